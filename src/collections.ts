@@ -1,0 +1,35 @@
+/** The item at an index that the caller knows to be in range. */
+export function at<T>(items: ArrayLike<T>, index: number): T {
+  const item = items[index];
+  if (item === undefined) throw new RangeError(`index ${index} is outside 0..${items.length - 1}`);
+  return item;
+}
+
+export function range(length: number): number[] {
+  return Array.from({ length }, (_, index) => index);
+}
+
+export function unique<T>(items: Iterable<T>): T[] {
+  return [...new Set(items)];
+}
+
+/** Groups in order of first appearance. */
+export function groupBy<T>(items: Iterable<T>, keyOf: (item: T) => unknown): [T, ...T[]][] {
+  const groups = new Map<unknown, [T, ...T[]]>();
+  for (const item of items) {
+    const key = keyOf(item);
+    const group = groups.get(key);
+    if (group) group.push(item);
+    else groups.set(key, [item]);
+  }
+  return [...groups.values()];
+}
+
+export function uniqueBy<T>(items: Iterable<T>, keyOf: (item: T) => unknown): T[] {
+  return groupBy(items, keyOf).map(([first]) => first);
+}
+
+/** The first item with the lowest score, from a list that is not empty. */
+export function minBy<T>(items: readonly T[], scoreOf: (item: T) => number): T {
+  return items.reduce((best, item) => (scoreOf(item) < scoreOf(best) ? item : best));
+}

@@ -1,0 +1,45 @@
+/** A place in one of the user's files. Lines and columns count from 1. */
+export interface Position {
+  readonly file: string;
+  readonly line?: number;
+  readonly column?: number;
+}
+
+export interface ErrorDetails {
+  readonly help: string;
+  readonly position?: Position;
+  /** The text of the line that `position` points at. */
+  readonly excerpt?: string;
+}
+
+/** Something that advisor cannot measure: the cause, where it lies and how to fix it. */
+export class AdvisorError extends Error {
+  override readonly name: string = 'AdvisorError';
+  readonly help: string;
+  readonly position: Position | undefined;
+  readonly excerpt: string | undefined;
+
+  constructor(message: string, details: ErrorDetails) {
+    super(withoutPasswords(message));
+    this.help = details.help;
+    this.position = details.position;
+    this.excerpt = details.excerpt && withoutPasswords(details.excerpt);
+  }
+}
+
+/** Hides passwords in the user's SQL and URLs before that text is shown. Its length stays, so a caret still fits. */
+export function withoutPasswords(text: string): string {
+  return text.replace(
+    /(?<=\bpassword\s{1,9}e?')(?:[^']|'')+|(?<=\bpassword=)[^\s'&]+|(?<=:\/\/[^\s:/@]{0,99}:)[^\s/]+(?=@)/gi,
+    (secret) => '*'.repeat(secret.length),
+  );
+}
+
+export function formatPosition({ file, line, column }: Partial<Position>): string {
+  return [file, line, column].filter((part) => part !== undefined).join(':');
+}
+
+export function messageOf(error: unknown): string {
+  if (error instanceof AggregateError) return error.errors.map(messageOf).join('; ');
+  return error instanceof Error ? error.message : String(error);
+}

@@ -1,0 +1,93 @@
+import type { SelectStmt } from 'libpg-query';
+import { at } from '../collections.js';
+import { findNodes, spanOf, tokensWithin, type Script, type Token } from './parse.js';
+import type { Span } from './source.js';
+
+const KEYWORDS = [
+  'FROM',
+  'WHERE',
+  'GROUP',
+  'HAVING',
+  'WINDOW',
+  'ORDER',
+  'LIMIT',
+  'OFFSET',
+  'FETCH',
+  'FOR',
+] as const;
+type ClauseName = 'SELECT' | (typeof KEYWORDS)[number];
+
+/** The tokens of each clause of one SELECT, leading keyword included (except for the select list). */
+export type Clauses = Partial<Record<ClauseName, Token[]>>;
+
+/** The parse tree gives starts only, so the extent of each clause is read from the tokens. */
+export function clausesOf(script: Script, select: SelectStmt): Clauses {
+  const start = findNodes(select.targetList, 'ResTarget')[0]?.location;
+  if (start === undefined) return {};
+
+  let current: Token[] = [];
+  const clauses: Clauses = { SELECT: current };
+  const tokens = tokensWithin(script.tokens, { start, end: script.source.text.length });
+  let depth = 0;
+  for (const [index, token] of tokens.entries()) {
+    const name = depth === 0 ? clauseStartedBy(token, tokens[index - 1]) : undefined;
+    depth += nesting(token, tokens[index - 1]);
+    if (depth < 0 || token.text === ';') break;
+    if (name) clauses[name] = current = [];
+    current.push(token);
+  }
+  return clauses;
+}
+
+/** The items of a comma-separated list. */
+export function splitList(tokens: readonly Token[]): Token[][] {
+  return split(tokens, (token) => token.text === ',');
+}
+
+/** The conditions that AND joins, at any depth of parentheses. Any other shape is one condition. */
+export function splitConjuncts(tokens: readonly Token[]): Span[] {
+  if (split(tokens, (token) => token.keyword === 'OR').length > 1) return [spanOf(tokens)];
+  let inBetween = false;
+  return split(tokens, (token) => {
+    if (token.keyword === 'BETWEEN') inBetween = true;
+    if (token.keyword !== 'AND') return false;
+    const joinsConditions = !inBetween;
+    inBetween = false;
+    return joinsConditions;
+  }).flatMap((part) => (isParenthesised(part) ? splitConjuncts(part.slice(1, -1)) : [spanOf(part)]));
+}
+
+function split(tokens: readonly Token[], isSeparator: (token: Token) => boolean): Token[][] {
+  const parts: Token[][] = [[]];
+  let depth = 0;
+  for (const [index, token] of tokens.entries()) {
+    if (depth === 0 && isSeparator(token)) parts.push([]);
+    else at(parts, parts.length - 1).push(token);
+    depth += nesting(token, tokens[index - 1]);
+  }
+  return parts;
+}
+
+function isParenthesised(tokens: readonly Token[]): boolean {
+  const isSubquery = ['SELECT', 'WITH', 'VALUES'].includes(tokens[1]?.keyword ?? '');
+  // With nothing at depth 0 but the opening parenthesis, splitting there leaves two parts.
+  return tokens[0]?.text === '(' && !isSubquery && split(tokens, () => true).length === 2;
+}
+
+function nesting(token: Token, previous: Token | undefined): number {
+  const keyword = isLabel(previous) ? undefined : token.keyword;
+  if (token.text === '(' || token.text === '[' || keyword === 'CASE') return 1;
+  return token.text === ')' || token.text === ']' || keyword === 'END' ? -1 : 0;
+}
+
+function clauseStartedBy(token: Token, previous: Token | undefined): ClauseName | undefined {
+  // IS DISTINCT FROM and WITHIN GROUP use the same words.
+  if (isLabel(previous) || previous?.keyword === 'DISTINCT' || previous?.keyword === 'WITHIN')
+    return undefined;
+  return KEYWORDS.find((keyword) => keyword === token.keyword);
+}
+
+/** After a dot or AS, even a reserved word is only a name. */
+function isLabel(previous: Token | undefined): boolean {
+  return previous?.text === '.' || previous?.keyword === 'AS';
+}

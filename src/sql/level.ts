@@ -1,0 +1,159 @@
+import type { ColumnRef, CommonTableExpr, Node, RangeVar, ResTarget, SelectStmt } from 'libpg-query';
+import { findNodes, namesOf } from './parse.js';
+import { readConstant, readTerm } from './read-term.js';
+import { compound, type TableShape, type TableUse, type Term } from './term.js';
+
+export type FindTable = (schema: string | undefined, name: string) => TableShape | undefined;
+
+export interface Output {
+  readonly name: string;
+  readonly term: Term;
+  /** The item of the select list that it comes from, unless that is a star. */
+  readonly target?: ResTarget;
+}
+
+/** One item of a FROM clause: a table, a subquery or CTE, or (with neither) a view or function. */
+export interface Relation {
+  readonly alias: string;
+  readonly outputs: readonly Output[];
+  readonly use?: TableUse;
+  readonly level?: Level;
+  readonly cte?: CommonTableExpr;
+}
+
+interface Surroundings {
+  readonly findTable: FindTable;
+  readonly ctes: readonly CommonTableExpr[];
+  /** The relations that a LATERAL subquery can see. */
+  readonly outer: readonly Relation[];
+}
+
+/** One SELECT of a statement, with the names that it can see. */
+export class Level {
+  readonly relations: Relation[] = [];
+  /** The conditions of its inner joins. */
+  readonly joinConditions: Node[] = [];
+  readonly outputs: readonly Output[];
+  private readonly around: Surroundings;
+
+  static of(select: SelectStmt, findTable: FindTable): Level {
+    return new Level(select, { findTable, ctes: [], outer: [] });
+  }
+
+  private constructor(
+    readonly select: SelectStmt,
+    around: Surroundings,
+  ) {
+    const own = (select.withClause?.ctes ?? []).flatMap((cte) =>
+      'CommonTableExpr' in cte ? cte.CommonTableExpr : [],
+    );
+    this.around = { ...around, ctes: [...around.ctes, ...own] };
+    for (const item of select.fromClause ?? []) this.addRelation(item);
+    this.outputs = this.readOutputs();
+  }
+
+  term(node: Node | undefined): Term {
+    return readTerm(node, (reference) => this.resolve(reference));
+  }
+
+  /** In ORDER BY, a number or a bare name means an output column first. */
+  sortTerm(node: Node | undefined): Term {
+    return this.outputs[this.sortedOutput(node)]?.term ?? this.term(node);
+  }
+
+  /** The index of the output that a sort key names, or -1. */
+  sortedOutput(node: Node | undefined): number {
+    if (node && 'A_Const' in node) return Number(readConstant(node.A_Const).value) - 1;
+    const names = node && 'ColumnRef' in node ? namesOf(node.ColumnRef.fields) : [];
+    return names.length === 1 ? this.outputs.findIndex((output) => output.name === names[0]) : -1;
+  }
+
+  private resolve(reference: ColumnRef): Term {
+    const [name, alias] = namesOf(reference.fields).reverse();
+    const found = [...this.relations, ...this.around.outer]
+      .filter((relation) => alias === undefined || relation.alias === alias)
+      .flatMap((relation) => relation.outputs)
+      .find((output) => output.name === name);
+    return found?.term ?? compound('opaque', '');
+  }
+
+  private addRelation(item: Node | undefined): void {
+    if (!item) return;
+    if ('JoinExpr' in item) {
+      const { larg, rarg, jointype, quals } = item.JoinExpr;
+      this.addRelation(larg);
+      this.addRelation(rarg);
+      if (quals && jointype === 'JOIN_INNER') this.joinConditions.push(quals);
+    } else if ('RangeVar' in item) {
+      this.relations.push(this.namedRelation(item.RangeVar));
+    } else if ('RangeSubselect' in item) {
+      const { subquery, alias, lateral } = item.RangeSubselect;
+      const outer = [...(lateral ? this.relations : []), ...this.around.outer];
+      this.relations.push(this.nested(subquery, alias?.aliasname ?? '', alias?.colnames, { outer }));
+    } else {
+      this.relations.push({ alias: '', outputs: [] });
+    }
+  }
+
+  private namedRelation(node: RangeVar): Relation {
+    const { schemaname, relname = '', alias } = node;
+    const name = alias?.aliasname ?? relname;
+    const index = schemaname ? -1 : this.around.ctes.findLastIndex((cte) => cte.ctename === relname);
+    const cte = this.around.ctes[index];
+    if (cte) {
+      const ctes = this.around.ctes.slice(0, index);
+      return { ...this.nested(cte.ctequery, name, alias?.colnames ?? cte.aliascolnames, { ctes }), cte };
+    }
+    const table = this.around.findTable(schemaname, relname);
+    if (!table) return { alias: name, outputs: [] };
+    const use = { table, node };
+    const outputs = table.columns.map((column) => ({
+      name: column.name,
+      term: { kind: 'column', use, column } as const,
+    }));
+    return { alias: name, use, outputs: renamed(outputs, alias?.colnames) };
+  }
+
+  private nested(
+    query: Node | undefined,
+    alias: string,
+    names: Node[] | undefined,
+    around: Partial<Surroundings>,
+  ) {
+    if (!query || !('SelectStmt' in query)) return { alias, outputs: [] };
+    const level = new Level(query.SelectStmt, { ...this.around, ...around });
+    return { alias, level, outputs: renamed(level.outputs, names) };
+  }
+
+  private readOutputs(): Output[] {
+    const [row, ...moreRows] = this.select.valuesLists ?? [];
+    if (row && 'List' in row && moreRows.length === 0) {
+      return (row.List.items ?? []).map((item, index) => ({
+        name: `column${index + 1}`,
+        term: this.term(item),
+      }));
+    }
+    return (this.select.targetList ?? []).flatMap((item) => {
+      const target = 'ResTarget' in item ? item.ResTarget : {};
+      const { name, val } = target;
+      if (val && 'ColumnRef' in val && findNodes(val, 'A_Star').length > 0) {
+        const alias = namesOf(val.ColumnRef.fields).at(-1);
+        return this.relations
+          .filter((each) => !alias || each.alias === alias)
+          .flatMap((each) => each.outputs);
+      }
+      return { name: name ?? defaultName(val), term: this.term(val), target };
+    });
+  }
+}
+
+function renamed(outputs: readonly Output[], aliases: Node[] | undefined): Output[] {
+  const names = namesOf(aliases);
+  return outputs.map((output, index) => ({ ...output, name: names[index] ?? output.name }));
+}
+
+function defaultName(node: Node | undefined): string {
+  if (node && 'TypeCast' in node) return defaultName(node.TypeCast.arg);
+  if (node && 'FuncCall' in node) return namesOf(node.FuncCall.funcname).at(-1) ?? '';
+  return (node && 'ColumnRef' in node ? namesOf(node.ColumnRef.fields).at(-1) : undefined) ?? '?column?';
+}

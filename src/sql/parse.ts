@@ -1,0 +1,132 @@
+import { hasSqlDetails, loadModule, parseSync, scanSync, type Node } from 'libpg-query';
+import { at } from '../collections.js';
+import { errorAt, offsetOfCodePoint, type Source, type Span } from './source.js';
+
+await loadModule();
+
+export interface Token extends Span {
+  readonly text: string;
+  /** The upper-case spelling, for a keyword. */
+  readonly keyword: string | undefined;
+}
+
+/** One statement. Its span leaves out the comments around it and the semicolon. */
+export interface Statement extends Span {
+  readonly node: Node;
+}
+
+/** Parsed SQL. Every position in it, the tree's included, is a string offset into `source.text`. */
+export interface Script {
+  readonly source: Source;
+  readonly statements: readonly Statement[];
+  readonly tokens: readonly Token[];
+  readonly comments: readonly Token[];
+}
+
+export function parseScript(source: Source): Script {
+  const { tokens, comments } = tokenize(source);
+  if (tokens.length === 0) return { source, statements: [], tokens, comments };
+
+  const { stmts = [] } = reportingSyntaxErrors(source, parseSync);
+  const toOffset = byteToOffset(source.text);
+  walk(stmts, (object) => {
+    if (typeof object.location === 'number' && object.location > 0)
+      object.location = toOffset(object.location);
+  });
+
+  const statements = stmts.flatMap(({ stmt, stmt_location = 0, stmt_len }) => {
+    const end = stmt_len ? toOffset(stmt_location + stmt_len) : source.text.length;
+    const own = tokensWithin(tokens, { start: toOffset(stmt_location), end });
+    return stmt ? [{ node: stmt, ...spanOf(own) }] : [];
+  });
+  return { source, statements, tokens, comments };
+}
+
+export function tokenize(source: Source): Pick<Script, 'tokens' | 'comments'> {
+  const tokens: Token[] = [];
+  const comments: Token[] = [];
+  if (source.text.trim() === '') return { tokens, comments };
+
+  const toOffset = byteToOffset(source.text);
+  for (const { start, end, text, tokenName, keywordKind } of reportingSyntaxErrors(source, scanSync).tokens) {
+    const keyword = keywordKind === 0 ? undefined : text.toUpperCase();
+    (tokenName.endsWith('COMMENT') ? comments : tokens).push({
+      start: toOffset(start),
+      end: toOffset(end),
+      text,
+      keyword,
+    });
+  }
+  return { tokens, comments };
+}
+
+export function tokensWithin(tokens: readonly Token[], span: Span): Token[] {
+  return tokens.slice(firstTokenFrom(tokens, span.start), firstTokenFrom(tokens, span.end));
+}
+
+export function spanOf(tokens: readonly Token[]): Span {
+  return { start: at(tokens, 0).start, end: at(tokens, tokens.length - 1).end };
+}
+
+type NodeKind = Node extends infer Each ? (Each extends unknown ? keyof Each : never) : never;
+type NodeOf<Kind extends NodeKind> = Extract<Node, Record<Kind, unknown>>[Kind];
+
+/** Every node of one kind in a parse tree, at any depth. */
+export function findNodes<Kind extends NodeKind>(tree: unknown, kind: Kind): NodeOf<Kind>[] {
+  const found: NodeOf<Kind>[] = [];
+  walk(tree, (object) => {
+    if (kind in object) found.push(object[kind] as NodeOf<Kind>);
+  });
+  return found;
+}
+
+/** The parts of a dotted name, such as an operator's or a column's. A star is left out. */
+export function namesOf(nodes: readonly Node[] = []): string[] {
+  return nodes.flatMap((node) => ('String' in node ? [node.String.sval ?? ''] : []));
+}
+
+function walk(tree: unknown, visit: (object: Record<string, unknown>) => void): void {
+  if (typeof tree !== 'object' || tree === null) return;
+  visit(tree as Record<string, unknown>);
+  for (const child of Object.values(tree)) walk(child, visit);
+}
+
+function firstTokenFrom(tokens: readonly Token[], offset: number): number {
+  let [low, high] = [0, tokens.length];
+  while (low < high) {
+    const middle = (low + high) >> 1;
+    if (at(tokens, middle).start < offset) low = middle + 1;
+    else high = middle;
+  }
+  return low;
+}
+
+function reportingSyntaxErrors<T>(source: Source, read: (text: string) => T): T {
+  try {
+    return read(source.text);
+  } catch (error) {
+    if (!hasSqlDetails(error)) throw error;
+    const offset = offsetOfCodePoint(source.text, error.sqlDetails?.cursorPosition ?? 0);
+    throw errorAt(source, offset, error.message.slice(0, 200), syntaxHelp(source.text.slice(offset)));
+  }
+}
+
+function syntaxHelp(rest: string): string {
+  if (rest.startsWith('\\')) return 'remove the psql meta-command: the file must be plain SQL';
+  if (/^(:\w|%\(|%s|\?)/.test(rest)) return 'write placeholders as $1, $2 and so on';
+  return 'correct the SQL so that Postgres can parse it';
+}
+
+/** The parser counts UTF-8 bytes. */
+function byteToOffset(text: string): (byte: number) => number {
+  const bytes = Buffer.byteLength(text);
+  if (bytes === text.length) return (byte) => byte;
+  const offsets = new Uint32Array(bytes + 1).fill(text.length);
+  let [byte, offset] = [0, 0];
+  for (const character of text) {
+    offsets[byte] = offset;
+    byte += Buffer.byteLength(character);
+    offset += character.length;
+  }
+  return (index) => at(offsets, index);
+}

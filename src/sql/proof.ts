@@ -1,0 +1,116 @@
+import type { Node } from 'libpg-query';
+import { uniqueBy } from '../collections.js';
+import { splitConjuncts } from './clauses.js';
+import { conditionOf, isJunction, sameTerm, type Atom, type Bindings, type Condition } from './condition.js';
+import { orderOf } from './constants.js';
+import { implies } from './implication.js';
+import { namesOf, tokenize } from './parse.js';
+import { readTerm } from './read-term.js';
+import { parseSelect, type Conjunct } from './search.js';
+import { textOf } from './source.js';
+import { compound, constant, withoutCasts, type Constant, type TableUse, type Term } from './term.js';
+
+/** In which plans something holds. A custom plan sees parameter values; a generic one does not. */
+export type Reach = 'always' | 'custom-plan' | 'never';
+
+export interface Proof {
+  readonly implied: Reach;
+  /** The conditions of the predicate that do not follow in a custom plan, or else in a generic one. */
+  readonly missing: readonly string[];
+  /** The parameter values under which the most of the predicate follows. */
+  readonly bindings: Bindings;
+  /** The statement asks for another value than the index holds, so the index serves some other scope. */
+  readonly otherScope: boolean;
+}
+
+export interface Parameters {
+  readonly fixed: Bindings;
+  /** Those that vary by probe, with their types. */
+  readonly free: ReadonlyMap<number, string>;
+}
+
+const MAX_BINDINGS_TRIED = 256;
+
+/** Proves that a statement's filter implies a partial index's predicate. */
+export function prove(filter: Term, predicate: readonly Conjunct[], parameters: Parameters): Proof {
+  const wanted = predicate.map(({ text, term }) => ({ text, condition: conditionOf(term, new Map()) }));
+  const attempt = (bindings: Bindings) => {
+    const given = conditionOf(filter, bindings);
+    return { bindings, given, missing: wanted.filter(({ condition }) => !implies(given, condition)) };
+  };
+
+  const generic = attempt(new Map());
+  const custom = bindingsToTry(
+    generic.given,
+    wanted.flatMap(({ condition }) => atomsOf(condition)),
+    parameters,
+  )
+    .map(attempt)
+    .reduce((best, each) => (each.missing.length < best.missing.length ? each : best));
+  const implied =
+    generic.missing.length === 0 ? 'always' : custom.missing.length === 0 ? 'custom-plan' : 'never';
+  return {
+    implied,
+    missing: (implied === 'never' ? custom : generic).missing.map(({ text }) => text),
+    bindings: custom.bindings,
+    otherScope: custom.missing.some(({ condition }) => pinsElsewhere(custom.given, condition)),
+  };
+}
+
+/** Reads an expression over one table's columns, such as a predicate or a CHECK, as its conjuncts. */
+export function readConjuncts(text: string, use: TableUse): Conjunct[] {
+  const source = { file: use.table.name, text };
+  return splitConjuncts(tokenize(source).tokens).map((span) => {
+    const own = textOf(source, span);
+    const { level } = parseSelect({ ...source, text: `SELECT WHERE ${own}` }, () => undefined);
+    return { text: own, term: readOver(level.select.whereClause, use) };
+  });
+}
+
+/** Reads an expression whose columns are all one table's. */
+export function readOver(node: Node | undefined, use: TableUse): Term {
+  return readTerm(node, ({ fields }) => {
+    const column = use.table.columns.find(({ name }) => name === namesOf(fields).at(-1));
+    return column ? { kind: 'column', use, column } : compound('opaque', '');
+  });
+}
+
+export function atomsOf(condition: Condition): Atom[] {
+  return isJunction(condition) ? condition.parts.flatMap(atomsOf) : [condition];
+}
+
+/** Each free parameter is tried with each value that the predicate compares its column with. */
+function bindingsToTry(given: Condition, wanted: readonly Atom[], { fixed, free }: Parameters): Bindings[] {
+  let all: Bindings[] = [fixed];
+  for (const [number, type] of free) {
+    const subjects = atomsOf(given).flatMap((atom) => {
+      const sides = atom.kind === 'compare' ? [atom.subject, atom.value] : [];
+      const bare = sides.map(withoutCasts);
+      return bare.some((side) => side.kind === 'parameter' && side.number === number) ? sides : [];
+    });
+    const values = wanted.flatMap((atom): Constant[] =>
+      atom.kind === 'compare' &&
+      atom.value.kind === 'constant' &&
+      subjects.some((each) => sameTerm(each, atom.subject))
+        ? [constant(atom.value.value, type)]
+        : [],
+    );
+    const options = uniqueBy(values, ({ value }) => value);
+    const extended = all.flatMap((bindings) =>
+      options.map((value) => new Map([...bindings, [number, value]])),
+    );
+    all = [...all, ...extended].slice(0, MAX_BINDINGS_TRIED);
+  }
+  return all;
+}
+
+function pinsElsewhere(given: Condition, wanted: Condition): boolean {
+  const pins = (given.kind === 'and' ? given.parts : [given]).filter((part) => part.kind === 'compare');
+  return atomsOf(wanted).every((atom) =>
+    pins.some((pin) => {
+      if (atom.kind !== 'compare' || atom.operator !== '=' || pin.operator !== '=') return false;
+      if (atom.value.kind !== 'constant' || pin.value.kind !== 'constant') return false;
+      return sameTerm(pin.subject, atom.subject) && orderOf(pin.value, atom.value) !== 'equal';
+    }),
+  );
+}

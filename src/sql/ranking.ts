@@ -1,0 +1,72 @@
+import { withoutCasts, columnsIn, type Term } from './term.js';
+
+/** pgvector's distance operators, each with the function that computes the same order. */
+const OPERATORS = {
+  '<->': 'l2_distance',
+  '<=>': 'cosine_distance',
+  '<#>': 'vector_negative_inner_product',
+  '<+>': 'l1_distance',
+  '<~>': 'hamming_distance',
+  '<%>': 'jaccard_distance',
+} as const;
+
+export type DistanceOperator = keyof typeof OPERATORS;
+
+/** A sort key that rises or falls with a distance. */
+export interface Ranking {
+  readonly operator: DistanceOperator;
+  /** The side of the distance that comes from a row. */
+  readonly stored: Term;
+  readonly query: Term;
+  /** Whether the key grows as the distance does. */
+  readonly rising: boolean;
+  /** `distance + 0`: the idiom for a search that is exact on purpose. */
+  readonly plusZero: boolean;
+}
+
+export function rankingOf(key: Term): Ranking | undefined {
+  const term = isFloatCast(key) ? withoutCasts(key) : key;
+  if (term.kind !== 'operator' && term.kind !== 'function') return undefined;
+  const [left, right] = term.operands;
+  if (!left) return undefined;
+  if (!right) return term.name === '-' ? scaled(left, -1) : undefined;
+
+  const similarity = term.name === 'inner_product';
+  const operator = similarity ? '<#>' : operatorNamed(term.name);
+  if (operator) {
+    const [stored, query] = columnsIn(left).length > 0 ? [left, right] : [right, left];
+    return { operator, stored, query, rising: !similarity, plusZero: false };
+  }
+
+  const [leftNumber, rightNumber] = [numberIn(left), numberIn(right)];
+  const number = rightNumber ?? leftNumber;
+  if (number === undefined) return undefined;
+  const inner = rightNumber === undefined ? right : left;
+  if (term.name === '+') return scaled(inner, 1, number === 0);
+  if (term.name === '-') return scaled(inner, inner === left ? 1 : -1);
+  if (term.name === '*' || (term.name === '/' && inner === left)) return scaled(inner, number);
+  return undefined;
+}
+
+function scaled(term: Term, factor: number, plusZero = false): Ranking | undefined {
+  const ranking = factor === 0 ? undefined : rankingOf(term);
+  return (
+    ranking && { ...ranking, rising: ranking.rising === factor > 0, plusZero: plusZero || ranking.plusZero }
+  );
+}
+
+function operatorNamed(name: string): DistanceOperator | undefined {
+  return (Object.keys(OPERATORS) as DistanceOperator[]).find(
+    (each) => each === name || OPERATORS[each] === name,
+  );
+}
+
+function isFloatCast(term: Term): boolean {
+  return term.kind === 'cast' && ['float4', 'float8', 'numeric'].includes(term.name);
+}
+
+function numberIn(term: Term): number | undefined {
+  const inner = withoutCasts(term);
+  const number = inner.kind === 'constant' && inner.value !== null ? Number(inner.value) : NaN;
+  return Number.isFinite(number) ? number : undefined;
+}

@@ -1,0 +1,94 @@
+import type { A_Const, A_Expr, ColumnRef, Node, TypeName } from 'libpg-query';
+import { findNodes, namesOf } from './parse.js';
+import { compound, constant, type Constant, type Term } from './term.js';
+
+export type ResolveColumn = (reference: ColumnRef) => Term;
+
+/** Turns an expression from the parse tree into a term. */
+export function readTerm(node: Node | undefined, resolve: ResolveColumn): Term {
+  const read = (child: Node | undefined) => readTerm(child, resolve);
+  const readAll = (children: readonly Node[] = []) => children.map(read);
+
+  if (!node) return compound('opaque', '');
+  if ('ColumnRef' in node) return resolve(node.ColumnRef);
+  if ('ParamRef' in node) return { kind: 'parameter', number: node.ParamRef.number ?? 0 };
+  if ('A_Const' in node) return readConstant(node.A_Const);
+  if ('TypeCast' in node) return compound('cast', typeName(node.TypeCast.typeName), read(node.TypeCast.arg));
+  if ('A_ArrayExpr' in node) return compound('array', '', ...readAll(node.A_ArrayExpr.elements));
+  if ('CoalesceExpr' in node) return compound('function', 'coalesce', ...readAll(node.CoalesceExpr.args));
+  if ('FuncCall' in node && !node.FuncCall.over) {
+    return compound('function', namesOf(node.FuncCall.funcname).at(-1) ?? '', ...readAll(node.FuncCall.args));
+  }
+  if ('BoolExpr' in node) {
+    const kind = ({ AND_EXPR: 'and', OR_EXPR: 'or', NOT_EXPR: 'not' } as const)[
+      node.BoolExpr.boolop ?? 'AND_EXPR'
+    ];
+    return compound(kind, '', ...readAll(node.BoolExpr.args));
+  }
+  if ('NullTest' in node)
+    return compound('is', testName(node.NullTest.nulltesttype), read(node.NullTest.arg));
+  if ('BooleanTest' in node) {
+    return compound('is', testName(node.BooleanTest.booltesttype), read(node.BooleanTest.arg));
+  }
+  return ('A_Expr' in node ? readOperation(node.A_Expr, read) : undefined) ?? readOpaque(node, resolve);
+}
+
+export function readConstant({ isnull, ival, fval, boolval, sval, bsval }: A_Const): Constant {
+  if (isnull) return constant(null, 'unknown');
+  if (ival) return constant(String(ival.ival ?? 0), 'int4');
+  if (boolval) return constant(String(boolval.boolval ?? false), 'bool');
+  if (fval?.fval) return constant(fval.fval, /^-?\d{1,18}$/.test(fval.fval) ? 'int8' : 'numeric');
+  return bsval ? constant(bsval.bsval ?? '', 'bit') : constant(sval?.sval ?? '', 'unknown');
+}
+
+function readOperation(node: A_Expr, read: (node: Node | undefined) => Term): Term | undefined {
+  const name = namesOf(node.name).at(-1) ?? '';
+  const left = node.lexpr ? [read(node.lexpr)] : [];
+  const right =
+    node.rexpr && 'List' in node.rexpr ? (node.rexpr.List.items ?? []).map(read) : [read(node.rexpr)];
+  const against = (operators: readonly string[]) =>
+    right.map((bound, index) => compound('operator', operators[index] ?? '', ...left, bound));
+
+  switch (node.kind) {
+    case 'AEXPR_OP':
+    case 'AEXPR_LIKE':
+    case 'AEXPR_ILIKE':
+      return compound('operator', name, ...left, ...right);
+    case 'AEXPR_IN':
+      return compound('in', name, ...left, ...right);
+    case 'AEXPR_OP_ANY':
+      return compound('any', name, ...left, ...right);
+    case 'AEXPR_OP_ALL':
+      return compound('all', name, ...left, ...right);
+    case 'AEXPR_BETWEEN':
+      return compound('and', '', ...against(['>=', '<=']));
+    case 'AEXPR_NOT_BETWEEN':
+      return compound('or', '', ...against(['<', '>']));
+    case 'AEXPR_DISTINCT':
+      return compound('function', 'is distinct from', ...left, ...right);
+    case 'AEXPR_NOT_DISTINCT':
+      return compound('not', '', compound('function', 'is distinct from', ...left, ...right));
+    default:
+      return undefined;
+  }
+}
+
+/** Keeps what the expression depends on, though not what it does with it. */
+function readOpaque(node: Node, resolve: ResolveColumn): Term {
+  return compound(
+    'opaque',
+    '',
+    ...findNodes(node, 'ColumnRef').map(resolve),
+    ...findNodes(node, 'ParamRef').map((ParamRef) => readTerm({ ParamRef }, resolve)),
+  );
+}
+
+function typeName({ names, typmods = [], arrayBounds }: TypeName = {}): string {
+  const modifiers = findNodes(typmods, 'A_Const').map((modifier) => readConstant(modifier).value);
+  const suffix = modifiers.length > 0 ? `(${modifiers.join(',')})` : '';
+  return `${namesOf(names).at(-1) ?? ''}${suffix}${arrayBounds ? '[]' : ''}`;
+}
+
+function testName(test = ''): string {
+  return test.replace('IS_', '').replace('_', ' ').toLowerCase();
+}

@@ -1,0 +1,85 @@
+import { at } from '../collections.js';
+import { clausesOf, splitList, type Clauses } from './clauses.js';
+import { findNodes, spanOf, type Token } from './parse.js';
+import { identifier } from './quote.js';
+import { tableStep, type Search, type Step } from './search.js';
+import { applyEdits, textOf, type Edit } from './source.js';
+import { parametersIn } from './term.js';
+
+/** The statement without its sorts and limits: one row for each eligible row, in no order. */
+export function unrankedSql(search: Search): string {
+  const edits = search.steps.flatMap(({ level }) => {
+    const { ORDER, LIMIT, OFFSET, FETCH, FOR } = clausesOf(search.script, level.select);
+    return [ORDER, LIMIT, OFFSET, FETCH, FOR].flatMap((tokens) =>
+      tokens ? { ...spanOf(tokens), text: '' } : [],
+    );
+  });
+  return edited(search, edits);
+}
+
+/** Whether a parameter can change which rows are eligible, and not only their order or outputs. */
+export function filtersOnParameter({ script, steps }: Search, parameter: number): boolean {
+  const harmless = steps.flatMap(({ level }) => [level.select.targetList, level.select.sortClause]);
+  const mentions = (tree: unknown) =>
+    findNodes(tree, 'ParamRef').filter(({ number }) => number === parameter).length;
+  // An outer step can filter on an inner one's output, such as the distance.
+  const throughOutputs = steps.some(({ level }) =>
+    findNodes(
+      [level.select.whereClause, level.select.fromClause?.filter((item) => 'JoinExpr' in item)],
+      'ColumnRef',
+    ).some((ColumnRef) => parametersIn(level.term({ ColumnRef })).includes(parameter)),
+  );
+  return throughOutputs || mentions(script.statements) > mentions(harmless);
+}
+
+/** The statement as an exact search: the filter runs first, and no vector index can serve the sort. */
+export function exactSql(search: Search): string {
+  const step = search.steps.findLast((each) => each.sort) ?? search.steps[0];
+  const clauses = clausesOf(search.script, step.level.select);
+  const qualified = findNodes(step.level.select, 'ColumnRef').some(({ fields = [] }) => fields.length > 2);
+  const canFence = step === tableStep(search) && step.level.relations.length === 1 && !qualified;
+  return edited(search, [canFence ? fence(search, step, clauses) : plusZero(search, step, clauses)]);
+}
+
+function fence({ script }: Search, { through }: Step, { FROM = [], WHERE = [] }: Clauses): Edit {
+  const span = spanOf([...FROM, ...WHERE]);
+  const filtered = textOf(script.source, span);
+  const alias = /^[a-z_][a-z\d_]*$/.test(through.alias) && FROM.at(-1)?.text === through.alias;
+  // Indenting would change a string that spans lines.
+  const body = [...FROM, ...WHERE].some(({ text }) => text.includes('\n'))
+    ? filtered
+    : filtered.replaceAll('\n', '\n  ');
+  return {
+    ...span,
+    text: `FROM (\n  SELECT *\n  ${body}\n  OFFSET 0\n) AS ${alias ? through.alias : identifier(through.alias)}`,
+  };
+}
+
+/** A fence cannot hold a join without renaming its columns, so there the sort key is hidden instead. */
+function plusZero({ script }: Search, { level, sort }: Step, { SELECT = [], ORDER = [] }: Clauses): Edit {
+  const key = withoutEnding(at(splitList(ORDER.slice(2)), 0), ['ASC', 'DESC', 'NULLS', 'FIRST', 'LAST']);
+  const output = level.outputs[level.sortedOutput(sort?.node.node)];
+  const targets = (level.select.targetList ?? []).map((target) =>
+    'ResTarget' in target ? target.ResTarget : {},
+  );
+  const index = output ? targets.findIndex((target) => target === output.target) : -1;
+  const target = splitList(SELECT)[index];
+  const expression =
+    target && targets[index]?.name ? withoutEnding(target.slice(0, -1), ['AS']) : (target ?? key);
+  return { ...spanOf(key), text: `(${textOf(script.source, spanOf(expression))}) + 0` };
+}
+
+function withoutEnding(tokens: readonly Token[], keywords: readonly string[]): Token[] {
+  return tokens.slice(
+    0,
+    Math.max(
+      0,
+      tokens.findLastIndex((token) => !keywords.includes(token.keyword ?? '')),
+    ) + 1,
+  );
+}
+
+function edited({ script }: Search, edits: readonly Edit[]): string {
+  const { start, end } = at(script.statements, 0);
+  return applyEdits(script.source.text.slice(0, end), edits).slice(start);
+}

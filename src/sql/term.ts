@@ -1,0 +1,93 @@
+import type { RangeVar } from 'libpg-query';
+
+/** What the SQL reader needs to know of a table. */
+export interface TableShape {
+  readonly name: string;
+  readonly columns: readonly ColumnShape[];
+}
+
+export interface ColumnShape {
+  readonly name: string;
+  /** The base type's internal name without modifiers: `int4`, `varchar`, `text[]`. */
+  readonly type: string;
+  readonly notNull: boolean;
+  /** An enum's labels, in order. */
+  readonly labels?: readonly string[] | null;
+}
+
+/** One mention of a table in a FROM clause. A self-join has two. */
+export interface TableUse {
+  readonly table: TableShape;
+  readonly node: RangeVar;
+}
+
+export interface ColumnTerm {
+  readonly kind: 'column';
+  readonly use: TableUse;
+  readonly column: ColumnShape;
+}
+
+export interface Constant {
+  readonly kind: 'constant';
+  readonly value: string | null;
+  /** `unknown` for a quoted literal that nothing has given a type yet. */
+  readonly type: string;
+}
+
+export interface Parameter {
+  readonly kind: 'parameter';
+  readonly number: number;
+}
+
+/**
+ * `name` is the operator, the function, the type cast to, or the test after IS (`not null`).
+ * An `opaque` term is one that is not understood: it equals nothing, not even itself.
+ */
+export interface Compound {
+  readonly kind:
+    | 'operator'
+    | 'function'
+    | 'cast'
+    | 'array'
+    | 'in'
+    | 'any'
+    | 'all'
+    | 'is'
+    | 'and'
+    | 'or'
+    | 'not'
+    | 'opaque';
+  readonly name: string;
+  readonly operands: readonly Term[];
+}
+
+/** An expression with its names resolved: aliases, subqueries and CTEs are followed to the table. */
+export type Term = ColumnTerm | Constant | Parameter | Compound;
+
+export function compound(kind: Compound['kind'], name: string, ...operands: Term[]): Compound {
+  return { kind, name, operands };
+}
+
+export function constant(value: string | null, type: string): Constant {
+  return { kind: 'constant', value, type };
+}
+
+export function subterms(term: Term): Term[] {
+  return 'operands' in term ? [term, ...term.operands.flatMap(subterms)] : [term];
+}
+
+export function columnsIn(term: Term): ColumnTerm[] {
+  return subterms(term).filter((each) => each.kind === 'column');
+}
+
+export function parametersIn(term: Term): number[] {
+  return subterms(term).flatMap((each) => (each.kind === 'parameter' ? [each.number] : []));
+}
+
+export function withoutCasts(term: Term): Term {
+  return term.kind === 'cast' && term.operands[0] ? withoutCasts(term.operands[0]) : term;
+}
+
+export function sameColumn(a: Term, b: Term): boolean {
+  return a.kind === 'column' && b.kind === 'column' && a.use === b.use && a.column === b.column;
+}

@@ -1,0 +1,26 @@
+import { closest, distance } from 'fastest-levenshtein';
+
+export function count(amount: number, noun: string, plural = `${noun}s`): string {
+  return `${integer(amount)} ${Math.round(amount) === 1 ? noun : plural}`;
+}
+
+export function integer(amount: number): string {
+  return Math.round(amount).toLocaleString('en-US');
+}
+
+/** A score from 0 to 1. Rounded down, so that a miss never prints as its bar. */
+export function score(value: number): string {
+  return (Math.floor(value * 100 + 1e-6) / 100).toFixed(2);
+}
+
+export function list(items: readonly string[]): string {
+  return new Intl.ListFormat('en-GB').format(items);
+}
+
+/** "did you mean ...?" when one of the known words is a slip of the keyboard away. */
+export function didYouMean(word: string, known: readonly string[]): string | undefined {
+  if (known.length === 0) return undefined;
+  const guess = closest(word.toLowerCase(), known);
+  const near = distance(word.toLowerCase(), guess.toLowerCase()) <= Math.max(1, Math.ceil(word.length / 4));
+  return near ? `did you mean ${guess}?` : undefined;
+}
