@@ -1,0 +1,133 @@
+import { existsSync } from 'node:fs';
+import { dirname, resolve } from 'node:path';
+import { AdvisorError } from '../errors.js';
+import type { Source } from '../sql/source.js';
+import { BASELINE, baseline, readCandidate, type Candidate } from './candidate.js';
+import type { Bars, Change, CorpusConfig, QueryConfig } from './config.js';
+import { readMigrations, type Migrations } from './migrations.js';
+import { readConfig, type ConfigError } from './read-config.js';
+import { fileRef, hashFile, hashText, listFolder, readText, type FileRef } from './text-file.js';
+
+export interface ProjectQuery extends Pick<QueryConfig, 'params' | 'role' | 'settings'> {
+  readonly name: string;
+  readonly source: Source;
+  readonly fallback?: 'exact' | Source;
+}
+
+export type ProjectCorpus = { readonly name: string } & (
+  | Extract<CorpusConfig, { kind: 'adversarial' | 'realistic' }>
+  | { readonly kind: 'sql'; readonly source: Source }
+  | { readonly kind: 'file'; readonly csv: FileRef }
+);
+
+/** Everything that the user wrote, read and checked as far as is possible without a database. */
+export interface Project {
+  readonly root: string;
+  /** SQL files that run in order, before any migrations. */
+  readonly scripts: readonly Source[];
+  readonly migrations?: Migrations;
+  readonly queries: readonly ProjectQuery[];
+  readonly corpora: readonly ProjectCorpus[];
+  /** The baseline first. */
+  readonly candidates: readonly Candidate[];
+  readonly plannerSettings: Readonly<Record<string, string>>;
+  readonly bars: Bars;
+  readonly allow: readonly Change[];
+  /** The SHA-256 of each file that was read. */
+  readonly inputs: Readonly<Record<string, string>>;
+  readonly configError: ConfigError;
+}
+
+type Read = (name: string) => Promise<Source>;
+
+export async function loadProject(configFile: string, candidatesFolder?: string): Promise<Project> {
+  const root = dirname(resolve(configFile));
+  if (!existsSync(configFile)) {
+    throw new AdvisorError('there is no such config file', {
+      position: { file: configFile },
+      help: 'run advisor beside an advisor.yaml, or name one with --config; docs/config.md shows how to write it',
+    });
+  }
+  const inputs: Record<string, string> = {};
+  const read: Read = async (name) => {
+    const source = await readText(fileRef(root, name));
+    inputs[source.file] = hashText(source.text);
+    return source;
+  };
+  const { config, configError } = readConfig(await read(resolve(configFile)));
+
+  const scripts = [];
+  for (const name of [...config.schema.before, config.schema.file ?? []].flat())
+    scripts.push(await read(name));
+  const migrations = config.schema.migrations
+    ? await readMigrations(root, config.schema.migrations)
+    : undefined;
+  for (const { file, text } of migrations?.files ?? []) inputs[file] = hashText(text);
+
+  const queries: ProjectQuery[] = [];
+  for (const [name, { sql, fallback, ...rest }] of Object.entries(config.queries)) {
+    const second =
+      fallback?.toLowerCase() === 'exact' ? 'exact' : fallback ? await read(fallback) : undefined;
+    queries.push({ ...rest, name, source: await read(sql), fallback: second });
+  }
+
+  const corpora: ProjectCorpus[] = [];
+  for (const [name, corpus] of Object.entries(config.corpora)) {
+    if (corpus.kind === 'file') {
+      const csv = fileRef(root, corpus.path);
+      inputs[csv.file] = await hashFile(csv);
+      corpora.push({ name, kind: 'file', csv });
+    } else {
+      corpora.push(
+        corpus.kind === 'sql' ? { name, kind: 'sql', source: await read(corpus.file) } : { name, ...corpus },
+      );
+    }
+  }
+
+  const folder = fileRef(root, candidatesFolder === undefined ? 'candidates' : resolve(candidatesFolder));
+  const present = candidatesFolder !== undefined || existsSync(folder.path);
+  const candidates = [
+    baseline,
+    ...(present ? await readCandidates(folder, Object.keys(config.queries), read) : []),
+  ];
+
+  const { bars, allow, postgres } = config;
+  const plannerSettings = postgres.settings;
+  return {
+    root,
+    scripts,
+    migrations,
+    queries,
+    corpora,
+    candidates,
+    plannerSettings,
+    bars,
+    allow,
+    inputs,
+    configError,
+  };
+}
+
+/** A file that cannot be read still becomes a candidate, so that it is reported and the others run. */
+async function readCandidates(folder: FileRef, queries: readonly string[], read: Read): Promise<Candidate[]> {
+  const candidates: Candidate[] = [];
+  for (const entry of await listFolder(folder)) {
+    if (entry.isFolder || !/\.sql$/i.test(entry.name)) continue;
+    const name = entry.name.slice(0, -'.sql'.length);
+    const taken = name === BASELINE || candidates.some((other) => other.name === name);
+    let source;
+    try {
+      source = await read(`${folder.path}/${entry.name}`);
+      if (taken)
+        throw new AdvisorError(`the name ${name} is taken`, {
+          position: { file: source.file },
+          help: 'rename the file',
+        });
+      candidates.push(readCandidate(name, source, queries));
+    } catch (error) {
+      if (!(error instanceof AdvisorError)) throw error;
+      candidates.push({ ...baseline, name: taken ? entry.name : name, source, problem: error });
+    }
+  }
+  return candidates;
+}

@@ -1,0 +1,50 @@
+import { errorAt, offsetOfCodePoint, type Source } from '../sql/source.js';
+import { TimeoutError } from './database.js';
+import { PostgresError } from './protocol.js';
+
+const FIXES: readonly (readonly [RegExp, string])[] = [
+  [
+    /extension "vector" is not available|vector\.control/,
+    'install pgvector on this server, or leave out --server and --pg-bin to use the embedded engine',
+  ],
+  [/extension ".*" is not available/, 'use --server or --pg-bin with a Postgres that has this extension'],
+  [/permission denied to create extension/, 'connect as a role that may create the extension'],
+  [
+    /type "(\w+\.)?(vector|halfvec)" does not exist/,
+    'run CREATE EXTENSION vector first, in a migration or in schema.before',
+  ],
+  [
+    /CONCURRENTLY cannot run inside a transaction/,
+    'move it to a JS or TS migration that calls pgm.noTransaction()',
+  ],
+];
+
+/**
+ * Turns a failure of the user's SQL into an error that points into their file. Anything else is
+ * thrown as it is. `prefix` is what was sent ahead of the source's text; null, if the text was edited.
+ */
+export function blame(source: Source, help: string, prefix: string | null = ''): (error: unknown) => never {
+  return (error) => {
+    if (error instanceof TimeoutError) throw errorAt(source, 0, error.message, error.help);
+    if (!(error instanceof PostgresError)) throw error;
+    const { position } = error.fields;
+    const offset =
+      prefix !== null && position
+        ? offsetOfCodePoint(prefix + source.text, Number(position) - 1) - prefix.length
+        : 0;
+    throw errorAt(source, Math.max(0, offset), causeOf(error), fixFor(error) ?? help);
+  };
+}
+
+export function causeOf({ fields: { message, detail } }: PostgresError): string {
+  // A failing row is printed whole, vector and all.
+  return clipped(message) + (detail ? ` (${clipped(detail)})` : '');
+}
+
+export function fixFor({ fields: { message, hint } }: PostgresError): string | undefined {
+  return FIXES.find(([pattern]) => pattern.test(message))?.[1] ?? hint;
+}
+
+function clipped(text: string): string {
+  return text.length > 200 ? `${text.slice(0, 200)}...` : text;
+}

@@ -1,0 +1,154 @@
+import { AdvisorError, messageOf } from '../errors.js';
+import { PostgresError, type Connection, type Image, type Reply, type Request } from './protocol.js';
+
+export type TextRow = (string | null)[];
+
+/** Shared by all the databases of one sandbox. */
+export interface Supervision {
+  readonly timeoutMs: number;
+  readonly open: Set<Connection>;
+  closed: boolean;
+  postgresMs: number;
+}
+
+/** A statement ran past the time limit. Its database was ended with it. */
+export class TimeoutError extends AdvisorError {
+  constructor(timeoutMs: number) {
+    super(`a statement ran past the limit of ${timeoutMs / 1000} s`, {
+      help: 'raise --timeout, or use a smaller corpus',
+    });
+  }
+}
+
+/** The same on both engines, so that they read and plan alike. */
+const SESSION_SETUP = `
+  SET TimeZone = 'UTC';
+  SET DateStyle = 'ISO, MDY';
+  SET search_path = "$user", public;
+  SET client_min_messages = notice;
+  SET synchronize_seqscans = off;
+  SET statement_timeout = 0;
+  SET maintenance_work_mem = '512MB';
+  SET max_parallel_maintenance_workers = 0`;
+
+/** A frozen database, from which any number of isolated copies can be opened. */
+export class Snapshot {
+  constructor(
+    private readonly image: Image,
+    private readonly supervision: Supervision,
+  ) {}
+
+  async open(): Promise<Database> {
+    const connection = await this.image.connect();
+    this.supervision.open.add(connection);
+    const database = new Database(connection, this.supervision);
+    await database.resetSession();
+    return database;
+  }
+
+  /** Runs `work` on a copy, and drops the copy afterwards. */
+  async withCopy<T>(work: (database: Database) => Promise<T>): Promise<T> {
+    const database = await this.open();
+    try {
+      return await work(database);
+    } finally {
+      await database.close();
+    }
+  }
+
+  discard(): Promise<void> {
+    return this.image.discard();
+  }
+}
+
+/** One session on one throwaway database. */
+export class Database {
+  private ended = false;
+
+  constructor(
+    private readonly connection: Connection,
+    private readonly supervision: Supervision,
+  ) {}
+
+  get isOpen(): boolean {
+    return !this.ended;
+  }
+
+  send(request: Request): Promise<Reply> {
+    return this.supervised(() => this.connection.send(request));
+  }
+
+  /** Runs SQL and returns its rows as parsed objects. */
+  async query<Row = unknown>(text: string, values?: readonly unknown[]): Promise<Row[]> {
+    return (await this.send({ text, values })).rows as Row[];
+  }
+
+  /** Runs SQL and returns its rows as Postgres's own text. */
+  queryText(request: Omit<Request, 'raw'>): Promise<Reply<TextRow>> {
+    return this.send({ ...request, raw: true }) as Promise<Reply<TextRow>>;
+  }
+
+  copy(table: string, data: Uint8Array): Promise<void> {
+    return this.supervised(() => this.connection.copy(table, data));
+  }
+
+  /** Runs `work` in a transaction that is always rolled back. */
+  async tentatively<T>(work: () => Promise<T>, setup = ''): Promise<T> {
+    try {
+      await this.send({ text: `BEGIN; ${setup}` });
+      return await work();
+    } finally {
+      if (this.isOpen) await this.send({ text: 'ROLLBACK' });
+    }
+  }
+
+  /** Undoes whatever a user's script has left in the session. */
+  async resetSession(): Promise<void> {
+    await this.send({ text: `RESET ROLE; RESET ALL; ${SESSION_SETUP}` });
+  }
+
+  /** Ends this session and keeps the database as a snapshot. */
+  async freeze(): Promise<Snapshot> {
+    const image = await this.supervised(() => this.connection.freeze());
+    this.release();
+    return new Snapshot(image, this.supervision);
+  }
+
+  async close(): Promise<void> {
+    if (this.release()) await this.connection.destroy();
+  }
+
+  private release(): boolean {
+    this.ended = true;
+    return this.supervision.open.delete(this.connection);
+  }
+
+  private async supervised<T>(work: () => Promise<T>): Promise<T> {
+    const { timeoutMs } = this.supervision;
+    const started = performance.now();
+    let timer: NodeJS.Timeout | undefined;
+    const timeout = new Promise<never>((_, reject) => {
+      timer = setTimeout(() => reject(new TimeoutError(timeoutMs)), timeoutMs);
+    });
+    try {
+      if (this.supervision.closed) throw new Error('the sandbox is closed');
+      return await Promise.race([work(), timeout]);
+    } catch (error) {
+      if (error instanceof PostgresError) throw error;
+      await this.close().catch(() => undefined);
+      throw error instanceof TimeoutError ? error : new LostError(error);
+    } finally {
+      clearTimeout(timer);
+      this.supervision.postgresMs += performance.now() - started;
+    }
+  }
+}
+
+/** The database went away. That is no fault of the statement that happened to be running. */
+export class LostError extends AdvisorError {
+  constructor(cause: unknown) {
+    super(`the connection to the sandbox was lost: ${messageOf(cause)}`, {
+      help: 'on a server, see its log; embedded, a corpus past 2 GB needs --server or --pg-bin',
+    });
+  }
+}

@@ -1,0 +1,66 @@
+import { readFile } from 'node:fs/promises';
+import { createRequire } from 'node:module';
+import { Worker } from 'node:worker_threads';
+import type { Command, Outcome, WorkerStart } from './embedded-worker.js';
+import { errorFrom, type Connection, type Engine, type Image, type Reply } from './protocol.js';
+
+// Node has this global, but TypeScript declares it only together with the DOM.
+declare const WebAssembly: { compile(bytes: Uint8Array): Promise<object> };
+
+// A thread needs compiled JavaScript, also when this file is run from source by the tests.
+const WORKER = new URL('../../dist/sandbox/embedded-worker.js', import.meta.url);
+
+/** Compiled once, so that every thread shares the machine code that V8 has optimised so far. */
+let compiled: Promise<object> | undefined;
+
+export async function startEmbedded(): Promise<Engine> {
+  compiled ??= readFile(createRequire(import.meta.url).resolve('@electric-sql/pglite/pglite.wasm')).then(
+    (bytes) => WebAssembly.compile(bytes),
+  );
+  return {
+    kind: 'embedded',
+    empty: imageOf({ module: await compiled, dataDir: undefined }),
+    stop: () => Promise.resolve(),
+  };
+}
+
+function imageOf(start: WorkerStart): Image {
+  return { connect: () => Promise.resolve(connect(start)), discard: () => Promise.resolve() };
+}
+
+function connect(start: WorkerStart): Connection {
+  // With no environment, PG* variables meant for some real server cannot reach the client in there.
+  const worker = new Worker(WORKER, { workerData: start, env: {}, execArgv: [] });
+  const waiting: ((outcome: Outcome) => void)[] = [];
+  let ended: Outcome | undefined;
+  const end = (message: string) => {
+    ended ??= { error: { message } };
+    for (const settle of waiting.splice(0)) settle(ended);
+  };
+  worker.on('message', (outcome: Outcome) => waiting.shift()?.(outcome));
+  worker.on('error', (error: Error) => end(`the embedded engine failed: ${error.message}`));
+  worker.on('exit', () => end('the embedded engine stopped'));
+
+  const call = async (command: Command) => {
+    const outcome =
+      ended ??
+      (await new Promise<Outcome>((settle) => {
+        waiting.push(settle);
+        worker.postMessage(command);
+      }));
+    if ('error' in outcome) throw errorFrom(outcome.error);
+    return outcome.result;
+  };
+  const destroy = async () => void (await worker.terminate());
+
+  return {
+    send: (request) => call({ kind: 'send', request }) as Promise<Reply>,
+    copy: async (table, data) => void (await call({ kind: 'copy', table, data })),
+    freeze: async () => {
+      const dataDir = (await call({ kind: 'dump' })) as Blob;
+      await destroy();
+      return imageOf({ ...start, dataDir });
+    },
+    destroy,
+  };
+}

@@ -1,0 +1,124 @@
+import { basename, extname } from 'node:path';
+import { createJiti } from 'jiti';
+import { runner, type MigrationBuilder } from 'node-pg-migrate';
+import { getActions } from 'node-pg-migrate/sqlMigration';
+import type pg from 'pg';
+import { AdvisorError, messageOf } from '../errors.js';
+import { MIGRATION_EXTENSIONS, type Migrations } from '../project/migrations.js';
+import { parseScript } from '../sql/parse.js';
+import { sliceSource, textOf, type Source } from '../sql/source.js';
+import { blame, causeOf, fixFor } from './blame.js';
+import type { Database } from './database.js';
+import { PostgresError, type Reply } from './protocol.js';
+import { runStatement } from './script.js';
+
+type MigrationFile = Migrations['files'][number];
+type Action = (pgm: MigrationBuilder, done?: () => void) => unknown;
+
+const HELP = 'correct the migration so that it applies to an empty database';
+
+/**
+ * Applies migrations with node-pg-migrate's own runner, each in its own transaction.
+ * `beforeEach` runs between them.
+ */
+export async function migrate(
+  database: Database,
+  migrations: Migrations,
+  beforeEach: () => Promise<void>,
+): Promise<void> {
+  let current: MigrationFile | undefined;
+  let searchFrom = 0;
+
+  const load = async (file: MigrationFile) => {
+    current = file;
+    const actions = await actionsOf(file);
+    const up = async (pgm: MigrationBuilder) => {
+      [current, searchFrom] = [file, 0];
+      await beforeEach();
+      await runAction(actions.up, pgm);
+    };
+    return {
+      id: file.path,
+      filePaths: [file.path],
+      actions: { shorthands: actions.shorthands, up, down: false as const },
+    };
+  };
+
+  const loader = async (paths: string[]) => {
+    const units = [];
+    for (const file of migrations.files.filter(({ path }) => paths.includes(path)))
+      units.push(await load(file));
+    return units;
+  };
+
+  /** Statements go one at a time, and each is looked up in the file, so that a failure has a line. */
+  const query = async (given: string | pg.QueryConfig, givenValues?: unknown[]) => {
+    const { text, values = givenValues } = typeof given === 'string' ? { text: given } : given;
+    if (!current || values?.length) return database.send({ text, values });
+    let reply: Reply | undefined;
+    const whole = locate(current, text, 0);
+    for (const statement of parseScript(whole).statements) {
+      const own = locate(current, textOf(whole, statement), searchFrom);
+      searchFrom = Math.max(searchFrom, current.text.indexOf(own.text, searchFrom) + 1);
+      reply = await runStatement(database, own, statement.node).catch(blame(own, HELP));
+    }
+    return reply ?? { rows: [], rowCount: 0 };
+  };
+
+  try {
+    await runner({
+      dbClient: { query } as unknown as pg.ClientBase,
+      dir: migrations.folder.path,
+      ignorePattern: `(?!(${migrations.files.map(({ path }) => escapeRegExp(basename(path))).join('|')})$).*`,
+      migrationLoaderStrategies: [{ extensions: MIGRATION_EXTENSIONS, loader }],
+      direction: 'up',
+      migrationsTable: 'pgmigrations',
+      // As its command line does.
+      schema: 'public',
+      noLock: true,
+      log: () => undefined,
+    });
+  } catch (error) {
+    throw explain(error, current ?? { ...migrations.folder, text: '' });
+  }
+}
+
+async function actionsOf(file: MigrationFile): Promise<ReturnType<typeof getActions>> {
+  if (extname(file.path).toLowerCase() === '.sql') return getActions(file.text);
+  return createJiti(file.path, { moduleCache: false, fsCache: false }).import(file.path);
+}
+
+async function runAction(action: unknown, pgm: MigrationBuilder): Promise<void> {
+  if (typeof action !== 'function') throw new Error('it exports no up function');
+  const up = action as Action;
+  await (up.length === 2 ? new Promise<void>((done) => void up(pgm, done)) : up(pgm));
+}
+
+/** Finds SQL in the migration's text. What a pgm call generated is not there, and has no line. */
+function locate(file: Source, sql: string, from: number): Source {
+  // The runner appends a semicolon.
+  const written = sql.replace(/;$/, '');
+  const start = [from, 0].map((offset) => file.text.indexOf(written, offset)).find((index) => index >= 0);
+  if (start === undefined) return { file: file.file, text: sql, generated: true };
+  return sliceSource(file, { start, end: start + written.length });
+}
+
+function explain(thrown: unknown, { file, path }: MigrationFile): AdvisorError {
+  const error = thrown instanceof Error && thrown.cause instanceof Error ? thrown.cause : thrown;
+  if (error instanceof AdvisorError) return error;
+  if (error instanceof PostgresError)
+    return new AdvisorError(causeOf(error), { position: { file }, help: fixFor(error) ?? HELP });
+
+  const line = new RegExp(`${escapeRegExp(basename(path))}:(\\d+)`).exec(
+    error instanceof Error ? (error.stack ?? '') : '',
+  )?.[1];
+  const [cause] = messageOf(error).split('\n');
+  return new AdvisorError(`the migration failed: ${cause?.trim() ?? ''}`, {
+    position: { file, line: line === undefined ? undefined : Number(line) },
+    help: HELP,
+  });
+}
+
+function escapeRegExp(text: string): string {
+  return text.replace(/[^\w]/g, '\\$&');
+}

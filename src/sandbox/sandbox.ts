@@ -1,0 +1,64 @@
+import { AdvisorError } from '../errors.js';
+import { startCluster } from './cluster.js';
+import { Snapshot, type Supervision } from './database.js';
+import { startEmbedded } from './embedded.js';
+import type { Engine } from './protocol.js';
+import { connectServer, serverAddress } from './server.js';
+
+export interface SandboxOptions {
+  readonly server?: string;
+  readonly pgBin?: string;
+  readonly timeoutMs: number;
+  readonly signal?: AbortSignal;
+}
+
+/** A throwaway Postgres. */
+export interface Sandbox {
+  readonly engine: Engine['kind'];
+  readonly empty: Snapshot;
+  /** Time spent waiting for Postgres so far, summed over all sessions. */
+  postgresMs(): number;
+  /** Ends every statement and removes every database. It can be called again. */
+  close(): Promise<void>;
+}
+
+export async function openSandbox(options: SandboxOptions): Promise<Sandbox> {
+  const engine = await startEngine(options);
+  const supervision: Supervision = {
+    timeoutMs: options.timeoutMs,
+    open: new Set(),
+    closed: false,
+    postgresMs: 0,
+  };
+  let closing: Promise<void> | undefined;
+  const close = async () => {
+    supervision.closed = true;
+    await Promise.allSettled([...supervision.open].map((connection) => connection.destroy()));
+    await engine.stop();
+  };
+  return {
+    engine: engine.kind,
+    empty: new Snapshot(engine.empty, supervision),
+    postgresMs: () => supervision.postgresMs,
+    close: () => (closing ??= close()),
+  };
+}
+
+async function startEngine({ server, pgBin, signal }: SandboxOptions): Promise<Engine> {
+  if (server !== undefined && pgBin !== undefined) {
+    throw new AdvisorError('both a server and a folder of binaries were given', {
+      help: 'keep one of --server and --pg-bin',
+    });
+  }
+  if (server !== undefined) return connectServer(serverAddress(server));
+  if (pgBin === undefined) return startEmbedded();
+
+  const cluster = await startCluster(pgBin, signal);
+  try {
+    const engine = await connectServer(cluster.address);
+    return { ...engine, stop: () => engine.stop().finally(() => cluster.stop()) };
+  } catch (error) {
+    await cluster.stop();
+    throw error;
+  }
+}

@@ -1,0 +1,84 @@
+import type { Project } from '../project/project.js';
+import { isDeclared, readCatalog, type Catalog } from './catalog.js';
+import type { Database } from './database.js';
+import { migrate } from './migrate.js';
+import { runScript } from './script.js';
+
+/** What the project's migrations leave behind. */
+export interface Schema {
+  readonly catalog: Catalog;
+  /** The quoted schema in which pgvector is installed. */
+  readonly vectorSchema: string;
+  /** IVFFlat indexes created together with their table: in production too, they were built without rows. */
+  readonly builtEmpty: ReadonlySet<number>;
+  /** What ALTER DATABASE and ALTER ROLE ... SET stored, weakest first. A null role is every role. */
+  readonly storedSettings: readonly StoredSetting[];
+}
+
+interface StoredSetting {
+  readonly role: string | null;
+  readonly isLoginRole: boolean;
+  readonly name: string;
+  readonly value: string;
+}
+
+const STORED_SETTINGS = `
+  SELECT rolname AS role, coalesce(rolname = session_user, false) AS "isLoginRole",
+    lower(split_part(setting, '=', 1)) AS name, substr(setting, strpos(setting, '=') + 1) AS value
+  FROM pg_db_role_setting s LEFT JOIN pg_roles r ON r.oid = s.setrole, unnest(setconfig) AS setting
+  WHERE setdatabase IN (0, (SELECT oid FROM pg_database WHERE datname = current_database()))
+  ORDER BY setrole <> 0, setdatabase <> 0`;
+
+export async function applySchema(database: Database, project: Project): Promise<Schema> {
+  // For each table and index, the number of the file that made it.
+  const madeIn = new Map<number, number>();
+  let step = 0;
+  const endStep = async (isDump = false) => {
+    const relations = await database.query<{ oid: number }>(
+      'SELECT oid FROM pg_catalog.pg_class WHERE oid >= 16384',
+    );
+    step += 1;
+    // A dump lists everything in one file, whenever it was really made.
+    for (const { oid } of relations) if (!madeIn.has(oid)) madeIn.set(oid, isDump ? -oid : step);
+  };
+
+  for (const script of project.scripts) {
+    await runScript(database, script);
+    await database.resetSession();
+    await endStep(/^-- PostgreSQL database dump/m.test(script.text));
+  }
+  if (project.migrations) await migrate(database, project.migrations, endStep);
+  await database.resetSession();
+  await endStep();
+
+  const [extension] = await database.query<{ schema: string }>(
+    `SELECT extnamespace::regnamespace::text AS schema FROM pg_extension WHERE extname = 'vector'`,
+  );
+  if (!extension) {
+    const help = 'add CREATE EXTENSION vector to a migration, or to a file under schema.before';
+    throw project.configError(['schema'], 'the schema applied, but pgvector is not installed in it', help);
+  }
+
+  const catalog = await readCatalog(database);
+  // On a shared server, autovacuum would change a build while it is being measured.
+  const plainTables = await database.query<{ name: string }>(
+    `SELECT oid::regclass::text AS name FROM pg_class WHERE relkind = 'r' AND oid = ANY ($1) AND pg_has_role(relowner, 'USAGE')`,
+    [catalog.tables.map(({ oid }) => oid)],
+  );
+  for (const { name } of plainTables)
+    await database.query(`ALTER TABLE ${name} SET (autovacuum_enabled = off)`);
+
+  const builtEmpty = catalog.indexes
+    .filter(
+      (index) =>
+        index.method === 'ivfflat' && isDeclared(index) && madeIn.get(index.oid) === madeIn.get(index.table),
+    )
+    .map(({ oid }) => oid);
+  const storedSettings = await database.query<StoredSetting>(STORED_SETTINGS);
+  return { catalog, vectorSchema: extension.schema, builtEmpty: new Set(builtEmpty), storedSettings };
+}
+
+export async function countRows(database: Database, sqlName: string): Promise<number> {
+  const [row] = await database.query<{ rows: number }>(`SELECT count(*)::float8 AS rows FROM ${sqlName}`);
+  return row?.rows ?? 0;
+}

@@ -1,0 +1,108 @@
+import { randomBytes } from 'node:crypto';
+import { Readable } from 'node:stream';
+import { pipeline } from 'node:stream/promises';
+import pLimit from 'p-limit';
+import pg from 'pg';
+import { parseIntoClientConfig } from 'pg-connection-string';
+import { from as copyFrom } from 'pg-copy-streams';
+import { AdvisorError, messageOf } from '../errors.js';
+import { identifier } from '../sql/quote.js';
+import { errorFields, errorFrom, perform, type Connection, type Engine, type Image } from './protocol.js';
+
+export const DATABASE_PREFIX = 'advisor_sandbox_';
+const CONNECT_TIMEOUT_MS = 10_000;
+
+/** Reads a server's URL. No message repeats it, because it may hold a password. */
+export function serverAddress(url: string): pg.ClientConfig {
+  const help = 'write it as postgres://USER:PASSWORD@HOST:PORT/DATABASE, and percent-encode the password';
+  let config: pg.ClientConfig | undefined;
+  try {
+    if (/^postgres(ql)?:\/\//i.test(url)) config = parseIntoClientConfig(url);
+  } catch {
+    // Reported below, without the parser's own message.
+  }
+  if (!config) throw new AdvisorError('the server URL cannot be read', { help });
+  // pg would fill these gaps from PGHOST, PGPORT and PGDATABASE, which often point at production.
+  if (!config.host) throw new AdvisorError('the server URL names no host', { help });
+  return { ...config, port: config.port || 5432, database: config.database || 'postgres' };
+}
+
+/** Works in databases of its own on a running server, and drops only those that it made. */
+export async function connectServer(address: pg.ClientConfig): Promise<Engine> {
+  const admin = await open(address);
+  const runId = randomBytes(6).toString('hex');
+  const made = new Set<string>();
+  const inTurn = pLimit(1);
+  let [serial, stopped] = [0, false];
+
+  const create = (template: string) =>
+    inTurn(async () => {
+      if (stopped) throw new Error('the sandbox is closed');
+      const name = `${DATABASE_PREFIX}${runId}_${++serial}`;
+      await admin
+        .query(`CREATE DATABASE ${identifier(name)} TEMPLATE ${identifier(template)}`)
+        .catch((error: unknown) => {
+          const help = 'connect as a role with CREATEDB, on a server with disk to spare';
+          throw new AdvisorError(`the server could not create a database: ${messageOf(error)}`, { help });
+        });
+      made.add(name);
+      return name;
+    });
+
+  const drop = (name: string) =>
+    inTurn(async () => {
+      if (made.delete(name)) await admin.query(`DROP DATABASE IF EXISTS ${identifier(name)} WITH (FORCE)`);
+    });
+
+  const imageOf = (template: string): Image => ({
+    discard: () => drop(template),
+    connect: async (): Promise<Connection> => {
+      const database = await create(template);
+      const client = await open({ ...address, database });
+      return {
+        send: (request) => perform(client, request).catch(rethrow),
+        copy: (table, data) =>
+          pipeline(
+            Readable.from([data]),
+            client.query(copyFrom(`COPY ${table} FROM STDIN (FORMAT binary)`)),
+          ).catch(rethrow),
+        freeze: () => client.end().then(() => imageOf(database)),
+        destroy: () => client.end().then(() => drop(database)),
+      };
+    },
+  });
+
+  return {
+    kind: 'server',
+    empty: imageOf('template0'),
+    stop: async () => {
+      stopped = true;
+      // A database that is still being created must be on the list before the list is read.
+      await inTurn(() => undefined);
+      await Promise.allSettled([...made].map(drop));
+      await admin.end();
+    },
+  };
+}
+
+async function open(address: pg.ClientConfig): Promise<pg.Client> {
+  const client = new pg.Client({
+    application_name: 'advisor',
+    connectionTimeoutMillis: CONNECT_TIMEOUT_MS,
+    ...address,
+  });
+  // A lost connection also fails the statement that is waiting on it, and is reported there.
+  client.on('error', () => undefined);
+  try {
+    await client.connect();
+  } catch (error) {
+    await client.end();
+    const help = 'check the URL, and that the server is running and lets this role in';
+    throw new AdvisorError(`cannot connect to the server: ${messageOf(error)}`, { help });
+  }
+  return client;
+}
+
+function rethrow(error: unknown): never {
+  throw errorFrom(errorFields(error));
+}
