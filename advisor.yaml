@@ -1,0 +1,19 @@
+schema:
+  migrations: migrations
+
+queries:
+  recall:
+    sql: queries/recall.sql
+    params:
+      1: vector
+      2: { scope: namespace }
+      3: { scope: scope }
+      4: { value: 50 }
+
+# Smaller than the defaults, so that the example runs in under a minute.
+corpora:
+  worst-case: { kind: adversarial, inScope: 1000, decoys: 1000 }
+  typical: { kind: realistic, rows: 4000, scopes: 20 }
+
+postgres:
+  settings: { random_page_cost: 1.1 } # as is usual on SSDs

@@ -1,0 +1,2 @@
+-- When the index comes back short, search the scope exactly.
+-- advisor: fallback exact

@@ -1,0 +1,40 @@
+#!/usr/bin/env node
+import { Console } from 'node:console';
+import { constants } from 'node:os';
+import { Command, CommanderError } from 'commander';
+import { withoutPasswords } from '../errors.js';
+import { VERSION } from '../version.js';
+import { evaluateCommand } from './evaluate.js';
+import { EXIT } from './exit-code.js';
+
+// Migrations are the user's code, and what they log must not land in the middle of the result.
+globalThis.console = new Console(process.stderr);
+// A reader such as head may close the pipe before the result ends.
+process.stdout.on('error', (error: NodeJS.ErrnoException) => {
+  if (error.code !== 'EPIPE') throw error;
+});
+
+const interruption = new AbortController();
+for (const name of ['SIGINT', 'SIGTERM', 'SIGHUP'] as const) {
+  // npm passes on a signal that the terminal has already sent here, so a second one must not cut the clean-up short.
+  process.on(name, () => {
+    process.exitCode = 128 + constants.signals[name];
+    interruption.abort();
+  });
+}
+
+const program = new Command('advisor')
+  .description(
+    'Measures filtered pgvector queries, and recommends the change that makes them return the right rows.',
+  )
+  .version(VERSION)
+  .configureOutput({ outputError: (text, write) => write(withoutPasswords(text)) })
+  .exitOverride();
+program.addCommand(evaluateCommand(interruption.signal).copyInheritedSettings(program));
+
+try {
+  await program.parseAsync();
+} catch (error) {
+  if (!(error instanceof CommanderError)) throw error;
+  process.exitCode = error.exitCode === 0 ? EXIT.fine : EXIT.couldNotMeasure;
+}

@@ -1,0 +1,35 @@
+import { InvalidArgumentError, Option, type Command } from 'commander';
+import { FORMATS, type Format } from '../report/format.js';
+
+export interface SharedOptions {
+  readonly config: string;
+  readonly format: Format;
+  readonly server?: string;
+  readonly pgBin?: string;
+  readonly builds?: number;
+  readonly jobs?: number;
+  readonly seed?: number;
+  readonly timeout?: number;
+}
+
+export function withSharedOptions(command: Command): Command {
+  return command
+    .option('--config <file>', 'the config file; paths in it are relative to it', 'advisor.yaml')
+    .addOption(new Option('--format <format>', 'what to print on stdout').choices(FORMATS).default('text'))
+    .option('--server <url>', 'make throwaway databases on this server (default: $ADVISOR_SERVER_URL)')
+    .option('--pg-bin <dir>', 'start a throwaway cluster from these Postgres binaries')
+    .option('--builds <n>', 'fresh index builds for each corpus (default: 3)', digits)
+    .option('--jobs <n>', 'builds to run side by side (default: one for each core, up to 4)', digits)
+    .option('--seed <n>', 'fixes the rows and probes; index builds stay random (default: 1)', digits)
+    .option('--timeout <seconds>', 'the longest that one statement may run (default: 600)', digits);
+}
+
+/** A flag outranks the environment, and a variable that is set but empty is not set. */
+export function serverUrl({ server, pgBin }: SharedOptions): string | undefined {
+  return server ?? (pgBin === undefined ? process.env.ADVISOR_SERVER_URL || undefined : undefined);
+}
+
+function digits(text: string): number {
+  if (!/^\d+$/.test(text)) throw new InvalidArgumentError('Give a whole number.');
+  return Number(text);
+}

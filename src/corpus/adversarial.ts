@@ -1,0 +1,80 @@
+import { at, range } from '../collections.js';
+import type { Generated, GeneratedRow, Variety } from './generated.js';
+import type { Random } from './random.js';
+import { withLength, type Vector } from './vectors.js';
+
+export interface AdversarialOptions {
+  readonly inScope: number;
+  readonly decoys: number;
+  readonly shape: 'cone' | 'plane';
+  /** Shrinks every angle, to fit inside a similarity floor. */
+  readonly angleScale: number;
+}
+
+/** Radians from the query. */
+export const IN_SCOPE_ANGLES = { from: 0.8, to: 1.2 };
+const DECOY_ANGLES = { from: 0.05, to: 0.5 };
+const MAX_AXES = 4;
+const MAX_CONE_DIMENSIONS = 32;
+
+/**
+ * The worst case: around each query axis, every decoy is nearer than every row in scope. A row at
+ * angle t is `cos t * q + sin t * u`, so its cosine distance from q is exactly `1 - cos t`.
+ */
+export function adversarial(options: AdversarialOptions, variety: Variety, random: Random): Generated {
+  const { dimensions } = variety;
+  const axes = Math.max(1, Math.min(MAX_AXES, Math.floor(dimensions / (options.shape === 'cone' ? 4 : 2))));
+  const target = variety.scopes.map(() => 0);
+  const otherScopes = variety.scopes.flatMap(({ values }, column) =>
+    values > 1 ? [{ scope: target.with(column, 1) }] : [],
+  );
+  const kinds = [...otherScopes, ...range(variety.filters).map((fails) => ({ scope: target, fails }))];
+
+  const spread = (
+    total: number,
+    { from, to }: typeof DECOY_ANGLES,
+    kindAt: (share: number) => Omit<GeneratedRow, 'vector'>,
+  ) =>
+    range(total).map((index) => {
+      const share = index / total;
+      return {
+        axis: index % axes,
+        angle: (from + share * (to - from)) * options.angleScale,
+        kind: kindAt(share),
+      };
+    });
+  // Each kind of decoy has a band of angles to itself. The first kind, being nearest, is a healthy scope.
+  const placements = random.shuffled([
+    ...spread(options.inScope, IN_SCOPE_ANGLES, () => ({ scope: target })),
+    ...spread(
+      options.decoys,
+      DECOY_ANGLES,
+      (share) => kinds[Math.floor(share * kinds.length)] ?? { scope: target },
+    ),
+  ]);
+
+  const vectorAt = (axis: number, angle: number): Vector => {
+    const vector = new Float32Array(dimensions);
+    vector[axis] = Math.cos(angle);
+    if (options.shape === 'plane') vector[axes + axis] = Math.sin(angle);
+    else
+      vector.set(
+        withLength(random.normals(Math.min(MAX_CONE_DIMENSIONS, dimensions - axes)), Math.sin(angle)),
+        axes,
+      );
+    return vector;
+  };
+  function* rows() {
+    for (const { axis, angle, kind } of placements) yield { ...kind, vector: vectorAt(axis, angle) };
+  }
+
+  const vectors = range(axes).map((axis) => new Float32Array(dimensions).fill(1, axis, axis + 1));
+  const healthy =
+    options.decoys > 0 && otherScopes.length > 0
+      ? [{ name: 'healthy scope', ...at(otherScopes, 0), vectors }]
+      : [];
+  return {
+    rows: rows(),
+    slices: [{ name: kinds.length > 0 ? 'crowded scope' : 'all rows', scope: target, vectors }, ...healthy],
+  };
+}

@@ -1,0 +1,181 @@
+import { unique } from '../collections.js';
+import { AdvisorError } from '../errors.js';
+import type { Project, ProjectCorpus } from '../project/project.js';
+import type { Query } from '../query/query.js';
+import { causeOf } from '../sandbox/blame.js';
+import { isDeclared, isVectorIndex, type Index } from '../sandbox/catalog.js';
+import type { Database, Snapshot } from '../sandbox/database.js';
+import { PostgresError } from '../sandbox/protocol.js';
+import { countRows, type Schema } from '../sandbox/schema.js';
+import { runScript } from '../sandbox/script.js';
+import { SelfCheckError } from '../self-check.js';
+import { count } from '../words.js';
+import { generate } from './generate.js';
+import { importCsv, queriesServedBy } from './import.js';
+import { load } from './load.js';
+import { Random } from './random.js';
+import { workloadOf, type Workload } from './slices.js';
+
+/** A seeded, analyzed database with one fresh set of the baseline's indexes. */
+export interface Build {
+  readonly database: Database;
+  readonly workloads: readonly Workload[];
+  /** The time that the vector indexes took, or null where rows were inserted into them. */
+  readonly indexMs: number | null;
+}
+
+export interface Corpus {
+  readonly name: string;
+  readonly kind: ProjectCorpus['kind'];
+  readonly queries: readonly Query[];
+  build(): Promise<Build>;
+}
+
+export interface Groundwork {
+  readonly project: Project;
+  readonly schema: Schema;
+  /** The schema with no rows. */
+  readonly empty: Snapshot;
+  readonly queries: readonly Query[];
+  readonly seed: number;
+}
+
+type Loaded = Exclude<ProjectCorpus, { kind: 'sql' }>;
+
+/** Generated and imported rows are fitted to one query's filters, so each query gets its own. */
+export async function corporaOf(groundwork: Groundwork): Promise<Corpus[]> {
+  const { project, queries } = groundwork;
+  const corpora: Corpus[] = [];
+  for (const corpus of project.corpora) {
+    if (corpus.kind === 'sql') {
+      corpora.push({ ...corpus, queries, build: () => buildFromScript(corpus, groundwork) });
+      continue;
+    }
+    for (const query of corpus.kind === 'file' ? await queriesServedBy(corpus.csv, queries) : queries) {
+      let seeded: ReturnType<typeof seedOnce> | undefined;
+      const build = async () =>
+        buildFromRows(await (seeded ??= seedOnce(corpus, query, groundwork)), groundwork);
+      corpora.push({ ...corpus, queries: [query], build });
+    }
+  }
+
+  const unserved = queries.find((query) => !corpora.some((corpus) => corpus.queries.includes(query)));
+  if (unserved)
+    throw project.configError(
+      ['corpora'],
+      `no corpus has rows for ${unserved.name}`,
+      `add one for ${unserved.table.name}`,
+    );
+  return corpora;
+}
+
+/** Loads with the vector indexes off, which is several times faster, and leaves them for each build to make. */
+function seedOnce(corpus: Loaded, query: Query, { project, schema, empty, seed }: Groundwork) {
+  return empty.withCopy(async (database) => {
+    const { table } = query;
+    const random = new Random(seed, `${corpus.name}/${query.name}`);
+    const indexes = rebuildable(schema).filter((index) => index.table === table.oid);
+    for (const { sqlName } of indexes) await database.query(`DROP INDEX ${sqlName}`);
+
+    const rows =
+      corpus.kind === 'file'
+        ? await importCsv(database, corpus.csv, query)
+        : await generate(database, corpus, { project, schema, query, random });
+    const expected =
+      (await countRows(database, table.sqlName)) + (await load(database, query, rows, schema.vectorSchema));
+    await database.query(`VACUUM ${table.sqlName}`);
+    await database.query('ANALYZE');
+
+    const found = await countRows(database, table.sqlName);
+    if (found !== expected) {
+      const cause = `${table.name} was given ${count(expected, 'row')} by the ${corpus.name} corpus, and holds ${count(found, 'row')}`;
+      throw new SelfCheckError(
+        'row-count',
+        cause,
+        'look for a trigger or rule that drops or adds rows, or use an sql corpus',
+        query.source.file,
+      );
+    }
+    const context = {
+      corpus: corpus.name,
+      query,
+      k: project.bars.k,
+      vectorSchema: schema.vectorSchema,
+      random,
+    };
+    const workload = await workloadOf(database, context, rows.slices);
+    return { snapshot: await database.freeze(), workload, indexes };
+  });
+}
+
+async function buildFromRows(
+  { snapshot, workload, indexes }: Awaited<ReturnType<typeof seedOnce>>,
+  { project }: Groundwork,
+): Promise<Build> {
+  const database = await snapshot.open();
+  let indexMs = 0;
+  for (const { name, definition } of indexes) {
+    // A partitioned index prints as ON ONLY, which would leave its partitions without one.
+    const { elapsedMs } = await database
+      .send({ text: definition.replace(' ON ONLY ', ' ON ') })
+      .catch((error: unknown) => {
+        if (!(error instanceof PostgresError)) throw error;
+        throw project.configError(
+          ['schema'],
+          `${name} cannot be built on this corpus: ${causeOf(error)}`,
+          'correct the index or the rows',
+        );
+      });
+    indexMs += elapsedMs;
+  }
+  await database.query(`ANALYZE ${workload.query.table.sqlName}`);
+  return { database, workloads: [workload], indexMs };
+}
+
+/** A script inserts into the live indexes, so a fresh build means running it again, and a fresh truth. */
+async function buildFromScript(
+  { name, source }: Extract<ProjectCorpus, { kind: 'sql' }>,
+  groundwork: Groundwork,
+): Promise<Build> {
+  const { project, schema, empty, queries, seed } = groundwork;
+  const database = await empty.open();
+  await database.query('SELECT setseed($1)', [new Random(seed, name).fraction()]);
+  await runScript(database, source);
+  await database.resetSession();
+
+  for (const { sqlName } of unique(queries.map(({ table }) => table))) {
+    if ((await countRows(database, sqlName)) > 0) continue;
+    throw new AdvisorError(`the script left ${sqlName} empty`, {
+      position: { file: source.file },
+      help: 'insert rows for each table that is searched',
+    });
+  }
+  const present = await database.query<{ oid: number }>('SELECT indexrelid AS oid FROM pg_index');
+  for (const index of rebuildable(schema)) {
+    if (index.method === 'ivfflat' && present.some(({ oid }) => oid === index.oid))
+      await database.query(`REINDEX INDEX ${index.sqlName}`);
+  }
+  await database.query('ANALYZE');
+
+  const workloads = [];
+  for (const query of queries) {
+    const random = new Random(seed, `${name}/${query.name}`);
+    workloads.push(
+      await workloadOf(database, {
+        corpus: name,
+        query,
+        k: project.bars.k,
+        vectorSchema: schema.vectorSchema,
+        random,
+      }),
+    );
+  }
+  return { database, workloads, indexMs: null };
+}
+
+/** Migrations run on empty tables here, but in production an IVFFlat index added later saw rows. */
+function rebuildable({ catalog, builtEmpty }: Schema): Index[] {
+  return catalog.indexes.filter(
+    (index) => isVectorIndex(index) && isDeclared(index) && !builtEmpty.has(index.oid),
+  );
+}

@@ -1,0 +1,72 @@
+import type { Query } from '../query/query.js';
+import { bind, enter, type Input } from '../query/session.js';
+import { blame } from '../sandbox/blame.js';
+import type { Database } from '../sandbox/database.js';
+import { identifier } from '../sql/quote.js';
+import { filtersOnParameter, unrankedSql } from '../sql/rewrite.js';
+import { errorAt } from '../sql/source.js';
+import { keyOf, type StoredRow } from './stored-rows.js';
+
+/** The rows that a probe may return, by key. */
+export type Eligible = ReadonlyMap<string, StoredRow>;
+
+export interface Eligibility {
+  /** Whether a filter reads the query vector, as a similarity floor does. */
+  readonly variesWithVector: boolean;
+  list(input: Input): Promise<Eligible>;
+}
+
+/** Has Postgres list eligible rows: the statement, as the application's role, without its sorts and limits. */
+export function eligibilityOf(database: Database, query: Query, stored: readonly StoredRow[]): Eligibility {
+  const text = `SELECT ${query.key.map(({ output }) => identifier(output)).join(', ')} FROM (${unrankedSql(query.search)}\n) AS eligible`;
+  const variesWithVector = query.parameters.some(
+    ({ kind }, index) => kind === 'vector' && filtersOnParameter(query.search, index + 1),
+  );
+  const byKey = new Map(stored.map((row) => [row.key, row]));
+  const byScope = new Map<string, Eligible>();
+
+  const fetch = async (input: Input): Promise<Eligible> => {
+    // With plain index scans off, not even a view or a function can take rows from a vector index.
+    const { rows } = await database
+      .tentatively(
+        () => database.queryText({ text, ...bind(query, input) }),
+        enter(query.session, input.scope, { enable_indexscan: 'off' }),
+      )
+      .catch(
+        blame(
+          query.source,
+          'correct the statement, its role or its settings so that it runs on this corpus',
+          null,
+        ),
+      );
+
+    const eligible = new Map<string, StoredRow>();
+    for (const parts of rows) {
+      const row = byKey.get(keyOf(parts));
+      if (!row || eligible.has(row.key)) {
+        const cause = row
+          ? 'the statement can return one row several times'
+          : `the statement returns a key that ${query.table.name} does not hold`;
+        throw errorAt(
+          query.source,
+          0,
+          `the true answer cannot be established: ${cause}`,
+          'make each join match one row, for example with EXISTS',
+        );
+      }
+      eligible.set(row.key, row);
+    }
+    return eligible;
+  };
+
+  return {
+    variesWithVector,
+    list: async (input) => {
+      if (variesWithVector) return fetch(input);
+      const id = JSON.stringify(input.scope);
+      const eligible = byScope.get(id) ?? (await fetch(input));
+      byScope.set(id, eligible);
+      return eligible;
+    },
+  };
+}

@@ -1,0 +1,99 @@
+import { at, groupBy, range, unique } from '../collections.js';
+import type { Scope } from '../query/query.js';
+import type { Eligibility } from './eligible.js';
+import type { Random } from './random.js';
+import type { StoredRow } from './stored-rows.js';
+import { addScaled, DISTANCES, vectorText, withLength, type Vector } from './vectors.js';
+
+/** A slice whose probes have no true answers yet. */
+export interface SliceDraft {
+  readonly name: string;
+  readonly probes: readonly { readonly vector: Vector; readonly scope: Scope; readonly own?: string }[];
+  /** Under a similarity floor, queries far from a scope may rightly find nothing. */
+  readonly mayBeEmpty?: boolean;
+}
+
+type Placed = StoredRow & { readonly vector: Vector };
+
+interface ProbedScope {
+  readonly scope: Scope;
+  readonly inside: readonly Placed[];
+  readonly outside: readonly Placed[];
+}
+
+/** A slice is judged on one round of probes, and on more while its score is too near a bar to call. */
+export const PROBES_PER_ROUND = 30;
+const ROUNDS = 4;
+
+/** The least share of the table that a scope of each class holds. */
+const SIZE_CLASSES = { large: 0.1, medium: 0.01, small: 0 };
+const SCOPES_PER_CLASS = 10;
+const NEIGHBOUR_SAMPLE = 1000;
+
+/** Draws probes from the seeded rows: for each class of scope size, queries near its own rows and far from them. */
+export async function draftSlices(
+  stored: readonly StoredRow[],
+  eligibility: Eligibility,
+  random: Random,
+): Promise<SliceDraft[]> {
+  const placed = stored.filter((row): row is Placed => row.vector?.some((value) => value !== 0) === true);
+  const groups = groupBy(placed, ({ scope }) => scope).sort((a, b) => b.length - a.length);
+  const peersOf = new Map(groups.map((group) => [group[0].scope, group]));
+  const classOf = (rows: number) =>
+    Object.entries(SIZE_CLASSES).find(([, share]) => rows >= share * stored.length)?.[0];
+
+  const probed: ProbedScope[] = [];
+  for (const [{ scope, vector }] of groupBy(groups, ({ length }) => classOf(length)).flatMap(evenlySpread)) {
+    // The statement decides what a scope holds: a NULL can turn a filter off, and fixed filters thin it.
+    const eligible = eligibility.variesWithVector
+      ? undefined
+      : await eligibility.list({ vector: vectorText(vector), scope });
+    const holds = (row: Placed) => eligible?.has(row.key) ?? row.scope === scope;
+    const inside = placed.filter(holds);
+    if (inside.length > 0) probed.push({ scope, inside, outside: placed.filter((row) => !holds(row)) });
+  }
+  probed.sort((a, b) => b.inside.length - a.inside.length);
+
+  const draw = (scopes: readonly ProbedScope[], side: 'inside' | 'outside') =>
+    range(scopes.length > 0 ? PROBES_PER_ROUND * ROUNDS : 0).map((index) => {
+      const { scope, [side]: rows } = at(scopes, index % scopes.length);
+      const row = random.pick(rows);
+      const peers = peersOf.get(row.scope) ?? [];
+      return { scope, own: row.key, vector: vectorNear(row, peers.length >= 10 ? peers : placed, random) };
+    });
+
+  return groupBy(probed, ({ inside }) => classOf(inside.length)).flatMap((inClass) => {
+    const scopes = evenlySpread(inClass);
+    const size = groups.length > 1 ? `${classOf(inClass[0].inside.length) ?? ''} scopes` : 'one scope';
+    const far = draw(
+      scopes.filter(({ outside }) => outside.length > 0),
+      'outside',
+    );
+    return [
+      { name: `${size}, near`, probes: draw(scopes, 'inside') },
+      ...(far.length > 0
+        ? [{ name: `${size}, far`, probes: far, mayBeEmpty: eligibility.variesWithVector }]
+        : []),
+    ];
+  });
+}
+
+/** The first, the last and some between. */
+function evenlySpread<T>(items: readonly T[]): T[] {
+  const picks = range(SCOPES_PER_CLASS).map((index) =>
+    Math.round((index * (items.length - 1)) / (SCOPES_PER_CLASS - 1)),
+  );
+  return unique(picks).map((index) => at(items, index));
+}
+
+/**
+ * A new vector that could be one of the rows. It lies as far from `row` as a near neighbour does, in a
+ * direction along which the data varies: a query right on a node of the graph would flatter recall.
+ */
+function vectorNear(row: Placed, peers: readonly Placed[], random: Random): Vector {
+  const sample =
+    peers.length > NEIGHBOUR_SAMPLE ? range(NEIGHBOUR_SAMPLE).map(() => random.pick(peers)) : peers;
+  const gaps = sample.map(({ vector }) => DISTANCES['<->'](row.vector, vector)).filter((gap) => gap > 0);
+  const direction = addScaled(random.pick(peers).vector.slice(), random.pick(peers).vector, -1);
+  return addScaled(withLength(direction, gaps.length > 0 ? Math.min(...gaps) : 0), row.vector, 1);
+}

@@ -1,0 +1,43 @@
+import { createHash } from 'node:crypto';
+import { uniformFloat64 } from 'pure-rand/distribution/uniformFloat64';
+import { xoroshiro128plus } from 'pure-rand/generator/xoroshiro128plus';
+import { at } from '../collections.js';
+
+/** A seeded stream of random numbers. Each purpose has its own, so that one use cannot shift another. */
+export class Random {
+  private readonly generator;
+
+  constructor(seed: number, purpose: string) {
+    const digest = createHash('sha256').update(`${seed}:${purpose}`).digest();
+    this.generator = xoroshiro128plus(digest.readInt32BE(0));
+    // The generator's first numbers follow its seed too closely.
+    this.generator.jump();
+  }
+
+  /** From 0 up to, and not including, 1. */
+  fraction(): number {
+    return uniformFloat64(this.generator);
+  }
+
+  below(limit: number): number {
+    return Math.floor(this.fraction() * limit);
+  }
+
+  pick<T>(items: ArrayLike<T>): T {
+    return at(items, this.below(items.length));
+  }
+
+  /** Normally distributed, by the Box-Muller transform. */
+  normals(length: number): Float32Array {
+    return new Float32Array(length).map(
+      () => Math.sqrt(-2 * Math.log(1 - this.fraction())) * Math.cos(2 * Math.PI * this.fraction()),
+    );
+  }
+
+  shuffled<T>(items: readonly T[]): T[] {
+    return items
+      .map((item) => ({ item, rank: this.fraction() }))
+      .sort((a, b) => a.rank - b.rank)
+      .map(({ item }) => item);
+  }
+}

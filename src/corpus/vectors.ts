@@ -1,0 +1,78 @@
+import { toSql } from 'pgvector';
+import type { Operator } from '../query/query.js';
+
+export type Vector = Float32Array;
+
+/** pgvector's distances, in double precision. The cosine distance of a zero vector is NaN, as there. */
+export const DISTANCES: Record<Operator, (a: Vector, b: Vector) => number> = {
+  '<->': (a, b) => {
+    let total = 0;
+    for (let i = 0; i < a.length; i++) total += ((a[i] ?? 0) - (b[i] ?? 0)) ** 2;
+    return Math.sqrt(total);
+  },
+  '<+>': (a, b) => {
+    let total = 0;
+    for (let i = 0; i < a.length; i++) total += Math.abs((a[i] ?? 0) - (b[i] ?? 0));
+    return total;
+  },
+  '<#>': (a, b) => -dot(a, b),
+  '<=>': (a, b) => {
+    let [ab, aa, bb] = [0, 0, 0];
+    for (let i = 0; i < a.length; i++) {
+      const x = a[i] ?? 0;
+      const y = b[i] ?? 0;
+      ab += x * y;
+      aa += x * x;
+      bb += y * y;
+    }
+    return 1 - ab / Math.sqrt(aa * bb);
+  },
+};
+
+/** How far Postgres's distance can lie from ours: it sums in float32, and the error grows as a random walk. */
+export function float32Error(operator: Operator, query: Vector, row: Vector): number {
+  const magnitude =
+    operator === '<=>' ? 1 : operator === '<#>' ? norm(query) * norm(row) : DISTANCES[operator](query, row);
+  return 2 ** -22 * Math.sqrt(query.length) * magnitude;
+}
+
+export function norm(vector: Vector): number {
+  return Math.sqrt(dot(vector, vector));
+}
+
+export function withLength(vector: Vector, length: number): Vector {
+  const factor = length / (norm(vector) || 1);
+  return vector.map((value) => value * factor);
+}
+
+/** Adds `factor * addend` to `target`, in place. */
+export function addScaled(target: Vector, addend: Vector, factor: number): Vector {
+  for (let i = 0; i < target.length; i++) target[i] = (target[i] ?? 0) + factor * (addend[i] ?? 0);
+  return target;
+}
+
+/** Nine digits give back the same float32, in half the text. */
+export function vectorText(vector: Vector): string {
+  return toSql(Array.from(vector, (value) => Number(value.toPrecision(9)))) as string;
+}
+
+/** pgvector's binary form: the width, two unused bytes, and big-endian floats. */
+export function vectorToBinary(vector: Vector): Buffer {
+  const bytes = Buffer.alloc(4 + 4 * vector.length);
+  bytes.writeUInt16BE(vector.length);
+  for (let i = 0; i < vector.length; i++) bytes.writeFloatBE(vector[i] ?? 0, 4 + 4 * i);
+  return bytes;
+}
+
+export function vectorFromBinary(bytes: Buffer): Vector {
+  const view = new DataView(bytes.buffer, bytes.byteOffset, bytes.length);
+  const vector = new Float32Array(view.getUint16(0));
+  for (let i = 0; i < vector.length; i++) vector[i] = view.getFloat32(4 + 4 * i);
+  return vector;
+}
+
+function dot(a: Vector, b: Vector): number {
+  let total = 0;
+  for (let i = 0; i < a.length; i++) total += (a[i] ?? 0) * (b[i] ?? 0);
+  return total;
+}

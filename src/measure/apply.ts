@@ -1,0 +1,116 @@
+import type { Candidate, Ddl } from '../project/candidate.js';
+import type { Query } from '../query/query.js';
+import { loadPgvector } from '../query/session.js';
+import { blame } from '../sandbox/blame.js';
+import { readCatalog, type Catalog } from '../sandbox/catalog.js';
+import type { Database } from '../sandbox/database.js';
+import type { Notice } from '../sandbox/protocol.js';
+import { runStatement } from '../sandbox/script.js';
+import { findNodes, namesOf } from '../sql/parse.js';
+import { identifier, literal } from '../sql/quote.js';
+import { applyEdits, errorAt, type Source } from '../sql/source.js';
+import { integer } from '../words.js';
+
+/** A copy of one build, with one candidate's DDL committed and analyzed. */
+export interface Applied {
+  readonly database: Database;
+  readonly catalog: Catalog;
+  /** For each index that the DDL made, the position in `candidate.ddl` of the statement that made it. */
+  readonly added: ReadonlyMap<number, number>;
+  /** How many times each statement ran: a for-each may find no scope. */
+  readonly runs: readonly number[];
+  readonly ddlMs: number;
+}
+
+/** Each index costs every query a lock and planning time, and near 6,000 the lock table runs out. */
+const MAX_SCOPES = 2000;
+const HELP = 'correct the statement so that it applies to the schema';
+
+export async function applyCandidate(
+  database: Database,
+  candidate: Candidate,
+  query: Query,
+  vectorSchema: string,
+): Promise<Applied> {
+  await loadPgvector(database, vectorSchema);
+  const indexOids = async () =>
+    (await database.query<{ oid: number }>('SELECT indexrelid AS oid FROM pg_index')).map(({ oid }) => oid);
+  const before = new Set(await indexOids());
+  const added = new Map<number, number>();
+  const runs = [];
+  let ddlMs = 0;
+
+  await database.query(`SET search_path = ${query.searchPath.map(identifier).join(', ') || "''"}`);
+  for (const [position, ddl] of candidate.ddl.entries()) {
+    const statements = await expand(database, ddl, query);
+    for (const statement of statements) {
+      const { notices, elapsedMs } = await runStatement(database, statement, ddl.node).catch(
+        blame(ddl.source, HELP, ddl.forEach ? null : ''),
+      );
+      checkTookEffect(ddl, notices, candidate);
+      ddlMs += elapsedMs;
+    }
+    runs.push(statements.length);
+    for (const oid of await indexOids()) if (!before.has(oid) && !added.has(oid)) added.set(oid, position);
+  }
+  await database.resetSession();
+
+  if (candidate.ddl.length > 0) await database.query('ANALYZE');
+  return { database, catalog: await readCatalog(database), added, runs, ddlMs };
+}
+
+/** A for-each statement, once for each scope of at least its size. */
+async function expand(
+  database: Database,
+  { source, node, forEach, variables }: Ddl,
+  query: Query,
+): Promise<Source[]> {
+  if (!forEach) return [source];
+  const relation = 'IndexStmt' in node ? node.IndexStmt.relation : undefined;
+  const table = relation
+    ? [relation.schemaname ?? [], relation.relname ?? []].flat().map(identifier).join('.')
+    : query.table.sqlName;
+  const columns = forEach.columns.map(identifier).join(', ');
+  const text = `SELECT ${columns} FROM ${table} WHERE (${columns}) IS NOT NULL
+    GROUP BY ${columns} HAVING count(*) >= ${forEach.minRows} ORDER BY count(*) DESC, ${columns} LIMIT ${MAX_SCOPES + 1}`;
+  const { rows } = await database
+    .queryText({ text })
+    .catch(blame(source, 'for-each takes columns of the indexed table', null));
+  if (rows.length > MAX_SCOPES) {
+    throw errorAt(
+      source,
+      0,
+      `for-each found more than the limit of ${integer(MAX_SCOPES)} scopes`,
+      'raise min-rows',
+    );
+  }
+
+  return rows.map((row) => {
+    const edits = variables.map((variable) => {
+      const value = row[forEach.columns.indexOf(variable.column)] ?? '';
+      // The space keeps an E'...' literal apart from a word before it.
+      return { ...variable, text: ` ${variable.as === 'literal' ? literal(value) : identifier(value)}` };
+    });
+    return { ...source, text: applyEdits(source.text, edits) };
+  });
+}
+
+/** IF NOT EXISTS and IF EXISTS succeed while doing nothing, and the baseline would be measured in disguise. */
+function checkTookEffect({ source, node }: Ddl, notices: readonly Notice[], candidate: Candidate): void {
+  const skipped = notices.find(
+    ({ code = '', message = '' }) =>
+      ['42P07', '42701', '42710'].includes(code) || message.endsWith('skipping'),
+  );
+  if (!skipped || 'CreateExtensionStmt' in node || 'CreateSchemaStmt' in node) return;
+
+  const created = findNodes(
+    candidate.ddl.map((ddl) => ddl.node),
+    'IndexStmt',
+  ).map(({ idxname }) => idxname);
+  const dropped = 'DropStmt' in node ? findNodes(node, 'List').map(({ items }) => namesOf(items).at(-1)) : [];
+  const clearsTheWay = dropped.length > 0 && dropped.every((name) => created.includes(name));
+  if (clearsTheWay) return;
+  const help =
+    dropped.length > 0 ? 'check the name' : 'give it a name that is not taken, or drop the old one first';
+  throw errorAt(source, 0, `this statement did nothing: ${skipped.message ?? ''}`, help);
+}

@@ -1,0 +1,61 @@
+import { enter, type Overrides } from '../query/session.js';
+import type { Outcome } from './observe.js';
+import { explain } from './plan.js';
+import { runPass, type Pass } from './run.js';
+import type { Subject } from './subject.js';
+
+/** Why one probe came back short. */
+export type Shortfall =
+  /** It is short even as an exact search. */
+  | { readonly kind: 'statement' }
+  | {
+      readonly kind:
+        | 'filter' // the scan ended, and the filter had discarded some of its rows
+        | 'scan-too-short' // the scan ended with every row kept
+        | 'budget' // an iterative scan stopped at its limit
+        | 'strict-order' // an iterative scan dropped rows that it found late
+        | 'unreachable'; // no scan of this graph finds enough
+      readonly index: string;
+      readonly method: string;
+      readonly scannedRows: number;
+      readonly keptRows: number;
+    };
+
+const NO_LIMITS: Partial<Record<string, Overrides>> = {
+  hnsw: { 'hnsw.max_scan_tuples': '2147483647', 'hnsw.scan_mem_multiplier': '1000' },
+  ivfflat: { 'ivfflat.max_probes': '32768' },
+};
+
+/** Finds the cause by experiment: the probe is run again with one limit lifted at a time. */
+export async function diagnose(
+  subject: Subject,
+  { probe, plan, overrides, first }: Outcome,
+): Promise<Shortfall> {
+  const [index] = plan.vectorIndexes;
+  if (!index) return { kind: 'statement' };
+  const { method } = index;
+  const facts = { index: index.name, method, scannedRows: first.scannedRows, keptRows: first.keys.length };
+
+  const passWith = async (more: Overrides) => {
+    const changed = { ...overrides, ...more };
+    return runPass(subject, subject.statement, probe, await explain(subject, probe, changed), changed);
+  };
+  const isFull = ({ keys }: Pass) => keys.length >= probe.truth.rows;
+  if (!isFull(await passWith({ enable_indexscan: 'off', enable_sort: 'on' }))) return { kind: 'statement' };
+
+  const iterative = `${method}.iterative_scan`;
+  const [setting] = await subject.database.tentatively(
+    () =>
+      subject.database.query<{ mode: string | null }>('SELECT current_setting($1, true) AS mode', [
+        iterative,
+      ]),
+    enter(subject.session, probe.scope),
+  );
+  if ((setting?.mode ?? 'off') === 'off') {
+    return { kind: first.scannedRows > first.keys.length ? 'filter' : 'scan-too-short', ...facts };
+  }
+  if (isFull(await passWith({ ...NO_LIMITS[method] }))) return { kind: 'budget', ...facts };
+  const relaxed = await passWith({ ...NO_LIMITS[method], [iterative]: 'relaxed_order' });
+  if (isFull(relaxed)) return { kind: 'strict-order', ...facts };
+  return { kind: 'unreachable', ...facts, scannedRows: relaxed.scannedRows, keptRows: relaxed.keys.length };
+}

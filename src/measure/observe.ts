@@ -1,0 +1,96 @@
+import type { Probe, Workload } from '../corpus/slices.js';
+import { enter, type Overrides } from '../query/session.js';
+import type { Bars } from '../project/config.js';
+import { explain, explainHere, FORCE_INDEX, type Plan } from './plan.js';
+import { runPass, type Pass } from './run.js';
+import { grade, type Grade } from './score.js';
+import type { Subject } from './subject.js';
+
+/** What the application gets for one probe under one plan. */
+export interface Outcome {
+  readonly probe: Probe;
+  readonly plan: Plan;
+  readonly overrides: Overrides;
+  readonly first: Pass;
+  /** The fallback, if it fired. */
+  readonly second: Pass | undefined;
+  readonly grade: Grade;
+}
+
+export interface Observation {
+  readonly chosen: Outcome;
+  /** Only where the chosen plan avoids a vector index that it could use. */
+  readonly forced?: Outcome & {
+    readonly costRatio: number;
+    readonly tableShare: number;
+    readonly near: boolean;
+  };
+}
+
+interface Plans {
+  readonly chosen: Plan;
+  readonly forced: Plan | undefined;
+  readonly fallback: Plan | undefined;
+}
+
+/** A scope this large flips to the index through growth alone, whatever the costs are today. */
+const LARGE_SHARE = 0.1;
+
+/** Runs probes under the plan that Postgres chooses and, where that avoids the vector index, under the index too. */
+export function observerOf(
+  subject: Subject,
+  workload: Workload,
+  bars: Bars,
+): (probe: Probe) => Promise<Observation> {
+  const { statement, fallback, query } = subject;
+  // A plan depends on the scope's values, and not on the query vector's.
+  const plansByScope = new Map<string, Plans>();
+
+  return async (probe) => {
+    const id = JSON.stringify(probe.scope);
+    const plans = plansByScope.get(id) ?? (await plansFor(subject, probe));
+    plansByScope.set(id, plans);
+
+    let exact: Pass | undefined;
+    const outcomeOf = async (plan: Plan, overrides: Overrides): Promise<Outcome> => {
+      const first = await runPass(subject, statement, probe, plan, overrides);
+      // The application does not know the truth. All that it can see is a result shorter than its LIMIT.
+      const fires = fallback && plans.fallback && first.keys.length < query.limit;
+      const second = fires
+        ? (exact ??= await runPass(subject, fallback, probe, plans.fallback, {}))
+        : undefined;
+      return { probe, plan, overrides, first, second, grade: grade((second ?? first).keys, probe.truth) };
+    };
+
+    const chosen = await outcomeOf(plans.chosen, {});
+    if (!plans.forced) return { chosen };
+    const costRatio = plans.forced.cost / plans.chosen.cost;
+    const tableShare = probe.truth.eligible.size / workload.rows;
+    const near = costRatio <= bars.planMargin || tableShare >= LARGE_SHARE;
+    return {
+      chosen,
+      forced: { ...(await outcomeOf(plans.forced, FORCE_INDEX)), costRatio, tableShare, near },
+    };
+  };
+}
+
+/** What a probe would get once the planner has flipped to the index wherever it is near to. */
+export function ifFlipped({ chosen, forced }: Observation): Outcome {
+  return forced?.near ? forced : chosen;
+}
+
+async function plansFor(subject: Subject, probe: Probe): Promise<Plans> {
+  const { database, session, fallback, exactOnPurpose } = subject;
+  const chosen = await explain(subject, probe, {});
+  const forced =
+    chosen.vectorIndexes.length > 0 || exactOnPurpose
+      ? undefined
+      : await explain(subject, probe, FORCE_INDEX);
+  return {
+    chosen,
+    forced: forced?.vectorIndexes.length ? forced : undefined,
+    fallback:
+      fallback &&
+      (await database.tentatively(() => explainHere(subject, fallback, probe), enter(session, probe.scope))),
+  };
+}

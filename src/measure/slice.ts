@@ -1,0 +1,138 @@
+import { at, groupBy, minBy } from '../collections.js';
+import { PROBES_PER_ROUND } from '../corpus/probes.js';
+import type { Slice, Workload } from '../corpus/slices.js';
+import type { Bars } from '../project/config.js';
+import { describeScope } from '../query/query.js';
+import type { ForcedScores, PlanReport, Scores } from '../report/report.js';
+import { mean, standardError } from '../statistics.js';
+import { diagnose, type Shortfall } from './diagnose.js';
+import { ifFlipped, observerOf, type Observation, type Outcome } from './observe.js';
+import { actualsOf, explain } from './plan.js';
+import { rehearse } from './run.js';
+import { latencyOf, meets, scoresOf } from './score.js';
+import { checkPlanRows } from './self-checks.js';
+import type { Subject } from './subject.js';
+
+/** The probe that shows a fault best. */
+export interface Example {
+  readonly scope: string;
+  readonly rows: number;
+  readonly trueRows: number;
+  readonly index: { readonly name: string; readonly method: string } | undefined;
+  readonly shortfall: Shortfall | undefined;
+}
+
+/** One candidate on one slice in one build. */
+export interface SliceResult {
+  readonly name: string;
+  readonly chosen: Scores;
+  readonly forced: ForcedScores | null;
+  /** With the forced plan in place of the chosen one, for each probe that is near to flipping. */
+  readonly ifFlipped: Scores;
+  readonly worst: Example;
+  readonly worstIfFlipped:
+    (Example & { readonly costRatio: number; readonly tableShare: number }) | undefined;
+  readonly plans: readonly PlanReport[];
+  readonly latenciesMs: readonly number[];
+}
+
+export async function measureSlice(
+  subject: Subject,
+  workload: Workload,
+  slice: Slice,
+  bars: Bars,
+): Promise<SliceResult> {
+  const observe = observerOf(subject, workload, bars);
+  await rehearse(subject, at(slice.probes, 0));
+  // Where latency is judged, a cold cache must not decide it.
+  if (bars.p95Ms !== undefined)
+    for (const probe of slice.probes.slice(0, PROBES_PER_ROUND)) await observe(probe);
+
+  const observations: Observation[] = [];
+  for (const probe of slice.probes) {
+    observations.push(await observe(probe));
+    if (observations.length % PROBES_PER_ROUND === 0 && isDecided(observations, bars)) break;
+  }
+
+  const chosen = observations.map((each) => each.chosen);
+  const forced = observations.flatMap((each) => each.forced ?? []);
+  const near = forced.filter((each) => each.near);
+  const scores = {
+    chosen: scoresOf(chosen, workload.dimensions),
+    ifFlipped: scoresOf(observations.map(ifFlipped), workload.dimensions),
+  };
+  const worstNear = near.length > 0 ? worstOf(near) : undefined;
+  return {
+    name: slice.name,
+    ...scores,
+    forced:
+      forced.length === 0
+        ? null
+        : {
+            ...scoresOf(forced, workload.dimensions),
+            costRatio: Math.min(...forced.map((each) => each.costRatio)),
+            nearProbes: near.length,
+          },
+    worst: await exampleOf(subject, worstOf(chosen), !meets(scores.chosen.fill, bars.fill)),
+    worstIfFlipped: worstNear && {
+      ...(await exampleOf(subject, worstNear, !meets(scores.ifFlipped.fill, bars.fill))),
+      costRatio: worstNear.costRatio,
+      tableShare: worstNear.tableShare,
+    },
+    plans: [...(await plansOf(subject, chosen, 'chosen')), ...(await plansOf(subject, forced, 'forced'))],
+    latenciesMs: chosen.map(latencyOf),
+  };
+}
+
+/** More probes are worth running only while no score clearly misses, and one is within two standard errors of its bar. */
+function isDecided(observations: readonly Observation[], bars: Bars): boolean {
+  const standings = (outcomes: readonly Outcome[]) =>
+    (['fill', 'recall'] as const).map((measure) => {
+      const values = outcomes.map(({ grade }) => grade[measure]);
+      if (Math.abs(mean(values) - bars[measure]) < 2 * standardError(values)) return 'open';
+      return meets(mean(values), bars[measure]) ? 'met' : 'missed';
+    });
+  const all = [
+    ...standings(observations.map(({ chosen }) => chosen)),
+    ...standings(observations.map(ifFlipped)),
+  ];
+  return all.includes('missed') || !all.includes('open');
+}
+
+function worstOf<T extends Outcome>(outcomes: readonly T[]): T {
+  return minBy(outcomes, ({ grade }) => 1000 * grade.fill + grade.recall);
+}
+
+async function exampleOf(subject: Subject, outcome: Outcome, isShort: boolean): Promise<Example> {
+  const { probe, grade, plan, second } = outcome;
+  const explained = async (): Promise<Shortfall> =>
+    second ? { kind: 'statement' } : diagnose(subject, outcome);
+  return {
+    scope: describeScope(subject.query, probe.scope),
+    rows: Math.round(grade.fill * probe.truth.rows),
+    trueRows: probe.truth.rows,
+    index: plan.vectorIndexes[0],
+    shortfall: isShort && grade.fill < 1 ? await explained() : undefined,
+  };
+}
+
+async function plansOf(
+  subject: Subject,
+  outcomes: readonly Outcome[],
+  kind: PlanReport['kind'],
+): Promise<PlanReport[]> {
+  const reports = [];
+  for (const { probe, plan, overrides, first } of groupBy(outcomes, (each) => each.plan.shape).map(worstOf)) {
+    const actuals = actualsOf(await explain(subject, probe, overrides, { analyze: true }));
+    checkPlanRows(subject, actuals.rows, first.keys.length);
+    const vectorIndexes = plan.vectorIndexes.map(({ name }) => name);
+    reports.push({
+      kind,
+      scope: describeScope(subject.query, probe.scope),
+      vectorIndexes,
+      cost: plan.cost,
+      ...actuals,
+    });
+  }
+  return reports;
+}

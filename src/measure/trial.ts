@@ -1,0 +1,91 @@
+import { at, unique } from '../collections.js';
+import type { Workload } from '../corpus/slices.js';
+import type { Position } from '../errors.js';
+import type { Candidate } from '../project/candidate.js';
+import type { Bars } from '../project/config.js';
+import { parseScript } from '../sql/parse.js';
+import { filterOffset } from '../sql/search.js';
+import { positionAt } from '../sql/source.js';
+import { sum } from '../statistics.js';
+import type { Applied } from './apply.js';
+import { reviewIndexes, type IndexReview } from './index-use.js';
+import { checkTable } from './self-checks.js';
+import { measureSlice, type SliceResult } from './slice.js';
+import { subjectOf, type Subject } from './subject.js';
+
+/** One candidate on one build of one corpus. */
+export interface Trial {
+  readonly corpus: string;
+  readonly build: number;
+  readonly queries: readonly QueryTrial[];
+  readonly ddlRuns: readonly number[];
+  readonly buildMs: number | null;
+  readonly indexBytes: number;
+}
+
+export interface QueryTrial {
+  readonly query: string;
+  /** Of the statement's filter. */
+  readonly position: Position;
+  readonly exactOnPurpose: boolean;
+  readonly fallback: string | undefined;
+  readonly indexes: readonly IndexReview[];
+  readonly slices: readonly SliceResult[];
+}
+
+export interface TrialPlan {
+  readonly candidate: Candidate;
+  readonly workloads: readonly Workload[];
+  readonly bars: Bars;
+  /** Whether these workloads are all of the project's queries, so that an index unused here is unused. */
+  readonly hasEveryQuery: boolean;
+}
+
+export async function runTrial(applied: Applied, { candidate, workloads, bars, hasEveryQuery }: TrialPlan) {
+  const { database, catalog, added } = applied;
+  const reviewed = [];
+  for (const workload of workloads) {
+    const { query, slices } = workload;
+    const subject = await subjectOf(database, catalog, candidate, query, at(at(slices, 0).probes, 0).scope);
+    await checkTable(database, workload, (candidate.source ?? query.source).file);
+    reviewed.push({ workload, subject, indexes: await reviewIndexes(subject, workload, added) });
+  }
+
+  const knownInvalid = hasEveryQuery && unusedIndexes(reviewed.flatMap(({ indexes }) => indexes)).length > 0;
+  const queries: QueryTrial[] = [];
+  for (const { workload, subject, indexes } of reviewed) {
+    const slices = [];
+    for (const slice of knownInvalid ? [] : workload.slices)
+      slices.push(await measureSlice(subject, workload, slice, bars));
+    const { exactOnPurpose, fallback } = subject;
+    queries.push({
+      query: workload.query.name,
+      position: positionOf(subject),
+      exactOnPurpose,
+      fallback: fallback?.text,
+      indexes,
+      slices,
+    });
+  }
+
+  const searched = unique(reviewed.map(({ subject }) => subject.table.oid));
+  const indexBytes = sum(
+    catalog.indexes.filter(({ table }) => searched.includes(table)).map(({ bytes }) => bytes),
+  );
+  return { queries, indexBytes, ddlRuns: applied.runs, knownInvalid };
+}
+
+/** The indexes that a candidate adds and that none of the reviewed statements can use. */
+export function unusedIndexes(reviews: readonly IndexReview[]): IndexReview[] {
+  const used = new Set(
+    reviews.filter(({ planner }) => planner !== 'never').map(({ definition }) => definition),
+  );
+  return reviews.filter(({ addedBy, definition }) => addedBy !== undefined && !used.has(definition));
+}
+
+function positionOf({ search, statement }: Subject): Position {
+  return positionAt(
+    statement,
+    search ? filterOffset(search) : at(parseScript(statement).statements, 0).start,
+  );
+}

@@ -1,0 +1,17 @@
+/** What a query had to do. It is counted and not timed, so that a noisy machine cannot pick the winner. */
+export interface Effort {
+  readonly buffers: number;
+  readonly rowsRead: number;
+  readonly distances: number;
+}
+
+/** Microseconds for each, as fitted by bench/calibrate.js. */
+export const WEIGHTS = { buffer: 0.3, rowRead: 0.1, distance: 0.3, dimension: 0.0005 };
+
+export function workOf({ buffers, rowsRead, distances }: Effort, dimensions: number): number {
+  return (
+    buffers * WEIGHTS.buffer +
+    rowsRead * WEIGHTS.rowRead +
+    distances * (WEIGHTS.distance + dimensions * WEIGHTS.dimension)
+  );
+}

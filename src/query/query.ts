@@ -1,0 +1,64 @@
+import type { AdvisorError } from '../errors.js';
+import type { Column, Table } from '../sandbox/catalog.js';
+import type { Search } from '../sql/search.js';
+import type { Source } from '../sql/source.js';
+
+export const MEASURABLE_OPERATORS = ['<->', '<=>', '<#>', '<+>'] as const;
+export type Operator = (typeof MEASURABLE_OPERATORS)[number];
+
+/** An expression over the searched table's row whose value varies by probe. */
+export interface ScopeExpression {
+  readonly sql: string;
+  /** Set when it is a plain column. */
+  readonly column?: Column;
+}
+
+/** One probe's value for each scope expression, by its SQL. */
+export type Scope = Readonly<Record<string, string | null>>;
+
+export type Parameter = { readonly typeOid: number; readonly type: string; readonly sqlType: string } & (
+  | { readonly kind: 'vector' }
+  | { readonly kind: 'scope'; readonly scope: ScopeExpression }
+  | { readonly kind: 'value'; readonly value: string | null }
+);
+
+export interface Setting {
+  readonly name: string;
+  readonly value: string | ScopeExpression;
+  /** Whether it may be one of the application's own, which Postgres does not know. */
+  readonly mayBeCustom: boolean;
+  /** Makes an error that points at where it was set. */
+  readonly errorAt: (message: string, help: string) => AdvisorError;
+}
+
+/** What the application has in force when it runs a statement. */
+export interface Session {
+  readonly role?: string;
+  /** Weakest first. */
+  readonly settings: readonly Setting[];
+}
+
+/** One of the application's statements, checked against the schema and ready to run. */
+export interface Query {
+  readonly name: string;
+  readonly source: Source;
+  readonly search: Search;
+  readonly session: Session;
+  readonly searchPath: readonly string[];
+  readonly parameters: readonly Parameter[];
+  readonly scopes: readonly ScopeExpression[];
+  readonly table: Table;
+  readonly column: Column;
+  readonly operator: Operator;
+  /** The table's key, and the result columns that carry it. */
+  readonly key: readonly { readonly column: string; readonly output: string }[];
+  readonly limit: number;
+  readonly offset: number;
+  readonly fallback?: Source;
+  /** What was assumed where the config is silent. */
+  readonly assumptions: readonly string[];
+}
+
+export function describeScope({ scopes }: Query, scope: Scope): string {
+  return scopes.map(({ sql, column }) => `${column?.name ?? sql} = ${scope[sql] ?? 'NULL'}`).join(', ');
+}

@@ -1,0 +1,55 @@
+import type { Database } from '../sandbox/database.js';
+import { identifier, literal } from '../sql/quote.js';
+import type { Query, Scope, Session, Setting } from './query.js';
+
+export type Overrides = Readonly<Record<string, string>>;
+
+/** What one run of a statement is given. */
+export interface Input {
+  /** In pgvector's text form. */
+  readonly vector: string | null;
+  readonly scope: Scope;
+}
+
+/** SQL that puts a transaction in the application's place. */
+export function enter({ role, settings }: Session, scope: Scope, overrides: Overrides = {}): string {
+  const calls = [
+    // Plans stay as production's, but run in this process, whose counters are the ones that are read.
+    setConfig('max_parallel_workers', '0'),
+    ...settings.map((setting) => setConfig(setting.name, valueOf(setting, scope))),
+    ...Object.entries(overrides).map(([name, value]) => setConfig(name, value)),
+  ];
+  return `SELECT ${calls.join(', ')};${role === undefined ? '' : ` SET LOCAL ROLE ${identifier(role)};`}`;
+}
+
+export function setConfig(name: string, value: string | null): string {
+  return `pg_catalog.set_config(${literal(name)}, ${literal(value)}, true)`;
+}
+
+export function valueOf({ value }: Setting, scope: Scope): string | null {
+  return typeof value === 'string' ? value : (scope[value.sql] ?? null);
+}
+
+/** The parameters of one run. Their types are always sent, so an edited statement need not use them all. */
+export function bind(
+  { parameters }: Query,
+  { vector, scope }: Input,
+): { types: number[]; values: (string | null)[] } {
+  const values = parameters.map((parameter) => {
+    if (parameter.kind === 'value') return parameter.value;
+    const isArray = parameter.type.endsWith('[]');
+    if (parameter.kind === 'vector') return vector && isArray ? `{${vector.slice(1, -1)}}` : vector;
+    const value = scope[parameter.scope.sql] ?? null;
+    return isArray && value !== null && !value.startsWith('{') ? arrayLiteral([value]) : value;
+  });
+  return { types: parameters.map(({ typeOid }) => typeOid), values };
+}
+
+export function arrayLiteral(items: readonly (string | null)[]): string {
+  return `{${items.map((item) => (item === null ? 'NULL' : `"${item.replace(/["\\]/g, '\\$&')}"`)).join(',')}}`;
+}
+
+/** Until its library is loaded, a session accepts any `hnsw.*` name and value. */
+export async function loadPgvector(database: Database, vectorSchema: string): Promise<void> {
+  await database.query(`SELECT '[1]'::${vectorSchema}.vector`);
+}

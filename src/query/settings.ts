@@ -1,0 +1,89 @@
+import { at } from '../collections.js';
+import type { Project, ProjectQuery } from '../project/project.js';
+import { causeOf } from '../sandbox/blame.js';
+import type { Database } from '../sandbox/database.js';
+import { PostgresError } from '../sandbox/protocol.js';
+import type { Schema } from '../sandbox/schema.js';
+import { didYouMean } from '../words.js';
+import type { Scope, ScopeExpression, Setting } from './query.js';
+import { setConfig, valueOf } from './session.js';
+
+/** A query's settings, weakest first: production's, then those that migrations stored, then its own. */
+export function settingsOf(
+  query: ProjectQuery,
+  project: Project,
+  schema: Schema,
+  scopeOf: (expression: string) => ScopeExpression,
+): Setting[] {
+  const setting = (name: string, value: Setting['value'], path: string[], mayBeCustom = true): Setting => ({
+    name: name.toLowerCase(),
+    value,
+    mayBeCustom,
+    errorAt: (message, help) => project.configError(path, message, help),
+  });
+  // Neither SET ROLE nor the embedded engine applies stored settings. A stored timeout would cut the truth short.
+  const stored = schema.storedSettings
+    .filter(
+      ({ role, isLoginRole }) =>
+        role === null || (query.role === undefined ? isLoginRole : role === query.role),
+    )
+    .filter(({ name }) => !name.endsWith('_timeout'));
+
+  return [
+    ...Object.entries(project.plannerSettings).map(([name, value]) =>
+      setting(name, value, ['postgres', 'settings', name], false),
+    ),
+    ...stored.map(({ name, value }) => setting(name, value, ['schema'])),
+    ...Object.entries(query.settings).map(([name, value]) =>
+      setting(name, typeof value === 'string' ? value : scopeOf(value.scope), [
+        'queries',
+        query.name,
+        'settings',
+        name,
+      ]),
+    ),
+  ];
+}
+
+/**
+ * Checks that Postgres knows and accepts each setting, and returns the value that each should read
+ * back as. Postgres itself takes any name with an unknown prefix in silence.
+ */
+export async function checkSettings(
+  database: Database,
+  settings: readonly Setting[],
+  scope: Scope,
+): Promise<Map<string, string>> {
+  const known = (await database.query<{ name: string }>('SELECT lower(name) AS name FROM pg_settings')).map(
+    ({ name }) => name,
+  );
+  const expected = new Map<string, string>();
+
+  await database.tentatively(async () => {
+    for (const setting of settings) {
+      const { name, mayBeCustom, errorAt } = setting;
+      const meant = known.find((each) => /^(hnsw|ivfflat)\./.test(each) && lastPart(each) === lastPart(name));
+      const isCustom = mayBeCustom && !meant && /^(?!hnsw\.|ivfflat\.).+\./.test(name);
+      if (!known.includes(name) && !isCustom) {
+        const help =
+          didYouMean(name, known) ??
+          (meant ? `did you mean ${meant}?` : "check its spelling, and pgvector's version");
+        throw errorAt(`Postgres has no setting ${name}, so it would do nothing`, help);
+      }
+      try {
+        const rows = await database.query<{ value: string }>(
+          `SELECT ${setConfig(name, valueOf(setting, scope))} AS value`,
+        );
+        expected.set(name, at(rows, 0).value);
+      } catch (error) {
+        if (!(error instanceof PostgresError)) throw error;
+        throw errorAt(causeOf(error), error.fields.hint ?? 'give it a value that a session may set');
+      }
+    }
+  });
+  return expected;
+}
+
+function lastPart(name: string): string {
+  return name.slice(name.lastIndexOf('.') + 1);
+}

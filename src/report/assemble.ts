@@ -1,0 +1,53 @@
+import { randomBytes } from 'node:crypto';
+import { judge } from '../advise/judge.js';
+import { recommend, RULE } from '../advise/recommend.js';
+import { at } from '../collections.js';
+import type { Groundwork } from '../corpus/corpus.js';
+import type { Measurements } from '../measure/schedule.js';
+import { SELF_CHECKS } from '../self-check.js';
+import { candidateReport } from './candidate.js';
+import { limitsOf } from './limits.js';
+import type { Provenance, Report } from './report.js';
+
+export function assembleReport(
+  { project: { bars, allow }, queries }: Groundwork,
+  measurements: Measurements,
+  provenance: Provenance,
+  timings: Report['timings'],
+): Report {
+  const judged = measurements.candidates.map((measured) => ({
+    measured,
+    judgement: judge(measured, bars, allow),
+  }));
+  const baseline = at(judged, 0).judgement.cells;
+  const candidates = judged.map(({ measured, judgement }) => candidateReport(measured, judgement, baseline));
+  const { recommendation, reasons } = recommend(candidates, bars);
+  const createdAt = new Date().toISOString();
+
+  return rounded({
+    version: 1,
+    // Ids sort by time.
+    id: `${createdAt.slice(0, 19).replace(/[-:]/g, '').replace('T', '-')}-${randomBytes(2).toString('hex')}`,
+    createdAt,
+    recommendation,
+    candidates: candidates.map((each) => ({ ...each, reason: reasons.get(each.name) ?? each.reason })),
+    findings: judged.flatMap(({ judgement }) => judgement.findings),
+    corpora: measurements.corpora.map(({ name, kind, query, rows, dimensions, scopes, scopesProbed }) => {
+      return { name, kind, query, rows, dimensions, scopes, scopesProbed };
+    }),
+    bars,
+    allow,
+    rule: RULE,
+    limits: limitsOf(measurements, queries, provenance),
+    selfChecks: Object.entries(SELF_CHECKS).map(([name, description]) => ({ name, description })),
+    timings,
+    provenance,
+  });
+}
+
+/** Drops the digits that are only noise. It also makes the report equal to what report.json reads back as. */
+function rounded(report: Report): Report {
+  const round = (_: string, value: unknown) =>
+    typeof value === 'number' && !Number.isInteger(value) ? Number(value.toPrecision(6)) : value;
+  return JSON.parse(JSON.stringify(report, round)) as Report;
+}

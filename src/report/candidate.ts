@@ -1,0 +1,114 @@
+import { sliceId, type Cell } from '../advise/findings.js';
+import type { Judgement } from '../advise/judge.js';
+import { at, groupBy, minBy, uniqueBy } from '../collections.js';
+import { PROBES_PER_ROUND } from '../corpus/probes.js';
+import { withoutPasswords } from '../errors.js';
+import type { Measured } from '../measure/schedule.js';
+import type { Trial } from '../measure/trial.js';
+import { mean, percentile, sum } from '../statistics.js';
+import type { CandidateReport, SliceReport, SliceSummary } from './report.js';
+
+/** Sums up one candidate's trials. `baseline` holds the cells that each slice is compared with. */
+export function candidateReport(
+  { candidate, trials }: Measured,
+  judgement: Judgement,
+  baseline: readonly Cell[],
+): CandidateReport {
+  const { verdict, reason, changes, cells } = judgement;
+  const queries = trials.flatMap((trial) => trial.queries);
+  const ifMeasured = (figure: () => number | null) => (cells.length > 0 ? figure() : null);
+  const least = (figure: (cell: Cell) => number) => ifMeasured(() => Math.min(...cells.map(figure)));
+  // Extra probes are run only to settle a score, and must not give their slice more say.
+  const latencies = cells.flatMap(({ result }) => result.latenciesMs.slice(0, PROBES_PER_ROUND));
+  const weights = cells.map(({ result }) => Math.min(PROBES_PER_ROUND, result.chosen.probes));
+
+  return {
+    name: candidate.name,
+    file: candidate.source?.file ?? null,
+    verdict,
+    reason,
+    changes,
+    recall: least(({ result }) => result.chosen.recall),
+    fill: least(({ result }) => result.chosen.fill),
+    recallIfFlipped: least(({ result }) => result.ifFlipped.recall),
+    fillIfFlipped: least(({ result }) => result.ifFlipped.fill),
+    p50Ms: ifMeasured(() => percentile(latencies, 50)),
+    p95Ms: ifMeasured(() => percentile(latencies, 95)),
+    work: ifMeasured(
+      () => sum(cells.map(({ result }, index) => result.chosen.work * at(weights, index))) / sum(weights),
+    ),
+    indexBytes: ifMeasured(() => largestMean(trials, ({ indexBytes }) => indexBytes)),
+    buildMs: ifMeasured(() => largestMean(trials, ({ buildMs }) => buildMs)),
+    sql: candidate.source ? withoutPasswords(candidate.source.text) : null,
+    fallbacks: uniqueBy(queries, ({ query }) => query).flatMap(({ query, fallback }) =>
+      fallback ? { query, sql: fallback } : [],
+    ),
+    indexes: uniqueBy(
+      queries.flatMap(({ indexes }) => indexes),
+      ({ query, definition }) => `${query} ${definition}`,
+    ).map(({ query, index, definition, predicate, implied, missing, planner }) => ({
+      query,
+      index,
+      definition,
+      predicate,
+      implied,
+      missing,
+      planner,
+    })),
+    slices: groupBy(cells, sliceId).map((builds) =>
+      sliceReport(
+        builds,
+        baseline.filter((cell) => sliceId(cell) === sliceId(builds[0])),
+      ),
+    ),
+  };
+}
+
+function sliceReport(builds: readonly Cell[], baseline: readonly Cell[]): SliceReport {
+  const worst = minBy(builds, ({ result: { ifFlipped } }) => 1000 * ifFlipped.fill + ifFlipped.recall);
+  const own = summaryOf(builds);
+  const base = baseline.length > 0 && baseline[0] !== builds[0] ? summaryOf(baseline) : undefined;
+  return {
+    query: worst.trial.query,
+    corpus: worst.corpus,
+    name: worst.result.name,
+    ...own,
+    change: base
+      ? {
+          recall: own.recall - base.recall,
+          fill: own.fill - base.fill,
+          p95Ms: own.p95Ms - base.p95Ms,
+          work: own.work - base.work,
+        }
+      : null,
+    builds: builds.map(({ build, misses, result: { chosen, forced } }) => ({
+      build,
+      misses: misses.map(({ rule, cause }) => ({ rule, cause })),
+      chosen,
+      forced,
+    })),
+    plans: worst.result.plans,
+  };
+}
+
+function summaryOf(builds: readonly Cell[]): SliceSummary {
+  const results = builds.map(({ result }) => result);
+  return {
+    recall: Math.min(...results.map(({ chosen }) => chosen.recall)),
+    fill: Math.min(...results.map(({ chosen }) => chosen.fill)),
+    p95Ms: percentile(
+      results.flatMap(({ latenciesMs }) => latenciesMs),
+      95,
+    ),
+    work: mean(results.map(({ chosen }) => chosen.work)),
+  };
+}
+
+/** The mean over builds, on the corpus where that is largest. */
+function largestMean(trials: readonly Trial[], figure: (trial: Trial) => number | null): number | null {
+  const known = trials.filter((trial) => figure(trial) !== null);
+  const means = groupBy(known, ({ corpus }) => corpus).map((builds) =>
+    mean(builds.map((trial) => figure(trial) ?? 0)),
+  );
+  return means.length > 0 ? Math.round(Math.max(...means)) : null;
+}

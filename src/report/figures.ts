@@ -1,0 +1,59 @@
+// How each figure is written, in the terminal and in Markdown alike.
+import { integer, score } from '../words.js';
+import type { CandidateReport, Report } from './report.js';
+
+const UNMEASURED = '-';
+
+export const CANDIDATE_COLUMNS: readonly { title: string; of: (candidate: CandidateReport) => string }[] = [
+  { title: 'recall', of: ({ recall }) => figure(recall, score) },
+  { title: 'fill', of: ({ fill }) => figure(fill, score) },
+  { title: 'if flipped', of: ({ fillIfFlipped }) => figure(fillIfFlipped, score) },
+  { title: 'p95', of: ({ p95Ms }) => figure(p95Ms, duration) },
+  { title: 'work', of: ({ work }) => figure(work, integer) },
+  { title: 'indexes', of: ({ indexBytes }) => figure(indexBytes, size) },
+  { title: 'build', of: ({ buildMs }) => figure(buildMs || null, duration) },
+];
+
+export const COLUMN_KEY =
+  'recall and fill: worst slice of the worst build. if flipped: fill once the planner takes the vector index wherever it is near to.';
+
+export function duration(ms: number): string {
+  if (ms >= 1000) return `${(ms / 1000).toFixed(1)} s`;
+  return `${ms >= 100 ? integer(ms) : ms.toFixed(1)} ms`;
+}
+
+export function size(bytes: number): string {
+  if (bytes >= 1e9) return `${(bytes / 1e9).toFixed(1)} GB`;
+  return bytes >= 1e6 ? `${(bytes / 1e6).toFixed(1)} MB` : `${integer(bytes / 1e3)} kB`;
+}
+
+export function headline({ recommendation: { candidate } }: Report): string {
+  if (candidate === null) return 'Nothing passes';
+  return candidate === 'baseline' ? 'Recommended: no change' : `Recommended: ${candidate}`;
+}
+
+export function describeBars({ bars: { k, recall, fill, p95Ms } }: Report): string {
+  return `recall@${k} >= ${recall}, fill >= ${fill}${p95Ms === undefined ? '' : `, p95 <= ${p95Ms} ms`}`;
+}
+
+/** The winner's file, followed by any fallback statement that its directive stands for. */
+export function recommendedSql({ candidates, recommendation }: Report): string | undefined {
+  const [baseline] = candidates;
+  const winner = candidates.find(({ name }) => name === recommendation.candidate);
+  if (!winner?.sql) return undefined;
+  const added = winner.fallbacks.filter(({ sql }) => !baseline?.fallbacks.some((each) => each.sql === sql));
+  return [
+    winner.sql.trim(),
+    ...added.map(
+      ({ query, sql }) => `-- When ${oneLine(query)} returns fewer rows than its LIMIT, run:\n${sql};`,
+    ),
+  ].join('\n\n');
+}
+
+export function oneLine(text: string): string {
+  return text.replace(/[\p{Cc}\p{Zl}\p{Zp}]+/gu, ' ');
+}
+
+function figure(value: number | null, format: (value: number) => string): string {
+  return value === null ? UNMEASURED : format(value);
+}

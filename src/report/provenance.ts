@@ -1,0 +1,62 @@
+import { execFile } from 'node:child_process';
+import { availableParallelism, cpus, totalmem } from 'node:os';
+import { promisify } from 'node:util';
+import { at } from '../collections.js';
+import type { Project } from '../project/project.js';
+import { setConfig } from '../query/session.js';
+import type { Database } from '../sandbox/database.js';
+import { VERSION } from '../version.js';
+import type { Provenance } from './report.js';
+
+const PLANNER_SETTINGS = `
+  SELECT name, current_setting(name) AS value FROM pg_settings
+  WHERE category = 'Query Tuning / Planner Cost Constants' AND name !~ '^jit'
+    OR category ~ '^Query Tuning' AND setting <> boot_val
+    OR name ~ '^(hnsw|ivfflat)[.]'
+    OR name = ANY ('{work_mem,shared_buffers,default_statistics_target,max_parallel_workers_per_gather}'::text[] || $1::text[])
+  ORDER BY name`;
+
+export async function readProvenance(
+  database: Database,
+  project: Project,
+  run: Pick<Provenance, 'engine' | 'seed' | 'builds' | 'jobs'>,
+): Promise<Provenance> {
+  const configured = Object.entries(project.plannerSettings);
+  const settings = await database.tentatively(
+    () =>
+      database.query<{ name: string; value: string }>(PLANNER_SETTINGS, [
+        configured.map(([name]) => name.toLowerCase()),
+      ]),
+    `SELECT ${configured.map(([name, value]) => setConfig(name, value)).join(', ')}`,
+  );
+  const versions = await database.query<{ postgres: string; pgvector: string }>(
+    `SELECT current_setting('server_version') AS postgres, extversion AS pgvector FROM pg_extension WHERE extname = 'vector'`,
+  );
+  return {
+    ...run,
+    versions: { advisor: VERSION, node: process.versions.node, ...at(versions, 0) },
+    plannerSettings: Object.fromEntries(settings.map(({ name, value }) => [name, value])),
+    git: await gitState(project.root),
+    hardware: {
+      cpu: cpus()[0]?.model.trim() ?? 'unknown',
+      cores: availableParallelism(),
+      memoryBytes: totalmem(),
+      platform: `${process.platform} ${process.arch}`,
+    },
+    inputs: project.inputs,
+  };
+}
+
+async function gitState(cwd: string): Promise<Provenance['git']> {
+  const git = async (...words: string[]) =>
+    (await promisify(execFile)('git', ['--no-optional-locks', ...words], { cwd })).stdout.trim();
+  try {
+    return {
+      commit: await git('rev-parse', 'HEAD'),
+      dirty: (await git('status', '--porcelain', '--untracked-files=no')) !== '',
+    };
+  } catch {
+    // No git, no repository or no commit yet.
+    return null;
+  }
+}

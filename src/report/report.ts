@@ -1,0 +1,193 @@
+// The stored form of a run. Fields are only ever added: docs/report.md describes each.
+import type { Bars, Change } from '../project/config.js';
+import type { Reach } from '../sql/proof.js';
+
+export interface Report {
+  readonly version: 1;
+  readonly id: string;
+  readonly createdAt: string;
+  readonly recommendation: Recommendation;
+  readonly candidates: readonly CandidateReport[];
+  readonly findings: readonly Finding[];
+  readonly corpora: readonly CorpusReport[];
+  readonly bars: Bars;
+  readonly allow: readonly Change[];
+  /** How the winner was chosen, in words. */
+  readonly rule: string;
+  /** What this run cannot show. */
+  readonly limits: readonly string[];
+  /** Every number in the report has passed these. */
+  readonly selfChecks: readonly { readonly name: string; readonly description: string }[];
+  readonly timings: { readonly wallMs: number; readonly postgresMs: number };
+  readonly provenance: Provenance;
+}
+
+export interface Recommendation {
+  /** `baseline` means change nothing, and null that nothing passes. */
+  readonly candidate: string | null;
+  readonly changes: readonly Change[];
+  readonly reason: string;
+  /** When nothing passes, the candidate that came nearest to the bars. */
+  readonly closest: string | null;
+}
+
+export type Verdict = 'pass' | 'flaky' | 'fail' | 'invalid' | 'ineligible';
+
+/** An invalid candidate was not measured, so its figures are null. */
+export interface CandidateReport {
+  readonly name: string;
+  readonly file: string | null;
+  readonly verdict: Verdict;
+  /** Why it won or lost. */
+  readonly reason: string;
+  readonly changes: readonly Change[];
+  /** Of the worst slice in the worst build, under the plan that Postgres chose. */
+  readonly recall: number | null;
+  readonly fill: number | null;
+  /** The same, had the planner taken the vector index wherever it is near to doing so. */
+  readonly fillIfFlipped: number | null;
+  readonly recallIfFlipped: number | null;
+  readonly p50Ms: number | null;
+  readonly p95Ms: number | null;
+  readonly work: number | null;
+  /** All indexes of the searched table, on the corpus where they are largest. */
+  readonly indexBytes: number | null;
+  /** Its own DDL; for the baseline, its vector indexes. On the corpus where that takes longest. */
+  readonly buildMs: number | null;
+  /** The candidate file's text. */
+  readonly sql: string | null;
+  /** The second pass that was run after a short result, for each query that has one. */
+  readonly fallbacks: readonly { readonly query: string; readonly sql: string }[];
+  readonly indexes: readonly IndexUse[];
+  readonly slices: readonly SliceReport[];
+}
+
+/** Whether one statement can use one index. */
+export interface IndexUse {
+  readonly query: string;
+  readonly index: string;
+  readonly definition: string;
+  readonly predicate: string | null;
+  /** What the parsed statement proves of the predicate. Null where there is nothing to prove or to parse. */
+  readonly implied: Reach | null;
+  readonly missing: readonly string[];
+  /** When Postgres's planner can use the index. Null where a constraint's index hides the answer. */
+  readonly planner: Reach | null;
+}
+
+export interface SliceReport extends SliceSummary {
+  readonly query: string;
+  readonly corpus: string;
+  readonly name: string;
+  /** This slice's figures minus the baseline's. */
+  readonly change: SliceSummary | null;
+  readonly builds: readonly SliceBuild[];
+  /** From the worst build. */
+  readonly plans: readonly PlanReport[];
+}
+
+/** Recall and fill of the worst build; latency and work over all of them. */
+export interface SliceSummary {
+  readonly recall: number;
+  readonly fill: number;
+  readonly p95Ms: number;
+  readonly work: number;
+}
+
+export interface SliceBuild {
+  readonly build: number;
+  /** The rules that it broke. None means that it met every bar. */
+  readonly misses: readonly { readonly rule: string; readonly cause: string }[];
+  readonly chosen: Scores;
+  /** Over the probes whose chosen plan avoids a vector index that it could use. */
+  readonly forced: ForcedScores | null;
+}
+
+/** Means for one probe, except where a field says otherwise. */
+export interface Scores {
+  readonly probes: number;
+  readonly rows: number;
+  readonly trueRows: number;
+  readonly firstPassRows: number;
+  readonly fill: number;
+  readonly recall: number;
+  readonly precision: number;
+  /** Totals over all probes. */
+  readonly leaks: number;
+  readonly emptyProbes: number;
+  readonly fallbacksFired: number;
+  /** Rows that a vector index handed over, before any filter. */
+  readonly scannedRows: number;
+  readonly buffers: number;
+  readonly rowsRead: number;
+  readonly distances: number;
+  readonly work: number;
+  readonly p50Ms: number;
+  readonly p95Ms: number;
+}
+
+export interface ForcedScores extends Scores {
+  /** The forced plan's estimated cost over the chosen one's, where that is least. */
+  readonly costRatio: number;
+  /** How many of these probes are near to flipping to the index. */
+  readonly nearProbes: number;
+}
+
+/** One EXPLAIN ANALYZE, of the probe that did worst under this plan. */
+export interface PlanReport {
+  readonly kind: 'chosen' | 'forced';
+  readonly scope: string;
+  readonly vectorIndexes: readonly string[];
+  readonly cost: number;
+  readonly rows: number;
+  readonly rowsRemovedByFilter: number;
+  readonly buffers: number;
+  readonly text: string;
+}
+
+export interface Finding {
+  readonly rule: string;
+  readonly severity: 'error' | 'warning' | 'note';
+  readonly candidate: string;
+  readonly query: string | null;
+  readonly message: string;
+  readonly help: string;
+  readonly file?: string;
+  readonly line?: number;
+  readonly column?: number;
+}
+
+export interface CorpusReport {
+  readonly name: string;
+  readonly kind: string;
+  readonly query: string;
+  readonly rows: number;
+  readonly dimensions: number;
+  readonly scopes: number;
+  readonly scopesProbed: number;
+}
+
+export interface Provenance {
+  readonly engine: 'embedded' | 'server';
+  readonly versions: {
+    readonly advisor: string;
+    readonly node: string;
+    readonly postgres: string;
+    readonly pgvector: string;
+  };
+  /** The sandbox's own values, with `postgres.settings` applied. */
+  readonly plannerSettings: Readonly<Record<string, string>>;
+  readonly seed: number;
+  readonly builds: number;
+  readonly jobs: number;
+  readonly git: { readonly commit: string; readonly dirty: boolean } | null;
+  /** Of the machine that ran advisor. */
+  readonly hardware: {
+    readonly cpu: string;
+    readonly cores: number;
+    readonly memoryBytes: number;
+    readonly platform: string;
+  };
+  /** The SHA-256 of each input, by its path from the config file. */
+  readonly inputs: Readonly<Record<string, string>>;
+}

@@ -1,0 +1,21 @@
+import { meets } from '../measure/score.js';
+import { score } from '../words.js';
+import type { SliceRule } from './rule.js';
+
+const HELP: Partial<Record<string, string>> = {
+  hnsw: 'raise hnsw.ef_search, or build the index with a larger m or ef_construction',
+  ivfflat: 'raise ivfflat.probes, or rebuild the index now that the table has rows',
+};
+
+/** Enough rows, but not the nearest. A short result is starvation, whatever its recall. */
+export const lowRecall: SliceRule = ({ chosen, worst: { index } }, bars) => {
+  if (!meets(chosen.fill, bars.fill) || meets(chosen.recall, bars.recall)) return undefined;
+  const cause = `${index?.name ?? 'the statement'} returns enough rows, but not the nearest`;
+  return {
+    rule: 'low-recall',
+    cause,
+    message: `Recall@${bars.k} is ${score(chosen.recall)}, against a bar of ${bars.recall}: ${cause}.`,
+    help: HELP[index?.method ?? ''] ?? 'rank by the same distance as the statement that it replaces',
+    score: chosen.recall,
+  };
+};

@@ -1,0 +1,22 @@
+import { count } from '../words.js';
+import type { IndexRule } from './rule.js';
+
+export const predicateNeedsCustomPlan: IndexRule = ({ query, position, indexes }) => {
+  const [first, ...others] = indexes.filter(({ planner }) => planner === 'custom-plan');
+  if (!first) return [];
+  const conditions = first.missing.join(' AND ') || (first.predicate ?? '');
+  const alike =
+    others.length > 0 ? ` The same goes for ${count(others.length, 'more index', 'more indexes')}.` : '';
+  const cause = `${first.index} needs ${conditions}, which this statement meets only through a parameter`;
+  return [
+    {
+      rule: 'predicate-needs-custom-plan',
+      severity: 'note',
+      query,
+      cause,
+      message: `${cause}. A prepared statement can move to a generic plan on its sixth run, and lose the index.${alike}`,
+      help: 'if the statement is prepared, set plan_cache_mode = force_custom_plan, or write the value as a literal',
+      ...position,
+    },
+  ];
+};

@@ -1,0 +1,40 @@
+import { groupBy } from '../collections.js';
+import { unusedIndexes } from '../measure/trial.js';
+import { count } from '../words.js';
+import type { IndexRule } from './rule.js';
+
+/** An error where it leaves the statement no vector index, or where a candidate adds an index for nothing. */
+export const predicateNotRestated: IndexRule = ({ query, position, indexes, exactOnPurpose }, all) => {
+  const everyReview = all.flatMap((trial) => trial.indexes);
+  const unused = unusedIndexes(everyReview);
+  const hasNone =
+    !exactOnPurpose && !indexes.some(({ searchesColumn, planner }) => searchesColumn && planner !== 'never');
+  const servesAnother = (definition: string) =>
+    everyReview.some((each) => each.definition === definition && each.planner !== 'never');
+
+  const lost = indexes.filter((review) => {
+    if (review.implied !== 'never' || review.planner !== 'never') return false;
+    return (
+      unused.includes(review) ||
+      (hasNone && review.searchesColumn && !review.otherScope && !servesAnother(review.definition))
+    );
+  });
+
+  return groupBy(lost, ({ missing }) => missing.join()).map(([{ index, predicate, missing }, ...alike]) => {
+    const conditions = missing.map((each) => (/\sOR\s/.test(each) ? `(${each})` : each)).join(' AND ');
+    const others =
+      alike.length > 0 ? ` The same goes for ${count(alike.length, 'more index', 'more indexes')}.` : '';
+    const consequence = hasNone
+      ? 'Postgres will sort the whole scope instead'
+      : 'Postgres cannot use the index';
+    return {
+      rule: 'predicate-not-restated',
+      severity: 'error',
+      query,
+      cause: `${query} does not say ${conditions}, so it cannot use ${index}`,
+      message: `${index} covers rows WHERE ${predicate ?? ''}, and this statement does not imply ${conditions}. ${consequence}.${others}`,
+      help: `add AND ${conditions}, or take that out of the index's predicate`,
+      ...position,
+    };
+  });
+};
