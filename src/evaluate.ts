@@ -92,7 +92,7 @@ function prepare(
       schema,
       queries,
       seed: run.seed,
-      empty: await database.freeze(),
+      empty: await database.snapshot(),
     };
     return { groundwork, provenance };
   });

@@ -55,14 +55,15 @@ export function adversarial(options: AdversarialOptions, variety: Variety, rando
 
   const vectorAt = (axis: number, angle: number): Vector => {
     const vector = new Float32Array(dimensions);
-    vector[axis] = Math.cos(angle);
-    if (options.shape === 'plane') vector[axes + axis] = Math.sin(angle);
-    else
-      vector.set(
-        withLength(random.normals(Math.min(MAX_CONE_DIMENSIONS, dimensions - axes)), Math.sin(angle)),
-        axes,
-      );
-    return vector;
+    if (options.shape === 'plane') {
+      vector[axes + axis] = Math.sin(angle);
+    } else {
+      // u leans along the other query axes too. Otherwise the other axes' rows would all lie at one
+      // distance from a query, and a search that began among them would have no slope to follow.
+      const u = random.normals(Math.min(MAX_CONE_DIMENSIONS + 1, dimensions)).fill(0, axis, axis + 1);
+      vector.set(withLength(u, Math.sin(angle)));
+    }
+    return vector.fill(Math.cos(angle), axis, axis + 1);
   };
   function* rows() {
     for (const { axis, angle, kind } of placements) yield { ...kind, vector: vectorAt(axis, angle) };

@@ -28,6 +28,8 @@ export interface Corpus {
   readonly name: string;
   readonly kind: ProjectCorpus['kind'];
   readonly queries: readonly Query[];
+  /** A guess at its rows, for scheduling. */
+  readonly size: number;
   build(): Promise<Build>;
 }
 
@@ -48,14 +50,19 @@ export async function corporaOf(groundwork: Groundwork): Promise<Corpus[]> {
   const corpora: Corpus[] = [];
   for (const corpus of project.corpora) {
     if (corpus.kind === 'sql') {
-      corpora.push({ ...corpus, queries, build: () => buildFromScript(corpus, groundwork) });
+      corpora.push({
+        ...corpus,
+        queries,
+        size: sizeOf(corpus),
+        build: () => buildFromScript(corpus, groundwork),
+      });
       continue;
     }
     for (const query of corpus.kind === 'file' ? await queriesServedBy(corpus.csv, queries) : queries) {
       let seeded: ReturnType<typeof seedOnce> | undefined;
       const build = async () =>
         buildFromRows(await (seeded ??= seedOnce(corpus, query, groundwork)), groundwork);
-      corpora.push({ ...corpus, queries: [query], build });
+      corpora.push({ ...corpus, queries: [query], size: sizeOf(corpus), build });
     }
   }
 
@@ -67,6 +74,11 @@ export async function corporaOf(groundwork: Groundwork): Promise<Corpus[]> {
       `add one for ${unserved.table.name}`,
     );
   return corpora;
+}
+
+function sizeOf(corpus: ProjectCorpus): number {
+  if (corpus.kind === 'adversarial') return corpus.inScope + corpus.decoys;
+  return corpus.kind === 'realistic' ? corpus.rows : Number.MAX_SAFE_INTEGER;
 }
 
 /** Loads with the vector indexes off, which is several times faster, and leaves them for each build to make. */
@@ -104,7 +116,7 @@ function seedOnce(corpus: Loaded, query: Query, { project, schema, empty, seed }
       random,
     };
     const workload = await workloadOf(database, context, rows.slices);
-    return { snapshot: await database.freeze(), workload, indexes };
+    return { snapshot: await database.snapshot(), workload, indexes };
   });
 }
 

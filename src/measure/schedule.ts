@@ -47,10 +47,16 @@ export async function measure(
   );
   const run: Run = { ...schedule, groundwork, problems, retired: new Set(problems.keys()) };
 
+  // First builds go first, since the others wait for their seeding. Then the longest, so that all lanes end together.
+  const largestFirst = corpora.toSorted((a, b) => b.size - a.size);
+  const order = [
+    ...corpora.map((corpus) => ({ corpus, build: 1 })),
+    ...largestFirst.flatMap((corpus) =>
+      range(schedule.builds - 1).map((index) => ({ corpus, build: index + 2 })),
+    ),
+  ];
   const limit = pLimit(schedule.jobs);
-  const tasks = range(schedule.builds).flatMap((index) =>
-    corpora.map((corpus) => limit(measureBuild, corpus, index + 1, run)),
-  );
+  const tasks = order.map(({ corpus, build }) => limit(measureBuild, corpus, build, run));
   const results = await Promise.all(tasks).finally(() => limit.clearQueue());
 
   return {
@@ -72,47 +78,53 @@ async function measureBuild(corpus: Corpus, build: number, run: Run) {
   const label = `${corpus.name}${queries.length > corpus.queries.length ? ` (${at(corpus.queries, 0).name})` : ''}, build ${build} of ${run.builds}`;
   run.progress(`${label}: building`);
   const { database, workloads, indexMs } = await corpus.build();
-  const snapshot = await database.freeze();
+  const candidates = () => project.candidates.filter((candidate) => !run.retired.has(candidate));
+  const snapshot = candidates().length > 1 ? await database.snapshot() : undefined;
   const trials = new Map<Candidate, Trial>();
+  let current = database;
+  let applied: (Applied & { readonly ddl: string }) | undefined;
 
-  for (const group of groupBy(project.candidates, ({ ddl }) =>
-    JSON.stringify(ddl.map(({ source, forEach }) => [source.text, forEach])),
-  )) {
-    let applied: Applied | undefined;
-    for (const candidate of group) {
-      if (run.retired.has(candidate)) continue;
-      run.progress(`${label}: measuring ${candidate.name}`);
-      // A timeout ends the copy, and the next candidate then needs a new one.
-      const copy = applied?.database.isOpen ? applied.database : await snapshot.open();
-      try {
-        if (applied?.database !== copy)
-          applied = await applyCandidate(copy, candidate, at(workloads, 0).query, schema.vectorSchema);
-        const hasEveryQuery = workloads.length === queries.length;
-        const { knownInvalid, ...trial } = await runTrial(applied, {
-          candidate,
-          workloads,
-          bars: project.bars,
-          hasEveryQuery,
-        });
-        trials.set(candidate, {
-          ...trial,
-          corpus: corpus.name,
-          build,
-          buildMs: candidate.name === BASELINE ? indexMs : applied.ddlMs,
-        });
-        if (knownInvalid) run.retired.add(candidate);
-      } catch (error) {
-        if (candidate.name === BASELINE || !(error instanceof AdvisorError) || error instanceof LostError)
-          throw error;
-        run.problems.set(candidate, error);
-        run.retired.add(candidate);
-        await copy.close();
-      }
+  for (const candidate of groupBy(candidates(), ddlOf).flat()) {
+    if (run.retired.has(candidate)) continue;
+    run.progress(`${label}: measuring ${candidate.name}`);
+    const changedByAnother = applied && applied.runs.length > 0 && applied.ddl !== ddlOf(candidate);
+    if (snapshot && (changedByAnother || !current.isOpen)) {
+      await current.close();
+      [current, applied] = [await snapshot.open(), undefined];
     }
-    await applied?.database.close();
+    try {
+      if (applied?.ddl !== ddlOf(candidate)) {
+        applied = {
+          ...(await applyCandidate(current, candidate, at(workloads, 0).query, schema.vectorSchema)),
+          ddl: ddlOf(candidate),
+        };
+      }
+      const hasEveryQuery = workloads.length === queries.length;
+      const { knownInvalid, ...trial } = await runTrial(applied, {
+        candidate,
+        workloads,
+        bars: project.bars,
+        hasEveryQuery,
+      });
+      trials.set(candidate, {
+        ...trial,
+        corpus: corpus.name,
+        build,
+        buildMs: candidate.name === BASELINE ? indexMs : applied.ddlMs,
+      });
+      if (knownInvalid) run.retired.add(candidate);
+    } catch (error) {
+      if (candidate.name === BASELINE || !(error instanceof AdvisorError) || error instanceof LostError)
+        throw error;
+      run.problems.set(candidate, error);
+      run.retired.add(candidate);
+      // Whatever it left half done goes with its copy.
+      await current.close();
+    }
   }
 
-  await snapshot.discard();
+  await current.close();
+  await snapshot?.discard();
   const described = workloads.map(({ query, rows, dimensions, scopes, unscored }) => ({
     name: corpus.name,
     kind: corpus.kind,
@@ -124,4 +136,8 @@ async function measureBuild(corpus: Corpus, build: number, run: Run) {
     unscored,
   }));
   return { trials, described };
+}
+
+function ddlOf({ ddl }: Candidate): string {
+  return JSON.stringify(ddl.map(({ source, forEach }) => [source.text, forEach]));
 }

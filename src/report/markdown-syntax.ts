@@ -3,7 +3,7 @@ import { oneLine } from './figures.js';
 /** Any text, so that it stays text in a paragraph, a heading or a table's cell. */
 export function escape(text: string): string {
   return oneLine(text).replace(
-    /[\\`*[\]<>|~&$]|(?<![\p{L}\p{N}])_|_(?![\p{L}\p{N}])|^[#+-]|(?<=^\d+)[.)]/gu,
+    /[\\`*[\]<>|~&$]|(?<![\p{L}\p{N}])_|_(?![\p{L}\p{N}])|^[#+-]|(?<=^\d+)[.)](?= )/gu,
     '\\$&',
   );
 }

@@ -63,15 +63,13 @@ export class Snapshot {
 
 /** One session on one throwaway database. */
 export class Database {
-  private ended = false;
-
   constructor(
     private readonly connection: Connection,
     private readonly supervision: Supervision,
   ) {}
 
   get isOpen(): boolean {
-    return !this.ended;
+    return this.supervision.open.has(this.connection);
   }
 
   send(request: Request): Promise<Reply> {
@@ -107,20 +105,15 @@ export class Database {
     await this.send({ text: `RESET ROLE; RESET ALL; ${SESSION_SETUP}` });
   }
 
-  /** Ends this session and keeps the database as a snapshot. */
-  async freeze(): Promise<Snapshot> {
-    const image = await this.supervised(() => this.connection.freeze());
-    this.release();
+  /** Keeps the database as it stands, and goes on in a fresh session. */
+  async snapshot(): Promise<Snapshot> {
+    const image = await this.supervised(() => this.connection.capture());
+    await this.resetSession();
     return new Snapshot(image, this.supervision);
   }
 
   async close(): Promise<void> {
-    if (this.release()) await this.connection.destroy();
-  }
-
-  private release(): boolean {
-    this.ended = true;
-    return this.supervision.open.delete(this.connection);
+    if (this.supervision.open.delete(this.connection)) await this.connection.destroy();
   }
 
   private async supervised<T>(work: () => Promise<T>): Promise<T> {
@@ -136,7 +129,7 @@ export class Database {
     } catch (error) {
       if (error instanceof PostgresError) throw error;
       await this.close().catch(() => undefined);
-      throw error instanceof TimeoutError ? error : new LostError(error);
+      throw error instanceof AdvisorError ? error : new LostError(error);
     } finally {
       clearTimeout(timer);
       this.supervision.postgresMs += performance.now() - started;

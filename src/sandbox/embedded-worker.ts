@@ -28,6 +28,13 @@ const database = await PGlite.create({
 const client = new pg.Client({ ...createPgConfig(database), ssl: false } as pg.ClientConfig);
 await client.connect();
 
+// The template databases are never used, and would be over a third of every copy.
+if (!dataDir) {
+  await client.query('UPDATE pg_database SET datistemplate = false');
+  await client.query('DROP DATABASE template0');
+  await client.query('DROP DATABASE template1');
+}
+
 async function run(command: Command): Promise<unknown> {
   switch (command.kind) {
     case 'send':

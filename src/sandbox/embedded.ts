@@ -51,16 +51,11 @@ function connect(start: WorkerStart): Connection {
     if ('error' in outcome) throw errorFrom(outcome.error);
     return outcome.result;
   };
-  const destroy = async () => void (await worker.terminate());
 
   return {
     send: (request) => call({ kind: 'send', request }) as Promise<Reply>,
     copy: async (table, data) => void (await call({ kind: 'copy', table, data })),
-    freeze: async () => {
-      const dataDir = (await call({ kind: 'dump' })) as Blob;
-      await destroy();
-      return imageOf({ ...start, dataDir });
-    },
-    destroy,
+    capture: async () => imageOf({ ...start, dataDir: (await call({ kind: 'dump' })) as Blob }),
+    destroy: async () => void (await worker.terminate()),
   };
 }

@@ -48,8 +48,8 @@ export interface Connection {
   send(request: Request): Promise<Reply>;
   /** Loads bytes in COPY's binary format. */
   copy(table: string, data: Uint8Array): Promise<void>;
-  /** Ends the connection and keeps the database as it stands. */
-  freeze(): Promise<Image>;
+  /** Copies the database as it stands. The session may start anew. */
+  capture(): Promise<Image>;
   /** Ends the connection and the database at once, even in the middle of a statement. */
   destroy(): Promise<void>;
 }

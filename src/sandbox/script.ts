@@ -16,7 +16,7 @@ export async function runScript(database: Database, source: Source): Promise<voi
     const own = sliceSource(source, statement);
     await runStatement(database, own, statement.node).catch(blame(own, SCRIPT_HELP));
   }
-  // Frozen or measured with a transaction still open, the script's work would be lost.
+  // Copied or measured with a transaction still open, the script's work would be lost.
   const [state] = await database.query<{ open: boolean }>(
     'SELECT pg_current_xact_id_if_assigned() IS NOT NULL AS open',
   );

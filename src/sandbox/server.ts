@@ -58,7 +58,7 @@ export async function connectServer(address: pg.ClientConfig): Promise<Engine> {
     discard: () => drop(template),
     connect: async (): Promise<Connection> => {
       const database = await create(template);
-      const client = await open({ ...address, database });
+      let client = await open({ ...address, database });
       return {
         send: (request) => perform(client, request).catch(rethrow),
         copy: (table, data) =>
@@ -66,7 +66,13 @@ export async function connectServer(address: pg.ClientConfig): Promise<Engine> {
             Readable.from([data]),
             client.query(copyFrom(`COPY ${table} FROM STDIN (FORMAT binary)`)),
           ).catch(rethrow),
-        freeze: () => client.end().then(() => imageOf(database)),
+        capture: async () => {
+          // A database cannot be copied while anyone is connected to it.
+          await client.end();
+          const copy = await create(database);
+          client = await open({ ...address, database });
+          return imageOf(copy);
+        },
         destroy: () => client.end().then(() => drop(database)),
       };
     },
