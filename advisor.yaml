@@ -12,8 +12,8 @@ queries:
 
 # Smaller than the defaults, so that the example runs in under a minute.
 corpora:
-  worst-case: { kind: adversarial, inScope: 1000, decoys: 1000 }
-  typical: { kind: realistic, rows: 4000, scopes: 20 }
+  worst-case: { kind: adversarial, inScope: 600, decoys: 1000 }
+  typical: { kind: realistic, rows: 3000, scopes: 20 }
 
 postgres:
   settings: { random_page_cost: 1.1 } # as is usual on SSDs

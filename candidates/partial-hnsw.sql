@@ -1,5 +1,5 @@
 -- A graph of its own for each large namespace, and a btree for the rest.
--- advisor: for-each namespace min-rows=500
+-- advisor: for-each namespace min-rows=400
 CREATE INDEX ON memories USING hnsw (embedding vector_cosine_ops)
   WHERE namespace = :'namespace' AND status = 'active' AND embedding IS NOT NULL;
 

@@ -29,6 +29,8 @@ const ROUNDS = 4;
 const SIZE_CLASSES = { large: 0.1, medium: 0.01, small: 0 };
 const SCOPES_PER_CLASS = 10;
 const NEIGHBOUR_SAMPLE = 1000;
+/** At this step, recall is that of queries held out of the data. A query right on a row flatters it. */
+const QUERY_STEP = 0.75;
 
 /** Draws probes from the seeded rows: for each class of scope size, queries near its own rows and far from them. */
 export async function draftSlices(
@@ -87,13 +89,17 @@ function evenlySpread<T>(items: readonly T[]): T[] {
 }
 
 /**
- * A new vector that could be one of the rows. It lies as far from `row` as a near neighbour does, in a
- * direction along which the data varies: a query right on a node of the graph would flatter recall.
+ * A new vector that could be one of the rows: `row`, moved most of the way to a near neighbour's
+ * distance, in a direction along which the data varies.
  */
 function vectorNear(row: Placed, peers: readonly Placed[], random: Random): Vector {
   const sample =
     peers.length > NEIGHBOUR_SAMPLE ? range(NEIGHBOUR_SAMPLE).map(() => random.pick(peers)) : peers;
   const gaps = sample.map(({ vector }) => DISTANCES['<->'](row.vector, vector)).filter((gap) => gap > 0);
   const direction = addScaled(random.pick(peers).vector.slice(), random.pick(peers).vector, -1);
-  return addScaled(withLength(direction, gaps.length > 0 ? Math.min(...gaps) : 0), row.vector, 1);
+  return addScaled(
+    withLength(direction, gaps.length > 0 ? QUERY_STEP * Math.min(...gaps) : 0),
+    row.vector,
+    1,
+  );
 }

@@ -83,6 +83,13 @@ export function unusedIndexes(reviews: readonly IndexReview[]): IndexReview[] {
   return reviews.filter(({ addedBy, definition }) => addedBy !== undefined && !used.has(definition));
 }
 
+/** Whether a statement that means to use a vector index has none that it can. */
+export function lacksVectorIndex({ exactOnPurpose, indexes }: QueryTrial): boolean {
+  return (
+    !exactOnPurpose && !indexes.some(({ searchesColumn, planner }) => searchesColumn && planner !== 'never')
+  );
+}
+
 function positionOf({ search, statement }: Subject): Position {
   return positionAt(
     statement,

@@ -6,7 +6,7 @@ export interface Effort {
 }
 
 /** Microseconds for each, as fitted by bench/calibrate.js. */
-export const WEIGHTS = { buffer: 0.3, rowRead: 0.1, distance: 0.3, dimension: 0.0005 };
+export const WEIGHTS = { buffer: 0.3, rowRead: 0.05, distance: 0.2, dimension: 0.0007 };
 
 export function workOf({ buffers, rowsRead, distances }: Effort, dimensions: number): number {
   return (

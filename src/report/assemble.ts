@@ -6,7 +6,7 @@ import type { Groundwork } from '../corpus/corpus.js';
 import type { Measurements } from '../measure/schedule.js';
 import { SELF_CHECKS } from '../self-check.js';
 import { candidateReport } from './candidate.js';
-import { limitsOf } from './limits.js';
+import { caveatsOf, limitsOf } from './limits.js';
 import type { Provenance, Report } from './report.js';
 
 export function assembleReport(
@@ -38,7 +38,8 @@ export function assembleReport(
     bars,
     allow,
     rule: RULE,
-    limits: limitsOf(measurements, queries, provenance),
+    caveats: caveatsOf(measurements, queries),
+    limits: limitsOf(measurements, provenance),
     selfChecks: Object.entries(SELF_CHECKS).map(([name, description]) => ({ name, description })),
     timings,
     provenance,

@@ -32,7 +32,7 @@ export function renderMarkdown(report: Report): string {
     escape(`${COLUMN_KEY} Bars: ${describeBars(report)}.`),
     report.rule,
     '## What this run cannot show',
-    bullets(report.limits),
+    bullets([...report.caveats, ...report.limits]),
     ...report.candidates.flatMap((candidate) =>
       candidateSections(
         candidate,

@@ -14,6 +14,8 @@ export interface Report {
   readonly allow: readonly Change[];
   /** How the winner was chosen, in words. */
   readonly rule: string;
+  /** What had to be assumed or left out, and so changes what the figures mean. */
+  readonly caveats: readonly string[];
   /** What this run cannot show. */
   readonly limits: readonly string[];
   /** Every number in the report has passed these. */

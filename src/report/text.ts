@@ -71,6 +71,7 @@ export function renderText(report: Report, { width, colour }: TextOptions): stri
 
   return `${[
     ...shown.map(describe),
+    ...report.caveats.map((caveat) => `${paint('yellow', 'caveat')}\n${paragraph(caveat, '  ')}`),
     `${table(report, paint)}\n${paint('dim', paragraph(`${COLUMN_KEY} ${setup}`))}`,
     losers.map(({ name, reason }) => paragraph(`${name}: ${reason}`, '  ').trimStart()).join('\n'),
     `${paint('bold', oneLine(headline(report)))}\n${paragraph(`${recommendation.reason}.`, '  ')}`,

@@ -1,14 +1,14 @@
 import { groupBy } from '../collections.js';
-import { unusedIndexes } from '../measure/trial.js';
+import { lacksVectorIndex, unusedIndexes } from '../measure/trial.js';
 import { count } from '../words.js';
 import type { IndexRule } from './rule.js';
 
 /** An error where it leaves the statement no vector index, or where a candidate adds an index for nothing. */
-export const predicateNotRestated: IndexRule = ({ query, position, indexes, exactOnPurpose }, all) => {
-  const everyReview = all.flatMap((trial) => trial.indexes);
+export const predicateNotRestated: IndexRule = (trial, all) => {
+  const { query, position, indexes } = trial;
+  const everyReview = all.flatMap((each) => each.indexes);
   const unused = unusedIndexes(everyReview);
-  const hasNone =
-    !exactOnPurpose && !indexes.some(({ searchesColumn, planner }) => searchesColumn && planner !== 'never');
+  const hasNone = lacksVectorIndex(trial);
   const servesAnother = (definition: string) =>
     everyReview.some((each) => each.definition === definition && each.planner !== 'never');
 

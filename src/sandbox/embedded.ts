@@ -13,15 +13,25 @@ const WORKER = new URL('../../dist/sandbox/embedded-worker.js', import.meta.url)
 /** Compiled once, so that every thread shares the machine code that V8 has optimised so far. */
 let compiled: Promise<object> | undefined;
 
+/** A database as initdb leaves it. That takes seconds, so a process does it once. */
+let initialised: Image | undefined;
+
 export async function startEmbedded(): Promise<Engine> {
   compiled ??= readFile(createRequire(import.meta.url).resolve('@electric-sql/pglite/pglite.wasm')).then(
     (bytes) => WebAssembly.compile(bytes),
   );
-  return {
-    kind: 'embedded',
-    empty: imageOf({ module: await compiled, dataDir: undefined }),
-    stop: () => Promise.resolve(),
+  const module = await compiled;
+  const initialise = () => {
+    const connection = connect({ module, dataDir: undefined });
+    // This is first in the thread's queue. Should it fail, so does the caller's next statement.
+    connection.capture().then(
+      (image) => (initialised = image),
+      () => undefined,
+    );
+    return Promise.resolve(connection);
   };
+  const empty = initialised ?? { connect: initialise, discard: () => Promise.resolve() };
+  return { kind: 'embedded', empty, stop: () => Promise.resolve() };
 }
 
 function imageOf(start: WorkerStart): Image {

@@ -1,0 +1,41 @@
+import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { dirname, join } from 'node:path';
+import { parseArgs } from 'node:util';
+import { AdvisorError, evaluate } from '../dist/index.js';
+
+export const { values: flags } = parseArgs({
+  options: {
+    server: { type: 'string' },
+    'pg-bin': { type: 'string' },
+    builds: { type: 'string', default: '1' },
+    data: { type: 'string' },
+  },
+});
+
+/** Evaluates a project that exists only for this run. One job at a time, so that its times can be trusted. */
+export async function evaluateFiles(files) {
+  const root = mkdtempSync(join(tmpdir(), 'advisor-bench-'));
+  try {
+    for (const [name, text] of Object.entries(files)) {
+      mkdirSync(dirname(join(root, name)), { recursive: true });
+      writeFileSync(join(root, name), text);
+    }
+    return await evaluate({
+      config: join(root, 'advisor.yaml'),
+      server: flags.server,
+      pgBin: flags['pg-bin'],
+      builds: Number(flags.builds),
+      jobs: 1,
+      onProgress: (message) => console.error(message),
+    });
+  } catch (error) {
+    throw error instanceof AdvisorError ? new Error(`${error.message}; ${error.help}`) : error;
+  } finally {
+    rmSync(root, { recursive: true, force: true });
+  }
+}
+
+export function printTable(header, rows) {
+  for (const cells of [header, header.map(() => '---'), ...rows]) console.log(`| ${cells.join(' | ')} |`);
+}
