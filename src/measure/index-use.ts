@@ -11,10 +11,10 @@ import { constant } from '../sql/term.js';
 import { explainGenericHere, explainHere, FORCE_INDEX, type Plan } from './plan.js';
 import type { Subject } from './subject.js';
 
-export interface IndexReview extends IndexUse {
+export interface IndexReview extends IndexUse, Pick<Proof, 'otherScope' | 'redundant'> {
   /** Whether it is a vector index on the column that the statement searches. */
   readonly searchesColumn: boolean;
-  readonly otherScope: boolean;
+
   /** The position among the candidate's DDL of the statement that made it. */
   readonly addedBy: number | undefined;
 }
@@ -58,6 +58,7 @@ export async function reviewIndexes(
       planner: await plannerReach(subject, index, inputs),
       searchesColumn,
       otherScope: proof?.otherScope ?? false,
+      redundant: proof?.redundant ?? false,
       addedBy: added.get(index.oid),
     });
   }

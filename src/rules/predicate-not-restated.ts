@@ -3,6 +3,9 @@ import { lacksVectorIndex, unusedIndexes } from '../measure/trial.js';
 import { count } from '../words.js';
 import type { IndexRule } from './rule.js';
 
+const REDUNDANT_HELP =
+  "take IS NOT NULL out of the index's predicate: the column is NOT NULL, so Postgres drops that test from a statement before it looks at indexes";
+
 /** An error where it leaves the statement no vector index, or where a candidate adds an index for nothing. */
 export const predicateNotRestated: IndexRule = (trial, all) => {
   const { query, position, indexes } = trial;
@@ -20,21 +23,23 @@ export const predicateNotRestated: IndexRule = (trial, all) => {
     );
   });
 
-  return groupBy(lost, ({ missing }) => missing.join()).map(([{ index, predicate, missing }, ...alike]) => {
-    const conditions = missing.map((each) => (/\sOR\s/.test(each) ? `(${each})` : each)).join(' AND ');
-    const others =
-      alike.length > 0 ? ` The same goes for ${count(alike.length, 'more index', 'more indexes')}.` : '';
-    const consequence = hasNone
-      ? 'Postgres will sort the whole scope instead'
-      : 'Postgres cannot use the index';
-    return {
-      rule: 'predicate-not-restated',
-      severity: 'error',
-      query,
-      cause: `${query} does not say ${conditions}, so it cannot use ${index}`,
-      message: `${index} covers rows WHERE ${predicate ?? ''}, and this statement does not imply ${conditions}. ${consequence}.${others}`,
-      help: `add AND ${conditions}, or take that out of the index's predicate`,
-      ...position,
-    };
-  });
+  return groupBy(lost, ({ missing }) => missing.join()).map(
+    ([{ index, predicate, missing, redundant }, ...alike]) => {
+      const conditions = missing.map((each) => (/\sOR\s/.test(each) ? `(${each})` : each)).join(' AND ');
+      const others =
+        alike.length > 0 ? ` The same goes for ${count(alike.length, 'more index', 'more indexes')}.` : '';
+      const consequence = hasNone
+        ? 'Postgres will sort the whole scope instead'
+        : 'Postgres cannot use the index';
+      return {
+        rule: 'predicate-not-restated',
+        severity: 'error',
+        query,
+        cause: `${query} does not imply ${conditions}, so it cannot use ${index}`,
+        message: `${index} covers rows WHERE ${predicate ?? ''}, and this statement does not imply ${conditions}. ${consequence}.${others}`,
+        help: redundant ? REDUNDANT_HELP : `add AND ${conditions}, or take that out of the index's predicate`,
+        ...position,
+      };
+    },
+  );
 };

@@ -1,10 +1,10 @@
 import { clausesOf } from './clauses.js';
+import { Level } from './level.js';
 import { findNodes } from './parse.js';
-import { readTerm } from './read-term.js';
-import { rankingOf, type DistanceOperator } from './ranking.js';
-import { filterOf, type Search, type Step } from './search.js';
+import type { DistanceOperator } from './ranking.js';
+import { distanceSort, filterOf, type Search, type Step } from './search.js';
 import { errorAt } from './source.js';
-import { columnsIn, compound, sameColumn, withoutCasts, type ColumnTerm, type Term } from './term.js';
+import { columnsIn, sameColumn, withoutCasts, type ColumnTerm, type Term } from './term.js';
 
 /** What defines a search's true answer, apart from its filters. */
 export interface Answer {
@@ -31,13 +31,10 @@ export function answerOf(search: Search): Answer {
     const reason = obstacleIn(search, step, steps.slice(depth + 1));
     if (reason) throw refuse(step, reason);
   }
-  const sorts = new Set(steps.map((step) => step.sort?.node));
-  const unnamed = () => compound('opaque', '');
-  if (
-    findNodes(script.statements, 'SortBy').some(
-      (by) => !sorts.has(by) && rankingOf(readTerm(by.node, unnamed)),
-    )
-  ) {
+  const elsewhere = findNodes(script.statements, 'SelectStmt').filter(
+    (select) => !steps.some(({ level }) => level.select === select),
+  );
+  if (elsewhere.some((select) => distanceSort(Level.of(select, () => undefined)))) {
     throw refuse(steps[0], 'the statement sorts by more than one distance');
   }
 

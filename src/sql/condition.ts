@@ -1,6 +1,6 @@
 import { parse as parseArray } from 'postgres-array';
 import { at } from '../collections.js';
-import { castTo, comparable, isNumber, orderOf, withCommonType, type Order } from './constants.js';
+import { castTo, comparable, isNumber, orderOf, typeOf, withCommonType, type Order } from './constants.js';
 import { compound, constant, type Constant, type Term } from './term.js';
 
 /** The values of parameters that the planner can see. A generic plan sees none. */
@@ -14,7 +14,14 @@ export interface Junction {
 }
 
 export type Atom =
-  | { readonly kind: 'compare'; readonly operator: Comparison; readonly subject: Term; readonly value: Term }
+  | {
+      readonly kind: 'compare';
+      readonly operator: Comparison;
+      readonly subject: Term;
+      readonly value: Term;
+      /** It was written with the constant on the left. */
+      readonly mirrored: boolean;
+    }
   | { readonly kind: 'null' | 'holds'; readonly subject: Term; readonly negated: boolean };
 
 /** A boolean expression in the form that the planner reasons about, with NOT pushed to the leaves. */
@@ -104,6 +111,9 @@ function normalise(term: Term, negated: boolean): Condition {
   const items = term.kind === 'in' ? withCommonType(first, rest) : elementsOf(rest[0]);
   if (!items || items.length > MAX_LIST_LENGTH) return plain;
   if (term.kind === 'in' && items.length === 1) return comparison(operator, first, at(items, 0));
+  // An array of varchar is converted to text[] as a whole, which hides its items unless all are constants.
+  const converted = [first, ...items].some((each) => typeOf(each) === 'varchar');
+  if (converted && items.some(({ kind }) => kind !== 'constant')) return plain;
   const some = term.kind === 'any' || (term.kind === 'in' && term.name === '=');
   return {
     kind: some !== negated ? 'or' : 'and',
@@ -128,7 +138,7 @@ function comparison(operator: Comparison, left: Term, right: Term): Condition {
 function atom(operator: Comparison, left: Term, right: Term): Extract<Atom, { kind: 'compare' }> {
   const mirrored = left.kind === 'constant' && right.kind !== 'constant';
   const [subject, value] = mirrored ? comparable(right, left) : comparable(left, right);
-  return { kind: 'compare', operator: mirrored ? MIRROR[operator] : operator, subject, value };
+  return { kind: 'compare', operator: mirrored ? MIRROR[operator] : operator, subject, value, mirrored };
 }
 
 export function junction(kind: Junction['kind'], given: readonly Condition[]): Condition {

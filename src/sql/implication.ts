@@ -20,7 +20,26 @@ const STRICT = new Set([
  * planner does not see that, and a proof that it cannot follow still loses the index.
  */
 export function implies(given: Condition, wanted: Condition): boolean {
-  return follows(factored(given), factored(wanted));
+  const whole = factored(given);
+  const parts = whole.kind === 'and' && !whole.list ? whole.parts : [whole];
+  return follows(
+    junction(
+      'and',
+      parts.filter((part) => !isRedundant(part)),
+    ),
+    factored(wanted),
+  );
+}
+
+/** Postgres 17 and 18 drop IS NOT NULL on a NOT NULL column from a statement, and then cannot prove it. */
+export function isRedundant(condition: Condition): boolean {
+  if (condition.kind === 'or') return condition.parts.some(isRedundant);
+  return (
+    condition.kind === 'null' &&
+    condition.negated &&
+    condition.subject.kind === 'column' &&
+    condition.subject.column.notNull
+  );
 }
 
 function follows(given: Condition, wanted: Condition): boolean {
@@ -104,6 +123,11 @@ function sameCondition(a: Condition, b: Condition): boolean {
   }
   if (!sameTerm(a.subject, b.subject)) return false;
   if (a.kind === 'compare')
-    return b.kind === 'compare' && a.operator === b.operator && sameTerm(a.value, b.value);
+    return (
+      b.kind === 'compare' &&
+      a.operator === b.operator &&
+      a.mirrored === b.mirrored &&
+      sameTerm(a.value, b.value)
+    );
   return a.kind === b.kind && a.negated === b.negated;
 }

@@ -3,7 +3,7 @@ import { uniqueBy } from '../collections.js';
 import { splitConjuncts } from './clauses.js';
 import { conditionOf, isJunction, sameTerm, type Atom, type Bindings, type Condition } from './condition.js';
 import { orderOf } from './constants.js';
-import { implies } from './implication.js';
+import { implies, isRedundant } from './implication.js';
 import { namesOf, tokenize } from './parse.js';
 import { readTerm } from './read-term.js';
 import { parseSelect, type Conjunct } from './search.js';
@@ -21,6 +21,8 @@ export interface Proof {
   readonly bindings: Bindings;
   /** The statement asks for another value than the index holds, so the index serves some other scope. */
   readonly otherScope: boolean;
+  /** A missing condition tests a NOT NULL column for NULL, so restating it would not help. */
+  readonly redundant: boolean;
 }
 
 export interface Parameters {
@@ -53,6 +55,7 @@ export function prove(filter: Term, predicate: readonly Conjunct[], parameters: 
     implied,
     missing: (implied === 'never' ? custom : generic).missing.map(({ text }) => text),
     bindings: custom.bindings,
+    redundant: custom.missing.some(({ condition }) => isRedundant(condition)),
     otherScope: custom.missing.some(({ condition }) => pinsElsewhere(custom.given, condition)),
   };
 }

@@ -115,7 +115,7 @@ function stepsTo(column: ColumnTerm, level: Level): [Step, ...Step[]] | undefine
   return undefined;
 }
 
-function distanceSort(level: Level): Step['sort'] {
+export function distanceSort(level: Level): Step['sort'] {
   const first = level.select.sortClause?.[0];
   if (!first || !('SortBy' in first)) return undefined;
   const ranking = rankingOf(level.sortTerm(first.SortBy.node));

@@ -1,0 +1,51 @@
+import { expect, test } from 'vitest';
+import { judge } from '../../src/advise/judge.js';
+import { baseline } from '../../src/project/candidate.js';
+
+const BARS = { k: 10, recall: 0.9, fill: 0.99, planMargin: 3 };
+const SETTING = { ...baseline, name: 'wide', settings: [{ name: 'hnsw.ef_search', value: '99' }] };
+
+/** Real builds are random, so a verdict that depends on how they differ is tested on given scores. */
+function verdictOf(builds, { bars = BARS, allow = ['setting'] } = {}) {
+  const trials = builds.map((scores, index) => {
+    const chosen = { fill: 1, recall: 1, leaks: 0, p95Ms: 1, ...scores };
+    const slices = [{ name: 'slice', chosen, ifFlipped: chosen, forced: null, worst: {} }];
+    return {
+      corpus: 'c',
+      build: index + 1,
+      ddlRuns: [],
+      queries: [{ query: 'q', indexes: [], exactOnPurpose: true, slices }],
+    };
+  });
+  return judge({ candidate: SETTING, trials }, bars, allow).verdict;
+}
+
+test('pass means every bar in every build, and a score on the bar meets it', () => {
+  expect(
+    verdictOf([
+      {},
+      {
+        recall:
+          Array(30)
+            .fill(0.9)
+            .reduce((a, b) => a + b) / 30,
+      },
+    ]),
+  ).toBe('pass');
+  expect(verdictOf([{}, { recall: 0.89 }, {}])).toBe('flaky');
+  expect(verdictOf([{ recall: 0.8 }, { recall: 0.89 }])).toBe('fail');
+});
+
+test('a leak in any build is a failure', () => {
+  expect(verdictOf([{}, { leaks: 1 }, {}])).toBe('fail');
+});
+
+test('latency is judged only against a bar that was set', () => {
+  expect(verdictOf([{ p95Ms: 900 }])).toBe('pass');
+  expect(verdictOf([{ p95Ms: 900 }], { bars: { ...BARS, p95Ms: 50 } })).toBe('fail');
+});
+
+test('allow rules out only what would have passed', () => {
+  expect(verdictOf([{}], { allow: ['index'] })).toBe('ineligible');
+  expect(verdictOf([{ recall: 0 }], { allow: ['index'] })).toBe('fail');
+});

@@ -1,0 +1,56 @@
+import { expect, test } from 'vitest';
+import { recommend } from '../../src/advise/recommend.js';
+
+const BARS = { recall: 0.9, fill: 0.99 };
+const entry = (name, verdict, work, changes = [], more = {}) => ({
+  name,
+  verdict,
+  work,
+  changes,
+  p50Ms: work / 100,
+  reason: `${name} starves`,
+  fillIfFlipped: 1,
+  recallIfFlipped: 1,
+  ...more,
+});
+const STARVED = entry('baseline', 'fail', 10, [], { fillIfFlipped: 0 });
+const winnerOf = (...candidates) => recommend(candidates, BARS).recommendation.candidate;
+
+test('the least work wins, and the loser is told by how much', () => {
+  const { recommendation, reasons } = recommend(
+    [STARVED, entry('set', 'pass', 126, ['setting']), entry('many', 'pass', 100, ['per-scope-index'])],
+    BARS,
+  );
+  expect(recommendation).toMatchObject({ candidate: 'many', changes: ['per-scope-index'] });
+  expect(reasons.get('set')).toBe('it does 1.26 times the work of many');
+});
+
+test('within 25%, the simpler change wins', () => {
+  const ladder = ['partition', 'per-scope-index', 'index', 'statement', 'setting'].map((change, rung) =>
+    entry(change, 'pass', 100 + 6 * rung, [change]),
+  );
+  for (const [rung, { name }] of ladder.entries())
+    expect(winnerOf(STARVED, ...ladder.slice(0, rung + 1))).toBe(name);
+  expect(
+    winnerOf(STARVED, entry('both', 'pass', 100, ['setting', 'index']), entry('one', 'pass', 120, ['index'])),
+  ).toBe('one');
+});
+
+test('a passing baseline stands unless something halves both its work and its latency', () => {
+  const baseline = entry('baseline', 'pass', 100);
+  expect(winnerOf(baseline, entry('less', 'pass', 51, ['index']))).toBe('baseline');
+  expect(winnerOf(baseline, entry('no faster', 'pass', 10, ['index'], { p50Ms: 0.9 }))).toBe('baseline');
+  expect(winnerOf(baseline, entry('half', 'pass', 50, ['index']))).toBe('half');
+});
+
+test.each(['flaky', 'ineligible', 'fail'])(
+  'a candidate that is %s is never recommended, but can be the closest',
+  (verdict) => {
+    const candidates = [STARVED, entry('broken', 'invalid', null), entry('near', verdict, 1, ['setting'])];
+    expect(recommend(candidates, BARS).recommendation).toMatchObject({
+      candidate: null,
+      changes: [],
+      closest: 'near',
+    });
+  },
+);

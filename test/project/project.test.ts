@@ -1,0 +1,98 @@
+import { join } from 'node:path';
+import { describe, expect, test } from 'vitest';
+import { loadProject } from '../../src/project/project.js';
+import { containing, failureOf, inFolder, projectFiles } from '../support/project.js';
+
+const HEAD = 'schema:\n  file: schema.sql\nqueries:\n  recall:\n    sql: recall.sql\n';
+const load = (files) => inFolder(projectFiles({ files }), (root) => loadProject(join(root, 'advisor.yaml')));
+
+test('the defaults are those of the manual', async () => {
+  expect(await load({ 'advisor.yaml': `${HEAD}corpora:\n  # none yet\n` })).toMatchObject({
+    corpora: [
+      { name: 'adversarial', inScope: 2000, decoys: 2000, shape: 'cone' },
+      { name: 'realistic', rows: 8000, scopes: 40 },
+    ],
+    bars: { k: 10, recall: 0.9, fill: 0.99, planMargin: 3 },
+    allow: ['setting', 'statement', 'index', 'per-scope-index', 'partition'],
+    candidates: [{ name: 'baseline' }],
+  });
+});
+
+test('files saved on Windows read and hash as clean ones do', async () => {
+  const clean = { ...projectFiles({ candidates: { wide: 'SET LOCAL hnsw.ef_search = 99; -- é\n' } }) };
+  const saved = (encoding) =>
+    Object.fromEntries(
+      Object.entries(clean).map(([name, text]) => [
+        name,
+        Buffer.from(`\uFEFF${text.replaceAll('\n', '\r\n')}`, encoding),
+      ]),
+    );
+  const { inputs, candidates, queries } = await load(clean);
+  expect(await load(saved('utf8'))).toMatchObject({ inputs, candidates, queries });
+  expect(await load(saved('utf16le'))).toMatchObject({ inputs, candidates, queries });
+});
+
+test('our own words are read in any case, and the values of parameters exactly', async () => {
+  const yaml = `${HEAD}    params: { 2: { value: 9007199254740993 }, 3: { value: null }, 4: { value: { kind: FAQ } } }\ncorpora: { a: { kind: Adversarial, shape: PLANE } }\n`;
+  expect(await load({ 'advisor.yaml': yaml })).toMatchObject({
+    queries: [
+      { params: { 2: { value: '9007199254740993' }, 3: { value: null }, 4: { value: { kind: 'FAQ' } } } },
+    ],
+    corpora: [{ kind: 'adversarial', shape: 'plane' }],
+  });
+});
+
+describe('a wrong config names its line, the cause and the fix', () => {
+  test.each([
+    [`${HEAD}bars: { recal: 0.9 }`, 6, 'unknown key, recal', 'did you mean recall?'],
+    [HEAD.replace('queries', 'querys'), 3, 'unknown key, querys', 'did you mean queries?'],
+    [`${HEAD}corpora:\n  a: { kind: realistic, row: 5 }`, 7, 'unknown key, row', 'did you mean rows?'],
+    [`${HEAD}corpora:\n  a:\n    kind: real`, 8, 'adversarial, realistic, sql or file', 'docs/config.md'],
+    [`${HEAD}corpora:\n  a: { kind: realistic, rows: 1e9 }`, 7, '1000000', 'docs/config.md'],
+    [`${HEAD}bars:\n  recall: 90`, 7, 'bars.recall: expected number to be <=1', 'docs/config.md'],
+    [`${HEAD}    params:\n      1: vectr`, 7, 'expected vector', 'docs/config.md'],
+    [HEAD.replace('file: schema.sql', 'before: []'), 1, 'either migrations or file', 'docs/config.md'],
+    ['', 1, 'schema is missing', 'add it'],
+    [`${HEAD}  recall: {}`, 6, 'unique', 'correct the YAML'],
+    [`${HEAD}\tbars: 1`, 6, 'Tabs', 'correct the YAML'],
+  ])('%#: %s', async (yaml, line, cause, fix) => {
+    expect(await failureOf(load({ 'advisor.yaml': yaml }))).toMatchObject({
+      file: 'advisor.yaml',
+      line,
+      message: containing(cause),
+      help: containing(fix),
+    });
+  });
+});
+
+test.each([
+  ['missing', { 'advisor.yaml': HEAD.replace('recall.sql', 'gone.sql') }, 'gone.sql', 'no such file'],
+  ['binary', { 'recall.sql': Buffer.from([1, 0, 2]) }, 'recall.sql', 'not a text file'],
+  ['too large', { 'recall.sql': Buffer.alloc(17 * 2 ** 20, ' ') }, 'recall.sql', 'limit of 16 MB'],
+])('a file that is %s is refused', async (_, files, file, cause) => {
+  expect(await failureOf(load(files))).toMatchObject({ file, message: containing(cause) });
+});
+
+describe("another tool's migrations are refused, since node-pg-migrate would misapply them in silence", () => {
+  test.each([
+    ['migrations/1_a.up.sql', 'CREATE TABLE t ();', 'separate files'],
+    [
+      'migrations/1_a.sql',
+      '-- migrate:up\nCREATE TABLE t ();\n-- migrate:down\nDROP TABLE t;',
+      "another migration tool's",
+    ],
+    ['migrations/1_a.sql', '-- +goose Up\nCREATE TABLE t ();', "another migration tool's"],
+    ['migrations/20260101_init/migration.sql', 'CREATE TABLE t ();', 'is a folder'],
+    ['migrations/V1__a.sql', 'CREATE TABLE t ();', 'does not start with a number'],
+    ['migrations/README.md', 'Nothing yet.', 'no SQL, JS or TS migration'],
+  ])('%s', async (name, text, cause) => {
+    const files = {
+      'advisor.yaml': HEAD.replace('file: schema.sql', 'migrations: migrations'),
+      [name]: text,
+    };
+    expect(await failureOf(load(files))).toMatchObject({
+      file: containing('migrations'),
+      message: containing(cause),
+    });
+  });
+});

@@ -1,0 +1,23 @@
+import { afterAll, beforeAll, describe, inject } from 'vitest';
+import { openSandbox } from '../../src/sandbox/sandbox.js';
+
+export const server = inject('server');
+export const pgBin = inject('pgBin');
+
+/** Defines the same tests for each engine. `define` gets the options that select it. */
+export function onEachEngine(title, define) {
+  describe(`${title} (embedded)`, () => define({}));
+  describe.skipIf(!server)(`${title} (server)`, () => define({ server }));
+}
+
+/** One database for the tests of a group. Call the result to get it. */
+export function useDatabase(engine, setup) {
+  let sandbox, database;
+  beforeAll(async () => {
+    sandbox = await openSandbox({ ...engine, timeoutMs: 60_000 });
+    database = await sandbox.empty.open();
+    await database.query(setup);
+  });
+  afterAll(() => sandbox.close());
+  return () => database;
+}
