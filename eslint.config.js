@@ -5,7 +5,7 @@ import ts from 'typescript-eslint';
 export default ts.config(
   { ignores: ['dist', 'reports'] },
   js.configs.recommended,
-  { languageOptions: { globals: globals.node } },
+  { languageOptions: { globals: globals.node }, rules: { curly: ['error', 'multi-line'] } },
   { files: ['**/*.ts'], extends: [ts.configs.recommended] },
   {
     files: ['src/**/*.ts'],

@@ -34,15 +34,19 @@ export function recommend(
   if (!winner) return { recommendation: nothingPasses(candidates, bars), reasons: new Map() };
 
   const reasonFor = (each: Contender): string => {
-    if (each === winner && each === baseline)
+    if (each === winner && each === baseline) {
       return `it meets every bar${candidates.length > 1 ? ', and nothing that passes halves its work and latency' : ''}`;
+    }
     if (each === winner && passing.length === 1) return 'it is the only one that meets every bar';
-    if (each === winner)
+    if (each === winner) {
       return `it meets every bar, ${workOf(each) === least ? 'with the least work' : 'and is the simplest within 25% of the least work'}`;
-    if (each !== baseline && !halves(each))
+    }
+    if (each !== baseline && !halves(each)) {
       return "it does not halve both the baseline's work and its median latency";
-    if (tied.includes(each) && complexityOf(each) > complexityOf(winner))
+    }
+    if (tied.includes(each) && complexityOf(each) > complexityOf(winner)) {
       return `${winner.name} is simpler, and within 25% of the least work`;
+    }
     return `it does ${(workOf(each) / workOf(winner)).toFixed(2)} times the work of ${winner.name}`;
   };
   return {

@@ -67,12 +67,13 @@ export async function corporaOf(groundwork: Groundwork): Promise<Corpus[]> {
   }
 
   const unserved = queries.find((query) => !corpora.some((corpus) => corpus.queries.includes(query)));
-  if (unserved)
+  if (unserved) {
     throw project.configError(
       ['corpora'],
       `no corpus has rows for ${unserved.name}`,
       `add one for ${unserved.table.name}`,
     );
+  }
   return corpora;
 }
 
@@ -164,8 +165,9 @@ async function buildFromScript(
   }
   const present = await database.query<{ oid: number }>('SELECT indexrelid AS oid FROM pg_index');
   for (const index of rebuildable(schema)) {
-    if (index.method === 'ivfflat' && present.some(({ oid }) => oid === index.oid))
+    if (index.method === 'ivfflat' && present.some(({ oid }) => oid === index.oid)) {
       await database.query(`REINDEX INDEX ${index.sqlName}`);
+    }
   }
   await database.query('ANALYZE');
 

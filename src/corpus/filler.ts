@@ -38,7 +38,8 @@ function uncast(column: Column): string | undefined {
   if (isTextual(column)) return PROSE.test(name) ? PARAGRAPH : `to_hex(n) || '-' || left(md5(n::text), 16)`;
   if (type.endsWith('[]')) return `'{}'`;
   if (type === 'numeric' && sqlType.includes('(')) return '0';
-  if (['vector', 'halfvec'].includes(type))
+  if (['vector', 'halfvec'].includes(type)) {
     return notNull ? `array_fill(1, ARRAY[${width ?? 1}])` : undefined;
+  }
   return BY_TYPE[type] ?? (isNumber(type) ? 'n' : undefined);
 }

@@ -46,8 +46,9 @@ export async function importCsv(database: Database, csv: FileRef, query: Query):
         const message = `this row has ${count(fields.length, 'field')}, and the header has ${header.fields.length}`;
         throw refuse(message, 'give each row every field, and put each vector in double quotes');
       }
-      if (fields.some((field) => field?.includes('\0')))
+      if (fields.some((field) => field?.includes('\0'))) {
         throw refuse('this row holds a NUL character', 'remove it: Postgres cannot store one');
+      }
 
       const text = fields[vectorAt];
       const vector = text ? parseVector(text, refuse) : null;
@@ -94,11 +95,12 @@ function columnsOf(
   const names = table.columns.map(({ name }) => name);
   const loose = (name: string) => name.toLowerCase().replace(/[\s_-]/g, '');
   const refuse = (message: string, help: string) => errorOn(csv, line, message, help);
-  if (readsOtherTables(query))
+  if (readsOtherTables(query)) {
     return refuse(
       `the file can fill only ${table.name}, and ${query.name} reads other tables`,
       USE_AN_SQL_CORPUS,
     );
+  }
 
   const columns: (Column | undefined)[] = [];
   for (const field of fields) {
@@ -109,8 +111,9 @@ function columnsOf(
       const help = didYouMean(field, names) ?? `the first line must name columns: ${list(names)}`;
       return refuse(`${table.name} has no column ${field.slice(0, 60)}`, help);
     }
-    if (column && columns.includes(column))
+    if (column && columns.includes(column)) {
       return refuse(`the header names ${column.name} twice`, 'keep one of them');
+    }
     columns.push(column?.generated ? undefined : column);
   }
   const needed = [

@@ -46,8 +46,9 @@ export async function load(
   const cells = seed.columns.map((_, index) => `, cell${index} text`).join('');
   await database.query(`CREATE TEMP TABLE advisor_staging (n int4, vector ${vectorSchema}.vector${cells})`);
   // Only this table is seeded, so its rows have no parents.
-  for (const { name } of table.foreignKeys)
+  for (const { name } of table.foreignKeys) {
     await database.query(`ALTER TABLE ${table.sqlName} DROP CONSTRAINT ${identifier(name)}`);
+  }
 
   const insert = insertSql(query, seed.columns);
   let total = 0;
@@ -72,8 +73,9 @@ function insertSql({ table, column: vectorColumn }: Query, given: readonly Colum
     if (column === vectorColumn) return { column, sql: 'vector' };
     const index = given.indexOf(column);
     // An explicit cast would cut a long text short in silence.
-    if (index >= 0)
+    if (index >= 0) {
       return { column, sql: isTextual(column) ? `cell${index}` : `cell${index}::${column.sqlType}` };
+    }
     const sql = column.hasDefault ? undefined : fillerFor(column);
     return sql ? { column, sql } : [];
   });

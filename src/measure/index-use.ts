@@ -70,10 +70,11 @@ async function plannerReach(subject: Subject, index: Index, inputs: readonly Inp
   for (const source of [subject.statement, subject.fallback ?? []].flat()) {
     for (const input of inputs) {
       const custom = await canUse(subject, index, source, input, explainHere);
-      if (custom)
+      if (custom) {
         return !index.predicate || (await canUse(subject, index, source, input, explainGenericHere))
           ? 'always'
           : 'custom-plan';
+      }
       hidden ||= custom === undefined;
     }
   }

@@ -114,8 +114,9 @@ async function measureBuild(corpus: Corpus, build: number, run: Run) {
       });
       if (knownInvalid) run.retired.add(candidate);
     } catch (error) {
-      if (candidate.name === BASELINE || !(error instanceof AdvisorError) || error instanceof LostError)
+      if (candidate.name === BASELINE || !(error instanceof AdvisorError) || error instanceof LostError) {
         throw error;
+      }
       run.problems.set(candidate, error);
       run.retired.add(candidate);
       // Whatever it left half done goes with its copy.

@@ -68,27 +68,21 @@ export function checkReadBack(
 export function checkScans(subject: Subject, plan: Plan, counters: Counters, returnedRows: number): void {
   const moved = watchedIndexes(subject, plan).filter(({ oid }) => (counters.get(oid)?.scans ?? 0) > 0);
   const stranger = moved.find((index) => isVectorIndex(index) && !plan.indexes.includes(index));
-  const owed = plan.vectorIndexes.length > 0 ? plan.vectorIndexes : plan.indexes;
-  const idle = returnedRows > 0 && !owed.some((index) => moved.includes(index)) ? owed[0] : undefined;
+  // An empty result needs the check most, but a btree on the inner side of a join may then never be read.
+  const owed = plan.vectorIndexes.length > 0 || returnedRows === 0 ? plan.vectorIndexes : plan.indexes;
+  const idle = owed.some((index) => moved.includes(index)) ? undefined : owed[0];
   const blind = returnedRows > 0 && [...counters.values()].every(({ buffers }) => buffers === 0);
 
-  const fail = (cause: string, help: string) =>
+  const fail = (cause: string, help = 'check that track_counts is on') =>
     new SelfCheckError('scan-counter', cause, help, subject.statement.file);
-  if (stranger)
+  if (stranger) {
     throw fail(
       `${stranger.name} was scanned, and the plan does not name it`,
       'take the search out of the function that hides it',
     );
-  if (idle)
-    throw fail(
-      `the plan names ${idle.name}, and its scan counter did not move`,
-      'check that track_counts is on',
-    );
-  if (blind)
-    throw fail(
-      `rows came back, and no counter of ${subject.table.name} moved`,
-      'check that track_counts is on',
-    );
+  }
+  if (idle) throw fail(`the plan names ${idle.name}, and its scan counter did not move`);
+  if (blind) throw fail(`rows came back, and no counter of ${subject.table.name} moved`);
 }
 
 export function checkPlanRows({ statement }: Subject, planRows: number, returnedRows: number): void {

@@ -45,8 +45,9 @@ export async function measureSlice(
   const observe = observerOf(subject, workload, bars);
   await rehearse(subject, at(slice.probes, 0));
   // Where latency is judged, a cold cache must not decide it.
-  if (bars.p95Ms !== undefined)
+  if (bars.p95Ms !== undefined) {
     for (const probe of slice.probes.slice(0, PROBES_PER_ROUND)) await observe(probe);
+  }
 
   const observations: Observation[] = [];
   for (const probe of slice.probes) {

@@ -36,13 +36,14 @@ export async function subjectOf(
   const statement = candidate.replacements.get(query.name) ?? query.source;
   const fallback = candidate.fallback ? exactFallback(query.search) : query.fallback;
   const table = find(query.table.schema, query.table.name);
-  if (!table)
+  if (!table) {
     throw errorAt(
       candidate.source ?? statement,
       0,
       `the candidate leaves no table ${query.table.name}`,
       'keep its name',
     );
+  }
   if (fallback) parseSelect(fallback, find);
 
   const own = candidate.settings.map(({ name, value, source }) => ({

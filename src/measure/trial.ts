@@ -55,8 +55,9 @@ export async function runTrial(applied: Applied, { candidate, workloads, bars, h
   const queries: QueryTrial[] = [];
   for (const { workload, subject, indexes } of reviewed) {
     const slices = [];
-    for (const slice of knownInvalid ? [] : workload.slices)
+    for (const slice of knownInvalid ? [] : workload.slices) {
       slices.push(await measureSlice(subject, workload, slice, bars));
+    }
     const { exactOnPurpose, fallback } = subject;
     queries.push({
       query: workload.query.name,

@@ -84,11 +84,12 @@ export function readCandidate(name: string, source: Source, queries: readonly st
     checkVariables(own, used, forEach);
 
     const set = settingIn(node);
-    if (directive?.kind === 'replaces')
+    if (directive?.kind === 'replaces') {
       replacements.set(replacedQuery(source, directive, queries, replacements), own);
-    else if (set && !forEach) settings.push(readSetting(own, set));
-    else if (!('TransactionStmt' in node))
+    } else if (set && !forEach) settings.push(readSetting(own, set));
+    else if (!('TransactionStmt' in node)) {
       ddl.push(checkDdl({ source: own, node, forEach, variables: used }, queries));
+    }
   }
 
   const candidate = {
@@ -156,8 +157,9 @@ function replacedQuery(
   queries: readonly string[],
   replaced: ReadonlyMap<string, Source>,
 ): string {
-  if (replaced.has(query))
+  if (replaced.has(query)) {
     throw errorAt(source, offset, `${query} is replaced twice`, 'keep one of the statements');
+  }
   if (queries.includes(query)) return query;
   const help = didYouMean(query, queries) ?? `the config has ${list(queries)}`;
   throw errorAt(source, offset, `there is no query named ${query}`, help);

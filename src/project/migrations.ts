@@ -35,14 +35,17 @@ export async function readMigrations(root: string, name: string): Promise<Migrat
   const files = [];
   for (const each of names) {
     const ref = fileRef(root, `${folder.path}/${each}`);
-    if (!/^\d/.test(each))
+    if (!/^\d/.test(each)) {
       throw refuse(ref.file, 'the name does not start with a number, so its place in the order is unknown');
-    if (/[._](up|down)\.sql$/i.test(each))
+    }
+    if (/[._](up|down)\.sql$/i.test(each)) {
       throw refuse(ref.file, 'the up and down halves are separate files');
+    }
     const source = await readText(ref);
     const marker = FOREIGN_MARKER.exec(source.text);
-    if (marker)
+    if (marker) {
       throw errorAt(source, marker.index, "this marker is another migration tool's", USE_A_SCHEMA_FILE);
+    }
     files.push({ ...ref, ...source });
   }
   return { folder, files };

@@ -57,8 +57,9 @@ export async function loadProject(configFile: string, candidatesFolder?: string)
   const { config, configError } = readConfig(await read(resolve(configFile)));
 
   const scripts = [];
-  for (const name of [...config.schema.before, config.schema.file ?? []].flat())
+  for (const name of [...config.schema.before, config.schema.file ?? []].flat()) {
     scripts.push(await read(name));
+  }
   const migrations = config.schema.migrations
     ? await readMigrations(root, config.schema.migrations)
     : undefined;
@@ -118,11 +119,12 @@ async function readCandidates(folder: FileRef, queries: readonly string[], read:
     let source;
     try {
       source = await read(`${folder.path}/${entry.name}`);
-      if (taken)
+      if (taken) {
         throw new AdvisorError(`the name ${name} is taken`, {
           position: { file: source.file },
           help: 'rename the file',
         });
+      }
       candidates.push(readCandidate(name, source, queries));
     } catch (error) {
       if (!(error instanceof AdvisorError)) throw error;

@@ -74,8 +74,9 @@ function explain(issue: z.core.$ZodIssue, configError: ConfigError): AdvisorErro
 
 /** The keys that the schema allows at a path. */
 function keysAt(schema: unknown, path: Path, input: unknown): string[] {
-  if (schema instanceof z.ZodDefault || schema instanceof z.ZodPrefault)
+  if (schema instanceof z.ZodDefault || schema instanceof z.ZodPrefault) {
     return keysAt(schema.unwrap(), path, input);
+  }
   if (schema instanceof z.ZodRecord) return keysAt(schema.valueType, path.slice(1), input);
   if (schema instanceof z.ZodUnion) {
     const fits = (option: z.core.$ZodType) =>

@@ -76,10 +76,11 @@ export function resolveParameters(types: readonly ParameterType[], context: Cont
     if (given === 'vector') return { ...type, kind: 'vector' };
     if ('scope' in given) return { ...type, kind: 'scope', scope: scopeOf(given.scope) };
     const value = textOf(given.value, type.type);
-    if (!query.params[number])
+    if (!query.params[number]) {
       assumptions.push(
         `${query.name}: the config gives $${number} no value, so ${value ?? 'NULL'} was used.`,
       );
+    }
     return { ...type, kind: 'value', value };
   });
   return { parameters, assumptions };
@@ -91,8 +92,9 @@ export function windowOf({ script }: Search, { cuts }: Answer, parameters: reado
     const bare = term && withoutCasts(term);
     const holder = bare?.kind === 'parameter' ? parameters[bare.number - 1] : bare;
     if (!holder) return absent;
-    if ('value' in holder && (holder.value === null || /^\d+$/.test(holder.value)))
+    if ('value' in holder && (holder.value === null || /^\d+$/.test(holder.value))) {
       return Number(holder.value ?? absent);
+    }
     const offset = script.tokens.find(({ keyword }) => keyword === 'LIMIT')?.start ?? 0;
     throw errorAt(
       script.source,

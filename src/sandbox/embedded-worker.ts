@@ -25,7 +25,7 @@ const database = await PGlite.create({
   loadDataDir: dataDir,
   pgliteWasmModule: module,
 });
-const client = new pg.Client({ ...createPgConfig(database), ssl: false } as pg.ClientConfig);
+const client = new pg.Client(createPgConfig(database));
 await client.connect();
 
 // The template databases are never used, and would be over a third of every copy.

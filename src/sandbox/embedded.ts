@@ -64,8 +64,10 @@ function connect(start: WorkerStart): Connection {
 
   return {
     send: (request) => call({ kind: 'send', request }) as Promise<Reply>,
-    copy: async (table, data) => void (await call({ kind: 'copy', table, data })),
+    copy: (table, data) => call({ kind: 'copy', table, data }) as Promise<undefined>,
     capture: async () => imageOf({ ...start, dataDir: (await call({ kind: 'dump' })) as Blob }),
-    destroy: async () => void (await worker.terminate()),
+    destroy: async () => {
+      await worker.terminate();
+    },
   };
 }

@@ -46,8 +46,9 @@ export async function migrate(
 
   const loader = async (paths: string[]) => {
     const units = [];
-    for (const file of migrations.files.filter(({ path }) => paths.includes(path)))
+    for (const file of migrations.files.filter(({ path }) => paths.includes(path))) {
       units.push(await load(file));
+    }
     return units;
   };
 
@@ -106,8 +107,9 @@ function locate(file: Source, sql: string, from: number): Source {
 function explain(thrown: unknown, { file, path }: MigrationFile): AdvisorError {
   const error = thrown instanceof Error && thrown.cause instanceof Error ? thrown.cause : thrown;
   if (error instanceof AdvisorError) return error;
-  if (error instanceof PostgresError)
+  if (error instanceof PostgresError) {
     return new AdvisorError(causeOf(error), { position: { file }, help: fixFor(error) ?? HELP });
+  }
 
   const line = new RegExp(`${escapeRegExp(basename(path))}:(\\d+)`).exec(
     error instanceof Error ? (error.stack ?? '') : '',

@@ -1,7 +1,7 @@
 import type { Project } from '../project/project.js';
 import { isDeclared, readCatalog, type Catalog } from './catalog.js';
 import type { Database } from './database.js';
-import { migrate } from './migrate.js';
+
 import { runScript } from './script.js';
 
 /** What the project's migrations leave behind. */
@@ -47,7 +47,11 @@ export async function applySchema(database: Database, project: Project): Promise
     await database.resetSession();
     await endStep(/^-- PostgreSQL database dump/m.test(script.text));
   }
-  if (project.migrations) await migrate(database, project.migrations, endStep);
+  if (project.migrations) {
+    // Merely importing node-pg-migrate makes a cache folder, so that waits until it is needed.
+    const { migrate } = await import('./migrate.js');
+    await migrate(database, project.migrations, endStep);
+  }
   await database.resetSession();
   await endStep();
 
@@ -65,8 +69,9 @@ export async function applySchema(database: Database, project: Project): Promise
     `SELECT oid::regclass::text AS name FROM pg_class WHERE relkind = 'r' AND oid = ANY ($1) AND pg_has_role(relowner, 'USAGE')`,
     [catalog.tables.map(({ oid }) => oid)],
   );
-  for (const { name } of plainTables)
+  for (const { name } of plainTables) {
     await database.query(`ALTER TABLE ${name} SET (autovacuum_enabled = off)`);
+  }
 
   const builtEmpty = catalog.indexes
     .filter(

@@ -20,13 +20,14 @@ export async function runScript(database: Database, source: Source): Promise<voi
   const [state] = await database.query<{ open: boolean }>(
     'SELECT pg_current_xact_id_if_assigned() IS NOT NULL AS open',
   );
-  if (state?.open)
+  if (state?.open) {
     throw errorAt(
       source,
       source.text.trimEnd().length,
       'the file ends inside a transaction',
       'end it with COMMIT',
     );
+  }
 }
 
 /** Runs one of the user's statements, and keeps its effect inside this database. */
@@ -48,8 +49,9 @@ export async function runStatement(database: Database, source: Source, node: Nod
 }
 
 function reachesOutside(node: Node): boolean {
-  if ('RenameStmt' in node)
+  if ('RenameStmt' in node) {
     return ['OBJECT_DATABASE', 'OBJECT_ROLE'].includes(node.RenameStmt.renameType ?? '');
+  }
   if ('AlterOwnerStmt' in node) return node.AlterOwnerStmt.objectType === 'OBJECT_DATABASE';
   if ('GrantStmt' in node) return node.GrantStmt.objtype === 'OBJECT_DATABASE';
   return Object.keys(node).some((kind) => OUTSIDE_THE_SANDBOX.test(kind));

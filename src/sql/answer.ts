@@ -95,10 +95,12 @@ function obstacleIn(
     (name) => name.relname === through.cte?.ctename,
   );
 
-  if (select.groupClause ?? select.havingClause ?? select.distinctClause)
+  if (select.groupClause ?? select.havingClause ?? select.distinctClause) {
     return 'rows are grouped or made DISTINCT';
-  if (findNodes(select.targetList, 'FuncCall').some((call) => call.over))
+  }
+  if (findNodes(select.targetList, 'FuncCall').some((call) => call.over)) {
     return 'a window function numbers the rows';
+  }
   if (select.limitOption === 'LIMIT_OPTION_WITH_TIES') return 'WITH TIES leaves the number of rows open';
   if ((select.sortClause && !clauses.ORDER) || (select.limitCount && !clauses.LIMIT && !clauses.FETCH)) {
     return 'ORDER BY or LIMIT stands outside the parentheses of its SELECT';

@@ -82,8 +82,9 @@ function nesting(token: Token, previous: Token | undefined): number {
 
 function clauseStartedBy(token: Token, previous: Token | undefined): ClauseName | undefined {
   // IS DISTINCT FROM and WITHIN GROUP use the same words.
-  if (isLabel(previous) || previous?.keyword === 'DISTINCT' || previous?.keyword === 'WITHIN')
+  if (isLabel(previous) || previous?.keyword === 'DISTINCT' || previous?.keyword === 'WITHIN') {
     return undefined;
+  }
   return KEYWORDS.find((keyword) => keyword === token.keyword);
 }
 

@@ -53,8 +53,9 @@ export function castTo(type: string, term: Term): Term {
 export function comparable(subject: Term, value: Term): [Term, Term] {
   const [left = '', right = ''] = [typeOf(subject), typeOf(value)];
   if (right === 'unknown' && left !== '') return [subject, castTo(left.replace(/\(.*\)/, ''), value)];
-  if (!NUMBERS.includes(left) || !NUMBERS.includes(right) || familyOf(left) === familyOf(right))
+  if (!NUMBERS.includes(left) || !NUMBERS.includes(right) || familyOf(left) === familyOf(right)) {
     return [subject, value];
+  }
   const common = FLOATS.includes(left) || FLOATS.includes(right) ? 'float8' : 'numeric';
   const promote = (term: Term, type: string) => (FLOATS.includes(type) ? term : castTo(common, term));
   return [promote(subject, left), promote(value, right)];

@@ -117,17 +117,19 @@ function factored(condition: Condition): Condition {
 
 function sameCondition(a: Condition, b: Condition): boolean {
   if (isJunction(a) || isJunction(b)) {
-    if (!isJunction(a) || !isJunction(b) || a.kind !== b.kind || a.parts.length !== b.parts.length)
+    if (!isJunction(a) || !isJunction(b) || a.kind !== b.kind || a.parts.length !== b.parts.length) {
       return false;
+    }
     return a.parts.every((part, index) => sameCondition(part, at(b.parts, index)));
   }
   if (!sameTerm(a.subject, b.subject)) return false;
-  if (a.kind === 'compare')
+  if (a.kind === 'compare') {
     return (
       b.kind === 'compare' &&
       a.operator === b.operator &&
       a.mirrored === b.mirrored &&
       sameTerm(a.value, b.value)
     );
+  }
   return a.kind === b.kind && a.negated === b.negated;
 }

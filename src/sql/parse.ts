@@ -30,8 +30,9 @@ export function parseScript(source: Source): Script {
   const { stmts = [] } = reportingSyntaxErrors(source, parseSync);
   const toOffset = byteToOffset(source.text);
   walk(stmts, (object) => {
-    if (typeof object.location === 'number' && object.location > 0)
+    if (typeof object.location === 'number' && object.location > 0) {
       object.location = toOffset(object.location);
+    }
   });
 
   const statements = stmts.flatMap(({ stmt, stmt_location = 0, stmt_len }) => {

@@ -25,8 +25,9 @@ export function readTerm(node: Node | undefined, resolve: ResolveColumn): Term {
     ];
     return compound(kind, '', ...readAll(node.BoolExpr.args));
   }
-  if ('NullTest' in node)
+  if ('NullTest' in node) {
     return compound('is', testName(node.NullTest.nulltesttype), read(node.NullTest.arg));
+  }
   if ('BooleanTest' in node) {
     return compound('is', testName(node.BooleanTest.booltesttype), read(node.BooleanTest.arg));
   }

@@ -29,8 +29,9 @@ test('within 25%, the simpler change wins', () => {
   const ladder = ['partition', 'per-scope-index', 'index', 'statement', 'setting'].map((change, rung) =>
     entry(change, 'pass', 100 + 6 * rung, [change]),
   );
-  for (const [rung, { name }] of ladder.entries())
+  for (const [rung, { name }] of ladder.entries()) {
     expect(winnerOf(STARVED, ...ladder.slice(0, rung + 1))).toBe(name);
+  }
   expect(
     winnerOf(STARVED, entry('both', 'pass', 100, ['setting', 'index']), entry('one', 'pass', 120, ['index'])),
   ).toBe('one');
