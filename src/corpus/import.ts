@@ -36,6 +36,7 @@ export async function importCsv(database: Database, csv: FileRef, query: Query):
 
   async function* rows(): AsyncGenerator<SeedRow> {
     let width = query.column.width;
+    let isEmpty = true;
     for await (const { line, fields } of readCsv(csv)) {
       if (line === header.line) continue;
       const refuse = (message: string, help: string) => errorOn(csv, line, message, help);
@@ -59,12 +60,14 @@ export async function importCsv(database: Database, csv: FileRef, query: Query):
           `export vectors of the width of ${query.column.name}`,
         );
       }
+      isEmpty = false;
       yield {
         number: line,
         vector,
         cells: [...positions.map((position) => fields[position] ?? null), ...passing],
       };
     }
+    if (isEmpty) throw errorOn(csv, header.line, 'there are no rows under the header', 'export the rows too');
   }
 
   return {

@@ -141,6 +141,7 @@ const CASES = [
     '3 dimensions, and 2 were expected',
     'width',
   ],
+  ['a CSV file of a header alone', csv('tenant,embedding'), 'rows.csv:1', 'no rows', 'export'],
   ['a CSV vector with NaN', csv('tenant,embedding', 'a,"[1,NaN]"'), 'rows.csv:2', '"NaN"', 'correct it'],
   [
     'a CSV vector without its quotes',
