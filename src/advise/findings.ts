@@ -1,8 +1,8 @@
-import { at, groupBy, minBy, unique, uniqueBy } from '../collections.js';
+import { groupBy, minBy, unique, uniqueBy } from '../collections.js';
 import type { AdvisorError } from '../errors.js';
 import type { Measured } from '../measure/schedule.js';
 import type { SliceResult } from '../measure/slice.js';
-import { unusedIndexes, type QueryTrial } from '../measure/trial.js';
+import { unusedIndexError, type QueryTrial } from '../measure/trial.js';
 import type { Bars } from '../project/config.js';
 import { INDEX_RULES, SLICE_RULES } from '../rules/index.js';
 import type { IndexFinding, Miss } from '../rules/rule.js';
@@ -72,22 +72,9 @@ export function indexFindings({ trials }: Measured): IndexFinding[] {
 
 /** Why a candidate is invalid: it did not apply, or it did not take effect. */
 export function invalidity({ candidate, trials, problem }: Measured): AdvisorError | undefined {
-  if (problem) return problem;
-  const [unused] = unusedIndexes(trials.flatMap(({ queries }) => queries.flatMap(({ indexes }) => indexes)));
-  if (unused) {
-    const { index, missing, implied, addedBy = 0 } = unused;
-    const [why, help] =
-      implied === 'never'
-        ? [
-            `: none implies ${missing.join(' AND ')}`,
-            'restate the predicate in the statement, or take it out of the index',
-          ]
-        : [
-            '',
-            'index the columns that the statement filters on, or the expression and operator that it sorts by',
-          ];
-    return errorAt(at(candidate.ddl, addedBy).source, 0, `no statement can use ${index}${why}`, help);
-  }
+  const reviews = trials.flatMap(({ queries }) => queries.flatMap(({ indexes }) => indexes));
+  const error = problem ?? unusedIndexError(candidate, reviews);
+  if (error) return error;
   const idle = candidate.ddl.find((_, position) => trials.every(({ ddlRuns }) => ddlRuns[position] === 0));
   const help = 'lower min-rows, or use a larger corpus';
   return (

@@ -1,6 +1,6 @@
 import { groupBy } from '../collections.js';
 import type { Measured } from '../measure/schedule.js';
-import { changesOf } from '../project/candidate.js';
+import { changesOf } from '../project/changes.js';
 import type { Bars, Change } from '../project/config.js';
 import type { Finding, Verdict } from '../report/report.js';
 import type { IndexFinding } from '../rules/rule.js';
@@ -19,7 +19,7 @@ export interface Judgement {
 
 export function judge(measured: Measured, bars: Bars, allow: readonly Change[]): Judgement {
   const { candidate } = measured;
-  const changes = changesOf(candidate);
+  const changes = changesOf(candidate, addsPerScopeIndexes(measured) ? ['per-scope-index'] : []);
   const invalid = invalidity(measured);
   const cells = invalid ? [] : cellsOf(measured, bars);
   const aboutIndexes = indexFindings(measured);
@@ -57,9 +57,7 @@ export function judge(measured: Measured, bars: Bars, allow: readonly Change[]):
   }
 
   const barred = changes.filter((change) => !allow.includes(change));
-  return barred.length > 0
-    ? decided('ineligible', `it meets the bars, but allow rules out ${list(barred)}`)
-    : decided('pass', '');
+  return barred.length > 0 ? decided('ineligible', `allow rules out ${list(barred)}`) : decided('pass', '');
 }
 
 /** Builds of different corpora are unrelated, so each corpus is asked by itself. */
@@ -67,4 +65,15 @@ function missesInEveryBuild(cells: readonly Cell[]): boolean {
   return groupBy(cells, ({ corpus, trial }) => JSON.stringify([corpus, trial.query])).some((corpus) =>
     groupBy(corpus, ({ build }) => build).every((build) => build.some(({ misses }) => misses.length > 0)),
   );
+}
+
+/** A DO block can make them too, and only the catalog shows that. */
+function addsPerScopeIndexes({ trials }: Measured): boolean {
+  return trials
+    .flatMap(({ queries }) => queries)
+    .some(
+      ({ indexes }) =>
+        indexes.filter((each) => each.addedBy !== undefined && each.searchesColumn && each.predicate).length >
+        1,
+    );
 }

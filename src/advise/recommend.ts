@@ -24,13 +24,15 @@ export function recommend(
   const passing = candidates.filter(({ verdict }) => verdict === 'pass');
   const baseline = passing.find(({ name }) => name === BASELINE);
   const halves = (each: Contender) =>
-    !baseline || (workOf(each) <= workOf(baseline) / 2 && (each.p50Ms ?? 0) <= (baseline.p50Ms ?? 0) / 2);
+    !baseline ||
+    (countedWork(each) <= countedWork(baseline) / 2 && (each.p50Ms ?? 0) <= (baseline.p50Ms ?? 0) / 2);
   const challengers = passing.filter((each) => each !== baseline && halves(each));
 
-  const least = Math.min(...challengers.map(workOf));
-  const tied = challengers.filter((each) => workOf(each) <= TIE * least);
+  const least = Math.min(...challengers.map(countedWork));
+  const tied = challengers.filter((each) => countedWork(each) <= TIE * least);
   const winner =
-    tied.toSorted((a, b) => complexityOf(a) - complexityOf(b) || workOf(a) - workOf(b))[0] ?? baseline;
+    tied.toSorted((a, b) => complexityOf(a) - complexityOf(b) || countedWork(a) - countedWork(b))[0] ??
+    baseline;
   if (!winner) return { recommendation: nothingPasses(candidates, bars), reasons: new Map() };
 
   const reasonFor = (each: Contender): string => {
@@ -39,7 +41,7 @@ export function recommend(
     }
     if (each === winner && passing.length === 1) return 'it is the only one that meets every bar';
     if (each === winner) {
-      return `it meets every bar, ${workOf(each) === least ? 'with the least work' : 'and is the simplest within 25% of the least work'}`;
+      return `it meets every bar, ${countedWork(each) === least ? 'with the least work' : 'and is the simplest within 25% of the least work'}`;
     }
     if (each !== baseline && !halves(each)) {
       return "it does not halve both the baseline's work and its median latency";
@@ -47,7 +49,7 @@ export function recommend(
     if (tied.includes(each) && complexityOf(each) > complexityOf(winner)) {
       return `${winner.name} is simpler, and within 25% of the least work`;
     }
-    return `it does ${(workOf(each) / workOf(winner)).toFixed(2)} times the work of ${winner.name}`;
+    return `it does ${(countedWork(each) / countedWork(winner)).toFixed(2)} times the work of ${winner.name}`;
   };
   return {
     recommendation: {
@@ -67,14 +69,11 @@ function nothingPasses(candidates: readonly Contender[], bars: Bars): Recommenda
     (verdict === 'fail' ? 2 : 0);
   const measured = candidates.filter(({ verdict }) => verdict !== 'invalid');
   const closest = minBy(measured, gap);
-  const reason =
-    measured.length > 1
-      ? `${closest.name} came closest, but ${closest.reason.replace(/^it meets the bars, but /, '')}`
-      : closest.reason;
+  const reason = measured.length > 1 ? `${closest.name} came closest, but ${closest.reason}` : closest.reason;
   return { candidate: null, changes: [], reason, closest: closest.name };
 }
 
-function workOf({ work }: Contender): number {
+function countedWork({ work }: Contender): number {
   return work ?? Infinity;
 }
 

@@ -116,7 +116,7 @@ function seedOnce(corpus: Loaded, query: Query, { project, schema, empty, seed }
       vectorSchema: schema.vectorSchema,
       random,
     };
-    const workload = await workloadOf(database, context, rows.slices);
+    const workload = await workloadOf(database, context, rows);
     return { snapshot: await database.snapshot(), workload, indexes };
   });
 }

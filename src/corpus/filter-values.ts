@@ -6,7 +6,7 @@ import type { Column } from '../sandbox/catalog.js';
 import type { Database } from '../sandbox/database.js';
 import { readConjuncts } from '../sql/proof.js';
 import { identifier, literal } from '../sql/quote.js';
-import { conjunctsOf, filterOffset, tableStep, type Conjunct } from '../sql/search.js';
+import { filterOffset, tableStep, type Conjunct } from '../sql/search.js';
 import { errorAt } from '../sql/source.js';
 import { columnsIn, parametersIn } from '../sql/term.js';
 import { trialValues, valuesNamedFor } from './trial-values.js';
@@ -20,6 +20,9 @@ export interface FilterValues {
   readonly passing: Values;
   /** Each meets every CHECK and fails one filter. */
   readonly failing: readonly Values[];
+  /** The filters that were solved, and of all the statement's, those that no row will be seen to fail. */
+  readonly solved: readonly Conjunct[];
+  readonly unfailed: readonly Conjunct[];
 }
 
 /** Conditions that share columns, and so must be met together. */
@@ -42,24 +45,38 @@ export async function solveFilters(
   query: Query,
   given: readonly Column[],
 ): Promise<FilterValues> {
-  const isOpen = ({ term }: Conjunct) =>
-    columnsIn(term).length > 0 &&
-    columnsIn(term).every(({ column }) => column !== query.column && !given.includes(column as Column)) &&
-    parametersIn(term).every((number) => query.parameters[number - 1]?.kind === 'value');
-  const filters = conjunctsOf(query.search).filter(isOpen);
-  const checks = checksOf(query).filter(isOpen);
+  const reads = ({ term }: Conjunct, columns: readonly Column[]) =>
+    columnsIn(term).some(({ column }) => columns.includes(column as Column));
+  const varied = [query.column, ...given];
+  // One value for every row would break a unique index, so such a column keeps its default or filler.
+  const distinct = query.table.unique
+    .map((names) =>
+      query.table.columns.filter((column) => names.includes(column.name) && !given.includes(column)),
+    )
+    .flatMap((columns) => (columns.length === 1 ? columns : []));
+  const isOpen = (conjunct: Conjunct) =>
+    reads(conjunct, query.table.columns) &&
+    !reads(conjunct, [...varied, ...distinct, ...query.table.columns.filter(({ generated }) => generated)]) &&
+    parametersIn(conjunct.term).every((number) => query.parameters[number - 1]?.kind === 'value');
+  const solved = query.conditions.filter(isOpen);
 
   const passing = new Map<Column, string | null>();
-  const changes: Values[] = [];
-  for (const puzzle of puzzlesOf(filters, checks)) {
-    const solved = await solve(database, query, puzzle);
-    for (const [column, value] of solved.passing) passing.set(column, value);
-    changes.push(...solved.failing);
+  const failures = new Map<Conjunct, Values>();
+  for (const puzzle of puzzlesOf(solved, checksOf(query).filter(isOpen))) {
+    const solution = await solve(database, query, puzzle);
+    for (const [column, value] of solution.passing) passing.set(column, value);
+    for (const [filter, values] of solution.failures) failures.set(filter, values);
   }
+  const readsRow = (conjunct: Conjunct) =>
+    conjunct.term.kind === 'opaque' || reads(conjunct, query.table.columns);
   return {
     columns: [...passing.keys()],
     passing,
-    failing: changes.map((change) => new Map([...passing, ...change])),
+    failing: [...failures.values()].map((change) => new Map([...passing, ...change])),
+    solved,
+    unfailed: query.conditions.filter(
+      (each) => readsRow(each) && !reads(each, varied) && !failures.has(each),
+    ),
   };
 }
 
@@ -120,8 +137,10 @@ async function solve(database: Database, query: Query, { columns, filters, check
       USE_AN_SQL_CORPUS,
     );
   }
-  return {
-    passing,
-    failing: filters.flatMap((_, index) => valuesFor(`${allMet.slice(0, index)}0${allMet.slice(index + 1)}`)),
-  };
+  const failures = filters.flatMap((filter, index) =>
+    valuesFor(`${allMet.slice(0, index)}0${allMet.slice(index + 1)}`).map(
+      (values) => [filter, values] as const,
+    ),
+  );
+  return { passing, failures };
 }

@@ -8,7 +8,7 @@ import type { Schema } from '../sandbox/schema.js';
 import { findNodes } from '../sql/parse.js';
 import { readConjuncts, readOver } from '../sql/proof.js';
 import { identifier, literal } from '../sql/quote.js';
-import { conjunctsOf, tableStep } from '../sql/search.js';
+import { tableStep } from '../sql/search.js';
 import { columnsIn, parametersIn, type Term } from '../sql/term.js';
 import { adversarial, IN_SCOPE_ANGLES } from './adversarial.js';
 import { solveFilters, USE_AN_SQL_CORPUS } from './filter-values.js';
@@ -57,6 +57,11 @@ export async function generate(database: Database, corpus: GeneratedCorpus, cont
     scopes.map(({ column }) => column),
   );
 
+  const unfailed = filters.unfailed.map(({ text }) => text).join(', or ');
+  if (unfailed && scopes.length === 0 && filters.failing.length === 0) {
+    throw refuse(`no row could be made to fail ${unfailed}, so nothing would be filtered out`);
+  }
+
   const variety = {
     dimensions,
     scopes: scopes.map(({ values, optional }) => ({ values: values.length, optional })),
@@ -73,7 +78,7 @@ export async function generate(database: Database, corpus: GeneratedCorpus, cont
 
   const valuesOf = (numbers: ScopeNumbers) =>
     numbers.map((number, index) => (number === null ? null : at(at(scopes, index).values, number)));
-  const scopeOf = (numbers: ScopeNumbers): Scope =>
+  const scopeFor = (numbers: ScopeNumbers): Scope =>
     Object.fromEntries(valuesOf(numbers).map((value, index) => [at(scopes, index).sql, value]));
   function* rows() {
     let number = 0;
@@ -90,10 +95,15 @@ export async function generate(database: Database, corpus: GeneratedCorpus, cont
   return {
     columns: [...scopes.map(({ column }) => column), ...filters.columns],
     rows: rows(),
+    caveats: unfailed
+      ? [
+          `No row of ${corpus.name} could be made to fail ${unfailed}, so that filter of ${query.name} starved nothing.`,
+        ]
+      : [],
     rejected: (_, cause) => refuse(cause),
     slices: generated.slices?.map(({ name, scope, vectors }) => ({
       name,
-      probes: vectors.map((vector) => ({ vector, scope: scopeOf(scope) })),
+      probes: vectors.map((vector) => ({ vector, scope: scopeFor(scope) })),
     })),
   };
 }
@@ -123,7 +133,7 @@ function indexPredicates({ project, schema, query }: Context): Term[] {
 
 /** The largest scale at which the farthest row in scope still meets the statement's similarity floor. */
 async function angleScale(database: Database, query: Query, dimensions: number): Promise<number> {
-  const floors = conjunctsOf(query.search).filter(
+  const floors = query.conditions.filter(
     ({ term }) =>
       columnsIn(term).every(({ column }) => column === query.column) &&
       parametersIn(term).some((number) => query.parameters[number - 1]?.kind === 'vector'),

@@ -1,3 +1,4 @@
+import { unique } from '../collections.js';
 import { AdvisorError } from '../errors.js';
 import type { FileRef } from '../project/text-file.js';
 import type { Query } from '../query/query.js';
@@ -70,9 +71,17 @@ export async function importCsv(database: Database, csv: FileRef, query: Query):
     if (isEmpty) throw errorOn(csv, header.line, 'there are no rows under the header', 'export the rows too');
   }
 
+  const unfailed = unique([...filters.solved, ...filters.unfailed])
+    .map(({ text }) => text)
+    .join(', or ');
   return {
     columns: [...given, ...filters.columns],
     rows: rows(),
+    caveats: unfailed
+      ? [
+          `${csv.file} lacks the columns to fail ${unfailed}, so that filter of ${query.name} starved nothing.`,
+        ]
+      : [],
     rejected: (line, cause) =>
       errorOn(
         csv,

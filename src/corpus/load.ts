@@ -24,6 +24,7 @@ export interface Seed {
   readonly rows: Iterable<SeedRow> | AsyncIterable<SeedRow>;
   /** Where the rows are built around their probes. Otherwise probes are drawn from the rows. */
   readonly slices?: readonly SliceDraft[];
+  readonly caveats: readonly string[];
   /** Makes the error for a row that the table refused. */
   readonly rejected: (row: number, cause: string) => AdvisorError;
 }

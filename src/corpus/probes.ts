@@ -5,12 +5,17 @@ import type { Random } from './random.js';
 import type { StoredRow } from './stored-rows.js';
 import { addScaled, DISTANCES, vectorText, withLength, type Vector } from './vectors.js';
 
-/** A slice whose probes have no true answers yet. */
+/** A probe that has no true answer yet. */
+export interface ProbeDraft {
+  readonly vector: Vector;
+  readonly scope: Scope;
+  /** The row that its vector was made from. */
+  readonly own?: Placed;
+}
+
 export interface SliceDraft {
   readonly name: string;
-  readonly probes: readonly { readonly vector: Vector; readonly scope: Scope; readonly own?: string }[];
-  /** Under a similarity floor, queries far from a scope may rightly find nothing. */
-  readonly mayBeEmpty?: boolean;
+  readonly probes: readonly ProbeDraft[];
 }
 
 type Placed = StoredRow & { readonly vector: Vector };
@@ -61,7 +66,7 @@ export async function draftSlices(
       const { scope, [side]: rows } = at(scopes, index % scopes.length);
       const row = random.pick(rows);
       const peers = peersOf.get(row.scope) ?? [];
-      return { scope, own: row.key, vector: vectorNear(row, peers.length >= 10 ? peers : placed, random) };
+      return { scope, own: row, vector: vectorNear(row, peers.length >= 10 ? peers : placed, random) };
     });
 
   return groupBy(probed, ({ inside }) => classOf(inside.length)).flatMap((inClass) => {
@@ -73,9 +78,7 @@ export async function draftSlices(
     );
     return [
       { name: `${size}, near`, probes: draw(scopes, 'inside') },
-      ...(far.length > 0
-        ? [{ name: `${size}, far`, probes: far, mayBeEmpty: eligibility.variesWithVector }]
-        : []),
+      ...(far.length > 0 ? [{ name: `${size}, far`, probes: far }] : []),
     ];
   });
 }

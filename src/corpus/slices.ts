@@ -1,16 +1,18 @@
 import { at, unique } from '../collections.js';
 import type { Query } from '../query/query.js';
-import { enter, type Input } from '../query/session.js';
-import { blame } from '../sandbox/blame.js';
+import type { Input } from '../query/session.js';
 import type { Database } from '../sandbox/database.js';
 import { SelfCheckError } from '../self-check.js';
-import { identifier } from '../sql/quote.js';
-import { eligibilityOf } from './eligible.js';
-import { draftSlices, type SliceDraft } from './probes.js';
+import { errorAt } from '../sql/source.js';
+import { count, list } from '../words.js';
+import { checkDistances } from './check-distances.js';
+import { eligibilityOf, type Eligibility } from './eligible.js';
+import type { Seed } from './load.js';
+import { draftSlices, PROBES_PER_ROUND, type ProbeDraft } from './probes.js';
 import type { Random } from './random.js';
-import { keyOf, readStoredRows, type StoredRow } from './stored-rows.js';
+import { readStoredRows, type StoredRow } from './stored-rows.js';
 import { truthOf, type Truth } from './truth.js';
-import { DISTANCES, float32Error, vectorText, type Vector } from './vectors.js';
+import { addScaled, vectorText } from './vectors.js';
 
 export interface Probe extends Input {
   readonly truth: Truth;
@@ -28,8 +30,8 @@ export interface Workload {
   readonly rows: number;
   readonly dimensions: number;
   readonly scopes: { readonly total: number; readonly probed: number };
-  /** Slices in which the similarity floor left nothing to find. */
-  readonly unscored: readonly string[];
+  /** What this corpus leaves untested. */
+  readonly caveats: readonly string[];
 }
 
 interface Context {
@@ -40,18 +42,16 @@ interface Context {
   readonly random: Random;
 }
 
-const DISTANCES_CHECKED = 32;
-
 /** Gives a seeded table its probes, and each probe its true answer. */
 export async function workloadOf(
   database: Database,
   context: Context,
-  given?: readonly SliceDraft[],
+  seed?: Pick<Seed, 'slices' | 'caveats'>,
 ): Promise<Workload> {
-  const { corpus, query, k, vectorSchema, random } = context;
+  const { corpus, query, vectorSchema, random } = context;
   const stored = await readStoredRows(database, query, vectorSchema);
   const eligibility = eligibilityOf(database, query, stored);
-  const drafts = given ?? (await draftSlices(stored, eligibility, random));
+  const drafts = seed?.slices ?? (await draftSlices(stored, eligibility, random));
   const nothingToFind = (where: string) => {
     const help =
       "check that the corpus has rows with vectors that meet the statement's filters, and that its role may see them";
@@ -62,75 +62,76 @@ export async function workloadOf(
       query.source.file,
     );
   };
-  if (drafts.length === 0) throw nothingToFind(`the ${corpus} corpus`);
+  // Under a similarity floor or past an OFFSET, some of the slices that are drawn rightly have nothing to find.
+  const mayBeEmpty = !seed?.slices && (eligibility.variesWithVector || query.offset > 0);
 
   const slices: Slice[] = [];
-  const unscored: string[] = [];
-  for (const { name, probes: drafted, mayBeEmpty } of drafts) {
+  const caveats = [...(seed?.caveats ?? [])];
+  for (const { name, probes: drafted } of drafts) {
     await checkDistances(database, query, stored, at(drafted, 0));
     const probes: Probe[] = [];
-    for (const { vector, scope, own } of drafted) {
-      const input = { vector: vectorText(vector), scope };
-      const truth = truthOf(await eligibility.list(input), { ...query, vector, k, own });
-      if (truth.rows > 0) probes.push({ ...input, truth });
-    }
-    if (probes.length > 0) slices.push({ name, probes });
-    else if (mayBeEmpty) unscored.push(name);
-    else throw nothingToFind(`"${name}" of the ${corpus} corpus`);
-  }
+    for (const draft of drafted) probes.push(...(await probeFrom(draft, eligibility, context)));
 
-  const probed = unique(
-    slices.flatMap(({ probes }) => probes.map(({ scope }) => JSON.stringify(scope))),
-  ).length;
-  const scopes = { total: unique(stored.map(({ scope }) => scope)).length, probed };
+    const title = `"${name}" of the ${corpus} corpus`;
+    if (probes.length === 0 && !mayBeEmpty) throw nothingToFind(title);
+    if (probes.length >= Math.min(PROBES_PER_ROUND, drafted.length)) slices.push({ name, probes });
+    else {
+      caveats.push(
+        `${title} was not scored: ${query.name} had a row to find for only ${probes.length} of ${count(drafted.length, 'probe')}.`,
+      );
+    }
+  }
+  if (slices.length === 0) throw nothingToFind(`most probes of the ${corpus} corpus`);
+
+  const probes = slices.flatMap((slice) => slice.probes);
+  const scopes = {
+    total: unique(stored.map(({ scope }) => scope)).length,
+    probed: unique(probes.map(({ scope }) => JSON.stringify(scope))).length,
+  };
+  if (scopes.probed > 1) checkScopeFilters(query, stored, probes);
   return {
     query,
     slices,
     rows: stored.length,
     dimensions: at(at(drafts, 0).probes, 0).vector.length,
     scopes,
-    unscored,
+    caveats,
   };
 }
 
-/** The truth is only true if the statement's operator computes what the tool does. */
-async function checkDistances(
-  database: Database,
-  query: Query,
-  stored: readonly StoredRow[],
-  probe: SliceDraft['probes'][number],
-) {
-  const { table, column, key, operator } = query;
-  const name = identifier(column.name);
-  const text = `SELECT ${name} ${operatorSql(query)} $1::${column.sqlType}, ${key.map((part) => identifier(part.column)).join(', ')}
-    FROM ${table.sqlName} WHERE ${name} IS NOT NULL LIMIT ${DISTANCES_CHECKED}`;
-  const { rows } = await database
-    .tentatively(
-      () => database.queryText({ text, values: [vectorText(probe.vector)] }),
-      enter({ settings: query.session.settings }, probe.scope),
-    )
-    .catch(blame(query.source, 'give the corpus vectors of one width', null));
-
-  for (const [theirs, ...parts] of rows) {
-    const vector: Vector | null | undefined = stored.find((row) => row.key === keyOf(parts))?.vector;
-    const ours = vector ? DISTANCES[operator](probe.vector, vector) : NaN;
-    const agree = Number.isNaN(ours)
-      ? theirs === 'NaN'
-      : Math.abs(Number(theirs) - ours) <= 10 * float32Error(operator, probe.vector, vector ?? probe.vector);
-    if (agree) continue;
-    const found = `Postgres gives ${theirs ?? 'NULL'} for ${operator} where advisor computes ${ours}`;
-    throw new SelfCheckError(
-      'distances',
-      found,
-      `check that ${operator} is pgvector's own operator on this search path`,
-      query.source.file,
-    );
+/**
+ * A probe with its truth, or none if it has nothing to find. Where the row that it was made from is
+ * the whole answer, as with LIMIT 1, it moves away from that row until another is.
+ */
+async function probeFrom(
+  { vector: near, scope, own }: ProbeDraft,
+  eligibility: Eligibility,
+  { query, k }: Context,
+): Promise<Probe[]> {
+  for (const stretch of [0, 1, 2, 4]) {
+    const vector = own ? addScaled(addScaled(near.slice(), near, stretch), own.vector, -stretch) : near;
+    const input = { vector: vectorText(vector), scope };
+    const truth = truthOf(await eligibility.list(input), { ...query, vector, k, own: own?.key });
+    if (truth.rows === 0) break;
+    const hasRivals = eligibility.variesWithVector || truth.eligible.size > 1;
+    const isTooEasy =
+      own !== undefined && hasRivals && truth.nearest.size === 1 && truth.nearest.has(own.key);
+    if (!isTooEasy) return [{ ...input, truth }];
   }
+  return [];
 }
 
-/** The operator as the statement spells it, schema and all. */
-function operatorSql({ search, operator }: Query): string {
-  const { tokens } = search.script;
-  const index = tokens.findIndex(({ text }) => text === operator);
-  return tokens[index - 1]?.text === '.' ? `OPERATOR(${at(tokens, index - 2).text}.${operator})` : operator;
+/** A scope that filters nothing, as when a policy is bypassed, would measure as perfectly healthy. */
+function checkScopeFilters(query: Query, stored: readonly StoredRow[], probes: readonly Probe[]): void {
+  const everyEligible = unique(probes.map(({ truth }) => truth.eligible));
+  if (everyEligible.some((eligible) => stored.some(({ key, vector }) => vector && !eligible.has(key)))) {
+    return;
+  }
+  const cause = `every row is eligible, whatever the value of ${list(query.scopes.map(({ sql, column }) => column?.name ?? sql))}`;
+  throw errorAt(
+    query.source,
+    0,
+    cause,
+    "if a policy does the filtering, give the query the application's role",
+  );
 }

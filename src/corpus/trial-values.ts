@@ -9,6 +9,8 @@ import { literal } from '../sql/quote.js';
 import { columnsIn, subterms, type Term } from '../sql/term.js';
 import { fillerFor } from './filler.js';
 
+const MAX_JSON_WORDS = 8;
+
 /** The literals and fixed parameter values in those conditions that read a column. */
 export function valuesNamedFor(column: Column, conditions: readonly Term[], { parameters }: Query): string[] {
   const named = conditions
@@ -37,6 +39,7 @@ export async function trialValues(
     [...named, ...(column.labels ?? []), 'true', 'false', '0'].map(cast),
     named.map(cast).flatMap(around),
     isTime(column.type) ? [...around('current_date'), `current_date + interval '50 years'`] : [],
+    column.type.startsWith('json') ? jsonObjects(named.slice(0, MAX_JSON_WORDS)) : [],
     column.type.endsWith('[]') ? named.map((value) => `ARRAY[${literal(value)}]`) : [],
   ].flat();
 
@@ -53,4 +56,9 @@ export async function trialValues(
     }
   }
   return unique([...values, ...(column.notNull ? [] : [null])]);
+}
+
+/** Objects of one key, for each key and value that the conditions might mean. */
+function jsonObjects(words: readonly string[]): string[] {
+  return words.flatMap((key) => words.map((value) => literal(JSON.stringify({ [key]: value }))));
 }

@@ -41,8 +41,14 @@ export async function applyCandidate(
   let ddlMs = 0;
 
   await database.query(`SET search_path = ${query.searchPath.map(identifier).join(', ') || "''"}`);
+  // An index may be on a column that an earlier statement adds. Anything else may come after the rows were moved.
+  const early = new Map<Ddl, Source[]>();
+  for (const ddl of candidate.ddl) {
+    if (!('IndexStmt' in ddl.node)) early.set(ddl, await expand(database, ddl, query));
+  }
+
   for (const [position, ddl] of candidate.ddl.entries()) {
-    const statements = await expand(database, ddl, query);
+    const statements = early.get(ddl) ?? (await expand(database, ddl, query));
     for (const statement of statements) {
       const { notices, elapsedMs } = await runStatement(database, statement, ddl.node).catch(
         blame(ddl.source, HELP, ddl.forEach ? null : ''),

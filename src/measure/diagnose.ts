@@ -1,6 +1,6 @@
 import { enter, type Overrides } from '../query/session.js';
 import type { Outcome } from './observe.js';
-import { explain } from './plan.js';
+import { actualsOf, explain } from './plan.js';
 import { runPass, type Pass } from './run.js';
 import type { Subject } from './subject.js';
 
@@ -28,13 +28,21 @@ const NO_LIMITS: Partial<Record<string, Overrides>> = {
 
 /** Finds the cause by experiment: the probe is run again with one limit lifted at a time. */
 export async function diagnose(
-  subject: Subject,
-  { probe, plan, overrides, first }: Outcome,
+  whole: Subject,
+  { probe, overrides: forced, first, second }: Outcome,
 ): Promise<Shortfall> {
-  const [index] = plan.vectorIndexes;
+  // Where a fallback fired, it is the fallback that came back short.
+  const [subject, pass, overrides] =
+    second && whole.fallback ? [{ ...whole, statement: whole.fallback }, second, {}] : [whole, first, forced];
+  const [index] = pass.plan.vectorIndexes;
   if (!index) return { kind: 'statement' };
   const { method } = index;
-  const facts = { index: index.name, method, scannedRows: first.scannedRows, keptRows: first.keys.length };
+
+  // Rows that an OFFSET skips did pass the filter, though they are not in the result.
+  const removed = async () =>
+    actualsOf(await explain(subject, probe, overrides, { analyze: true })).rowsRemovedByFilter;
+  const keptRows = subject.query.offset > 0 ? pass.scannedRows - (await removed()) : pass.keys.length;
+  const facts = { index: index.name, method, scannedRows: pass.scannedRows, keptRows };
 
   const passWith = async (more: Overrides) => {
     const changed = { ...overrides, ...more };
@@ -52,7 +60,7 @@ export async function diagnose(
     enter(subject.session, probe.scope),
   );
   if ((setting?.mode ?? 'off') === 'off') {
-    return { kind: first.scannedRows > first.keys.length ? 'filter' : 'scan-too-short', ...facts };
+    return { kind: pass.scannedRows > keptRows ? 'filter' : 'scan-too-short', ...facts };
   }
   if (isFull(await passWith({ ...NO_LIMITS[method] }))) return { kind: 'budget', ...facts };
   const relaxed = await passWith({ ...NO_LIMITS[method], [iterative]: 'relaxed_order' });

@@ -46,7 +46,7 @@ export async function reviewIndexes(
       : undefined;
     const inputs = samples.map(({ vector, scope }) => ({
       vector,
-      scope: { ...scope, ...scopeOf(proof, query) },
+      scope: { ...scope, ...scopeNeededBy(proof, query) },
     }));
     reviews.push({
       query: query.name,
@@ -65,48 +65,49 @@ export async function reviewIndexes(
   return reviews;
 }
 
+type Answer = 'used' | 'unusable' | 'unknown';
+type Explain = (subject: Subject, source: Source, input: Input) => Promise<Plan>;
+
 async function plannerReach(subject: Subject, index: Index, inputs: readonly Input[]): Promise<Reach | null> {
-  let hidden = false;
+  // One partition's own index may serve a scope that is not among the inputs.
+  let isKnown = !index.onPartition;
   for (const source of [subject.statement, subject.fallback ?? []].flat()) {
     for (const input of inputs) {
-      const custom = await canUse(subject, index, source, input, explainHere);
-      if (custom) {
-        return !index.predicate || (await canUse(subject, index, source, input, explainGenericHere))
-          ? 'always'
-          : 'custom-plan';
-      }
-      hidden ||= custom === undefined;
+      const ask = (explain: Explain) =>
+        askPlanner(subject, index, input, () => explain(subject, source, input));
+      const answer = await ask(explainHere);
+      if (answer === 'unknown') isKnown = false;
+      if (answer !== 'used') continue;
+      return !index.predicate || (await ask(explainGenericHere)) === 'used' ? 'always' : 'custom-plan';
     }
   }
-  return hidden ? null : 'never';
+  return isKnown ? 'never' : null;
 }
 
 /**
  * Takes away every other way to run the statement, in a transaction that is rolled back, until the
- * plan has the index or nothing. Undefined where a constraint's index, which cannot go, stays ahead.
+ * plan has the index or no rival. The answer is unknown if a constraint's index, which cannot go, stays ahead.
  */
-function canUse(
-  subject: Subject,
+function askPlanner(
+  { database, catalog, session }: Subject,
   index: Index,
-  source: Source,
-  input: Input,
-  plan: (subject: Subject, source: Source, input: Input) => Promise<Plan>,
-): Promise<boolean | undefined> {
-  const { database, catalog, session } = subject;
+  { scope }: Input,
+  plan: () => Promise<Plan>,
+): Promise<Answer> {
   const setup = enter(
     session,
-    input.scope,
+    scope,
     isVectorIndex(index) ? FORCE_INDEX : { enable_seqscan: 'off', jit: 'off' },
   );
   return database.tentatively(async () => {
     for (;;) {
-      const used = (await plan(subject, source, input)).indexes.filter(({ table }) => table === index.table);
-      if (used.some(({ root }) => root === index.oid)) return true;
+      const used = (await plan()).indexes.filter(({ table }) => table === index.table);
+      if (used.some(({ root }) => root === index.oid)) return 'used';
       const rivals = used.filter((each) => isVectorIndex(each) || !isVectorIndex(index));
       const droppable = catalog.indexes.filter(
         ({ oid, enforcesConstraint }) => !enforcesConstraint && rivals.some(({ root }) => root === oid),
       );
-      if (droppable.length === 0) return rivals.length === 0 ? false : undefined;
+      if (droppable.length === 0) return rivals.length === 0 ? 'unusable' : 'unknown';
       await database.query(
         `SET LOCAL ROLE NONE; DROP INDEX ${droppable.map(({ sqlName }) => sqlName).join(', ')}; ${setup}`,
       );
@@ -129,7 +130,7 @@ function parametersOf({ parameters }: Query): Parameters {
 }
 
 /** The scope that a proof needed, which may be one that no probe has. */
-function scopeOf(proof: Proof | undefined, { parameters }: Query): Scope {
+function scopeNeededBy(proof: Proof | undefined, { parameters }: Query): Scope {
   return Object.fromEntries(
     [...(proof?.bindings ?? [])].flatMap(([number, { value }]) => {
       const parameter = parameters[number - 1];

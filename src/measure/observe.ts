@@ -2,6 +2,7 @@ import type { Probe, Workload } from '../corpus/slices.js';
 import { enter, type Overrides } from '../query/session.js';
 import type { Bars } from '../project/config.js';
 import { explain, explainHere, FORCE_INDEX, type Plan } from './plan.js';
+import { checkSearchIsVisible } from './rewritten.js';
 import { runPass, type Pass } from './run.js';
 import { grade, type Grade } from './score.js';
 import type { Subject } from './subject.js';
@@ -9,7 +10,6 @@ import type { Subject } from './subject.js';
 /** What the application gets for one probe under one plan. */
 export interface Outcome {
   readonly probe: Probe;
-  readonly plan: Plan;
   readonly overrides: Overrides;
   readonly first: Pass;
   /** The fallback, if it fired. */
@@ -59,7 +59,7 @@ export function observerOf(
       const second = fires
         ? (exact ??= await runPass(subject, fallback, probe, plans.fallback, {}))
         : undefined;
-      return { probe, plan, overrides, first, second, grade: grade((second ?? first).keys, probe.truth) };
+      return { probe, overrides, first, second, grade: grade((second ?? first).keys, probe.truth) };
     };
 
     const chosen = await outcomeOf(plans.chosen, {});
@@ -82,6 +82,7 @@ export function ifFlipped({ chosen, forced }: Observation): Outcome {
 async function plansFor(subject: Subject, probe: Probe): Promise<Plans> {
   const { database, session, fallback, exactOnPurpose } = subject;
   const chosen = await explain(subject, probe, {});
+  checkSearchIsVisible(subject, chosen);
   const forced =
     chosen.vectorIndexes.length > 0 || exactOnPurpose
       ? undefined

@@ -3,18 +3,20 @@ import { keyOf } from '../corpus/stored-rows.js';
 import { bind, enter, type Overrides } from '../query/session.js';
 import { checkSettings } from '../query/settings.js';
 import { blame } from '../sandbox/blame.js';
-import type { Index } from '../sandbox/catalog.js';
+import type { Index, Table } from '../sandbox/catalog.js';
 import { literal } from '../sql/quote.js';
-import { errorAt, type Source } from '../sql/source.js';
+import type { Source } from '../sql/source.js';
 import { sum } from '../statistics.js';
 import { countersSql, difference, watchedIndexes, type Counters } from './counters.js';
 import { STATEMENT_HELP, type Plan } from './plan.js';
+import { checkResult } from './rewritten.js';
 import { checkReadBack, checkScans } from './self-checks.js';
 import type { Subject } from './subject.js';
 import type { Effort } from './work.js';
 
 /** One execution of one statement. */
 export interface Pass extends Effort {
+  readonly plan: Plan;
   readonly keys: readonly string[];
   readonly elapsedMs: number;
   /** Rows that a vector index handed over. */
@@ -47,31 +49,27 @@ export async function runPass(
   const counters = difference(before.rows, after.rows);
   checkScans(subject, plan, counters, rows.length);
 
-  const positions = query.key.map(({ output }) => {
-    if (columns.includes(output)) return columns.indexOf(output);
-    throw errorAt(
-      source,
-      0,
-      `this statement does not return ${output}, as ${query.name} does`,
-      'keep the same select list',
+  checkResult(query, source, columns, rows.length);
+
+  const positions = query.key.map(({ output }) => columns.indexOf(output));
+  const rowsOf = (oids: readonly number[]) => sum(oids.map((oid) => counters.get(oid)?.rows ?? 0));
+  const rowsIn = (tables: readonly Table[]) => {
+    const indexes = watchedIndexes(subject, plan).filter((index) =>
+      tables.some(({ oid }) => oid === index.table),
     );
-  });
-  const all = [...counters.values()];
-  const ofPlan = (count: (index: Index) => number) => sum(plan.vectorIndexes.map(count));
-  const visible = [
-    ...subject.tables.map(({ oid }) => oid),
-    ...watchedIndexes(subject, plan).map(({ oid }) => oid),
-  ];
+    return rowsOf([...tables.flatMap(({ partitions }) => partitions), ...indexes.map(({ oid }) => oid)]);
+  };
+  const scannedRows = rowsOf(plan.vectorIndexes.map(({ oid }) => oid));
+  // Rows that did not come from a vector index are sorted exactly, once the filter has thinned them.
+  const sorted = Math.min(probe.truth.eligible.size, rowsIn([subject.table]) - scannedRows);
   return {
+    plan,
     keys: rows.map((row) => keyOf(positions.map((position) => row[position] ?? null))),
     elapsedMs,
-    scannedRows: ofPlan(({ oid }) => counters.get(oid)?.rows ?? 0),
-    buffers: sum(all.map(({ buffers }) => buffers)),
-    rowsRead: sum(visible.map((oid) => counters.get(oid)?.rows ?? 0)),
-    distances:
-      plan.vectorIndexes.length > 0
-        ? ofPlan((index) => distancesIn(index, counters, subject))
-        : probe.truth.eligible.size,
+    scannedRows,
+    buffers: sum([...counters.values()].map(({ buffers }) => buffers)),
+    rowsRead: rowsIn(subject.tables),
+    distances: sorted + sum(plan.vectorIndexes.map((index) => distancesIn(index, counters, subject))),
   };
 }
 

@@ -3,10 +3,11 @@ import { at, groupBy, range } from '../collections.js';
 import type { Corpus, Groundwork } from '../corpus/corpus.js';
 import type { Workload } from '../corpus/slices.js';
 import { AdvisorError } from '../errors.js';
-import { BASELINE, type Candidate } from '../project/candidate.js';
+import { baseline, type Candidate } from '../project/candidate.js';
 import type { CorpusReport } from '../report/report.js';
 import { LostError } from '../sandbox/database.js';
-import { applyCandidate, type Applied } from './apply.js';
+import { applyCandidate } from './apply.js';
+import { Copies, ddlOf } from './copies.js';
 import { runTrial, type Trial } from './trial.js';
 
 /** Everything that was measured of one candidate. */
@@ -19,7 +20,7 @@ export interface Measured {
 
 export interface Measurements {
   readonly candidates: readonly Measured[];
-  readonly corpora: readonly (CorpusReport & Pick<Workload, 'unscored'>)[];
+  readonly corpora: readonly (CorpusReport & Pick<Workload, 'caveats'>)[];
 }
 
 export interface Schedule {
@@ -31,9 +32,8 @@ export interface Schedule {
 /** The state of one run, shared by the builds that go on side by side. */
 interface Run extends Schedule {
   readonly groundwork: Groundwork;
+  /** Candidates known to be invalid. No more builds are spent on them. */
   readonly problems: Map<Candidate, AdvisorError>;
-  /** Candidates already known to be invalid, on which no more builds are spent. */
-  readonly retired: Set<Candidate>;
 }
 
 export async function measure(
@@ -45,7 +45,7 @@ export async function measure(
   const problems = new Map(
     candidates.flatMap((candidate) => (candidate.problem ? [[candidate, candidate.problem] as const] : [])),
   );
-  const run: Run = { ...schedule, groundwork, problems, retired: new Set(problems.keys()) };
+  const run: Run = { ...schedule, groundwork, problems };
 
   // First builds go first, since the others wait for their seeding. Then the longest, so that all lanes end together.
   const largestFirst = corpora.toSorted((a, b) => b.size - a.size);
@@ -65,42 +65,36 @@ export async function measure(
       trials: results.flatMap(({ trials }) => trials.get(candidate) ?? []),
       problem: problems.get(candidate),
     })),
-    corpora: results.slice(0, corpora.length).flatMap(({ described }) => described),
+    corpora: results
+      .slice(0, corpora.length)
+      .flatMap(({ workloads }, index) => workloads.map((workload) => describe(at(corpora, index), workload))),
   };
 }
 
-/**
- * Every candidate starts from a copy of the same build, so that their comparison is paired. Those
- * with the same DDL share the copy too: all else that they change is rolled back with each probe.
- */
-async function measureBuild(corpus: Corpus, build: number, run: Run) {
-  const { project, schema, queries } = run.groundwork;
-  const label = `${corpus.name}${queries.length > corpus.queries.length ? ` (${at(corpus.queries, 0).name})` : ''}, build ${build} of ${run.builds}`;
-  run.progress(`${label}: building`);
+/** Every candidate starts from the same build, so that their comparison is paired. */
+async function measureBuild(corpus: Corpus, build: number, { groundwork, problems, progress, builds }: Run) {
+  const { project, schema, queries } = groundwork;
+  const hasEveryQuery = corpus.queries.length === queries.length;
+  const label = `${corpus.name}${hasEveryQuery ? '' : ` (${at(corpus.queries, 0).name})`}, build ${build} of ${builds}`;
+  progress(`${label}: building`);
   const { database, workloads, indexMs } = await corpus.build();
-  const candidates = () => project.candidates.filter((candidate) => !run.retired.has(candidate));
-  const snapshot = candidates().length > 1 ? await database.snapshot() : undefined;
-  const trials = new Map<Candidate, Trial>();
-  let current = database;
-  let applied: (Applied & { readonly ddl: string }) | undefined;
 
-  for (const candidate of groupBy(candidates(), ddlOf).flat()) {
-    if (run.retired.has(candidate)) continue;
-    run.progress(`${label}: measuring ${candidate.name}`);
-    const changedByAnother = applied && applied.runs.length > 0 && applied.ddl !== ddlOf(candidate);
-    if (snapshot && (changedByAnother || !current.isOpen)) {
-      await current.close();
-      [current, applied] = [await snapshot.open(), undefined];
-    }
+  const candidates = groupBy(
+    project.candidates.filter((candidate) => !problems.has(candidate)),
+    ddlOf,
+  ).flat();
+  const copies = new Copies(
+    database,
+    candidates.length > 1 ? await database.snapshot() : undefined,
+    (copy, candidate) => applyCandidate(copy, candidate, at(workloads, 0).query, schema.vectorSchema),
+  );
+  const trials = new Map<Candidate, Trial>();
+  for (const candidate of candidates) {
+    if (problems.has(candidate)) continue;
+    progress(`${label}: measuring ${candidate.name}`);
     try {
-      if (applied?.ddl !== ddlOf(candidate)) {
-        applied = {
-          ...(await applyCandidate(current, candidate, at(workloads, 0).query, schema.vectorSchema)),
-          ddl: ddlOf(candidate),
-        };
-      }
-      const hasEveryQuery = workloads.length === queries.length;
-      const { knownInvalid, ...trial } = await runTrial(applied, {
+      const applied = await copies.for(candidate);
+      const { problem, ...trial } = await runTrial(applied, {
         candidate,
         workloads,
         bars: project.bars,
@@ -110,35 +104,30 @@ async function measureBuild(corpus: Corpus, build: number, run: Run) {
         ...trial,
         corpus: corpus.name,
         build,
-        buildMs: candidate.name === BASELINE ? indexMs : applied.ddlMs,
+        buildMs: candidate === baseline ? indexMs : applied.ddlMs,
       });
-      if (knownInvalid) run.retired.add(candidate);
+      if (problem) problems.set(candidate, problem);
     } catch (error) {
-      if (candidate.name === BASELINE || !(error instanceof AdvisorError) || error instanceof LostError) {
+      if (candidate === baseline || !(error instanceof AdvisorError) || error instanceof LostError) {
         throw error;
       }
-      run.problems.set(candidate, error);
-      run.retired.add(candidate);
-      // Whatever it left half done goes with its copy.
-      await current.close();
+      problems.set(candidate, error);
+      await copies.spoil();
     }
   }
+  await copies.close();
+  return { trials, workloads: build === 1 ? workloads : [] };
+}
 
-  await current.close();
-  await snapshot?.discard();
-  const described = workloads.map(({ query, rows, dimensions, scopes, unscored }) => ({
-    name: corpus.name,
-    kind: corpus.kind,
+function describe({ name, kind }: Corpus, { query, rows, dimensions, scopes, caveats }: Workload) {
+  return {
+    name,
+    kind,
     query: query.name,
     rows,
     dimensions,
     scopes: scopes.total,
     scopesProbed: scopes.probed,
-    unscored,
-  }));
-  return { trials, described };
-}
-
-function ddlOf({ ddl }: Candidate): string {
-  return JSON.stringify(ddl.map(({ source, forEach }) => [source.text, forEach]));
+    caveats,
+  };
 }

@@ -105,15 +105,13 @@ function worstOf<T extends Outcome>(outcomes: readonly T[]): T {
 }
 
 async function exampleOf(subject: Subject, outcome: Outcome, isShort: boolean): Promise<Example> {
-  const { probe, grade, plan, second } = outcome;
-  const explained = async (): Promise<Shortfall> =>
-    second ? { kind: 'statement' } : diagnose(subject, outcome);
+  const { probe, grade, first, second } = outcome;
   return {
     scope: describeScope(subject.query, probe.scope),
     rows: Math.round(grade.fill * probe.truth.rows),
     trueRows: probe.truth.rows,
-    index: plan.vectorIndexes[0],
-    shortfall: isShort && grade.fill < 1 ? await explained() : undefined,
+    index: (second ?? first).plan.vectorIndexes[0],
+    shortfall: isShort && grade.fill < 1 ? await diagnose(subject, outcome) : undefined,
   };
 }
 
@@ -123,15 +121,15 @@ async function plansOf(
   kind: PlanReport['kind'],
 ): Promise<PlanReport[]> {
   const reports = [];
-  for (const { probe, plan, overrides, first } of groupBy(outcomes, (each) => each.plan.shape).map(worstOf)) {
+  for (const { probe, overrides, first } of groupBy(outcomes, (each) => each.first.plan.shape).map(worstOf)) {
     const actuals = actualsOf(await explain(subject, probe, overrides, { analyze: true }));
     checkPlanRows(subject, actuals.rows, first.keys.length);
-    const vectorIndexes = plan.vectorIndexes.map(({ name }) => name);
+    const vectorIndexes = first.plan.vectorIndexes.map(({ name }) => name);
     reports.push({
       kind,
       scope: describeScope(subject.query, probe.scope),
       vectorIndexes,
-      cost: plan.cost,
+      cost: first.plan.cost,
       ...actuals,
     });
   }

@@ -46,12 +46,14 @@ export async function subjectOf(
   }
   if (fallback) parseSelect(fallback, find);
 
-  const own = candidate.settings.map(({ name, value, source }) => ({
-    name,
-    value,
-    mayBeCustom: query.session.settings.some((setting) => setting.name === name),
-    errorAt: (message: string, help: string) => errorAt(source, 0, message, help),
-  }));
+  const own = candidate.settings
+    .filter(({ queries }) => queries.includes(query.name))
+    .map(({ name, value, source }) => ({
+      name,
+      value,
+      mayBeCustom: query.session.settings.some((setting) => setting.name === name),
+      errorAt: (message: string, help: string) => errorAt(source, 0, message, help),
+    }));
   const session = { ...query.session, settings: [...query.session.settings, ...own] };
   const values = await checkSettings(database, session.settings, scope);
 

@@ -1,14 +1,15 @@
 import { at, unique } from '../collections.js';
 import type { Workload } from '../corpus/slices.js';
-import type { Position } from '../errors.js';
+import type { AdvisorError, Position } from '../errors.js';
 import type { Candidate } from '../project/candidate.js';
 import type { Bars } from '../project/config.js';
 import { parseScript } from '../sql/parse.js';
 import { filterOffset } from '../sql/search.js';
-import { positionAt } from '../sql/source.js';
+import { errorAt, positionAt } from '../sql/source.js';
 import { sum } from '../statistics.js';
 import type { Applied } from './apply.js';
 import { reviewIndexes, type IndexReview } from './index-use.js';
+import { addedConditionsOf } from './rewritten.js';
 import { checkTable } from './self-checks.js';
 import { measureSlice, type SliceResult } from './slice.js';
 import { subjectOf, type Subject } from './subject.js';
@@ -29,6 +30,8 @@ export interface QueryTrial {
   readonly position: Position;
   readonly exactOnPurpose: boolean;
   readonly fallback: string | undefined;
+  /** What a rewritten statement asks of a row that the original does not. */
+  readonly addedConditions: readonly string[];
   readonly indexes: readonly IndexReview[];
   readonly slices: readonly SliceResult[];
 }
@@ -51,11 +54,16 @@ export async function runTrial(applied: Applied, { candidate, workloads, bars, h
     reviewed.push({ workload, subject, indexes: await reviewIndexes(subject, workload, added) });
   }
 
-  const knownInvalid = hasEveryQuery && unusedIndexes(reviewed.flatMap(({ indexes }) => indexes)).length > 0;
+  const problem = hasEveryQuery
+    ? unusedIndexError(
+        candidate,
+        reviewed.flatMap(({ indexes }) => indexes),
+      )
+    : undefined;
   const queries: QueryTrial[] = [];
   for (const { workload, subject, indexes } of reviewed) {
     const slices = [];
-    for (const slice of knownInvalid ? [] : workload.slices) {
+    for (const slice of problem ? [] : workload.slices) {
       slices.push(await measureSlice(subject, workload, slice, bars));
     }
     const { exactOnPurpose, fallback } = subject;
@@ -64,6 +72,7 @@ export async function runTrial(applied: Applied, { candidate, workloads, bars, h
       position: positionOf(subject),
       exactOnPurpose,
       fallback: fallback?.text,
+      addedConditions: addedConditionsOf(subject),
       indexes,
       slices,
     });
@@ -73,7 +82,7 @@ export async function runTrial(applied: Applied, { candidate, workloads, bars, h
   const indexBytes = sum(
     catalog.indexes.filter(({ table }) => searched.includes(table)).map(({ bytes }) => bytes),
   );
-  return { queries, indexBytes, ddlRuns: applied.runs, knownInvalid };
+  return { queries, indexBytes, ddlRuns: applied.runs, problem };
 }
 
 /** The indexes that a candidate adds and that none of the reviewed statements can use. */
@@ -82,6 +91,26 @@ export function unusedIndexes(reviews: readonly IndexReview[]): IndexReview[] {
     reviews.filter(({ planner }) => planner !== 'never').map(({ definition }) => definition),
   );
   return reviews.filter(({ addedBy, definition }) => addedBy !== undefined && !used.has(definition));
+}
+
+export function unusedIndexError(
+  candidate: Candidate,
+  reviews: readonly IndexReview[],
+): AdvisorError | undefined {
+  const [unused] = unusedIndexes(reviews);
+  if (!unused) return undefined;
+  const { index, missing, implied, addedBy = 0 } = unused;
+  const [why, help] =
+    implied === 'never'
+      ? [
+          `: none implies ${missing.join(' AND ')}`,
+          'restate the predicate in the statement, or take it out of the index',
+        ]
+      : [
+          '',
+          'index the columns that the statement filters on, or the expression and operator that it sorts by',
+        ];
+  return errorAt(at(candidate.ddl, addedBy).source, 0, `no statement can use ${index}${why}`, help);
 }
 
 /** Whether a statement that means to use a vector index has none that it can. */

@@ -1,10 +1,10 @@
-import type { Node, VariableSetStmt } from 'libpg-query';
+import type { Node } from 'libpg-query';
 import type { AdvisorError } from '../errors.js';
-import { findNodes, parseScript, tokenize, type Statement } from '../sql/parse.js';
-import { readConstant } from '../sql/read-term.js';
+import { parseScript, tokenize, type Statement } from '../sql/parse.js';
 import { applyEdits, errorAt, sliceSource, type Source, type Span } from '../sql/source.js';
 import { didYouMean, list } from '../words.js';
-import { CHANGES, type Change } from './config.js';
+import { readSetting, settingIn, type CandidateSetting, type QueryOutline } from './candidate-setting.js';
+import { changesOf } from './changes.js';
 import { readDirective, type Directive, type ForEach } from './directive.js';
 
 export const BASELINE = 'baseline';
@@ -20,12 +20,6 @@ export interface Ddl {
   readonly node: Node;
   readonly forEach?: ForEach;
   readonly variables: readonly Variable[];
-}
-
-export interface CandidateSetting {
-  readonly name: string;
-  readonly value: string;
-  readonly source: Source;
 }
 
 /** One proposed change. The project as it stands is the candidate that changes nothing. */
@@ -53,7 +47,8 @@ export const baseline: Candidate = {
 const SERVER_WIDE =
   /^(AlterSystem|Createdb|Dropdb|AlterDatabase|(Create|Alter|Drop|Grant)Role|(Create|Drop)TableSpace)Stmt$/;
 
-export function readCandidate(name: string, source: Source, queries: readonly string[]): Candidate {
+export function readCandidate(name: string, source: Source, outlines: readonly QueryOutline[]): Candidate {
+  const queries = outlines.map((query) => query.name);
   const { tokens, comments } = tokenize(source);
   const variables = tokens.flatMap((token, index): Variable[] => {
     const next = tokens[index + 1];
@@ -83,11 +78,11 @@ export function readCandidate(name: string, source: Source, queries: readonly st
       .map((variable) => ({ ...variable, start: variable.start - start, end: variable.end - start }));
     checkVariables(own, used, forEach);
 
-    const set = settingIn(node);
     if (directive?.kind === 'replaces') {
       replacements.set(replacedQuery(source, directive, queries, replacements), own);
-    } else if (set && !forEach) settings.push(readSetting(own, set));
-    else if (!('TransactionStmt' in node)) {
+    } else if (settingIn(node)) {
+      settings.push(...readSetting(own, node, outlines));
+    } else if (!('TransactionStmt' in node)) {
       ddl.push(checkDdl({ source: own, node, forEach, variables: used }, queries));
     }
   }
@@ -104,25 +99,6 @@ export function readCandidate(name: string, source: Source, queries: readonly st
     throw errorAt(source, 0, 'the file changes nothing', 'add DDL, a SET LOCAL or a directive');
   }
   return candidate;
-}
-
-export function changesOf({ ddl, settings, fallback, replacements }: Candidate): Change[] {
-  const partialVectorIndexes = findNodes(
-    ddl.map(({ node }) => node),
-    'IndexStmt',
-  ).filter(
-    ({ whereClause, accessMethod }) => whereClause && ['hnsw', 'ivfflat'].includes(accessMethod ?? ''),
-  );
-  const kinds = ddl.flatMap(({ node, forEach }): Change[] => {
-    if ('VacuumStmt' in node) return [];
-    if ('CreateStmt' in node && (node.CreateStmt.partspec ?? node.CreateStmt.partbound)) return ['partition'];
-    const oneOfSeveral =
-      'IndexStmt' in node && partialVectorIndexes.length > 1 && partialVectorIndexes.includes(node.IndexStmt);
-    return [forEach || oneOfSeveral ? 'per-scope-index' : 'index'];
-  });
-  if (settings.length > 0) kinds.push('setting');
-  if (fallback || replacements.size > 0) kinds.push('statement');
-  return CHANGES.filter((change) => kinds.includes(change));
 }
 
 /** for-each and replaces each belong to the statement that follows. */
@@ -163,23 +139,6 @@ function replacedQuery(
   if (queries.includes(query)) return query;
   const help = didYouMean(query, queries) ?? `the config has ${list(queries)}`;
   throw errorAt(source, offset, `there is no query named ${query}`, help);
-}
-
-/** A stored setting is measured as a probe's own: run as DDL, it would reach the other candidates. */
-function settingIn(node: Node): VariableSetStmt | undefined {
-  if ('AlterRoleSetStmt' in node) return node.AlterRoleSetStmt.setstmt;
-  if ('AlterDatabaseSetStmt' in node) return node.AlterDatabaseSetStmt.setstmt;
-  return 'VariableSetStmt' in node ? node.VariableSetStmt : undefined;
-}
-
-function readSetting(source: Source, { kind, name = '', args }: VariableSetStmt): CandidateSetting {
-  if (kind !== 'VAR_SET_VALUE') {
-    throw errorAt(source, 0, 'this setting is given no value', 'write it as SET LOCAL name = value');
-  }
-  const value = findNodes(args, 'A_Const')
-    .map((each) => readConstant(each).value)
-    .join(', ');
-  return { name: name.toLowerCase(), value, source };
 }
 
 function checkDdl(ddl: Ddl, queries: readonly string[]): Ddl {

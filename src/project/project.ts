@@ -87,10 +87,7 @@ export async function loadProject(configFile: string, candidatesFolder?: string)
 
   const folder = fileRef(root, candidatesFolder === undefined ? 'candidates' : resolve(candidatesFolder));
   const present = candidatesFolder !== undefined || existsSync(folder.path);
-  const candidates = [
-    baseline,
-    ...(present ? await readCandidates(folder, Object.keys(config.queries), read) : []),
-  ];
+  const candidates = [baseline, ...(present ? await readCandidates(folder, queries, read) : [])];
 
   const { bars, allow, postgres } = config;
   const plannerSettings = postgres.settings;
@@ -110,7 +107,11 @@ export async function loadProject(configFile: string, candidatesFolder?: string)
 }
 
 /** A file that cannot be read still becomes a candidate, so that it is reported and the others run. */
-async function readCandidates(folder: FileRef, queries: readonly string[], read: Read): Promise<Candidate[]> {
+async function readCandidates(
+  folder: FileRef,
+  queries: readonly ProjectQuery[],
+  read: Read,
+): Promise<Candidate[]> {
   const candidates: Candidate[] = [];
   for (const entry of await listFolder(folder)) {
     if (entry.isFolder || !/\.sql$/i.test(entry.name)) continue;

@@ -1,18 +1,21 @@
 import { at, uniqueBy } from '../collections.js';
 import type { Project, ProjectQuery } from '../project/project.js';
-import { causeOf } from '../sandbox/blame.js';
+
 import { findTable, type Column, type Table } from '../sandbox/catalog.js';
 import type { Database } from '../sandbox/database.js';
-import { PostgresError } from '../sandbox/protocol.js';
+
 import type { Schema } from '../sandbox/schema.js';
 import { answerOf, outputNameOf, type Answer } from '../sql/answer.js';
 import { findNodes, parseScript } from '../sql/parse.js';
+import { readConjuncts } from '../sql/proof.js';
 import { identifier } from '../sql/quote.js';
 import { exactSql } from '../sql/rewrite.js';
-import { findSearch, parseSelect, type Search } from '../sql/search.js';
+import { conjunctsOf, findSearch, parseSelect, type Search } from '../sql/search.js';
 import { errorAt, type Source } from '../sql/source.js';
-import { didYouMean, list } from '../words.js';
+import { list } from '../words.js';
+import { checkRole, checkScopes, checkValues } from './check-config.js';
 import { parameterTypes, resolveParameters, windowOf } from './parameters.js';
+import { policiesOf } from './policies.js';
 import { MEASURABLE_OPERATORS, type Operator, type Query, type ScopeExpression } from './query.js';
 import { enter, loadPgvector } from './session.js';
 import { checkSettings, settingsOf } from './settings.js';
@@ -75,10 +78,15 @@ export async function prepareQuery(
     ],
     ({ sql }) => sql,
   );
+  const policies = await policiesOf(database, query, table, project);
   const prepared: Query = {
     name,
     source,
     search,
+    conditions: [
+      ...conjunctsOf(search),
+      ...policies.conditions.flatMap((text) => readConjuncts(text, search.column.use)),
+    ],
     session: { role, settings },
     searchPath,
     parameters,
@@ -86,10 +94,10 @@ export async function prepareQuery(
     table,
     column,
     operator: measurableOperator(search, answer),
-    key: keyOf(search, table),
+    key: returnedKey(search, table),
     ...windowOf(search, answer, parameters),
     fallback: query.fallback === 'exact' ? exactFallback(search) : query.fallback,
-    assumptions,
+    caveats: [...assumptions, ...policies.caveats],
   };
   await checkScopes(database, prepared, project);
   await checkValues(database, prepared, project);
@@ -107,19 +115,6 @@ function checkHasVectorColumn(project: Project, { catalog }: Schema): void {
   throw project.configError(['schema'], 'the schema applied, but no table in it has a vector column', help);
 }
 
-async function checkRole(database: Database, { name, role }: ProjectQuery, project: Project): Promise<void> {
-  if (role === undefined) return;
-  await database
-    .tentatively(() => database.query(`SET LOCAL ROLE ${identifier(role)}`))
-    .catch(
-      blameConfig(
-        project,
-        ['queries', name, 'role'],
-        'create the role in a migration or under schema.before, and grant it to the role that advisor connects as',
-      ),
-    );
-}
-
 function measurableOperator({ script, column }: Search, { operator }: Answer): Operator {
   const known = MEASURABLE_OPERATORS.find((each) => each === operator);
   if (known && column.column.type === 'vector') return known;
@@ -134,7 +129,7 @@ function measurableOperator({ script, column }: Search, { operator }: Answer): O
 }
 
 /** Returned rows are matched to the truth by their key. */
-function keyOf(search: Search, table: Table): Query['key'] {
+function returnedKey(search: Search, table: Table): Query['key'] {
   const offset = findNodes(search.steps[0].level.select.targetList, 'ResTarget')[0]?.location ?? 0;
   const refuse = (cause: string, help: string) =>
     errorAt(search.script.source, offset, `returned rows cannot be told apart: ${cause}`, help);
@@ -149,47 +144,4 @@ function keyOf(search: Search, table: Table): Query['key'] {
         `select ${column.name}, under a name of its own`,
       );
     });
-}
-
-async function checkScopes(
-  database: Database,
-  { name, scopes, table }: Query,
-  project: Project,
-): Promise<void> {
-  for (const { sql } of scopes) {
-    const help =
-      didYouMean(
-        sql,
-        table.columns.map((column) => column.name),
-      ) ?? `a scope is a column of ${table.name}, or an expression over its row`;
-    await database
-      .query(`SELECT (${sql})::text FROM ${table.sqlName} LIMIT $1`, [0])
-      .catch(blameConfig(project, ['queries', name, 'params'], help, `the scope ${sql} cannot be read: `));
-  }
-}
-
-async function checkValues(database: Database, { name, parameters }: Query, project: Project): Promise<void> {
-  for (const [index, parameter] of parameters.entries()) {
-    if (parameter.kind !== 'value') continue;
-    await database
-      .queryText({ text: 'SELECT $1', types: [parameter.typeOid], values: [parameter.value] })
-      .catch(
-        blameConfig(
-          project,
-          ['queries', name, 'params', String(index + 1)],
-          `give a value of type ${parameter.sqlType}`,
-        ),
-      );
-  }
-}
-
-function blameConfig(
-  project: Project,
-  path: readonly string[],
-  help: string,
-  lead = '',
-): (error: unknown) => never {
-  return (error) => {
-    throw error instanceof PostgresError ? project.configError(path, lead + causeOf(error), help) : error;
-  };
 }

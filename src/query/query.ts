@@ -1,6 +1,6 @@
 import type { AdvisorError } from '../errors.js';
 import type { Column, Table } from '../sandbox/catalog.js';
-import type { Search } from '../sql/search.js';
+import type { Conjunct, Search } from '../sql/search.js';
 import type { Source } from '../sql/source.js';
 
 export const MEASURABLE_OPERATORS = ['<->', '<=>', '<#>', '<+>'] as const;
@@ -43,6 +43,8 @@ export interface Query {
   readonly name: string;
   readonly source: Source;
   readonly search: Search;
+  /** All that it asks of a row, in its WHERE clauses and through row-level security. */
+  readonly conditions: readonly Conjunct[];
   readonly session: Session;
   readonly searchPath: readonly string[];
   readonly parameters: readonly Parameter[];
@@ -56,7 +58,7 @@ export interface Query {
   readonly offset: number;
   readonly fallback?: Source;
   /** What was assumed where the config is silent. */
-  readonly assumptions: readonly string[];
+  readonly caveats: readonly string[];
 }
 
 export function describeScope({ scopes }: Query, scope: Scope): string {

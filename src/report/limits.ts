@@ -14,14 +14,9 @@ export function caveatsOf({ candidates, corpora }: Measurements, queries: readon
     return `${query} ${lack}, so the baseline was measured as an exact search, whose work grows with the table.`;
   });
   return [
-    ...queries.flatMap(({ assumptions }) => assumptions),
+    ...queries.flatMap(({ caveats }) => caveats),
     ...unique(indexless),
-    ...corpora.flatMap(({ name, query, unscored }) =>
-      unscored.map(
-        (slice) =>
-          `"${slice}" of ${name} was not scored: no row there meets the similarity floor of ${query}.`,
-      ),
-    ),
+    ...corpora.flatMap(({ caveats }) => caveats),
   ];
 }
 

@@ -73,7 +73,7 @@ export interface IndexUse {
   /** What the parsed statement proves of the predicate. Null where there is nothing to prove or to parse. */
   readonly implied: Reach | null;
   readonly missing: readonly string[];
-  /** When Postgres's planner can use the index. Null where a constraint's index hides the answer. */
+  /** When Postgres's planner can use the index. Null where that could not be told. */
   readonly planner: Reach | null;
 }
 

@@ -1,3 +1,4 @@
+import { filterNarrowed } from './filter-narrowed.js';
 import { latentStarvation } from './latent-starvation.js';
 import { lowRecall } from './low-recall.js';
 import { predicateNeedsCustomPlan } from './predicate-needs-custom-plan.js';
@@ -7,7 +8,11 @@ import { scopeLeak } from './scope-leak.js';
 import { slowQuery } from './slow-query.js';
 import { starvation } from './starvation.js';
 
-export const INDEX_RULES: readonly IndexRule[] = [predicateNotRestated, predicateNeedsCustomPlan];
+export const INDEX_RULES: readonly IndexRule[] = [
+  predicateNotRestated,
+  filterNarrowed,
+  predicateNeedsCustomPlan,
+];
 
 /** Gravest first: a candidate's first finding is given as the reason that it lost. */
 export const SLICE_RULES: readonly SliceRule[] = [

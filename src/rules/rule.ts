@@ -18,5 +18,5 @@ export type SliceRule = (result: SliceResult, bars: Bars) => Miss | undefined;
 
 export type IndexFinding = Omit<Finding, 'candidate'> & { readonly cause: string };
 
-/** Judges one statement's indexes. `all` holds every statement's, for the same candidate. */
+/** Judges one statement and its indexes, without any rows. `all` holds every statement's, for the same candidate. */
 export type IndexRule = (trial: QueryTrial, all: readonly QueryTrial[]) => IndexFinding[];

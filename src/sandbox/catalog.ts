@@ -18,9 +18,13 @@ export interface Table extends TableShape {
   readonly columns: readonly Column[];
   /** The primary key, or else a unique index over columns that are never NULL. */
   readonly key: readonly string[] | null;
+  /** The columns of each unique index. */
+  readonly unique: readonly (readonly string[])[];
   readonly checks: readonly string[];
   readonly foreignKeys: readonly { readonly name: string; readonly definition: string }[];
-  /** Everything that holds its rows: itself, its partitions, their TOAST tables and those tables' indexes. */
+  /** Itself and its partitions. */
+  readonly partitions: readonly number[];
+  /** Those, their TOAST tables, and the indexes of these. */
   readonly storage: readonly number[];
 }
 
@@ -31,6 +35,7 @@ export interface Index {
   /** For a partition's index, these are the partitioned table and its index. */
   readonly table: number;
   readonly root: number;
+  readonly onPartition: boolean;
   readonly method: string;
   readonly definition: string;
   readonly predicate: string | null;
@@ -71,15 +76,20 @@ const TABLES = `
      WHERE i.indrelid = c.oid AND i.indisunique AND i.indpred IS NULL AND i.indexprs IS NULL
      GROUP BY i.indexrelid, i.indisprimary HAVING bool_and(a.attnotnull)
      ORDER BY i.indisprimary DESC, i.indexrelid LIMIT 1) AS key,
+    to_json(ARRAY(SELECT json_agg(a.attname) FROM pg_index i
+                  JOIN pg_attribute a ON a.attrelid = i.indrelid AND a.attnum = ANY (i.indkey)
+                  WHERE i.indrelid = c.oid AND i.indisunique GROUP BY i.indexrelid)) AS unique,
     to_json(ARRAY(SELECT pg_get_expr(conbin, conrelid, true) FROM pg_constraint
                   WHERE conrelid = c.oid AND contype = 'c' ORDER BY oid)) AS checks,
     to_json(ARRAY(SELECT json_build_object('name', conname, 'definition', pg_get_constraintdef(oid)) FROM pg_constraint
                   WHERE conrelid = c.oid AND contype = 'f' AND conparentid = 0 ORDER BY oid)) AS "foreignKeys",
+    tree.partitions,
     ARRAY(SELECT part FROM pg_class p
           LEFT JOIN pg_index toast ON toast.indrelid = p.reltoastrelid
           CROSS JOIN unnest(ARRAY[p.oid, p.reltoastrelid, toast.indexrelid]) AS part
-          WHERE p.oid IN (SELECT c.oid UNION SELECT relid::oid FROM pg_partition_tree(c.oid)) AND part <> 0) AS storage
-  FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
+          WHERE p.oid = ANY (tree.partitions) AND part <> 0) AS storage
+  FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace,
+    LATERAL (SELECT ARRAY(SELECT c.oid UNION SELECT relid::oid FROM pg_partition_tree(c.oid)) AS partitions) AS tree
   WHERE c.relkind IN ('r', 'p') AND ${USER_SCHEMA}
   ORDER BY c.oid`;
 
@@ -87,6 +97,7 @@ const INDEXES = `
   SELECT c.oid, c.relname AS name, format('%I.%I', n.nspname, c.relname) AS "sqlName",
     coalesce(pg_partition_root(i.indrelid)::oid, i.indrelid) AS table,
     coalesce(pg_partition_root(c.oid)::oid, c.oid) AS root,
+    (SELECT relispartition FROM pg_class WHERE oid = i.indrelid) AS "onPartition",
     am.amname AS method,
     pg_get_indexdef(c.oid) AS definition,
     pg_get_expr(i.indpred, i.indrelid, true) AS predicate,

@@ -31,7 +31,7 @@ export function implies(given: Condition, wanted: Condition): boolean {
   );
 }
 
-/** Postgres 17 and 18 drop IS NOT NULL on a NOT NULL column from a statement, and then cannot prove it. */
+/** Postgres 18 drops IS NOT NULL on a NOT NULL column from a statement, and then cannot prove it. */
 export function isRedundant(condition: Condition): boolean {
   if (condition.kind === 'or') return condition.parts.some(isRedundant);
   return (

@@ -6,7 +6,7 @@ import { orderOf } from './constants.js';
 import { implies, isRedundant } from './implication.js';
 import { namesOf, tokenize } from './parse.js';
 import { readTerm } from './read-term.js';
-import { parseSelect, type Conjunct } from './search.js';
+import { parseCondition, type Conjunct } from './search.js';
 import { textOf } from './source.js';
 import { compound, constant, withoutCasts, type Constant, type TableUse, type Term } from './term.js';
 
@@ -65,8 +65,7 @@ export function readConjuncts(text: string, use: TableUse): Conjunct[] {
   const source = { file: use.table.name, text };
   return splitConjuncts(tokenize(source).tokens).map((span) => {
     const own = textOf(source, span);
-    const { level } = parseSelect({ ...source, text: `SELECT WHERE ${own}` }, () => undefined);
-    return { text: own, term: readOver(level.select.whereClause, use) };
+    return { text: own, term: readOver(parseCondition(own), use) };
   });
 }
 

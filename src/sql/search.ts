@@ -1,7 +1,8 @@
-import type { SortBy } from 'libpg-query';
+import type { Node, SortBy } from 'libpg-query';
 import { clausesOf, splitConjuncts } from './clauses.js';
 import { Level, type FindTable, type Relation } from './level.js';
 import { parseScript, type Script } from './parse.js';
+import { printTerm } from './print.js';
 import { rankingOf, type Ranking } from './ranking.js';
 import { errorAt, textOf, type Source } from './source.js';
 import { columnsIn, compound, type ColumnTerm, type Term } from './term.js';
@@ -71,16 +72,24 @@ export function filterOf(search: Search): Term {
   return compound('and', '', ...nodes.map((node) => level.term(node)));
 }
 
-/** The conditions of the WHERE clause that stands beside the table. */
+/** The conditions of each WHERE clause on the way to the table, in words that can be read over its row. */
 export function conjunctsOf(search: Search): Conjunct[] {
-  const { level } = tableStep(search);
-  const tokens = clausesOf(search.script, level.select).WHERE?.slice(1);
-  if (!tokens) return [];
-  return splitConjuncts(tokens).map((span) => {
-    const text = textOf(search.script.source, span);
-    const { level: alone } = parseSelect({ file: '', text: `SELECT WHERE ${text}` }, () => undefined);
-    return { text, term: level.term(alone.select.whereClause) };
+  return search.steps.flatMap((step) => {
+    const tokens = clausesOf(search.script, step.level.select).WHERE?.slice(1);
+    return (tokens ? splitConjuncts(tokens) : []).map((span) => {
+      const text = textOf(search.script.source, span);
+      const term = step.level.term(parseCondition(text));
+      if (step === tableStep(search)) return { text, term };
+      // An outer step knows the columns by other names.
+      const printed = printTerm(term);
+      return printed === undefined ? { text, term: compound('opaque', '') } : { text: printed, term };
+    });
   });
+}
+
+/** Parses one condition that Postgres has already accepted. */
+export function parseCondition(text: string): Node | undefined {
+  return parseSelect({ file: '', text: `SELECT WHERE ${text}` }, () => undefined).level.select.whereClause;
 }
 
 /** Where a missing condition belongs: at the WHERE beside the table, or where that would stand. */

@@ -14,7 +14,7 @@ function verdictOf(builds, { bars = BARS, allow = ['setting'] } = {}) {
       corpus: 'c',
       build: index + 1,
       ddlRuns: [],
-      queries: [{ query: 'q', indexes: [], exactOnPurpose: true, slices }],
+      queries: [{ query: 'q', indexes: [], addedConditions: [], exactOnPurpose: true, slices }],
     };
   });
   return judge({ candidate: SETTING, trials }, bars, allow).verdict;

@@ -64,6 +64,22 @@ const INVALID = {
     'min-rows',
   ],
   'deletes-rows': ['DELETE FROM notes WHERE id < 10;', undefined, 'self-check row-count', 'which rows'],
+  'drops-column': [
+    replaces(RECALL.replace(', content', '')),
+    2,
+    'does not return content',
+    'same select list',
+  ],
+  'no-limit': [replaces('SELECT id, content FROM notes WHERE tenant = $2'), 2, 'returned 200 rows', 'LIMIT'],
+  'hides-in-function': [
+    `CREATE FUNCTION nearest(vector, text) RETURNS TABLE (id bigint, content text) LANGUAGE plpgsql AS $$
+    #variable_conflict use_column
+    BEGIN RETURN QUERY ${RECALL.replaceAll('\n', ' ')}; END $$;
+    ${replaces('SELECT * FROM nearest($1, $2)')}`,
+    5,
+    'inside a function',
+    'statement itself',
+  ],
   'drops-key': [replaces(RECALL.replace('id, ', '')), 2, 'does not return id', 'same select list'],
   'wrong-column': [
     replaces(RECALL.replace('tenant =', 'tenat =')),
@@ -84,6 +100,10 @@ onEachEngine('candidates', (engine) => {
         'z-btree': 'DROP INDEX IF EXISTS by_tenant; CREATE INDEX CONCURRENTLY by_tenant ON notes (tenant);',
         exact: replaces(EXACT),
         leaks: replaces(EXACT.replace('tenant = $2', 'true')),
+        narrower: replaces(EXACT.replace('WHERE', "WHERE content <> '' AND")),
+        'do-block': `DO $$ BEGIN FOR n IN 1..2 LOOP
+          EXECUTE format('CREATE INDEX ${HNSW} WHERE tenant = %L', 'tenant-' || n);
+        END LOOP; END $$;`,
         'lower-limit': replaces(EXACT.replace('50', '25')),
         'other-distance': replaces(EXACT.replace('(embedding <=> $1) + 0', 'id')),
         'loses-predicate': replaces(RECALL.replace('AND embedding IS NOT NULL', '')),
@@ -118,6 +138,7 @@ onEachEngine('candidates', (engine) => {
         recall: 1,
       });
       expect(report.recommendation).toMatchObject({ candidate: 'exact', changes: ['statement'] });
+      expect(candidateOf(report, 'do-block').changes).toContain('per-scope-index');
     });
 
     test("none sees another's changes", () => {
@@ -144,6 +165,13 @@ onEachEngine('candidates', (engine) => {
         reason: containing('even as an exact search'),
       });
       expect(findingsOf(report, 'other-distance').map(({ rule }) => rule)).toEqual(['low-recall']);
+    });
+
+    test('a stricter filter is called out, though this corpus loses no row to it', () => {
+      expect(findingsOf(report, 'narrower')).toMatchObject([
+        { rule: 'filter-narrowed', severity: 'warning', message: containing("content <> ''") },
+      ]);
+      expect(findingsOf(report, 'exact')).toEqual([]);
     });
 
     test('losing the predicate fails, though it raises recall', () => {
@@ -196,6 +224,27 @@ onEachEngine('candidates', (engine) => {
     expect(findingsOf(report, 'partial')).toMatchObject([
       { rule: 'predicate-needs-custom-plan', severity: 'note' },
     ]);
+  });
+
+  test('a candidate can partition the table by scope', async () => {
+    const report = await run(engine, {
+      config: { corpora: { typical: { kind: 'realistic', rows: 600, scopes: 6 } } },
+      candidates: {
+        partitioned: `
+          ALTER TABLE notes RENAME TO old;
+          CREATE TABLE notes (LIKE old) PARTITION BY LIST (tenant);
+          -- advisor: for-each tenant
+          CREATE TABLE :"tenant" PARTITION OF notes FOR VALUES IN (:'tenant');
+          INSERT INTO notes SELECT * FROM old;
+          CREATE INDEX ON "tenant-2" USING hnsw (embedding vector_cosine_ops);
+          SET LOCAL hnsw.ef_search = 200;`,
+      },
+    });
+    expect(candidateOf(report, 'partitioned')).toMatchObject({
+      verdict: 'pass',
+      fill: 1,
+      changes: ['setting', 'index', 'partition'],
+    });
   });
 
   test('a generated corpus takes its scope names from the indexes that name them', async () => {

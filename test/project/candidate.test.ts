@@ -1,8 +1,12 @@
 import { expect, test } from 'vitest';
-import { changesOf, readCandidate } from '../../src/project/candidate.js';
+import { readCandidate } from '../../src/project/candidate.js';
+import { changesOf } from '../../src/project/changes.js';
 import { containing, failureOf } from '../support/project.js';
 
-const read = (text) => readCandidate('c', { file: 'c.sql', text }, ['recall']);
+const read = (text) =>
+  readCandidate('c', { file: 'c.sql', text }, [
+    { name: 'recall', role: 'app', settings: { Work_Mem: '8MB' } },
+  ]);
 const partial = (value) => `CREATE INDEX ON t USING hnsw (v vector_l2_ops) WHERE tenant = ${value};`;
 
 test('a file can hold any mix of changes', () => {
@@ -36,6 +40,8 @@ test('a file can hold any mix of changes', () => {
 
 test.each([
   ['SET hnsw.ef_search = 50', ['setting']],
+  ["SET maintenance_work_mem = '1GB'; REINDEX INDEX i; RESET maintenance_work_mem", ['index']],
+  ['VACUUM FULL t', ['index']],
   ['-- advisor: fallback exact', ['statement']],
   [`${partial("'a'")} ANALYZE t;`, ['index']],
   [partial("'a'") + partial("'b'"), ['per-scope-index']],
@@ -56,6 +62,8 @@ test.each([
   [`-- advisor: for-each tenant\n${partial("'a'")}`, 2, 'the same for each tenant', ":'tenant'"],
   ['-- advisor: replaces recal\nSELECT 1', 1, 'no query named recal', 'did you mean recall?'],
   ['SELECT 1', 1, 'replaces nothing', 'replaces recall'],
+  ['ALTER DATABASE d SET work_mem = 99', 1, 'would do nothing', 'SET LOCAL'],
+  ['ALTER ROLE other SET hnsw.ef_search = 99', 1, 'would do nothing', 'SET LOCAL'],
   ['RESET hnsw.ef_search', 1, 'given no value', 'SET LOCAL'],
   ['ALTER SYSTEM SET hnsw.ef_search = 99', 1, 'the whole server', 'SET LOCAL'],
   ['DROP DATABASE production', 1, 'the whole server', 'one database'],

@@ -1,0 +1,64 @@
+import type { Node, VariableSetStmt } from 'libpg-query';
+import { findNodes } from '../sql/parse.js';
+import { readConstant } from '../sql/read-term.js';
+import { errorAt, type Source } from '../sql/source.js';
+import type { ProjectQuery } from './project.js';
+
+export type QueryOutline = Pick<ProjectQuery, 'name' | 'role' | 'settings'>;
+
+export interface CandidateSetting {
+  readonly name: string;
+  readonly value: string;
+  readonly source: Source;
+  /** The names of the queries that it reaches. */
+  readonly queries: readonly string[];
+}
+
+/** Set for the sake of the DDL around them. They change nothing for a query. */
+const BUILD_SETTINGS = [
+  'maintenance_work_mem',
+  'max_parallel_maintenance_workers',
+  'lock_timeout',
+  'statement_timeout',
+];
+
+/** A stored setting is measured as a probe's own: run as DDL, it would reach the other candidates. */
+export function settingIn(node: Node): VariableSetStmt | undefined {
+  if ('AlterRoleSetStmt' in node) return node.AlterRoleSetStmt.setstmt;
+  if ('AlterDatabaseSetStmt' in node) return node.AlterDatabaseSetStmt.setstmt;
+  return 'VariableSetStmt' in node ? node.VariableSetStmt : undefined;
+}
+
+/** The setting that a statement makes for queries, as a list of one or none. */
+export function readSetting(
+  source: Source,
+  node: Node,
+  queries: readonly QueryOutline[],
+): CandidateSetting[] {
+  const set = settingIn(node);
+  const name = set?.name?.toLowerCase() ?? '';
+  if (BUILD_SETTINGS.includes(name)) return [];
+  if (set?.kind !== 'VAR_SET_VALUE') {
+    throw errorAt(source, 0, 'this setting is given no value', 'write it as SET LOCAL name = value');
+  }
+
+  const storedFor = 'AlterRoleSetStmt' in node ? node.AlterRoleSetStmt.role?.rolename : undefined;
+  const reached = queries.filter(({ role, settings }) => {
+    if ('VariableSetStmt' in node) return true;
+    const overridden = Object.keys(settings).some((own) => own.toLowerCase() === name);
+    return !overridden && (storedFor === undefined || role === undefined || role === storedFor);
+  });
+  if (reached.length === 0) {
+    const cause = `this stored setting would do nothing: each query sets ${name} itself, or runs as another role`;
+    throw errorAt(
+      source,
+      0,
+      cause,
+      "write it as SET LOCAL, to measure a change to the application's own setting",
+    );
+  }
+  const value = findNodes(set.args, 'A_Const')
+    .map((each) => readConstant(each).value)
+    .join(', ');
+  return [{ name, value, source, queries: reached.map((query) => query.name) }];
+}

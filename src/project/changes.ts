@@ -1,0 +1,26 @@
+import { findNodes } from '../sql/parse.js';
+import type { Candidate } from './candidate.js';
+import { CHANGES, type Change } from './config.js';
+
+/** The kinds of change that a candidate's text makes, with any `observed` that only running it could show. */
+export function changesOf(
+  { ddl, settings, fallback, replacements }: Candidate,
+  observed: readonly Change[] = [],
+): Change[] {
+  const partialVectorIndexes = findNodes(ddl, 'IndexStmt').filter(
+    ({ whereClause, accessMethod }) => whereClause && ['hnsw', 'ivfflat'].includes(accessMethod ?? ''),
+  );
+  const kinds = ddl.flatMap(({ node, forEach }): Change[] => {
+    // VACUUM FULL rebuilds indexes. A plain VACUUM or ANALYZE is housekeeping.
+    if ('VacuumStmt' in node && !findNodes(node, 'DefElem').some(({ defname }) => defname === 'full')) {
+      return [];
+    }
+    if ('CreateStmt' in node && (node.CreateStmt.partspec ?? node.CreateStmt.partbound)) return ['partition'];
+    const oneOfSeveral =
+      'IndexStmt' in node && partialVectorIndexes.length > 1 && partialVectorIndexes.includes(node.IndexStmt);
+    return [forEach || oneOfSeveral ? 'per-scope-index' : 'index'];
+  });
+  if (settings.length > 0) kinds.push('setting');
+  if (fallback || replacements.size > 0) kinds.push('statement');
+  return CHANGES.filter((change) => kinds.includes(change) || observed.includes(change));
+}
