@@ -1,5 +1,5 @@
 // advisor on real vectors: the first 30,000 Fashion-MNIST images, with the label as the namespace.
-// Usage: node bench/fashion-mnist.js (--pg-bin DIR | --server URL) [--builds N] [--data DIR]
+// Usage: node bench/fashion-mnist.js (--pg-bin DIR | --server URL) [--builds N] [--seed N] [--data DIR]
 // The images are by Zalando Research (MIT licence), from Debian's dataset-fashion-mnist.
 import { existsSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';

@@ -9,6 +9,7 @@ export const { values: flags } = parseArgs({
     server: { type: 'string' },
     'pg-bin': { type: 'string' },
     builds: { type: 'string', default: '1' },
+    seed: { type: 'string', default: '1' },
     data: { type: 'string' },
   },
 });
@@ -26,6 +27,7 @@ export async function evaluateFiles(files) {
       server: flags.server,
       pgBin: flags['pg-bin'],
       builds: Number(flags.builds),
+      seed: Number(flags.seed),
       jobs: 1,
       onProgress: (message) => console.error(message),
     });
