@@ -14,12 +14,15 @@ process.stdout.on('error', (error: NodeJS.ErrnoException) => {
   if (error.code !== 'EPIPE') throw error;
 });
 
+const CLEAN_UP_MS = 10_000;
 const interruption = new AbortController();
 for (const name of ['SIGINT', 'SIGTERM', 'SIGHUP'] as const) {
   // npm passes on a signal that the terminal has already sent here, so a second one must not cut the clean-up short.
   process.on(name, () => {
     process.exitCode = 128 + constants.signals[name];
     interruption.abort();
+    // A JS migration can keep the process alive long after the sandbox has gone.
+    setTimeout(() => process.exit(), CLEAN_UP_MS).unref();
   });
 }
 
