@@ -36,7 +36,7 @@ export function float32Error(operator: Operator, query: Vector, row: Vector): nu
   return 2 ** -22 * Math.sqrt(query.length) * magnitude;
 }
 
-export function norm(vector: Vector): number {
+function norm(vector: Vector): number {
   return Math.sqrt(dot(vector, vector));
 }
 

@@ -9,7 +9,7 @@ import { AdvisorError, messageOf } from '../errors.js';
 import { identifier } from '../sql/quote.js';
 import { errorFields, errorFrom, perform, type Connection, type Engine, type Image } from './protocol.js';
 
-export const DATABASE_PREFIX = 'advisor_sandbox_';
+const DATABASE_PREFIX = 'advisor_sandbox_';
 const CONNECT_TIMEOUT_MS = 10_000;
 
 /** Reads a server's URL. No message repeats it, because it may hold a password. */

@@ -69,16 +69,12 @@ export function withCommonType(subject: Term, items: readonly Term[]): Term[] {
 }
 
 /** Types that share a btree operator family compare with each other directly. */
-export function familyOf(type: string): string {
+function familyOf(type: string): string {
   return [INTEGERS, FLOATS, TEXTS].find((family) => family.includes(type))?.[0] ?? type;
 }
 
 export function isNumber(type: string): boolean {
   return NUMBERS.includes(type);
-}
-
-export function isText(type: string): boolean {
-  return TEXTS.includes(type);
 }
 
 export function isTime(type: string): boolean {

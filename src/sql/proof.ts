@@ -77,7 +77,7 @@ export function readOver(node: Node | undefined, use: TableUse): Term {
   });
 }
 
-export function atomsOf(condition: Condition): Atom[] {
+function atomsOf(condition: Condition): Atom[] {
   return isJunction(condition) ? condition.parts.flatMap(atomsOf) : [condition];
 }
 
