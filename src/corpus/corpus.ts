@@ -3,7 +3,7 @@ import { AdvisorError } from '../errors.js';
 import type { Project, ProjectCorpus } from '../project/project.js';
 import type { Query } from '../query/query.js';
 import { causeOf } from '../sandbox/blame.js';
-import { isDeclared, isVectorIndex, type Index } from '../sandbox/catalog.js';
+import { isDeclared, isVectorIndex, readIndexOids, type Index } from '../sandbox/catalog.js';
 import type { Database, Snapshot } from '../sandbox/database.js';
 import { PostgresError } from '../sandbox/protocol.js';
 import { countRows, type Schema } from '../sandbox/schema.js';
@@ -163,9 +163,9 @@ async function buildFromScript(
       help: 'insert rows for each table that is searched',
     });
   }
-  const present = await database.query<{ oid: number }>('SELECT indexrelid AS oid FROM pg_index');
+  const present = await readIndexOids(database);
   for (const index of rebuildable(schema)) {
-    if (index.method === 'ivfflat' && present.some(({ oid }) => oid === index.oid)) {
+    if (index.method === 'ivfflat' && present.has(index.oid)) {
       await database.query(`REINDEX INDEX ${index.sqlName}`);
     }
   }

@@ -16,8 +16,9 @@ const NUMBER = /^\s*[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?\s*$/i;
 /** The queries whose table a CSV file has rows for. Where there is none, says what is wrong with its header. */
 export async function queriesServedBy(csv: FileRef, queries: readonly Query[]): Promise<Query[]> {
   const header = await readHeader(csv);
-  const served = queries.filter((query) => !(columnsOf(csv, header, query) instanceof AdvisorError));
-  const [problem] = queries.map((query) => columnsOf(csv, header, query));
+  const fits = queries.map((query) => columnsOf(csv, header, query));
+  const served = queries.filter((_, index) => !(fits[index] instanceof AdvisorError));
+  const [problem] = fits;
   if (served.length === 0 && problem instanceof AdvisorError) throw problem;
   return served;
 }

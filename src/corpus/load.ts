@@ -47,7 +47,7 @@ export async function load(
   const cells = seed.columns.map((_, index) => `, cell${index} text`).join('');
   await database.query(`CREATE TEMP TABLE advisor_staging (n int4, vector ${vectorSchema}.vector${cells})`);
   // Only this table is seeded, so its rows have no parents.
-  for (const { name } of table.foreignKeys) {
+  for (const name of table.foreignKeys) {
     await database.query(`ALTER TABLE ${table.sqlName} DROP CONSTRAINT ${identifier(name)}`);
   }
 

@@ -2,7 +2,7 @@ import type { Candidate, Ddl } from '../project/candidate.js';
 import type { Query } from '../query/query.js';
 import { loadPgvector } from '../query/session.js';
 import { blame } from '../sandbox/blame.js';
-import { readCatalog, type Catalog } from '../sandbox/catalog.js';
+import { readCatalog, readIndexOids, type Catalog } from '../sandbox/catalog.js';
 import type { Database } from '../sandbox/database.js';
 import type { Notice } from '../sandbox/protocol.js';
 import { runStatement } from '../sandbox/script.js';
@@ -33,9 +33,7 @@ export async function applyCandidate(
   vectorSchema: string,
 ): Promise<Applied> {
   await loadPgvector(database, vectorSchema);
-  const indexOids = async () =>
-    (await database.query<{ oid: number }>('SELECT indexrelid AS oid FROM pg_index')).map(({ oid }) => oid);
-  const before = new Set(await indexOids());
+  const before = await readIndexOids(database);
   const added = new Map<number, number>();
   const runs = [];
   let ddlMs = 0;
@@ -57,7 +55,9 @@ export async function applyCandidate(
       ddlMs += elapsedMs;
     }
     runs.push(statements.length);
-    for (const oid of await indexOids()) if (!before.has(oid) && !added.has(oid)) added.set(oid, position);
+    for (const oid of await readIndexOids(database)) {
+      if (!before.has(oid) && !added.has(oid)) added.set(oid, position);
+    }
   }
   await database.resetSession();
 

@@ -20,11 +20,8 @@ export function watchedIndexes({ catalog, tables }: Subject, plan: Plan): Index[
   });
 }
 
-export function countersSql(subject: Subject, plan: Plan): string {
-  const oids = [
-    ...subject.tables.flatMap(({ storage }) => storage),
-    ...watchedIndexes(subject, plan).map(({ oid }) => oid),
-  ];
+export function countersSql({ tables }: Subject, watched: readonly Index[]): string {
+  const oids = [...tables.flatMap(({ storage }) => storage), ...watched.map(({ oid }) => oid)];
   return `SELECT oid, pg_stat_get_xact_numscans(oid), pg_stat_get_xact_tuples_returned(oid), pg_stat_get_xact_blocks_fetched(oid)
     FROM unnest('{${oids.join(',')}}'::oid[]) AS oid`;
 }

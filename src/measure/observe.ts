@@ -1,7 +1,7 @@
 import type { Probe, Workload } from '../corpus/slices.js';
-import { enter, type Overrides } from '../query/session.js';
+import type { Overrides } from '../query/session.js';
 import type { Bars } from '../project/config.js';
-import { explain, explainHere, FORCE_INDEX, type Plan } from './plan.js';
+import { explain, FORCE_INDEX, type Plan } from './plan.js';
 import { checkSearchIsVisible } from './rewritten.js';
 import { runPass, type Pass } from './run.js';
 import { grade, type Grade } from './score.js';
@@ -80,7 +80,7 @@ export function ifFlipped({ chosen, forced }: Observation): Outcome {
 }
 
 async function plansFor(subject: Subject, probe: Probe): Promise<Plans> {
-  const { database, session, fallback, exactOnPurpose } = subject;
+  const { fallback, exactOnPurpose } = subject;
   const chosen = await explain(subject, probe, {});
   checkSearchIsVisible(subject, chosen);
   const forced =
@@ -90,8 +90,6 @@ async function plansFor(subject: Subject, probe: Probe): Promise<Plans> {
   return {
     chosen,
     forced: forced?.vectorIndexes.length ? forced : undefined,
-    fallback:
-      fallback &&
-      (await database.tentatively(() => explainHere(subject, fallback, probe), enter(session, probe.scope))),
+    fallback: fallback && (await explain({ ...subject, statement: fallback }, probe, {})),
   };
 }

@@ -1,12 +1,10 @@
 // What a rewritten statement or a fallback must keep of the original, for its figures to be comparable.
 import type { Query } from '../query/query.js';
 import { prove, readConjuncts } from '../sql/proof.js';
-
 import { conjunctsOf, filterOf, type Conjunct } from '../sql/search.js';
 import { errorAt, type Source } from '../sql/source.js';
 import { columnsIn, compound, sameColumn } from '../sql/term.js';
 import { count, integer } from '../words.js';
-
 import type { Plan } from './plan.js';
 import type { Subject } from './subject.js';
 

@@ -34,7 +34,8 @@ export async function runPass(
   overrides: Overrides,
 ): Promise<Pass> {
   const { database, query, session } = subject;
-  const counting = countersSql(subject, plan);
+  const watched = watchedIndexes(subject, plan);
+  const counting = countersSql(subject, watched);
   // Each step shares a round trip with another, since this runs thousands of times.
   const before = await database.queryText({
     text: `BEGIN; ${enter(session, probe.scope, overrides)} ${counting}`,
@@ -54,9 +55,7 @@ export async function runPass(
   const positions = query.key.map(({ output }) => columns.indexOf(output));
   const rowsOf = (oids: readonly number[]) => sum(oids.map((oid) => counters.get(oid)?.rows ?? 0));
   const rowsIn = (tables: readonly Table[]) => {
-    const indexes = watchedIndexes(subject, plan).filter((index) =>
-      tables.some(({ oid }) => oid === index.table),
-    );
+    const indexes = watched.filter((index) => tables.some(({ oid }) => oid === index.table));
     return rowsOf([...tables.flatMap(({ partitions }) => partitions), ...indexes.map(({ oid }) => oid)]);
   };
   const scannedRows = rowsOf(plan.vectorIndexes.map(({ oid }) => oid));

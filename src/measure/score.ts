@@ -62,3 +62,8 @@ export function scoresOf(outcomes: readonly Outcome[], dimensions: number): Scor
 export function meets(value: number, bar: number): boolean {
   return value >= bar - 1e-9;
 }
+
+/** Orders results, the worst lowest: by fill, and then by recall. */
+export function quality({ fill, recall }: Pick<Grade, 'fill' | 'recall'>): number {
+  return 1000 * fill + recall;
+}

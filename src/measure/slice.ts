@@ -9,7 +9,7 @@ import { diagnose, type Shortfall } from './diagnose.js';
 import { ifFlipped, observerOf, type Observation, type Outcome } from './observe.js';
 import { actualsOf, explain } from './plan.js';
 import { rehearse } from './run.js';
-import { latencyOf, meets, scoresOf } from './score.js';
+import { latencyOf, meets, quality, scoresOf } from './score.js';
 import { checkPlanRows } from './self-checks.js';
 import type { Subject } from './subject.js';
 
@@ -101,7 +101,7 @@ function isDecided(observations: readonly Observation[], bars: Bars): boolean {
 }
 
 function worstOf<T extends Outcome>(outcomes: readonly T[]): T {
-  return minBy(outcomes, ({ grade }) => 1000 * grade.fill + grade.recall);
+  return minBy(outcomes, ({ grade }) => quality(grade));
 }
 
 async function exampleOf(subject: Subject, outcome: Outcome, isShort: boolean): Promise<Example> {

@@ -1,3 +1,4 @@
+import { unique } from '../collections.js';
 import type { Candidate } from '../project/candidate.js';
 import { exactFallback } from '../query/prepare.js';
 import type { Query, Scope, Session } from '../query/query.js';
@@ -61,9 +62,10 @@ export async function subjectOf(
   const named = [statement, fallback ?? []]
     .flat()
     .flatMap((source) => findNodes(parseScript(source).statements, 'RangeVar'));
-  const tables = [
-    ...new Set([table, ...named.flatMap(({ schemaname, relname = '' }) => find(schemaname, relname) ?? [])]),
-  ];
+  const tables = unique([
+    table,
+    ...named.flatMap(({ schemaname, relname = '' }) => find(schemaname, relname) ?? []),
+  ]);
   const exactOnPurpose =
     values.get('enable_indexscan') === 'off' || (search !== undefined && isExactOnPurpose(search));
   return { database, catalog, query, table, tables, statement, search, fallback, session, exactOnPurpose };

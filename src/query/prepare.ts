@@ -1,12 +1,11 @@
 import { at, uniqueBy } from '../collections.js';
 import type { Project, ProjectQuery } from '../project/project.js';
-
 import { findTable, type Column, type Table } from '../sandbox/catalog.js';
 import type { Database } from '../sandbox/database.js';
-
 import type { Schema } from '../sandbox/schema.js';
 import { answerOf, outputNameOf, type Answer } from '../sql/answer.js';
-import { findNodes, parseScript } from '../sql/parse.js';
+import { selectListOffset } from '../sql/clauses.js';
+import { parseScript } from '../sql/parse.js';
 import { readConjuncts } from '../sql/proof.js';
 import { identifier } from '../sql/quote.js';
 import { exactSql } from '../sql/rewrite.js';
@@ -130,7 +129,7 @@ function measurableOperator({ script, column }: Search, { operator }: Answer): O
 
 /** Returned rows are matched to the truth by their key. */
 function returnedKey(search: Search, table: Table): Query['key'] {
-  const offset = findNodes(search.steps[0].level.select.targetList, 'ResTarget')[0]?.location ?? 0;
+  const offset = selectListOffset(search.steps[0].level.select) ?? 0;
   const refuse = (cause: string, help: string) =>
     errorAt(search.script.source, offset, `returned rows cannot be told apart: ${cause}`, help);
   if (!table.key) throw refuse(`${table.name} has no primary key`, 'give the table a primary key');

@@ -4,6 +4,7 @@ import { at, groupBy, minBy, uniqueBy } from '../collections.js';
 import { PROBES_PER_ROUND } from '../corpus/probes.js';
 import { withoutPasswords } from '../errors.js';
 import type { Measured } from '../measure/schedule.js';
+import { quality } from '../measure/score.js';
 import type { Trial } from '../measure/trial.js';
 import { mean, percentile, sum } from '../statistics.js';
 import type { CandidateReport, SliceReport, SliceSummary } from './report.js';
@@ -65,7 +66,7 @@ export function candidateReport(
 }
 
 function sliceReport(builds: readonly Cell[], baseline: readonly Cell[]): SliceReport {
-  const worst = minBy(builds, ({ result: { ifFlipped } }) => 1000 * ifFlipped.fill + ifFlipped.recall);
+  const worst = minBy(builds, ({ result }) => quality(result.ifFlipped));
   const own = summaryOf(builds);
   const base = baseline.length > 0 && baseline[0] !== builds[0] ? summaryOf(baseline) : undefined;
   return {

@@ -1,4 +1,5 @@
 // How each figure is written, in the terminal and in Markdown alike.
+import { BASELINE } from '../project/candidate.js';
 import { integer, score } from '../words.js';
 import type { CandidateReport, Report } from './report.js';
 
@@ -29,7 +30,7 @@ export function size(bytes: number): string {
 
 export function headline({ recommendation: { candidate } }: Report): string {
   if (candidate === null) return 'Nothing passes';
-  return candidate === 'baseline' ? 'Recommended: no change' : `Recommended: ${candidate}`;
+  return candidate === BASELINE ? 'Recommended: no change' : `Recommended: ${candidate}`;
 }
 
 export function describeBars({ bars: { k, recall, fill, p95Ms } }: Report): string {

@@ -1,5 +1,6 @@
 import { minBy, unique } from '../collections.js';
 import { formatPosition } from '../errors.js';
+import { quality } from '../measure/score.js';
 import { count, integer, score } from '../words.js';
 import {
   CANDIDATE_COLUMNS,
@@ -97,7 +98,7 @@ const SLICE_HEADER = [
 /** The worst build's figures. Those in brackets are the change from the baseline. */
 function sliceRow(slice: SliceReport): string[] {
   const { builds, plans, change } = slice;
-  const { chosen } = minBy(builds, (build) => 1000 * build.chosen.fill + build.chosen.recall);
+  const { chosen } = minBy(builds, (build) => quality(build.chosen));
   const { forced } = minBy(builds, (build) => build.forced?.fill ?? 1);
   const against = (text: string, difference: number | undefined, format: (value: number) => string) =>
     difference === undefined

@@ -1,7 +1,9 @@
 import Table from 'cli-table3';
 import kleur from 'kleur';
 import wrapAnsi from 'wrap-ansi';
+import { unique } from '../collections.js';
 import { formatPosition } from '../errors.js';
+import { BASELINE } from '../project/candidate.js';
 import { count, integer } from '../words.js';
 import { CANDIDATE_COLUMNS, COLUMN_KEY, describeBars, headline, oneLine, recommendedSql } from './figures.js';
 import type { Finding, Report } from './report.js';
@@ -49,7 +51,7 @@ export function renderText(report: Report, { width, colour }: TextOptions): stri
 
   const shown = findings.filter(
     ({ candidate, rule }) =>
-      ['baseline', recommendation.candidate].includes(candidate) || rule === 'invalid-candidate',
+      [BASELINE, recommendation.candidate].includes(candidate) || rule === 'invalid-candidate',
   );
   const describe = ({ severity, rule, candidate, message, help, ...position }: Finding) =>
     [
@@ -67,7 +69,7 @@ export function renderText(report: Report, { width, colour }: TextOptions): stri
   const measuredOn = corpora.map(
     ({ name, rows, dimensions }) => `${name} (${integer(rows)} x ${integer(dimensions)})`,
   );
-  const setup = `Bars: ${describeBars(report)}. ${count(provenance.builds, 'build')} of ${[...new Set(measuredOn)].join(', ')}, ${provenance.engine}.`;
+  const setup = `Bars: ${describeBars(report)}. ${count(provenance.builds, 'build')} of ${unique(measuredOn).join(', ')}, ${provenance.engine}.`;
 
   return `${[
     ...shown.map(describe),

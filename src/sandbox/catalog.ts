@@ -21,7 +21,8 @@ export interface Table extends TableShape {
   /** The columns of each unique index. */
   readonly unique: readonly (readonly string[])[];
   readonly checks: readonly string[];
-  readonly foreignKeys: readonly { readonly name: string; readonly definition: string }[];
+  /** Their names. */
+  readonly foreignKeys: readonly string[];
   /** Itself and its partitions. */
   readonly partitions: readonly number[];
   /** Those, their TOAST tables, and the indexes of these. */
@@ -81,7 +82,7 @@ const TABLES = `
                   WHERE i.indrelid = c.oid AND i.indisunique GROUP BY i.indexrelid)) AS unique,
     to_json(ARRAY(SELECT pg_get_expr(conbin, conrelid, true) FROM pg_constraint
                   WHERE conrelid = c.oid AND contype = 'c' ORDER BY oid)) AS checks,
-    to_json(ARRAY(SELECT json_build_object('name', conname, 'definition', pg_get_constraintdef(oid)) FROM pg_constraint
+    to_json(ARRAY(SELECT conname FROM pg_constraint
                   WHERE conrelid = c.oid AND contype = 'f' AND conparentid = 0 ORDER BY oid)) AS "foreignKeys",
     tree.partitions,
     ARRAY(SELECT part FROM pg_class p
@@ -116,6 +117,11 @@ const INDEXES = `
 /** Indexes can be made inside DO blocks and EXECUTE strings, so only the catalog knows what exists. */
 export async function readCatalog(database: Database): Promise<Catalog> {
   return { tables: await database.query<Table>(TABLES), indexes: await database.query<Index>(INDEXES) };
+}
+
+export async function readIndexOids(database: Database): Promise<Set<number>> {
+  const rows = await database.query<{ oid: number }>('SELECT indexrelid AS oid FROM pg_index');
+  return new Set(rows.map(({ oid }) => oid));
 }
 
 export function isVectorIndex({ method }: Index): boolean {

@@ -1,7 +1,6 @@
 import type { Project } from '../project/project.js';
 import { isDeclared, readCatalog, type Catalog } from './catalog.js';
 import type { Database } from './database.js';
-
 import { runScript } from './script.js';
 
 /** What the project's migrations leave behind. */

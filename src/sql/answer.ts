@@ -1,4 +1,4 @@
-import { clausesOf } from './clauses.js';
+import { clausesOf, selectListOffset } from './clauses.js';
 import { Level } from './level.js';
 import { findNodes } from './parse.js';
 import type { DistanceOperator } from './ranking.js';
@@ -23,7 +23,7 @@ const SIMPLER = 'point advisor at the SELECT that finds the nearest rows, by its
 export function answerOf(search: Search): Answer {
   const { script, steps, column } = search;
   const refuse = (step: Step, reason: string, help = SIMPLER) => {
-    const offset = findNodes(step.level.select.targetList, 'ResTarget')[0]?.location ?? 0;
+    const offset = selectListOffset(step.level.select) ?? 0;
     return errorAt(script.source, offset, `the true answer cannot be established: ${reason}`, help);
   };
 

@@ -22,7 +22,7 @@ export type Clauses = Partial<Record<ClauseName, Token[]>>;
 
 /** The parse tree gives starts only, so the extent of each clause is read from the tokens. */
 export function clausesOf(script: Script, select: SelectStmt): Clauses {
-  const start = findNodes(select.targetList, 'ResTarget')[0]?.location;
+  const start = selectListOffset(select);
   if (start === undefined) return {};
 
   let current: Token[] = [];
@@ -37,6 +37,10 @@ export function clausesOf(script: Script, select: SelectStmt): Clauses {
     current.push(token);
   }
   return clauses;
+}
+
+export function selectListOffset(select: SelectStmt): number | undefined {
+  return findNodes(select.targetList, 'ResTarget')[0]?.location;
 }
 
 /** The items of a comma-separated list. */

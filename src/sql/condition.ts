@@ -1,7 +1,7 @@
 import { parse as parseArray } from 'postgres-array';
 import { at } from '../collections.js';
 import { castTo, comparable, isNumber, orderOf, typeOf, withCommonType, type Order } from './constants.js';
-import { compound, constant, type Constant, type Term } from './term.js';
+import { compound, constant, sameColumn, type Constant, type Term } from './term.js';
 
 /** The values of parameters that the planner can see. A generic plan sees none. */
 export type Bindings = ReadonlyMap<number, Constant>;
@@ -58,7 +58,7 @@ export function accepts(operator: Comparison, order: Order): boolean {
 
 /** Whether two terms are the same expression. An index has no alias, so its columns are bound beforehand. */
 export function sameTerm(a: Term, b: Term): boolean {
-  if (a.kind === 'column') return b.kind === 'column' && a.use === b.use && a.column === b.column;
+  if (a.kind === 'column') return sameColumn(a, b);
   if (a.kind === 'parameter') return b.kind === 'parameter' && a.number === b.number;
   if (a.kind === 'constant') {
     // Postgres prints each literal with its type, and people do not.

@@ -1,5 +1,5 @@
 import type { Node } from 'libpg-query';
-import { uniqueBy } from '../collections.js';
+import { minBy, uniqueBy } from '../collections.js';
 import { splitConjuncts } from './clauses.js';
 import { conditionOf, isJunction, sameTerm, type Atom, type Bindings, type Condition } from './condition.js';
 import { orderOf } from './constants.js';
@@ -42,13 +42,9 @@ export function prove(filter: Term, predicate: readonly Conjunct[], parameters: 
   };
 
   const generic = attempt(new Map());
-  const custom = bindingsToTry(
-    generic.given,
-    wanted.flatMap(({ condition }) => atomsOf(condition)),
-    parameters,
-  )
-    .map(attempt)
-    .reduce((best, each) => (each.missing.length < best.missing.length ? each : best));
+  const atoms = wanted.flatMap(({ condition }) => atomsOf(condition));
+  const attempts = bindingsToTry(generic.given, atoms, parameters).map(attempt);
+  const custom = minBy(attempts, ({ missing }) => missing.length);
   const implied =
     generic.missing.length === 0 ? 'always' : custom.missing.length === 0 ? 'custom-plan' : 'never';
   return {
