@@ -83,7 +83,7 @@ function prepare(
   run: Pick<Provenance, 'engine' | 'seed' | 'builds' | 'jobs'>,
 ) {
   return sandbox.empty.withCopy(async (database) => {
-    const schema = await applySchema(database, project);
+    const schema = await applySchema(database, project.schema);
     const queries = [];
     for (const query of project.queries) queries.push(await prepareQuery(database, query, project, schema));
     const provenance = await readProvenance(database, project, run);

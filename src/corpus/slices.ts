@@ -127,7 +127,7 @@ function checkScopeFilters(query: Query, stored: readonly StoredRow[], probes: r
   if (everyEligible.some((eligible) => stored.some(({ key, vector }) => vector && !eligible.has(key)))) {
     return;
   }
-  const cause = `every row is eligible, whatever the value of ${list(query.scopes.map(({ sql, column }) => column?.name ?? sql))}`;
+  const cause = `every row is eligible, whatever the value of ${list(query.scopes.map(({ label }) => label))}`;
   throw errorAt(
     query.source,
     0,

@@ -2,7 +2,7 @@ import type { Node, VariableSetStmt } from 'libpg-query';
 import { findNodes } from '../sql/parse.js';
 import { readConstant } from '../sql/read-term.js';
 import { errorAt, type Source } from '../sql/source.js';
-import type { ProjectQuery } from './project.js';
+import type { ProjectQuery } from './read-query.js';
 
 export type QueryOutline = Pick<ProjectQuery, 'name' | 'role' | 'settings'>;
 

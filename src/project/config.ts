@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import { schemaConfig } from './schema-config.js';
 
 /** The kinds of change that a candidate can make, simplest first. */
 export const CHANGES = ['setting', 'statement', 'index', 'per-scope-index', 'partition'] as const;
@@ -29,7 +30,7 @@ const query = z.strictObject({
   params: z.record(z.string(), parameter).default({}),
   role: text.optional(),
   settings: z.record(z.string(), setting).default({}),
-  prepared: z.literal(false, 'generic plans cannot be measured, so only false is accepted').optional(),
+  prepared: z.boolean().default(false),
   fallback: text.optional(),
 });
 
@@ -61,20 +62,23 @@ const bars = z.strictObject({
   p95Ms: z.number().positive().optional(),
 });
 
+const waiver = z.strictObject({ rule: text, query: text.optional(), reason: z.string().trim().min(1) });
+
 export const configSchema = z.strictObject({
-  schema: z
-    .strictObject({ migrations: text.optional(), file: text.optional(), before: z.array(text).default([]) })
-    .refine(({ migrations, file }) => !migrations !== !file, 'expected either migrations or file'),
+  schema: schemaConfig,
   queries: named(query),
   corpora: named(corpus).prefault({ adversarial: { kind: 'adversarial' }, realistic: { kind: 'realistic' } }),
+  columns: z.record(z.string(), scalar).default({}),
   postgres: z.strictObject({ settings: z.record(z.string(), scalar).default({}) }).prefault({}),
   bars: bars.prefault({}),
   allow: z.array(z.enum(CHANGES)).default([...CHANGES]),
+  waive: z.array(waiver).default([]),
 });
 
 export type Config = z.infer<typeof configSchema>;
 export type QueryConfig = z.infer<typeof query>;
 export type CorpusConfig = z.infer<typeof corpus>;
+export type Waiver = z.infer<typeof waiver>;
 export type Bars = z.infer<typeof bars>;
 
 function named<T extends z.ZodType>(item: T) {

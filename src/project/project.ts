@@ -3,16 +3,11 @@ import { dirname, resolve } from 'node:path';
 import { AdvisorError } from '../errors.js';
 import type { Source } from '../sql/source.js';
 import { BASELINE, baseline, readCandidate, type Candidate } from './candidate.js';
-import type { Bars, Change, CorpusConfig, QueryConfig } from './config.js';
-import { readMigrations, type Migrations } from './migrations.js';
+import type { Bars, Change, CorpusConfig, Waiver } from './config.js';
 import { readConfig, type ConfigError } from './read-config.js';
+import { readQuery, type ProjectQuery } from './read-query.js';
+import { readSchemaPlan, type SchemaPlan } from './schema-plan.js';
 import { fileRef, hashFile, hashText, listFolder, readText, type FileRef } from './text-file.js';
-
-export interface ProjectQuery extends Pick<QueryConfig, 'params' | 'role' | 'settings'> {
-  readonly name: string;
-  readonly source: Source;
-  readonly fallback?: 'exact' | Source;
-}
 
 export type ProjectCorpus = { readonly name: string } & (
   | Extract<CorpusConfig, { kind: 'adversarial' | 'realistic' }>
@@ -23,16 +18,17 @@ export type ProjectCorpus = { readonly name: string } & (
 /** Everything that the user wrote, read and checked as far as is possible without a database. */
 export interface Project {
   readonly root: string;
-  /** SQL files that run in order, before any migrations. */
-  readonly scripts: readonly Source[];
-  readonly migrations?: Migrations;
+  readonly schema: SchemaPlan;
   readonly queries: readonly ProjectQuery[];
   readonly corpora: readonly ProjectCorpus[];
+  /** An SQL expression for each column of generated rows that the user has settled, by `table.column`. */
+  readonly columns: Readonly<Record<string, string>>;
   /** The baseline first. */
   readonly candidates: readonly Candidate[];
   readonly plannerSettings: Readonly<Record<string, string>>;
   readonly bars: Bars;
   readonly allow: readonly Change[];
+  readonly waivers: readonly Waiver[];
   /** The SHA-256 of each file that was read. */
   readonly inputs: Readonly<Record<string, string>>;
   readonly configError: ConfigError;
@@ -56,20 +52,12 @@ export async function loadProject(configFile: string, candidatesFolder?: string)
   };
   const { config, configError } = readConfig(await read(resolve(configFile)));
 
-  const scripts = [];
-  for (const name of [...config.schema.before, config.schema.file ?? []].flat()) {
-    scripts.push(await read(name));
-  }
-  const migrations = config.schema.migrations
-    ? await readMigrations(root, config.schema.migrations)
-    : undefined;
-  for (const { file, text } of migrations?.files ?? []) inputs[file] = hashText(text);
+  const schema = await readSchemaPlan(root, config.schema, configError);
+  for (const { file, text } of schema.sources) inputs[file] = hashText(text);
 
   const queries: ProjectQuery[] = [];
-  for (const [name, { sql, fallback, ...rest }] of Object.entries(config.queries)) {
-    const second =
-      fallback?.toLowerCase() === 'exact' ? 'exact' : fallback ? await read(fallback) : undefined;
-    queries.push({ ...rest, name, source: await read(sql), fallback: second });
+  for (const [name, query] of Object.entries(config.queries)) {
+    queries.push(await readQuery(name, query, read));
   }
 
   const corpora: ProjectCorpus[] = [];
@@ -93,14 +81,15 @@ export async function loadProject(configFile: string, candidatesFolder?: string)
   const plannerSettings = postgres.settings;
   return {
     root,
-    scripts,
-    migrations,
+    schema,
     queries,
     corpora,
+    columns: config.columns,
     candidates,
     plannerSettings,
     bars,
     allow,
+    waivers: config.waive,
     inputs,
     configError,
   };

@@ -1,5 +1,6 @@
 // Config that only Postgres can judge. Each failure points at the key that is wrong.
-import type { Project, ProjectQuery } from '../project/project.js';
+import type { Project } from '../project/project.js';
+import type { ProjectQuery } from '../project/read-query.js';
 import { causeOf } from '../sandbox/blame.js';
 import type { Database } from '../sandbox/database.js';
 import { PostgresError } from '../sandbox/protocol.js';

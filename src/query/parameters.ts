@@ -1,14 +1,16 @@
 import { range } from '../collections.js';
-import type { Project, ProjectQuery } from '../project/project.js';
+import type { Project } from '../project/project.js';
+import type { ProjectQuery } from '../project/read-query.js';
 import { blame } from '../sandbox/blame.js';
 import type { Database } from '../sandbox/database.js';
 import type { Answer } from '../sql/answer.js';
 import { findNodes, parseScript } from '../sql/parse.js';
-import { filterOf, type Search } from '../sql/search.js';
+import type { Search } from '../sql/search.js';
 import { errorAt } from '../sql/source.js';
-import { subterms, withoutCasts, type Term } from '../sql/term.js';
+import { isParameter, withoutCasts, type Term } from '../sql/term.js';
 import { count } from '../words.js';
-import type { Parameter, ScopeExpression } from './query.js';
+import type { Parameter } from './query.js';
+import { inferScope, scopeOf, type ScopeContext } from './scopes.js';
 import { arrayLiteral } from './session.js';
 
 export type ParameterType = Pick<Parameter, 'typeOid' | 'type' | 'sqlType'>;
@@ -54,17 +56,15 @@ export async function parameterTypes(
   return types;
 }
 
-interface Context {
+interface Context extends ScopeContext {
   readonly query: ProjectQuery;
   readonly project: Project;
-  readonly search: Search;
   readonly answer: Answer;
-  readonly scopeOf: (expression: string) => ScopeExpression;
 }
 
 /** Says where each parameter's value comes from, inferring those that the config leaves out. */
 export function resolveParameters(types: readonly ParameterType[], context: Context) {
-  const { query, project, answer, scopeOf } = context;
+  const { query, project, answer } = context;
   const assumptions: string[] = [];
   const parameters = types.map((type, index): Parameter => {
     const number = index + 1;
@@ -74,7 +74,7 @@ export function resolveParameters(types: readonly ParameterType[], context: Cont
       throw project.configError(path, `$${number} is the query vector`, `write ${number}: vector`);
     }
     if (given === 'vector') return { ...type, kind: 'vector' };
-    if ('scope' in given) return { ...type, kind: 'scope', scope: scopeOf(given.scope) };
+    if ('scope' in given) return { ...type, kind: 'scope', scope: scopeOf(given.scope, context) };
     const value = textOf(given.value, type.type);
     if (!query.params[number]) {
       assumptions.push(
@@ -115,22 +115,15 @@ export function windowOf({ script }: Search, { cuts }: Answer, parameters: reado
   );
 }
 
-function infer(number: number, { type }: ParameterType, { query, project, search, answer }: Context): Given {
-  const isIt = (term: Term | undefined) => {
-    const bare = term && withoutCasts(term);
-    return bare?.kind === 'parameter' && bare.number === number;
-  };
+function infer(number: number, { type }: ParameterType, context: Context): Given {
+  const { query, project, answer } = context;
+  const isIt = (term: Term | undefined) => isParameter(term, number);
   if (number === answer.vectorParameter || type === 'vector') return 'vector';
   if (answer.cuts.some(({ limit }) => isIt(limit))) return { value: project.bars.k };
   if (answer.cuts.some(({ offset }) => isIt(offset))) return { value: 0 };
 
-  const column = subterms(filterOf(search))
-    .flatMap((term) =>
-      'operands' in term && term.name === '=' && term.operands.some(isIt) ? term.operands : [],
-    )
-    .map(withoutCasts)
-    .find((term) => term.kind === 'column');
-  if (column?.use === search.column.use) return { scope: column.column.name };
+  const scope = inferScope(number, context);
+  if (scope !== undefined) return { scope };
 
   const help = `add ${number}: { value: ... } or ${number}: { scope: COLUMN } under params`;
   throw project.configError(

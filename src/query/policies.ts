@@ -1,4 +1,5 @@
-import type { Project, ProjectQuery } from '../project/project.js';
+import type { Project } from '../project/project.js';
+import type { ProjectQuery } from '../project/read-query.js';
 import type { Table } from '../sandbox/catalog.js';
 import type { Database } from '../sandbox/database.js';
 import { identifier } from '../sql/quote.js';

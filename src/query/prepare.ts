@@ -1,5 +1,6 @@
 import { at, uniqueBy } from '../collections.js';
-import type { Project, ProjectQuery } from '../project/project.js';
+import type { Project } from '../project/project.js';
+import type { ProjectQuery } from '../project/read-query.js';
 import { findTable, type Column, type Table } from '../sandbox/catalog.js';
 import type { Database } from '../sandbox/database.js';
 import type { Schema } from '../sandbox/schema.js';
@@ -7,7 +8,6 @@ import { answerOf, outputNameOf, type Answer } from '../sql/answer.js';
 import { selectListOffset } from '../sql/clauses.js';
 import { parseScript } from '../sql/parse.js';
 import { readConjuncts } from '../sql/proof.js';
-import { identifier } from '../sql/quote.js';
 import { exactSql } from '../sql/rewrite.js';
 import { conjunctsOf, findSearch, parseSelect, type Search } from '../sql/search.js';
 import { errorAt, type Source } from '../sql/source.js';
@@ -15,7 +15,8 @@ import { list } from '../words.js';
 import { checkRole, checkScopes, checkValues } from './check-config.js';
 import { parameterTypes, resolveParameters, windowOf } from './parameters.js';
 import { policiesOf } from './policies.js';
-import { MEASURABLE_OPERATORS, type Operator, type Query, type ScopeExpression } from './query.js';
+import { MEASURABLE_OPERATORS, type Operator, type Query } from './query.js';
+import { scopeOf } from './scopes.js';
 import { enter, loadPgvector } from './session.js';
 import { checkSettings, settingsOf } from './settings.js';
 
@@ -33,7 +34,7 @@ export async function prepareQuery(
   await checkRole(database, query, project);
 
   // Scope expressions need the table, and finding the table needs the search path that settings give.
-  const unscoped = settingsOf(query, project, schema, (sql) => ({ sql }));
+  const unscoped = settingsOf(query, project, schema, (sql) => ({ sql, label: sql }));
   await checkSettings(database, unscoped, {});
   const { types, searchPath } = await database.tentatively(
     async () => ({
@@ -61,15 +62,10 @@ export async function prepareQuery(
   }
   const answer = answerOf(search);
   const [table, column] = [search.column.use.table as Table, search.column.column as Column];
-  const scopeOf = (expression: string): ScopeExpression => {
-    const named = table.columns.find(
-      (each) => expression === each.name || expression === identifier(each.name),
-    );
-    return named ? { sql: identifier(named.name), column: named } : { sql: expression };
-  };
+  const context = { search, catalog: schema.catalog, searchPath };
 
-  const { parameters, assumptions } = resolveParameters(types, { query, project, search, answer, scopeOf });
-  const settings = settingsOf(query, project, schema, scopeOf);
+  const { parameters, assumptions } = resolveParameters(types, { ...context, query, project, answer });
+  const settings = settingsOf(query, project, schema, (expression) => scopeOf(expression, context));
   const scopes = uniqueBy(
     [
       ...parameters.flatMap((parameter) => (parameter.kind === 'scope' ? parameter.scope : [])),
@@ -87,6 +83,7 @@ export async function prepareQuery(
       ...policies.conditions.flatMap((text) => readConjuncts(text, search.column.use)),
     ],
     session: { role, settings },
+    innerSession: { role, settings },
     searchPath,
     parameters,
     scopes,

@@ -2,16 +2,10 @@ import type { AdvisorError } from '../errors.js';
 import type { Column, Table } from '../sandbox/catalog.js';
 import type { Conjunct, Search } from '../sql/search.js';
 import type { Source } from '../sql/source.js';
+import type { ScopeExpression } from './scopes.js';
 
 export const MEASURABLE_OPERATORS = ['<->', '<=>', '<#>', '<+>'] as const;
 export type Operator = (typeof MEASURABLE_OPERATORS)[number];
-
-/** An expression over the searched table's row whose value varies by probe. */
-export interface ScopeExpression {
-  readonly sql: string;
-  /** Set when it is a plain column. */
-  readonly column?: Column;
-}
 
 /** One probe's value for each scope expression, by its SQL. */
 export type Scope = Readonly<Record<string, string | null>>;
@@ -46,6 +40,8 @@ export interface Query {
   /** All that it asks of a row, in its WHERE clauses and through row-level security. */
   readonly conditions: readonly Conjunct[];
   readonly session: Session;
+  /** In force where the search itself runs, which a function's own settings or owner can change. */
+  readonly innerSession: Session;
   readonly searchPath: readonly string[];
   readonly parameters: readonly Parameter[];
   readonly scopes: readonly ScopeExpression[];
@@ -62,5 +58,5 @@ export interface Query {
 }
 
 export function describeScope({ scopes }: Query, scope: Scope): string {
-  return scopes.map(({ sql, column }) => `${column?.name ?? sql} = ${scope[sql] ?? 'NULL'}`).join(', ');
+  return scopes.map(({ sql, label }) => `${label} = ${scope[sql] ?? 'NULL'}`).join(', ');
 }

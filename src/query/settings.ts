@@ -1,11 +1,13 @@
 import { at } from '../collections.js';
-import type { Project, ProjectQuery } from '../project/project.js';
+import type { Project } from '../project/project.js';
+import type { ProjectQuery } from '../project/read-query.js';
 import { causeOf } from '../sandbox/blame.js';
 import type { Database } from '../sandbox/database.js';
 import { PostgresError } from '../sandbox/protocol.js';
 import type { Schema } from '../sandbox/schema.js';
 import { didYouMean } from '../words.js';
-import type { Scope, ScopeExpression, Setting } from './query.js';
+import type { Scope, Setting } from './query.js';
+import type { ScopeExpression } from './scopes.js';
 import { setConfig, valueOf } from './session.js';
 
 /** A query's settings, weakest first: production's, then those that migrations stored, then its own. */

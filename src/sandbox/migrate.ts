@@ -19,22 +19,23 @@ const HELP = 'correct the migration so that it applies to an empty database';
 
 /**
  * Applies migrations with node-pg-migrate's own runner, each in its own transaction.
- * `beforeEach` runs between them.
+ * `afterEach` runs once each has applied.
  */
 export async function migrate(
   database: Database,
   migrations: Migrations,
-  beforeEach: () => Promise<void>,
+  afterEach: (file: Source) => Promise<void>,
 ): Promise<void> {
   let current: MigrationFile | undefined;
+  let applied: MigrationFile | undefined;
   let searchFrom = 0;
 
   const load = async (file: MigrationFile) => {
     current = file;
     const actions = await actionsOf(file);
     const up = async (pgm: MigrationBuilder) => {
-      [current, searchFrom] = [file, 0];
-      await beforeEach();
+      if (applied) await afterEach(applied);
+      [current, applied, searchFrom] = [file, file, 0];
       await runAction(actions.up, pgm);
     };
     return {
@@ -79,6 +80,7 @@ export async function migrate(
       noLock: true,
       log: () => undefined,
     });
+    if (applied) await afterEach(applied);
   } catch (error) {
     throw explain(error, current ?? { ...migrations.folder, text: '' });
   }

@@ -1,6 +1,7 @@
-import type { Project } from '../project/project.js';
+import type { SchemaPlan } from '../project/schema-plan.js';
 import { isDeclared, readCatalog, type Catalog } from './catalog.js';
 import type { Database } from './database.js';
+import { HistoryRecorder, type History, type IndexRecord } from './history.js';
 import { runScript } from './script.js';
 
 /** What the project's migrations leave behind. */
@@ -10,6 +11,9 @@ export interface Schema {
   readonly vectorSchema: string;
   /** IVFFlat indexes created together with their table: in production too, they were built without rows. */
   readonly builtEmpty: ReadonlySet<number>;
+  readonly history: History;
+  /** INVALID indexes of a live schema, which its copy leaves out. */
+  readonly leftOut: readonly Pick<IndexRecord, 'name' | 'tableName' | 'definition'>[];
   /** What ALTER DATABASE and ALTER ROLE ... SET stored, weakest first. A null role is every role. */
   readonly storedSettings: readonly StoredSetting[];
 }
@@ -28,38 +32,31 @@ const STORED_SETTINGS = `
   WHERE setdatabase IN (0, (SELECT oid FROM pg_database WHERE datname = current_database()))
   ORDER BY setrole <> 0, setdatabase <> 0`;
 
-export async function applySchema(database: Database, project: Project): Promise<Schema> {
-  // For each table and index, the number of the file that made it.
-  const madeIn = new Map<number, number>();
-  let step = 0;
-  const endStep = async (isDump = false) => {
-    const relations = await database.query<{ oid: number }>(
-      'SELECT oid FROM pg_catalog.pg_class WHERE oid >= 16384',
-    );
-    step += 1;
-    // A dump lists everything in one file, whenever it was really made.
-    for (const { oid } of relations) if (!madeIn.has(oid)) madeIn.set(oid, isDump ? -oid : step);
-  };
-
-  for (const script of project.scripts) {
-    await runScript(database, script);
+export async function applySchema(database: Database, plan: SchemaPlan): Promise<Schema> {
+  const history = new HistoryRecorder();
+  for (const source of plan.scripts) {
+    await runScript(database, source);
     await database.resetSession();
-    await endStep(/^-- PostgreSQL database dump/m.test(script.text));
+    await history.record(database, {
+      kind: /^-- PostgreSQL database dump/m.test(source.text) ? 'dump' : 'script',
+      source,
+    });
   }
-  if (project.migrations) {
+  if (plan.migrations) {
     // Merely importing node-pg-migrate makes a cache folder, so that waits until it is needed.
     const { migrate } = await import('./migrate.js');
-    await migrate(database, project.migrations, endStep);
+    await migrate(database, plan.migrations, (source) =>
+      history.record(database, { kind: 'migration', source }),
+    );
   }
   await database.resetSession();
-  await endStep();
 
   const [extension] = await database.query<{ schema: string }>(
     `SELECT extnamespace::regnamespace::text AS schema FROM pg_extension WHERE extname = 'vector'`,
   );
   if (!extension) {
     const help = 'add CREATE EXTENSION vector to a migration, or to a file under schema.before';
-    throw project.configError(['schema'], 'the schema applied, but pgvector is not installed in it', help);
+    throw plan.configError(['schema'], 'the schema applied, but pgvector is not installed in it', help);
   }
 
   const catalog = await readCatalog(database);
@@ -73,13 +70,21 @@ export async function applySchema(database: Database, project: Project): Promise
   }
 
   const builtEmpty = catalog.indexes
-    .filter(
-      (index) =>
-        index.method === 'ivfflat' && isDeclared(index) && madeIn.get(index.oid) === madeIn.get(index.table),
-    )
+    .filter((index) => {
+      const step = history.madeIn.get(index.oid);
+      const withItsTable = step?.kind !== 'dump' && step === history.madeIn.get(index.table);
+      return index.method === 'ivfflat' && isDeclared(index) && withItsTable;
+    })
     .map(({ oid }) => oid);
   const storedSettings = await database.query<StoredSetting>(STORED_SETTINGS);
-  return { catalog, vectorSchema: extension.schema, builtEmpty: new Set(builtEmpty), storedSettings };
+  return {
+    catalog,
+    vectorSchema: extension.schema,
+    builtEmpty: new Set(builtEmpty),
+    history,
+    leftOut: [],
+    storedSettings,
+  };
 }
 
 export async function countRows(database: Database, sqlName: string): Promise<number> {

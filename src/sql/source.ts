@@ -14,13 +14,21 @@ export interface Source {
   readonly origin?: { readonly line: number; readonly column: number };
   /** The file's code made this text, so it has no line there. */
   readonly generated?: boolean;
+  /** For text that was made by editing: where each offset came from. */
+  readonly trace?: (offset: number) => Place;
+}
+
+export interface Place {
+  readonly source: Source;
+  readonly offset: number;
 }
 
 export interface Edit extends Span {
   readonly text: string;
 }
 
-export function positionAt(source: Source, offset: number): Required<Position> {
+export function positionAt(edited: Source, editedOffset: number): Required<Position> {
+  const { source, offset } = placeOf(edited, editedOffset);
   const origin = source.origin ?? { line: 1, column: 1 };
   const lines = source.text.slice(0, offset).split('\n');
   const width = lines.at(-1)?.length ?? 0;
@@ -32,15 +40,56 @@ export function positionAt(source: Source, offset: number): Required<Position> {
 }
 
 export function sliceSource(source: Source, span: Span): Source {
+  const { file, generated, trace } = source;
+  const text = textOf(source, span);
+  if (trace) return { file, text, trace: (offset) => trace(span.start + offset) };
   const { line, column } = positionAt(source, span.start);
-  return { file: source.file, text: textOf(source, span), origin: { line, column } };
+  return { file, text, generated, origin: { line, column } };
+}
+
+/**
+ * Applies edits that do not overlap, and keeps the way back to the user's files. New text stands
+ * where the edit starts, unless it is a source of its own.
+ */
+export function editSource(source: Source, edits: readonly (Span & { text: string | Source })[]): Source {
+  const pieces: { start: number; trace: (offset: number) => Place }[] = [];
+  let [text, done] = ['', 0];
+  const append = (more: string, trace: (offset: number) => Place) => {
+    pieces.push({ start: text.length, trace });
+    text += more;
+  };
+  const keepUpTo = (end: number) => {
+    const start = done;
+    append(source.text.slice(start, end), (offset) => ({ source, offset: start + offset }));
+  };
+
+  for (const { start, end, text: given } of edits.toSorted((a, b) => a.start - b.start || a.end - b.end)) {
+    keepUpTo(start);
+    if (typeof given === 'string') append(given, () => ({ source, offset: start }));
+    else append(given.text, (offset) => ({ source: given, offset }));
+    done = end;
+  }
+  keepUpTo(source.text.length);
+
+  const trace = (offset: number) => {
+    const piece = pieces.findLast(({ start }) => start <= offset);
+    return piece?.trace(offset - piece.start) ?? { source, offset: 0 };
+  };
+  return { file: source.file, text, trace };
+}
+
+/** Follows an offset back through every edit. */
+export function placeOf(source: Source, offset: number): Place {
+  const before = source.trace?.(offset);
+  return before ? placeOf(before.source, before.offset) : { source, offset };
 }
 
 export function textOf(source: Pick<Source, 'text'>, span: Span): string {
   return source.text.slice(span.start, span.end);
 }
 
-export function errorAt(source: Source, offset: number, message: string, help: string): AdvisorError {
+export function errorAt(edited: Source, editedOffset: number, message: string, help: string): AdvisorError {
+  const { source, offset } = placeOf(edited, editedOffset);
   const position = positionAt(source, offset);
   const start = offset === 0 ? 0 : source.text.lastIndexOf('\n', offset - 1) + 1;
   const [line = ''] = source.text.slice(start).split('\n', 1);

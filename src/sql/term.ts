@@ -88,6 +88,11 @@ export function withoutCasts(term: Term): Term {
   return term.kind === 'cast' && term.operands[0] ? withoutCasts(term.operands[0]) : term;
 }
 
+export function isParameter(term: Term | undefined, number: number): boolean {
+  const bare = term && withoutCasts(term);
+  return bare?.kind === 'parameter' && bare.number === number;
+}
+
 export function sameColumn(a: Term, b: Term): boolean {
   return a.kind === 'column' && b.kind === 'column' && a.use === b.use && a.column === b.column;
 }
