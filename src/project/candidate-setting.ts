@@ -4,7 +4,7 @@ import { readConstant } from '../sql/read-term.js';
 import { errorAt, type Source } from '../sql/source.js';
 import type { ProjectQuery } from './read-query.js';
 
-export type QueryOutline = Pick<ProjectQuery, 'name' | 'role' | 'settings'>;
+export type QueryOutline = Pick<ProjectQuery, 'name' | 'role' | 'settings' | 'placeholders'>;
 
 export interface CandidateSetting {
   readonly name: string;

@@ -1,6 +1,7 @@
 import type { Node } from 'libpg-query';
 import type { AdvisorError } from '../errors.js';
-import { parseScript, tokenize, type Statement } from '../sql/parse.js';
+import { numberLike } from '../sql/numbering.js';
+import { parseScript, spanOf, tokenize, type Token } from '../sql/parse.js';
 import { applyEdits, errorAt, sliceSource, type Source, type Span } from '../sql/source.js';
 import { didYouMean, list } from '../words.js';
 import { readSetting, settingIn, type CandidateSetting, type QueryOutline } from './candidate-setting.js';
@@ -56,13 +57,20 @@ export function readCandidate(name: string, source: Source, outlines: readonly Q
     const as = next.text.startsWith("'") ? 'literal' : 'identifier';
     return [{ start: token.start, end: next.end, column: next.text.slice(1, -1), as }];
   });
-  // Without its colon a variable is plain SQL of the same length, so every position holds.
+  const directives = comments.flatMap((comment) => readDirective(source, comment) ?? []);
+  const rewrites = directives.flatMap(({ kind, offset }) =>
+    kind === 'replaces' ? statementAfter(offset, tokens) : [],
+  );
+  // A variable's colon and a rewrite's placeholders are not plain SQL. Blanks keep every position.
+  const blanks = [...variables.map(({ start }) => ({ start, end: start + 1 })), ...rewrites];
   const plain = applyEdits(
     source.text,
-    variables.map(({ start }) => ({ start, end: start + 1, text: ' ' })),
+    blanks.map((span) => ({ ...span, text: ' '.repeat(span.end - span.start) })),
   );
-  const { statements } = parseScript({ ...source, text: plain });
-  const directives = comments.flatMap((comment) => readDirective(source, comment) ?? []);
+  const statements: (Span & { node?: Node })[] = [
+    ...parseScript({ ...source, text: plain }).statements,
+    ...rewrites,
+  ].sort((a, b) => a.start - b.start);
   const directiveOf = attach(source, directives, statements);
 
   const ddl: Ddl[] = [];
@@ -79,10 +87,11 @@ export function readCandidate(name: string, source: Source, outlines: readonly Q
     checkVariables(own, used, forEach);
 
     if (directive?.kind === 'replaces') {
-      replacements.set(replacedQuery(source, directive, queries, replacements), own);
-    } else if (settingIn(node)) {
+      const { name, placeholders } = replacedQuery(source, directive, outlines, replacements);
+      replacements.set(name, numberLike({ source: own }, placeholders, name));
+    } else if (node && settingIn(node)) {
       settings.push(...readSetting(own, node, outlines));
-    } else if (!('TransactionStmt' in node)) {
+    } else if (node && !('TransactionStmt' in node)) {
       ddl.push(checkDdl({ source: own, node, forEach, variables: used }, queries));
     }
   }
@@ -101,9 +110,17 @@ export function readCandidate(name: string, source: Source, outlines: readonly Q
   return candidate;
 }
 
+/** The statement that starts after an offset, as a list of one, or of none if the offset is inside one. */
+function statementAfter(offset: number, tokens: readonly Token[]): Span[] {
+  const first = tokens.findIndex(({ start }) => start > offset);
+  if (first < 0 || (tokens[first - 1]?.text ?? ';') !== ';') return [];
+  const end = tokens.findIndex(({ text }, index) => index >= first && text === ';');
+  return end === first ? [] : [spanOf(tokens.slice(first, end < 0 ? undefined : end))];
+}
+
 /** for-each and replaces each belong to the statement that follows. */
-function attach(source: Source, directives: readonly Directive[], statements: readonly Statement[]) {
-  const attached = new Map<Statement, Directive>();
+function attach(source: Source, directives: readonly Directive[], statements: readonly Span[]) {
+  const attached = new Map<Span, Directive>();
   for (const directive of directives.filter(({ kind }) => kind !== 'fallback')) {
     const next = statements.find(({ end }) => end > directive.offset);
     if (!next || next.start < directive.offset || attached.has(next)) {
@@ -130,13 +147,15 @@ function checkVariables(source: Source, variables: readonly Variable[], forEach:
 function replacedQuery(
   source: Source,
   { query, offset }: { query: string; offset: number },
-  queries: readonly string[],
+  outlines: readonly QueryOutline[],
   replaced: ReadonlyMap<string, Source>,
-): string {
+): QueryOutline {
   if (replaced.has(query)) {
     throw errorAt(source, offset, `${query} is replaced twice`, 'keep one of the statements');
   }
-  if (queries.includes(query)) return query;
+  const found = outlines.find(({ name }) => name === query);
+  if (found) return found;
+  const queries = outlines.map(({ name }) => name);
   const help = didYouMean(query, queries) ?? `the config has ${list(queries)}`;
   throw errorAt(source, offset, `there is no query named ${query}`, help);
 }

@@ -57,7 +57,7 @@ export async function loadProject(configFile: string, candidatesFolder?: string)
 
   const queries: ProjectQuery[] = [];
   for (const [name, query] of Object.entries(config.queries)) {
-    queries.push(await readQuery(name, query, read));
+    queries.push(await readQuery(name, query, read, configError));
   }
 
   const corpora: ProjectCorpus[] = [];

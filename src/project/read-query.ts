@@ -1,13 +1,17 @@
+import { at } from '../collections.js';
+import {
+  helpWithKey,
+  INLINED_VECTOR,
+  numberLike,
+  numberOf,
+  numberPlaceholders,
+  type Placeholder,
+} from '../sql/numbering.js';
 import type { Source } from '../sql/source.js';
 import type { QueryConfig } from './config.js';
+import type { ConfigError } from './read-config.js';
 
-/** How the application writes one parameter. */
-export interface Placeholder {
-  /** Its key under `params`: a name, or a position. */
-  readonly key: string;
-  /** As messages call it, such as `$2` or `:tenant`. */
-  readonly label: string;
-}
+export type { Placeholder };
 
 export interface ProjectQuery extends Pick<QueryConfig, 'role' | 'settings' | 'prepared'> {
   readonly name: string;
@@ -15,16 +19,52 @@ export interface ProjectQuery extends Pick<QueryConfig, 'role' | 'settings' | 'p
   readonly source: Source;
   /** By the number in `source`. */
   readonly params: QueryConfig['params'];
+  /** The first is `$1`. */
+  readonly placeholders: readonly Placeholder[];
   readonly placeholder: (number: number) => Placeholder;
   readonly fallback?: 'exact' | Source;
 }
 
 export async function readQuery(
   name: string,
-  { sql, fallback, ...rest }: QueryConfig,
+  { sql, fallback, params, ...rest }: QueryConfig,
   read: (name: string) => Promise<Source>,
+  configError: ConfigError,
 ): Promise<ProjectQuery> {
-  const second = fallback?.toLowerCase() === 'exact' ? 'exact' : fallback ? await read(fallback) : undefined;
-  const placeholder = (number: number) => ({ key: String(number), label: `$${number}` });
-  return { ...rest, name, source: await read(sql), placeholder, fallback: second };
+  const { source, placeholders } = numberPlaceholders({ source: await read(sql) });
+  const readFallback = async (reference: string) =>
+    reference.toLowerCase() === 'exact'
+      ? 'exact'
+      : numberLike({ source: await read(reference) }, placeholders, name);
+  return {
+    ...rest,
+    name,
+    source,
+    params: byNumber(params, placeholders, (key, ...text) =>
+      configError(['queries', name, 'params', key], ...text),
+    ),
+    placeholders,
+    placeholder: (number) => at(placeholders, number - 1),
+    fallback: fallback === undefined ? undefined : await readFallback(fallback),
+  };
+}
+
+function byNumber(
+  params: QueryConfig['params'],
+  placeholders: readonly Placeholder[],
+  errorAt: (key: string, message: string, help: string) => Error,
+): QueryConfig['params'] {
+  const numbered: QueryConfig['params'] = {};
+  for (const [key, given] of Object.entries(params)) {
+    const number = numberOf(key, placeholders);
+    if (number === undefined) {
+      throw errorAt(key, `the statement has no parameter ${key}`, helpWithKey(key, placeholders));
+    }
+    if (number in numbered) {
+      throw errorAt(key, `${key} is given twice: by name, and as parameter ${number}`, 'keep one of the two');
+    }
+    numbered[number] = given;
+  }
+  const inlined = placeholders.findIndex(({ label }) => label === INLINED_VECTOR) + 1;
+  return inlined > 0 ? { [inlined]: 'vector', ...numbered } : numbered;
 }

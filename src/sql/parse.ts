@@ -114,7 +114,9 @@ function reportingSyntaxErrors<T>(source: Source, read: (text: string) => T): T 
 
 function syntaxHelp(rest: string): string {
   if (rest.startsWith('\\')) return 'remove the psql meta-command: the file must be plain SQL';
-  if (/^(:\w|%\(|%s|\?)/.test(rest)) return 'write placeholders as $1, $2 and so on';
+  if (/^(:\w|%\(|%s|\?|\$\d)/.test(rest)) {
+    return 'a placeholder can stand only for a value, and only in a query';
+  }
   return 'correct the SQL so that Postgres can parse it';
 }
 

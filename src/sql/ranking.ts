@@ -55,7 +55,7 @@ function scaled(term: Term, factor: number, plusZero = false): Ranking | undefin
   );
 }
 
-function operatorNamed(name: string): DistanceOperator | undefined {
+export function operatorNamed(name: string): DistanceOperator | undefined {
   return (Object.keys(OPERATORS) as DistanceOperator[]).find(
     (each) => each === name || OPERATORS[each] === name,
   );

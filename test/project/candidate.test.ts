@@ -5,7 +5,7 @@ import { containing, failureOf } from '../support/project.js';
 
 const read = (text) =>
   readCandidate('c', { file: 'c.sql', text }, [
-    { name: 'recall', role: 'app', settings: { Work_Mem: '8MB' } },
+    { name: 'recall', role: 'app', settings: { Work_Mem: '8MB' }, placeholders: [] },
   ]);
 const partial = (value) => `CREATE INDEX ON t USING hnsw (v vector_l2_ops) WHERE tenant = ${value};`;
 

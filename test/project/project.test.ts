@@ -27,14 +27,15 @@ test('files saved on Windows read and hash as clean ones do', async () => {
         Buffer.from(`\uFEFF${text.replaceAll('\n', '\r\n')}`, encoding),
       ]),
     );
-  const { inputs, candidates, queries } = await load(clean);
+  const { inputs, candidates, ...project } = await load(clean);
+  const queries = project.queries.map(({ source, params }) => ({ source, params }));
   expect(await load(saved('utf8'))).toMatchObject({ inputs, candidates, queries });
   expect(await load(saved('utf16le'))).toMatchObject({ inputs, candidates, queries });
 });
 
 test('our own words are read in any case, and the values of parameters exactly', async () => {
   const yaml = `${HEAD}    params: { 2: { value: 9007199254740993 }, 3: { value: null }, 4: { value: { kind: FAQ } } }\ncorpora: { a: { kind: Adversarial, shape: PLANE } }\n`;
-  expect(await load({ 'advisor.yaml': yaml })).toMatchObject({
+  expect(await load({ 'advisor.yaml': yaml, 'recall.sql': 'SELECT $1, $2, $3, $4' })).toMatchObject({
     queries: [
       { params: { 2: { value: '9007199254740993' }, 3: { value: null }, 4: { value: { kind: 'FAQ' } } } },
     ],

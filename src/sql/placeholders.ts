@@ -1,0 +1,128 @@
+// Drivers' placeholders share their characters with Postgres's operators. What tells them apart is
+// place: a placeholder stands where a value is due, and an operator follows one.
+import { tokenize, type Token } from './parse.js';
+import { errorAt, type Edit, type Source, type Span } from './source.js';
+
+/** One appearance of a placeholder. */
+export interface Use extends Span {
+  readonly style: string;
+  /** Its name, or its position from 1. */
+  readonly key: string;
+  /** As messages call it. */
+  readonly label: string;
+}
+
+const NAME = String.raw`[\p{L}_][\p{L}\p{N}_]*`;
+
+/** Each pattern captures the name or number, where the style has one. */
+const STYLES = (
+  [
+    ['$n', String.raw`\$(\d+)`],
+    ['${name}', String.raw`\$(?:[{(]\s*(${NAME}(?:\.${NAME})*)\s*[})]|(${NAME}))`],
+    [':name', String.raw`(?<!:):(${NAME})`],
+    ['%(name)s', String.raw`%\(([^()\s]+)\)[sbt]`],
+    ['%s', String.raw`%[sbt]\b`],
+    ['?n', String.raw`\?(\d+)`],
+    ['?', String.raw`(?<!@)\?`],
+    ['@name', String.raw`(?<![@<^])@(${NAME})|sqlc\.n?arg\(\s*'?(${NAME})'?\s*\)`],
+  ] as const
+).map(([style, pattern]) => ({ style, pattern: new RegExp(pattern, 'uy') }));
+
+const KEYWORDS_BEFORE_A_VALUE = new Set(
+  `ALL AND BETWEEN BY CASE DISTINCT ELSE ESCAPE FIRST FOR FROM HAVING ILIKE IN LIKE LIMIT NEXT NOT OFFSET
+   ON OR PLACING SELECT SYMMETRIC THEN TO VARIADIC WHEN WHERE ZONE`.split(/\s+/),
+);
+const DOLLAR_QUOTED = /^\$[^$]*\$/;
+const OPERATOR = /^[-+*/<>=~!@#%^&|`?\\:]+$/;
+
+/** A statement's placeholders, all of one style, and the edits that undo that style's escapes. */
+export function findPlaceholders(source: Source): { uses: Use[]; unescapes: Edit[] } {
+  const { tokens } = tokenize(source);
+  const found = scan(source, tokens);
+  // `a[:n]` is also a slice and `@n` an absolute value, so these never outvote another style.
+  const certain = found.filter((use) => !isSliceBound(use, tokens) && !use.label.startsWith('@'));
+  const style = (certain[0] ?? found.find((use) => use.style === '@name'))?.style;
+
+  const stranger = certain.find((use) => use.style !== style);
+  if (stranger) {
+    const cause = `this statement mixes ${style ?? ''} and ${stranger.style} placeholders`;
+    throw errorAt(source, stranger.start, cause, 'write them all in one style, as a driver needs them');
+  }
+  const uses = found
+    .filter((use) => use.style === style)
+    .map((use, index) =>
+      use.key ? use : { ...use, key: String(index + 1), label: `${use.label} number ${index + 1}` },
+    );
+  return { uses, unescapes: unescapesOf(source, tokens, style) };
+}
+
+/** Whether only its order says which parameter a placeholder is. */
+export function isAnonymous({ style }: Use): boolean {
+  return style === '%s' || style === '?';
+}
+
+export function expectsValueAfter(tokens: readonly Token[], index: number): boolean {
+  const { text = '(', keyword = '' } = tokens[index] ?? {};
+  if (text === ')') return tokens[index - 5]?.keyword === 'OPERATOR';
+  return '([,'.includes(text) || OPERATOR.test(text) || KEYWORDS_BEFORE_A_VALUE.has(keyword);
+}
+
+function scan(source: Source, tokens: readonly Token[]): Use[] {
+  const uses: Use[] = [];
+  for (const [index, token] of tokens.entries()) {
+    if (DOLLAR_QUOTED.test(token.text)) continue;
+    // The scanner glues a placeholder to the operator before it, as in `<=>%s` and `=?`.
+    const end = OPERATOR.test(token.text) ? token.end : token.start + 1;
+    for (let start = token.start; start < end; start++) {
+      const lastEnd = uses.at(-1)?.end ?? -1;
+      const use = start >= lastEnd && !isEscaped(source.text, start, lastEnd) && useAt(source.text, start);
+      if (!use) continue;
+      const isDue =
+        start > token.start
+          ? start > lastEnd
+          : expectsValueAfter(tokens, index - 1) && tokens[index - 1]?.end !== lastEnd;
+      if (isDue && source.text.startsWith('??', start)) {
+        const help = 'write the name of the table or column in its place';
+        throw errorAt(source, start, '?? stands for an identifier here, not for a value', help);
+      }
+      if (isDue || use.style === '$n' || use.style === '%(name)s') uses.push(use);
+    }
+  }
+  return uses;
+}
+
+function useAt(text: string, start: number): Use | undefined {
+  for (const { style, pattern } of STYLES) {
+    pattern.lastIndex = start;
+    const match = pattern.exec(text);
+    if (match) {
+      return { style, start, end: pattern.lastIndex, key: match[1] ?? match[2] ?? '', label: match[0] };
+    }
+  }
+  return undefined;
+}
+
+/** Whether a character follows a backslash, or is the second of `%%` or `??`. */
+function isEscaped(text: string, offset: number, lastEnd: number): boolean {
+  let first = offset;
+  while (first > lastEnd && text[first - 1] === text[offset]) first--;
+  return text[offset - 1] === '\\' || (offset - first) % 2 === 1;
+}
+
+function isSliceBound({ style, start }: Use, tokens: readonly Token[]): boolean {
+  if (style !== ':name') return false;
+  const index = tokens.findIndex((token) => token.start === start);
+  return tokens[index - 1]?.text === '[' && tokens[index - 2]?.keyword !== 'ARRAY';
+}
+
+function unescapesOf({ text }: Source, tokens: readonly Token[], style = ''): Edit[] {
+  const dropFirst = (start: number) => ({ start, end: start + 1, text: '' });
+  // psycopg does not read the SQL, so its escape holds inside strings too.
+  if (style.startsWith('%')) return [...text.matchAll(/%%/g)].map(({ index }) => dropFirst(index));
+  return tokens
+    .filter((token) => OPERATOR.test(token.text))
+    .flatMap((token) => {
+      const escape = /\?\?|\\[?:]/.exec(text.slice(token.start, token.end + (token.text === '\\' ? 1 : 0)));
+      return escape ? dropFirst(token.start + escape.index) : [];
+    });
+}
