@@ -1,10 +1,12 @@
 // One PGlite database on a thread of its own. PGlite ignores statement_timeout and blocks its
 // thread, so ending the thread is the only way to stop a statement.
+import { pathToFileURL } from 'node:url';
 import { parentPort, workerData } from 'node:worker_threads';
-import { PGlite } from '@electric-sql/pglite';
+import { PGlite, type Extension } from '@electric-sql/pglite';
 import { vector } from '@electric-sql/pglite-pgvector';
 import { createPgConfig } from '@electric-sql/pglite/node-postgres';
 import pg from 'pg';
+import { contribBundles } from './embedded-files.js';
 import { errorFields, perform, type ErrorFields, type Request } from './protocol.js';
 
 export interface WorkerStart {
@@ -19,9 +21,16 @@ export type Command =
 
 export type Outcome = { readonly result: unknown } | { readonly error: ErrorFields };
 
+/** Compiling every library at the start would take half a second. This leaves each until Postgres loads it. */
+const onDemand: Extension = {
+  name: 'on-demand',
+  setup: (_, options: object) => Promise.resolve({ emscriptenOpts: { ...options, noWasmDecoding: true } }),
+};
+const contrib = Object.fromEntries((await contribBundles()).map((file) => [file, pathToFileURL(file)]));
+
 const { dataDir, module } = workerData as WorkerStart;
 const database = await PGlite.create({
-  extensions: { vector },
+  extensions: { ...contrib, vector, onDemand },
   loadDataDir: dataDir,
   pgliteWasmModule: module,
 });

@@ -1,7 +1,8 @@
 import { readFile } from 'node:fs/promises';
-import { createRequire } from 'node:module';
 import { Worker } from 'node:worker_threads';
+import { WASM_FILE } from './embedded-files.js';
 import type { Command, Outcome, WorkerStart } from './embedded-worker.js';
+import { cacheDataDir, readCachedDataDir } from './initdb-cache.js';
 import { errorFrom, type Connection, type Engine, type Image, type Reply } from './protocol.js';
 
 // Node has this global, but TypeScript declares it only together with the DOM.
@@ -13,32 +14,31 @@ const WORKER = new URL('../../dist/sandbox/embedded-worker.js', import.meta.url)
 /** Compiled once, so that every thread shares the machine code that V8 has optimised so far. */
 let compiled: Promise<object> | undefined;
 
-/** A database as initdb leaves it. That takes seconds, so a process does it once. */
-let initialised: Image | undefined;
+/** A database as initdb leaves it. */
+let initialised: Blob | undefined;
 
 export async function startEmbedded(): Promise<Engine> {
-  compiled ??= readFile(createRequire(import.meta.url).resolve('@electric-sql/pglite/pglite.wasm')).then(
-    (bytes) => WebAssembly.compile(bytes),
-  );
-  const module = await compiled;
-  const initialise = () => {
-    const connection = connect({ module, dataDir: undefined });
-    // This is first in the thread's queue. Should it fail, so does the caller's next statement.
-    connection.capture().then(
-      (image) => (initialised = image),
-      () => undefined,
-    );
-    return Promise.resolve(connection);
+  compiled ??= readFile(WASM_FILE).then((bytes) => WebAssembly.compile(bytes));
+  const [module, dataDir] = await Promise.all([compiled, initialised ?? readCachedDataDir()]);
+  initialised = dataDir;
+
+  let caching: Promise<void> | undefined;
+  const keep = (made: Blob) => {
+    initialised = made;
+    caching = cacheDataDir(made);
   };
-  const empty = initialised ?? { connect: initialise, discard: () => Promise.resolve() };
-  return { kind: 'embedded', empty, stop: () => Promise.resolve() };
+  const empty: Image = {
+    connect: () => Promise.resolve(connect({ module, dataDir: initialised }, keep)),
+    discard: () => Promise.resolve(),
+  };
+  return { kind: 'embedded', empty, stop: async () => caching };
 }
 
 function imageOf(start: WorkerStart): Image {
   return { connect: () => Promise.resolve(connect(start)), discard: () => Promise.resolve() };
 }
 
-function connect(start: WorkerStart): Connection {
+function connect(start: WorkerStart, onInitialised?: (dataDir: Blob) => void): Connection {
   // With no environment, PG* variables meant for some real server cannot reach the client in there.
   const worker = new Worker(WORKER, { workerData: start, env: {}, execArgv: [] });
   const waiting: ((outcome: Outcome) => void)[] = [];
@@ -62,10 +62,14 @@ function connect(start: WorkerStart): Connection {
     return outcome.result;
   };
 
+  const dump = () => call({ kind: 'dump' }) as Promise<Blob>;
+  // This is first in the thread's queue. Should it fail, so does the caller's next statement.
+  if (!start.dataDir) dump().then(onInitialised, () => undefined);
+
   return {
     send: (request) => call({ kind: 'send', request }) as Promise<Reply>,
     copy: (table, data) => call({ kind: 'copy', table, data }) as Promise<undefined>,
-    capture: async () => imageOf({ ...start, dataDir: (await call({ kind: 'dump' })) as Blob }),
+    capture: async () => imageOf({ ...start, dataDir: await dump() }),
     destroy: async () => {
       await worker.terminate();
     },
