@@ -1,7 +1,7 @@
 import { at, range } from '../collections.js';
 import type { Generated, GeneratedRow, Variety } from './generated.js';
 import type { Random } from './random.js';
-import { withLength, type Vector } from './vectors.js';
+import { orthonormal, turned, withLength, type Vector } from './vectors.js';
 
 export interface AdversarialOptions {
   readonly inScope: number;
@@ -53,23 +53,25 @@ export function adversarial(options: AdversarialOptions, variety: Variety, rando
     ),
   ]);
 
+  // The axes are turned at random. Along the real ones most entries would be 0, and quantise to nothing.
+  const basis = orthonormal(Math.min(MAX_CONE_DIMENSIONS + 1, dimensions), dimensions, random);
   const vectorAt = (axis: number, angle: number): Vector => {
-    const vector = new Float32Array(dimensions);
+    const vector = new Float32Array(basis.length);
     if (options.shape === 'plane') {
       vector[axes + axis] = Math.sin(angle);
     } else {
       // u leans along the other query axes too. Otherwise the other axes' rows would all lie at one
       // distance from a query, and a search that began among them would have no slope to follow.
-      const u = random.normals(Math.min(MAX_CONE_DIMENSIONS + 1, dimensions)).fill(0, axis, axis + 1);
+      const u = random.normals(basis.length).fill(0, axis, axis + 1);
       vector.set(withLength(u, Math.sin(angle)));
     }
-    return vector.fill(Math.cos(angle), axis, axis + 1);
+    return turned(vector.fill(Math.cos(angle), axis, axis + 1), basis);
   };
   function* rows() {
     for (const { axis, angle, kind } of placements) yield { ...kind, vector: vectorAt(axis, angle) };
   }
 
-  const vectors = range(axes).map((axis) => new Float32Array(dimensions).fill(1, axis, axis + 1));
+  const vectors = basis.slice(0, axes);
   const healthy =
     options.decoys > 0 && otherScopes.length > 0
       ? [{ name: 'healthy scope', ...at(otherScopes, 0), vectors }]

@@ -7,7 +7,8 @@ import { SelfCheckError } from '../self-check.js';
 import { identifier } from '../sql/quote.js';
 import type { ProbeDraft } from './probes.js';
 import { keyOf, type StoredRow } from './stored-rows.js';
-import { DISTANCES, float32Error, vectorText } from './vectors.js';
+import { distanceBetween, toleranceBetween } from './points.js';
+import { spaceOf } from './space.js';
 
 const DISTANCES_CHECKED = 32;
 
@@ -24,17 +25,18 @@ export async function checkDistances(
     FROM ${table.sqlName} WHERE ${name} IS NOT NULL LIMIT ${DISTANCES_CHECKED}`;
   const { rows } = await database
     .tentatively(
-      () => database.queryText({ text, values: [vectorText(probe.vector)] }),
+      () => database.queryText({ text, values: [spaceOf(column.type).text(probe.vector)] }),
       enter({ settings: query.session.settings }, probe.scope),
     )
     .catch(blame(query.source, 'give the corpus vectors of one width', null));
 
   for (const [theirs, ...parts] of rows) {
     const vector = stored.find((row) => row.key === keyOf(parts))?.vector;
-    const ours = vector ? DISTANCES[operator](probe.vector, vector) : NaN;
+    const ours = vector ? distanceBetween(operator, probe.vector, vector) : NaN;
     const agree = Number.isNaN(ours)
       ? theirs === 'NaN'
-      : Math.abs(Number(theirs) - ours) <= 10 * float32Error(operator, probe.vector, vector ?? probe.vector);
+      : Math.abs(Number(theirs) - ours) <=
+        10 * toleranceBetween(operator, probe.vector, vector ?? probe.vector);
     if (agree) continue;
     const found = `Postgres gives ${theirs ?? 'NULL'} for ${operator} where advisor computes ${ours}`;
     throw new SelfCheckError(

@@ -1,23 +1,20 @@
 import { at } from '../collections.js';
 import type { Project, ProjectCorpus } from '../project/project.js';
 import type { Query, Scope } from '../query/query.js';
-import { bind, enter } from '../query/session.js';
-import { blame } from '../sandbox/blame.js';
 import type { Database } from '../sandbox/database.js';
 import type { Schema } from '../sandbox/schema.js';
 import { findNodes } from '../sql/parse.js';
 import { readConjuncts, readOver } from '../sql/proof.js';
-import { identifier, literal } from '../sql/quote.js';
-import { tableStep } from '../sql/search.js';
-import { columnsIn, parametersIn, type Term } from '../sql/term.js';
-import { adversarial, IN_SCOPE_ANGLES } from './adversarial.js';
+import type { Term } from '../sql/term.js';
+import { adversarial } from './adversarial.js';
+import { angleScale } from './angle-scale.js';
 import { solveFilters, USE_AN_SQL_CORPUS } from './filter-values.js';
 import type { ScopeNumbers } from './generated.js';
 import type { Seed } from './load.js';
 import type { Random } from './random.js';
 import { realistic } from './realistic.js';
 import { isOptional, scopeValues } from './scope-values.js';
-import { vectorText } from './vectors.js';
+import { spaceOf } from './space.js';
 
 type GeneratedCorpus = Extract<ProjectCorpus, { kind: 'adversarial' | 'realistic' }>;
 
@@ -37,8 +34,8 @@ export async function generate(database: Database, corpus: GeneratedCorpus, cont
       `the ${corpus.name} corpus cannot be generated for ${query.name}: ${cause}`,
       help,
     );
-  const dimensions = query.column.width ?? 0;
-  if (dimensions < 2) throw refuse(`${query.column.name} has no fixed width of 2 or more`);
+  const [space, width] = [spaceOf(query.column.type), query.column.width ?? 0];
+  if (width < 2) throw refuse(`${query.column.name} has no fixed width of 2 or more`);
   if (readsOtherTables(query)) throw refuse(`it reads other tables than ${query.table.name}`);
 
   const predicates = indexPredicates(context);
@@ -63,18 +60,14 @@ export async function generate(database: Database, corpus: GeneratedCorpus, cont
   }
 
   const variety = {
-    dimensions,
+    dimensions: space.dimensions(width),
     scopes: scopes.map(({ values, optional }) => ({ values: values.length, optional })),
     filters: filters.failing.length,
   };
   const generated =
     corpus.kind === 'realistic'
       ? realistic(corpus, variety, random)
-      : adversarial(
-          { ...corpus, angleScale: await angleScale(database, query, dimensions) },
-          variety,
-          random,
-        );
+      : adversarial({ ...corpus, angleScale: await angleScale(database, query, width) }, variety, random);
 
   const valuesOf = (numbers: ScopeNumbers) =>
     numbers.map((number, index) => (number === null ? null : at(at(scopes, index).values, number)));
@@ -86,7 +79,7 @@ export async function generate(database: Database, corpus: GeneratedCorpus, cont
       const values = fails === undefined ? filters.passing : at(filters.failing, fails);
       yield {
         number: ++number,
-        vector,
+        vector: space.fit(vector, width),
         cells: [...valuesOf(scope), ...filters.columns.map((column) => values.get(column) ?? null)],
       };
     }
@@ -103,7 +96,7 @@ export async function generate(database: Database, corpus: GeneratedCorpus, cont
     rejected: (_, cause) => refuse(cause),
     slices: generated.slices?.map(({ name, scope, vectors }) => ({
       name,
-      probes: vectors.map((vector) => ({ vector, scope: scopeFor(scope) })),
+      probes: vectors.map((vector) => ({ vector: space.fit(vector, width), scope: scopeFor(scope) })),
     })),
   };
 }
@@ -129,31 +122,4 @@ function indexPredicates({ project, schema, query }: Context): Term[] {
     ...existing,
     ...findNodes(proposed, 'IndexStmt').map(({ whereClause }) => readOver(whereClause, use)),
   ];
-}
-
-/** The largest scale at which the farthest row in scope still meets the statement's similarity floor. */
-async function angleScale(database: Database, query: Query, dimensions: number): Promise<number> {
-  const floors = query.conditions.filter(
-    ({ term }) =>
-      columnsIn(term).every(({ column }) => column === query.column) &&
-      parametersIn(term).some((number) => query.parameters[number - 1]?.kind === 'vector'),
-  );
-  const atAngle = (angle: number) =>
-    vectorText(
-      Float32Array.from({ length: dimensions }, (_, index) => [Math.cos(angle), Math.sin(angle)][index] ?? 0),
-    );
-  const alias = identifier(tableStep(query.search).through.alias);
-
-  for (let scale = 1; floors.length > 0 && scale > 0.01; scale *= 0.8) {
-    const text = `SELECT FROM (SELECT ${literal(atAngle(IN_SCOPE_ANGLES.to * scale))}::${query.column.sqlType} AS ${identifier(query.column.name)}) AS ${alias}
-      WHERE ${floors.map((floor) => `(${floor.text})`).join(' AND ')}`;
-    const { rowCount } = await database
-      .tentatively(
-        () => database.queryText({ text, ...bind(query, { vector: atAngle(0), scope: {} }) }),
-        enter({ settings: query.session.settings }, {}),
-      )
-      .catch(blame(query.source, USE_AN_SQL_CORPUS, null));
-    if (rowCount > 0) return scale;
-  }
-  return 1;
 }

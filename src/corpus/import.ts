@@ -9,9 +9,7 @@ import { readCsv, type CsvRecord } from './csv.js';
 import { solveFilters, USE_AN_SQL_CORPUS } from './filter-values.js';
 import { readsOtherTables } from './generate.js';
 import type { Seed, SeedRow } from './load.js';
-import type { Vector } from './vectors.js';
-
-const NUMBER = /^\s*[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?\s*$/i;
+import { spaceOf } from './space.js';
 
 /** The queries whose table a CSV file has rows for. Where there is none, says what is wrong with its header. */
 export async function queriesServedBy(csv: FileRef, queries: readonly Query[]): Promise<Query[]> {
@@ -54,7 +52,7 @@ export async function importCsv(database: Database, csv: FileRef, query: Query):
       }
 
       const text = fields[vectorAt];
-      const vector = text ? parseVector(text, refuse) : null;
+      const vector = text ? spaceOf(query.column.type).parse(text, refuse) : null;
       width ??= vector?.length ?? null;
       if (vector && vector.length !== width) {
         throw refuse(
@@ -137,20 +135,6 @@ function columnsOf(
   return missing
     ? refuse(`the header lacks ${missing.name}, which ${query.name} searches by`, 'export that column too')
     : columns;
-}
-
-/** Reads `[1,2,3]` as pgvector prints it, or `{1,2,3}` as an array is printed. */
-function parseVector(text: string, refuse: (message: string, help: string) => AdvisorError): Vector {
-  const parts = /^\s*[[{](.*)[\]}]\s*$/s.exec(text)?.[1]?.split(',');
-  if (!parts) throw refuse(`${text.slice(0, 30)} is not a vector`, 'write each vector as "[0.1,0.2,0.3]"');
-  return Float32Array.from(parts, (part) => {
-    const value = Math.fround(Number(part));
-    if (NUMBER.test(part) && Number.isFinite(value)) return value;
-    throw refuse(
-      `this vector holds "${part.trim().slice(0, 30)}", which is not a finite number`,
-      'correct it, or leave the row out',
-    );
-  });
 }
 
 function errorOn({ file }: FileRef, line: number, message: string, help: string): AdvisorError {

@@ -7,13 +7,14 @@ import type { Database } from '../sandbox/database.js';
 import { PostgresError } from '../sandbox/protocol.js';
 import { identifier } from '../sql/quote.js';
 import { fillerFor, isTextual } from './filler.js';
+import type { Point } from './points.js';
 import type { SliceDraft } from './probes.js';
-import { vectorToBinary, type Vector } from './vectors.js';
+import { spaceOf, type Space } from './space.js';
 
 export interface SeedRow {
   /** Rises from row to row: a file's line, or a count. */
   readonly number: number;
-  readonly vector: Vector | null;
+  readonly vector: Point | null;
   /** A text value for each of the seed's columns. */
   readonly cells: readonly (string | null)[];
 }
@@ -44,8 +45,11 @@ export async function load(
   vectorSchema: string,
 ): Promise<number> {
   const { table } = query;
+  const space = spaceOf(query.column.type);
   const cells = seed.columns.map((_, index) => `, cell${index} text`).join('');
-  await database.query(`CREATE TEMP TABLE advisor_staging (n int4, vector ${vectorSchema}.vector${cells})`);
+  await database.query(
+    `CREATE TEMP TABLE advisor_staging (n int4, vector ${space.wireType(vectorSchema)}${cells})`,
+  );
   // Only this table is seeded, so its rows have no parents.
   for (const name of table.foreignKeys) {
     await database.query(`ALTER TABLE ${table.sqlName} DROP CONSTRAINT ${identifier(name)}`);
@@ -53,7 +57,7 @@ export async function load(
 
   const insert = insertSql(query, seed.columns);
   let total = 0;
-  for await (const { numbers, tuples } of batches(seed.rows)) {
+  for await (const { numbers, tuples } of batches(seed.rows, space)) {
     await database.copy('advisor_staging', Buffer.concat([COPY_HEADER, ...tuples, COPY_TRAILER]));
     await database.query(insert, [numbers.at(-1)]).catch(async (error: unknown) => {
       if (!(error instanceof PostgresError)) throw error;
@@ -71,7 +75,7 @@ export async function load(
 function insertSql({ table, column: vectorColumn }: Query, given: readonly Column[]): string {
   const values = table.columns.flatMap((column) => {
     if (column.generated) return [];
-    if (column === vectorColumn) return { column, sql: 'vector' };
+    if (column === vectorColumn) return { column, sql: `vector::${column.sqlType}` };
     const index = given.indexOf(column);
     // An explicit cast would cut a long text short in silence.
     if (index >= 0) {
@@ -105,10 +109,10 @@ async function firstRejected(
   return { number: at(numbers, high), error };
 }
 
-async function* batches(rows: Seed['rows']) {
+async function* batches(rows: Seed['rows'], space: Space) {
   let batch = { numbers: [] as number[], tuples: [] as Buffer[], bytes: 0 };
   for await (const row of rows) {
-    const tuple = encode(row);
+    const tuple = encode(row, space);
     batch.numbers.push(row.number);
     batch.tuples.push(tuple);
     batch.bytes += tuple.length;
@@ -120,10 +124,10 @@ async function* batches(rows: Seed['rows']) {
 }
 
 /** One tuple of COPY's binary format: a field count, then each field's length and bytes. */
-function encode({ number, vector, cells }: SeedRow): Buffer {
+function encode({ number, vector, cells }: SeedRow, space: Space): Buffer {
   const fields = [
     int32(number),
-    vector && vectorToBinary(vector),
+    vector && space.toWire(vector),
     ...cells.map((cell) => (cell === null ? null : Buffer.from(cell))),
   ];
   return Buffer.concat([

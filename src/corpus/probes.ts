@@ -1,16 +1,17 @@
 import { at, groupBy, range, unique } from '../collections.js';
 import type { Scope } from '../query/query.js';
 import type { Eligibility } from './eligible.js';
+import { distanceBetween, entriesOf, plus, type Point } from './points.js';
 import type { Random } from './random.js';
+import type { Space } from './space.js';
 import type { StoredRow } from './stored-rows.js';
-import { addScaled, DISTANCES, vectorText, withLength, type Vector } from './vectors.js';
 
 /** A probe that has no true answer yet. */
 export interface ProbeDraft {
-  readonly vector: Vector;
+  readonly vector: Point;
   readonly scope: Scope;
-  /** The row that its vector was made from. */
-  readonly own?: Placed;
+  /** The row that its vector was made from, and that vector at a multiple of its distance from the row. */
+  readonly own?: { readonly key: string; readonly stretched: (factor: number) => Point };
 }
 
 export interface SliceDraft {
@@ -18,7 +19,7 @@ export interface SliceDraft {
   readonly probes: readonly ProbeDraft[];
 }
 
-type Placed = StoredRow & { readonly vector: Vector };
+type Placed = StoredRow & { readonly vector: Point };
 
 interface ProbedScope {
   readonly scope: Scope;
@@ -41,9 +42,12 @@ const QUERY_STEP = 0.75;
 export async function draftSlices(
   stored: readonly StoredRow[],
   eligibility: Eligibility,
+  space: Space,
   random: Random,
 ): Promise<SliceDraft[]> {
-  const placed = stored.filter((row): row is Placed => row.vector?.some((value) => value !== 0) === true);
+  const placed = stored.filter(
+    (row): row is Placed => row.vector !== null && entriesOf(row.vector).some((value) => value !== 0),
+  );
   const groups = groupBy(placed, ({ scope }) => scope).sort((a, b) => b.length - a.length);
   const peersOf = new Map(groups.map((group) => [group[0].scope, group]));
   const classOf = (rows: number) =>
@@ -54,7 +58,7 @@ export async function draftSlices(
     // The statement decides what a scope holds: a NULL can turn a filter off, and fixed filters thin it.
     const eligible = eligibility.variesWithVector
       ? undefined
-      : await eligibility.list({ vector: vectorText(vector), scope });
+      : await eligibility.list({ vector: space.text(vector), scope });
     const holds = (row: Placed) => eligible?.has(row.key) ?? row.scope === scope;
     const inside = placed.filter(holds);
     if (inside.length > 0) probed.push({ scope, inside, outside: placed.filter((row) => !holds(row)) });
@@ -66,7 +70,9 @@ export async function draftSlices(
       const { scope, [side]: rows } = at(scopes, index % scopes.length);
       const row = random.pick(rows);
       const peers = peersOf.get(row.scope) ?? [];
-      return { scope, own: row, vector: vectorNear(row, peers.length >= 10 ? peers : placed, random) };
+      const { direction, length } = stepFrom(row, peers.length >= 10 ? peers : placed, random);
+      const stretched = (factor: number) => space.moved(row.vector, direction, factor * length, random);
+      return { scope, own: { key: row.key, stretched }, vector: stretched(1) };
     });
 
   return groupBy(probed, ({ inside }) => classOf(inside.length)).flatMap((inClass) => {
@@ -92,17 +98,17 @@ function evenlySpread<T>(items: readonly T[]): T[] {
 }
 
 /**
- * A new vector that could be one of the rows: `row`, moved most of the way to a near neighbour's
- * distance, in a direction along which the data varies.
+ * The step from a row to a new vector that could be one of the rows: most of the way to a near
+ * neighbour's distance, in a direction along which the data varies.
  */
-function vectorNear(row: Placed, peers: readonly Placed[], random: Random): Vector {
+function stepFrom(row: Placed, peers: readonly Placed[], random: Random) {
   const sample =
     peers.length > NEIGHBOUR_SAMPLE ? range(NEIGHBOUR_SAMPLE).map(() => random.pick(peers)) : peers;
-  const gaps = sample.map(({ vector }) => DISTANCES['<->'](row.vector, vector)).filter((gap) => gap > 0);
-  const direction = addScaled(random.pick(peers).vector.slice(), random.pick(peers).vector, -1);
-  return addScaled(
-    withLength(direction, gaps.length > 0 ? QUERY_STEP * Math.min(...gaps) : 0),
-    row.vector,
-    1,
-  );
+  const gaps = sample
+    .map(({ vector }) => distanceBetween('<->', row.vector, vector))
+    .filter((gap) => gap > 0);
+  return {
+    direction: plus(random.pick(peers).vector, random.pick(peers).vector, -1),
+    length: gaps.length > 0 ? QUERY_STEP * Math.min(...gaps) : 0,
+  };
 }

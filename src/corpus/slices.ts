@@ -10,9 +10,9 @@ import { eligibilityOf, type Eligibility } from './eligible.js';
 import type { Seed } from './load.js';
 import { draftSlices, PROBES_PER_ROUND, type ProbeDraft } from './probes.js';
 import type { Random } from './random.js';
+import { spaceOf } from './space.js';
 import { readStoredRows, type StoredRow } from './stored-rows.js';
 import { truthOf, type Truth } from './truth.js';
-import { addScaled, vectorText } from './vectors.js';
 
 export interface Probe extends Input {
   readonly truth: Truth;
@@ -51,7 +51,7 @@ export async function workloadOf(
   const { corpus, query, vectorSchema, random } = context;
   const stored = await readStoredRows(database, query, vectorSchema);
   const eligibility = eligibilityOf(database, query, stored);
-  const drafts = seed?.slices ?? (await draftSlices(stored, eligibility, random));
+  const drafts = seed?.slices ?? (await draftSlices(stored, eligibility, spaceOf(query.column.type), random));
   const nothingToFind = (where: string) => {
     const help =
       "check that the corpus has rows with vectors that meet the statement's filters, and that its role may see them";
@@ -108,9 +108,9 @@ async function probeFrom(
   eligibility: Eligibility,
   { query, k }: Context,
 ): Promise<Probe[]> {
-  for (const stretch of [0, 1, 2, 4]) {
-    const vector = own ? addScaled(addScaled(near.slice(), near, stretch), own.vector, -stretch) : near;
-    const input = { vector: vectorText(vector), scope };
+  for (const stretch of [1, 2, 3, 5]) {
+    const vector = own && stretch > 1 ? own.stretched(stretch) : near;
+    const input = { vector: spaceOf(query.column.type).text(vector), scope };
     const truth = truthOf(await eligibility.list(input), { ...query, vector, k, own: own?.key });
     if (truth.rows === 0) break;
     const hasRivals = eligibility.variesWithVector || truth.eligible.size > 1;

@@ -2,12 +2,13 @@ import type { Query, Scope } from '../query/query.js';
 import { blame } from '../sandbox/blame.js';
 import type { Database, TextRow } from '../sandbox/database.js';
 import { identifier } from '../sql/quote.js';
-import { vectorFromBinary, type Vector } from './vectors.js';
+import type { Point } from './points.js';
+import { spaceOf } from './space.js';
 
 /** A row as the seeded table holds it. */
 export interface StoredRow {
   readonly key: string;
-  readonly vector: Vector | null;
+  readonly vector: Point | null;
   /** Rows of one scope share this object. */
   readonly scope: Scope;
 }
@@ -25,8 +26,9 @@ export async function readStoredRows(
   vectorSchema: string,
 ): Promise<StoredRow[]> {
   const { table, column, key, scopes } = query;
+  const space = spaceOf(column.type);
   const outputs = [
-    `encode(${vectorSchema}.vector_send(${identifier(column.name)}), 'hex')`,
+    space.outputSql(identifier(column.name), vectorSchema),
     ...key.map((part) => identifier(part.column)),
     ...scopes.map(({ sql }) => `(${sql})`),
   ];
@@ -38,7 +40,7 @@ export async function readStoredRows(
     for (let fetched = FETCH_ROWS; fetched === FETCH_ROWS;) {
       const { rows } = await database.queryText({ text: `FETCH ${FETCH_ROWS} FROM stored` });
       fetched = rows.length;
-      for (const [hex, ...rest] of rows) {
+      for (const [vector, ...rest] of rows) {
         const values = rest.slice(key.length);
         const id = JSON.stringify(values);
         const scope =
@@ -46,7 +48,7 @@ export async function readStoredRows(
         known.set(id, scope);
         stored.push({
           key: keyOf(rest.slice(0, key.length)),
-          vector: hex ? vectorFromBinary(Buffer.from(hex, 'hex')) : null,
+          vector: vector ? space.fromOutput(vector) : null,
           scope,
         });
       }

@@ -1,7 +1,7 @@
 import { at } from '../collections.js';
 import type { Query } from '../query/query.js';
 import type { Eligible } from './eligible.js';
-import { DISTANCES, float32Error, type Vector } from './vectors.js';
+import { distanceBetween, toleranceBetween, type Point } from './points.js';
 
 /** One probe's true answer, as sets of keys. */
 export interface Truth {
@@ -16,7 +16,7 @@ export interface Truth {
 }
 
 export interface Question extends Pick<Query, 'operator' | 'limit' | 'offset'> {
-  readonly vector: Vector;
+  readonly vector: Point;
   readonly k: number;
   /** The row that the query vector was made from. Finding it is too easy to count as a hit. */
   readonly own?: string;
@@ -25,8 +25,9 @@ export interface Question extends Pick<Query, 'operator' | 'limit' | 'offset'> {
 /** Ranks the eligible rows. A row with no distance (a NULL vector, or a zero one under cosine) is never owed. */
 export function truthOf(eligible: Eligible, { operator, limit, offset, vector, k, own }: Question): Truth {
   const rows = [...eligible.values()];
-  const distance = DISTANCES[operator];
-  const distances = Float64Array.from(rows, (row) => (row.vector ? distance(vector, row.vector) : NaN));
+  const distances = Float64Array.from(rows, (row) =>
+    row.vector ? distanceBetween(operator, vector, row.vector) : NaN,
+  );
   const sorted = distances.filter((value) => !Number.isNaN(value)).sort();
   const window = Array.from(sorted.subarray(offset, offset + limit));
 
@@ -35,7 +36,7 @@ export function truthOf(eligible: Eligible, { operator, limit, offset, vector, k
     const [first, last] = [wanted[0], wanted.at(-1)];
     if (first === undefined || last === undefined) return new Set<string>();
     const slack = (bound: number) =>
-      float32Error(operator, vector, at(rows, distances.indexOf(bound)).vector ?? vector);
+      toleranceBetween(operator, vector, at(rows, distances.indexOf(bound)).vector ?? vector);
     const [from, to] = [first - slack(first), last + slack(last)];
     return new Set(
       rows

@@ -1,19 +1,21 @@
 import { toSql } from 'pgvector';
-import type { Operator } from '../query/query.js';
+import type { DistanceOperator as Operator } from '../sql/ranking.js';
+import type { Random } from './random.js';
 
 export type Vector = Float32Array;
 
-/** pgvector's distances, in double precision. The cosine distance of a zero vector is NaN, as there. */
+/** pgvector's distances, in double precision, with bits as zeros and ones. The cosine distance of a zero vector is NaN, as there. */
 export const DISTANCES: Record<Operator, (a: Vector, b: Vector) => number> = {
   '<->': (a, b) => {
     let total = 0;
     for (let i = 0; i < a.length; i++) total += ((a[i] ?? 0) - (b[i] ?? 0)) ** 2;
     return Math.sqrt(total);
   },
-  '<+>': (a, b) => {
-    let total = 0;
-    for (let i = 0; i < a.length; i++) total += Math.abs((a[i] ?? 0) - (b[i] ?? 0));
-    return total;
+  '<+>': taxicab,
+  '<~>': taxicab,
+  '<%>': (a, b) => {
+    const shared = dot(a, b);
+    return shared === 0 ? 1 : 1 - shared / (dot(a, a) + dot(b, b) - shared);
   },
   '<#>': (a, b) => -dot(a, b),
   '<=>': (a, b) => {
@@ -31,6 +33,7 @@ export const DISTANCES: Record<Operator, (a: Vector, b: Vector) => number> = {
 
 /** How far Postgres's distance can lie from ours: it sums in float32, and the error grows as a random walk. */
 export function float32Error(operator: Operator, query: Vector, row: Vector): number {
+  if (operator === '<~>' || operator === '<%>') return 1e-12;
   const magnitude =
     operator === '<=>' ? 1 : operator === '<#>' ? norm(query) * norm(row) : DISTANCES[operator](query, row);
   return 2 ** -22 * Math.sqrt(query.length) * magnitude;
@@ -51,9 +54,33 @@ export function addScaled(target: Vector, addend: Vector, factor: number): Vecto
   return target;
 }
 
-/** Nine digits give back the same float32, in half the text. */
+/** Directions of length 1 at right angles to each other, by the Gram-Schmidt process. */
+export function orthonormal(count: number, dimensions: number, random: Random): Vector[] {
+  const basis: Vector[] = [];
+  while (basis.length < count) {
+    const direction = random.normals(dimensions);
+    // A second pass takes out what rounding left after the first.
+    for (const other of [...basis, ...basis]) addScaled(direction, other, -dot(direction, other));
+    basis.push(withLength(direction, 1));
+  }
+  return basis;
+}
+
+/** The vector with these coordinates along a basis. */
+export function turned(coordinates: ArrayLike<number>, basis: readonly Vector[]): Vector {
+  return basis.reduce(
+    (total, direction, index) => addScaled(total, direction, coordinates[index] ?? 0),
+    new Float32Array(basis[0]?.length ?? 0),
+  );
+}
+
 export function vectorText(vector: Vector): string {
-  return toSql(Array.from(vector, (value) => Number(value.toPrecision(9)))) as string;
+  return toSql(Array.from(vector, shortest)) as string;
+}
+
+/** Nine digits give back the same float32, in half the text. */
+export function shortest(value: number): number {
+  return Number(value.toPrecision(9));
 }
 
 /** pgvector's binary form: the width, two unused bytes, and big-endian floats. */
@@ -74,5 +101,11 @@ export function vectorFromBinary(bytes: Buffer): Vector {
 function dot(a: Vector, b: Vector): number {
   let total = 0;
   for (let i = 0; i < a.length; i++) total += (a[i] ?? 0) * (b[i] ?? 0);
+  return total;
+}
+
+function taxicab(a: Vector, b: Vector): number {
+  let total = 0;
+  for (let i = 0; i < a.length; i++) total += Math.abs((a[i] ?? 0) - (b[i] ?? 0));
   return total;
 }

@@ -1,0 +1,58 @@
+import type { DistanceOperator } from '../sql/ranking.js';
+import { addScaled, DISTANCES, float32Error, withLength, type Vector } from './vectors.js';
+
+/** A sparsevec can be a billion wide, so only its entries are kept. Indices rise, from 0. */
+export interface Sparse {
+  readonly indices: readonly number[];
+  readonly values: Vector;
+  readonly length: number;
+}
+
+/** A value of any of pgvector's types. Bits are a dense vector of zeros and ones. */
+export type Point = Vector | Sparse;
+
+export function distanceBetween(operator: DistanceOperator, a: Point, b: Point): number {
+  const { left, right } = aligned(a, b);
+  return DISTANCES[operator](left, right);
+}
+
+/** How far Postgres's distance between two points can lie from ours. */
+export function toleranceBetween(operator: DistanceOperator, a: Point, b: Point): number {
+  const { left, right } = aligned(a, b);
+  return float32Error(operator, left, right);
+}
+
+/** `a + factor * b`. */
+export function plus(a: Point, b: Point, factor: number): Point {
+  const { left, right, indices } = aligned(a, b);
+  const values = addScaled(left.slice(), right, factor);
+  return indices ? { indices, values, length: a.length } : values;
+}
+
+export function scaledTo(point: Point, length: number): Point {
+  const values = withLength(entriesOf(point), length);
+  return 'indices' in point ? { ...point, values } : values;
+}
+
+export function entriesOf(point: Point): Vector {
+  return 'indices' in point ? point.values : point;
+}
+
+export function sparse(point: Point): Sparse {
+  return 'indices' in point ? point : { indices: [...point.keys()], values: point, length: point.length };
+}
+
+/** Two points as dense vectors over the dimensions that either of them uses. */
+function aligned(a: Point, b: Point): { left: Vector; right: Vector; indices?: number[] } {
+  if (!('indices' in a) && !('indices' in b)) return { left: a, right: b };
+  const [x, y] = [sparse(a), sparse(b)];
+  const most = x.indices.length + y.indices.length;
+  const [left, right, indices] = [new Float32Array(most), new Float32Array(most), [] as number[]];
+  for (let [i, j] = [0, 0]; i < x.indices.length || j < y.indices.length;) {
+    const index = Math.min(x.indices[i] ?? Infinity, y.indices[j] ?? Infinity);
+    if (x.indices[i] === index) left[indices.length] = x.values[i++] ?? 0;
+    if (y.indices[j] === index) right[indices.length] = y.values[j++] ?? 0;
+    indices.push(index);
+  }
+  return { left: left.subarray(0, indices.length), right: right.subarray(0, indices.length), indices };
+}

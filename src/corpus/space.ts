@@ -1,0 +1,113 @@
+import { range } from '../collections.js';
+import { entriesOf, plus, scaledTo, sparse, type Point } from './points.js';
+import type { Random } from './random.js';
+import { shortest, vectorFromBinary, vectorText, vectorToBinary, type Vector } from './vectors.js';
+
+type Refuse = (message: string, help: string) => Error;
+
+/** All that differs between pgvector's types. */
+export interface Space {
+  /** How many dimensions a generator should fill in a column of this width. */
+  dimensions(width: number): number;
+  /** A generated vector, as a column of this width holds it. */
+  fit(vector: Vector, width: number): Point;
+  /** The point that lies about `length` away, in some direction. */
+  moved(from: Point, direction: Point, length: number, random: Random): Point;
+  text(point: Point): string;
+  /** Reads what Postgres prints, and what people export. */
+  parse(text: string, refuse: Refuse): Point;
+  /** The type in which points are sent by binary COPY, to be cast to the column's own. */
+  wireType(vectorSchema: string): string;
+  toWire(point: Point): Buffer;
+  /** SQL that turns a value into text for `fromOutput`, which is quicker to read than its usual form. */
+  outputSql(value: string, vectorSchema: string): string;
+  fromOutput(text: string): Point;
+}
+
+const NUMBER = /^\s*[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?\s*$/i;
+/** HNSW takes up to 1,000 entries of a sparsevec, and real ones have about this many. */
+const SPARSE_ENTRIES = 128;
+
+export function spaceOf(type: string): Space {
+  if (type === 'sparsevec') return SPARSE;
+  return type === 'bit' || type === 'varbit' ? BITS : DENSE;
+}
+
+const moved: Space['moved'] = (from, direction, length) => plus(from, scaledTo(direction, length), 1);
+
+const DENSE: Space = {
+  dimensions: (width) => width,
+  fit: (vector) => vector,
+  moved,
+  text: (point) => vectorText(entriesOf(point)),
+  parse(text, refuse) {
+    const parts = /^\s*[[{](.*)[\]}]\s*$/s.exec(text)?.[1]?.split(',');
+    if (!parts) throw refuse(`${text.slice(0, 30)} is not a vector`, 'write each vector as "[0.1,0.2,0.3]"');
+    return Float32Array.from(parts, (part) => numberIn(part, refuse));
+  },
+  wireType: (vectorSchema) => `${vectorSchema}.vector`,
+  toWire: (point) => vectorToBinary(entriesOf(point)),
+  outputSql: (value, schema) => `encode(${schema}.vector_send((${value})::${schema}.vector), 'hex')`,
+  fromOutput: (hex) => vectorFromBinary(Buffer.from(hex, 'hex')),
+};
+
+const BITS = sentAsText({
+  dimensions: (width) => width,
+  fit: (vector) => vector.map((value) => Number(value > 0)),
+  moved(from, direction, length, random) {
+    const varying = range(from.length).filter((index) => entriesOf(direction)[index] !== 0);
+    const flipped = new Set(random.shuffled(varying).slice(0, Math.round(length ** 2)));
+    return entriesOf(from).map((bit, index) => (flipped.has(index) ? 1 - bit : bit));
+  },
+  text: (point) => entriesOf(point).join(''),
+  parse(text, refuse) {
+    if (/^[01]+$/.test(text.trim())) return Float32Array.from(text.trim(), Number);
+    throw refuse(`${text.slice(0, 30)} is not a string of bits`, 'write each value as 0110');
+  },
+});
+
+const SPARSE = sentAsText({
+  dimensions: (width) => Math.min(width, SPARSE_ENTRIES),
+  fit: (vector, length) => ({ ...sparse(vector), length }),
+  moved,
+  text(point) {
+    const { indices, values, length } = sparse(point);
+    return `{${indices.map((index, at) => `${index + 1}:${shortest(values[at] ?? 0)}`).join(',')}}/${length}`;
+  },
+  parse(text, refuse) {
+    const [, body, width] = /^\s*\{(.*)\}\s*\/\s*(\d+)\s*$/s.exec(text) ?? [];
+    const entries = (body?.trim() ? body.split(',') : [])
+      .map((entry) => entry.split(':'))
+      .sort(([a], [b]) => Number(a) - Number(b));
+    if (
+      body === undefined ||
+      entries.some((entry) => entry.length !== 2 || !/^\s*\d+\s*$/.test(entry[0] ?? ''))
+    ) {
+      throw refuse(`${text.slice(0, 30)} is not a sparsevec`, 'write each value as "{1:0.5,3:2}/5"');
+    }
+    return {
+      indices: entries.map(([index]) => Number(index) - 1),
+      values: Float32Array.from(entries, ([, value = '']) => numberIn(value, refuse)),
+      length: Number(width),
+    };
+  },
+});
+
+function sentAsText(space: Pick<Space, 'dimensions' | 'fit' | 'moved' | 'text' | 'parse'>): Space {
+  return {
+    ...space,
+    wireType: () => 'text',
+    toWire: (point) => Buffer.from(space.text(point)),
+    outputSql: (value) => `(${value})`,
+    fromOutput: (text) => space.parse(text, (message) => new Error(message)),
+  };
+}
+
+function numberIn(text: string, refuse: Refuse): number {
+  const value = Math.fround(Number(text));
+  if (NUMBER.test(text) && Number.isFinite(value)) return value;
+  throw refuse(
+    `this vector holds "${text.trim().slice(0, 30)}", which is not a finite number`,
+    'correct it, or leave the row out',
+  );
+}
