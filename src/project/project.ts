@@ -6,6 +6,7 @@ import { BASELINE, baseline, readCandidate, type Candidate } from './candidate.j
 import type { Bars, Change, CorpusConfig, Waiver } from './config.js';
 import { readConfig, type ConfigError } from './read-config.js';
 import { readQuery, type ProjectQuery } from './read-query.js';
+import { readStatement, type Read } from './read-statement.js';
 import { readSchemaPlan, type SchemaPlan } from './schema-plan.js';
 import { fileRef, hashFile, hashText, listFolder, readText, type FileRef } from './text-file.js';
 
@@ -34,8 +35,6 @@ export interface Project {
   readonly configError: ConfigError;
 }
 
-type Read = (name: string) => Promise<Source>;
-
 export async function loadProject(configFile: string, candidatesFolder?: string): Promise<Project> {
   const root = dirname(resolve(configFile));
   if (!existsSync(configFile)) {
@@ -57,7 +56,9 @@ export async function loadProject(configFile: string, candidatesFolder?: string)
 
   const queries: ProjectQuery[] = [];
   for (const [name, query] of Object.entries(config.queries)) {
-    queries.push(await readQuery(name, query, read, configError));
+    queries.push(
+      await readQuery(name, query, (reference) => readStatement(root, reference, read), configError),
+    );
   }
 
   const corpora: ProjectCorpus[] = [];

@@ -6,6 +6,7 @@ import {
   numberOf,
   numberPlaceholders,
   type Placeholder,
+  type Template,
 } from '../sql/numbering.js';
 import type { Source } from '../sql/source.js';
 import type { QueryConfig } from './config.js';
@@ -28,14 +29,12 @@ export interface ProjectQuery extends Pick<QueryConfig, 'role' | 'settings' | 'p
 export async function readQuery(
   name: string,
   { sql, fallback, params, ...rest }: QueryConfig,
-  read: (name: string) => Promise<Source>,
+  read: (reference: string) => Promise<Template>,
   configError: ConfigError,
 ): Promise<ProjectQuery> {
-  const { source, placeholders } = numberPlaceholders({ source: await read(sql) });
+  const { source, placeholders } = numberPlaceholders(await read(sql));
   const readFallback = async (reference: string) =>
-    reference.toLowerCase() === 'exact'
-      ? 'exact'
-      : numberLike({ source: await read(reference) }, placeholders, name);
+    reference.toLowerCase() === 'exact' ? 'exact' : numberLike(await read(reference), placeholders, name);
   return {
     ...rest,
     name,

@@ -1,0 +1,83 @@
+// Lists the statements in one of the application's files, whatever its language.
+import { basename } from 'node:path';
+import type { Template } from '../sql/numbering.js';
+import { spanOf, tokenize, type Token } from '../sql/parse.js';
+import { sliceSource, textOf, type Source } from '../sql/source.js';
+import { assemble } from './assemble.js';
+import { lex } from './lex.js';
+import { declarationsAround, markerIn, markersOf, variableOf } from './names.js';
+import { roughText, stringsOf } from './strings.js';
+
+export interface FoundStatement {
+  readonly offset: number;
+  readonly markers: readonly string[];
+  readonly variable?: string;
+  /** The declarations around it, innermost first. */
+  readonly within: readonly { readonly name: string; readonly isFunction: boolean }[];
+  /** As it is written, interpolations and all. */
+  readonly roughText: string;
+  /** @throws AdvisorError where the text does not settle the statement. */
+  readonly read: () => Template;
+}
+
+/** What any statement that takes a distance holds. `<%%>` is `<%>` as psycopg needs it. */
+export const DISTANCE =
+  /<(?:[-=#+~]|%%?)>|\b(?:cosine|l1|l2|hamming|jaccard)_distance\s*\(|\binner_product\s*\(/i;
+const SELECT =
+  /^(?:\s|--.*\n|\/\*(?:[^*]|\*(?!\/))*\*\/|\()*(?:SELECT\b|WITH\s+(?:RECURSIVE\s+)?\S+\s*(?:\(|AS\b))/i;
+
+export function isSqlFile(file: string): boolean {
+  return /\.(?:p?g?sql|psql)$/i.test(basename(file));
+}
+
+/** Every statement of an SQL file. In any other file, each string that is a SELECT or part of a search. */
+export function statementsIn(source: Source): FoundStatement[] {
+  return isSqlFile(source.file) ? blocksIn(source) : stringsIn(source);
+}
+
+export function isSelect({ roughText }: FoundStatement): boolean {
+  return SELECT.test(roughText);
+}
+
+function stringsIn(source: Source): FoundStatement[] {
+  const program = lex(source);
+  const isSql = (text: string) =>
+    SELECT.test(text) || (DISTANCE.test(text) && /\b(?:ORDER\s+BY|FROM)\b/i.test(text));
+  const strings = stringsOf(program).filter((string) => isSql(roughText(program, string)));
+  return strings.map((string, index) => ({
+    offset: string.start,
+    markers: markersOf(program, string, strings[index - 1]),
+    variable: variableOf(program, string),
+    within: declarationsAround(program, string.start),
+    roughText: roughText(program, string),
+    read: () => assemble(program, string),
+  }));
+}
+
+/** A statement ends at a semicolon or at the next marker. */
+function blocksIn(source: Source): FoundStatement[] {
+  const { tokens, comments } = tokenize(source);
+  const blocks: { markers: string[]; tokens: Token[] }[] = [];
+  let block: (typeof blocks)[number] | undefined;
+  const markers = comments.filter(({ text }) => markerIn(text));
+  for (const token of [...tokens, ...markers].sort((a, b) => a.start - b.start)) {
+    const marker = markers.includes(token) ? markerIn(token.text) : undefined;
+    const startsAnother = marker !== undefined && block?.markers.length !== 0 && block?.tokens.length !== 0;
+    if (!block || startsAnother) blocks.push((block = { markers: [], tokens: [] }));
+    if (marker) block.markers.push(marker);
+    else if (token.text === ';') block = undefined;
+    else block.tokens.push(token);
+  }
+  return blocks
+    .filter((each) => each.tokens.length > 0)
+    .map(({ markers, tokens }) => {
+      const span = spanOf(tokens);
+      return {
+        offset: span.start,
+        markers,
+        within: [],
+        roughText: textOf(source, span),
+        read: () => ({ source: sliceSource(source, span) }),
+      };
+    });
+}

@@ -1,0 +1,57 @@
+import { existsSync } from 'node:fs';
+import { resolve } from 'node:path';
+import { AdvisorError } from '../errors.js';
+import { javascript, knownLanguage } from '../extract/languages.js';
+import { loadExport } from '../extract/load-export.js';
+import { named, nameFor, theOneNamed } from '../extract/reference.js';
+import { statementsIn } from '../extract/statements.js';
+import type { Template } from '../sql/numbering.js';
+import type { Source } from '../sql/source.js';
+
+export type Read = (name: string) => Promise<Source>;
+
+/** Reads what a query's `sql` or `fallback` names: a whole SQL file, or `file#name` for one statement in any file. */
+export async function readStatement(root: string, reference: string, read: Read): Promise<Template> {
+  const [, path = reference, name] = existsSync(resolve(root, reference))
+    ? []
+    : (/^(.+)#([^#/]+)$/.exec(reference) ?? []);
+  const file = await read(path);
+  if (name === undefined) return { source: checkIsSql(file) };
+
+  const statements = statementsIn(file);
+  const inFunction = named(name, statements).some(({ within }) =>
+    within.some(({ isFunction }) => isFunction),
+  );
+  const canLoad = knownLanguage(path) === javascript && !inFunction && isExported(name, file);
+  const load = async () => {
+    const text = canLoad ? await loadExport(resolve(root, path), file.file, name) : undefined;
+    return text === undefined ? undefined : { source: { file: file.file, text, generated: true } };
+  };
+
+  let template;
+  try {
+    template = theOneNamed(name, statements, file).read();
+  } catch (error) {
+    const loaded = error instanceof AdvisorError && (await load());
+    if (loaded) return loaded;
+    throw error;
+  }
+  // Outside a function, what is interpolated is a constant of the module.
+  return (template.interpolations && (await load())) ?? template;
+}
+
+function checkIsSql(file: Source): Source {
+  if (!knownLanguage(file.file)) return file;
+  const statements = statementsIn(file);
+  const [name = 'NAME'] = statements.flatMap((each) => nameFor(each, statements) ?? []);
+  throw new AdvisorError('this is a source file, and nothing says which of its strings is the statement', {
+    position: { file: file.file },
+    help: `name it in the config, as in ${file.file}#${name}`,
+  });
+}
+
+function isExported(name: string, { text }: Source): boolean {
+  if (!/^\w+$/.test(name)) return false;
+  const forms = String.raw`export\s+(?:(?:const|let|var)\s+)?|exports\.|(?:export|exports\s*=)\s*\{[^}]*`;
+  return new RegExp(String.raw`\b(?:${forms})\b${name}\b`).test(text);
+}
