@@ -2,6 +2,7 @@ import type { Node } from 'libpg-query';
 import type { AdvisorError } from '../errors.js';
 import { numberLike } from '../sql/numbering.js';
 import { parseScript, spanOf, tokenize, type Token } from '../sql/parse.js';
+import { isServerWide } from '../sql/reach.js';
 import { applyEdits, errorAt, sliceSource, type Source, type Span } from '../sql/source.js';
 import { didYouMean, list } from '../words.js';
 import { readSetting, settingIn, type CandidateSetting, type QueryOutline } from './candidate-setting.js';
@@ -43,10 +44,6 @@ export const baseline: Candidate = {
   fallback: false,
   replacements: new Map(),
 };
-
-/** Statements whose effect is shared by a whole server, and so would outlive the candidate's copy. */
-const SERVER_WIDE =
-  /^(AlterSystem|Createdb|Dropdb|AlterDatabase|(Create|Alter|Drop|Grant)Role|(Create|Drop)TableSpace)Stmt$/;
 
 export function readCandidate(name: string, source: Source, outlines: readonly QueryOutline[]): Candidate {
   const queries = outlines.map((query) => query.name);
@@ -165,7 +162,7 @@ function checkDdl(ddl: Ddl, queries: readonly string[]): Ddl {
     const help = `put -- advisor: replaces ${queries[0] ?? 'QUERY'} above a rewritten statement`;
     throw errorAt(ddl.source, 0, 'this SELECT replaces nothing', help);
   }
-  if (Object.keys(ddl.node).some((kind) => SERVER_WIDE.test(kind))) {
+  if (isServerWide(ddl.node)) {
     const help = 'a candidate changes one database; write a setting as SET LOCAL';
     throw errorAt(ddl.source, 0, 'this statement would change the whole server', help);
   }

@@ -1,52 +1,95 @@
-import { extname } from 'node:path';
+import { basename } from 'node:path';
 import { AdvisorError } from '../errors.js';
-import { errorAt, type Source } from '../sql/source.js';
-import { fileRef, listFolder, readText, type FileRef } from './text-file.js';
+import { list } from '../words.js';
+import { dbmate } from './layouts/dbmate.js';
+import { drizzle } from './layouts/drizzle.js';
+import { flyway } from './layouts/flyway.js';
+import { Folder } from './layouts/folder.js';
+import { golangMigrate } from './layouts/golang-migrate.js';
+import { goose } from './layouts/goose.js';
+import {
+  USE_A_COMMAND,
+  type Layout,
+  type LayoutId,
+  type LayoutOptions,
+  type Migration,
+} from './layouts/layout.js';
+import { nodePgMigrate } from './layouts/node-pg-migrate.js';
+import { plainSql } from './layouts/plain-sql.js';
+import { prisma } from './layouts/prisma.js';
+import { isInSupabaseFolder, supabase } from './layouts/supabase.js';
+import { NUMBERED_SQL } from './layouts/versions.js';
+import type { FileRef } from './text-file.js';
 
-export const MIGRATION_EXTENSIONS = ['.sql', '.js', '.mjs', '.cjs', '.ts', '.mts', '.cts'];
+const LAYOUTS: Readonly<Record<LayoutId, Layout>> = {
+  'node-pg-migrate': nodePgMigrate,
+  sql: plainSql,
+  'golang-migrate': golangMigrate,
+  dbmate,
+  goose,
+  flyway,
+  prisma,
+  drizzle,
+  supabase,
+};
 
 export interface Migrations {
   readonly folder: FileRef;
-  readonly files: readonly (FileRef & Source)[];
+  readonly layout: Layout;
+  /** In the order in which they apply. */
+  readonly list: readonly Migration[];
 }
 
-const USE_A_SCHEMA_FILE =
-  'only node-pg-migrate files can be applied; for another runner, give its result as schema.file';
-const FOREIGN_MARKER = /^[ \t]*--[ \t]*(migrate:(up|down)|\+(goose|migrate)[ \t]+(up|down))/im;
-
-/**
- * Lists a node-pg-migrate folder. Given another tool's layout, node-pg-migrate reports success after
- * running both halves of each migration, or none at all, so those are refused here.
- */
-export async function readMigrations(root: string, name: string): Promise<Migrations> {
-  const folder = fileRef(root, name);
-  const entries = await listFolder(folder);
-  const names = entries
-    .filter(({ name, isFolder }) => !isFolder && MIGRATION_EXTENSIONS.includes(extname(name).toLowerCase()))
-    .map(({ name }) => name)
-    .filter((name) => !/\.d\.[cm]?ts$/.test(name));
-  const refuse = (file: string, message: string) =>
-    new AdvisorError(message, { position: { file }, help: USE_A_SCHEMA_FILE });
-
-  const nested = entries.find(({ name, isFolder }) => isFolder && /^\d/.test(name));
-  if (nested) throw refuse(`${folder.file}/${nested.name}`, 'this migration is a folder');
-  if (names.length === 0) throw refuse(folder.file, 'there is no SQL, JS or TS migration in this folder');
-
-  const files = [];
-  for (const each of names) {
-    const ref = fileRef(root, `${folder.path}/${each}`);
-    if (!/^\d/.test(each)) {
-      throw refuse(ref.file, 'the name does not start with a number, so its place in the order is unknown');
-    }
-    if (/[._](up|down)\.sql$/i.test(each)) {
-      throw refuse(ref.file, 'the up and down halves are separate files');
-    }
-    const source = await readText(ref);
-    const marker = FOREIGN_MARKER.exec(source.text);
-    if (marker) {
-      throw errorAt(source, marker.index, "this marker is another migration tool's", USE_A_SCHEMA_FILE);
-    }
-    files.push({ ...ref, ...source });
+/** Reads a folder as its own runner would. Unless `layout` names one, the files must show which that is. */
+export async function readMigrations(
+  root: string,
+  name: string,
+  options: LayoutOptions & { readonly layout?: LayoutId } = {},
+): Promise<Migrations> {
+  const folder = await Folder.open(root, name);
+  const layout = options.layout ? LAYOUTS[options.layout] : await layoutOf(folder);
+  const list = await layout.read(folder, options);
+  if (list.length === 0) {
+    const message = `there is no ${options.layout ?? 'SQL, JS or TS'} migration in this folder`;
+    throw folder.errorIn('.', message, `name the folder that holds them, or ${USE_A_COMMAND}`);
   }
-  return { folder, files };
+  return { folder: folder.ref, layout, list };
+}
+
+/** The layout of a folder that holds migrations which can be applied. For any other folder, undefined. */
+export async function detectLayout(path: string): Promise<LayoutId | undefined> {
+  try {
+    // Flyway searches subfolders, so every parent of its folder would pass for one.
+    const isNamedSo = /migrat/i.test(basename(path));
+    const folder = await Folder.open(path, '.', isNamedSo ? undefined : 1);
+    const layout = await layoutOf(folder);
+    if (layout === flyway && !isNamedSo && folder.matching(/^[VB]\d[^/]*$/).length === 0) return undefined;
+    return (await layout.read(folder, { placeholders: false })).length > 0 ? layout.id : undefined;
+  } catch (error) {
+    if (error instanceof AdvisorError) return undefined;
+    throw error;
+  }
+}
+
+async function layoutOf(folder: Folder): Promise<Layout> {
+  const found = [];
+  for (const layout of Object.values(LAYOUTS)) {
+    const file = await layout.evidence(folder);
+    if (file !== undefined) found.push({ layout, file });
+  }
+  if (found.length > 1) {
+    const signs = list(found.map(({ layout, file }) => `${layout.id} (${file})`));
+    const help = 'say which it is with schema.layout, or move the other files out of the folder';
+    throw folder.errorIn('.', `the folder mixes layouts: ${signs}`, help);
+  }
+
+  const layout = found[0]?.layout ?? (isInSupabaseFolder(folder.ref.path) ? supabase : plainSql);
+  // These runners pass over numbered files, which some other runner may well apply.
+  const passesOver = layout === flyway || layout === prisma;
+  const [stray] = passesOver ? folder.matching(NUMBERED_SQL) : [];
+  if (stray) {
+    const help = `move it out of the folder, or set schema.layout to ${layout.id} to leave it out`;
+    throw folder.errorIn(stray, `the folder mixes layouts: ${layout.id} would pass over this file`, help);
+  }
+  return layout;
 }

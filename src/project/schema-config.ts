@@ -1,9 +1,45 @@
 import { z } from 'zod';
+import { LAYOUT_IDS } from './layouts/layout.js';
 
 const text = z.string().min(1);
+const scalar = z.union([z.string(), z.number(), z.boolean()]).transform(String);
 
 export const schemaConfig = z
-  .strictObject({ migrations: text.optional(), file: text.optional(), before: z.array(text).default([]) })
-  .refine(({ migrations, file }) => !migrations !== !file, 'expected either migrations or file');
+  .strictObject({
+    migrations: text.optional().describe('A folder of migrations. Its layout is detected.'),
+    file: text.optional().describe('One SQL file, written by hand or by pg_dump.'),
+    command: text
+      .optional()
+      .describe('A shell command that applies the schema to the database in DATABASE_URL.'),
+    database: z
+      .strictObject({
+        urlEnv: z
+          .string()
+          .regex(/^[A-Za-z_]\w*$/, 'expected the name of an environment variable, not its value')
+          .describe('The environment variable that holds its URL.'),
+      })
+      .optional()
+      .describe('A live database whose schema is copied. It is only read.'),
+    before: z.array(text).default([]).describe('SQL files that run first, such as one that creates roles.'),
+    layout: z.enum(LAYOUT_IDS).optional().describe('The layout of the migrations, where it is unclear.'),
+    placeholders: z
+      .union([z.record(z.string(), scalar), z.literal(false)], 'expected values by name, or false')
+      .optional()
+      .describe('Values for ${name} in Flyway and goose migrations. false leaves such text alone.'),
+    supabase: z
+      .boolean()
+      .optional()
+      .describe("Stand-ins for Supabase's roles and schemas. Default: on for supabase/migrations."),
+  })
+  .refine(
+    ({ migrations, file, command, database }) =>
+      [migrations, file, command, database].filter(Boolean).length === 1,
+    'expected exactly one of migrations, file, command and database',
+  )
+  .refine(({ migrations, layout }) => migrations !== undefined || layout === undefined, {
+    path: ['layout'],
+    error: 'expected only together with migrations',
+  })
+  .describe('How the schema is made.');
 
 export type SchemaConfig = z.infer<typeof schemaConfig>;

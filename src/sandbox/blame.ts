@@ -1,8 +1,14 @@
+import type { Layout } from '../project/layouts/layout.js';
 import { errorAt, offsetOfCodePoint, type Source } from '../sql/source.js';
 import { TimeoutError } from './database.js';
 import { PostgresError } from './protocol.js';
 
-const FIXES: readonly (readonly [RegExp, string])[] = [
+/** What to do about an error whose message matches. */
+export type Fix = readonly [RegExp, string];
+
+export const MIGRATION_HELP = 'correct the migration so that it applies to an empty database';
+
+const FIXES: readonly Fix[] = [
   [
     /extension "vector" is not available|vector\.control/,
     'install pgvector on this server, or leave out --server and --pg-bin to use the embedded engine',
@@ -14,16 +20,26 @@ const FIXES: readonly (readonly [RegExp, string])[] = [
     'run CREATE EXTENSION vector first, in a migration or in schema.before',
   ],
   [
-    /CONCURRENTLY cannot run inside a transaction/,
-    'move it to a JS or TS migration that calls pgm.noTransaction()',
+    /^(schema "(auth|extensions|storage)"|role "(anon|authenticated|service_role)") does not exist/,
+    'if this is a Supabase project, set schema.supabase to true; if not, create it in a file under schema.before',
   ],
+  [/^role ".*" does not exist/, 'create the role in a file under schema.before'],
 ];
+
+export function noTransactionFix({ noTransactionHelp }: Layout): Fix {
+  return [/cannot run inside a transaction/, noTransactionHelp];
+}
 
 /**
  * Turns a failure of the user's SQL into an error that points into their file. Anything else is
  * thrown as it is. `prefix` is what was sent ahead of the source's text; null, if the text was edited.
  */
-export function blame(source: Source, help: string, prefix: string | null = ''): (error: unknown) => never {
+export function blame(
+  source: Source,
+  help: string,
+  prefix: string | null = '',
+  fixes: readonly Fix[] = [],
+): (error: unknown) => never {
   return (error) => {
     if (error instanceof TimeoutError) throw errorAt(source, 0, error.message, error.help);
     if (!(error instanceof PostgresError)) throw error;
@@ -32,7 +48,7 @@ export function blame(source: Source, help: string, prefix: string | null = ''):
       prefix !== null && position
         ? offsetOfCodePoint(prefix + source.text, Number(position) - 1) - prefix.length
         : 0;
-    throw errorAt(source, Math.max(0, offset), causeOf(error), fixFor(error) ?? help);
+    throw errorAt(source, Math.max(0, offset), causeOf(error), fixFor(error, fixes) ?? help);
   };
 }
 
@@ -41,8 +57,11 @@ export function causeOf({ fields: { message, detail } }: PostgresError): string 
   return clipped(message) + (detail ? ` (${clipped(detail)})` : '');
 }
 
-export function fixFor({ fields: { message, hint } }: PostgresError): string | undefined {
-  return FIXES.find(([pattern]) => pattern.test(message))?.[1] ?? hint;
+export function fixFor(
+  { fields: { message, hint } }: PostgresError,
+  fixes: readonly Fix[] = [],
+): string | undefined {
+  return [...fixes, ...FIXES].find(([pattern]) => pattern.test(message))?.[1] ?? hint;
 }
 
 function clipped(text: string): string {

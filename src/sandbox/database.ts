@@ -3,11 +3,19 @@ import { PostgresError, type Connection, type Image, type Reply, type Request } 
 
 export type TextRow = (string | null)[];
 
-/** Shared by all the databases of one sandbox. */
-export interface Supervision {
+/** Where a sandbox runs, and within what limits. */
+export interface Host {
+  /** Others use the same server, and its roles outlast the run. */
+  readonly isShared: boolean;
+  readonly pgBin?: string;
   readonly timeoutMs: number;
+  /** Aborted when the sandbox closes. */
+  readonly closed: AbortSignal;
+}
+
+/** Shared by all the databases of one sandbox. */
+export interface Supervision extends Host {
   readonly open: Set<Connection>;
-  closed: boolean;
   postgresMs: number;
 }
 
@@ -68,6 +76,14 @@ export class Database {
     private readonly supervision: Supervision,
   ) {}
 
+  get name(): string {
+    return this.connection.name;
+  }
+
+  get host(): Host {
+    return this.supervision;
+  }
+
   get isOpen(): boolean {
     return this.supervision.open.has(this.connection);
   }
@@ -86,8 +102,8 @@ export class Database {
     return this.send({ ...request, raw: true }) as Promise<Reply<TextRow>>;
   }
 
-  copy(table: string, data: Uint8Array): Promise<void> {
-    return this.supervised(() => this.connection.copy(table, data));
+  copy(table: string, data: Uint8Array, options = '(FORMAT binary)'): Promise<void> {
+    return this.supervised(() => this.connection.copy(table, data, options));
   }
 
   /** Runs `work` in a transaction that is always rolled back. */
@@ -102,7 +118,7 @@ export class Database {
 
   /** Undoes whatever a user's script has left in the session. */
   async resetSession(): Promise<void> {
-    await this.send({ text: `RESET ROLE; RESET ALL; ${SESSION_SETUP}` });
+    await this.send({ text: `RESET SESSION AUTHORIZATION; RESET ROLE; RESET ALL; ${SESSION_SETUP}` });
   }
 
   /** Keeps the database as it stands, and goes on in a fresh session. */
@@ -124,7 +140,7 @@ export class Database {
       timer = setTimeout(() => reject(new TimeoutError(timeoutMs)), timeoutMs);
     });
     try {
-      if (this.supervision.closed) throw new Error('the sandbox is closed');
+      if (this.supervision.closed.aborted) throw new Error('the sandbox is closed');
       return await Promise.race([work(), timeout]);
     } catch (error) {
       if (error instanceof PostgresError) throw error;

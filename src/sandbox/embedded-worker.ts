@@ -16,7 +16,7 @@ export interface WorkerStart {
 
 export type Command =
   | { readonly kind: 'send'; readonly request: Request }
-  | { readonly kind: 'copy'; readonly table: string; readonly data: Uint8Array }
+  | { readonly kind: 'copy'; readonly table: string; readonly data: Uint8Array; readonly options: string }
   | { readonly kind: 'dump' };
 
 export type Outcome = { readonly result: unknown } | { readonly error: ErrorFields };
@@ -50,7 +50,7 @@ async function run(command: Command): Promise<unknown> {
       return perform(client, command.request);
     case 'copy':
       // COPY FROM STDIN hangs in PGlite.
-      await database.query(`COPY ${command.table} FROM '/dev/blob' (FORMAT binary)`, [], {
+      await database.query(`COPY ${command.table} FROM '/dev/blob' ${command.options}`, [], {
         blob: new Blob([command.data]),
       });
       return undefined;

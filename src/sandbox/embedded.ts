@@ -67,8 +67,9 @@ function connect(start: WorkerStart, onInitialised?: (dataDir: Blob) => void): C
   if (!start.dataDir) dump().then(onInitialised, () => undefined);
 
   return {
+    name: 'postgres',
     send: (request) => call({ kind: 'send', request }) as Promise<Reply>,
-    copy: (table, data) => call({ kind: 'copy', table, data }) as Promise<undefined>,
+    copy: (table, data, options) => call({ kind: 'copy', table, data, options }) as Promise<undefined>,
     capture: async () => imageOf({ ...start, dataDir: await dump() }),
     destroy: async () => {
       await worker.terminate();

@@ -4,18 +4,19 @@ import { runner, type MigrationBuilder } from 'node-pg-migrate';
 import { getActions } from 'node-pg-migrate/sqlMigration';
 import type pg from 'pg';
 import { AdvisorError, messageOf } from '../errors.js';
-import { MIGRATION_EXTENSIONS, type Migrations } from '../project/migrations.js';
+import type { Migration } from '../project/layouts/layout.js';
+import { MIGRATION_EXTENSIONS } from '../project/layouts/node-pg-migrate.js';
+import type { Migrations } from '../project/migrations.js';
 import { parseScript } from '../sql/parse.js';
 import { sliceSource, textOf, type Source } from '../sql/source.js';
-import { blame, causeOf, fixFor } from './blame.js';
+import { blame, causeOf, fixFor, MIGRATION_HELP, noTransactionFix } from './blame.js';
 import type { Database } from './database.js';
 import { PostgresError, type Reply } from './protocol.js';
+import type { Roles } from './roles.js';
 import { runStatement } from './script.js';
 
-type MigrationFile = Migrations['files'][number];
+type MigrationFile = Migration['file'];
 type Action = (pgm: MigrationBuilder, done?: () => void) => unknown;
-
-const HELP = 'correct the migration so that it applies to an empty database';
 
 /**
  * Applies migrations with node-pg-migrate's own runner, each in its own transaction.
@@ -24,8 +25,11 @@ const HELP = 'correct the migration so that it applies to an empty database';
 export async function migrate(
   database: Database,
   migrations: Migrations,
+  roles: Roles,
   afterEach: (file: Source) => Promise<void>,
 ): Promise<void> {
+  const files = migrations.list.map(({ file }) => file);
+  const fixes = [noTransactionFix(migrations.layout)];
   let current: MigrationFile | undefined;
   let applied: MigrationFile | undefined;
   let searchFrom = 0;
@@ -47,7 +51,7 @@ export async function migrate(
 
   const loader = async (paths: string[]) => {
     const units = [];
-    for (const file of migrations.files.filter(({ path }) => paths.includes(path))) {
+    for (const file of files.filter(({ path }) => paths.includes(path))) {
       units.push(await load(file));
     }
     return units;
@@ -62,7 +66,9 @@ export async function migrate(
     for (const statement of parseScript(whole).statements) {
       const own = locate(current, textOf(whole, statement), searchFrom);
       searchFrom = Math.max(searchFrom, current.text.indexOf(own.text, searchFrom) + 1);
-      reply = await runStatement(database, own, statement.node).catch(blame(own, HELP));
+      reply = await runStatement(database, own, statement.node, roles).catch(
+        blame(own, MIGRATION_HELP, '', fixes),
+      );
     }
     return reply ?? { rows: [], rowCount: 0 };
   };
@@ -71,7 +77,7 @@ export async function migrate(
     await runner({
       dbClient: { query } as unknown as pg.ClientBase,
       dir: migrations.folder.path,
-      ignorePattern: `(?!(${migrations.files.map(({ path }) => escapeRegExp(basename(path))).join('|')})$).*`,
+      ignorePattern: `(?!(${files.map(({ path }) => escapeRegExp(basename(path))).join('|')})$).*`,
       migrationLoaderStrategies: [{ extensions: MIGRATION_EXTENSIONS, loader }],
       direction: 'up',
       migrationsTable: 'pgmigrations',
@@ -110,7 +116,7 @@ function explain(thrown: unknown, { file, path }: MigrationFile): AdvisorError {
   const error = thrown instanceof Error && thrown.cause instanceof Error ? thrown.cause : thrown;
   if (error instanceof AdvisorError) return error;
   if (error instanceof PostgresError) {
-    return new AdvisorError(causeOf(error), { position: { file }, help: fixFor(error) ?? HELP });
+    return new AdvisorError(causeOf(error), { position: { file }, help: fixFor(error) ?? MIGRATION_HELP });
   }
 
   const line = new RegExp(`${escapeRegExp(basename(path))}:(\\d+)`).exec(
@@ -119,7 +125,7 @@ function explain(thrown: unknown, { file, path }: MigrationFile): AdvisorError {
   const [cause] = messageOf(error).split('\n');
   return new AdvisorError(`the migration failed: ${cause?.trim() ?? ''}`, {
     position: { file, line: line === undefined ? undefined : Number(line) },
-    help: HELP,
+    help: MIGRATION_HELP,
   });
 }
 

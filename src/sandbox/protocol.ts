@@ -45,9 +45,11 @@ export class PostgresError extends Error {
 
 /** What an engine provides: one connection to one database. */
 export interface Connection {
+  /** The name of the database. */
+  readonly name: string;
   send(request: Request): Promise<Reply>;
-  /** Loads bytes in COPY's binary format. */
-  copy(table: string, data: Uint8Array): Promise<void>;
+  /** Loads bytes with COPY. `options` is the SQL that follows the source. */
+  copy(table: string, data: Uint8Array, options: string): Promise<void>;
   /** Copies the database as it stands. The session may start anew. */
   capture(): Promise<Image>;
   /** Ends the connection and the database at once, even in the middle of a statement. */

@@ -24,15 +24,18 @@ export interface Sandbox {
 
 export async function openSandbox(options: SandboxOptions): Promise<Sandbox> {
   const engine = await startEngine(options);
+  const end = new AbortController();
   const supervision: Supervision = {
+    isShared: options.server !== undefined,
+    pgBin: options.pgBin,
     timeoutMs: options.timeoutMs,
     open: new Set(),
-    closed: false,
+    closed: end.signal,
     postgresMs: 0,
   };
   let closing: Promise<void> | undefined;
   const close = async () => {
-    supervision.closed = true;
+    end.abort();
     await Promise.allSettled([...supervision.open].map((connection) => connection.destroy()));
     await engine.stop();
   };

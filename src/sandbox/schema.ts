@@ -1,8 +1,10 @@
 import type { SchemaPlan } from '../project/schema-plan.js';
+import { applyFiles } from './apply-files.js';
 import { isDeclared, readCatalog, type Catalog } from './catalog.js';
 import type { Database } from './database.js';
 import { HistoryRecorder, type History, type IndexRecord } from './history.js';
-import { runScript } from './script.js';
+import { Roles } from './roles.js';
+import { STORED_SETTINGS, type StoredSetting } from './stored-settings.js';
 
 /** What the project's migrations leave behind. */
 export interface Schema {
@@ -18,38 +20,11 @@ export interface Schema {
   readonly storedSettings: readonly StoredSetting[];
 }
 
-interface StoredSetting {
-  readonly role: string | null;
-  readonly isLoginRole: boolean;
-  readonly name: string;
-  readonly value: string;
-}
-
-const STORED_SETTINGS = `
-  SELECT rolname AS role, coalesce(rolname = session_user, false) AS "isLoginRole",
-    lower(split_part(setting, '=', 1)) AS name, substr(setting, strpos(setting, '=') + 1) AS value
-  FROM pg_db_role_setting s LEFT JOIN pg_roles r ON r.oid = s.setrole, unnest(setconfig) AS setting
-  WHERE setdatabase IN (0, (SELECT oid FROM pg_database WHERE datname = current_database()))
-  ORDER BY setrole <> 0, setdatabase <> 0`;
-
 export async function applySchema(database: Database, plan: SchemaPlan): Promise<Schema> {
-  const history = new HistoryRecorder();
-  for (const source of plan.scripts) {
-    await runScript(database, source);
-    await database.resetSession();
-    await history.record(database, {
-      kind: /^-- PostgreSQL database dump/m.test(source.text) ? 'dump' : 'script',
-      source,
-    });
-  }
-  if (plan.migrations) {
-    // Merely importing node-pg-migrate makes a cache folder, so that waits until it is needed.
-    const { migrate } = await import('./migrate.js');
-    await migrate(database, plan.migrations, (source) =>
-      history.record(database, { kind: 'migration', source }),
-    );
-  }
+  const [history, roles] = [new HistoryRecorder(), new Roles()];
+  await applyFiles({ database, history, roles }, plan);
   await database.resetSession();
+  await roles.settle(database);
 
   const [extension] = await database.query<{ schema: string }>(
     `SELECT extnamespace::regnamespace::text AS schema FROM pg_extension WHERE extname = 'vector'`,

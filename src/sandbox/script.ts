@@ -1,68 +1,109 @@
 import type { Node } from 'libpg-query';
-import { at } from '../collections.js';
-import { parseScript, tokenize } from '../sql/parse.js';
-import { identifier } from '../sql/quote.js';
-import { applyEdits, errorAt, sliceSource, type Source } from '../sql/source.js';
-import { blame } from './blame.js';
+import type { Transaction } from '../project/layouts/layout.js';
+import { tokenize } from '../sql/parse.js';
+import { readPsql, type PsqlStatement } from '../sql/psql.js';
+import { rolesNamedIn } from '../sql/reach.js';
+import { errorAt, type Source } from '../sql/source.js';
+import { blame, type Fix } from './blame.js';
+import { confine } from './confine.js';
 import type { Database } from './database.js';
-import type { Reply } from './protocol.js';
+import { isDump, restorable } from './dump.js';
+import { PostgresError, type Reply } from './protocol.js';
+import { Roles } from './roles.js';
+import { needsTransaction } from './transactions.js';
 
-const SCRIPT_HELP = 'correct the statement so that it runs here';
-const OUTSIDE_THE_SANDBOX = /^(AlterSystem|Createdb|Dropdb|AlterDatabase|(Create|Drop)TableSpace)Stmt$/;
+export interface ScriptOptions {
+  readonly roles: Roles;
+  readonly transaction?: Transaction;
+  readonly help?: string;
+  readonly fixes?: readonly Fix[];
+  /** Statements for which something else stands in. */
+  readonly skips?: (node: Node) => boolean;
+}
 
-/** Runs a user's SQL file one statement at a time, as psql does, so that a failure has a line. */
+/** Runs a user's SQL file that is no part of the schema. */
 export async function runScript(database: Database, source: Source): Promise<void> {
-  for (const statement of parseScript(source).statements) {
-    const own = sliceSource(source, statement);
-    await runStatement(database, own, statement.node).catch(blame(own, SCRIPT_HELP));
+  const roles = new Roles();
+  await applyScript(database, source, { roles });
+  await roles.settle(database);
+}
+
+/** Runs SQL one statement at a time, as psql does, so that a failure has a line. */
+export async function applyScript(database: Database, file: Source, options: ScriptOptions): Promise<void> {
+  const {
+    roles,
+    transaction = 'never',
+    help = 'correct the statement so that it runs here',
+    fixes,
+  } = options;
+  const statements = statementsOf(file).filter(({ node }) => !options.skips?.(node));
+  const failure = (source: Source) => blame(source, help, '', fixes);
+  if (isDump(file)) await makeStandIns(database, statements, roles).catch(failure(file));
+
+  const wrapped = needsTransaction(
+    transaction,
+    statements.map(({ node }) => node),
+  );
+  if (wrapped) await database.query('BEGIN');
+  for (const { source, node, rows } of statements) {
+    const done =
+      rows === undefined ? runStatement(database, source, node, roles) : copyRows(database, source, rows);
+    await done.catch(failure(source));
   }
-  // Copied or measured with a transaction still open, the script's work would be lost.
+  // A deferred constraint fails only here.
+  if (wrapped) await database.query('COMMIT').catch(failure(file));
+  else await refuseOpenTransaction(database, file);
+}
+
+/** Runs one of the user's statements, and keeps its effect inside this database. */
+export async function runStatement(
+  database: Database,
+  source: Source,
+  node: Node,
+  roles = new Roles(),
+): Promise<Reply> {
+  if ('CopyStmt' in node && !node.CopyStmt.filename) {
+    const help = 'use INSERT, or load the rows as a file corpus';
+    throw errorAt(source, 0, 'COPY through the client cannot run here', help);
+  }
+  const text = confine(source, node, database, roles);
+  return database.send({ text }).catch((error: unknown) => {
+    // A position in rewritten text is none in the user's.
+    const isRewritten = error instanceof PostgresError && text !== source.text;
+    throw isRewritten ? new PostgresError({ ...error.fields, position: undefined }) : error;
+  });
+}
+
+function statementsOf(file: Source): readonly PsqlStatement[] {
+  const { statements, connects } = readPsql(file);
+  if (isDump(file)) return restorable(statements);
+  // The sandbox takes the place of the database that the file makes and connects to.
+  return statements.filter(({ node }) => !(connects && ('CreatedbStmt' in node || 'DropdbStmt' in node)));
+}
+
+/** A dump names owners and grantees, and creates none of them. */
+async function makeStandIns(database: Database, statements: readonly PsqlStatement[], roles: Roles) {
+  const names = new Set(statements.flatMap(({ node }) => rolesNamedIn(node)));
+  for (const name of names) await database.query(roles.standIn(name));
+}
+
+function copyRows(database: Database, source: Source, rows: string): Promise<void> {
+  const stdin = tokenize(source).tokens.findLast(({ keyword }) => keyword === 'STDIN');
+  const table = source.text.slice('COPY'.length, stdin?.start).replace(/FROM\s*$/i, '');
+  return database.copy(table, Buffer.from(rows), source.text.slice(stdin?.end));
+}
+
+/** Copied or measured with a transaction still open, the script's work would be lost. */
+async function refuseOpenTransaction(database: Database, file: Source): Promise<void> {
   const [state] = await database.query<{ open: boolean }>(
     'SELECT pg_current_xact_id_if_assigned() IS NOT NULL AS open',
   );
   if (state?.open) {
     throw errorAt(
-      source,
-      source.text.trimEnd().length,
+      file,
+      file.text.trimEnd().length,
       'the file ends inside a transaction',
       'end it with COMMIT',
     );
   }
-}
-
-/** Runs one of the user's statements, and keeps its effect inside this database. */
-export async function runStatement(database: Database, source: Source, node: Node): Promise<Reply> {
-  if (reachesOutside(node)) {
-    const help = 'advisor writes only to databases that it made, so leave this statement out';
-    throw errorAt(source, 0, 'this statement reaches outside its own database', help);
-  }
-  if ('CopyStmt' in node && !node.CopyStmt.filename) {
-    throw errorAt(
-      source,
-      0,
-      'COPY through the client cannot run here',
-      'use INSERT, or load the rows as a file corpus',
-    );
-  }
-  const storesSetting = 'AlterDatabaseSetStmt' in node || 'AlterRoleSetStmt' in node;
-  return database.send({ text: storesSetting ? await confinedSetting(database, source) : source.text });
-}
-
-function reachesOutside(node: Node): boolean {
-  if ('RenameStmt' in node) {
-    return ['OBJECT_DATABASE', 'OBJECT_ROLE'].includes(node.RenameStmt.renameType ?? '');
-  }
-  if ('AlterOwnerStmt' in node) return node.AlterOwnerStmt.objectType === 'OBJECT_DATABASE';
-  if ('GrantStmt' in node) return node.GrantStmt.objtype === 'OBJECT_DATABASE';
-  return Object.keys(node).some((kind) => OUTSIDE_THE_SANDBOX.test(kind));
-}
-
-/** Points ALTER DATABASE ... SET and ALTER ROLE ... SET at this database, whichever one they name. */
-async function confinedSetting(database: Database, source: Source): Promise<string> {
-  const { name } = at(await database.query<{ name: string }>('SELECT current_database() AS name'), 0);
-  const { tokens } = tokenize(source);
-  const [object, target] = [at(tokens, 1), at(tokens, 2)];
-  if (object.keyword === 'DATABASE') return applyEdits(source.text, [{ ...target, text: identifier(name) }]);
-  const end = tokens[3]?.keyword === 'IN' ? at(tokens, 5).end : target.end;
-  return applyEdits(source.text, [{ start: target.end, end, text: ` IN DATABASE ${identifier(name)}` }]);
 }

@@ -60,11 +60,12 @@ export async function connectServer(address: pg.ClientConfig): Promise<Engine> {
       const database = await create(template);
       let client = await open({ ...address, database });
       return {
+        name: database,
         send: (request) => perform(client, request).catch(rethrow),
-        copy: (table, data) =>
+        copy: (table, data, options) =>
           pipeline(
             Readable.from([data]),
-            client.query(copyFrom(`COPY ${table} FROM STDIN (FORMAT binary)`)),
+            client.query(copyFrom(`COPY ${table} FROM STDIN ${options}`)),
           ).catch(rethrow),
         capture: async () => {
           // A database cannot be copied while anyone is connected to it.

@@ -52,7 +52,7 @@ describe('a wrong config names its line, the cause and the fix', () => {
     [`${HEAD}corpora:\n  a: { kind: realistic, rows: 1e9 }`, 7, '1000000', 'docs/config.md'],
     [`${HEAD}bars:\n  recall: 90`, 7, 'bars.recall: expected number to be <=1', 'docs/config.md'],
     [`${HEAD}    params:\n      1: vectr`, 7, 'expected vector', 'docs/config.md'],
-    [HEAD.replace('file: schema.sql', 'before: []'), 1, 'either migrations or file', 'docs/config.md'],
+    [HEAD.replace('file: schema.sql', 'before: []'), 1, 'exactly one of migrations', 'docs/config.md'],
     ['', 1, 'schema is missing', 'add it'],
     [`${HEAD}  recall: {}`, 6, 'unique', 'correct the YAML'],
     [`${HEAD}\tbars: 1`, 6, 'Tabs', 'correct the YAML'],
@@ -72,28 +72,4 @@ test.each([
   ['too large', { 'recall.sql': Buffer.alloc(17 * 2 ** 20, ' ') }, 'recall.sql', 'limit of 16 MB'],
 ])('a file that is %s is refused', async (_, files, file, cause) => {
   expect(await failureOf(load(files))).toMatchObject({ file, message: containing(cause) });
-});
-
-describe("another tool's migrations are refused, since node-pg-migrate would misapply them in silence", () => {
-  test.each([
-    ['migrations/1_a.up.sql', 'CREATE TABLE t ();', 'separate files'],
-    [
-      'migrations/1_a.sql',
-      '-- migrate:up\nCREATE TABLE t ();\n-- migrate:down\nDROP TABLE t;',
-      "another migration tool's",
-    ],
-    ['migrations/1_a.sql', '-- +goose Up\nCREATE TABLE t ();', "another migration tool's"],
-    ['migrations/20260101_init/migration.sql', 'CREATE TABLE t ();', 'is a folder'],
-    ['migrations/V1__a.sql', 'CREATE TABLE t ();', 'does not start with a number'],
-    ['migrations/README.md', 'Nothing yet.', 'no SQL, JS or TS migration'],
-  ])('%s', async (name, text, cause) => {
-    const files = {
-      'advisor.yaml': HEAD.replace('file: schema.sql', 'migrations: migrations'),
-      [name]: text,
-    };
-    expect(await failureOf(load(files))).toMatchObject({
-      file: containing('migrations'),
-      message: containing(cause),
-    });
-  });
 });

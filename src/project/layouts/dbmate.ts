@@ -1,0 +1,20 @@
+import type { Layout } from './layout.js';
+import { upSections } from './markers.js';
+import { NUMBERED_SQL } from './versions.js';
+
+const MARKER = /^--[ \t]*migrate:(up|down)\b/im;
+
+export const dbmate: Layout = {
+  id: 'dbmate',
+  noTransactionHelp: 'put it alone under -- migrate:up transaction:false',
+  evidence: (folder) => folder.findText(folder.matching(NUMBERED_SQL), MARKER),
+  // dbmate sorts by name, not by number.
+  read: async (folder) =>
+    (await folder.readAll(folder.matching(NUMBERED_SQL))).map((file) => ({
+      file,
+      up: upSections(file, MARKER, '-- migrate:up').map((sql) => ({
+        sql,
+        transaction: /^.*\stransaction:false\b/i.test(sql.text) ? 'implicit' : 'always',
+      })),
+    })),
+};

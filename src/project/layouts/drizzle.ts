@@ -1,0 +1,49 @@
+import { z } from 'zod';
+import type { Folder } from './folder.js';
+import type { Layout } from './layout.js';
+import { replaceIn } from './markers.js';
+
+/** One folder for each migration, as Prisma and Drizzle 1 keep them. */
+export const MIGRATION_SQL = /^[^/]+\/migration\.sql$/i;
+
+const JOURNAL = 'meta/_journal.json';
+const journal = z.object({ entries: z.array(z.object({ tag: z.string() })) });
+
+export const drizzle = {
+  id: 'drizzle',
+  noTransactionHelp: 'Drizzle runs every migration in a transaction, so take it out of this one',
+  evidence: (folder) =>
+    folder.names.find(
+      (name) =>
+        name === JOURNAL ||
+        (MIGRATION_SQL.test(name) && folder.names.includes(name.replace(/[^/]+$/, 'snapshot.json'))),
+    ),
+  async read(folder) {
+    const names = folder.names.includes(JOURNAL) ? await readJournal(folder) : folder.matching(MIGRATION_SQL);
+    return (await folder.readAll(names)).map((file) => ({
+      file,
+      // Before a breakpoint, a statement needs no semicolon.
+      up: [{ sql: replaceIn(file, /--> statement-breakpoint/g, () => '\n;'), transaction: 'always' }],
+    }));
+  },
+} satisfies Layout;
+
+/** Drizzle applies what the journal lists, in the order listed, whatever else is in the folder. */
+async function readJournal(folder: Folder): Promise<string[]> {
+  const { text } = await folder.read(JOURNAL);
+  let names;
+  try {
+    names = journal.parse(JSON.parse(text)).entries.map(({ tag }) => `${tag}.sql`);
+  } catch {
+    throw folder.errorIn(JOURNAL, 'this is not a Drizzle journal', 'look for a merge conflict in it');
+  }
+  const missing = names.find((name) => !folder.names.includes(name));
+  if (missing) {
+    throw folder.errorIn(
+      JOURNAL,
+      `it lists ${missing}, which is not there`,
+      'restore the file, or remove its entry',
+    );
+  }
+  return names;
+}

@@ -1,0 +1,72 @@
+import { AdvisorError } from '../../errors.js';
+import type { Source } from '../../sql/source.js';
+import { fileRef, listFolder, readText, type FileRef } from '../text-file.js';
+import type { Migration, Transaction } from './layout.js';
+
+const MAX_DEPTH = 3;
+const NEVER_MIGRATIONS = ['node_modules', '__pycache__'];
+
+/** A folder that may hold migrations. Each file is read at most once. */
+export class Folder {
+  private readonly texts = new Map<string, Promise<FileRef & Source>>();
+
+  private constructor(
+    private readonly root: string,
+    readonly ref: FileRef,
+    /** Its files and those of its subfolders, as `sub/name`, by name. */
+    readonly names: readonly string[],
+  ) {}
+
+  static async open(root: string, name: string, depth = MAX_DEPTH): Promise<Folder> {
+    const ref = fileRef(root, name);
+    return new Folder(root, ref, await namesUnder(root, ref, depth));
+  }
+
+  matching(pattern: RegExp): string[] {
+    return this.names.filter((name) => pattern.test(name));
+  }
+
+  read(name: string): Promise<FileRef & Source> {
+    const ref = this.refOf(name);
+    const text = this.texts.get(name) ?? readText(ref).then((source) => ({ ...ref, ...source }));
+    this.texts.set(name, text);
+    return text;
+  }
+
+  async readAll(names: readonly string[]): Promise<(FileRef & Source)[]> {
+    const files = [];
+    for (const name of names) files.push(await this.read(name));
+    return files;
+  }
+
+  /** Migrations whose whole file is the up half. */
+  async readWhole(names: readonly string[], transaction: Transaction): Promise<Migration[]> {
+    return (await this.readAll(names)).map((file) => ({ file, up: [{ sql: file, transaction }] }));
+  }
+
+  /** The first of these files whose text matches. */
+  async findText(names: readonly string[], pattern: RegExp): Promise<string | undefined> {
+    for (const name of names) if (pattern.test((await this.read(name)).text)) return name;
+    return undefined;
+  }
+
+  errorIn(name: string, message: string, help: string): AdvisorError {
+    return new AdvisorError(message, { position: { file: this.refOf(name).file }, help });
+  }
+
+  private refOf(name: string): FileRef {
+    return fileRef(this.root, `${this.ref.path}/${name}`);
+  }
+}
+
+async function namesUnder(root: string, folder: FileRef, depth: number): Promise<string[]> {
+  const names = [];
+  for (const { name, isFolder } of await listFolder(folder)) {
+    if (!isFolder) names.push(name);
+    else if (depth > 0 && !NEVER_MIGRATIONS.includes(name)) {
+      const inner = await namesUnder(root, fileRef(root, `${folder.path}/${name}`), depth - 1);
+      names.push(...inner.map((each) => `${name}/${each}`));
+    }
+  }
+  return names;
+}

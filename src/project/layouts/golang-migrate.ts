@@ -1,0 +1,18 @@
+import type { Layout } from './layout.js';
+import { inVersionOrder, NUMBERED_SQL } from './versions.js';
+
+const UP = /^\d+(_[^/]*)?\.up\.sql$/i;
+
+export const golangMigrate: Layout = {
+  id: 'golang-migrate',
+  noTransactionHelp: 'give it a file of its own; with x-multi-statement, set schema.layout to sql',
+  evidence: (folder) => folder.matching(UP)[0],
+  async read(folder) {
+    const stray = folder.matching(NUMBERED_SQL).find((name) => !UP.test(name) && !/\.down\.sql$/i.test(name));
+    if (stray) {
+      const help = 'name it VERSION_TITLE.up.sql, or set schema.layout to sql to apply both kinds of file';
+      throw folder.errorIn(stray, 'golang-migrate would pass over this file', help);
+    }
+    return folder.readWhole(inVersionOrder(folder, folder.matching(UP)), 'implicit');
+  },
+};

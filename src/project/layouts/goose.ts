@@ -1,0 +1,44 @@
+import type { Source } from '../../sql/source.js';
+import { USE_A_COMMAND, type Layout, type LayoutOptions } from './layout.js';
+import { missingPlaceholder, replaceIn, upSections } from './markers.js';
+import { inVersionOrder, NUMBERED_SQL } from './versions.js';
+
+const MARKER = /^--[ \t]*\+goose[ \t]+(up|down)\b/im;
+const NO_TRANSACTION = /^--[ \t]*\+goose[ \t]+NO TRANSACTION/im;
+const STATEMENT_END = /^--[ \t]*\+goose[ \t]+StatementEnd.*/gim;
+const ENVSUB = /^--[ \t]*\+goose[ \t]+ENVSUB[ \t]+(ON|OFF)/gim;
+const VARIABLE = /\$\{(\w+)(?::?-([^}]*)|:?\?[^}]*)?\}|\$([A-Z_]\w*)/gi;
+const GO_MIGRATION = /^\d+_[^/]*(?<!_test)\.go$/;
+
+export const goose: Layout = {
+  id: 'goose',
+  noTransactionHelp: 'put -- +goose NO TRANSACTION at the top of the file',
+  evidence: async (folder) =>
+    (await folder.findText(folder.matching(NUMBERED_SQL), MARKER)) ??
+    folder.findText(folder.matching(GO_MIGRATION), /goose\.Add/),
+  async read(folder, options) {
+    const [code] = folder.matching(GO_MIGRATION);
+    if (code) throw folder.errorIn(code, 'this migration is written in Go', USE_A_COMMAND);
+
+    const files = await folder.readAll(inVersionOrder(folder, folder.matching(NUMBERED_SQL)));
+    return files.map((file) => ({
+      file,
+      up: upSections(substitute(file, options), MARKER, '-- +goose Up').map((section) => ({
+        // Between StatementBegin and StatementEnd, a statement needs no semicolon.
+        sql: replaceIn(section, STATEMENT_END, () => ';'),
+        transaction: NO_TRANSACTION.test(file.text) ? 'never' : 'always',
+      })),
+    }));
+  },
+};
+
+/** Fills in the variables between ENVSUB ON and ENVSUB OFF. */
+function substitute(file: Source, { placeholders = {} }: LayoutOptions): Source {
+  if (!placeholders) return file;
+  const switches = [...file.text.matchAll(ENVSUB)];
+  return replaceIn(file, VARIABLE, ({ 0: written, 1: braced, 2: fallback, 3: bare, index }) => {
+    if (switches.findLast((each) => each.index < index)?.[1]?.toUpperCase() !== 'ON') return written;
+    const name = braced ?? bare ?? '';
+    return placeholders[name] ?? process.env[name] ?? fallback ?? missingPlaceholder(file, index, name);
+  });
+}

@@ -1,0 +1,36 @@
+import { USE_A_COMMAND, type Layout } from './layout.js';
+import { refuseUnnumbered } from './plain-sql.js';
+import { NUMBERED_SQL } from './versions.js';
+
+export const MIGRATION_EXTENSIONS = ['.sql', '.js', '.mjs', '.cjs', '.ts', '.mts', '.cts'];
+
+const MARKER = /^[ \t]*--[ \t-]*up[ \t]+migration/im;
+const CODE = /^[^/]+(?<!\.d)\.[cm]?[jt]s$/i;
+const OTHER_RUNNERS =
+  /\bknex\s*[.):]|\bqueryInterface\b|\bMigrationInterface\b|['"](kysely|@mikro-orm\/migrations)['"]|\bexports\._meta\b/;
+
+export const nodePgMigrate: Layout = {
+  id: 'node-pg-migrate',
+  noTransactionHelp: 'move it to a JS or TS migration that calls pgm.noTransaction()',
+  evidence: async (folder) =>
+    (await folder.findText(folder.matching(NUMBERED_SQL), MARKER)) ??
+    folder.findText(
+      folder.matching(CODE).filter((name) => /^\d/.test(name)),
+      /\bup\b/,
+    ),
+  // The runner sorts the files itself, by their numbers.
+  async read(folder) {
+    const foreign = await folder.findText(folder.matching(CODE), OTHER_RUNNERS);
+    if (foreign) throw folder.errorIn(foreign, 'this migration is not for node-pg-migrate', USE_A_COMMAND);
+
+    const names = [...folder.matching(/^[^/]+\.sql$/i), ...folder.matching(CODE)];
+    refuseUnnumbered(folder, names);
+    const half = names.find((name) => /\.(up|down)\.sql$/i.test(name));
+    if (half) {
+      throw folder.errorIn(half, 'by default, node-pg-migrate would apply both halves', USE_A_COMMAND);
+    }
+
+    names.sort((a, b) => a.localeCompare(b, 'en', { numeric: true }));
+    return (await folder.readAll(names)).map((file) => ({ file, up: [] }));
+  },
+};

@@ -1,0 +1,15 @@
+import { drizzle, MIGRATION_SQL } from './drizzle.js';
+import type { Layout } from './layout.js';
+
+const LOCK = 'migration_lock.toml';
+
+export const prisma: Layout = {
+  id: 'prisma',
+  noTransactionHelp: 'give it a migration of its own, without BEGIN',
+  evidence(folder) {
+    if (folder.names.includes(LOCK)) return LOCK;
+    return drizzle.evidence(folder) ? undefined : folder.matching(MIGRATION_SQL)[0];
+  },
+  // Prisma has sent a file as one query, and in later versions splits it. What either accepts applies.
+  read: (folder) => folder.readWhole(folder.matching(MIGRATION_SQL), 'if-possible'),
+};

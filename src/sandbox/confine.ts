@@ -1,0 +1,57 @@
+import type { Node } from 'libpg-query';
+import { at } from '../collections.js';
+import { tokenize } from '../sql/parse.js';
+import { identifier } from '../sql/quote.js';
+import { labelsSharedObject, reachesOutside } from '../sql/reach.js';
+import { applyEdits, type Source } from '../sql/source.js';
+import type { Database } from './database.js';
+import { confineBlock } from './do-block.js';
+import { block, NOTHING, raise } from './plpgsql.js';
+import { confineRoles } from './role-statements.js';
+import type { Roles } from './roles.js';
+
+const REFUSAL = block(
+  raise(
+    'this statement reaches outside its own database',
+    'advisor writes only to databases that it made, so leave this statement out',
+  ),
+);
+
+/** The SQL to run for one of the user's statements, so that its effect stays inside the sandbox. */
+export function confine(source: Source, node: Node, database: Database, roles: Roles): string {
+  const { name, host } = database;
+  if ('CreatedbStmt' in node && node.CreatedbStmt.dbname === name) return NOTHING;
+  if (reachesOutside(node)) return REFUSAL;
+  if (labelsSharedObject(node)) return NOTHING;
+  if ('DoStmt' in node) {
+    const confineInner = (inner: Source, innerNode: Node) => confine(inner, innerNode, database, roles);
+    return confineBlock(source, node.DoStmt, confineInner, host.isShared);
+  }
+  if ('AlterRoleSetStmt' in node) return inDatabase(source, name);
+  if (namesDatabase(node)) return withDatabase(source, name);
+  return confineRoles(source, node, roles, host.isShared) ?? source.text;
+}
+
+function namesDatabase(node: Node): boolean {
+  if ('GrantStmt' in node) return node.GrantStmt.objtype === 'OBJECT_DATABASE';
+  if ('AlterOwnerStmt' in node) return node.AlterOwnerStmt.objectType === 'OBJECT_DATABASE';
+  return 'AlterDatabaseSetStmt' in node;
+}
+
+/** Replaces the names that follow DATABASE. */
+function withDatabase(source: Source, name: string): string {
+  const { tokens } = tokenize(source);
+  const first = tokens.findIndex(({ keyword }) => keyword === 'DATABASE') + 1;
+  let last = first;
+  while (tokens[last + 1]?.text === ',') last += 2;
+  const { start } = at(tokens, first);
+  return applyEdits(source.text, [{ start, end: at(tokens, last).end, text: identifier(name) }]);
+}
+
+/** Makes an ALTER ROLE ... SET hold in this database alone. */
+function inDatabase(source: Source, name: string): string {
+  const { tokens } = tokenize(source);
+  if (tokens[3]?.keyword === 'IN') return withDatabase(source, name);
+  const { end } = at(tokens, 2);
+  return applyEdits(source.text, [{ start: end, end, text: ` IN DATABASE ${identifier(name)}` }]);
+}

@@ -1,0 +1,19 @@
+import type { Node } from 'libpg-query';
+import type { Transaction } from '../project/layouts/layout.js';
+
+/** Whether a runner with this rule would open a transaction for these statements. */
+export function needsTransaction(rule: Transaction, nodes: readonly Node[]): boolean {
+  if (rule === 'implicit') return nodes.length > 1;
+  return rule === 'always' || (rule === 'if-possible' && !nodes.some(forbidsTransaction));
+}
+
+function forbidsTransaction(node: Node): boolean {
+  if ('IndexStmt' in node) return node.IndexStmt.concurrent === true;
+  if ('DropStmt' in node) return node.DropStmt.concurrent === true;
+  if ('AlterTableStmt' in node) return JSON.stringify(node).includes('"concurrent":true');
+  if ('DoStmt' in node) return /\b(COMMIT|ROLLBACK)\s*;/i.test(JSON.stringify(node));
+  // A new value of an enum cannot be used in the transaction that added it.
+  return ['ReindexStmt', 'VacuumStmt', 'CallStmt', 'AlterEnumStmt', 'TransactionStmt'].some(
+    (kind) => kind in node,
+  );
+}

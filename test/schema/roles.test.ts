@@ -1,0 +1,94 @@
+import { afterAll, beforeAll, describe, expect, test } from 'vitest';
+import { server } from '../support/engines.js';
+import { containing, failureOf } from '../support/project.js';
+import { connect, placeOf, withSchema } from '../support/schema.js';
+
+const apply = (sql, inspect) =>
+  withSchema(
+    { server },
+    { file: 'schema.sql' },
+    { 'schema.sql': `CREATE EXTENSION vector;\n${sql}` },
+    inspect,
+  );
+
+describe.skipIf(!server)('roles on a shared server (server)', () => {
+  let admin;
+  const stateOf = async (name) =>
+    (
+      await admin.query(
+        `SELECT rolcanlogin, rolpassword, rolbypassrls, shobj_description(oid, 'pg_authid') AS comment,
+           ARRAY(SELECT roleid::regrole::text FROM pg_auth_members WHERE member = r.oid ORDER BY 1) AS groups,
+           ARRAY(SELECT setconfig::text FROM pg_db_role_setting WHERE setrole = r.oid) AS settings,
+           ARRAY(SELECT datname::text FROM pg_database WHERE datdba = r.oid) AS databases
+         FROM pg_authid r WHERE rolname = $1`,
+        [name],
+      )
+    ).rows[0];
+
+  beforeAll(async () => {
+    admin = await connect(server);
+    await admin.query("CREATE USER resident PASSWORD 'kept'");
+    await admin.query('CREATE DATABASE residence OWNER resident');
+  });
+  afterAll(async () => {
+    await admin.query('DROP DATABASE residence');
+    await admin.end();
+  });
+
+  test('can be made again and side by side, and never log in', async () => {
+    const sql = `BEGIN;
+      DROP ROLE IF EXISTS readers;
+      CREATE ROLE readers;
+      CREATE USER "Web app" PASSWORD 'secret' IN ROLE readers;
+      DO $$ BEGIN CREATE ROLE jobs LOGIN; EXECUTE 'CREATE USER quoted'; EXECUTE format('CREATE ROLE %I', 'built'); END $$;
+      ALTER ROLE jobs BYPASSRLS PASSWORD 'secret';
+      GRANT readers TO jobs, CURRENT_USER;
+      GRANT CONNECT ON DATABASE production, staging TO readers;
+      SELECT pg_sleep(0.2);
+      COMMIT;`;
+    await apply(sql.replace('BYPASSRLS', ''));
+    await apply(sql);
+    await Promise.all([apply(sql), apply(sql)]);
+    const member = { rolcanlogin: false, rolpassword: null, groups: ['readers'] };
+    expect(await stateOf('Web app')).toMatchObject({ ...member, rolbypassrls: false });
+    expect(await stateOf('jobs')).toMatchObject({ ...member, rolbypassrls: true });
+    expect(await stateOf('quoted')).toMatchObject({ rolcanlogin: false });
+  });
+
+  test('can be made for the first time by two runs at once', async () => {
+    const sql = 'BEGIN; CREATE ROLE racers; CREATE USER racer IN ROLE racers; SELECT pg_sleep(0.5); COMMIT;';
+    await Promise.all([apply(sql), apply(sql)]);
+    expect(await stateOf('racer')).toMatchObject({ groups: ['racers'] });
+  });
+
+  test('one that was there before stays as it was', async () => {
+    const before = await stateOf('resident');
+    await apply(`DROP ROLE resident;
+      CREATE ROLE resident NOLOGIN PASSWORD 'other';
+      ALTER USER resident PASSWORD 'other';
+      COMMENT ON ROLE resident IS 'other';
+      ALTER DATABASE postgres OWNER TO resident;
+      DO $$ BEGIN IF true THEN ALTER ROLE resident PASSWORD 'other'; ALTER ROLE resident SET work_mem = 999; END IF; END $$;`);
+    expect(await stateOf('resident')).toEqual(before);
+  });
+
+  test.each([
+    ['ALTER ROLE resident BYPASSRLS', 'advisor did not make it'],
+    ['GRANT pg_read_all_data TO resident', 'advisor did not make'],
+    ['REASSIGN OWNED BY resident TO CURRENT_USER', 'outside the sandbox'],
+    ["DO $$ BEGIN EXECUTE format('ALTER ROLE %I PASSWORD NULL', 'resident'); END $$", 'only at run time'],
+  ])('%s is refused', async (sql, cause) => {
+    const before = await stateOf('resident');
+    const failure = await failureOf(apply(sql));
+    expect(failure).toMatchObject({ message: containing(cause), help: containing('--pg-bin') });
+    expect(placeOf(failure)).toBe('schema.sql:2:1');
+    expect(await stateOf('resident')).toEqual(before);
+  });
+
+  test('one that another run is measuring with is not changed under it', () =>
+    apply('CREATE ROLE busy; CREATE TABLE t (); GRANT SELECT ON t TO busy;', async () => {
+      expect(await failureOf(apply('CREATE ROLE busy BYPASSRLS'))).toMatchObject({
+        message: containing('another database is using it'),
+      });
+    }));
+});

@@ -1,0 +1,40 @@
+import pg from 'pg';
+import { AdvisorError } from '../../src/errors.js';
+import { schemaConfig } from '../../src/project/schema-config.js';
+import { readSchemaPlan } from '../../src/project/schema-plan.js';
+import { openSandbox } from '../../src/sandbox/sandbox.js';
+import { applySchema } from '../../src/sandbox/schema.js';
+import { server } from './engines.js';
+import { inFolder } from './project.js';
+
+/** For what is the same on both engines. A server is much the faster. */
+export const anyEngine = server ? { server } : {};
+
+const configError = (path, message, help) =>
+  new AdvisorError(message, { help, position: { file: path.join('.') } });
+
+export const planIn = (root, config) => readSchemaPlan(root, schemaConfig.parse(config), configError);
+
+/** Applies a schema, and gives `inspect` the result. `column` runs SQL and returns its values. */
+export function withSchema(engine, config, files, inspect = () => undefined) {
+  return inFolder(files, async (root) => {
+    const plan = await planIn(root, config);
+    const sandbox = await openSandbox({ timeoutMs: 60_000, ...engine });
+    try {
+      const database = await sandbox.empty.open();
+      const schema = await applySchema(database, plan);
+      const column = async (text) => (await database.queryText({ text })).rows.flat();
+      return await inspect({ plan, schema, database, column, root });
+    } finally {
+      await sandbox.close();
+    }
+  });
+}
+
+export const placeOf = ({ file, line, column }) => [file, line, column].filter(Boolean).join(':');
+
+export async function connect(address) {
+  const client = new pg.Client(address);
+  await client.connect();
+  return client;
+}
