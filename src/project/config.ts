@@ -14,65 +14,117 @@ const scalar = z
   .union([z.string(), z.number(), z.boolean()], 'expected a word or a number')
   .transform(String);
 
+const scope = text.describe('A column, or an SQL expression over the row. Its value varies by probe.');
+const type = text
+  .optional()
+  .describe("The type that the application's driver sends. Default: as Postgres infers it.");
+
 const parameter = z.union(
   [
-    z.literal('vector'),
-    z.strictObject({ scope: text, type: text.optional() }),
-    z.strictObject({ value: z.json(), type: text.optional() }),
+    z.literal('vector').describe('The query vector.'),
+    z.strictObject({ scope, type }),
+    z.strictObject({ value: z.json().describe('A fixed value. A list becomes an array.'), type }),
   ],
   'expected vector, { scope: COLUMN } or { value: VALUE }',
 );
 
-const setting = z.union([scalar, z.strictObject({ scope: text })], 'expected a value or { scope: COLUMN }');
+const setting = z.union([scalar, z.strictObject({ scope })], 'expected a value or { scope: COLUMN }');
 
 const query = z.strictObject({
-  sql: text,
-  params: z.record(z.string(), parameter).default({}),
-  role: text.optional(),
-  settings: z.record(z.string(), setting).default({}),
-  prepared: z.boolean().default(false),
-  fallback: text.optional(),
+  sql: text.describe('A .sql file, or FILE#NAME for one statement in any source file.'),
+  params: z
+    .record(z.string(), parameter)
+    .default({})
+    .describe(
+      "Where each parameter's value comes from, by name or by position from 1. Inferred where left out.",
+    ),
+  role: text.optional().describe('The role to run as. Without it, row-level security is bypassed.'),
+  settings: z
+    .record(z.string(), setting)
+    .default({})
+    .describe('What the application sets in the same transaction.'),
+  prepared: z
+    .boolean()
+    .default(false)
+    .describe('Whether the application prepares it, so that the generic plan counts too.'),
+  fallback: text
+    .optional()
+    .describe("The application's second pass after a short result: exact, or a statement as in sql."),
 });
 
 const corpus = z.discriminatedUnion(
   'kind',
   [
     z.strictObject({
-      kind: z.literal('adversarial'),
-      inScope: rows.min(1).default(2000),
-      decoys: rows.min(0).default(2000),
-      shape: z.enum(['cone', 'plane']).default('cone'),
+      kind: z
+        .literal('adversarial')
+        .describe('The worst case: rows outside the scope are all nearer than those in it.'),
+      inScope: rows.min(1).default(2000).describe('Rows that meet the filters.'),
+      decoys: rows.min(0).default(2000).describe('Nearer rows that the filters rule out.'),
+      shape: z
+        .enum(['cone', 'plane'])
+        .default('cone')
+        .describe('plane is the classic reproduction. cone keeps the graph whole.'),
     }),
     z.strictObject({
-      kind: z.literal('realistic'),
-      rows: rows.min(1).default(8000),
-      scopes: rows.min(1).default(40),
+      kind: z.literal('realistic').describe('Clustered vectors, in scopes whose sizes have a long tail.'),
+      rows: rows.min(1).default(8000).describe('Rows in all.'),
+      scopes: rows.min(1).default(40).describe('How many scopes share them.'),
     }),
-    z.strictObject({ kind: z.literal('sql'), file: text }),
-    z.strictObject({ kind: z.literal('file'), path: text }),
+    z.strictObject({
+      kind: z.literal('sql').describe('Your own script, run as written.'),
+      file: text.describe('The SQL file that inserts the rows.'),
+    }),
+    z.strictObject({
+      kind: z.literal('file').describe('Your own rows, imported.'),
+      path: text.describe('A CSV file whose header names columns of the searched table.'),
+    }),
   ],
   'expected kind to be adversarial, realistic, sql or file',
 );
 
 const bars = z.strictObject({
-  k: z.int().min(1).default(10),
-  recall: share.default(0.9),
-  fill: share.default(0.99),
-  planMargin: z.number().min(1).default(3),
-  p95Ms: z.number().positive().optional(),
+  k: z.int().min(1).default(10).describe('How many of the nearest rows recall asks for.'),
+  recall: share.default(0.9).describe('The least share of those that must come back.'),
+  fill: share.default(0.99).describe("The least share of the true answer's length that must come back."),
+  planMargin: z
+    .number()
+    .min(1)
+    .default(3)
+    .describe('An index plan costed within this factor of the chosen plan must meet the bars too.'),
+  p95Ms: z.number().positive().optional().describe('The most latency allowed, in milliseconds.'),
 });
 
-const waiver = z.strictObject({ rule: text, query: text.optional(), reason: z.string().trim().min(1) });
+const waiver = z.strictObject({
+  rule: text.describe("The rule's id, as findings give it."),
+  query: text.optional().describe('The one query for which it is waived. Default: all.'),
+  reason: z.string().trim().min(1, 'expected a reason').describe('Why the finding is acceptable here.'),
+});
+
+const postgres = z.strictObject({
+  settings: z
+    .record(z.string(), scalar)
+    .default({})
+    .describe("Production's planner settings, such as random_page_cost."),
+});
 
 export const configSchema = z.strictObject({
   schema: schemaConfig,
-  queries: named(query),
-  corpora: named(corpus).prefault({ adversarial: { kind: 'adversarial' }, realistic: { kind: 'realistic' } }),
-  columns: z.record(z.string(), scalar).default({}),
-  postgres: z.strictObject({ settings: z.record(z.string(), scalar).default({}) }).prefault({}),
-  bars: bars.prefault({}),
-  allow: z.array(z.enum(CHANGES)).default([...CHANGES]),
-  waive: z.array(waiver).default([]),
+  queries: named(query).describe("The application's statements, by name."),
+  corpora: named(corpus)
+    .prefault({ adversarial: { kind: 'adversarial' }, realistic: { kind: 'realistic' } })
+    .describe('The rows to measure on, by name.'),
+  columns: z
+    .record(z.string(), scalar)
+    .default({})
+    .describe('An SQL expression for a column of generated rows, by table.column.'),
+  postgres: postgres.prefault({}).describe('How production is set up.'),
+  bars: bars.prefault({}).describe('What a candidate must meet to pass.'),
+  allow: z
+    .array(z.enum(CHANGES))
+    .default([...CHANGES])
+    .describe('The kinds of change that may be recommended.'),
+  waive: z.array(waiver).default([]).describe('Findings that are accepted, each with a reason.'),
 });
 
 export type Config = z.infer<typeof configSchema>;

@@ -1,10 +1,11 @@
-import { isMap, isNode, isScalar, isSeq, parseDocument, visit, type Document } from 'yaml';
-import { z } from 'zod';
+import { isMap, isNode, isScalar, isSeq, parseDocument, visit, type Document, type Pair } from 'yaml';
+import type { z } from 'zod';
 import { at } from '../collections.js';
 import { messageOf, type AdvisorError } from '../errors.js';
 import { errorAt, type Source } from '../sql/source.js';
 import { didYouMean, list } from '../words.js';
 import { configSchema, type Config } from './config.js';
+import { unknownKeys } from './unknown-keys.js';
 
 type Path = readonly PropertyKey[];
 
@@ -13,7 +14,7 @@ export type ConfigError = (path: Path, message: string, help: string) => Advisor
 
 const SEE_DOCS = 'see docs/config.md for each key and its values';
 /** Keys whose values are words of ours, and so are read in any letter case. */
-const KEYWORD_KEYS = ['kind', 'shape', 'allow'];
+const KEYWORD_KEYS = ['kind', 'shape', 'allow', 'layout', 'rule'];
 
 export function readConfig(source: Source): { config: Config; configError: ConfigError } {
   const document = parseDocument(source.text, { prettyErrors: false, merge: true, logLevel: 'error' });
@@ -22,21 +23,34 @@ export function readConfig(source: Source): { config: Config; configError: Confi
 
   const configError: ConfigError = (path, message, help) =>
     errorAt(source, offsetOf(document, path), message, help);
-  const result = configSchema.safeParse(valuesOf(document, configError), { reportInput: true });
-  if (result.success) return { config: result.data, configError };
+  const values = valuesOf(document, configError);
 
   // A misspelt key also makes the right one look missing, so it is the better cause to name.
-  const { issues } = result.error;
-  throw explain(issues.find(({ code }) => code === 'unrecognized_keys') ?? at(issues, 0), configError);
+  const [unknown] = unknownKeys(configSchema, values);
+  if (unknown) {
+    const { path, key, known } = unknown;
+    const help = didYouMean(key, known) ?? `the keys here are ${list(known)}`;
+    throw configError([...path, key], `${nameOf(path)} has an unknown key, ${key}`, help);
+  }
+  const result = configSchema.safeParse(values, { reportInput: true });
+  if (result.success) return { config: result.data, configError };
+  throw explain(at(result.error.issues, 0), configError);
 }
 
 function valuesOf(document: Document, configError: ConfigError): unknown {
   visit(document, {
     Pair(_, { key, value }, ancestors) {
       const isUserData = ancestors.some(
-        (each) => 'key' in each && ['params', 'settings'].includes(String(each.key)),
+        (each) =>
+          'key' in each && ['params', 'settings', 'columns', 'placeholders'].includes(String(each.key)),
       );
-      if (isUserData) return undefined;
+      if (isUserData) {
+        const inParams = String((ancestors.at(-2) as Partial<Pair> | undefined)?.key) === 'params';
+        if (inParams && isScalar(value) && typeof value.value === 'string') {
+          value.value = value.value.toLowerCase();
+        }
+        return undefined;
+      }
       // A key left empty, such as one whose entries are all commented out, is a key left out.
       if (isScalar(value) && value.value === null) return visit.REMOVE;
       if (!KEYWORD_KEYS.includes(String(key))) return undefined;
@@ -58,34 +72,17 @@ function valuesOf(document: Document, configError: ConfigError): unknown {
 }
 
 function explain(issue: z.core.$ZodIssue, configError: ConfigError): AdvisorError {
-  const name = issue.path.join('.') || 'the config';
-  if (issue.code === 'unrecognized_keys') {
-    const key = at(issue.keys, 0);
-    const known = keysAt(configSchema, issue.path, issue.input);
-    const help = didYouMean(key, known) ?? (known.length > 0 ? `the keys here are ${list(known)}` : SEE_DOCS);
-    return configError([...issue.path, key], `${name} has an unknown key, ${key}`, help);
-  }
+  const name = nameOf(issue.path);
   if (issue.code === 'invalid_type' && issue.input === undefined) {
     return configError(issue.path, `${name} is missing`, `add it; ${SEE_DOCS}`);
   }
   const cause = issue.message.replace(/^(Invalid input|Invalid option|Too small|Too big): /, '');
-  return configError(issue.path, `${name}: ${cause}`, SEE_DOCS);
+  const meant = issue.code === 'invalid_value' && didYouMean(String(issue.input), issue.values.map(String));
+  return configError(issue.path, `${name}: ${cause}`, meant || SEE_DOCS);
 }
 
-/** The keys that the schema allows at a path. */
-function keysAt(schema: unknown, path: Path, input: unknown): string[] {
-  if (schema instanceof z.ZodDefault || schema instanceof z.ZodPrefault) {
-    return keysAt(schema.unwrap(), path, input);
-  }
-  if (schema instanceof z.ZodRecord) return keysAt(schema.valueType, path.slice(1), input);
-  if (schema instanceof z.ZodUnion) {
-    const fits = (option: z.core.$ZodType) =>
-      z.safeParse(option, input).error?.issues.every(({ code }) => code === 'unrecognized_keys');
-    return keysAt(schema.options.find(fits), path, input);
-  }
-  if (!(schema instanceof z.ZodObject)) return [];
-  const shape: Record<string, unknown> = schema.shape;
-  return path.length === 0 ? Object.keys(shape) : keysAt(shape[String(path[0])], path.slice(1), input);
+function nameOf(path: Path): string {
+  return path.join('.') || 'the config';
 }
 
 function offsetOf(document: Document, path: Path): number {
