@@ -61,7 +61,11 @@ export function fixFor(
   { fields: { message, hint } }: PostgresError,
   fixes: readonly Fix[] = [],
 ): string | undefined {
-  return [...fixes, ...FIXES].find(([pattern]) => pattern.test(message))?.[1] ?? hint;
+  return knownFix(message, fixes) ?? hint;
+}
+
+export function knownFix(message: string, fixes: readonly Fix[] = []): string | undefined {
+  return [...fixes, ...FIXES].find(([pattern]) => pattern.test(message))?.[1];
 }
 
 function clipped(text: string): string {

@@ -7,6 +7,7 @@ import { join, resolve } from 'node:path';
 import { promisify } from 'node:util';
 import type pg from 'pg';
 import { AdvisorError, messageOf } from '../errors.js';
+import { environmentWithoutPg } from './subprocess.js';
 
 export interface Cluster {
   readonly address: pg.ClientConfig;
@@ -43,8 +44,7 @@ export async function startCluster(binFolder: string, signal?: AbortSignal): Pro
   const home = await mkdtemp(join(tmpdir(), 'advisor-'));
   const data = join(home, 'data');
   const user = process.getuid?.() === 0 ? NOBODY : undefined;
-  const env = Object.fromEntries(Object.entries(process.env).filter(([name]) => !name.startsWith('PG')));
-  const options = { ...user, cwd: home, env };
+  const options = { ...user, cwd: home, env: environmentWithoutPg() };
   let server: ChildProcess | undefined;
 
   const stop = async () => {

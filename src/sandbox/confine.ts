@@ -23,6 +23,7 @@ export function confine(source: Source, node: Node, database: Database, roles: R
   if ('CreatedbStmt' in node && node.CreatedbStmt.dbname === name) return NOTHING;
   if (reachesOutside(node)) return REFUSAL;
   if (labelsSharedObject(node)) return NOTHING;
+  if (resetsAuthorization(node)) return database.resetAuthorization;
   if ('DoStmt' in node) {
     const confineInner = (inner: Source, innerNode: Node) => confine(inner, innerNode, database, roles);
     return confineBlock(source, node.DoStmt, confineInner, host.isShared);
@@ -30,6 +31,11 @@ export function confine(source: Source, node: Node, database: Database, roles: R
   if ('AlterRoleSetStmt' in node) return inDatabase(source, name);
   if (namesDatabase(node)) return withDatabase(source, name);
   return confineRoles(source, node, roles, host.isShared) ?? source.text;
+}
+
+function resetsAuthorization(node: Node): boolean {
+  if (!('VariableSetStmt' in node)) return false;
+  return node.VariableSetStmt.name === 'session_authorization' && !node.VariableSetStmt.args;
 }
 
 function namesDatabase(node: Node): boolean {

@@ -1,5 +1,14 @@
+import type { Writable } from 'node:stream';
 import { AdvisorError, messageOf } from '../errors.js';
-import { PostgresError, type Connection, type Image, type Reply, type Request } from './protocol.js';
+import { identifier } from '../sql/quote.js';
+import {
+  PostgresError,
+  type Connection,
+  type Image,
+  type Reply,
+  type Request,
+  type Wire,
+} from './protocol.js';
 
 export type TextRow = (string | null)[];
 
@@ -80,6 +89,15 @@ export class Database {
     return this.connection.name;
   }
 
+  get user(): string {
+    return this.connection.user;
+  }
+
+  /** The embedded engine ignores RESET SESSION AUTHORIZATION. This does the same on both. */
+  get resetAuthorization(): string {
+    return `SET SESSION AUTHORIZATION ${identifier(this.user)}`;
+  }
+
   get host(): Host {
     return this.supervision;
   }
@@ -106,6 +124,10 @@ export class Database {
     return this.supervised(() => this.connection.copy(table, data, options));
   }
 
+  openWire(setup: string, client: Writable): Promise<Wire> {
+    return this.connection.openWire(setup, client);
+  }
+
   /** Runs `work` in a transaction that is always rolled back. */
   async tentatively<T>(work: () => Promise<T>, setup = ''): Promise<T> {
     try {
@@ -118,7 +140,7 @@ export class Database {
 
   /** Undoes whatever a user's script has left in the session. */
   async resetSession(): Promise<void> {
-    await this.send({ text: `RESET SESSION AUTHORIZATION; RESET ROLE; RESET ALL; ${SESSION_SETUP}` });
+    await this.send({ text: `${this.resetAuthorization}; RESET ROLE; RESET ALL; ${SESSION_SETUP}` });
   }
 
   /** Keeps the database as it stands, and goes on in a fresh session. */

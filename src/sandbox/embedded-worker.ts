@@ -17,6 +17,7 @@ export interface WorkerStart {
 export type Command =
   | { readonly kind: 'send'; readonly request: Request }
   | { readonly kind: 'copy'; readonly table: string; readonly data: Uint8Array; readonly options: string }
+  | { readonly kind: 'exchange'; readonly bytes: Uint8Array }
   | { readonly kind: 'dump' };
 
 export type Outcome = { readonly result: unknown } | { readonly error: ErrorFields };
@@ -54,6 +55,13 @@ async function run(command: Command): Promise<unknown> {
         blob: new Blob([command.data]),
       });
       return undefined;
+    case 'exchange': {
+      const replies: Uint8Array[] = [];
+      await database.execProtocolRawStream(command.bytes, {
+        onRawData: (bytes) => replies.push(bytes.slice()),
+      });
+      return Buffer.concat(replies);
+    }
     case 'dump':
       await client.query('CHECKPOINT');
       return new Blob([await database.dumpDataDir('none')]);

@@ -1,9 +1,11 @@
 import { readFile } from 'node:fs/promises';
 import { Worker } from 'node:worker_threads';
+import { embeddedWire } from './bridge/embedded-wire.js';
+import { SharedSession } from './bridge/shared-session.js';
 import { WASM_FILE } from './embedded-files.js';
 import type { Command, Outcome, WorkerStart } from './embedded-worker.js';
 import { cacheDataDir, readCachedDataDir } from './initdb-cache.js';
-import { errorFrom, type Connection, type Engine, type Image, type Reply } from './protocol.js';
+import { errorFrom, type Connection, type Engine, type Image, type Reply, type Request } from './protocol.js';
 
 // Node has this global, but TypeScript declares it only together with the DOM.
 declare const WebAssembly: { compile(bytes: Uint8Array): Promise<object> };
@@ -62,13 +64,20 @@ function connect(start: WorkerStart, onInitialised?: (dataDir: Blob) => void): C
     return outcome.result;
   };
 
+  const send = (request: Request) => call({ kind: 'send', request }) as Promise<Reply>;
+  const session = new SharedSession({
+    query: async (text) => (await send({ text })).rows,
+    exchange: (bytes) => call({ kind: 'exchange', bytes }) as Promise<Uint8Array>,
+  });
   const dump = () => call({ kind: 'dump' }) as Promise<Blob>;
   // This is first in the thread's queue. Should it fail, so does the caller's next statement.
   if (!start.dataDir) dump().then(onInitialised, () => undefined);
 
   return {
     name: 'postgres',
-    send: (request) => call({ kind: 'send', request }) as Promise<Reply>,
+    user: 'postgres',
+    openWire: (setup, client) => Promise.resolve(embeddedWire(session, setup, client)),
+    send,
     copy: (table, data, options) => call({ kind: 'copy', table, data, options }) as Promise<undefined>,
     capture: async () => imageOf({ ...start, dataDir: await dump() }),
     destroy: async () => {

@@ -1,4 +1,6 @@
+import type { Writable } from 'node:stream';
 import type pg from 'pg';
+import type { Message } from './bridge/messages.js';
 
 /** One round trip to Postgres. Requests and replies are plain data, so they can cross to a worker thread. */
 export interface Request {
@@ -47,13 +49,23 @@ export class PostgresError extends Error {
 export interface Connection {
   /** The name of the database. */
   readonly name: string;
+  /** The role that is logged in. */
+  readonly user: string;
   send(request: Request): Promise<Reply>;
   /** Loads bytes with COPY. `options` is the SQL that follows the source. */
   copy(table: string, data: Uint8Array, options: string): Promise<void>;
+  /** Opens a session for another program, and runs `setup` in it. Postgres's answers go to `client`. */
+  openWire(setup: string, client: Writable): Promise<Wire>;
   /** Copies the database as it stands. The session may start anew. */
   capture(): Promise<Image>;
   /** Ends the connection and the database at once, even in the middle of a statement. */
   destroy(): Promise<void>;
+}
+
+/** A session that is logged in, and takes a client's messages as they come. */
+export interface Wire {
+  send(message: Message): Promise<void>;
+  close(): Promise<void>;
 }
 
 /** A frozen database. Each connection to it gets a copy of its own. */

@@ -1,8 +1,10 @@
 import type { SchemaPlan } from '../project/schema-plan.js';
 import { applyFiles } from './apply-files.js';
 import { isDeclared, readCatalog, type Catalog } from './catalog.js';
+import { runCommand } from './command.js';
 import type { Database } from './database.js';
 import { HistoryRecorder, type History, type IndexRecord } from './history.js';
+import { copyLiveSchema } from './live/copy.js';
 import { Roles } from './roles.js';
 import { STORED_SETTINGS, type StoredSetting } from './stored-settings.js';
 
@@ -23,7 +25,10 @@ export interface Schema {
 export async function applySchema(database: Database, plan: SchemaPlan): Promise<Schema> {
   const [history, roles] = [new HistoryRecorder(), new Roles()];
   await applyFiles({ database, history, roles }, plan);
+  await runCommand(database, plan, roles);
+  const live = await copyLiveSchema(database, plan, roles);
   await database.resetSession();
+  if (plan.command ?? plan.database) await history.record(database, { kind: 'dump' });
   await roles.settle(database);
 
   const [extension] = await database.query<{ schema: string }>(
@@ -57,8 +62,8 @@ export async function applySchema(database: Database, plan: SchemaPlan): Promise
     vectorSchema: extension.schema,
     builtEmpty: new Set(builtEmpty),
     history,
-    leftOut: [],
-    storedSettings,
+    leftOut: live?.invalidIndexes ?? [],
+    storedSettings: [...storedSettings, ...(live?.settings ?? [])],
   };
 }
 

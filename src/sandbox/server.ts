@@ -1,5 +1,5 @@
 import { randomBytes } from 'node:crypto';
-import { Readable } from 'node:stream';
+import { Readable, type Writable } from 'node:stream';
 import { pipeline } from 'node:stream/promises';
 import pLimit from 'p-limit';
 import pg from 'pg';
@@ -7,7 +7,16 @@ import { parseIntoClientConfig } from 'pg-connection-string';
 import { from as copyFrom } from 'pg-copy-streams';
 import { AdvisorError, messageOf } from '../errors.js';
 import { identifier } from '../sql/quote.js';
-import { errorFields, errorFrom, perform, type Connection, type Engine, type Image } from './protocol.js';
+import { encode, message } from './bridge/messages.js';
+import {
+  errorFields,
+  errorFrom,
+  perform,
+  type Connection,
+  type Engine,
+  type Image,
+  type Wire,
+} from './protocol.js';
 
 const DATABASE_PREFIX = 'advisor_sandbox_';
 const CONNECT_TIMEOUT_MS = 10_000;
@@ -29,7 +38,7 @@ export function serverAddress(url: string): pg.ClientConfig {
 
 /** Works in databases of its own on a running server, and drops only those that it made. */
 export async function connectServer(address: pg.ClientConfig): Promise<Engine> {
-  const admin = await open(address);
+  const admin = await openClient(address);
   const runId = randomBytes(6).toString('hex');
   const made = new Set<string>();
   const inTurn = pLimit(1);
@@ -58,9 +67,11 @@ export async function connectServer(address: pg.ClientConfig): Promise<Engine> {
     discard: () => drop(template),
     connect: async (): Promise<Connection> => {
       const database = await create(template);
-      let client = await open({ ...address, database });
+      let client = await openClient({ ...address, database });
       return {
         name: database,
+        user: client.user ?? '',
+        openWire: async (setup, other) => handOver(await openClient({ ...address, database }), setup, other),
         send: (request) => perform(client, request).catch(rethrow),
         copy: (table, data, options) =>
           pipeline(
@@ -71,7 +82,7 @@ export async function connectServer(address: pg.ClientConfig): Promise<Engine> {
           // A database cannot be copied while anyone is connected to it.
           await client.end();
           const copy = await create(database);
-          client = await open({ ...address, database });
+          client = await openClient({ ...address, database });
           return imageOf(copy);
         },
         destroy: () => client.end().then(() => drop(database)),
@@ -92,7 +103,7 @@ export async function connectServer(address: pg.ClientConfig): Promise<Engine> {
   };
 }
 
-async function open(address: pg.ClientConfig): Promise<pg.Client> {
+export async function openClient(address: pg.ClientConfig): Promise<pg.Client> {
   const client = new pg.Client({
     application_name: 'advisor',
     connectionTimeoutMillis: CONNECT_TIMEOUT_MS,
@@ -108,6 +119,23 @@ async function open(address: pg.ClientConfig): Promise<pg.Client> {
     throw new AdvisorError(`cannot connect to the server: ${messageOf(error)}`, { help });
   }
   return client;
+}
+
+/** pg has done the logging in, TLS included. From here on its socket is another client's. */
+async function handOver(client: pg.Client, setup: string, other: Writable): Promise<Wire> {
+  await client.query(setup).catch(async (error: unknown) => {
+    await client.end();
+    throw error;
+  });
+  const { stream } = client.connection;
+  stream.removeAllListeners('data').pipe(other);
+  return {
+    send: (next) => new Promise((sent) => stream.write(encode(next), () => sent())),
+    close: () => {
+      stream.end(encode(message('X')), () => stream.destroy());
+      return Promise.resolve();
+    },
+  };
 }
 
 function rethrow(error: unknown): never {

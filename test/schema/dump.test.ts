@@ -1,4 +1,5 @@
 import { execFileSync } from 'node:child_process';
+import { chmodSync } from 'node:fs';
 import { join } from 'node:path';
 import { afterAll, beforeAll, describe, expect, test, vi } from 'vitest';
 import { startCluster } from '../../src/sandbox/cluster.js';
@@ -17,6 +18,8 @@ const SHOP = String.raw`
   CREATE POLICY shown ON shop.items TO shop_readers USING (shown);
   GRANT USAGE ON SCHEMA shop TO shop_readers, shop_audit;
   GRANT SELECT ON shop.items TO shop_readers, shop_audit;
+  GRANT UPDATE ON shop.items TO shop_audit WITH GRANT OPTION;
+  SET ROLE shop_audit; GRANT UPDATE ON shop.items TO shop_readers; RESET ROLE;
   CREATE INDEX lists ON shop.items USING ivfflat (embedding);
   INSERT INTO shop.items (name, shown) VALUES (E'it''s; \\.', true), (NULL, false);
   COMMENT ON TABLE shop.items IS E'\n\\connect elsewhere';
@@ -73,7 +76,51 @@ describe.skipIf(!pgBin)('from another server', () => {
       expect((await failureOf(planIn(root, { file: 'db.dump' }))).help).toContain('pg_restore --schema-only');
     }),
   );
-  //LIVE
+
+  const LIVE = { database: { urlEnv: 'SHOP_URL' } };
+
+  test('a live schema is copied with its roles and settings, and nothing is written to it', async () => {
+    vi.stubEnv('SHOP_URL', url);
+    vi.stubEnv('PATH', pgBin);
+    const shop = await connect(url);
+    const nextTransaction = async () =>
+      (await shop.query('SELECT pg_snapshot_xmax(pg_current_snapshot())')).rows;
+    const before = await nextTransaction();
+
+    await withSchema({}, LIVE, {}, async (made) => {
+      expect(await made.column('SELECT count(*) FROM shop.items')).toEqual(['0']);
+      await made.column("INSERT INTO shop.items (name, shown) VALUES ('a', true), ('b', false)");
+      expect(await asRole(made, 'shop_app', 'SELECT name FROM shop.items')).toEqual(['a']);
+      expect(await asRole(made, 'shop_audit', 'SELECT name FROM shop.items')).toEqual(['a', 'b']);
+      expect(made.schema.leftOut).toMatchObject([{ name: 'broken', tableName: 'items' }]);
+      expect(made.schema.storedSettings).toMatchObject([
+        { role: null, name: 'hnsw.ef_search', value: '77' },
+        { role: 'shop_app', name: 'search_path', value: 'shop, public' },
+      ]);
+    });
+    expect(await nextTransaction()).toEqual(before);
+    await shop.end();
+  });
+
+  test.each([
+    ['not found', {}],
+    ['too old', { pg_dump: '#!/bin/sh\necho "pg_dump (PostgreSQL) 9.6.1"' }],
+  ])('pg_dump is %s', (cause, files) =>
+    inFolder(files, async (folder) => {
+      for (const name of Object.keys(files)) chmodSync(join(folder, name), 0o755);
+      vi.stubEnv('SHOP_URL', url);
+      vi.stubEnv('PATH', folder);
+      expect(await failureOf(withSchema({ server }, LIVE, {}))).toMatchObject({
+        message: containing(cause),
+        help: containing('--pg-bin'),
+      });
+    }),
+  );
+
+  test('a variable that is not set is named', async () => {
+    vi.stubEnv('SHOP_URL', '');
+    expect((await failureOf(withSchema({ server }, LIVE, {}))).message).toBe('SHOP_URL is not set');
+  });
 });
 
 test("Rails's structure.sql is a dump, and an error in it has its place", async () => {

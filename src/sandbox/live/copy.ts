@@ -1,0 +1,40 @@
+import { AdvisorError } from '../../errors.js';
+import type { SchemaPlan } from '../../project/schema-plan.js';
+import type { Database } from '../database.js';
+import type { Roles } from '../roles.js';
+import { applyScript } from '../script.js';
+import { serverAddress } from '../server.js';
+import { inspect, type LiveSchema } from './inspect.js';
+import { dumpSchema } from './pg-dump.js';
+
+/** Copies the schema of a live database into the sandbox. Nothing is written to the live one. */
+export async function copyLiveSchema(
+  database: Database,
+  plan: SchemaPlan,
+  roles: Roles,
+): Promise<LiveSchema | undefined> {
+  if (!plan.database) return undefined;
+  const { urlEnv } = plan.database;
+  const refuse = (message: string, help: string) =>
+    plan.configError(['schema', 'database', 'urlEnv'], message, help);
+  const url = process.env[urlEnv]?.trim();
+  if (!url) {
+    throw refuse(`${urlEnv} is not set`, 'set it to the URL of the database whose schema is to be copied');
+  }
+
+  let live, dump;
+  try {
+    live = await inspect(serverAddress(url));
+    dump = await dumpSchema(database.host, url, live.majorVersion);
+  } catch (error) {
+    throw error instanceof AdvisorError ? refuse(error.message, error.help) : error;
+  }
+
+  const help =
+    'write the schema to a file with pg_dump, take this statement out, and give that as schema.file';
+  for (const text of [live.rolesSql, dump]) {
+    const source = { file: `the schema at ${urlEnv}`, text, generated: true };
+    await applyScript(database, source, { roles, help });
+  }
+  return live;
+}
