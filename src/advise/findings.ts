@@ -1,15 +1,23 @@
 import { groupBy, minBy, unique, uniqueBy } from '../collections.js';
 import type { AdvisorError } from '../errors.js';
+import type { Review } from '../measure/review.js';
 import type { Measured } from '../measure/schedule.js';
 import type { SliceResult } from '../measure/slice.js';
 import { unusedIndexError, type QueryTrial } from '../measure/trial.js';
-import type { Bars } from '../project/config.js';
-import { INDEX_RULES, SLICE_RULES } from '../rules/index.js';
-import type { IndexFinding, Miss } from '../rules/rule.js';
+import type { Candidate } from '../project/candidate.js';
+import { uncommitted } from '../project/git.js';
+import type { Project } from '../project/project.js';
+import type { Finding } from '../report/report.js';
+import { SCHEMA_RULES, SLICE_RULES, STATEMENT_RULES } from '../rules/index.js';
+import type { Fault, Miss } from '../rules/rule.js';
+import { waived, waiverFor } from '../rules/waivers.js';
+import type { Schema } from '../sandbox/schema.js';
 import { errorAt } from '../sql/source.js';
 import { count, integer } from '../words.js';
 
-/** One slice in one build, with the bars that it missed. */
+export type Standards = Pick<Project, 'bars' | 'allow' | 'waivers'>;
+
+/** One slice in one build, with the bars that it missed and that are not waived. */
 export interface Cell {
   readonly corpus: string;
   readonly build: number;
@@ -18,7 +26,7 @@ export interface Cell {
   readonly misses: readonly Miss[];
 }
 
-export function cellsOf({ trials }: Measured, bars: Bars): Cell[] {
+export function cellsOf({ trials }: Measured, { bars, waivers }: Standards): Cell[] {
   return trials.flatMap(({ corpus, build, queries }) =>
     queries.flatMap((trial) =>
       trial.slices.map((result) => ({
@@ -26,14 +34,16 @@ export function cellsOf({ trials }: Measured, bars: Bars): Cell[] {
         build,
         trial,
         result,
-        misses: SLICE_RULES.flatMap((rule) => rule(result, bars) ?? []),
+        misses: SLICE_RULES.flatMap((rule) => rule(result, bars) ?? []).filter(
+          ({ rule }) => !waiverFor(waivers, rule, trial.query),
+        ),
       })),
     ),
   );
 }
 
 /** One finding for each statement and rule, told from the slice where it is worst. */
-export function sliceFindings(cells: readonly Cell[], bars: Bars): IndexFinding[] {
+export function sliceFaults(cells: readonly Cell[], { bars, waivers }: Standards): Fault[] {
   const misses = SLICE_RULES.flatMap((rule) =>
     cells.flatMap((cell) => {
       const miss = rule(cell.result, bars);
@@ -47,15 +57,11 @@ export function sliceFindings(cells: readonly Cell[], bars: Bars): IndexFinding[
     const builds = `${group.filter(inSlice).length} of ${count(cells.filter(inSlice).length, 'build')}`;
     const others = unique(group.map(sliceId)).length - 1;
     const where = `Seen on "${worst.result.name}" of ${worst.corpus} in ${builds}${others > 0 ? `, and on ${count(others, 'more slice')}` : ''}.`;
-    return {
-      rule,
-      severity: 'error',
-      query: worst.trial.query,
-      cause,
-      message: `${message} ${where}`,
-      help,
-      ...worst.trial.position,
-    };
+    const { query, position } = worst.trial;
+    return waived(
+      { rule, severity: 'error', query, cause, message: `${message} ${where}`, help, ...position },
+      waivers,
+    );
   });
 }
 
@@ -63,11 +69,31 @@ export function sliceId({ trial, corpus, result }: Cell): string {
   return JSON.stringify([trial.query, corpus, result.name]);
 }
 
-/** Index rules look at one set of indexes at a time. A for-each makes another set on each corpus. */
-export function indexFindings({ trials }: Measured): IndexFinding[] {
-  const all = trials.flatMap(({ queries }) => queries);
-  const findings = INDEX_RULES.flatMap((rule) => all.flatMap((trial) => rule(trial, all)));
-  return uniqueBy(findings, ({ rule, query, help }) => JSON.stringify([rule, query, help]));
+/** A statement has a review for each build, and a for-each makes other indexes on each corpus. */
+export function statementFaults(reviews: readonly Review[], { waivers }: Standards): Fault[] {
+  const faults = STATEMENT_RULES.flatMap((rule) => reviews.flatMap((review) => rule(review, reviews)));
+  return uniqueBy(faults, ({ rule, query, help, fix }) =>
+    JSON.stringify([rule, query, help, fix?.migration]),
+  ).map((fault) => waived(fault, waivers));
+}
+
+export async function schemaFaults(
+  schema: Schema,
+  reviews: readonly Review[],
+  { root, waivers }: Project,
+): Promise<Fault[]> {
+  const migrations = [...schema.history.madeIn.values()].flatMap(({ kind, source }) =>
+    kind === 'migration' && source ? source.file : [],
+  );
+  const newFiles = await uncommitted(root, unique(migrations));
+  return SCHEMA_RULES.flatMap((rule) => rule({ schema, reviews, newFiles })).map((fault) =>
+    waived(fault, waivers),
+  );
+}
+
+export function findingOf(fault: Fault, { name: candidate }: Pick<Candidate, 'name'>): Finding {
+  const { rule, severity, query, message, help, fix, waived, file, line, column } = fault;
+  return { rule, severity, candidate, query, message, help, fix, waived, file, line, column };
 }
 
 /** Why a candidate is invalid: it did not apply, or it did not take effect. */

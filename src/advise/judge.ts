@@ -1,11 +1,19 @@
 import { groupBy } from '../collections.js';
 import type { Measured } from '../measure/schedule.js';
 import { changesOf } from '../project/changes.js';
-import type { Bars, Change } from '../project/config.js';
+import type { Change } from '../project/config.js';
 import type { Finding, Verdict } from '../report/report.js';
-import type { IndexFinding } from '../rules/rule.js';
+import type { Fault } from '../rules/rule.js';
 import { list } from '../words.js';
-import { cellsOf, indexFindings, invalidity, sliceFindings, type Cell } from './findings.js';
+import {
+  cellsOf,
+  findingOf,
+  invalidity,
+  sliceFaults,
+  statementFaults,
+  type Cell,
+  type Standards,
+} from './findings.js';
 
 export interface Judgement {
   readonly verdict: Verdict;
@@ -17,19 +25,18 @@ export interface Judgement {
   readonly cells: readonly Cell[];
 }
 
-export function judge(measured: Measured, bars: Bars, allow: readonly Change[]): Judgement {
+export function judge(measured: Measured, standards: Standards): Judgement {
   const { candidate } = measured;
   const changes = changesOf(candidate, addsPerScopeIndexes(measured) ? ['per-scope-index'] : []);
   const invalid = invalidity(measured);
-  const cells = invalid ? [] : cellsOf(measured, bars);
-  const aboutIndexes = indexFindings(measured);
-  const found = [...aboutIndexes, ...sliceFindings(cells, bars)];
-  const decided = (verdict: Verdict, reason: string, more: readonly IndexFinding[] = []): Judgement => {
-    const findings = [...more, ...found].map(
-      ({ rule, severity, query, message, help, file, line, column }) => {
-        return { rule, severity, candidate: candidate.name, query, message, help, file, line, column };
-      },
-    );
+  const cells = invalid ? [] : cellsOf(measured, standards);
+  const ofSlices = sliceFaults(cells, standards);
+  const ofStatements = statementFaults(
+    measured.trials.flatMap(({ queries }) => queries),
+    standards,
+  );
+  const decided = (verdict: Verdict, reason: string, more: readonly Fault[] = []): Judgement => {
+    const findings = [...more, ...ofSlices, ...ofStatements].map((fault) => findingOf(fault, candidate));
     return { verdict, reason, changes, findings, cells };
   };
 
@@ -48,15 +55,16 @@ export function judge(measured: Measured, bars: Bars, allow: readonly Change[]):
     ]);
   }
 
-  const error = found.find(({ severity }) => severity === 'error');
-  if (error) {
-    const certain = aboutIndexes.includes(error) || error.rule === 'scope-leak';
-    return certain || missesInEveryBuild(cells)
-      ? decided('fail', error.cause)
-      : decided('flaky', `in some builds, ${error.cause}`);
+  const [missed, broken] = [ofSlices, ofStatements].map((faults) =>
+    faults.find(({ severity }) => severity === 'error'),
+  );
+  if (missed && (missed.rule === 'scope-leak' || missesInEveryBuild(cells))) {
+    return decided('fail', missed.cause);
   }
+  if (broken) return decided('fail', broken.cause);
+  if (missed) return decided('flaky', `in some builds, ${missed.cause}`);
 
-  const barred = changes.filter((change) => !allow.includes(change));
+  const barred = changes.filter((change) => !standards.allow.includes(change));
   return barred.length > 0 ? decided('ineligible', `allow rules out ${list(barred)}`) : decided('pass', '');
 }
 

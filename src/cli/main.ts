@@ -6,6 +6,7 @@ import { withoutPasswords } from '../errors.js';
 import { VERSION } from '../version.js';
 import { evaluateCommand } from './evaluate.js';
 import { EXIT } from './exit-code.js';
+import { lintCommand } from './lint.js';
 
 // Migrations are the user's code, and what they log must not land in the middle of the result.
 globalThis.console = new Console(process.stderr);
@@ -33,7 +34,9 @@ const program = new Command('advisor')
   .version(VERSION)
   .configureOutput({ outputError: (text, write) => write(withoutPasswords(text)) })
   .exitOverride();
-program.addCommand(evaluateCommand(interruption.signal).copyInheritedSettings(program));
+for (const command of [lintCommand, evaluateCommand]) {
+  program.addCommand(command(interruption.signal).copyInheritedSettings(program));
+}
 
 try {
   await program.parseAsync();

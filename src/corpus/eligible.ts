@@ -2,8 +2,9 @@ import type { Query } from '../query/query.js';
 import { bind, enter, type Input } from '../query/session.js';
 import { blame } from '../sandbox/blame.js';
 import type { Database } from '../sandbox/database.js';
-import { identifier } from '../sql/quote.js';
-import { filtersOnParameter, unrankedSql } from '../sql/rewrite.js';
+import { hasScoreGap } from '../sql/answer.js';
+import { unrankedSql } from '../sql/keyed.js';
+import { filtersOnParameter } from '../sql/rewrite.js';
 import { errorAt } from '../sql/source.js';
 import { keyOf, type StoredRow } from './stored-rows.js';
 
@@ -14,23 +15,30 @@ export interface Eligibility {
   /** Whether a filter reads the query vector, as a similarity floor does. */
   readonly variesWithVector: boolean;
   list(input: Input): Promise<Eligible>;
+  /**
+   * For a statement with a score gap, the rows that meet its other filters. A search that misses the
+   * best hit lets more through the gap, and those are no leak.
+   */
+  readonly listWithoutGap: ((input: Input) => Promise<Eligible>) | undefined;
 }
 
 /** Has Postgres list eligible rows: the statement, as the application's role, without its sorts and limits. */
 export function eligibilityOf(database: Database, query: Query, stored: readonly StoredRow[]): Eligibility {
-  const text = `SELECT ${query.key.map(({ output }) => identifier(output)).join(', ')} FROM (${unrankedSql(query.search)}\n) AS eligible`;
-  const variesWithVector = query.parameters.some(
-    ({ kind }, index) => kind === 'vector' && filtersOnParameter(query.search, index + 1),
-  );
+  const variesWithVector =
+    hasScoreGap(query.search) ||
+    query.parameters.some(
+      ({ kind }, index) => kind === 'vector' && filtersOnParameter(query.search, index + 1),
+    );
   const byKey = new Map(stored.map((row) => [row.key, row]));
   const byScope = new Map<string, Eligible>();
 
-  const fetch = async (input: Input): Promise<Eligible> => {
+  const fetch = async (input: Input, withoutGap = false): Promise<Eligible> => {
+    const text = unrankedSql(query.search, query.key, { withoutGap });
     // With plain index scans off, not even a view or a function can take rows from a vector index.
     const { rows } = await database
       .tentatively(
         () => database.queryText({ text, ...bind(query, input) }),
-        enter(query.session, input.scope, { enable_indexscan: 'off' }),
+        enter(query.innerSession, input.scope, { enable_indexscan: 'off' }),
       )
       .catch(
         blame(
@@ -41,7 +49,8 @@ export function eligibilityOf(database: Database, query: Query, stored: readonly
       );
 
     const eligible = new Map<string, StoredRow>();
-    for (const parts of rows) {
+    // An outer join to the table makes up rows that have no key.
+    for (const parts of rows.filter(([first]) => first !== null)) {
       const row = byKey.get(keyOf(parts));
       if (!row || eligible.has(row.key)) {
         const cause = row
@@ -61,6 +70,7 @@ export function eligibilityOf(database: Database, query: Query, stored: readonly
 
   return {
     variesWithVector,
+    listWithoutGap: hasScoreGap(query.search) ? (input) => fetch(input, true) : undefined,
     list: async (input) => {
       if (variesWithVector) return fetch(input);
       const id = JSON.stringify(input.scope);

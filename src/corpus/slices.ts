@@ -1,20 +1,24 @@
 import { at, unique } from '../collections.js';
 import type { Query } from '../query/query.js';
-import type { Input } from '../query/session.js';
+import { bind, enter, type Input } from '../query/session.js';
+import { blame } from '../sandbox/blame.js';
 import type { Database } from '../sandbox/database.js';
 import { SelfCheckError } from '../self-check.js';
 import { errorAt } from '../sql/source.js';
 import { count, list } from '../words.js';
-import { checkDistances } from './check-distances.js';
+import { checkDistances, checkStandIn } from './check-truth.js';
 import { eligibilityOf, type Eligibility } from './eligible.js';
 import type { Seed } from './load.js';
+import type { Point } from './points.js';
 import { draftSlices, PROBES_PER_ROUND, type ProbeDraft } from './probes.js';
 import type { Random } from './random.js';
 import { spaceOf } from './space.js';
-import { readStoredRows, type StoredRow } from './stored-rows.js';
+import { placementOf, readStoredRows, type StoredRow } from './stored-rows.js';
 import { truthOf, type Truth } from './truth.js';
 
 export interface Probe extends Input {
+  /** What the statement makes of the vector before it takes distances. */
+  readonly asked: Point;
   readonly truth: Truth;
 }
 
@@ -28,6 +32,8 @@ export interface Workload {
   readonly query: Query;
   readonly slices: readonly Slice[];
   readonly rows: number;
+  /** For a table without a key, where its rows lay when the truth was worked out. */
+  readonly placement: string | undefined;
   readonly dimensions: number;
   readonly scopes: { readonly total: number; readonly probed: number };
   /** What this corpus leaves untested. */
@@ -68,9 +74,13 @@ export async function workloadOf(
   const slices: Slice[] = [];
   const caveats = [...(seed?.caveats ?? [])];
   for (const { name, probes: drafted } of drafts) {
-    await checkDistances(database, query, stored, at(drafted, 0));
     const probes: Probe[] = [];
-    for (const draft of drafted) probes.push(...(await probeFrom(draft, eligibility, context)));
+    for (const draft of drafted) probes.push(...(await probeFrom(database, draft, eligibility, context)));
+    const [first] = probes;
+    if (first) {
+      await checkDistances(database, query, stored, first);
+      await checkStandIn(database, query, first);
+    }
 
     const title = `"${name}" of the ${corpus} corpus`;
     if (probes.length === 0 && !mayBeEmpty) throw nothingToFind(title);
@@ -93,6 +103,7 @@ export async function workloadOf(
     query,
     slices,
     rows: stored.length,
+    placement: await placementOf(database, query),
     dimensions: at(at(drafts, 0).probes, 0).vector.length,
     scopes,
     caveats,
@@ -104,21 +115,52 @@ export async function workloadOf(
  * the whole answer, as with LIMIT 1, it moves away from that row until another is.
  */
 async function probeFrom(
+  database: Database,
   { vector: near, scope, own }: ProbeDraft,
   eligibility: Eligibility,
-  { query, k }: Context,
+  { query, k, vectorSchema }: Context,
 ): Promise<Probe[]> {
   for (const stretch of [1, 2, 3, 5]) {
     const vector = own && stretch > 1 ? own.stretched(stretch) : near;
     const input = { vector: spaceOf(query.column.type).text(vector), scope };
-    const truth = truthOf(await eligibility.list(input), { ...query, vector, k, own: own?.key });
+    const asked = query.metric.plain.query ? vector : await askedFor(database, query, input, vectorSchema);
+    const truth = truthOf(await eligibility.list(input), {
+      ...query,
+      ...query.metric,
+      vector: asked,
+      k,
+      own: own?.key,
+    });
     if (truth.rows === 0) break;
     const hasRivals = eligibility.variesWithVector || truth.eligible.size > 1;
     const isTooEasy =
       own !== undefined && hasRivals && truth.nearest.size === 1 && truth.nearest.has(own.key);
-    if (!isTooEasy) return [{ ...input, truth }];
+    if (isTooEasy) continue;
+    const eligible = (await eligibility.listWithoutGap?.(input)) ?? truth.eligible;
+    return [{ ...input, asked, truth: { ...truth, eligible } }];
   }
   return [];
+}
+
+/** Postgres rounds, normalises or quantises the query vector as the statement does. */
+async function askedFor(
+  database: Database,
+  query: Query,
+  input: Input,
+  vectorSchema: string,
+): Promise<Point> {
+  const space = spaceOf(query.metric.type);
+  const text = `SELECT ${space.outputSql(query.metric.querySql, vectorSchema)}`;
+  const help = 'pass the query vector itself as a parameter';
+  const { rows } = await database
+    .tentatively(
+      () => database.queryText({ text, ...bind(query, input) }),
+      enter({ settings: query.innerSession.settings }, input.scope),
+    )
+    .catch(blame(query.source, help, null));
+  const output = rows[0]?.[0];
+  if (!output) throw errorAt(query.source, 0, 'the query vector comes out as NULL', help);
+  return space.fromOutput(output);
 }
 
 /** A scope that filters nothing, as when a policy is bypassed, would measure as perfectly healthy. */

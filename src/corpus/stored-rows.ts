@@ -1,4 +1,5 @@
 import type { Query, Scope } from '../query/query.js';
+import { enter } from '../query/session.js';
 import { blame } from '../sandbox/blame.js';
 import type { Database, TextRow } from '../sandbox/database.js';
 import { identifier } from '../sql/quote.js';
@@ -9,6 +10,8 @@ import { spaceOf } from './space.js';
 export interface StoredRow {
   readonly key: string;
   readonly vector: Point | null;
+  /** What the statement takes its distance from: the vector, or an expression of it. */
+  readonly ranked: Point | null;
   /** Rows of one scope share this object. */
   readonly scope: Scope;
 }
@@ -25,11 +28,12 @@ export async function readStoredRows(
   query: Query,
   vectorSchema: string,
 ): Promise<StoredRow[]> {
-  const { table, column, key, scopes } = query;
-  const space = spaceOf(column.type);
+  const { table, column, key, scopes, metric, innerSession } = query;
+  const [space, rankedSpace] = [spaceOf(column.type), spaceOf(metric.type)];
   const outputs = [
     space.outputSql(identifier(column.name), vectorSchema),
-    ...key.map((part) => identifier(part.column)),
+    metric.plain.stored ? 'NULL' : rankedSpace.outputSql(metric.storedSql, vectorSchema),
+    ...key.map(identifier),
     ...scopes.map(({ sql }) => `(${sql})`),
   ];
   const stored: StoredRow[] = [];
@@ -40,7 +44,8 @@ export async function readStoredRows(
     for (let fetched = FETCH_ROWS; fetched === FETCH_ROWS;) {
       const { rows } = await database.queryText({ text: `FETCH ${FETCH_ROWS} FROM stored` });
       fetched = rows.length;
-      for (const [vector, ...rest] of rows) {
+      for (const [own, ranked, ...rest] of rows) {
+        const vector = own ? space.fromOutput(own) : null;
         const values = rest.slice(key.length);
         const id = JSON.stringify(values);
         const scope =
@@ -48,7 +53,8 @@ export async function readStoredRows(
         known.set(id, scope);
         stored.push({
           key: keyOf(rest.slice(0, key.length)),
-          vector: vector ? space.fromOutput(vector) : null,
+          vector,
+          ranked: metric.plain.stored ? vector : ranked ? rankedSpace.fromOutput(ranked) : null,
           scope,
         });
       }
@@ -56,7 +62,16 @@ export async function readStoredRows(
   };
   // With row_security off, a policy that would hide rows from this role raises an error instead.
   await database
-    .tentatively(readAll, 'SET LOCAL row_security = off')
+    .tentatively(readAll, enter({ settings: innerSession.settings }, {}, { row_security: 'off' }))
     .catch(blame(query.source, 'advisor must be able to read every row of the table, with its scope', null));
   return stored;
+}
+
+/** For a table without a key, a sum that changes when its rows move. */
+export async function placementOf(database: Database, { table }: Query): Promise<string | undefined> {
+  if (table.key) return undefined;
+  const [row] = await database.query<{ sum: string }>(
+    `SELECT sum(hashtext(pg_relation_filenode(tableoid) || ctid::text))::text FROM ${table.sqlName}`,
+  );
+  return row?.sum;
 }

@@ -1,10 +1,12 @@
 import { at } from '../collections.js';
-import type { Query } from '../query/query.js';
+import type { Window } from '../query/query.js';
+import type { DistanceOperator } from '../sql/ranking.js';
 import type { Eligible } from './eligible.js';
 import { distanceBetween, toleranceBetween, type Point } from './points.js';
 
 /** One probe's true answer, as sets of keys. */
 export interface Truth {
+  /** Any other row that comes back is a leak. */
   readonly eligible: Pick<Eligible, 'has' | 'size'>;
   /** How many rows a right answer has. */
   readonly rows: number;
@@ -15,7 +17,8 @@ export interface Truth {
   readonly nearest: ReadonlySet<string>;
 }
 
-export interface Question extends Pick<Query, 'operator' | 'limit' | 'offset'> {
+export interface Question extends Window {
+  readonly operator: DistanceOperator;
   readonly vector: Point;
   readonly k: number;
   /** The row that the query vector was made from. Finding it is too easy to count as a hit. */
@@ -26,7 +29,7 @@ export interface Question extends Pick<Query, 'operator' | 'limit' | 'offset'> {
 export function truthOf(eligible: Eligible, { operator, limit, offset, vector, k, own }: Question): Truth {
   const rows = [...eligible.values()];
   const distances = Float64Array.from(rows, (row) =>
-    row.vector ? distanceBetween(operator, vector, row.vector) : NaN,
+    row.ranked ? distanceBetween(operator, vector, row.ranked) : NaN,
   );
   const sorted = distances.filter((value) => !Number.isNaN(value)).sort();
   const window = Array.from(sorted.subarray(offset, offset + limit));
@@ -36,7 +39,7 @@ export function truthOf(eligible: Eligible, { operator, limit, offset, vector, k
     const [first, last] = [wanted[0], wanted.at(-1)];
     if (first === undefined || last === undefined) return new Set<string>();
     const slack = (bound: number) =>
-      toleranceBetween(operator, vector, at(rows, distances.indexOf(bound)).vector ?? vector);
+      toleranceBetween(operator, vector, at(rows, distances.indexOf(bound)).ranked ?? vector);
     const [from, to] = [first - slack(first), last + slack(last)];
     return new Set(
       rows

@@ -1,6 +1,7 @@
 import { enter, type Overrides } from '../query/session.js';
 import type { Outcome } from './observe.js';
-import { actualsOf, explain } from './plan.js';
+import { explain } from './explain.js';
+import { actualsOf } from './plan.js';
 import { runPass, type Pass } from './run.js';
 import type { Subject } from './subject.js';
 
@@ -57,7 +58,7 @@ export async function diagnose(
       subject.database.query<{ mode: string | null }>('SELECT current_setting($1, true) AS mode', [
         iterative,
       ]),
-    enter(subject.session, probe.scope),
+    enter(subject.statement.innerSession, probe.scope),
   );
   if ((setting?.mode ?? 'off') === 'off') {
     return { kind: pass.scannedRows > keptRows ? 'filter' : 'scan-too-short', ...facts };

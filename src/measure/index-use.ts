@@ -1,48 +1,55 @@
-import { uniqueBy } from '../collections.js';
-import type { Workload } from '../corpus/slices.js';
-import type { Query, Scope } from '../query/query.js';
+import type { BoundQuery, Scope } from '../query/query.js';
 import { enter, type Input } from '../query/session.js';
 import type { IndexUse } from '../report/report.js';
 import { isDeclared, isVectorIndex, type Index } from '../sandbox/catalog.js';
 import { prove, readConjuncts, type Parameters, type Proof, type Reach } from '../sql/proof.js';
-import { filterOf } from '../sql/search.js';
-import type { Source } from '../sql/source.js';
-import { constant } from '../sql/term.js';
-import { explainGenericHere, explainHere, FORCE_INDEX, type Plan } from './plan.js';
+import { filterOf, scanOf } from '../sql/search.js';
+import { columnsIn, constant } from '../sql/term.js';
+import type { Followed } from '../query/follow.js';
+import { explainHere, FORCE_INDEX } from './explain.js';
+import type { Plan } from './plan.js';
 import type { Subject } from './subject.js';
 
-export interface IndexReview extends IndexUse, Pick<Proof, 'otherScope' | 'redundant'> {
+export interface IndexReview
+  extends
+    IndexUse,
+    Pick<Proof, 'otherScope' | 'redundant'>,
+    Pick<Index, 'oid' | 'method' | 'expression' | 'operator' | 'operatorClass' | 'valid'> {
   /** Whether it is a vector index on the column that the statement searches. */
   readonly searchesColumn: boolean;
-
+  /** Whether the plan that uses it sorts its rows again. */
+  readonly resorted: boolean;
   /** The position among the candidate's DDL of the statement that made it. */
   readonly addedBy: number | undefined;
 }
+
+/** An index on one partition may serve a scope that is not among those asked about. */
+const KEEP_PARTITIONS = { enable_partition_pruning: 'off', constraint_exclusion: 'off' };
 
 /**
  * For each index that matters to a statement, proves whether the statement implies its predicate,
  * and asks the planner whether it can use the index. Where they differ, the planner is believed.
  */
 export async function reviewIndexes(
-  subject: Subject,
-  workload: Workload,
+  subject: Subject<BoundQuery>,
+  samples: readonly Input[],
   added: ReadonlyMap<number, number>,
 ): Promise<IndexReview[]> {
-  const { catalog, query, table, search } = subject;
-  const samples = uniqueBy(
-    workload.slices.flatMap(({ probes }) => probes.slice(0, 1)),
-    ({ scope }) => JSON.stringify(scope),
-  );
+  const { catalog, query, table } = subject;
+  const search = subject.statement.whole;
+  const columns = searchedColumns(subject);
   const reviews = [];
 
   for (const index of catalog.indexes.filter((each) => isDeclared(each) && !each.enforcesConstraint)) {
+    const { oid, name, method, definition, predicate, expression, operator, operatorClass, valid } = index;
     const onTable = index.table === table.oid;
-    const searchesColumn = onTable && isVectorIndex(index) && index.columns.includes(query.column.name);
-    if (!added.has(index.oid) && !searchesColumn && !(onTable && index.predicate)) continue;
+    const searchesColumn =
+      onTable && isVectorIndex(index) && index.columns.some((each) => columns.includes(each));
+    if (!added.has(oid) && !searchesColumn && !(onTable && predicate)) continue;
 
-    const provable = search && index.predicate && search.column.use.table === table && onTable;
+    const provable = search && predicate && search.column.use.table === table && onTable;
     const proof = provable
-      ? prove(filterOf(search), readConjuncts(index.predicate, search.column.use), parametersOf(query))
+      ? prove(filterOf(search), readConjuncts(predicate, search.column.use), parametersOf(query))
       : undefined;
     const inputs = samples.map(({ vector, scope }) => ({
       vector,
@@ -50,64 +57,69 @@ export async function reviewIndexes(
     }));
     reviews.push({
       query: query.name,
-      index: index.name,
-      definition: index.definition,
-      predicate: index.predicate,
+      index: name,
+      ...{ oid, method, definition, predicate, expression, operator, operatorClass, valid },
       implied: proof?.implied ?? null,
       missing: proof?.missing ?? [],
-      planner: await plannerReach(subject, index, inputs),
+      ...(await plannerReach(subject, index, inputs)),
       searchesColumn,
       otherScope: proof?.otherScope ?? false,
       redundant: proof?.redundant ?? false,
-      addedBy: added.get(index.oid),
+      addedBy: added.get(oid),
     });
   }
   return reviews;
 }
 
-type Answer = 'used' | 'unusable' | 'unknown';
-type Explain = (subject: Subject, source: Source, input: Input) => Promise<Plan>;
+/** A shortlist may be drawn by another column than the one that it is then ranked by. */
+export function searchedColumns({ query, statement }: Subject<BoundQuery>): string[] {
+  const distance = statement.whole && scanOf(statement.whole).distance;
+  return distance ? columnsIn(distance.stored).map(({ column }) => column.name) : [query.column.name];
+}
 
-async function plannerReach(subject: Subject, index: Index, inputs: readonly Input[]): Promise<Reach | null> {
-  // One partition's own index may serve a scope that is not among the inputs.
-  let isKnown = !index.onPartition;
-  for (const source of [subject.statement, subject.fallback ?? []].flat()) {
+async function plannerReach(
+  subject: Subject<BoundQuery>,
+  index: Index,
+  inputs: readonly Input[],
+): Promise<{ planner: Reach | null; resorted: boolean }> {
+  let isKnown = true;
+  for (const statement of [subject.statement, subject.fallback ?? []].flat()) {
     for (const input of inputs) {
-      const ask = (explain: Explain) =>
-        askPlanner(subject, index, input, () => explain(subject, source, input));
-      const answer = await ask(explainHere);
+      const ask = (generic: boolean) => askPlanner(subject, { statement, index, input, generic });
+      const answer = await ask(false);
       if (answer === 'unknown') isKnown = false;
-      if (answer !== 'used') continue;
-      return !index.predicate || (await ask(explainGenericHere)) === 'used' ? 'always' : 'custom-plan';
+      if (typeof answer === 'string') continue;
+      const always = !index.predicate || typeof (await ask(true)) === 'object';
+      return { planner: always ? 'always' : 'custom-plan', resorted: answer.resorted };
     }
   }
-  return isKnown ? 'never' : null;
+  return { planner: isKnown ? 'never' : null, resorted: false };
 }
 
 /**
  * Takes away every other way to run the statement, in a transaction that is rolled back, until the
- * plan has the index or no rival. The answer is unknown if a constraint's index, which cannot go, stays ahead.
+ * plan has the index or no rival. The answer is unknown if a constraint's index, which cannot go, stays
+ * ahead, or if the planner sees that no row can match and so does not look at the table.
  */
 function askPlanner(
-  { database, catalog, session }: Subject,
-  index: Index,
-  { scope }: Input,
-  plan: () => Promise<Plan>,
-): Promise<Answer> {
-  const setup = enter(
-    session,
-    scope,
-    isVectorIndex(index) ? FORCE_INDEX : { enable_seqscan: 'off', jit: 'off' },
-  );
+  subject: Subject<BoundQuery>,
+  { statement, index, input, generic }: { statement: Followed; index: Index; input: Input; generic: boolean },
+): Promise<Plan | 'unusable' | 'unknown'> {
+  const { database, catalog } = subject;
+  const forcing = isVectorIndex(index) ? FORCE_INDEX : { enable_seqscan: 'off', jit: 'off' };
+  const setup = enter(statement.innerSession, input.scope, { ...forcing, ...KEEP_PARTITIONS });
   return database.tentatively(async () => {
     for (;;) {
-      const used = (await plan()).indexes.filter(({ table }) => table === index.table);
-      if (used.some(({ root }) => root === index.oid)) return 'used';
+      const plan = await explainHere(subject, statement.whole?.script.source ?? statement.source, input, {
+        generic,
+      });
+      const used = plan.indexes.filter(({ table }) => table === index.table);
+      if (used.some(({ root }) => root === index.oid)) return plan;
       const rivals = used.filter((each) => isVectorIndex(each) || !isVectorIndex(index));
       const droppable = catalog.indexes.filter(
         ({ oid, enforcesConstraint }) => !enforcesConstraint && rivals.some(({ root }) => root === oid),
       );
-      if (droppable.length === 0) return rivals.length === 0 ? 'unusable' : 'unknown';
+      if (droppable.length === 0) return rivals.length === 0 && plan.readsTable ? 'unusable' : 'unknown';
       await database.query(
         `SET LOCAL ROLE NONE; DROP INDEX ${droppable.map(({ sqlName }) => sqlName).join(', ')}; ${setup}`,
       );
@@ -115,7 +127,7 @@ function askPlanner(
   }, setup);
 }
 
-function parametersOf({ parameters }: Query): Parameters {
+function parametersOf({ parameters }: BoundQuery): Parameters {
   const numbered = parameters.map((parameter, index) => ({ ...parameter, number: index + 1 }));
   return {
     fixed: new Map(
@@ -130,7 +142,7 @@ function parametersOf({ parameters }: Query): Parameters {
 }
 
 /** The scope that a proof needed, which may be one that no probe has. */
-function scopeNeededBy(proof: Proof | undefined, { parameters }: Query): Scope {
+function scopeNeededBy(proof: Proof | undefined, { parameters }: BoundQuery): Scope {
   return Object.fromEntries(
     [...(proof?.bindings ?? [])].flatMap(([number, { value }]) => {
       const parameter = parameters[number - 1];

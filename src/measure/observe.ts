@@ -1,7 +1,8 @@
 import type { Probe, Workload } from '../corpus/slices.js';
 import type { Overrides } from '../query/session.js';
 import type { Bars } from '../project/config.js';
-import { explain, FORCE_INDEX, type Plan } from './plan.js';
+import { explain, FORCE_INDEX } from './explain.js';
+import type { Plan } from './plan.js';
 import { checkSearchIsVisible } from './rewritten.js';
 import { runPass, type Pass } from './run.js';
 import { grade, type Grade } from './score.js';

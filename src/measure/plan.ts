@@ -1,18 +1,9 @@
 import { at, unique } from '../collections.js';
-import { bind, enter, type Input, type Overrides } from '../query/session.js';
-import { blame } from '../sandbox/blame.js';
+import type { BoundQuery } from '../query/query.js';
 import { isVectorIndex, type Index } from '../sandbox/catalog.js';
-import { literal } from '../sql/quote.js';
-import type { Source } from '../sql/source.js';
 import { sum } from '../statistics.js';
 import { integer } from '../words.js';
 import type { Subject } from './subject.js';
-
-/** Leaves the vector index as the only way to get sorted rows. With only seqscan off, a btree would win. */
-export const FORCE_INDEX: Overrides = { enable_sort: 'off', jit: 'off' };
-
-export const STATEMENT_HELP =
-  "correct the statement so that it runs with the query's own parameters and role";
 
 /** Before Postgres 18, each disabled node added this to the cost. */
 const DISABLE_COST = 1e10;
@@ -46,46 +37,41 @@ export interface Plan {
   readonly cost: number;
   readonly indexes: readonly Index[];
   readonly vectorIndexes: readonly Index[];
+  readonly readsTable: boolean;
+  readonly scansByDistance: boolean;
+  /** Whether the rows of a scan by distance go through a full sort afterwards. */
+  readonly resorted: boolean;
   readonly root: PlanNode;
 }
 
-/** Plans the statement in a transaction of its own, with the same text and settings as a run. */
-export function explain(
-  subject: Subject,
-  input: Input,
-  overrides: Overrides,
-  { analyze = false } = {},
-): Promise<Plan> {
-  const { database, session, statement } = subject;
-  return database.tentatively(
-    () => explainHere(subject, statement, input, analyze),
-    enter(session, input.scope, overrides),
-  );
-}
+/** Reads EXPLAIN's JSON. The plans that ran inside functions, and that read the table, become its children. */
+export function readPlan(
+  { catalog, table }: Subject<BoundQuery>,
+  json: string,
+  nested: readonly string[],
+): Plan {
+  const parts = catalog.tables.filter(({ oid }) => table.partitions.includes(oid));
+  const readsTable = (node: PlanNode) =>
+    nodesOf(node).some((each) => parts.some(({ name }) => name === each['Relation Name']));
+  const inner = nested.map((text) => (JSON.parse(text) as { Plan: PlanNode }).Plan).filter(readsTable);
+  const top = at(JSON.parse(json) as { Plan: PlanNode }[], 0).Plan;
+  const root = { ...top, Plans: [...(top.Plans ?? []), ...inner] };
 
-export async function explainHere(
-  subject: Subject,
-  source: Source,
-  input: Input,
-  analyze = false,
-): Promise<Plan> {
-  const prefix = `EXPLAIN (FORMAT JSON${analyze ? ', ANALYZE, BUFFERS, TIMING OFF' : ''}) `;
-  const { rows } = await subject.database
-    .queryText({ text: prefix + source.text, ...bind(subject.query, input) })
-    .catch(blame(source, STATEMENT_HELP, prefix));
-  return readPlan(subject, rows[0]?.[0]);
-}
-
-/** The plan that a prepared statement settles on, in which no parameter's value is known. */
-export async function explainGenericHere(subject: Subject, source: Source, input: Input): Promise<Plan> {
-  const { database, query } = subject;
-  const prefix = `PREPARE advisor_generic (${query.parameters.map(({ sqlType }) => sqlType).join(', ')}) AS `;
-  const values = bind(query, input).values.map(literal).join(', ');
-  await database.query(prefix + source.text).catch(blame(source, STATEMENT_HELP, prefix));
-  const text = `SET LOCAL plan_cache_mode = force_generic_plan; EXPLAIN (FORMAT JSON) EXECUTE advisor_generic (${values});
-    SET LOCAL plan_cache_mode = auto; DEALLOCATE advisor_generic`;
-  const { rows } = await database.queryText({ text }).catch(blame(source, STATEMENT_HELP, null));
-  return readPlan(subject, rows[0]?.[0]);
+  const nodes = nodesOf(root);
+  const names = unique(nodes.map((node) => node['Index Name']));
+  const indexes = catalog.indexes.filter(({ name }) => names.includes(name));
+  const scansByDistance = (node: PlanNode) => nodesOf(node).some((each) => each['Order By']);
+  return {
+    shape: nodes.map(titleOf).join(' > '),
+    // A function's call is costed at a constant.
+    cost: sum((inner.length > 0 ? inner : [top]).map((node) => node['Total Cost'] % DISABLE_COST)),
+    indexes,
+    vectorIndexes: indexes.filter(isVectorIndex),
+    readsTable: readsTable(root),
+    scansByDistance: scansByDistance(root),
+    resorted: nodes.some((node) => node['Node Type'] === 'Sort' && scansByDistance(node)),
+    root,
+  };
 }
 
 /** What an EXPLAIN ANALYZE counted. */
@@ -96,20 +82,6 @@ export function actualsOf({ root }: Plan) {
     rowsRemovedByFilter: sum(removed),
     buffers: (root['Shared Hit Blocks'] ?? 0) + (root['Shared Read Blocks'] ?? 0),
     text: linesOf(root).join('\n'),
-  };
-}
-
-function readPlan({ catalog }: Subject, json: string | null | undefined): Plan {
-  const root = at(JSON.parse(json ?? '[]') as { Plan: PlanNode }[], 0).Plan;
-  const nodes = nodesOf(root);
-  const names = unique(nodes.map((node) => node['Index Name']));
-  const indexes = catalog.indexes.filter(({ name }) => names.includes(name));
-  return {
-    shape: nodes.map(titleOf).join(' > '),
-    cost: root['Total Cost'] % DISABLE_COST,
-    indexes,
-    vectorIndexes: indexes.filter(isVectorIndex),
-    root,
   };
 }
 

@@ -1,5 +1,5 @@
 // What a rewritten statement or a fallback must keep of the original, for its figures to be comparable.
-import type { Query } from '../query/query.js';
+import type { BoundQuery, Query } from '../query/query.js';
 import { prove, readConjuncts } from '../sql/proof.js';
 import { conjunctsOf, filterOf, type Conjunct } from '../sql/search.js';
 import { errorAt, type Source } from '../sql/source.js';
@@ -8,10 +8,10 @@ import { count, integer } from '../words.js';
 import type { Plan } from './plan.js';
 import type { Subject } from './subject.js';
 
-/** Scores compare sets of rows, so a result could otherwise pass by holding everything, or cost less by holding less. */
-export function checkResult(query: Query, source: Source, columns: readonly string[], rows: number): void {
+/** A result could otherwise cost less by holding less. */
+export function checkColumns(query: Query, source: Source, columns: readonly string[]): void {
   if (source === query.source) return;
-  const lacking = query.search.steps[0].level.outputs.find(
+  const lacking = query.whole.steps[0].level.outputs.find(
     ({ name }) => name !== '?column?' && !columns.includes(name),
   );
   if (lacking) {
@@ -22,26 +22,31 @@ export function checkResult(query: Query, source: Source, columns: readonly stri
       'keep the same select list',
     );
   }
+}
+
+/** Scores compare sets of rows, so a result could otherwise pass by holding everything. */
+export function checkLength(query: Query, source: Source, rows: number): void {
   if (rows > query.limit) {
     const cause = `this statement returned ${count(rows, 'row')}, and ${query.name} returns at most ${integer(query.limit)}`;
     throw errorAt(source, 0, cause, 'keep the same LIMIT');
   }
 }
 
-/** EXPLAIN does not show a function's plan, so an index in there could be neither seen nor forced. */
-export function checkSearchIsVisible({ search, statement }: Subject, { shape }: Plan): void {
-  if (search || !/Function Scan|ProjectSet/.test(shape)) return;
+/** An index inside a function that was not followed could be neither seen nor forced. */
+export function checkSearchIsVisible({ statement }: Subject, { readsTable, shape }: Plan): void {
+  if (readsTable || !/Function Scan|ProjectSet/.test(shape)) return;
   throw errorAt(
-    statement,
+    statement.source,
     0,
-    'a search inside a function cannot be measured',
+    'the search inside this function cannot be seen',
     'write the search in the statement itself',
   );
 }
 
 /** The conditions of a rewritten statement that do not follow from the original's. */
-export function addedConditionsOf({ query, search, statement }: Subject): string[] {
-  if (!search || statement === query.source) return [];
+export function addedConditionsOf({ query, statement }: Subject<BoundQuery>): string[] {
+  const search = (query.channel && statement.channel?.search) ?? statement.whole;
+  if (!search || statement.whole?.script.source.text === query.whole.script.source.text) return [];
   const { use } = query.search.column;
   const wording = (text: string) => text.replace(/\s+/g, ' ').toLowerCase();
   const added = conjunctsOf(search)

@@ -1,23 +1,26 @@
 import type { Probe } from '../corpus/slices.js';
-import { keyOf } from '../corpus/stored-rows.js';
+import type { Followed } from '../query/follow.js';
 import { bind, enter, type Overrides } from '../query/session.js';
 import { checkSettings } from '../query/settings.js';
 import { blame } from '../sandbox/blame.js';
 import type { Index, Table } from '../sandbox/catalog.js';
 import { literal } from '../sql/quote.js';
-import type { Source } from '../sql/source.js';
 import { sum } from '../statistics.js';
 import { countersSql, difference, watchedIndexes, type Counters } from './counters.js';
-import { STATEMENT_HELP, type Plan } from './plan.js';
-import { checkResult } from './rewritten.js';
+import { STATEMENT_HELP } from './explain.js';
+import type { Plan } from './plan.js';
+import { checkColumns, checkLength } from './rewritten.js';
 import { checkReadBack, checkScans } from './self-checks.js';
-import type { Subject } from './subject.js';
+import { enterAs, type Subject } from './subject.js';
+import { keysOf } from './witness.js';
 import type { Effort } from './work.js';
 
 /** One execution of one statement. */
 export interface Pass extends Effort {
   readonly plan: Plan;
+  /** Of the rows that are scored, which for a channel are not those of the result. */
   readonly keys: readonly string[];
+  readonly returnedRows: number;
   readonly elapsedMs: number;
   /** Rows that a vector index handed over. */
   readonly scannedRows: number;
@@ -28,19 +31,20 @@ const PAGE_BYTES = 8192;
 /** Runs a statement for one probe, in a transaction of its own, as the application would. */
 export async function runPass(
   subject: Subject,
-  source: Source,
+  statement: Followed,
   probe: Probe,
   plan: Plan,
   overrides: Overrides,
 ): Promise<Pass> {
-  const { database, query, session } = subject;
+  const { database, query } = subject;
+  const { source } = statement;
   const watched = watchedIndexes(subject, plan);
   const counting = countersSql(subject, watched);
   // Each step shares a round trip with another, since this runs thousands of times.
   const before = await database.queryText({
-    text: `BEGIN; ${enter(session, probe.scope, overrides)} ${counting}`,
+    text: `BEGIN; ${enterAs(subject, probe.scope, overrides)} ${counting}`,
   });
-  const { rows, columns, elapsedMs } = await database
+  const result = await database
     .queryText({ text: source.text, ...bind(query, probe) })
     .catch(async (error: unknown) => {
       if (database.isOpen) await database.query('ROLLBACK');
@@ -48,11 +52,11 @@ export async function runPass(
     });
   const after = await database.queryText({ text: `${counting}; ROLLBACK` });
   const counters = difference(before.rows, after.rows);
-  checkScans(subject, plan, counters, rows.length);
+  checkScans(subject, plan, counters, result.rowCount);
+  checkColumns(query, source, result.columns);
+  const keys = await keysOf(subject, { statement, input: probe, overrides, plan, result, counters });
+  checkLength(query, source, keys.length);
 
-  checkResult(query, source, columns, rows.length);
-
-  const positions = query.key.map(({ output }) => columns.indexOf(output));
   const rowsOf = (oids: readonly number[]) => sum(oids.map((oid) => counters.get(oid)?.rows ?? 0));
   const rowsIn = (tables: readonly Table[]) => {
     const indexes = watched.filter((index) => tables.some(({ oid }) => oid === index.table));
@@ -63,8 +67,9 @@ export async function runPass(
   const sorted = Math.min(probe.truth.eligible.size, rowsIn([subject.table]) - scannedRows);
   return {
     plan,
-    keys: rows.map((row) => keyOf(positions.map((position) => row[position] ?? null))),
-    elapsedMs,
+    keys,
+    returnedRows: result.rowCount,
+    elapsedMs: result.elapsedMs,
     scannedRows,
     buffers: sum([...counters.values()].map(({ buffers }) => buffers)),
     rowsRead: rowsIn(subject.tables),
@@ -74,14 +79,15 @@ export async function runPass(
 
 /** Runs the statement once unmeasured, and checks that each setting is still as it was set. */
 export async function rehearse(subject: Subject, probe: Probe): Promise<void> {
-  const { database, query, session, statement } = subject;
+  const { database, query, session } = subject;
+  const { source } = subject.statement;
   const expected = await checkSettings(database, session.settings, probe.scope);
   const text = `SELECT ${[...expected.keys()].map((name) => `current_setting(${literal(name)})`).join(', ')}`;
   const { rows } = await database.tentatively(
     async () => {
       await database
-        .queryText({ text: statement.text, ...bind(query, probe) })
-        .catch(blame(statement, STATEMENT_HELP));
+        .queryText({ text: source.text, ...bind(query, probe) })
+        .catch(blame(source, STATEMENT_HELP));
       await database.query('SET LOCAL ROLE NONE');
       return database.queryText({ text });
     },

@@ -97,7 +97,8 @@ async function measureBuild(corpus: Corpus, build: number, { groundwork, problem
       const { problem, ...trial } = await runTrial(applied, {
         candidate,
         workloads,
-        bars: project.bars,
+        project,
+        history: schema.history,
         hasEveryQuery,
       });
       trials.set(candidate, {

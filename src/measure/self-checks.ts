@@ -1,4 +1,5 @@
 import type { Workload } from '../corpus/slices.js';
+import { placementOf } from '../corpus/stored-rows.js';
 import type { Database, TextRow } from '../sandbox/database.js';
 import { isVectorIndex } from '../sandbox/catalog.js';
 import { countRows } from '../sandbox/schema.js';
@@ -14,7 +15,7 @@ const ESTIMATE_TOLERANCE = 0.1;
 /** The table is still the corpus, and the planner knows it. */
 export async function checkTable(
   database: Database,
-  { query, rows }: Pick<Workload, 'query' | 'rows'>,
+  { query, rows, placement }: Pick<Workload, 'query' | 'rows' | 'placement'>,
   file: string,
 ): Promise<void> {
   const { sqlName, name } = query.table;
@@ -25,6 +26,15 @@ export async function checkTable(
       'row-count',
       cause,
       'a candidate may change how rows are stored, but not which rows there are',
+      file,
+    );
+  }
+
+  if (placement !== (await placementOf(database, query))) {
+    throw new SelfCheckError(
+      'row-count',
+      `the rows of ${name} have moved, and it has no key to know them by`,
+      'give the table a primary key',
       file,
     );
   }
@@ -59,7 +69,7 @@ export function checkReadBack(
       'settings',
       cause,
       'move the change from the statement to its settings',
-      statement.file,
+      statement.source.file,
     );
   }
 }
@@ -74,7 +84,7 @@ export function checkScans(subject: Subject, plan: Plan, counters: Counters, ret
   const blind = returnedRows > 0 && [...counters.values()].every(({ buffers }) => buffers === 0);
 
   const fail = (cause: string, help = 'check that track_counts is on') =>
-    new SelfCheckError('scan-counter', cause, help, subject.statement.file);
+    new SelfCheckError('scan-counter', cause, help, subject.statement.source.file);
   if (stranger) {
     throw fail(
       `${stranger.name} was scanned, and the plan does not name it`,
@@ -92,6 +102,6 @@ export function checkPlanRows({ statement }: Subject, planRows: number, returned
     'plan-rows',
     cause,
     'take out whatever makes it differ between runs, such as random()',
-    statement.file,
+    statement.source.file,
   );
 }

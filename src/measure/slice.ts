@@ -7,7 +7,8 @@ import type { ForcedScores, PlanReport, Scores } from '../report/report.js';
 import { mean, standardError } from '../statistics.js';
 import { diagnose, type Shortfall } from './diagnose.js';
 import { ifFlipped, observerOf, type Observation, type Outcome } from './observe.js';
-import { actualsOf, explain } from './plan.js';
+import { explain } from './explain.js';
+import { actualsOf } from './plan.js';
 import { rehearse } from './run.js';
 import { latencyOf, meets, quality, scoresOf } from './score.js';
 import { checkPlanRows } from './self-checks.js';
@@ -64,7 +65,7 @@ export async function measureSlice(
   };
   const worstNear = near.length > 0 ? worstOf(near) : undefined;
   return {
-    name: slice.name,
+    name: subject.generic ? `${slice.name}, generic plan` : slice.name,
     ...scores,
     forced:
       forced.length === 0
@@ -123,7 +124,7 @@ async function plansOf(
   const reports = [];
   for (const { probe, overrides, first } of groupBy(outcomes, (each) => each.first.plan.shape).map(worstOf)) {
     const actuals = actualsOf(await explain(subject, probe, overrides, { analyze: true }));
-    checkPlanRows(subject, actuals.rows, first.keys.length);
+    checkPlanRows(subject, actuals.rows, first.returnedRows);
     const vectorIndexes = first.plan.vectorIndexes.map(({ name }) => name);
     reports.push({
       kind,

@@ -1,51 +1,60 @@
 import { unique } from '../collections.js';
 import type { Candidate } from '../project/candidate.js';
-import { exactFallback } from '../query/prepare.js';
-import type { Query, Scope, Session } from '../query/query.js';
+import { exactFallback } from '../query/bind.js';
+import { callsFunction, follow, type Followed } from '../query/follow.js';
+import type { BoundQuery, Query, Scope, Session } from '../query/query.js';
+import { enter, type Overrides } from '../query/session.js';
 import { checkSettings } from '../query/settings.js';
 import { findTable, type Catalog, type Table } from '../sandbox/catalog.js';
 import type { Database } from '../sandbox/database.js';
 import { findNodes, parseScript } from '../sql/parse.js';
-import { findSearch, isExactOnPurpose, parseSelect, type Search } from '../sql/search.js';
+import { isExactOnPurpose } from '../sql/search.js';
 import { errorAt, type Source } from '../sql/source.js';
 
 /** One query as one candidate would have the application run it, on that candidate's database. */
-export interface Subject {
+export interface Subject<Q extends BoundQuery = Query> {
   readonly database: Database;
   readonly catalog: Catalog;
-  readonly query: Query;
+  readonly query: Q;
   readonly table: Table;
   /** Every table that the statement or its fallback names. */
   readonly tables: readonly Table[];
-  readonly statement: Source;
-  /** Absent for a rewritten statement whose search is hidden, for example in a function. */
-  readonly search: Search | undefined;
-  readonly fallback: Source | undefined;
+  readonly statement: Followed;
+  readonly fallback: Followed | undefined;
   readonly session: Session;
+  /** The value of each setting that is made, where the search runs. */
+  readonly settings: ReadonlyMap<string, string>;
   readonly exactOnPurpose: boolean;
+  /** Whether it runs under the plan that a prepared statement can settle on, which knows no parameter's value. */
+  readonly generic: boolean;
 }
 
-export async function subjectOf(
-  database: Database,
-  catalog: Catalog,
-  candidate: Candidate,
-  query: Query,
+/** A database with one candidate's DDL applied. */
+export interface Site {
+  readonly database: Database;
+  readonly catalog: Catalog;
+  readonly candidate: Candidate;
+  /** The files that made its schema. */
+  readonly files: readonly Source[];
+}
+
+export async function subjectOf<Q extends BoundQuery>(
+  site: Site,
+  query: Q,
   scope: Scope,
-): Promise<Subject> {
-  const find = (schema: string | undefined, name: string) =>
-    findTable(catalog, query.searchPath, schema, name);
-  const statement = candidate.replacements.get(query.name) ?? query.source;
-  const fallback = candidate.fallback ? exactFallback(query.search) : query.fallback;
-  const table = find(query.table.schema, query.table.name);
+): Promise<Subject<Q>> {
+  const { database, catalog, candidate } = site;
+  const source = candidate.replacements.get(query.name) ?? query.source;
+  const second = candidate.fallback ? exactFallback(query.whole) : query.fallback;
+  const table = findTable(catalog, [], query.table.schema, query.table.name);
   if (!table) {
     throw errorAt(
-      candidate.source ?? statement,
+      candidate.source ?? source,
       0,
       `the candidate leaves no table ${query.table.name}`,
       'keep its name',
     );
   }
-  if (fallback) parseSelect(fallback, find);
 
   const own = candidate.settings
     .filter(({ queries }) => queries.includes(query.name))
@@ -56,17 +65,53 @@ export async function subjectOf(
       errorAt: (message: string, help: string) => errorAt(source, 0, message, help),
     }));
   const session = { ...query.session, settings: [...query.session.settings, ...own] };
-  const values = await checkSettings(database, session.settings, scope);
+  const files = [...site.files, candidate.source ?? []].flat();
+  const surroundings = { catalog, session, searchPath: query.searchPath, files };
+  const [statement, fallback] = [follow(source, surroundings), second && follow(second, surroundings)];
+  const settings = await checkSettings(database, statement.innerSession.settings, scope);
 
-  const search = findSearch(statement, find);
   const named = [statement, fallback ?? []]
     .flat()
-    .flatMap((source) => findNodes(parseScript(source).statements, 'RangeVar'));
-  const tables = unique([
+    .flatMap(({ whole, source, innerPath }) =>
+      findNodes((whole?.script ?? parseScript(source)).statements, 'RangeVar').flatMap(
+        ({ schemaname, relname = '' }) => findTable(catalog, innerPath, schemaname, relname) ?? [],
+      ),
+    );
+  return {
+    database,
+    catalog,
+    query,
     table,
-    ...named.flatMap(({ schemaname, relname = '' }) => find(schemaname, relname) ?? []),
-  ]);
-  const exactOnPurpose =
-    values.get('enable_indexscan') === 'off' || (search !== undefined && isExactOnPurpose(search));
-  return { database, catalog, query, table, tables, statement, search, fallback, session, exactOnPurpose };
+    tables: unique([table, ...named]),
+    statement,
+    fallback,
+    session,
+    settings,
+    exactOnPurpose:
+      settings.get('enable_indexscan') === 'off' ||
+      (statement.whole !== undefined && isExactOnPurpose(statement.whole)),
+    generic: settings.get('plan_cache_mode') === 'force_generic_plan',
+  };
+}
+
+/** The subject under each kind of plan that the application can end up with. */
+export function variantsOf(subject: Subject): Subject[] {
+  const maySwitch = subject.query.prepared && (subject.settings.get('plan_cache_mode') ?? 'auto') === 'auto';
+  return maySwitch ? [subject, { ...subject, generic: true }] : [subject];
+}
+
+/** SQL that puts a transaction in the application's place, under the subject's kind of plan. */
+export function enterAs(
+  subject: Subject<BoundQuery>,
+  scope: Scope,
+  overrides: Overrides,
+  session = subject.session,
+): string {
+  const { generic, statement, fallback } = subject;
+  // A function keeps its generic plan whatever the settings become, and takes one unasked on its sixth call.
+  if (generic) {
+    return `DISCARD PLANS; ${enter(session, scope, { plan_cache_mode: 'force_generic_plan', ...overrides })}`;
+  }
+  const isCached = [statement, fallback ?? []].flat().some(callsFunction);
+  return enter(session, scope, isCached ? { plan_cache_mode: 'force_custom_plan', ...overrides } : overrides);
 }

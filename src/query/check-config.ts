@@ -6,7 +6,7 @@ import type { Database } from '../sandbox/database.js';
 import { PostgresError } from '../sandbox/protocol.js';
 import { identifier } from '../sql/quote.js';
 import { didYouMean } from '../words.js';
-import type { Query } from './query.js';
+import type { BoundQuery } from './query.js';
 
 export async function checkRole(
   database: Database,
@@ -27,7 +27,7 @@ export async function checkRole(
 
 export async function checkScopes(
   database: Database,
-  { name, scopes, table }: Query,
+  { name, scopes, table }: BoundQuery,
   project: Project,
 ): Promise<void> {
   for (const { sql } of scopes) {
@@ -44,7 +44,8 @@ export async function checkScopes(
 
 export async function checkValues(
   database: Database,
-  { name, parameters }: Query,
+  { parameters }: BoundQuery,
+  { name, placeholder }: ProjectQuery,
   project: Project,
 ): Promise<void> {
   for (const [index, parameter] of parameters.entries()) {
@@ -54,7 +55,7 @@ export async function checkValues(
       .catch(
         blameConfig(
           project,
-          ['queries', name, 'params', String(index + 1)],
+          ['queries', name, 'params', placeholder(index + 1).key],
           `give a value of type ${parameter.sqlType}`,
         ),
       );

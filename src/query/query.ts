@@ -1,11 +1,11 @@
 import type { AdvisorError } from '../errors.js';
 import type { Column, Table } from '../sandbox/catalog.js';
+import type { Placeholder } from '../sql/numbering.js';
+import type { DistanceOperator } from '../sql/ranking.js';
 import type { Conjunct, Search } from '../sql/search.js';
 import type { Source } from '../sql/source.js';
+import type { Followed } from './follow.js';
 import type { ScopeExpression } from './scopes.js';
-
-export const MEASURABLE_OPERATORS = ['<->', '<=>', '<#>', '<+>'] as const;
-export type Operator = (typeof MEASURABLE_OPERATORS)[number];
 
 /** One probe's value for each scope expression, by its SQL. */
 export type Scope = Readonly<Record<string, string | null>>;
@@ -33,30 +33,54 @@ export interface Session {
 }
 
 /** One of the application's statements, checked against the schema and ready to run. */
-export interface Query {
+export interface BoundQuery extends Followed {
   readonly name: string;
-  readonly source: Source;
+  readonly whole: Search;
+  /** The part that is scored: the channel, or else the whole. */
   readonly search: Search;
   /** All that it asks of a row, in its WHERE clauses and through row-level security. */
   readonly conditions: readonly Conjunct[];
   readonly session: Session;
-  /** In force where the search itself runs, which a function's own settings or owner can change. */
-  readonly innerSession: Session;
   readonly searchPath: readonly string[];
   readonly parameters: readonly Parameter[];
+  readonly placeholders: readonly Placeholder[];
   readonly scopes: readonly ScopeExpression[];
   readonly table: Table;
   readonly column: Column;
-  readonly operator: Operator;
-  /** The table's key, and the result columns that carry it. */
-  readonly key: readonly { readonly column: string; readonly output: string }[];
-  readonly limit: number;
-  readonly offset: number;
+  readonly prepared: boolean;
   readonly fallback?: Source;
   /** What was assumed where the config is silent. */
   readonly caveats: readonly string[];
 }
 
-export function describeScope({ scopes }: Query, scope: Scope): string {
+/** A statement whose true answer can be established. */
+export interface Query extends BoundQuery, Window {
+  readonly metric: Metric;
+  /** The columns that tell the table's rows apart. */
+  readonly key: readonly string[];
+  /** The result columns that carry the key, if the statement returns it. */
+  readonly keyOutputs: readonly string[] | undefined;
+}
+
+/** Which of the ranked rows come back. */
+export interface Window {
+  readonly limit: number;
+  readonly offset: number;
+}
+
+/** The distance that rows are ranked by. Both of its sides are of one type. */
+export interface Metric {
+  readonly operator: DistanceOperator;
+  readonly operatorSql: string;
+  readonly type: string;
+  /** Over the table's row. */
+  readonly storedSql: string;
+  /** Over the parameters. */
+  readonly querySql: string;
+  /** Whether the sides are the column and the probe's vector as they are, with nothing computed or rounded. */
+  readonly plain: { readonly stored: boolean; readonly query: boolean };
+}
+
+export function describeScope({ scopes }: BoundQuery, scope: Scope): string {
   return scopes.map(({ sql, label }) => `${label} = ${scope[sql] ?? 'NULL'}`).join(', ');
 }

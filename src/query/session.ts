@@ -1,6 +1,6 @@
 import type { Database } from '../sandbox/database.js';
 import { identifier, literal } from '../sql/quote.js';
-import type { Query, Scope, Session, Setting } from './query.js';
+import type { BoundQuery, Scope, Session, Setting } from './query.js';
 
 export type Overrides = Readonly<Record<string, string>>;
 
@@ -32,17 +32,29 @@ export function valueOf({ value }: Setting, scope: Scope): string | null {
 
 /** The parameters of one run. Their types are always sent, so an edited statement need not use them all. */
 export function bind(
-  { parameters }: Query,
+  { parameters }: BoundQuery,
   { vector, scope }: Input,
 ): { types: number[]; values: (string | null)[] } {
   const values = parameters.map((parameter) => {
     if (parameter.kind === 'value') return parameter.value;
+    if (parameter.kind === 'vector') return vector && vectorAs(parameter.type, vector);
     const isArray = parameter.type.endsWith('[]');
-    if (parameter.kind === 'vector') return vector && isArray ? `{${vector.slice(1, -1)}}` : vector;
     const value = scope[parameter.scope.sql] ?? null;
     return isArray && value !== null && !value.startsWith('{') ? arrayLiteral([value]) : value;
   });
   return { types: parameters.map(({ typeOid }) => typeOid), values };
+}
+
+/** A probe is of the column's type. An application may send it as an array, or quantise on its own side. */
+function vectorAs(type: string, text: string): string {
+  if (!text.startsWith('[')) {
+    return ['vector', 'halfvec'].includes(type) && !text.startsWith('{')
+      ? `[${text.split('').join()}]`
+      : text;
+  }
+  if (type.endsWith('[]')) return `{${text.slice(1, -1)}}`;
+  if (type !== 'bit' && type !== 'varbit') return text;
+  return (JSON.parse(text) as number[]).map((value) => Number(value > 0)).join('');
 }
 
 export function arrayLiteral(items: readonly (string | null)[]): string {

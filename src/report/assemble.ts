@@ -1,4 +1,5 @@
 import { randomBytes } from 'node:crypto';
+import { findingOf, schemaFaults } from '../advise/findings.js';
 import { judge } from '../advise/judge.js';
 import { recommend, RULE } from '../advise/recommend.js';
 import { at } from '../collections.js';
@@ -9,17 +10,26 @@ import { candidateReport } from './candidate.js';
 import { caveatsOf, limitsOf } from './limits.js';
 import type { Provenance, Report } from './report.js';
 
-export function assembleReport(
-  { project: { bars, allow }, queries }: Groundwork,
+export async function assembleReport(
+  { project, schema, queries }: Groundwork,
   measurements: Measurements,
   provenance: Provenance,
   timings: Report['timings'],
-): Report {
+): Promise<Report> {
+  const { bars, allow } = project;
   const judged = measurements.candidates.map((measured) => ({
     measured,
-    judgement: judge(measured, bars, allow),
+    judgement: judge(measured, project),
   }));
-  const baseline = at(judged, 0).judgement.cells;
+  const {
+    measured: standing,
+    judgement: { cells: baseline },
+  } = at(judged, 0);
+  const ofSchema = await schemaFaults(
+    schema,
+    standing.trials.flatMap((trial) => trial.queries),
+    project,
+  );
   const candidates = judged.map(({ measured, judgement }) => candidateReport(measured, judgement, baseline));
   const { recommendation, reasons } = recommend(candidates, bars);
   const createdAt = new Date().toISOString();
@@ -31,7 +41,10 @@ export function assembleReport(
     createdAt,
     recommendation,
     candidates: candidates.map((each) => ({ ...each, reason: reasons.get(each.name) ?? each.reason })),
-    findings: judged.flatMap(({ judgement }) => judgement.findings),
+    findings: [
+      ...ofSchema.map((fault) => findingOf(fault, standing.candidate)),
+      ...judged.flatMap(({ judgement }) => judgement.findings),
+    ],
     corpora: measurements.corpora.map(({ name, kind, query, rows, dimensions, scopes, scopesProbed }) => {
       return { name, kind, query, rows, dimensions, scopes, scopesProbed };
     }),

@@ -42,7 +42,7 @@ export function candidateReport(
     buildMs: ifMeasured(() => largestMean(trials, ({ buildMs }) => buildMs)),
     sql: candidate.source ? withoutPasswords(candidate.source.text) : null,
     fallbacks: uniqueBy(queries, ({ query }) => query).flatMap(({ query, fallback }) =>
-      fallback ? { query, sql: fallback } : [],
+      fallback ? { query, sql: fallback.sql } : [],
     ),
     indexes: uniqueBy(
       queries.flatMap(({ indexes }) => indexes),

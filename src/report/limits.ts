@@ -1,6 +1,6 @@
 import { unique } from '../collections.js';
 import type { Measurements } from '../measure/schedule.js';
-import { lacksVectorIndex } from '../measure/trial.js';
+import { lacksVectorIndex } from '../measure/review.js';
 import type { Query } from '../query/query.js';
 import { count, integer, list } from '../words.js';
 import type { Provenance } from './report.js';

@@ -74,8 +74,10 @@ function candidateSections(
   ];
 }
 
-function findingItem({ severity, rule, message, help, ...position }: Finding): string {
-  return `- **${severity} ${rule}** (${escape(formatPosition(position))}): ${escape(message.replace(/\.?$/, '.'))} Help: ${escape(help)}`;
+export function findingItem({ severity, rule, message, help, waived, ...position }: Finding): string {
+  const place = position.file ? ` (${escape(formatPosition(position))})` : '';
+  const advice = waived === undefined ? `Help: ${help}` : `Waived: ${waived}`;
+  return `- **${severity} ${rule}**${place}: ${escape(message.replace(/\.?$/, '.'))} ${escape(advice)}`;
 }
 
 const SLICE_HEADER = [

@@ -1,7 +1,6 @@
-import { execFile } from 'node:child_process';
 import { availableParallelism, cpus, totalmem } from 'node:os';
-import { promisify } from 'node:util';
 import { at } from '../collections.js';
+import { git } from '../project/git.js';
 import type { Project } from '../project/project.js';
 import { setConfig } from '../query/session.js';
 import type { Database } from '../sandbox/database.js';
@@ -48,15 +47,7 @@ export async function readProvenance(
 }
 
 async function gitState(cwd: string): Promise<Provenance['git']> {
-  const git = async (...words: string[]) =>
-    (await promisify(execFile)('git', ['--no-optional-locks', ...words], { cwd })).stdout.trim();
-  try {
-    return {
-      commit: await git('rev-parse', 'HEAD'),
-      dirty: (await git('status', '--porcelain', '--untracked-files=no')) !== '',
-    };
-  } catch {
-    // No git, no repository or no commit yet.
-    return null;
-  }
+  const commit = await git(cwd, 'rev-parse', 'HEAD');
+  if (commit === undefined) return null;
+  return { commit, dirty: (await git(cwd, 'status', '--porcelain', '--untracked-files=no')) !== '' };
 }

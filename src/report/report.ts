@@ -24,6 +24,18 @@ export interface Report {
   readonly provenance: Provenance;
 }
 
+export interface LintReport {
+  readonly version: 1;
+  readonly findings: readonly Finding[];
+  /** Each statement, with the vector indexes that the planner can use for it. */
+  readonly queries: readonly {
+    readonly name: string;
+    readonly indexes: readonly string[];
+    readonly exactOnPurpose: boolean;
+  }[];
+  readonly caveats: readonly string[];
+}
+
 export interface Recommendation {
   /** `baseline` means change nothing, and null that nothing passes. */
   readonly candidate: string | null;
@@ -154,9 +166,22 @@ export interface Finding {
   readonly query: string | null;
   readonly message: string;
   readonly help: string;
+  readonly fix?: Fix;
+  /** The reason that the config gives for waiving it. A waived finding is a note. */
+  readonly waived?: string;
   readonly file?: string;
   readonly line?: number;
   readonly column?: number;
+}
+
+/** One way to make a finding go away. */
+export interface Fix {
+  /** The whole statement, rewritten. */
+  readonly statement?: string;
+  /** DDL for a new migration. */
+  readonly migration?: string;
+  /** What the application should set. */
+  readonly settings?: Readonly<Record<string, string>>;
 }
 
 export interface CorpusReport {

@@ -1,7 +1,7 @@
-import type { IndexRule } from './rule.js';
+import type { StatementRule } from './rule.js';
 
 /** A corpus can only show lost rows that it has, so a stricter filter may measure as perfect. */
-export const filterNarrowed: IndexRule = ({ query, position, addedConditions }) => {
+export const filterNarrowed: StatementRule = ({ query, position, addedConditions }) => {
   if (addedConditions.length === 0) return [];
   const cause = `the rewritten statement asks for ${addedConditions.join(' AND ')}, which ${query} does not`;
   return [

@@ -1,7 +1,9 @@
 import { count } from '../words.js';
-import type { IndexRule } from './rule.js';
+import type { StatementRule } from './rule.js';
 
-export const predicateNeedsCustomPlan: IndexRule = ({ query, position, indexes }) => {
+export const predicateNeedsCustomPlan: StatementRule = ({ query, position, indexes, prepared, settings }) => {
+  const mode = settings?.get('plan_cache_mode');
+  if (mode === 'force_custom_plan') return [];
   const [first, ...others] = indexes.filter(({ planner }) => planner === 'custom-plan');
   if (!first) return [];
   const conditions = first.missing.join(' AND ') || (first.predicate ?? '');
@@ -11,11 +13,12 @@ export const predicateNeedsCustomPlan: IndexRule = ({ query, position, indexes }
   return [
     {
       rule: 'predicate-needs-custom-plan',
-      severity: 'note',
+      severity: prepared || mode === 'force_generic_plan' ? 'warning' : 'note',
       query,
       cause,
       message: `${cause}. A prepared statement can move to a generic plan on its sixth run, and lose the index.${alike}`,
-      help: 'if the statement is prepared, set plan_cache_mode = force_custom_plan, or write the value as a literal',
+      help: `${prepared ? '' : 'if the statement is prepared, '}set plan_cache_mode = force_custom_plan, or write the value as a literal`,
+      fix: { settings: { plan_cache_mode: 'force_custom_plan' } },
       ...position,
     },
   ];

@@ -1,17 +1,21 @@
 import { groupBy } from '../collections.js';
-import { lacksVectorIndex, unusedIndexes } from '../measure/trial.js';
+import { lacksVectorIndex, unusedIndexes } from '../measure/review.js';
+import { printTerm } from '../sql/print.js';
+import { readOver } from '../sql/proof.js';
+import { withConditions } from '../sql/rewrite.js';
+import { parseCondition, tableStep, type Search } from '../sql/search.js';
 import { count } from '../words.js';
-import type { IndexRule } from './rule.js';
+import type { StatementRule } from './rule.js';
 
 const REDUNDANT_HELP =
   "take IS NOT NULL out of the index's predicate: the column is NOT NULL, so Postgres drops that test from a statement before it looks at indexes";
 
 /** An error where it leaves the statement no vector index, or where a candidate adds an index for nothing. */
-export const predicateNotRestated: IndexRule = (trial, all) => {
-  const { query, position, indexes } = trial;
+export const predicateNotRestated: StatementRule = (statement, all) => {
+  const { query, position, indexes, search, restate } = statement;
   const everyReview = all.flatMap((each) => each.indexes);
   const unused = unusedIndexes(everyReview);
-  const hasNone = lacksVectorIndex(trial);
+  const hasNone = lacksVectorIndex(statement);
   const servesAnother = (definition: string) =>
     everyReview.some((each) => each.definition === definition && each.planner !== 'never');
 
@@ -38,8 +42,27 @@ export const predicateNotRestated: IndexRule = (trial, all) => {
         cause: `${query} does not imply ${conditions}, so it cannot use ${index}`,
         message: `${index} covers rows WHERE ${predicate ?? ''}, and this statement does not imply ${conditions}. ${consequence}.${others}`,
         help: redundant ? REDUNDANT_HELP : `add AND ${conditions}, or take that out of the index's predicate`,
+        fix:
+          search && restate && !redundant
+            ? {
+                statement: restate(
+                  withConditions(
+                    search,
+                    missing.map((text) => inWordsOf(search, text)),
+                  ),
+                ),
+              }
+            : undefined,
         ...position,
       };
     },
   );
 };
+
+/** Beside a join, a bare column name may be another table's too. */
+function inWordsOf(search: Search, condition: string): string {
+  const term = readOver(parseCondition(condition), search.column.use);
+  const sql =
+    (tableStep(search).level.relations.length > 1 && printTerm(term, { qualified: true })) || condition;
+  return term.kind === 'or' ? `(${sql})` : sql;
+}

@@ -1,11 +1,37 @@
+import type { Review } from '../measure/review.js';
 import type { SliceResult } from '../measure/slice.js';
-import type { QueryTrial } from '../measure/trial.js';
 import type { Bars } from '../project/config.js';
 import type { Finding } from '../report/report.js';
+import type { Schema } from '../sandbox/schema.js';
+
+export const RULE_IDS = [
+  'predicate-not-restated',
+  'predicate-needs-custom-plan',
+  'order-not-indexable',
+  'operator-class-mismatch',
+  'index-expression-mismatch',
+  'volatile-query-vector',
+  'limit-exceeds-ef-search',
+  'unbounded-distance-sort',
+  'filter-after-limit',
+  'filter-narrowed',
+  'relaxed-order-unsorted',
+  'ivfflat-built-empty',
+  'index-dropped',
+  'invalid-index',
+  'blocking-index-build',
+  'starvation',
+  'latent-starvation',
+  'low-recall',
+  'slow-query',
+  'scope-leak',
+  'invalid-candidate',
+] as const;
+export type RuleId = (typeof RULE_IDS)[number];
 
 /** A bar that one slice missed in one build. */
 export interface Miss {
-  readonly rule: string;
+  readonly rule: RuleId;
   /** A few words, for a table. */
   readonly cause: string;
   readonly message: string;
@@ -14,9 +40,18 @@ export interface Miss {
   readonly score: number;
 }
 
+/** A finding before it is given to a candidate. `cause` is a few words, for a table. */
+export type Fault = Omit<Finding, 'candidate' | 'rule'> & { readonly rule: RuleId; readonly cause: string };
+
 export type SliceRule = (result: SliceResult, bars: Bars) => Miss | undefined;
 
-export type IndexFinding = Omit<Finding, 'candidate'> & { readonly cause: string };
-
 /** Judges one statement and its indexes, without any rows. `all` holds every statement's, for the same candidate. */
-export type IndexRule = (trial: QueryTrial, all: readonly QueryTrial[]) => IndexFinding[];
+export type StatementRule = (review: Review, all: readonly Review[]) => Fault[];
+
+/** Judges how the schema came about. No candidate can change that, so it has no say in a verdict. */
+export type SchemaRule = (facts: {
+  readonly schema: Schema;
+  readonly reviews: readonly Review[];
+  /** The migrations that production has not run. */
+  readonly newFiles: ReadonlySet<string>;
+}) => Fault[];

@@ -1,4 +1,6 @@
+import type { DistanceOperator } from '../sql/ranking.js';
 import type { Database } from './database.js';
+import { readRoutines, type Routine } from './routines.js';
 import { readTables, USER_SCHEMA, type Column, type Table } from './tables.js';
 
 export type { Column, Table };
@@ -16,6 +18,11 @@ export interface Index {
   readonly predicate: string | null;
   /** The columns that it is built from or that its predicate reads. */
   readonly columns: readonly string[];
+  /** Its first key, with that key's operator class as it would be written, and the operator that it can sort by. */
+  readonly expression: string;
+  readonly operatorClass: string;
+  readonly operator: DistanceOperator | null;
+  readonly valid: boolean;
   readonly enforcesConstraint: boolean;
   readonly bytes: number;
 }
@@ -23,6 +30,7 @@ export interface Index {
 export interface Catalog {
   readonly tables: readonly Table[];
   readonly indexes: readonly Index[];
+  readonly routines: readonly Routine[];
 }
 
 const INDEXES = `
@@ -36,18 +44,28 @@ const INDEXES = `
     to_json(ARRAY(SELECT DISTINCT a.attname FROM pg_depend d
                   JOIN pg_attribute a ON a.attrelid = d.refobjid AND a.attnum = d.refobjsubid
                   WHERE d.classid = 'pg_class'::regclass AND d.objid = c.oid AND d.refobjid = i.indrelid)) AS columns,
+    pg_get_indexdef(c.oid, 1, true) AS expression,
+    CASE WHEN pg_opclass_is_visible(class.oid) THEN '' ELSE class.opcnamespace::regnamespace || '.' END || class.opcname AS "operatorClass",
+    (SELECT oprname FROM pg_amop JOIN pg_operator o ON o.oid = amopopr
+     WHERE amopfamily = class.opcfamily AND amoppurpose = 'o' LIMIT 1) AS operator,
+    i.indisvalid AS valid,
     i.indisunique OR i.indisexclusion AS "enforcesConstraint",
     pg_relation_size(c.oid)::float8 AS bytes
   FROM pg_index i
   JOIN pg_class c ON c.oid = i.indexrelid
   JOIN pg_namespace n ON n.oid = c.relnamespace
   JOIN pg_am am ON am.oid = c.relam
+  JOIN pg_opclass class ON class.oid = i.indclass[0]
   WHERE ${USER_SCHEMA}
   ORDER BY c.oid`;
 
 /** Indexes can be made inside DO blocks and EXECUTE strings, so only the catalog knows what exists. */
 export async function readCatalog(database: Database): Promise<Catalog> {
-  return { tables: await readTables(database), indexes: await database.query<Index>(INDEXES) };
+  return {
+    tables: await readTables(database),
+    indexes: await database.query<Index>(INDEXES),
+    routines: await readRoutines(database),
+  };
 }
 
 export async function readIndexOids(database: Database): Promise<Set<number>> {
@@ -55,7 +73,7 @@ export async function readIndexOids(database: Database): Promise<Set<number>> {
   return new Set(rows.map(({ oid }) => oid));
 }
 
-export function isVectorIndex({ method }: Index): boolean {
+export function isVectorIndex({ method }: Pick<Index, 'method'>): boolean {
   return method === 'hnsw' || method === 'ivfflat';
 }
 

@@ -1,25 +1,26 @@
-import { clausesOf, selectListOffset } from './clauses.js';
-import { Level } from './level.js';
-import { findNodes } from './parse.js';
-import type { DistanceOperator } from './ranking.js';
-import { distanceSort, filterOf, type Search, type Step } from './search.js';
+import { selectListOffset } from './clauses.js';
+import { isCorrelated, obstacleIn } from './obstacles.js';
+import { findNodes, namesOf } from './parse.js';
+import { printTerm } from './print.js';
+import { isDistance, type DistanceOperator } from './ranking.js';
+import { filterOf, isScoreGap, whereOf, type Search, type Step } from './search.js';
 import { errorAt } from './source.js';
-import { columnsIn, sameColumn, withoutCasts, type ColumnTerm, type Term } from './term.js';
+import { columnsIn, parametersIn, sameColumn, withoutScalars, type ColumnTerm, type Term } from './term.js';
 
-/** What defines a search's true answer, apart from its filters. */
+/** The distance that a search's true answer is ranked by. */
 export interface Answer {
   readonly operator: DistanceOperator;
-  readonly vectorParameter: number;
-  /** The LIMIT and OFFSET of each step, innermost first. */
-  readonly cuts: readonly { readonly limit?: Term; readonly offset?: Term }[];
+  /** The schema that the operator is written with. */
+  readonly schema: string | undefined;
+  /** SQL over the table's row. */
+  readonly storedSql: string;
+  /** SQL over the parameters. */
+  readonly querySql: string;
 }
 
 const SIMPLER = 'point advisor at the SELECT that finds the nearest rows, by itself';
 
-/**
- * The truth is the rows that the statement gives without its sorts and limits, ranked by distance.
- * That holds only while each step passes rows through one for one, so any other shape is refused.
- */
+/** Refuses, with the reason, a search whose true answer cannot be established. */
 export function answerOf(search: Search): Answer {
   const { script, steps, column } = search;
   const refuse = (step: Step, reason: string, help = SIMPLER) => {
@@ -27,45 +28,60 @@ export function answerOf(search: Search): Answer {
     return errorAt(script.source, offset, `the true answer cannot be established: ${reason}`, help);
   };
 
-  for (const [depth, step] of steps.entries()) {
-    const reason = obstacleIn(search, step, steps.slice(depth + 1));
-    if (reason) throw refuse(step, reason);
+  const innermostCut = steps.findLastIndex(({ level }) => level.select.limitCount);
+  const correlated = steps.slice(1).find(isCorrelated);
+  if (correlated && innermostCut > 0) {
+    throw refuse(correlated, 'the search runs once for each row of another table');
   }
-  const elsewhere = findNodes(script.statements, 'SelectStmt').filter(
-    (select) => !steps.some(({ level }) => level.select === select),
-  );
-  if (elsewhere.some((select) => distanceSort(Level.of(select, () => undefined)))) {
-    throw refuse(steps[0], 'the statement sorts by more than one distance');
-  }
+  const obstacle = obstacleIn(search);
+  if (obstacle) throw refuse(obstacle.step, obstacle.reason);
+  if (sortsByAnotherDistance(search)) throw refuse(steps[0], 'the statement sorts by more than one distance');
 
   // The outermost LIMIT decides which rows come back. Any sort above it only reorders them.
-  const deciding = Math.max(
-    0,
-    steps.findIndex((step) => step.level.select.limitCount),
-  );
-  const step = steps.slice(deciding).find((each) => each.sort);
-  if (!step?.sort) throw refuse(steps[0], 'rows are cut by a LIMIT before they are sorted by distance');
+  const deciding = steps.findIndex(({ level }) => level.select.limitCount);
+  const step = steps.slice(Math.max(0, deciding)).find((each) => each.sort);
+  if (!step?.sort) {
+    throw refuse(steps[0], 'no sort puts the nearest rows first', 'make the distance the first sort key');
+  }
 
-  const { ranking, node } = step.sort;
-  const query = withoutCasts(ranking.query);
-  if (ranking.rising === (node.sortby_dir === 'SORTBY_DESC')) {
+  const { operator, schema, stored, query, rising } = step.sort.ranking;
+  if (rising === (step.sort.node.sortby_dir === 'SORTBY_DESC')) {
     throw refuse(step, 'the statement puts the farthest rows first', 'sort by the distance, ascending');
   }
-  if (!sameColumn(withoutCasts(ranking.stored), column)) {
+  const [storedSql, querySql] = [printTerm(stored), printTerm(withoutScalars(query))];
+  if (
+    !storedSql ||
+    parametersIn(stored).length > 0 ||
+    !columnsIn(stored).every((each) => sameColumn(each, column))
+  ) {
     throw refuse(
       step,
-      'the distance is taken from an expression',
-      'rank by the distance to the column itself',
+      'the distance depends on more of the row than one vector',
+      'rank by the distance to one column',
     );
   }
-  if (query.kind !== 'parameter') {
+  if (!querySql || parametersIn(query).length === 0 || columnsIn(query).length > 0) {
     throw refuse(step, 'the query vector is not a parameter', 'pass the query vector as $1');
   }
-  const cuts = steps.toReversed().map(({ level }) => ({
-    limit: level.select.limitCount && level.term(level.select.limitCount),
-    offset: level.select.limitOffset && level.term(level.select.limitOffset),
-  }));
-  return { operator: ranking.operator, vectorParameter: query.number, cuts };
+  return { operator, schema, storedSql, querySql };
+}
+
+/** Whether some SELECT off the way to the table is a vector search too. */
+export function sortsByAnotherDistance({ script, steps }: Search): boolean {
+  return findNodes(script.statements, 'SelectStmt')
+    .filter((select) => select.sortClause && !steps.some(({ level }) => level.select === select))
+    .some(({ sortClause, targetList }) => {
+      const tree = [sortClause, targetList];
+      const names = [
+        ...findNodes(tree, 'A_Expr').map(({ name }) => name),
+        ...findNodes(tree, 'FuncCall').map(({ funcname }) => funcname),
+      ];
+      return names.some((name) => isDistance(namesOf(name).at(-1) ?? ''));
+    });
+}
+
+export function hasScoreGap(search: Search): boolean {
+  return search.steps.some((step) => whereOf(search, step).some(isScoreGap));
 }
 
 /** The name of the result column that carries a column of the searched table, or its equal across a join. */
@@ -81,55 +97,6 @@ export function outputNameOf(search: Search, column: ColumnTerm): string | undef
   return outputs.find(
     ({ name, term }) => carries(term) && outputs.filter((each) => each.name === name).length === 1,
   )?.name;
-}
-
-function obstacleIn(
-  { script }: Search,
-  { level, through, sort }: Step,
-  below: readonly Step[],
-): string | undefined {
-  const { select } = level;
-  const clauses = clausesOf(script, select);
-  const cutBelow = below.some((step) => step.level.select.limitCount);
-  const uses = findNodes(script.statements, 'RangeVar').filter(
-    (name) => name.relname === through.cte?.ctename,
-  );
-
-  if (select.groupClause ?? select.havingClause ?? select.distinctClause) {
-    return 'rows are grouped or made DISTINCT';
-  }
-  if (findNodes(select.targetList, 'FuncCall').some((call) => call.over)) {
-    return 'a window function numbers the rows';
-  }
-  if (select.limitOption === 'LIMIT_OPTION_WITH_TIES') return 'WITH TIES leaves the number of rows open';
-  if ((select.sortClause && !clauses.ORDER) || (select.limitCount && !clauses.LIMIT && !clauses.FETCH)) {
-    return 'ORDER BY or LIMIT stands outside the parentheses of its SELECT';
-  }
-  if (select.limitCount && !sort && (select.sortClause || !below.some((step) => step.sort))) {
-    return 'a LIMIT picks rows by something other than their distance';
-  }
-  if (uses.length > 1 && cutBelow) return `${through.alias} is read more than once`;
-  if (cutBelow && below.some(isCorrelated)) return 'the search runs once for each row of another table';
-  return undefined;
-}
-
-function isCorrelated({ level }: Step): boolean {
-  const own = new Set(
-    level.relations.flatMap(({ outputs }) => outputs.flatMap(({ term }) => columnsIn(term))),
-  );
-  const { whereClause } = level.select;
-  const references = findNodes([whereClause, level.joinConditions], 'ColumnRef');
-  const inSubqueries = new Set(
-    findNodes(
-      findNodes(whereClause, 'SubLink').map((link) => link.subselect),
-      'ColumnRef',
-    ),
-  );
-  return references.some((ColumnRef) => {
-    const term = level.term({ ColumnRef });
-    const unknown = term.kind === 'opaque' && !inSubqueries.has(ColumnRef);
-    return unknown || columnsIn(term).some((column) => !own.has(column));
-  });
 }
 
 function equalities(term: Term): (readonly Term[])[] {

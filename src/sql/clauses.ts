@@ -32,11 +32,38 @@ export function clausesOf(script: Script, select: SelectStmt): Clauses {
   for (const [index, token] of tokens.entries()) {
     const name = depth === 0 ? clauseStartedBy(token, tokens[index - 1]) : undefined;
     depth += nesting(token, tokens[index - 1]);
-    if (depth < 0 || token.text === ';') break;
+    if (depth < 0 || token.text === ';' || (depth === 0 && isSetOperator(token, tokens[index - 1]))) break;
     if (name) clauses[name] = current = [];
     current.push(token);
   }
   return clauses;
+}
+
+/** The whole of one SELECT, with its WITH clause. */
+export function selectSpan(script: Script, select: SelectStmt): Span {
+  const end = Math.max(...Object.values(clausesOf(script, select)).map((tokens) => spanOf(tokens).end));
+  const before = tokensWithin(script.tokens, { start: 0, end: selectListOffset(select) ?? 0 });
+  const [first] = findNodes(select.withClause, 'CommonTableExpr');
+  const opening = before.findLast(({ keyword, start }) =>
+    first ? keyword === 'WITH' && start < (first.location ?? 0) : keyword === 'SELECT',
+  );
+  return { start: opening?.start ?? 0, end };
+}
+
+/** The tokens from one offset up to the parenthesis that closes the first one opened after `opensAfter`. */
+export function throughParentheses(
+  { tokens }: Pick<Script, 'tokens'>,
+  start: number,
+  opensAfter = start,
+): Token[] {
+  const rest = tokensWithin(tokens, { start, end: Infinity });
+  let depth = 0;
+  const last = rest.findIndex(({ text, start: offset }) => {
+    if (offset < opensAfter) return false;
+    depth += Number(text === '(') - Number(text === ')');
+    return text === ')' && depth === 0;
+  });
+  return rest.slice(0, last + 1);
 }
 
 export function selectListOffset(select: SelectStmt): number | undefined {
@@ -90,6 +117,10 @@ function clauseStartedBy(token: Token, previous: Token | undefined): ClauseName 
     return undefined;
   }
   return KEYWORDS.find((keyword) => keyword === token.keyword);
+}
+
+function isSetOperator({ keyword = '' }: Token, previous: Token | undefined): boolean {
+  return !isLabel(previous) && ['UNION', 'INTERSECT', 'EXCEPT'].includes(keyword);
 }
 
 /** After a dot or AS, even a reserved word is only a name. */

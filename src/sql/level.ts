@@ -12,13 +12,15 @@ export interface Output {
   readonly target?: ResTarget;
 }
 
-/** One item of a FROM clause: a table, a subquery or CTE, or (with neither) a view or function. */
+/** What a SELECT reads: a table, a subquery, CTE or arm of a UNION, or (with neither) a view or function. */
 export interface Relation {
   readonly alias: string;
   readonly outputs: readonly Output[];
   readonly use?: TableUse;
   readonly level?: Level;
   readonly cte?: CommonTableExpr;
+  /** An outer join makes up rows that are not its own. */
+  readonly optional?: boolean;
 }
 
 interface Surroundings {
@@ -34,6 +36,8 @@ export class Level {
   /** The conditions of its inner joins. */
   readonly joinConditions: Node[] = [];
   readonly outputs: readonly Output[];
+  /** The CTEs that it can read and that are defined outside it. */
+  readonly inherited: readonly CommonTableExpr[];
   private readonly around: Surroundings;
 
   static of(select: SelectStmt, findTable: FindTable): Level {
@@ -48,12 +52,50 @@ export class Level {
       'CommonTableExpr' in cte ? cte.CommonTableExpr : [],
     );
     this.around = { ...around, ctes: [...around.ctes, ...own] };
+    this.inherited = around.ctes;
     for (const item of select.fromClause ?? []) this.addRelation(item);
+    for (const arm of [select.larg, select.rarg]) {
+      if (arm) this.relations.push(this.nested({ SelectStmt: arm }, '', undefined, {}));
+    }
     this.outputs = this.readOutputs();
   }
 
   term(node: Node | undefined): Term {
-    return readTerm(node, (reference) => this.resolve(reference));
+    return readTerm(
+      node,
+      (reference) => this.resolve(reference),
+      (select) => this.scalar(select),
+    );
+  }
+
+  /** The subqueries in its select list and WHERE clause. */
+  subqueries(): Relation[] {
+    const links = findNodes([this.select.targetList, this.select.whereClause], 'SubLink');
+    const inner = new Set(
+      findNodes(
+        links.map(({ subselect }) => subselect),
+        'SubLink',
+      ),
+    );
+    const outer = [...this.relations, ...this.around.outer];
+    return links
+      .filter((link) => !inner.has(link))
+      .map(({ subselect }) => this.nested(subselect, '', undefined, { outer }));
+  }
+
+  /** Whether it gives exactly one row, made of parameters and constants. */
+  isConstant(): boolean {
+    const { whereClause, op, valuesLists = [] } = this.select;
+    const isPlain = !whereClause && op === 'SETOP_NONE' && valuesLists.length <= 1;
+    return isPlain && this.relations.every(({ level }) => level?.isConstant());
+  }
+
+  /** The value of its first sort key, negated where the sort is descending. */
+  firstKey(): Term | undefined {
+    const [first] = this.select.sortClause ?? [];
+    if (!first || !('SortBy' in first)) return undefined;
+    const key = this.sortTerm(first.SortBy.node);
+    return first.SortBy.sortby_dir === 'SORTBY_DESC' ? compound('operator', '-', key) : key;
   }
 
   /** In ORDER BY, a number or a bare name means an output column first. */
@@ -68,6 +110,16 @@ export class Level {
     return names.length === 1 ? this.outputs.findIndex((output) => output.name === names[0]) : -1;
   }
 
+  private scalar(select: SelectStmt): Term | undefined {
+    const level = new Level(select, { ...this.around, outer: [...this.relations, ...this.around.outer] });
+    const [output] = level.outputs;
+    if (output && level.isConstant()) return compound('opaque', 'scalar', output.term);
+    // What a subquery reads from a CTE still stands for the table's rows.
+    if (!output || !level.relations.some(({ cte }) => cte)) return undefined;
+    const key = select.limitCount && level.firstKey();
+    return key ? compound('opaque', 'min', key, output.term) : compound('opaque', 'subquery', output.term);
+  }
+
   private resolve(reference: ColumnRef): Term {
     const [name, alias] = namesOf(reference.fields).reverse();
     const found = [...this.relations, ...this.around.outer]
@@ -77,19 +129,22 @@ export class Level {
     return found?.term ?? compound('opaque', '');
   }
 
-  private addRelation(item: Node | undefined): void {
+  private addRelation(item: Node | undefined, optional = false): void {
     if (!item) return;
     if ('JoinExpr' in item) {
       const { larg, rarg, jointype, quals } = item.JoinExpr;
-      this.addRelation(larg);
-      this.addRelation(rarg);
+      this.addRelation(larg, optional || jointype === 'JOIN_FULL' || jointype === 'JOIN_RIGHT');
+      this.addRelation(rarg, optional || jointype === 'JOIN_FULL' || jointype === 'JOIN_LEFT');
       if (quals && jointype === 'JOIN_INNER') this.joinConditions.push(quals);
     } else if ('RangeVar' in item) {
-      this.relations.push(this.namedRelation(item.RangeVar));
+      this.relations.push({ ...this.namedRelation(item.RangeVar), optional });
     } else if ('RangeSubselect' in item) {
       const { subquery, alias, lateral } = item.RangeSubselect;
       const outer = [...(lateral ? this.relations : []), ...this.around.outer];
-      this.relations.push(this.nested(subquery, alias?.aliasname ?? '', alias?.colnames, { outer }));
+      this.relations.push({
+        ...this.nested(subquery, alias?.aliasname ?? '', alias?.colnames, { outer }),
+        optional,
+      });
     } else {
       this.relations.push({ alias: '', outputs: [] });
     }
@@ -126,6 +181,12 @@ export class Level {
   }
 
   private readOutputs(): Output[] {
+    if (this.select.larg) {
+      return (this.relations[0]?.outputs ?? []).map(({ name }, index) => ({
+        name,
+        term: compound('opaque', '', ...this.relations.flatMap(({ outputs }) => outputs[index]?.term ?? [])),
+      }));
+    }
     const [row, ...moreRows] = this.select.valuesLists ?? [];
     if (row && 'List' in row && moreRows.length === 0) {
       return (row.List.items ?? []).map((item, index) => ({

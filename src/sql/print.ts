@@ -1,35 +1,56 @@
 import { isNumber } from './constants.js';
+import { tokenize } from './parse.js';
 import { identifier, literal } from './quote.js';
-import { subterms, type Term } from './term.js';
+import { subterms, type Compound, type Term } from './term.js';
 
-/** A term as SQL over bare column names, fully parenthesised. Undefined if any part of it is opaque. */
-export function printTerm(term: Term): string | undefined {
-  return subterms(term).some(({ kind }) => kind === 'opaque') ? undefined : print(term);
+interface Style {
+  /** Put each column's table or alias before it. */
+  readonly qualified?: boolean;
 }
 
-function print(term: Term): string {
-  if (term.kind === 'column') return identifier(term.column.name);
+/** A term as SQL. Undefined if any part of it is opaque. */
+export function printTerm(term: Term, style: Style = {}): string | undefined {
+  return subterms(term).some(({ kind }) => kind === 'opaque') ? undefined : print(term, style);
+}
+
+/** A name as people write it: in quotes only where it needs them. */
+export function printName(name: string): string {
+  const isPlain = /^[a-z_][a-z\d_]*$/.test(name) && !tokenize({ file: '', text: name }).tokens[0]?.keyword;
+  return isPlain ? name : identifier(name);
+}
+
+function print(term: Term, style: Style): string {
+  if (term.kind === 'column') {
+    const { alias, relname = '' } = term.use.node;
+    return [...(style.qualified ? [alias?.aliasname ?? relname] : []), term.column.name]
+      .map(printName)
+      .join('.');
+  }
   if (term.kind === 'parameter') return `$${term.number}`;
   if (term.kind === 'constant') {
+    if (term.type === 'bit') return `${term.value?.[0] ?? ''}'${term.value?.slice(1) ?? ''}'`;
     return isNumber(term.type) || term.type === 'bool' ? (term.value ?? '') : literal(term.value);
   }
 
   const operands = term.operands.map((operand) =>
-    'operands' in operand ? `(${print(operand)})` : print(operand),
+    bindsTightly(operand) ? print(operand, style) : `(${print(operand, style)})`,
   );
   const [first = '', ...rest] = operands;
+  const schema = term.schema === undefined ? '' : `${printName(term.schema)}.`;
   switch (term.kind) {
-    case 'operator':
-      return rest.length > 0 ? operands.join(` ${term.name} `) : `${term.name} ${first}`;
+    case 'operator': {
+      const operator = schema ? `OPERATOR(${schema}${term.name})` : term.name;
+      return rest.length > 0 ? operands.join(` ${operator} `) : `${operator} ${first}`;
+    }
     case 'cast':
-      return `CAST(${first} AS ${term.name.replace(/^[^([]+/, identifier)})`;
+      return `${first}::${schema}${term.name.replace(/^[^([]+/, callable)}`;
     case 'array':
       return `ARRAY[${operands.join(', ')}]`;
     case 'in':
       return `${first} ${term.name === '=' ? 'IN' : 'NOT IN'} (${rest.join(', ')})`;
     case 'any':
     case 'all':
-      return `${first} ${term.name} ${term.kind} (${rest.join()})`;
+      return `${first} ${term.name} ${term.kind.toUpperCase()} (${rest.join()})`;
     case 'is':
       return `${first} IS ${term.name.toUpperCase()}`;
     case 'not':
@@ -38,8 +59,22 @@ function print(term: Term): string {
     case 'or':
       return operands.join(` ${term.kind.toUpperCase()} `);
     default:
-      return term.name === 'is distinct from'
+      return isInfix(term)
         ? operands.join(' IS DISTINCT FROM ')
-        : `${term.name}(${operands.join(', ')})`;
+        : `${schema}${callable(term.name)}(${operands.join(', ')})`;
   }
+}
+
+function bindsTightly(term: Term): boolean {
+  if (!('operands' in term)) return term.kind !== 'constant' || !term.value?.startsWith('-');
+  return term.kind === 'cast' || term.kind === 'array' || (term.kind === 'function' && !isInfix(term));
+}
+
+function isInfix({ name }: Compound): boolean {
+  return name === 'is distinct from';
+}
+
+/** Keywords such as coalesce and bit are names of functions and types only while they have no quotes. */
+function callable(name: string): string {
+  return /^[a-z_][a-z\d_]*$/.test(name) ? name : identifier(name);
 }

@@ -1,4 +1,5 @@
-import { withoutCasts, columnsIn, type Term } from './term.js';
+import { typeOf } from './constants.js';
+import { columnsIn, subterms, withoutCasts, type Term } from './term.js';
 
 /** pgvector's distance operators, each with the function that computes the same order. */
 const OPERATORS = {
@@ -18,6 +19,10 @@ export interface Ranking {
   /** The side of the distance that comes from a row. */
   readonly stored: Term;
   readonly query: Term;
+  /** The schema that the operator or function is written with. */
+  readonly schema: string | undefined;
+  /** Whether the key is the operator and nothing more, which is all that an index can sort by. */
+  readonly bare: boolean;
   /** Whether the key grows as the distance does. */
   readonly rising: boolean;
   /** `distance + 0`: the idiom for a search that is exact on purpose. */
@@ -26,6 +31,7 @@ export interface Ranking {
 
 export function rankingOf(key: Term): Ranking | undefined {
   const term = isFloatCast(key) ? withoutCasts(key) : key;
+  if (term.kind === 'opaque' && term.name === 'rank' && term.operands[0]) return rankingOf(term.operands[0]);
   if (term.kind !== 'operator' && term.kind !== 'function') return undefined;
   const [left, right] = term.operands;
   if (!left) return undefined;
@@ -35,7 +41,8 @@ export function rankingOf(key: Term): Ranking | undefined {
   const operator = similarity ? '<#>' : operatorNamed(term.name);
   if (operator) {
     const [stored, query] = columnsIn(left).length > 0 ? [left, right] : [right, left];
-    return { operator, stored, query, rising: !similarity, plusZero: false };
+    const bare = term.kind === 'operator' && (key === term || typeOf(key) === 'float8');
+    return { operator, stored, query, schema: term.schema, bare, rising: !similarity, plusZero: false };
   }
 
   const [leftNumber, rightNumber] = [numberIn(left), numberIn(right)];
@@ -48,10 +55,33 @@ export function rankingOf(key: Term): Ranking | undefined {
   return undefined;
 }
 
+/** Each distance from a table's column that a term is built from. */
+export function distancesIn(term: Term): Ranking[] {
+  return subterms(term)
+    .flatMap((each) => rankingOf(each) ?? [])
+    .filter(({ stored }) => columnsIn(stored).length > 0);
+}
+
+/** Whether a term is the score of the nearest row, such as `min(distance)` or `max(similarity) OVER ()`. */
+export function isBestHit(term: Term): boolean {
+  if (term.kind !== 'function' && term.kind !== 'opaque') return false;
+  const ranking = term.operands[0] && rankingOf(term.operands[0]);
+  return ranking !== undefined && term.name === (ranking.rising ? 'min' : 'max');
+}
+
+export function isDistance(name: string): boolean {
+  return name === 'inner_product' || operatorNamed(name) !== undefined;
+}
+
 function scaled(term: Term, factor: number, plusZero = false): Ranking | undefined {
   const ranking = factor === 0 ? undefined : rankingOf(term);
   return (
-    ranking && { ...ranking, rising: ranking.rising === factor > 0, plusZero: plusZero || ranking.plusZero }
+    ranking && {
+      ...ranking,
+      bare: false,
+      rising: ranking.rising === factor > 0,
+      plusZero: plusZero || ranking.plusZero,
+    }
   );
 }
 

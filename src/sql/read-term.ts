@@ -1,23 +1,51 @@
-import type { A_Const, A_Expr, ColumnRef, Node, TypeName } from 'libpg-query';
+import type { A_Const, A_Expr, ColumnRef, FuncCall, Node, SelectStmt, TypeName } from 'libpg-query';
 import { findNodes, namesOf } from './parse.js';
-import { compound, constant, type Constant, type Term } from './term.js';
+import { compound, constant, type Compound, type Constant, type Term } from './term.js';
 
 export type ResolveColumn = (reference: ColumnRef) => Term;
+type ResolveSubquery = (select: SelectStmt) => Term | undefined;
+type Read = (node: Node | undefined) => Term;
 
 /** Turns an expression from the parse tree into a term. */
-export function readTerm(node: Node | undefined, resolve: ResolveColumn): Term {
-  const read = (child: Node | undefined) => readTerm(child, resolve);
+export function readTerm(node: Node | undefined, resolve: ResolveColumn, subquery?: ResolveSubquery): Term {
+  const read = (child: Node | undefined) => readTerm(child, resolve, subquery);
   const readAll = (children: readonly Node[] = []) => children.map(read);
 
   if (!node) return compound('opaque', '');
   if ('ColumnRef' in node) return resolve(node.ColumnRef);
   if ('ParamRef' in node) return { kind: 'parameter', number: node.ParamRef.number ?? 0 };
   if ('A_Const' in node) return readConstant(node.A_Const);
-  if ('TypeCast' in node) return compound('cast', typeName(node.TypeCast.typeName), read(node.TypeCast.arg));
+  if ('TypeCast' in node) {
+    const { typeName: type, arg } = node.TypeCast;
+    return inSchema(type?.names, compound('cast', typeName(type), read(arg)));
+  }
+  if ('NamedArgExpr' in node) return compound('opaque', '', read(node.NamedArgExpr.arg));
+  if ('MinMaxExpr' in node) {
+    const { op, args } = node.MinMaxExpr;
+    return compound('function', op === 'IS_LEAST' ? 'least' : 'greatest', ...readAll(args));
+  }
+  if ('CaseExpr' in node) {
+    const { arg, args, defresult } = node.CaseExpr;
+    const branches = (args ?? []).flatMap((each) =>
+      'CaseWhen' in each ? [each.CaseWhen.expr, each.CaseWhen.result] : [],
+    );
+    return compound(
+      'opaque',
+      '',
+      ...readAll([arg, ...branches, defresult].filter((each) => each !== undefined)),
+    );
+  }
+  if ('SubLink' in node && node.SubLink.subLinkType === 'EXPR_SUBLINK') {
+    const { subselect } = node.SubLink;
+    const term = subselect && 'SelectStmt' in subselect ? subquery?.(subselect.SelectStmt) : undefined;
+    if (term) return term;
+  }
   if ('A_ArrayExpr' in node) return compound('array', '', ...readAll(node.A_ArrayExpr.elements));
   if ('CoalesceExpr' in node) return compound('function', 'coalesce', ...readAll(node.CoalesceExpr.args));
-  if ('FuncCall' in node && !node.FuncCall.over) {
-    return compound('function', namesOf(node.FuncCall.funcname).at(-1) ?? '', ...readAll(node.FuncCall.args));
+  if ('FuncCall' in node) {
+    const { funcname, args, over } = node.FuncCall;
+    if (over) return readWindow(node.FuncCall, read);
+    return inSchema(funcname, compound('function', namesOf(funcname).at(-1) ?? '', ...readAll(args)));
   }
   if ('BoolExpr' in node) {
     const kind = ({ AND_EXPR: 'and', OR_EXPR: 'or', NOT_EXPR: 'not' } as const)[
@@ -42,7 +70,7 @@ export function readConstant({ isnull, ival, fval, boolval, sval, bsval }: A_Con
   return bsval ? constant(bsval.bsval ?? '', 'bit') : constant(sval?.sval ?? '', 'unknown');
 }
 
-function readOperation(node: A_Expr, read: (node: Node | undefined) => Term): Term | undefined {
+function readOperation(node: A_Expr, read: Read): Term | undefined {
   const name = namesOf(node.name).at(-1) ?? '';
   const left = node.lexpr ? [read(node.lexpr)] : [];
   const right =
@@ -54,7 +82,7 @@ function readOperation(node: A_Expr, read: (node: Node | undefined) => Term): Te
     case 'AEXPR_OP':
     case 'AEXPR_LIKE':
     case 'AEXPR_ILIKE':
-      return compound('operator', name, ...left, ...right);
+      return inSchema(node.name, compound('operator', name, ...left, ...right));
     case 'AEXPR_IN':
       return compound('in', name, ...left, ...right);
     case 'AEXPR_OP_ANY':
@@ -72,6 +100,33 @@ function readOperation(node: A_Expr, read: (node: Node | undefined) => Term): Te
     default:
       return undefined;
   }
+}
+
+function readWindow({ funcname, args = [], over = {}, agg_filter }: FuncCall, read: Read): Term {
+  const name = namesOf(funcname).at(-1) ?? '';
+  const negated = (term: Term) => compound('operator', '-', term);
+  const [key] = findNodes(over.orderClause, 'SortBy').map(({ node, sortby_dir }) =>
+    sortby_dir === 'SORTBY_DESC' ? negated(read(node)) : read(node),
+  );
+  const [argument] = args.map(read);
+  const seesAllRows = ![over.partitionClause, over.name, over.refname, over.startOffset, agg_filter].some(
+    Boolean,
+  );
+
+  if (seesAllRows && key && ['row_number', 'rank', 'dense_rank'].includes(name)) {
+    return compound('opaque', 'rank', key);
+  }
+  if (seesAllRows && argument) {
+    if (name === 'first_value' && key) return compound('opaque', 'min', key, argument);
+    if (name === 'min' && !key) return compound('opaque', 'min', argument);
+    if (name === 'max' && !key) return compound('opaque', 'min', negated(argument));
+  }
+  return compound('opaque', 'window', ...[key ?? [], args.map(read)].flat());
+}
+
+function inSchema(names: Node[] | undefined, term: Compound): Compound {
+  const schema = namesOf(names).at(-2);
+  return schema === undefined || schema === 'pg_catalog' ? term : { ...term, schema };
 }
 
 /** Keeps what the expression depends on, though not what it does with it. */

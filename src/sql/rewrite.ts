@@ -6,17 +6,6 @@ import { tableStep, type Search, type Step } from './search.js';
 import { applyEdits, textOf, type Edit } from './source.js';
 import { parametersIn } from './term.js';
 
-/** The statement without its sorts and limits: one row for each eligible row, in no order. */
-export function unrankedSql(search: Search): string {
-  const edits = search.steps.flatMap(({ level }) => {
-    const { ORDER, LIMIT, OFFSET, FETCH, FOR } = clausesOf(search.script, level.select);
-    return [ORDER, LIMIT, OFFSET, FETCH, FOR].flatMap((tokens) =>
-      tokens ? { ...spanOf(tokens), text: '' } : [],
-    );
-  });
-  return edited(search, edits);
-}
-
 /** Whether a parameter can change which rows are eligible, and not only their order or outputs. */
 export function filtersOnParameter({ script, steps }: Search, parameter: number): boolean {
   const harmless = steps.flatMap(({ level }) => [level.select.targetList, level.select.sortClause]);
@@ -38,7 +27,26 @@ export function exactSql(search: Search): string {
   const clauses = clausesOf(search.script, step.level.select);
   const qualified = findNodes(step.level.select, 'ColumnRef').some(({ fields = [] }) => fields.length > 2);
   const canFence = step === tableStep(search) && step.level.relations.length === 1 && !qualified;
-  return edited(search, [canFence ? fence(search, step, clauses) : plusZero(search, step, clauses)]);
+  return editedStatement(search, [canFence ? fence(search, step, clauses) : plusZero(search, step, clauses)]);
+}
+
+/** The statement with more conditions on the SELECT that reads the table. */
+export function withConditions(search: Search, conditions: readonly string[]): string {
+  const step = tableStep(search);
+  const { FROM = [], WHERE } = clausesOf(search.script, step.level.select);
+  const joined = conditions.join(' AND ');
+  const { end } = spanOf(WHERE ?? FROM);
+  if (!WHERE) return editedStatement(search, [{ start: end, end, text: `\nWHERE ${joined}` }]);
+  const span = spanOf(WHERE.slice(1));
+  const own = textOf(search.script.source, span);
+  const isOr = step.level.term(step.level.select.whereClause).kind === 'or';
+  return editedStatement(search, [{ ...span, text: `${isOr ? `(${own})` : own} AND ${joined}` }]);
+}
+
+/** The statement with another first sort key in one step. */
+export function withSortKey(search: Search, { level }: Step, key: string): string {
+  const { ORDER = [] } = clausesOf(search.script, level.select);
+  return editedStatement(search, [{ ...spanOf(at(splitList(ORDER.slice(2)), 0)), text: key }]);
 }
 
 function fence({ script }: Search, { through }: Step, { FROM = [], WHERE = [] }: Clauses): Edit {
@@ -79,7 +87,8 @@ function withoutEnding(tokens: readonly Token[], keywords: readonly string[]): T
   );
 }
 
-function edited({ script }: Search, edits: readonly Edit[]): string {
+/** The statement with some edits, and without the comments around it. */
+export function editedStatement({ script }: Search, edits: readonly Edit[]): string {
   const { start, end } = at(script.statements, 0);
   return applyEdits(script.source.text.slice(0, end), edits).slice(start);
 }

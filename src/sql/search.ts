@@ -1,11 +1,12 @@
 import type { Node, SortBy } from 'libpg-query';
+import type { Position } from '../errors.js';
 import { clausesOf, splitConjuncts } from './clauses.js';
 import { Level, type FindTable, type Relation } from './level.js';
 import { parseScript, type Script } from './parse.js';
 import { printTerm } from './print.js';
-import { rankingOf, type Ranking } from './ranking.js';
-import { errorAt, textOf, type Source } from './source.js';
-import { columnsIn, compound, type ColumnTerm, type Term } from './term.js';
+import { distancesIn, isBestHit, rankingOf, type Ranking } from './ranking.js';
+import { errorAt, positionAt, textOf, type Source, type Span } from './source.js';
+import { columnsIn, compound, subterms, withoutScalars, type ColumnTerm, type Term } from './term.js';
 
 /** One SELECT on the way from a statement's result down to the table that it searches. */
 export interface Step {
@@ -50,14 +51,45 @@ export function parseSelect(source: Source, findTable: FindTable): { script: Scr
   return { script, level: Level.of(first.node.SelectStmt, findTable) };
 }
 
+/** Finds the search nearest to the result: a sort by distance if there is one, or else any use of a distance. */
 export function findSearch(source: Source, findTable: FindTable): Search | undefined {
   const { script, level } = parseSelect(source, findTable);
-  const column = levelsUnder(level).flatMap((each) => {
-    const sort = distanceSort(each);
-    return sort ? columnsIn(sort.ranking.stored) : [];
-  })[0];
-  const steps = column && stepsTo(column, level);
-  return steps && { script, column, steps };
+  const routes = routesFrom(level);
+  for (const distancesOf of [sortedDistances, mentionedDistances]) {
+    for (const route of routes) {
+      const [column] = distancesOf(route.level).flatMap(({ stored }) => columnsIn(stored));
+      const below = column && stepsTo(column, route.level);
+      if (below) return { script, column, steps: [...route.steps, ...below] as [Step, ...Step[]] };
+    }
+  }
+  return undefined;
+}
+
+/** The step whose sort a vector index would serve, and the distance in it. */
+export function scanOf(search: Search): { step: Step; distance: Ranking | undefined } {
+  const step = search.steps.findLast(sortsByDistance) ?? tableStep(search);
+  const [distance] = [step, ...search.steps].flatMap(({ level }) => mentionedDistances(level));
+  return { step, distance };
+}
+
+export function sortsByDistance({ level }: Step): boolean {
+  return sortKeys(level).flatMap(distancesIn).length > 0;
+}
+
+/** The step whose LIMIT first cuts the rows once they are sorted by distance. */
+export function cutOf(search: Search): Step | undefined {
+  const sorted = search.steps.findLastIndex(sortsByDistance);
+  return search.steps.slice(0, sorted + 1).findLast(({ level }) => level.select.limitCount);
+}
+
+/** Where one of a step's clauses stands, or else its select list. */
+export function clausePosition(
+  { script }: Search,
+  { level }: Step,
+  name: 'WHERE' | 'ORDER' | 'LIMIT',
+): Position {
+  const clauses = clausesOf(script, level.select);
+  return positionAt(script.source, (clauses[name] ?? clauses.SELECT)?.[0]?.start ?? 0);
 }
 
 export function tableStep(search: Search): Step {
@@ -72,19 +104,32 @@ export function filterOf(search: Search): Term {
   return compound('and', '', ...nodes.map((node) => level.term(node)));
 }
 
+/** The conditions of one step's WHERE clause, as they are written. */
+export function whereOf({ script }: Search, { level }: Step): (Conjunct & Span)[] {
+  const tokens = clausesOf(script, level.select).WHERE?.slice(1);
+  return (tokens ? splitConjuncts(tokens) : []).map((span) => {
+    const text = textOf(script.source, span);
+    return { ...span, text, term: level.term(parseCondition(text)) };
+  });
+}
+
+/** Whether a condition keeps rows by how far they lie behind the best hit. */
+export function isScoreGap({ term }: Conjunct): boolean {
+  return subterms(term).some(isBestHit);
+}
+
 /** The conditions of each WHERE clause on the way to the table, in words that can be read over its row. */
 export function conjunctsOf(search: Search): Conjunct[] {
-  return search.steps.flatMap((step) => {
-    const tokens = clausesOf(search.script, step.level.select).WHERE?.slice(1);
-    return (tokens ? splitConjuncts(tokens) : []).map((span) => {
-      const text = textOf(search.script.source, span);
-      const term = step.level.term(parseCondition(text));
-      if (step === tableStep(search)) return { text, term };
-      // An outer step knows the columns by other names.
-      const printed = printTerm(term);
-      return printed === undefined ? { text, term: compound('opaque', '') } : { text: printed, term };
-    });
-  });
+  return search.steps.flatMap((step) =>
+    whereOf(search, step)
+      .filter((conjunct) => !isScoreGap(conjunct))
+      .map(({ text, term }) => {
+        if (step === tableStep(search)) return { text, term };
+        // An outer step knows the columns by other names.
+        const printed = printTerm(withoutScalars(term));
+        return printed === undefined ? { text, term: compound('opaque', '') } : { text: printed, term };
+      }),
+  );
 }
 
 /** Parses one condition that Postgres has already accepted. */
@@ -102,18 +147,46 @@ export function filterOffset(search: Search): number {
 export function isExactOnPurpose({ steps }: Search): boolean {
   const sorted = steps.findLastIndex((step) => step.sort);
   return steps.slice(sorted).some(({ sort, level, through }, depth) => {
-    const fenced = depth > 0 && level.select.limitOffset !== undefined;
+    const fenced = depth > 0 && (level.select.limitOffset ?? level.select.limitCount) !== undefined;
     return (
       sort?.ranking.plusZero === true || fenced || through.cte?.ctematerialized === 'CTEMaterializeAlways'
     );
   });
 }
 
-function levelsUnder(level: Level): Level[] {
-  return [
-    level,
-    ...level.relations.flatMap((relation) => (relation.level ? levelsUnder(relation.level) : [])),
+/** Every SELECT of a statement with the steps that lead to it, the shallowest first. */
+function routesFrom(top: Level): { level: Level; steps: Step[] }[] {
+  const routes = [{ level: top, steps: [] as Step[] }];
+  for (const { level, steps } of routes) {
+    for (const through of [...level.relations, ...level.subqueries()]) {
+      if (through.level) {
+        routes.push({
+          level: through.level,
+          steps: [...steps, { level, through, sort: distanceSort(level) }],
+        });
+      }
+    }
+  }
+  return routes;
+}
+
+function sortKeys(level: Level): Term[] {
+  return (level.select.sortClause ?? []).flatMap((key) =>
+    'SortBy' in key ? level.sortTerm(key.SortBy.node) : [],
+  );
+}
+
+function sortedDistances(level: Level): Ranking[] {
+  return [distanceSort(level)?.ranking ?? []].flat();
+}
+
+function mentionedDistances(level: Level): Ranking[] {
+  const terms = [
+    ...sortKeys(level),
+    level.term(level.select.whereClause),
+    ...level.outputs.map(({ term }) => term),
   ];
+  return terms.flatMap(distancesIn);
 }
 
 function stepsTo(column: ColumnTerm, level: Level): [Step, ...Step[]] | undefined {

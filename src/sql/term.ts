@@ -4,6 +4,7 @@ import type { RangeVar } from 'libpg-query';
 export interface TableShape {
   readonly name: string;
   readonly columns: readonly ColumnShape[];
+  readonly key?: readonly string[] | null;
 }
 
 export interface ColumnShape {
@@ -11,6 +12,7 @@ export interface ColumnShape {
   /** The base type's internal name without modifiers: `int4`, `varchar`, `text[]`. */
   readonly type: string;
   readonly notNull: boolean;
+  readonly width?: number | null;
   /** An enum's labels, in order. */
   readonly labels?: readonly string[] | null;
 }
@@ -41,7 +43,9 @@ export interface Parameter {
 
 /**
  * `name` is the operator, the function, the type cast to, or the test after IS (`not null`).
- * An `opaque` term is one that is not understood: it equals nothing, not even itself.
+ * An `opaque` term is one that is not understood: it equals nothing, not even itself. A few have a name:
+ * a `scalar` subquery that reads no table, any other scalar `subquery`, a row's `rank` by its operand, the
+ * `min` of its operand over all rows, and any other `window` function.
  */
 export interface Compound {
   readonly kind:
@@ -58,6 +62,8 @@ export interface Compound {
     | 'not'
     | 'opaque';
   readonly name: string;
+  /** Where the name is written with one. */
+  readonly schema?: string;
   readonly operands: readonly Term[];
 }
 
@@ -86,6 +92,22 @@ export function parametersIn(term: Term): number[] {
 
 export function withoutCasts(term: Term): Term {
   return term.kind === 'cast' && term.operands[0] ? withoutCasts(term.operands[0]) : term;
+}
+
+/** A term with some of its parts replaced, outermost first. */
+export function mapTerm(term: Term, replace: (term: Term) => Term | undefined): Term {
+  const replaced = replace(term);
+  if (replaced || !('operands' in term)) return replaced ?? term;
+  return { ...term, operands: term.operands.map((operand) => mapTerm(operand, replace)) };
+}
+
+/** The same value, without subqueries that read no table, such as `(SELECT $1)`. */
+export function withoutScalars(term: Term): Term {
+  return mapTerm(term, (each) =>
+    each.kind === 'opaque' && each.name === 'scalar' && each.operands[0]
+      ? withoutScalars(each.operands[0])
+      : undefined,
+  );
 }
 
 export function isParameter(term: Term | undefined, number: number): boolean {

@@ -1,0 +1,47 @@
+import kleur from 'kleur';
+import type { RunOptions } from '../run.js';
+import type { TextOptions } from '../report/terminal.js';
+import { EXIT } from './exit-code.js';
+import { printFailure } from './failure.js';
+import { serverUrl, type SharedOptions } from './options.js';
+import { startProgress } from './progress.js';
+
+const MAX_WIDTH = 100;
+
+interface Action<Result> {
+  readonly work: (options: RunOptions) => Promise<Result>;
+  readonly render: (result: Result, options: TextOptions) => string;
+  /** Runs once the result is printed, so that a failure here loses nothing. Gives the exit code. */
+  readonly finish: (result: Result) => number | Promise<number>;
+}
+
+/** What every command does around its work: progress on stderr, the result on stdout, and an exit code. */
+export async function perform<Result>(
+  options: SharedOptions,
+  signal: AbortSignal,
+  action: Action<Result>,
+): Promise<void> {
+  const { config, format, pgBin, timeout } = options;
+  const progress = startProgress();
+  let printed = false;
+  try {
+    const result = await action
+      .work({
+        config,
+        server: serverUrl(options),
+        pgBin,
+        timeoutSeconds: timeout,
+        signal,
+        onProgress: progress.show,
+      })
+      .finally(progress.clear);
+    const width = Math.min(MAX_WIDTH, process.stdout.columns || MAX_WIDTH);
+    process.stdout.write(action.render(result, { width, colour: kleur.enabled }));
+    printed = true;
+    process.exitCode = await action.finish(result);
+  } catch (error) {
+    if (signal.aborted) return;
+    printFailure(error, printed ? 'text' : format);
+    process.exitCode = EXIT.couldNotMeasure;
+  }
+}

@@ -1,0 +1,81 @@
+// Self-checks of what the truth rests on.
+import type { Query } from '../query/query.js';
+import { bind, enter } from '../query/session.js';
+import { blame } from '../sandbox/blame.js';
+import type { Database } from '../sandbox/database.js';
+import { SelfCheckError } from '../self-check.js';
+import { identifier } from '../sql/quote.js';
+import { count, integer, list } from '../words.js';
+import { distanceBetween, toleranceBetween } from './points.js';
+import type { Probe } from './slices.js';
+import { keyOf, type StoredRow } from './stored-rows.js';
+
+const DISTANCES_CHECKED = 32;
+
+/** The truth is only true if the statement's operator computes what the tool does. */
+export async function checkDistances(
+  database: Database,
+  query: Query,
+  stored: readonly StoredRow[],
+  probe: Probe,
+) {
+  const { table, key, metric, innerSession } = query;
+  const { operator, operatorSql, storedSql, querySql } = metric;
+  const text = `SELECT ${storedSql} ${operatorSql} ${querySql}, ${key.map(identifier).join(', ')}
+    FROM ${table.sqlName} WHERE ${storedSql} IS NOT NULL LIMIT ${DISTANCES_CHECKED}`;
+  const { rows } = await database
+    .tentatively(
+      () => database.queryText({ text, ...bind(query, probe) }),
+      enter({ settings: innerSession.settings }, probe.scope),
+    )
+    .catch(blame(query.source, 'give the corpus vectors of one width', null));
+
+  for (const [theirs, ...parts] of rows) {
+    const vector = stored.find((row) => row.key === keyOf(parts))?.ranked;
+    const ours = vector ? distanceBetween(operator, probe.asked, vector) : NaN;
+    const agree = Number.isNaN(ours)
+      ? theirs === 'NaN'
+      : Math.abs(Number(theirs) - ours) <=
+        10 * toleranceBetween(operator, probe.asked, vector ?? probe.asked);
+    if (agree) continue;
+    throw new SelfCheckError(
+      'distances',
+      `Postgres gives ${theirs ?? 'NULL'} for ${operator} where advisor computes ${ours}`,
+      `check that ${operator} is pgvector's own operator on this search path, and that the query vector is the same for each row`,
+      query.source.file,
+    );
+  }
+}
+
+/** The truth comes from a function's query as advisor has read it, so the function itself must agree. */
+export async function checkStandIn(database: Database, query: Query, probe: Probe): Promise<void> {
+  const { source, whole, routines, session, innerSession, keyOutputs = [] } = query;
+  if (routines.length === 0) return;
+  const help = 'give advisor the SELECT itself, in a .sql file';
+  const exactly = (text: string, as: typeof session) =>
+    database
+      .tentatively(
+        () => database.queryText({ text, ...bind(query, probe) }),
+        enter(as, probe.scope, { enable_indexscan: 'off' }),
+      )
+      .catch(blame(source, help, null));
+  const real = await exactly(source.text, session);
+  const written = await exactly(whole.script.source.text, innerSession);
+
+  const positions = keyOutputs.map((name) => real.columns.indexOf(name));
+  const isEligible = (row: (typeof real.rows)[number]) =>
+    probe.truth.eligible.has(keyOf(positions.map((position) => row[position] ?? null)));
+  const names = list(routines.map(({ name }) => name));
+  if (real.rowCount !== written.rowCount) {
+    const cause = `${names} returned ${count(real.rowCount, 'row')}, and the query in it ${integer(written.rowCount)}`;
+    throw new SelfCheckError('stand-in', cause, help, source.file);
+  }
+  if (positions.length > 0 && !real.rows.every(isEligible)) {
+    throw new SelfCheckError(
+      'stand-in',
+      `${names} returned rows that the query in it rules out`,
+      help,
+      source.file,
+    );
+  }
+}

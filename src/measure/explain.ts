@@ -1,0 +1,88 @@
+import { callsFunction } from '../query/follow.js';
+import type { BoundQuery } from '../query/query.js';
+import { bind, type Input, type Overrides } from '../query/session.js';
+import { blame } from '../sandbox/blame.js';
+import type { Reply } from '../sandbox/protocol.js';
+import type { TextRow } from '../sandbox/database.js';
+import { literal } from '../sql/quote.js';
+import type { Source } from '../sql/source.js';
+import { readPlan, type Plan } from './plan.js';
+import { enterAs, type Subject } from './subject.js';
+
+/** Leaves the vector index as the only way to get sorted rows. With only seqscan off, a btree would win. */
+export const FORCE_INDEX: Overrides = { enable_sort: 'off', jit: 'off' };
+
+export const STATEMENT_HELP =
+  "correct the statement so that it runs with the query's own parameters and role";
+
+/** Has each statement that a function runs send its plan as a notice. */
+const AUTO_EXPLAIN: Overrides = {
+  'auto_explain.log_min_duration': '0',
+  'auto_explain.log_nested_statements': 'on',
+  'auto_explain.log_analyze': 'on',
+  'auto_explain.log_timing': 'off',
+  'auto_explain.log_format': 'json',
+  'auto_explain.log_level': 'notice',
+  'auto_explain.log_parameter_max_length': '0',
+  client_min_messages: 'notice',
+};
+
+interface Options {
+  readonly analyze?: boolean;
+  readonly generic?: boolean;
+}
+
+/** Plans the statement in a transaction of its own, with the same text and settings as a run. */
+export async function explain(
+  subject: Subject,
+  input: Input,
+  overrides: Overrides,
+  { analyze = false } = {},
+): Promise<Plan> {
+  const { database, statement, generic } = subject;
+  const isHidden = callsFunction(statement);
+  if (isHidden) {
+    const help =
+      "a function's plan can be seen only through auto_explain: connect as a superuser, or use the embedded engine";
+    await database.query(`LOAD 'auto_explain'`).catch(blame(statement.source, help, null));
+  }
+  return database.tentatively(
+    () => explainHere(subject, statement.source, input, { analyze: analyze || isHidden, generic }),
+    enterAs(subject, input.scope, isHidden ? { ...overrides, ...AUTO_EXPLAIN } : overrides),
+  );
+}
+
+/** Plans a statement in the transaction that is open. */
+export async function explainHere(
+  subject: Subject<BoundQuery>,
+  source: Source,
+  input: Input,
+  { analyze = false, generic = false }: Options,
+): Promise<Plan> {
+  const prefix = `EXPLAIN (FORMAT JSON${analyze ? ', ANALYZE, BUFFERS, TIMING OFF' : ''}) `;
+  const { rows, notices } = generic
+    ? await explainPrepared(subject, prefix, source, input)
+    : await subject.database
+        .queryText({ text: prefix + source.text, ...bind(subject.query, input) })
+        .catch(blame(source, STATEMENT_HELP, prefix));
+  const logged = notices.flatMap(
+    ({ message = '' }) => /^duration: .*? plan:\n(.*)/s.exec(message)?.[1] ?? [],
+  );
+  // The statement itself ends last.
+  return readPlan(subject, rows[0]?.[0] ?? '[]', logged.slice(0, -1));
+}
+
+/** EXPLAIN with bound values always sees them, so a generic plan has to be prepared by name. */
+async function explainPrepared(
+  { database, query }: Subject<BoundQuery>,
+  explaining: string,
+  source: Source,
+  input: Input,
+): Promise<Reply<TextRow>> {
+  const listed = (items: readonly string[]) => (items.length > 0 ? `(${items.join(', ')})` : '');
+  const prefix = `PREPARE advisor_generic ${listed(query.parameters.map(({ sqlType }) => sqlType))} AS `;
+  await database.query(prefix + source.text).catch(blame(source, STATEMENT_HELP, prefix));
+  const text = `SET LOCAL plan_cache_mode = force_generic_plan;
+    ${explaining} EXECUTE advisor_generic ${listed(bind(query, input).values.map(literal))}; DEALLOCATE advisor_generic`;
+  return database.queryText({ text }).catch(blame(source, STATEMENT_HELP, null));
+}

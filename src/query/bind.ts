@@ -1,0 +1,113 @@
+import { at, uniqueBy } from '../collections.js';
+import type { Project } from '../project/project.js';
+import type { ProjectQuery } from '../project/read-query.js';
+import type { Column, Table } from '../sandbox/catalog.js';
+import type { Database } from '../sandbox/database.js';
+import type { Schema } from '../sandbox/schema.js';
+import { parseScript } from '../sql/parse.js';
+import { readConjuncts } from '../sql/proof.js';
+import { exactSql } from '../sql/rewrite.js';
+import { conjunctsOf, parseSelect, type Search } from '../sql/search.js';
+import { errorAt, type Source } from '../sql/source.js';
+import { checkRole, checkScopes, checkValues } from './check-config.js';
+import { follow } from './follow.js';
+import { parameterTypes, resolveParameters } from './parameters.js';
+import { policiesOf } from './policies.js';
+import type { BoundQuery } from './query.js';
+import { scopeOf } from './scopes.js';
+import { enter, loadPgvector } from './session.js';
+import { checkSettings, settingsOf } from './settings.js';
+
+/** Checks a statement and its config against the empty schema, so that mistakes show before any seeding. */
+export async function bindStatement(
+  database: Database,
+  query: ProjectQuery,
+  project: Project,
+  schema: Schema,
+): Promise<BoundQuery> {
+  const { name, source, role, prepared } = query;
+  const { catalog } = schema;
+  parseSelect(source, () => undefined);
+  checkHasVectorColumn(project, schema);
+  await loadPgvector(database, schema.vectorSchema);
+  await checkRole(database, query, project);
+
+  // Scope expressions need the table, and finding the table needs the search path that settings give.
+  const unscoped = settingsOf(query, project, schema, (sql) => ({ sql, label: sql }));
+  await checkSettings(database, unscoped, {});
+  const { types, searchPath } = await database.tentatively(
+    async () => ({
+      types: await parameterTypes(database, query),
+      searchPath: at(
+        await database.query<{ path: string[] }>('SELECT current_schemas(false)::text[] AS path'),
+        0,
+      ).path,
+    }),
+    enter({ role, settings: unscoped }, {}),
+  );
+
+  const files = project.schema.sources;
+  const followed = follow(source, { catalog, searchPath, files, session: { role, settings: unscoped } });
+  const whole = followed.whole ?? refuseWithoutSearch(source);
+  const search = followed.channel?.search ?? whole;
+  const [table, column] = [search.column.use.table as Table, search.column.column as Column];
+  const context = { search, catalog, searchPath: followed.innerPath };
+
+  const { parameters, assumptions } = resolveParameters(types, { ...context, query, project, whole });
+  const settings = settingsOf(query, project, schema, (expression) => scopeOf(expression, context));
+  const inner = followed.innerSession;
+  const scopes = uniqueBy(
+    [
+      ...parameters.flatMap((parameter) => (parameter.kind === 'scope' ? parameter.scope : [])),
+      ...settings.flatMap(({ value }) => (typeof value === 'string' ? [] : value)),
+    ],
+    ({ sql }) => sql,
+  );
+  const policies = await policiesOf(database, { ...query, role: inner.role }, table, project);
+  const bound: BoundQuery = {
+    ...followed,
+    name,
+    whole,
+    search,
+    conditions: [
+      ...conjunctsOf(search),
+      ...policies.conditions.flatMap((text) => readConjuncts(text, search.column.use)),
+    ],
+    session: { role, settings },
+    innerSession: { ...inner, settings: [...settings, ...inner.settings.slice(settings.length)] },
+    searchPath,
+    parameters,
+    placeholders: query.placeholders,
+    scopes,
+    table,
+    column,
+    prepared,
+    fallback: query.fallback === 'exact' ? exactFallback(whole) : query.fallback,
+    caveats: [...assumptions, ...policies.caveats],
+  };
+  await checkScopes(database, bound, project);
+  await checkValues(database, bound, query, project);
+  return bound;
+}
+
+export function exactFallback(search: Search): Source {
+  return { file: search.script.source.file, text: exactSql(search), generated: true };
+}
+
+function refuseWithoutSearch(source: Source): never {
+  const help =
+    "it must sort by the distance to a table's vector column, as in ORDER BY embedding <=> $1, or call a function that does in its FROM clause";
+  throw errorAt(
+    source,
+    at(parseScript(source).statements, 0).start,
+    'no vector search was found in this statement',
+    help,
+  );
+}
+
+function checkHasVectorColumn(project: Project, { catalog }: Schema): void {
+  const types = catalog.tables.flatMap(({ columns }) => columns.map(({ type }) => type));
+  if (types.some((type) => ['vector', 'halfvec', 'sparsevec', 'bit', 'varbit'].includes(type))) return;
+  const help = 'add the column in a migration, and check that none swallows a failure to create it';
+  throw project.configError(['schema'], 'the schema applied, but no table in it has a vector column', help);
+}

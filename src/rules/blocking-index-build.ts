@@ -1,0 +1,17 @@
+import type { SchemaRule } from './rule.js';
+import { positionIn } from './schema-position.js';
+
+export const blockingIndexBuild: SchemaRule = ({ schema: { history }, newFiles }) => {
+  const isNew = (oid: number) => newFiles.has(history.madeIn.get(oid)?.source?.file ?? '');
+  return history.indexes
+    .filter(({ oid, table, blocking }) => blocking && isNew(oid) && !isNew(table))
+    .map(({ oid, name, tableName }) => ({
+      rule: 'blocking-index-build',
+      severity: 'error',
+      query: null,
+      cause: `the build of ${name} blocks writes`,
+      message: `This new migration builds ${name} without CONCURRENTLY, and ${tableName} is already in use. Every write to it will wait until the build ends.`,
+      help: 'use CREATE INDEX CONCURRENTLY, in a migration that runs outside a transaction',
+      ...positionIn(history.madeIn.get(oid), [name, 'index', tableName]),
+    }));
+};

@@ -1,0 +1,23 @@
+import { FULL_SORT } from './lost-index.js';
+import type { StatementRule } from './rule.js';
+import { positionIn } from './schema-position.js';
+
+export const indexDropped: StatementRule = ({ query, dropped, position }) => {
+  if (!dropped) return [];
+  const { name, droppedIn, definition, restorable, columns } = dropped;
+  const cause = `${droppedIn.source?.file ?? 'a migration'} drops ${name}, the last vector index that ${query} could use`;
+  return [
+    {
+      rule: 'index-dropped',
+      severity: 'error',
+      query,
+      cause,
+      message: `${cause}. Nothing fails, but ${FULL_SORT}.`,
+      help: restorable
+        ? 'take the drop out of the migration, or create the index again in a new one'
+        : 'create an index that fits the column as it now is',
+      fix: restorable ? { migration: `${definition.replace(' ON ONLY ', ' ON ')};` } : undefined,
+      ...(positionIn(droppedIn, [name, ...columns]) ?? position),
+    },
+  ];
+};

@@ -1,0 +1,37 @@
+import { usableIndexes } from '../measure/review.js';
+import { clausePosition, cutOf } from '../sql/search.js';
+import { count, integer } from '../words.js';
+import type { StatementRule } from './rule.js';
+
+const DEFAULTS = { 'hnsw.ef_search': 40, 'hnsw.max_scan_tuples': 20_000 };
+const MAX_EF_SEARCH = 1000;
+
+export const limitExceedsEfSearch: StatementRule = (review) => {
+  const { query, search, settings, rowsWanted, fallback, partitioned } = review;
+  const index = usableIndexes(review).find(({ method }) => method === 'hnsw');
+  if (!search || !index || !settings || !rowsWanted || rowsWanted === Infinity || fallback) return [];
+
+  const iterates = (settings.get('hnsw.iterative_scan') ?? 'off') !== 'off';
+  const bound = iterates ? 'hnsw.max_scan_tuples' : 'hnsw.ef_search';
+  const most = Number(settings.get(bound) ?? DEFAULTS[bound]);
+  if (rowsWanted <= most) return [];
+
+  const [name, value] =
+    iterates || rowsWanted <= MAX_EF_SEARCH
+      ? [bound, String(rowsWanted)]
+      : ['hnsw.iterative_scan', 'strict_order'];
+  const cause = `the statement needs ${count(rowsWanted, 'row')} from ${index.index}, and ${bound} ends the scan after ${integer(most)}`;
+  return [
+    {
+      rule: 'limit-exceeds-ef-search',
+      // Each partition has a scan of its own, and together they may be enough.
+      severity: partitioned ? 'warning' : 'error',
+      query,
+      cause,
+      message: `The result will be short: ${cause}.`,
+      help: `SET LOCAL ${name} = ${value}${name === bound ? ', or more where a filter thins the rows' : ''}`,
+      fix: { settings: { [name]: value } },
+      ...clausePosition(search, cutOf(search) ?? search.steps[0], 'LIMIT'),
+    },
+  ];
+};

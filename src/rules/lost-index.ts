@@ -1,0 +1,92 @@
+// What the rules that explain a lost vector index have in common.
+import type { Position } from '../errors.js';
+import type { IndexReview } from '../measure/index-use.js';
+import { usableIndexes, type Review } from '../measure/review.js';
+import type { Fix } from '../report/report.js';
+import { sameTerm } from '../sql/condition.js';
+import { printTerm } from '../sql/print.js';
+import { readOver } from '../sql/proof.js';
+import type { Ranking } from '../sql/ranking.js';
+import { withSortKey } from '../sql/rewrite.js';
+import { clausePosition, parseCondition, scanOf, tableStep, type Search, type Step } from '../sql/search.js';
+import { compound, mapTerm, type Term } from '../sql/term.js';
+
+export const FULL_SORT = 'Postgres will compute the distance of every row in scope instead';
+
+export interface Loss {
+  readonly search: Search;
+  /** The step whose sort the index should serve, and the distance in it. */
+  readonly step: Step;
+  readonly distance: Ranking;
+  readonly position: Position;
+  /** An error only where the planner agrees. */
+  readonly severity: 'error' | 'warning';
+  readonly indexes: readonly [IndexReview, ...IndexReview[]];
+  /** Those of them that are on the expression which the statement sorts by. */
+  readonly onExpression: readonly IndexReview[];
+}
+
+/** Set where a statement's column has vector indexes, and the planner was seen to use none of them. */
+export function lossOf(review: Review): Loss | undefined {
+  const { search, exactOnPurpose } = review;
+  const [first, ...others] = review.indexes.filter(
+    ({ searchesColumn, valid, otherScope }) => searchesColumn && valid && !otherScope,
+  );
+  if (!search || !first || exactOnPurpose || usableIndexes(review).length > 0) return undefined;
+  const { step, distance } = scanOf(search);
+  if (!distance) return undefined;
+
+  const indexes = [first, ...others] as const;
+  return {
+    search,
+    step,
+    distance,
+    position: clausePosition(search, step, 'ORDER'),
+    severity: indexes.every(({ planner }) => planner === 'never') ? 'error' : 'warning',
+    indexes,
+    onExpression: indexes.filter((index) =>
+      sameTerm(asPlanned(expressionOf(index, search)), asPlanned(distance.stored)),
+    ),
+  };
+}
+
+export function expressionOf({ expression }: IndexReview, { column }: Search): Term {
+  return readOver(parseCondition(expression), column.use);
+}
+
+/** A sort key that an index can serve, as SQL for the step that sorts. */
+export function sortKeySql(
+  { step, distance }: Loss,
+  { stored, query } = distance,
+  wrap = (sql: string) => sql,
+) {
+  const style = { qualified: step.level.relations.length > 1 };
+  const marker: Term = { kind: 'parameter', number: 0 };
+  const key = printTerm(
+    { ...compound('operator', distance.operator, stored, marker), schema: distance.schema },
+    style,
+  );
+  const asked = printTerm(compound('operator', '', query), style)?.trimStart();
+  return key && asked && key.replace(/\$0$/, () => wrap(asked));
+}
+
+/** The statement with another sort key, where that is sure to keep its meaning. */
+export function sortFix(
+  { restate }: Review,
+  { search, step }: Loss,
+  key: string | undefined,
+): Fix | undefined {
+  const isNearestFirst = step.sort?.ranking.rising === (step.sort?.node.sortby_dir !== 'SORTBY_DESC');
+  if (!restate || !key || step !== tableStep(search) || !isNearestFirst) return undefined;
+  return { statement: restate(withSortKey(search, step, key)) };
+}
+
+/** A cast to a column's own type is dropped, unless it gives the column a width. */
+function asPlanned(term: Term): Term {
+  return mapTerm(term, (each) => {
+    const [operand] = each.kind === 'cast' ? each.operands : [];
+    if (each.kind !== 'cast' || operand?.kind !== 'column') return undefined;
+    const { type, width } = operand.column;
+    return [type, `${type}(${width ?? ''})`].includes(each.name) ? operand : undefined;
+  });
+}

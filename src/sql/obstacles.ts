@@ -1,0 +1,108 @@
+// The truth is the rows that a statement gives without its sorts and limits, ranked by distance.
+// That holds only while each step passes rows through one for one.
+import type { SelectStmt } from 'libpg-query';
+import { clausesOf } from './clauses.js';
+import { findNodes, namesOf } from './parse.js';
+import { isBestHit } from './ranking.js';
+import { isScoreGap, whereOf, type Search, type Step } from './search.js';
+import { columnsIn, subterms } from './term.js';
+
+const AGGREGATE = /_agg$|^(count|sum|avg|min|max|bool_and|bool_or|every)$/;
+
+/** The innermost step that does not pass rows through, and why. */
+export function obstacleIn(search: Search): { step: Step; reason: string } | undefined {
+  for (const [depth, step] of [...search.steps.entries()].reverse()) {
+    const reason = reasonIn(search, step, search.steps.slice(depth + 1));
+    if (reason) return { step, reason };
+  }
+  return undefined;
+}
+
+/** Whether a step reads a column of some row outside it. */
+export function isCorrelated({ level }: Step): boolean {
+  const own = new Set(
+    level.relations.flatMap(({ outputs }) => outputs.flatMap(({ term }) => columnsIn(term))),
+  );
+  const { whereClause, sortClause } = level.select;
+  const inSubqueries = new Set(
+    findNodes(
+      findNodes([whereClause, sortClause], 'SubLink').map((link) => link.subselect),
+      'ColumnRef',
+    ),
+  );
+  return findNodes([whereClause, sortClause, level.joinConditions], 'ColumnRef')
+    .filter((reference) => !inSubqueries.has(reference))
+    .some((ColumnRef) => {
+      const term = level.sortTerm({ ColumnRef });
+      const isUnknown =
+        term.kind === 'opaque' &&
+        term.operands.length === 0 &&
+        level.relations.every(({ outputs }) => outputs.length > 0);
+      return isUnknown || columnsIn(term).some((column) => !own.has(column));
+    });
+}
+
+function reasonIn(search: Search, step: Step, below: readonly Step[]): string | undefined {
+  const { level, through, sort } = step;
+  const { select } = level;
+  const clauses = clausesOf(search.script, select);
+  const cutBelow = below.some((each) => each.level.select.limitCount);
+  const where = whereOf(search, step);
+
+  if (select.larg) return 'rows are merged with those of another SELECT';
+  if (!level.relations.includes(through)) return 'the search is a subquery inside an expression';
+  if (through.optional && below.length > 0) return 'an outer join adds other rows';
+  if (select.groupClause ?? select.havingClause ?? select.distinctClause ?? aggregatesIn(select)[0]) {
+    return 'rows are grouped or made DISTINCT';
+  }
+  const filters = [...where.map(({ term }) => term), ...level.joinConditions.map((node) => level.term(node))];
+  const readsWindow = filters
+    .flatMap(subterms)
+    .some(
+      (term) => term.kind === 'opaque' && ['rank', 'window', 'min'].includes(term.name) && !isBestHit(term),
+    );
+  if (readsWindow) return 'a filter reads a window function';
+  if (select.limitOption === 'LIMIT_OPTION_WITH_TIES') return 'WITH TIES leaves the number of rows open';
+  if ((select.sortClause && !clauses.ORDER) || (select.limitCount && !clauses.LIMIT && !clauses.FETCH)) {
+    return 'ORDER BY or LIMIT stands outside the parentheses of its SELECT';
+  }
+  if (select.limitCount && !sort && (select.sortClause || !below.some((each) => each.sort))) {
+    return 'a LIMIT picks rows by something other than their distance';
+  }
+  if (cutBelow && !onlyBestHitIsReread(search, step, below)) return `${through.alias} is read more than once`;
+  return undefined;
+}
+
+/** The best of the nearest rows is the best of all rows, so lifting the LIMIT leaves a score gap as it was. */
+function onlyBestHitIsReread(search: Search, step: Step, below: readonly Step[]): boolean {
+  const { cte } = step.through;
+  const readers = findNodes(search.script.statements, 'SelectStmt').filter(
+    ({ fromClause = [] }) =>
+      cte && fromClause.some((item) => 'RangeVar' in item && item.RangeVar.relname === cte.ctename),
+  );
+  const uses = findNodes(search.script.statements, 'RangeVar').filter(
+    ({ relname }) => cte && relname === cte.ctename,
+  );
+  const gaps = search.steps.flatMap((each) => whereOf(search, each)).filter(isScoreGap);
+  if (gaps.length > 0 && below.some(({ level }) => level.select.limitOffset)) return false;
+  const others = readers.filter((select) => select !== step.level.select);
+  const takesBest = (select: SelectStmt) =>
+    !select.whereClause &&
+    !select.groupClause &&
+    !select.limitOffset &&
+    (select.limitCount !== undefined ||
+      (aggregatesIn(select).length > 0 && aggregatesIn(select).every((name) => /^(min|max)$/.test(name))));
+  const bestHits = gaps.flatMap(({ term }) => subterms(term).filter(isBestHit));
+  return (
+    uses.length <= 1 ||
+    (uses.length === others.length + 1 && others.length <= bestHits.length && others.every(takesBest))
+  );
+}
+
+function aggregatesIn({ targetList }: SelectStmt): string[] {
+  const inSubqueries = new Set(findNodes(findNodes(targetList, 'SubLink'), 'FuncCall'));
+  return findNodes(targetList, 'FuncCall')
+    .filter((call) => !call.over && !inSubqueries.has(call))
+    .map(({ funcname }) => namesOf(funcname).at(-1) ?? '')
+    .filter((name) => AGGREGATE.test(name));
+}
