@@ -1,4 +1,4 @@
-import { isMap, isNode, isScalar, isSeq, parseDocument, visit, type Document, type Pair } from 'yaml';
+import { isMap, isNode, isScalar, isSeq, parseDocument, visit, type Document } from 'yaml';
 import type { z } from 'zod';
 import { at } from '../collections.js';
 import { messageOf, type AdvisorError } from '../errors.js';
@@ -12,14 +12,27 @@ type Path = readonly PropertyKey[];
 /** Makes an error that points at one key of the config, or at the nearest one above it. */
 export type ConfigError = (path: Path, message: string, help: string) => AdvisorError;
 
+const USER_DATA_KEYS = ['params', 'settings', 'columns', 'placeholders'];
 const SEE_DOCS = 'see docs/config.md for each key and its values';
 /** Keys whose values are words of ours, and so are read in any letter case. */
 const KEYWORD_KEYS = ['kind', 'shape', 'allow', 'layout', 'rule'];
 
+/** Pasted from a web page, where YAML needs a plain one: in an indent, or after a key. */
+const STRAY_SPACE = /^[ -]*(?:[\w.-]+:)?\u00a0/m;
+
 export function readConfig(source: Source): { config: Config; configError: ConfigError } {
+  const stray = STRAY_SPACE.exec(source.text);
+  if (stray) {
+    throw errorAt(
+      source,
+      stray.index + stray[0].length - 1,
+      'this is a no-break space, which YAML reads as a letter',
+      'type a plain space in its place',
+    );
+  }
   const document = parseDocument(source.text, { prettyErrors: false, merge: true, logLevel: 'error' });
   const [problem] = document.errors;
-  if (problem) throw errorAt(source, problem.pos[0], problem.message, 'correct the YAML');
+  if (problem) throw errorAt(source, problem.pos[0], problem.message, yamlHelp(source, problem.code));
 
   const configError: ConfigError = (path, message, help) =>
     errorAt(source, offsetOf(document, path), message, help);
@@ -37,26 +50,25 @@ export function readConfig(source: Source): { config: Config; configError: Confi
   throw explain(at(result.error.issues, 0), configError);
 }
 
+function yamlHelp({ text }: Source, code: string): string {
+  if (/^```/m.test(text)) return 'remove the ``` lines of Markdown from around the YAML';
+  return code === 'TAB_AS_INDENT' ? 'correct the YAML: indent with spaces' : 'correct the YAML';
+}
+
 function valuesOf(document: Document, configError: ConfigError): unknown {
   visit(document, {
     Pair(_, { key, value }, ancestors) {
-      const isUserData = ancestors.some(
-        (each) =>
-          'key' in each && ['params', 'settings', 'columns', 'placeholders'].includes(String(each.key)),
-      );
-      if (isUserData) {
-        const inParams = String((ancestors.at(-2) as Partial<Pair> | undefined)?.key) === 'params';
-        if (inParams && isScalar(value) && typeof value.value === 'string') {
-          value.value = value.value.toLowerCase();
-        }
+      const above = ancestors.flatMap((each) => ('key' in each ? String(each.key) : []));
+      // These are the user's own values, but for the word vector.
+      if (above.some((each) => USER_DATA_KEYS.includes(each))) {
+        if (above.at(-1) === 'params') lowerCase(value);
         return undefined;
       }
       // A key left empty, such as one whose entries are all commented out, is a key left out.
       if (isScalar(value) && value.value === null) return visit.REMOVE;
-      if (!KEYWORD_KEYS.includes(String(key))) return undefined;
-      for (const word of isSeq(value) ? value.items : [value]) {
-        if (isScalar(word) && typeof word.value === 'string') word.value = word.value.toLowerCase();
-      }
+      if (KEYWORD_KEYS.includes(String(key))) (isSeq(value) ? value.items : [value]).forEach(lowerCase);
+      const isQuotedNumber = isScalar(value) && /^\d+(\.\d+)?$/.test(String(value.value));
+      if (isQuotedNumber && ['bars', 'corpora'].includes(above[0] ?? '')) value.value = Number(value.value);
       return undefined;
     },
     Scalar(_, scalar) {
@@ -69,6 +81,10 @@ function valuesOf(document: Document, configError: ConfigError): unknown {
   } catch (error) {
     throw configError([], messageOf(error), 'correct the YAML');
   }
+}
+
+function lowerCase(word: unknown): void {
+  if (isScalar(word) && typeof word.value === 'string') word.value = word.value.toLowerCase();
 }
 
 function explain(issue: z.core.$ZodIssue, configError: ConfigError): AdvisorError {

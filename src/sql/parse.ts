@@ -108,11 +108,15 @@ function reportingSyntaxErrors<T>(source: Source, read: (text: string) => T): T 
   } catch (error) {
     if (!hasSqlDetails(error)) throw error;
     const offset = offsetOfCodePoint(source.text, error.sqlDetails?.cursorPosition ?? 0);
-    throw errorAt(source, offset, error.message.slice(0, 200), syntaxHelp(source.text.slice(offset)));
+    throw errorAt(source, offset, error.message.slice(0, 200), syntaxHelp(source.text, offset));
   }
 }
 
-function syntaxHelp(rest: string): string {
+function syntaxHelp(text: string, offset: number): string {
+  const rest = text.slice(offset);
+  if (text.slice(text.lastIndexOf('\n', offset - 1) + 1, offset + 40).includes('\u00a0')) {
+    return 'this line has a no-break space, which Postgres reads as a letter: type a plain one';
+  }
   if (rest.startsWith('\\')) return 'remove the psql meta-command: the file must be plain SQL';
   if (/^(:\w|%\(|%s|\?|\$\d)/.test(rest)) {
     return 'a placeholder can stand only for a value, and only in a query';

@@ -43,6 +43,15 @@ test('our own words are read in any case, and the values of parameters exactly',
   });
 });
 
+test('a number in quotes is that number', async () => {
+  expect((await load({ 'advisor.yaml': `${HEAD}bars: { recall: '0.8' }` })).bars.recall).toBe(0.8);
+});
+
+test('a no-break space in a statement is named', async () => {
+  const failure = await failureOf(load({ 'recall.sql': 'SELECT id\nFROM t ORDER\u00a0BY a' }));
+  expect(failure).toMatchObject({ line: 2, help: containing('no-break space') });
+});
+
 describe('a wrong config names its line, the cause and the fix', () => {
   test.each([
     [`${HEAD}bars: { recal: 0.9 }`, 6, 'unknown key, recal', 'did you mean recall?'],
@@ -61,6 +70,8 @@ describe('a wrong config names its line, the cause and the fix', () => {
     [`${HEAD}bars:\n  recall: 90`, 7, 'bars.recall: expected number to be <=1', 'docs/config.md'],
     [`${HEAD}    params:\n      1: vectr`, 7, 'expected vector', 'docs/config.md'],
     [HEAD.replace('file: schema.sql', 'before: []'), 1, 'exactly one of migrations', 'docs/config.md'],
+    [HEAD.replace('file: ', 'file:\u00a0'), 2, 'no-break space', 'plain space'],
+    [`\`\`\`yaml\n${HEAD}\`\`\``, 1, '', 'Markdown'],
     ['', 1, 'schema is missing', 'add it'],
     [`${HEAD}  recall: {}`, 6, 'unique', 'correct the YAML'],
     [`${HEAD}\tbars: 1`, 6, 'Tabs', 'correct the YAML'],
