@@ -40,6 +40,10 @@ export const schemaConfig = z
     path: ['layout'],
     error: 'expected only together with migrations',
   })
+  .refine(({ database, supabase }) => !(database && supabase), {
+    path: ['supabase'],
+    error: 'expected no stand-ins beside a live schema, which has its own',
+  })
   .describe('How the schema is made.');
 
 export type SchemaConfig = z.infer<typeof schemaConfig>;

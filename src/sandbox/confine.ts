@@ -19,18 +19,18 @@ const REFUSAL = block(
 
 /** The SQL to run for one of the user's statements, so that its effect stays inside the sandbox. */
 export function confine(source: Source, node: Node, database: Database, roles: Roles): string {
-  const { name, host } = database;
+  const { name } = database;
   if ('CreatedbStmt' in node && node.CreatedbStmt.dbname === name) return NOTHING;
   if (reachesOutside(node)) return REFUSAL;
   if (labelsSharedObject(node)) return NOTHING;
   if (resetsAuthorization(node)) return database.resetAuthorization;
   if ('DoStmt' in node) {
     const confineInner = (inner: Source, innerNode: Node) => confine(inner, innerNode, database, roles);
-    return confineBlock(source, node.DoStmt, confineInner, host.isShared);
+    return confineBlock(source, node.DoStmt, confineInner, roles.isShared);
   }
   if ('AlterRoleSetStmt' in node) return inDatabase(source, name);
   if (namesDatabase(node)) return withDatabase(source, name);
-  return confineRoles(source, node, roles, host.isShared) ?? source.text;
+  return confineRoles(source, node, roles) ?? source.text;
 }
 
 function resetsAuthorization(node: Node): boolean {

@@ -6,6 +6,7 @@ import type { Database } from './database.js';
 import { HistoryRecorder, type History, type IndexRecord } from './history.js';
 import { copyLiveSchema } from './live/copy.js';
 import { Roles } from './roles.js';
+import { settleRoles } from './settle-roles.js';
 import { STORED_SETTINGS, type StoredSetting } from './stored-settings.js';
 
 /** What the project's migrations leave behind. */
@@ -23,13 +24,13 @@ export interface Schema {
 }
 
 export async function applySchema(database: Database, plan: SchemaPlan): Promise<Schema> {
-  const [history, roles] = [new HistoryRecorder(), new Roles()];
+  const [history, roles] = [new HistoryRecorder(), new Roles(database.host.isShared)];
   await applyFiles({ database, history, roles }, plan);
   await runCommand(database, plan, roles);
   const live = await copyLiveSchema(database, plan, roles);
   await database.resetSession();
   if (plan.command ?? plan.database) await history.record(database, { kind: 'dump' });
-  await roles.settle(database);
+  await settleRoles(database, roles);
 
   const [extension] = await database.query<{ schema: string }>(
     `SELECT extnamespace::regnamespace::text AS schema FROM pg_extension WHERE extname = 'vector'`,

@@ -10,6 +10,7 @@ import type { Database } from './database.js';
 import { isDump, restorable } from './dump.js';
 import { PostgresError, type Reply } from './protocol.js';
 import { Roles } from './roles.js';
+import { settleRoles } from './settle-roles.js';
 import { needsTransaction } from './transactions.js';
 
 export interface ScriptOptions {
@@ -23,9 +24,9 @@ export interface ScriptOptions {
 
 /** Runs a user's SQL file that is no part of the schema. */
 export async function runScript(database: Database, source: Source): Promise<void> {
-  const roles = new Roles();
+  const roles = new Roles(database.host.isShared);
   await applyScript(database, source, { roles });
-  await roles.settle(database);
+  await settleRoles(database, roles);
 }
 
 /** Runs SQL one statement at a time, as psql does, so that a failure has a line. */
@@ -60,7 +61,7 @@ export async function runStatement(
   database: Database,
   source: Source,
   node: Node,
-  roles = new Roles(),
+  roles = new Roles(database.host.isShared),
 ): Promise<Reply> {
   if ('CopyStmt' in node && !node.CopyStmt.filename) {
     const help = 'use INSERT, or load the rows as a file corpus';

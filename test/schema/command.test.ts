@@ -1,9 +1,11 @@
+import { once } from 'node:events';
 import { createRequire } from 'node:module';
+import { createServer } from 'node:net';
 import { join } from 'node:path';
 import { afterEach, expect, test, vi } from 'vitest';
-import { ROOT } from '../support/cli.js';
+import { advisor, flagsFor, ROOT } from '../support/cli.js';
 import { onEachEngine, pgBin } from '../support/engines.js';
-import { containing, failureOf } from '../support/project.js';
+import { containing, failureOf, inFolder, projectFiles } from '../support/project.js';
 import { anyEngine, withSchema } from '../support/schema.js';
 
 const NODE = `"${process.execPath}"`;
@@ -88,4 +90,29 @@ test('a failure shows the last of the output, without passwords', async () => {
 
 test('a command that never connects is not taken for a success', async () => {
   expect((await failureOf(withSchema(anyEngine, RUN, runner('')))).message).toContain('never connected');
+});
+
+test('Ctrl-C ends the command and whatever it started', async () => {
+  // The runner holds a connection to this test for as long as it lives.
+  const witness = createServer().listen(0, '127.0.0.1');
+  await once(witness, 'listening');
+  const files = runner(
+    `require('node:net').connect(${witness.address().port}, '127.0.0.1'); await new Promise(() => {})`,
+  );
+  await inFolder(
+    projectFiles({ config: { schema: { command: `${RUN.command}; echo` } }, files }),
+    async (cwd) => {
+      let child;
+      const running = advisor(['evaluate', ...flagsFor(anyEngine)], {
+        cwd,
+        onProgress: (_, own) => (child = own),
+      });
+      const [socket] = await once(witness, 'connection');
+      const ended = once(socket.resume(), 'close');
+      child.kill('SIGINT');
+      expect((await running).status).toBe(130);
+      await ended;
+    },
+  );
+  witness.close();
 });

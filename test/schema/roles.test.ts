@@ -85,10 +85,30 @@ describe.skipIf(!server)('roles on a shared server (server)', () => {
     expect(await stateOf('resident')).toEqual(before);
   });
 
+  test('a membership that an earlier schema left behind is not measured with', async () => {
+    const sql = 'CREATE ROLE staff; CREATE ROLE leaver; CREATE TABLE t (); GRANT SELECT ON t TO staff;';
+    await apply(`${sql} GRANT staff TO leaver WITH ADMIN OPTION;`);
+    expect((await failureOf(apply(sql))).help).toContain('REVOKE "staff" FROM "leaver"');
+  });
+
   test('one that another run is measuring with is not changed under it', () =>
     apply('CREATE ROLE busy; CREATE TABLE t (); GRANT SELECT ON t TO busy;', async () => {
       expect(await failureOf(apply('CREATE ROLE busy BYPASSRLS'))).toMatchObject({
         message: containing('another database is using it'),
       });
     }));
+});
+
+test('embedded, a role has the attributes of the statements that ran', () => {
+  const sql = `CREATE EXTENSION vector; CREATE USER a PASSWORD 'secret'; CREATE ROLE b; CREATE ROLE postgres NOSUPERUSER;
+    DO $$ BEGIN
+      IF false THEN ALTER ROLE a BYPASSRLS; END IF;
+      EXECUTE format('ALTER ROLE %I BYPASSRLS', 'b');
+    END $$;`;
+  return withSchema({}, { file: 'schema.sql' }, { 'schema.sql': sql }, async ({ column }) => {
+    expect(await column('SELECT rolname FROM pg_roles WHERE rolbypassrls ORDER BY 1')).toEqual([
+      'b',
+      'postgres',
+    ]);
+  });
 });

@@ -6,6 +6,7 @@ export const MIGRATION_EXTENSIONS = ['.sql', '.js', '.mjs', '.cjs', '.ts', '.mts
 
 const MARKER = /^[ \t]*--[ \t-]*up[ \t]+migration/im;
 const CODE = /^[^/]+(?<!\.d)\.[cm]?[jt]s$/i;
+const OWN_CODE = /\bpgm\b|node-pg-migrate|\bexports\.up\b|\bexport\s+(async\s+)?(function|const)\s+up\b/;
 const OTHER_RUNNERS =
   /\bknex\s*[.):]|\bqueryInterface\b|\bMigrationInterface\b|['"](kysely|@mikro-orm\/migrations)['"]|\bexports\._meta\b/;
 
@@ -16,7 +17,7 @@ export const nodePgMigrate: Layout = {
     (await folder.findText(folder.matching(NUMBERED_SQL), MARKER)) ??
     folder.findText(
       folder.matching(CODE).filter((name) => /^\d/.test(name)),
-      /\bup\b/,
+      OWN_CODE,
     ),
   // The runner sorts the files itself, by their numbers.
   async read(folder) {

@@ -1,11 +1,14 @@
-import { errorAt } from '../../sql/source.js';
+import { errorAt, type Source } from '../../sql/source.js';
 import type { Folder } from './folder.js';
 import { USE_A_COMMAND, type Layout } from './layout.js';
 import { compareVersions, leadingNumber } from './versions.js';
 
-/** How runners that have no layout here start the down half of a file. */
+/** How sql-migrate, Play, MyBatis and tern start the down half of a file. */
 const DOWN_MARKER =
-  /^[ \t]*(--|#)[ \t-]*(\+?(migrate|goose)[: ]+down\b.*|!downs|\/\/ ?@undo|create above \/ drop below|(down|undo|rollback)( migration)?:?)[ \t-]*$/im;
+  /^[ \t]*(--|#)[ \t-]*(\+?(migrate|goose)[: ]+down\b|!downs|\/\/ ?@undo|create above \/ drop below)/im;
+/** A home-made runner's marker, or just a comment. */
+const DOWN_HEADING = /^[ \t]*--[ \t-]*(down|undo|rollback)( migration)?[: \t-]*$/im;
+const DOWN_SUFFIX = /[_-](down|undo|rollback|revert)\.sql$/i;
 
 /** Numbered SQL files, as a loop over psql or a runner of the project's own applies them. */
 export const plainSql: Layout = {
@@ -22,20 +25,9 @@ export const plainSql: Layout = {
 
     const names = folder.matching(/^[^/]+\.sql$/i);
     refuseUnnumbered(folder, names);
-    const ups = names.filter((name) => !isDownHalf(name, names)).sort(byNumber);
+    const ups = names.filter((name) => !isDownHalf(folder, name, names)).sort(byNumber);
     const migrations = await folder.readWhole(ups, 'if-possible');
-    for (const { file } of migrations) {
-      const marker = DOWN_MARKER.exec(file.text);
-      // Many files describe their way back in comments alone.
-      if (marker && /^[ \t]*(?!--|#)\S/m.test(withoutBlockComments(file.text.slice(marker.index)))) {
-        throw errorAt(
-          file,
-          marker.index,
-          'this looks like the down half of an unknown runner',
-          USE_A_COMMAND,
-        );
-      }
-    }
+    for (const { file } of migrations) refuseDownSection(file);
     return migrations;
   },
 };
@@ -48,17 +40,33 @@ export function refuseUnnumbered(folder: Folder, names: readonly string[]): void
 }
 
 /** 7_scale_down.sql is a migration like any other, unless another file has its number. */
-function isDownHalf(name: string, names: readonly string[]): boolean {
+function isDownHalf(folder: Folder, name: string, names: readonly string[]): boolean {
   if (/\.(down|undo|rollback)\./i.test(name)) return true;
-  const isTwin = (other: string) =>
-    other !== name && compareVersions(leadingNumber(other), leadingNumber(name)) === 0;
-  return /[_-](down|undo|rollback|revert)\.sql$/i.test(name) && names.some(isTwin);
+  if (!DOWN_SUFFIX.test(name)) return false;
+  const others = names.filter((other) => other !== name);
+  const stem = name.replace(DOWN_SUFFIX, '');
+  if (others.some((other) => other.replace(/([_-]up)?\.sql$/i, '') === stem)) return true;
+
+  const numberOf = (each: string) => /^[\d._-]+/.exec(each)?.[0];
+  if (!others.some((other) => numberOf(other) === numberOf(name))) return false;
+  const help = 'end its name with .down.sql if it is one, or give it a number of its own';
+  throw folder.errorIn(name, 'this may be the down half of another file', help);
+}
+
+function refuseDownSection(file: Source): void {
+  const hasSql = (text: string) => /^[ \t]*(?!--)\S/m.test(text.replace(/\/\*[^]*?(\*\/|$)/g, ''));
+  const heading = DOWN_HEADING.exec(file.text)?.index ?? 0;
+  // Many files describe their way back in comments alone.
+  const divides = hasSql(file.text.slice(0, heading)) && hasSql(file.text.slice(heading));
+  const start = DOWN_MARKER.exec(file.text)?.index ?? (divides ? heading : undefined);
+  if (start !== undefined) {
+    throw errorAt(file, start, 'this looks like the down half of an unknown runner', USE_A_COMMAND);
+  }
 }
 
 function byNumber(a: string, b: string): number {
-  return compareVersions(leadingNumber(a), leadingNumber(b)) || a.localeCompare(b, 'en', { numeric: true });
-}
-
-function withoutBlockComments(text: string): string {
-  return text.replace(/\/\*[^]*?(\*\/|$)/g, '');
+  // A date keeps its place among timestamps.
+  const versionOf = (name: string) =>
+    leadingNumber(name.replace(/^20\d{6,}/, (time) => time.padEnd(17, '0')));
+  return compareVersions(versionOf(a), versionOf(b)) || a.localeCompare(b, 'en', { numeric: true });
 }

@@ -88,7 +88,10 @@ export async function openBridge(database: Database, rewrite: (sql: string) => s
     close: async () => {
       server.close();
       for (const socket of clients.keys()) socket.destroy();
+      // A client may have left a statement running.
+      const timer = setTimeout(() => void database.close(), database.host.timeoutMs);
       await Promise.all(clients.values());
+      clearTimeout(timer);
     },
   };
 }

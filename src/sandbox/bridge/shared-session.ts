@@ -2,7 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import pLimit from 'p-limit';
 import { AdvisorError } from '../../errors.js';
 import { literal } from '../../sql/quote.js';
-import { decode, encode, type Message } from './messages.js';
+import { decode, encode, message, type Message } from './messages.js';
 
 /** The one session that the embedded engine has. */
 export interface Backend {
@@ -66,6 +66,8 @@ export class SharedSession {
   leave(guest: Guest): Promise<void> {
     return this.inTurn(async () => {
       if (this.holder === guest) {
+        // After an error in the middle of a batch, Postgres ignores all else until a Sync.
+        if (this.status === 'busy') await this.run([message('S')]);
         await this.backend.query('ROLLBACK');
         [this.holder, this.status] = [undefined, 'I'];
       }
