@@ -2,6 +2,7 @@ import type { BoundQuery, Scope } from '../query/query.js';
 import { enter, type Input } from '../query/session.js';
 import type { IndexUse } from '../report/report.js';
 import { isDeclared, isVectorIndex, type Index } from '../sandbox/catalog.js';
+import { replaceRelation } from '../sql/inline.js';
 import { prove, readConjuncts, type Parameters, type Proof, type Reach } from '../sql/proof.js';
 import { filterOf, scanOf } from '../sql/search.js';
 import { columnsIn, constant } from '../sql/term.js';
@@ -23,7 +24,7 @@ export interface IndexReview
   readonly addedBy: number | undefined;
 }
 
-/** An index on one partition may serve a scope that is not among those asked about. */
+/** The scopes that are asked about may have no partition. */
 const KEEP_PARTITIONS = { enable_partition_pruning: 'off', constraint_exclusion: 'off' };
 
 /**
@@ -107,10 +108,19 @@ function askPlanner(
 ): Promise<Plan | 'unusable' | 'unknown'> {
   const { database, catalog } = subject;
   const forcing = isVectorIndex(index) ? FORCE_INDEX : { enable_seqscan: 'off', jit: 'off' };
-  const setup = enter(statement.innerSession, input.scope, { ...forcing, ...KEEP_PARTITIONS });
+  const { whole, innerSession } = statement;
+  // One partition's own index may serve a scope that is not among them, so that partition is asked by itself.
+  const isOwn = whole && index.partition !== null && index.table === subject.table.oid;
+  const source = isOwn
+    ? replaceRelation(whole.script, whole.column.use.node, index.partition)
+    : (whole?.script.source ?? statement.source);
+  const setup = enter(isOwn ? { settings: innerSession.settings } : innerSession, input.scope, {
+    ...forcing,
+    ...KEEP_PARTITIONS,
+  });
   return database.tentatively(async () => {
     for (;;) {
-      const plan = await explainHere(subject, statement.whole?.script.source ?? statement.source, input, {
+      const plan = await explainHere(subject, source, input, {
         generic,
       });
       const used = plan.indexes.filter(({ table }) => table === index.table);

@@ -12,7 +12,8 @@ export interface Index {
   /** For a partition's index, these are the partitioned table and its index. */
   readonly table: number;
   readonly root: number;
-  readonly onPartition: boolean;
+  /** The partition that it is on, qualified and quoted. */
+  readonly partition: string | null;
   readonly method: string;
   readonly definition: string;
   readonly predicate: string | null;
@@ -37,7 +38,7 @@ const INDEXES = `
   SELECT c.oid, c.relname AS name, format('%I.%I', n.nspname, c.relname) AS "sqlName",
     coalesce(pg_partition_root(i.indrelid)::oid, i.indrelid) AS table,
     coalesce(pg_partition_root(c.oid)::oid, c.oid) AS root,
-    (SELECT relispartition FROM pg_class WHERE oid = i.indrelid) AS "onPartition",
+    (SELECT format('%I.%I', n.nspname, relname) FROM pg_class WHERE oid = i.indrelid AND relispartition) AS partition,
     am.amname AS method,
     pg_get_indexdef(c.oid) AS definition,
     pg_get_expr(i.indpred, i.indrelid, true) AS predicate,

@@ -26,18 +26,21 @@ type Variables = Map<string, Source | undefined>;
 
 const HELP = 'give advisor the SELECT itself, in a .sql file, with its variables as parameters';
 
-export function inlineView(
-  script: Script,
-  { location = 0, catalogname, schemaname, relname = '', alias }: RangeVar,
-  body: Source,
-): Source {
-  const parts = [catalogname, schemaname, relname].filter((part) => part !== undefined).length;
-  const span = spanOf(
-    tokensWithin(script.tokens, { start: location, end: Infinity }).slice(0, 2 * parts - 1),
+export function inlineView(script: Script, view: RangeVar, body: Source): Source {
+  return replaceRelation(
+    script,
+    view,
+    wrapped('(', sliceSource(body, at(parseScript(body).statements, 0)), ')'),
   );
-  const query = sliceSource(body, at(parseScript(body).statements, 0));
+}
+
+/** The statement with another relation in the place of one, under the old name. */
+export function replaceRelation(script: Script, relation: RangeVar, text: Source | string): Source {
+  const { location = 0, catalogname, schemaname, relname = '', alias } = relation;
+  const span = nameSpan(script.tokens, location, [catalogname, schemaname, relname].filter(Boolean).length);
   return editSource(script.source, [
-    { ...span, text: wrapped('(', query, alias ? ')' : `) AS ${identifier(relname)}`) },
+    { ...span, text },
+    { start: span.end, end: span.end, text: alias ? '' : ` AS ${identifier(relname)}` },
   ]);
 }
 
@@ -139,7 +142,7 @@ function substitute(
     const text = variables.get(name);
     if (!text) return name;
     edits.push({
-      ...spanOf(tokensWithin(tokens, { start: location, end: Infinity }).slice(0, 2 * parts - 1)),
+      ...nameSpan(tokens, location, parts),
       text,
     });
   }
@@ -153,6 +156,11 @@ function substituteIn(expression: Source, variables: Variables, context: Context
   return typeof result === 'string'
     ? result
     : sliceSource(result, { start: lead.length, end: result.text.length });
+}
+
+/** A name of some parts, with the dots between them. */
+function nameSpan(tokens: Script['tokens'], start: number, parts: number): Span {
+  return spanOf(tokensWithin(tokens, { start, end: Infinity }).slice(0, 2 * parts - 1));
 }
 
 function cast(value: Source, sqlType?: string): Source {

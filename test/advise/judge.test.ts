@@ -6,7 +6,7 @@ const BARS = { k: 10, recall: 0.9, fill: 0.99, planMargin: 3 };
 const SETTING = { ...baseline, name: 'wide', settings: [{ name: 'hnsw.ef_search', value: '99' }] };
 
 /** Real builds are random, so a verdict that depends on how they differ is tested on given scores. */
-function verdictOf(builds, { bars = BARS, allow = ['setting'] } = {}) {
+function verdictOf(builds, { bars = BARS, allow = ['setting'], waivers = [] } = {}) {
   const trials = builds.map((scores, index) => {
     const chosen = { fill: 1, recall: 1, leaks: 0, p95Ms: 1, ...scores };
     const slices = [{ name: 'slice', chosen, ifFlipped: chosen, forced: null, worst: {} }];
@@ -14,10 +14,10 @@ function verdictOf(builds, { bars = BARS, allow = ['setting'] } = {}) {
       corpus: 'c',
       build: index + 1,
       ddlRuns: [],
-      queries: [{ query: 'q', indexes: [], addedConditions: [], exactOnPurpose: true, slices }],
+      queries: [{ query: 'q', indexes: [], invalid: [], addedConditions: [], exactOnPurpose: true, slices }],
     };
   });
-  return judge({ candidate: SETTING, trials }, bars, allow).verdict;
+  return judge({ candidate: SETTING, trials }, { bars, allow, waivers }).verdict;
 }
 
 test('pass means every bar in every build, and a score on the bar meets it', () => {
@@ -48,4 +48,11 @@ test('latency is judged only against a bar that was set', () => {
 test('allow rules out only what would have passed', () => {
   expect(verdictOf([{}], { allow: ['index'] })).toBe('ineligible');
   expect(verdictOf([{ recall: 0 }], { allow: ['index'] })).toBe('fail');
+});
+
+test('a waived rule has no say in the verdict, and the others keep theirs', () => {
+  const waivers = [{ rule: 'low-recall', reason: 'any ten will do' }];
+  expect(verdictOf([{ recall: 0.5 }], { waivers })).toBe('pass');
+  expect(verdictOf([{ recall: 0.5, leaks: 1 }], { waivers })).toBe('fail');
+  expect(verdictOf([{ recall: 0.5 }], { waivers: [{ ...waivers[0], query: 'other' }] })).toBe('fail');
 });

@@ -8,7 +8,7 @@ const eligibleOf = (vectors) =>
   new Map(
     vectors.map((vector, index) => [
       `${index}`,
-      { key: `${index}`, vector: vector && Float32Array.from(vector) },
+      { key: `${index}`, ranked: vector && Float32Array.from(vector) },
     ]),
   );
 const question = (more) => ({

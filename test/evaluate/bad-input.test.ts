@@ -93,13 +93,6 @@ const CASES = [
     'ORDER BY embedding <=> $1',
   ],
   [
-    'a select list without the key',
-    recall(RECALL.replace('id, ', '')),
-    'recall.sql:1:8',
-    'lacks notes.id',
-    'select id',
-  ],
-  [
     'a parameter that cannot be inferred',
     recall(RECALL.replace('WHERE', 'WHERE id > $3 AND')),
     'advisor.yaml:4:3',

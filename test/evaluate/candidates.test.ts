@@ -74,11 +74,11 @@ const INVALID = {
   'hides-in-function': [
     `CREATE FUNCTION nearest(vector, text) RETURNS TABLE (id bigint, content text) LANGUAGE plpgsql AS $$
     #variable_conflict use_column
-    BEGIN RETURN QUERY ${RECALL.replaceAll('\n', ' ')}; END $$;
+    BEGIN RETURN QUERY EXECUTE '' || '${RECALL.replaceAll('\n', ' ')}' USING $1, $2; END $$;
     ${replaces('SELECT * FROM nearest($1, $2)')}`,
     5,
-    'inside a function',
-    'statement itself',
+    'together at run time',
+    'the SELECT itself',
   ],
   'drops-key': [replaces(RECALL.replace('id, ', '')), 2, 'does not return id', 'same select list'],
   'wrong-column': [

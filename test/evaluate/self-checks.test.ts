@@ -73,7 +73,7 @@ onEachEngine('self-checks', (engine) => {
 
   describe('on a table that changed after ANALYZE', () => {
     const database = useDatabase(engine, `${schemaSql()} ${insertRows(50, 'g')} ANALYZE notes;`);
-    const query = { table: { schema: 'public', name: 'notes', sqlName: 'public.notes' } };
+    const query = { table: { schema: 'public', name: 'notes', sqlName: 'public.notes', key: ['id'] } };
 
     test('statistics fires once they are stale', async () => {
       await checkTable(database(), { query, rows: 50 }, 'recall.sql');

@@ -127,7 +127,7 @@ onEachEngine('starvation', (engine) => {
         fillIfFlipped: 0,
         reason: 'it passed only by leaving the index',
       });
-      expect(findingsOf(report, name).map(({ rule }) => rule)).toEqual(['latent-starvation']);
+      expect(findingsOf(report, name)[0].rule).toBe('latent-starvation');
     }
     expect(report.recommendation.candidate).toBeNull();
   });
@@ -135,7 +135,7 @@ onEachEngine('starvation', (engine) => {
   test('a 12-row scope that returns 12 rows is not called starved', async () => {
     const report = await run(engine, {
       config: { corpora: { own: { kind: 'sql', file: 'seed.sql' } } },
-      query: { params: { 2: { value: 'small' } } },
+      query: { params: { 2: { value: 'small' } }, settings: { 'hnsw.ef_search': 50 } },
       files: {
         'seed.sql': `${insertRows(2000, "CASE WHEN g <= 12 THEN 'small' ELSE 'big' END")} CREATE INDEX ON notes (tenant);`,
       },

@@ -1,8 +1,10 @@
 import { describe, expect, test } from 'vitest';
 import { answerOf } from '../../src/sql/answer.js';
-import { exactSql, filtersOnParameter, unrankedSql } from '../../src/sql/rewrite.js';
+import { channelOf } from '../../src/sql/channel.js';
+import { keyedSql, unrankedSql } from '../../src/sql/keyed.js';
+import { exactSql, filtersOnParameter } from '../../src/sql/rewrite.js';
 import { conjunctsOf, isExactOnPurpose } from '../../src/sql/search.js';
-import { searchIn } from '../support/tables.js';
+import { findTable, searchIn } from '../support/tables.js';
 
 const NEAREST = 'SELECT id, embedding <=> $1 AS d FROM notes ORDER BY d LIMIT 9';
 const squeezed = (sql) => sql.replace(/\s+/g, ' ').trim();
@@ -22,7 +24,11 @@ test.each([
 ])('%s ranks by %s', (sql, operator) => {
   const search = searchIn(sql);
   expect(search.column.column.name).toBe('embedding');
-  expect(answerOf(search)).toMatchObject({ operator, vectorParameter: 1 });
+  expect(answerOf(search)).toMatchObject({
+    operator,
+    storedSql: 'embedding',
+    querySql: expect.stringMatching(/^\$1/),
+  });
 });
 
 describe('a shape whose truth cannot be established is refused', () => {
@@ -31,7 +37,17 @@ describe('a shape whose truth cannot be established is refused', () => {
     ['SELECT id FROM notes ORDER BY 1 - (embedding <=> $1) LIMIT 5', 'farthest'],
     ['SELECT DISTINCT id, embedding <=> $1 FROM notes ORDER BY 2 LIMIT 5', 'DISTINCT'],
     [`SELECT max(id) AS id FROM (${NEAREST}) s GROUP BY d`, 'grouped'],
-    [`SELECT id, rank() OVER (ORDER BY d) FROM (${NEAREST}) s`, 'window'],
+    [
+      'SELECT id FROM (SELECT id, rank() OVER (ORDER BY embedding <=> $1) FROM notes) s WHERE rank < 9',
+      'window',
+    ],
+    ['SELECT id FROM notes ORDER BY (embedding <=> $1) * rank LIMIT 5', 'other than their distance'],
+    ['SELECT id FROM notes WHERE embedding <=> $1 < 0.5', 'no sort'],
+    [
+      'SELECT id FROM notes ORDER BY embedding <=> (SELECT embedding FROM notes WHERE id = $1) LIMIT 5',
+      'not a parameter',
+    ],
+    [`SELECT id FROM (${NEAREST}) s UNION SELECT id FROM owners`, 'merged'],
     [`SELECT id FROM (${NEAREST}) s ORDER BY id LIMIT 3`, 'other than their distance'],
     [
       'SELECT id FROM (SELECT * FROM notes LIMIT 99) s ORDER BY embedding <=> $1 LIMIT 5',
@@ -47,7 +63,7 @@ describe('a shape whose truth cannot be established is refused', () => {
       'once for each row',
     ],
     ["SELECT id FROM notes ORDER BY embedding <=> '[1,2]' LIMIT 5", 'not a parameter'],
-    ['SELECT id FROM notes ORDER BY subvector(embedding, 1, 2) <=> $1 LIMIT 5', 'from an expression'],
+    ['SELECT id FROM notes ORDER BY subvector(embedding, 1, rank) <=> $1 LIMIT 5', 'more of the row'],
     ['(SELECT id FROM notes) ORDER BY embedding <=> $1 LIMIT 5', 'outside the parentheses'],
     ['SELECT id FROM notes ORDER BY embedding <=> $1 FETCH FIRST 5 ROWS WITH TIES', 'WITH TIES'],
   ])('%s', (sql, reason) => {
@@ -55,8 +71,27 @@ describe('a shape whose truth cannot be established is refused', () => {
   });
 });
 
-test('a blended score is not taken for a distance', () => {
-  expect(searchIn('SELECT id FROM notes ORDER BY (embedding <=> $1) * rank LIMIT 5')).toBeUndefined();
+test.each([
+  [
+    `WITH q AS (SELECT $1 AS v), words AS (SELECT id FROM owners), near AS (SELECT id FROM notes, q ORDER BY embedding <=> v LIMIT 9)
+     SELECT id FROM words FULL JOIN near USING (id)`,
+    'WITH q AS (SELECT $1 AS v) SELECT * FROM (SELECT id FROM notes, q ORDER BY embedding <=> v LIMIT 9) AS channel',
+  ],
+  [`SELECT id, sum(d) FROM ((SELECT id, 1 AS d FROM owners) UNION ALL (${NEAREST})) s GROUP BY id`, NEAREST],
+  [`SELECT json_agg(s) FROM (${NEAREST}) s`, NEAREST],
+  [`SELECT * FROM owners WHERE id IN (SELECT id FROM (${NEAREST}) s)`, `SELECT id FROM (${NEAREST}) s`],
+  [`SELECT * FROM (${NEAREST}) s WHERE d < 0.5`, undefined],
+  ['SELECT DISTINCT id FROM (SELECT id FROM notes ORDER BY embedding <=> $1) s', undefined],
+])('the channel of %s', (sql, channel) => {
+  expect(channelOf(searchIn(sql), findTable)?.search.script.source.text).toBe(channel);
+});
+
+test('a key is carried up through each select list that lacks a star', () => {
+  const sql =
+    'SELECT d FROM (SELECT * FROM (SELECT embedding <=> $1 FROM notes n ORDER BY 1 LIMIT 5) a (d)) b';
+  expect(keyedSql(searchIn(sql), ['id'])).toBe(
+    'SELECT d, "b".advisor_key_1 FROM (SELECT * FROM (SELECT embedding <=> $1, "n"."id" AS advisor_key_1 FROM notes n ORDER BY 1 LIMIT 5) a (d)) b',
+  );
 });
 
 test('the unranked statement loses every sort and limit, and nothing that only looks like one', () => {
@@ -66,8 +101,8 @@ test('the unranked statement loses every sort and limit, and nothing that only l
       WHERE tenant IS DISTINCT FROM 'ORDER BY' AND id IN (SELECT id FROM owners ORDER BY id LIMIT 7)
       ORDER BY d LIMIT $2 OFFSET 1
     ) s ORDER BY d + 0; -- done`;
-  expect(squeezed(unrankedSql(searchIn(sql)))).toBe(
-    `SELECT s.id AS "limit", s.d FROM ( SELECT id, embedding <=> $1 AS d FROM notes WHERE tenant IS DISTINCT FROM 'ORDER BY' AND id IN (SELECT id FROM owners ORDER BY id LIMIT 7) ) s`,
+  expect(squeezed(unrankedSql(searchIn(sql), ['id']))).toBe(
+    `SELECT advisor_key_1 FROM (SELECT s.id AS "limit", s.d, "s".advisor_key_1 FROM ( SELECT id, embedding <=> $1 AS d, "notes"."id" AS advisor_key_1 FROM notes WHERE tenant IS DISTINCT FROM 'ORDER BY' AND id IN (SELECT id FROM owners ORDER BY id LIMIT 7) ) s ) AS eligible`,
   );
 });
 

@@ -10,6 +10,11 @@ export function onEachEngine(title, define) {
   describe.skipIf(!server)(`${title} (server)`, () => define({ server }));
 }
 
+/** For what does not differ by engine: on the server where there is one, as it starts much sooner. */
+export function onFastestEngine(title, define) {
+  describe(`${title} (${server ? 'server' : 'embedded'})`, () => define(server ? { server } : {}));
+}
+
 /** One database for the tests of a group. Call the result to get it. */
 export function useDatabase(engine, setup) {
   let sandbox, database;

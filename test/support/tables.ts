@@ -21,5 +21,7 @@ const TABLES = [
 
 /** Finds a statement's search against a made-up catalog. The SQL reader needs no database. */
 export function searchIn(text) {
-  return findSearch({ file: 'q.sql', text }, (_, name) => TABLES.find((table) => table.name === name));
+  return findSearch({ file: 'q.sql', text }, findTable);
 }
+
+export const findTable = (_, name) => TABLES.find((table) => table.name === name);
