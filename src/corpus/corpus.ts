@@ -8,8 +8,10 @@ import type { Database, Snapshot } from '../sandbox/database.js';
 import { PostgresError } from '../sandbox/protocol.js';
 import { countRows, type Schema } from '../sandbox/schema.js';
 import { runScript } from '../sandbox/script.js';
+import { settledColumns } from '../seed/settled.js';
 import { SelfCheckError } from '../self-check.js';
 import { count } from '../words.js';
+import { checkDecoys } from './check-decoys.js';
 import { generate } from './generate.js';
 import { importCsv, queriesServedBy } from './import.js';
 import { load } from './load.js';
@@ -46,7 +48,9 @@ type Loaded = Exclude<ProjectCorpus, { kind: 'sql' }>;
 
 /** Generated and imported rows are fitted to one query's filters, so each query gets its own. */
 export async function corporaOf(groundwork: Groundwork): Promise<Corpus[]> {
-  const { project, queries } = groundwork;
+  const { project, schema, queries } = groundwork;
+  // A mistake in it should show even while no corpus is generated.
+  settledColumns(project, schema.catalog);
   const corpora: Corpus[] = [];
   for (const corpus of project.corpora) {
     if (corpus.kind === 'sql') {
@@ -58,7 +62,8 @@ export async function corporaOf(groundwork: Groundwork): Promise<Corpus[]> {
       });
       continue;
     }
-    for (const query of corpus.kind === 'file' ? await queriesServedBy(corpus.csv, queries) : queries) {
+    const contexts = queries.map((query) => ({ project, schema, query }));
+    for (const query of corpus.kind === 'file' ? await queriesServedBy(corpus, contexts) : queries) {
       let seeded: ReturnType<typeof seedOnce> | undefined;
       const build = async () =>
         buildFromRows(await (seeded ??= seedOnce(corpus, query, groundwork)), groundwork);
@@ -92,11 +97,12 @@ function seedOnce(corpus: Loaded, query: Query, { project, schema, empty, seed }
 
     const rows =
       corpus.kind === 'file'
-        ? await importCsv(database, corpus.csv, query)
-        : await generate(database, corpus, { project, schema, query, random });
-    const expected =
-      (await countRows(database, table.sqlName)) + (await load(database, query, rows, schema.vectorSchema));
-    await database.query(`VACUUM ${table.sqlName}`);
+        ? await importCsv(database, corpus, { project, schema, query })
+        : await generate(database, corpus, { project, schema, query }, random);
+    const before = await countRows(database, table.sqlName);
+    const loaded = await load(database, rows);
+    const expected = before + loaded.rows;
+    await database.query(`VACUUM ${rows.model.tables.map(({ sqlName }) => sqlName).join(', ')}`);
     await database.query('ANALYZE');
 
     const found = await countRows(database, table.sqlName);
@@ -105,7 +111,7 @@ function seedOnce(corpus: Loaded, query: Query, { project, schema, empty, seed }
       throw new SelfCheckError(
         'row-count',
         cause,
-        'look for a trigger or rule that drops or adds rows, or use an sql corpus',
+        'look for a rule that drops or adds rows, or use an sql corpus',
         query.source.file,
       );
     }
@@ -116,7 +122,9 @@ function seedOnce(corpus: Loaded, query: Query, { project, schema, empty, seed }
       vectorSchema: schema.vectorSchema,
       random,
     };
-    const workload = await workloadOf(database, context, rows);
+    const probed = await workloadOf(database, context, rows);
+    const caveats = [...probed.caveats, ...loaded.caveats, ...checkDecoys(corpus.name, rows, probed, before)];
+    const workload = { ...probed, caveats };
     return { snapshot: await database.snapshot(), workload, indexes };
   });
 }

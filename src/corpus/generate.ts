@@ -1,125 +1,146 @@
-import { at } from '../collections.js';
 import type { Project, ProjectCorpus } from '../project/project.js';
-import type { Query, Scope } from '../query/query.js';
+import type { Query } from '../query/query.js';
+import type { Column } from '../sandbox/catalog.js';
 import type { Database } from '../sandbox/database.js';
 import type { Schema } from '../sandbox/schema.js';
+import { decoysFor } from '../seed/decoys.js';
+import { Kinds } from '../seed/kinds.js';
+import { modelOf, type SeedContext } from '../seed/model.js';
+import { Puzzle } from '../seed/puzzle.js';
+import { planScopes } from '../seed/scope-plan.js';
+import { columnsLine, settledColumns, USE_AN_SQL_CORPUS } from '../seed/settled.js';
+import { Staging } from '../seed/staging.js';
+import { untestedFilters } from '../seed/untested.js';
+import { widthOf } from '../seed/vector-source.js';
 import { findNodes } from '../sql/parse.js';
-import { readConjuncts, readOver } from '../sql/proof.js';
-import type { Term } from '../sql/term.js';
+import { printName, printTerm } from '../sql/print.js';
+import { readOver } from '../sql/proof.js';
 import { adversarial } from './adversarial.js';
 import { angleScale } from './angle-scale.js';
-import { solveFilters, USE_AN_SQL_CORPUS } from './filter-values.js';
-import type { ScopeNumbers } from './generated.js';
 import type { Seed } from './load.js';
 import type { Random } from './random.js';
-import { realistic } from './realistic.js';
-import { isOptional, scopeValues } from './scope-values.js';
+import { realistic, SUBSCOPES } from './realistic.js';
 import { spaceOf } from './space.js';
+import type { Vector } from './vectors.js';
 
 type GeneratedCorpus = Extract<ProjectCorpus, { kind: 'adversarial' | 'realistic' }>;
 
-interface Context {
+export interface Context {
   readonly project: Project;
   readonly schema: Schema;
   readonly query: Query;
-  readonly random: Random;
 }
 
-/** Fits a generator's rows to a query's table. */
-export async function generate(database: Database, corpus: GeneratedCorpus, context: Context): Promise<Seed> {
-  const { project, query, random } = context;
-  const refuse = (cause: string, help = USE_AN_SQL_CORPUS) =>
-    project.configError(
-      ['corpora', corpus.name],
-      `the ${corpus.name} corpus cannot be generated for ${query.name}: ${cause}`,
-      help,
-    );
-  const [space, width] = [spaceOf(query.column.type), query.column.width ?? 0];
-  if (width < 2) throw refuse(`${query.column.name} has no fixed width of 2 or more`);
-  if (readsOtherTables(query)) throw refuse(`it reads other tables than ${query.table.name}`);
-
-  const predicates = indexPredicates(context);
-  const wanted = corpus.kind === 'realistic' ? Math.max(3, corpus.scopes) : 2;
-  const found = [];
-  for (const { sql, column } of query.scopes) {
-    if (!column || column.generated) throw refuse(`the scope ${sql} is not a plain column`);
-    const values = await scopeValues(database, query, column, predicates, wanted);
-    if (values.length === 0) throw refuse(`no value could be made up for the scope ${column.name}`);
-    found.push({ sql, column, values, optional: isOptional(query, column) });
-  }
-  const scopes = found.toSorted((a, b) => Number(a.optional) - Number(b.optional));
-  const filters = await solveFilters(
-    database,
-    query,
-    scopes.map(({ column }) => column),
+/** Fits a generator's rows to a query's tables. */
+export async function generate(
+  database: Database,
+  corpus: GeneratedCorpus,
+  context: Context,
+  random: Random,
+): Promise<Seed> {
+  const { query } = context;
+  const isRealistic = corpus.kind === 'realistic';
+  const seedContext = seedContextOf(
+    corpus,
+    isRealistic ? corpus.rows : corpus.inScope + corpus.decoys,
+    context,
   );
+  const width = requiredWidth(query.column, seedContext);
+  const model = await modelOf(database, seedContext);
+  const puzzle = new Puzzle(model);
+  const sizes = isRealistic ? { main: corpus.scopes, other: SUBSCOPES } : { main: 2, other: 2 };
+  const scopes = await planScopes(puzzle, indexPredicates(context), sizes);
+  const decoys = await decoysFor(puzzle, scopes.passing);
+  const caveats = untestedFilters(corpus.name, puzzle, scopes, decoys, sizes.main);
 
-  const unfailed = filters.unfailed.map(({ text }) => text).join(', or ');
-  if (unfailed && scopes.length === 0 && filters.failing.length === 0) {
-    throw refuse(`no row could be made to fail ${unfailed}, so nothing would be filtered out`);
-  }
+  const space = spaceOf(query.column.type);
+  const variety = { dimensions: space.dimensions(width), scopes: scopes.variety, filters: decoys.length };
+  const generated = isRealistic
+    ? realistic(corpus, variety, random)
+    : adversarial({ ...corpus, angleScale: await angleScale(database, query, width) }, variety, random);
 
-  const variety = {
-    dimensions: space.dimensions(width),
-    scopes: scopes.map(({ values, optional }) => ({ values: values.length, optional })),
-    filters: filters.failing.length,
-  };
-  const generated =
-    corpus.kind === 'realistic'
-      ? realistic(corpus, variety, random)
-      : adversarial({ ...corpus, angleScale: await angleScale(database, query, width) }, variety, random);
-
-  const valuesOf = (numbers: ScopeNumbers) =>
-    numbers.map((number, index) => (number === null ? null : at(at(scopes, index).values, number)));
-  const scopeFor = (numbers: ScopeNumbers): Scope =>
-    Object.fromEntries(valuesOf(numbers).map((value, index) => [at(scopes, index).sql, value]));
-  function* rows() {
+  const [kinds, staging] = [new Kinds(puzzle, scopes, decoys), new Staging(puzzle)];
+  const fit = fitterFor(model.source, model.source.width ?? width);
+  async function* rows() {
     let number = 0;
     for (const { vector, scope, fails } of generated.rows) {
-      const values = fails === undefined ? filters.passing : at(filters.failing, fails);
-      yield {
-        number: ++number,
-        vector: space.fit(vector, width),
-        cells: [...valuesOf(scope), ...filters.columns.map((column) => values.get(column) ?? null)],
-      };
+      const { choices, given } = await kinds.count(scope, fails);
+      yield { number: ++number, vector: fit(vector), cells: staging.cellsOf(number, choices, given) };
     }
+  }
+  const slices = [];
+  for (const { name, scope: numbers, vectors } of generated.slices ?? []) {
+    const { scope } = await kinds.of(numbers);
+    slices.push({ name, probes: vectors.map((vector) => ({ vector: space.fit(vector, width), scope })) });
   }
 
   return {
-    columns: [...scopes.map(({ column }) => column), ...filters.columns],
+    model,
+    staging,
     rows: rows(),
-    caveats: unfailed
-      ? [
-          `No row of ${corpus.name} could be made to fail ${unfailed}, so that filter of ${query.name} starved nothing.`,
-        ]
-      : [],
-    rejected: (_, cause) => refuse(cause),
-    slices: generated.slices?.map(({ name, scope, vectors }) => ({
-      name,
-      probes: vectors.map((vector) => ({ vector: space.fit(vector, width), scope: scopeFor(scope) })),
-    })),
+    slices: generated.slices && slices,
+    caveats,
+    plannedRows: (scope) => kinds.passingIn(scope),
+    rejected: (_, cause) =>
+      model.refuse(
+        cause,
+        `settle the column with an SQL expression, as in ${puzzle.lineAbout(cause)}; or ${USE_AN_SQL_CORPUS}`,
+      ),
   };
 }
 
-export function readsOtherTables({ search }: Query): boolean {
-  const ctes = findNodes(search.script.statements, 'CommonTableExpr').map(({ ctename }) => ctename);
-  const tables = findNodes(search.script.statements, 'RangeVar').filter(
-    ({ relname }) => !ctes.includes(relname),
+export function seedContextOf(
+  { name, kind }: ProjectCorpus,
+  rows: number,
+  { project, schema, query }: Context,
+): SeedContext {
+  const { catalog, vectorSchema } = schema;
+  const lead = `the ${name} corpus cannot be ${kind === 'file' ? 'loaded' : 'generated'} for ${query.name}`;
+  return {
+    query,
+    catalog,
+    vectorSchema,
+    rows,
+    settled: settledColumns(project, catalog),
+    refuse: (cause, help) => project.configError(['corpora', name], `${lead}: ${cause}`, help),
+  };
+}
+
+function requiredWidth(column: Column, context: SeedContext): number {
+  const width = widthOf(column, context) ?? 0;
+  if (width >= 2) return width;
+  const line = columnsLine(
+    context.query.table,
+    column,
+    `${printName(column.name)}::${column.type}(1536)`,
+    context.catalog,
   );
-  return tables.some(({ relname }) => relname !== search.column.use.table.name);
+  throw context.refuse(
+    `${column.name} has no fixed width of 2 or more`,
+    `give the width of your embeddings, as in ${line}`,
+  );
+}
+
+/** A column that the searched one is cut from is wider than it, and gets zeros for the rest. */
+function fitterFor({ type }: Column, width: number) {
+  const space = spaceOf(type);
+  return (vector: Vector) => {
+    const whole = new Float32Array(Math.max(vector.length, space.dimensions(width)));
+    whole.set(vector);
+    return space.fit(whole, width);
+  };
 }
 
 /** The predicates of the table's partial indexes, and of those that candidates spell out. */
-function indexPredicates({ project, schema, query }: Context): Term[] {
-  const { use } = query.search.column;
-  const existing = schema.catalog.indexes.flatMap(({ table, predicate }) =>
-    table === query.table.oid && predicate ? readConjuncts(predicate, use).map(({ term }) => term) : [],
-  );
+function indexPredicates({ project, schema, query }: Context): string[] {
+  const existing = schema.catalog.indexes.filter(({ table }) => table === query.table.oid);
   const proposed = project.candidates.flatMap(({ ddl }) =>
     ddl.filter(({ forEach }) => !forEach).map(({ node }) => node),
   );
   return [
-    ...existing,
-    ...findNodes(proposed, 'IndexStmt').map(({ whereClause }) => readOver(whereClause, use)),
-  ];
+    ...existing.map(({ predicate }) => predicate),
+    ...findNodes(proposed, 'IndexStmt').map(({ whereClause }) =>
+      printTerm(readOver(whereClause, query.search.column.use)),
+    ),
+  ].flatMap((predicate) => predicate ?? []);
 }

@@ -1,80 +1,75 @@
-import { unique } from '../collections.js';
 import { AdvisorError } from '../errors.js';
+import type { ProjectCorpus } from '../project/project.js';
 import type { FileRef } from '../project/text-file.js';
 import type { Query } from '../query/query.js';
 import type { Column } from '../sandbox/catalog.js';
 import type { Database } from '../sandbox/database.js';
+import { completerFor } from '../seed/file-rows.js';
+import type { Slot } from '../seed/layout.js';
+import { decidersOf, modelOf } from '../seed/model.js';
+import { Puzzle } from '../seed/puzzle.js';
+import { Staging } from '../seed/staging.js';
+import { textOf } from '../seed/untested.js';
+import { vectorSource } from '../seed/vector-source.js';
 import { count, didYouMean, list } from '../words.js';
 import { readCsv, type CsvRecord } from './csv.js';
-import { solveFilters, USE_AN_SQL_CORPUS } from './filter-values.js';
-import { readsOtherTables } from './generate.js';
+import { seedContextOf, type Context } from './generate.js';
 import type { Seed, SeedRow } from './load.js';
 import { spaceOf } from './space.js';
 
+type FileCorpus = Extract<ProjectCorpus, { kind: 'file' }>;
+
+/** A file's length is not known until it has been read, so the other columns are made to fit a long one. */
+const ASSUMED_ROWS = 1_000_000;
+
 /** The queries whose table a CSV file has rows for. Where there is none, says what is wrong with its header. */
-export async function queriesServedBy(csv: FileRef, queries: readonly Query[]): Promise<Query[]> {
-  const header = await readHeader(csv);
-  const fits = queries.map((query) => columnsOf(csv, header, query));
-  const served = queries.filter((_, index) => !(fits[index] instanceof AdvisorError));
+export async function queriesServedBy(corpus: FileCorpus, contexts: readonly Context[]): Promise<Query[]> {
+  const header = await readHeader(corpus.csv);
+  const fits = contexts.map((context) => columnsOf(corpus, header, context));
+  const served = contexts.filter((_, index) => !(fits[index] instanceof AdvisorError));
   const [problem] = fits;
   if (served.length === 0 && problem instanceof AdvisorError) throw problem;
-  return served;
+  return served.map(({ query }) => query);
 }
 
-/** A CSV file's rows. Columns that it lacks are given values which meet the statement's filters. */
-export async function importCsv(database: Database, csv: FileRef, query: Query): Promise<Seed> {
+/** A CSV file's rows. Columns and parents that it lacks are given values which meet the statement's filters. */
+export async function importCsv(database: Database, corpus: FileCorpus, context: Context): Promise<Seed> {
+  const [{ csv }, { query }] = [corpus, context];
   const header = await readHeader(csv);
-  const columns = columnsOf(csv, header, query);
+  const columns = columnsOf(corpus, header, context);
   if (columns instanceof AdvisorError) throw columns;
-  const given = columns.filter((column): column is Column => column !== undefined && column !== query.column);
-  const filters = await solveFilters(database, query, given);
-  const passing = filters.columns.map((column) => filters.passing.get(column) ?? null);
-  const [vectorAt, positions] = [
-    columns.indexOf(query.column),
-    given.map((column) => columns.indexOf(column)),
-  ];
+  const seedContext = seedContextOf(corpus, ASSUMED_ROWS, context);
+  const source = vectorSource(seedContext);
+  const file = columns.filter((column): column is Column => column !== undefined && column !== source);
+  const model = await modelOf(database, { ...seedContext, file });
+  const puzzle = new Puzzle(model);
+  checkScopes(puzzle, csv, header);
 
+  const records = () =>
+    readRows(
+      csv,
+      header,
+      source,
+      [source, ...file].map((column) => columns.indexOf(column)),
+    );
+  const complete = await completerFor(puzzle, (await firstOf(records()))?.cells ?? []);
+  const staging = new Staging(puzzle);
   async function* rows(): AsyncGenerator<SeedRow> {
-    let width = query.column.width;
-    let isEmpty = true;
-    for await (const { line, fields } of readCsv(csv)) {
-      if (line === header.line) continue;
-      const refuse = (message: string, help: string) => errorOn(csv, line, message, help);
-      if (
-        fields.length <= Math.max(vectorAt, ...positions) ||
-        fields.slice(header.fields.length).some((field) => field)
-      ) {
-        const message = `this row has ${count(fields.length, 'field')}, and the header has ${header.fields.length}`;
-        throw refuse(message, 'give each row every field, and put each vector in double quotes');
-      }
-      if (fields.some((field) => field?.includes('\0'))) {
-        throw refuse('this row holds a NUL character', 'remove it: Postgres cannot store one');
-      }
-
-      const text = fields[vectorAt];
-      const vector = text ? spaceOf(query.column.type).parse(text, refuse) : null;
-      width ??= vector?.length ?? null;
-      if (vector && vector.length !== width) {
-        throw refuse(
-          `this vector has ${count(vector.length, 'dimension')}, and ${width ?? 0} were expected`,
-          `export vectors of the width of ${query.column.name}`,
-        );
-      }
-      isEmpty = false;
-      yield {
-        number: line,
-        vector,
-        cells: [...positions.map((position) => fields[position] ?? null), ...passing],
-      };
+    for await (const { number, vector, cells } of records()) {
+      yield { number, vector, cells: staging.cellsOf(number, await complete(cells), cells) };
     }
-    if (isEmpty) throw errorOn(csv, header.line, 'there are no rows under the header', 'export the rows too');
   }
 
-  const unfailed = unique([...filters.solved, ...filters.unfailed])
-    .map(({ text }) => text)
-    .join(', or ');
+  const inFile = (slot: Slot) => model.given.includes(slot);
+  const unfailed = textOf(
+    model,
+    model.filters.filter(
+      ({ kind, slots }) => kind === 'filter' && !slots.some(inFile) && !puzzle.isUsers({ slots }),
+    ),
+  );
   return {
-    columns: [...given, ...filters.columns],
+    model,
+    staging,
     rows: rows(),
     caveats: unfailed
       ? [
@@ -91,27 +86,88 @@ export async function importCsv(database: Database, csv: FileRef, query: Query):
   };
 }
 
+/** Made-up scopes would have nothing to do with the file's vectors, so the user must say what they are. */
+function checkScopes(puzzle: Puzzle, csv: FileRef, header: CsvRecord): void {
+  const { layout, given, query } = puzzle.model;
+  const missing = layout.graph.scopes
+    .flatMap((scope) => decidersOf(scope, layout))
+    .find((slot) => !given.includes(slot) && !puzzle.settledFor(slot));
+  if (!missing) return;
+  const help = query.table.columns.includes(missing.column)
+    ? 'export that column too'
+    : `say how that table's rows fall into scopes, as in ${puzzle.lineFor(missing)}`;
+  throw errorOn(
+    csv,
+    header.line,
+    `the header lacks ${missing.column.name}, which ${query.name} searches by`,
+    help,
+  );
+}
+
+/** The fields at some positions of each row. The first of them is the vector. */
+async function* readRows(
+  csv: FileRef,
+  header: CsvRecord,
+  source: Column,
+  [vectorAt = 0, ...positions]: readonly number[],
+): AsyncGenerator<SeedRow> {
+  let width = source.width;
+  let isEmpty = true;
+  for await (const { line, fields } of readCsv(csv)) {
+    if (line === header.line) continue;
+    const refuse = (message: string, help: string) => errorOn(csv, line, message, help);
+    if (
+      fields.length <= Math.max(vectorAt, ...positions) ||
+      fields.slice(header.fields.length).some((field) => field)
+    ) {
+      const message = `this row has ${count(fields.length, 'field')}, and the header has ${header.fields.length}`;
+      throw refuse(message, 'give each row every field, and put each vector in double quotes');
+    }
+    if (fields.some((field) => field?.includes('\0'))) {
+      throw refuse('this row holds a NUL character', 'remove it: Postgres cannot store one');
+    }
+
+    const text = fields[vectorAt];
+    const vector = text ? spaceOf(source.type).parse(text, refuse) : null;
+    width ??= vector?.length ?? null;
+    if (vector && vector.length !== width) {
+      throw refuse(
+        `this vector has ${count(vector.length, 'dimension')}, and ${width ?? 0} were expected`,
+        `export vectors of the width of ${source.name}`,
+      );
+    }
+    isEmpty = false;
+    yield {
+      number: line,
+      vector,
+      cells: positions.map((position) => fields[position] ?? null),
+    };
+  }
+  if (isEmpty) throw errorOn(csv, header.line, 'there are no rows under the header', 'export the rows too');
+}
+
+async function firstOf<T>(items: AsyncIterable<T>): Promise<T | undefined> {
+  for await (const item of items) return item;
+  return undefined;
+}
+
 async function readHeader(csv: FileRef): Promise<CsvRecord> {
-  for await (const record of readCsv(csv)) return record;
+  const header = await firstOf(readCsv(csv));
+  if (header) return header;
   throw errorOn(csv, 1, 'the file is empty', 'give it a header of column names, and then the rows');
 }
 
 /** The column for each header field. An unnamed field, such as a data frame's index, has none. */
 function columnsOf(
-  csv: FileRef,
+  corpus: FileCorpus,
   { line, fields }: CsvRecord,
-  query: Query,
+  context: Context,
 ): (Column | undefined)[] | AdvisorError {
+  const [{ csv }, { query }] = [corpus, context];
   const { table } = query;
   const names = table.columns.map(({ name }) => name);
   const loose = (name: string) => name.toLowerCase().replace(/[\s_-]/g, '');
   const refuse = (message: string, help: string) => errorOn(csv, line, message, help);
-  if (readsOtherTables(query)) {
-    return refuse(
-      `the file can fill only ${table.name}, and ${query.name} reads other tables`,
-      USE_AN_SQL_CORPUS,
-    );
-  }
 
   const columns: (Column | undefined)[] = [];
   for (const field of fields) {
@@ -127,9 +183,12 @@ function columnsOf(
     }
     columns.push(column?.generated ? undefined : column);
   }
+  const seedContext = seedContextOf(corpus, ASSUMED_ROWS, context);
   const needed = [
-    query.column,
-    ...query.scopes.flatMap(({ column }) => (column && !column.generated ? column : [])),
+    vectorSource(seedContext),
+    ...query.scopes.flatMap(({ column }) =>
+      column && !column.generated && !seedContext.settled.has(column) ? column : [],
+    ),
   ];
   const missing = needed.find((column) => !columns.includes(column));
   return missing

@@ -1,12 +1,12 @@
-import { at } from '../collections.js';
-import type { AdvisorError } from '../errors.js';
-import type { Query } from '../query/query.js';
+import { at, range, unique } from '../collections.js';
+import type { Scope } from '../query/query.js';
 import { causeOf } from '../sandbox/blame.js';
-import type { Column } from '../sandbox/catalog.js';
 import type { Database } from '../sandbox/database.js';
 import { PostgresError } from '../sandbox/protocol.js';
-import { identifier } from '../sql/quote.js';
-import { fillerFor, isTextual } from './filler.js';
+import type { Model } from '../seed/model.js';
+import { triggersOn } from '../seed/safeguards.js';
+import type { Staging } from '../seed/staging.js';
+import { list } from '../words.js';
 import type { Point } from './points.js';
 import type { SliceDraft } from './probes.js';
 import { spaceOf, type Space } from './space.js';
@@ -15,19 +15,21 @@ export interface SeedRow {
   /** Rises from row to row: a file's line, or a count. */
   readonly number: number;
   readonly vector: Point | null;
-  /** A text value for each of the seed's columns. */
   readonly cells: readonly (string | null)[];
 }
 
-/** Rows for a query's table. Columns that it does not list get their default, or filler. */
+/** Rows for a query's table, and with them the rows of the tables that it joins or refers to. */
 export interface Seed {
-  readonly columns: readonly Column[];
-  readonly rows: Iterable<SeedRow> | AsyncIterable<SeedRow>;
+  readonly model: Model;
+  readonly staging: Staging;
+  readonly rows: AsyncIterable<SeedRow>;
   /** Where the rows are built around their probes. Otherwise probes are drawn from the rows. */
   readonly slices?: readonly SliceDraft[];
   readonly caveats: readonly string[];
-  /** Makes the error for a row that the table refused. */
-  readonly rejected: (row: number, cause: string) => AdvisorError;
+  /** Once the rows are loaded: how many were meant to be eligible in a scope, if that is known. */
+  readonly plannedRows?: (scope: Scope) => number;
+  /** Makes the error for a row that a table refused. */
+  readonly rejected: (row: number, cause: string) => Error;
 }
 
 const BATCH_BYTES = 16 * 2 ** 20;
@@ -36,28 +38,23 @@ const COPY_TRAILER = Buffer.from([0xff, 0xff]);
 
 /**
  * Sends the rows by binary COPY to a staging table, and inserts them from there, so that Postgres
- * itself converts each cell, applies defaults and computes the filler. Returns how many were sent.
+ * itself converts each cell, computes the other columns and checks every constraint.
  */
-export async function load(
-  database: Database,
-  query: Query,
-  seed: Seed,
-  vectorSchema: string,
-): Promise<number> {
-  const { table } = query;
-  const space = spaceOf(query.column.type);
-  const cells = seed.columns.map((_, index) => `, cell${index} text`).join('');
+export async function load(database: Database, seed: Seed): Promise<{ rows: number; caveats: string[] }> {
+  const { staging, model } = seed;
+  const { table } = model.query;
+  const space = spaceOf(model.source.type);
+  const cells = range(staging.cells).map((index) => `, cell${index} text`);
+  const triggers = await triggersOn(database, model.tables);
+  for (const { off } of triggers) await database.query(off);
+  await database.query(`SET search_path = ${model.searchPath}`);
   await database.query(
-    `CREATE TEMP TABLE advisor_staging (n int4, vector ${space.wireType(vectorSchema)}${cells})`,
+    `CREATE TEMP TABLE advisor_staging (n int4, vector ${space.wireType(model.vectorSchema)}${cells.join('')})`,
   );
-  // Only this table is seeded, so its rows have no parents.
-  for (const name of table.foreignKeys) {
-    await database.query(`ALTER TABLE ${table.sqlName} DROP CONSTRAINT ${identifier(name)}`);
-  }
 
-  const insert = insertSql(query, seed.columns);
-  let total = 0;
+  let rows = 0;
   for await (const { numbers, tuples } of batches(seed.rows, space)) {
+    const insert = staging.insertSql();
     await database.copy('advisor_staging', Buffer.concat([COPY_HEADER, ...tuples, COPY_TRAILER]));
     await database.query(insert, [numbers.at(-1)]).catch(async (error: unknown) => {
       if (!(error instanceof PostgresError)) throw error;
@@ -65,27 +62,19 @@ export async function load(
       throw seed.rejected(first.number, causeOf(first.error));
     });
     await database.query('TRUNCATE advisor_staging');
-    total += numbers.length;
+    rows += numbers.length;
   }
 
   await database.query('DROP TABLE advisor_staging');
-  return total;
-}
-
-function insertSql({ table, column: vectorColumn }: Query, given: readonly Column[]): string {
-  const values = table.columns.flatMap((column) => {
-    if (column.generated) return [];
-    if (column === vectorColumn) return { column, sql: `vector::${column.sqlType}` };
-    const index = given.indexOf(column);
-    // An explicit cast would cut a long text short in silence.
-    if (index >= 0) {
-      return { column, sql: isTextual(column) ? `cell${index}` : `cell${index}::${column.sqlType}` };
-    }
-    const sql = column.hasDefault ? undefined : fillerFor(column);
-    return sql ? { column, sql } : [];
-  });
-  return `INSERT INTO ${table.sqlName} (${values.map(({ column }) => identifier(column.name)).join(', ')})
-    OVERRIDING SYSTEM VALUE SELECT ${values.map(({ sql }) => sql).join(', ')} FROM advisor_staging WHERE n <= $1`;
+  await database.resetSession();
+  for (const { on } of triggers) await database.query(on);
+  const own = list(
+    unique(triggers.filter((each) => table.partitions.includes(each.table)).map(({ name }) => name)),
+  );
+  return {
+    rows,
+    caveats: own ? [`The triggers of ${table.name} were off while it was seeded: ${own}.`] : [],
+  };
 }
 
 /** Postgres does not say which row of an INSERT failed, so it is found by bisection. */

@@ -12,7 +12,7 @@ const OWN_TOPIC_SHARE = 0.8;
 /** A row's distance from its topic's centre, against the spread of the centres. */
 const TOPIC_SPREAD = 0.8;
 const FILTERED_OUT_SHARE = 0.1;
-const SUBSCOPES = 3;
+export const SUBSCOPES = 3;
 const NO_SUBSCOPE_SHARE = 0.5;
 
 /** Clustered vectors, in scopes whose sizes follow Zipf's law and which each favour a few topics. */

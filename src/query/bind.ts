@@ -63,7 +63,7 @@ export async function bindStatement(
     ],
     ({ sql }) => sql,
   );
-  const policies = await policiesOf(database, { ...query, role: inner.role }, table, project);
+  const policies = await policiesOf(database, { ...query, role: inner.role }, context, project);
   const bound: BoundQuery = {
     ...followed,
     name,

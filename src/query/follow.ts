@@ -144,7 +144,7 @@ function splitSetting(setting: string): [string, string] {
   return [setting.slice(0, equals).toLowerCase(), setting.slice(equals + 1)];
 }
 
-function schemasIn(searchPath: string | null | undefined): string[] {
+export function schemasIn(searchPath: string | null | undefined): string[] {
   return [...(searchPath ?? '').matchAll(/"((?:[^"]|"")+)"(?!")|[^\s,"]+/g)].map(
     ([word, quoted]) => quoted?.replaceAll('""', '"') ?? word.toLowerCase(),
   );

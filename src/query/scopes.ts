@@ -1,43 +1,94 @@
-import type { Catalog, Column, Table } from '../sandbox/catalog.js';
+import type { Node } from 'libpg-query';
+import { at } from '../collections.js';
+import { isFlat, namesIn, parseExpression, replaceNames, SEARCHED } from '../joins/flat.js';
+import { sidesOf, unwrapped } from '../joins/places.js';
+import { flatScope, selectableSql } from '../joins/scope-reading.js';
+import { WideRow, type Surroundings } from '../joins/wide-row.js';
+import type { Column } from '../sandbox/catalog.js';
+import { findNodes, namesOf } from '../sql/parse.js';
+import { printName, printTerm } from '../sql/print.js';
 import { identifier } from '../sql/quote.js';
-import { filterOf, type Search } from '../sql/search.js';
-import { isParameter, subterms, withoutCasts } from '../sql/term.js';
+import { readTerm } from '../sql/read-term.js';
+import { compound, type Term } from '../sql/term.js';
 
-/** An expression over the searched table's row whose value varies by probe. */
+/** An expression over the searched table's row, or a row joined to it, whose value varies by probe. */
 export interface ScopeExpression {
   /** Can be selected from the table by itself. */
   readonly sql: string;
-  /** As messages call it. */
+  /** As messages call it, and as the config could write it. */
   readonly label: string;
-  /** Set when it is a plain column. */
+  /** Set when it is a plain column of the searched table. */
   readonly column?: Column;
 }
 
-export interface ScopeContext {
-  readonly search: Search;
-  readonly catalog: Catalog;
-  readonly searchPath: readonly string[];
-}
+export type ScopeContext = Surroundings;
 
-/** Reads a `scope:` of the config. */
-export function scopeOf(expression: string, { search }: ScopeContext): ScopeExpression {
-  const column = (search.column.use.table as Table).columns.find(
-    (each) => expression === each.name || expression === identifier(each.name),
-  );
-  return column
-    ? { sql: identifier(column.name), label: column.name, column }
-    : { sql: expression, label: expression };
+/** Reads a `scope:` of the config. One that cannot be read stays as it is, for Postgres to say why. */
+export function scopeOf(expression: string, context: ScopeContext): ScopeExpression {
+  const row = new WideRow(context, ({ policies }) => policies);
+  const asWritten = { sql: expression, label: expression };
+  const flat = flatScope(expression, row, context.searchPath);
+  if (flat === undefined) return asWritten;
+
+  const { node } = parseExpression(flat);
+  const place = node && 'ColumnRef' in node ? isFlat(node.ColumnRef) : undefined;
+  if (place?.mention === SEARCHED) {
+    const column = at(at(row.mentions, SEARCHED).table.columns, place.column);
+    return { sql: identifier(column.name), label: column.name, column };
+  }
+  const hasOwnSubquery = /\bselect\b/i.test(expression);
+  return { ...asWritten, sql: (hasOwnSubquery ? undefined : selectableSql(flat, row)) ?? expression };
 }
 
 /** What the config would say under `scope:` for a parameter, where the statement shows it. */
-export function inferScope(number: number, { search }: ScopeContext): string | undefined {
-  const column = subterms(filterOf(search))
-    .flatMap((term) =>
-      'operands' in term && term.name === '=' && term.operands.some((each) => isParameter(each, number))
-        ? term.operands
-        : [],
-    )
-    .map(withoutCasts)
-    .find((term) => term.kind === 'column');
-  return column?.use === search.column.use ? column.column.name : undefined;
+export function inferScope(number: number, context: ScopeContext): string | undefined {
+  const row = new WideRow(context, () => []);
+  const conditions = row.conditions.flatMap(({ sql }) =>
+    sql === undefined ? [] : (parseExpression(sql).node ?? []),
+  );
+  const [flat] = findNodes(conditions, 'A_Expr').flatMap((A_Expr) => {
+    const [left, right] = sidesOf({ A_Expr });
+    if (holdsParameter(right, number)) return printed(left) ?? [];
+    const other = holdsParameter(left, number) ? printed(right) : undefined;
+    // A row may be in several scopes, and its first will do.
+    return other && A_Expr.kind === 'AEXPR_OP_ANY' ? `(${other})[1]` : (other ?? []);
+  });
+
+  return (
+    flat &&
+    replaceNames(flat, ({ mention, column }) => {
+      const { alias, table } = at(row.mentions, mention);
+      const { name } = at(table.columns, column);
+      return mention === SEARCHED ? printName(name) : `${printName(alias)}.${printName(name)}`;
+    })
+  );
+}
+
+/** Whether a side of a comparison is the parameter, or a list with it. */
+function holdsParameter(side: Node | undefined, number: number): boolean {
+  const node = unwrapped(side);
+  if (!node) return false;
+  const items =
+    'List' in node ? node.List.items : 'A_ArrayExpr' in node ? node.A_ArrayExpr.elements : undefined;
+  return (
+    items?.some((item) => holdsParameter(item, number)) ??
+    ('ParamRef' in node && node.ParamRef.number === number)
+  );
+}
+
+/** A side of a comparison as flat SQL, if its value comes from the row alone. */
+function printed(side: Node | undefined): string | undefined {
+  let node = unwrapped(side);
+  // A column on the far side of an outer join.
+  if (node && 'CaseExpr' in node) node = findNodes(node, 'CaseWhen')[0]?.result;
+  const use = { table: { name: '', columns: [] }, node: {} };
+  const sql = printTerm(
+    readTerm(node, ({ fields }): Term => {
+      const name = namesOf(fields).join('.');
+      return name
+        ? { kind: 'column', use, column: { name, type: '', notNull: false } }
+        : compound('opaque', '');
+    }),
+  );
+  return sql && namesIn(sql).length > 0 && findNodes(node, 'ParamRef').length === 0 ? sql : undefined;
 }

@@ -1,5 +1,6 @@
 import type { DistanceOperator } from '../sql/ranking.js';
 import type { Database } from './database.js';
+import { readHelpers, type Helper } from './helpers.js';
 import { readRoutines, type Routine } from './routines.js';
 import { readTables, USER_SCHEMA, type Column, type Table } from './tables.js';
 
@@ -32,6 +33,7 @@ export interface Catalog {
   readonly tables: readonly Table[];
   readonly indexes: readonly Index[];
   readonly routines: readonly Routine[];
+  readonly helpers: readonly Helper[];
 }
 
 const INDEXES = `
@@ -66,6 +68,7 @@ export async function readCatalog(database: Database): Promise<Catalog> {
     tables: await readTables(database),
     indexes: await database.query<Index>(INDEXES),
     routines: await readRoutines(database),
+    helpers: await readHelpers(database),
   };
 }
 

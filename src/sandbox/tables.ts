@@ -6,8 +6,32 @@ export interface Column extends ColumnShape {
   readonly sqlType: string;
   /** A vector's dimensions or a varchar's length. */
   readonly width: number | null;
-  readonly hasDefault: boolean;
-  readonly generated: boolean;
+  /** Its own default, or its domain's. An identity column has none. */
+  readonly defaultSql: string | null;
+  /** The expression that it is always generated as. */
+  readonly generated: string | null;
+  /** Of its domain and of the domains under that, over VALUE. */
+  readonly domainChecks: readonly string[];
+}
+
+/** A unique index, or an exclusion constraint, which distinct values also meet. */
+export interface UniqueIndex {
+  readonly name: string;
+  /** Columns and expressions, as SQL. */
+  readonly parts: readonly string[];
+  readonly predicate: string | null;
+  readonly nullsDistinct: boolean;
+  /** It cannot be deferred, so ON CONFLICT can go by it. */
+  readonly immediate: boolean;
+}
+
+export interface ForeignKey {
+  readonly columns: readonly string[];
+  /** The table that it refers to, and the columns there. */
+  readonly parent: number;
+  readonly parentColumns: readonly string[];
+  /** Its columns must be NULL all together, or not at all. */
+  readonly matchFull: boolean;
 }
 
 export interface Table extends TableShape {
@@ -18,11 +42,13 @@ export interface Table extends TableShape {
   readonly columns: readonly Column[];
   /** The primary key, or else a unique index over columns that are never NULL. */
   readonly key: readonly string[] | null;
-  /** The columns of each unique index. */
-  readonly unique: readonly (readonly string[])[];
+  readonly unique: readonly UniqueIndex[];
   readonly checks: readonly string[];
-  /** Their names. */
-  readonly foreignKeys: readonly string[];
+  readonly foreignKeys: readonly ForeignKey[];
+  /** The conditions of its policies on reading, whichever roles they bind. */
+  readonly policies: readonly string[];
+  /** For each partition that holds rows, what it asks of them. Empty if any row has a place. */
+  readonly bounds: readonly string[];
   /** Itself and its partitions. */
   readonly partitions: readonly number[];
   /** Those, their TOAST tables, and the indexes of these. */
@@ -31,37 +57,76 @@ export interface Table extends TableShape {
 
 export const USER_SCHEMA = `n.nspname !~ '^pg_' AND n.nspname <> 'information_schema'`;
 
+const COLUMNS = `
+  SELECT coalesce(json_agg(json_build_object(
+      'name', a.attname,
+      'type', coalesce(element.typname || '[]', base.typname),
+      'sqlType', format_type(a.atttypid, a.atttypmod),
+      'width', nullif(layers.modifier, -1) - CASE WHEN base.typname IN ('varchar', 'bpchar') THEN 4 ELSE 0 END,
+      'notNull', a.attnotnull OR layers.required,
+      'defaultSql', CASE WHEN a.attgenerated = '' THEN coalesce(pg_get_expr(d.adbin, d.adrelid), layers.defaults[1]) END,
+      'generated', CASE WHEN a.attgenerated <> '' THEN pg_get_expr(d.adbin, d.adrelid) END,
+      'domainChecks', ARRAY(SELECT pg_get_expr(conbin, 0) FROM pg_constraint
+                            WHERE contypid = ANY (layers.types) AND contype = 'c' ORDER BY oid),
+      'labels', (SELECT json_agg(enumlabel ORDER BY enumsortorder) FROM pg_enum WHERE enumtypid IN (base.oid, element.oid))
+    ) ORDER BY a.attnum), '[]')
+  FROM pg_attribute a
+  LEFT JOIN pg_attrdef d ON d.adrelid = a.attrelid AND d.adnum = a.attnum
+  CROSS JOIN LATERAL (
+    WITH RECURSIVE layer AS (
+      SELECT 0 AS depth, t.* FROM pg_type t WHERE t.oid = a.atttypid
+      UNION ALL SELECT depth + 1, t.* FROM layer JOIN pg_type t ON t.oid = layer.typbasetype)
+    SELECT array_agg(oid ORDER BY depth DESC) AS types, bool_or(typnotnull) AS required,
+      greatest(a.atttypmod, max(typtypmod)) AS modifier, array_agg(typdefault ORDER BY depth) AS defaults
+    FROM layer) AS layers
+  JOIN pg_type base ON base.oid = layers.types[1]
+  LEFT JOIN pg_type element ON element.oid = base.typelem AND base.typcategory = 'A'
+  WHERE a.attrelid = c.oid AND a.attnum > 0 AND NOT a.attisdropped`;
+
+/** indnullsnotdistinct is read by way of JSON because Postgres 14 lacks it. */
+const UNIQUE_INDEXES = `
+  SELECT json_build_object(
+      'name', (SELECT relname FROM pg_class WHERE oid = i.indexrelid),
+      'parts', ARRAY(SELECT pg_get_indexdef(i.indexrelid, part, true) FROM generate_series(1, i.indnkeyatts) AS part),
+      'predicate', pg_get_expr(i.indpred, i.indrelid),
+      'nullsDistinct', NOT to_jsonb(i) @> '{"indnullsnotdistinct": true}',
+      'immediate', i.indimmediate)
+  FROM pg_index i WHERE i.indrelid = c.oid AND (i.indisunique OR i.indisexclusion)
+  ORDER BY i.indisprimary DESC, i.indexrelid`;
+
+const columnNames = (table: string, numbers: string) => `ARRAY(
+  SELECT attname FROM unnest(${numbers}) WITH ORDINALITY AS part (number, place)
+  JOIN pg_attribute ON attrelid = ${table} AND attnum = number ORDER BY place)`;
+
+/** A key to a partitioned table is listed again for each of its partitions. */
+const FOREIGN_KEYS = `
+  SELECT json_build_object(
+      'columns', ${columnNames('k.conrelid', 'k.conkey')},
+      'parent', k.confrelid::int8,
+      'parentColumns', ${columnNames('k.confrelid', 'k.confkey')},
+      'matchFull', k.confmatchtype = 'f')
+  FROM pg_constraint k
+  WHERE k.conrelid = c.oid AND k.contype = 'f'
+    AND NOT EXISTS (SELECT FROM pg_constraint whole WHERE whole.oid = k.conparentid AND whole.conrelid = c.oid)
+  ORDER BY k.oid`;
+
 const TABLES = `
   SELECT c.oid, n.nspname AS schema, c.relname AS name, format('%I.%I', n.nspname, c.relname) AS "sqlName",
-    (SELECT coalesce(json_agg(json_build_object(
-        'name', a.attname,
-        'type', coalesce(element.typname || '[]', base.typname),
-        'sqlType', format_type(a.atttypid, a.atttypmod),
-        'width', CASE WHEN base.typname IN ('varchar', 'bpchar') THEN nullif(modifier, -1) - 4 ELSE nullif(modifier, -1) END,
-        'notNull', a.attnotnull OR t.typnotnull,
-        'hasDefault', a.atthasdef OR a.attidentity <> '' OR t.typdefault IS NOT NULL,
-        'generated', a.attgenerated <> '',
-        'labels', (SELECT json_agg(enumlabel ORDER BY enumsortorder) FROM pg_enum WHERE enumtypid = base.oid)
-      ) ORDER BY a.attnum), '[]')
-     FROM pg_attribute a
-     JOIN pg_type t ON t.oid = a.atttypid
-     JOIN pg_type base ON base.oid = coalesce(nullif(t.typbasetype, 0), t.oid)
-     LEFT JOIN pg_type element ON element.oid = base.typelem AND base.typcategory = 'A'
-     CROSS JOIN greatest(a.atttypmod, t.typtypmod) AS modifier
-     WHERE a.attrelid = c.oid AND a.attnum > 0 AND NOT a.attisdropped) AS columns,
+    (${COLUMNS}) AS columns,
     (SELECT json_agg(a.attname ORDER BY a.attnum)
      FROM pg_index i
      JOIN pg_attribute a ON a.attrelid = i.indrelid AND a.attnum = ANY (i.indkey[:i.indnkeyatts - 1])
      WHERE i.indrelid = c.oid AND i.indisunique AND i.indpred IS NULL AND i.indexprs IS NULL
      GROUP BY i.indexrelid, i.indisprimary HAVING bool_and(a.attnotnull)
      ORDER BY i.indisprimary DESC, i.indexrelid LIMIT 1) AS key,
-    to_json(ARRAY(SELECT json_agg(a.attname) FROM pg_index i
-                  JOIN pg_attribute a ON a.attrelid = i.indrelid AND a.attnum = ANY (i.indkey)
-                  WHERE i.indrelid = c.oid AND i.indisunique GROUP BY i.indexrelid)) AS unique,
+    to_json(ARRAY(${UNIQUE_INDEXES})) AS unique,
     to_json(ARRAY(SELECT pg_get_expr(conbin, conrelid, true) FROM pg_constraint
                   WHERE conrelid = c.oid AND contype = 'c' ORDER BY oid)) AS checks,
-    to_json(ARRAY(SELECT conname FROM pg_constraint
-                  WHERE conrelid = c.oid AND contype = 'f' AND conparentid = 0 ORDER BY oid)) AS "foreignKeys",
+    to_json(ARRAY(${FOREIGN_KEYS})) AS "foreignKeys",
+    to_json(ARRAY(SELECT pg_get_expr(polqual, polrelid, true) FROM pg_policy
+                  WHERE polrelid = c.oid AND polcmd IN ('r', '*') AND polqual IS NOT NULL ORDER BY oid)) AS policies,
+    to_json(ARRAY(SELECT bound FROM pg_partition_tree(c.oid), pg_get_partition_constraintdef(relid) AS bound
+                  WHERE isleaf AND bound IS NOT NULL ORDER BY relid)) AS bounds,
     tree.partitions,
     ARRAY(SELECT part FROM pg_class p
           LEFT JOIN pg_index toast ON toast.indrelid = p.reltoastrelid

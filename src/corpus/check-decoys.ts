@@ -1,0 +1,30 @@
+import { describeScope } from '../query/query.js';
+import { USE_AN_SQL_CORPUS } from '../seed/settled.js';
+import { count, integer } from '../words.js';
+import type { Seed } from './load.js';
+import type { Workload } from './slices.js';
+
+/**
+ * Decoys are chosen from a reading of the statement, and the statement itself has the last word.
+ * Returns a caveat if it lets some of them through, and refuses the corpus if it lets all through.
+ */
+export function checkDecoys(
+  corpus: string,
+  { plannedRows, model }: Seed,
+  workload: Workload,
+  rowsBefore: number,
+): string[] {
+  const { query, slices, rows } = workload;
+  if (!plannedRows) return [];
+  const probes = slices.flatMap((slice) => slice.probes);
+  const leaky = probes.find(({ scope, truth }) => truth.eligible.size > plannedRows(scope) + rowsBefore);
+  if (!leaky) return [];
+
+  if (probes.every(({ truth }) => truth.eligible.size >= rows - rowsBefore)) {
+    throw model.refuse('the rows that were made to fail its filters meet them after all', USE_AN_SQL_CORPUS);
+  }
+  const where = query.scopes.length > 0 ? ` for ${describeScope(query, leaky.scope)}` : '';
+  return [
+    `${query.name} lets ${count(leaky.truth.eligible.size, 'row')} of ${corpus} through${where}, where ${integer(plannedRows(leaky.scope))} were meant to pass, so that corpus is milder than intended.`,
+  ];
+}

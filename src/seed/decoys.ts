@@ -1,0 +1,62 @@
+import { filterDemand, isPinned } from './demands.js';
+import type { Filter } from './filters.js';
+import { groupsFrom } from './groups.js';
+import type { Choices } from './layout.js';
+import type { Puzzle } from './puzzle.js';
+import type { Demand } from './solve.js';
+
+/** A row that the schema allows and one filter rules out. */
+export interface Decoy {
+  readonly filter: Filter;
+  readonly choices: Choices;
+  /** What makes it so, for finding its like in another scope. */
+  readonly demands: readonly Demand[];
+}
+
+/** A decoy for each filter that a row in scope can be made to fail. */
+export async function decoysFor(puzzle: Puzzle, passing: Choices): Promise<Decoy[]> {
+  const { model, filterDemands } = puzzle;
+  const pinned = pinnedDemands(puzzle, passing);
+  const decoys: Decoy[] = [];
+  for (const filter of filterDemands.keys()) {
+    const open = filter.slots.filter((slot) => !model.given.includes(slot));
+    if (filter.kind !== 'filter' || isScopes(puzzle, filter)) continue;
+    // Where another filter implies this one, a row has to fail both.
+    const overlapping = [...filterDemands.keys()].filter(
+      (other) => !isScopes(puzzle, other) && other.slots.some((slot) => open.includes(slot)),
+    );
+    for (const waived of [[filter], overlapping]) {
+      const kept = puzzle.demands.filter(
+        (demand) => !waived.some((each) => filterDemands.get(each) === demand),
+      );
+      const demands = [...kept, filterDemand(model, filter, 'none')];
+      const choices = await puzzle.near(passing, [...pinned, ...demands]);
+      if (!choices) continue;
+      decoys.push({ filter, choices, demands });
+      break;
+    }
+  }
+  return decoys;
+}
+
+/** Whether a filter compares a scope with the probe's, and so has the other scopes' rows for decoys. */
+export function isScopes({ model }: Puzzle, { readsProbe, slots }: Filter): boolean {
+  return readsProbe && slots.some((slot) => model.given.includes(slot));
+}
+
+/** A decoy that shares a parent with the passing rows cannot have that parent differ: a tenant is active or not. */
+function pinnedDemands({ model, groups }: Puzzle, passing: Choices): Demand[] {
+  return model.keys
+    .filter((key) => isPinned(key, passing))
+    .flatMap((key) =>
+      groupsFrom(groups, key.mention)
+        .flatMap((group) => group.slots)
+        .map((slot) => ({
+          text: key.name,
+          slots: [...key.slots, slot],
+          isMet: (choices: Choices) =>
+            choices.get(slot) === passing.get(slot) ||
+            key.slots.some((part) => choices.get(part) !== passing.get(part)),
+        })),
+    );
+}

@@ -1,0 +1,166 @@
+import { at, unique } from '../collections.js';
+import { spaceOf } from '../corpus/space.js';
+import { flatName, flatOver, namesIn, placeId, placeNamed, SEARCHED, type Place } from '../joins/flat.js';
+import { placesIn } from '../joins/places.js';
+import { flatScope } from '../joins/scope-reading.js';
+import { WideRow } from '../joins/wide-row.js';
+import { readPolicies } from '../query/policies.js';
+import type { Column, Table } from '../sandbox/catalog.js';
+import type { Database } from '../sandbox/database.js';
+import { identifier, literal } from '../sql/quote.js';
+import { definitionsOf } from './definitions.js';
+import { readExisting, type Existing } from './existing.js';
+import { filtersOf, withValues, type Filter } from './filters.js';
+import { columnAt, graphOf, tableAt, type Graph } from './graph.js';
+import { keysIn, type Key } from './groups.js';
+import { Layout, type Slot } from './layout.js';
+import { addParents } from './parents.js';
+import { checkMayLoad } from './safeguards.js';
+import { USE_AN_SQL_CORPUS } from './settled.js';
+import { Trials } from './trials.js';
+import { checkOtherVectors, vectorSource, widthOf, type VectorContext } from './vector-source.js';
+
+export interface SeedContext extends VectorContext {
+  readonly vectorSchema: string;
+  /** About how many rows are wanted. */
+  readonly rows: number;
+  /** The columns that a file gives, if the rows come from one. */
+  readonly file?: readonly Column[];
+}
+
+/** All that is known of the rows to be made, before any value is chosen. */
+export interface Model extends SeedContext {
+  readonly tables: readonly Table[];
+  readonly layout: Layout;
+  readonly keys: readonly Key[];
+  readonly filters: readonly Filter[];
+  /** The slots whose values come with each row: a file's columns, or else those that decide the scopes. */
+  readonly given: readonly Slot[];
+  /** The column that takes each row's vector. */
+  readonly source: Column;
+  readonly existing: ReadonlyMap<Table, Existing>;
+  /** The statement's search path, and then every schema, so that any name from the catalog is found. */
+  readonly searchPath: string;
+  readonly trials: Trials;
+  /** SQL for the number of a mention's row, given its place among the new rows. */
+  readonly numberOf: (mention: number, place: string) => string;
+}
+
+export async function modelOf(database: Database, context: SeedContext): Promise<Model> {
+  const { query, catalog, file } = context;
+  const source = vectorSource(context);
+  checkOtherVectors(source, file ?? [], context);
+  const layout = layoutOf(await readGraph(database, context), source, context);
+  const { mentions, scopes } = layout.graph;
+
+  const tables = unique([...mentions.values()].map(({ table }) => table));
+  await checkMayLoad(database, tables, context.refuse);
+  const existing = new Map<Table, Existing>();
+  for (const table of tables) existing.set(table, await readExisting(database, table));
+  // Mentions of one table take its numbers in turn, so that their keys differ.
+  const numberOf = (mention: number, place: string) => {
+    const table = tableAt(layout.graph, mention);
+    const peers = [...mentions].filter(([, each]) => each.table === table).map(([number]) => number);
+    return `((${place}) * ${peers.length} + ${(existing.get(table)?.lastNumber ?? 0) + peers.indexOf(mention)})`;
+  };
+
+  const schemas = [
+    ...query.innerPath,
+    'public',
+    ...[...catalog.tables, ...catalog.helpers].map(({ schema }) => schema),
+  ];
+  const searchPath = [...unique(schemas).map(identifier), context.vectorSchema].join(', ');
+  const width = widthOf(source, context) ?? 2;
+  const space = spaceOf(source.type);
+  const point = space.fit(new Float32Array(space.dimensions(width)).fill(1, 0, 1), width);
+  const vector = `(${literal(space.text(point))}::${space.wireType(context.vectorSchema)})`;
+
+  return {
+    ...context,
+    tables,
+    layout,
+    keys: keysIn(layout),
+    filters: filtersOf(layout),
+    given: file
+      ? file.map((column) => at(layout.slotsAt(placeNamed(query.table, SEARCHED, column.name)), 0))
+      : unique(scopes.flatMap((scope) => decidersOf(scope, layout))),
+    source,
+    existing,
+    searchPath,
+    trials: new Trials({ database, query, layout, vector, searchPath, rows: context.rows, numberOf }),
+    numberOf,
+  };
+}
+
+/** The slots that a scope's value comes from. In JSON those are its paths, and not the object around them. */
+export function decidersOf(scope: string, layout: Layout): Slot[] {
+  return layout
+    .slotsIn(scope)
+    .filter(
+      ({ kind, home }) => kind === 'value' && (home.path.length > 0 || layout.pathsOf(home).length === 0),
+    );
+}
+
+async function readGraph(database: Database, { query, catalog, refuse }: SeedContext): Promise<Graph> {
+  const { search, innerPath: searchPath, parameters, innerSession } = query;
+  const policies = await readPolicies(database, innerSession.role);
+  const row = new WideRow({ search, catalog, searchPath }, ({ oid }) => policies.get(oid)?.conditions ?? []);
+  const scopes = query.scopes.map(({ label }) => {
+    const flat = flatScope(label, row, searchPath);
+    if (flat !== undefined && namesIn(flat).length > 0) return flat;
+    throw refuse(
+      `the scope ${label} does not come from a table that the statement or its policies read`,
+      USE_AN_SQL_CORPUS,
+    );
+  });
+  const fixed = parameters.map((parameter) => (parameter.kind === 'value' ? parameter.value : undefined));
+  const conditions = row.conditions.map((each) => ({
+    ...each,
+    sql: each.sql && withValues(each.sql, query, fixed),
+  }));
+  return graphOf(row.mentions, conditions, scopes);
+}
+
+function layoutOf(graph: Graph, source: Column, { query, catalog, settled, file = [] }: SeedContext): Layout {
+  const known = new Map<Table, Map<Column, string>>();
+  const definitionsIn = (table: Table) => {
+    const definitions = known.get(table) ?? definitionsOf(table, settled, [source, ...file]);
+    known.set(table, definitions);
+    return definitions;
+  };
+  const ownSql = (mention: number) => {
+    const table = tableAt(graph, mention);
+    const indexed = table.unique.flatMap(({ parts }) => parts.filter((part) => part.includes('(')));
+    return [...table.checks, ...table.bounds, ...indexed, ...definitionsIn(table).values()].map((sql) =>
+      flatOver(sql, table, mention),
+    );
+  };
+  const asked = [...graph.conditions.flatMap(({ sql }) => sql ?? []), ...graph.scopes];
+  const isGiven = (place: Place) => [...settled.keys(), ...file].includes(columnAt(graph, place));
+  const isRead = (place: Place) =>
+    isGiven(place) ||
+    [...asked, ...ownSql(place.mention)].some((sql) => sql.includes(flatName(place.mention, place.column)));
+
+  const parents = addParents(graph, catalog.tables, isRead);
+  const places = [
+    ...[...asked, ...[...graph.mentions.keys()].flatMap(ownSql)].flatMap(placesIn),
+    ...graph.links.flat(),
+  ];
+  const wholeScopes = graph.scopes.flatMap(placesIn).map(placeId);
+  const flats = new Map<string, string | undefined>();
+  return new Layout(graph, parents, {
+    vector: placeNamed(query.table, SEARCHED, source.name),
+    isGiven,
+    paths: places
+      .filter((place) => place.path.length > 0 && !wholeScopes.includes(placeId({ ...place, path: [] })))
+      .map(({ mention, column, path }) => ({ mention, column, path })),
+    definitionOf(place) {
+      if (!flats.has(placeId(place))) {
+        const table = tableAt(graph, place.mention);
+        const sql = definitionsIn(table).get(columnAt(graph, place));
+        flats.set(placeId(place), sql && flatOver(sql, table, place.mention));
+      }
+      return flats.get(placeId(place));
+    },
+  });
+}
