@@ -116,9 +116,9 @@ const CASES = [
   [
     'a filter that no generated row meets',
     recall(RECALL.replace('WHERE', "WHERE md5(content) = 'x' AND")),
-    'recall.sql:3:1',
-    "meet md5(content) = 'x'",
-    'kind: sql',
+    'advisor.yaml:7:3',
+    "notes.content that meets md5(content) = 'x'",
+    'columns: { notes.content: ',
   ],
   [
     'a CSV column that the table lacks',

@@ -13,8 +13,7 @@ const PLANTED = [
   [
     'row-count',
     'was given 400 rows by the tiny corpus, and holds 200 rows',
-    withSchema(`CREATE FUNCTION drop_half() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN RETURN CASE WHEN NEW.id % 2 = 0 THEN NEW END; END';
-      CREATE TRIGGER drop_half BEFORE INSERT ON notes FOR EACH ROW EXECUTE FUNCTION drop_half();`),
+    withSchema(`CREATE RULE drop_half AS ON INSERT TO notes WHERE NEW.id % 2 = 0 DO INSTEAD NOTHING;`),
   ],
   [
     'statistics',
@@ -60,7 +59,7 @@ const PLANTED = [
   [
     'true-answers',
     'no row to find in "crowded scope"',
-    withSchema('', RECALL.replace('WHERE', "WHERE tenant = 'nobody' AND")),
+    withSchema('', RECALL.replace('WHERE', 'WHERE false AND')),
   ],
 ];
 
