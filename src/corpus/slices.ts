@@ -9,7 +9,7 @@ import { count, list } from '../words.js';
 import { checkDistances, checkStandIn } from './check-truth.js';
 import { eligibilityOf, type Eligibility } from './eligible.js';
 import type { Seed } from './load.js';
-import type { Point } from './points.js';
+import { entriesOf, type Point } from './points.js';
 import { draftSlices, PROBES_PER_ROUND, type ProbeDraft } from './probes.js';
 import type { Random } from './random.js';
 import { spaceOf } from './space.js';
@@ -35,6 +35,8 @@ export interface Workload {
   /** For a table without a key, where its rows lay when the truth was worked out. */
   readonly placement: string | undefined;
   readonly dimensions: number;
+  /** What one distance costs, as the width of a dense vector that costs the same. */
+  readonly floats: number;
   readonly scopes: { readonly total: number; readonly probed: number };
   /** What this corpus leaves untested. */
   readonly caveats: readonly string[];
@@ -105,6 +107,7 @@ export async function workloadOf(
     rows: stored.length,
     placement: await placementOf(database, query),
     dimensions: at(at(drafts, 0).probes, 0).vector.length,
+    floats: entriesOf(at(probes, 0).asked).length / (query.metric.type.endsWith('bit') ? 32 : 1),
     scopes,
     caveats,
   };

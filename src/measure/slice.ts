@@ -60,8 +60,8 @@ export async function measureSlice(
   const forced = observations.flatMap((each) => each.forced ?? []);
   const near = forced.filter((each) => each.near);
   const scores = {
-    chosen: scoresOf(chosen, workload.dimensions),
-    ifFlipped: scoresOf(observations.map(ifFlipped), workload.dimensions),
+    chosen: scoresOf(chosen, workload.floats),
+    ifFlipped: scoresOf(observations.map(ifFlipped), workload.floats),
   };
   const worstNear = near.length > 0 ? worstOf(near) : undefined;
   return {
@@ -71,7 +71,7 @@ export async function measureSlice(
       forced.length === 0
         ? null
         : {
-            ...scoresOf(forced, workload.dimensions),
+            ...scoresOf(forced, workload.floats),
             costRatio: Math.min(...forced.map((each) => each.costRatio)),
             nearProbes: near.length,
           },

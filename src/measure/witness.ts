@@ -2,6 +2,7 @@ import { keyOf } from '../corpus/stored-rows.js';
 import type { Followed } from '../query/follow.js';
 import { bind, type Input, type Overrides } from '../query/session.js';
 import { blame } from '../sandbox/blame.js';
+import { isVectorIndex } from '../sandbox/catalog.js';
 import type { TextRow } from '../sandbox/database.js';
 import type { Reply } from '../sandbox/protocol.js';
 import { SelfCheckError } from '../self-check.js';
@@ -14,16 +15,20 @@ import { FORCE_INDEX } from './explain.js';
 import type { Plan } from './plan.js';
 import { enterAs, type Subject } from './subject.js';
 
-/** One run of a statement, and what it was run with. */
-export interface Run {
-  readonly statement: Followed;
-  readonly input: Input;
-  readonly overrides: Overrides;
-  readonly plan: Plan;
+interface Seen {
   readonly result: Reply<TextRow>;
   readonly counters: Counters;
 }
 
+/** One run of a statement, and what it was run with. */
+interface Run extends Seen {
+  readonly statement: Followed;
+  readonly input: Input;
+  readonly overrides: Overrides;
+  readonly plan: Plan;
+}
+
+const HELP = "add the table's key to the select list";
 const witnesses = new WeakMap<Followed, string>();
 
 /**
@@ -31,28 +36,45 @@ const witnesses = new WeakMap<Followed, string>();
  * same search under the same kind of plan, with the key added. The same graph gives the same rows.
  */
 export async function keysOf(subject: Subject, run: Run): Promise<string[]> {
-  const { database, query } = subject;
+  const { query } = subject;
   if (query.keyOutputs) return keysIn(run.result, query.keyOutputs);
 
-  const { statement, input, overrides, plan } = run;
-  const text = witnesses.get(statement) ?? witnessSql(subject, statement);
-  witnesses.set(statement, text);
-  const counting = countersSql(subject, watchedIndexes(subject, plan));
-  const pinned = plan.vectorIndexes.length > 0 ? FORCE_INDEX : { enable_indexscan: 'off' };
-  const [before, result, after] = await database.tentatively(
-    async () =>
-      [
-        await database.queryText({ text: counting }),
-        await database.queryText({ text, ...bind(query, input) }).catch(blame(statement.source, HELP, null)),
-        await database.queryText({ text: counting }),
-      ] as const,
-    enterAs(subject, input.scope, { ...overrides, ...pinned }, statement.innerSession),
+  // The key makes rows wider, which can tip the planner away from the index.
+  const nudges = run.plan.vectorIndexes.length > 0 ? [{}, FORCE_INDEX] : [{ enable_indexscan: 'off' }];
+  let mismatch: string | undefined;
+  for (const nudge of nudges) {
+    const witness = await runWitness(subject, run, nudge);
+    mismatch = mismatchOf(subject, run, witness);
+    if (!mismatch) return keysIn(witness.result, keyNames(query.key));
+  }
+  throw new SelfCheckError(
+    'stand-in',
+    `with its key added, ${mismatch ?? ''}`,
+    HELP,
+    run.statement.source.file,
   );
-  checkWitness(subject, run, result.rowCount, difference(before.rows, after.rows));
-  return keysIn(result, keyNames(query.key));
 }
 
-const HELP = "add the table's key to the select list";
+async function runWitness(
+  subject: Subject,
+  { statement, input, overrides, plan }: Run,
+  nudge: Overrides,
+): Promise<Seen> {
+  const { database, query } = subject;
+  const text = witnesses.get(statement) ?? witnessSql(subject, statement);
+  witnesses.set(statement, text);
+  const counting = { text: countersSql(subject, watchedIndexes(subject, plan)) };
+  return database.tentatively(
+    async () => {
+      const before = await database.queryText(counting);
+      const result = await database
+        .queryText({ text, ...bind(query, input) })
+        .catch(blame(statement.source, HELP, null));
+      return { result, counters: difference(before.rows, (await database.queryText(counting)).rows) };
+    },
+    enterAs(subject, input.scope, { ...overrides, ...nudge }, statement.innerSession),
+  );
+}
 
 function keysIn({ rows, columns }: Reply<TextRow>, names: readonly string[]): string[] {
   const positions = names.map((name) => columns.indexOf(name));
@@ -75,23 +97,18 @@ function witnessSql({ query }: Subject, { whole, channel, source }: Followed): s
   return keyedSql(search, query.key);
 }
 
-function checkWitness(
-  { query }: Subject,
-  { statement, plan, result, counters }: Run,
-  rows: number,
-  own: Counters,
-): void {
-  const fail = (cause: string) =>
-    new SelfCheckError('stand-in', `with its key added, ${cause}`, HELP, statement.source.file);
-  if (!query.channel && rows !== result.rowCount) {
-    throw fail(`the statement returned ${count(rows, 'row')}, and without it ${integer(result.rowCount)}`);
+function mismatchOf(subject: Subject, run: Run, witness: Seen): string | undefined {
+  const { channel } = subject.query;
+  if (!channel && witness.result.rowCount !== run.result.rowCount) {
+    return `the statement returned ${count(witness.result.rowCount, 'row')}, and without it ${integer(run.result.rowCount)}`;
   }
-  for (const { oid, name } of plan.vectorIndexes) {
-    const [theirs, ours] = [counters.get(oid)?.rows ?? 0, own.get(oid)?.rows ?? 0];
-    // What reads a channel may stop early, or rank more rows than it keeps.
-    const agree = query.channel ? theirs === 0 || ours > 0 : theirs === ours;
+  for (const index of watchedIndexes(subject, run.plan).filter(isVectorIndex)) {
+    const [theirs = 0, ours = 0] = [run, witness].map(({ counters }) => counters.get(index.oid)?.rows);
+    // What reads a channel may stop before its end.
+    const agree = channel && run.plan.indexes.includes(index) ? ours >= theirs : ours === theirs;
     if (!agree) {
-      throw fail(`the search read ${count(ours, 'row')} from ${name}, and without it ${integer(theirs)}`);
+      return `the search read ${count(ours, 'row')} from ${index.name}, and without it ${integer(theirs)}`;
     }
   }
+  return undefined;
 }

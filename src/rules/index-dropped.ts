@@ -1,8 +1,9 @@
-import { FULL_SORT } from './lost-index.js';
+import { createIndex, FULL_SORT } from './lost-index.js';
 import type { StatementRule } from './rule.js';
 import { positionIn } from './schema-position.js';
 
-export const indexDropped: StatementRule = ({ query, dropped, position }) => {
+export const indexDropped: StatementRule = (review) => {
+  const { query, dropped, position } = review;
   if (!dropped) return [];
   const { name, droppedIn, definition, restorable, columns } = dropped;
   const cause = `${droppedIn.source?.file ?? 'a migration'} drops ${name}, the last vector index that ${query} could use`;
@@ -16,7 +17,9 @@ export const indexDropped: StatementRule = ({ query, dropped, position }) => {
       help: restorable
         ? 'take the drop out of the migration, or create the index again in a new one'
         : 'create an index that fits the column as it now is',
-      fix: restorable ? { migration: `${definition.replace(' ON ONLY ', ' ON ')};` } : undefined,
+      fix: restorable
+        ? { migration: createIndex(review, definition.replace('CREATE INDEX ', '')) }
+        : undefined,
       ...(positionIn(droppedIn, [name, ...columns]) ?? position),
     },
   ];

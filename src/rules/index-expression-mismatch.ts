@@ -22,7 +22,7 @@ export const indexExpressionMismatch: StatementRule = (review) => {
     index.operator === distance.operator &&
     [stored, distance.stored].every((term) => withoutCasts(term).kind === 'column');
   const orderBy = `ORDER BY ${key ?? index.expression}`;
-  const cause = `${index.index} is on ${index.expression}, and this statement sorts by ${printTerm(distance.stored) ?? 'another expression'}`;
+  const cause = `${index.index} is on ${printTerm(stored) ?? index.expression}, and this statement sorts by ${printTerm(distance.stored) ?? 'another expression'}`;
   return [
     {
       rule: 'index-expression-mismatch',

@@ -50,6 +50,11 @@ export function lossOf(review: Review): Loss | undefined {
   };
 }
 
+/** DDL for an index, from the part of its definition that starts at its name. */
+export function createIndex({ partitioned }: Review, rest: string): string {
+  return `CREATE INDEX ${partitioned ? '' : 'CONCURRENTLY '}${rest.replace(' ON ONLY ', ' ON ')};`;
+}
+
 export function expressionOf({ expression }: IndexReview, { column }: Search): Term {
   return readOver(parseCondition(expression), column.use);
 }

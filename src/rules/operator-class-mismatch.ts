@@ -1,6 +1,6 @@
 import type { Table } from '../sandbox/catalog.js';
 import type { DistanceOperator } from '../sql/ranking.js';
-import { FULL_SORT, lossOf } from './lost-index.js';
+import { createIndex, FULL_SORT, lossOf } from './lost-index.js';
 import type { StatementRule } from './rule.js';
 
 const CLASS_NAMES: Record<DistanceOperator, string> = {
@@ -23,7 +23,10 @@ export const operatorClassMismatch: StatementRule = (review) => {
   const needed = operatorClass.replace(/[a-z\d]+_ops$/, `${CLASS_NAMES[distance.operator]}_ops`);
   const key = /^(\w+|"[^"]+")$/.test(expression) ? expression : `(${expression})`;
   const table = (search.column.use.table as Table).sqlName;
-  const migration = `CREATE INDEX ON ${table} USING hnsw (${key} ${needed})${predicate ? ` WHERE ${predicate}` : ''};`;
+  const migration = createIndex(
+    review,
+    `ON ${table} USING hnsw (${key} ${needed})${predicate ? ` WHERE ${predicate}` : ''}`,
+  );
   const cause = `${index.index} is built with ${operatorClass}, for ${index.operator ?? 'another operator'}, and this statement sorts by ${distance.operator}`;
   return [
     {
