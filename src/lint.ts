@@ -8,6 +8,7 @@ import { sampleInput } from './query/sample.js';
 import type { LintReport } from './report/report.js';
 import { checkWaivers } from './rules/waivers.js';
 import { withSandbox, type RunOptions } from './run.js';
+import { warmUp } from './sandbox/apply-files.js';
 import { applySchema } from './sandbox/schema.js';
 import { sortsByAnotherDistance } from './sql/answer.js';
 
@@ -22,6 +23,7 @@ export async function lint(options: LintOptions = {}): Promise<LintReport> {
   const project = await loadProject(options.config ?? 'advisor.yaml');
   checkWaivers(project);
 
+  warmUp(project.schema);
   return withSandbox(options, (sandbox) =>
     sandbox.empty.withCopy(async (database) => {
       options.onProgress?.('applying the schema');

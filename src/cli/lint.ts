@@ -1,3 +1,4 @@
+import { setFlagsFromString } from 'node:v8';
 import { Command } from 'commander';
 import { formatReport, lint } from '../index.js';
 import { perform } from './action.js';
@@ -9,10 +10,16 @@ export function lintCommand(signal: AbortSignal): Command {
     .description('check that each statement can use its vector index, without seeding any rows')
     .action((options: SharedOptions) =>
       perform(options, signal, {
-        work: lint,
+        work: lintBriefly,
         render: (report, text) => formatReport(report, options.format, text),
         finish: ({ findings }) =>
           findings.some(({ severity }) => severity === 'error') ? EXIT.no : EXIT.fine,
       }),
     );
+}
+
+/** V8 would spend a second optimising the embedded engine, for a run that is over before it gains. */
+function lintBriefly(options: Parameters<typeof lint>[0]) {
+  setFlagsFromString('--wasm-tiering-budget=100000000');
+  return lint(options);
 }

@@ -17,6 +17,12 @@ export interface Making {
   readonly roles: Roles;
 }
 
+/** Loads the code that a plan will need. Called before the first database opens, that costs no time. */
+export function warmUp(plan: SchemaPlan): void {
+  // A failure is reported where the code is used.
+  if (plan.migrations?.layout.id === 'node-pg-migrate') loadRunner().catch(() => undefined);
+}
+
 /** Applies the parts of a plan that are files: stand-ins, scripts and migrations. */
 export async function applyFiles(making: Making, plan: SchemaPlan): Promise<void> {
   const { database, history, roles } = making;
@@ -47,8 +53,7 @@ async function applyMigrations(
   const { layout, list } = migrations;
   const record = (file: Source) => history.record(database, stepOf(file, 'migration'));
   if (layout.id === 'node-pg-migrate') {
-    // Merely importing node-pg-migrate makes a cache folder, so that waits until it is needed.
-    const { migrate } = await import('./migrate.js');
+    const { migrate } = await loadRunner();
     return migrate(database, migrations, roles, record);
   }
 
@@ -61,6 +66,11 @@ async function applyMigrations(
     // A dump leaves the search path empty.
     if (layout.resetsSession || isDump(file)) await startSession(database);
   }
+}
+
+/** Merely importing node-pg-migrate makes a cache folder, so that waits until it is needed. */
+function loadRunner() {
+  return import('./migrate.js');
 }
 
 async function startSession(database: Database): Promise<void> {

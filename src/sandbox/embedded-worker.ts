@@ -1,7 +1,8 @@
 // One PGlite database on a thread of its own. PGlite ignores statement_timeout and blocks its
 // thread, so ending the thread is the only way to stop a statement.
+import { on } from 'node:events';
 import { pathToFileURL } from 'node:url';
-import { parentPort, workerData } from 'node:worker_threads';
+import { parentPort } from 'node:worker_threads';
 import { PGlite, type Extension } from '@electric-sql/pglite';
 import { vector } from '@electric-sql/pglite-pgvector';
 import { createPgConfig } from '@electric-sql/pglite/node-postgres';
@@ -27,13 +28,18 @@ const onDemand: Extension = {
   name: 'on-demand',
   setup: (_, options: object) => Promise.resolve({ emscriptenOpts: { ...options, noWasmDecoding: true } }),
 };
+if (!parentPort) throw new Error('this file runs only as a worker thread');
+const messages = on(parentPort, 'message');
 const contrib = Object.fromEntries((await contribBundles()).map((file) => [file, pathToFileURL(file)]));
 
-const { dataDir, module } = workerData as WorkerStart;
+// The first message says what to start from.
+const [{ dataDir, module }] = (await messages.next()).value as [WorkerStart];
 const database = await PGlite.create({
   extensions: { ...contrib, vector, onDemand },
   loadDataDir: dataDir,
   pgliteWasmModule: module,
+  // One segment of the usual size would be two thirds of every copy.
+  initDbStartParams: ['--wal-segsize=1'],
 });
 const client = new pg.Client(createPgConfig(database));
 await client.connect();
@@ -69,13 +75,10 @@ async function run(command: Command): Promise<unknown> {
 }
 
 // Replies carry no id, so commands are answered strictly in order.
-let queue = Promise.resolve();
-parentPort?.on('message', (command: Command) => {
-  queue = queue
-    .then(() => run(command))
-    .then(
-      (result): Outcome => ({ result }),
-      (error: unknown): Outcome => ({ error: errorFields(error) }),
-    )
-    .then((outcome) => parentPort?.postMessage(outcome));
-});
+for await (const [command] of messages) {
+  const outcome = await run(command as Command).then(
+    (result): Outcome => ({ result }),
+    (error: unknown): Outcome => ({ error: errorFields(error) }),
+  );
+  parentPort.postMessage(outcome);
+}

@@ -1,5 +1,6 @@
 import { readFile } from 'node:fs/promises';
 import { Worker } from 'node:worker_threads';
+import { messageOf } from '../errors.js';
 import { embeddedWire } from './bridge/embedded-wire.js';
 import { SharedSession } from './bridge/shared-session.js';
 import { WASM_FILE } from './embedded-files.js';
@@ -19,30 +20,31 @@ let compiled: Promise<object> | undefined;
 /** A database as initdb leaves it. */
 let initialised: Blob | undefined;
 
-export async function startEmbedded(): Promise<Engine> {
-  compiled ??= readFile(WASM_FILE).then((bytes) => WebAssembly.compile(bytes));
-  const [module, dataDir] = await Promise.all([compiled, initialised ?? readCachedDataDir()]);
-  initialised = dataDir;
-
+export function startEmbedded(): Engine {
   let caching: Promise<void> | undefined;
   const keep = (made: Blob) => {
     initialised = made;
     caching = cacheDataDir(made);
   };
+  const cached = async () => (initialised ??= await readCachedDataDir());
   const empty: Image = {
-    connect: () => Promise.resolve(connect({ module, dataDir: initialised }, keep)),
+    connect: () => Promise.resolve(connect(cached(), keep)),
     discard: () => Promise.resolve(),
   };
   return { kind: 'embedded', empty, stop: async () => caching };
 }
 
-function imageOf(start: WorkerStart): Image {
-  return { connect: () => Promise.resolve(connect(start)), discard: () => Promise.resolve() };
+function imageOf(dataDir: Blob): Image {
+  return {
+    connect: () => Promise.resolve(connect(Promise.resolve(dataDir))),
+    discard: () => Promise.resolve(),
+  };
 }
 
-function connect(start: WorkerStart, onInitialised?: (dataDir: Blob) => void): Connection {
+/** The thread loads its own code while the engine and the data are being read. */
+function connect(data: Promise<Blob | undefined>, onInitialised?: (dataDir: Blob) => void): Connection {
   // With no environment, PG* variables meant for some real server cannot reach the client in there.
-  const worker = new Worker(WORKER, { workerData: start, env: {}, execArgv: [] });
+  const worker = new Worker(WORKER, { env: {}, execArgv: [] });
   const waiting: ((outcome: Outcome) => void)[] = [];
   let ended: Outcome | undefined;
   const end = (message: string) => {
@@ -53,7 +55,7 @@ function connect(start: WorkerStart, onInitialised?: (dataDir: Blob) => void): C
   worker.on('error', (error: Error) => end(`the embedded engine failed: ${error.message}`));
   worker.on('exit', () => end('the embedded engine stopped'));
 
-  const call = async (command: Command) => {
+  const post = async (command: Command) => {
     const outcome =
       ended ??
       (await new Promise<Outcome>((settle) => {
@@ -64,14 +66,20 @@ function connect(start: WorkerStart, onInitialised?: (dataDir: Blob) => void): C
     return outcome.result;
   };
 
+  compiled ??= readFile(WASM_FILE).then((bytes) => WebAssembly.compile(bytes));
+  const started = Promise.all([compiled, data])
+    .then(async ([module, dataDir]) => {
+      worker.postMessage({ module, dataDir } satisfies WorkerStart);
+      if (!dataDir) onInitialised?.((await post({ kind: 'dump' })) as Blob);
+    })
+    .catch((error: unknown) => end(messageOf(error)));
+  const call = (command: Command) => started.then(() => post(command));
+
   const send = (request: Request) => call({ kind: 'send', request }) as Promise<Reply>;
   const session = new SharedSession({
     query: async (text) => (await send({ text })).rows,
     exchange: (bytes) => call({ kind: 'exchange', bytes }) as Promise<Uint8Array>,
   });
-  const dump = () => call({ kind: 'dump' }) as Promise<Blob>;
-  // This is first in the thread's queue. Should it fail, so does the caller's next statement.
-  if (!start.dataDir) dump().then(onInitialised, () => undefined);
 
   return {
     name: 'postgres',
@@ -79,7 +87,7 @@ function connect(start: WorkerStart, onInitialised?: (dataDir: Blob) => void): C
     openWire: (setup, client) => Promise.resolve(embeddedWire(session, setup, client)),
     send,
     copy: (table, data, options) => call({ kind: 'copy', table, data, options }) as Promise<undefined>,
-    capture: async () => imageOf({ ...start, dataDir: await dump() }),
+    capture: async () => imageOf((await call({ kind: 'dump' })) as Blob),
     destroy: async () => {
       await worker.terminate();
     },

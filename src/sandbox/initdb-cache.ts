@@ -8,7 +8,7 @@ import envPaths from 'env-paths';
 import { embeddedVersions } from './embedded-files.js';
 
 /** Raise it when the worker prepares a new database differently. */
-const FORMAT = 1;
+const FORMAT = 2;
 
 export async function readCachedDataDir(): Promise<Blob | undefined> {
   try {
