@@ -91,7 +91,12 @@ export function checkScans(subject: Subject, plan: Plan, counters: Counters, ret
       'take the search out of the function that hides it',
     );
   }
-  if (idle) throw fail(`the plan names ${idle.name}, and its scan counter did not move`);
+  if (idle) {
+    const help =
+      subject.query.channel &&
+      'fill the other tables of the statement with an sql corpus, so that it runs this channel';
+    throw fail(`the plan names ${idle.name}, and its scan counter did not move`, help);
+  }
   if (blind) throw fail(`rows came back, and no counter of ${subject.table.name} moved`);
 }
 

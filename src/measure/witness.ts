@@ -1,5 +1,5 @@
 import { keyOf } from '../corpus/stored-rows.js';
-import type { Followed } from '../query/follow.js';
+import { callsFunction, type Followed } from '../query/follow.js';
 import { bind, type Input, type Overrides } from '../query/session.js';
 import { blame } from '../sandbox/blame.js';
 import { isVectorIndex } from '../sandbox/catalog.js';
@@ -104,8 +104,9 @@ function mismatchOf(subject: Subject, run: Run, witness: Seen): string | undefin
   }
   for (const index of watchedIndexes(subject, run.plan).filter(isVectorIndex)) {
     const [theirs = 0, ours = 0] = [run, witness].map(({ counters }) => counters.get(index.oid)?.rows);
-    // What reads a channel may stop before its end.
-    const agree = channel && run.plan.indexes.includes(index) ? ours >= theirs : ours === theirs;
+    // A function reads all of its rows though the caller may not, and what reads a channel may stop early.
+    const mayDiffer = theirs > 0 && (channel !== undefined || callsFunction(run.statement));
+    const agree = mayDiffer ? ours > 0 : ours === theirs;
     if (!agree) {
       return `the search read ${count(ours, 'row')} from ${index.name}, and without it ${integer(theirs)}`;
     }

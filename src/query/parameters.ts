@@ -2,6 +2,7 @@ import type { Project } from '../project/project.js';
 import type { ProjectQuery } from '../project/read-query.js';
 import { blame } from '../sandbox/blame.js';
 import type { Database } from '../sandbox/database.js';
+import { list } from '../words.js';
 import { inferParameter, isQueryVector, type Evidence } from './infer.js';
 import type { Parameter } from './query.js';
 import { scopeOf } from './scopes.js';
@@ -40,7 +41,7 @@ interface Context extends Omit<Evidence, 'k'> {
 export function resolveParameters(types: readonly ParameterType[], context: Context) {
   const { query, project, whole } = context;
   const path = ['queries', query.name, 'params'];
-  const assumptions: string[] = [];
+  const assumed = new Map<string, string>();
   const parameters = types.map((type, index): Parameter => {
     const number = index + 1;
     const { key, label } = query.placeholder(number);
@@ -56,12 +57,12 @@ export function resolveParameters(types: readonly ParameterType[], context: Cont
     }
     if ('scope' in given) return { ...type, kind: 'scope', scope: scopeOf(given.scope, context) };
     const value = textOf(given.value, type.type);
-    if (!query.params[number]) {
-      assumptions.push(`${query.name}: the config gives ${label} no value, so ${value ?? 'NULL'} was used.`);
-    }
+    if (!query.params[number]) assumed.set(label, value ?? 'NULL');
     return { ...type, kind: 'value', value };
   });
-  return { parameters, assumptions };
+  const used = `${list([...assumed.values()])} ${assumed.size > 1 ? 'were' : 'was'} used`;
+  const assumption = `${query.name}: the config gives ${list([...assumed.keys()])} no value, so ${used}.`;
+  return { parameters, assumptions: assumed.size > 0 ? [assumption] : [] };
 }
 
 function textOf(value: unknown, type: string): string | null {

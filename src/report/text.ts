@@ -3,7 +3,7 @@ import { unique } from '../collections.js';
 import { BASELINE } from '../project/candidate.js';
 import { count, integer } from '../words.js';
 import { CANDIDATE_COLUMNS, COLUMN_KEY, describeBars, headline, oneLine, recommendedSql } from './figures.js';
-import type { Report } from './report.js';
+import type { Finding, Report } from './report.js';
 import { Terminal, type TextOptions } from './terminal.js';
 
 const STYLES = {
@@ -40,6 +40,10 @@ export function renderText(report: Report, options: TextOptions): string {
       [BASELINE, recommendation.candidate].includes(candidate) || rule === 'invalid-candidate',
   );
 
+  const hasSeveral = unique(corpora.map(({ query }) => query)).length > 1;
+  const ownerOf = ({ candidate, query }: Finding) =>
+    hasSeveral && query ? `${candidate}, ${query}` : candidate;
+
   const losers = candidates.filter(({ name }) => name !== recommendation.candidate && candidates.length > 1);
   const measuredOn = corpora.map(
     ({ name, rows, dimensions }) => `${name} (${integer(rows)} x ${integer(dimensions)})`,
@@ -47,7 +51,7 @@ export function renderText(report: Report, options: TextOptions): string {
   const setup = `Bars: ${describeBars(report)}. ${count(provenance.builds, 'build')} of ${unique(measuredOn).join(', ')}, ${provenance.engine}.`;
 
   return `${[
-    ...shown.map((finding) => terminal.finding(finding, finding.candidate)),
+    ...shown.map((finding) => terminal.finding(finding, ownerOf(finding))),
     ...report.caveats.map((caveat) => terminal.caveat(caveat)),
     `${table(report, terminal)}\n${terminal.paint('dim', terminal.paragraph(`${COLUMN_KEY} ${setup}`))}`,
     losers.map(({ name, reason }) => terminal.paragraph(`${name}: ${reason}`, '  ').trimStart()).join('\n'),

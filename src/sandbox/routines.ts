@@ -20,6 +20,7 @@ const IS_VECTOR = `t.typname IN ('vector', 'halfvec', 'sparsevec', 'bit')`;
 const FUNCTIONS = `
   SELECT n.nspname AS schema, p.proname AS name, l.lanname AS language, body,
     coalesce(p.proconfig, '{}') AS settings, p.prosecdef AS "runsAsOwner",
+    l.lanname = 'sql' AND p.provolatile <> 'v' AND NOT (p.proisstrict OR p.prosecdef) AND p.proconfig IS NULL AS inlinable,
     nullif(pg_get_userbyid(p.proowner), session_user) AS owner,
     (SELECT coalesce(json_agg(json_build_object(
        'name', coalesce(a.name, ''),
@@ -43,7 +44,7 @@ const FUNCTIONS = `
 
 const VIEWS = `
   SELECT n.nspname AS schema, c.relname AS name, 'view' AS language, pg_get_viewdef(c.oid) AS body,
-    '{}'::text[] AS settings, '[]'::json AS arguments, '[]'::json AS outputs,
+    '{}'::text[] AS settings, '[]'::json AS arguments, '[]'::json AS outputs, true AS inlinable,
     NOT EXISTS (SELECT FROM pg_options_to_table(c.reloptions)
                 WHERE CASE option_name WHEN 'security_invoker' THEN option_value::bool END) AS "runsAsOwner",
     nullif(pg_get_userbyid(c.relowner), session_user) AS owner

@@ -19,6 +19,8 @@ export interface FunctionShape {
   }[];
   /** Empty where it returns single values. */
   readonly outputs: readonly string[];
+  /** Whether Postgres plans its query as part of the caller's. If not, it runs to its end by itself. */
+  readonly inlinable: boolean;
 }
 
 /** Undefined for a variable whose value cannot be followed. */
@@ -100,8 +102,9 @@ export function inlineCall(
 
   const alias = item.alias?.aliasname ?? shape.name;
   const columns = (shape.outputs.length > 0 ? shape.outputs : [alias]).map(identifier).join(', ');
-  const before = `${item.lateral ? '' : 'LATERAL '}(SELECT * FROM (`;
-  const after = `\n) AS result (${columns}))${item.alias ? '' : ` AS ${identifier(alias)}`}`;
+  const result = `advisor_result_${span.start}`;
+  const before = `${item.lateral ? '' : 'LATERAL '}(WITH ${result} (${columns}) AS ${shape.inlinable ? '' : 'MATERIALIZED '}(`;
+  const after = `\n) SELECT * FROM ${result})${item.alias ? '' : ` AS ${identifier(alias)}`}`;
   return editSource(script.source, [{ ...span, text: wrapped(before, select, after) }]);
 }
 

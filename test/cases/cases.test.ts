@@ -13,18 +13,24 @@ const CASES = readdirSync(import.meta.dirname, { withFileTypes: true })
   .map(({ name }) => [name, JSON.parse(read(name, 'expected.json'))]);
 
 onEachEngine('the case', (engine) => {
-  test.each(CASES)('%s', async (name, { command, exit, reports = [], absent = [], mentions = [], healthy }) => {
-    const options = { ...engine, config: join(import.meta.dirname, name, 'advisor.yaml') };
-    const report = await (command === 'lint' ? lint(options) : evaluate({ ...options, builds: 1 }));
-    const raised = findingsOf(report, 'baseline').filter(({ severity }) => severity !== 'note');
-    const rules = raised.map(({ rule }) => rule);
+  test.each(CASES)(
+    '%s',
+    async (name, { command, exit, reports = [], absent = [], mentions = [], healthy }) => {
+      const options = { ...engine, config: join(import.meta.dirname, name, 'advisor.yaml') };
+      const report = await (command === 'lint' ? lint(options) : evaluate({ ...options, builds: 1 }));
+      const raised = findingsOf(report, 'baseline').filter(({ severity }) => severity !== 'note');
+      const rules = raised.map(({ rule }) => rule);
 
-    expect(rules).toEqual(healthy ? [] : expect.arrayContaining(reports));
-    expect(rules.filter((rule) => absent.includes(rule))).toEqual([]);
-    for (const words of mentions) expect(JSON.stringify(raised)).toContain(words);
-    const isFine = command === 'lint' ? raised.every(({ severity }) => severity !== 'error') : report.recommendation.candidate !== null;
-    if (exit !== undefined) expect(isFine).toBe(exit === 0);
-  });
+      expect(rules).toEqual(healthy ? [] : expect.arrayContaining(reports));
+      expect(rules.filter((rule) => absent.includes(rule))).toEqual([]);
+      for (const words of mentions) expect(JSON.stringify(raised)).toContain(words);
+      const isFine =
+        command === 'lint'
+          ? raised.every(({ severity }) => severity !== 'error')
+          : report.recommendation.candidate !== null;
+      if (exit !== undefined) expect(isFine).toBe(exit === 0);
+    },
+  );
 });
 
 onFastestEngine('on generated rows alone, the case', (engine) => {
@@ -40,7 +46,9 @@ onFastestEngine('on generated rows alone, the case', (engine) => {
       'recall.sql': read(name, 'recall.sql'),
       'candidates/exact.sql': 'SET LOCAL enable_indexscan = off;',
     };
-    const report = await inFolder(files, (root) => evaluate({ ...engine, config: join(root, 'advisor.yaml'), builds: 1 }));
+    const report = await inFolder(files, (root) =>
+      evaluate({ ...engine, config: join(root, 'advisor.yaml'), builds: 1 }),
+    );
     expect(report.candidates).toMatchObject([{ verdict: 'fail' }, { verdict: 'pass', recall: 1, fill: 1 }]);
   });
 });

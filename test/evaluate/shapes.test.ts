@@ -62,6 +62,10 @@ const SHAPES = {
   },
   'a SQL function that is inlined': calling(sqlFunction(`AS $$ ${BODY} $$`, 'LANGUAGE sql STABLE')),
   'a SQL function with BEGIN ATOMIC': calling(sqlFunction(`BEGIN ATOMIC ${BODY}; END`, 'SECURITY DEFINER')),
+  'a function that leaves the LIMIT to its caller': {
+    schema: SCHEMA + sqlFunction(`AS $$ ${BODY.replace(' LIMIT wanted', '')} $$`, 'LANGUAGE sql VOLATILE'),
+    sql: 'SELECT score FROM near($1, $2) LIMIT 10',
+  },
   'a PL/pgSQL function with EXECUTE': calling(
     sqlFunction(
       `AS $$ BEGIN RETURN QUERY EXECUTE 'SELECT id, 0::float8 FROM notes WHERE tenant = $1 ORDER BY embedding <=> $2 LIMIT 10' USING owner, probe; END $$`,
