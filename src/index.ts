@@ -1,5 +1,6 @@
 export { AdvisorError } from './errors.js';
 export { evaluate, type EvaluateOptions } from './evaluate.js';
+export { init, type InitOptions, type InitReport } from './init/init.js';
 export { lint, type LintOptions } from './lint.js';
 export { formatReport } from './report/format.js';
 export type { CandidateReport, Finding, LintReport, Report, Verdict } from './report/report.js';

@@ -24,3 +24,10 @@ export function didYouMean(word: string, known: readonly string[]): string | und
   const near = distance(word.toLowerCase(), guess.toLowerCase()) <= Math.max(1, Math.ceil(word.length / 4));
   return near ? `did you mean ${guess}?` : undefined;
 }
+
+/** The name itself, or else the first of name_2, name_3 and so on that is not taken. */
+export function freeName(name: string, isTaken: (name: string) => boolean): string {
+  let free = name;
+  for (let copy = 2; isTaken(free); copy++) free = `${name}_${copy}`;
+  return free;
+}

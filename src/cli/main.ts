@@ -6,6 +6,7 @@ import { withoutPasswords } from '../errors.js';
 import { VERSION } from '../version.js';
 import { evaluateCommand } from './evaluate.js';
 import { EXIT } from './exit-code.js';
+import { initCommand } from './init.js';
 import { lintCommand } from './lint.js';
 
 // Migrations are the user's code, and what they log must not land in the middle of the result.
@@ -34,7 +35,7 @@ const program = new Command('advisor')
   .version(VERSION)
   .configureOutput({ outputError: (text, write) => write(withoutPasswords(text)) })
   .exitOverride();
-for (const command of [lintCommand, evaluateCommand]) {
+for (const command of [initCommand, lintCommand, evaluateCommand]) {
   program.addCommand(command(interruption.signal).copyInheritedSettings(program));
 }
 

@@ -4,6 +4,7 @@ import type { Template } from '../sql/numbering.js';
 import { tokenize, type Token } from '../sql/parse.js';
 import { expectsValueAfter } from '../sql/placeholders.js';
 import { editSource, errorAt, type Source } from '../sql/source.js';
+import { freeName } from '../words.js';
 
 export interface Interpolation {
   /** As it is written. */
@@ -47,7 +48,12 @@ export function withInterpolations(assembled: Source, interpolations: readonly I
     }
     const identity =
       token.text.replace(STAND_IN, '').replace(/^''$/, '') + own.map(({ expression }) => expression).join();
-    if (!keys.has(identity)) keys.set(identity, freeKey(nameIn(first.expression), [...keys.values()]));
+    if (!keys.has(identity)) {
+      keys.set(
+        identity,
+        freeName(nameIn(first.expression), (key) => [...keys.values()].includes(key)),
+      );
+    }
     return { token, key: keys.get(identity) ?? '', label: asWritten(token.text) };
   });
 
@@ -110,10 +116,4 @@ function nameIn(expression: string): string {
     .replace(/[!:][\w.]*$/, '');
   const names = code.match(/\b[a-z_]\w*\b(?!\s*\()/gi) ?? [];
   return names.findLast((name) => !/^(?:to_\w+|inspect|null|None)$/.test(name)) ?? 'value';
-}
-
-function freeKey(name: string, taken: readonly string[]): string {
-  let key = name;
-  for (let copy = 2; taken.includes(key); copy++) key = `${name}_${copy}`;
-  return key;
 }

@@ -28,12 +28,12 @@ export interface Language {
   readonly binds?: RegExp;
 }
 
-const SLASHES = /\/\/.*|\/\*[^]*?\*\//y;
+const SLASHES = /\/\/.*|\/\*[^]*?(?:\*\/|$)/y;
 const ANY_ESCAPE = /\\(?:u\{\w+\}|u\w{4}|x\w\w|[0-7]{1,3}|[^])/y;
 const QUOTE_ESCAPE = /\\[\\']/y;
 const CHARACTER = /'(?:\\.[^'\n]{0,8}|[^'\\\n])'/uy;
 const REGULAR_EXPRESSION =
-  /(?<=(?:[(,=:[!&|?{;~]|=>|return)\s{0,9})\/(?:\\.|\[(?:\\.|[^\]\\\n])*\]|[^/\\\n[])+\//y;
+  /(?<=(?:[(,=:[!&|?{;~]|=>|return)\s{0,9})\/(?:\\.|\[(?:\\.|[^\]\\\n]){0,200}\]|[^/\\\n[]){1,500}\//y;
 const CLOSERS: Partial<Record<string, string>> = { '(': ')', '[': ']', '{': '}', '<': '>' };
 
 const plain = (close: string): Quoting => ({ close, escape: ANY_ESCAPE, oneLine: close.length === 1 });
@@ -123,7 +123,7 @@ const csharp: Language = {
 
 const RUBY_DOUBLE = { escape: ANY_ESCAPE, hole: /#\{/y };
 const ruby: Language = {
-  comment: /#.*|(?<=^|\n)=begin[^]*?\n=end/y,
+  comment: /#.*|(?<=^|\n)=begin[^]*?(?:\n=end|$)/y,
   opaque: REGULAR_EXPRESSION,
   joinsAdjacent: true,
   strings: [
@@ -146,7 +146,7 @@ const ruby: Language = {
 
 const PHP_HOLE = /\{(?=\$)|\$\{|\$[a-z_]\w*(?:->\w+|\[\w+\])?/iy;
 const php: Language = {
-  comment: /\/\/.*|#(?!\[).*|\/\*[^]*?\*\//y,
+  comment: /\/\/.*|#(?!\[).*|\/\*[^]*?(?:\*\/|$)/y,
   plus: '.',
   strings: [
     [
@@ -163,7 +163,7 @@ const php: Language = {
 
 /** Any other language. Whatever may be an interpolation counts as one, so that none passes for SQL. */
 const other: Language = {
-  comment: /(?:\/\/|#|--|;;).*|\/\*[^]*?\*\//y,
+  comment: /(?:\/\/|#|--|;;).*|\/\*[^]*?(?:\*\/|$)/y,
   opaque: CHARACTER,
   joinsAdjacent: true,
   strings: [[/"""|'''|"/y, (close) => ({ close, escape: /\\[^(]/y, hole: /[$#]\{|\\\(|\$[a-z_]\w*/iy })]],

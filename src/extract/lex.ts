@@ -70,7 +70,7 @@ export function matchAt(
   return pattern.exec(text)?.[0];
 }
 
-/** A quote that nothing closes opens no string: it is an apostrophe in markup, or the like. */
+/** A quote that must close on its line, and does not, opens no string: it is an apostrophe in markup. */
 function literalAt(
   text: string,
   start: number,
@@ -105,7 +105,6 @@ function readBody(text: string, from: number, quoting: Quoting, language: Langua
     const opener = matchAt(quoting.hole, text, start);
     if (opener) {
       const hole = holeAt(text, start, opener, language, depth);
-      if (!hole) return undefined;
       holes.push(hole);
       start = hole.end;
       continue;
@@ -118,29 +117,29 @@ function readBody(text: string, from: number, quoting: Quoting, language: Langua
     open += close ? -1 : Number(text[start] === quoting.nests);
     start++;
   }
-  return undefined;
+  const isApostrophe = quoting.oneLine && holes.at(-1)?.end !== text.length;
+  return isApostrophe
+    ? undefined
+    : { body: { start: from, end: text.length }, end: text.length, escapes, holes };
 }
 
-function holeAt(
-  text: string,
-  start: number,
-  opener: string,
-  language: Language,
-  depth: number,
-): Hole | undefined {
+/** One that nothing closes runs to the end of the text. */
+function holeAt(text: string, start: number, opener: string, language: Language, depth: number): Hole {
   const from = start + opener.length;
   const brackets = opener.replace(/[^{(]/g, '').length;
   if (brackets === 0) return { start, end: from, expression: opener };
-  if (depth > MAX_NESTING) return undefined;
 
-  for (let [offset, open] = [from, brackets]; offset < text.length;) {
-    const inner = literalAt(text, offset, language, depth + 1)?.literal;
+  for (let [offset, open] = [from, brackets]; offset < text.length && depth < MAX_NESTING;) {
+    const opaque = matchAt(language.opaque, text, offset);
+    const skipTo = opaque
+      ? offset + opaque.length
+      : literalAt(text, offset, language, depth + 1)?.literal.end;
     const character = text.charAt(offset);
-    offset = inner?.end ?? offset + 1;
-    if (!inner) open += Number('{('.includes(character)) - Number('})'.includes(character));
+    offset = skipTo ?? offset + 1;
+    if (!skipTo) open += Number('{('.includes(character)) - Number('})'.includes(character));
     if (open === 0) return { start, end: offset, expression: text.slice(from, offset - brackets).trim() };
   }
-  return undefined;
+  return { start, end: text.length, expression: '' };
 }
 
 function decode(escape: string): string {

@@ -37,7 +37,11 @@ export function theOneNamed(
     const cause = `${name} can mean this statement or the one on line ${positionAt(file, first.offset).line}`;
     throw errorAt(file, second.offset, cause, `${help} that you mean, and above no other`);
   }
-  const known = unique(statements.flatMap((each) => nameFor(each, statements) ?? []));
+  const known = unique(
+    statements.flatMap(({ markers, variable = [], within }) =>
+      [...markers, variable, ...within.map((each) => each.name)].flat(),
+    ),
+  );
   throw new AdvisorError(`no SELECT in this file is marked, assigned to or inside ${name}`, {
     position: { file: file.file },
     help:
@@ -55,16 +59,14 @@ export function nameFor(
   const functions = within.filter(({ isFunction }) => isFunction).map(({ name }) => name);
   const others = [variable, ...within.map(({ name }) => name)];
   const position = statements.filter(({ roughText }) => DISTANCE.test(roughText)).indexOf(statement) + 1;
-  return [
-    ...markers,
-    ...functions,
-    ...others.filter((name) => !GENERIC.test(name)),
-    ...others,
-    String(position),
-  ].find((name) => {
+  return [...markers, ...functions, ...others.filter(isTelling), ...others, String(position)].find((name) => {
     const meant = named(name, statements);
     return meant.length === 1 && meant[0] === statement;
   });
+}
+
+export function isTelling(name: string): boolean {
+  return /\D/.test(name) && !GENERIC.test(name);
 }
 
 /** aiosql reads `find-near` as `find_near`. */

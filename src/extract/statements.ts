@@ -59,9 +59,9 @@ function blocksIn(source: Source): FoundStatement[] {
   const { tokens, comments } = tokenize(source);
   const blocks: { markers: string[]; tokens: Token[] }[] = [];
   let block: (typeof blocks)[number] | undefined;
-  const markers = comments.filter(({ text }) => markerIn(text));
+  const markers = new Set(comments.filter(({ text }) => markerIn(text)));
   for (const token of [...tokens, ...markers].sort((a, b) => a.start - b.start)) {
-    const marker = markers.includes(token) ? markerIn(token.text) : undefined;
+    const marker = markers.has(token) ? markerIn(token.text) : undefined;
     const startsAnother = marker !== undefined && block?.markers.length !== 0 && block?.tokens.length !== 0;
     if (!block || startsAnother) blocks.push((block = { markers: [], tokens: [] }));
     if (marker) block.markers.push(marker);

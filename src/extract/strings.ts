@@ -17,7 +17,7 @@ export function stringsOf(program: Program): Joined[] {
   for (const literal of program.literals) {
     if (literal.start < (strings.at(-1)?.end ?? 0)) continue;
     const parts = [...operandBefore(program, literal), literal];
-    for (let next; (next = partAfter(program, at(parts, parts.length - 1), byStart));) parts.push(next);
+    for (let next; (next = partAfter(program, parts, byStart));) parts.push(next);
     strings.push({ start: at(parts, 0).start, end: at(parts, parts.length - 1).end, parts });
   }
   return strings;
@@ -53,15 +53,18 @@ function operandBefore(program: Program, literal: Literal): Hole[] {
 
 function partAfter(
   program: Program,
-  last: Span,
+  parts: readonly Span[],
   literals: ReadonlyMap<number, Literal>,
 ): Literal | Hole | undefined {
   const { code, language, source } = program;
+  const [first, last] = [at(parts, 0), at(parts, parts.length - 1)];
   const skipSpace = (offset: number) => offset + (matchAt(/(?:\s|\\\n)*/y, code, offset) ?? '').length;
   const next = skipSpace(last.end);
   if (code[next] === STRING) {
     const sameLine = !/(?<!\\)\n/.test(code.slice(last.end, next));
-    return language.joinsAdjacent && (sameLine || isInBrackets(code, next)) ? literals.get(next) : undefined;
+    return language.joinsAdjacent && (sameLine || isInBrackets(code, first.start))
+      ? literals.get(next)
+      : undefined;
   }
   if (code[next] !== (language.plus ?? '+')) return undefined;
 

@@ -24,6 +24,8 @@ export interface ProjectQuery extends Pick<QueryConfig, 'role' | 'settings' | 'p
   readonly placeholders: readonly Placeholder[];
   readonly placeholder: (number: number) => Placeholder;
   readonly fallback?: 'exact' | Source;
+  /** For a parameter that the config leaves out and nothing shows. Without it, that is an error. */
+  readonly lastResort?: (number: number, type: string) => QueryConfig['params'][string];
 }
 
 export async function readQuery(

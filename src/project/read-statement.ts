@@ -4,7 +4,7 @@ import { AdvisorError } from '../errors.js';
 import { javascript, knownLanguage } from '../extract/languages.js';
 import { loadExport } from '../extract/load-export.js';
 import { named, nameFor, theOneNamed } from '../extract/reference.js';
-import { statementsIn } from '../extract/statements.js';
+import { DISTANCE, statementsIn } from '../extract/statements.js';
 import type { Template } from '../sql/numbering.js';
 import type { Source } from '../sql/source.js';
 
@@ -43,7 +43,8 @@ export async function readStatement(root: string, reference: string, read: Read)
 function checkIsSql(file: Source): Source {
   if (!knownLanguage(file.file)) return file;
   const statements = statementsIn(file);
-  const [name = 'NAME'] = statements.flatMap((each) => nameFor(each, statements) ?? []);
+  const likeliest = statements.find(({ roughText }) => DISTANCE.test(roughText)) ?? statements[0];
+  const name = (likeliest && nameFor(likeliest, statements)) ?? 'NAME';
   throw new AdvisorError('this is a source file, and nothing says which of its strings is the statement', {
     position: { file: file.file },
     help: `name it in the config, as in ${file.file}#${name}`,

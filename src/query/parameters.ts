@@ -46,7 +46,9 @@ export function resolveParameters(types: readonly ParameterType[], context: Cont
     const number = index + 1;
     const { key, label } = query.placeholder(number);
     const given =
-      query.params[number] ?? inferParameter(number, type.type, { ...context, k: project.bars.k });
+      query.params[number] ??
+      inferParameter(number, type.type, { ...context, k: project.bars.k }) ??
+      query.lastResort?.(number, type.type);
     if (!given) {
       const help = `add ${key}: { value: ... } or ${key}: { scope: COLUMN } under params`;
       throw project.configError(path, `nothing says what ${label} of ${query.source.file} is`, help);

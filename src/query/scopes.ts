@@ -46,14 +46,19 @@ export function inferScope(number: number, context: ScopeContext): string | unde
   const conditions = row.conditions.flatMap(({ sql }) =>
     sql === undefined ? [] : (parseExpression(sql).node ?? []),
   );
-  const [flat] = findNodes(conditions, 'A_Expr').flatMap((A_Expr) => {
+  const [scope] = findNodes(conditions, 'A_Expr').flatMap((A_Expr) => {
     const [left, right] = sidesOf({ A_Expr });
-    if (holdsParameter(right, number)) return printed(left) ?? [];
-    const other = holdsParameter(left, number) ? printed(right) : undefined;
+    if (holdsParameter(right, number)) return scopeIn(left, row) ?? [];
+    const other = holdsParameter(left, number) ? scopeIn(right, row) : undefined;
     // A row may be in several scopes, and its first will do.
     return other && A_Expr.kind === 'AEXPR_OP_ANY' ? `(${other})[1]` : (other ?? []);
   });
+  return scope;
+}
 
+/** A side of a comparison as the config would write it under `scope:`, if it can be one. */
+export function scopeIn(side: Node | undefined, row: WideRow): string | undefined {
+  const flat = printed(side);
   return (
     flat &&
     replaceNames(flat, ({ mention, column }) => {

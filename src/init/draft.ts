@@ -1,0 +1,76 @@
+// The config that init is putting together.
+import type { AdvisorError, Position } from '../errors.js';
+import type { QueryConfig } from '../project/config.js';
+import type { SchemaConfig } from '../project/schema-config.js';
+import type { Source } from '../sql/source.js';
+import { freeName } from '../words.js';
+import type { Likely } from './find-statements.js';
+
+export interface Workspace {
+  readonly root: string;
+  readonly files: readonly string[];
+  /** The new folder for the SQL files that init writes. */
+  readonly starters: string;
+  readonly onProgress: (message: string) => void;
+}
+
+/** One entry of the config. With a `guess`, the comment that says what to check. */
+export interface Entry<Value> {
+  readonly value: Value;
+  readonly guess?: string;
+}
+
+export type Given = QueryConfig['params'][string];
+export type Setting = string | { readonly scope: string };
+
+export interface DraftQuery {
+  readonly name: string;
+  readonly sql: string;
+  /** The file that `sql` names, where init is to write it. */
+  readonly starter?: Source;
+  readonly params?: Readonly<Record<string, Entry<Given>>>;
+  readonly role?: Entry<string>;
+  readonly settings?: Readonly<Record<string, Entry<Setting>>>;
+}
+
+export interface DraftSchema extends Entry<Partial<SchemaConfig>> {
+  /** The file under `before`, where init is to write it. */
+  readonly starter?: Source;
+}
+
+/** Something that the user has yet to do. */
+export interface Problem {
+  readonly rule: 'schema-not-applied' | 'statement-left-out' | 'value-guessed';
+  readonly query?: string;
+  readonly message: string;
+  readonly help: string;
+  readonly position?: Position;
+}
+
+export interface Draft {
+  readonly schema: DraftSchema;
+  /** As `table.column type`. */
+  readonly vectorColumns: readonly string[];
+  readonly queries: readonly DraftQuery[];
+  readonly problems: readonly Problem[];
+}
+
+export function valuesOf<Value>(entries: Readonly<Record<string, Entry<Value>>> = {}): Record<string, Value> {
+  return Object.fromEntries(Object.entries(entries).map(([key, { value }]) => [key, value]));
+}
+
+export function withDistinctNames(queries: readonly DraftQuery[]): DraftQuery[] {
+  const taken = new Set<string>();
+  return queries.map((query) => {
+    const name = freeName(query.name.replace(/[^\p{L}\p{N}_-]/gu, '_'), (each) => taken.has(each));
+    taken.add(name);
+    return { ...query, name };
+  });
+}
+
+export function leftOut({ name, sql, starter, position }: Likely, error: AdvisorError): Problem {
+  // A starter that is left out is never written, so nothing can point into it.
+  const place = [error.position, position].find((each) => each && each.file !== starter?.file);
+  const message = `${starter ? name : sql} is left out: ${error.message}`;
+  return { rule: 'statement-left-out', message, help: error.help, position: place };
+}

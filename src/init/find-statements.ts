@@ -1,0 +1,82 @@
+import { posix } from 'node:path';
+import { AdvisorError, type Position } from '../errors.js';
+import { knownLanguage } from '../extract/languages.js';
+import { isTelling, nameFor } from '../extract/reference.js';
+import { DISTANCE, isSelect, isSqlFile, statementsIn, type FoundStatement } from '../extract/statements.js';
+import type { Routine } from '../sandbox/routines.js';
+import type { Template } from '../sql/numbering.js';
+import { positionAt, type Source } from '../sql/source.js';
+import type { DraftQuery } from './draft.js';
+import { readMatching } from './files.js';
+
+/** A statement that may be one of the application's searches. */
+export interface Likely extends Pick<DraftQuery, 'name' | 'sql' | 'starter' | 'settings'> {
+  readonly position: Position;
+  readonly text: string;
+  /** @throws AdvisorError where the text does not settle the statement. */
+  readonly read: () => Template;
+}
+
+const SCAN_SETTING = /\b((?:hnsw|ivfflat)\.\w+)(?:\s*=|\s+TO\b|',)\s*'?(\d+|\w+_order|off)\b/gi;
+
+/** The statements that sort by a distance or call one of these functions. Nothing is imported or run. */
+export async function findStatements(
+  root: string,
+  files: readonly string[],
+  functions: readonly Routine[],
+): Promise<Likely[]> {
+  const readable = files.filter((file) => isSqlFile(file) || knownLanguage(file));
+  const pattern = new RegExp(
+    [DISTANCE.source, ...functions.map((each) => callOf(each).source)].join('|'),
+    'i',
+  );
+
+  return (await readMatching(root, readable, pattern)).flatMap((source) => {
+    const statements = statementsOrNone(source);
+    // In code, a piece of a statement is worth reporting. In an SQL file it would be DDL.
+    const searches = statements.filter(
+      (each) => pattern.test(each.roughText) && (isSelect(each) || !isSqlFile(source.file)),
+    );
+    return searches.flatMap((statement) => {
+      const isWholeFile = isSqlFile(source.file) && statements.length === 1;
+      const own = nameFor(statement, statements);
+      if (own === undefined && !isWholeFile) return [];
+      const stem = posix.basename(source.file).replace(/\..*/, '');
+      return {
+        name: own !== undefined && isTelling(own) ? own : stem,
+        sql: isWholeFile ? source.file : `${source.file}#${own ?? ''}`,
+        settings: scanSettingsIn(source),
+        position: positionAt(source, statement.offset),
+        text: statement.roughText,
+        read: statement.read,
+      };
+    });
+  });
+}
+
+export function callOf({ name }: Routine): RegExp {
+  return new RegExp(String.raw`${wordPattern(name)}"?\s*\(`, 'i');
+}
+
+export function wordPattern(name: string): string {
+  return String.raw`(?<!\w)${name.replace(/\W/g, '\\$&')}(?!\w)`;
+}
+
+/** A file of another SQL dialect may not even scan. */
+function statementsOrNone(source: Source): FoundStatement[] {
+  try {
+    return statementsIn(source);
+  } catch (error) {
+    if (error instanceof AdvisorError) return [];
+    throw error;
+  }
+}
+
+function scanSettingsIn(source: Source): DraftQuery['settings'] {
+  return Object.fromEntries(
+    [...source.text.matchAll(SCAN_SETTING)].map(({ 1: name = '', 2: value = '', index }) => [
+      name.toLowerCase(),
+      { value, guess: `line ${positionAt(source, index).line} of that file sets it` },
+    ]),
+  );
+}

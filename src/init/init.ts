@@ -1,0 +1,171 @@
+import { existsSync, lstatSync } from 'node:fs';
+import { mkdir, writeFile } from 'node:fs/promises';
+import { basename, dirname, join, resolve } from 'node:path';
+import { fileURLToPath } from 'node:url';
+import { AdvisorError, messageOf } from '../errors.js';
+import { JSON_SCHEMA_FILE } from '../project/json-schema.js';
+import { fileRef } from '../project/text-file.js';
+import type { Finding } from '../report/report.js';
+import { withSandbox, type RunOptions } from '../run.js';
+import { numberPlaceholders } from '../sql/numbering.js';
+import type { Source } from '../sql/source.js';
+import { freeName } from '../words.js';
+import { configText } from './config-text.js';
+import {
+  leftOut,
+  withDistinctNames,
+  type Draft,
+  type DraftSchema,
+  type Problem,
+  type Workspace,
+} from './draft.js';
+import { listFiles } from './files.js';
+import { findSchemas } from './find-schema.js';
+import { findStatements } from './find-statements.js';
+import { exampleStarter } from './starters.js';
+import { survey } from './survey.js';
+
+export type InitOptions = RunOptions;
+
+export interface InitReport {
+  readonly version: 1;
+  /** What is left to do. */
+  readonly findings: readonly Finding[];
+  /** The paths that were written, the config first. */
+  readonly files: readonly string[];
+  readonly vectorColumns: readonly string[];
+  readonly queries: readonly { readonly name: string; readonly sql: string }[];
+}
+
+/**
+ * Writes a config for the project around it, and any SQL files that the config needs. It overwrites nothing.
+ *
+ * @throws AdvisorError when the config exists, or cannot be written.
+ */
+export async function init(options: InitOptions = {}): Promise<InitReport> {
+  const { config = 'advisor.yaml', onProgress = () => undefined } = options;
+  const root = dirname(resolve(config));
+  checkIsNew(config);
+
+  onProgress('looking through the project');
+  const starters = freeName('advisor', (name) => existsSync(join(root, name)));
+  const workspace = { root, files: await listFiles(root), starters, onProgress };
+  const drafted = await draftOf(workspace, options);
+  const draft = drafted.queries.length > 0 ? drafted : { ...drafted, queries: [exampleStarter(workspace)] };
+
+  const text = configText(draft, fileRef(root, jsonSchemaPath(root)).file);
+  const files = [
+    { file: basename(config), text },
+    ...[draft.schema, ...draft.queries].flatMap(({ starter }) => starter ?? []),
+  ];
+  // The config goes last, so that it never names a file that is missing.
+  for (const file of files.toReversed()) await writeNew(root, file);
+  return {
+    version: 1,
+    findings: draft.problems.map(findingOf),
+    files: files.map(({ file }) => join(dirname(config), file)),
+    vectorColumns: draft.vectorColumns,
+    queries: draft.queries.map(({ name, sql }) => ({ name, sql })),
+  };
+}
+
+/** The first schema that applies decides. A command is a guess, and may reach a real database, so it is never run. */
+async function draftOf(workspace: Workspace, options: InitOptions): Promise<Draft> {
+  const schemas = await findSchemas(workspace.root, workspace.files);
+  const failures: AdvisorError[] = [];
+  const certain = schemas.filter(({ guess }) => guess === undefined);
+  const surveyed =
+    certain.length > 0 &&
+    (await withSandbox(options, async (sandbox) => {
+      for (const schema of certain) {
+        workspace.onProgress(`applying ${schema.value.migrations ?? schema.value.file ?? ''}`);
+        try {
+          return await survey(sandbox, workspace, schema);
+        } catch (error) {
+          options.signal?.throwIfAborted();
+          if (!(error instanceof AdvisorError)) throw error;
+          failures.push(error);
+        }
+      }
+      return undefined;
+    }));
+  if (surveyed) return surveyed;
+
+  const guessed = schemas.find(({ guess }) => guess !== undefined);
+  return unchecked(workspace, guessed ?? schemas[0], guessed ? undefined : failures[0]);
+}
+
+/** Without a schema, statements are only read. Their parameters are inferred on each run. */
+async function unchecked(
+  workspace: Workspace,
+  schema: DraftSchema,
+  failure: AdvisorError | undefined,
+): Promise<Draft> {
+  const { message, help, position } = failure ?? {
+    position: undefined,
+    ...(schema.value.command
+      ? {
+          message: 'schema.command is a guess, and has not been run',
+          help: 'check that it migrates the database in DATABASE_URL and no other',
+        }
+      : {
+          message: 'no migrations or schema file with a vector column were found',
+          help: 'name them under schema, or write schema.sql with pg_dump --schema-only',
+        }),
+  };
+  const problems: Problem[] = [{ rule: 'schema-not-applied', message, help, position }];
+  const queries = (await findStatements(workspace.root, workspace.files, [])).filter((likely) => {
+    try {
+      return numberPlaceholders(likely.read());
+    } catch (error) {
+      if (!(error instanceof AdvisorError)) throw error;
+      return void problems.push(leftOut(likely, error));
+    }
+  });
+  return { schema, vectorColumns: [], queries: withDistinctNames(queries), problems };
+}
+
+function checkIsNew(config: string): void {
+  const position = { file: config };
+  if (!existsSync(dirname(resolve(config)))) {
+    throw new AdvisorError('there is no such folder', {
+      position,
+      help: "name a config file in the project's folder",
+    });
+  }
+  if (lstatSync(config, { throwIfNoEntry: false })) {
+    const help = 'edit it, or move it away, or name a new file with --config';
+    throw new AdvisorError('this file exists, and init overwrites nothing', { position, help });
+  }
+}
+
+/** Through node_modules where it can be, since that path holds on every machine. */
+function jsonSchemaPath(root: string): string {
+  const own = fileURLToPath(JSON_SCHEMA_FILE);
+  const installed = join(root, 'node_modules', 'advisor', basename(own));
+  return existsSync(installed) ? installed : own;
+}
+
+async function writeNew(root: string, { file, text }: Source): Promise<void> {
+  try {
+    await mkdir(dirname(join(root, file)), { recursive: true });
+    await writeFile(join(root, file), text, { flag: 'wx' });
+  } catch (error) {
+    throw new AdvisorError(`it cannot be written: ${messageOf(error)}`, {
+      position: { file },
+      help: 'make the folder writable',
+    });
+  }
+}
+
+function findingOf({ rule, query, message, help, position }: Problem): Finding {
+  return {
+    rule,
+    severity: 'warning',
+    candidate: 'baseline',
+    query: query ?? null,
+    message,
+    help,
+    ...position,
+  };
+}

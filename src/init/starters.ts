@@ -1,0 +1,110 @@
+// SQL that init writes where the project has none that it can point at.
+import { isVectorIndex, type Catalog, type Column, type Table } from '../sandbox/catalog.js';
+import type { Routine } from '../sandbox/routines.js';
+import { printName } from '../sql/print.js';
+import type { DraftSchema, Workspace } from './draft.js';
+import type { Likely } from './find-statements.js';
+
+/** By the middle of an operator class's name. */
+const OPERATORS: Partial<Record<string, string>> = {
+  l2: '<->',
+  ip: '<#>',
+  cosine: '<=>',
+  l1: '<+>',
+  hamming: '<~>',
+  jaccard: '<%>',
+};
+const SCOPE_NAME =
+  /^(?:tenant|org|organi[sz]ation|account|workspace|team|project|user|owner|namespace|collection)_?(?:id)?$/i;
+const STAND_IN_ROLE = 'advisor_app';
+
+/** The call that a client such as Supabase's makes, which leaves no SQL in the application. */
+export function callStarter(routine: Routine, withDefaults: boolean, workspace: Workspace): Likely {
+  const passed = routine.arguments.filter((each) => withDefaults || each.default === null);
+  const isNamed = passed.every(({ name }) => /^[a-z_]\w*$/i.test(name));
+  const values = passed.map(({ name }, index) =>
+    isNamed ? `  ${printName(name)} => :${name}` : `  $${index + 1}`,
+  );
+  const call = `SELECT *\nFROM ${printName(routine.schema)}.${printName(routine.name)}(\n${values.join(',\n')}\n)`;
+  return starter(
+    workspace,
+    routine.name,
+    'Calls the function as a client would. Add any filter that the client puts on its result.',
+    call,
+  );
+}
+
+/** A plain search of one column, in the form that its index serves. */
+export function searchStarter(
+  table: Table,
+  column: Column,
+  { indexes }: Catalog,
+  workspace: Workspace,
+): Likely {
+  const index = indexes.find(
+    (each) => isVectorIndex(each) && each.table === table.oid && each.columns.includes(column.name),
+  );
+  const [, expression, type, metric = 'l2'] =
+    /USING \w+ \((\(.*\)|\S+?)(?: (?:\S+\.)?(\w+?)_([a-z\d]+)_ops)?\)(?: WITH| WHERE|$)/.exec(
+      index?.definition ?? '',
+    ) ?? [];
+  const operator =
+    column.type === 'bit'
+      ? (OPERATORS[metric] ?? '').replace('<->', '<~>')
+      : index && type !== 'bit'
+        ? OPERATORS[metric]
+        : '<=>';
+  const stored = expression && type !== 'bit' ? expression : printName(column.name);
+
+  const scope = table.columns.find(({ name }) => SCOPE_NAME.test(name));
+  const conditions = [
+    ...(scope ? [`${printName(scope.name)} = :${scope.name}`] : []),
+    ...(index?.predicate ? [`(${index.predicate})`] : []),
+  ];
+  const lines = [
+    `SELECT ${(table.key ?? []).map(printName).join(', ') || '*'}`,
+    `FROM ${table.sqlName}`,
+    ...(conditions.length > 0 ? [`WHERE ${conditions.join(' AND ')}`] : []),
+    `ORDER BY ${stored} ${operator ?? '<=>'} :query`,
+    'LIMIT 10',
+  ];
+  return starter(
+    workspace,
+    `${table.name}_${column.name}`,
+    "A guess. Replace it with the application's own statement.",
+    lines.join('\n'),
+  );
+}
+
+export function exampleStarter(workspace: Workspace): Likely {
+  const sql = 'SELECT id\nFROM items\nWHERE tenant_id = :tenant_id\nORDER BY embedding <=> :query\nLIMIT 10';
+  return starter(workspace, 'recall', "An example. Replace it with the application's own statement.", sql);
+}
+
+export const BEFORE = {
+  extension:
+    '-- The schema counts on pgvector being installed already.\nCREATE EXTENSION IF NOT EXISTS vector;\n',
+  role: `-- Forced row-level security binds the application as the tables' owner. This role stands in for it.
+CREATE ROLE ${STAND_IN_ROLE};
+ALTER DEFAULT PRIVILEGES GRANT USAGE ON SCHEMAS TO ${STAND_IN_ROLE};
+ALTER DEFAULT PRIVILEGES GRANT SELECT ON TABLES TO ${STAND_IN_ROLE};
+`,
+};
+
+/** The schema, with some SQL to run ahead of it. */
+export function withBefore(
+  { value, starter }: DraftSchema,
+  sql: string,
+  { starters }: Workspace,
+): DraftSchema {
+  const file = `${starters}/before.sql`;
+  return {
+    value: { ...value, before: [file] },
+    starter: { file, text: starter ? `${starter.text}\n${sql}` : sql },
+  };
+}
+
+function starter({ starters }: Workspace, name: string, comment: string, sql: string): Likely {
+  const source = { file: `${starters}/${name.replace(/[^\w-]/g, '_')}.sql`, text: `-- ${comment}\n${sql}\n` };
+  return { name, sql: source.file, starter: source, position: source, text: sql, read: () => ({ source }) };
+}
