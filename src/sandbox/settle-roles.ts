@@ -28,6 +28,8 @@ const FOUND_ROLES = `
 /** Makes each role on a shared server what the schema ended with, or refuses to measure as another role. */
 export async function settleRoles(database: Database, { wanted, memberships }: Roles): Promise<void> {
   if (wanted.size === 0) return;
+  // A script may have ended as one of these roles.
+  await database.resetSession();
   for (const found of await database.query<FoundRole>(FOUND_ROLES, [[...wanted.keys()]])) {
     const { name, isOurs } = found;
     const { attributes = {}, source } = wanted.get(name) ?? {};

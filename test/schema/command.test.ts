@@ -71,9 +71,7 @@ onEachEngine('schema.command', (engine) => {
     const files = runner(
       `await (await connect()).query('DO $$ BEGIN FOR i IN 1..2000000000 LOOP END LOOP; END $$')`,
     );
-    // The limit holds for the start of the embedded engine as well.
-    const timeoutMs = engine.server ? 1500 : 5000;
-    expect(await failureOf(withSchema({ ...engine, timeoutMs }, RUN, files))).toMatchObject({
+    expect(await failureOf(withSchema({ ...engine, timeoutMs: 2500 }, RUN, files))).toMatchObject({
       message: containing('the command ran past the limit'),
     });
   });

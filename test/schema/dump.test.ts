@@ -71,6 +71,17 @@ describe.skipIf(!pgBin)('from another server', () => {
     ),
   );
 
+  test("pg_dumpall's roles, run first, bring the memberships that a dump lacks", () => {
+    const files = {
+      'roles.sql': execFileSync(join(pgBin, 'pg_dumpall'), ['--roles-only', '-d', url]),
+      'dump.sql': dump(),
+    };
+    return withSchema({ server }, { before: ['roles.sql'], file: 'dump.sql' }, files, async (made) => {
+      expect(await asRole(made, 'shop_app', 'SELECT count(*) FROM shop.items')).toEqual(['1']);
+      expect(await asRole(made, 'shop_audit', 'SELECT count(*) FROM shop.items')).toEqual(['2']);
+    });
+  });
+
   test.each(['custom', 'tar'])('a %s archive is refused, with the way to convert it', (format) =>
     inFolder({ 'db.dump': dump(`--format=${format}`) }, async (root) => {
       expect((await failureOf(planIn(root, { file: 'db.dump' }))).help).toContain('pg_restore --schema-only');

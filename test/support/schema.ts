@@ -19,9 +19,11 @@ export const planIn = (root, config) => readSchemaPlan(root, schemaConfig.parse(
 export function withSchema(engine, config, files, inspect = () => undefined) {
   return inFolder(files, async (root) => {
     const plan = await planIn(root, config);
-    const sandbox = await openSandbox({ timeoutMs: 60_000, ...engine });
+    const sandbox = await openSandbox({ ...engine, timeoutMs: 60_000 });
     try {
       const database = await sandbox.empty.open();
+      // A test's own limit must not count the start of the engine.
+      database.host.timeoutMs = engine.timeoutMs ?? database.host.timeoutMs;
       const schema = await applySchema(database, plan);
       const column = async (text) => (await database.queryText({ text })).rows.flat();
       return await inspect({ plan, schema, database, column, root });
