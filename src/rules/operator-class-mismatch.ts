@@ -19,7 +19,8 @@ export const operatorClassMismatch: StatementRule = (review) => {
   const { search, distance, onExpression } = loss;
   if (onExpression.some(({ operator }) => operator === distance.operator)) return [];
 
-  const { operatorClass, expression, predicate } = index;
+  const { operatorClass, expression } = index;
+  const predicate = index.implied === 'never' ? null : index.predicate;
   const needed = operatorClass.replace(/[a-z\d]+_ops$/, `${CLASS_NAMES[distance.operator]}_ops`);
   const key = /^(\w+|"[^"]+")$/.test(expression) ? expression : `(${expression})`;
   const table = (search.column.use.table as Table).sqlName;

@@ -134,7 +134,9 @@ onEachEngine('schemas', (engine) => {
       { rows: 7, trueRows: 7, recall: 1 },
       { rows: 7, trueRows: 7, recall: 1 },
     ]);
-    expect(findingsOf(report, 'baseline').map(({ query }) => query)).not.toContain('joined');
+    expect(findingsOf(report, 'baseline').filter(({ query }) => query === 'joined')).toMatchObject([
+      { rule: 'operator-class-mismatch', fix: { migration: expect.stringMatching(/vector_l2_ops\);$/) } },
+    ]);
     expect(report.caveats).toEqual([
       expect.stringContaining('gives $2 no value, so 10 was used'),
       expect.stringContaining('joined cannot use notes_hnsw'),
