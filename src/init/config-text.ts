@@ -1,4 +1,4 @@
-import { Document, isMap, isNode, isScalar, type Node } from 'yaml';
+import { Document, isMap, isNode, isScalar, visit, type Node } from 'yaml';
 import { formatPosition } from '../errors.js';
 import { oneLine } from '../report/figures.js';
 import { valuesOf, type Draft, type DraftQuery, type Entry } from './draft.js';
@@ -35,6 +35,13 @@ export function configText(
     for (const [key, entry] of Object.entries(settings)) annotate(['queries', name, 'settings', key], entry);
     if (role) annotate(['queries', name, 'role'], role);
   }
+
+  // A position reads better as 1 than as "1".
+  visit(document, {
+    Scalar(place, scalar) {
+      if (place === 'key' && /^[1-9]\d{0,4}$/.test(String(scalar.value))) scalar.value = Number(scalar.value);
+    },
+  });
 
   const toDo = (rule: string) =>
     problems

@@ -126,7 +126,8 @@ async function bind(
   const query = await readQuery(name, config, () => Promise.resolve(likely.read()), project.configError);
   const lastResort = (number: number, type: string) => {
     unknown?.add(number);
-    return { value: plainValue(type) };
+    const own = likely.defaults?.[number - 1];
+    return { value: own === undefined ? plainValue(type) : own };
   };
   return bindStatement(database, { ...query, lastResort }, project, schema);
 }

@@ -13,6 +13,8 @@ import { readMatching } from './files.js';
 export interface Likely extends Pick<DraftQuery, 'name' | 'sql' | 'starter' | 'settings'> {
   readonly position: Position;
   readonly text: string;
+  /** For a call of a function: each argument's default, where that is a constant. */
+  readonly defaults?: readonly (string | null | undefined)[];
   /** @throws AdvisorError where the text does not settle the statement. */
   readonly read: () => Template;
 }

@@ -37,6 +37,15 @@ export interface InitReport {
   readonly queries: readonly { readonly name: string; readonly sql: string }[];
 }
 
+const NOT_RUN = {
+  message: 'schema.command is a guess, and has not been run',
+  help: 'check that it migrates the database in DATABASE_URL and no other',
+};
+const NOT_FOUND = {
+  message: 'no migrations or schema file with a vector column were found',
+  help: 'name them under schema, or write schema.sql with pg_dump --schema-only',
+};
+
 /**
  * Writes a config for the project around it, and any SQL files that the config needs. It overwrites nothing.
  *
@@ -101,27 +110,19 @@ async function unchecked(
   schema: DraftSchema,
   failure: AdvisorError | undefined,
 ): Promise<Draft> {
-  const { message, help, position } = failure ?? {
-    position: undefined,
-    ...(schema.value.command
-      ? {
-          message: 'schema.command is a guess, and has not been run',
-          help: 'check that it migrates the database in DATABASE_URL and no other',
-        }
-      : {
-          message: 'no migrations or schema file with a vector column were found',
-          help: 'name them under schema, or write schema.sql with pg_dump --schema-only',
-        }),
-  };
+  const { message, help, position }: Pick<Problem, 'message' | 'help' | 'position'> =
+    failure ?? (schema.value.command ? NOT_RUN : NOT_FOUND);
   const problems: Problem[] = [{ rule: 'schema-not-applied', message, help, position }];
-  const queries = (await findStatements(workspace.root, workspace.files, [])).filter((likely) => {
+  const queries = [];
+  for (const likely of await findStatements(workspace.root, workspace.files, [])) {
     try {
-      return numberPlaceholders(likely.read());
+      numberPlaceholders(likely.read());
+      queries.push(likely);
     } catch (error) {
       if (!(error instanceof AdvisorError)) throw error;
-      return void problems.push(leftOut(likely, error));
+      problems.push(leftOut(likely, error));
     }
-  });
+  }
   return { schema, vectorColumns: [], queries: withDistinctNames(queries), problems };
 }
 

@@ -1,7 +1,10 @@
 // SQL that init writes where the project has none that it can point at.
+import { parseExpression } from '../joins/flat.js';
+import { unwrapped } from '../joins/places.js';
 import { isVectorIndex, type Catalog, type Column, type Table } from '../sandbox/catalog.js';
 import type { Routine } from '../sandbox/routines.js';
 import { printName } from '../sql/print.js';
+import { readConstant } from '../sql/read-term.js';
 import type { DraftSchema, Workspace } from './draft.js';
 import type { Likely } from './find-statements.js';
 
@@ -19,19 +22,17 @@ const SCOPE_NAME =
 const STAND_IN_ROLE = 'advisor_app';
 
 /** The call that a client such as Supabase's makes, which leaves no SQL in the application. */
-export function callStarter(routine: Routine, withDefaults: boolean, workspace: Workspace): Likely {
-  const passed = routine.arguments.filter((each) => withDefaults || each.default === null);
-  const isNamed = passed.every(({ name }) => /^[a-z_]\w*$/i.test(name));
-  const values = passed.map(({ name }, index) =>
-    isNamed ? `  ${printName(name)} => :${name}` : `  $${index + 1}`,
+export function callStarter({ schema, name, arguments: inputs }: Routine, workspace: Workspace): Likely {
+  const isNamed = inputs.every((input) => /^[a-z_]\w*$/i.test(input.name));
+  const values = inputs.map((input, index) =>
+    isNamed ? `  ${printName(input.name)} => :${input.name}` : `  $${index + 1}`,
   );
-  const call = `SELECT *\nFROM ${printName(routine.schema)}.${printName(routine.name)}(\n${values.join(',\n')}\n)`;
-  return starter(
-    workspace,
-    routine.name,
-    'Calls the function as a client would. Add any filter that the client puts on its result.',
-    call,
-  );
+  const call = `SELECT *\nFROM ${printName(schema)}.${printName(name)}(\n${values.join(',\n')}\n)`;
+  const comment = 'Calls the function as a client would. Add any filter that the client puts on its result.';
+  return {
+    ...starter(workspace, name, comment, call),
+    defaults: inputs.map((input) => constantIn(input.default)),
+  };
 }
 
 /** A plain search of one column, in the form that its index serves. */
@@ -107,4 +108,9 @@ export function withBefore(
 function starter({ starters }: Workspace, name: string, comment: string, sql: string): Likely {
   const source = { file: `${starters}/${name.replace(/[^\w-]/g, '_')}.sql`, text: `-- ${comment}\n${sql}\n` };
   return { name, sql: source.file, starter: source, position: source, text: sql, read: () => ({ source }) };
+}
+
+function constantIn(sql: string | null): string | null | undefined {
+  const node = sql === null ? undefined : unwrapped(parseExpression(sql).node);
+  return node && 'A_Const' in node ? readConstant(node.A_Const).value : undefined;
 }

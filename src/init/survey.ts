@@ -69,23 +69,15 @@ export async function survey(sandbox: Sandbox, workspace: Workspace, draft: Draf
 async function draftQueries(site: Site, workspace: Workspace): Promise<Pick<Draft, 'queries' | 'problems'>> {
   const { catalog } = site.schema;
   const [queries, problems, used]: [DraftQuery[], Problem[], Likely[]] = [[], [], []];
-  /** Keeps the first form of a statement that works. */
-  const add = async (...forms: Likely[]) => {
-    const failures = [];
-    for (const likely of forms) {
-      workspace.onProgress(`checking ${likely.sql}`);
-      try {
-        const query = await draftQuery(site, likely);
-        if (likely !== forms.at(-1) && unknownIn(query).length > 0) continue;
-        queries.push(query);
-        used.push(likely);
-        return;
-      } catch (error) {
-        if (!(error instanceof AdvisorError)) throw error;
-        failures.push(leftOut(likely, error));
-      }
+  const add = async (likely: Likely) => {
+    workspace.onProgress(`checking ${likely.sql}`);
+    try {
+      queries.push(await draftQuery(site, likely));
+      used.push(likely);
+    } catch (error) {
+      if (!(error instanceof AdvisorError)) throw error;
+      problems.push(leftOut(likely, error));
     }
-    problems.push(...failures.slice(0, 1));
   };
 
   const functions = catalog.routines.filter(
@@ -96,7 +88,7 @@ async function draftQueries(site: Site, workspace: Workspace): Promise<Pick<Draf
   for (const likely of await findStatements(workspace.root, files, functions)) await add(likely);
 
   for (const routine of functions.filter((each) => !used.some(({ text }) => callOf(each).test(text)))) {
-    await add(callStarter(routine, true, workspace), callStarter(routine, false, workspace));
+    await add(callStarter(routine, workspace));
   }
   for (const { table, column } of queries.length > 0 ? [] : vectorColumnsOf(catalog)) {
     await add(searchStarter(table, column, catalog, workspace));

@@ -63,14 +63,19 @@ describe('init finds', () => {
         create index on docs using hnsw (embedding vector_cosine_ops);
         alter table docs enable row level security;
         create policy own on docs for select to authenticated using ((select auth.uid()) = owner);
-        create function match_docs(query_embedding vector, match_threshold float, match_count int) returns setof docs
-        language sql stable as $$ select * from docs where 1 - (embedding <=> query_embedding) > match_threshold
+        create function match_docs(query_embedding vector, match_threshold float, match_count int default null, skip int default 7) returns setof docs
+        language sql stable as $$ select * from docs where 1 - (embedding <=> query_embedding) > match_threshold and id <> skip
           order by embedding <=> query_embedding limit match_count $$;`,
     });
     expect(schema).toEqual({ migrations: 'supabase/migrations' });
     expect(queries.match_docs).toEqual({
       sql: 'advisor/match_docs.sql',
-      params: { query_embedding: 'vector', match_threshold: { value: 0 }, match_count: { value: 10 } },
+      params: {
+        query_embedding: 'vector',
+        match_threshold: { value: 0 },
+        match_count: { value: 10 },
+        skip: { value: 7 },
+      },
       role: 'authenticated',
       settings: { 'request.jwt.claim.sub': { scope: 'owner' } },
     });
