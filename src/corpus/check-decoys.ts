@@ -1,5 +1,7 @@
 import { describeScope } from '../query/query.js';
 import { USE_AN_SQL_CORPUS } from '../seed/settled.js';
+import { textOf } from '../seed/untested.js';
+import { SelfCheckError } from '../self-check.js';
 import { count, integer } from '../words.js';
 import type { Seed } from './load.js';
 import type { Workload } from './slices.js';
@@ -27,4 +29,15 @@ export function checkDecoys(
   return [
     `${query.name} lets ${count(leaky.truth.eligible.size, 'row')} of ${corpus} through${where}, where ${integer(plannedRows(leaky.scope))} were meant to pass, so that corpus is milder than intended.`,
   ];
+}
+
+/** Where no row is eligible, a condition that seeding could not follow is the likely cause. */
+export function blameUnfollowed({ model }: Seed): (error: unknown) => never {
+  return (error) => {
+    const unfollowed = textOf(model, []);
+    const isEmpty = error instanceof SelfCheckError && error.message.includes('true-answers');
+    throw isEmpty && unfollowed
+      ? model.refuse(`no row could be made to meet ${unfollowed}`, USE_AN_SQL_CORPUS)
+      : error;
+  };
 }

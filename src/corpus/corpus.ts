@@ -11,7 +11,7 @@ import { runScript } from '../sandbox/script.js';
 import { settledColumns } from '../seed/settled.js';
 import { SelfCheckError } from '../self-check.js';
 import { count } from '../words.js';
-import { checkDecoys } from './check-decoys.js';
+import { blameUnfollowed, checkDecoys } from './check-decoys.js';
 import { generate } from './generate.js';
 import { importCsv, queriesServedBy } from './import.js';
 import { load } from './load.js';
@@ -122,7 +122,7 @@ function seedOnce(corpus: Loaded, query: Query, { project, schema, empty, seed }
       vectorSchema: schema.vectorSchema,
       random,
     };
-    const probed = await workloadOf(database, context, rows);
+    const probed = await workloadOf(database, context, rows).catch(blameUnfollowed(rows));
     const caveats = [...probed.caveats, ...loaded.caveats, ...checkDecoys(corpus.name, rows, probed, before)];
     const workload = { ...probed, caveats };
     return { snapshot: await database.snapshot(), workload, indexes };

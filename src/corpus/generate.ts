@@ -4,11 +4,12 @@ import type { Column } from '../sandbox/catalog.js';
 import type { Database } from '../sandbox/database.js';
 import type { Schema } from '../sandbox/schema.js';
 import { decoysFor } from '../seed/decoys.js';
+import { explainRejection } from '../seed/explain.js';
 import { Kinds } from '../seed/kinds.js';
 import { modelOf, type SeedContext } from '../seed/model.js';
 import { Puzzle } from '../seed/puzzle.js';
 import { planScopes } from '../seed/scope-plan.js';
-import { columnsLine, settledColumns, USE_AN_SQL_CORPUS } from '../seed/settled.js';
+import { columnsLine, settledColumns } from '../seed/settled.js';
 import { Staging } from '../seed/staging.js';
 import { untestedFilters } from '../seed/untested.js';
 import { widthOf } from '../seed/vector-source.js';
@@ -81,11 +82,7 @@ export async function generate(
     slices: generated.slices && slices,
     caveats,
     plannedRows: (scope) => kinds.passingIn(scope),
-    rejected: (_, cause) =>
-      model.refuse(
-        cause,
-        `settle the column with an SQL expression, as in ${puzzle.lineAbout(cause)}; or ${USE_AN_SQL_CORPUS}`,
-      ),
+    rejected: (_, cause) => explainRejection(model, cause),
   };
 }
 

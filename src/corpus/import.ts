@@ -4,18 +4,19 @@ import type { FileRef } from '../project/text-file.js';
 import type { Query } from '../query/query.js';
 import type { Column } from '../sandbox/catalog.js';
 import type { Database } from '../sandbox/database.js';
+import { lineFor } from '../seed/explain.js';
 import { completerFor } from '../seed/file-rows.js';
-import type { Slot } from '../seed/layout.js';
-import { decidersOf, modelOf } from '../seed/model.js';
+
+import { decidersOf, modelOf, settledFor } from '../seed/model.js';
 import { Puzzle } from '../seed/puzzle.js';
 import { Staging } from '../seed/staging.js';
 import { textOf } from '../seed/untested.js';
 import { vectorSource } from '../seed/vector-source.js';
-import { count, didYouMean, list } from '../words.js';
-import { readCsv, type CsvRecord } from './csv.js';
+import { didYouMean, list } from '../words.js';
+import { errorOn, firstOf, readHeader, readRows } from './csv-rows.js';
+import type { CsvRecord } from './csv.js';
 import { seedContextOf, type Context } from './generate.js';
 import type { Seed, SeedRow } from './load.js';
-import { spaceOf } from './space.js';
 
 type FileCorpus = Extract<ProjectCorpus, { kind: 'file' }>;
 
@@ -45,13 +46,8 @@ export async function importCsv(database: Database, corpus: FileCorpus, context:
   const puzzle = new Puzzle(model);
   checkScopes(puzzle, csv, header);
 
-  const records = () =>
-    readRows(
-      csv,
-      header,
-      source,
-      [source, ...file].map((column) => columns.indexOf(column)),
-    );
+  const positions = [source, ...file].map((column) => columns.indexOf(column));
+  const records = () => readRows(csv, header, source, positions);
   const complete = await completerFor(puzzle, (await firstOf(records()))?.cells ?? []);
   const staging = new Staging(puzzle);
   async function* rows(): AsyncGenerator<SeedRow> {
@@ -60,12 +56,9 @@ export async function importCsv(database: Database, corpus: FileCorpus, context:
     }
   }
 
-  const inFile = (slot: Slot) => model.given.includes(slot);
   const unfailed = textOf(
     model,
-    model.filters.filter(
-      ({ kind, slots }) => kind === 'filter' && !slots.some(inFile) && !puzzle.isUsers({ slots }),
-    ),
+    model.filters.filter((filter) => filter.kind === 'filter' && !puzzle.isUsers(filter)),
   );
   return {
     model,
@@ -91,70 +84,17 @@ function checkScopes(puzzle: Puzzle, csv: FileRef, header: CsvRecord): void {
   const { layout, given, query } = puzzle.model;
   const missing = layout.graph.scopes
     .flatMap((scope) => decidersOf(scope, layout))
-    .find((slot) => !given.includes(slot) && !puzzle.settledFor(slot));
+    .find((slot) => !given.includes(slot) && !settledFor(puzzle.model, slot));
   if (!missing) return;
   const help = query.table.columns.includes(missing.column)
     ? 'export that column too'
-    : `say how that table's rows fall into scopes, as in ${puzzle.lineFor(missing)}`;
+    : `say how that table's rows fall into scopes, as in ${lineFor(puzzle.model, missing)}`;
   throw errorOn(
     csv,
     header.line,
     `the header lacks ${missing.column.name}, which ${query.name} searches by`,
     help,
   );
-}
-
-/** The fields at some positions of each row. The first of them is the vector. */
-async function* readRows(
-  csv: FileRef,
-  header: CsvRecord,
-  source: Column,
-  [vectorAt = 0, ...positions]: readonly number[],
-): AsyncGenerator<SeedRow> {
-  let width = source.width;
-  let isEmpty = true;
-  for await (const { line, fields } of readCsv(csv)) {
-    if (line === header.line) continue;
-    const refuse = (message: string, help: string) => errorOn(csv, line, message, help);
-    if (
-      fields.length <= Math.max(vectorAt, ...positions) ||
-      fields.slice(header.fields.length).some((field) => field)
-    ) {
-      const message = `this row has ${count(fields.length, 'field')}, and the header has ${header.fields.length}`;
-      throw refuse(message, 'give each row every field, and put each vector in double quotes');
-    }
-    if (fields.some((field) => field?.includes('\0'))) {
-      throw refuse('this row holds a NUL character', 'remove it: Postgres cannot store one');
-    }
-
-    const text = fields[vectorAt];
-    const vector = text ? spaceOf(source.type).parse(text, refuse) : null;
-    width ??= vector?.length ?? null;
-    if (vector && vector.length !== width) {
-      throw refuse(
-        `this vector has ${count(vector.length, 'dimension')}, and ${width ?? 0} were expected`,
-        `export vectors of the width of ${source.name}`,
-      );
-    }
-    isEmpty = false;
-    yield {
-      number: line,
-      vector,
-      cells: positions.map((position) => fields[position] ?? null),
-    };
-  }
-  if (isEmpty) throw errorOn(csv, header.line, 'there are no rows under the header', 'export the rows too');
-}
-
-async function firstOf<T>(items: AsyncIterable<T>): Promise<T | undefined> {
-  for await (const item of items) return item;
-  return undefined;
-}
-
-async function readHeader(csv: FileRef): Promise<CsvRecord> {
-  const header = await firstOf(readCsv(csv));
-  if (header) return header;
-  throw errorOn(csv, 1, 'the file is empty', 'give it a header of column names, and then the rows');
 }
 
 /** The column for each header field. An unnamed field, such as a data frame's index, has none. */
@@ -194,8 +134,4 @@ function columnsOf(
   return missing
     ? refuse(`the header lacks ${missing.name}, which ${query.name} searches by`, 'export that column too')
     : columns;
-}
-
-function errorOn({ file }: FileRef, line: number, message: string, help: string): AdvisorError {
-  return new AdvisorError(message, { position: { file, line }, help });
 }

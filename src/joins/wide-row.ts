@@ -2,12 +2,11 @@ import type { ColumnRef, SelectStmt } from 'libpg-query';
 import { at } from '../collections.js';
 import { AdvisorError } from '../errors.js';
 import { findTable, type Catalog, type Table } from '../sandbox/catalog.js';
-import { clausesOf, splitConjuncts, splitList } from '../sql/clauses.js';
+import { clausesOf } from '../sql/clauses.js';
 import { Level, type Relation } from '../sql/level.js';
-import { findNodes, namesOf, spanOf, tokenize, type Script, type Token } from '../sql/parse.js';
+import { findNodes, namesOf, tokenize, type Script } from '../sql/parse.js';
 import { printTerm } from '../sql/print.js';
 import type { Search } from '../sql/search.js';
-import { textOf } from '../sql/source.js';
 import {
   columnsIn,
   compound,
@@ -20,6 +19,7 @@ import {
 import { flatName, parseExpression, placeNamed, PRESENT, SEARCHED } from './flat.js';
 import { flatten, NotFollowed, type Condition, type Names, type Opened, type Subqueries } from './flatten.js';
 import { joinsOf } from './from-clause.js';
+import { firstOutput, isPlain, textsOf } from './select-parts.js';
 
 /** One mention of a table, in a FROM clause of the statement, of a policy or of a function that they call. */
 export interface Mention {
@@ -191,22 +191,4 @@ export class WideRow implements Subqueries {
       columnsIn(term).some((each) => each.use === use && isVector(each.column.type))
     );
   }
-}
-
-/** Whether a subquery passes its tables' rows on, each by itself. */
-function isPlain(level: Level | undefined): level is Level {
-  if (!level) return false;
-  const { larg, groupClause, havingClause, limitCount, limitOffset } = level.select;
-  return !(larg ?? groupClause ?? havingClause ?? limitCount ?? limitOffset);
-}
-
-function textsOf({ source }: Pick<Script, 'source'>, tokens: readonly Token[] | undefined): string[] {
-  return (tokens ? splitConjuncts(tokens) : []).map((span) => textOf(source, span));
-}
-
-function firstOutput(script: Script, select: SelectStmt): string {
-  const [tokens = []] = splitList(clausesOf(script, select).SELECT ?? []);
-  const unnamed = findNodes(select.targetList, 'ResTarget')[0]?.name ? tokens.slice(0, -1) : tokens;
-  const value = unnamed.at(-1)?.keyword === 'AS' ? unnamed.slice(0, -1) : unnamed;
-  return value.length > 0 ? textOf(script.source, spanOf(value)) : '1';
 }

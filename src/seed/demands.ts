@@ -31,12 +31,13 @@ export function tableDemands(model: Model): Demand[] {
     };
     const bounds = table.bounds.map((bound) => flatOver(bound, table, mention));
     return [
-      ...table.columns.map(({ sqlType, notNull, domainChecks }, column) =>
-        demand(
+      ...table.columns.map(({ sqlType, notNull, domainChecks }, column) => ({
+        ...demand(
           [`the type ${sqlType}${notNull ? ' NOT NULL' : ''}`, ...domainChecks].join(', with '),
           `num_nulls(${flatName(mention, column)}) <= ${notNull ? 0 : 1}`,
         ),
-      ),
+        isPlainType: domainChecks.length === 0,
+      })),
       ...checksOf(table).map((check) =>
         demand(`CHECK (${check})`, `${flatOver(check, table, mention)} IS NOT FALSE`),
       ),

@@ -9,13 +9,17 @@ export function isTextual({ type }: Pick<Column, 'type'>): boolean {
   return ['text', 'varchar', 'bpchar', 'citext', 'name'].includes(type);
 }
 
+export function isProse(column: Column): boolean {
+  return isTextual(column) && PROSE.test(column.name) && !IDENTIFIER.test(column.name);
+}
+
 export function isJson({ type }: Pick<Column, 'type'>): boolean {
   return type === 'json' || type === 'jsonb';
 }
 
 /** A value of realistic width for a column, as SQL over the row's number `n`. */
 export function fillerFor(column: Column, n: string): string | undefined {
-  const { name, type, sqlType, labels, notNull } = column;
+  const { type, sqlType, labels, notNull } = column;
   const width = column.width ?? 1;
   const hash = `md5(${n}::text)`;
   // About 330 characters that do not compress: a row's width decides whether its vector is stored out of line.
@@ -25,9 +29,7 @@ export function fillerFor(column: Column, n: string): string | undefined {
   if (type.endsWith('[]')) return `'{}'`;
   if (labels?.[0] !== undefined) return literal(labels[0]);
   if (isTextual(column)) {
-    return PROSE.test(name) && !IDENTIFIER.test(name)
-      ? paragraph
-      : `to_hex(${n}) || '-' || left(${hash}, 16)`;
+    return isProse(column) ? paragraph : `to_hex(${n}) || '-' || left(${hash}, 16)`;
   }
   if (isJson(column)) return `jsonb_build_object('source', ${hash})`;
   if (type === 'numeric' && sqlType.includes('(')) return '0';

@@ -100,6 +100,7 @@ export class Layout {
 
   /** Among equal places, the one whose row decides the value: a parent's key, unless the user decides. */
   homeOf(place: Place): Place {
+    if (this.fixings.isGiven(place)) return place;
     const rank = (each: Place) => {
       if (each.path.length > 0) return 5;
       if (this.fixings.isGiven(each) || this.fixings.definitionOf(each) !== undefined) return 0;
@@ -166,7 +167,7 @@ export class Layout {
   private slot(kind: Slot['kind'], home: Place): Slot {
     const id = kind + placeId(home);
     const column = columnAt(this.graph, { ...home, column: Math.max(0, home.column) });
-    const isUsers = isTextual(column) && this.fixings.isGiven(home);
+    const isUsers = kind === 'value' && isTextual(column) && this.fixings.isGiven(home);
     const slot = this.slots.get(id) ?? {
       kind,
       home,

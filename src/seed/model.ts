@@ -16,7 +16,7 @@ import { keysIn, type Key } from './groups.js';
 import { Layout, type Slot } from './layout.js';
 import { addParents } from './parents.js';
 import { checkMayLoad } from './safeguards.js';
-import { USE_AN_SQL_CORPUS } from './settled.js';
+import { USE_AN_SQL_CORPUS, type Settled } from './settled.js';
 import { Trials } from './trials.js';
 import { checkOtherVectors, vectorSource, widthOf, type VectorContext } from './vector-source.js';
 
@@ -90,6 +90,11 @@ export async function modelOf(database: Database, context: SeedContext): Promise
     trials: new Trials({ database, query, layout, vector, searchPath, rows: context.rows, numberOf }),
     numberOf,
   };
+}
+
+/** What the config's `columns` say of a slot. */
+export function settledFor({ settled }: Model, { kind, column }: Slot): Settled | undefined {
+  return kind === 'value' ? settled.get(column) : undefined;
 }
 
 /** The slots that a scope's value comes from. In JSON those are its paths, and not the object around them. */

@@ -6,7 +6,7 @@ import type { Column } from '../sandbox/catalog.js';
 import { isNumber, isTime } from '../sql/constants.js';
 import { findNodes, namesOf } from '../sql/parse.js';
 import { literal } from '../sql/quote.js';
-import { fillerFor, isJson, isTextual } from './filler.js';
+import { fillerFor, isJson, isProse, isTextual } from './filler.js';
 import type { Slot } from './layout.js';
 import { cycle, textForms } from './patterns.js';
 
@@ -124,6 +124,9 @@ function byType(column: Column, { words, scopes, isRead }: Clues, n: string): st
   );
   const unknownType = isTextual(column) ? [] : ['0', 'empty', '(0,0)', ''].map(literal);
   return [
+    ...(isProse(column)
+      ? words.map((word) => `${fillerFor(column, n) ?? ''} || ${literal(` ${word}`)}`)
+      : []),
     ...words.map(literal),
     ...prefixed,
     ...(isRead || !isTextual(column) ? textForms(words, n) : [n]),

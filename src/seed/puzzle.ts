@@ -1,19 +1,15 @@
 import { unique } from '../collections.js';
 import { flatOver, SEARCHED } from '../joins/flat.js';
-import { causeOf } from '../sandbox/blame.js';
-import { PostgresError } from '../sandbox/protocol.js';
-import { list } from '../words.js';
 import { cluesIn } from './clues.js';
 import { filterDemand, keyDemand, tableDemands } from './demands.js';
-import { exampleFor } from './filler.js';
+import { explain } from './explain.js';
 import type { Filter } from './filters.js';
 import { tableAt } from './graph.js';
 import { groupsOf, type Group, type Key } from './groups.js';
 import type { Choices, Slot } from './layout.js';
-import type { Model } from './model.js';
+import { settledFor, type Model } from './model.js';
 import { optionsFor, type Clues } from './options.js';
-import { columnsLine, USE_AN_SQL_CORPUS } from './settled.js';
-import { isSolved, solve, type DeadEnd, type Demand } from './solve.js';
+import { isSolved, solve, type Demand } from './solve.js';
 
 /** The slots of a model, the options for each, and the demands on them. */
 export class Puzzle {
@@ -34,7 +30,13 @@ export class Puzzle {
     const owed = model.filters.filter((filter) => filter.kind !== 'details' && !this.isUsers(filter));
     this.filterDemands = new Map(owed.map((filter) => [filter, filterDemand(model, filter, 'all')]));
     this.regroup([]);
-    const slots = unique([...model.given, ...this.groups.toReversed().flatMap((group) => group.slots)]);
+    // An option may repeat a scope, so the scopes' slots are chosen first.
+    const inScopes = model.layout.graph.scopes.flatMap((scope) => model.layout.slotsIn(scope));
+    const slots = unique([
+      ...model.given,
+      ...inScopes,
+      ...this.groups.toReversed().flatMap((group) => group.slots),
+    ]);
     for (const slot of slots) this.options.set(slot, this.optionsOf(slot));
   }
 
@@ -57,7 +59,7 @@ export class Puzzle {
         .filter(([, demand]) => outcome.demands.includes(demand))
         .map(([key]) => key);
       const loose = keys.filter((key) => !tight.includes(key));
-      if (loose.length === 0) throw await this.explain(outcome);
+      if (loose.length === 0) throw await explain(this.model, outcome);
       tight.push(...loose);
       this.regroup(tight);
     }
@@ -95,36 +97,17 @@ export class Puzzle {
     // A table that nothing joins would answer for every row, as a list of administrators does.
     const isLoose = keys.some((key) => key.mention === mention && key.parts.length === 0);
     if (slot.kind === 'switch') return isLoose ? ['false', 'true'] : ['true', 'false'];
-    const settled = this.settledFor(slot);
+    const settled = settledFor(this.model, slot);
     return settled
       ? [flatOver(settled.sql, tableAt(layout.graph, mention), mention)]
       : optionsFor(slot, this.cluesOf(slot));
-  }
-
-  settledFor({ kind, column }: Slot) {
-    return kind === 'value' ? this.model.settled.get(column) : undefined;
   }
 
   /** Whether the user's own values decide a filter. */
   isUsers({ slots }: Pick<Filter, 'slots'>): boolean {
     const { file, given } = this.model;
     if (file && slots.some((slot) => given.includes(slot))) return true;
-    return slots.every((slot) => this.settledFor(slot) !== undefined && !given.includes(slot));
-  }
-
-  /** The line of config that would settle a slot. */
-  lineFor({ home, column }: Slot): string {
-    const { layout, catalog } = this.model;
-    return columnsLine(tableAt(layout.graph, home.mention), column, exampleFor(column, home.path), catalog);
-  }
-
-  /** The same for the column that one of Postgres's errors is about. */
-  lineAbout(error: string): string {
-    const isNamed = (name: string) => new RegExp(`["(]${name.replace(/\W/g, '\\$&')}[",)]`).test(error);
-    const inKey = this.model.keys.find(({ name }) => isNamed(name))?.slots.at(-1);
-    const slot =
-      inKey ?? [...this.options.keys()].find(({ kind, column }) => kind === 'value' && isNamed(column.name));
-    return slot ? this.lineFor(slot) : 'columns: { TABLE.COLUMN: "EXPRESSION" }';
+    return slots.every((slot) => settledFor(this.model, slot) !== undefined && !given.includes(slot));
   }
 
   private regroup(tight: readonly Key[]): void {
@@ -139,37 +122,6 @@ export class Puzzle {
         const slots = unique([...key.slots, ...layout.slotsIn(key.predicate ?? 'true')]);
         return [key, keyDemand(this.model, key, this.groups, slots)];
       }),
-    );
-  }
-
-  private async explain({ slot: last, demands }: DeadEnd): Promise<Error> {
-    const { layout, trials, refuse, settled } = this.model;
-    const slots = [last, ...demands.flatMap((demand) => demand.slots)];
-    const slot =
-      slots.find((each) => this.settledFor(each)) ?? slots.find(({ kind }) => kind === 'value') ?? last;
-    const table = tableAt(layout.graph, slot.home.mention);
-    const obstacles = demands.filter(({ text }) => demands.length === 1 || !/^the type [^,]*$/.test(text));
-    const unmet = list(unique((obstacles.length > 0 ? obstacles : demands).map(({ text }) => text)));
-
-    for (const [column, { sql, error }] of settled) {
-      if (!table.columns.includes(column)) continue;
-      const flat = `${flatOver(sql, table, slot.home.mention)}::${column.sqlType}`;
-      const isDerived = layout.slotsIn(flat).includes(last);
-      if (column !== slot.column && !isDerived) continue;
-      const values = await trials.values(flat, [], new Map(), 100);
-      if (values instanceof PostgresError) {
-        return error(causeOf(values), `write an SQL expression of type ${column.sqlType}`);
-      }
-      if (!isDerived) {
-        return error(
-          `its values do not meet ${unmet}`,
-          'give an expression whose values do, for every n from 1',
-        );
-      }
-    }
-    return refuse(
-      `no value was found for ${table.name}.${slot.column.name} that meets ${unmet}`,
-      `settle it with an SQL expression over the row's number n, such as ${this.lineFor(slot)}; or ${USE_AN_SQL_CORPUS}`,
     );
   }
 }

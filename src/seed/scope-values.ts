@@ -9,6 +9,7 @@ import { parametersIn, subterms } from '../sql/term.js';
 import { valuesComparedWith } from './clues.js';
 import { probeOf } from './demands.js';
 import type { Choices, Slot } from './layout.js';
+import { settledFor } from './model.js';
 import { scopeForms } from './options.js';
 import type { Puzzle } from './puzzle.js';
 
@@ -42,7 +43,7 @@ export function seriesFor(puzzle: Puzzle, slot: Slot, predicates: readonly strin
       return count > 1 ? this.values(count >> 1) : [];
     },
   });
-  if (puzzle.settledFor(slot)) return puzzle.optionsOf(slot).map(made);
+  if (settledFor(puzzle.model, slot)) return puzzle.optionsOf(slot).map(made);
 
   const indexed = predicates.flatMap((sql) =>
     valuesComparedWith(slot, flatOver(sql, query.table, SEARCHED), ['='], layout),

@@ -6,6 +6,8 @@ export interface Demand {
   /** As an error calls it. */
   readonly text: string;
   readonly slots: readonly Slot[];
+  /** It asks only for a value of the column's type, which tells a user little. */
+  readonly isPlainType?: boolean;
   isMet(choices: Choices): boolean | Promise<boolean>;
 }
 

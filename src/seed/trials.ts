@@ -52,7 +52,7 @@ export class Trials {
 
   /** Whether a key would tell all of a group's rows apart, or none of them, if parents have several each. */
   async tellsApart(key: Key, group: Group, slots: readonly Slot[], choices: Choices): Promise<Outcome> {
-    const placeOf = (mention: number) => (group.mentions.includes(mention) ? 'n' : '1 + n / 10');
+    const placeOf = (mention: number) => (group.mentions.includes(mention) ? 'trial.n' : '1 + trial.n / 10');
     const expand = (flat: string) => this.expand(flat, slots, choices, placeOf);
     const reply = await this.run(
       `SELECT count(DISTINCT key), count(*) FROM generate_series(1, ${Math.min(this.bench.rows, MAX_DISTINCT_ROWS)}) AS trial (n),
@@ -82,7 +82,7 @@ export class Trials {
     flat: string,
     slots: readonly Slot[],
     choices: Choices,
-    placeOf: (mention: number) => string = () => 'n',
+    placeOf: (mention: number) => string = () => 'trial.n',
   ) {
     const { layout, vector, numberOf } = this.bench;
     const chosen = slots.map((slot) => choices.get(slot) ?? '');

@@ -1,6 +1,7 @@
 // A filter that rules out no row starves nothing, and would measure as healthy.
 import { at, unique } from '../collections.js';
 import { isScopes, type Decoy } from './decoys.js';
+import { lineFor } from './explain.js';
 import type { Filter } from './filters.js';
 import { decidersOf, type Model } from './model.js';
 import type { Puzzle } from './puzzle.js';
@@ -37,7 +38,7 @@ export function untestedFilters(
     const [slot] = lone.flatMap(({ slots }) => slots);
     const nothing = 'so nothing would be filtered out';
     if (slot) {
-      const help = `give it a value for each n, as in ${puzzle.lineFor(slot)}`;
+      const help = `give it a value for each n, as in ${lineFor(model, slot)}`;
       throw refuse(`only one value was found for the scope ${at(lone, 0).label}, ${nothing}`, help);
     }
     if (unfailed) throw refuse(`no row could be made to fail ${unfailed}, ${nothing}`, USE_AN_SQL_CORPUS);

@@ -100,6 +100,18 @@ const CASES = {
     has: ['projects GROUP BY tenant HAVING count(*) = 2'],
     scopes: 18,
   },
+  'one scope on two tables': {
+    schema: `${docs()} ALTER TABLE chunks ADD tenant uuid;`,
+    sql: nearest('c.tenant = $2 AND d.tenant = $2', 'JOIN docs d USING (doc_id)'),
+    scopes: 6,
+  },
+  'words in a text, which keeps its width': {
+    schema: chunks(
+      "body text NOT NULL, words tsvector GENERATED ALWAYS AS (to_tsvector('english', body)) STORED",
+    ),
+    sql: nearest("words @@ websearch_to_tsquery('english', 'red fox')"),
+    has: ['chunks HAVING min(length(body)) > 300'],
+  },
   'a filter that a whole scope meets or fails': {
     schema: `CREATE TABLE tenants (id int PRIMARY KEY, active bool NOT NULL); ${chunks('tenant int NOT NULL REFERENCES tenants')}`,
     sql: nearest('c.tenant = $2 AND t.active', 'JOIN tenants t ON t.id = c.tenant'),
@@ -159,6 +171,19 @@ test.each([
       policy('members', 'member = me()'),
     'member',
     GUESTS,
+  ],
+  [
+    'a way in for administrators',
+    `CREATE TABLE admins (name text PRIMARY KEY); GRANT SELECT ON admins TO seed_reader; ALTER TABLE chunks ADD owner uuid;
+    ${policy('chunks', 'owner = me() OR EXISTS (SELECT FROM admins WHERE name = me()::text)')}`,
+    'owner',
+    ['admins HAVING count(*) = 0'],
+  ],
+  [
+    "the user's own team",
+    `ALTER TABLE users ADD team int; ${policy('chunks', 'team = (SELECT team FROM users WHERE id = me())')}`,
+    'users.id',
+    [],
   ],
   [
     'several ways in',

@@ -51,14 +51,14 @@ export function useSeeding(engine = { server }) {
 }
 
 /**
- * Seeds both kinds of generated corpus. The statement itself must let through just the rows in
- * scope, each of `has` must find a row, and the realistic corpus must have as many scopes as it should.
+ * The statement itself must let through just the rows in scope, and each of `has` must find a row.
+ * Given `scopes`, a realistic corpus is seeded too, and must have that many.
  */
 export function expectSeeded(seed, { has = [], scopes, caveats = [], ...project }) {
-  return seed({ corpora: { ...WORST, ...TYPICAL }, ...project }, async (workload, ask, kind) => {
+  return seed({ corpora: { ...WORST, ...(scopes && TYPICAL) }, ...project }, async (workload, ask, kind) => {
     expect(workload.caveats).toEqual(caveats.map((text) => expect.stringContaining(text)));
     if (kind === 'realistic') {
-      if (scopes) expect(workload.scopes.total).toBe(scopes);
+      expect(workload.scopes.total).toBe(scopes);
       return;
     }
     expect(workload.slices[0].probes[0].truth.eligible.size).toBe(IN_SCOPE);

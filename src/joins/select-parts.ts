@@ -1,0 +1,23 @@
+import type { SelectStmt } from 'libpg-query';
+import { clausesOf, splitConjuncts, splitList } from '../sql/clauses.js';
+import type { Level } from '../sql/level.js';
+import { findNodes, spanOf, type Script, type Token } from '../sql/parse.js';
+import { textOf } from '../sql/source.js';
+
+/** Whether a subquery passes its tables' rows on, each by itself. */
+export function isPlain(level: Level | undefined): level is Level {
+  if (!level) return false;
+  const { larg, groupClause, havingClause, limitCount, limitOffset } = level.select;
+  return !(larg ?? groupClause ?? havingClause ?? limitCount ?? limitOffset);
+}
+
+export function textsOf({ source }: Pick<Script, 'source'>, tokens: readonly Token[] | undefined): string[] {
+  return (tokens ? splitConjuncts(tokens) : []).map((span) => textOf(source, span));
+}
+
+export function firstOutput(script: Script, select: SelectStmt): string {
+  const [tokens = []] = splitList(clausesOf(script, select).SELECT ?? []);
+  const unnamed = findNodes(select.targetList, 'ResTarget')[0]?.name ? tokens.slice(0, -1) : tokens;
+  const value = unnamed.at(-1)?.keyword === 'AS' ? unnamed.slice(0, -1) : unnamed;
+  return value.length > 0 ? textOf(script.source, spanOf(value)) : '1';
+}
