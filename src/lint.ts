@@ -2,7 +2,7 @@ import { findingOf, schemaFaults, statementFaults } from './advise/findings.js';
 import { reviewOf, usableIndexes } from './measure/review.js';
 import { subjectOf } from './measure/subject.js';
 import { baseline } from './project/candidate.js';
-import { loadProject } from './project/project.js';
+import { loadWithoutRows } from './project/project.js';
 import { bindStatement } from './query/bind.js';
 import { sampleInput } from './query/sample.js';
 import type { LintReport } from './report/report.js';
@@ -20,7 +20,7 @@ export type LintOptions = RunOptions;
  * @throws AdvisorError when it cannot check.
  */
 export async function lint(options: LintOptions = {}): Promise<LintReport> {
-  const project = await loadProject(options.config ?? 'advisor.yaml');
+  const project = await loadWithoutRows(options.config ?? 'advisor.yaml');
   checkWaivers(project);
 
   warmUp(project.schema);

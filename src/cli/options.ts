@@ -12,15 +12,18 @@ export interface SharedOptions {
   readonly timeout?: number;
 }
 
-export function withSharedOptions(command: Command): Command {
+/** Every command takes them all, so that one set of flags serves a script. Its help lists those that it uses. */
+export function withSharedOptions(command: Command, { measures = false } = {}): Command {
+  const ofMeasuring = (flags: string, description: string) =>
+    new Option(flags, description).argParser(digits).hideHelp(!measures);
   return command
     .option('--config <file>', 'the config file; paths in it are relative to it', 'advisor.yaml')
     .addOption(new Option('--format <format>', 'what to print on stdout').choices(FORMATS).default('text'))
     .option('--server <url>', 'make throwaway databases on this server (default: $ADVISOR_SERVER_URL)')
     .option('--pg-bin <dir>', 'start a throwaway cluster from these Postgres binaries')
-    .option('--builds <n>', 'fresh index builds for each corpus (default: 3)', digits)
-    .option('--jobs <n>', 'builds to run side by side (default: one for each core, up to 4)', digits)
-    .option('--seed <n>', 'fixes the rows and probes; index builds stay random (default: 1)', digits)
+    .addOption(ofMeasuring('--builds <n>', 'fresh index builds for each corpus (default: 3)'))
+    .addOption(ofMeasuring('--jobs <n>', 'builds to run side by side (default: one for each core, up to 4)'))
+    .addOption(ofMeasuring('--seed <n>', 'fixes the rows and probes; index builds stay random (default: 1)'))
     .option('--timeout <seconds>', 'the longest that one statement may run (default: 600)', digits);
 }
 

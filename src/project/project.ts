@@ -36,11 +36,39 @@ export interface Project {
 }
 
 export async function loadProject(configFile: string, candidatesFolder?: string): Promise<Project> {
+  const { project, config, inputs, read } = await readCore(configFile);
+  const { root, queries } = project;
+
+  const corpora: ProjectCorpus[] = [];
+  for (const [name, corpus] of Object.entries(config.corpora)) {
+    if (corpus.kind === 'file') {
+      const csv = fileRef(root, corpus.path);
+      inputs[csv.file] = await hashFile(csv);
+      corpora.push({ name, kind: 'file', csv });
+    } else {
+      corpora.push(
+        corpus.kind === 'sql' ? { name, kind: 'sql', source: await read(corpus.file) } : { name, ...corpus },
+      );
+    }
+  }
+
+  const folder = fileRef(root, candidatesFolder === undefined ? 'candidates' : resolve(candidatesFolder));
+  const present = candidatesFolder !== undefined || existsSync(folder.path);
+  const candidates = [baseline, ...(present ? await readCandidates(folder, queries, read) : [])];
+  return { ...project, corpora, candidates };
+}
+
+/** The project without its corpora and candidates, whose files may be large, or not checked out. */
+export async function loadWithoutRows(configFile: string): Promise<Project> {
+  return (await readCore(configFile)).project;
+}
+
+async function readCore(configFile: string) {
   const root = dirname(resolve(configFile));
   if (!existsSync(configFile)) {
     throw new AdvisorError('there is no such config file', {
       position: { file: configFile },
-      help: 'run advisor beside an advisor.yaml, or name one with --config; docs/config.md shows how to write it',
+      help: 'write one with advisor init, or name one with --config',
     });
   }
   const inputs: Record<string, string> = {};
@@ -61,39 +89,14 @@ export async function loadProject(configFile: string, candidatesFolder?: string)
     );
   }
 
-  const corpora: ProjectCorpus[] = [];
-  for (const [name, corpus] of Object.entries(config.corpora)) {
-    if (corpus.kind === 'file') {
-      const csv = fileRef(root, corpus.path);
-      inputs[csv.file] = await hashFile(csv);
-      corpora.push({ name, kind: 'file', csv });
-    } else {
-      corpora.push(
-        corpus.kind === 'sql' ? { name, kind: 'sql', source: await read(corpus.file) } : { name, ...corpus },
-      );
-    }
-  }
-
-  const folder = fileRef(root, candidatesFolder === undefined ? 'candidates' : resolve(candidatesFolder));
-  const present = candidatesFolder !== undefined || existsSync(folder.path);
-  const candidates = [baseline, ...(present ? await readCandidates(folder, queries, read) : [])];
-
-  const { bars, allow, postgres } = config;
-  const plannerSettings = postgres.settings;
-  return {
-    root,
-    schema,
-    queries,
-    corpora,
-    columns: config.columns,
-    candidates,
-    plannerSettings,
-    bars,
-    allow,
-    waivers: config.waive,
-    inputs,
-    configError,
+  const { bars, allow, columns, postgres, waive: waivers } = config;
+  const project: Project = {
+    ...{ root, schema, queries, columns, bars, allow, waivers, inputs, configError },
+    corpora: [],
+    candidates: [baseline],
+    plannerSettings: postgres.settings,
   };
+  return { project, config, inputs, read };
 }
 
 /** A file that cannot be read still becomes a candidate, so that it is reported and the others run. */

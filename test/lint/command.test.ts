@@ -46,6 +46,11 @@ onFastestEngine('advisor lint', (engine) => {
     });
   });
 
+  test('it reads no corpus', async () => {
+    const config = { corpora: { export: { kind: 'file', path: 'not-checked-out.csv' } } };
+    expect((await lintOf(engine, { config })).findings).toEqual([]);
+  });
+
   test('evaluate reports the same findings, and fails the baseline for them', async () => {
     await inFolder(lintFiles(SIMILARITY), async (root) => {
       const options = { ...engine, config: join(root, 'advisor.yaml') };
