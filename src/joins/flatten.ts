@@ -67,6 +67,7 @@ export function flatten(text: string, names: Names, subqueries: Subqueries, hois
       deferred.push({ ...call.span, make: (into) => inline(call, names, subqueries, into) });
     } else if ('SubLink' in each && readsTablesOrNothing(each.SubLink.subselect)) {
       const { subselect, testexpr, subLinkType, location = 0 } = each.SubLink;
+      if (testexpr && 'RowExpr' in testexpr) throw new NotFollowed();
       visit(testexpr);
       const select = at(findNodes(subselect, 'SelectStmt'), 0);
       const make = (into?: Condition[]) => {

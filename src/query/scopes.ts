@@ -36,8 +36,11 @@ export function scopeOf(expression: string, context: ScopeContext): ScopeExpress
     const column = at(at(row.mentions, SEARCHED).table.columns, place.column);
     return { sql: identifier(column.name), label: column.name, column };
   }
-  const hasOwnSubquery = /\bselect\b/i.test(expression);
-  return { ...asWritten, sql: (hasOwnSubquery ? undefined : selectableSql(flat, row)) ?? expression };
+  const qualifies = expression.includes('.');
+  const isSelectable =
+    /\bselect\b/i.test(expression) ||
+    (!qualifies && namesIn(flat).every(({ mention }) => mention === SEARCHED));
+  return isSelectable ? asWritten : { ...asWritten, sql: selectableSql(flat, row) ?? expression };
 }
 
 /** What the config would say under `scope:` for a parameter, where the statement shows it. */
