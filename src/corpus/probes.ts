@@ -1,9 +1,10 @@
 import { at, groupBy, range, unique } from '../collections.js';
-import type { Scope } from '../query/query.js';
+import type { Query, Scope } from '../query/query.js';
+import { valueOf } from '../query/session.js';
 import type { Eligibility } from './eligible.js';
 import { distanceBetween, entriesOf, plus, type Point } from './points.js';
 import type { Random } from './random.js';
-import type { Space } from './space.js';
+import { spaceOf } from './space.js';
 import type { StoredRow } from './stored-rows.js';
 
 /** A probe that has no true answer yet. */
@@ -40,11 +41,12 @@ const QUERY_STEP = 0.75;
 
 /** Draws probes from the seeded rows: for each class of scope size, queries near its own rows and far from them. */
 export async function draftSlices(
+  query: Query,
   stored: readonly StoredRow[],
   eligibility: Eligibility,
-  space: Space,
   random: Random,
 ): Promise<SliceDraft[]> {
+  const space = spaceOf(query.column.type);
   const placed = stored.filter(
     (row): row is Placed => row.vector !== null && entriesOf(row.vector).some((value) => value !== 0),
   );
@@ -53,8 +55,13 @@ export async function draftSlices(
   const classOf = (rows: number) =>
     Object.entries(SIZE_CLASSES).find(([, share]) => rows >= share * stored.length)?.[0];
 
+  // A setting cannot be NULL, so rows that have no value for one are in nobody's scope.
+  const askable = groups.filter(([{ scope }]) =>
+    query.session.settings.every((each) => valueOf(each, scope) !== null),
+  );
+
   const probed: ProbedScope[] = [];
-  for (const [{ scope, vector }] of groupBy(groups, ({ length }) => classOf(length)).flatMap(evenlySpread)) {
+  for (const [{ scope, vector }] of groupBy(askable, ({ length }) => classOf(length)).flatMap(evenlySpread)) {
     // The statement decides what a scope holds: a NULL can turn a filter off, and fixed filters thin it.
     const eligible = eligibility.variesWithVector
       ? undefined

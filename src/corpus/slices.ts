@@ -59,7 +59,7 @@ export async function workloadOf(
   const { corpus, query, vectorSchema, random } = context;
   const stored = await readStoredRows(database, query, vectorSchema);
   const eligibility = eligibilityOf(database, query, stored);
-  const drafts = seed?.slices ?? (await draftSlices(stored, eligibility, spaceOf(query.column.type), random));
+  const drafts = seed?.slices ?? (await draftSlices(query, stored, eligibility, random));
   const nothingToFind = (where: string) => {
     const help =
       "check that the corpus has rows with vectors that meet the statement's filters, and that its role may see them";

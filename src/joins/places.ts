@@ -68,10 +68,18 @@ export function unwrapped(node: Node | undefined): Node | undefined {
   return node;
 }
 
+/** `(a, b) = (c, d)` is two links, or else none. */
 function linksOf(node: Node): Link[] {
-  const [left, right] = sidesOf(node).map((side) => placeOf(unwrapped(side)));
-  if (!left || !right) return [];
-  return left.mention !== right.mention || placeId(left) === placeId(right) ? [[left, right]] : [];
+  const [lefts = [], rights = []] = sidesOf(node).map((side) =>
+    (side && 'RowExpr' in side ? (side.RowExpr.args ?? []) : [side]).map((each) => placeOf(unwrapped(each))),
+  );
+  const links = lefts.flatMap((left, index): Link[] => {
+    const right = rights[index];
+    return left && right && (left.mention !== right.mention || placeId(left) === placeId(right))
+      ? [[left, right]]
+      : [];
+  });
+  return links.length === lefts.length ? links : [];
 }
 
 function readingsOf(tree: unknown): Reading[] {

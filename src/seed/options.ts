@@ -29,6 +29,8 @@ export interface Clues {
 }
 
 const NUMERIC = /^-?\d+(\.\d+)?$/;
+/** `now()` itself, once rounded, can lie ahead of the clock in a trial and behind it by the first probe. */
+const JUST_NOW = `(now() - interval '7 seconds')`;
 
 export function optionsFor({ column, home, isNullable }: Slot, clues: Clues): string[] {
   const n = flatName(home.mention, NUMBER);
@@ -37,12 +39,13 @@ export function optionsFor({ column, home, isNullable }: Slot, clues: Clues): st
   const { defaultSql } = column;
   // Trials see few rows, and a number that counts up could meet a condition in just one of the others.
   const isCounted = isNumber(column.type) && clues.isRead && !clues.isKey;
+  const isTimed = isTime(column.type) && clues.isRead;
   const existing = clues.existing.map(literal);
   const landings = clues.landings.map((value) => `${literal(value)}::${column.sqlType}`);
   return unique([
     ...(clues.isLookup ? existing : []),
     ...(landings.length > 1 ? [cycle(landings, n)] : []),
-    ...(defaultSql && !clues.isKey && isSteady(defaultSql) ? [defaultSql] : []),
+    ...(defaultSql && !clues.isKey && !isTimed && isSteady(defaultSql) ? [defaultSql] : []),
     ...(isCounted ? [] : [fillerFor(column, n) ?? (isNullable ? 'NULL' : [])].flat()),
     ...clues.scopes.map((scope) => `${scope}::text`),
     ...byType(column, clues, n),
@@ -105,11 +108,13 @@ function byType(column: Column, { words, scopes, isRead }: Clues, n: string): st
     const moments = words
       .filter((word) => /^\d{4}-\d\d/.test(word))
       .map((word) => `${literal(word)}::timestamptz`);
-    return [...moments, 'now()'].flatMap((moment) => [
-      ...['', ` + interval '2 days'`, ` - interval '2 days'`].map((step) => moment + step),
-      `${moment} + ${n} * interval '1 second'`,
-      ...(moment === 'now()' ? ['+', '-'].map((sign) => `now() ${sign} interval '50 years'`) : []),
-    ]);
+    const far = ['+', '-'].map((sign) => `now() ${sign} interval '50 years'`);
+    return [
+      ...moments.flatMap((moment) => [...around(moment), `${moment} + ${n} * interval '1 second'`]),
+      ...around(JUST_NOW),
+      ...far,
+      ...[JUST_NOW, ...far].map((moment) => `${moment} - ${n} * interval '1 millisecond'`),
+    ];
   }
   if (isJson(column)) {
     return [...words.filter((word) => jsonIn(word) !== undefined), '{}', '[]', '["item"]', '"text"'].map(
@@ -132,6 +137,10 @@ function byType(column: Column, { words, scopes, isRead }: Clues, n: string): st
     ...(isRead || !isTextual(column) ? textForms(words, n) : [n]),
     ...unknownType,
   ];
+}
+
+function around(moment: string): string[] {
+  return ['', ` + interval '2 days'`, ` - interval '2 days'`].map((step) => moment + step);
 }
 
 function jsonOptions({ words, scopes }: Clues, n: string): string[] {

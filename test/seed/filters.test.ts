@@ -1,4 +1,4 @@
-import { test } from 'vitest';
+import { expect, test } from 'vitest';
 import { chunks, expectSeeded, nearest, READER, useSeeding } from '../support/seeding.js';
 
 const seed = useSeeding();
@@ -10,6 +10,16 @@ const DOC_DECOYS = ["docs WHERE state <> 'live'", 'docs WHERE removed IS NOT NUL
 const LIVE = "d.state = 'live' AND d.removed IS NULL";
 
 const CASES = {
+  'times that are compared with the clock': {
+    schema: chunks('expires timestamp(0) NOT NULL DEFAULT now(), seen timestamptz(0) NOT NULL DEFAULT now()'),
+    sql: nearest("expires > now() AND seen BETWEEN now() - interval '1 hour' AND now()"),
+    has: ["chunks WHERE expires > now() + interval '1 day' AND seen < now() - interval '5 seconds'"],
+  },
+  'a join on a pair of columns': {
+    schema: `CREATE TABLE docs (a int, b int, tenant text NOT NULL, PRIMARY KEY (a, b)); ${chunks('a int NOT NULL, b int NOT NULL')}`,
+    sql: nearest('d.tenant = $2', 'JOIN docs d ON (d.a, d.b) = (c.a, c.b)'),
+    scopes: 6,
+  },
   'JSON keys, paths and casts': {
     schema: JSONB,
     sql: nearest(`meta ->> 'tenant' = $2 AND (meta ->> 'year')::int BETWEEN 2020 AND 2022 AND meta -> 'a' ->> 'b' IN ('x', 'y')
@@ -209,3 +219,19 @@ test('a policy on a joined table, with a fixed setting', () =>
     sql: nearest('true', 'JOIN docs d ON d.id = c.doc'),
     query: { role: 'seed_reader', settings: { 'app.user': '7d444840-9dc0-11d1-b245-5ffdce74fad2' } },
   }));
+
+test('rows whose scope is NULL are not probed through a setting', () =>
+  seed(
+    {
+      schema: `${READER} ${chunks('owner int')} GRANT SELECT ON chunks TO seed_reader; ALTER TABLE chunks ENABLE ROW LEVEL SECURITY;
+        CREATE POLICY own ON chunks USING (owner = current_setting('app.user')::int);`,
+      sql: nearest(),
+      query: { role: 'seed_reader', settings: { 'app.user': { scope: 'owner' } } },
+      corpora: { own: { kind: 'sql', file: 'seed.sql' } },
+      files: {
+        'seed.sql':
+          'INSERT INTO chunks (owner, embedding) SELECT nullif(g % 3, 0), ARRAY[g, 1, 2, 3, 4, 5, 6, 7] FROM generate_series(1, 90) AS g;',
+      },
+    },
+    ({ scopes }) => expect(scopes).toEqual({ total: 3, probed: 2 }),
+  ));
