@@ -56,7 +56,7 @@ export async function draftQuery(site: Site, likely: Likely): Promise<DraftQuery
 }
 
 /** The tables that a statement names, itself or in a function that it calls. */
-export function tablesIn({ text }: Likely, { catalog }: Schema): Table[] {
+function tablesIn({ text }: Likely, { catalog }: Schema): Table[] {
   const bodies = catalog.routines.filter((routine) => callOf(routine).test(text)).map(({ body }) => body);
   return catalog.tables.filter(({ name }) =>
     new RegExp(wordPattern(name), 'i').test([text, ...bodies].join('\n')),

@@ -9,7 +9,7 @@ import { inOwnStyle } from '../sql/numbering.js';
 import { parseScript } from '../sql/parse.js';
 import { filterOffset, scanOf, type Search } from '../sql/search.js';
 import { positionAt } from '../sql/source.js';
-import { subterms } from '../sql/term.js';
+import { isScalar, type Term } from '../sql/term.js';
 import { findDroppedIndex, type DroppedIndex } from './dropped-index.js';
 import { reviewIndexes, type IndexReview } from './index-use.js';
 import { addedConditionsOf } from './rewritten.js';
@@ -117,12 +117,14 @@ async function rowsWantedBy({ database, query, statement }: Subject<BoundQuery>,
 
 async function volatileIn({ database }: Subject<BoundQuery>, search: Search): Promise<string[]> {
   const { distance } = scanOf(search);
-  const names = (distance ? subterms(distance.query) : []).flatMap((term) =>
-    term.kind === 'function' ? term.name : [],
-  );
+  // A scalar subquery runs once, whatever is in it.
+  const callsIn = (term: Term): string[] =>
+    'operands' in term && !isScalar(term)
+      ? [...(term.kind === 'function' ? [term.name] : []), ...term.operands.flatMap(callsIn)]
+      : [];
   const rows = await database.query<{ name: string }>(
     `SELECT DISTINCT proname AS name FROM pg_proc WHERE provolatile = 'v' AND proname = ANY ($1) ORDER BY 1`,
-    [names],
+    [distance ? callsIn(distance.query) : []],
   );
   return rows.map(({ name }) => name);
 }

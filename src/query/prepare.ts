@@ -41,7 +41,10 @@ export async function prepareQuery(database: Database, query: BoundQuery): Promi
 
 async function metricOf(database: Database, query: BoundQuery): Promise<Metric> {
   const { search, table, column, innerSession, parameters } = query;
-  const { operator, schema, storedSql, querySql } = answerOf(search);
+  const { operator, schema, storedSql, querySql } = answerOf(
+    search,
+    (number) => parameters[number - 1]?.kind === 'vector',
+  );
   // Where the two sides differ in type, Postgres converts one, and coalesce picks the same way.
   const text = `SELECT typname, format('%s.%I', typnamespace::regnamespace, typname) FROM pg_type
     WHERE oid = pg_typeof((SELECT coalesce(${storedSql}, ${querySql}) FROM ${table.sqlName} LIMIT 0))`;

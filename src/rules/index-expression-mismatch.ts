@@ -13,10 +13,7 @@ export const indexExpressionMismatch: StatementRule = (review) => {
   const query = mapTerm(stored, (term) =>
     term.kind === 'column' ? withoutCasts(distance.query) : undefined,
   );
-  const key = sortKeySql(
-    { ...loss, distance: { ...distance, operator: index.operator ?? distance.operator } },
-    { ...distance, stored, query },
-  );
+  const key = sortKeySql(loss, { operator: index.operator ?? distance.operator, stored, query });
   // A cast keeps the ranking, to within rounding. Any other expression only approximates it.
   const isCast =
     index.operator === distance.operator &&

@@ -60,19 +60,10 @@ export function expressionOf({ expression }: IndexReview, { column }: Search): T
 }
 
 /** A sort key that an index can serve, as SQL for the step that sorts. */
-export function sortKeySql(
-  { step, distance }: Loss,
-  { stored, query } = distance,
-  wrap = (sql: string) => sql,
-) {
-  const style = { qualified: step.level.relations.length > 1 };
-  const marker: Term = { kind: 'parameter', number: 0 };
-  const key = printTerm(
-    { ...compound('operator', distance.operator, stored, marker), schema: distance.schema },
-    style,
-  );
-  const asked = printTerm(compound('operator', '', query), style)?.trimStart();
-  return key && asked && key.replace(/\$0$/, () => wrap(asked));
+export function sortKeySql({ step, distance }: Loss, changes: Partial<Ranking> = {}): string | undefined {
+  const { operator, schema, stored, query } = { ...distance, ...changes };
+  const key = { ...compound('operator', operator, stored, query), schema };
+  return printTerm(key, { qualified: step.level.relations.length > 1 });
 }
 
 /** The statement with another sort key, where that is sure to keep its meaning. */

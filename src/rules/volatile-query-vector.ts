@@ -1,3 +1,4 @@
+import { compound } from '../sql/term.js';
 import { list } from '../words.js';
 import { FULL_SORT, lossOf, sortFix, sortKeySql } from './lost-index.js';
 import type { StatementRule } from './rule.js';
@@ -18,7 +19,7 @@ export const volatileQueryVector: StatementRule = (review) => {
       fix: sortFix(
         review,
         loss,
-        sortKeySql(loss, loss.distance, (sql) => `(SELECT ${sql})`),
+        sortKeySql(loss, { query: compound('opaque', 'scalar', loss.distance.query) }),
       ),
       ...loss.position,
     },

@@ -21,7 +21,7 @@ export interface Answer {
 const SIMPLER = 'point advisor at the SELECT that finds the nearest rows, by itself';
 
 /** Refuses, with the reason, a search whose true answer cannot be established. */
-export function answerOf(search: Search): Answer {
+export function answerOf(search: Search, isVector: (parameter: number) => boolean = () => true): Answer {
   const { script, steps, column } = search;
   const refuse = (step: Step, reason: string, help = SIMPLER) => {
     const offset = selectListOffset(step.level.select) ?? 0;
@@ -60,7 +60,7 @@ export function answerOf(search: Search): Answer {
       'rank by the distance to one column',
     );
   }
-  if (!querySql || parametersIn(query).length === 0 || columnsIn(query).length > 0) {
+  if (!querySql || !parametersIn(query).some(isVector) || columnsIn(query).length > 0) {
     throw refuse(step, 'the query vector is not a parameter', 'pass the query vector as $1');
   }
   return { operator, schema, storedSql, querySql };

@@ -2,7 +2,7 @@ import { selectListOffset } from './clauses.js';
 import { printTerm } from './print.js';
 import { distancesIn } from './ranking.js';
 import { cutOf, whereOf, type Conjunct, type Search, type Step } from './search.js';
-import { columnsIn, mapTerm, subterms, withoutCasts, type Term } from './term.js';
+import { columnsIn, isWindow, mapTerm, subterms, withoutCasts, type Term } from './term.js';
 
 /** The filters that run only once a LIMIT has chosen the nearest rows, and that rule out rows by what they hold. */
 export function lateFiltersOf(search: Search): (Conjunct & { step: Step })[] {
@@ -36,9 +36,7 @@ function conjuncts(term: Term): readonly Term[] {
 }
 
 function isScopeFilter(term: Term, { column }: Search): boolean {
-  const isScore =
-    distancesIn(term).length > 0 ||
-    subterms(term).some((each) => each.kind === 'opaque' && ['rank', 'window', 'min'].includes(each.name));
+  const isScore = distancesIn(term).length > 0 || subterms(term).some(isWindow);
   if (isScore || columnsIn(term).every((each) => each.column === column.column)) return false;
   if (term.kind !== 'operator') return true;
   const isJoin = term.name === '=' && term.operands.every((side) => columnsIn(side).length > 0);

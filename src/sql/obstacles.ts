@@ -4,8 +4,8 @@ import type { SelectStmt } from 'libpg-query';
 import { clausesOf } from './clauses.js';
 import { findNodes, namesOf } from './parse.js';
 import { isBestHit } from './ranking.js';
-import { isScoreGap, whereOf, type Search, type Step } from './search.js';
-import { columnsIn, subterms } from './term.js';
+import { whereOf, type Search, type Step } from './search.js';
+import { columnsIn, isWindow, subterms } from './term.js';
 
 const AGGREGATE = /_agg$|^(count|sum|avg|min|max|bool_and|bool_or|every)$/;
 
@@ -56,12 +56,9 @@ function reasonIn(search: Search, step: Step, below: readonly Step[]): string | 
     return 'rows are grouped or made DISTINCT';
   }
   const filters = [...where.map(({ term }) => term), ...level.joinConditions.map((node) => level.term(node))];
-  const readsWindow = filters
-    .flatMap(subterms)
-    .some(
-      (term) => term.kind === 'opaque' && ['rank', 'window', 'min'].includes(term.name) && !isBestHit(term),
-    );
-  if (readsWindow) return 'a filter reads a window function';
+  if (filters.flatMap(subterms).some((term) => isWindow(term) && !isBestHit(term))) {
+    return 'a filter reads a window function';
+  }
   if (select.limitOption === 'LIMIT_OPTION_WITH_TIES') return 'WITH TIES leaves the number of rows open';
   if ((select.sortClause && !clauses.ORDER) || (select.limitCount && !clauses.LIMIT && !clauses.FETCH)) {
     return 'ORDER BY or LIMIT stands outside the parentheses of its SELECT';
@@ -69,34 +66,37 @@ function reasonIn(search: Search, step: Step, below: readonly Step[]): string | 
   if (select.limitCount && !sort && (select.sortClause || !below.some((each) => each.sort))) {
     return 'a LIMIT picks rows by something other than their distance';
   }
-  if (cutBelow && !onlyBestHitIsReread(search, step, below)) return `${through.alias} is read more than once`;
+  const bestHits = search.steps
+    .flatMap((each) => whereOf(search, each))
+    .flatMap(({ term }) => subterms(term).filter(isBestHit));
+  if (bestHits.length > 0 && below.some((each) => each.level.select.limitOffset)) {
+    return 'a score gap is taken past an OFFSET';
+  }
+  if (cutBelow && isReadAgain(search, step, bestHits.length)) {
+    return `${through.alias} is read more than once`;
+  }
   return undefined;
 }
 
-/** The best of the nearest rows is the best of all rows, so lifting the LIMIT leaves a score gap as it was. */
-function onlyBestHitIsReread(search: Search, step: Step, below: readonly Step[]): boolean {
-  const { cte } = step.through;
-  const readers = findNodes(search.script.statements, 'SelectStmt').filter(
-    ({ fromClause = [] }) =>
-      cte && fromClause.some((item) => 'RangeVar' in item && item.RangeVar.relname === cte.ctename),
+/**
+ * Whether something else reads a step's CTE, and so would see the LIMIT in it lifted. A score gap
+ * may: the best of the nearest rows is the best of all rows.
+ */
+function isReadAgain({ script }: Search, { through: { cte } }: Step, bestHits: number): boolean {
+  const usesIn = (tree: unknown) =>
+    findNodes(tree, 'RangeVar').filter(({ relname }) => relname === cte?.ctename).length;
+  const bestReaders = findNodes(script.statements, 'SelectStmt').filter(
+    (select) => usesIn(select) === 1 && takesBest(select),
   );
-  const uses = findNodes(search.script.statements, 'RangeVar').filter(
-    ({ relname }) => cte && relname === cte.ctename,
-  );
-  const gaps = search.steps.flatMap((each) => whereOf(search, each)).filter(isScoreGap);
-  if (gaps.length > 0 && below.some(({ level }) => level.select.limitOffset)) return false;
-  const others = readers.filter((select) => select !== step.level.select);
-  const takesBest = (select: SelectStmt) =>
-    !select.whereClause &&
-    !select.groupClause &&
-    !select.limitOffset &&
-    (select.limitCount !== undefined ||
-      (aggregatesIn(select).length > 0 && aggregatesIn(select).every((name) => /^(min|max)$/.test(name))));
-  const bestHits = gaps.flatMap(({ term }) => subterms(term).filter(isBestHit));
-  return (
-    uses.length <= 1 ||
-    (uses.length === others.length + 1 && others.length <= bestHits.length && others.every(takesBest))
-  );
+  return usesIn(script.statements) - 1 > Math.min(bestHits, bestReaders.length);
+}
+
+function takesBest(select: SelectStmt): boolean {
+  const aggregates = aggregatesIn(select);
+  if (select.whereClause ?? select.groupClause ?? select.limitOffset) return false;
+  return aggregates.length > 0
+    ? aggregates.every((name) => name === 'min' || name === 'max')
+    : select.limitCount !== undefined;
 }
 
 function aggregatesIn({ targetList }: SelectStmt): string[] {

@@ -1,16 +1,18 @@
 import { isNumber } from './constants.js';
 import { tokenize } from './parse.js';
 import { identifier, literal } from './quote.js';
-import { subterms, type Compound, type Term } from './term.js';
+import { isScalar, subterms, type Compound, type Term } from './term.js';
 
 interface Style {
   /** Put each column's table or alias before it. */
   readonly qualified?: boolean;
 }
 
-/** A term as SQL. Undefined if any part of it is opaque. */
+/** A term as SQL. Undefined if any part of it is not understood. */
 export function printTerm(term: Term, style: Style = {}): string | undefined {
-  return subterms(term).some(({ kind }) => kind === 'opaque') ? undefined : print(term, style);
+  return subterms(term).some((each) => each.kind === 'opaque' && !isScalar(each))
+    ? undefined
+    : print(term, style);
 }
 
 /** A name as people write it: in quotes only where it needs them. */
@@ -44,6 +46,8 @@ function print(term: Term, style: Style): string {
     }
     case 'cast':
       return `${first}::${schema}${term.name.replace(/^[^([]+/, callable)}`;
+    case 'opaque':
+      return `(SELECT ${first})`;
     case 'array':
       return `ARRAY[${operands.join(', ')}]`;
     case 'in':
@@ -67,7 +71,7 @@ function print(term: Term, style: Style): string {
 
 function bindsTightly(term: Term): boolean {
   if (!('operands' in term)) return term.kind !== 'constant' || !term.value?.startsWith('-');
-  return term.kind === 'cast' || term.kind === 'array' || (term.kind === 'function' && !isInfix(term));
+  return ['cast', 'array', 'opaque'].includes(term.kind) || (term.kind === 'function' && !isInfix(term));
 }
 
 function isInfix({ name }: Compound): boolean {

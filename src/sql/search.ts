@@ -197,7 +197,7 @@ function stepsTo(column: ColumnTerm, level: Level): [Step, ...Step[]] | undefine
   return undefined;
 }
 
-export function distanceSort(level: Level): Step['sort'] {
+function distanceSort(level: Level): Step['sort'] {
   const first = level.select.sortClause?.[0];
   if (!first || !('SortBy' in first)) return undefined;
   const ranking = rankingOf(level.sortTerm(first.SortBy.node));

@@ -79,7 +79,7 @@ export function editSource(source: Source, edits: readonly (Span & { text: strin
 }
 
 /** Follows an offset back through every edit. */
-export function placeOf(source: Source, offset: number): Place {
+function placeOf(source: Source, offset: number): Place {
   const before = source.trace?.(offset);
   return before ? placeOf(before.source, before.offset) : { source, offset };
 }

@@ -1,4 +1,5 @@
 import type { RangeVar } from 'libpg-query';
+import { at } from '../collections.js';
 
 /** What the SQL reader needs to know of a table. */
 export interface TableShape {
@@ -103,16 +104,15 @@ export function mapTerm(term: Term, replace: (term: Term) => Term | undefined): 
 
 /** The same value, without subqueries that read no table, such as `(SELECT $1)`. */
 export function withoutScalars(term: Term): Term {
-  return mapTerm(term, (each) =>
-    each.kind === 'opaque' && each.name === 'scalar' && each.operands[0]
-      ? withoutScalars(each.operands[0])
-      : undefined,
-  );
+  return mapTerm(term, (each) => (isScalar(each) ? withoutScalars(at(each.operands, 0)) : undefined));
 }
 
-export function isParameter(term: Term | undefined, number: number): boolean {
-  const bare = term && withoutCasts(term);
-  return bare?.kind === 'parameter' && bare.number === number;
+export function isScalar(term: Term): term is Compound & { name: 'scalar' } {
+  return term.kind === 'opaque' && term.name === 'scalar';
+}
+
+export function isWindow(term: Term): boolean {
+  return term.kind === 'opaque' && ['rank', 'min', 'window'].includes(term.name);
 }
 
 export function sameColumn(a: Term, b: Term): boolean {

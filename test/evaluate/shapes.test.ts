@@ -154,6 +154,18 @@ onFastestEngine('starvation is seen through', (engine) => {
     ]);
   });
 
+  test('a query vector that no probe can choose is refused', async () => {
+    const schema = `${SCHEMA} CREATE FUNCTION embed(text) RETURNS vector STABLE RETURN array_fill(1, ARRAY[64]);`;
+    const shape = {
+      schema,
+      sql: NEAREST.replace('$1', 'embed($1)'),
+      query: { params: { 1: { value: 'cats' } } },
+    };
+    expect((await failureOf(measure(engine, shape))).message).toContain(
+      'the query vector is not a parameter',
+    );
+  });
+
   test('a candidate cannot move the rows of a table without a key unnoticed', async () => {
     const report = await measure(engine, SHAPES['a table without a key'], { moved: 'VACUUM FULL notes;' });
     expect(candidateOf(report, 'moved')).toMatchObject({

@@ -9,7 +9,7 @@ import { applySchema } from '../../src/sandbox/schema.js';
 import { server } from './engines.js';
 import { inFolder, projectFiles } from './project.js';
 
-export const IN_SCOPE = 60;
+const IN_SCOPE = 60;
 export const WORST = { worst: { kind: 'adversarial', inScope: IN_SCOPE, decoys: 120 } };
 export const TYPICAL = { typical: { kind: 'realistic', rows: 200, scopes: 6 } };
 export const READER =
