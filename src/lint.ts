@@ -30,7 +30,7 @@ export async function lint(options: LintOptions = {}): Promise<LintReport> {
       const schema = await applySchema(database, project.schema);
       const site = { database, catalog: schema.catalog, candidate: baseline, files: project.schema.sources };
       const reviews = [];
-      const caveats = [];
+      const caveats = [...project.caveats];
       for (const each of project.queries) {
         const query = await bindStatement(database, each, project, schema);
         const input = await sampleInput(database, query);

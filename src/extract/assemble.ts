@@ -56,8 +56,9 @@ export function assemble(program: Program, string: Joined): Template {
   const interpolations: Interpolation[] = [];
   const bound = program.language.binds?.test(codeAround(program, string).before) ?? false;
   let source = join(program, string, (hole) => {
-    const constant = bound ? undefined : constantOf(program, hole.expression);
-    if (constant) return constant;
+    const constant = constantOf(program, hole.expression);
+    // A driver would quote a string that it binds, and a number reads the same either way.
+    if (typeof constant === 'string' || (constant && !bound)) return constant;
     const label = textOf(program.source, hole);
     return standIn(interpolations, {
       label,
@@ -127,12 +128,12 @@ function embedding(program: Program, string: Joined): Span | undefined {
     .find(({ expression }) => expression.replace(/^\$/, '') === name);
 }
 
-/** The value of a name in capitals that the file assigns once, to a whole number or a plain string. */
+/** The value of a name in capitals that the file assigns once, to a number or a plain string. */
 function constantOf(program: Program, expression: string): string | Source | undefined {
   const name = /^(?:self::)?([A-Z][A-Z\d_]+)$/.exec(expression)?.[1];
   if (!name) return undefined;
   const assignment = new RegExp(
-    String.raw`\b${name}\s*(?::[^=\n]+)?(\+?)=(?!=)\s*(?:(\d+|\0+);?[ \t]*$)?`,
+    String.raw`\b${name}\s*(?::[^=\n]+)?(\+?)=(?!=)\s*(?:(\d+(?:\.\d+)?|\0+);?[ \t]*$)?`,
     'gm',
   );
   const [only, second] = program.code.matchAll(assignment);

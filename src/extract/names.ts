@@ -49,6 +49,15 @@ export function variableOf(program: Program, string: Span): string | undefined {
   return ASSIGNMENT.exec(codeAround(program, string).before)?.[1]?.replace(/^\$/, '');
 }
 
+/** The method under an annotation that holds the string, such as Spring's `@Query`. */
+export function annotatedMethod(program: Program, string: Span): Omit<Declaration, 'end'>[] {
+  const { before, after } = codeAround(program, string);
+  const name = /@\w+\([^()]*$/.test(before)
+    ? /^[^()]*\)(?:\s*@\w+(?:\([^()]*\))?)*[^(@]*?(\w+)\s*\(/.exec(after)?.[1]
+    : undefined;
+  return name === undefined ? [] : [{ name, isFunction: true }];
+}
+
 /** The declarations around an offset, innermost first. Indentation shows them in every language. */
 export function declarationsAround({ code }: Program, offset: number): Declaration[] {
   const declarations: Declaration[] = [];

@@ -5,8 +5,8 @@ import { spanOf, tokenize, type Token } from '../sql/parse.js';
 import { sliceSource, textOf, type Source } from '../sql/source.js';
 import { assemble } from './assemble.js';
 import { lex } from './lex.js';
-import { declarationsAround, markerIn, markersOf, variableOf } from './names.js';
-import { roughText, stringsOf } from './strings.js';
+import { annotatedMethod, declarationsAround, markerIn, markersOf, variableOf } from './names.js';
+import { codeAround, roughText, stringsOf, type Joined } from './strings.js';
 
 export interface FoundStatement {
   readonly offset: number;
@@ -16,6 +16,8 @@ export interface FoundStatement {
   readonly within: readonly { readonly name: string; readonly isFunction: boolean }[];
   /** As it is written, interpolations and all. */
   readonly roughText: string;
+  /** SQL beside it that may make a setting: strings of its function, or the statements of its SQL file. */
+  readonly neighbours: () => string[];
   /** @throws AdvisorError where the text does not settle the statement. */
   readonly read: () => Template;
 }
@@ -25,6 +27,9 @@ export const DISTANCE =
   /<(?:[-=#+~]|%%?)>|\b(?:cosine|l1|l2|hamming|jaccard)_distance\s*\(|\binner_product\s*\(/i;
 const SELECT =
   /^(?:\s|--.*\n|\/\*(?:[^*]|\*(?!\/))*\*\/|\()*(?:SELECT\b|WITH\s+(?:RECURSIVE\s+)?\S+\s*(?:\(|AS\b))/i;
+
+/** The code before a string that stands by itself at the start of a file or block. */
+const DOCSTRING = /^\s*$|:\s*\n\s*$/;
 
 export function isSqlFile(file: string): boolean {
   return /\.(?:p?g?sql|psql)$/i.test(basename(file));
@@ -41,14 +46,25 @@ export function isSelect({ roughText }: FoundStatement): boolean {
 
 function stringsIn(source: Source): FoundStatement[] {
   const program = lex(source);
-  const isSql = (text: string) =>
-    SELECT.test(text) || (DISTANCE.test(text) && /\b(?:ORDER\s+BY|FROM)\b/i.test(text));
-  const strings = stringsOf(program).filter((string) => isSql(roughText(program, string)));
+  const all = stringsOf(program);
+  const strings = all.filter((string) => {
+    const text = roughText(program, string);
+    const isPiece = DISTANCE.test(text) && /\b(?:ORDER\s+BY|FROM)\b/i.test(text);
+    return SELECT.test(text) || (isPiece && !DOCSTRING.test(codeAround(program, string).before));
+  });
+  const functionOf = ({ start }: Joined) =>
+    declarationsAround(program, start).find(({ isFunction }) => isFunction)?.end;
   return strings.map((string, index) => ({
     offset: string.start,
     markers: markersOf(program, string, strings[index - 1]),
     variable: variableOf(program, string),
-    within: declarationsAround(program, string.start),
+    within: [...annotatedMethod(program, string), ...declarationsAround(program, string.start)],
+    neighbours: () =>
+      all
+        .filter(
+          (other) => /\bset/i.test(roughText(program, other)) && functionOf(other) === functionOf(string),
+        )
+        .map((other) => roughText(program, other)),
     roughText: roughText(program, string),
     read: () => assemble(program, string),
   }));
@@ -76,6 +92,13 @@ function blocksIn(source: Source): FoundStatement[] {
         offset: span.start,
         markers,
         within: [],
+        neighbours: () =>
+          blocks.map((each) =>
+            each.tokens
+              .map(({ text }) => text)
+              .join(' ')
+              .replaceAll(' . ', '.'),
+          ),
         roughText: textOf(source, span),
         read: () => ({ source: sliceSource(source, span) }),
       };

@@ -24,13 +24,14 @@ export function configText(
     schema: schema.value,
     queries: Object.fromEntries(queries.map((query) => [query.name, configOf(query)])),
   });
-  const annotate = (path: readonly string[], { guess }: Entry<unknown>) => {
+  const annotate = (path: readonly string[], { guess }: Pick<Entry<unknown>, 'guess'>) => {
     const node = document.getIn(path, true) as Node;
     if (isMap(node)) node.flow = true;
     if (guess) node.comment = ` guess: ${oneLine(guess)}`;
   };
   annotate(['schema', Object.keys(schema.value)[0] ?? ''], schema);
-  for (const { name, params = {}, role, settings = {} } of queries) {
+  for (const { name, params = {}, role, settings = {}, guess } of queries) {
+    annotate(['queries', name, 'sql'], { guess });
     for (const [key, entry] of Object.entries(params)) annotate(['queries', name, 'params', key], entry);
     for (const [key, entry] of Object.entries(settings)) annotate(['queries', name, 'settings', key], entry);
     if (role) annotate(['queries', name, 'role'], role);
@@ -69,7 +70,7 @@ export function configText(
   ]);
   document.commentBefore = comment([
     `yaml-language-server: $schema=${jsonSchemaPath}`,
-    'Written by advisor init. Check each line that is marked as a guess.',
+    'Written by advisor init. Check each line that is marked as a guess, and then delete its comment.',
   ]);
   document.comment = comment(OPTIONAL.trim().split('\n'));
   return document.toString({ lineWidth: 0, commentString: (text) => text.replace(/^(?=.)/gm, '#') });

@@ -1,4 +1,5 @@
 // Fills in one statement's config by binding it as lint and evaluate will, so that what is written works.
+import { at, unique } from '../collections.js';
 import { AdvisorError } from '../errors.js';
 import type { Project } from '../project/project.js';
 import { readQuery } from '../project/read-query.js';
@@ -11,7 +12,7 @@ import type { Schema } from '../sandbox/schema.js';
 import { isNumber } from '../sql/constants.js';
 import { numberPlaceholders } from '../sql/numbering.js';
 import { printName } from '../sql/print.js';
-import { at, unique } from '../collections.js';
+import { columnsIn, parametersIn, subterms } from '../sql/term.js';
 import { valuesOf, type DraftQuery, type Entry, type Given } from './draft.js';
 import { callOf, wordPattern, type Likely } from './find-statements.js';
 import { guessRole } from './role.js';
@@ -31,20 +32,25 @@ export const UNKNOWN = 'nothing shows what the application passes';
 /** @throws AdvisorError if the statement cannot be made to work. */
 export async function draftQuery(site: Site, likely: Likely): Promise<DraftQuery> {
   const { database, schema } = site;
-  const { name, sql, starter } = likely;
+  const { name, sql, starter, guess } = likely;
   const role = await guessRole(database, tablesIn(likely, schema));
   const unknown = new Set<number>();
   const { draft, bound } = await bindSomehow(
     site,
     likely,
-    { name, sql, starter, role, settings: likely.settings },
+    { name, sql, starter, guess, role, settings: likely.settings },
     unknown,
   );
 
   const { placeholders } = numberPlaceholders(likely.read());
-  const inferred = bound.parameters.map(
-    (parameter, index) => [at(placeholders, index).key, entryOf(parameter, unknown.has(index + 1))] as const,
-  );
+  const inferred = bound.parameters.map((parameter, index) => {
+    const own = likely.defaults?.[index];
+    const isUnknown = unknown.has(index + 1);
+    const entry =
+      (isUnknown ? containedScope(bound, index + 1) : undefined) ??
+      entryOf(parameter.kind === 'value' && own ? { ...parameter, value: own } : parameter, isUnknown);
+    return [at(placeholders, index).key, entry] as const;
+  });
   const context = { search: bound.search, catalog: schema.catalog, searchPath: bound.innerPath };
   const whole = {
     ...draft,
@@ -130,6 +136,19 @@ async function bind(
     return { value: own === undefined ? plainValue(type) : own };
   };
   return bindStatement(database, { ...query, lastResort }, project, schema);
+}
+
+/** In `metadata @> $2`, an empty object would filter nothing, so one key is taken to be the scope. */
+function containedScope({ conditions, search }: BoundQuery, number: number): Entry<Given> | undefined {
+  const [column] = conditions
+    .flatMap(({ term }) => subterms(term))
+    .filter((term) => term.kind === 'operator' && term.name === '@>' && parametersIn(term).includes(number))
+    .flatMap(columnsIn)
+    .filter(({ use, column }) => use === search.column.use && column.type === 'jsonb');
+  const scope = column && `jsonb_build_object('tenant', ${printName(column.column.name)} -> 'tenant')`;
+  return scope
+    ? { value: { scope }, guess: 'put the key that the application filters on in place of tenant' }
+    : undefined;
 }
 
 function plainValue(type: string): string | null {

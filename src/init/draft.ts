@@ -28,6 +28,8 @@ export interface DraftQuery {
   readonly sql: string;
   /** The file that `sql` names, where init is to write it. */
   readonly starter?: Source;
+  /** Set where the statement is init's own. */
+  readonly guess?: string;
   readonly params?: Readonly<Record<string, Entry<Given>>>;
   readonly role?: Entry<string>;
   readonly settings?: Readonly<Record<string, Entry<Setting>>>;
@@ -40,7 +42,7 @@ export interface DraftSchema extends Entry<Partial<SchemaConfig>> {
 
 /** Something that the user has yet to do. */
 export interface Problem {
-  readonly rule: 'schema-not-applied' | 'statement-left-out' | 'value-guessed';
+  readonly rule: 'schema-not-applied' | 'statement-left-out' | 'statement-guessed' | 'value-guessed';
   readonly query?: string;
   readonly message: string;
   readonly help: string;

@@ -10,7 +10,7 @@ import type { DraftQuery } from './draft.js';
 import { readMatching } from './files.js';
 
 /** A statement that may be one of the application's searches. */
-export interface Likely extends Pick<DraftQuery, 'name' | 'sql' | 'starter' | 'settings'> {
+export interface Likely extends Pick<DraftQuery, 'name' | 'sql' | 'starter' | 'guess' | 'settings'> {
   readonly position: Position;
   readonly text: string;
   /** For a call of a function: each argument's default, where that is a constant. */
@@ -19,7 +19,7 @@ export interface Likely extends Pick<DraftQuery, 'name' | 'sql' | 'starter' | 's
   readonly read: () => Template;
 }
 
-const SCAN_SETTING = /\b((?:hnsw|ivfflat)\.\w+)(?:\s*=|\s+TO\b|',)\s*'?(\d+|\w+_order|off)\b/gi;
+const SCAN_SETTING = /\b((?:hnsw|ivfflat)\.\w+)(?:\s*=|\s+TO\b|'\s*,)\s*'?(\d+|\w+_order|off)\b/gi;
 
 /** The statements that sort by a distance or call one of these functions. Nothing is imported or run. */
 export async function findStatements(
@@ -47,7 +47,7 @@ export async function findStatements(
       return {
         name: own !== undefined && isTelling(own) ? own : stem,
         sql: isWholeFile ? source.file : `${source.file}#${own ?? ''}`,
-        settings: scanSettingsIn(source),
+        settings: scanSettingsBeside(statement),
         position: positionAt(source, statement.offset),
         text: statement.roughText,
         read: statement.read,
@@ -74,11 +74,12 @@ function statementsOrNone(source: Source): FoundStatement[] {
   }
 }
 
-function scanSettingsIn(source: Source): DraftQuery['settings'] {
+/** One that is made elsewhere may not reach this statement, and would turn a failure into a pass. */
+function scanSettingsBeside({ neighbours }: FoundStatement): DraftQuery['settings'] {
   return Object.fromEntries(
-    [...source.text.matchAll(SCAN_SETTING)].map(({ 1: name = '', 2: value = '', index }) => [
+    [...neighbours().join('\n').matchAll(SCAN_SETTING)].map(([, name = '', value = '']) => [
       name.toLowerCase(),
-      { value, guess: `line ${positionAt(source, index).line} of that file sets it` },
+      { value, guess: 'it is set beside the statement' },
     ]),
   );
 }

@@ -19,6 +19,7 @@ const OPERATORS: Partial<Record<string, string>> = {
 };
 const SCOPE_NAME =
   /^(?:tenant|org|organi[sz]ation|account|workspace|team|project|user|owner|namespace|collection)_?(?:id)?$/i;
+export const INVENTED = "init made this statement up; replace it with the application's own";
 const STAND_IN_ROLE = 'advisor_app';
 
 /** The call that a client such as Supabase's makes, which leaves no SQL in the application. */
@@ -28,7 +29,7 @@ export function callStarter({ schema, name, arguments: inputs }: Routine, worksp
     isNamed ? `  ${printName(input.name)} => :${input.name}` : `  $${index + 1}`,
   );
   const call = `SELECT *\nFROM ${printName(schema)}.${printName(name)}(\n${values.join(',\n')}\n)`;
-  const comment = 'Calls the function as a client would. Add any filter that the client puts on its result.';
+  const comment = 'init wrote this call; add any filter or LIMIT that the client puts on its result';
   return {
     ...starter(workspace, name, comment, call),
     defaults: inputs.map((input) => constantIn(input.default)),
@@ -69,17 +70,12 @@ export function searchStarter(
     `ORDER BY ${stored} ${operator ?? '<=>'} :query`,
     'LIMIT 10',
   ];
-  return starter(
-    workspace,
-    `${table.name}_${column.name}`,
-    "A guess. Replace it with the application's own statement.",
-    lines.join('\n'),
-  );
+  return starter(workspace, `${table.name}_${column.name}`, INVENTED, lines.join('\n'));
 }
 
 export function exampleStarter(workspace: Workspace): Likely {
   const sql = 'SELECT id\nFROM items\nWHERE tenant_id = :tenant_id\nORDER BY embedding <=> :query\nLIMIT 10';
-  return starter(workspace, 'recall', "An example. Replace it with the application's own statement.", sql);
+  return starter(workspace, 'recall', INVENTED, sql);
 }
 
 export const BEFORE = {
@@ -107,7 +103,15 @@ export function withBefore(
 
 function starter({ starters }: Workspace, name: string, comment: string, sql: string): Likely {
   const source = { file: `${starters}/${name.replace(/[^\w-]/g, '_')}.sql`, text: `-- ${comment}\n${sql}\n` };
-  return { name, sql: source.file, starter: source, position: source, text: sql, read: () => ({ source }) };
+  return {
+    name,
+    sql: source.file,
+    starter: source,
+    guess: comment,
+    position: source,
+    text: sql,
+    read: () => ({ source }),
+  };
 }
 
 function constantIn(sql: string | null): string | null | undefined {

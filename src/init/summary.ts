@@ -16,7 +16,7 @@ export function formatSummary(report: InitReport, format: Format, options: TextO
     ...queries.map(({ name, sql }) => `Query ${name}: ${sql}`),
     `Wrote ${list(files)}.`,
   ];
-  const next = `Check the lines of ${config} that are marked "guess"${findings.some(({ rule }) => rule !== 'value-guessed') ? ' or "To do"' : ''}, then run:`;
+  const next = `Check the lines of ${config} that are marked "guess"${findings.some(({ rule }) => !rule.endsWith('-guessed')) ? ' or "To do"' : ''}, then run:`;
   const flag = config === 'advisor.yaml' ? '' : ` --config ${shellWord(config)}`;
   const commands = `advisor lint${flag}\nadvisor evaluate${flag}`;
 

@@ -20,7 +20,7 @@ import {
 } from './draft.js';
 import { callOf, findStatements, type Likely } from './find-statements.js';
 import { lacksRole } from './role.js';
-import { BEFORE, callStarter, searchStarter, withBefore } from './starters.js';
+import { BEFORE, callStarter, INVENTED, searchStarter, withBefore } from './starters.js';
 
 const LACKS_EXTENSION = /type "(?:public\.)?(?:vector|halfvec|sparsevec)" does not exist/;
 
@@ -94,7 +94,24 @@ async function draftQueries(site: Site, workspace: Workspace): Promise<Pick<Draf
     await add(searchStarter(table, column, catalog, workspace));
   }
   const named = withDistinctNames(queries);
-  return { queries: named, problems: [...problems, ...named.flatMap(unknownIn)] };
+  return {
+    queries: named,
+    problems: [...problems, ...named.flatMap(inventedIn), ...named.flatMap(unknownIn)],
+  };
+}
+
+function inventedIn({ name, sql, guess }: DraftQuery): Problem[] {
+  if (guess !== INVENTED) return [];
+  const message = `no statement of the application could be used, so ${name} is made up, and a verdict on it says nothing about the application`;
+  return [
+    {
+      rule: 'statement-guessed',
+      query: name,
+      message,
+      help: 'put the SQL that the application sends in this file',
+      position: { file: sql },
+    },
+  ];
 }
 
 function unknownIn({ name, params = {} }: DraftQuery): Problem[] {
@@ -137,6 +154,7 @@ async function projectOf({ root }: Workspace, { value, starter }: DraftSchema): 
     bars: configSchema.shape.bars.parse(undefined),
     allow: [],
     waivers: [],
+    caveats: [],
     inputs: {},
     configError,
   };

@@ -2,6 +2,7 @@ import { existsSync } from 'node:fs';
 import { dirname, resolve } from 'node:path';
 import { AdvisorError } from '../errors.js';
 import type { Source } from '../sql/source.js';
+import { list } from '../words.js';
 import { BASELINE, baseline, readCandidate, type Candidate } from './candidate.js';
 import type { Bars, Change, CorpusConfig, Waiver } from './config.js';
 import { readConfig, type ConfigError } from './read-config.js';
@@ -30,6 +31,7 @@ export interface Project {
   readonly bars: Bars;
   readonly allow: readonly Change[];
   readonly waivers: readonly Waiver[];
+  readonly caveats: readonly string[];
   /** The SHA-256 of each file that was read. */
   readonly inputs: Readonly<Record<string, string>>;
   readonly configError: ConfigError;
@@ -77,7 +79,8 @@ async function readCore(configFile: string) {
     inputs[source.file] = hashText(source.text);
     return source;
   };
-  const { config, configError } = readConfig(await read(resolve(configFile)));
+  const source = await read(resolve(configFile));
+  const { config, configError } = readConfig(source);
 
   const schema = await readSchemaPlan(root, config.schema, configError);
   for (const { file, text } of schema.sources) inputs[file] = hashText(text);
@@ -92,11 +95,25 @@ async function readCore(configFile: string) {
   const { bars, allow, columns, postgres, waive: waivers } = config;
   const project: Project = {
     ...{ root, schema, queries, columns, bars, allow, waivers, inputs, configError },
+    caveats: guessesIn(source),
     corpora: [],
     candidates: [baseline],
     plannerSettings: postgres.settings,
   };
   return { project, config, inputs, read };
+}
+
+/** A verdict on what init guessed must not pass for one on the application. */
+function guessesIn({ file, text }: Source): string[] {
+  const lines = text
+    .split('\n')
+    .flatMap((line, index) => (/^\s*[^\s#].*\s# guess:/.test(line) ? String(index + 1) : []));
+  const where = `${lines.length > 1 ? 'lines' : 'line'} ${list(lines)}`;
+  return lines.length > 0
+    ? [
+        `${file} still has guesses from init, on ${where}, so this result may not hold for the application. Check each, and delete its comment.`,
+      ]
+    : [];
 }
 
 /** A file that cannot be read still becomes a candidate, so that it is reported and the others run. */

@@ -51,7 +51,7 @@ export async function assembleReport(
     bars,
     allow,
     rule: RULE,
-    caveats: caveatsOf(measurements, queries),
+    caveats: [...project.caveats, ...caveatsOf(measurements, queries)],
     limits: limitsOf(measurements, provenance),
     selfChecks: Object.entries(SELF_CHECKS).map(([name, description]) => ({ name, description })),
     timings,

@@ -16,7 +16,7 @@ export function caveatsOf({ candidates, corpora }: Measurements, queries: readon
   return [
     ...queries.flatMap(({ caveats }) => caveats),
     ...unique(indexless),
-    ...corpora.flatMap(({ caveats }) => caveats),
+    ...unique(corpora.flatMap(({ caveats }) => caveats)),
   ];
 }
 

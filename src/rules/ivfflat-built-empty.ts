@@ -20,7 +20,7 @@ export const ivfflatBuiltEmpty: SchemaRule = ({ schema: { builtEmpty, history },
         query,
         cause,
         message: isCertain
-          ? `${cause}, so its lists are chosen without rows. Results will be full, but often not the nearest.`
+          ? `${cause}, so its lists are chosen without rows. Its scans will often miss the nearest rows.`
           : `An IVFFlat index that is built on an empty table has poor recall, and ${cause}. It is taken to have seen rows.`,
         help: 'run REINDEX INDEX CONCURRENTLY on it once the table has its rows, or use HNSW, which needs none',
         ...positionIn(step, [index, 'ivfflat']),

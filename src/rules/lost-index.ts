@@ -9,7 +9,7 @@ import { readOver } from '../sql/proof.js';
 import type { Ranking } from '../sql/ranking.js';
 import { withSortKey } from '../sql/rewrite.js';
 import { clausePosition, parseCondition, scanOf, tableStep, type Search, type Step } from '../sql/search.js';
-import { compound, mapTerm, type Term } from '../sql/term.js';
+import { compound, isWindow, mapTerm, type Term } from '../sql/term.js';
 
 export const FULL_SORT = 'Postgres will compute the distance of every row in scope instead';
 
@@ -73,7 +73,8 @@ export function sortFix(
   key: string | undefined,
 ): Fix | undefined {
   const isNearestFirst = step.sort?.ranking.rising === (step.sort?.node.sortby_dir !== 'SORTBY_DESC');
-  if (!restate || !key || step !== tableStep(search) || !isNearestFirst) return undefined;
+  const isPlain = step === tableStep(search) && !step.level.sortKeys().some(({ term }) => isWindow(term));
+  if (!restate || !key || !isPlain || !isNearestFirst) return undefined;
   return { statement: restate(withSortKey(search, step, key)) };
 }
 

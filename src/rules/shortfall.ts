@@ -21,7 +21,7 @@ export function describeShortfall(shortfall: Shortfall): { cause: string; help: 
       };
     case 'scan-too-short':
       return {
-        cause: `the scan ends after ${scanned}, short of the LIMIT`,
+        cause: `the scan ends after ${scanned}, short of the true answer`,
         help: `raise ${method === 'hnsw' ? 'hnsw.ef_search' : 'ivfflat.probes'}, or try ${iterate}`,
       };
     case 'budget':

@@ -1,4 +1,4 @@
-import type { ColumnRef, CommonTableExpr, Node, RangeVar, ResTarget, SelectStmt } from 'libpg-query';
+import type { ColumnRef, CommonTableExpr, Node, RangeVar, ResTarget, SelectStmt, SortBy } from 'libpg-query';
 import { findNodes, namesOf } from './parse.js';
 import { readConstant, readTerm } from './read-term.js';
 import { compound, type TableShape, type TableUse, type Term } from './term.js';
@@ -90,12 +90,18 @@ export class Level {
     return isPlain && this.relations.every(({ level }) => level?.isConstant());
   }
 
-  /** The value of its first sort key, negated where the sort is descending. */
-  firstKey(): Term | undefined {
-    const [first] = this.select.sortClause ?? [];
-    if (!first || !('SortBy' in first)) return undefined;
-    const key = this.sortTerm(first.SortBy.node);
-    return first.SortBy.sortby_dir === 'SORTBY_DESC' ? compound('operator', '-', key) : key;
+  /** Its sort keys. With a LIMIT and no ORDER BY, rows come in the order of its one window, if that ranks them. */
+  sortKeys(): { node: SortBy; term: Term }[] {
+    const { sortClause, limitCount, targetList } = this.select;
+    const written = (sortClause ?? []).flatMap((key) => ('SortBy' in key ? key.SortBy : []));
+    if (written.length > 0 || !limitCount) {
+      return written.map((node) => ({ node, term: this.sortTerm(node.node) }));
+    }
+    const windows = findNodes(targetList, 'FuncCall').filter(({ over }) => over);
+    const terms = windows.map((FuncCall) => this.term({ FuncCall }));
+    return terms
+      .filter((term) => terms.length === 1 && 'name' in term && term.name === 'rank')
+      .map((term) => ({ node: {}, term }));
   }
 
   /** In ORDER BY, a number or a bare name means an output column first. */
@@ -116,8 +122,10 @@ export class Level {
     if (output && level.isConstant()) return compound('opaque', 'scalar', output.term);
     // What a subquery reads from a CTE still stands for the table's rows.
     if (!output || !level.relations.some(({ cte }) => cte)) return undefined;
-    const key = select.limitCount && level.firstKey();
-    return key ? compound('opaque', 'min', key, output.term) : compound('opaque', 'subquery', output.term);
+    const [first] = select.limitCount ? level.sortKeys() : [];
+    if (!first) return compound('opaque', 'subquery', output.term);
+    const key = first.node.sortby_dir === 'SORTBY_DESC' ? compound('operator', '-', first.term) : first.term;
+    return compound('opaque', 'min', key, output.term);
   }
 
   private resolve(reference: ColumnRef): Term {

@@ -1,10 +1,11 @@
 import { at } from '../collections.js';
-import { clausesOf, splitList, type Clauses } from './clauses.js';
+import { clausesOf, splitList, throughParentheses, type Clauses } from './clauses.js';
 import { findNodes, spanOf, type Token } from './parse.js';
 import { identifier } from './quote.js';
-import { tableStep, type Search, type Step } from './search.js';
+import { rankingOf } from './ranking.js';
+import { parseCondition, tableStep, type Search, type Step } from './search.js';
 import { applyEdits, textOf, type Edit } from './source.js';
-import { parametersIn } from './term.js';
+import { isWindow, parametersIn } from './term.js';
 
 /** Whether a parameter can change which rows are eligible, and not only their order or outputs. */
 export function filtersOnParameter({ script, steps }: Search, parameter: number): boolean {
@@ -27,7 +28,11 @@ export function exactSql(search: Search): string {
   const clauses = clausesOf(search.script, step.level.select);
   const qualified = findNodes(step.level.select, 'ColumnRef').some(({ fields = [] }) => fields.length > 2);
   const canFence = step === tableStep(search) && step.level.relations.length === 1 && !qualified;
-  return editedStatement(search, [canFence ? fence(search, step, clauses) : plusZero(search, step, clauses)]);
+  if (canFence) return editedStatement(search, [fence(search, step, clauses)]);
+  // A sort by that window's rank needs nothing more.
+  const [first] = step.level.sortKeys();
+  const own = first && !isWindow(first.term) ? [plusZero(search, step, clauses)] : [];
+  return editedStatement(search, [...own, ...windowsPlusZero(search, step, clauses)]);
 }
 
 /** The statement with more conditions on the SELECT that reads the table. */
@@ -65,7 +70,7 @@ function fence({ script }: Search, { through }: Step, { FROM = [], WHERE = [] }:
 
 /** A fence cannot hold a join without renaming its columns, so there the sort key is hidden instead. */
 function plusZero({ script }: Search, { level, sort }: Step, { SELECT = [], ORDER = [] }: Clauses): Edit {
-  const key = withoutEnding(at(splitList(ORDER.slice(2)), 0), ['ASC', 'DESC', 'NULLS', 'FIRST', 'LAST']);
+  const key = firstKeyIn(ORDER);
   const output = level.outputs[level.sortedOutput(sort?.node.node)];
   const targets = (level.select.targetList ?? []).map((target) =>
     'ResTarget' in target ? target.ResTarget : {},
@@ -75,6 +80,21 @@ function plusZero({ script }: Search, { level, sort }: Step, { SELECT = [], ORDE
   const expression =
     target && targets[index]?.name ? withoutEnding(target.slice(0, -1), ['AS']) : (target ?? key);
   return { ...spanOf(key), text: `(${textOf(script.source, spanOf(expression))}) + 0` };
+}
+
+/** A window that ranks by the distance would use the index too. */
+function windowsPlusZero({ script }: Search, { level }: Step, { SELECT = [] }: Clauses): Edit[] {
+  return SELECT.flatMap((token, index) => {
+    if (token.keyword !== 'OVER' || SELECT[index + 2]?.keyword !== 'ORDER') return [];
+    const span = spanOf(firstKeyIn(throughParentheses(script, token.end).slice(1, -1)));
+    const text = textOf(script.source, span);
+    return rankingOf(level.term(parseCondition(text))) ? { ...span, text: `(${text}) + 0` } : [];
+  });
+}
+
+/** The first expression after ORDER BY. */
+function firstKeyIn(order: readonly Token[]): Token[] {
+  return withoutEnding(at(splitList(order.slice(2)), 0), ['ASC', 'DESC', 'NULLS', 'FIRST', 'LAST']);
 }
 
 function withoutEnding(tokens: readonly Token[], keywords: readonly string[]): Token[] {

@@ -171,9 +171,7 @@ function routesFrom(top: Level): { level: Level; steps: Step[] }[] {
 }
 
 function sortKeys(level: Level): Term[] {
-  return (level.select.sortClause ?? []).flatMap((key) =>
-    'SortBy' in key ? level.sortTerm(key.SortBy.node) : [],
-  );
+  return level.sortKeys().map(({ term }) => term);
 }
 
 function sortedDistances(level: Level): Ranking[] {
@@ -198,8 +196,7 @@ function stepsTo(column: ColumnTerm, level: Level): [Step, ...Step[]] | undefine
 }
 
 function distanceSort(level: Level): Step['sort'] {
-  const first = level.select.sortClause?.[0];
-  if (!first || !('SortBy' in first)) return undefined;
-  const ranking = rankingOf(level.sortTerm(first.SortBy.node));
-  return ranking && { node: first.SortBy, ranking };
+  const [first] = level.sortKeys();
+  const ranking = first && rankingOf(first.term);
+  return ranking && { node: first.node, ranking };
 }

@@ -52,7 +52,7 @@ const SHAPES = {
   },
   'rank fusion by a union': {
     sql: `SELECT id, sum(1.0 / (60 + place)) FROM (
-        (SELECT id, rank() OVER (ORDER BY embedding <=> $1) AS place FROM notes WHERE tenant = $2 ORDER BY embedding <=> $1 LIMIT 10)
+        (SELECT id, rank() OVER (ORDER BY embedding <=> $1) AS place FROM notes WHERE tenant = $2 LIMIT 10)
         UNION ALL (SELECT id, id FROM notes WHERE tenant = $2 LIMIT 20)) s GROUP BY id ORDER BY 2 DESC LIMIT 10`,
     caveat: 'Only the nearest rows',
   },

@@ -56,6 +56,40 @@ describe('init finds', () => {
     expect(text).toContain('# To do: src/recall.py:4');
   });
 
+  test('no setting in a comment or another function, and no statement in a docstring', async () => {
+    const { queries, findings } = await initIn({
+      'schema.sql': schemaSql(4),
+      'store.py': `def other():
+    db.execute("SET hnsw.ef_search = 500")
+def near():
+    """Sorts by embedding <=> q, which is what rows from the table's index come in."""
+    # TODO: SET LOCAL hnsw.iterative_scan = strict_order
+    db.execute("${UNFILTERED}")`,
+      'Notes.java': `interface Notes {\n  @Query(value = "${UNFILTERED}", nativeQuery = true)\n  List<Long> nearest(String q);\n}`,
+      'top.ts': `const TOP = 100;\nexport const top = (q) => sql\`${UNFILTERED.replace('$1', '${q}').replace('5', '${TOP}')}\`;`,
+    });
+    expect(findings).toEqual([]);
+    expect(queries).toEqual({
+      nearest: { sql: 'Notes.java#nearest', params: { 1: 'vector' } },
+      near: { sql: 'store.py#near', params: { 1: 'vector' } },
+      top: { sql: 'top.ts#top', params: { q: 'vector' } },
+    });
+  });
+
+  test('a scope for a containment filter', async () => {
+    const { queries } = await initIn({
+      'schema.sql': `${schemaSql(4)} ALTER TABLE notes ADD meta jsonb;`,
+      'recall.sql': UNFILTERED.replace('WHERE', 'WHERE meta @> $2 AND'),
+    });
+    expect(queries.recall.params[2]).toEqual({ scope: "jsonb_build_object('tenant', meta -> 'tenant')" });
+  });
+
+  test('no statement, and then every result says that its own is a guess', async () => {
+    const { findings, checked } = await initIn({ 'schema.sql': schemaSql(4) });
+    expect(findings).toMatchObject([{ rule: 'statement-guessed', file: 'advisor/notes_embedding.sql' }]);
+    expect(checked.caveats).toEqual([containing('still has guesses from init, on line ')]);
+  });
+
   test('a Supabase function that only a client calls', async () => {
     const { schema, queries, starters, checked } = await initIn({
       'supabase/migrations/20260101000000_a.sql': `create extension vector with schema extensions;

@@ -115,6 +115,10 @@ test.each([
     'SELECT n.id, embedding <=> $1 AS gap FROM notes n JOIN owners USING (id) ORDER BY gap ASC, id LIMIT 5',
     'SELECT n.id, embedding <=> $1 AS gap FROM notes n JOIN owners USING (id) ORDER BY (embedding <=> $1) + 0 ASC, id LIMIT 5',
   ],
+  [
+    'SELECT id, rank() OVER (ORDER BY embedding <=> $1 ASC) FROM notes JOIN owners USING (id) LIMIT 5',
+    'SELECT id, rank() OVER (ORDER BY (embedding <=> $1) + 0 ASC) FROM notes JOIN owners USING (id) LIMIT 5',
+  ],
 ])('the exact form of %s', (sql, exact) => {
   expect(isExactOnPurpose(searchIn(sql))).toBe(false);
   expect(squeezed(exactSql(searchIn(sql)))).toBe(exact);

@@ -7,7 +7,14 @@ import { compareVersions, inVersionOrder, type Version } from './versions.js';
 
 const named = (start: string, ending = '[sS][qQ][lL]') => new RegExp(`(^|/)${start}(__[^/]*)?\\.${ending}$`);
 const VERSION = String.raw`\d+([._]\d+)*`;
-const BUILT_IN = { 'flyway:defaultSchema': 'public', 'flyway:table': 'flyway_schema_history' };
+/** A statement that names a database is pointed at the sandbox, whatever the name. */
+const BUILT_IN = {
+  'flyway:defaultSchema': 'public',
+  'flyway:table': 'flyway_schema_history',
+  'flyway:database': 'app',
+  'flyway:environment': 'default',
+  'flyway:timestamp': '2000-01-01 00:00:00',
+};
 
 export const flyway: Layout = {
   id: 'flyway',
@@ -78,7 +85,9 @@ async function readScript(folder: Folder, name: string, options: LayoutOptions):
 function substitute(file: Source, { placeholders = {} }: LayoutOptions): Source {
   if (!placeholders) return file;
   const values = new Map(
-    Object.entries({ ...BUILT_IN, ...placeholders }).map(([name, value]) => [name.toLowerCase(), value]),
+    Object.entries({ ...BUILT_IN, 'flyway:filename': basename(file.file), ...placeholders }).map(
+      ([name, value]) => [name.toLowerCase(), value],
+    ),
   );
   return replaceIn(
     file,

@@ -1,7 +1,7 @@
 import type { Layout } from './layout.js';
 import { inVersionOrder, NUMBERED_SQL } from './versions.js';
 
-const UP = /^\d+(_[^/]*)?\.up\.sql$/i;
+const UP = /^\d+_[^/]*\.up\.[a-z]*sql$/i;
 
 export const golangMigrate: Layout = {
   id: 'golang-migrate',
