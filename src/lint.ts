@@ -1,16 +1,20 @@
 import { findingOf, schemaFaults, statementFaults } from './advise/findings.js';
-import { reviewOf, usableIndexes } from './measure/review.js';
-import { subjectOf } from './measure/subject.js';
+import { groupBy, unique } from './collections.js';
+import { reviewOf, usableIndexes, type Review } from './measure/review.js';
+import { subjectOf, type Site } from './measure/subject.js';
 import { baseline } from './project/candidate.js';
 import { loadWithoutRows } from './project/project.js';
 import { bindStatement } from './query/bind.js';
+import { computedScanSettings, follow } from './query/follow.js';
+import type { BoundQuery } from './query/query.js';
 import { sampleInput } from './query/sample.js';
 import type { LintReport } from './report/report.js';
 import { checkWaivers } from './rules/waivers.js';
 import { withSandbox, type RunOptions } from './run.js';
 import { warmUp } from './sandbox/apply-files.js';
-import { applySchema } from './sandbox/schema.js';
-import { sortsByAnotherDistance } from './sql/answer.js';
+import type { Column, Table } from './sandbox/catalog.js';
+import { applySchema, type Schema } from './sandbox/schema.js';
+import { list } from './words.js';
 
 export type LintOptions = RunOptions;
 
@@ -29,17 +33,16 @@ export async function lint(options: LintOptions = {}): Promise<LintReport> {
       options.onProgress?.('applying the schema');
       const schema = await applySchema(database, project.schema);
       const site = { database, catalog: schema.catalog, candidate: baseline, files: project.schema.sources };
-      const reviews = [];
+      const reviews: Review[] = [];
       const caveats = [...project.caveats];
       for (const each of project.queries) {
         const query = await bindStatement(database, each, project, schema);
-        const input = await sampleInput(database, query);
-        const subject = await subjectOf(site, query, input.scope);
-        reviews.push(await reviewOf(subject, { inputs: [input], added: new Map(), history: schema.history }));
-        caveats.push(...query.caveats);
-        if (sortsByAnotherDistance(query.whole)) {
-          caveats.push(`${query.name} has more than one vector search, and only the first was checked.`);
+        reviews.push(await review(site, query, schema));
+        for (const other of otherSearchesOf(query, site)) {
+          // A fix would hold this search alone, and not the statement.
+          reviews.push({ ...(await review(site, other, schema)), restate: undefined });
         }
+        caveats.push(...query.caveats, ...uncheckedIn(query));
       }
 
       const faults = [
@@ -49,13 +52,53 @@ export async function lint(options: LintOptions = {}): Promise<LintReport> {
       return {
         version: 1,
         findings: faults.map((fault) => findingOf(fault, baseline)),
-        queries: reviews.map((review) => ({
-          name: review.query,
-          indexes: usableIndexes(review).map(({ index }) => index),
-          exactOnPurpose: review.exactOnPurpose,
+        queries: groupBy(reviews, ({ query }) => query).map((own) => ({
+          name: own[0].query,
+          indexes: unique(own.flatMap(usableIndexes).map(({ index }) => index)),
+          exactOnPurpose: own.every(({ exactOnPurpose }) => exactOnPurpose),
         })),
         caveats,
       };
     }),
   );
+}
+
+async function review(site: Site, query: BoundQuery, { history }: Schema): Promise<Review> {
+  const input = await sampleInput(site.database, query);
+  return reviewOf(await subjectOf(site, query, input.scope), { inputs: [input], added: new Map(), history });
+}
+
+/** Each further search of a statement, as a query with the same parameters. */
+function otherSearchesOf(query: BoundQuery, { catalog, files }: Site): BoundQuery[] {
+  const { innerSession: session, innerPath: searchPath, known } = query;
+  return query.others.flatMap((source) => {
+    const followed = source && follow(source, { catalog, session, searchPath, known, files });
+    const search = followed?.whole;
+    if (!search) return [];
+    const [table, column] = [search.column.use.table as Table, search.column.column as Column];
+    return {
+      ...query,
+      ...followed,
+      whole: search,
+      search,
+      session,
+      searchPath,
+      table,
+      column,
+      fallback: undefined,
+    };
+  });
+}
+
+function uncheckedIn(query: BoundQuery): string[] {
+  const { name, others } = query;
+  const computed = computedScanSettings(query);
+  return [
+    ...(others.includes(undefined)
+      ? [`${name} has a further vector search that cannot stand by itself, and was not checked.`]
+      : []),
+    ...(computed.length > 0
+      ? [`${name} computes ${list(computed)} in a function, so its LIMIT was not checked against that.`]
+      : []),
+  ];
 }

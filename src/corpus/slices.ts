@@ -177,6 +177,8 @@ function checkScopeFilters(query: Query, stored: readonly StoredRow[], probes: r
     query.source,
     0,
     cause,
-    "if a policy does the filtering, give the query the application's role",
+    query.innerSession.role === query.session.role
+      ? "if a policy does the filtering, give the query the application's role"
+      : 'the view or function runs as its owner, whom no policy binds: give it security_invoker, or SECURITY INVOKER',
   );
 }

@@ -3,7 +3,8 @@ import { unique } from '../collections.js';
 import { AdvisorError } from '../errors.js';
 import { errorAt, positionAt, type Source } from '../sql/source.js';
 import { didYouMean, list } from '../words.js';
-import { DISTANCE, type FoundStatement } from './statements.js';
+import { type FoundStatement } from './statements.js';
+import { DISTANCE } from '../sql/ranking.js';
 
 /** Names that say nothing about the statement, and so make a poor reference. */
 const GENERIC =

@@ -2,6 +2,7 @@
 import { basename } from 'node:path';
 import type { Template } from '../sql/numbering.js';
 import { spanOf, tokenize, type Token } from '../sql/parse.js';
+import { DISTANCE } from '../sql/ranking.js';
 import { sliceSource, textOf, type Source } from '../sql/source.js';
 import { assemble } from './assemble.js';
 import { lex } from './lex.js';
@@ -22,9 +23,6 @@ export interface FoundStatement {
   readonly read: () => Template;
 }
 
-/** What any statement that takes a distance holds. `<%%>` is `<%>` as psycopg needs it. */
-export const DISTANCE =
-  /<(?:[-=#+~]|%%?)>|\b(?:cosine|l1|l2|hamming|jaccard)_distance\s*\(|\binner_product\s*\(/i;
 const SELECT =
   /^(?:\s|--.*\n|\/\*(?:[^*]|\*(?!\/))*\*\/|\()*(?:SELECT\b|WITH\s+(?:RECURSIVE\s+)?\S+\s*(?:\(|AS\b))/i;
 

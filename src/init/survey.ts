@@ -1,6 +1,6 @@
 // Applies a schema, and drafts the config of each statement that searches it.
 import { AdvisorError } from '../errors.js';
-import { DISTANCE } from '../extract/statements.js';
+import { DISTANCE } from '../sql/ranking.js';
 import { configSchema } from '../project/config.js';
 import type { Project } from '../project/project.js';
 import { schemaConfig } from '../project/schema-config.js';

@@ -2,7 +2,7 @@
 // search. Every column in it has a name of its own, so it can be evaluated with no table at all.
 import type { ColumnRef, Node } from 'libpg-query';
 import type { Table } from '../sandbox/catalog.js';
-import { findNodes, namesOf, parseScript, spanOf, tokensWithin, type Script } from '../sql/parse.js';
+import { findNodes, namesOf, nameSpan, parseScript, type Script } from '../sql/parse.js';
 import { applyEdits, type Span } from '../sql/source.js';
 
 /** A column of the wide row, or a path into its JSON. */
@@ -76,7 +76,5 @@ export function flatOver(text: string, table: Table, mention: number): string {
 }
 
 export function referenceSpan(script: Script, { location = 0, fields = [] }: ColumnRef): Span {
-  return spanOf(
-    tokensWithin(script.tokens, { start: location, end: Infinity }).slice(0, 2 * fields.length - 1),
-  );
+  return nameSpan(script.tokens, location, fields.length);
 }

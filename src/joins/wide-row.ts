@@ -4,6 +4,7 @@ import { AdvisorError } from '../errors.js';
 import { findTable, type Catalog, type Table } from '../sandbox/catalog.js';
 import { clausesOf } from '../sql/clauses.js';
 import { Level, type Relation } from '../sql/level.js';
+import { isCorrelated } from '../sql/obstacles.js';
 import { findNodes, namesOf, tokenize, type Script } from '../sql/parse.js';
 import { printTerm } from '../sql/print.js';
 import type { Search } from '../sql/search.js';
@@ -64,7 +65,9 @@ export class WideRow implements Subqueries {
     ];
     const ctes = steps.flatMap(({ level }) => level.select.withClause?.ctes ?? []);
     const outside: Names = { column: () => undefined, searchPath: around.searchPath, ctes, within: [] };
-    for (const { level, through } of steps.toReversed()) {
+    this.numbers.set(column.use, SEARCHED);
+    // A LATERAL search reads tables of the steps above it, so those must be known first.
+    for (const { level, through } of steps.some(isCorrelated) ? steps : steps.toReversed()) {
       this.conditions.push(...this.read(script, level, this.inside(level, outside), 'join', through));
     }
     this.conditions.push(...this.policies(SEARCHED, outside));

@@ -12,6 +12,7 @@ export type Shortfall =
   | {
       readonly kind:
         | 'filter' // the scan ended, and the filter had discarded some of its rows
+        | 'dead-rows' // the scan ended, and some of its rows had been deleted
         | 'scan-too-short' // the scan ended with every row kept
         | 'budget' // an iterative scan stopped at its limit
         | 'strict-order' // an iterative scan dropped rows that it found late
@@ -61,7 +62,10 @@ export async function diagnose(
     enter(subject.statement.innerSession, probe.scope),
   );
   if ((setting?.mode ?? 'off') === 'off') {
-    return { kind: pass.scannedRows > keptRows ? 'filter' : 'scan-too-short', ...facts };
+    if (pass.scannedRows <= keptRows) return { kind: 'scan-too-short', ...facts };
+    // The plan does not count the rows that a join discards.
+    const isUnfiltered = !/Join|Nested Loop/.test(pass.plan.shape) && (await removed()) === 0;
+    return { kind: isUnfiltered ? 'dead-rows' : 'filter', ...facts };
   }
   if (isFull(await passWith({ ...NO_LIMITS[method] }))) return { kind: 'budget', ...facts };
   const relaxed = await passWith({ ...NO_LIMITS[method], [iterative]: 'relaxed_order' });

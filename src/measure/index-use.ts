@@ -2,8 +2,8 @@ import type { BoundQuery, Scope } from '../query/query.js';
 import { enter, type Input } from '../query/session.js';
 import type { IndexUse } from '../report/report.js';
 import { isDeclared, isVectorIndex, type Index } from '../sandbox/catalog.js';
-import { replaceRelation } from '../sql/inline.js';
 import { prove, readConjuncts, type Parameters, type Proof, type Reach } from '../sql/proof.js';
+import { replaceRelation } from '../sql/rewrite.js';
 import { filterOf, scanOf } from '../sql/search.js';
 import { columnsIn, constant } from '../sql/term.js';
 import type { Followed } from '../query/follow.js';
@@ -108,12 +108,12 @@ function askPlanner(
 ): Promise<Plan | 'unusable' | 'unknown'> {
   const { database, catalog } = subject;
   const forcing = isVectorIndex(index) ? FORCE_INDEX : { enable_seqscan: 'off', jit: 'off' };
-  const { whole, innerSession } = statement;
+  const { whole, channel, innerSession } = statement;
   // One partition's own index may serve a scope that is not among them, so that partition is asked by itself.
   const isOwn = whole && index.partition !== null && index.table === subject.table.oid;
   const source = isOwn
     ? replaceRelation(whole.script, whole.column.use.node, index.partition)
-    : (whole?.script.source ?? statement.source);
+    : ((isVectorIndex(index) && channel ? channel.search : whole)?.script.source ?? statement.source);
   const setup = enter(isOwn ? { settings: innerSession.settings } : innerSession, input.scope, {
     ...forcing,
     ...KEEP_PARTITIONS,

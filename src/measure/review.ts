@@ -1,15 +1,18 @@
-import { at } from '../collections.js';
+import { at, unique } from '../collections.js';
 import type { Position } from '../errors.js';
-import type { BoundQuery } from '../query/query.js';
+import { computedScanSettings } from '../query/follow.js';
+import type { BoundQuery, Parameter } from '../query/query.js';
 import type { Input } from '../query/session.js';
 import { cutsOf, windowOf } from '../query/window.js';
-import type { Index } from '../sandbox/catalog.js';
+import type { Index, Table } from '../sandbox/catalog.js';
 import type { History } from '../sandbox/history.js';
+import { lateFiltersOf, type LateFilter } from '../sql/late-filters.js';
 import { inOwnStyle } from '../sql/numbering.js';
 import { parseScript } from '../sql/parse.js';
-import { filterOffset, scanOf, type Search } from '../sql/search.js';
+import { readOver } from '../sql/proof.js';
+import { conjunctsOf, filterOffset, parseCondition, scanOf, type Search } from '../sql/search.js';
 import { positionAt } from '../sql/source.js';
-import { isScalar, type Term } from '../sql/term.js';
+import { columnsIn, isScalar, sameColumn, type Term } from '../sql/term.js';
 import { findDroppedIndex, type DroppedIndex } from './dropped-index.js';
 import { reviewIndexes, type IndexReview } from './index-use.js';
 import { addedConditionsOf } from './rewritten.js';
@@ -27,9 +30,14 @@ export interface Review {
   readonly exactOnPurpose: boolean;
   readonly prepared: boolean;
   readonly partitioned: boolean;
+  /** Whether the search may scan several partitions, each with a graph of its own. */
+  readonly spansPartitions: boolean;
   readonly fallback: { readonly sql: string; readonly isExact: boolean } | undefined;
   /** Those that are made. Undefined where a function computes one. */
   readonly settings: ReadonlyMap<string, string> | undefined;
+  /** Those of them that a function makes, whatever its caller has set. */
+  readonly innerSettings: readonly string[];
+  readonly lateFilters: readonly LateFilter[];
   /** How many rows the sort must deliver, LIMIT and OFFSET together. Undefined if that varies. */
   readonly rowsWanted: number | undefined;
   /** The volatile functions that the query vector goes through. */
@@ -69,9 +77,12 @@ export async function reviewOf(
     prepared: query.prepared,
     partitioned: table.partitions.length > 1,
     fallback: fallback && { sql: restate(fallback.source.text), isExact: fallback.source.generated === true },
-    settings: statement.computesSettings ? undefined : subject.settings,
+    spansPartitions: table.bounds.length > 1 && !(search && pinsPartition(search, table)),
+    settings: computedScanSettings(statement).length > 0 ? undefined : subject.settings,
+    innerSettings: [...statement.innerSettings.keys()],
+    lateFilters: search ? lateFiltersOf(search, (number) => meaningOf(at(query.parameters, number - 1))) : [],
     rowsWanted: search && (await rowsWantedBy(subject, search)),
-    volatile: search ? await volatileIn(subject, search) : [],
+    volatile: search ? volatileIn(search, catalog.volatile) : [],
     addedConditions: addedConditionsOf(subject),
     indexes,
     invalid: catalog.indexes.filter((index) => index.table === table.oid && !index.valid),
@@ -115,16 +126,28 @@ async function rowsWantedBy({ database, query, statement }: Subject<BoundQuery>,
   return window && window.limit + window.offset;
 }
 
-async function volatileIn({ database }: Subject<BoundQuery>, search: Search): Promise<string[]> {
+function volatileIn(search: Search, volatile: readonly string[]): string[] {
   const { distance } = scanOf(search);
   // A scalar subquery runs once, whatever is in it.
   const callsIn = (term: Term): string[] =>
     'operands' in term && !isScalar(term)
       ? [...(term.kind === 'function' ? [term.name] : []), ...term.operands.flatMap(callsIn)]
       : [];
-  const rows = await database.query<{ name: string }>(
-    `SELECT DISTINCT proname AS name FROM pg_proc WHERE provolatile = 'v' AND proname = ANY ($1) ORDER BY 1`,
-    [distance ? callsIn(distance.query) : []],
+  return unique(distance ? callsIn(distance.query) : []).filter((name) => volatile.includes(name));
+}
+
+function meaningOf(parameter: Parameter): string {
+  return JSON.stringify(
+    parameter.kind === 'scope' ? [parameter.scope.sql] : parameter.kind === 'value' ? parameter.value : [],
   );
-  return rows.map(({ name }) => name);
+}
+
+/** Whether the statement asks for one value of each column that the table is partitioned by. */
+function pinsPartition(search: Search, { bounds }: Table): boolean {
+  const { use } = search.column;
+  const pinned = conjunctsOf(search).flatMap(({ term }) =>
+    term.kind === 'operator' && term.name === '=' && columnsIn(term).length === 1 ? columnsIn(term) : [],
+  );
+  const keys = bounds.flatMap((bound) => columnsIn(readOver(parseCondition(bound), use)));
+  return keys.every((key) => pinned.some((each) => sameColumn(each, key)));
 }

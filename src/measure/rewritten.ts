@@ -10,7 +10,7 @@ import type { Subject } from './subject.js';
 
 /** A result could otherwise cost less by holding less. */
 export function checkColumns(query: Query, source: Source, columns: readonly string[]): void {
-  if (source === query.source) return;
+  if (source === query.source || !query.keepsColumns) return;
   const lacking = query.whole.steps[0].level.outputs.find(
     ({ name }) => name !== '?column?' && !columns.includes(name),
   );

@@ -66,7 +66,7 @@ export async function subjectOf<Q extends BoundQuery>(
     }));
   const session = { ...query.session, settings: [...query.session.settings, ...own] };
   const files = [...site.files, candidate.source ?? []].flat();
-  const surroundings = { catalog, session, searchPath: query.searchPath, files };
+  const surroundings = { catalog, session, searchPath: query.searchPath, known: query.known, files };
   const [statement, fallback] = [follow(source, surroundings), second && follow(second, surroundings)];
   const settings = await checkSettings(database, statement.innerSession.settings, scope);
 

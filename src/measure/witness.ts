@@ -1,5 +1,6 @@
 import { keyOf } from '../corpus/stored-rows.js';
 import { callsFunction, type Followed } from '../query/follow.js';
+import { refuseSecondSearch } from '../query/prepare.js';
 import { bind, type Input, type Overrides } from '../query/session.js';
 import { blame } from '../sandbox/blame.js';
 import { isVectorIndex } from '../sandbox/catalog.js';
@@ -83,7 +84,9 @@ function keysIn({ rows, columns }: Reply<TextRow>, names: readonly string[]): st
   return keys.filter(([first]) => first !== null).map(keyOf);
 }
 
-function witnessSql({ query }: Subject, { whole, channel, source }: Followed): string {
+function witnessSql({ query }: Subject, statement: Followed): string {
+  const { whole, channel, source } = statement;
+  refuseSecondSearch(statement);
   const search = (query.channel && channel?.search) ?? whole;
   if (!search) {
     throw errorAt(

@@ -4,7 +4,8 @@ import { AdvisorError } from '../errors.js';
 import { javascript, knownLanguage } from '../extract/languages.js';
 import { loadExport } from '../extract/load-export.js';
 import { named, nameFor, theOneNamed } from '../extract/reference.js';
-import { DISTANCE, statementsIn } from '../extract/statements.js';
+import { statementsIn } from '../extract/statements.js';
+import { DISTANCE } from '../sql/ranking.js';
 import type { Template } from '../sql/numbering.js';
 import type { Source } from '../sql/source.js';
 

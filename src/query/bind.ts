@@ -11,7 +11,7 @@ import { conjunctsOf, parseSelect, type Search } from '../sql/search.js';
 import { errorAt, type Source } from '../sql/source.js';
 import { checkRole, checkScopes, checkValues } from './check-config.js';
 import { follow } from './follow.js';
-import { parameterTypes, resolveParameters } from './parameters.js';
+import { knownOf, parameterTypes, resolveParameters } from './parameters.js';
 import { policiesOf } from './policies.js';
 import type { BoundQuery } from './query.js';
 import { scopeOf } from './scopes.js';
@@ -47,7 +47,14 @@ export async function bindStatement(
   );
 
   const files = project.schema.sources;
-  const followed = follow(source, { catalog, searchPath, files, session: { role, settings: unscoped } });
+  const known = knownOf(types, query);
+  const followed = follow(source, {
+    catalog,
+    searchPath,
+    known,
+    files,
+    session: { role, settings: unscoped },
+  });
   const whole = followed.whole ?? refuseWithoutSearch(source);
   const search = followed.channel?.search ?? whole;
   const [table, column] = [search.column.use.table as Table, search.column.column as Column];
@@ -63,7 +70,13 @@ export async function bindStatement(
     ],
     ({ sql }) => sql,
   );
-  const policies = await policiesOf(database, { ...query, role: inner.role }, context, project);
+  const policies = await policiesOf(
+    database,
+    { ...query, role: inner.role },
+    context,
+    project,
+    followed.routines.findLast(({ runsAsOwner }) => runsAsOwner)?.name,
+  );
   const bound: BoundQuery = {
     ...followed,
     name,
@@ -77,6 +90,7 @@ export async function bindStatement(
     innerSession: { ...inner, settings: [...settings, ...inner.settings.slice(settings.length)] },
     searchPath,
     parameters,
+    known,
     placeholders: query.placeholders,
     scopes,
     table,
@@ -96,7 +110,7 @@ export function exactFallback(search: Search): Source {
 
 function refuseWithoutSearch(source: Source): never {
   const help =
-    "it must sort by the distance to a table's vector column, as in ORDER BY embedding <=> $1, or call a function that does in its FROM clause";
+    "it must sort by the distance to a table's vector column, as in ORDER BY embedding <=> $1, or take its rows from a function that does";
   throw errorAt(
     source,
     at(parseScript(source).statements, 0).start,

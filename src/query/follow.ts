@@ -1,13 +1,15 @@
 import { unique } from '../collections.js';
+import type { Known } from '../routines/constants.js';
+import { findUse, isDistanceWrapper } from '../routines/find-use.js';
+import { inlineCall, inlineView } from '../routines/inline.js';
 import { findTable, type Catalog } from '../sandbox/catalog.js';
 import type { Routine } from '../sandbox/routines.js';
 import { channelOf, type Channel } from '../sql/channel.js';
-import { inlineCall, inlineView, madeAt } from '../sql/inline.js';
-import { findNodes, namesOf, parseScript, type Script } from '../sql/parse.js';
+import { parseScript } from '../sql/parse.js';
 import { identifier } from '../sql/quote.js';
-import { readBody } from '../sql/routine-body.js';
-import { findSearch, type Search } from '../sql/search.js';
-import { errorAt, sliceSource, type Source } from '../sql/source.js';
+import { findSearches } from '../sql/find-search.js';
+import type { Search } from '../sql/search.js';
+import { errorAt, madeAt, sliceSource, type Source } from '../sql/source.js';
 import type { Session, Setting } from './query.js';
 
 /** A statement, followed through the functions and views that hold its search. */
@@ -18,54 +20,67 @@ export interface Followed {
   readonly whole: Search | undefined;
   /** Set where only part of the statement can be scored. */
   readonly channel: Channel | undefined;
+  /** Any further searches in it, each as a statement of its own where it can be one. */
+  readonly others: readonly (Source | undefined)[];
+  /** Whether `whole` has the statement's own result columns, as it has not for `SELECT search($1)`. */
+  readonly keepsColumns: boolean;
   /** Outermost first. */
   readonly routines: readonly Routine[];
   /** In force where the search itself runs, which a function's own settings or owner can change. */
   readonly innerSession: Session;
   readonly innerPath: readonly string[];
-  /** Whether a function computes a scan setting, so that its value cannot be read from the text. */
-  readonly computesSettings: boolean;
+  /** What its functions set. Null for a value that only running them would show. */
+  readonly innerSettings: ReadonlyMap<string, string | null>;
 }
 
 export interface Surroundings {
   readonly catalog: Catalog;
   readonly session: Session;
   readonly searchPath: readonly string[];
+  readonly known: Known;
   /** The files in which a function's body may stand, the newest last. */
   readonly files: readonly Source[];
 }
 
-const MAX_DEPTH = 8;
+const MAX_ROUTINES = 16;
 
-export function follow(source: Source, { catalog, session, searchPath, files }: Surroundings): Followed {
+export function follow(
+  source: Source,
+  { catalog, session, searchPath, known, files }: Surroundings,
+): Followed {
   const routines: Routine[] = [];
   const settings = new Map<string, string | null>();
-  let [text, path] = [source, searchPath];
+  let [text, path, keepsColumns] = [source, searchPath, true];
   const find = (schema: string | undefined, name: string) => findTable(catalog, path, schema, name);
 
-  let whole = findSearch(text, find);
-  while (!whole && routines.length < MAX_DEPTH) {
+  // Once there is a search, only a function around its distance still matters.
+  const wrappers = catalog.routines.filter(isDistanceWrapper);
+  let searches = findSearches(text, find);
+  while (routines.length < MAX_ROUTINES) {
     const script = parseScript(text);
-    const use = routineUsedIn(script, catalog, path);
+    const use = findUse(script, searches.length > 0 ? wrappers : catalog.routines, path, known);
     if (!use) break;
-    const { routine } = use;
+    const { routine, offset } = use;
+    const body = bodyOf(routine, files) ?? madeAt(text, offset, routine.body);
+    const context = { routine, body, known, findTable: find, volatile: catalog.volatile };
     routines.push(routine);
-    const own = bodyOf(routine, files) ?? madeAt(text, { start: use.offset }, routine.body);
-    if (use.view) {
-      // Its definition was printed for this path.
-      path = unique([...path, 'public']);
-      text = inlineView(script, use.view, own);
+    for (const [name, value] of routine.settings.map(splitSetting)) settings.set(name, value);
+    // A view's definition was printed for the public schema.
+    path = unique([...schemasIn(settings.get('search_path')), ...path, ...('view' in use ? ['public'] : [])]);
+    if ('view' in use) {
+      text = inlineView(script, use.view, context);
     } else {
-      const body = readBody(own, routine.language);
-      for (const [name, value] of [...routine.settings.map(splitSetting), ...body.settings]) {
-        settings.set(name, value);
-      }
-      path = unique([...schemasIn(settings.get('search_path')), ...path]);
-      text = inlineCall(script, use, { shape: routine, body, findTable: find });
+      const inlined = inlineCall(script, use, context);
+      for (const [name, value] of inlined.settings) settings.set(name, value);
+      [text, keepsColumns] = [
+        inlined.source,
+        keepsColumns && (use.item !== undefined || routine.isExpression),
+      ];
     }
-    whole = findSearch(text, find);
+    searches = findSearches(text, find);
   }
 
+  const [whole, ...others] = searches;
   if (path !== searchPath) settings.set('search_path', path.map(identifier).join(', '));
   const owned = routines.findLast(({ runsAsOwner }) => runsAsOwner);
   const inner = [...settings].flatMap(([name, value]): Setting[] =>
@@ -77,13 +92,15 @@ export function follow(source: Source, { catalog, session, searchPath, files }: 
     source,
     whole,
     channel: whole && channelOf(whole, find),
+    others: others.map((other) => channelOf(other, find)?.search.script.source),
+    keepsColumns,
     routines,
     innerSession: {
       role: owned ? (owned.owner ?? undefined) : session.role,
       settings: [...session.settings, ...inner],
     },
     innerPath: path,
-    computesSettings: [...settings.values()].includes(null),
+    innerSettings: settings,
   };
 }
 
@@ -92,44 +109,10 @@ export function callsFunction({ routines }: Pick<Followed, 'routines'>): boolean
   return routines.some(({ language }) => language !== 'view');
 }
 
-/** The first function or view in a FROM clause that has to do with vectors. */
-function routineUsedIn(script: Script, { routines }: Catalog, path: readonly string[]) {
-  const named = (schema: string | undefined, name: string | undefined) =>
-    (schema === undefined ? path : [schema]).flatMap((each) =>
-      routines.filter((routine) => routine.schema === each && routine.name === name),
-    );
-
-  for (const item of findNodes(script.statements, 'RangeFunction')) {
-    const [call] = findNodes(item.functions, 'FuncCall');
-    if (!call || item.ordinality || item.is_rowsfrom || item.coldeflist) continue;
-    const [name, schema] = namesOf(call.funcname).reverse();
-    const given = call.args?.length ?? 0;
-    const names = findNodes(call.args, 'NamedArgExpr').map((each) => each.name);
-    const [routine, overload] = named(schema, name).filter(
-      ({ language, arguments: all }) =>
-        language !== 'view' &&
-        given <= all.length &&
-        given >= all.filter((each) => each.default === null).length &&
-        names.every((each) => all.some((argument) => argument.name === each)),
-    );
-    const offset = call.location ?? 0;
-    if (routine && overload?.schema === routine.schema) {
-      throw errorAt(
-        script.source,
-        offset,
-        `more than one function ${routine.name} fits this call`,
-        'name each argument, or drop the function that is not used',
-      );
-    }
-    if (routine) return { routine, offset, item, call };
-  }
-
-  const ctes = findNodes(script.statements, 'CommonTableExpr').map(({ ctename }) => ctename);
-  for (const view of findNodes(script.statements, 'RangeVar')) {
-    const routine = named(view.schemaname, view.relname).find(({ language }) => language === 'view');
-    if (routine && !ctes.includes(view.relname)) return { routine, offset: view.location ?? 0, view };
-  }
-  return undefined;
+export function computedScanSettings({ innerSettings }: Followed): string[] {
+  return [...innerSettings].flatMap(([name, value]) =>
+    value === null && /^(hnsw|ivfflat)\./.test(name) ? name : [],
+  );
 }
 
 /** A function's body where the user wrote it, so that findings point there. */

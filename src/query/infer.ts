@@ -32,9 +32,9 @@ export function inferParameter(number: number, type: string, evidence: Evidence)
   if (threshold !== undefined) return { value: threshold };
 
   // Another channel's parameter cannot change which rows the vector channel finds.
-  if (findNodes(search.script.statements, 'ParamRef').some((each) => each.number === number)) {
-    return undefined;
-  }
+  const reads = ({ script }: Search) =>
+    findNodes(script.statements, 'ParamRef').some((each) => each.number === number);
+  if (reads(search) || !reads(whole)) return undefined;
   if (isNumber(type)) return { value: 1 };
   return ['text', 'varchar'].includes(type) ? { value: 'word' } : undefined;
 }

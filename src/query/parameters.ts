@@ -1,5 +1,6 @@
 import type { Project } from '../project/project.js';
 import type { ProjectQuery } from '../project/read-query.js';
+import type { Known } from '../routines/constants.js';
 import { blame } from '../sandbox/blame.js';
 import type { Database } from '../sandbox/database.js';
 import { list } from '../words.js';
@@ -30,6 +31,15 @@ export async function parameterTypes(database: Database, query: ProjectQuery): P
   const types = await database.query<ParameterType>(PARAMETER_TYPES);
   await database.query('DEALLOCATE advisor_types');
   return types;
+}
+
+export function knownOf(types: readonly ParameterType[], { params }: ProjectQuery): Known {
+  return types.map(({ type }, index) => {
+    const given = params[index + 1];
+    return typeof given === 'object' && 'value' in given
+      ? { type, value: textOf(given.value, type) }
+      : { type };
+  });
 }
 
 interface Context extends Omit<Evidence, 'k'> {

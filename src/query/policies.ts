@@ -32,6 +32,7 @@ export async function policiesOf(
   { name, role }: Pick<ProjectQuery, 'name' | 'role'>,
   around: Surroundings,
   project: Project,
+  runsAsOwner?: string,
 ) {
   const security = await readPolicies(database, role);
   const tables = unique(
@@ -40,6 +41,9 @@ export async function policiesOf(
   const caveats = tables.flatMap((table) => {
     const { active = true, forced } = security.get(table.oid) ?? {};
     if (active) return [];
+    if (runsAsOwner !== undefined && !forced) {
+      return `${runsAsOwner} runs as its owner, so the row-level security of ${table.name} does not bind ${name}.`;
+    }
     // Forced policies bind even the table's owner, but not the superuser that a sandbox runs as.
     if (forced && role === undefined) {
       const cause = `${table.name} forces row-level security, and without a role ${name} would be measured as if it had none`;

@@ -4,6 +4,7 @@ import type { Database } from '../sandbox/database.js';
 import { answerOf, outputNameOf } from '../sql/answer.js';
 import { printName } from '../sql/print.js';
 import { errorAt } from '../sql/source.js';
+import type { Followed } from './follow.js';
 import type { BoundQuery, Metric, Query } from './query.js';
 import { bind, enter } from './session.js';
 import { cutsOf, windowOf } from './window.js';
@@ -14,6 +15,7 @@ const PLACE_KEY = ['tableoid', 'ctid'];
 /** Works out what the true answer of a statement is, or refuses it with the reason. */
 export async function prepareQuery(database: Database, query: BoundQuery): Promise<Query> {
   const { search, table, channel } = query;
+  refuseSecondSearch(query);
   const metric = await metricOf(database, query);
   const cuts = await cutsOf(database, query, search, query.innerSession);
   if (!cuts) {
@@ -28,7 +30,8 @@ export async function prepareQuery(database: Database, query: BoundQuery): Promi
 
   const keyColumns = table.columns.filter(({ name }) => table.key?.includes(name));
   const outputs = keyColumns.map((column) => outputNameOf(search, { ...search.column, column }));
-  const returnsKey = !channel && outputs.length > 0 && outputs.every((name) => name !== undefined);
+  const returnsKey =
+    !channel && query.keepsColumns && outputs.length > 0 && outputs.every((name) => name !== undefined);
   return {
     ...query,
     ...windowOf(cuts),
@@ -37,6 +40,13 @@ export async function prepareQuery(database: Database, query: BoundQuery): Promi
     keyOutputs: returnsKey ? outputs : undefined,
     caveats: [...query.caveats, ...caveatsOf(query)],
   };
+}
+
+/** Both searches may scan one index, so neither could be forced or counted by itself. */
+export function refuseSecondSearch({ others, source }: Followed): void {
+  if (others.length === 0) return;
+  const cause = 'the true answer cannot be established: the statement has more than one vector search';
+  throw errorAt(others[0] ?? source, 0, cause, 'give each search to advisor as a query of its own');
 }
 
 async function metricOf(database: Database, query: BoundQuery): Promise<Metric> {

@@ -1,4 +1,5 @@
 import type { AdvisorError } from '../errors.js';
+import type { Known } from '../routines/constants.js';
 import type { Column, Table } from '../sandbox/catalog.js';
 import type { Placeholder } from '../sql/numbering.js';
 import type { DistanceOperator } from '../sql/ranking.js';
@@ -43,6 +44,7 @@ export interface BoundQuery extends Followed {
   readonly session: Session;
   readonly searchPath: readonly string[];
   readonly parameters: readonly Parameter[];
+  readonly known: Known;
   readonly placeholders: readonly Placeholder[];
   readonly scopes: readonly ScopeExpression[];
   readonly table: Table;

@@ -76,6 +76,7 @@ export function scopeIn(side: Node | undefined, row: WideRow): string | undefine
 function holdsParameter(side: Node | undefined, number: number): boolean {
   const node = unwrapped(side);
   if (!node) return false;
+  if ('CoalesceExpr' in node) return holdsParameter(node.CoalesceExpr.args?.[0], number);
   const items =
     'List' in node ? node.List.items : 'A_ArrayExpr' in node ? node.A_ArrayExpr.elements : undefined;
   return (

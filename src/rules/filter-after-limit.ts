@@ -1,14 +1,12 @@
-import { lateFiltersOf } from '../sql/late-filters.js';
 import { printTerm } from '../sql/print.js';
 import { withConditions } from '../sql/rewrite.js';
 import { clausePosition, tableStep } from '../sql/search.js';
 import { columnsIn } from '../sql/term.js';
 import type { StatementRule } from './rule.js';
 
-export const filterAfterLimit: StatementRule = ({ query, search, restate, fallback }) => {
+export const filterAfterLimit: StatementRule = ({ query, search, restate, fallback, lateFilters: late }) => {
   // The exact fallback keeps the statement's shape, and with it this fault.
   if (!search || (fallback && !fallback.isExact)) return [];
-  const late = lateFiltersOf(search);
   const [first] = late;
   if (!first) return [];
 

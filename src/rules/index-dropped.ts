@@ -5,7 +5,7 @@ import { positionIn } from './schema-position.js';
 export const indexDropped: StatementRule = (review) => {
   const { query, dropped, position } = review;
   if (!dropped) return [];
-  const { name, droppedIn, definition, restorable, columns } = dropped;
+  const { name, droppedIn, restoration, columns } = dropped;
   const cause = `${droppedIn.source?.file ?? 'a migration'} drops ${name}, the last vector index that ${query} could use`;
   return [
     {
@@ -14,13 +14,11 @@ export const indexDropped: StatementRule = (review) => {
       query,
       cause,
       message: `${cause}. Nothing fails, but ${FULL_SORT}.`,
-      help: restorable
+      help: restoration
         ? 'take the drop out of the migration, or create the index again in a new one'
         : 'create an index that fits the column as it now is',
-      fix: restorable
-        ? { migration: createIndex(review, definition.replace('CREATE INDEX ', '')) }
-        : undefined,
-      ...(positionIn(droppedIn, [name, ...columns]) ?? position),
+      fix: restoration ? { migration: createIndex(review, restoration) } : undefined,
+      ...(positionIn(droppedIn, [name, ...columns.map((column) => column.name)]) ?? position),
     },
   ];
 };

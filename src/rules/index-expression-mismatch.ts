@@ -1,6 +1,6 @@
 import { printTerm } from '../sql/print.js';
-import { mapTerm, withoutCasts } from '../sql/term.js';
-import { expressionOf, FULL_SORT, lossOf, sortFix, sortKeySql } from './lost-index.js';
+import { mapTerm, subterms, withoutCasts } from '../sql/term.js';
+import { expressionOf, FULL_SORT, lossOf, orderByText, sortFix, sortKeySql } from './lost-index.js';
 import type { StatementRule } from './rule.js';
 
 export const indexExpressionMismatch: StatementRule = (review) => {
@@ -10,15 +10,18 @@ export const indexExpressionMismatch: StatementRule = (review) => {
   const index = indexes.find(({ operator }) => operator === distance.operator) ?? indexes[0];
 
   const stored = expressionOf(index, search);
+  // Where the statement takes both sides through a function, the index's expression takes its place.
+  const isWrapped = withoutCasts(distance.stored).kind === 'function';
+  const parameter = isWrapped ? subterms(distance.query).find(({ kind }) => kind === 'parameter') : undefined;
   const query = mapTerm(stored, (term) =>
-    term.kind === 'column' ? withoutCasts(distance.query) : undefined,
+    term.kind === 'column' ? (parameter ?? withoutCasts(distance.query)) : undefined,
   );
   const key = sortKeySql(loss, { operator: index.operator ?? distance.operator, stored, query });
   // A cast keeps the ranking, to within rounding. Any other expression only approximates it.
   const isCast =
     index.operator === distance.operator &&
     [stored, distance.stored].every((term) => withoutCasts(term).kind === 'column');
-  const orderBy = `ORDER BY ${key ?? index.expression}`;
+  const orderBy = orderByText(review, key ?? index.expression);
   const cause = `${index.index} is on ${printTerm(stored) ?? index.expression}, and this statement sorts by ${printTerm(distance.stored) ?? 'another expression'}`;
   return [
     {

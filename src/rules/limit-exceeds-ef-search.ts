@@ -7,7 +7,7 @@ const DEFAULTS = { 'hnsw.ef_search': 40, 'hnsw.max_scan_tuples': 20_000 };
 const MAX_EF_SEARCH = 1000;
 
 export const limitExceedsEfSearch: StatementRule = (review) => {
-  const { query, search, settings, rowsWanted, fallback, partitioned } = review;
+  const { query, search, settings, rowsWanted, fallback, spansPartitions, innerSettings } = review;
   const index = usableIndexes(review).find(({ method }) => method === 'hnsw');
   if (!search || !index || !settings || !rowsWanted || rowsWanted === Infinity || fallback) return [];
 
@@ -25,12 +25,12 @@ export const limitExceedsEfSearch: StatementRule = (review) => {
     {
       rule: 'limit-exceeds-ef-search',
       // Each partition has a scan of its own, and together they may be enough.
-      severity: partitioned ? 'warning' : 'error',
+      severity: spansPartitions ? 'warning' : 'error',
       query,
       cause,
-      message: `The result will be short: ${cause}.`,
-      help: `SET LOCAL ${name} = ${value}${name === bound ? ', or more where a filter thins the rows' : ''}`,
-      fix: { settings: { [name]: value } },
+      message: `The result ${spansPartitions ? 'may' : 'will'} be short: ${cause}.`,
+      help: `${innerSettings.includes(name) ? 'have the function set' : 'SET LOCAL'} ${name} = ${value}${name === bound ? ', or more where a filter thins the rows' : ''}`,
+      fix: innerSettings.includes(name) ? undefined : { settings: { [name]: value } },
       ...clausePosition(search, cutOf(search) ?? search.steps[0], 'LIMIT'),
     },
   ];

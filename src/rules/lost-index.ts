@@ -52,7 +52,7 @@ export function lossOf(review: Review): Loss | undefined {
 
 /** DDL for an index, from the part of its definition that starts at its name. */
 export function createIndex({ partitioned }: Review, rest: string): string {
-  return `CREATE INDEX ${partitioned ? '' : 'CONCURRENTLY '}${rest.replace(' ON ONLY ', ' ON ')};`;
+  return `CREATE INDEX ${partitioned ? '' : 'CONCURRENTLY '}${rest};`;
 }
 
 export function expressionOf({ expression }: IndexReview, { column }: Search): Term {
@@ -66,6 +66,10 @@ export function sortKeySql({ step, distance }: Loss, changes: Partial<Ranking> =
   return printTerm(key, { qualified: step.level.relations.length > 1 });
 }
 
+export function orderByText({ restate }: Review, key: string): string {
+  return `ORDER BY ${restate?.(key) ?? key}`;
+}
+
 /** The statement with another sort key, where that is sure to keep its meaning. */
 export function sortFix(
   { restate }: Review,
@@ -73,7 +77,11 @@ export function sortFix(
   key: string | undefined,
 ): Fix | undefined {
   const isNearestFirst = step.sort?.ranking.rising === (step.sort?.node.sortby_dir !== 'SORTBY_DESC');
-  const isPlain = step === tableStep(search) && !step.level.sortKeys().some(({ term }) => isWindow(term));
+  const { distinctClause, groupClause } = step.level.select;
+  const isPlain =
+    step === tableStep(search) &&
+    !(distinctClause ?? groupClause) &&
+    !step.level.sortKeys().some(({ term }) => isWindow(term));
   if (!restate || !key || !isPlain || !isNearestFirst) return undefined;
   return { statement: restate(withSortKey(search, step, key)) };
 }

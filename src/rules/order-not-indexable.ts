@@ -1,7 +1,7 @@
 import type { Review } from '../measure/review.js';
-import { sortsByDistance } from '../sql/search.js';
+import { isRoutineResult, sortsByDistance } from '../sql/search.js';
 import { columnsIn } from '../sql/term.js';
-import { FULL_SORT, lossOf, sortFix, sortKeySql, type Loss } from './lost-index.js';
+import { FULL_SORT, lossOf, orderByText, sortFix, sortKeySql, type Loss } from './lost-index.js';
 import type { StatementRule } from './rule.js';
 
 export const orderNotIndexable: StatementRule = (review) => {
@@ -25,7 +25,7 @@ export const orderNotIndexable: StatementRule = (review) => {
 function keyFault(review: Review, loss: Loss) {
   const { step } = loss;
   const key = sortKeySql(loss);
-  const orderBy = `ORDER BY ${key ?? 'the distance'}`;
+  const orderBy = orderByText(review, key ?? 'the distance');
   if (!step.sort) {
     return sortsByDistance(step)
       ? {
@@ -61,7 +61,18 @@ function shapeFault({ volatile }: Review, { search, step, distance, onExpression
       help: 'fetch it in a scalar subquery, as in ORDER BY embedding <=> (SELECT ...), or search in a LATERAL subquery',
     };
   }
-  const below = search.steps.slice(search.steps.indexOf(step)).map(({ level }) => level.select);
+  const steps = search.steps.slice(search.steps.indexOf(step));
+  if (
+    steps.some(
+      ({ through }) => isRoutineResult(through) && through.cte?.ctematerialized === 'CTEMaterializeAlways',
+    )
+  ) {
+    return {
+      cause: 'the sort stands outside a function or security barrier that Postgres plans by itself',
+      help: 'move the ORDER BY and the LIMIT into a function that takes the query vector',
+    };
+  }
+  const below = steps.map(({ level }) => level.select);
   const isGrouped = below.some(({ groupClause, distinctClause }) => groupClause ?? distinctClause);
   return {
     cause: isGrouped

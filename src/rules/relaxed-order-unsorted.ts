@@ -19,7 +19,10 @@ export const relaxedOrderUnsorted: StatementRule = (review) => {
       cause,
       message: `Rows can come back out of order: ${cause}. Postgres drops an outer sort by the same distance.`,
       help: `put the search in a MATERIALIZED CTE and ORDER BY distance + 0 outside it${isHnsw ? ', or use strict_order' : ''}`,
-      fix: isHnsw ? { settings: { 'hnsw.iterative_scan': 'strict_order' } } : undefined,
+      fix:
+        isHnsw && !review.innerSettings.includes('hnsw.iterative_scan')
+          ? { settings: { 'hnsw.iterative_scan': 'strict_order' } }
+          : undefined,
       ...clausePosition(search, scanOf(search).step, 'ORDER'),
     },
   ];

@@ -19,6 +19,11 @@ export function describeShortfall(shortfall: Shortfall): { cause: string; help: 
         cause: `the filter discarded ${keptRows === 0 ? '' : `${integer(scannedRows - keptRows)} of `}the scan's ${scanned}`,
         help: `try ${iterate}, an index for each scope, or an exact fallback`,
       };
+    case 'dead-rows':
+      return {
+        cause: `deleted rows took up ${integer(scannedRows - keptRows)} of the scan's ${scanned}`,
+        help: `vacuum the table more often, or try ${iterate}`,
+      };
     case 'scan-too-short':
       return {
         cause: `the scan ends after ${scanned}, short of the true answer`,

@@ -1,7 +1,7 @@
 import type { DistanceOperator } from '../sql/ranking.js';
 import type { Database } from './database.js';
 import { readHelpers, type Helper } from './helpers.js';
-import { readRoutines, type Routine } from './routines.js';
+import { readRoutines, readVolatileNames, type Routine } from './routines.js';
 import { readTables, USER_SCHEMA, type Column, type Table } from './tables.js';
 
 export type { Column, Table };
@@ -33,6 +33,8 @@ export interface Catalog {
   readonly tables: readonly Table[];
   readonly indexes: readonly Index[];
   readonly routines: readonly Routine[];
+  /** The names of the volatile functions. */
+  readonly volatile: readonly string[];
   readonly helpers: readonly Helper[];
 }
 
@@ -68,6 +70,7 @@ export async function readCatalog(database: Database): Promise<Catalog> {
     tables: await readTables(database),
     indexes: await database.query<Index>(INDEXES),
     routines: await readRoutines(database),
+    volatile: await readVolatileNames(database),
     helpers: await readHelpers(database),
   };
 }

@@ -18,7 +18,8 @@ export interface IndexRecord {
   readonly name: string;
   readonly method: string;
   readonly definition: string;
-  readonly columns: readonly string[];
+  /** Those that it reads, by the names that they had then. */
+  readonly columns: readonly { readonly number: number; readonly name: string }[];
   readonly table: number;
   readonly tableName: string;
   /** Whether writes to the table had to wait for its build. */
@@ -32,12 +33,12 @@ export interface History {
   readonly indexes: readonly (IndexRecord & { readonly droppedIn?: SchemaStep })[];
 }
 
-const RELATIONS = `SELECT oid FROM pg_catalog.pg_class WHERE oid >= 16384 AND relkind IN ('r', 'p', 'i', 'I')`;
+const RELATIONS = `SELECT oid FROM pg_catalog.pg_class WHERE oid >= 16384 AND relkind IN ('r', 'p', 'm', 'i', 'I')`;
 
 // Only a concurrent build changes its row of pg_index in a later transaction than the one that made the index.
 const NEW_INDEXES = `
   SELECT c.oid, c.relname AS name, am.amname AS method, pg_get_indexdef(c.oid) AS definition,
-    to_json(ARRAY(SELECT DISTINCT a.attname FROM pg_depend d
+    to_json(ARRAY(SELECT DISTINCT jsonb_build_object('number', a.attnum, 'name', a.attname) FROM pg_depend d
                   JOIN pg_attribute a ON a.attrelid = d.refobjid AND a.attnum = d.refobjsubid
                   WHERE d.classid = 'pg_class'::regclass AND d.objid = c.oid AND d.refobjid = i.indrelid)) AS columns,
     t.oid AS table, t.relname AS "tableName",

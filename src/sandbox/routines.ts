@@ -1,10 +1,22 @@
-import type { FunctionShape } from '../sql/inline.js';
 import type { Database } from './database.js';
 import { USER_SCHEMA } from './tables.js';
 
 /** A function or view that may hold a vector search, or lead to one. */
-export interface Routine extends FunctionShape {
+export interface Routine {
   readonly schema: string;
+  readonly name: string;
+  /** Its input arguments. */
+  readonly arguments: readonly {
+    readonly name: string;
+    readonly sqlType: string;
+    readonly default: string | null;
+  }[];
+  /** Empty where it returns single values. */
+  readonly outputs: readonly string[];
+  /** Whether Postgres plans its query as part of the caller's. */
+  readonly inlinable: boolean;
+  /** It is a function of one value that reads no table, such as a wrapper around a distance. */
+  readonly isExpression: boolean;
   readonly language: 'view' | 'sql' | 'plpgsql';
   readonly body: string;
   /** Its SET clauses, as `name=value`. */
@@ -20,7 +32,8 @@ const IS_VECTOR = `t.typname IN ('vector', 'halfvec', 'sparsevec', 'bit')`;
 const FUNCTIONS = `
   SELECT n.nspname AS schema, p.proname AS name, l.lanname AS language, body,
     coalesce(p.proconfig, '{}') AS settings, p.prosecdef AS "runsAsOwner",
-    l.lanname = 'sql' AND p.provolatile <> 'v' AND NOT (p.proisstrict OR p.prosecdef) AND p.proconfig IS NULL AS inlinable,
+    NOT p.proretset AND body !~* '\\mfrom\\M' AS "isExpression",
+    l.lanname = 'sql' AND (p.provolatile <> 'v' OR NOT p.proretset) AND NOT (p.proisstrict OR p.prosecdef) AND p.proconfig IS NULL AS inlinable,
     nullif(pg_get_userbyid(p.proowner), session_user) AS owner,
     (SELECT coalesce(json_agg(json_build_object(
        'name', coalesce(a.name, ''),
@@ -42,11 +55,14 @@ const FUNCTIONS = `
     AND (body ~* ${ABOUT_VECTORS} OR EXISTS (SELECT FROM pg_type t WHERE t.oid = ANY (types) AND ${IS_VECTOR}))
   ORDER BY p.oid`;
 
+const viewOption = (name: string) =>
+  `EXISTS (SELECT FROM pg_options_to_table(c.reloptions) WHERE CASE option_name WHEN '${name}' THEN option_value::bool END)`;
+
 const VIEWS = `
   SELECT n.nspname AS schema, c.relname AS name, 'view' AS language, pg_get_viewdef(c.oid) AS body,
-    '{}'::text[] AS settings, '[]'::json AS arguments, '[]'::json AS outputs, true AS inlinable,
-    NOT EXISTS (SELECT FROM pg_options_to_table(c.reloptions)
-                WHERE CASE option_name WHEN 'security_invoker' THEN option_value::bool END) AS "runsAsOwner",
+    '{}'::text[] AS settings, '[]'::json AS arguments, '[]'::json AS outputs, false AS "isExpression",
+    NOT ${viewOption('security_barrier')} AS inlinable,
+    NOT ${viewOption('security_invoker')} AS "runsAsOwner",
     nullif(pg_get_userbyid(c.relowner), session_user) AS owner
   FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
   WHERE c.relkind = 'v' AND ${USER_SCHEMA}
@@ -55,4 +71,11 @@ const VIEWS = `
 
 export async function readRoutines(database: Database): Promise<Routine[]> {
   return [...(await database.query<Routine>(FUNCTIONS)), ...(await database.query<Routine>(VIEWS))];
+}
+
+export async function readVolatileNames(database: Database): Promise<string[]> {
+  const rows = await database.query<{ name: string }>(
+    `SELECT DISTINCT proname AS name FROM pg_proc WHERE provolatile = 'v'`,
+  );
+  return rows.map(({ name }) => name);
 }

@@ -134,7 +134,7 @@ const TABLES = `
           WHERE p.oid = ANY (tree.partitions) AND part <> 0) AS storage
   FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace,
     LATERAL (SELECT ARRAY(SELECT c.oid UNION SELECT relid::oid FROM pg_partition_tree(c.oid)) AS partitions) AS tree
-  WHERE c.relkind IN ('r', 'p') AND ${USER_SCHEMA}
+  WHERE c.relkind IN ('r', 'p', 'm') AND ${USER_SCHEMA}
   ORDER BY c.oid`;
 
 export function readTables(database: Database): Promise<Table[]> {

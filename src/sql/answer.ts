@@ -1,8 +1,7 @@
 import { selectListOffset } from './clauses.js';
-import { isCorrelated, obstacleIn } from './obstacles.js';
-import { findNodes, namesOf } from './parse.js';
+import { obstacleIn, runsRepeatedly } from './obstacles.js';
 import { printTerm } from './print.js';
-import { isDistance, type DistanceOperator } from './ranking.js';
+import type { DistanceOperator } from './ranking.js';
 import { filterOf, isScoreGap, whereOf, type Search, type Step } from './search.js';
 import { errorAt } from './source.js';
 import { columnsIn, parametersIn, sameColumn, withoutScalars, type ColumnTerm, type Term } from './term.js';
@@ -28,14 +27,9 @@ export function answerOf(search: Search, isVector: (parameter: number) => boolea
     return errorAt(script.source, offset, `the true answer cannot be established: ${reason}`, help);
   };
 
-  const innermostCut = steps.findLastIndex(({ level }) => level.select.limitCount);
-  const correlated = steps.slice(1).find(isCorrelated);
-  if (correlated && innermostCut > 0) {
-    throw refuse(correlated, 'the search runs once for each row of another table');
-  }
+  if (runsRepeatedly(search)) throw refuse(steps[0], 'the search runs once for each row of another table');
   const obstacle = obstacleIn(search);
   if (obstacle) throw refuse(obstacle.step, obstacle.reason);
-  if (sortsByAnotherDistance(search)) throw refuse(steps[0], 'the statement sorts by more than one distance');
 
   // The outermost LIMIT decides which rows come back. Any sort above it only reorders them.
   const deciding = steps.findIndex(({ level }) => level.select.limitCount);
@@ -64,20 +58,6 @@ export function answerOf(search: Search, isVector: (parameter: number) => boolea
     throw refuse(step, 'the query vector is not a parameter', 'pass the query vector as $1');
   }
   return { operator, schema, storedSql, querySql };
-}
-
-/** Whether some SELECT off the way to the table is a vector search too. */
-export function sortsByAnotherDistance({ script, steps }: Search): boolean {
-  return findNodes(script.statements, 'SelectStmt')
-    .filter((select) => select.sortClause && !steps.some(({ level }) => level.select === select))
-    .some(({ sortClause, targetList }) => {
-      const tree = [sortClause, targetList];
-      const names = [
-        ...findNodes(tree, 'A_Expr').map(({ name }) => name),
-        ...findNodes(tree, 'FuncCall').map(({ funcname }) => funcname),
-      ];
-      return names.some((name) => isDistance(namesOf(name).at(-1) ?? ''));
-    });
 }
 
 export function hasScoreGap(search: Search): boolean {

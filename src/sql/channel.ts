@@ -1,9 +1,10 @@
 import type { CommonTableExpr } from 'libpg-query';
 import { selectSpan, throughParentheses } from './clauses.js';
+import { findSearch } from './find-search.js';
 import type { FindTable, Level } from './level.js';
 import { isCorrelated, obstacleIn } from './obstacles.js';
 import { findNodes, spanOf, tokensWithin, type Script } from './parse.js';
-import { findSearch, type Search } from './search.js';
+import type { Search } from './search.js';
 import { editSource, textOf } from './source.js';
 
 /** The part of a statement that finds the nearest rows, as a statement of its own. */

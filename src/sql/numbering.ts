@@ -86,14 +86,20 @@ export function helpWithKey(key: string, placeholders: readonly Placeholder[]): 
   );
 }
 
-/** Writes $n as the application does. Anonymous placeholders stay numbered, as a rewrite may reorder them. */
+/** Writes $n as the application does. Anonymous placeholders stay numbered where a rewrite has reordered them. */
 export function inOwnStyle(sql: string, placeholders: readonly Placeholder[]): string {
-  const edits = tokenize({ file: '', text: sql }).tokens.flatMap((token): Edit[] => {
-    const own = /^\$\d+$/.test(token.text) ? placeholders[Number(token.text.slice(1)) - 1] : undefined;
+  const uses = tokenize({ file: '', text: sql }).tokens.filter(({ text }) => /^\$\d+$/.test(text));
+  const isInOrder =
+    uses.length === placeholders.length && uses.every(({ text }, index) => text === `$${index + 1}`);
+  const edits = uses.flatMap((token): Edit[] => {
+    const own = placeholders[Number(token.text.slice(1)) - 1];
     if (!own || own.label === INLINED_VECTOR) return [];
-    return [{ ...token, text: isPositional(own) ? `$${own.key}` : own.label }];
+    const anonymous = isInOrder ? /^(?:%s|\?)(?!\d)/.exec(own.label)?.[0] : undefined;
+    const text = anonymous ?? (isPositional(own) ? `$${own.key}` : own.label);
+    // SQLAlchemy does not see the placeholder in `:name::type`.
+    return [{ ...token, text: text.startsWith(':') && sql.startsWith('::', token.end) ? `(${text})` : text }];
   });
-  const escapes = placeholders.some(({ label }) => label.startsWith('%('))
+  const escapes = edits.some(({ text }) => text.startsWith('%'))
     ? [...sql.matchAll(/%/g)].map(({ index }) => ({ start: index, end: index + 1, text: '%%' }))
     : [];
   return applyEdits(sql, [...edits, ...escapes]);

@@ -2,7 +2,9 @@
 // That holds only while each step passes rows through one for one.
 import type { SelectStmt } from 'libpg-query';
 import { clausesOf } from './clauses.js';
+import type { Relation } from './level.js';
 import { findNodes, namesOf } from './parse.js';
+import { printName } from './print.js';
 import { isBestHit } from './ranking.js';
 import { whereOf, type Search, type Step } from './search.js';
 import { columnsIn, isWindow, subterms } from './term.js';
@@ -18,8 +20,35 @@ export function obstacleIn(search: Search): { step: Step; reason: string } | und
   return undefined;
 }
 
+/** Whether a LATERAL search may run for several rows of what stands before it, and so give several answers. */
+export function runsRepeatedly(search: Search): boolean {
+  const cut = search.steps.findLastIndex(({ level }) => level.select.limitCount);
+  const above = search.steps.slice(0, Math.max(0, cut));
+  if (above.length === 0 || !search.steps.slice(1).some(isCorrelated)) return false;
+  return !above.every((step) => {
+    const pinned = whereOf(search, step)
+      .flatMap(({ term }) =>
+        term.kind === 'operator' && term.name === '=' && columnsIn(term).length === 1 ? term.operands : [],
+      )
+      .filter((term) => term.kind === 'column');
+    const isOneRow = ({ use, level }: Relation) =>
+      level?.isConstant() ??
+      use?.table.unique?.some(
+        ({ parts, predicate }) =>
+          !predicate &&
+          parts.every((part) =>
+            pinned.some((each) => each.use === use && printName(each.column.name) === part),
+          ),
+      );
+    const { relations } = step.level;
+    return (
+      relations.slice(0, relations.indexOf(step.through)).every(isOneRow) && relations.includes(step.through)
+    );
+  });
+}
+
 /** Whether a step reads a column of some row outside it. */
-export function isCorrelated({ level }: Step): boolean {
+export function isCorrelated({ level }: Pick<Step, 'level'>): boolean {
   const own = new Set(
     level.relations.flatMap(({ outputs }) => outputs.flatMap(({ term }) => columnsIn(term))),
   );

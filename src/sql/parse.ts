@@ -69,6 +69,12 @@ export function spanOf(tokens: readonly Token[]): Span {
   return { start: at(tokens, 0).start, end: at(tokens, tokens.length - 1).end };
 }
 
+/** A name of some parts, with the dots between them. */
+export function nameSpan(tokens: readonly Token[], start: number, parts: number): Span {
+  const first = firstTokenFrom(tokens, start);
+  return spanOf(tokens.slice(first, first + 2 * parts - 1));
+}
+
 type NodeKind = Node extends infer Each ? (Each extends unknown ? keyof Each : never) : never;
 type NodeOf<Kind extends NodeKind> = Extract<Node, Record<Kind, unknown>>[Kind];
 

@@ -1,7 +1,7 @@
 import { isNumber } from './constants.js';
 import { tokenize } from './parse.js';
 import { identifier, literal } from './quote.js';
-import { isScalar, subterms, type Compound, type Term } from './term.js';
+import { subterms, type Compound, type Term } from './term.js';
 
 interface Style {
   /** Put each column's table or alias before it. */
@@ -10,7 +10,7 @@ interface Style {
 
 /** A term as SQL. Undefined if any part of it is not understood. */
 export function printTerm(term: Term, style: Style = {}): string | undefined {
-  return subterms(term).some((each) => each.kind === 'opaque' && !isScalar(each))
+  return subterms(term).some((each) => each.kind === 'opaque' && !['scalar', 'case'].includes(each.name))
     ? undefined
     : print(term, style);
 }
@@ -47,7 +47,7 @@ function print(term: Term, style: Style): string {
     case 'cast':
       return `${first}::${schema}${term.name.replace(/^[^([]+/, callable)}`;
     case 'opaque':
-      return `(SELECT ${first})`;
+      return term.name === 'case' ? printCase(operands) : `(SELECT ${first})`;
     case 'array':
       return `ARRAY[${operands.join(', ')}]`;
     case 'in':
@@ -67,6 +67,13 @@ function print(term: Term, style: Style): string {
         ? operands.join(' IS DISTINCT FROM ')
         : `${schema}${callable(term.name)}(${operands.join(', ')})`;
   }
+}
+
+/** Conditions and results alternate, and the last operand is the ELSE. */
+function printCase(operands: readonly string[]): string {
+  const wordFor = (index: number) =>
+    index === operands.length - 1 ? 'ELSE' : index % 2 === 0 ? 'WHEN' : 'THEN';
+  return `CASE ${operands.map((operand, index) => `${wordFor(index)} ${operand}`).join(' ')} END`;
 }
 
 function bindsTightly(term: Term): boolean {

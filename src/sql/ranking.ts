@@ -11,6 +11,10 @@ const OPERATORS = {
   '<%>': 'jaccard_distance',
 } as const;
 
+/** What any statement that takes a distance holds. `<%%>` is `<%>` as psycopg needs it. */
+export const DISTANCE =
+  /<(?:[-=#+~]|%%?)>|\b(?:cosine|l1|l2|hamming|jaccard)_distance\s*\(|\binner_product\s*\(/i;
+
 export type DistanceOperator = keyof typeof OPERATORS;
 
 /** A sort key that rises or falls with a distance. */
@@ -67,10 +71,6 @@ export function isBestHit(term: Term): boolean {
   if (term.kind !== 'function' && term.kind !== 'opaque') return false;
   const ranking = term.operands[0] && rankingOf(term.operands[0]);
   return ranking !== undefined && term.name === (ranking.rising ? 'min' : 'max');
-}
-
-export function isDistance(name: string): boolean {
-  return name === 'inner_product' || operatorNamed(name) !== undefined;
 }
 
 function scaled(term: Term, factor: number, plusZero = false): Ranking | undefined {

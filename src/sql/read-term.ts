@@ -26,14 +26,11 @@ export function readTerm(node: Node | undefined, resolve: ResolveColumn, subquer
   }
   if ('CaseExpr' in node) {
     const { arg, args, defresult } = node.CaseExpr;
-    const branches = (args ?? []).flatMap((each) =>
-      'CaseWhen' in each ? [each.CaseWhen.expr, each.CaseWhen.result] : [],
-    );
-    return compound(
-      'opaque',
-      '',
-      ...readAll([arg, ...branches, defresult].filter((each) => each !== undefined)),
-    );
+    const branches = (args ?? []).flatMap((each) => {
+      const { expr, result } = 'CaseWhen' in each ? each.CaseWhen : {};
+      return [arg ? compound('operator', '=', read(arg), read(expr)) : read(expr), read(result)];
+    });
+    return compound('opaque', 'case', ...branches, defresult ? read(defresult) : constant(null, 'unknown'));
   }
   if ('SubLink' in node && node.SubLink.subLinkType === 'EXPR_SUBLINK') {
     const { subselect } = node.SubLink;

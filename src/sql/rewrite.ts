@@ -1,10 +1,11 @@
+import type { RangeVar } from 'libpg-query';
 import { at } from '../collections.js';
 import { clausesOf, splitList, throughParentheses, type Clauses } from './clauses.js';
-import { findNodes, spanOf, type Token } from './parse.js';
+import { findNodes, nameSpan, spanOf, type Script, type Token } from './parse.js';
 import { identifier } from './quote.js';
 import { rankingOf } from './ranking.js';
 import { parseCondition, tableStep, type Search, type Step } from './search.js';
-import { applyEdits, textOf, type Edit } from './source.js';
+import { applyEdits, editSource, textOf, type Edit, type Source } from './source.js';
 import { isWindow, parametersIn } from './term.js';
 
 /** Whether a parameter can change which rows are eligible, and not only their order or outputs. */
@@ -52,6 +53,16 @@ export function withConditions(search: Search, conditions: readonly string[]): s
 export function withSortKey(search: Search, { level }: Step, key: string): string {
   const { ORDER = [] } = clausesOf(search.script, level.select);
   return editedStatement(search, [{ ...spanOf(at(splitList(ORDER.slice(2)), 0)), text: key }]);
+}
+
+/** The statement with another relation in the place of one, under the old name. */
+export function replaceRelation(script: Script, relation: RangeVar, text: Source | string): Source {
+  const { location = 0, catalogname, schemaname, relname = '', alias } = relation;
+  const span = nameSpan(script.tokens, location, [catalogname, schemaname, relname].filter(Boolean).length);
+  return editSource(script.source, [
+    { ...span, text },
+    { start: span.end, end: span.end, text: alias ? '' : ` AS ${identifier(relname)}` },
+  ]);
 }
 
 function fence({ script }: Search, { through }: Step, { FROM = [], WHERE = [] }: Clauses): Edit {

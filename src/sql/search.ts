@@ -4,9 +4,9 @@ import { clausesOf, splitConjuncts } from './clauses.js';
 import { Level, type FindTable, type Relation } from './level.js';
 import { parseScript, type Script } from './parse.js';
 import { printTerm } from './print.js';
-import { distancesIn, isBestHit, rankingOf, type Ranking } from './ranking.js';
+import { distancesIn, isBestHit, type Ranking } from './ranking.js';
 import { errorAt, positionAt, textOf, type Source, type Span } from './source.js';
-import { columnsIn, compound, subterms, withoutScalars, type ColumnTerm, type Term } from './term.js';
+import { compound, subterms, withoutScalars, type ColumnTerm, type Term } from './term.js';
 
 /** One SELECT on the way from a statement's result down to the table that it searches. */
 export interface Step {
@@ -31,6 +31,9 @@ export interface Conjunct {
   readonly term: Term;
 }
 
+/** Starts the name of a CTE that stands for a function or view, and so is no fence of the user's. */
+export const RESULT_PREFIX = 'advisor_result_';
+
 /** Parses a source that must hold exactly one SELECT. */
 export function parseSelect(source: Source, findTable: FindTable): { script: Script; level: Level } {
   const script = parseScript(source);
@@ -51,20 +54,6 @@ export function parseSelect(source: Source, findTable: FindTable): { script: Scr
   return { script, level: Level.of(first.node.SelectStmt, findTable) };
 }
 
-/** Finds the search nearest to the result: a sort by distance if there is one, or else any use of a distance. */
-export function findSearch(source: Source, findTable: FindTable): Search | undefined {
-  const { script, level } = parseSelect(source, findTable);
-  const routes = routesFrom(level);
-  for (const distancesOf of [sortedDistances, mentionedDistances]) {
-    for (const route of routes) {
-      const [column] = distancesOf(route.level).flatMap(({ stored }) => columnsIn(stored));
-      const below = column && stepsTo(column, route.level);
-      if (below) return { script, column, steps: [...route.steps, ...below] as [Step, ...Step[]] };
-    }
-  }
-  return undefined;
-}
-
 /** The step whose sort a vector index would serve, and the distance in it. */
 export function scanOf(search: Search): { step: Step; distance: Ranking | undefined } {
   const step = search.steps.findLast(sortsByDistance) ?? tableStep(search);
@@ -72,7 +61,7 @@ export function scanOf(search: Search): { step: Step; distance: Ranking | undefi
   return { step, distance };
 }
 
-export function sortsByDistance({ level }: Step): boolean {
+export function sortsByDistance({ level }: Pick<Step, 'level'>): boolean {
   return sortKeys(level).flatMap(distancesIn).length > 0;
 }
 
@@ -105,7 +94,7 @@ export function filterOf(search: Search): Term {
 }
 
 /** The conditions of one step's WHERE clause, as they are written. */
-export function whereOf({ script }: Search, { level }: Step): (Conjunct & Span)[] {
+export function whereOf({ script }: Search, { level }: Pick<Step, 'level'>): (Conjunct & Span)[] {
   const tokens = clausesOf(script, level.select).WHERE?.slice(1);
   return (tokens ? splitConjuncts(tokens) : []).map((span) => {
     const text = textOf(script.source, span);
@@ -149,54 +138,26 @@ export function isExactOnPurpose({ steps }: Search): boolean {
   return steps.slice(sorted).some(({ sort, level, through }, depth) => {
     const fenced = depth > 0 && (level.select.limitOffset ?? level.select.limitCount) !== undefined;
     return (
-      sort?.ranking.plusZero === true || fenced || through.cte?.ctematerialized === 'CTEMaterializeAlways'
+      sort?.ranking.plusZero === true ||
+      fenced ||
+      (through.cte?.ctematerialized === 'CTEMaterializeAlways' && !isRoutineResult(through))
     );
   });
 }
 
-/** Every SELECT of a statement with the steps that lead to it, the shallowest first. */
-function routesFrom(top: Level): { level: Level; steps: Step[] }[] {
-  const routes = [{ level: top, steps: [] as Step[] }];
-  for (const { level, steps } of routes) {
-    for (const through of [...level.relations, ...level.subqueries()]) {
-      if (through.level) {
-        routes.push({
-          level: through.level,
-          steps: [...steps, { level, through, sort: distanceSort(level) }],
-        });
-      }
-    }
-  }
-  return routes;
+export function isRoutineResult({ cte }: Relation): boolean {
+  return cte?.ctename?.startsWith(RESULT_PREFIX) ?? false;
 }
 
 function sortKeys(level: Level): Term[] {
   return level.sortKeys().map(({ term }) => term);
 }
 
-function sortedDistances(level: Level): Ranking[] {
-  return [distanceSort(level)?.ranking ?? []].flat();
-}
-
-function mentionedDistances(level: Level): Ranking[] {
+export function mentionedDistances(level: Level): Ranking[] {
   const terms = [
     ...sortKeys(level),
     level.term(level.select.whereClause),
     ...level.outputs.map(({ term }) => term),
   ];
   return terms.flatMap(distancesIn);
-}
-
-function stepsTo(column: ColumnTerm, level: Level): [Step, ...Step[]] | undefined {
-  for (const through of level.relations) {
-    const below = through.use === column.use ? [] : through.level && stepsTo(column, through.level);
-    if (below) return [{ level, through, sort: distanceSort(level) }, ...below];
-  }
-  return undefined;
-}
-
-function distanceSort(level: Level): Step['sort'] {
-  const [first] = level.sortKeys();
-  const ranking = first && rankingOf(first.term);
-  return ranking && { node: first.node, ranking };
 }

@@ -112,3 +112,16 @@ export function applyEdits(text: string, edits: readonly Edit[]): string {
     .toSorted((a, b) => b.start - a.start)
     .reduce((edited, edit) => edited.slice(0, edit.start) + edit.text + edited.slice(edit.end), text);
 }
+
+export function wrapped(before: string, source: Source, after: string): Source {
+  const end = source.text.length;
+  return editSource(source, [
+    { start: 0, end: 0, text: before },
+    { start: end, end, text: after },
+  ]);
+}
+
+/** Text that is in none of the user's files, and so is reported at a place that is. */
+export function madeAt(source: Source, offset: number, text: string): Source {
+  return { file: source.file, text, trace: () => ({ source, offset }) };
+}

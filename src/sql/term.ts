@@ -6,6 +6,7 @@ export interface TableShape {
   readonly name: string;
   readonly columns: readonly ColumnShape[];
   readonly key?: readonly string[] | null;
+  readonly unique?: readonly { readonly parts: readonly string[]; readonly predicate: string | null }[];
 }
 
 export interface ColumnShape {
@@ -45,7 +46,7 @@ export interface Parameter {
 /**
  * `name` is the operator, the function, the type cast to, or the test after IS (`not null`).
  * An `opaque` term is one that is not understood: it equals nothing, not even itself. A few have a name:
- * a `scalar` subquery that reads no table, any other scalar `subquery`, a row's `rank` by its operand, the
+ * a `case`, a `scalar` subquery that reads no table, any other scalar `subquery`, a row's `rank` by its operand, the
  * `min` of its operand over all rows, and any other `window` function.
  */
 export interface Compound {

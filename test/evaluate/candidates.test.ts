@@ -74,7 +74,7 @@ const INVALID = {
   'hides-in-function': [
     `CREATE FUNCTION nearest(vector, text) RETURNS TABLE (id bigint, content text) LANGUAGE plpgsql AS $$
     #variable_conflict use_column
-    BEGIN RETURN QUERY EXECUTE '' || '${RECALL.replaceAll('\n', ' ')}' USING $1, $2; END $$;
+    BEGIN RETURN QUERY EXECUTE upper('') || '${RECALL.replaceAll('\n', ' ')}' USING $1, $2; END $$;
     ${replaces('SELECT * FROM nearest($1, $2)')}`,
     5,
     'together at run time',

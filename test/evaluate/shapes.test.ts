@@ -15,6 +15,8 @@ const BODY =
   'SELECT id, 1 - (embedding <=> probe) FROM notes WHERE tenant = owner ORDER BY embedding <=> probe LIMIT wanted';
 const calling = (schema) => ({ schema: SCHEMA + schema, sql: 'SELECT * FROM near($1, owner => $2)' });
 
+const inPlpgsql = (body) => calling(sqlFunction(`AS $$ BEGIN ${body}; END $$`, 'LANGUAGE plpgsql'));
+
 const SHAPES = {
   'a select list without the key': { sql: NEAREST.replace('id, ', '') },
   'a table without a key': {
@@ -43,6 +45,34 @@ const SHAPES = {
       ORDER BY embedding <=> $1 LIMIT 10`,
     lossy: true,
   },
+  'a shortlist that is joined back to its table': {
+    schema: `${SCHEMA} DROP INDEX notes_hnsw; CREATE INDEX notes_hnsw ON notes USING hnsw ((${BITS}) bit_hamming_ops);`,
+    sql: `WITH s AS (SELECT id FROM notes WHERE tenant = $2 ORDER BY ${BITS} <~> binary_quantize($1::vector) LIMIT 40)
+      SELECT n.id FROM s JOIN notes n ON n.id = s.id ORDER BY n.embedding <=> $1 LIMIT 10`,
+    lossy: true,
+  },
+  'a LATERAL search for one row': {
+    schema: `${SCHEMA} CREATE TABLE owners (name text PRIMARY KEY, slug text UNIQUE NOT NULL); ALTER TABLE notes ADD FOREIGN KEY (tenant) REFERENCES owners;`,
+    sql: `SELECT s.id FROM owners o, LATERAL (${NEAREST.replace('$2', 'o.name')}) s WHERE o.slug = $2`,
+  },
+  'a function around the distance': {
+    schema: `${SCHEMA} CREATE FUNCTION gap(a vector, b vector) RETURNS float8 RETURN a <=> b;`,
+    sql: 'SELECT id, gap(embedding, $1) FROM notes WHERE tenant = $2 ORDER BY gap(embedding, $1) LIMIT 10',
+  },
+  'a function that returns JSON': {
+    schema: `${SCHEMA} CREATE FUNCTION near(probe vector, owner text) RETURNS json LANGUAGE plpgsql AS $$
+      DECLARE found_rows json; BEGIN SELECT json_agg(s) INTO found_rows FROM (${BODY.replace('wanted', '10')}) s; RETURN found_rows; END $$;`,
+    sql: 'SELECT near($1, $2)',
+    caveat: 'Only the nearest rows',
+  },
+  'a function with branches': inPlpgsql(`IF wanted > 99 THEN wanted := 99; END IF;
+    IF owner IS NULL THEN RETURN QUERY ${BODY.replace('tenant = owner', 'true')}; RETURN; END IF; RETURN QUERY ${BODY}`),
+  'a function with a loop': inPlpgsql(
+    `DECLARE r record; BEGIN FOR r IN ${BODY} LOOP note := r.id; score := 0; RETURN NEXT; END LOOP; END`,
+  ),
+  'a function that formats its SQL': inPlpgsql(
+    `RETURN QUERY EXECUTE format('SELECT id, 0::float8 FROM %I WHERE tenant = %L ', 'notes', owner) || 'ORDER BY embedding <=> $1 LIMIT ' || wanted USING probe`,
+  ),
   'rank fusion by a join': {
     sql: `WITH words AS (SELECT id, row_number() OVER (ORDER BY id) AS place FROM notes WHERE tenant = $2 AND content <> $3 LIMIT 20),
       meaning AS (SELECT id, row_number() OVER (ORDER BY embedding <=> $1) AS place FROM notes WHERE tenant = $2 ORDER BY place LIMIT 10)
@@ -175,28 +205,47 @@ onFastestEngine('starvation is seen through', (engine) => {
   });
 
   test.each([
+    ['two queries', `RETURN QUERY ${BODY}; RETURN QUERY ${BODY}`, 'more than one query'],
+    ['a branch on the scope', `IF owner = 'a' THEN RETURN QUERY ${BODY}; END IF`, 'which query it runs'],
     [
-      'two queries',
-      `IF wanted > 5 THEN RETURN QUERY ${BODY}; ELSE RETURN QUERY ${BODY}; END IF`,
-      'more than one RETURN QUERY',
-    ],
-    [
-      'a variable set in a branch',
-      `IF wanted > 5 THEN wanted := 5; END IF; RETURN QUERY ${BODY}`,
+      'a variable set in a loop',
+      `LOOP wanted := wanted - 1; EXIT; END LOOP; RETURN QUERY ${BODY}`,
       'the value of wanted',
     ],
     [
-      'a variable read from a table',
-      `SELECT tenant INTO owner FROM notes; RETURN QUERY ${BODY}`,
-      'the value of owner',
+      'text pasted into its SQL',
+      `RETURN QUERY EXECUTE 'SELECT 1, embedding <=> $1 FROM ' || owner`,
+      'together at run time',
     ],
     ['rows of its own', `RETURN QUERY ${BODY}; RETURN NEXT`, 'self-check stand-in failed'],
   ])('a function with %s is refused', async (_, body, message) => {
-    const shape = calling(sqlFunction(`AS $$ BEGIN ${body}; END $$`, 'LANGUAGE plpgsql'));
-    expect(await failureOf(measure(engine, shape))).toMatchObject({
+    expect(await failureOf(measure(engine, inPlpgsql(body)))).toMatchObject({
       message: containing(message),
       file: 'recall.sql',
     });
+  });
+
+  test('a second search is refused, and not passed over', async () => {
+    const sql = `(${NEAREST.replace('tenant = $2', 'true')}) UNION ALL (${NEAREST})`;
+    const query = { params: { 2: { scope: 'tenant' } } };
+    expect((await failureOf(measure(engine, { sql, query }))).message).toContain(
+      'more than one vector search',
+    );
+  });
+
+  test('deleted rows are told apart from a filter', async () => {
+    const seed = `INSERT INTO notes (tenant, content, embedding)
+      SELECT 'a', '', (SELECT array_agg(random()) FROM generate_series(1, 64) WHERE g > 0) FROM generate_series(1, 500) AS g;
+      DELETE FROM notes WHERE id % 25 > 0;`;
+    const report = await run(engine, {
+      files: {
+        'schema.sql': SCHEMA,
+        'recall.sql': NEAREST.replace('WHERE tenant = $2', ''),
+        'seed.sql': seed,
+      },
+      config: { corpora: { own: { kind: 'sql', file: 'seed.sql' } } },
+    });
+    expect(findingsOf(report, 'baseline')).toMatchObject([{ message: containing('deleted rows took up') }]);
   });
 });
 

@@ -67,7 +67,7 @@ onEachEngine('starvation', (engine) => {
         expect(chosen).toMatchObject({ rows: 40, trueRows: 50, fill: 0.8, leaks: 0 });
         expect(chosen.recall).toBeGreaterThan(0.8);
         expect(misses).toEqual([
-          { rule: 'starvation', cause: 'the scan ends after 40 rows, short of the LIMIT' },
+          { rule: 'starvation', cause: 'the scan ends after 40 rows, short of the true answer' },
         ]);
       }
     });

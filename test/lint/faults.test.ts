@@ -71,6 +71,23 @@ const FAULTS = {
       says: 'function of the distance',
       mended: { sql: NEAREST },
     },
+    {
+      migrations: [HNSW, plpgsql('gap(a vector, b vector) RETURNS float8 IMMUTABLE', 'RETURN a <=> b')],
+      sql: by('gap(embedding, $1)'),
+      says: 'function of the distance',
+      mended: { sql: NEAREST },
+    },
+    {
+      migrations: [HNSW, 'CREATE VIEW own WITH (security_barrier) AS SELECT * FROM notes WHERE live'],
+      sql: NEAREST.replace('notes', 'own'),
+      says: 'security barrier',
+      mended: { sql: NEAREST },
+    },
+    {
+      sql: 'SELECT DISTINCT id, 1 - (embedding <=> $1) FROM notes ORDER BY 2 DESC LIMIT 5',
+      says: 'function of the distance',
+      mended: { sql: NEAREST },
+    },
   ],
   'operator-class-mismatch': [
     { sql: by('embedding <#> $1'), says: 'vector_ip_ops' },
@@ -112,6 +129,19 @@ const FAULTS = {
     },
     { sql: `SELECT * FROM (${NEAREST.replace('10', '99')}) s ORDER BY d + 0 LIMIT 5`, says: '99 rows' },
     { migrations: [HNSW, 'ALTER DATABASE app SET hnsw.ef_search = 5'], says: 'after 5' },
+    { sql: `(${NEAREST}) UNION ALL (${NEAREST.replace('10', '77')})`, says: '77 rows' },
+    {
+      migrations: [
+        HNSW,
+        plpgsql(
+          `near(probe vector, ef int = 7) ${ROWS}`,
+          `PERFORM set_config('hnsw.ef_search', ef::text, true); RETURN QUERY SELECT id, tenant FROM notes ORDER BY embedding <=> probe LIMIT 10`,
+        ),
+      ],
+      sql: 'SELECT * FROM near($1)',
+      says: 'have the function set',
+      mended: { sql: 'SELECT * FROM near($1, 10)' },
+    },
   ],
   'unbounded-distance-sort': [
     {
@@ -143,6 +173,15 @@ const FAULTS = {
       mended: {
         sql: 'SELECT * FROM notes WHERE id IN (SELECT id FROM notes WHERE live ORDER BY embedding <=> $1 LIMIT 10)',
       },
+    },
+    {
+      sql: `SELECT * FROM (${NEAREST.replace('ORDER', "WHERE tenant = 'a' OR live ORDER")}) s WHERE tenant = 'a'`,
+      says: "tenant = 'a'",
+    },
+    {
+      sql: `WITH mine AS (SELECT id FROM owners WHERE live) SELECT id FROM (${NEAREST.replace('ORDER', 'WHERE live ORDER')}) s JOIN mine USING (id)`,
+      says: 'live',
+      mended: { sql: NEAREST },
     },
   ],
   'relaxed-order-unsorted': [
@@ -177,6 +216,11 @@ const FAULTS = {
     {
       migrations: [HNSW, 'ALTER TABLE notes DROP embedding, ADD embedding vector(16)'],
       says: '003_step.sql drops notes_hnsw',
+    },
+    {
+      migrations: [HNSW, 'DROP INDEX notes_hnsw', 'ALTER TABLE notes RENAME embedding TO "Vec"'],
+      sql: by('"Vec" <=> $1'),
+      says: 'notes_hnsw',
     },
   ],
   'invalid-index': [

@@ -45,6 +45,22 @@ const USES_ITS_INDEX = {
   'a filter both before and after the LIMIT': {
     sql: `SELECT * FROM (${SCOPED.replace('id', 'tenant')}) s WHERE tenant = $2`,
   },
+  'that filter, with two placeholders for one scope': {
+    sql: 'SELECT * FROM (SELECT tenant FROM notes WHERE tenant = %s ORDER BY embedding <=> %s LIMIT 5) s WHERE tenant = %s',
+  },
+  'a filter on the rows that drive a LATERAL search': {
+    sql: `SELECT s.* FROM owners o, LATERAL (${SCOPED.replace('$2', 'o.tenant')}) s WHERE o.live AND o.tenant = $2`,
+  },
+  "a volatile call as a function's argument, and an alias with the name of another": {
+    migrations: [
+      HNSW,
+      `CREATE FUNCTION embed() RETURNS vector LANGUAGE plpgsql AS $$ BEGIN RETURN array_fill(1, ARRAY[8]); END $$;
+       CREATE FUNCTION near(probe text, gap float8) RETURNS SETOF float8 RETURN 1::float8;
+       CREATE FUNCTION near(probe vector, gap float8) RETURNS SETOF float8 LANGUAGE plpgsql AS $$
+       BEGIN RETURN QUERY SELECT embedding <=> probe AS gap FROM notes ORDER BY gap LIMIT 5; END $$`,
+    ],
+    sql: 'SELECT * FROM near(embed()::vector, 1)',
+  },
   'a sort by rank': {
     sql: 'SELECT id, row_number() OVER (ORDER BY embedding <=> $1) AS place FROM notes ORDER BY place LIMIT 5',
   },

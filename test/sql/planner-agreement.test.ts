@@ -1,8 +1,9 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { readCatalog } from '../../src/sandbox/catalog.js';
+import { findSearch } from '../../src/sql/find-search.js';
 import { prove, readConjuncts } from '../../src/sql/proof.js';
-import { filterOf, findSearch } from '../../src/sql/search.js';
+import { filterOf } from '../../src/sql/search.js';
 import { constant } from '../../src/sql/term.js';
 import { onEachEngine, useDatabase } from '../support/engines.js';
 

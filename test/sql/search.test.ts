@@ -55,10 +55,6 @@ describe('a shape whose truth cannot be established is refused', () => {
     ],
     [`WITH s AS (${NEAREST}) SELECT id FROM s WHERE d < (SELECT avg(d) FROM s)`, 'more than once'],
     [
-      `SELECT id FROM notes WHERE id IN (SELECT id FROM (${NEAREST}) s) ORDER BY embedding <-> $1 LIMIT 5`,
-      'more than one distance',
-    ],
-    [
       'SELECT h.id FROM owners o, LATERAL (SELECT id FROM notes WHERE tenant = o.tenant ORDER BY embedding <=> $1 LIMIT 5) h',
       'once for each row',
     ],
