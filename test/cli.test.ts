@@ -67,12 +67,14 @@ onEachEngine('advisor evaluate', (engine) => {
 
   test('exits 2 with the place, the cause and the fix, and no password or stack trace', () =>
     inFolder(
-      projectFiles({ files: { 'schema.sql': "SELECT 1;\nALTER ROLE nobody_here PASSWORD 'hunter2';" } }),
+      projectFiles({
+        files: { 'schema.sql': "SELECT 1;\nALTER SERVER none_here OPTIONS (PASSWORD 'hunter2');" },
+      }),
       async (root) => {
         const { status, stdout, stderr } = await evaluate(root, ['--format', 'json']);
         expect(status).toBe(2);
         expect(stderr.slice(stderr.indexOf('error'))).toMatch(
-          /^error {2}schema.sql:2:1\n {2}.+\n {4}ALTER ROLE nobody_here PASSWORD '\*+'\n {4}\^\n {2}help: .+\n$/,
+          /^error {2}schema.sql:2:1\n {2}.+\n {4}ALTER SERVER none_here OPTIONS \(PASSWORD '\*+'\);\n {4}\^\n {2}help: .+\n$/,
         );
         expect(JSON.parse(stdout)).toMatchObject({ version: 1, error: { file: 'schema.sql', line: 2 } });
         expect(existsSync(join(root, 'reports'))).toBe(false);

@@ -160,6 +160,10 @@ async function buildFromScript(
 ): Promise<Build> {
   const { project, schema, empty, queries, seed } = groundwork;
   const database = await empty.open();
+  // Lists that are chosen without rows are random too, so each build gets its own.
+  for (const { oid, sqlName } of schema.catalog.indexes) {
+    if (schema.builtEmpty.has(oid)) await database.query(`REINDEX INDEX ${sqlName}`);
+  }
   await database.query('SELECT setseed($1)', [new Random(seed, name).fraction()]);
   await runScript(database, source);
   await database.resetSession();

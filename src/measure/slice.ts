@@ -30,6 +30,8 @@ export interface SliceResult {
   readonly forced: ForcedScores | null;
   /** With the forced plan in place of the chosen one, for each probe that is near to flipping. */
   readonly ifFlipped: Scores;
+  /** Over the probes that came back full, where those are the most. */
+  readonly recallWhenFull: number | undefined;
   readonly worst: Example;
   readonly worstIfFlipped:
     (Example & { readonly costRatio: number; readonly tableShare: number }) | undefined;
@@ -63,10 +65,12 @@ export async function measureSlice(
     chosen: scoresOf(chosen, workload.floats),
     ifFlipped: scoresOf(observations.map(ifFlipped), workload.floats),
   };
+  const full = chosen.filter(({ grade }) => grade.fill === 1);
   const worstNear = near.length > 0 ? worstOf(near) : undefined;
   return {
     name: subject.generic ? `${slice.name}, generic plan` : slice.name,
     ...scores,
+    recallWhenFull: full.length > chosen.length / 2 ? mean(full.map(({ grade }) => grade.recall)) : undefined,
     forced:
       forced.length === 0
         ? null

@@ -7,15 +7,16 @@ const HELP: Partial<Record<string, string>> = {
   ivfflat: 'raise ivfflat.probes, or rebuild the index now that the table has rows',
 };
 
-/** Enough rows, but not the nearest. A short result is starvation, whatever its recall. */
-export const lowRecall: SliceRule = ({ chosen, worst: { index } }, bars) => {
-  if (!meets(chosen.fill, bars.fill) || meets(chosen.recall, bars.recall)) return undefined;
+/** Enough rows, but not the nearest. Where fill misses its bar too, only the full results can show that. */
+export const lowRecall: SliceRule = ({ chosen, recallWhenFull = 1, worst: { index } }, bars) => {
+  const recall = meets(chosen.fill, bars.fill) ? chosen.recall : recallWhenFull;
+  if (meets(recall, bars.recall)) return undefined;
   const cause = `${index?.name ?? 'the statement'} returns enough rows, but not the nearest`;
   return {
     rule: 'low-recall',
     cause,
-    message: `Recall@${bars.k} is ${score(chosen.recall)}, against a bar of ${bars.recall}: ${cause}.`,
+    message: `Recall@${bars.k} is ${score(recall)}, against a bar of ${bars.recall}: ${cause}.`,
     help: HELP[index?.method ?? ''] ?? 'rank by the same distance as the statement that it replaces',
-    score: chosen.recall,
+    score: recall,
   };
 };

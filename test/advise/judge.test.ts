@@ -1,6 +1,7 @@
 import { expect, test } from 'vitest';
 import { judge } from '../../src/advise/judge.js';
 import { baseline } from '../../src/project/candidate.js';
+import { lowRecall } from '../../src/rules/low-recall.js';
 
 const BARS = { k: 10, recall: 0.9, fill: 0.99, planMargin: 3 };
 const SETTING = { ...baseline, name: 'wide', settings: [{ name: 'hnsw.ef_search', value: '99' }] };
@@ -55,4 +56,11 @@ test('a waived rule has no say in the verdict, and the others keep theirs', () =
   expect(verdictOf([{ recall: 0.5 }], { waivers })).toBe('pass');
   expect(verdictOf([{ recall: 0.5, leaks: 1 }], { waivers })).toBe('fail');
   expect(verdictOf([{ recall: 0.5 }], { waivers: [{ ...waivers[0], query: 'other' }] })).toBe('fail');
+});
+
+test('a few short results do not hide poor recall in the full ones', () => {
+  const slice = (recallWhenFull) => ({ chosen: { fill: 0.97, recall: 0.35 }, recallWhenFull, worst: {} });
+  expect(lowRecall(slice(0.36), BARS)).toMatchObject({ rule: 'low-recall', score: 0.36 });
+  expect(lowRecall(slice(0.95), BARS)).toBeUndefined();
+  expect(lowRecall(slice(undefined), BARS)).toBeUndefined();
 });
