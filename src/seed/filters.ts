@@ -1,5 +1,6 @@
 import { flatName, namesIn, parseExpression, placeId, PRESENT, type Place } from '../joins/flat.js';
 import type { Query } from '../query/query.js';
+import { decide } from '../routines/constants.js';
 import { findNodes, tokenize } from '../sql/parse.js';
 import { literal } from '../sql/quote.js';
 import { applyEdits } from '../sql/source.js';
@@ -23,6 +24,8 @@ export function filtersOf(layout: Layout): Filter[] {
   return layout.graph.conditions.flatMap(({ text, sql, outer }): Filter[] => {
     const slots = sql === undefined ? [] : layout.slotsIn(sql);
     if (sql === undefined || slots.length === 0) return [];
+    // An optional filter that the config turns off is no filter.
+    if (decide({ file: '', text: sql }, []) === true) return [];
     const joined = namesIn(sql).find(({ mention }) => sql === flatName(mention, PRESENT));
     const { node } = parseExpression(sql);
     const readsProbe = [...findNodes(node, 'ParamRef'), ...findNodes(node, 'FuncCall')].length > 0;

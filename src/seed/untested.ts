@@ -1,5 +1,6 @@
 // A filter that rules out no row starves nothing, and would measure as healthy.
 import { at, unique } from '../collections.js';
+import { inOwnStyle } from '../sql/numbering.js';
 import { isScopes, type Decoy } from './decoys.js';
 import { lineFor } from './explain.js';
 import type { Filter } from './filters.js';
@@ -61,7 +62,9 @@ export function untestedFilters(
 }
 
 /** Some filters, and the conditions that were not followed at all, as one phrase. */
-export function textOf({ layout }: Model, filters: readonly Filter[]): string {
+export function textOf({ layout, query }: Model, filters: readonly Filter[]): string {
   const unfollowed = layout.graph.conditions.filter(({ sql, outer }) => sql === undefined && !outer);
-  return unique([...filters, ...unfollowed].map(({ text }) => text.replace(/\s+/g, ' '))).join(', or ');
+  return unique(
+    [...filters, ...unfollowed].map(({ text }) => inOwnStyle(text, query.placeholders).replace(/\s+/g, ' ')),
+  ).join(', or ');
 }

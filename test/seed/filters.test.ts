@@ -10,6 +10,11 @@ const DOC_DECOYS = ["docs WHERE state <> 'live'", 'docs WHERE removed IS NOT NUL
 const LIVE = "d.state = 'live' AND d.removed IS NULL";
 
 const CASES = {
+  'an optional filter that is turned off': {
+    schema: chunks('tenant text NOT NULL, kind text'),
+    sql: nearest('tenant = $2 AND ($3::text IS NULL OR kind = $3)'),
+    query: { params: { 3: { value: null } } },
+  },
   'times that are compared with the clock': {
     schema: chunks('expires timestamp(0) NOT NULL DEFAULT now(), seen timestamptz(0) NOT NULL DEFAULT now()'),
     sql: nearest("expires > now() AND seen BETWEEN now() - interval '1 hour' AND now()"),
