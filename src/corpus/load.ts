@@ -1,6 +1,7 @@
 import { at, range, unique } from '../collections.js';
 import type { Scope } from '../query/query.js';
 import { causeOf } from '../sandbox/blame.js';
+import { int32 } from '../sandbox/bridge/messages.js';
 import type { Database } from '../sandbox/database.js';
 import { PostgresError } from '../sandbox/protocol.js';
 import type { Model } from '../seed/model.js';
@@ -123,10 +124,4 @@ function encode({ number, vector, cells }: SeedRow, space: Space): Buffer {
     int32(fields.length).subarray(2),
     ...fields.flatMap((field) => (field ? [int32(field.length), field] : [int32(-1)])),
   ]);
-}
-
-function int32(value: number): Buffer {
-  const bytes = Buffer.alloc(4);
-  bytes.writeInt32BE(value);
-  return bytes;
 }
