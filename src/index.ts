@@ -1,7 +1,15 @@
 export { AdvisorError } from './errors.js';
 export { evaluate, type EvaluateOptions } from './evaluate.js';
+export { generate, type GenerateOptions } from './generate.js';
 export { init, type InitOptions, type InitReport } from './init/init.js';
 export { lint, type LintOptions } from './lint.js';
 export { formatReport } from './report/format.js';
-export type { CandidateReport, Finding, LintReport, Report, Verdict } from './report/report.js';
+export type {
+  CandidateReport,
+  Finding,
+  GenerateReport,
+  LintReport,
+  Report,
+  Verdict,
+} from './report/report.js';
 export { writeReport } from './report/write.js';

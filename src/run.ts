@@ -1,3 +1,4 @@
+import { availableParallelism } from 'node:os';
 import { AdvisorError } from './errors.js';
 import { openSandbox, type Sandbox } from './sandbox/sandbox.js';
 import { integer } from './words.js';
@@ -43,7 +44,22 @@ export async function withSandbox<T>(
   }
 }
 
-export function wholeNumber(name: string, value: number, least: number, most: number): number {
+/** How much is measured, and how. */
+export interface Effort {
+  readonly builds: number;
+  readonly jobs: number;
+  readonly seed: number;
+}
+
+export function effortOf(given: Partial<Effort>, defaults: Omit<Effort, 'jobs'>): Effort {
+  return {
+    builds: wholeNumber('builds', given.builds ?? defaults.builds, 1, 1000),
+    jobs: wholeNumber('jobs', given.jobs ?? Math.min(4, availableParallelism()), 1, 64),
+    seed: wholeNumber('seed', given.seed ?? defaults.seed, 0, Number.MAX_SAFE_INTEGER),
+  };
+}
+
+function wholeNumber(name: string, value: number, least: number, most: number): number {
   if (Number.isInteger(value) && value >= least && value <= most) return value;
   throw new AdvisorError(`${name} cannot be ${value}`, {
     help: `give a whole number from ${least} to ${integer(most)}`,

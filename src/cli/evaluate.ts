@@ -6,7 +6,7 @@ import { EXIT } from './exit-code.js';
 import { withSharedOptions, type SharedOptions } from './options.js';
 
 export function evaluateCommand(signal: AbortSignal): Command {
-  return withSharedOptions(new Command('evaluate'), { measures: true })
+  return withSharedOptions(new Command('evaluate'), { builds: '3', seed: '1' })
     .description('measure the baseline and each candidate, and recommend one')
     .argument(
       '[dir]',

@@ -6,6 +6,7 @@ import { withoutPasswords } from '../errors.js';
 import { VERSION } from '../version.js';
 import { evaluateCommand } from './evaluate.js';
 import { EXIT } from './exit-code.js';
+import { generateCommand } from './generate.js';
 import { initCommand } from './init.js';
 import { lintCommand } from './lint.js';
 
@@ -35,7 +36,7 @@ const program = new Command('advisor')
   .version(VERSION)
   .configureOutput({ outputError: (text, write) => write(withoutPasswords(text)) })
   .exitOverride();
-for (const command of [initCommand, lintCommand, evaluateCommand]) {
+for (const command of [initCommand, lintCommand, evaluateCommand, generateCommand]) {
   program.addCommand(command(interruption.signal).copyInheritedSettings(program));
 }
 

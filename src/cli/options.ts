@@ -13,17 +13,20 @@ export interface SharedOptions {
 }
 
 /** Every command takes them all, so that one set of flags serves a script. Its help lists those that it uses. */
-export function withSharedOptions(command: Command, { measures = false } = {}): Command {
+export function withSharedOptions(command: Command, defaults?: { builds: string; seed: string }): Command {
+  const { builds = '', seed = '' } = defaults ?? {};
   const ofMeasuring = (flags: string, description: string) =>
-    new Option(flags, description).argParser(digits).hideHelp(!measures);
+    new Option(flags, description).argParser(digits).hideHelp(!defaults);
   return command
     .option('--config <file>', 'the config file; paths in it are relative to it', 'advisor.yaml')
     .addOption(new Option('--format <format>', 'what to print on stdout').choices(FORMATS).default('text'))
     .option('--server <url>', 'make throwaway databases on this server (default: $ADVISOR_SERVER_URL)')
     .option('--pg-bin <dir>', 'start a throwaway cluster from these Postgres binaries')
-    .addOption(ofMeasuring('--builds <n>', 'fresh index builds for each corpus (default: 3)'))
+    .addOption(ofMeasuring('--builds <n>', `fresh index builds for each corpus (default: ${builds})`))
     .addOption(ofMeasuring('--jobs <n>', 'builds to run side by side (default: one for each core, up to 4)'))
-    .addOption(ofMeasuring('--seed <n>', 'fixes the rows and probes; index builds stay random (default: 1)'))
+    .addOption(
+      ofMeasuring('--seed <n>', `fixes the rows and probes; index builds stay random (default: ${seed})`),
+    )
     .option('--timeout <seconds>', 'the longest that one statement may run (default: 600)', digits);
 }
 

@@ -1,18 +1,20 @@
 import { unique } from '../collections.js';
 import { AdvisorError } from '../errors.js';
-import type { Project, ProjectCorpus } from '../project/project.js';
+import type { ProjectCorpus } from '../project/project.js';
 import type { Query } from '../query/query.js';
 import { causeOf } from '../sandbox/blame.js';
 import { isDeclared, isVectorIndex, readIndexOids, type Index } from '../sandbox/catalog.js';
-import type { Database, Snapshot } from '../sandbox/database.js';
+import type { Database } from '../sandbox/database.js';
+import { buildPerScope } from '../sandbox/per-scope.js';
 import { PostgresError } from '../sandbox/protocol.js';
-import { countRows, type Schema } from '../sandbox/schema.js';
+import { countRows, standIns, type Schema } from '../sandbox/schema.js';
 import { runScript } from '../sandbox/script.js';
 import { settledColumns } from '../seed/settled.js';
 import { SelfCheckError } from '../self-check.js';
 import { count } from '../words.js';
 import { blameUnfollowed, checkDecoys } from './check-decoys.js';
 import { generate } from './generate.js';
+import type { Groundwork } from './groundwork.js';
 import { importCsv, queriesServedBy } from './import.js';
 import { load } from './load.js';
 import { Random } from './random.js';
@@ -33,15 +35,6 @@ export interface Corpus {
   /** A guess at its rows, for scheduling. */
   readonly size: number;
   build(): Promise<Build>;
-}
-
-export interface Groundwork {
-  readonly project: Project;
-  readonly schema: Schema;
-  /** The schema with no rows. */
-  readonly empty: Snapshot;
-  readonly queries: readonly Query[];
-  readonly seed: number;
 }
 
 type Loaded = Exclude<ProjectCorpus, { kind: 'sql' }>;
@@ -93,7 +86,7 @@ function seedOnce(corpus: Loaded, query: Query, { project, schema, empty, seed }
     const { table } = query;
     const random = new Random(seed, `${corpus.name}/${query.name}`);
     const indexes = rebuildable(schema).filter((index) => index.table === table.oid);
-    for (const { sqlName } of indexes) await database.query(`DROP INDEX ${sqlName}`);
+    await dropIndexes(database, [...indexes, ...standIns(schema)]);
 
     const rows =
       corpus.kind === 'file'
@@ -131,7 +124,7 @@ function seedOnce(corpus: Loaded, query: Query, { project, schema, empty, seed }
 
 async function buildFromRows(
   { snapshot, workload, indexes }: Awaited<ReturnType<typeof seedOnce>>,
-  { project }: Groundwork,
+  { project, schema }: Groundwork,
 ): Promise<Build> {
   const database = await snapshot.open();
   let indexMs = 0;
@@ -149,6 +142,7 @@ async function buildFromRows(
       });
     indexMs += elapsedMs;
   }
+  indexMs += await buildPerScope(database, schema.perScope);
   await database.query(`ANALYZE ${workload.query.table.sqlName}`);
   return { database, workloads: [workload], indexMs };
 }
@@ -160,6 +154,7 @@ async function buildFromScript(
 ): Promise<Build> {
   const { project, schema, empty, queries, seed } = groundwork;
   const database = await empty.open();
+  await dropIndexes(database, standIns(schema));
   // Lists that are chosen without rows are random too, so each build gets its own.
   for (const { oid, sqlName } of schema.catalog.indexes) {
     if (schema.builtEmpty.has(oid)) await database.query(`REINDEX INDEX ${sqlName}`);
@@ -181,6 +176,7 @@ async function buildFromScript(
       await database.query(`REINDEX INDEX ${index.sqlName}`);
     }
   }
+  await buildPerScope(database, schema.perScope);
   await database.query('ANALYZE');
 
   const workloads = [];
@@ -200,8 +196,16 @@ async function buildFromScript(
 }
 
 /** Migrations run on empty tables here, but in production an IVFFlat index added later saw rows. */
-function rebuildable({ catalog, builtEmpty }: Schema): Index[] {
-  return catalog.indexes.filter(
-    (index) => isVectorIndex(index) && isDeclared(index) && !builtEmpty.has(index.oid),
+function rebuildable(schema: Schema): Index[] {
+  return schema.catalog.indexes.filter(
+    (index) =>
+      isVectorIndex(index) &&
+      isDeclared(index) &&
+      !schema.builtEmpty.has(index.oid) &&
+      !standIns(schema).includes(index),
   );
+}
+
+async function dropIndexes(database: Database, indexes: readonly Index[]): Promise<void> {
+  for (const { sqlName } of indexes) await database.query(`DROP INDEX ${sqlName}`);
 }

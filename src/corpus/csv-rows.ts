@@ -62,3 +62,9 @@ export async function readHeader(csv: FileRef): Promise<CsvRecord> {
 export function errorOn({ file }: FileRef, line: number, message: string, help: string): AdvisorError {
   return new AdvisorError(message, { position: { file, line }, help });
 }
+
+/** Whether a header's field names a column, as people write headers. */
+export function isSameName(column: string, field: string): boolean {
+  const loose = (name: string) => name.toLowerCase().replace(/[\s_-]/g, '');
+  return loose(column) === loose(field);
+}

@@ -2,7 +2,7 @@ import type { Project, ProjectCorpus } from '../project/project.js';
 import type { Query } from '../query/query.js';
 import type { Column } from '../sandbox/catalog.js';
 import type { Database } from '../sandbox/database.js';
-import type { Schema } from '../sandbox/schema.js';
+import { standIns, type Schema } from '../sandbox/schema.js';
 import { decoysFor } from '../seed/decoys.js';
 import { explainRejection } from '../seed/explain.js';
 import { Kinds } from '../seed/kinds.js';
@@ -130,7 +130,9 @@ function fitterFor({ type }: Column, width: number) {
 
 /** The predicates of the table's partial indexes, and of those that candidates spell out. */
 function indexPredicates({ project, schema, query }: Context): string[] {
-  const existing = schema.catalog.indexes.filter(({ table }) => table === query.table.oid);
+  const existing = schema.catalog.indexes.filter(
+    (index) => index.table === query.table.oid && !standIns(schema).some(({ oid }) => oid === index.root),
+  );
   const proposed = project.candidates.flatMap(({ ddl }) =>
     ddl.filter(({ forEach }) => !forEach).map(({ node }) => node),
   );

@@ -13,7 +13,7 @@ import { Staging } from '../seed/staging.js';
 import { textOf } from '../seed/untested.js';
 import { vectorSource } from '../seed/vector-source.js';
 import { didYouMean, list } from '../words.js';
-import { errorOn, firstOf, readHeader, readRows } from './csv-rows.js';
+import { errorOn, firstOf, isSameName, readHeader, readRows } from './csv-rows.js';
 import type { CsvRecord } from './csv.js';
 import { seedContextOf, type Context } from './generate.js';
 import type { Seed, SeedRow } from './load.js';
@@ -106,14 +106,13 @@ function columnsOf(
   const [{ csv }, { query }] = [corpus, context];
   const { table } = query;
   const names = table.columns.map(({ name }) => name);
-  const loose = (name: string) => name.toLowerCase().replace(/[\s_-]/g, '');
   const refuse = (message: string, help: string) => errorOn(csv, line, message, help);
 
   const columns: (Column | undefined)[] = [];
   for (const field of fields) {
     const column =
       table.columns.find(({ name }) => name === field) ??
-      table.columns.find(({ name }) => field && loose(name) === loose(field));
+      table.columns.find(({ name }) => field && isSameName(name, field));
     if (field && !column) {
       const help = didYouMean(field, names) ?? `the first line must name columns: ${list(names)}`;
       return refuse(`${table.name} has no column ${field.slice(0, 60)}`, help);

@@ -150,6 +150,7 @@ async function projectOf({ root }: Workspace, { value, starter }: DraftSchema): 
     corpora: [],
     columns: {},
     candidates: [],
+    realScopes: {},
     plannerSettings: {},
     bars: configSchema.shape.bars.parse(undefined),
     allow: [],

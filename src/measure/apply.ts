@@ -1,15 +1,14 @@
 import type { Candidate, Ddl } from '../project/candidate.js';
 import type { Query } from '../query/query.js';
-import { loadPgvector } from '../query/session.js';
+import { loadPgvector, useSearchPath } from '../query/session.js';
 import { blame } from '../sandbox/blame.js';
 import { readCatalog, readIndexOids, type Catalog } from '../sandbox/catalog.js';
 import type { Database } from '../sandbox/database.js';
+import { findScopes, forScope, indexedTable, isRepeated } from '../sandbox/for-each.js';
 import type { Notice } from '../sandbox/protocol.js';
 import { runStatement } from '../sandbox/script.js';
 import { findNodes, namesOf } from '../sql/parse.js';
-import { identifier, literal } from '../sql/quote.js';
-import { applyEdits, errorAt, type Source } from '../sql/source.js';
-import { integer } from '../words.js';
+import { errorAt, type Source } from '../sql/source.js';
 
 /** A copy of one build, with one candidate's DDL committed and analyzed. */
 export interface Applied {
@@ -22,8 +21,6 @@ export interface Applied {
   readonly ddlMs: number;
 }
 
-/** Each index costs every query a lock and planning time, and near 6,000 the lock table runs out. */
-const MAX_SCOPES = 2000;
 const HELP = 'correct the statement so that it applies to the schema';
 
 export async function applyCandidate(
@@ -38,7 +35,7 @@ export async function applyCandidate(
   const runs = [];
   let ddlMs = 0;
 
-  await database.query(`SET search_path = ${query.searchPath.map(identifier).join(', ') || "''"}`);
+  await useSearchPath(database, query.searchPath);
   // An index may be on a column that an earlier statement adds. Anything else may come after the rows were moved.
   const early = new Map<Ddl, Source[]>();
   for (const ddl of candidate.ddl) {
@@ -66,39 +63,10 @@ export async function applyCandidate(
 }
 
 /** A for-each statement, once for each scope of at least its size. */
-async function expand(
-  database: Database,
-  { source, node, forEach, variables }: Ddl,
-  query: Query,
-): Promise<Source[]> {
-  if (!forEach) return [source];
-  const relation = 'IndexStmt' in node ? node.IndexStmt.relation : undefined;
-  const table = relation
-    ? [relation.schemaname ?? [], relation.relname ?? []].flat().map(identifier).join('.')
-    : query.table.sqlName;
-  const columns = forEach.columns.map(identifier).join(', ');
-  const text = `SELECT ${columns} FROM ${table} WHERE (${columns}) IS NOT NULL
-    GROUP BY ${columns} HAVING count(*) >= ${forEach.minRows} ORDER BY count(*) DESC, ${columns} LIMIT ${MAX_SCOPES + 1}`;
-  const { rows } = await database
-    .queryText({ text })
-    .catch(blame(source, 'for-each takes columns of the indexed table', null));
-  if (rows.length > MAX_SCOPES) {
-    throw errorAt(
-      source,
-      0,
-      `for-each found more than the limit of ${integer(MAX_SCOPES)} scopes`,
-      'raise min-rows',
-    );
-  }
-
-  return rows.map((row) => {
-    const edits = variables.map((variable) => {
-      const value = row[forEach.columns.indexOf(variable.column)] ?? '';
-      // The space keeps an E'...' literal apart from a word before it.
-      return { ...variable, text: ` ${variable.as === 'literal' ? literal(value) : identifier(value)}` };
-    });
-    return { ...source, text: applyEdits(source.text, edits) };
-  });
+async function expand(database: Database, ddl: Ddl, query: Query): Promise<Source[]> {
+  if (!isRepeated(ddl)) return [ddl.source];
+  const scopes = await findScopes(database, ddl, indexedTable(ddl) ?? query.table.sqlName);
+  return scopes.map((values) => forScope(ddl, values));
 }
 
 /** IF NOT EXISTS and IF EXISTS succeed while doing nothing, and the baseline would be measured in disguise. */

@@ -1,6 +1,7 @@
 import pLimit from 'p-limit';
 import { at, groupBy, range } from '../collections.js';
-import type { Corpus, Groundwork } from '../corpus/corpus.js';
+import type { Corpus } from '../corpus/corpus.js';
+import type { Groundwork } from '../corpus/groundwork.js';
 import type { Workload } from '../corpus/slices.js';
 import { AdvisorError } from '../errors.js';
 import { baseline, type Candidate } from '../project/candidate.js';

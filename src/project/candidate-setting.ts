@@ -12,6 +12,8 @@ export interface CandidateSetting {
   readonly source: Source;
   /** The names of the queries that it reaches. */
   readonly queries: readonly string[];
+  /** Where the file itself stores it: for one role, or with null for the whole database. */
+  readonly storedFor?: string | null;
 }
 
 /** Set for the sake of the DDL around them. They change nothing for a query. */
@@ -60,5 +62,6 @@ export function readSetting(
   const value = findNodes(set.args, 'A_Const')
     .map((each) => readConstant(each).value)
     .join(', ');
-  return [{ name, value, source, queries: reached.map((query) => query.name) }];
+  const stored = 'VariableSetStmt' in node ? {} : { storedFor: storedFor ?? null };
+  return [{ name, value, source, queries: reached.map((query) => query.name), ...stored }];
 }

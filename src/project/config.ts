@@ -108,6 +108,13 @@ const postgres = z.strictObject({
     .describe("Production's planner settings, such as random_page_cost."),
 });
 
+const generate = z.strictObject({
+  scopes: z
+    .record(z.string(), z.array(z.union([scalar, z.array(scalar)], 'expected a value')).min(1))
+    .default({})
+    .describe('The real scopes that a for-each migration is to index, by its column or columns.'),
+});
+
 export const configSchema = z.strictObject({
   schema: schemaConfig,
   queries: named(query).describe("The application's statements, by name."),
@@ -125,6 +132,7 @@ export const configSchema = z.strictObject({
     .default([...CHANGES])
     .describe('The kinds of change that may be recommended.'),
   waive: z.array(waiver).default([]).describe('Findings that are accepted, each with a reason.'),
+  generate: generate.prefault({}).describe('What advisor generate needs to know of production.'),
 });
 
 export type Config = z.infer<typeof configSchema>;

@@ -4,7 +4,7 @@ import { AdvisorError } from '../errors.js';
 import type { Source } from '../sql/source.js';
 import { list } from '../words.js';
 import { BASELINE, baseline, readCandidate, type Candidate } from './candidate.js';
-import type { Bars, Change, CorpusConfig, Waiver } from './config.js';
+import type { Bars, Change, Config, CorpusConfig, Waiver } from './config.js';
 import { readConfig, type ConfigError } from './read-config.js';
 import { readQuery, type ProjectQuery } from './read-query.js';
 import { readStatement, type Read } from './read-statement.js';
@@ -31,6 +31,8 @@ export interface Project {
   readonly bars: Bars;
   readonly allow: readonly Change[];
   readonly waivers: readonly Waiver[];
+  /** Production's scopes, by the columns of a for-each. */
+  readonly realScopes: Config['generate']['scopes'];
   readonly caveats: readonly string[];
   /** The SHA-256 of each file that was read. */
   readonly inputs: Readonly<Record<string, string>>;
@@ -99,6 +101,7 @@ async function readCore(configFile: string) {
     corpora: [],
     candidates: [baseline],
     plannerSettings: postgres.settings,
+    realScopes: config.generate.scopes,
   };
   return { project, config, inputs, read };
 }

@@ -58,7 +58,7 @@ function yamlHelp({ text }: Source, code: string): string {
 function valuesOf(document: Document, configError: ConfigError): unknown {
   visit(document, {
     Pair(_, { key, value }, ancestors) {
-      const above = ancestors.flatMap((each) => ('key' in each ? String(each.key) : []));
+      const above = keysOf(ancestors);
       // These are the user's own values, but for the word vector.
       if (above.some((each) => USER_DATA_KEYS.includes(each))) {
         if (above.at(-1) === 'params') lowerCase(value);
@@ -71,9 +71,11 @@ function valuesOf(document: Document, configError: ConfigError): unknown {
       if (isQuotedNumber && ['bars', 'corpora'].includes(above[0] ?? '')) value.value = Number(value.value);
       return undefined;
     },
-    Scalar(_, scalar) {
-      // A 64-bit id would be rounded as a JavaScript number.
-      if (Number.isInteger(scalar.value) && !Number.isSafeInteger(scalar.value)) scalar.value = scalar.source;
+    Scalar(_, scalar, ancestors) {
+      // As a JavaScript number, a 64-bit id would be rounded, and the scope 007 would be another scope.
+      const isLong = Number.isInteger(scalar.value) && !Number.isSafeInteger(scalar.value);
+      const isScope = keysOf(ancestors)[0] === 'generate' && scalar.value !== null;
+      if (isLong || isScope) scalar.value = scalar.source;
     },
   });
   try {
@@ -81,6 +83,10 @@ function valuesOf(document: Document, configError: ConfigError): unknown {
   } catch (error) {
     throw configError([], messageOf(error), 'correct the YAML');
   }
+}
+
+function keysOf(ancestors: readonly object[]): string[] {
+  return ancestors.flatMap((each) => ('key' in each ? String(each.key) : []));
 }
 
 function lowerCase(word: unknown): void {

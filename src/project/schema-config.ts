@@ -21,6 +21,10 @@ export const schemaConfig = z
       .optional()
       .describe('A live database whose schema is copied. It is only read.'),
     before: z.array(text).default([]).describe('SQL files that run first, such as one that creates roles.'),
+    after: z
+      .array(text)
+      .default([])
+      .describe('SQL files that run last, such as one that is applied by hand.'),
     layout: z.enum(LAYOUT_IDS).optional().describe('The layout of the migrations, where it is unclear.'),
     placeholders: z
       .union([z.record(z.string(), scalar), z.literal(false)], 'expected values by name, or false')

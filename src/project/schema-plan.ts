@@ -16,6 +16,7 @@ export interface SchemaPlan {
   readonly migrations?: Migrations;
   readonly command?: { readonly line: string; readonly folder: string };
   readonly database?: { readonly urlEnv: string };
+  readonly after: readonly Source[];
   /** Every file that was read for it, whole, in the order in which they apply. */
   readonly sources: readonly Source[];
   readonly configError: ConfigError;
@@ -35,6 +36,8 @@ export async function readSchemaPlan(
   const names = [...roles.filter((file) => existsSync(file)), ...config.before, config.file ?? []].flat();
   const scripts = [];
   for (const name of names) scripts.push(await readScript(fileRef(root, name)));
+  const after = [];
+  for (const name of config.after) after.push(await readScript(fileRef(root, name)));
 
   return {
     supabase,
@@ -42,7 +45,8 @@ export async function readSchemaPlan(
     migrations,
     command: config.command === undefined ? undefined : { line: config.command, folder: root },
     database: config.database,
-    sources: [...new Set([...scripts, ...(migrations?.list.map(({ file }) => file) ?? [])])],
+    after,
+    sources: [...new Set([...scripts, ...(migrations?.list.map(({ file }) => file) ?? []), ...after])],
     configError,
   };
 }

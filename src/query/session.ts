@@ -65,3 +65,7 @@ export function arrayLiteral(items: readonly (string | null)[]): string {
 export async function loadPgvector(database: Database, vectorSchema: string): Promise<void> {
   await database.query(`SELECT '[1]'::${vectorSchema}.vector`);
 }
+
+export async function useSearchPath(database: Database, schemas: readonly string[]): Promise<void> {
+  await database.query(`SET search_path = ${schemas.map(identifier).join(', ') || "''"}`);
+}

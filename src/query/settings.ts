@@ -5,6 +5,7 @@ import { causeOf } from '../sandbox/blame.js';
 import type { Database } from '../sandbox/database.js';
 import { PostgresError } from '../sandbox/protocol.js';
 import type { Schema } from '../sandbox/schema.js';
+import type { StoredSetting } from '../sandbox/stored-settings.js';
 import { didYouMean } from '../words.js';
 import type { Scope, Setting } from './query.js';
 import type { ScopeExpression } from './scopes.js';
@@ -23,19 +24,11 @@ export function settingsOf(
     mayBeCustom,
     errorAt: (message, help) => project.configError(path, message, help),
   });
-  // Neither SET ROLE nor the embedded engine applies stored settings. A stored timeout would cut the truth short.
-  const stored = schema.storedSettings
-    .filter(
-      ({ role, isLoginRole }) =>
-        role === null || (query.role === undefined ? isLoginRole : role === query.role),
-    )
-    .filter(({ name }) => !name.endsWith('_timeout'));
-
   return [
     ...Object.entries(project.plannerSettings).map(([name, value]) =>
       setting(name, value, ['postgres', 'settings', name], false),
     ),
-    ...stored.map(({ name, value }) => setting(name, value, ['schema'])),
+    ...storedFor(query, schema.storedSettings).map(({ name, value }) => setting(name, value, ['schema'])),
     ...Object.entries(query.settings).map(([name, value]) =>
       setting(name, typeof value === 'string' ? value : scopeOf(value.scope), [
         'queries',
@@ -45,6 +38,19 @@ export function settingsOf(
       ]),
     ),
   ];
+}
+
+/** Neither SET ROLE nor the embedded engine applies stored settings. A stored timeout would cut the truth short. */
+export function storedFor(
+  query: Pick<ProjectQuery, 'role'>,
+  stored: readonly StoredSetting[],
+): StoredSetting[] {
+  return stored
+    .filter(
+      ({ role, isLoginRole }) =>
+        role === null || (query.role === undefined ? isLoginRole : role === query.role),
+    )
+    .filter(({ name }) => !name.endsWith('_timeout'));
 }
 
 /**

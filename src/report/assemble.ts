@@ -3,7 +3,7 @@ import { findingOf, schemaFaults } from '../advise/findings.js';
 import { judge } from '../advise/judge.js';
 import { recommend, RULE } from '../advise/recommend.js';
 import { at } from '../collections.js';
-import type { Groundwork } from '../corpus/corpus.js';
+import type { Groundwork } from '../corpus/groundwork.js';
 import type { Measurements } from '../measure/schedule.js';
 import { SELF_CHECKS } from '../self-check.js';
 import { candidateReport } from './candidate.js';

@@ -36,6 +36,41 @@ export interface LintReport {
   readonly caveats: readonly string[];
 }
 
+export interface GenerateReport {
+  readonly version: 1;
+  /** `failed` means that the rehearsal missed a bar. Only `written` wrote anything. */
+  readonly outcome: 'written' | 'dry-run' | 'no-migration' | 'failed';
+  readonly candidate: string;
+  /** The id of the report that it went by. */
+  readonly report: string;
+  readonly format: string | null;
+  /** The paths that were written. */
+  readonly files: readonly string[];
+  /** What was written, or would have been. */
+  readonly migration: readonly { readonly file: string; readonly text: string }[];
+  readonly application: readonly ApplicationChange[];
+  /** What to know before running it. */
+  readonly notes: readonly string[];
+  /** Those of the report. */
+  readonly caveats: readonly string[];
+  readonly rehearsal:
+    | (Pick<CandidateReport, 'verdict' | 'reason' | 'recall' | 'fill' | 'p95Ms'> & {
+        readonly builds: number;
+      })
+    | null;
+  /** Those of the rehearsal. */
+  readonly findings: readonly Finding[];
+}
+
+/** A part of a candidate that no migration can make. */
+export interface ApplicationChange {
+  readonly query: string;
+  /** Where the query's statement is. */
+  readonly file: string;
+  readonly kind: 'setting' | 'statement' | 'fallback';
+  readonly sql: string;
+}
+
 export interface Recommendation {
   /** `baseline` means change nothing, and null that nothing passes. */
   readonly candidate: string | null;

@@ -5,6 +5,7 @@ import { MIGRATION_HELP, noTransactionFix } from './blame.js';
 import type { Database } from './database.js';
 import { isDump } from './dump.js';
 import type { HistoryRecorder, SchemaStep } from './history.js';
+import { makeStandIns, type PerScopeIndexes } from './per-scope.js';
 import type { Roles } from './roles.js';
 import { applyScript, type ScriptOptions } from './script.js';
 import { USE_STORED_SEARCH_PATH } from './stored-settings.js';
@@ -15,6 +16,7 @@ export interface Making {
   readonly database: Database;
   readonly history: HistoryRecorder;
   readonly roles: Roles;
+  readonly perScope: PerScopeIndexes[];
 }
 
 /** Loads the code that a plan will need. Called before the first database opens, that costs no time. */
@@ -23,10 +25,9 @@ export function warmUp(plan: SchemaPlan): void {
   if (plan.migrations?.layout.id === 'node-pg-migrate') loadRunner().catch(() => undefined);
 }
 
-/** Applies the parts of a plan that are files: stand-ins, scripts and migrations. */
+/** Applies the files that a plan starts with: stand-ins, scripts and migrations. */
 export async function applyFiles(making: Making, plan: SchemaPlan): Promise<void> {
   const { database, history, roles } = making;
-  const options = { roles, skips: plan.supabase ? isPlatformExtension : undefined };
   if (plan.supabase) {
     for (const name of SERVICE_ROLES) await database.query(roles.standIn(name));
     await applyScript(database, SUPABASE, {
@@ -35,13 +36,21 @@ export async function applyFiles(making: Making, plan: SchemaPlan): Promise<void
     });
     await history.record(database, { kind: 'script' });
   }
-  for (const source of plan.scripts) {
-    await startSession(database);
-    await applyScript(database, source, options);
-    await history.record(database, stepOf(source, 'script'));
-  }
+  await applyScripts(making, plan, plan.scripts);
   await startSession(database);
-  if (plan.migrations) await applyMigrations(making, plan.migrations, options);
+  if (plan.migrations) await applyMigrations(making, plan.migrations, optionsFor(making, plan));
+}
+
+export async function applyScripts(
+  making: Making,
+  plan: SchemaPlan,
+  scripts: readonly Source[],
+): Promise<void> {
+  for (const source of scripts) {
+    await startSession(making.database);
+    await applyScript(making.database, source, optionsFor(making, plan));
+    await record(making, source, 'script');
+  }
 }
 
 async function applyMigrations(
@@ -49,12 +58,11 @@ async function applyMigrations(
   migrations: Migrations,
   options: ScriptOptions,
 ): Promise<void> {
-  const { database, history, roles } = making;
+  const { database, roles } = making;
   const { layout, list } = migrations;
-  const record = (file: Source) => history.record(database, stepOf(file, 'migration'));
   if (layout.id === 'node-pg-migrate') {
     const { migrate } = await loadRunner();
-    return migrate(database, migrations, roles, record);
+    return migrate(database, migrations, roles, (file) => record(making, file, 'migration'));
   }
 
   const advice = { help: MIGRATION_HELP, fixes: [noTransactionFix(layout)] };
@@ -62,7 +70,7 @@ async function applyMigrations(
     for (const { sql, transaction } of up) {
       await applyScript(database, sql, { ...options, ...advice, transaction });
     }
-    await record(file);
+    await record(making, file, 'migration');
     // A dump leaves the search path empty.
     if (layout.resetsSession || isDump(file)) await startSession(database);
   }
@@ -78,6 +86,15 @@ async function startSession(database: Database): Promise<void> {
   await database.query(USE_STORED_SEARCH_PATH);
 }
 
-function stepOf(source: Source, kind: SchemaStep['kind']): SchemaStep {
-  return { kind: isDump(source) ? 'dump' : kind, source };
+function optionsFor({ roles }: Making, plan: SchemaPlan): ScriptOptions {
+  return { roles, skips: plan.supabase ? isPlatformExtension : undefined };
+}
+
+async function record(making: Making, source: Source, kind: SchemaStep['kind']): Promise<void> {
+  const { database, history, perScope } = making;
+  const step: SchemaStep = { kind: isDump(source) ? 'dump' : kind, source };
+  await history.record(database, step);
+  const declared = await makeStandIns(database, source);
+  if (declared.length > 0) await history.record(database, step, { blocking: false });
+  perScope.push(...declared);
 }

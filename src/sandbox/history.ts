@@ -52,13 +52,14 @@ export class HistoryRecorder implements History {
   readonly madeIn = new Map<number, SchemaStep>();
   readonly indexes: (IndexRecord & { droppedIn?: SchemaStep })[] = [];
 
-  /** Call it after each step. */
-  async record(database: Database, step: SchemaStep): Promise<void> {
+  /** Call it after each step. `known` is what the catalog would tell wrongly of the new indexes. */
+  async record(database: Database, step: SchemaStep, known: Partial<IndexRecord> = {}): Promise<void> {
     const present = new Set((await database.query<{ oid: number }>(RELATIONS)).map(({ oid }) => oid));
     for (const index of this.indexes) if (!present.has(index.oid)) index.droppedIn ??= step;
 
     const made = [...present].filter((oid) => !this.madeIn.has(oid));
     for (const oid of made) this.madeIn.set(oid, step);
-    if (made.length > 0) this.indexes.push(...(await database.query<IndexRecord>(NEW_INDEXES, [made])));
+    const indexes = made.length > 0 ? await database.query<IndexRecord>(NEW_INDEXES, [made]) : [];
+    this.indexes.push(...indexes.map((index) => ({ ...index, ...known })));
   }
 }

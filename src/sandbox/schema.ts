@@ -1,10 +1,11 @@
 import type { SchemaPlan } from '../project/schema-plan.js';
-import { applyFiles } from './apply-files.js';
-import { isDeclared, readCatalog, type Catalog } from './catalog.js';
+import { applyFiles, applyScripts, type Making } from './apply-files.js';
+import { isDeclared, readCatalog, type Catalog, type Index } from './catalog.js';
 import { runCommand } from './command.js';
 import type { Database } from './database.js';
 import { HistoryRecorder, type History, type IndexRecord } from './history.js';
 import { copyLiveSchema } from './live/copy.js';
+import type { PerScopeIndexes } from './per-scope.js';
 import { Roles } from './roles.js';
 import { settleRoles } from './settle-roles.js';
 import { STORED_SETTINGS, type StoredSetting } from './stored-settings.js';
@@ -17,6 +18,8 @@ export interface Schema {
   /** IVFFlat indexes created together with their table: in production too, they were built without rows. */
   readonly builtEmpty: ReadonlySet<number>;
   readonly history: History;
+  /** Sets of indexes that a migration builds for whichever scopes it finds. */
+  readonly perScope: readonly PerScopeIndexes[];
   /** INVALID indexes of a live schema, which its copy leaves out. */
   readonly leftOut: readonly Pick<IndexRecord, 'name' | 'tableName' | 'definition'>[];
   /** What ALTER DATABASE and ALTER ROLE ... SET stored, weakest first. A null role is every role. */
@@ -25,11 +28,14 @@ export interface Schema {
 
 export async function applySchema(database: Database, plan: SchemaPlan): Promise<Schema> {
   const [history, roles] = [new HistoryRecorder(), new Roles(database.host.isShared)];
-  await applyFiles({ database, history, roles }, plan);
+  const making: Making = { database, history, roles, perScope: [] };
+  await applyFiles(making, plan);
   await runCommand(database, plan, roles);
   const live = await copyLiveSchema(database, plan, roles);
   await database.resetSession();
   if (plan.command ?? plan.database) await history.record(database, { kind: 'dump' });
+  await applyScripts(making, plan, plan.after);
+  await database.resetSession();
   await settleRoles(database, roles);
 
   const [extension] = await database.query<{ schema: string }>(
@@ -63,9 +69,15 @@ export async function applySchema(database: Database, plan: SchemaPlan): Promise
     vectorSchema: extension.schema,
     builtEmpty: new Set(builtEmpty),
     history,
+    perScope: making.perScope.filter(({ standIn }) => catalog.indexes.some(({ name }) => name === standIn)),
     leftOut: live?.invalidIndexes ?? [],
     storedSettings: [...storedSettings, ...(live?.settings ?? [])],
   };
+}
+
+/** The indexes that stand for a migration's per-scope ones while there are no rows. */
+export function standIns({ catalog, perScope }: Schema): Index[] {
+  return catalog.indexes.filter(({ name }) => perScope.some(({ standIn }) => standIn === name));
 }
 
 export async function countRows(database: Database, sqlName: string): Promise<number> {

@@ -3,7 +3,7 @@ import type { Transaction } from '../project/layouts/layout.js';
 import { tokenize } from '../sql/parse.js';
 import { readPsql, type PsqlStatement } from '../sql/psql.js';
 import { rolesNamedIn } from '../sql/reach.js';
-import { errorAt, type Source } from '../sql/source.js';
+import { errorAt, madeAt, type Source } from '../sql/source.js';
 import { blame, type Fix } from './blame.js';
 import { confine } from './confine.js';
 import type { Database } from './database.js';
@@ -42,11 +42,19 @@ export async function applyScript(database: Database, file: Source, options: Scr
   if (isDump(file)) await makeStandIns(database, statements, roles).catch(failure(file));
 
   const wrapped = needsTransaction(
-    transaction,
+    // What \gexec will run is not known yet, and may forbid a transaction.
+    transaction === 'if-possible' && statements.some(({ yields }) => yields) ? 'never' : transaction,
     statements.map(({ node }) => node),
   );
   if (wrapped) await database.query('BEGIN');
-  for (const { source, node, rows } of statements) {
+  for (const { source, node, rows, yields } of statements) {
+    if (yields) {
+      const made = await database.queryText({ text: source.text }).catch(failure(source));
+      for (const text of made.rows.flat()) {
+        await applyScript(database, madeAt(source, 0, text ?? ''), { ...options, transaction: 'never' });
+      }
+      continue;
+    }
     const done =
       rows === undefined ? runStatement(database, source, node, roles) : copyRows(database, source, rows);
     await done.catch(failure(source));

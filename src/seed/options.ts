@@ -10,6 +10,9 @@ import { fillerFor, isJson, isProse, isTextual } from './filler.js';
 import type { Slot } from './layout.js';
 import { cycle, textForms } from './patterns.js';
 
+/** How a generated scope's UUID starts. Unlike filler, so that no other column falls in a scope by chance. */
+export const INVENTED_UUID = '00000000-0000-4000-8000-';
+
 /** What the schema and the statement suggest for one slot. */
 export interface Clues {
   readonly words: readonly string[];
@@ -60,8 +63,7 @@ export function scopeForms({ column, home }: Slot, clues: Clues): string[] {
   const n = flatName(home.mention, NUMBER);
   const name = home.path.at(-1) ?? column.name;
   const named = `${literal(`${name}-`)} || ${n}`;
-  // Unlike filler, so that no other column falls in a scope by chance.
-  const uuid = `('00000000-0000-4000-8000-' || lpad(to_hex(${n}), 12, '0'))::uuid`;
+  const uuid = `('${INVENTED_UUID}' || lpad(to_hex(${n}), 12, '0'))::uuid`;
   const scalars = [named, n, uuid];
 
   if (home.path.length > 0) {

@@ -7,6 +7,8 @@ export interface PsqlStatement {
   readonly node: Node;
   /** The rows that follow a COPY ... FROM stdin. */
   readonly rows?: string;
+  /** It ends with \gexec: each value that it returns is a statement to run. */
+  readonly yields: boolean;
 }
 
 export interface PsqlScript {
@@ -17,6 +19,7 @@ export interface PsqlScript {
 
 /** Meta-commands that change only what psql prints or permits. */
 const HARMLESS = /^\\(restrict|unrestrict|q?echo|warn|set|unset|pset|timing|encoding|[atx])(\s|$)/;
+const GEXEC = /^\\gexec[\s;]*$/;
 const CONNECT = /^\\c(?:onnect)?(?:\s+-reuse-previous=\w+)?(?:\s+(.*))?$/;
 const MAINTENANCE_DATABASE = /^(template1|postgres|-|)$/;
 const COPY_FROM_STDIN = /^COPY\s[^]*\sFROM\s+stdin\b/i;
@@ -28,9 +31,11 @@ const LEXEME =
 /** Reads a file as psql does: SQL, with meta-commands and the rows of COPY in between. */
 export function readPsql(file: Source): PsqlScript {
   const { commands, blocks } = findNonSql(file);
+  const gexecs = commands.filter((span) => GEXEC.test(textOf(file, span)));
   let [text, done] = ['', 0];
   for (const span of [...commands, ...blocks].sort((a, b) => a.start - b.start)) {
-    text += file.text.slice(done, span.start) + ' '.repeat(span.end - span.start);
+    text +=
+      file.text.slice(done, span.start) + (gexecs.includes(span) ? ';' : '').padEnd(span.end - span.start);
     done = span.end;
   }
   text += file.text.slice(done);
@@ -41,12 +46,17 @@ export function readPsql(file: Source): PsqlScript {
     text: text.slice(start, end),
     trace: (offset) => ({ source: file, offset: start + offset }),
   });
-  const connects = checkCommands(file, commands);
-  const statements = parseScript(part({ start: 0, end: text.length })).statements.map((statement) => {
+  const connects = checkCommands(
+    file,
+    commands.filter((span) => !gexecs.includes(span)),
+  );
+  const parsed = parseScript(part({ start: 0, end: text.length })).statements;
+  const yielding = gexecs.map(({ start }) => parsed.findLast(({ end }) => end <= start));
+  const statements = parsed.map((statement) => {
     const block =
       'CopyStmt' in statement.node ? blocks.find(({ copy }) => copy === statement.start) : undefined;
     const rows = block && textOf(file, block).replace(/\\\.$/, '');
-    return { source: part(statement), node: statement.node, rows };
+    return { source: part(statement), node: statement.node, rows, yields: yielding.includes(statement) };
   });
   return { statements, connects };
 }
@@ -68,6 +78,7 @@ function findNonSql({ text }: Source) {
     else if (lexeme === '\\') {
       lexemes.lastIndex = next('\n', index);
       commands.push({ start: index, end: lexemes.lastIndex });
+      if (GEXEC.test(text.slice(index, lexemes.lastIndex))) statementStart = undefined;
     } else if (lexeme === ';') {
       const copy = statementStart ?? index;
       statementStart = undefined;

@@ -5,7 +5,7 @@ import { NUMBERED_SQL } from './versions.js';
 export const MIGRATION_EXTENSIONS = ['.sql', '.js', '.mjs', '.cjs', '.ts', '.mts', '.cts'];
 
 const MARKER = /^[ \t]*--[ \t-]*up[ \t]+migration/im;
-const CODE = /^[^/]+(?<!\.d)\.[cm]?[jt]s$/i;
+export const CODE = /^[^/]+(?<!\.d)\.[cm]?[jt]s$/i;
 const OWN_CODE = /\bpgm\b|node-pg-migrate|\bexports\.up\b|\bexport\s+(async\s+)?(function|const)\s+up\b/;
 const OTHER_RUNNERS =
   /\bknex\s*[.):]|\bqueryInterface\b|\bMigrationInterface\b|['"](kysely|@mikro-orm\/migrations)['"]|\bexports\._meta\b/;

@@ -1,0 +1,132 @@
+import { existsSync } from 'node:fs';
+import { dirname, isAbsolute, join, relative, resolve } from 'node:path';
+import { corporaOf } from './corpus/corpus.js';
+import { layGroundwork } from './corpus/groundwork.js';
+import { applicationChanges } from './migration/application.js';
+import { compose } from './migration/compose.js';
+import { findDestination } from './migration/destination.js';
+import {
+  candidatesFolderOf,
+  checkFresh,
+  chooseEntry,
+  readEvidence,
+  type Entry,
+} from './migration/evidence.js';
+import { makePlan } from './migration/plan/make-plan.js';
+import { isEmpty } from './migration/plan/plan.js';
+import { leadingWith } from './migration/plan/scopes.js';
+import { canBeStored } from './migration/plan/settings.js';
+import { checkSupported } from './migration/plan/supported.js';
+import { rehearse } from './migration/rehearse.js';
+import { measureSize } from './migration/sizing.js';
+import { writeFiles } from './migration/write.js';
+import { baseline } from './project/candidate.js';
+import { loadProject } from './project/project.js';
+import type { CandidateReport, Finding, GenerateReport, Verdict } from './report/report.js';
+import { effortOf, withSandbox, type RunOptions } from './run.js';
+
+export interface GenerateOptions extends RunOptions {
+  /** A candidate's name or file. Default: the one that the report recommends. */
+  readonly candidate?: string;
+  /** A `report.json`, or its folder. Default: the newest under `reports` beside the config file. */
+  readonly report?: string;
+  /** The runner to write for. Default: the project's own. */
+  readonly as?: string;
+  /** The folder to write in. Default: that of the project's migrations. */
+  readonly out?: string;
+  /** Rehearse, but write nothing. */
+  readonly dryRun?: boolean;
+  /** Accept a candidate that did not pass. */
+  readonly force?: boolean;
+  /** For the rehearsal. `builds` and `seed` default to the report's. */
+  readonly builds?: number;
+  readonly jobs?: number;
+  readonly seed?: number;
+}
+
+/**
+ * Turns a measured candidate into a production migration, rehearses that, and writes it if it holds.
+ *
+ * @throws AdvisorError when it refuses, or cannot rehearse.
+ */
+export async function generate(options: GenerateOptions = {}): Promise<GenerateReport> {
+  const { config = 'advisor.yaml', onProgress: progress = () => undefined } = options;
+  const root = dirname(resolve(config));
+  // Without a config, its absence is the better thing to report.
+  if (!existsSync(config)) await loadProject(config);
+  const evidence = await readEvidence(root, options.report);
+  const effort = effortOf(options, evidence.provenance);
+  const project = await loadProject(config, candidatesFolderOf(evidence, root));
+  checkFresh(evidence, project);
+
+  const entry = chooseEntry(evidence, options.candidate, options.force ?? false);
+  const candidate = project.candidates.find(({ name }) => name === entry.name) ?? baseline;
+  checkSupported(candidate);
+  const destination = await findDestination(project, options);
+  const { format, folder } = destination;
+  const application = applicationChanges(candidate, entry, project);
+  const unwritten: GenerateReport = {
+    ...{ version: 1, outcome: 'no-migration', candidate: entry.name, report: evidence.id, format: null },
+    ...{
+      files: [],
+      migration: [],
+      application,
+      notes: [],
+      caveats: evidence.caveats,
+      rehearsal: null,
+      findings: [],
+    },
+  };
+  const stores = candidate.settings.some((setting) => canBeStored(setting, project.queries));
+  if (candidate.ddl.length === 0 && !stores) return unwritten;
+
+  const rehearsed = await withSandbox(options, async (sandbox) => {
+    progress('applying the schema');
+    const laid = await sandbox.empty.withCopy((database) => layGroundwork(database, project, effort.seed));
+    const { plan, notes: remarks } = await makePlan(candidate, laid, format);
+    if (isEmpty(plan)) return undefined;
+
+    const groundwork = { ...laid, project: leadingWith(plan, project) };
+    const corpora = await corporaOf(groundwork);
+    progress('measuring the size of the indexes');
+    const sizing = await measureSize(candidate, plan, corpora, groundwork);
+    const { migration, notes } = compose(
+      { evidence, entry, plan, sizing, application, notes: remarks },
+      destination,
+    );
+    const outcome = await rehearse({
+      ...effort,
+      candidate,
+      format,
+      migration,
+      groundwork,
+      corpora,
+      progress,
+    });
+    return { migration, notes, ...outcome };
+  });
+  if (!rehearsed) return unwritten;
+
+  const { migration, notes, result, findings } = rehearsed;
+  const { verdict, reason, recall, fill, p95Ms } = result;
+  const rehearsal = { verdict, reason, builds: effort.builds, recall, fill, p95Ms };
+  const known = { ...unwritten, format: format.id, rehearsal, findings };
+  if (!holds(result, findings, entry)) return { ...known, outcome: 'failed' };
+
+  const texts = migration.files.map(({ name, text }) => ({ file: shown(join(folder, name)), text }));
+  if (options.dryRun) return { ...known, outcome: 'dry-run', migration: texts, notes };
+  await writeFiles(folder, migration.files);
+  return { ...known, outcome: 'written', files: texts.map(({ file }) => file), migration: texts, notes };
+}
+
+/** A forced candidate is known to miss the bars. Nothing excuses a leak. */
+function holds({ verdict }: CandidateReport, findings: readonly Finding[], entry: Entry): boolean {
+  if (verdict === 'invalid' || findings.some(({ rule }) => rule === 'scope-leak')) return false;
+  const meetsBars = (each: Verdict) => each === 'pass' || each === 'ineligible';
+  return meetsBars(verdict) || !meetsBars(entry.verdict);
+}
+
+function shown(path: string): string {
+  const fromHere = relative(process.cwd(), path);
+  return fromHere.startsWith('..') || isAbsolute(fromHere) ? path : fromHere;
+}

@@ -1,0 +1,107 @@
+// Which runner a migration is written for, and where it goes.
+import { existsSync } from 'node:fs';
+import { readFile } from 'node:fs/promises';
+import { dirname, join, resolve } from 'node:path';
+import { AdvisorError } from '../errors.js';
+import { Folder } from '../project/layouts/folder.js';
+import type { LayoutId } from '../project/layouts/layout.js';
+import { CODE } from '../project/layouts/node-pg-migrate.js';
+import { detectLayout } from '../project/migrations.js';
+import type { Project } from '../project/project.js';
+import { didYouMean, list } from '../words.js';
+import { FORMAT_IDS, type Format, type FormatId, type Neighbours } from './formats/format.js';
+import { FORMATS } from './formats/index.js';
+
+export interface Destination {
+  readonly format: Format;
+  readonly folder: string;
+  readonly neighbours: Neighbours;
+  /** Why it is not written for the project's own runner. */
+  readonly notes: readonly string[];
+}
+
+/** For what the project's own runner must not find among its files. */
+const BY_HAND = 'manual-migrations';
+
+export async function findDestination(
+  project: Project,
+  options: { readonly as?: string; readonly out?: string },
+): Promise<Destination> {
+  const own = await ownRunner(project);
+  const id = options.as === undefined ? own.format : formatNamed(options.as);
+  const isOwn = id === own.format;
+  const usual = isOwn ? own.folder : join(project.root, BY_HAND);
+  const folder = options.out === undefined ? usual : resolve(options.out);
+  return {
+    format: FORMATS[id],
+    folder,
+    // A file that is written elsewhere is likely to be moved among the others.
+    neighbours: await neighboursIn(isOwn ? [usual, folder] : [folder]),
+    notes: isOwn && own.why ? [own.why] : [],
+  };
+}
+
+async function ownRunner({
+  root,
+  schema,
+}: Project): Promise<{ format: FormatId; folder: string; why?: string }> {
+  const byHand = (why: string) => ({
+    format: 'psql' as const,
+    folder: join(root, BY_HAND),
+    why: `${why}, so this is a psql script.`,
+  });
+  if (schema.command) return byHand('advisor cannot write for the runner in schema.command');
+
+  const folder = schema.migrations?.folder.path ?? join(root, 'migrations');
+  const layout: LayoutId | undefined = schema.migrations?.layout.id ?? (await detectLayout(folder));
+  if (layout === 'drizzle')
+    {return byHand('Drizzle runs every migration in a transaction, where no index can be built concurrently');}
+  if (layout === undefined && (await namesIn(folder)).length > 0)
+    {return byHand('advisor cannot write for the runner of migrations/');}
+  // Its SQL files need no marker, and then only the dependency tells.
+  const isUnmarked = layout === 'sql' && 'node-pg-migrate' in (await packageAround(folder)).dependencies;
+  return { format: layout === undefined || isUnmarked ? 'node-pg-migrate' : layout, folder };
+}
+
+function formatNamed(name: string): FormatId {
+  const id = FORMAT_IDS.find((each) => each === name.toLowerCase());
+  if (id) return id;
+  const help =
+    name.toLowerCase() === 'drizzle'
+      ? 'Drizzle cannot leave its transaction: give --as psql'
+      : (didYouMean(name, FORMAT_IDS) ?? `the formats are ${list(FORMAT_IDS)}`);
+  throw new AdvisorError(`a migration cannot be written as ${name}`, { help });
+}
+
+async function neighboursIn(folders: readonly string[]): Promise<Neighbours> {
+  const names: string[] = [];
+  let code: Neighbours['code'];
+  for (const folder of new Set(folders)) {
+    const own = await namesIn(folder);
+    const name = own.findLast((each) => /^\d/.test(each) && CODE.test(each));
+    if (name) code = { name, text: await readFile(join(folder, name), 'utf8') };
+    names.push(...own);
+  }
+  return { names, code, isModule: (await packageAround(folders[0] ?? '.')).isModule };
+}
+
+async function namesIn(folder: string): Promise<readonly string[]> {
+  return existsSync(folder) ? (await Folder.open(process.cwd(), folder)).names : [];
+}
+
+/** What the nearest package.json says, if it can be read. */
+async function packageAround(folder: string): Promise<{ isModule: boolean; dependencies: object }> {
+  const path = join(folder, 'package.json');
+  if (!existsSync(path) && dirname(folder) !== folder) return packageAround(dirname(folder));
+  try {
+    const text = (await readFile(path, 'utf8')).replace(/^\uFEFF/, '');
+    const { type, dependencies, devDependencies } = JSON.parse(text) as {
+      type?: string;
+      dependencies?: object;
+      devDependencies?: object;
+    };
+    return { isModule: type === 'module', dependencies: { ...dependencies, ...devDependencies } };
+  } catch {
+    return { isModule: false, dependencies: {} };
+  }
+}

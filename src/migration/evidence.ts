@@ -1,0 +1,139 @@
+// The report that a migration rests on.
+import { existsSync } from 'node:fs';
+import { readFile, stat } from 'node:fs/promises';
+import { basename, dirname, join, resolve } from 'node:path';
+import { z } from 'zod';
+import { minBy } from '../collections.js';
+import { AdvisorError } from '../errors.js';
+import type { Project } from '../project/project.js';
+import { fileRef, listFolder, readText } from '../project/text-file.js';
+import { didYouMean, list } from '../words.js';
+
+const figure = z.number().nullable();
+
+/** As much of report.json as is needed here. */
+const storedReport = z.object({
+  version: z.literal(1),
+  id: z.string(),
+  createdAt: z.string(),
+  recommendation: z.object({ candidate: z.string().nullable(), closest: z.string().nullable() }),
+  candidates: z.array(
+    z.object({
+      name: z.string(),
+      file: z.string().nullable(),
+      verdict: z.enum(['pass', 'flaky', 'fail', 'invalid', 'ineligible']),
+      reason: z.string(),
+      recall: figure,
+      fill: figure,
+      fillIfFlipped: figure,
+      p95Ms: figure,
+      fallbacks: z.array(z.object({ query: z.string(), sql: z.string() })),
+    }),
+  ),
+  corpora: z.array(z.object({ name: z.string(), query: z.string(), rows: z.number() })),
+  caveats: z.array(z.string()),
+  provenance: z.object({ seed: z.int(), builds: z.int(), inputs: z.record(z.string(), z.string()) }),
+});
+
+export type Evidence = z.infer<typeof storedReport> & { readonly file: string };
+export type Entry = Evidence['candidates'][number];
+
+const EVALUATE_AGAIN = 'run advisor evaluate again';
+
+/** The report that is named, or else the newest under `reports/`. */
+export async function readEvidence(root: string, named: string | undefined): Promise<Evidence> {
+  if (named !== undefined) {
+    const isFolder = (await stat(named).catch(() => undefined))?.isDirectory();
+    return readReport(root, resolve(named, isFolder ? 'report.json' : ''));
+  }
+  const folder = fileRef(root, 'reports');
+  const runs = existsSync(folder.path) ? await listFolder(folder) : [];
+  const paths = runs
+    .map(({ name }) => join(folder.path, name, 'report.json'))
+    .filter((path) => existsSync(path));
+  if (paths.length === 0) {
+    throw new AdvisorError('there is no report to write a migration from', {
+      position: { file: folder.file },
+      help: 'run advisor evaluate first, or name a report.json with --report',
+    });
+  }
+  const dated = [];
+  for (const path of paths) dated.push({ path, time: await timeOf(path) });
+  return readReport(root, minBy(dated, ({ time }) => -time).path);
+}
+
+/** A checkout resets file times. They serve only for a damaged report, which must not let an older one pass for it. */
+async function timeOf(path: string): Promise<number> {
+  const text = await readFile(path, 'utf8').catch(() => '');
+  return Date.parse(/"createdAt":\s*"([^"]+)"/.exec(text)?.[1] ?? '') || (await stat(path)).mtimeMs;
+}
+
+async function readReport(root: string, path: string): Promise<Evidence> {
+  const { file, text } = await readText(fileRef(root, path));
+  try {
+    return { ...storedReport.parse(JSON.parse(text)), file };
+  } catch {
+    throw new AdvisorError('this is not a whole report.json of version 1', {
+      position: { file },
+      help: EVALUATE_AGAIN,
+    });
+  }
+}
+
+/** The folder that the report's candidates came from. */
+export function candidatesFolderOf({ candidates }: Evidence, root: string): string | undefined {
+  const file = candidates.find((each) => each.file !== null)?.file;
+  const folder = file ? dirname(resolve(root, file)) : undefined;
+  return folder !== undefined && existsSync(folder) ? folder : undefined;
+}
+
+/** Refuses a report that was measured on other files than today's. A new candidate file changes nothing in it. */
+export function checkFresh({ file, provenance: { inputs: then } }: Evidence, project: Project): void {
+  const now = project.inputs;
+  const candidates = project.candidates.map(({ source }) => source?.file);
+  const differences = [
+    ...Object.keys(then).flatMap((name) =>
+      then[name] === now[name] ? [] : `${name} ${name in now ? 'has changed' : 'is no longer read'}`,
+    ),
+    ...Object.keys(now).flatMap((name) =>
+      name in then || candidates.includes(name) ? [] : `${name} is new`,
+    ),
+  ];
+  if (differences.length === 0) return;
+  const shown =
+    differences.length > 4
+      ? [...differences.slice(0, 3), `${differences.length - 3} more files differ`]
+      : differences;
+  throw new AdvisorError(`this report is out of date: ${list(shown)}`, {
+    position: { file },
+    help: EVALUATE_AGAIN,
+  });
+}
+
+/** The candidate that is asked for by its name or its file, or else the recommended one. */
+export function chooseEntry(evidence: Evidence, asked: string | undefined, force: boolean): Entry {
+  const { file, candidates, recommendation } = evidence;
+  const refuse = (message: string, help: string) => new AdvisorError(message, { position: { file }, help });
+
+  const name = asked ?? recommendation.candidate;
+  if (name === null) {
+    const { closest } = recommendation;
+    const forced = closest === null ? '' : `, or name one with --force: ${closest} came closest`;
+    throw refuse('nothing passes in this report, so it recommends nothing', `try other candidates${forced}`);
+  }
+  const named = (wanted: string) => candidates.find((each) => each.name === wanted);
+  const entry = named(name) ?? named(basename(name).replace(/\.sql$/i, ''));
+  if (!entry) {
+    const names = candidates.map((each) => each.name);
+    const help = didYouMean(name, names) ?? `it has ${list(names)}; for another, ${EVALUATE_AGAIN}`;
+    throw refuse(`this report has no candidate named ${name}`, help);
+  }
+  if (entry.verdict === 'invalid') {
+    throw refuse(`${entry.name} is invalid: ${entry.reason}`, `correct it, and ${EVALUATE_AGAIN}`);
+  }
+  if (entry.verdict !== 'pass' && !force) {
+    const message = `${entry.name} did not pass, its verdict is ${entry.verdict}: ${entry.reason}`;
+    throw refuse(message, 'choose a candidate that passed, or give --force');
+  }
+  return entry;
+}

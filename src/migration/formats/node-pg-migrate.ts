@@ -1,0 +1,83 @@
+import { extname } from 'node:path';
+import { at } from '../../collections.js';
+import { freeName } from '../../words.js';
+import { indented } from '../sql-text.js';
+import { inOrder, needsNoTransaction, type Stages, type Step } from '../steps/step.js';
+import type { Format, Neighbours } from './format.js';
+import { lastVersion, MILLISECONDS, versionsAfter } from './numbering.js';
+import { comment, fileOf, printSteps } from './print.js';
+
+/** Its own SQL files cannot leave the transaction, so this is always code. */
+export const nodePgMigrate: Format = {
+  id: 'node-pg-migrate',
+  layout: 'node-pg-migrate',
+  canLookUp: true,
+  isStepwise: false,
+  notes: [],
+  write({ words, header, up, down, neighbours, now }) {
+    const { ending, isCommonJs, isTyped } = dialectOf(neighbours);
+    const pgm = isTyped ? 'pgm: MigrationBuilder' : 'pgm';
+    const returns = isTyped ? ': Promise<void>' : '';
+    const constants = constantsOf([up, down].flatMap(inOrder));
+    const action = (name: string, stages: Stages) =>
+      isCommonJs
+        ? `exports.${name} = async (${pgm}) => {\n${bodyOf(stages, constants)}\n};`
+        : `export async function ${name}(${pgm})${returns} {\n${bodyOf(stages, constants)}\n}`;
+    const runEach = `// The query runs at once. The statements that it returns wait their turn, like those of pgm.sql.
+async function runEach(${pgm}, query${isTyped ? ': string' : ''})${returns} {
+  const { rows } = await pgm.db.query(query);
+  for (const row of rows) pgm.sql(String(Object.values(row)[0]));
+}`;
+
+    const version = at(versionsAfter(lastVersion(neighbours.names) ?? MILLISECONDS, 1, now), 0);
+    const text = fileOf(
+      comment('//', header),
+      isTyped ? `import type { MigrationBuilder } from 'node-pg-migrate';` : '',
+      action('up', up),
+      action('down', down),
+      [up, down].flatMap(inOrder).some(({ kind }) => kind === 'yields') ? runEach : '',
+      ...[...constants].map(([sql, name]) => `const ${name} = ${template(sql)};`),
+    );
+    return { files: [{ name: `${version}_${words.join('-')}${ending}`, text }], down: [] };
+  },
+};
+
+function dialectOf({ code, isModule }: Neighbours) {
+  const ending = code ? extname(code.name).toLowerCase() : '.js';
+  const isTyped = ending.endsWith('ts');
+  const isCommonJs = !isTyped && (code ? !/^\s*export\s/m.test(code.text) : !isModule);
+  return { ending, isTyped, isCommonJs };
+}
+
+/** Long checks stand at the foot of the file, once each, so that up and down can be read at a glance. */
+function constantsOf(steps: readonly Step[]): Map<string, string> {
+  const constants = new Map<string, string>();
+  for (const { sql, name } of steps) {
+    if (name === undefined || constants.has(sql)) continue;
+    constants.set(
+      sql,
+      freeName(name, (each) => [...constants.values()].includes(each)),
+    );
+  }
+  return constants;
+}
+
+function bodyOf(stages: Stages, constants: ReadonlyMap<string, string>): string {
+  const steps = inOrder(stages);
+  const callFor = ({ sql, kind, verbatim }: Step) => {
+    const value = constants.get(sql) ?? template(sql, verbatim);
+    if (kind === 'yields') return `await runEach(pgm, ${value});`;
+    return kind === 'prepares' ? `await pgm.db.query(${value});` : `pgm.sql(${value});`;
+  };
+  // Lines that must not be indented are held back until the rest has been.
+  const calls = printSteps('//', steps, (step) =>
+    step.verbatim ? `\0${steps.indexOf(step)}` : callFor(step),
+  );
+  const body = indented(needsNoTransaction(stages) ? `pgm.noTransaction();\n\n${calls}` : calls);
+  return body.replace(/\0(\d+)/g, (_, index: string) => callFor(at(steps, Number(index))));
+}
+
+function template(sql: string, verbatim = false): string {
+  const escaped = sql.replace(/\\|`|\$(?=\{)/g, '\\$&').replaceAll('\r', '\\r');
+  return verbatim || !sql.includes('\n') ? `\`${escaped}\`` : `\`\n${indented(escaped)}\n\``;
+}

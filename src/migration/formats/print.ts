@@ -1,0 +1,47 @@
+// Steps and comments as text.
+import wrapAnsi from 'wrap-ansi';
+import { oneLine } from '../../report/figures.js';
+import type { Step } from '../steps/step.js';
+
+const WIDTH = 95;
+
+/** A runner takes a comment that starts so for an order. */
+const MARKER = /^(\+goose|migrate:|squawk-|advisor:|(up|down|undo|rollback)\b|pg-delta:)/i;
+
+/** Paragraphs as a comment. Nothing in them can end it. */
+export function comment(mark: '--' | '//', paragraphs: readonly string[]): string {
+  const linesOf = (paragraph: string) =>
+    paragraph.includes('\n')
+      ? paragraph.split('\n').map(oneLine)
+      : wrapAnsi(oneLine(paragraph), WIDTH).split('\n');
+  return paragraphs
+    .map((paragraph) =>
+      linesOf(paragraph)
+        .map((line) => `${mark} ${MARKER.test(line) ? '. ' : ''}${line}`.trimEnd())
+        .join('\n'),
+    )
+    .join(`\n${mark}\n`);
+}
+
+/** Each step that is explained starts a paragraph. */
+export function printSteps(mark: '--' | '//', steps: readonly Step[], print: (step: Step) => string): string {
+  return steps
+    .flatMap((step, index) => [
+      ...(step.why === undefined ? [] : [...(index > 0 ? [''] : []), comment(mark, [step.why])]),
+      ...(step.declaration ?? []).map((line) => `${mark} ${oneLine(line)}`),
+      print(step),
+    ])
+    .join('\n');
+}
+
+export function printSql(steps: readonly Step[], enclose = (statement: string) => statement): string {
+  return printSteps('--', steps, ({ sql, kind, waives = {} }) => {
+    const waivers = Object.entries(waives).map(([rule, reason]) => `-- squawk-ignore ${rule} -- ${reason}\n`);
+    return enclose(`${waivers.join('')}${sql}${kind === 'yields' ? '\n\\gexec' : ';'}`);
+  });
+}
+
+/** The parts of a file, a blank line apart. */
+export function fileOf(...parts: readonly string[]): string {
+  return `${parts.filter(Boolean).join('\n\n')}\n`;
+}

@@ -1,0 +1,132 @@
+// Runners that send a file's statements one by one, outside a transaction.
+import { posix } from 'node:path';
+import { at } from '../../collections.js';
+import type { Section } from '../../project/layouts/layout.js';
+import { inOrder } from '../steps/step.js';
+import type { Draft, Format, Migration } from './format.js';
+import { checkSortsLast, DATE_AND_TIME, lastVersion, lastVersionOrDate, versionsAfter } from './numbering.js';
+import { comment, fileOf, printSql } from './print.js';
+
+const STATIC = { canLookUp: false, isStepwise: false };
+
+export const plainSql: Format = {
+  id: 'sql',
+  layout: 'sql',
+  ...STATIC,
+  notes: [
+    'Its statements must be sent one by one and outside a transaction, and an error must stop it, as under psql -v ON_ERROR_STOP=1 -f.',
+  ],
+  write: (draft) => twoScripts(draft, lastVersionOrDate(draft.neighbours.names) ?? DATE_AND_TIME),
+};
+
+export const psql: Format = {
+  id: 'psql',
+  layout: 'sql',
+  ...STATIC,
+  canLookUp: true,
+  notes: [
+    'Run it with psql -f, without --single-transaction. To have advisor count it in, list it under schema.after.',
+  ],
+  write: (draft) =>
+    twoScripts(
+      draft,
+      lastVersionOrDate(draft.neighbours.names) ?? DATE_AND_TIME,
+      '\\set ON_ERROR_STOP on\n\\encoding UTF8',
+    ),
+};
+
+export const supabase: Format = {
+  id: 'supabase',
+  layout: 'supabase',
+  ...STATIC,
+  notes: [
+    'It needs a Supabase CLI that runs CONCURRENTLY outside its transaction. An older one stops with an error: then run the file with psql -v ON_ERROR_STOP=1 -f, and record it with supabase migration repair.',
+  ],
+  write(draft) {
+    const { names } = draft.neighbours;
+    const migration = twoScripts(draft, lastVersion(names, /^\d{14}(?=_)/) ?? DATE_AND_TIME);
+    checkSortsLast([at(migration.files, 0).name], names);
+    return migration;
+  },
+};
+
+export const goose: Format = {
+  id: 'goose',
+  layout: 'goose',
+  ...STATIC,
+  notes: [],
+  write({ words, header, up, down, neighbours, now }) {
+    // Left to itself, goose ends a statement at any line that ends with a semicolon before any --.
+    const enclose = (statement: string) =>
+      /;.|--/s.test(statement) ? `-- +goose StatementBegin\n${statement}\n-- +goose StatementEnd` : statement;
+    const [forth, back] = [printSql(inOrder(up), enclose), printSql(inOrder(down), enclose)];
+    const version = at(versionsAfter(lastVersion(neighbours.names) ?? DATE_AND_TIME, 1, now), 0);
+    const name = `${version}_${words.join('_')}.sql`;
+    const text = fileOf(
+      comment('--', header),
+      '-- +goose NO TRANSACTION\n-- +goose Up',
+      forth,
+      '-- +goose Down',
+      back,
+    );
+    return { files: [{ name, text }], down: [section(name, back)] };
+  },
+};
+
+export const flyway: Format = {
+  id: 'flyway',
+  layout: 'flyway',
+  ...STATIC,
+  notes: [
+    "Set flyway.postgresql.transactional.lock=false, or the build will wait for Flyway's own transaction for ever. After a failure, run flyway repair before the next try.",
+  ],
+  write({ words, header, up, down, neighbours, now }) {
+    const pattern = /(?<=(?:^|\/)[VB])\d+(?:[._]\d+)*(?=__|\.sql$)/;
+    const dotted = neighbours.names.map((name) =>
+      name.replace(pattern, (found) => found.replaceAll('_', '.')),
+    );
+    const last = lastVersion(dotted, pattern);
+    const neighbour = neighbours.names[dotted.findIndex((name) => pattern.exec(name)?.[0] === last)] ?? '';
+    const version = at(versionsAfter(pattern.exec(neighbour)?.[0] ?? '0', 1, now), 0);
+    const named = (prefix: string) =>
+      posix.join(posix.dirname(neighbour), `${prefix}${version}__${words.join('_')}.sql`);
+
+    const back = { name: named('U'), text: fileOf(printSql(inOrder(down))) };
+    const scripts = [{ name: named('V'), text: fileOf(comment('--', header), printSql(inOrder(up))) }, back];
+    const conf = 'executeInTransaction=false\nplaceholderReplacement=false\n';
+    return {
+      files: scripts.flatMap((script) => [script, { name: `${script.name}.conf`, text: conf }]),
+      down: [section(back.name, back.text)],
+    };
+  },
+};
+
+/** The way back goes where the project keeps such files, or else in a folder that no runner looks in. */
+function twoScripts(
+  { words, header, up, down, neighbours: { names }, now }: Draft,
+  last: string,
+  start = '',
+): Migration {
+  const endingLike = (pattern: RegExp) => names.flatMap((name) => pattern.exec(name)?.[0] ?? []).at(-1);
+  const separator =
+    names
+      .findLast((name) => name.startsWith(last))
+      ?.slice(last.length)
+      .match(/^[-_]/)?.[0] ?? '_';
+  const stem = [at(versionsAfter(last, 1, now), 0), ...words].join(separator);
+  const name = stem + (endingLike(/[._-]up\.sql$/) ?? '.sql');
+  const downEnding = endingLike(/\.(down|undo|rollback)\.sql$/);
+
+  const back = {
+    name: downEnding ? stem + downEnding : `down/${name}`,
+    text: fileOf(comment('--', [`This undoes ${name}.`]), start, printSql(inOrder(down))),
+  };
+  return {
+    files: [{ name, text: fileOf(comment('--', header), start, printSql(inOrder(up))) }, back],
+    down: [section(back.name, back.text)],
+  };
+}
+
+function section(file: string, text: string): Section {
+  return { sql: { file, text }, transaction: 'never' };
+}

@@ -1,0 +1,94 @@
+import { at } from '../../collections.js';
+import type { Groundwork } from '../../corpus/groundwork.js';
+import type { Candidate } from '../../project/candidate.js';
+import { loadPgvector, useSearchPath } from '../../query/session.js';
+import { count } from '../../words.js';
+import type { Format } from '../formats/format.js';
+import type { IndexPerScope, IndexSet, Plan } from './plan.js';
+import { findSchemaChanges } from './schema-changes.js';
+import { checkIsNew, checkNothingInvented, exportedScopes, listedScopes, noScopesError } from './scopes.js';
+import { canBeStored, reachOf, storedChanges } from './settings.js';
+
+/** Newest first. */
+const FEATURES = [
+  {
+    pgvector: '0.8',
+    pattern: /\b(hnsw|ivfflat)\.(iterative_scan|max_scan_tuples|scan_mem_multiplier|max_probes)\b/,
+  },
+  {
+    pgvector: '0.7',
+    pattern:
+      /\b(halfvec|sparsevec|binary_quantize|subvector|l2_normalize|vector_l1_ops|bit_(hamming|jaccard)_ops)\b/,
+  },
+  { pgvector: '0.5', pattern: /\bhnsw\b/ },
+];
+
+/** The plan for a candidate, and what its reader should know of it. */
+export async function makePlan(
+  candidate: Candidate,
+  groundwork: Groundwork,
+  format: Format,
+): Promise<{ plan: Plan; notes: string[] }> {
+  const { project, schema, queries, empty } = groundwork;
+  const { vectorSchema, storedSettings } = schema;
+  checkNothingInvented(candidate, groundwork);
+  const { renamed, ...changes } = await empty.withCopy(async (database) => {
+    await loadPgvector(database, vectorSchema);
+    await useSearchPath(database, at(queries, 0).searchPath);
+    return findSchemaChanges(database, candidate);
+  });
+
+  const builds: IndexSet[] = [];
+  const notes = renamed.map(
+    ({ from, to }) =>
+      `${to} takes the place of ${from}, under a name of its own so that both can exist at once.`,
+  );
+  for (const set of changes.builds) {
+    const { sets, note } =
+      set.kind === 'one' ? { sets: [set], note: [] } : await withScopes(set, candidate, groundwork, format);
+    builds.push(...sets);
+    notes.push(...[note].flat());
+  }
+
+  const stored = candidate.settings.filter((setting) => canBeStored(setting, project.queries));
+  const settings = storedChanges(stored, project.queries, storedSettings);
+  const plan = { ...changes, builds, settings, vectorSchema };
+  return { plan: { ...plan, needs: needsOf(plan, candidate) }, notes: [...notes, ...settings.map(reachOf)] };
+}
+
+/** The config's word comes first, then the database that it runs on, then the user's exported rows. */
+async function withScopes(
+  set: IndexPerScope,
+  candidate: Candidate,
+  { project, schema }: Groundwork,
+  format: Format,
+) {
+  checkIsNew(set, schema);
+  const listed = listedScopes(set, project);
+  if (!listed && format.canLookUp) {
+    const which = `each ${set.columns.join(', ')} that has ${count(set.minRows, 'row')} or more when it runs`;
+    return { sets: [set], note: `It indexes ${which}. For one that grows to that size later, run it again.` };
+  }
+  const known = listed ?? (await exportedScopes(set, project));
+  if (!known) throw noScopesError(set, format.id, candidate.source?.file ?? '');
+  return {
+    sets: known.indexes,
+    note: `It indexes the ${count(known.indexes.length, 'scope')} from ${known.origin}, and no other.`,
+  };
+}
+
+/** What the application is to set counts too: the indexes were measured with it. */
+function needsOf(
+  { builds, additions, replacements }: Omit<Plan, 'needs'>,
+  { settings }: Candidate,
+): Plan['needs'] {
+  const words = [
+    ...settings.map(({ name }) => name),
+    ...builds.flatMap((set) => (set.kind === 'one' ? set.body : set.template)),
+    ...[...additions, ...replacements].map(({ apply }) => apply.replaceAll('"', '')),
+  ].join(' ');
+  return FEATURES.flatMap(({ pgvector, pattern }) => {
+    const feature = pattern.exec(words)?.[0];
+    return feature ? { pgvector, feature } : [];
+  })[0];
+}

@@ -1,0 +1,125 @@
+import { uniqueBy } from '../../collections.js';
+import type { Candidate, Ddl } from '../../project/candidate.js';
+import { blame } from '../../sandbox/blame.js';
+import type { Database } from '../../sandbox/database.js';
+import { isRepeated } from '../../sandbox/for-each.js';
+import { runStatement } from '../../sandbox/script.js';
+import { hashedName } from '../../sql/index-names.js';
+import { findNodes, tokenize } from '../../sql/parse.js';
+import { errorAt } from '../../sql/source.js';
+import { qualified, withOneLineLiterals } from '../sql-text.js';
+import {
+  readDefinitions,
+  type Definitions,
+  type IndexDefinition,
+  type ObjectDefinition,
+} from './definitions.js';
+import type { IndexSet, OneIndex, Plan, Reversible, TablePlan } from './plan.js';
+import { templateOf, withNulls } from './template.js';
+
+export type SchemaChanges = Pick<
+  Plan,
+  'builds' | 'drops' | 'additions' | 'removals' | 'replacements' | 'tables'
+> & {
+  /** Indexes that are built again, and so get another name. */
+  readonly renamed: readonly { readonly from: string; readonly to: string }[];
+};
+
+/**
+ * Runs a candidate's DDL on the empty schema, and reads what it did from the catalog. So the plan has
+ * the net effect, in Postgres's own words, however the file is written.
+ */
+export async function findSchemaChanges(database: Database, { ddl }: Candidate): Promise<SchemaChanges> {
+  const before = await readDefinitions(database);
+  let after = before;
+  const makers = new Map<string, Ddl>();
+  for (const each of ddl) {
+    const statement = isRepeated(each) ? withNulls(each) : each.source;
+    await runStatement(database, statement, each.node).catch(
+      blame(each.source, 'write it so that it applies to the schema with no rows in it', null),
+    );
+    const previous = after;
+    after = await readDefinitions(database);
+    for (const index of missingFrom(previous, after)) makers.set(qualified(index), each);
+    if (missingFrom(after, previous).some(({ isUnique }) => isUnique)) {
+      const message = 'no safe migration can be written for this statement: it takes away a unique index';
+      throw errorAt(each.source, 0, message, 'name only the indexes that searches use');
+    }
+  }
+
+  const drops = missingFrom(after, before).map(oneIndex);
+  const built = missingFrom(before, after).map((index) => {
+    const isTaken = before.indexes.some((old) => qualified(old) === qualified(index));
+    return { index, isTaken, set: setFor(index, makers.get(qualified(index)), isTaken) };
+  });
+  const builds = built.map(({ set }) => set);
+  const objects = objectChanges(before, after);
+  const tables = [...[...builds, ...drops].map(({ table }) => table), ...objects.tables];
+  return {
+    ...objects,
+    builds,
+    drops,
+    removals: [],
+    tables: uniqueBy(tables, ({ sqlName }) => sqlName),
+    renamed: built.flatMap(({ index, isTaken, set }) => (isTaken ? { from: index.name, to: set.name } : [])),
+  };
+}
+
+/** The declared indexes of `whole` that `part` does not have as they are. */
+function missingFrom(part: Definitions, whole: Definitions): IndexDefinition[] {
+  const keyOf = ({ definition, files }: IndexDefinition) => `${files} ${definition}`;
+  const kept = new Set(part.indexes.map(keyOf));
+  return whole.indexes.filter((index) => !index.isAttached && !kept.has(keyOf(index)));
+}
+
+/**
+ * A name that Postgres chose depends on what else exists, and one that is taken is needed until the
+ * old index goes. Both give way to a name that follows from the definition.
+ */
+function setFor(index: IndexDefinition, maker: Ddl | undefined, isTaken: boolean): IndexSet {
+  const one = oneIndex(index);
+  const isNamed = findNodes(maker?.node, 'IndexStmt').some(({ idxname }) => idxname !== undefined);
+  const stem = isNamed || isTaken ? index.name : index.name.replace(/_idx\d*$/, '');
+  const name = hashedName(stem, `${stem} ${index.table} ${one.body}`);
+  if (maker && isRepeated(maker)) {
+    const { schema, table, body } = one;
+    return { kind: 'per-scope', schema, name, table, template: templateOf(body, maker), ...maker.forEach };
+  }
+  return isNamed && !isTaken ? one : { ...one, name };
+}
+
+function oneIndex({ schema, name, table, partitions, definition, comment }: IndexDefinition): OneIndex {
+  const using = tokenize({ file: '', text: definition }).tokens.find(({ keyword }) => keyword === 'USING');
+  return {
+    kind: 'one',
+    schema,
+    name,
+    table: { sqlName: table, partitions: partitions ?? undefined },
+    body: withOneLineLiterals(definition.slice(using?.start)),
+    comment: comment ?? undefined,
+  };
+}
+
+function objectChanges(before: Definitions, after: Definitions) {
+  const [additions, replacements]: [Reversible[], Reversible[]] = [[], []];
+  const tables: TablePlan[] = [];
+  for (const object of after.objects) {
+    const old = before.objects.find(({ kind, name }) => kind === object.kind && name === object.name);
+    if (old?.definition === object.definition) continue;
+    const change = {
+      name: `the ${object.kind} ${object.name}`,
+      apply: object.definition,
+      isFunction: object.kind === 'function',
+    };
+    if (old) replacements.push({ ...change, undo: old.definition });
+    else additions.push({ ...change, undo: removalOf(object) });
+    if (object.table !== null) tables.push({ sqlName: object.table });
+  }
+  return { additions, replacements, tables };
+}
+
+/** An extension stays, since production may have had it already. */
+function removalOf({ kind, name }: ObjectDefinition): string | undefined {
+  if (kind === 'extension') return undefined;
+  return `DROP ${kind === 'function' ? 'ROUTINE' : 'STATISTICS'} IF EXISTS ${name}`;
+}

@@ -1,0 +1,59 @@
+/** One statement of a migration. */
+export interface Step {
+  readonly sql: string;
+  /**
+   * - `prepares` changes nothing outside the session, so it may run ahead of the rest.
+   * - `concurrent` must run alone, outside a transaction.
+   * - `yields` is a query, and each of its rows is a statement to run.
+   */
+  readonly kind: 'prepares' | 'changes' | 'concurrent' | 'yields';
+  readonly why?: string;
+  /** For a long one, which code can then keep out of the way. */
+  readonly name?: string;
+  /** Lines for programs, which are not to be wrapped. */
+  readonly declaration?: readonly string[];
+  /** The rules of squawk that it breaks on purpose, each with the reason. */
+  readonly waives?: Readonly<Record<string, string>>;
+  /** It holds the user's own lines, which must not be indented. */
+  readonly verbatim?: boolean;
+}
+
+/** What a runner lets a migration do. */
+export interface Abilities {
+  /** It can run the statements that a query returns. */
+  readonly canLookUp: boolean;
+  /** A concurrent statement must have a file to itself, so a rerun repeats that statement alone. */
+  readonly isStepwise: boolean;
+}
+
+/** One direction of a migration. The other direction mirrors it, part for part. */
+export interface Stages {
+  readonly opening: readonly Step[];
+  readonly builds: readonly Step[];
+  /** Runs when both the new indexes and the old are there. */
+  readonly handover: readonly Step[];
+  readonly drops: readonly Step[];
+  readonly closing: readonly Step[];
+}
+
+export function inOrder({ opening, builds, handover, drops, closing }: Stages): Step[] {
+  return [...opening, ...builds, ...handover, ...drops, ...closing];
+}
+
+/** Gives the first of some steps the comment that explains them all. */
+export function explained(why: string, steps: readonly Step[]): Step[] {
+  return steps.map((step, index) => (index === 0 ? { ...step, why } : step));
+}
+
+export function changes(sql: string): Step {
+  return { kind: 'changes', sql };
+}
+
+/** In a transaction, even the locks that are meant to be brief would be held to its end. */
+export function needsNoTransaction(stages: Stages): boolean {
+  return (
+    stages.builds.length > 0 ||
+    stages.drops.length > 0 ||
+    stages.handover.some(({ sql }) => sql.includes('lock_timeout'))
+  );
+}

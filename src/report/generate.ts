@@ -1,0 +1,80 @@
+import { extname } from 'node:path';
+import { count, score } from '../words.js';
+import { duration, oneLine } from './figures.js';
+import { bullets, codeBlock, escape } from './markdown-syntax.js';
+import { findingItem } from './markdown.js';
+import type { ApplicationChange, GenerateReport } from './report.js';
+import { Terminal, type TextOptions } from './terminal.js';
+
+export function renderGenerateText(report: GenerateReport, options: TextOptions): string {
+  const { outcome, files, migration, application, notes, caveats, findings } = report;
+  const terminal = new Terminal(options);
+  const sections = [
+    ...(outcome === 'dry-run' ? migration : []).map(
+      ({ file, text }) => `${terminal.paint('bold', oneLine(file))}\n\n${terminal.code(text.trimEnd())}`,
+    ),
+    ...findings.map((finding) => terminal.finding(finding, finding.query)),
+    ...caveats.map((caveat) => terminal.caveat(caveat)),
+    [
+      terminal.paint(outcome === 'failed' ? 'red' : 'green', terminal.paragraph(headline(report))),
+      ...files.map((file) => `  ${oneLine(file)}`),
+    ].join('\n'),
+    terminal.paragraph(rehearsalOf(report)),
+    ...notes.map((note) => terminal.paragraph(note)),
+    ...(outcome === 'failed' ? [] : application).map(
+      (change) =>
+        `${terminal.paint('bold', terminal.paragraph(instruction(change)))}\n\n${terminal.code(change.sql)}`,
+    ),
+  ];
+  return `${sections.filter(Boolean).join('\n\n')}\n`;
+}
+
+export function renderGenerateMarkdown(report: GenerateReport): string {
+  const { outcome, migration, application, notes, caveats, findings } = report;
+  const sections = [
+    `# ${escape(headline(report))}`,
+    escape(rehearsalOf(report)),
+    findings.map(findingItem).join('\n'),
+    bullets([...notes, ...caveats]),
+    ...(outcome === 'failed' ? [] : application).flatMap((change) => [
+      escape(instruction(change)),
+      codeBlock('sql', change.sql),
+    ]),
+    ...migration.flatMap(({ file, text }) => [
+      `## ${escape(file)}`,
+      codeBlock(extname(file).slice(1), text.trimEnd()),
+    ]),
+  ];
+  return `${sections.filter(Boolean).join('\n\n')}\n`;
+}
+
+function headline({ outcome, candidate, format, application }: GenerateReport): string {
+  const what = `the ${format ?? ''} migration for ${candidate}`;
+  switch (outcome) {
+    case 'written':
+      return `Wrote ${what}`;
+    case 'dry-run':
+      return `Dry run: ${what} was not written`;
+    case 'failed':
+      return `Nothing was written: ${what} failed its rehearsal`;
+    case 'no-migration':
+      return `No migration is needed: ${candidate} changes ${application.length > 0 ? 'only the application' : 'nothing'}`;
+  }
+}
+
+function rehearsalOf({ rehearsal }: GenerateReport): string {
+  if (!rehearsal) return '';
+  const { verdict, reason, builds, recall, fill, p95Ms } = rehearsal;
+  const figures =
+    recall === null || fill === null || p95Ms === null
+      ? ''
+      : ` Recall ${score(recall)}, fill ${score(fill)}, p95 ${duration(p95Ms)}.`;
+  return `Rehearsed on ${count(builds, 'fresh build')} of each corpus: up, measure, down, up again. Verdict: ${verdict}${reason && `, ${reason}`}.${figures}`;
+}
+
+function instruction({ kind, query, file }: ApplicationChange): string {
+  const where = `${query} (${file})`;
+  if (kind === 'setting') return `In the application, run this before ${where}, in the same transaction:`;
+  if (kind === 'statement') return `In the application, replace ${where} with:`;
+  return `In the application, when ${where} returns fewer rows than its LIMIT, run:`;
+}

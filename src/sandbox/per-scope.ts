@@ -1,0 +1,71 @@
+// A migration that finds its scopes when it runs finds none in an empty schema, though in production it
+// did. It says in a comment what it builds. One stand-in index then shows that to lint, and each corpus
+// gets the real ones once it has rows.
+import { at } from '../collections.js';
+import { readCandidate } from '../project/candidate.js';
+import { memberName } from '../sql/index-names.js';
+import { tokenize } from '../sql/parse.js';
+import { identifier } from '../sql/quote.js';
+import { applyEdits, madeAt, type Source } from '../sql/source.js';
+import { blame } from './blame.js';
+import type { Database } from './database.js';
+import {
+  findScopes,
+  forScope,
+  indexedTable,
+  isRepeated,
+  type RepeatedDdl,
+  type ScopeValues,
+} from './for-each.js';
+import { sampleValue } from './sample-value.js';
+
+export interface PerScopeIndexes {
+  readonly ddl: RepeatedDdl;
+  /** The name of the stand-in. */
+  readonly standIn: string;
+}
+
+const DECLARATION = /^[ \t]*(?:--|\/\/) (advisor: for-each .*)\n[ \t]*(?:--|\/\/) (CREATE INDEX .*)$/gm;
+const HELP = 'restore the comment as advisor generate wrote it';
+
+/** Makes a stand-in for each set of per-scope indexes that a file declares. */
+export async function makeStandIns(database: Database, file: Source): Promise<PerScopeIndexes[]> {
+  const made = [];
+  for (const { 1: directive = '', 2: statement = '', index } of file.text.matchAll(DECLARATION)) {
+    const declared = readCandidate(file.file, madeAt(file, index, `-- ${directive}\n${statement}`), []);
+    for (const ddl of declared.ddl.filter(isRepeated)) {
+      const values = [];
+      for (const column of ddl.forEach.columns) {
+        const sample = sampleValue(database, indexedTable(ddl) ?? '', identifier(column));
+        values.push((await sample.catch(blame(ddl.source, HELP, null))) ?? '');
+      }
+      await build(database, ddl, values);
+      made.push({ ddl, standIn: nameFor(ddl, values) });
+    }
+  }
+  return made;
+}
+
+/** Builds what the migrations would have built on these rows, and returns the time that it took. */
+export async function buildPerScope(database: Database, sets: readonly PerScopeIndexes[]): Promise<number> {
+  let elapsedMs = 0;
+  for (const { ddl } of sets) {
+    for (const values of await findScopes(database, ddl, indexedTable(ddl) ?? '')) {
+      elapsedMs += await build(database, ddl, values);
+    }
+  }
+  return elapsedMs;
+}
+
+async function build(database: Database, ddl: RepeatedDdl, values: ScopeValues): Promise<number> {
+  const statement = forScope(ddl, values);
+  const name = at(tokenize(statement).tokens, 'CREATE INDEX'.split(' ').length);
+  const text = applyEdits(statement.text, [
+    { ...name, text: `IF NOT EXISTS ${identifier(nameFor(ddl, values))}` },
+  ]);
+  return (await database.send({ text }).catch(blame(ddl.source, HELP, null))).elapsedMs;
+}
+
+function nameFor({ node }: RepeatedDdl, values: ScopeValues): string {
+  return memberName(('IndexStmt' in node && node.IndexStmt.idxname) || '', values);
+}
