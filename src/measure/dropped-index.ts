@@ -1,3 +1,4 @@
+import { droppedOnPurpose } from '../project/directive.js';
 import type { BoundQuery } from '../query/query.js';
 import { enter, type Input } from '../query/session.js';
 import { isVectorIndex } from '../sandbox/catalog.js';
@@ -27,6 +28,7 @@ export async function findDroppedIndex(
   for (const { droppedIn, ...old } of history.indexes.toReversed()) {
     const wasOnTable = old.table === table.oid || old.tableName === table.name;
     if (!droppedIn || !wasOnTable || !isVectorIndex(old)) continue;
+    if (droppedIn.source?.text.includes(`${droppedOnPurpose(old.name)}\n`)) continue;
     const names = await currentNames(subject, old);
     if (!columns.some((name) => [...names.values()].includes(name))) continue;
 

@@ -54,10 +54,12 @@ async function ownRunner({
 
   const folder = schema.migrations?.folder.path ?? join(root, 'migrations');
   const layout: LayoutId | undefined = schema.migrations?.layout.id ?? (await detectLayout(folder));
-  if (layout === 'drizzle')
-    {return byHand('Drizzle runs every migration in a transaction, where no index can be built concurrently');}
-  if (layout === undefined && (await namesIn(folder)).length > 0)
-    {return byHand('advisor cannot write for the runner of migrations/');}
+  if (layout === 'drizzle') {
+    return byHand('Drizzle runs every migration in a transaction, where no index can be built concurrently');
+  }
+  if (layout === undefined && (await namesIn(folder)).length > 0) {
+    return byHand('advisor cannot write for the runner of migrations/');
+  }
   // Its SQL files need no marker, and then only the dependency tells.
   const isUnmarked = layout === 'sql' && 'node-pg-migrate' in (await packageAround(folder)).dependencies;
   return { format: layout === undefined || isUnmarked ? 'node-pg-migrate' : layout, folder };

@@ -16,6 +16,8 @@ export interface Facts {
 }
 
 const PROJECTED_ROWS = 1_000_000;
+/** A graph's build time grows with this power of its rows: see docs/benchmarks.md. */
+const GROWTH = 1.25;
 
 /** What a reviewer needs before reading any SQL, as paragraphs. */
 export function headerOf({ evidence, entry, plan, sizing, application, notes }: Facts): string[] {
@@ -94,7 +96,8 @@ function costOf({ rows, bytes, buildMs }: Sizing): string {
   const measured = `${duration(buildMs)} and ${size(bytes)}, measured on ${count(rows, 'row')}.`;
   if (rows >= PROJECTED_ROWS) return measured;
   const scale = PROJECTED_ROWS / rows;
-  const minutes = (buildMs * scale) / 60_000;
+  const minutes = (buildMs * scale ** GROWTH) / 60_000;
   const time = minutes < 1 ? 'under a minute' : `about ${count(Number(minutes.toPrecision(1)), 'minute')}`;
-  return `${measured} In proportion, each million rows would take ${time} and ${size(bytes * scale)}. That is an estimate, and graphs build more slowly as they grow.`;
+  const space = size(Number((bytes * scale).toPrecision(2))).replace('.0 ', ' ');
+  return `${measured} Estimated for a million rows, on one such core and with enough memory: ${time} and ${space}.`;
 }

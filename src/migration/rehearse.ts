@@ -128,12 +128,14 @@ function asDeployed(
 }
 
 /** A copy of a database does not always bring its stored settings along, so the schema's lie beneath. Weakest first. */
-async function storedIn(database: Database, { groundwork }: Stage): Promise<StoredSetting[]> {
+async function storedIn(database: Database, { groundwork, candidate }: Stage): Promise<StoredSetting[]> {
   const all = [
     ...groundwork.schema.storedSettings,
     ...(await database.query<StoredSetting>(STORED_SETTINGS)),
   ];
-  const latest = new Map(all.map((setting) => [JSON.stringify([setting.role, setting.name]), setting]));
+  // On a shared server, others may store other settings at any time.
+  const own = all.filter(({ name }) => candidate.settings.some((each) => each.name === name));
+  const latest = new Map(own.map((setting) => [JSON.stringify([setting.role, setting.name]), setting]));
   return [...latest.values()].sort((a, b) => Number(a.role !== null) - Number(b.role !== null));
 }
 

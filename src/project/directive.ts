@@ -56,3 +56,8 @@ function readForEach(text: string): ForEach | undefined {
     extra.length === 0 && /^\d{1,15}$/.test(minRows.trim()) && columns.every((name) => name !== undefined);
   return readable ? { columns, minRows: Number(minRows) } : undefined;
 }
+
+/** A comment by which a migration says that an exact search in place of this index is meant. */
+export function droppedOnPurpose(index: string): string {
+  return `advisor: measured without ${index}`;
+}

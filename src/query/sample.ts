@@ -9,8 +9,9 @@ import { enter, type Input } from './session.js';
 export async function sampleInput(database: Database, query: BoundQuery): Promise<Input> {
   const scope: Record<string, string | null> = {};
   const setup = enter({ settings: query.innerSession.settings }, {});
-  for (const { sql } of query.scopes)
-    {scope[sql] = await sampleValue(database, query.table.sqlName, sql, setup);}
+  for (const { sql } of query.scopes) {
+    scope[sql] = await sampleValue(database, query.table.sqlName, sql, setup);
+  }
   return { vector: sampleVector(query), scope };
 }
 

@@ -18,7 +18,7 @@ export const nodePgMigrate: Format = {
     const { ending, isCommonJs, isTyped } = dialectOf(neighbours);
     const pgm = isTyped ? 'pgm: MigrationBuilder' : 'pgm';
     const returns = isTyped ? ': Promise<void>' : '';
-    const constants = constantsOf([up, down].flatMap(inOrder));
+    const constants = constantsOf(up, down);
     const action = (name: string, stages: Stages) =>
       isCommonJs
         ? `exports.${name} = async (${pgm}) => {\n${bodyOf(stages, constants)}\n};`
@@ -50,9 +50,10 @@ function dialectOf({ code, isModule }: Neighbours) {
 }
 
 /** Long checks stand at the foot of the file, once each, so that up and down can be read at a glance. */
-function constantsOf(steps: readonly Step[]): Map<string, string> {
+function constantsOf(up: Stages, down: Stages): Map<string, string> {
   const constants = new Map<string, string>();
-  for (const { sql, name } of steps) {
+  const undoing = inOrder(down).map((step) => ({ ...step, name: step.name && `${step.name}_FOR_DOWN` }));
+  for (const { sql, name } of [...inOrder(up), ...undoing]) {
     if (name === undefined || constants.has(sql)) continue;
     constants.set(
       sql,

@@ -8,6 +8,10 @@ const WIDTH = 95;
 /** A runner takes a comment that starts so for an order. */
 const MARKER = /^(\+goose|migrate:|squawk-|advisor:|(up|down|undo|rollback)\b|pg-delta:)/i;
 
+/** squawk takes a timeout of 0 for one that was forgotten. */
+const NO_TIMEOUTS =
+  '-- squawk-ignore-file require-lock-timeout, require-statement-timeout -- a timeout would abandon a concurrent build';
+
 /** Paragraphs as a comment. Nothing in them can end it. */
 export function comment(mark: '--' | '//', paragraphs: readonly string[]): string {
   const linesOf = (paragraph: string) =>
@@ -35,10 +39,14 @@ export function printSteps(mark: '--' | '//', steps: readonly Step[], print: (st
 }
 
 export function printSql(steps: readonly Step[], enclose = (statement: string) => statement): string {
-  return printSteps('--', steps, ({ sql, kind, waives = {} }) => {
-    const waivers = Object.entries(waives).map(([rule, reason]) => `-- squawk-ignore ${rule} -- ${reason}\n`);
-    return enclose(`${waivers.join('')}${sql}${kind === 'yields' ? '\n\\gexec' : ';'}`);
+  const statements = printSteps('--', steps, ({ sql, kind, waives }) => {
+    const waiver = waives ? `-- squawk-ignore ${waives.rule} -- ${waives.reason}\n` : '';
+    return enclose(`${waiver}${sql}${kind === 'yields' ? '\n\\gexec' : ';'}`);
   });
+  const mayBeSlow = steps.some(
+    ({ kind, sql }) => kind === 'concurrent' || /^(SET \w+_timeout|COMMENT|DROP)/.test(sql),
+  );
+  return mayBeSlow ? `${NO_TIMEOUTS}\n${statements}` : statements;
 }
 
 /** The parts of a file, a blank line apart. */

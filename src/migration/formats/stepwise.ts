@@ -88,8 +88,8 @@ function series(draft: Draft, last: string | undefined, filesOf: (part: Part) =>
       '--',
       index === 0 ? draft.header : [`Part ${index + 1} of ${pairs.length}. The first part has the evidence.`],
     ),
-    up: printSql(up.map(waiveTimeouts)),
-    down: printSql(down.map(waiveTimeouts)),
+    up: printSql(up),
+    down: printSql(down),
   }));
   return {
     files: parts.flatMap(filesOf),
@@ -126,10 +126,4 @@ function pairsOf({ up, down }: Draft) {
     } else pairs.push(pair);
   }
   return pairs;
-}
-
-function waiveTimeouts(step: Step): Step {
-  if (step.kind !== 'concurrent') return step;
-  const waives = { 'require-timeout-settings': 'a SET here would make this file a transaction' };
-  return { ...step, waives: { ...step.waives, ...waives } };
 }

@@ -8,6 +8,7 @@ export interface IndexDefinition {
   readonly name: string;
   readonly table: string;
   readonly partitions: readonly Partition[] | null;
+  readonly method: string;
   readonly definition: string;
   readonly comment: string | null;
   readonly isUnique: boolean;
@@ -41,6 +42,7 @@ const PARTITIONS = `
 const INDEXES = `
   SELECT n.nspname AS schema, c.relname AS name, i.indrelid::regclass::text AS table,
     CASE WHEN c.relkind = 'I' THEN to_json(ARRAY(${PARTITIONS})) END AS partitions,
+    (SELECT amname FROM pg_am WHERE oid = c.relam) AS method,
     pg_get_indexdef(c.oid) AS definition, obj_description(c.oid, 'pg_class') AS comment,
     i.indisunique OR i.indisexclusion AS "isUnique", c.relispartition AS "isAttached", i.indisvalid AS "isValid",
     ARRAY(SELECT pg_relation_filenode(c.oid) UNION SELECT pg_relation_filenode(relid) FROM pg_partition_tree(c.oid)
@@ -77,10 +79,9 @@ export function readDefinitions(database: Database): Promise<Definitions> {
 /** One line for each thing, equal for equal catalogs. A partition's share of an index may go by any name. */
 export function describeDefinitions({ indexes, objects }: Definitions): string[] {
   return [
-    ...indexes.map(({ definition, table, isAttached, isValid, comment }) =>
-      [isAttached ? `a share of an index on ${table}` : definition, isValid ? [] : 'INVALID', comment ?? []]
-        .flat()
-        .join(' '),
+    ...indexes.map(
+      ({ definition, table, isAttached, isValid }) =>
+        (isAttached ? `a share of an index on ${table}` : definition) + (isValid ? '' : ' INVALID'),
     ),
     ...objects.filter(({ kind }) => kind !== 'extension').map(({ definition }) => definition),
   ];

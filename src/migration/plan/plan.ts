@@ -44,6 +44,8 @@ export interface OneIndex {
   /** Its definition, from USING on. */
   readonly body: string;
   readonly comment?: string;
+  /** It is a vector index that the candidate drops, so `lint` need not miss it. */
+  readonly isRetired?: boolean;
 }
 
 /** An index for each scope that the database turns out to have. */

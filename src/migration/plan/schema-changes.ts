@@ -1,6 +1,7 @@
 import { uniqueBy } from '../../collections.js';
 import type { Candidate, Ddl } from '../../project/candidate.js';
 import { blame } from '../../sandbox/blame.js';
+import { isVectorIndex } from '../../sandbox/catalog.js';
 import type { Database } from '../../sandbox/database.js';
 import { isRepeated } from '../../sandbox/for-each.js';
 import { runStatement } from '../../sandbox/script.js';
@@ -47,7 +48,10 @@ export async function findSchemaChanges(database: Database, { ddl }: Candidate):
     }
   }
 
-  const drops = missingFrom(after, before).map(oneIndex);
+  const drops = missingFrom(after, before).map((index) => ({
+    ...oneIndex(index),
+    isRetired: isVectorIndex(index),
+  }));
   const built = missingFrom(before, after).map((index) => {
     const isTaken = before.indexes.some((old) => qualified(old) === qualified(index));
     return { index, isTaken, set: setFor(index, makers.get(qualified(index)), isTaken) };

@@ -56,8 +56,9 @@ export async function exportedScopes(
 ): Promise<KnownScopes | undefined> {
   for (const corpus of corpora) {
     const scopes = corpus.kind === 'file' ? await largeScopesIn(corpus.csv, set) : [];
-    if (corpus.kind === 'file' && scopes.length > 0)
-      {return { indexes: indexesFor(set, scopes), origin: corpus.csv.file };}
+    if (corpus.kind === 'file' && scopes.length > 0) {
+      return { indexes: indexesFor(set, scopes), origin: corpus.csv.file };
+    }
   }
   return undefined;
 }

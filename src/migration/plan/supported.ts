@@ -23,8 +23,9 @@ export function checkSupported({ ddl }: Candidate): void {
       throw refuse('what a DO block does depends on the rows, and none of it can be concurrent', help);
     }
     if (forEach && !('IndexStmt' in node)) throw refuse('only CREATE INDEX can be repeated for each scope');
-    if ('IndexStmt' in node && node.IndexStmt.unique)
-      {throw refuse('a unique index changes which rows may be written');}
+    if ('IndexStmt' in node && node.IndexStmt.unique) {
+      throw refuse('a unique index changes which rows may be written');
+    }
     if (!isSupported(node)) {
       throw refuse('only indexes, statistics, functions, extensions and settings can be changed');
     }

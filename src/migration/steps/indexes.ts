@@ -1,4 +1,5 @@
 // Building and dropping indexes beside live traffic.
+import { droppedOnPurpose } from '../../project/directive.js';
 import { hashedName } from '../../sql/index-names.js';
 import { printName } from '../../sql/print.js';
 import { isOne, isPerScope, type IndexSet, type OneIndex } from '../plan/plan.js';
@@ -13,8 +14,9 @@ const INDEXES = 'pg_index JOIN pg_class ON oid = indexrelid';
 
 export function buildIndexes(sets: readonly IndexSet[], abilities: Abilities): Step[] {
   if (sets.length === 0) return [];
-  if (abilities.canLookUp)
-    {return [dropInvalid(sets), ...explained('Build what is not there yet.', sets.map(buildSet))];}
+  if (abilities.canLookUp) {
+    return [dropInvalid(sets), ...explained('Build what is not there yet.', sets.map(buildSet))];
+  }
   const indexes = sets.filter(isOne).flatMap(leavesOf);
   if (abilities.isStepwise) return indexes.map(buildOnce);
   return [
@@ -28,12 +30,18 @@ export function dropPartitioned(sets: readonly IndexSet[]): Step[] {
   const steps = sets
     .filter(({ table }) => table.partitions)
     .map((set): Step => {
-      if (set.kind === 'per-scope')
-        {return dropWhere(`relkind = 'I' AND NOT relispartition AND ${isMemberOf(set)}`, '');}
+      if (set.kind === 'per-scope') {
+        return dropWhere(`relkind = 'I' AND NOT relispartition AND ${isMemberOf(set)}`, '');
+      }
       const waives = {
-        'require-concurrent-index-deletion': 'Postgres cannot drop a partitioned index concurrently',
+        rule: 'require-concurrent-index-deletion',
+        reason: 'Postgres cannot drop a partitioned index concurrently',
       };
-      return { ...changes(`DROP INDEX IF EXISTS ${qualified(set)}`), waives };
+      return {
+        ...changes(`DROP INDEX IF EXISTS ${qualified(set)}`),
+        waives,
+        declaration: declarationOf(set),
+      };
     });
   return briefly(
     'This blocks the table for a moment, so it gives up rather than queue behind a long query.',
@@ -82,12 +90,20 @@ function buildOnce(index: OneIndex): Step {
     kind: 'concurrent',
     why: `If this is interrupted, wait until pg_stat_progress_create_index shows no build, run ${drop(index).sql}, and apply this file again.`,
     sql: `CREATE INDEX CONCURRENTLY ${printName(name)}\n  ON ${table.sqlName} ${body}`,
-    waives: { 'prefer-robust-stmts': 'IF NOT EXISTS would record an INVALID index as done' },
+    waives: { rule: 'prefer-robust-stmts', reason: 'IF NOT EXISTS would record an INVALID index as done' },
   };
 }
 
-function drop(index: Pick<OneIndex, 'schema' | 'name'>): Step {
-  return { kind: 'concurrent', sql: `DROP INDEX CONCURRENTLY IF EXISTS ${qualified(index)}` };
+function drop(index: OneIndex): Step {
+  return {
+    kind: 'concurrent',
+    sql: `DROP INDEX CONCURRENTLY IF EXISTS ${qualified(index)}`,
+    declaration: declarationOf(index),
+  };
+}
+
+function declarationOf({ name, isRetired }: OneIndex): string[] {
+  return isRetired ? [droppedOnPurpose(name)] : [];
 }
 
 function dropWhere(condition: string, manner = ' CONCURRENTLY'): Step {
@@ -110,7 +126,11 @@ function dropInvalid(sets: readonly IndexSet[]): Step {
 
 /** A DO block can tell which index is INVALID, but cannot drop it concurrently. So it renames it for a statement that can. */
 function setAsideInvalid(indexes: readonly OneIndex[]): Step[] {
-  const aside = (index: OneIndex) => ({ ...index, name: hashedName('advisor_invalid', index.name) });
+  const aside = (index: OneIndex) => ({
+    ...index,
+    name: hashedName('advisor_invalid', index.name),
+    isRetired: false,
+  });
   const renames = indexes.map(
     (index) => `IF EXISTS (SELECT FROM pg_index WHERE ${isMemberOf(index)} AND NOT indisvalid) THEN
   ALTER INDEX ${qualified(index)} RENAME TO ${aside(index).name};

@@ -72,7 +72,7 @@ export function attachLeaves(sets: readonly IndexSet[]): Step[] {
 function emptyIndex({ name, table, body }: OneIndex): Step {
   return {
     ...changes(`CREATE INDEX IF NOT EXISTS ${printName(name)}\n  ON ONLY ${table.sqlName} ${body}`),
-    waives: { 'require-concurrent-index-creation': 'ON ONLY builds nothing' },
+    waives: { rule: 'require-concurrent-index-creation', reason: 'ON ONLY builds nothing' },
   };
 }
 

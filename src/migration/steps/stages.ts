@@ -48,7 +48,7 @@ export function stagesOf(plan: Plan, abilities: Abilities, memory: Memory | unde
 function apply(list: readonly Reversible[], plan: Plan): Step[] {
   const steps = list.map(({ apply: sql, isFunction }): Step => {
     const waives = /^DROP ROUTINE/.test(sql)
-      ? { 'ban-drop-function': 'the other direction added it' }
+      ? { rule: 'ban-drop-function', reason: 'the other direction added it' }
       : undefined;
     return { ...changes(sql), verbatim: isFunction, waives };
   });

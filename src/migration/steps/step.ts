@@ -12,8 +12,8 @@ export interface Step {
   readonly name?: string;
   /** Lines for programs, which are not to be wrapped. */
   readonly declaration?: readonly string[];
-  /** The rules of squawk that it breaks on purpose, each with the reason. */
-  readonly waives?: Readonly<Record<string, string>>;
+  /** A rule of squawk that it breaks on purpose. */
+  readonly waives?: { readonly rule: string; readonly reason: string };
   /** It holds the user's own lines, which must not be indented. */
   readonly verbatim?: boolean;
 }

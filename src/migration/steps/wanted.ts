@@ -59,7 +59,7 @@ HAVING count(*) >= ${minRows}`,
 export function forgetScopes(set: IndexPerScope): Step {
   return {
     ...changes(`DROP TABLE IF EXISTS ${scopesTable(set)}`),
-    waives: { 'ban-drop-table': "it is this migration's own temporary table" },
+    waives: { rule: 'ban-drop-table', reason: "it is this migration's own temporary table" },
   };
 }
 

@@ -1,0 +1,116 @@
+import fc from 'fast-check';
+import { describe, expect, it } from 'vitest';
+import { findDestination } from '../../src/migration/destination.js';
+import { checkSortsLast, lastVersionOrDate, versionsAfter } from '../../src/migration/formats/numbering.js';
+import { code, doBlock, text } from '../../src/migration/sql-text.js';
+import { loadWithoutRows } from '../../src/project/project.js';
+import { hashedName, memberName, memberNameSql, memberPattern, prefixOf } from '../../src/sql/index-names.js';
+import { onFastestEngine, useDatabase } from '../support/engines.js';
+import { failureOf, inFolder, projectFiles, schemaSql } from '../support/project.js';
+
+const NOW = new Date('2026-03-04T05:06:07.089Z');
+
+describe("a migration's number", () => {
+  it.each([
+    ['1700000000000_a.js', '1772600767089'],
+    ['1700000000_a.sql', '1772600767'],
+    ['20240101120000123_a.js', '20260304050607089'],
+    ['20240101120000_a.sql', '20260304050607'],
+    ['2024-01-01-120000_a.sql', '2026-03-04-050607'],
+    ['20240101_2fa.sql', '20260304'],
+    ['20990101120000_ahead-of-the-clock.sql', '20990101120001'],
+    ['0099_2fa.sql', '0100'],
+    ['9_a.sql', '10'],
+  ])('after %s is %s', (name, version) => {
+    expect(versionsAfter(lastVersionOrDate(['0_first.sql', name, 'README.md']), 1, NOW)).toEqual([version]);
+  });
+
+  it('is refused where the runner would sort it first', async () => {
+    expect((await failureOf(() => checkSortsLast(['10_b.sql'], ['9_a.sql']))).message).toContain(
+      '10_b.sql before 9_a.sql',
+    );
+  });
+});
+
+describe('a migration follows the code around it', () => {
+  const NOTHING = { opening: [], builds: [], handover: [], drops: [], closing: [] };
+  const written = (schema, files) =>
+    inFolder(projectFiles({ config: { schema }, files }), async (root) => {
+      const { format, folder, neighbours } = await findDestination(
+        await loadWithoutRows(`${root}/advisor.yaml`),
+        {},
+      );
+      const [file] = format.write({
+        words: ['fix'],
+        header: [],
+        up: NOTHING,
+        down: NOTHING,
+        neighbours,
+        now: NOW,
+      }).files;
+      return `${folder.slice(root.length + 1)}/${file.name}\n${file.text}`;
+    });
+  const migrations = { migrations: 'db' };
+
+  it.each([
+    [
+      migrations,
+      { 'db/1_a.ts': 'export function up(pgm) {}' },
+      /^db\/2_fix\.ts\n[^]*up\(pgm: MigrationBuilder\)/,
+    ],
+    [migrations, { 'db/1_a.cjs': 'exports.up = () => {}' }, /^db\/2_fix\.cjs\n[^]*exports\.up/],
+    [
+      migrations,
+      {
+        'db/1_a.sql': 'SELECT 1',
+        'package.json': '{ "type": "module", "dependencies": { "node-pg-migrate": "9" } }',
+      },
+      /^db\/2_fix\.js\n[^]*export async/,
+    ],
+    [{ file: 'schema.sql' }, {}, /^migrations\/1772600767089_fix\.js\n[^]*exports\.up/],
+    [
+      { file: 'schema.sql' },
+      { 'migrations/1_a.sql': `-- +goose Up\n${schemaSql()}` },
+      /^migrations\/2_fix\.sql\n[^]*\+goose Up/,
+    ],
+    [
+      { file: 'schema.sql' },
+      { 'migrations/env.py': '' },
+      /^manual-migrations\/\d{14}_fix\.sql\n[^]*ON_ERROR_STOP/,
+    ],
+    [{ command: 'alembic upgrade head' }, {}, /^manual-migrations\/\d{14}_fix\.sql/],
+  ])('%o with %o', async (schema, files, expected) => {
+    expect(await written(schema, files)).toMatch(expected);
+  });
+});
+
+onFastestEngine('any text', (engine) => {
+  const database = useDatabase(engine, 'SELECT 1');
+  const piece = fc.oneof(
+    fc.constantFrom("'", '\\', '$$', '$sql$', '$', '\n', '\r', '\u2028', '\x7f', '.', '('),
+    fc.string({ unit: 'binary' }),
+  );
+  const anyText = fc.array(piece).map((pieces) => pieces.join('').replaceAll('\0', ''));
+  const holds = (check) => fc.assert(fc.asyncProperty(anyText, check), { seed: 1, numRuns: 150 });
+
+  it('stays itself in a literal, on one line, and inside a DO block', () =>
+    holds(async (value) => {
+      expect(text(value)).not.toMatch(/[\n\r\u2028]/);
+      await database().query(doBlock(`PERFORM set_config('test.value', ${text(value)}, false);`));
+      const [row] = await database().query(
+        `SELECT current_setting('test.value') AS stored, ${code(value)} AS quoted`,
+      );
+      expect(row).toEqual({ stored: value, quoted: value });
+    }));
+
+  it('gives names that fit, and that Postgres works out the same', () =>
+    holds(async (value) => {
+      const prefix = prefixOf(hashedName(value, value));
+      const name = memberName(prefix, [value, 'b']);
+      const [row] = await database().query(
+        `SELECT (${memberNameSql('$1::text', ['$2::text', `'b'`])})::name::text AS name, $3 ~ $4 AS matches`,
+        [prefix, value, name, memberPattern(prefix)],
+      );
+      expect(row).toEqual({ name, matches: true });
+    }));
+});

@@ -1,0 +1,138 @@
+import {
+  appendFileSync,
+  existsSync,
+  mkdirSync,
+  readdirSync,
+  readFileSync,
+  rmSync,
+  writeFileSync,
+} from 'node:fs';
+import { join } from 'node:path';
+import { describe, expect, it } from 'vitest';
+import { writeFiles } from '../../src/migration/write.js';
+import { advisor, flagsFor } from '../support/cli.js';
+import {
+  evaluateIn,
+  FIRST,
+  generateIn,
+  ITERATIVE,
+  migratedProject,
+  useEvaluated,
+} from '../support/production.js';
+import { containing, failureOf, inFolder } from '../support/project.js';
+import { anyEngine } from '../support/schema.js';
+
+const USELESS = 'SET LOCAL hnsw.ef_search = 41;';
+
+describe('generate refuses', () => {
+  const project = useEvaluated(
+    migratedProject({
+      candidates: {
+        useless: USELESS,
+        broken: 'CREATE INDEX ON nowhere (id);',
+        block: `DO $$ BEGIN DROP INDEX notes_hnsw; END $$;`,
+        column: `ALTER TABLE notes ADD shard int; ${ITERATIVE}`,
+        unique: `CREATE UNIQUE INDEX ON notes (tenant, id); ${ITERATIVE}`,
+        key: `REINDEX TABLE notes; ${ITERATIVE}`,
+      },
+    }),
+  );
+
+  it.each([
+    [{ candidate: 'useless' }, 'useless did not pass, its verdict is fail', '--force'],
+    [{ candidate: 'broken', force: true }, 'broken is invalid', 'correct it'],
+    [{ candidate: 'useles' }, 'no candidate named useles', 'did you mean useless?'],
+    [{ candidate: 'candidates/block.sql' }, 'a DO block', 'for-each'],
+    [{ candidate: 'column' }, 'only indexes, statistics', 'by hand'],
+    [{ candidate: 'unique' }, 'a unique index changes which rows', 'by hand'],
+    [{ candidate: 'key' }, 'takes away a unique index', 'only the indexes'],
+    [{ candidate: 'key', as: 'drizzle' }, 'cannot be written as drizzle', '--as psql'],
+    [{ report: 'nowhere.json' }, 'no such file', 'check the path'],
+  ])('%o', async (options, message, help) => {
+    expect(await failureOf(project.generate(options))).toMatchObject({
+      message: containing(message),
+      help: containing(help),
+    });
+  });
+
+  it('no failed candidate that is forced, and says so in the header', async () => {
+    const { outcome, rehearsal, migration } = await project.generate({ candidate: 'useless', force: true });
+    expect([outcome, rehearsal.verdict]).toEqual(['written', 'fail']);
+    expect(migration[0].text).toContain('// FORCED: its verdict was fail');
+  });
+});
+
+it('goes by the newest report, and only while its inputs stand', () =>
+  inFolder(migratedProject({ candidates: { fix: USELESS } }), async (root) => {
+    const refusal = async () => (await failureOf(generateIn(root, { force: true }))).message;
+    expect(await refusal()).toBe('there is no report to write a migration from');
+    await evaluateIn(root);
+    expect(await refusal()).toContain('nothing passes in this report');
+
+    writeFileSync(join(root, 'candidates/fix.sql'), ITERATIVE);
+    expect(await refusal()).toBe('this report is out of date: candidates/fix.sql has changed');
+    const { id } = await evaluateIn(root);
+
+    // Neither another line end nor another candidate changes what was measured.
+    const first = readFileSync(join(root, FIRST), 'utf8');
+    writeFileSync(join(root, FIRST), `\ufeff${first.replaceAll('\n', '\r\n')}`);
+    writeFileSync(join(root, 'candidates/later.sql'), USELESS);
+    const { report, files } = await generateIn(root);
+    expect(report).toBe(id);
+    expect(await refusal()).toMatch(/^this report is out of date: migrations\/\d{13}_fix\.js is new$/);
+
+    rmSync(files[0]);
+    appendFileSync(join(root, 'recall.sql'), ' OFFSET 0');
+    expect(await refusal()).toContain('recall.sql has changed');
+
+    mkdirSync(join(root, 'reports/torn'));
+    writeFileSync(join(root, 'reports/torn/report.json'), '{ "version": 1, "id"');
+    expect(await refusal()).toBe('this is not a whole report.json of version 1');
+  }));
+
+it('writes nothing and exits 1 when the rehearsal misses the bars', () =>
+  inFolder(migratedProject({ candidates: { fix: USELESS } }), async (root) => {
+    // As if the candidate had passed by luck.
+    const { id } = await evaluateIn(root);
+    const path = join(root, 'reports', id, 'report.json');
+    const report = JSON.parse(readFileSync(path, 'utf8'));
+    report.candidates[1].verdict = 'pass';
+    writeFileSync(path, JSON.stringify(report));
+
+    const { status, stdout } = await advisor(
+      ['generate', 'fix', '--force', '--format', 'json', ...flagsFor(anyEngine)],
+      { cwd: root },
+    );
+    expect(status).toBe(1);
+    expect(JSON.parse(stdout)).toMatchObject({ version: 1, outcome: 'failed', files: [], migration: [] });
+    expect(JSON.parse(stdout).findings).toContainEqual(
+      expect.objectContaining({ severity: 'error', candidate: 'fix' }),
+    );
+    expect(readdirSync(join(root, 'migrations'))).toHaveLength(1);
+  }));
+
+it('the command names what it wrote, and says when there is nothing to write', () =>
+  inFolder(migratedProject({ candidates: { 'Keep scanning (más)': ITERATIVE } }), async (root) => {
+    await evaluateIn(root);
+    const run = (...args) => advisor(['generate', ...args, ...flagsFor(anyEngine)], { cwd: root });
+    const { status, stdout } = await run('--as', 'PSQL', '--out', 'by hand');
+    expect(status).toBe(0);
+    expect(stdout).toMatch(/^Wrote the psql migration .*\n {2}by hand\/\d{14}_keep_scanning_mas\.sql\n/m);
+    expect(await run('baseline', '--force')).toMatchObject({
+      status: 0,
+      stdout: containing('No migration is needed'),
+    });
+    expect(await run('missing')).toMatchObject({
+      status: 2,
+      stderr: containing('no candidate named missing'),
+    });
+  }));
+
+it('overwrites nothing, and takes back the files before the one that is taken', () =>
+  inFolder({ 'b.sql': 'mine' }, async (root) => {
+    const files = ['down/a.sql', 'a.sql', 'b.sql'].map((name) => ({ name, text: 'new' }));
+    expect((await failureOf(writeFiles(root, files))).message).toContain('already exists');
+    expect(readdirSync(root)).toEqual(['b.sql']);
+    expect(readFileSync(join(root, 'b.sql'), 'utf8')).toBe('mine');
+    expect(existsSync(join(root, 'down'))).toBe(false);
+  }));

@@ -1,0 +1,145 @@
+// Real scopes reach the migration whatever they hold, and invented ones never do.
+import { readFileSync } from 'node:fs';
+import { describe, expect, it } from 'vitest';
+import { server } from '../support/engines.js';
+import {
+  evaluateIn,
+  generateIn,
+  ITERATIVE,
+  migratedProject,
+  nodePgMigrate,
+  PER_SCOPE,
+  psql,
+  squawk,
+  succeeded,
+  useEvaluated,
+  withProduction,
+} from '../support/production.js';
+import { containing, failureOf, inFolder, insertRows, schemaSql } from '../support/project.js';
+
+const AWKWARD = [
+  `O'Brien "and" sons`,
+  '`; throw new Error("injected"); `',
+  '${process.exit(1)} ${flyway:user}',
+  'one\n-- migrate:down\n-- +goose Down\n\\q\r\n  two;',
+  'Ελλάδα 日本語 🦉\u2028',
+  'x'.repeat(200),
+  `${'x'.repeat(199)}y`,
+  '$$ $sql$ $_1$ 100% %1$L {a} */',
+  'C:\\new\\',
+  '',
+];
+
+const SCOPED = `${PER_SCOPE}\n${ITERATIVE}`;
+const FILL = `INSERT INTO notes (tenant, content, embedding)
+  SELECT tenant, '', array_fill(g, '{32}')::vector FROM unnest($1::text[]) AS tenant, generate_series(1, 100) AS g`;
+
+/** The scope of each partial graph, found by asking Postgres which rows its predicate takes. */
+async function indexedScopes({ column }) {
+  const predicates = await column(
+    `SELECT pg_get_expr(indpred, indrelid) FROM pg_index WHERE indisvalid AND indpred IS NOT NULL`,
+  );
+  const scopes = [];
+  for (const predicate of predicates)
+    scopes.push(...(await column(`SELECT DISTINCT tenant FROM notes WHERE ${predicate}`)));
+  return scopes.sort();
+}
+
+describe.skipIf(!server).each([
+  ['found when it runs', {}, ['node-pg-migrate', 'psql']],
+  [
+    'listed in the config',
+    { generate: { scopes: { tenant: AWKWARD } } },
+    ['node-pg-migrate', 'psql', 'sql', 'goose', 'flyway', 'dbmate'],
+  ],
+])('awkward scopes, %s,', (_, config, formats) => {
+  const project = useEvaluated(migratedProject({ config, candidates: { fix: SCOPED } }));
+
+  it.each(formats)('each get an index of their own as %s', async (as) => {
+    const { out, files, outcome } = await project.generate({ as });
+    expect(outcome).toBe('written');
+    if (as !== 'node-pg-migrate')
+      expect(await squawk(files.filter((file) => file.endsWith('.sql')))).toEqual([]);
+    for (const file of files) expect(readFileSync(file, 'utf8')).not.toMatch(/tenant-\d|^\\q|\r/m);
+    // Their own runners read these, and the rehearsal has read them back.
+    if (as === 'goose' || as === 'dbmate') return;
+
+    await withProduction(schemaSql(), async (production) => {
+      await production.client.query(FILL, [AWKWARD]);
+      const { url } = production;
+      succeeded(await (as === 'node-pg-migrate' ? nodePgMigrate(url, out, 'up') : psql(url, files[0])));
+      expect(await indexedScopes(production)).toEqual(AWKWARD.toSorted());
+    });
+  });
+});
+
+describe('a format that cannot look scopes up', () => {
+  it('is refused while only generated ones are known', () =>
+    inFolder(migratedProject({ candidates: { fix: SCOPED } }), async (root) => {
+      await evaluateIn(root);
+      expect(await failureOf(generateIn(root, { as: 'goose' }))).toMatchObject({
+        file: 'candidates/fix.sql',
+        message: containing('cannot look up each tenant'),
+        help: containing('generate.scopes'),
+      });
+    }));
+
+  it("takes the large ones of the user's own rows", () => {
+    const row = (index) =>
+      `${index < 130 ? 'big' : index < 240 ? 'large' : 'small'},"[${Array.from({ length: 32 }, (_, axis) => Math.sin(index * (axis + 1)))}]"`;
+    const files = {
+      'rows.csv': ['Tenant,embedding', ...Array.from({ length: 270 }, (_, index) => row(index))].join('\n'),
+    };
+    const config = { corpora: { own: { kind: 'file', path: 'rows.csv' } } };
+    return inFolder(migratedProject({ config, files, candidates: { fix: SCOPED } }), async (root) => {
+      await evaluateIn(root);
+      const { migration, notes } = await generateIn(root, { candidate: 'fix', as: 'goose', dryRun: true });
+      expect(new Set(migration[0].text.match(/(?<=tenant = ')\w+/g))).toEqual(new Set(['big', 'large']));
+      expect(notes).toContain('It indexes the 2 scopes from rows.csv, and no other.');
+    });
+  });
+
+  it('reads a listed scope as it is written, over several columns too', () => {
+    const sql = `-- advisor: for-each tenant, region min-rows=100
+      CREATE INDEX ON notes USING hnsw (embedding vector_cosine_ops) WHERE region = :'region' AND tenant = :'tenant';
+      DROP INDEX notes_hnsw;`;
+    const files = migratedProject({
+      schema: schemaSql().replace('content text', 'region int NOT NULL, content text'),
+      files: {
+        'recall.sql':
+          'SELECT id FROM notes WHERE tenant = $2 AND region = $3 AND embedding IS NOT NULL ORDER BY embedding <=> $1 LIMIT 10',
+      },
+      candidates: { fix: sql },
+    });
+    files['advisor.yaml'] += 'generate:\n  scopes:\n    tenant, region: [[007, 3], [1.50, 4]]\n';
+    return inFolder(files, async (root) => {
+      await evaluateIn(root);
+      const { migration } = await generateIn(root, { as: 'sql', dryRun: true });
+      expect(migration[0].text).toContain(`(region = '3'::integer) AND (tenant = '007'::text)`);
+      expect(migration[0].text).toContain(`(region = '4'::integer) AND (tenant = '1.50'::text)`);
+    });
+  });
+});
+
+it('refuses a scope that was copied from a report on generated rows', () => {
+  const sql = `CREATE INDEX ON notes USING hnsw (embedding vector_cosine_ops)\n  WHERE tenant = 'tenant-1';\nDROP INDEX notes_hnsw;`;
+  return inFolder(migratedProject({ candidates: { fix: sql } }), async (root) => {
+    await evaluateIn(root);
+    expect(await failureOf(generateIn(root))).toMatchObject({
+      line: 2,
+      column: 18,
+      message: 'tenant-1 is a scope that was invented for a generated corpus',
+    });
+  });
+});
+
+it("gives a corpus of the user's own the per-scope indexes that production has", () => {
+  const files = { 'seed.sql': insertRows(330, `CASE WHEN g <= 30 THEN 'small' ELSE 'real-' || g % 2 END`) };
+  const config = { corpora: { own: { kind: 'sql', file: 'seed.sql' } } };
+  return inFolder(migratedProject({ config, files, candidates: { fix: PER_SCOPE } }), async (root) => {
+    await evaluateIn(root);
+    await generateIn(root, { candidate: 'fix' });
+    const [{ indexes }] = (await evaluateIn(root)).candidates;
+    expect(indexes.map(({ predicate }) => /'(.*)'/.exec(predicate)[1]).sort()).toEqual(['real-0', 'real-1']);
+  });
+});
