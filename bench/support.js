@@ -10,19 +10,31 @@ export const { values: flags } = parseArgs({
     'pg-bin': { type: 'string' },
     builds: { type: 'string', default: '1' },
     seed: { type: 'string', default: '1' },
+    runs: { type: 'string', default: '200' },
     data: { type: 'string' },
   },
 });
 
-/** Evaluates a project that exists only for this run. One job at a time, so that its times can be trusted. */
-export async function evaluateFiles(files) {
+/** Runs `work` on a project that exists only for this run. */
+export async function inProject(files, work) {
   const root = mkdtempSync(join(tmpdir(), 'advisor-bench-'));
   try {
     for (const [name, text] of Object.entries(files)) {
       mkdirSync(dirname(join(root, name)), { recursive: true });
       writeFileSync(join(root, name), text);
     }
-    return await evaluate({
+    return await work(root);
+  } catch (error) {
+    throw error instanceof AdvisorError ? new Error(`${error.message}; ${error.help}`) : error;
+  } finally {
+    rmSync(root, { recursive: true, force: true });
+  }
+}
+
+/** One job at a time, so that its times can be trusted. */
+export function evaluateFiles(files) {
+  return inProject(files, (root) =>
+    evaluate({
       config: join(root, 'advisor.yaml'),
       server: flags.server,
       pgBin: flags['pg-bin'],
@@ -30,12 +42,8 @@ export async function evaluateFiles(files) {
       seed: Number(flags.seed),
       jobs: 1,
       onProgress: (message) => console.error(message),
-    });
-  } catch (error) {
-    throw error instanceof AdvisorError ? new Error(`${error.message}; ${error.help}`) : error;
-  } finally {
-    rmSync(root, { recursive: true, force: true });
-  }
+    }),
+  );
 }
 
 export function printTable(header, rows) {

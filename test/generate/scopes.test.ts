@@ -41,7 +41,7 @@ async function indexedScopes({ column }) {
   );
   const scopes = [];
   for (const predicate of predicates)
-    scopes.push(...(await column(`SELECT DISTINCT tenant FROM notes WHERE ${predicate}`)));
+    {scopes.push(...(await column(`SELECT DISTINCT tenant FROM notes WHERE ${predicate}`)));}
   return scopes.sort();
 }
 
@@ -59,7 +59,7 @@ describe.skipIf(!server).each([
     const { out, files, outcome } = await project.generate({ as });
     expect(outcome).toBe('written');
     if (as !== 'node-pg-migrate')
-      expect(await squawk(files.filter((file) => file.endsWith('.sql')))).toEqual([]);
+      {expect(await squawk(files.filter((file) => file.endsWith('.sql')))).toEqual([]);}
     for (const file of files) expect(readFileSync(file, 'utf8')).not.toMatch(/tenant-\d|^\\q|\r/m);
     // Their own runners read these, and the rehearsal has read them back.
     if (as === 'goose' || as === 'dbmate') return;
