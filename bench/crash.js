@@ -58,8 +58,9 @@ const admin = await connect('postgres');
 try {
   const random = new Random(Number(flags.seed), 'crash');
   const results = [];
-  for (const scenario of SCENARIOS)
-    {results.push(await crash(scenario, Number(flags.runs) / SCENARIOS.length, random));}
+  for (const scenario of SCENARIOS) {
+    results.push(await crash(scenario, Number(flags.runs) / SCENARIOS.length, random));
+  }
   printTable(
     [
       'migration',
@@ -119,8 +120,9 @@ corpora: { tiny: { kind: adversarial, inScope: 200, decoys: 200 } }`,
     for (let run = 0; run < runs;) {
       const kind = Object.keys(INTERRUPTIONS)[run % 3];
       const outcome = await attempt(command, { kind, afterMs: random.fraction() * intended.elapsedMs });
-      if (!isDeepStrictEqual(outcome.catalog, intended.catalog))
-        {outcome.faults.push(`the catalog is\n${outcome.catalog.join('\n')}`);}
+      if (!isDeepStrictEqual(outcome.catalog, intended.catalog)) {
+        outcome.faults.push(`the catalog is\n${outcome.catalog.join('\n')}`);
+      }
       tally.faults.push(...outcome.faults.map((fault) => `${name}, ${kind}: ${fault}`));
       // One that came too late, or fell between two statements, does not count.
       if (!outcome.wasInterrupted) continue;
@@ -201,8 +203,9 @@ async function startWriter() {
     ids.push(id);
   };
   const done = (async () => {
-    while (!isStopped && errors.length === 0)
-      {await write().catch(({ message }) => errors.push(`an insert failed: ${message}`));}
+    while (!isStopped && errors.length === 0) {
+      await write().catch(({ message }) => errors.push(`an insert failed: ${message}`));
+    }
     await client.end();
     return { ids, errors };
   })();
@@ -222,8 +225,9 @@ async function checkRows(client, { ids, errors }) {
     'SELECT count(*)::int, count(*) FILTER (WHERE id = ANY ($1))::int FROM notes',
     [ids],
   );
-  if (rows !== ROWS + ids.length || written !== ids.length)
-    {faults.push(`${rows} rows of ${ROWS + ids.length}`);}
+  if (rows !== ROWS + ids.length || written !== ids.length) {
+    faults.push(`${rows} rows of ${ROWS + ids.length}`);
+  }
 
   // With dead rows to remove, VACUUM counts the entries of every index. A search could miss one by chance.
   await client.query(`BEGIN; ${insert(20)}; ROLLBACK`);

@@ -18,8 +18,9 @@ import { inFolder, insertRows, schemaSql } from '../support/project.js';
 
 const MODULES = join(ROOT, 'test/runners/node_modules');
 const isInstalled = existsSync(MODULES);
-if (process.env.CI && !isInstalled)
-  {throw new Error('In CI the runners must be there: run npm ci in test/runners.');}
+if (process.env.CI && !isInstalled) {
+  throw new Error('In CI the runners must be there: run npm ci in test/runners.');
+}
 
 const SQL = schemaSql();
 const program = (name, args, root, env = {}) =>

@@ -40,8 +40,9 @@ async function indexedScopes({ column }) {
     `SELECT pg_get_expr(indpred, indrelid) FROM pg_index WHERE indisvalid AND indpred IS NOT NULL`,
   );
   const scopes = [];
-  for (const predicate of predicates)
-    {scopes.push(...(await column(`SELECT DISTINCT tenant FROM notes WHERE ${predicate}`)));}
+  for (const predicate of predicates) {
+    scopes.push(...(await column(`SELECT DISTINCT tenant FROM notes WHERE ${predicate}`)));
+  }
   return scopes.sort();
 }
 
@@ -58,8 +59,9 @@ describe.skipIf(!server).each([
   it.each(formats)('each get an index of their own as %s', async (as) => {
     const { out, files, outcome } = await project.generate({ as });
     expect(outcome).toBe('written');
-    if (as !== 'node-pg-migrate')
-      {expect(await squawk(files.filter((file) => file.endsWith('.sql')))).toEqual([]);}
+    if (as !== 'node-pg-migrate') {
+      expect(await squawk(files.filter((file) => file.endsWith('.sql')))).toEqual([]);
+    }
     for (const file of files) expect(readFileSync(file, 'utf8')).not.toMatch(/tenant-\d|^\\q|\r/m);
     // Their own runners read these, and the rehearsal has read them back.
     if (as === 'goose' || as === 'dbmate') return;
