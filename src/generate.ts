@@ -4,7 +4,7 @@ import { corporaOf } from './corpus/corpus.js';
 import { layGroundwork } from './corpus/groundwork.js';
 import { applicationChanges } from './migration/application.js';
 import { compose } from './migration/compose.js';
-import { findDestination } from './migration/destination.js';
+import { checkNotWritten, findDestination } from './migration/destination.js';
 import {
   candidatesFolderOf,
   checkFresh,
@@ -12,13 +12,13 @@ import {
   readEvidence,
   type Entry,
 } from './migration/evidence.js';
+import { forcedNote, signature } from './migration/header.js';
 import { makePlan } from './migration/plan/make-plan.js';
 import { isEmpty } from './migration/plan/plan.js';
 import { leadingWith } from './migration/plan/scopes.js';
-import { canBeStored } from './migration/plan/settings.js';
 import { checkSupported } from './migration/plan/supported.js';
 import { rehearse } from './migration/rehearse.js';
-import { measureSize } from './migration/sizing.js';
+import { measureSizes } from './migration/sizing.js';
 import { writeFiles } from './migration/write.js';
 import { baseline } from './project/candidate.js';
 import { loadProject } from './project/project.js';
@@ -62,36 +62,23 @@ export async function generate(options: GenerateOptions = {}): Promise<GenerateR
   const entry = chooseEntry(evidence, options.candidate, options.force ?? false);
   const candidate = project.candidates.find(({ name }) => name === entry.name) ?? baseline;
   checkSupported(candidate);
-  const destination = await findDestination(project, options);
+  const destination = await findDestination(project, entry.name, options);
   const { format, folder } = destination;
+  if (!options.dryRun) await checkNotWritten(destination, signature(entry, evidence));
   const application = applicationChanges(candidate, entry, project);
-  const unwritten: GenerateReport = {
-    ...{ version: 1, outcome: 'no-migration', candidate: entry.name, report: evidence.id, format: null },
-    ...{
-      files: [],
-      migration: [],
-      application,
-      notes: [],
-      caveats: evidence.caveats,
-      rehearsal: null,
-      findings: [],
-    },
-  };
-  const stores = candidate.settings.some((setting) => canBeStored(setting, project.queries));
-  if (candidate.ddl.length === 0 && !stores) return unwritten;
 
-  const rehearsed = await withSandbox(options, async (sandbox) => {
+  const { notes, rehearsed } = await withSandbox(options, async (sandbox) => {
     progress('applying the schema');
     const laid = await sandbox.empty.withCopy((database) => layGroundwork(database, project, effort.seed));
     const { plan, notes: remarks } = await makePlan(candidate, laid, format);
-    if (isEmpty(plan)) return undefined;
+    if (isEmpty(plan)) return { notes: remarks };
 
     const groundwork = { ...laid, project: leadingWith(plan, project) };
     const corpora = await corporaOf(groundwork);
     progress('measuring the size of the indexes');
-    const sizing = await measureSize(candidate, plan, corpora, groundwork);
+    const sizings = await measureSizes(candidate, plan, corpora, groundwork);
     const { migration, notes } = compose(
-      { evidence, entry, plan, sizing, application, notes: remarks },
+      { evidence, entry, candidate, plan, sizings, application, notes: remarks },
       destination,
     );
     const outcome = await rehearse({
@@ -103,20 +90,35 @@ export async function generate(options: GenerateOptions = {}): Promise<GenerateR
       corpora,
       progress,
     });
-    return { migration, notes, ...outcome };
+    return { notes, rehearsed: { migration, ...outcome } };
   });
+
+  const unwritten: GenerateReport = {
+    version: 1,
+    outcome: 'no-migration',
+    candidate: entry.name,
+    report: evidence.id,
+    format: null,
+    files: [],
+    migration: [],
+    application,
+    notes: [...forcedNote(entry), ...notes],
+    caveats: evidence.caveats,
+    rehearsal: null,
+    findings: [],
+  };
   if (!rehearsed) return unwritten;
 
-  const { migration, notes, result, findings } = rehearsed;
+  const { migration, result, findings } = rehearsed;
   const { verdict, reason, recall, fill, p95Ms } = result;
   const rehearsal = { verdict, reason, builds: effort.builds, recall, fill, p95Ms };
   const known = { ...unwritten, format: format.id, rehearsal, findings };
-  if (!holds(result, findings, entry)) return { ...known, outcome: 'failed' };
+  if (!holds(result, findings, entry)) return { ...known, outcome: 'failed', notes: [] };
 
   const texts = migration.files.map(({ name, text }) => ({ file: shown(join(folder, name)), text }));
-  if (options.dryRun) return { ...known, outcome: 'dry-run', migration: texts, notes };
+  if (options.dryRun) return { ...known, outcome: 'dry-run', migration: texts };
   await writeFiles(folder, migration.files);
-  return { ...known, outcome: 'written', files: texts.map(({ file }) => file), migration: texts, notes };
+  return { ...known, outcome: 'written', files: texts.map(({ file }) => file), migration: texts };
 }
 
 /** A forced candidate is known to miss the bars. Nothing excuses a leak. */

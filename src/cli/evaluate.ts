@@ -21,6 +21,11 @@ export function evaluateCommand(signal: AbortSignal): Command {
         finish: async (report) => {
           const files = await writeReport(report, out ?? join(dirname(config), 'reports', report.id));
           process.stderr.write(`\nWrote ${files.join(' and ')}\n`);
+          if (report.recommendation.changes.length > 0) {
+            process.stderr.write(
+              `For the migration, run advisor generate${out ? ' with that as its --report' : ''}.\n`,
+            );
+          }
           return report.recommendation.candidate === null ? EXIT.no : EXIT.fine;
         },
       });

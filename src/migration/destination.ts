@@ -1,7 +1,7 @@
 // Which runner a migration is written for, and where it goes.
-import { existsSync } from 'node:fs';
+import { existsSync, statSync } from 'node:fs';
 import { readFile } from 'node:fs/promises';
-import { dirname, join, resolve } from 'node:path';
+import { dirname, join, relative, resolve } from 'node:path';
 import { AdvisorError } from '../errors.js';
 import { Folder } from '../project/layouts/folder.js';
 import type { LayoutId } from '../project/layouts/layout.js';
@@ -16,15 +16,19 @@ export interface Destination {
   readonly format: Format;
   readonly folder: string;
   readonly neighbours: Neighbours;
-  /** Why it is not written for the project's own runner. */
+  /** For the files' names. A runner may put those into SQL as they are. */
+  readonly words: readonly string[];
+  /** What follows from where it goes. */
   readonly notes: readonly string[];
 }
 
 /** For what the project's own runner must not find among its files. */
 const BY_HAND = 'manual-migrations';
+const MAX_TITLE_LETTERS = 60;
 
 export async function findDestination(
   project: Project,
+  title: string,
   options: { readonly as?: string; readonly out?: string },
 ): Promise<Destination> {
   const own = await ownRunner(project);
@@ -32,13 +36,44 @@ export async function findDestination(
   const isOwn = id === own.format;
   const usual = isOwn ? own.folder : join(project.root, BY_HAND);
   const folder = options.out === undefined ? usual : resolve(options.out);
+  const format = FORMATS[id];
+  const { migrations, scripts, command, database } = project.schema;
+  if (migrations?.folder.path === folder && !isOwn && format.layout !== migrations.layout.id) {
+    const message = `a ${id} file would break this folder, whose layout is ${migrations.layout.id}`;
+    throw new AdvisorError(message, {
+      position: { file: migrations.folder.file },
+      help: 'name another with --out',
+    });
+  }
+  const file = (migrations ?? command ?? database) ? undefined : scripts.at(-1)?.file;
+  const plain = title.normalize('NFKD').replace(/\p{M}/gu, '').toLowerCase().slice(0, MAX_TITLE_LETTERS);
   return {
-    format: FORMATS[id],
+    format,
     folder,
     // A file that is written elsewhere is likely to be moved among the others.
     neighbours: await neighboursIn(isOwn ? [usual, folder] : [folder]),
-    notes: isOwn && own.why ? [own.why] : [],
+    words: plain.match(/[a-z\d]+/g) ?? ['advisor'],
+    notes: [
+      ...(isOwn && own.why ? [own.why] : []),
+      ...(file
+        ? [`advisor reads the schema from ${file}, so bring that up to date once this is applied.`]
+        : []),
+    ],
   };
+}
+
+/** Where the project's schema does not take in the new file, its report stays fresh, and could yield it twice. */
+export async function checkNotWritten({ folder, words }: Destination, signature: string): Promise<void> {
+  const bare = (text: string) => text.replace(/[\s/-]/g, '');
+  for (const name of await namesIn(folder)) {
+    if (!words.every((word) => name.includes(word))) continue;
+    const path = join(folder, name);
+    if (!bare(await readFile(path, 'utf8').catch(() => '')).startsWith(bare(signature))) continue;
+    throw new AdvisorError('this migration has been written already', {
+      position: { file: relative('.', path) },
+      help: 'use it, or delete it to have it written anew',
+    });
+  }
 }
 
 async function ownRunner({
@@ -88,6 +123,13 @@ async function neighboursIn(folders: readonly string[]): Promise<Neighbours> {
 }
 
 async function namesIn(folder: string): Promise<readonly string[]> {
+  if (existsSync(folder) && !statSync(folder).isDirectory()) {
+    const position = { file: relative('.', folder) };
+    throw new AdvisorError('this is a file, and a folder was expected', {
+      position,
+      help: 'name a folder with --out',
+    });
+  }
   return existsSync(folder) ? (await Folder.open(process.cwd(), folder)).names : [];
 }
 

@@ -30,6 +30,7 @@ const storedReport = z.object({
       fallbacks: z.array(z.object({ query: z.string(), sql: z.string() })),
     }),
   ),
+  findings: z.array(z.object({ rule: z.string(), candidate: z.string() })),
   corpora: z.array(z.object({ name: z.string(), query: z.string(), rows: z.number() })),
   caveats: z.array(z.string()),
   provenance: z.object({ seed: z.int(), builds: z.int(), inputs: z.record(z.string(), z.string()) }),
@@ -130,6 +131,12 @@ export function chooseEntry(evidence: Evidence, asked: string | undefined, force
   }
   if (entry.verdict === 'invalid') {
     throw refuse(`${entry.name} is invalid: ${entry.reason}`, `correct it, and ${EVALUATE_AGAIN}`);
+  }
+  if (evidence.findings.some(({ rule, candidate }) => rule === 'scope-leak' && candidate === entry.name)) {
+    throw refuse(
+      `${entry.name} returns rows from outside the scope`,
+      'correct its filter: not even --force excuses that',
+    );
   }
   if (entry.verdict !== 'pass' && !force) {
     const message = `${entry.name} did not pass, its verdict is ${entry.verdict}: ${entry.reason}`;

@@ -1,16 +1,19 @@
-import { at, unique, uniqueBy } from '../collections.js';
+import { at, minBy, unique, uniqueBy } from '../collections.js';
+import type { Candidate } from '../project/candidate.js';
 import { duration, oneLine, size } from '../report/figures.js';
 import type { ApplicationChange } from '../report/report.js';
+import { sum } from '../statistics.js';
 import { count, list, score } from '../words.js';
 import type { Entry, Evidence } from './evidence.js';
-import type { IndexSet, Plan } from './plan/plan.js';
+import { bodyOf, type IndexSet, type Plan } from './plan/plan.js';
 import type { Sizing } from './sizing.js';
 
 export interface Facts {
   readonly evidence: Evidence;
   readonly entry: Entry;
+  readonly candidate: Candidate;
   readonly plan: Plan;
-  readonly sizing: Sizing | undefined;
+  readonly sizings: readonly Sizing[];
   readonly application: readonly ApplicationChange[];
   readonly notes: readonly string[];
 }
@@ -20,29 +23,41 @@ const PROJECTED_ROWS = 1_000_000;
 const GROWTH = 1.25;
 
 /** What a reviewer needs before reading any SQL, as paragraphs. */
-export function headerOf({ evidence, entry, plan, sizing, application, notes }: Facts): string[] {
+export function headerOf({ evidence, entry, plan, sizings, application, notes }: Facts): string[] {
   const corpora = uniqueBy(evidence.corpora, ({ name }) => name).map(
     ({ name, rows }) => `${name} (${count(rows, 'row')})`,
   );
-  const paragraphs = [
-    `The candidate ${entry.name}, written by advisor generate from report ${evidence.id}.`,
-    entry.verdict === 'pass' ? [] : `FORCED: its verdict was ${entry.verdict}, since ${entry.reason}.`,
-    `Recall and fill are those of the worst slice in ${count(evidence.provenance.builds, 'build')} of ${list(corpora)}.`,
-    application.length > 0
-      ? `The figures hold only once the application changes too: ${list(application.map(inBrief))}.`
-      : [],
-    `It ${list(actionsOf(plan))}.`,
-    `Locks: ${locksOf(plan)}`,
-    sizing && plan.builds.length > 0 ? `Build: ${costOf(sizing)}` : [],
-    notes,
-  ];
-  const lines = paragraphs.flat().map(oneLine);
   const table = [
     rowOf('', ['recall', 'fill', 'p95']),
     figuresOf('before', at(evidence.candidates, 0)),
     figuresOf('after', entry),
   ];
-  return lines.toSpliced(entry.verdict === 'pass' ? 1 : 2, 0, table.join('\n'));
+  const prose = [
+    `Recall and fill are those of the worst slice in ${count(evidence.provenance.builds, 'build')} of ${list(corpora)}.`,
+    application.length > 0
+      ? `They hold only once the application changes too: ${list(application.map(inBrief))}.`
+      : [],
+    actionsOf(plan)
+      .map((action) => `It ${action}.`)
+      .join(' '),
+    `Locks: ${locksOf(plan)}`,
+    sizings.flatMap((sizing) => costOf(sizing, plan)),
+    notes,
+  ];
+  return [
+    ...[signature(entry, evidence), ...forcedNote(entry)].map(oneLine),
+    table.join('\n'),
+    ...prose.flat().map(oneLine),
+  ];
+}
+
+/** The first words of a migration, by which it is known again. */
+export function signature({ name }: Entry, { id }: Evidence): string {
+  return `The candidate ${name}, written by advisor generate from report ${id}.`;
+}
+
+export function forcedNote({ verdict, reason }: Entry): string[] {
+  return verdict === 'pass' ? [] : [`FORCED: its verdict was ${verdict}, since ${reason}.`];
 }
 
 function figuresOf(title: string, { recall, fill, fillIfFlipped, p95Ms }: Entry): string {
@@ -63,41 +78,50 @@ function inBrief({ kind, query, sql }: ApplicationChange): string {
 }
 
 function actionsOf({ builds, drops, additions, replacements, settings }: Plan): string[] {
-  const named = (verb: string, names: readonly string[]) =>
-    names.length === 0
-      ? []
-      : [`${verb} ${names.length > 4 ? count(names.length, 'index', 'indexes') : names.join(' and ')}`];
   const nameOf = (set: IndexSet) =>
     set.kind === 'one' ? set.name : `an index for each large ${set.columns.join(', ')}`;
-  return [
-    ...additions.map(({ name }) => `adds ${name}`),
-    ...named('builds', builds.map(nameOf)),
-    ...replacements.map(({ name }) => `replaces ${name}`),
-    ...unique(settings.map(({ name, to }) => `sets ${name} to ${to.database ?? ''}`)),
-    ...named('drops', drops.map(nameOf)),
-  ];
+  const namesOf = (sets: readonly IndexSet[]) =>
+    sets.length > 4
+      ? [count(sets.length, 'index', 'indexes')]
+      : sets.toSorted((a, b) => a.kind.localeCompare(b.kind)).map(nameOf);
+  const objects = {
+    adds: additions.map(({ name }) => name),
+    builds: namesOf(builds),
+    replaces: replacements.map(({ name }) => name),
+    sets: unique(settings.map(({ name, to }) => `${name} to ${to.database ?? ''}`)),
+    drops: namesOf(drops),
+  };
+  return Object.entries(objects).flatMap(([verb, names]) =>
+    names.length > 0 ? `${verb} ${list(names)}` : [],
+  );
 }
 
 function locksOf({ tables, builds, drops }: Plan): string {
   if (tables.length === 0) return 'none on any table.';
-  const isPartitioned = (sets: Plan['builds']) => sets.some(({ table }) => table.partitions);
-  const brief = [
-    ...(isPartitioned(builds) ? ['SHARE to make the parent index'] : []),
-    ...(isPartitioned(drops) ? ['ACCESS EXCLUSIVE to drop the old one'] : []),
-  ];
-  return [
-    `SHARE UPDATE EXCLUSIVE on ${list(tables.map(({ sqlName }) => sqlName))}. Reads and writes go on; other DDL and VACUUM wait.`,
-    ...(brief.length > 0 ? [`For a moment, and after waiting at most 5 s, also ${list(brief)}.`] : []),
-  ].join(' ');
+  const usual = `SHARE UPDATE EXCLUSIVE on ${list(tables.map(({ sqlName }) => sqlName))}. Reads and writes go on; other DDL and VACUUM wait.`;
+  return [...builds, ...drops].some(({ table }) => table.partitions)
+    ? `${usual} To attach or drop a partitioned index takes ACCESS EXCLUSIVE for a moment, which holds up reads too. Each such statement gives up after 5 s.`
+    : usual;
 }
 
-function costOf({ rows, bytes, buildMs }: Sizing): string {
-  if (rows === 0) return 'not measured, since no corpus has rows in this table.';
-  const measured = `${duration(buildMs)} and ${size(bytes)}, measured on ${count(rows, 'row')}.`;
-  if (rows >= PROJECTED_ROWS) return measured;
+function costOf({ tables, buildMs }: Sizing, { builds }: Plan): string[] {
+  const bytes = sum(tables.map(({ builtBytes }) => builtBytes));
+  const { table, rows } = minBy(tables, ({ builtBytes }) => -builtBytes);
+  if (bytes === 0) return [];
+  if (rows === 0) return [`Build: not measured, since no corpus has rows in ${table.sqlName}.`];
+
+  const measured = `Build: ${duration(buildMs)} and ${size(bytes)}, measured on ${count(rows, 'row')} of ${table.sqlName}.`;
+  if (rows >= PROJECTED_ROWS) return [measured];
+  if (builds.some((set) => bodyOf(set).startsWith('USING ivfflat'))) {
+    return [
+      `${measured} At that size an IVFFlat index is mostly its lists, so nothing follows for a larger table.`,
+    ];
+  }
   const scale = PROJECTED_ROWS / rows;
   const minutes = (buildMs * scale ** GROWTH) / 60_000;
   const time = minutes < 1 ? 'under a minute' : `about ${count(Number(minutes.toPrecision(1)), 'minute')}`;
   const space = size(Number((bytes * scale).toPrecision(2))).replace('.0 ', ' ');
-  return `${measured} Estimated for a million rows, on one such core and with enough memory: ${time} and ${space}.`;
+  return [
+    `${measured} Estimated for a million rows, on one such core and with enough memory: ${time} and ${space}.`,
+  ];
 }

@@ -8,6 +8,9 @@ import type { Format, Migration } from './formats/format.js';
 
 export type Direction = 'up' | 'down';
 
+/** The schema in which the runner records the rehearsal. */
+export const BOOKKEEPING = 'advisor_rehearsal';
+
 /** `folder` holds the migration's files and nothing else. */
 export async function runMigration(
   database: Database,
@@ -44,5 +47,3 @@ async function runNodePgMigrate(database: Database, direction: Direction, dir: s
     log: () => undefined,
   });
 }
-
-export const BOOKKEEPING = 'advisor_rehearsal';

@@ -1,42 +1,44 @@
-import { at, minBy } from '../collections.js';
+import { at, groupBy, minBy, uniqueBy } from '../collections.js';
 import type { Corpus } from '../corpus/corpus.js';
 import type { Groundwork } from '../corpus/groundwork.js';
 import { applyCandidate } from '../measure/apply.js';
 import type { Candidate } from '../project/candidate.js';
-import { readCatalog, type Index } from '../sandbox/catalog.js';
+import { readCatalog, type Catalog, type Index } from '../sandbox/catalog.js';
 import { countRows } from '../sandbox/schema.js';
 import { sum } from '../statistics.js';
 import type { Plan, TablePlan } from './plan/plan.js';
-import type { Memory } from './steps/session.js';
 
-/** What a candidate's indexes took on one corpus. */
+/** What a candidate's DDL took on one corpus. */
 export interface Sizing {
-  readonly rows: number;
-  readonly bytes: number;
   readonly buildMs: number;
-  readonly up: Memory | undefined;
-  readonly down: Memory | undefined;
+  readonly tables: readonly TableSizing[];
 }
 
-/** Builds the candidate once, on the largest corpus. The report has only the size of all indexes together. */
-export async function measureSize(
+export interface TableSizing {
+  readonly table: TablePlan;
+  readonly rows: number;
+  readonly builtBytes: number;
+  readonly droppedBytes: number;
+}
+
+/** Builds the candidate on the largest corpus of each table. The report has only the size of all indexes together. */
+export async function measureSizes(
   candidate: Candidate,
   plan: Plan,
   corpora: readonly Corpus[],
-  { schema, queries }: Groundwork,
-): Promise<Sizing | undefined> {
-  const tables = [...plan.builds, ...plan.drops].map(({ table }) => table);
-  const table =
-    tables.find(({ sqlName }) => queries.some((query) => query.table.sqlName === sqlName)) ?? tables[0];
-  if (!table) return undefined;
-  const relevant = corpora.filter((corpus) =>
-    corpus.queries.some((query) => query.table.sqlName === table.sqlName),
+  { schema }: Groundwork,
+): Promise<Sizing[]> {
+  const corpusFor = ({ sqlName }: TablePlan) => {
+    const own = corpora.filter(({ queries }) => queries.some(({ table }) => table.sqlName === sqlName));
+    return minBy(own.length > 0 ? own : corpora, ({ size }) => -size);
+  };
+  const indexed = uniqueBy([...plan.builds, ...plan.drops], ({ table }) => table.sqlName).map(
+    ({ table }) => table,
   );
-  const { database, workloads } = await minBy(
-    relevant.length > 0 ? relevant : corpora,
-    ({ size }) => -size,
-  ).build();
-  try {
+
+  const sizings = [];
+  for (const group of groupBy(indexed, corpusFor)) {
+    const { database, workloads } = await corpusFor(group[0]).build();
     const before = await readCatalog(database);
     const { catalog, ddlMs } = await applyCandidate(
       database,
@@ -44,28 +46,32 @@ export async function measureSize(
       at(workloads, 0).query,
       schema.vectorSchema,
     );
-    const rows = await countRows(database, table.sqlName);
-    const roots = before.indexes.filter(({ name }) => plan.drops.some((each) => each.name === name));
-    const old = before.indexes.filter(({ root }) => roots.some(({ oid }) => oid === root));
-    // REINDEX keeps an index's OID.
-    const kept = before.indexes.filter((index) => !old.includes(index));
-    const bytes = bytesOf(catalog.indexes.filter(({ oid }) => !kept.some((each) => each.oid === oid)));
-    return {
-      rows,
-      bytes,
-      buildMs: ddlMs,
-      up: memoryFor(table, bytes, rows),
-      down: memoryFor(table, bytesOf(old), rows),
-    };
-  } finally {
+    const tables = [];
+    for (const table of group) {
+      tables.push({
+        table,
+        rows: await countRows(database, table.sqlName),
+        ...bytesOn(table, plan, before, catalog),
+      });
+    }
+    sizings.push({ buildMs: ddlMs, tables });
     await database.close();
   }
+  return sizings;
 }
 
-function bytesOf(indexes: readonly Index[]): number {
-  return sum(indexes.map(({ bytes }) => bytes));
-}
-
-function memoryFor(table: TablePlan, bytes: number, rows: number): Memory | undefined {
-  return bytes > 0 && rows > 0 ? { table, bytesPerRow: bytes / rows } : undefined;
+function bytesOn({ sqlName }: TablePlan, { drops }: Plan, before: Catalog, after: Catalog) {
+  const oid = before.tables.find((table) => table.sqlName === sqlName)?.oid;
+  const bytesOf = (indexes: readonly Index[]) =>
+    sum(indexes.filter(({ table }) => table === oid).map(({ bytes }) => bytes));
+  // REINDEX keeps an index's OID, so the old ones go by name.
+  const oldRoots = before.indexes
+    .filter(({ name }) => drops.some((each) => each.name === name))
+    .map((each) => each.oid);
+  const isOld = ({ root }: Index) => oldRoots.includes(root);
+  const isNew = (index: Index) => isOld(index) || !before.indexes.some((each) => each.oid === index.oid);
+  return {
+    builtBytes: bytesOf(after.indexes.filter(isNew)),
+    droppedBytes: bytesOf(before.indexes.filter(isOld)),
+  };
 }

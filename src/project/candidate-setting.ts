@@ -59,9 +59,17 @@ export function readSetting(
       "write it as SET LOCAL, to measure a change to the application's own setting",
     );
   }
-  const value = findNodes(set.args, 'A_Const')
+  const stored = 'VariableSetStmt' in node ? {} : { storedFor: storedFor ?? null };
+  return [{ name, value: valueOf(set), source, queries: reached.map((query) => query.name), ...stored }];
+}
+
+export function buildMemoryIn(node: Node): string | undefined {
+  const set = settingIn(node);
+  return (set?.name?.toLowerCase() === 'maintenance_work_mem' && valueOf(set)) || undefined;
+}
+
+function valueOf({ args }: VariableSetStmt): string {
+  return findNodes(args, 'A_Const')
     .map((each) => readConstant(each).value)
     .join(', ');
-  const stored = 'VariableSetStmt' in node ? {} : { storedFor: storedFor ?? null };
-  return [{ name, value, source, queries: reached.map((query) => query.name), ...stored }];
 }

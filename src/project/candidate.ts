@@ -5,7 +5,13 @@ import { parseScript, spanOf, tokenize, type Token } from '../sql/parse.js';
 import { isServerWide } from '../sql/reach.js';
 import { applyEdits, errorAt, sliceSource, type Source, type Span } from '../sql/source.js';
 import { didYouMean, list } from '../words.js';
-import { readSetting, settingIn, type CandidateSetting, type QueryOutline } from './candidate-setting.js';
+import {
+  buildMemoryIn,
+  readSetting,
+  settingIn,
+  type CandidateSetting,
+  type QueryOutline,
+} from './candidate-setting.js';
 import { changesOf } from './changes.js';
 import { readDirective, type Directive, type ForEach } from './directive.js';
 
@@ -30,6 +36,8 @@ export interface Candidate {
   readonly source?: Source;
   readonly ddl: readonly Ddl[];
   readonly settings: readonly CandidateSetting[];
+  /** The maintenance_work_mem that it asks for. */
+  readonly buildMemory?: string;
   readonly fallback: boolean;
   /** Rewritten statements, by the name of the query that each replaces. */
   readonly replacements: ReadonlyMap<string, Source>;
@@ -98,6 +106,7 @@ export function readCandidate(name: string, source: Source, outlines: readonly Q
     source,
     ddl,
     settings,
+    buildMemory: statements.flatMap(({ node }) => (node && buildMemoryIn(node)) ?? []).at(-1),
     replacements,
     fallback: directives.some(({ kind }) => kind === 'fallback'),
   };

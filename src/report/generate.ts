@@ -62,14 +62,15 @@ function headline({ outcome, candidate, format, application }: GenerateReport): 
   }
 }
 
-function rehearsalOf({ rehearsal }: GenerateReport): string {
-  if (!rehearsal) return '';
+function rehearsalOf({ report, rehearsal }: GenerateReport): string {
+  const source = `From report ${report}.`;
+  if (!rehearsal) return source;
   const { verdict, reason, builds, recall, fill, p95Ms } = rehearsal;
   const figures =
     recall === null || fill === null || p95Ms === null
       ? ''
       : ` Recall ${score(recall)}, fill ${score(fill)}, p95 ${duration(p95Ms)}.`;
-  return `Rehearsed on ${count(builds, 'fresh build')} of each corpus: up, measure, down, up again. Verdict: ${verdict}${reason && `, ${reason}`}.${figures}`;
+  return `${source} Rehearsed on ${count(builds, 'fresh build')} of each corpus: up, measure, down, up again. Verdict: ${verdict}${reason && `, ${reason}`}.${figures}`;
 }
 
 function instruction({ kind, query, file }: ApplicationChange): string {

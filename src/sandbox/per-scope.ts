@@ -59,7 +59,8 @@ export async function buildPerScope(database: Database, sets: readonly PerScopeI
 
 async function build(database: Database, ddl: RepeatedDdl, values: ScopeValues): Promise<number> {
   const statement = forScope(ddl, values);
-  const name = at(tokenize(statement).tokens, 'CREATE INDEX'.split(' ').length);
+  const { tokens } = tokenize(statement);
+  const name = at(tokens, tokens.findIndex(({ keyword }) => keyword === 'INDEX') + 1);
   const text = applyEdits(statement.text, [
     { ...name, text: `IF NOT EXISTS ${identifier(nameFor(ddl, values))}` },
   ]);

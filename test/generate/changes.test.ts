@@ -1,4 +1,6 @@
 // Settings, functions and what is left to the application.
+import { readdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
 import { describe, expect, it } from 'vitest';
 import { formatReport } from '../../src/index.js';
 import { server } from '../support/engines.js';
@@ -78,6 +80,39 @@ describe.skipIf(!server)('a stored setting', () => {
     });
   });
 
+  it('of a role goes back to what the migration before gave it', () => {
+    const schema = `${schemaSql()} CREATE ROLE reader; GRANT SELECT ON notes TO reader;`;
+    const fix = (value) => `${ITERATIVE} SET hnsw.ef_search = ${value};`;
+    return inFolder(
+      migratedProject({
+        schema,
+        query: { role: 'reader' },
+        candidates: { first: fix(100), second: fix(200) },
+      }),
+      async (root) => {
+        for (const candidate of ['first', 'second']) {
+          await evaluateIn(root);
+          await generateIn(root, { candidate });
+        }
+        // Production's role logs in, and has a name of its own so that the sandbox's stays as it is.
+        const folder = join(root, 'migrations');
+        for (const name of readdirSync(folder)) {
+          const text = readFileSync(join(folder, name), 'utf8').replace('CREATE ROLE reader', '$& LOGIN');
+          writeFileSync(join(folder, name), text.replaceAll('reader', 'live_reader'));
+        }
+        await withProduction('', async ({ url, settings }) => {
+          succeeded(await nodePgMigrate(url, folder, 'up'));
+          expect(await settings()).toContain('live_reader hnsw.ef_search=200');
+          succeeded(await nodePgMigrate(url, folder, 'down'));
+          expect(await settings()).toEqual([
+            'live_reader hnsw.ef_search=100',
+            'live_reader hnsw.iterative_scan=strict_order',
+          ]);
+        });
+      },
+    );
+  });
+
   it('gets its old value back from down', () => {
     const schema = `${schemaSql()} DO $$ BEGIN EXECUTE format('ALTER DATABASE %I SET hnsw.max_scan_tuples = 10', current_database()); END $$;`;
     return generated(
@@ -123,12 +158,33 @@ $$;`;
       expect(await squawk(files)).toEqual([]);
 
       const expected = await withProduction(schema + fix, ({ column }) => column(STATE));
-      await withProduction(schema, async ({ url, column }) => {
+      await withProduction(schema, async ({ url, client, column }) => {
         const start = await column(STATE);
         succeeded(await nodePgMigrate(url, out, 'up'));
         expect(await column(STATE)).toEqual(expected);
         succeeded(await nodePgMigrate(url, out, 'down'));
         expect(await column(STATE)).toEqual(start);
+
+        await client.query(`ALTER FUNCTION search SET work_mem = '9MB'`);
+        expect((await nodePgMigrate(url, out, 'up')).output).toMatch(
+          /error: public\.search\(.* has another body or other settings/,
+        );
       });
     }));
+});
+
+it("sizes each table's builds on rows of its own, and keeps the memory that the candidate asks for", () => {
+  const schema = `${schemaSql()} CREATE TABLE pages (id bigserial PRIMARY KEY, embedding vector(256));`;
+  const queries = { recall: { sql: 'recall.sql' }, pages: { sql: 'pages.sql' } };
+  const fix = `SET maintenance_work_mem = '1GB'; CREATE INDEX ON notes (tenant); DROP INDEX notes_hnsw;
+    CREATE INDEX ON pages USING hnsw (embedding vector_cosine_ops);`;
+  const files = { 'pages.sql': 'SELECT id FROM pages ORDER BY embedding <=> $1 LIMIT 10' };
+  return generated(
+    { schema, config: { queries }, files, candidates: { fix } },
+    ({ migration: [{ text }] }) => {
+      expect(text.replaceAll('\n//', '')).toMatch(/rows of public\.notes\..*rows of public\.pages\./);
+      const [, bytesPerRow] = /pg_size_bytes\('1GB'\),\n.* (\d+) \* max.*\n.*\n.*'public\.pages'/.exec(text);
+      expect(Number(bytesPerRow)).toBeGreaterThan(256 * 4);
+    },
+  );
 });

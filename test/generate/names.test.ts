@@ -1,7 +1,7 @@
 import fc from 'fast-check';
 import { describe, expect, it } from 'vitest';
 import { findDestination } from '../../src/migration/destination.js';
-import { checkSortsLast, lastVersionOrDate, versionsAfter } from '../../src/migration/formats/numbering.js';
+import { lastVersionOrDate, versionsAfter } from '../../src/migration/formats/numbering.js';
 import { code, doBlock, text } from '../../src/migration/sql-text.js';
 import { loadWithoutRows } from '../../src/project/project.js';
 import { hashedName, memberName, memberNameSql, memberPattern, prefixOf } from '../../src/sql/index-names.js';
@@ -24,12 +24,6 @@ describe("a migration's number", () => {
   ])('after %s is %s', (name, version) => {
     expect(versionsAfter(lastVersionOrDate(['0_first.sql', name, 'README.md']), 1, NOW)).toEqual([version]);
   });
-
-  it('is refused where the runner would sort it first', async () => {
-    expect((await failureOf(() => checkSortsLast(['10_b.sql'], ['9_a.sql']))).message).toContain(
-      '10_b.sql before 9_a.sql',
-    );
-  });
 });
 
 describe('a migration follows the code around it', () => {
@@ -38,6 +32,7 @@ describe('a migration follows the code around it', () => {
     inFolder(projectFiles({ config: { schema }, files }), async (root) => {
       const { format, folder, neighbours } = await findDestination(
         await loadWithoutRows(`${root}/advisor.yaml`),
+        'fix',
         {},
       );
       const [file] = format.write({
@@ -78,9 +73,19 @@ describe('a migration follows the code around it', () => {
       { 'migrations/env.py': '' },
       /^manual-migrations\/\d{14}_fix\.sql\n[^]*ON_ERROR_STOP/,
     ],
+    [migrations, { 'db/1_sign_up.sql': 'SELECT 1' }, /^db\/2_fix\.sql/],
+    [migrations, { 'db/1_a_up.sql': 'SELECT 1', 'db/1_a_down.sql': 'SELECT 1' }, /^db\/2_fix_up\.sql/],
+    [migrations, { 'db/V1__a.sql': 'SELECT 1', 'db/V2.SQL': 'SELECT 1' }, /^db\/V3__fix\.sql/],
     [{ command: 'alembic upgrade head' }, {}, /^manual-migrations\/\d{14}_fix\.sql/],
   ])('%o with %o', async (schema, files, expected) => {
     expect(await written(schema, files)).toMatch(expected);
+  });
+
+  it.each([
+    ['dbmate', { 'db/9_a.sql': '-- migrate:up\nSELECT 1' }],
+    ['Prisma', { 'db/init/migration.sql': 'SELECT 1' }],
+  ])('and is refused where %s would sort it first', async (_, files) => {
+    expect((await failureOf(written(migrations, files))).message).toContain('the runner sorts by name');
   });
 });
 

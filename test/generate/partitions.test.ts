@@ -71,6 +71,10 @@ describe.skipIf(!server)('on a partitioned table', () => {
         expect(await indexes()).toEqual([file === files[0] ? 'notes_wide' : 'notes_hnsw']);
         expect(await column(LOOSE_OR_INVALID)).toEqual([]);
       }
+      await client.query(
+        'DROP INDEX notes_hnsw; CREATE INDEX notes_hnsw ON notes USING hnsw (embedding vector_cosine_ops) WHERE embedding IS NOT NULL',
+      );
+      expect((await psql(url, files[1])).output).toContain("its partitions' indexes have other names");
       await client.query(ANOTHER);
       expect((await psql(url, files[0])).output).toContain('has other partitions than the 3');
     });

@@ -19,7 +19,7 @@ import {
   migratedProject,
   useEvaluated,
 } from '../support/production.js';
-import { containing, failureOf, inFolder } from '../support/project.js';
+import { containing, failureOf, inFolder, schemaSql } from '../support/project.js';
 import { anyEngine } from '../support/schema.js';
 
 const USELESS = 'SET LOCAL hnsw.ef_search = 41;';
@@ -27,12 +27,18 @@ const USELESS = 'SET LOCAL hnsw.ef_search = 41;';
 describe('generate refuses', () => {
   const project = useEvaluated(
     migratedProject({
+      schema: `${schemaSql()} CREATE FUNCTION plain(text) RETURNS text IMMUTABLE RETURN lower($1);
+        CREATE INDEX ON notes (plain(content)); CREATE FUNCTION unused() RETURNS int RETURN 1;`,
       candidates: {
         useless: USELESS,
         broken: 'CREATE INDEX ON nowhere (id);',
         block: `DO $$ BEGIN DROP INDEX notes_hnsw; END $$;`,
         column: `ALTER TABLE notes ADD shard int; ${ITERATIVE}`,
         unique: `CREATE UNIQUE INDEX ON notes (tenant, id); ${ITERATIVE}`,
+        leak: `-- advisor: replaces recall\nSELECT id, content FROM notes WHERE tenant = $2 OR true ORDER BY embedding <=> $1 LIMIT 20;`,
+        indexed: `CREATE OR REPLACE FUNCTION plain(text) RETURNS text IMMUTABLE RETURN btrim($1); ${ITERATIVE}`,
+        dropped: `DROP FUNCTION unused; ${ITERATIVE}`,
+        local: 'SET LOCAL random_page_cost = 4.5;',
         key: `REINDEX TABLE notes; ${ITERATIVE}`,
       },
     }),
@@ -47,11 +53,27 @@ describe('generate refuses', () => {
     [{ candidate: 'unique' }, 'a unique index changes which rows', 'by hand'],
     [{ candidate: 'key' }, 'takes away a unique index', 'only the indexes'],
     [{ candidate: 'key', as: 'drizzle' }, 'cannot be written as drizzle', '--as psql'],
+    [{ candidate: 'leak', force: true }, 'returns rows from outside the scope', 'not even --force'],
+    [{ candidate: 'indexed' }, 'an index is built on it', 'a name of its own'],
+    [{ candidate: 'dropped' }, 'loses its grants', 'CREATE OR REPLACE'],
     [{ report: 'nowhere.json' }, 'no such file', 'check the path'],
   ])('%o', async (options, message, help) => {
     expect(await failureOf(project.generate(options))).toMatchObject({
       message: containing(message),
       help: containing(help),
+    });
+  });
+
+  it("another runner's file in the project's folder", async () => {
+    const options = { candidate: 'useless', force: true, as: 'psql', out: join(project.root, 'migrations') };
+    expect((await failureOf(project.generate(options))).message).toContain('would break this folder');
+  });
+
+  it('to store a planner setting unasked, and says that it was forced', async () => {
+    expect(await project.generate({ candidate: 'local', force: true })).toMatchObject({
+      outcome: 'no-migration',
+      notes: [containing('FORCED')],
+      application: [{ sql: 'SET LOCAL random_page_cost = 4.5;' }],
     });
   });
 
@@ -118,6 +140,10 @@ it('the command names what it wrote, and says when there is nothing to write', (
     const { status, stdout } = await run('--as', 'PSQL', '--out', 'by hand');
     expect(status).toBe(0);
     expect(stdout).toMatch(/^Wrote the psql migration .*\n {2}by hand\/\d{14}_keep_scanning_mas\.sql\n/m);
+    expect(await run('--as', 'psql', '--out', 'by hand')).toMatchObject({
+      status: 2,
+      stderr: containing('written already'),
+    });
     expect(await run('baseline', '--force')).toMatchObject({
       status: 0,
       stdout: containing('No migration is needed'),

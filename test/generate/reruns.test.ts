@@ -1,4 +1,6 @@
 // What a migration does on a database that is not as its author left it.
+import { writeFileSync } from 'node:fs';
+import { join } from 'node:path';
 import { beforeAll, describe, expect, it } from 'vitest';
 import { server } from '../support/engines.js';
 import {
@@ -89,6 +91,23 @@ describe.skipIf(!server)('a rerun', () => {
       ),
     );
 
+    it('refuses to take an old index for dropped that lives on under another name', () =>
+      withProduction(`${SEEDED} ALTER INDEX notes_hnsw RENAME TO by_hand`, (production) =>
+        refuses(production, 'public.notes_hnsw is to be dropped, and goes by the name by_hand'),
+      ));
+
+    it('finds out before the build that it may not store a setting', () =>
+      withProduction(SEEDED, async (production) => {
+        const owner = `${production.client.database}_owner`;
+        await production.client.query(
+          `CREATE ROLE ${owner} LOGIN; ALTER TABLE notes OWNER TO ${owner}; GRANT CREATE ON SCHEMA public TO ${owner}`,
+        );
+        await refuses(
+          { ...production, url: production.url.replace('postgres@', `${owner}@`) },
+          'must be owner of database',
+        );
+      }));
+
     it('refuses while a build is still running', () =>
       withProduction(SEEDED, (production) =>
         duringBuild(production, `CREATE INDEX CONCURRENTLY notes_wide ${WIDE}`, () =>
@@ -126,6 +145,35 @@ describe.skipIf(!server)('a rerun', () => {
         succeeded(await done);
         expect(await production.indexes()).toEqual(['notes_wide']);
       }));
+  });
+
+  describe('in one run with other migrations', () => {
+    const SEEN = `CREATE TABLE seen AS SELECT current_setting('lock_timeout') AS timeout`;
+
+    it('holds none of their locks while it scans, and leaves them the session as it was', async () => {
+      const { out } = await project.generate({ candidate: 'scoped' });
+      writeFileSync(join(out, '1_before.sql'), `ALTER TABLE notes ADD shard int; SET lock_timeout = '3s';`);
+      writeFileSync(join(out, '9000000000000_after.sql'), SEEN);
+      const watch = `CREATE FUNCTION watch() RETURNS event_trigger LANGUAGE plpgsql AS $$ BEGIN
+          ASSERT NOT EXISTS (SELECT FROM pg_locks WHERE pid = pg_backend_pid() AND relation = 'notes'::regclass AND mode = 'AccessExclusiveLock');
+        END $$;
+        CREATE EVENT TRIGGER watch ON ddl_command_start WHEN TAG IN ('CREATE TABLE AS') EXECUTE FUNCTION watch();`;
+      await withProduction(SEEDED + watch, async ({ url, column }) => {
+        succeeded(await nodePgMigrate(url, out, 'up'));
+        expect(await column('TABLE seen')).toEqual(['3s']);
+      });
+    });
+
+    it('stops where the runner is pointed at a table of the same name in another schema', async () => {
+      const { out } = await project.generate({ candidate: 'swap' });
+      await withProduction(
+        `${SEEDED} CREATE SCHEMA other; CREATE TABLE other.notes (LIKE notes)`,
+        async ({ url }) => {
+          const { output } = await nodePgMigrate(url, out, 'up', '--schema', 'other', '--schema', 'public');
+          expect(output).toContain('error: the search path leads to another table than public.notes');
+        },
+      );
+    });
   });
 
   describe('of per-scope indexes', () => {

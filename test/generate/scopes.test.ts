@@ -1,5 +1,6 @@
 // Real scopes reach the migration whatever they hold, and invented ones never do.
-import { readFileSync } from 'node:fs';
+import { readFileSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
 import { describe, expect, it } from 'vitest';
 import { server } from '../support/engines.js';
 import {
@@ -97,7 +98,7 @@ describe('a format that cannot look scopes up', () => {
       await evaluateIn(root);
       const { migration, notes } = await generateIn(root, { candidate: 'fix', as: 'goose', dryRun: true });
       expect(new Set(migration[0].text.match(/(?<=tenant = ')\w+/g))).toEqual(new Set(['big', 'large']));
-      expect(notes).toContain('It indexes the 2 scopes from rows.csv, and no other.');
+      expect(notes).toContain('It indexes 2 scopes from rows.csv, and no other.');
     });
   });
 
@@ -123,15 +124,44 @@ describe('a format that cannot look scopes up', () => {
   });
 });
 
-it('refuses a scope that was copied from a report on generated rows', () => {
-  const sql = `CREATE INDEX ON notes USING hnsw (embedding vector_cosine_ops)\n  WHERE tenant = 'tenant-1';\nDROP INDEX notes_hnsw;`;
-  return inFolder(migratedProject({ candidates: { fix: sql } }), async (root) => {
-    await evaluateIn(root);
-    expect(await failureOf(generateIn(root))).toMatchObject({
+describe('a scope that was copied from a report on generated rows', () => {
+  const schema = `CREATE TABLE tenants (slug text PRIMARY KEY); ${schemaSql().replace('tenant text', '$& REFERENCES tenants')}`;
+  const project = useEvaluated(
+    migratedProject({
+      schema,
+      candidates: {
+        index: `CREATE INDEX ON notes USING hnsw (embedding vector_cosine_ops)\n  WHERE tenant = 'slug-1';\nDROP INDEX notes_hnsw;`,
+        statement: `-- advisor: replaces recall\nSELECT id, content FROM notes WHERE tenant = $2 AND tenant <> 'tenant-77' ORDER BY (embedding <=> $1) + 0 LIMIT 20;`,
+      },
+    }),
+  );
+
+  it.each([
+    ['index', 'slug-1'],
+    ['statement', 'tenant-77'],
+  ])('is refused in a new %s', async (candidate, scope) => {
+    expect(await failureOf(project.generate({ candidate }))).toMatchObject({
       line: 2,
-      column: 18,
-      message: 'tenant-1 is a scope that was invented for a generated corpus',
+      message: `${scope} is a scope that was invented for a generated corpus`,
     });
+  });
+});
+
+it('a second migration builds only the listed scopes that are new, and a misspelt column is refused', () => {
+  const candidates = { fix: `${PER_SCOPE.split('\n').slice(0, 2).join('\n')}\n${ITERATIVE}` };
+  return inFolder(migratedProject({ candidates }), async (root) => {
+    const generateWith = async (scopes) => {
+      writeFileSync(
+        join(root, 'advisor.yaml'),
+        migratedProject({ config: { generate: { scopes } } })['advisor.yaml'],
+      );
+      await evaluateIn(root);
+      return generateIn(root, { candidate: 'fix' });
+    };
+    expect((await failureOf(generateWith({ tenants: ['acme'] }))).help).toBe('did you mean tenant?');
+    await generateWith({ tenant: ['acme'] });
+    const { migration } = await generateWith({ tenant: ['acme', 'globex'] });
+    expect(new Set(migration[0].text.match(/(?<=tenant = ')\w+/g))).toEqual(new Set(['globex']));
   });
 });
 

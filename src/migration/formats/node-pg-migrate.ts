@@ -2,10 +2,21 @@ import { extname } from 'node:path';
 import { at } from '../../collections.js';
 import { freeName } from '../../words.js';
 import { indented } from '../sql-text.js';
-import { inOrder, needsNoTransaction, type Stages, type Step } from '../steps/step.js';
+import { inOrder, type Stages, type Step } from '../steps/step.js';
 import type { Format, Neighbours } from './format.js';
 import { lastVersion, MILLISECONDS, versionsAfter } from './numbering.js';
 import { comment, fileOf, printSteps } from './print.js';
+
+const CALLS: Readonly<Record<Step['kind'], string>> = {
+  prepares: 'await pgm.db.query(',
+  yields: 'await runEach(pgm, ',
+  changes: 'pgm.sql(',
+  concurrent: 'pgm.sql(',
+};
+
+const LEAVE_TRANSACTION = `pgm.noTransaction();
+// The runner would commit earlier migrations only after the checks below, and hold their locks till then.
+await pgm.db.query('COMMIT');`;
 
 /** Its own SQL files cannot leave the transaction, so this is always code. */
 export const nodePgMigrate: Format = {
@@ -64,18 +75,12 @@ function constantsOf(up: Stages, down: Stages): Map<string, string> {
 }
 
 function bodyOf(stages: Stages, constants: ReadonlyMap<string, string>): string {
-  const steps = inOrder(stages);
-  const callFor = ({ sql, kind, verbatim }: Step) => {
+  const calls = printSteps('  //', inOrder(stages), ({ sql, kind, verbatim }) => {
     const value = constants.get(sql) ?? template(sql, verbatim);
-    if (kind === 'yields') return `await runEach(pgm, ${value});`;
-    return kind === 'prepares' ? `await pgm.db.query(${value});` : `pgm.sql(${value});`;
-  };
-  // Lines that must not be indented are held back until the rest has been.
-  const calls = printSteps('//', steps, (step) =>
-    step.verbatim ? `\0${steps.indexOf(step)}` : callFor(step),
-  );
-  const body = indented(needsNoTransaction(stages) ? `pgm.noTransaction();\n\n${calls}` : calls);
-  return body.replace(/\0(\d+)/g, (_, index: string) => callFor(at(steps, Number(index))));
+    const call = `${CALLS[kind]}${value});`;
+    return verbatim ? `  ${call}` : indented(call);
+  });
+  return stages.isLong ? `${indented(LEAVE_TRANSACTION)}\n\n${calls}` : calls;
 }
 
 function template(sql: string, verbatim = false): string {

@@ -35,19 +35,13 @@ export function versionsAfter(last: string, count: number, now: Date): string[] 
 
 /** For a runner that sorts by name, where 10 comes before 9. */
 export function checkSortsLast(names: readonly string[], existing: readonly string[]): void {
-  const all = [
-    ...existing
-      .filter((name) => /^\d/.test(name))
-      .sort()
-      .slice(-1),
-    ...names,
-  ];
+  const all = [...existing.toSorted().slice(-1), ...names];
   const wrong = all.findIndex((name, index) => name < (all[index - 1] ?? ''));
   if (wrong < 0) return;
   throw new AdvisorError(
     `the runner sorts by name, so it would put ${all[wrong] ?? ''} before ${all[wrong - 1] ?? ''}`,
     {
-      help: 'pad the numbers of the migrations with zeros, or write a script with --as psql',
+      help: 'write a script with --as psql, or rename the migrations so that they sort by their numbers',
     },
   );
 }

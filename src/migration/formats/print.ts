@@ -1,7 +1,7 @@
 // Steps and comments as text.
 import wrapAnsi from 'wrap-ansi';
 import { oneLine } from '../../report/figures.js';
-import type { Step } from '../steps/step.js';
+import { inOrder, type Stages, type Step } from '../steps/step.js';
 
 const WIDTH = 95;
 
@@ -13,7 +13,7 @@ const NO_TIMEOUTS =
   '-- squawk-ignore-file require-lock-timeout, require-statement-timeout -- a timeout would abandon a concurrent build';
 
 /** Paragraphs as a comment. Nothing in them can end it. */
-export function comment(mark: '--' | '//', paragraphs: readonly string[]): string {
+export function comment(mark: string, paragraphs: readonly string[]): string {
   const linesOf = (paragraph: string) =>
     paragraph.includes('\n')
       ? paragraph.split('\n').map(oneLine)
@@ -28,7 +28,7 @@ export function comment(mark: '--' | '//', paragraphs: readonly string[]): strin
 }
 
 /** Each step that is explained starts a paragraph. */
-export function printSteps(mark: '--' | '//', steps: readonly Step[], print: (step: Step) => string): string {
+export function printSteps(mark: string, steps: readonly Step[], print: (step: Step) => string): string {
   return steps
     .flatMap((step, index) => [
       ...(step.why === undefined ? [] : [...(index > 0 ? [''] : []), comment(mark, [step.why])]),
@@ -38,15 +38,20 @@ export function printSteps(mark: '--' | '//', steps: readonly Step[], print: (st
     .join('\n');
 }
 
-export function printSql(steps: readonly Step[], enclose = (statement: string) => statement): string {
+export function printSql(
+  steps: readonly Step[],
+  { isLong }: Pick<Stages, 'isLong'>,
+  enclose = (statement: string) => statement,
+): string {
   const statements = printSteps('--', steps, ({ sql, kind, waives }) => {
     const waiver = waives ? `-- squawk-ignore ${waives.rule} -- ${waives.reason}\n` : '';
     return enclose(`${waiver}${sql}${kind === 'yields' ? '\n\\gexec' : ';'}`);
   });
-  const mayBeSlow = steps.some(
-    ({ kind, sql }) => kind === 'concurrent' || /^(SET \w+_timeout|COMMENT|DROP)/.test(sql),
-  );
-  return mayBeSlow ? `${NO_TIMEOUTS}\n${statements}` : statements;
+  return isLong ? `${NO_TIMEOUTS}\n${statements}` : statements;
+}
+
+export function printStages(stages: Stages, enclose?: (statement: string) => string): string {
+  return printSql(inOrder(stages), stages, enclose);
 }
 
 /** The parts of a file, a blank line apart. */

@@ -2,10 +2,10 @@
 import { posix } from 'node:path';
 import { at } from '../../collections.js';
 import type { Section } from '../../project/layouts/layout.js';
-import { inOrder } from '../steps/step.js';
+import { NUMBERED_SQL } from '../../project/layouts/versions.js';
 import type { Draft, Format, Migration } from './format.js';
 import { checkSortsLast, DATE_AND_TIME, lastVersion, lastVersionOrDate, versionsAfter } from './numbering.js';
-import { comment, fileOf, printSql } from './print.js';
+import { comment, fileOf, printStages } from './print.js';
 
 const STATIC = { canLookUp: false, isStepwise: false };
 
@@ -44,8 +44,11 @@ export const supabase: Format = {
   ],
   write(draft) {
     const { names } = draft.neighbours;
-    const migration = twoScripts(draft, lastVersion(names, /^\d{14}(?=_)/) ?? DATE_AND_TIME);
-    checkSortsLast([at(migration.files, 0).name], names);
+    const migration = twoScripts(draft, lastVersion(names) ?? DATE_AND_TIME);
+    checkSortsLast(
+      [at(migration.files, 0).name],
+      names.filter((name) => NUMBERED_SQL.test(name)),
+    );
     return migration;
   },
 };
@@ -59,7 +62,7 @@ export const goose: Format = {
     // Left to itself, goose ends a statement at any line that ends with a semicolon before any --.
     const enclose = (statement: string) =>
       /;.|--/s.test(statement) ? `-- +goose StatementBegin\n${statement}\n-- +goose StatementEnd` : statement;
-    const [forth, back] = [printSql(inOrder(up), enclose), printSql(inOrder(down), enclose)];
+    const [forth, back] = [printStages(up, enclose), printStages(down, enclose)];
     const version = at(versionsAfter(lastVersion(neighbours.names) ?? DATE_AND_TIME, 1, now), 0);
     const name = `${version}_${words.join('_')}.sql`;
     const text = fileOf(
@@ -81,7 +84,7 @@ export const flyway: Format = {
     "Set flyway.postgresql.transactional.lock=false, or the build will wait for Flyway's own transaction for ever. After a failure, run flyway repair before the next try.",
   ],
   write({ words, header, up, down, neighbours, now }) {
-    const pattern = /(?<=(?:^|\/)[VB])\d+(?:[._]\d+)*(?=__|\.sql$)/;
+    const pattern = /(?<=(?:^|\/)[VB])\d+(?:[._]\d+)*(?=__|\.[sS][qQ][lL]$)/;
     const dotted = neighbours.names.map((name) =>
       name.replace(pattern, (found) => found.replaceAll('_', '.')),
     );
@@ -91,8 +94,8 @@ export const flyway: Format = {
     const named = (prefix: string) =>
       posix.join(posix.dirname(neighbour), `${prefix}${version}__${words.join('_')}.sql`);
 
-    const back = { name: named('U'), text: fileOf(printSql(inOrder(down))) };
-    const scripts = [{ name: named('V'), text: fileOf(comment('--', header), printSql(inOrder(up))) }, back];
+    const back = { name: named('U'), text: fileOf(printStages(down)) };
+    const scripts = [{ name: named('V'), text: fileOf(comment('--', header), printStages(up)) }, back];
     const conf = 'executeInTransaction=false\nplaceholderReplacement=false\n';
     return {
       files: scripts.flatMap((script) => [script, { name: `${script.name}.conf`, text: conf }]),
@@ -107,24 +110,34 @@ function twoScripts(
   last: string,
   start = '',
 ): Migration {
-  const endingLike = (pattern: RegExp) => names.flatMap((name) => pattern.exec(name)?.[0] ?? []).at(-1);
   const separator =
     names
       .findLast((name) => name.startsWith(last))
       ?.slice(last.length)
       .match(/^[-_]/)?.[0] ?? '_';
   const stem = [at(versionsAfter(last, 1, now), 0), ...words].join(separator);
-  const name = stem + (endingLike(/[._-]up\.sql$/) ?? '.sql');
-  const downEnding = endingLike(/\.(down|undo|rollback)\.sql$/);
+  const endings = endingsOfHalves(names);
+  const name = stem + (endings?.up ?? '.sql');
 
   const back = {
-    name: downEnding ? stem + downEnding : `down/${name}`,
-    text: fileOf(comment('--', [`This undoes ${name}.`]), start, printSql(inOrder(down))),
+    name: endings ? stem + endings.down : `down/${name}`,
+    text: fileOf(comment('--', [`This undoes ${name}.`]), start, printStages(down)),
   };
   return {
-    files: [{ name, text: fileOf(comment('--', header), start, printSql(inOrder(up))) }, back],
+    files: [{ name, text: fileOf(comment('--', header), start, printStages(up)) }, back],
     down: [section(back.name, back.text)],
   };
+}
+
+/** How the project's newest pair of files tells its two halves apart. */
+function endingsOfHalves(names: readonly string[]): { up: string; down: string } | undefined {
+  const pairs = names.flatMap((name) => {
+    const [, stem = '', down = '', mark = ''] =
+      /^(.*)(([._-])(?:down|undo|rollback|revert)\.sql)$/.exec(name) ?? [];
+    const up = [`${mark}up.sql`, '.sql'].find((ending) => names.includes(stem + ending));
+    return up ? { up, down } : [];
+  });
+  return pairs.at(-1);
 }
 
 function section(file: string, text: string): Section {

@@ -1,6 +1,8 @@
 // Runners that send a whole file as one query, which Postgres makes a transaction if it holds more than
 // one statement. So each concurrent statement is a migration of its own.
 import { at } from '../../collections.js';
+import { MIGRATION_SQL } from '../../project/layouts/drizzle.js';
+import { NUMBERED_SQL } from '../../project/layouts/versions.js';
 import type { Step } from '../steps/step.js';
 import type { Draft, Format, Migration, MigrationFile } from './format.js';
 import { checkSortsLast, DATE_AND_TIME, lastVersion, versionsAfter } from './numbering.js';
@@ -51,7 +53,7 @@ export const dbmate: Format = {
     ]);
     checkSortsLast(
       migration.files.map(({ name }) => name),
-      draft.neighbours.names,
+      draft.neighbours.names.filter((name) => NUMBERED_SQL.test(name)),
     );
     return migration;
   },
@@ -71,10 +73,8 @@ export const prisma: Format = {
       { name: `${stem}/migration.sql`, text: fileOf(header, up) },
       { name: `${stem}/down.sql`, text: fileOf(down) },
     ]);
-    checkSortsLast(
-      migration.files.map(({ name }) => name).filter((name) => name.endsWith('/migration.sql')),
-      names,
-    );
+    const isMigration = (name: string) => MIGRATION_SQL.test(name);
+    checkSortsLast(migration.files.map(({ name }) => name).filter(isMigration), names.filter(isMigration));
     return migration;
   },
 };
@@ -88,8 +88,8 @@ function series(draft: Draft, last: string | undefined, filesOf: (part: Part) =>
       '--',
       index === 0 ? draft.header : [`Part ${index + 1} of ${pairs.length}. The first part has the evidence.`],
     ),
-    up: printSql(up),
-    down: printSql(down),
+    up: printSql(up, draft.up),
+    down: printSql(down, draft.down),
   }));
   return {
     files: parts.flatMap(filesOf),

@@ -26,12 +26,18 @@ export interface ObjectDefinition {
   readonly definition: string;
   /** The table that statistics are on. */
   readonly table: string | null;
+  /** These two are a function's. */
+  readonly fingerprint: string;
+  readonly isIndexed: boolean;
 }
 
 export interface Definitions {
   readonly indexes: readonly IndexDefinition[];
   readonly objects: readonly ObjectDefinition[];
 }
+
+/** Of a row of pg_proc. It is the same in every version of Postgres, and whatever the file's line ends were. */
+export const FINGERPRINT = `left(encode(sha256(convert_to(regexp_replace(concat(prosrc, proconfig), '[[:space:]]', '', 'g'), 'UTF8')), 'hex'), 12)`;
 
 const PARTITIONS = `
   SELECT json_build_object('schema', nspname, 'name', relname, 'sqlName', relid::text,
@@ -51,16 +57,19 @@ const INDEXES = `
   WHERE ${USER_SCHEMA} ORDER BY c.oid`;
 
 const OBJECTS = `
-  SELECT 'extension' AS kind, quote_ident(extname) AS name, NULL AS table, oid,
+  SELECT 'extension' AS kind, quote_ident(extname) AS name, NULL AS table, oid, '' AS fingerprint, false AS "isIndexed",
     format('CREATE EXTENSION IF NOT EXISTS %I WITH SCHEMA %s', extname, extnamespace::regnamespace) AS definition
   FROM pg_extension
   UNION ALL
-  SELECT 'function', p.oid::regprocedure::text, NULL, p.oid, rtrim(pg_get_functiondef(p.oid), E'\\n')
+  SELECT 'function', p.oid::regprocedure::text, NULL, p.oid, ${FINGERPRINT},
+    EXISTS (SELECT FROM pg_depend JOIN pg_index ON indexrelid = objid
+            WHERE classid = 'pg_class'::regclass AND refclassid = 'pg_proc'::regclass AND refobjid = p.oid),
+    rtrim(pg_get_functiondef(p.oid), E'\\n')
   FROM pg_proc p JOIN pg_namespace n ON n.oid = p.pronamespace
   WHERE ${USER_SCHEMA} AND prokind <> 'a'
     AND NOT EXISTS (SELECT FROM pg_depend WHERE classid = 'pg_proc'::regclass AND objid = p.oid AND deptype = 'e')
   UNION ALL
-  SELECT 'statistics', format('%s.%I', stxnamespace::regnamespace, stxname), stxrelid::regclass::text, oid,
+  SELECT 'statistics', format('%s.%I', stxnamespace::regnamespace, stxname), stxrelid::regclass::text, oid, '', false,
     regexp_replace(pg_get_statisticsobjdef(oid), '^CREATE STATISTICS', '\\& IF NOT EXISTS')
   FROM pg_statistic_ext
   ORDER BY oid`;

@@ -2,11 +2,12 @@ import { at } from '../../collections.js';
 import type { Groundwork } from '../../corpus/groundwork.js';
 import type { Candidate } from '../../project/candidate.js';
 import { loadPgvector, useSearchPath } from '../../query/session.js';
-import { count } from '../../words.js';
+import { count, list } from '../../words.js';
 import type { Format } from '../formats/format.js';
-import type { IndexPerScope, IndexSet, Plan } from './plan.js';
+import { checkNothingInvented } from './invented.js';
+import { bodyOf, type IndexPerScope, type IndexSet, type Plan } from './plan.js';
 import { findSchemaChanges } from './schema-changes.js';
-import { checkIsNew, checkNothingInvented, exportedScopes, listedScopes, noScopesError } from './scopes.js';
+import { checkIsNew, exportedScopes, listedScopes, noScopesError } from './scopes.js';
 import { canBeStored, reachOf, storedChanges } from './settings.js';
 
 /** Newest first. */
@@ -38,16 +39,28 @@ export async function makePlan(
     return findSchemaChanges(database, candidate);
   });
 
-  const builds: IndexSet[] = [];
+  const wanted: IndexSet[] = [];
   const notes = renamed.map(
     ({ from, to }) =>
       `${to} takes the place of ${from}, under a name of its own so that both can exist at once.`,
   );
   for (const set of changes.builds) {
-    const { sets, note } =
-      set.kind === 'one' ? { sets: [set], note: [] } : await withScopes(set, candidate, groundwork, format);
-    builds.push(...sets);
-    notes.push(...[note].flat());
+    if (set.kind === 'one') {
+      wanted.push(set);
+      continue;
+    }
+    const { sets, note } = await withScopes(set, candidate, groundwork, format);
+    wanted.push(...sets);
+    notes.push(note);
+  }
+  const oidOf = (set: IndexSet) =>
+    schema.catalog.tables.find(({ sqlName }) => sqlName === set.table.sqlName)?.oid;
+  // These names follow from the definitions, so an earlier migration of ours has built the same.
+  const isThere = (set: IndexSet) =>
+    schema.catalog.indexes.some(({ name, table }) => name === set.name && table === oidOf(set));
+  const builds = wanted.filter((set) => !isThere(set));
+  if (builds.length < wanted.length) {
+    notes.push(`The schema already has ${list(wanted.filter(isThere).map(({ name }) => name))}.`);
   }
 
   const stored = candidate.settings.filter((setting) => canBeStored(setting, project.queries));
@@ -67,13 +80,16 @@ async function withScopes(
   const listed = listedScopes(set, project);
   if (!listed && format.canLookUp) {
     const which = `each ${set.columns.join(', ')} that has ${count(set.minRows, 'row')} or more when it runs`;
-    return { sets: [set], note: `It indexes ${which}. For one that grows to that size later, run it again.` };
+    return {
+      sets: [set],
+      note: `It indexes ${which}. One that grows to that size later gets its index only when those steps are repeated.`,
+    };
   }
   const known = listed ?? (await exportedScopes(set, project));
   if (!known) throw noScopesError(set, format.id, candidate.source?.file ?? '');
   return {
     sets: known.indexes,
-    note: `It indexes the ${count(known.indexes.length, 'scope')} from ${known.origin}, and no other.`,
+    note: `It indexes ${count(known.indexes.length, 'scope')} from ${known.origin}, and no other.`,
   };
 }
 
@@ -84,7 +100,7 @@ function needsOf(
 ): Plan['needs'] {
   const words = [
     ...settings.map(({ name }) => name),
-    ...builds.flatMap((set) => (set.kind === 'one' ? set.body : set.template)),
+    ...builds.map(bodyOf),
     ...[...additions, ...replacements].map(({ apply }) => apply.replaceAll('"', '')),
   ].join(' ');
   return FEATURES.flatMap(({ pgvector, pattern }) => {

@@ -44,8 +44,8 @@ export interface OneIndex {
   /** Its definition, from USING on. */
   readonly body: string;
   readonly comment?: string;
-  /** It is a vector index that the candidate drops, so `lint` need not miss it. */
-  readonly isRetired?: boolean;
+  /** For a vector index that the candidate drops. `isSole` means that none like it is to stay. */
+  readonly retired?: { readonly isSole: boolean };
 }
 
 /** An index for each scope that the database turns out to have. */
@@ -65,7 +65,8 @@ export interface Reversible {
   readonly apply: string;
   /** Absent for what is left in place. */
   readonly undo?: string;
-  readonly isFunction: boolean;
+  /** For a function. One that is replaced has the fingerprints of its old form and its new. */
+  readonly routine?: { readonly signature: string; readonly fingerprints?: readonly string[] };
 }
 
 export interface StoredChange {
@@ -121,4 +122,14 @@ export function bodyFor(
   valueOf: (column: number) => string,
 ): string {
   return template.map((part) => (typeof part === 'string' ? part : valueOf(part))).join('');
+}
+
+/** With NULL for a scope's values. */
+export function bodyOf(set: IndexSet): string {
+  return set.kind === 'one' ? set.body : bodyFor(set, () => 'NULL');
+}
+
+export function levelsOf({ kind }: Holder): (keyof Values)[] {
+  if (kind === 'role-or-database') return ['role', 'database'];
+  return kind === 'database' ? ['database'] : ['role'];
 }

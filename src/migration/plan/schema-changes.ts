@@ -7,7 +7,6 @@ import { isRepeated } from '../../sandbox/for-each.js';
 import { runStatement } from '../../sandbox/script.js';
 import { hashedName } from '../../sql/index-names.js';
 import { findNodes, tokenize } from '../../sql/parse.js';
-import { errorAt } from '../../sql/source.js';
 import { qualified, withOneLineLiterals } from '../sql-text.js';
 import {
   readDefinitions,
@@ -16,6 +15,7 @@ import {
   type ObjectDefinition,
 } from './definitions.js';
 import type { IndexSet, OneIndex, Plan, Reversible, TablePlan } from './plan.js';
+import { unsafe } from './supported.js';
 import { templateOf, withNulls } from './template.js';
 
 export type SchemaChanges = Pick<
@@ -25,6 +25,8 @@ export type SchemaChanges = Pick<
   /** Indexes that are built again, and so get another name. */
   readonly renamed: readonly { readonly from: string; readonly to: string }[];
 };
+
+const HELP = 'it must apply to the schema with no rows in it, where there are no per-scope indexes yet';
 
 /**
  * Runs a candidate's DDL on the empty schema, and reads what it did from the catalog. So the plan has
@@ -36,22 +38,28 @@ export async function findSchemaChanges(database: Database, { ddl }: Candidate):
   const makers = new Map<string, Ddl>();
   for (const each of ddl) {
     const statement = isRepeated(each) ? withNulls(each) : each.source;
-    await runStatement(database, statement, each.node).catch(
-      blame(each.source, 'write it so that it applies to the schema with no rows in it', null),
-    );
+    await runStatement(database, statement, each.node).catch(blame(each.source, HELP, null));
     const previous = after;
     after = await readDefinitions(database);
     for (const index of missingFrom(previous, after)) makers.set(qualified(index), each);
     if (missingFrom(after, previous).some(({ isUnique }) => isUnique)) {
-      const message = 'no safe migration can be written for this statement: it takes away a unique index';
-      throw errorAt(each.source, 0, message, 'name only the indexes that searches use');
+      throw unsafe(each.source, 'it takes away a unique index', 'name only the indexes that searches use');
+    }
+    // Whichever came first, some index would hold the values of another function than the one it is searched with.
+    const changed = after.objects.find((object) => {
+      const old = formerOf(object, before);
+      return old && old.definition !== object.definition && (old.isIndexed || object.isIndexed);
+    });
+    if (changed) {
+      throw unsafe(
+        each.source,
+        `${changed.name} changes, and an index is built on it`,
+        'give the new function a name of its own',
+      );
     }
   }
 
-  const drops = missingFrom(after, before).map((index) => ({
-    ...oneIndex(index),
-    isRetired: isVectorIndex(index),
-  }));
+  const drops = missingFrom(after, before).map((index) => toDrop(index, after));
   const built = missingFrom(before, after).map((index) => {
     const isTaken = before.indexes.some((old) => qualified(old) === qualified(index));
     return { index, isTaken, set: setFor(index, makers.get(qualified(index)), isTaken) };
@@ -92,6 +100,15 @@ function setFor(index: IndexDefinition, maker: Ddl | undefined, isTaken: boolean
   return isNamed && !isTaken ? one : { ...one, name };
 }
 
+function toDrop(index: IndexDefinition, after: Definitions): OneIndex {
+  const one = oneIndex(index);
+  if (!isVectorIndex(index)) return one;
+  const twins = after.indexes.filter(
+    (other) => other.table === index.table && oneIndex(other).body === one.body,
+  );
+  return { ...one, retired: { isSole: twins.length === 0 } };
+}
+
 function oneIndex({ schema, name, table, partitions, definition, comment }: IndexDefinition): OneIndex {
   const using = tokenize({ file: '', text: definition }).tokens.find(({ keyword }) => keyword === 'USING');
   return {
@@ -108,18 +125,22 @@ function objectChanges(before: Definitions, after: Definitions) {
   const [additions, replacements]: [Reversible[], Reversible[]] = [[], []];
   const tables: TablePlan[] = [];
   for (const object of after.objects) {
-    const old = before.objects.find(({ kind, name }) => kind === object.kind && name === object.name);
+    const old = formerOf(object, before);
     if (old?.definition === object.definition) continue;
-    const change = {
+    const fingerprints = old && [old.fingerprint, object.fingerprint];
+    (old ? replacements : additions).push({
       name: `the ${object.kind} ${object.name}`,
       apply: object.definition,
-      isFunction: object.kind === 'function',
-    };
-    if (old) replacements.push({ ...change, undo: old.definition });
-    else additions.push({ ...change, undo: removalOf(object) });
+      undo: old ? old.definition : removalOf(object),
+      routine: object.kind === 'function' ? { signature: object.name, fingerprints } : undefined,
+    });
     if (object.table !== null) tables.push({ sqlName: object.table });
   }
   return { additions, replacements, tables };
+}
+
+function formerOf(object: ObjectDefinition, before: Definitions): ObjectDefinition | undefined {
+  return before.objects.find(({ kind, name }) => kind === object.kind && name === object.name);
 }
 
 /** An extension stays, since production may have had it already. */

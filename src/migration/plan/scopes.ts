@@ -2,18 +2,15 @@
 import { at } from '../../collections.js';
 import { isSameName, readHeader } from '../../corpus/csv-rows.js';
 import { readCsv } from '../../corpus/csv.js';
-import type { Groundwork } from '../../corpus/groundwork.js';
 import { AdvisorError } from '../../errors.js';
-import { readCandidate, type Candidate } from '../../project/candidate.js';
+import { readCandidate } from '../../project/candidate.js';
 import type { Project } from '../../project/project.js';
 import type { FileRef } from '../../project/text-file.js';
 import { MAX_SCOPES, type ScopeValues } from '../../sandbox/for-each.js';
 import type { Schema } from '../../sandbox/schema.js';
-import { INVENTED_UUID } from '../../seed/options.js';
 import { memberName } from '../../sql/index-names.js';
-import { tokenize } from '../../sql/parse.js';
 import { errorAt } from '../../sql/source.js';
-import { count, integer, list } from '../../words.js';
+import { count, didYouMean, integer, list } from '../../words.js';
 import { text } from '../sql-text.js';
 import { bodyFor, isOne, type IndexPerScope, type OneIndex, type Plan } from './plan.js';
 
@@ -30,7 +27,14 @@ export function listedScopes(
 ): KnownScopes | undefined {
   const namesIn = (key: string) => key.split(',').map((name) => name.trim());
   const entry = Object.entries(realScopes).find(([key]) => namesIn(key).join() === set.columns.join());
-  if (!entry) return undefined;
+  if (!entry) {
+    const meant = set.columns.join(', ');
+    const slip = Object.keys(realScopes).find((key) =>
+      didYouMean(namesIn(key).sort().join(), [set.columns.toSorted().join()]),
+    );
+    if (slip === undefined) return undefined;
+    throw configError(['generate', 'scopes', slip], `no for-each goes by ${slip}`, `did you mean ${meant}?`);
+  }
   const [key, listed] = entry;
   const refuse = (message: string, help: string) => configError(['generate', 'scopes', key], message, help);
   const scopes = listed.map((each) => [each].flat());
@@ -55,17 +59,16 @@ export async function exportedScopes(
   { corpora }: Project,
 ): Promise<KnownScopes | undefined> {
   for (const corpus of corpora) {
-    const scopes = corpus.kind === 'file' ? await largeScopesIn(corpus.csv, set) : [];
-    if (corpus.kind === 'file' && scopes.length > 0) {
-      return { indexes: indexesFor(set, scopes), origin: corpus.csv.file };
-    }
+    if (corpus.kind !== 'file') continue;
+    const scopes = await largeScopesIn(corpus.csv, set);
+    if (scopes.length > 0) return { indexes: indexesFor(set, scopes), origin: corpus.csv.file };
   }
   return undefined;
 }
 
 export function noScopesError({ columns }: IndexPerScope, format: string, file: string): AdvisorError {
   const key = columns.join(', ');
-  const cause = `a ${format} migration cannot look up each ${key} when it runs, and the scopes that were measured are not known to be production's`;
+  const cause = `the ${format} format cannot look up each ${key} when it runs, and the scopes that were measured are not known to be production's`;
   return new AdvisorError(cause, {
     position: { file },
     help: `give --as psql for a script that can, or list the real ones under generate.scopes in the config and evaluate again`,
@@ -76,34 +79,14 @@ export function noScopesError({ columns }: IndexPerScope, format: string, file: 
 export function checkIsNew({ name }: IndexPerScope, { perScope }: Schema): void {
   const same = perScope.find(({ standIn }) => standIn.startsWith(`${name}_`));
   if (!same) return;
-  const help = 'to index the scopes that have grown since, run this migration again, or a copy of it';
-  throw errorAt(same.ddl.source, 0, "this migration already builds the candidate's per-scope indexes", help);
-}
-
-/** Refuses an index for a scope that was copied from a report on generated rows. A plain number cannot be told. */
-export function checkNothingInvented({ ddl }: Candidate, { project, queries }: Groundwork): void {
-  if (!project.corpora.some(({ kind }) => kind === 'adversarial' || kind === 'realistic')) return;
-  const real = Object.values(project.realScopes).flat(2);
-  const names = queries.flatMap(({ scopes }) =>
-    scopes.flatMap(({ sql }) => sql.match(/[\p{L}\p{N}_]+/gu) ?? []),
+  const help =
+    'for more scopes, repeat its up in a copy whose down is empty, with a lower threshold if need be';
+  throw errorAt(
+    same.ddl.source,
+    0,
+    'this migration already builds per-scope indexes of that definition',
+    help,
   );
-  const invented = new RegExp(
-    `(?<![\\w-])((${names.join('|') || '$^'})-\\d+|${INVENTED_UUID}[0-9a-f]{12})(?![\\w-])`,
-    'g',
-  );
-  for (const { source } of ddl) {
-    for (const token of tokenize(source).tokens.filter((each) => /^(E?'|\$)/i.test(each.text))) {
-      const value = token.text.match(invented)?.find((each) => !real.includes(each));
-      if (value === undefined) continue;
-      const help = 'use -- advisor: for-each, or list it under generate.scopes if production has it too';
-      throw errorAt(
-        source,
-        token.start,
-        `${value} is a scope that was invented for a generated corpus`,
-        help,
-      );
-    }
-  }
 }
 
 function indexesFor(set: IndexPerScope, scopes: readonly ScopeValues[]): OneIndex[] {

@@ -4,10 +4,10 @@ import type { CandidateSetting } from '../../project/candidate-setting.js';
 import type { ProjectQuery } from '../../project/read-query.js';
 import { storedFor } from '../../query/settings.js';
 import type { StoredSetting } from '../../sandbox/stored-settings.js';
-import type { Holder, StoredChange, Values } from './plan.js';
+import { levelsOf, type Holder, type StoredChange, type Values } from './plan.js';
 
-/** Stored, these would bend every other statement's plan or meaning. A dot marks the application's own. */
-const ONLY_LOCAL = /^(enable_|search_path$|role$|row_security$|(?!hnsw\.|ivfflat\.).*\.)/;
+/** Stored, any other would bend the plans or the meaning of statements that were never measured. */
+const SAFE_TO_STORE = /^(hnsw\.|ivfflat\.|plan_cache_mode$|work_mem$)/;
 
 /** Whether a migration can make a setting. If not, the application must. */
 export function canBeStored(setting: CandidateSetting, queries: readonly ProjectQuery[]): boolean {
@@ -15,7 +15,7 @@ export function canBeStored(setting: CandidateSetting, queries: readonly Project
   const isOverridden = queries.some(({ settings }) =>
     Object.keys(settings).some((own) => own.toLowerCase() === setting.name),
   );
-  return !isOverridden && !ONLY_LOCAL.test(setting.name);
+  return !isOverridden && SAFE_TO_STORE.test(setting.name);
 }
 
 export function storedChanges(
@@ -35,7 +35,10 @@ export function storedChanges(
     }));
   });
   // Where a file sets a name twice, the last value counts.
-  return uniqueBy(changes.toReversed(), ({ name, holder }) => JSON.stringify([name, holder])).toReversed();
+  const last = uniqueBy(changes.toReversed(), ({ name, holder }) =>
+    JSON.stringify([name, holder]),
+  ).toReversed();
+  return last.filter(({ holder, from, to }) => levelsOf(holder).some((level) => from[level] !== to[level]));
 }
 
 /** As few as reach the queries. A role that has a value of its own would not see the database's. */
@@ -61,10 +64,10 @@ function holdersOf(
 function valuesOf(holder: Holder, known: readonly StoredSetting[]): Values {
   const isHolder = ({ role, isLoginRole }: StoredSetting) =>
     'role' in holder ? role === holder.role : isLoginRole;
-  return {
-    role: known.findLast(isHolder)?.value ?? null,
-    database: known.findLast(({ role }) => role === null)?.value ?? null,
-  };
+  const database = known.findLast(({ role }) => role === null)?.value ?? null;
+  // No role of a sandbox can log in, so what an earlier migration gave the database here, it may have given the role there.
+  const inherited = holder.kind === 'role-or-database' ? database : null;
+  return { role: known.findLast(isHolder)?.value ?? inherited, database };
 }
 
 /** What else a stored setting affects. */

@@ -1,7 +1,8 @@
 import type { Node } from 'libpg-query';
+import type { AdvisorError } from '../../errors.js';
 import type { Candidate } from '../../project/candidate.js';
 import { findNodes } from '../../sql/parse.js';
-import { errorAt } from '../../sql/source.js';
+import { errorAt, type Source } from '../../sql/source.js';
 
 const BY_HAND = 'make this part by hand, add it to the schema, and evaluate the rest again';
 const ANY_FORM = [
@@ -14,22 +15,40 @@ const ANY_FORM = [
 
 /** Refuses what cannot be done beside live traffic, or cannot be undone. */
 export function checkSupported({ ddl }: Candidate): void {
+  const created = findNodes(ddl, 'IndexStmt').map(({ idxname }) => idxname);
   for (const { source, node, forEach } of ddl) {
-    const refuse = (cause: string, help = BY_HAND) =>
-      errorAt(source, 0, `no safe migration can be written for this statement: ${cause}`, help);
     if ('DoStmt' in node) {
       const help =
         'write its statements out, with -- advisor: for-each above one that is repeated for each scope';
-      throw refuse('what a DO block does depends on the rows, and none of it can be concurrent', help);
+      throw unsafe(
+        source,
+        'what a DO block does depends on the rows, and none of it can be concurrent',
+        help,
+      );
     }
-    if (forEach && !('IndexStmt' in node)) throw refuse('only CREATE INDEX can be repeated for each scope');
+    if ('DropStmt' in node && /FUNCTION|ROUTINE/.test(node.DropStmt.removeType ?? '')) {
+      throw unsafe(
+        source,
+        'a function that is dropped loses its grants',
+        'use CREATE OR REPLACE, or a new name',
+      );
+    }
+    if (forEach && !('IndexStmt' in node)) {
+      throw unsafe(source, 'only CREATE INDEX can be repeated for each scope');
+    }
     if ('IndexStmt' in node && node.IndexStmt.unique) {
-      throw refuse('a unique index changes which rows may be written');
+      throw unsafe(source, 'a unique index changes which rows may be written');
     }
-    if (!isSupported(node)) {
-      throw refuse('only indexes, statistics, functions, extensions and settings can be changed');
+    const labelsNewIndex =
+      'CommentStmt' in node && created.includes(findNodes(node, 'String').at(-1)?.sval ?? '');
+    if (!isSupported(node) && !labelsNewIndex) {
+      throw unsafe(source, 'only indexes, statistics, functions, extensions and settings can be changed');
     }
   }
+}
+
+export function unsafe(statement: Source, cause: string, help = BY_HAND): AdvisorError {
+  return errorAt(statement, 0, `no safe migration can be written for this statement: ${cause}`, help);
 }
 
 function isSupported(node: Node): boolean {
@@ -43,6 +62,5 @@ function isSupported(node: Node): boolean {
     return node.AlterTableStmt.objtype === 'OBJECT_INDEX' && setsOptions;
   }
   if ('VacuumStmt' in node) return !findNodes(node, 'DefElem').some(({ defname }) => defname === 'full');
-  if ('CommentStmt' in node) return node.CommentStmt.objtype === 'OBJECT_INDEX';
   return 'IndexStmt' in node || ANY_FORM.some((kind) => kind in node);
 }

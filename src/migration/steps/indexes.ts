@@ -43,10 +43,7 @@ export function dropPartitioned(sets: readonly IndexSet[]): Step[] {
         declaration: declarationOf(set),
       };
     });
-  return briefly(
-    'This blocks the table for a moment, so it gives up rather than queue behind a long query.',
-    steps,
-  );
+  return briefly('Dropping a partitioned index', steps);
 }
 
 export function dropIndexes(sets: readonly IndexSet[], { isStepwise }: Abilities): Step[] {
@@ -88,7 +85,7 @@ function buildOnce(index: OneIndex): Step {
   const { name, table, body } = index;
   return {
     kind: 'concurrent',
-    why: `If this is interrupted, wait until pg_stat_progress_create_index shows no build, run ${drop(index).sql}, and apply this file again.`,
+    why: `If this is interrupted, wait until pg_stat_progress_create_index shows no build, run ${drop(index).sql}, and apply this file again. That session lacks the first file's settings: if the database has timeouts, turn statement_timeout and lock_timeout off in the connection's options.`,
     sql: `CREATE INDEX CONCURRENTLY ${printName(name)}\n  ON ${table.sqlName} ${body}`,
     waives: { rule: 'prefer-robust-stmts', reason: 'IF NOT EXISTS would record an INVALID index as done' },
   };
@@ -102,8 +99,8 @@ function drop(index: OneIndex): Step {
   };
 }
 
-function declarationOf({ name, isRetired }: OneIndex): string[] {
-  return isRetired ? [droppedOnPurpose(name)] : [];
+function declarationOf({ name, retired }: OneIndex): string[] {
+  return retired ? [droppedOnPurpose(name)] : [];
 }
 
 function dropWhere(condition: string, manner = ' CONCURRENTLY'): Step {
@@ -129,7 +126,7 @@ function setAsideInvalid(indexes: readonly OneIndex[]): Step[] {
   const aside = (index: OneIndex) => ({
     ...index,
     name: hashedName('advisor_invalid', index.name),
-    isRetired: false,
+    retired: undefined,
   });
   const renames = indexes.map(
     (index) => `IF EXISTS (SELECT FROM pg_index WHERE ${isMemberOf(index)} AND NOT indisvalid) THEN

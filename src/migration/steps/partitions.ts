@@ -3,8 +3,8 @@
 import { memberName, memberNameSql, prefixOf } from '../../sql/index-names.js';
 import { printName } from '../../sql/print.js';
 import { isOne, type IndexSet, type OneIndex, type Partition } from '../plan/plan.js';
-import { indented, qualified, text } from '../sql-text.js';
-import { BRIEF_LOCK_TIMEOUT, briefly, NO_LOCK_TIMEOUT } from './session.js';
+import { doBlock, indented, qualified, text } from '../sql-text.js';
+import { BRIEF_TIMEOUT, briefly, NO_TIMEOUT } from './session.js';
 import { changes, type Step } from './step.js';
 import { wantedRows } from './wanted.js';
 
@@ -27,10 +27,10 @@ SELECT statement
 FROM part LEFT JOIN part AS parent ON parent.root = part.root AND parent.relid = part.parentrelid,
   unnest(ARRAY[
     CASE WHEN part.isleaf THEN format('CREATE INDEX CONCURRENTLY IF NOT EXISTS %I ON %s %s', part.name, part.relid, part.definition) END,
-    ${text(BRIEF_LOCK_TIMEOUT)},
+    ${text(BRIEF_TIMEOUT)},
     CASE WHEN NOT part.isleaf THEN format('CREATE INDEX IF NOT EXISTS %I ON ONLY %s %s', part.name, part.relid, part.definition) END,
     CASE WHEN part.level > 0 THEN format('ALTER INDEX %s.%I ATTACH PARTITION %s.%I', parent.schema, parent.name, part.schema, part.name) END,
-    ${text(NO_LOCK_TIMEOUT)}
+    ${text(NO_TIMEOUT)}
   ]) WITH ORDINALITY AS step (statement, place)
 WHERE statement IS NOT NULL AND NOT EXISTS (
   SELECT FROM pg_partition_tree(to_regclass(part.root)) AS done JOIN pg_index ON indexrelid = done.relid
@@ -46,34 +46,31 @@ export function leavesOf(index: OneIndex): OneIndex[] {
   return partitions ? partitions.filter(({ isLeaf }) => isLeaf).map((leaf) => shareOf(index, leaf)) : [index];
 }
 
-/** Joins the indexes of `leavesOf` into one. */
+/** Joins the indexes of `leavesOf` into one, in one statement that takes its locks in the order in which queries do. */
 export function attachLeaves(sets: readonly IndexSet[]): Step[] {
-  const steps = sets.filter(isOne).flatMap((index) => {
-    const { partitions } = index.table;
+  const statements = sets.filter(isOne).flatMap((index) => {
+    const { sqlName, partitions } = index.table;
     if (!partitions) return [];
     const parents = [
       index,
       ...partitions.filter(({ isLeaf }) => !isLeaf).map((each) => shareOf(index, each)),
     ];
-    const attachments = partitions.map((partition) => {
-      const parent = parents.find(({ table }) => table.sqlName === partition.parent) ?? index;
-      return changes(
-        `ALTER INDEX ${qualified(parent)} ATTACH PARTITION ${qualified(shareOf(index, partition))}`,
-      );
-    });
-    return [...parents.map(emptyIndex), ...attachments];
+    return [
+      `LOCK TABLE ${sqlName};`,
+      ...parents.map(
+        ({ name, table, body }) =>
+          `CREATE INDEX IF NOT EXISTS ${printName(name)} ON ONLY ${table.sqlName} ${body};`,
+      ),
+      ...partitions.map((partition) => {
+        const parent = parents.find(({ table }) => table.sqlName === partition.parent) ?? index;
+        return `ALTER INDEX ${qualified(parent)} ATTACH PARTITION ${qualified(shareOf(index, partition))};`;
+      }),
+    ];
   });
   return briefly(
-    "Join the partitions' indexes into one. This blocks writes for a moment, so it gives up rather than queue.",
-    steps,
+    "Joining the partitions' indexes into one",
+    statements.length > 0 ? [changes(doBlock(statements.join('\n')))] : [],
   );
-}
-
-function emptyIndex({ name, table, body }: OneIndex): Step {
-  return {
-    ...changes(`CREATE INDEX IF NOT EXISTS ${printName(name)}\n  ON ONLY ${table.sqlName} ${body}`),
-    waives: { rule: 'require-concurrent-index-creation', reason: 'ON ONLY builds nothing' },
-  };
 }
 
 function shareOf(index: OneIndex, partition: Partition): OneIndex {

@@ -1,14 +1,27 @@
 import { unique } from '../../collections.js';
-import type { Holder, StoredChange, Values } from '../plan/plan.js';
+import { levelsOf, type Holder, type Plan, type StoredChange } from '../plan/plan.js';
 import { doBlock, indented, text } from '../sql-text.js';
-import { refuseIf } from './refusal.js';
-import type { Step } from './step.js';
+import { refuseIf, rolledBack } from './plpgsql.js';
+import { changes, type Step } from './step.js';
 
 /** The database's name differs from one environment to the next, so it is looked up. */
-export function storeSettings(settings: readonly StoredChange[]): Step[] {
-  if (settings.length === 0) return [];
+export function storeSettings(plan: Plan): Step[] {
+  if (plan.settings.length === 0) return [];
   const why = 'This holds for new connections to this database only.';
-  return [{ kind: 'changes', why, sql: doBlock(settings.map(store).join('\n')) }];
+  return [loadPgvector(plan), { ...changes(doBlock(plan.settings.map(store).join('\n'))), why }];
+}
+
+export function loadPgvector({ vectorSchema }: Plan): Step {
+  const why = 'Until pgvector is loaded in this session, only a superuser may store its settings.';
+  return { ...changes(`SELECT '[1]'::${vectorSchema}.vector`), why };
+}
+
+export function mayStore({ settings, vectorSchema }: Plan): string {
+  const statements = [`PERFORM '[1]'::${vectorSchema}.vector;`, ...settings.map(store)];
+  return rolledBack(
+    'Find out now, and not after the build, if this role may not store settings.',
+    statements.join('\n'),
+  );
 }
 
 /** A value that someone stored by hand would be lost, since the other direction could not restore it. */
@@ -26,7 +39,7 @@ export function noOtherValue({ name, holder, from, to }: StoredChange): string {
     AND split_part(stored, '=', 2) NOT IN (${known.map(text).join(', ')})
 )`,
     {
-      message: '% is stored with a value that no migration gave it',
+      message: '% is stored with a value that this migration does not expect',
       values: [text(name)],
       hint: 'See pg_db_role_setting. Reset it, or put it in a migration and evaluate again.',
     },
@@ -48,11 +61,6 @@ ${indented(first)}
 ELSE -- SET ROLE does not take up the settings of a role.
 ${indented(second)}
 END IF;`;
-}
-
-function levelsOf({ kind }: Holder): (keyof Values)[] {
-  if (kind === 'role-or-database') return ['role', 'database'];
-  return kind === 'database' ? ['database'] : ['role'];
 }
 
 function roleOf(holder: Holder): string {

@@ -1,32 +1,35 @@
 import { isPerScope, type Plan, type Reversible } from '../plan/plan.js';
-import { checkBuilt, checkDatabase, checkDefinitions } from './checks.js';
+import { checkDatabase } from './check-database.js';
+import { checkBuilt, checkDefinitions } from './check-indexes.js';
 import { buildIndexes, dropIndexes, dropPartitioned, restoreComments } from './indexes.js';
 import { attachLeaves } from './partitions.js';
-import { closeSession, openSession, type Memory } from './session.js';
-import { storeSettings } from './settings.js';
+import { openSession, RESTORE_SESSION, type Memory } from './session.js';
+import { loadPgvector, storeSettings } from './settings.js';
 import { changes, explained, type Abilities, type Stages, type Step } from './step.js';
 import { findScopes, forgetScopes } from './wanted.js';
 
 /** A plan as statements. At every point between them, searches have either the old indexes or the new. */
-export function stagesOf(plan: Plan, abilities: Abilities, memory: Memory | undefined): Stages {
-  const { builds, drops, tables, settings } = plan;
+export function stagesOf(plan: Plan, abilities: Abilities, memories: readonly Memory[]): Stages {
+  const { builds, drops, tables } = plan;
   const perScope = builds.filter(isPerScope);
-  const touchesTables = tables.length > 0;
+  const isLong = tables.length > 0;
+  const analyses = tables.map(({ sqlName }) => changes(`ANALYZE ${sqlName}`));
   return {
+    isLong,
     opening: [
-      ...(touchesTables ? openSession(memory) : []),
+      ...(isLong ? openSession(memories) : []),
       ...perScope.flatMap(findScopes),
       ...checkDatabase(plan, abilities),
       ...checkDefinitions(plan),
-      ...apply(plan.additions, plan),
+      ...define(plan.additions, plan),
     ],
     builds: buildIndexes(builds, abilities),
     handover: [
       ...(abilities.canLookUp ? [] : attachLeaves(builds)),
       ...checkBuilt(builds),
       ...restoreComments(builds),
-      ...apply(plan.replacements, plan),
-      ...(settings.length > 0 ? [loadPgvector(plan), ...storeSettings(settings)] : []),
+      ...define(plan.replacements, plan),
+      ...storeSettings(plan),
       ...dropPartitioned(drops),
     ],
     drops: explained(
@@ -34,39 +37,32 @@ export function stagesOf(plan: Plan, abilities: Abilities, memory: Memory | unde
       dropIndexes(drops, abilities),
     ),
     closing: [
-      ...apply(plan.removals, plan),
-      ...explained(
-        'The planner needs fresh statistics.',
-        tables.map(({ sqlName }) => changes(`ANALYZE ${sqlName}`)),
-      ),
+      ...plan.removals.map(remove),
+      ...explained('The planner needs fresh statistics.', analyses),
       ...perScope.map(forgetScopes),
-      ...(touchesTables ? closeSession(memory) : []),
+      ...(isLong ? [RESTORE_SESSION] : []),
     ],
   };
 }
 
-function apply(list: readonly Reversible[], plan: Plan): Step[] {
-  const steps = list.map(({ apply: sql, isFunction }): Step => {
-    const waives = /^DROP ROUTINE/.test(sql)
-      ? { rule: 'ban-drop-function', reason: 'the other direction added it' }
-      : undefined;
-    return { ...changes(sql), verbatim: isFunction, waives };
-  });
-  if (!list.some(({ apply: sql, isFunction }) => isFunction && sql.startsWith('CREATE'))) return steps;
+function define(objects: readonly Reversible[], plan: Plan): Step[] {
+  const steps = objects.map(({ apply, routine }): Step => ({
+    ...changes(apply),
+    verbatim: routine !== undefined,
+  }));
+  if (!objects.some(({ routine }) => routine)) return steps;
+  const why = "A function's body is read under its caller's search path, not under this one.";
   return [
     loadPgvector(plan),
-    {
-      ...changes('SET check_function_bodies = off'),
-      why: "A function's body is read under its caller's search path, not under this one.",
-    },
+    { ...changes('SET check_function_bodies = off'), why },
     ...steps,
     changes('RESET check_function_bodies'),
   ];
 }
 
-function loadPgvector({ vectorSchema }: Plan): Step {
+function remove({ apply, routine }: Reversible): Step {
   return {
-    ...changes(`SELECT '[1]'::${vectorSchema}.vector`),
-    why: 'Until pgvector is loaded in this session, only a superuser may store its settings.',
+    ...changes(apply),
+    waives: routine && { rule: 'ban-drop-function', reason: 'the other direction added it' },
   };
 }

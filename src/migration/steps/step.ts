@@ -28,6 +28,8 @@ export interface Abilities {
 
 /** One direction of a migration. The other direction mirrors it, part for part. */
 export interface Stages {
+  /** It works on a table, and so runs outside a transaction and without timeouts. */
+  readonly isLong: boolean;
   readonly opening: readonly Step[];
   readonly builds: readonly Step[];
   /** Runs when both the new indexes and the old are there. */
@@ -47,13 +49,4 @@ export function explained(why: string, steps: readonly Step[]): Step[] {
 
 export function changes(sql: string): Step {
   return { kind: 'changes', sql };
-}
-
-/** In a transaction, even the locks that are meant to be brief would be held to its end. */
-export function needsNoTransaction(stages: Stages): boolean {
-  return (
-    stages.builds.length > 0 ||
-    stages.drops.length > 0 ||
-    stages.handover.some(({ sql }) => sql.includes('lock_timeout'))
-  );
 }
