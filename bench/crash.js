@@ -119,7 +119,10 @@ corpora: { tiny: { kind: adversarial, inScope: 200, decoys: 200 } }`,
     };
     for (let run = 0; run < runs;) {
       const kind = Object.keys(INTERRUPTIONS)[run % 3];
-      const outcome = await attempt(command, { kind, afterMs: random.fraction() * intended.elapsedMs });
+      // The builds take nearly all the time, so a quarter of the moments are drawn from what follows them.
+      const isLate = random.fraction() < 0.25;
+      const afterMs = random.fraction() * (isLate ? 40 : intended.elapsedMs);
+      const outcome = await attempt(command, { kind, isLate, afterMs });
       if (!isDeepStrictEqual(outcome.catalog, intended.catalog)) {
         outcome.faults.push(`the catalog is\n${outcome.catalog.join('\n')}`);
       }
@@ -148,7 +151,8 @@ async function attempt(command, interruption) {
   await admin.query('CREATE DATABASE production TEMPLATE seeded');
   const [client, writer] = [await connect('production'), await startWriter()];
   const first = start(command);
-  while ((await column(admin, MIGRATION)).length === 0 && first.runner.exitCode === null) await sleep(2);
+  const awaited = interruption?.isLate ? `${MIGRATION} AND query ~ '^DROP INDEX.*notes_hnsw'` : MIGRATION;
+  while ((await column(admin, awaited)).length === 0 && first.runner.exitCode === null) await sleep(2);
   const began = performance.now();
   if (interruption) {
     await Promise.race([sleep(interruption.afterMs), first.ended]);

@@ -147,6 +147,24 @@ describe.skipIf(!server)('a rerun', () => {
       }));
   });
 
+  it("is not misled by an earlier try's drop that ends while it looks", async () => {
+    const [up, down] = (await project.generate({ candidate: 'swap', as: 'sql' })).files;
+    await withProduction(SEEDED, async ({ url, client, column, indexes }) => {
+      succeeded(await psql(url, up));
+      await client.query(`CREATE FUNCTION pause() RETURNS event_trigger LANGUAGE plpgsql AS $$
+          BEGIN IF current_query() ~ 'advisor_model' THEN PERFORM pg_advisory_xact_lock(1); END IF; END $$;
+        CREATE EVENT TRIGGER pause ON ddl_command_start EXECUTE FUNCTION pause()`);
+      await client.query('SELECT pg_advisory_lock(1)');
+      const done = psql(url, down);
+      const paused = `SELECT 1 FROM pg_stat_activity WHERE datname = current_database() AND wait_event = 'advisory'`;
+      await expect.poll(() => column(paused), { timeout: 60_000 }).toHaveLength(1);
+      await client.query('DROP INDEX notes_wide');
+      await client.query('SELECT pg_advisory_unlock(1)');
+      succeeded(await done);
+      expect(await indexes()).toEqual(['notes_hnsw']);
+    });
+  });
+
   describe('in one run with other migrations', () => {
     const SEEN = `CREATE TABLE seen AS SELECT current_setting('lock_timeout') AS timeout`;
 

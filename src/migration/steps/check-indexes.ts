@@ -14,12 +14,12 @@ spelling := substring(pg_get_indexdef(to_regclass('advisor_model_index')) FROM '
 );
 const MATCHES = 'NOT indisunique AND right(pg_get_indexdef(indexrelid), length(spelling)) = spelling';
 
+/** The drop of an earlier try may end at any moment, so an index that has just gone must not count as another. */
 const REFUSE_ANOTHER = refuseIf(
-  `NOT EXISTS (
-  SELECT FROM pg_index JOIN pg_class ON oid = indexrelid
-  WHERE indexrelid = to_regclass(wanted.name) AND indrelid = wanted.on_table::regclass
-    AND (NOT indisvalid AND relkind = 'i'
-      OR ${MATCHES})
+  `EXISTS (
+  SELECT FROM pg_class LEFT JOIN pg_index ON indexrelid = oid
+  WHERE oid = to_regclass(wanted.name) AND (indrelid IS DISTINCT FROM wanted.on_table::regclass
+    OR (indisvalid OR relkind = 'I') AND NOT (${MATCHES}))
 )`,
   {
     message: '% exists with a different definition from: ON % %',
