@@ -34,7 +34,12 @@ export async function lint(options: LintOptions = {}): Promise<LintReport> {
       const schema = await applySchema(database, project.schema);
       const site = { database, catalog: schema.catalog, candidate: baseline, files: project.schema.sources };
       const reviews: Review[] = [];
-      const caveats = [...project.caveats];
+      const caveats = [
+        ...project.caveats,
+        ...schema.perScope.map(
+          ({ standIn, ddl }) => `${standIn} stands for the per-scope indexes that ${ddl.source.file} builds.`,
+        ),
+      ];
       for (const each of project.queries) {
         const query = await bindStatement(database, each, project, schema);
         reviews.push(await review(site, query, schema));

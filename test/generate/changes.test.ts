@@ -188,3 +188,21 @@ it("sizes each table's builds on rows of its own, and keeps the memory that the 
     },
   );
 });
+
+it('builds an index of its own making again under another name, and not a second time beside it', () => {
+  const create = 'CREATE INDEX ON notes USING hnsw (embedding vector_cosine_ops) WITH (m = 20);';
+  const candidates = { fix: `${create} DROP INDEX notes_hnsw; ${ITERATIVE}` };
+  return inFolder(migratedProject({ candidates }), async (root) => {
+    const round = async (sql) => {
+      writeFileSync(join(root, 'candidates/fix.sql'), sql);
+      await evaluateIn(root);
+      const { migration, notes } = await generateIn(root, { candidate: 'fix' });
+      return { notes, built: /CONCURRENTLY IF NOT EXISTS (\w+)/.exec(migration[0]?.text)?.[1] };
+    };
+    const { built } = await round(candidates.fix);
+    expect(await round(create)).toEqual({ built: undefined, notes: [`The schema already has ${built}.`] });
+    const again = await round(`DROP INDEX ${built}; ${create}`);
+    expect(again.built).toMatch(/^notes_embedding_/);
+    expect(again.built).not.toBe(built);
+  });
+});

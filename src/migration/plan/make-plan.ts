@@ -82,7 +82,7 @@ async function withScopes(
     const which = `each ${set.columns.join(', ')} that has ${count(set.minRows, 'row')} or more when it runs`;
     return {
       sets: [set],
-      note: `It indexes ${which}. One that grows to that size later gets its index only when those steps are repeated.`,
+      note: `It indexes ${which}. One that grows to that size later gets its index only when this is run again.`,
     };
   }
   const known = listed ?? (await exportedScopes(set, project));

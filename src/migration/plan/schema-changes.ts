@@ -62,7 +62,7 @@ export async function findSchemaChanges(database: Database, { ddl }: Candidate):
   const drops = missingFrom(after, before).map((index) => toDrop(index, after));
   const built = missingFrom(before, after).map((index) => {
     const isTaken = before.indexes.some((old) => qualified(old) === qualified(index));
-    return { index, isTaken, set: setFor(index, makers.get(qualified(index)), isTaken) };
+    return { index, isTaken, set: setFor(index, makers.get(qualified(index)), isTaken, drops) };
   });
   const builds = built.map(({ set }) => set);
   const objects = objectChanges(before, after);
@@ -88,11 +88,17 @@ function missingFrom(part: Definitions, whole: Definitions): IndexDefinition[] {
  * A name that Postgres chose depends on what else exists, and one that is taken is needed until the
  * old index goes. Both give way to a name that follows from the definition.
  */
-function setFor(index: IndexDefinition, maker: Ddl | undefined, isTaken: boolean): IndexSet {
+function setFor(
+  index: IndexDefinition,
+  maker: Ddl | undefined,
+  isTaken: boolean,
+  drops: readonly OneIndex[],
+): IndexSet {
   const one = oneIndex(index);
   const isNamed = findNodes(maker?.node, 'IndexStmt').some(({ idxname }) => idxname !== undefined);
   const stem = isNamed || isTaken ? index.name : index.name.replace(/_idx\d*$/, '');
-  const name = hashedName(stem, `${stem} ${index.table} ${one.body}`);
+  let name = hashedName(stem, `${stem} ${index.table} ${one.body}`);
+  while (drops.some((old) => old.name === name)) name = hashedName(stem, name);
   if (maker && isRepeated(maker)) {
     const { schema, table, body } = one;
     return { kind: 'per-scope', schema, name, table, template: templateOf(body, maker), ...maker.forEach };
