@@ -134,7 +134,7 @@ describe.skipIf(!server)('a rerun', () => {
         const { client, url } = production;
         const owner = `${client.database}_owner`;
         await client.query(`CREATE ROLE ${owner} LOGIN; ALTER TABLE notes OWNER TO ${owner};
-          ALTER DATABASE ${client.database} OWNER TO ${owner}; ALTER ROLE ${owner} SET lock_timeout = '200ms'`);
+          ALTER DATABASE ${client.database} OWNER TO ${owner}; ALTER ROLE ${owner} IN DATABASE ${client.database} SET lock_timeout = '200ms'`);
         const writer = await connect(url);
         await writer.query(`BEGIN; ${insertRows(1, `'late'`)}`);
         const done = up({ url: url.replace('postgres@', `${owner}@`) });
