@@ -9,6 +9,7 @@ import type { Corpus } from '../corpus/corpus.js';
 import type { Groundwork } from '../corpus/groundwork.js';
 import { AdvisorError } from '../errors.js';
 import { runTrial, type Trial } from '../measure/trial.js';
+import { setsItself } from '../project/candidate-setting.js';
 import type { Candidate } from '../project/candidate.js';
 import { loadPgvector } from '../query/session.js';
 import { storedFor } from '../query/settings.js';
@@ -117,7 +118,7 @@ function asDeployed(
   const fromDatabase = project.queries.flatMap((query) =>
     storedFor(query, stored)
       .filter(({ name }) => changed.some((each) => each.name === name))
-      .filter(({ name }) => !Object.keys(query.settings).some((own) => own.toLowerCase() === name))
+      .filter(({ name }) => !setsItself(query, name))
       .map(({ name, value }) => ({ name, value, source, queries: [query.name] })),
   );
   return {

@@ -45,10 +45,10 @@ export function readSetting(
   }
 
   const storedFor = 'AlterRoleSetStmt' in node ? node.AlterRoleSetStmt.role?.rolename : undefined;
-  const reached = queries.filter(({ role, settings }) => {
+  const reached = queries.filter((query) => {
+    const { role } = query;
     if ('VariableSetStmt' in node) return true;
-    const overridden = Object.keys(settings).some((own) => own.toLowerCase() === name);
-    return !overridden && (storedFor === undefined || role === undefined || role === storedFor);
+    return !setsItself(query, name) && (storedFor === undefined || role === undefined || role === storedFor);
   });
   if (reached.length === 0) {
     const cause = `this stored setting would do nothing: each query sets ${name} itself, or runs as another role`;
@@ -61,6 +61,11 @@ export function readSetting(
   }
   const stored = 'VariableSetStmt' in node ? {} : { storedFor: storedFor ?? null };
   return [{ name, value: valueOf(set), source, queries: reached.map((query) => query.name), ...stored }];
+}
+
+/** Whether the application makes a setting for this query, and so overrides a stored one. */
+export function setsItself({ settings }: Pick<ProjectQuery, 'settings'>, name: string): boolean {
+  return Object.keys(settings).some((own) => own.toLowerCase() === name);
 }
 
 export function buildMemoryIn(node: Node): string | undefined {

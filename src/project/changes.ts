@@ -1,3 +1,4 @@
+import type { Node } from 'libpg-query';
 import { findNodes } from '../sql/parse.js';
 import type { Candidate } from './candidate.js';
 import { CHANGES, type Change } from './config.js';
@@ -11,10 +12,7 @@ export function changesOf(
     ({ whereClause, accessMethod }) => whereClause && ['hnsw', 'ivfflat'].includes(accessMethod ?? ''),
   );
   const kinds = ddl.flatMap(({ node, forEach }): Change[] => {
-    // VACUUM FULL rebuilds indexes. A plain VACUUM or ANALYZE is housekeeping.
-    if ('VacuumStmt' in node && !findNodes(node, 'DefElem').some(({ defname }) => defname === 'full')) {
-      return [];
-    }
+    if (isHousekeeping(node)) return [];
     if ('CreateStmt' in node && (node.CreateStmt.partspec ?? node.CreateStmt.partbound)) return ['partition'];
     const oneOfSeveral =
       'IndexStmt' in node && partialVectorIndexes.length > 1 && partialVectorIndexes.includes(node.IndexStmt);
@@ -23,4 +21,9 @@ export function changesOf(
   if (settings.length > 0) kinds.push('setting');
   if (fallback || replacements.size > 0) kinds.push('statement');
   return CHANGES.filter((change) => kinds.includes(change) || observed.includes(change));
+}
+
+/** A plain VACUUM or ANALYZE. VACUUM FULL rebuilds indexes. */
+export function isHousekeeping(node: Node): boolean {
+  return 'VacuumStmt' in node && !findNodes(node, 'DefElem').some(({ defname }) => defname === 'full');
 }

@@ -1,14 +1,13 @@
 // A database that stands for production, and the programs that migrate it.
 import { execFile } from 'node:child_process';
 import { randomBytes } from 'node:crypto';
-import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from 'node:fs';
-import { tmpdir } from 'node:os';
-import { dirname, join } from 'node:path';
+import { mkdtempSync, rmSync } from 'node:fs';
+import { join } from 'node:path';
 import { afterAll, beforeAll } from 'vitest';
 import { evaluate, generate, writeReport } from '../../src/index.js';
 import { ROOT } from './cli.js';
 import { pgBin, server } from './engines.js';
-import { projectFiles, RECALL, schemaSql } from './project.js';
+import { makeFolder, projectFiles, RECALL, schemaSql } from './project.js';
 import { anyEngine, connect } from './schema.js';
 
 export const FIRST = 'migrations/1700000000000_notes.sql';
@@ -60,11 +59,7 @@ export function useEvaluated(files) {
     },
   };
   beforeAll(async () => {
-    project.root = mkdtempSync(join(tmpdir(), 'advisor-test-'));
-    for (const [name, text] of Object.entries(files)) {
-      mkdirSync(dirname(join(project.root, name)), { recursive: true });
-      writeFileSync(join(project.root, name), text);
-    }
+    project.root = makeFolder(files);
     await evaluateIn(project.root);
   });
   afterAll(() => rmSync(project.root, { recursive: true, force: true }));

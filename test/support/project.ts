@@ -44,13 +44,18 @@ export function projectFiles({ config = {}, query = {}, candidates = {}, files =
   };
 }
 
-export async function inFolder(files, work) {
+export function makeFolder(files) {
   const root = mkdtempSync(join(tmpdir(), 'advisor-test-'));
+  for (const [name, content] of Object.entries(files)) {
+    mkdirSync(dirname(join(root, name)), { recursive: true });
+    writeFileSync(join(root, name), content);
+  }
+  return root;
+}
+
+export async function inFolder(files, work) {
+  const root = makeFolder(files);
   try {
-    for (const [name, content] of Object.entries(files)) {
-      mkdirSync(dirname(join(root, name)), { recursive: true });
-      writeFileSync(join(root, name), content);
-    }
     return await work(root);
   } finally {
     rmSync(root, { recursive: true, force: true });

@@ -1,17 +1,8 @@
-import type { LayoutId, Section } from '../../project/layouts/layout.js';
+import { LAYOUT_IDS, type LayoutId, type Section } from '../../project/layouts/layout.js';
 import type { Abilities, Stages } from '../steps/step.js';
 
-export const FORMAT_IDS = [
-  'node-pg-migrate',
-  'sql',
-  'golang-migrate',
-  'dbmate',
-  'goose',
-  'flyway',
-  'prisma',
-  'supabase',
-  'psql',
-] as const;
+/** Drizzle cannot leave its transaction. psql is for any runner that cannot be written for. */
+export const FORMAT_IDS = [...LAYOUT_IDS.filter((id) => id !== 'drizzle'), 'psql'] as const;
 export type FormatId = (typeof FORMAT_IDS)[number];
 
 /** How one runner wants a migration written. */

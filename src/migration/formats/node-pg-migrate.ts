@@ -1,17 +1,15 @@
 import { extname } from 'node:path';
-import { at } from '../../collections.js';
 import { freeName } from '../../words.js';
 import { indented } from '../sql-text.js';
 import { inOrder, type Stages, type Step } from '../steps/step.js';
 import type { Format, Neighbours } from './format.js';
-import { lastVersion, MILLISECONDS, versionsAfter } from './numbering.js';
+import { lastVersion, MILLISECONDS, versionAfter } from './numbering.js';
 import { comment, fileOf, printSteps } from './print.js';
 
 const CALLS: Readonly<Record<Step['kind'], string>> = {
   prepares: 'await pgm.db.query(',
   yields: 'await runEach(pgm, ',
   changes: 'pgm.sql(',
-  concurrent: 'pgm.sql(',
 };
 
 const LEAVE_TRANSACTION = `pgm.noTransaction();
@@ -40,7 +38,7 @@ async function runEach(${pgm}, query${isTyped ? ': string' : ''})${returns} {
   for (const row of rows) pgm.sql(String(Object.values(row)[0]));
 }`;
 
-    const version = at(versionsAfter(lastVersion(neighbours.names) ?? MILLISECONDS, 1, now), 0);
+    const version = versionAfter(lastVersion(neighbours.names) ?? MILLISECONDS, now);
     const text = fileOf(
       comment('//', header),
       isTyped ? `import type { MigrationBuilder } from 'node-pg-migrate';` : '',

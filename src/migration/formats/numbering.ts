@@ -30,7 +30,9 @@ export function lastVersionOrDate(names: readonly string[]): string | undefined 
 
 export function versionsAfter(last: string, count: number, now: Date): string[] {
   let previous = last;
-  return range(count).map((index) => (previous = next(previous, new Date(now.getTime() + 1000 * index))));
+  return range(count).map(
+    (index) => (previous = versionAfter(previous, new Date(now.getTime() + 1000 * index))),
+  );
 }
 
 /** For a runner that sorts by name, where 10 comes before 9. */
@@ -46,7 +48,7 @@ export function checkSortsLast(names: readonly string[], existing: readonly stri
   );
 }
 
-function next(last: string, now: Date): string {
+export function versionAfter(last: string, now: Date): string {
   const digits = digitsOf(last);
   const clock = clockFor(digits, now);
   if (clock === undefined) return last.replace(/\d+$/, increased);

@@ -4,7 +4,7 @@ import { at } from '../../collections.js';
 import type { Section } from '../../project/layouts/layout.js';
 import { NUMBERED_SQL } from '../../project/layouts/versions.js';
 import type { Draft, Format, Migration } from './format.js';
-import { checkSortsLast, DATE_AND_TIME, lastVersion, lastVersionOrDate, versionsAfter } from './numbering.js';
+import { checkSortsLast, DATE_AND_TIME, lastVersion, lastVersionOrDate, versionAfter } from './numbering.js';
 import { comment, fileOf, printStages } from './print.js';
 
 const STATIC = { canLookUp: false, isStepwise: false };
@@ -63,7 +63,7 @@ export const goose: Format = {
     const enclose = (statement: string) =>
       /;.|--/s.test(statement) ? `-- +goose StatementBegin\n${statement}\n-- +goose StatementEnd` : statement;
     const [forth, back] = [printStages(up, enclose), printStages(down, enclose)];
-    const version = at(versionsAfter(lastVersion(neighbours.names) ?? DATE_AND_TIME, 1, now), 0);
+    const version = versionAfter(lastVersion(neighbours.names) ?? DATE_AND_TIME, now);
     const name = `${version}_${words.join('_')}.sql`;
     const text = fileOf(
       comment('--', header),
@@ -90,7 +90,7 @@ export const flyway: Format = {
     );
     const last = lastVersion(dotted, pattern);
     const neighbour = neighbours.names[dotted.findIndex((name) => pattern.exec(name)?.[0] === last)] ?? '';
-    const version = at(versionsAfter(pattern.exec(neighbour)?.[0] ?? '0', 1, now), 0);
+    const version = versionAfter(pattern.exec(neighbour)?.[0] ?? '0', now);
     const named = (prefix: string) =>
       posix.join(posix.dirname(neighbour), `${prefix}${version}__${words.join('_')}.sql`);
 
@@ -115,7 +115,7 @@ function twoScripts(
       .findLast((name) => name.startsWith(last))
       ?.slice(last.length)
       .match(/^[-_]/)?.[0] ?? '_';
-  const stem = [at(versionsAfter(last, 1, now), 0), ...words].join(separator);
+  const stem = [versionAfter(last, now), ...words].join(separator);
   const endings = endingsOfHalves(names);
   const name = stem + (endings?.up ?? '.sql');
 

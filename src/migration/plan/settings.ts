@@ -1,6 +1,6 @@
 // Which of a candidate's settings a migration can store, and for whom.
 import { uniqueBy } from '../../collections.js';
-import type { CandidateSetting } from '../../project/candidate-setting.js';
+import { setsItself, type CandidateSetting } from '../../project/candidate-setting.js';
 import type { ProjectQuery } from '../../project/read-query.js';
 import { storedFor } from '../../query/settings.js';
 import type { StoredSetting } from '../../sandbox/stored-settings.js';
@@ -12,10 +12,7 @@ const SAFE_TO_STORE = /^(hnsw\.|ivfflat\.|plan_cache_mode$|work_mem$)/;
 /** Whether a migration can make a setting. If not, the application must. */
 export function canBeStored(setting: CandidateSetting, queries: readonly ProjectQuery[]): boolean {
   if (setting.storedFor !== undefined) return setting.name !== 'search_path';
-  const isOverridden = queries.some(({ settings }) =>
-    Object.keys(settings).some((own) => own.toLowerCase() === setting.name),
-  );
-  return !isOverridden && SAFE_TO_STORE.test(setting.name);
+  return !queries.some((query) => setsItself(query, setting.name)) && SAFE_TO_STORE.test(setting.name);
 }
 
 export function storedChanges(

@@ -1,6 +1,7 @@
 import type { Node } from 'libpg-query';
 import type { AdvisorError } from '../../errors.js';
 import type { Candidate } from '../../project/candidate.js';
+import { isHousekeeping } from '../../project/changes.js';
 import { findNodes } from '../../sql/parse.js';
 import { errorAt, type Source } from '../../sql/source.js';
 
@@ -61,6 +62,5 @@ function isSupported(node: Node): boolean {
     );
     return node.AlterTableStmt.objtype === 'OBJECT_INDEX' && setsOptions;
   }
-  if ('VacuumStmt' in node) return !findNodes(node, 'DefElem').some(({ defname }) => defname === 'full');
-  return 'IndexStmt' in node || ANY_FORM.some((kind) => kind in node);
+  return isHousekeeping(node) || 'IndexStmt' in node || ANY_FORM.some((kind) => kind in node);
 }

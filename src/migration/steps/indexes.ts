@@ -76,7 +76,7 @@ FROM ${scopesTable(set)} ORDER BY name`,
 
 function buildIfMissing({ name, table, body }: OneIndex): Step {
   return {
-    kind: 'concurrent',
+    kind: 'changes',
     sql: `CREATE INDEX CONCURRENTLY IF NOT EXISTS ${printName(name)}\n  ON ${table.sqlName} ${body}`,
   };
 }
@@ -84,7 +84,7 @@ function buildIfMissing({ name, table, body }: OneIndex): Step {
 function buildOnce(index: OneIndex): Step {
   const { name, table, body } = index;
   return {
-    kind: 'concurrent',
+    kind: 'changes',
     why: `If this is interrupted, wait until pg_stat_progress_create_index shows no build, run ${drop(index).sql}, and apply this file again. That session lacks the first file's settings: if the database has timeouts, turn statement_timeout and lock_timeout off in the connection's options.`,
     sql: `CREATE INDEX CONCURRENTLY ${printName(name)}\n  ON ${table.sqlName} ${body}`,
     waives: { rule: 'prefer-robust-stmts', reason: 'IF NOT EXISTS would record an INVALID index as done' },
@@ -93,7 +93,7 @@ function buildOnce(index: OneIndex): Step {
 
 function drop(index: OneIndex): Step {
   return {
-    kind: 'concurrent',
+    kind: 'changes',
     sql: `DROP INDEX CONCURRENTLY IF EXISTS ${qualified(index)}`,
     declaration: declarationOf(index),
   };

@@ -10,15 +10,14 @@ import { wantedRows } from './wanted.js';
 
 /** The whole recipe, for the partitions that there are when it runs. */
 export function buildOnPartitions(set: IndexSet): Step {
-  const member = (table: string) =>
-    memberNameSql(text(prefixOf(set.name)), ['(parse_ident(wanted.name))[2]', `${table}.relname`]);
+  const member = memberNameSql(text(prefixOf(set.name)), ['(parse_ident(wanted.name))[2]', 'own.relname']);
   return {
     kind: 'yields',
     name: 'BUILD_ON_PARTITIONS',
     sql: `WITH part AS (
   SELECT wanted.name AS root, definition, relid, parentrelid, level, isleaf, own.relnamespace::regnamespace AS schema,
     CASE level WHEN 0 THEN (parse_ident(wanted.name))[2]
-      ELSE ${member('own')} END AS name
+      ELSE ${member} END AS name
   FROM (
 ${indented(wantedRows([set]), 2)}
   ) AS wanted, pg_partition_tree(on_table::regclass) JOIN pg_class AS own ON own.oid = relid

@@ -3,10 +3,9 @@ export interface Step {
   readonly sql: string;
   /**
    * - `prepares` changes nothing outside the session, so it may run ahead of the rest.
-   * - `concurrent` must run alone, outside a transaction.
    * - `yields` is a query, and each of its rows is a statement to run.
    */
-  readonly kind: 'prepares' | 'changes' | 'concurrent' | 'yields';
+  readonly kind: 'prepares' | 'changes' | 'yields';
   readonly why?: string;
   /** For a long one, which code can then keep out of the way. */
   readonly name?: string;
@@ -31,6 +30,7 @@ export interface Stages {
   /** It works on a table, and so runs outside a transaction and without timeouts. */
   readonly isLong: boolean;
   readonly opening: readonly Step[];
+  /** These, and the drops, must each run alone. */
   readonly builds: readonly Step[];
   /** Runs when both the new indexes and the old are there. */
   readonly handover: readonly Step[];
