@@ -41,15 +41,13 @@ export async function applyScript(database: Database, file: Source, options: Scr
   const failure = (source: Source) => blame(source, help, '', fixes);
   if (isDump(file)) await makeStandIns(database, statements, roles).catch(failure(file));
 
-  const wrapped = needsTransaction(
-    // What \gexec will run is not known yet, and may forbid a transaction.
-    transaction === 'if-possible' && statements.some(({ yields }) => yields) ? 'never' : transaction,
-    statements.map(({ node }) => node),
-  );
+  const wrapped = needsTransaction(transaction, statements);
   if (wrapped) await database.query('BEGIN');
   for (const { source, node, rows, yields } of statements) {
     if (yields) {
-      const made = await database.queryText({ text: source.text }).catch(failure(source));
+      const made = await database
+        .queryText({ text: confine(source, node, database, roles) })
+        .catch(failure(source));
       for (const text of made.rows.flat()) {
         await applyScript(database, madeAt(source, 0, text ?? ''), { ...options, transaction: 'never' });
       }

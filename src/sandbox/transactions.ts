@@ -1,13 +1,15 @@
-import type { Node } from 'libpg-query';
 import type { Transaction } from '../project/layouts/layout.js';
+import type { PsqlStatement } from '../sql/psql.js';
 
 /** Whether a runner with this rule would open a transaction for these statements. */
-export function needsTransaction(rule: Transaction, nodes: readonly Node[]): boolean {
-  if (rule === 'implicit') return nodes.length > 1;
-  return rule === 'always' || (rule === 'if-possible' && !nodes.some(forbidsTransaction));
+export function needsTransaction(rule: Transaction, statements: readonly PsqlStatement[]): boolean {
+  if (rule === 'implicit') return statements.length > 1;
+  return rule === 'always' || (rule === 'if-possible' && !statements.some(forbidsTransaction));
 }
 
-function forbidsTransaction(node: Node): boolean {
+function forbidsTransaction({ node, yields }: PsqlStatement): boolean {
+  // What \gexec will run is not known yet.
+  if (yields) return true;
   if ('IndexStmt' in node) return node.IndexStmt.concurrent === true;
   if ('DropStmt' in node) return node.DropStmt.concurrent === true;
   if ('AlterTableStmt' in node) return JSON.stringify(node).includes('"concurrent":true');

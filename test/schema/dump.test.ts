@@ -172,3 +172,28 @@ describe('reading a file as psql does', () => {
     expect(await failureOf(() => read(text))).toMatchObject({ line: 2, message: containing(cause) });
   });
 });
+
+describe('\\gexec', () => {
+  const apply = (sql, inspect) =>
+    withSchema(
+      anyEngine,
+      { file: 'schema.sql' },
+      { 'schema.sql': `CREATE EXTENSION vector;\n${sql}` },
+      inspect,
+    );
+
+  test('runs each statement that its query returns', () =>
+    apply(
+      `SELECT format('CREATE TABLE made_%s ()', n) FROM generate_series(1, 2) AS n \\gexec`,
+      ({ schema }) => {
+        expect(schema.catalog.tables.map(({ name }) => name)).toEqual(['made_1', 'made_2']);
+      },
+    ));
+
+  test.each([
+    ['the statement that it ends', 'CREATE DATABASE escaped \\gexec'],
+    ['those that it is given', `SELECT 'CREATE DATABASE escaped' \\gexec`],
+  ])('keeps inside the sandbox %s', async (_, sql) => {
+    expect(await failureOf(apply(sql))).toMatchObject({ line: 2, message: containing('reaches outside') });
+  });
+});
