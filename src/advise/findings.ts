@@ -9,9 +9,8 @@ import { uncommitted } from '../project/git.js';
 import type { Project } from '../project/project.js';
 import type { Finding } from '../report/report.js';
 import { SCHEMA_RULES, SLICE_RULES, STATEMENT_RULES } from '../rules/index.js';
-import type { Fault, Miss } from '../rules/rule.js';
+import type { Fault, Miss, SchemaFacts } from '../rules/rule.js';
 import { waived, waiverFor } from '../rules/waivers.js';
-import type { Schema } from '../sandbox/schema.js';
 import { errorAt } from '../sql/source.js';
 import { count, integer } from '../words.js';
 
@@ -77,18 +76,13 @@ export function statementFaults(reviews: readonly Review[], { waivers }: Standar
   ).map((fault) => waived(fault, waivers));
 }
 
-export async function schemaFaults(
-  schema: Schema,
-  reviews: readonly Review[],
-  { root, waivers }: Project,
-): Promise<Fault[]> {
-  const migrations = [...schema.history.madeIn.values()].flatMap(({ kind, source }) =>
-    kind === 'migration' && source ? source.file : [],
-  );
-  const newFiles = await uncommitted(root, unique(migrations));
-  return SCHEMA_RULES.flatMap((rule) => rule({ schema, reviews, newFiles })).map((fault) =>
-    waived(fault, waivers),
-  );
+export function schemaFaults(facts: SchemaFacts, { waivers }: Standards): Fault[] {
+  return SCHEMA_RULES.flatMap((rule) => rule(facts)).map((fault) => waived(fault, waivers));
+}
+
+/** With nothing else to go by, a migration is new if a commit does not have it. */
+export function uncommittedMigrations({ root, schema }: Project, commit = 'HEAD'): Promise<Set<string>> {
+  return uncommitted(root, unique(schema.migrations?.list.map(({ file }) => file.file) ?? []), commit);
 }
 
 export function findingOf(fault: Fault, { name: candidate }: Pick<Candidate, 'name'>): Finding {

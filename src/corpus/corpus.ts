@@ -81,7 +81,9 @@ function sizeOf(corpus: ProjectCorpus): number {
 }
 
 /** Loads with the vector indexes off, which is several times faster, and leaves them for each build to make. */
-function seedOnce(corpus: Loaded, query: Query, { project, schema, empty, seed }: Groundwork) {
+function seedOnce(corpus: Loaded, query: Query, groundwork: Groundwork) {
+  const { project, schema, empty, seed } = groundwork;
+  const leadingPredicates = groundwork.leadingPredicates?.get(query.name);
   return empty.withCopy(async (database) => {
     const { table } = query;
     const random = new Random(seed, `${corpus.name}/${query.name}`);
@@ -91,7 +93,7 @@ function seedOnce(corpus: Loaded, query: Query, { project, schema, empty, seed }
     const rows =
       corpus.kind === 'file'
         ? await importCsv(database, corpus, { project, schema, query })
-        : await generate(database, corpus, { project, schema, query }, random);
+        : await generate(database, corpus, { project, schema, query, leadingPredicates }, random);
     const before = await countRows(database, table.sqlName);
     const loaded = await load(database, rows);
     const expected = before + loaded.rows;

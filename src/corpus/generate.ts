@@ -30,6 +30,7 @@ export interface Context {
   readonly project: Project;
   readonly schema: Schema;
   readonly query: Query;
+  readonly leadingPredicates?: readonly string[];
 }
 
 /** Fits a generator's rows to a query's tables. */
@@ -129,7 +130,7 @@ function fitterFor({ type }: Column, width: number) {
 }
 
 /** The predicates of the table's partial indexes, and of those that candidates spell out. */
-function indexPredicates({ project, schema, query }: Context): string[] {
+function indexPredicates({ project, schema, query, leadingPredicates = [] }: Context): string[] {
   const existing = schema.catalog.indexes.filter(
     (index) => index.table === query.table.oid && !standIns(schema).some(({ oid }) => oid === index.root),
   );
@@ -137,6 +138,7 @@ function indexPredicates({ project, schema, query }: Context): string[] {
     ddl.filter(({ forEach }) => !forEach).map(({ node }) => node),
   );
   return [
+    ...leadingPredicates,
     ...existing.map(({ predicate }) => predicate),
     ...findNodes(proposed, 'IndexStmt').map(({ whereClause }) =>
       printTerm(readOver(whereClause, query.search.column.use)),

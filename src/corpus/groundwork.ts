@@ -13,6 +13,8 @@ export interface Groundwork {
   readonly empty: Snapshot;
   readonly queries: readonly Query[];
   readonly seed: number;
+  /** For each query, predicates whose values are to be the largest generated scopes. */
+  readonly leadingPredicates?: ReadonlyMap<string, readonly string[]>;
 }
 
 /** Applies the schema to an empty database, and checks each statement against it. */

@@ -12,7 +12,7 @@ export interface ProbeDraft {
   readonly vector: Point;
   readonly scope: Scope;
   /** The row that its vector was made from, and that vector at a multiple of its distance from the row. */
-  readonly own?: { readonly key: string; readonly stretched: (factor: number) => Point };
+  readonly own?: { readonly row: StoredRow; readonly stretched: (factor: number) => Point };
 }
 
 export interface SliceDraft {
@@ -79,7 +79,7 @@ export async function draftSlices(
       const peers = peersOf.get(row.scope) ?? [];
       const { direction, length } = stepFrom(row, peers.length >= 10 ? peers : placed, random);
       const stretched = (factor: number) => space.moved(row.vector, direction, factor * length, random);
-      return { scope, own: { key: row.key, stretched }, vector: stretched(1) };
+      return { scope, own: { row, stretched }, vector: stretched(1) };
     });
 
   return groupBy(probed, ({ inside }) => classOf(inside.length)).flatMap((inClass) => {

@@ -7,11 +7,19 @@ import { at } from '../collections.js';
 export class Random {
   private readonly generator;
 
-  constructor(seed: number, purpose: string) {
+  constructor(
+    private readonly seed: number,
+    private readonly purpose: string,
+  ) {
     const digest = createHash('sha256').update(`${seed}:${purpose}`).digest();
     this.generator = xoroshiro128plus(digest.readInt32BE(0));
     // The generator's first numbers follow its seed too closely.
     this.generator.jump();
+  }
+
+  /** A stream for a part of this one's purpose. */
+  fork(part: string): Random {
+    return new Random(this.seed, `${this.purpose}/${part}`);
   }
 
   /** From 0 up to, and not including, 1. */

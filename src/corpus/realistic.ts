@@ -26,20 +26,21 @@ export function realistic(
   const topics = range(TOPICS).map(() => random.normals(INTRINSIC_DIMENSIONS));
   const favourites = sizes.map(() => range(TOPICS_PER_SCOPE).map(() => random.pick(topics)));
   const embed = embedding(variety.dimensions, random);
+  // With streams of their own, a statement that gains a filter keeps its vectors, and can be compared with itself.
+  const columns = subscopes.map((column, index) => ({ ...column, draws: random.fork(`scope ${index}`) }));
+  const failures = random.fork('filters');
 
   function* rows() {
     for (const owner of random.shuffled(sizes.flatMap((size, scope) => range(size).fill(scope)))) {
       const topic = random.pick(random.fraction() < OWN_TOPIC_SHARE ? at(favourites, owner) : topics);
-      const within = subscopes.map(({ values, optional }) =>
-        optional && random.fraction() < NO_SUBSCOPE_SHARE ? null : random.below(Math.min(SUBSCOPES, values)),
+      const within = columns.map(({ values, optional, draws }) =>
+        optional && draws.fraction() < NO_SUBSCOPE_SHARE ? null : draws.below(Math.min(SUBSCOPES, values)),
       );
+      const draw = failures.fraction() / FILTERED_OUT_SHARE;
       yield {
         vector: embed(addScaled(topic.slice(), random.normals(INTRINSIC_DIMENSIONS), TOPIC_SPREAD)),
         scope: main ? [owner, ...within] : [],
-        fails:
-          variety.filters > 0 && random.fraction() < FILTERED_OUT_SHARE
-            ? random.below(variety.filters)
-            : undefined,
+        fails: variety.filters > 0 && draw < 1 ? Math.floor(draw * variety.filters) : undefined,
       };
     }
   }

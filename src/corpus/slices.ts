@@ -5,10 +5,12 @@ import { blame } from '../sandbox/blame.js';
 import type { Database } from '../sandbox/database.js';
 import { SelfCheckError } from '../self-check.js';
 import { errorAt } from '../sql/source.js';
-import { count, list } from '../words.js';
+import { count } from '../words.js';
 import { checkDistances, checkStandIn } from './check-truth.js';
 import { eligibilityOf, type Eligibility } from './eligible.js';
+import { checkScopeFilters, findIdleScopes } from './idle-scopes.js';
 import type { Seed } from './load.js';
+import { draftsLike } from './probes-like.js';
 import { entriesOf, type Point } from './points.js';
 import { draftSlices, PROBES_PER_ROUND, type ProbeDraft } from './probes.js';
 import type { Random } from './random.js';
@@ -20,6 +22,8 @@ export interface Probe extends Input {
   /** What the statement makes of the vector before it takes distances. */
   readonly asked: Point;
   readonly truth: Truth;
+  /** The vector as a point, and the row that it was made from. */
+  readonly origin: { readonly point: Point; readonly own: StoredRow | undefined };
 }
 
 export interface Slice {
@@ -38,6 +42,8 @@ export interface Workload {
   /** What one distance costs, as the width of a dense vector that costs the same. */
   readonly floats: number;
   readonly scopes: { readonly total: number; readonly probed: number };
+  /** The labels of the scopes whose value makes no difference to the rows that are eligible. */
+  readonly idleScopes: readonly string[];
   /** What this corpus leaves untested. */
   readonly caveats: readonly string[];
 }
@@ -48,6 +54,8 @@ interface Context {
   readonly k: number;
   readonly vectorSchema: string;
   readonly random: Random;
+  /** Another statement's workload on like rows, whose probes are to be asked again. */
+  readonly like?: Workload;
 }
 
 /** Gives a seeded table its probes, and each probe its true answer. */
@@ -56,10 +64,12 @@ export async function workloadOf(
   context: Context,
   seed?: Pick<Seed, 'slices' | 'caveats'>,
 ): Promise<Workload> {
-  const { corpus, query, vectorSchema, random } = context;
+  const { corpus, query, vectorSchema, random, like } = context;
   const stored = await readStoredRows(database, query, vectorSchema);
   const eligibility = eligibilityOf(database, query, stored);
-  const drafts = seed?.slices ?? (await draftSlices(query, stored, eligibility, random));
+  const drafts = like
+    ? draftsLike(like, query, stored)
+    : (seed?.slices ?? (await draftSlices(query, stored, eligibility, random)));
   const nothingToFind = (where: string) => {
     const help =
       "check that the corpus has rows with vectors that meet the statement's filters, and that its role may see them";
@@ -71,7 +81,7 @@ export async function workloadOf(
     );
   };
   // Under a similarity floor or past an OFFSET, some of the slices that are drawn rightly have nothing to find.
-  const mayBeEmpty = !seed?.slices && (eligibility.variesWithVector || query.offset > 0);
+  const mayBeEmpty = like ?? (!seed?.slices && (eligibility.variesWithVector || query.offset > 0));
 
   const slices: Slice[] = [];
   const caveats = [...(seed?.caveats ?? [])];
@@ -100,7 +110,7 @@ export async function workloadOf(
     total: unique(stored.map(({ scope }) => scope)).length,
     probed: unique(probes.map(({ scope }) => JSON.stringify(scope))).length,
   };
-  if (scopes.probed > 1) checkScopeFilters(query, stored, probes);
+  if (scopes.probed > 1 && !like) checkScopeFilters(query, stored, probes);
   return {
     query,
     slices,
@@ -109,6 +119,7 @@ export async function workloadOf(
     dimensions: at(at(drafts, 0).probes, 0).vector.length,
     floats: entriesOf(at(probes, 0).asked).length / (query.metric.type.endsWith('bit') ? 32 : 1),
     scopes,
+    idleScopes: await findIdleScopes(query, eligibility, probes),
     caveats,
   };
 }
@@ -132,15 +143,16 @@ async function probeFrom(
       ...query.metric,
       vector: asked,
       k,
-      own: own?.key,
+      own: own?.row.key,
     });
     if (truth.rows === 0) break;
     const hasRivals = eligibility.variesWithVector || truth.eligible.size > 1;
     const isTooEasy =
-      own !== undefined && hasRivals && truth.nearest.size === 1 && truth.nearest.has(own.key);
+      own !== undefined && hasRivals && truth.nearest.size === 1 && truth.nearest.has(own.row.key);
     if (isTooEasy) continue;
     const eligible = (await eligibility.listWithoutGap?.(input)) ?? truth.eligible;
-    return [{ ...input, asked, truth: { ...truth, eligible } }];
+    const origin = { point: vector, own: own?.row };
+    return [{ ...input, asked, truth: { ...truth, eligible }, origin }];
   }
   return [];
 }
@@ -164,21 +176,4 @@ async function askedFor(
   const output = rows[0]?.[0];
   if (!output) throw errorAt(query.source, 0, 'the query vector comes out as NULL', help);
   return space.fromOutput(output);
-}
-
-/** A scope that filters nothing, as when a policy is bypassed, would measure as perfectly healthy. */
-function checkScopeFilters(query: Query, stored: readonly StoredRow[], probes: readonly Probe[]): void {
-  const everyEligible = unique(probes.map(({ truth }) => truth.eligible));
-  if (everyEligible.some((eligible) => stored.some(({ key, vector }) => vector && !eligible.has(key)))) {
-    return;
-  }
-  const cause = `every row is eligible, whatever the value of ${list(query.scopes.map(({ label }) => label))}`;
-  throw errorAt(
-    query.source,
-    0,
-    cause,
-    query.innerSession.role === query.session.role
-      ? "if a policy does the filtering, give the query the application's role"
-      : 'the view or function runs as its owner, whom no policy binds: give it security_invoker, or SECURITY INVOKER',
-  );
 }

@@ -28,6 +28,14 @@ export interface Observation {
   };
 }
 
+/** What is kept of an observation, to set beside another of the same probe. */
+export interface Reading {
+  readonly probe: Probe;
+  readonly plan: Plan;
+  readonly chosen: Grade;
+  readonly forced?: { readonly grade: Grade; readonly costRatio: number; readonly near: boolean };
+}
+
 interface Plans {
   readonly chosen: Plan;
   readonly forced: Plan | undefined;
@@ -78,6 +86,15 @@ export function observerOf(
 /** What a probe would get once the planner has flipped to the index wherever it is near to. */
 export function ifFlipped({ chosen, forced }: Observation): Outcome {
   return forced?.near ? forced : chosen;
+}
+
+export function readingOf({ chosen: { probe, first, grade }, forced }: Observation): Reading {
+  return {
+    probe,
+    plan: first.plan,
+    chosen: grade,
+    forced: forced && { grade: forced.grade, costRatio: forced.costRatio, near: forced.near },
+  };
 }
 
 async function plansFor(subject: Subject, probe: Probe): Promise<Plans> {

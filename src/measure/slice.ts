@@ -6,7 +6,7 @@ import { describeScope } from '../query/query.js';
 import type { ForcedScores, PlanReport, Scores } from '../report/report.js';
 import { mean, standardError } from '../statistics.js';
 import { diagnose, type Shortfall } from './diagnose.js';
-import { ifFlipped, observerOf, type Observation, type Outcome } from './observe.js';
+import { ifFlipped, observerOf, type Observation, readingOf, type Outcome, type Reading } from './observe.js';
 import { explain } from './explain.js';
 import { actualsOf } from './plan.js';
 import { rehearse } from './run.js';
@@ -26,6 +26,8 @@ export interface Example {
 /** One candidate on one slice in one build. */
 export interface SliceResult {
   readonly name: string;
+  readonly slice: Slice;
+  readonly generic: boolean;
   readonly chosen: Scores;
   readonly forced: ForcedScores | null;
   /** With the forced plan in place of the chosen one, for each probe that is near to flipping. */
@@ -37,6 +39,7 @@ export interface SliceResult {
     (Example & { readonly costRatio: number; readonly tableShare: number }) | undefined;
   readonly plans: readonly PlanReport[];
   readonly latenciesMs: readonly number[];
+  readonly readings: readonly Reading[];
 }
 
 export async function measureSlice(
@@ -69,6 +72,8 @@ export async function measureSlice(
   const worstNear = near.length > 0 ? worstOf(near) : undefined;
   return {
     name: subject.generic ? `${slice.name}, generic plan` : slice.name,
+    slice,
+    generic: subject.generic,
     ...scores,
     recallWhenFull: full.length > chosen.length / 2 ? mean(full.map(({ grade }) => grade.recall)) : undefined,
     forced:
@@ -87,6 +92,7 @@ export async function measureSlice(
     },
     plans: [...(await plansOf(subject, chosen, 'chosen')), ...(await plansOf(subject, forced, 'forced'))],
     latenciesMs: chosen.map(latencyOf),
+    readings: observations.map(readingOf),
   };
 }
 

@@ -1,23 +1,44 @@
 import { execFile } from 'node:child_process';
 import { promisify } from 'node:util';
+import { messageOf } from '../errors.js';
+
+export interface GitCall {
+  readonly cwd: string;
+  readonly env?: Readonly<Record<string, string>>;
+  readonly input?: string;
+}
+
+/** What git prints. It takes no lock that it can do without, and so leaves the index as it is. */
+export async function runGit({ cwd, env, input }: GitCall, ...words: string[]): Promise<string> {
+  const running = promisify(execFile)('git', ['--no-optional-locks', '--literal-pathspecs', ...words], {
+    cwd,
+    env: { ...process.env, ...env },
+    maxBuffer: 2 ** 28,
+  });
+  // If git ends without reading, its exit code says why.
+  running.child.stdin?.on('error', () => undefined).end(input);
+  return (await running).stdout;
+}
+
+/** The first line of what a failed call of git had to say. */
+export function complaintOf(error: unknown): string {
+  const { stderr } = error as { stderr?: string };
+  return (stderr?.trim() || messageOf(error)).replace(/^(fatal|error): /, '').replace(/\n.*/s, '');
+}
 
 /** What git prints. Undefined where there is no git, no repository or no commit yet. */
 export async function git(cwd: string, ...words: string[]): Promise<string | undefined> {
-  try {
-    return (
-      await promisify(execFile)('git', ['--no-optional-locks', ...words], { cwd, maxBuffer: 2 ** 28 })
-    ).stdout.trim();
-  } catch {
-    return undefined;
-  }
+  return (await runGit({ cwd }, ...words).catch(() => undefined))?.trim();
 }
 
-/** Those of some files that the last commit does not have. Without one, no file is known to be new. */
-export async function uncommitted(root: string, files: readonly string[]): Promise<Set<string>> {
+/** Those of some files that a commit does not have. Without one, no file is known to be new. */
+export async function uncommitted(
+  root: string,
+  files: readonly string[],
+  commit: string,
+): Promise<Set<string>> {
   const listing =
-    files.length > 0
-      ? await git(root, '--literal-pathspecs', 'ls-tree', '-z', '--name-only', 'HEAD', '--', ...files)
-      : undefined;
+    files.length > 0 ? await git(root, 'ls-tree', '-z', '--name-only', commit, '--', ...files) : undefined;
   const committed = new Set(listing?.split('\0'));
   // With none of them committed, the folder is ignored or belongs to another repository.
   return new Set(listing ? files.filter((file) => !committed.has(file)) : []);

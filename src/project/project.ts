@@ -39,10 +39,28 @@ export interface Project {
   readonly configError: ConfigError;
 }
 
-export async function loadProject(configFile: string, candidatesFolder?: string): Promise<Project> {
-  const { project, config, inputs, read } = await readCore(configFile);
-  const { root, queries } = project;
+/** A project, with the config as it was written. */
+export interface ConfiguredProject extends Project {
+  readonly config: Config;
+}
 
+export async function loadProject(configFile: string, candidatesFolder?: string): Promise<Project> {
+  const project = await withRows(await loadWithoutRows(configFile));
+  const { root, queries } = project;
+  const inputs = { ...project.inputs };
+  const folder = fileRef(root, candidatesFolder === undefined ? 'candidates' : resolve(candidatesFolder));
+  const present = candidatesFolder !== undefined || existsSync(folder.path);
+  const candidates = [
+    baseline,
+    ...(present ? await readCandidates(folder, queries, readerFor(root, inputs)) : []),
+  ];
+  return { ...project, candidates, inputs };
+}
+
+export async function withRows(project: ConfiguredProject): Promise<ConfiguredProject> {
+  const { root, config } = project;
+  const inputs = { ...project.inputs };
+  const read = readerFor(root, inputs);
   const corpora: ProjectCorpus[] = [];
   for (const [name, corpus] of Object.entries(config.corpora)) {
     if (corpus.kind === 'file') {
@@ -55,19 +73,11 @@ export async function loadProject(configFile: string, candidatesFolder?: string)
       );
     }
   }
-
-  const folder = fileRef(root, candidatesFolder === undefined ? 'candidates' : resolve(candidatesFolder));
-  const present = candidatesFolder !== undefined || existsSync(folder.path);
-  const candidates = [baseline, ...(present ? await readCandidates(folder, queries, read) : [])];
-  return { ...project, corpora, candidates };
+  return { ...project, corpora, inputs };
 }
 
 /** The project without its corpora and candidates, whose files may be large, or not checked out. */
-export async function loadWithoutRows(configFile: string): Promise<Project> {
-  return (await readCore(configFile)).project;
-}
-
-async function readCore(configFile: string) {
+export async function loadWithoutRows(configFile: string): Promise<ConfiguredProject> {
   const root = dirname(resolve(configFile));
   if (!existsSync(configFile)) {
     throw new AdvisorError('there is no such config file', {
@@ -76,11 +86,7 @@ async function readCore(configFile: string) {
     });
   }
   const inputs: Record<string, string> = {};
-  const read: Read = async (name) => {
-    const source = await readText(fileRef(root, name));
-    inputs[source.file] = hashText(source.text);
-    return source;
-  };
+  const read = readerFor(root, inputs);
   const source = await read(resolve(configFile));
   const { config, configError } = readConfig(source);
 
@@ -95,15 +101,23 @@ async function readCore(configFile: string) {
   }
 
   const { bars, allow, columns, postgres, waive: waivers } = config;
-  const project: Project = {
-    ...{ root, schema, queries, columns, bars, allow, waivers, inputs, configError },
+  return {
+    ...{ root, config, schema, queries, columns, bars, allow, waivers, inputs, configError },
     caveats: guessesIn(source),
     corpora: [],
     candidates: [baseline],
     plannerSettings: postgres.settings,
     realScopes: config.generate.scopes,
   };
-  return { project, config, inputs, read };
+}
+
+/** Reads files by their paths from the root, and notes the hash of each in `inputs`. */
+function readerFor(root: string, inputs: Record<string, string>): Read {
+  return async (name) => {
+    const source = await readText(fileRef(root, name));
+    inputs[source.file] = hashText(source.text);
+    return source;
+  };
 }
 
 /** A verdict on what init guessed must not pass for one on the application. */

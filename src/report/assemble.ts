@@ -1,5 +1,5 @@
 import { randomBytes } from 'node:crypto';
-import { findingOf, schemaFaults } from '../advise/findings.js';
+import { findingOf, schemaFaults, uncommittedMigrations } from '../advise/findings.js';
 import { judge } from '../advise/judge.js';
 import { recommend, RULE } from '../advise/recommend.js';
 import { at } from '../collections.js';
@@ -25,11 +25,8 @@ export async function assembleReport(
     measured: standing,
     judgement: { cells: baseline },
   } = at(judged, 0);
-  const ofSchema = await schemaFaults(
-    schema,
-    standing.trials.flatMap((trial) => trial.queries),
-    project,
-  );
+  const reviews = standing.trials.flatMap((trial) => trial.queries);
+  const ofSchema = schemaFaults({ schema, reviews, newFiles: await uncommittedMigrations(project) }, project);
   const candidates = judged.map(({ measured, judgement }) => candidateReport(measured, judgement, baseline));
   const { recommendation, reasons } = recommend(candidates, bars);
   const createdAt = new Date().toISOString();

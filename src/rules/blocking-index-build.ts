@@ -2,7 +2,10 @@ import type { SchemaRule } from './rule.js';
 import { positionIn } from './schema-position.js';
 
 export const blockingIndexBuild: SchemaRule = ({ schema: { history }, newFiles }) => {
-  const isNew = (oid: number) => newFiles.has(history.madeIn.get(oid)?.source?.file ?? '');
+  const isNew = (oid: number) => {
+    const step = history.madeIn.get(oid);
+    return step?.kind === 'migration' && newFiles.has(step.source?.file ?? '');
+  };
   return history.indexes
     .filter(({ oid, table, blocking }) => blocking && isNew(oid) && !isNew(table))
     .map(({ oid, name, tableName }) => ({

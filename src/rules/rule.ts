@@ -49,9 +49,11 @@ export type SliceRule = (result: SliceResult, bars: Bars) => Miss | undefined;
 export type StatementRule = (review: Review, all: readonly Review[]) => Fault[];
 
 /** Judges how the schema came about. No candidate can change that, so it has no say in a verdict. */
-export type SchemaRule = (facts: {
+export type SchemaRule = (facts: SchemaFacts) => Fault[];
+
+export interface SchemaFacts {
   readonly schema: Schema;
   readonly reviews: readonly Review[];
   /** The migrations that production has not run. */
   readonly newFiles: ReadonlySet<string>;
-}) => Fault[];
+}

@@ -1,0 +1,76 @@
+import { baseline } from '../project/candidate.js';
+import type { Project } from '../project/project.js';
+import { bindStatement } from '../query/bind.js';
+import { computedScanSettings, follow } from '../query/follow.js';
+import type { BoundQuery } from '../query/query.js';
+import { sampleInput } from '../query/sample.js';
+import type { Column, Table } from '../sandbox/catalog.js';
+import type { Database } from '../sandbox/database.js';
+import type { Schema } from '../sandbox/schema.js';
+import { list } from '../words.js';
+import { reviewOf, type Review } from './review.js';
+import { subjectOf, type Site } from './subject.js';
+
+export interface Inspection {
+  readonly queries: readonly BoundQuery[];
+  /** One for each search of each statement. */
+  readonly reviews: readonly Review[];
+  readonly caveats: readonly string[];
+}
+
+/** Reviews a project's statements on its empty schema. */
+export async function inspect(database: Database, project: Project, schema: Schema): Promise<Inspection> {
+  const site = { database, catalog: schema.catalog, candidate: baseline, files: project.schema.sources };
+  const queries: BoundQuery[] = [];
+  const reviews: Review[] = [];
+  for (const each of project.queries) {
+    const query = await bindStatement(database, each, project, schema);
+    queries.push(query);
+    reviews.push(await review(site, query, schema));
+    for (const other of otherSearchesOf(query, site)) {
+      // A fix would hold this search alone, and not the statement.
+      reviews.push({ ...(await review(site, other, schema)), restate: undefined });
+    }
+  }
+  return { queries, reviews, caveats: queries.flatMap((query) => [...query.caveats, ...uncheckedIn(query)]) };
+}
+
+async function review(site: Site, query: BoundQuery, { history }: Schema): Promise<Review> {
+  const input = await sampleInput(site.database, query);
+  return reviewOf(await subjectOf(site, query, input.scope), { inputs: [input], added: new Map(), history });
+}
+
+/** Each further search of a statement, as a query with the same parameters. */
+function otherSearchesOf(query: BoundQuery, { catalog, files }: Site): BoundQuery[] {
+  const { innerSession: session, innerPath: searchPath, known } = query;
+  return query.others.flatMap((source) => {
+    const followed = source && follow(source, { catalog, session, searchPath, known, files });
+    const search = followed?.whole;
+    if (!search) return [];
+    const [table, column] = [search.column.use.table as Table, search.column.column as Column];
+    return {
+      ...query,
+      ...followed,
+      whole: search,
+      search,
+      session,
+      searchPath,
+      table,
+      column,
+      fallback: undefined,
+    };
+  });
+}
+
+function uncheckedIn(query: BoundQuery): string[] {
+  const { name, others } = query;
+  const computed = computedScanSettings(query);
+  return [
+    ...(others.includes(undefined)
+      ? [`${name} has a further vector search that cannot stand by itself, and was not checked.`]
+      : []),
+    ...(computed.length > 0
+      ? [`${name} computes ${list(computed)} in a function, so its LIMIT was not checked against that.`]
+      : []),
+  ];
+}
