@@ -1,3 +1,4 @@
+export { check, type CheckOptions } from './check.js';
 export { AdvisorError } from './errors.js';
 export { evaluate, type EvaluateOptions } from './evaluate.js';
 export { generate, type GenerateOptions } from './generate.js';
@@ -6,6 +7,7 @@ export { lint, type LintOptions } from './lint.js';
 export { formatReport } from './report/format.js';
 export type {
   CandidateReport,
+  CheckReport,
   Finding,
   GenerateReport,
   LintReport,

@@ -31,3 +31,8 @@ export function freeName(name: string, isTaken: (name: string) => boolean): stri
   for (let copy = 2; isTaken(free); copy++) free = `${name}_${copy}`;
   return free;
 }
+
+/** Text as one word of a POSIX shell. */
+export function shellWord(text: string): string {
+  return /^[\w@%+=:,./-]+$/.test(text) ? text : `'${text.replaceAll("'", `'\\''`)}'`;
+}

@@ -25,20 +25,20 @@ export interface Cell {
   readonly misses: readonly Miss[];
 }
 
-export function cellsOf({ trials }: Measured, { bars, waivers }: Standards): Cell[] {
+export function cellsOf({ trials }: Measured, standards: Standards): Cell[] {
   return trials.flatMap(({ corpus, build, queries }) =>
     queries.flatMap((trial) =>
-      trial.slices.map((result) => ({
-        corpus,
-        build,
-        trial,
-        result,
-        misses: SLICE_RULES.flatMap((rule) => rule(result, bars) ?? []).filter(
-          ({ rule }) => !waiverFor(waivers, rule, trial.query),
-        ),
-      })),
+      trial.slices.map((result) => cellOf({ corpus, build, trial, result }, standards)),
     ),
   );
+}
+
+export function cellOf(measured: Omit<Cell, 'misses'>, { bars, waivers }: Standards): Cell {
+  const misses = SLICE_RULES.flatMap((rule) => rule(measured.result, bars) ?? []);
+  return {
+    ...measured,
+    misses: misses.filter(({ rule }) => !waiverFor(waivers, rule, measured.trial.query)),
+  };
 }
 
 /** One finding for each statement and rule, told from the slice where it is worst. */

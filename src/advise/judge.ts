@@ -69,7 +69,7 @@ export function judge(measured: Measured, standards: Standards): Judgement {
 }
 
 /** Builds of different corpora are unrelated, so each corpus is asked by itself. */
-function missesInEveryBuild(cells: readonly Cell[]): boolean {
+export function missesInEveryBuild(cells: readonly Cell[]): boolean {
   return groupBy(cells, ({ corpus, trial }) => JSON.stringify([corpus, trial.query])).some((corpus) =>
     groupBy(corpus, ({ build }) => build).every((build) => build.some(({ misses }) => misses.length > 0)),
   );

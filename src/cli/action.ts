@@ -1,8 +1,9 @@
 import kleur from 'kleur';
+import type { AdvisorError } from '../errors.js';
 import type { RunOptions } from '../run.js';
 import type { TextOptions } from '../report/terminal.js';
 import { EXIT } from './exit-code.js';
-import { printFailure } from './failure.js';
+import { asFailure, printFailure } from './failure.js';
 import { serverUrl, type SharedOptions } from './options.js';
 import { startProgress } from './progress.js';
 
@@ -13,11 +14,13 @@ interface Action<Result> {
   readonly render: (result: Result, options: TextOptions) => string;
   /** Runs once the result is printed, so that a failure here loses nothing. Gives the exit code. */
   readonly finish: (result: Result) => number | Promise<number>;
+  /** Runs once it has been said why there is no result. */
+  readonly fail?: (error: AdvisorError) => Promise<void>;
 }
 
 /** What every command does around its work: progress on stderr, the result on stdout, and an exit code. */
 export async function perform<Result>(
-  options: SharedOptions,
+  options: SharedOptions<string>,
   signal: AbortSignal,
   action: Action<Result>,
 ): Promise<void> {
@@ -43,5 +46,7 @@ export async function perform<Result>(
     if (signal.aborted) return;
     printFailure(error, printed ? 'text' : format);
     process.exitCode = EXIT.couldNotMeasure;
+    if (!printed)
+      await action.fail?.(asFailure(error)).catch((later: unknown) => printFailure(later, 'text'));
   }
 }

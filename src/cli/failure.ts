@@ -1,18 +1,12 @@
 import kleur from 'kleur';
 import { AdvisorError, formatPosition, messageOf } from '../errors.js';
 import { oneLine } from '../report/figures.js';
-import type { Format } from '../report/format.js';
 
 const MAX_EXCERPT = 160;
 
 /** Says on stderr why nothing could be measured. A script that asked for JSON still gets one object. */
-export function printFailure(thrown: unknown, format: Format): void {
-  const error =
-    thrown instanceof AdvisorError
-      ? thrown
-      : new AdvisorError(`unexpected failure: ${messageOf(thrown)}`, {
-          help: 'this is a fault in advisor; ADVISOR_DEBUG=1 shows where',
-        });
+export function printFailure(thrown: unknown, format: string): void {
+  const error = asFailure(thrown);
   const { message, help, position } = error;
   const label = process.stderr.isTTY ? kleur.red('error') : 'error';
   const lines = [
@@ -22,11 +16,18 @@ export function printFailure(thrown: unknown, format: Format): void {
     ...(process.env.ADVISOR_DEBUG && thrown instanceof Error ? [thrown.stack] : []),
   ];
   process.stderr.write(`${lines.join('\n')}\n`);
-  if (format === 'json') {
-    process.stdout.write(
-      `${JSON.stringify({ version: 1, findings: [], error: { message, help, ...position } }, null, 2)}\n`,
-    );
-  }
+  if (format === 'json') process.stdout.write(failureJson(error));
+}
+
+export function asFailure(thrown: unknown): AdvisorError {
+  if (thrown instanceof AdvisorError) return thrown;
+  return new AdvisorError(`unexpected failure: ${messageOf(thrown)}`, {
+    help: 'this is a fault in advisor; ADVISOR_DEBUG=1 shows where',
+  });
+}
+
+export function failureJson({ message, help, position }: AdvisorError): string {
+  return `${JSON.stringify({ version: 1, findings: [], error: { message, help, ...position } }, null, 2)}\n`;
 }
 
 /** The line at fault, with a caret under the place. */

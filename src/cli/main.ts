@@ -4,6 +4,7 @@ import { constants } from 'node:os';
 import { Command, CommanderError } from 'commander';
 import { withoutPasswords } from '../errors.js';
 import { VERSION } from '../version.js';
+import { checkCommand } from './check.js';
 import { evaluateCommand } from './evaluate.js';
 import { EXIT } from './exit-code.js';
 import { generateCommand } from './generate.js';
@@ -36,7 +37,7 @@ const program = new Command('advisor')
   .version(VERSION)
   .configureOutput({ outputError: (text, write) => write(withoutPasswords(text)) })
   .exitOverride();
-for (const command of [initCommand, lintCommand, evaluateCommand, generateCommand]) {
+for (const command of [initCommand, lintCommand, evaluateCommand, generateCommand, checkCommand]) {
   program.addCommand(command(interruption.signal).copyInheritedSettings(program));
 }
 

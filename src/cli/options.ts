@@ -1,9 +1,9 @@
 import { InvalidArgumentError, Option, type Command } from 'commander';
 import { FORMATS, type Format } from '../report/format.js';
 
-export interface SharedOptions {
+export interface SharedOptions<F = Format> {
   readonly config: string;
-  readonly format: Format;
+  readonly format: F;
   readonly server?: string;
   readonly pgBin?: string;
   readonly builds?: number;
@@ -13,13 +13,17 @@ export interface SharedOptions {
 }
 
 /** Every command takes them all, so that one set of flags serves a script. Its help lists those that it uses. */
-export function withSharedOptions(command: Command, defaults?: { builds: string; seed: string }): Command {
+export function withSharedOptions(
+  command: Command,
+  defaults?: { builds: string; seed: string },
+  formats: readonly string[] = FORMATS,
+): Command {
   const { builds = '', seed = '' } = defaults ?? {};
   const ofMeasuring = (flags: string, description: string) =>
     new Option(flags, description).argParser(digits).hideHelp(!defaults);
   return command
     .option('--config <file>', 'the config file; paths in it are relative to it', 'advisor.yaml')
-    .addOption(new Option('--format <format>', 'what to print on stdout').choices(FORMATS).default('text'))
+    .addOption(new Option('--format <format>', 'what to print on stdout').choices(formats).default('text'))
     .option('--server <url>', 'make throwaway databases on this server (default: $ADVISOR_SERVER_URL)')
     .option('--pg-bin <dir>', 'start a throwaway cluster from these Postgres binaries')
     .addOption(ofMeasuring('--builds <n>', `fresh index builds for each corpus (default: ${builds})`))
@@ -31,7 +35,7 @@ export function withSharedOptions(command: Command, defaults?: { builds: string;
 }
 
 /** A flag outranks the environment, and a variable that is set but empty is not set. */
-export function serverUrl({ server, pgBin }: SharedOptions): string | undefined {
+export function serverUrl({ server, pgBin }: SharedOptions<string>): string | undefined {
   return server ?? (pgBin === undefined ? process.env.ADVISOR_SERVER_URL || undefined : undefined);
 }
 

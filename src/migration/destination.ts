@@ -11,6 +11,7 @@ import type { Project } from '../project/project.js';
 import { didYouMean, list } from '../words.js';
 import { FORMAT_IDS, type Format, type FormatId, type Neighbours } from './formats/format.js';
 import { FORMATS } from './formats/index.js';
+import { unwrapped } from './header.js';
 
 export interface Destination {
   readonly format: Format;
@@ -64,11 +65,10 @@ export async function findDestination(
 
 /** Where the project's schema does not take in the new file, its report stays fresh, and could yield it twice. */
 export async function checkNotWritten({ folder, words }: Destination, signature: string): Promise<void> {
-  const bare = (text: string) => text.replace(/[\s/-]/g, '');
   for (const name of await namesIn(folder)) {
     if (!words.every((word) => name.includes(word))) continue;
     const path = join(folder, name);
-    if (!bare(await readFile(path, 'utf8').catch(() => '')).startsWith(bare(signature))) continue;
+    if (!unwrapped(await readFile(path, 'utf8').catch(() => '')).startsWith(unwrapped(signature))) continue;
     throw new AdvisorError('this migration has been written already', {
       position: { file: relative('.', path) },
       help: 'use it, or delete it to have it written anew',

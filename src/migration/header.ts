@@ -8,6 +8,8 @@ import type { Entry, Evidence } from './evidence.js';
 import { bodyOf, type IndexSet, type Plan } from './plan/plan.js';
 import type { Sizing } from './sizing.js';
 
+const WRITTEN_BY = 'written by advisor generate from report';
+
 export interface Facts {
   readonly evidence: Evidence;
   readonly entry: Entry;
@@ -53,7 +55,16 @@ export function headerOf({ evidence, entry, plan, sizings, application, notes }:
 
 /** The first words of a migration, by which it is known again. */
 export function signature({ name }: Entry, { id }: Evidence): string {
-  return `The candidate ${name}, written by advisor generate from report ${id}.`;
+  return `The candidate ${name}, ${WRITTEN_BY} ${id}.`;
+}
+
+export function isGenerated(migration: string): boolean {
+  return unwrapped(migration).includes(unwrapped(WRITTEN_BY));
+}
+
+/** A header's words, without the line ends and comment marks that wrapping has put between them. */
+export function unwrapped(text: string): string {
+  return text.replace(/[\s/-]/g, '');
 }
 
 export function forcedNote({ verdict, reason }: Entry): string[] {

@@ -1,7 +1,7 @@
 import { isMap, isNode, isScalar, isSeq, parseDocument, visit, type Document } from 'yaml';
 import type { z } from 'zod';
 import { at } from '../collections.js';
-import { messageOf, type AdvisorError } from '../errors.js';
+import { messageOf, type AdvisorError, type Position } from '../errors.js';
 import { errorAt, type Source } from '../sql/source.js';
 import { didYouMean, list } from '../words.js';
 import { configSchema, type Config } from './config.js';
@@ -119,4 +119,12 @@ function offsetOf(document: Document, path: Path): number {
     node = pair?.value ?? item;
   }
   return offset;
+}
+
+/** Where a key stands in the config, or the nearest one above it. */
+export function positionOfKey(
+  { configError }: { configError: ConfigError },
+  path: Path,
+): Position | undefined {
+  return configError(path, '', '').position;
 }

@@ -24,6 +24,8 @@ export interface ProjectQuery extends Pick<QueryConfig, 'role' | 'settings' | 'p
   readonly placeholders: readonly Placeholder[];
   readonly placeholder: (number: number) => Placeholder;
   readonly fallback?: 'exact' | Source;
+  /** Whether its text came from running a module, which may have read any other file. */
+  readonly isImported?: boolean;
   /** For a parameter that the config leaves out and nothing shows. Without it, that is an error. */
   readonly lastResort?: (number: number, type: string) => QueryConfig['params'][string];
 }
@@ -34,9 +36,10 @@ export async function readQuery(
   read: (reference: string) => Promise<Template>,
   configError: ConfigError,
 ): Promise<ProjectQuery> {
-  const { source, placeholders } = numberPlaceholders(await read(sql));
-  const readFallback = async (reference: string) =>
-    reference.toLowerCase() === 'exact' ? 'exact' : numberLike(await read(reference), placeholders, name);
+  const first = await read(sql);
+  const { source, placeholders } = numberPlaceholders(first);
+  const second =
+    fallback === undefined || fallback.toLowerCase() === 'exact' ? undefined : await read(fallback);
   return {
     ...rest,
     name,
@@ -46,7 +49,8 @@ export async function readQuery(
     ),
     placeholders,
     placeholder: (number) => at(placeholders, number - 1),
-    fallback: fallback === undefined ? undefined : await readFallback(fallback),
+    fallback: second ? numberLike(second, placeholders, name) : fallback === undefined ? undefined : 'exact',
+    isImported: [first, second].some((each) => each?.source.generated),
   };
 }
 

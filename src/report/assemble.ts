@@ -9,6 +9,7 @@ import { SELF_CHECKS } from '../self-check.js';
 import { candidateReport } from './candidate.js';
 import { caveatsOf, limitsOf } from './limits.js';
 import type { Provenance, Report } from './report.js';
+import { rounded } from './rounded.js';
 
 export async function assembleReport(
   { project, schema, queries }: Groundwork,
@@ -31,7 +32,7 @@ export async function assembleReport(
   const { recommendation, reasons } = recommend(candidates, bars);
   const createdAt = new Date().toISOString();
 
-  return rounded({
+  return rounded<Report>({
     version: 1,
     // Ids sort by time.
     id: `${createdAt.slice(0, 19).replace(/[-:]/g, '').replace('T', '-')}-${randomBytes(2).toString('hex')}`,
@@ -54,11 +55,4 @@ export async function assembleReport(
     timings,
     provenance,
   });
-}
-
-/** Drops the digits that are only noise. It also makes the report equal to what report.json reads back as. */
-function rounded(report: Report): Report {
-  const round = (_: string, value: unknown) =>
-    typeof value === 'number' && !Number.isInteger(value) ? Number(value.toPrecision(6)) : value;
-  return JSON.parse(JSON.stringify(report, round)) as Report;
 }

@@ -1,19 +1,39 @@
+import { renderJunit } from './check/junit.js';
+import { renderCheckMarkdown } from './check/markdown.js';
+import { renderSarif } from './check/sarif.js';
+import { renderCheckText } from './check/text.js';
 import { renderGenerateMarkdown, renderGenerateText } from './generate.js';
 import { renderLintMarkdown, renderLintText } from './lint.js';
 import { renderMarkdown } from './markdown.js';
-import type { GenerateReport, LintReport, Report } from './report.js';
+import type { CheckReport, GenerateReport, LintReport, Report } from './report.js';
 import type { TextOptions } from './terminal.js';
 import { renderText } from './text.js';
 
 export const FORMATS = ['text', 'json', 'markdown'] as const;
 export type Format = (typeof FORMATS)[number];
 
+export const CHECK_FORMATS = [...FORMATS, 'sarif', 'junit'] as const;
+export type CheckFormat = (typeof CHECK_FORMATS)[number];
+
+/** The forms that a check has even when it could not measure. */
+export const CHECK_RENDERERS = { markdown: renderCheckMarkdown, sarif: renderSarif, junit: renderJunit };
+
+type AnyReport = Report | LintReport | GenerateReport | CheckReport;
+
 export function formatReport(
-  report: Report | LintReport | GenerateReport,
-  format: Format,
+  report: CheckReport,
+  format: CheckFormat,
+  options?: Partial<TextOptions>,
+): string;
+export function formatReport(report: AnyReport, format: Format, options?: Partial<TextOptions>): string;
+export function formatReport(
+  report: AnyReport,
+  format: CheckFormat,
   { width = 100, colour = false }: Partial<TextOptions> = {},
 ): string {
   if (format === 'json') return `${JSON.stringify(report, null, 2)}\n`;
+  if ('base' in report)
+    return format === 'text' ? renderCheckText(report, { width, colour }) : CHECK_RENDERERS[format](report);
   const text = format === 'text' ? { width, colour } : undefined;
   if ('candidates' in report) return text ? renderText(report, text) : renderMarkdown(report);
   if ('outcome' in report) return text ? renderGenerateText(report, text) : renderGenerateMarkdown(report);

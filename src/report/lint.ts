@@ -35,7 +35,7 @@ export function renderLintMarkdown(report: LintReport): string {
 }
 
 /** A fix that is only a setting is already spelt out in the help. */
-function fixSql({ fix, waived }: Finding): string {
+export function fixSql({ fix, waived }: Finding): string {
   return waived === undefined ? (fix?.statement ?? fix?.migration ?? '') : '';
 }
 

@@ -2,10 +2,13 @@ import { oneLine } from './figures.js';
 
 /** Any text, so that it stays text in a paragraph, a heading or a table's cell. */
 export function escape(text: string): string {
-  return oneLine(text).replace(
-    /[\\`*[\]<>|~&$]|(?<![\p{L}\p{N}])_|_(?![\p{L}\p{N}])|^[#+-]|(?<=^\d+)[.)](?= )/gu,
-    '\\$&',
-  );
+  return oneLine(text)
+    .replace(
+      /[\\`*[\]<>|~&$]|(?<![\p{L}\p{N}])_|_(?![\p{L}\p{N}])|^[#+-]|(?<=^\d+)[.)](?= )/gu,
+      '\\$&',
+      // On a code host, an @name would summon someone.
+    )
+    .replace(/(?<![\p{L}\p{N}])@(?=\w)/gu, '@&#8203;');
 }
 
 export function table(header: readonly string[], rows: readonly (readonly string[])[]): string {

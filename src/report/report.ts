@@ -62,6 +62,52 @@ export interface GenerateReport {
   readonly findings: readonly Finding[];
 }
 
+export interface CheckReport {
+  readonly version: 1;
+  /** `unchanged` means that no input differs from the base's, so nothing was run. */
+  readonly outcome: 'pass' | 'fail' | 'unchanged';
+  /** The merge base. Where it is not `compared`, the head was judged alone. */
+  readonly base: { readonly ref: string; readonly commit: string; readonly compared: boolean };
+  /** The config's path from the top of the repository. Findings give their files from its folder. */
+  readonly config: string;
+  /** Any error among them fails the check. */
+  readonly findings: readonly CheckFinding[];
+  /** The names of the statements. */
+  readonly queries: readonly string[];
+  readonly slices: readonly SliceChange[];
+  readonly caveats: readonly string[];
+  /** Runs the same check again, from the top of the repository. */
+  readonly command: string;
+  readonly timings: { readonly wallMs: number };
+}
+
+export interface CheckFinding extends Finding {
+  /** The base has it too, which makes it a note. */
+  readonly existing?: true;
+}
+
+export interface SliceChange {
+  readonly query: string;
+  readonly corpus: string;
+  readonly name: string;
+  readonly builds: number;
+  /** `open` is a difference that was not told from noise. Null where the base was not measured. */
+  readonly standing: 'held' | 'fell' | 'open' | null;
+  readonly base: SliceFigures | null;
+  readonly head: SliceFigures;
+}
+
+/** Means over all builds. */
+export interface SliceFigures {
+  readonly fill: number;
+  readonly recall: number;
+  readonly fillIfFlipped: number;
+  readonly recallIfFlipped: number;
+  readonly work: number;
+  /** The plans that Postgres chose in the worst build. */
+  readonly plans: readonly PlanReport[];
+}
+
 /** A part of a candidate that no migration can make. */
 export interface ApplicationChange {
   readonly query: string;

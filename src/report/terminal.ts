@@ -1,4 +1,5 @@
 // What the terminal's renderers share.
+import Table from 'cli-table3';
 import kleur from 'kleur';
 import wrapAnsi from 'wrap-ansi';
 import { formatPosition } from '../errors.js';
@@ -13,6 +14,22 @@ export interface TextOptions {
 export type Style = 'bold' | 'dim' | 'green' | 'yellow' | 'red';
 
 const SEVERITIES = { error: 'red', warning: 'yellow', note: 'dim' } as const;
+const BORDERS = [
+  'top',
+  'top-mid',
+  'top-left',
+  'top-right',
+  'bottom',
+  'bottom-mid',
+  'bottom-left',
+  'bottom-right',
+  'left',
+  'left-mid',
+  'mid',
+  'mid-mid',
+  'right',
+  'right-mid',
+];
 
 export class Terminal {
   constructor(private readonly options: TextOptions) {}
@@ -41,6 +58,17 @@ export class Terminal {
 
   caveat(text: string): string {
     return `${this.paint('yellow', 'caveat')}\n${this.paragraph(text, '  ')}`;
+  }
+
+  table(header: readonly string[], rows: readonly string[][], colAligns: ('left' | 'right')[]): string {
+    const grid = new Table({
+      head: header.map((title) => this.paint('bold', title)),
+      colAligns,
+      chars: { ...Object.fromEntries(BORDERS.map((name) => [name, ''])), middle: '  ' },
+      style: { head: [], border: [], 'padding-left': 0, 'padding-right': 0 },
+    });
+    grid.push(...rows);
+    return grid.toString().replace(/ +$/gm, '');
   }
 
   code(text: string): string {

@@ -1,4 +1,3 @@
-import Table from 'cli-table3';
 import { unique } from '../collections.js';
 import { BASELINE } from '../project/candidate.js';
 import { count, integer } from '../words.js';
@@ -13,22 +12,6 @@ const STYLES = {
   fail: 'red',
   invalid: 'red',
 } as const;
-const BORDERS = [
-  'top',
-  'top-mid',
-  'top-left',
-  'top-right',
-  'bottom',
-  'bottom-mid',
-  'bottom-left',
-  'bottom-right',
-  'left',
-  'left-mid',
-  'mid',
-  'mid-mid',
-  'right',
-  'right-mid',
-];
 
 /** The terminal's summary. Findings about candidates that lost are left to the full report. */
 export function renderText(report: Report, options: TextOptions): string {
@@ -63,20 +46,13 @@ export function renderText(report: Report, options: TextOptions): string {
 }
 
 function table({ candidates }: Report, terminal: Terminal): string {
-  const grid = new Table({
-    head: ['candidate', 'verdict', ...CANDIDATE_COLUMNS.map(({ title }) => title)].map((title) =>
-      terminal.paint('bold', title),
-    ),
-    colAligns: ['left', 'left', ...CANDIDATE_COLUMNS.map(() => 'right' as const)],
-    chars: { ...Object.fromEntries(BORDERS.map((name) => [name, ''])), middle: '  ' },
-    style: { head: [], border: [], 'padding-left': 0, 'padding-right': 0 },
-  });
-  for (const candidate of candidates) {
-    grid.push([
+  return terminal.table(
+    ['candidate', 'verdict', ...CANDIDATE_COLUMNS.map(({ title }) => title)],
+    candidates.map((candidate) => [
       oneLine(candidate.name),
       terminal.paint(STYLES[candidate.verdict], candidate.verdict),
       ...CANDIDATE_COLUMNS.map(({ of }) => of(candidate)),
-    ]);
-  }
-  return grid.toString();
+    ]),
+    ['left', 'left', ...CANDIDATE_COLUMNS.map(() => 'right' as const)],
+  );
 }

@@ -4,17 +4,22 @@ import { AdvisorError, messageOf } from '../errors.js';
 import { formatReport } from './format.js';
 import type { Report } from './report.js';
 
-const FILES = { 'report.json': 'json', 'report.md': 'markdown' } as const;
-
 /** Writes the report's files into a folder, each whole or not at all, and returns their paths. */
-export async function writeReport(report: Report, folder: string): Promise<string[]> {
+export function writeReport(report: Report, folder: string): Promise<string[]> {
+  return writeWhole(folder, {
+    'report.json': formatReport(report, 'json'),
+    'report.md': formatReport(report, 'markdown'),
+  });
+}
+
+export async function writeWhole(folder: string, files: Readonly<Record<string, string>>): Promise<string[]> {
   const written = [];
-  for (const [name, format] of Object.entries(FILES)) {
+  for (const [name, text] of Object.entries(files)) {
     const path = join(folder, name);
     const draft = join(folder, `.${name}.${process.pid}`);
     try {
       await mkdir(folder, { recursive: true });
-      await writeFile(draft, formatReport(report, format));
+      await writeFile(draft, text);
       await rename(draft, path);
     } catch (error) {
       await rm(draft, { force: true }).catch(() => undefined);

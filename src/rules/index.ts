@@ -1,4 +1,6 @@
+import { barLoosened } from './bar-loosened.js';
 import { blockingIndexBuild } from './blocking-index-build.js';
+import { coverageReduced } from './coverage-reduced.js';
 import { filterAfterLimit } from './filter-after-limit.js';
 import { filterNarrowed } from './filter-narrowed.js';
 import { indexDropped } from './index-dropped.js';
@@ -8,17 +10,19 @@ import { ivfflatBuiltEmpty } from './ivfflat-built-empty.js';
 import { latentStarvation } from './latent-starvation.js';
 import { limitExceedsEfSearch } from './limit-exceeds-ef-search.js';
 import { lowRecall } from './low-recall.js';
+import { migrationEdited } from './migration-edited.js';
 import { operatorClassMismatch } from './operator-class-mismatch.js';
 import { orderNotIndexable } from './order-not-indexable.js';
 import { predicateNeedsCustomPlan } from './predicate-needs-custom-plan.js';
 import { predicateNotRestated } from './predicate-not-restated.js';
 import { relaxedOrderUnsorted } from './relaxed-order-unsorted.js';
-import type { SchemaRule, SliceRule, StatementRule } from './rule.js';
+import type { CalloutRule, SchemaRule, SliceRule, StatementRule } from './rule.js';
 import { scopeLeak } from './scope-leak.js';
 import { slowQuery } from './slow-query.js';
 import { starvation } from './starvation.js';
 import { unboundedDistanceSort } from './unbounded-distance-sort.js';
 import { volatileQueryVector } from './volatile-query-vector.js';
+import { waiverAdded } from './waiver-added.js';
 
 // Gravest first: a candidate's first finding is given as the reason that it lost.
 
@@ -47,3 +51,10 @@ export const STATEMENT_RULES: readonly StatementRule[] = [
 ];
 
 export const SCHEMA_RULES: readonly SchemaRule[] = [invalidLiveIndex, blockingIndexBuild, ivfflatBuiltEmpty];
+
+export const CALLOUT_RULES: readonly CalloutRule[] = [
+  barLoosened,
+  waiverAdded,
+  coverageReduced,
+  migrationEdited,
+];

@@ -16,7 +16,11 @@ export const lowRecall: SliceRule = ({ chosen, recallWhenFull = 1, worst: { inde
     rule: 'low-recall',
     cause,
     message: `Recall@${bars.k} is ${score(recall)}, against a bar of ${bars.recall}: ${cause}.`,
-    help: HELP[index?.method ?? ''] ?? 'rank by the same distance as the statement that it replaces',
+    help: recallHelp(index?.method),
     score: recall,
   };
 };
+
+export function recallHelp(method = ''): string {
+  return HELP[method] ?? 'rank by the same distance as the statement that it replaces';
+}

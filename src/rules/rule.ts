@@ -1,6 +1,7 @@
 import type { Review } from '../measure/review.js';
 import type { SliceResult } from '../measure/slice.js';
 import type { Bars } from '../project/config.js';
+import type { ConfiguredProject } from '../project/project.js';
 import type { Finding } from '../report/report.js';
 import type { Schema } from '../sandbox/schema.js';
 
@@ -26,6 +27,13 @@ export const RULE_IDS = [
   'slow-query',
   'scope-leak',
   'invalid-candidate',
+  'quality-fell',
+  'scope-removed',
+  'plan-changed',
+  'bar-loosened',
+  'waiver-added',
+  'coverage-reduced',
+  'migration-edited',
 ] as const;
 export type RuleId = (typeof RULE_IDS)[number];
 
@@ -50,6 +58,9 @@ export type StatementRule = (review: Review, all: readonly Review[]) => Fault[];
 
 /** Judges how the schema came about. No candidate can change that, so it has no say in a verdict. */
 export type SchemaRule = (facts: SchemaFacts) => Fault[];
+
+/** Calls out what a change does to the check itself. It needs no database. */
+export type CalloutRule = (base: ConfiguredProject, head: ConfiguredProject) => Fault[];
 
 export interface SchemaFacts {
   readonly schema: Schema;

@@ -3,7 +3,14 @@ import type { Project } from '../project/project.js';
 import { didYouMean, list } from '../words.js';
 import { RULE_IDS, type Fault, type RuleId } from './rule.js';
 
-const NEVER_WAIVED: readonly string[] = ['scope-leak', 'invalid-candidate'] satisfies RuleId[];
+const NEVER_WAIVED: readonly string[] = [
+  'scope-leak',
+  'invalid-candidate',
+  // A waiver of one of these could hide its own arrival.
+  'bar-loosened',
+  'waiver-added',
+  'coverage-reduced',
+] satisfies RuleId[];
 
 export function checkWaivers({ waivers, queries, configError }: Project): void {
   const names = queries.map(({ name }) => name);

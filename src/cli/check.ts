@@ -1,0 +1,70 @@
+import { appendFile } from 'node:fs/promises';
+import { basename, dirname } from 'node:path';
+import { Command } from 'commander';
+import { messageOf } from '../errors.js';
+import { check, formatReport, type AdvisorError } from '../index.js';
+import { git } from '../project/git.js';
+import { renderAnnotations } from '../report/check/annotations.js';
+import type { AnyCheck } from '../report/check/wording.js';
+import { CHECK_FORMATS, CHECK_RENDERERS, type CheckFormat } from '../report/format.js';
+import { writeWhole } from '../report/write.js';
+import { perform } from './action.js';
+import { EXIT } from './exit-code.js';
+import { failureJson } from './failure.js';
+import { withSharedOptions, type SharedOptions } from './options.js';
+
+type Options = SharedOptions<CheckFormat> & { readonly base: string; readonly out?: string };
+
+export function checkCommand(signal: AbortSignal): Command {
+  return withSharedOptions(
+    new Command('check'),
+    { builds: '3, and more where in doubt', seed: '1' },
+    CHECK_FORMATS,
+  )
+    .description('compare the working tree with a git ref, and fail on a regression')
+    .requiredOption('--base <ref>', 'the branch that this one will be merged into, such as origin/main')
+    .option('--out <dir>', 'also write check.json, check.md, check.sarif and check.xml there')
+    .action((options: Options) => {
+      const { config, format, base, builds, jobs, seed, out } = options;
+      return perform(options, signal, {
+        work: (shared) => check({ ...shared, base, builds, jobs, seed }),
+        render: (report, text) => formatReport(report, format, text),
+        finish: async (report) => {
+          await publish(report, formatReport(report, 'json'), out);
+          return report.outcome === 'fail' ? EXIT.no : EXIT.fine;
+        },
+        fail: async (error) => {
+          const failed = await failedCheck(error, config);
+          if (format !== 'text' && format !== 'json') process.stdout.write(CHECK_RENDERERS[format](failed));
+          await publish(failed, failureJson(error), out);
+        },
+      });
+    });
+}
+
+async function failedCheck(error: AdvisorError, config: string): Promise<AnyCheck> {
+  const prefix = (await git(dirname(config), 'rev-parse', '--show-prefix')) ?? '';
+  return { outcome: 'error', config: prefix + basename(config), error };
+}
+
+async function publish(result: AnyCheck, json: string, out: string | undefined): Promise<void> {
+  const { markdown, sarif, junit } = CHECK_RENDERERS;
+  const { GITHUB_ACTIONS, GITHUB_STEP_SUMMARY } = process.env;
+  if (GITHUB_ACTIONS === 'true') {
+    // The runner reads its commands from both streams, and stdout may be a file of SARIF.
+    process.stderr.write(renderAnnotations(result));
+    if (GITHUB_STEP_SUMMARY) {
+      await appendFile(GITHUB_STEP_SUMMARY, markdown(result)).catch((error: unknown) =>
+        process.stderr.write(`The job summary could not be written: ${messageOf(error)}\n`),
+      );
+    }
+  }
+  if (out === undefined) return;
+  const files = {
+    'check.json': json,
+    'check.md': markdown(result),
+    'check.sarif': sarif(result),
+    'check.xml': junit(result),
+  };
+  await writeWhole(out, files);
+}

@@ -1,0 +1,140 @@
+import { groupBy, unique } from '../collections.js';
+import { UnscopedError } from '../corpus/idle-scopes.js';
+import { AdvisorError, formatPosition } from '../errors.js';
+import type { Effort } from '../run.js';
+import { list } from '../words.js';
+import { isError, type Change, type Charge } from './change.js';
+import { contrastsOf, LEAST_UNPAIRED_FALL, standingOfSlice, type Contrast } from './contrast.js';
+import { fallFaults } from './falls.js';
+import { measuredFaults, unscoped } from './measured-faults.js';
+import type { Ground } from './pairs.js';
+import { measureBoth } from './schedule.js';
+import { refusal } from './side.js';
+import { unmeasuredFaults } from './unmeasured-faults.js';
+
+export interface Comparison {
+  readonly charges: readonly Charge[];
+  readonly contrasts: readonly Contrast[];
+  readonly caveats: readonly string[];
+}
+
+export interface Terms extends Effort {
+  /** The names of the queries that the change can bear on. */
+  readonly queries: readonly string[];
+  /** Why there is no base, where there should have been one. */
+  readonly doubt: AdvisorError | undefined;
+  readonly progress: (message: string) => void;
+}
+
+/**
+ * Finds what is wrong with the head, and which of that is new.
+ *
+ * @throws AdvisorError when no error is sure to be new, and the head cannot be cleared either.
+ */
+export async function compare(change: Change, terms: Terms): Promise<Comparison> {
+  const { head, base, differencesIn } = change;
+  // Whether a migration is new is for git to say, whatever state the base is in.
+  const sure = unmeasuredFaults(change).map((fault) =>
+    fault.query === null ? fault : { ...fault, doubt: terms.doubt },
+  );
+  const measured = await measureBoth({
+    ...terms,
+    head,
+    base,
+    contrast: (pairs) => contrastsOf(pairs, differencesIn, head.project.bars),
+    isLost: (query, contrasts) =>
+      fallFaults(contrasts, change).some((fault) => fault.query === query && isError(fault)),
+  }).catch(refusal);
+
+  if (measured instanceof AdvisorError) {
+    const charges = [...leakIn(measured, change), ...sure];
+    if (!charges.some(isSureError)) throw measured;
+    return { charges, contrasts: [], caveats: [`Nothing was measured: ${inFull(measured)}`] };
+  }
+
+  const { contrasts, grounds } = measured;
+  const doubtOf = ({ query, corpus }: Contrast) => {
+    const refused = base?.prepared.get(query);
+    const ground = grounds.find((each) => each.corpus.name === corpus && each.compared.includes(query));
+    return terms.doubt ?? (refused instanceof AdvisorError ? refused : ground?.failure);
+  };
+  const charges = [...sure, ...measuredFaults(contrasts, change, doubtOf)];
+  const doubtful = charges.find(isError);
+  if (doubtful?.doubt && !charges.some(isSureError)) {
+    throw new AdvisorError(
+      `${doubtful.rule} is found in ${doubtful.query ?? 'the schema'}, and whether that is new cannot be told, since the base cannot be measured: ${inFull(doubtful.doubt)}`,
+      { help: `mend the base, or name an older one that works with --base; or ${doubtful.help}` },
+    );
+  }
+
+  const doubts = unique(contrasts.flatMap((each) => doubtOf(each) ?? []));
+  return {
+    charges,
+    contrasts,
+    caveats: [
+      ...doubts.map(
+        (doubt) =>
+          `The head was judged by the bars alone where the base could not be measured: ${inFull(doubt)}`,
+      ),
+      ...caveatsOf(contrasts, grounds, charges),
+    ],
+  };
+}
+
+function isSureError(charge: Charge): boolean {
+  return isError(charge) && !charge.doubt;
+}
+
+/** By itself, a statement that filters nothing cannot be measured. After a change to its filters, it is a leak. */
+function leakIn(error: AdvisorError, change: Change): Charge[] {
+  if (!(error instanceof UnscopedError)) return [];
+  const { name, scopes } = error.query;
+  const isCaused = change
+    .differencesIn(name)
+    .some(({ kind }) => ['statement', 'policy', 'setting'].includes(kind));
+  return isCaused
+    ? [
+        unscoped(
+          name,
+          scopes.map(({ label }) => label),
+          change,
+        ),
+      ]
+    : [];
+}
+
+function caveatsOf(
+  contrasts: readonly Contrast[],
+  grounds: readonly Ground[],
+  charges: readonly Charge[],
+): string[] {
+  const corporaOf = (some: readonly Contrast[]) => list(unique(some.map(({ corpus }) => corpus)));
+  const unpaired = contrasts.filter(({ pairs }) => pairs.some(({ base, isPaired }) => base && !isPaired));
+  const open = contrasts.filter(
+    (each) =>
+      standingOfSlice(each) === 'open' &&
+      !charges.some((charge) => charge.query === each.query && isError(charge)),
+  );
+  return [
+    ...grounds
+      .filter(({ counterpart, failure }) => counterpart?.hasOwnRows && !failure)
+      .map(
+        ({ corpus }) =>
+          `The head's ${corpus.name} corpus does not fit the base, so the base was seeded as its own config says.`,
+      ),
+    ...groupBy(unpaired, ({ query }) => query).map(
+      (own) =>
+        `The rows of ${corporaOf(own)} differ between the base and the head, so only a fall of ${LEAST_UNPAIRED_FALL} or more counts for ${own[0].query} there.`,
+    ),
+    ...open.map(
+      ({ query, corpus, name, pairs }) =>
+        `${query} scores lower on "${name}" of ${corpus}, but ${pairs.length} builds did not tell that from noise. --builds takes more.`,
+    ),
+    ...contrasts.flatMap(({ pairs }) => pairs[0].head.workload.caveats),
+  ];
+}
+
+/** An error as one sentence. */
+function inFull({ position, message }: AdvisorError): string {
+  return `${position ? `${formatPosition(position)}: ` : ''}${message}`.replace(/\.?$/, '.');
+}

@@ -1,0 +1,114 @@
+// One slice over all of its builds: what each side scored, and whether the head fell.
+import { groupBy } from '../collections.js';
+import type { Reading } from '../measure/observe.js';
+import { meets, type Grade } from '../measure/score.js';
+import type { Bars } from '../project/config.js';
+import type { Index } from '../sandbox/catalog.js';
+import { mean } from '../statistics.js';
+import { indexKey, type Difference } from './differences.js';
+import { LEAST_FALL, standingOf, type Standing } from './noise.js';
+import type { Pair } from './pairs.js';
+
+export interface Contrast {
+  readonly query: string;
+  readonly corpus: string;
+  readonly name: string;
+  readonly pairs: readonly [Pair, ...Pair[]];
+  /** Gravest first. None where the base was not measured. */
+  readonly scores: readonly ScoreChange[];
+}
+
+export interface ScoreChange {
+  readonly measure: 'fill' | 'recall';
+  /** Whether it is under the vector index wherever the planner is near to taking that. */
+  readonly ifFlipped: boolean;
+  readonly before: number;
+  readonly after: number;
+  readonly standing: Standing;
+}
+
+type Defined = Pick<Index, 'definition'>;
+
+/** Rows that were drawn apart differ by more than a graph's luck, and the same way in every build. */
+export const LEAST_UNPAIRED_FALL = 0.1;
+/** Plans that are costed this near to each other are a toss-up. */
+const TOSS_UP = 1.25;
+
+export function contrastsOf(
+  pairs: readonly Pair[],
+  differencesIn: (query: string) => readonly Difference[],
+  bars: Bars,
+): Contrast[] {
+  return groupBy(pairs, ({ corpus, head }) =>
+    JSON.stringify([head.trial.query, corpus, head.result.name]),
+  ).map((own) => {
+    const [{ corpus, head }] = own;
+    const { query } = head.trial;
+    const measured = own.filter(({ readings }) => readings.length > 0);
+    const scores = measured.length > 0 ? scoresOf(measured, differencesIn(query), bars) : [];
+    return { query, corpus, name: head.result.name, pairs: own, scores };
+  });
+}
+
+export function standingOfSlice({ scores }: Contrast): Standing {
+  return (
+    (['fell', 'open'] as const).find((each) => scores.some(({ standing }) => standing === each)) ?? 'held'
+  );
+}
+
+export function hasIndex(indexes: readonly Defined[] | undefined, index: Defined): boolean {
+  return indexes?.some((each) => indexKey(each) === indexKey(index)) ?? false;
+}
+
+function scoresOf(pairs: readonly Pair[], differences: readonly Difference[], bars: Bars): ScoreChange[] {
+  const least = pairs.every(({ isPaired }) => isPaired) ? LEAST_FALL : LEAST_UNPAIRED_FALL;
+  return [false, true].flatMap((ifFlipped) => {
+    const builds = pairs.map((pair) =>
+      pair.readings.map(({ base, head }) =>
+        gradesOf(
+          base,
+          head,
+          ifFlipped ? bars.planMargin : undefined,
+          slackFor(pair, base, head, differences),
+        ),
+      ),
+    );
+    return (['fill', 'recall'] as const).map((measure) => {
+      const means = (side: 'base' | 'head') =>
+        builds.map((grades) => mean(grades.map((each) => each[side][measure])));
+      const [before, after] = [means('base'), means('head')];
+      const falls = before.map((value, build) => value - (after[build] ?? 0));
+      // A plan that is not taken matters only where it would miss a bar.
+      const isMoot = ifFlipped && meets(mean(after), bars[measure]);
+      const standing = isMoot ? 'held' : standingOf(falls, least);
+      return { measure, ifFlipped, before: mean(before), after: mean(after), standing };
+    });
+  });
+}
+
+/**
+ * Where the head takes the vector index and the base all but did, the base is graded under that index
+ * too: the starvation was there already, and only a cost estimate hid it.
+ */
+function gradesOf(
+  base: Reading,
+  head: Reading,
+  margin: number | undefined,
+  slack: number,
+): Record<'base' | 'head', Grade> {
+  const gradeOf = ({ chosen, forced }: Reading) => (margin && forced?.near ? forced.grade : chosen);
+  const takesIndex = head.plan.vectorIndexes.length > 0 || gradeOf(head) !== head.chosen;
+  const allButDid = takesIndex && base.forced && base.forced.costRatio <= (margin ?? 1) * slack;
+  return { base: allButDid ? base.forced.grade : gradeOf(base), head: gradeOf(head) };
+}
+
+/** How far the base may be from flipping for a flip to be no doing of the change. A new column moves every cost. */
+function slackFor(pair: Pair, base: Reading, head: Reading, differences: readonly Difference[]): number {
+  const kinds = differences.map(({ kind }) => kind);
+  const isDeliberate =
+    kinds.includes('setting') ||
+    base.plan.indexes.some((index) => !hasIndex(pair.head.indexes, index)) ||
+    head.plan.vectorIndexes.some((index) => !hasIndex(pair.base?.indexes, index));
+  if (isDeliberate) return 1;
+  return kinds.every((kind) => kind === 'schema' || kind === 'index') ? Infinity : TOSS_UP;
+}

@@ -1,0 +1,111 @@
+// Turns the falls that stood clear of the noise into findings.
+import { groupBy, minBy } from '../collections.js';
+import { usableIndexes } from '../measure/review.js';
+import { meets, quality } from '../measure/score.js';
+import { isGenerated } from '../migration/header.js';
+import type { Bars } from '../project/config.js';
+import { recallHelp } from '../rules/low-recall.js';
+import type { Fault, RuleId } from '../rules/rule.js';
+import { describeExample, describeShortfall } from '../rules/shortfall.js';
+import { waived } from '../rules/waivers.js';
+import { count, score } from '../words.js';
+import { withCause } from './cause.js';
+import type { Change } from './change.js';
+import type { Contrast, ScoreChange } from './contrast.js';
+
+interface Fall extends ScoreChange {
+  readonly contrast: Contrast;
+  readonly rule: RuleId;
+}
+
+const GRAVEST_FIRST: readonly RuleId[] = ['starvation', 'latent-starvation', 'low-recall', 'quality-fell'];
+
+/** One finding for each statement and rule, told from the slice that fell furthest. */
+export function fallFaults(contrasts: readonly Contrast[], change: Change): Fault[] {
+  const { bars, waivers } = change.head.project;
+  const falls = contrasts.flatMap((contrast) => fallOf(contrast, bars) ?? []);
+  const groups = groupBy(
+    GRAVEST_FIRST.flatMap((rule) => falls.filter((fall) => fall.rule === rule)),
+    ({ contrast, rule }) => JSON.stringify([contrast.query, rule]),
+  );
+  const faults = groups.map((group) => {
+    const worst = minBy(group, ({ before, after }) => after - before);
+    const { query } = worst.contrast;
+    const own = contrasts.filter((each) => each.query === query);
+    const excuse = worst.rule === 'quality-fell' ? tradeFor(query, own, change) : undefined;
+    return waived(
+      withCause(faultOf(worst, group.length - 1, bars, excuse), change.differencesIn(query)),
+      waivers,
+    );
+  });
+  // The lesser falls of a statement that already fails have the same cause.
+  return faults.filter(
+    ({ query }, index) =>
+      !faults.slice(0, index).some((each) => each.query === query && each.severity === 'error'),
+  );
+}
+
+function fallOf(contrast: Contrast, bars: Bars): Fall | undefined {
+  const fallen = contrast.scores.filter(({ standing }) => standing === 'fell');
+  const missed = fallen.find(({ measure, after }) => !meets(after, bars[measure]));
+  if (!missed) return fallen[0] && { ...fallen[0], contrast, rule: 'quality-fell' };
+  const rule = missed.ifFlipped
+    ? 'latent-starvation'
+    : missed.measure === 'fill'
+      ? 'starvation'
+      : 'low-recall';
+  return { ...missed, contrast, rule };
+}
+
+/** What a fall that stays within the bars has bought, if anything. */
+function tradeFor(
+  query: string,
+  contrasts: readonly Contrast[],
+  { base, head, files }: Change,
+): string | undefined {
+  const { bars } = head.project;
+  const meetsAll = ({ scores }: Contrast, side: 'before' | 'after') =>
+    scores.every((each) => meets(each[side], bars[each.measure]));
+  const [had, has] = [base, head].map((side) =>
+    side?.reviews.some((review) => review.query === query && usableIndexes(review).length > 0),
+  );
+  if (contrasts.some((each) => !meetsAll(each, 'before') && meetsAll(each, 'after'))) {
+    return 'mending a slice that missed its bars';
+  }
+  if (has && !had) return 'a vector index, which it had none of';
+  return files.some(({ isNew, source }) => isNew && source && isGenerated(source.text))
+    ? 'a migration that advisor measured and wrote'
+    : undefined;
+}
+
+function faultOf(fall: Fall, others: number, bars: Bars, excuse: string | undefined): Fault {
+  const { rule, measure, ifFlipped, before, after, contrast } = fall;
+  const { query, corpus, name, pairs } = contrast;
+  const { trial, result } = minBy(pairs, ({ head }) =>
+    quality(ifFlipped ? head.result.ifFlipped : head.result.chosen),
+  ).head;
+  const example = (ifFlipped ? result.worstIfFlipped : undefined) ?? result.worst;
+  const shortfall =
+    measure === 'fill' && example.shortfall ? describeShortfall(example.shortfall) : undefined;
+
+  const cause = `${measure === 'fill' ? 'fill' : `recall@${bars.k}`} falls from ${score(before)} to ${score(after)}`;
+  const sentences = [
+    `${ifFlipped ? 'Once the planner takes the vector index, as it is near to doing,' : `In ${query},`} ${cause}, ${rule === 'quality-fell' ? 'which still meets its' : 'against a'} bar of ${bars[measure]}.`,
+    shortfall && `The worst probe returned ${describeExample(example)}: ${shortfall.cause}.`,
+    `Seen on "${name}" of ${corpus} over ${count(pairs.length, 'build')}${others > 0 ? `, and on ${count(others, 'more slice')}` : ''}.`,
+    excuse && `That is the price of ${excuse}.`,
+  ];
+  const remedy = shortfall?.help ?? recallHelp(example.index?.method);
+  return {
+    rule,
+    severity: excuse ? 'warning' : 'error',
+    query,
+    cause,
+    message: sentences.filter(Boolean).join(' '),
+    help:
+      rule === 'quality-fell' && !excuse
+        ? `${remedy}; to accept any fall within the bars, waive this rule`
+        : remedy,
+    ...trial.position,
+  };
+}

@@ -1,0 +1,123 @@
+// What the head does wrong on rows, set against what the base does there.
+import { cellOf, sliceFaults, type Cell, type Standards } from '../advise/findings.js';
+import { missesInEveryBuild } from '../advise/judge.js';
+import { groupBy, unique } from '../collections.js';
+import type { AdvisorError } from '../errors.js';
+import { planChanged } from '../rules/plan-changed.js';
+import type { Fault, RuleId } from '../rules/rule.js';
+import { waived } from '../rules/waivers.js';
+import { percentile } from '../statistics.js';
+import { list } from '../words.js';
+import { withCause } from './cause.js';
+import { asExisting, isError, type Change, type Charge } from './change.js';
+import type { Contrast } from './contrast.js';
+import { fallFaults } from './falls.js';
+import type { Half, Pair } from './pairs.js';
+
+/** Latency is noisy, so only a median this many times the base's is spoken of. */
+const MUCH_SLOWER = 2;
+
+/** `doubtOf` says why the base was not measured on a slice, where it should have been. */
+export function measuredFaults(
+  contrasts: readonly Contrast[],
+  change: Change,
+  doubtOf: (contrast: Contrast) => AdvisorError | undefined,
+): Charge[] {
+  const compared = contrasts.filter(({ scores }) => scores.length > 0);
+  const alone = contrasts.filter(({ scores }) => scores.length === 0);
+  const falls = fallFaults(compared, change);
+  return [
+    ...groupBy(compared, ({ query }) => query).flatMap((own) => [
+      ...newLeaks(own, change),
+      ...missedBars(own, falls, change),
+    ]),
+    ...falls,
+    ...groupBy(alone, (contrast) => doubtOf(contrast)).flatMap((own) =>
+      judgedAlone(own, change.head.project).map((fault) => ({ ...fault, doubt: doubtOf(own[0]) })),
+    ),
+    ...planChanged(compared, change).map((fault) => waived(fault, change.head.project.waivers)),
+  ];
+}
+
+/** A statement, or a policy, that has stopped telling scopes apart. */
+export function unscoped(query: string, labels: readonly string[], { head, differencesIn }: Change): Fault {
+  const cause = `${query} returns the same rows whatever the value of ${list(labels)}`;
+  const fault: Fault = {
+    rule: 'scope-leak',
+    severity: 'error',
+    query,
+    cause,
+    message: `${cause}, so each scope sees the others' rows.`,
+    help: 'restore the filter or the policy that kept scopes apart',
+    ...head.reviews.find((review) => review.query === query)?.position,
+  };
+  return withCause(fault, differencesIn(query));
+}
+
+function newLeaks(contrasts: readonly [Contrast, ...Contrast[]], change: Change): Fault[] {
+  const pairs = contrasts.flatMap((each) => each.pairs);
+  const idleIn = (side: 'base' | 'head') => pairs.flatMap((pair) => pair[side]?.workload.idleScopes ?? []);
+  const idle = unique(idleIn('head')).filter((label) => !idleIn('base').includes(label));
+  return idle.length > 0 ? [unscoped(contrasts[0].query, idle, change)] : [];
+}
+
+/** The bars that one statement misses. Unless it also fell, that is no doing of the change. */
+function missedBars(contrasts: readonly Contrast[], falls: readonly Fault[], change: Change): Charge[] {
+  const { project } = change.head;
+  const pairs = contrasts.flatMap((each) => each.pairs);
+  const cells = cellsIn(pairs, 'head', project);
+  const before = sliceFaults(cellsIn(pairs, 'base', project), project).map(({ rule }) => rule);
+
+  return sliceFaults(cells, project).flatMap((fault): Charge | [] => {
+    const { rule, query } = fault;
+    const own = falls.filter((fall) => fall.query === query);
+    if (rule === 'scope-leak')
+      return before.includes(rule) ? asExisting(fault) : withCause(fault, change.differencesIn(query));
+    if (own.some((fall) => fall.rule === rule)) return [];
+    // A miss in the odd build would come and go from run to run.
+    if (!missesInEveryBuild(onlyOf(rule, cells)) && fault.waived === undefined) return [];
+    if (before.includes(rule)) return asExisting(fault);
+    if (own.some(isError) || (rule === 'slow-query' && !contrasts.some(isMuchSlower))) return [];
+    const why =
+      rule === 'slow-query'
+        ? 'Timing fails no check.'
+        : 'The base is within noise of that, or a near tie of plans away from it.';
+    return {
+      ...fault,
+      severity: isError(fault) ? 'warning' : fault.severity,
+      message: `${fault.message} ${why}`,
+    };
+  });
+}
+
+/** With no base to go by, a bar that every build misses is an error. */
+function judgedAlone(contrasts: readonly Contrast[], standards: Standards): Fault[] {
+  return groupBy(contrasts, ({ query }) => query).flatMap((own) => {
+    const cells = cellsIn(
+      own.flatMap(({ pairs }) => pairs),
+      'head',
+      standards,
+    );
+    return sliceFaults(cells, standards).map((fault) => {
+      const isSure =
+        fault.rule === 'scope-leak' ||
+        (fault.rule !== 'slow-query' && missesInEveryBuild(onlyOf(fault.rule, cells)));
+      return isError(fault) && !isSure ? { ...fault, severity: 'warning' as const } : fault;
+    });
+  });
+}
+
+function cellsIn(pairs: readonly Pair[], side: 'base' | 'head', standards: Standards): Cell[] {
+  return pairs.flatMap(({ corpus, build, [side]: half }) =>
+    half ? cellOf({ corpus, build, trial: half.trial, result: half.result }, standards) : [],
+  );
+}
+
+function onlyOf(rule: RuleId, cells: readonly Cell[]): Cell[] {
+  return cells.map((cell) => ({ ...cell, misses: cell.misses.filter((miss) => miss.rule === rule) }));
+}
+
+function isMuchSlower({ pairs }: Contrast): boolean {
+  const median = (half: Half | undefined) => (half ? percentile(half.result.latenciesMs, 50) : Infinity);
+  return pairs.every(({ base, head }) => median(head) >= MUCH_SLOWER * median(base));
+}

@@ -1,0 +1,66 @@
+import { AdvisorError } from '../errors.js';
+import { inspect, type Inspection } from '../measure/inspect.js';
+import type { ConfiguredProject } from '../project/project.js';
+import type { ProjectQuery } from '../project/read-query.js';
+import { prepareQuery } from '../query/prepare.js';
+import type { Query } from '../query/query.js';
+import { LostError, type Database, type Snapshot } from '../sandbox/database.js';
+import type { Sandbox } from '../sandbox/sandbox.js';
+import { applySchema, type Schema } from '../sandbox/schema.js';
+
+/** The base or the head, with its schema applied and its statements reviewed. */
+export interface Side extends Inspection {
+  readonly project: ConfiguredProject;
+  readonly schema: Schema;
+  /** The schema with no rows. */
+  readonly empty: Snapshot;
+  /** Each query ready to be measured, or why it cannot be. */
+  readonly prepared: ReadonlyMap<string, Query | AdvisorError>;
+}
+
+export function openSide(sandbox: Sandbox, project: ConfiguredProject): Promise<Side> {
+  return sandbox.empty.withCopy(async (database) => {
+    const schema = await applySchema(database, project.schema);
+    return { ...(await review(database, project, schema)), empty: await database.snapshot() };
+  });
+}
+
+/** For a project with the same schema. Its statements are bound to that very database, so both can share builds. */
+export function openBeside({ schema, empty }: Side, project: ConfiguredProject): Promise<Side> {
+  return empty.withCopy(async (database) => ({ ...(await review(database, project, schema)), empty }));
+}
+
+/** The base, with each statement that the head has only renamed under its new name. */
+export function renamedLike(base: ConfiguredProject, head: ConfiguredProject): ConfiguredProject {
+  const arrivals = head.queries.filter(({ name }) => !base.queries.some((each) => each.name === name));
+  const isIt = (old: ProjectQuery, now: ProjectQuery) =>
+    old.source.text === now.source.text ||
+    base.config.queries[old.name]?.sql === head.config.queries[now.name]?.sql;
+
+  const names = new Map<string, string>();
+  for (const old of base.queries.filter(({ name }) => !head.queries.some((each) => each.name === name))) {
+    const now = arrivals.find((each) => isIt(old, each) && ![...names.values()].includes(each.name));
+    if (now) names.set(old.name, now.name);
+  }
+  return {
+    ...base,
+    queries: base.queries.map((query) => ({ ...query, name: names.get(query.name) ?? query.name })),
+    waivers: base.waivers.map((each) =>
+      each.query ? { ...each, query: names.get(each.query) ?? each.query } : each,
+    ),
+  };
+}
+
+/** Turns a failure that the project is to blame for into a value. Any other is thrown again. */
+export function refusal(error: unknown): AdvisorError {
+  if (error instanceof AdvisorError && !(error instanceof LostError)) return error;
+  throw error;
+}
+
+async function review(database: Database, project: ConfiguredProject, schema: Schema) {
+  const inspection = await inspect(database, project, schema);
+  const prepared = new Map<string, Query | AdvisorError>();
+  for (const query of inspection.queries)
+    prepared.set(query.name, await prepareQuery(database, query).catch(refusal));
+  return { ...inspection, project, schema, prepared };
+}

@@ -1,0 +1,99 @@
+import { findingOf } from '../../advise/findings.js';
+import { minBy, unique } from '../../collections.js';
+import { isError } from '../../compare/change.js';
+import type { Comparison } from '../../compare/compare.js';
+import { standingOfSlice, type Contrast } from '../../compare/contrast.js';
+import type { MergeBase } from '../../compare/merge-base.js';
+import type { Half } from '../../compare/pairs.js';
+import { withoutPasswords } from '../../errors.js';
+import { quality } from '../../measure/score.js';
+import type { SliceResult } from '../../measure/slice.js';
+import { baseline } from '../../project/candidate.js';
+import type { Project } from '../../project/project.js';
+import type { Effort } from '../../run.js';
+import { mean } from '../../statistics.js';
+import { shellWord } from '../../words.js';
+import type { CheckReport, SliceChange, SliceFigures } from '../report.js';
+import { rounded } from '../rounded.js';
+
+export interface Result extends Comparison {
+  readonly compared: boolean;
+}
+
+interface Occasion {
+  readonly mergeBase: MergeBase;
+  readonly config: string;
+  readonly command: string;
+  readonly head: Project;
+  readonly started: number;
+}
+
+const SEVERITIES = ['error', 'warning', 'note'] as const;
+
+/** Without a result, no input has changed. */
+export function assembleCheck(
+  { mergeBase, config, command, head, started }: Occasion,
+  result?: Result,
+): CheckReport {
+  const { charges = [], contrasts = [], caveats = [], compared = true } = result ?? {};
+  return rounded<CheckReport>({
+    version: 1,
+    outcome: !result ? 'unchanged' : charges.some(isError) ? 'fail' : 'pass',
+    base: { ref: mergeBase.ref, commit: mergeBase.commit, compared },
+    config,
+    findings: SEVERITIES.flatMap((severity) => charges.filter((charge) => charge.severity === severity)).map(
+      (charge) => ({
+        ...findingOf(charge, baseline),
+        // It may quote an edit.
+        message: withoutPasswords(charge.message),
+        existing: charge.existing,
+      }),
+    ),
+    queries: head.queries.map(({ name }) => name),
+    slices: contrasts.map(sliceChange),
+    caveats: unique(caveats),
+    command,
+    timings: { wallMs: Math.round(performance.now() - started) },
+  });
+}
+
+/** The engine is left out: a server's URL may hold a password, and binaries lie elsewhere on each machine. */
+export function commandFor({ commit }: MergeBase, config: string, { builds, seed }: Partial<Effort>): string {
+  const flags = {
+    base: commit.slice(0, 12),
+    config: config === 'advisor.yaml' ? undefined : config,
+    builds,
+    seed,
+  };
+  const words = Object.entries(flags).flatMap(([name, value]) =>
+    value === undefined ? [] : `--${name} ${shellWord(String(value))}`,
+  );
+  return `advisor check ${words.join(' ')}`;
+}
+
+function sliceChange(contrast: Contrast): SliceChange {
+  const { query, corpus, name, pairs, scores } = contrast;
+  const isCompared = scores.length > 0;
+  return {
+    query,
+    corpus,
+    name,
+    builds: pairs.length,
+    standing: isCompared ? standingOfSlice(contrast) : null,
+    base: isCompared ? figuresOf(pairs.flatMap(({ base }) => base ?? [])) : null,
+    head: figuresOf(pairs.map(({ head }) => head)),
+  };
+}
+
+function figuresOf(halves: readonly Half[]): SliceFigures {
+  const results = halves.map(({ result }) => result);
+  const average = (figure: (result: SliceResult) => number) => mean(results.map(figure));
+  return {
+    fill: average(({ chosen }) => chosen.fill),
+    recall: average(({ chosen }) => chosen.recall),
+    fillIfFlipped: average(({ ifFlipped }) => ifFlipped.fill),
+    recallIfFlipped: average(({ ifFlipped }) => ifFlipped.recall),
+    work: average(({ chosen }) => chosen.work),
+    plans: minBy(results, ({ chosen }) => quality(chosen)).plans.filter(({ kind }) => kind === 'chosen'),
+  };
+}

@@ -1,0 +1,30 @@
+import { oneLine } from '../figures.js';
+import { fixSql } from '../lint.js';
+import type { CheckFinding, CheckReport } from '../report.js';
+import { Terminal, type TextOptions } from '../terminal.js';
+import { COLUMN_KEY, describeBase, headline, tableOf } from './wording.js';
+
+/** What is new comes last, beside the verdict, where the eye lands. */
+export function renderCheckText(report: CheckReport, options: TextOptions): string {
+  const { findings, slices, caveats, outcome } = report;
+  const terminal = new Terminal(options);
+  const shown = (finding: CheckFinding) =>
+    finding.existing
+      ? [terminal.finding(finding, [finding.query ?? [], 'in the base too'].flat().join(', '))]
+      : [terminal.finding(finding, finding.query), terminal.code(fixSql(finding))];
+
+  const [header = [], ...rows] = tableOf(slices, ' > ');
+  const grid = terminal.table(
+    header,
+    rows.map((row) => row.map((cell) => (cell === 'fell' ? terminal.paint('red', cell) : oneLine(cell)))),
+    header.map(() => 'left'),
+  );
+  const sections = [
+    ...findings.filter(({ existing }) => existing).flatMap(shown),
+    ...caveats.map((caveat) => terminal.caveat(caveat)),
+    slices.length > 0 && `${grid}\n${terminal.paint('dim', terminal.paragraph(COLUMN_KEY))}`,
+    ...findings.filter(({ existing }) => !existing).flatMap(shown),
+    `${terminal.paint(outcome === 'fail' ? 'red' : 'green', headline(report))}\n${terminal.paragraph(describeBase(report), '  ')}`,
+  ];
+  return `${sections.filter(Boolean).join('\n\n')}\n`;
+}

@@ -1,0 +1,81 @@
+// What every form of a check says alike.
+import { posix } from 'node:path';
+import { unique } from '../../collections.js';
+import type { AdvisorError } from '../../errors.js';
+import { count, integer, score } from '../../words.js';
+import type { CheckFinding, CheckReport, SliceChange, SliceFigures } from '../report.js';
+
+/** A check that could not measure. CI shows that too, so that the verdict of an earlier push does not stand. */
+export interface FailedCheck {
+  readonly outcome: 'error';
+  readonly config: string;
+  readonly error: Pick<AdvisorError, 'message' | 'help' | 'position'>;
+}
+
+export type AnyCheck = CheckReport | FailedCheck;
+
+export const COLUMN_KEY =
+  'Means over all builds, for the base and then the head. if flipped: fill once the planner takes the vector index wherever it is near to.';
+
+export function headline(check: AnyCheck): string {
+  if (check.outcome === 'error') return 'Could not measure';
+  if (check.outcome === 'unchanged') return 'Passed: no input has changed';
+  const { findings, base, outcome } = check;
+  const tally = (found: (finding: CheckFinding) => unknown, noun: string) => {
+    const { length } = findings.filter(found);
+    return length > 0 ? count(length, noun) : [];
+  };
+  const parts = [
+    tally(({ severity }) => severity === 'error', base.compared ? 'new error' : 'error'),
+    outcome === 'pass' ? (base.compared ? 'no regression' : 'no error') : [],
+    tally(({ severity }) => severity === 'warning', 'warning'),
+    tally(({ existing }) => existing, 'existing fault'),
+  ];
+  return `${outcome === 'pass' ? 'Passed' : 'Failed'}: ${parts.flat().join(', ')}`;
+}
+
+export function describeBase({ base: { ref, commit, compared } }: CheckReport): string {
+  const name = commit.startsWith(ref)
+    ? commit.slice(0, 12)
+    : `${commit.slice(0, 12)}, the merge base with ${ref}`;
+  return compared ? `Compared with ${name}.` : `Judged alone, and not against ${name}.`;
+}
+
+/** The before and after table, with its header first. */
+export function tableOf(slices: readonly SliceChange[], arrow: string): string[][] {
+  const hasSeveral = unique(slices.map(({ query }) => query)).length > 1;
+  const rows = slices.map(({ query, corpus, name, standing, base, head }) => {
+    const both = (figure: (figures: SliceFigures) => string) => [
+      ...(base ? [figure(base)] : []),
+      figure(head),
+    ];
+    return [
+      `${hasSeveral ? `${query}: ` : ''}${corpus}, ${name}`,
+      ...[
+        both(({ fill }) => score(fill)),
+        both(({ recall }) => score(recall)),
+        both(({ fillIfFlipped }) => score(fillIfFlipped)),
+        both(({ work }) => integer(work)),
+        both(kindOfPlan),
+      ].map((values) => unique(values).join(arrow)),
+      standing === 'fell' ? 'fell' : standing === 'open' ? 'unsure' : '',
+    ];
+  });
+  return [['slice', 'fill', 'recall', 'if flipped', 'work', 'plan', ''], ...rows];
+}
+
+/** From the top of the repository, where a code host looks for it. */
+export function pathOf({ config }: AnyCheck, file: string | undefined): string {
+  const path = posix.join(posix.dirname(config), file ?? posix.basename(config));
+  return path.startsWith('../') ? config : path;
+}
+
+/** The finding's own words, as plain lines. */
+export function inPlainText({ message, help, waived, existing }: CheckFinding): string {
+  return `${message}${existing ? ' The base has this too.' : ''}\n${waived === undefined ? `help: ${help}` : `waived: ${waived}`}`;
+}
+
+function kindOfPlan({ plans }: SliceFigures): string {
+  const kinds = unique(plans.map(({ vectorIndexes }) => (vectorIndexes.length > 0 ? 'index' : 'exact')));
+  return kinds.length > 1 ? 'mixed' : kinds.join();
+}

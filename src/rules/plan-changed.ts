@@ -1,0 +1,80 @@
+import { groupBy, unique } from '../collections.js';
+import { withCause } from '../compare/cause.js';
+import type { Change } from '../compare/change.js';
+import { hasIndex, type Contrast } from '../compare/contrast.js';
+import { indexKey } from '../compare/differences.js';
+import type { Pair } from '../compare/pairs.js';
+import type { Plan } from '../measure/plan.js';
+import { count, list } from '../words.js';
+import type { Fault } from './rule.js';
+
+export function planChanged(contrasts: readonly Contrast[], { differencesIn }: Change): Fault[] {
+  return groupBy(contrasts, ({ query }) => query).flatMap((own): Fault[] => {
+    // Where two plans are costed almost alike, the size of one build's graph can tip the choice.
+    const changed = own.filter(({ pairs }) => pairs.every((pair) => changesIn(pair).length > 0));
+    const examples = changed.flatMap(({ pairs: [pair] }) => changesIn(pair));
+    const example = examples.find(({ blame }) => blame?.isCertain) ?? examples[0];
+    if (!example) return [];
+
+    const [{ query, pairs }] = own;
+    const { before, after, blame } = example;
+    const [from, to] = [describe(before), describe(after)];
+    const cause =
+      from === to
+        ? `The plan of ${query} changes around ${to}`
+        : `The plan of ${query} goes from ${from} to ${to}`;
+    const fault: Fault = {
+      rule: 'plan-changed',
+      severity: 'warning',
+      query,
+      cause,
+      message: `${cause}, on ${changed.length} of ${count(own.length, 'slice')}${blame ? `: ${blame.text}` : ''}.`,
+      help: 'check that the new plan suits a table of the size that production has',
+      ...pairs[0].head.trial.position,
+    };
+    const differences = differencesIn(query);
+    const its = differences.filter(({ index }) => blame && index && hasIndex([index], blame.index));
+    return [withCause(fault, its.length > 0 ? its : differences)];
+  });
+}
+
+function changesIn(pair: Pair) {
+  return pair.readings
+    .map(({ base, head }) => ({ before: base.plan, after: head.plan }))
+    .filter(({ before, after }) => before.shape !== after.shape && unnamed(before) !== unnamed(after))
+    .map((plans) => ({ ...plans, blame: responsible(plans, pair) }));
+}
+
+/** An index that is only renamed changes no plan. */
+function unnamed({ shape, indexes }: Plan): string {
+  return indexes
+    .reduce(
+      (text, index) => `${text} `.replaceAll(` using ${index.name} `, () => `${indexKey(index)} `),
+      shape,
+    )
+    .trim();
+}
+
+function responsible({ before, after }: Record<'before' | 'after', Plan>, { base, head }: Pair) {
+  const taken = after.indexes.filter((index) => !hasIndex(before.indexes, index));
+  const left = before.indexes.filter((index) => !hasIndex(after.indexes, index));
+  const reasons = [
+    [taken.find((index) => !hasIndex(base?.indexes, index)), 'is new, and the planner takes it', true],
+    [left.find((index) => !hasIndex(head.indexes, index)), 'is gone', true],
+    [left[0], 'is no longer used', false],
+    [taken[0], 'is now used', false],
+  ] as const;
+  const [index, what, isCertain] = reasons.find(([found]) => found) ?? [];
+  return index && { index, text: `${index.name} ${what}`, isCertain };
+}
+
+function describe({ indexes, vectorIndexes }: Plan): string {
+  const names = (some: Plan['indexes']) => {
+    const all = unique(some.map(({ name }) => name));
+    return all.length > 3 ? count(all.length, 'index', 'indexes') : list(all);
+  };
+  if (vectorIndexes.length > 0) return `a scan of ${names(vectorIndexes)}`;
+  return indexes.length > 0
+    ? `an exact search through ${names(indexes)}`
+    : 'an exact search of the whole table';
+}
