@@ -124,8 +124,9 @@ function scopeOfCheck(
   measured: readonly string[],
   config: string,
 ): string[] {
-  if (!base)
+  if (!base) {
     return [`The base has no ${config}, so the head was judged alone, and every fault counts as new.`];
+  }
   if (base instanceof AdvisorError) return [];
   const names = head.queries.map(({ name }) => name);
   const added = names.filter((name) => !base.queries.some((old) => old.name === name));

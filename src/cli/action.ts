@@ -46,7 +46,8 @@ export async function perform<Result>(
     if (signal.aborted) return;
     printFailure(error, printed ? 'text' : format);
     process.exitCode = EXIT.couldNotMeasure;
-    if (!printed)
+    if (!printed) {
       await action.fail?.(asFailure(error)).catch((later: unknown) => printFailure(later, 'text'));
+    }
   }
 }

@@ -4,9 +4,10 @@ import { AdvisorError, formatPosition } from '../errors.js';
 import type { Effort } from '../run.js';
 import { list } from '../words.js';
 import { isError, type Change, type Charge } from './change.js';
-import { contrastsOf, LEAST_UNPAIRED_FALL, standingOfSlice, type Contrast } from './contrast.js';
+import { contrastsOf, standingOfSlice, type Contrast } from './contrast.js';
 import { fallFaults } from './falls.js';
 import { measuredFaults, unscoped } from './measured-faults.js';
+import { LEAST_UNPAIRED_FALL } from './noise.js';
 import type { Ground } from './pairs.js';
 import { measureBoth } from './schedule.js';
 import { refusal } from './side.js';
@@ -109,7 +110,7 @@ function caveatsOf(
   charges: readonly Charge[],
 ): string[] {
   const corporaOf = (some: readonly Contrast[]) => list(unique(some.map(({ corpus }) => corpus)));
-  const unpaired = contrasts.filter(({ pairs }) => pairs.some(({ base, isPaired }) => base && !isPaired));
+  const unpaired = contrasts.filter(({ pairs }) => pairs.some(({ pairing }) => pairing === 'unpaired'));
   const open = contrasts.filter(
     (each) =>
       standingOfSlice(each) === 'open' &&

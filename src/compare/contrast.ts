@@ -6,7 +6,7 @@ import type { Bars } from '../project/config.js';
 import type { Index } from '../sandbox/catalog.js';
 import { mean } from '../statistics.js';
 import { indexKey, type Difference } from './differences.js';
-import { LEAST_FALL, standingOf, type Standing } from './noise.js';
+import { standingOf, type Standing } from './noise.js';
 import type { Pair } from './pairs.js';
 
 export interface Contrast {
@@ -29,8 +29,6 @@ export interface ScoreChange {
 
 type Defined = Pick<Index, 'definition'>;
 
-/** Rows that were drawn apart differ by more than a graph's luck, and the same way in every build. */
-export const LEAST_UNPAIRED_FALL = 0.1;
 /** Plans that are costed this near to each other are a toss-up. */
 const TOSS_UP = 1.25;
 
@@ -61,7 +59,9 @@ export function hasIndex(indexes: readonly Defined[] | undefined, index: Defined
 }
 
 function scoresOf(pairs: readonly Pair[], differences: readonly Difference[], bars: Bars): ScoreChange[] {
-  const least = pairs.every(({ isPaired }) => isPaired) ? LEAST_FALL : LEAST_UNPAIRED_FALL;
+  const pairing = (['unpaired', 'paired'] as const).find((kind) =>
+    pairs.some((pair) => pair.pairing === kind),
+  );
   return [false, true].flatMap((ifFlipped) => {
     const builds = pairs.map((pair) =>
       pair.readings.map(({ base, head }) =>
@@ -74,14 +74,19 @@ function scoresOf(pairs: readonly Pair[], differences: readonly Difference[], ba
       ),
     );
     return (['fill', 'recall'] as const).map((measure) => {
-      const means = (side: 'base' | 'head') =>
-        builds.map((grades) => mean(grades.map((each) => each[side][measure])));
-      const [before, after] = [means('base'), means('head')];
-      const falls = before.map((value, build) => value - (after[build] ?? 0));
+      const meanOf = (side: 'base' | 'head') =>
+        mean(builds.map((grades) => mean(grades.map((each) => each[side][measure]))));
+      const [before, after] = [meanOf('base'), meanOf('head')];
+      const falls = builds.map((grades) => grades.map(({ base, head }) => base[measure] - head[measure]));
       // A plan that is not taken matters only where it would miss a bar.
-      const isMoot = ifFlipped && meets(mean(after), bars[measure]);
-      const standing = isMoot ? 'held' : standingOf(falls, least);
-      return { measure, ifFlipped, before: mean(before), after: mean(after), standing };
+      const isMoot = ifFlipped && meets(after, bars[measure]);
+      return {
+        measure,
+        ifFlipped,
+        before,
+        after,
+        standing: isMoot ? 'held' : standingOf(falls, pairing ?? 'shared'),
+      };
     });
   });
 }

@@ -8,14 +8,14 @@ import { AdvisorError } from '../errors.js';
 import { withRows, type Project } from '../project/project.js';
 import type { Query } from '../query/query.js';
 import type { Database } from '../sandbox/database.js';
+import type { Pairing } from './noise.js';
 import { refusal, type Side } from './side.js';
 
 /** The base's workload, with its probe for each of the head's. */
 export interface Match {
   readonly workload: Workload;
   readonly partners: ReadonlyMap<Probe, Probe>;
-  /** Whether partners are the same probe on like rows, and not merely drawn in the same way. */
-  readonly isPaired: boolean;
+  readonly pairing: Pairing;
 }
 
 export interface BaseBuild {
@@ -63,7 +63,8 @@ export class Counterpart {
   private async shared({ database, workloads }: Build): Promise<BaseBuild> {
     const matches = [];
     for (const head of workloads) {
-      const match = await this.sameProbes(database, head, head);
+      const isSameColumn = this.versionOf(head).column === head.query.column;
+      const match = isSameColumn && (await this.sameProbes(database, head, head));
       if (!match) throw this.noRows();
       matches.push(match);
     }
@@ -89,8 +90,8 @@ export class Counterpart {
         if (!database || !own) throw this.noRows();
         matches.push(
           isAlike(own, each)
-            ? inOrder(own, each, true)
-            : ((await this.sameProbes(database, each, own)) ?? inOrder(own, each, false)),
+            ? inOrder(own, each, 'paired')
+            : ((await this.sameProbes(database, each, own)) ?? inOrder(own, each, 'unpaired')),
         );
       }
       if (!database) throw this.noRows();
@@ -117,8 +118,10 @@ export class Counterpart {
 
   /** Undefined where the base has nothing to find for some slice. `rows` stands for what `database` holds. */
   private sameProbes(database: Database, head: Workload, rows: Workload): Promise<Match | undefined> {
-    const ask = async () => {
-      const query = this.queries.find(({ name }) => name === head.query.name) as Query;
+    const ask = async (): Promise<Match | undefined> => {
+      const query = this.versionOf(head);
+      if (query.column.sqlType !== head.query.column.sqlType || rows.dimensions !== head.dimensions)
+        return undefined;
       const { name: corpus } = this.corpus;
       const context = {
         corpus,
@@ -137,11 +140,15 @@ export class Counterpart {
           return partner ? [[probe, partner] as const] : [];
         }),
       );
-      return { workload, partners: new Map(partners), isPaired: true };
+      return { workload, partners: new Map(partners), pairing: rows === head ? 'shared' : 'paired' };
     };
     const match = this.matches.get(rows) ?? ask();
     this.matches.set(rows, match);
     return match;
+  }
+
+  private versionOf({ query }: Workload): Query {
+    return this.queries.find(({ name }) => name === query.name) as Query;
   }
 
   private noRows(): AdvisorError {
@@ -155,10 +162,10 @@ function isAlike(a: Workload, b: Workload): boolean {
   return isDeepStrictEqual(vectorsOf(a), vectorsOf(b));
 }
 
-function inOrder(workload: Workload, head: Workload, isPaired: boolean): Match {
+function inOrder(workload: Workload, head: Workload, pairing: Pairing): Match {
   const partners = head.slices.flatMap(({ name, probes }) => {
     const own = workload.slices.find((slice) => slice.name === name)?.probes ?? [];
     return own.flatMap((partner, index) => (probes[index] ? [[probes[index], partner] as const] : []));
   });
-  return { workload, partners: new Map(partners), isPaired };
+  return { workload, partners: new Map(partners), pairing };
 }

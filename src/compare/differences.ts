@@ -117,8 +117,9 @@ function ofSettings({ head, before, after, files }: Versions): Difference[] {
   if (before.session.role !== role) {
     changed.push({ text: `runs ${after.name} as ${role ?? 'no role'}`, position: atKey('role') });
   }
-  if (after.prepared && !before.prepared)
+  if (after.prepared && !before.prepared) {
     changed.push({ text: `prepares ${after.name}`, position: atKey('prepared') });
+  }
   return changed.map((each) => ({ kind: 'setting', ...each }));
 }
 

@@ -71,8 +71,9 @@ function missedBars(contrasts: readonly Contrast[], falls: readonly Fault[], cha
   return sliceFaults(cells, project).flatMap((fault): Charge | [] => {
     const { rule, query } = fault;
     const own = falls.filter((fall) => fall.query === query);
-    if (rule === 'scope-leak')
+    if (rule === 'scope-leak') {
       return before.includes(rule) ? asExisting(fault) : withCause(fault, change.differencesIn(query));
+    }
     if (own.some((fall) => fall.rule === rule)) return [];
     // A miss in the odd build would come and go from run to run.
     if (!missesInEveryBuild(onlyOf(rule, cells)) && fault.waived === undefined) return [];

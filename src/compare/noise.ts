@@ -4,7 +4,12 @@ import { mean, standardError } from '../statistics.js';
 
 export type Standing = 'held' | 'fell' | 'open';
 
-export const LEAST_FALL = 0.02;
+/** What the two sides have in common: the build itself, the rows and probes, or only the way those were drawn. */
+export type Pairing = 'shared' | 'paired' | 'unpaired';
+
+const LEAST_FALL = 0.02;
+/** Rows that were drawn apart differ by more than a graph's luck, and the same way in every build. */
+export const LEAST_UNPAIRED_FALL = 0.1;
 
 /**
  * How many standard errors a fall must span, from so many builds on: Student's t at 1 in 5,000, since
@@ -17,12 +22,24 @@ const PROOF = [
   { builds: 12, errors: 5.0 },
 ];
 
-/** `falls` holds the base's mean less the head's, for each build. */
-export function standingOf(falls: readonly number[], least = LEAST_FALL): Standing {
+/** On one graph, sides that behave alike score exactly alike. So only the luck of the probes is left to rule out. */
+const SHARED_PROOF = { builds: 3, errors: 5 };
+
+/** `builds` holds, for each build, the base's score less the head's on each probe. */
+export function standingOf(builds: readonly (readonly number[])[], pairing: Pairing): Standing {
+  const falls = builds.map(mean);
   const [fall, error] = [mean(falls), standardError(falls)];
-  const proof = PROOF.findLast(({ builds }) => falls.length >= builds);
-  if (fall >= least - 1e-9) return proof && fall >= proof.errors * error ? 'fell' : 'open';
-  return proof || fall <= 0 || fall + 2 * error < least ? 'held' : 'open';
+  const counts = (value: number) =>
+    value >= (pairing === 'unpaired' ? LEAST_UNPAIRED_FALL : LEAST_FALL) - 1e-9;
+  const proof = PROOF.findLast((each) => falls.length >= each.builds);
+  if (!counts(fall)) return proof || fall <= 0 || !counts(fall + 2 * error) ? 'held' : 'open';
+
+  const isSureOnOneGraph =
+    pairing === 'shared' &&
+    falls.length >= SHARED_PROOF.builds &&
+    falls.every(counts) &&
+    fall >= SHARED_PROOF.errors * standardError(builds.flat());
+  return isSureOnOneGraph || (proof && fall >= proof.errors * error) ? 'fell' : 'open';
 }
 
 /** The number of builds at which to look next, if there is one. */

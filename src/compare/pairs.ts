@@ -13,6 +13,7 @@ import type { Bars } from '../project/config.js';
 import type { Index } from '../sandbox/catalog.js';
 import type { Database } from '../sandbox/database.js';
 import type { Counterpart, Match } from './counterpart.js';
+import type { Pairing } from './noise.js';
 import { refusal, type Side } from './side.js';
 
 /** One side's part in a pair. */
@@ -31,7 +32,7 @@ export interface Pair {
   readonly head: Half;
   readonly base: Half | undefined;
   readonly readings: readonly { readonly base: Reading; readonly head: Reading }[];
-  readonly isPaired: boolean;
+  readonly pairing: Pairing | undefined;
 }
 
 /** A corpus, and what is to be measured on it. */
@@ -85,7 +86,7 @@ export async function measurePairs(
       const partner = base?.result.readings.find(({ probe }) => probe === match?.partners.get(reading.probe));
       return partner ? { base: partner, head: reading } : [];
     });
-    return { corpus: corpus.name, build, head, base, readings, isPaired: match?.isPaired ?? false };
+    return { corpus: corpus.name, build, head, base, readings, pairing: match?.pairing };
   });
 }
 

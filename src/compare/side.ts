@@ -60,7 +60,8 @@ export function refusal(error: unknown): AdvisorError {
 async function review(database: Database, project: ConfiguredProject, schema: Schema) {
   const inspection = await inspect(database, project, schema);
   const prepared = new Map<string, Query | AdvisorError>();
-  for (const query of inspection.queries)
+  for (const query of inspection.queries) {
     prepared.set(query.name, await prepareQuery(database, query).catch(refusal));
+  }
   return { ...inspection, project, schema, prepared };
 }

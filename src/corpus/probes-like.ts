@@ -1,11 +1,14 @@
-import { unique } from '../collections.js';
+import { at, unique } from '../collections.js';
 import type { Query, Scope } from '../query/query.js';
 import { entriesOf, type Point } from './points.js';
 import type { ProbeDraft, SliceDraft } from './probes.js';
 import type { Workload } from './slices.js';
 import type { StoredRow } from './stored-rows.js';
 
-/** Another statement's probes, for this one. Those whose scope or own row is not in this table are left out. */
+/**
+ * Another statement's probes, for this one. Those whose scope or own row is not in this table are left out,
+ * and with them any slice that loses half.
+ */
 export function draftsLike(like: Workload, query: Query, stored: readonly StoredRow[]): SliceDraft[] {
   const scopes = unique(stored.map(({ scope }) => scope));
   // A scope that only this statement has takes its value from a row that fits the others.
@@ -17,7 +20,7 @@ export function draftsLike(like: Workload, query: Query, stored: readonly Stored
     return found && { ...found, ...Object.fromEntries(given) };
   };
 
-  return like.slices.map(({ name, probes }) => ({
+  const drafts = like.slices.map(({ name, probes }) => ({
     name,
     probes: probes.flatMap(({ scope: asked, origin: { point, own } }): ProbeDraft[] => {
       const scope = completed(asked);
@@ -29,6 +32,7 @@ export function draftsLike(like: Workload, query: Query, stored: readonly Stored
       return row ? [{ scope, vector: point, own: { row, stretched: () => point } }] : [];
     }),
   }));
+  return drafts.filter(({ probes }, index) => probes.length >= at(like.slices, index).probes.length / 2);
 }
 
 function isSame(a: Point, b: Point): boolean {

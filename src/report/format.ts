@@ -32,8 +32,9 @@ export function formatReport(
   { width = 100, colour = false }: Partial<TextOptions> = {},
 ): string {
   if (format === 'json') return `${JSON.stringify(report, null, 2)}\n`;
-  if ('base' in report)
+  if ('base' in report) {
     return format === 'text' ? renderCheckText(report, { width, colour }) : CHECK_RENDERERS[format](report);
+  }
   const text = format === 'text' ? { width, colour } : undefined;
   if ('candidates' in report) return text ? renderText(report, text) : renderMarkdown(report);
   if ('outcome' in report) return text ? renderGenerateText(report, text) : renderGenerateMarkdown(report);

@@ -4,6 +4,7 @@ import { join, relative } from 'node:path';
 import { describe, expect, it } from 'vitest';
 import { parse, stringify } from 'yaml';
 import { lint } from '../../src/index.js';
+import { checkIn, startRepository } from '../support/git.js';
 import {
   evaluateIn,
   FIRST,
@@ -70,32 +71,37 @@ const LAYOUTS = {
 };
 
 describe('in a project under', () => {
-  it.each(Object.entries(LAYOUTS))('%s, the migration is read back and mends the baseline', (_, layout) => {
-    const { schema = { migrations: 'migrations' }, files, sql = SWAP, written, note } = layout;
-    const project = migratedProject({
-      config: { schema },
-      files: { ...files, [FIRST]: undefined },
-      candidates: { fix: sql },
-    });
-    return inFolder(project, async (root) => {
-      const config = join(root, 'advisor.yaml');
-      await evaluateIn(root);
-      const result = await generateIn(root);
-      const names = result.files.map((file) => relative(root, file));
-      expect(names).toEqual(written.map((pattern) => expect.stringMatching(new RegExp(`^${pattern}$`))));
+  it.each(Object.entries(LAYOUTS))(
+    '%s, the migration is read back, mends the baseline and passes the check',
+    (_, layout) => {
+      const { schema = { migrations: 'migrations' }, files, sql = SWAP, written, note } = layout;
+      const project = migratedProject({
+        config: { schema },
+        files: { ...files, [FIRST]: undefined },
+        candidates: { fix: sql },
+      });
+      return inFolder(project, async (root) => {
+        const config = join(root, 'advisor.yaml');
+        startRepository(root);
+        await evaluateIn(root);
+        const result = await generateIn(root);
+        const names = result.files.map((file) => relative(root, file));
+        expect(names).toEqual(written.map((pattern) => expect.stringMatching(new RegExp(`^${pattern}$`))));
 
-      expect(await squawk(result.files.filter((file) => file.endsWith('.sql')))).toEqual([]);
-      for (const { text } of result.migration) expect(text).not.toMatch(/squawk-ignore(?!.* -- \w)/);
+        expect(await squawk(result.files.filter((file) => file.endsWith('.sql')))).toEqual([]);
+        for (const { text } of result.migration) expect(text).not.toMatch(/squawk-ignore(?!.* -- \w)/);
 
-      if (note) {
-        expect(result.notes.join()).toContain(note);
-        const listed = { ...parse(readFileSync(config, 'utf8')), schema: { ...schema, after: [names[0]] } };
-        writeFileSync(config, stringify(listed));
-      }
-      expect(candidateOf(await evaluateIn(root), 'baseline').verdict).toBe('pass');
-      expect(
-        (await lint({ ...anyEngine, config })).findings.filter(({ severity }) => severity !== 'note'),
-      ).toEqual([]);
-    });
-  });
+        if (note) {
+          expect(result.notes.join()).toContain(note);
+          const listed = { ...parse(readFileSync(config, 'utf8')), schema: { ...schema, after: [names[0]] } };
+          writeFileSync(config, stringify(listed));
+        }
+        expect(candidateOf(await evaluateIn(root), 'baseline').verdict).toBe('pass');
+        expect(
+          (await lint({ ...anyEngine, config })).findings.filter(({ severity }) => severity !== 'note'),
+        ).toEqual([]);
+        expect(await checkIn(root)).toMatchObject({ outcome: 'pass' });
+      });
+    },
+  );
 });

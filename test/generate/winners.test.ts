@@ -4,6 +4,7 @@ import { join } from 'node:path';
 import { describe, expect, it } from 'vitest';
 import { lint } from '../../src/index.js';
 import { onEachEngine, server } from '../support/engines.js';
+import { checkIn, startRepository } from '../support/git.js';
 import {
   evaluateIn,
   generateIn,
@@ -53,35 +54,44 @@ const WINNERS = {
 const CATALOG = `SELECT concat_ws(' ', indexdef, obj_description(indexname::regclass)) FROM pg_indexes WHERE tablename = 'notes' ORDER BY 1`;
 
 describe.skipIf(!server)('the migration for', () => {
-  it.each(Object.entries(WINNERS))('%s applies, can be undone, and mends the baseline', (_, winner) =>
-    inFolder(migratedProject({ ...winner.project, candidates: { fix: winner.sql } }), async (root) => {
-      const before = await evaluateIn(root);
-      expect(candidateOf(before, 'baseline').verdict).toBe('fail');
-      const result = await generateIn(root);
-      const folder = join(root, 'migrations');
-      expect(result).toMatchObject({ outcome: 'written', candidate: 'fix', rehearsal: { verdict: 'pass' } });
-      expect(result.files).toEqual([join(folder, readdirSync(folder).at(-1))]);
-      expect(result.migration[0].text).toContain(before.id);
+  it.each(Object.entries(WINNERS))(
+    '%s applies, can be undone, mends the baseline and passes the check',
+    (_, winner) =>
+      inFolder(migratedProject({ ...winner.project, candidates: { fix: winner.sql } }), async (root) => {
+        startRepository(root);
+        const before = await evaluateIn(root);
+        expect(candidateOf(before, 'baseline').verdict).toBe('fail');
+        const result = await generateIn(root);
+        const folder = join(root, 'migrations');
+        expect(result).toMatchObject({
+          outcome: 'written',
+          candidate: 'fix',
+          rehearsal: { verdict: 'pass' },
+        });
+        expect(result.files).toEqual([join(folder, readdirSync(folder).at(-1))]);
+        expect(result.migration[0].text).toContain(before.id);
 
-      await withProduction('', async ({ url, client, column, indexes, settings }) => {
-        succeeded(await nodePgMigrate(url, folder, 'up', '1'));
-        await client.query(insertRows(330, `CASE WHEN g <= 30 THEN 'small' ELSE 'real-' || g % 2 END`));
-        const start = await column(CATALOG);
+        await withProduction('', async ({ url, client, column, indexes, settings }) => {
+          succeeded(await nodePgMigrate(url, folder, 'up', '1'));
+          await client.query(insertRows(330, `CASE WHEN g <= 30 THEN 'small' ELSE 'real-' || g % 2 END`));
+          const start = await column(CATALOG);
 
-        succeeded(await nodePgMigrate(url, folder, 'up'));
-        expect(await indexes()).toEqual(winner.indexes);
-        expect(await settings()).toEqual(winner.settings ?? []);
+          succeeded(await nodePgMigrate(url, folder, 'up'));
+          expect(await indexes()).toEqual(winner.indexes);
+          expect(await settings()).toEqual(winner.settings ?? []);
 
-        succeeded(await nodePgMigrate(url, folder, 'down'));
-        expect(await column(CATALOG)).toEqual(start);
-        expect(await settings()).toEqual([]);
-      });
+          succeeded(await nodePgMigrate(url, folder, 'down'));
+          expect(await column(CATALOG)).toEqual(start);
+          expect(await settings()).toEqual([]);
+        });
 
-      for (const { file, sql } of result.application) writeFileSync(join(root, file), sql);
-      expect(candidateOf(await evaluateIn(root), 'baseline').verdict).toBe('pass');
-      const { findings } = await lint({ server, config: join(root, 'advisor.yaml') });
-      expect(findings.filter(({ severity }) => severity !== 'note')).toEqual([]);
-    }),
+        expect(await checkIn(root)).toMatchObject({ outcome: 'pass' });
+        for (const { file, sql } of result.application) writeFileSync(join(root, file), sql);
+        if (result.application.length > 0) expect(await checkIn(root)).toMatchObject({ outcome: 'pass' });
+        expect(candidateOf(await evaluateIn(root), 'baseline').verdict).toBe('pass');
+        const { findings } = await lint({ server, config: join(root, 'advisor.yaml') });
+        expect(findings.filter(({ severity }) => severity !== 'note')).toEqual([]);
+      }),
   );
 });
 

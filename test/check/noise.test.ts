@@ -1,0 +1,79 @@
+import fc from 'fast-check';
+import { describe, expect, it } from 'vitest';
+import { range } from '../../src/collections.js';
+import { nextLook, standingOf } from '../../src/compare/noise.js';
+import { Random } from '../../src/corpus/random.js';
+
+const builds = (...falls) => falls.map((fall) => [fall]);
+
+/** Takes builds as a check does, and says how that ended. */
+function outcomeOf(drawFall) {
+  const falls = [];
+  for (let wanted = 3; wanted; wanted = nextLook(falls.length)) {
+    while (falls.length < wanted) falls.push([drawFall()]);
+    const standing = standingOf(falls, 'paired');
+    if (standing !== 'open') return standing;
+  }
+  return 'open';
+}
+
+const share = (outcome, drawFall) =>
+  range(20_000).filter(() => outcomeOf(drawFall) === outcome).length / 20_000;
+
+describe('a fall', () => {
+  it('under 0.02 never counts, however sure it is', () => {
+    const small = fc.array(fc.double({ min: -1, max: 0.0199, noNaN: true }), { minLength: 1, maxLength: 15 });
+    fc.assert(
+      fc.property(
+        small,
+        fc.constantFrom('shared', 'paired'),
+        (falls, pairing) => standingOf(builds(...falls), pairing) !== 'fell',
+      ),
+      { seed: 1 },
+    );
+    expect(standingOf(builds(...range(6).fill(1 - 0.98)), 'paired')).toBe('fell');
+  });
+
+  it('needs six builds, or three that both sides share', () => {
+    expect(standingOf(builds(1, 1, 1, 1, 1), 'paired')).toBe('open');
+    expect(standingOf(builds(1, 1, 1, 1, 1, 1), 'paired')).toBe('fell');
+    expect(standingOf(builds(1, 1), 'shared')).toBe('open');
+    expect(standingOf(builds(1, 1, 1), 'shared')).toBe('fell');
+  });
+
+  it('of a few probes on a shared graph waits for more', () => {
+    expect(
+      standingOf(
+        range(3).map(() => [1, ...range(29).fill(0)]),
+        'shared',
+      ),
+    ).toBe('open');
+  });
+
+  it('between rows that were drawn apart must be larger', () => {
+    expect(standingOf(builds(...range(6).fill(0.09)), 'unpaired')).toBe('held');
+    expect(standingOf(builds(...range(6).fill(0.11)), 'unpaired')).toBe('fell');
+  });
+});
+
+describe('over 20,000 simulated slices', () => {
+  const random = new Random(1, 'noise');
+  const normal = (mean, deviation) => () => mean + deviation * random.normals(1)[0];
+  const wholeOrSplit = () => random.below(2) - random.below(2);
+
+  it.each([
+    ['slight', normal(0, 0.01)],
+    ['heavy', normal(0, 0.2)],
+    ['that of graphs which split half of the time', wholeOrSplit],
+  ])('noise that is %s raises an alarm in under 1 of 1,000', (_, draw) => {
+    expect(share('fell', draw)).toBeLessThan(0.001);
+  });
+
+  it.each([
+    [0.05, 0.015],
+    [0.1, 0.03],
+    [0.5, 0.15],
+  ])('a fall of %d under noise of %d is found in over 99 of 100', (fall, deviation) => {
+    expect(share('fell', normal(fall, deviation))).toBeGreaterThan(0.99);
+  });
+});
