@@ -59,7 +59,7 @@ try {
   const random = new Random(Number(flags.seed), 'crash');
   const results = [];
   for (const scenario of SCENARIOS) {
-    results.push(await crash(scenario, Number(flags.runs) / SCENARIOS.length, random));
+    results.push(await crash(scenario, Number(flags.runs ?? 200) / SCENARIOS.length, random));
   }
   printTable(
     [

@@ -10,7 +10,8 @@ export const { values: flags } = parseArgs({
     'pg-bin': { type: 'string' },
     builds: { type: 'string', default: '1' },
     seed: { type: 'string', default: '1' },
-    runs: { type: 'string', default: '200' },
+    runs: { type: 'string' },
+    only: { type: 'string' },
     data: { type: 'string' },
   },
 });

@@ -120,8 +120,9 @@ export class Counterpart {
   private sameProbes(database: Database, head: Workload, rows: Workload): Promise<Match | undefined> {
     const ask = async (): Promise<Match | undefined> => {
       const query = this.versionOf(head);
-      if (query.column.sqlType !== head.query.column.sqlType || rows.dimensions !== head.dimensions)
+      if (query.column.sqlType !== head.query.column.sqlType || rows.dimensions !== head.dimensions) {
         return undefined;
+      }
       const { name: corpus } = this.corpus;
       const context = {
         corpus,

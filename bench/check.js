@@ -1,0 +1,123 @@
+// Checks the same changes again and again, and counts the verdicts that are wrong.
+//
+//   node bench/check.js --pg-bin DIR [--runs 50] [--only WORDS]
+import { execFileSync } from 'node:child_process';
+import { readdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { parse, stringify } from 'yaml';
+import { check } from '../dist/index.js';
+import { percentile } from '../dist/statistics.js';
+import { flags, inProject, printTable } from './support.js';
+
+const ROOT = join(import.meta.dirname, '..');
+const RUNS = Number(flags.runs ?? 50);
+
+const EXAMPLE = Object.fromEntries(
+  [
+    'advisor.yaml',
+    'queries/recall.sql',
+    ...readdirSync(join(ROOT, 'migrations')).map((name) => `migrations/${name}`),
+  ].map((name) => [name, readFileSync(join(ROOT, name), 'utf8')]),
+);
+
+const migration = (number, ...statements) => ({
+  [`migrations/180000000000${number}_change.js`]: `export function up(pgm) {
+    pgm.noTransaction();
+    for (const sql of ${JSON.stringify(statements)}) pgm.sql(sql);
+  }`,
+});
+const reindexed = (number, using) =>
+  migration(
+    number,
+    'DROP INDEX CONCURRENTLY memories_embedding_hnsw',
+    `CREATE INDEX CONCURRENTLY memories_embedding_hnsw ON memories USING ${using} WHERE embedding IS NOT NULL`,
+  );
+
+/** The example at 32 dimensions, held to its vector index, where builds differ far more than they do by default. */
+function noisy(corpus, settings, files = {}) {
+  const config = parse(EXAMPLE['advisor.yaml']);
+  config.corpora = { noisy: corpus };
+  config.queries.recall.settings = { enable_sort: 'off', ...settings };
+  const narrow = Object.entries(EXAMPLE).map(([name, text]) => [
+    name,
+    text.replace('vector(384)', 'vector(32)'),
+  ]);
+  return { ...Object.fromEntries(narrow), 'advisor.yaml': stringify(config), ...files };
+}
+
+const COLUMN = migration(2, 'ALTER TABLE memories ADD COLUMN note text');
+const CHANGES = [
+  { title: 'The example: an unrelated column', base: EXAMPLE, change: COLUMN, expected: 'pass' },
+  {
+    title: 'The example: the index rebuilt with `m = 4`',
+    base: EXAMPLE,
+    change: reindexed(2, 'hnsw (embedding vector_cosine_ops) WITH (m = 4)'),
+    expected: 'fail',
+  },
+  {
+    title: 'Graphs that split: an unrelated column',
+    base: noisy(
+      { kind: 'adversarial', shape: 'plane', inScope: 600, decoys: 600 },
+      { 'hnsw.iterative_scan': 'relaxed_order' },
+    ),
+    change: COLUMN,
+    expected: 'pass',
+  },
+  {
+    title: 'IVFFlat: an unrelated column',
+    base: noisy(
+      { kind: 'realistic', rows: 1000, scopes: 4 },
+      { 'ivfflat.probes': 2 },
+      reindexed(1, 'ivfflat (embedding vector_cosine_ops) WITH (lists = 30)'),
+    ),
+    change: COLUMN,
+    expected: 'pass',
+  },
+];
+
+function repeat({ title, base, change }) {
+  return inProject(base, async (root) => {
+    const git = (...words) =>
+      execFileSync('git', ['-c', 'user.name=bench', '-c', 'user.email=bench@example.invalid', ...words], {
+        cwd: root,
+      });
+    git('init', '--quiet');
+    git('add', '--all');
+    git('commit', '--message', 'The base');
+    for (const [name, text] of Object.entries(change)) writeFileSync(join(root, name), text);
+
+    const reports = [];
+    for (let seed = 1; seed <= RUNS; seed++) {
+      const engine = { server: flags.server, pgBin: flags['pg-bin'] };
+      const report = await check({ ...engine, config: join(root, 'advisor.yaml'), base: 'HEAD', seed });
+      const rules = report.findings.filter(({ existing }) => !existing).map(({ rule }) => rule);
+      console.error(
+        `${title}, seed ${seed}: ${report.outcome} in ${buildsOf(report)} builds, ${report.timings.wallMs} ms, ${rules.join(' ')}`,
+      );
+      reports.push(report);
+    }
+    return reports;
+  });
+}
+
+function buildsOf({ slices }) {
+  return Math.max(...slices.map(({ builds }) => builds));
+}
+
+const rows = [];
+for (const each of CHANGES.filter(({ title }) => title.includes(flags.only ?? ''))) {
+  const reports = await repeat(each);
+  const tally = (holds) => reports.filter(holds).length;
+  const wrong = tally(({ outcome }) => outcome !== each.expected);
+  const seconds = reports.map(({ timings }) => timings.wallMs / 1000);
+  if (wrong > 0) process.exitCode = 1;
+  rows.push([
+    each.title,
+    each.expected,
+    `${wrong} of ${RUNS}`,
+    tally(({ findings }) => findings.some(({ severity }) => severity === 'warning')),
+    tally((report) => buildsOf(report) > 3),
+    ...[50, 100].map((percent) => `${percentile(seconds, percent).toFixed(0)} s`),
+  ]);
+}
+printTable(['Change', 'Should', 'Wrong', 'With a warning', 'Took more builds', 'Median', 'Longest'], rows);
