@@ -49,17 +49,14 @@ const COLUMN = migration(2, 'ALTER TABLE memories ADD COLUMN note text');
 const CHANGES = [
   { title: 'The example: an unrelated column', base: EXAMPLE, change: COLUMN, expected: 'pass' },
   {
-    title: 'The example: the index rebuilt with `m = 4`',
+    title: 'The example: the index rebuilt with `m = 2` and `ef_construction = 16`',
     base: EXAMPLE,
-    change: reindexed(2, 'hnsw (embedding vector_cosine_ops) WITH (m = 4)'),
+    change: reindexed(2, 'hnsw (embedding vector_cosine_ops) WITH (m = 2, ef_construction = 16)'),
     expected: 'fail',
   },
   {
     title: 'Graphs that split: an unrelated column',
-    base: noisy(
-      { kind: 'adversarial', shape: 'plane', inScope: 600, decoys: 600 },
-      { 'hnsw.iterative_scan': 'relaxed_order' },
-    ),
+    base: noisy({ kind: 'adversarial', shape: 'plane' }, { 'hnsw.iterative_scan': 'relaxed_order' }),
     change: COLUMN,
     expected: 'pass',
   },

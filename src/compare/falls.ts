@@ -8,7 +8,7 @@ import { recallHelp } from '../rules/low-recall.js';
 import type { Fault, RuleId } from '../rules/rule.js';
 import { describeExample, describeShortfall } from '../rules/shortfall.js';
 import { waived } from '../rules/waivers.js';
-import { count, score } from '../words.js';
+import { capitalised, count, score } from '../words.js';
 import { withCause } from './cause.js';
 import type { Change } from './change.js';
 import type { Contrast, ScoreChange } from './contrast.js';
@@ -18,7 +18,7 @@ interface Fall extends ScoreChange {
   readonly rule: RuleId;
 }
 
-const GRAVEST_FIRST: readonly RuleId[] = ['starvation', 'latent-starvation', 'low-recall', 'quality-fell'];
+const GRAVEST_FIRST: readonly RuleId[] = ['starvation', 'low-recall', 'latent-starvation', 'quality-fell'];
 
 /** One finding for each statement and rule, told from the slice that fell furthest. */
 export function fallFaults(contrasts: readonly Contrast[], change: Change): Fault[] {
@@ -90,7 +90,7 @@ function faultOf(fall: Fall, others: number, bars: Bars, excuse: string | undefi
 
   const cause = `${measure === 'fill' ? 'fill' : `recall@${bars.k}`} falls from ${score(before)} to ${score(after)}`;
   const sentences = [
-    `${ifFlipped ? 'Once the planner takes the vector index, as it is near to doing,' : `In ${query},`} ${cause}, ${rule === 'quality-fell' ? 'which still meets its' : 'against a'} bar of ${bars[measure]}.`,
+    `${ifFlipped ? `Once the planner takes the vector index, as it is near to doing, ${cause}` : capitalised(cause)}, ${rule === 'quality-fell' ? 'which still meets its' : 'against a'} bar of ${bars[measure]}.`,
     shortfall && `The worst probe returned ${describeExample(example)}: ${shortfall.cause}.`,
     `Seen on "${name}" of ${corpus} over ${count(pairs.length, 'build')}${others > 0 ? `, and on ${count(others, 'more slice')}` : ''}.`,
     excuse && `That is the price of ${excuse}.`,

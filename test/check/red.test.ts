@@ -52,7 +52,7 @@ onEachEngine('check is red for', (engine) => {
     const corpora = { tiny: { kind: 'adversarial', inScope: 200, decoys: 400 } };
     const report = await failing(ownGraphs({ config: { corpora } }), edits, {}, engine);
     expect(summaryOf(report)).toEqual(['starvation recall.sql:4']);
-    expect(report.findings[0].message).toMatch(/fill falls from 1\.00 to 0\.\d\d.*adds "AND NOT archived"/);
+    expect(report.findings[0].message).toMatch(/Fill falls from 1\.00 to 0\.\d\d.*adds "AND NOT archived"/);
     expect(report.slices[0]).toMatchObject({ standing: 'fell', base: { fill: 1 } });
     expect(report.slices[0].builds).toBeGreaterThanOrEqual(6);
   });

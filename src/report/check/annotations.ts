@@ -11,7 +11,7 @@ export function renderAnnotations(check: AnyCheck): string {
   }
   return check.findings
     .filter(({ severity }) => severity !== 'note')
-    .map((finding) => placed(finding.severity, finding.rule, finding, inPlainText(finding)))
+    .map((finding) => placed(finding.severity, finding.rule, finding, inPlainText(check, finding)))
     .join('');
 }
 

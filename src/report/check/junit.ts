@@ -38,7 +38,7 @@ function caseOf(query: string | null, report: CheckReport) {
   );
   const errors = own.filter(({ severity }) => severity === 'error');
   const told = (finding: CheckFinding) =>
-    `${finding.severity} ${finding.rule} ${formatPosition({ ...finding, file: pathOf(report, finding.file) })}\n${inPlainText(finding)}`;
+    `${finding.severity} ${finding.rule} ${formatPosition({ ...finding, file: pathOf(report, finding.file) })}\n${inPlainText(report, finding)}`;
   const remarks = [
     ...own.filter((each) => !errors.includes(each)).map(told),
     ...(query === null ? report.caveats : []),

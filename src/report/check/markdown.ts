@@ -8,6 +8,7 @@ import {
   COLUMN_KEY,
   describeBase,
   headline,
+  messageIn,
   pathOf,
   tableOf,
   type AnyCheck,
@@ -54,13 +55,13 @@ function sections(report: CheckReport, budget: Budget): string[] {
     ]
       .filter(Boolean)
       .join('\n\n');
-  const item = ({ file, message, help, waived, ...rest }: CheckFinding) =>
+  const item = (finding: CheckFinding) =>
     findingItem({
-      ...rest,
-      file: file && clip(pathOf(report, file)),
-      message: clip(message),
-      help: clip(help),
-      waived: waived && clip(waived),
+      ...finding,
+      file: finding.file && clip(pathOf(report, finding.file)),
+      message: clip(messageIn(report, finding)),
+      help: clip(finding.help),
+      waived: finding.waived && clip(finding.waived),
     });
   // Half a statement is no fix.
   const fix = (finding: CheckFinding) =>

@@ -1,44 +1,49 @@
 import { unique } from '../../collections.js';
 import type { Position } from '../../errors.js';
 import { VERSION } from '../../version.js';
-import type { CheckFinding } from '../report.js';
-import { inPlainText, pathOf, type AnyCheck } from './wording.js';
+import type { CheckReport } from '../report.js';
+import { inPlainText, pathOf, type AnyCheck, type FailedCheck } from './wording.js';
+
+const DRIVER = { name: 'advisor', version: VERSION };
 
 /** SARIF 2.1.0, for code scanning. */
 export function renderSarif(check: AnyCheck): string {
-  const findings = check.outcome === 'error' ? [] : check.findings;
-  const rules = unique(findings.map(({ rule }) => rule));
-  const notifications =
-    check.outcome === 'error'
-      ? [
-          {
-            level: 'error',
-            message: messageOf(`${check.error.message}\nhelp: ${check.error.help}`),
-            locations: locationsOf(check, check.error.position),
-          },
-        ]
-      : check.caveats.map((caveat) => ({ level: 'note', message: messageOf(caveat) }));
-
-  const resultOf = (finding: CheckFinding) => ({
-    ruleId: finding.rule,
-    ruleIndex: rules.indexOf(finding.rule),
-    level: finding.severity,
-    message: messageOf(inPlainText(finding)),
-    locations: locationsOf(check, finding),
-    baselineState: finding.existing ? 'unchanged' : 'new',
-    suppressions: finding.waived === undefined ? [] : [{ kind: 'external', justification: finding.waived }],
-  });
-  const run = {
-    tool: { driver: { name: 'advisor', version: VERSION, rules: rules.map((id) => ({ id })) } },
-    invocations: [
-      { executionSuccessful: check.outcome !== 'error', toolExecutionNotifications: notifications },
-    ],
-    columnKind: 'utf16CodeUnits',
-    // An empty list would say that the check ran and found nothing.
-    results: check.outcome === 'error' ? undefined : findings.map(resultOf),
-  };
+  const run = check.outcome === 'error' ? failedRun(check) : runOf(check);
   const log = { $schema: 'https://json.schemastore.org/sarif-2.1.0.json', version: '2.1.0', runs: [run] };
   return `${JSON.stringify(log, null, 2)}\n`;
+}
+
+function runOf(report: CheckReport) {
+  const rules = unique(report.findings.map(({ rule }) => rule));
+  const notes = report.caveats.map((caveat) => ({ level: 'note', message: messageOf(caveat) }));
+  return {
+    tool: { driver: { ...DRIVER, rules: rules.map((id) => ({ id })) } },
+    invocations: [{ executionSuccessful: true, toolExecutionNotifications: notes }],
+    columnKind: 'utf16CodeUnits',
+    results: report.findings.map((finding) => ({
+      ruleId: finding.rule,
+      ruleIndex: rules.indexOf(finding.rule),
+      level: finding.severity,
+      message: messageOf(inPlainText(report, finding)),
+      locations: locationsOf(report, finding),
+      baselineState: finding.existing ? 'unchanged' : 'new',
+      suppressions: finding.waived === undefined ? [] : [{ kind: 'external', justification: finding.waived }],
+    })),
+  };
+}
+
+/** It has no list of results, since an empty one would say that the check ran and found nothing. */
+function failedRun(check: FailedCheck) {
+  const { message, help, position } = check.error;
+  const failure = {
+    level: 'error',
+    message: messageOf(`${message}\nhelp: ${help}`),
+    locations: locationsOf(check, position),
+  };
+  return {
+    tool: { driver: DRIVER },
+    invocations: [{ executionSuccessful: false, toolExecutionNotifications: [failure] }],
+  };
 }
 
 /** In a message, `[text](target)` would be a link. */

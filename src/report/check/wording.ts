@@ -70,9 +70,15 @@ export function pathOf({ config }: AnyCheck, file: string | undefined): string {
   return path.startsWith('../') ? config : path;
 }
 
+/** Where there are several statements, it says which one is meant. */
+export function messageIn({ queries }: CheckReport, { query, message }: CheckFinding): string {
+  return query !== null && queries.length > 1 ? `(${query}) ${message}` : message;
+}
+
 /** The finding's own words, as plain lines. */
-export function inPlainText({ message, help, waived, existing }: CheckFinding): string {
-  return `${message}${existing ? ' The base has this too.' : ''}\n${waived === undefined ? `help: ${help}` : `waived: ${waived}`}`;
+export function inPlainText(report: CheckReport, finding: CheckFinding): string {
+  const { help, waived, existing } = finding;
+  return `${messageIn(report, finding)}${existing ? ' The base has this too.' : ''}\n${waived === undefined ? `help: ${help}` : `waived: ${waived}`}`;
 }
 
 function kindOfPlan({ plans }: SliceFigures): string {
