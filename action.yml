@@ -37,14 +37,11 @@ runs:
       shell: bash
       env:
         EVENT: ${{ github.event_name }}
-        HEAD_REPOSITORY: ${{ github.event.pull_request.head.repo.full_name || github.event.workflow_run.head_repository.full_name }}
       run: |
         case "$EVENT" in
           pull_request_target | workflow_run | issue_comment)
-            if [ "$HEAD_REPOSITORY" != "$GITHUB_REPOSITORY" ]; then
-              echo "::error title=advisor::Migrations are code, and $EVENT could run a fork's with this repository's secrets. Run the workflow on pull_request."
-              exit 2
-            fi
+            echo "::error title=advisor::Migrations are code, and $EVENT could run a fork's with this repository's secrets. Run the workflow on pull_request."
+            exit 2
             ;;
         esac
 
@@ -69,6 +66,10 @@ runs:
         code=0
         ADVISOR_SERVER_URL="${SERVER:-${ADVISOR_SERVER_URL:-}}" node "$GITHUB_ACTION_PATH/dist/cli/main.js" \
           check --base="$base" --config="$CONFIG" --out="$folder" || code=$?
+        if [ ! -f "$folder/check.md" ]; then
+          echo "## advisor check: could not measure" | tee -a "$GITHUB_STEP_SUMMARY" > "$folder/check.md"
+          code=2
+        fi
         printf 'folder=%s\nexit-code=%s\n' "$folder" "$code" >> "$GITHUB_OUTPUT"
 
     - name: Comment

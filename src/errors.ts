@@ -20,19 +20,32 @@ export class AdvisorError extends Error {
   readonly excerpt: string | undefined;
 
   constructor(message: string, details: ErrorDetails) {
-    super(withoutPasswords(message));
+    // A syntax error quotes the word at fault, without the keyword that shows it to be a password.
+    const secrets = message.includes(' at or near ') ? (details.excerpt?.match(PASSWORD) ?? []) : [];
+    super(withoutPasswords(secrets.reduce((text, secret) => text.replaceAll(secret, hidden), message)));
     this.help = details.help;
     this.position = details.position;
     this.excerpt = details.excerpt && withoutPasswords(details.excerpt);
   }
 }
 
+const PASSWORD = new RegExp(
+  [
+    // In SQL, as a setting or variable, and in a URL.
+    String.raw`(?<=\bpassword\s{1,9}e?')(?:[^']|'')+|(?<=\bpassword\s{1,9}")[^"]+`,
+    String.raw`(?<=password["']?\s{0,9}[=:]\s{0,9})[^\s'"&]+|(?<=password["']?\s{0,9}[=:]\s{0,9}["'])[^'"\n]+`,
+    String.raw`(?<=://[^\s:/@]{0,99}:)\S+(?=@)`,
+  ].join('|'),
+  'gi',
+);
+
 /** Hides passwords in the user's SQL and URLs before that text is shown. Its length stays, so a caret still fits. */
 export function withoutPasswords(text: string): string {
-  return text.replace(
-    /(?<=\bpassword\s{1,9}e?')(?:[^']|'')+|(?<=\bpassword=)[^\s'&]+|(?<=:\/\/[^\s:/@]{0,99}:)[^\s/]+(?=@)/gi,
-    (secret) => '*'.repeat(secret.length),
-  );
+  return text.replace(PASSWORD, hidden);
+}
+
+function hidden(secret: string): string {
+  return '*'.repeat(secret.length);
 }
 
 export function formatPosition({ file, line, column }: Partial<Position>): string {

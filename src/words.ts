@@ -40,3 +40,7 @@ export function shellWord(text: string): string {
 export function capitalised(text: string): string {
   return text.charAt(0).toUpperCase() + text.slice(1);
 }
+
+export function escapeRegExp(text: string): string {
+  return text.replace(/[^\w]/g, '\\$&');
+}

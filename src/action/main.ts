@@ -17,7 +17,9 @@ const {
 } = process.env;
 
 try {
-  const { outcome } = JSON.parse(await readFile(join(OUT, 'check.json'), 'utf8')) as { outcome?: string };
+  // A check that was killed has left none.
+  const json = await readFile(join(OUT, 'check.json'), 'utf8').catch(() => '{}');
+  const { outcome } = JSON.parse(json) as { outcome?: string };
   const done = await keepComment(new GitHub(GITHUB_API_URL, TOKEN), {
     repository: GITHUB_REPOSITORY,
     pullRequest: Number(PULL_REQUEST),

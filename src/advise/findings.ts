@@ -80,9 +80,9 @@ export function schemaFaults(facts: SchemaFacts, { waivers }: Standards): Fault[
   return SCHEMA_RULES.flatMap((rule) => rule(facts)).map((fault) => waived(fault, waivers));
 }
 
-/** With nothing else to go by, a migration is new if a commit does not have it. */
-export function uncommittedMigrations({ root, schema }: Project, commit = 'HEAD'): Promise<Set<string>> {
-  return uncommitted(root, unique(schema.migrations?.list.map(({ file }) => file.file) ?? []), commit);
+/** With nothing else to go by, a migration is new if the last commit does not have it. */
+export function uncommittedMigrations({ root, schema }: Project): Promise<Set<string>> {
+  return uncommitted(root, unique(schema.migrations?.list.map(({ file }) => file.file) ?? []));
 }
 
 export function findingOf(fault: Fault, { name: candidate }: Pick<Candidate, 'name'>): Finding {

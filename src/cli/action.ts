@@ -4,6 +4,7 @@ import type { RunOptions } from '../run.js';
 import type { TextOptions } from '../report/terminal.js';
 import { EXIT } from './exit-code.js';
 import { asFailure, printFailure } from './failure.js';
+import { guarded } from './guard.js';
 import { serverUrl, type SharedOptions } from './options.js';
 import { startProgress } from './progress.js';
 
@@ -28,16 +29,16 @@ export async function perform<Result>(
   const progress = startProgress();
   let printed = false;
   try {
-    const result = await action
-      .work({
+    const result = await guarded(signal, (signal) =>
+      action.work({
         config,
         server: serverUrl(options),
         pgBin,
         timeoutSeconds: timeout,
         signal,
         onProgress: progress.show,
-      })
-      .finally(progress.clear);
+      }),
+    ).finally(progress.clear);
     const width = Math.min(MAX_WIDTH, process.stdout.columns || MAX_WIDTH);
     process.stdout.write(action.render(result, { width, colour: kleur.enabled }));
     printed = true;

@@ -44,7 +44,14 @@ export function checkCommand(signal: AbortSignal): Command {
 
 async function failedCheck(error: AdvisorError, config: string): Promise<AnyCheck> {
   const prefix = (await git(dirname(config), 'rev-parse', '--show-prefix')) ?? '';
-  return { outcome: 'error', config: prefix + basename(config), error };
+  const { message, help, position, excerpt } = error;
+  // A config that is missing is named as it was given, and any other file from the config's folder.
+  const place = position?.file === config ? { ...position, file: basename(config) } : position;
+  return {
+    outcome: 'error',
+    config: prefix + basename(config),
+    error: { message, help, excerpt, position: place },
+  };
 }
 
 async function publish(result: AnyCheck, json: string, out: string | undefined): Promise<void> {

@@ -19,6 +19,7 @@ process.stdout.on('error', (error: NodeJS.ErrnoException) => {
 });
 
 const CLEAN_UP_MS = 10_000;
+const exit = process.exit.bind(process);
 const interruption = new AbortController();
 for (const name of ['SIGINT', 'SIGTERM', 'SIGHUP'] as const) {
   // npm passes on a signal that the terminal has already sent here, so a second one must not cut the clean-up short.
@@ -26,7 +27,7 @@ for (const name of ['SIGINT', 'SIGTERM', 'SIGHUP'] as const) {
     process.exitCode = 128 + constants.signals[name];
     interruption.abort();
     // A JS migration can keep the process alive long after the sandbox has gone.
-    setTimeout(() => process.exit(), CLEAN_UP_MS).unref();
+    setTimeout(exit, CLEAN_UP_MS).unref();
   });
 }
 

@@ -1,57 +1,90 @@
 // The base is written out whole, since a JS migration or a runner may read any file of it. That goes
 // through an index of its own: git worktree would leave its mark in the user's repository.
 import { existsSync } from 'node:fs';
-import { mkdtemp, rm, symlink } from 'node:fs/promises';
+import { constants, cp, mkdtemp, realpath, rm, symlink, unlink } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { basename, dirname, join } from 'node:path';
 import { AdvisorError } from '../errors.js';
 import { complaintOf, runGit } from '../project/git.js';
 import type { MergeBase } from './merge-base.js';
 
+export interface Checkout {
+  readonly top: string;
+  readonly workingTree: string;
+  /** Every file of the commit, by its path from the top. */
+  readonly files: readonly string[];
+  /** Puts a copy in place of each link to what is installed, for a command that may install again. */
+  detach(): Promise<void>;
+}
+
 /** What is installed and not committed. Build output is not among them, as it would be the head's code. */
 const INSTALLED = ['node_modules', '.venv', 'venv', 'vendor', 'bundle', '.bundle', '.env'];
+const SUBMODULE = '160000';
 
 /** Runs `work` on the files of the merge base, in a folder that is removed afterwards. */
 export async function withCheckout<T>(
   { top, commit }: MergeBase,
-  work: (top: string) => Promise<T>,
+  work: (checkout: Checkout) => Promise<T>,
 ): Promise<T> {
   const scratch = await mkdtemp(join(tmpdir(), 'advisor-base-'));
   try {
     const target = join(scratch, 'tree');
-    await writeOut(top, commit, target, join(scratch, 'index')).catch((error: unknown) => {
-      throw new AdvisorError(`the base could not be checked out: ${complaintOf(error)}`, {
-        help: 'check that the clone has all of its objects, and that the temporary folder has room',
-      });
-    });
-    return await work(target);
+    const { files, links } = await writeOut(top, commit, target, join(scratch, 'index')).catch(cannotWrite);
+    const detach = async () => {
+      for (const link of links) await replaceWithCopy(link).catch(cannotWrite);
+    };
+    return await work({ top: target, workingTree: top, files, detach });
   } finally {
     await rm(scratch, { recursive: true, force: true });
   }
 }
 
-async function writeOut(top: string, commit: string, target: string, index: string): Promise<void> {
+async function writeOut(
+  top: string,
+  commit: string,
+  target: string,
+  index: string,
+): Promise<Record<'files' | 'links', string[]>> {
   const own = { cwd: top, env: { GIT_INDEX_FILE: index, GIT_LFS_SKIP_SMUDGE: '1' } };
   const plain = ['splitIndex', 'sparseCheckout', 'fsmonitor'].flatMap((key) => ['-c', `core.${key}=false`]);
   await runGit(own, ...plain, 'read-tree', commit);
   await runGit(own, ...plain, 'checkout-index', '--all', `--prefix=${target}/`);
-  const entries = await runGit(own, ...plain, 'ls-files', '--stage', '-z');
-  await linkInstalled(top, target);
+  const entries = [
+    ...(await runGit(own, ...plain, 'ls-files', '--stage', '-z')).matchAll(/(\d+) (\w+) \d\t([^\0]+)/g),
+  ];
+  const [files, links] = [entries.map(([, , , path = '']) => path), await linkInstalled(top, target)];
 
-  for (const [, pinned = '', path = ''] of entries.matchAll(/(?:^|\0)160000 (\w+) 0\t([^\0]+)/g)) {
+  for (const [, mode, pinned = '', path = ''] of entries) {
     // A submodule that is not there, or lacks that commit, stays empty. If it matters, reading it fails.
-    if (!existsSync(join(top, path, '.git'))) continue;
-    await writeOut(join(top, path), pinned, join(target, path), index).catch(() => undefined);
+    if (mode !== SUBMODULE || !existsSync(join(top, path, '.git'))) continue;
+    const inner = await writeOut(join(top, path), pinned, join(target, path), index).catch(() => undefined);
+    for (const file of inner?.files ?? []) files.push(`${path}/${file}`);
+    links.push(...(inner?.links ?? []));
   }
+  return { files, links };
 }
 
-async function linkInstalled(top: string, target: string): Promise<void> {
+async function linkInstalled(top: string, target: string): Promise<string[]> {
   const untracked = await runGit({ cwd: top }, 'ls-files', '--others', '--directory', '-z');
+  const links = [];
   for (const path of untracked.split('\0').filter((each) => INSTALLED.includes(basename(each)))) {
     const name = path.replace(/\/$/, '');
-    const link = join(target, name);
-    if (existsSync(dirname(link)) && !existsSync(link)) {
-      await symlink(join(top, name), link, name === path ? 'file' : 'junction');
-    }
+    const [original, link] = [join(top, name), join(target, name)];
+    if (!existsSync(original) || !existsSync(dirname(link)) || existsSync(link)) continue;
+    await symlink(original, link, name === path ? 'file' : 'junction');
+    links.push(link);
   }
+  return links;
+}
+
+async function replaceWithCopy(link: string): Promise<void> {
+  const original = await realpath(link);
+  await unlink(link);
+  await cp(original, link, { recursive: true, verbatimSymlinks: true, mode: constants.COPYFILE_FICLONE });
+}
+
+function cannotWrite(error: unknown): never {
+  throw new AdvisorError(`the base could not be checked out: ${complaintOf(error)}`, {
+    help: 'check that the temporary folder has room, and clone without --filter or a sparse checkout',
+  });
 }

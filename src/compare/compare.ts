@@ -3,7 +3,8 @@ import { UnscopedError } from '../corpus/idle-scopes.js';
 import { AdvisorError, formatPosition } from '../errors.js';
 import type { Effort } from '../run.js';
 import { list } from '../words.js';
-import { isError, type Change, type Charge } from './change.js';
+import type { Change } from './change.js';
+import { isError, type Charge } from './charge.js';
 import { contrastsOf, standingOfSlice, type Contrast } from './contrast.js';
 import { fallFaults } from './falls.js';
 import { measuredFaults, unscoped } from './measured-faults.js';
@@ -22,8 +23,6 @@ export interface Comparison {
 export interface Terms extends Effort {
   /** The names of the queries that the change can bear on. */
   readonly queries: readonly string[];
-  /** Why there is no base, where there should have been one. */
-  readonly doubt: AdvisorError | undefined;
   readonly progress: (message: string) => void;
 }
 
@@ -36,7 +35,7 @@ export async function compare(change: Change, terms: Terms): Promise<Comparison>
   const { head, base, differencesIn } = change;
   // Whether a migration is new is for git to say, whatever state the base is in.
   const sure = unmeasuredFaults(change).map((fault) =>
-    fault.query === null ? fault : { ...fault, doubt: terms.doubt },
+    fault.query === null ? fault : { ...fault, doubt: change.doubt },
   );
   const measured = await measureBoth({
     ...terms,
@@ -57,7 +56,7 @@ export async function compare(change: Change, terms: Terms): Promise<Comparison>
   const doubtOf = ({ query, corpus }: Contrast) => {
     const refused = base?.prepared.get(query);
     const ground = grounds.find((each) => each.corpus.name === corpus && each.compared.includes(query));
-    return terms.doubt ?? (refused instanceof AdvisorError ? refused : ground?.failure);
+    return change.doubt ?? (refused instanceof AdvisorError ? refused : ground?.failure);
   };
   const charges = [...sure, ...measuredFaults(contrasts, change, doubtOf)];
   const doubtful = charges.find(isError);

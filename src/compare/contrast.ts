@@ -3,9 +3,9 @@ import { groupBy } from '../collections.js';
 import type { Reading } from '../measure/observe.js';
 import { meets, type Grade } from '../measure/score.js';
 import type { Bars } from '../project/config.js';
-import type { Index } from '../sandbox/catalog.js';
+import { hasIndex } from '../sandbox/catalog.js';
 import { mean } from '../statistics.js';
-import { indexKey, type Difference } from './differences.js';
+import type { Difference } from './differences.js';
 import { standingOf, type Standing } from './noise.js';
 import type { Pair } from './pairs.js';
 
@@ -26,8 +26,6 @@ export interface ScoreChange {
   readonly after: number;
   readonly standing: Standing;
 }
-
-type Defined = Pick<Index, 'definition'>;
 
 /** Plans that are costed this near to each other are a toss-up. */
 const TOSS_UP = 1.25;
@@ -52,10 +50,6 @@ export function standingOfSlice({ scores }: Contrast): Standing {
   return (
     (['fell', 'open'] as const).find((each) => scores.some(({ standing }) => standing === each)) ?? 'held'
   );
-}
-
-export function hasIndex(indexes: readonly Defined[] | undefined, index: Defined): boolean {
-  return indexes?.some((each) => indexKey(each) === indexKey(index)) ?? false;
 }
 
 function scoresOf(pairs: readonly Pair[], differences: readonly Difference[], bars: Bars): ScoreChange[] {

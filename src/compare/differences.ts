@@ -3,9 +3,9 @@ import { unique } from '../collections.js';
 import type { Position } from '../errors.js';
 import { positionOfKey } from '../project/read-config.js';
 import type { BoundQuery } from '../query/query.js';
-import { isDeclared, isVectorIndex, type Index } from '../sandbox/catalog.js';
+import { hasIndex, isDeclared, isVectorIndex, type Index } from '../sandbox/catalog.js';
 import { inOwnStyle, numberOf } from '../sql/numbering.js';
-import { findChange, rewritesOf, type ChangedFile, type Rewrite } from './edits.js';
+import { findChange, rewritesOf, type ChangedFile, type Rewrite } from '../project/edits.js';
 import type { Side } from './side.js';
 
 export interface Difference {
@@ -54,11 +54,6 @@ export function differencesOf(
       position: findChange([file], [after.table.name, /\S/]) ?? { file: file.file },
     })),
   ];
-}
-
-/** The same for two indexes that differ only in their names. */
-export function indexKey({ definition }: Pick<Index, 'definition'>): string {
-  return definition.slice(definition.indexOf(' USING '));
 }
 
 function ofStatement({ before, after }: Versions): Difference[] {
@@ -143,8 +138,7 @@ function ofParameters({ head, before, after }: Versions): Difference[] {
 function ofIndexes({ base, head, before, after, files }: Versions): Difference[] {
   const on = ({ schema }: Side, { table }: BoundQuery) =>
     schema.catalog.indexes.filter((index) => index.table === table.oid && isDeclared(index));
-  const only = (own: Index[], others: Index[]) =>
-    own.filter((index) => !others.some((other) => indexKey(other) === indexKey(index)));
+  const only = (own: Index[], others: Index[]) => own.filter((index) => !hasIndex(others, index));
   const [old, now] = [on(base, before), on(head, after)];
   const [dropped, built] = [only(old, now), only(now, old)];
 

@@ -6,10 +6,12 @@ import type { AdvisorError } from '../errors.js';
 import { planChanged } from '../rules/plan-changed.js';
 import type { Fault, RuleId } from '../rules/rule.js';
 import { waived } from '../rules/waivers.js';
+import { hasIndex } from '../sandbox/catalog.js';
 import { percentile } from '../statistics.js';
 import { list } from '../words.js';
 import { withCause } from './cause.js';
-import { asExisting, isError, type Change, type Charge } from './change.js';
+import type { Change } from './change.js';
+import { asExisting, isError, type Charge } from './charge.js';
 import type { Contrast } from './contrast.js';
 import { fallFaults } from './falls.js';
 import type { Half, Pair } from './pairs.js';
@@ -35,7 +37,11 @@ export function measuredFaults(
     ...groupBy(alone, (contrast) => doubtOf(contrast)).flatMap((own) =>
       judgedAlone(own, change.head.project).map((fault) => ({ ...fault, doubt: doubtOf(own[0]) })),
     ),
-    ...planChanged(compared, change).map((fault) => waived(fault, change.head.project.waivers)),
+    ...planChanged(compared).map(({ fault, index }) => {
+      const all = change.differencesIn(fault.query);
+      const its = all.filter((each) => index && each.index && hasIndex([each.index], index));
+      return waived(withCause(fault, its.length > 0 ? its : all), change.head.project.waivers);
+    }),
   ];
 }
 

@@ -64,7 +64,9 @@ async function unknownRef(top: string, ref: string, isShallow: boolean): Promise
   const remote = named ?? (remotes.includes('origin') ? 'origin' : remotes[0]);
   const message = `git knows no commit ${ref}${isShallow ? ', and this clone is shallow' : ''}`;
   const refuse = (help: string) => new AdvisorError(message, { help });
-  if (remote === undefined) return refuse('check the name: git branch --all lists the branches');
+  if (remote === undefined || ref === '') {
+    return refuse('check the name: git branch --all lists the branches');
+  }
 
   const branch = named ? ref.slice(named.length + 1) : ref;
   const tracking = `${remote}/${branch}`;
@@ -72,7 +74,8 @@ async function unknownRef(top: string, ref: string, isShallow: boolean): Promise
 
   const fetch = `run ${isShallow ? DEEPEN : 'git fetch'} ${shellWord(remote)}`;
   const inCi = isShallow ? `; ${IN_CI}` : '';
-  if (/^[\da-f]{40,}$/.test(ref)) return refuse(`${fetch} ${ref}${inCi}`);
+  // Only a whole id can be fetched by itself.
+  if (/^[\da-f]{7,}$/.test(ref)) return refuse(`${fetch}${ref.length >= 40 ? ` ${ref}` : ''}${inCi}`);
   if (/[~^@]|^-/.test(ref)) return refuse(isShallow ? `${fetch}${inCi}` : 'check the name with git log');
   // A clone of one branch fetches no other unless it is told where to put it.
   const refspec = shellWord(`+${branch}:refs/remotes/${tracking}`);

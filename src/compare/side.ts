@@ -1,7 +1,6 @@
 import { AdvisorError } from '../errors.js';
 import { inspect, type Inspection } from '../measure/inspect.js';
 import type { ConfiguredProject } from '../project/project.js';
-import type { ProjectQuery } from '../project/read-query.js';
 import { prepareQuery } from '../query/prepare.js';
 import type { Query } from '../query/query.js';
 import { LostError, type Database, type Snapshot } from '../sandbox/database.js';
@@ -28,27 +27,6 @@ export function openSide(sandbox: Sandbox, project: ConfiguredProject): Promise<
 /** For a project with the same schema. Its statements are bound to that very database, so both can share builds. */
 export function openBeside({ schema, empty }: Side, project: ConfiguredProject): Promise<Side> {
   return empty.withCopy(async (database) => ({ ...(await review(database, project, schema)), empty }));
-}
-
-/** The base, with each statement that the head has only renamed under its new name. */
-export function renamedLike(base: ConfiguredProject, head: ConfiguredProject): ConfiguredProject {
-  const arrivals = head.queries.filter(({ name }) => !base.queries.some((each) => each.name === name));
-  const isIt = (old: ProjectQuery, now: ProjectQuery) =>
-    old.source.text === now.source.text ||
-    base.config.queries[old.name]?.sql === head.config.queries[now.name]?.sql;
-
-  const names = new Map<string, string>();
-  for (const old of base.queries.filter(({ name }) => !head.queries.some((each) => each.name === name))) {
-    const now = arrivals.find((each) => isIt(old, each) && ![...names.values()].includes(each.name));
-    if (now) names.set(old.name, now.name);
-  }
-  return {
-    ...base,
-    queries: base.queries.map((query) => ({ ...query, name: names.get(query.name) ?? query.name })),
-    waivers: base.waivers.map((each) =>
-      each.query ? { ...each, query: names.get(each.query) ?? each.query } : each,
-    ),
-  };
 }
 
 /** Turns a failure that the project is to blame for into a value. Any other is thrown again. */

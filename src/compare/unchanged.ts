@@ -10,18 +10,19 @@ import { fileRef } from '../project/text-file.js';
 import type { MergeBase } from './merge-base.js';
 
 /** What git alone can tell. */
-export interface Untouched {
+export interface KnownToGit {
   /** Every file that was read, but for those of the corpora. */
-  readonly inputs: boolean;
-  readonly corpora: boolean;
+  readonly sameInputs: boolean;
+  /** As far as git has them. Both sides get the same rows, so no verdict rests on this. */
+  readonly sameCorpora: boolean;
   /** Whatever else the schema's own code may read. */
-  readonly surroundings: boolean;
+  readonly sameSurroundings: boolean;
 }
 
 const OWN_IMPORT = /\b(?:import\b[^;'"]*|require\s*\(\s*)(['"])node-pg-migrate\1/g;
 const REACHES_OUT = /\bimport\b|\brequire\b|\bfrom\s*['"]|\bgetBuiltinModule\b/;
 
-export async function findUntouched(project: ConfiguredProject, base: MergeBase): Promise<Untouched> {
+export async function askGit(project: ConfiguredProject, base: MergeBase): Promise<KnownToGit> {
   const { root, schema, config, queries } = project;
   const fromTop = (file: string) => posix.normalize(base.prefix + fileRef(root, file).file);
   const files = Object.keys(project.inputs).map(fromTop);
@@ -31,18 +32,18 @@ export async function findUntouched(project: ConfiguredProject, base: MergeBase)
   const elsewhere = files.filter((file) => !folders.some((folder) => file.startsWith(`${folder}/`)));
   const committed = await blobsIn(base, [...folders, ...optional, ...elsewhere]);
 
-  let corpora = true;
+  let sameCorpora = true;
   for (const corpus of Object.values(config.corpora)) {
     const file = corpus.kind === 'sql' ? corpus.file : corpus.kind === 'file' ? corpus.path : undefined;
-    if (file !== undefined) corpora &&= await areAsCommitted(base, await blobsIn(base, [fromTop(file)]));
+    if (file !== undefined) sameCorpora &&= await areAsCommitted(base, await blobsIn(base, [fromTop(file)]));
   }
   return {
-    inputs:
+    sameInputs:
       !queries.some(({ isImported }) => isImported) &&
       files.every((file) => committed.has(file)) &&
       (await areAsCommitted(base, committed)),
-    corpora,
-    surroundings: !readsUnseenFiles(schema) || (await isTreeAsCommitted(base)),
+    sameCorpora,
+    sameSurroundings: !readsUnseenFiles(schema) || (await isTreeAsCommitted(base)),
   };
 }
 
@@ -67,7 +68,7 @@ export function isSameSetup(base: ConfiguredProject, head: ConfiguredProject): b
 }
 
 /** The rest of the file that holds a statement may change freely. */
-export function isSameQuery(base: ProjectQuery, head: ProjectQuery): boolean {
+export function isSameQuery(base: ProjectQuery | undefined, head: ProjectQuery): boolean {
   const essence = ({ source, fallback, params, role, settings, prepared }: ProjectQuery) =>
     [
       source.text,
@@ -77,7 +78,7 @@ export function isSameQuery(base: ProjectQuery, head: ProjectQuery): boolean {
       settings,
       prepared,
     ] as const;
-  return isDeepStrictEqual(essence(base), essence(head));
+  return base !== undefined && isDeepStrictEqual(essence(base), essence(head));
 }
 
 function readsUnseenFiles({ command, migrations }: SchemaPlan): boolean {

@@ -7,10 +7,11 @@ import { FULL_SORT } from '../rules/lost-index.js';
 import type { Fault, RuleId } from '../rules/rule.js';
 import { scopeRemoved } from '../rules/scope-removed.js';
 import { waived } from '../rules/waivers.js';
+import { hasIndex } from '../sandbox/catalog.js';
 import { list } from '../words.js';
 import { withCause } from './cause.js';
-import { asExisting, isError, type Change, type Charge } from './change.js';
-import { hasIndex } from './contrast.js';
+import type { Change } from './change.js';
+import { asExisting, isError, type Charge } from './charge.js';
 import type { Side } from './side.js';
 
 const EXPLAIN_A_LOST_INDEX: readonly RuleId[] = [

@@ -12,7 +12,8 @@ export interface GitCall {
 export async function runGit({ cwd, env, input }: GitCall, ...words: string[]): Promise<string> {
   const running = promisify(execFile)('git', ['--no-optional-locks', '--literal-pathspecs', ...words], {
     cwd,
-    env: { ...process.env, ...env },
+    // A hook is given these. They would make git take any folder for the top of the tree.
+    env: { ...process.env, GIT_DIR: undefined, GIT_WORK_TREE: undefined, GIT_INDEX_FILE: undefined, ...env },
     maxBuffer: 2 ** 28,
   });
   // If git ends without reading, its exit code says why.
@@ -31,14 +32,10 @@ export async function git(cwd: string, ...words: string[]): Promise<string | und
   return (await runGit({ cwd }, ...words).catch(() => undefined))?.trim();
 }
 
-/** Those of some files that a commit does not have. Without one, no file is known to be new. */
-export async function uncommitted(
-  root: string,
-  files: readonly string[],
-  commit: string,
-): Promise<Set<string>> {
+/** Those of some files that the last commit does not have. Without one, no file is known to be new. */
+export async function uncommitted(root: string, files: readonly string[]): Promise<Set<string>> {
   const listing =
-    files.length > 0 ? await git(root, 'ls-tree', '-z', '--name-only', commit, '--', ...files) : undefined;
+    files.length > 0 ? await git(root, 'ls-tree', '-z', '--name-only', 'HEAD', '--', ...files) : undefined;
   const committed = new Set(listing?.split('\0'));
   // With none of them committed, the folder is ignored or belongs to another repository.
   return new Set(listing ? files.filter((file) => !committed.has(file)) : []);

@@ -1,14 +1,18 @@
 import { oneLine } from './figures.js';
 
+const SYNTAX = /[\\`*[\]<>|~&$]|(?<![\p{L}\p{N}])_|_(?![\p{L}\p{N}])|^[#+-]|(?<=^\d+)[.)](?= )/gu;
+/** On a code host, `@name` summons someone and `#12` links an issue. A backslash stops neither. */
+const REFERENCE = /(?<![\p{L}\p{N}])@(?=\w)|#(?=\d)/gu;
+
 /** Any text, so that it stays text in a paragraph, a heading or a table's cell. */
 export function escape(text: string): string {
-  return oneLine(text)
-    .replace(
-      /[\\`*[\]<>|~&$]|(?<![\p{L}\p{N}])_|_(?![\p{L}\p{N}])|^[#+-]|(?<=^\d+)[.)](?= )/gu,
-      '\\$&',
-      // On a code host, an @name would summon someone.
-    )
-    .replace(/(?<![\p{L}\p{N}])@(?=\w)/gu, '@&#8203;');
+  return oneLine(text).replace(SYNTAX, '\\$&').replace(REFERENCE, '$&&#8203;');
+}
+
+export function codeSpan(text: string): string {
+  const fence = '`'.repeat(longestFenceIn(text) + 1);
+  const padding = fence.length > 1 ? ' ' : '';
+  return fence + padding + oneLine(text) + padding + fence;
 }
 
 export function table(header: readonly string[], rows: readonly (readonly string[])[]): string {
@@ -18,8 +22,7 @@ export function table(header: readonly string[], rows: readonly (readonly string
 }
 
 export function codeBlock(language: string, code: string): string {
-  const longest = Math.max(2, ...(code.match(/`+/g) ?? []).map((run) => run.length));
-  const fence = '`'.repeat(longest + 1);
+  const fence = '`'.repeat(Math.max(2, longestFenceIn(code)) + 1);
   return `${fence}${language}\n${code}\n${fence}`;
 }
 
@@ -30,4 +33,8 @@ export function bullets(items: readonly string[]): string {
 /** `title` must be our own words. */
 export function folded(title: string, body: string): string {
   return `<details><summary>${title}</summary>\n\n${body}\n\n</details>`;
+}
+
+function longestFenceIn(text: string): number {
+  return (text.match(/`+/g) ?? []).reduce((longest, run) => Math.max(longest, run.length), 0);
 }

@@ -1,5 +1,5 @@
 import type { SchemaRule } from './rule.js';
-import { positionIn } from './schema-position.js';
+import { buildOf, positionIn } from './schema-position.js';
 
 export const blockingIndexBuild: SchemaRule = ({ schema: { history }, newFiles }) => {
   const isNew = (oid: number) => {
@@ -15,6 +15,6 @@ export const blockingIndexBuild: SchemaRule = ({ schema: { history }, newFiles }
       cause: `the build of ${name} blocks writes`,
       message: `This new migration builds ${name} without CONCURRENTLY, and ${tableName} is already in use. Every write to it will wait until the build ends.`,
       help: 'use CREATE INDEX CONCURRENTLY, in a migration that runs outside a transaction',
-      ...positionIn(history.madeIn.get(oid), [name, 'index', tableName]),
+      ...positionIn(history.madeIn.get(oid), buildOf(name, tableName)),
     }));
 };

@@ -1,4 +1,4 @@
-import { changedLines, versionIn } from '../compare/edits.js';
+import { changedLines, versionIn } from '../project/edits.js';
 import type { SchemaPlan } from '../project/schema-plan.js';
 import type { CalloutRule, Fault } from './rule.js';
 

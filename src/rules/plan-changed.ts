@@ -1,15 +1,14 @@
 import { groupBy, unique } from '../collections.js';
-import { withCause } from '../compare/cause.js';
-import type { Change } from '../compare/change.js';
-import { hasIndex, type Contrast } from '../compare/contrast.js';
-import { indexKey } from '../compare/differences.js';
+import type { Contrast } from '../compare/contrast.js';
 import type { Pair } from '../compare/pairs.js';
 import type { Plan } from '../measure/plan.js';
+import { hasIndex, indexKey, type Index } from '../sandbox/catalog.js';
 import { count, list } from '../words.js';
 import type { Fault } from './rule.js';
 
-export function planChanged(contrasts: readonly Contrast[], { differencesIn }: Change): Fault[] {
-  return groupBy(contrasts, ({ query }) => query).flatMap((own): Fault[] => {
+/** One finding for each statement, with the index that is responsible. */
+export function planChanged(contrasts: readonly Contrast[]): { fault: Fault; index: Index | undefined }[] {
+  return groupBy(contrasts, ({ query }) => query).flatMap((own) => {
     // Where two plans are costed almost alike, the size of one build's graph can tip the choice.
     const changed = own.filter(({ pairs }) => pairs.every((pair) => changesIn(pair).length > 0));
     const examples = changed.flatMap(({ pairs: [pair] }) => changesIn(pair));
@@ -32,9 +31,7 @@ export function planChanged(contrasts: readonly Contrast[], { differencesIn }: C
       help: 'check that the new plan suits a table of the size that production has',
       ...pairs[0].head.trial.position,
     };
-    const differences = differencesIn(query);
-    const its = differences.filter(({ index }) => blame && index && hasIndex([index], blame.index));
-    return [withCause(fault, its.length > 0 ? its : differences)];
+    return { fault, index: blame?.index };
   });
 }
 

@@ -89,6 +89,18 @@ export function isDeclared({ oid, root }: Index): boolean {
   return oid === root;
 }
 
+/** The same for two indexes that differ only in their names. */
+export function indexKey({ definition }: Pick<Index, 'definition'>): string {
+  return definition.slice(definition.indexOf(' USING '));
+}
+
+export function hasIndex(
+  indexes: readonly Pick<Index, 'definition'>[] | undefined,
+  index: Pick<Index, 'definition'>,
+): boolean {
+  return indexes?.some((each) => indexKey(each) === indexKey(index)) ?? false;
+}
+
 export function findTable(
   catalog: Catalog,
   searchPath: readonly string[],

@@ -9,6 +9,7 @@ import { MIGRATION_EXTENSIONS } from '../project/layouts/node-pg-migrate.js';
 import type { Migrations } from '../project/migrations.js';
 import { parseScript } from '../sql/parse.js';
 import { sliceSource, textOf, type Source } from '../sql/source.js';
+import { escapeRegExp } from '../words.js';
 import { blame, causeOf, fixFor, MIGRATION_HELP, noTransactionFix } from './blame.js';
 import type { Database } from './database.js';
 import { PostgresError, type Reply } from './protocol.js';
@@ -127,8 +128,4 @@ function explain(thrown: unknown, { file, path }: MigrationFile): AdvisorError {
     position: { file, line: line === undefined ? undefined : Number(line) },
     help: MIGRATION_HELP,
   });
-}
-
-function escapeRegExp(text: string): string {
-  return text.replace(/[^\w]/g, '\\$&');
 }

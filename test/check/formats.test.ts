@@ -32,7 +32,7 @@ function elementsOf(xml) {
   return elements;
 }
 
-const AWKWARD = '<script>]]> & "q" | `x` [a](b) @team 100%\u0007\n::error::forged';
+const AWKWARD = '<script>]]> & "q" | `x` [a](b) @team #12 100%\u0007\n::error::forged';
 
 let report, awkward;
 beforeAll(async () => {
@@ -67,12 +67,12 @@ describe('the comment', () => {
   it('has the verdict, the fix, before and after, folded plans and a command', () => {
     const parts = [
       '## advisor check: failed, 1 new error, 1 warning, 1 existing fault',
-      'predicate-not-restated** (services/search/recall.sql:2:',
+      'predicate-not-restated** in `services/search/recall.sql:2:',
       '```sql\nSELECT id FROM notes\nWHERE tenant = $2 AND embedding IS NOT NULL',
       '| tiny, crowded scope | 0.00 → 1.00 | 0.00 → 1.00 |',
       '<details><summary>1 fault that the base has too',
       '<details><summary>Plans',
-      `advisor check --base ${report.base.commit.slice(0, 12)}`,
+      `advisor check --base ${report.base.commit}`,
     ];
     const markdown = formatReport(report, 'markdown');
     const places = parts.map((part) => markdown.indexOf(part));
@@ -82,7 +82,7 @@ describe('the comment', () => {
 
   it("keeps users' text as text", () => {
     const prose = formatReport(awkward, 'markdown').replace(/^(`{3,}).*?^\1$/gms, '');
-    expect(prose).not.toMatch(/(?<!\\)<script|@team|(?<!\\)\[a\]|^::/m);
+    expect(prose).not.toMatch(/(?<!\\)<script|@team|#12|(?<!\\)\[a\]|^::/m);
   });
 
   it.each([
@@ -90,7 +90,7 @@ describe('the comment', () => {
     [30, 100_000],
     [2000, 5000],
   ])('stays within the limit with %d of everything, each %d long', (items, length) => {
-    const long = '&'.repeat(length);
+    const long = '#1'.repeat(length / 2);
     const many = (item) => range(items).map(() => item);
     const [finding, slice] = [
       { ...report.findings[0], message: long, help: long, file: long, fix: { statement: long } },
@@ -190,6 +190,28 @@ describe('the command', () => {
       expect(JSON.parse(files['check.json']).error).toMatchObject({ file: NEXT, line: 2 });
       expect(elementsOf(files['check.xml'])[0]).toMatchObject({ errors: '1' });
       expect(files['check.md']).toContain('could not measure');
+    }));
+
+  it.each([
+    ['exits', 'process.exit(0)', 'it calls process.exit'],
+    [
+      'throws where nothing awaits it',
+      "void Promise.reject(new Error('boom'))",
+      'nothing could catch it: boom',
+    ],
+  ])('exits 2 for a JS migration that %s', (_, code, message) =>
+    inRepository(project(), async (root) => {
+      edit(root, { 'migrations/1700000000001_a.js': `export const up = () => ${code};` });
+      const { status, stdout, stderr } = await run(root, '--format', 'markdown');
+      expect([status, stdout]).toEqual([2, containing(message)]);
+      expect(stderr).not.toContain('    at ');
+    }),
+  );
+
+  it('names a missing config as it was given', () =>
+    inRepository({ 'db/README.md': '' }, async (root) => {
+      const { stdout } = await run(root, '--format', 'markdown', '--config', 'db/advisor.yaml');
+      expect(stdout).toContain('\ndb/advisor.yaml\nthere is no such config file');
     }));
 
   it('needs a base, and keeps its own formats to itself', async () => {

@@ -1,8 +1,9 @@
 // What check asks of git, and what it leaves as it was.
-import { readdirSync, readFileSync, statSync, utimesSync } from 'node:fs';
+import { mkdirSync, readdirSync, readFileSync, statSync, utimesSync } from 'node:fs';
 import { join } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { describe, expect, it } from 'vitest';
+import { advisor, ROOT } from '../support/cli.js';
 import {
   checkChange,
   checkIn,
@@ -119,6 +120,55 @@ describe('a change is seen', () => {
 });
 
 describe('the base', () => {
+  it('is found where the whole project has moved from', () =>
+    inRepository(project(), async (top) => {
+      mkdirSync(join(top, 'db'));
+      git(top, 'mv', 'advisor.yaml', 'migrations', 'recall.sql', 'db');
+      const root = join(top, 'db');
+      expect((await checkIn(root)).outcome).toBe('unchanged');
+      edit(root, migration('CREATE INDEX ON notes (kind);'));
+      const report = await checkIn(root);
+      expect(summaryOf(report)).toEqual([`blocking-index-build ${NEXT}:2`]);
+      expect(summaryOf(report, 'note')).toEqual(['starvation recall.sql:3']);
+    }));
+
+  it("is found from a hook's environment", () =>
+    inRepository(within('db', project()), async (cwd) => {
+      const env = { GIT_DIR: join(cwd, '.git'), GIT_INDEX_FILE: '.git/index' };
+      const { stdout } = await advisor(['check', '--base', 'main', '--config', 'db/advisor.yaml'], {
+        cwd,
+        env,
+      });
+      expect(stdout).toContain('no input has changed');
+    }));
+
+  it("runs its command on a copy of what is installed, and a command's blocking build is a warning", () => {
+    const files = projectFiles({
+      config: { schema: { command: 'node migrate.cjs' } },
+      query: { fallback: 'exact' },
+      files: {
+        '.gitignore': 'node_modules\n',
+        'node_modules/installed.txt': '',
+        'schema.sql': ONE_GRAPH,
+        'migrate.cjs': `const fs = require('node:fs');
+          const client = new (require(${JSON.stringify(join(ROOT, 'node_modules/pg'))}).Client)(process.env.DATABASE_URL);
+          if (!fs.existsSync('head')) fs.rmSync('node_modules/installed.txt');
+          client.connect().then(() => client.query(fs.readFileSync('schema.sql', 'utf8'))).then(() => client.end());`,
+      },
+    });
+    return inRepository(files, async (root) => {
+      edit(root, { head: '', 'schema.sql': (text) => `${text}CREATE INDEX notes_kind ON notes (kind);` });
+      expect(await checkIn(root)).toMatchObject({
+        outcome: 'pass',
+        base: { compared: true },
+        findings: [
+          { rule: 'blocking-index-build', severity: 'warning', message: containing('notes_kind is new') },
+        ],
+      });
+      expect(readdirSync(join(root, 'node_modules'))).toEqual(['installed.txt']);
+    });
+  });
+
   it('is where the branches parted, and not what has been merged since', () =>
     inRepository(HEALTHY, async (root) => {
       const parted = git(root, 'rev-parse', 'HEAD');
@@ -154,7 +204,7 @@ describe('the base', () => {
       expect(summaryOf(report)).toEqual([`blocking-index-build ${NEXT}:2`]);
       expect(report.config).toBe('my app/advisor.yaml');
       expect(report.command).toMatch(
-        /^advisor check --base \w{12} --config 'my app\/advisor.yaml' --builds 1$/,
+        /^advisor check --base \w{40} --config 'my app\/advisor.yaml' --builds 1$/,
       );
     }));
 

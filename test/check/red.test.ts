@@ -103,6 +103,14 @@ describe('check is red for', () => {
     ]);
   });
 
+  it('a blocking build, on its own line and not that of the drop before it', async () => {
+    const report = await failing(
+      withFallback(),
+      migration(`DROP INDEX notes_hnsw;\n${ONE_GRAPH.split('\n').at(-2)}`),
+    );
+    expect(summaryOf(report)).toEqual([`blocking-index-build ${NEXT}:3`]);
+  });
+
   it('a raised LIMIT', async () => {
     const report = await failing(ownGraphs(), inStatement('LIMIT 20', 'LIMIT 80'), { builds: 3 });
     expect(summaryOf(report)).toEqual(['limit-exceeds-ef-search recall.sql:5', 'starvation recall.sql:5']);

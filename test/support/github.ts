@@ -50,8 +50,9 @@ export async function withGitHub(work) {
 
     const token = TOKENS[request.headers.authorization?.replace('Bearer ', '')];
     if (!token) return [401, { message: 'Bad credentials' }];
-    if (!request.headers['user-agent'])
+    if (!request.headers['user-agent']) {
       return [403, { message: 'Request forbidden by administrative rules' }];
+    }
     if (route === 'GET /user') return token.user === BOT ? NOT_ACCESSIBLE : [200, token.user];
     if (route === 'GET /issues/7/comments') return list(url);
 

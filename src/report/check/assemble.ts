@@ -1,6 +1,6 @@
 import { findingOf } from '../../advise/findings.js';
 import { minBy, unique } from '../../collections.js';
-import { isError } from '../../compare/change.js';
+import { isError } from '../../compare/charge.js';
 import type { Comparison } from '../../compare/compare.js';
 import { standingOfSlice, type Contrast } from '../../compare/contrast.js';
 import type { MergeBase } from '../../compare/merge-base.js';
@@ -44,8 +44,9 @@ export function assembleCheck(
     findings: SEVERITIES.flatMap((severity) => charges.filter((charge) => charge.severity === severity)).map(
       (charge) => ({
         ...findingOf(charge, baseline),
-        // It may quote an edit.
+        // These quote the user's own text.
         message: withoutPasswords(charge.message),
+        waived: charge.waived && withoutPasswords(charge.waived),
         existing: charge.existing,
       }),
     ),
@@ -60,7 +61,7 @@ export function assembleCheck(
 /** The engine is left out: a server's URL may hold a password, and binaries lie elsewhere on each machine. */
 export function commandFor({ commit }: MergeBase, config: string, { builds, seed }: Partial<Effort>): string {
   const flags = {
-    base: commit.slice(0, 12),
+    base: commit,
     config: config === 'advisor.yaml' ? undefined : config,
     builds,
     seed,

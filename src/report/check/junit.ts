@@ -1,6 +1,5 @@
-import { formatPosition } from '../../errors.js';
 import type { CheckFinding, CheckReport } from '../report.js';
-import { headline, inPlainText, pathOf, type AnyCheck } from './wording.js';
+import { failureLines, headline, inPlainText, placeOf, type AnyCheck } from './wording.js';
 
 type Attributes = Readonly<Record<string, string | number>>;
 
@@ -11,7 +10,13 @@ export function renderJunit(check: AnyCheck): string {
       ? [
           {
             name: 'schema',
-            children: [element('error', { message: headline(check) }, escape(failureText(check)))],
+            children: [
+              element(
+                'error',
+                { message: headline(check) },
+                escape(`${failureLines(check)}\nhelp: ${check.error.help}`),
+              ),
+            ],
           },
         ]
       : [null, ...check.queries].map((query) => caseOf(query, check));
@@ -38,7 +43,7 @@ function caseOf(query: string | null, report: CheckReport) {
   );
   const errors = own.filter(({ severity }) => severity === 'error');
   const told = (finding: CheckFinding) =>
-    `${finding.severity} ${finding.rule} ${formatPosition({ ...finding, file: pathOf(report, finding.file) })}\n${inPlainText(report, finding)}`;
+    `${finding.severity} ${finding.rule} ${placeOf(report, finding)}\n${inPlainText(report, finding)}`;
   const remarks = [
     ...own.filter((each) => !errors.includes(each)).map(told),
     ...(query === null ? report.caveats : []),
@@ -59,12 +64,6 @@ function caseOf(query: string | null, report: CheckReport) {
       ...(remarks.length > 0 ? [element('system-out', {}, escape(remarks.join('\n\n')))] : []),
     ],
   };
-}
-
-function failureText(check: Extract<AnyCheck, { outcome: 'error' }>): string {
-  const { message, help, position } = check.error;
-  const place = position ? `${formatPosition({ ...position, file: pathOf(check, position.file) })}\n` : '';
-  return `${place}${message}\nhelp: ${help}`;
 }
 
 function element(tag: string, attributes: Attributes, content: string): string {

@@ -1,7 +1,7 @@
 // What every form of a check says alike.
 import { posix } from 'node:path';
 import { unique } from '../../collections.js';
-import type { AdvisorError } from '../../errors.js';
+import { formatPosition, type AdvisorError, type Position } from '../../errors.js';
 import { count, integer, score } from '../../words.js';
 import type { CheckFinding, CheckReport, SliceChange, SliceFigures } from '../report.js';
 
@@ -9,13 +9,13 @@ import type { CheckFinding, CheckReport, SliceChange, SliceFigures } from '../re
 export interface FailedCheck {
   readonly outcome: 'error';
   readonly config: string;
-  readonly error: Pick<AdvisorError, 'message' | 'help' | 'position'>;
+  readonly error: Pick<AdvisorError, 'message' | 'help' | 'position' | 'excerpt'>;
 }
 
 export type AnyCheck = CheckReport | FailedCheck;
 
 export const COLUMN_KEY =
-  'Means over all builds, for the base and then the head. if flipped: fill once the planner takes the vector index wherever it is near to.';
+  'Means for the base, then the head. A slice is one kind of search on one corpus. fill: the share of the rows owed that came back. recall: the share of the nearest that did. if flipped: fill, should the planner move to the vector index where that is a near thing. work: about the microseconds of one search.';
 
 export function headline(check: AnyCheck): string {
   if (check.outcome === 'error') return 'Could not measure';
@@ -73,6 +73,19 @@ export function pathOf({ config }: AnyCheck, file: string | undefined): string {
 /** Where there are several statements, it says which one is meant. */
 export function messageIn({ queries }: CheckReport, { query, message }: CheckFinding): string {
   return query !== null && queries.length > 1 ? `(${query}) ${message}` : message;
+}
+
+/** As in `db/recall.sql:4:1`. */
+export function placeOf(check: AnyCheck, position: Partial<Position>): string {
+  return formatPosition({ ...position, file: pathOf(check, position.file) });
+}
+
+/** Why it could not measure, as plain lines. */
+export function failureLines(check: FailedCheck): string {
+  const { message, position, excerpt } = check.error;
+  return [position && placeOf(check, position), message, excerpt?.trim() && `    ${excerpt.trim()}`]
+    .filter(Boolean)
+    .join('\n');
 }
 
 /** The finding's own words, as plain lines. */
