@@ -1,6 +1,7 @@
 // The project as it was at the merge base, and how far the change reaches.
 import { existsSync } from 'node:fs';
 import { join, posix } from 'node:path';
+import { distance } from 'fastest-levenshtein';
 import { AdvisorError } from '../errors.js';
 import { loadWithoutRows, type ConfiguredProject } from '../project/project.js';
 import type { ProjectQuery } from '../project/read-query.js';
@@ -95,16 +96,17 @@ function unmergedIn({ schema: { migrations } }: ConfiguredProject, { files }: Ch
   return new Set(names.filter((name) => !endings.has(posix.relative(migrations?.folder.file ?? '', name))));
 }
 
-/** The base, with each statement that the head has only renamed under its new name. */
+/** The base, with each statement that the head has renamed under its new name. */
 function renamedLike(base: ConfiguredProject, head: ConfiguredProject): ConfiguredProject {
   const arrivals = head.queries.filter(({ name }) => !base.queries.some((each) => each.name === name));
   const isIt = (old: ProjectQuery, now: ProjectQuery) =>
-    old.source.text === now.source.text ||
+    isMuchAlike(old.source.text, now.source.text) ||
     base.config.queries[old.name]?.sql === head.config.queries[now.name]?.sql;
 
   const names = new Map<string, string>();
   for (const old of base.queries.filter(({ name }) => !head.queries.some((each) => each.name === name))) {
-    const now = arrivals.find((each) => isIt(old, each) && ![...names.values()].includes(each.name));
+    const free = arrivals.filter((each) => isIt(old, each) && ![...names.values()].includes(each.name));
+    const now = free.find(({ source }) => source.text === old.source.text) ?? free[0];
     if (now) names.set(old.name, now.name);
   }
   return {
@@ -114,4 +116,8 @@ function renamedLike(base: ConfiguredProject, head: ConfiguredProject): Configur
       each.query ? { ...each, query: names.get(each.query) ?? each.query } : each,
     ),
   };
+}
+
+function isMuchAlike(a: string, b: string): boolean {
+  return distance(a, b) <= Math.max(a.length, b.length) / 4;
 }

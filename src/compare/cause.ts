@@ -33,7 +33,7 @@ export function withCause(fault: Fault, differences: readonly Difference[]): Fau
   const ordered = SUSPECTS[fault.rule]?.flatMap((kind) => differences.filter((each) => each.kind === kind));
   const specific = (ordered ?? differences).filter(({ kind }) => kind !== 'schema');
   const suspects = specific.length > 0 ? specific : differences.filter(({ kind }) => kind === 'schema');
-  const [first] = suspects;
+  const first = suspects.find(({ position }) => position) ?? suspects[0];
   if (!first) return fault;
 
   // A statement may be edited in several places. The clause at fault starts at the finding, and runs on from there.

@@ -1,6 +1,9 @@
 import type { AdvisorError } from '../errors.js';
 import type { Fault } from '../rules/rule.js';
 
+/** Gravest first. */
+export const SEVERITIES = ['error', 'warning', 'note'] as const;
+
 /** A fault of the head, set against the base. */
 export interface Charge extends Fault {
   readonly existing?: true;

@@ -5,7 +5,7 @@ import { positionOfKey } from '../project/read-config.js';
 import type { BoundQuery } from '../query/query.js';
 import { hasIndex, isDeclared, isVectorIndex, type Index } from '../sandbox/catalog.js';
 import { inOwnStyle, numberOf } from '../sql/numbering.js';
-import { findChange, rewritesOf, type ChangedFile, type Rewrite } from '../project/edits.js';
+import { findChange, isChanged, rewritesOf, type ChangedFile, type Rewrite } from '../project/edits.js';
 import type { Side } from './side.js';
 
 export interface Difference {
@@ -56,13 +56,27 @@ export function differencesOf(
   ];
 }
 
-function ofStatement({ before, after }: Versions): Difference[] {
-  // With functions and views written out, an edit to one of them is an edit to the statement.
-  return rewritesOf(before.whole.script.source, after.whole.script.source).map((rewrite) => ({
+function ofStatement(versions: Versions): Difference[] {
+  const { before, after } = versions;
+  const own = rewritesOf(before.source, after.source);
+  if (own.length > 0) {
+    return own.map((rewrite) => ({
+      kind: 'statement',
+      text: describe(rewrite, before, after),
+      position: rewrite.position,
+    }));
+  }
+  // Written out, a function or a view has words of our own in it. So its edits are placed, and not quoted.
+  const text = `redefines ${after.routines.at(-1)?.name ?? `a view that ${after.name} reads`}`;
+  return rewritesOf(before.whole.script.source, after.whole.script.source).map(({ position }) => ({
     kind: 'statement',
-    text: describe(rewrite, before, after),
-    position: rewrite.position,
+    text,
+    position: isChanged(position, versions.files) ? position : atRoutine(versions),
   }));
+}
+
+function atRoutine({ after, files }: Versions): Position | undefined {
+  return findChange(files, [...after.routines.map(({ name }) => name).reverse(), /\bview\b/i]);
 }
 
 function ofFallback({ base, head, before, after }: Versions): Difference[] {
@@ -83,7 +97,8 @@ function ofFallback({ base, head, before, after }: Versions): Difference[] {
   ];
 }
 
-function ofSettings({ head, before, after, files }: Versions): Difference[] {
+function ofSettings(versions: Versions): Difference[] {
+  const { head, before, after, files } = versions;
   const inForce = ({ innerSession }: BoundQuery, name: string) => {
     const setting = innerSession.settings.findLast((each) => each.name === name);
     return (
@@ -105,7 +120,11 @@ function ofSettings({ head, before, after, files }: Versions): Difference[] {
       text: now
         ? `sets ${name} to ${now.value}${old ? `, from ${old.value}` : ''}`
         : `no longer sets ${name}`,
-      position: findChange(files, [name]) ?? now?.errorAt('', '').position ?? atKey('settings'),
+      position:
+        findChange(files, [name]) ??
+        (before.innerSettings.has(name) ? atRoutine(versions) : undefined) ??
+        now?.errorAt('', '').position ??
+        atKey('settings'),
     };
   });
   const { role } = after.session;
@@ -165,8 +184,10 @@ function ofPolicies({ before, after, files }: Versions): Difference[] {
   const [old, now] = [before, after].map(({ conditions }) =>
     JSON.stringify(conditions.map(({ text }) => text)),
   );
-  if (old === now) return [];
-  const position = findChange(files, [/policy|row level security|bypassrls|superuser/i]);
+  if (old === now || before.session.role !== after.session.role) return [];
+  const position = findChange(files, [
+    /policy|row level security|security.(definer|invoker)|bypassrls|superuser/i,
+  ]);
   return [{ kind: 'policy', text: `alters the row-level security that binds ${after.name}`, position }];
 }
 

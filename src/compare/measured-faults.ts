@@ -14,7 +14,7 @@ import type { Change } from './change.js';
 import { asExisting, isError, type Charge } from './charge.js';
 import type { Contrast } from './contrast.js';
 import { fallFaults } from './falls.js';
-import type { Half, Pair } from './pairs.js';
+import type { Half } from './pairs.js';
 
 /** Latency is noisy, so only a median this many times the base's is spoken of. */
 const MUCH_SLOWER = 2;
@@ -68,43 +68,62 @@ function newLeaks(contrasts: readonly [Contrast, ...Contrast[]], change: Change)
 }
 
 /** The bars that one statement misses. Unless it also fell, that is no doing of the change. */
-function missedBars(contrasts: readonly Contrast[], falls: readonly Fault[], change: Change): Charge[] {
+function missedBars(
+  contrasts: readonly [Contrast, ...Contrast[]],
+  falls: readonly Fault[],
+  change: Change,
+): Charge[] {
   const { project } = change.head;
-  const pairs = contrasts.flatMap((each) => each.pairs);
-  const cells = cellsIn(pairs, 'head', project);
-  const before = sliceFaults(cellsIn(pairs, 'base', project), project).map(({ rule }) => rule);
+  const [{ query }] = contrasts;
+  const own = falls.filter((fall) => fall.query === query);
+  const rulesIn = (some: readonly Contrast[], side: 'base' | 'head') =>
+    sliceFaults(cellsIn(some, side, project), project).map(({ rule }) => rule);
+  // A miss in the odd build would come and go from run to run.
+  const steady = (rule: RuleId, some: readonly Contrast[]) => {
+    const cells = cellsIn(some, 'head', project);
+    const isSteady =
+      rule === 'scope-leak' ||
+      missesInEveryBuild(onlyOf(rule, cellsIn(some, 'head', { ...project, waivers: [] })));
+    return sliceFaults(cells, project).filter((fault) => fault.rule === rule && isSteady);
+  };
 
-  return sliceFaults(cells, project).flatMap((fault): Charge | [] => {
-    const { rule, query } = fault;
-    const own = falls.filter((fall) => fall.query === query);
-    if (rule === 'scope-leak') {
-      return before.includes(rule) ? asExisting(fault) : withCause(fault, change.differencesIn(query));
-    }
+  return rulesIn(contrasts, 'head').flatMap((rule): Charge[] => {
     if (own.some((fall) => fall.rule === rule)) return [];
-    // A miss in the odd build would come and go from run to run.
-    if (!missesInEveryBuild(onlyOf(rule, cells)) && fault.waived === undefined) return [];
-    if (before.includes(rule)) return asExisting(fault);
-    if (own.some(isError) || (rule === 'slow-query' && !contrasts.some(isMuchSlower))) return [];
-    const why =
-      rule === 'slow-query'
-        ? 'Timing fails no check.'
-        : 'The base is within noise of that, or a near tie of plans away from it.';
-    return {
-      ...fault,
-      severity: isError(fault) ? 'warning' : fault.severity,
-      message: `${fault.message} ${why}`,
-    };
+    const old =
+      rule === 'scope-leak' && rulesIn(contrasts, 'base').includes(rule)
+        ? contrasts
+        : contrasts.filter((each) => rulesIn([each], 'base').includes(rule));
+    const fresh = contrasts.filter((each) => !old.includes(each));
+    const isWorthSaying =
+      rule === 'scope-leak' || (!own.some(isError) && (rule !== 'slow-query' || fresh.some(isMuchSlower)));
+    const news = (isWorthSaying ? steady(rule, fresh) : []).map((fault) =>
+      rule === 'scope-leak'
+        ? withCause(fault, change.differencesIn(query))
+        : excused(fault, rulesIn(fresh, 'base')),
+    );
+    return [...news, ...steady(rule, old).map(asExisting)];
   });
+}
+
+/** `before` are the rules that the base breaks on the same slices. */
+function excused(fault: Fault, before: readonly RuleId[]): Fault {
+  const why =
+    fault.rule === 'slow-query'
+      ? 'Timing fails no check.'
+      : before.includes('latent-starvation') && fault.rule !== 'latent-starvation'
+        ? 'That was latent in the base, where only a cost estimate kept the planner off the index.'
+        : 'The base meets that bar, but by no more than noise or a near tie of plans.';
+  return {
+    ...fault,
+    severity: isError(fault) ? 'warning' : fault.severity,
+    message: `${fault.message} ${why}`,
+  };
 }
 
 /** With no base to go by, a bar that every build misses is an error. */
 function judgedAlone(contrasts: readonly Contrast[], standards: Standards): Fault[] {
   return groupBy(contrasts, ({ query }) => query).flatMap((own) => {
-    const cells = cellsIn(
-      own.flatMap(({ pairs }) => pairs),
-      'head',
-      standards,
-    );
+    const cells = cellsIn(own, 'head', standards);
     return sliceFaults(cells, standards).map((fault) => {
       const isSure =
         fault.rule === 'scope-leak' ||
@@ -114,10 +133,12 @@ function judgedAlone(contrasts: readonly Contrast[], standards: Standards): Faul
   });
 }
 
-function cellsIn(pairs: readonly Pair[], side: 'base' | 'head', standards: Standards): Cell[] {
-  return pairs.flatMap(({ corpus, build, [side]: half }) =>
-    half ? cellOf({ corpus, build, trial: half.trial, result: half.result }, standards) : [],
-  );
+function cellsIn(contrasts: readonly Contrast[], side: 'base' | 'head', standards: Standards): Cell[] {
+  return contrasts
+    .flatMap(({ pairs }) => pairs)
+    .flatMap(({ corpus, build, [side]: half }) =>
+      half ? cellOf({ corpus, build, trial: half.trial, result: half.result }, standards) : [],
+    );
 }
 
 function onlyOf(rule: RuleId, cells: readonly Cell[]): Cell[] {

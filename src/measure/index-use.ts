@@ -15,7 +15,7 @@ export interface IndexReview
   extends
     IndexUse,
     Pick<Proof, 'otherScope' | 'redundant'>,
-    Pick<Index, 'oid' | 'method' | 'expression' | 'operator' | 'operatorClass' | 'valid'> {
+    Pick<Index, 'oid' | 'method' | 'expression' | 'operator' | 'operatorClass' | 'valid' | 'partition'> {
   /** Whether it is a vector index on the column that the statement searches. */
   readonly searchesColumn: boolean;
   /** Whether the plan that uses it sorts its rows again. */
@@ -60,6 +60,7 @@ export async function reviewIndexes(
       query: query.name,
       index: name,
       ...{ oid, method, definition, predicate, expression, operator, operatorClass, valid },
+      partition: index.partition,
       implied: proof?.implied ?? null,
       missing: proof?.missing ?? [],
       ...(await plannerReach(subject, index, inputs)),

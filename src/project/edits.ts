@@ -8,7 +8,6 @@ import { positionAt, type Source } from '../sql/source.js';
 export interface ChangedLine {
   readonly line: number;
   readonly text: string;
-  readonly isAdded: boolean;
 }
 
 /** A stretch of a statement that was rewritten. */
@@ -56,8 +55,8 @@ export function changedLines(before: string | undefined, after: string | undefin
   const [old = [], now = []] = [before, after].map((text) => text?.split('\n'));
   const last = Math.max(1, now.length - Number(now.at(-1) === ''));
   return stretches(old, now, (line) => line).flatMap(({ at, removed, added }) => [
-    ...added.map((text, index) => ({ line: at + index + 1, text, isAdded: true })),
-    ...removed.map((text) => ({ line: Math.min(at + 1, last), text, isAdded: false })),
+    ...added.map((text, index) => ({ line: at + index + 1, text })),
+    ...removed.map((text) => ({ line: Math.min(at + 1, last), text })),
   ]);
 }
 
@@ -75,6 +74,10 @@ export function findChange(
     }
   }
   return undefined;
+}
+
+export function isChanged({ file, line }: Position, files: readonly ChangedFile[]): boolean {
+  return files.some((each) => each.file === file && each.lines.some((changed) => changed.line === line));
 }
 
 /** Spacing, comments and the letter case of keywords are no difference. */

@@ -2,7 +2,7 @@ import { groupBy, unique } from '../collections.js';
 import type { Contrast } from '../compare/contrast.js';
 import type { Pair } from '../compare/pairs.js';
 import type { Plan } from '../measure/plan.js';
-import { hasIndex, indexKey, type Index } from '../sandbox/catalog.js';
+import { hasIndex, indexKey, isVectorIndex, type Index } from '../sandbox/catalog.js';
 import { count, list } from '../words.js';
 import type { Fault } from './rule.js';
 
@@ -42,22 +42,25 @@ function changesIn(pair: Pair) {
     .map((plans) => ({ ...plans, blame: responsible(plans, pair) }));
 }
 
-/** An index that is only renamed changes no plan. */
+/** An index or a table that is only renamed changes no plan. */
 function unnamed({ shape, indexes }: Plan): string {
-  return indexes
-    .reduce(
-      (text, index) => `${text} `.replaceAll(` using ${index.name} `, () => `${indexKey(index)} `),
-      shape,
-    )
-    .trim();
+  const keyOf = (name: string) =>
+    indexes
+      .filter((index) => index.name === name)
+      .map(indexKey)
+      .join();
+  const steps = shape.split(' > ').map((step) => step.replace(/ on .*/, '').replace(/(?<= using ).*/, keyOf));
+  return steps.join();
 }
 
 function responsible({ before, after }: Record<'before' | 'after', Plan>, { base, head }: Pair) {
-  const taken = after.indexes.filter((index) => !hasIndex(before.indexes, index));
-  const left = before.indexes.filter((index) => !hasIndex(after.indexes, index));
+  const vectorFirst = ({ vectorIndexes, indexes }: Plan) => unique([...vectorIndexes, ...indexes]);
+  const taken = vectorFirst(after).filter((index) => !hasIndex(before.indexes, index));
+  const left = vectorFirst(before).filter((index) => !hasIndex(after.indexes, index));
   const reasons = [
     [taken.find((index) => !hasIndex(base?.indexes, index)), 'is new, and the planner takes it', true],
     [left.find((index) => !hasIndex(head.indexes, index)), 'is gone', true],
+    [taken.find(isVectorIndex), 'is now used', false],
     [left[0], 'is no longer used', false],
     [taken[0], 'is now used', false],
   ] as const;

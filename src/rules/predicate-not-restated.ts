@@ -3,7 +3,8 @@ import { lacksVectorIndex, unusedIndexes } from '../measure/review.js';
 import { printTerm } from '../sql/print.js';
 import { readOver } from '../sql/proof.js';
 import { withConditions } from '../sql/rewrite.js';
-import { parseCondition, tableStep, type Search } from '../sql/search.js';
+import { conjunctsOf, parseCondition, tableStep, type Search } from '../sql/search.js';
+import { columnsIn, parametersIn, sameColumn, withoutCasts } from '../sql/term.js';
 import { count } from '../words.js';
 import type { StatementRule } from './rule.js';
 
@@ -27,8 +28,12 @@ export const predicateNotRestated: StatementRule = (statement, all) => {
     );
   });
 
-  return groupBy(lost, ({ missing }) => missing.join()).map(
+  const boundIn = (missing: readonly string[]) =>
+    search && missing.map((text) => boundColumn(search, text)).find(Boolean);
+
+  return groupBy(lost, ({ missing }) => boundIn(missing) ?? missing.join()).map(
     ([{ index, predicate, missing, redundant }, ...alike]) => {
+      const bound = boundIn(missing);
       const conditions = missing.map((each) => (/\sOR\s/.test(each) ? `(${each})` : each)).join(' AND ');
       const others =
         alike.length > 0 ? ` The same goes for ${count(alike.length, 'more index', 'more indexes')}.` : '';
@@ -41,9 +46,13 @@ export const predicateNotRestated: StatementRule = (statement, all) => {
         query,
         cause: `${query} does not imply ${conditions}, so it cannot use ${index}`,
         message: `${index} covers rows WHERE ${predicate ?? ''}, and this statement does not imply ${conditions}. ${consequence}.${others}`,
-        help: redundant ? REDUNDANT_HELP : `add AND ${conditions}, or take that out of the index's predicate`,
+        help: redundant
+          ? REDUNDANT_HELP
+          : bound
+            ? `compare the bare ${bound} with its parameter, with no cast or subquery around either`
+            : `add AND ${conditions}, or take that out of the index's predicate`,
         fix:
-          search && restate && !redundant
+          search && restate && !redundant && !bound
             ? {
                 statement: restate(
                   withConditions(
@@ -58,6 +67,23 @@ export const predicateNotRestated: StatementRule = (statement, all) => {
     },
   );
 };
+
+/** A column that the predicate fixes and that the statement takes from a parameter. To restate it would shut out every other value. */
+function boundColumn(search: Search, condition: string): string | undefined {
+  const term = readOver(parseCondition(condition), search.column.use);
+  const [fixed] =
+    term.kind === 'operator' && term.name === '='
+      ? term.operands.map(withoutCasts).filter(({ kind }) => kind === 'column')
+      : [];
+  const isBound = conjunctsOf(search).some(
+    (each) =>
+      fixed &&
+      parametersIn(each.term).length > 0 &&
+      each.term.kind !== 'or' &&
+      columnsIn(each.term).some((column) => sameColumn(column, fixed)),
+  );
+  return isBound && fixed?.kind === 'column' ? fixed.column.name : undefined;
+}
 
 /** Beside a join, a bare column name may be another table's too. */
 function inWordsOf(search: Search, condition: string): string {

@@ -89,15 +89,14 @@ export function isDeclared({ oid, root }: Index): boolean {
   return oid === root;
 }
 
-/** The same for two indexes that differ only in their names. */
-export function indexKey({ definition }: Pick<Index, 'definition'>): string {
-  return definition.slice(definition.indexOf(' USING '));
+type Defined = Pick<Index, 'definition'> & Partial<Pick<Index, 'partition'>>;
+
+/** The same for two indexes that differ only in their own names, or their table's. */
+export function indexKey({ definition, partition }: Defined): string {
+  return (partition ?? '') + definition.slice(definition.indexOf(' USING '));
 }
 
-export function hasIndex(
-  indexes: readonly Pick<Index, 'definition'>[] | undefined,
-  index: Pick<Index, 'definition'>,
-): boolean {
+export function hasIndex(indexes: readonly Defined[] | undefined, index: Defined): boolean {
   return indexes?.some((each) => indexKey(each) === indexKey(index)) ?? false;
 }
 

@@ -31,9 +31,18 @@ export interface History {
   readonly madeIn: ReadonlyMap<number, SchemaStep>;
   /** Every index that there has been, oldest first. */
   readonly indexes: readonly (IndexRecord & { readonly droppedIn?: SchemaStep })[];
+  readonly rebuilds: readonly Rebuild[];
 }
 
-const RELATIONS = `SELECT oid FROM pg_catalog.pg_class WHERE oid >= 16384 AND relkind IN ('r', 'p', 'm', 'i', 'I')`;
+/** An index that a step built again in its place. REINDEX CONCURRENTLY is none: it makes a new index. */
+export interface Rebuild {
+  readonly index: IndexRecord;
+  readonly step: SchemaStep;
+  /** Whether that was part of a rewrite of the table. */
+  readonly withItsTable: boolean;
+}
+
+const RELATIONS = `SELECT oid, relfilenode AS file FROM pg_catalog.pg_class WHERE oid >= 16384 AND relkind IN ('r', 'p', 'm', 'i', 'I')`;
 
 // Only a concurrent build changes its row of pg_index in a later transaction than the one that made the index.
 const NEW_INDEXES = `
@@ -51,15 +60,29 @@ const NEW_INDEXES = `
 export class HistoryRecorder implements History {
   readonly madeIn = new Map<number, SchemaStep>();
   readonly indexes: (IndexRecord & { droppedIn?: SchemaStep })[] = [];
+  readonly rebuilds: Rebuild[] = [];
+  /** The file that held each relation after the last step. */
+  private files = new Map<number, number>();
 
   /** Call it after each step. `known` is what the catalog would tell wrongly of the new indexes. */
   async record(database: Database, step: SchemaStep, known: Partial<IndexRecord> = {}): Promise<void> {
-    const present = new Set((await database.query<{ oid: number }>(RELATIONS)).map(({ oid }) => oid));
-    for (const index of this.indexes) if (!present.has(index.oid)) index.droppedIn ??= step;
+    const relations = await database.query<{ oid: number; file: number }>(RELATIONS);
+    const [former, present] = [this.files, new Map(relations.map(({ oid, file }) => [oid, file]))];
+    this.files = present;
+    const hasMoved = (oid: number) => former.get(oid) !== present.get(oid);
+    for (const index of this.indexes) {
+      if (!present.has(index.oid)) index.droppedIn ??= step;
+      else if (hasMoved(index.oid)) this.rebuilds.push({ index, step, withItsTable: hasMoved(index.table) });
+    }
 
-    const made = [...present].filter((oid) => !this.madeIn.has(oid));
+    const made = [...present.keys()].filter((oid) => !this.madeIn.has(oid));
     for (const oid of made) this.madeIn.set(oid, step);
     const indexes = made.length > 0 ? await database.query<IndexRecord>(NEW_INDEXES, [made]) : [];
-    this.indexes.push(...indexes.map((index) => ({ ...index, ...known })));
+    // Widening a varchar makes its indexes anew around their old files, and builds nothing.
+    const kept = new Set(former.values());
+    for (const index of indexes) {
+      const blocking = index.blocking && !kept.has(present.get(index.oid) ?? 0);
+      this.indexes.push({ ...index, blocking, ...known });
+    }
   }
 }

@@ -1,6 +1,6 @@
 import { unique } from '../collections.js';
 import { flatName, flatOver, NUMBER, SEARCHED } from '../joins/flat.js';
-import type { BoundQuery } from '../query/query.js';
+import type { Query } from '../query/query.js';
 import { PostgresError } from '../sandbox/protocol.js';
 import { isNumber } from '../sql/constants.js';
 import { literal } from '../sql/quote.js';
@@ -95,7 +95,7 @@ export async function scopeValues(
 }
 
 /** Whether the statement turns a column's filter off for NULL, as in `$3 IS NULL OR scope = $3`. */
-export function isOptional({ search, parameters }: BoundQuery, isIt: (name: string) => boolean): boolean {
+export function isOptional({ search, parameters }: Query, isIt: (name: string) => boolean): boolean {
   const testedForNull = subterms(filterOf(search)).flatMap((term) =>
     term.kind === 'is' && term.name === 'null' ? parametersIn(term) : [],
   );

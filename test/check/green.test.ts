@@ -15,7 +15,7 @@ import {
   summaryOf,
 } from '../support/git.js';
 import { FIRST } from '../support/production.js';
-import { containing, insertRows } from '../support/project.js';
+import { containing, insertRows, RECALL } from '../support/project.js';
 
 const withFallback = (rest) => project({ ...rest, query: { fallback: 'exact' } });
 const REALISTIC = { corpora: { typical: { kind: 'realistic', rows: 500, scopes: 4 } } };
@@ -99,10 +99,13 @@ describe('check is green for', () => {
     expect(report.slices.map(({ standing }) => standing)).toEqual(report.slices.map(() => 'held'));
   });
 
-  it('a renamed index and a renamed query', async () => {
+  it('a renamed index, table, scope column and query', async () => {
     const edits = {
-      ...migration('ALTER INDEX notes_hnsw RENAME TO notes_graph;'),
-      ...inConfig((config, query) => (config.queries = { search: query })),
+      ...migration(
+        'ALTER INDEX notes_hnsw RENAME TO graph; ALTER TABLE notes RENAME tenant TO owner; ALTER TABLE notes RENAME TO memos;',
+      ),
+      'search.sql': RECALL.replace('50', '20').replace('notes', 'memos').replace('tenant', 'owner'),
+      ...inConfig((config, query) => (config.queries = { search: { ...query, sql: 'search.sql' } })),
     };
     const report = await passing(project(), edits);
     expect(report.findings).toMatchObject([{ rule: 'starvation', query: 'search', existing: true }]);
@@ -114,6 +117,35 @@ describe('check is green for', () => {
       config: REALISTIC,
     });
     await passing(files, migration('DROP INDEX notes_all;'));
+  });
+
+  it('a wider varchar, which builds nothing, and a concurrent REINDEX', async () => {
+    const schema = `${ONE_GRAPH.replace('kind text', 'kind varchar(20)')}CREATE INDEX ON notes (kind);`;
+    const edits = concurrently(
+      'ALTER TABLE notes ALTER kind TYPE varchar(40)',
+      'REINDEX INDEX CONCURRENTLY notes_hnsw',
+    );
+    expect((await passing(withFallback({ schema }), edits)).findings).toEqual([]);
+  });
+
+  it('a tenant filter that can now be switched off', async () => {
+    await passing(withFallback(), inStatement('tenant = $2', '($2::text IS NULL OR tenant = $2)'));
+  });
+
+  it('a flip of plans that only a cost estimate brings about, which is a warning', async () => {
+    const schema = `${ONE_GRAPH}CREATE FUNCTION visible(text) RETURNS boolean LANGUAGE plpgsql STABLE COST 1 AS 'BEGIN RETURN true; END';`;
+    const files = project({
+      schema,
+      query: { settings: {} },
+      files: { 'recall.sql': RECALL.replace('50', '20').replace('$2', '$2 AND visible(content)') },
+    });
+    const report = await passing(files, migration('ALTER FUNCTION visible COST 100000;'));
+    expect(report.slices[0]).toMatchObject({ base: { fill: 1, fillIfFlipped: 0 }, head: { fill: 0 } });
+    expect(findingFor(report, 'starvation')).toMatchObject({
+      severity: 'warning',
+      message: containing('latent in the base'),
+    });
+    expect(findingFor(report, 'plan-changed').message).toContain('notes_hnsw is now used');
   });
 
   it('a search that is made exact on purpose', async () => {
@@ -162,6 +194,44 @@ describe('check is green for', () => {
 });
 
 describe('check calls out', () => {
+  it('a partition that loses its index', async () => {
+    const partition = (name) => `CREATE TABLE notes_${name} PARTITION OF notes FOR VALUES IN ('${name}');
+      CREATE INDEX ${name}_hnsw ON notes_${name} USING hnsw (embedding vector_cosine_ops);`;
+    const schema = `CREATE EXTENSION vector;
+      CREATE TABLE notes (id bigint, tenant text, content text, embedding vector(32), PRIMARY KEY (tenant, id)) PARTITION BY LIST (tenant);
+      ${partition('a')} ${partition('b')}`;
+    const report = await passing(
+      project({ schema, query: { settings: {} } }),
+      migration('DROP INDEX b_hnsw;'),
+    );
+    expect(findingFor(report, 'index-dropped')).toMatchObject({
+      severity: 'warning',
+      line: 2,
+      message: containing('can no longer use b_hnsw.'),
+    });
+  });
+
+  it('a rewrite of the table, which rebuilds its graph', async () => {
+    const report = await passing(
+      withFallback(),
+      migration('ALTER TABLE notes ADD luck float8 DEFAULT random();'),
+    );
+    expect(report.findings).toMatchObject([
+      { rule: 'blocking-index-build', message: containing('rewrites notes') },
+    ]);
+  });
+
+  it('a note of the base that has become a warning', async () => {
+    const report = await passing(
+      project({ schema: OWN_GRAPHS }),
+      inConfig((_, query) => (query.prepared = true)),
+    );
+    expect(findingFor(report, 'predicate-needs-custom-plan')).toMatchObject({
+      severity: 'warning',
+      file: 'advisor.yaml',
+    });
+  });
+
   it('a new waiver, which does let the fault through', async () => {
     const waive = [{ rule: 'starvation', query: 'recall', reason: 'Short results are fine here.' }];
     const edits = inConfig((config, query) => {

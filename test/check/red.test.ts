@@ -111,6 +111,34 @@ describe('check is red for', () => {
     expect(summaryOf(report)).toEqual([`blocking-index-build ${NEXT}:3`]);
   });
 
+  it('a blocking REINDEX', async () => {
+    const report = await failing(withFallback(), migration('SELECT 1;\nREINDEX INDEX notes_hnsw;'));
+    expect(summaryOf(report)).toEqual([`blocking-index-build ${NEXT}:3`]);
+  });
+
+  it("a cast that loses every scope's own index, with no advice to fix the scope", async () => {
+    const report = await failing(ownGraphs(), inStatement('tenant = $2', 'tenant::varchar(20) = $2'));
+    expect(summaryOf(report)).toEqual(['predicate-not-restated recall.sql:3']);
+    expect(report.findings[0].help).toContain('compare the bare tenant with its parameter');
+    expect(report.findings[0].fix).toBeUndefined();
+  });
+
+  it('a function that is replaced without its setting', async () => {
+    const create = (
+      setting,
+    ) => `CREATE OR REPLACE FUNCTION nearest(q vector, t text) RETURNS SETOF notes LANGUAGE sql STABLE ${setting}
+      AS 'SELECT * FROM notes WHERE tenant = t AND embedding IS NOT NULL ORDER BY embedding <=> q LIMIT 20';`;
+    const schema = `${ONE_GRAPH}SELECT '[1]'::vector;${create('SET hnsw.iterative_scan = strict_order')}`;
+    const report = await failing(
+      project({ schema, files: { 'recall.sql': 'SELECT id FROM nearest($1, $2)' } }),
+      migration(create('')),
+    );
+    expect(summaryOf(report)).toEqual([`starvation ${NEXT}:2`]);
+    expect(report.findings[0].message).toMatch(
+      /This change no longer sets hnsw.iterative_scan( and redefines nearest)?\.$/,
+    );
+  });
+
   it('a raised LIMIT', async () => {
     const report = await failing(ownGraphs(), inStatement('LIMIT 20', 'LIMIT 80'), { builds: 3 });
     expect(summaryOf(report)).toEqual(['limit-exceeds-ef-search recall.sql:5', 'starvation recall.sql:5']);
@@ -247,9 +275,29 @@ describe('check is red for a leak', () => {
     },
   );
 
-  it('where the tenant filter is taken out', async () => {
-    const report = await failing(withFallback(), inStatement('tenant = $2 AND ', ''));
+  it.each([
+    ['taken out', 'tenant = $2 AND ', ''],
+    ['swapped for another', 'tenant = $2', 'kind = $2'],
+    [
+      'got around by an OR',
+      'NOT NULL',
+      "NOT NULL AND kind = 'note' OR kind = 'faq' AND embedding IS NOT NULL",
+    ],
+  ])('where the tenant filter is %s', async (_, before, after) => {
+    const params = before.includes('$2') ? {} : { 2: { scope: 'tenant' } };
+    const report = await failing(withFallback({ query: { params } }), inStatement(before, after));
     expect(summaryOf(report)).toEqual(['scope-removed recall.sql:3']);
+  });
+
+  it('where a function comes to run as its owner', async () => {
+    const search = `CREATE FUNCTION nearest(q vector) RETURNS SETOF notes LANGUAGE sql STABLE
+      AS 'SELECT * FROM notes WHERE embedding IS NOT NULL ORDER BY embedding <=> q LIMIT 20';`;
+    const files = { ...secured(), ...migration(search), 'recall.sql': 'SELECT id FROM nearest($1)' };
+    const last = 'migrations/1700000000002_last.sql';
+    const report = await failing(files, {
+      [last]: '-- Up Migration\nALTER FUNCTION nearest SECURITY DEFINER;',
+    });
+    expect(summaryOf(report)).toEqual([`scope-leak ${last}:2`]);
   });
 });
 

@@ -1,6 +1,6 @@
 import { findingOf } from '../../advise/findings.js';
 import { minBy, unique } from '../../collections.js';
-import { isError } from '../../compare/charge.js';
+import { isError, SEVERITIES } from '../../compare/charge.js';
 import type { Comparison } from '../../compare/compare.js';
 import { standingOfSlice, type Contrast } from '../../compare/contrast.js';
 import type { MergeBase } from '../../compare/merge-base.js';
@@ -27,8 +27,6 @@ interface Occasion {
   readonly head: Project;
   readonly started: number;
 }
-
-const SEVERITIES = ['error', 'warning', 'note'] as const;
 
 /** Without a result, no input has changed. */
 export function assembleCheck(

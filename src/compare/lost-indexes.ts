@@ -1,0 +1,77 @@
+// The vector indexes that the base could use and the head cannot. Lint alone misses those that no
+// migration drops, as when one is deleted from a schema file.
+import type { IndexReview } from '../measure/index-use.js';
+import { lacksVectorIndex, usableIndexes, type Review } from '../measure/review.js';
+import { droppedOnPurpose } from '../project/directive.js';
+import { FULL_SORT } from '../rules/lost-index.js';
+import type { Fault, RuleId } from '../rules/rule.js';
+import { hasIndex } from '../sandbox/catalog.js';
+import { list } from '../words.js';
+import type { Change } from './change.js';
+import { isError } from './charge.js';
+import type { Side } from './side.js';
+
+const EXPLAIN_A_LOST_INDEX: readonly RuleId[] = [
+  'index-dropped',
+  'invalid-index',
+  'order-not-indexable',
+  'volatile-query-vector',
+  'index-expression-mismatch',
+  'operator-class-mismatch',
+  'predicate-not-restated',
+];
+
+/** `linted` are the head's own faults. */
+export function lostIndexes({ head, files }: Change, base: Side, linted: readonly Fault[]): Fault[] {
+  const isMeant = ({ index }: IndexReview) =>
+    files.some(({ source }) => source?.text.includes(`${droppedOnPurpose(index)}\n`));
+  return head.queries.flatMap(({ name }) => {
+    const [before, after] = [base, head].map(({ reviews }) =>
+      reviews.filter(({ query }) => query === name),
+    ) as [Review[], Review[]];
+    const had = before.flatMap(usableIndexes);
+    const isExplained = linted.some(
+      (fault) => fault.query === name && isError(fault) && EXPLAIN_A_LOST_INDEX.includes(fault.rule),
+    );
+    if (had.length === 0 || had.some(isMeant) || isExplained) return [];
+
+    const bare = after.filter(lacksVectorIndex);
+    return bare[0] && bare.length > before.filter(lacksVectorIndex).length
+      ? noneLeft(bare[0], had)
+      : someGone(after, had);
+  });
+}
+
+function noneLeft({ query, indexes, position }: Review, had: readonly IndexReview[]): Fault {
+  const kept = indexes.filter((index) => hasIndex(had, index));
+  const missing = kept.find(({ implied }) => implied === 'never')?.missing.join(' AND ');
+  const cause = `${query} could use ${list(had.map(({ index }) => index))}, and now has no vector index that it can`;
+  const [rule, help]: [RuleId, string] =
+    kept.length === 0
+      ? ['index-dropped', 'keep the index; if an exact search is meant, sort on the distance + 0']
+      : missing
+        ? ['predicate-not-restated', `have the statement imply ${missing} again`]
+        : ['order-not-indexable', 'sort by the bare distance, with nothing between that sort and the table'];
+  return { rule, severity: 'error', query, cause, message: `${cause}. ${FULL_SORT}.`, help, ...position };
+}
+
+/** An exact remainder is allowed. But a small corpus may be searched exactly anyway, and show no change of plan. */
+function someGone(reviews: readonly Review[], had: readonly IndexReview[]): Fault | [] {
+  const has = reviews.flatMap(usableIndexes);
+  const covers = (other: IndexReview, index: IndexReview) =>
+    [null, index.partition].includes(other.partition) &&
+    (other.implied !== 'custom-plan' || other.predicate === index.predicate);
+  const gone = had.filter((index) => !has.some((other) => covers(other, index)));
+  const [review] = reviews;
+  if (!review || has.length === 0 || gone.length === 0) return [];
+  const cause = `${review.query} can no longer use ${list(gone.map(({ index }) => index))}`;
+  return {
+    rule: 'index-dropped',
+    severity: 'warning',
+    query: review.query,
+    cause,
+    message: `${cause}. Scopes that have no vector index left will be searched exactly.`,
+    help: 'check that those scopes are small in production',
+    ...review.position,
+  };
+}
