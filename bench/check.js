@@ -20,6 +20,9 @@ const EXAMPLE = Object.fromEntries(
   ].map((name) => [name, readFileSync(join(ROOT, name), 'utf8')]),
 );
 
+const FIRST = Object.keys(EXAMPLE).find((name) => /^migrations.*sql$/.test(name));
+const NARROW = { ...EXAMPLE, [FIRST]: EXAMPLE[FIRST].replace('vector(384)', 'vector(32)') };
+
 const migration = (number, ...statements) => ({
   [`migrations/180000000000${number}_change.js`]: `export function up(pgm) {
     pgm.noTransaction();
@@ -38,11 +41,7 @@ function noisy(corpus, settings, files = {}) {
   const config = parse(EXAMPLE['advisor.yaml']);
   config.corpora = { noisy: corpus };
   config.queries.recall.settings = { enable_sort: 'off', ...settings };
-  const narrow = Object.entries(EXAMPLE).map(([name, text]) => [
-    name,
-    text.replace('vector(384)', 'vector(32)'),
-  ]);
-  return { ...Object.fromEntries(narrow), 'advisor.yaml': stringify(config), ...files };
+  return { ...NARROW, 'advisor.yaml': stringify(config), ...files };
 }
 
 const COLUMN = migration(2, 'ALTER TABLE memories ADD COLUMN note text');
@@ -66,6 +65,22 @@ const CHANGES = [
       { kind: 'realistic', rows: 1000, scopes: 4 },
       { 'ivfflat.probes': 2 },
       reindexed(1, 'ivfflat (embedding vector_cosine_ops) WITH (lists = 30)'),
+    ),
+    change: COLUMN,
+    expected: 'pass',
+  },
+  {
+    title: 'IVFFlat built empty: an unrelated column',
+    base: noisy(
+      { kind: 'realistic', rows: 1000, scopes: 4 },
+      { 'ivfflat.probes': 2 },
+      {
+        [FIRST]: NARROW[FIRST].replace(
+          '-- Down',
+          'CREATE INDEX ON memories USING ivfflat (embedding vector_cosine_ops) WITH (lists = 30);\n-- Down',
+        ),
+        ...migration(1, 'DROP INDEX memories_embedding_hnsw'),
+      },
     ),
     change: COLUMN,
     expected: 'pass',

@@ -1,6 +1,7 @@
 // Finds the base something to be measured on that is as near as can be to the head's build.
 import { isDeepStrictEqual } from 'node:util';
-import { corporaOf, type Build, type Corpus } from '../corpus/corpus.js';
+import type { Build } from '../corpus/build.js';
+import { corporaOf, type Corpus } from '../corpus/corpus.js';
 import type { Groundwork } from '../corpus/groundwork.js';
 import { Random } from '../corpus/random.js';
 import { workloadOf, type Probe, type Workload } from '../corpus/slices.js';
@@ -32,7 +33,7 @@ export class Counterpart {
   /** Best first. One that fails is not tried again. */
   private ways: Way[];
   private failure: AdvisorError | undefined;
-  private readonly matches = new WeakMap<Workload, Promise<Match | undefined>>();
+  private readonly matches = new WeakMap<Workload, { rows: Workload; match: Promise<Match | undefined> }>();
 
   /** `head` is the groundwork of `corpus`, and `queries` are the base's versions of those to be measured on it. */
   constructor(
@@ -143,8 +144,9 @@ export class Counterpart {
       );
       return { workload, partners: new Map(partners), pairing: rows === head ? 'shared' : 'paired' };
     };
-    const match = this.matches.get(rows) ?? ask();
-    this.matches.set(rows, match);
+    const known = this.matches.get(head);
+    const match = known?.rows === rows ? known.match : ask();
+    this.matches.set(head, { rows, match });
     return match;
   }
 

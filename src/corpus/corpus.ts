@@ -1,32 +1,9 @@
-import { unique } from '../collections.js';
-import { AdvisorError } from '../errors.js';
 import type { ProjectCorpus } from '../project/project.js';
 import type { Query } from '../query/query.js';
-import { causeOf } from '../sandbox/blame.js';
-import { isDeclared, isVectorIndex, readIndexOids, type Index } from '../sandbox/catalog.js';
-import type { Database } from '../sandbox/database.js';
-import { buildPerScope } from '../sandbox/per-scope.js';
-import { PostgresError } from '../sandbox/protocol.js';
-import { countRows, standIns, type Schema } from '../sandbox/schema.js';
-import { runScript } from '../sandbox/script.js';
 import { settledColumns } from '../seed/settled.js';
-import { SelfCheckError } from '../self-check.js';
-import { count } from '../words.js';
-import { blameUnfollowed, checkDecoys } from './check-decoys.js';
-import { generate } from './generate.js';
+import { builderOf, buildFromScript, type Build } from './build.js';
 import type { Groundwork } from './groundwork.js';
-import { importCsv, queriesServedBy } from './import.js';
-import { load } from './load.js';
-import { Random } from './random.js';
-import { workloadOf, type Workload } from './slices.js';
-
-/** A seeded, analyzed database with one fresh set of the baseline's indexes. */
-export interface Build {
-  readonly database: Database;
-  readonly workloads: readonly Workload[];
-  /** The time that the vector indexes took, or null where rows were inserted into them. */
-  readonly indexMs: number | null;
-}
+import { queriesServedBy } from './import.js';
 
 export interface Corpus {
   readonly name: string;
@@ -36,8 +13,6 @@ export interface Corpus {
   readonly size: number;
   build(): Promise<Build>;
 }
-
-type Loaded = Exclude<ProjectCorpus, { kind: 'sql' }>;
 
 /** Generated and imported rows are fitted to one query's filters, so each query gets its own. */
 export async function corporaOf(groundwork: Groundwork): Promise<Corpus[]> {
@@ -57,10 +32,12 @@ export async function corporaOf(groundwork: Groundwork): Promise<Corpus[]> {
     }
     const contexts = queries.map((query) => ({ project, schema, query }));
     for (const query of corpus.kind === 'file' ? await queriesServedBy(corpus, contexts) : queries) {
-      let seeded: ReturnType<typeof seedOnce> | undefined;
-      const build = async () =>
-        buildFromRows(await (seeded ??= seedOnce(corpus, query, groundwork)), groundwork);
-      corpora.push({ ...corpus, queries: [query], size: sizeOf(corpus), build });
+      corpora.push({
+        ...corpus,
+        queries: [query],
+        size: sizeOf(corpus),
+        build: builderOf(corpus, query, groundwork),
+      });
     }
   }
 
@@ -78,136 +55,4 @@ export async function corporaOf(groundwork: Groundwork): Promise<Corpus[]> {
 function sizeOf(corpus: ProjectCorpus): number {
   if (corpus.kind === 'adversarial') return corpus.inScope + corpus.decoys;
   return corpus.kind === 'realistic' ? corpus.rows : Number.MAX_SAFE_INTEGER;
-}
-
-/** Loads with the vector indexes off, which is several times faster, and leaves them for each build to make. */
-function seedOnce(corpus: Loaded, query: Query, groundwork: Groundwork) {
-  const { project, schema, empty, seed } = groundwork;
-  const leadingPredicates = groundwork.leadingPredicates?.get(query.name);
-  return empty.withCopy(async (database) => {
-    const { table } = query;
-    const random = new Random(seed, `${corpus.name}/${query.name}`);
-    const indexes = rebuildable(schema).filter((index) => index.table === table.oid);
-    await dropIndexes(database, [...indexes, ...standIns(schema)]);
-
-    const rows =
-      corpus.kind === 'file'
-        ? await importCsv(database, corpus, { project, schema, query })
-        : await generate(database, corpus, { project, schema, query, leadingPredicates }, random);
-    const before = await countRows(database, table.sqlName);
-    const loaded = await load(database, rows);
-    const expected = before + loaded.rows;
-    await database.query(`VACUUM ${rows.model.tables.map(({ sqlName }) => sqlName).join(', ')}`);
-    await database.query('ANALYZE');
-
-    const found = await countRows(database, table.sqlName);
-    if (found !== expected) {
-      const cause = `${table.name} was given ${count(expected, 'row')} by the ${corpus.name} corpus, and holds ${count(found, 'row')}`;
-      throw new SelfCheckError(
-        'row-count',
-        cause,
-        'look for a rule that drops or adds rows, or use an sql corpus',
-        query.source.file,
-      );
-    }
-    const context = {
-      corpus: corpus.name,
-      query,
-      k: project.bars.k,
-      vectorSchema: schema.vectorSchema,
-      random,
-    };
-    const probed = await workloadOf(database, context, rows).catch(blameUnfollowed(rows));
-    const caveats = [...probed.caveats, ...loaded.caveats, ...checkDecoys(corpus.name, rows, probed, before)];
-    const workload = { ...probed, caveats };
-    return { snapshot: await database.snapshot(), workload, indexes };
-  });
-}
-
-async function buildFromRows(
-  { snapshot, workload, indexes }: Awaited<ReturnType<typeof seedOnce>>,
-  { project, schema }: Groundwork,
-): Promise<Build> {
-  const database = await snapshot.open();
-  let indexMs = 0;
-  for (const { name, definition } of indexes) {
-    // A partitioned index prints as ON ONLY, which would leave its partitions without one.
-    const { elapsedMs } = await database
-      .send({ text: definition.replace(' ON ONLY ', ' ON ') })
-      .catch((error: unknown) => {
-        if (!(error instanceof PostgresError)) throw error;
-        throw project.configError(
-          ['schema'],
-          `${name} cannot be built on this corpus: ${causeOf(error)}`,
-          'correct the index or the rows',
-        );
-      });
-    indexMs += elapsedMs;
-  }
-  indexMs += await buildPerScope(database, schema.perScope);
-  await database.query(`ANALYZE ${workload.query.table.sqlName}`);
-  return { database, workloads: [workload], indexMs };
-}
-
-/** A script inserts into the live indexes, so a fresh build means running it again, and a fresh truth. */
-async function buildFromScript(
-  { name, source }: Extract<ProjectCorpus, { kind: 'sql' }>,
-  groundwork: Groundwork,
-): Promise<Build> {
-  const { project, schema, empty, queries, seed } = groundwork;
-  const database = await empty.open();
-  await dropIndexes(database, standIns(schema));
-  // Lists that are chosen without rows are random too, so each build gets its own.
-  for (const { oid, sqlName } of schema.catalog.indexes) {
-    if (schema.builtEmpty.has(oid)) await database.query(`REINDEX INDEX ${sqlName}`);
-  }
-  await database.query('SELECT setseed($1)', [new Random(seed, name).fraction()]);
-  await runScript(database, source);
-  await database.resetSession();
-
-  for (const { sqlName } of unique(queries.map(({ table }) => table))) {
-    if ((await countRows(database, sqlName)) > 0) continue;
-    throw new AdvisorError(`the script left ${sqlName} empty`, {
-      position: { file: source.file },
-      help: 'insert rows for each table that is searched',
-    });
-  }
-  const present = await readIndexOids(database);
-  for (const index of rebuildable(schema)) {
-    if (index.method === 'ivfflat' && present.has(index.oid)) {
-      await database.query(`REINDEX INDEX ${index.sqlName}`);
-    }
-  }
-  await buildPerScope(database, schema.perScope);
-  await database.query('ANALYZE');
-
-  const workloads = [];
-  for (const query of queries) {
-    const random = new Random(seed, `${name}/${query.name}`);
-    workloads.push(
-      await workloadOf(database, {
-        corpus: name,
-        query,
-        k: project.bars.k,
-        vectorSchema: schema.vectorSchema,
-        random,
-      }),
-    );
-  }
-  return { database, workloads, indexMs: null };
-}
-
-/** Migrations run on empty tables here, but in production an IVFFlat index added later saw rows. */
-function rebuildable(schema: Schema): Index[] {
-  return schema.catalog.indexes.filter(
-    (index) =>
-      isVectorIndex(index) &&
-      isDeclared(index) &&
-      !schema.builtEmpty.has(index.oid) &&
-      !standIns(schema).includes(index),
-  );
-}
-
-async function dropIndexes(database: Database, indexes: readonly Index[]): Promise<void> {
-  for (const { sqlName } of indexes) await database.query(`DROP INDEX ${sqlName}`);
 }

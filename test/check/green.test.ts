@@ -1,5 +1,7 @@
 // Changes that must pass, in every run.
+import { join } from 'node:path';
 import { describe, expect, it } from 'vitest';
+import { evaluate } from '../../src/index.js';
 import { onEachEngine } from '../support/engines.js';
 import {
   checkChange,
@@ -15,7 +17,8 @@ import {
   summaryOf,
 } from '../support/git.js';
 import { FIRST } from '../support/production.js';
-import { containing, insertRows, RECALL } from '../support/project.js';
+import { containing, inFolder, insertRows, RECALL } from '../support/project.js';
+import { anyEngine } from '../support/schema.js';
 
 const withFallback = (rest) => project({ ...rest, query: { fallback: 'exact' } });
 const REALISTIC = { corpora: { typical: { kind: 'realistic', rows: 500, scopes: 4 } } };
@@ -117,6 +120,22 @@ describe('check is green for', () => {
       config: REALISTIC,
     });
     await passing(files, migration('DROP INDEX notes_all;'));
+  });
+
+  it('an unrelated column beside IVFFlat lists that are drawn at random, anew for each build', async () => {
+    const schema = ONE_GRAPH.replace(
+      /USING hnsw.*/,
+      'USING ivfflat (embedding vector_cosine_ops) WITH (lists = 20);',
+    );
+    const files = project({ schema, config: REALISTIC });
+    await passing(files, COLUMN);
+    const { candidates } = await inFolder(files, (root) =>
+      evaluate({ ...anyEngine, config: join(root, 'advisor.yaml'), builds: 3 }),
+    );
+    const scores = [0, 1, 2].map((build) =>
+      candidates[0].slices.map(({ builds }) => builds[build].chosen.scannedRows).join(),
+    );
+    expect(new Set(scores).size).toBeGreaterThan(1);
   });
 
   it('a wider varchar, which builds nothing, and a concurrent REINDEX', async () => {

@@ -1,0 +1,186 @@
+import { unique } from '../collections.js';
+import { AdvisorError } from '../errors.js';
+import type { ProjectCorpus } from '../project/project.js';
+import type { Query } from '../query/query.js';
+import { causeOf } from '../sandbox/blame.js';
+import { isDeclared, isVectorIndex, readIndexOids, type Index } from '../sandbox/catalog.js';
+import type { Database } from '../sandbox/database.js';
+import { buildPerScope } from '../sandbox/per-scope.js';
+import { PostgresError } from '../sandbox/protocol.js';
+import { countRows, standIns, type Schema } from '../sandbox/schema.js';
+import { runScript } from '../sandbox/script.js';
+import { SelfCheckError } from '../self-check.js';
+import { count } from '../words.js';
+import { blameUnfollowed, checkDecoys } from './check-decoys.js';
+import { generate } from './generate.js';
+import type { Groundwork } from './groundwork.js';
+import { importCsv } from './import.js';
+import { load } from './load.js';
+import { Random } from './random.js';
+import { workloadOf, type Workload } from './slices.js';
+
+/** A seeded, analyzed database with one fresh set of the baseline's indexes. */
+export interface Build {
+  readonly database: Database;
+  readonly workloads: readonly Workload[];
+  /** The time that the vector indexes took, or null where rows were inserted into them. */
+  readonly indexMs: number | null;
+}
+
+type Loaded = Exclude<ProjectCorpus, { kind: 'sql' }>;
+
+/** Rows are seeded once for all builds, unless they go into lists that were chosen before there were any. */
+export function builderOf(corpus: Loaded, query: Query, groundwork: Groundwork): () => Promise<Build> {
+  const { catalog, builtEmpty } = groundwork.schema;
+  const isSeededAnew = catalog.indexes.some(
+    ({ oid, table }) => builtEmpty.has(oid) && table === query.table.oid,
+  );
+  let shared: ReturnType<typeof seedOnce> | undefined;
+  return async () => {
+    const seeded = await (isSeededAnew
+      ? seedOnce(corpus, query, groundwork)
+      : (shared ??= seedOnce(corpus, query, groundwork)));
+    const build = await buildFromRows(seeded, groundwork);
+    if (isSeededAnew) await seeded.snapshot.discard();
+    return build;
+  };
+}
+
+/** Loads with the vector indexes off, which is several times faster, and leaves them for each build to make. */
+function seedOnce(corpus: Loaded, query: Query, groundwork: Groundwork) {
+  const { project, schema, empty, seed } = groundwork;
+  const leadingPredicates = groundwork.leadingPredicates?.get(query.name);
+  return empty.withCopy(async (database) => {
+    const { table } = query;
+    const random = new Random(seed, `${corpus.name}/${query.name}`);
+    const indexes = rebuildable(schema).filter((index) => index.table === table.oid);
+    await dropIndexes(database, [...indexes, ...standIns(schema)]);
+    await redrawLists(database, schema);
+
+    const rows =
+      corpus.kind === 'file'
+        ? await importCsv(database, corpus, { project, schema, query })
+        : await generate(database, corpus, { project, schema, query, leadingPredicates }, random);
+    const before = await countRows(database, table.sqlName);
+    // An expression under `columns` may call random().
+    await database.query('SELECT setseed($1)', [random.fork('columns').fraction()]);
+    const loaded = await load(database, rows);
+    const expected = before + loaded.rows;
+    await database.query(`VACUUM ${rows.model.tables.map(({ sqlName }) => sqlName).join(', ')}`);
+    await database.query('ANALYZE');
+
+    const found = await countRows(database, table.sqlName);
+    if (found !== expected) {
+      const cause = `${table.name} was given ${count(expected, 'row')} by the ${corpus.name} corpus, and holds ${count(found, 'row')}`;
+      throw new SelfCheckError(
+        'row-count',
+        cause,
+        'look for a rule that drops or adds rows, or use an sql corpus',
+        query.source.file,
+      );
+    }
+    const context = {
+      corpus: corpus.name,
+      query,
+      k: project.bars.k,
+      vectorSchema: schema.vectorSchema,
+      random,
+    };
+    const probed = await workloadOf(database, context, rows).catch(blameUnfollowed(rows));
+    const caveats = [...probed.caveats, ...loaded.caveats, ...checkDecoys(corpus.name, rows, probed, before)];
+    const workload = { ...probed, caveats };
+    return { snapshot: await database.snapshot(), workload, indexes };
+  });
+}
+
+async function buildFromRows(
+  { snapshot, workload, indexes }: Awaited<ReturnType<typeof seedOnce>>,
+  { project, schema }: Groundwork,
+): Promise<Build> {
+  const database = await snapshot.open();
+  let indexMs = 0;
+  for (const { name, definition } of indexes) {
+    // A partitioned index prints as ON ONLY, which would leave its partitions without one.
+    const { elapsedMs } = await database
+      .send({ text: definition.replace(' ON ONLY ', ' ON ') })
+      .catch((error: unknown) => {
+        if (!(error instanceof PostgresError)) throw error;
+        throw project.configError(
+          ['schema'],
+          `${name} cannot be built on this corpus: ${causeOf(error)}`,
+          'correct the index or the rows',
+        );
+      });
+    indexMs += elapsedMs;
+  }
+  indexMs += await buildPerScope(database, schema.perScope);
+  await database.query(`ANALYZE ${workload.query.table.sqlName}`);
+  return { database, workloads: [workload], indexMs };
+}
+
+/** A script inserts into the live indexes, so a fresh build means running it again, and a fresh truth. */
+export async function buildFromScript(
+  { name, source }: Extract<ProjectCorpus, { kind: 'sql' }>,
+  groundwork: Groundwork,
+): Promise<Build> {
+  const { project, schema, empty, queries, seed } = groundwork;
+  const database = await empty.open();
+  await dropIndexes(database, standIns(schema));
+  await redrawLists(database, schema);
+  await database.query('SELECT setseed($1)', [new Random(seed, name).fraction()]);
+  await runScript(database, source);
+  await database.resetSession();
+
+  for (const { sqlName } of unique(queries.map(({ table }) => table))) {
+    if ((await countRows(database, sqlName)) > 0) continue;
+    throw new AdvisorError(`the script left ${sqlName} empty`, {
+      position: { file: source.file },
+      help: 'insert rows for each table that is searched',
+    });
+  }
+  const present = await readIndexOids(database);
+  for (const index of rebuildable(schema)) {
+    if (index.method === 'ivfflat' && present.has(index.oid)) {
+      await database.query(`REINDEX INDEX ${index.sqlName}`);
+    }
+  }
+  await buildPerScope(database, schema.perScope);
+  await database.query('ANALYZE');
+
+  const workloads = [];
+  for (const query of queries) {
+    const random = new Random(seed, `${name}/${query.name}`);
+    workloads.push(
+      await workloadOf(database, {
+        corpus: name,
+        query,
+        k: project.bars.k,
+        vectorSchema: schema.vectorSchema,
+        random,
+      }),
+    );
+  }
+  return { database, workloads, indexMs: null };
+}
+
+/** Migrations run on empty tables here, but in production an IVFFlat index added later saw rows. */
+function rebuildable(schema: Schema): Index[] {
+  return schema.catalog.indexes.filter(
+    (index) =>
+      isVectorIndex(index) &&
+      isDeclared(index) &&
+      !schema.builtEmpty.has(index.oid) &&
+      !standIns(schema).includes(index),
+  );
+}
+
+async function dropIndexes(database: Database, indexes: readonly Index[]): Promise<void> {
+  for (const { sqlName } of indexes) await database.query(`DROP INDEX ${sqlName}`);
+}
+
+/** Lists that are chosen without rows are random too, so each build gets its own. */
+async function redrawLists(database: Database, { catalog, builtEmpty }: Schema): Promise<void> {
+  for (const { oid, sqlName } of catalog.indexes) {
+    if (builtEmpty.has(oid)) await database.query(`REINDEX INDEX ${sqlName}`);
+  }
+}
