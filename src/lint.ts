@@ -40,14 +40,7 @@ export async function lint(options: LintOptions = {}): Promise<LintReport> {
           indexes: unique(own.flatMap(usableIndexes).map(({ index }) => index)),
           exactOnPurpose: own.every(({ exactOnPurpose }) => exactOnPurpose),
         })),
-        caveats: [
-          ...project.caveats,
-          ...schema.perScope.map(
-            ({ standIn, ddl }) =>
-              `${standIn} stands for the per-scope indexes that ${ddl.source.file} builds.`,
-          ),
-          ...caveats,
-        ],
+        caveats: [...project.caveats, ...caveats],
       };
     }),
   );

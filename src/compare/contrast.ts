@@ -6,7 +6,7 @@ import type { Bars } from '../project/config.js';
 import { hasIndex } from '../sandbox/catalog.js';
 import { mean } from '../statistics.js';
 import type { Difference } from './differences.js';
-import { standingOf, type Standing } from './noise.js';
+import { promiseOf, standingOf, type Standing } from './noise.js';
 import type { Pair } from './pairs.js';
 
 export interface Contrast {
@@ -25,6 +25,8 @@ export interface ScoreChange {
   readonly before: number;
   readonly after: number;
   readonly standing: Standing;
+  /** While it is open, how near it is to being proven. */
+  readonly promise: number;
 }
 
 /** Plans that are costed this near to each other are a toss-up. */
@@ -80,6 +82,7 @@ function scoresOf(pairs: readonly Pair[], differences: readonly Difference[], ba
         before,
         after,
         standing: isMoot ? 'held' : standingOf(falls, pairing ?? 'shared'),
+        promise: promiseOf(falls),
       };
     });
   });

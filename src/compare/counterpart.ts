@@ -1,5 +1,6 @@
 // Finds the base something to be measured on that is as near as can be to the head's build.
 import { isDeepStrictEqual } from 'node:util';
+import { at } from '../collections.js';
 import type { Build } from '../corpus/build.js';
 import { corporaOf, type Corpus } from '../corpus/corpus.js';
 import type { Groundwork } from '../corpus/groundwork.js';
@@ -74,28 +75,26 @@ export class Counterpart {
 
   /** The base's own schema, seeded as one project or the other says. */
   private seeded(rowsOf: () => Promise<Pick<Project, 'corpora' | 'columns'>>): Way {
-    let corpus: Promise<Corpus | undefined> | undefined;
+    let corpus: Promise<Corpus> | undefined;
     const open = async () => {
       const { corpora, columns } = await rowsOf();
       const { project, schema, empty } = this.base;
       const named = corpora.filter(({ name }) => name === this.corpus.name);
       const seeding = { ...project, bars: this.head.project.bars, corpora: named, columns };
-      return (await corporaOf({ ...this.head, project: seeding, schema, empty, queries: this.queries }))[0];
+      return at(await corporaOf({ ...this.head, project: seeding, schema, empty, queries: this.queries }), 0);
     };
     return async (head) => {
       await head.database.close();
-      const { database, workloads = [] } = (await (await (corpus ??= open()))?.build()) ?? {};
+      const { database, workloads } = await (await (corpus ??= open())).build();
       const matches = [];
       for (const each of head.workloads) {
-        const own = workloads.find(({ query }) => query.name === each.query.name);
-        if (!database || !own) throw this.noRows();
+        const own = workloads.find(({ query }) => query.name === each.query.name) as Workload;
         matches.push(
           isAlike(own, each)
             ? inOrder(own, each, 'paired')
             : ((await this.sameProbes(database, each, own)) ?? inOrder(own, each, 'unpaired')),
         );
       }
-      if (!database) throw this.noRows();
       return { database, matches };
     };
   }

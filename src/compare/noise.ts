@@ -1,5 +1,6 @@
 // Tells a fall from the noise between builds. Each build asks another round of probes, so the spread
 // of the builds' differences holds the luck of the probes as well as that of the graphs.
+import { at } from '../collections.js';
 import { mean, standardError } from '../statistics.js';
 
 export type Standing = 'held' | 'fell' | 'open';
@@ -40,6 +41,12 @@ export function standingOf(builds: readonly (readonly number[])[], pairing: Pair
     falls.every(counts) &&
     fall >= SHARED_PROOF.errors * standardError(builds.flat());
   return isSureOnOneGraph || (proof && fall >= proof.errors * error) ? 'fell' : 'open';
+}
+
+/** How near a fall is to being proven by the next builds, from 0 to 1. */
+export function promiseOf(builds: readonly (readonly number[])[]): number {
+  const falls = builds.map(mean);
+  return Math.min(1, Math.max(0, mean(falls) / (at(PROOF, 0).errors * standardError(falls))) || 0);
 }
 
 /** The number of builds at which to look next, if there is one. */

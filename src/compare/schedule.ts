@@ -1,5 +1,5 @@
 import pLimit from 'p-limit';
-import { at, range, unique } from '../collections.js';
+import { at, minBy, range, unique } from '../collections.js';
 import { corporaOf } from '../corpus/corpus.js';
 import type { Groundwork } from '../corpus/groundwork.js';
 import { AdvisorError } from '../errors.js';
@@ -56,19 +56,20 @@ export async function measureBoth(contest: Contest): Promise<{ contrasts: Contra
 
   for (;;) {
     const contrasts = contrast([...pairs.values()].flat());
-    const isOpen = (ground: Ground) =>
-      contrasts.some(
-        (each) =>
-          each.corpus === ground.corpus.name &&
-          ground.queries.includes(each.query) &&
-          standingOfSlice(each) === 'open' &&
-          !isLost(each.query, contrasts),
-      );
-    // The smallest corpus is the cheapest place to prove a fall.
-    const ground = largestFirst.findLast(
-      (each) => !each.failure && nextLook(done.get(each) ?? 0) && isOpen(each),
+    const openIn = (ground: Ground) =>
+      contrasts
+        .filter((each) => each.corpus === ground.corpus.name && ground.queries.includes(each.query))
+        .filter((each) => standingOfSlice(each) === 'open' && !isLost(each.query, contrasts))
+        .flatMap(({ scores }) => scores.filter(({ standing }) => standing === 'open'));
+    const open = largestFirst.filter(
+      (each) => !each.failure && nextLook(done.get(each) ?? 0) && openIn(each).length > 0,
     );
-    if (!ground) return { contrasts, grounds };
+    if (open.length === 0) return { contrasts, grounds };
+    // One proven fall is enough. So the likeliest goes first, and of those that are as likely, the smallest corpus.
+    const ground = minBy(
+      open.toReversed(),
+      (each) => -Math.max(...openIn(each).map(({ promise }) => promise)),
+    );
     const from = done.get(ground) ?? 0;
     const to = nextLook(from) ?? from;
     await run(range(to - from).map((index) => ({ ground, build: from + index + 1 })));

@@ -32,7 +32,13 @@ export async function inspect(database: Database, project: Project, schema: Sche
       reviews.push({ ...(await review(site, other, schema)), restate: undefined });
     }
   }
-  return { queries, reviews, caveats: queries.flatMap((query) => [...query.caveats, ...uncheckedIn(query)]) };
+  const caveats = [
+    ...schema.perScope.map(
+      ({ standIn, ddl }) => `${standIn} stands for the per-scope indexes that ${ddl.source.file} builds.`,
+    ),
+    ...queries.flatMap((query) => [...query.caveats, ...uncheckedIn(query)]),
+  ];
+  return { queries, reviews, caveats };
 }
 
 async function review(site: Site, query: BoundQuery, { history }: Schema): Promise<Review> {
