@@ -44,6 +44,10 @@ function noisy(corpus, settings, files = {}) {
   return { ...NARROW, 'advisor.yaml': stringify(config), ...files };
 }
 
+const withLists = (files, settings) =>
+  noisy({ kind: 'realistic', rows: 1000, scopes: 4 }, { 'ivfflat.probes': 2, ...settings }, files);
+
+const LISTS = reindexed(1, 'ivfflat (embedding vector_cosine_ops) WITH (lists = 30)');
 const COLUMN = migration(2, 'ALTER TABLE memories ADD COLUMN note text');
 const CHANGES = [
   { title: 'The example: an unrelated column', base: EXAMPLE, change: COLUMN, expected: 'pass' },
@@ -61,27 +65,25 @@ const CHANGES = [
   },
   {
     title: 'IVFFlat: an unrelated column',
-    base: noisy(
-      { kind: 'realistic', rows: 1000, scopes: 4 },
-      { 'ivfflat.probes': 2 },
-      reindexed(1, 'ivfflat (embedding vector_cosine_ops) WITH (lists = 30)'),
-    ),
+    base: withLists(LISTS),
     change: COLUMN,
     expected: 'pass',
   },
   {
+    title: 'IVFFlat: an unrelated column and a harmless setting',
+    base: withLists(LISTS),
+    change: { ...withLists(LISTS, { work_mem: '8MB' }), ...COLUMN },
+    expected: 'pass',
+  },
+  {
     title: 'IVFFlat built empty: an unrelated column',
-    base: noisy(
-      { kind: 'realistic', rows: 1000, scopes: 4 },
-      { 'ivfflat.probes': 2 },
-      {
-        [FIRST]: NARROW[FIRST].replace(
-          '-- Down',
-          'CREATE INDEX ON memories USING ivfflat (embedding vector_cosine_ops) WITH (lists = 30);\n-- Down',
-        ),
-        ...migration(1, 'DROP INDEX memories_embedding_hnsw'),
-      },
-    ),
+    base: withLists({
+      [FIRST]: NARROW[FIRST].replace(
+        '-- Down',
+        'CREATE INDEX ON memories USING ivfflat (embedding vector_cosine_ops) WITH (lists = 30);\n-- Down',
+      ),
+      ...migration(1, 'DROP INDEX memories_embedding_hnsw'),
+    }),
     change: COLUMN,
     expected: 'pass',
   },

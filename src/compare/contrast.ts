@@ -6,7 +6,7 @@ import type { Bars } from '../project/config.js';
 import { hasIndex } from '../sandbox/catalog.js';
 import { mean } from '../statistics.js';
 import type { Difference } from './differences.js';
-import { promiseOf, standingOf, type Standing } from './noise.js';
+import { promiseOf, standingOf, type Likeness, type Standing } from './noise.js';
 import type { Pair } from './pairs.js';
 
 export interface Contrast {
@@ -32,6 +32,9 @@ export interface ScoreChange {
 /** Plans that are costed this near to each other are a toss-up. */
 const TOSS_UP = 1.25;
 
+/** An edit to the statement is not among them, since most only select another column. */
+const CAUSES: readonly Difference['kind'][] = ['fallback', 'setting', 'parameter', 'vector-index', 'policy'];
+
 export function contrastsOf(
   pairs: readonly Pair[],
   differencesIn: (query: string) => readonly Difference[],
@@ -55,9 +58,7 @@ export function standingOfSlice({ scores }: Contrast): Standing {
 }
 
 function scoresOf(pairs: readonly Pair[], differences: readonly Difference[], bars: Bars): ScoreChange[] {
-  const pairing = (['unpaired', 'paired'] as const).find((kind) =>
-    pairs.some((pair) => pair.pairing === kind),
-  );
+  const likeness = likenessOf(pairs, differences);
   return [false, true].flatMap((ifFlipped) => {
     const builds = pairs.map((pair) =>
       pair.readings.map(({ base, head }) =>
@@ -81,11 +82,38 @@ function scoresOf(pairs: readonly Pair[], differences: readonly Difference[], ba
         ifFlipped,
         before,
         after,
-        standing: isMoot ? 'held' : standingOf(falls, pairing ?? 'shared'),
+        standing: isMoot ? 'held' : standingOf(falls, likeness),
         promise: promiseOf(falls),
       };
     });
   });
+}
+
+function likenessOf(pairs: readonly Pair[], differences: readonly Difference[]): Likeness {
+  if (pairs.some(({ pairing }) => pairing === 'unpaired')) return 'unpaired';
+  if (!pairs.some(({ pairing }) => pairing === 'paired')) return 'shared';
+  const hasCause =
+    differences.some(({ kind }) => CAUSES.includes(kind)) ||
+    pairs.some((pair) =>
+      pair.readings.some(({ base, head }) => swapsIndex(pair, base, head) || asksForOtherRows(base, head)),
+    );
+  return hasCause ? 'paired' : 'twins';
+}
+
+/** As another filter or LIMIT does. */
+function asksForOtherRows(
+  { probe: { truth: before } }: Reading,
+  { probe: { truth: after } }: Reading,
+): boolean {
+  return before.rows !== after.rows || before.eligible.size !== after.eligible.size;
+}
+
+/** Whether the base's plan takes an index that is gone, or the head's a vector index that is new. */
+function swapsIndex(pair: Pair, base: Reading, head: Reading): boolean {
+  return (
+    base.plan.indexes.some((index) => !hasIndex(pair.head.indexes, index)) ||
+    head.plan.vectorIndexes.some((index) => !hasIndex(pair.base?.indexes, index))
+  );
 }
 
 /**
@@ -107,10 +135,6 @@ function gradesOf(
 /** How far the base may be from flipping for a flip to be no doing of the change. A new column moves every cost. */
 function slackFor(pair: Pair, base: Reading, head: Reading, differences: readonly Difference[]): number {
   const kinds = differences.map(({ kind }) => kind);
-  const isDeliberate =
-    kinds.includes('setting') ||
-    base.plan.indexes.some((index) => !hasIndex(pair.head.indexes, index)) ||
-    head.plan.vectorIndexes.some((index) => !hasIndex(pair.base?.indexes, index));
-  if (isDeliberate) return 1;
+  if (kinds.includes('setting') || swapsIndex(pair, base, head)) return 1;
   return kinds.every((kind) => kind === 'schema' || kind === 'index') ? Infinity : TOSS_UP;
 }

@@ -8,6 +8,9 @@ export type Standing = 'held' | 'fell' | 'open';
 /** What the two sides have in common: the build itself, the rows and probes, or only the way those were drawn. */
 export type Pairing = 'shared' | 'paired' | 'unpaired';
 
+/** Twins are paired, and differ in nothing that the search is known to depend on. */
+export type Likeness = Pairing | 'twins';
+
 const LEAST_FALL = 0.02;
 /** Rows that were drawn apart differ by more than a graph's luck, and the same way in every build. */
 export const LEAST_UNPAIRED_FALL = 0.1;
@@ -23,24 +26,29 @@ const PROOF = [
   { builds: 12, errors: 5.0 },
 ];
 
+/** Most pull requests make twins, so they are held to 1 in a million. A cause that we do not know of can still fail. */
+const TWINS_PROOF = { builds: 12, errors: 9.04 };
+
 /** On one graph, sides that behave alike score exactly alike. So only the luck of the probes is left to rule out. */
 const SHARED_PROOF = { builds: 3, errors: 5 };
 
 /** `builds` holds, for each build, the base's score less the head's on each probe. */
-export function standingOf(builds: readonly (readonly number[])[], pairing: Pairing): Standing {
+export function standingOf(builds: readonly (readonly number[])[], likeness: Likeness): Standing {
   const falls = builds.map(mean);
   const [fall, error] = [mean(falls), standardError(falls)];
   const counts = (value: number) =>
-    value >= (pairing === 'unpaired' ? LEAST_UNPAIRED_FALL : LEAST_FALL) - 1e-9;
+    value >= (likeness === 'unpaired' ? LEAST_UNPAIRED_FALL : LEAST_FALL) - 1e-9;
   const proof = PROOF.findLast((each) => falls.length >= each.builds);
   if (!counts(fall)) return proof || fall <= 0 || !counts(fall + 2 * error) ? 'held' : 'open';
 
   const isSureOnOneGraph =
-    pairing === 'shared' &&
+    likeness === 'shared' &&
     falls.length >= SHARED_PROOF.builds &&
     falls.every(counts) &&
     fall >= SHARED_PROOF.errors * standardError(builds.flat());
-  return isSureOnOneGraph || (proof && fall >= proof.errors * error) ? 'fell' : 'open';
+  const needed = likeness === 'twins' ? TWINS_PROOF : proof;
+  const isProven = needed && falls.length >= needed.builds && fall >= needed.errors * error;
+  return isSureOnOneGraph || isProven ? 'fell' : 'open';
 }
 
 /** How near a fall is to being proven by the next builds, from 0 to 1. */

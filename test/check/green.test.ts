@@ -5,6 +5,7 @@ import { evaluate } from '../../src/index.js';
 import { onEachEngine } from '../support/engines.js';
 import {
   checkChange,
+  COLUMN,
   CONCURRENT,
   concurrently,
   findingFor,
@@ -22,7 +23,6 @@ import { anyEngine } from '../support/schema.js';
 
 const withFallback = (rest) => project({ ...rest, query: { fallback: 'exact' } });
 const REALISTIC = { corpora: { typical: { kind: 'realistic', rows: 500, scopes: 4 } } };
-const COLUMN = migration('ALTER TABLE notes ADD COLUMN pinned boolean NOT NULL DEFAULT false;');
 
 async function passing(...args) {
   const report = await checkChange(...args);

@@ -7,18 +7,18 @@ import { Random } from '../../src/corpus/random.js';
 const builds = (...falls) => falls.map((fall) => [fall]);
 
 /** Takes builds as a check does, and says how that ended. */
-function outcomeOf(drawFall) {
+function outcomeOf(drawFall, likeness) {
   const falls = [];
   for (let wanted = 3; wanted; wanted = nextLook(falls.length)) {
     while (falls.length < wanted) falls.push([drawFall()]);
-    const standing = standingOf(falls, 'paired');
+    const standing = standingOf(falls, likeness);
     if (standing !== 'open') return standing;
   }
   return 'open';
 }
 
-const share = (outcome, drawFall) =>
-  range(20_000).filter(() => outcomeOf(drawFall) === outcome).length / 20_000;
+const share = (outcome, drawFall, likeness = 'paired') =>
+  range(20_000).filter(() => outcomeOf(drawFall, likeness) === outcome).length / 20_000;
 
 describe('a fall', () => {
   it('under 0.02 never counts, however sure it is', () => {
@@ -26,7 +26,7 @@ describe('a fall', () => {
     fc.assert(
       fc.property(
         small,
-        fc.constantFrom('shared', 'paired'),
+        fc.constantFrom('shared', 'paired', 'twins'),
         (falls, pairing) => standingOf(builds(...falls), pairing) !== 'fell',
       ),
       { seed: 1 },
@@ -39,6 +39,13 @@ describe('a fall', () => {
     expect(standingOf(builds(1, 1, 1, 1, 1, 1), 'paired')).toBe('fell');
     expect(standingOf(builds(1, 1), 'shared')).toBe('open');
     expect(standingOf(builds(1, 1, 1), 'shared')).toBe('fell');
+  });
+
+  it('between twins needs twelve builds, and a run of luck is not enough', () => {
+    expect(standingOf(builds(...range(9).fill(1)), 'twins')).toBe('open');
+    expect(standingOf(builds(...range(12).fill(1)), 'twins')).toBe('fell');
+    const lucky = builds(...range(6).flatMap(() => [0.05, 0.15]));
+    expect(['paired', 'twins'].map((likeness) => standingOf(lucky, likeness))).toEqual(['fell', 'open']);
   });
 
   it('of a few probes on a shared graph waits for more', () => {
@@ -65,15 +72,20 @@ describe('over 20,000 simulated slices', () => {
     ['slight', normal(0, 0.01)],
     ['heavy', normal(0, 0.2)],
     ['that of graphs which split half of the time', wholeOrSplit],
-  ])('noise that is %s raises an alarm in under 1 of 1,000', (_, draw) => {
+  ])('noise that is %s raises an alarm in under 1 of 1,000, and none between twins', (_, draw) => {
     expect(share('fell', draw)).toBeLessThan(0.001);
+    expect(share('fell', draw, 'twins')).toBe(0);
   });
 
   it.each([
     [0.05, 0.015],
     [0.1, 0.03],
     [0.5, 0.15],
-  ])('a fall of %d under noise of %d is found in over 99 of 100', (fall, deviation) => {
-    expect(share('fell', normal(fall, deviation))).toBeGreaterThan(0.99);
-  });
+  ])(
+    'a fall of %d under noise of %d is found in over 99 of 100, as it is between twins under a third less',
+    (fall, deviation) => {
+      expect(share('fell', normal(fall, deviation))).toBeGreaterThan(0.99);
+      expect(share('fell', normal(fall, deviation / 1.5), 'twins')).toBeGreaterThan(0.99);
+    },
+  );
 });

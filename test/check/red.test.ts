@@ -3,6 +3,7 @@ import { describe, expect, it } from 'vitest';
 import { onEachEngine } from '../support/engines.js';
 import {
   checkChange,
+  COLUMN,
   CONCURRENT,
   concurrently,
   findingFor,
@@ -230,6 +231,24 @@ $$;`;
       message: containing('sets hnsw.ef_search to 10'),
     });
     expect(summaryOf(report, 'warning').filter((each) => each.startsWith('bar-loosened'))).toHaveLength(2);
+  });
+
+  it.each([
+    ['a setting', inConfig((_, query) => (query.settings['hnsw.ef_search'] = 10))],
+    ['a LIMIT', inStatement('LIMIT 20', 'LIMIT 80')],
+  ])('%s beside a new column, in under twelve builds', async (_, edits) => {
+    const report = await failing(ownGraphs(), { ...COLUMN, ...edits });
+    expect(report.slices[0].standing).toBe('fell');
+    expect(report.slices[0].builds).toBeLessThan(12);
+  });
+
+  it('a fall with no cause in sight, in twelve builds', async () => {
+    const exact = RECALL.replace('50', '20').replace('embedding <=> $1', '(embedding <=> $1) + 0');
+    const report = await failing(project({ files: { 'recall.sql': exact } }), {
+      ...COLUMN,
+      ...inStatement('(embedding <=> $1) + 0', 'embedding <=> $1'),
+    });
+    expect(report.slices[0]).toMatchObject({ standing: 'fell', builds: 12 });
   });
 
   it('a new statement that starves', async () => {

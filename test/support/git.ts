@@ -60,6 +60,7 @@ export const checkChange = (files, edits, options, engine) =>
 
 export const NEXT = 'migrations/1700000000001_next.sql';
 export const migration = (sql) => ({ [NEXT]: `-- Up Migration\n${sql}\n` });
+export const COLUMN = migration('ALTER TABLE notes ADD COLUMN pinned boolean NOT NULL DEFAULT false;');
 
 /** Runs each statement outside a transaction. The first stands on line 3. */
 export const CONCURRENT = 'migrations/1700000000001_next.js';
