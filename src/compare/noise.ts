@@ -15,19 +15,22 @@ const LEAST_FALL = 0.02;
 /** Rows that were drawn apart differ by more than a graph's luck, and the same way in every build. */
 export const LEAST_UNPAIRED_FALL = 0.1;
 
+/** Luck seldom makes a fall this large, so less proof will do, and that saves builds. */
+const LARGE_FALL = 0.25;
+
 /**
- * How many standard errors a fall must span, from so many builds on: Student's t at 1 in 5,000, since
- * a check makes dozens of comparisons. Under six builds, graphs that are either whole or split can
- * all fall one way by chance, and show no spread at all.
+ * How many standard errors a fall must span, from so many builds on: Student's t at 1 in 100,000,
+ * since a check makes dozens of comparisons, and at 1 in 5,000 for a large fall. Under six builds,
+ * graphs that are either whole or split can all fall one way by chance, and show no spread at all.
  */
 const PROOF = [
-  { builds: 6, errors: 8.36 },
-  { builds: 9, errors: 5.81 },
-  { builds: 12, errors: 5.0 },
+  { builds: 6, small: 15.55, large: 8.36 },
+  { builds: 9, small: 8.91, large: 5.81 },
+  { builds: 12, small: 7.1, large: 5.0 },
 ];
 
 /** Most pull requests make twins, so they are held to 1 in a million. A cause that we do not know of can still fail. */
-const TWINS_PROOF = { builds: 12, errors: 9.04 };
+const TWINS_PROOF = { builds: 12, small: 9.04, large: 9.04 };
 
 /** On one graph, sides that behave alike score exactly alike. So only the luck of the probes is left to rule out. */
 const SHARED_PROOF = { builds: 3, errors: 5 };
@@ -47,14 +50,19 @@ export function standingOf(builds: readonly (readonly number[])[], likeness: Lik
     falls.every(counts) &&
     fall >= SHARED_PROOF.errors * standardError(builds.flat());
   const needed = likeness === 'twins' ? TWINS_PROOF : proof;
-  const isProven = needed && falls.length >= needed.builds && fall >= needed.errors * error;
+  const isProven = needed && falls.length >= needed.builds && fall >= needed[sizeOf(fall)] * error;
   return isSureOnOneGraph || isProven ? 'fell' : 'open';
 }
 
 /** How near a fall is to being proven by the next builds, from 0 to 1. */
 export function promiseOf(builds: readonly (readonly number[])[]): number {
   const falls = builds.map(mean);
-  return Math.min(1, Math.max(0, mean(falls) / (at(PROOF, 0).errors * standardError(falls))) || 0);
+  const fall = mean(falls);
+  return Math.min(1, Math.max(0, fall / (at(PROOF, 0)[sizeOf(fall)] * standardError(falls))) || 0);
+}
+
+function sizeOf(fall: number): 'small' | 'large' {
+  return fall >= LARGE_FALL ? 'large' : 'small';
 }
 
 /** The number of builds at which to look next, if there is one. */

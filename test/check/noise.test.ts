@@ -41,10 +41,15 @@ describe('a fall', () => {
     expect(standingOf(builds(1, 1, 1), 'shared')).toBe('fell');
   });
 
+  it('that is small needs more proof than a large one', () => {
+    const scaled = (scale) => builds(...range(3).flatMap(() => [0.8 * scale, 1.2 * scale]));
+    expect([0.2, 0.3].map((scale) => standingOf(scaled(scale), 'paired'))).toEqual(['open', 'fell']);
+  });
+
   it('between twins needs twelve builds, and a run of luck is not enough', () => {
     expect(standingOf(builds(...range(9).fill(1)), 'twins')).toBe('open');
     expect(standingOf(builds(...range(12).fill(1)), 'twins')).toBe('fell');
-    const lucky = builds(...range(6).flatMap(() => [0.05, 0.15]));
+    const lucky = builds(...range(6).flatMap(() => [0.25, 0.75]));
     expect(['paired', 'twins'].map((likeness) => standingOf(lucky, likeness))).toEqual(['fell', 'open']);
   });
 
@@ -68,8 +73,11 @@ describe('over 20,000 simulated slices', () => {
   const normal = (mean, deviation) => () => mean + deviation * random.normals(1)[0];
   const wholeOrSplit = () => random.below(2) - random.below(2);
 
+  it.each([0.01, 0.04, 0.09])('noise of %d raises an alarm in at most 1 of 10,000', (deviation) => {
+    expect(share('fell', normal(0, deviation))).toBeLessThanOrEqual(0.0001);
+  });
+
   it.each([
-    ['slight', normal(0, 0.01)],
     ['heavy', normal(0, 0.2)],
     ['that of graphs which split half of the time', wholeOrSplit],
   ])('noise that is %s raises an alarm in under 1 of 1,000, and none between twins', (_, draw) => {
