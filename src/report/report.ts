@@ -1,4 +1,4 @@
-// The stored form of a run. Fields are only ever added: docs/report.md describes each.
+// The JSON that each command gives. Fields are only ever added: docs/report.md describes the stored `Report`.
 import type { Bars, Change } from '../project/config.js';
 import type { Reach } from '../sql/proof.js';
 
