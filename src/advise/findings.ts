@@ -14,7 +14,7 @@ import { waived, waiverFor } from '../rules/waivers.js';
 import { errorAt } from '../sql/source.js';
 import { count, integer } from '../words.js';
 
-export type Standards = Pick<Project, 'bars' | 'allow' | 'waivers'>;
+export type Standards = Pick<Project, 'bars' | 'allow' | 'waivers' | 'caps' | 'productionRows'>;
 
 /** One slice in one build, with the bars that it missed and that are not waived. */
 export interface Cell {

@@ -5,6 +5,7 @@ import type { Change } from '../project/config.js';
 import type { Finding, Verdict } from '../report/report.js';
 import type { Fault } from '../rules/rule.js';
 import { list } from '../words.js';
+import { overCaps } from './caps.js';
 import {
   cellsOf,
   findingOf,
@@ -65,7 +66,9 @@ export function judge(measured: Measured, standards: Standards): Judgement {
   if (missed) return decided('flaky', `in some builds, ${missed.cause}`);
 
   const barred = changes.filter((change) => !standards.allow.includes(change));
-  return barred.length > 0 ? decided('ineligible', `allow rules out ${list(barred)}`) : decided('pass', '');
+  if (barred.length > 0) return decided('ineligible', `allow rules out ${list(barred)}`);
+  const excess = overCaps(measured, standards);
+  return excess ? decided('ineligible', excess) : decided('pass', '');
 }
 
 /** Builds of different corpora are unrelated, so each corpus is asked by itself. */

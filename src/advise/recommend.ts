@@ -9,7 +9,7 @@ export type Contender = Pick<
 >;
 
 /** Work within this factor of the least is a tie, which the simpler change wins. */
-const TIE = 1.25;
+export const TIE = 1.25;
 
 export const RULE =
   'A candidate passes if it meets every bar in every slice of every build. Among those that pass, the least ' +

@@ -105,6 +105,8 @@ async function measureSide(
     project: { ...project, bars },
     history: schema.history,
     hasEveryQuery: false,
+    // Each side would add its own, which could not be paired.
+    addsNewScope: false,
   });
   return queries.flatMap((trial, index) =>
     trial.slices.map((result) => ({

@@ -62,8 +62,8 @@ export function isSameSchema(base: SchemaPlan, head: SchemaPlan): boolean {
 
 /** Whether the keys that bear on every statement are the same. */
 export function isSameSetup(base: ConfiguredProject, head: ConfiguredProject): boolean {
-  const essence = ({ config: { corpora, columns, postgres, bars, waive } }: ConfiguredProject) =>
-    [corpora, columns, postgres, bars, waive] as const;
+  const essence = ({ config: { corpora, columns, postgres, bars, waive, traffic } }: ConfiguredProject) =>
+    [corpora, columns, postgres, bars, waive, traffic.scopes] as const;
   return isDeepStrictEqual(essence(base), essence(head));
 }
 

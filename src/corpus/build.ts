@@ -83,6 +83,7 @@ function seedOnce(corpus: Loaded, query: Query, groundwork: Groundwork) {
       corpus: corpus.name,
       query,
       k: project.bars.k,
+      traffic: project.traffic,
       vectorSchema: schema.vectorSchema,
       random,
     };
@@ -155,6 +156,7 @@ export async function buildFromScript(
         corpus: name,
         query,
         k: project.bars.k,
+        traffic: project.traffic,
         vectorSchema: schema.vectorSchema,
         random,
       }),

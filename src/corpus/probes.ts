@@ -1,4 +1,5 @@
 import { at, groupBy, range, unique } from '../collections.js';
+import { scopeGroup, type Traffic } from '../project/production-config.js';
 import type { Query, Scope } from '../query/query.js';
 import { valueOf } from '../query/session.js';
 import type { Eligibility } from './eligible.js';
@@ -17,6 +18,8 @@ export interface ProbeDraft {
 
 export interface SliceDraft {
   readonly name: string;
+  /** The size class of its scopes, or the one scope that the config names. */
+  readonly group?: string;
   readonly probes: readonly ProbeDraft[];
 }
 
@@ -33,18 +36,20 @@ export const PROBES_PER_ROUND = 30;
 const ROUNDS = 4;
 
 /** The least share of the table that a scope of each class holds. */
-const SIZE_CLASSES = { large: 0.1, medium: 0.01, small: 0 };
+export const SIZE_CLASSES = { large: 0.1, medium: 0.01, small: 0 };
 const SCOPES_PER_CLASS = 10;
 const NEIGHBOUR_SAMPLE = 1000;
 /** At this step, recall is that of queries held out of the data. A query right on a row flatters it. */
 const QUERY_STEP = 0.75;
 
-/** Draws probes from the seeded rows: for each class of scope size, queries near its own rows and far from them. */
+/**
+ * Draws probes from the seeded rows: for each class of scope size, and each scope that has a share of
+ * the traffic, queries near its own rows and far from them.
+ */
 export async function draftSlices(
-  query: Query,
+  { query, traffic, random }: { query: Query; traffic?: Traffic; random: Random },
   stored: readonly StoredRow[],
   eligibility: Eligibility,
-  random: Random,
 ): Promise<SliceDraft[]> {
   const space = spaceOf(query.column.type);
   const placed = stored.filter(
@@ -52,8 +57,8 @@ export async function draftSlices(
   );
   const groups = groupBy(placed, ({ scope }) => scope).sort((a, b) => b.length - a.length);
   const peersOf = new Map(groups.map((group) => [group[0].scope, group]));
-  const classOf = (rows: number) =>
-    Object.entries(SIZE_CLASSES).find(([, share]) => rows >= share * stored.length)?.[0];
+  const nameOf = (scope: Scope) => namedScope(traffic, query, scope);
+  const classOf = (scope: Scope, rows: number) => nameOf(scope) ?? sizeClassOf(rows / stored.length);
 
   // A setting cannot be NULL, so rows that have no value for one are in nobody's scope.
   const askable = groups.filter(([{ scope }]) =>
@@ -61,7 +66,8 @@ export async function draftSlices(
   );
 
   const probed: ProbedScope[] = [];
-  for (const [{ scope, vector }] of groupBy(askable, ({ length }) => classOf(length)).flatMap(evenlySpread)) {
+  const classes = groupBy(askable, (rows) => classOf(rows[0].scope, rows.length));
+  for (const [{ scope, vector }] of classes.flatMap(evenlySpread)) {
     // The statement decides what a scope holds: a NULL can turn a filter off, and fixed filters thin it.
     const eligible = eligibility.variesWithVector
       ? undefined
@@ -82,18 +88,32 @@ export async function draftSlices(
       return { scope, own: { row, stretched }, vector: stretched(1) };
     });
 
-  return groupBy(probed, ({ inside }) => classOf(inside.length)).flatMap((inClass) => {
+  return groupBy(probed, ({ scope, inside }) => classOf(scope, inside.length)).flatMap((inClass) => {
     const scopes = evenlySpread(inClass);
-    const size = groups.length > 1 ? `${classOf(inClass[0].inside.length) ?? ''} scopes` : 'one scope';
+    const [{ scope, inside }] = inClass;
+    const group = classOf(scope, inside.length);
+    const size = nameOf(scope) ?? (groups.length > 1 ? `${group} scopes` : 'one scope');
     const far = draw(
       scopes.filter(({ outside }) => outside.length > 0),
       'outside',
     );
     return [
-      { name: `${size}, near`, probes: draw(scopes, 'inside') },
-      ...(far.length > 0 ? [{ name: `${size}, far`, probes: far }] : []),
+      { name: `${size}, near`, group, probes: draw(scopes, 'inside') },
+      ...(far.length > 0 ? [{ name: `${size}, far`, group, probes: far }] : []),
     ];
   });
+}
+
+export function sizeClassOf(shareOfTable: number): string {
+  return Object.entries(SIZE_CLASSES).find(([, least]) => shareOfTable >= least)?.[0] ?? 'small';
+}
+
+/** The name of its group, for a scope that has a share of the traffic to itself. */
+function namedScope(traffic: Traffic | undefined, { scopes }: Query, scope: Scope): string | undefined {
+  const named = scopes.find(({ sql, label }) =>
+    Object.hasOwn(traffic?.scopes[label] ?? {}, scope[sql] ?? ''),
+  );
+  return named && scopeGroup(named.label, scope[named.sql] ?? '');
 }
 
 /** The first, the last and some between. */

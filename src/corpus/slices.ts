@@ -1,4 +1,5 @@
 import { at, unique } from '../collections.js';
+import type { Traffic } from '../project/production-config.js';
 import type { Query } from '../query/query.js';
 import { bind, enter, type Input } from '../query/session.js';
 import { blame } from '../sandbox/blame.js';
@@ -12,7 +13,7 @@ import { checkScopeFilters, findIdleScopes } from './idle-scopes.js';
 import type { Seed } from './load.js';
 import { draftsLike } from './probes-like.js';
 import { entriesOf, type Point } from './points.js';
-import { draftSlices, PROBES_PER_ROUND, type ProbeDraft } from './probes.js';
+import { draftSlices, PROBES_PER_ROUND, type ProbeDraft, type SliceDraft } from './probes.js';
 import type { Random } from './random.js';
 import { spaceOf } from './space.js';
 import { placementOf, readStoredRows, type StoredRow } from './stored-rows.js';
@@ -26,8 +27,7 @@ export interface Probe extends Input {
   readonly origin: { readonly point: Point; readonly own: StoredRow | undefined };
 }
 
-export interface Slice {
-  readonly name: string;
+export interface Slice extends Pick<SliceDraft, 'name' | 'group'> {
   readonly probes: readonly Probe[];
 }
 
@@ -54,6 +54,7 @@ interface Context {
   readonly k: number;
   readonly vectorSchema: string;
   readonly random: Random;
+  readonly traffic?: Traffic;
   /** Another statement's workload on like rows, whose probes are to be asked again. */
   readonly like?: Workload;
 }
@@ -64,12 +65,12 @@ export async function workloadOf(
   context: Context,
   seed?: Pick<Seed, 'slices' | 'caveats'>,
 ): Promise<Workload> {
-  const { corpus, query, vectorSchema, random, like } = context;
+  const { corpus, query, vectorSchema, like } = context;
   const stored = await readStoredRows(database, query, vectorSchema);
   const eligibility = eligibilityOf(database, query, stored);
   const drafts = like
     ? draftsLike(like, query, stored)
-    : (seed?.slices ?? (await draftSlices(query, stored, eligibility, random)));
+    : (seed?.slices ?? (await draftSlices(context, stored, eligibility)));
   const nothingToFind = (where: string) => {
     const help =
       "check that the corpus has rows with vectors that meet the statement's filters, and that its role may see them";
@@ -85,7 +86,7 @@ export async function workloadOf(
 
   const slices: Slice[] = [];
   const caveats = [...(seed?.caveats ?? [])];
-  for (const { name, probes: drafted } of drafts) {
+  for (const { name, group, probes: drafted } of drafts) {
     const probes: Probe[] = [];
     for (const draft of drafted) probes.push(...(await probeFrom(database, draft, eligibility, context)));
     const [first] = probes;
@@ -96,7 +97,7 @@ export async function workloadOf(
 
     const title = `"${name}" of the ${corpus} corpus`;
     if (probes.length === 0 && !mayBeEmpty) throw nothingToFind(title);
-    if (probes.length >= Math.min(PROBES_PER_ROUND, drafted.length)) slices.push({ name, probes });
+    if (probes.length >= Math.min(PROBES_PER_ROUND, drafted.length)) slices.push({ name, group, probes });
     else {
       caveats.push(
         `${title} was not scored: ${query.name} had a row to find for only ${probes.length} of ${count(drafted.length, 'probe')}.`,

@@ -20,6 +20,8 @@ export interface IndexReview
   readonly searchesColumn: boolean;
   /** Whether the plan that uses it sorts its rows again. */
   readonly resorted: boolean;
+  /** For an index that serves only one scope, the values that ask for it. */
+  readonly ownScope: Scope | undefined;
   /** The position among the candidate's DDL of the statement that made it. */
   readonly addedBy: number | undefined;
 }
@@ -52,10 +54,9 @@ export async function reviewIndexes(
     const proof = provable
       ? prove(filterOf(search), readConjuncts(predicate, search.column.use), parametersOf(query))
       : undefined;
-    const inputs = samples.map(({ vector, scope }) => ({
-      vector,
-      scope: { ...scope, ...scopeNeededBy(proof, query) },
-    }));
+    const needed = scopeNeededBy(proof, query);
+    const inputs = samples.map(({ vector, scope }) => ({ vector, scope: { ...scope, ...needed } }));
+    const servesOne = searchesColumn && proof?.implied === 'custom-plan' && Object.keys(needed).length > 0;
     reviews.push({
       query: query.name,
       index: name,
@@ -67,6 +68,7 @@ export async function reviewIndexes(
       searchesColumn,
       otherScope: proof?.otherScope ?? false,
       redundant: proof?.redundant ?? false,
+      ownScope: servesOne ? needed : undefined,
       addedBy: added.get(oid),
     });
   }

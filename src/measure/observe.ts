@@ -5,7 +5,7 @@ import { explain, FORCE_INDEX } from './explain.js';
 import type { Plan } from './plan.js';
 import { checkSearchIsVisible } from './rewritten.js';
 import { runPass, type Pass } from './run.js';
-import { grade, type Grade } from './score.js';
+import { grade, scoresOf, type Grade } from './score.js';
 import type { Subject } from './subject.js';
 
 /** What the application gets for one probe under one plan. */
@@ -33,7 +33,19 @@ export interface Reading {
   readonly probe: Probe;
   readonly plan: Plan;
   readonly chosen: Grade;
-  readonly forced?: { readonly grade: Grade; readonly costRatio: number; readonly near: boolean };
+  readonly spent: Spent;
+  readonly forced?: {
+    readonly grade: Grade;
+    readonly spent: Spent;
+    readonly costRatio: number;
+    readonly near: boolean;
+  };
+}
+
+export interface Spent {
+  readonly work: number;
+  readonly scannedRows: number;
+  readonly elapsedMs: number;
 }
 
 interface Plans {
@@ -88,12 +100,22 @@ export function ifFlipped({ chosen, forced }: Observation): Outcome {
   return forced?.near ? forced : chosen;
 }
 
-export function readingOf({ chosen: { probe, first, grade }, forced }: Observation): Reading {
+export function readingOf({ chosen, forced }: Observation, dimensions: number): Reading {
+  const spentOn = (outcome: Outcome): Spent => {
+    const { work, scannedRows, p50Ms } = scoresOf([outcome], dimensions);
+    return { work, scannedRows, elapsedMs: p50Ms };
+  };
   return {
-    probe,
-    plan: first.plan,
-    chosen: grade,
-    forced: forced && { grade: forced.grade, costRatio: forced.costRatio, near: forced.near },
+    probe: chosen.probe,
+    plan: chosen.first.plan,
+    chosen: chosen.grade,
+    spent: spentOn(chosen),
+    forced: forced && {
+      grade: forced.grade,
+      spent: spentOn(forced),
+      costRatio: forced.costRatio,
+      near: forced.near,
+    },
   };
 }
 

@@ -28,6 +28,8 @@ export interface SliceResult {
   readonly name: string;
   readonly slice: Slice;
   readonly generic: boolean;
+  /** Whether its scopes had to do without their own indexes. */
+  readonly asNew: boolean;
   readonly chosen: Scores;
   readonly forced: ForcedScores | null;
   /** With the forced plan in place of the chosen one, for each probe that is near to flipping. */
@@ -69,9 +71,11 @@ export async function measureSlice(
     ifFlipped: scoresOf(observations.map(ifFlipped), workload.floats),
   };
   const full = chosen.filter(({ grade }) => grade.fill === 1);
+  const asNew = subject.withheld !== undefined;
   const worstNear = near.length > 0 ? worstOf(near) : undefined;
   return {
-    name: subject.generic ? `${slice.name}, generic plan` : slice.name,
+    name: `${slice.name}${asNew ? ', as a new scope' : ''}${subject.generic ? ', generic plan' : ''}`,
+    asNew,
     slice,
     generic: subject.generic,
     ...scores,
@@ -92,7 +96,7 @@ export async function measureSlice(
     },
     plans: [...(await plansOf(subject, chosen, 'chosen')), ...(await plansOf(subject, forced, 'forced'))],
     latenciesMs: chosen.map(latencyOf),
-    readings: observations.map(readingOf),
+    readings: observations.map((each) => readingOf(each, workload.floats)),
   };
 }
 

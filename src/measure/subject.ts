@@ -5,7 +5,7 @@ import { callsFunction, follow, type Followed } from '../query/follow.js';
 import type { BoundQuery, Query, Scope, Session } from '../query/query.js';
 import { enter, type Overrides } from '../query/session.js';
 import { checkSettings } from '../query/settings.js';
-import { findTable, type Catalog, type Table } from '../sandbox/catalog.js';
+import { findTable, type Catalog, type Index, type Table } from '../sandbox/catalog.js';
 import type { Database } from '../sandbox/database.js';
 import { findNodes, parseScript } from '../sql/parse.js';
 import { isExactOnPurpose } from '../sql/search.js';
@@ -27,6 +27,8 @@ export interface Subject<Q extends BoundQuery = Query> {
   readonly exactOnPurpose: boolean;
   /** Whether it runs under the plan that a prepared statement can settle on, which knows no parameter's value. */
   readonly generic: boolean;
+  /** The indexes that a scope has to do without, as if it were new. */
+  readonly withheld?: (scope: Scope) => readonly Index[];
 }
 
 /** A database with one candidate's DDL applied. */
@@ -107,11 +109,13 @@ export function enterAs(
   overrides: Overrides,
   session = subject.session,
 ): string {
-  const { generic, statement, fallback } = subject;
+  const { generic, statement, fallback, withheld } = subject;
+  // The transaction is rolled back, and they with it.
+  const drops = (withheld?.(scope) ?? []).map(({ sqlName }) => `DROP INDEX ${sqlName};`).join(' ');
   // A function keeps its generic plan whatever the settings become, and takes one unasked on its sixth call.
   if (generic) {
-    return `DISCARD PLANS; ${enter(session, scope, { plan_cache_mode: 'force_generic_plan', ...overrides })}`;
+    return `${drops} DISCARD PLANS; ${enter(session, scope, { plan_cache_mode: 'force_generic_plan', ...overrides })}`;
   }
   const isCached = [statement, fallback ?? []].flat().some(callsFunction);
-  return enter(session, scope, isCached ? { plan_cache_mode: 'force_custom_plan', ...overrides } : overrides);
+  return `${drops} ${enter(session, scope, isCached ? { plan_cache_mode: 'force_custom_plan', ...overrides } : overrides)}`;
 }

@@ -8,6 +8,8 @@ import { errorAt } from '../sql/source.js';
 import { sum } from '../statistics.js';
 import type { Applied } from './apply.js';
 import type { IndexReview } from './index-use.js';
+import { asNewScope } from './new-scope.js';
+import type { Price } from './price.js';
 import { reviewOf, unusedIndexes, type Review } from './review.js';
 import { checkTable } from './self-checks.js';
 import { measureSlice, type SliceResult } from './slice.js';
@@ -20,7 +22,12 @@ export interface Trial {
   readonly queries: readonly QueryTrial[];
   readonly ddlRuns: readonly number[];
   readonly buildMs: number | null;
+  /** Of the searched tables. */
+  readonly rows: number;
   readonly indexBytes: number;
+  readonly indexCount: number;
+  /** Taken on one build of one corpus for each table. */
+  readonly price?: Price;
 }
 
 export interface QueryTrial extends Review {
@@ -34,11 +41,13 @@ export interface TrialPlan {
   readonly history: History;
   /** Whether these workloads are all of the project's queries, so that an index unused here is unused. */
   readonly hasEveryQuery: boolean;
+  /** Whether to add a scope that has no index of its own, where every probed one has. Default: true. */
+  readonly addsNewScope?: boolean;
 }
 
 export async function runTrial(applied: Applied, plan: TrialPlan) {
   const { database, catalog, added } = applied;
-  const { candidate, workloads, project, history, hasEveryQuery } = plan;
+  const { candidate, workloads, project, history, hasEveryQuery, addsNewScope = true } = plan;
   const site = { database, catalog, candidate, files: project.schema.sources };
   const reviewed = [];
   for (const workload of workloads) {
@@ -61,15 +70,28 @@ export async function runTrial(applied: Applied, plan: TrialPlan) {
       for (const slice of workload.slices) {
         slices.push(await measureSlice(variant, workload, slice, project.bars));
       }
+      const newScope = addsNewScope ? asNewScope(variant, workload, review) : undefined;
+      for (const slice of newScope?.slices ?? []) {
+        slices.push(
+          await measureSlice({ ...variant, withheld: newScope?.withheld }, workload, slice, project.bars),
+        );
+      }
     }
     queries.push({ ...review, slices });
   }
 
   const searched = unique(reviewed.map(({ subject }) => subject.table.oid));
-  const indexBytes = sum(
-    catalog.indexes.filter(({ table }) => searched.includes(table)).map(({ bytes }) => bytes),
-  );
-  return { queries, indexBytes, ddlRuns: applied.runs, problem };
+  const own = catalog.indexes.filter(({ table }) => searched.includes(table));
+  return {
+    queries,
+    rows: Math.max(...workloads.map(({ rows }) => rows)),
+    indexBytes: sum(own.map(({ bytes }) => bytes)),
+    // A partitioned table's index is only a name for those of its partitions, and has no bytes.
+    indexCount: own.filter(({ bytes }) => bytes > 0).length,
+    ddlRuns: applied.runs,
+    problem,
+    subjects: reviewed.map(({ subject }) => subject),
+  };
 }
 
 export function unusedIndexError(

@@ -62,7 +62,10 @@ export async function rehearse(
     );
     const measured = { candidate, trials, problem: undefined };
     const judgement = judge(measured, groundwork.project);
-    return { result: candidateReport(measured, judgement, []), findings: judgement.findings };
+    return {
+      result: candidateReport(measured, judgement, { traffic: groundwork.project.traffic }),
+      findings: judgement.findings,
+    };
   } finally {
     limit.clearQueue();
     await rm(folder, { recursive: true, force: true });
@@ -90,7 +93,7 @@ async function rehearseBuild(corpus: Corpus, build: number, stage: Staged): Prom
   const migrated = await run('up');
   say('measuring');
   await loadPgvector(database, schema.vectorSchema);
-  const { queries, indexBytes } = await runTrial(
+  const { queries, rows, indexBytes, indexCount } = await runTrial(
     { database, catalog: await readCatalog(database), added: new Map(), runs: [], ddlMs: 0 },
     {
       candidate: asDeployed(stage, await storedIn(database, stage)),
@@ -105,7 +108,7 @@ async function rehearseBuild(corpus: Corpus, build: number, stage: Staged): Prom
     checkSame('a second up ends differently from the first', migrated, await run('up'));
   }
   await database.close();
-  return { corpus: corpus.name, build, queries, indexBytes, ddlRuns: [], buildMs: null };
+  return { corpus: corpus.name, build, queries, rows, indexBytes, indexCount, ddlRuns: [], buildMs: null };
 }
 
 /** The application's own changes, with whatever settings the migration has really stored. */

@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import { caps, productionRows, traffic } from './production-config.js';
 import { schemaConfig } from './schema-config.js';
 
 /** The kinds of change that a candidate can make, simplest first. */
@@ -131,6 +132,9 @@ export const configSchema = z.strictObject({
     .array(z.enum(CHANGES))
     .default([...CHANGES])
     .describe('The kinds of change that may be recommended.'),
+  caps: caps.prefault({}),
+  traffic: traffic.prefault({}),
+  productionRows,
   waive: z.array(waiver).default([]).describe('Findings that are accepted, each with a reason.'),
   generate: generate.prefault({}).describe('What advisor generate needs to know of production.'),
 });

@@ -5,6 +5,8 @@ import { didYouMean } from '../words.js';
 export interface ForEach {
   readonly columns: readonly string[];
   readonly minRows: number;
+  /** Only this many of the largest scopes are taken. */
+  readonly maxScopes?: number;
 }
 
 /** A `-- advisor:` comment in a candidate file. */
@@ -15,7 +17,7 @@ export type Directive = { readonly offset: number } & (
 );
 
 const FORMS = {
-  'for-each': 'for-each COLUMN[, COLUMN] [min-rows=N]',
+  'for-each': 'for-each COLUMN[, COLUMN] [min-rows=N] [max-scopes=N]',
   fallback: 'fallback exact',
   replaces: 'replaces QUERY',
 };
@@ -47,14 +49,25 @@ export function readDirective(source: Source, comment: Token): Directive | undef
 }
 
 function readForEach(text: string): ForEach | undefined {
-  const [names = '', minRows = '1', ...extra] = text.split(/\smin-rows\s*=/i);
+  const [names = '', ...options] = text.split(/\s(?=(?:min-rows|max-scopes)\s*=)/i);
+  const numberOf = (name: string) => {
+    const pattern = new RegExp(String.raw`^${name}\s*=\s*(\d{1,15})\s*$`, 'i');
+    return options.flatMap((option) => pattern.exec(option)?.[1] ?? []).map(Number)[0];
+  };
+  const [minRows, maxScopes] = [numberOf('min-rows'), numberOf('max-scopes')];
   const columns = names.split(',').map((name) => {
     const match = COLUMN.exec(name.trim());
     return match?.[1] ?? match?.[2];
   });
+  const given = [minRows, maxScopes].filter((value) => value !== undefined);
   const readable =
-    extra.length === 0 && /^\d{1,15}$/.test(minRows.trim()) && columns.every((name) => name !== undefined);
-  return readable ? { columns, minRows: Number(minRows) } : undefined;
+    given.length === options.length && maxScopes !== 0 && columns.every((name) => name !== undefined);
+  return readable ? { columns, minRows: minRows ?? 1, ...(maxScopes && { maxScopes }) } : undefined;
+}
+
+/** The directive, without its comment marker. The columns must be quoted where they need it. */
+export function forEachDirective({ columns, minRows, maxScopes }: ForEach): string {
+  return `advisor: for-each ${columns.join(', ')} min-rows=${minRows}${maxScopes ? ` max-scopes=${maxScopes}` : ''}`;
 }
 
 /** A comment by which a migration says that an exact search in place of this index is meant. */

@@ -5,6 +5,7 @@ import type { Source } from '../sql/source.js';
 import { list } from '../words.js';
 import { BASELINE, baseline, readCandidate, type Candidate } from './candidate.js';
 import type { Bars, Change, Config, CorpusConfig, Waiver } from './config.js';
+import { checkTraffic, type Caps, type Traffic } from './production-config.js';
 import { readConfig, type ConfigError } from './read-config.js';
 import { readQuery, type ProjectQuery } from './read-query.js';
 import { readStatement, type Read } from './read-statement.js';
@@ -30,6 +31,9 @@ export interface Project {
   readonly plannerSettings: Readonly<Record<string, string>>;
   readonly bars: Bars;
   readonly allow: readonly Change[];
+  readonly caps: Caps;
+  readonly traffic: Traffic;
+  readonly productionRows: number | undefined;
   readonly waivers: readonly Waiver[];
   /** Production's scopes, by the columns of a for-each. */
   readonly realScopes: Config['generate']['scopes'];
@@ -90,6 +94,8 @@ export async function loadWithoutRows(configFile: string): Promise<ConfiguredPro
   const source = await read(resolve(configFile));
   const { config, configError } = readConfig(source);
 
+  checkTraffic(config, configError);
+
   const schema = await readSchemaPlan(root, config.schema, configError);
   for (const { file, text } of schema.sources) inputs[file] = hashText(text);
 
@@ -100,9 +106,10 @@ export async function loadWithoutRows(configFile: string): Promise<ConfiguredPro
     );
   }
 
-  const { bars, allow, columns, postgres, waive: waivers } = config;
+  const { bars, allow, caps, traffic, productionRows, columns, postgres, waive: waivers } = config;
   return {
     ...{ root, config, schema, queries, columns, bars, allow, waivers, inputs, configError },
+    ...{ caps, traffic, productionRows },
     caveats: guessesIn(source),
     corpora: [],
     candidates: [baseline],

@@ -17,6 +17,8 @@ const SEE_DOCS = 'see docs/config.md for each key and its values';
 /** Keys whose values are words of ours, and so are read in any letter case. */
 const KEYWORD_KEYS = ['kind', 'shape', 'allow', 'layout', 'rule'];
 
+const NUMBER_KEYS = ['bars', 'corpora', 'caps', 'traffic', 'productionRows'];
+
 /** Pasted from a web page, where YAML needs a plain one: in an indent, or after a key. */
 const STRAY_SPACE = /^[ -]*(?:[\w.-]+:)?\u00a0/m;
 
@@ -68,13 +70,14 @@ function valuesOf(document: Document, configError: ConfigError): unknown {
       if (isScalar(value) && value.value === null) return visit.REMOVE;
       if (KEYWORD_KEYS.includes(String(key))) (isSeq(value) ? value.items : [value]).forEach(lowerCase);
       const isQuotedNumber = isScalar(value) && /^\d+(\.\d+)?$/.test(String(value.value));
-      if (isQuotedNumber && ['bars', 'corpora'].includes(above[0] ?? '')) value.value = Number(value.value);
+      if (isQuotedNumber && NUMBER_KEYS.includes(above[0] ?? String(key))) value.value = Number(value.value);
       return undefined;
     },
-    Scalar(_, scalar, ancestors) {
+    Scalar(place, scalar, ancestors) {
       // As a JavaScript number, a 64-bit id would be rounded, and the scope 007 would be another scope.
       const isLong = Number.isInteger(scalar.value) && !Number.isSafeInteger(scalar.value);
-      const isScope = keysOf(ancestors)[0] === 'generate' && scalar.value !== null;
+      const [top] = keysOf(ancestors);
+      const isScope = (top === 'generate' || (top === 'traffic' && place === 'key')) && scalar.value !== null;
       if (isLong || isScope) scalar.value = scalar.source;
     },
   });

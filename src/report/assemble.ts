@@ -2,6 +2,7 @@ import { randomBytes } from 'node:crypto';
 import { findingOf, schemaFaults, uncommittedMigrations } from '../advise/findings.js';
 import { judge } from '../advise/judge.js';
 import { recommend, RULE } from '../advise/recommend.js';
+import { unusedShares } from '../advise/traffic.js';
 import { at } from '../collections.js';
 import type { Groundwork } from '../corpus/groundwork.js';
 import type { Measurements } from '../measure/schedule.js';
@@ -17,18 +18,18 @@ export async function assembleReport(
   provenance: Provenance,
   timings: Report['timings'],
 ): Promise<Report> {
-  const { bars, allow } = project;
+  const { bars, allow, traffic } = project;
   const judged = measurements.candidates.map((measured) => ({
     measured,
     judgement: judge(measured, project),
   }));
-  const {
-    measured: standing,
-    judgement: { cells: baseline },
-  } = at(judged, 0);
+  const baseline = at(judged, 0);
+  const standing = baseline.measured;
   const reviews = standing.trials.flatMap((trial) => trial.queries);
   const ofSchema = schemaFaults({ schema, reviews, newFiles: await uncommittedMigrations(project) }, project);
-  const candidates = judged.map(({ measured, judgement }) => candidateReport(measured, judgement, baseline));
+  const candidates = judged.map(({ measured, judgement }) =>
+    candidateReport(measured, judgement, { traffic, baseline }),
+  );
   const { recommendation, reasons } = recommend(candidates, bars);
   const createdAt = new Date().toISOString();
 
@@ -49,7 +50,11 @@ export async function assembleReport(
     bars,
     allow,
     rule: RULE,
-    caveats: [...project.caveats, ...caveatsOf(measurements, queries)],
+    caveats: [
+      ...project.caveats,
+      ...caveatsOf(measurements, queries),
+      ...unusedShares(baseline.judgement.cells, traffic),
+    ],
     limits: limitsOf(measurements, provenance),
     selfChecks: Object.entries(SELF_CHECKS).map(([name, description]) => ({ name, description })),
     timings,

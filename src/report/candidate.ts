@@ -1,27 +1,37 @@
 import { sliceId, type Cell } from '../advise/findings.js';
 import type { Judgement } from '../advise/judge.js';
-import { at, groupBy, minBy, uniqueBy } from '../collections.js';
+import { overTraffic } from '../advise/traffic.js';
+import { groupBy, minBy, uniqueBy } from '../collections.js';
 import { PROBES_PER_ROUND } from '../corpus/probes.js';
 import { withoutPasswords } from '../errors.js';
 import type { Measured } from '../measure/schedule.js';
 import { quality } from '../measure/score.js';
 import type { Trial } from '../measure/trial.js';
-import { mean, percentile, sum } from '../statistics.js';
+import type { Traffic } from '../project/production-config.js';
+import { mean, percentile } from '../statistics.js';
+import { priceReport } from './price.js';
 import type { CandidateReport, SliceReport, SliceSummary } from './report.js';
 
-/** Sums up one candidate's trials. `baseline` holds the cells that each slice is compared with. */
+interface Context {
+  readonly traffic: Traffic;
+  /** What its slices and its price are compared with. */
+  readonly baseline?: { readonly measured: Measured; readonly judgement: Judgement };
+}
+
+/** Sums up one candidate's trials. */
 export function candidateReport(
   { candidate, trials }: Measured,
   judgement: Judgement,
-  baseline: readonly Cell[],
+  { traffic, baseline }: Context,
 ): CandidateReport {
   const { verdict, reason, changes, cells } = judgement;
   const queries = trials.flatMap((trial) => trial.queries);
   const ifMeasured = (figure: () => number | null) => (cells.length > 0 ? figure() : null);
   const least = (figure: (cell: Cell) => number) => ifMeasured(() => Math.min(...cells.map(figure)));
   // Extra probes are run only to settle a score, and must not give their slice more say.
-  const latencies = cells.flatMap(({ result }) => result.latenciesMs.slice(0, PROBES_PER_ROUND));
-  const weights = cells.map(({ result }) => Math.min(PROBES_PER_ROUND, result.chosen.probes));
+  const latencies = cells.flatMap(({ result }) =>
+    result.asNew ? [] : result.latenciesMs.slice(0, PROBES_PER_ROUND),
+  );
 
   return {
     name: candidate.name,
@@ -35,11 +45,10 @@ export function candidateReport(
     fillIfFlipped: least(({ result }) => result.ifFlipped.fill),
     p50Ms: ifMeasured(() => percentile(latencies, 50)),
     p95Ms: ifMeasured(() => percentile(latencies, 95)),
-    work: ifMeasured(
-      () => sum(cells.map(({ result }, index) => result.chosen.work * at(weights, index))) / sum(weights),
-    ),
+    work: ifMeasured(() => overTraffic(cells, traffic)),
     indexBytes: ifMeasured(() => largestMean(trials, ({ indexBytes }) => indexBytes)),
     buildMs: ifMeasured(() => largestMean(trials, ({ buildMs }) => buildMs)),
+    price: cells.length > 0 ? priceReport(trials, baseline?.measured.trials ?? []) : null,
     sql: candidate.source ? withoutPasswords(candidate.source.text) : null,
     fallbacks: uniqueBy(queries, ({ query }) => query).flatMap(({ query, fallback }) =>
       fallback ? { query, sql: fallback.sql } : [],
@@ -59,7 +68,7 @@ export function candidateReport(
     slices: groupBy(cells, sliceId).map((builds) =>
       sliceReport(
         builds,
-        baseline.filter((cell) => sliceId(cell) === sliceId(builds[0])),
+        baseline?.judgement.cells.filter((cell) => sliceId(cell) === sliceId(builds[0])) ?? [],
       ),
     ),
   };

@@ -1,11 +1,16 @@
 // How each figure is written, in the terminal and in Markdown alike.
 import { BASELINE } from '../project/candidate.js';
-import { integer, score } from '../words.js';
+import { count, integer, score } from '../words.js';
 import type { CandidateReport, Report } from './report.js';
 
 const UNMEASURED = '-';
 
-export const CANDIDATE_COLUMNS: readonly { title: string; of: (candidate: CandidateReport) => string }[] = [
+export interface Column {
+  readonly title: string;
+  readonly of: (candidate: CandidateReport) => string;
+}
+
+export const CANDIDATE_COLUMNS: readonly Column[] = [
   { title: 'recall', of: ({ recall }) => figure(recall, score) },
   { title: 'fill', of: ({ fill }) => figure(fill, score) },
   { title: 'if flipped', of: ({ fillIfFlipped }) => figure(fillIfFlipped, score) },
@@ -14,6 +19,20 @@ export const CANDIDATE_COLUMNS: readonly { title: string; of: (candidate: Candid
   { title: 'indexes', of: ({ indexBytes }) => figure(indexBytes, size) },
   { title: 'build', of: ({ buildMs }) => figure(buildMs || null, duration) },
 ];
+
+export const PRICE_COLUMNS: readonly Column[] = [
+  { title: 'index count', of: ({ price }) => figure(price?.indexes, integer) },
+  { title: 'insert', of: ({ price }) => figure(price?.insertCost, (cost) => `${cost.toFixed(2)}x`) },
+  { title: 'planning', of: ({ price }) => figure(price?.planningMs, (ms) => `${ms.toFixed(2)} ms`) },
+  { title: 'locks', of: ({ price }) => figure(price?.locks, integer) },
+  {
+    title: 'safe up to',
+    of: ({ price }) => figure(price?.safeScopes?.scopes, (most) => `~${count(most, 'scope')}`),
+  },
+];
+
+export const PRICE_KEY =
+  "insert: the buffers that a written row touches, against the baseline's. planning and locks: for one query. safe up to: projected, for an index for each scope.";
 
 export const COLUMN_KEY =
   'recall and fill: worst slice of the worst build. if flipped: fill once the planner takes the vector index wherever it is near to.';
@@ -55,6 +74,6 @@ export function oneLine(text: string): string {
   return text.replace(/[\p{Cc}\p{Zl}\p{Zp}]+/gu, ' ');
 }
 
-function figure(value: number | null, format: (value: number) => string): string {
-  return value === null ? UNMEASURED : format(value);
+export function figure(value: number | null | undefined, format: (value: number) => string): string {
+  return value === null || value === undefined ? UNMEASURED : format(value);
 }

@@ -8,6 +8,8 @@ import {
   describeBars,
   duration,
   headline,
+  PRICE_COLUMNS,
+  PRICE_KEY,
   recommendedSql,
   size,
 } from './figures.js';
@@ -32,6 +34,7 @@ export function renderMarkdown(report: Report): string {
     ),
     escape(`${COLUMN_KEY} Bars: ${describeBars(report)}.`),
     report.rule,
+    ...priceSections(report.candidates.filter(({ price }) => price)),
     '## What this run cannot show',
     bullets([...report.caveats, ...report.limits]),
     ...report.candidates.flatMap((candidate) =>
@@ -46,6 +49,12 @@ export function renderMarkdown(report: Report): string {
     ...provenanceSections(report),
   ];
   return `${sections.filter((section) => section).join('\n\n')}\n`;
+}
+
+function priceSections(priced: readonly CandidateReport[]): string[] {
+  const rows = priced.map((each) => [each.name, ...PRICE_COLUMNS.map(({ of }) => of(each))]);
+  const header = ['candidate', ...PRICE_COLUMNS.map(({ title }) => title)];
+  return rows.length > 0 ? ['## The price', table(header, rows), escape(PRICE_KEY)] : [];
 }
 
 function candidateSections(

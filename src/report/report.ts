@@ -149,12 +149,29 @@ export interface CandidateReport {
   readonly indexBytes: number | null;
   /** Its own DDL; for the baseline, its vector indexes. On the corpus where that takes longest. */
   readonly buildMs: number | null;
+  /** What it costs beside its searches. */
+  readonly price: PriceReport | null;
   /** The candidate file's text. */
   readonly sql: string | null;
   /** The second pass that was run after a short result, for each query that has one. */
   readonly fallbacks: readonly { readonly query: string; readonly sql: string }[];
   readonly indexes: readonly IndexUse[];
   readonly slices: readonly SliceReport[];
+}
+
+/** Taken on the first build of the largest corpus that is not adversarial. */
+export interface PriceReport {
+  /** All indexes of the searched table, on the corpus that has the most. */
+  readonly indexes: number;
+  /** For one row. Null where the table refused the write. */
+  readonly insertMs: number | null;
+  /** The buffers that a written row touches, over the baseline's. */
+  readonly insertCost: number | null;
+  /** Of the statement for which each is greatest. */
+  readonly planningMs: number;
+  readonly locks: number;
+  /** Projected: how many scopes can have an index of their own. Null where none has. */
+  readonly safeScopes: { readonly scopes: number; readonly limitedBy: 'planning' | 'locks' } | null;
 }
 
 /** Whether one statement can use one index. */

@@ -1,8 +1,17 @@
 import { unique } from '../collections.js';
 import { BASELINE } from '../project/candidate.js';
 import { count, integer } from '../words.js';
-import { CANDIDATE_COLUMNS, COLUMN_KEY, describeBars, headline, oneLine, recommendedSql } from './figures.js';
-import type { Finding, Report } from './report.js';
+import {
+  CANDIDATE_COLUMNS,
+  COLUMN_KEY,
+  describeBars,
+  headline,
+  oneLine,
+  PRICE_COLUMNS,
+  PRICE_KEY,
+  recommendedSql,
+} from './figures.js';
+import type { CandidateReport, Finding, Report } from './report.js';
 import { Terminal, type TextOptions } from './terminal.js';
 
 const STYLES = {
@@ -28,6 +37,11 @@ export function renderText(report: Report, options: TextOptions): string {
     hasSeveral && query ? `${candidate}, ${query}` : candidate;
 
   const losers = candidates.filter(({ name }) => name !== recommendation.candidate && candidates.length > 1);
+  // What a candidate costs matters only once it works. The full report has them all.
+  const priced = candidates.filter(
+    ({ name, verdict, price }) =>
+      price && (name === BASELINE || verdict === 'pass' || verdict === 'ineligible'),
+  );
   const measuredOn = corpora.map(
     ({ name, rows, dimensions }) => `${name} (${integer(rows)} x ${integer(dimensions)})`,
   );
@@ -37,6 +51,8 @@ export function renderText(report: Report, options: TextOptions): string {
     ...shown.map((finding) => terminal.finding(finding, ownerOf(finding))),
     ...report.caveats.map((caveat) => terminal.caveat(caveat)),
     `${table(report, terminal)}\n${terminal.paint('dim', terminal.paragraph(`${COLUMN_KEY} ${setup}`))}`,
+    priced.length > 1 &&
+      `${priceTable(priced, terminal)}\n${terminal.paint('dim', terminal.paragraph(PRICE_KEY))}`,
     losers.map(({ name, reason }) => terminal.paragraph(`${name}: ${reason}`, '  ').trimStart()).join('\n'),
     `${terminal.paint('bold', oneLine(headline(report)))}\n${terminal.paragraph(`${recommendation.reason}.`, '  ')}`,
     terminal.code(recommendedSql(report) ?? ''),
@@ -54,5 +70,13 @@ function table({ candidates }: Report, terminal: Terminal): string {
       ...CANDIDATE_COLUMNS.map(({ of }) => of(candidate)),
     ]),
     ['left', 'left', ...CANDIDATE_COLUMNS.map(() => 'right' as const)],
+  );
+}
+
+function priceTable(candidates: readonly CandidateReport[], terminal: Terminal): string {
+  return terminal.table(
+    ['price', ...PRICE_COLUMNS.map(({ title }) => title)],
+    candidates.map((candidate) => [oneLine(candidate.name), ...PRICE_COLUMNS.map(({ of }) => of(candidate))]),
+    ['left', ...PRICE_COLUMNS.map(() => 'right' as const)],
   );
 }

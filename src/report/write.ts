@@ -12,7 +12,11 @@ export function writeReport(report: Report, folder: string): Promise<string[]> {
   });
 }
 
-export async function writeWhole(folder: string, files: Readonly<Record<string, string>>): Promise<string[]> {
+export async function writeWhole(
+  folder: string,
+  files: Readonly<Record<string, string>>,
+  { what, help } = { what: 'the report', help: 'name a folder that can be written to, with --out' },
+): Promise<string[]> {
   const written = [];
   for (const [name, text] of Object.entries(files)) {
     const path = join(folder, name);
@@ -23,8 +27,7 @@ export async function writeWhole(folder: string, files: Readonly<Record<string, 
       await rename(draft, path);
     } catch (error) {
       await rm(draft, { force: true }).catch(() => undefined);
-      const help = 'name a folder that can be written to, with --out';
-      throw new AdvisorError(`the report could not be written: ${messageOf(error)}`, {
+      throw new AdvisorError(`${what} could not be written: ${messageOf(error)}`, {
         position: { file: path },
         help,
       });

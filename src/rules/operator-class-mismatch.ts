@@ -1,16 +1,7 @@
 import type { Table } from '../sandbox/catalog.js';
-import type { DistanceOperator } from '../sql/ranking.js';
+import { CLASS_NAMES } from '../sql/ranking.js';
 import { createIndex, FULL_SORT, lossOf } from './lost-index.js';
 import type { StatementRule } from './rule.js';
-
-const CLASS_NAMES: Record<DistanceOperator, string> = {
-  '<->': 'l2',
-  '<=>': 'cosine',
-  '<#>': 'ip',
-  '<+>': 'l1',
-  '<~>': 'hamming',
-  '<%>': 'jaccard',
-};
 
 export const operatorClassMismatch: StatementRule = (review) => {
   const loss = lossOf(review);

@@ -25,8 +25,9 @@ export async function findScopes(
   table: string,
 ): Promise<ScopeValues[]> {
   const columns = forEach.columns.map(identifier).join(', ');
+  const most = Math.min(forEach.maxScopes ?? Infinity, MAX_SCOPES + 1);
   const text = `SELECT ${columns} FROM ${table} WHERE (${columns}) IS NOT NULL
-    GROUP BY ${columns} HAVING count(*) >= ${forEach.minRows} ORDER BY count(*) DESC, ${columns} LIMIT ${MAX_SCOPES + 1}`;
+    GROUP BY ${columns} HAVING count(*) >= ${forEach.minRows} ORDER BY count(*) DESC, ${columns} LIMIT ${most}`;
   const { rows } = await database
     .queryText({ text })
     .catch(blame(source, 'for-each takes columns of the indexed table', null));

@@ -17,6 +17,16 @@ export const DISTANCE =
 
 export type DistanceOperator = keyof typeof OPERATORS;
 
+/** What stands for each operator in the name of its operator classes. */
+export const CLASS_NAMES: Record<DistanceOperator, string> = {
+  '<->': 'l2',
+  '<=>': 'cosine',
+  '<#>': 'ip',
+  '<+>': 'l1',
+  '<~>': 'hamming',
+  '<%>': 'jaccard',
+};
+
 /** A sort key that rises or falls with a distance. */
 export interface Ranking {
   readonly operator: DistanceOperator;

@@ -27,13 +27,19 @@ export function filtersOnParameter({ script, steps }: Search, parameter: number)
 export function exactSql(search: Search): string {
   const step = search.steps.findLast((each) => each.sort) ?? search.steps[0];
   const clauses = clausesOf(search.script, step.level.select);
-  const qualified = findNodes(step.level.select, 'ColumnRef').some(({ fields = [] }) => fields.length > 2);
-  const canFence = step === tableStep(search) && step.level.relations.length === 1 && !qualified;
-  if (canFence) return editedStatement(search, [fence(search, step, clauses)]);
+  if (canFence(search, step)) return editedStatement(search, [fence(search, step, clauses, 'OFFSET 0')]);
   // A sort by that window's rank needs nothing more.
   const [first] = step.level.sortKeys();
   const own = first && !isWindow(first.term) ? [plusZero(search, step, clauses)] : [];
   return editedStatement(search, [...own, ...windowsPlusZero(search, step, clauses)]);
+}
+
+/** The statement with its rows drawn from a shortlist by another sort key. Undefined where it joins or nests. */
+export function shortlistSql(search: Search, key: string, rows: number): string | undefined {
+  const step = search.steps.findLast((each) => each.sort);
+  if (!step || !canFence(search, step)) return undefined;
+  const clauses = clausesOf(search.script, step.level.select);
+  return editedStatement(search, [fence(search, step, clauses, `ORDER BY ${key}\n  LIMIT ${rows}`)]);
 }
 
 /** The statement with more conditions on the SELECT that reads the table. */
@@ -65,7 +71,17 @@ export function replaceRelation(script: Script, relation: RangeVar, text: Source
   ]);
 }
 
-function fence({ script }: Search, { through }: Step, { FROM = [], WHERE = [] }: Clauses): Edit {
+function canFence(search: Search, step: Step): boolean {
+  const qualified = findNodes(step.level.select, 'ColumnRef').some(({ fields = [] }) => fields.length > 2);
+  return step === tableStep(search) && step.level.relations.length === 1 && !qualified;
+}
+
+function fence(
+  { script }: Search,
+  { through }: Step,
+  { FROM = [], WHERE = [] }: Clauses,
+  ending: string,
+): Edit {
   const span = spanOf([...FROM, ...WHERE]);
   const filtered = textOf(script.source, span);
   const alias = /^[a-z_][a-z\d_]*$/.test(through.alias) && FROM.at(-1)?.text === through.alias;
@@ -75,7 +91,7 @@ function fence({ script }: Search, { through }: Step, { FROM = [], WHERE = [] }:
     : filtered.replaceAll('\n', '\n  ');
   return {
     ...span,
-    text: `FROM (\n  SELECT *\n  ${body}\n  OFFSET 0\n) AS ${alias ? through.alias : identifier(through.alias)}`,
+    text: `FROM (\n  SELECT *\n  ${body}\n  ${ending}\n) AS ${alias ? through.alias : identifier(through.alias)}`,
   };
 }
 
@@ -105,7 +121,12 @@ function windowsPlusZero({ script }: Search, { level }: Step, { SELECT = [] }: C
 
 /** The first expression after ORDER BY. */
 function firstKeyIn(order: readonly Token[]): Token[] {
-  return withoutEnding(at(splitList(order.slice(2)), 0), ['ASC', 'DESC', 'NULLS', 'FIRST', 'LAST']);
+  return withoutDirection(at(splitList(order.slice(2)), 0));
+}
+
+/** One item of an ORDER BY, as far as it is an expression. */
+export function withoutDirection(key: readonly Token[]): Token[] {
+  return withoutEnding(key, ['ASC', 'DESC', 'NULLS', 'FIRST', 'LAST']);
 }
 
 function withoutEnding(tokens: readonly Token[], keywords: readonly string[]): Token[] {

@@ -2,7 +2,7 @@ import { at } from '../../collections.js';
 import type { Groundwork } from '../../corpus/groundwork.js';
 import type { Candidate } from '../../project/candidate.js';
 import { loadPgvector, useSearchPath } from '../../query/session.js';
-import { count, list } from '../../words.js';
+import { count, integer, list } from '../../words.js';
 import type { Format } from '../formats/format.js';
 import { checkNothingInvented } from './invented.js';
 import { bodyOf, type IndexPerScope, type IndexSet, type Plan } from './plan.js';
@@ -79,7 +79,8 @@ async function withScopes(
   checkIsNew(set, schema);
   const listed = listedScopes(set, project);
   if (!listed && format.canLookUp) {
-    const which = `each ${set.columns.join(', ')} that has ${count(set.minRows, 'row')} or more when it runs`;
+    const most = set.maxScopes ? `, up to the ${integer(set.maxScopes)} largest` : '';
+    const which = `each ${set.columns.join(', ')} that has ${count(set.minRows, 'row')} or more when it runs${most}`;
     return {
       sets: [set],
       note: `It indexes ${which}. One that grows to that size later gets its index only when this is run again.`,

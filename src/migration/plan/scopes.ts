@@ -97,7 +97,8 @@ function indexesFor(set: IndexPerScope, scopes: readonly ScopeValues[]): OneInde
   });
 }
 
-async function largeScopesIn(csv: FileRef, { columns, minRows }: IndexPerScope): Promise<ScopeValues[]> {
+async function largeScopesIn(csv: FileRef, set: IndexPerScope): Promise<ScopeValues[]> {
+  const { columns, minRows, maxScopes } = set;
   const header = await readHeader(csv);
   const positions = columns.map((column) =>
     header.fields.findIndex((field) => isSameName(column, field ?? '')),
@@ -109,7 +110,9 @@ async function largeScopesIn(csv: FileRef, { columns, minRows }: IndexPerScope):
     const key = JSON.stringify(values);
     if (line !== header.line && !values.includes(null)) sizes.set(key, (sizes.get(key) ?? 0) + 1);
   }
-  return [...sizes].flatMap(([key, rows]) => (rows >= minRows ? [JSON.parse(key) as ScopeValues] : []));
+  const large = [...sizes].filter(([, rows]) => rows >= minRows);
+  const taken = maxScopes ? large.sort(([, a], [, b]) => b - a).slice(0, maxScopes) : large;
+  return taken.map(([key]) => JSON.parse(key) as ScopeValues);
 }
 
 /** Generated rows lead with the scopes that candidates index by name. So the rehearsal uses the real ones. */

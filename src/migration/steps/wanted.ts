@@ -1,4 +1,5 @@
 // The indexes that a migration deals with, as rows that its own SQL can go through.
+import { forEachDirective } from '../../project/directive.js';
 import { memberNameSql, memberPattern, prefixOf } from '../../sql/index-names.js';
 import { printName } from '../../sql/print.js';
 import { bodyFor, isOne, isPerScope, type IndexPerScope, type IndexSet } from '../plan/plan.js';
@@ -24,9 +25,10 @@ export function scopesTable({ name }: IndexPerScope): string {
 
 /** Looks up the scopes once, and keeps them for the steps that follow. */
 export function findScopes(set: IndexPerScope): Step[] {
-  const { schema, name, table, minRows } = set;
+  const { schema, name, table, minRows, maxScopes } = set;
   const columns = set.columns.map(printName);
   const joined = columns.join(', ');
+  const grouped = columns.map((column) => `scope.${column}`).join(', ');
   const escaped = {
     template: set.template.map((part) => (typeof part === 'string' ? part.replaceAll('%', '%%') : part)),
   };
@@ -40,7 +42,7 @@ export function findScopes(set: IndexPerScope): Step[] {
       kind: 'prepares',
       why: 'Find the scopes that get an index. advisor reads the next two lines, to give its sandbox the same.',
       declaration: [
-        `advisor: for-each ${joined} min-rows=${minRows}`,
+        forEachDirective({ columns, minRows, maxScopes }),
         `CREATE INDEX ${printName(name)} ON ${table.sqlName} ${bodyFor(set, (column) => `:'${set.columns[column] ?? ''}'`)};`,
       ],
       sql: `CREATE TEMP TABLE IF NOT EXISTS ${printName(name)} AS
@@ -49,8 +51,8 @@ SELECT format('%I.%I', ${text(schema)}, ${memberNameSql(text(name), columns)}) A
   format(${code(bodyFor(escaped, (column) => `%${column + 1}$L`))}, ${joined}) AS definition
 FROM ${table.sqlName} AS scope
 WHERE ${columns.map((column) => `${column} IS NOT NULL`).join(' AND ')}
-GROUP BY ${columns.map((column) => `scope.${column}`).join(', ')}
-HAVING count(*) >= ${minRows}`,
+GROUP BY ${grouped}
+HAVING count(*) >= ${minRows}${maxScopes ? `\nORDER BY count(*) DESC, ${grouped}\nLIMIT ${maxScopes}` : ''}`,
     },
     { kind: 'prepares', sql: 'RESET row_security' },
   ];

@@ -1,0 +1,51 @@
+// A tenant that signs up tomorrow has no index of its own, however well the others are served.
+import { minBy } from '../collections.js';
+import type { Slice, Workload } from '../corpus/slices.js';
+import type { Scope } from '../query/query.js';
+import type { Index } from '../sandbox/catalog.js';
+import { parseCondition } from '../sql/search.js';
+import { readOver } from '../sql/proof.js';
+import { columnsIn } from '../sql/term.js';
+import type { Review } from './review.js';
+import type { Subject } from './subject.js';
+
+interface NewScope {
+  readonly slices: readonly Slice[];
+  readonly withheld: (scope: Scope) => Index[];
+}
+
+/** The slices to run again without their scopes' own indexes: those of the smallest scopes, if these all have one. */
+export function asNewScope(
+  subject: Subject,
+  { slices }: Workload,
+  { indexes }: Review,
+): NewScope | undefined {
+  const perScope = indexes.flatMap(({ oid, ownScope, partition }) =>
+    ownScope && partition === null ? { oid, values: Object.entries(ownScope) } : [],
+  );
+  const withheld = (scope: Scope) => {
+    const own = perScope.filter(({ values }) => values.every(([sql, value]) => scope[sql] === value));
+    return subject.catalog.indexes.filter(({ oid }) => own.some((each) => each.oid === oid));
+  };
+  const canBeNew = perScope.some(({ values }) => values.some(([sql]) => !isClosed(subject, sql)));
+  if (!canBeNew) return undefined;
+  const { group } = minBy(slices, ({ probes }) => probes[0]?.truth.eligible.size ?? Infinity);
+  const served = slices.filter(
+    (slice) => slice.group === group && slice.probes.every(({ scope }) => withheld(scope).length > 0),
+  );
+  return { slices: served, withheld };
+}
+
+/** Whether the schema lists a scope's values, so that a new one takes a migration. */
+function isClosed({ query }: Subject, scopeSql: string): boolean {
+  const { table, search, scopes } = query;
+  const column = scopes.find(({ sql }) => sql === scopeSql)?.column;
+  if (!column) return false;
+  const isListed = table.checks.some((check) => {
+    const term = readOver(parseCondition(check), search.column.use);
+    return (
+      term.kind === 'any' && term.name === '=' && columnsIn(term).every((each) => each.column === column)
+    );
+  });
+  return isListed || column.type === 'bool' || Boolean(column.labels);
+}
