@@ -14,4 +14,6 @@ export type {
   Report,
   Verdict,
 } from './report/report.js';
+export type { SuggestReport } from './report/suggestion/report.js';
 export { writeReport } from './report/write.js';
+export { suggest, type SuggestOptions } from './suggest.js';

@@ -59,7 +59,7 @@ export function effortOf(given: Partial<Effort>, defaults: Omit<Effort, 'jobs'>)
   };
 }
 
-function wholeNumber(name: string, value: number, least: number, most: number): number {
+export function wholeNumber(name: string, value: number, least: number, most: number): number {
   if (Number.isInteger(value) && value >= least && value <= most) return value;
   throw new AdvisorError(`${name} cannot be ${value}`, {
     help: `give a whole number from ${least} to ${integer(most)}`,

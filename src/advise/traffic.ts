@@ -32,6 +32,15 @@ export function overTraffic(
   return shared(byQuery, new Map(Object.entries(traffic.queries)));
 }
 
+/** The mean of one figure for each statement. Those without a share of their own count alike. */
+export function acrossQueries(
+  figures: readonly { query: string; value: number }[],
+  traffic: Traffic,
+): number {
+  const parts = figures.map(({ query, value }) => ({ key: query, value, probes: 1 }));
+  return shared(parts, new Map(Object.entries(traffic.queries)));
+}
+
 /** A caveat, where the config gives a share to scopes that no corpus has. */
 export function unusedShares(cells: readonly Cell[], traffic: Traffic): string[] {
   const unused = [...sharesByGroup(traffic).keys()].filter(

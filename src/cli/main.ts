@@ -10,6 +10,7 @@ import { EXIT } from './exit-code.js';
 import { generateCommand } from './generate.js';
 import { initCommand } from './init.js';
 import { lintCommand } from './lint.js';
+import { suggestCommand } from './suggest.js';
 
 // Migrations are the user's code, and what they log must not land in the middle of the result.
 globalThis.console = new Console(process.stderr);
@@ -38,7 +39,14 @@ const program = new Command('advisor')
   .version(VERSION)
   .configureOutput({ outputError: (text, write) => write(withoutPasswords(text)) })
   .exitOverride();
-for (const command of [initCommand, lintCommand, evaluateCommand, generateCommand, checkCommand]) {
+for (const command of [
+  initCommand,
+  lintCommand,
+  evaluateCommand,
+  suggestCommand,
+  generateCommand,
+  checkCommand,
+]) {
   program.addCommand(command(interruption.signal).copyInheritedSettings(program));
 }
 

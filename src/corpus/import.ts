@@ -22,6 +22,8 @@ type FileCorpus = Extract<ProjectCorpus, { kind: 'file' }>;
 
 /** A file's length is not known until it has been read, so the other columns are made to fit a long one. */
 const ASSUMED_ROWS = 1_000_000;
+/** Its multiples spread evenly over 0 to 1, and fall in step with no pattern that a file's rows may have. */
+const GOLDEN_RATIO = (1 + Math.sqrt(5)) / 2;
 
 /** The queries whose table a CSV file has rows for. Where there is none, says what is wrong with its header. */
 export async function queriesServedBy(corpus: FileCorpus, contexts: readonly Context[]): Promise<Query[]> {
@@ -51,7 +53,9 @@ export async function importCsv(database: Database, corpus: FileCorpus, context:
   const complete = await completerFor(puzzle, (await firstOf(records()))?.cells ?? []);
   const staging = new Staging(puzzle);
   async function* rows(): AsyncGenerator<SeedRow> {
+    let position = 0;
     for await (const { number, vector, cells } of records()) {
+      if ((position++ * GOLDEN_RATIO) % 1 >= (corpus.share ?? 1)) continue;
       yield { number, vector, cells: staging.cellsOf(number, await complete(cells), cells) };
     }
   }

@@ -119,7 +119,7 @@ export function readingOf({ chosen, forced }: Observation, dimensions: number): 
   };
 }
 
-async function plansFor(subject: Subject, probe: Probe): Promise<Plans> {
+export async function plansFor(subject: Subject, probe: Probe): Promise<Plans> {
   const { fallback, exactOnPurpose } = subject;
   const chosen = await explain(subject, probe, {});
   checkSearchIsVisible(subject, chosen);

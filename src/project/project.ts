@@ -15,7 +15,8 @@ import { fileRef, hashFile, hashText, listFolder, readText, type FileRef } from 
 export type ProjectCorpus = { readonly name: string } & (
   | Extract<CorpusConfig, { kind: 'adversarial' | 'realistic' }>
   | { readonly kind: 'sql'; readonly source: Source }
-  | { readonly kind: 'file'; readonly csv: FileRef }
+  /** With a `share`, only that part of its rows is loaded. */
+  | { readonly kind: 'file'; readonly csv: FileRef; readonly share?: number }
 );
 
 /** Everything that the user wrote, read and checked as far as is possible without a database. */

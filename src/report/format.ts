@@ -6,6 +6,9 @@ import { renderGenerateMarkdown, renderGenerateText } from './generate.js';
 import { renderLintMarkdown, renderLintText } from './lint.js';
 import { renderMarkdown } from './markdown.js';
 import type { CheckReport, GenerateReport, LintReport, Report } from './report.js';
+import { renderSuggestMarkdown } from './suggestion/markdown.js';
+import type { SuggestReport } from './suggestion/report.js';
+import { renderSuggestText } from './suggestion/text.js';
 import type { TextOptions } from './terminal.js';
 import { renderText } from './text.js';
 
@@ -18,7 +21,7 @@ export type CheckFormat = (typeof CHECK_FORMATS)[number];
 /** The forms that a check has even when it could not measure. */
 export const CHECK_RENDERERS = { markdown: renderCheckMarkdown, sarif: renderSarif, junit: renderJunit };
 
-type AnyReport = Report | LintReport | GenerateReport | CheckReport;
+type AnyReport = Report | SuggestReport | LintReport | GenerateReport | CheckReport;
 
 export function formatReport(
   report: CheckReport,
@@ -36,6 +39,7 @@ export function formatReport(
     return format === 'text' ? renderCheckText(report, { width, colour }) : CHECK_RENDERERS[format](report);
   }
   const text = format === 'text' ? { width, colour } : undefined;
+  if ('search' in report) return text ? renderSuggestText(report, text) : renderSuggestMarkdown(report);
   if ('candidates' in report) return text ? renderText(report, text) : renderMarkdown(report);
   if ('outcome' in report) return text ? renderGenerateText(report, text) : renderGenerateMarkdown(report);
   return text ? renderLintText(report, text) : renderLintMarkdown(report);

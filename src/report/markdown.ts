@@ -16,7 +16,8 @@ import {
 import { bullets, codeBlock, escape, folded, table } from './markdown-syntax.js';
 import type { CandidateReport, Finding, IndexUse, Report, SliceReport } from './report.js';
 
-export function renderMarkdown(report: Report): string {
+/** `more` goes after the summary, and before the detail. */
+export function renderMarkdown(report: Report, more: readonly string[] = []): string {
   const sql = recommendedSql(report);
   const sections = [
     `# ${escape(headline(report))}`,
@@ -35,6 +36,7 @@ export function renderMarkdown(report: Report): string {
     escape(`${COLUMN_KEY} Bars: ${describeBars(report)}.`),
     report.rule,
     ...priceSections(report.candidates.filter(({ price }) => price)),
+    ...more,
     '## What this run cannot show',
     bullets([...report.caveats, ...report.limits]),
     ...report.candidates.flatMap((candidate) =>

@@ -22,8 +22,12 @@ const STYLES = {
   invalid: 'red',
 } as const;
 
-/** The terminal's summary. Findings about candidates that lost are left to the full report. */
-export function renderText(report: Report, options: TextOptions): string {
+/** The terminal's summary. Findings about candidates that lost are left to the full report. `more` goes before the recommendation. */
+export function renderText(
+  report: Report,
+  options: TextOptions,
+  more: readonly (string | false)[] = [],
+): string {
   const { recommendation, candidates, findings, corpora, provenance } = report;
   const terminal = new Terminal(options);
 
@@ -54,6 +58,7 @@ export function renderText(report: Report, options: TextOptions): string {
     priced.length > 1 &&
       `${priceTable(priced, terminal)}\n${terminal.paint('dim', terminal.paragraph(PRICE_KEY))}`,
     losers.map(({ name, reason }) => terminal.paragraph(`${name}: ${reason}`, '  ').trimStart()).join('\n'),
+    ...more,
     `${terminal.paint('bold', oneLine(headline(report)))}\n${terminal.paragraph(`${recommendation.reason}.`, '  ')}`,
     terminal.code(recommendedSql(report) ?? ''),
   ]

@@ -1,0 +1,26 @@
+import { dirname, join } from 'node:path';
+import { writeReport, type Report } from '../index.js';
+import { list } from '../words.js';
+import { EXIT } from './exit-code.js';
+
+export const REPORT_FOLDER_OPTION = [
+  '--out <dir>',
+  'where to write the report (default: reports/<run>/ beside the config)',
+] as const;
+
+/** Writes the report, says what comes next, and gives the exit code. `written` are the run's other files. */
+export async function storeReport(
+  report: Report,
+  { config, out }: { readonly config: string; readonly out?: string },
+  written: readonly string[] = [],
+): Promise<number> {
+  const files = await writeReport(report, out ?? join(dirname(config), 'reports', report.id));
+  process.stderr.write(`\nWrote ${list([...written, ...files])}\n`);
+  const { candidate, changes } = report.recommendation;
+  if (changes.length > 0 && !changes.includes('partition')) {
+    process.stderr.write(
+      `For the migration, run advisor generate${out ? ' with that as its --report' : ''}.\n`,
+    );
+  }
+  return candidate === null ? EXIT.no : EXIT.fine;
+}

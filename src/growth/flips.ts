@@ -1,0 +1,58 @@
+// Where the planner leaves an exact search for the vector index.
+import { at, groupBy, minBy } from '../collections.js';
+import { meets } from '../measure/score.js';
+import type { Bars } from '../project/config.js';
+import type { Rung } from './climb.js';
+import { firstRows, lineOf, type Point } from './fit.js';
+
+export interface Flip {
+  readonly scope: string;
+  readonly group: string | undefined;
+  readonly rows: number;
+  readonly isMeasured: boolean;
+  /** Whether the index plan misses a bar for scopes of that class. */
+  readonly breaks: boolean;
+}
+
+/** One for each tracked scope that is searched exactly on the lowest rung, and flips by `horizon`. */
+export function flipsOf(rungs: readonly Rung[], bars: Bars, horizon: number): Flip[] {
+  const top = at(rungs, rungs.length - 1);
+  return at(rungs, 0).costs.flatMap(({ scope, group, usesIndex }, position): Flip[] => {
+    if (usesIndex) return [];
+    const flipped = rungs.find(({ costs }) => at(costs, position).usesIndex);
+    const rows = flipped?.rows ?? crossing(rungs, position, horizon);
+    if (rows === undefined) return [];
+    const breaks = (flipped ?? top).cells.some(({ result: { slice, chosen, forced, asNew } }) => {
+      const scores = flipped ? chosen : forced;
+      const isMissed = scores && !(meets(scores.fill, bars.fill) && meets(scores.recall, bars.recall));
+      return slice.group === group && !asNew && isMissed;
+    });
+    return [{ scope, group, rows, isMeasured: flipped !== undefined, breaks }];
+  });
+}
+
+/** The first of each size class, among those that were measured and among those that were not. */
+export function firstFlips(flips: readonly Flip[]): Flip[] {
+  return groupBy(flips, ({ group, isMeasured }) => JSON.stringify([group, isMeasured])).map((alike) =>
+    minBy(alike, ({ rows }) => rows),
+  );
+}
+
+/** An exact search is costed by the row. pgvector costs a graph by the logarithm of its rows, and lists by the row. */
+function crossing(rungs: readonly Rung[], position: number, horizon: number): number | undefined {
+  const pointsOf = (plan: 'exact' | 'index') =>
+    rungs.flatMap(({ rows, costs }): Point[] => {
+      const { estimates } = at(costs, position);
+      return estimates ? [[rows, estimates[plan]]] : [];
+    });
+  const top = at(rungs, rungs.length - 1);
+  if (pointsOf('exact').length < 2 || !at(top.costs, position).estimates) return undefined;
+  const hasLists = top.cells.some(({ trial }) =>
+    trial.indexes.some(({ definition }) => / USING ivfflat /.test(definition)),
+  );
+  const [exact, index] = [
+    lineOf(pointsOf('exact')),
+    lineOf(pointsOf('index'), hasLists ? undefined : Math.log),
+  ];
+  return firstRows((rows) => exact(rows) >= index(rows), top.rows, horizon);
+}

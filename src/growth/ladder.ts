@@ -1,0 +1,57 @@
+import { groupBy } from '../collections.js';
+import type { Corpus } from '../corpus/corpus.js';
+import type { Groundwork } from '../corpus/groundwork.js';
+import { isCandidatesFault, mostTypical, type Measurements, type Schedule } from '../measure/schedule.js';
+import type { Candidate } from '../project/candidate.js';
+import type { Provenance } from '../report/report.js';
+import type { Growth } from '../report/suggestion/report.js';
+import { climb, type Rung } from './climb.js';
+import { growthOf } from './growth.js';
+import { rungsOf } from './rungs.js';
+
+export interface Ladder {
+  readonly growth: readonly Growth[];
+  readonly caveats: readonly string[];
+}
+
+export interface LadderPlan extends Pick<Schedule, 'jobs' | 'progress'> {
+  readonly candidates: readonly Candidate[];
+  readonly corpora: readonly Corpus[];
+  readonly measured: Measurements['corpora'];
+  readonly engine: Provenance['engine'];
+  /** Whether the sandbox was closed because the budget ended. */
+  readonly isOutOfTime: () => boolean;
+}
+
+/** Measures the candidates at several sizes. A rung that cannot be measured is left out, with a caveat. */
+export async function measureLadder(groundwork: Groundwork, plan: LadderPlan): Promise<Ladder> {
+  const { project, queries } = groundwork;
+  const [growth, caveats]: [Growth[], string[]] = [[], []];
+  for (const query of queries) {
+    const { name, kind } = mostTypical(plan.corpora, query);
+    const typical = plan.measured.find((each) => each.name === name && each.query === query.name);
+    if (!typical) continue;
+
+    const rungs: Rung[] = [];
+    try {
+      const corpora = rungsOf(typical, project, plan.engine);
+      await climb(groundwork, { ...plan, query, corpora, onRung: (more) => rungs.push(...more) });
+    } catch (error) {
+      const cause = plan.isOutOfTime() ? 'the budget ran out' : isCandidatesFault(error) && error.message;
+      if (!cause) throw error;
+      caveats.push(
+        `The ladder of sizes for ${query.name} is ${rungs.length > 0 ? 'incomplete' : 'missing'}: ${cause}.`,
+      );
+    }
+    if (kind === 'sql' && rungs.length > 0) {
+      caveats.push(
+        `The script of ${name} has one size, so the ladder for ${query.name} is of generated rows.`,
+      );
+    }
+    const ascending = rungs.toSorted((a, b) => a.rows - b.rows);
+    const ladders = groupBy(ascending, (rung) => JSON.stringify([rung.candidate.name, rung.randomPageCost]));
+    growth.push(...ladders.map((own) => growthOf(own, query, project)));
+  }
+  const positionOf = ({ candidate }: Growth) => plan.candidates.findIndex(({ name }) => name === candidate);
+  return { growth: growth.sort((a, b) => positionOf(a) - positionOf(b)), caveats };
+}

@@ -1,0 +1,153 @@
+import { resolve } from 'node:path';
+import { judge } from './advise/judge.js';
+import { corporaOf } from './corpus/corpus.js';
+import { layGroundwork, type Groundwork } from './corpus/groundwork.js';
+import { Random } from './corpus/random.js';
+import type { EvaluateOptions } from './evaluate.js';
+import { measureLadder, type Ladder } from './growth/ladder.js';
+import { rankFor } from './growth/rank.js';
+import { Lab } from './measure/lab.js';
+import { measure, type Schedule } from './measure/schedule.js';
+import { baseline } from './project/candidate.js';
+import { loadWithoutRows, withRows, type Project } from './project/project.js';
+import { hashText } from './project/text-file.js';
+import { loadPgvector } from './query/session.js';
+import { assembleReport } from './report/assemble.js';
+import { readProvenance } from './report/provenance.js';
+import type { Report } from './report/report.js';
+import { rounded } from './report/rounded.js';
+import type { SuggestReport } from './report/suggestion/report.js';
+import { checkWaivers } from './rules/waivers.js';
+import { effortOf, withSandbox } from './run.js';
+import { Budget } from './suggest/budget.js';
+import { diagnose } from './suggest/diagnosis.js';
+import { finalistsOf } from './suggest/finalists.js';
+import { filed, readFolder, writeFolder } from './suggest/folder.js';
+import { search } from './suggest/search.js';
+import { searchReport } from './suggest/summary.js';
+import { count } from './words.js';
+
+export interface SuggestOptions extends EvaluateOptions {
+  /** The folder to write candidate files in. Default: `candidates/suggested` beside the config file. */
+  readonly candidates?: string;
+  /** The longest that the whole run may take. Default: no limit. */
+  readonly budgetSeconds?: number;
+}
+
+/**
+ * Searches for a fix, confirms the best few on fresh builds and probes, measures those at other sizes,
+ * and writes them as candidate files.
+ *
+ * @throws AdvisorError when it cannot measure, or the budget ends before anything is confirmed.
+ */
+export async function suggest(options: SuggestOptions = {}): Promise<SuggestReport> {
+  const started = performance.now();
+  const budget = new Budget(options.budgetSeconds, options.signal);
+  const { config = 'advisor.yaml', onProgress: progress = () => undefined } = options;
+  const { builds, jobs, seed } = effortOf(options, { builds: 3, seed: 1 });
+  const given = await withRows(await loadWithoutRows(config));
+  checkWaivers(given);
+  const path = options.candidates === undefined ? 'candidates/suggested' : resolve(options.candidates);
+  const folder = await readFolder(given.root, path);
+
+  const { report, candidates } = await withSandbox({ ...options, signal: budget.signal }, async (sandbox) => {
+    const { engine } = sandbox;
+    progress('applying the schema');
+    const { laid, provenance } = await sandbox.empty.withCopy(async (database) => {
+      const laid = await layGroundwork(database, given, seed);
+      await loadPgvector(database, laid.schema.vectorSchema);
+      return { laid, provenance: await readProvenance(database, given, { engine, seed, builds, jobs }) };
+    });
+
+    const { diagnosis, findings } = await explore(laid, { jobs, progress }, budget);
+    const finalists = finalistsOf(findings.attempts, diagnosis).map(({ design, candidate }) => ({
+      design,
+      candidate: filed(candidate, folder, given),
+    }));
+    const project = withCandidates(given, finalists);
+    const groundwork = { ...laid, project };
+    const corpora = await corporaOf(groundwork);
+    const measurements = await measure(groundwork, corpora, { builds, jobs, progress });
+
+    const passing = measurements.candidates.filter((each) => judge(each, project).verdict === 'pass');
+    if (passing.length === 0 && findings.ranOutOfTime) throw budget.tooShort();
+    const ladder = await measureLadder(groundwork, {
+      ...{ corpora, engine, jobs, progress },
+      candidates: project.candidates.filter(
+        (each) => each === baseline || passing.some(({ candidate }) => candidate === each),
+      ),
+      measured: measurements.corpora,
+      isOutOfTime: () => budget.isSpent,
+    });
+
+    const timings = {
+      wallMs: Math.round(performance.now() - started),
+      postgresMs: Math.round(sandbox.postgresMs()),
+    };
+    const confirmed = await assembleReport(
+      groundwork,
+      measurements,
+      { ...provenance, inputs: project.inputs },
+      timings,
+    );
+    const ranked = withLadder(confirmed, ladder, project);
+    const chosen = finalists.find(({ candidate }) => candidate.name === ranked.recommendation.candidate);
+    const report = rounded<SuggestReport>({
+      ...ranked,
+      caveats: [...ranked.caveats, ...(findings.ranOutOfTime ? [CUT_SHORT] : [])],
+      search: searchReport(diagnosis, findings, chosen?.design),
+      growth: ladder.growth,
+      productionRows: project.productionRows ?? null,
+      files: finalists.flatMap(({ candidate }) => candidate.source?.file ?? []),
+    });
+    return { report, candidates: finalists.map(({ candidate }) => candidate) };
+  });
+  await writeFolder(given.root, folder, candidates);
+  return report;
+}
+
+const CUT_SHORT = 'The search was cut short by the budget, so a better candidate may exist.';
+
+/** The search has a seed of its own, so that nothing is confirmed on the probes that it was tuned to. */
+async function explore(laid: Groundwork, { jobs, progress }: Omit<Schedule, 'builds'>, budget: Budget) {
+  const groundwork = { ...laid, seed: new Random(laid.seed, 'search').below(2 ** 31) };
+  progress('searching: building');
+  const lab = await Lab.open(groundwork, await corporaOf(groundwork), jobs);
+  progress('searching: baseline');
+  const diagnosis = await diagnose(lab);
+  const findings = await search(lab, diagnosis, { jobs, progress, deadline: budget.searchDeadline });
+  await lab.close();
+  return { diagnosis, findings };
+}
+
+/** With their hashes among the inputs, advisor generate knows the files for the ones that were measured. */
+function withCandidates(
+  project: Project,
+  finalists: readonly { candidate: Project['candidates'][number] }[],
+): Project {
+  const candidates = finalists.map(({ candidate }) => candidate);
+  const hashes = candidates.flatMap(({ source }) =>
+    source ? [[source.file, hashText(source.text)] as const] : [],
+  );
+  return {
+    ...project,
+    candidates: [baseline, ...candidates],
+    inputs: { ...project.inputs, ...Object.fromEntries(hashes) },
+  };
+}
+
+function withLadder(report: Report, { growth, caveats }: Ladder, project: Project): Report {
+  const { productionRows } = project;
+  const known = { ...report, caveats: [...report.caveats, ...caveats] };
+  if (productionRows === undefined || report.recommendation.candidate === null) return known;
+  const size = count(productionRows, 'row');
+  const ranking = rankFor(productionRows, report, growth, project);
+  if (!ranking) {
+    return {
+      ...known,
+      caveats: [...known.caveats, `The ranking is for the size of the corpora, and not for ${size}.`],
+    };
+  }
+  const rule = `${report.rule} Work is taken at ${size}, and a candidate that is to miss a bar by that size is passed over.`;
+  return { ...known, ...ranking, rule };
+}

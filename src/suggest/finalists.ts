@@ -1,0 +1,71 @@
+import { recommend } from '../advise/recommend.js';
+import { groupBy, minBy, uniqueBy } from '../collections.js';
+import { changesOf } from '../project/changes.js';
+import type { Attempt } from './attempt.js';
+import { BUDGETS, iterates, kindOf, type Design } from './design.js';
+import type { Diagnosis } from './diagnosis.js';
+import { propose, type Proposal } from './proposal.js';
+import { topLevelOf, type Space } from './space.js';
+
+/** The reserve scans about twice as wide. */
+const RESERVE_LEVELS = 2;
+
+/**
+ * The few that are worth fresh builds: the search's winner, the least work of each kind, and in reserve
+ * the winner with a wider scan. If none passed, the one that came closest, so that the report can say why.
+ */
+export function finalistsOf(attempts: readonly Attempt[], { space, baseline }: Diagnosis): Proposal[] {
+  const [passed = [], narrow = [], missed = []] = ['passed', 'narrow', 'missed'].map((outcome) =>
+    attempts.filter((each) => each.outcome === outcome),
+  );
+  const contenders = passed.length > 0 ? passed : narrow;
+  if (contenders.length === 0)
+    return missed.length > 0 && baseline.verdict !== 'pass' ? [minBy(missed, shortfallOf)] : [];
+
+  const { candidate: name } = recommend(contenders.map(asContender), space.project.bars).recommendation;
+  const winner = contenders.filter(({ candidate }) => candidate.name === name);
+  // A kind that is too much work at this size may be the least at another, and the ladder will show that.
+  const runnersUp = attempts.filter(
+    ({ outcome, cells, design }) =>
+      outcome === 'dearer' &&
+      cells.every(({ misses }) => misses.length === 0) &&
+      !contenders.some((each) => kindOf(each.design) === kindOf(design)),
+  );
+  const leaders = groupBy([...contenders, ...runnersUp], ({ design }) => kindOf(design)).map((kind) =>
+    minBy(kind, ({ work }) => work),
+  );
+  // For another size than was searched, any kind may turn out to be the winner.
+  const backed = space.project.productionRows === undefined ? winner : leaders;
+  const reserves = backed.flatMap(({ design }) => propose(reserveFor(design, space), space) ?? []);
+  return uniqueBy([...winner, ...leaders, ...reserves], ({ candidate }) => candidate.name).map(
+    ({ design, candidate }) => ({ design, candidate }),
+  );
+}
+
+function reserveFor(design: Design, space: Space): Design {
+  const { productionRows = 0 } = space.project;
+  const mayRunOut = iterates(design) && kindOf(design) === 'shared graph' && productionRows > space.rows;
+  return {
+    ...design,
+    level: Math.min(topLevelOf(space, design), design.level + RESERVE_LEVELS),
+    budget: mayRunOut
+      ? (BUDGETS.find((budget) => budget >= productionRows) ?? Math.max(...BUDGETS))
+      : design.budget,
+  };
+}
+
+function asContender({ candidate, work }: Attempt) {
+  const scores = { fillIfFlipped: 1, recallIfFlipped: 1, p50Ms: null };
+  return {
+    name: candidate.name,
+    verdict: 'pass' as const,
+    reason: '',
+    changes: changesOf(candidate),
+    work,
+    ...scores,
+  };
+}
+
+function shortfallOf({ cells }: Attempt): number {
+  return Math.max(...cells.map(({ result: { ifFlipped } }) => 2 - ifFlipped.fill - ifFlipped.recall));
+}

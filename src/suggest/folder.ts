@@ -1,0 +1,67 @@
+// The folder of suggested candidates. Each run replaces the last one's files, and keeps any that were edited.
+import { existsSync } from 'node:fs';
+import { rm } from 'node:fs/promises';
+import { join } from 'node:path';
+import { AdvisorError } from '../errors.js';
+import { readCandidate, type Candidate } from '../project/candidate.js';
+import type { Project } from '../project/project.js';
+import { fileRef, hashText, listFolder, readText, type FileRef } from '../project/text-file.js';
+import { writeWhole } from '../report/write.js';
+import { freeName } from '../words.js';
+
+export interface Folder extends FileRef {
+  /** File names: those that an earlier run wrote, and all others. */
+  readonly stale: readonly string[];
+  readonly kept: readonly string[];
+}
+
+const SIGNATURE = /^-- Written by advisor suggest \(([\da-f]{8})\)\..*\n\n/;
+
+export async function readFolder(root: string, path: string): Promise<Folder> {
+  const folder = fileRef(root, path);
+  const [stale, kept]: [string[], string[]] = [[], []];
+  for (const { name } of existsSync(folder.path) ? await listFolder(folder) : []) {
+    const source = await readText(fileRef(root, join(folder.path, name))).catch((error: unknown) => {
+      if (!(error instanceof AdvisorError)) throw error;
+    });
+    const text = source?.text ?? '';
+    (text === signed(text.replace(SIGNATURE, '')) ? stale : kept).push(name);
+  }
+  return { ...folder, stale, kept };
+}
+
+/** The candidate as its file will have it, under a name that overwrites nothing of the user's. */
+export function filed(candidate: Candidate, folder: Folder, { root, queries }: Project): Candidate {
+  const isTaken = (name: string) => folder.kept.some((each) => each.toLowerCase() === `${name}.sql`);
+  const name = freeName(candidate.name, isTaken);
+  const { file } = fileRef(root, join(folder.path, `${name}.sql`));
+  return readCandidate(name, { file, text: signed(candidate.source?.text ?? '') }, queries);
+}
+
+/** Returns the paths that were written. */
+export async function writeFolder(
+  root: string,
+  { path }: Folder,
+  candidates: readonly Candidate[],
+): Promise<string[]> {
+  // A file may have been edited while the search ran.
+  const { stale, kept } = await readFolder(root, path);
+  const files = Object.fromEntries(candidates.map(({ name, source }) => [`${name}.sql`, source?.text ?? '']));
+  const edited = kept.find((name) => name in files);
+  if (edited !== undefined) {
+    throw new AdvisorError('this file was changed during the search, and would be overwritten', {
+      position: { file: fileRef(root, join(path, edited)).file },
+      help: 'run advisor suggest again',
+    });
+  }
+  const written = await writeWhole(path, files, {
+    what: 'the candidate',
+    help: 'name a folder that can be written to',
+  });
+  for (const name of stale.filter((each) => !(each in files))) await rm(join(path, name), { force: true });
+  return written;
+}
+
+function signed(text: string): string {
+  return `-- Written by advisor suggest (${hashText(text).slice(0, 8)}). The next run replaces it, unless it has been edited.\n\n${text}`;
+}

@@ -1,0 +1,104 @@
+// The DDL of a design.
+import { forEachDirective } from '../project/directive.js';
+import type { Project } from '../project/project.js';
+import { isDeclared, type Catalog } from '../sandbox/catalog.js';
+import { printName } from '../sql/print.js';
+import { count, integer } from '../words.js';
+import type { Structure } from './design.js';
+import { GRAPH_REASONS, graphBody } from './graph.js';
+import { partitionParts } from './partition.js';
+import type { Part } from './parts.js';
+import type { Target } from './target.js';
+
+/** This many indexes add about 0.6 ms of planning, and as many locks, to every query. */
+const MAX_OWN_INDEXES = 100;
+
+export interface Limits {
+  readonly caps: Project['caps'];
+  readonly catalog: Catalog;
+}
+
+/** Undefined where the structure cannot be made for this statement. */
+export function ddlFor(structure: Structure, target: Target, limits: Limits): Part[] | undefined {
+  const { layout, graph } = structure;
+  const { query, fixed, splitBy, indexes } = target;
+  const table = query.table.sqlName;
+  if (layout.kind === 'as-is') return [];
+  if (layout.kind === 'btree') return lookups(target);
+  if (layout.kind === 'reindex') {
+    const why = 'Choose the lists again, now that the table has rows.';
+    return indexes
+      .filter(({ method }) => method === 'ivfflat')
+      .map(({ sqlName }) => ({ why, sql: `REINDEX INDEX ${sqlName}` }));
+  }
+
+  const body = graphBody(target, graph);
+  if (!body) return undefined;
+  const create = (what: string, conditions: readonly string[]): Part => ({
+    why: what + GRAPH_REASONS[graph],
+    sql: `CREATE INDEX ON ${table} ${body}${conditions.length > 0 ? `\n  WHERE ${conditions.join(' AND ')}` : ''}`,
+  });
+  const always = fixed.map(({ sql }) => sql);
+  if (layout.kind === 'global') {
+    return [
+      create(`A graph that ${query.name} can use.`, []),
+      ...lookups(target),
+      ...drops(target, 'The new graph takes its place.'),
+    ];
+  }
+  if (layout.kind === 'partial') {
+    return [create(`A graph of only the rows that ${query.name} can return.`, always), ...lookups(target)];
+  }
+
+  if (!splitBy) return undefined;
+  const maxScopes = maxScopesOf(structure, target, limits);
+  if (maxScopes < 1) return undefined;
+  if (layout.kind !== 'tiered') {
+    return partitionParts({ layout, target, splitBy, maxScopes, catalog: limits.catalog }, [
+      create('Each partition gets a graph of its own.', []),
+      ...lookups(target),
+    ]);
+  }
+  const column = printName(splitBy.name);
+  const why =
+    `A graph of its own for each ${splitBy.name} of ${count(layout.minRows, 'row')} or more: near that size, a graph starts to be less work than an exact search. ` +
+    `Each index slows the planning of every query, so only the ${integer(maxScopes)} largest get one.`;
+  return [
+    {
+      ...create(why, [`${column} = :'${splitBy.name}'`, ...always]),
+      directive: forEachDirective({ columns: [column], minRows: layout.minRows, maxScopes }),
+    },
+    ...lookups(target),
+    ...(layout.keepsGlobal
+      ? []
+      : drops(
+          target,
+          'Without it, the planner cannot send a small or new scope through a graph of all rows.',
+        )),
+  ];
+}
+
+/** How many scopes may get an index or a partition of their own. */
+export function maxScopesOf({ layout }: Structure, target: Target, { caps, catalog }: Limits): number {
+  const own = catalog.indexes.filter((index) => index.table === target.query.table.oid && isDeclared(index));
+  const staying =
+    own.length +
+    target.lookups.length -
+    (layout.kind === 'tiered' && layout.keepsGlobal ? 0 : drops(target, '').length);
+  const most = caps.indexes ?? Infinity;
+  // Each partition, the default one too, has all of the table's indexes.
+  return Math.min(
+    MAX_OWN_INDEXES,
+    layout.kind === 'tiered' ? most - staying : Math.floor(most / (staying + 1)) - 1,
+  );
+}
+
+function lookups(target: Target): Part[] {
+  const why = 'Lets Postgres apply the filter first, and sort only the rows that pass it.';
+  return target.lookups.map(({ table, body }) => ({ why, sql: `CREATE INDEX ON ${table.sqlName} ${body}` }));
+}
+
+function drops({ indexes, sharesIndexes }: Target, reason: string): Part[] {
+  const why = `${reason} Check first that no search outside the config relies on it.`;
+  return sharesIndexes ? [] : indexes.map(({ sqlName }) => ({ why, sql: `DROP INDEX ${sqlName}` }));
+}

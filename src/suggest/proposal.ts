@@ -1,0 +1,88 @@
+import { AdvisorError } from '../errors.js';
+import { baseline, readCandidate, type Candidate } from '../project/candidate.js';
+import { changesOf } from '../project/changes.js';
+import type { Project } from '../project/project.js';
+import type { Catalog } from '../sandbox/catalog.js';
+import type { Design, Layout, Mode } from './design.js';
+import { ddlFor } from './indexes.js';
+import { textOfParts, type Part } from './parts.js';
+import { efSearchOf, settingPart, settingsFor, type Setting } from './scan.js';
+import { statementFor } from './statement.js';
+import type { Target } from './target.js';
+
+/** A design, written out for one project. */
+export interface Proposal {
+  readonly design: Design;
+  readonly candidate: Candidate;
+}
+
+export interface Brief {
+  readonly project: Project;
+  readonly catalog: Catalog;
+  readonly targets: readonly Target[];
+}
+
+const LAYOUT_NAMES: Record<Layout['kind'], string> = {
+  'as-is': '',
+  btree: 'btree',
+  reindex: 'reindex',
+  global: 'hnsw',
+  partial: 'partial-hnsw',
+  tiered: 'tiered',
+  list: 'list-partitions',
+  hash: 'hash-partitions',
+};
+const MODE_NAMES: Record<Mode, string> = {
+  relaxed: 'relaxed-scan',
+  strict: 'strict-scan',
+  exact: 'exact',
+  fallback: 'fallback',
+  'one-pass': '',
+};
+const SETTING_NAMES: Partial<Record<string, string>> = {
+  'hnsw.ef_search': 'ef',
+  'ivfflat.probes': 'probes',
+  'hnsw.max_scan_tuples': 'budget',
+};
+
+/** Undefined where the design cannot be written for these statements, changes nothing, or is not allowed. */
+export function propose(design: Design, { project, catalog, targets }: Brief): Proposal | undefined {
+  const efSearch = efSearchOf(design, targets);
+  const ddl = targets.map((target) => ddlFor(design, target, { caps: project.caps, catalog }));
+  const statements = targets.map((target) => statementFor(design, target, efSearch));
+  if (!ddl.some(Boolean) || statements.includes(undefined)) return undefined;
+
+  const settings = settingsFor(design, targets);
+  const parts = [...ddl, settings.map(settingPart), ...statements].flatMap((each) => each ?? []);
+  const candidate = candidateFrom(nameOf(design, settings), parts, project);
+  return candidate && { design, candidate };
+}
+
+/** Undefined where there is nothing in the parts, or `allow` rules them out. */
+export function candidateFrom(
+  name: string,
+  parts: readonly Part[],
+  { queries, allow }: Project,
+): Candidate | undefined {
+  if (parts.length === 0) return undefined;
+  const source = { file: `${name}.sql`, text: textOfParts(parts) };
+  try {
+    const candidate = readCandidate(name, source, queries);
+    return changesOf(candidate).every((change) => allow.includes(change)) ? candidate : undefined;
+  } catch (error) {
+    if (!(error instanceof AdvisorError)) throw error;
+    return { ...baseline, name, source, problem: error };
+  }
+}
+
+function nameOf({ layout, graph, mode }: Design, settings: readonly Setting[]): string {
+  const words = [
+    graph === 'plain' ? '' : graph,
+    LAYOUT_NAMES[layout.kind],
+    'minRows' in layout ? String(layout.minRows) : '',
+    layout.kind === 'tiered' && layout.keepsGlobal ? 'with-global' : '',
+    MODE_NAMES[mode],
+    ...settings.map(({ name, value }) => (SETTING_NAMES[name] ? `${SETTING_NAMES[name]}-${value}` : '')),
+  ];
+  return words.filter(Boolean).join('-') || 'lint-fixes';
+}

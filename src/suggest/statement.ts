@@ -1,0 +1,72 @@
+// What a design asks of the application's statement.
+import { inOwnStyle } from '../sql/numbering.js';
+import { literal } from '../sql/quote.js';
+import { resortedSql } from '../sql/resort.js';
+import { editedStatement, exactSql } from '../sql/rewrite.js';
+import { isExactOnPurpose, type Search } from '../sql/search.js';
+import type { Query } from '../query/query.js';
+import { capitalised, list } from '../words.js';
+import type { Design } from './design.js';
+import { shrunkSql } from './graph.js';
+import type { Part } from './parts.js';
+import type { Target } from './target.js';
+
+/** Undefined where the statement cannot take the shape that the design needs. */
+export function statementFor({ graph, mode }: Design, target: Target, efSearch: number): Part[] | undefined {
+  const reasons = target.repairs.map((cause) => `${capitalised(cause)}; this form mends that.`);
+  let search: Search | undefined = target.search;
+  let sql = editedStatement(search, []);
+  const rewrite = (text: string, why: string) => {
+    [sql, search] = [text, target.read(text)];
+    reasons.push(why);
+  };
+
+  if (graph === 'halfvec' || graph === 'binary') {
+    const shrunk = shrunkSql(target, graph, efSearch);
+    if (!shrunk) return undefined;
+    rewrite(
+      shrunk,
+      graph === 'binary'
+        ? 'Draw a shortlist by the bits, and rank it by the full vectors.'
+        : 'Sort by the expression that the index is on.',
+    );
+  }
+  if (mode === 'exact' && !isExactOnPurpose(target.search)) {
+    rewrite(
+      exactSql(target.search),
+      'Apply the filter first and rank every row that passes, so that no vector index is involved.',
+    );
+  }
+  const resorted = mode === 'relaxed' && graph !== 'binary' && resortedSql(search);
+  if (resorted)
+    rewrite(
+      resorted,
+      'A relaxed scan is only roughly in order, so sort again. Without + 0 the planner would drop that sort.',
+    );
+
+  const fallback = {
+    why: 'When the result is short, search the scope exactly.',
+    directive: 'advisor: fallback exact',
+  };
+  return [
+    ...(reasons.length > 0 ? replacement(target.query, sql, reasons.join(' ')) : []),
+    ...(mode === 'fallback' ? [fallback] : []),
+  ];
+}
+
+/** `sql` has the query's functions and views written out, so it needs the settings that they made. */
+export function replacement(query: Query, sql: string, why: string): Part[] {
+  const routines = list(query.routines.map(({ name }) => name));
+  const paths = [...query.innerSettings].filter(([name]) => name === 'search_path');
+  return [
+    ...paths.map(([name]) => ({
+      why: `As inside ${routines}.`,
+      sql: `SET LOCAL ${name} = ${query.innerPath.map(literal).join(', ')}`,
+    })),
+    {
+      why: routines ? `${why} It writes out ${routines}; you can make the same change there instead.` : why,
+      directive: `advisor: replaces ${query.name}`,
+      sql: inOwnStyle(sql, query.placeholders),
+    },
+  ];
+}

@@ -1,0 +1,69 @@
+import { at, groupBy, uniqueBy } from '../collections.js';
+import type { Groundwork } from '../corpus/groundwork.js';
+import { usableIndexes, type Review } from '../measure/review.js';
+import type { Query } from '../query/query.js';
+import { findTable, type Index } from '../sandbox/catalog.js';
+import { findSearch } from '../sql/find-search.js';
+import { identifier } from '../sql/quote.js';
+import type { Search } from '../sql/search.js';
+import { filtersOf, type Filters } from './filters.js';
+
+/** A statement that is to be mended, and all that designs need to know of it. */
+export interface Target extends Filters {
+  readonly query: Query;
+  /** With `repairs` made. */
+  readonly search: Search;
+  /** What lint said of the statement as it was. */
+  readonly repairs: readonly string[];
+  /** The vector indexes that it can use in any scope. */
+  readonly indexes: readonly Index[];
+  /** Whether a statement that is left alone uses one of those too, so that they must stay. */
+  readonly sharesIndexes: boolean;
+  /** Whether some scopes have indexes of their own already. */
+  readonly isTiered: boolean;
+  readonly settings: ReadonlyMap<string, string>;
+  /** What goes before pgvector's names. */
+  readonly prefix: string;
+  /** Reads an edited form of the statement. */
+  readonly read: (sql: string) => Search | undefined;
+}
+
+/** `reviews` are of every statement, and `repairs` has an entry for each that is to be a target. */
+export function targetsOf(
+  { queries, schema }: Groundwork,
+  reviews: readonly Review[],
+  repairs: ReadonlyMap<string, readonly string[]>,
+): Target[] {
+  const { catalog, vectorSchema } = schema;
+  const byQuery = groupBy(reviews, ({ query }) => query);
+  const usedElsewhere = reviews.filter(({ query }) => !repairs.has(query)).flatMap(usableIndexes);
+
+  return queries
+    .filter(({ name }) => repairs.has(name))
+    .map((query) => {
+      const own = byQuery.find(([review]) => review.query === query.name) ?? [];
+      const { search = query.whole, settings = new Map<string, string>() } = at(own, 0);
+      const usable = uniqueBy(own.flatMap(usableIndexes), ({ index }) => index);
+      const isOwnScope = ({ ownScope, planner }: (typeof usable)[number]) =>
+        ownScope ?? planner === 'custom-plan';
+      const indexes = catalog.indexes.filter(({ name }) =>
+        usable.some((each) => each.index === name && !isOwnScope(each)),
+      );
+      const isVisible = query.searchPath.some((name) => [name, identifier(name)].includes(vectorSchema));
+      return {
+        ...filtersOf(query, catalog.indexes),
+        query,
+        search,
+        repairs: repairs.get(query.name) ?? [],
+        indexes,
+        sharesIndexes: usedElsewhere.some(({ index }) => indexes.some(({ name }) => name === index)),
+        isTiered: usable.some(isOwnScope),
+        settings,
+        prefix: isVisible ? '' : `${vectorSchema}.`,
+        read: (text) =>
+          findSearch({ file: query.source.file, text }, (schema, name) =>
+            findTable(catalog, query.innerPath, schema, name),
+          ),
+      };
+    });
+}
