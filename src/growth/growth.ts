@@ -22,7 +22,8 @@ export function growthOf(rungs: readonly Rung[], query: Query, project: Project)
   const horizonRows = Math.max(HORIZON * top.rows, productionRows);
   const flips = flipsOf(rungs, bars, horizonRows);
   const projection = projectionOf(rungs, flips, query);
-  const workAt = (cell: Cell) => mean(projection(cell, productionRows).map(({ work }) => work));
+  const target = reaches(top.rows, productionRows) ? horizonRows : productionRows;
+  const workAt = (cell: Cell) => mean(projection(cell, target).map(({ work }) => work));
 
   const [seen, foreseen]: [Turn[], Turn[]] = [[], []];
   for (const flip of firstFlips(flips)) (flip.isMeasured ? seen : foreseen).push(turnOf(flip));
@@ -43,15 +44,18 @@ export function growthOf(rungs: readonly Rung[], query: Query, project: Project)
     projected:
       at(rungs, 0).rows < top.rows
         ? {
-            horizonRows,
-            work:
-              productionRows > top.rows
-                ? Number(overTraffic(top.cells, traffic, workAt).toPrecision(2))
-                : null,
+            rows: target,
+            work: Number(overTraffic(top.cells, traffic, workAt).toPrecision(2)),
             turns: inOrder(foreseen),
+            horizonRows,
           }
         : null,
   };
+}
+
+/** A thinned file comes out a few rows off the size that was asked for. */
+export function reaches(rows: number, wanted: number): boolean {
+  return rows >= 0.98 * wanted;
 }
 
 interface Limit {

@@ -7,6 +7,7 @@ import { describeTurn, underPlanner } from '../report/suggestion/words.js';
 import type { CandidateReport, Report } from '../report/report.js';
 import type { Growth } from '../report/suggestion/report.js';
 import { count } from '../words.js';
+import { reaches } from './growth.js';
 
 type Ranking = Pick<Report, 'recommendation' | 'candidates'>;
 
@@ -15,9 +16,6 @@ interface Breakdown {
   readonly isMeasured: boolean;
   readonly reason: string;
 }
-
-/** A thinned file comes out a few rows off the size that was asked for. */
-const SAME_SIZE = 0.98;
 
 /** Undefined where the ladder does not reach that size for every statement, by measuring or by projecting. */
 export function rankFor(
@@ -48,7 +46,7 @@ export function rankFor(
   const contenders = report.candidates.map(contenderOf);
   const { recommendation, reasons } = recommend(contenders, project.bars);
 
-  const isProjected = growth.some(({ projected }) => typeof projected?.work === 'number');
+  const isProjected = growth.some(({ projected }) => projected?.rows === rows);
   const basis = `${isProjected ? 'projected to' : 'measured at'} ${count(rows, 'row')}`;
   const reasonFor = ({ name, reason }: Contender) => {
     const { breakdown } = outlooks.find(({ candidate }) => candidate.name === name) ?? {};
@@ -70,7 +68,7 @@ export function rankFor(
 /** Under whichever planner setting makes it more. */
 function workAt(rows: number, growth: readonly Growth[], { queries, traffic }: Project): number | undefined {
   const workOf = ({ measured, projected }: Growth) =>
-    projected?.work ?? measured.rungs.find((rung) => rung.rows >= SAME_SIZE * rows)?.work ?? NaN;
+    measured.rungs.find((rung) => reaches(rung.rows, rows))?.work ?? projected?.work ?? NaN;
   const byQuery = groupBy(growth, ({ query }) => query).map((own) => ({
     query: own[0].query,
     value: Math.max(...own.map(workOf)),

@@ -164,11 +164,12 @@ export class Bench {
       const applied =
         known?.applied ??
         (await applyCandidate(database, candidate, at(built.workloads, 0).query, vectorSchema));
-      if (!known)
+      if (!known) {
         this.copies.set(built, {
           applied,
           parked: this.builds.length > MAX_OPEN ? await database.snapshot() : undefined,
         });
+      }
       await loadPgvector(database, vectorSchema);
       return { ...applied, database };
     } catch (error) {

@@ -129,8 +129,9 @@ async function measureBuild(corpus: Corpus, build: number, run: Run) {
     const inserts = await priceOfWriting(await copies.for(measured[0]), workloads);
     await copies.spoil();
     for (const [candidate, trial] of trials) {
-      if (trial.price && measured.includes(candidate))
+      if (trial.price && measured.includes(candidate)) {
         trials.set(candidate, { ...trial, price: { ...trial.price, inserts } });
+      }
     }
   }
   await copies.close();

@@ -23,11 +23,7 @@ const STYLES = {
 } as const;
 
 /** The terminal's summary. Findings about candidates that lost are left to the full report. `more` goes before the recommendation. */
-export function renderText(
-  report: Report,
-  options: TextOptions,
-  more: readonly (string | false)[] = [],
-): string {
+export function renderText(report: Report, options: TextOptions, more: readonly string[] = []): string {
   const { recommendation, candidates, findings, corpora, provenance } = report;
   const terminal = new Terminal(options);
 

@@ -39,8 +39,9 @@ export async function diagnose(lab: Lab): Promise<Diagnosis> {
   const sizes = [];
   for (const { query, splitBy, isTiered } of targets) {
     // A for-each cannot name a column that has a quote in it.
-    if (splitBy && !isTiered && !/['"\p{Cc},]/u.test(splitBy.name))
+    if (splitBy && !isTiered && !/['"\p{Cc},]/u.test(splitBy.name)) {
       sizes.push(await lab.scopeSizes(query, splitBy));
+    }
   }
   const scopes = sizes.flat();
   const rows = Math.max(...lab.workloads.map((workload) => workload.rows));
@@ -81,8 +82,9 @@ async function repair(
         !fault ||
         after.length === 0 ||
         after.some(({ search, addedConditions }) => !search || addedConditions.length > 0)
-      )
+      ) {
         break;
+      }
       causes.push(fault.cause);
       reviews = [...reviews.filter((review) => !isOwn(review)), ...after];
     }

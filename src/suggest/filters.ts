@@ -70,12 +70,24 @@ function keysIn(term: Term, query: Query): Key[] {
     const keys = only && !other ? keysIn(only, query) : [];
     return keys.flatMap((key) => (key.role === 'fixed' ? [] : { ...key, role: 'optional' as const }));
   }
-  if (!['operator', 'any', 'in'].includes(term.kind) || !('name' in term) || !['=', '@>'].includes(term.name))
+  if (
+    !['operator', 'any', 'in'].includes(term.kind) ||
+    !('name' in term) ||
+    !['=', '@>'].includes(term.name)
+  ) {
     return [];
+  }
   const [row, other] = term.operands.filter((each) => columnsIn(each).length > 0);
   const [column, ...more] = row ? columnsIn(row) : [];
-  if (!row || other || !column || more.some(({ use }) => use !== column.use) || parametersIn(row).length > 0)
+  if (
+    !row ||
+    other ||
+    !column ||
+    more.some(({ use }) => use !== column.use) ||
+    parametersIn(row).length > 0
+  ) {
     return [];
+  }
   const isSearchable =
     term.name === '=' ? term.kind === 'operator' || row === term.operands[0] : row === term.operands[0];
   if (!isSearchable) return [];

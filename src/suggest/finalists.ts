@@ -19,8 +19,9 @@ export function finalistsOf(attempts: readonly Attempt[], { space, baseline }: D
     attempts.filter((each) => each.outcome === outcome),
   );
   const contenders = passed.length > 0 ? passed : narrow;
-  if (contenders.length === 0)
+  if (contenders.length === 0) {
     return missed.length > 0 && baseline.verdict !== 'pass' ? [minBy(missed, shortfallOf)] : [];
+  }
 
   const { candidate: name } = recommend(contenders.map(asContender), space.project.bars).recommendation;
   const winner = contenders.filter(({ candidate }) => candidate.name === name);

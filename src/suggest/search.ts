@@ -72,8 +72,9 @@ export async function search(lab: Lab, diagnosis: Diagnosis, plan: SearchPlan): 
   // A partition's graph is searched as a partial index is, and the simpler of the two would win.
   if (!tiered) await searcher.explore(partitionLayouts(space, threshold), usual);
 
-  for (const graph of otherGraphs)
+  for (const graph of otherGraphs) {
     await searcher.explore(worthRebuilding(searcher, diagnosis, graph, threshold), graph);
+  }
   return { attempts: searcher.attempts, breakEvenRows: breakEven, ranOutOfTime: searcher.ranOutOfTime };
 }
 
@@ -129,8 +130,9 @@ class Searcher {
   private mostWork(design: Design): number {
     const { baseline, space } = this.diagnosis;
     const { productionRows, traffic } = space.project;
-    if (productionRows !== undefined)
+    if (productionRows !== undefined) {
       return TIE * (this.best((other) => kindOf(other) === kindOf(design))?.work ?? Infinity);
+    }
     const toHalve = baseline.verdict === 'pass' ? overTraffic(baseline.cells, traffic) / 2 : Infinity;
     return TIE * Math.min(toHalve, this.best(() => true)?.work ?? Infinity);
   }

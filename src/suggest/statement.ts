@@ -38,11 +38,12 @@ export function statementFor({ graph, mode }: Design, target: Target, efSearch: 
     );
   }
   const resorted = mode === 'relaxed' && graph !== 'binary' && resortedSql(search);
-  if (resorted)
+  if (resorted) {
     rewrite(
       resorted,
       'A relaxed scan is only roughly in order, so sort again. Without + 0 the planner would drop that sort.',
     );
+  }
 
   const fallback = {
     why: 'When the result is short, search the scope exactly.',

@@ -51,11 +51,14 @@ export interface Growth {
   /** Null where the project sets it. */
   readonly randomPageCost: number | null;
   readonly measured: { readonly rungs: readonly RungReport[]; readonly turns: readonly Turn[] };
-  /** Past the last rung, as far as `horizonRows`. `work` is at `productionRows`, where that lies past it too. */
+  /** Null where there is only one rung. */
   readonly projected: {
-    readonly horizonRows: number;
-    readonly work: number | null;
+    /** `productionRows` where that lies past the last rung, and otherwise the horizon. */
+    readonly rows: number;
+    readonly work: number;
+    /** Those between the last rung and the horizon. */
     readonly turns: readonly Turn[];
+    readonly horizonRows: number;
   } | null;
 }
 
