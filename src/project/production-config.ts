@@ -42,7 +42,11 @@ export const traffic = z
   .strictObject({
     queries: z.record(z.string(), share).default({}).describe("Each statement's share, by its name."),
     sizes: z
-      .strictObject({ large: share.optional(), medium: share.optional(), small: share.optional() })
+      .strictObject({
+        large: share.optional().describe('Scopes that hold a tenth of the table or more.'),
+        medium: share.optional().describe('Scopes that hold a hundredth of it or more.'),
+        small: share.optional().describe('All smaller scopes.'),
+      })
       .default({})
       .describe("The share of a statement's searches that goes to scopes of each size."),
     scopes: z

@@ -181,6 +181,7 @@ onFastestEngine('starvation is seen through', (engine) => {
     expect(candidateOf(report, 'custom').slices.map(({ name }) => name)).toEqual([
       'crowded scope',
       'healthy scope',
+      'crowded scope, as a new scope',
     ]);
   });
 
