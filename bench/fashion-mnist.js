@@ -1,41 +1,11 @@
 // advisor on real vectors: the first 30,000 Fashion-MNIST images, with the label as the namespace.
 // Usage: node bench/fashion-mnist.js (--pg-bin DIR | --server URL) [--builds N] [--seed N] [--data DIR]
-// The images are by Zalando Research (MIT licence), from Debian's dataset-fashion-mnist.
-import { existsSync, readFileSync } from 'node:fs';
-import { join } from 'node:path';
-import { gunzipSync } from 'node:zlib';
-import { evaluateFiles, flags, printTable } from './support.js';
-
-const IMAGES = 30_000;
-const PIXELS = 784;
-const folder = flags.data ?? '/usr/share/datasets/fashion-mnist';
-if (!existsSync(folder)) {
-  console.error(
-    `${folder} is missing: apt-get install dataset-fashion-mnist, or name its folder with --data`,
-  );
-  process.exit(2);
-}
-
-const read = (name, headerBytes) => gunzipSync(readFileSync(join(folder, name))).subarray(headerBytes);
-const images = read('train-images-idx3-ubyte.gz', 16);
-const labels = read('train-labels-idx1-ubyte.gz', 8);
-const rows = Array.from({ length: IMAGES }, (_, index) => {
-  return `${labels[index]},"[${images.subarray(index * PIXELS, (index + 1) * PIXELS).join()}]"\n`;
-});
+import { fashionProject } from './fashion.js';
+import { evaluateFiles, printTable } from './support.js';
 
 const BTREE = 'CREATE INDEX images_namespace ON images (namespace);';
 const report = await evaluateFiles({
-  'images.csv': `namespace,embedding\n${rows.join('')}`,
-  'schema.sql': `
-    CREATE EXTENSION vector;
-    CREATE TABLE images (id bigserial PRIMARY KEY, namespace text NOT NULL, embedding vector(${PIXELS}));
-    CREATE INDEX images_hnsw ON images USING hnsw (embedding vector_l2_ops);`,
-  'recall.sql': 'SELECT id FROM images WHERE namespace = $2 ORDER BY embedding <-> $1 LIMIT 10',
-  'advisor.yaml': `
-    schema: { file: schema.sql }
-    queries: { recall: { sql: recall.sql } }
-    corpora: { fashion: { kind: file, path: images.csv } }
-    postgres: { settings: { random_page_cost: 1.1 } }`,
+  ...fashionProject(30_000),
   'candidates/btree.sql': BTREE,
   'candidates/ef-search-200.sql': 'SET LOCAL hnsw.ef_search = 200;',
   'candidates/iterative-scan.sql': 'SET LOCAL hnsw.iterative_scan = relaxed_order;',
@@ -45,7 +15,9 @@ const report = await evaluateFiles({
     ORDER BY embedding <-> $1 LIMIT 10;`,
   'candidates/partial-hnsw.sql': `
     -- advisor: for-each namespace
-    CREATE INDEX ON images USING hnsw (embedding vector_l2_ops) WHERE namespace = :'namespace';`,
+    CREATE INDEX ON images USING hnsw (embedding vector_l2_ops) WHERE namespace = :'namespace';
+    ${BTREE}
+    DROP INDEX images_hnsw;`,
 });
 
 printTable(

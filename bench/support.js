@@ -32,19 +32,21 @@ export async function inProject(files, work) {
   }
 }
 
+/** What the flags say, for a project in a folder. */
+export function optionsFor(root) {
+  return {
+    config: join(root, 'advisor.yaml'),
+    server: flags.server,
+    pgBin: flags['pg-bin'],
+    builds: Number(flags.builds),
+    seed: Number(flags.seed),
+    onProgress: (message) => console.error(message),
+  };
+}
+
 /** One job at a time, so that its times can be trusted. */
 export function evaluateFiles(files) {
-  return inProject(files, (root) =>
-    evaluate({
-      config: join(root, 'advisor.yaml'),
-      server: flags.server,
-      pgBin: flags['pg-bin'],
-      builds: Number(flags.builds),
-      seed: Number(flags.seed),
-      jobs: 1,
-      onProgress: (message) => console.error(message),
-    }),
-  );
+  return inProject(files, (root) => evaluate({ ...optionsFor(root), jobs: 1 }));
 }
 
 export function printTable(header, rows) {

@@ -1,7 +1,9 @@
 // Where the planner leaves an exact search for the vector index.
+import type { Cell } from '../advise/findings.js';
 import { at, groupBy, minBy } from '../collections.js';
 import { meets } from '../measure/score.js';
 import type { Bars } from '../project/config.js';
+import { mean } from '../statistics.js';
 import type { Rung } from './climb.js';
 import { firstRows, lineOf, type Point } from './fit.js';
 
@@ -22,11 +24,7 @@ export function flipsOf(rungs: readonly Rung[], bars: Bars, horizon: number): Fl
     const flipped = rungs.find(({ costs }) => at(costs, position).usesIndex);
     const rows = flipped?.rows ?? crossing(rungs, position, horizon);
     if (rows === undefined) return [];
-    const breaks = (flipped ?? top).cells.some(({ result: { slice, chosen, forced, asNew } }) => {
-      const scores = flipped ? chosen : forced;
-      const isMissed = scores && !(meets(scores.fill, bars.fill) && meets(scores.recall, bars.recall));
-      return slice.group === group && !asNew && isMissed;
-    });
+    const breaks = missesOnIndex((flipped ?? top).cells, group, bars);
     return [{ scope, group, rows, isMeasured: flipped !== undefined, breaks }];
   });
 }
@@ -35,6 +33,23 @@ export function flipsOf(rungs: readonly Rung[], bars: Bars, horizon: number): Fl
 export function firstFlips(flips: readonly Flip[]): Flip[] {
   return groupBy(flips, ({ group, isMeasured }) => JSON.stringify([group, isMeasured])).map((alike) =>
     minBy(alike, ({ rows }) => rows),
+  );
+}
+
+/** Goes by the slices of one size class, or by all where no probe of that class met the index. */
+function missesOnIndex(cells: readonly Cell[], group: string | undefined, bars: Bars): boolean {
+  const slices = cells
+    .filter(({ result }) => !result.asNew)
+    .map(({ result: { slice, readings } }) => ({
+      group: slice.group,
+      grades: readings.flatMap(({ plan, chosen, forced }) =>
+        plan.vectorIndexes.length > 0 ? chosen : (forced?.grade ?? []),
+      ),
+    }))
+    .filter(({ grades }) => grades.length > 0);
+  const alike = slices.filter((slice) => slice.group === group);
+  return (alike.length > 0 ? alike : slices).some(({ grades }) =>
+    (['fill', 'recall'] as const).some((bar) => !meets(mean(grades.map((grade) => grade[bar])), bars[bar])),
   );
 }
 

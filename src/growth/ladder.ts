@@ -45,7 +45,7 @@ export async function measureLadder(groundwork: Groundwork, plan: LadderPlan): P
     }
     if (kind === 'sql' && rungs.length > 0) {
       caveats.push(
-        `The script of ${name} has one size, so the ladder for ${query.name} is of generated rows.`,
+        `The script of ${name} has one size, so the ladder for ${query.name} is of generated rows. A candidate can fare otherwise on those.`,
       );
     }
     const ascending = rungs.toSorted((a, b) => a.rows - b.rows);

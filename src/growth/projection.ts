@@ -2,6 +2,7 @@
 import type { Cell } from '../advise/findings.js';
 import { at } from '../collections.js';
 import type { Reading, Spent } from '../measure/observe.js';
+import type { Plan } from '../measure/plan.js';
 import { describeScope, type Query } from '../query/query.js';
 import { mean } from '../statistics.js';
 import type { Rung } from './climb.js';
@@ -15,61 +16,86 @@ export interface Projected extends Spent {
 /** For a cell of the top rung, one for each of its probes. */
 export type Projection = (cell: Cell, rows: number) => Projected[];
 
+type Scan = Pick<Reading, 'plan' | 'spent'>;
+
 /**
  * An exact search grows with the table. A scan of an index grows by the power that its slice shows on
  * the ladder. A probe goes from the one to the other where its plan flips, or its scope gets a graph.
  */
 export function projectionOf(rungs: readonly Rung[], flips: readonly Flip[], query: Query): Projection {
   const top = at(rungs, rungs.length - 1);
-  const grown = (spent: Spent, { result }: Cell, factor: number): Projected => {
-    const scale = (figure: 'work' | 'scannedRows') =>
-      spent[figure] * factor ** exponentIn(rungs, result.name, figure);
-    return {
-      isExact: false,
-      work: scale('work'),
-      scannedRows: scale('scannedRows'),
-      elapsedMs: spent.elapsedMs,
-    };
-  };
-  // The first slice is that of the largest scopes, which are the first to have graphs of their own.
-  const leading = top.cells.find(({ result }) => scansIn(result.readings).length > 0);
-  const ownGraph = leading && meanOf(scansIn(leading.result.readings));
+  const scalers = new Map(top.cells.map((cell) => [cell, scalerOf(rungs, cell)]));
+  const ownGraphs = top.cells.flatMap((cell) => {
+    const scans = scansIn(cell, true);
+    return scans.length > 0 ? { cell, scan: { plan: at(scans, 0).plan, spent: meanOf(scans) } } : [];
+  });
 
-  return (cell, rows) =>
-    cell.result.readings.map(({ probe, plan, spent, forced }) => {
-      const factor = rows / top.rows;
-      if (plan.vectorIndexes.length > 0) return grown(spent, cell, factor);
+  return (cell, rows) => {
+    const factor = rows / top.rows;
+    const grown = (scan: Scan, of = cell) => scalers.get(of)?.(scan, factor);
+    const [model] = ownGraphs;
+    return cell.result.readings.flatMap((reading) => {
+      const { probe, plan, spent, forced } = reading;
       const scope = describeScope(query, probe.scope);
-      if (forced && flips.some((flip) => flip.scope === scope && flip.rows <= rows)) {
-        return grown(forced.spent, cell, factor);
-      }
+      const hasFlipped = forced && flips.some((flip) => flip.scope === scope && flip.rows <= rows);
+      const scan = plan.vectorIndexes.length > 0 ? reading : hasFlipped && forced;
       const exact = {
         isExact: true,
         work: factor * spent.work,
         scannedRows: 0,
         elapsedMs: factor * spent.elapsedMs,
       };
-      const graph = ownGraph && top.outgrows(probe.scope, factor) && grown(ownGraph, leading, factor);
-      return graph && graph.work < exact.work ? graph : exact;
+      const asItIs = (scan && grown(scan)) || exact;
+
+      const gainsGraph = model && !(scan && isOwn(cell, scan.plan)) && top.outgrows(probe.scope, factor);
+      const graph = gainsGraph && !cell.result.asNew && grown(model.scan, model.cell);
+      return graph && graph.work < asItIs.work ? graph : asItIs;
     });
+  };
 }
 
-function exponentIn(rungs: readonly Rung[], slice: string, figure: keyof Spent): number {
-  const points = rungs.flatMap(({ rows, cells }): Point[] => {
-    const scans = scansIn(cells.find(({ result }) => result.name === slice)?.result.readings ?? []);
-    return scans.length > 0 ? [[rows, meanOf(scans)[figure]]] : [];
-  });
-  return exponentOf(points);
+/** A scope's own graph and one for all scopes grow differently, so each has its own power. */
+function scalerOf(rungs: readonly Rung[], cell: Cell): (scan: Scan, factor: number) => Projected {
+  const exponent = (own: boolean, figure: keyof Spent) =>
+    exponentOf(
+      rungs.flatMap(({ rows, cells }): Point[] => {
+        const scans = cells
+          .filter(({ result }) => result.name === cell.result.name)
+          .flatMap((each) => scansIn(each, own));
+        return scans.length > 0 ? [[rows, meanOf(scans)[figure]]] : [];
+      }),
+    );
+  const [shared, own] = [false, true].map((kind) => ({
+    work: exponent(kind, 'work'),
+    scanned: exponent(kind, 'scannedRows'),
+  }));
+  return ({ plan, spent }, factor) => {
+    const { work = 0, scanned = 0 } = (isOwn(cell, plan) ? own : shared) ?? {};
+    return {
+      isExact: false,
+      work: spent.work * factor ** work,
+      scannedRows: spent.scannedRows * factor ** scanned,
+      elapsedMs: spent.elapsedMs * factor ** work,
+    };
+  };
 }
 
-/** What each probe spent on a vector index, by the planner's choice or forced. */
-function scansIn(readings: readonly Reading[]): Spent[] {
-  return readings.flatMap(({ plan, spent, forced }) =>
-    plan.vectorIndexes.length > 0 ? spent : (forced?.spent ?? []),
+/** The probes' scans of a vector index, by the planner's choice or forced. */
+function scansIn(cell: Cell, own: boolean): Scan[] {
+  return cell.result.readings
+    .flatMap((reading): Scan | [] =>
+      reading.plan.vectorIndexes.length > 0 ? reading : (reading.forced ?? []),
+    )
+    .filter(({ plan }) => isOwn(cell, plan) === own);
+}
+
+function isOwn({ trial }: Cell, { vectorIndexes }: Plan): boolean {
+  return trial.indexes.some(
+    ({ oid, ownScope }) => ownScope && vectorIndexes.some((index) => index.oid === oid),
   );
 }
 
-function meanOf(all: readonly Spent[]): Spent {
-  const average = (figure: keyof Spent) => mean(all.map((spent) => spent[figure]));
+function meanOf(scans: readonly Scan[]): Spent {
+  const average = (figure: keyof Spent) => mean(scans.map(({ spent }) => spent[figure]));
   return { work: average('work'), scannedRows: average('scannedRows'), elapsedMs: average('elapsedMs') };
 }

@@ -3,7 +3,7 @@ import { recommend, type Contender } from '../advise/recommend.js';
 import { acrossQueries } from '../advise/traffic.js';
 import { groupBy, minBy } from '../collections.js';
 import type { Project } from '../project/project.js';
-import { describeTurn, underPlanner } from '../report/suggestion/words.js';
+import { describeTurn, underPlanner } from '../report/suggestion/growth.js';
 import type { CandidateReport, Report } from '../report/report.js';
 import type { Growth } from '../report/suggestion/report.js';
 import { count } from '../words.js';

@@ -35,6 +35,7 @@ export interface Reading {
   readonly chosen: Grade;
   readonly spent: Spent;
   readonly forced?: {
+    readonly plan: Plan;
     readonly grade: Grade;
     readonly spent: Spent;
     readonly costRatio: number;
@@ -111,6 +112,7 @@ export function readingOf({ chosen, forced }: Observation, dimensions: number): 
     chosen: chosen.grade,
     spent: spentOn(chosen),
     forced: forced && {
+      plan: forced.first.plan,
       grade: forced.grade,
       spent: spentOn(forced),
       costRatio: forced.costRatio,

@@ -16,7 +16,7 @@ import {
 
 export interface Filters {
   /** Indexes that would let the filter run first, and that the schema lacks. */
-  readonly lookups: readonly { readonly table: Table; readonly body: string }[];
+  readonly lookups: readonly { readonly table: Table; readonly body: string; readonly isFixed: boolean }[];
   /** Conditions that are the same in every search, over the searched table's row. */
   readonly fixed: readonly { readonly sql: string; readonly columns: readonly string[] }[];
   /** The column that every search asks for one value of, by a parameter. Only that can prove a scope's own predicate. */
@@ -135,7 +135,9 @@ function lookupsFor(keys: readonly Key[], indexes: readonly Index[]): Filters['l
       plain(index.expression) === plain(parts[0]),
   );
   const using = first.method === 'gin' ? 'USING gin ' : '';
-  return exists || parts.length === 0 ? [] : [{ table, body: `${using}(${parts.join(', ')})` }];
+  return exists || parts.length === 0
+    ? []
+    : [{ table, body: `${using}(${parts.join(', ')})`, isFixed: first.role === 'fixed' }];
 }
 
 /** An expression as one key of an index. */

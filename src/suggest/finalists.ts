@@ -2,21 +2,26 @@ import { recommend } from '../advise/recommend.js';
 import { groupBy, minBy, uniqueBy } from '../collections.js';
 import { changesOf } from '../project/changes.js';
 import type { Attempt } from './attempt.js';
-import { BUDGETS, iterates, kindOf, type Design } from './design.js';
+import { BUDGETS, iterates, kindOf, type Design, type Mode } from './design.js';
 import type { Diagnosis } from './diagnosis.js';
 import { propose, type Proposal } from './proposal.js';
 import { topLevelOf, type Space } from './space.js';
 
 /** The reserve scans about twice as wide. */
 const RESERVE_LEVELS = 2;
+/** Of two that do the very same work, the one that asks less of the application wins. */
+const PLAINNESS: readonly Mode[] = ['one-pass', 'strict', 'relaxed', 'fallback', 'exact'];
 
 /**
  * The few that are worth fresh builds: the search's winner, the least work of each kind, and in reserve
  * the winner with a wider scan. If none passed, the one that came closest, so that the report can say why.
  */
 export function finalistsOf(attempts: readonly Attempt[], { space, baseline }: Diagnosis): Proposal[] {
+  const plainestFirst = attempts.toSorted(
+    (a, b) => PLAINNESS.indexOf(a.design.mode) - PLAINNESS.indexOf(b.design.mode),
+  );
   const [passed = [], narrow = [], missed = []] = ['passed', 'narrow', 'missed'].map((outcome) =>
-    attempts.filter((each) => each.outcome === outcome),
+    plainestFirst.filter((each) => each.outcome === outcome),
   );
   const contenders = passed.length > 0 ? passed : narrow;
   if (contenders.length === 0) {

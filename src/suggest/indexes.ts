@@ -47,7 +47,11 @@ export function ddlFor(structure: Structure, target: Target, limits: Limits): Pa
     ];
   }
   if (layout.kind === 'partial') {
-    return [create(`A graph of only the rows that ${query.name} can return.`, always), ...lookups(target)];
+    const varying = target.lookups.filter(({ isFixed }) => !isFixed);
+    return [
+      create(`A graph of only the rows that ${query.name} can return.`, always),
+      ...lookups({ lookups: varying }),
+    ];
   }
 
   if (!splitBy) return undefined;
@@ -93,7 +97,7 @@ export function maxScopesOf({ layout }: Structure, target: Target, { caps, catal
   );
 }
 
-function lookups(target: Target): Part[] {
+function lookups(target: Pick<Target, 'lookups'>): Part[] {
   const why = 'Lets Postgres apply the filter first, and sort only the rows that pass it.';
   return target.lookups.map(({ table, body }) => ({ why, sql: `CREATE INDEX ON ${table.sqlName} ${body}` }));
 }

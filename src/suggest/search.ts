@@ -5,7 +5,15 @@ import { overTraffic } from '../advise/traffic.js';
 import { at, minBy, uniqueBy } from '../collections.js';
 import { attempt, type Attempt } from './attempt.js';
 import { breakEvenRows } from './break-even.js';
-import { kindOf, type Design, type Graph, type Layout, type Mode, type Structure } from './design.js';
+import {
+  iterates,
+  kindOf,
+  type Design,
+  type Graph,
+  type Layout,
+  type Mode,
+  type Structure,
+} from './design.js';
 import type { Diagnosis } from './diagnosis.js';
 import type { Lab } from '../measure/lab.js';
 import { propose } from './proposal.js';
@@ -155,8 +163,15 @@ class Searcher {
         this.attempts.push(await attempt(proposal, bench, space.project, () => this.mostWork(design)));
         return at(this.attempts, this.attempts.length - 1);
       };
+      // An iterative scan widens only for the probes that need it, so no other scan gains by being wider than it.
+      let ceiling = Infinity;
       for (const mode of modes) {
-        await tune({ ...structure, mode, level: 0 }, topLevelOf(space, { ...structure, mode }), tryOne);
+        const top = Math.min(
+          topLevelOf(space, { ...structure, mode }),
+          iterates({ mode }) ? Infinity : ceiling,
+        );
+        const enough = await tune({ ...structure, mode, level: 0 }, top, tryOne);
+        if (mode === 'strict') ceiling = enough ?? ceiling;
       }
     });
   }

@@ -5,7 +5,7 @@ import { resortedSql } from '../sql/resort.js';
 import { editedStatement, exactSql } from '../sql/rewrite.js';
 import { isExactOnPurpose, type Search } from '../sql/search.js';
 import type { Query } from '../query/query.js';
-import { capitalised, list } from '../words.js';
+import { list } from '../words.js';
 import type { Design } from './design.js';
 import { shrunkSql } from './graph.js';
 import type { Part } from './parts.js';
@@ -13,7 +13,7 @@ import type { Target } from './target.js';
 
 /** Undefined where the statement cannot take the shape that the design needs. */
 export function statementFor({ graph, mode }: Design, target: Target, efSearch: number): Part[] | undefined {
-  const reasons = target.repairs.map((cause) => `${capitalised(cause)}; this form mends that.`);
+  const reasons = target.repairs.map((cause) => `Mends what lint found: ${cause}.`);
   let search: Search | undefined = target.search;
   let sql = editedStatement(search, []);
   const rewrite = (text: string, why: string) => {

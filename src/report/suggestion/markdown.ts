@@ -2,8 +2,9 @@ import { integer } from '../../words.js';
 import { figure } from '../figures.js';
 import { bullets, escape, folded, table } from '../markdown-syntax.js';
 import { renderMarkdown } from '../markdown.js';
+import { growthSections } from './growth.js';
 import type { SuggestReport } from './report.js';
-import { growthSections, ownIndexLines, searchSummary } from './words.js';
+import { ownIndexLines, searchSummary } from './search.js';
 
 export function renderSuggestMarkdown(report: SuggestReport): string {
   const steps = report.search.steps.map(({ name, outcome, work, reason }) => [

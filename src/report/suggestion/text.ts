@@ -2,8 +2,9 @@ import { BASELINE } from '../../project/candidate.js';
 import { oneLine } from '../figures.js';
 import { Terminal, type TextOptions } from '../terminal.js';
 import { renderText } from '../text.js';
+import { growthSections, type Grid } from './growth.js';
 import type { SuggestReport } from './report.js';
-import { growthSections, ownIndexLines, searchSummary, type Grid } from './words.js';
+import { ownIndexLines, searchSummary } from './search.js';
 
 /** The turns of the finalists that lost are left to the full report. */
 export function renderSuggestText(report: SuggestReport, options: TextOptions): string {

@@ -1,7 +1,7 @@
-// What the terminal and Markdown both say of a search and its ladder.
+// What the terminal and Markdown both say of the ladder of sizes.
 import { TIE } from '../../advise/recommend.js';
-import { groupBy, minBy, unique } from '../../collections.js';
-import { count, integer, list } from '../../words.js';
+import { at, groupBy, unique } from '../../collections.js';
+import { count, integer } from '../../words.js';
 import type { Growth, SuggestReport, Turn } from './report.js';
 
 export interface Grid {
@@ -17,34 +17,10 @@ export interface Section {
   readonly lines: readonly string[];
 }
 
-const SHOWN_SCOPES = 12;
-
-export function searchSummary({ search, candidates }: SuggestReport): string {
-  const finalists = candidates.length - 1;
-  return [
-    `Tried ${integer(search.steps.length)} of ${count(search.space, 'possible candidate')}.`,
-    finalists > 0 && `${count(finalists, 'finalist')} went on to fresh builds and probes.`,
-    search.breakEvenRows !== null &&
-      `An exact search of about ${count(search.breakEvenRows, 'row')} is as much work as one pass through a graph.`,
-  ]
-    .filter(Boolean)
-    .join(' ');
-}
-
-export function ownIndexLines({ search }: SuggestReport): string[] {
-  return search.ownIndexes.map(({ corpus, column, scopes, otherScopes }) => {
-    const named = scopes.slice(0, SHOWN_SCOPES).map(({ value, rows }) => `${value} (${count(rows, 'row')})`);
-    const more = scopes.length > SHOWN_SCOPES ? [`${integer(scopes.length - SHOWN_SCOPES)} more`] : [];
-    const share = `${integer(scopes.length)} of ${count(scopes.length + otherScopes, 'value')} of ${column}`;
-    return `In ${corpus}, ${share} ${scopes.length === 1 ? 'gets its' : 'get their'} own graph: ${list([...named, ...more])}.`;
-  });
-}
-
 /** Every candidate is in the tables. Only those that are `told` get lines. */
 export function growthSections(report: SuggestReport, isTold: (candidate: string) => boolean): Section[] {
   const { growth } = report;
   const ladders = groupBy(growth, ({ query, randomPageCost }) => JSON.stringify([query, randomPageCost]));
-  const titleOf = (each: Growth) => `${each.query} on ${each.corpus}${underPlanner(each)}`;
   const hasSeveral = unique(growth.map(({ query }) => query)).length > 1;
   const lines = (linesOf: (each: Growth) => string[]) =>
     groupBy(
@@ -62,20 +38,14 @@ export function growthSections(report: SuggestReport, isTold: (candidate: string
   const sections: Section[] = [
     {
       title: 'As the table grows: measured',
-      tables: ladders.map((ladder) => ({
-        header: [titleOf(ladder[0]), ...ladder[0].measured.rungs.map(({ rows }) => count(rows, 'row'))],
-        rows: ladder.map(({ candidate, measured }) => [
-          candidate,
-          ...measured.rungs.map(({ miss, work }) => (miss === null ? integer(work) : 'fails')),
-        ]),
-      })),
+      tables: tablesOf(ladders, measuredTable),
       key: 'Work for one search, on one build at each size.',
       lines: [...lines(measuredLines), ...unique(ladders.flatMap((ladder) => overtaken(ladder, report)))],
     },
     {
       title: 'As the table grows: projected, not measured',
-      tables: ladders.flatMap((ladder) => projectedTable(titleOf(ladder[0]), ladder.filter(isStanding))),
-      key: 'Each scope is taken to keep its share of the table. Recall is not projected, and can fall as a graph grows.',
+      tables: tablesOf(ladders, projectedTable),
+      key: 'A limit is a flip, a scan budget or an exact search that breaks a bar. Each scope is taken to keep its share of the table. Recall is not projected, and can fall as a graph grows.',
       lines: lines((each) => projectedLines(each, report)),
     },
   ];
@@ -115,32 +85,59 @@ function overtaken(ladder: readonly Growth[], { recommendation, productionRows }
     .filter(isStanding)
     .flatMap(({ candidate, measured }) => measured.rungs.slice(-1).map((rung) => ({ candidate, ...rung })));
   if (productionRows !== null || recommendation.candidate === null || tops.length === 0) return [];
-  const [own, best] = [
-    tops.find(({ candidate }) => candidate === recommendation.candidate),
-    minBy(tops, ({ work }) => work),
-  ];
-  if (own && own.work <= TIE * best.work) return [];
+  const least = Math.min(...tops.map(({ work }) => work));
+  const tied = tops.filter(({ work }) => work <= TIE * least);
+  if (tied.some(({ candidate }) => candidate === recommendation.candidate)) return [];
+  const [best, own] = [at(tied, 0), tops.find(({ candidate }) => candidate === recommendation.candidate)];
   const lead = own ? 'is less work than' : 'passes, unlike';
   return [
     `At ${count(best.rows, 'row')}, ${best.candidate} ${lead} ${recommendation.candidate}. Set productionRows in the config to rank for your size.`,
   ];
 }
 
-function projectedTable(title: string, standing: readonly Growth[]): Grid[] {
-  const known = standing.flatMap(({ candidate, projected }) =>
-    projected ? { candidate, ...projected } : [],
-  );
-  const rows = known.map(({ candidate, work, turns, horizonRows }) => {
-    const end = turns.find(({ breaks }) => breaks);
-    return [
-      candidate,
-      `~${integer(work)}`,
-      end ? `~${count(end.rows, 'row')}` : `past ${count(horizonRows, 'row')}`,
-    ];
+/** One for each statement, and for each planner setting where that makes a difference. */
+function tablesOf(
+  ladders: readonly [Growth, ...Growth[]][],
+  gridOf: (ladder: readonly Growth[]) => Grid,
+): Grid[] {
+  const all = ladders
+    .map((ladder) => ({ first: ladder[0], ...gridOf(ladder) }))
+    .filter(({ rows }) => rows.length > 0);
+  return groupBy(all, ({ first, rows }) => JSON.stringify([first.query, rows])).map((alike) => {
+    const [{ first, header, rows }] = alike;
+    const costs = alike.flatMap((each) => each.first.randomPageCost ?? []).join(' or ');
+    return {
+      header: [`${first.query} on ${first.corpus}${costs && `, random_page_cost ${costs}`}`, ...header],
+      rows,
+    };
   });
-  return known
-    .slice(0, 1)
-    .map((first) => ({ header: [title, `work at ${count(first.rows, 'row')}`, 'holds until'], rows }));
+}
+
+function measuredTable(ladder: readonly Growth[]): Grid {
+  return {
+    header: at(ladder, 0).measured.rungs.map(({ rows }) => count(rows, 'row')),
+    rows: ladder.map(({ candidate, measured }) => [
+      candidate,
+      ...measured.rungs.map(({ miss, work }) => (miss === null ? integer(work) : 'fails')),
+    ]),
+  };
+}
+
+function projectedTable(ladder: readonly Growth[]): Grid {
+  const known = ladder
+    .filter(isStanding)
+    .flatMap(({ candidate, projected }) => (projected ? { candidate, ...projected } : []));
+  return {
+    header: [`work at ${count(known[0]?.rows ?? 0, 'row')}`, 'first limit'],
+    rows: known.map(({ candidate, work, turns, horizonRows }) => {
+      const end = turns.find(({ breaks }) => breaks);
+      return [
+        candidate,
+        `~${integer(work)}`,
+        end ? `~${count(end.rows, 'row')}` : `none by ${count(horizonRows, 'row')}`,
+      ];
+    }),
+  };
 }
 
 function projectedLines(growth: Growth, { bars }: SuggestReport): string[] {

@@ -1,0 +1,26 @@
+// What the terminal and Markdown both say of a search.
+import { count, integer, list } from '../../words.js';
+import type { SuggestReport } from './report.js';
+
+const SHOWN_SCOPES = 12;
+
+export function searchSummary({ search, candidates }: SuggestReport): string {
+  const finalists = candidates.length - 1;
+  return [
+    `Tried ${integer(search.steps.length)} of ${count(search.space, 'possible candidate')}.`,
+    finalists > 0 && `${count(finalists, 'finalist')} went on to fresh builds and probes.`,
+    search.breakEvenRows !== null &&
+      `An exact search of about ${count(search.breakEvenRows, 'row')} is as much work as one pass through a graph.`,
+  ]
+    .filter(Boolean)
+    .join(' ');
+}
+
+export function ownIndexLines({ search }: SuggestReport): string[] {
+  return search.ownIndexes.map(({ corpus, column, scopes, otherScopes }) => {
+    const named = scopes.slice(0, SHOWN_SCOPES).map(({ value, rows }) => `${value} (${count(rows, 'row')})`);
+    const more = scopes.length > SHOWN_SCOPES ? [`${integer(scopes.length - SHOWN_SCOPES)} more`] : [];
+    const share = `${integer(scopes.length)} of ${count(scopes.length + otherScopes, 'value')} of ${column}`;
+    return `In ${corpus}, ${share} ${scopes.length === 1 ? 'gets its' : 'get their'} own graph: ${list([...named, ...more])}.`;
+  });
+}
