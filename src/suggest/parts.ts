@@ -14,7 +14,7 @@ const WIDTH = 100;
 
 /** Statements on one table ask for the same indexes, and each is made once. */
 export function textOfParts(parts: readonly Part[]): string {
-  const distinct = uniqueBy(parts, ({ directive, sql }) => JSON.stringify([directive, sql]));
+  const distinct = uniqueBy(parts, ({ directive, sql, why }) => JSON.stringify([directive, sql ?? why]));
   const lines = distinct.flatMap(({ why, directive, sql }) => [
     ...(why ? ['', comment(why)] : []),
     ...(directive ? [`-- ${directive}`] : []),

@@ -76,6 +76,25 @@ describe.skipIf(!server).each([
   });
 });
 
+describe.skipIf(!server)('max-scopes', () => {
+  const project = useEvaluated(
+    migratedProject({ candidates: { fix: SCOPED.replace('min-rows=100', '$& max-scopes=2') } }),
+  );
+
+  it.each(['node-pg-migrate', 'psql'])(
+    "leaves production's largest scopes with an index, as %s",
+    async (as) => {
+      const { out, files } = await project.generate({ as });
+      await withProduction(schemaSql(), async (production) => {
+        await production.client.query(FILL, [['a', 'b', 'b', 'c', 'c', 'c', 'd']]);
+        const { url } = production;
+        succeeded(await (as === 'node-pg-migrate' ? nodePgMigrate(url, out, 'up') : psql(url, files[0])));
+        expect(await indexedScopes(production)).toEqual(['b', 'c']);
+      });
+    },
+  );
+});
+
 describe('a format that cannot look scopes up', () => {
   it('is refused while only generated ones are known', () =>
     inFolder(migratedProject({ candidates: { fix: SCOPED } }), async (root) => {

@@ -1,0 +1,108 @@
+import { join } from 'node:path';
+import { expect, test } from 'vitest';
+import { corporaOf } from '../../src/corpus/corpus.js';
+import { layGroundwork } from '../../src/corpus/groundwork.js';
+import { measureLadder } from '../../src/growth/ladder.js';
+import { loadProject } from '../../src/project/project.js';
+import { withSandbox } from '../../src/run.js';
+import { containing, inFolder, insertRows, schemaSql } from '../support/project.js';
+import { anyEngine } from '../support/schema.js';
+import { growthOf, realistic, starving, withRows } from '../support/suggest.js';
+
+/** The ladder of the baseline and some candidates, for a corpus of `rows` rows. */
+function ladderOf(project, rows) {
+  return inFolder(starving(project), (root) =>
+    withSandbox(anyEngine, async (sandbox) => {
+      const loaded = await loadProject(join(root, 'advisor.yaml'));
+      const groundwork = await sandbox.empty.withCopy((database) => layGroundwork(database, loaded, 1));
+      return measureLadder(groundwork, {
+        candidates: loaded.candidates,
+        corpora: await corporaOf(groundwork),
+        measured: [{ name: loaded.corpora[0].name, query: 'recall', rows, dimensions: 32, scopes: 3 }],
+        engine: 'server',
+        jobs: 2,
+        progress: () => undefined,
+        isOutOfTime: () => false,
+      });
+    }),
+  );
+}
+
+const turnsOf = (ladder, name, basis, kind) =>
+  growthOf(ladder, name)[0][basis].turns.filter((turn) => turn.kind === kind);
+const rowsOf = (ladder) => growthOf(ladder, 'baseline')[0].measured.rungs.map(({ rows }) => rows);
+
+test('a flip is projected to where a larger ladder finds it', async () => {
+  const files = { 'schema.sql': `${schemaSql()} CREATE INDEX ON notes (tenant);` };
+  const upTo = (productionRows) =>
+    ladderOf({ files, config: { corpora: realistic(500, 2), productionRows } }, 500);
+  console.log(JSON.stringify(await upTo(400)));
+  const [foreseen] = turnsOf(await upTo(400), 'baseline', 'projected', 'plan-flips');
+  expect(foreseen).toMatchObject({ scope: 'tenant = tenant-1' });
+
+  // Its rungs lie at 0.75, 1.5 and 3 times the projected size.
+  const larger = await upTo(3 * foreseen.rows);
+  expect(turnsOf(larger, 'baseline', 'measured', 'plan-flips')).toMatchObject([
+    { scope: foreseen.scope, rows: rowsOf(larger)[1] },
+  ]);
+});
+
+test("a scan's budget is seen to run out, or projected to", async () => {
+  const scan = (tuples) => `SET hnsw.iterative_scan = relaxed_order; SET hnsw.max_scan_tuples = ${tuples};`;
+  const candidates = { tight: scan(100), usual: scan(20_000), ample: scan(10_000_000) };
+  const ladder = await ladderOf(
+    {
+      candidates,
+      query: { settings: { enable_sort: 'off' } },
+      config: { corpora: { tiny: { kind: 'adversarial', inScope: 200, decoys: 300 } } },
+    },
+    500,
+  );
+  console.log(JSON.stringify(ladder));
+  const budget = (name, basis) => turnsOf(ladder, name, basis, 'budget-runs-out');
+
+  expect([budget('tight', 'measured').length, budget('tight', 'projected')]).toEqual([1, []]);
+  // Every decoy must be scanned, and they are about three fifths of the table.
+  const [{ rows }] = budget('usual', 'projected');
+  expect(rows).toBeGreaterThan(25_000);
+  expect(rows).toBeLessThan(70_000);
+  expect([
+    ...budget('usual', 'measured'),
+    ...budget('ample', 'measured'),
+    ...budget('ample', 'projected'),
+  ]).toEqual([]);
+});
+
+test('an exact search grows with the table, until it is too slow', async () => {
+  const files = { 'schema.sql': schemaSql().replace(/CREATE INDEX.*/, '') };
+  const under = (p95Ms) =>
+    ladderOf(withRows([300, 200], { files, config: { bars: { p95Ms }, productionRows: 1e12 } }), 500);
+  const slow = await under(60_000);
+  const { measured, projected } = growthOf(slow, 'baseline')[0];
+  const top = measured.rungs.at(-1);
+  expect(projected.work / top.work / (1e12 / top.rows)).toBeCloseTo(1, 0);
+  expect(turnsOf(slow, 'baseline', 'projected', 'exact-too-slow')).toMatchObject([{ breaks: true }]);
+  expect(turnsOf(await under(0.001), 'baseline', 'measured', 'exact-too-slow')).toMatchObject([
+    { rows: measured.rungs[0].rows },
+  ]);
+});
+
+test("a file's rows are thinned", async () => {
+  const ladder = await ladderOf(withRows([300, 100]), 400);
+  expect(rowsOf(ladder)).toEqual([expect.closeTo(100, -1), expect.closeTo(200, -1), 400]);
+});
+
+test("a script's ladder is of generated rows, and says so", async () => {
+  const project = {
+    files: { 'seed.sql': insertRows(200, `'a'`) },
+    config: { corpora: { own: { kind: 'sql', file: 'seed.sql' } } },
+  };
+  const ladder = await ladderOf(project, 200);
+  expect([rowsOf(ladder), ladder.caveats]).toEqual([[200, 400, 800], [containing('is of generated rows')]]);
+
+  project.files['schema.sql'] = schemaSql().replace(
+    'content text NOT NULL',
+    "content text NOT NULL CHECK (md5(content) = 'x')",
+  );
+  expect(await ladderOf(project, 200)).toEqual({ growth: [], caveats: [containing('is missing: ')] });
+});
