@@ -50,8 +50,9 @@ async function compare(root) {
 
   const folder = join(root, 'every');
   mkdirSync(folder);
-  for (const { name, source } of await everyCandidate(options))
+  for (const { name, source } of await everyCandidate(options)) {
     writeFileSync(join(folder, `${name}.sql`), source.text);
+  }
   cpSync(join(root, 'candidates/suggested'), folder, { recursive: true });
   writeFileSync(join(folder, 'plain.sql'), 'SET LOCAL hnsw.iterative_scan = relaxed_order;');
   const { candidates, timings } = await evaluate({ ...options, candidates: folder });

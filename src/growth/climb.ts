@@ -2,7 +2,7 @@
 import pLimit from 'p-limit';
 import { cellsOf, type Cell } from '../advise/findings.js';
 import { at, groupBy, uniqueBy } from '../collections.js';
-import { corporaOf } from '../corpus/corpus.js';
+import { corporaOf, type Corpus } from '../corpus/corpus.js';
 import type { Groundwork } from '../corpus/groundwork.js';
 import type { Probe } from '../corpus/slices.js';
 import { ddlOf } from '../measure/copies.js';
@@ -18,7 +18,7 @@ import { outgrowers, type Outgrows } from './outgrowers.js';
 export interface Rung {
   readonly candidate: Candidate;
   readonly randomPageCost: number | null;
-  readonly corpus: string;
+  readonly corpus: Pick<Corpus, 'name' | 'kind'>;
   readonly rows: number;
   readonly cells: readonly Cell[];
   /** For the same scopes on every rung. */
@@ -97,7 +97,7 @@ async function measureGroup(
       if (measured.problem) throw measured.problem;
       const costs = await costsOf(bench, variant, tracked);
       const cells = cellsOf(measured, project);
-      rungs.push({ candidate, randomPageCost, corpus: corpus.name, rows, cells, costs, outgrows });
+      rungs.push({ candidate, randomPageCost, corpus, rows, cells, costs, outgrows });
     }
   }
   return rungs;

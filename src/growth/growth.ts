@@ -38,7 +38,7 @@ export function growthOf(rungs: readonly Rung[], query: Query, project: Project)
   return {
     candidate: top.candidate.name,
     query: query.name,
-    corpus: top.corpus,
+    corpus: top.corpus.name,
     randomPageCost: top.randomPageCost,
     measured: { rungs: rungs.map((rung) => rungReport(rung, project)), turns: inOrder(seen) },
     projected:

@@ -6,7 +6,7 @@ import type { Plan } from '../measure/plan.js';
 import { describeScope, type Query } from '../query/query.js';
 import { mean } from '../statistics.js';
 import type { Rung } from './climb.js';
-import { exponentOf, type Point } from './fit.js';
+import { exponentOf, lineOf, type Curve, type Point } from './fit.js';
 import type { Flip } from './flips.js';
 
 export interface Projected extends Spent {
@@ -17,6 +17,9 @@ export interface Projected extends Spent {
 export type Projection = (cell: Cell, rows: number) => Projected[];
 
 type Scan = Pick<Reading, 'plan' | 'spent'>;
+
+/** A small table cuts the longest scans short, so a ladder understates their growth. In large tables, it is about this. */
+const LEAST_SCAN_EXPONENT = 0.5;
 
 /**
  * An exact search grows with the table. A scan of an index grows by the power that its slice shows on
@@ -54,28 +57,33 @@ export function projectionOf(rungs: readonly Rung[], flips: readonly Flip[], que
   };
 }
 
-/** A scope's own graph and one for all scopes grow differently, so each has its own power. */
+/** A scope's own graph and one for all scopes grow differently, so each has its own curve. */
 function scalerOf(rungs: readonly Rung[], cell: Cell): (scan: Scan, factor: number) => Projected {
-  const exponent = (own: boolean, figure: keyof Spent) =>
-    exponentOf(
-      rungs.flatMap(({ rows, cells }): Point[] => {
-        const scans = cells
-          .filter(({ result }) => result.name === cell.result.name)
-          .flatMap((each) => scansIn(each, own));
-        return scans.length > 0 ? [[rows, meanOf(scans)[figure]]] : [];
-      }),
-    );
-  const [shared, own] = [false, true].map((kind) => ({
-    work: exponent(kind, 'work'),
-    scanned: exponent(kind, 'scannedRows'),
-  }));
+  const top = at(rungs, rungs.length - 1);
+  const growthOf = (own: boolean, figure: 'work' | 'scannedRows'): Curve => {
+    const points = rungs.flatMap(({ rows, cells }): Point[] => {
+      const scans = cells
+        .filter(({ result }) => result.name === cell.result.name)
+        .flatMap((each) => scansIn(each, own));
+      return scans.length > 0 ? [[rows, meanOf(scans)[figure]]] : [];
+    });
+    // There, a scan has to pass every decoy.
+    if (top.corpus.kind === 'adversarial' && !own) {
+      const line = lineOf(points);
+      return (factor) => line(factor * top.rows) / (line(top.rows) || 1);
+    }
+    const exponent = Math.max(exponentOf(points), figure === 'scannedRows' && !own ? LEAST_SCAN_EXPONENT : 0);
+    return (factor) => factor ** exponent;
+  };
+  const curvesOf = (own: boolean) => ({ work: growthOf(own, 'work'), scanned: growthOf(own, 'scannedRows') });
+  const [shared, own] = [curvesOf(false), curvesOf(true)];
   return ({ plan, spent }, factor) => {
-    const { work = 0, scanned = 0 } = (isOwn(cell, plan) ? own : shared) ?? {};
+    const { work, scanned } = isOwn(cell, plan) ? own : shared;
     return {
       isExact: false,
-      work: spent.work * factor ** work,
-      scannedRows: spent.scannedRows * factor ** scanned,
-      elapsedMs: spent.elapsedMs * factor ** work,
+      work: spent.work * work(factor),
+      scannedRows: spent.scannedRows * scanned(factor),
+      elapsedMs: spent.elapsedMs * work(factor),
     };
   };
 }

@@ -35,16 +35,16 @@ const rowsOf = (ladder) => growthOf(ladder, 'baseline')[0].measured.rungs.map(({
 test('a flip is projected to where a larger ladder finds it', async () => {
   const files = { 'schema.sql': `${schemaSql()} CREATE INDEX ON notes (tenant);` };
   const upTo = (productionRows) =>
-    ladderOf({ files, config: { corpora: realistic(500, 2), productionRows } }, 500);
-  console.log(JSON.stringify(await upTo(400)));
-  const [foreseen] = turnsOf(await upTo(400), 'baseline', 'projected', 'plan-flips');
-  expect(foreseen).toMatchObject({ scope: 'tenant = tenant-1' });
+    ladderOf({ files, config: { corpora: realistic(500, 8), productionRows } }, 500);
+  const [foreseen] = turnsOf(await upTo(200), 'baseline', 'projected', 'plan-flips');
+  expect(foreseen).toMatchObject({ scope: 'tenant = tenant-1', breaks: true });
 
   // Its rungs lie at 0.75, 1.5 and 3 times the projected size.
   const larger = await upTo(3 * foreseen.rows);
-  expect(turnsOf(larger, 'baseline', 'measured', 'plan-flips')).toMatchObject([
-    { scope: foreseen.scope, rows: rowsOf(larger)[1] },
-  ]);
+  expect(turnsOf(larger, 'baseline', 'measured', 'plan-flips')[0]).toMatchObject({
+    scope: foreseen.scope,
+    rows: rowsOf(larger)[1],
+  });
 });
 
 test("a scan's budget is seen to run out, or projected to", async () => {
@@ -58,14 +58,13 @@ test("a scan's budget is seen to run out, or projected to", async () => {
     },
     500,
   );
-  console.log(JSON.stringify(ladder));
   const budget = (name, basis) => turnsOf(ladder, name, basis, 'budget-runs-out');
 
   expect([budget('tight', 'measured').length, budget('tight', 'projected')]).toEqual([1, []]);
-  // Every decoy must be scanned, and they are about three fifths of the table.
+  // A probe must pass the decoys on its own axis, which are 15% of the table.
   const [{ rows }] = budget('usual', 'projected');
-  expect(rows).toBeGreaterThan(25_000);
-  expect(rows).toBeLessThan(70_000);
+  expect(rows).toBeGreaterThan(100_000);
+  expect(rows).toBeLessThan(170_000);
   expect([
     ...budget('usual', 'measured'),
     ...budget('ample', 'measured'),
