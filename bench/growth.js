@@ -49,7 +49,7 @@ await inProject(files, (root) => {
       rungs.sort((a, b) => a.rows - b.rows);
       return names.map((name) => {
         const own = rungs.filter(({ candidate }) => candidate.name === name);
-        return { ...growthOf(own, query, project), top: own.at(-1) };
+        return { ...growthOf(own, query, project, 0), top: own.at(-1) };
       });
     }
 

@@ -4,6 +4,7 @@ import { measure } from './measure/schedule.js';
 import { loadProject } from './project/project.js';
 import { loadPgvector } from './query/session.js';
 import { assembleReport } from './report/assemble.js';
+import { notRankedFor } from './report/limits.js';
 import { readProvenance } from './report/provenance.js';
 import type { Report } from './report/report.js';
 import { checkWaivers } from './rules/waivers.js';
@@ -45,6 +46,7 @@ export async function evaluate(options: EvaluateOptions = {}): Promise<Report> {
       wallMs: Math.round(performance.now() - started),
       postgresMs: Math.round(sandbox.postgresMs()),
     };
-    return assembleReport(groundwork, measurements, provenance, timings);
+    const report = await assembleReport(groundwork, measurements, provenance, timings);
+    return { ...report, caveats: [...report.caveats, ...notRankedFor(project)] };
   });
 }

@@ -13,6 +13,7 @@ import { loadWithoutRows, withRows, type Project } from './project/project.js';
 import { hashText } from './project/text-file.js';
 import { loadPgvector } from './query/session.js';
 import { assembleReport } from './report/assemble.js';
+import { notRankedFor } from './report/limits.js';
 import { readProvenance } from './report/provenance.js';
 import type { Report } from './report/report.js';
 import { rounded } from './report/rounded.js';
@@ -142,12 +143,7 @@ function withLadder(report: Report, { growth, caveats }: Ladder, project: Projec
   if (productionRows === undefined || report.recommendation.candidate === null) return known;
   const size = count(productionRows, 'row');
   const ranking = rankFor(productionRows, report, growth, project);
-  if (!ranking) {
-    return {
-      ...known,
-      caveats: [...known.caveats, `The ranking is for the size of the corpora, and not for ${size}.`],
-    };
-  }
+  if (!ranking) return { ...known, caveats: [...known.caveats, ...notRankedFor(project)] };
   const rule = `${report.rule} Work is taken at ${size}, and a candidate that is to miss a bar by that size is passed over.`;
   return { ...known, ...ranking, rule };
 }

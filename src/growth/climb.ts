@@ -1,5 +1,6 @@
 // Measures candidates on each rung of one statement's ladder.
 import pLimit from 'p-limit';
+import { overCaps } from '../advise/caps.js';
 import { cellsOf, type Cell } from '../advise/findings.js';
 import { at, groupBy, uniqueBy } from '../collections.js';
 import { corporaOf, type Corpus } from '../corpus/corpus.js';
@@ -8,11 +9,13 @@ import type { Probe } from '../corpus/slices.js';
 import { ddlOf } from '../measure/copies.js';
 import { Lab, type Bench } from '../measure/lab.js';
 import { plansFor } from '../measure/observe.js';
+import type { Subject } from '../measure/subject.js';
 import type { Candidate } from '../project/candidate.js';
 import type { ProjectCorpus } from '../project/project.js';
 import { describeScope, type Query } from '../query/query.js';
+import { sum } from '../statistics.js';
 import { count } from '../words.js';
-import { outgrowers, type Outgrows } from './outgrowers.js';
+import { tiersOf, type Tiers } from './tiers.js';
 
 /** One candidate under one planner setting, on one rung. */
 export interface Rung {
@@ -23,7 +26,12 @@ export interface Rung {
   readonly cells: readonly Cell[];
   /** For the same scopes on every rung. */
   readonly costs: readonly ScopeCosts[];
-  readonly outgrows: Outgrows;
+  readonly tiers: Tiers | undefined;
+  readonly indexBytes: number;
+  /** The part of those that is in scopes' own indexes. */
+  readonly ownIndexBytes: number;
+  /** Why it is over a cap at this size, if it is. */
+  readonly excess: string | undefined;
 }
 
 export interface ScopeCosts {
@@ -90,14 +98,25 @@ async function measureGroup(
   const rungs = [];
   for (const candidate of group) {
     progress(`ladder (${query.name}), ${count(rows, 'row')}: measuring ${candidate.name}`);
-    const outgrows = await outgrowers(lab, candidate, query);
+    const tiers = await tiersOf(lab, candidate, query);
     for (const randomPageCost of isSet ? [null] : RANDOM_PAGE_COSTS) {
       const variant = randomPageCost === null ? candidate : withPageCost(candidate, query, randomPageCost);
       const measured = await bench.measure(variant, { probes: Infinity, bars: project.bars });
       if (measured.problem) throw measured.problem;
-      const costs = await costsOf(bench, variant, tracked);
-      const cells = cellsOf(measured, project);
-      rungs.push({ candidate, randomPageCost, corpus, rows, cells, costs, outgrows });
+      const subject = await bench.firstSubject(variant);
+      const { indexBytes, queries } = at(measured.trials, 0);
+      const own = queries.flatMap(({ indexes }) =>
+        indexes.filter(({ ownScope }) => ownScope).map(({ oid }) => oid),
+      );
+      rungs.push({
+        ...{ candidate, randomPageCost, corpus, rows, tiers, indexBytes },
+        cells: cellsOf(measured, project),
+        costs: await costsOf(subject, tracked),
+        ownIndexBytes: sum(
+          subject.catalog.indexes.filter(({ root }) => own.includes(root)).map(({ bytes }) => bytes),
+        ),
+        excess: overCaps(measured, { ...project, productionRows: undefined }),
+      });
     }
   }
   return rungs;
@@ -111,12 +130,7 @@ function trackedIn(lab: Lab): Tracked[] {
   return uniqueBy(all, ({ probe }) => JSON.stringify(probe.scope));
 }
 
-async function costsOf(
-  bench: Bench,
-  candidate: Candidate,
-  tracked: readonly Tracked[],
-): Promise<ScopeCosts[]> {
-  const subject = await bench.firstSubject(candidate);
+async function costsOf(subject: Subject, tracked: readonly Tracked[]): Promise<ScopeCosts[]> {
   const costs = [];
   for (const { probe, group } of tracked) {
     const { chosen, forced } = await plansFor(subject, probe);

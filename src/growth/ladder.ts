@@ -7,6 +7,7 @@ import type { Provenance } from '../report/report.js';
 import type { Growth } from '../report/suggestion/report.js';
 import { climb, type Rung } from './climb.js';
 import { growthOf } from './growth.js';
+import { msPerWorkOf } from './limits.js';
 import { rungsOf } from './rungs.js';
 
 export interface Ladder {
@@ -50,7 +51,8 @@ export async function measureLadder(groundwork: Groundwork, plan: LadderPlan): P
     }
     const ascending = rungs.toSorted((a, b) => a.rows - b.rows);
     const ladders = groupBy(ascending, (rung) => JSON.stringify([rung.candidate.name, rung.randomPageCost]));
-    growth.push(...ladders.map((own) => growthOf(own, query, project)));
+    const msPerWork = msPerWorkOf(rungs);
+    growth.push(...ladders.map((own) => growthOf(own, query, project, msPerWork)));
   }
   const positionOf = ({ candidate }: Growth) => plan.candidates.findIndex(({ name }) => name === candidate);
   return { growth: growth.sort((a, b) => positionOf(a) - positionOf(b)), caveats };

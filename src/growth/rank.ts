@@ -54,6 +54,9 @@ export function rankFor(
     if (breakdown && name === recommendation.candidate) {
       return `nothing is expected to hold at ${count(rows, 'row')}. This lasts longest: ${breakdown.reason}`;
     }
+    if (isProjected && name === recommendation.candidate) {
+      return `it met every bar where it was measured, and is projected to be the best choice at ${count(rows, 'row')}`;
+    }
     return `${basis}, ${reasons.get(name) ?? reason}`;
   };
   const candidates = report.candidates.map((each, index) => ({

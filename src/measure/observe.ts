@@ -1,12 +1,14 @@
 import type { Probe, Workload } from '../corpus/slices.js';
 import type { Overrides } from '../query/session.js';
 import type { Bars } from '../project/config.js';
+import { sum } from '../statistics.js';
 import { explain, FORCE_INDEX } from './explain.js';
 import type { Plan } from './plan.js';
 import { checkSearchIsVisible } from './rewritten.js';
 import { runPass, type Pass } from './run.js';
 import { grade, scoresOf, type Grade } from './score.js';
 import type { Subject } from './subject.js';
+import { workOf } from './work.js';
 
 /** What the application gets for one probe under one plan. */
 export interface Outcome {
@@ -45,6 +47,8 @@ export interface Reading {
 
 export interface Spent {
   readonly work: number;
+  /** The part of the work that is in an exact search: the first pass or the fallback. */
+  readonly exactWork: number;
   readonly scannedRows: number;
   readonly elapsedMs: number;
 }
@@ -104,7 +108,10 @@ export function ifFlipped({ chosen, forced }: Observation): Outcome {
 export function readingOf({ chosen, forced }: Observation, dimensions: number): Reading {
   const spentOn = (outcome: Outcome): Spent => {
     const { work, scannedRows, p50Ms } = scoresOf([outcome], dimensions);
-    return { work, scannedRows, elapsedMs: p50Ms };
+    const { first, second } = outcome;
+    const exact = [first, second ?? []].flat().filter(({ plan }) => plan.vectorIndexes.length === 0);
+    const exactWork = sum(exact.map((pass) => workOf(pass, dimensions)));
+    return { work, exactWork, scannedRows, elapsedMs: p50Ms };
   };
   return {
     probe: chosen.probe,

@@ -91,7 +91,17 @@ export function readCandidate(name: string, source: Source, outlines: readonly Q
       .map((variable) => ({ ...variable, start: variable.start - start, end: variable.end - start }));
     checkVariables(own, used, forEach);
 
-    if (directive?.kind === 'replaces') {
+    if (directive?.kind === 'only') {
+      if (!node || !('VariableSetStmt' in node)) {
+        throw errorAt(
+          source,
+          directive.offset,
+          'this only is not above a SET',
+          'put it just before a SET LOCAL',
+        );
+      }
+      settings.push(...readSetting(own, node, [namedQuery(source, directive, outlines)]));
+    } else if (directive?.kind === 'replaces') {
       const { name, placeholders } = replacedQuery(source, directive, outlines, replacements);
       replacements.set(name, numberLike({ source: own }, placeholders, name));
     } else if (node && settingIn(node)) {
@@ -124,7 +134,7 @@ function statementAfter(offset: number, tokens: readonly Token[]): Span[] {
   return end === first ? [] : [spanOf(tokens.slice(first, end < 0 ? undefined : end))];
 }
 
-/** for-each and replaces each belong to the statement that follows. */
+/** for-each, replaces and only each belong to the statement that follows. */
 function attach(source: Source, directives: readonly Directive[], statements: readonly Span[]) {
   const attached = new Map<Span, Directive>();
   for (const directive of directives.filter(({ kind }) => kind !== 'fallback')) {
@@ -159,6 +169,14 @@ function replacedQuery(
   if (replaced.has(query)) {
     throw errorAt(source, offset, `${query} is replaced twice`, 'keep one of the statements');
   }
+  return namedQuery(source, { query, offset }, outlines);
+}
+
+function namedQuery(
+  source: Source,
+  { query, offset }: { query: string; offset: number },
+  outlines: readonly QueryOutline[],
+): QueryOutline {
   const found = outlines.find(({ name }) => name === query);
   if (found) return found;
   const queries = outlines.map(({ name }) => name);

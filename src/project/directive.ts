@@ -13,13 +13,14 @@ export interface ForEach {
 export type Directive = { readonly offset: number } & (
   | { readonly kind: 'for-each'; readonly forEach: ForEach }
   | { readonly kind: 'fallback' }
-  | { readonly kind: 'replaces'; readonly query: string }
+  | { readonly kind: 'replaces' | 'only'; readonly query: string }
 );
 
 const FORMS = {
   'for-each': 'for-each COLUMN[, COLUMN] [min-rows=N] [max-scopes=N]',
   fallback: 'fallback exact',
   replaces: 'replaces QUERY',
+  only: 'only QUERY',
 };
 const COLUMN = /^(?:"([^"]+)"|([\p{L}_][\p{L}\p{N}_$]*))$/u;
 
@@ -32,14 +33,15 @@ export function readDirective(source: Source, comment: Token): Directive | undef
   const word = (prefix[1] ?? '').toLowerCase();
   const rest = body.slice(prefix[0].length);
   if (!Object.hasOwn(FORMS, word)) {
-    const help = didYouMean(word, Object.keys(FORMS)) ?? 'the directives are for-each, fallback and replaces';
+    const help =
+      didYouMean(word, Object.keys(FORMS)) ?? 'the directives are for-each, fallback, replaces and only';
     throw errorAt(source, offset, `there is no directive "${word}"`, help);
   }
 
   const forEach = word === 'for-each' ? readForEach(rest) : undefined;
   if (forEach) return { kind: 'for-each', offset, forEach };
   if (word === 'fallback' && rest.toLowerCase() === 'exact') return { kind: 'fallback', offset };
-  if (word === 'replaces' && rest !== '') return { kind: 'replaces', offset, query: rest };
+  if ((word === 'replaces' || word === 'only') && rest !== '') return { kind: word, offset, query: rest };
   throw errorAt(
     source,
     offset,

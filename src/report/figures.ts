@@ -32,7 +32,7 @@ export const PRICE_COLUMNS: readonly Column[] = [
 ];
 
 export const PRICE_KEY =
-  "insert: the buffers that a written row touches, against the baseline's. planning and locks: for one query. safe up to: projected, for an index for each scope.";
+  "At the size of the corpus. insert: the buffers that a written row touches, against the baseline's. planning and locks: for one query. safe up to: projected, for an index for each scope.";
 
 export const COLUMN_KEY =
   'recall and fill: worst slice of the worst build. if flipped: fill once the planner takes the vector index wherever it is near to.';

@@ -1,6 +1,7 @@
 import { unique } from '../collections.js';
 import type { Measurements } from '../measure/schedule.js';
 import { lacksVectorIndex } from '../measure/review.js';
+import type { Project } from '../project/project.js';
 import type { Query } from '../query/query.js';
 import { count, integer, list } from '../words.js';
 import type { Provenance } from './report.js';
@@ -17,6 +18,14 @@ export function caveatsOf({ candidates, corpora }: Measurements, queries: readon
     ...queries.flatMap(({ caveats }) => caveats),
     ...unique(indexless),
     ...unique(corpora.flatMap(({ caveats }) => caveats)),
+  ];
+}
+
+/** For a ranking that did not go by `productionRows`, where the config has it. */
+export function notRankedFor({ productionRows }: Project): string[] {
+  if (productionRows === undefined) return [];
+  return [
+    `This ranking is for the size of the corpora. At ${count(productionRows, 'row')}, another candidate may be the better one.`,
   ];
 }
 

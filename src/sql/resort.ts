@@ -23,11 +23,15 @@ export function resortedSql(search: Search): string | undefined {
     tokens.length > 0 ? textOf(search.script.source, spanOf(tokens)) : '';
   const added: string[] = [];
   const columns = [...names];
+  // In ORDER BY, an output's name would hide an input's.
+  const inputs = level.relations.flatMap(({ outputs }) => outputs.map(({ name }) => name));
   const keys = splitList(ORDER.slice(2)).map((tokens, position) => {
     const expression = withoutDirection(tokens);
     let name = names[level.sortedOutput(at(level.sortKeys(), position).node.node)];
     if (name === undefined) {
-      name = freeName(position === 0 ? 'distance' : 'tiebreak', (each) => columns.includes(each));
+      name = freeName(position === 0 ? 'distance' : 'tiebreak', (each) =>
+        [...columns, ...inputs].includes(each),
+      );
       columns.push(name);
       added.push(`, ${textIn(expression)} AS ${name}`);
     }

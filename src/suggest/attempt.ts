@@ -61,7 +61,7 @@ export async function attempt(
 
   const first = await examine(glance(project));
   const loss = lossOf(first.judgement);
-  if (loss?.outcome !== 'hopeless' && first.facts.work > mostWork()) {
+  if (loss?.outcome !== 'hopeless' && loss?.outcome !== 'capped' && first.facts.work > mostWork()) {
     return { ...first.facts, outcome: 'dearer', reason: 'it is too much work to win' };
   }
   if (loss) return { ...first.facts, ...loss };
@@ -83,6 +83,7 @@ function lossOf({
   const flaw = findings.find(({ rule, severity }) => FLAWS.includes(rule) && severity === 'warning');
   if (flaw) return { outcome: 'hopeless', reason: `it would raise ${flaw.rule}` };
   if (verdict === 'pass') return undefined;
+  if (verdict === 'ineligible') return { outcome: 'capped', reason };
 
   const broken = findings.filter(({ severity }) => severity === 'error').map(({ rule }) => rule);
   if (broken.includes('slow-query')) return { outcome: 'dearer', reason };

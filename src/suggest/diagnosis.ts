@@ -49,6 +49,7 @@ export async function diagnose(lab: Lab): Promise<Diagnosis> {
     project,
     catalog: schema.catalog,
     targets,
+    bystanders: queries.filter((query) => !targets.some((target) => target.query === query)),
     rows,
     scopeSizes: scopes.map(({ rows }) => rows),
   };

@@ -25,7 +25,7 @@ export async function readFolder(root: string, path: string): Promise<Folder> {
       if (!(error instanceof AdvisorError)) throw error;
     });
     const text = source?.text ?? '';
-    (text === signed(text.replace(SIGNATURE, '')) ? stale : kept).push(name);
+    (text === signed(name, text.replace(SIGNATURE, '')) ? stale : kept).push(name);
   }
   return { ...folder, stale, kept };
 }
@@ -35,7 +35,7 @@ export function filed(candidate: Candidate, folder: Folder, { root, queries }: P
   const isTaken = (name: string) => folder.kept.some((each) => each.toLowerCase() === `${name}.sql`);
   const name = freeName(candidate.name, isTaken);
   const { file } = fileRef(root, join(folder.path, `${name}.sql`));
-  return readCandidate(name, { file, text: signed(candidate.source?.text ?? '') }, queries);
+  return readCandidate(name, { file, text: signed(`${name}.sql`, candidate.source?.text ?? '') }, queries);
 }
 
 /** Returns the paths that were written. */
@@ -62,6 +62,7 @@ export async function writeFolder(
   return written;
 }
 
-function signed(text: string): string {
-  return `-- Written by advisor suggest (${hashText(text).slice(0, 8)}). The next run replaces it, unless it has been edited.\n\n${text}`;
+/** A copy under another name is the user's. */
+function signed(name: string, text: string): string {
+  return `-- Written by advisor suggest (${hashText(`${name}\n${text}`).slice(0, 8)}). The next run replaces it, unless it has been edited.\n\n${text}`;
 }

@@ -1,25 +1,20 @@
 // The DDL of a design.
+import { at, unique } from '../collections.js';
 import { forEachDirective } from '../project/directive.js';
-import type { Project } from '../project/project.js';
-import { isDeclared, type Catalog } from '../sandbox/catalog.js';
+import { isDeclared } from '../sandbox/catalog.js';
 import { printName } from '../sql/print.js';
 import { count, integer } from '../words.js';
 import type { Structure } from './design.js';
 import { GRAPH_REASONS, graphBody } from './graph.js';
 import { partitionParts } from './partition.js';
 import type { Part } from './parts.js';
-import type { Target } from './target.js';
+import type { Brief, Target } from './target.js';
 
 /** This many indexes add about 0.6 ms of planning, and as many locks, to every query. */
 const MAX_OWN_INDEXES = 100;
 
-export interface Limits {
-  readonly caps: Project['caps'];
-  readonly catalog: Catalog;
-}
-
 /** Undefined where the structure cannot be made for this statement. */
-export function ddlFor(structure: Structure, target: Target, limits: Limits): Part[] | undefined {
+export function ddlFor(structure: Structure, target: Target, brief: Brief): Part[] | undefined {
   const { layout, graph } = structure;
   const { query, fixed, splitBy, indexes } = target;
   const table = query.table.sqlName;
@@ -55,17 +50,17 @@ export function ddlFor(structure: Structure, target: Target, limits: Limits): Pa
   }
 
   if (!splitBy) return undefined;
-  const maxScopes = maxScopesOf(structure, target, limits);
+  const maxScopes = maxScopesOf(structure, target, brief);
   if (maxScopes < 1) return undefined;
   if (layout.kind !== 'tiered') {
-    return partitionParts({ layout, target, splitBy, maxScopes, catalog: limits.catalog }, [
+    return partitionParts({ layout, target, splitBy, maxScopes, catalog: brief.catalog }, [
       create('Each partition gets a graph of its own.', []),
       ...lookups(target),
     ]);
   }
   const column = printName(splitBy.name);
   const why =
-    `A graph of its own for each ${splitBy.name} of ${count(layout.minRows, 'row')} or more: near that size, a graph starts to be less work than an exact search. ` +
+    `A graph of its own for each ${splitBy.name} of ${count(layout.minRows, 'row')} or more. ` +
     `Each index slows the planning of every query, so only the ${integer(maxScopes)} largest get one.`;
   return [
     {
@@ -83,18 +78,27 @@ export function ddlFor(structure: Structure, target: Target, limits: Limits): Pa
 }
 
 /** How many scopes may get an index or a partition of their own. */
-export function maxScopesOf({ layout }: Structure, target: Target, { caps, catalog }: Limits): number {
-  const own = catalog.indexes.filter((index) => index.table === target.query.table.oid && isDeclared(index));
-  const staying =
-    own.length +
-    target.lookups.length -
-    (layout.kind === 'tiered' && layout.keepsGlobal ? 0 : drops(target, '').length);
-  const most = caps.indexes ?? Infinity;
+export function maxScopesOf(
+  { layout }: Structure,
+  { query }: Target,
+  { project, catalog, targets }: Brief,
+): number {
+  const alike = targets.filter((target) => target.query.table.oid === query.table.oid);
+  const distinct = (partsOf: (target: Target) => Part[]) =>
+    unique(alike.flatMap(partsOf).map(({ sql }) => sql)).length;
+  const own = catalog.indexes.filter((index) => index.table === query.table.oid && isDeclared(index));
+  const dropped =
+    layout.kind === 'tiered' && layout.keepsGlobal ? 0 : distinct((target) => drops(target, ''));
+  const staying = own.length + distinct(lookups) - dropped;
+  const most = project.caps.indexes ?? Infinity;
   // Each partition, the default one too, has all of the table's indexes.
-  return Math.min(
-    MAX_OWN_INDEXES,
-    layout.kind === 'tiered' ? most - staying : Math.floor(most / (staying + 1)) - 1,
+  if (layout.kind !== 'tiered') return Math.min(MAX_OWN_INDEXES, Math.floor(most / (staying + 1)) - 1);
+  const families = unique(
+    alike.flatMap(({ splitBy, fixed }, index) =>
+      splitBy ? JSON.stringify([splitBy.name, fixed, graphBody(at(alike, index), 'plain')]) : [],
+    ),
   );
+  return Math.floor(Math.min(MAX_OWN_INDEXES, most - staying) / families.length);
 }
 
 function lookups(target: Pick<Target, 'lookups'>): Part[] {

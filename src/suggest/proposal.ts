@@ -2,24 +2,17 @@ import { AdvisorError } from '../errors.js';
 import { baseline, readCandidate, type Candidate } from '../project/candidate.js';
 import { changesOf } from '../project/changes.js';
 import type { Project } from '../project/project.js';
-import type { Catalog } from '../sandbox/catalog.js';
 import type { Design, Layout, Mode } from './design.js';
 import { ddlFor } from './indexes.js';
 import { textOfParts, type Part } from './parts.js';
-import { efSearchOf, settingPart, settingsFor, type Setting } from './scan.js';
+import { efSearchOf, settingParts, settingsFor, type Setting } from './scan.js';
 import { statementFor } from './statement.js';
-import type { Target } from './target.js';
+import type { Brief } from './target.js';
 
 /** A design, written out for one project. */
 export interface Proposal {
   readonly design: Design;
   readonly candidate: Candidate;
-}
-
-export interface Brief {
-  readonly project: Project;
-  readonly catalog: Catalog;
-  readonly targets: readonly Target[];
 }
 
 const LAYOUT_NAMES: Record<Layout['kind'], string> = {
@@ -46,14 +39,17 @@ const SETTING_NAMES: Partial<Record<string, string>> = {
 };
 
 /** Undefined where the design cannot be written for these statements, changes nothing, or is not allowed. */
-export function propose(design: Design, { project, catalog, targets }: Brief): Proposal | undefined {
+export function propose(design: Design, brief: Brief): Proposal | undefined {
+  const { project, targets } = brief;
   const efSearch = efSearchOf(design, targets);
-  const ddl = targets.map((target) => ddlFor(design, target, { caps: project.caps, catalog }));
+  const ddl = targets.map((target) => ddlFor(design, target, brief));
   const statements = targets.map((target) => statementFor(design, target, efSearch));
   if (!ddl.some(Boolean) || statements.includes(undefined)) return undefined;
 
   const settings = settingsFor(design, targets);
-  const parts = [...ddl, settings.map(settingPart), ...statements].flatMap((each) => each ?? []);
+  const parts = [...ddl, settings.flatMap((setting) => settingParts(setting, brief)), ...statements].flatMap(
+    (each) => each ?? [],
+  );
   const candidate = candidateFrom(nameOf(design, settings), parts, project);
   return candidate && { design, candidate };
 }

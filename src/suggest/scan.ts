@@ -2,7 +2,7 @@
 import { unique } from '../collections.js';
 import { iterates, TOP_LEVEL, type Design } from './design.js';
 import type { Part } from './parts.js';
-import type { Target } from './target.js';
+import type { Brief, Target } from './target.js';
 
 /** pgvector's own. A narrower HNSW scan than that saves little, and small corpora flatter it. */
 const DEFAULTS: Partial<Record<string, string>> = {
@@ -30,7 +30,6 @@ export function settingsFor(design: Design, targets: readonly Target[]): Setting
   const methods = methodsUnder(design, targets);
   const order = ORDERS[design.mode] ?? 'off';
   const why = order === 'off' ? undefined : 'Keep scanning until enough rows have passed the filter.';
-  const tuned = 'The least that met the bars with headroom.';
   const needsValues = targets.some(
     ({ query, isTiered }) => query.prepared && (isTiered || design.layout.kind === 'tiered'),
   );
@@ -40,7 +39,7 @@ export function settingsFor(design: Design, targets: readonly Target[]): Setting
     methods.includes('hnsw') && {
       name: 'hnsw.ef_search',
       value: String(efSearchOf(design, targets)),
-      why: tuned,
+      why: 'How many rows one pass of the scan hands over.',
     },
     // IVFFlat has no strict order.
     methods.includes('ivfflat') && {
@@ -51,7 +50,7 @@ export function settingsFor(design: Design, targets: readonly Target[]): Setting
     methods.includes('ivfflat') && {
       name: 'ivfflat.probes',
       value: String(probesOf(design, targets)),
-      why: tuned,
+      why: 'How many lists one pass of the scan reads.',
     },
     ...(methods.includes('hnsw') ? budgetOf(design) : []),
     needsValues && {
@@ -67,8 +66,21 @@ export function settingsFor(design: Design, targets: readonly Target[]): Setting
     );
 }
 
-export function settingPart({ name, value, why }: Setting): Part {
-  return { why, sql: `SET LOCAL ${name} = ${value}` };
+/** A statement that is left alone keeps its own value. */
+export function settingParts(
+  { name, value, why }: Setting,
+  { targets, bystanders }: Pick<Brief, 'targets' | 'bystanders'>,
+): Part[] {
+  const sql = `SET LOCAL ${name} = ${value}`;
+  const isContested = bystanders.some(({ session }) =>
+    session.settings.some((each) => each.name.toLowerCase() === name),
+  );
+  if (!isContested) return [{ why, sql }];
+  return targets.map(({ query }, index) => ({
+    why: index === 0 ? why : undefined,
+    directive: `advisor: only ${query.name}`,
+    sql,
+  }));
 }
 
 /** A scan that does not iterate must hand over at least the rows that are wanted. */

@@ -12,8 +12,9 @@ import {
 } from './design.js';
 import { canShrink, MAX_WIDTHS } from './graph.js';
 import { canPartition } from './partition.js';
-import { propose, type Brief, type Proposal } from './proposal.js';
+import { propose, type Proposal } from './proposal.js';
 import { methodsUnder } from './scan.js';
+import type { Brief } from './target.js';
 
 export interface Space extends Brief {
   /** The sizes of the scopes that could get a graph of their own, in all corpora. */
@@ -91,7 +92,8 @@ export function graphsOf({ targets, project }: Space): [Graph, ...Graph[]] {
 export function modesOf({ targets }: Space, { layout }: Structure): Mode[] {
   const methods = methodsUnder({ layout }, targets);
   return MODES.filter((mode) => {
-    if (mode === 'exact') return layout.kind === 'as-is' || layout.kind === 'btree';
+    // With no vector index to avoid, the search is exact already.
+    if (mode === 'exact') return layout.kind === 'btree' || (layout.kind === 'as-is' && methods.length > 0);
     if (mode === 'strict') return methods.includes('hnsw');
     // Lint's fixes may be all that a statement with no vector index needs.
     return methods.length > 0 || mode === 'one-pass';

@@ -27,7 +27,7 @@ export function statementFor({ graph, mode }: Design, target: Target, efSearch: 
     rewrite(
       shrunk,
       graph === 'binary'
-        ? 'Draw a shortlist by the bits, and rank it by the full vectors.'
+        ? `Draw a shortlist of ${efSearch} rows by the bits, and rank it by the full vectors. For a larger LIMIT than the config's, raise both that and ef_search.`
         : 'Sort by the expression that the index is on.',
     );
   }
@@ -62,6 +62,7 @@ export function replacement(query: Query, sql: string, why: string): Part[] {
   return [
     ...paths.map(([name]) => ({
       why: `As inside ${routines}.`,
+      directive: `advisor: only ${query.name}`,
       sql: `SET LOCAL ${name} = ${query.innerPath.map(literal).join(', ')}`,
     })),
     {

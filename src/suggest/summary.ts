@@ -1,5 +1,7 @@
-import { groupBy } from '../collections.js';
+import { groupBy, uniqueBy } from '../collections.js';
+import { CHANGES } from '../project/config.js';
 import type { OwnIndexes, SearchReport } from '../report/suggestion/report.js';
+import { sum } from '../statistics.js';
 import type { Design } from './design.js';
 import type { Diagnosis } from './diagnosis.js';
 import { maxScopesOf } from './indexes.js';
@@ -13,9 +15,15 @@ export function searchReport(
   chosen: Design | undefined,
 ): SearchReport {
   const { attempts, ranOutOfTime, breakEvenRows } = findings;
-  const names = [...everyProposal(diagnosis.space), ...attempts].map(({ candidate }) => candidate.name);
+  const { space } = diagnosis;
+  const allowed = everyProposal(space);
+  const isAllAllowed = CHANGES.every((change) => space.project.allow.includes(change));
+  const all = isAllAllowed
+    ? allowed
+    : everyProposal({ ...space, project: { ...space.project, allow: CHANGES } });
   return {
-    space: new Set(names).size,
+    space: new Set([...allowed, ...attempts].map(({ candidate }) => candidate.name)).size,
+    ruledOut: all.length - allowed.length,
     steps: attempts.map(({ candidate: { name }, outcome, reason, work }) => ({
       name,
       outcome,
@@ -31,24 +39,31 @@ export function searchReport(
 /** An adversarial corpus says nothing of anyone's tenants. */
 function ownIndexesOf(design: Design, { space, scopes }: Diagnosis): OwnIndexes[] {
   const { layout } = design;
+  const { productionRows } = space.project;
   if (!('minRows' in layout)) return [];
-  const limits = { caps: space.project.caps, catalog: space.catalog };
   const lifelike = scopes.filter(({ corpus }) => corpus.kind !== 'adversarial');
   return groupBy(lifelike, ({ corpus, column }) => JSON.stringify([corpus.name, column.name])).flatMap(
-    (all) => {
-      const [{ corpus, column }] = all;
+    (alike) => {
+      const [{ corpus, column }] = alike;
+      // Statements that share a table each have a list of its scopes.
+      const all = uniqueBy(alike, ({ value }) => value);
       const target = space.targets.find(({ splitBy }) => splitBy === column);
-      const distinct = all.filter((each) => each.corpus === corpus);
-      const own = distinct
-        .filter(({ rows }) => rows >= layout.minRows)
-        .slice(0, target && maxScopesOf(design, target, limits));
+      const ownAt = (factor: number) =>
+        all
+          .filter(({ rows }) => factor * rows >= layout.minRows)
+          .slice(0, target && maxScopesOf(design, target, space));
+      const own = ownAt(1).map(({ value, rows }) => ({ value, rows }));
+      const scopesInProduction = productionRows
+        ? ownAt(productionRows / sum(all.map(({ rows }) => rows))).length
+        : null;
       return own.length === 0
         ? []
         : {
             corpus: corpus.name,
             column: column.name,
-            scopes: own.map(({ value, rows }) => ({ value, rows })),
-            otherScopes: distinct.length - own.length,
+            scopes: own,
+            otherScopes: all.length - own.length,
+            scopesInProduction,
           };
     },
   );

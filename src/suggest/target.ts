@@ -1,8 +1,9 @@
 import { at, groupBy, uniqueBy } from '../collections.js';
 import type { Groundwork } from '../corpus/groundwork.js';
 import { usableIndexes, type Review } from '../measure/review.js';
+import type { Project } from '../project/project.js';
 import type { Query } from '../query/query.js';
-import { findTable, type Index } from '../sandbox/catalog.js';
+import { findTable, type Catalog, type Index } from '../sandbox/catalog.js';
 import { findSearch } from '../sql/find-search.js';
 import { identifier } from '../sql/quote.js';
 import type { Search } from '../sql/search.js';
@@ -26,6 +27,14 @@ export interface Target extends Filters {
   readonly prefix: string;
   /** Reads an edited form of the statement. */
   readonly read: (sql: string) => Search | undefined;
+}
+
+export interface Brief {
+  readonly project: Project;
+  readonly catalog: Catalog;
+  readonly targets: readonly Target[];
+  /** The statements that are left alone. */
+  readonly bystanders: readonly Query[];
 }
 
 /** `reviews` are of every statement, and `repairs` has an entry for each that is to be a target. */

@@ -14,7 +14,7 @@ export async function tune(
   let [tooLow, highEnough, design] = [-1, topLevel + 1, start];
   while (highEnough - tooLow > 1) {
     const result = await attempt(design);
-    if (result?.outcome === 'hopeless') return undefined;
+    if (result?.outcome === 'hopeless' || result?.outcome === 'capped') return undefined;
     const isEnough = result?.outcome === 'passed' || result?.outcome === 'dearer';
     const budget = BUDGETS.find((each) => each > (design.budget ?? 0));
     if (!isEnough && result?.ranOut && budget) {

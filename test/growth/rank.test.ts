@@ -43,7 +43,7 @@ test('work is taken at that size, and said to be projected', () => {
   const ranking = rank([ladder('a', 900), ladder('b', 300)]);
   expect(ranking.recommendation).toMatchObject({
     candidate: 'b',
-    reason: containing('projected to 1,000,000 rows'),
+    reason: containing('projected to be the best choice at 1,000,000 rows'),
   });
   expect(reasonOf(ranking, 'a')).toContain('3.00 times the work of b');
   expect(reasonOf(ranking, 'baseline')).toBe('it starves');

@@ -170,7 +170,7 @@ test('productionRows changes the winner', async () => {
   expect(winnerOf(small).name).toMatch(/exact/);
   expect(winnerOf(large)).toMatchObject({
     name: containing('tiered'),
-    reason: containing('projected to 1,000,000 rows'),
+    reason: containing('projected to be the best choice at 1,000,000 rows'),
   });
   expect(growthOf(large, 'btree-exact')[0].projected).toMatchObject({ rows: 1_000_000 });
 

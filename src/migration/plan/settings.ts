@@ -12,7 +12,10 @@ const SAFE_TO_STORE = /^(hnsw\.|ivfflat\.|plan_cache_mode$|work_mem$)/;
 /** Whether a migration can make a setting. If not, the application must. */
 export function canBeStored(setting: CandidateSetting, queries: readonly ProjectQuery[]): boolean {
   if (setting.storedFor !== undefined) return setting.name !== 'search_path';
-  return !queries.some((query) => setsItself(query, setting.name)) && SAFE_TO_STORE.test(setting.name);
+  const isForAll = queries.every(
+    (query) => setting.queries.includes(query.name) && !setsItself(query, setting.name),
+  );
+  return isForAll && SAFE_TO_STORE.test(setting.name);
 }
 
 export function storedChanges(

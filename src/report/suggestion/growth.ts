@@ -45,7 +45,7 @@ export function growthSections(report: SuggestReport, isTold: (candidate: string
     {
       title: 'As the table grows: projected, not measured',
       tables: tablesOf(ladders, projectedTable),
-      key: 'A limit is a flip, a scan budget or an exact search that breaks a bar. Each scope is taken to keep its share of the table. Recall is not projected, and can fall as a graph grows.',
+      key: 'A limit is a flip, a scan budget or an exact search that breaks a bar, or a cap. Each scope is taken to keep its share of the table. Recall is not projected, and can fall as a graph grows.',
       lines: lines((each) => projectedLines(each, report)),
     },
   ];
@@ -54,6 +54,7 @@ export function growthSections(report: SuggestReport, isTold: (candidate: string
 
 export function describeTurn({ kind, scope, breaks }: Turn): string {
   if (kind === 'budget-runs-out') return "the iterative scan's budget runs out";
+  if (kind === 'bytes-pass-cap') return 'its indexes take more than the cap';
   if (kind === 'exact-too-slow') return 'an exact search takes longer than the p95 bar';
   return `the plan${scope ? ` for ${scope}` : ''} flips to the vector index${breaks ? ', which misses the bars' : ''}`;
 }

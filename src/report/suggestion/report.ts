@@ -13,6 +13,8 @@ export interface SuggestReport extends Report {
 export interface SearchReport {
   /** How many candidates there were to choose from. */
   readonly space: number;
+  /** How many more `allow` rules out. */
+  readonly ruledOut: number;
   /** In the order that they were tried. */
   readonly steps: readonly SearchStep[];
   readonly ranOutOfTime: boolean;
@@ -26,9 +28,9 @@ export interface SearchStep {
   readonly name: string;
   /**
    * `narrow` met the bars without headroom. `missed` did not meet them, and `hopeless` would not with a
-   * wider scan either. `dearer` was dropped for its work or its latency.
+   * wider scan either. `dearer` was dropped for its work or its latency, and `capped` for a cap.
    */
-  readonly outcome: 'passed' | 'narrow' | 'missed' | 'dearer' | 'hopeless';
+  readonly outcome: 'passed' | 'narrow' | 'missed' | 'dearer' | 'capped' | 'hopeless';
   readonly reason: string;
   /** From one build, and often from few probes. Null where it did not run. */
   readonly work: number | null;
@@ -41,6 +43,8 @@ export interface OwnIndexes {
   readonly scopes: readonly { readonly value: string; readonly rows: number }[];
   /** How many get none. */
   readonly otherScopes: number;
+  /** Projected: how many get one at `productionRows`. */
+  readonly scopesInProduction: number | null;
 }
 
 /** One candidate and one statement on the ladder of sizes, under one planner setting. */
@@ -65,7 +69,7 @@ export interface Growth {
 /** One build. */
 export interface RungReport {
   readonly rows: number;
-  /** Why it missed a bar. Null where it met them all. */
+  /** Why it missed a bar or a cap. Null where it met them all. */
   readonly miss: string | null;
   readonly recall: number;
   readonly fill: number;
@@ -75,11 +79,11 @@ export interface RungReport {
 
 /** A size at which a search starts to behave otherwise. */
 export interface Turn {
-  readonly kind: 'plan-flips' | 'budget-runs-out' | 'exact-too-slow';
+  readonly kind: 'plan-flips' | 'budget-runs-out' | 'exact-too-slow' | 'bytes-pass-cap';
   /** Of the whole table. For a measured turn, the first rung that shows it. */
   readonly rows: number;
   /** For a flip, the first scope of its size class to go from an exact search to the vector index. */
   readonly scope: string | null;
-  /** Whether a bar is missed from there on. */
+  /** Whether a bar or a cap is missed from there on. */
   readonly breaks: boolean;
 }
