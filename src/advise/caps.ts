@@ -19,8 +19,9 @@ export function overCaps(
   const { rows, indexBytes } = minBy(trials, (trial) => -trial.rows);
   const bytes = (indexBytes * (productionRows ?? rows)) / rows;
   if (caps.indexBytes === undefined || bytes <= caps.indexBytes) return undefined;
-  const taken = productionRows
-    ? `are projected to take ${size(bytes)} at ${count(productionRows, 'row')}`
-    : `take ${size(bytes)}`;
+  const taken =
+    productionRows && productionRows !== rows
+      ? `are projected to take ${size(bytes)} at ${count(productionRows, 'row')}`
+      : `take ${size(bytes)}`;
   return `its indexes ${taken}, and the cap is ${size(caps.indexBytes)}`;
 }

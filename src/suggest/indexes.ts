@@ -61,7 +61,7 @@ export function ddlFor(structure: Structure, target: Target, brief: Brief): Part
   const column = printName(splitBy.name);
   const why =
     `A graph of its own for each ${splitBy.name} of ${count(layout.minRows, 'row')} or more. ` +
-    `Each index slows the planning of every query, so only the ${integer(maxScopes)} largest get one.`;
+    `Each index slows the planning of every query, so the largest come first, and there are at most ${integer(maxScopes)}.`;
   return [
     {
       ...create(why, [`${column} = :'${splitBy.name}'`, ...always]),

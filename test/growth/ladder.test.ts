@@ -5,6 +5,7 @@ import { layGroundwork } from '../../src/corpus/groundwork.js';
 import { measureLadder } from '../../src/growth/ladder.js';
 import { loadProject } from '../../src/project/project.js';
 import { withSandbox } from '../../src/run.js';
+import { PER_SCOPE } from '../support/production.js';
 import { containing, inFolder, insertRows, schemaSql } from '../support/project.js';
 import { anyEngine } from '../support/schema.js';
 import { growthOf, realistic, starving, withRows } from '../support/suggest.js';
@@ -84,6 +85,44 @@ test('an exact search grows with the table, until it is too slow', async () => {
   expect(turnsOf(await under(0.001), 'baseline', 'measured', 'exact-too-slow')).toMatchObject([
     { rows: measured.rungs[0].rows },
   ]);
+});
+
+test("a fallback's second pass counts as an exact search", async () => {
+  const project = withRows([900, 100], { config: { bars: { p95Ms: 60_000 }, productionRows: 1e12 } });
+  const candidates = { fallback: '-- advisor: fallback exact' };
+  const ladder = await ladderOf(
+    { ...project, candidates, query: { settings: { enable_sort: 'off' } } },
+    1000,
+  );
+  expect(turnsOf(ladder, 'baseline', 'projected', 'exact-too-slow')).toEqual([]);
+  expect(turnsOf(ladder, 'fallback', 'projected', 'exact-too-slow')).toHaveLength(1);
+});
+
+test.each([
+  ['a plain table', schemaSql()],
+  [
+    'a partitioned table',
+    schemaSql()
+      .replace(' PRIMARY KEY', '')
+      .replace(
+        '\n);',
+        ', PRIMARY KEY (id, tenant)) PARTITION BY HASH (tenant);\nCREATE TABLE part PARTITION OF notes FOR VALUES WITH (MODULUS 1, REMAINDER 0);',
+      ),
+  ],
+])('in %s, scopes that grow get graphs, and their bytes count', async (_, schema) => {
+  const config = { productionRows: 1e6, caps: { indexBytes: '100 MB' } };
+  const project = withRows([1600, 400, 400, 400, 400], { config, files: { 'schema.sql': schema } });
+  const candidates = { tiered: PER_SCOPE.replace('min-rows=100', 'min-rows=401') };
+  const ladder = await ladderOf(
+    { ...project, candidates, query: { settings: { enable_sort: 'off' } } },
+    3200,
+  );
+  const { measured, projected } = growthOf(ladder, 'tiered')[0];
+  expect(projected.work).toBeLessThan(10 * measured.rungs.at(-1).work);
+  // A row takes about 450 bytes of a graph. At the top rung only half of the rows are in one.
+  const [{ rows }] = turnsOf(ladder, 'tiered', 'projected', 'bytes-pass-cap');
+  expect(rows).toBeGreaterThan(150_000);
+  expect(rows).toBeLessThan(250_000);
 });
 
 test("a file's rows are thinned", async () => {

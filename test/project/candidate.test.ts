@@ -57,6 +57,8 @@ test.each([
   ['-- advisor: foreach tenant', 1, 'no directive "foreach"', 'did you mean for-each?'],
   ['-- advisor: for-each tenant min-rows=lots\nSELECT 1', 1, 'cannot be read', 'min-rows=N'],
   ['-- advisor: for-each tenant max-scopes=0\nSELECT 1', 1, 'cannot be read', 'max-scopes=N'],
+  ['-- advisor: only recal\nSET a.b = 1', 1, 'no query named recal', 'did you mean recall?'],
+  ['-- advisor: only recall\nCREATE INDEX ON t (a)', 1, 'not above a SET', 'SET LOCAL'],
   ['-- advisor: fallback', 1, 'cannot be read', 'fallback exact'],
   ['SET a.b = 1;\n-- advisor: for-each tenant', 2, 'no statement of its own', 'just before one statement'],
   [`\n${partial(":'tenant'")}`, 2, 'nothing gives a value to tenant', 'for-each tenant'],

@@ -1,4 +1,4 @@
-import { appendFileSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { appendFileSync, copyFileSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { readCandidate } from '../../src/project/candidate.js';
@@ -23,12 +23,14 @@ test("a run replaces the last one's files, and keeps all others", () =>
   inFolder({ 'out/mine.sql': TEXT, 'out/B.SQL': TEXT, 'out/old/notes.txt': '' }, async (root) => {
     await write(root, ['a', 'edited', 'resaved']);
     const [edited, resaved] = ['edited', 'resaved'].map((name) => join(root, `out/${name}.sql`));
+    copyFileSync(edited, join(root, 'out/copy.sql'));
     appendFileSync(edited, '-- mine now\n');
     writeFileSync(resaved, `\uFEFF${readFileSync(resaved, 'utf8').replaceAll('\n', '\r\n')}`);
 
     expect(await write(root, ['b', 'edited'])).toEqual([
       'B.SQL',
       'b_2.sql',
+      'copy.sql',
       'edited.sql',
       'edited_2.sql',
       'mine.sql',

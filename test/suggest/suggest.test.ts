@@ -5,7 +5,7 @@ import { evaluate, formatReport, writeReport } from '../../src/index.js';
 import { advisor, flagsFor } from '../support/cli.js';
 import { onEachEngine } from '../support/engines.js';
 import { generateIn, migratedProject } from '../support/production.js';
-import { candidateOf, containing, failureOf, inFolder, schemaSql } from '../support/project.js';
+import { candidateOf, containing, failureOf, inFolder, RECALL, schemaSql } from '../support/project.js';
 import { anyEngine } from '../support/schema.js';
 import {
   growthOf,
@@ -114,6 +114,34 @@ test('partitioning is measured and described, and generate leaves it to the user
     },
   ));
 
+test('a healthy statement keeps its own settings', () => {
+  const queries = {
+    recall: { sql: 'recall.sql', settings: { enable_sort: 'off' } },
+    wide: { sql: 'wide.sql', settings: { 'hnsw.ef_search': 200, 'hnsw.iterative_scan': 'off' } },
+  };
+  const config = { queries, allow: ['setting'], corpora: realistic(1000, 4), productionRows: 1000 };
+  return inFolder(migratedProject({ config, files: { 'wide.sql': UNFILTERED } }), async (root) => {
+    const report = await suggestIn(root);
+    const workOf = ({ slices }) => slices.filter(({ query }) => query === 'wide').map(({ work }) => work);
+    for (const each of report.candidates) expect(workOf(each)).toEqual(workOf(report.candidates[0]));
+    expect(report.search.ruledOut).toBeGreaterThan(0);
+
+    await writeReport(report, join(root, 'reports', report.id));
+    const { outcome, application } = await generateIn(root);
+    expect([outcome, application]).toMatchObject(['no-migration', [{ query: 'recall', kind: 'setting' }]]);
+  });
+});
+
+test('statements on one table share the cap on indexes', async () => {
+  const queries = { recall: { sql: 'recall.sql' }, other: { sql: 'other.sql' } };
+  const files = { 'other.sql': RECALL.replace('WHERE', "WHERE content <> '' AND").replace('50', '20') };
+  const config = { queries, caps: { indexes: 6 }, allow: ['index', 'per-scope-index'], productionRows: 2100 };
+  const report = await suggestFor(withRows([1000, 1000, 100], { config, files }));
+  expect(report.search.steps.filter(({ outcome }) => outcome === 'capped')).toEqual([]);
+  const tiered = report.candidates.find(({ name }) => name.startsWith('tiered'));
+  expect(tiered.sql.match(/max-scopes=\d+/g)).toEqual(['max-scopes=2', 'max-scopes=2']);
+});
+
 describe('what lint knows is mended', () => {
   const unfiltered = { config: { corpora: realistic(4000, 1), productionRows: 4000 } };
 
@@ -167,7 +195,7 @@ test('productionRows changes the winner', async () => {
     await suggestFor(withRows(sizes, { config: { allow, traffic } })),
     await suggestFor(withRows(sizes, { config: { allow, traffic, productionRows: 1_000_000 } })),
   ];
-  expect(winnerOf(small).name).toMatch(/exact/);
+  expect(winnerOf(small).name).toMatch(/^btree/);
   expect(winnerOf(large)).toMatchObject({
     name: containing('tiered'),
     reason: containing('projected to be the best choice at 1,000,000 rows'),
