@@ -1,11 +1,13 @@
 // advisor on real vectors: the first 30,000 Fashion-MNIST images, with the label as the namespace.
 // Usage: node bench/fashion-mnist.js (--pg-bin DIR | --server URL) [--builds N] [--seed N] [--data DIR]
+import { formatReport, suggest } from '../dist/index.js';
 import { fashionProject } from './fashion.js';
-import { evaluateFiles, printTable } from './support.js';
+import { evaluateFiles, inProject, optionsFor, printTable } from './support.js';
 
+const project = fashionProject(30_000);
 const BTREE = 'CREATE INDEX images_namespace ON images (namespace);';
 const report = await evaluateFiles({
-  ...fashionProject(30_000),
+  ...project,
   'candidates/btree.sql': BTREE,
   'candidates/ef-search-200.sql': 'SET LOCAL hnsw.ef_search = 200;',
   'candidates/iterative-scan.sql': 'SET LOCAL hnsw.iterative_scan = relaxed_order;',
@@ -54,3 +56,7 @@ console.log(
   `\nRecommended: ${recommendation.candidate}. ${Math.round(timings.wallMs / 1000)} s.`,
   provenance.versions,
 );
+
+const suggested = await inProject(project, (root) => suggest(optionsFor(root)));
+console.log(`\nadvisor suggest, in ${Math.round(suggested.timings.wallMs / 1000)} s:\n`);
+console.log(formatReport(suggested, 'text'));
