@@ -1,16 +1,11 @@
 import { resolve } from 'node:path';
-import { judge } from './advise/judge.js';
-import { corporaOf } from './corpus/corpus.js';
-import { layGroundwork, type Groundwork } from './corpus/groundwork.js';
-import { Random } from './corpus/random.js';
+import { unique } from './collections.js';
+import { layGroundwork } from './corpus/groundwork.js';
 import type { EvaluateOptions } from './evaluate.js';
 import { measureLadder, type Ladder } from './growth/ladder.js';
 import { rankFor } from './growth/rank.js';
-import { Lab } from './measure/lab.js';
-import { measure, type Schedule } from './measure/schedule.js';
 import { baseline } from './project/candidate.js';
 import { loadWithoutRows, withRows, type Project } from './project/project.js';
-import { hashText } from './project/text-file.js';
 import { loadPgvector } from './query/session.js';
 import { assembleReport } from './report/assemble.js';
 import { notRankedFor } from './report/limits.js';
@@ -21,10 +16,8 @@ import type { SuggestReport } from './report/suggestion/report.js';
 import { checkWaivers } from './rules/waivers.js';
 import { effortOf, withSandbox } from './run.js';
 import { Budget } from './suggest/budget.js';
-import { diagnose } from './suggest/diagnosis.js';
-import { finalistsOf } from './suggest/finalists.js';
-import { filed, readFolder, writeFolder } from './suggest/folder.js';
-import { search } from './suggest/search.js';
+import { searchAndConfirm } from './suggest/confirm.js';
+import { readFolder, writeFolder } from './suggest/folder.js';
 import { searchReport } from './suggest/summary.js';
 import { count } from './words.js';
 
@@ -34,6 +27,8 @@ export interface SuggestOptions extends EvaluateOptions {
   /** The longest that the whole run may take. Default: no limit. */
   readonly budgetSeconds?: number;
 }
+
+const CUT_SHORT = 'The search was cut short by the budget, so a better candidate may exist.';
 
 /**
  * Searches for a fix, confirms the best few on fresh builds and probes, measures those at other sizes,
@@ -60,23 +55,12 @@ export async function suggest(options: SuggestOptions = {}): Promise<SuggestRepo
       return { laid, provenance: await readProvenance(database, given, { engine, seed, builds, jobs }) };
     });
 
-    const { diagnosis, findings } = await explore(laid, { jobs, progress }, budget);
-    const finalists = finalistsOf(findings.attempts, diagnosis).map(({ design, candidate }) => ({
-      design,
-      candidate: filed(candidate, folder, given),
-    }));
-    const project = withCandidates(given, finalists);
-    const groundwork = { ...laid, project };
-    const corpora = await corporaOf(groundwork);
-    const measurements = await measure(groundwork, corpora, { builds, jobs, progress });
-
-    const passing = measurements.candidates.filter((each) => judge(each, project).verdict === 'pass');
-    if (passing.length === 0 && findings.ranOutOfTime) throw budget.tooShort();
+    const { diagnosis, findings, finalists, groundwork, corpora, measurements, passing } =
+      await searchAndConfirm(laid, { builds, jobs, progress, budget, folder });
+    const { project } = groundwork;
     const ladder = await measureLadder(groundwork, {
       ...{ corpora, engine, jobs, progress },
-      candidates: project.candidates.filter(
-        (each) => each === baseline || passing.some(({ candidate }) => candidate === each),
-      ),
+      candidates: unique([baseline, ...passing]),
       measured: measurements.corpora,
       isOutOfTime: () => budget.isSpent,
     });
@@ -105,36 +89,6 @@ export async function suggest(options: SuggestOptions = {}): Promise<SuggestRepo
   });
   await writeFolder(given.root, folder, candidates);
   return report;
-}
-
-const CUT_SHORT = 'The search was cut short by the budget, so a better candidate may exist.';
-
-/** The search has a seed of its own, so that nothing is confirmed on the probes that it was tuned to. */
-async function explore(laid: Groundwork, { jobs, progress }: Omit<Schedule, 'builds'>, budget: Budget) {
-  const groundwork = { ...laid, seed: new Random(laid.seed, 'search').below(2 ** 31) };
-  progress('searching: building');
-  const lab = await Lab.open(groundwork, await corporaOf(groundwork), jobs);
-  progress('searching: baseline');
-  const diagnosis = await diagnose(lab);
-  const findings = await search(lab, diagnosis, { jobs, progress, deadline: budget.searchDeadline });
-  await lab.close();
-  return { diagnosis, findings };
-}
-
-/** With their hashes among the inputs, advisor generate knows the files for the ones that were measured. */
-function withCandidates(
-  project: Project,
-  finalists: readonly { candidate: Project['candidates'][number] }[],
-): Project {
-  const candidates = finalists.map(({ candidate }) => candidate);
-  const hashes = candidates.flatMap(({ source }) =>
-    source ? [[source.file, hashText(source.text)] as const] : [],
-  );
-  return {
-    ...project,
-    candidates: [baseline, ...candidates],
-    inputs: { ...project.inputs, ...Object.fromEntries(hashes) },
-  };
 }
 
 function withLadder(report: Report, { growth, caveats }: Ladder, project: Project): Report {

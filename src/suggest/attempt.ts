@@ -3,10 +3,10 @@ import type { Cell } from '../advise/findings.js';
 import { judge, type Judgement } from '../advise/judge.js';
 import { overTraffic } from '../advise/traffic.js';
 import { PROBES_PER_ROUND } from '../corpus/probes.js';
+import type { Bench, Look } from '../measure/bench.js';
 import type { Bars } from '../project/config.js';
 import type { Project } from '../project/project.js';
 import type { SearchStep } from '../report/suggestion/report.js';
-import type { Bench, Look } from '../measure/lab.js';
 import type { Proposal } from './proposal.js';
 
 export interface Attempt extends Proposal, Pick<SearchStep, 'outcome' | 'reason'> {

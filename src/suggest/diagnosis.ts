@@ -2,11 +2,12 @@
 import { statementFaults } from '../advise/findings.js';
 import { judge, type Judgement } from '../advise/judge.js';
 import { unique } from '../collections.js';
+import type { Bench } from '../measure/bench.js';
+import type { Lab, ScopeSize } from '../measure/lab.js';
 import type { Review } from '../measure/review.js';
 import type { Measured } from '../measure/schedule.js';
 import { baseline } from '../project/candidate.js';
 import { closeLook, glance } from './attempt.js';
-import type { Bench, Lab, ScopeSize } from '../measure/lab.js';
 import { candidateFrom } from './proposal.js';
 import type { Space } from './space.js';
 import { replacement } from './statement.js';
@@ -15,6 +16,8 @@ import { targetsOf } from './target.js';
 export interface Diagnosis {
   readonly space: Space;
   readonly baseline: Judgement;
+  /** Whether the baseline passes, so that only half of its work would be worth a change. */
+  readonly isHealthy: boolean;
   readonly scopes: readonly ScopeSize[];
 }
 
@@ -53,7 +56,7 @@ export async function diagnose(lab: Lab): Promise<Diagnosis> {
     rows,
     scopeSizes: scopes.map(({ rows }) => rows),
   };
-  return { space, baseline: judgement, scopes };
+  return { space, baseline: judgement, isHealthy: judgement.verdict === 'pass', scopes };
 }
 
 /** Applies lint's fixes to each statement in turn, and keeps those that leave its meaning as it was. */

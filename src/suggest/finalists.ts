@@ -16,7 +16,7 @@ const PLAINNESS: readonly Mode[] = ['one-pass', 'strict', 'relaxed', 'fallback',
  * The few that are worth fresh builds: the search's winner, the least work of each kind, and in reserve
  * the winner with a wider scan. If none passed, the one that came closest, so that the report can say why.
  */
-export function finalistsOf(attempts: readonly Attempt[], { space, baseline }: Diagnosis): Proposal[] {
+export function finalistsOf(attempts: readonly Attempt[], { space, isHealthy }: Diagnosis): Proposal[] {
   const plainestFirst = attempts.toSorted(
     (a, b) => PLAINNESS.indexOf(a.design.mode) - PLAINNESS.indexOf(b.design.mode),
   );
@@ -25,7 +25,7 @@ export function finalistsOf(attempts: readonly Attempt[], { space, baseline }: D
   );
   const contenders = passed.length > 0 ? passed : narrow;
   if (contenders.length === 0) {
-    return missed.length > 0 && baseline.verdict !== 'pass' ? [minBy(missed, shortfallOf)] : [];
+    return missed.length > 0 && !isHealthy ? [minBy(missed, shortfallOf)] : [];
   }
 
   const { candidate: name } = recommend(contenders.map(asContender), space.project.bars).recommendation;

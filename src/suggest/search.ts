@@ -3,6 +3,7 @@ import pLimit from 'p-limit';
 import { TIE } from '../advise/recommend.js';
 import { overTraffic } from '../advise/traffic.js';
 import { at, minBy, uniqueBy } from '../collections.js';
+import type { Lab } from '../measure/lab.js';
 import { attempt, type Attempt } from './attempt.js';
 import { breakEvenRows } from './break-even.js';
 import {
@@ -15,7 +16,6 @@ import {
   type Structure,
 } from './design.js';
 import type { Diagnosis } from './diagnosis.js';
-import type { Lab } from '../measure/lab.js';
 import { propose } from './proposal.js';
 import {
   cheapLayouts,
@@ -136,12 +136,12 @@ class Searcher {
 
   /** More work than this cannot win. For a size that was not measured, only designs that grow alike can be compared. */
   private mostWork(design: Design): number {
-    const { baseline, space } = this.diagnosis;
+    const { baseline, isHealthy, space } = this.diagnosis;
     const { productionRows, traffic } = space.project;
     if (productionRows !== undefined) {
       return TIE * (this.best((other) => kindOf(other) === kindOf(design))?.work ?? Infinity);
     }
-    const toHalve = baseline.verdict === 'pass' ? overTraffic(baseline.cells, traffic) / 2 : Infinity;
+    const toHalve = isHealthy ? overTraffic(baseline.cells, traffic) / 2 : Infinity;
     return TIE * Math.min(toHalve, this.best(() => true)?.work ?? Infinity);
   }
 

@@ -5,7 +5,15 @@ import { evaluate, formatReport, writeReport } from '../../src/index.js';
 import { advisor, flagsFor } from '../support/cli.js';
 import { onEachEngine } from '../support/engines.js';
 import { generateIn, migratedProject } from '../support/production.js';
-import { candidateOf, containing, failureOf, inFolder, RECALL, schemaSql } from '../support/project.js';
+import {
+  candidateOf,
+  containing,
+  failureOf,
+  inFolder,
+  insertRows,
+  RECALL,
+  schemaSql,
+} from '../support/project.js';
 import { anyEngine } from '../support/schema.js';
 import {
   growthOf,
@@ -56,6 +64,24 @@ test('a healthy project is left as it is', async () => {
   });
   expect(report.recommendation).toMatchObject({ candidate: 'baseline', changes: [] });
   expect(formatReport(report, 'text')).toContain('Recommended: no change');
+});
+
+test('a baseline that passes in the search, and then does not, gets a second search', async () => {
+  // Under the search's seed all rows are in one scope, and under the run's they are in ten.
+  const tenant = `(SELECT CASE WHEN random() < THRESHOLD THEN 1 ELSE 10 END)`;
+  const files = { 'seed.sql': insertRows(1000, `g % ${tenant}`) };
+  const config = {
+    corpora: { own: { kind: 'sql', file: 'seed.sql' } },
+    allow: ['setting'],
+    productionRows: 400,
+  };
+  const steps = [];
+  const report = await suggestFor(
+    { config, files, query: { settings: { enable_sort: 'off' } } },
+    { onProgress: (step) => steps.push(step) },
+  );
+  expect(steps.filter((step) => step === 'searching: baseline')).toHaveLength(2);
+  expect(winnerOf(report).changes).toEqual(['setting']);
 });
 
 test('without leave for DDL, none is tried or written', async () => {
