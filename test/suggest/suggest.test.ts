@@ -68,7 +68,7 @@ test('a healthy project is left as it is', async () => {
 
 test('a baseline that passes in the search, and then does not, gets a second search', async () => {
   // Under the search's seed all rows are in one scope, and under the run's they are in ten.
-  const tenant = `(SELECT CASE WHEN random() < THRESHOLD THEN 1 ELSE 10 END)`;
+  const tenant = `(SELECT CASE WHEN random() > 0.8 THEN 1 ELSE 10 END)`;
   const files = { 'seed.sql': insertRows(1000, `g % ${tenant}`) };
   const config = {
     corpora: { own: { kind: 'sql', file: 'seed.sql' } },
