@@ -1,6 +1,8 @@
 import type { Cell } from '../advise/findings.js';
+import { TIE } from '../advise/recommend.js';
 import { percentile, sum } from '../statistics.js';
 import type { Attempt } from './attempt.js';
+import type { Space } from './space.js';
 
 /**
  * The scope size at which an exact search is as much work as one pass through a graph. The first grows
@@ -26,4 +28,16 @@ export function breakEvenRows(attempts: readonly Attempt[], baseline: readonly C
   return perRow.length > 0 && perPass.length > 0
     ? Math.round(Math.min(...perPass) / Math.min(...perRow))
     : undefined;
+}
+
+/**
+ * Whether the planner left a candidate's new graphs unused in every scope where they beat an exact search.
+ * It does so for wide vectors, since it does not count the cost of fetching them from TOAST.
+ */
+export function passesOverGraphs({ cells }: Attempt, { catalog }: Space, breakEven = Infinity): boolean {
+  const isOld = ({ name }: { name: string }) => catalog.indexes.some((index) => index.name === name);
+  const large = cells
+    .flatMap(({ result }) => result.readings)
+    .filter(({ probe }) => probe.truth.eligible.size > TIE * breakEven);
+  return large.length > 0 && large.every(({ plan }) => plan.vectorIndexes.every(isOld));
 }

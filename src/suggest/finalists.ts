@@ -37,8 +37,8 @@ export function finalistsOf(attempts: readonly Attempt[], { space, isHealthy }: 
       cells.every(({ misses }) => misses.length === 0) &&
       !contenders.some((each) => kindOf(each.design) === kindOf(design)),
   );
-  const leaders = groupBy([...contenders, ...runnersUp], ({ design }) => kindOf(design)).map((kind) =>
-    minBy(kind, ({ work }) => work),
+  const leaders = groupBy([...contenders, ...runnersUp], classOf).map((alike) =>
+    minBy(alike, ({ work }) => work),
   );
   // For another size than was searched, any kind may turn out to be the winner.
   const backed = space.project.productionRows === undefined ? winner : leaders;
@@ -46,6 +46,11 @@ export function finalistsOf(attempts: readonly Attempt[], { space, isHealthy }: 
   return uniqueBy([...winner, ...leaders, ...reserves], ({ candidate }) => candidate.name).map(
     ({ design, candidate }) => ({ design, candidate }),
   );
+}
+
+/** Partitions compete apart, so that they never push out a fix that can be a migration. */
+function classOf({ design, candidate }: Attempt): string {
+  return `${kindOf(design)}${changesOf(candidate).includes('partition') ? ', partitioned' : ''}`;
 }
 
 function reserveFor(design: Design, space: Space): Design {

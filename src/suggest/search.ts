@@ -5,7 +5,7 @@ import { overTraffic } from '../advise/traffic.js';
 import { at, minBy, uniqueBy } from '../collections.js';
 import type { Lab } from '../measure/lab.js';
 import { attempt, type Attempt } from './attempt.js';
-import { breakEvenRows } from './break-even.js';
+import { breakEvenRows, passesOverGraphs } from './break-even.js';
 import {
   iterates,
   kindOf,
@@ -61,9 +61,9 @@ export async function search(lab: Lab, diagnosis: Diagnosis, plan: SearchPlan): 
   const threshold = thresholds.length > 0 ? minBy(thresholds, distance) : undefined;
   if (threshold !== undefined) await searcher.explore(tieredLayouts(space, threshold), usual);
 
-  const tiered = searcher.best(({ layout }) => layout.kind === 'tiered')?.design;
-  if (tiered?.layout.kind === 'tiered' && searcher.canWin(tiered)) {
-    const { layout, mode } = tiered;
+  const tiered = searcher.best(({ layout }) => layout.kind === 'tiered');
+  if (tiered?.design.layout.kind === 'tiered' && searcher.canWin(tiered.design)) {
+    const { layout, mode } = tiered.design;
     const differing = thresholds.filter(
       (minRows) => scopesFrom(space, minRows) !== scopesFrom(space, layout.minRows),
     );
@@ -77,8 +77,10 @@ export async function search(lab: Lab, diagnosis: Diagnosis, plan: SearchPlan): 
       [mode],
     );
   }
-  // A partition's graph is searched as a partial index is, and the simpler of the two would win.
-  if (!tiered) await searcher.explore(partitionLayouts(space, threshold), usual);
+  // A partition's graph is searched as a partial index is, and the simpler of the two wins if the planner takes it.
+  if (!tiered || passesOverGraphs(tiered, space, breakEven)) {
+    await searcher.explore(partitionLayouts(space, threshold), usual);
+  }
 
   for (const graph of otherGraphs) {
     await searcher.explore(worthRebuilding(searcher, diagnosis, graph, threshold), graph);

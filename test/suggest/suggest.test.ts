@@ -73,7 +73,6 @@ test('a baseline that passes in the search, and then does not, gets a second sea
   const config = {
     corpora: { own: { kind: 'sql', file: 'seed.sql' } },
     allow: ['setting'],
-    productionRows: 400,
   };
   const steps = [];
   const report = await suggestFor(
@@ -139,6 +138,17 @@ test('partitioning is measured and described, and generate leaves it to the user
       expect(refusal.message).toContain('no safe migration');
     },
   ));
+
+test('partitions are tried where the planner ignores the graphs of a tiered plan, and push out no index', async () => {
+  const report = await suggestFor({
+    config: { corpora: realistic(1200, 3), productionRows: 1200 },
+    files: { 'schema.sql': schemaSql(784) },
+  });
+  const { steps } = report.search;
+  expect(steps).toContainEqual(expect.objectContaining({ name: containing('tiered'), outcome: 'passed' }));
+  expect(namesOf(report).join()).toContain('partitions');
+  expect(report.files.join()).toContain('tiered');
+});
 
 test('a healthy statement keeps its own settings', () => {
   const queries = {

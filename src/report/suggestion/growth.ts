@@ -1,7 +1,7 @@
 // What the terminal and Markdown both say of the ladder of sizes.
-import { TIE } from '../../advise/recommend.js';
 import { at, groupBy, unique } from '../../collections.js';
 import { count, integer } from '../../words.js';
+import { isStanding, overtaken } from './overtaken.js';
 import type { Growth, SuggestReport, Turn } from './report.js';
 
 export interface Grid {
@@ -34,19 +34,22 @@ export function growthSections(report: SuggestReport, isTold: (candidate: string
       );
       return unique(said);
     });
+  const warnings = ladders.flatMap((ladder) => overtaken(ladder, report) ?? []);
+  const warned = (isProjected: boolean) =>
+    unique(warnings.filter((each) => each.isProjected === isProjected).map(({ text }) => text));
 
   const sections: Section[] = [
     {
       title: 'As the table grows: measured',
       tables: tablesOf(ladders, measuredTable),
       key: 'Work for one search, on one build at each size.',
-      lines: [...lines(measuredLines), ...unique(ladders.flatMap((ladder) => overtaken(ladder, report)))],
+      lines: [...lines(measuredLines), ...warned(false)],
     },
     {
       title: 'As the table grows: projected, not measured',
       tables: tablesOf(ladders, projectedTable),
       key: 'A limit is a flip, a scan budget or an exact search that breaks a bar, or a cap. Each scope is taken to keep its share of the table. Recall is not projected, and can fall as a graph grows.',
-      lines: lines((each) => projectedLines(each, report)),
+      lines: [...lines((each) => projectedLines(each, report)), ...warned(true)],
     },
   ];
   return sections.filter(({ tables, lines }) => tables.length + lines.length > 0);
@@ -63,10 +66,6 @@ export function underPlanner({ randomPageCost }: Growth): string {
   return randomPageCost === null ? '' : ` with random_page_cost ${randomPageCost}`;
 }
 
-function isStanding({ measured }: Growth): boolean {
-  return measured.rungs.at(-1)?.miss === null;
-}
-
 /** Its first miss, and each turn. */
 function measuredLines({ measured: { rungs, turns } }: Growth): string[] {
   const missed = rungs.find(({ miss }) => miss !== null);
@@ -78,22 +77,6 @@ function measuredLines({ measured: { rungs, turns } }: Growth): string[] {
     ...(missed ? [{ rows: missed.rows, text: `at ${count(missed.rows, 'row')}, ${missed.miss ?? ''}` }] : []),
   ];
   return events.sort((a, b) => a.rows - b.rows).map(({ text }) => text);
-}
-
-/** A warning, where the ranking is for the corpora and the top rung would choose another. */
-function overtaken(ladder: readonly Growth[], { recommendation, productionRows }: SuggestReport): string[] {
-  const tops = ladder
-    .filter(isStanding)
-    .flatMap(({ candidate, measured }) => measured.rungs.slice(-1).map((rung) => ({ candidate, ...rung })));
-  if (productionRows !== null || recommendation.candidate === null || tops.length === 0) return [];
-  const least = Math.min(...tops.map(({ work }) => work));
-  const tied = tops.filter(({ work }) => work <= TIE * least);
-  if (tied.some(({ candidate }) => candidate === recommendation.candidate)) return [];
-  const [best, own] = [at(tied, 0), tops.find(({ candidate }) => candidate === recommendation.candidate)];
-  const lead = own ? 'is less work than' : 'passes, unlike';
-  return [
-    `At ${count(best.rows, 'row')}, ${best.candidate} ${lead} ${recommendation.candidate}. Set productionRows in the config to rank for your size.`,
-  ];
 }
 
 /** One for each statement, and for each planner setting where that makes a difference. */
