@@ -1,6 +1,5 @@
 // Without productionRows the ranking is for the corpora, and a larger table may call for another candidate.
 import { TIE } from '../../advise/recommend.js';
-import { minBy } from '../../collections.js';
 import { count } from '../../words.js';
 import type { Growth, SuggestReport } from './report.js';
 
@@ -44,10 +43,9 @@ export function isStanding({ measured }: Growth): boolean {
   return measured.rungs.at(-1)?.miss === null;
 }
 
-/** The one with the least work, unless the chosen one ties with it. */
+/** The first that ties for the least work, unless the chosen one does too. */
 function rivalOf(chosen: string, outlooks: readonly Outlook[]): Outlook | undefined {
-  if (outlooks.length === 0) return undefined;
-  const best = minBy(outlooks, ({ work }) => work);
-  const isTied = outlooks.some(({ candidate, work }) => candidate === chosen && work <= TIE * best.work);
-  return isTied ? undefined : best;
+  const least = Math.min(...outlooks.map(({ work }) => work));
+  const tied = outlooks.filter(({ work }) => work <= TIE * least);
+  return tied.some(({ candidate }) => candidate === chosen) ? undefined : tied[0];
 }
