@@ -1,4 +1,4 @@
-import { recommend } from '../advise/recommend.js';
+import { recommend, TIE } from '../advise/recommend.js';
 import { groupBy, minBy, uniqueBy } from '../collections.js';
 import { changesOf } from '../project/changes.js';
 import type { Attempt } from './attempt.js';
@@ -23,7 +23,10 @@ export function finalistsOf(attempts: readonly Attempt[], { space, isHealthy }: 
   const [passed = [], narrow = [], missed = []] = ['passed', 'narrow', 'missed'].map((outcome) =>
     plainestFirst.filter((each) => each.outcome === outcome),
   );
-  const contenders = passed.length > 0 ? passed : narrow;
+  const isForCorpora = space.project.productionRows === undefined;
+  const contenders = (passed.length > 0 ? passed : narrow).filter(
+    (each) => !(isForCorpora && shunsIndexForNothing(each, passed)),
+  );
   if (contenders.length === 0) {
     return missed.length > 0 && !isHealthy ? [minBy(missed, shortfallOf)] : [];
   }
@@ -41,11 +44,20 @@ export function finalistsOf(attempts: readonly Attempt[], { space, isHealthy }: 
     minBy(alike, ({ work }) => work),
   );
   // For another size than was searched, any kind may turn out to be the winner.
-  const backed = space.project.productionRows === undefined ? winner : leaders;
+  const backed = isForCorpora ? winner : leaders;
   const reserves = backed.flatMap(({ design }) => propose(reserveFor(design, space), space) ?? []);
   return uniqueBy([...winner, ...leaders, ...reserves], ({ candidate }) => candidate.name).map(
     ({ design, candidate }) => ({ design, candidate }),
   );
+}
+
+/** Whether it is an exact search that ties with a change of the same kind which leaves the planner its index. */
+function shunsIndexForNothing({ design, candidate, work }: Attempt, passed: readonly Attempt[]): boolean {
+  const isRival = (other: Attempt) =>
+    other.design.mode === 'one-pass' &&
+    other.work <= TIE * work &&
+    changesOf(other.candidate).join() === changesOf(candidate).join();
+  return design.mode === 'exact' && passed.some(isRival);
 }
 
 /** Partitions compete apart, so that they never push out a fix that can be a migration. */

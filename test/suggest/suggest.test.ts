@@ -150,6 +150,19 @@ test('partitions are tried where the planner ignores the graphs of a tiered plan
   expect(report.files.join()).toContain('tiered');
 });
 
+test('a statement is mended to use its index, though the table is so small that an exact search ties', async () => {
+  const report = await suggestFor({
+    config: { corpora: realistic(100, 1), allow: ['statement'] },
+    files: {
+      'schema.sql': schemaSql(784),
+      'recall.sql': UNFILTERED.replace('embedding <=> $1', '1 - (embedding <=> $1) DESC'),
+    },
+  });
+  expect(report.search.steps).toContainEqual(expect.objectContaining({ name: 'exact', outcome: 'passed' }));
+  expect(candidateOf(report, 'exact')).toBeUndefined();
+  expect(report.recommendation.candidate).toBe('lint-fixes');
+});
+
 test('a healthy statement keeps its own settings', () => {
   const queries = {
     recall: { sql: 'recall.sql', settings: { enable_sort: 'off' } },
