@@ -33,3 +33,8 @@ export function uniqueBy<T>(items: Iterable<T>, keyOf: (item: T) => unknown): T[
 export function minBy<T>(items: readonly T[], scoreOf: (item: T) => number): T {
   return items.reduce((best, item) => (scoreOf(item) < scoreOf(best) ? item : best));
 }
+
+export async function firstOf<T>(items: AsyncIterable<T>): Promise<T | undefined> {
+  for await (const item of items) return item;
+  return undefined;
+}

@@ -103,7 +103,7 @@ export class Counterpart {
   private async ownRows(): Promise<Pick<Project, 'corpora' | 'columns'>> {
     const { name, kind } = this.corpus;
     const { project } = this.base;
-    const isGenerated = kind !== 'sql' && kind !== 'file';
+    const isGenerated = kind === 'adversarial' || kind === 'realistic';
     const { corpora } = isGenerated ? this.head.project : await withRows(project);
     const isTheSame = isDeepStrictEqual(
       [corpora, project.columns],

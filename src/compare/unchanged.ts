@@ -2,6 +2,7 @@
 import { posix } from 'node:path';
 import { isDeepStrictEqual } from 'node:util';
 import { CODE } from '../project/layouts/node-pg-migrate.js';
+import { filesOf } from '../project/corpora/read.js';
 import { runGit } from '../project/git.js';
 import type { ConfiguredProject } from '../project/project.js';
 import type { ProjectQuery } from '../project/read-query.js';
@@ -34,8 +35,9 @@ export async function askGit(project: ConfiguredProject, base: MergeBase): Promi
 
   let sameCorpora = true;
   for (const corpus of Object.values(config.corpora)) {
-    const file = corpus.kind === 'sql' ? corpus.file : corpus.kind === 'file' ? corpus.path : undefined;
-    if (file !== undefined) sameCorpora &&= await areAsCommitted(base, await blobsIn(base, [fromTop(file)]));
+    for (const file of filesOf(corpus)) {
+      sameCorpora &&= await areAsCommitted(base, await blobsIn(base, [fromTop(file)]));
+    }
   }
   return {
     sameInputs:

@@ -12,10 +12,8 @@ import { runScript } from '../sandbox/script.js';
 import { SelfCheckError } from '../self-check.js';
 import { count } from '../words.js';
 import { blameUnfollowed, checkDecoys } from './check-decoys.js';
-import { generate } from './generate.js';
 import type { Groundwork } from './groundwork.js';
-import { importCsv } from './import.js';
-import { load } from './load.js';
+import { load, type Seed } from './load.js';
 import { Random } from './random.js';
 import { workloadOf, type Workload } from './slices.js';
 
@@ -27,7 +25,10 @@ export interface Build {
   readonly indexMs: number | null;
 }
 
-type Loaded = Exclude<ProjectCorpus, { kind: 'sql' }>;
+/** A corpus that advisor loads itself, with the way to its rows for one query. */
+type Loaded = Exclude<ProjectCorpus, { kind: 'sql' }> & {
+  readonly seed: (database: Database, random: Random) => Promise<Seed>;
+};
 
 /** Rows are seeded once for all builds, unless they go into lists that were chosen before there were any. */
 export function builderOf(corpus: Loaded, query: Query, groundwork: Groundwork): () => Promise<Build> {
@@ -49,7 +50,6 @@ export function builderOf(corpus: Loaded, query: Query, groundwork: Groundwork):
 /** Loads with the vector indexes off, which is several times faster, and leaves them for each build to make. */
 function seedOnce(corpus: Loaded, query: Query, groundwork: Groundwork) {
   const { project, schema, empty, seed } = groundwork;
-  const leadingPredicates = groundwork.leadingPredicates?.get(query.name);
   return empty.withCopy(async (database) => {
     const { table } = query;
     const random = new Random(seed, `${corpus.name}/${query.name}`);
@@ -57,10 +57,7 @@ function seedOnce(corpus: Loaded, query: Query, groundwork: Groundwork) {
     await dropIndexes(database, [...indexes, ...standIns(schema)]);
     await redrawLists(database, schema);
 
-    const rows =
-      corpus.kind === 'file'
-        ? await importCsv(database, corpus, { project, schema, query })
-        : await generate(database, corpus, { project, schema, query, leadingPredicates }, random);
+    const rows = await corpus.seed(database, random);
     const before = await countRows(database, table.sqlName);
     // An expression under `columns` may call random().
     await database.query('SELECT setseed($1)', [random.fork('columns').fraction()]);

@@ -3,7 +3,13 @@ import type { Query } from '../query/query.js';
 import { settledColumns } from '../seed/settled.js';
 import { builderOf, buildFromScript, type Build } from './build.js';
 import type { Groundwork } from './groundwork.js';
-import { queriesServedBy } from './import.js';
+import { fileImporter } from './files/importer.js';
+import { generate } from './generate.js';
+import type { Importer } from './import.js';
+import { databaseImporter } from './live/importer.js';
+import type { Random } from './random.js';
+import type { Database } from '../sandbox/database.js';
+import { AdvisorError } from '../errors.js';
 
 export interface Corpus {
   readonly name: string;
@@ -30,15 +36,32 @@ export async function corporaOf(groundwork: Groundwork): Promise<Corpus[]> {
       });
       continue;
     }
-    const contexts = queries.map((query) => ({ project, schema, query }));
-    for (const query of corpus.kind === 'file' ? await queriesServedBy(corpus, contexts) : queries) {
+    let refusal: AdvisorError | undefined;
+    for (const query of queries) {
+      const leadingPredicates = groundwork.leadingPredicates?.get(query.name);
+      const context = { project, schema, query, leadingPredicates };
+      const importer =
+        corpus.kind === 'file'
+          ? await fileImporter(corpus, context)
+          : corpus.kind === 'database'
+            ? await databaseImporter(corpus, context)
+            : undefined;
+      if (importer instanceof AdvisorError) {
+        refusal ??= importer;
+        continue;
+      }
+      const seed = (database: Database, random: Random) =>
+        corpus.kind === 'adversarial' || corpus.kind === 'realistic'
+          ? generate(database, corpus, context, random)
+          : (importer as Importer).seed(database, corpus.share ?? 1);
       corpora.push({
         ...corpus,
         queries: [query],
         size: sizeOf(corpus),
-        build: builderOf(corpus, query, groundwork),
+        build: builderOf({ ...corpus, seed }, query, groundwork),
       });
     }
+    if (refusal && !corpora.some(({ name }) => name === corpus.name)) throw refusal;
   }
 
   const unserved = queries.find((query) => !corpora.some((corpus) => corpus.queries.includes(query)));

@@ -93,7 +93,7 @@ export function seedContextOf(
   { project, schema, query }: Context,
 ): SeedContext {
   const { catalog, vectorSchema } = schema;
-  const lead = `the ${name} corpus cannot be ${kind === 'file' ? 'loaded' : 'generated'} for ${query.name}`;
+  const lead = `the ${name} corpus cannot be ${kind === 'file' || kind === 'database' ? 'loaded' : 'generated'} for ${query.name}`;
   return {
     query,
     catalog,

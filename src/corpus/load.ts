@@ -19,6 +19,13 @@ export interface SeedRow {
   readonly cells: readonly (string | null)[];
 }
 
+export interface RealQuery {
+  /** Of the searched column's type and width. */
+  readonly vector: Point;
+  /** A value for each of the query's scopes, as Postgres prints it. Without one, scopes are drawn from the rows. */
+  readonly scope: Scope | undefined;
+}
+
 /** Rows for a query's table, and with them the rows of the tables that it joins or refers to. */
 export interface Seed {
   readonly model: Model;
@@ -26,6 +33,8 @@ export interface Seed {
   readonly rows: AsyncIterable<SeedRow>;
   /** Where the rows are built around their probes. Otherwise probes are drawn from the rows. */
   readonly slices?: readonly SliceDraft[];
+  /** The application's real queries, to be probes beside those that are drawn. */
+  readonly queries?: readonly RealQuery[];
   readonly caveats: readonly string[];
   /** Once the rows are loaded: how many were meant to be eligible in a scope, if that is known. */
   readonly plannedRows?: (scope: Scope) => number;

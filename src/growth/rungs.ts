@@ -19,12 +19,13 @@ export function rungsOf(
   const { name, rows, dimensions, scopes } = measured;
   const corpus = corpora.find((each) => each.name === name);
   const affordable = Math.min(MAX_ROWS, Number((MAX_FLOATS[engine] / dimensions).toPrecision(2)));
-  const most = corpus?.kind === 'file' ? rows : Math.max(rows, affordable);
+  const isImported = corpus?.kind === 'file' || corpus?.kind === 'database';
+  const most = isImported ? rows : Math.max(rows, affordable);
   const top = Math.min(most, productionRows ?? REACH * rows);
 
   return STEPS.map((step): ProjectCorpus => {
     const share = (step * top) / rows;
-    if (corpus?.kind === 'file') return { ...corpus, share };
+    if (isImported) return { ...corpus, share: share * (corpus.share ?? 1) };
     if (corpus?.kind === 'adversarial') {
       return {
         ...corpus,
@@ -33,8 +34,7 @@ export function rungsOf(
       };
     }
     // A script cannot be run at another size.
-    const generated =
-      corpus?.kind === 'realistic' ? corpus : { name: 'generated', kind: 'realistic' as const, scopes };
-    return { ...generated, rows: Math.ceil(step * top) };
+    const standIn = { name: 'generated', kind: 'realistic', scopes, build: 'bulk', churn: 0 } as const;
+    return { ...(corpus?.kind === 'realistic' ? corpus : standIn), rows: Math.ceil(step * top) };
   });
 }

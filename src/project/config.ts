@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import { corpus } from './corpora/config.js';
 import { caps, productionRows, traffic } from './production-config.js';
 import { schemaConfig } from './schema-config.js';
 
@@ -6,11 +7,8 @@ import { schemaConfig } from './schema-config.js';
 export const CHANGES = ['setting', 'statement', 'index', 'per-scope-index', 'partition'] as const;
 export type Change = (typeof CHANGES)[number];
 
-const MAX_GENERATED_ROWS = 1_000_000;
-
 const text = z.string().min(1);
 const share = z.number().min(0).max(1);
-const rows = z.int().max(MAX_GENERATED_ROWS);
 const scalar = z
   .union([z.string(), z.number(), z.boolean()], 'expected a word or a number')
   .transform(String);
@@ -52,37 +50,6 @@ const query = z.strictObject({
     .optional()
     .describe("The application's second pass after a short result: exact, or a statement as in sql."),
 });
-
-const corpus = z.discriminatedUnion(
-  'kind',
-  [
-    z.strictObject({
-      kind: z
-        .literal('adversarial')
-        .describe('The worst case: rows outside the scope are all nearer than those in it.'),
-      inScope: rows.min(1).default(2000).describe('Rows that meet the filters.'),
-      decoys: rows.min(0).default(2000).describe('Nearer rows that the filters rule out.'),
-      shape: z
-        .enum(['cone', 'plane'])
-        .default('cone')
-        .describe('plane is the classic reproduction. cone keeps the graph whole.'),
-    }),
-    z.strictObject({
-      kind: z.literal('realistic').describe('Clustered vectors, in scopes whose sizes have a long tail.'),
-      rows: rows.min(1).default(8000).describe('Rows in all.'),
-      scopes: rows.min(1).default(40).describe('How many scopes share them.'),
-    }),
-    z.strictObject({
-      kind: z.literal('sql').describe('Your own script, run as written.'),
-      file: text.describe('The SQL file that inserts the rows.'),
-    }),
-    z.strictObject({
-      kind: z.literal('file').describe('Your own rows, imported.'),
-      path: text.describe('A CSV file whose header names columns of the searched table.'),
-    }),
-  ],
-  'expected kind to be adversarial, realistic, sql or file',
-);
 
 const bars = z.strictObject({
   k: z.int().min(1).default(10).describe('How many of the nearest rows recall asks for.'),
@@ -141,7 +108,6 @@ export const configSchema = z.strictObject({
 
 export type Config = z.infer<typeof configSchema>;
 export type QueryConfig = z.infer<typeof query>;
-export type CorpusConfig = z.infer<typeof corpus>;
 export type Waiver = z.infer<typeof waiver>;
 export type Bars = z.infer<typeof bars>;
 

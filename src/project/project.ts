@@ -4,20 +4,16 @@ import { AdvisorError } from '../errors.js';
 import type { Source } from '../sql/source.js';
 import { list } from '../words.js';
 import { BASELINE, baseline, readCandidate, type Candidate } from './candidate.js';
-import type { Bars, Change, Config, CorpusConfig, Waiver } from './config.js';
+import type { Bars, Change, Config, Waiver } from './config.js';
+import { readCorpus, type ProjectCorpus } from './corpora/read.js';
 import { checkTraffic, type Caps, type Traffic } from './production-config.js';
 import { readConfig, type ConfigError } from './read-config.js';
 import { readQuery, type ProjectQuery } from './read-query.js';
 import { readStatement, type Read } from './read-statement.js';
 import { readSchemaPlan, type SchemaPlan } from './schema-plan.js';
-import { fileRef, hashFile, hashText, listFolder, readText, type FileRef } from './text-file.js';
+import { fileRef, hashText, listFolder, readText, type FileRef } from './text-file.js';
 
-export type ProjectCorpus = { readonly name: string } & (
-  | Extract<CorpusConfig, { kind: 'adversarial' | 'realistic' }>
-  | { readonly kind: 'sql'; readonly source: Source }
-  /** With a `share`, only that part of its rows is loaded. */
-  | { readonly kind: 'file'; readonly csv: FileRef; readonly share?: number }
-);
+export type { ProjectCorpus };
 
 /** Everything that the user wrote, read and checked as far as is possible without a database. */
 export interface Project {
@@ -63,20 +59,12 @@ export async function loadProject(configFile: string, candidatesFolder?: string)
 }
 
 export async function withRows(project: ConfiguredProject): Promise<ConfiguredProject> {
-  const { root, config } = project;
+  const { root, config, configError } = project;
   const inputs = { ...project.inputs };
   const read = readerFor(root, inputs);
   const corpora: ProjectCorpus[] = [];
   for (const [name, corpus] of Object.entries(config.corpora)) {
-    if (corpus.kind === 'file') {
-      const csv = fileRef(root, corpus.path);
-      inputs[csv.file] = await hashFile(csv);
-      corpora.push({ name, kind: 'file', csv });
-    } else {
-      corpora.push(
-        corpus.kind === 'sql' ? { name, kind: 'sql', source: await read(corpus.file) } : { name, ...corpus },
-      );
-    }
+    corpora.push(await readCorpus(name, corpus, { root, inputs, read, configError }));
   }
   return { ...project, corpora, inputs };
 }

@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from 'node:util';
-import type { CorpusConfig } from '../project/config.js';
+import type { CorpusConfig } from '../project/corpora/config.js';
 import { positionOfKey } from '../project/read-config.js';
 import type { CalloutRule, Fault } from './rule.js';
 

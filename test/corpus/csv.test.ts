@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { readCsv } from '../../src/corpus/csv.js';
+import { readCsv } from '../../src/corpus/files/csv.js';
 import { fileRef } from '../../src/project/text-file.js';
 import { containing, failureOf, inFolder } from '../support/project.js';
 

@@ -1,7 +1,7 @@
 // Where a migration's scopes come from. Those of a generated corpus were invented, and must stay out of it.
 import { at } from '../../collections.js';
-import { isSameName, readHeader } from '../../corpus/csv-rows.js';
-import { readCsv } from '../../corpus/csv.js';
+import { isSameName, readHeader } from '../../corpus/files/csv-rows.js';
+import { readCsv } from '../../corpus/files/csv.js';
 import { AdvisorError } from '../../errors.js';
 import { readCandidate } from '../../project/candidate.js';
 import type { Project } from '../../project/project.js';

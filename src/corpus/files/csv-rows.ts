@@ -1,10 +1,11 @@
-import { AdvisorError } from '../errors.js';
-import type { FileRef } from '../project/text-file.js';
-import type { Column } from '../sandbox/catalog.js';
-import { count } from '../words.js';
+import { firstOf } from '../../collections.js';
+import { AdvisorError } from '../../errors.js';
+import type { FileRef } from '../../project/text-file.js';
+import type { Column } from '../../sandbox/catalog.js';
+import { count } from '../../words.js';
 import { readCsv, type CsvRecord } from './csv.js';
-import type { SeedRow } from './load.js';
-import { spaceOf } from './space.js';
+import type { SeedRow } from '../load.js';
+import { spaceOf } from '../space.js';
 
 /** The fields at some positions of each row. The first of them is the vector. */
 export async function* readRows(
@@ -46,11 +47,6 @@ export async function* readRows(
     };
   }
   if (isEmpty) throw errorOn(csv, header.line, 'there are no rows under the header', 'export the rows too');
-}
-
-export async function firstOf<T>(items: AsyncIterable<T>): Promise<T | undefined> {
-  for await (const item of items) return item;
-  return undefined;
 }
 
 export async function readHeader(csv: FileRef): Promise<CsvRecord> {

@@ -2,9 +2,9 @@ import { createReadStream } from 'node:fs';
 import { open } from 'node:fs/promises';
 import { pipeline } from 'node:stream';
 import { CsvError, parse, type Info } from 'csv-parse';
-import { minBy } from '../collections.js';
-import { AdvisorError } from '../errors.js';
-import { encodingOf, type FileRef } from '../project/text-file.js';
+import { minBy } from '../../collections.js';
+import { AdvisorError } from '../../errors.js';
+import { encodingOf, type FileRef } from '../../project/text-file.js';
 
 export interface CsvRecord {
   readonly line: number;

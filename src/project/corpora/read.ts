@@ -1,0 +1,44 @@
+import type { Source } from '../../sql/source.js';
+import type { CorpusConfig } from './config.js';
+import { readDatabaseCorpus, type DatabaseCorpus } from './database.js';
+import { pathsOf, readFileCorpus, type FileCorpus } from './file.js';
+import type { Reading } from './reading.js';
+
+export type GeneratedCorpus = { readonly name: string } & Extract<
+  CorpusConfig,
+  { kind: 'adversarial' | 'realistic' }
+>;
+
+export interface ScriptCorpus {
+  readonly name: string;
+  readonly kind: 'sql';
+  readonly source: Source;
+}
+
+/** With a `share`, only that part of its rows is loaded. */
+export type ImportedCorpus = (FileCorpus | DatabaseCorpus) & { readonly share?: number };
+
+export type ProjectCorpus = GeneratedCorpus | ScriptCorpus | ImportedCorpus;
+
+export async function readCorpus(
+  name: string,
+  corpus: CorpusConfig,
+  reading: Reading,
+): Promise<ProjectCorpus> {
+  switch (corpus.kind) {
+    case 'sql':
+      return { name, kind: 'sql', source: await reading.read(corpus.file) };
+    case 'file':
+      return readFileCorpus(name, corpus, reading);
+    case 'database':
+      return readDatabaseCorpus(name, corpus, reading);
+    default:
+      return { name, ...corpus };
+  }
+}
+
+/** The files that an entry names, as it names them. */
+export function filesOf(corpus: CorpusConfig): string[] {
+  if (corpus.kind === 'sql') return [corpus.file];
+  return corpus.kind === 'file' ? pathsOf(corpus) : [];
+}
