@@ -8,17 +8,12 @@ import { identifier } from '../sql/quote.js';
 import { count, integer, list } from '../words.js';
 import { distanceBetween, toleranceBetween } from './points.js';
 import type { Probe } from './slices.js';
-import { keyOf, type StoredRow } from './stored-rows.js';
+import { keyOf, type StoredRows } from './stored-rows.js';
 
 const DISTANCES_CHECKED = 32;
 
 /** The truth is only true if the statement's operator computes what the tool does. */
-export async function checkDistances(
-  database: Database,
-  query: Query,
-  stored: readonly StoredRow[],
-  probe: Probe,
-) {
+export async function checkDistances(database: Database, query: Query, stored: StoredRows, probe: Probe) {
   const { table, key, metric, innerSession } = query;
   const { operator, operatorSql, storedSql, querySql } = metric;
   const text = `SELECT ${storedSql} ${operatorSql} ${querySql}, ${key.map(identifier).join(', ')}
@@ -31,7 +26,8 @@ export async function checkDistances(
     .catch(blame(query.source, 'give the corpus vectors of one width', null));
 
   for (const [theirs, ...parts] of rows) {
-    const vector = stored.find((row) => row.key === keyOf(parts))?.ranked;
+    const row = stored.find(keyOf(parts));
+    const vector = row && stored.rankedOf(row);
     const ours = vector ? distanceBetween(operator, probe.asked, vector) : NaN;
     const agree = Number.isNaN(ours)
       ? theirs === 'NaN'

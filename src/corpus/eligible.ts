@@ -6,33 +6,31 @@ import { hasScoreGap } from '../sql/answer.js';
 import { unrankedSql } from '../sql/keyed.js';
 import { filtersOnParameter } from '../sql/rewrite.js';
 import { errorAt } from '../sql/source.js';
-import { keyOf, type StoredRow } from './stored-rows.js';
+import { RowSet } from './row-set.js';
+import { keyOf, type StoredRows } from './stored-rows.js';
 
-/** The rows that a probe may return, by key. */
-export type Eligible = ReadonlyMap<string, StoredRow>;
-
+/** Lists the rows that a probe may return. */
 export interface Eligibility {
   /** Whether a filter reads the query vector, as a similarity floor does. */
   readonly variesWithVector: boolean;
-  list(input: Input): Promise<Eligible>;
+  list(input: Input): Promise<RowSet>;
   /**
    * For a statement with a score gap, the rows that meet its other filters. A search that misses the
    * best hit lets more through the gap, and those are no leak.
    */
-  readonly listWithoutGap: ((input: Input) => Promise<Eligible>) | undefined;
+  readonly listWithoutGap: ((input: Input) => Promise<RowSet>) | undefined;
 }
 
 /** Has Postgres list eligible rows: the statement, as the application's role, without its sorts and limits. */
-export function eligibilityOf(database: Database, query: Query, stored: readonly StoredRow[]): Eligibility {
+export function eligibilityOf(database: Database, query: Query, stored: StoredRows): Eligibility {
   const variesWithVector =
     hasScoreGap(query.search) ||
     query.parameters.some(
       ({ kind }, index) => kind === 'vector' && filtersOnParameter(query.search, index + 1),
     );
-  const byKey = new Map(stored.map((row) => [row.key, row]));
-  const byScope = new Map<string, Eligible>();
+  const byScope = new Map<string, RowSet>();
 
-  const fetch = async (input: Input, withoutGap = false): Promise<Eligible> => {
+  const fetch = async (input: Input, withoutGap = false): Promise<RowSet> => {
     const text = unrankedSql(query.search, query.key, { withoutGap });
     // With plain index scans off, not even a view or a function can take rows from a vector index.
     const { rows } = await database
@@ -48,11 +46,11 @@ export function eligibilityOf(database: Database, query: Query, stored: readonly
         ),
       );
 
-    const eligible = new Map<string, StoredRow>();
+    const eligible = new RowSet(stored.positions);
     // An outer join to the table makes up rows that have no key.
     for (const parts of rows.filter(([first]) => first !== null)) {
-      const row = byKey.get(keyOf(parts));
-      if (!row || eligible.has(row.key)) {
+      const row = stored.find(keyOf(parts));
+      if (!row || eligible.holds(row.position)) {
         const cause = row
           ? 'the statement can return one row several times'
           : `the statement returns a key that ${query.table.name} does not hold`;
@@ -63,7 +61,7 @@ export function eligibilityOf(database: Database, query: Query, stored: readonly
           'make each join match one row, for example with EXISTS',
         );
       }
-      eligible.set(row.key, row);
+      eligible.add(row);
     }
     return eligible;
   };

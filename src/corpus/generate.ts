@@ -18,6 +18,7 @@ import { printName, printTerm } from '../sql/print.js';
 import { readOver } from '../sql/proof.js';
 import { adversarial } from './adversarial.js';
 import { angleScale } from './angle-scale.js';
+import type { Extent } from './import.js';
 import type { Seed } from './load.js';
 import type { Random } from './random.js';
 import { realistic, SUBSCOPES } from './realistic.js';
@@ -31,6 +32,8 @@ export interface Context {
   readonly schema: Schema;
   readonly query: Query;
   readonly leadingPredicates?: readonly string[];
+  readonly seed: number;
+  readonly signal?: AbortSignal;
 }
 
 /** Fits a generator's rows to a query's tables. */
@@ -42,11 +45,7 @@ export async function generate(
 ): Promise<Seed> {
   const { query } = context;
   const isRealistic = corpus.kind === 'realistic';
-  const seedContext = seedContextOf(
-    corpus,
-    isRealistic ? corpus.rows : corpus.inScope + corpus.decoys,
-    context,
-  );
+  const seedContext = seedContextOf(corpus, generatedExtent(corpus, context).rows, context);
   const width = requiredWidth(query.column, seedContext);
   const model = await modelOf(database, seedContext);
   const puzzle = new Puzzle(model);
@@ -85,6 +84,13 @@ export async function generate(
     plannedRows: (scope) => kinds.passingIn(scope),
     rejected: (_, cause) => explainRejection(model, cause),
   };
+}
+
+export function generatedExtent(corpus: GeneratedCorpus, context: Context): Extent {
+  const { column } = context.query;
+  const rows = corpus.kind === 'realistic' ? corpus.rows : corpus.inScope + corpus.decoys;
+  const width = requiredWidth(column, seedContextOf(corpus, rows, context));
+  return { rows, dimensions: spaceOf(column.type).dimensions(width) };
 }
 
 export function seedContextOf(

@@ -13,6 +13,8 @@ export interface Groundwork {
   readonly empty: Snapshot;
   readonly queries: readonly Query[];
   readonly seed: number;
+  /** Aborted when the run is to stop. */
+  readonly signal?: AbortSignal;
   /** For each query, predicates whose values are to be the largest generated scopes. */
   readonly leadingPredicates?: ReadonlyMap<string, readonly string[]>;
 }

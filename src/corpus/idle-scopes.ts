@@ -30,7 +30,7 @@ export function checkScopeFilters(
 ): void {
   const everyEligible = unique(probes.map(({ truth }) => truth.eligible));
   const filters = everyEligible.some((eligible) =>
-    stored.some(({ key, vector }) => vector && !eligible.has(key)),
+    stored.some(({ key, vector }) => vector !== 'null' && !eligible.has(key)),
   );
   if (!filters) throw new UnscopedError(query);
 }
@@ -52,7 +52,7 @@ export async function findIdleScopes(
     if (!one || !other) continue;
     const own = await eligibility.list(one);
     const others = await eligibility.list({ ...one, scope: other.scope });
-    if (own.size === others.size && [...own.keys()].every((key) => others.has(key))) idle.push(label);
+    if (own.equals(others)) idle.push(label);
   }
   return idle;
 }

@@ -3,17 +3,21 @@ import { scopeGroup, type Traffic } from '../project/production-config.js';
 import type { Query, Scope } from '../query/query.js';
 import { valueOf } from '../query/session.js';
 import type { Eligibility } from './eligible.js';
-import { distanceBetween, entriesOf, plus, type Point } from './points.js';
+import { distanceBetween, plus, type Point } from './points.js';
 import type { Random } from './random.js';
 import { spaceOf } from './space.js';
-import type { StoredRow } from './stored-rows.js';
+import type { StoredRow, StoredRows } from './stored-rows.js';
 
 /** A probe that has no true answer yet. */
 export interface ProbeDraft {
   readonly vector: Point;
   readonly scope: Scope;
   /** The row that its vector was made from, and that vector at a multiple of its distance from the row. */
-  readonly own?: { readonly row: StoredRow; readonly stretched: (factor: number) => Point };
+  readonly own?: {
+    readonly key: string;
+    readonly vector: Point;
+    readonly stretched: (factor: number) => Point;
+  };
 }
 
 export interface SliceDraft {
@@ -23,17 +27,21 @@ export interface SliceDraft {
   readonly probes: readonly ProbeDraft[];
 }
 
-type Placed = StoredRow & { readonly vector: Point };
+/** Some rows, to be picked from by their number. */
+interface Pool {
+  readonly length: number;
+  readonly at: (index: number) => StoredRow;
+}
 
 interface ProbedScope {
   readonly scope: Scope;
-  readonly inside: readonly Placed[];
-  readonly outside: readonly Placed[];
+  readonly inside: Pool;
+  readonly outside: Pool;
 }
 
 /** A slice is judged on one round of probes, and on more while its score is too near a bar to call. */
 export const PROBES_PER_ROUND = 30;
-const ROUNDS = 4;
+export const MAX_PROBES = 4 * PROBES_PER_ROUND;
 
 /** The least share of the table that a scope of each class holds. */
 export const SIZE_CLASSES = { large: 0.1, medium: 0.01, small: 0 };
@@ -48,17 +56,17 @@ const QUERY_STEP = 0.75;
  */
 export async function draftSlices(
   { query, traffic, random }: { query: Query; traffic?: Traffic; random: Random },
-  stored: readonly StoredRow[],
+  stored: StoredRows,
   eligibility: Eligibility,
 ): Promise<SliceDraft[]> {
   const space = spaceOf(query.column.type);
-  const placed = stored.filter(
-    (row): row is Placed => row.vector !== null && entriesOf(row.vector).some((value) => value !== 0),
-  );
+  const placed = stored.rows.filter(({ vector }) => vector === 'other');
+  const pointOf = (row: StoredRow) => stored.vectorOf(row) as Point;
   const groups = groupBy(placed, ({ scope }) => scope).sort((a, b) => b.length - a.length);
   const peersOf = new Map(groups.map((group) => [group[0].scope, group]));
   const nameOf = (scope: Scope) => namedScope(traffic, query, scope);
-  const classOf = (scope: Scope, rows: number) => nameOf(scope) ?? sizeClassOf(rows / stored.length);
+  const classOf = (scope: Scope, rows: number) =>
+    groupOf({ query, traffic }, scope, rows / stored.rows.length);
 
   // A setting cannot be NULL, so rows that have no value for one are in nobody's scope.
   const askable = groups.filter(([{ scope }]) =>
@@ -67,25 +75,25 @@ export async function draftSlices(
 
   const probed: ProbedScope[] = [];
   const classes = groupBy(askable, (rows) => classOf(rows[0].scope, rows.length));
-  for (const [{ scope, vector }] of classes.flatMap(evenlySpread)) {
+  for (const [first] of classes.flatMap(evenlySpread)) {
+    const { scope } = first;
     // The statement decides what a scope holds: a NULL can turn a filter off, and fixed filters thin it.
     const eligible = eligibility.variesWithVector
       ? undefined
-      : await eligibility.list({ vector: space.text(vector), scope });
-    const holds = (row: Placed) => eligible?.has(row.key) ?? row.scope === scope;
-    const inside = placed.filter(holds);
-    if (inside.length > 0) probed.push({ scope, inside, outside: placed.filter((row) => !holds(row)) });
+      : await eligibility.list({ vector: space.text(pointOf(first)), scope });
+    const sides = sidesOf(placed, (row) => eligible?.holds(row.position) ?? row.scope === scope);
+    if (sides.inside.length > 0) probed.push({ scope, ...sides });
   }
   probed.sort((a, b) => b.inside.length - a.inside.length);
 
   const draw = (scopes: readonly ProbedScope[], side: 'inside' | 'outside') =>
-    range(scopes.length > 0 ? PROBES_PER_ROUND * ROUNDS : 0).map((index) => {
+    range(scopes.length > 0 ? MAX_PROBES : 0).map((index) => {
       const { scope, [side]: rows } = at(scopes, index % scopes.length);
-      const row = random.pick(rows);
-      const peers = peersOf.get(row.scope) ?? [];
-      const { direction, length } = stepFrom(row, peers.length >= 10 ? peers : placed, random);
-      const stretched = (factor: number) => space.moved(row.vector, direction, factor * length, random);
-      return { scope, own: { row, stretched }, vector: stretched(1) };
+      const row = rows.at(random.below(rows.length));
+      const [vector, peers] = [pointOf(row), peersOf.get(row.scope) ?? []];
+      const { direction, length } = stepFrom(vector, peers.length >= 10 ? peers : placed, pointOf, random);
+      const stretched = (factor: number) => space.moved(vector, direction, factor * length, random);
+      return { scope, own: { key: row.key, vector, stretched }, vector: stretched(1) };
     });
 
   return groupBy(probed, ({ scope, inside }) => classOf(scope, inside.length)).flatMap((inClass) => {
@@ -104,6 +112,15 @@ export async function draftSlices(
   });
 }
 
+/** A scope's own group if it has a share of the traffic, or else its size class. */
+export function groupOf(
+  { query, traffic }: { query: Query; traffic?: Traffic },
+  scope: Scope,
+  shareOfTable: number,
+): string {
+  return namedScope(traffic, query, scope) ?? sizeClassOf(shareOfTable);
+}
+
 export function sizeClassOf(shareOfTable: number): string {
   return Object.entries(SIZE_CLASSES).find(([, least]) => shareOfTable >= least)?.[0] ?? 'small';
 }
@@ -114,6 +131,17 @@ function namedScope(traffic: Traffic | undefined, { scopes }: Query, scope: Scop
     Object.hasOwn(traffic?.scopes[label] ?? {}, scope[sql] ?? ''),
   );
   return named && scopeGroup(named.label, scope[named.sql] ?? '');
+}
+
+/** Only the inside is listed. The outside is nearly the whole table, for each scope. */
+function sidesOf(rows: readonly StoredRow[], holds: (row: StoredRow) => boolean): Omit<ProbedScope, 'scope'> {
+  const inside: number[] = [];
+  rows.forEach((row, index) => holds(row) && inside.push(index));
+  const outsideAt = (index: number) => inside.reduce((found, taken) => found + Number(taken <= found), index);
+  return {
+    inside: { length: inside.length, at: (index) => at(rows, at(inside, index)) },
+    outside: { length: rows.length - inside.length, at: (index) => at(rows, outsideAt(index)) },
+  };
 }
 
 /** The first, the last and some between. */
@@ -128,14 +156,17 @@ function evenlySpread<T>(items: readonly T[]): T[] {
  * The step from a row to a new vector that could be one of the rows: most of the way to a near
  * neighbour's distance, in a direction along which the data varies.
  */
-function stepFrom(row: Placed, peers: readonly Placed[], random: Random) {
+function stepFrom(
+  from: Point,
+  peers: readonly StoredRow[],
+  pointOf: (row: StoredRow) => Point,
+  random: Random,
+) {
   const sample =
     peers.length > NEIGHBOUR_SAMPLE ? range(NEIGHBOUR_SAMPLE).map(() => random.pick(peers)) : peers;
-  const gaps = sample
-    .map(({ vector }) => distanceBetween('<->', row.vector, vector))
-    .filter((gap) => gap > 0);
+  const gaps = sample.map((row) => distanceBetween('<->', from, pointOf(row))).filter((gap) => gap > 0);
   return {
-    direction: plus(random.pick(peers).vector, random.pick(peers).vector, -1),
+    direction: plus(pointOf(random.pick(peers)), pointOf(random.pick(peers)), -1),
     length: gaps.length > 0 ? QUERY_STEP * Math.min(...gaps) : 0,
   };
 }

@@ -1,31 +1,24 @@
 import { at, unique } from '../collections.js';
 import type { Traffic } from '../project/production-config.js';
 import type { Query } from '../query/query.js';
-import { bind, enter, type Input } from '../query/session.js';
-import { blame } from '../sandbox/blame.js';
+import type { OddVectors } from '../report/report.js';
 import type { Database } from '../sandbox/database.js';
 import { SelfCheckError } from '../self-check.js';
-import { errorAt } from '../sql/source.js';
 import { count } from '../words.js';
+import { answerProbes, type Probe } from './answer-probes.js';
+import { oddVectorsIn } from './census.js';
 import { checkDistances, checkStandIn } from './check-truth.js';
-import { eligibilityOf, type Eligibility } from './eligible.js';
+import { eligibilityOf } from './eligible.js';
 import { checkScopeFilters, findIdleScopes } from './idle-scopes.js';
 import type { Seed } from './load.js';
+import { entriesOf } from './points.js';
 import { draftsLike } from './probes-like.js';
-import { entriesOf, type Point } from './points.js';
-import { draftSlices, PROBES_PER_ROUND, type ProbeDraft, type SliceDraft } from './probes.js';
+import { draftSlices, PROBES_PER_ROUND, type SliceDraft } from './probes.js';
 import type { Random } from './random.js';
-import { spaceOf } from './space.js';
-import { placementOf, readStoredRows, type StoredRow } from './stored-rows.js';
-import { truthOf, type Truth } from './truth.js';
+import { realSlices } from './real-queries.js';
+import { placementOf, readStoredRows, type StoredRows } from './stored-rows.js';
 
-export interface Probe extends Input {
-  /** What the statement makes of the vector before it takes distances. */
-  readonly asked: Point;
-  readonly truth: Truth;
-  /** The vector as a point, and the row that it was made from. */
-  readonly origin: { readonly point: Point; readonly own: StoredRow | undefined };
-}
+export type { Probe };
 
 export interface Slice extends Pick<SliceDraft, 'name' | 'group'> {
   readonly probes: readonly Probe[];
@@ -36,6 +29,7 @@ export interface Workload {
   readonly query: Query;
   readonly slices: readonly Slice[];
   readonly rows: number;
+  readonly oddVectors: OddVectors;
   /** For a table without a key, where its rows lay when the truth was worked out. */
   readonly placement: string | undefined;
   readonly dimensions: number;
@@ -59,18 +53,31 @@ interface Context {
   readonly like?: Workload;
 }
 
+type Given = Pick<Seed, 'slices' | 'queries' | 'caveats'>;
+
 /** Gives a seeded table its probes, and each probe its true answer. */
-export async function workloadOf(
+export async function workloadOf(database: Database, context: Context, seed?: Given): Promise<Workload> {
+  const stored = await readStoredRows(database, context.query, context.vectorSchema);
+  return workloadFrom(stored, database, context, seed).finally(() => stored.close());
+}
+
+async function workloadFrom(
+  stored: StoredRows,
   database: Database,
   context: Context,
-  seed?: Pick<Seed, 'slices' | 'caveats'>,
+  seed: Given | undefined,
 ): Promise<Workload> {
-  const { corpus, query, vectorSchema, like } = context;
-  const stored = await readStoredRows(database, query, vectorSchema);
+  const { corpus, query, like } = context;
   const eligibility = eligibilityOf(database, query, stored);
-  const drafts = like
+  const drawn = like
     ? draftsLike(like, query, stored)
     : (seed?.slices ?? (await draftSlices(context, stored, eligibility)));
+  const real = realSlices(seed?.queries ?? [], drawn, stored, context);
+  const drafts = [...drawn, ...real.slices];
+  const answered = await answerProbes(
+    drafts.flatMap(({ probes }) => probes),
+    { ...context, database, stored, eligibility },
+  );
   const nothingToFind = (where: string) => {
     const help =
       "check that the corpus has rows with vectors that meet the statement's filters, and that its role may see them";
@@ -85,10 +92,10 @@ export async function workloadOf(
   const mayBeEmpty = like ?? (!seed?.slices && (eligibility.variesWithVector || query.offset > 0));
 
   const slices: Slice[] = [];
-  const caveats = [...(seed?.caveats ?? [])];
-  for (const { name, group, probes: drafted } of drafts) {
-    const probes: Probe[] = [];
-    for (const draft of drafted) probes.push(...(await probeFrom(database, draft, eligibility, context)));
+  const caveats = [...(seed?.caveats ?? []), ...real.caveats];
+  for (const draft of drafts) {
+    const { name, group, probes: drafted } = draft;
+    const probes = drafted.flatMap((each) => answered.get(each) ?? []);
     const [first] = probes;
     if (first) {
       await checkDistances(database, query, stored, first);
@@ -96,7 +103,7 @@ export async function workloadOf(
     }
 
     const title = `"${name}" of the ${corpus} corpus`;
-    if (probes.length === 0 && !mayBeEmpty) throw nothingToFind(title);
+    if (probes.length === 0 && !mayBeEmpty && drawn.includes(draft)) throw nothingToFind(title);
     if (probes.length >= Math.min(PROBES_PER_ROUND, drafted.length)) slices.push({ name, group, probes });
     else {
       caveats.push(
@@ -108,14 +115,15 @@ export async function workloadOf(
 
   const probes = slices.flatMap((slice) => slice.probes);
   const scopes = {
-    total: unique(stored.map(({ scope }) => scope)).length,
+    total: unique(stored.rows.map(({ scope }) => scope)).length,
     probed: unique(probes.map(({ scope }) => JSON.stringify(scope))).length,
   };
-  if (scopes.probed > 1 && !like) checkScopeFilters(query, stored, probes);
+  if (scopes.probed > 1 && !like) checkScopeFilters(query, stored.rows, probes);
   return {
     query,
     slices,
-    rows: stored.length,
+    rows: stored.rows.length,
+    oddVectors: oddVectorsIn(stored.rows),
     placement: await placementOf(database, query),
     dimensions: at(at(drafts, 0).probes, 0).vector.length,
     floats: entriesOf(at(probes, 0).asked).length / (query.metric.type.endsWith('bit') ? 32 : 1),
@@ -123,58 +131,4 @@ export async function workloadOf(
     idleScopes: await findIdleScopes(query, eligibility, probes),
     caveats,
   };
-}
-
-/**
- * A probe with its truth, or none if it has nothing to find. Where the row that it was made from is
- * the whole answer, as with LIMIT 1, it moves away from that row until another is.
- */
-async function probeFrom(
-  database: Database,
-  { vector: near, scope, own }: ProbeDraft,
-  eligibility: Eligibility,
-  { query, k, vectorSchema }: Context,
-): Promise<Probe[]> {
-  for (const stretch of [1, 2, 3, 5]) {
-    const vector = own && stretch > 1 ? own.stretched(stretch) : near;
-    const input = { vector: spaceOf(query.column.type).text(vector), scope };
-    const asked = query.metric.plain.query ? vector : await askedFor(database, query, input, vectorSchema);
-    const truth = truthOf(await eligibility.list(input), {
-      ...query,
-      ...query.metric,
-      vector: asked,
-      k,
-      own: own?.row.key,
-    });
-    if (truth.rows === 0) break;
-    const hasRivals = eligibility.variesWithVector || truth.eligible.size > 1;
-    const isTooEasy =
-      own !== undefined && hasRivals && truth.nearest.size === 1 && truth.nearest.has(own.row.key);
-    if (isTooEasy) continue;
-    const eligible = (await eligibility.listWithoutGap?.(input)) ?? truth.eligible;
-    const origin = { point: vector, own: own?.row };
-    return [{ ...input, asked, truth: { ...truth, eligible }, origin }];
-  }
-  return [];
-}
-
-/** Postgres rounds, normalises or quantises the query vector as the statement does. */
-async function askedFor(
-  database: Database,
-  query: Query,
-  input: Input,
-  vectorSchema: string,
-): Promise<Point> {
-  const space = spaceOf(query.metric.type);
-  const text = `SELECT ${space.outputSql(query.metric.querySql, vectorSchema)}`;
-  const help = 'pass the query vector itself as a parameter';
-  const { rows } = await database
-    .tentatively(
-      () => database.queryText({ text, ...bind(query, input) }),
-      enter({ settings: query.innerSession.settings }, input.scope),
-    )
-    .catch(blame(query.source, help, null));
-  const output = rows[0]?.[0];
-  if (!output) throw errorAt(query.source, 0, 'the query vector comes out as NULL', help);
-  return space.fromOutput(output);
 }

@@ -6,6 +6,8 @@ import { at } from '../collections.js';
 import { AdvisorError, messageOf } from '../errors.js';
 
 const MEMORY_BYTES = 64 * 2 ** 20;
+/** What it takes to hold an array, whatever is in it. */
+const ITEM_BYTES = 200;
 
 const forgotten = new FinalizationRegistry<number>(closeSync);
 
@@ -29,7 +31,7 @@ export class Spool {
   /** Takes the bytes over, and returns their position in the list. */
   add(bytes: Uint8Array): number {
     if (this.file === undefined && this.heldBytes + bytes.length <= this.memoryBytes) {
-      this.heldBytes += bytes.length;
+      this.heldBytes += bytes.length + ITEM_BYTES;
       return this.held.push(bytes) - 1;
     }
     const start = at(this.offsets, this.offsets.length - 1);

@@ -3,23 +3,72 @@ import { enter } from '../query/session.js';
 import { blame } from '../sandbox/blame.js';
 import type { Database, TextRow } from '../sandbox/database.js';
 import { identifier } from '../sql/quote.js';
+import { digestOf, isZero, pack, unpack } from './packed.js';
 import type { Point } from './points.js';
 import { spaceOf } from './space.js';
+import { Spool } from './spool.js';
 
 /** A row as the seeded table holds it. */
 export interface StoredRow {
+  readonly position: number;
   readonly key: string;
-  readonly vector: Point | null;
-  /** What the statement takes its distance from: the vector, or an expression of it. */
-  readonly ranked: Point | null;
   /** Rows of one scope share this object. */
   readonly scope: Scope;
+  readonly vector: 'null' | 'zero' | 'other';
+  /** The same for rows with the same vector. */
+  readonly digest: number;
 }
 
-const FETCH_ROWS = 2000;
+const FETCH_ROWS = 500;
 
 export function keyOf(parts: Readonly<TextRow>): string {
   return parts.join('\0');
+}
+
+/** A table's rows. Only their keys and scopes are held in memory. */
+export class StoredRows {
+  readonly rows: StoredRow[] = [];
+  readonly positions = new Map<string, number>();
+  private readonly vectors = new Spool();
+  private readonly ranked: Spool;
+
+  /** `isPlain` says that the statement ranks by the vector itself. */
+  constructor(isPlain: boolean) {
+    this.ranked = isPlain ? this.vectors : new Spool();
+  }
+
+  add(key: string, scope: Scope, point: Point | null, ranked: Point | null): void {
+    const position = this.vectors.add(pack(point));
+    if (this.ranked !== this.vectors) this.ranked.add(pack(ranked));
+    const vector = !point ? 'null' : isZero(point) ? 'zero' : 'other';
+    this.rows.push({ position, key, scope, vector, digest: point ? digestOf(point) : 0 });
+    this.positions.set(key, position);
+  }
+
+  find(key: string): StoredRow | undefined {
+    return this.rows[this.positions.get(key) ?? -1];
+  }
+
+  vectorOf({ position }: StoredRow): Point | null {
+    return unpack(this.vectors.get(position));
+  }
+
+  /** What the statement takes its distance from: the vector, or an expression of it. */
+  rankedOf({ position }: StoredRow): Point | null {
+    return unpack(this.ranked.get(position));
+  }
+
+  /** The rows that hold each of some vectors. */
+  twinsOf(points: readonly Point[]): Map<Point, StoredRow[]> {
+    const twins = new Map(points.map((point) => [digestOf(point), [] as StoredRow[]]));
+    for (const row of this.rows) twins.get(row.digest)?.push(row);
+    return new Map(points.map((point) => [point, twins.get(digestOf(point)) ?? []]));
+  }
+
+  close(): void {
+    this.vectors.close();
+    this.ranked.close();
+  }
 }
 
 /** Reads the table back, whoever seeded it: defaults and triggers have then had their say. */
@@ -27,7 +76,7 @@ export async function readStoredRows(
   database: Database,
   query: Query,
   vectorSchema: string,
-): Promise<StoredRow[]> {
+): Promise<StoredRows> {
   const { table, column, key, scopes, metric, innerSession } = query;
   const [space, rankedSpace] = [spaceOf(column.type), spaceOf(metric.type)];
   const outputs = [
@@ -36,7 +85,7 @@ export async function readStoredRows(
     ...key.map(identifier),
     ...scopes.map(({ sql }) => `(${sql})`),
   ];
-  const stored: StoredRow[] = [];
+  const stored = new StoredRows(metric.plain.stored);
   const known = new Map<string, Scope>();
 
   const readAll = async () => {
@@ -45,18 +94,17 @@ export async function readStoredRows(
       const { rows } = await database.queryText({ text: `FETCH ${FETCH_ROWS} FROM stored` });
       fetched = rows.length;
       for (const [own, ranked, ...rest] of rows) {
-        const vector = own ? space.fromOutput(own) : null;
         const values = rest.slice(key.length);
         const id = JSON.stringify(values);
         const scope =
           known.get(id) ?? Object.fromEntries(scopes.map(({ sql }, index) => [sql, values[index] ?? null]));
         known.set(id, scope);
-        stored.push({
-          key: keyOf(rest.slice(0, key.length)),
-          vector,
-          ranked: metric.plain.stored ? vector : ranked ? rankedSpace.fromOutput(ranked) : null,
+        stored.add(
+          keyOf(rest.slice(0, key.length)),
           scope,
-        });
+          own ? space.fromOutput(own) : null,
+          ranked ? rankedSpace.fromOutput(ranked) : null,
+        );
       }
     }
   };

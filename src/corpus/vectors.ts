@@ -8,7 +8,10 @@ export type Vector = Float32Array;
 export const DISTANCES: Record<Operator, (a: Vector, b: Vector) => number> = {
   '<->': (a, b) => {
     let total = 0;
-    for (let i = 0; i < a.length; i++) total += ((a[i] ?? 0) - (b[i] ?? 0)) ** 2;
+    for (let i = 0; i < a.length; i++) {
+      const gap = (a[i] ?? 0) - (b[i] ?? 0);
+      total += gap * gap;
+    }
     return Math.sqrt(total);
   },
   '<+>': taxicab,
@@ -45,7 +48,7 @@ function norm(vector: Vector): number {
 
 export function withLength(vector: Vector, length: number): Vector {
   const factor = length / (norm(vector) || 1);
-  return vector.map((value) => value * factor);
+  return addScaled(new Float32Array(vector.length), vector, factor);
 }
 
 /** Adds `factor * addend` to `target`, in place. */
@@ -87,7 +90,8 @@ export function shortest(value: number): number {
 export function vectorToBinary(vector: Vector): Buffer {
   const bytes = Buffer.alloc(4 + 4 * vector.length);
   bytes.writeUInt16BE(vector.length);
-  for (let i = 0; i < vector.length; i++) bytes.writeFloatBE(vector[i] ?? 0, 4 + 4 * i);
+  const view = new DataView(bytes.buffer, bytes.byteOffset, bytes.length);
+  for (let i = 0; i < vector.length; i++) view.setFloat32(4 + 4 * i, vector[i] ?? 0);
   return bytes;
 }
 

@@ -290,6 +290,18 @@ export interface CorpusReport {
   readonly dimensions: number;
   readonly scopes: number;
   readonly scopesProbed: number;
+  /** Whether its vector indexes were built after the load, or took the rows one by one. */
+  readonly build?: 'bulk' | 'incremental';
+  /** The share of dead tuples that was asked for. Null for a script, which decides that itself. */
+  readonly churn?: number | null;
+  readonly oddVectors?: OddVectors;
+}
+
+/** Counts of rows. Of those that hold one vector, all but the first are duplicates. */
+export interface OddVectors {
+  readonly null: number;
+  readonly zero: number;
+  readonly duplicate: number;
 }
 
 export interface Provenance {

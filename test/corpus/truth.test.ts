@@ -1,16 +1,17 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { truthOf } from '../../src/corpus/truth.js';
+import { answersTo } from '../../src/corpus/truth.js';
 import { grade } from '../../src/measure/score.js';
 import { onEachEngine, useDatabase } from '../support/engines.js';
 
-const eligibleOf = (vectors) =>
-  new Map(
-    vectors.map((vector, index) => [
-      `${index}`,
-      { key: `${index}`, ranked: vector && Float32Array.from(vector) },
-    ]),
-  );
+function truthOf(vectors, asked) {
+  const rows = vectors.map((vector, index) => ({
+    key: `${index}`,
+    point: vector && Float32Array.from(vector),
+  }));
+  const [answer] = answersTo([asked], rows, ({ point }) => point);
+  return { ...answer, eligible: new Set(rows.map(({ key }) => key)) };
+}
 const question = (more) => ({
   operator: '<->',
   vector: Float32Array.of(0),
@@ -49,7 +50,7 @@ onEachEngine('the truth against a brute-force ranking', (engine) => {
             .map(({ key }) => key),
         );
 
-      const truth = truthOf(eligibleOf(rows), {
+      const truth = truthOf(rows, {
         operator,
         vector: Float32Array.from(query),
         limit,
@@ -72,7 +73,7 @@ onEachEngine('the truth against a brute-force ranking', (engine) => {
   });
 });
 
-const LINE = eligibleOf([[1], [2], [3], [4], [5]]);
+const LINE = [[1], [2], [3], [4], [5]];
 
 test.each([
   ['a short result of the nearest rows', ['0', '1'], { fill: 2 / 3, recall: 1, precision: 1, leaks: 0 }],
