@@ -5,6 +5,7 @@ import { withCheckout } from './compare/checkout.js';
 import { compare } from './compare/compare.js';
 import { findMergeBase } from './compare/merge-base.js';
 import { askGit } from './compare/unchanged.js';
+import { BUILDS, profileOf, withProfile, type Profile } from './project/profile.js';
 import { loadWithoutRows, withRows } from './project/project.js';
 import { assembleCheck, commandFor } from './report/check/assemble.js';
 import type { CheckReport } from './report/report.js';
@@ -14,7 +15,8 @@ import { effortOf, type RunOptions } from './run.js';
 export interface CheckOptions extends RunOptions {
   /** A git ref. The working tree is compared with the commit at which it and HEAD parted. */
   readonly base: string;
-  /** Fresh builds of each corpus to start with. More follow where a difference is within the noise. Default: 3. */
+  readonly profile?: Profile;
+  /** Fresh builds of each corpus to start with. More follow where a difference is within the noise. Default: by the profile. */
   readonly builds?: number;
   readonly jobs?: number;
   readonly seed?: number;
@@ -28,7 +30,8 @@ export interface CheckOptions extends RunOptions {
 export async function check(options: CheckOptions): Promise<CheckReport> {
   const started = performance.now();
   const { config: file = 'advisor.yaml', onProgress: progress = () => undefined } = options;
-  const effort = effortOf(options, { builds: 3, seed: 1 });
+  const profile = profileOf(options.profile);
+  const effort = effortOf(options, { builds: BUILDS[profile], seed: 1 });
   const head = await loadWithoutRows(file);
   checkWaivers(head);
   const mergeBase = await findMergeBase(head.root, options.base);
@@ -43,17 +46,20 @@ export async function check(options: CheckOptions): Promise<CheckReport> {
     const base = await readBase(checkout, config, head, known);
     if (base.affected.length + base.callouts.length === 0) return assembleCheck(occasion);
 
-    return withChange(await withRows(head), base, options, async (change) => {
+    const project = withProfile(await withRows(head), profile);
+    return withChange(project, base, options, async (change) => {
       const { charges, contrasts, caveats } = await compare(change, {
         ...effort,
         queries: base.affected,
+        profile,
         progress,
+        notice: options.onNotice,
       });
       return assembleCheck(occasion, {
         compared: change.base !== undefined,
         charges: [...charges, ...base.callouts],
         contrasts,
-        caveats: [...base.caveats, ...caveats, ...head.caveats, ...change.head.caveats],
+        caveats: [...base.caveats, ...caveats, ...project.caveats, ...change.head.caveats],
       });
     });
   });

@@ -1,6 +1,7 @@
 import { existsSync } from 'node:fs';
 import { dirname, isAbsolute, join, relative, resolve } from 'node:path';
 import { corporaOf } from './corpus/corpus.js';
+import { forecast } from './corpus/forecast.js';
 import { layGroundwork } from './corpus/groundwork.js';
 import { applicationChanges } from './migration/application.js';
 import { compose } from './migration/compose.js';
@@ -21,6 +22,7 @@ import { rehearse } from './migration/rehearse.js';
 import { measureSizes } from './migration/sizing.js';
 import { writeFiles } from './migration/write.js';
 import { baseline } from './project/candidate.js';
+import { BUILDS, profileOf, withProfile, type Profile } from './project/profile.js';
 import { loadProject } from './project/project.js';
 import type { CandidateReport, Finding, GenerateReport, Verdict } from './report/report.js';
 import { effortOf, withSandbox, type RunOptions } from './run.js';
@@ -38,7 +40,8 @@ export interface GenerateOptions extends RunOptions {
   readonly dryRun?: boolean;
   /** Accept a candidate that did not pass. */
   readonly force?: boolean;
-  /** For the rehearsal. `builds` and `seed` default to the report's. */
+  /** For the rehearsal. `profile`, `builds` and `seed` default to the report's. */
+  readonly profile?: Profile;
   readonly builds?: number;
   readonly jobs?: number;
   readonly seed?: number;
@@ -55,8 +58,12 @@ export async function generate(options: GenerateOptions = {}): Promise<GenerateR
   // Without a config, its absence is the better thing to report.
   if (!existsSync(config)) await loadProject(config);
   const evidence = await readEvidence(root, options.report);
-  const effort = effortOf(options, evidence.provenance);
-  const project = await loadProject(config, candidatesFolderOf(evidence, root));
+  const profile = profileOf(options.profile ?? evidence.provenance.profile);
+  const effort = effortOf(options, {
+    ...evidence.provenance,
+    ...(options.profile && { builds: BUILDS[profile] }),
+  });
+  const project = withProfile(await loadProject(config, candidatesFolderOf(evidence, root)), profile);
   checkFresh(evidence, project);
 
   const entry = chooseEntry(evidence, options.candidate, options.force ?? false);
@@ -75,6 +82,7 @@ export async function generate(options: GenerateOptions = {}): Promise<GenerateR
 
     const groundwork = { ...laid, project: leadingWith(plan, project) };
     const corpora = await corporaOf(groundwork);
+    for (const line of await forecast(corpora, groundwork, effort)) options.onNotice?.(line);
     progress('measuring the size of the indexes');
     const sizings = await measureSizes(candidate, plan, corpora, groundwork);
     const { migration, notes } = compose(

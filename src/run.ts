@@ -1,47 +1,92 @@
 import { availableParallelism } from 'node:os';
+import { at } from './collections.js';
 import { AdvisorError } from './errors.js';
+import type { Report } from './report/report.js';
+import { Gate } from './sandbox/gate.js';
 import { openSandbox, type Sandbox } from './sandbox/sandbox.js';
+import { MAX_TIMEOUT_SECONDS } from './sandbox/supervisor.js';
+import { sum } from './statistics.js';
 import { integer } from './words.js';
 
 /** What every command takes. */
 export interface RunOptions {
   /** The config file. Default: `advisor.yaml`. */
   readonly config?: string;
-  /** A server on which to make throwaway databases. With neither this nor `pgBin`, Postgres is embedded. */
-  readonly server?: string;
+  /**
+   * A server on which to make throwaway databases. With neither this nor `pgBin`, Postgres is embedded.
+   * Given several, `evaluate` and `suggest` spread their builds over them, and the others use the last.
+   */
+  readonly server?: string | readonly string[];
   /** A folder of Postgres binaries from which to start a throwaway cluster. */
   readonly pgBin?: string;
-  /** The longest that any one statement may run. Default: 600. */
+  /** The longest that any one statement may run. Default: 600, or more for a large corpus. */
   readonly timeoutSeconds?: number;
   /** Ends the run and removes its databases. */
   readonly signal?: AbortSignal;
+  /** Gets each step as it begins. */
   readonly onProgress?: (message: string) => void;
+  /** Gets what is worth knowing before the run ends, such as how long it will take. */
+  readonly onNotice?: (message: string) => void;
 }
 
 /** Runs `work` in a sandbox that is removed afterwards, or as soon as the run is aborted. */
-export async function withSandbox<T>(
+export function withSandbox<T>(options: RunOptions, work: (sandbox: Sandbox) => Promise<T>): Promise<T> {
+  const server = [options.server ?? []].flat().slice(-1);
+  return withSandboxes({ ...options, server }, (sandboxes) => work(at(sandboxes, 0)));
+}
+
+/** The same, with a sandbox on each server. */
+export async function withSandboxes<T>(
   options: RunOptions,
-  work: (sandbox: Sandbox) => Promise<T>,
+  work: (sandboxes: readonly Sandbox[]) => Promise<T>,
 ): Promise<T> {
-  const { server, pgBin, signal, onProgress } = options;
-  const timeoutMs = 1000 * wholeNumber('timeout', options.timeoutSeconds ?? 600, 1, 86_400);
+  const { pgBin, signal, timeoutSeconds, onProgress } = options;
+  const servers = [options.server ?? []].flat();
+  const timeoutMs =
+    timeoutSeconds === undefined
+      ? undefined
+      : 1000 * wholeNumber('timeout', timeoutSeconds, 1, MAX_TIMEOUT_SECONDS);
 
   onProgress?.('starting Postgres');
-  let sandbox: Sandbox | undefined;
-  // A failure to close is reported by the call in `finally`, which gets the same promise.
-  const abort = () => void sandbox?.close().catch(() => undefined);
+  // Several servers may be on one machine, and all of them keep this process busy, so they share a gate.
+  const [sandboxes, gate] = [[] as Sandbox[], new Gate()];
+  const close = async () => {
+    const closing = sandboxes.map((sandbox) => sandbox.close());
+    await Promise.allSettled(closing).then(() => Promise.all(closing));
+  };
+  // A failure to close is reported by the call in `finally`, which gets the same promises.
+  const abort = () => void close().catch(() => undefined);
   signal?.addEventListener('abort', abort);
   try {
-    sandbox = await openSandbox({ server, pgBin, timeoutMs, signal });
-    signal?.throwIfAborted();
-    return await work(sandbox);
+    for (const [index, server] of (servers.length > 0 ? servers : [undefined]).entries()) {
+      sandboxes.push(
+        await openSandbox({ server, pgBin, timeoutMs, signal, gate }).catch(onServer(index, servers)),
+      );
+      signal?.throwIfAborted();
+    }
+    return await work(sandboxes);
   } catch (error) {
     signal?.throwIfAborted();
     throw error;
   } finally {
     signal?.removeEventListener('abort', abort);
-    await sandbox?.close();
+    await close();
   }
+}
+
+export function timingsOf(started: number, sandboxes: readonly Sandbox[]): Report['timings'] {
+  return {
+    wallMs: Math.round(performance.now() - started),
+    postgresMs: Math.round(sum(sandboxes.map((sandbox) => sandbox.postgresMs()))),
+  };
+}
+
+/** Says which of several servers an error is about. A URL may hold a password, so they go by number. */
+export function onServer(index: number, { length }: readonly unknown[]): (error: unknown) => never {
+  return (error) => {
+    if (length < 2 || !(error instanceof AdvisorError)) throw error;
+    throw new AdvisorError(`on server ${index + 1} of ${length}: ${error.message}`, error);
+  };
 }
 
 /** How much is measured, and how. */

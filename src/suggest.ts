@@ -1,20 +1,19 @@
 import { resolve } from 'node:path';
 import { unique } from './collections.js';
-import { layGroundwork } from './corpus/groundwork.js';
 import type { EvaluateOptions } from './evaluate.js';
 import { measureLadder, type Ladder } from './growth/ladder.js';
 import { rankFor } from './growth/rank.js';
+import { layOnEach } from './measure/servers.js';
 import { baseline } from './project/candidate.js';
+import { BUILDS, profileOf, withProfile } from './project/profile.js';
 import { loadWithoutRows, withRows, type Project } from './project/project.js';
-import { loadPgvector } from './query/session.js';
 import { assembleReport } from './report/assemble.js';
 import { notRankedFor } from './report/limits.js';
-import { readProvenance } from './report/provenance.js';
 import type { Report } from './report/report.js';
 import { rounded } from './report/rounded.js';
 import type { SuggestReport } from './report/suggestion/report.js';
 import { checkWaivers } from './rules/waivers.js';
-import { effortOf, withSandbox } from './run.js';
+import { effortOf, timingsOf, withSandboxes } from './run.js';
 import { Budget } from './suggest/budget.js';
 import { searchAndConfirm } from './suggest/confirm.js';
 import { readFolder, writeFolder } from './suggest/folder.js';
@@ -39,54 +38,64 @@ const CUT_SHORT = 'The search was cut short by the budget, so a better candidate
 export async function suggest(options: SuggestOptions = {}): Promise<SuggestReport> {
   const started = performance.now();
   const budget = new Budget(options.budgetSeconds, options.signal);
-  const { config = 'advisor.yaml', onProgress: progress = () => undefined } = options;
-  const { builds, jobs, seed } = effortOf(options, { builds: 3, seed: 1 });
-  const given = await withRows(await loadWithoutRows(config));
+  const {
+    config = 'advisor.yaml',
+    resume,
+    onProgress: progress = () => undefined,
+    onNotice: notice = () => undefined,
+  } = options;
+  const profile = profileOf(options.profile);
+  const { builds, jobs, seed } = effortOf(options, { builds: BUILDS[profile], seed: 1 });
+  const given = withProfile(await withRows(await loadWithoutRows(config)), profile);
   checkWaivers(given);
   const path = options.candidates === undefined ? 'candidates/suggested' : resolve(options.candidates);
   const folder = await readFolder(given.root, path);
 
-  const { report, candidates } = await withSandbox({ ...options, signal: budget.signal }, async (sandbox) => {
-    const { engine } = sandbox;
-    progress('applying the schema');
-    const { laid, provenance } = await sandbox.empty.withCopy(async (database) => {
-      const laid = await layGroundwork(database, given, seed);
-      await loadPgvector(database, laid.schema.vectorSchema);
-      return { laid, provenance: await readProvenance(database, given, { engine, seed, builds, jobs }) };
-    });
+  const { report, candidates } = await withSandboxes(
+    { ...options, signal: budget.signal },
+    async (sandboxes) => {
+      progress('applying the schema');
+      const { groundworks, provenance } = await layOnEach(sandboxes, given, { profile, seed, builds, jobs });
+      const { engine } = provenance;
 
-    const { diagnosis, findings, finalists, groundwork, corpora, measurements, passing } =
-      await searchAndConfirm(laid, { builds, jobs, progress, budget, folder });
-    const { project } = groundwork;
-    const ladder = await measureLadder(groundwork, {
-      ...{ corpora, engine, jobs, progress },
-      candidates: unique([baseline, ...passing]),
-      measured: measurements.corpora,
-      isOutOfTime: () => budget.isSpent,
-    });
+      const { diagnosis, findings, finalists, groundwork, corpora, measurements, passing } =
+        await searchAndConfirm(groundworks, {
+          builds,
+          jobs,
+          resume,
+          progress,
+          notice,
+          budget,
+          folder,
+          provenance,
+        });
+      const { project } = groundwork;
+      const ladder = await measureLadder(groundwork, {
+        ...{ corpora, engine, jobs, progress },
+        candidates: unique([baseline, ...passing]),
+        measured: measurements.corpora,
+        isOutOfTime: () => budget.isSpent,
+      });
 
-    const timings = {
-      wallMs: Math.round(performance.now() - started),
-      postgresMs: Math.round(sandbox.postgresMs()),
-    };
-    const confirmed = await assembleReport(
-      groundwork,
-      measurements,
-      { ...provenance, inputs: project.inputs },
-      timings,
-    );
-    const ranked = withLadder(confirmed, ladder, project);
-    const chosen = finalists.find(({ candidate }) => candidate.name === ranked.recommendation.candidate);
-    const report = rounded<SuggestReport>({
-      ...ranked,
-      caveats: [...ranked.caveats, ...(findings.ranOutOfTime ? [CUT_SHORT] : [])],
-      search: searchReport(diagnosis, findings, chosen?.design),
-      growth: ladder.growth,
-      productionRows: project.productionRows ?? null,
-      files: finalists.flatMap(({ candidate }) => candidate.source?.file ?? []),
-    });
-    return { report, candidates: finalists.map(({ candidate }) => candidate) };
-  });
+      const confirmed = await assembleReport(
+        groundwork,
+        measurements,
+        { ...provenance, inputs: project.inputs },
+        timingsOf(started, sandboxes),
+      );
+      const ranked = withLadder(confirmed, ladder, project);
+      const chosen = finalists.find(({ candidate }) => candidate.name === ranked.recommendation.candidate);
+      const report = rounded<SuggestReport>({
+        ...ranked,
+        caveats: [...ranked.caveats, ...(findings.ranOutOfTime ? [CUT_SHORT] : [])],
+        search: searchReport(diagnosis, findings, chosen?.design),
+        growth: ladder.growth,
+        productionRows: project.productionRows ?? null,
+        files: finalists.flatMap(({ candidate }) => candidate.source?.file ?? []),
+      });
+      return { report, candidates: finalists.map(({ candidate }) => candidate) };
+    },
+  );
   await writeFolder(given.root, folder, candidates);
   return report;
 }

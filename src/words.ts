@@ -14,7 +14,8 @@ export function score(value: number): string {
 }
 
 export function list(items: readonly string[]): string {
-  return new Intl.ListFormat('en-GB').format(items);
+  const last = items.at(-1) ?? '';
+  return items.length > 1 ? `${items.slice(0, -1).join(', ')} and ${last}` : last;
 }
 
 /** "did you mean ...?" when one of the known words is a slip of the keyboard away. */

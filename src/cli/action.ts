@@ -5,7 +5,7 @@ import type { TextOptions } from '../report/terminal.js';
 import { EXIT } from './exit-code.js';
 import { asFailure, printFailure } from './failure.js';
 import { guarded } from './guard.js';
-import { serverUrl, type SharedOptions } from './options.js';
+import { serverUrls, type SharedOptions } from './options.js';
 import { startProgress } from './progress.js';
 
 const MAX_WIDTH = 100;
@@ -32,11 +32,12 @@ export async function perform<Result>(
     const result = await guarded(signal, (signal) =>
       action.work({
         config,
-        server: serverUrl(options),
+        server: serverUrls(options),
         pgBin,
         timeoutSeconds: timeout,
         signal,
         onProgress: progress.show,
+        onNotice: progress.tell,
       }),
     ).finally(progress.clear);
     const width = Math.min(MAX_WIDTH, process.stdout.columns || MAX_WIDTH);

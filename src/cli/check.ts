@@ -11,23 +11,23 @@ import { writeWhole } from '../report/write.js';
 import { perform } from './action.js';
 import { EXIT } from './exit-code.js';
 import { failureJson } from './failure.js';
-import { withSharedOptions, type SharedOptions } from './options.js';
+import { DEFAULT_EFFORT, withSharedOptions, type SharedOptions } from './options.js';
 
 type Options = SharedOptions<CheckFormat> & { readonly base: string; readonly out?: string };
 
 export function checkCommand(signal: AbortSignal): Command {
   return withSharedOptions(
     new Command('check'),
-    { builds: '3, and more where in doubt', seed: '1' },
+    { ...DEFAULT_EFFORT, builds: `${DEFAULT_EFFORT.builds}, and more where in doubt` },
     CHECK_FORMATS,
   )
     .description('compare the working tree with a git ref, and fail on a regression')
     .requiredOption('--base <ref>', 'the branch that this one will be merged into, such as origin/main')
     .option('--out <dir>', 'also write check.json, check.md, check.sarif and check.xml there')
     .action((options: Options) => {
-      const { config, format, base, builds, jobs, seed, out } = options;
+      const { config, format, base, profile, builds, jobs, seed, out } = options;
       return perform(options, signal, {
-        work: (shared) => check({ ...shared, base, builds, jobs, seed }),
+        work: (shared) => check({ ...shared, base, profile, builds, jobs, seed }),
         render: (report, text) => formatReport(report, format, text),
         finish: async (report) => {
           await publish(report, formatReport(report, 'json'), out);

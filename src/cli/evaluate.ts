@@ -1,21 +1,22 @@
 import { Command } from 'commander';
 import { evaluate, formatReport } from '../index.js';
 import { perform } from './action.js';
-import { withSharedOptions, type SharedOptions } from './options.js';
+import { DEFAULT_EFFORT, RESUME_OPTION, withSharedOptions, type SharedOptions } from './options.js';
 import { REPORT_FOLDER_OPTION, storeReport } from './store.js';
 
 export function evaluateCommand(signal: AbortSignal): Command {
-  return withSharedOptions(new Command('evaluate'), { builds: '3', seed: '1' })
+  return withSharedOptions(new Command('evaluate'), DEFAULT_EFFORT)
     .description('measure the baseline and each candidate, and recommend one')
     .argument(
       '[dir]',
       'the folder of candidate files (default: candidates/ beside the config, if it is there)',
     )
+    .option(...RESUME_OPTION)
     .option(...REPORT_FOLDER_OPTION)
-    .action((candidates: string | undefined, options: SharedOptions & { out?: string }) => {
-      const { format, builds, jobs, seed } = options;
+    .action((candidates: string | undefined, options: SharedOptions & { resume?: boolean; out?: string }) => {
+      const { format, profile, builds, jobs, seed, resume } = options;
       return perform(options, signal, {
-        work: (shared) => evaluate({ ...shared, candidates, builds, jobs, seed }),
+        work: (shared) => evaluate({ ...shared, candidates, profile, builds, jobs, seed, resume }),
         render: (report, text) => formatReport(report, format, text),
         finish: (report) => storeReport(report, options),
       });

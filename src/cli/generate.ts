@@ -8,7 +8,11 @@ import { withSharedOptions, type SharedOptions } from './options.js';
 type Own = Pick<GenerateOptions, 'report' | 'as' | 'out' | 'dryRun' | 'force'>;
 
 export function generateCommand(signal: AbortSignal): Command {
-  return withSharedOptions(new Command('generate'), { builds: "the report's", seed: "the report's" })
+  return withSharedOptions(new Command('generate'), {
+    profile: "the report's",
+    builds: "the report's",
+    seed: "the report's",
+  })
     .description("write the production migration for the newest report's recommendation, after rehearsing it")
     .argument('[candidate]', 'another candidate of that report, by its name or its file')
     .option('--report <file>', 'the report.json to go by (default: the newest under reports/)')
@@ -17,10 +21,10 @@ export function generateCommand(signal: AbortSignal): Command {
     .option('--dry-run', 'rehearse and print it, but write nothing')
     .option('--force', 'accept a candidate that did not pass')
     .action((candidate: string | undefined, options: SharedOptions & Own) => {
-      const { format, builds, jobs, seed, report, as, out, dryRun, force } = options;
+      const { format, profile, builds, jobs, seed, report, as, out, dryRun, force } = options;
       return perform(options, signal, {
         work: (shared) =>
-          generate({ ...shared, candidate, builds, jobs, seed, report, as, out, dryRun, force }),
+          generate({ ...shared, candidate, profile, builds, jobs, seed, report, as, out, dryRun, force }),
         render: (result, text) => formatReport(result, format, text),
         finish: ({ outcome }) => (outcome === 'failed' ? EXIT.no : EXIT.fine),
       });

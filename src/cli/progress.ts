@@ -2,6 +2,8 @@ import { oneLine } from '../report/figures.js';
 
 export interface Progress {
   readonly show: (message: string) => void;
+  /** Prints a line that stays. */
+  readonly tell: (message: string) => void;
   readonly clear: () => void;
 }
 
@@ -18,5 +20,9 @@ export function startProgress(stream: NodeJS.WriteStream = process.stderr): Prog
     clear();
     stream.write(stream.isTTY ? line.slice(0, (stream.columns || 80) - 1) : `${line}\n`);
   };
-  return { show, clear };
+  const tell = (message: string) => {
+    clear();
+    stream.write(`${oneLine(message)}\n`);
+  };
+  return { show, tell, clear };
 }

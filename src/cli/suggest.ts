@@ -2,13 +2,13 @@ import { dirname, join } from 'node:path';
 import { Command, InvalidArgumentError } from 'commander';
 import { formatReport, suggest } from '../index.js';
 import { perform } from './action.js';
-import { withSharedOptions, type SharedOptions } from './options.js';
+import { DEFAULT_EFFORT, RESUME_OPTION, withSharedOptions, type SharedOptions } from './options.js';
 import { REPORT_FOLDER_OPTION, storeReport } from './store.js';
 
 const UNITS: Partial<Record<string, number>> = { '': 1, s: 1, m: 60, min: 60, h: 3600 };
 
 export function suggestCommand(signal: AbortSignal): Command {
-  return withSharedOptions(new Command('suggest'), { builds: '3', seed: '1' })
+  return withSharedOptions(new Command('suggest'), DEFAULT_EFFORT)
     .description('search for the best fix, say how long it will hold, and write it as a candidate file')
     .argument(
       '[dir]',
@@ -19,20 +19,27 @@ export function suggestCommand(signal: AbortSignal): Command {
       'the longest that the run may take, as 90, 90s, 5m or 1h (default: no limit)',
       seconds,
     )
+    .option(...RESUME_OPTION)
     .option(...REPORT_FOLDER_OPTION)
-    .action((candidates: string | undefined, options: SharedOptions & { out?: string; budget?: number }) => {
-      const { config, format, builds, jobs, seed, budget: budgetSeconds } = options;
-      return perform(options, signal, {
-        work: (shared) => suggest({ ...shared, candidates, builds, jobs, seed, budgetSeconds }),
-        render: (report, text) => formatReport(report, format, text),
-        finish: (report) =>
-          storeReport(
-            report,
-            options,
-            report.files.map((file) => join(dirname(config), file)),
-          ),
-      });
-    });
+    .action(
+      (
+        candidates: string | undefined,
+        options: SharedOptions & { resume?: boolean; out?: string; budget?: number },
+      ) => {
+        const { config, format, profile, builds, jobs, seed, resume, budget: budgetSeconds } = options;
+        return perform(options, signal, {
+          work: (shared) =>
+            suggest({ ...shared, candidates, profile, builds, jobs, seed, resume, budgetSeconds }),
+          render: (report, text) => formatReport(report, format, text),
+          finish: (report) =>
+            storeReport(
+              report,
+              options,
+              report.files.map((file) => join(dirname(config), file)),
+            ),
+        });
+      },
+    );
 }
 
 function seconds(text: string): number {

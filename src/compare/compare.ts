@@ -1,7 +1,6 @@
 import { groupBy, unique } from '../collections.js';
 import { UnscopedError } from '../corpus/idle-scopes.js';
 import { AdvisorError, formatPosition } from '../errors.js';
-import type { Effort } from '../run.js';
 import { list } from '../words.js';
 import type { Change } from './change.js';
 import { isError, type Charge } from './charge.js';
@@ -10,7 +9,7 @@ import { fallFaults } from './falls.js';
 import { measuredFaults, unscoped } from './measured-faults.js';
 import { LEAST_UNPAIRED_FALL } from './noise.js';
 import type { Ground } from './pairs.js';
-import { measureBoth } from './schedule.js';
+import { measureBoth, type Contest } from './schedule.js';
 import { refusal } from './side.js';
 import { unmeasuredFaults } from './unmeasured-faults.js';
 
@@ -20,11 +19,7 @@ export interface Comparison {
   readonly caveats: readonly string[];
 }
 
-export interface Terms extends Effort {
-  /** The names of the queries that the change can bear on. */
-  readonly queries: readonly string[];
-  readonly progress: (message: string) => void;
-}
+export type Terms = Omit<Contest, 'head' | 'base' | 'contrast' | 'isLost'>;
 
 /**
  * Finds what is wrong with the head, and which of that is new.

@@ -7,6 +7,7 @@ import type { Groundwork } from '../corpus/groundwork.js';
 import { Random } from '../corpus/random.js';
 import { workloadOf, type Probe, type Workload } from '../corpus/slices.js';
 import { AdvisorError } from '../errors.js';
+import { withProfile, type Profile } from '../project/profile.js';
 import { withRows, type Project } from '../project/project.js';
 import type { Query } from '../query/query.js';
 import type { Database } from '../sandbox/database.js';
@@ -42,6 +43,7 @@ export class Counterpart {
     private readonly head: Groundwork,
     private readonly base: Side,
     private readonly queries: readonly Query[],
+    private readonly profile: Profile,
   ) {
     this.ways = [
       ...(base.schema === head.schema ? [(build: Build) => this.shared(build)] : []),
@@ -104,7 +106,7 @@ export class Counterpart {
     const { name, kind } = this.corpus;
     const { project } = this.base;
     const isGenerated = kind === 'adversarial' || kind === 'realistic';
-    const { corpora } = isGenerated ? this.head.project : await withRows(project);
+    const { corpora } = isGenerated ? this.head.project : withProfile(await withRows(project), this.profile);
     const isTheSame = isDeepStrictEqual(
       [corpora, project.columns],
       [this.head.project.corpora, this.head.project.columns],

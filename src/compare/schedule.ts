@@ -1,8 +1,10 @@
 import pLimit from 'p-limit';
 import { at, minBy, range, unique } from '../collections.js';
 import { corporaOf } from '../corpus/corpus.js';
+import { forecast } from '../corpus/forecast.js';
 import type { Groundwork } from '../corpus/groundwork.js';
 import { AdvisorError } from '../errors.js';
+import type { Profile } from '../project/profile.js';
 import type { Query } from '../query/query.js';
 import type { Effort } from '../run.js';
 import { standIns } from '../sandbox/schema.js';
@@ -20,7 +22,9 @@ export interface Contest extends Effort {
   readonly contrast: (pairs: readonly Pair[]) => Contrast[];
   /** Whether a query is known to fail, so that no more builds need be spent on it. */
   readonly isLost: (query: string, contrasts: readonly Contrast[]) => boolean;
+  readonly profile: Profile;
   readonly progress: (message: string) => void;
+  readonly notice?: (message: string) => void;
 }
 
 /** Measures both sides on every corpus, and then goes on building wherever a difference is within the noise. */
@@ -77,7 +81,8 @@ export async function measureBoth(contest: Contest): Promise<{ contrasts: Contra
   }
 }
 
-async function groundsOf({ head, base, queries: names, seed }: Contest): Promise<Ground[]> {
+async function groundsOf(contest: Contest): Promise<Ground[]> {
+  const { head, base, queries: names, seed, builds, jobs, profile } = contest;
   for (const name of names) {
     const query = head.prepared.get(name);
     if (query instanceof AdvisorError) throw query;
@@ -93,11 +98,15 @@ async function groundsOf({ head, base, queries: names, seed }: Contest): Promise
     leadingPredicates: new Map(names.map((name) => [name, leadingPredicates(name, head, base)])),
   };
 
-  return (await corporaOf(groundwork)).flatMap((corpus): Ground[] => {
+  const corpora = await corporaOf(groundwork);
+  const sides = base && base.schema !== head.schema ? 2 : 1;
+  for (const line of await forecast(corpora, groundwork, { builds: sides * builds, jobs }))
+    contest.notice?.(line);
+  return corpora.flatMap((corpus): Ground[] => {
     const queries = corpus.queries.map(({ name }) => name).filter((name) => names.includes(name));
     const ready = queries.map((name) => base?.prepared.get(name)).filter(isReady);
     const counterpart =
-      base && ready.length > 0 ? new Counterpart(corpus, groundwork, base, ready) : undefined;
+      base && ready.length > 0 ? new Counterpart(corpus, groundwork, base, ready, profile) : undefined;
     return queries.length > 0
       ? [{ corpus, queries, compared: ready.map(({ name }) => name), counterpart }]
       : [];

@@ -1,3 +1,4 @@
+import { allowBuildMemory } from '../corpus/groundwork.js';
 import { AdvisorError } from '../errors.js';
 import { inspect, type Inspection } from '../measure/inspect.js';
 import type { ConfiguredProject } from '../project/project.js';
@@ -20,7 +21,9 @@ export interface Side extends Inspection {
 export function openSide(sandbox: Sandbox, project: ConfiguredProject): Promise<Side> {
   return sandbox.empty.withCopy(async (database) => {
     const schema = await applySchema(database, project.schema);
-    return { ...(await review(database, project, schema)), empty: await database.snapshot() };
+    const reviewed = await review(database, project, schema);
+    await allowBuildMemory(database, project);
+    return { ...reviewed, empty: await database.snapshot() };
   });
 }
 

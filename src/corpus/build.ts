@@ -11,7 +11,9 @@ import { countRows, standIns, type Schema } from '../sandbox/schema.js';
 import { runScript } from '../sandbox/script.js';
 import { SelfCheckError } from '../self-check.js';
 import { count } from '../words.js';
+import { describeOddVectors } from './census.js';
 import { blameUnfollowed, checkDecoys } from './check-decoys.js';
+import { churn } from './churn.js';
 import type { Groundwork } from './groundwork.js';
 import { load, type Seed } from './load.js';
 import { Random } from './random.js';
@@ -30,30 +32,32 @@ type Loaded = Exclude<ProjectCorpus, { kind: 'sql' }> & {
   readonly seed: (database: Database, random: Random) => Promise<Seed>;
 };
 
-/** Rows are seeded once for all builds, unless they go into lists that were chosen before there were any. */
+/** Rows are seeded once for all builds, unless they go into a live graph, or into lists that were chosen before there were any. */
 export function builderOf(corpus: Loaded, query: Query, groundwork: Groundwork): () => Promise<Build> {
   const { catalog, builtEmpty } = groundwork.schema;
-  const isSeededAnew = catalog.indexes.some(
-    ({ oid, table }) => builtEmpty.has(oid) && table === query.table.oid,
-  );
+  const isSeededAnew =
+    corpus.build === 'incremental' ||
+    catalog.indexes.some(({ oid, table }) => builtEmpty.has(oid) && table === query.table.oid);
   let shared: ReturnType<typeof seedOnce> | undefined;
   return async () => {
     const seeded = await (isSeededAnew
       ? seedOnce(corpus, query, groundwork)
       : (shared ??= seedOnce(corpus, query, groundwork)));
-    const build = await buildFromRows(seeded, groundwork);
+    const build = await buildFromRows(seeded, corpus, groundwork);
     if (isSeededAnew) await seeded.snapshot.discard();
     return build;
   };
 }
 
-/** Loads with the vector indexes off, which is several times faster, and leaves them for each build to make. */
+/** A bulk load has the vector indexes off, which is several times faster, and leaves them for each build to make. */
 function seedOnce(corpus: Loaded, query: Query, groundwork: Groundwork) {
   const { project, schema, empty, seed } = groundwork;
   return empty.withCopy(async (database) => {
     const { table } = query;
     const random = new Random(seed, `${corpus.name}/${query.name}`);
-    const indexes = rebuildable(schema).filter((index) => index.table === table.oid);
+    const indexes = rebuildable(schema).filter(
+      (index) => index.table === table.oid && (corpus.build === 'bulk' || index.method !== 'hnsw'),
+    );
     await dropIndexes(database, [...indexes, ...standIns(schema)]);
     await redrawLists(database, schema);
 
@@ -85,14 +89,24 @@ function seedOnce(corpus: Loaded, query: Query, groundwork: Groundwork) {
       random,
     };
     const probed = await workloadOf(database, context, rows).catch(blameUnfollowed(rows));
-    const caveats = [...probed.caveats, ...loaded.caveats, ...checkDecoys(corpus.name, rows, probed, before)];
+    const odd =
+      corpus.kind === 'file' || corpus.kind === 'database'
+        ? describeOddVectors(probed.oddVectors, corpus.name, query)
+        : [];
+    const caveats = [
+      ...probed.caveats,
+      ...odd,
+      ...loaded.caveats,
+      ...checkDecoys(corpus.name, rows, probed, before),
+    ];
     const workload = { ...probed, caveats };
-    return { snapshot: await database.snapshot(), workload, indexes };
+    return { snapshot: await database.snapshot(), workload, indexes, model: rows.model };
   });
 }
 
 async function buildFromRows(
-  { snapshot, workload, indexes }: Awaited<ReturnType<typeof seedOnce>>,
+  { snapshot, workload, indexes, model }: Awaited<ReturnType<typeof seedOnce>>,
+  corpus: Loaded,
   { project, schema }: Groundwork,
 ): Promise<Build> {
   const database = await snapshot.open();
@@ -112,8 +126,15 @@ async function buildFromRows(
     indexMs += elapsedMs;
   }
   indexMs += await buildPerScope(database, schema.perScope);
+  await churn(database, { model, rows: workload.rows, share: corpus.churn }, (cause) =>
+    project.configError(
+      ['corpora', corpus.name, 'churn'],
+      `${workload.query.table.name} could not be given dead tuples: ${cause}`,
+      'leave churn out, or make them in an sql corpus',
+    ),
+  );
   await database.query(`ANALYZE ${workload.query.table.sqlName}`);
-  return { database, workloads: [workload], indexMs };
+  return { database, workloads: [workload], indexMs: corpus.build === 'bulk' ? indexMs : null };
 }
 
 /** A script inserts into the live indexes, so a fresh build means running it again, and a fresh truth. */

@@ -1,9 +1,11 @@
 import type { ProjectCorpus } from '../project/project.js';
 import type { Query } from '../query/query.js';
+import type { CorpusReport } from '../report/report.js';
 import { settledColumns } from '../seed/settled.js';
 import { builderOf, buildFromScript, type Build } from './build.js';
 import type { Groundwork } from './groundwork.js';
 import { fileImporter } from './files/importer.js';
+import { makeRoom } from './forecast.js';
 import { generate, generatedExtent, type Context } from './generate.js';
 import type { Extent } from './import.js';
 import type { Seed } from './load.js';
@@ -18,6 +20,7 @@ export interface Corpus {
   readonly queries: readonly Query[];
   /** A guess at its rows, for scheduling. */
   readonly size: number;
+  readonly upkeep: Required<Pick<CorpusReport, 'build' | 'churn'>>;
   /** About what it will load. A script's rows are not known until it has run. */
   readonly extent: () => Promise<Extent | undefined>;
   /** Tells its rows from others that the same config could give. */
@@ -31,7 +34,8 @@ interface Source extends Pick<Corpus, 'extent' | 'fingerprint'> {
 
 /** Generated and imported rows are fitted to one query's filters, so each query gets its own. */
 export async function corporaOf(groundwork: Groundwork): Promise<Corpus[]> {
-  const { project, schema, queries, signal } = groundwork;
+  const { project, schema, queries } = groundwork;
+  const signal = groundwork.empty.host.closed;
   // A mistake in it should show even while no corpus is generated.
   settledColumns(project, schema.catalog);
   const corpora: Corpus[] = [];
@@ -41,6 +45,7 @@ export async function corporaOf(groundwork: Groundwork): Promise<Corpus[]> {
         ...corpus,
         queries,
         size: sizeOf(corpus),
+        upkeep: { build: 'incremental', churn: null },
         extent: () => Promise.resolve(undefined),
         fingerprint: () => Promise.resolve(''),
         build: () => buildFromScript(corpus, groundwork),
@@ -58,7 +63,15 @@ export async function corporaOf(groundwork: Groundwork): Promise<Corpus[]> {
       }
       const { seed, extent, fingerprint } = source;
       const build = builderOf({ ...corpus, seed }, query, groundwork);
-      corpora.push({ ...corpus, queries: [query], size: sizeOf(corpus), extent, fingerprint, build });
+      corpora.push({
+        ...corpus,
+        queries: [query],
+        size: sizeOf(corpus),
+        upkeep: { build: corpus.build, churn: corpus.churn },
+        extent,
+        fingerprint,
+        build,
+      });
     }
     if (refusal && !corpora.some(({ name }) => name === corpus.name)) throw refusal;
   }
@@ -71,6 +84,7 @@ export async function corporaOf(groundwork: Groundwork): Promise<Corpus[]> {
       `add one for ${unserved.table.name}`,
     );
   }
+  await makeRoom(corpora, groundwork);
   return corpora;
 }
 
@@ -90,12 +104,16 @@ async function sourceOf(
     ? fileImporter(corpus, context)
     : databaseImporter(corpus, context));
   if (importer instanceof AdvisorError) return importer;
+  let measuring: Promise<Extent & { share: number }> | undefined;
+  const measure = async () => {
+    const { rows, dimensions } = await importer.extent();
+    const share = (corpus.share ?? 1) * Math.min(1, (corpus.mostRows ?? Infinity) / rows);
+    return { rows: Math.ceil(share * rows), dimensions, share };
+  };
+  const extent = () => (measuring ??= measure());
   return {
-    seed: (database) => importer.seed(database, corpus.share ?? 1),
-    extent: async () => {
-      const { rows, dimensions } = await importer.extent();
-      return { rows: Math.ceil(rows * (corpus.share ?? 1)), dimensions };
-    },
+    seed: async (database) => importer.seed(database, (await extent()).share),
+    extent,
     fingerprint: () => importer.fingerprint(),
   };
 }

@@ -2,6 +2,7 @@ import type { Project } from '../project/project.js';
 import { bindStatement } from '../query/bind.js';
 import { prepareQuery } from '../query/prepare.js';
 import type { Query } from '../query/query.js';
+import { setConfig } from '../query/session.js';
 import type { Database, Snapshot } from '../sandbox/database.js';
 import { applySchema, type Schema } from '../sandbox/schema.js';
 
@@ -13,11 +14,11 @@ export interface Groundwork {
   readonly empty: Snapshot;
   readonly queries: readonly Query[];
   readonly seed: number;
-  /** Aborted when the run is to stop. */
-  readonly signal?: AbortSignal;
   /** For each query, predicates whose values are to be the largest generated scopes. */
   readonly leadingPredicates?: ReadonlyMap<string, readonly string[]>;
 }
+
+const BUILD_MEMORY = 'maintenance_work_mem';
 
 /** Applies the schema to an empty database, and checks each statement against it. */
 export async function layGroundwork(database: Database, project: Project, seed: number): Promise<Groundwork> {
@@ -26,5 +27,21 @@ export async function layGroundwork(database: Database, project: Project, seed: 
   for (const query of project.queries) {
     queries.push(await prepareQuery(database, await bindStatement(database, query, project, schema)));
   }
+  await allowBuildMemory(database, project);
   return { project, schema, queries, seed, empty: await database.snapshot() };
+}
+
+/** Binding a statement has shown the settings to be valid. */
+export async function allowBuildMemory(database: Database, { plannerSettings }: Project): Promise<void> {
+  const given = Object.entries(plannerSettings).find(([name]) => name.toLowerCase() === BUILD_MEMORY);
+  if (!given) return;
+  const [row] = await database.tentatively(
+    () =>
+      database.query<{ bytes: number }>(
+        'SELECT 1024 * setting::float8 AS bytes FROM pg_settings WHERE name = $1',
+        [BUILD_MEMORY],
+      ),
+    `SELECT ${setConfig(...given)}`,
+  );
+  database.host.allow({ buildMemoryBytes: row?.bytes });
 }

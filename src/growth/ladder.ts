@@ -1,7 +1,8 @@
 import { groupBy } from '../collections.js';
 import type { Corpus } from '../corpus/corpus.js';
 import type { Groundwork } from '../corpus/groundwork.js';
-import { isCandidatesFault, mostTypical, type Measurements, type Schedule } from '../measure/schedule.js';
+import { isCandidatesFault } from '../measure/measure-build.js';
+import { mostTypical, type Measurements, type Schedule } from '../measure/schedule.js';
 import type { Candidate } from '../project/candidate.js';
 import type { Provenance } from '../report/report.js';
 import type { Growth } from '../report/suggestion/report.js';

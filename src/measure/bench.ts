@@ -8,7 +8,8 @@ import type { Bars } from '../project/config.js';
 import { loadPgvector } from '../query/session.js';
 import type { Snapshot } from '../sandbox/database.js';
 import { applyCandidate, type Applied } from './apply.js';
-import { isCandidatesFault, type Measured } from './schedule.js';
+import { isCandidatesFault } from './measure-build.js';
+import type { Measured } from './schedule.js';
 import { subjectOf, type Subject } from './subject.js';
 import { runTrial, type Trial } from './trial.js';
 

@@ -18,15 +18,20 @@ import { reviewIndexes, type IndexReview } from './index-use.js';
 import { addedConditionsOf } from './rewritten.js';
 import type { Subject } from './subject.js';
 
-/** All that can be known of one statement, under one candidate, without any rows. */
-export interface Review {
-  readonly query: string;
-  /** Of the statement's filter. */
-  readonly position: Position;
+/** The part of a review that holds the parsed statement, and so cannot be stored. */
+export interface ParsedForm {
   /** Absent for a rewritten statement in which none can be found. */
   readonly search: Search | undefined;
   /** Writes an edited statement as the application would. Absent where the search lies in a function or view. */
   readonly restate: ((sql: string) => string) | undefined;
+  readonly lateFilters: readonly LateFilter[];
+}
+
+/** All that can be known of one statement, under one candidate, without any rows. */
+export interface Review extends ParsedForm {
+  readonly query: string;
+  /** Of the statement's filter. */
+  readonly position: Position;
   readonly exactOnPurpose: boolean;
   readonly prepared: boolean;
   readonly partitioned: boolean;
@@ -37,7 +42,6 @@ export interface Review {
   readonly settings: ReadonlyMap<string, string> | undefined;
   /** Those of them that a function makes, whatever its caller has set. */
   readonly innerSettings: readonly string[];
-  readonly lateFilters: readonly LateFilter[];
   /** How many rows the sort must deliver, LIMIT and OFFSET together. Undefined if that varies. */
   readonly rowsWanted: number | undefined;
   /** The volatile functions that the query vector goes through. */
@@ -65,22 +69,22 @@ export async function reviewOf(
   const { catalog, query, table, statement, fallback, exactOnPurpose } = subject;
   const { whole: search, source } = statement;
   const indexes = await reviewIndexes(subject, inputs, added);
-  const restate = (sql: string) => inOwnStyle(sql, query.placeholders);
   return {
     query: query.name,
     position: search
       ? positionAt(search.script.source, filterOffset(search))
       : positionAt(source, at(parseScript(source).statements, 0).start),
-    search,
-    restate: statement.routines.length === 0 ? restate : undefined,
+    ...parsedFormOf(subject),
     exactOnPurpose,
     prepared: query.prepared,
     partitioned: table.partitions.length > 1,
-    fallback: fallback && { sql: restate(fallback.source.text), isExact: fallback.source.generated === true },
+    fallback: fallback && {
+      sql: inOwnStyle(fallback.source.text, query.placeholders),
+      isExact: fallback.source.generated === true,
+    },
     spansPartitions: table.bounds.length > 1 && !(search && pinsPartition(search, table)),
     settings: computedScanSettings(statement).length > 0 ? undefined : subject.settings,
     innerSettings: [...statement.innerSettings.keys()],
-    lateFilters: search ? lateFiltersOf(search, (number) => meaningOf(at(query.parameters, number - 1))) : [],
     rowsWanted: search && (await rowsWantedBy(subject, search)),
     volatile: search ? volatileIn(search, catalog.volatile) : [],
     addedConditions: addedConditionsOf(subject),
@@ -89,6 +93,17 @@ export async function reviewOf(
     dropped: lacksVectorIndex({ exactOnPurpose, indexes })
       ? await findDroppedIndex(subject, history, at(inputs, 0))
       : undefined,
+  };
+}
+
+export function parsedFormOf({
+  query,
+  statement: { whole: search, routines },
+}: Subject<BoundQuery>): ParsedForm {
+  return {
+    search,
+    restate: routines.length === 0 ? (sql) => inOwnStyle(sql, query.placeholders) : undefined,
+    lateFilters: search ? lateFiltersOf(search, (number) => meaningOf(at(query.parameters, number - 1))) : [],
   };
 }
 

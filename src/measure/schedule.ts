@@ -1,17 +1,16 @@
-import pLimit from 'p-limit';
-import { at, groupBy, minBy, range } from '../collections.js';
+// Decides which builds are made, in what order, and where.
+import { at, minBy, range } from '../collections.js';
 import type { Corpus } from '../corpus/corpus.js';
 import type { Groundwork } from '../corpus/groundwork.js';
-import type { Workload } from '../corpus/slices.js';
-import { AdvisorError } from '../errors.js';
-import { baseline, type Candidate } from '../project/candidate.js';
+import type { AdvisorError } from '../errors.js';
+import type { Candidate } from '../project/candidate.js';
 import type { Query } from '../query/query.js';
 import type { CorpusReport } from '../report/report.js';
-import { LostError } from '../sandbox/database.js';
-import { applyCandidate } from './apply.js';
-import { Copies, ddlOf } from './copies.js';
-import { priceOfReading, priceOfWriting } from './price.js';
-import { runTrial, type Trial } from './trial.js';
+import { count, integer } from '../words.js';
+import { Ledger, type Task } from './ledger.js';
+import { measureBuild } from './measure-build.js';
+import type { SavedBuilds } from './saved/saved-builds.js';
+import type { Trial } from './trial.js';
 
 /** Everything that was measured of one candidate. */
 export interface Measured {
@@ -23,123 +22,65 @@ export interface Measured {
 
 export interface Measurements {
   readonly candidates: readonly Measured[];
-  readonly corpora: readonly (CorpusReport & Pick<Workload, 'caveats'>)[];
+  readonly corpora: readonly CorpusReport[];
+  /** What the corpora leave untested. */
+  readonly caveats: readonly string[];
+  /** How many builds were taken over from an earlier run. */
+  readonly resumed: number;
+}
+
+/** One server. Each has the same corpora, in the same order. */
+export interface Station {
+  readonly groundwork: Groundwork;
+  readonly corpora: readonly Corpus[];
 }
 
 export interface Schedule {
   readonly builds: number;
+  /** On each server. */
   readonly jobs: number;
+  readonly resume?: boolean;
   readonly progress: (message: string) => void;
-}
-
-/** The state of one run, shared by the builds that go on side by side. */
-interface Run extends Schedule {
-  readonly groundwork: Groundwork;
-  /** Candidates known to be invalid. No more builds are spent on them. */
-  readonly problems: Map<Candidate, AdvisorError>;
-  /** The corpora on which the price of each candidate is taken. */
-  readonly priced: ReadonlySet<Corpus>;
+  readonly notice: (message: string) => void;
 }
 
 export async function measure(
-  groundwork: Groundwork,
-  corpora: readonly Corpus[],
+  stations: readonly Station[],
+  saved: SavedBuilds,
   schedule: Schedule,
 ): Promise<Measurements> {
-  const { candidates } = groundwork.project;
-  const problems = new Map(
-    candidates.flatMap((candidate) => (candidate.problem ? [[candidate, candidate.problem] as const] : [])),
-  );
-  const priced = new Set(groundwork.queries.map((query) => mostTypical(corpora, query)));
-  const run: Run = { ...schedule, groundwork, problems, priced };
+  const { builds, jobs, resume, progress, notice } = schedule;
+  const { groundwork, corpora } = at(stations, 0);
+  const ledger = new Ledger(groundwork.project, corpora);
+  const priced = groundwork.queries.map((query) => corpora.indexOf(mostTypical(corpora, query)));
+  const tasks = tasksFor(corpora, builds);
 
-  // First builds go first, since the others wait for their seeding. Then the longest, so that all lanes end together.
-  const largestFirst = corpora.toSorted((a, b) => b.size - a.size);
-  const order = [
-    ...corpora.map((corpus) => ({ corpus, build: 1 })),
-    ...largestFirst.flatMap((corpus) =>
-      range(schedule.builds - 1).map((index) => ({ corpus, build: index + 2 })),
-    ),
-  ];
-  const limit = pLimit(schedule.jobs);
-  const tasks = order.map(({ corpus, build }) => limit(measureBuild, corpus, build, run));
-  const results = await Promise.all(tasks).finally(() => limit.clearQueue());
-
-  return {
-    candidates: candidates.map((candidate) => ({
-      candidate,
-      trials: results.flatMap(({ trials }) => trials.get(candidate) ?? []),
-      problem: problems.get(candidate),
-    })),
-    corpora: results
-      .slice(0, corpora.length)
-      .flatMap(({ workloads }, index) => workloads.map((workload) => describe(at(corpora, index), workload))),
-  };
-}
-
-/** Every candidate starts from the same build, so that their comparison is paired. */
-async function measureBuild(corpus: Corpus, build: number, run: Run) {
-  const { groundwork, problems, priced, progress, builds } = run;
-  const { project, schema, queries } = groundwork;
-  const hasEveryQuery = corpus.queries.length === queries.length;
-  const label = `${corpus.name}${hasEveryQuery ? '' : ` (${at(corpus.queries, 0).name})`}, build ${build} of ${builds}`;
-  progress(`${label}: building`);
-  const { database, workloads, indexMs } = await corpus.build();
-
-  const groups = groupBy(
-    project.candidates.filter((candidate) => !problems.has(candidate)),
-    ddlOf,
-  );
-  const copies = new Copies(
-    database,
-    groups.flat().length > 1 ? await database.snapshot() : undefined,
-    (copy, candidate) => applyCandidate(copy, candidate, at(workloads, 0).query, schema.vectorSchema),
-  );
-  const isPriced = build === 1 && priced.has(corpus);
-  const trials = new Map<Candidate, Trial>();
-
-  const measureCandidate = async (candidate: Candidate) => {
-    progress(`${label}: measuring ${candidate.name}`);
-    const applied = await copies.for(candidate);
-    const plan = { candidate, workloads, project, history: schema.history, hasEveryQuery };
-    const { problem, subjects, ...trial } = await runTrial(applied, plan);
-    trials.set(candidate, {
-      ...trial,
-      corpus: corpus.name,
-      build,
-      buildMs: candidate === baseline ? indexMs : applied.ddlMs,
-      price: isPriced && !problem ? await priceOfReading(subjects, workloads, trial.queries) : undefined,
-    });
-    if (problem) problems.set(candidate, problem);
-  };
-
-  for (const group of groups) {
-    for (const candidate of group.filter((each) => !problems.has(each))) {
-      try {
-        await measureCandidate(candidate);
-      } catch (error) {
-        if (candidate === baseline || !isCandidatesFault(error)) throw error;
-        problems.set(candidate, error);
-        await copies.spoil();
-      }
-    }
-    const measured = group.filter((each) => trials.get(each)?.price);
-    if (!measured[0]) continue;
-    // Writes leave dead entries in the indexes, so they come last, and the copy goes.
-    const inserts = await priceOfWriting(await copies.for(measured[0]), workloads);
-    await copies.spoil();
-    for (const [candidate, trial] of trials) {
-      if (trial.price && measured.includes(candidate)) {
-        trials.set(candidate, { ...trial, price: { ...trial.price, inserts } });
-      }
-    }
+  const queue = [];
+  for (const task of tasks) {
+    const found = resume ? await saved.read(task) : undefined;
+    if (!found || !ledger.adopt(task, found)) queue.push(task);
   }
-  await copies.close();
-  return { trials, workloads: build === 1 ? workloads : [] };
-}
+  const resumed = tasks.length - queue.length;
+  if (resume) notice(`Resuming: ${integer(resumed)} of ${count(tasks.length, 'build')} had been finished.`);
 
-export function isCandidatesFault(error: unknown): error is AdvisorError {
-  return error instanceof AdvisorError && !(error instanceof LostError);
+  const lanes = range(jobs).flatMap(() => stations);
+  const run = async (task: Task, station: Station) => {
+    const [{ build }, corpus] = [task, at(station.corpora, task.corpus)];
+    const isWanted = (candidate: Candidate) => ledger.wants(task, candidate);
+    if (!groundwork.project.candidates.some(isWanted)) return;
+    const label = labelOf(corpus, station, stations);
+    const result = await measureBuild({
+      ...{ groundwork: station.groundwork, corpus, build, isWanted },
+      isTimed: build === 1 || lanes.length === 1,
+      isPriced: build === 1 && priced.includes(task.corpus),
+      onTrial: (candidate, trial) => ledger.noteTrial(task, candidate, trial),
+      onProblem: (candidate, problem) => ledger.noteProblem(candidate, problem),
+      progress: (step) => progress(`${label}, build ${build} of ${builds}: ${step}`),
+    });
+    await saved.write(task, ledger.finish(task, result));
+  };
+  await drain(queue, lanes, run);
+  return { ...ledger.measurements(tasks), resumed };
 }
 
 /** The largest corpus that looks like real rows, or else the largest. */
@@ -149,15 +90,29 @@ export function mostTypical(corpora: readonly Corpus[], query: Query): Corpus {
   return minBy(lifelike.length > 0 ? lifelike : own, ({ size }) => -size);
 }
 
-function describe({ name, kind }: Corpus, { query, rows, dimensions, scopes, caveats }: Workload) {
-  return {
-    name,
-    kind,
-    query: query.name,
-    rows,
-    dimensions,
-    scopes: scopes.total,
-    scopesProbed: scopes.probed,
-    caveats,
+/** First builds go first, since the others wait for their seeding. Then the longest, so that all lanes end together. */
+function tasksFor(corpora: readonly Corpus[], builds: number): Task[] {
+  const positions = range(corpora.length);
+  const largestFirst = positions.toSorted((a, b) => at(corpora, b).size - at(corpora, a).size);
+  return [
+    ...positions.map((corpus) => ({ corpus, build: 1 })),
+    ...largestFirst.flatMap((corpus) => range(builds - 1).map((index) => ({ corpus, build: index + 2 }))),
+  ];
+}
+
+/** Each lane takes the next task as it comes free, so a faster server gets more. A failure stops them all. */
+async function drain(
+  queue: Task[],
+  lanes: readonly Station[],
+  run: (task: Task, station: Station) => Promise<void>,
+) {
+  const work = async (station: Station) => {
+    for (let task = queue.shift(); task; task = queue.shift()) await run(task, station);
   };
+  await Promise.all(lanes.map(work)).finally(() => queue.splice(0));
+}
+
+function labelOf({ name, queries }: Corpus, station: Station, stations: readonly Station[]): string {
+  const query = queries.length === station.groundwork.queries.length ? '' : ` (${at(queries, 0).name})`;
+  return `${name}${query}${stations.length > 1 ? ` on server ${stations.indexOf(station) + 1}` : ''}`;
 }

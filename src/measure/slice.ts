@@ -40,6 +40,8 @@ export interface SliceResult {
   readonly worstIfFlipped:
     (Example & { readonly costRatio: number; readonly tableShare: number }) | undefined;
   readonly plans: readonly PlanReport[];
+  /** Whether nothing else ran meanwhile. */
+  readonly isTimed: boolean;
   readonly latenciesMs: readonly number[];
   readonly readings: readonly Reading[];
 }
@@ -95,6 +97,7 @@ export async function measureSlice(
       tableShare: worstNear.tableShare,
     },
     plans: [...(await plansOf(subject, chosen, 'chosen')), ...(await plansOf(subject, forced, 'forced'))],
+    isTimed: subject.database.isAlone,
     latenciesMs: chosen.map(latencyOf),
     readings: observations.map((each) => readingOf(each, workload.floats)),
   };

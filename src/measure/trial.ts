@@ -43,9 +43,16 @@ export interface TrialPlan {
   readonly hasEveryQuery: boolean;
   /** Whether to add a scope that has no index of its own, where every probed one has. Default: true. */
   readonly addsNewScope?: boolean;
+  /** Whether to keep other builds still meanwhile. Under a latency bar they always are. */
+  readonly isTimed?: boolean;
 }
 
-export async function runTrial(applied: Applied, plan: TrialPlan) {
+export function runTrial(applied: Applied, plan: TrialPlan) {
+  const isTimed = plan.isTimed === true || plan.project.bars.p95Ms !== undefined;
+  return isTimed ? applied.database.alone(() => probe(applied, plan)) : probe(applied, plan);
+}
+
+async function probe(applied: Applied, plan: TrialPlan) {
   const { database, catalog, added } = applied;
   const { candidate, workloads, project, history, hasEveryQuery, addsNewScope = true } = plan;
   const site = { database, catalog, candidate, files: project.schema.sources };

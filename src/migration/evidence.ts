@@ -33,7 +33,12 @@ const storedReport = z.object({
   findings: z.array(z.object({ rule: z.string(), candidate: z.string() })),
   corpora: z.array(z.object({ name: z.string(), query: z.string(), rows: z.number() })),
   caveats: z.array(z.string()),
-  provenance: z.object({ seed: z.int(), builds: z.int(), inputs: z.record(z.string(), z.string()) }),
+  provenance: z.object({
+    profile: z.string().optional(),
+    seed: z.int(),
+    builds: z.int(),
+    inputs: z.record(z.string(), z.string()),
+  }),
 });
 
 export type Evidence = z.infer<typeof storedReport> & { readonly file: string };

@@ -101,6 +101,7 @@ async function rehearseBuild(corpus: Corpus, build: number, stage: Staged): Prom
       project,
       history: schema.history,
       hasEveryQuery: false,
+      isTimed: build === 1 || stage.jobs === 1,
     },
   );
   if (build === 1) {

@@ -44,9 +44,7 @@ export async function assembleReport(
       ...ofSchema.map((fault) => findingOf(fault, standing.candidate)),
       ...judged.flatMap(({ judgement }) => judgement.findings),
     ],
-    corpora: measurements.corpora.map(({ name, kind, query, rows, dimensions, scopes, scopesProbed }) => {
-      return { name, kind, query, rows, dimensions, scopes, scopesProbed };
-    }),
+    corpora: measurements.corpora,
     bars,
     allow,
     rule: RULE,
@@ -58,6 +56,6 @@ export async function assembleReport(
     limits: limitsOf(measurements, provenance),
     selfChecks: Object.entries(SELF_CHECKS).map(([name, description]) => ({ name, description })),
     timings,
-    provenance,
+    provenance: { ...provenance, resumed: measurements.resumed },
   });
 }

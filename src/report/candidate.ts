@@ -29,7 +29,7 @@ export function candidateReport(
   const ifMeasured = (figure: () => number | null) => (cells.length > 0 ? figure() : null);
   const least = (figure: (cell: Cell) => number) => ifMeasured(() => Math.min(...cells.map(figure)));
   // Extra probes are run only to settle a score, and must not give their slice more say.
-  const latencies = cells.flatMap(({ result }) =>
+  const latencies = timed(cells).flatMap(({ result }) =>
     result.asNew ? [] : result.latenciesMs.slice(0, PROBES_PER_ROUND),
   );
 
@@ -91,8 +91,9 @@ function sliceReport(builds: readonly Cell[], baseline: readonly Cell[]): SliceR
           work: own.work - base.work,
         }
       : null,
-    builds: builds.map(({ build, misses, result: { chosen, forced } }) => ({
+    builds: builds.map(({ build, misses, result: { chosen, forced, isTimed } }) => ({
       build,
+      timed: isTimed,
       misses: misses.map(({ rule, cause }) => ({ rule, cause })),
       chosen,
       forced,
@@ -107,11 +108,17 @@ function summaryOf(builds: readonly Cell[]): SliceSummary {
     recall: Math.min(...results.map(({ chosen }) => chosen.recall)),
     fill: Math.min(...results.map(({ chosen }) => chosen.fill)),
     p95Ms: percentile(
-      results.flatMap(({ latenciesMs }) => latenciesMs),
+      timed(builds).flatMap(({ result }) => result.latenciesMs),
       95,
     ),
     work: mean(results.map(({ chosen }) => chosen.work)),
   };
+}
+
+/** Those that ran while nothing else did. A search's quick looks have none, and then all are taken. */
+function timed(cells: readonly Cell[]): readonly Cell[] {
+  const undisturbed = cells.filter(({ result }) => result.isTimed);
+  return undisturbed.length > 0 ? undisturbed : cells;
 }
 
 /** The mean over builds, on the corpus where that is largest. */

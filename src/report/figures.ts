@@ -47,6 +47,10 @@ export function size(bytes: number): string {
   return bytes >= 1e6 ? `${(bytes / 1e6).toFixed(1)} MB` : `${integer(bytes / 1e3)} kB`;
 }
 
+export function percent(share: number): string {
+  return `${integer(100 * share)}%`;
+}
+
 export function headline({ recommendation: { candidate } }: Report): string {
   if (candidate === null) return 'Nothing passes';
   return candidate === BASELINE ? 'Recommended: no change' : `Recommended: ${candidate}`;

@@ -7,18 +7,14 @@ import { count, integer, list } from '../words.js';
 import type { Provenance } from './report.js';
 
 /** What had to be assumed or left out. Unlike the limits, these are printed in the terminal too. */
-export function caveatsOf({ candidates, corpora }: Measurements, queries: readonly Query[]): string[] {
+export function caveatsOf({ candidates, caveats }: Measurements, queries: readonly Query[]): string[] {
   const baseline = candidates[0]?.trials.flatMap((trial) => trial.queries) ?? [];
   const indexless = baseline.filter(lacksVectorIndex).map(({ query, indexes }) => {
     const names = indexes.filter(({ searchesColumn }) => searchesColumn).map(({ index }) => index);
     const lack = names.length > 0 ? `cannot use ${list(names)}` : 'has no vector index';
     return `${query} ${lack}, so the baseline was measured as an exact search, whose work grows with the table.`;
   });
-  return [
-    ...queries.flatMap(({ caveats }) => caveats),
-    ...unique(indexless),
-    ...unique(corpora.flatMap(({ caveats }) => caveats)),
-  ];
+  return [...queries.flatMap(({ caveats }) => caveats), ...unique(indexless), ...unique(caveats)];
 }
 
 /** For a ranking that did not go by `productionRows`, where the config has it. */
@@ -30,7 +26,7 @@ export function notRankedFor({ productionRows }: Project): string[] {
 }
 
 /** What a run cannot show. */
-export function limitsOf({ corpora }: Measurements, { engine, builds, jobs }: Provenance): string[] {
+export function limitsOf({ corpora }: Measurements, { engine, builds }: Provenance): string[] {
   const sizes = unique(corpora.map(({ rows }) => rows)).sort((a, b) => a - b);
   const generated = unique(
     corpora.filter(({ kind }) => kind === 'adversarial' || kind === 'realistic').map(({ name }) => name),
@@ -50,8 +46,10 @@ export function limitsOf({ corpora }: Measurements, { engine, builds, jobs }: Pr
     ...(engine === 'embedded'
       ? ['Times are those of Postgres in WebAssembly, which is slower than a server.']
       : []),
-    ...(jobs > 1
-      ? [`Up to ${jobs} builds ran side by side, which adds noise to times. --jobs 1 avoids that.`]
+    ...(corpora.some(({ build, churn }) => build === 'incremental' || churn)
+      ? [
+          'An index that a candidate adds is built in bulk and has no dead tuples, however the corpus was loaded.',
+        ]
       : []),
   ];
 }

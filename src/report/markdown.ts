@@ -7,7 +7,9 @@ import {
   COLUMN_KEY,
   describeBars,
   duration,
+  figure,
   headline,
+  percent,
   PRICE_COLUMNS,
   PRICE_KEY,
   recommendedSql,
@@ -108,7 +110,7 @@ const SLICE_HEADER = [
   'work',
 ];
 
-/** The worst build's figures. Those in brackets are the change from the baseline. */
+/** The worst build's figures, but for latency. Those in brackets are the change from the baseline. */
 function sliceRow(slice: SliceReport): string[] {
   const { builds, plans, change } = slice;
   const { chosen } = minBy(builds, (build) => quality(build.chosen));
@@ -138,7 +140,7 @@ function sliceRow(slice: SliceReport): string[] {
       ? `${chosen.fallbacksFired} of ${chosen.probes}; first pass ${rows(chosen.firstPassRows)} rows`
       : '-',
     integer(chosen.buffers),
-    duration(chosen.p50Ms),
+    duration((builds.find(({ timed }) => timed)?.chosen ?? chosen).p50Ms),
     against(duration(slice.p95Ms), change?.p95Ms, duration),
     against(integer(slice.work), change?.work, integer),
   ];
@@ -153,25 +155,31 @@ function titleOf({ query, corpus, name }: SliceReport): string {
 }
 
 function provenanceSections({ id, createdAt, corpora, timings, provenance }: Report): string[] {
+  const { profile = 'standard', servers = 1, resumed = 0 } = provenance;
   const { engine, versions, seed, builds, jobs, git, hardware, plannerSettings, inputs } = provenance;
   return [
     '## Provenance',
     bullets([
       `Run ${id}, at ${createdAt}, in ${duration(timings.wallMs)}`,
       `advisor ${versions.advisor}, Node ${versions.node}, Postgres ${versions.postgres} (${engine}), pgvector ${versions.pgvector}`,
-      `Seed ${seed}, ${count(builds, 'build')}, ${count(jobs, 'job')}`,
+      `Profile ${profile}, seed ${seed}, ${count(builds, 'build')}, ${count(jobs, 'job')}${servers > 1 ? ` on each of ${servers} servers` : ''}`,
+      ...(resumed > 0
+        ? [`${count(resumed, 'build')} taken over from an earlier run with the same inputs`]
+        : []),
       git
         ? `Commit ${git.commit}${git.dirty ? ', with uncommitted changes' : ''}`
         : 'Not in a git repository',
       `${hardware.cpu}, ${count(hardware.cores, 'core')}, ${size(hardware.memoryBytes)}, ${hardware.platform}`,
     ]),
     table(
-      ['corpus', 'kind', 'query', 'rows', 'dimensions', 'scopes', 'probed'],
+      ['corpus', 'kind', 'query', 'rows', 'dimensions', 'scopes', 'probed', 'build', 'dead tuples'],
       corpora.map((each) => [
         each.name,
         each.kind,
         each.query,
         ...[each.rows, each.dimensions, each.scopes, each.scopesProbed].map(integer),
+        each.build ?? '-',
+        figure(each.churn, percent),
       ]),
     ),
     folded('Planner settings', table(['setting', 'value'], Object.entries(plannerSettings))),

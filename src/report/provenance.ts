@@ -15,10 +15,14 @@ const PLANNER_SETTINGS = `
     OR name = ANY ('{work_mem,shared_buffers,default_statistics_target,max_parallel_workers_per_gather}'::text[] || $1::text[])
   ORDER BY name`;
 
+export type RunFacts = Required<
+  Pick<Provenance, 'engine' | 'servers' | 'profile' | 'seed' | 'builds' | 'jobs'>
+>;
+
 export async function readProvenance(
   database: Database,
   project: Project,
-  run: Pick<Provenance, 'engine' | 'seed' | 'builds' | 'jobs'>,
+  run: RunFacts,
 ): Promise<Provenance> {
   const configured = Object.entries(project.plannerSettings);
   const settings = await database.tentatively(

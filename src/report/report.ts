@@ -1,5 +1,6 @@
 // The JSON that each command gives. Fields are only ever added: docs/report.md describes the stored `Report`.
 import type { Bars, Change } from '../project/config.js';
+import type { Profile } from '../project/profile.js';
 import type { Reach } from '../sql/proof.js';
 
 export interface Report {
@@ -198,7 +199,7 @@ export interface SliceReport extends SliceSummary {
   readonly plans: readonly PlanReport[];
 }
 
-/** Recall and fill of the worst build; latency and work over all of them. */
+/** Recall and fill of the worst build; work over all of them, and latency over those that were timed. */
 export interface SliceSummary {
   readonly recall: number;
   readonly fill: number;
@@ -208,6 +209,8 @@ export interface SliceSummary {
 
 export interface SliceBuild {
   readonly build: number;
+  /** Whether nothing else ran while it was probed. Only then do its latencies count. */
+  readonly timed?: boolean;
   /** The rules that it broke. None means that it met every bar. */
   readonly misses: readonly { readonly rule: string; readonly cause: string }[];
   readonly chosen: Scores;
@@ -317,6 +320,10 @@ export interface Provenance {
   readonly seed: number;
   readonly builds: number;
   readonly jobs: number;
+  readonly profile?: Profile;
+  readonly servers?: number;
+  /** How many builds were taken over from an earlier run with the same inputs. */
+  readonly resumed?: number;
   readonly git: { readonly commit: string; readonly dirty: boolean } | null;
   /** Of the machine that ran advisor. */
   readonly hardware: {

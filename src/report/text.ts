@@ -7,11 +7,12 @@ import {
   describeBars,
   headline,
   oneLine,
+  percent,
   PRICE_COLUMNS,
   PRICE_KEY,
   recommendedSql,
 } from './figures.js';
-import type { CandidateReport, Finding, Report } from './report.js';
+import type { CandidateReport, CorpusReport, Finding, Report } from './report.js';
 import { Terminal, type TextOptions } from './terminal.js';
 
 const STYLES = {
@@ -42,9 +43,7 @@ export function renderText(report: Report, options: TextOptions, more: readonly 
     ({ name, verdict, price }) =>
       price && (name === BASELINE || verdict === 'pass' || verdict === 'ineligible'),
   );
-  const measuredOn = corpora.map(
-    ({ name, rows, dimensions }) => `${name} (${integer(rows)} x ${integer(dimensions)})`,
-  );
+  const measuredOn = corpora.map(describeCorpus);
   const setup = `Bars: ${describeBars(report)}. ${count(provenance.builds, 'build')} of ${unique(measuredOn).join(', ')}, ${provenance.engine}.`;
 
   return `${[
@@ -60,6 +59,16 @@ export function renderText(report: Report, options: TextOptions, more: readonly 
   ]
     .filter((section) => section)
     .join('\n\n')}\n`;
+}
+
+/** A bulk build without dead tuples goes without saying, and a script says itself what it does. */
+function describeCorpus({ name, kind, rows, dimensions, build, churn }: CorpusReport): string {
+  const traits = [
+    `${integer(rows)} x ${integer(dimensions)}`,
+    ...(build === 'incremental' && kind !== 'sql' ? ['built by inserts'] : []),
+    ...(churn ? [`${percent(churn)} dead tuples`] : []),
+  ];
+  return `${name} (${traits.join(', ')})`;
 }
 
 function table({ candidates }: Report, terminal: Terminal): string {

@@ -1,7 +1,7 @@
 import type { Layout } from '../project/layouts/layout.js';
 import { errorAt, offsetOfCodePoint, type Source } from '../sql/source.js';
-import { TimeoutError } from './database.js';
 import { PostgresError } from './protocol.js';
+import { TimeoutError } from './supervisor.js';
 
 /** What to do about an error whose message matches. */
 export type Fix = readonly [RegExp, string];

@@ -9,33 +9,9 @@ import {
   type Request,
   type Wire,
 } from './protocol.js';
+import type { Host, Supervisor } from './supervisor.js';
 
 export type TextRow = (string | null)[];
-
-/** Where a sandbox runs, and within what limits. */
-export interface Host {
-  /** Others use the same server, and its roles outlast the run. */
-  readonly isShared: boolean;
-  readonly pgBin?: string;
-  readonly timeoutMs: number;
-  /** Aborted when the sandbox closes. */
-  readonly closed: AbortSignal;
-}
-
-/** Shared by all the databases of one sandbox. */
-export interface Supervision extends Host {
-  readonly open: Set<Connection>;
-  postgresMs: number;
-}
-
-/** A statement ran past the time limit. Its database was ended with it. */
-export class TimeoutError extends AdvisorError {
-  constructor(timeoutMs: number) {
-    super(`a statement ran past the limit of ${timeoutMs / 1000} s`, {
-      help: 'raise --timeout, or use a smaller corpus',
-    });
-  }
-}
 
 /** The same on both engines, so that they read and plan alike. */
 const SESSION_SETUP = `
@@ -45,20 +21,27 @@ const SESSION_SETUP = `
   SET client_min_messages = notice;
   SET synchronize_seqscans = off;
   SET statement_timeout = 0;
-  SET maintenance_work_mem = '512MB';
   SET max_parallel_maintenance_workers = 0`;
 
 /** A frozen database, from which any number of isolated copies can be opened. */
 export class Snapshot {
   constructor(
     private readonly image: Image,
-    private readonly supervision: Supervision,
+    private readonly supervisor: Supervisor,
   ) {}
 
+  get host(): Host {
+    return this.supervisor;
+  }
+
   async open(): Promise<Database> {
-    const connection = await this.image.connect();
-    this.supervision.open.add(connection);
-    const database = new Database(connection, this.supervision);
+    const connection = await this.supervisor.counted(this, async () => {
+      if (this.supervisor.closed.aborted) throw new LostError('the sandbox is closed');
+      const made = await this.image.connect();
+      this.supervisor.open.add(made);
+      return made;
+    });
+    const database = new Database(connection, this.supervisor);
     await database.resetSession();
     return database;
   }
@@ -74,7 +57,7 @@ export class Snapshot {
   }
 
   discard(): Promise<void> {
-    return this.image.discard();
+    return this.supervisor.counted(this, () => this.image.discard());
   }
 }
 
@@ -82,7 +65,7 @@ export class Snapshot {
 export class Database {
   constructor(
     private readonly connection: Connection,
-    private readonly supervision: Supervision,
+    private readonly supervisor: Supervisor,
   ) {}
 
   get name(): string {
@@ -99,11 +82,20 @@ export class Database {
   }
 
   get host(): Host {
-    return this.supervision;
+    return this.supervisor;
   }
 
   get isOpen(): boolean {
-    return this.supervision.open.has(this.connection);
+    return this.supervisor.open.has(this.connection);
+  }
+
+  get isAlone(): boolean {
+    return this.supervisor.gate.isHeldBy(this);
+  }
+
+  /** Runs `work` while every other database of the run stands still, so that its times can be trusted. */
+  alone<T>(work: () => Promise<T>): Promise<T> {
+    return this.supervisor.gate.alone(this, work);
   }
 
   send(request: Request): Promise<Reply> {
@@ -140,37 +132,33 @@ export class Database {
 
   /** Undoes whatever a user's script has left in the session. */
   async resetSession(): Promise<void> {
-    await this.send({ text: `${this.resetAuthorization}; RESET ROLE; RESET ALL; ${SESSION_SETUP}` });
+    const memory = `SET maintenance_work_mem = ${Math.floor(this.host.buildMemoryBytes / 1024)}`;
+    await this.send({
+      text: `${this.resetAuthorization}; RESET ROLE; RESET ALL; ${SESSION_SETUP}; ${memory}`,
+    });
   }
 
   /** Keeps the database as it stands, and goes on in a fresh session. */
   async snapshot(): Promise<Snapshot> {
     const image = await this.supervised(() => this.connection.capture());
     await this.resetSession();
-    return new Snapshot(image, this.supervision);
+    return new Snapshot(image, this.supervisor);
   }
 
   async close(): Promise<void> {
-    if (this.supervision.open.delete(this.connection)) await this.connection.destroy();
+    // It stays on the list until its turn comes, so that a sandbox which closes meanwhile still ends it.
+    await this.supervisor.counted(this, async () => {
+      if (this.supervisor.open.delete(this.connection)) await this.connection.destroy();
+    });
   }
 
   private async supervised<T>(work: () => Promise<T>): Promise<T> {
-    const { timeoutMs } = this.supervision;
-    const started = performance.now();
-    let timer: NodeJS.Timeout | undefined;
-    const timeout = new Promise<never>((_, reject) => {
-      timer = setTimeout(() => reject(new TimeoutError(timeoutMs)), timeoutMs);
-    });
     try {
-      if (this.supervision.closed.aborted) throw new Error('the sandbox is closed');
-      return await Promise.race([work(), timeout]);
+      return await this.supervisor.limited(this, work);
     } catch (error) {
       if (error instanceof PostgresError) throw error;
       await this.close().catch(() => undefined);
       throw error instanceof AdvisorError ? error : new LostError(error);
-    } finally {
-      clearTimeout(timer);
-      this.supervision.postgresMs += performance.now() - started;
     }
   }
 }
@@ -179,7 +167,7 @@ export class Database {
 export class LostError extends AdvisorError {
   constructor(cause: unknown) {
     super(`the connection to the sandbox was lost: ${messageOf(cause)}`, {
-      help: 'on a server, see its log; embedded, a corpus past 2 GB needs --server or --pg-bin',
+      help: 'on a server, see its log; embedded, a corpus past 1 GB needs --server or --pg-bin',
     });
   }
 }

@@ -1,15 +1,18 @@
 import { AdvisorError } from '../errors.js';
 import { startCluster } from './cluster.js';
-import { Snapshot, type Supervision } from './database.js';
+import { Snapshot } from './database.js';
 import { startEmbedded } from './embedded.js';
+import { Gate } from './gate.js';
 import type { Engine } from './protocol.js';
 import { connectServer, serverAddress } from './server.js';
+import { Supervisor } from './supervisor.js';
 
 export interface SandboxOptions {
   readonly server?: string;
   readonly pgBin?: string;
-  readonly timeoutMs: number;
+  readonly timeoutMs?: number;
   readonly signal?: AbortSignal;
+  readonly gate?: Gate;
 }
 
 /** A throwaway Postgres. */
@@ -25,24 +28,17 @@ export interface Sandbox {
 export async function openSandbox(options: SandboxOptions): Promise<Sandbox> {
   const engine = await startEngine(options);
   const end = new AbortController();
-  const supervision: Supervision = {
-    isShared: options.server !== undefined,
-    pgBin: options.pgBin,
-    timeoutMs: options.timeoutMs,
-    open: new Set(),
-    closed: end.signal,
-    postgresMs: 0,
-  };
+  const supervisor = new Supervisor(engine.kind, options.gate ?? new Gate(), end.signal, options);
   let closing: Promise<void> | undefined;
   const close = async () => {
     end.abort();
-    await Promise.allSettled([...supervision.open].map((connection) => connection.destroy()));
+    await Promise.allSettled([...supervisor.open].map((connection) => connection.destroy()));
     await engine.stop();
   };
   return {
     engine: engine.kind,
-    empty: new Snapshot(engine.empty, supervision),
-    postgresMs: () => supervision.postgresMs,
+    empty: new Snapshot(engine.empty, supervisor),
+    postgresMs: () => supervisor.postgresMs,
     close: () => (closing ??= close()),
   };
 }

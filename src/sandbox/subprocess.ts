@@ -1,7 +1,7 @@
 import { spawn, type SpawnOptions } from 'node:child_process';
 import { once } from 'node:events';
 import { AdvisorError } from '../errors.js';
-import type { Host } from './database.js';
+import type { Host } from './supervisor.js';
 
 export interface Outcome {
   /** How it ended, unless it succeeded. */

@@ -2,7 +2,7 @@ import type { Table } from '../sandbox/catalog.js';
 import type { Database } from '../sandbox/database.js';
 import type { Refuse } from './vector-source.js';
 
-/** A trigger on INSERT, with the statements that turn it off and on again. */
+/** A trigger, with the statements that turn it off and on again. */
 export interface Trigger {
   readonly name: string;
   readonly table: number;
@@ -15,7 +15,10 @@ const TRIGGERS = `
     format('ALTER TABLE ONLY %s DISABLE TRIGGER %I', name, tgname) AS off,
     format('ALTER TABLE ONLY %s ENABLE %s TRIGGER %I', name, CASE tgenabled WHEN 'A' THEN 'ALWAYS' END, tgname) AS on
   FROM pg_trigger JOIN pg_class c ON c.oid = tgrelid, format('%s.%I', relnamespace::regnamespace, relname) AS name
-  WHERE tgrelid = ANY ($1) AND NOT tgisinternal AND tgenabled IN ('O', 'A') AND tgtype & 4 > 0`;
+  WHERE tgrelid = ANY ($1) AND NOT tgisinternal AND tgenabled IN ('O', 'A') AND tgtype & $2 > 0`;
+
+/** The bits of `tgtype`. */
+const EVENTS = { insert: 4, update: 16 };
 
 const HINDRANCES = `
   SELECT relname AS name, row_security_active(oid) AS bound FROM pg_class
@@ -25,8 +28,12 @@ const HINDRANCES = `
  * The triggers that are off while tables are loaded. They expect an application around them, and
  * would overwrite chosen values, add rows of their own or call out of the database.
  */
-export function triggersOn(database: Database, tables: readonly Table[]): Promise<Trigger[]> {
-  return database.query<Trigger>(TRIGGERS, [tables.flatMap(({ partitions }) => partitions)]);
+export function triggersOn(
+  database: Database,
+  tables: readonly Table[],
+  event: keyof typeof EVENTS = 'insert',
+): Promise<Trigger[]> {
+  return database.query<Trigger>(TRIGGERS, [tables.flatMap(({ partitions }) => partitions), EVENTS[event]]);
 }
 
 /** Every row must be written and read back, which a superuser can do with any table. */

@@ -1,13 +1,17 @@
 // A search, and then its finalists measured as advisor evaluate would measure them.
 import { judge } from '../advise/judge.js';
+import { at } from '../collections.js';
 import { corporaOf } from '../corpus/corpus.js';
+import { forecast } from '../corpus/forecast.js';
 import type { Groundwork } from '../corpus/groundwork.js';
 import { Random } from '../corpus/random.js';
 import { Lab } from '../measure/lab.js';
-import { measure, type Schedule } from '../measure/schedule.js';
+import { measureProject } from '../measure/measure-project.js';
+import type { Schedule } from '../measure/schedule.js';
 import { baseline, type Candidate } from '../project/candidate.js';
 import type { Project } from '../project/project.js';
 import { hashText } from '../project/text-file.js';
+import type { Provenance } from '../report/report.js';
 import type { Budget } from './budget.js';
 import { diagnose } from './diagnosis.js';
 import { finalistsOf } from './finalists.js';
@@ -17,9 +21,14 @@ import { search } from './search.js';
 interface Plan extends Schedule {
   readonly budget: Budget;
   readonly folder: Folder;
+  readonly provenance: Provenance;
 }
 
-export async function searchAndConfirm(laid: Groundwork, plan: Plan) {
+/** A search and its ladder take about as long as this many builds. */
+const SEARCH_BUILDS = 12;
+
+/** `laid` has a groundwork for each server. The search runs on the first. */
+export async function searchAndConfirm(laid: readonly Groundwork[], plan: Plan) {
   const first = await round(laid, plan, true);
   // Beside a baseline that passed on the search's one build, only a far better candidate was kept.
   const wasMisled = first.passing.length === 0 && first.diagnosis.isHealthy;
@@ -28,7 +37,8 @@ export async function searchAndConfirm(laid: Groundwork, plan: Plan) {
   return last;
 }
 
-async function round(laid: Groundwork, plan: Plan, mayBeHealthy: boolean) {
+async function round(groundworks: readonly Groundwork[], plan: Plan, mayBeHealthy: boolean) {
+  const laid = at(groundworks, 0);
   const { diagnosis, findings } = await explore(laid, plan, mayBeHealthy);
   const finalists = finalistsOf(findings.attempts, diagnosis).map(({ design, candidate }) => ({
     design,
@@ -38,9 +48,11 @@ async function round(laid: Groundwork, plan: Plan, mayBeHealthy: boolean) {
     laid.project,
     finalists.map(({ candidate }) => candidate),
   );
-  const groundwork = { ...laid, project };
-  const corpora = await corporaOf(groundwork);
-  const measurements = await measure(groundwork, corpora, plan);
+  const { groundwork, corpora, measurements } = await measureProject(
+    groundworks.map((each) => ({ ...each, project })),
+    plan.provenance,
+    plan,
+  );
   const passing = measurements.candidates
     .filter((each) => judge(each, project).verdict === 'pass')
     .map(({ candidate }) => candidate);
@@ -48,10 +60,17 @@ async function round(laid: Groundwork, plan: Plan, mayBeHealthy: boolean) {
 }
 
 /** The search has a seed of its own, so that nothing is confirmed on the probes that it was tuned to. */
-async function explore(laid: Groundwork, { jobs, progress, budget }: Plan, mayBeHealthy: boolean) {
+async function explore(
+  laid: Groundwork,
+  { builds, jobs, progress, notice, budget }: Plan,
+  mayBeHealthy: boolean,
+) {
   const groundwork = { ...laid, seed: new Random(laid.seed, 'search').below(2 ** 31) };
+  const corpora = await corporaOf(groundwork);
+  for (const line of await forecast(corpora, groundwork, { builds: builds + SEARCH_BUILDS, jobs }))
+    notice(line);
   progress('searching: building');
-  const lab = await Lab.open(groundwork, await corporaOf(groundwork), jobs);
+  const lab = await Lab.open(groundwork, corpora, jobs);
   progress('searching: baseline');
   const seen = await diagnose(lab);
   const diagnosis = { ...seen, isHealthy: seen.isHealthy && mayBeHealthy };

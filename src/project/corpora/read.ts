@@ -15,8 +15,11 @@ export interface ScriptCorpus {
   readonly source: Source;
 }
 
-/** With a `share`, only that part of its rows is loaded. */
-export type ImportedCorpus = (FileCorpus | DatabaseCorpus) & { readonly share?: number };
+/** Of its rows, about `mostRows` are taken, and of those only a `share` is loaded. */
+export type ImportedCorpus = (FileCorpus | DatabaseCorpus) & {
+  readonly mostRows?: number;
+  readonly share?: number;
+};
 
 export type ProjectCorpus = GeneratedCorpus | ScriptCorpus | ImportedCorpus;
 

@@ -57,10 +57,15 @@ export function assembleCheck(
 }
 
 /** The engine is left out: a server's URL may hold a password, and binaries lie elsewhere on each machine. */
-export function commandFor({ commit }: MergeBase, config: string, { builds, seed }: Partial<Effort>): string {
+export function commandFor(
+  { commit }: MergeBase,
+  config: string,
+  { profile, builds, seed }: Partial<Effort> & { profile?: string },
+): string {
   const flags = {
     base: commit,
     config: config === 'advisor.yaml' ? undefined : config,
+    profile,
     builds,
     seed,
   };

@@ -1,6 +1,6 @@
 import { resolve } from 'node:path';
 import { AdvisorError } from '../../errors.js';
-import type { Host } from '../database.js';
+import type { Host } from '../supervisor.js';
 import { serverAddress } from '../server.js';
 import { environmentWithoutPg, runProgram } from '../subprocess.js';
 

@@ -1,0 +1,55 @@
+// What is kept between runs. No fault of the cache is an error: the work is then done again.
+import { randomUUID } from 'node:crypto';
+import { mkdir, readdir, readFile, rename, rm, stat, writeFile } from 'node:fs/promises';
+import { dirname, join } from 'node:path';
+import { promisify } from 'node:util';
+import { gunzip, gzip } from 'node:zlib';
+import envPaths from 'env-paths';
+
+export async function readCached(name: string): Promise<Buffer | undefined> {
+  try {
+    // gzip's checksum catches a damaged file.
+    const bytes = await promisify(gunzip)(await readFile(pathOf(name)), { chunkSize: 2 ** 22 });
+    return bytes.length > 0 ? bytes : undefined;
+  } catch {
+    return undefined;
+  }
+}
+
+export async function writeCached(name: string, bytes: ArrayBuffer | Uint8Array): Promise<void> {
+  const file = pathOf(name);
+  // Renamed into place, so that another run sees all of it or none.
+  const draft = `${file}.${randomUUID()}`;
+  try {
+    await mkdir(dirname(file), { recursive: true, mode: 0o700 });
+    await writeFile(draft, await promisify(gzip)(bytes, { level: 1 }), { mode: 0o600 });
+    await rename(draft, file);
+  } catch {
+    await rm(draft, { force: true }).catch(() => undefined);
+  }
+}
+
+/** Of the files in a folder whose names fit, keeps the newest few that are not too old. */
+export async function pruneCached(
+  folder: string,
+  names: RegExp,
+  keep: { files: number; days: number },
+): Promise<void> {
+  const oldest = Date.now() - keep.days * 86_400_000;
+  const all = await readdir(pathOf(folder)).catch(() => []);
+  const files = await Promise.allSettled(
+    all
+      .filter((name) => names.test(name))
+      .map((name) => join(pathOf(folder), name))
+      .map(async (path) => ({ path, time: (await stat(path)).mtimeMs })),
+  );
+  const stale = files
+    .flatMap((file) => (file.status === 'fulfilled' ? file.value : []))
+    .sort((a, b) => b.time - a.time)
+    .filter(({ time }, rank) => rank >= keep.files || time < oldest);
+  await Promise.allSettled(stale.map(({ path }) => rm(path)));
+}
+
+function pathOf(name: string): string {
+  return join(process.env.ADVISOR_CACHE_DIR || envPaths('advisor', { suffix: '' }).cache, name);
+}

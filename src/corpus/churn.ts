@@ -1,0 +1,57 @@
+import type { Query } from '../query/query.js';
+import { causeOf } from '../sandbox/blame.js';
+import type { Column } from '../sandbox/catalog.js';
+import type { Database } from '../sandbox/database.js';
+import { PostgresError } from '../sandbox/protocol.js';
+import type { Model } from '../seed/model.js';
+import { triggersOn } from '../seed/safeguards.js';
+import { identifier, literal } from '../sql/quote.js';
+
+/**
+ * Leaves `share` of a table's tuples dead, in it and in its indexes, as updates do until a vacuum.
+ * Rows are written again and that is rolled back, so the live rows and their truth stay as they are.
+ */
+export async function churn(
+  database: Database,
+  { model, rows, share }: { model: Model; rows: number; share: number },
+  refuse: (cause: string) => Error,
+): Promise<void> {
+  const { query } = model;
+  const source = query.column.generated ? model.source : query.column;
+  const setup = [
+    `SET LOCAL search_path = ${model.searchPath}`,
+    ...(await triggersOn(database, [query.table], 'update')).map(({ off }) => off),
+  ];
+  const column = identifier(source.name);
+  let owed = Math.round((rows * share) / (1 - share));
+  for (let round = 1; owed > 0; round++) {
+    const text = `UPDATE ${query.table.sqlName} SET ${column} = ${nudged(source, model.vectorSchema, round)}
+      WHERE (tableoid, ctid) IN (${someRows(query, column, round)} LIMIT ${owed})`;
+    const { rowCount } = await database
+      .tentatively(() => database.send({ text }), setup.join('; '))
+      .catch((error: unknown) => {
+        throw error instanceof PostgresError ? refuse(causeOf(error)) : error;
+      });
+    if (rowCount === 0) throw refuse('no row could be updated');
+    owed -= rowCount;
+  }
+}
+
+function someRows({ table }: Query, column: string, round: number): string {
+  return `SELECT tableoid, ctid FROM ${table.sqlName} WHERE ${column} IS NOT NULL ORDER BY md5(ctid::text || ${round})`;
+}
+
+/** An unchanged value would make no new entry in any index. So each round changes another of its dimensions. */
+function nudged(source: Column, vectorSchema: string, round: number): string {
+  const column = identifier(source.name);
+  if (source.type === 'bit' || source.type === 'varbit') {
+    const place = `${round} % length(${column})`;
+    return `set_bit(${column}, ${place}, 1 - get_bit(${column}, ${place}))`;
+  }
+  if (source.type === 'sparsevec') {
+    return `regexp_replace(${column}::text, ':([^,}]*)', ${literal(`:${round / 1000}`)})::${source.sqlType}`;
+  }
+  const entries = `${column}::${vectorSchema}.vector::real[]`;
+  const place = `${round} % cardinality(${entries})`;
+  return `((${entries})[:${place}] || ((${entries})[${place} + 1] * 0.99 + 0.001)::real || (${entries})[${place} + 2:])::${source.sqlType}`;
+}

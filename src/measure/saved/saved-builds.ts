@@ -1,0 +1,80 @@
+import { deserialize, serialize } from 'node:v8';
+import { pruneCached, readCached, writeCached } from '../../cache.js';
+import { at } from '../../collections.js';
+import type { Groundwork } from '../../corpus/groundwork.js';
+import { AdvisorError, type ErrorDetails } from '../../errors.js';
+import type { Candidate } from '../../project/candidate.js';
+import type { Provenance } from '../../report/report.js';
+import { TimeoutError } from '../../sandbox/supervisor.js';
+import type { FinishedBuild, Task } from '../ledger.js';
+import type { Station } from '../schedule.js';
+import type { Trial } from '../trial.js';
+import { inputsHash } from './inputs-hash.js';
+import { readStatements, restored, stripped, type SavedTrial } from './saved-trial.js';
+
+/** Candidates go by their positions. */
+interface Saved extends Pick<FinishedBuild, 'corpora' | 'caveats'> {
+  readonly trials: readonly (readonly [number, SavedTrial])[];
+  readonly problems: readonly (readonly [number, ErrorDetails & { readonly message: string }])[];
+}
+
+const FOLDER = 'builds';
+const KEEP = { files: 1000, days: 14 };
+
+/** The figures of finished builds, kept in the cache for a later run with the same inputs. */
+export class SavedBuilds {
+  private readonly statements = new Map<Candidate, Awaited<ReturnType<typeof readStatements>>>();
+
+  private constructor(
+    private readonly groundwork: Groundwork,
+    private readonly hash: string,
+  ) {}
+
+  static async open(station: Station, provenance: Provenance): Promise<SavedBuilds> {
+    await pruneCached(FOLDER, /^[0-9a-f]{64}-/, KEEP);
+    return new SavedBuilds(station.groundwork, await inputsHash(station, provenance));
+  }
+
+  async write(task: Task, { trials, problems, corpora, caveats }: FinishedBuild): Promise<void> {
+    const { candidates } = this.groundwork.project;
+    const saved: Saved = {
+      trials: [...trials].map(([candidate, trial]) => [candidates.indexOf(candidate), stripped(trial)]),
+      // With a higher --timeout the candidate may yet be measured, so that is not held against it.
+      problems: [...problems]
+        .filter(([, problem]) => !(problem instanceof TimeoutError))
+        .map(([candidate, { message, help, position, excerpt }]) => [
+          candidates.indexOf(candidate),
+          { message, help, position, excerpt },
+        ]),
+      corpora,
+      caveats,
+    };
+    await writeCached(this.nameOf(task), serialize(saved));
+  }
+
+  async read(task: Task): Promise<FinishedBuild | undefined> {
+    const bytes = await readCached(this.nameOf(task));
+    if (!bytes) return undefined;
+    const saved = deserialize(bytes) as Saved;
+    const { candidates } = this.groundwork.project;
+    const trials = new Map<Candidate, Trial>();
+    for (const [position, trial] of saved.trials) {
+      const candidate = at(candidates, position);
+      const statements = this.statements.get(candidate) ?? (await readStatements(candidate, this.groundwork));
+      if (!statements) return undefined;
+      this.statements.set(candidate, statements);
+      trials.set(candidate, restored(trial, statements));
+    }
+    const problems = new Map(
+      saved.problems.map(([position, details]) => [
+        at(candidates, position),
+        new AdvisorError(details.message, details),
+      ]),
+    );
+    return { ...saved, trials, problems };
+  }
+
+  private nameOf({ corpus, build }: Task): string {
+    return `${FOLDER}/${this.hash}-${corpus}-${build}.gz`;
+  }
+}

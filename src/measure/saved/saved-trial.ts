@@ -1,0 +1,61 @@
+// A trial as plain data, and back.
+import { at } from '../../collections.js';
+import type { Groundwork } from '../../corpus/groundwork.js';
+import type { Candidate } from '../../project/candidate.js';
+import { sampleInput } from '../../query/sample.js';
+import { applyCandidate } from '../apply.js';
+import { isCandidatesFault } from '../measure-build.js';
+import { parsedFormOf, type ParsedForm } from '../review.js';
+import { subjectOf } from '../subject.js';
+import type { QueryTrial, Trial } from '../trial.js';
+
+export interface SavedTrial extends Omit<Trial, 'queries'> {
+  readonly queries: readonly Omit<QueryTrial, keyof ParsedForm>[];
+}
+
+const UNPARSED: ParsedForm = { search: undefined, restate: undefined, lateFilters: [] };
+
+/** No report needs the probes, and they are made from the user's vectors. */
+export function stripped(trial: Trial): SavedTrial {
+  return {
+    ...trial,
+    queries: trial.queries.map((query) => ({
+      ...query,
+      ...UNPARSED,
+      slices: query.slices.map((result) => ({
+        ...result,
+        slice: { ...result.slice, probes: [] },
+        readings: [],
+      })),
+    })),
+  };
+}
+
+export function restored(trial: SavedTrial, statements: ReadonlyMap<string, ParsedForm>): Trial {
+  return {
+    ...trial,
+    queries: trial.queries.map((each) => ({ ...each, ...(statements.get(each.query) ?? UNPARSED) })),
+  };
+}
+
+/** Parses a candidate's statements again, against its schema. Undefined if it does not apply without rows. */
+export async function readStatements(
+  candidate: Candidate,
+  { project, schema, empty, queries }: Groundwork,
+): Promise<Map<string, ParsedForm> | undefined> {
+  try {
+    return await empty.withCopy(async (database) => {
+      const { catalog } = await applyCandidate(database, candidate, at(queries, 0), schema.vectorSchema);
+      const site = { database, catalog, candidate, files: project.schema.sources };
+      const statements = new Map<string, ParsedForm>();
+      for (const query of queries) {
+        const { scope } = await sampleInput(database, query);
+        statements.set(query.name, parsedFormOf(await subjectOf(site, query, scope)));
+      }
+      return statements;
+    });
+  } catch (error) {
+    if (isCandidatesFault(error)) return undefined;
+    throw error;
+  }
+}

@@ -1,0 +1,67 @@
+// The project laid out on each server of a run.
+import { at, unique } from '../collections.js';
+import { layGroundwork, type Groundwork } from '../corpus/groundwork.js';
+import { AdvisorError } from '../errors.js';
+import type { Project } from '../project/project.js';
+import { loadPgvector } from '../query/session.js';
+import { readProvenance, type RunFacts } from '../report/provenance.js';
+import type { Provenance } from '../report/report.js';
+import { onServer } from '../run.js';
+import type { Sandbox } from '../sandbox/sandbox.js';
+import { list } from '../words.js';
+
+/** It is among the settings that a report lists, but no plan depends on it. */
+const NOT_FOR_PLANNING = 'shared_buffers';
+
+/** @throws AdvisorError where two servers could give different answers. */
+export async function layOnEach(
+  sandboxes: readonly Sandbox[],
+  project: Project,
+  run: Omit<RunFacts, 'engine' | 'servers'>,
+): Promise<{ groundworks: Groundwork[]; provenance: Provenance }> {
+  const laid = [];
+  // In turn, since two URLs may lead to one cluster, and so to one set of roles.
+  for (const [index, { empty, engine }] of sandboxes.entries()) {
+    const next = await empty
+      .withCopy(async (database) => {
+        const groundwork = await layGroundwork(database, project, run.seed);
+        await loadPgvector(database, groundwork.schema.vectorSchema);
+        const facts = { engine, servers: sandboxes.length, ...run };
+        return { groundwork, provenance: await readProvenance(database, project, facts) };
+      })
+      .catch(onServer(index, sandboxes));
+    laid.push(next);
+    checkAlike(at(laid, 0).provenance, next.provenance, index + 1);
+  }
+  return { groundworks: laid.map(({ groundwork }) => groundwork), provenance: at(laid, 0).provenance };
+}
+
+/** All that is known of a server and can change a plan or an answer. */
+export function traitsOf({ versions, plannerSettings }: Provenance): Record<string, string> {
+  return {
+    // A packager's name for its build follows the number.
+    Postgres: versions.postgres.replace(/ .*/, ''),
+    pgvector: versions.pgvector,
+    ...Object.fromEntries(Object.entries(plannerSettings).filter(([name]) => name !== NOT_FOR_PLANNING)),
+  };
+}
+
+function checkAlike(first: Provenance, other: Provenance, number: number): void {
+  const [ours, theirs] = [traitsOf(first), traitsOf(other)];
+  const names = unique([...Object.keys(ours), ...Object.keys(theirs)]).filter(
+    (name) => ours[name] !== theirs[name],
+  );
+  if (names.length === 0) return;
+  const told = names.map(
+    (name) => `${name} (${ours[name] ?? 'the default'} against ${theirs[name] ?? 'the default'})`,
+  );
+  throw new AdvisorError(
+    `servers 1 and ${number} differ in ${list(told)}, so their builds cannot be compared`,
+    {
+      help:
+        names.includes('Postgres') || names.includes('pgvector')
+          ? 'use servers with the same versions'
+          : "put production's values under postgres.settings, which then holds on every server",
+    },
+  );
+}
