@@ -62,7 +62,7 @@ export async function importRows(
   async function* rows(): AsyncGenerator<SeedRow> {
     let position = 0;
     for await (const { number, vector, cells } of records()) {
-      if ((position++ * GOLDEN_RATIO) % 1 >= share) continue;
+      if (!isInShare(position++, share)) continue;
       yield { number, vector, cells: staging.cellsOf(number, await complete(cells), cells) };
     }
   }
@@ -85,6 +85,10 @@ export async function importRows(
         'correct the row, or add the column that it lacks',
       ),
   };
+}
+
+export function isInShare(position: number, share: number): boolean {
+  return (position * GOLDEN_RATIO) % 1 < share;
 }
 
 /** Made-up scopes would have nothing to do with the user's vectors, so the user must say what they are. */

@@ -38,6 +38,8 @@ export interface Seed {
   readonly caveats: readonly string[];
   /** Once the rows are loaded: how many were meant to be eligible in a scope, if that is known. */
   readonly plannedRows?: (scope: Scope) => number;
+  /** Runs once the rows are loaded. */
+  readonly finish?: () => Promise<void>;
   /** Makes the error for a row that a table refused. */
   readonly rejected: (row: number, cause: string) => Error;
 }
@@ -77,6 +79,7 @@ export async function load(database: Database, seed: Seed): Promise<{ rows: numb
 
   await database.query('DROP TABLE advisor_staging');
   await database.resetSession();
+  await seed.finish?.();
   for (const { on } of triggers) await database.query(on);
   const own = list(
     unique(triggers.filter((each) => table.partitions.includes(each.table)).map(({ name }) => name)),

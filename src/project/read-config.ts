@@ -1,7 +1,7 @@
 import { isMap, isNode, isScalar, isSeq, parseDocument, visit, type Document } from 'yaml';
 import type { z } from 'zod';
 import { at } from '../collections.js';
-import { messageOf, type AdvisorError, type Position } from '../errors.js';
+import { AdvisorError, messageOf, type Position } from '../errors.js';
 import { errorAt, type Source } from '../sql/source.js';
 import { didYouMean, list } from '../words.js';
 import { configSchema, type Config } from './config.js';
@@ -36,8 +36,12 @@ export function readConfig(source: Source): { config: Config; configError: Confi
   const [problem] = document.errors;
   if (problem) throw errorAt(source, problem.pos[0], problem.message, yamlHelp(source, problem.code));
 
-  const configError: ConfigError = (path, message, help) =>
-    errorAt(source, offsetOf(document, path), message, help);
+  const configError: ConfigError = (path, message, help) => {
+    const error = errorAt(source, offsetOf(document, path), message, help);
+    // A database's URL that was pasted in by mistake is not shown again.
+    const hasUrl = /postgres(ql)?\S*:\/\//i.test(error.excerpt ?? '');
+    return hasUrl ? new AdvisorError(message, { help, position: error.position }) : error;
+  };
   const values = valuesOf(document, configError);
 
   // A misspelt key also makes the right one look missing, so it is the better cause to name.

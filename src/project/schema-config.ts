@@ -4,6 +4,11 @@ import { LAYOUT_IDS } from './layouts/layout.js';
 const text = z.string().min(1);
 const scalar = z.union([z.string(), z.number(), z.boolean()]).transform(String);
 
+export const urlEnv = z
+  .string()
+  .regex(/^[A-Za-z_]\w*$/, 'expected the name of an environment variable, not its value')
+  .describe('The environment variable that holds its URL.');
+
 export const schemaConfig = z
   .strictObject({
     migrations: text.optional().describe('A folder of migrations. Its layout is detected.'),
@@ -12,12 +17,7 @@ export const schemaConfig = z
       .optional()
       .describe('A shell command that applies the schema to the database in DATABASE_URL.'),
     database: z
-      .strictObject({
-        urlEnv: z
-          .string()
-          .regex(/^[A-Za-z_]\w*$/, 'expected the name of an environment variable, not its value')
-          .describe('The environment variable that holds its URL.'),
-      })
+      .strictObject({ urlEnv })
       .optional()
       .describe('A live database whose schema is copied. It is only read.'),
     before: z.array(text).default([]).describe('SQL files that run first, such as one that creates roles.'),

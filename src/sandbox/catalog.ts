@@ -36,6 +36,7 @@ export interface Catalog {
   /** The names of the volatile functions. */
   readonly volatile: readonly string[];
   readonly helpers: readonly Helper[];
+  readonly views: readonly { readonly name: string; readonly body: string }[];
 }
 
 const INDEXES = `
@@ -64,6 +65,10 @@ const INDEXES = `
   WHERE ${USER_SCHEMA}
   ORDER BY c.oid`;
 
+const VIEWS = `
+  SELECT relname AS name, pg_get_viewdef(c.oid) AS body FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace
+  WHERE relkind = 'v' AND ${USER_SCHEMA} ORDER BY c.oid`;
+
 /** Indexes can be made inside DO blocks and EXECUTE strings, so only the catalog knows what exists. */
 export async function readCatalog(database: Database): Promise<Catalog> {
   return {
@@ -72,6 +77,7 @@ export async function readCatalog(database: Database): Promise<Catalog> {
     routines: await readRoutines(database),
     volatile: await readVolatileNames(database),
     helpers: await readHelpers(database),
+    views: await database.query(VIEWS),
   };
 }
 

@@ -26,6 +26,8 @@ export interface SeedContext extends VectorContext {
   readonly rows: number;
   /** The columns that a file gives, if the rows come from one. */
   readonly file?: readonly Column[];
+  /** Set where tables are copied one by one. This one stands in the searched one's place, with no filters to meet. */
+  readonly copying?: { readonly table: Table; readonly among: readonly Table[] };
 }
 
 /** All that is known of the rows to be made, before any value is chosen. */
@@ -47,10 +49,13 @@ export interface Model extends SeedContext {
 }
 
 export async function modelOf(database: Database, context: SeedContext): Promise<Model> {
-  const { query, catalog, file } = context;
+  const { query, catalog, file, copying } = context;
   const source = vectorSource(context);
-  checkOtherVectors(source, file ?? [], context);
-  const layout = layoutOf(await readGraph(database, context), source, context);
+  if (!copying) checkOtherVectors(source, file ?? [], context);
+  const graph = copying
+    ? graphOf([{ table: copying.table, alias: copying.table.name, by: 'join', inStatement: true }], [], [])
+    : await readGraph(database, context);
+  const layout = layoutOf(graph, source, context);
   const { mentions, scopes } = layout.graph;
 
   const tables = unique([...mentions.values()].map(({ table }) => table));
@@ -82,7 +87,9 @@ export async function modelOf(database: Database, context: SeedContext): Promise
     keys: keysIn(layout),
     filters: filtersOf(layout),
     given: file
-      ? file.map((column) => at(layout.slotsAt(placeNamed(query.table, SEARCHED, column.name)), 0))
+      ? file.map((column) =>
+          at(layout.slotsAt(placeNamed(tableAt(graph, SEARCHED), SEARCHED, column.name)), 0),
+        )
       : unique(scopes.flatMap((scope) => decidersOf(scope, layout))),
     source,
     existing,
@@ -126,7 +133,8 @@ async function readGraph(database: Database, { query, catalog, refuse }: SeedCon
   return graphOf(row.mentions, conditions, scopes);
 }
 
-function layoutOf(graph: Graph, source: Column, { query, catalog, settled, file = [] }: SeedContext): Layout {
+function layoutOf(graph: Graph, source: Column, context: SeedContext): Layout {
+  const { catalog, settled, file = [], copying } = context;
   const known = new Map<Table, Map<Column, string>>();
   const definitionsIn = (table: Table) => {
     const definitions = known.get(table) ?? definitionsOf(table, settled, [source, ...file]);
@@ -146,7 +154,11 @@ function layoutOf(graph: Graph, source: Column, { query, catalog, settled, file 
     isGiven(place) ||
     [...asked, ...ownSql(place.mention)].some((sql) => sql.includes(flatName(place.mention, place.column)));
 
-  const parents = addParents(graph, catalog.tables, isRead);
+  const parents = addParents(
+    graph,
+    catalog.tables.filter((table) => !copying?.among.includes(table)),
+    isRead,
+  );
   const places = [
     ...[...asked, ...[...graph.mentions.keys()].flatMap(ownSql)].flatMap(placesIn),
     ...graph.links.flat(),
@@ -154,7 +166,7 @@ function layoutOf(graph: Graph, source: Column, { query, catalog, settled, file 
   const wholeScopes = graph.scopes.flatMap(placesIn).map(placeId);
   const flats = new Map<string, string | undefined>();
   return new Layout(graph, parents, {
-    vector: placeNamed(query.table, SEARCHED, source.name),
+    vector: { mention: SEARCHED, column: tableAt(graph, SEARCHED).columns.indexOf(source), path: [] },
     isGiven,
     paths: places
       .filter((place) => place.path.length > 0 && !wholeScopes.includes(placeId({ ...place, path: [] })))

@@ -7,6 +7,7 @@ import { isPinned } from './demands.js';
 import { columnAt, columnsOf } from './graph.js';
 import { groupsFrom, type Group } from './groups.js';
 import type { Choices, Leaves, Slot } from './layout.js';
+import { withLookalikes, type Lookalike } from './lookalikes.js';
 import type { Model } from './model.js';
 import type { Puzzle } from './puzzle.js';
 
@@ -28,7 +29,7 @@ const FAN_OUT = 10;
 /**
  * Turns wide rows into the cells of a staging table, and makes the SQL that inserts every table's
  * rows from there. The cells are the variant, the given values, and for each group the place of the
- * row's parent and whether this row is the first to need it.
+ * row's parent and whether this row is the first to need it. The caller adds one for each lookalike.
  */
 export class Staging {
   readonly cells: number;
@@ -43,9 +44,12 @@ export class Staging {
     size: number;
   }[];
 
-  constructor({ model, groups }: Puzzle) {
+  constructor(
+    { model, groups }: Puzzle,
+    private readonly lookalikes: readonly Lookalike[] = [],
+  ) {
     [this.model, this.groups] = [model, groups];
-    this.cells = 1 + model.given.length + 2 * groups.length;
+    this.cells = 1 + model.given.length + 2 * groups.length + lookalikes.length;
     const depthOf = (group: Group): number =>
       Math.max(0, ...groups.filter(({ above }) => above.includes(group)).map((below) => 1 + depthOf(below)));
     this.tallies = groups.map((group) => ({
@@ -97,11 +101,12 @@ export class Staging {
     const { layout, given, numberOf } = this.model;
     const cellOf = (each: number) =>
       1 + given.length + 2 * this.groups.findIndex(({ mentions }) => mentions.includes(each));
-    const leaves: Leaves = {
+    const chosen: Leaves = {
       slot: (slot) => (given.includes(slot) ? `cell${1 + given.indexOf(slot)}` : this.choiceSql(slot)),
       number: (each) => numberOf(each, `cell${cellOf(each)}::int4`),
       vector: 'advisor_staging.vector',
     };
+    const leaves = withLookalikes(layout, chosen, this.lookalikes, this.cells - this.lookalikes.length);
     const places = columnsOf(table, mention).filter((place) => !columnAt(layout.graph, place).generated);
     const referred = layout.parents.references.flatMap(([, to]) =>
       to.mention === mention ? flatName(mention, to.column) : [],

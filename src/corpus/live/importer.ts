@@ -1,13 +1,91 @@
-import type { AdvisorError } from '../../errors.js';
+import { createHash } from 'node:crypto';
+import { isDeepStrictEqual } from 'node:util';
+import pLimit, { type LimitFunction } from 'p-limit';
+import { at } from '../../collections.js';
 import type { DatabaseCorpus } from '../../project/corpora/database.js';
-import type { Context } from '../generate.js';
-import type { Importer } from '../import.js';
+import { vectorSource, widthOf } from '../../seed/vector-source.js';
+import { seedContextOf, type Context } from '../generate.js';
+import type { Extent, Importer } from '../import.js';
+import { Random } from '../random.js';
+import { sampleCaveats } from './caveats.js';
+import { addressOf, withLive } from './connection.js';
+import { readExtent } from './extent.js';
+import { planOf, type TablePlan } from './plan.js';
+import { takeSample, type Sample } from './sample.js';
+import { seedFrom } from './seed.js';
+import { differences } from './server.js';
 
-export function databaseImporter(
-  corpus: DatabaseCorpus,
-  { project }: Context,
-): Promise<Importer | AdvisorError> {
-  return Promise.resolve(
-    project.configError(['corpora', corpus.name], 'a database cannot be sampled', 'use a file'),
-  );
+/** What one run has read of one corpus. */
+interface Memory {
+  /** The first that was asked for, so that every sample of a table picks the same rows. */
+  readonly seed: number;
+  readonly samples: Sample[];
+  readonly extents: Map<string, Extent>;
+  /** The live database gets one connection at a time. */
+  readonly inTurn: LimitFunction;
+}
+
+const memories = new WeakMap<object, Memory>();
+
+/** It connects only when its rows, or their extent, are first asked for. */
+export function databaseImporter(corpus: DatabaseCorpus, context: Context): Importer {
+  addressOf(corpus, context);
+  const seedContext = seedContextOf(corpus, corpus.rows, context);
+  const plans = planOf(corpus, context, seedContext);
+  const source = vectorSource(seedContext);
+  const request = { plans, rows: corpus.rows, width: widthOf(source, seedContext) };
+  const memory = memories.get(corpus.identity) ?? {
+    seed: context.seed,
+    samples: [],
+    extents: new Map<string, Extent>(),
+    inTurn: pLimit(1),
+  };
+  memories.set(corpus.identity, memory);
+
+  const sampled = () =>
+    memory.inTurn(async () => {
+      const known = memory.samples.find((sample) => serves(sample, plans));
+      if (known) return known;
+      const random = new Random(memory.seed, `${corpus.name}/sample`);
+      const sample = await withLive(corpus, context, (live) => takeSample(live, request, random));
+      memory.samples.push(sample);
+      return sample;
+    });
+
+  return {
+    extent: () =>
+      memory.inTurn(async () => {
+        const id = `${context.query.table.sqlName}.${source.name}`;
+        const extent =
+          memory.extents.get(id) ??
+          (await withLive(corpus, context, (live) => readExtent(live, request, source)));
+        memory.extents.set(id, extent);
+        return extent;
+      }),
+    async fingerprint() {
+      const hash = createHash('sha256');
+      for (const { rows } of (await sampled()).tables) rows.addTo(hash);
+      return hash.digest('hex');
+    },
+    async seed(database, share) {
+      const sample = await sampled();
+      const caveats = [
+        ...sampleCaveats(corpus, sample, plans, context),
+        ...(await differences(database, sample.server, `The database at ${corpus.urlEnv}`, context)),
+      ];
+      return { ...(await seedFrom(database, sample, plans, share, seedContext)), caveats };
+    },
+  };
+}
+
+/** Whether a sample has every row and column that some plans ask for. */
+function serves(sample: Sample, plans: readonly TablePlan[]): boolean {
+  const { table, vector } = at(plans, 0);
+  if (at(sample.tables, 0).sqlName !== table.sqlName || sample.vector !== vector?.name) return false;
+  return plans.every(({ table, copied, needed, routes }) => {
+    const sampled = sample.tables.find(({ sqlName }) => sqlName === table.sqlName);
+    if (!sampled || (sampled.routes && !isDeepStrictEqual(sampled.routes, routes))) return false;
+    const readable = copied.filter(({ name }) => sampled.access.types.has(name));
+    return [...needed, ...readable].every(({ name }) => sampled.rows.copied.includes(name));
+  });
 }

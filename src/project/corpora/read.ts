@@ -31,7 +31,7 @@ export async function readCorpus(
     case 'file':
       return readFileCorpus(name, corpus, reading);
     case 'database':
-      return readDatabaseCorpus(name, corpus, reading);
+      return readDatabaseCorpus(name, corpus);
     default:
       return { name, ...corpus };
   }

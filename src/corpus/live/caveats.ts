@@ -1,0 +1,79 @@
+import { at } from '../../collections.js';
+import type { DatabaseCorpus } from '../../project/corpora/database.js';
+import { count, integer, list } from '../../words.js';
+import type { Context } from '../generate.js';
+import type { TablePlan } from './plan.js';
+import { seeAllHelp, type Sample, type SampledTable } from './sample.js';
+
+/** Statistics lag behind the table, so a count within this share of them says nothing. */
+const STALE = 0.1;
+/** Sizes that differ by less than this factor plan alike. */
+const SAME_SIZE = 2;
+
+/** What a sample lacks of the live database. */
+export function sampleCaveats(
+  corpus: DatabaseCorpus,
+  sample: Sample,
+  plans: readonly TablePlan[],
+  context: Context,
+): string[] {
+  return [
+    ...sizeCaveats(corpus, sample, context),
+    ...plans.flatMap((plan) => {
+      const index = sample.tables.findIndex(({ sqlName }) => sqlName === plan.table.sqlName);
+      const sampled = at(sample.tables, index);
+      return [
+        ...hiddenRows(corpus, sampled, index === 0 ? sample.liveRows : undefined),
+        ...unseenColumns(corpus, plan, sampled),
+      ];
+    }),
+  ];
+}
+
+function sizeCaveats(
+  { name }: DatabaseCorpus,
+  { tables, liveRows }: Sample,
+  { project, query }: Context,
+): string[] {
+  const { rows, access } = at(tables, 0);
+  if (rows.length === liveRows) return [];
+  const size = `${name} is a sample of ${integer(rows.length)} of the ${count(liveRows, 'live row')} of ${query.table.name}. Each scope keeps about its share and is smaller, so the planner may choose otherwise there.`;
+  const total = access.isFiltered ? Math.max(liveRows, access.estimate ?? 0) : liveRows;
+  const { productionRows } = project;
+  const line = `productionRows: ${Math.round(total)}`;
+  if (productionRows === undefined) {
+    return [`${size} For advisor suggest to rank for that size, set ${line}.`];
+  }
+  const isOff = total > SAME_SIZE * productionRows;
+  return [isOff ? `${size} The config expects ${integer(productionRows)}: set ${line}.` : size];
+}
+
+function hiddenRows(
+  { name }: DatabaseCorpus,
+  { sqlName, access }: SampledTable,
+  visible: number | undefined,
+): string[] {
+  const { isFiltered, estimate, role } = access;
+  if (!isFiltered) return [];
+  const isShort = visible !== undefined && estimate !== null && visible < (1 - STALE) * estimate;
+  const lead = isShort
+    ? `Row-level security hides rows of ${sqlName} from ${role}, who sees ${integer(visible)} of about ${integer(estimate)}.`
+    : `Row-level security on ${sqlName} binds ${role}, and may hide rows.`;
+  return [
+    `${lead} Hidden rows are not in ${name}, so they starve nothing there. To sample them too, ${seeAllHelp(sqlName, access)}.`,
+  ];
+}
+
+function unseenColumns({ name }: DatabaseCorpus, { table }: TablePlan, { access }: SampledTable): string[] {
+  const unseen = table.columns.filter((column) => !column.generated && !access.types.has(column.name));
+  const reasons = [
+    [`${access.role} may not read`, unseen.filter((column) => access.denied.includes(column.name))],
+    ['The live database lacks', unseen.filter((column) => !access.denied.includes(column.name))],
+  ] as const;
+  return reasons
+    .filter(([, columns]) => columns.length > 0)
+    .map(([lead, columns]) => {
+      const names = list(columns.map((column) => `${table.name}.${column.name}`));
+      return `${lead} ${names}, so ${name} has made-up values there, of another width.`;
+    });
+}

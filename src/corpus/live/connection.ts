@@ -1,0 +1,116 @@
+import { Socket } from 'node:net';
+import type pg from 'pg';
+import { AdvisorError, messageOf } from '../../errors.js';
+import type { DatabaseCorpus } from '../../project/corpora/database.js';
+import type { TextRow } from '../../sandbox/database.js';
+import { perform } from '../../sandbox/protocol.js';
+import { openClient, serverAddress } from '../../sandbox/server.js';
+import type { Context } from '../generate.js';
+
+/** A read-only transaction on the live database, in which every statement sees the same rows. */
+export interface Live {
+  query<Row>(text: string, values?: readonly unknown[]): Promise<Row[]>;
+  /** Rows as Postgres's own text, a few at a time. */
+  stream(text: string, values?: readonly unknown[]): AsyncGenerator<TextRow>;
+  readonly refuse: (message: string, help: string) => AdvisorError;
+}
+
+const FETCH_ROWS = 200;
+/** It gives up rather than queue behind a migration. */
+const LOCK_WAIT_MS = 10_000;
+/** The server's own timeout should come first, where one statement takes all the time. */
+const GRACE_MS = 1000;
+const [QUERY_CANCELED, LOCK_NOT_AVAILABLE] = ['57014', '55P03'];
+
+/** Values must read back in the sandbox as they are here, whatever the role's own settings. */
+const OUTPUT = `
+  SET LOCAL client_encoding = 'UTF8'; SET LOCAL DateStyle = 'ISO, MDY'; SET LOCAL IntervalStyle = postgres;
+  SET LOCAL TimeZone = 'UTC'; SET LOCAL extra_float_digits = 3; SET LOCAL bytea_output = hex;
+  SET LOCAL synchronize_seqscans = off; SET LOCAL row_security = on`;
+
+export function addressOf({ name, urlEnv }: DatabaseCorpus, { project }: Context): pg.ClientConfig {
+  const refuse = (message: string, help: string) =>
+    project.configError(['corpora', name, 'urlEnv'], message, help);
+  const url = process.env[urlEnv]?.trim();
+  if (!url) throw refuse(`${urlEnv} is not set`, 'set it to the URL of the database that is to be sampled');
+  try {
+    return serverAddress(url);
+  } catch (error) {
+    throw error instanceof AdvisorError ? refuse(`${urlEnv}: ${error.message}`, error.help) : error;
+  }
+}
+
+/** The connection ends with `work`, at the corpus's timeout, or as soon as the run is aborted. */
+export async function withLive<T>(
+  corpus: DatabaseCorpus,
+  context: Context,
+  work: (live: Live) => Promise<T>,
+): Promise<T> {
+  const { name, urlEnv, timeoutSeconds } = corpus;
+  const { project, signal } = context;
+  const refuse: Live['refuse'] = (message, help) =>
+    project.configError(['corpora', name], `the database at ${urlEnv} cannot be sampled: ${message}`, help);
+  const address = addressOf(corpus, context);
+  const timeoutMs = 1000 * timeoutSeconds;
+
+  signal?.throwIfAborted();
+  const socket = new Socket();
+  const hangUp = () => socket.destroy();
+  const deadline = AbortSignal.timeout(timeoutMs + GRACE_MS);
+  for (const each of [signal, deadline]) each?.addEventListener('abort', hangUp);
+  const explain = (error: unknown): never => {
+    signal?.throwIfAborted();
+    if (error instanceof AdvisorError) throw refuse(error.message, error.help);
+    const { code } = error as Partial<pg.DatabaseError>;
+    if (code === LOCK_NOT_AVAILABLE) {
+      throw refuse('another session holds a lock on a table', 'try again once that migration has finished');
+    }
+    if (deadline.aborted || code === QUERY_CANCELED) {
+      throw refuse(`it took more than ${timeoutSeconds} s`, 'raise timeoutSeconds, or sample a smaller copy');
+    }
+    throw refuse(
+      messageOf(error),
+      'check that the server stays up, and that this role can select from the tables',
+    );
+  };
+
+  let client: pg.Client | undefined;
+  try {
+    client = await openClient({ ...address, stream: () => socket }).catch(explain);
+    await begin(client, timeoutMs).catch(explain);
+    return await work(liveOn(client, explain, refuse));
+  } finally {
+    // That rolls the transaction back.
+    await client?.end();
+    for (const each of [signal, deadline]) each?.removeEventListener('abort', hangUp);
+  }
+}
+
+async function begin(client: pg.Client, timeoutMs: number): Promise<void> {
+  await client.query(`BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY;
+    SET LOCAL statement_timeout = ${timeoutMs};
+    SET LOCAL idle_in_transaction_session_timeout = ${timeoutMs};
+    SET LOCAL lock_timeout = ${Math.min(LOCK_WAIT_MS, timeoutMs / 2)}; ${OUTPUT}; SAVEPOINT optional`);
+  // Without it a scan runs on after its client has gone. Not every server has it.
+  await client
+    .query('SET LOCAL client_connection_check_interval = 500')
+    .catch(() => client.query('ROLLBACK TO optional'));
+}
+
+function liveOn(client: pg.Client, explain: (error: unknown) => never, refuse: Live['refuse']): Live {
+  const send = async <Row>(text: string, values?: readonly unknown[], raw = false) =>
+    (await perform(client, { text, values, raw }).catch(explain)).rows as Row[];
+  return {
+    refuse,
+    query: send,
+    async *stream(text, values) {
+      await send(`DECLARE sampled NO SCROLL CURSOR FOR ${text}`, values);
+      for (let fetched = FETCH_ROWS; fetched === FETCH_ROWS;) {
+        const rows = await send<TextRow>(`FETCH ${FETCH_ROWS} FROM sampled`, undefined, true);
+        fetched = rows.length;
+        yield* rows;
+      }
+      await send('CLOSE sampled');
+    },
+  };
+}

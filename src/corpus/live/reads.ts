@@ -1,0 +1,131 @@
+import type { ColumnRef, Node, ResTarget, SelectStmt } from 'libpg-query';
+import { parseExpression } from '../../joins/flat.js';
+import type { Catalog, Column, Table } from '../../sandbox/catalog.js';
+import { findNodes, namesOf, parseScript } from '../../sql/parse.js';
+
+/**
+ * The tables and columns that decide which rows some SQL returns. A column that it merely returns
+ * is not among them. It goes by names, so in doubt it finds too many, and never too few.
+ */
+export class Reads {
+  /** With the number of times that each is named. */
+  readonly tables = new Map<Table, number>();
+  private readonly references: { qualifier: string | undefined; name: string }[] = [];
+  /** Null for a name that also stands for a subquery, a CTE or a view. */
+  private readonly aliases = new Map<string, Table[] | null>();
+  /** They decide nothing until something refers to them by name. */
+  private outputs: ResTarget[] = [];
+  private readonly opened = new Set<object>();
+
+  constructor(
+    private readonly catalog: Catalog,
+    private readonly searchPath: readonly string[],
+    private readonly policiesOf: (table: Table) => readonly string[],
+  ) {}
+
+  add(tree: unknown): void {
+    this.walk(tree);
+    for (;;) {
+      const used = this.outputs.filter(({ name }) => this.references.some((each) => each.name === name));
+      if (used.length === 0) return;
+      this.outputs = this.outputs.filter((each) => !used.includes(each));
+      this.walk(used);
+    }
+  }
+
+  columnsOf(table: Table): Column[] {
+    const names = this.references.flatMap(({ qualifier, name }) => {
+      const isWholeRow = qualifier === undefined && this.aliases.get(name)?.includes(table);
+      const isColumn = [...this.tables.keys()].some(({ columns }) =>
+        columns.some((each) => each.name === name),
+      );
+      if (isWholeRow && !isColumn) return table.columns.map((each) => each.name);
+      return (this.aliases.get(qualifier ?? '')?.includes(table) ?? true) ? name : [];
+    });
+    return table.columns.filter(({ name }) => names.includes(name));
+  }
+
+  private walk(tree: unknown, outputsDecide = false): void {
+    if (typeof tree !== 'object' || tree === null) return;
+    const node = tree as Node;
+    if ('ColumnRef' in node) this.refer(node.ColumnRef);
+    else if ('RangeVar' in node) {
+      const { schemaname, relname = '', alias } = node.RangeVar;
+      this.open(relname, alias?.aliasname ?? relname, schemaname);
+    } else if ('SubLink' in node) {
+      this.walk(node.SubLink.testexpr);
+      this.walk(node.SubLink.subselect, node.SubLink.subLinkType !== 'EXISTS_SUBLINK');
+    } else if ('SelectStmt' in node) this.select(node.SelectStmt, outputsDecide);
+    else {
+      if ('RangeSubselect' in node) this.aliases.set(node.RangeSubselect.alias?.aliasname ?? '', null);
+      if ('FuncCall' in node) this.call(namesOf(node.FuncCall.funcname).at(-1) ?? '');
+      if ('JoinExpr' in node) {
+        for (const each of node.JoinExpr.usingClause ?? []) this.refer({ fields: [each] });
+      }
+      for (const child of Object.values(tree)) this.walk(child);
+    }
+  }
+
+  private select({ targetList = [], larg, rarg, ...clauses }: SelectStmt, outputsDecide: boolean): void {
+    const { sortClause, groupClause = [], distinctClause = [], op, all } = clauses;
+    // UNION and a plain DISTINCT compare every output.
+    const comparesAll =
+      (op !== 'SETOP_NONE' && !all) || distinctClause.some((each) => Object.keys(each).length === 0);
+    const ordinals = [
+      ...findNodes(sortClause, 'SortBy').map(({ node }) => node),
+      ...groupClause,
+      ...distinctClause,
+    ].map((key) => (key && 'A_Const' in key ? key.A_Const.ival?.ival : undefined));
+    this.walk(clauses);
+    for (const side of [larg, rarg]) if (side) this.select(side, outputsDecide || comparesAll);
+    targetList.forEach((target, index) => {
+      if (outputsDecide || comparesAll || ordinals.includes(index + 1)) this.walk(target);
+      else {
+        if ('ResTarget' in target && target.ResTarget.name) this.outputs.push(target.ResTarget);
+        // A subquery here is part of the statement's work, and so needs its rows.
+        this.walk(findNodes(target, 'SubLink').map(({ subselect }) => subselect));
+      }
+    });
+  }
+
+  private refer({ fields = [] }: ColumnRef): void {
+    const [name, qualifier] = namesOf(fields).reverse();
+    if (name !== undefined) this.references.push({ qualifier, name });
+  }
+
+  private open(name: string, alias: string, schema?: string): void {
+    const named = this.catalog.tables.filter(
+      (each) => each.name === name && each.schema === (schema ?? each.schema),
+    );
+    const onPath = named.filter((each) => this.searchPath.includes(each.schema));
+    const tables = onPath.length > 0 ? onPath : named;
+    const known = this.aliases.get(alias);
+    this.aliases.set(alias, known === null || tables.length === 0 ? null : [...(known ?? []), ...tables]);
+    for (const table of tables) {
+      this.tables.set(table, 1 + (this.tables.get(table) ?? 0));
+      if (this.isNew(table)) this.walk(this.policiesOf(table).map((text) => parseExpression(text).node));
+    }
+    for (const view of this.catalog.views.filter((each) => each.name === name && this.isNew(each))) {
+      this.walk(parseScript({ file: name, text: view.body }).statements);
+    }
+  }
+
+  /** A body may be PL/pgSQL, so each of its words is taken for whatever it could name. */
+  private call(name: string): void {
+    for (const { body } of this.catalog.helpers.filter((each) => each.name === name && this.isNew(each))) {
+      const words = [...body.matchAll(/"([^"]+)"|[\p{L}\d_$]+/gu)].map(
+        ([word, quoted]) => quoted ?? word.toLowerCase(),
+      );
+      for (const word of new Set(words)) {
+        this.references.push({ qualifier: undefined, name: word });
+        this.open(word, '');
+        this.call(word);
+      }
+      this.aliases.set('', null);
+    }
+  }
+
+  private isNew(item: object): boolean {
+    return !this.opened.has(item) && Boolean(this.opened.add(item));
+  }
+}

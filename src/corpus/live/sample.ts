@@ -1,0 +1,152 @@
+import { at } from '../../collections.js';
+import { MAX_SAMPLED_ROWS } from '../../project/corpora/database.js';
+import { identifier } from '../../sql/quote.js';
+import { count, integer } from '../../words.js';
+import type { Random } from '../random.js';
+import { accessTo, type Access } from './access.js';
+import type { Live } from './connection.js';
+import type { TablePlan } from './plan.js';
+import { reachedBy, type Route } from './routes.js';
+import { SampledRows } from './rows.js';
+import { readServer, type Server } from './server.js';
+import { vectorReader } from './vectors.js';
+import { widthSql } from './widths.js';
+
+export interface SampledTable {
+  readonly sqlName: string;
+  readonly access: Access;
+  readonly rows: SampledRows;
+  /** Set where only the rows that these lead to were read. */
+  readonly routes?: readonly Route[];
+}
+
+export interface Sample {
+  readonly server: Server;
+  /** The column that the vectors came from. */
+  readonly vector: string | undefined;
+  /** The rows of the searched table that the role can see. */
+  readonly liveRows: number;
+  /** The searched table first. */
+  readonly tables: readonly SampledTable[];
+}
+
+export interface Request {
+  readonly plans: readonly TablePlan[];
+  readonly rows: number;
+  /** The dimensions that the schema asks for. */
+  readonly width: number | undefined;
+}
+
+export async function takeSample(live: Live, request: Request, random: Random): Promise<Sample> {
+  const { plans, rows: wanted, width } = request;
+  const accesses = await accessTo(live, plans);
+  const server = await readServer(live);
+  const [searched, access] = [at(plans, 0), at(accesses, 0)];
+  const liveRows = await visibleRows(live, searched, access);
+
+  // BERNOULLI gives each row the same chance, and so keeps each scope's share. SYSTEM would take whole blocks.
+  // It aims a little high and the rest is thinned here, since a LIMIT would cut off the newest rows.
+  const percent = Math.min(100, (100 * (wanted + 5 * Math.sqrt(wanted) + 20)) / liveRows);
+  const clause = `TABLESAMPLE BERNOULLI (${percent}) REPEATABLE (${random.below(2 ** 31)})`;
+  const rows = await readRows(live, { plan: searched, access, server, width }, clause);
+  rows.thin(wanted, random);
+
+  const tables: SampledTable[] = [{ sqlName: searched.table.sqlName, access, rows }];
+  for (const [index, plan] of plans.entries()) {
+    if (plan === searched) continue;
+    const reading = { plan, access: at(accesses, index), server, width };
+    tables.push(await readJoined(live, reading, rows, wanted));
+  }
+  return { server, vector: searched.vector?.name, liveRows, tables };
+}
+
+/** Counts no further than `limit`. */
+export async function visibleRows(
+  live: Live,
+  plan: TablePlan,
+  access: Access,
+  limit?: number,
+): Promise<number> {
+  const { sqlName } = plan.table;
+  const source = limit === undefined ? sqlName : `(SELECT FROM ${sqlName} LIMIT ${limit}) AS first`;
+  const { rows } = at(
+    await live.query<{ rows: number }>(`SELECT count(*)::float8 AS rows FROM ${source}`),
+    0,
+  );
+  if (rows > 0) return rows;
+  if (access.isFiltered && (plan.vector ?? access.estimate) !== null) {
+    throw live.refuse(
+      `row-level security hides every row of ${sqlName} from ${access.role}`,
+      seeAllHelp(sqlName, access),
+    );
+  }
+  if (plan.vector) throw live.refuse(`${sqlName} is empty there`, 'sample a database that has rows');
+  return rows;
+}
+
+export function seeAllHelp(sqlName: string, { role }: Access): string {
+  return `run ALTER ROLE ${role} BYPASSRLS, or CREATE POLICY advisor ON ${sqlName} FOR SELECT TO ${role} USING (true)`;
+}
+
+interface Reading {
+  readonly plan: TablePlan;
+  readonly access: Access;
+  readonly server: Server;
+  readonly width: number | undefined;
+}
+
+/** A filter must find in the sandbox every row that it would find live, so these are never thinned. */
+async function readJoined(
+  live: Live,
+  reading: Reading,
+  searched: SampledRows,
+  wanted: number,
+): Promise<SampledTable> {
+  const { plan, access } = reading;
+  const { sqlName } = plan.table;
+  const isSmall = (await visibleRows(live, plan, access, wanted + 1)) <= wanted;
+  const routes =
+    isSmall || !plan.routes?.every((route) => startsIn(route, searched)) ? undefined : plan.routes;
+  const { sql, values } = reachedBy(routes ?? [], (column) => searched.valuesOf(column));
+  const rows = await readRows(live, reading, `WHERE ${sql || 'true'} LIMIT ${MAX_SAMPLED_ROWS + 1}`, values);
+  if (rows.length <= MAX_SAMPLED_ROWS) return { sqlName, access, rows, routes };
+  throw live.refuse(
+    `${count(searched.length, 'sampled row')} may depend on more than ${integer(MAX_SAMPLED_ROWS)} of ${sqlName}`,
+    routes
+      ? 'lower rows'
+      : 'use a file or sql corpus, since the statement does not join that table by a plain equality',
+  );
+}
+
+function startsIn({ from, via }: Route, searched: SampledRows): boolean {
+  return via ? startsIn(via.route, searched) : from.every((name) => searched.copied.includes(name));
+}
+
+async function readRows(
+  live: Live,
+  { plan, access, server, width }: Reading,
+  clause: string,
+  values?: readonly unknown[],
+) {
+  const { table, vector } = plan;
+  const readable = table.columns.filter(
+    (each) => access.types.has(each.name) && !each.generated && each !== vector,
+  );
+  const copied = readable.filter((column) => plan.copied.includes(column));
+  const measured = readable.filter((column) => !plan.copied.includes(column));
+  const reader = vector && vectorReader(live, server, vector, access.types.get(vector.name), width);
+  const outputs = [
+    reader?.sql ?? 'NULL',
+    ...copied.map(({ name }) => identifier(name)),
+    ...measured.map((column) => widthSql(column, access.types.get(column.name) ?? '', server.majorVersion)),
+  ];
+  const rows = new SampledRows(
+    copied.map(({ name }) => name),
+    measured.map(({ name }) => name),
+  );
+  const select = `SELECT ${outputs.join(', ')} FROM ${table.sqlName} ${clause}`;
+  for await (const [text = null, ...cells] of live.stream(select, values)) {
+    rows.add(reader?.read(text) ?? null, cells);
+  }
+  return rows;
+}

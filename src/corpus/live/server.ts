@@ -1,0 +1,120 @@
+// How the live server is set up, and where the sandbox differs.
+import { at } from '../../collections.js';
+import { enter, loadPgvector, setConfig } from '../../query/session.js';
+import { storedFor } from '../../query/settings.js';
+import type { Database } from '../../sandbox/database.js';
+import { PostgresError } from '../../sandbox/protocol.js';
+import { STORED_SETTINGS, type StoredSetting } from '../../sandbox/stored-settings.js';
+import { list } from '../../words.js';
+import type { Context } from '../generate.js';
+import type { Live } from './connection.js';
+
+interface Versions {
+  readonly majorVersion: number;
+  readonly pgvector: string | null;
+  /** Quoted. Null if the role may not use it. */
+  readonly vectorSchema: string | null;
+}
+
+export interface Server extends Versions {
+  /** As the sampling role has them, and then as they are stored for each role, weakest first. */
+  readonly settings: readonly StoredSetting[];
+}
+
+const VERSIONS = `
+  SELECT current_setting('server_version_num')::int / 10000 AS "majorVersion", extversion AS pgvector,
+    CASE WHEN has_schema_privilege(extnamespace, 'USAGE') THEN extnamespace::regnamespace::text END AS "vectorSchema"
+  FROM (SELECT) AS one LEFT JOIN pg_extension ON extname = 'vector'`;
+
+/** Those that bear on which plan is chosen, or on what a vector index returns. */
+const SETTINGS = `
+  WITH planner AS (
+    SELECT name FROM pg_settings
+    WHERE category LIKE 'Query Tuning%' AND name !~ '^jit' OR name ~ '^(hnsw|ivfflat)[.]'
+      OR name IN ('work_mem', 'hash_mem_multiplier', 'max_parallel_workers_per_gather'))
+  SELECT NULL::name AS role, false AS "isLoginRole", name, current_setting(name) AS value FROM planner
+  UNION ALL SELECT * FROM (${STORED_SETTINGS}) AS stored WHERE role IS NOT NULL AND name IN (TABLE planner)`;
+
+export async function readServer(live: Live): Promise<Server> {
+  const versions = at(await live.query<Versions>(VERSIONS), 0);
+  // pgvector's settings are not listed until its library is loaded.
+  if (versions.vectorSchema !== null) await live.query(`SELECT '[1]'::${versions.vectorSchema}.vector`);
+  return { ...versions, settings: await live.query<StoredSetting>(SETTINGS) };
+}
+
+/** `lead` is what caveats call the live database. */
+export async function differences(
+  database: Database,
+  live: Server,
+  lead: string,
+  context: Context,
+): Promise<string[]> {
+  const own = at(await database.query<Versions>(VERSIONS), 0);
+  const versions = [
+    ['Postgres', live.majorVersion, own.majorVersion],
+    ['pgvector', live.pgvector ?? 'none', own.pgvector ?? 'none'],
+  ] as const;
+  const caveats = versions
+    .filter(([, there, here]) => there !== here)
+    .map(
+      ([name, there, here]) =>
+        `${lead} has ${name} ${there} and the sandbox ${here}, so plans and results may differ. Use --pg-bin or --server with the same version.`,
+    );
+  if (live.pgvector !== null && live.vectorSchema === null) {
+    caveats.push(
+      `${lead} did not show pgvector's settings, since the role has no USAGE on the extension's schema.`,
+    );
+  }
+
+  const { query, schema } = context;
+  const changed = await changedSettings(database, live, context);
+  // What a migration stores is stronger than postgres.settings.
+  const isStored = (name: string) =>
+    storedFor(query.session, schema.storedSettings).some((each) => each.name === name);
+  for (const stored of [false, true]) {
+    const some = changed.filter(({ name }) => isStored(name) === stored);
+    if (some.length === 0) continue;
+    const line = `settings: { ${some.map(({ name, there }) => `${name}: ${there}`).join(', ')} }`;
+    const values = list(some.map(({ name, there, here }) => `${name} = ${there} (here ${here})`));
+    const place = stored ? `queries.${query.name}` : 'postgres';
+    caveats.push(
+      `${lead} has ${values}. To measure as it runs, add this under ${place} in the config: ${line}`,
+    );
+  }
+  return caveats;
+}
+
+async function changedSettings(database: Database, live: Server, { query, project, schema }: Context) {
+  const byApplication = Object.keys(project.queries.find(({ name }) => name === query.name)?.settings ?? {});
+  const wanted = new Map(storedFor(query.session, live.settings).map(({ name, value }) => [name, value]));
+  const settings = query.session.settings.filter(({ value }) => typeof value === 'string');
+  await loadPgvector(database, schema.vectorSchema);
+  const current = await database.tentatively(
+    () =>
+      database.query<{ name: string; here: string }>(
+        'SELECT name, current_setting(name) AS here FROM pg_settings',
+      ),
+    enter({ settings }, {}),
+  );
+
+  const changed = [];
+  for (const { name, here } of current) {
+    const value = wanted.get(name);
+    if (value === undefined || value === here || byApplication.some((each) => each.toLowerCase() === name)) {
+      continue;
+    }
+    const there = await spelt(database, name, value);
+    if (there !== here) changed.push({ name, there, here });
+  }
+  return changed;
+}
+
+/** A stored value is kept as it was typed, and 65536 is 64MB. */
+async function spelt(database: Database, name: string, value: string): Promise<string> {
+  try {
+    return at(await database.query<{ value: string }>(`SELECT ${setConfig(name, value)} AS value`), 0).value;
+  } catch (error) {
+    if (error instanceof PostgresError) return value;
+    throw error;
+  }
+}
