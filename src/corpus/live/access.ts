@@ -56,6 +56,38 @@ export async function accessTo(live: Live, plans: readonly TablePlan[]): Promise
   throw live.refuse(`${at(accesses, 0).role} may not read ${list(closed)}`, `run ${[...grants].join(' ')}`);
 }
 
+/** Counts no further than `limit`. */
+export async function visibleRows(
+  live: Live,
+  plan: TablePlan,
+  access: Access,
+  limit?: number,
+): Promise<number> {
+  const { sqlName } = plan.table;
+  const source = limit === undefined ? sqlName : `(SELECT FROM ${sqlName} LIMIT ${limit}) AS first`;
+  // A policy that reads one of the application's settings may raise an error without it.
+  const help = access.isFiltered
+    ? `if a policy is the cause, run ALTER ROLE ${access.role} BYPASSRLS`
+    : undefined;
+  const { rows } = at(
+    await live.query<{ rows: number }>(`SELECT count(*)::float8 AS rows FROM ${source}`, [], help),
+    0,
+  );
+  if (rows > 0) return rows;
+  if (access.isFiltered && (plan.vector ?? access.estimate) !== null) {
+    throw live.refuse(
+      `row-level security hides every row of ${sqlName} from ${access.role}`,
+      seeAllHelp(sqlName, access),
+    );
+  }
+  if (plan.vector) throw live.refuse(`${sqlName} is empty there`, 'sample a database that has rows');
+  return rows;
+}
+
+export function seeAllHelp(sqlName: string, { role }: Access): string {
+  return `run ALTER ROLE ${role} BYPASSRLS, or CREATE POLICY advisor ON ${sqlName} FOR SELECT TO ${role} USING (true)`;
+}
+
 async function relationOf(live: Live, { table }: TablePlan, needed: readonly Column[]): Promise<Relation> {
   const [relation] = await live.query<Relation>(RELATION, [table.schema, table.name]);
   if (!relation) {

@@ -2,8 +2,9 @@ import { at } from '../../collections.js';
 import type { DatabaseCorpus } from '../../project/corpora/database.js';
 import { count, integer, list } from '../../words.js';
 import type { Context } from '../generate.js';
+import { seeAllHelp } from './access.js';
 import type { TablePlan } from './plan.js';
-import { seeAllHelp, type Sample, type SampledTable } from './sample.js';
+import type { Sample, SampledTable } from './sample.js';
 
 /** Statistics lag behind the table, so a count within this share of them says nothing. */
 const STALE = 0.1;

@@ -3,17 +3,20 @@ import type pg from 'pg';
 import { AdvisorError, messageOf } from '../../errors.js';
 import type { DatabaseCorpus } from '../../project/corpora/database.js';
 import type { TextRow } from '../../sandbox/database.js';
-import { perform } from '../../sandbox/protocol.js';
+import { perform, type Request } from '../../sandbox/protocol.js';
 import { openClient, serverAddress } from '../../sandbox/server.js';
 import type { Context } from '../generate.js';
 
 /** A read-only transaction on the live database, in which every statement sees the same rows. */
 export interface Live {
-  query<Row>(text: string, values?: readonly unknown[]): Promise<Row[]>;
+  /** `help` is for when Postgres refuses the statement. */
+  query<Row>(text: string, values?: readonly unknown[], help?: string): Promise<Row[]>;
   /** Rows as Postgres's own text, a few at a time. */
   stream(text: string, values?: readonly unknown[]): AsyncGenerator<TextRow>;
   readonly refuse: (message: string, help: string) => AdvisorError;
 }
+
+type Explain = (error: unknown, help?: string) => never;
 
 const FETCH_ROWS = 200;
 /** It gives up rather than queue behind a migration. */
@@ -58,10 +61,10 @@ export async function withLive<T>(
   const hangUp = () => socket.destroy();
   const deadline = AbortSignal.timeout(timeoutMs + GRACE_MS);
   for (const each of [signal, deadline]) each?.addEventListener('abort', hangUp);
-  const explain = (error: unknown): never => {
+  const explain: Explain = (error, help) => {
     signal?.throwIfAborted();
     if (error instanceof AdvisorError) throw refuse(error.message, error.help);
-    const { code } = error as Partial<pg.DatabaseError>;
+    const { code, severity } = error as Partial<pg.DatabaseError>;
     if (code === LOCK_NOT_AVAILABLE) {
       throw refuse('another session holds a lock on a table', 'try again once that migration has finished');
     }
@@ -70,7 +73,8 @@ export async function withLive<T>(
     }
     throw refuse(
       messageOf(error),
-      'check that the server stays up, and that this role can select from the tables',
+      (severity === 'ERROR' && help) ||
+        'check that the server stays up, and that this role can select from the tables',
     );
   };
 
@@ -97,20 +101,20 @@ async function begin(client: pg.Client, timeoutMs: number): Promise<void> {
     .catch(() => client.query('ROLLBACK TO optional'));
 }
 
-function liveOn(client: pg.Client, explain: (error: unknown) => never, refuse: Live['refuse']): Live {
-  const send = async <Row>(text: string, values?: readonly unknown[], raw = false) =>
-    (await perform(client, { text, values, raw }).catch(explain)).rows as Row[];
+function liveOn(client: pg.Client, explain: Explain, refuse: Live['refuse']): Live {
+  const send = async <Row>(request: Request, help?: string) =>
+    (await perform(client, request).catch((error: unknown) => explain(error, help))).rows as Row[];
   return {
     refuse,
-    query: send,
+    query: (text, values, help) => send({ text, values }, help),
     async *stream(text, values) {
-      await send(`DECLARE sampled NO SCROLL CURSOR FOR ${text}`, values);
+      await send({ text: `DECLARE sampled NO SCROLL CURSOR FOR ${text}`, values });
       for (let fetched = FETCH_ROWS; fetched === FETCH_ROWS;) {
-        const rows = await send<TextRow>(`FETCH ${FETCH_ROWS} FROM sampled`, undefined, true);
+        const rows = await send<TextRow>({ text: `FETCH ${FETCH_ROWS} FROM sampled`, raw: true });
         fetched = rows.length;
         yield* rows;
       }
-      await send('CLOSE sampled');
+      await send({ text: 'CLOSE sampled' });
     },
   };
 }

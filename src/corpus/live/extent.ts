@@ -3,9 +3,9 @@ import type { Column } from '../../sandbox/catalog.js';
 import { identifier } from '../../sql/quote.js';
 import type { Extent } from '../import.js';
 import { entriesOf } from '../points.js';
-import { accessTo } from './access.js';
+import { accessTo, visibleRows } from './access.js';
 import type { Live } from './connection.js';
-import { visibleRows, type Request } from './sample.js';
+import type { Request } from './sample.js';
 import { readServer } from './server.js';
 import { vectorReader } from './vectors.js';
 

@@ -5,7 +5,7 @@ import { findNodes, namesOf, parseScript } from '../../sql/parse.js';
 
 /**
  * The tables and columns that decide which rows some SQL returns. A column that it merely returns
- * is not among them. It goes by names, so in doubt it finds too many, and never too few.
+ * is not among them. It goes by names, so in doubt it finds too many.
  */
 export class Reads {
   /** With the number of times that each is named. */

@@ -3,7 +3,7 @@ import { MAX_SAMPLED_ROWS } from '../../project/corpora/database.js';
 import { identifier } from '../../sql/quote.js';
 import { count, integer } from '../../words.js';
 import type { Random } from '../random.js';
-import { accessTo, type Access } from './access.js';
+import { accessTo, visibleRows, type Access } from './access.js';
 import type { Live } from './connection.js';
 import type { TablePlan } from './plan.js';
 import { reachedBy, type Route } from './routes.js';
@@ -58,34 +58,6 @@ export async function takeSample(live: Live, request: Request, random: Random): 
     tables.push(await readJoined(live, reading, rows, wanted));
   }
   return { server, vector: searched.vector?.name, liveRows, tables };
-}
-
-/** Counts no further than `limit`. */
-export async function visibleRows(
-  live: Live,
-  plan: TablePlan,
-  access: Access,
-  limit?: number,
-): Promise<number> {
-  const { sqlName } = plan.table;
-  const source = limit === undefined ? sqlName : `(SELECT FROM ${sqlName} LIMIT ${limit}) AS first`;
-  const { rows } = at(
-    await live.query<{ rows: number }>(`SELECT count(*)::float8 AS rows FROM ${source}`),
-    0,
-  );
-  if (rows > 0) return rows;
-  if (access.isFiltered && (plan.vector ?? access.estimate) !== null) {
-    throw live.refuse(
-      `row-level security hides every row of ${sqlName} from ${access.role}`,
-      seeAllHelp(sqlName, access),
-    );
-  }
-  if (plan.vector) throw live.refuse(`${sqlName} is empty there`, 'sample a database that has rows');
-  return rows;
-}
-
-export function seeAllHelp(sqlName: string, { role }: Access): string {
-  return `run ALTER ROLE ${role} BYPASSRLS, or CREATE POLICY advisor ON ${sqlName} FOR SELECT TO ${role} USING (true)`;
 }
 
 interface Reading {
