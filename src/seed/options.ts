@@ -84,6 +84,13 @@ export function scopeForms({ column, home }: Slot, clues: Clues): string[] {
   return [...(fits ? [named] : []), `to_hex(${n})`, uuid, ...textForms(clues.words, n)];
 }
 
+/** Values just above and below another slot's, if both are numbers or both are times. */
+export function formsBeside({ column }: Slot, { column: other, home }: Slot): string[] {
+  const both = (test: (type: string) => boolean) => test(column.type) && test(other.type);
+  const step = both(isNumber) ? '1' : both(isTime) ? `interval '1 day'` : undefined;
+  return step ? ['+', '-'].map((sign) => `${flatName(home.mention, home.column)} ${sign} ${step}`) : [];
+}
+
 function labelForms({ labels }: Column, n: string): string[] {
   return labels ? [cycle(labels.map(literal), `(${n} - 1)`)] : [];
 }

@@ -8,7 +8,7 @@ import { tableAt } from './graph.js';
 import { groupsOf, type Group, type Key } from './groups.js';
 import type { Choices, Slot } from './layout.js';
 import { settledFor, type Model } from './model.js';
-import { optionsFor, type Clues } from './options.js';
+import { formsBeside, optionsFor, type Clues } from './options.js';
 import { isSolved, solve, type Demand } from './solve.js';
 
 /** The slots of a model, the options for each, and the demands on them. */
@@ -100,7 +100,7 @@ export class Puzzle {
     const settled = settledFor(this.model, slot);
     return settled
       ? [flatOver(settled.sql, tableAt(layout.graph, mention), mention)]
-      : optionsFor(slot, this.cluesOf(slot));
+      : [...this.besideCopied(slot), ...optionsFor(slot, this.cluesOf(slot))];
   }
 
   /** Whether the user's own values decide a filter. */
@@ -108,6 +108,14 @@ export class Puzzle {
     const { file, given } = this.model;
     if (file && slots.some((slot) => given.includes(slot))) return true;
     return slots.every((slot) => settledFor(this.model, slot) !== undefined && !given.includes(slot));
+  }
+
+  /** No constant meets `last > first` for every copied `first`. */
+  private besideCopied(slot: Slot): string[] {
+    const { copying, given, keys } = this.model;
+    if (!copying || given.includes(slot) || keys.some(({ slots }) => slots.includes(slot))) return [];
+    const tied = this.tableDemands.flatMap(({ slots }) => (slots.includes(slot) ? slots : []));
+    return given.filter((each) => tied.includes(each)).flatMap((each) => formsBeside(slot, each));
   }
 
   private regroup(tight: readonly Key[]): void {

@@ -1,6 +1,6 @@
 import { describe, expect, test } from 'vitest';
 import { pgBin } from '../support/engines.js';
-import { containing } from '../support/project.js';
+import { containing, failureOf } from '../support/project.js';
 import { chunks, nearest, READER, useSeeding } from '../support/seeding.js';
 import { sampleOf, useLive, VECTOR } from './live.js';
 
@@ -116,13 +116,37 @@ describe.skipIf(!pgBin)('the rows of a sample', () => {
       });
     });
 
-    test("so are those that a policy's function reads", async () => {
+    test('a materialized view is refused', async () => {
+      const stored = `${schema} CREATE MATERIALIZED VIEW shown AS SELECT id FROM docs;`;
+      await live(stored + rows);
+      const sql = nearest('c.doc NOT IN (SELECT id FROM shown)');
+      const { message } = await failureOf(seed({ schema: stored, sql, corpora: sampleOf() }));
+      expect(message).toContain('shown is a materialized view');
+    });
+
+    test("the tables that a policy's function reads are sampled", async () => {
       await live(schema + rows);
       const secured = `${schema} ALTER TABLE chunks ENABLE ROW LEVEL SECURITY; CREATE POLICY own ON chunks USING (may_see(doc));`;
       const project = { schema: secured, sql: nearest(), query: { role: 'seed_reader' } };
       await seed({ ...project, corpora: sampleOf({ rows: 200 }) }, async (workload, ask) => {
         expect(eligible(workload)).toBe(await countOf(ask, 'doc % 3 < 2'));
       });
+    });
+  });
+
+  test('filler meets the CHECKs that tie it to copied columns', async () => {
+    const schema =
+      chunks(`tenant int, first int NOT NULL UNIQUE, last int NOT NULL CHECK (last > first), gone bool NOT NULL,
+      why text CHECK (gone = (why IS NOT NULL)), body text NOT NULL, hash text NOT NULL CHECK (hash = md5(body))`);
+    await live(`${schema} INSERT INTO chunks SELECT g, ${VECTOR}, g % 2, g * 100, g * 100 + 7, g % 5 = 0,
+      CASE WHEN g % 5 = 0 THEN 'secret' END, 'secret', md5('secret') FROM generate_series(1, 100) g`);
+    await seed({ schema, sql: nearest('tenant = $2 AND NOT gone'), corpora: sampleOf() }, async (_, ask) => {
+      expect(await ask('SELECT ARRAY[count(why), sum(length(body)), max(first)] FROM chunks')).toEqual([
+        '20',
+        '600',
+        '10000',
+      ]);
+      expect(await ask(everything('chunks'))).not.toContain('secret');
     });
   });
 

@@ -42,15 +42,17 @@ export function databaseImporter(corpus: DatabaseCorpus, context: Context): Impo
   };
   memories.set(corpus.identity, memory);
 
+  // A failure is kept too, or each build would try again.
+  let own: Promise<Sample> | undefined;
   const sampled = () =>
-    memory.inTurn(async () => {
+    (own ??= memory.inTurn(async () => {
       const known = memory.samples.find((sample) => serves(sample, plans));
       if (known) return known;
       const random = new Random(memory.seed, `${corpus.name}/sample`);
       const sample = await withLive(corpus, context, (live) => takeSample(live, request, random));
       memory.samples.push(sample);
       return sample;
-    });
+    }));
 
   return {
     extent: () =>

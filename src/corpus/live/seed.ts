@@ -27,7 +27,7 @@ export async function seedFrom(
 ): Promise<Seed> {
   const among = plans.map(({ table }) => table);
   await checkMayLoad(database, among, context.refuse);
-  const finish = await clearTables(database, among);
+  const finish = await clearTables(database, among, context.refuse);
   const rowsOf = (table: Table) =>
     at(
       sample.tables.filter(({ sqlName }) => sqlName === table.sqlName),
