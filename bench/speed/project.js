@@ -20,7 +20,7 @@ export const CANDIDATES = {
   'ef-search-200': 'SET LOCAL hnsw.ef_search = 200;',
   'iterative-scan': 'SET LOCAL hnsw.iterative_scan = strict_order;',
   'exact-fallback': 'SET LOCAL hnsw.ef_search = 50;\n-- advisor: fallback exact',
-  'partial-hnsw': `-- advisor: for-each namespace min-rows=1000\n${partialSql(":'namespace'")}\n${BTREE}\nDROP INDEX memories_hnsw;`,
+  'partial-hnsw': `-- advisor: for-each namespace min-rows=500\n${partialSql(":'namespace'")}\n${BTREE}\nDROP INDEX memories_hnsw;\nSET LOCAL hnsw.ef_search = 50;`,
 };
 
 export function speedProject(corpus, dimensions, candidates = CANDIDATES) {

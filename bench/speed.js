@@ -1,0 +1,111 @@
+// advisor against the method by hand, against Postgres's own time, and at production's size. See docs/scale.md.
+import { spawn } from 'node:child_process';
+import { once } from 'node:events';
+import { join } from 'node:path';
+import { json } from 'node:stream/consumers';
+import { fileURLToPath } from 'node:url';
+import { startCluster } from '../dist/sandbox/cluster.js';
+import { byHand } from './speed/by-hand.js';
+import { CANDIDATES, speedProject } from './speed/project.js';
+import { flags, inProject, printTable } from './support.js';
+
+const RUN = fileURLToPath(new URL('speed/run.js', import.meta.url));
+const WORST_CASE = { kind: 'adversarial', inScope: 2000, decoys: 2000 };
+const [DIMENSIONS, BUILDS] = [1536, 5];
+const PARTS = {
+  hand: againstHand,
+  wide: (server) => atSizes(server, 1536, [10_000, 100_000]),
+  long: (server) => atSizes(server, 128, [10_000, 100_000, 1_000_000]),
+  engines: betweenEngines,
+};
+
+const seconds = (ms) => `${(ms / 1000).toFixed(1)} s`;
+const megabytes = (bytes) => `${Math.round(bytes / 1e6).toLocaleString('en-US')} MB`;
+const ownMs = ({ wallMs, postgresMs }) => wallMs - postgresMs;
+
+if (!flags.server && !flags['pg-bin'])
+  throw new Error('Give npm run bench -- --pg-bin DIR, or --server URL.');
+const cluster = flags.server ? undefined : await startCluster(flags['pg-bin']);
+try {
+  const server =
+    flags.server ?? `postgres://postgres@/postgres?host=${encodeURIComponent(cluster.address.host)}`;
+  for (const name of flags.only?.split(',') ?? Object.keys(PARTS)) {
+    await PARTS[name](server);
+    console.log();
+  }
+} finally {
+  await cluster?.stop();
+}
+
+async function againstHand(server) {
+  const run = (corpus, jobs) =>
+    evaluateFiles(speedProject(corpus, DIMENSIONS), { server, builds: BUILDS, jobs });
+  const runs = {
+    'advisor, `--jobs 2`': await run(WORST_CASE, 2),
+    'advisor, `--jobs 1`': await run(WORST_CASE, 1),
+  };
+  const realistic = await run({ kind: 'realistic', rows: 4000, scopes: 10 }, 1);
+  const hand = await byHand(server, WORST_CASE, DIMENSIONS, BUILDS);
+  const share = ({ wallMs, postgresMs }) => (wallMs > postgresMs ? (wallMs / postgresMs).toFixed(2) : '');
+  const row = (name, each, against) => [
+    name,
+    seconds(each.wallMs),
+    against,
+    seconds(each.postgresMs),
+    share(each),
+    seconds(each.cpuMs),
+  ];
+  printTable(
+    ['Method', 'Wall', 'Times faster', 'In Postgres', 'Wall over Postgres', "Node's CPU"],
+    [
+      [`by hand, ${seconds(hand.wallMs / hand.cells)} a cell`, seconds(hand.wallMs), '', '', '', ''],
+      ...Object.entries(runs).map(([name, each]) => row(name, each, (hand.wallMs / each.wallMs).toFixed(1))),
+      row('the same on a realistic corpus', realistic, ''),
+    ],
+  );
+}
+
+/** With the candidates that build no graph of their own. */
+async function atSizes(server, dimensions, sizes) {
+  const candidates = Object.fromEntries(
+    Object.entries(CANDIDATES).filter(([, sql]) => !sql.includes('USING hnsw')),
+  );
+  const runs = [];
+  for (const rows of sizes) {
+    const files = speedProject({ kind: 'realistic', rows }, dimensions, candidates);
+    runs.push(await evaluateFiles(files, { server, builds: 1, jobs: 1 }));
+  }
+  printTable(
+    ['Corpus', 'Wall', 'The graph', 'Indexes', "advisor's own time", 'Growth', "Node's CPU", "Node's peak"],
+    runs.map((each, index) => [
+      `${sizes[index].toLocaleString('en-US')} x ${dimensions.toLocaleString('en-US')}`,
+      ...[each.wallMs, each.graphMs].map(seconds),
+      megabytes(each.indexBytes),
+      seconds(ownMs(each)),
+      index > 0 ? (ownMs(each) / ownMs(runs[index - 1])).toFixed(1) : '',
+      seconds(each.cpuMs),
+      megabytes(each.peakBytes),
+    ]),
+  );
+}
+
+async function betweenEngines(server) {
+  const config = fileURLToPath(new URL('../advisor.yaml', import.meta.url));
+  const [embedded, served] = [await evaluateApart({ config }), await evaluateApart({ config, server })];
+  printTable(
+    ["The example's candidate", `Embedded, ${seconds(embedded.wallMs)}`, `Server, ${seconds(served.wallMs)}`],
+    Object.entries(embedded.verdicts).map(([name, verdict]) => [name, verdict, served.verdicts[name]]),
+  );
+}
+
+function evaluateFiles(files, options) {
+  return inProject(files, (root) => evaluateApart({ ...options, config: join(root, 'advisor.yaml') }));
+}
+
+async function evaluateApart(options) {
+  const child = spawn(process.execPath, [RUN], { stdio: ['pipe', 'pipe', 'inherit'] });
+  child.stdin.end(JSON.stringify(options));
+  const [result] = await Promise.all([json(child.stdout), once(child, 'close')]);
+  console.error(JSON.stringify(result));
+  return result;
+}
