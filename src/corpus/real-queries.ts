@@ -1,12 +1,15 @@
 // The application's own queries, as slices beside those that are drawn from the rows.
-import { at, groupBy, range, uniqueBy } from '../collections.js';
+import { at, groupBy, minBy, range, uniqueBy } from '../collections.js';
 import type { Traffic } from '../project/production-config.js';
 import type { Query, Scope } from '../query/query.js';
+import { valueOf } from '../query/session.js';
 import { sum } from '../statistics.js';
-import { count, integer } from '../words.js';
+import { count } from '../words.js';
 import type { RealQuery } from './load.js';
+import { isZero } from './packed.js';
 import type { Point } from './points.js';
-import { groupOf, MAX_PROBES, PROBES_PER_ROUND, type ProbeDraft, type SliceDraft } from './probes.js';
+import { groupOf, MAX_PROBES, PROBES_PER_ROUND, SIZE_CLASSES } from './probes.js';
+import type { ProbeDraft, SliceDraft } from './probes.js';
 import type { Random } from './random.js';
 import type { StoredRows } from './stored-rows.js';
 
@@ -17,6 +20,9 @@ interface Context {
   readonly random: Random;
 }
 
+/** The scopes of the rows that have some scope's values, each with its number of rows. */
+type Finder = (asked: Scope) => readonly { readonly scope: Scope; readonly rows: number }[];
+
 /** One for each group of scopes that is `drawn`. A query without a scope is asked in those of each. */
 export function realSlices(
   queries: readonly RealQuery[],
@@ -24,20 +30,31 @@ export function realSlices(
   stored: StoredRows,
   context: Context,
 ): { slices: SliceDraft[]; caveats: string[] } {
-  if (queries.length === 0) return { slices: [], caveats: [] };
+  if (queries.length === 0 || drawn.length === 0) return { slices: [], caveats: [] };
   const { corpus, query } = context;
-  const shuffled = context.random.fork('real queries').shuffled(queries);
-  const twins = stored.twinsOf(queries.map(({ vector }) => vector));
+  const random = context.random.fork('real queries');
+  const usable = random
+    .shuffled(queries)
+    .filter(({ vector }) => query.metric.operator !== '<=>' || !isZero(vector));
+  const twins = stored.twinsOf(usable.map(({ vector }) => vector));
   const draftOf = (vector: Point, scope: Scope): ProbeDraft => {
-    const [row] = twins.get(vector) ?? [];
+    const rows = twins.get(vector) ?? [];
+    const row = rows.find((each) => fits(each.scope, scope)) ?? rows[0];
     return { vector, scope, own: row && { key: row.key, vector, stretched: () => vector } };
   };
 
-  const sizeOf = sizerOf(stored);
-  const scoped = shuffled.flatMap(({ vector, scope }) =>
-    scope ? { vector, scope, rows: sizeOf(scope) } : [],
-  );
-  const free = shuffled.filter(({ scope }) => !scope);
+  const find = finderOf(stored);
+  const groupFor = grouperOf(drawn, find, context);
+  const free = usable.filter(({ scope }) => !scope);
+  const scoped = usable.flatMap(({ vector, scope: asked }) => {
+    const homes = asked ? find(asked) : [];
+    if (homes.length === 0) return [];
+    const scope = { ...random.pick(homes).scope, ...asked };
+    // A setting cannot be NULL.
+    const isAskable = query.session.settings.every((each) => valueOf(each, scope) !== null);
+    return isAskable ? { vector, scope, group: groupFor(scope) } : [];
+  });
+
   const slices = uniqueBy(drawn, ({ group }) => group).map(({ name, group, probes }) => {
     const scopes = uniqueBy(probes, ({ scope }) => scope);
     // Each round through the queries moves them on to the next scope.
@@ -45,26 +62,25 @@ export function realSlices(
       const [round, place] = [Math.floor(index / free.length), index % free.length];
       return { ...at(free, place), scope: at(scopes, (place + round) % scopes.length).scope };
     });
-    const own = scoped.filter(
-      ({ scope, rows }) => rows > 0 && groupOf(context, scope, rows / stored.rows.length) === group,
-    );
+    const asked = [...scoped.filter((each) => each.group === group), ...paired].slice(0, MAX_PROBES);
     return {
       name: name.replace(/near$/, 'real queries'),
       group,
-      probes: [...own, ...paired].slice(0, MAX_PROBES).map(({ vector, scope }) => draftOf(vector, scope)),
+      probes: asked.map(({ vector, scope }) => draftOf(vector, scope)),
     };
   });
 
-  const homeless = scoped.filter(({ rows }) => rows === 0).length;
+  const leftOut = (amount: number, why: string) =>
+    amount > 0 ? [`${query.name} left out ${count(amount, 'real query', 'real queries')} ${why}.`] : [];
   const thin = slices.filter(({ probes }) => probes.length < PROBES_PER_ROUND);
   return {
     slices: slices.filter((slice) => !thin.includes(slice)),
     caveats: [
-      ...(homeless > 0
-        ? [
-            `${integer(homeless)} of the real queries of ${query.name} are for scopes that the ${corpus} corpus has no rows in, and were left out.`,
-          ]
-        : []),
+      ...leftOut(queries.length - usable.length, 'of zeros, from which there is no cosine distance'),
+      ...leftOut(
+        usable.length - free.length - scoped.length,
+        `whose scope has no rows in the ${corpus} corpus`,
+      ),
       ...thin.map(
         ({ name, probes }) =>
           `"${name}" of the ${corpus} corpus was not scored: ${query.name} has ${count(probes.length, 'probe')} for it, and a score takes ${PROBES_PER_ROUND}.`,
@@ -73,12 +89,42 @@ export function realSlices(
   };
 }
 
-/** How many rows have a scope's values. A NULL stands for any. */
-function sizerOf({ rows }: StoredRows): (scope: Scope) => number {
-  const sizes = groupBy(rows, ({ scope }) => scope).map((own) => ({ scope: own[0].scope, rows: own.length }));
-  return (asked) => {
-    const given = Object.entries(asked).filter(([, value]) => value !== null);
-    const fitting = sizes.filter(({ scope }) => given.every(([sql, value]) => scope[sql] === value));
-    return sum(fitting.map((each) => each.rows));
+/**
+ * Drawn scopes are classed by their eligible rows, which are not known for the others. So a scope
+ * joins the drawn one that is nearest to it in rows, unless the config names it.
+ */
+function grouperOf(drawn: readonly SliceDraft[], find: Finder, context: Context) {
+  const sizeOf = (scope: Scope) => sum(find(scope).map(({ rows }) => rows));
+  const isClass = (group = '') => Object.hasOwn(SIZE_CLASSES, group);
+  const peers = drawn
+    .filter(({ group }) => isClass(group))
+    .flatMap(({ group, probes }) =>
+      uniqueBy(probes, ({ scope }) => scope).map(({ scope }) => ({ group, scope, rows: sizeOf(scope) })),
+    );
+  return (scope: Scope): string | undefined => {
+    const [named, rows] = [groupOf(context, scope, 0), sizeOf(scope)];
+    if (!isClass(named) || peers.length === 0) return named;
+    const same = peers.find((peer) => peer.rows === rows && fits(peer.scope, scope));
+    return (same ?? minBy(peers, (peer) => Math.abs(Math.log(peer.rows / rows)))).group;
   };
+}
+
+function finderOf({ rows }: StoredRows): Finder {
+  const all = groupBy(rows, ({ scope }) => scope).map((own) => ({ scope: own[0].scope, rows: own.length }));
+  // One index for each set of values that is asked by, since there can be as many scopes as rows.
+  const indexes = new Map<string, Map<string, typeof all>>();
+  return (asked) => {
+    const given = Object.keys(asked).filter((sql) => asked[sql] !== null);
+    const keyOf = (scope: Scope) => JSON.stringify(given.map((sql) => scope[sql]));
+    const index =
+      indexes.get(given.join('\0')) ??
+      new Map(groupBy(all, ({ scope }) => keyOf(scope)).map((alike) => [keyOf(alike[0].scope), alike]));
+    indexes.set(given.join('\0'), index);
+    return index.get(keyOf(asked)) ?? [];
+  };
+}
+
+/** A NULL stands for any value, since it can turn a filter off. */
+function fits(scope: Scope, asked: Scope): boolean {
+  return Object.entries(asked).every(([sql, value]) => value === null || scope[sql] === value);
 }

@@ -1,9 +1,11 @@
 import { range } from '../collections.js';
+import { count, integer } from '../words.js';
+import { excerpt, finite, numberIn, numbersIn } from './files/numbers.js';
 import { entriesOf, plus, scaledTo, sparse, type Point } from './points.js';
 import type { Random } from './random.js';
 import { shortest, vectorFromBinary, vectorText, vectorToBinary, type Vector } from './vectors.js';
 
-type Refuse = (message: string, help: string) => Error;
+export type Refuse = (message: string, help: string) => Error;
 
 /** All that differs between pgvector's types. */
 export interface Space {
@@ -16,6 +18,8 @@ export interface Space {
   text(point: Point): string;
   /** Reads what Postgres prints, and what people export. */
   parse(text: string, refuse: Refuse): Point;
+  /** Reads a value for each dimension. */
+  from(numbers: ArrayLike<number>, refuse: Refuse): Point;
   /** The type in which points are sent by binary COPY, to be cast to the column's own. */
   wireType(vectorSchema: string): string;
   toWire(point: Point): Buffer;
@@ -24,7 +28,7 @@ export interface Space {
   fromOutput(text: string): Point;
 }
 
-const NUMBER = /^\s*[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?\s*$/i;
+const MAX_DENSE_WIDTH = 16_000;
 /** HNSW takes up to 1,000 entries of a sparsevec, and real ones have about this many. */
 const SPARSE_ENTRIES = 128;
 
@@ -40,10 +44,13 @@ const DENSE: Space = {
   fit: (vector) => vector,
   moved,
   text: (point) => vectorText(entriesOf(point)),
-  parse(text, refuse) {
-    const parts = /^\s*[[{](.*)[\]}]\s*$/s.exec(text)?.[1]?.split(',');
-    if (!parts) throw refuse(`${text.slice(0, 30)} is not a vector`, 'write each vector as "[0.1,0.2,0.3]"');
-    return Float32Array.from(parts, (part) => numberIn(part, refuse));
+  parse: (text, refuse) => DENSE.from(numbersIn(text, refuse), refuse),
+  from(numbers, refuse) {
+    if (numbers.length <= MAX_DENSE_WIDTH) return finite(numbers, refuse);
+    throw refuse(
+      `this vector has ${count(numbers.length, 'dimension')}, and pgvector takes ${integer(MAX_DENSE_WIDTH)}`,
+      'give each row one vector',
+    );
   },
   wireType: (vectorSchema) => `${vectorSchema}.vector`,
   toWire: (point) => vectorToBinary(entriesOf(point)),
@@ -51,7 +58,7 @@ const DENSE: Space = {
   fromOutput: (hex) => vectorFromBinary(Buffer.from(hex, 'hex')),
 };
 
-const BITS = sentAsText({
+const BITS: Space = sentAsText({
   dimensions: (width) => width,
   fit: (vector) => vector.map((value) => Number(value > 0)),
   moved(from, direction, length, random) {
@@ -62,11 +69,20 @@ const BITS = sentAsText({
   text: (point) => entriesOf(point).join(''),
   parse(text, refuse) {
     if (/^[01]+$/.test(text.trim())) return Float32Array.from(text.trim(), Number);
-    throw refuse(`${text.slice(0, 30)} is not a string of bits`, 'write each value as 0110');
+    if (/^\s*[[{]/.test(text)) return BITS.from(numbersIn(text, refuse), refuse);
+    throw refuse(`${excerpt(text)} is not a string of bits`, 'write each value as 0110');
+  },
+  from(numbers, refuse) {
+    const bits = finite(numbers, refuse);
+    if (bits.every((bit) => bit === 0 || bit === 1)) return bits;
+    throw refuse(
+      'this vector holds numbers other than 0 and 1',
+      'give one for each bit, as np.unpackbits does',
+    );
   },
 });
 
-const SPARSE = sentAsText({
+const SPARSE: Space = sentAsText({
   dimensions: (width) => Math.min(width, SPARSE_ENTRIES),
   fit: (vector, length) => ({ ...sparse(vector), length }),
   moved,
@@ -75,6 +91,7 @@ const SPARSE = sentAsText({
     return `{${indices.map((index, at) => `${index + 1}:${shortest(values[at] ?? 0)}`).join(',')}}/${length}`;
   },
   parse(text, refuse) {
+    if (/^\s*\[/.test(text)) return SPARSE.from(numbersIn(text, refuse), refuse);
     const [, body, width] = /^\s*\{(.*)\}\s*\/\s*(\d+)\s*$/s.exec(text) ?? [];
     const entries = (body?.trim() ? body.split(',') : [])
       .map((entry) => entry.split(':'))
@@ -83,7 +100,7 @@ const SPARSE = sentAsText({
       body === undefined ||
       entries.some((entry) => entry.length !== 2 || !/^\s*\d+\s*$/.test(entry[0] ?? ''))
     ) {
-      throw refuse(`${text.slice(0, 30)} is not a sparsevec`, 'write each value as "{1:0.5,3:2}/5"');
+      throw refuse(`${excerpt(text)} is not a sparsevec`, 'write each value as "{1:0.5,3:2}/5"');
     }
     return {
       indices: entries.map(([index]) => Number(index) - 1),
@@ -91,9 +108,14 @@ const SPARSE = sentAsText({
       length: Number(width),
     };
   },
+  from(numbers, refuse) {
+    const all = finite(numbers, refuse);
+    const indices = range(all.length).filter((index) => all[index] !== 0);
+    return { indices, values: all.filter((value) => value !== 0), length: all.length };
+  },
 });
 
-function sentAsText(space: Pick<Space, 'dimensions' | 'fit' | 'moved' | 'text' | 'parse'>): Space {
+function sentAsText(space: Pick<Space, 'dimensions' | 'fit' | 'moved' | 'text' | 'parse' | 'from'>): Space {
   return {
     ...space,
     wireType: () => 'text',
@@ -101,13 +123,4 @@ function sentAsText(space: Pick<Space, 'dimensions' | 'fit' | 'moved' | 'text' |
     outputSql: (value) => `(${value})`,
     fromOutput: (text) => space.parse(text, (message) => new Error(message)),
   };
-}
-
-function numberIn(text: string, refuse: Refuse): number {
-  const value = Math.fround(Number(text));
-  if (NUMBER.test(text) && Number.isFinite(value)) return value;
-  throw refuse(
-    `this vector holds "${text.trim().slice(0, 30)}", which is not a finite number`,
-    'correct it, or leave the row out',
-  );
 }

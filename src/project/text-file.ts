@@ -29,11 +29,19 @@ export async function readText({ path, file }: FileRef): Promise<Source> {
     });
   }
   const bytes = await readFile(path).catch(cannotRead(file));
-  const text = new TextDecoder(encodingOf(bytes)).decode(bytes).replace(/\r\n?/g, '\n');
+  const text = decode(bytes).replace(/\r\n?/g, '\n');
   if (text.includes('\0')) {
     throw new AdvisorError('this is not a text file', { position: { file }, help: 'save it as UTF-8 text' });
   }
   return { file, text };
+}
+
+/** Drops any BOM. */
+export function decode(bytes: Buffer): string {
+  const encoding = encodingOf(bytes);
+  if (encoding === 'utf-8') return bytes.toString().replace(/^\uFEFF/, '');
+  // Unless it streams, Node 20 takes Windows-1252 for Latin-1, and loses the euro sign.
+  return new TextDecoder(encoding).decode(bytes, { stream: true });
 }
 
 export function encodingOf(bytes: Uint8Array): string {
@@ -65,7 +73,7 @@ export async function hashFile({ path, file }: FileRef): Promise<string> {
   return hash.digest('hex');
 }
 
-function cannotRead(file: string): (error: unknown) => never {
+export function cannotRead(file: string): (error: unknown) => never {
   const causes: Partial<Record<string, [string, string]>> = {
     ENOENT: [
       'there is no such file or folder',

@@ -1,64 +1,81 @@
-import { createReadStream } from 'node:fs';
-import { open } from 'node:fs/promises';
-import { pipeline } from 'node:stream';
-import { CsvError, parse, type Info } from 'csv-parse';
-import { minBy } from '../../collections.js';
-import { AdvisorError } from '../../errors.js';
-import { encodingOf, type FileRef } from '../../project/text-file.js';
+// csv-parse reads long fields at 14 MB/s, and faster libraries cannot tell "" from NULL. Hence this splitter.
+import type { FileRef } from '../../project/text-file.js';
+import { MAX_ROW_BYTES, type Line } from './lines.js';
+import { errorOn } from './table.js';
 
-export interface CsvRecord {
+export interface TextRecord {
+  /** The line that it starts on. */
   readonly line: number;
-  /** As in COPY, an empty field is NULL unless it is quoted. */
+  readonly offset: number;
   readonly fields: readonly (string | null)[];
 }
 
-const DELIMITERS = [',', ';', '\t', '|'];
-const SAMPLE_BYTES = 2 ** 20;
-const MAX_RECORD_BYTES = 16 * 2 ** 20;
-
-/** Streams a CSV file as psql and spreadsheets save it. The first record is the header. */
-export async function* readCsv({ path, file }: FileRef): AsyncGenerator<CsvRecord, undefined> {
-  const { encoding, delimiter, skip } = await sniff(path);
-  const parser = parse({
-    delimiter,
-    from_line: skip + 1,
-    info: true,
-    trim: true,
-    relax_column_count: true,
-    max_record_size: MAX_RECORD_BYTES,
-    record_delimiter: ['\r\n', '\n', '\r'],
-    cast: (value, { quoting }) => (value === '' && !quoting ? null : value),
-  });
-  const decoder = new TextDecoder(encoding);
-  async function* decode(chunks: AsyncIterable<Buffer>) {
-    for await (const chunk of chunks) yield decoder.decode(chunk, { stream: true });
-  }
-  // A failure anywhere in the pipeline also ends the loop below, with the same error.
-  pipeline(createReadStream(path), decode, parser, () => undefined);
-
-  try {
-    for await (const { record, info } of parser as AsyncIterable<{ record: (string | null)[]; info: Info }>) {
-      if (record.some((field) => field)) yield { line: info.lines, fields: record };
-    }
-  } catch (error) {
-    if (!(error instanceof CsvError)) throw error;
-    throw new AdvisorError(`this is not valid CSV: ${error.message.slice(0, 200)}`, {
-      position: { file, line: Number(error.lines) },
-      help: 'put each vector in double quotes, and double any quote inside a field',
-    });
-  }
+/** A record that is being read. While `quoted` is set, a field's closing quote is yet to come. */
+interface Draft {
+  readonly first: Line;
+  readonly fields: (string | null)[];
+  quoted: string | undefined;
 }
 
-async function sniff(path: string): Promise<{ encoding: string; delimiter: string; skip: number }> {
-  const handle = await open(path);
-  const { buffer, bytesRead } = await handle.read(Buffer.alloc(SAMPLE_BYTES)).finally(() => handle.close());
-  // The sample must not end in the middle of a character.
-  const end = bytesRead < SAMPLE_BYTES ? bytesRead : buffer.findLastIndex((byte) => byte < 0x80);
-  const encoding = encodingOf(buffer.subarray(0, end));
-  const lines = new TextDecoder(encoding).decode(buffer.subarray(0, end)).split(/\r\n?|\n/);
+const HELP = 'put each vector in double quotes, and double any quote inside a field';
 
-  const declared = /^sep=(.)$/i.exec(lines[0] ?? '')?.[1];
-  const header = lines.find((line) => line.trim() !== '') ?? '';
-  const delimiter = declared ?? minBy(DELIMITERS, (each) => -header.split(each).length);
-  return { encoding, delimiter, skip: declared ? 1 : 0 };
+/** As in COPY, an empty field is NULL unless it is quoted. Spaces around a field are dropped. */
+export async function* csvRecords(
+  ref: FileRef,
+  lines: AsyncIterable<Line>,
+  delimiter: string,
+): AsyncGenerator<TextRecord> {
+  let draft: Draft | undefined;
+  for await (const line of lines) {
+    draft ??= { first: line, fields: [], quoted: undefined };
+    const { first, fields } = draft;
+    if (!addLine(draft, line, delimiter)) {
+      const where = line === first ? '' : ` on line ${line.number}`;
+      throw errorOn(ref, first.number, `this is not valid CSV: text follows a closing quote${where}`, HELP);
+    }
+    if (draft.quoted === undefined) {
+      yield { line: first.number, offset: line.offset, fields };
+      draft = undefined;
+    } else if (line.offset - first.offset > MAX_ROW_BYTES) break;
+  }
+  if (draft) throw errorOn(ref, draft.first.number, 'this is not valid CSV: a quote is never closed', HELP);
+}
+
+/** False where text follows a closing quote. */
+function addLine(draft: Draft, { text, end }: Line, delimiter: string): boolean {
+  for (let from = 0; from <= text.length;) {
+    if (draft.quoted === undefined) {
+      const stop = endOfField(text, from, delimiter);
+      const field = text.slice(from, stop).trim();
+      if (!field.startsWith('"')) {
+        draft.fields.push(field || null);
+        from = stop + 1;
+        continue;
+      }
+      [draft.quoted, from] = ['', text.indexOf('"', from) + 1];
+    }
+
+    const close = closingQuote(text, from);
+    draft.quoted += text.slice(from, close).replaceAll('""', '"');
+    if (close === undefined) {
+      draft.quoted += end;
+      break;
+    }
+    const stop = endOfField(text, close + 1, delimiter);
+    if (text.slice(close + 1, stop).trim()) return false;
+    draft.fields.push(draft.quoted);
+    [draft.quoted, from] = [undefined, stop + 1];
+  }
+  return true;
+}
+
+export function closingQuote(text: string, from: number): number | undefined {
+  let at = text.indexOf('"', from);
+  while (at >= 0 && text[at + 1] === '"') at = text.indexOf('"', at + 2);
+  return at < 0 ? undefined : at;
+}
+
+function endOfField(text: string, from: number, delimiter: string): number {
+  const at = text.indexOf(delimiter, from);
+  return at < 0 ? text.length : at;
 }

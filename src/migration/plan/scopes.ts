@@ -1,7 +1,7 @@
 // Where a migration's scopes come from. Those of a generated corpus were invented, and must stay out of it.
 import { at } from '../../collections.js';
-import { isSameName, readHeader } from '../../corpus/files/csv-rows.js';
-import { readCsv } from '../../corpus/files/csv.js';
+import { indexOfName } from '../../corpus/files/columns.js';
+import { openTable } from '../../corpus/files/open.js';
 import { AdvisorError } from '../../errors.js';
 import { readCandidate } from '../../project/candidate.js';
 import type { Project } from '../../project/project.js';
@@ -60,8 +60,9 @@ export async function exportedScopes(
 ): Promise<KnownScopes | undefined> {
   for (const corpus of corpora) {
     if (corpus.kind !== 'file') continue;
-    const scopes = await largeScopesIn(corpus.csv, set);
-    if (scopes.length > 0) return { indexes: indexesFor(set, scopes), origin: corpus.csv.file };
+    const ref = corpus.metadata ?? corpus.data;
+    const scopes = await largeScopesIn(ref, set);
+    if (scopes.length > 0) return { indexes: indexesFor(set, scopes), origin: ref.file };
   }
   return undefined;
 }
@@ -97,18 +98,16 @@ function indexesFor(set: IndexPerScope, scopes: readonly ScopeValues[]): OneInde
   });
 }
 
-async function largeScopesIn(csv: FileRef, set: IndexPerScope): Promise<ScopeValues[]> {
+async function largeScopesIn(ref: FileRef, set: IndexPerScope): Promise<ScopeValues[]> {
   const { columns, minRows, maxScopes } = set;
-  const header = await readHeader(csv);
-  const positions = columns.map((column) =>
-    header.fields.findIndex((field) => isSameName(column, field ?? '')),
-  );
+  const file = await openTable(ref, 'whole');
+  const names = file.headings.map(({ name }) => name);
+  const positions = columns.map((column) => indexOfName(names, column));
   if (positions.includes(-1)) return [];
   const sizes = new Map<string, number>();
-  for await (const { line, fields } of readCsv(csv)) {
-    const values = positions.map((position) => fields[position] ?? null);
-    const key = JSON.stringify(values);
-    if (line !== header.line && !values.includes(null)) sizes.set(key, (sizes.get(key) ?? 0) + 1);
+  for await (const { cells } of file.rows({ cells: positions })) {
+    const key = JSON.stringify(cells);
+    if (!cells.includes(null)) sizes.set(key, (sizes.get(key) ?? 0) + 1);
   }
   const large = [...sizes].filter(([, rows]) => rows >= minRows);
   const taken = maxScopes ? large.sort(([, a], [, b]) => b - a).slice(0, maxScopes) : large;

@@ -1,0 +1,56 @@
+// Matches a file's headings to the columns of the searched table.
+import type { AdvisorError } from '../../errors.js';
+import type { Column } from '../../sandbox/catalog.js';
+import type { VectorContext } from '../../seed/vector-source.js';
+import { didYouMean, list } from '../../words.js';
+import type { FileTable } from './table.js';
+
+/** The column for each heading, unless it is unnamed or generated. Or else why the file does not suit. */
+export function columnsOf(
+  file: FileTable,
+  source: Column,
+  context: VectorContext,
+): (Column | undefined)[] | AdvisorError {
+  const { query, settled } = context;
+  const { table } = query;
+  const names = table.columns.map(({ name }) => name);
+
+  const columns: (Column | undefined)[] = [];
+  for (const { name, line } of file.headings) {
+    const column = name ? table.columns[indexOfName(names, name)] : undefined;
+    // pandas gives this name to an index that it has read back.
+    if (name && !column && !/^Unnamed: \d+$/.test(name)) {
+      const help = didYouMean(name.slice(0, 60), names) ?? `the first line must name columns: ${list(names)}`;
+      return file.refuse(line, `${table.name} has no column ${name.slice(0, 60)}`, help);
+    }
+    if (column && (columns.includes(column) || (file.matrix && column === source))) {
+      return file.refuse(line, `${column.name} is given twice`, 'keep one of them');
+    }
+    columns.push(column?.generated ? undefined : column);
+  }
+
+  const scopes = query.scopes.flatMap(({ column }) =>
+    column && !column.generated && !settled.has(column) ? column : [],
+  );
+  const missing = [...(file.matrix ? [] : [source]), ...scopes].find((column) => !columns.includes(column));
+  if (!missing) return columns;
+  const lack = `lacks ${missing.name}, which ${query.name} searches by`;
+  return file.headings.length > 0
+    ? file.refuse(undefined, `the header ${lack}`, 'export that column too')
+    : file.refuse(
+        undefined,
+        `a file of vectors alone ${lack}`,
+        'name a file with that column under metadata',
+      );
+}
+
+/** Where a name stands among others: as it is, or else as people write headers. */
+export function indexOfName(names: readonly (string | null)[], wanted: string): number {
+  const loose = (name: string) =>
+    name
+      .normalize()
+      .toLowerCase()
+      .replace(/[\s_-]/g, '');
+  const exact = names.indexOf(wanted);
+  return exact >= 0 ? exact : names.findIndex((name) => name !== null && loose(name) === loose(wanted));
+}

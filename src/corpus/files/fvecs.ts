@@ -1,0 +1,29 @@
+// In .fvecs each row is its width and then its values, as little-endian int32 and float32.
+import type { FileRef } from '../../project/text-file.js';
+import { count } from '../../words.js';
+import { startOf } from './bytes.js';
+import { MAX_WIDTH, type Layout } from './matrix.js';
+import { errorIn } from './table.js';
+
+const HELP = 'write each vector as its width in a little-endian int32, and then that many float32 values';
+
+export async function fvecsLayout(ref: FileRef): Promise<Layout> {
+  const start = await startOf(ref, 4);
+  if (start.length < 4) throw errorIn(ref, 'the file has no vectors', 'export the rows too');
+  const width = start.readInt32LE();
+  if (width < 1 || width > MAX_WIDTH) {
+    throw errorIn(ref, `row 1: this is not .fvecs, since it claims ${count(width, 'dimension')}`, HELP);
+  }
+  return {
+    headerBytes: 0,
+    rowBytes: 4 + 4 * width,
+    width,
+    check(row, refuse) {
+      const own = row.length < 4 ? width : row.readInt32LE();
+      if (own !== width) {
+        throw refuse(`this vector has ${count(own, 'dimension')}, and the first has ${width}`, HELP);
+      }
+    },
+    valueAt: (row, index) => row.getFloat32(4 + 4 * index, true),
+  };
+}

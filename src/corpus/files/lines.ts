@@ -1,0 +1,71 @@
+// A text file's lines, in any encoding that editors save and with any line end.
+import { decode, encodingOf, type FileRef } from '../../project/text-file.js';
+import { chunksOf, startOf } from './bytes.js';
+import { errorOn, type Depth } from './table.js';
+
+export interface Line {
+  readonly number: number;
+  readonly text: string;
+  /** What ended it, which a quoted field keeps. */
+  readonly end: string;
+  readonly offset: number;
+}
+
+export const MAX_ROW_MEGABYTES = 16;
+export const MAX_ROW_BYTES = MAX_ROW_MEGABYTES * 2 ** 20;
+/** How much of a file its `start` is. */
+export const START_BYTES = 8 * 2 ** 20;
+
+const [LF, CR] = [10, 13];
+
+/** Each line is decoded by itself, so that a field which is kept holds on to no more than its own line. */
+export async function* linesOf(ref: FileRef, depth: Depth = 'whole'): AsyncGenerator<Line, undefined> {
+  const encoding = encodingOf(await startOf(ref, 2));
+  const isWide = encoding.startsWith('utf-16');
+  let [number, offset] = [0, 0];
+  const lineOf = (bytes: Buffer, end: string): Line => {
+    const text = decode(bytes);
+    number++;
+    offset += isWide ? 2 * (text.length + end.length) : bytes.length + end.length;
+    if (text.includes('\0')) {
+      const help = 'remove it, since Postgres cannot store one, and save the file as UTF-8 text';
+      throw errorOn(ref, number, 'this line holds a NUL character', help);
+    }
+    return { number, text, end, offset };
+  };
+
+  let rest: Buffer = Buffer.alloc(0);
+  for await (const chunk of isWide ? asUtf8(chunksOf(ref), encoding) : chunksOf(ref)) {
+    const bytes = Buffer.concat([rest, chunk]);
+    let from = 0;
+    for (const [at, end] of endsIn(bytes)) {
+      yield lineOf(bytes.subarray(from, at), end);
+      if (depth === 'start' && offset > START_BYTES) return;
+      from = at + end.length;
+    }
+    rest = bytes.subarray(from);
+    if (rest.length > MAX_ROW_BYTES) {
+      const message = `this line is longer than the limit of ${MAX_ROW_MEGABYTES} MB`;
+      throw errorOn(ref, number + 1, message, 'put each row on a line of its own');
+    }
+  }
+  if (rest.length > 0) yield rest.at(-1) === CR ? lineOf(rest.subarray(0, -1), '\r') : lineOf(rest, '');
+}
+
+/** A CR in the last place is held back, since an LF may follow it. */
+function* endsIn(bytes: Buffer): Generator<[number, string]> {
+  let [lf, cr] = [bytes.indexOf(LF), bytes.indexOf(CR)];
+  while (lf >= 0 || (cr >= 0 && cr < bytes.length - 1)) {
+    const isCr = cr >= 0 && (lf < 0 || cr < lf);
+    const [at, end] = isCr ? [cr, lf === cr + 1 ? '\r\n' : '\r'] : [lf, '\n'];
+    yield [at, end];
+    if (end !== '\r') lf = bytes.indexOf(LF, at + end.length);
+    if (isCr) cr = bytes.indexOf(CR, at + end.length);
+  }
+}
+
+async function* asUtf8(chunks: AsyncIterable<Buffer>, encoding: string): AsyncGenerator<Buffer> {
+  const decoder = new TextDecoder(encoding);
+  for await (const chunk of chunks) yield Buffer.from(decoder.decode(chunk, { stream: true }));
+  yield Buffer.from(decoder.decode());
+}

@@ -1,0 +1,64 @@
+// A binary file of vectors of one width, as a table without headings.
+import type { FileRef } from '../../project/text-file.js';
+import { count, integer } from '../../words.js';
+import type { Refuse } from '../space.js';
+import { piecesOf, sizeOf } from './bytes.js';
+import { countOf, errorIn, type FileRow, type FileTable, type Selection } from './table.js';
+
+export interface Layout {
+  readonly headerBytes: number;
+  readonly rowBytes: number;
+  readonly width: number;
+  /** Where the header gives their number. */
+  readonly rows?: number;
+  /** Is given the last row even if it is cut short. */
+  readonly check?: (row: Buffer, refuse: Refuse) => void;
+  readonly valueAt: (row: DataView, index: number) => number;
+}
+
+/** The widest that pgvector indexes, as bits. */
+export const MAX_WIDTH = 64_000;
+
+const COPY_AGAIN = 'copy or save the file again';
+
+export async function openMatrix(ref: FileRef, layout: Layout): Promise<FileTable> {
+  const { headerBytes, rowBytes } = layout;
+  const refuse: FileTable['refuse'] = (row, message, help) =>
+    errorIn(ref, row === undefined ? message : `row ${integer(row)}: ${message}`, help);
+  const cutShort = (row: number) => {
+    const promised =
+      layout.rows === undefined ? '' : `, and its header promises ${count(layout.rows, 'row')}`;
+    return refuse(row, `the file is cut short here${promised}`, COPY_AGAIN);
+  };
+
+  const { bytes, isExact } = await sizeOf(ref);
+  const held = (bytes - headerBytes) / rowBytes;
+  if (isExact && held < (layout.rows ?? 0)) throw cutShort(Math.floor(held) + 1);
+
+  async function* rows({ vector }: Selection): AsyncGenerator<FileRow> {
+    let number = 0;
+    const refuseRow: Refuse = (message, help) => refuse(number, message, help);
+    for await (const row of piecesOf(ref, headerBytes, rowBytes)) {
+      if (number++ === layout.rows) {
+        throw refuseRow('the file goes on past the rows that its header gives', 'save one array in it');
+      }
+      layout.check?.(row, refuseRow);
+      if (row.length < rowBytes) throw cutShort(number);
+      const point = vector ? vector.parse(valuesOf(row, layout), refuseRow) : null;
+      yield { number, offset: headerBytes + number * rowBytes, vector: point, cells: [] };
+    }
+    if (number < (layout.rows ?? 0)) throw cutShort(number + 1);
+  }
+  // A size that does not add up means a faulty row. Finding it now is far quicker than loading up to it.
+  if (isExact && held !== (layout.rows ?? Math.floor(held))) await countOf(rows({ cells: [] }));
+
+  const matrix = { rows: layout.rows ?? Math.max(1, Math.round(held)) };
+  return { file: ref.file, headings: [], matrix, caveats: [], rows, refuse };
+}
+
+function valuesOf(row: Buffer, { width, valueAt }: Layout): Float64Array {
+  const view = new DataView(row.buffer, row.byteOffset, row.length);
+  const values = new Float64Array(width);
+  for (let index = 0; index < width; index++) values[index] = valueAt(view, index);
+  return values;
+}

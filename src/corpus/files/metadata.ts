@@ -1,0 +1,43 @@
+// Gives the vectors of a binary file the columns of another, row by row.
+import { count } from '../../words.js';
+import { countOf, type FileRow, type FileTable, type Selection } from './table.js';
+
+/** A row's number is its line in the metadata, since that is where a value that the table refuses is. */
+export function withMetadata(vectors: FileTable, metadata: FileTable): FileTable {
+  if (!vectors.matrix) {
+    const help = 'leave out metadata, which is for .npy and .fvecs, and put those columns in this file';
+    throw vectors.refuse(undefined, 'this file has columns of its own', help);
+  }
+  if (metadata.matrix) {
+    throw metadata.refuse(undefined, 'this file has no columns', 'give metadata as CSV, TSV or JSON Lines');
+  }
+  return { ...metadata, matrix: vectors.matrix, rows: (selection) => paired(vectors, metadata, selection) };
+}
+
+async function* paired(
+  vectors: FileTable,
+  metadata: FileTable,
+  { cells, vector }: Selection,
+): AsyncGenerator<FileRow> {
+  const points = vectors.rows({ cells: [], vector })[Symbol.asyncIterator]();
+  try {
+    for await (const row of metadata.rows({ cells })) {
+      const point = await points.next();
+      if (point.done) throw await mismatch(vectors, metadata, row.number);
+      yield { ...row, vector: point.value.vector };
+    }
+    if (!(await points.next()).done) throw await mismatch(vectors, metadata, undefined);
+  } finally {
+    await points.return?.();
+  }
+}
+
+async function mismatch(vectors: FileTable, metadata: FileTable, line: number | undefined): Promise<Error> {
+  const rows = await countOf(metadata.rows({ cells: [] }));
+  const points = await countOf(vectors.rows({ cells: [] }));
+  return metadata.refuse(
+    line,
+    `this file has ${count(rows, 'row')}, and ${vectors.file} has ${count(points, 'vector')}`,
+    'give it one row for each vector, in the same order. A row without any value is not counted',
+  );
+}

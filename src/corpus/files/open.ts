@@ -1,0 +1,54 @@
+// Picks the reader for a file.
+import type { FileCorpus } from '../../project/corpora/file.js';
+import { decode, type FileRef } from '../../project/text-file.js';
+import { startOf } from './bytes.js';
+import { openDelimited } from './delimited.js';
+import { fvecsLayout } from './fvecs.js';
+import { openJsonLines } from './json-lines.js';
+import { openMatrix } from './matrix.js';
+import { withMetadata } from './metadata.js';
+import { NPY_MAGIC, npyLayout } from './npy.js';
+import { errorIn, type Depth, type FileTable } from './table.js';
+
+const FORMATS = 'export the rows as CSV, TSV, JSON Lines, .npy or .fvecs';
+const UNPACK = 'unpack it, or compress it with gzip';
+
+/** Files that people may well try: how each starts, what it is, and what to do. */
+const FOREIGN = [
+  ['PK\x03\x04', 'a zip archive, such as .xlsx or .npz', FORMATS],
+  ['\xd0\xcf\x11\xe0', 'an Excel workbook', FORMATS],
+  ['PAR1\x15', 'a Parquet file', FORMATS],
+  ['ARROW1\0', 'an Arrow file', FORMATS],
+  ['\x89HDF', 'an HDF5 file', FORMATS],
+  ['PGCOPY\n', "in COPY's binary format", FORMATS],
+  ['PGDMP', 'an archive of pg_dump', FORMATS],
+  ['\x28\xb5\x2f\xfd', 'compressed with zstd', UNPACK],
+  ['\xfd7zXZ', 'compressed with xz', UNPACK],
+  ['BZh9', 'compressed with bzip2', UNPACK],
+  ['\x1f\x8b\x08', 'gzipped twice', 'unpack it once'],
+  ['version https://git-lfs', 'a Git LFS pointer', 'fetch the file with git lfs pull'],
+] as const;
+
+/** A corpus's rows, with those of its metadata beside them. */
+export async function openRows({ data, metadata }: FileCorpus, depth: Depth): Promise<FileTable> {
+  const table = await openTable(data, depth);
+  return metadata ? withMetadata(table, await openTable(metadata, depth)) : table;
+}
+
+export async function openTable(ref: FileRef, depth: Depth): Promise<FileTable> {
+  const start = await startOf(ref, 1024);
+  const magic = start.toString('latin1');
+  if (magic.startsWith(NPY_MAGIC)) return openMatrix(ref, await npyLayout(ref));
+  const foreign = FOREIGN.find(([prefix]) => magic.startsWith(prefix));
+  if (foreign) throw errorIn(ref, `this is ${foreign[1]}`, foreign[2]);
+
+  const ending = /\.(\w+?)(\.gz)?$/.exec(ref.file.toLowerCase())?.[1] ?? '';
+  if (ending === 'fvecs') return openMatrix(ref, await fvecsLayout(ref));
+  if (ending === 'npy') throw errorIn(ref, 'this is not a .npy file', 'save it with np.save(path, array)');
+  const text = decode(start);
+  if (text.slice(0, 8).includes('\0')) {
+    throw errorIn(ref, 'this is not a text file', `${FORMATS}, which needs that ending. Save text as UTF-8`);
+  }
+  const isJson = ['jsonl', 'ndjson', 'json'].includes(ending) || /^\s*\{\s*"/.test(text);
+  return isJson ? openJsonLines(ref, depth) : openDelimited(ref, depth);
+}

@@ -1,0 +1,43 @@
+// The two forms of psql's that have no quoting: COPY's text format, and unaligned output.
+import type { TextRecord } from './csv.js';
+import type { Line } from './lines.js';
+
+export type Unquoted = 'copy' | 'unaligned';
+
+/** Ends the data in a dump. */
+export const END_OF_COPY = '\\.';
+
+const ESCAPES: Partial<Record<string, string>> = { b: '\b', f: '\f', n: '\n', r: '\r', t: '\t', v: '\v' };
+const BYTE = /\\([0-7]{1,3}|x[\da-fA-F]{1,2})/g;
+const ESCAPE = new RegExp(`(?:${BYTE.source})+|\\\\.`, 'gs');
+
+export async function* unquotedRecords(
+  lines: AsyncIterable<Line>,
+  delimiter: string,
+  form: Unquoted,
+): AsyncGenerator<TextRecord> {
+  const valueOf = form === 'copy' ? copyValue : (field: string) => field || null;
+  for await (const { number, offset, text } of lines) {
+    if (form === 'copy' && (text === END_OF_COPY || text === '')) continue;
+    yield { line: number, offset, fields: text.split(delimiter).map(valueOf) };
+  }
+}
+
+/** The number in a footer such as `(12 rows)`, in any of psql's languages. */
+export function footerCount(text: string): number | undefined {
+  const rows = /^\((\d{1,12}) ?\p{L}{1,20}\)$/u.exec(text)?.[1];
+  return rows === undefined ? undefined : Number(rows);
+}
+
+function copyValue(field: string): string | null {
+  return field === '\\N' ? null : field.replace(ESCAPE, unescaped);
+}
+
+/** A run of octal and hexadecimal escapes spells the bytes of UTF-8. */
+function unescaped(escape: string, lastByte: string | undefined): string {
+  if (lastByte === undefined) return ESCAPES[escape.slice(1)] ?? escape.slice(1);
+  const bytes = Array.from(escape.matchAll(BYTE), ([, code = '']) =>
+    code.startsWith('x') ? parseInt(code.slice(1), 16) : parseInt(code, 8),
+  );
+  return Buffer.from(bytes).toString();
+}

@@ -1,0 +1,64 @@
+// Reads the file of the application's real queries.
+import { at, range } from '../../collections.js';
+import type { FileRef } from '../../project/text-file.js';
+import type { Database } from '../../sandbox/database.js';
+import type { Model } from '../../seed/model.js';
+import { count, integer, list } from '../../words.js';
+import type { RealQuery, SeedRow } from '../load.js';
+import type { Refuse } from '../space.js';
+import { openTable } from './open.js';
+import { fieldsOf } from './query-fields.js';
+import { withNormaliser } from './query-values.js';
+import { countOf } from './table.js';
+import { cellFor, vectorAt } from './values.js';
+
+const MAX_QUERIES = 2000;
+
+/** `rows` are the corpus's, whose width the queries must have. */
+export async function readQueries(
+  database: Database,
+  ref: FileRef,
+  model: Model,
+  rows: () => AsyncIterable<SeedRow>,
+): Promise<{ queries: RealQuery[]; caveats: string[] }> {
+  const file = await openTable(ref, 'whole');
+  const fields = fieldsOf(file, model);
+  const { column, position } = fields.vector;
+  const width = column.width ?? (column === model.source ? await widthIn(rows()) : null);
+  const selection = {
+    cells: fields.inputs.map((input) => input.position),
+    vector: vectorAt(position, column, width),
+  };
+
+  const total = await countOf(file.rows({ cells: [] }));
+  const used = Math.min(total, MAX_QUERIES);
+  const picked = new Set(range(used).map((index) => Math.floor((index * total) / used)));
+  const queries: RealQuery[] = [];
+  await withNormaliser(database, model, fields, async (normalise) => {
+    let index = 0;
+    for await (const { number, vector, cells } of file.rows(selection)) {
+      if (!picked.has(index++) || !vector) continue;
+      const refuse: Refuse = (message, help) => file.refuse(number, message, help);
+      const values = cells.map((cell, place) => cellFor(at(fields.inputs, place).column, cell, refuse));
+      queries.push(await normalise(vector, values, refuse));
+    }
+  });
+  if (queries.length === 0) throw file.refuse(undefined, 'no query has a vector', `fill in ${column.name}`);
+
+  const { name, scopes } = model.query;
+  const drawn = scopes.filter(({ sql }) => !fields.scopes.has(sql)).map(({ label }) => label);
+  const caveats = [
+    total > used &&
+      `${ref.file} has ${integer(total)} queries, of which ${integer(used)} were taken, evenly spread.`,
+    used > queries.length &&
+      `Left out of ${ref.file}: ${count(used - queries.length, 'query', 'queries')} without a vector.`,
+    drawn.length > 0 &&
+      `${ref.file} gives no ${list(drawn)}, so ${name} asked its queries with values from the rows.`,
+  ];
+  return { queries, caveats: [...file.caveats, ...caveats.filter((caveat) => caveat !== false)] };
+}
+
+async function widthIn(rows: AsyncIterable<SeedRow>): Promise<number | null> {
+  for await (const { vector } of rows) if (vector) return vector.length;
+  return null;
+}

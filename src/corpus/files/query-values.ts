@@ -1,0 +1,68 @@
+// Has Postgres read each real query as it read the rows, so that 007 is the scope 7 and a halfvec is rounded.
+import { at } from '../../collections.js';
+import { enter } from '../../query/session.js';
+import { causeOf } from '../../sandbox/blame.js';
+import type { Column } from '../../sandbox/catalog.js';
+import type { Database } from '../../sandbox/database.js';
+import { PostgresError } from '../../sandbox/protocol.js';
+import type { Model } from '../../seed/model.js';
+import { flatOver, namesIn, SEARCHED } from '../../joins/flat.js';
+import { identifier } from '../../sql/quote.js';
+import type { RealQuery } from '../load.js';
+import type { Point } from '../points.js';
+import { spaceOf, type Refuse } from '../space.js';
+import type { QueryFields } from './query-fields.js';
+
+type Normalise = (vector: Point, values: readonly (string | null)[], refuse: Refuse) => Promise<RealQuery>;
+
+/** Values are inserted and not cast, since a cast would cut one that is too long down to another scope's. */
+export function withNormaliser(
+  database: Database,
+  model: Model,
+  { vector: { column }, inputs, scopes }: QueryFields,
+  work: (normalise: Normalise) => Promise<void>,
+): Promise<void> {
+  const { query, vectorSchema, searchPath } = model;
+  const [given, searched] = [spaceOf(column.type), spaceOf(query.column.type)];
+  const columns = [
+    identifier(column.name),
+    ...inputs.map(({ sql, name }) => `(${sql}) AS ${identifier(name)}`),
+  ];
+  const outputs = [
+    searched.outputSql(madeFrom(column, query.column, model), vectorSchema),
+    ...scopes.values(),
+  ];
+  const text = `INSERT INTO advisor_queries AS ${identifier(query.table.name)}
+    VALUES (${columns.map((_, index) => `$${index + 1}`).join(', ')})
+    RETURNING ${outputs.map((sql) => `(${sql})`).join(', ')}`;
+
+  const normalise: Normalise = async (vector, values, refuse) => {
+    const { rows } = await database
+      .queryText({ text, values: [given.text(vector), ...values] })
+      .catch((error: unknown) => {
+        if (!(error instanceof PostgresError)) throw error;
+        throw refuse(`Postgres cannot read this query: ${causeOf(error)}`, 'correct it, or leave it out');
+      });
+    const [output, ...printed] = at(rows, 0);
+    if (!output) throw refuse(`${query.column.name} comes out as NULL`, 'correct the query, or leave it out');
+    const entries = [...scopes.keys()].map((sql, index) => [sql, printed[index] ?? null] as const);
+    return {
+      vector: searched.fromOutput(output),
+      scope: scopes.size > 0 ? Object.fromEntries(entries) : undefined,
+    };
+  };
+  // The settings are those that the rows' scopes are printed under.
+  const setup = `${enter({ settings: query.innerSession.settings }, {})} SET LOCAL search_path = ${searchPath};
+    CREATE TEMP TABLE advisor_queries AS SELECT ${columns.join(', ')} FROM ${query.table.sqlName} WITH NO DATA`;
+  return database.tentatively(() => work(normalise), setup);
+}
+
+/** SQL for a column, over the one that it is generated or settled from. */
+function madeFrom(source: Column, column: Column, model: Model): string {
+  if (column === source) return identifier(source.name);
+  const { table } = model.query;
+  const sql = column.generated ?? model.settled.get(column)?.sql ?? 'NULL';
+  const read = namesIn(flatOver(sql, table, SEARCHED)).map((place) => table.columns[place.column]);
+  const from = read.find((each) => each !== column) ?? source;
+  return `(SELECT (${sql})::${column.sqlType} FROM (SELECT ${madeFrom(source, from, model)} AS ${identifier(from.name)}) AS step)`;
+}

@@ -1,0 +1,63 @@
+// What a file of rows is to the rest of the code, whatever its format.
+import { AdvisorError } from '../../errors.js';
+import type { FileRef } from '../../project/text-file.js';
+import type { SeedRow } from '../load.js';
+import type { Point } from '../points.js';
+import type { Refuse } from '../space.js';
+
+/** Some formats say what they hold only by and by. The `start` of one is quick, and may mislead. */
+export type Depth = 'start' | 'whole';
+
+/** A vector as a file holds it: as text, or as numbers. */
+export type RawVector = string | ArrayLike<number>;
+
+export interface Heading {
+  /** Null for a field without one, such as a data frame's index. */
+  readonly name: string | null;
+  readonly line: number;
+}
+
+/** What to read of each row, by position among the headings. */
+export interface Selection {
+  readonly cells: readonly number[];
+  readonly vector?: {
+    /** Ignored by a file whose vectors have no heading. */
+    readonly position: number;
+    readonly parse: (raw: RawVector, refuse: Refuse) => Point;
+  };
+}
+
+export interface FileRow extends SeedRow {
+  /** About how many bytes lie before its end, after any gzip is undone. */
+  readonly offset: number;
+}
+
+export interface FileTable {
+  /** The file that its headings and row numbers are of. */
+  readonly file: string;
+  readonly headings: readonly Heading[];
+  /** Set for .npy and .fvecs, whose vectors have no heading. */
+  readonly matrix?: { readonly rows: number };
+  /** What had to be assumed to read it. */
+  readonly caveats: readonly string[];
+  /** Reads from the start. */
+  rows(selection: Selection): AsyncIterable<FileRow>;
+  /** Makes the error for a row, or else for the header. */
+  readonly refuse: (number: number | undefined, message: string, help: string) => AdvisorError;
+}
+
+export function errorIn({ file }: FileRef, message: string, help: string): AdvisorError {
+  return new AdvisorError(message, { position: { file }, help });
+}
+
+export function errorOn({ file }: FileRef, line: number, message: string, help: string): AdvisorError {
+  return new AdvisorError(message, { position: { file, line }, help });
+}
+
+/** Reads to the end. */
+export async function countOf(rows: AsyncIterable<unknown>): Promise<number> {
+  const iterator = rows[Symbol.asyncIterator]();
+  let total = 0;
+  while (!(await iterator.next()).done) total++;
+  return total;
+}
