@@ -18,7 +18,10 @@ test.each([
   ['with tabs', 'tenant\tcontent\tembedding\ncafé€\t\t[1,2]\nb\t""\t[3,4]\n'],
   ["with Excel's sep line", 'sep=|\ntenant|content|embedding\ncafé€||[1,2]\nb|""|[3,4]\n'],
   ['with blank rows and spaces', '\ntenant, content, embedding\n\ncafé€, , "[1,2]"\n,,\nb, "", "[3,4]"\n\n'],
-  ["in COPY's text format", 'tenant\tcontent\tembedding\ncaf\\303\\xa9€\t\\N\t[1,2]\nb\t\t{3,4}\n\\.\n'],
+  [
+    "in COPY's text format",
+    'tenant\tcontent\tembedding\ncaf\\303\\xa9€\t\\N\t[1,2]\n \n\t\t\nb\t\t{3,4}\n\\.\n',
+  ],
 ])('a file reads the same %s', async (_, content) => {
   expect(await rowsOf({ 'rows.csv': content })).toEqual([
     { tenant: 'café€', content: null, embedding: [1, 2] },
@@ -30,6 +33,7 @@ test.each([
   '[0.5,-2,100]',
   '{0.5,-2,1e2}',
   '[ 0.5, -2.0, 1E+2 ]',
+  '[""0.5"", ""-2"", ""100""]',
   '(.5, -2., +100)',
   '[ 5.0e-01 -2.0e+00\n  1.0e+02]',
   'array([  0.5,  -2. , 100. ], dtype=float32)',
@@ -63,6 +67,7 @@ test.each([
   ['a quoted vector', 'x\\ny\t"[1]"', 'x\\ny', undefined],
   ['a field of two lines', '"x\ny"\t[1]', 'x\ny', undefined],
   ["psql's footer", '"x" \\n\t[1]\n(1 row)', '"x" \\n', undefined],
+  ['a NULL among doubled quotes, with a caveat', '\\N\t[1]\n"a ""b"""\t[1]', null, 'as CSV in which'],
   ['escapes alone, with a caveat', 'x\\ny\t[1]', 'x\ny', "in COPY's text format"],
   ['an empty field alone, with a caveat', '\t[1]', null, 'as CSV'],
 ])('the form of a TSV file is told by %s', async (_, body, first, caveat) => {

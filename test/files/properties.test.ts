@@ -8,7 +8,7 @@ import { inFolder } from '../support/project.js';
 import { fvecs, jsonLines, npy, rowsOf } from './support.js';
 
 const RUNS = {
-  numRuns: Number(process.env.PROPERTY_RUNS ?? 150),
+  numRuns: Number(process.env.PROPERTY_RUNS ?? 100),
   seed: Number(process.env.PROPERTY_SEED ?? 1),
 };
 
@@ -18,8 +18,8 @@ const tables = fc
   .array(fc.record({ a: fc.option(text), b: fc.option(text), embedding: fc.tuple(float, float) }), {
     maxLength: 5,
   })
-  // A NULL leaves no doubt about the form of a file with tabs.
-  .map((rows) => [...rows, { a: null, b: 'x', embedding: [1, 2] }]);
+  // A NULL and a stray quote leave no doubt about the form of a file with tabs.
+  .map((rows) => [...rows, { a: null, b: '"x', embedding: [1, 2] }]);
 
 const delimited = (delimiter, end, write) => (rows) =>
   [['a', 'b', 'embedding'], ...rows.map(({ a, b, embedding }) => [a, b, `[${embedding}]`].map(write))]

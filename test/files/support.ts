@@ -1,5 +1,7 @@
+import { range } from '../../src/collections.js';
 import { openRows } from '../../src/corpus/files/open.js';
 import { vectorAt } from '../../src/corpus/files/values.js';
+import { Random } from '../../src/corpus/random.js';
 import { fileRef } from '../../src/project/text-file.js';
 import { failureOf, inFolder } from '../support/project.js';
 
@@ -69,3 +71,14 @@ export const fvecs = (rows) =>
   );
 
 export const jsonLines = (rows) => rows.map((row) => `${JSON.stringify(row)}\n`).join('');
+
+/** Vectors of eighths, which every format and float16 hold exactly. */
+export function vectors(amount, purpose, width = 4) {
+  const random = new Random(1, purpose);
+  return range(amount).map(() => range(width).map(() => (random.below(160) - 80) / 8));
+}
+
+export const csv = (header, rows) =>
+  [header, ...rows.map((row) => row.map((value) => (Array.isArray(value) ? `"[${value}]"` : value)))].join(
+    '\n',
+  );

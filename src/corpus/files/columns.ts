@@ -20,7 +20,9 @@ export function columnsOf(
     const column = name ? table.columns[indexOfName(names, name)] : undefined;
     // pandas gives this name to an index that it has read back.
     if (name && !column && !/^Unnamed: \d+$/.test(name)) {
-      const help = didYouMean(name.slice(0, 60), names) ?? `the first line must name columns: ${list(names)}`;
+      const isTitle = file.headings.filter((each) => each.name).length === 1;
+      const fix = isTitle ? 'the first line must name columns' : 'leave it out, or name one of its columns';
+      const help = didYouMean(name.slice(0, 60), names) ?? `${fix}: ${list(names)}`;
       return file.refuse(line, `${table.name} has no column ${name.slice(0, 60)}`, help);
     }
     if (column && (columns.includes(column) || (file.matrix && column === source))) {

@@ -17,19 +17,25 @@ interface Draft {
   quoted: string | undefined;
 }
 
+export interface CsvStyle {
+  readonly delimiter: string;
+  /** Unquoted, it is NULL too. */
+  readonly nullText?: string;
+}
+
 const HELP = 'put each vector in double quotes, and double any quote inside a field';
 
 /** As in COPY, an empty field is NULL unless it is quoted. Spaces around a field are dropped. */
 export async function* csvRecords(
   ref: FileRef,
   lines: AsyncIterable<Line>,
-  delimiter: string,
+  style: CsvStyle,
 ): AsyncGenerator<TextRecord> {
   let draft: Draft | undefined;
   for await (const line of lines) {
     draft ??= { first: line, fields: [], quoted: undefined };
     const { first, fields } = draft;
-    if (!addLine(draft, line, delimiter)) {
+    if (!addLine(draft, line, style)) {
       const where = line === first ? '' : ` on line ${line.number}`;
       throw errorOn(ref, first.number, `this is not valid CSV: text follows a closing quote${where}`, HELP);
     }
@@ -42,13 +48,13 @@ export async function* csvRecords(
 }
 
 /** False where text follows a closing quote. */
-function addLine(draft: Draft, { text, end }: Line, delimiter: string): boolean {
+function addLine(draft: Draft, { text, end }: Line, { delimiter, nullText }: CsvStyle): boolean {
   for (let from = 0; from <= text.length;) {
     if (draft.quoted === undefined) {
       const stop = endOfField(text, from, delimiter);
       const field = text.slice(from, stop).trim();
       if (!field.startsWith('"')) {
-        draft.fields.push(field || null);
+        draft.fields.push(field === '' || field === nullText ? null : field);
         from = stop + 1;
         continue;
       }

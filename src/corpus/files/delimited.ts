@@ -51,7 +51,7 @@ async function* rowsOf(
   for await (const { line, offset, fields } of recordsOf(ref, dialect)) {
     const refuse = (message: string, help: string) => errorOn(ref, line, message, help);
     if (line === skip + 1) continue;
-    if (form !== 'copy' && !fields.some(Boolean)) {
+    if (form === 'copy' ? fields.length === 0 : !fields.some(Boolean)) {
       blanks++;
       continue;
     }
@@ -86,9 +86,11 @@ async function* rowsOf(
   if (rows === 0) throw errorOn(ref, skip + 1, 'there are no rows under the header', 'export the rows too');
 }
 
-function recordsOf(ref: FileRef, { form, delimiter, skip }: Dialect): AsyncIterable<TextRecord> {
+function recordsOf(ref: FileRef, { form, delimiter, skip, nullText }: Dialect): AsyncIterable<TextRecord> {
   async function* lines() {
     for await (const line of linesOf(ref)) if (line.number > skip) yield line;
   }
-  return form === 'csv' ? csvRecords(ref, lines(), delimiter) : unquotedRecords(lines(), delimiter, form);
+  return form === 'csv'
+    ? csvRecords(ref, lines(), { delimiter, nullText })
+    : unquotedRecords(lines(), delimiter, form);
 }

@@ -1,22 +1,22 @@
 // Tells which form of delimited text a file is in.
 import { minBy } from '../../collections.js';
 import type { FileRef } from '../../project/text-file.js';
-import { closingQuote } from './csv.js';
+import { closingQuote, type CsvStyle } from './csv.js';
 import { linesOf, type Line } from './lines.js';
-import { END_OF_COPY, footerCount, type Unquoted } from './psql.js';
+import { COPY_NULL, END_OF_COPY, footerCount, type Unquoted } from './psql.js';
 import { errorOn, type Depth } from './table.js';
 
-export interface Dialect {
+export interface Dialect extends CsvStyle {
   readonly form: 'csv' | Unquoted;
-  readonly delimiter: string;
   /** The lines above the header. */
   readonly skip: number;
   /** Set where another form would fit too, and give other values. */
   readonly caveat?: string;
 }
 
-/** What a line can show. The first three speak for COPY's text format, and `notCopy` against it. */
-type Sign = 'null' | 'strayQuote' | 'escape' | 'notCopy' | 'quoted' | 'empty';
+/** What a field can show. The first three speak for COPY's text format, and the next two against it. */
+type Sign = 'null' | 'strayQuote' | 'escape' | 'csvQuote' | 'notCopy' | 'quoted' | 'empty';
+type Form = Omit<Dialect, 'delimiter' | 'skip'>;
 
 /** A header of one name gets the first, which leaves the commas of an unquoted vector alone. */
 const DELIMITERS = ['\t', ',', ';', '|'];
@@ -37,12 +37,7 @@ export async function dialectOf(ref: FileRef, depth: Depth): Promise<Dialect> {
   throw errorOn(ref, 1, 'the file is empty', 'give it a header of column names, and then the rows');
 }
 
-async function formOf(
-  ref: FileRef,
-  header: Line,
-  delimiter: string,
-  depth: Depth,
-): Promise<Pick<Dialect, 'form' | 'caveat'>> {
+async function formOf(ref: FileRef, header: Line, delimiter: string, depth: Depth): Promise<Form> {
   const width = header.text.split(delimiter).length;
   const signs = new Set<Sign>();
   let last = '';
@@ -53,32 +48,37 @@ async function formOf(
     const fields = text.split(delimiter);
     if (fields.length !== width) signs.add('notCopy');
     for (const sign of fields.flatMap(signsIn)) signs.add(sign);
-    if (signs.has('null')) return { form: 'copy' };
   }
+  return footerCount(last) === undefined ? formFrom(signs, ref) : { form: 'unaligned' };
+}
 
-  if (footerCount(last) !== undefined) return { form: 'unaligned' };
-  if (signs.has('notCopy')) return { form: 'csv' };
+function formFrom(signs: ReadonlySet<Sign>, { file }: FileRef): Form {
+  const doubt = (reading: string) =>
+    `${file} could be from COPY or from a spreadsheet, and was read ${reading}. CSV with commas leaves no doubt.`;
+  if (signs.has('null')) {
+    return signs.has('csvQuote') && !signs.has('strayQuote')
+      ? { form: 'csv', nullText: COPY_NULL, caveat: doubt(`as CSV in which ${COPY_NULL} is NULL`) }
+      : { form: 'copy' };
+  }
+  if (signs.has('csvQuote') || signs.has('notCopy')) return { form: 'csv' };
   if (signs.has('strayQuote')) return { form: 'copy' };
-  if (signs.size === 0 || /\.csv(\.gz)?$/i.test(ref.file)) return { form: 'csv' };
-  const [form, reading] =
-    signs.has('escape') && !signs.has('quoted')
-      ? (['copy', "in COPY's text format, where a backslash escapes and an empty field is not NULL"] as const)
-      : (['csv', 'as CSV, where quotes enclose a field and an empty one is NULL'] as const);
-  const caveat = `${ref.file} could be from COPY or from a spreadsheet, and was read ${reading}. A .csv file leaves no doubt.`;
-  return { form, caveat };
+  if (signs.size === 0 || /\.csv(\.gz)?$/i.test(file)) return { form: 'csv' };
+  return signs.has('escape') && !signs.has('quoted')
+    ? { form: 'copy', caveat: doubt("in COPY's text format, where a backslash escapes") }
+    : { form: 'csv', caveat: doubt('as CSV, where quotes enclose a field and an empty one is NULL') };
 }
 
 function signsIn(field: string): Sign[] {
   if (field === '') return ['empty'];
-  if (field === '\\N') return ['null'];
+  if (field === COPY_NULL) return ['null'];
   const signs: Sign[] = [];
   // These are the only escapes that COPY writes.
   if (field.includes('\\')) {
     signs.push(field.replace(/\\[\\bfnrtv]/g, '').includes('\\') ? 'notCopy' : 'escape');
   }
-  if (QUOTED_VECTOR.test(field)) signs.push('notCopy');
-  else if (field.startsWith('"')) {
-    signs.push(closingQuote(field, 1) === field.trimEnd().length - 1 ? 'quoted' : 'strayQuote');
-  }
-  return signs;
+  if (!field.startsWith('"')) return signs;
+  const isClosed = closingQuote(field, 1) === field.trimEnd().length - 1;
+  if (!isClosed) signs.push('strayQuote');
+  if (QUOTED_VECTOR.test(field) || (isClosed && field.slice(1, -1).includes('""'))) signs.push('csvQuote');
+  return [...signs, 'quoted'];
 }

@@ -3,9 +3,10 @@ import type { Refuse } from '../space.js';
 import type { Vector } from '../vectors.js';
 
 const NUMBER = /^[-+]?(\d+(\.\d*)?|\.\d+)(e[-+]?\d+)?$/i;
-/** Python's repr of an array, and of a list of numpy's scalars. */
+/** Python's repr of an array. */
 const WRAPPED = /^(?:array|tensor)\((\[[^\]]*\])[^\]]*\)$/;
-const SCALAR = /^np\.\w+\((.*)\)$/;
+/** One of numpy's scalars, or a number that JSON holds as text. */
+const SCALAR = /^(?:np\.\w+\(|")(.*)[)"]$/;
 
 export function numbersIn(text: string, refuse: Refuse): ArrayLike<number> {
   const trimmed = text.trim();

@@ -4,6 +4,7 @@ import type { Line } from './lines.js';
 
 export type Unquoted = 'copy' | 'unaligned';
 
+export const COPY_NULL = '\\N';
 /** Ends the data in a dump. */
 export const END_OF_COPY = '\\.';
 
@@ -18,8 +19,8 @@ export async function* unquotedRecords(
 ): AsyncGenerator<TextRecord> {
   const valueOf = form === 'copy' ? copyValue : (field: string) => field || null;
   for await (const { number, offset, text } of lines) {
-    if (form === 'copy' && (text === END_OF_COPY || text === '')) continue;
-    yield { line: number, offset, fields: text.split(delimiter).map(valueOf) };
+    const isBlank = text.trim() === '' || (form === 'copy' && text === END_OF_COPY);
+    yield { line: number, offset, fields: isBlank ? [] : text.split(delimiter).map(valueOf) };
   }
 }
 
@@ -30,7 +31,7 @@ export function footerCount(text: string): number | undefined {
 }
 
 function copyValue(field: string): string | null {
-  return field === '\\N' ? null : field.replace(ESCAPE, unescaped);
+  return field === COPY_NULL ? null : field.replace(ESCAPE, unescaped);
 }
 
 /** A run of octal and hexadecimal escapes spells the bytes of UTF-8. */

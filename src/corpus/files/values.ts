@@ -7,6 +7,9 @@ import type { SeedRow } from '../load.js';
 import { spaceOf, type Refuse } from '../space.js';
 import type { FileTable, Selection } from './table.js';
 
+/** No value of these is empty, so an export that quotes every field means NULL by "". */
+const NEVER_EMPTY = /^(int\d|float\d|numeric|bool|uuid|date|timestamp(tz)?|jsonb?|.*\[\])$/;
+
 /** The rows of a file, given the column for each of its headings. `source` takes the vector. */
 export async function* seedRows(
   file: FileTable,
@@ -43,13 +46,17 @@ export function vectorAt(position: number, column: Column, known = column.width)
   };
 }
 
-/** A JSON array becomes Postgres's, for a column of arrays. */
+/** Respells what other programs write and Postgres would refuse, where it can mean only one thing. */
 export function cellFor(column: Column | undefined, cell: string | null, refuse: Refuse): string | null {
   // An escape can spell one that the line itself does not hold.
   if (cell?.includes('\0')) {
     throw refuse('this row holds a NUL character', 'remove it: Postgres cannot store one');
   }
-  if (!cell?.startsWith('[') || !column?.type.endsWith('[]')) return cell;
+  if (cell === null || !column) return cell;
+  if (cell === '') return NEVER_EMPTY.test(column.type) ? null : cell;
+  // pandas turns a column of integers into floats once one is missing. A longer one may have been rounded.
+  if (/^int\d$/.test(column.type)) return cell.replace(/^(-?\d{1,15})\.0+$/, '$1');
+  if (!cell.startsWith('[') || !column.type.endsWith('[]')) return cell;
   try {
     return literalOf(lossless.parse(cell) as unknown[]);
   } catch {
