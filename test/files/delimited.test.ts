@@ -76,6 +76,13 @@ test.each([
   expect(caveats).toEqual(caveat ? [containing(caveat)] : []);
 });
 
+test("COPY's NULL is text in CSV, and a caveat says so", async () => {
+  expect(await read({ 'rows.csv': 'a,embedding\n\\N,[1]' })).toMatchObject({
+    rows: [{ a: '\\N' }],
+    caveats: [containing('were read as text')],
+  });
+});
+
 test('a NULL far into a file still shows it to be from COPY', async () => {
   const rows = await rowsOf({
     'rows.tsv': `a\tembedding\n${`${'x'.repeat(9999)}\t[1]\n`.repeat(1000)}\\N\t[2]`,

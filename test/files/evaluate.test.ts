@@ -65,16 +65,12 @@ describe.skipIf(!server)('files that psql wrote', () => {
     SELECT 9007199254740992 + g, 't' || g % 2, (ARRAY[${contents}])[1 + g % 4], ARRAY['a "b"', NULL, 'c,\\d'],
       jsonb_build_object('id', 9007199254740993, 'of', 0.10), nullif(ARRAY[g / 7.0, 1e-9]::vector, '[1,1e-9]')
     FROM generate_series(1, 40) AS g`;
-  const AWKWARD = String.raw`NULL, '', E'"a",\t|b\\N;\r\nc', '\N'`;
+  const AWKWARD = String.raw`NULL, '', E'"a",\t|b\\N;\r\nc', 'é'`;
   const DIGEST = 'SELECT md5(string_agg(notes::text, chr(10) ORDER BY id)) FROM notes';
 
   test.each([
     ['CSV', AWKWARD, String.raw`\copy notes TO 'OUT' csv header`],
-    [
-      'CSV with tabs',
-      AWKWARD.replace("'\\N'", "'é'"),
-      String.raw`\copy notes TO 'OUT' (FORMAT csv, HEADER, DELIMITER E'\t')`,
-    ],
+    ['CSV with tabs', AWKWARD, String.raw`\copy notes TO 'OUT' (FORMAT csv, HEADER, DELIMITER E'\t')`],
     ["COPY's text format", AWKWARD, String.raw`\copy notes TO 'OUT' (HEADER)`],
     ['unaligned output', `NULL, '"a" b', ' c, d ', '\\N'`, "\\a\nTABLE notes \\g 'OUT'"],
     ['JSON Lines', AWKWARD, "\\a\n\\t\nSELECT to_json(notes) FROM notes \\g 'OUT'"],

@@ -31,8 +31,12 @@ export async function dialectOf(ref: FileRef, depth: Depth): Promise<Dialect> {
 
     const delimiter = declared ?? minBy(DELIMITERS, (each) => -header.text.split(each).length);
     const mayBeUnquoted = !declared && '\t|'.includes(delimiter) && !header.text.includes('"');
-    const form = mayBeUnquoted ? await formOf(ref, header, delimiter, depth) : { form: 'csv' as const };
-    return { delimiter, skip: header.number - 1, ...form };
+    const form: Form = mayBeUnquoted ? await formOf(ref, header, delimiter, depth) : { form: 'csv' };
+    const keepsNulls = form.form === 'csv' && !form.nullText && (await showsCopyNull(ref, delimiter));
+    const caveat = keepsNulls
+      ? `${ref.file} has fields of ${COPY_NULL}, which were read as text. In CSV, NULL is an empty field.`
+      : form.caveat;
+    return { ...form, delimiter, skip: header.number - 1, caveat };
   }
   throw errorOn(ref, 1, 'the file is empty', 'give it a header of column names, and then the rows');
 }
@@ -50,6 +54,15 @@ async function formOf(ref: FileRef, header: Line, delimiter: string, depth: Dept
     for (const sign of fields.flatMap(signsIn)) signs.add(sign);
   }
   return footerCount(last) === undefined ? formFrom(signs, ref) : { form: 'unaligned' };
+}
+
+/** psql's CSV writes that text just so, and other programs write it for NULL. */
+async function showsCopyNull(ref: FileRef, delimiter: string): Promise<boolean> {
+  const isNull = (field: string) => field === COPY_NULL || field === `"${COPY_NULL}"`;
+  for await (const { text } of linesOf(ref, 'start')) {
+    if (text.includes(COPY_NULL) && text.split(delimiter).some(isNull)) return true;
+  }
+  return false;
 }
 
 function formFrom(signs: ReadonlySet<Sign>, { file }: FileRef): Form {
