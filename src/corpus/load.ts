@@ -22,7 +22,7 @@ export interface SeedRow {
 export interface RealQuery {
   /** Of the searched column's type and width. */
   readonly vector: Point;
-  /** A value for each of the query's scopes, as Postgres prints it. Without one, scopes are drawn from the rows. */
+  /** Values for the query's scopes, as Postgres prints them. Those that it lacks are drawn from the rows. */
   readonly scope: Scope | undefined;
 }
 

@@ -34,14 +34,14 @@ export function isZero(point: Point): boolean {
 /** 52 bits, so that two of a million different points share one in about one table of 10,000. */
 export function digestOf(point: Point): number {
   const { buffer, byteOffset, length } = entriesOf(point);
+  const words = new Int32Array(buffer, byteOffset, length);
+  const all = 'indices' in point ? Int32Array.from([...words, ...point.indices]) : words;
   let [high, low] = [1, 1];
-  for (const words of [new Int32Array(buffer, byteOffset, length), 'indices' in point ? point.indices : []]) {
-    for (const word of words) {
-      high = Math.imul(high ^ word, 0x9e3779b1);
-      high ^= high >>> 15;
-      low = Math.imul(low ^ word, 0x85ebca6b);
-      low ^= low >>> 13;
-    }
+  for (let i = 0; i < all.length; i++) {
+    high = Math.imul(high ^ (all[i] ?? 0), 0x9e3779b1);
+    high ^= high >>> 15;
+    low = Math.imul(low ^ (all[i] ?? 0), 0x85ebca6b);
+    low ^= low >>> 13;
   }
   return (high >>> 12) * 2 ** 32 + (low >>> 0);
 }

@@ -1,5 +1,14 @@
 import type { DistanceOperator } from '../sql/ranking.js';
-import { addScaled, DISTANCES, float32Error, withLength, type Vector } from './vectors.js';
+import {
+  addScaled,
+  DISTANCES,
+  dot,
+  float32Error,
+  norm,
+  squaredGap,
+  withLength,
+  type Vector,
+} from './vectors.js';
 
 /** A sparsevec can be a billion wide, so only its entries are kept. Indices rise, from 0. */
 export interface Sparse {
@@ -14,6 +23,31 @@ export type Point = Vector | Sparse;
 export function distanceBetween(operator: DistanceOperator, a: Point, b: Point): number {
   const { left, right } = aligned(a, b);
   return DISTANCES[operator](left, right);
+}
+
+/** The same from each of some points to any other, which under cosine spares two thirds of the work. */
+export function distancesFrom(
+  operator: DistanceOperator,
+  points: readonly Point[],
+): (other: Point) => number[] {
+  if (operator !== '<=>') return (other) => points.map((point) => distanceBetween(operator, point, other));
+  const norms = points.map((point) => norm(entriesOf(point)));
+  return (other) => {
+    const length = norm(entriesOf(other));
+    return points.map((point, index) => {
+      const { left, right } = aligned(point, other);
+      return 1 - dot(left, right) / ((norms[index] ?? NaN) * length);
+    });
+  };
+}
+
+/** The straight distance to the nearest of some points that is not the point itself, or 0 without one. */
+export function nearestGap(from: Point, others: readonly Point[]): number {
+  const least = others.reduce((bound: number, other) => {
+    const { left, right } = aligned(from, other);
+    return Math.min(bound, squaredGap(left, right, bound) || Infinity);
+  }, Infinity);
+  return least < Infinity ? Math.sqrt(least) : 0;
 }
 
 /** How far Postgres's distance between two points can lie from ours. */

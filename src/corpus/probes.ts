@@ -3,7 +3,7 @@ import { scopeGroup, type Traffic } from '../project/production-config.js';
 import type { Query, Scope } from '../query/query.js';
 import { valueOf } from '../query/session.js';
 import type { Eligibility } from './eligible.js';
-import { distanceBetween, plus, type Point } from './points.js';
+import { nearestGap, plus, type Point } from './points.js';
 import type { Random } from './random.js';
 import { spaceOf } from './space.js';
 import type { StoredRow, StoredRows } from './stored-rows.js';
@@ -164,9 +164,8 @@ function stepFrom(
 ) {
   const sample =
     peers.length > NEIGHBOUR_SAMPLE ? range(NEIGHBOUR_SAMPLE).map(() => random.pick(peers)) : peers;
-  const gaps = sample.map((row) => distanceBetween('<->', from, pointOf(row))).filter((gap) => gap > 0);
   return {
     direction: plus(pointOf(random.pick(peers)), pointOf(random.pick(peers)), -1),
-    length: gaps.length > 0 ? QUERY_STEP * Math.min(...gaps) : 0,
+    length: QUERY_STEP * nearestGap(from, sample.map(pointOf)),
   };
 }

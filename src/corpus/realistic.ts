@@ -2,7 +2,7 @@ import { at, range } from '../collections.js';
 import { sum } from '../statistics.js';
 import type { Generated, Variety } from './generated.js';
 import type { Random } from './random.js';
-import { addScaled, withLength, type Vector } from './vectors.js';
+import { addScaled, turned, withLength, type Vector } from './vectors.js';
 
 /** Real embeddings vary along far fewer directions than they have. */
 const INTRINSIC_DIMENSIONS = 24;
@@ -59,12 +59,5 @@ function zipf(total: number, count: number): number[] {
 function embedding(dimensions: number, random: Random): (point: Vector) => Vector {
   const offset = withLength(random.normals(dimensions), Math.sqrt(INTRINSIC_DIMENSIONS) / 2);
   const basis = range(INTRINSIC_DIMENSIONS).map(() => withLength(random.normals(dimensions), 1));
-  return (point) =>
-    withLength(
-      basis.reduce(
-        (total, direction, index) => addScaled(total, direction, at(point, index)),
-        offset.slice(),
-      ),
-      1,
-    );
+  return (point) => withLength(addScaled(turned(point, basis), offset, 1), 1);
 }

@@ -1,7 +1,7 @@
 import { at } from '../collections.js';
 import type { Window } from '../query/query.js';
 import type { DistanceOperator } from '../sql/ranking.js';
-import { distanceBetween, toleranceBetween, type Point } from './points.js';
+import { distancesFrom, toleranceBetween, type Point } from './points.js';
 
 /** One probe's true answer, as sets of keys. */
 export interface Truth extends Answer {
@@ -35,7 +35,7 @@ interface Keyed {
 const MAX_DISTANCES = 8e6;
 
 /**
- * Ranks the same rows for each question, and reads each row's vector once for many of them. A row with
+ * Ranks the same rows by the same operator for each question, and reads each row's vector once for many of them. A row with
  * no distance (a NULL vector, or a zero one under cosine) is never owed.
  */
 export function answersTo<Row extends Keyed>(
@@ -48,11 +48,15 @@ export function answersTo<Row extends Keyed>(
   const answers = [];
   for (let start = 0; start < questions.length; start += together) {
     const batch = questions.slice(start, start + together);
+    const distancesTo = distancesFrom(
+      at(batch, 0).operator,
+      batch.map(({ vector }) => vector),
+    );
+    distances.fill(NaN);
     rows.forEach((row, position) => {
       const point = pointOf(row);
-      batch.forEach(({ operator, vector }, index) => {
-        distances[index * rows.length + position] = point ? distanceBetween(operator, vector, point) : NaN;
-      });
+      if (point)
+        distancesTo(point).forEach((each, index) => (distances[index * rows.length + position] = each));
     });
     for (const [index, question] of batch.entries()) {
       const own = distances.subarray(index * rows.length, (index + 1) * rows.length);
