@@ -43,13 +43,14 @@ export async function connectServer(address: pg.ClientConfig): Promise<Engine> {
   const made = new Set<string>();
   const inTurn = pLimit(1);
   let [serial, stopped] = [0, false];
+  const strategy = await copyStrategy(admin);
 
   const create = (template: string) =>
     inTurn(async () => {
       if (stopped) throw new Error('the sandbox is closed');
       const name = `${DATABASE_PREFIX}${runId}_${++serial}`;
       await admin
-        .query(`CREATE DATABASE ${identifier(name)} TEMPLATE ${identifier(template)}`)
+        .query(`CREATE DATABASE ${identifier(name)} TEMPLATE ${identifier(template)} ${strategy}`)
         .catch((error: unknown) => {
           const help = 'connect as a role with CREATEDB, on a server with disk to spare';
           throw new AdvisorError(`the server could not create a database: ${messageOf(error)}`, { help });
@@ -101,6 +102,18 @@ export async function connectServer(address: pg.ClientConfig): Promise<Engine> {
       await admin.end();
     },
   };
+}
+
+/** Copying files is a third quicker than logging each page, but forces two checkpoints, which are cheap only without fsync. */
+function copyStrategy(admin: pg.Client): Promise<string> {
+  return admin
+    .query(
+      `SELECT WHERE current_setting('fsync') = 'off' AND current_setting('server_version_num')::int >= 150000`,
+    )
+    .then(
+      ({ rowCount }) => (rowCount ? 'STRATEGY FILE_COPY' : ''),
+      () => '',
+    );
 }
 
 export async function openClient(address: pg.ClientConfig): Promise<pg.Client> {
