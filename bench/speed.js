@@ -1,4 +1,4 @@
-// advisor against the method by hand, against Postgres's own time, and at production's size. See docs/scale.md.
+// advisor against the method by hand, against Postgres's own time, and at production's size. See docs/benchmarks.md.
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { join } from 'node:path';

@@ -1,4 +1,4 @@
-// What a run will take, before any row is seeded. docs/scale.md has the runs that the rates come from.
+// What a run will take, before any row is seeded. The rates are fitted to `npm run bench`.
 import { groupBy, minBy } from '../collections.js';
 import { AdvisorError } from '../errors.js';
 import { ddlOf } from '../measure/copies.js';

@@ -46,7 +46,7 @@ export function traitsOf({ versions, plannerSettings }: Provenance): Record<stri
   };
 }
 
-function checkAlike(first: Provenance, other: Provenance, number: number): void {
+export function checkAlike(first: Provenance, other: Provenance, number: number): void {
   const [ours, theirs] = [traitsOf(first), traitsOf(other)];
   const names = unique([...Object.keys(ours), ...Object.keys(theirs)]).filter(
     (name) => ours[name] !== theirs[name],

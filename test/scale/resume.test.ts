@@ -1,0 +1,110 @@
+import { readdirSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { afterEach, expect, test, vi } from 'vitest';
+import { evaluate } from '../../src/index.js';
+import { advisor, flagsFor, interruptAt } from '../support/cli.js';
+import { onEachEngine, onFastestEngine } from '../support/engines.js';
+import { candidateOf, inFolder, projectFiles, RECALL, schemaSql } from '../support/project.js';
+
+const candidates = {
+  fallback: '-- advisor: fallback exact',
+  broken: 'DROP INDEX nope;',
+  unrestated: `-- advisor: replaces recall\n${RECALL.replace(' AND embedding IS NOT NULL', '')};`,
+  'own-column': `ALTER TABLE notes ADD half halfvec(32) GENERATED ALWAYS AS (embedding::halfvec(32)) STORED;
+    CREATE INDEX ON notes USING hnsw (half halfvec_cosine_ops);
+    -- advisor: replaces recall
+    SELECT id, content FROM (SELECT * FROM notes WHERE embedding IS NOT NULL ORDER BY half <=> $1::vector::halfvec(32) LIMIT 50) n WHERE tenant = $2;`,
+};
+const figuresOf = ({ candidates, findings, recommendation, corpora, caveats }) => ({
+  candidates,
+  findings,
+  recommendation,
+  corpora,
+  caveats,
+});
+
+/** Runs `work` with a cache of its own, and a way to evaluate the project. */
+function withCache(engine, project, work) {
+  return inFolder(projectFiles(project), (root) => {
+    vi.stubEnv('ADVISOR_CACHE_DIR', join(root, 'cache'));
+    return work(
+      (more) => evaluate({ ...engine, config: join(root, 'advisor.yaml'), builds: 2, jobs: 1, ...more }),
+      root,
+    );
+  });
+}
+
+afterEach(() => vi.unstubAllEnvs());
+
+onEachEngine('--resume', (engine) => {
+  test('after Ctrl-C, makes only the builds that were not finished', () =>
+    inFolder(projectFiles({ candidates: { fallback: candidates.fallback } }), async (cwd) => {
+      const args = ['evaluate', '--jobs', '1', '--format', 'json', ...flagsFor(engine)];
+      const first = await advisor([...args, '--builds', '9'], {
+        cwd,
+        onProgress: interruptAt('build 2 of 9'),
+      });
+      expect(first.status).toBe(130);
+
+      const { status, stdout, stderr } = await advisor([...args, '--builds', '3', '--resume'], { cwd });
+      const report = JSON.parse(stdout);
+      expect(status).toBe(0);
+      expect(stderr).toContain(`Resuming: ${report.provenance.resumed} of 3 builds`);
+      expect(stderr).not.toContain('build 1 of 3');
+      expect(candidateOf(report, 'fallback').slices[0].builds.map(({ build }) => build)).toEqual([1, 2, 3]);
+    }));
+});
+
+onFastestEngine('saved builds', (engine) => {
+  test('give the very report that they gave when they were made', () =>
+    withCache(engine, { candidates }, async (run) => {
+      const [fresh, resumed] = [await run(), await run({ resume: true })];
+      expect(fresh.findings.map(({ rule }) => rule)).toEqual(
+        expect.arrayContaining(['invalid-candidate', 'predicate-not-restated', 'filter-after-limit']),
+      );
+      expect([fresh, resumed].map(({ provenance }) => provenance.resumed)).toEqual([0, 2]);
+      expect(figuresOf(resumed)).toEqual(figuresOf(fresh));
+    }));
+
+  test('are taken only when asked for, and only for the same inputs', () =>
+    withCache(engine, {}, async (run, root) => {
+      const resumed = async (more) => (await run({ builds: 1, resume: true, ...more })).provenance.resumed;
+      await run({ builds: 1 });
+      expect(await resumed()).toBe(1);
+      expect(await resumed({ resume: false })).toBe(0);
+      expect(await resumed({ seed: 2 })).toBe(0);
+      expect(await resumed({ profile: 'smoke' })).toBe(0);
+      writeFileSync(join(root, 'recall.sql'), RECALL.replace('50', '20'));
+      expect(await resumed()).toBe(0);
+      writeFileSync(join(root, 'schema.sql'), schemaSql(16));
+      expect(await resumed()).toBe(0);
+    }));
+
+  test('are not taken when a migration makes another schema from the same files', () => {
+    const files = {
+      'migrations/1_a.sql': schemaSql(),
+      'migrations/2_b.cjs':
+        'exports.up = (pgm) => pgm.sql(`ALTER INDEX notes_hnsw SET (m = ${process.env.LINKS})`);',
+    };
+    return withCache(engine, { config: { schema: { migrations: 'migrations' } }, files }, async (run) => {
+      vi.stubEnv('LINKS', '16');
+      await run();
+      vi.stubEnv('LINKS', '4');
+      expect((await run({ resume: true })).provenance.resumed).toBe(0);
+    });
+  });
+
+  test('that are damaged are made again', () =>
+    withCache(engine, {}, async (run, root) => {
+      await run();
+      const folder = join(root, 'cache', 'builds');
+      writeFileSync(join(folder, readdirSync(folder)[0]), 'not gzip');
+      expect((await run({ resume: true })).provenance.resumed).toBe(1);
+    }));
+
+  test('do not hold a timeout against a candidate', () =>
+    withCache(engine, { candidates: { slow: 'DO $$ BEGIN PERFORM pg_sleep(4); END $$;' } }, async (run) => {
+      expect(candidateOf(await run({ builds: 1, timeoutSeconds: 3 }), 'slow').verdict).toBe('invalid');
+      expect(candidateOf(await run({ builds: 1, resume: true }), 'slow').verdict).toBe('fail');
+    }));
+});
