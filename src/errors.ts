@@ -29,6 +29,9 @@ export class AdvisorError extends Error {
   }
 }
 
+/** The sandbox failed. That is no fault of the candidate or statement that happened to be running. */
+export class SandboxError extends AdvisorError {}
+
 const PASSWORD = new RegExp(
   [
     // In SQL, as a setting or variable, and in a URL.

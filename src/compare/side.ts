@@ -1,10 +1,10 @@
 import { allowBuildMemory } from '../corpus/groundwork.js';
-import { AdvisorError } from '../errors.js';
+import { AdvisorError, SandboxError } from '../errors.js';
 import { inspect, type Inspection } from '../measure/inspect.js';
 import type { ConfiguredProject } from '../project/project.js';
 import { prepareQuery } from '../query/prepare.js';
 import type { Query } from '../query/query.js';
-import { LostError, type Database, type Snapshot } from '../sandbox/database.js';
+import type { Database, Snapshot } from '../sandbox/database.js';
 import type { Sandbox } from '../sandbox/sandbox.js';
 import { applySchema, type Schema } from '../sandbox/schema.js';
 
@@ -34,7 +34,7 @@ export function openBeside({ schema, empty }: Side, project: ConfiguredProject):
 
 /** Turns a failure that the project is to blame for into a value. Any other is thrown again. */
 export function refusal(error: unknown): AdvisorError {
-  if (error instanceof AdvisorError && !(error instanceof LostError)) return error;
+  if (error instanceof AdvisorError && !(error instanceof SandboxError)) return error;
   throw error;
 }
 

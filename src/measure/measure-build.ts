@@ -4,10 +4,9 @@ import type { Build } from '../corpus/build.js';
 import type { Corpus } from '../corpus/corpus.js';
 import type { Groundwork } from '../corpus/groundwork.js';
 import type { Workload } from '../corpus/slices.js';
-import { AdvisorError } from '../errors.js';
+import { AdvisorError, SandboxError } from '../errors.js';
 import { baseline, type Candidate } from '../project/candidate.js';
 import type { CorpusReport } from '../report/report.js';
-import { LostError } from '../sandbox/database.js';
 import { applyCandidate } from './apply.js';
 import { Copies, ddlOf } from './copies.js';
 import { priceOfReading, priceOfWriting } from './price.js';
@@ -81,7 +80,7 @@ export async function measureBuild(plan: BuildPlan): Promise<BuildResult> {
 }
 
 export function isCandidatesFault(error: unknown): error is AdvisorError {
-  return error instanceof AdvisorError && !(error instanceof LostError);
+  return error instanceof AdvisorError && !(error instanceof SandboxError);
 }
 
 async function measureCandidate(

@@ -1,7 +1,10 @@
 import type { Layout } from '../project/layouts/layout.js';
 import { errorAt, offsetOfCodePoint, type Source } from '../sql/source.js';
 import { PostgresError } from './protocol.js';
-import { TimeoutError } from './supervisor.js';
+import { PassingError, TimeoutError } from './supervisor.js';
+
+/** The SQLSTATEs for a lack of disk or memory, an operator's doing, and a fault of the system. */
+const SERVER_TROUBLE = /^5[378]/;
 
 /** What to do about an error whose message matches. */
 export type Fix = readonly [RegExp, string];
@@ -41,14 +44,16 @@ export function blame(
   fixes: readonly Fix[] = [],
 ): (error: unknown) => never {
   return (error) => {
-    if (error instanceof TimeoutError) throw errorAt(source, 0, error.message, error.help);
+    if (error instanceof TimeoutError)
+      throw new PassingError(error.message, errorAt(source, 0, error.message, error.help));
     if (!(error instanceof PostgresError)) throw error;
     const { position } = error.fields;
     const offset =
       prefix !== null && position
         ? offsetOfCodePoint(prefix + source.text, Number(position) - 1) - prefix.length
         : 0;
-    throw errorAt(source, Math.max(0, offset), causeOf(error), fixFor(error, fixes) ?? help);
+    const blamed = errorAt(source, Math.max(0, offset), causeOf(error), fixFor(error, fixes) ?? help);
+    throw SERVER_TROUBLE.test(error.code ?? '') ? new PassingError(blamed.message, blamed) : blamed;
   };
 }
 

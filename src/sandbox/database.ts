@@ -1,5 +1,5 @@
 import type { Writable } from 'node:stream';
-import { AdvisorError, messageOf } from '../errors.js';
+import { AdvisorError, messageOf, SandboxError } from '../errors.js';
 import { identifier } from '../sql/quote.js';
 import {
   PostgresError,
@@ -163,8 +163,7 @@ export class Database {
   }
 }
 
-/** The database went away. That is no fault of the statement that happened to be running. */
-export class LostError extends AdvisorError {
+class LostError extends SandboxError {
   constructor(cause: unknown) {
     super(`the connection to the sandbox was lost: ${messageOf(cause)}`, {
       help: 'on a server, see its log; embedded, a corpus past 1 GB needs --server or --pg-bin',

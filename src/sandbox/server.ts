@@ -5,7 +5,7 @@ import pLimit from 'p-limit';
 import pg from 'pg';
 import { parseIntoClientConfig } from 'pg-connection-string';
 import { from as copyFrom } from 'pg-copy-streams';
-import { AdvisorError, messageOf } from '../errors.js';
+import { AdvisorError, messageOf, SandboxError } from '../errors.js';
 import { identifier } from '../sql/quote.js';
 import { encode, message } from './bridge/messages.js';
 import {
@@ -53,7 +53,7 @@ export async function connectServer(address: pg.ClientConfig): Promise<Engine> {
         .query(`CREATE DATABASE ${identifier(name)} TEMPLATE ${identifier(template)} ${strategy}`)
         .catch((error: unknown) => {
           const help = 'connect as a role with CREATEDB, on a server with disk to spare';
-          throw new AdvisorError(`the server could not create a database: ${messageOf(error)}`, { help });
+          throw new SandboxError(`the server could not create a database: ${messageOf(error)}`, { help });
         });
       made.add(name);
       return name;
@@ -129,7 +129,7 @@ export async function openClient(address: pg.ClientConfig): Promise<pg.Client> {
   } catch (error) {
     await client.end();
     const help = 'check the URL, and that the server is running and lets this role in';
-    throw new AdvisorError(`cannot connect to the server: ${messageOf(error)}`, { help });
+    throw new SandboxError(`cannot connect to the server: ${messageOf(error)}`, { help });
   }
   return client;
 }

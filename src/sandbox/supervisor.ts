@@ -17,8 +17,11 @@ export interface Host {
   allow(needs: { readonly timeoutMs?: number; readonly buildMemoryBytes?: number }): void;
 }
 
+/** With more time, disk or memory, the same statement may succeed. */
+export class PassingError extends AdvisorError {}
+
 /** A statement ran past the time limit. Its database was ended with it. */
-export class TimeoutError extends AdvisorError {
+export class TimeoutError extends PassingError {
   constructor(timeoutMs: number) {
     super(`a statement ran past the limit of ${timeoutMs / 1000} s`, {
       help: 'raise --timeout, or use a smaller corpus',

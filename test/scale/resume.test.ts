@@ -102,6 +102,12 @@ onFastestEngine('saved builds', (engine) => {
       expect((await run({ resume: true })).provenance.resumed).toBe(1);
     }));
 
+  test('do not hold a full disk against a candidate', () =>
+    withCache(engine, { candidates: { big: `DO $$ BEGIN RAISE disk_full; END $$;` } }, async (run) => {
+      expect(candidateOf(await run({ builds: 1 }), 'big').verdict).toBe('invalid');
+      expect((await run({ builds: 1, resume: true })).provenance.resumed).toBe(0);
+    }));
+
   test('do not hold a timeout against a candidate', () =>
     withCache(engine, { candidates: { slow: 'DO $$ BEGIN PERFORM pg_sleep(4); END $$;' } }, async (run) => {
       expect(candidateOf(await run({ builds: 1, timeoutSeconds: 3 }), 'slow').verdict).toBe('invalid');

@@ -5,7 +5,7 @@ import type { Groundwork } from '../../corpus/groundwork.js';
 import { AdvisorError, type ErrorDetails } from '../../errors.js';
 import type { Candidate } from '../../project/candidate.js';
 import type { Provenance } from '../../report/report.js';
-import { TimeoutError } from '../../sandbox/supervisor.js';
+import { PassingError } from '../../sandbox/supervisor.js';
 import type { FinishedBuild, Task } from '../ledger.js';
 import type { Station } from '../schedule.js';
 import type { Trial } from '../trial.js';
@@ -39,9 +39,9 @@ export class SavedBuilds {
     const { candidates } = this.groundwork.project;
     const saved: Saved = {
       trials: [...trials].map(([candidate, trial]) => [candidates.indexOf(candidate), stripped(trial)]),
-      // With a higher --timeout the candidate may yet be measured, so that is not held against it.
+      // The candidate may yet be measured, so that is not held against it.
       problems: [...problems]
-        .filter(([, problem]) => !(problem instanceof TimeoutError))
+        .filter(([, problem]) => !(problem instanceof PassingError))
         .map(([candidate, { message, help, position, excerpt }]) => [
           candidates.indexOf(candidate),
           { message, help, position, excerpt },
