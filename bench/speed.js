@@ -23,8 +23,9 @@ const seconds = (ms) => `${(ms / 1000).toFixed(1)} s`;
 const megabytes = (bytes) => `${Math.round(bytes / 1e6).toLocaleString('en-US')} MB`;
 const ownMs = ({ wallMs, postgresMs }) => wallMs - postgresMs;
 
-if (!flags.server && !flags['pg-bin'])
+if (!flags.server && !flags['pg-bin']) {
   throw new Error('Give npm run bench -- --pg-bin DIR, or --server URL.');
+}
 const cluster = flags.server ? undefined : await startCluster(flags['pg-bin']);
 try {
   const server =

@@ -43,11 +43,11 @@ export async function evaluate(options: EvaluateOptions = {}): Promise<Report> {
 
   return withSandboxes(options, async (sandboxes) => {
     progress('applying the schema');
-    const { groundworks, provenance } = await layOnEach(sandboxes, project, { profile, ...effort });
+    const { groundworks, conditions } = await layOnEach(sandboxes, project, { profile, ...effort });
     const schedule = { ...effort, resume, progress, notice };
-    const { groundwork, measurements } = await measureProject(groundworks, provenance, schedule);
+    const { groundwork, measurements } = await measureProject(groundworks, conditions, schedule);
     const timings = timingsOf(started, sandboxes);
-    const report = await assembleReport(groundwork, measurements, provenance, timings);
+    const report = await assembleReport(groundwork, measurements, conditions.provenance, timings);
     return { ...report, caveats: [...report.caveats, ...notRankedFor(project)] };
   });
 }

@@ -1,6 +1,6 @@
 import { availableParallelism } from 'node:os';
 import { at } from './collections.js';
-import { AdvisorError } from './errors.js';
+import { AdvisorError, SandboxError } from './errors.js';
 import type { Report } from './report/report.js';
 import { Gate } from './sandbox/gate.js';
 import { openSandbox, type Sandbox } from './sandbox/sandbox.js';
@@ -70,7 +70,11 @@ export async function withSandboxes<T>(
     throw error;
   } finally {
     signal?.removeEventListener('abort', abort);
-    await close();
+    // What is left on a server is worth telling, but not worth the result, or the error that led to it.
+    await close().catch((error: unknown) => {
+      if (!(error instanceof SandboxError)) throw error;
+      options.onNotice?.(`${error.message}: ${error.help}.`);
+    });
   }
 }
 

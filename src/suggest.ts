@@ -55,7 +55,8 @@ export async function suggest(options: SuggestOptions = {}): Promise<SuggestRepo
     { ...options, signal: budget.signal },
     async (sandboxes) => {
       progress('applying the schema');
-      const { groundworks, provenance } = await layOnEach(sandboxes, given, { profile, seed, builds, jobs });
+      const { groundworks, conditions } = await layOnEach(sandboxes, given, { profile, seed, builds, jobs });
+      const { provenance } = conditions;
       const { engine } = provenance;
 
       const { diagnosis, findings, finalists, groundwork, corpora, measurements, passing } =
@@ -67,7 +68,7 @@ export async function suggest(options: SuggestOptions = {}): Promise<SuggestRepo
           notice,
           budget,
           folder,
-          provenance,
+          conditions,
         });
       const { project } = groundwork;
       const ladder = await measureLadder(groundwork, {

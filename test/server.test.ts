@@ -23,6 +23,7 @@ describe.skipIf(!pgBin)('on a shared server', () => {
       'CREATE DATABASE production',
       'CREATE DATABASE advisor_sandbox_of_another_run',
       'CREATE ROLE guest LOGIN',
+      'CREATE ROLE hasty LOGIN SUPERUSER; ALTER ROLE hasty SET idle_session_timeout = 1000',
     ]) {
       await setup.query(sql);
     }
@@ -71,6 +72,30 @@ describe.skipIf(!pgBin)('on a shared server', () => {
       expect(status).toBe(130);
       expect(await databases()).toEqual(BYSTANDERS);
     }));
+
+  test("the server's own timeouts end no session that waits for another", async () => {
+    const candidates = { slow: 'DO $$ BEGIN PERFORM pg_sleep(1.5); END $$;' };
+    const report = await run({ server: urlFor('hasty') }, { candidates });
+    expect(report.candidates[1].verdict).toBe('fail');
+    expect(await databases()).toEqual(BYSTANDERS);
+  });
+
+  test('a run outlives the session that makes its databases', async () => {
+    const ended = [];
+    const onProgress = (step) =>
+      step.endsWith('measuring baseline') &&
+      ended.push(
+        column(
+          `SELECT pg_terminate_backend(pid, 5000) FROM pg_stat_activity WHERE datname = 'production' AND application_name = 'advisor'`,
+        ),
+      );
+    await run(
+      { server: urlFor('postgres'), onProgress },
+      { candidates: { slow: 'DO $$ BEGIN PERFORM pg_sleep(1); END $$;' } },
+    );
+    expect(await Promise.all(ended)).toEqual([[true]]);
+    expect(await databases()).toEqual(BYSTANDERS);
+  });
 
   test('a role without CREATEDB is told so', async () => {
     expect(await failureOf(run({ server: urlFor('guest') }))).toMatchObject({ help: containing('CREATEDB') });

@@ -44,8 +44,9 @@ export async function byHand(server, corpus, dimensions, builds) {
   const started = performance.now();
   for (let build = 1; build <= builds; build++) {
     console.error(`by hand, build ${build} of ${builds}`);
-    for (const cell of CELLS)
+    for (const cell of CELLS) {
       await inDatabase(server, (client) => measure(client, cell, dimensions, rows, probes));
+    }
   }
   return { wallMs: performance.now() - started, cells: builds * CELLS.length };
 }

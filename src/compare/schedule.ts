@@ -100,8 +100,9 @@ async function groundsOf(contest: Contest): Promise<Ground[]> {
 
   const corpora = await corporaOf(groundwork);
   const sides = base && base.schema !== head.schema ? 2 : 1;
-  for (const line of await forecast(corpora, groundwork, { builds: sides * builds, jobs }))
+  for (const line of await forecast(corpora, groundwork, { builds: sides * builds, jobs })) {
     contest.notice?.(line);
+  }
   return corpora.flatMap((corpus): Ground[] => {
     const queries = corpus.queries.map(({ name }) => name).filter((name) => names.includes(name));
     const ready = queries.map((name) => base?.prepared.get(name)).filter(isReady);

@@ -1,5 +1,6 @@
 import { unique } from '../collections.js';
 import { AdvisorError } from '../errors.js';
+import type { Upkeep } from '../project/corpora/upkeep.js';
 import type { ProjectCorpus } from '../project/project.js';
 import type { Query } from '../query/query.js';
 import { causeOf } from '../sandbox/blame.js';
@@ -10,7 +11,7 @@ import { PostgresError } from '../sandbox/protocol.js';
 import { countRows, standIns, type Schema } from '../sandbox/schema.js';
 import { runScript } from '../sandbox/script.js';
 import { SelfCheckError } from '../self-check.js';
-import { count } from '../words.js';
+import { count, list } from '../words.js';
 import { describeOddVectors } from './census.js';
 import { blameUnfollowed, checkDecoys } from './check-decoys.js';
 import { churn } from './churn.js';
@@ -36,7 +37,7 @@ type Loaded = Exclude<ProjectCorpus, { kind: 'sql' }> & {
 export function builderOf(corpus: Loaded, query: Query, groundwork: Groundwork): () => Promise<Build> {
   const { catalog, builtEmpty } = groundwork.schema;
   const isSeededAnew =
-    corpus.build === 'incremental' ||
+    buildOf(corpus, query, groundwork.schema) === 'incremental' ||
     catalog.indexes.some(({ oid, table }) => builtEmpty.has(oid) && table === query.table.oid);
   let shared: ReturnType<typeof seedOnce> | undefined;
   return async () => {
@@ -47,6 +48,12 @@ export function builderOf(corpus: Loaded, query: Query, groundwork: Groundwork):
     if (isSeededAnew) await seeded.snapshot.discard();
     return build;
   };
+}
+
+/** How a corpus is in fact built. Only an HNSW index that the schema spells out can take the rows as they come. */
+export function buildOf({ build }: Upkeep, { table }: Query, schema: Schema): Upkeep['build'] {
+  const hasGraph = rebuildable(schema).some((index) => index.table === table.oid && index.method === 'hnsw');
+  return hasGraph ? build : 'bulk';
 }
 
 /** A bulk load has the vector indexes off, which is several times faster, and leaves them for each build to make. */
@@ -96,12 +103,20 @@ function seedOnce(corpus: Loaded, query: Query, groundwork: Groundwork) {
     const caveats = [
       ...probed.caveats,
       ...odd,
+      ...builtInBulk(corpus, [...indexes, ...standIns(schema).filter((index) => index.table === table.oid)]),
       ...loaded.caveats,
       ...checkDecoys(corpus.name, rows, probed, before),
     ];
     const workload = { ...probed, caveats };
     return { snapshot: await database.snapshot(), workload, indexes, model: rows.model };
   });
+}
+
+function builtInBulk({ name, build }: Loaded, indexes: readonly Index[]): string[] {
+  if (build === 'bulk' || indexes.length === 0) return [];
+  return [
+    `The ${name} corpus asks for an incremental build, but IVFFlat lists and per-scope indexes are chosen from the rows. So these were built after the load: ${list(indexes.map((index) => index.name))}.`,
+  ];
 }
 
 async function buildFromRows(
@@ -134,7 +149,11 @@ async function buildFromRows(
     ),
   );
   await database.query(`ANALYZE ${workload.query.table.sqlName}`);
-  return { database, workloads: [workload], indexMs: corpus.build === 'bulk' ? indexMs : null };
+  return {
+    database,
+    workloads: [workload],
+    indexMs: buildOf(corpus, workload.query, schema) === 'bulk' ? indexMs : null,
+  };
 }
 
 /** A script inserts into the live indexes, so a fresh build means running it again, and a fresh truth. */

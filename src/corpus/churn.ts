@@ -41,7 +41,10 @@ function someRows({ table }: Query, column: string, round: number): string {
   return `SELECT tableoid, ctid FROM ${table.sqlName} WHERE ${column} IS NOT NULL ORDER BY md5(ctid::text || ${round})`;
 }
 
-/** An unchanged value would make no new entry in any index. So each round changes another of its dimensions. */
+/**
+ * A graph keeps equal values in one entry, which takes one place in a scan. So each round turns another
+ * dimension's sign, which shows in a binary index of the vector too.
+ */
 function nudged(source: Column, vectorSchema: string, round: number): string {
   const column = identifier(source.name);
   if (source.type === 'bit' || source.type === 'varbit') {
@@ -52,6 +55,9 @@ function nudged(source: Column, vectorSchema: string, round: number): string {
     return `regexp_replace(${column}::text, ':([^,}]*)', ${literal(`:${round / 1000}`)})::${source.sqlType}`;
   }
   const entries = `${column}::${vectorSchema}.vector::real[]`;
-  const place = `${round} % cardinality(${entries})`;
-  return `((${entries})[:${place}] || ((${entries})[${place} + 1] * 0.99 + 0.001)::real || (${entries})[${place} + 2:])::${source.sqlType}`;
+  const turned = `(CASE WHEN entry > 0 THEN -entry ELSE 0.001 - entry END)::real`;
+  // A small entry moves the vector least, and an early one is in any subvector that is indexed.
+  return `(SELECT whole[:place - 1] || ${turned} || whole[place + 1:]
+    FROM (SELECT ${entries} OFFSET 0) AS own (whole), unnest(whole[:32]) WITH ORDINALITY AS early (entry, place)
+    ORDER BY abs(entry), place LIMIT 1 OFFSET ${round - 1} % least(32, ${vectorSchema}.vector_dims(${column})))::${source.sqlType}`;
 }

@@ -2,7 +2,7 @@ import type { ProjectCorpus } from '../project/project.js';
 import type { Query } from '../query/query.js';
 import type { CorpusReport } from '../report/report.js';
 import { settledColumns } from '../seed/settled.js';
-import { builderOf, buildFromScript, type Build } from './build.js';
+import { builderOf, buildFromScript, buildOf, type Build } from './build.js';
 import type { Groundwork } from './groundwork.js';
 import { fileImporter } from './files/importer.js';
 import { makeRoom } from './forecast.js';
@@ -67,7 +67,7 @@ export async function corporaOf(groundwork: Groundwork): Promise<Corpus[]> {
         ...corpus,
         queries: [query],
         size: sizeOf(corpus),
-        upkeep: { build: corpus.build, churn: corpus.churn },
+        upkeep: { build: buildOf(corpus, query, schema), churn: corpus.churn },
         extent,
         fingerprint,
         build,

@@ -1,4 +1,5 @@
 // What a run will take, before any row is seeded. The rates are fitted to `npm run bench`.
+import { totalmem } from 'node:os';
 import { groupBy, minBy } from '../collections.js';
 import { AdvisorError } from '../errors.js';
 import { ddlOf } from '../measure/copies.js';
@@ -18,6 +19,8 @@ interface Needs extends Extent {
   /** Of one graph over all rows. */
   readonly graphMs: number;
   readonly graphBytes: number;
+  /** Of one candidate's probes. */
+  readonly probeMs: number;
   /** Of the table with that graph. */
   readonly bytes: number;
   readonly tableBytes: number;
@@ -30,7 +33,9 @@ export interface Plan {
   readonly servers?: number;
 }
 
-const EMBEDDED_BYTES = 2 ** 30;
+const EMBEDDED_BYTES = 2e9;
+/** Its files are in memory, and each copy passes through an archive of them. */
+const EMBEDDED_COPIES = 6;
 const EMBEDDED_SLOWDOWN = 2;
 /** A machine may be this many times slower than the rates say before a build runs into the time limit. */
 const TIME_MARGIN = 10;
@@ -41,12 +46,13 @@ export async function makeRoom(
   corpora: readonly Corpus[],
   { project, empty: { host } }: Groundwork,
 ): Promise<void> {
+  const held = Math.min(EMBEDDED_BYTES, totalmem() / EMBEDDED_COPIES);
   for (const { name, rows, dimensions, bytes, graphMs } of await needsOf(corpora, host)) {
     host.allow({ timeoutMs: TIME_MARGIN * graphMs });
-    if (host.engine === 'server' || bytes <= EMBEDDED_BYTES) continue;
+    if (host.engine === 'server' || bytes <= held) continue;
     const { message, position, excerpt } = project.configError(
       ['corpora', name],
-      `${count(rows, 'row')} of ${integer(dimensions)} dimensions take about ${size(bytes)} with their index, and the embedded engine holds ${size(EMBEDDED_BYTES)}`,
+      `${count(rows, 'row')} of ${integer(dimensions)} dimensions take about ${size(bytes)} with their index, and the embedded engine holds ${size(held)}${held < EMBEDDED_BYTES ? " in this machine's memory" : ''}`,
       '',
     );
     throw new AdvisorError(message, {
@@ -67,16 +73,20 @@ export async function forecast(
   const { builds, jobs, servers = 1 } = plan;
   const needs = await needsOf(corpora, host);
   if (needs.length === 0) return [];
-  const graphs = 1 + groupBy(groundwork.project.candidates.filter(buildsGraph), ddlOf).length;
+  const { candidates } = groundwork.project;
+  const graphs = 1 + groupBy(candidates.filter(buildsGraph), ddlOf).length;
+  const buildMs = ({ graphMs, probeMs }: Needs) => graphs * graphMs + candidates.length * probeMs;
   const largest = minBy(needs, ({ bytes }) => -bytes);
   const lanes = Math.min(jobs * servers, builds * needs.length);
-  const buildingMs = (builds * graphs * sum(needs.map(({ graphMs }) => graphMs))) / lanes;
-  const ms = sum(needs.map(({ seedMs }) => seedMs)) + Math.max(buildingMs, graphs * largest.graphMs);
+  const ms =
+    sum(needs.map(({ seedMs }) => seedMs)) +
+    Math.max((builds * sum(needs.map(buildMs))) / lanes, buildMs(largest));
   if (ms < LONG_RUN_MS) return [];
 
   // The seeded rows are kept, and each build has a spare copy beside the one that is being measured.
+  const copies = host.engine === 'embedded' ? EMBEDDED_COPIES - 1 : 2;
   const bytes =
-    sum(needs.map(({ tableBytes }) => tableBytes)) + Math.ceil(lanes / servers) * 2 * largest.bytes;
+    sum(needs.map(({ tableBytes }) => tableBytes)) + Math.ceil(lanes / servers) * copies * largest.bytes;
   const where = host.engine === 'embedded' ? 'memory' : `disk${servers > 1 ? ' on each server' : ''}`;
   const time = ms < 90 * 60_000 ? count(ms / 60_000, 'minute') : count(ms / 3_600_000, 'hour');
   const wanted = `${Math.ceil((1.25 * largest.graphBytes) / 2 ** 30)}GB`;
@@ -101,9 +111,10 @@ async function needsOf(corpora: readonly Corpus[], { engine }: Host): Promise<Ne
     const tableBytes = rows * (1.33 * vectorBytes + 400);
     needs.push({
       ...{ name, rows, dimensions, tableBytes },
-      seedMs: slowdown * rows * (0.03 + dimensions / 5000),
+      seedMs: slowdown * rows * (0.2 + dimensions / 4000),
       // A larger graph takes more steps for each row, and more of them miss the processor's cache.
-      graphMs: slowdown * rows * (0.2 + dimensions / 4000) * Math.max(1, rows / 4000) ** 0.25,
+      graphMs: slowdown * rows * (0.27 + dimensions / 4000) * Math.max(1, rows / 4000) ** 0.25,
+      probeMs: slowdown * (1500 + rows * (0.03 + dimensions / 8000)),
       graphBytes: rows * (vectorBytes + 750),
       bytes: tableBytes + rows * (1.25 * vectorBytes + 300),
     });

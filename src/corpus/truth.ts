@@ -55,8 +55,9 @@ export function answersTo<Row extends Keyed>(
     distances.fill(NaN);
     rows.forEach((row, position) => {
       const point = pointOf(row);
-      if (point)
+      if (point) {
         distancesTo(point).forEach((each, index) => (distances[index * rows.length + position] = each));
+      }
     });
     for (const [index, question] of batch.entries()) {
       const own = distances.subarray(index * rows.length, (index + 1) * rows.length);

@@ -9,6 +9,14 @@ import type { Provenance } from '../report/report.js';
 import { onServer } from '../run.js';
 import type { Sandbox } from '../sandbox/sandbox.js';
 import { list } from '../words.js';
+import { schemaDigest } from './saved/schema-digest.js';
+
+/** What builds are made under, beside the project's files. */
+export interface Conditions {
+  readonly provenance: Provenance;
+  /** Of the schema, as it came out. */
+  readonly digest: string;
+}
 
 /** It is among the settings that a report lists, but no plan depends on it. */
 const NOT_FOR_PLANNING = 'shared_buffers';
@@ -18,7 +26,7 @@ export async function layOnEach(
   sandboxes: readonly Sandbox[],
   project: Project,
   run: Omit<RunFacts, 'engine' | 'servers'>,
-): Promise<{ groundworks: Groundwork[]; provenance: Provenance }> {
+): Promise<{ groundworks: Groundwork[]; conditions: Conditions }> {
   const laid = [];
   // In turn, since two URLs may lead to one cluster, and so to one set of roles.
   for (const [index, { empty, engine }] of sandboxes.entries()) {
@@ -27,13 +35,14 @@ export async function layOnEach(
         const groundwork = await layGroundwork(database, project, run.seed);
         await loadPgvector(database, groundwork.schema.vectorSchema);
         const facts = { engine, servers: sandboxes.length, ...run };
-        return { groundwork, provenance: await readProvenance(database, project, facts) };
+        const provenance = await readProvenance(database, project, facts);
+        return { groundwork, conditions: { provenance, digest: await schemaDigest(database, groundwork) } };
       })
       .catch(onServer(index, sandboxes));
     laid.push(next);
-    checkAlike(at(laid, 0).provenance, next.provenance, index + 1);
+    checkAlike(at(laid, 0).conditions.provenance, next.conditions.provenance, index + 1);
   }
-  return { groundworks: laid.map(({ groundwork }) => groundwork), provenance: at(laid, 0).provenance };
+  return { groundworks: laid.map(({ groundwork }) => groundwork), conditions: at(laid, 0).conditions };
 }
 
 /** All that is known of a server and can change a plan or an answer. */

@@ -1,5 +1,5 @@
 import { unique } from '../collections.js';
-import type { Measurements } from '../measure/schedule.js';
+import type { Measured, Measurements } from '../measure/schedule.js';
 import { lacksVectorIndex } from '../measure/review.js';
 import type { Project } from '../project/project.js';
 import type { Query } from '../query/query.js';
@@ -7,14 +7,30 @@ import { count, integer, list } from '../words.js';
 import type { Provenance } from './report.js';
 
 /** What had to be assumed or left out. Unlike the limits, these are printed in the terminal too. */
-export function caveatsOf({ candidates, caveats }: Measurements, queries: readonly Query[]): string[] {
+export function caveatsOf(
+  { candidates, corpora, caveats }: Measurements,
+  queries: readonly Query[],
+): string[] {
   const baseline = candidates[0]?.trials.flatMap((trial) => trial.queries) ?? [];
   const indexless = baseline.filter(lacksVectorIndex).map(({ query, indexes }) => {
     const names = indexes.filter(({ searchesColumn }) => searchesColumn).map(({ index }) => index);
     const lack = names.length > 0 ? `cannot use ${list(names)}` : 'has no vector index';
     return `${query} ${lack}, so the baseline was measured as an exact search, whose work grows with the table.`;
   });
-  return [...queries.flatMap(({ caveats }) => caveats), ...unique(indexless), ...unique(caveats)];
+  const isAged = corpora.some(
+    ({ kind, build, churn }) => kind !== 'sql' && (build === 'incremental' || churn),
+  );
+  const fresh = candidates.filter(addsVectorIndex).map(({ candidate }) => candidate.name);
+  return [
+    ...queries.flatMap(({ caveats }) => caveats),
+    ...unique(indexless),
+    ...unique(caveats),
+    ...(isAged && fresh.length > 0
+      ? [
+          `The vector indexes of ${list(fresh)} are new: built in bulk, with no dead tuples. The baseline's are not, so a gain may be only that of a rebuild, and may not last.`,
+        ]
+      : []),
+  ];
 }
 
 /** For a ranking that did not go by `productionRows`, where the config has it. */
@@ -46,10 +62,11 @@ export function limitsOf({ corpora }: Measurements, { engine, builds }: Provenan
     ...(engine === 'embedded'
       ? ['Times are those of Postgres in WebAssembly, which is slower than a server.']
       : []),
-    ...(corpora.some(({ build, churn }) => build === 'incremental' || churn)
-      ? [
-          'An index that a candidate adds is built in bulk and has no dead tuples, however the corpus was loaded.',
-        ]
-      : []),
   ];
+}
+
+function addsVectorIndex({ trials }: Measured): boolean {
+  return trials
+    .flatMap(({ queries }) => queries.flatMap(({ indexes }) => indexes))
+    .some(({ addedBy, searchesColumn }) => addedBy !== undefined && searchesColumn);
 }

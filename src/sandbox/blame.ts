@@ -44,8 +44,9 @@ export function blame(
   fixes: readonly Fix[] = [],
 ): (error: unknown) => never {
   return (error) => {
-    if (error instanceof TimeoutError)
+    if (error instanceof TimeoutError) {
       throw new PassingError(error.message, errorAt(source, 0, error.message, error.help));
+    }
     if (!(error instanceof PostgresError)) throw error;
     const { position } = error.fields;
     const offset =

@@ -1,6 +1,7 @@
 import type { Writable } from 'node:stream';
 import { AdvisorError, messageOf, SandboxError } from '../errors.js';
 import { identifier } from '../sql/quote.js';
+import { NO_TIMEOUTS } from './admin.js';
 import {
   PostgresError,
   type Connection,
@@ -20,7 +21,7 @@ const SESSION_SETUP = `
   SET search_path = "$user", public;
   SET client_min_messages = notice;
   SET synchronize_seqscans = off;
-  SET statement_timeout = 0;
+  ${NO_TIMEOUTS};
   SET max_parallel_maintenance_workers = 0`;
 
 /** A frozen database, from which any number of isolated copies can be opened. */
@@ -166,7 +167,7 @@ export class Database {
 class LostError extends SandboxError {
   constructor(cause: unknown) {
     super(`the connection to the sandbox was lost: ${messageOf(cause)}`, {
-      help: 'on a server, see its log; embedded, a corpus past 1 GB needs --server or --pg-bin',
+      help: 'on a server, see its log; embedded, a corpus past 2 GB needs --server or --pg-bin',
     });
   }
 }

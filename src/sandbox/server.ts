@@ -1,12 +1,13 @@
 import { randomBytes } from 'node:crypto';
 import { Readable, type Writable } from 'node:stream';
 import { pipeline } from 'node:stream/promises';
-import pLimit from 'p-limit';
 import pg from 'pg';
 import { parseIntoClientConfig } from 'pg-connection-string';
 import { from as copyFrom } from 'pg-copy-streams';
 import { AdvisorError, messageOf, SandboxError } from '../errors.js';
 import { identifier } from '../sql/quote.js';
+import { list } from '../words.js';
+import { Admin } from './admin.js';
 import { encode, message } from './bridge/messages.js';
 import {
   errorFields,
@@ -20,6 +21,8 @@ import {
 
 const DATABASE_PREFIX = 'advisor_sandbox_';
 const CONNECT_TIMEOUT_MS = 10_000;
+/** A long build sends nothing, and a router may take the connection for dead. */
+const KEEP_ALIVE_MS = 60_000;
 
 /** Reads a server's URL. No message repeats it, because it may hold a password. */
 export function serverAddress(url: string): pg.ClientConfig {
@@ -38,31 +41,37 @@ export function serverAddress(url: string): pg.ClientConfig {
 
 /** Works in databases of its own on a running server, and drops only those that it made. */
 export async function connectServer(address: pg.ClientConfig): Promise<Engine> {
-  const admin = await openClient(address);
+  const admin = new Admin(() => openClient(address));
+  const strategy = await admin.run(copyStrategy);
   const runId = randomBytes(6).toString('hex');
   const made = new Set<string>();
-  const inTurn = pLimit(1);
   let [serial, stopped] = [0, false];
-  const strategy = await copyStrategy(admin);
 
-  const create = (template: string) =>
-    inTurn(async () => {
-      if (stopped) throw new Error('the sandbox is closed');
-      const name = `${DATABASE_PREFIX}${runId}_${++serial}`;
-      await admin
+  const create = async (template: string) => {
+    if (stopped) throw new SandboxError('the sandbox is closed', { help: 'run it again' });
+    const name = `${DATABASE_PREFIX}${runId}_${++serial}`;
+    made.add(name);
+    await admin.run((client) =>
+      client
         .query(`CREATE DATABASE ${identifier(name)} TEMPLATE ${identifier(template)} ${strategy}`)
         .catch((error: unknown) => {
           const help = 'connect as a role with CREATEDB, on a server with disk to spare';
           throw new SandboxError(`the server could not create a database: ${messageOf(error)}`, { help });
-        });
-      made.add(name);
-      return name;
-    });
+        }),
+    );
+    return name;
+  };
 
-  const drop = (name: string) =>
-    inTurn(async () => {
-      if (made.delete(name)) await admin.query(`DROP DATABASE IF EXISTS ${identifier(name)} WITH (FORCE)`);
-    });
+  // One that cannot be dropped now stays on the list, for the end of the run.
+  const drop = async (name: string) => {
+    if (!made.has(name)) return;
+    await admin
+      .run((client) => client.query(`DROP DATABASE IF EXISTS ${identifier(name)} WITH (FORCE)`))
+      .then(
+        () => made.delete(name),
+        () => undefined,
+      );
+  };
 
   const imageOf = (template: string): Image => ({
     discard: () => drop(template),
@@ -96,17 +105,19 @@ export async function connectServer(address: pg.ClientConfig): Promise<Engine> {
     empty: imageOf('template0'),
     stop: async () => {
       stopped = true;
-      // A database that is still being created must be on the list before the list is read.
-      await inTurn(() => undefined);
-      await Promise.allSettled([...made].map(drop));
+      await Promise.all([...made].map(drop));
       await admin.end();
+      if (made.size === 0) return;
+      throw new SandboxError(`${list([...made])} could not be dropped`, {
+        help: 'once the server is back, remove each with DROP DATABASE',
+      });
     },
   };
 }
 
 /** Copying files is a third quicker than logging each page, but forces two checkpoints, which are cheap only without fsync. */
-function copyStrategy(admin: pg.Client): Promise<string> {
-  return admin
+function copyStrategy(client: pg.Client): Promise<string> {
+  return client
     .query(
       `SELECT WHERE current_setting('fsync') = 'off' AND current_setting('server_version_num')::int >= 150000`,
     )
@@ -120,6 +131,8 @@ export async function openClient(address: pg.ClientConfig): Promise<pg.Client> {
   const client = new pg.Client({
     application_name: 'advisor',
     connectionTimeoutMillis: CONNECT_TIMEOUT_MS,
+    keepAlive: true,
+    keepAliveInitialDelayMillis: KEEP_ALIVE_MS,
     ...address,
   });
   // A lost connection also fails the statement that is waiting on it, and is reported there.

@@ -8,10 +8,10 @@ import { Random } from '../corpus/random.js';
 import { Lab } from '../measure/lab.js';
 import { measureProject } from '../measure/measure-project.js';
 import type { Schedule } from '../measure/schedule.js';
+import type { Conditions } from '../measure/servers.js';
 import { baseline, type Candidate } from '../project/candidate.js';
 import type { Project } from '../project/project.js';
 import { hashText } from '../project/text-file.js';
-import type { Provenance } from '../report/report.js';
 import type { Budget } from './budget.js';
 import { diagnose } from './diagnosis.js';
 import { finalistsOf } from './finalists.js';
@@ -21,7 +21,7 @@ import { search } from './search.js';
 interface Plan extends Schedule {
   readonly budget: Budget;
   readonly folder: Folder;
-  readonly provenance: Provenance;
+  readonly conditions: Conditions;
 }
 
 /** A search and its ladder take about as long as this many builds. */
@@ -50,7 +50,7 @@ async function round(groundworks: readonly Groundwork[], plan: Plan, mayBeHealth
   );
   const { groundwork, corpora, measurements } = await measureProject(
     groundworks.map((each) => ({ ...each, project })),
-    plan.provenance,
+    plan.conditions,
     plan,
   );
   const passing = measurements.candidates
@@ -67,8 +67,9 @@ async function explore(
 ) {
   const groundwork = { ...laid, seed: new Random(laid.seed, 'search').below(2 ** 31) };
   const corpora = await corporaOf(groundwork);
-  for (const line of await forecast(corpora, groundwork, { builds: builds + SEARCH_BUILDS, jobs }))
+  for (const line of await forecast(corpora, groundwork, { builds: builds + SEARCH_BUILDS, jobs })) {
     notice(line);
+  }
   progress('searching: building');
   const lab = await Lab.open(groundwork, corpora, jobs);
   progress('searching: baseline');

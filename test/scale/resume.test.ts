@@ -80,17 +80,23 @@ onFastestEngine('saved builds', (engine) => {
       expect(await resumed()).toBe(0);
     }));
 
-  test('are not taken when a migration makes another schema from the same files', () => {
+  test.each([
+    ["an index's options", 'ALTER INDEX notes_hnsw SET (m = 4)'],
+    ['row-level security', 'ALTER TABLE notes ENABLE ROW LEVEL SECURITY'],
+    ['a policy', 'CREATE POLICY every ON notes USING (true)'],
+    ['a statistics target', 'ALTER TABLE notes ALTER tenant SET STATISTICS 1'],
+    ['rows', `INSERT INTO notes (tenant, content) VALUES ('a', 'b')`],
+  ])('are not taken when the same files make a schema that differs in %s', (_, sql) => {
     const files = {
       'migrations/1_a.sql': schemaSql(),
-      'migrations/2_b.cjs':
-        'exports.up = (pgm) => pgm.sql(`ALTER INDEX notes_hnsw SET (m = ${process.env.LINKS})`);',
+      'migrations/2_b.cjs': 'exports.up = (pgm) => pgm.sql(process.env.MORE_SQL);',
     };
     return withCache(engine, { config: { schema: { migrations: 'migrations' } }, files }, async (run) => {
-      vi.stubEnv('LINKS', '16');
-      await run();
-      vi.stubEnv('LINKS', '4');
-      expect((await run({ resume: true })).provenance.resumed).toBe(0);
+      const resumed = async () => (await run({ builds: 1, resume: true })).provenance.resumed;
+      vi.stubEnv('MORE_SQL', 'SELECT');
+      expect([await resumed(), await resumed()]).toEqual([0, 1]);
+      vi.stubEnv('MORE_SQL', sql);
+      expect(await resumed()).toBe(0);
     });
   });
 

@@ -40,7 +40,51 @@ onEachEngine('a corpus', (engine) => {
     expect(report.corpora[0]).toMatchObject({ churn: 0.75, rows: 600 });
     expect(Math.abs(candidateOf(report, 'baseline').fill - 0.25)).toBeLessThan(0.1);
     expect(formatReport(report, 'text', { width: 500 })).toContain('75% dead tuples');
-    expect(report.limits).toContainEqual(containing('has no dead tuples'));
+  });
+});
+
+onFastestEngine('an aged corpus', (engine) => {
+  const aged = (upkeep, project) =>
+    run(engine, {
+      config: { corpora: { rows: { kind: 'realistic', rows: 600, scopes: 1, ...upkeep } } },
+      ...project,
+    });
+
+  test('has dead tuples in a binary index too', async () => {
+    const bits = 'binary_quantize(embedding)::bit(32)';
+    const files = {
+      'schema.sql': schemaSql().replace('embedding vector_cosine_ops', `(${bits}) bit_hamming_ops`),
+      'recall.sql': RECALL.replace('embedding <=> $1', `${bits} <~> binary_quantize($1::vector)`).replace(
+        '50',
+        '40',
+      ),
+    };
+    const report = await aged({ churn: 0.8 }, { query: { settings: { enable_sort: 'off' } }, files });
+    expect(candidateOf(report, 'baseline').fill).toBeLessThan(0.6);
+  });
+
+  test("warns that a candidate's own index is new", async () => {
+    const candidates = {
+      again: 'DROP INDEX notes_hnsw; CREATE INDEX ON notes USING hnsw (embedding vector_cosine_ops);',
+    };
+    expect((await aged({ churn: 0.5 }, { candidates })).caveats).toContainEqual(
+      containing('The vector indexes of again are new'),
+    );
+  });
+
+  test('is not called incremental where no index took the inserts', async () => {
+    const [table, index] = schemaSql()
+      .replace('USING hnsw', 'USING ivfflat')
+      .split(/(?=CREATE INDEX)/);
+    const report = await run(engine, {
+      config: {
+        schema: { migrations: 'migrations' },
+        corpora: { rows: { kind: 'realistic', rows: 600, build: 'incremental' } },
+      },
+      files: { 'migrations/1_a.sql': table, 'migrations/2_b.sql': index },
+    });
+    expect(report.corpora[0].build).toBe('bulk');
+    expect(report.caveats).toContainEqual(containing('built after the load: notes_hnsw'));
   });
 });
 

@@ -65,8 +65,11 @@ export function databaseImporter(corpus: DatabaseCorpus, context: Context): Impo
         return extent;
       }),
     async fingerprint() {
-      const hash = createHash('sha256');
-      for (const { rows } of (await sampled()).tables) rows.addTo(hash);
+      const sample = await sampled();
+      // The caveats rest on more than the rows.
+      const beside = [sample.server, sampleCaveats(corpus, sample, plans, context)];
+      const hash = createHash('sha256').update(JSON.stringify(beside));
+      for (const { rows } of sample.tables) rows.addTo(hash);
       return hash.digest('hex');
     },
     async seed(database, share) {

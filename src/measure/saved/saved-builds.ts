@@ -4,10 +4,10 @@ import { at } from '../../collections.js';
 import type { Groundwork } from '../../corpus/groundwork.js';
 import { AdvisorError, type ErrorDetails } from '../../errors.js';
 import type { Candidate } from '../../project/candidate.js';
-import type { Provenance } from '../../report/report.js';
 import { PassingError } from '../../sandbox/supervisor.js';
 import type { FinishedBuild, Task } from '../ledger.js';
 import type { Station } from '../schedule.js';
+import type { Conditions } from '../servers.js';
 import type { Trial } from '../trial.js';
 import { inputsHash } from './inputs-hash.js';
 import { readStatements, restored, stripped, type SavedTrial } from './saved-trial.js';
@@ -30,9 +30,9 @@ export class SavedBuilds {
     private readonly hash: string,
   ) {}
 
-  static async open(station: Station, provenance: Provenance): Promise<SavedBuilds> {
+  static async open(station: Station, conditions: Conditions): Promise<SavedBuilds> {
     await pruneCached(FOLDER, /^[0-9a-f]{64}-/, KEEP);
-    return new SavedBuilds(station.groundwork, await inputsHash(station, provenance));
+    return new SavedBuilds(station.groundwork, await inputsHash(station, conditions));
   }
 
   async write(task: Task, { trials, problems, corpora, caveats }: FinishedBuild): Promise<void> {
