@@ -1,6 +1,5 @@
 // advisor against the method by hand, against Postgres's own time, and at production's size. See docs/benchmarks.md.
 import { spawn } from 'node:child_process';
-import { once } from 'node:events';
 import { join } from 'node:path';
 import { json } from 'node:stream/consumers';
 import { fileURLToPath } from 'node:url';
@@ -9,7 +8,8 @@ import { byHand } from './speed/by-hand.js';
 import { CANDIDATES, speedProject } from './speed/project.js';
 import { flags, inProject, printTable } from './support.js';
 
-const RUN = fileURLToPath(new URL('speed/run.js', import.meta.url));
+const MAIN = fileURLToPath(new URL('../dist/cli/main.js', import.meta.url));
+const USAGE = new URL('speed/usage.js', import.meta.url).href;
 const WORST_CASE = { kind: 'adversarial', inScope: 2000, decoys: 2000 };
 const [DIMENSIONS, BUILDS] = [1536, 5];
 const PARTS = {
@@ -103,10 +103,25 @@ function evaluateFiles(files, options) {
   return inProject(files, (root) => evaluateApart({ ...options, config: join(root, 'advisor.yaml') }));
 }
 
-async function evaluateApart(options) {
-  const child = spawn(process.execPath, [RUN], { stdio: ['pipe', 'pipe', 'inherit'] });
-  child.stdin.end(JSON.stringify(options));
-  const [result] = await Promise.all([json(child.stdout), once(child, 'close')]);
-  console.error(JSON.stringify(result));
-  return result;
+/** The command itself, in a process of its own, so that its start is cold and its memory is its own. */
+function evaluateApart({ server = '', ...options }) {
+  return inProject({}, async (out) => {
+    const given = Object.entries({ ...options, out, format: 'json' }).flatMap(([name, value]) => [
+      `--${name}`,
+      value,
+    ]);
+    const child = spawn(process.execPath, ['--import', USAGE, MAIN, 'evaluate', ...given], {
+      stdio: ['ignore', 'pipe', 'inherit', 'pipe'],
+      env: { ...process.env, ADVISOR_SERVER_URL: server },
+    });
+    const [{ timings, candidates }, usage] = await Promise.all([json(child.stdout), json(child.stdio[3])]);
+    return {
+      ...timings,
+      cpuMs: (usage.userCPUTime + usage.systemCPUTime) / 1000,
+      peakBytes: 1024 * usage.maxRSS,
+      graphMs: candidates[0].buildMs,
+      indexBytes: candidates[0].indexBytes,
+      verdicts: Object.fromEntries(candidates.map(({ name, verdict }) => [name, verdict])),
+    };
+  });
 }

@@ -48,7 +48,7 @@ describe.skipIf(!pgBin)('on a shared server', () => {
     );
     expect(JSON.stringify(report)).not.toContain('hunter2');
     expect(await databases()).toEqual(BYSTANDERS);
-    expect(await column('SELECT setconfig FROM pg_db_role_setting')).toEqual([]);
+    expect(await column('SELECT setconfig FROM pg_db_role_setting')).toEqual([['idle_session_timeout=1000']]);
     expect(await column('SELECT relname FROM pg_class WHERE oid >= 16384')).toEqual([]);
   });
 

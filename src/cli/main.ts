@@ -1,4 +1,5 @@
 #!/usr/bin/env node
+import { setFlagsFromString } from 'node:v8';
 import { Console } from 'node:console';
 import { constants } from 'node:os';
 import { Command, CommanderError } from 'commander';
@@ -11,6 +12,9 @@ import { generateCommand } from './generate.js';
 import { initCommand } from './init.js';
 import { lintCommand } from './lint.js';
 import { suggestCommand } from './suggest.js';
+
+// Left alone, V8 lets its heap grow to four times what is in use, which at a million rows is near 1 GB.
+setFlagsFromString('--heap-growing-percent=60');
 
 // Migrations are the user's code, and what they log must not land in the middle of the result.
 globalThis.console = new Console(process.stderr);

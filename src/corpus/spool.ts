@@ -6,8 +6,6 @@ import { at } from '../collections.js';
 import { AdvisorError, messageOf } from '../errors.js';
 
 const MEMORY_BYTES = 64 * 2 ** 20;
-/** What it takes to hold an array, whatever is in it. */
-const ITEM_BYTES = 200;
 
 const forgotten = new FinalizationRegistry<number>(closeSync);
 
@@ -16,25 +14,58 @@ const forgotten = new FinalizationRegistry<number>(closeSync);
  * so it goes with the process however that ends.
  */
 export class Spool {
-  private held: Uint8Array[] = [];
-  private heldBytes = 0;
-  /** Where each item in the file starts, and where the last one ends. */
-  private offsets = [0];
+  /** One buffer, since a million small ones would cost more than their contents. */
+  private held = new Uint8Array();
+  /** Where each item ends. Those past `memoryBytes` are in the file, at the same offsets. */
+  private ends: number[] = [];
   private file: number | undefined;
 
   constructor(private readonly memoryBytes = MEMORY_BYTES) {}
 
   get length(): number {
-    return this.held.length + this.offsets.length - 1;
+    return this.ends.length;
   }
 
-  /** Takes the bytes over, and returns their position in the list. */
+  /** Copies the bytes, and returns their position in the list. */
   add(bytes: Uint8Array): number {
-    if (this.file === undefined && this.heldBytes + bytes.length <= this.memoryBytes) {
-      this.heldBytes += bytes.length + ITEM_BYTES;
-      return this.held.push(bytes) - 1;
+    const start = this.startOf(this.length);
+    const end = start + bytes.length;
+    if (end <= this.memoryBytes) this.hold(bytes, start);
+    else this.write(bytes, start);
+    return this.ends.push(end) - 1;
+  }
+
+  /** The bytes must not be changed. */
+  get(position: number): Uint8Array {
+    const [start, end] = [this.startOf(position), at(this.ends, position)];
+    if (end <= this.memoryBytes || this.file === undefined) return this.held.subarray(start, end);
+    const bytes = Buffer.allocUnsafe(end - start);
+    readSync(this.file, bytes, 0, bytes.length, start);
+    return bytes;
+  }
+
+  /** Frees the space at once. Otherwise that happens when the spool is no longer referred to. */
+  close(): void {
+    if (this.file !== undefined) closeSync(this.file);
+    forgotten.unregister(this);
+    [this.held, this.ends, this.file] = [new Uint8Array(), [], undefined];
+  }
+
+  /** At a multiple of four, so that an item can be read in place as floats. */
+  private startOf(position: number): number {
+    return 4 * Math.ceil((this.ends[position - 1] ?? 0) / 4);
+  }
+
+  private hold(bytes: Uint8Array, start: number): void {
+    if (start + bytes.length > this.held.length) {
+      const larger = new Uint8Array(Math.min(this.memoryBytes, 2 * (start + bytes.length)));
+      larger.set(this.held);
+      this.held = larger;
     }
-    const start = at(this.offsets, this.offsets.length - 1);
+    this.held.set(bytes, start);
+  }
+
+  private write(bytes: Uint8Array, start: number): void {
     try {
       this.file ??= this.open();
       for (let done = 0; done < bytes.length;) {
@@ -45,25 +76,6 @@ export class Spool {
         help: 'set TMPDIR to a folder with room for the vectors',
       });
     }
-    this.offsets.push(start + bytes.length);
-    return this.length - 1;
-  }
-
-  /** The bytes must not be changed. */
-  get(position: number): Uint8Array {
-    const index = position - this.held.length;
-    if (index < 0 || this.file === undefined) return at(this.held, position);
-    const start = at(this.offsets, index);
-    const bytes = Buffer.allocUnsafe(at(this.offsets, index + 1) - start);
-    readSync(this.file, bytes, 0, bytes.length, start);
-    return bytes;
-  }
-
-  /** Frees the space at once. Otherwise that happens when the spool is no longer referred to. */
-  close(): void {
-    if (this.file !== undefined) closeSync(this.file);
-    forgotten.unregister(this);
-    [this.held, this.offsets, this.file] = [[], [0], undefined];
   }
 
   private open(): number {

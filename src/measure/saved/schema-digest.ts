@@ -10,7 +10,8 @@ const DEFINITIONS = `
   SELECT (oid::regclass, relkind, relowner::regrole, relacl, reloptions, relrowsecurity, relforcerowsecurity,
     pg_get_partkeydef(oid), pg_get_expr(relpartbound, oid), pg_get_indexdef(oid), pg_get_viewdef(oid))::text FROM own
   UNION ALL SELECT (attrelid::regclass, attnum, attname, format_type(atttypid, atttypmod), attnotnull, attacl, attstorage,
-    attcompression, attstattarget, attoptions, attcollation::regcollation, pg_get_expr(adbin, adrelid))::text
+    attcompression, attstattarget, ARRAY(SELECT option FROM unnest(attoptions) option WHERE option ~ '^n_distinct'),
+    attcollation::regcollation, pg_get_expr(adbin, adrelid))::text
     FROM pg_attribute JOIN own ON own.oid = attrelid LEFT JOIN pg_attrdef ON (adrelid, adnum) = (attrelid, attnum)
   UNION ALL SELECT (conrelid::regclass, contypid::regtype, pg_get_constraintdef(c.oid))::text
     FROM pg_constraint c JOIN pg_namespace n ON n.oid = connamespace WHERE ${USER_SCHEMA}
