@@ -65,7 +65,12 @@ describe('a wrong config names its line, the cause and the fix', () => {
     [`${HEAD}waive:\n  - { rule: a }`, 7, 'waive.0.reason is missing', 'add it'],
     [`${HEAD}bars: { planmargin: 2 }`, 6, 'unknown key, planmargin', 'did you mean planMargin?'],
     [`${HEAD}allow: [settings]`, 6, 'allow.0', 'did you mean setting?'],
-    [`${HEAD}corpora:\n  a:\n    kind: real`, 8, 'adversarial, realistic, sql, file or database', 'docs/config.md'],
+    [
+      `${HEAD}corpora:\n  a:\n    kind: real`,
+      8,
+      'adversarial, realistic, sql, file or database',
+      'docs/config.md',
+    ],
     [`${HEAD}corpora:\n  a: { kind: realistic, rows: 1e9 }`, 7, '1000000', 'docs/config.md'],
     [`${HEAD}bars:\n  recall: 90`, 7, 'bars.recall: expected number to be <=1', 'docs/config.md'],
     [`${HEAD}    params:\n      1: vectr`, 7, 'expected vector', 'docs/config.md'],
