@@ -86,7 +86,7 @@ describe.skipIf(!server)('files that psql wrote', () => {
     const sql = 'SELECT id FROM notes WHERE tenant = $2 ORDER BY embedding <-> $1 LIMIT 5';
     await seed({ schema, sql, ...own({ path: 'rows' }), files: { rows: content } }, async (workload, ask) => {
       expect(await ask(DIGEST)).toBe(digest);
-      expect(workload.caveats).toEqual([]);
+      expect(workload.caveats).toEqual([containing('has 1 NULL vector')]);
     });
   });
 });

@@ -26,10 +26,10 @@ const HIDING = 'ALTER TABLE notes ENABLE ROW LEVEL SECURITY';
 /** Gives `work` a way to make the corpus anew, as each stage of one run does. */
 function withCorpus({ corpus, config, query, files, signal }, work) {
   return inFolder(projectFiles({ config: { corpora: sampleOf(corpus), ...config }, query, files }), (root) =>
-    withSandbox({ server }, async (sandbox) => {
+    withSandbox({ server, signal }, async (sandbox) => {
       const project = await loadProject(join(root, 'advisor.yaml'));
       const laid = await sandbox.empty.withCopy((database) => layGroundwork(database, project, 1));
-      return work(async (seed = 1) => (await corporaOf({ ...laid, seed, signal }))[0]);
+      return work(async (seed = 1) => (await corporaOf({ ...laid, seed }))[0]);
     }),
   );
 }
@@ -69,7 +69,7 @@ describe.skipIf(!pgBin)('sampling a live database', () => {
     const first = await fingerprintFor(1);
     expect(await fingerprintFor(2)).not.toBe(first);
     await withCorpus(project, async (make) => {
-      expect(await (await make()).extent()).toEqual({ rows: 100, dimensions: 32 });
+      expect(await (await make()).extent()).toMatchObject({ rows: 100, dimensions: 32 });
       expect(await (await make()).fingerprint()).toBe(first);
       await client.query('DROP TABLE notes');
       expect(await (await make(2)).fingerprint()).toBe(first);

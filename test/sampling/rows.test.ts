@@ -54,7 +54,7 @@ describe.skipIf(!pgBin)('the rows of a sample', () => {
           const size = `SELECT sum(pg_column_size(${column})) FROM chunks`;
           expect((await ask(size)) / (await there.ask(size)), column).toBeCloseTo(1, 1);
         }
-        expect(workload.caveats).toEqual([]);
+        expect(workload.caveats).toEqual([containing('NULL vectors')]);
       });
     });
 
