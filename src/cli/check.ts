@@ -7,7 +7,7 @@ import { git } from '../project/git.js';
 import { renderAnnotations } from '../report/check/annotations.js';
 import type { AnyCheck } from '../report/check/wording.js';
 import { CHECK_FORMATS, CHECK_RENDERERS, type CheckFormat } from '../report/format.js';
-import { writeWhole } from '../report/write.js';
+import { writeWhole } from '../write-whole.js';
 import { perform } from './action.js';
 import { EXIT } from './exit-code.js';
 import { failureJson } from './failure.js';

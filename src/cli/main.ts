@@ -1,7 +1,6 @@
 #!/usr/bin/env node
 import { setFlagsFromString } from 'node:v8';
 import { Console } from 'node:console';
-import { constants } from 'node:os';
 import { Command, CommanderError } from 'commander';
 import { withoutPasswords } from '../errors.js';
 import { VERSION } from '../version.js';
@@ -10,6 +9,7 @@ import { evaluateCommand } from './evaluate.js';
 import { EXIT } from './exit-code.js';
 import { generateCommand } from './generate.js';
 import { initCommand } from './init.js';
+import { watchForInterruption } from './interruption.js';
 import { lintCommand } from './lint.js';
 import { suggestCommand } from './suggest.js';
 
@@ -23,19 +23,7 @@ process.stdout.on('error', (error: NodeJS.ErrnoException) => {
   if (error.code !== 'EPIPE') throw error;
 });
 
-const CLEAN_UP_MS = 10_000;
-const exit = process.exit.bind(process);
-const interruption = new AbortController();
-for (const name of ['SIGINT', 'SIGTERM', 'SIGHUP'] as const) {
-  // npm passes on a signal that the terminal has already sent here, so a second one must not cut the clean-up short.
-  process.on(name, () => {
-    process.exitCode = 128 + constants.signals[name];
-    interruption.abort();
-    // A JS migration can keep the process alive long after the sandbox has gone.
-    setTimeout(exit, CLEAN_UP_MS).unref();
-  });
-}
-
+const interruption = watchForInterruption();
 const program = new Command('advisor')
   .description(
     'Measures filtered pgvector queries, and recommends the change that makes them return the right rows.',
@@ -51,7 +39,7 @@ for (const command of [
   generateCommand,
   checkCommand,
 ]) {
-  program.addCommand(command(interruption.signal).copyInheritedSettings(program));
+  program.addCommand(command(interruption).copyInheritedSettings(program));
 }
 
 try {

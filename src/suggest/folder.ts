@@ -6,7 +6,7 @@ import { AdvisorError } from '../errors.js';
 import { readCandidate, type Candidate } from '../project/candidate.js';
 import type { Project } from '../project/project.js';
 import { fileRef, hashText, listFolder, readText, type FileRef } from '../project/text-file.js';
-import { writeWhole } from '../report/write.js';
+import { writeWhole } from '../write-whole.js';
 import { freeName } from '../words.js';
 
 export interface Folder extends FileRef {
