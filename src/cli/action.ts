@@ -12,7 +12,7 @@ const MAX_WIDTH = 100;
 
 interface Action<Result> {
   readonly work: (options: RunOptions) => Promise<Result>;
-  readonly render: (result: Result, options: TextOptions) => string;
+  readonly render: (result: Result, options: TextOptions) => string | Promise<string>;
   /** Runs once the result is printed, so that a failure here loses nothing. Gives the exit code. */
   readonly finish: (result: Result) => number | Promise<number>;
   /** Runs once it has been said why there is no result. */
@@ -41,7 +41,7 @@ export async function perform<Result>(
       }),
     ).finally(progress.clear);
     const width = Math.min(MAX_WIDTH, process.stdout.columns || MAX_WIDTH);
-    process.stdout.write(action.render(result, { width, colour: kleur.enabled }));
+    process.stdout.write(await action.render(result, { width, colour: kleur.enabled }));
     printed = true;
     process.exitCode = await action.finish(result);
   } catch (error) {
