@@ -1,14 +1,12 @@
-import kleur from 'kleur';
 import type { AdvisorError } from '../errors.js';
 import type { RunOptions } from '../run.js';
-import type { TextOptions } from '../report/terminal.js';
+import { printable, type TextOptions } from '../report/terminal.js';
+import { displayOf } from './display.js';
 import { EXIT } from './exit-code.js';
 import { asFailure, printFailure } from './failure.js';
 import { guarded } from './guard.js';
 import { serverUrls, type SharedOptions } from './options.js';
 import { startProgress } from './progress.js';
-
-const MAX_WIDTH = 100;
 
 interface Action<Result> {
   readonly work: (options: RunOptions) => Promise<Result>;
@@ -40,8 +38,9 @@ export async function perform<Result>(
         onNotice: progress.tell,
       }),
     ).finally(progress.clear);
-    const width = Math.min(MAX_WIDTH, process.stdout.columns || MAX_WIDTH);
-    process.stdout.write(await action.render(result, { width, colour: kleur.enabled }));
+    const text = await action.render(result, displayOf(process.stdout));
+    // The other formats are made for files, and keep the user's SQL as it is.
+    process.stdout.write(format !== 'text' && process.stdout.isTTY ? printable(text) : text);
     printed = true;
     process.exitCode = await action.finish(result);
   } catch (error) {

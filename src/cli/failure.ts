@@ -1,21 +1,20 @@
-import kleur from 'kleur';
+import stringWidth from 'string-width';
+import wrapAnsi from 'wrap-ansi';
 import { AdvisorError, formatPosition, messageOf } from '../errors.js';
+import { clip } from '../report/columns.js';
 import { oneLine } from '../report/figures.js';
+import { printable, Terminal, type TextOptions } from '../report/terminal.js';
+import { displayOf } from './display.js';
 
 const MAX_EXCERPT = 160;
+const EXCERPT_INDENT = '    ';
 
 /** Says on stderr why nothing could be measured. A script that asked for JSON still gets one object. */
 export function printFailure(thrown: unknown, format: string): void {
   const error = asFailure(thrown);
-  const { message, help, position } = error;
-  const label = process.stderr.isTTY ? kleur.red('error') : 'error';
-  const lines = [
-    position ? `${label}  ${oneLine(formatPosition(position))}\n  ${message}` : `${label}  ${message}`,
-    ...excerptOf(error),
-    `  help: ${help}`,
-    ...(process.env.ADVISOR_DEBUG && thrown instanceof Error ? [thrown.stack] : []),
-  ];
-  process.stderr.write(`${lines.join('\n')}\n`);
+  const stack = process.env.ADVISOR_DEBUG && thrown instanceof Error ? thrown.stack : undefined;
+  process.stderr.write(failureText(error, displayOf(process.stderr)));
+  if (stack) process.stderr.write(`${printable(stack)}\n`);
   if (format === 'json') process.stdout.write(failureJson(error));
 }
 
@@ -30,11 +29,33 @@ export function failureJson({ message, help, position }: AdvisorError): string {
   return `${JSON.stringify({ version: 1, findings: [], error: { message, help, ...position } }, null, 2)}\n`;
 }
 
-/** The line at fault, with a caret under the place. */
-function excerptOf({ excerpt, position }: AdvisorError): string[] {
+export function failureText(error: AdvisorError, { width, colour }: TextOptions): string {
+  const { message, help, position } = error;
+  const label = new Terminal({ width, colour }).paint('red', 'error');
+  const cause = printable(message);
+  const lines = [
+    ...(position
+      ? [`${label}  ${oneLine(formatPosition(position))}`, `  ${hanging(cause, width)}`]
+      : [hanging(`${label}  ${cause}`, width)]),
+    ...excerptOf(error, Math.min(MAX_EXCERPT, width - EXCERPT_INDENT.length)),
+    `  ${hanging(`help: ${printable(help)}`, width)}`,
+  ];
+  return `${lines.join('\n')}\n`;
+}
+
+/** Text with lines of its own is SQL or another program's output, and is left as it is. */
+function hanging(text: string, width: number): string {
+  return text.includes('\n') ? text : wrapAnsi(text, width - 2).replaceAll('\n', '\n  ');
+}
+
+/** As much of the line at fault as fits, with a caret under the place. */
+function excerptOf({ excerpt, position }: AdvisorError, width: number): string[] {
   if (!excerpt?.trim()) return [];
+  const line = excerpt.replace(/\p{Cc}/gu, ' ');
   const offset = (position?.column ?? 1) - 1;
-  const start = Math.max(0, offset - MAX_EXCERPT / 2);
-  const line = `    ${excerpt.slice(start, start + MAX_EXCERPT).replace(/\p{Cc}/gu, ' ')}`;
-  return position?.column === undefined ? [line] : [line, `    ${' '.repeat(offset - start)}^`];
+  const start = stringWidth(line) < width ? 0 : Math.max(0, offset - Math.floor((width - 1) / 2));
+  const caret = `${' '.repeat(stringWidth(line.slice(start, offset).padEnd(offset - start)))}^`;
+  return [clip(line.slice(start), width), ...(position?.column === undefined ? [] : [caret])].map(
+    (text) => EXCERPT_INDENT + text,
+  );
 }

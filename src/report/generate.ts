@@ -16,14 +16,13 @@ export function renderGenerateText(report: GenerateReport, options: TextOptions)
     ...findings.map((finding) => terminal.finding(finding, finding.query)),
     ...caveats.map((caveat) => terminal.caveat(caveat)),
     [
-      terminal.paint(outcome === 'failed' ? 'red' : 'green', terminal.paragraph(headline(report))),
+      terminal.styled(outcome === 'failed' ? 'red' : 'green', headline(report)),
       ...files.map((file) => `  ${oneLine(file)}`),
     ].join('\n'),
     terminal.paragraph(rehearsalOf(report)),
     ...notes.map((note) => terminal.paragraph(note)),
     ...(outcome === 'failed' ? [] : application).map(
-      (change) =>
-        `${terminal.paint('bold', terminal.paragraph(instruction(change)))}\n\n${terminal.code(change.sql)}`,
+      (change) => `${terminal.styled('bold', instruction(change))}\n\n${terminal.code(change.sql)}`,
     ),
   ];
   return `${sections.filter(Boolean).join('\n\n')}\n`;

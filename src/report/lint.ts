@@ -15,7 +15,7 @@ export function renderLintText(report: LintReport, options: TextOptions): string
     ]),
     ...report.caveats.map((caveat) => terminal.caveat(caveat)),
     report.queries.map((query) => terminal.paragraph(standingOf(query))).join('\n'),
-    `${terminal.paint('bold', tally(report))}\n${terminal.paint('dim', terminal.paragraph(NEXT))}`,
+    `${terminal.styled('bold', tally(report))}\n${terminal.styled('dim', NEXT)}`,
   ];
   return `${sections.filter(Boolean).join('\n\n')}\n`;
 }

@@ -1,77 +1,78 @@
 // What the terminal's renderers share.
-import Table from 'cli-table3';
-import kleur from 'kleur';
 import wrapAnsi from 'wrap-ansi';
 import { formatPosition } from '../errors.js';
+import { flow, tabulate, type Alignment } from './columns.js';
 import { oneLine } from './figures.js';
 import type { Finding } from './report.js';
 
 export interface TextOptions {
+  /** The columns that there are. Tables may take them all, and prose up to 100. */
   readonly width: number;
   readonly colour: boolean;
 }
 
-export type Style = 'bold' | 'dim' | 'green' | 'yellow' | 'red';
-
+const MAX_PROSE_WIDTH = 100;
+/** The codes that turn each style on and off. Colour libraries ask stdout, and not the caller, whether to. */
+const STYLES = { bold: [1, 22], dim: [2, 22], red: [31, 39], green: [32, 39], yellow: [33, 39] } as const;
 const SEVERITIES = { error: 'red', warning: 'yellow', note: 'dim' } as const;
-const BORDERS = [
-  'top',
-  'top-mid',
-  'top-left',
-  'top-right',
-  'bottom',
-  'bottom-mid',
-  'bottom-left',
-  'bottom-right',
-  'left',
-  'left-mid',
-  'mid',
-  'mid-mid',
-  'right',
-  'right-mid',
-];
+
+export type Style = keyof typeof STYLES;
 
 export class Terminal {
   constructor(private readonly options: TextOptions) {}
 
+  /** Each line is painted by itself, so that one which grep or head picks out does not colour what follows. */
   paint(style: Style, text: string): string {
-    return this.options.colour ? kleur[style](text) : text;
+    const [on, off] = STYLES[style];
+    return this.options.colour ? text.replace(/.+/g, `\u001b[${on}m$&\u001b[${off}m`) : text;
   }
 
   paragraph(text: string, indent = ''): string {
-    return wrapAnsi(oneLine(text), this.options.width - indent.length).replace(/^/gm, indent);
+    const width = Math.min(this.options.width, MAX_PROSE_WIDTH);
+    return wrapAnsi(oneLine(text), width - indent.length).replace(/^/gm, indent);
+  }
+
+  /** A paragraph in one style. */
+  styled(style: Style, text: string): string {
+    return this.paint(style, this.paragraph(text));
+  }
+
+  /** A paragraph of a list: all but its first line are indented. */
+  item(text: string): string {
+    return this.paragraph(text, '  ').trimStart();
   }
 
   /** `owner` is the candidate or query that it is about. */
   finding({ severity, rule, message, help, waived, ...position }: Finding, owner: string | null): string {
     const heading = [
       this.paint(SEVERITIES[severity], severity),
-      this.paint('bold', rule),
+      this.paint('bold', oneLine(rule)),
       oneLine(formatPosition(position)),
-      owner && this.paint('dim', `(${oneLine(owner)})`),
+      owner ? this.paint('dim', `(${oneLine(owner)})`) : '',
     ];
-    const lines = [message, waived === undefined ? `help: ${help}` : `waived: ${waived}`];
-    return [heading.filter(Boolean).join('  '), ...lines.map((line) => this.paragraph(line, '  '))].join(
-      '\n',
-    );
+    return [
+      flow(heading.filter(Boolean), this.options.width),
+      this.paragraph(message, '  '),
+      this.paragraph(waived === undefined ? `help: ${help}` : `waived: ${waived}`, '  '),
+    ].join('\n');
   }
 
   caveat(text: string): string {
     return `${this.paint('yellow', 'caveat')}\n${this.paragraph(text, '  ')}`;
   }
 
-  table(header: readonly string[], rows: readonly string[][], colAligns: ('left' | 'right')[]): string {
-    const grid = new Table({
-      head: header.map((title) => this.paint('bold', title)),
-      colAligns,
-      chars: { ...Object.fromEntries(BORDERS.map((name) => [name, ''])), middle: '  ' },
-      style: { head: [], border: [], 'padding-left': 0, 'padding-right': 0 },
-    });
-    grid.push(...rows);
-    return grid.toString().replace(/ +$/gm, '');
+  table(header: readonly string[], rows: readonly string[][], alignments: readonly Alignment[]): string {
+    const titles = header.map((title) => this.paint('bold', title));
+    return tabulate([titles, ...rows], alignments, this.options.width);
   }
 
+  /** Never wrapped, since it is there to be copied. */
   code(text: string): string {
-    return text.replace(/[^\P{Cc}\n\t]/gu, ' ').replace(/^(?=.)/gm, '    ');
+    return printable(text).replace(/^(?=.)/gm, '    ');
   }
+}
+
+/** Keeps lines and tabs, and no other character that a terminal would take for a command. */
+export function printable(text: string): string {
+  return text.replace(/[^\P{Cc}\n\t]/gu, ' ');
 }

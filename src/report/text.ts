@@ -49,12 +49,11 @@ export function renderText(report: Report, options: TextOptions, more: readonly 
   return `${[
     ...shown.map((finding) => terminal.finding(finding, ownerOf(finding))),
     ...report.caveats.map((caveat) => terminal.caveat(caveat)),
-    `${table(report, terminal)}\n${terminal.paint('dim', terminal.paragraph(`${COLUMN_KEY} ${setup}`))}`,
-    priced.length > 1 &&
-      `${priceTable(priced, terminal)}\n${terminal.paint('dim', terminal.paragraph(PRICE_KEY))}`,
-    losers.map(({ name, reason }) => terminal.paragraph(`${name}: ${reason}`, '  ').trimStart()).join('\n'),
+    `${table(report, terminal)}\n${terminal.styled('dim', `${COLUMN_KEY} ${setup}`)}`,
+    priced.length > 1 && `${priceTable(priced, terminal)}\n${terminal.styled('dim', PRICE_KEY)}`,
+    losers.map(({ name, reason }) => terminal.item(`${name}: ${reason}`)).join('\n'),
     ...more,
-    `${terminal.paint('bold', oneLine(headline(report)))}\n${terminal.paragraph(`${recommendation.reason}.`, '  ')}`,
+    `${terminal.styled('bold', headline(report))}\n${terminal.paragraph(`${recommendation.reason}.`, '  ')}`,
     terminal.code(recommendedSql(report) ?? ''),
   ]
     .filter((section) => section)

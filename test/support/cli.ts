@@ -8,7 +8,14 @@ export const ROOT = join(import.meta.dirname, '../..');
 export async function advisor(args, { cwd, env = {}, onProgress } = {}) {
   const child = spawn(process.execPath, [join(ROOT, 'dist/cli/main.js'), ...args], {
     cwd,
-    env: { ...process.env, ADVISOR_SERVER_URL: '', FORCE_COLOR: '0', GITHUB_ACTIONS: '', ...env },
+    env: {
+      ...process.env,
+      ADVISOR_SERVER_URL: '',
+      COLUMNS: '',
+      FORCE_COLOR: '0',
+      GITHUB_ACTIONS: '',
+      ...env,
+    },
   });
   const output = { stdout: '', stderr: '' };
   child.stdout.on('data', (chunk) => (output.stdout += chunk));

@@ -22,9 +22,9 @@ export function renderCheckText(report: CheckReport, options: TextOptions): stri
   const sections = [
     ...findings.filter(({ existing }) => existing).flatMap(shown),
     ...caveats.map((caveat) => terminal.caveat(caveat)),
-    slices.length > 0 && `${grid}\n${terminal.paint('dim', terminal.paragraph(COLUMN_KEY))}`,
+    slices.length > 0 && `${grid}\n${terminal.styled('dim', COLUMN_KEY)}`,
     ...findings.filter(({ existing }) => !existing).flatMap(shown),
-    `${terminal.paint(outcome === 'fail' ? 'red' : 'green', headline(report))}\n${terminal.paragraph(describeBase(report), '  ')}`,
+    `${terminal.styled(outcome === 'fail' ? 'red' : 'green', headline(report))}\n${terminal.paragraph(describeBase(report), '  ')}`,
   ];
   return `${sections.filter(Boolean).join('\n\n')}\n`;
 }

@@ -9,7 +9,7 @@ import { ownIndexLines, searchSummary } from './search.js';
 /** The turns of the finalists that lost are left to the full report. */
 export function renderSuggestText(report: SuggestReport, options: TextOptions): string {
   const terminal = new Terminal(options);
-  const items = (lines: readonly string[]) => lines.map((line) => terminal.paragraph(line, '  ').trimStart());
+  const items = (lines: readonly string[]) => lines.map((line) => terminal.item(line));
   const table = ({ header, rows }: Grid) =>
     terminal.table(
       header.map(oneLine),
@@ -20,9 +20,9 @@ export function renderSuggestText(report: SuggestReport, options: TextOptions): 
   const isTold = (name: string) => [BASELINE, report.recommendation.candidate].includes(name);
   const sections = growthSections(report, isTold).map(({ title, tables, key, lines }) =>
     [
-      terminal.paint('bold', title),
+      terminal.styled('bold', title),
       tables.map(table).join('\n\n'),
-      terminal.paint('dim', terminal.paragraph(key)),
+      terminal.styled('dim', key),
       ...items(lines),
     ]
       .filter(Boolean)
