@@ -1,24 +1,37 @@
-// Installs and builds whatever is missing or stale, so that npm start and npm test work on a fresh clone.
+// Installs and builds whatever is missing or stale, so that npm start, npm test, npm pack and an
+// install from git all work on a fresh clone.
 import { execSync } from 'node:child_process';
-import { readdirSync, rmSync, statSync } from 'node:fs';
+import { existsSync, readdirSync, rmSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 
 const root = join(import.meta.dirname, '..');
+const has = (path) => existsSync(join(root, path));
 const changedAt = (path) => statSync(join(root, path), { throwIfNoEntry: false })?.mtimeMs ?? 0;
+const inside = (folder) => readdirSync(join(root, folder), { recursive: true });
+const remove = (path) => rmSync(join(root, path), { recursive: true, force: true });
 // Their output goes to stderr, which leaves stdout to the command that follows.
 const run = (command) => execSync(command, { cwd: root, stdio: ['ignore', 2, 2] });
 
-if (changedAt('node_modules/.package-lock.json') < changedAt('package-lock.json')) {
-  run('npm ci --include=dev --ignore-scripts');
-}
+const sources = ['tsconfig.json', ...inside('src').map((path) => join('src', path))];
+const needsBuild = changedAt('dist/index.js') < Math.max(...sources.map(changedAt));
+const needsInstall =
+  changedAt('node_modules/.package-lock.json') < changedAt('package-lock.json') ||
+  (needsBuild && !has('node_modules/typescript'));
 
-const sources = readdirSync(join(root, 'src'), { recursive: true }).map((path) => join('src', path));
-if (changedAt('dist/index.js') < Math.max(...['tsconfig.json', ...sources].map(changedAt))) {
+// The npm that runs this hands its own flags down, such as those of npm install --global.
+if (needsInstall) run('npm ci --include=dev --ignore-scripts --no-global --no-dry-run');
+
+if (needsBuild) {
   try {
-    run('npm run --silent build');
+    run('npm run --silent --no-global build');
   } catch {
     // tsc has said why. What it wrote all the same must not pass for a build next time.
-    rmSync(join(root, 'dist'), { recursive: true, force: true });
+    remove('dist');
     process.exit(1);
   }
+}
+
+// tsc leaves behind the output of a source that has gone, and npm would pack it.
+for (const path of inside('dist')) {
+  if (!has(join('src', path.replace(/\.(js|d\.ts)$/, '.ts')))) remove(join('dist', path));
 }
