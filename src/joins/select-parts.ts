@@ -1,5 +1,5 @@
 import type { SelectStmt } from 'libpg-query';
-import { clausesOf, splitConjuncts, splitList } from '../sql/clauses.js';
+import { clausesOf, splitConjuncts, splitList, withoutAlias } from '../sql/clauses.js';
 import type { Level } from '../sql/level.js';
 import { findNodes, spanOf, type Script, type Token } from '../sql/parse.js';
 import { textOf } from '../sql/source.js';
@@ -17,7 +17,6 @@ export function textsOf({ source }: Pick<Script, 'source'>, tokens: readonly Tok
 
 export function firstOutput(script: Script, select: SelectStmt): string {
   const [tokens = []] = splitList(clausesOf(script, select).SELECT ?? []);
-  const unnamed = findNodes(select.targetList, 'ResTarget')[0]?.name ? tokens.slice(0, -1) : tokens;
-  const value = unnamed.at(-1)?.keyword === 'AS' ? unnamed.slice(0, -1) : unnamed;
+  const value = withoutAlias(tokens, findNodes(select.targetList, 'ResTarget')[0]);
   return value.length > 0 ? textOf(script.source, spanOf(value)) : '1';
 }

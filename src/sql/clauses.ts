@@ -1,4 +1,4 @@
-import type { SelectStmt } from 'libpg-query';
+import type { ResTarget, SelectStmt } from 'libpg-query';
 import { at } from '../collections.js';
 import { findNodes, spanOf, tokensWithin, type Script, type Token } from './parse.js';
 import type { Span } from './source.js';
@@ -86,6 +86,23 @@ export function splitConjuncts(tokens: readonly Token[]): Span[] {
     inBetween = false;
     return joinsConditions;
   }).flatMap((part) => (isParenthesised(part) ? splitConjuncts(part.slice(1, -1)) : [spanOf(part)]));
+}
+
+/** One item of a select list, as far as it is an expression. `target` is the same item in the parse tree. */
+export function withoutAlias(item: readonly Token[], target: ResTarget | undefined): readonly Token[] {
+  return target?.name ? withoutLast(item.slice(0, -1), 'AS') : item;
+}
+
+/** One item of an ORDER BY, as far as it is an expression. FIRST and LAST by themselves are names. */
+export function withoutDirection(item: readonly Token[]): readonly Token[] {
+  const placesNulls =
+    item.at(-2)?.keyword === 'NULLS' && ['FIRST', 'LAST'].includes(item.at(-1)?.keyword ?? '');
+  return withoutLast(placesNulls ? item.slice(0, -2) : item, 'ASC', 'DESC');
+}
+
+function withoutLast(tokens: readonly Token[], ...keywords: string[]): readonly Token[] {
+  const isThere = keywords.includes(tokens.at(-1)?.keyword ?? '') && !isLabel(tokens.at(-2));
+  return isThere ? tokens.slice(0, -1) : tokens;
 }
 
 function split(tokens: readonly Token[], isSeparator: (token: Token) => boolean): Token[][] {

@@ -1,9 +1,9 @@
 import { at, unique } from '../collections.js';
 import { freeName } from '../words.js';
-import { clausesOf, splitList } from './clauses.js';
-import { spanOf } from './parse.js';
+import { clausesOf, splitList, withoutDirection } from './clauses.js';
+import { spanOf, type Token } from './parse.js';
 import { printName } from './print.js';
-import { editedStatement, withoutDirection } from './rewrite.js';
+import { editedStatement } from './rewrite.js';
 import { scanOf, type Search } from './search.js';
 import { textOf } from './source.js';
 
@@ -19,7 +19,7 @@ export function resortedSql(search: Search): string | undefined {
   const isKnown = level.relations.every(({ outputs }) => outputs.length > 0);
   if (step !== search.steps[0] || !ORDER || !isKnown || unique(names).length < names.length) return undefined;
 
-  const textIn = (tokens: typeof ORDER) =>
+  const textIn = (tokens: readonly Token[]) =>
     tokens.length > 0 ? textOf(search.script.source, spanOf(tokens)) : '';
   const added: string[] = [];
   const columns = [...names];

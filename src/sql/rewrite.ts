@@ -1,6 +1,13 @@
 import type { RangeVar } from 'libpg-query';
 import { at } from '../collections.js';
-import { clausesOf, splitList, throughParentheses, type Clauses } from './clauses.js';
+import {
+  clausesOf,
+  splitList,
+  throughParentheses,
+  withoutAlias,
+  withoutDirection,
+  type Clauses,
+} from './clauses.js';
 import { findNodes, nameSpan, spanOf, type Script, type Token } from './parse.js';
 import { identifier } from './quote.js';
 import { rankingOf } from './ranking.js';
@@ -104,8 +111,7 @@ function plusZero({ script }: Search, { level, sort }: Step, { SELECT = [], ORDE
   );
   const index = output ? targets.findIndex((target) => target === output.target) : -1;
   const target = splitList(SELECT)[index];
-  const expression =
-    target && targets[index]?.name ? withoutEnding(target.slice(0, -1), ['AS']) : (target ?? key);
+  const expression = target ? withoutAlias(target, output?.target) : key;
   return { ...spanOf(key), text: `(${textOf(script.source, spanOf(expression))}) + 0` };
 }
 
@@ -120,23 +126,8 @@ function windowsPlusZero({ script }: Search, { level }: Step, { SELECT = [] }: C
 }
 
 /** The first expression after ORDER BY. */
-function firstKeyIn(order: readonly Token[]): Token[] {
+function firstKeyIn(order: readonly Token[]): readonly Token[] {
   return withoutDirection(at(splitList(order.slice(2)), 0));
-}
-
-/** One item of an ORDER BY, as far as it is an expression. */
-export function withoutDirection(key: readonly Token[]): Token[] {
-  return withoutEnding(key, ['ASC', 'DESC', 'NULLS', 'FIRST', 'LAST']);
-}
-
-function withoutEnding(tokens: readonly Token[], keywords: readonly string[]): Token[] {
-  return tokens.slice(
-    0,
-    Math.max(
-      0,
-      tokens.findLastIndex((token) => !keywords.includes(token.keyword ?? '')),
-    ) + 1,
-  );
 }
 
 /** The statement with some edits, and without the comments around it. */

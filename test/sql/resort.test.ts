@@ -19,6 +19,9 @@ onFastestEngine('a statement that is sorted again', (engine) => {
     'SELECT id AS distance, 1 - (embedding <-> $1) FROM notes ORDER BY embedding <-> $1, 1 LIMIT 9;',
     `SELECT upper(tenant), 'a\n b' AS "Two Lines" FROM notes -- why\nORDER BY embedding <-> $1, id LIMIT 9 -- end`,
     'SELECT id FROM notes, LATERAL (SELECT -id AS distance) AS n ORDER BY embedding <-> $1, distance LIMIT 9',
+    'SELECT id FROM notes, LATERAL (SELECT -id AS last) AS n ORDER BY embedding <-> $1, n.last LIMIT 9',
+    'SELECT id FROM notes, LATERAL (SELECT id AS first) AS n ORDER BY embedding <-> $1, n.first DESC NULLS LAST LIMIT 9',
+    'SELECT id FROM notes, LATERAL (SELECT -id AS desc) AS n ORDER BY embedding <-> $1, n.desc LIMIT 9',
     'WITH wanted AS (SELECT 1) SELECT n.id FROM notes n ORDER BY n.embedding <-> $1, n.id LIMIT 9',
   ])('gives the same rows and names, and keeps its sort: %s', async (sql) => {
     const resorted = resortedSql(searchIn(sql));
