@@ -2,7 +2,6 @@
 import type { Lab } from '../measure/lab.js';
 import type { Candidate } from '../project/candidate.js';
 import type { Query, Scope } from '../query/query.js';
-import { printName } from '../sql/print.js';
 import { sum } from '../statistics.js';
 
 /** Who has an index of their own, once a rung's table has grown by a factor. */
@@ -15,8 +14,7 @@ export interface Tiers {
 export async function tiersOf(lab: Lab, { ddl }: Candidate, query: Query): Promise<Tiers | undefined> {
   for (const { sql, column } of query.scopes) {
     const forEach = ddl.find(
-      ({ node, forEach }) =>
-        'IndexStmt' in node && column && forEach?.columns.join() === printName(column.name),
+      ({ node, forEach }) => 'IndexStmt' in node && column && forEach?.columns.join() === column.name,
     )?.forEach;
     if (!forEach || !column) continue;
     const largest = (await lab.scopeSizes(query, column)).slice(0, forEach.maxScopes);

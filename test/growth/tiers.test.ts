@@ -1,0 +1,40 @@
+import { join } from 'node:path';
+import { expect, test } from 'vitest';
+import { corporaOf } from '../../src/corpus/corpus.js';
+import { layGroundwork } from '../../src/corpus/groundwork.js';
+import { tiersOf } from '../../src/growth/tiers.js';
+import { Lab } from '../../src/measure/lab.js';
+import { loadProject } from '../../src/project/project.js';
+import { withSandbox } from '../../src/run.js';
+import { inFolder, insertRows, projectFiles, RECALL, schemaSql } from '../support/project.js';
+import { anyEngine } from '../support/schema.js';
+
+test.each(['tenant', 'tenantId', 'owner'])('a scope of %s gets its own index as it grows', (column) => {
+  const renamed = (sql) => sql.replaceAll('tenant', `"${column}"`);
+  const files = projectFiles({
+    config: { corpora: { own: { kind: 'sql', file: 'seed.sql' } } },
+    files: {
+      'schema.sql': renamed(schemaSql()),
+      'recall.sql': renamed(RECALL),
+      'seed.sql': renamed(insertRows(200, `CASE WHEN g <= 150 THEN 'large' ELSE 'small' END`)),
+    },
+    candidates: {
+      tiered: `-- advisor: for-each "${column}" min-rows=100
+CREATE INDEX ON notes USING hnsw (embedding vector_cosine_ops) WHERE "${column}" = :'${column}';`,
+    },
+  });
+  return inFolder(files, (root) =>
+    withSandbox(anyEngine, async (sandbox) => {
+      const project = await loadProject(join(root, 'advisor.yaml'));
+      const groundwork = await sandbox.empty.withCopy((database) => layGroundwork(database, project, 1));
+      const lab = await Lab.open(groundwork, await corporaOf(groundwork), 1);
+      const tiers = await tiersOf(lab, project.candidates.at(-1), groundwork.queries[0]);
+
+      expect([1, 2].map((factor) => tiers?.coveredRows(factor))).toEqual([150, 200]);
+      expect([1, 2].map((factor) => tiers.hasOwn({ [`"${column}"`]: 'small' }, factor))).toEqual([
+        false,
+        true,
+      ]);
+    }),
+  );
+});
