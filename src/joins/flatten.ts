@@ -2,9 +2,9 @@ import type { ColumnRef, Node, SelectStmt } from 'libpg-query';
 import { at } from '../collections.js';
 import { schemasIn } from '../query/follow.js';
 import type { Helper } from '../sandbox/helpers.js';
-import { throughParentheses } from '../sql/clauses.js';
 import { findNodes, namesOf, spanOf, tokensWithin, type Script } from '../sql/parse.js';
 import { applyEdits, type Edit } from '../sql/source.js';
+import { parenthesesAfter } from '../sql/tokens.js';
 import { parseExpression, referenceSpan } from './flat.js';
 import { withSelectLists } from './from-clause.js';
 import { helperCall, type HelperCall } from './helper-call.js';
@@ -78,8 +78,7 @@ export function flatten(text: string, names: Names, subqueries: Subqueries, hois
           into,
         );
       };
-      const tokens = throughParentheses(script, location);
-      deferred.push({ ...spanOf(tokens.slice(tokens.findIndex(({ text }) => text === '('))), make });
+      deferred.push({ ...spanOf(parenthesesAfter(script, location)), make });
     } else if ('ColumnRef' in each) {
       // A name that is not known stays: it is an output of a function in FROM, such as unnest.
       const flat = names.column(each.ColumnRef);

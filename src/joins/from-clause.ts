@@ -1,9 +1,10 @@
 import type { JoinExpr, Node } from 'libpg-query';
-import { clausesOf, splitConjuncts } from '../sql/clauses.js';
+import { clausesOf } from '../sql/clauses.js';
 import type { Level, Relation } from '../sql/level.js';
-import { findNodes, namesOf, tokenize, type Script, type Token } from '../sql/parse.js';
-import { applyEdits, textOf } from '../sql/source.js';
+import { findNodes, namesOf, type Script, type Token } from '../sql/parse.js';
+import { applyEdits } from '../sql/source.js';
 import type { Term } from '../sql/term.js';
+import { conjunctTexts, tokensOf } from '../sql/tokens.js';
 
 /** One condition of a join: its text, or the two sides that USING equates. */
 export interface JoinCondition {
@@ -28,7 +29,7 @@ export function joinsOf(script: Script, level: Level, through?: Relation) {
     const sides = { JOIN_LEFT: [right], JOIN_RIGHT: [left], JOIN_FULL: [left, right] }[String(join.jointype)];
     const details = (sides ?? []).filter((side) => !through || !side.includes(through)).flat();
     for (const relation of details) optional.add(relation);
-    const texts = onClause(join, tokens).map((span) => textOf(script.source, span));
+    const texts = conjunctTexts(script.source.text, onClause(join, tokens));
     conditions.push(
       ...[...texts, ...using(join, left, right)].map((on) => ({ on, outer: details.length > 0 })),
     );
@@ -40,7 +41,7 @@ export function joinsOf(script: Script, level: Level, through?: Relation) {
 
 /** Turns `SELECT FROM` into `SELECT 1 FROM`, since a SELECT's clauses are found from its first output. */
 export function withSelectLists(text: string): string {
-  const { tokens } = tokenize({ file: '', text });
+  const tokens = tokensOf(text);
   const bare = tokens.filter(
     ({ keyword }, index) => keyword === 'SELECT' && tokens[index + 1]?.keyword === 'FROM',
   );
@@ -51,7 +52,7 @@ export function withSelectLists(text: string): string {
 }
 
 /** The parse tree says only where the condition's parts start, so its extent is read from the tokens. */
-function onClause({ quals }: JoinExpr, tokens: readonly Token[]) {
+function onClause({ quals }: JoinExpr, tokens: readonly Token[]): Token[] {
   const first = Math.min(...findNodes(quals, 'ColumnRef').map(({ location = 0 }) => location));
   const on = tokens.findLastIndex(({ keyword, start }) => keyword === 'ON' && start < first);
   if (first === Infinity) return [];
@@ -63,7 +64,7 @@ function onClause({ quals }: JoinExpr, tokens: readonly Token[]) {
       rest[index - 1]?.text === '.' || (/LEFT|RIGHT/.test(keyword) && rest[index + 1]?.text === '(');
     return depth < 0 || (depth === 0 && (text === ',' || (JOIN_WORDS.includes(keyword) && !isName)));
   });
-  return splitConjuncts(end < 0 ? rest : rest.slice(0, end));
+  return end < 0 ? rest : rest.slice(0, end);
 }
 
 function using({ usingClause, isNatural }: JoinExpr, left: Relation[], right: Relation[]): [Term, Term][] {

@@ -1,9 +1,10 @@
 import type { FuncCall, SelectStmt } from 'libpg-query';
 import { AdvisorError } from '../errors.js';
 import type { Helper } from '../sandbox/helpers.js';
-import { splitList, throughParentheses } from '../sql/clauses.js';
+import { throughParentheses } from '../sql/clauses.js';
 import { findNodes, namesOf, parseScript, spanOf, type Script } from '../sql/parse.js';
 import { textOf, type Span } from '../sql/source.js';
+import { argumentsAt } from '../sql/tokens.js';
 import { withSelectLists } from './from-clause.js';
 
 /** A call of a function whose body is one SELECT or RETURN, and so can be read as a subquery. */
@@ -29,12 +30,11 @@ export function helperCall(
   const [statement, second] = body?.statements ?? [];
   if (!body || !statement || second || !('SelectStmt' in statement.node)) return undefined;
 
-  const whole = throughParentheses(script, location);
-  const tokens = whole.slice(whole.findIndex(({ text }) => text === '(') + 1, -1);
   return {
     helper,
-    span: spanOf(whole),
-    values: args.length > 0 ? splitList(tokens).map((each) => textOf(script.source, spanOf(each))) : [],
+    span: spanOf(throughParentheses(script, location)),
+    values:
+      args.length > 0 ? argumentsAt(script, location).map((each) => textOf(script.source, spanOf(each))) : [],
     body,
     select: statement.node.SelectStmt,
   };

@@ -1,7 +1,7 @@
 import type { SelectStmt } from 'libpg-query';
-import { clausesOf, splitConjuncts, splitList, withoutAlias } from '../sql/clauses.js';
+import { clausesOf, splitList, withoutAlias } from '../sql/clauses.js';
 import type { Level } from '../sql/level.js';
-import { findNodes, spanOf, type Script, type Token } from '../sql/parse.js';
+import { findNodes, spanOf, type Script } from '../sql/parse.js';
 import { textOf } from '../sql/source.js';
 
 /** Whether a subquery passes its tables' rows on, each by itself. */
@@ -9,10 +9,6 @@ export function isPlain(level: Level | undefined): level is Level {
   if (!level) return false;
   const { larg, groupClause, havingClause, limitCount, limitOffset } = level.select;
   return !(larg ?? groupClause ?? havingClause ?? limitCount ?? limitOffset);
-}
-
-export function textsOf({ source }: Pick<Script, 'source'>, tokens: readonly Token[] | undefined): string[] {
-  return (tokens ? splitConjuncts(tokens) : []).map((span) => textOf(source, span));
 }
 
 export function firstOutput(script: Script, select: SelectStmt): string {

@@ -5,7 +5,7 @@ import { findTable, type Catalog, type Table } from '../sandbox/catalog.js';
 import { clausesOf } from '../sql/clauses.js';
 import { Level, type Relation } from '../sql/level.js';
 import { isCorrelated } from '../sql/obstacles.js';
-import { findNodes, namesOf, tokenize, type Script } from '../sql/parse.js';
+import { findNodes, namesOf, type Script } from '../sql/parse.js';
 import { printTerm } from '../sql/print.js';
 import type { Search } from '../sql/search.js';
 import {
@@ -17,10 +17,11 @@ import {
   type TableUse,
   type Term,
 } from '../sql/term.js';
+import { conjunctTexts } from '../sql/tokens.js';
 import { flatName, parseExpression, placeNamed, PRESENT, SEARCHED } from './flat.js';
 import { flatten, NotFollowed, type Condition, type Names, type Opened, type Subqueries } from './flatten.js';
 import { joinsOf } from './from-clause.js';
-import { firstOutput, isPlain, textsOf } from './select-parts.js';
+import { firstOutput, isPlain } from './select-parts.js';
 
 /** One mention of a table, in a FROM clause of the statement, of a policy or of a function that they call. */
 export interface Mention {
@@ -112,7 +113,7 @@ export class WideRow implements Subqueries {
       conditions.push(...own.map((each) => ({ ...each, outer })));
     }
     for (const { use } of optional) this.nullable.add((use && this.numbers.get(use)) ?? SEARCHED);
-    const where = textsOf(script, clausesOf(script, level.select).WHERE?.slice(1));
+    const where = conjunctTexts(script.source.text, clausesOf(script, level.select).WHERE?.slice(1) ?? []);
     return [
       ...conditions,
       ...where.flatMap((text) => (this.isFloor(text, level) ? [] : this.conditionsOf(text, names))),
@@ -140,10 +141,9 @@ export class WideRow implements Subqueries {
     };
     // Postgres printed them for the sandbox's own search path.
     const names: Names = { column, searchPath: ['public'], ctes: [], within: [...within, table] };
-    return this.policiesOf(table).flatMap((text) => {
-      const source = { file: table.name, text };
-      return textsOf({ source }, tokenize(source).tokens).flatMap((each) => this.conditionsOf(each, names));
-    });
+    return this.policiesOf(table)
+      .flatMap((policy) => conjunctTexts(policy))
+      .flatMap((text) => this.conditionsOf(text, names));
   }
 
   private conditionsOf(text: string, names: Names): Condition[] {

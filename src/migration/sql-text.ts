@@ -1,7 +1,7 @@
 // SQL that reads well in a file, and means the same after any runner, editor or checkout has handled it.
-import { tokenize } from '../sql/parse.js';
 import { printName } from '../sql/print.js';
 import { applyEdits } from '../sql/source.js';
+import { tokensOf } from '../sql/tokens.js';
 
 const NEEDS_ESCAPE = /[\\\p{Cc}\p{Zl}\p{Zp}]/gu;
 const SHORT_ESCAPES: Partial<Record<string, string>> = {
@@ -22,8 +22,8 @@ export function text(value: string): string {
 
 /** The same SQL, with each of its literals on one line. */
 export function withOneLineLiterals(sql: string): string {
-  const edits = tokenize({ file: '', text: sql })
-    .tokens.filter((token) => token.text.startsWith("'"))
+  const edits = tokensOf(sql)
+    .filter((token) => token.text.startsWith("'"))
     .map((token) => ({ ...token, text: text(token.text.slice(1, -1).replaceAll("''", "'")) }));
   return applyEdits(sql, edits);
 }

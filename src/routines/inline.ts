@@ -2,12 +2,13 @@
 import type { FuncCall, RangeFunction, RangeVar } from 'libpg-query';
 import { at } from '../collections.js';
 import type { Routine } from '../sandbox/routines.js';
-import { splitList, throughParentheses } from '../sql/clauses.js';
+import { throughParentheses } from '../sql/clauses.js';
 import { parseScript, spanOf, type Script } from '../sql/parse.js';
 import { identifier } from '../sql/quote.js';
 import { replaceRelation } from '../sql/rewrite.js';
 import { RESULT_PREFIX } from '../sql/search.js';
 import { editSource, errorAt, madeAt, sliceSource, wrapped, type Source } from '../sql/source.js';
+import { argumentsAt } from '../sql/tokens.js';
 import { readBody } from './body.js';
 import type { Known } from './constants.js';
 import { trace, type Trace } from './trace.js';
@@ -93,8 +94,7 @@ function argumentsOf(script: Script, { args = [], location = 0 }: FuncCall, cont
   const { routine, body } = context;
   const columnsWin = routine.language === 'sql' || /#variable_conflict\s+use_column/i.test(body.text);
   const variables = new Variables({ ...context, functionName: routine.name, columnsWin });
-  const tokens = throughParentheses(script, location);
-  const given = splitList(tokens.slice(tokens.findIndex(({ text }) => text === '(') + 1, -1));
+  const given = argumentsAt(script, location);
   const names = args.map((each) => ('NamedArgExpr' in each ? each.NamedArgExpr.name : undefined));
 
   for (const [position, { name, sqlType, default: fallback }] of routine.arguments.entries()) {

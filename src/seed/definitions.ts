@@ -1,9 +1,9 @@
 import { flatOver, namesIn, parseExpression, SEARCHED } from '../joins/flat.js';
 import { sidesOf, unwrapped } from '../joins/places.js';
 import type { Column, Table } from '../sandbox/catalog.js';
-import { splitConjuncts } from '../sql/clauses.js';
-import { namesOf, tokenize } from '../sql/parse.js';
+import { namesOf } from '../sql/parse.js';
 import { textOf } from '../sql/source.js';
+import { conjunctTexts } from '../sql/tokens.js';
 import type { Settled } from './settled.js';
 
 /**
@@ -37,9 +37,7 @@ export function definitionsOf(table: Table, settled: ReadonlyMap<Column, Settled
 
 /** A table's CHECKs, cut at each AND. */
 export function checksOf({ checks }: Table): string[] {
-  return checks.flatMap((text) =>
-    splitConjuncts(tokenize({ file: '', text }).tokens).map((span) => textOf({ text }, span)),
-  );
+  return checks.flatMap((check) => conjunctTexts(check));
 }
 
 /** For `column = expression`, either way round, the column's name and the expression. */

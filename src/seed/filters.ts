@@ -1,9 +1,10 @@
 import { flatName, namesIn, parseExpression, placeId, PRESENT, type Place } from '../joins/flat.js';
 import type { Query } from '../query/query.js';
 import { decide } from '../routines/constants.js';
-import { findNodes, tokenize } from '../sql/parse.js';
+import { findNodes } from '../sql/parse.js';
 import { literal } from '../sql/quote.js';
 import { applyEdits } from '../sql/source.js';
+import { tokensOf } from '../sql/tokens.js';
 import { columnAt, keysOf, tableAt } from './graph.js';
 import type { Layout, Slot } from './layout.js';
 
@@ -45,7 +46,7 @@ export function withValues(
   values: readonly (string | null | undefined)[],
 ): string {
   const { role } = query.innerSession;
-  const edits = tokenize({ file: '', text: sql }).tokens.flatMap(({ start, end, text, keyword = '' }) => {
+  const edits = tokensOf(sql).flatMap(({ start, end, text, keyword = '' }) => {
     if (role && ['CURRENT_USER', 'CURRENT_ROLE'].includes(keyword)) {
       return { start, end, text: literal(role) };
     }

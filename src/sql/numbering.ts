@@ -2,9 +2,10 @@
 import { uniqueBy } from '../collections.js';
 import { count, didYouMean, list } from '../words.js';
 import { findInlinedVector } from './inlined-vector.js';
-import { parseScript, tokenize } from './parse.js';
+import { parseScript } from './parse.js';
 import { findPlaceholders, isAnonymous, type Use } from './placeholders.js';
 import { applyEdits, editSource, errorAt, type Edit, type Source } from './source.js';
+import { tokensOf } from './tokens.js';
 
 /** How the application writes one parameter. */
 export interface Placeholder {
@@ -88,7 +89,7 @@ export function helpWithKey(key: string, placeholders: readonly Placeholder[]): 
 
 /** Writes $n as the application does. Anonymous placeholders stay numbered where a rewrite has reordered them. */
 export function inOwnStyle(sql: string, placeholders: readonly Placeholder[]): string {
-  const uses = tokenize({ file: '', text: sql }).tokens.filter(({ text }) => /^\$\d+$/.test(text));
+  const uses = tokensOf(sql).filter(({ text }) => /^\$\d+$/.test(text));
   const isInOrder =
     uses.length === placeholders.length && uses.every(({ text }, index) => text === `$${index + 1}`);
   const edits = uses.flatMap((token): Edit[] => {

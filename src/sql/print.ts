@@ -1,7 +1,7 @@
 import { isNumber } from './constants.js';
-import { tokenize } from './parse.js';
 import { identifier, literal } from './quote.js';
 import { subterms, type Compound, type Term } from './term.js';
+import { tokensOf } from './tokens.js';
 
 interface Style {
   /** Put each column's table or alias before it. */
@@ -17,7 +17,7 @@ export function printTerm(term: Term, style: Style = {}): string | undefined {
 
 /** A name as people write it: in quotes only where it needs them. */
 export function printName(name: string): string {
-  const isPlain = /^[a-z_][a-z\d_]*$/.test(name) && !tokenize({ file: '', text: name }).tokens[0]?.keyword;
+  const isPlain = /^[a-z_][a-z\d_]*$/.test(name) && !tokensOf(name)[0]?.keyword;
   return isPlain ? name : identifier(name);
 }
 

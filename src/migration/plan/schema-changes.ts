@@ -6,7 +6,8 @@ import type { Database } from '../../sandbox/database.js';
 import { isRepeated } from '../../sandbox/for-each.js';
 import { runStatement } from '../../sandbox/script.js';
 import { hashedName } from '../../sql/index-names.js';
-import { findNodes, tokenize } from '../../sql/parse.js';
+import { findNodes } from '../../sql/parse.js';
+import { tokensOf } from '../../sql/tokens.js';
 import { qualified, withOneLineLiterals } from '../sql-text.js';
 import {
   readDefinitions,
@@ -116,7 +117,7 @@ function toDrop(index: IndexDefinition, after: Definitions): OneIndex {
 }
 
 function oneIndex({ schema, name, table, partitions, definition, comment }: IndexDefinition): OneIndex {
-  const using = tokenize({ file: '', text: definition }).tokens.find(({ keyword }) => keyword === 'USING');
+  const using = tokensOf(definition).find(({ keyword }) => keyword === 'USING');
   return {
     kind: 'one',
     schema,

@@ -3,6 +3,7 @@ import { at } from '../../collections.js';
 import type { RepeatedDdl } from '../../sandbox/for-each.js';
 import { tokenize } from '../../sql/parse.js';
 import { applyEdits, errorAt, type Source } from '../../sql/source.js';
+import { tokensOf } from '../../sql/tokens.js';
 import type { IndexPerScope } from './plan.js';
 
 /** A for-each statement for no scope at all. */
@@ -23,7 +24,7 @@ export function templateOf(
   body: string,
   { source, variables, forEach }: RepeatedDdl,
 ): IndexPerScope['template'] {
-  const { tokens } = tokenize({ file: '', text: body });
+  const tokens = tokensOf(body);
   const nulls = tokens.filter(({ keyword }, index) => keyword === 'NULL' && tokens[index + 1]?.text === '::');
   const values = variables.filter(({ as }) => as === 'literal');
   if (nulls.length !== values.length) {
