@@ -2,6 +2,7 @@ import type { ColumnRef, Node, SelectStmt } from 'libpg-query';
 import { at } from '../collections.js';
 import { schemasIn } from '../query/follow.js';
 import type { Helper } from '../sandbox/helpers.js';
+import { isAggregate } from '../sql/nodes.js';
 import { findNodes, namesOf, spanOf, tokensWithin, type Script } from '../sql/parse.js';
 import { applyEdits, type Edit } from '../sql/source.js';
 import { parenthesesAfter } from '../sql/tokens.js';
@@ -48,7 +49,6 @@ export class NotFollowed extends Error {}
 
 /** With one of these around it, a subquery may find nothing and the condition still hold. */
 const LENIENT = ['OR', 'AND', 'NOT', 'CASE', 'IS', 'COALESCE', 'ALL', 'FALSE'];
-const AGGREGATE = /^(count|min|max|sum|avg|every|bool_\w+|\w+_agg)$/;
 
 /**
  * Makes flat SQL of an expression. Given `hoisted`, the conditions of each subquery that must find
@@ -114,9 +114,7 @@ function subquery(
   hoisted?: Condition[],
 ): string {
   const collected = /^array_agg\s*\((?:distinct\b)?(.*)\)$/is.exec(output)?.[1];
-  const aggregates = findNodes(parseExpression(collected ?? output).node, 'FuncCall').filter(({ funcname }) =>
-    AGGREGATE.test(namesOf(funcname).at(-1) ?? ''),
-  );
+  const aggregates = findNodes(parseExpression(collected ?? output).node, 'FuncCall').filter(isAggregate);
   // An aggregate of a column would belong to the query that the wide row comes from.
   if (findNodes(aggregates, 'ColumnRef').length > 0) throw new NotFollowed();
 

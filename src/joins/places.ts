@@ -1,6 +1,7 @@
 // Reads flat SQL for the columns and JSON paths in it.
 import type { Node } from 'libpg-query';
 import { parse as parseArray } from 'postgres-array';
+import { lastNameOf } from '../sql/nodes.js';
 import { findNodes, namesOf } from '../sql/parse.js';
 import { readConstant } from '../sql/read-term.js';
 import { isFlat, parseExpression, placeId, SEARCHED, type Place } from './flat.js';
@@ -48,7 +49,7 @@ export function sidesOf(node: Node): (Node | undefined)[] {
   if (!('A_Expr' in node)) return [];
   const { kind = '', name, lexpr, rexpr } = node.A_Expr;
   const equates = ['AEXPR_OP', 'AEXPR_OP_ANY', 'AEXPR_IN', 'AEXPR_NOT_DISTINCT'].includes(kind);
-  return equates && namesOf(name).at(-1) === '=' ? [lexpr, rexpr] : [];
+  return equates && lastNameOf(name) === '=' ? [lexpr, rexpr] : [];
 }
 
 /** An expression without the casts and subqueries around it, which leave its value as it is. */
@@ -152,10 +153,10 @@ function under(place: Place | undefined, keys: readonly (string | undefined)[]):
 
 function operationOf(node: Node | undefined): { name: string; operands: (Node | undefined)[] } {
   if (node && 'FuncCall' in node) {
-    return { name: namesOf(node.FuncCall.funcname).at(-1) ?? '', operands: node.FuncCall.args ?? [] };
+    return { name: lastNameOf(node.FuncCall.funcname), operands: node.FuncCall.args ?? [] };
   }
   const { name, lexpr, rexpr } = node && 'A_Expr' in node ? node.A_Expr : {};
-  return { name: namesOf(name).at(-1) ?? '', operands: [lexpr, rexpr] };
+  return { name: lastNameOf(name), operands: [lexpr, rexpr] };
 }
 
 function stringIn(node: Node | undefined): string | undefined {

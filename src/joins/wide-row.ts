@@ -4,8 +4,9 @@ import { AdvisorError } from '../errors.js';
 import { findTable, type Catalog, type Table } from '../sandbox/catalog.js';
 import { clausesOf } from '../sql/clauses.js';
 import { Level, type Relation } from '../sql/level.js';
+import { lastNameOf } from '../sql/nodes.js';
 import { isCorrelated } from '../sql/obstacles.js';
-import { findNodes, namesOf, type Script } from '../sql/parse.js';
+import { findNodes, type Script } from '../sql/parse.js';
 import { printTerm } from '../sql/print.js';
 import type { Search } from '../sql/search.js';
 import {
@@ -136,7 +137,7 @@ export class WideRow implements Subqueries {
     const { table } = at(this.mentions, number);
     if (bypassesPolicies === true || within.includes(table)) return [];
     const column = ({ fields }: ColumnRef) => {
-      const place = placeNamed(table, number, namesOf(fields).at(-1) ?? '');
+      const place = placeNamed(table, number, lastNameOf(fields));
       return place.column < 0 ? undefined : flatName(number, place.column);
     };
     // Postgres printed them for the sandbox's own search path.

@@ -1,5 +1,6 @@
 import type { FuncCall, RangeVar } from 'libpg-query';
 import type { Routine } from '../sandbox/routines.js';
+import { lastNameOf } from '../sql/nodes.js';
 import { findNodes, namesOf, type Script } from '../sql/parse.js';
 import { DISTANCE } from '../sql/ranking.js';
 import { readTerm } from '../sql/read-term.js';
@@ -24,7 +25,7 @@ export function findUse(
 
   const wrappers = routines.filter(isDistanceWrapper);
   const wrapped = findNodes(script.statements, 'FuncCall').filter(({ funcname }) =>
-    wrappers.some(({ name }) => name === namesOf(funcname).at(-1)),
+    wrappers.some(({ name }) => name === lastNameOf(funcname)),
   );
   for (const use of [...wrapped.map((call) => ({ call })), ...callsIn(script)]) {
     const { funcname, location: offset = 0 } = use.call;

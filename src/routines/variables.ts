@@ -1,3 +1,4 @@
+import { lastNameOf } from '../sql/nodes.js';
 import { findNodes, namesOf, nameSpan, parseScript } from '../sql/parse.js';
 import type { FindTable } from '../sql/level.js';
 import { editSource, sliceSource, wrapped, type Source } from '../sql/source.js';
@@ -94,9 +95,7 @@ export class Variables {
   /** A variable is computed once. Pasted in as it is, a volatile call would be made again for each row. */
   private once(value: Source): Source {
     const calls = findNodes(parseScript(wrapped(SELECT, value, '')).statements, 'FuncCall');
-    const isVolatile = calls.some(({ funcname }) =>
-      this.naming.volatile.includes(namesOf(funcname).at(-1) ?? ''),
-    );
+    const isVolatile = calls.some(({ funcname }) => this.naming.volatile.includes(lastNameOf(funcname)));
     return isVolatile ? wrapped('(SELECT ', value, ')') : value;
   }
 }

@@ -4,7 +4,8 @@ import { flatName, NUMBER, parseExpression } from '../joins/flat.js';
 import { jsonIn } from '../joins/places.js';
 import type { Column } from '../sandbox/catalog.js';
 import { isNumber, isTime } from '../sql/constants.js';
-import { findNodes, namesOf } from '../sql/parse.js';
+import { lastNameOf } from '../sql/nodes.js';
+import { findNodes } from '../sql/parse.js';
 import { literal } from '../sql/quote.js';
 import { fillerFor, isJson, isProse, isTextual } from './filler.js';
 import type { Slot } from './layout.js';
@@ -181,6 +182,6 @@ function nearNumbers(words: readonly string[]): string[] {
 /** Whether a default is the same in a trial as in the load, as one that reads a setting is not. */
 function isSteady(sql: string): boolean {
   return findNodes(parseExpression(sql).node, 'FuncCall').every(({ funcname }) =>
-    ['now', 'timezone'].includes(namesOf(funcname).at(-1) ?? ''),
+    ['now', 'timezone'].includes(lastNameOf(funcname)),
   );
 }

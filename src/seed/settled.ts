@@ -2,7 +2,8 @@ import { AdvisorError } from '../errors.js';
 import { parseExpression } from '../joins/flat.js';
 import type { Project } from '../project/project.js';
 import type { Catalog, Column, Table } from '../sandbox/catalog.js';
-import { findNodes, namesOf } from '../sql/parse.js';
+import { lastNameOf } from '../sql/nodes.js';
+import { findNodes } from '../sql/parse.js';
 import { didYouMean, list } from '../words.js';
 
 /** One entry of the config's `columns`. */
@@ -58,7 +59,7 @@ function checkExpression(sql: string, table: Table, error: Settled['error']): vo
   if (findNodes(node, 'SubLink').length > 0) return;
   const known = ['n', ...table.columns.map(({ name }) => name)];
   for (const { fields } of findNodes(node, 'ColumnRef')) {
-    const name = namesOf(fields).at(-1) ?? '';
+    const name = lastNameOf(fields);
     if (known.includes(name)) continue;
     const help = didYouMean(name, known) ?? `if it is text, give it its own quotes: "'${name}'"`;
     throw error(`${table.name} has no column ${name}`, help);

@@ -1,6 +1,7 @@
 import type { Node } from 'libpg-query';
-import { at, unique } from '../collections.js';
-import { findNodes, namesOf, type Script } from './parse.js';
+import { at, unique, uniqueBy } from '../collections.js';
+import { lastNameOf } from './nodes.js';
+import { findNodes, type Script } from './parse.js';
 import { operatorNamed } from './ranking.js';
 import { errorAt, textOf, type Span } from './source.js';
 
@@ -14,17 +15,17 @@ export function findInlinedVector(script: Script): Span[] {
   const { source, statements } = script;
   const measured = [
     ...findNodes(statements, 'A_Expr').flatMap(({ name, lexpr, rexpr }) =>
-      operatorNamed(lastName(name)) && lexpr && rexpr ? [lexpr, rexpr] : [],
+      operatorNamed(lastNameOf(name)) && lexpr && rexpr ? [lexpr, rexpr] : [],
     ),
     ...findNodes(statements, 'FuncCall').flatMap(({ funcname, args = [] }) => {
-      if (VECTOR_FUNCTIONS.includes(lastName(funcname))) {
-        return args.slice(0, lastName(funcname) === 'subvector' ? 1 : 2);
+      if (VECTOR_FUNCTIONS.includes(lastNameOf(funcname))) {
+        return args.slice(0, lastNameOf(funcname) === 'subvector' ? 1 : 2);
       }
-      return operatorNamed(lastName(funcname)) ? args : [];
+      return operatorNamed(lastNameOf(funcname)) ? args : [];
     }),
   ];
   const cast = findNodes(statements, 'TypeCast').flatMap(({ typeName, arg }) =>
-    arg && VECTOR_TYPES.includes(lastName(typeName?.names)) ? arg : [],
+    arg && VECTOR_TYPES.includes(lastNameOf(typeName?.names)) ? arg : [],
   );
   const passed = findNodes(statements, 'FuncCall').flatMap(({ args = [] }) => args);
 
@@ -55,11 +56,7 @@ export function findInlinedVector(script: Script): Span[] {
     throw errorAt(source, offset, 'this statement spells out two different vectors', help);
   }
   const same = spansOf([...measured, ...cast, ...passed]).filter((span) => spelling(span) === vector);
-  return same.filter((span, index) => same.findIndex(({ start }) => start === span.start) === index);
-}
-
-function lastName(name: readonly Node[] | undefined): string {
-  return namesOf(name).at(-1) ?? '';
+  return uniqueBy(same, ({ start }) => start);
 }
 
 function bare(node: Node): Node {

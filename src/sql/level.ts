@@ -1,4 +1,5 @@
 import type { ColumnRef, CommonTableExpr, Node, RangeVar, ResTarget, SelectStmt, SortBy } from 'libpg-query';
+import { lastNameOf } from './nodes.js';
 import { findNodes, namesOf } from './parse.js';
 import { readConstant, readTerm } from './read-term.js';
 import { compound, type TableShape, type TableUse, type Term } from './term.js';
@@ -223,6 +224,6 @@ function renamed(outputs: readonly Output[], aliases: Node[] | undefined): Outpu
 
 function defaultName(node: Node | undefined): string {
   if (node && 'TypeCast' in node) return defaultName(node.TypeCast.arg);
-  if (node && 'FuncCall' in node) return namesOf(node.FuncCall.funcname).at(-1) ?? '';
+  if (node && 'FuncCall' in node) return lastNameOf(node.FuncCall.funcname);
   return (node && 'ColumnRef' in node ? namesOf(node.ColumnRef.fields).at(-1) : undefined) ?? '?column?';
 }

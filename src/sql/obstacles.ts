@@ -3,13 +3,12 @@
 import type { SelectStmt } from 'libpg-query';
 import { clausesOf } from './clauses.js';
 import type { Relation } from './level.js';
-import { findNodes, namesOf } from './parse.js';
+import { isAggregate, lastNameOf } from './nodes.js';
+import { findNodes } from './parse.js';
 import { printName } from './print.js';
 import { isBestHit } from './ranking.js';
 import { whereOf, type Search, type Step } from './search.js';
 import { columnsIn, isWindow, subterms } from './term.js';
-
-const AGGREGATE = /_agg$|^(count|sum|avg|min|max|bool_and|bool_or|every)$/;
 
 /** The innermost step that does not pass rows through, and why. */
 export function obstacleIn(search: Search): { step: Step; reason: string } | undefined {
@@ -131,7 +130,6 @@ function takesBest(select: SelectStmt): boolean {
 function aggregatesIn({ targetList }: SelectStmt): string[] {
   const inSubqueries = new Set(findNodes(findNodes(targetList, 'SubLink'), 'FuncCall'));
   return findNodes(targetList, 'FuncCall')
-    .filter((call) => !call.over && !inSubqueries.has(call))
-    .map(({ funcname }) => namesOf(funcname).at(-1) ?? '')
-    .filter((name) => AGGREGATE.test(name));
+    .filter((call) => !call.over && !inSubqueries.has(call) && isAggregate(call))
+    .map(({ funcname }) => lastNameOf(funcname));
 }

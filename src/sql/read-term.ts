@@ -1,4 +1,5 @@
 import type { A_Const, A_Expr, ColumnRef, FuncCall, Node, SelectStmt, TypeName } from 'libpg-query';
+import { lastNameOf } from './nodes.js';
 import { findNodes, namesOf } from './parse.js';
 import { compound, constant, type Compound, type Constant, type Term } from './term.js';
 
@@ -42,7 +43,7 @@ export function readTerm(node: Node | undefined, resolve: ResolveColumn, subquer
   if ('FuncCall' in node) {
     const { funcname, args, over } = node.FuncCall;
     if (over) return readWindow(node.FuncCall, read);
-    return inSchema(funcname, compound('function', namesOf(funcname).at(-1) ?? '', ...readAll(args)));
+    return inSchema(funcname, compound('function', lastNameOf(funcname), ...readAll(args)));
   }
   if ('BoolExpr' in node) {
     const kind = ({ AND_EXPR: 'and', OR_EXPR: 'or', NOT_EXPR: 'not' } as const)[
@@ -68,7 +69,7 @@ export function readConstant({ isnull, ival, fval, boolval, sval, bsval }: A_Con
 }
 
 function readOperation(node: A_Expr, read: Read): Term | undefined {
-  const name = namesOf(node.name).at(-1) ?? '';
+  const name = lastNameOf(node.name);
   const left = node.lexpr ? [read(node.lexpr)] : [];
   const right =
     node.rexpr && 'List' in node.rexpr ? (node.rexpr.List.items ?? []).map(read) : [read(node.rexpr)];
@@ -100,7 +101,7 @@ function readOperation(node: A_Expr, read: Read): Term | undefined {
 }
 
 function readWindow({ funcname, args = [], over = {}, agg_filter }: FuncCall, read: Read): Term {
-  const name = namesOf(funcname).at(-1) ?? '';
+  const name = lastNameOf(funcname);
   const negated = (term: Term) => compound('operator', '-', term);
   const [key] = findNodes(over.orderClause, 'SortBy').map(({ node, sortby_dir }) =>
     sortby_dir === 'SORTBY_DESC' ? negated(read(node)) : read(node),
@@ -139,7 +140,7 @@ function readOpaque(node: Node, resolve: ResolveColumn): Term {
 function typeName({ names, typmods = [], arrayBounds }: TypeName = {}): string {
   const modifiers = findNodes(typmods, 'A_Const').map((modifier) => readConstant(modifier).value);
   const suffix = modifiers.length > 0 ? `(${modifiers.join(',')})` : '';
-  return `${namesOf(names).at(-1) ?? ''}${suffix}${arrayBounds ? '[]' : ''}`;
+  return `${lastNameOf(names)}${suffix}${arrayBounds ? '[]' : ''}`;
 }
 
 function testName(test = ''): string {

@@ -1,6 +1,7 @@
 import type { ColumnRef, Node, ResTarget, SelectStmt } from 'libpg-query';
 import { parseExpression } from '../../joins/flat.js';
 import type { Catalog, Column, Table } from '../../sandbox/catalog.js';
+import { lastNameOf } from '../../sql/nodes.js';
 import { findNodes, namesOf, parseScript } from '../../sql/parse.js';
 
 /**
@@ -58,7 +59,7 @@ export class Reads {
     } else if ('SelectStmt' in node) this.select(node.SelectStmt, outputsDecide);
     else {
       if ('RangeSubselect' in node) this.aliases.set(node.RangeSubselect.alias?.aliasname ?? '', null);
-      if ('FuncCall' in node) this.call(namesOf(node.FuncCall.funcname).at(-1) ?? '');
+      if ('FuncCall' in node) this.call(lastNameOf(node.FuncCall.funcname));
       if ('JoinExpr' in node) {
         for (const each of node.JoinExpr.usingClause ?? []) this.refer({ fields: [each] });
       }
