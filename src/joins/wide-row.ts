@@ -14,6 +14,7 @@ import {
   compound,
   mapTerm,
   parametersIn,
+  unknownTerm,
   withoutScalars,
   type TableUse,
   type Term,
@@ -175,7 +176,7 @@ export class WideRow implements Subqueries {
     const renamed = mapTerm(withoutScalars(term), (each) => {
       if (each.kind !== 'column') return undefined;
       const number = this.numbers.get(each.use);
-      if (number === undefined) return compound('opaque', '');
+      if (number === undefined) return unknownTerm();
       const name = flatName(number, each.use.table.columns.indexOf(each.column)).slice(1, -1);
       return { ...each, column: { ...each.column, name } };
     });

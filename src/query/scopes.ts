@@ -9,7 +9,7 @@ import { findNodes, namesOf } from '../sql/parse.js';
 import { printName, printTerm } from '../sql/print.js';
 import { identifier } from '../sql/quote.js';
 import { readTerm } from '../sql/read-term.js';
-import { compound, type Term } from '../sql/term.js';
+import { unknownTerm, type Term } from '../sql/term.js';
 
 /** An expression over the searched table's row, or a row joined to it, whose value varies by probe. */
 export interface ScopeExpression {
@@ -94,9 +94,7 @@ function printed(side: Node | undefined): string | undefined {
   const sql = printTerm(
     readTerm(node, ({ fields }): Term => {
       const name = namesOf(fields).join('.');
-      return name
-        ? { kind: 'column', use, column: { name, type: '', notNull: false } }
-        : compound('opaque', '');
+      return name ? { kind: 'column', use, column: { name, type: '', notNull: false } } : unknownTerm();
     }),
   );
   return sql && namesIn(sql).length > 0 && findNodes(node, 'ParamRef').length === 0 ? sql : undefined;

@@ -5,7 +5,7 @@ import { identifier } from '../sql/quote.js';
 import { readTerm } from '../sql/read-term.js';
 import { parseCondition } from '../sql/search.js';
 import type { Source } from '../sql/source.js';
-import { compound, constant, mapTerm, withoutCasts, type Term } from '../sql/term.js';
+import { constant, mapTerm, unknownTerm, withoutCasts, type Term } from '../sql/term.js';
 
 /** The type of each of the caller's parameters, and its value where the config fixes one. The others are not NULL. */
 export type Known = readonly { readonly type: string; readonly value?: string | null }[];
@@ -74,7 +74,7 @@ export function dynamicSql(
 }
 
 function termOf({ text }: Source, known: Known): Term {
-  const term = readTerm(parseCondition(text), () => compound('opaque', ''));
+  const term = readTerm(parseCondition(text), unknownTerm);
   return mapTerm(term, (each) => {
     const own = each.kind === 'parameter' ? known[each.number - 1] : undefined;
     return own?.value === undefined ? undefined : constant(own.value, 'unknown');

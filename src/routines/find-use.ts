@@ -5,7 +5,7 @@ import { findNodes, namesOf, type Script } from '../sql/parse.js';
 import { DISTANCE } from '../sql/ranking.js';
 import { readTerm } from '../sql/read-term.js';
 import { errorAt } from '../sql/source.js';
-import { compound } from '../sql/term.js';
+import { unknownTerm } from '../sql/term.js';
 import type { Known } from './constants.js';
 import type { Call } from './inline.js';
 
@@ -85,7 +85,7 @@ function takes({ language, arguments: all }: Routine, { args = [] }: FuncCall): 
 function matchesTypes({ arguments: all }: Routine, { args = [] }: FuncCall, known: Known): boolean {
   return args.every((node, position) => {
     const { name, arg = node } = 'NamedArgExpr' in node ? node.NamedArgExpr : {};
-    const term = readTerm(arg, () => compound('opaque', ''));
+    const term = readTerm(arg, unknownTerm);
     const type =
       term.kind === 'parameter' ? known[term.number - 1]?.type : term.kind === 'cast' ? term.name : undefined;
     const wanted = (all.find((each) => each.name === name) ?? all[position])?.sqlType.replace(/^.*\.|"/g, '');

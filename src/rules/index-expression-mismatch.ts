@@ -1,6 +1,6 @@
 import { printTerm } from '../sql/print.js';
 import { mapTerm, subterms, withoutCasts } from '../sql/term.js';
-import { expressionOf, FULL_SORT, lossOf, orderByText, sortFix, sortKeySql } from './lost-index.js';
+import { FULL_SORT, lossOf, orderByText, sortFix, sortKeySql, termOver } from './lost-index.js';
 import type { StatementRule } from './rule.js';
 
 export const indexExpressionMismatch: StatementRule = (review) => {
@@ -9,7 +9,7 @@ export const indexExpressionMismatch: StatementRule = (review) => {
   const { search, distance, indexes } = loss;
   const index = indexes.find(({ operator }) => operator === distance.operator) ?? indexes[0];
 
-  const stored = expressionOf(index, search);
+  const stored = termOver(search, index.expression);
   // Where the statement takes both sides through a function, the index's expression takes its place.
   const isWrapped = withoutCasts(distance.stored).kind === 'function';
   const parameter = isWrapped ? subterms(distance.query).find(({ kind }) => kind === 'parameter') : undefined;

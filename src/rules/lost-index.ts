@@ -45,7 +45,7 @@ export function lossOf(review: Review): Loss | undefined {
     severity: indexes.every(({ planner }) => planner === 'never') ? 'error' : 'warning',
     indexes,
     onExpression: indexes.filter((index) =>
-      sameTerm(asPlanned(expressionOf(index, search)), asPlanned(distance.stored)),
+      sameTerm(asPlanned(termOver(search, index.expression)), asPlanned(distance.stored)),
     ),
   };
 }
@@ -55,7 +55,8 @@ export function createIndex({ partitioned }: Review, rest: string): string {
   return `CREATE INDEX ${partitioned ? '' : 'CONCURRENTLY '}${rest};`;
 }
 
-export function expressionOf({ expression }: IndexReview, { column }: Search): Term {
+/** Reads an index's key or predicate over the row that a statement searches. */
+export function termOver({ column }: Search, expression: string): Term {
   return readOver(parseCondition(expression), column.use);
 }
 

@@ -1,11 +1,11 @@
 import { groupBy } from '../collections.js';
 import { lacksVectorIndex, unusedIndexes } from '../measure/review.js';
 import { printTerm } from '../sql/print.js';
-import { readOver } from '../sql/proof.js';
 import { withConditions } from '../sql/rewrite.js';
-import { conjunctsOf, parseCondition, tableStep, type Search } from '../sql/search.js';
-import { columnsIn, parametersIn, sameColumn, withoutCasts } from '../sql/term.js';
+import { conjunctsOf, tableStep, type Search } from '../sql/search.js';
+import { columnsIn, equatedBy, parametersIn, sameColumn, withoutCasts } from '../sql/term.js';
 import { count } from '../words.js';
+import { termOver } from './lost-index.js';
 import type { StatementRule } from './rule.js';
 
 const REDUNDANT_HELP =
@@ -70,24 +70,22 @@ export const predicateNotRestated: StatementRule = (statement, all) => {
 
 /** A column that the predicate fixes and that the statement takes from a parameter. To restate it would shut out every other value. */
 function boundColumn(search: Search, condition: string): string | undefined {
-  const term = readOver(parseCondition(condition), search.column.use);
-  const [fixed] =
-    term.kind === 'operator' && term.name === '='
-      ? term.operands.map(withoutCasts).filter(({ kind }) => kind === 'column')
-      : [];
+  const fixed = equatedBy(termOver(search, condition))
+    .map(withoutCasts)
+    .find((side) => side.kind === 'column');
+  if (!fixed) return undefined;
   const isBound = conjunctsOf(search).some(
-    (each) =>
-      fixed &&
-      parametersIn(each.term).length > 0 &&
-      each.term.kind !== 'or' &&
-      columnsIn(each.term).some((column) => sameColumn(column, fixed)),
+    ({ term }) =>
+      parametersIn(term).length > 0 &&
+      term.kind !== 'or' &&
+      columnsIn(term).some((column) => sameColumn(column, fixed)),
   );
-  return isBound && fixed?.kind === 'column' ? fixed.column.name : undefined;
+  return isBound ? fixed.column.name : undefined;
 }
 
 /** Beside a join, a bare column name may be another table's too. */
 function inWordsOf(search: Search, condition: string): string {
-  const term = readOver(parseCondition(condition), search.column.use);
+  const term = termOver(search, condition);
   const sql =
     (tableStep(search).level.relations.length > 1 && printTerm(term, { qualified: true })) || condition;
   return term.kind === 'or' ? `(${sql})` : sql;

@@ -4,7 +4,16 @@ import { printTerm } from './print.js';
 import type { DistanceOperator } from './ranking.js';
 import { filterOf, isScoreGap, whereOf, type Search, type Step } from './search.js';
 import { errorAt } from './source.js';
-import { columnsIn, parametersIn, sameColumn, withoutScalars, type ColumnTerm, type Term } from './term.js';
+import {
+  columnsIn,
+  conjunctsIn,
+  equatedBy,
+  parametersIn,
+  sameColumn,
+  withoutScalars,
+  type ColumnTerm,
+  type Term,
+} from './term.js';
 
 /** The distance that a search's true answer is ranked by. */
 export interface Answer {
@@ -66,7 +75,8 @@ export function hasScoreGap(search: Search): boolean {
 
 /** The name of the result column that carries a column of the searched table, or its equal across a join. */
 export function outputNameOf(search: Search, column: ColumnTerm): string | undefined {
-  const equals = equalities(filterOf(search))
+  const equals = conjunctsIn(filterOf(search))
+    .map(equatedBy)
     .filter((sides) => sides.some((side) => sameColumn(side, column)))
     .flat();
   const { outputs } = search.steps[0].level;
@@ -77,9 +87,4 @@ export function outputNameOf(search: Search, column: ColumnTerm): string | undef
   return outputs.find(
     ({ name, term }) => carries(term) && outputs.filter((each) => each.name === name).length === 1,
   )?.name;
-}
-
-function equalities(term: Term): (readonly Term[])[] {
-  if (term.kind === 'and') return term.operands.flatMap(equalities);
-  return term.kind === 'operator' && term.name === '=' ? [term.operands] : [];
 }

@@ -12,7 +12,7 @@ import {
   type Step,
 } from './search.js';
 import type { Source } from './source.js';
-import { columnsIn, mapTerm, subterms, type ColumnTerm, type TableUse } from './term.js';
+import { columnsIn, equatedBy, mapTerm, subterms, type ColumnTerm, type TableUse } from './term.js';
 
 /**
  * One search for each mention of a table that is sorted by distance, those nearest to the result
@@ -68,8 +68,7 @@ function isJoinedOn(name: string, level: Level, uses: readonly TableUse[]): bool
   }
   return [...level.joinConditions, whereClause]
     .flatMap((node) => subterms(level.term(node)))
-    .filter((term) => term.kind === 'operator' && term.name === '=')
-    .map(columnsIn)
+    .map((term) => equatedBy(term).flatMap(columnsIn))
     .some((sides) =>
       uses.every((use) => sides.some((side) => side.use === use && side.column.name === name)),
     );

@@ -6,6 +6,7 @@ import { distancesIn } from './ranking.js';
 import { cutOf, whereOf, type Conjunct, type Search, type Step } from './search.js';
 import {
   columnsIn,
+  conjunctsIn,
   constant,
   isWindow,
   mapTerm,
@@ -53,7 +54,7 @@ export function lateFiltersOf(search: Search, meaningOf: (parameter: number) => 
 function conditionsOf(search: Search, step: Step): Conjunct[] {
   const { level, through } = step;
   const below = (through.level && selectListOffset(through.level.select)) ?? -1;
-  const joined = level.joinConditions.flatMap((node) => conjuncts(level.term(node)));
+  const joined = level.joinConditions.flatMap((node) => conjunctsIn(level.term(node)));
   const narrowed = level.relations.filter(
     (each) => each !== through && !each.optional && !through.optional && !level.select.larg,
   );
@@ -66,10 +67,6 @@ function conditionsOf(search: Search, step: Step): Conjunct[] {
         : [],
     ),
   ];
-}
-
-function conjuncts(term: Term): readonly Term[] {
-  return term.kind === 'and' ? term.operands.flatMap(conjuncts) : [term];
 }
 
 function isTableColumn({ term }: { term: Term }): boolean {

@@ -2,7 +2,7 @@ import type { ColumnRef, CommonTableExpr, Node, RangeVar, ResTarget, SelectStmt,
 import { lastNameOf } from './nodes.js';
 import { findNodes, namesOf } from './parse.js';
 import { readConstant, readTerm } from './read-term.js';
-import { compound, type TableShape, type TableUse, type Term } from './term.js';
+import { compound, unknownTerm, type TableShape, type TableUse, type Term } from './term.js';
 
 export type FindTable = (schema: string | undefined, name: string) => TableShape | undefined;
 
@@ -135,7 +135,7 @@ export class Level {
       .filter((relation) => alias === undefined || relation.alias === alias)
       .flatMap((relation) => relation.outputs)
       .find((output) => output.name === name);
-    return found?.term ?? compound('opaque', '');
+    return found?.term ?? unknownTerm();
   }
 
   private addRelation(item: Node | undefined, optional = false): void {

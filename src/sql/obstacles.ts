@@ -8,7 +8,7 @@ import { findNodes } from './parse.js';
 import { printName } from './print.js';
 import { isBestHit } from './ranking.js';
 import { whereOf, type Search, type Step } from './search.js';
-import { columnsIn, isWindow, subterms } from './term.js';
+import { columnsIn, equatedBy, isWindow, subterms } from './term.js';
 
 /** The innermost step that does not pass rows through, and why. */
 export function obstacleIn(search: Search): { step: Step; reason: string } | undefined {
@@ -26,9 +26,7 @@ export function runsRepeatedly(search: Search): boolean {
   if (above.length === 0 || !search.steps.slice(1).some(isCorrelated)) return false;
   return !above.every((step) => {
     const pinned = whereOf(search, step)
-      .flatMap(({ term }) =>
-        term.kind === 'operator' && term.name === '=' && columnsIn(term).length === 1 ? term.operands : [],
-      )
+      .flatMap(({ term }) => (columnsIn(term).length === 1 ? equatedBy(term) : []))
       .filter((term) => term.kind === 'column');
     const isOneRow = ({ use, level }: Relation) =>
       level?.isConstant() ??

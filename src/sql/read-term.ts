@@ -1,7 +1,7 @@
 import type { A_Const, A_Expr, ColumnRef, FuncCall, Node, SelectStmt, TypeName } from 'libpg-query';
 import { lastNameOf } from './nodes.js';
 import { findNodes, namesOf } from './parse.js';
-import { compound, constant, type Compound, type Constant, type Term } from './term.js';
+import { compound, constant, unknownTerm, type Compound, type Constant, type Term } from './term.js';
 
 export type ResolveColumn = (reference: ColumnRef) => Term;
 type ResolveSubquery = (select: SelectStmt) => Term | undefined;
@@ -12,7 +12,7 @@ export function readTerm(node: Node | undefined, resolve: ResolveColumn, subquer
   const read = (child: Node | undefined) => readTerm(child, resolve, subquery);
   const readAll = (children: readonly Node[] = []) => children.map(read);
 
-  if (!node) return compound('opaque', '');
+  if (!node) return unknownTerm();
   if ('ColumnRef' in node) return resolve(node.ColumnRef);
   if ('ParamRef' in node) return { kind: 'parameter', number: node.ParamRef.number ?? 0 };
   if ('A_Const' in node) return readConstant(node.A_Const);

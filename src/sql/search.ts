@@ -6,7 +6,7 @@ import { parseScript, type Script } from './parse.js';
 import { printTerm } from './print.js';
 import { distancesIn, isBestHit, type Ranking } from './ranking.js';
 import { errorAt, positionAt, textOf, type Source, type Span } from './source.js';
-import { compound, subterms, withoutScalars, type ColumnTerm, type Term } from './term.js';
+import { compound, subterms, unknownTerm, withoutScalars, type ColumnTerm, type Term } from './term.js';
 
 /** One SELECT on the way from a statement's result down to the table that it searches. */
 export interface Step {
@@ -116,7 +116,7 @@ export function conjunctsOf(search: Search): Conjunct[] {
         if (step === tableStep(search)) return { text, term };
         // An outer step knows the columns by other names.
         const printed = printTerm(withoutScalars(term));
-        return printed === undefined ? { text, term: compound('opaque', '') } : { text: printed, term };
+        return printed === undefined ? { text, term: unknownTerm() } : { text: printed, term };
       }),
   );
 }

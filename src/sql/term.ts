@@ -80,6 +80,21 @@ export function constant(value: string | null, type: string): Constant {
   return { kind: 'constant', value, type };
 }
 
+/** A term of which nothing is known, not even what it reads. */
+export function unknownTerm(): Compound {
+  return compound('opaque', '');
+}
+
+/** The conditions that AND joins, at any depth. */
+export function conjunctsIn(term: Term): Term[] {
+  return term.kind === 'and' ? term.operands.flatMap(conjunctsIn) : [term];
+}
+
+/** The two sides of an `=`. Any other term has none. */
+export function equatedBy(term: Term): readonly Term[] {
+  return term.kind === 'operator' && term.name === '=' ? term.operands : [];
+}
+
 export function subterms(term: Term): Term[] {
   return 'operands' in term ? [term, ...term.operands.flatMap(subterms)] : [term];
 }

@@ -6,6 +6,8 @@ import { printName, printTerm } from '../sql/print.js';
 import { tableStep } from '../sql/search.js';
 import {
   columnsIn,
+  conjunctsIn,
+  equatedBy,
   parametersIn,
   subterms,
   withoutCasts,
@@ -59,10 +61,6 @@ export function filtersOf(query: Query, indexes: readonly Index[]): Filters {
   };
 }
 
-function conjunctsIn(term: Term): readonly Term[] {
-  return term.kind === 'and' ? term.operands.flatMap(conjunctsIn) : [term];
-}
-
 function keysIn(term: Term, query: Query): Key[] {
   if (term.kind === 'or') {
     // As in `$3 IS NULL OR project = $3`.
@@ -108,7 +106,7 @@ function keysIn(term: Term, query: Query): Key[] {
 
 /** A filter on another table reaches the searched one only through an index on the join. */
 function joinKeysIn(term: Term, use: TableUse): Key[] {
-  const sides = term.kind === 'operator' && term.name === '=' ? term.operands : [];
+  const sides = equatedBy(term);
   if (!sides.every((side) => side.kind === 'column')) return [];
   const own = sides.filter((side) => side.use === use);
   return own.length === 1
