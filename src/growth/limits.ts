@@ -2,6 +2,7 @@
 import type { Cell } from '../advise/findings.js';
 import { at } from '../collections.js';
 import type { Spent } from '../measure/observe.js';
+import { DEFAULT_MAX_SCAN_TUPLES, scansIteratively } from '../pgvector.js';
 import type { Project } from '../project/project.js';
 import type { Turn } from '../report/suggestion/report.js';
 import { mean, percentile } from '../statistics.js';
@@ -22,7 +23,6 @@ export interface Outlook {
   readonly msPerWork: number;
 }
 
-const DEFAULT_BUDGET = 20_000;
 /** Work is weighted to be microseconds on a server. */
 const CALIBRATED_MS = 0.001;
 /** The time of a smaller search is mostly its round trip, and noise. */
@@ -68,8 +68,8 @@ function scanBudget(leastFill: number, { top, projection }: Outlook): Limit {
 
 /** Only an iterative scan of a graph has one, and a fallback makes up for it. */
 function budgetIn({ trial: { settings, fallback } }: Cell): number {
-  const isLimited = (settings?.get('hnsw.iterative_scan') ?? 'off') !== 'off' && !fallback;
-  return isLimited ? Number(settings?.get('hnsw.max_scan_tuples') ?? DEFAULT_BUDGET) : Infinity;
+  const isLimited = scansIteratively('hnsw', settings) && !fallback;
+  return isLimited ? Number(settings?.get('hnsw.max_scan_tuples') ?? DEFAULT_MAX_SCAN_TUPLES) : Infinity;
 }
 
 /** A fallback's second pass is an exact search too. */

@@ -1,6 +1,7 @@
 import type { ColumnRef, SelectStmt } from 'libpg-query';
 import { at } from '../collections.js';
 import { AdvisorError } from '../errors.js';
+import { VECTOR_TYPES } from '../pgvector.js';
 import { findTable, type Catalog, type Table } from '../sandbox/catalog.js';
 import { clausesOf } from '../sql/clauses.js';
 import { Level, type Relation } from '../sql/level.js';
@@ -190,7 +191,7 @@ export class WideRow implements Subqueries {
   private isFloor(text: string, level: Level): boolean {
     const term = level.term(parseExpression(text).node);
     const { use, column } = this.around.search.column;
-    const isVector = (type: string) => type === column.type || /^(vector|halfvec|sparsevec)$/.test(type);
+    const isVector = (type: string) => type === column.type || VECTOR_TYPES.includes(type);
     return (
       parametersIn(term).length > 0 &&
       columnsIn(term).some((each) => each.use === use && isVector(each.column.type))

@@ -1,4 +1,5 @@
 import { at, uniqueBy } from '../collections.js';
+import { VECTOR_TYPES } from '../pgvector.js';
 import type { Project } from '../project/project.js';
 import type { ProjectQuery } from '../project/read-query.js';
 import type { Column, Table } from '../sandbox/catalog.js';
@@ -121,7 +122,7 @@ function refuseWithoutSearch(source: Source): never {
 
 function checkHasVectorColumn(project: Project, { catalog }: Schema): void {
   const types = catalog.tables.flatMap(({ columns }) => columns.map(({ type }) => type));
-  if (types.some((type) => ['vector', 'halfvec', 'sparsevec', 'bit', 'varbit'].includes(type))) return;
+  if (types.some((type) => [...VECTOR_TYPES, 'bit', 'varbit'].includes(type))) return;
   const help = 'add the column in a migration, and check that none swallows a failure to create it';
   throw project.configError(['schema'], 'the schema applied, but no table in it has a vector column', help);
 }

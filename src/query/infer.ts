@@ -1,4 +1,5 @@
 // What a parameter stands for, where the config does not say and the statement shows it.
+import { VECTOR_TYPES } from '../pgvector.js';
 import type { ProjectQuery } from '../project/read-query.js';
 import { isNumber } from '../sql/constants.js';
 import { findNodes } from '../sql/parse.js';
@@ -15,8 +16,6 @@ export interface Evidence extends ScopeContext {
   /** How many rows to ask for. */
   readonly k: number;
 }
-
-const VECTOR_TYPES = ['vector', 'halfvec', 'sparsevec'];
 
 export function inferParameter(number: number, type: string, evidence: Evidence): Given | undefined {
   const { search, whole, k } = evidence;

@@ -1,17 +1,17 @@
 import { usableIndexes } from '../measure/review.js';
+import { DEFAULT_EF_SEARCH, DEFAULT_MAX_SCAN_TUPLES, MAX_EF_SEARCH, scansIteratively } from '../pgvector.js';
 import { clausePosition, cutOf } from '../sql/search.js';
 import { count, integer } from '../words.js';
 import type { StatementRule } from './rule.js';
 
-const DEFAULTS = { 'hnsw.ef_search': 40, 'hnsw.max_scan_tuples': 20_000 };
-const MAX_EF_SEARCH = 1000;
+const DEFAULTS = { 'hnsw.ef_search': DEFAULT_EF_SEARCH, 'hnsw.max_scan_tuples': DEFAULT_MAX_SCAN_TUPLES };
 
 export const limitExceedsEfSearch: StatementRule = (review) => {
   const { query, search, settings, rowsWanted, fallback, spansPartitions, innerSettings } = review;
   const index = usableIndexes(review).find(({ method }) => method === 'hnsw');
   if (!search || !index || !settings || !rowsWanted || rowsWanted === Infinity || fallback) return [];
 
-  const iterates = (settings.get('hnsw.iterative_scan') ?? 'off') !== 'off';
+  const iterates = scansIteratively('hnsw', settings);
   const bound = iterates ? 'hnsw.max_scan_tuples' : 'hnsw.ef_search';
   const most = Number(settings.get(bound) ?? DEFAULTS[bound]);
   if (rowsWanted <= most) return [];

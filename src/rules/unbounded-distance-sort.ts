@@ -1,4 +1,5 @@
 import { usableIndexes } from '../measure/review.js';
+import { scansIteratively } from '../pgvector.js';
 import { clausePosition, scanOf } from '../sql/search.js';
 import type { StatementRule } from './rule.js';
 
@@ -6,7 +7,7 @@ export const unboundedDistanceSort: StatementRule = (review) => {
   const { query, search, settings, rowsWanted } = review;
   const [index] = usableIndexes(review);
   if (!search || !index || !settings || rowsWanted !== Infinity) return [];
-  if ((settings.get(`${index.method}.iterative_scan`) ?? 'off') !== 'off') return [];
+  if (scansIteratively(index.method, settings)) return [];
 
   const end = index.method === 'hnsw' ? 'after hnsw.ef_search rows' : 'with the lists that it probes';
   const cause = `the statement has no LIMIT, and a scan of ${index.index} ends ${end}`;

@@ -1,11 +1,11 @@
 import type { Node } from 'libpg-query';
 import { at, unique, uniqueBy } from '../collections.js';
+import { VECTOR_TYPES } from '../pgvector.js';
 import { lastNameOf } from './nodes.js';
 import { findNodes, type Script } from './parse.js';
 import { operatorNamed } from './ranking.js';
 import { errorAt, textOf, type Span } from './source.js';
 
-const VECTOR_TYPES = ['vector', 'halfvec', 'sparsevec'];
 const VECTOR_FUNCTIONS = ['binary_quantize', 'l2_normalize', 'subvector', 'inner_product'];
 /** A pasted vector is often cut short with an ellipsis. */
 const VECTOR_TEXT = /^(?:'|ARRAY)\s*(?:\[[-+\d.e,\s…]+\]|\{[-+\d.e,:\s…]+\}\/\d+)\s*'?$/i;

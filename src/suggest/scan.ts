@@ -1,18 +1,20 @@
 // The settings of a design.
 import { unique } from '../collections.js';
+import { DEFAULT_EF_SEARCH, MAX_EF_SEARCH } from '../pgvector.js';
 import { iterates, TOP_LEVEL, type Design } from './design.js';
 import type { Part } from './parts.js';
 import type { Brief, Target } from './target.js';
 
-/** pgvector's own. A narrower HNSW scan than that saves little, and small corpora flatter it. */
+/** What is in force where the application sets nothing. */
 const DEFAULTS: Partial<Record<string, string>> = {
-  'hnsw.ef_search': '40',
+  'hnsw.ef_search': String(DEFAULT_EF_SEARCH),
   'hnsw.iterative_scan': 'off',
   'ivfflat.probes': '1',
   'ivfflat.iterative_scan': 'off',
   plan_cache_mode: 'auto',
 };
-const [LEAST_EF_SEARCH, MOST_EF_SEARCH] = [40, 1000];
+/** A narrower scan than the default saves little, and small corpora flatter it. */
+const LEAST_EF_SEARCH = DEFAULT_EF_SEARCH;
 const DEFAULT_LISTS = 100;
 /** A scan also stops once it has used this multiple of work_mem, and one of those holds about this many tuples. */
 const TUPLES_PER_WORK_MEM = 10_000;
@@ -90,8 +92,8 @@ export function efSearchOf(design: Design, targets: readonly Target[]): number {
     ...targets.map(({ query }) => query.limit + query.offset).filter(Number.isFinite),
   );
   const needed = design.graph === 'binary' ? 2 * wanted : iterates(design) ? 0 : wanted;
-  const least = Math.min(MOST_EF_SEARCH, Math.max(LEAST_EF_SEARCH, needed));
-  return design.level === 0 ? least : 10 * Math.round(stepBetween(least, MOST_EF_SEARCH, design.level) / 10);
+  const least = Math.min(MAX_EF_SEARCH, Math.max(LEAST_EF_SEARCH, needed));
+  return design.level === 0 ? least : 10 * Math.round(stepBetween(least, MAX_EF_SEARCH, design.level) / 10);
 }
 
 /** The methods of the vector indexes that the statements may scan. */

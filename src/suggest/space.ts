@@ -1,5 +1,6 @@
 // Every design that makes sense for a project. The search visits a small part of it.
 import { range, unique, uniqueBy } from '../collections.js';
+import { DEFAULT_MAX_SCAN_TUPLES } from '../pgvector.js';
 import {
   BUDGETS,
   iterates,
@@ -29,7 +30,6 @@ const THRESHOLDS = range(5).flatMap((power) => [100, 200, 500].map((first) => fi
 const MODES: readonly Mode[] = ['relaxed', 'exact', 'strict', 'fallback', 'one-pass'];
 /** With fewer dimensions, their signs say too little. */
 const LEAST_BINARY_WIDTH = 256;
-const DEFAULT_BUDGET = 20_000;
 
 /** Those that need no new graph. */
 export function cheapLayouts({ targets }: Space): Layout[] {
@@ -119,7 +119,8 @@ export function everyProposal(space: Space): Proposal[] {
       .flatMap((minRows) => partitionLayouts(space, minRows))
       .map((layout) => ({ layout, graph: usual })),
   ];
-  const enough = space.rows > DEFAULT_BUDGET ? BUDGETS.find((budget) => budget >= space.rows) : undefined;
+  const enough =
+    space.rows > DEFAULT_MAX_SCAN_TUPLES ? BUDGETS.find((budget) => budget >= space.rows) : undefined;
   const designs = structures.flatMap((structure) =>
     modesOf(space, structure).flatMap((mode) =>
       range(topLevelOf(space, { ...structure, mode }) + 1).flatMap((level) =>
