@@ -1,9 +1,9 @@
 import type { ColumnRef, Node, SelectStmt } from 'libpg-query';
 import { at } from '../collections.js';
-import { schemasIn } from '../query/follow.js';
 import type { Helper } from '../sandbox/helpers.js';
 import { isAggregate } from '../sql/nodes.js';
 import { findNodes, namesOf, spanOf, tokensWithin, type Script } from '../sql/parse.js';
+import { schemasIn } from '../sql/search-path.js';
 import { applyEdits, type Edit } from '../sql/source.js';
 import { parenthesesAfter } from '../sql/tokens.js';
 import { parseExpression, referenceSpan } from './flat.js';

@@ -8,6 +8,7 @@ import { channelOf, type Channel } from '../sql/channel.js';
 import { parseScript } from '../sql/parse.js';
 import { identifier } from '../sql/quote.js';
 import { findSearches } from '../sql/find-search.js';
+import { schemasIn } from '../sql/search-path.js';
 import type { Search } from '../sql/search.js';
 import { errorAt, madeAt, sliceSource, type Source } from '../sql/source.js';
 import type { Session, Setting } from './query.js';
@@ -125,10 +126,4 @@ function bodyOf({ body }: Routine, files: readonly Source[]): Source | undefined
 function splitSetting(setting: string): [string, string] {
   const equals = setting.indexOf('=');
   return [setting.slice(0, equals).toLowerCase(), setting.slice(equals + 1)];
-}
-
-export function schemasIn(searchPath: string | null | undefined): string[] {
-  return [...(searchPath ?? '').matchAll(/"((?:[^"]|"")+)"(?!")|[^\s,"]+/g)].map(
-    ([word, quoted]) => quoted?.replaceAll('""', '"') ?? word.toLowerCase(),
-  );
 }

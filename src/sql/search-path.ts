@@ -1,0 +1,6 @@
+/** The schemas in a value of `search_path`, as Postgres would read them. */
+export function schemasIn(searchPath: string | null | undefined): string[] {
+  return [...(searchPath ?? '').matchAll(/"((?:[^"]|"")+)"(?!")|[^\s,"]+/g)].map(
+    ([word, quoted]) => quoted?.replaceAll('""', '"') ?? word.toLowerCase(),
+  );
+}
