@@ -1,7 +1,7 @@
 // "Flat" SQL is an expression over one wide row, which holds a row of each table on the way to a
 // search. Every column in it has a name of its own, so it can be evaluated with no table at all.
 import type { ColumnRef, Node } from 'libpg-query';
-import type { Table } from '../sandbox/catalog.js';
+import type { Column, Table } from '../sandbox/catalog.js';
 import { findNodes, namesOf, nameSpan, parseScript, type Script } from '../sql/parse.js';
 import { applyEdits, type Span } from '../sql/source.js';
 
@@ -49,7 +49,8 @@ export function placeId({ mention, column, path }: Place): string {
   return JSON.stringify([mention, column, ...path]);
 }
 
-export function isFlat(reference: ColumnRef): Place | undefined {
+/** Undefined for a name that is not flat. */
+export function placeReferredTo(reference: ColumnRef): Place | undefined {
   return namesIn(`"${namesOf(reference.fields).join('.')}"`)[0];
 }
 
@@ -73,6 +74,11 @@ export function flatOver(text: string, table: Table, mention: number): string {
     return { ...referenceSpan(script, reference), text: flatName(mention, column < 0 ? NUMBER : column) };
   });
   return applyEdits(script.source.text, edits).slice(span.start - 1);
+}
+
+/** The columns that an expression over one table's row reads. */
+export function columnsReadBy(sql: string, table: Table): Column[] {
+  return namesIn(flatOver(sql, table, SEARCHED)).flatMap(({ column }) => table.columns[column] ?? []);
 }
 
 export function referenceSpan(script: Script, { location = 0, fields = [] }: ColumnRef): Span {

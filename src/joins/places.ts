@@ -4,7 +4,7 @@ import { parse as parseArray } from 'postgres-array';
 import { lastNameOf } from '../sql/nodes.js';
 import { findNodes, namesOf } from '../sql/parse.js';
 import { readConstant } from '../sql/read-term.js';
-import { isFlat, parseExpression, placeId, SEARCHED, type Place } from './flat.js';
+import { parseExpression, placeId, placeReferredTo, SEARCHED, type Place } from './flat.js';
 
 export interface Reading extends Place {
   /** The JSON that the SQL looks for there, as in `@> '{"kind": "faq"}'`. */
@@ -93,7 +93,7 @@ function readingsOf(tree: unknown): Reading[] {
 
 function placeOf(node: Node | undefined): Place | undefined {
   if (!node) return undefined;
-  if ('ColumnRef' in node) return isFlat(node.ColumnRef);
+  if ('ColumnRef' in node) return placeReferredTo(node.ColumnRef);
   if ('TypeCast' in node) return placeOf(node.TypeCast.arg);
   if ('A_Indirection' in node) {
     const keys = findNodes(node.A_Indirection.indirection, 'A_Indices').map(({ uidx }) => stringIn(uidx));

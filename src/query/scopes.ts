@@ -1,6 +1,6 @@
 import type { Node } from 'libpg-query';
 import { at } from '../collections.js';
-import { isFlat, namesIn, parseExpression, replaceNames, SEARCHED } from '../joins/flat.js';
+import { namesIn, parseExpression, placeReferredTo, replaceNames, SEARCHED } from '../joins/flat.js';
 import { sidesOf, unwrapped } from '../joins/places.js';
 import { flatScope, selectableSql } from '../joins/scope-reading.js';
 import { WideRow, type Surroundings } from '../joins/wide-row.js';
@@ -31,7 +31,7 @@ export function scopeOf(expression: string, context: ScopeContext): ScopeExpress
   if (flat === undefined) return asWritten;
 
   const { node } = parseExpression(flat);
-  const place = node && 'ColumnRef' in node ? isFlat(node.ColumnRef) : undefined;
+  const place = node && 'ColumnRef' in node ? placeReferredTo(node.ColumnRef) : undefined;
   if (place?.mention === SEARCHED) {
     const column = at(at(row.mentions, SEARCHED).table.columns, place.column);
     return { sql: identifier(column.name), label: column.name, column };

@@ -1,5 +1,5 @@
 import { unique } from '../collections.js';
-import { flatOver, isFlat, parseExpression, placeId, SEARCHED } from '../joins/flat.js';
+import { flatOver, parseExpression, placeId, placeReferredTo, SEARCHED } from '../joins/flat.js';
 import { itemsOf, placesIn } from '../joins/places.js';
 import { findNodes, namesOf } from '../sql/parse.js';
 import { checksOf } from './definitions.js';
@@ -63,7 +63,7 @@ export function valuesComparedWith(
   layout: Layout,
 ): string[] {
   return findNodes(parseExpression(sql).node, 'A_Expr').flatMap(({ name, lexpr, rexpr }) => {
-    const places = findNodes(lexpr, 'ColumnRef').flatMap((reference) => isFlat(reference) ?? []);
+    const places = findNodes(lexpr, 'ColumnRef').flatMap((reference) => placeReferredTo(reference) ?? []);
     const isIt =
       places.some((place) => layout.slotsAt(place).includes(slot)) &&
       slot.home.path.every((key) => constantsIn(lexpr).includes(key));

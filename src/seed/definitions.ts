@@ -1,4 +1,4 @@
-import { flatOver, namesIn, parseExpression, SEARCHED } from '../joins/flat.js';
+import { columnsReadBy, parseExpression } from '../joins/flat.js';
 import { sidesOf, unwrapped } from '../joins/places.js';
 import type { Column, Table } from '../sandbox/catalog.js';
 import { namesOf } from '../sql/parse.js';
@@ -12,8 +12,7 @@ import type { Settled } from './settled.js';
  */
 export function definitionsOf(table: Table, settled: ReadonlyMap<Column, Settled>, given: readonly Column[]) {
   const definitions = new Map<Column, string>();
-  const sourcesOf = (sql: string) =>
-    namesIn(flatOver(sql, table, SEARCHED)).flatMap(({ column }) => table.columns[column] ?? []);
+  const sourcesOf = (sql: string) => columnsReadBy(sql, table);
   const reads = (sql: string, column: Column): boolean =>
     sourcesOf(sql).some((source) => source === column || reads(definitions.get(source) ?? 'NULL', column));
 

@@ -1,9 +1,10 @@
 import { unique } from '../collections.js';
-import { flatOver, namesIn, SEARCHED } from '../joins/flat.js';
+import { columnsReadBy } from '../joins/flat.js';
 import type { Query } from '../query/query.js';
 import type { Catalog, Column } from '../sandbox/catalog.js';
 import { printName } from '../sql/print.js';
 import { columnsIn, subterms, withoutCasts } from '../sql/term.js';
+import { escapeRegExp } from '../words.js';
 import { USE_AN_SQL_CORPUS, columnsLine, type Settled } from './settled.js';
 
 export type Refuse = (cause: string, help: string) => Error;
@@ -21,9 +22,10 @@ const WIDTH = String.raw`(?:vector|halfvec|sparsevec|bit)\((\d+)\)`;
 export function vectorSource(context: VectorContext, column = context.query.column): Column {
   const [source, other] = sourcesOf(column, context);
   if (other) throw context.refuse(`${column.name} is made from more than one column`, USE_AN_SQL_CORPUS);
-  const width = context.settled.get(column);
-  if (!source && width && !new RegExp(WIDTH, 'i').test(width.sql)) {
-    throw width.error("the corpus makes this column's values", 'leave it out');
+  // The config may settle such a column only to give it a width.
+  const entry = context.settled.get(column);
+  if (!source && entry && !new RegExp(WIDTH, 'i').test(entry.sql)) {
+    throw entry.error("the corpus makes this column's values", 'leave it out');
   }
   return source ? vectorSource({ ...context, settled: without(context.settled, column) }, source) : column;
 }
@@ -36,7 +38,7 @@ export function widthOf(column: Column, { query, catalog, settled }: VectorConte
     .flatMap((term) =>
       term.kind === 'cast' && ['column', 'parameter'].includes(withoutCasts(term).kind) ? term.name : [],
     );
-  const name = `\\b${column.name.replace(/\W/g, '\\$&')}"?\\)+`;
+  const name = `\\b${escapeRegExp(column.name)}"?\\)+`;
   const definitions = [
     ...catalog.indexes.filter(({ table }) => table === query.table.oid).map(({ definition }) => definition),
     ...query.table.checks,
@@ -77,8 +79,7 @@ export function checkOtherVectors(source: Column, given: readonly Column[], cont
 
 function sourcesOf(column: Column, { query: { table }, settled }: VectorContext): Column[] {
   const sql = column.generated ?? settled.get(column)?.sql ?? 'NULL';
-  const read = namesIn(flatOver(sql, table, SEARCHED)).flatMap((place) => table.columns[place.column] ?? []);
-  return unique(read).filter((each) => each !== column);
+  return unique(columnsReadBy(sql, table)).filter((each) => each !== column);
 }
 
 function without(settled: ReadonlyMap<Column, Settled>, column: Column) {

@@ -1,7 +1,7 @@
 // Which tables are sampled, and which of their columns leave the live database.
 import type { IndexStmt } from 'libpg-query';
 import { unique } from '../../collections.js';
-import { flatOver, namesIn, parseExpression, SEARCHED } from '../../joins/flat.js';
+import { columnsReadBy, namesIn, parseExpression } from '../../joins/flat.js';
 import { WideRow } from '../../joins/wide-row.js';
 import type { DatabaseCorpus } from '../../project/corpora/database.js';
 import type { Column, Table } from '../../sandbox/catalog.js';
@@ -70,7 +70,7 @@ export function planOf(corpus: DatabaseCorpus, context: Context, seedContext: Se
 function storedAs(columns: readonly Column[], table: Table): Column[] {
   const sources = columns
     .filter((column) => table.columns.includes(column))
-    .flatMap((column) => (column.generated ? columnsIn(column.generated, table) : column));
+    .flatMap((column) => (column.generated ? columnsReadBy(column.generated, table) : column));
   return table.columns.filter((column) => sources.includes(column));
 }
 
@@ -78,7 +78,7 @@ function storedAs(columns: readonly Column[], table: Table): Column[] {
 function structuralNames(table: Table, tables: readonly Table[]): string[] {
   return [
     ...(table.key ?? []),
-    ...table.bounds.flatMap((bound) => columnsIn(bound, table)).map(({ name }) => name),
+    ...table.bounds.flatMap((bound) => columnsReadBy(bound, table)).map(({ name }) => name),
     ...table.foreignKeys.flatMap(({ parent, columns }) =>
       tables.some(({ oid }) => oid === parent) ? columns : [],
     ),
@@ -109,10 +109,6 @@ function indexedNames({ project, schema, query }: Context): string[] {
     ...findNodes(parts, 'ColumnRef').flatMap(({ fields }) => namesOf(fields)),
     ...ddl.flatMap(({ forEach }) => forEach?.columns ?? []),
   ];
-}
-
-function columnsIn(sql: string, table: Table): Column[] {
-  return namesIn(flatOver(sql, table, SEARCHED)).flatMap(({ column }) => table.columns[column] ?? []);
 }
 
 /** An entry of `copy`. It may be meant for another query's table. */
