@@ -5,6 +5,11 @@ export function at<T>(items: ArrayLike<T>, index: number): T {
   return item;
 }
 
+/** The last item of a list that is not empty. */
+export function lastOf<T>(items: ArrayLike<T>): T {
+  return at(items, items.length - 1);
+}
+
 export function range(length: number): number[] {
   return Array.from({ length }, (_, index) => index);
 }

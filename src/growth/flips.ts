@@ -1,6 +1,6 @@
 // Where the planner leaves an exact search for the vector index.
 import type { Cell } from '../advise/findings.js';
-import { at, groupBy, minBy } from '../collections.js';
+import { at, groupBy, lastOf, minBy } from '../collections.js';
 import { meets } from '../measure/score.js';
 import type { Bars } from '../project/config.js';
 import { mean } from '../statistics.js';
@@ -18,7 +18,7 @@ export interface Flip {
 
 /** One for each tracked scope that is searched exactly on the lowest rung, and flips by `horizon`. */
 export function flipsOf(rungs: readonly Rung[], bars: Bars, horizon: number): Flip[] {
-  const top = at(rungs, rungs.length - 1);
+  const top = lastOf(rungs);
   return at(rungs, 0).costs.flatMap(({ scope, group, usesIndex }, position): Flip[] => {
     if (usesIndex) return [];
     const flipped = rungs.find(({ costs }) => at(costs, position).usesIndex);
@@ -60,7 +60,7 @@ function crossing(rungs: readonly Rung[], position: number, horizon: number): nu
       const { estimates } = at(costs, position);
       return estimates ? [[rows, estimates[plan]]] : [];
     });
-  const top = at(rungs, rungs.length - 1);
+  const top = lastOf(rungs);
   if (pointsOf('exact').length < 2 || !at(top.costs, position).estimates) return undefined;
   const hasLists = top.cells.some(({ trial }) =>
     trial.indexes.some(({ definition }) => / USING ivfflat /.test(definition)),

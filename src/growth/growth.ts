@@ -1,7 +1,7 @@
 // Sums up one candidate's ladder: what was measured, and apart from that, what is projected.
 import type { Cell } from '../advise/findings.js';
 import { overTraffic } from '../advise/traffic.js';
-import { at } from '../collections.js';
+import { at, lastOf } from '../collections.js';
 import type { Project } from '../project/project.js';
 import type { Query } from '../query/query.js';
 import type { Growth, RungReport, Turn } from '../report/suggestion/report.js';
@@ -18,7 +18,7 @@ const HORIZON = 100;
 /** `rungs` are of one candidate under one planner setting, smallest first. */
 export function growthOf(rungs: readonly Rung[], query: Query, project: Project, msPerWork: number): Growth {
   const { bars, traffic, productionRows = 0 } = project;
-  const top = at(rungs, rungs.length - 1);
+  const top = lastOf(rungs);
   const horizonRows = Math.max(HORIZON * top.rows, productionRows);
   const flips = flipsOf(rungs, bars, horizonRows);
   const projection = projectionOf(rungs, flips, query);

@@ -1,6 +1,6 @@
 // What each probe of the top rung would spend in a larger table.
 import type { Cell } from '../advise/findings.js';
-import { at } from '../collections.js';
+import { at, lastOf } from '../collections.js';
 import type { Reading, Spent } from '../measure/observe.js';
 import { describeScope, type Query } from '../query/query.js';
 import { mean } from '../statistics.js';
@@ -21,7 +21,7 @@ const LEAST_FACTOR = 0.25;
  * goes from the one to the other where its plan flips, or its scope gets a graph.
  */
 export function projectionOf(rungs: readonly Rung[], flips: readonly Flip[], query: Query): Projection {
-  const top = at(rungs, rungs.length - 1);
+  const top = lastOf(rungs);
   const curves = new Map(
     top.cells.map((cell) => [cell, [false, true].map((own) => curvesOf(rungs, cell.result.name, own))]),
   );

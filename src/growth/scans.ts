@@ -1,6 +1,6 @@
 // How the scans of a slice's vector indexes grow along the ladder.
 import type { Cell } from '../advise/findings.js';
-import { at } from '../collections.js';
+import { lastOf } from '../collections.js';
 import type { Reading, Spent } from '../measure/observe.js';
 import type { Plan } from '../measure/plan.js';
 import { mean } from '../statistics.js';
@@ -17,7 +17,7 @@ const LEAST_SCAN_EXPONENT = 0.5;
 
 /** `own` is for scopes' own graphs, which grow otherwise than an index that all scopes share. */
 export function curvesOf(rungs: readonly Rung[], slice: string, own: boolean): Curves {
-  const top = at(rungs, rungs.length - 1);
+  const top = lastOf(rungs);
   const curveOf = (figure: keyof Curves, figureOf: (spent: Spent) => number): Curve => {
     const points = rungs.flatMap(({ rows, cells }): Point[] => {
       const scans = cells.filter(({ result }) => result.name === slice).flatMap((cell) => scansIn(cell, own));

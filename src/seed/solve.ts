@@ -28,8 +28,8 @@ export async function solve(
   demands: readonly Demand[],
 ): Promise<Choices | DeadEnd> {
   const slots = [...options.keys()];
-  const lastOf = (demand: Demand) => slots.findLast((slot) => demand.slots.includes(slot));
-  const due = new Map(groupBy(demands, lastOf).map((group) => [lastOf(group[0]), group]));
+  const lastSlotOf = (demand: Demand) => slots.findLast((slot) => demand.slots.includes(slot));
+  const due = new Map(groupBy(demands, lastSlotOf).map((group) => [lastSlotOf(group[0]), group]));
   const choices = new Map<Slot, string>();
   const obstacles = new Map<Slot, Set<Demand>>();
   let steps = slots.length + MAX_STEPS;

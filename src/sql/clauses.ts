@@ -1,5 +1,5 @@
 import type { ResTarget, SelectStmt } from 'libpg-query';
-import { at } from '../collections.js';
+import { lastOf } from '../collections.js';
 import { findNodes, spanOf, tokensWithin, type Script, type Token } from './parse.js';
 import type { Span } from './source.js';
 
@@ -110,7 +110,7 @@ function split(tokens: readonly Token[], isSeparator: (token: Token) => boolean)
   let depth = 0;
   for (const [index, token] of tokens.entries()) {
     if (depth === 0 && isSeparator(token)) parts.push([]);
-    else at(parts, parts.length - 1).push(token);
+    else lastOf(parts).push(token);
     depth += nesting(token, tokens[index - 1]);
   }
   return parts;

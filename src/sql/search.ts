@@ -1,4 +1,5 @@
 import type { Node, SortBy } from 'libpg-query';
+import { lastOf } from '../collections.js';
 import type { Position } from '../errors.js';
 import { clausesOf, splitConjuncts } from './clauses.js';
 import { Level, type FindTable, type Relation } from './level.js';
@@ -82,7 +83,7 @@ export function clausePosition(
 }
 
 export function tableStep(search: Search): Step {
-  return search.steps.at(-1) ?? search.steps[0];
+  return lastOf(search.steps);
 }
 
 /** Everything that the SELECT which reads the table asks of a row. */
