@@ -1,17 +1,15 @@
 // Which runner a migration is written for, and where it goes.
-import { existsSync, statSync } from 'node:fs';
 import { readFile } from 'node:fs/promises';
-import { dirname, join, relative, resolve } from 'node:path';
+import { join, relative, resolve } from 'node:path';
 import { AdvisorError } from '../errors.js';
-import { Folder } from '../project/layouts/folder.js';
 import type { LayoutId } from '../project/layouts/layout.js';
-import { CODE } from '../project/layouts/node-pg-migrate.js';
 import { detectLayout } from '../project/migrations.js';
 import type { Project } from '../project/project.js';
 import { didYouMean, list } from '../words.js';
 import { FORMAT_IDS, type Format, type FormatId, type Neighbours } from './formats/format.js';
 import { FORMATS } from './formats/index.js';
 import { unwrapped } from './header.js';
+import { namesIn, neighboursIn, packageAround } from './neighbours.js';
 
 export interface Destination {
   readonly format: Format;
@@ -108,44 +106,4 @@ function formatNamed(name: string): FormatId {
       ? 'Drizzle cannot leave its transaction: give --as psql'
       : (didYouMean(name, FORMAT_IDS) ?? `the formats are ${list(FORMAT_IDS)}`);
   throw new AdvisorError(`a migration cannot be written as ${name}`, { help });
-}
-
-async function neighboursIn(folders: readonly string[]): Promise<Neighbours> {
-  const names: string[] = [];
-  let code: Neighbours['code'];
-  for (const folder of new Set(folders)) {
-    const own = await namesIn(folder);
-    const name = own.findLast((each) => /^\d/.test(each) && CODE.test(each));
-    if (name) code = { name, text: await readFile(join(folder, name), 'utf8') };
-    names.push(...own);
-  }
-  return { names, code, isModule: (await packageAround(folders[0] ?? '.')).isModule };
-}
-
-async function namesIn(folder: string): Promise<readonly string[]> {
-  if (existsSync(folder) && !statSync(folder).isDirectory()) {
-    const position = { file: relative('.', folder) };
-    throw new AdvisorError('this is a file, and a folder was expected', {
-      position,
-      help: 'name a folder with --out',
-    });
-  }
-  return existsSync(folder) ? (await Folder.open(process.cwd(), folder)).names : [];
-}
-
-/** What the nearest package.json says, if it can be read. */
-async function packageAround(folder: string): Promise<{ isModule: boolean; dependencies: object }> {
-  const path = join(folder, 'package.json');
-  if (!existsSync(path) && dirname(folder) !== folder) return packageAround(dirname(folder));
-  try {
-    const text = (await readFile(path, 'utf8')).replace(/^\uFEFF/, '');
-    const { type, dependencies, devDependencies } = JSON.parse(text) as {
-      type?: string;
-      dependencies?: object;
-      devDependencies?: object;
-    };
-    return { isModule: type === 'module', dependencies: { ...dependencies, ...devDependencies } };
-  } catch {
-    return { isModule: false, dependencies: {} };
-  }
 }
