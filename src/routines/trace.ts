@@ -2,8 +2,8 @@
 import { DISTANCE } from '../sql/ranking.js';
 import { identifier } from '../sql/quote.js';
 import { madeAt, wrapped, type Source } from '../sql/source.js';
-import type { Instruction, Rows } from './body.js';
 import { constantIn, decide, dynamicSql, type Known } from './constants.js';
+import type { Instruction, Rows } from './instruction.js';
 import { UnknownValue, type Variables } from './variables.js';
 
 export interface Trace {
