@@ -72,7 +72,10 @@ export async function suggest(options: SuggestOptions = {}): Promise<SuggestRepo
         });
       const { project } = groundwork;
       const ladder = await measureLadder(groundwork, {
-        ...{ corpora, engine, jobs, progress },
+        corpora,
+        engine,
+        jobs,
+        progress,
         candidates: unique([baseline, ...passing]),
         measured: measurements.corpora,
         isOutOfTime: () => budget.isSpent,

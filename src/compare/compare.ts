@@ -87,15 +87,8 @@ function leakIn(error: AdvisorError, change: Change): Charge[] {
   const isCaused = change
     .differencesIn(name)
     .some(({ kind }) => ['statement', 'policy', 'setting'].includes(kind));
-  return isCaused
-    ? [
-        unscoped(
-          name,
-          scopes.map(({ label }) => label),
-          change,
-        ),
-      ]
-    : [];
+  const labels = scopes.map(({ label }) => label);
+  return isCaused ? [unscoped(name, labels, change)] : [];
 }
 
 function caveatsOf(

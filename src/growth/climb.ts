@@ -110,7 +110,12 @@ async function measureGroup(
         indexes.filter(({ ownScope }) => ownScope).map(({ oid }) => oid),
       );
       rungs.push({
-        ...{ candidate, randomPageCost, corpus, rows, tiers, indexBytes },
+        candidate,
+        randomPageCost,
+        corpus,
+        rows,
+        tiers,
+        indexBytes,
         cells: cellsOf(measured, project),
         costs: await costsOf(subject, tracked),
         ownIndexBytes: sum(

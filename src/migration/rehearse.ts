@@ -4,7 +4,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import pLimit from 'p-limit';
 import { judge } from '../advise/judge.js';
-import { range } from '../collections.js';
+import { range, unique } from '../collections.js';
 import type { Corpus } from '../corpus/corpus.js';
 import type { Groundwork } from '../corpus/groundwork.js';
 import { AdvisorError } from '../errors.js';
@@ -156,7 +156,7 @@ async function stateOf(database: Database, stage: Stage): Promise<string[]> {
 
 function checkSame(fault: string, expected: readonly string[], found: readonly string[]): void {
   const tally = (lines: readonly string[], line: string) => lines.filter((each) => each === line).length;
-  const differing = [...new Set([...expected, ...found])].filter(
+  const differing = unique([...expected, ...found]).filter(
     (line) => tally(expected, line) !== tally(found, line),
   );
   if (differing.length === 0) return;

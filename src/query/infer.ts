@@ -44,11 +44,8 @@ export function isQueryVector(number: number, type: string, search: Search): boo
     scanOf(search).distance ?? [],
     search.steps.flatMap(({ sort }) => sort?.ranking ?? []),
   ].flat();
-  const [first] = distances
-    .flatMap(({ query }) => parametersIn(query).slice(0, 1))
-    .filter((each) => each === number);
   return (
-    first !== undefined &&
+    distances.some(({ query }) => parametersIn(query)[0] === number) &&
     !isNumber(type) &&
     (type !== 'text' || distances.every(({ query }) => !callsOwnFunction(query)))
   );

@@ -43,23 +43,10 @@ class Tracer {
 
   /** `isCertain` is false in a branch that may or may not be taken. Returns whether the function has ended. */
   run(body: readonly Instruction[], variables: Variables, isCertain: boolean): boolean {
-    for (const instruction of body) {
-      if (
-        instruction.kind === 'if'
-          ? this.branch(instruction.branches, variables, isCertain)
-          : this.step(instruction, variables, isCertain)
-      ) {
-        return true;
-      }
-    }
-    return false;
+    return body.some((instruction) => this.step(instruction, variables, isCertain));
   }
 
-  private step(
-    instruction: Exclude<Instruction, { kind: 'if' }>,
-    variables: Variables,
-    isCertain: boolean,
-  ): boolean {
+  private step(instruction: Instruction, variables: Variables, isCertain: boolean): boolean {
     const attempt = (source: Source | undefined) => source && orUnknown(() => variables.inExpression(source));
     switch (instruction.kind) {
       case 'assign': {
@@ -76,6 +63,8 @@ class Tracer {
       case 'query':
         this.found(this.selectOf(instruction.query, variables), isCertain);
         return false;
+      case 'if':
+        return this.branch(instruction.branches, variables, isCertain);
       case 'loop':
         this.loop(instruction, variables, isCertain);
         return false;

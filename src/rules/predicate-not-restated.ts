@@ -1,5 +1,6 @@
 import { groupBy } from '../collections.js';
-import { lacksVectorIndex, unusedIndexes } from '../measure/review.js';
+import { lacksVectorIndex, unusedIndexes, type Review } from '../measure/review.js';
+import type { Fix } from '../report/report.js';
 import { printTerm } from '../sql/print.js';
 import { withConditions } from '../sql/rewrite.js';
 import { conjunctsOf, tableStep, type Search } from '../sql/search.js';
@@ -13,7 +14,7 @@ const REDUNDANT_HELP =
 
 /** An error where it leaves the statement no vector index, or where a candidate adds an index for nothing. */
 export const predicateNotRestated: StatementRule = (statement, all) => {
-  const { query, position, indexes, search, restate } = statement;
+  const { query, position, indexes, search } = statement;
   const everyReview = all.flatMap((each) => each.indexes);
   const unused = unusedIndexes(everyReview);
   const hasNone = lacksVectorIndex(statement);
@@ -51,22 +52,18 @@ export const predicateNotRestated: StatementRule = (statement, all) => {
           : bound
             ? `compare the bare ${bound} with its parameter, with no cast or subquery around either`
             : `add AND ${conditions}, or take that out of the index's predicate`,
-        fix:
-          search && restate && !redundant && !bound
-            ? {
-                statement: restate(
-                  withConditions(
-                    search,
-                    missing.map((text) => inWordsOf(search, text)),
-                  ),
-                ),
-              }
-            : undefined,
+        fix: redundant || bound ? undefined : withRestated(statement, missing),
         ...position,
       };
     },
   );
 };
+
+function withRestated({ search, restate }: Review, missing: readonly string[]): Fix | undefined {
+  if (!search || !restate) return undefined;
+  const conditions = missing.map((text) => inWordsOf(search, text));
+  return { statement: restate(withConditions(search, conditions)) };
+}
 
 /** A column that the predicate fixes and that the statement takes from a parameter. To restate it would shut out every other value. */
 function boundColumn(search: Search, condition: string): string | undefined {

@@ -1,5 +1,4 @@
 import { range, unique } from '../collections.js';
-
 import type { Query, Scope } from '../query/query.js';
 import { enter, setConfig } from '../query/session.js';
 import type { Database, TextRow } from '../sandbox/database.js';

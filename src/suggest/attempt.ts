@@ -20,7 +20,7 @@ const GLANCE_PROBES = 10;
 /** A glance is noisy, so only a score this far under a bar counts as a miss. */
 const GLANCE_SLACK = 0.1;
 /** How much of the way from each bar to 1 a candidate must go, so that it also passes on other builds and probes. */
-export const HEADROOM = 0.3;
+const HEADROOM = 0.3;
 /** Rules that are only warnings, but that nothing should be suggested with. */
 const FLAWS = ['filter-narrowed', 'relaxed-order-unsorted'];
 /** A wider scan can mend these. */

@@ -1,8 +1,8 @@
 // What a statement's filters offer an index to go by.
-import { groupBy, uniqueBy } from '../collections.js';
+import { groupBy, unique, uniqueBy } from '../collections.js';
 import type { Query } from '../query/query.js';
 import type { Column, Index, Table } from '../sandbox/catalog.js';
-import { printName, printTerm } from '../sql/print.js';
+import { printTerm } from '../sql/print.js';
 import { tableStep } from '../sql/search.js';
 import {
   columnsIn,
@@ -86,8 +86,8 @@ function keysIn(term: Term, query: Query): Key[] {
   ) {
     return [];
   }
-  const isSearchable =
-    term.name === '=' ? term.kind === 'operator' || row === term.operands[0] : row === term.operands[0];
+  // Only a plain `=` can be turned round.
+  const isSearchable = row === term.operands[0] || equatedBy(term).length > 0;
   if (!isSearchable) return [];
 
   const values = term.operands.filter((each) => each !== row);
@@ -118,11 +118,10 @@ function lookupsFor(keys: readonly Key[], indexes: readonly Index[]): Filters['l
   const [first] = keys;
   if (!first) return [];
   const table = first.use.table as Table;
-  const parts = uniqueBy(
+  const parts = unique(
     keys
       .filter((key) => key === first || (key.method === 'btree' && first.method === 'btree'))
       .flatMap(({ row }) => keySql(row) ?? []),
-    (sql) => sql,
   );
   const plain = (sql = '') => sql.replace(/::text|[\s()]/g, '');
   const exists = indexes.some(
@@ -141,7 +140,7 @@ function lookupsFor(keys: readonly Key[], indexes: readonly Index[]): Filters['l
 /** An expression as one key of an index. */
 export function keySql(term: Term): string | undefined {
   const sql = printTerm(term);
-  return term.kind === 'column' ? printName(term.column.name) : sql && `(${sql})`;
+  return sql && (term.kind === 'column' ? sql : `(${sql})`);
 }
 
 function isFixed(term: Term, { search }: Query): boolean {

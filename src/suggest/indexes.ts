@@ -1,5 +1,5 @@
 // The DDL of a design.
-import { at, unique } from '../collections.js';
+import { unique } from '../collections.js';
 import { forEachDirective } from '../project/directive.js';
 import { isDeclared } from '../sandbox/catalog.js';
 import { printName } from '../sql/print.js';
@@ -94,8 +94,8 @@ export function maxScopesOf(
   // Each partition, the default one too, has all of the table's indexes.
   if (layout.kind !== 'tiered') return Math.min(MAX_OWN_INDEXES, Math.floor(most / (staying + 1)) - 1);
   const families = unique(
-    alike.flatMap(({ splitBy, fixed }, index) =>
-      splitBy ? JSON.stringify([splitBy.name, fixed, graphBody(at(alike, index), 'plain')]) : [],
+    alike.flatMap((target) =>
+      target.splitBy ? JSON.stringify([target.splitBy.name, target.fixed, graphBody(target, 'plain')]) : [],
     ),
   );
   return Math.floor(Math.min(MAX_OWN_INDEXES, most - staying) / families.length);

@@ -58,13 +58,13 @@ export function statementFor({ graph, mode }: Design, target: Target, efSearch: 
 /** `sql` has the query's functions and views written out, so it needs the settings that they made. */
 export function replacement(query: Query, sql: string, why: string): Part[] {
   const routines = list(query.routines.map(({ name }) => name));
-  const paths = [...query.innerSettings].filter(([name]) => name === 'search_path');
+  const path = {
+    why: `As inside ${routines}.`,
+    directive: `advisor: only ${query.name}`,
+    sql: `SET LOCAL search_path = ${query.innerPath.map(literal).join(', ')}`,
+  };
   return [
-    ...paths.map(([name]) => ({
-      why: `As inside ${routines}.`,
-      directive: `advisor: only ${query.name}`,
-      sql: `SET LOCAL ${name} = ${query.innerPath.map(literal).join(', ')}`,
-    })),
+    ...(query.innerSettings.has('search_path') ? [path] : []),
     {
       why: routines ? `${why} It writes out ${routines}; you can make the same change there instead.` : why,
       directive: `advisor: replaces ${query.name}`,

@@ -1,4 +1,4 @@
-import { at, groupBy, uniqueBy } from '../collections.js';
+import { at, uniqueBy } from '../collections.js';
 import type { Groundwork } from '../corpus/groundwork.js';
 import { usableIndexes, type Review } from '../measure/review.js';
 import type { Project } from '../project/project.js';
@@ -44,13 +44,12 @@ export function targetsOf(
   repairs: ReadonlyMap<string, readonly string[]>,
 ): Target[] {
   const { catalog, vectorSchema } = schema;
-  const byQuery = groupBy(reviews, ({ query }) => query);
   const usedElsewhere = reviews.filter(({ query }) => !repairs.has(query)).flatMap(usableIndexes);
 
   return queries
     .filter(({ name }) => repairs.has(name))
     .map((query) => {
-      const own = byQuery.find(([review]) => review.query === query.name) ?? [];
+      const own = reviews.filter((review) => review.query === query.name);
       const { search = query.whole, settings = new Map<string, string>() } = at(own, 0);
       const usable = uniqueBy(own.flatMap(usableIndexes), ({ index }) => index);
       const isOwnScope = ({ ownScope, planner }: (typeof usable)[number]) =>

@@ -1,5 +1,5 @@
 import type { Hash } from 'node:crypto';
-import { range } from '../../collections.js';
+import { range, unique } from '../../collections.js';
 import type { TextRow } from '../../sandbox/database.js';
 import { pack, unpack } from '../packed.js';
 import type { Point } from '../points.js';
@@ -45,7 +45,7 @@ export class SampledRows {
   /** The distinct values of a copied column. */
   valuesOf(column: string): string[] {
     const index = this.copied.indexOf(column);
-    return [...new Set(this.kept.flatMap((position) => this.cellsAt(position)[index] ?? []))];
+    return unique(this.kept.flatMap((position) => this.cellsAt(position)[index] ?? []));
   }
 
   addTo(hash: Hash): void {
