@@ -1,20 +1,18 @@
 import { at, unique } from '../collections.js';
 import { spaceOf } from '../corpus/space.js';
-import { flatName, flatOver, namesIn, placeId, placeNamed, SEARCHED, type Place } from '../joins/flat.js';
-import { placesIn } from '../joins/places.js';
+import { namesIn, placeNamed, SEARCHED } from '../joins/flat.js';
 import { flatScope } from '../joins/scope-reading.js';
 import { WideRow } from '../joins/wide-row.js';
 import { readPolicies } from '../query/policies.js';
 import type { Column, Table } from '../sandbox/catalog.js';
 import type { Database } from '../sandbox/database.js';
 import { identifier, literal } from '../sql/quote.js';
-import { definitionsOf } from './definitions.js';
 import { readExisting, type Existing } from './existing.js';
 import { filtersOf, withValues, type Filter } from './filters.js';
-import { columnAt, graphOf, tableAt, type Graph } from './graph.js';
+import { graphOf, tableAt, type Graph } from './graph.js';
 import { keysIn, type Key } from './groups.js';
 import { Layout, type Slot } from './layout.js';
-import { addParents } from './parents.js';
+import { makeLayout } from './make-layout.js';
 import { checkMayLoad } from './safeguards.js';
 import { USE_AN_SQL_CORPUS, type Settled } from './settled.js';
 import { Trials } from './trials.js';
@@ -55,7 +53,7 @@ export async function modelOf(database: Database, context: SeedContext): Promise
   const graph = copying
     ? graphOf([{ table: copying.table, alias: copying.table.name, by: 'join', inStatement: true }], [], [])
     : await readGraph(database, context);
-  const layout = layoutOf(graph, source, context);
+  const layout = makeLayout(graph, source, context);
   const { mentions, scopes } = layout.graph;
 
   const tables = unique([...mentions.values()].map(({ table }) => table));
@@ -131,53 +129,4 @@ async function readGraph(database: Database, { query, catalog, refuse }: SeedCon
     sql: each.sql && withValues(each.sql, query, fixed),
   }));
   return graphOf(row.mentions, conditions, scopes);
-}
-
-function layoutOf(graph: Graph, source: Column, context: SeedContext): Layout {
-  const { catalog, settled, file = [], copying } = context;
-  const known = new Map<Table, Map<Column, string>>();
-  const definitionsIn = (table: Table) => {
-    const definitions = known.get(table) ?? definitionsOf(table, settled, [source, ...file]);
-    known.set(table, definitions);
-    return definitions;
-  };
-  const ownSql = (mention: number) => {
-    const table = tableAt(graph, mention);
-    const indexed = table.unique.flatMap(({ parts }) => parts.filter((part) => part.includes('(')));
-    return [...table.checks, ...table.bounds, ...indexed, ...definitionsIn(table).values()].map((sql) =>
-      flatOver(sql, table, mention),
-    );
-  };
-  const asked = [...graph.conditions.flatMap(({ sql }) => sql ?? []), ...graph.scopes];
-  const isGiven = (place: Place) => [...settled.keys(), ...file].includes(columnAt(graph, place));
-  const isRead = (place: Place) =>
-    isGiven(place) ||
-    [...asked, ...ownSql(place.mention)].some((sql) => sql.includes(flatName(place.mention, place.column)));
-
-  const parents = addParents(
-    graph,
-    catalog.tables.filter((table) => !copying?.among.includes(table)),
-    isRead,
-  );
-  const places = [
-    ...[...asked, ...[...graph.mentions.keys()].flatMap(ownSql)].flatMap(placesIn),
-    ...graph.links.flat(),
-  ];
-  const wholeScopes = graph.scopes.flatMap(placesIn).map(placeId);
-  const flats = new Map<string, string | undefined>();
-  return new Layout(graph, parents, {
-    vector: { mention: SEARCHED, column: tableAt(graph, SEARCHED).columns.indexOf(source), path: [] },
-    isGiven,
-    paths: places
-      .filter((place) => place.path.length > 0 && !wholeScopes.includes(placeId({ ...place, path: [] })))
-      .map(({ mention, column, path }) => ({ mention, column, path })),
-    definitionOf(place) {
-      if (!flats.has(placeId(place))) {
-        const table = tableAt(graph, place.mention);
-        const sql = definitionsIn(table).get(columnAt(graph, place));
-        flats.set(placeId(place), sql && flatOver(sql, table, place.mention));
-      }
-      return flats.get(placeId(place));
-    },
-  });
 }
