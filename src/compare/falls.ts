@@ -2,7 +2,7 @@
 import { groupBy, minBy } from '../collections.js';
 import { usableIndexes } from '../measure/review.js';
 import { meets, quality } from '../measure/score.js';
-import { isGenerated } from '../migration/header.js';
+import { isWrittenByAdvisor } from '../migration/header.js';
 import type { Bars } from '../project/config.js';
 import { recallHelp } from '../rules/low-recall.js';
 import type { Fault, RuleId } from '../rules/rule.js';
@@ -73,7 +73,7 @@ function tradeFor(
     return 'mending a slice that missed its bars';
   }
   if (has && !had) return 'a vector index, which it had none of';
-  return files.some(({ isNew, source }) => isNew && source && isGenerated(source.text))
+  return files.some(({ isNew, source }) => isNew && source && isWrittenByAdvisor(source.text))
     ? 'a migration that advisor measured and wrote'
     : undefined;
 }

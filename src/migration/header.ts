@@ -58,7 +58,7 @@ export function signature({ name }: Entry, { id }: Evidence): string {
   return `The candidate ${name}, ${WRITTEN_BY} ${id}.`;
 }
 
-export function isGenerated(migration: string): boolean {
+export function isWrittenByAdvisor(migration: string): boolean {
   return unwrapped(migration).includes(unwrapped(WRITTEN_BY));
 }
 

@@ -37,7 +37,7 @@ export function knownOf(types: readonly ParameterType[], { params }: ProjectQuer
   return types.map(({ type }, index) => {
     const given = params[index + 1];
     return typeof given === 'object' && 'value' in given
-      ? { type, value: textOf(given.value, type) }
+      ? { type, value: parameterText(given.value, type) }
       : { type };
   });
 }
@@ -68,7 +68,7 @@ export function resolveParameters(types: readonly ParameterType[], context: Cont
       throw project.configError([...path, key], `${label} is the query vector`, `write ${key}: vector`);
     }
     if ('scope' in given) return { ...type, kind: 'scope', scope: scopeOf(given.scope, context) };
-    const value = textOf(given.value, type.type);
+    const value = parameterText(given.value, type.type);
     if (!query.params[number]) assumed.set(label, value ?? 'NULL');
     return { ...type, kind: 'value', value };
   });
@@ -77,8 +77,11 @@ export function resolveParameters(types: readonly ParameterType[], context: Cont
   return { parameters, assumptions: assumed.size > 0 ? [assumption] : [] };
 }
 
-function textOf(value: unknown, type: string): string | null {
+/** A value from the config, as Postgres reads a parameter of that type. */
+function parameterText(value: unknown, type: string): string | null {
   if (value === null || typeof value === 'string') return value;
-  if (Array.isArray(value) && type.endsWith('[]')) return arrayLiteral(value.map((item) => textOf(item, '')));
+  if (Array.isArray(value) && type.endsWith('[]')) {
+    return arrayLiteral(value.map((item) => parameterText(item, '')));
+  }
   return JSON.stringify(value);
 }

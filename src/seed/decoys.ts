@@ -20,10 +20,10 @@ export async function decoysFor(puzzle: Puzzle, passing: Choices): Promise<Decoy
   const decoys: Decoy[] = [];
   for (const filter of filterDemands.keys()) {
     const open = filter.slots.filter((slot) => !model.given.includes(slot));
-    if (filter.kind !== 'filter' || isScopes(puzzle, filter)) continue;
+    if (filter.kind !== 'filter' || comparesScope(puzzle, filter)) continue;
     // Where another filter implies this one, a row has to fail both.
     const overlapping = [...filterDemands.keys()].filter(
-      (other) => !isScopes(puzzle, other) && other.slots.some((slot) => open.includes(slot)),
+      (other) => !comparesScope(puzzle, other) && other.slots.some((slot) => open.includes(slot)),
     );
     for (const waived of [[filter], overlapping]) {
       const kept = puzzle.demands.filter(
@@ -40,7 +40,7 @@ export async function decoysFor(puzzle: Puzzle, passing: Choices): Promise<Decoy
 }
 
 /** Whether a filter compares a scope with the probe's, and so has the other scopes' rows for decoys. */
-export function isScopes({ model }: Puzzle, { readsProbe, slots }: Filter): boolean {
+export function comparesScope({ model }: Puzzle, { readsProbe, slots }: Filter): boolean {
   return readsProbe && slots.some((slot) => model.given.includes(slot));
 }
 

@@ -11,7 +11,10 @@ import { settledFor, type Model } from './model.js';
 import { formsBeside, optionsFor, type Clues } from './options.js';
 import { isSolved, solve, type Demand } from './solve.js';
 
-/** The slots of a model, the options for each, and the demands on them. */
+/**
+ * Seeding as a constraint problem. Each slot of a model is a variable, and its options are SQL expressions.
+ * The demands on them are the schema's constraints and the statement's filters, and Postgres judges each.
+ */
 export class Puzzle {
   readonly cluesOf: (slot: Slot) => Clues;
   readonly tableDemands: readonly Demand[];

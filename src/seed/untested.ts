@@ -1,7 +1,7 @@
 // A filter that rules out no row starves nothing, and would measure as healthy.
 import { at, unique } from '../collections.js';
 import { inOwnStyle } from '../sql/numbering.js';
-import { isScopes, type Decoy } from './decoys.js';
+import { comparesScope, type Decoy } from './decoys.js';
 import { lineFor } from './explain.js';
 import type { Filter } from './filters.js';
 import { decidersOf, type Model } from './model.js';
@@ -26,7 +26,7 @@ export function untestedFilters(
   const missed = model.filters.filter(
     (filter) =>
       filter.kind === 'filter' &&
-      !isScopes(puzzle, filter) &&
+      !comparesScope(puzzle, filter) &&
       !decoys.some((decoy) => decoy.filter === filter),
   );
   const unfailed = textOf(

@@ -1,3 +1,4 @@
+// The types of constants, their order, and the casts that Postgres puts on them.
 import { compound, constant, type Constant, type Term } from './term.js';
 
 const INTEGERS = ['int2', 'int4', 'int8'];

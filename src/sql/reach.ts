@@ -1,3 +1,4 @@
+// How far a statement reaches past the database that it runs in.
 import type { Node } from 'libpg-query';
 
 const OUTSIDE =

@@ -1,3 +1,4 @@
+// Edited forms of a statement. Each changes the user's own text in place.
 import type { RangeVar } from 'libpg-query';
 import { at } from '../collections.js';
 import {
