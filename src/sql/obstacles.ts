@@ -5,7 +5,7 @@ import { clausesOf } from './clauses.js';
 import type { Relation } from './level.js';
 import { isAggregate, lastNameOf } from './nodes.js';
 import { findNodes } from './parse.js';
-import { printName } from './print.js';
+import { identifier } from './quote.js';
 import { isBestHit } from './ranking.js';
 import { whereOf, type Search, type Step } from './search.js';
 import { columnsIn, equatedBy, isWindow, subterms } from './term.js';
@@ -34,7 +34,7 @@ export function runsRepeatedly(search: Search): boolean {
         ({ parts, predicate }) =>
           !predicate &&
           parts.every((part) =>
-            pinned.some((each) => each.use === use && printName(each.column.name) === part),
+            pinned.some((each) => each.use === use && isPrintedAs(part, each.column.name)),
           ),
       );
     const { relations } = step.level;
@@ -42,6 +42,11 @@ export function runsRepeatedly(search: Search): boolean {
       relations.slice(0, relations.indexOf(step.through)).every(isOneRow) && relations.includes(step.through)
     );
   });
+}
+
+/** Postgres leaves most keywords bare, so `printName` does not give its spelling. */
+function isPrintedAs(sql: string, name: string): boolean {
+  return sql === name || sql === identifier(name);
 }
 
 /** Whether a step reads a column of some row outside it. */

@@ -123,7 +123,8 @@ function lookupsFor(keys: readonly Key[], indexes: readonly Index[]): Filters['l
       .filter((key) => key === first || (key.method === 'btree' && first.method === 'btree'))
       .flatMap(({ row }) => keySql(row) ?? []),
   );
-  const plain = (sql = '') => sql.replace(/::text|[\s()]/g, '');
+  // Postgres prints an index with other casts, parentheses and quotes than are written here.
+  const plain = (sql = '') => sql.replace(/::text|[\s()"]/g, '');
   const exists = indexes.some(
     (index) =>
       index.table === table.oid &&
