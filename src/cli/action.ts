@@ -8,8 +8,10 @@ import { guarded } from './guard.js';
 import { serverUrls, type SharedOptions } from './options.js';
 import { startProgress } from './progress.js';
 
+type EffortOptions = Pick<SharedOptions, 'profile' | 'builds' | 'jobs' | 'seed'>;
+
 interface Action<Result> {
-  readonly work: (options: RunOptions) => Promise<Result>;
+  readonly work: (options: RunOptions & EffortOptions) => Promise<Result>;
   readonly render: (result: Result, options: TextOptions) => string | Promise<string>;
   /** Runs once the result is printed, so that a failure here loses nothing. Gives the exit code. */
   readonly finish: (result: Result) => number | Promise<number>;
@@ -23,13 +25,13 @@ export async function perform<Result>(
   signal: AbortSignal,
   action: Action<Result>,
 ): Promise<void> {
-  const { config, format, pgBin, timeout } = options;
+  const { config, format, pgBin, timeout, profile, builds, jobs, seed } = options;
   const progress = startProgress();
   let printed = false;
   try {
     const result = await guarded(signal, (signal) =>
       action.work({
-        config,
+        ...{ config, profile, builds, jobs, seed },
         server: serverUrls(options),
         pgBin,
         timeoutSeconds: timeout,

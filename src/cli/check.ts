@@ -25,9 +25,9 @@ export function checkCommand(signal: AbortSignal): Command {
     .requiredOption('--base <ref>', 'the branch that this one will be merged into, such as origin/main')
     .option('--out <dir>', 'also write check.json, check.md, check.sarif and check.xml there')
     .action((options: Options) => {
-      const { config, format, base, profile, builds, jobs, seed, out } = options;
+      const { config, format, base, out } = options;
       return perform(options, signal, {
-        work: (shared) => check({ ...shared, base, profile, builds, jobs, seed }),
+        work: (shared) => check({ ...shared, base }),
         render: (report, text) => formatReport(report, format, text),
         finish: async (report) => {
           await publish(report, formatReport(report, 'json'), out);

@@ -14,9 +14,9 @@ export function evaluateCommand(signal: AbortSignal): Command {
     .option(...RESUME_OPTION)
     .option(...REPORT_FOLDER_OPTION)
     .action((candidates: string | undefined, options: SharedOptions & { resume?: boolean; out?: string }) => {
-      const { format, profile, builds, jobs, seed, resume } = options;
+      const { format, resume } = options;
       return perform(options, signal, {
-        work: (shared) => evaluate({ ...shared, candidates, profile, builds, jobs, seed, resume }),
+        work: (shared) => evaluate({ ...shared, candidates, resume }),
         render: (report, text) => formatReport(report, format, text),
         finish: (report) => storeReport(report, options),
       });

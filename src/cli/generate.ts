@@ -21,10 +21,9 @@ export function generateCommand(signal: AbortSignal): Command {
     .option('--dry-run', 'rehearse and print it, but write nothing')
     .option('--force', 'accept a candidate that did not pass')
     .action((candidate: string | undefined, options: SharedOptions & Own) => {
-      const { format, profile, builds, jobs, seed, report, as, out, dryRun, force } = options;
+      const { format, report, as, out, dryRun, force } = options;
       return perform(options, signal, {
-        work: (shared) =>
-          generate({ ...shared, candidate, profile, builds, jobs, seed, report, as, out, dryRun, force }),
+        work: (shared) => generate({ ...shared, candidate, report, as, out, dryRun, force }),
         render: (result, text) => formatReport(result, format, text),
         finish: ({ outcome }) => (outcome === 'failed' ? EXIT.no : EXIT.fine),
       });

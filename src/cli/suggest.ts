@@ -5,6 +5,8 @@ import { perform } from './action.js';
 import { DEFAULT_EFFORT, RESUME_OPTION, withSharedOptions, type SharedOptions } from './options.js';
 import { REPORT_FOLDER_OPTION, storeReport } from './store.js';
 
+type Options = SharedOptions & { readonly resume?: boolean; readonly out?: string; readonly budget?: number };
+
 const UNITS: Partial<Record<string, number>> = { '': 1, s: 1, m: 60, min: 60, h: 3600 };
 
 export function suggestCommand(signal: AbortSignal): Command {
@@ -21,25 +23,19 @@ export function suggestCommand(signal: AbortSignal): Command {
     )
     .option(...RESUME_OPTION)
     .option(...REPORT_FOLDER_OPTION)
-    .action(
-      (
-        candidates: string | undefined,
-        options: SharedOptions & { resume?: boolean; out?: string; budget?: number },
-      ) => {
-        const { config, format, profile, builds, jobs, seed, resume, budget: budgetSeconds } = options;
-        return perform(options, signal, {
-          work: (shared) =>
-            suggest({ ...shared, candidates, profile, builds, jobs, seed, resume, budgetSeconds }),
-          render: (report, text) => formatReport(report, format, text),
-          finish: (report) =>
-            storeReport(
-              report,
-              options,
-              report.files.map((file) => join(dirname(config), file)),
-            ),
-        });
-      },
-    );
+    .action((candidates: string | undefined, options: Options) => {
+      const { config, format, resume, budget: budgetSeconds } = options;
+      return perform(options, signal, {
+        work: (shared) => suggest({ ...shared, candidates, resume, budgetSeconds }),
+        render: (report, text) => formatReport(report, format, text),
+        finish: (report) =>
+          storeReport(
+            report,
+            options,
+            report.files.map((file) => join(dirname(config), file)),
+          ),
+      });
+    });
 }
 
 function seconds(text: string): number {
