@@ -61,12 +61,21 @@ export function valuesOf<Value>(entries: Readonly<Record<string, Entry<Value>>> 
   return Object.fromEntries(Object.entries(entries).map(([key, { value }]) => [key, value]));
 }
 
+/** `before` is the schema's starter. Windows keeps the others for devices, whatever their ending. */
+const RESERVED_FILE = /\/(?:before|con|prn|aux|nul|(?:com|lpt)\d)$/i;
+
+/** Gives each query a name of its own, and each starter a file of its own, even where letter case does not count. */
 export function withDistinctNames(queries: readonly DraftQuery[]): DraftQuery[] {
-  const taken = new Set<string>();
+  const [names, stems] = [new Set<string>(), new Set<string>()];
   return queries.map((query) => {
-    const name = freeName(query.name.replace(/[^\p{L}\p{N}_-]/gu, '_'), (each) => taken.has(each));
-    taken.add(name);
-    return { ...query, name };
+    const name = freeName(query.name.replace(/[^\p{L}\p{N}_-]/gu, '_'), (each) => names.has(each));
+    names.add(name);
+    if (!query.starter) return { ...query, name };
+
+    const isTaken = (each: string) => stems.has(each.toLowerCase()) || RESERVED_FILE.test(each);
+    const stem = freeName(query.starter.file.replace(/\.sql$/, ''), isTaken);
+    stems.add(stem.toLowerCase());
+    return { ...query, name, sql: `${stem}.sql`, starter: { ...query.starter, file: `${stem}.sql` } };
   });
 }
 

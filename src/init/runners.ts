@@ -1,5 +1,6 @@
 // Migration runners whose files are code, so that only the runner itself can apply them.
 import { posix } from 'node:path';
+import { shellWord } from '../words.js';
 import { readMatching } from './files.js';
 
 interface Runner {
@@ -52,11 +53,13 @@ export async function findRunner(
     );
     if (!found) continue;
     const folder = posix.dirname(found.file);
-    return { name, command: folder === '.' ? command : `cd ${shellWord(`./${folder}`)} && ${command}` };
+    return { name, command: folder === '.' ? command : `cd ${quoted(`./${folder}`)} && ${command}` };
   }
   return undefined;
 }
 
-export function shellWord(text: string): string {
-  return /^[\w./-]+$/.test(text) ? text : `'${text.replaceAll("'", `'\\''`)}'`;
+/** The config is shared, and on Windows the command runs in cmd.exe, which knows only double quotes. */
+function quoted(path: string): string {
+  const word = shellWord(path);
+  return word === path || /["$`\\%!]/.test(path) ? word : `"${path}"`;
 }

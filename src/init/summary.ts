@@ -2,9 +2,8 @@ import type { Format } from '../report/format.js';
 import { bullets, codeBlock } from '../report/markdown-syntax.js';
 import { findingItem } from '../report/markdown.js';
 import { Terminal, type TextOptions } from '../report/terminal.js';
-import { list } from '../words.js';
+import { list, shellWord } from '../words.js';
 import type { InitReport } from './init.js';
-import { shellWord } from './runners.js';
 
 /** What init found and wrote, and what to run next. */
 export function formatSummary(report: InitReport, format: Format, options: TextOptions): string {

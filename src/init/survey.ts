@@ -40,15 +40,8 @@ export async function survey(sandbox: Sandbox, workspace: Workspace, draft: Draf
           'name the schema that has one',
         );
       }
-      if (
-        !has(BEFORE.role) &&
-        (await lacksRole(
-          database,
-          columns.map(({ table }) => table),
-        ))
-      ) {
-        return undefined;
-      }
+      const tables = columns.map(({ table }) => table);
+      if (!has(BEFORE.role) && (await lacksRole(database, tables))) return undefined;
       return {
         schema: draft,
         vectorColumns: columns.map(

@@ -176,7 +176,8 @@ describe('without a schema that applies, init still writes the config', () => {
   });
 
   test.each([
-    [{ 'my api/alembic.ini': '' }, "cd './my api' && alembic upgrade head"],
+    [{ 'my api/alembic.ini': '' }, 'cd "./my api" && alembic upgrade head'],
+    [{ 'my $api/alembic.ini': '' }, "cd './my $api' && alembic upgrade head"],
     [
       { 'knexfile.js': '', 'migrations/1_a.js': 'exports.up = (knex) => knex.raw("vector");' },
       'npx --no knex migrate:latest',
