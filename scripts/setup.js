@@ -12,6 +12,13 @@ const remove = (path) => rmSync(join(root, path), { recursive: true, force: true
 // Their output goes to stderr, which leaves stdout to the command that follows.
 const run = (command) => execSync(command, { cwd: root, stdio: ['ignore', 2, 2] });
 
+// Without that flag, npm links the global package to a clone that it then deletes, and calls that a success.
+const isGlobalFromGit = process.env._PACOTE_NO_PREPARE_ && process.env.npm_config_global === 'true';
+if (isGlobalFromGit && String(execSync('npm config get install-links')).trim() !== 'true') {
+  console.error('To install advisor globally from git, add --install-links to the command.');
+  process.exit(1);
+}
+
 const sources = ['tsconfig.json', ...inside('src').map((path) => join('src', path))];
 const needsBuild = changedAt('dist/index.js') < Math.max(...sources.map(changedAt));
 const needsInstall =
