@@ -56,7 +56,7 @@ function listed([header = [], ...rows]: readonly (readonly string[])[], width: n
     );
     return `${wrapAnsi(name, width)}\n${GAP}${flow(labelled, width)}`;
   };
-  return rows.map(item).join('\n');
+  return [wrapAnsi(header[0] ?? '', width), ...rows.map(item)].join('\n');
 }
 
 function aligned(cells: readonly string[], alignment: Alignment): string[] {

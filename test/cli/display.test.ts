@@ -58,7 +58,7 @@ test('colour is what the caller asks for, and moves nothing', () => {
 test.each([
   [40, ['name     recall  fill  plan', '記憶       0.90  1.00  index', 'longest       -  0.50']],
   [20, ['name     recall', '記憶       0.90', 'longest       -', '', 'name     fill  plan']],
-  [11, ['記憶', '  recall: 0.90', '  fill: 1.00', '  plan: index', 'longest', '  recall: -']],
+  [11, ['name', '記憶', '  recall: 0.90', '  fill: 1.00', '  plan: index', 'longest', '  recall: -']],
 ])('a table in %i columns', (width, start) => {
   const rows = [
     ['name', 'recall', 'fill', 'plan'],
