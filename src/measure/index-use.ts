@@ -2,9 +2,11 @@ import type { BoundQuery, Scope } from '../query/query.js';
 import { enter, type Input } from '../query/session.js';
 import type { IndexUse } from '../report/report.js';
 import { isDeclared, isVectorIndex, type Index } from '../sandbox/catalog.js';
-import { prove, readConjuncts, type Parameters, type Proof, type Reach } from '../sql/proof.js';
+import { inOwnStyle } from '../sql/numbering.js';
+import { printTerm } from '../sql/print.js';
+import { prove, readConjuncts, stepsOf, type Parameters, type Proof, type Reach } from '../sql/proof.js';
 import { replaceRelation } from '../sql/rewrite.js';
-import { filterOf, scanOf } from '../sql/search.js';
+import { filterOf, scanOf, tableStep, whereOf, type Conjunct, type Search } from '../sql/search.js';
 import { columnsIn, constant } from '../sql/term.js';
 import type { Followed } from '../query/follow.js';
 import { explainHere, FORCE_INDEX } from './explain.js';
@@ -51,9 +53,8 @@ export async function reviewIndexes(
     if (!added.has(oid) && !searchesColumn && !(onTable && predicate)) continue;
 
     const provable = search && predicate && search.column.use.table === table && onTable;
-    const proof = provable
-      ? prove(filterOf(search), readConjuncts(predicate, search.column.use), parametersOf(query))
-      : undefined;
+    const wanted = provable ? readConjuncts(predicate, search.column.use) : [];
+    const proof = provable ? prove(filterOf(search), wanted, parametersOf(query)) : undefined;
     const needed = scopeNeededBy(proof, query);
     const inputs = samples.map(({ vector, scope }) => ({ vector, scope: { ...scope, ...needed } }));
     const servesOne = searchesColumn && proof?.implied === 'custom-plan' && Object.keys(needed).length > 0;
@@ -64,6 +65,7 @@ export async function reviewIndexes(
       partition: index.partition,
       implied: proof?.implied ?? null,
       missing: proof?.missing ?? [],
+      proof: search && proof ? stepsOf(conditionsIn(search, query), wanted, proof) : [],
       ...(await plannerReach(subject, index, inputs)),
       searchesColumn,
       otherScope: proof?.otherScope ?? false,
@@ -138,6 +140,19 @@ function askPlanner(
       );
     }
   }, setup);
+}
+
+/** The parts of `filterOf`, as the application writes them. */
+function conditionsIn(search: Search, query: BoundQuery): Conjunct[] {
+  const step = tableStep(search);
+  const ofJoins = step.level.joinConditions
+    .map((node) => step.level.term(node))
+    .flatMap((term) => (term.kind === 'and' ? term.operands : term))
+    .map((term) => ({ text: printTerm(term) ?? 'the condition of a join', term }));
+  return [...whereOf(search, step), ...ofJoins].map(({ text, term }) => ({
+    text: inOwnStyle(text, query.placeholders),
+    term,
+  }));
 }
 
 function parametersOf({ parameters }: BoundQuery): Parameters {

@@ -1,9 +1,9 @@
 import { at, groupBy, minBy } from '../collections.js';
 import { PROBES_PER_ROUND } from '../corpus/probes.js';
-import type { Slice, Workload } from '../corpus/slices.js';
+import type { Probe, Slice, Workload } from '../corpus/slices.js';
 import type { Bars } from '../project/config.js';
 import { describeScope } from '../query/query.js';
-import type { ForcedScores, PlanReport, Scores } from '../report/report.js';
+import type { ForcedScores, PlanReport, ScopeScores, Scores } from '../report/report.js';
 import { mean, standardError } from '../statistics.js';
 import { diagnose, type Shortfall } from './diagnose.js';
 import { ifFlipped, observerOf, type Observation, readingOf, type Outcome, type Reading } from './observe.js';
@@ -40,6 +40,7 @@ export interface SliceResult {
   readonly worstIfFlipped:
     (Example & { readonly costRatio: number; readonly tableShare: number }) | undefined;
   readonly plans: readonly PlanReport[];
+  readonly scopes: readonly ScopeScores[];
   /** Whether nothing else ran meanwhile. */
   readonly isTimed: boolean;
   readonly latenciesMs: readonly number[];
@@ -73,11 +74,10 @@ export async function measureSlice(
     ifFlipped: scoresOf(observations.map(ifFlipped), workload.floats),
   };
   const full = chosen.filter(({ grade }) => grade.fill === 1);
-  const asNew = subject.withheld !== undefined;
   const worstNear = near.length > 0 ? worstOf(near) : undefined;
   return {
-    name: `${slice.name}${asNew ? ', as a new scope' : ''}${subject.generic ? ', generic plan' : ''}`,
-    asNew,
+    name: sliceName(subject, slice),
+    asNew: subject.withheld !== undefined,
     slice,
     generic: subject.generic,
     ...scores,
@@ -96,11 +96,19 @@ export async function measureSlice(
       costRatio: worstNear.costRatio,
       tableShare: worstNear.tableShare,
     },
-    plans: [...(await plansOf(subject, chosen, 'chosen')), ...(await plansOf(subject, forced, 'forced'))],
+    plans: [
+      ...(await plansOf(subject, slice.probes, chosen, 'chosen')),
+      ...(await plansOf(subject, slice.probes, forced, 'forced')),
+    ],
+    scopes: scoresByScope(subject, chosen),
     isTimed: subject.database.isAlone,
     latenciesMs: chosen.map(latencyOf),
     readings: observations.map((each) => readingOf(each, workload.floats)),
   };
+}
+
+export function sliceName({ withheld, generic }: Subject, { name }: Slice): string {
+  return `${name}${withheld ? ', as a new scope' : ''}${generic ? ', generic plan' : ''}`;
 }
 
 /** More probes are worth running only while no score clearly misses, and one is within two standard errors of its bar. */
@@ -133,8 +141,19 @@ async function exampleOf(subject: Subject, outcome: Outcome, isShort: boolean): 
   };
 }
 
+function scoresByScope({ query }: Subject, outcomes: readonly Outcome[]): ScopeScores[] {
+  return groupBy(outcomes, ({ probe }) => JSON.stringify(probe.scope)).map((own) => ({
+    scope: describeScope(query, own[0].probe.scope),
+    rows: mean(own.map(({ probe }) => probe.truth.eligible.size)),
+    probes: own.length,
+    recall: mean(own.map(({ grade }) => grade.recall)),
+    fill: mean(own.map(({ grade }) => grade.fill)),
+  }));
+}
+
 async function plansOf(
   subject: Subject,
+  probes: readonly Probe[],
   outcomes: readonly Outcome[],
   kind: PlanReport['kind'],
 ): Promise<PlanReport[]> {
@@ -145,6 +164,7 @@ async function plansOf(
     const vectorIndexes = first.plan.vectorIndexes.map(({ name }) => name);
     reports.push({
       kind,
+      probe: probes.indexOf(probe) + 1,
       scope: describeScope(subject.query, probe.scope),
       vectorIndexes,
       cost: first.plan.cost,

@@ -13,7 +13,8 @@ import type { Price } from './price.js';
 import { reviewOf, unusedIndexes, type Review } from './review.js';
 import { checkTable } from './self-checks.js';
 import { measureSlice, type SliceResult } from './slice.js';
-import { subjectOf, variantsOf } from './subject.js';
+import { traceStarvation, type Trace } from './starvation.js';
+import { subjectOf, variantsOf, type Subject } from './subject.js';
 
 /** One candidate on one build of one corpus. */
 export interface Trial {
@@ -32,6 +33,7 @@ export interface Trial {
 
 export interface QueryTrial extends Review {
   readonly slices: readonly SliceResult[];
+  readonly starvation?: Trace;
 }
 
 export interface TrialPlan {
@@ -45,6 +47,8 @@ export interface TrialPlan {
   readonly addsNewScope?: boolean;
   /** Whether to keep other builds still meanwhile. Under a latency bar they always are. */
   readonly isTimed?: boolean;
+  /** Whether to find out where a starved probe's rows lie, which takes a sort of the whole table. */
+  readonly tracesStarvation?: boolean;
 }
 
 export function runTrial(applied: Applied, plan: TrialPlan) {
@@ -53,19 +57,10 @@ export function runTrial(applied: Applied, plan: TrialPlan) {
 }
 
 async function probe(applied: Applied, plan: TrialPlan) {
-  const { database, catalog, added } = applied;
-  const { candidate, workloads, project, history, hasEveryQuery, addsNewScope = true } = plan;
-  const site = { database, catalog, candidate, files: project.schema.sources };
+  const { candidate, workloads, project, hasEveryQuery, addsNewScope = true } = plan;
   const reviewed = [];
   for (const workload of workloads) {
-    const { query, slices } = workload;
-    const inputs = uniqueBy(
-      slices.flatMap(({ probes }) => probes.slice(0, 1)),
-      ({ scope }) => JSON.stringify(scope),
-    );
-    const subject = await subjectOf(site, query, at(inputs, 0).scope);
-    await checkTable(database, workload, (candidate.source ?? query.source).file);
-    reviewed.push({ workload, subject, review: await reviewOf(subject, { inputs, added, history }) });
+    reviewed.push({ workload, ...(await reviewOn(workload, applied, plan)) });
   }
 
   const indexes = reviewed.flatMap(({ review }) => review.indexes);
@@ -73,22 +68,18 @@ async function probe(applied: Applied, plan: TrialPlan) {
   const queries: QueryTrial[] = [];
   for (const { workload, subject, review } of reviewed) {
     const slices = [];
-    for (const variant of problem ? [] : variantsOf(subject)) {
-      for (const slice of workload.slices) {
-        slices.push(await measureSlice(variant, workload, slice, project.bars));
-      }
-      const newScope = addsNewScope ? asNewScope(variant, workload, review) : undefined;
-      for (const slice of newScope?.slices ?? []) {
-        slices.push(
-          await measureSlice({ ...variant, withheld: newScope?.withheld }, workload, slice, project.bars),
-        );
-      }
+    for (const each of problem ? [] : slicesFor(subject, workload, addsNewScope ? review : undefined)) {
+      slices.push({ ...each, result: await measureSlice(each.subject, workload, each.slice, project.bars) });
     }
-    queries.push({ ...review, slices });
+    queries.push({
+      ...review,
+      slices: slices.map(({ result }) => result),
+      starvation: plan.tracesStarvation ? await traceStarvation(slices, workload, project.bars) : undefined,
+    });
   }
 
   const searched = unique(reviewed.map(({ subject }) => subject.table.oid));
-  const own = catalog.indexes.filter(({ table }) => searched.includes(table));
+  const own = applied.catalog.indexes.filter(({ table }) => searched.includes(table));
   return {
     queries,
     rows: Math.max(...workloads.map(({ rows }) => rows)),
@@ -99,6 +90,35 @@ async function probe(applied: Applied, plan: TrialPlan) {
     problem,
     subjects: reviewed.map(({ subject }) => subject),
   };
+}
+
+/** A workload's statement as the candidate has it, reviewed for the scopes that are probed. */
+export async function reviewOn(
+  workload: Workload,
+  { database, catalog, added }: Applied,
+  { candidate, project, history }: Pick<TrialPlan, 'candidate' | 'project' | 'history'>,
+): Promise<{ subject: Subject; review: Review }> {
+  const { query, slices } = workload;
+  const inputs = uniqueBy(
+    slices.flatMap(({ probes }) => probes.slice(0, 1)),
+    ({ scope }) => JSON.stringify(scope),
+  );
+  const site = { database, catalog, candidate, files: project.schema.sources };
+  const subject = await subjectOf(site, query, at(inputs, 0).scope);
+  await checkTable(database, workload, (candidate.source ?? query.source).file);
+  return { subject, review: await reviewOf(subject, { inputs, added, history }) };
+}
+
+/** Each slice under each kind of plan. Given a review, also those that stand for a new scope. */
+export function slicesFor(subject: Subject, workload: Workload, review: Review | undefined) {
+  return variantsOf(subject).flatMap((variant) => {
+    const newScope = review && asNewScope(variant, workload, review);
+    const asNew = { ...variant, withheld: newScope?.withheld };
+    return [
+      ...workload.slices.map((slice) => ({ subject: variant, slice })),
+      ...(newScope?.slices ?? []).map((slice) => ({ subject: asNew, slice })),
+    ];
+  });
 }
 
 export function unusedIndexError(

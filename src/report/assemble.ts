@@ -3,13 +3,15 @@ import { findingOf, schemaFaults, uncommittedMigrations } from '../advise/findin
 import { judge } from '../advise/judge.js';
 import { recommend, RULE } from '../advise/recommend.js';
 import { unusedShares } from '../advise/traffic.js';
-import { at } from '../collections.js';
+import { at, groupBy, minBy } from '../collections.js';
 import type { Groundwork } from '../corpus/groundwork.js';
-import type { Measurements } from '../measure/schedule.js';
+import { withoutPasswords } from '../errors.js';
+import type { Measured, Measurements } from '../measure/schedule.js';
 import { SELF_CHECKS } from '../self-check.js';
+import { inOwnStyle } from '../sql/numbering.js';
 import { candidateReport } from './candidate.js';
 import { caveatsOf, limitsOf } from './limits.js';
-import type { Provenance, Report } from './report.js';
+import type { Provenance, Report, Starvation } from './report.js';
 import { rounded } from './rounded.js';
 
 export async function assembleReport(
@@ -44,6 +46,12 @@ export async function assembleReport(
       ...ofSchema.map((fault) => findingOf(fault, standing.candidate)),
       ...judged.flatMap(({ judgement }) => judgement.findings),
     ],
+    queries: queries.map(({ name, source, placeholders }) => ({
+      name,
+      file: source.file,
+      sql: withoutPasswords(inOwnStyle(source.text, placeholders).trim()),
+    })),
+    starvation: starvationOf(standing),
     corpora: measurements.corpora,
     bars,
     allow,
@@ -58,4 +66,14 @@ export async function assembleReport(
     timings,
     provenance: { ...provenance, resumed: measurements.resumed },
   });
+}
+
+/** Of the worst build. */
+function starvationOf({ trials }: Measured): Starvation[] {
+  const all = trials.flatMap(({ corpus, queries }) =>
+    queries.flatMap(({ query, starvation }) => (starvation ? { query, corpus, ...starvation } : [])),
+  );
+  return groupBy(all, ({ query, corpus }) => JSON.stringify([query, corpus])).map((builds) =>
+    minBy(builds, ({ forced, rows, trueRows }) => 2 * Number(forced) + rows / trueRows),
+  );
 }

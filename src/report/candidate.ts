@@ -8,9 +8,9 @@ import type { Measured } from '../measure/schedule.js';
 import { quality } from '../measure/score.js';
 import type { Trial } from '../measure/trial.js';
 import type { Traffic } from '../project/production-config.js';
-import { mean, percentile } from '../statistics.js';
+import { mean, percentile, sum } from '../statistics.js';
 import { priceReport } from './price.js';
-import type { CandidateReport, SliceReport, SliceSummary } from './report.js';
+import type { CandidateReport, ScopeScores, SliceReport, SliceSummary } from './report.js';
 
 interface Context {
   readonly traffic: Traffic;
@@ -56,13 +56,14 @@ export function candidateReport(
     indexes: uniqueBy(
       queries.flatMap(({ indexes }) => indexes),
       ({ query, definition }) => `${query} ${definition}`,
-    ).map(({ query, index, definition, predicate, implied, missing, planner }) => ({
+    ).map(({ query, index, definition, predicate, implied, missing, proof, planner }) => ({
       query,
       index,
       definition,
       predicate,
       implied,
       missing,
+      proof,
       planner,
     })),
     slices: groupBy(cells, sliceId).map((builds) =>
@@ -98,7 +99,24 @@ function sliceReport(builds: readonly Cell[], baseline: readonly Cell[]): SliceR
       chosen,
       forced,
     })),
+    scopes: groupBy(
+      builds.flatMap(({ result }) => result.scopes),
+      ({ scope }) => scope,
+    ).map(pooled),
     plans: worst.result.plans,
+  };
+}
+
+function pooled(builds: readonly [ScopeScores, ...ScopeScores[]]): ScopeScores {
+  const probes = sum(builds.map((each) => each.probes));
+  const over = (figure: 'rows' | 'recall' | 'fill') =>
+    sum(builds.map((each) => each[figure] * each.probes)) / probes;
+  return {
+    scope: builds[0].scope,
+    rows: Math.round(over('rows')),
+    probes,
+    recall: over('recall'),
+    fill: over('fill'),
   };
 }
 

@@ -37,6 +37,8 @@ export async function readProvenance(
   );
   return {
     ...run,
+    // The config is the first file that is read.
+    config: Object.keys(project.inputs)[0],
     versions: { advisor: VERSION, node: process.versions.node, ...at(versions, 0) },
     plannerSettings: Object.fromEntries(settings.map(({ name, value }) => [name, value])),
     git: await gitState(project.root),

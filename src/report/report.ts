@@ -1,5 +1,6 @@
-// The JSON that each command gives. Fields are only ever added: docs/report.md describes the stored `Report`.
-import type { Bars, Change } from '../project/config.js';
+// The JSON that each command gives. Fields are only ever added, and a stored report may lack those that are optional.
+// `npm run schema` writes report.schema.json from `Report`, with these comments as its descriptions.
+import type { Change } from '../project/config.js';
 import type { Profile } from '../project/profile.js';
 import type { Reach } from '../sql/proof.js';
 
@@ -8,10 +9,24 @@ export interface Report {
   readonly id: string;
   readonly createdAt: string;
   readonly recommendation: Recommendation;
+  /**
+   * The baseline first.
+   * @minItems 1
+   */
   readonly candidates: readonly CandidateReport[];
   readonly findings: readonly Finding[];
+  /** The statements, as the application has them. */
+  readonly queries?: readonly { readonly name: string; readonly file: string; readonly sql: string }[];
+  /** For each statement and corpus on which the baseline starves. */
+  readonly starvation?: readonly Starvation[];
   readonly corpora: readonly CorpusReport[];
-  readonly bars: Bars;
+  readonly bars: {
+    readonly k: number;
+    readonly recall: number;
+    readonly fill: number;
+    readonly planMargin: number;
+    readonly p95Ms?: number;
+  };
   readonly allow: readonly Change[];
   /** How the winner was chosen, in words. */
   readonly rule: string;
@@ -184,8 +199,35 @@ export interface IndexUse {
   /** What the parsed statement proves of the predicate. Null where there is nothing to prove or to parse. */
   readonly implied: Reach | null;
   readonly missing: readonly string[];
+  /** Each condition of the predicate, with those of the statement that it follows from. */
+  readonly proof?: readonly ProofStep[];
   /** When Postgres's planner can use the index. Null where that could not be told. */
   readonly planner: Reach | null;
+}
+
+export interface ProofStep {
+  readonly condition: string;
+  readonly implied: Reach;
+  /** Empty where it does not follow. */
+  readonly from: readonly string[];
+}
+
+/** The baseline's emptiest probe. */
+export interface Starvation {
+  readonly query: string;
+  readonly corpus: string;
+  readonly slice: string;
+  readonly scope: string;
+  readonly index: string;
+  /** Whether it starves only with the vector index forced. */
+  readonly forced: boolean;
+  readonly cause: string;
+  /** How many rows the index handed over before its scan stopped. */
+  readonly scannedRows: number;
+  readonly rows: number;
+  readonly trueRows: number;
+  /** Where the rows in scope stand among all that the index holds, the nearest being 1, up to the last of the true answer. */
+  readonly places: readonly number[];
 }
 
 export interface SliceReport extends SliceSummary {
@@ -194,9 +236,21 @@ export interface SliceReport extends SliceSummary {
   readonly name: string;
   /** This slice's figures minus the baseline's. */
   readonly change: SliceSummary | null;
+  /** @minItems 1 */
   readonly builds: readonly SliceBuild[];
+  readonly scopes?: readonly ScopeScores[];
   /** From the worst build. */
   readonly plans: readonly PlanReport[];
+}
+
+/** Means over one scope's probes in all builds, under the plan that Postgres chose. */
+export interface ScopeScores {
+  readonly scope: string;
+  /** How many rows the statement's filters let through. */
+  readonly rows: number;
+  readonly probes: number;
+  readonly recall: number;
+  readonly fill: number;
 }
 
 /** Recall and fill of the worst build; work over all of them, and latency over those that were timed. */
@@ -251,6 +305,8 @@ export interface ForcedScores extends Scores {
 /** One EXPLAIN ANALYZE, of the probe that did worst under this plan. */
 export interface PlanReport {
   readonly kind: 'chosen' | 'forced';
+  /** Its number in the slice, for `advisor replay`. */
+  readonly probe?: number;
   readonly scope: string;
   readonly vectorIndexes: readonly string[];
   readonly cost: number;
@@ -317,6 +373,8 @@ export interface Provenance {
   };
   /** The sandbox's own values, with `postgres.settings` applied. */
   readonly plannerSettings: Readonly<Record<string, string>>;
+  /** The config's file name. */
+  readonly config?: string;
   readonly seed: number;
   readonly builds: number;
   readonly jobs: number;

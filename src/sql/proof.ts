@@ -56,6 +56,23 @@ export function prove(filter: Term, predicate: readonly Conjunct[], parameters: 
   };
 }
 
+/** For each condition of a predicate, those of the statement that it follows from, with none to spare. */
+export function stepsOf(given: readonly Conjunct[], predicate: readonly Conjunct[], { bindings }: Proof) {
+  return predicate.map(({ text, term }) => {
+    const wanted = conditionOf(term, new Map());
+    const suffice = (some: readonly Conjunct[], known: Bindings) =>
+      implies(conditionOf(compound('and', '', ...some.map((each) => each.term)), known), wanted);
+    const known = [new Map(), bindings].find((each) => suffice(given, each));
+    const implied: Reach = !known ? 'never' : known === bindings ? 'custom-plan' : 'always';
+    if (!known) return { condition: text, implied, from: [] };
+    const needed = given.reduceRight((kept, one) => {
+      const rest = kept.filter((each) => each !== one);
+      return suffice(rest, known) ? rest : kept;
+    }, given);
+    return { condition: text, implied, from: needed.map((each) => each.text) };
+  });
+}
+
 /** Reads an expression over one table's columns, such as a predicate or a CHECK, as its conjuncts. */
 export function readConjuncts(text: string, use: TableUse): Conjunct[] {
   const source = { file: use.table.name, text };

@@ -1,0 +1,94 @@
+// Where the rows that a starved probe was owed lie among all that its scan could have found.
+import { minBy } from '../collections.js';
+import type { Probe, Workload } from '../corpus/slices.js';
+import { keyOf } from '../corpus/stored-rows.js';
+import type { Bars } from '../project/config.js';
+import { describeScope } from '../query/query.js';
+import { bind, enter } from '../query/session.js';
+import type { Starvation } from '../report/report.js';
+import { describeShortfall } from '../rules/shortfall.js';
+import type { Index } from '../sandbox/catalog.js';
+import { PostgresError } from '../sandbox/protocol.js';
+import { identifier, literal } from '../sql/quote.js';
+import { diagnose } from './diagnose.js';
+import { ifFlipped, observerOf } from './observe.js';
+import { meets } from './score.js';
+import type { SliceResult } from './slice.js';
+import type { Subject } from './subject.js';
+
+export interface MeasuredSlice {
+  readonly subject: Subject;
+  readonly result: SliceResult;
+}
+
+export type Trace = Omit<Starvation, 'query' | 'corpus'>;
+
+const FETCH_ROWS = 5000;
+
+/** Follows the emptiest probe of the slices that starve. One that starves today goes before one that will. */
+export async function traceStarvation(
+  slices: readonly MeasuredSlice[],
+  workload: Workload,
+  bars: Bars,
+): Promise<Trace | undefined> {
+  const starved = slices.flatMap(({ subject, result }) => {
+    const isLatent = meets(result.chosen.fill, bars.fill);
+    if (isLatent && meets(result.ifFlipped.fill, bars.fill)) return [];
+    return result.readings.map(({ probe, chosen, forced }) => {
+      const { fill } = isLatent && forced?.near ? forced.grade : chosen;
+      return { subject, slice: result.name, probe, isLatent, fill };
+    });
+  });
+  if (starved.length === 0) return undefined;
+  const { subject, slice, probe, isLatent } = minBy(starved, (each) => 2 * Number(each.isLatent) + each.fill);
+
+  const observation = await observerOf(subject, workload, bars)(probe);
+  const outcome = isLatent ? ifFlipped(observation) : observation.chosen;
+  const shortfall = await diagnose(subject, outcome);
+  if (shortfall.kind === 'statement') return undefined;
+
+  const { plan, keys, scannedRows } = outcome.second ?? outcome.first;
+  const places = await placesInScope(subject, probe, plan.vectorIndexes);
+  if (!places) return undefined;
+  return {
+    slice,
+    scope: describeScope(subject.query, probe.scope),
+    index: shortfall.index,
+    forced: isLatent,
+    cause: describeShortfall(shortfall).cause,
+    scannedRows,
+    rows: keys.filter((key) => probe.truth.eligible.has(key)).length,
+    trueRows: probe.truth.rows,
+    places,
+  };
+}
+
+/** Sorts the rows that the indexes hold exactly, and counts along them until the true answer is complete. */
+async function placesInScope({ database, query }: Subject, probe: Probe, indexes: readonly Index[]) {
+  const { table, key, metric, innerSession, offset } = query;
+  const distance = `${metric.storedSql} ${metric.operatorSql} ${metric.querySql}`;
+  const held = indexes.map(
+    ({ predicate, partition }) =>
+      `(${predicate ?? 'true'})${partition === null ? '' : ` AND tableoid = ${literal(partition)}::regclass`}`,
+  );
+  const text = `DECLARE nearest CURSOR FOR SELECT ${key.map(identifier).join(', ')} FROM ${table.sqlName}
+    WHERE ${held.join(' OR ')} ORDER BY (${distance}) + 0`;
+  const wanted = offset + probe.truth.rows;
+
+  const walk = async () => {
+    await database.queryText({ text, ...bind(query, probe) });
+    const places: number[] = [];
+    for (let passed = 0; places.length < wanted; passed += FETCH_ROWS) {
+      const { rows } = await database.queryText({ text: `FETCH ${FETCH_ROWS} FROM nearest` });
+      rows.forEach((row, index) => probe.truth.eligible.has(keyOf(row)) && places.push(passed + index + 1));
+      if (rows.length < FETCH_ROWS) break;
+    }
+    return places.slice(0, wanted);
+  };
+  const setup = enter({ settings: innerSession.settings }, probe.scope, { row_security: 'off' });
+  // A predicate may not resolve on the application's search path. No figure rests on the picture, so it is then left out.
+  return database.tentatively(walk, setup).catch((error: unknown) => {
+    if (!(error instanceof PostgresError)) throw error;
+    return undefined;
+  });
+}

@@ -1,0 +1,101 @@
+import { basename } from 'node:path';
+import { at } from './collections.js';
+import { corporaOf } from './corpus/corpus.js';
+import { forecast } from './corpus/forecast.js';
+import { layGroundwork } from './corpus/groundwork.js';
+import { AdvisorError } from './errors.js';
+import { applyCandidate } from './measure/apply.js';
+import { observerOf } from './measure/observe.js';
+import { rehearse } from './measure/run.js';
+import { sliceName } from './measure/slice.js';
+import { transcriptOf } from './measure/transcript.js';
+import { reviewOn, slicesFor } from './measure/trial.js';
+import { profileOf, withProfile, type Profile } from './project/profile.js';
+import { loadProject } from './project/project.js';
+import { describeScope } from './query/query.js';
+import type { ReplayReport } from './report/replay.js';
+import { effortOf, wholeNumber, withSandbox, type RunOptions } from './run.js';
+import { didYouMean, list } from './words.js';
+
+/** Where a name is left out, the first is taken. */
+export interface ReplayOptions extends RunOptions {
+  readonly candidate?: string;
+  /** The folder of candidate files. Their predicates shape the generated scopes, so it matters to the baseline too. */
+  readonly candidates?: string;
+  readonly query?: string;
+  readonly corpus?: string;
+  readonly slice?: string;
+  /** Its number in the slice, from 1. */
+  readonly probe?: number;
+  /** Run it with the vector index forced. */
+  readonly forced?: boolean;
+  readonly profile?: Profile;
+  readonly seed?: number;
+}
+
+const FRESH_BUILD =
+  "The seed fixes the generated rows and the probe, but this index was built anew, so the figures can differ from a report's.";
+const NOTHING_TO_FORCE =
+  'There was no other plan to force: this one uses a vector index already, or none can be used.';
+
+/**
+ * Seeds one corpus, applies one candidate, and runs one probe.
+ *
+ * @throws AdvisorError when it cannot measure.
+ */
+export async function replay(options: ReplayOptions): Promise<ReplayReport> {
+  const { config = 'advisor.yaml', onProgress: progress = () => undefined } = options;
+  const effort = effortOf({ seed: options.seed, jobs: 1 }, { builds: 1, seed: 1 });
+  const project = withProfile(await loadProject(config, options.candidates), profileOf(options.profile));
+  const wanted = options.candidate && basename(options.candidate).replace(/\.sql$/i, '');
+  const candidate = choose('candidate', project.candidates, wanted);
+  if (candidate.problem) throw candidate.problem;
+  const { name } = choose('query', project.queries, options.query);
+  const isAsked = (query: { name: string }) => query.name === name;
+
+  return withSandbox(options, async ({ empty }) => {
+    progress('applying the schema');
+    const groundwork = await empty.withCopy((database) => layGroundwork(database, project, effort.seed));
+    const { vectorSchema, history } = groundwork.schema;
+    const corpora = (await corporaOf(groundwork)).filter(({ queries }) => queries.some(isAsked));
+    const corpus = choose('corpus', corpora, options.corpus);
+    for (const line of await forecast([corpus], groundwork, effort)) options.onNotice?.(line);
+
+    progress(`${corpus.name}: building`);
+    const { database, workloads } = await corpus.build();
+    const applied = await applyCandidate(database, candidate, at(workloads, 0).query, vectorSchema);
+    const workload = at(workloads, corpus.queries.findIndex(isAsked));
+    const reviewed = await reviewOn(workload, applied, { candidate, project, history });
+    const slices = slicesFor(reviewed.subject, workload, reviewed.review).map((each) => ({
+      ...each,
+      name: sliceName(each.subject, each.slice),
+    }));
+    const { subject, slice, name: title } = choose('slice', slices, options.slice);
+    const number = wholeNumber('probe', options.probe ?? 1, 1, slice.probes.length);
+    const probe = at(slice.probes, number - 1);
+
+    await rehearse(subject, probe);
+    const { chosen, forced } = await observerOf(subject, workload, project.bars)(probe);
+    const outcome = (options.forced ? forced : undefined) ?? chosen;
+    const { rows, fill, recall, leaks } = outcome.grade;
+    return {
+      version: 1,
+      findings: [],
+      ...{ candidate: candidate.name, query: name, corpus: corpus.name, slice: title, probe: number },
+      scope: describeScope(subject.query, probe.scope),
+      forced: outcome !== chosen,
+      ...{ rows, trueRows: probe.truth.rows, k: probe.truth.k, fill, recall, leaks },
+      passes: await transcriptOf(subject, outcome),
+      caveats: [...(options.forced && !forced ? [NOTHING_TO_FORCE] : []), FRESH_BUILD],
+    };
+  });
+}
+
+function choose<T extends { name: string }>(kind: string, items: readonly T[], name: string | undefined): T {
+  const found = name === undefined ? items[0] : items.find((item) => item.name === name);
+  if (found) return found;
+  const names = items.map((item) => item.name);
+  throw new AdvisorError(`there is no ${kind} named ${name ?? ''}`, {
+    help: didYouMean(name ?? '', names) ?? `choose from ${list(names.map((each) => `"${each}"`))}`,
+  });
+}
