@@ -1,4 +1,9 @@
 import { writeFileSync } from 'node:fs';
 import { JSON_SCHEMA_FILE, jsonSchema } from '../dist/project/json-schema.js';
+import { REPORT_SCHEMA_FILE } from '../dist/report/stored.js';
+import { reportSchema } from './report-schema.js';
 
-writeFileSync(JSON_SCHEMA_FILE, `${JSON.stringify(jsonSchema(), null, 2)}\n`);
+const write = (file, schema) => writeFileSync(file, `${JSON.stringify(schema, null, 2)}\n`);
+
+write(JSON_SCHEMA_FILE, jsonSchema());
+write(REPORT_SCHEMA_FILE, reportSchema());

@@ -41,4 +41,15 @@ export const EXAMPLES: Readonly<Partial<Record<string, readonly Example[]>>> = {
       line: 'check --base origin/main --out results/',
     },
   ],
+  report: [
+    { purpose: 'Make the page of a stored report', line: 'report reports/example --out report.html' },
+    { purpose: 'Show what changed between two runs', line: 'report before/report.json after/report.json' },
+  ],
+  replay: [
+    { purpose: "Print the SQL and the plan of the baseline's first probe", line: 'replay' },
+    {
+      purpose: 'Replay a probe that report.html names',
+      line: 'replay partial-hnsw --corpus typical --probe 7 --forced',
+    },
+  ],
 };

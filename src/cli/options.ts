@@ -62,7 +62,7 @@ export function serverUrls({ server, pgBin }: SharedOptions<string>): RunOptions
   return server ?? (pgBin === undefined ? process.env.ADVISOR_SERVER_URL || undefined : undefined);
 }
 
-function digits(text: string): number {
+export function digits(text: string): number {
   if (!/^\d+$/.test(text)) throw new InvalidArgumentError('Give a whole number.');
   return Number(text);
 }

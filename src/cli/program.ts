@@ -6,10 +6,21 @@ import { generateCommand } from './generate.js';
 import { withHelp } from './help.js';
 import { initCommand } from './init.js';
 import { lintCommand } from './lint.js';
+import { replayCommand } from './replay.js';
+import { reportCommand } from './report.js';
 import { suggestCommand } from './suggest.js';
 
 /** In the order of the help. Each has its examples in examples.ts. */
-const COMMANDS = [initCommand, lintCommand, evaluateCommand, suggestCommand, generateCommand, checkCommand];
+const COMMANDS = [
+  initCommand,
+  lintCommand,
+  evaluateCommand,
+  suggestCommand,
+  generateCommand,
+  checkCommand,
+  reportCommand,
+  replayCommand,
+];
 
 /** The command line. Where commander would exit, it throws a `CommanderError`. */
 export function createProgram(interruption: AbortSignal): Command {

@@ -34,7 +34,7 @@ export function formatReport(
   format: CheckFormat,
   { width = 100, colour = false }: Partial<TextOptions> = {},
 ): string {
-  if (format === 'json') return `${JSON.stringify(report, null, 2)}\n`;
+  if (format === 'json') return asJson(report);
   if ('base' in report) {
     return format === 'text' ? renderCheckText(report, { width, colour }) : CHECK_RENDERERS[format](report);
   }
@@ -43,4 +43,13 @@ export function formatReport(
   if ('candidates' in report) return text ? renderText(report, text) : renderMarkdown(report);
   if ('outcome' in report) return text ? renderGenerateText(report, text) : renderGenerateMarkdown(report);
   return text ? renderLintText(report, text) : renderLintMarkdown(report);
+}
+
+/** One self-contained page. It is apart from `formatReport` so that only a caller who draws loads the plotting library. */
+export async function formatHtml(report: Report | SuggestReport): Promise<string> {
+  return (await import('./html/report.js')).renderHtml(report);
+}
+
+export function asJson(result: object): string {
+  return `${JSON.stringify(result, null, 2)}\n`;
 }

@@ -1,11 +1,12 @@
 import { writeWhole } from '../write-whole.js';
-import { formatReport } from './format.js';
+import { formatHtml, formatReport } from './format.js';
 import type { Report } from './report.js';
 
 /** Writes the report's files into a folder, each whole or not at all, and returns their paths. */
-export function writeReport(report: Report, folder: string): Promise<string[]> {
+export async function writeReport(report: Report, folder: string): Promise<string[]> {
   return writeWhole(folder, {
     'report.json': formatReport(report, 'json'),
     'report.md': formatReport(report, 'markdown'),
+    'report.html': await formatHtml(report),
   });
 }

@@ -1,0 +1,73 @@
+import { basename, dirname, extname, resolve } from 'node:path';
+import { Command } from 'commander';
+import { AdvisorError, formatHtml, formatReport, readReport } from '../index.js';
+import { diffReports, type Diff } from '../report/diff/diff.js';
+import { renderDiffMarkdown, renderDiffText } from '../report/diff/render.js';
+import { asJson, FORMATS } from '../report/format.js';
+import type { StoredReport } from '../report/stored.js';
+import type { TextOptions } from '../report/terminal.js';
+import { writeWhole } from '../write-whole.js';
+import { perform } from './action.js';
+import { EXIT } from './exit-code.js';
+import { withSharedOptions, type SharedOptions } from './options.js';
+
+const REPORT_FORMATS = [...FORMATS, 'html'] as const;
+type ReportFormat = (typeof REPORT_FORMATS)[number];
+type Options = SharedOptions<ReportFormat> & { readonly out?: string };
+
+const BY_ENDING: Partial<Record<string, ReportFormat>> = {
+  '.html': 'html',
+  '.htm': 'html',
+  '.md': 'markdown',
+  '.json': 'json',
+};
+const PLAIN: TextOptions = { width: Infinity, colour: false };
+
+export function reportCommand(signal: AbortSignal): Command {
+  const command = withSharedOptions(new Command('report'), undefined, REPORT_FORMATS);
+  // It reads no config and starts no Postgres.
+  for (const option of command.options) option.hideHelp(option.name() !== 'format');
+  return command
+    .description('render a stored report.json again, or show what changed between two')
+    .argument('<file>', 'a report.json, or its folder')
+    .argument('[later]', 'a second one, to compare with the first slice by slice')
+    .option('--out <file>', 'write there and not to stdout; without --format, its ending sets that')
+    .action((file: string, later: string | undefined, options: Options) => {
+      const { out } = options;
+      const isChosen = command.getOptionValueSource('format') !== 'default';
+      const format = (isChosen ? undefined : BY_ENDING[extname(out ?? '').toLowerCase()]) ?? options.format;
+      return perform(options, signal, {
+        work: async () => {
+          if (out !== undefined) refuseToOverwrite(out, [file, later ?? file]);
+          const first = await readReport(file);
+          return later === undefined ? first : diffReports(first, await readReport(later));
+        },
+        render: (result, text) => (out === undefined ? render(result, format, text) : ''),
+        finish: async (result) => {
+          if (out === undefined) return EXIT.fine;
+          const help = 'name a file that can be written, with --out';
+          const files = { [basename(out)]: await render(result, format, PLAIN) };
+          await writeWhole(dirname(out), files, { what: 'the report', help });
+          process.stderr.write(`Wrote ${out}\n`);
+          return EXIT.fine;
+        },
+      });
+    });
+}
+
+async function render(result: StoredReport | Diff, format: ReportFormat, text: TextOptions): Promise<string> {
+  if ('provenance' in result)
+    return format === 'html' ? formatHtml(result) : formatReport(result, format, text);
+  if (format === 'html') return (await import('../report/html/diff.js')).renderDiffHtml(result);
+  if (format === 'json') return asJson(result);
+  return format === 'text' ? renderDiffText(result, text) : renderDiffMarkdown(result);
+}
+
+function refuseToOverwrite(out: string, inputs: readonly string[]): void {
+  if (inputs.some((input) => [resolve(input), resolve(input, 'report.json')].includes(resolve(out)))) {
+    throw new AdvisorError('this is what is being read, and it would be overwritten', {
+      position: { file: out },
+      help: 'name another file with --out',
+    });
+  }
+}

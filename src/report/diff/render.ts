@@ -1,0 +1,56 @@
+import { TIE } from '../../advise/recommend.js';
+import { count } from '../../words.js';
+import { oneLine } from '../figures.js';
+import { bullets, escape, table } from '../markdown-syntax.js';
+import { Terminal, type TextOptions } from '../terminal.js';
+import type { Diff, SliceDiff } from './diff.js';
+import { describeSides, DIFF_KEY, diffHeadline, diffTables } from './wording.js';
+
+/** Slices that stayed as they were are only counted, and latency is left to the other formats. */
+export function renderDiffText(diff: Diff, options: TextOptions): string {
+  const terminal = new Terminal(options);
+  const quiet = diff.candidates.flatMap(({ slices }) => slices).filter((slice) => !hasMoved(slice));
+  const cells = (row: readonly string[]) => row.slice(0, -1).map(oneLine);
+  const sections = [
+    [describeSides(diff), ...diff.differences].map((line) => terminal.paragraph(line)).join('\n'),
+    ...diffTables(diff, hasMoved).map(({ title, header, rows }) =>
+      [
+        terminal.styled('bold', title),
+        ...(rows.length > 0
+          ? [
+              terminal.table(
+                cells(header),
+                rows.map(cells),
+                cells(header).map(() => 'left'),
+              ),
+            ]
+          : []),
+      ].join('\n'),
+    ),
+    terminal.styled(
+      'dim',
+      `${quiet.length > 0 ? `Not shown: ${count(quiet.length, 'slice')} with the same scores and about the same work. ` : ''}${DIFF_KEY}`,
+    ),
+    terminal.styled('bold', diffHeadline(diff)),
+  ];
+  return `${sections.join('\n\n')}\n`;
+}
+
+export function renderDiffMarkdown(diff: Diff): string {
+  const sections = [
+    `# ${escape(diffHeadline(diff))}`,
+    escape(describeSides(diff)),
+    bullets(diff.differences),
+    DIFF_KEY,
+    ...diffTables(diff).flatMap(({ title, header, rows }) => [
+      `## ${escape(title)}`,
+      rows.length > 0 && table(header, rows),
+    ]),
+  ];
+  return `${sections.filter(Boolean).join('\n\n')}\n`;
+}
+
+function hasMoved({ change, before, after }: SliceDiff): boolean {
+  if (change !== 'same' || !before || !after) return true;
+  return Math.max(before.work, after.work) > TIE * Math.min(before.work, after.work);
+}

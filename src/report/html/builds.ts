@@ -1,0 +1,96 @@
+// Each build as a dot of its own, so that flakiness shows.
+import * as Plot from '@observablehq/plot';
+import { groupBy } from '../../collections.js';
+import { meets } from '../../measure/score.js';
+import { count, integer } from '../../words.js';
+import type { CandidateReport, Report, SliceBuild } from '../report.js';
+import { BAR_LINE, dots, HALO, legend, type Dot } from './marks.js';
+import { html, note, paragraph, section, type Markup } from './markup.js';
+import { panel, SCORE_AXIS, shortened } from './plot.js';
+import { barShare, charted, leftOut, share } from './shown.js';
+
+type Score = 'recall' | 'fill';
+
+const LABEL_PIXELS = 24;
+const DOT_PIXELS = 9;
+const MOST_LANE_PIXELS = 90;
+const MARGINS = { marginTop: 4, marginRight: 18, marginBottom: 24, marginLeft: 12 };
+
+export function buildsSection(report: Report): Markup {
+  const candidates = charted(report);
+  const { bars } = report;
+  const isLatent = candidates.some(({ slices }) =>
+    slices.some(({ builds }) => forcedFloor(builds, 'fill') < Infinity),
+  );
+  const panelOf = (score: Score, title: string) =>
+    panel(
+      `${title}, against a bar of ${barShare(bars[score])}`,
+      `The ${score} of each build`,
+      chart(candidates, score, bars[score]),
+    );
+  return section(
+    'builds',
+    'Does it hold every time?',
+    paragraph(
+      'A vector index comes out differently each time it is built, so each candidate is measured on several builds. Where builds of the same rows fall on both sides of the bar, a pass is luck.',
+    ),
+    html`<div class="panels pair">
+      ${panelOf('recall', 'Nearest rows found')}${panelOf('fill', 'Rows returned')}
+    </div>`,
+    legend({
+      pass: 'reaches the bar',
+      fail: 'misses it',
+      ...(isLatent && { forced: 'once Postgres takes the index' }),
+    }),
+    note(
+      'Each dot is the worst slice of one build of one corpus. A search that reads no vector index is the same on every build, and is measured on one.',
+    ),
+    leftOut(report),
+  );
+}
+
+/** The lowest score with the index forced, among the builds that fail for that. Infinity where none does. */
+export function forcedFloor(builds: readonly SliceBuild[], score: Score): number {
+  const latent = builds.filter(({ misses }) => misses.some(({ rule }) => rule === 'latent-starvation'));
+  return Math.min(...latent.map(({ forced }) => forced?.[score] ?? Infinity));
+}
+
+/** A lane for each candidate, in pixels from the top. */
+function chart(candidates: readonly CandidateReport[], score: Score, bar: number): Plot.PlotOptions {
+  const labels = [];
+  const all: Dot[] = [];
+  let top = 0;
+  for (const { name, slices } of candidates) {
+    const builds = groupBy(
+      slices.flatMap(({ query, corpus, builds }) => builds.map((each) => ({ ...each, query, corpus }))),
+      ({ query, corpus, build }) => JSON.stringify([query, corpus, build]),
+    );
+    const passed = builds.filter((build) => build.every(({ misses }) => misses.length === 0)).length;
+    labels.push({
+      top,
+      text: `${shortened(name, 22)}: ${integer(passed)} of ${count(builds.length, 'build')} pass`,
+    });
+    const step = Math.min(DOT_PIXELS, MOST_LANE_PIXELS / builds.length);
+    for (const [index, build] of builds.entries()) {
+      const [y, forced] = [top + LABEL_PIXELS + step * (index + 0.5), forcedFloor(build, score)];
+      const x = Math.min(...build.map(({ chosen }) => chosen[score]));
+      const title = `${name}, ${build[0].query} on ${build[0].corpus}, build ${build[0].build}`;
+      all.push({ x, y, look: meets(x, bar) ? 'pass' : 'fail', title: `${title}: ${share(x)}` });
+      if (forced < x) all.push({ x: forced, y, look: 'forced', title: `${title}, forced: ${share(forced)}` });
+    }
+    top += LABEL_PIXELS + step * builds.length + 6;
+  }
+  return {
+    ...MARGINS,
+    width: 340,
+    height: top + MARGINS.marginTop + MARGINS.marginBottom,
+    x: { ...SCORE_AXIS, label: null },
+    y: { domain: [top, 0], axis: null },
+    marks: [
+      Plot.ruleY(labels, { y: 'top', stroke: 'var(--line)' }),
+      Plot.ruleX([bar], BAR_LINE),
+      Plot.text(labels, { ...HALO, y: 'top', text: 'text', dy: 12, frameAnchor: 'left' }),
+      dots(all, 3),
+    ],
+  };
+}

@@ -1,0 +1,152 @@
+// The top of the page: what to do and what it changes, for a reader who has never heard of HNSW.
+import { at, unique } from '../../collections.js';
+import { meets } from '../../measure/score.js';
+import { capitalised, count, integer, list } from '../../words.js';
+import { duration, figure, headline, recommendedSql, size } from '../figures.js';
+import type { CandidateReport, Report } from '../report.js';
+import { marked } from './marks.js';
+import { bullets, code, html, note, paragraph, type Content, type Markup } from './markup.js';
+import { barShare, share } from './shown.js';
+
+export function decision(report: Report): Markup {
+  const { id, recommendation, candidates, caveats } = report;
+  const baseline = at(candidates, 0);
+  const rival = candidates
+    .slice(1)
+    .find(({ name }) => name === (recommendation.candidate ?? recommendation.closest));
+  const winner = recommendation.candidate === null ? undefined : rival;
+  const sql = recommendedSql(report);
+  return html`<header id="decision">
+    ${note(`advisor report ${id}`)}
+    <h1>${headline(report)}</h1>
+    <p class="lead">${today(baseline, report)} ${winner && afterwards(winner, report)}</p>
+    ${beforeAndAfter(rival ? [baseline, rival] : [baseline], report)} ${note(measuredOn(report))}
+    ${paragraph(`${winner ? `Why ${winner.name}` : 'Why'}: ${recommendation.reason}.`)}
+    ${sql && [html`<h3>The change</h3>`, code(sql), nextStep(report)]}
+    ${
+      caveats.length > 0 &&
+      html`<aside>
+        <h3>Bear in mind</h3>
+        ${bullets(caveats)}
+      </aside>`
+    }
+  </header>`;
+}
+
+function today(baseline: CandidateReport, { bars }: Report): string {
+  const { verdict, reason, fill, recall, fillIfFlipped, recallIfFlipped } = baseline;
+  const shortfall = (filled: number | null, recalled: number | null) => {
+    if (filled !== null && !meets(filled, bars.fill)) {
+      return `returns ${filled === 0 ? 'none' : `only ${share(filled)}`} of the rows that it should`;
+    }
+    if (recalled === null || meets(recalled, bars.recall)) return undefined;
+    return `finds ${recalled === 0 ? 'none' : `only ${share(recalled)}`} of ${nearest(bars.k)}`;
+  };
+  const [now, later] = [shortfall(fill, recall), shortfall(fillIfFlipped, recallIfFlipped)];
+  const waived = verdict === 'pass' ? ' The config waives that.' : '';
+  if (now)
+    {return `Today, in the worst case measured, a search ${now}, and Postgres reports no error.${waived}`;}
+  if (later) {
+    return `Searches are right today only because Postgres avoids the vector index. Once it takes the index, as it is near to doing, the worst case ${later}.${waived}`;
+  }
+  return verdict === 'pass'
+    ? 'Today, searches return the rows that they should, in every case measured.'
+    : `Today, searches do not pass: ${reason}.`;
+}
+
+function afterwards({ name, fill, recall }: CandidateReport, { bars }: Report): Markup {
+  const figures = `${figure(fill, share)} of the rows, and ${figure(recall, share)} of ${nearest(bars.k)}`;
+  return html`With <strong>${name}</strong>, the worst case returns ${figures}.`;
+}
+
+function measuredOn({ corpora }: Report): string {
+  const each = corpora.map(({ name, kind, rows }) => {
+    const origin = kind === 'adversarial' ? ', placed to defeat the index' : '';
+    return `${name} (${count(rows, kind === 'adversarial' || kind === 'realistic' ? 'generated row' : 'row')}${origin})`;
+  });
+  return `Measured on a throwaway copy of the schema, and not on production, with ${list(unique(each))}.`;
+}
+
+function nearest(k: number): string {
+  return k === 1 ? 'the nearest rows' : `the ${integer(k)} nearest rows`;
+}
+
+interface Measure {
+  readonly title: string;
+  readonly detail: string;
+  readonly of: (candidate: CandidateReport) => Content;
+}
+
+function beforeAndAfter(sides: readonly CandidateReport[], report: Report): Markup {
+  const after = report.recommendation.candidate === null ? 'Closest' : 'After';
+  const kind = (index: number) => (index === 0 ? 'before' : 'after');
+  const heads = sides.map(
+    ({ name }, index) =>
+      html`<th class="${kind(index)}">${index === 0 ? 'Today' : after}<small>${name}</small></th>`,
+  );
+  const rows = measuresOf(sides, report).map(
+    ({ title, detail, of }) =>
+      html`<tr>
+        <th>${title}<small>${detail}</small></th>
+        ${sides.map((side, index) => html`<td class="${kind(index)}">${of(side)}</td>`)}
+      </tr>`,
+  );
+  return html`<table class="decision">
+    <thead>
+      <tr>
+        <th></th>
+        ${heads}
+      </tr>
+    </thead>
+    <tbody>
+      ${rows}
+    </tbody>
+  </table>`;
+}
+
+function measuresOf(sides: readonly CandidateReport[], { bars }: Report): Measure[] {
+  const scored = (value: number | null, bar: number) =>
+    value === null ? '-' : marked(meets(value, bar) ? 'pass' : 'fail', share(value));
+  const scores = (['fill', 'recall'] as const).flatMap((score): Measure[] => {
+    const title = score === 'fill' ? 'Rows returned' : `${capitalised(nearest(bars.k))} found`;
+    const flipped = `${score}IfFlipped` as const;
+    const willMiss = sides.some(
+      (side) => meets(side[score] ?? 0, bars[score]) && !meets(side[flipped] ?? 1, bars[score]),
+    );
+    const detail = `${score}, worst case; must reach ${barShare(bars[score])}`;
+    const later = { title: '… once Postgres takes the index', detail: 'measured by forcing it' };
+    return [
+      { title, detail, of: (side) => scored(side[score], bars[score]) },
+      ...(willMiss ? [{ ...later, of: (side: CandidateReport) => scored(side[flipped], bars[score]) }] : []),
+    ];
+  });
+  const latencyBar = bars.p95Ms === undefined ? '' : `; must stay within ${bars.p95Ms} ms`;
+  return [
+    ...scores,
+    {
+      title: 'Time for a slow search',
+      detail: `p95 latency${latencyBar}`,
+      of: ({ p95Ms }) => figure(p95Ms, duration),
+    },
+    {
+      title: 'Work for a search',
+      detail: 'pages read and distances computed; less is better',
+      of: ({ work }) => figure(work, integer),
+    },
+    {
+      title: 'Size of the indexes',
+      detail: 'on the rows measured',
+      of: ({ indexBytes }) => figure(indexBytes, size),
+    },
+  ];
+}
+
+function nextStep({ recommendation: { changes } }: Report): Content {
+  return (
+    !changes.includes('partition') &&
+    note(
+      html`<code>advisor generate</code> writes the production migration for it, and lists what the
+        application has to change.`,
+    )
+  );
+}

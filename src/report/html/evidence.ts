@@ -1,0 +1,84 @@
+// What a sceptic opens: every figure and plan, the self-checks, and where it all came from.
+import { formatPosition } from '../../errors.js';
+import { replayCommand } from '../replay.js';
+import type { CandidateReport, Finding, Report } from '../report.js';
+import { corpusGrid, planTitle, provenanceLines, sliceGrid } from '../tables.js';
+import { marked } from './marks.js';
+import {
+  bullets,
+  code,
+  folded,
+  grid,
+  html,
+  note,
+  paragraph,
+  section,
+  table,
+  type Content,
+  type Markup,
+} from './markup.js';
+
+const TONES = { error: 'bad', warning: 'doubt', note: 'soft' };
+
+/** Those of the baseline and the winner. Each of the others has its own under its name. */
+export function findingsSection({ findings, candidates, recommendation }: Report): Content {
+  const shown = findings.filter(({ candidate }) =>
+    [candidates[0]?.name, recommendation.candidate].includes(candidate),
+  );
+  return shown.length > 0 && section('findings', 'Findings', bullets(shown.map(finding)));
+}
+
+export function evidenceSection(report: Report): Markup {
+  const { candidates, selfChecks, provenance } = report;
+  return section(
+    'evidence',
+    'Check every number',
+    paragraph(
+      "Each plan comes with a command that replays its probe, and prints the SQL and the plan. Run it in the config's folder.",
+    ),
+    candidates.map((candidate) => candidateDetails(candidate, report)),
+    folded(
+      'Self-checks',
+      paragraph('Every figure has passed these.'),
+      bullets(selfChecks.map(({ description }) => description)),
+    ),
+    folded(
+      'Provenance',
+      bullets(provenanceLines(report)),
+      grid(corpusGrid(report)),
+      table(['planner setting', 'value'], Object.entries(provenance.plannerSettings)),
+      table(
+        ['input', 'SHA-256'],
+        Object.entries(provenance.inputs).map(([file, hash]) => [file, html`<code>${hash}</code>`]),
+      ),
+    ),
+  );
+}
+
+function candidateDetails(candidate: CandidateReport, report: Report): Markup {
+  const { name, verdict, sql, slices } = candidate;
+  const plans = slices.flatMap((slice) =>
+    slice.plans.map((plan) =>
+      folded(planTitle(slice, plan), code(plan.text), code(replayCommand(report, candidate, slice, plan))),
+    ),
+  );
+  return folded(
+    [name, ' ', marked(verdict)],
+    sql && code(sql.trim()),
+    bullets(report.findings.filter((each) => each.candidate === name).map(finding)),
+    grid(sliceGrid(slices)),
+    slices.length > 0 &&
+      note(
+        'Figures are of the worst build, but for latency and work. Those in brackets are the change from the baseline.',
+      ),
+    plans,
+  );
+}
+
+function finding({ severity, rule, candidate, message, help, waived, ...position }: Finding): Markup {
+  const place = [candidate, formatPosition(position)].filter(Boolean).join(', ');
+  return html`<strong class="${TONES[severity]}">${severity}: ${rule}</strong> <small>${place}</small><br />
+    ${message.replace(/\.?$/, '.')}<br /><span class="soft"
+      >${waived === undefined ? `Help: ${help}` : `Waived: ${waived}`}</span
+    >`;
+}

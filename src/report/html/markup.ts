@@ -1,0 +1,101 @@
+// HTML in which everything is text, unless it was written here as markup.
+import type { Grid } from '../suggestion/growth.js';
+
+export class Markup {
+  constructor(readonly source: string) {}
+}
+
+export type Content = Markup | string | number | false | null | undefined | readonly Content[];
+
+const ENTITIES: Partial<Record<string, string>> = {
+  '&': '&amp;',
+  '<': '&lt;',
+  '>': '&gt;',
+  '"': '&quot;',
+  "'": '&#39;',
+};
+const FIGURE = /^(?:[-+~]?[\d.,]+(?:x|%| [a-zA-Z]+)?(?: \(.*\)| of .*)?|-|fails)$/;
+
+/** A tag for template literals. Attributes must be quoted. */
+export function html(strings: TemplateStringsArray, ...contents: readonly Content[]): Markup {
+  const own = strings.map((text) => text.replace(/\n\s+/g, '\n'));
+  return new Markup(own.map((text, index) => text + sourceOf(contents[index])).join(''));
+}
+
+export function section(id: string, title: string, ...body: readonly Content[]): Markup {
+  return html`<section id="${id}">
+    <h2>${title}</h2>
+    ${body}
+  </section>`;
+}
+
+export function folded(title: Content, ...body: readonly Content[]): Markup {
+  return html`<details>
+    <summary>${title}</summary>
+    ${body}
+  </details>`;
+}
+
+export function paragraph(text: Content): Markup {
+  return html`<p>${text}</p>`;
+}
+
+/** Small print, such as how to read a chart. */
+export function note(text: Content): Markup {
+  return html`<p class="note">${text}</p>`;
+}
+
+export function code(text: string): Markup {
+  return html`<pre tabindex="0"><code>${text}</code></pre>`;
+}
+
+export function bullets(items: readonly Content[]): Content {
+  return (
+    items.length > 0 &&
+    html`<ul>
+      ${items.map((item) => html`<li>${item}</li>`)}
+    </ul>`
+  );
+}
+
+/** Columns of figures are set flush right. A table too wide for the screen scrolls by itself. */
+export function table(header: readonly string[], rows: readonly (readonly Content[])[]): Content {
+  const kinds = header.map((_, column) => {
+    const cells = rows.map((row) => row[column]);
+    if (column > 0 && cells.every((cell) => typeof cell === 'string' && FIGURE.test(cell))) return 'figure';
+    return cells.some((cell) => sourceOf(cell).length > 40) ? 'prose' : 'word';
+  });
+  const line = (row: readonly Content[]) =>
+    row.map((cell, column) => html`<td class="${kinds[column]}">${cell}</td>`);
+  return (
+    rows.length > 0 &&
+    html`<div class="scroll" tabindex="0">
+      <table>
+        <thead>
+          <tr>
+            ${header.map((title, column) => html`<th class="${kinds[column]}">${title}</th>`)}
+          </tr>
+        </thead>
+        <tbody>
+          ${rows.map(
+            (row) =>
+              html`<tr>
+                ${line(row)}
+              </tr>`,
+          )}
+        </tbody>
+      </table>
+    </div>`
+  );
+}
+
+export function grid({ header, rows }: Grid): Content {
+  return table(header, rows);
+}
+
+function sourceOf(content: Content): string {
+  if (content instanceof Markup) return content.source;
+  if (content === false || content === null || content === undefined) return '';
+  if (typeof content === 'object') return content.map(sourceOf).join('');
+  return String(content).replace(/[&<>"']|[^\P{Cc}\n\t]/gu, (character) => ENTITIES[character] ?? ' ');
+}

@@ -1,0 +1,30 @@
+import { headline } from '../figures.js';
+import type { StoredReport } from '../stored.js';
+import { buildsSection } from './builds.js';
+import { decision } from './decision.js';
+import { evidenceSection, findingsSection } from './evidence.js';
+import { heatMapSection } from './heat-map.js';
+import { ladderSection, noLadderSection, searchSection } from './ladder.js';
+import { bullets, section } from './markup.js';
+import { page } from './page.js';
+import { proofsSection } from './proofs.js';
+import { scopeSizesSection } from './scope-sizes.js';
+import { starvationSection } from './starvation.js';
+import { tradeOffSection } from './trade-off.js';
+
+export function renderHtml(report: StoredReport): string {
+  return page(
+    `${headline(report)} · advisor`,
+    decision(report),
+    starvationSection(report),
+    tradeOffSection(report),
+    heatMapSection(report),
+    buildsSection(report),
+    scopeSizesSection(report),
+    'search' in report ? [ladderSection(report), searchSection(report)] : noLadderSection(),
+    proofsSection(report),
+    findingsSection(report),
+    section('limits', 'What this run cannot show', bullets(report.limits)),
+    evidenceSection(report),
+  );
+}

@@ -1,0 +1,54 @@
+// Recall against the size of the scope, for each candidate.
+import * as Plot from '@observablehq/plot';
+import { meets } from '../../measure/score.js';
+import { count } from '../../words.js';
+import type { CandidateReport, Report } from '../report.js';
+import { sliceTitle } from '../tables.js';
+import { BAR_LINE, dots, legend, marked, type Dot } from './marks.js';
+import { html, note, paragraph, section, type Content } from './markup.js';
+import { logAxis, panel, SCORE_AXIS } from './plot.js';
+import { barShare, charted, leftOut, share } from './shown.js';
+
+export function scopeSizesSection(report: Report): Content {
+  const { bars } = report;
+  const panels = charted(report).map((candidate) => ({
+    candidate,
+    points: pointsOf(candidate, bars.recall),
+  }));
+  const sizes = panels.flatMap(({ points }) => points.map(({ x }) => x));
+  if (sizes.length === 0) return undefined;
+  const x = logAxis('rows in the scope', sizes, 5);
+  return section(
+    'scope-sizes',
+    'Large scopes and small',
+    paragraph(
+      'How many of the nearest rows were found, against how many rows the filter lets through. A fix that suits large scopes can fail small ones, and the other way round.',
+    ),
+    html`<div class="panels">
+      ${panels.map(({ candidate: { name, verdict }, points }) =>
+        panel([name, ' ', marked(verdict)], `Recall of ${name} against the size of the scope`, {
+          ...{ height: 190, marginTop: 12, marginLeft: 42, marginBottom: 38 },
+          x,
+          y: { ...SCORE_AXIS, label: null, insetBottom: 8 },
+          marks: [Plot.ruleY([bars.recall], BAR_LINE), dots(points, 3.25)],
+        }),
+      )}
+    </div>`,
+    legend({ pass: `at or above the bar of ${barShare(bars.recall)}`, fail: 'below it' }),
+    note(
+      "Each dot is one scope in one slice, over all builds, under the plan that Postgres chose. It may rest on few probes: verdicts go by a slice's mean, and not by single dots.",
+    ),
+    leftOut(report),
+  );
+}
+
+function pointsOf({ slices }: CandidateReport, bar: number): Dot[] {
+  return slices.flatMap((slice) =>
+    (slice.scopes ?? []).map(({ scope, rows, probes, recall }) => ({
+      x: Math.max(1, rows),
+      y: recall,
+      look: meets(recall, bar) ? 'pass' : 'fail',
+      title: `${scope && `${scope}: `}${count(rows, 'row')}, recall ${share(recall)} over ${count(probes, 'probe')}, in ${sliceTitle(slice)}`,
+    })),
+  );
+}

@@ -1,0 +1,172 @@
+// Recall against cost, for every candidate.
+import * as Plot from '@observablehq/plot';
+import { meets } from '../../measure/score.js';
+import { integer } from '../../words.js';
+import { COLUMN_KEY, describeBars, PRICE_KEY } from '../figures.js';
+import type { Report } from '../report.js';
+import { candidateGrid, priceGrid } from '../tables.js';
+import { placeLabels } from './labels.js';
+import { BAR_LINE, dots, HALO, legend, marked, type Dot } from './marks.js';
+import { folded, grid, html, note, paragraph, section, table, type Markup } from './markup.js';
+import { atBothWidths, logAxis, SCORE_AXIS, shortened } from './plot.js';
+import { barShare, charted, share } from './shown.js';
+
+const HEIGHT = 360;
+const MARGINS = { marginTop: 56, marginRight: 12, marginBottom: 42, marginLeft: 44 };
+const INSET = 14;
+
+const MEANINGS = {
+  pass: 'passes',
+  flaky: 'passes in some builds only',
+  fail: 'fails',
+  ineligible: 'passes, but the config rules it out',
+  forced: 'once Postgres takes the index',
+};
+
+export function tradeOffSection(report: Report): Markup {
+  const { candidates, rule } = report;
+  const points = pointsOf(report);
+  const { header, rows } = candidateGrid(report);
+  const reasons = candidates.map(
+    ({ name, verdict, reason }) =>
+      html`<dt>${name} ${marked(verdict)}</dt>
+        <dd>${reason}</dd>`,
+  );
+  const looks = points.flatMap(({ look, flipped }) => (flipped ? [look, flipped.look] : [look]));
+  return section(
+    'trade-off',
+    'What each candidate finds, and what it costs',
+    paragraph(
+      'Higher finds more of the right rows, and further left does less work. The baseline is the project as it stands.',
+    ),
+    points.length > 0 &&
+      atBothWidths(`Recall against work. The table below has the figures.`, (width) =>
+        chart(points, report, width),
+      ),
+    legend(
+      Object.fromEntries(Object.entries(MEANINGS).filter(([look]) => looks.some((each) => each === look))),
+    ),
+    html`<dl>${reasons}</dl>`,
+    folded(
+      'The figures, and how the winner is chosen',
+      table(
+        header.slice(0, -1),
+        rows.map((row) => row.slice(0, -1)),
+      ),
+      note(`${COLUMN_KEY} Bars: ${describeBars(report)}.`),
+      paragraph(rule),
+      candidates.some(({ price }) => price) && [grid(priceGrid(report)), note(PRICE_KEY)],
+    ),
+  );
+}
+
+type Point = Dot & { readonly name: string; readonly flipped: Dot | undefined };
+
+function pointsOf({ candidates, bars }: Report): Point[] {
+  return candidates.flatMap(({ name, verdict, work, recall, recallIfFlipped }) => {
+    if (work === null || recall === null) return [];
+    const dot = {
+      x: Math.max(1, work),
+      y: recall,
+      look: verdict,
+      title: `${name}: ${verdict}, recall ${share(recall)}, work ${integer(work)}`,
+    };
+    const falls =
+      recallIfFlipped !== null && meets(recall, bars.recall) && !meets(recallIfFlipped, bars.recall);
+    const flipped: Dot | undefined = falls
+      ? {
+          x: dot.x,
+          y: recallIfFlipped,
+          look: 'forced',
+          title: `${name}, with the index forced: recall ${share(recallIfFlipped)}`,
+        }
+      : undefined;
+    return { ...dot, name, flipped };
+  });
+}
+
+function chart(points: readonly Point[], report: Report, width: number): Plot.PlotOptions {
+  const { bars, recommendation } = report;
+  const { marginTop, marginRight, marginBottom, marginLeft } = MARGINS;
+  const [left, right, bottom] = [marginLeft, width - marginRight, HEIGHT - marginBottom];
+  const xAxis = {
+    ...logAxis(
+      'work for a search (log scale)',
+      points.map(({ x }) => x),
+      Math.floor(width / 60),
+    ),
+    range: [left, right],
+  };
+  const yAxis = { ...SCORE_AXIS, label: `recall@${bars.k}, worst case`, range: [bottom - INSET, marginTop] };
+  const [x, y] = [pixelsOf(Plot.scale({ x: xAxis })), pixelsOf(Plot.scale({ y: yAxis }))];
+
+  const barLabel = { x: right - 32, y: y.to(bars.recall) + 11, width: 64, height: 14 };
+  const named = charted(report).map(({ name }) => name);
+  const isWinner = ({ name }: { name: string }) => name === recommendation.candidate;
+  const labelled = placeLabels(
+    points
+      .filter(({ name }) => named.includes(name))
+      .toSorted((a, b) => Number(isWinner(b)) - Number(isWinner(a)))
+      .map((point) => ({
+        name: point.name,
+        text: shortened(point.name),
+        x: x.to(point.x),
+        y: y.to(point.y),
+      })),
+    { x: (left + right) / 2, y: (18 + bottom) / 2, width: right - left, height: bottom - 18 },
+    [barLabel, { x: width / 2, y: y.to(bars.recall), width, height: 2 }],
+  );
+  type Labelled = (typeof labelled)[number];
+  const text = {
+    ...HALO,
+    text: 'text',
+    x: ({ label }: Labelled) => x.from(label.x),
+    y: ({ label }: Labelled) => y.from(label.y),
+  };
+  const falling = points.filter(({ flipped }) => flipped);
+  return {
+    ...MARGINS,
+    height: HEIGHT,
+    x: xAxis,
+    y: yAxis,
+    marks: [
+      Plot.ruleY([bars.recall], BAR_LINE),
+      Plot.text([`bar: ${barShare(bars.recall)}`], {
+        ...HALO,
+        y: () => y.from(barLabel.y),
+        frameAnchor: 'right',
+      }),
+      Plot.link(falling, {
+        x: 'x',
+        y1: 'y',
+        y2: ({ flipped }: Point) => flipped?.y,
+        stroke: 'var(--bad)',
+        strokeDasharray: '2 3',
+      }),
+      Plot.link(
+        labelled.filter((each) => each.label.y !== each.y),
+        {
+          x1: (each: Labelled) => x.from(each.x),
+          y1: (each: Labelled) => y.from(each.y),
+          x2: ({ label, x: own }: Labelled) =>
+            x.from(Math.min(label.x + label.width / 3, Math.max(label.x - label.width / 3, own))),
+          y2: text.y,
+          stroke: 'var(--faint)',
+        },
+      ),
+      Plot.text(
+        labelled.filter((each) => !isWinner(each)),
+        text,
+      ),
+      Plot.text(labelled.filter(isWinner), { ...text, fill: 'var(--good)', fontWeight: 700 }),
+      dots([...points, ...falling.flatMap(({ flipped }) => flipped ?? [])], 5.5),
+    ],
+  };
+}
+
+function pixelsOf(scale: Plot.Scale) {
+  return {
+    to: (value: number) => scale.apply(value) as number,
+    from: (pixels: number) => scale.invert?.(pixels) as number,
+  };
+}
