@@ -1,9 +1,11 @@
 // Turns a program's string into the SQL that it sends, or refuses where only running it would tell.
+import { LIMITS, past } from '../limits.js';
 import type { Template } from '../sql/numbering.js';
 import { editSource, errorAt, sliceSource, textOf, type Source, type Span } from '../sql/source.js';
 import { HOW_TO_SETTLE, standIn, withInterpolations, type Interpolation } from './interpolations.js';
 import type { Hole, Program } from './lex.js';
-import { declarationsAround, variableOf } from './names.js';
+import { variableOf } from './names.js';
+import { functionEnd } from './outline.js';
 import { codeAround, stringsOf, type Joined } from './strings.js';
 
 /** Something done to a string, as the code before it or after it shows. */
@@ -38,6 +40,12 @@ const RUNS_IT = /\.(?:exec|fetch|query|select|find)\w*\(\s*$/i;
 const CLAUSE = /\b(?:WHERE|AND|ORDER BY|LIMIT|FROM)\b/;
 
 export function assemble(program: Program, string: Joined): Template {
+  const holes = string.parts.flatMap((part) => ('body' in part ? part.holes : part));
+  const extra = holes[LIMITS.interpolations.most];
+  if (extra) {
+    throw errorAt(program.source, extra.start, ...past('the statement has more than', LIMITS.interpolations));
+  }
+
   const uses = [string, ...laterUses(program, string)];
   const useWith = ({ before, after }: Treatment) =>
     uses.find(
@@ -83,10 +91,10 @@ export function assemble(program: Program, string: Joined): Template {
 
 function join({ source }: Program, string: Joined, fill: (hole: Hole) => string | Source): Source {
   const edited = (span: Span, edits: readonly (Span & { text: string | Source })[]) =>
-    sliceSource(editSource(source, edits), {
-      start: span.start,
-      end: edits.reduce((end, edit) => end + lengthOf(edit.text) - (edit.end - edit.start), span.end),
-    });
+    editSource(
+      sliceSource(source, span),
+      edits.map(({ start, end, text }) => ({ start: start - span.start, end: end - span.start, text })),
+    );
   const filled = (hole: Hole) => ({ ...hole, text: fill(hole) });
   const pieces = string.parts.map((part) =>
     'body' in part
@@ -100,15 +108,11 @@ function join({ source }: Program, string: Joined, fill: (hole: Hole) => string 
   );
 }
 
-function lengthOf(text: string | Source): number {
-  return (typeof text === 'string' ? text : text.text).length;
-}
-
 /** Where the string's variable appears again, as far as its function goes. */
 function laterUses(program: Program, string: Joined): Span[] {
   const name = variableOf(program, string);
   if (!name || RUNS_IT.test(codeAround(program, string).before)) return [];
-  const end = declarationsAround(program, string.start).find(({ isFunction }) => isFunction)?.end;
+  const end = functionEnd(program, string.start);
   const word = new RegExp(String.raw`\$?\b${name.replaceAll('$', '\\$')}\b`, 'g');
   return [...program.code.slice(string.end, end).matchAll(word)].map(({ 0: text, index }) => ({
     start: string.end + index,
@@ -119,7 +123,7 @@ function laterUses(program: Program, string: Joined): Span[] {
 /** Where another string of SQL takes this one in, through its variable. */
 function embedding(program: Program, string: Joined): Span | undefined {
   const name = variableOf(program, string);
-  const end = declarationsAround(program, string.start).find(({ isFunction }) => isFunction)?.end ?? Infinity;
+  const end = functionEnd(program, string.start) ?? Infinity;
   return program.literals
     .filter(
       ({ start, body }) => start >= string.end && start < end && CLAUSE.test(textOf(program.source, body)),
@@ -130,7 +134,7 @@ function embedding(program: Program, string: Joined): Span | undefined {
 
 /** The value of a name in capitals that the file assigns once, to a number or a plain string. */
 function constantOf(program: Program, expression: string): string | Source | undefined {
-  const name = /^(?:self::)?([A-Z][A-Z\d_]+)$/.exec(expression)?.[1];
+  const name = /^(?:self::)?([A-Z][A-Z\d_]{1,200})$/.exec(expression)?.[1];
   if (!name) return undefined;
   const assignment = new RegExp(
     String.raw`\b${name}\s*(?::[^=\n]+)?(\+?)=(?!=)\s*(?:(\d+(?:\.\d+)?|\0+);?[ \t]*$)?`,
@@ -148,7 +152,7 @@ function constantOf(program: Program, expression: string): string | Source | und
 function isFragment({ source }: Program, { expression }: Hole): boolean {
   const fragment =
     /\w`|(?:^|[^.\w])(?:sql|tx|db)\(|\.(?:raw|unsafe|identifier|fragment|empty|ref|table)\b|\b(?:sql|Prisma)\.join\b/;
-  const assigned = /^\w+$/.test(expression)
+  const assigned = /^\w{1,200}$/.test(expression)
     ? new RegExp(String.raw`\b${expression}\s*=[^=>][^;\n]*(?:\n\s*[?:].*)*`).exec(source.text)
     : null;
   return (

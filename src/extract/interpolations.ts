@@ -32,12 +32,13 @@ export function standIn(interpolations: Interpolation[], interpolation: Interpol
 export function withInterpolations(assembled: Source, interpolations: readonly Interpolation[]): Template {
   if (interpolations.length === 0) return { source: assembled };
   const within = (text: string) =>
-    [...text.matchAll(STAND_IN)].map(([, index]) => at(interpolations, Number(index)));
+    [...text.matchAll(STAND_IN)].flatMap(([, index]) => interpolations[Number(index)] ?? []);
   const asWritten = (text: string) =>
-    text.replace(STAND_IN, (_, index) => at(interpolations, Number(index)).label);
+    text.replace(STAND_IN, (word, index) => interpolations[Number(index)]?.label ?? word);
 
   const { tokens } = tokenize(assembled);
   const keys = new Map<string, string>();
+  const taken = new Set<string>();
   const values = tokens.flatMap((token, index) => {
     const own = within(token.text);
     const [first] = own;
@@ -49,10 +50,9 @@ export function withInterpolations(assembled: Source, interpolations: readonly I
     const identity =
       token.text.replace(STAND_IN, '').replace(/^''$/, '') + own.map(({ expression }) => expression).join();
     if (!keys.has(identity)) {
-      keys.set(
-        identity,
-        freeName(nameIn(first.expression), (key) => [...keys.values()].includes(key)),
-      );
+      const key = freeName(nameIn(first.expression), (each) => taken.has(each));
+      keys.set(identity, key);
+      taken.add(key);
     }
     return { token, key: keys.get(identity) ?? '', label: asWritten(token.text) };
   });

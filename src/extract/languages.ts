@@ -108,7 +108,7 @@ const csharp: Language = {
   binds: /\b(?:FromSql|FromSqlInterpolated|SqlQuery(?:<.*>)?)\(\s*$/,
   strings: [
     [
-      /(\$*)("{3,})/y,
+      /(\${0,9})("{3,})/y,
       (_, dollars = '', close = '') => ({
         close,
         hole: dollars ? new RegExp(`\\{{${dollars.length}}(?!\\{)`, 'y') : undefined,

@@ -1,4 +1,4 @@
-import { editSource, type Edit, type Source, type Span } from '../sql/source.js';
+import { errorAt, type Edit, type Source, type Span } from '../sql/source.js';
 import { languageOf, type Language, type Quoting } from './languages.js';
 
 /** Fills each string's place in `Program.code`. No text file holds it. */
@@ -28,20 +28,30 @@ export interface Program {
 
 const CONTROLS: Partial<Record<string, string>> = { n: '\n', r: '\r', t: '\t', b: '\b', f: '\f', v: '\v' };
 const MAX_NESTING = 20;
+/** Real code is read about once. Where quotes are never closed, each one starts another attempt. */
+const MAX_PASSES = 5;
+const SPARE_STEPS = 1_000_000;
+
+interface Scan {
+  readonly source: Source;
+  readonly language: Language;
+  stepsLeft: number;
+}
 
 export function lex(source: Source): Program {
   const { text } = source;
   const language = languageOf(source.file);
-  const [comments, literals, masks]: [Span[], Literal[], Edit[]] = [[], [], []];
-  const mask = (start: number, end: number, fill: string) =>
-    masks.push({ start, end, text: fill.repeat(end - start) });
+  const scan = { source, language, stepsLeft: SPARE_STEPS + MAX_PASSES * text.length };
+  const [comments, literals]: [Span[], Literal[]] = [[], []];
+  const code = Buffer.from(text, 'utf16le');
+  const mask = (start: number, end: number, fill: string) => code.fill(fill, 2 * start, 2 * end, 'utf16le');
 
   let below: Span | undefined;
   for (let start = 0; start < text.length;) {
     if (below && start >= below.start) [start, below] = [Math.max(start, below.end), undefined];
     const comment = matchAt(language.comment, text, start);
     const skipped = comment ?? matchAt(language.opaque, text, start);
-    const found = skipped === undefined ? literalAt(text, start, language, 0, below?.end) : undefined;
+    const found = skipped === undefined ? literalAt(scan, start, 0, below?.end) : undefined;
     const end = found?.literal.end ?? start + (skipped?.length ?? 1);
 
     if (comment) comments.push({ start, end });
@@ -56,7 +66,7 @@ export function lex(source: Source): Program {
     }
     start = end;
   }
-  return { source, language, code: editSource(source, masks).text, comments, literals };
+  return { source, language, code: code.toString('utf16le'), comments, literals };
 }
 
 export function matchAt(
@@ -72,19 +82,19 @@ export function matchAt(
 
 /** A quote that must close on its line, and does not, opens no string: it is an apostrophe in markup. */
 function literalAt(
-  text: string,
+  scan: Scan,
   start: number,
-  language: Language,
   depth: number,
   lastHeredocEnd = 0,
 ): { literal: Literal; below?: Span } | undefined {
-  for (const [open, quotingOf] of language.strings) {
+  const { text } = scan.source;
+  for (const [open, quotingOf] of scan.language.strings) {
     open.lastIndex = start;
     const match = open.exec(text);
     if (!match) continue;
     const [opened, quoting] = [start + match[0].length, quotingOf(...match)];
     const from = quoting.startsBelow ? text.indexOf('\n', Math.max(opened, lastHeredocEnd)) + 1 : opened;
-    const read = from > 0 ? readBody(text, from, quoting, language, depth) : undefined;
+    const read = from > 0 ? readBody(scan, from, quoting, depth) : undefined;
     if (!read) return undefined;
     if (!quoting.startsBelow) return { literal: { ...read, start } };
     return { literal: { ...read, start, end: opened }, below: { start: from, end: read.end } };
@@ -92,9 +102,11 @@ function literalAt(
   return undefined;
 }
 
-function readBody(text: string, from: number, quoting: Quoting, language: Language, depth: number) {
+function readBody(scan: Scan, from: number, quoting: Quoting, depth: number) {
+  const { text } = scan.source;
   const [escapes, holes]: [Edit[], Hole[]] = [[], []];
   for (let [start, open] = [from, 0]; start < text.length;) {
+    step(scan, from);
     const escape = matchAt(quoting.escape, text, start);
     const kept = escape ?? matchAt(quoting.verbatim, text, start);
     if (escape) escapes.push({ start, end: start + escape.length, text: decode(escape) });
@@ -104,7 +116,7 @@ function readBody(text: string, from: number, quoting: Quoting, language: Langua
     }
     const opener = matchAt(quoting.hole, text, start);
     if (opener) {
-      const hole = holeAt(text, start, opener, language, depth);
+      const hole = holeAt(scan, start, opener, depth);
       holes.push(hole);
       start = hole.end;
       continue;
@@ -124,22 +136,28 @@ function readBody(text: string, from: number, quoting: Quoting, language: Langua
 }
 
 /** One that nothing closes runs to the end of the text. */
-function holeAt(text: string, start: number, opener: string, language: Language, depth: number): Hole {
+function holeAt(scan: Scan, start: number, opener: string, depth: number): Hole {
+  const { text } = scan.source;
   const from = start + opener.length;
   const brackets = opener.replace(/[^{(]/g, '').length;
   if (brackets === 0) return { start, end: from, expression: opener };
 
   for (let [offset, open] = [from, brackets]; offset < text.length && depth < MAX_NESTING;) {
-    const opaque = matchAt(language.opaque, text, offset);
-    const skipTo = opaque
-      ? offset + opaque.length
-      : literalAt(text, offset, language, depth + 1)?.literal.end;
+    step(scan, start);
+    const opaque = matchAt(scan.language.opaque, text, offset);
+    const skipTo = opaque ? offset + opaque.length : literalAt(scan, offset, depth + 1)?.literal.end;
     const character = text.charAt(offset);
     offset = skipTo ?? offset + 1;
     if (!skipTo) open += Number('{('.includes(character)) - Number('})'.includes(character));
     if (open === 0) return { start, end: offset, expression: text.slice(from, offset - brackets).trim() };
   }
   return { start, end: text.length, expression: '' };
+}
+
+function step(scan: Scan, offset: number): void {
+  if (scan.stepsLeft-- > 0) return;
+  const help = 'close them, or move the statement to a file of its own';
+  throw errorAt(scan.source, offset, 'too many strings here are never closed', help);
 }
 
 function decode(escape: string): string {

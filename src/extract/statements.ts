@@ -1,13 +1,15 @@
 // Lists the statements in one of the application's files, whatever its language.
 import { basename } from 'node:path';
+import { LIMITS, past } from '../limits.js';
 import type { Template } from '../sql/numbering.js';
 import { spanOf, tokenize, type Token } from '../sql/parse.js';
 import { DISTANCE } from '../sql/ranking.js';
-import { sliceSource, textOf, type Source } from '../sql/source.js';
+import { errorAt, sliceSource, textOf, type Source, type Span } from '../sql/source.js';
 import { assemble } from './assemble.js';
-import { lex } from './lex.js';
-import { annotatedMethod, declarationsAround, markerIn, markersOf, variableOf } from './names.js';
-import { codeAround, roughText, stringsOf, type Joined } from './strings.js';
+import { lex, matchAt } from './lex.js';
+import { annotatedMethod, markerIn, markersOf, variableOf } from './names.js';
+import { declarationsAround, functionEnd } from './outline.js';
+import { codeAround, roughText, stringsOf } from './strings.js';
 
 export interface FoundStatement {
   readonly offset: number;
@@ -23,8 +25,9 @@ export interface FoundStatement {
   readonly read: () => Template;
 }
 
-const SELECT =
-  /^(?:\s|--.*\n|\/\*(?:[^*]|\*(?!\/))*\*\/|\()*(?:SELECT\b|WITH\s+(?:RECURSIVE\s+)?\S+\s*(?:\(|AS\b))/i;
+/** What may come before a statement's first word. */
+const LEAD = /[\s(]+|--.*|\/\*[^]*?\*\//y;
+const SELECT = /SELECT\b|WITH\s+(?:RECURSIVE\s+)?\S+\s*(?:\(|AS\b)/iy;
 
 /** The code before a string that stands by itself at the start of a file or block. */
 const DOCSTRING = /^\s*$|:\s*\n\s*$/;
@@ -38,8 +41,10 @@ export function statementsIn(source: Source): FoundStatement[] {
   return isSqlFile(source.file) ? blocksIn(source) : stringsIn(source);
 }
 
-export function isSelect({ roughText }: FoundStatement): boolean {
-  return SELECT.test(roughText);
+export function isSelect({ roughText }: Pick<FoundStatement, 'roughText'>): boolean {
+  let start = 0;
+  for (let lead; (lead = matchAt(LEAD, roughText, start));) start += lead.length;
+  return matchAt(SELECT, roughText, start) !== undefined;
 }
 
 function stringsIn(source: Source): FoundStatement[] {
@@ -48,10 +53,9 @@ function stringsIn(source: Source): FoundStatement[] {
   const strings = all.filter((string) => {
     const text = roughText(program, string);
     const isPiece = DISTANCE.test(text) && /\b(?:ORDER\s+BY|FROM)\b/i.test(text);
-    return SELECT.test(text) || (isPiece && !DOCSTRING.test(codeAround(program, string).before));
+    return isSelect({ roughText: text }) || (isPiece && !DOCSTRING.test(codeAround(program, string).before));
   });
-  const functionOf = ({ start }: Joined) =>
-    declarationsAround(program, start).find(({ isFunction }) => isFunction)?.end;
+  checkCount(source, strings);
   return strings.map((string, index) => ({
     offset: string.start,
     markers: markersOf(program, string, strings[index - 1]),
@@ -60,12 +64,19 @@ function stringsIn(source: Source): FoundStatement[] {
     neighbours: () =>
       all
         .filter(
-          (other) => /\bset/i.test(roughText(program, other)) && functionOf(other) === functionOf(string),
+          (other) =>
+            /\bset/i.test(roughText(program, other)) &&
+            functionEnd(program, other.start) === functionEnd(program, string.start),
         )
         .map((other) => roughText(program, other)),
     roughText: roughText(program, string),
     read: () => assemble(program, string),
   }));
+}
+
+function checkCount(source: Source, selects: readonly Span[]): void {
+  const extra = selects[LIMITS.sourceSelects.most];
+  if (extra) throw errorAt(source, extra.start, ...past('the file has more than', LIMITS.sourceSelects));
 }
 
 /** A statement ends at a semicolon or at the next marker. */

@@ -11,13 +11,22 @@ export interface Joined extends Span {
 /** Enough code on either side of a string to see what is done with it. */
 const CONTEXT = 200;
 
+const known = new WeakMap<Program, Joined[]>();
+
 export function stringsOf(program: Program): Joined[] {
+  const strings = known.get(program) ?? joinLiterals(program);
+  known.set(program, strings);
+  return strings;
+}
+
+function joinLiterals(program: Program): Joined[] {
+  const brackets = new Brackets(program.code);
   const byStart = new Map(program.literals.map((literal) => [literal.start, literal]));
   const strings: Joined[] = [];
   for (const literal of program.literals) {
     if (literal.start < (strings.at(-1)?.end ?? 0)) continue;
     const parts = [...operandBefore(program, literal), literal];
-    for (let next; (next = partAfter(program, parts, byStart));) parts.push(next);
+    for (let next; (next = partAfter(program, parts, byStart, brackets));) parts.push(next);
     strings.push({ start: at(parts, 0).start, end: at(parts, parts.length - 1).end, parts });
   }
   return strings;
@@ -55,25 +64,31 @@ function partAfter(
   program: Program,
   parts: readonly Span[],
   literals: ReadonlyMap<number, Literal>,
+  brackets: Brackets,
 ): Literal | Hole | undefined {
   const { code, language, source } = program;
   const [first, last] = [at(parts, 0), at(parts, parts.length - 1)];
-  const skipSpace = (offset: number) => offset + (matchAt(/(?:\s|\\\n)*/y, code, offset) ?? '').length;
-  const next = skipSpace(last.end);
+  const next = skipSpace(code, last.end);
   if (code[next] === STRING) {
     const sameLine = !/(?<!\\)\n/.test(code.slice(last.end, next));
-    return language.joinsAdjacent && (sameLine || isInBrackets(code, first.start))
+    return language.joinsAdjacent && (sameLine || brackets.areOpenAt(first.start))
       ? literals.get(next)
       : undefined;
   }
   if (code[next] !== (language.plus ?? '+')) return undefined;
 
-  const start = skipSpace(next + 1);
+  const start = skipSpace(code, next + 1);
   const end = operandEnd(code, start, language.plus === '.' ? /[\w$&]+|->|::/y : /[\w$&@.]+|::/y);
   return (
     literals.get(start) ??
     (end > start ? { start, end, expression: source.text.slice(start, end) } : undefined)
   );
+}
+
+function skipSpace(code: string, from: number): number {
+  let offset = from;
+  for (let space; (space = matchAt(/\s+|\\\n/y, code, offset));) offset += space.length;
+  return offset;
 }
 
 /** Past a name, with its members, calls and subscripts. */
@@ -89,11 +104,19 @@ function operandEnd(code: string, start: number, word: RegExp): number {
   return offset;
 }
 
-function isInBrackets(code: string, offset: number): boolean {
-  let open = 0;
-  while (offset > 0 && open <= 0) {
-    const character = code.charAt(--offset);
-    open += Number('([{'.includes(character)) - Number(')]}'.includes(character));
+/** Counts the open brackets in one pass, and so must be asked in order. */
+class Brackets {
+  private offset = 0;
+  private open = 0;
+
+  constructor(private readonly code: string) {}
+
+  areOpenAt(offset: number): boolean {
+    for (; this.offset < offset; this.offset++) {
+      const character = this.code.charAt(this.offset);
+      if ('([{'.includes(character)) this.open++;
+      else if (')]}'.includes(character) && this.open > 0) this.open--;
+    }
+    return this.open > 0;
   }
-  return open > 0;
 }

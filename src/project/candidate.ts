@@ -1,9 +1,17 @@
 import type { Node } from 'libpg-query';
+import { uniqueBy } from '../collections.js';
 import type { AdvisorError } from '../errors.js';
-import { numberLike } from '../sql/numbering.js';
 import { parseScript, spanOf, tokenize, type Token } from '../sql/parse.js';
 import { isServerWide } from '../sql/reach.js';
-import { applyEdits, errorAt, sliceSource, type Source, type Span } from '../sql/source.js';
+import {
+  applyEdits,
+  errorAt,
+  firstFrom,
+  sliceSource,
+  spansWithin,
+  type Source,
+  type Span,
+} from '../sql/source.js';
 import { didYouMean, list } from '../words.js';
 import {
   buildMemoryIn,
@@ -14,6 +22,7 @@ import {
 } from './candidate-setting.js';
 import { changesOf } from './changes.js';
 import { readDirective, type Directive, type ForEach } from './directive.js';
+import { numberRewrite } from './statement-limits.js';
 
 export const BASELINE = 'baseline';
 
@@ -59,15 +68,20 @@ export function readCandidate(name: string, source: Source, outlines: readonly Q
   const variables = tokens.flatMap((token, index): Variable[] => {
     const next = tokens[index + 1];
     if (token.text !== ':' || next?.start !== token.end || !/^['"]/.test(next.text)) return [];
-    const as = next.text.startsWith("'") ? 'literal' : 'identifier';
-    return [{ start: token.start, end: next.end, column: next.text.slice(1, -1), as }];
+    const quote = next.text.charAt(0);
+    const column = next.text.slice(1, -1).replaceAll(quote + quote, quote);
+    return [{ start: token.start, end: next.end, column, as: quote === "'" ? 'literal' : 'identifier' }];
   });
   const directives = comments.flatMap((comment) => readDirective(source, comment) ?? []);
-  const rewrites = directives.flatMap(({ kind, offset }) =>
-    kind === 'replaces' ? statementAfter(offset, tokens) : [],
+  const rewrites = uniqueBy(
+    directives.flatMap(({ kind, offset }) => (kind === 'replaces' ? statementAfter(offset, tokens) : [])),
+    ({ start }) => start,
   );
   // A variable's colon and a rewrite's placeholders are not plain SQL. Blanks keep every position.
-  const blanks = [...variables.map(({ start }) => ({ start, end: start + 1 })), ...rewrites];
+  const colons = variables
+    .map(({ start }) => ({ start, end: start + 1 }))
+    .filter((colon) => !rewrites.some(({ start, end }) => colon.start >= start && colon.start < end));
+  const blanks = [...colons, ...rewrites];
   const plain = applyEdits(
     source.text,
     blanks.map((span) => ({ ...span, text: ' '.repeat(span.end - span.start) })),
@@ -82,13 +96,15 @@ export function readCandidate(name: string, source: Source, outlines: readonly Q
   const settings: CandidateSetting[] = [];
   const replacements = new Map<string, Source>();
   for (const statement of statements) {
-    const { node, start, end } = statement;
+    const { node, start } = statement;
     const own = sliceSource(source, statement);
     const directive = directiveOf.get(statement);
     const forEach = directive?.kind === 'for-each' ? directive.forEach : undefined;
-    const used = variables
-      .filter((variable) => variable.start >= start && variable.end <= end)
-      .map((variable) => ({ ...variable, start: variable.start - start, end: variable.end - start }));
+    const used = spansWithin(variables, statement).map((variable) => ({
+      ...variable,
+      start: variable.start - start,
+      end: variable.end - start,
+    }));
     checkVariables(own, used, forEach);
 
     if (directive?.kind === 'only') {
@@ -103,7 +119,7 @@ export function readCandidate(name: string, source: Source, outlines: readonly Q
       settings.push(...readSetting(own, node, [namedQuery(source, directive, outlines)]));
     } else if (directive?.kind === 'replaces') {
       const { name, placeholders } = replacedQuery(source, directive, outlines, replacements);
-      replacements.set(name, numberLike({ source: own }, placeholders, name));
+      replacements.set(name, numberRewrite({ source: own }, placeholders, name));
     } else if (node && settingIn(node)) {
       settings.push(...readSetting(own, node, outlines));
     } else if (node && !('TransactionStmt' in node)) {
@@ -128,18 +144,21 @@ export function readCandidate(name: string, source: Source, outlines: readonly Q
 
 /** The statement that starts after an offset, as a list of one, or of none if the offset is inside one. */
 function statementAfter(offset: number, tokens: readonly Token[]): Span[] {
-  const first = tokens.findIndex(({ start }) => start > offset);
-  if (first < 0 || (tokens[first - 1]?.text ?? ';') !== ';') return [];
-  const end = tokens.findIndex(({ text }, index) => index >= first && text === ';');
-  return end === first ? [] : [spanOf(tokens.slice(first, end < 0 ? undefined : end))];
+  const first = firstFrom(tokens, offset);
+  if ((tokens[first - 1]?.text ?? ';') !== ';') return [];
+  let end = first;
+  while ((tokens[end]?.text ?? ';') !== ';') end++;
+  return end === first ? [] : [spanOf(tokens.slice(first, end))];
 }
 
 /** for-each, replaces and only each belong to the statement that follows. */
 function attach(source: Source, directives: readonly Directive[], statements: readonly Span[]) {
   const attached = new Map<Span, Directive>();
   for (const directive of directives.filter(({ kind }) => kind !== 'fallback')) {
-    const next = statements.find(({ end }) => end > directive.offset);
-    if (!next || next.start < directive.offset || attached.has(next)) {
+    const index = firstFrom(statements, directive.offset);
+    const next = statements[index];
+    const isInside = (statements[index - 1]?.end ?? 0) > directive.offset;
+    if (!next || isInside || attached.has(next)) {
       const help = 'put it just before one statement, and end the statement above it with a semicolon';
       throw errorAt(source, directive.offset, `this ${directive.kind} has no statement of its own`, help);
     }

@@ -8,14 +8,16 @@ export function changesOf(
   { ddl, settings, fallback, replacements }: Candidate,
   observed: readonly Change[] = [],
 ): Change[] {
-  const partialVectorIndexes = findNodes(ddl, 'IndexStmt').filter(
-    ({ whereClause, accessMethod }) => whereClause && ['hnsw', 'ivfflat'].includes(accessMethod ?? ''),
+  const partialVectorIndexes = new Set(
+    findNodes(ddl, 'IndexStmt').filter(
+      ({ whereClause, accessMethod }) => whereClause && ['hnsw', 'ivfflat'].includes(accessMethod ?? ''),
+    ),
   );
   const kinds = ddl.flatMap(({ node, forEach }): Change[] => {
     if (isHousekeeping(node)) return [];
     if ('CreateStmt' in node && (node.CreateStmt.partspec ?? node.CreateStmt.partbound)) return ['partition'];
     const oneOfSeveral =
-      'IndexStmt' in node && partialVectorIndexes.length > 1 && partialVectorIndexes.includes(node.IndexStmt);
+      'IndexStmt' in node && partialVectorIndexes.size > 1 && partialVectorIndexes.has(node.IndexStmt);
     return [forEach || oneOfSeveral ? 'per-scope-index' : 'index'];
   });
   if (settings.length > 0) kinds.push('setting');

@@ -1,5 +1,6 @@
 import { z } from 'zod';
 import { corpus } from './corpora/config.js';
+import { configPath } from './path-config.js';
 import { caps, productionRows, traffic } from './production-config.js';
 import { schemaConfig } from './schema-config.js';
 
@@ -30,7 +31,7 @@ const parameter = z.union(
 const setting = z.union([scalar, z.strictObject({ scope })], 'expected a value or { scope: COLUMN }');
 
 const query = z.strictObject({
-  sql: text.describe('A .sql file, or FILE#NAME for one statement in any source file.'),
+  sql: configPath.describe('A .sql file, or FILE#NAME for one statement in any source file.'),
   params: z
     .record(z.string(), parameter)
     .default({})
@@ -46,7 +47,7 @@ const query = z.strictObject({
     .boolean()
     .default(false)
     .describe('Whether the application prepares it, so that the generic plan counts too.'),
-  fallback: text
+  fallback: configPath
     .optional()
     .describe("The application's second pass after a short result: exact, or a statement as in sql."),
 });

@@ -22,10 +22,15 @@ const FORMS = {
   replaces: 'replaces QUERY',
   only: 'only QUERY',
 };
-const COLUMN = /^(?:"([^"]+)"|([\p{L}_][\p{L}\p{N}_$]*))$/u;
+/** One column of a list, and the comma after it if there is one. */
+const COLUMN = /(?:"((?:[^"]|""){1,200})"|([\p{L}_][\p{L}\p{M}\p{N}_$]*))(\s*,\s*)?/uy;
+const OPTION = /\s+(min-rows|max-scopes)\s*=\s*(\d{1,15})/giy;
 
 export function readDirective(source: Source, comment: Token): Directive | undefined {
-  const body = comment.text.replace(/^--+|^\/\*+|\*+\/$/g, '').trim();
+  const body = comment.text
+    .replace(/^--+|^\/\*+/, '')
+    .replace(/(?<!\*)\*+\/$/, '')
+    .trim();
   const prefix = /^advisor\s*:\s*(\S*)\s*/i.exec(body);
   if (!prefix) return undefined;
 
@@ -51,20 +56,21 @@ export function readDirective(source: Source, comment: Token): Directive | undef
 }
 
 function readForEach(text: string): ForEach | undefined {
-  const [names = '', ...options] = text.split(/\s(?=(?:min-rows|max-scopes)\s*=)/i);
-  const numberOf = (name: string) => {
-    const pattern = new RegExp(String.raw`^${name}\s*=\s*(\d{1,15})\s*$`, 'i');
-    return options.flatMap((option) => pattern.exec(option)?.[1] ?? []).map(Number)[0];
-  };
-  const [minRows, maxScopes] = [numberOf('min-rows'), numberOf('max-scopes')];
-  const columns = names.split(',').map((name) => {
-    const match = COLUMN.exec(name.trim());
-    return match?.[1] ?? match?.[2];
-  });
-  const given = [minRows, maxScopes].filter((value) => value !== undefined);
-  const readable =
-    given.length === options.length && maxScopes !== 0 && columns.every((name) => name !== undefined);
-  return readable ? { columns, minRows: minRows ?? 1, ...(maxScopes && { maxScopes }) } : undefined;
+  const columns = [];
+  COLUMN.lastIndex = 0;
+  for (let more = true; more;) {
+    const [found, quoted, bare = '', comma] = COLUMN.exec(text) ?? [];
+    if (!found) return undefined;
+    columns.push(quoted?.replaceAll('""', '"') ?? bare);
+    more = comma !== undefined;
+  }
+
+  const rest = text.slice(COLUMN.lastIndex);
+  const given = [...rest.matchAll(OPTION)];
+  const options = new Map(given.map(([, name = '', value]) => [name.toLowerCase(), Number(value)]));
+  const maxScopes = options.get('max-scopes');
+  if (rest.replace(OPTION, '') !== '' || options.size < given.length || maxScopes === 0) return undefined;
+  return { columns, minRows: options.get('min-rows') ?? 1, ...(maxScopes && { maxScopes }) };
 }
 
 /** The directive, without its comment marker. The columns must be quoted where they need it. */

@@ -1,17 +1,19 @@
 import { existsSync } from 'node:fs';
 import { dirname, resolve } from 'node:path';
 import { AdvisorError } from '../errors.js';
+import { LIMITS } from '../limits.js';
 import type { Source } from '../sql/source.js';
 import { list } from '../words.js';
-import { BASELINE, baseline, readCandidate, type Candidate } from './candidate.js';
+import { baseline, type Candidate } from './candidate.js';
 import type { Bars, Change, Config, Waiver } from './config.js';
 import { readCorpus, type ProjectCorpus } from './corpora/read.js';
 import { checkTraffic, type Caps, type Traffic } from './production-config.js';
+import { readCandidates } from './read-candidates.js';
 import { readConfig, type ConfigError } from './read-config.js';
 import { readQuery, type ProjectQuery } from './read-query.js';
 import { readStatement, type Read } from './read-statement.js';
 import { readSchemaPlan, type SchemaPlan } from './schema-plan.js';
-import { fileRef, hashText, listFolder, readText, type FileRef } from './text-file.js';
+import { fileRef, hashText, readText } from './text-file.js';
 
 export type { ProjectCorpus };
 
@@ -80,7 +82,7 @@ export async function loadWithoutRows(configFile: string): Promise<ConfiguredPro
   }
   const inputs: Record<string, string> = {};
   const read = readerFor(root, inputs);
-  const source = await read(resolve(configFile));
+  const source = await read(resolve(configFile), LIMITS.configSize);
   const { config, configError } = readConfig(source);
 
   checkTraffic(config, configError);
@@ -109,8 +111,8 @@ export async function loadWithoutRows(configFile: string): Promise<ConfiguredPro
 
 /** Reads files by their paths from the root, and notes the hash of each in `inputs`. */
 function readerFor(root: string, inputs: Record<string, string>): Read {
-  return async (name) => {
-    const source = await readText(fileRef(root, name));
+  return async (name, limit) => {
+    const source = await readText(fileRef(root, name), limit);
     inputs[source.file] = hashText(source.text);
     return source;
   };
@@ -127,33 +129,4 @@ function guessesIn({ file, text }: Source): string[] {
         `${file} still has guesses from init, on ${where}, so this result may not hold for the application. Check each, and delete its comment.`,
       ]
     : [];
-}
-
-/** A file that cannot be read still becomes a candidate, so that it is reported and the others run. */
-async function readCandidates(
-  folder: FileRef,
-  queries: readonly ProjectQuery[],
-  read: Read,
-): Promise<Candidate[]> {
-  const candidates: Candidate[] = [];
-  for (const entry of await listFolder(folder)) {
-    if (entry.isFolder || !/\.sql$/i.test(entry.name)) continue;
-    const name = entry.name.slice(0, -'.sql'.length);
-    const taken = name === BASELINE || candidates.some((other) => other.name === name);
-    let source;
-    try {
-      source = await read(`${folder.path}/${entry.name}`);
-      if (taken) {
-        throw new AdvisorError(`the name ${name} is taken`, {
-          position: { file: source.file },
-          help: 'rename the file',
-        });
-      }
-      candidates.push(readCandidate(name, source, queries));
-    } catch (error) {
-      if (!(error instanceof AdvisorError)) throw error;
-      candidates.push({ ...baseline, name: taken ? entry.name : name, source, problem: error });
-    }
-  }
-  return candidates;
 }

@@ -1,10 +1,12 @@
-import { isMap, isNode, isScalar, isSeq, parseDocument, visit, type Document } from 'yaml';
+import { isMap, isNode, isScalar, isSeq, visit, type Document } from 'yaml';
 import type { z } from 'zod';
 import { at } from '../collections.js';
 import { AdvisorError, messageOf, type Position } from '../errors.js';
+import { LIMITS, past } from '../limits.js';
 import { errorAt, type Source } from '../sql/source.js';
 import { didYouMean, list } from '../words.js';
 import { configSchema, type Config } from './config.js';
+import { readYaml } from './read-yaml.js';
 import { unknownKeys } from './unknown-keys.js';
 
 type Path = readonly PropertyKey[];
@@ -19,23 +21,8 @@ const KEYWORD_KEYS = ['kind', 'shape', 'allow', 'layout', 'rule'];
 
 const NUMBER_KEYS = ['bars', 'corpora', 'caps', 'traffic', 'productionRows'];
 
-/** Pasted from a web page, where YAML needs a plain one: in an indent, or after a key. */
-const STRAY_SPACE = /^[ -]*(?:[\w.-]+:)?\u00a0/m;
-
 export function readConfig(source: Source): { config: Config; configError: ConfigError } {
-  const stray = STRAY_SPACE.exec(source.text);
-  if (stray) {
-    throw errorAt(
-      source,
-      stray.index + stray[0].length - 1,
-      'this is a no-break space, which YAML reads as a letter',
-      'type a plain space in its place',
-    );
-  }
-  const document = parseDocument(source.text, { prettyErrors: false, merge: true, logLevel: 'error' });
-  const [problem] = document.errors;
-  if (problem) throw errorAt(source, problem.pos[0], problem.message, yamlHelp(source, problem.code));
-
+  const document = readYaml(source);
   const configError: ConfigError = (path, message, help) => {
     const error = errorAt(source, offsetOf(document, path), message, help);
     // A database's URL that was pasted in by mistake is not shown again.
@@ -52,13 +39,14 @@ export function readConfig(source: Source): { config: Config; configError: Confi
     throw configError([...path, key], `${nameOf(path)} has an unknown key, ${key}`, help);
   }
   const result = configSchema.safeParse(values, { reportInput: true });
-  if (result.success) return { config: result.data, configError };
-  throw explain(at(result.error.issues, 0), configError);
-}
+  if (!result.success) throw explain(at(result.error.issues, 0), configError);
 
-function yamlHelp({ text }: Source, code: string): string {
-  if (/^```/m.test(text)) return 'remove the ``` lines of Markdown from around the YAML';
-  return code === 'TAB_AS_INDENT' ? 'correct the YAML: indent with spaces' : 'correct the YAML';
+  for (const key of ['queries', 'corpora'] as const) {
+    const extra = Object.keys(result.data[key])[LIMITS[key].most];
+    if (extra !== undefined)
+      {throw configError([key, extra], ...past('the config has more than', LIMITS[key]));}
+  }
+  return { config: result.data, configError };
 }
 
 function valuesOf(document: Document, configError: ConfigError): unknown {
@@ -86,8 +74,11 @@ function valuesOf(document: Document, configError: ConfigError): unknown {
     },
   });
   try {
-    return document.toJS() ?? {};
+    return document.toJS({ maxAliasCount: LIMITS.anchorCopies.most }) ?? {};
   } catch (error) {
+    if (messageOf(error).startsWith('Excessive alias count')) {
+      throw configError([], ...past('aliases repeat one value more often than', LIMITS.anchorCopies));
+    }
     throw configError([], messageOf(error), 'correct the YAML');
   }
 }

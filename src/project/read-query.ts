@@ -1,16 +1,9 @@
 import { at } from '../collections.js';
-import {
-  helpWithKey,
-  INLINED_VECTOR,
-  numberLike,
-  numberOf,
-  numberPlaceholders,
-  type Placeholder,
-  type Template,
-} from '../sql/numbering.js';
+import { helpWithKey, INLINED_VECTOR, numberOf, type Placeholder, type Template } from '../sql/numbering.js';
 import type { Source } from '../sql/source.js';
 import type { QueryConfig } from './config.js';
 import type { ConfigError } from './read-config.js';
+import { numberQuery, numberRewrite } from './statement-limits.js';
 
 export type { Placeholder };
 
@@ -37,7 +30,7 @@ export async function readQuery(
   configError: ConfigError,
 ): Promise<ProjectQuery> {
   const first = await read(sql);
-  const { source, placeholders } = numberPlaceholders(first);
+  const { source, placeholders } = numberQuery(first);
   const second =
     fallback === undefined || fallback.toLowerCase() === 'exact' ? undefined : await read(fallback);
   return {
@@ -49,7 +42,11 @@ export async function readQuery(
     ),
     placeholders,
     placeholder: (number) => at(placeholders, number - 1),
-    fallback: second ? numberLike(second, placeholders, name) : fallback === undefined ? undefined : 'exact',
+    fallback: second
+      ? numberRewrite(second, placeholders, name)
+      : fallback === undefined
+        ? undefined
+        : 'exact',
     isImported: [first, second].some((each) => each?.source.generated),
   };
 }

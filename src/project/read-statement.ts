@@ -1,22 +1,23 @@
 import { existsSync } from 'node:fs';
-import { resolve } from 'node:path';
 import { AdvisorError } from '../errors.js';
 import { javascript, knownLanguage } from '../extract/languages.js';
 import { loadExport } from '../extract/load-export.js';
 import { named, nameFor, theOneNamed } from '../extract/reference.js';
 import { statementsIn } from '../extract/statements.js';
+import { LIMITS, type Limit } from '../limits.js';
 import { DISTANCE } from '../sql/ranking.js';
 import type { Template } from '../sql/numbering.js';
 import type { Source } from '../sql/source.js';
+import { errorIn, fileRef } from './text-file.js';
 
-export type Read = (name: string) => Promise<Source>;
+export type Read = (name: string, limit?: Limit) => Promise<Source>;
 
 /** Reads what a query's `sql` or `fallback` names: a whole SQL file, or `file#name` for one statement in any file. */
 export async function readStatement(root: string, reference: string, read: Read): Promise<Template> {
-  const [, path = reference, name] = existsSync(resolve(root, reference))
+  const [, path = reference, name] = existsSync(fileRef(root, reference).path)
     ? []
     : (/^(.+)#([^#/]+)$/.exec(reference) ?? []);
-  const file = await read(path);
+  const file = await read(path, LIMITS.sourceSize);
   if (name === undefined) return { source: checkIsSql(file) };
 
   const statements = statementsIn(file);
@@ -25,7 +26,7 @@ export async function readStatement(root: string, reference: string, read: Read)
   );
   const canLoad = knownLanguage(path) === javascript && !inFunction && isExported(name, file);
   const load = async () => {
-    const text = canLoad ? await loadExport(resolve(root, path), file.file, name) : undefined;
+    const text = canLoad ? await loadExport(fileRef(root, path).path, file.file, name) : undefined;
     return text === undefined ? undefined : { source: { file: file.file, text, generated: true } };
   };
 
@@ -46,14 +47,12 @@ function checkIsSql(file: Source): Source {
   const statements = statementsIn(file);
   const likeliest = statements.find(({ roughText }) => DISTANCE.test(roughText)) ?? statements[0];
   const name = (likeliest && nameFor(likeliest, statements)) ?? 'NAME';
-  throw new AdvisorError('this is a source file, and nothing says which of its strings is the statement', {
-    position: { file: file.file },
-    help: `name it in the config, as in ${file.file}#${name}`,
-  });
+  const cause = 'this is a source file, and nothing says which of its strings is the statement';
+  throw errorIn(file, cause, `name it in the config, as in ${file.file}#${name}`);
 }
 
 function isExported(name: string, { text }: Source): boolean {
-  if (!/^\w+$/.test(name)) return false;
-  const forms = String.raw`export\s+(?:(?:const|let|var)\s+)?|exports\.|(?:export|exports\s*=)\s*\{[^}]*`;
+  if (!/^\w{1,200}$/.test(name)) return false;
+  const forms = String.raw`export\s+(?:(?:const|let|var)\s+)?|exports\.|(?:export|exports\s*=)\s*\{[^{}]*`;
   return new RegExp(String.raw`\b(?:${forms})\b${name}\b`).test(text);
 }

@@ -1,5 +1,6 @@
 import { z } from 'zod';
 import { LAYOUT_IDS } from './layouts/layout.js';
+import { configPath } from './path-config.js';
 
 const text = z.string().min(1);
 const scalar = z.union([z.string(), z.number(), z.boolean()]).transform(String);
@@ -11,8 +12,8 @@ export const urlEnv = z
 
 export const schemaConfig = z
   .strictObject({
-    migrations: text.optional().describe('A folder of migrations. Its layout is detected.'),
-    file: text.optional().describe('One SQL file, written by hand or by pg_dump.'),
+    migrations: configPath.optional().describe('A folder of migrations. Its layout is detected.'),
+    file: configPath.optional().describe('One SQL file, written by hand or by pg_dump.'),
     command: text
       .optional()
       .describe('A shell command that applies the schema to the database in DATABASE_URL.'),
@@ -20,9 +21,12 @@ export const schemaConfig = z
       .strictObject({ urlEnv })
       .optional()
       .describe('A live database whose schema is copied. It is only read.'),
-    before: z.array(text).default([]).describe('SQL files that run first, such as one that creates roles.'),
+    before: z
+      .array(configPath)
+      .default([])
+      .describe('SQL files that run first, such as one that creates roles.'),
     after: z
-      .array(text)
+      .array(configPath)
       .default([])
       .describe('SQL files that run last, such as one that is applied by hand.'),
     layout: z.enum(LAYOUT_IDS).optional().describe('The layout of the migrations, where it is unclear.'),

@@ -1,12 +1,12 @@
-import { existsSync } from 'node:fs';
-import { open } from 'node:fs/promises';
-import { AdvisorError } from '../errors.js';
+import { createReadStream, existsSync } from 'node:fs';
+import { buffer } from 'node:stream/consumers';
+import { checkScriptLength } from '../sql/psql.js';
 import type { Source } from '../sql/source.js';
 import { isInSupabaseFolder } from './layouts/supabase.js';
 import { readMigrations, type Migrations } from './migrations.js';
 import type { ConfigError } from './read-config.js';
 import type { SchemaConfig } from './schema-config.js';
-import { fileRef, readText, type FileRef } from './text-file.js';
+import { cannotRead, errorIn, fileRef, readText, sizeOfFile, type FileRef } from './text-file.js';
 
 /** How a project's schema is made. Its parts apply in the order in which they stand here. */
 export interface SchemaPlan {
@@ -39,6 +39,9 @@ export async function readSchemaPlan(
   const after = [];
   for (const name of config.after) after.push(await readScript(fileRef(root, name)));
 
+  const sources = [...new Set([...scripts, ...(migrations?.list.map(({ file }) => file) ?? []), ...after])];
+  sources.forEach(checkScriptLength);
+
   return {
     supabase,
     scripts,
@@ -46,28 +49,24 @@ export async function readSchemaPlan(
     command: config.command === undefined ? undefined : { line: config.command, folder: root },
     database: config.database,
     after,
-    sources: [...new Set([...scripts, ...(migrations?.list.map(({ file }) => file) ?? []), ...after])],
+    sources,
     configError,
   };
 }
 
 async function readScript(ref: FileRef): Promise<Source> {
-  const position = { file: ref.file };
-  const start = await firstBytes(ref.path);
-  if (start.startsWith('PGDMP') || start.startsWith('toc.dat') || existsSync(`${ref.path}/toc.dat`)) {
+  // One form of archive is a folder.
+  const start = existsSync(`${ref.path}/toc.dat`) ? 'toc.dat' : await firstBytes(ref);
+  if (start.startsWith('PGDMP') || start.startsWith('toc.dat')) {
     const help = `convert it: pg_restore --schema-only --file=schema.sql ${ref.file}`;
-    throw new AdvisorError('this is an archive from pg_dump, not SQL', { position, help });
+    throw errorIn(ref, 'this is an archive from pg_dump, not SQL', help);
   }
-  if (start.startsWith('\x1f\x8b')) {
-    throw new AdvisorError('this file is compressed', { position, help: 'unpack it with gunzip' });
-  }
+  if (start.startsWith('\x1f\x8b')) throw errorIn(ref, 'this file is compressed', 'unpack it with gunzip');
   return readText(ref);
 }
 
-/** A file that cannot be read is left for readText to report. */
-async function firstBytes(path: string): Promise<string> {
-  const file = await open(path).catch(() => undefined);
-  const read = await file?.read(Buffer.alloc(8)).catch(() => undefined);
-  await file?.close();
-  return read?.buffer.toString('latin1') ?? '';
+async function firstBytes(ref: FileRef): Promise<string> {
+  await sizeOfFile(ref);
+  const start = await buffer(createReadStream(ref.path, { end: 7 })).catch(cannotRead(ref.file));
+  return start.toString('latin1');
 }

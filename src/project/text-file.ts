@@ -1,12 +1,24 @@
 import { isUtf8 } from 'node:buffer';
 import { createHash } from 'node:crypto';
-import { createReadStream } from 'node:fs';
+import { createReadStream, existsSync } from 'node:fs';
 import { readdir, readFile, stat } from 'node:fs/promises';
 import { relative, resolve, sep } from 'node:path';
+import { unique } from '../collections.js';
 import { AdvisorError, messageOf } from '../errors.js';
+import { LIMITS, MEGABYTE, past, type Limit } from '../limits.js';
 import type { Source } from '../sql/source.js';
 
-const MAX_TEXT_MEGABYTES = 16;
+const CANNOT_READ: Partial<Record<string, readonly [message: string, help: string]>> = {
+  ENOENT: [
+    'there is no such file or folder',
+    'check the path: those in advisor.yaml are relative to that file',
+  ],
+  EISDIR: ['this is a folder, and a file was expected', 'name a file inside it'],
+  ENOTDIR: ['this is a file, and a folder was expected', 'name the folder that holds it'],
+  EACCES: ['permission to read it was denied', 'make it readable'],
+  ELOOP: ['this symbolic link leads back to itself', 'point it at a file or folder'],
+  ENAMETOOLONG: ['this name is too long for a file', 'give the path of a file, not its contents'],
+};
 
 /** A file that the user named. `file` is how messages and reports call it. */
 export interface FileRef {
@@ -15,25 +27,31 @@ export interface FileRef {
 }
 
 export function fileRef(root: string, name: string): FileRef {
-  const path = resolve(root, name);
+  // macOS may store an accent apart from its letter, and a copy on another system keeps that spelling.
+  const spellings = unique([name, name.normalize('NFC'), name.normalize('NFD')]);
+  const stored = spellings.length > 1 ? spellings.find((each) => existsSync(resolve(root, each))) : undefined;
+  const path = resolve(root, stored ?? name);
   return { path, file: relative(root, path).split(sep).join('/') || '.' };
 }
 
 /** Reads text as editors save it: any BOM, UTF-16, Windows-1252 and any line end. */
-export async function readText({ path, file }: FileRef): Promise<Source> {
-  const { size } = await stat(path).catch(cannotRead(file));
-  if (size > MAX_TEXT_MEGABYTES * 2 ** 20) {
-    throw new AdvisorError(`the file is larger than the limit of ${MAX_TEXT_MEGABYTES} MB`, {
-      position: { file },
-      help: 'keep bulk rows out of it, and load them as a file corpus',
-    });
+export async function readText(ref: FileRef, limit: Limit = LIMITS.scriptSize): Promise<Source> {
+  const { path, file } = ref;
+  if ((await sizeOfFile(ref)) > limit.most * MEGABYTE) {
+    throw errorIn(ref, ...past('the file is larger than', limit));
   }
   const bytes = await readFile(path).catch(cannotRead(file));
   const text = decode(bytes).replace(/\r\n?/g, '\n');
-  if (text.includes('\0')) {
-    throw new AdvisorError('this is not a text file', { position: { file }, help: 'save it as UTF-8 text' });
-  }
+  if (text.includes('\0')) throw errorIn(ref, 'this is not a text file', 'save it as UTF-8 text');
   return { file, text };
+}
+
+/** Refuses all but a regular file: merely opening a pipe can wait for ever, and a device may have no end. */
+export async function sizeOfFile(ref: FileRef): Promise<number> {
+  const stats = await stat(ref.path).catch(cannotRead(ref.file));
+  if (stats.isFile()) return stats.size;
+  if (stats.isDirectory()) cannotRead(ref.file)({ code: 'EISDIR' });
+  throw errorIn(ref, 'this is a pipe, a socket or a device', 'save its contents in a file, and name that');
 }
 
 /** Drops any BOM. */
@@ -64,6 +82,7 @@ export function hashText(text: string): string {
 }
 
 export async function hashFile({ path, file }: FileRef): Promise<string> {
+  await sizeOfFile({ path, file });
   const hash = createHash('sha256');
   try {
     for await (const chunk of createReadStream(path)) hash.update(chunk as Buffer);
@@ -74,18 +93,13 @@ export async function hashFile({ path, file }: FileRef): Promise<string> {
 }
 
 export function cannotRead(file: string): (error: unknown) => never {
-  const causes: Partial<Record<string, [string, string]>> = {
-    ENOENT: [
-      'there is no such file or folder',
-      'check the path: those in advisor.yaml are relative to that file',
-    ],
-    EISDIR: ['this is a folder, and a file was expected', 'name a file inside it'],
-    ENOTDIR: ['this is a file, and a folder was expected', 'name the folder that holds it'],
-    EACCES: ['permission to read it was denied', 'make it readable'],
-  };
   return (error) => {
-    const known = causes[(error as NodeJS.ErrnoException).code ?? ''];
-    const [message, help] = known ?? [messageOf(error), 'check that it can be read'];
-    throw new AdvisorError(message, { position: { file }, help });
+    const known = CANNOT_READ[(error as NodeJS.ErrnoException).code ?? ''];
+    throw errorIn({ file }, ...(known ?? [messageOf(error), 'check that it can be read']));
   };
+}
+
+/** An error about a file as a whole. */
+export function errorIn({ file }: Pick<FileRef, 'file'>, message: string, help: string): AdvisorError {
+  return new AdvisorError(message, { position: { file }, help });
 }

@@ -1,6 +1,9 @@
 import { hasSqlDetails, loadModule, parseSync, scanSync, type Node } from 'libpg-query';
 import { at } from '../collections.js';
-import { errorAt, offsetOfCodePoint, type Source, type Span } from './source.js';
+import { AdvisorError, messageOf } from '../errors.js';
+import { LIMITS, past, type Limit } from '../limits.js';
+import { checkTokens } from './lexemes.js';
+import { errorAt, firstFrom, offsetOfCodePoint, spansWithin, type Source, type Span } from './source.js';
 
 await loadModule();
 
@@ -23,22 +26,28 @@ export interface Script {
   readonly comments: readonly Token[];
 }
 
-export function parseScript(source: Source): Script {
+/** What the parser says when its stack is full. */
+const TOO_DEEP = /^(stack depth limit exceeded|memory exhausted)/;
+
+export function parseScript(source: Source, depth: Limit = LIMITS.scriptDepth): Script {
   const { tokens, comments } = tokenize(source);
   if (tokens.length === 0) return { source, statements: [], tokens, comments };
 
-  const { stmts = [] } = reportingSyntaxErrors(source, parseSync);
+  const { stmts = [] } = reportingErrors(source, parseSync, depth);
   const toOffset = byteToOffset(source.text);
-  walk(stmts, (object) => {
-    if (typeof object.location === 'number' && object.location > 0) {
-      object.location = toOffset(object.location);
-    }
-  });
-
   const statements = stmts.flatMap(({ stmt, stmt_location = 0, stmt_len }) => {
     const end = stmt_len ? toOffset(stmt_location + stmt_len) : source.text.length;
-    const own = tokensWithin(tokens, { start: toOffset(stmt_location), end });
-    return stmt ? [{ node: stmt, ...spanOf(own) }] : [];
+    if (!stmt) return [];
+    const span = spanOf(tokensWithin(tokens, { start: toOffset(stmt_location), end }));
+    walk(stmt, (object, level) => {
+      if (level > depth.most) {
+        throw errorAt(source, span.start, ...past('the statement is nested deeper than', depth));
+      }
+      if (typeof object.location === 'number' && object.location > 0) {
+        object.location = toOffset(object.location);
+      }
+    });
+    return { node: stmt, ...span };
   });
   return { source, statements, tokens, comments };
 }
@@ -47,9 +56,13 @@ export function tokenize(source: Source): Pick<Script, 'tokens' | 'comments'> {
   const tokens: Token[] = [];
   const comments: Token[] = [];
   if (source.text.trim() === '') return { tokens, comments };
+  checkTokens(source, 'the SQL', LIMITS.scriptTokens);
+  // An escape in a program's string can spell one.
+  const nul = source.text.indexOf('\0');
+  if (nul >= 0) throw errorAt(source, nul, 'this is a NUL character', 'remove it: Postgres cannot take one');
 
   const toOffset = byteToOffset(source.text);
-  for (const { start, end, text, tokenName, keywordKind } of reportingSyntaxErrors(source, scanSync).tokens) {
+  for (const { start, end, text, tokenName, keywordKind } of reportingErrors(source, scanSync).tokens) {
     const keyword = keywordKind === 0 ? undefined : text.toUpperCase();
     (tokenName.endsWith('COMMENT') ? comments : tokens).push({
       start: toOffset(start),
@@ -62,7 +75,7 @@ export function tokenize(source: Source): Pick<Script, 'tokens' | 'comments'> {
 }
 
 export function tokensWithin(tokens: readonly Token[], span: Span): Token[] {
-  return tokens.slice(firstTokenFrom(tokens, span.start), firstTokenFrom(tokens, span.end));
+  return spansWithin(tokens, span);
 }
 
 export function spanOf(tokens: readonly Token[]): Span {
@@ -71,7 +84,7 @@ export function spanOf(tokens: readonly Token[]): Span {
 
 /** A name of some parts, with the dots between them. */
 export function nameSpan(tokens: readonly Token[], start: number, parts: number): Span {
-  const first = firstTokenFrom(tokens, start);
+  const first = firstFrom(tokens, start);
   return spanOf(tokens.slice(first, first + 2 * parts - 1));
 }
 
@@ -92,28 +105,39 @@ export function namesOf(nodes: readonly Node[] = []): string[] {
   return nodes.flatMap((node) => ('String' in node ? [node.String.sval ?? ''] : []));
 }
 
-function walk(tree: unknown, visit: (object: Record<string, unknown>) => void): void {
-  if (typeof tree !== 'object' || tree === null) return;
-  visit(tree as Record<string, unknown>);
-  for (const child of Object.values(tree)) walk(child, visit);
-}
-
-function firstTokenFrom(tokens: readonly Token[], offset: number): number {
-  let [low, high] = [0, tokens.length];
-  while (low < high) {
-    const middle = (low + high) >> 1;
-    if (at(tokens, middle).start < offset) low = middle + 1;
-    else high = middle;
+/** Visits each object in order, without recursion. Lists, and the wrappers that name a node's kind, are no level. */
+function walk(tree: unknown, visit: (object: Record<string, unknown>, level: number) => void): void {
+  const waiting = isObject(tree) ? [{ object: tree, level: 0 }] : [];
+  for (let next; (next = waiting.pop());) {
+    const { object, level } = next;
+    visit(object, level);
+    for (const key of Object.keys(object).reverse()) {
+      const child = object[key];
+      if (!isObject(child)) continue;
+      waiting.push({ object: child, level: Array.isArray(child) || /^[A-Z]/.test(key) ? level : level + 1 });
+    }
   }
-  return low;
 }
 
-function reportingSyntaxErrors<T>(source: Source, read: (text: string) => T): T {
+function isObject(value: unknown): value is Record<string, unknown> {
+  return typeof value === 'object' && value !== null;
+}
+
+function reportingErrors<T>(source: Source, read: (text: string) => T, depth: Limit = LIMITS.scriptDepth): T {
   try {
     return read(source.text);
   } catch (error) {
+    if (messageOf(error).includes('WASM memory') && !hasSqlDetails(error)) {
+      throw errorAt(source, 0, "the SQL is too large for Postgres's parser", LIMITS.scriptTokens.help);
+    }
     if (!hasSqlDetails(error)) throw error;
     const offset = offsetOfCodePoint(source.text, error.sqlDetails?.cursorPosition ?? 0);
+    if (TOO_DEEP.test(error.message)) {
+      // The parser does not always say where, and the first statement must not take the blame.
+      const [message, help] = past('a statement here is nested deeper than', depth);
+      if (offset === 0) throw new AdvisorError(message, { position: { file: source.file }, help });
+      throw errorAt(source, offset, message, help);
+    }
     throw errorAt(source, offset, error.message.slice(0, 200), syntaxHelp(source.text, offset));
   }
 }

@@ -1,7 +1,7 @@
 // Drivers' placeholders share their characters with Postgres's operators. What tells them apart is
 // place: a placeholder stands where a value is due, and an operator follows one.
 import { tokenize, type Token } from './parse.js';
-import { errorAt, type Edit, type Source, type Span } from './source.js';
+import { errorAt, firstFrom, type Edit, type Source, type Span } from './source.js';
 
 /** One appearance of a placeholder. */
 export interface Use extends Span {
@@ -12,7 +12,7 @@ export interface Use extends Span {
   readonly label: string;
 }
 
-const NAME = String.raw`[\p{L}_][\p{L}\p{N}_]*`;
+const NAME = String.raw`[\p{L}_][\p{L}\p{M}\p{N}_]*`;
 
 /** Each pattern captures the name or number, where the style has one. */
 const STYLES = (
@@ -111,7 +111,8 @@ function isEscaped(text: string, offset: number, lastEnd: number): boolean {
 
 function isSliceBound({ style, start }: Use, tokens: readonly Token[]): boolean {
   if (style !== ':name') return false;
-  const index = tokens.findIndex((token) => token.start === start);
+  const index = firstFrom(tokens, start);
+  if (tokens[index]?.start !== start) return false;
   return tokens[index - 1]?.text === '[' && tokens[index - 2]?.keyword !== 'ARRAY';
 }
 

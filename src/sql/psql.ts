@@ -1,6 +1,8 @@
 import type { Node } from 'libpg-query';
+import { LIMITS } from '../limits.js';
+import { checkTokens, Lexemes } from './lexemes.js';
 import { parseScript } from './parse.js';
-import { errorAt, textOf, type Source, type Span } from './source.js';
+import { applyEdits, errorAt, firstFrom, sliceSource, textOf, type Source, type Span } from './source.js';
 
 export interface PsqlStatement {
   readonly source: Source;
@@ -24,86 +26,64 @@ const CONNECT = /^\\c(?:onnect)?(?:\s+-reuse-previous=\w+)?(?:\s+(.*))?$/;
 const MAINTENANCE_DATABASE = /^(template1|postgres|-|)$/;
 const COPY_FROM_STDIN = /^COPY\s[^]*\sFROM\s+stdin\b/i;
 
-/** A comment, a quoted thing, a word, or any one other character. */
-const LEXEME =
-  /--.*|\/\*|e'(?:[^'\\]+|\\[^]|'')*'?|'[^']*'?|"[^"]*"?|\$(?:[\p{L}_][\p{L}\d_]*)?\$|[\p{L}\d_][\p{L}\d_$]*|\S/giu;
-
 /** Reads a file as psql does: SQL, with meta-commands and the rows of COPY in between. */
 export function readPsql(file: Source): PsqlScript {
-  const { commands, blocks } = findNonSql(file);
-  const gexecs = commands.filter((span) => GEXEC.test(textOf(file, span)));
-  let [text, done] = ['', 0];
-  for (const span of [...commands, ...blocks].sort((a, b) => a.start - b.start)) {
-    text +=
-      file.text.slice(done, span.start) + (gexecs.includes(span) ? ';' : '').padEnd(span.end - span.start);
-    done = span.end;
-  }
-  text += file.text.slice(done);
-
-  // Lines are counted only for an error, as a dump can have many thousands of statements.
-  const part = ({ start, end }: Span): Source => ({
-    file: file.file,
-    text: text.slice(start, end),
-    trace: (offset) => ({ source: file, offset: start + offset }),
-  });
-  const connects = checkCommands(
-    file,
-    commands.filter((span) => !gexecs.includes(span)),
-  );
-  const parsed = parseScript(part({ start: 0, end: text.length })).statements;
-  const yielding = gexecs.map(({ start }) => parsed.findLast(({ end }) => end <= start));
+  const { sql, commands, gexecs, blocks } = divide(file);
+  const connects = checkCommands(file, commands);
+  const parsed = parseScript(sql).statements;
+  const yielding = new Set(gexecs.map(({ start }) => parsed[firstFrom(parsed, start) - 1]));
   const statements = parsed.map((statement) => {
-    const block =
-      'CopyStmt' in statement.node ? blocks.find(({ copy }) => copy === statement.start) : undefined;
+    const block = 'CopyStmt' in statement.node ? blocks.get(statement.start) : undefined;
     const rows = block && textOf(file, block).replace(/\\\.$/, '');
-    return { source: part(statement), node: statement.node, rows, yields: yielding.includes(statement) };
+    return {
+      source: sliceSource(sql, statement),
+      node: statement.node,
+      rows,
+      yields: yielding.has(statement),
+    };
   });
   return { statements, connects };
 }
 
-/** Postgres's own scanner cannot be asked, since a row of data may hold a lone quote. */
-function findNonSql({ text }: Source) {
-  const commands: Span[] = [];
-  const blocks: (Span & { copy: number })[] = [];
-  const lexemes = new RegExp(LEXEME);
-  const next = (what: string, from: number) => {
-    const found = text.indexOf(what, from);
-    return found < 0 ? text.length : found;
-  };
-
-  let statementStart: number | undefined;
-  for (let match = lexemes.exec(text); match; match = lexemes.exec(text)) {
-    const { 0: lexeme, index } = match;
-    if (lexeme === '/*') lexemes.lastIndex = endOfComment(text, index);
-    else if (lexeme === '\\') {
-      lexemes.lastIndex = next('\n', index);
-      commands.push({ start: index, end: lexemes.lastIndex });
-      if (GEXEC.test(text.slice(index, lexemes.lastIndex))) statementStart = undefined;
-    } else if (lexeme === ';') {
-      const copy = statementStart ?? index;
-      statementStart = undefined;
-      if (!COPY_FROM_STDIN.test(text.slice(copy, index))) continue;
-      const lineEnd = next('\n', index);
-      lexemes.lastIndex = Math.min(next('\n\\.', lineEnd) + 3, text.length);
-      blocks.push({ copy, start: Math.min(lineEnd + 1, text.length), end: lexemes.lastIndex });
-    } else if (!lexeme.startsWith('--')) {
-      statementStart ??= index;
-      if (/^\$.*\$$/.test(lexeme)) lexemes.lastIndex = next(lexeme, lexemes.lastIndex) + lexeme.length;
-    }
-  }
-  return { commands, blocks };
+/** Refuses a script that is too long to parse, in a fraction of the time that parsing takes. */
+export function checkScriptLength(file: Source): void {
+  const limit = LIMITS.scriptTokens;
+  if (file.text.length > limit.most) checkTokens(divide(file).sql, 'the SQL', limit);
 }
 
-/** Block comments nest. */
-function endOfComment(text: string, start: number): number {
-  const marks = /\/\*|\*\//g;
-  marks.lastIndex = start;
-  let depth = 0;
-  for (const { 0: mark, index } of text.matchAll(marks)) {
-    depth += mark === '/*' ? 1 : -1;
-    if (depth === 0) return index + mark.length;
+/** In `sql`, all else is blank, and so every offset holds. `blocks` has the rows of each COPY, by its start. */
+function divide(file: Source) {
+  const { text } = file;
+  const [commands, gexecs]: [Span[], Span[]] = [[], []];
+  const blocks = new Map<number, Span>();
+  const lexemes = new Lexemes(text);
+
+  let statementStart: number | undefined;
+  for (let lexeme; (lexeme = lexemes.next());) {
+    const { start } = lexeme;
+    if (text[start] === '\\') {
+      const command = { start, end: lexemes.skipTo(lexemes.find('\n', start)) };
+      const isGexec = GEXEC.test(textOf(file, command));
+      (isGexec ? gexecs : commands).push(command);
+      if (isGexec) statementStart = undefined;
+    } else if (text[start] === ';') {
+      const copy = statementStart ?? start;
+      statementStart = undefined;
+      if (!COPY_FROM_STDIN.test(text.slice(copy, start))) continue;
+      const lineEnd = lexemes.find('\n', start);
+      const end = lexemes.skipTo(lexemes.find('\n\\.', lineEnd) + 3);
+      blocks.set(copy, { start: Math.min(lineEnd + 1, end), end });
+    } else statementStart ??= start;
   }
-  return text.length;
+
+  const blank = (span: Span, first = '') => ({ ...span, text: first.padEnd(span.end - span.start) });
+  const blanks = [...commands, ...blocks.values()].map((span) => blank(span));
+  const sql: Source = {
+    file: file.file,
+    text: applyEdits(text, [...blanks, ...gexecs.map((span) => blank(span, ';'))]),
+    trace: (offset) => ({ source: file, offset }),
+  };
+  return { sql, commands, gexecs, blocks };
 }
 
 function checkCommands(file: Source, commands: readonly Span[]): boolean {

@@ -1,3 +1,4 @@
+import { at } from '../collections.js';
 import { AdvisorError, type Position } from '../errors.js';
 
 /** A stretch of text, by string offsets. */
@@ -27,16 +28,47 @@ export interface Edit extends Span {
   readonly text: string;
 }
 
+/** How much of a line an error keeps, after the place at fault. */
+const EXCERPT_TAIL = 1000;
+
+const lineCache = new WeakMap<Source, Pick<Span, 'start'>[]>();
+
 export function positionAt(edited: Source, editedOffset: number): Required<Position> {
   const { source, offset } = placeOf(edited, editedOffset);
   const origin = source.origin ?? { line: 1, column: 1 };
-  const lines = source.text.slice(0, offset).split('\n');
-  const width = lines.at(-1)?.length ?? 0;
+  const { index, start } = lineAt(source, offset);
   return {
     file: source.file,
-    line: origin.line + lines.length - 1,
-    column: width + (lines.length === 1 ? origin.column : 1),
+    line: origin.line + index,
+    column: offset - start + (index === 0 ? origin.column : 1),
   };
+}
+
+function lineAt(source: Source, offset: number): { index: number; start: number } {
+  let lines = lineCache.get(source);
+  if (!lines) {
+    lines = [{ start: 0 }];
+    for (const { index } of source.text.matchAll(/\n/g)) lines.push({ start: index + 1 });
+    lineCache.set(source, lines);
+  }
+  const index = firstFrom(lines, offset + 1) - 1;
+  return { index, start: at(lines, index).start };
+}
+
+/** Among spans in order, the index of the first that starts at an offset or later. */
+export function firstFrom(spans: readonly Pick<Span, 'start'>[], offset: number): number {
+  let [low, high] = [0, spans.length];
+  while (low < high) {
+    const middle = (low + high) >> 1;
+    if (at(spans, middle).start < offset) low = middle + 1;
+    else high = middle;
+  }
+  return low;
+}
+
+/** Among spans in order, those that start inside another. */
+export function spansWithin<T extends Span>(spans: readonly T[], { start, end }: Span): T[] {
+  return spans.slice(firstFrom(spans, start), firstFrom(spans, end));
 }
 
 export function sliceSource(source: Source, span: Span): Source {
@@ -72,7 +104,7 @@ export function editSource(source: Source, edits: readonly (Span & { text: strin
   keepUpTo(source.text.length);
 
   const trace = (offset: number) => {
-    const piece = pieces.findLast(({ start }) => start <= offset);
+    const piece = pieces[firstFrom(pieces, offset + 1) - 1];
     return piece?.trace(offset - piece.start) ?? { source, offset: 0 };
   };
   return { file: source.file, text, trace };
@@ -81,7 +113,8 @@ export function editSource(source: Source, edits: readonly (Span & { text: strin
 /** Follows an offset back through every edit. */
 function placeOf(source: Source, offset: number): Place {
   const before = source.trace?.(offset);
-  return before ? placeOf(before.source, before.offset) : { source, offset };
+  if (before) return placeOf(before.source, before.offset);
+  return { source, offset: Math.max(0, Math.min(offset, source.text.length)) };
 }
 
 export function textOf(source: Pick<Source, 'text'>, span: Span): string {
@@ -91,8 +124,8 @@ export function textOf(source: Pick<Source, 'text'>, span: Span): string {
 export function errorAt(edited: Source, editedOffset: number, message: string, help: string): AdvisorError {
   const { source, offset } = placeOf(edited, editedOffset);
   const position = positionAt(source, offset);
-  const start = offset === 0 ? 0 : source.text.lastIndexOf('\n', offset - 1) + 1;
-  const [line = ''] = source.text.slice(start).split('\n', 1);
+  const { start } = lineAt(source, offset);
+  const [line = ''] = source.text.slice(start, offset + EXCERPT_TAIL).split('\n', 1);
   const indent = ' '.repeat(position.column - 1 - (offset - start));
   return new AdvisorError(message, {
     help,
@@ -103,14 +136,20 @@ export function errorAt(edited: Source, editedOffset: number, message: string, h
 
 /** Postgres counts error positions in code points, and JavaScript in UTF-16 units. */
 export function offsetOfCodePoint(text: string, codePoints: number): number {
-  return Array.from(text).slice(0, codePoints).join('').length;
+  let offset = 0;
+  for (let left = codePoints; left > 0 && offset < text.length; left--) {
+    offset += (text.codePointAt(offset) ?? 0) > 0xffff ? 2 : 1;
+  }
+  return offset;
 }
 
 /** Applies edits that do not overlap. Deparsers lose parentheses, so SQL is only ever edited in place. */
 export function applyEdits(text: string, edits: readonly Edit[]): string {
-  return edits
-    .toSorted((a, b) => b.start - a.start)
-    .reduce((edited, edit) => edited.slice(0, edit.start) + edit.text + edited.slice(edit.end), text);
+  let [tail, done] = ['', text.length];
+  for (const edit of edits.toSorted((a, b) => b.start - a.start)) {
+    [tail, done] = [edit.text + text.slice(edit.end, done) + tail, edit.start];
+  }
+  return text.slice(0, done) + tail;
 }
 
 export function wrapped(before: string, source: Source, after: string): Source {

@@ -39,7 +39,7 @@ test.each([
   ['v.npy', /values of type <c8/, npy(TWO, { descr: '<c8' })],
   ['v.npy', /the shape \(6\).*reshape/, npy(TWO, { shape: '6,' })],
   ['v.npy', /is empty/, npy([], { shape: '0, 3' })],
-  ['v.npy', /9,999,999,999 dimensions/, npy(TWO, { shape: '2, 9999999999' })],
+  ['v.npy', /more than the limit of 64,000 dimensions/, npy(TWO, { shape: '2, 9999999999' })],
   [
     'v.npy',
     /row 3: the file is cut short.*promises 9,999,999,999 rows/,

@@ -126,7 +126,11 @@ test.each([
     /:2 .* never closed/,
   ],
   ['of an absurd vector', gzipSync(`${HEADER}1,[${'1 '.repeat(70_000)}]`), /:2 this vector has 70,000 dim/],
-  ['of an absurd header', gzipSync('a,'.repeat(70_000)), /:1 the header has 70,001 fields/],
+  [
+    'of an absurd header',
+    gzipSync('a,'.repeat(70_000)),
+    /:1 the header has more than the limit of 20,000 fields/,
+  ],
 ])('a gzip file %s is refused', async (_, content, expected) => {
   expect(await errorOf(read({ 'rows.gz': content }))).toMatch(expected);
 });

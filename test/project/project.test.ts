@@ -93,7 +93,6 @@ describe('a wrong config names its line, the cause and the fix', () => {
 test.each([
   ['missing', { 'advisor.yaml': HEAD.replace('recall.sql', 'gone.sql') }, 'gone.sql', 'no such file'],
   ['binary', { 'recall.sql': Buffer.from([1, 0, 2]) }, 'recall.sql', 'not a text file'],
-  ['too large', { 'recall.sql': Buffer.alloc(17 * 2 ** 20, ' ') }, 'recall.sql', 'limit of 16 MB'],
 ])('a file that is %s is refused', async (_, files, file, cause) => {
   expect(await failureOf(load(files))).toMatchObject({ file, message: containing(cause) });
 });

@@ -1,12 +1,10 @@
 // A file's bytes, with any gzip undone.
 import { createReadStream } from 'node:fs';
-import { stat } from 'node:fs/promises';
 import { pipeline } from 'node:stream';
 import { buffer } from 'node:stream/consumers';
 import { constants, createGunzip, gunzipSync } from 'node:zlib';
 import { messageOf } from '../../errors.js';
-import { cannotRead, type FileRef } from '../../project/text-file.js';
-import { errorIn } from './table.js';
+import { cannotRead, errorIn, sizeOfFile, type FileRef } from '../../project/text-file.js';
 
 const CHUNK_BYTES = 2 ** 18;
 /** Inflates to 64 MB at the very most. */
@@ -28,7 +26,7 @@ export async function* chunksOf(ref: FileRef): AsyncGenerator<Buffer, undefined>
 
 /** Exact, unless the file is gzipped: gzip records its size only modulo 4 GB, so its start is scaled up. */
 export async function sizeOf(ref: FileRef): Promise<{ bytes: number; isExact: boolean }> {
-  const { size } = await stat(ref.path).catch(cannotRead(ref.file));
+  const size = await sizeOfFile(ref);
   const start = await storedStart(ref, GZIP_SAMPLE_BYTES);
   if (!isGzip(start)) return { bytes: size, isExact: true };
   try {

@@ -1,4 +1,5 @@
 // csv-parse reads long fields at 14 MB/s, and faster libraries cannot tell "" from NULL. Hence this splitter.
+import { LIMITS, past } from '../../limits.js';
 import type { FileRef } from '../../project/text-file.js';
 import { MAX_ROW_BYTES, type Line } from './lines.js';
 import { errorOn } from './table.js';
@@ -42,7 +43,10 @@ export async function* csvRecords(
     if (draft.quoted === undefined) {
       yield { line: first.number, offset: line.offset, fields };
       draft = undefined;
-    } else if (line.offset - first.offset > MAX_ROW_BYTES) break;
+    } else if (line.offset - first.offset > MAX_ROW_BYTES) {
+      const [cause] = past('a quote is never closed, or this row is longer than', LIMITS.rowSize);
+      throw errorOn(ref, first.number, cause, HELP);
+    }
   }
   if (draft) throw errorOn(ref, draft.first.number, 'this is not valid CSV: a quote is never closed', HELP);
 }

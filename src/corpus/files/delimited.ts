@@ -1,5 +1,6 @@
 // CSV, TSV and psql's own forms, as a table.
 import { firstOf } from '../../collections.js';
+import { LIMITS, past } from '../../limits.js';
 import type { FileRef } from '../../project/text-file.js';
 import { count } from '../../words.js';
 import { csvRecords, type TextRecord } from './csv.js';
@@ -14,22 +15,14 @@ const FIELD_HELP = {
   copy: 'give each row every field, with one tab between them',
   unaligned: `psql -A does not protect a separator or a line end inside a value, so ${USE_CSV}`,
 };
-/** Postgres's own limit is 1,600, and a spreadsheet may add empty ones. */
-const MAX_FIELDS = 20_000;
 
 export async function openDelimited(ref: FileRef, depth: Depth): Promise<FileTable> {
   const dialect = await dialectOf(ref, depth);
   const header = await firstOf(recordsOf(ref, dialect));
   const line = dialect.skip + 1;
   const names = header?.fields ?? [];
-  if (names.length > MAX_FIELDS) {
-    throw errorOn(
-      ref,
-      line,
-      `the header has ${count(names.length, 'field')}`,
-      'put each vector in one field',
-    );
-  }
+  if (names.length > LIMITS.fields.most)
+    {throw errorOn(ref, line, ...past('the header has more than', LIMITS.fields));}
   return {
     file: ref.file,
     headings: names.map((name) => ({ name: name?.trim() ? name.trim() : null, line })),

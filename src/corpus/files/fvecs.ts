@@ -1,9 +1,9 @@
 // In .fvecs each row is its width and then its values, as little-endian int32 and float32.
-import type { FileRef } from '../../project/text-file.js';
+import { LIMITS } from '../../limits.js';
+import { errorIn, type FileRef } from '../../project/text-file.js';
 import { count } from '../../words.js';
 import { startOf } from './bytes.js';
-import { MAX_WIDTH, type Layout } from './matrix.js';
-import { errorIn } from './table.js';
+import type { Layout } from './matrix.js';
 
 const HELP = 'write each vector as its width in a little-endian int32, and then that many float32 values';
 
@@ -11,7 +11,7 @@ export async function fvecsLayout(ref: FileRef): Promise<Layout> {
   const start = await startOf(ref, 4);
   if (start.length < 4) throw errorIn(ref, 'the file has no vectors', 'export the rows too');
   const width = start.readInt32LE();
-  if (width < 1 || width > MAX_WIDTH) {
+  if (width < 1 || width > LIMITS.dimensions.most) {
     throw errorIn(ref, `row 1: this is not .fvecs, since it claims ${count(width, 'dimension')}`, HELP);
   }
   return {

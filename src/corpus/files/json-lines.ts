@@ -2,6 +2,7 @@
 import * as lossless from 'lossless-json';
 import { at } from '../../collections.js';
 import { messageOf } from '../../errors.js';
+import { LIMITS, past } from '../../limits.js';
 import type { FileRef } from '../../project/text-file.js';
 import type { Refuse } from '../space.js';
 import { linesOf } from './lines.js';
@@ -9,15 +10,13 @@ import { errorOn, type Depth, type FileRow, type FileTable, type Selection } fro
 
 type Members = ReadonlyMap<string, unknown>;
 
-/** The most columns that a table can have. */
-const MAX_KEYS = 1600;
 const HELP = 'write one JSON object on each line, as in {"tenant": "a", "embedding": [0.1, 0.2]}';
 
 export async function openJsonLines(ref: FileRef, depth: Depth): Promise<FileTable> {
   const firstLines = new Map<string, number>();
   for await (const { number, members, refuse } of objectsOf(ref, depth)) {
     for (const key of members.keys()) if (!firstLines.has(key)) firstLines.set(key, number);
-    if (firstLines.size > MAX_KEYS) throw refuse('the lines have more keys than a table has columns', HELP);
+    if (firstLines.size > LIMITS.keys.most) throw refuse(...past('the lines have more than', LIMITS.keys));
   }
   const headings = [...firstLines].map(([name, line]) => ({ name, line }));
   const [first] = headings;
@@ -52,7 +51,11 @@ async function* objectsOf(ref: FileRef, depth: Depth) {
     if (text === '') continue;
     const refuse = (message: string, help: string) => errorOn(ref, number, message, help);
     if (!text.startsWith('{')) throw refuse('this line is not a JSON object', HELP);
-    yield { number, offset, text, refuse, members: orRefuse(() => membersOf(JSON.parse(text)), refuse) };
+    const object = orRefuse((): unknown => JSON.parse(text), refuse);
+    if (isDeeperThan(LIMITS.rowDepth.most, object)) {
+      throw refuse(...past('this line is nested deeper than', LIMITS.rowDepth));
+    }
+    yield { number, offset, text, refuse, members: membersOf(object) };
   }
 }
 
@@ -62,6 +65,12 @@ function cellsOf(text: string, members: Members, keys: readonly string[]): (stri
     ? membersOf(lossless.parse(text, null, { onDuplicateKey: ({ newValue }) => newValue }))
     : members;
   return keys.map((key) => textOf(exact.get(key)));
+}
+
+function isDeeperThan(levels: number, value: unknown): boolean {
+  if (typeof value !== 'object' || value === null) return false;
+  const children: unknown[] = Array.isArray(value) ? value : Object.values(value);
+  return levels === 0 || children.some((child) => isDeeperThan(levels - 1, child));
 }
 
 function mayBeRounded(value: unknown): boolean {

@@ -1,4 +1,5 @@
 // A text file's lines, in any encoding that editors save and with any line end.
+import { LIMITS, MEGABYTE, past } from '../../limits.js';
 import { decode, encodingOf, type FileRef } from '../../project/text-file.js';
 import { chunksOf, startOf } from './bytes.js';
 import { errorOn, type Depth } from './table.js';
@@ -11,10 +12,9 @@ export interface Line {
   readonly offset: number;
 }
 
-export const MAX_ROW_MEGABYTES = 16;
-export const MAX_ROW_BYTES = MAX_ROW_MEGABYTES * 2 ** 20;
+export const MAX_ROW_BYTES = LIMITS.rowSize.most * MEGABYTE;
 /** How much of a file its `start` is. */
-export const START_BYTES = 8 * 2 ** 20;
+export const START_BYTES = 8 * MEGABYTE;
 
 const [LF, CR] = [10, 13];
 
@@ -23,7 +23,12 @@ export async function* linesOf(ref: FileRef, depth: Depth = 'whole'): AsyncGener
   const encoding = encodingOf(await startOf(ref, 2));
   const isWide = encoding.startsWith('utf-16');
   let [number, offset] = [0, 0];
+  const checkLength = ({ length }: Buffer) => {
+    if (length <= MAX_ROW_BYTES) return;
+    throw errorOn(ref, number + 1, ...past('this line is longer than', LIMITS.rowSize));
+  };
   const lineOf = (bytes: Buffer, end: string): Line => {
+    checkLength(bytes);
     const text = decode(bytes);
     number++;
     offset += isWide ? 2 * (text.length + end.length) : bytes.length + end.length;
@@ -44,10 +49,7 @@ export async function* linesOf(ref: FileRef, depth: Depth = 'whole'): AsyncGener
       from = at + end.length;
     }
     rest = bytes.subarray(from);
-    if (rest.length > MAX_ROW_BYTES) {
-      const message = `this line is longer than the limit of ${MAX_ROW_MEGABYTES} MB`;
-      throw errorOn(ref, number + 1, message, 'put each row on a line of its own');
-    }
+    checkLength(rest);
   }
   if (rest.length > 0) yield rest.at(-1) === CR ? lineOf(rest.subarray(0, -1), '\r') : lineOf(rest, '');
 }

@@ -1,9 +1,9 @@
 // A binary file of vectors of one width, as a table without headings.
-import type { FileRef } from '../../project/text-file.js';
+import { errorIn, type FileRef } from '../../project/text-file.js';
 import { count, integer } from '../../words.js';
 import type { Refuse } from '../space.js';
 import { piecesOf, sizeOf } from './bytes.js';
-import { countOf, errorIn, type FileRow, type FileTable, type Selection } from './table.js';
+import { countOf, type FileRow, type FileTable, type Selection } from './table.js';
 
 export interface Layout {
   readonly headerBytes: number;
@@ -15,9 +15,6 @@ export interface Layout {
   readonly check?: (row: Buffer, refuse: Refuse) => void;
   readonly valueAt: (row: DataView, index: number) => number;
 }
-
-/** The widest that pgvector indexes, as bits. */
-export const MAX_WIDTH = 64_000;
 
 const COPY_AGAIN = 'copy or save the file again';
 

@@ -1,10 +1,9 @@
 // The header of numpy's .npy format. The libraries for it read a whole array into memory.
 import { getFloat16 } from '@petamoriken/float16';
-import type { FileRef } from '../../project/text-file.js';
-import { count, integer } from '../../words.js';
+import { LIMITS, past } from '../../limits.js';
+import { errorIn, type FileRef } from '../../project/text-file.js';
 import { startOf } from './bytes.js';
-import { MAX_WIDTH, type Layout } from './matrix.js';
-import { errorIn } from './table.js';
+import type { Layout } from './matrix.js';
 
 export const NPY_MAGIC = '\x93NUMPY';
 
@@ -46,9 +45,8 @@ export async function npyLayout(ref: FileRef): Promise<Layout> {
     throw errorIn(ref, message, saveAs('array.reshape(-1, dimensions)'));
   }
   if (rows === 0 || width === 0) throw errorIn(ref, 'this array is empty', 'export the rows too');
-  if (width > MAX_WIDTH) {
-    const message = `each row has ${count(width, 'dimension')}, and the limit is ${integer(MAX_WIDTH)}`;
-    throw errorIn(ref, message, `if the vectors are its columns, ${saveAs('array.T.copy()')}`);
+  if (width > LIMITS.dimensions.most) {
+    throw errorIn(ref, ...past('each row has more than', LIMITS.dimensions));
   }
   if (isFortran) {
     const message = 'this array is in Fortran order, which cannot be read row by row';

@@ -1,6 +1,6 @@
 // Picks the reader for a file.
 import type { FileCorpus } from '../../project/corpora/file.js';
-import { decode, type FileRef } from '../../project/text-file.js';
+import { decode, errorIn, type FileRef } from '../../project/text-file.js';
 import { startOf } from './bytes.js';
 import { openDelimited } from './delimited.js';
 import { fvecsLayout } from './fvecs.js';
@@ -8,7 +8,7 @@ import { openJsonLines } from './json-lines.js';
 import { openMatrix } from './matrix.js';
 import { withMetadata } from './metadata.js';
 import { NPY_MAGIC, npyLayout } from './npy.js';
-import { errorIn, type Depth, type FileTable } from './table.js';
+import type { Depth, FileTable } from './table.js';
 
 const FORMATS = 'export the rows as CSV, TSV, JSON Lines, .npy or .fvecs';
 const UNPACK = 'unpack it, or compress it with gzip';

@@ -46,10 +46,6 @@ export interface FileTable {
   readonly refuse: (number: number | undefined, message: string, help: string) => AdvisorError;
 }
 
-export function errorIn({ file }: FileRef, message: string, help: string): AdvisorError {
-  return new AdvisorError(message, { position: { file }, help });
-}
-
 export function errorOn({ file }: FileRef, line: number, message: string, help: string): AdvisorError {
   return new AdvisorError(message, { position: { file, line }, help });
 }

@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import { configPath } from '../path-config.js';
 import { databaseCorpus } from './database.js';
 import { fileCorpus } from './file.js';
 import { upkeep } from './upkeep.js';
@@ -30,7 +31,7 @@ export const corpus = z.discriminatedUnion(
     }),
     z.strictObject({
       kind: z.literal('sql').describe('Your own script, run as written.'),
-      file: z.string().min(1).describe('The SQL file that inserts the rows.'),
+      file: configPath.describe('The SQL file that inserts the rows.'),
     }),
     fileCorpus,
     databaseCorpus,

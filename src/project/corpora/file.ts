@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import { configPath } from '../path-config.js';
 import { fileRef, hashFile, type FileRef } from '../text-file.js';
 import type { Reading } from './reading.js';
 import { upkeep, type Upkeep } from './upkeep.js';
@@ -7,20 +8,16 @@ const EXPECTED_HASH = 'expected the 64 hexadecimal digits of a SHA-256';
 
 export const fileCorpus = z.strictObject({
   kind: z.literal('file').describe('Your own rows, imported.'),
-  path: z.string().min(1).describe('The rows, as CSV, TSV, JSON Lines, .npy or .fvecs, gzipped or not.'),
+  path: configPath.describe('The rows, as CSV, TSV, JSON Lines, .npy or .fvecs, gzipped or not.'),
   sha256: z
     .string(EXPECTED_HASH)
     .regex(/^[0-9a-fA-F]{64}$/, EXPECTED_HASH)
     .optional()
     .describe('The SHA-256 that the file under path must have, as it is stored.'),
-  metadata: z
-    .string()
-    .min(1)
+  metadata: configPath
     .optional()
     .describe('The other columns of a .npy or .fvecs file: CSV, TSV or JSON Lines, one row for each vector.'),
-  queries: z
-    .string()
-    .min(1)
+  queries: configPath
     .optional()
     .describe('Real queries, in any format of path: the vector and, optionally, the scope.'),
   ...upkeep,

@@ -1,3 +1,4 @@
+import { checkScriptLength } from '../../sql/psql.js';
 import type { Source } from '../../sql/source.js';
 import type { CorpusConfig } from './config.js';
 import { readDatabaseCorpus, type DatabaseCorpus } from './database.js';
@@ -29,8 +30,11 @@ export async function readCorpus(
   reading: Reading,
 ): Promise<ProjectCorpus> {
   switch (corpus.kind) {
-    case 'sql':
-      return { name, kind: 'sql', source: await reading.read(corpus.file) };
+    case 'sql': {
+      const source = await reading.read(corpus.file);
+      checkScriptLength(source);
+      return { name, kind: 'sql', source };
+    }
     case 'file':
       return readFileCorpus(name, corpus, reading);
     case 'database':

@@ -13,13 +13,11 @@ export const drizzle = {
   id: 'drizzle',
   noTransactionHelp: 'Drizzle runs every migration in a transaction, so take it out of this one',
   evidence: (folder) =>
-    folder.names.find(
-      (name) =>
-        name === JOURNAL ||
-        (MIGRATION_SQL.test(name) && folder.names.includes(name.replace(/[^/]+$/, 'snapshot.json'))),
-    ),
+    folder.has(JOURNAL)
+      ? JOURNAL
+      : folder.matching(MIGRATION_SQL).find((name) => folder.has(name.replace(/[^/]+$/, 'snapshot.json'))),
   async read(folder) {
-    const names = folder.names.includes(JOURNAL) ? await readJournal(folder) : folder.matching(MIGRATION_SQL);
+    const names = folder.has(JOURNAL) ? await readJournal(folder) : folder.matching(MIGRATION_SQL);
     return (await folder.readAll(names)).map((file) => ({
       file,
       // Before a breakpoint, a statement needs no semicolon.
@@ -37,7 +35,7 @@ async function readJournal(folder: Folder): Promise<string[]> {
   } catch {
     throw folder.errorIn(JOURNAL, 'this is not a Drizzle journal', 'look for a merge conflict in it');
   }
-  const missing = names.find((name) => !folder.names.includes(name));
+  const missing = names.find((name) => !folder.has(name));
   if (missing) {
     throw folder.errorIn(
       JOURNAL,

@@ -67,7 +67,7 @@ function descriptionOf(name: string): string {
 async function readScript(folder: Folder, name: string, options: LayoutOptions): Promise<Migration[]> {
   const file = await folder.read(name);
   const confName = `${name}.conf`;
-  const conf = folder.names.includes(confName) ? (await folder.read(confName)).text : '';
+  const conf = folder.has(confName) ? (await folder.read(confName)).text : '';
   const option = (key: string) =>
     new RegExp(`^[ \\t]*${key}[ \\t]*=(.*)`, 'm').exec(conf)?.[1]?.trim().toLowerCase();
 

@@ -1,6 +1,7 @@
-import { AdvisorError } from '../../errors.js';
+import type { AdvisorError } from '../../errors.js';
+import { LIMITS, past } from '../../limits.js';
 import type { Source } from '../../sql/source.js';
-import { fileRef, listFolder, readText, type FileRef } from '../text-file.js';
+import { errorIn, fileRef, listFolder, readText, type FileRef } from '../text-file.js';
 import type { Migration, Transaction } from './layout.js';
 
 const MAX_DEPTH = 3;
@@ -9,17 +10,30 @@ const NEVER_MIGRATIONS = ['node_modules', '__pycache__'];
 /** A folder that may hold migrations. Each file is read at most once. */
 export class Folder {
   private readonly texts = new Map<string, Promise<FileRef & Source>>();
+  private readonly present: ReadonlySet<string>;
 
   private constructor(
     private readonly root: string,
     readonly ref: FileRef,
     /** Its files and those of its subfolders, as `sub/name`, by name. */
     readonly names: readonly string[],
-  ) {}
+  ) {
+    this.present = new Set(names);
+  }
 
   static async open(root: string, name: string, depth = MAX_DEPTH): Promise<Folder> {
     const ref = fileRef(root, name);
-    return new Folder(root, ref, await namesUnder(root, ref, depth));
+    const names = [];
+    for await (const each of namesUnder(root, ref, depth)) {
+      if (names.push(each) > LIMITS.migrationFiles.most) {
+        throw errorIn(ref, ...past('the folder holds more than', LIMITS.migrationFiles));
+      }
+    }
+    return new Folder(root, ref, names);
+  }
+
+  has(name: string): boolean {
+    return this.present.has(name);
   }
 
   matching(pattern: RegExp): string[] {
@@ -51,7 +65,7 @@ export class Folder {
   }
 
   errorIn(name: string, message: string, help: string): AdvisorError {
-    return new AdvisorError(message, { position: { file: this.refOf(name).file }, help });
+    return errorIn(this.refOf(name), message, help);
   }
 
   private refOf(name: string): FileRef {
@@ -59,14 +73,12 @@ export class Folder {
   }
 }
 
-async function namesUnder(root: string, folder: FileRef, depth: number): Promise<string[]> {
-  const names = [];
+async function* namesUnder(root: string, folder: FileRef, depth: number): AsyncGenerator<string> {
   for (const { name, isFolder } of await listFolder(folder)) {
-    if (!isFolder) names.push(name);
+    if (!isFolder) yield name;
     else if (depth > 0 && !NEVER_MIGRATIONS.includes(name)) {
-      const inner = await namesUnder(root, fileRef(root, `${folder.path}/${name}`), depth - 1);
-      names.push(...inner.map((each) => `${name}/${each}`));
+      const inner = fileRef(root, `${folder.path}/${name}`);
+      for await (const each of namesUnder(root, inner, depth - 1)) yield `${name}/${each}`;
     }
   }
-  return names;
 }

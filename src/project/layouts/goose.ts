@@ -1,4 +1,4 @@
-import type { Source } from '../../sql/source.js';
+import { firstFrom, type Source } from '../../sql/source.js';
 import { USE_A_COMMAND, type Layout, type LayoutOptions } from './layout.js';
 import { missingPlaceholder, replaceIn, upSections } from './markers.js';
 import { inVersionOrder, NUMBERED_SQL } from './versions.js';
@@ -35,10 +35,14 @@ export const goose: Layout = {
 /** Fills in the variables between ENVSUB ON and ENVSUB OFF. */
 function substitute(file: Source, { placeholders = {} }: LayoutOptions): Source {
   if (!placeholders) return file;
-  const switches = [...file.text.matchAll(ENVSUB)];
+  const switches = Array.from(file.text.matchAll(ENVSUB), ({ 1: state = '', index }) => ({
+    start: index,
+    isOn: state.toUpperCase() === 'ON',
+  }));
+  const values = new Map(Object.entries({ ...process.env, ...placeholders }));
   return replaceIn(file, VARIABLE, ({ 0: written, 1: braced, 2: fallback, 3: bare, index }) => {
-    if (switches.findLast((each) => each.index < index)?.[1]?.toUpperCase() !== 'ON') return written;
+    if (!switches[firstFrom(switches, index) - 1]?.isOn) return written;
     const name = braced ?? bare ?? '';
-    return placeholders[name] ?? process.env[name] ?? fallback ?? missingPlaceholder(file, index, name);
+    return values.get(name) ?? fallback ?? missingPlaceholder(file, index, name);
   });
 }

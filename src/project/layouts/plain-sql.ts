@@ -1,3 +1,4 @@
+import { groupBy } from '../../collections.js';
 import { errorAt, type Source } from '../../sql/source.js';
 import type { Folder } from './folder.js';
 import { USE_A_COMMAND, type Layout } from './layout.js';
@@ -25,7 +26,10 @@ export const plainSql: Layout = {
 
     const names = folder.matching(/^[^/]+\.sql$/i);
     refuseUnnumbered(folder, names);
-    const ups = names.filter((name) => !isDownHalf(folder, name, names)).sort(byNumber);
+    const numbers = new Map(groupBy(names, numberOf).map((group) => [numberOf(group[0]), group]));
+    const stems = new Set(names.map((name) => name.replace(/([_-]up)?\.sql$/i, '')));
+    const isShared = (name: string) => numbers.get(numberOf(name))?.length !== 1;
+    const ups = names.filter((name) => !isDownHalf(folder, name, stems, isShared(name))).sort(byNumber);
     const migrations = await folder.readWhole(ups, 'if-possible');
     for (const { file } of migrations) refuseDownSection(file);
     return migrations;
@@ -40,17 +44,22 @@ export function refuseUnnumbered(folder: Folder, names: readonly string[]): void
 }
 
 /** 7_scale_down.sql is a migration like any other, unless another file has its number. */
-function isDownHalf(folder: Folder, name: string, names: readonly string[]): boolean {
+function isDownHalf(
+  folder: Folder,
+  name: string,
+  stems: ReadonlySet<string>,
+  sharesNumber: boolean,
+): boolean {
   if (/\.(down|undo|rollback)\./i.test(name)) return true;
   if (!DOWN_SUFFIX.test(name)) return false;
-  const others = names.filter((other) => other !== name);
-  const stem = name.replace(DOWN_SUFFIX, '');
-  if (others.some((other) => other.replace(/([_-]up)?\.sql$/i, '') === stem)) return true;
-
-  const numberOf = (each: string) => /^[\d._-]+/.exec(each)?.[0];
-  if (!others.some((other) => numberOf(other) === numberOf(name))) return false;
+  if (stems.has(name.replace(DOWN_SUFFIX, ''))) return true;
+  if (!sharesNumber) return false;
   const help = 'end its name with .down.sql if it is one, or give it a number of its own';
   throw folder.errorIn(name, 'this may be the down half of another file', help);
+}
+
+function numberOf(name: string): string | undefined {
+  return /^[\d._-]+/.exec(name)?.[0];
 }
 
 function refuseDownSection(file: Source): void {

@@ -8,7 +8,7 @@ export const prisma: Layout = {
   id: 'prisma',
   noTransactionHelp: 'give it a migration of its own, without BEGIN',
   evidence(folder) {
-    if (folder.names.includes(LOCK)) return LOCK;
+    if (folder.has(LOCK)) return LOCK;
     return drizzle.evidence(folder) ? undefined : folder.matching(MIGRATION_SQL)[0];
   },
   // Prisma has sent a file as one query, and in later versions splits it. What either accepts applies.

@@ -1,0 +1,42 @@
+// A query's statement is analysed by recursion, and many times over, so its limits are tighter than a script's.
+import { unique } from '../collections.js';
+import { LIMITS, past } from '../limits.js';
+import { checkTokens } from '../sql/lexemes.js';
+import { numberLike, numberPlaceholders, type Placeholder, type Template } from '../sql/numbering.js';
+import { findNodes, parseScript } from '../sql/parse.js';
+import { errorAt, type Source } from '../sql/source.js';
+
+/** Numbers the placeholders of a query's statement, which must be within the limits. */
+export function numberQuery(template: Template): ReturnType<typeof numberPlaceholders> {
+  checkLength(template.source);
+  const numbered = numberPlaceholders(template);
+  checkShape(numbered.source);
+  return numbered;
+}
+
+/** The same, for a fallback or a candidate's rewrite. */
+export function numberRewrite(
+  template: Template,
+  placeholders: readonly Placeholder[],
+  owner: string,
+): Source {
+  checkLength(template.source);
+  const source = numberLike(template, placeholders, owner);
+  checkShape(source);
+  return source;
+}
+
+function checkLength(written: Source): void {
+  checkTokens(written, 'the statement', LIMITS.statementTokens);
+}
+
+function checkShape(numbered: Source): void {
+  const { statements, tokens } = parseScript(numbered, LIMITS.statementDepth);
+  const extra = tokens.filter(({ keyword }) => keyword === 'SELECT')[LIMITS.statementSelects.most];
+  if (extra) {
+    throw errorAt(numbered, extra.start, ...past('the statement has more than', LIMITS.statementSelects));
+  }
+  if (unique(findNodes(statements, 'ParamRef').map(({ number }) => number)).length > LIMITS.parameters.most) {
+    throw errorAt(numbered, tokens[0]?.start ?? 0, ...past('the statement has more than', LIMITS.parameters));
+  }
+}
