@@ -1,0 +1,48 @@
+// Inputs that were once misread, or crashed a reader.
+import { expect, test } from 'vitest';
+import { lex } from '../../src/extract/lex.js';
+import { statementsIn } from '../../src/extract/statements.js';
+import { readCandidate } from '../../src/project/candidate.js';
+import { readMigrations } from '../../src/project/migrations.js';
+import { numberQuery } from '../../src/project/statement-limits.js';
+import { readPsql } from '../../src/sql/psql.js';
+import { failureOf, inFolder } from '../support/project.js';
+
+const statementIn = (file, text) => numberQuery(statementsIn({ file, text })[0].read());
+const scriptOf = (text) => readPsql({ file: 's.sql', text }).statements.map(({ source }) => source.text);
+
+test('a quoted column of a for-each may hold a comma or a quote', () => {
+  const text = `-- advisor: for-each "a, ""b", "it's"\nCREATE INDEX ON t (e) WHERE a = :'a, "b' AND b = :'it''s'`;
+  expect(readCandidate('c', { file: 'c.sql', text }, []).ddl[0].forEach.columns).toEqual(['a, "b', "it's"]);
+});
+
+test("a string that opens beside a heredoc's tag moves nothing after it", () => {
+  const text = '<<A"a\nb';
+  expect(lex({ file: 'a.rb', text }).code).toHaveLength(text.length);
+});
+
+test('a word that looks like a stand-in stays as it is', () => {
+  expect(statementIn('a.py', 'f"SELECT advisor_hole_7_ = {a}"').source.text).toBe(
+    'SELECT advisor_hole_7_ = $1',
+  );
+});
+
+test('an interpolation may be very long', () => {
+  expect(statementIn('a.ts', `sql\`SELECT a = \${${'a'.repeat(80_000)}}\``).source.text).toBe(
+    'SELECT a = $1',
+  );
+});
+
+test('an escape that spells NUL is refused', async () => {
+  expect(await failureOf(() => statementIn('a.py', '"SELECT \\x00"'))).toMatchObject({ line: 1, column: 9 });
+});
+
+test('psql ends comments and dollar quotes where Postgres does', () => {
+  expect(scriptOf('-- a\u2028\\i b\nSELECT $😀$\\i c$😀$')).toEqual(['SELECT $😀$\\i c$😀$']);
+});
+
+test("a goose variable is not looked up among an object's methods", async () => {
+  const files = { 'm/1_a.sql': '-- +goose Up\n-- +goose ENVSUB ON\nSELECT ${constructor:-1};' };
+  const { list } = await inFolder(files, (root) => readMigrations(root, 'm'));
+  expect(list[0].up[0].sql.text).toMatch(/SELECT 1;$/);
+});
