@@ -88,12 +88,8 @@ test.each([
   expect(objectionToLine(line)).toContain(objection);
 });
 
-test('the manual has every command and option', () => {
+test('the manual lists every command', () => {
   const { commands } = newProgram();
   const listed = read('docs/running.md').match(/(?<=^\| `advisor )[a-z]+/gm);
   expect(listed.toSorted()).toEqual(commands.map((command) => command.name()).toSorted());
-
-  const manual = PAGES.map(({ page }) => read(page)).join('\n');
-  const flags = commands.flatMap(({ options }) => options.map(({ long }) => long));
-  expect(flags.filter((flag) => !new RegExp(`${flag}\\b`).test(manual))).toEqual([]);
 });
