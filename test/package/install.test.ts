@@ -97,7 +97,7 @@ describe.runIf(process.env.ADVISOR_TEST_INSTALL)('the package', () => {
         fallback: 'pass',
         futile: 'fail',
       });
-      expect(readdirSync(folder)).toEqual(expect.arrayContaining(['report.json', 'report.md']));
+      expect(readdirSync(folder)).toEqual(['report.html', 'report.json', 'report.md']);
       for (const file of readdirSync(folder))
         {expect(readFileSync(join(folder, file), 'utf8')).toContain('futile');}
     });
