@@ -64,12 +64,6 @@ export function sliceTitle({ query, corpus, name }: Pick<SliceReport, 'query' | 
   return `${query} / ${corpus} / ${name}`;
 }
 
-/** Whether it met the bars in all builds, in some or in none. */
-export function standingOf({ builds }: SliceReport): 'pass' | 'flaky' | 'fail' {
-  const passed = builds.filter(({ misses }) => misses.length === 0).length;
-  return passed === builds.length ? 'pass' : passed === 0 ? 'fail' : 'flaky';
-}
-
 export function planTitle(slice: SliceReport, { kind, scope, buffers }: PlanReport): string {
   return `${sliceTitle(slice)}: ${kind} plan${scope && ` for ${scope}`}, ${count(buffers, 'buffer')}`;
 }

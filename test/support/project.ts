@@ -3,7 +3,8 @@ import { tmpdir } from 'node:os';
 import { dirname, join } from 'node:path';
 import { expect } from 'vitest';
 import { stringify } from 'yaml';
-import { AdvisorError, evaluate } from '../../src/index.js';
+import { AdvisorError, evaluate, formatHtml } from '../../src/index.js';
+import { objectionsTo } from './reports.js';
 
 export const schemaSql = (dimensions = 32) => `CREATE EXTENSION vector;
 CREATE TABLE notes (
@@ -62,10 +63,18 @@ export async function inFolder(files, work) {
   }
 }
 
-export function run(options, project) {
-  return inFolder(projectFiles(project), (root) =>
+/** Every report that a test makes must also fit the published schema, and be drawn without a gap. */
+export async function run(options, project) {
+  const report = await inFolder(projectFiles(project), (root) =>
     evaluate({ builds: 1, jobs: 1, ...options, config: join(root, 'advisor.yaml') }),
   );
+  await expectPresentable(report);
+  return report;
+}
+
+export async function expectPresentable(report) {
+  expect(objectionsTo(report)).toEqual([]);
+  expect((await formatHtml(report)).match(/.{0,80}(?:NaN|undefined|Infinity)[%",)<].{0,80}/)).toBeNull();
 }
 
 /** The error that some work must fail with, as plain data. */

@@ -1,7 +1,7 @@
 import { join } from 'node:path';
 import { Random } from '../../src/corpus/random.js';
 import { suggest } from '../../src/index.js';
-import { inFolder, projectFiles, RECALL } from './project.js';
+import { expectPresentable, inFolder, projectFiles, RECALL } from './project.js';
 import { anyEngine } from './schema.js';
 
 /** A starving project. Its bar for recall is one that no build can miss by chance. */
@@ -29,8 +29,17 @@ export function withRows(sizes, { config, files } = {}) {
   };
 }
 
-export const suggestIn = (root, options = {}, engine = anyEngine) =>
-  suggest({ ...engine, config: join(root, 'advisor.yaml'), builds: 1, jobs: 1, ...options });
+export async function suggestIn(root, options = {}, engine = anyEngine) {
+  const report = await suggest({
+    ...engine,
+    config: join(root, 'advisor.yaml'),
+    builds: 1,
+    jobs: 1,
+    ...options,
+  });
+  await expectPresentable(report);
+  return report;
+}
 
 export const suggestFor = (project, options) =>
   inFolder(starving(project), (root) => suggestIn(root, options));

@@ -1,7 +1,7 @@
 // Two stored reports, side by side.
 import { uniqueBy } from '../../collections.js';
 import type { CandidateReport, Report, SliceReport, SliceSummary, Verdict } from '../report.js';
-import { standingOf } from '../tables.js';
+import { forcedFloor, SCORES, standingOf, type Score } from '../standing.js';
 import { differencesOf } from './conditions.js';
 
 export interface Diff {
@@ -101,14 +101,17 @@ function sideOf(slice: SliceReport | undefined): SliceSide | null {
 }
 
 function changeOf(before: SliceReport, after: SliceReport): SliceDiff['change'] {
-  const scores = ['recall', 'fill'] as const;
   const leads = (ahead: SliceReport, behind: SliceReport) =>
-    scores.some(
-      (score) =>
-        ahead[score] - Math.max(...behind.builds.map(({ chosen }) => chosen[score])) >= CLEAR_GAP - 1e-9,
+    SCORES.some(
+      (score) => Math.min(...byBuild(ahead, score)) - Math.max(...byBuild(behind, score)) >= CLEAR_GAP - 1e-9,
     );
   const [rose, fell] = [leads(after, before), leads(before, after)];
   if (rose || fell) return rose && fell ? 'mixed' : rose ? 'better' : 'worse';
-  const hasMoved = scores.some((score) => Math.abs(after[score] - before[score]) >= VISIBLE);
+  const hasMoved = SCORES.some((score) => Math.abs(after[score] - before[score]) >= VISIBLE);
   return hasMoved || standingOf(before) !== standingOf(after) ? 'unclear' : 'same';
+}
+
+/** A build that fails only with the index forced counts with that score. */
+function byBuild({ builds }: SliceReport, score: Score): number[] {
+  return builds.map((build) => Math.min(build.chosen[score], forcedFloor([build], score)));
 }

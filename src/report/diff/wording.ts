@@ -13,7 +13,7 @@ import {
   type SliceSide,
 } from './diff.js';
 
-export const DIFF_KEY = `Recall and fill are of the worst build. Builds are random, so a slice is better or worse only where one of those differs by ${CLEAR_GAP} between every build of one run and every build of the other. A smaller move is unclear: advisor check measures two versions side by side, until it can tell.`;
+export const DIFF_KEY = `Recall and fill are of the worst build, though a slice that fails only with its index forced is compared by those scores. Builds are random, so a slice is better or worse only where one of those differs by ${CLEAR_GAP} between every build of one run and every build of the other. A smaller move is unclear: advisor check measures two versions side by side, until it can tell.`;
 
 export function diffHeadline({ before, after }: Diff): string {
   const choice = ({ recommended }: Run) =>

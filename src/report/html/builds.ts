@@ -3,13 +3,12 @@ import * as Plot from '@observablehq/plot';
 import { groupBy } from '../../collections.js';
 import { meets } from '../../measure/score.js';
 import { count, integer } from '../../words.js';
-import type { CandidateReport, Report, SliceBuild } from '../report.js';
+import type { CandidateReport, Report } from '../report.js';
+import { forcedFloor, type Score } from '../standing.js';
 import { BAR_LINE, dots, HALO, legend, type Dot } from './marks.js';
 import { html, note, paragraph, section, type Markup } from './markup.js';
 import { panel, SCORE_AXIS, shortened } from './plot.js';
 import { barShare, charted, leftOut, share } from './shown.js';
-
-type Score = 'recall' | 'fill';
 
 const LABEL_PIXELS = 24;
 const DOT_PIXELS = 9;
@@ -47,12 +46,6 @@ export function buildsSection(report: Report): Markup {
     ),
     leftOut(report),
   );
-}
-
-/** The lowest score with the index forced, among the builds that fail for that. Infinity where none does. */
-export function forcedFloor(builds: readonly SliceBuild[], score: Score): number {
-  const latent = builds.filter(({ misses }) => misses.some(({ rule }) => rule === 'latent-starvation'));
-  return Math.min(...latent.map(({ forced }) => forced?.[score] ?? Infinity));
 }
 
 /** A lane for each candidate, in pixels from the top. */

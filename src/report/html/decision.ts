@@ -4,12 +4,14 @@ import { meets } from '../../measure/score.js';
 import { capitalised, count, integer, list } from '../../words.js';
 import { duration, figure, headline, recommendedSql, size } from '../figures.js';
 import type { CandidateReport, Report } from '../report.js';
+import { afterwards, nearest, today } from './lead.js';
 import { marked } from './marks.js';
 import { bullets, code, html, note, paragraph, type Content, type Markup } from './markup.js';
 import { barShare, share } from './shown.js';
 
-export function decision(report: Report): Markup {
-  const { id, recommendation, candidates, caveats } = report;
+export function decision(report: Report, warnings: readonly string[]): Markup {
+  const { id, recommendation, candidates } = report;
+  const caveats = [...warnings, ...report.caveats];
   const baseline = at(candidates, 0);
   const rival = candidates
     .slice(1)
@@ -21,7 +23,7 @@ export function decision(report: Report): Markup {
     <h1>${headline(report)}</h1>
     <p class="lead">${today(baseline, report)} ${winner && afterwards(winner, report)}</p>
     ${beforeAndAfter(rival ? [baseline, rival] : [baseline], report)} ${note(measuredOn(report))}
-    ${paragraph(`${winner ? `Why ${winner.name}` : 'Why'}: ${recommendation.reason}.`)}
+    ${paragraph(`${winner ? 'Why this one' : 'Why'}: ${recommendation.reason}.`)}
     ${sql && [html`<h3>The change</h3>`, code(sql), nextStep(report)]}
     ${
       caveats.length > 0 &&
@@ -33,42 +35,12 @@ export function decision(report: Report): Markup {
   </header>`;
 }
 
-function today(baseline: CandidateReport, { bars }: Report): string {
-  const { verdict, reason, fill, recall, fillIfFlipped, recallIfFlipped } = baseline;
-  const shortfall = (filled: number | null, recalled: number | null) => {
-    if (filled !== null && !meets(filled, bars.fill)) {
-      return `returns ${filled === 0 ? 'none' : `only ${share(filled)}`} of the rows that it should`;
-    }
-    if (recalled === null || meets(recalled, bars.recall)) return undefined;
-    return `finds ${recalled === 0 ? 'none' : `only ${share(recalled)}`} of ${nearest(bars.k)}`;
-  };
-  const [now, later] = [shortfall(fill, recall), shortfall(fillIfFlipped, recallIfFlipped)];
-  const waived = verdict === 'pass' ? ' The config waives that.' : '';
-  if (now)
-    {return `Today, in the worst case measured, a search ${now}, and Postgres reports no error.${waived}`;}
-  if (later) {
-    return `Searches are right today only because Postgres avoids the vector index. Once it takes the index, as it is near to doing, the worst case ${later}.${waived}`;
-  }
-  return verdict === 'pass'
-    ? 'Today, searches return the rows that they should, in every case measured.'
-    : `Today, searches do not pass: ${reason}.`;
-}
-
-function afterwards({ name, fill, recall }: CandidateReport, { bars }: Report): Markup {
-  const figures = `${figure(fill, share)} of the rows, and ${figure(recall, share)} of ${nearest(bars.k)}`;
-  return html`With <strong>${name}</strong>, the worst case returns ${figures}.`;
-}
-
 function measuredOn({ corpora }: Report): string {
   const each = corpora.map(({ name, kind, rows }) => {
     const origin = kind === 'adversarial' ? ', placed to defeat the index' : '';
     return `${name} (${count(rows, kind === 'adversarial' || kind === 'realistic' ? 'generated row' : 'row')}${origin})`;
   });
   return `Measured on a throwaway copy of the schema, and not on production, with ${list(unique(each))}.`;
-}
-
-function nearest(k: number): string {
-  return k === 1 ? 'the nearest rows' : `the ${integer(k)} nearest rows`;
 }
 
 interface Measure {
@@ -78,11 +50,11 @@ interface Measure {
 }
 
 function beforeAndAfter(sides: readonly CandidateReport[], report: Report): Markup {
-  const after = report.recommendation.candidate === null ? 'Closest' : 'After';
+  const after = (name: string) =>
+    report.recommendation.candidate === null ? html`Closest<small>${name}</small>` : 'After';
   const kind = (index: number) => (index === 0 ? 'before' : 'after');
   const heads = sides.map(
-    ({ name }, index) =>
-      html`<th class="${kind(index)}">${index === 0 ? 'Today' : after}<small>${name}</small></th>`,
+    ({ name }, index) => html`<th class="${kind(index)}">${index === 0 ? 'Today' : after(name)}</th>`,
   );
   const rows = measuresOf(sides, report).map(
     ({ title, detail, of }) =>

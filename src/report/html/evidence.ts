@@ -2,6 +2,7 @@
 import { formatPosition } from '../../errors.js';
 import { replayCommand } from '../replay.js';
 import type { CandidateReport, Finding, Report } from '../report.js';
+import type { Grid } from '../suggestion/growth.js';
 import { corpusGrid, planTitle, provenanceLines, sliceGrid } from '../tables.js';
 import { marked } from './marks.js';
 import {
@@ -66,13 +67,22 @@ function candidateDetails(candidate: CandidateReport, report: Report): Markup {
     [name, ' ', marked(verdict)],
     sql && code(sql.trim()),
     bullets(report.findings.filter((each) => each.candidate === name).map(finding)),
-    grid(sliceGrid(slices)),
+    inTwo(sliceGrid(slices), 'plan').map(grid),
     slices.length > 0 &&
       note(
         'Figures are of the worst build, but for latency and work. Those in brackets are the change from the baseline.',
       ),
     plans,
   );
+}
+
+/** A table too wide for the page, cut before one column. Both parts keep the first. */
+function inTwo({ header, rows }: Grid, column: string): Grid[] {
+  const cut = header.indexOf(column);
+  return [
+    (cells: readonly string[]) => cells.slice(0, cut),
+    (cells: readonly string[]) => cells.toSpliced(1, cut - 1),
+  ].map((part) => ({ header: part(header), rows: rows.map(part) }));
 }
 
 function finding({ severity, rule, candidate, message, help, waived, ...position }: Finding): Markup {

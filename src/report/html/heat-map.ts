@@ -2,8 +2,8 @@
 import { groupBy, uniqueBy } from '../../collections.js';
 import { count, integer } from '../../words.js';
 import type { Report, SliceReport } from '../report.js';
-import { sliceTitle, standingOf } from '../tables.js';
-import { forcedFloor } from './builds.js';
+import { forcedFloor, SCORES, standingOf } from '../standing.js';
+import { sliceTitle } from '../tables.js';
 import { legend, marked } from './marks.js';
 import { html, note, paragraph, section, type Markup } from './markup.js';
 import { charted, leftOut, share } from './shown.js';
@@ -52,7 +52,7 @@ export function heatMapSection(report: Report): Markup {
     legend({
       fail: 'misses a bar in every build',
       flaky: 'in some builds',
-      forced: 'the score once Postgres takes the index',
+      forced: 'the score once Postgres takes the index, which has to meet the bars too',
     }),
     note(
       'Each cell is the lower of recall and fill in the worst build. One without a sign met every bar in every build.',
@@ -67,7 +67,7 @@ function cell(slice: SliceReport | undefined): Markup {
   const lowest = Math.min(slice.recall, slice.fill);
   const title = `recall ${share(slice.recall)}, fill ${share(slice.fill)}, work ${integer(slice.work)}`;
   if (standing === 'pass') return html`<td class="met" title="${title}">${share(lowest)}</td>`;
-  const forced = Math.min(...(['recall', 'fill'] as const).map((score) => forcedFloor(slice.builds, score)));
+  const forced = Math.min(...SCORES.map((score) => forcedFloor(slice.builds, score)));
   const depth = Math.round(100 - 75 * Math.min(lowest, forced));
   return html`<td class="missed" style="--depth: ${depth}%" title="${title}">
     ${marked(standing, '')} ${share(lowest)}${forced < Infinity && html`<small>◇ ${share(forced)}</small>`}

@@ -1,5 +1,6 @@
 // Finds each point's label a place where it covers no other, in pixels.
-import { minBy } from '../../collections.js';
+import { minBy, range } from '../../collections.js';
+import { sum } from '../../statistics.js';
 
 export interface Point {
   readonly x: number;
@@ -15,8 +16,10 @@ const DOT_SIZE = 14;
 const LINE_HEIGHT = 14;
 /** Wider than most letters at 12 pixels, since the reader's font is not known. */
 const LETTER_WIDTH = 7;
-/** In lines from the point, the nearest first. */
-const LINES = [0, -1, 1, -2, 2, -3, 3, -4, 4, 5, 6, 7, 8, 9, 10];
+/** A line that passes behind a label does far less harm than another label on it. */
+const CROSSING = 0.001;
+/** How far above or below its point a label may stand, at the end of a line. The nearest first. */
+const DROPS = [-24, 24, ...range(12).map((step) => 46 + 18 * step), -42, -60, -78];
 
 /** The centre of each label. Where there is no free place, it is the least covered one. */
 export function placeLabels<T extends Point & { readonly text: string }>(
@@ -24,27 +27,46 @@ export function placeLabels<T extends Point & { readonly text: string }>(
   frame: Box,
   obstacles: readonly Box[],
 ): (T & { label: Box })[] {
-  const taken = [...obstacles, ...points.map(({ x, y }) => ({ x, y, width: DOT_SIZE, height: DOT_SIZE }))];
+  const dots = points.map(({ x, y }) => ({ x, y, width: DOT_SIZE, height: DOT_SIZE }));
+  const [labels, lines]: [Box[], Box[]] = [[], []];
   return points.map((point) => {
-    const width = LETTER_WIDTH * point.text.length;
-    const aside = (width + DOT_SIZE) / 2 + 1;
-    const slack = (frame.width - width) / 2;
-    const places = LINES.flatMap((line) =>
-      (line === 0 ? [aside, -aside] : [0, aside, -aside]).map((dx) => ({
-        x: Math.min(frame.x + slack, Math.max(frame.x - slack, point.x + dx)),
-        y: point.y + line * (LINE_HEIGHT + 1),
-        width,
-        height: LINE_HEIGHT,
-      })),
-    ).filter(({ y }) => Math.abs(y - frame.y) <= (frame.height - LINE_HEIGHT) / 2);
-    const label = minBy(places, (place) => taken.reduce((area, box) => area + overlap(place, box), 0));
-    taken.push(label);
+    const covered = (label: Box) =>
+      sum([...obstacles, ...dots, ...labels].map((box) => overlap(label, box))) +
+      CROSSING *
+        sum([
+          ...lines.map((line) => overlap(label, line)),
+          ...labels.map((box) => overlap(lineTo(label, point), box)),
+        ]);
+    const label = minBy(placesFor(point, LETTER_WIDTH * point.text.length, frame), covered);
+    labels.push(label);
+    lines.push(lineTo(label, point));
     return { ...point, label };
   });
 }
 
+function placesFor(point: Point, width: number, frame: Box): Box[] {
+  const [beside, flush] = [(width + DOT_SIZE) / 2 + 1, width / 2 - LETTER_WIDTH];
+  const slack = (frame.width - width) / 2;
+  const place = (dx: number, dy: number) => ({
+    x: Math.min(frame.x + slack, Math.max(frame.x - slack, point.x + dx)),
+    y: point.y + dy,
+    width,
+    height: LINE_HEIGHT,
+  });
+  return [
+    place(beside, 0),
+    place(-beside, 0),
+    ...DROPS.flatMap((dy) => [0, -flush, flush].map((dx) => place(dx, dy))),
+  ].filter(({ y }) => Math.abs(y - frame.y) <= (frame.height - LINE_HEIGHT) / 2);
+}
+
+function lineTo(label: Box, { x, y }: Point): Box {
+  const length = Math.abs(label.y - y) - (DOT_SIZE + LINE_HEIGHT) / 2;
+  return { x, y: (label.y + y) / 2, width: length > 0 ? 4 : 0, height: Math.max(0, length) };
+}
+
 function overlap(a: Box, b: Box): number {
-  const across = (a.width + b.width) / 2 - Math.abs(a.x - b.x);
-  const down = (a.height + b.height) / 2 - Math.abs(a.y - b.y);
+  const across = Math.min(a.width, b.width, (a.width + b.width) / 2 - Math.abs(a.x - b.x));
+  const down = Math.min(a.height, b.height, (a.height + b.height) / 2 - Math.abs(a.y - b.y));
   return Math.max(0, across) * Math.max(0, down);
 }

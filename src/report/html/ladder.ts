@@ -1,10 +1,10 @@
 // What advisor suggest adds: the ladder of sizes, and the search.
 import * as Plot from '@observablehq/plot';
-import { groupBy } from '../../collections.js';
+import { groupBy, unique } from '../../collections.js';
 import { count, integer } from '../../words.js';
 import { figure } from '../figures.js';
 import { growthSections, underPlanner } from '../suggestion/growth.js';
-import { isStanding } from '../suggestion/overtaken.js';
+import { isStanding, overtaken } from '../suggestion/overtaken.js';
 import type { Growth, SuggestReport } from '../suggestion/report.js';
 import { ownIndexLines, searchSummary } from '../suggestion/search.js';
 import { dots, legend, type Dot } from './marks.js';
@@ -36,10 +36,8 @@ export function noLadderSection(): Markup {
 }
 
 export function ladderSection(report: SuggestReport): Markup {
-  const ladders = groupBy(report.growth, (each) => `${each.query} on ${each.corpus}${underPlanner(each)}`);
+  const ladders = groupBy(report.growth, titleOf);
   const byQuery = groupBy(ladders, ([{ query }]) => query);
-  const titleOf = ([first]: (typeof ladders)[number]) =>
-    `${first.query} on ${first.corpus}${underPlanner(first)}`;
   return section(
     'ladder',
     TITLE,
@@ -56,19 +54,23 @@ export function ladderSection(report: SuggestReport): Markup {
           }),
         ],
     byQuery.map(([first, ...others]) => [
-      html`<h3>${titleOf(first)}</h3>`,
+      html`<h3>${titleOf(first[0])}</h3>`,
       panels(first),
-      others.map((ladder) => folded(titleOf(ladder), panels(ladder))),
+      others.map((ladder) => folded(titleOf(ladder[0]), panels(ladder))),
     ]),
     growthSections(report, () => true).map(({ title, tables, key, lines }) =>
       folded(title, tables.map(grid), note(key), bullets(lines)),
     ),
-    bullets(
-      growthSections(report, (name) => name === report.recommendation.candidate).flatMap(({ title, lines }) =>
-        lines.map((line) => `${title.includes('projected') ? 'Projected' : 'Measured'}. ${line}`),
-      ),
-    ),
   );
+}
+
+/** Where a larger table may call for another candidate. */
+export function growthWarnings(report: SuggestReport): string[] {
+  return unique(groupBy(report.growth, titleOf).flatMap((ladder) => overtaken(ladder, report)?.text ?? []));
+}
+
+function titleOf(growth: Growth): string {
+  return `Statement ${growth.query}, corpus ${growth.corpus}${underPlanner(growth)}`;
 }
 
 export function searchSection(report: SuggestReport): Markup {
@@ -135,8 +137,9 @@ function courseOf(growth: Growth) {
     title: `${count(rows, 'row')}: work ${integer(work)}${miss === null ? '' : `, ${miss}`}`,
   }));
   const [last, { projected }] = [measured.at(-1), growth];
-  if (!last || !projected || !isStanding(growth) || projected.rows <= last.x)
-    {return { measured, projected: [], limit: [] };}
+  if (!last || !projected || !isStanding(growth) || projected.rows <= last.x) {
+    return { measured, projected: [], limit: [] };
+  }
 
   const power = Math.log(Math.max(1, projected.work) / last.y) / Math.log(projected.rows / last.x);
   const breaking = projected.turns.find(({ breaks, rows }) => breaks && rows <= projected.rows);

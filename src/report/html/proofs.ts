@@ -64,8 +64,10 @@ function proof(alike: readonly [IndexUse & { owner: string }, ...(IndexUse & { o
       <td>${HOLDS[implied]}</td>
     </tr>`;
   const steps = stepsOf(first);
+  const isElsewhere = first.planner === 'never' && first.implied !== null && first.implied !== 'never';
+  const use = first.planner ? PLANNER[first.planner] : 'Whether the planner can use it could not be told.';
   return html`<h3>${first.index}${others > 0 && `, and ${count(others, 'index', 'indexes')} like it`}</h3>
-    ${note(`In ${list(named)}, for the statement ${first.query}. ${first.planner ? PLANNER[first.planner] : 'Whether the planner can use it could not be told.'}`)}
+    ${note(`In ${list(named)}, for the statement ${first.query}. ${use}${isElsewhere ? ' Its predicate is not the reason.' : ''}`)}
     ${
       steps.length === 0
         ? code(first.predicate ?? '')

@@ -4,7 +4,7 @@ import { buildsSection } from './builds.js';
 import { decision } from './decision.js';
 import { evidenceSection, findingsSection } from './evidence.js';
 import { heatMapSection } from './heat-map.js';
-import { ladderSection, noLadderSection, searchSection } from './ladder.js';
+import { growthWarnings, ladderSection, noLadderSection, searchSection } from './ladder.js';
 import { bullets, section } from './markup.js';
 import { page } from './page.js';
 import { proofsSection } from './proofs.js';
@@ -15,7 +15,7 @@ import { tradeOffSection } from './trade-off.js';
 export function renderHtml(report: StoredReport): string {
   return page(
     `${headline(report)} · advisor`,
-    decision(report),
+    decision(report, 'search' in report ? growthWarnings(report) : []),
     starvationSection(report),
     tradeOffSection(report),
     heatMapSection(report),

@@ -37,6 +37,13 @@ dt { font-weight: 600; }
 summary { padding: .25rem 0; cursor: pointer; }
 
 .scroll { overflow-x: auto; margin: .8rem 0; }
+@media screen {
+  /* A shadow at the edge, for as long as there is more to scroll to. */
+  .scroll {
+    background: linear-gradient(var(--page) 0 0) right / 14px 100% no-repeat local,
+      linear-gradient(to left, var(--faint), transparent) right / 12px 100% no-repeat scroll;
+  }
+}
 table { border-collapse: collapse; font-size: .9rem; font-variant-numeric: tabular-nums; }
 th, td { padding: .35rem .9rem .35rem 0; border-bottom: 1px solid var(--line); text-align: left; vertical-align: top; }
 thead th { color: var(--soft); font-weight: 600; vertical-align: bottom; }

@@ -143,15 +143,13 @@ function chart(points: readonly Point[], report: Report, width: number): Plot.Pl
         stroke: 'var(--bad)',
         strokeDasharray: '2 3',
       }),
-      Plot.link(
+      Plot.ruleX(
         labelled.filter((each) => each.label.y !== each.y),
         {
-          x1: (each: Labelled) => x.from(each.x),
+          x: (each: Labelled) => x.from(each.x),
           y1: (each: Labelled) => y.from(each.y),
-          x2: ({ label, x: own }: Labelled) =>
-            x.from(Math.min(label.x + label.width / 3, Math.max(label.x - label.width / 3, own))),
-          y2: text.y,
-          stroke: 'var(--faint)',
+          y2: ({ label, y: own }: Labelled) => y.from(label.y + 7 * Math.sign(own - label.y)),
+          stroke: 'var(--soft)',
         },
       ),
       Plot.text(

@@ -1,0 +1,17 @@
+// How a slice stands, read off a finished report.
+import type { SliceBuild, SliceReport } from './report.js';
+
+export const SCORES = ['recall', 'fill'] as const;
+export type Score = (typeof SCORES)[number];
+
+/** Whether it met the bars in all builds, in some or in none. */
+export function standingOf({ builds }: SliceReport): 'pass' | 'flaky' | 'fail' {
+  const passed = builds.filter(({ misses }) => misses.length === 0).length;
+  return passed === builds.length ? 'pass' : passed === 0 ? 'fail' : 'flaky';
+}
+
+/** The lowest score with the index forced, among the builds that fail for that. Infinity where none does. */
+export function forcedFloor(builds: readonly SliceBuild[], score: Score): number {
+  const latent = builds.filter(({ misses }) => misses.some(({ rule }) => rule === 'latent-starvation'));
+  return Math.min(...latent.map(({ forced }) => forced?.[score] ?? Infinity));
+}
