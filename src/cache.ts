@@ -1,10 +1,12 @@
 // What is kept between runs. No fault of the cache is an error: the work is then done again.
-import { randomUUID } from 'node:crypto';
-import { mkdir, readdir, readFile, rename, rm, stat, writeFile } from 'node:fs/promises';
+import { mkdirSync, renameSync, rmSync, writeFileSync } from 'node:fs';
+import { readdir, readFile, rm, stat } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
 import { promisify } from 'node:util';
 import { gunzip, gzip } from 'node:zlib';
 import envPaths from 'env-paths';
+import { attempt, messageOf } from './errors.js';
+import { draftIn, sweepDrafts } from './leftovers/drafts.js';
 
 export async function readCached(name: string): Promise<Buffer | undefined> {
   try {
@@ -16,17 +18,28 @@ export async function readCached(name: string): Promise<Buffer | undefined> {
   }
 }
 
-export async function writeCached(name: string, bytes: ArrayBuffer | Uint8Array): Promise<void> {
+/** Returns why it could not be written, if so. */
+export async function writeCached(
+  name: string,
+  bytes: ArrayBuffer | Uint8Array,
+): Promise<string | undefined> {
   const file = pathOf(name);
-  // Renamed into place, so that another run sees all of it or none.
-  const draft = `${file}.${randomUUID()}`;
+  const packed = await promisify(gzip)(bytes, { level: 1 });
+  // Renamed into place, so that another run sees all of it or none. Synchronous, so that Ctrl-C comes before or after.
+  const draft = draftIn(pathOf(''));
   try {
-    await mkdir(dirname(file), { recursive: true, mode: 0o700 });
-    await writeFile(draft, await promisify(gzip)(bytes, { level: 1 }), { mode: 0o600 });
-    await rename(draft, file);
-  } catch {
-    await rm(draft, { force: true }).catch(() => undefined);
+    mkdirSync(dirname(file), { recursive: true, mode: 0o700 });
+    writeFileSync(draft, packed, { mode: 0o600 });
+    renameSync(draft, file);
+    return undefined;
+  } catch (error) {
+    attempt(() => rmSync(draft));
+    return `${dirname(file)} could not be written to (${messageOf(error)})`;
   }
+}
+
+export function sweepCache(): void {
+  sweepDrafts(pathOf(''));
 }
 
 /** Of the files in a folder whose names fit, keeps the newest few that are not too old. */

@@ -20,7 +20,7 @@ import { leadingWith } from './migration/plan/scopes.js';
 import { checkSupported } from './migration/plan/supported.js';
 import { rehearse } from './migration/rehearse.js';
 import { measureSizes } from './migration/sizing.js';
-import { writeFiles } from './migration/write.js';
+import { writeMigration } from './migration/write.js';
 import { baseline } from './project/candidate.js';
 import { BUILDS, profileOf, withProfile, type Profile } from './project/profile.js';
 import { loadProject } from './project/project.js';
@@ -125,7 +125,7 @@ export async function generate(options: GenerateOptions = {}): Promise<GenerateR
 
   const texts = migration.files.map(({ name, text }) => ({ file: shown(join(folder, name)), text }));
   if (options.dryRun) return { ...known, outcome: 'dry-run', migration: texts };
-  await writeFiles(folder, migration.files);
+  await writeMigration(folder, migration.files);
   return { ...known, outcome: 'written', files: texts.map(({ file }) => file), migration: texts };
 }
 

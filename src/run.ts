@@ -1,10 +1,13 @@
 import { availableParallelism } from 'node:os';
 import { at } from './collections.js';
 import { AdvisorError, SandboxError } from './errors.js';
+import { sweepMachine } from './leftovers/sweep.js';
 import type { Report } from './report/report.js';
 import { Gate } from './sandbox/gate.js';
+import { PostgresError } from './sandbox/protocol.js';
 import { openSandbox, type Sandbox } from './sandbox/sandbox.js';
 import { MAX_TIMEOUT_SECONDS } from './sandbox/supervisor.js';
+import { SERVER_TROUBLE } from './sandbox/trouble.js';
 import { sum } from './statistics.js';
 import { integer } from './words.js';
 
@@ -48,6 +51,8 @@ export async function withSandboxes<T>(
       : 1000 * wholeNumber('timeout', timeoutSeconds, 1, MAX_TIMEOUT_SECONDS);
 
   onProgress?.('starting Postgres');
+  await sweepMachine();
+  signal?.throwIfAborted();
   // Several servers may be on one machine, and all of them keep this process busy, so they share a gate.
   const [sandboxes, gate] = [[] as Sandbox[], new Gate()];
   const close = async () => {
@@ -67,7 +72,7 @@ export async function withSandboxes<T>(
     return await work(sandboxes);
   } catch (error) {
     signal?.throwIfAborted();
-    throw error;
+    throw explained(error);
   } finally {
     signal?.removeEventListener('abort', abort);
     // What is left on a server is worth telling, but not worth the result, or the error that led to it.
@@ -76,6 +81,14 @@ export async function withSandboxes<T>(
       options.onNotice?.(`${error.message}: ${error.help}.`);
     });
   }
+}
+
+/** Any statement of advisor's own can be cancelled, or run out of memory. That is no fault in it. */
+function explained(error: unknown): unknown {
+  if (!(error instanceof PostgresError && SERVER_TROUBLE.test(error.code ?? ''))) return error;
+  return new SandboxError(`Postgres gave up on a statement: ${error.message}`, {
+    help: 'see its log; if it is short of memory, use fewer --jobs or a smaller corpus',
+  });
 }
 
 export function timingsOf(started: number, sandboxes: readonly Sandbox[]): Report['timings'] {

@@ -1,4 +1,5 @@
 import { AdvisorError, messageOf } from '../errors.js';
+import { sweepMachine } from '../leftovers/sweep.js';
 
 /**
  * JS migrations run in this process. One that exits, or throws where nothing awaits it, would end the
@@ -22,11 +23,14 @@ export async function guarded<T>(
     throw new Error('it calls process.exit');
   };
   try {
+    // Before the project is read, as a killed run may have been moving files into it.
+    await sweepMachine();
     const result = await work(AbortSignal.any([interruption, crash.signal]));
     crash.signal.throwIfAborted();
     return result;
   } finally {
     process.exit = exit;
-    process.off('uncaughtException', onStray);
+    // What was cut short may still throw, and must not change the exit code.
+    if (!interruption.aborted) process.off('uncaughtException', onStray);
   }
 }

@@ -1,11 +1,12 @@
 // The base is written out whole, since a JS migration or a runner may read any file of it. That goes
 // through an index of its own: git worktree would leave its mark in the user's repository.
 import { existsSync } from 'node:fs';
-import { constants, cp, mkdtemp, realpath, rm, symlink, unlink } from 'node:fs/promises';
-import { tmpdir } from 'node:os';
+import { constants, cp, realpath, symlink, unlink } from 'node:fs/promises';
 import { basename, dirname, join } from 'node:path';
 import { AdvisorError } from '../errors.js';
+import { makeScratch } from '../leftovers/scratch.js';
 import { complaintOf, runGit } from '../project/git.js';
+import { runProgram } from '../sandbox/subprocess.js';
 import type { MergeBase } from './merge-base.js';
 
 export interface Checkout {
@@ -17,6 +18,8 @@ export interface Checkout {
   detach(): Promise<void>;
 }
 
+type Git = (cwd: string, ...words: string[]) => Promise<string>;
+
 /** What is installed and not committed. Build output is not among them, as it would be the head's code. */
 const INSTALLED = ['node_modules', '.venv', 'venv', 'vendor', 'bundle', '.bundle', '.env'];
 const SUBMODULE = '160000';
@@ -25,39 +28,61 @@ const SUBMODULE = '160000';
 export async function withCheckout<T>(
   { top, commit }: MergeBase,
   work: (checkout: Checkout) => Promise<T>,
+  signal?: AbortSignal,
 ): Promise<T> {
-  const scratch = await mkdtemp(join(tmpdir(), 'advisor-base-'));
+  const scratch = makeScratch();
   try {
-    const target = join(scratch, 'tree');
-    const { files, links } = await writeOut(top, commit, target, join(scratch, 'index')).catch(cannotWrite);
+    const target = join(scratch.path, 'tree');
+    const git = gitWith(join(scratch.path, 'index'), signal);
+    const { files, links } = await writeOut(top, commit, target, git)
+      .catch(cannotWrite)
+      .finally(() => signal?.throwIfAborted());
     const detach = async () => {
       for (const link of links) await replaceWithCopy(link).catch(cannotWrite);
     };
     return await work({ top: target, workingTree: top, files, detach });
   } finally {
-    await rm(scratch, { recursive: true, force: true });
+    await scratch.remove();
   }
+}
+
+/** A checkout can take long, and so can the filters that it starts, so these calls end with the run. */
+function gitWith(index: string, signal: AbortSignal | undefined): Git {
+  const own = {
+    GIT_DIR: undefined,
+    GIT_WORK_TREE: undefined,
+    GIT_INDEX_FILE: index,
+    GIT_LFS_SKIP_SMUDGE: '1',
+  };
+  const plain = ['splitIndex', 'sparseCheckout', 'fsmonitor'].flatMap((key) => ['-c', `core.${key}=false`]);
+  return async (cwd, ...words) => {
+    const options = { cwd, env: { ...process.env, ...own } };
+    const { failure, stdout, stderr } = await runProgram(
+      { closed: signal },
+      'git',
+      [...plain, ...words],
+      options,
+    );
+    if (failure) throw new Error(stderr.trim() || `git ${failure}`);
+    return stdout;
+  };
 }
 
 async function writeOut(
   top: string,
   commit: string,
   target: string,
-  index: string,
+  git: Git,
 ): Promise<Record<'files' | 'links', string[]>> {
-  const own = { cwd: top, env: { GIT_INDEX_FILE: index, GIT_LFS_SKIP_SMUDGE: '1' } };
-  const plain = ['splitIndex', 'sparseCheckout', 'fsmonitor'].flatMap((key) => ['-c', `core.${key}=false`]);
-  await runGit(own, ...plain, 'read-tree', commit);
-  await runGit(own, ...plain, 'checkout-index', '--all', `--prefix=${target}/`);
-  const entries = [
-    ...(await runGit(own, ...plain, 'ls-files', '--stage', '-z')).matchAll(/(\d+) (\w+) \d\t([^\0]+)/g),
-  ];
+  await git(top, 'read-tree', commit);
+  await git(top, 'checkout-index', '--all', `--prefix=${target}/`);
+  const entries = [...(await git(top, 'ls-files', '--stage', '-z')).matchAll(/(\d+) (\w+) \d\t([^\0]+)/g)];
   const [files, links] = [entries.map(([, , , path = '']) => path), await linkInstalled(top, target)];
 
   for (const [, mode, pinned = '', path = ''] of entries) {
     // A submodule that is not there, or lacks that commit, stays empty. If it matters, reading it fails.
     if (mode !== SUBMODULE || !existsSync(join(top, path, '.git'))) continue;
-    const inner = await writeOut(join(top, path), pinned, join(target, path), index).catch(() => undefined);
+    const inner = await writeOut(join(top, path), pinned, join(target, path), git).catch(() => undefined);
     for (const file of inner?.files ?? []) files.push(`${path}/${file}`);
     links.push(...(inner?.links ?? []));
   }

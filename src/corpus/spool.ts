@@ -1,9 +1,8 @@
-import { randomUUID } from 'node:crypto';
 import { closeSync, openSync, readSync, unlinkSync, writeSync } from 'node:fs';
 import { tmpdir } from 'node:os';
-import { join } from 'node:path';
 import { at } from '../collections.js';
 import { AdvisorError, messageOf } from '../errors.js';
+import { draftIn } from '../leftovers/drafts.js';
 
 const MEMORY_BYTES = 64 * 2 ** 20;
 
@@ -79,7 +78,7 @@ export class Spool {
   }
 
   private open(): number {
-    const path = join(tmpdir(), `advisor-rows-${randomUUID()}`);
+    const path = draftIn(tmpdir());
     const file = openSync(path, 'wx+', 0o600);
     forgotten.register(this, file, this);
     unlinkSync(path);

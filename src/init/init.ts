@@ -1,15 +1,14 @@
 import { existsSync, lstatSync } from 'node:fs';
-import { mkdir, writeFile } from 'node:fs/promises';
 import { basename, dirname, join, resolve } from 'node:path';
 import { fileURLToPath } from 'node:url';
-import { AdvisorError, messageOf } from '../errors.js';
+import { AdvisorError } from '../errors.js';
 import { JSON_SCHEMA_FILE } from '../project/json-schema.js';
 import { fileRef } from '../project/text-file.js';
 import type { Finding } from '../report/report.js';
 import { withSandbox, type RunOptions } from '../run.js';
 import { numberPlaceholders } from '../sql/numbering.js';
-import type { Source } from '../sql/source.js';
 import { freeName } from '../words.js';
+import { writeWhole } from '../write-whole.js';
 import { configText } from './config-text.js';
 import {
   leftOut,
@@ -67,8 +66,12 @@ export async function init(options: InitOptions = {}): Promise<InitReport> {
     { file: basename(config), text },
     ...[draft.schema, ...draft.queries].flatMap(({ starter }) => starter ?? []),
   ];
-  // The config goes last, so that it never names a file that is missing.
-  for (const file of files.toReversed()) await writeNew(root, file);
+  options.signal?.throwIfAborted();
+  await writeWhole(dirname(config), Object.fromEntries(files.map(({ file, text }) => [file, text])), {
+    what: 'the config',
+    help: 'make the folder writable',
+    isNew: true,
+  });
   return {
     version: 1,
     findings: draft.problems.map(findingOf),
@@ -145,18 +148,6 @@ function jsonSchemaPath(root: string): string {
   const own = fileURLToPath(JSON_SCHEMA_FILE);
   const installed = join(root, 'node_modules', 'advisor', basename(own));
   return existsSync(installed) ? installed : own;
-}
-
-async function writeNew(root: string, { file, text }: Source): Promise<void> {
-  try {
-    await mkdir(dirname(join(root, file)), { recursive: true });
-    await writeFile(join(root, file), text, { flag: 'wx' });
-  } catch (error) {
-    throw new AdvisorError(`it cannot be written: ${messageOf(error)}`, {
-      position: { file },
-      help: 'make the folder writable',
-    });
-  }
 }
 
 function findingOf({ rule, query, message, help, position }: Problem): Finding {

@@ -17,6 +17,6 @@ export async function measureProject(
   const first = at(stations, 0);
   const notices = await forecast(first.corpora, first.groundwork, { ...schedule, servers: stations.length });
   for (const notice of notices) schedule.notice(notice);
-  const saved = await SavedBuilds.open(first, conditions);
-  return { ...first, measurements: await measure(stations, saved, schedule) };
+  const saved = await SavedBuilds.open(first, conditions, schedule.notice);
+  return { ...first, measurements: await measure(stations, saved, schedule).catch(saved.sayHowToGoOn) };
 }

@@ -1,7 +1,4 @@
 // Before a migration is written, its very bytes are applied to seeded copies and measured.
-import { mkdtemp, rm } from 'node:fs/promises';
-import { tmpdir } from 'node:os';
-import { join } from 'node:path';
 import pLimit from 'p-limit';
 import { judge } from '../advise/judge.js';
 import { range, unique } from '../collections.js';
@@ -26,7 +23,7 @@ import type { Format, Migration } from './formats/format.js';
 import { describeDefinitions, readDefinitions } from './plan/definitions.js';
 import { canBeStored } from './plan/settings.js';
 import { BOOKKEEPING, runMigration, type Direction } from './runner.js';
-import { writeFiles } from './write.js';
+import { stageFiles } from './write.js';
 
 export interface Stage extends Effort {
   readonly candidate: Candidate;
@@ -51,10 +48,9 @@ export async function rehearse(
   stage: Stage,
 ): Promise<{ result: CandidateReport; findings: readonly Finding[] }> {
   const { candidate, migration, groundwork, corpora, builds, jobs } = stage;
-  const folder = await mkdtemp(join(tmpdir(), 'advisor-rehearsal-'));
+  const { path: folder, remove } = await stageFiles(migration.files);
   const limit = pLimit(jobs);
   try {
-    await writeFiles(folder, migration.files);
     const trials = await Promise.all(
       range(builds).flatMap((index) =>
         corpora.map((corpus) => limit(rehearseBuild, corpus, index + 1, { ...stage, folder })),
@@ -68,7 +64,7 @@ export async function rehearse(
     };
   } finally {
     limit.clearQueue();
-    await rm(folder, { recursive: true, force: true });
+    await remove();
   }
 }
 

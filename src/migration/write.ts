@@ -1,31 +1,40 @@
-import { constants } from 'node:fs';
-import { copyFile, link, mkdir, rm, writeFile } from 'node:fs/promises';
-import { basename, dirname, join } from 'node:path';
+import { mkdir, writeFile } from 'node:fs/promises';
+import { dirname, join } from 'node:path';
 import { AdvisorError, messageOf } from '../errors.js';
+import { makeScratch, TEMP_HELP, type Scratch } from '../leftovers/scratch.js';
+import { writeWhole } from '../write-whole.js';
 import type { MigrationFile } from './formats/format.js';
 
+/** A way back, or a script's settings. */
+const COMPANION = /(^|[/.])down[./]|(^|\/)U\d[^/]*$|\.conf$/i;
+
 /** Writes all the files or none, each whole, and never over another. */
-export async function writeFiles(folder: string, files: readonly MigrationFile[]): Promise<void> {
-  const made: string[] = [];
-  for (const { name, text } of files) {
-    const path = join(folder, name);
-    // Runners pass over hidden files.
-    const draft = join(dirname(path), `.${basename(path)}.${process.pid}`);
-    try {
-      const firstNew = await mkdir(dirname(path), { recursive: true });
-      if (firstNew) made.push(firstNew);
-      await writeFile(draft, text);
-      // Unlike a rename, these fail if the name is taken. Some file systems have no links.
-      await link(draft, path).catch(() => copyFile(draft, path, constants.COPYFILE_EXCL));
-      made.push(path);
-    } catch (error) {
-      for (const each of made) await rm(each, { recursive: true, force: true });
-      throw new AdvisorError(`the migration could not be written: ${messageOf(error)}`, {
-        position: { file: path },
-        help: 'name another folder with --out',
-      });
-    } finally {
-      await rm(draft, { force: true }).catch(() => undefined);
+export async function writeMigration(folder: string, files: readonly MigrationFile[]): Promise<void> {
+  // What a runner would apply appears last, and in its order.
+  const isCompanion = ({ name }: MigrationFile) => COMPANION.test(name);
+  const inOrder = [...files.filter(isCompanion), ...files.filter((file) => !isCompanion(file))];
+  await writeWhole(folder, Object.fromEntries(inOrder.reverse().map(({ name, text }) => [name, text])), {
+    what: 'the migration',
+    help: 'name another folder with --out',
+    isNew: true,
+    // To Prisma, a hidden folder is a migration like any other.
+    isWatched: true,
+  });
+}
+
+/** The same files in a temporary folder, for a runner to read. */
+export async function stageFiles(files: readonly MigrationFile[]): Promise<Scratch> {
+  const scratch = makeScratch();
+  try {
+    for (const { name, text } of files) {
+      await mkdir(dirname(join(scratch.path, name)), { recursive: true });
+      await writeFile(join(scratch.path, name), text);
     }
+    return scratch;
+  } catch (error) {
+    await scratch.remove();
+    throw new AdvisorError(`the migration could not be put in a temporary folder: ${messageOf(error)}`, {
+      help: TEMP_HELP,
+    });
   }
 }

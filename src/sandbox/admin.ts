@@ -1,9 +1,8 @@
 import pLimit from 'p-limit';
 import type pg from 'pg';
+import { hangUp } from './server.js';
 
-/** A session may idle for as long as another's build takes. Not every version has each of these settings. */
-export const NO_TIMEOUTS = `SELECT pg_catalog.set_config(name, '0', false) FROM pg_catalog.pg_settings
-  WHERE name IN ('statement_timeout', 'transaction_timeout', 'idle_session_timeout', 'idle_in_transaction_session_timeout')`;
+const PING = { text: 'SELECT', query_timeout: 10_000 };
 
 /** The session that makes and drops databases, one statement at a time. If it is lost, another takes its place. */
 export class Admin {
@@ -15,23 +14,20 @@ export class Admin {
   /** `work` gets a session that has just answered. */
   run<T>(work: (client: pg.Client) => Promise<T>): Promise<T> {
     return this.inTurn(async () => {
-      await this.client?.query('SELECT').catch(() => this.hangUp());
-      if (!this.client) {
-        this.client = await this.connect();
-        await this.client.query(NO_TIMEOUTS);
-      }
+      await this.client?.query(PING).catch(() => this.forget());
+      this.client ??= this.watch(await this.connect());
       return work(this.client);
     });
   }
 
-  /** Ends the session, once all that was asked before is done. */
-  end(): Promise<void> {
-    return this.inTurn(() => this.hangUp());
+  /** The session shows that the run is alive, so it is replaced at once and not when it is next needed. */
+  private watch(client: pg.Client): pg.Client {
+    return client.once('error', () => void this.run(() => Promise.resolve()).catch(() => undefined));
   }
 
-  private async hangUp(): Promise<void> {
+  private async forget(): Promise<void> {
     const { client } = this;
     this.client = undefined;
-    await client?.end();
+    if (client) await hangUp(client);
   }
 }

@@ -2,9 +2,7 @@ import type { Layout } from '../project/layouts/layout.js';
 import { errorAt, offsetOfCodePoint, type Source } from '../sql/source.js';
 import { PostgresError } from './protocol.js';
 import { PassingError, TimeoutError } from './supervisor.js';
-
-/** The SQLSTATEs for a lack of disk or memory, an operator's doing, and a fault of the system. */
-const SERVER_TROUBLE = /^5[378]/;
+import { DiskFullError, SERVER_TROUBLE } from './trouble.js';
 
 /** What to do about an error whose message matches. */
 export type Fix = readonly [RegExp, string];
@@ -44,7 +42,7 @@ export function blame(
   fixes: readonly Fix[] = [],
 ): (error: unknown) => never {
   return (error) => {
-    if (error instanceof TimeoutError) {
+    if (error instanceof TimeoutError || error instanceof DiskFullError) {
       throw new PassingError(error.message, errorAt(source, 0, error.message, error.help));
     }
     if (!(error instanceof PostgresError)) throw error;

@@ -1,26 +1,23 @@
-import { execFile, spawn, type ChildProcess } from 'node:child_process';
+import type { ChildProcess } from 'node:child_process';
 import { once } from 'node:events';
 import { existsSync } from 'node:fs';
-import { chown, mkdtemp, rm } from 'node:fs/promises';
-import { tmpdir } from 'node:os';
+import { chown } from 'node:fs/promises';
 import { join, resolve } from 'node:path';
-import { promisify } from 'node:util';
 import type pg from 'pg';
 import { AdvisorError, messageOf } from '../errors.js';
-import { environmentWithoutPg } from './subprocess.js';
+import { CLUSTER, CLUSTER_USER, makeScratch, TEMP_HELP } from '../leftovers/scratch.js';
+import { environmentWithoutPg, hasEnded, runProgram, startProgram } from './subprocess.js';
 
 export interface Cluster {
   readonly address: pg.ClientConfig;
   stop(): Promise<void>;
 }
 
-/** Postgres refuses to run as root, so there it runs as nobody. */
-const NOBODY = { uid: 65534, gid: 65534 };
-const PORT = 5432;
+const INITDB = ['-U', 'postgres', '--auth=trust', '--encoding=UTF8', '--locale=C', '--no-sync'];
 
 /** Nothing here is worth keeping after a crash, and nothing may vacuum behind a measurement. */
 const SETTINGS = {
-  port: PORT,
+  port: CLUSTER.port,
   listen_addresses: '',
   fsync: 'off',
   full_page_writes: 'off',
@@ -41,47 +38,49 @@ export async function startCluster(binFolder: string, signal?: AbortSignal): Pro
     throw new AdvisorError('initdb and postgres are not in this folder', { position, help });
   }
 
-  const home = await mkdtemp(join(tmpdir(), 'advisor-'));
-  const data = join(home, 'data');
-  const user = process.getuid?.() === 0 ? NOBODY : undefined;
-  const options = { ...user, cwd: home, env: environmentWithoutPg() };
-  let server: ChildProcess | undefined;
+  const scratch = makeScratch();
+  const home = scratch.path;
+  const data = ['-D', join(home, CLUSTER.data)];
+  const options = { ...CLUSTER_USER, cwd: home, env: environmentWithoutPg() };
+  let server: ReturnType<typeof startProgram> | undefined;
 
   const stop = async () => {
-    if (server?.pid !== undefined && server.exitCode === null && server.signalCode === null) {
-      server.kill('SIGQUIT');
-      await once(server, 'exit');
-    }
-    await rm(home, { recursive: true, force: true, maxRetries: 5 });
+    server?.kill();
+    if (server && !hasEnded(server.child)) await once(server.child, 'exit');
+    await scratch.remove();
   };
 
+  // Each program gets the signal on which it gives back its shared memory.
   try {
-    if (user) await chown(home, user.uid, user.gid);
-    const initArguments = [
-      '-D',
-      data,
-      '-U',
-      'postgres',
-      '--auth=trust',
-      '--encoding=UTF8',
-      '--locale=C',
-      '--no-sync',
-    ];
-    await promisify(execFile)(initdb, initArguments, { ...options, signal });
-    const settings = Object.entries(SETTINGS).flatMap(([name, value]) => ['-c', `${name}=${value}`]);
-    server = spawn(postgres, ['-D', data, '-k', home, ...settings], {
+    if (CLUSTER_USER) await chown(home, CLUSTER_USER.uid, CLUSTER_USER.gid);
+    const { failure, stderr } = await runProgram({ closed: signal }, initdb, [...data, ...INITDB], {
       ...options,
-      stdio: ['ignore', 'ignore', 'pipe'],
+      killSignal: 'SIGTERM',
     });
-    await untilReady(server);
+    if (failure) throw new Error(`initdb ${failure}\n${stderr}`);
+    const settings = Object.entries(SETTINGS).flatMap(([name, value]) => ['-c', `${name}=${value}`]);
+    server = startProgram(postgres, [...data, '-k', home, ...settings], {
+      ...options,
+      killSignal: 'SIGQUIT',
+    });
+    await untilReady(server.child);
   } catch (error) {
     await stop();
-    const help = user
-      ? 'as root, Postgres runs as nobody, who must be able to run these binaries'
-      : 'check that these binaries run here';
-    throw new AdvisorError(`Postgres did not start: ${messageOf(error).trim()}`, { position, help });
+    const cause = messageOf(error).trim();
+    throw new AdvisorError(`Postgres did not start: ${cause}`, { position, help: helpFor(cause) });
   }
-  return { address: { host: home, port: PORT, user: 'postgres', database: 'postgres', ssl: false }, stop };
+  const address = { host: home, port: CLUSTER.port, user: 'postgres', database: 'postgres', ssl: false };
+  return { address, stop };
+}
+
+function helpFor(cause: string): string {
+  if (/No space left|quota exceeded/i.test(cause)) return TEMP_HELP;
+  if (/socket path .* is too long/.test(cause)) {
+    return 'name a temporary folder with a shorter path in TMPDIR';
+  }
+  return CLUSTER_USER
+    ? 'as root, Postgres runs as nobody, who must be able to run these binaries'
+    : 'check that these binaries run here';
 }
 
 function untilReady(server: ChildProcess): Promise<void> {

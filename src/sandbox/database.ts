@@ -1,7 +1,6 @@
 import type { Writable } from 'node:stream';
-import { AdvisorError, messageOf, SandboxError } from '../errors.js';
+import { AdvisorError } from '../errors.js';
 import { identifier } from '../sql/quote.js';
-import { NO_TIMEOUTS } from './admin.js';
 import {
   PostgresError,
   type Connection,
@@ -10,7 +9,9 @@ import {
   type Request,
   type Wire,
 } from './protocol.js';
+import { NO_TIMEOUTS } from './server.js';
 import type { Host, Supervisor } from './supervisor.js';
+import { ClosedError, DISK_FULL, DiskFullError, LostError } from './trouble.js';
 
 export type TextRow = (string | null)[];
 
@@ -37,7 +38,7 @@ export class Snapshot {
 
   async open(): Promise<Database> {
     const connection = await this.supervisor.counted(this, async () => {
-      if (this.supervisor.closed.aborted) throw new LostError('the sandbox is closed');
+      if (this.supervisor.closed.aborted) throw new ClosedError();
       const made = await this.image.connect();
       this.supervisor.open.add(made);
       return made;
@@ -157,17 +158,10 @@ export class Database {
     try {
       return await this.supervisor.limited(this, work);
     } catch (error) {
-      if (error instanceof PostgresError) throw error;
+      // A caller may take a refusal for an answer about its statement, which a full disk is not.
+      if (error instanceof PostgresError) throw error.code === DISK_FULL ? new DiskFullError(error) : error;
       await this.close().catch(() => undefined);
-      throw error instanceof AdvisorError ? error : new LostError(error);
+      throw error instanceof AdvisorError ? error : new LostError(error, this.host.engine);
     }
-  }
-}
-
-class LostError extends SandboxError {
-  constructor(cause: unknown) {
-    super(`the connection to the sandbox was lost: ${messageOf(cause)}`, {
-      help: 'on a server, see its log; embedded, a corpus past 2 GB needs --server or --pg-bin',
-    });
   }
 }

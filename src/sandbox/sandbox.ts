@@ -4,7 +4,8 @@ import { Snapshot } from './database.js';
 import { startEmbedded } from './embedded.js';
 import { Gate } from './gate.js';
 import type { Engine } from './protocol.js';
-import { connectServer, serverAddress } from './server.js';
+import { connectServer } from './server-engine.js';
+import { serverAddress } from './server.js';
 import { Supervisor } from './supervisor.js';
 
 export interface SandboxOptions {
@@ -32,8 +33,10 @@ export async function openSandbox(options: SandboxOptions): Promise<Sandbox> {
   let closing: Promise<void> | undefined;
   const close = async () => {
     end.abort();
-    await Promise.allSettled([...supervisor.open].map((connection) => connection.destroy()));
-    await engine.stop();
+    // Side by side, since a session's own end may wait its turn behind something that only the engine can stop.
+    const stopped = engine.stop();
+    await Promise.allSettled([stopped, ...[...supervisor.open].map((connection) => connection.destroy())]);
+    await stopped;
   };
   return {
     engine: engine.kind,
@@ -49,12 +52,12 @@ async function startEngine({ server, pgBin, signal }: SandboxOptions): Promise<E
       help: 'keep one of --server and --pg-bin',
     });
   }
-  if (server !== undefined) return connectServer(serverAddress(server));
+  if (server !== undefined) return connectServer(serverAddress(server), { isShared: true, signal });
   if (pgBin === undefined) return startEmbedded();
 
   const cluster = await startCluster(pgBin, signal);
   try {
-    const engine = await connectServer(cluster.address);
+    const engine = await connectServer(cluster.address, { isShared: false, signal });
     return { ...engine, stop: () => engine.stop().finally(() => cluster.stop()) };
   } catch (error) {
     await cluster.stop();

@@ -1,28 +1,15 @@
-import { randomBytes } from 'node:crypto';
-import { Readable, type Writable } from 'node:stream';
-import { pipeline } from 'node:stream/promises';
 import pg from 'pg';
 import { parseIntoClientConfig } from 'pg-connection-string';
-import { from as copyFrom } from 'pg-copy-streams';
 import { AdvisorError, messageOf, SandboxError } from '../errors.js';
-import { identifier } from '../sql/quote.js';
-import { list } from '../words.js';
-import { Admin } from './admin.js';
-import { encode, message } from './bridge/messages.js';
-import {
-  errorFields,
-  errorFrom,
-  perform,
-  type Connection,
-  type Engine,
-  type Image,
-  type Wire,
-} from './protocol.js';
 
-const DATABASE_PREFIX = 'advisor_sandbox_';
+/** A session may idle for as long as another's build takes. Not every version has each of these settings. */
+export const NO_TIMEOUTS = `SELECT pg_catalog.set_config(name, '0', false) FROM pg_catalog.pg_settings
+  WHERE name IN ('statement_timeout', 'transaction_timeout', 'idle_session_timeout', 'idle_in_transaction_session_timeout')`;
+
 const CONNECT_TIMEOUT_MS = 10_000;
 /** A long build sends nothing, and a router may take the connection for dead. */
 const KEEP_ALIVE_MS = 60_000;
+const GOODBYE_MS = 250;
 
 /** Reads a server's URL. No message repeats it, because it may hold a password. */
 export function serverAddress(url: string): pg.ClientConfig {
@@ -39,95 +26,7 @@ export function serverAddress(url: string): pg.ClientConfig {
   return { ...config, port: config.port || 5432, database: config.database || 'postgres' };
 }
 
-/** Works in databases of its own on a running server, and drops only those that it made. */
-export async function connectServer(address: pg.ClientConfig): Promise<Engine> {
-  const admin = new Admin(() => openClient(address));
-  const strategy = await admin.run(copyStrategy);
-  const runId = randomBytes(6).toString('hex');
-  const made = new Set<string>();
-  let [serial, stopped] = [0, false];
-
-  const create = async (template: string) => {
-    if (stopped) throw new SandboxError('the sandbox is closed', { help: 'run it again' });
-    const name = `${DATABASE_PREFIX}${runId}_${++serial}`;
-    made.add(name);
-    await admin.run((client) =>
-      client
-        .query(`CREATE DATABASE ${identifier(name)} TEMPLATE ${identifier(template)} ${strategy}`)
-        .catch((error: unknown) => {
-          const help = 'connect as a role with CREATEDB, on a server with disk to spare';
-          throw new SandboxError(`the server could not create a database: ${messageOf(error)}`, { help });
-        }),
-    );
-    return name;
-  };
-
-  // One that cannot be dropped now stays on the list, for the end of the run.
-  const drop = async (name: string) => {
-    if (!made.has(name)) return;
-    await admin
-      .run((client) => client.query(`DROP DATABASE IF EXISTS ${identifier(name)} WITH (FORCE)`))
-      .then(
-        () => made.delete(name),
-        () => undefined,
-      );
-  };
-
-  const imageOf = (template: string): Image => ({
-    discard: () => drop(template),
-    connect: async (): Promise<Connection> => {
-      const database = await create(template);
-      let client = await openClient({ ...address, database });
-      return {
-        name: database,
-        user: client.user ?? '',
-        openWire: async (setup, other) => handOver(await openClient({ ...address, database }), setup, other),
-        send: (request) => perform(client, request).catch(rethrow),
-        copy: (table, data, options) =>
-          pipeline(
-            Readable.from([data]),
-            client.query(copyFrom(`COPY ${table} FROM STDIN ${options}`)),
-          ).catch(rethrow),
-        capture: async () => {
-          // A database cannot be copied while anyone is connected to it.
-          await client.end();
-          const copy = await create(database);
-          client = await openClient({ ...address, database });
-          return imageOf(copy);
-        },
-        destroy: () => client.end().then(() => drop(database)),
-      };
-    },
-  });
-
-  return {
-    kind: 'server',
-    empty: imageOf('template0'),
-    stop: async () => {
-      stopped = true;
-      await Promise.all([...made].map(drop));
-      await admin.end();
-      if (made.size === 0) return;
-      throw new SandboxError(`${list([...made])} could not be dropped`, {
-        help: 'once the server is back, remove each with DROP DATABASE',
-      });
-    },
-  };
-}
-
-/** Copying files is a third quicker than logging each page, but forces two checkpoints, which are cheap only without fsync. */
-function copyStrategy(client: pg.Client): Promise<string> {
-  return client
-    .query(
-      `SELECT WHERE current_setting('fsync') = 'off' AND current_setting('server_version_num')::int >= 150000`,
-    )
-    .then(
-      ({ rowCount }) => (rowCount ? 'STRATEGY FILE_COPY' : ''),
-      () => '',
-    );
-}
-
-export async function openClient(address: pg.ClientConfig): Promise<pg.Client> {
+export async function openClient(address: pg.ClientConfig, signal?: AbortSignal): Promise<pg.Client> {
   const client = new pg.Client({
     application_name: 'advisor',
     connectionTimeoutMillis: CONNECT_TIMEOUT_MS,
@@ -137,33 +36,23 @@ export async function openClient(address: pg.ClientConfig): Promise<pg.Client> {
   });
   // A lost connection also fails the statement that is waiting on it, and is reported there.
   client.on('error', () => undefined);
+  const giveUp = () => client.connection.stream.destroy();
+  signal?.addEventListener('abort', giveUp);
   try {
     await client.connect();
   } catch (error) {
-    await client.end();
+    await hangUp(client);
     const help = 'check the URL, and that the server is running and lets this role in';
     throw new SandboxError(`cannot connect to the server: ${messageOf(error)}`, { help });
+  } finally {
+    signal?.removeEventListener('abort', giveUp);
   }
   return client;
 }
 
-/** pg has done the logging in, TLS included. From here on its socket is another client's. */
-async function handOver(client: pg.Client, setup: string, other: Writable): Promise<Wire> {
-  await client.query(setup).catch(async (error: unknown) => {
-    await client.end();
-    throw error;
-  });
-  const { stream } = client.connection;
-  stream.removeAllListeners('data').pipe(other);
-  return {
-    send: (next) => new Promise((sent) => stream.write(encode(next), () => sent())),
-    close: () => {
-      stream.end(encode(message('X')), () => stream.destroy());
-      return Promise.resolve();
-    },
-  };
-}
-
-function rethrow(error: unknown): never {
-  throw errorFrom(errorFields(error));
+/** Ends a session, without waiting long for a server that no longer answers. */
+export async function hangUp(client: pg.Client): Promise<void> {
+  const timer = setTimeout(() => client.connection.stream.destroy(), GOODBYE_MS);
+  await client.end();
+  clearTimeout(timer);
 }

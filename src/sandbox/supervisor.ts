@@ -1,6 +1,7 @@
 import { AdvisorError } from '../errors.js';
 import type { Gate } from './gate.js';
 import type { Connection, Engine } from './protocol.js';
+import { ClosedError } from './trouble.js';
 
 /** Where a sandbox runs, and within what limits. */
 export interface Host {
@@ -81,7 +82,7 @@ export class Supervisor implements Host {
   /** The same, within the time limit. */
   limited<T>(session: object, step: () => Promise<T>): Promise<T> {
     return this.counted(session, async () => {
-      if (this.closed.aborted) throw new Error('the sandbox is closed');
+      if (this.closed.aborted) throw new ClosedError();
       const { timeoutMs } = this;
       let timer: NodeJS.Timeout | undefined;
       const timeout = new Promise<never>((_, reject) => {

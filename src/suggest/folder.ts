@@ -1,6 +1,5 @@
 // The folder of suggested candidates. Each run replaces the last one's files, and keeps any that were edited.
 import { existsSync } from 'node:fs';
-import { rm } from 'node:fs/promises';
 import { join } from 'node:path';
 import { AdvisorError } from '../errors.js';
 import { readCandidate, type Candidate } from '../project/candidate.js';
@@ -54,12 +53,11 @@ export async function writeFolder(
       help: 'run advisor suggest again',
     });
   }
-  const written = await writeWhole(path, files, {
+  return writeWhole(path, files, {
     what: 'the candidate',
     help: 'name a folder that can be written to',
+    removes: stale.filter((name) => !(name in files)),
   });
-  for (const name of stale.filter((each) => !(each in files))) await rm(join(path, name), { force: true });
-  return written;
 }
 
 /** A copy under another name is the user's. */

@@ -9,7 +9,7 @@ import {
 } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, it } from 'vitest';
-import { writeFiles } from '../../src/migration/write.js';
+import { writeMigration } from '../../src/migration/write.js';
 import { advisor, flagsFor } from '../support/cli.js';
 import {
   evaluateIn,
@@ -157,7 +157,7 @@ it('the command names what it wrote, and says when there is nothing to write', (
 it('overwrites nothing, and takes back the files before the one that is taken', () =>
   inFolder({ 'b.sql': 'mine' }, async (root) => {
     const files = ['down/a.sql', 'a.sql', 'b.sql'].map((name) => ({ name, text: 'new' }));
-    expect((await failureOf(writeFiles(root, files))).message).toContain('already exists');
+    expect((await failureOf(writeMigration(root, files))).message).toContain('already exists');
     expect(readdirSync(root)).toEqual(['b.sql']);
     expect(readFileSync(join(root, 'b.sql'), 'utf8')).toBe('mine');
     expect(existsSync(join(root, 'down'))).toBe(false);

@@ -2,9 +2,10 @@ import { deserialize, serialize } from 'node:v8';
 import { pruneCached, readCached, writeCached } from '../../cache.js';
 import { at } from '../../collections.js';
 import type { Groundwork } from '../../corpus/groundwork.js';
-import { AdvisorError, type ErrorDetails } from '../../errors.js';
+import { AdvisorError, SandboxError, type ErrorDetails } from '../../errors.js';
 import type { Candidate } from '../../project/candidate.js';
 import { PassingError } from '../../sandbox/supervisor.js';
+import { count } from '../../words.js';
 import type { FinishedBuild, Task } from '../ledger.js';
 import type { Station } from '../schedule.js';
 import type { Conditions } from '../servers.js';
@@ -24,16 +25,35 @@ const KEEP = { files: 1000, days: 14 };
 /** The figures of finished builds, kept in the cache for a later run with the same inputs. */
 export class SavedBuilds {
   private readonly statements = new Map<Candidate, Awaited<ReturnType<typeof readStatements>>>();
+  /** The builds of this run that a later one would find. */
+  private readonly kept = new Set<string>();
+  private hasComplained = false;
 
   private constructor(
     private readonly groundwork: Groundwork,
     private readonly hash: string,
+    private readonly notice: (message: string) => void,
   ) {}
 
-  static async open(station: Station, conditions: Conditions): Promise<SavedBuilds> {
+  static async open(
+    station: Station,
+    conditions: Conditions,
+    notice: (message: string) => void,
+  ): Promise<SavedBuilds> {
     await pruneCached(FOLDER, /^[0-9a-f]{64}-/, KEEP);
-    return new SavedBuilds(station.groundwork, await inputsHash(station, conditions));
+    return new SavedBuilds(station.groundwork, await inputsHash(station, conditions), notice);
   }
+
+  /** Throws the error again. If it may not recur, its help tells of the builds that are kept. */
+  readonly sayHowToGoOn = (error: unknown): never => {
+    if (this.kept.size === 0 || !(error instanceof SandboxError || error instanceof PassingError)) {
+      throw error;
+    }
+    const { message, help, position, excerpt } = error;
+    const wayOn = `then add --resume, to take over the ${count(this.kept.size, 'finished build')}`;
+    const Kind = error instanceof SandboxError ? SandboxError : PassingError;
+    throw new Kind(message, { help: `${help}; ${wayOn}`, position, excerpt });
+  };
 
   async write(task: Task, { trials, problems, corpora, caveats }: FinishedBuild): Promise<void> {
     const { candidates } = this.groundwork.project;
@@ -49,7 +69,14 @@ export class SavedBuilds {
       corpora,
       caveats,
     };
-    await writeCached(this.nameOf(task), serialize(saved));
+    const failure = await writeCached(this.nameOf(task), serialize(saved));
+    if (failure === undefined) this.kept.add(this.nameOf(task));
+    else if (!this.hasComplained) {
+      this.hasComplained = true;
+      this.notice(
+        `Builds are not being saved for --resume: ${failure}. ADVISOR_CACHE_DIR names another folder.`,
+      );
+    }
   }
 
   async read(task: Task): Promise<FinishedBuild | undefined> {
@@ -71,6 +98,7 @@ export class SavedBuilds {
         new AdvisorError(details.message, details),
       ]),
     );
+    this.kept.add(this.nameOf(task));
     return { ...saved, trials, problems };
   }
 

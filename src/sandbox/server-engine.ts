@@ -1,0 +1,70 @@
+import { Readable, type Writable } from 'node:stream';
+import { pipeline } from 'node:stream/promises';
+import type pg from 'pg';
+import { from as copyFrom } from 'pg-copy-streams';
+import { encode, message } from './bridge/messages.js';
+import {
+  errorFields,
+  errorFrom,
+  perform,
+  type Connection,
+  type Engine,
+  type Image,
+  type Wire,
+} from './protocol.js';
+import { hangUp } from './server.js';
+import { Tenancy, type Terms } from './tenancy.js';
+
+/** Works in databases of its own on a running server. */
+export async function connectServer(address: pg.ClientConfig, terms: Terms): Promise<Engine> {
+  const tenancy = await Tenancy.begin(address, terms);
+  return { kind: 'server', empty: imageOf('template0', tenancy), stop: () => tenancy.end() };
+}
+
+function imageOf(template: string, tenancy: Tenancy): Image {
+  return { discard: () => tenancy.drop(template), connect: () => connectToCopy(template, tenancy) };
+}
+
+async function connectToCopy(template: string, tenancy: Tenancy): Promise<Connection> {
+  const database = await tenancy.create(template);
+  let client = await tenancy.connect(database);
+  return {
+    name: database,
+    user: client.user ?? '',
+    openWire: async (setup, other) => handOver(await tenancy.connect(database), setup, other),
+    send: (request) => perform(client, request).catch(rethrow),
+    copy: (table, data, options) =>
+      pipeline(Readable.from([data]), client.query(copyFrom(`COPY ${table} FROM STDIN ${options}`))).catch(
+        rethrow,
+      ),
+    capture: async () => {
+      // A database cannot be copied while anyone is connected to it.
+      await client.end();
+      const copy = await tenancy.create(database);
+      client = await tenancy.connect(database);
+      return imageOf(copy, tenancy);
+    },
+    destroy: () => hangUp(client).then(() => tenancy.drop(database)),
+  };
+}
+
+/** pg has done the logging in, TLS included. From here on its socket is another client's. */
+async function handOver(client: pg.Client, setup: string, other: Writable): Promise<Wire> {
+  await client.query(setup).catch(async (error: unknown) => {
+    await client.end();
+    throw error;
+  });
+  const { stream } = client.connection;
+  stream.removeAllListeners('data').pipe(other);
+  return {
+    send: (next) => new Promise((sent) => stream.write(encode(next), () => sent())),
+    close: () => {
+      stream.end(encode(message('X')), () => stream.destroy());
+      return Promise.resolve();
+    },
+  };
+}
+
+function rethrow(error: unknown): never {
+  throw errorFrom(errorFields(error));
+}

@@ -1,0 +1,128 @@
+import type pg from 'pg';
+import { messageOf, SandboxError } from '../errors.js';
+import { claim } from '../leftovers/claims.js';
+import {
+  databasePrefix,
+  dropDatabase,
+  dropRun,
+  markOf,
+  newRun,
+  showAlive,
+  sweepDatabases,
+} from '../leftovers/databases.js';
+import { identifier } from '../sql/quote.js';
+import { Admin } from './admin.js';
+import { hangUp, NO_TIMEOUTS, openClient } from './server.js';
+import { ClosedError, creationFailure } from './trouble.js';
+
+export interface Terms {
+  /** The server outlasts the run. A cluster of the run's own is removed whole, so nothing is swept there. */
+  readonly isShared: boolean;
+  readonly signal?: AbortSignal;
+}
+
+/** One run's stay on a server: its sessions, and the databases that it makes. */
+export class Tenancy {
+  private readonly run = newRun();
+  private readonly clients = new Set<pg.Client>();
+  private readonly ending = new AbortController();
+  private readonly admin = new Admin(() => this.connectAdmin());
+  private release: (() => void) | undefined;
+  private strategy = '';
+  private serial = 0;
+
+  private constructor(
+    private readonly address: pg.ClientConfig,
+    private readonly terms: Terms,
+  ) {}
+
+  static async begin(address: pg.ClientConfig, terms: Terms): Promise<Tenancy> {
+    const tenancy = new Tenancy(address, terms);
+    const leave = () => void tenancy.leave();
+    terms.signal?.addEventListener('abort', leave);
+    try {
+      terms.signal?.throwIfAborted();
+      tenancy.strategy = await tenancy.admin.run(copyStrategy);
+      await tenancy.sweep();
+      return tenancy;
+    } catch (error) {
+      await tenancy.leave();
+      throw error;
+    } finally {
+      terms.signal?.removeEventListener('abort', leave);
+    }
+  }
+
+  async connect(database = this.address.database): Promise<pg.Client> {
+    if (this.ending.signal.aborted) throw new ClosedError();
+    const client = await openClient({ ...this.address, database }, this.ending.signal);
+    this.clients.add(client.once('end', () => this.clients.delete(client)));
+    return client;
+  }
+
+  create(template: string): Promise<string> {
+    const name = `${databasePrefix(this.run)}${++this.serial}`;
+    const text = `CREATE DATABASE ${identifier(name)} TEMPLATE ${identifier(template)} ${this.strategy} CONNECTION LIMIT ${markOf(name)}`;
+    return this.admin.run(async (client) => {
+      if (this.ending.signal.aborted) throw new ClosedError();
+      if (this.terms.isShared) {
+        this.release ??= claim({ kind: 'databases', address: this.address, run: this.run });
+      }
+      await client.query(text).catch((error: unknown) => {
+        throw creationFailure(error);
+      });
+      return name;
+    });
+  }
+
+  /** One that cannot be dropped now waits for the end of the run. */
+  async drop(name: string): Promise<void> {
+    if (!name.startsWith(databasePrefix(this.run)) || this.ending.signal.aborted) return;
+    await this.admin.run((client) => dropDatabase(client, name)).catch(() => undefined);
+  }
+
+  /** Ends every session, and drops every database. */
+  async end(): Promise<void> {
+    const isHurried = this.terms.signal?.aborted;
+    // A run that was killed just before this one began may only now have let go.
+    if (!isHurried) await this.sweep();
+    await this.leave();
+    if (this.release) await dropRun(this.address, this.run, { isHurried }).finally(this.release);
+  }
+
+  private async leave(): Promise<void> {
+    this.ending.abort();
+    await Promise.all([...this.clients].map(hangUp));
+  }
+
+  /** Others' leftovers are never a reason to fail. */
+  private async sweep(): Promise<void> {
+    if (!this.terms.isShared) return;
+    await this.admin.run((client) => sweepDatabases(client, this.terms.signal)).catch(() => undefined);
+  }
+
+  private async connectAdmin(): Promise<pg.Client> {
+    const client = await this.connect();
+    try {
+      await client.query(NO_TIMEOUTS);
+      await showAlive(client, this.run);
+    } catch (error) {
+      throw new SandboxError(`cannot start a session on the server: ${messageOf(error)}`, {
+        help: 'see its log, and connect to Postgres itself and not to a pooler',
+      });
+    }
+    return client;
+  }
+}
+
+/** Copying files is a third quicker than logging each page, but forces two checkpoints, which are cheap only without fsync. */
+function copyStrategy(client: pg.Client): Promise<string> {
+  return client
+    .query(
+      `SELECT WHERE current_setting('fsync') = 'off' AND current_setting('server_version_num')::int >= 150000`,
+    )
+    .then(
+      ({ rowCount }) => (rowCount ? 'STRATEGY FILE_COPY' : ''),
+      () => '',
+    );
+}

@@ -1,0 +1,149 @@
+import { readdirSync } from 'node:fs';
+import { once } from 'node:events';
+import { createServer } from 'node:net';
+import { join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { describe, expect, test } from 'vitest';
+import { lint } from '../../src/index.js';
+import { pgBin } from '../support/engines.js';
+import { edit, git, startRepository } from '../support/git.js';
+import { inFolder, projectFiles, RECALL, schemaSql } from '../support/project.js';
+import { connect } from '../support/schema.js';
+import { canWatch, ENDLESS_BUILD, inWorld, until, useServer } from './support.js';
+
+const migrating = (code) =>
+  projectFiles({
+    config: { schema: { migrations: 'migrations' } },
+    files: {
+      'migrations/1_a.sql': schemaSql(),
+      'migrations/2_b.cjs': `exports.up = async () => { require('node:fs').writeSync(2, 'hanging'); ${code} };`,
+    },
+  });
+const LOOPS = migrating('for (;;);');
+const WAITS = migrating('await new Promise(() => setInterval(() => {}, 1000));');
+const BUILDS = projectFiles({ candidates: { endless: ENDLESS_BUILD } });
+
+// Each run here would go on for ever, so that it ends shows that it was ended. How soon is for bench/kill.js.
+describe.skipIf(!canWatch)('Ctrl-C leaves nothing', () => {
+  const server = useServer();
+  const flags = {
+    embedded: () => [],
+    '--pg-bin': () => ['--pg-bin', pgBin],
+    '--server': () => ['--server', server.url()],
+  };
+  const said = (words) => (run) => run.stderr.includes(words);
+  const started = (name) => (_, world) => world.processes().some(({ command }) => command.includes(name));
+
+  /** As a terminal sends it, to the whole group, and again as npm passes it on. */
+  async function interrupt(world, args, isTime, { signal = 'SIGINT', status = 130 } = {}) {
+    const before = readdirSync(world.project, { recursive: true });
+    const run = world.start(...args);
+    await until(() => isTime(run, world));
+    process.kill(-run.child.pid, signal);
+    run.child.kill(signal);
+    const ended = await Promise.race([run.ended, sleep(30_000, 'it went on', { ref: false })]);
+    expect(ended).toMatchObject({
+      status,
+      stdout: '',
+      stderr: expect.not.stringMatching(/error|debugger|still/i),
+    });
+    expect(await server.databases()).toEqual([]);
+    expect(world.temporary()).toEqual([]);
+    expect(world.processes()).toEqual([]);
+    expect(readdirSync(world.project, { recursive: true })).toEqual(before);
+  }
+
+  describe.each(Object.keys(flags))('%s', (engine) => {
+    test('in an index build', () =>
+      inWorld(BUILDS, (world) =>
+        interrupt(
+          world,
+          ['evaluate', ...flags[engine](), '--builds', '1'],
+          (run) => said('measuring endless')(run) && sleep(500, true),
+        ),
+      ));
+
+    test('in a loop that never lets Node take a turn', () =>
+      inWorld(LOOPS, (world) => interrupt(world, ['lint', ...flags[engine]()], said('hanging'))));
+  });
+
+  test.each(['init', 'suggest'])('in %s, while a JS migration waits for ever', (command) =>
+    inWorld(WAITS, (world) =>
+      interrupt(
+        world,
+        [command, ...flags['--server'](), ...(command === 'init' ? ['--config', 'new.yaml'] : [])],
+        said('hanging'),
+      ),
+    ),
+  );
+
+  test('nor does SIGTERM', () =>
+    inWorld(WAITS, (world) =>
+      interrupt(world, ['lint', '--pg-bin', pgBin], said('hanging'), { signal: 'SIGTERM', status: 143 }),
+    ));
+
+  test('in initdb', () =>
+    inWorld(WAITS, (world) => interrupt(world, ['lint', '--pg-bin', pgBin], started('initdb'))));
+
+  test('in schema.command', () =>
+    inWorld(projectFiles({ config: { schema: { command: 'sleep 1000 & sleep 1001' } } }), (world) =>
+      interrupt(world, ['lint', ...flags['--server']()], started('sleep\x001001')),
+    ));
+
+  test('in pg_dump', async () => {
+    const live = await connect(server.address());
+    await live.query('CREATE EXTENSION vector; CREATE TABLE held (); COMMIT; BEGIN; LOCK held');
+    process.env.LIVE_URL = server.url();
+    await inWorld(projectFiles({ config: { schema: { database: { urlEnv: 'LIVE_URL' } } } }), (world) =>
+      interrupt(world, ['lint', '--pg-bin', pgBin], started('--schema-only')),
+    ).finally(() => live.end());
+    delete process.env.LIVE_URL;
+  });
+
+  test('in the checkout of a base', () =>
+    inWorld({ ...projectFiles(), '.gitattributes': 'slow filter=slow', slow: 'text' }, (world) => {
+      startRepository(world.project);
+      git(world.project, 'config', 'filter.slow.smudge', 'sleep 1000');
+      edit(world.project, { 'recall.sql': RECALL.replace('50', '20') });
+      return interrupt(world, ['check', ...flags['--server'](), '--base', 'main'], started('sleep\x001000'));
+    }));
+
+  test('in a rehearsal', () =>
+    inWorld(
+      projectFiles({
+        candidates: { scan: 'SET hnsw.iterative_scan = strict_order; CREATE INDEX ON notes (tenant);' },
+      }),
+      async (world) => {
+        await world.start('evaluate', ...flags['--server'](), '--builds', '1').ended;
+        await interrupt(
+          world,
+          ['generate', ...flags['--server'](), 'scan', '--force', '--builds', '999'],
+          said('rehearsing'),
+        );
+      },
+    ));
+
+  test('while the server does not answer', async () => {
+    const sockets = [];
+    const silent = createServer((socket) => sockets.push(socket)).listen(0, '127.0.0.1');
+    await once(silent, 'listening');
+    const url = `postgres://postgres@127.0.0.1:${silent.address().port}/postgres`;
+    await inWorld(projectFiles(), (world) =>
+      interrupt(world, ['lint', '--server', url], () => sockets.length > 0),
+    ).finally(() => {
+      for (const socket of sockets) socket.destroy();
+      silent.close();
+    });
+  });
+
+  test("nor does a library's signal, while a JS migration waits for ever", () => {
+    const files = migrating('globalThis.cutShort.abort(new Error("enough")); await new Promise(() => {});');
+    return inFolder(files, async (root) => {
+      const { signal } = (globalThis.cutShort = new AbortController());
+      await expect(
+        lint({ config: join(root, 'advisor.yaml'), server: server.url(), signal }),
+      ).rejects.toThrow('enough');
+      expect(await server.databases()).toEqual([]);
+    });
+  });
+});
