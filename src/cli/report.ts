@@ -3,6 +3,7 @@ import { Command } from 'commander';
 import { AdvisorError, formatHtml, formatReport, readReport } from '../index.js';
 import { diffReports, type Diff } from '../report/diff/diff.js';
 import { renderDiffMarkdown, renderDiffText } from '../report/diff/render.js';
+import { oneLine } from '../report/figures.js';
 import { asJson, FORMATS } from '../report/format.js';
 import type { StoredReport } from '../report/stored.js';
 import type { TextOptions } from '../report/terminal.js';
@@ -48,7 +49,7 @@ export function reportCommand(signal: AbortSignal): Command {
           const help = 'name a file that can be written, with --out';
           const files = { [basename(out)]: await render(result, format, PLAIN) };
           await writeWhole(dirname(out), files, { what: 'the report', help });
-          process.stderr.write(`Wrote ${out}\n`);
+          process.stderr.write(`Wrote ${oneLine(out)}\n`);
           return EXIT.fine;
         },
       });

@@ -1,5 +1,6 @@
 import { dirname, join } from 'node:path';
 import { writeReport, type Report } from '../index.js';
+import { oneLine } from '../report/figures.js';
 import { list } from '../words.js';
 import { EXIT } from './exit-code.js';
 
@@ -15,7 +16,7 @@ export async function storeReport(
   written: readonly string[] = [],
 ): Promise<number> {
   const files = await writeReport(report, out ?? join(dirname(config), 'reports', report.id));
-  process.stderr.write(`\nWrote ${list([...written, ...files])}\n`);
+  process.stderr.write(`\nWrote ${oneLine(list([...written, ...files]))}\n`);
   const { candidate, changes } = report.recommendation;
   if (changes.length > 0 && !changes.includes('partition')) {
     process.stderr.write(

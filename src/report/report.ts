@@ -36,6 +36,7 @@ export interface Report {
   readonly limits: readonly string[];
   /** Every number in the report has passed these. */
   readonly selfChecks: readonly { readonly name: string; readonly description: string }[];
+  /** `postgresMs` was spent waiting for Postgres, summed over jobs. */
   readonly timings: { readonly wallMs: number; readonly postgresMs: number };
   readonly provenance: Provenance;
 }

@@ -1,4 +1,5 @@
 // What the terminal's renderers share.
+import kleur from 'kleur';
 import wrapAnsi from 'wrap-ansi';
 import { formatPosition } from '../errors.js';
 import { flow, tabulate, type Alignment } from './columns.js';
@@ -12,19 +13,21 @@ export interface TextOptions {
 }
 
 const MAX_PROSE_WIDTH = 100;
-/** The codes that turn each style on and off. Colour libraries ask stdout, and not the caller, whether to. */
-const STYLES = { bold: [1, 22], dim: [2, 22], red: [31, 39], green: [32, 39], yellow: [33, 39] } as const;
 const SEVERITIES = { error: 'red', warning: 'yellow', note: 'dim' } as const;
 
-export type Style = keyof typeof STYLES;
+export type Style = 'bold' | 'dim' | 'red' | 'green' | 'yellow';
 
 export class Terminal {
   constructor(private readonly options: TextOptions) {}
 
   /** Each line is painted by itself, so that one which grep or head picks out does not colour what follows. */
   paint(style: Style, text: string): string {
-    const [on, off] = STYLES[style];
-    return this.options.colour ? text.replace(/.+/g, `\u001b[${on}m$&\u001b[${off}m`) : text;
+    // kleur goes by stdout, and the text may be bound elsewhere.
+    const { enabled } = kleur;
+    kleur.enabled = this.options.colour;
+    const painted = text.replace(/.+/g, (line) => kleur[style](line));
+    kleur.enabled = enabled;
+    return painted;
   }
 
   paragraph(text: string, indent = ''): string {
