@@ -98,7 +98,8 @@ figcaption { font-size: .9rem; font-weight: 600; }
   body { font-size: 1rem; }
   main { max-width: none; padding: 0; }
   h2, h3, summary { break-after: avoid; }
-  figure, tr, .heat { break-inside: avoid; }
+  section, figure, tr { break-inside: avoid; }
+  .panels { grid-template-columns: repeat(3, 1fr); }
   .scroll { overflow: visible; }
   td.word, td.figure { white-space: normal; overflow-wrap: break-word; }
   .prose { min-width: 0; }
