@@ -12,11 +12,9 @@ const newProgram = () => createProgram(new AbortController().signal);
 
 /** `N` stands for a number, and brackets for what is optional. */
 const wordsOf = (line) =>
-  line
-    .replace(/ [>|] .*/, '')
-    .replace(/[[\]]/g, '')
-    .split(/ +/)
-    .map((word) => (word === 'N' ? '1' : word));
+  (line.replace(/ [>|] .*|[[\]]/g, '').match(/'[^']*'|"[^"]*"|\S+/g) ?? []).map((word) =>
+    word === 'N' ? '1' : word.replace(/^['"]|['"]$/g, ''),
+  );
 
 /** What the real parser has against some arguments, if anything. */
 function objectionTo(words) {
