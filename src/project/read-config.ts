@@ -43,8 +43,9 @@ export function readConfig(source: Source): { config: Config; configError: Confi
 
   for (const key of ['queries', 'corpora'] as const) {
     const extra = Object.keys(result.data[key])[LIMITS[key].most];
-    if (extra !== undefined)
-      {throw configError([key, extra], ...past('the config has more than', LIMITS[key]));}
+    if (extra !== undefined) {
+      throw configError([key, extra], ...past('the config has more than', LIMITS[key]));
+    }
   }
   return { config: result.data, configError };
 }
@@ -60,9 +61,9 @@ function valuesOf(document: Document, configError: ConfigError): unknown {
       }
       // A key left empty, such as one whose entries are all commented out, is a key left out.
       if (isScalar(value) && value.value === null) return visit.REMOVE;
-      if (KEYWORD_KEYS.includes(String(key))) (isSeq(value) ? value.items : [value]).forEach(lowerCase);
+      if (KEYWORD_KEYS.includes(wordOf(key))) (isSeq(value) ? value.items : [value]).forEach(lowerCase);
       const isQuotedNumber = isScalar(value) && /^\d+(\.\d+)?$/.test(String(value.value));
-      if (isQuotedNumber && NUMBER_KEYS.includes(above[0] ?? String(key))) value.value = Number(value.value);
+      if (isQuotedNumber && NUMBER_KEYS.includes(above[0] ?? wordOf(key))) value.value = Number(value.value);
       return undefined;
     },
     Scalar(place, scalar, ancestors) {
@@ -84,7 +85,12 @@ function valuesOf(document: Document, configError: ConfigError): unknown {
 }
 
 function keysOf(ancestors: readonly object[]): string[] {
-  return ancestors.flatMap((each) => ('key' in each ? String(each.key) : []));
+  return ancestors.flatMap((each) => ('key' in each ? wordOf(each.key) : []));
+}
+
+/** A key may also be a map or a list, which is no word of ours. */
+function wordOf(key: unknown): string {
+  return isScalar(key) ? String(key.value) : '';
 }
 
 function lowerCase(word: unknown): void {
@@ -109,7 +115,7 @@ function offsetOf(document: Document, path: Path): number {
   let node: unknown = document.contents;
   let offset = 0;
   for (const key of path) {
-    const pair = isMap(node) ? node.items.find((item) => String(item.key) === String(key)) : undefined;
+    const pair = isMap(node) ? node.items.find((item) => wordOf(item.key) === String(key)) : undefined;
     const item = isSeq(node) ? node.items[Number(key)] : undefined;
     const marker = pair?.key ?? item;
     if (!isNode(marker)) break;

@@ -1,6 +1,7 @@
 import { at } from '../collections.js';
 import { helpWithKey, INLINED_VECTOR, numberOf, type Placeholder, type Template } from '../sql/numbering.js';
-import type { Source } from '../sql/source.js';
+import { tokenize } from '../sql/parse.js';
+import { errorAt, type Source } from '../sql/source.js';
 import type { QueryConfig } from './config.js';
 import type { ConfigError } from './read-config.js';
 import { numberQuery, numberRewrite } from './statement-limits.js';
@@ -31,6 +32,10 @@ export async function readQuery(
 ): Promise<ProjectQuery> {
   const first = await read(sql);
   const { source, placeholders } = numberQuery(first);
+  // Or else the config would take the blame, for naming parameters.
+  if (tokenize(source).tokens.length === 0) {
+    throw errorAt(source, 0, 'there is no statement here', "give the application's one SELECT");
+  }
   const second =
     fallback === undefined || fallback.toLowerCase() === 'exact' ? undefined : await read(fallback);
   return {
@@ -54,16 +59,16 @@ export async function readQuery(
 function byNumber(
   params: QueryConfig['params'],
   placeholders: readonly Placeholder[],
-  errorAt: (key: string, message: string, help: string) => Error,
+  refuse: (key: string, message: string, help: string) => Error,
 ): QueryConfig['params'] {
   const numbered: QueryConfig['params'] = {};
   for (const [key, given] of Object.entries(params)) {
     const number = numberOf(key, placeholders);
     if (number === undefined) {
-      throw errorAt(key, `the statement has no parameter ${key}`, helpWithKey(key, placeholders));
+      throw refuse(key, `the statement has no parameter ${key}`, helpWithKey(key, placeholders));
     }
     if (number in numbered) {
-      throw errorAt(key, `${key} is given twice: by name, and as parameter ${number}`, 'keep one of the two');
+      throw refuse(key, `${key} is given twice: by name, and as parameter ${number}`, 'keep one of the two');
     }
     numbered[number] = given;
   }

@@ -92,6 +92,12 @@ describe('a wrong config names its line, the cause and the fix', () => {
 
 test.each([
   ['missing', { 'advisor.yaml': HEAD.replace('recall.sql', 'gone.sql') }, 'gone.sql', 'no such file'],
+  [
+    'empty',
+    { 'advisor.yaml': `${HEAD}    params: { 1: vector }`, 'recall.sql': '' },
+    'recall.sql',
+    'no statement',
+  ],
   ['binary', { 'recall.sql': Buffer.from([1, 0, 2]) }, 'recall.sql', 'not a text file'],
 ])('a file that is %s is refused', async (_, files, file, cause) => {
   expect(await failureOf(load(files))).toMatchObject({ file, message: containing(cause) });

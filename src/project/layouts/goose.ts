@@ -7,7 +7,7 @@ const MARKER = /^--[ \t]*\+goose[ \t]+(up|down)\b/im;
 const NO_TRANSACTION = /^--[ \t]*\+goose[ \t]+NO TRANSACTION/im;
 const STATEMENT_END = /^--[ \t]*\+goose[ \t]+StatementEnd.*/gim;
 const ENVSUB = /^--[ \t]*\+goose[ \t]+ENVSUB[ \t]+(ON|OFF)/gim;
-const VARIABLE = /\$\{(\w+)(?::?-([^}]*)|:?\?[^}]*)?\}|\$([A-Z_]\w*)/gi;
+const VARIABLE = /\$\{(\w+)(?::?-([^}]{0,1000})|:?\?[^}]{0,1000})?\}|\$([A-Z_]\w*)/gi;
 const GO_MIGRATION = /^\d+_[^/]*(?<!_test)\.go$/;
 
 export const goose: Layout = {
