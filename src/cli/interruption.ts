@@ -5,7 +5,7 @@ import { attempt } from '../errors.js';
 import type { WatchdogStart } from './watchdog.js';
 
 /** How long a run gets to end by itself. Then the process exits, and what it still claims is undone for it. */
-const GRACE_MS = 500;
+const GRACE_MS = 300;
 const STUCK = 'advisor:stuck';
 
 /** A signal that aborts on Ctrl-C, or when the process is told to end. The process then ends, whatever it is doing. */
@@ -27,7 +27,7 @@ export function watchForInterruption(): AbortSignal {
     interruption.abort();
     setTimeout(leave, GRACE_MS, name).unref();
   };
-  for (const name of ['SIGINT', 'SIGTERM', 'SIGHUP'] as const) process.on(name, interrupt);
+  for (const name of ['SIGINT', 'SIGTERM', 'SIGHUP'] as const) process.on(name, () => interrupt(name));
 
   process.on(STUCK, () => leave('SIGINT'));
   const workerData: WatchdogStart = { event: STUCK, afterMs: GRACE_MS };

@@ -57,13 +57,16 @@ function dismissKeeper(): void {
 
 /** Nothing asynchronous can happen here any more, so another process does the work while this one waits. */
 function undoAtExit(): void {
-  spawnSync(process.execPath, [KEEPER], {
+  const { error } = spawnSync(process.execPath, [KEEPER], {
     ...keeperOptions(),
     input: `${JSON.stringify([...claims])}\n`,
     stdio: ['pipe', 'ignore', 'inherit'],
     timeout: EXIT_WAIT_MS,
     killSignal: 'SIGKILL',
   });
+  if (error) {
+    process.stderr.write('Not all of this run could be cleared up. The next run removes the rest.\n');
+  }
   dismissKeeper();
 }
 

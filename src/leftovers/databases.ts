@@ -3,8 +3,6 @@
 import { createHash, randomBytes } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type pg from 'pg';
-import { messageOf, SandboxError } from '../errors.js';
-import { hangUp, NO_TIMEOUTS, openClient } from '../sandbox/server.js';
 import { identifier } from '../sql/quote.js';
 
 const NAME = /^advisor_sandbox_([\da-f]{12})_\d+$/;
@@ -12,8 +10,6 @@ const NAME = /^advisor_sandbox_([\da-f]{12})_\d+$/;
 const LOCK_CLASS = '6164';
 /** A live run that has lost its lock takes it again well within this. */
 const SECOND_LOOK_MS = 500;
-const HURRIED_CONNECT_MS = 1000;
-const POLL_MS = 20;
 
 const HOLDERS = `SELECT pid, lpad(to_hex(classid::int8), 8, '0') || lpad(to_hex(objid::int8), 8, '0') AS key
   FROM pg_catalog.pg_locks WHERE locktype = 'advisory' AND objsubid = 1`;
@@ -24,9 +20,6 @@ const DATABASES = `SELECT datname AS name, datconnlimit AS mark,
     OR EXISTS (SELECT FROM pg_catalog.pg_stat_activity
       WHERE datid = d.oid AND usesysid IS NOT NULL AND state IS DISTINCT FROM 'active') AS "isInUse"
   FROM pg_catalog.pg_database AS d WHERE datname LIKE 'advisor%' AND pg_has_role(datdba, 'USAGE')`;
-
-/** What Postgres puts in the place of the mark as it begins to drop a database. */
-const HALF_DROPPED = -2;
 
 export function newRun(): string {
   return randomBytes(6).toString('hex');
@@ -64,28 +57,6 @@ export async function sweepDatabases(client: pg.Client, signal?: AbortSignal): P
   }
 }
 
-/** Drops all of one run's databases, in a session of its own. The run must begin no more of them. */
-export async function dropRun(address: pg.ClientConfig, run: string, { isHurried = false }): Promise<void> {
-  let client;
-  try {
-    client = await openClient({
-      ...address,
-      ...(isHurried && { connectionTimeoutMillis: HURRIED_CONNECT_MS }),
-    });
-    await client.query(NO_TIMEOUTS);
-    await endAdmin(client, run);
-    for (const { name, mark, run: owner } of await listDatabases(client)) {
-      if (owner === run && [markOf(name), HALF_DROPPED].includes(mark)) await dropDatabase(client, name);
-    }
-  } catch (error) {
-    throw new SandboxError(`This run's databases may still be on the server (${messageOf(error)})`, {
-      help: 'the next run there removes them',
-    });
-  } finally {
-    if (client) await hangUp(client);
-  }
-}
-
 async function findOrphans(client: pg.Client): Promise<string[]> {
   const all = await listDatabases(client);
   const alive = new Set(all.filter(({ isInUse }) => isInUse).map(({ run }) => run));
@@ -94,7 +65,7 @@ async function findOrphans(client: pg.Client): Promise<string[]> {
     .map(({ name }) => name);
 }
 
-async function listDatabases(client: pg.Client) {
+export async function listDatabases(client: pg.Client) {
   const { rows } = await client.query<{ name: string; mark: number; isInUse: boolean }>(DATABASES);
   return rows.flatMap((row) => {
     const run = NAME.exec(row.name)?.[1];
@@ -102,9 +73,12 @@ async function listDatabases(client: pg.Client) {
   });
 }
 
-/** Once that session has gone, no database is in the making. A drop is left to finish, as half of one loses the mark. */
-async function endAdmin(client: pg.Client, run: string): Promise<void> {
+/**
+ * Tells the session that holds a run's lock to end, and returns whether there still is one. A drop is left
+ * to finish, as half of one loses the mark.
+ */
+export async function dismissHolder(client: pg.Client, run: string): Promise<boolean> {
   const end = `SELECT CASE WHEN state <> 'active' OR query NOT LIKE 'DROP %' THEN pg_catalog.pg_terminate_backend(pid) END
     FROM pg_catalog.pg_stat_activity JOIN (${HOLDERS}) AS holders USING (pid) WHERE key = $1`;
-  while ((await client.query(end, [LOCK_CLASS + run])).rowCount) await sleep(POLL_MS);
+  return (await client.query(end, [LOCK_CLASS + run])).rows.length > 0;
 }

@@ -32,8 +32,8 @@ async function undo(claim: Claim): Promise<void> {
       settleDraft(claim.path);
       return;
     case 'databases': {
-      const { dropRun } = await import('./databases.js');
-      return dropRun(claim.address, claim.run, { isHurried: true });
+      const { dropRun } = await import('./drop-run.js');
+      return dropRun(claim.address, claim.run);
     }
   }
 }

@@ -4,12 +4,12 @@ import { claim } from '../leftovers/claims.js';
 import {
   databasePrefix,
   dropDatabase,
-  dropRun,
   markOf,
   newRun,
   showAlive,
   sweepDatabases,
 } from '../leftovers/databases.js';
+import { dropRun } from '../leftovers/drop-run.js';
 import { identifier } from '../sql/quote.js';
 import { Admin } from './admin.js';
 import { hangUp, NO_TIMEOUTS, openClient } from './server.js';
@@ -21,6 +21,9 @@ export interface Terms {
   readonly signal?: AbortSignal;
 }
 
+/** After Ctrl-C, a server that takes this long to let a client in is given up, unless it has always been slow. */
+const HURRIED_CONNECT_MS = 1000;
+
 /** One run's stay on a server: its sessions, and the databases that it makes. */
 export class Tenancy {
   private readonly run = newRun();
@@ -30,6 +33,7 @@ export class Tenancy {
   private release: (() => void) | undefined;
   private strategy = '';
   private serial = 0;
+  private connectMs = 0;
 
   private constructor(
     private readonly address: pg.ClientConfig,
@@ -42,7 +46,9 @@ export class Tenancy {
     terms.signal?.addEventListener('abort', leave);
     try {
       terms.signal?.throwIfAborted();
+      const started = performance.now();
       tenancy.strategy = await tenancy.admin.run(copyStrategy);
+      tenancy.connectMs = performance.now() - started;
       await tenancy.sweep();
       return tenancy;
     } catch (error) {
@@ -66,7 +72,7 @@ export class Tenancy {
     return this.admin.run(async (client) => {
       if (this.ending.signal.aborted) throw new ClosedError();
       if (this.terms.isShared) {
-        this.release ??= claim({ kind: 'databases', address: this.address, run: this.run });
+        this.release ??= claim({ kind: 'databases', address: this.hurriedAddress, run: this.run });
       }
       await client.query(text).catch((error: unknown) => {
         throw creationFailure(error);
@@ -87,7 +93,13 @@ export class Tenancy {
     // A run that was killed just before this one began may only now have let go.
     if (!isHurried) await this.sweep();
     await this.leave();
-    if (this.release) await dropRun(this.address, this.run, { isHurried }).finally(this.release);
+    if (this.release) {
+      await dropRun(isHurried ? this.hurriedAddress : this.address, this.run).finally(this.release);
+    }
+  }
+
+  private get hurriedAddress(): pg.ClientConfig {
+    return { ...this.address, connectionTimeoutMillis: Math.max(HURRIED_CONNECT_MS, 2 * this.connectMs) };
   }
 
   private async leave(): Promise<void> {
