@@ -12,11 +12,10 @@ import { sliceSource, textOf, type Source } from '../sql/source.js';
 import { escapeRegExp } from '../words.js';
 import { blame, causeOf, fixFor, MIGRATION_HELP, noTransactionFix } from './blame.js';
 import type { Database } from './database.js';
+import { inTime } from './in-time.js';
 import { PostgresError, type Reply } from './protocol.js';
 import type { Roles } from './roles.js';
 import { runStatement } from './script.js';
-import { PassingError, type Host } from './supervisor.js';
-import { ClosedError } from './trouble.js';
 
 type MigrationFile = Migration['file'];
 type Action = (pgm: MigrationBuilder, done?: () => void) => unknown;
@@ -104,23 +103,6 @@ async function runAction(action: unknown, pgm: MigrationBuilder): Promise<void> 
   if (typeof action !== 'function') throw new Error('it exports no up function');
   const up = action as Action;
   await (up.length === 2 ? new Promise<void>((done) => void up(pgm, done)) : up(pgm));
-}
-
-/** The user's code cannot be stopped, but it need not be waited for. */
-function inTime<T>({ timeoutMs, closed }: Host, { file }: MigrationFile, work: Promise<T>): Promise<T> {
-  const done = new AbortController();
-  let timer: NodeJS.Timeout;
-  const cutShort = new Promise<never>((_, reject) => {
-    const help = 'raise --timeout, and check that it waits for nothing';
-    const message = `the migration ran past the limit of ${timeoutMs / 1000} s`;
-    timer = setTimeout(() => reject(new PassingError(message, { position: { file }, help })), timeoutMs);
-    if (closed.aborted) reject(new ClosedError());
-    closed.addEventListener('abort', () => reject(new ClosedError()), { signal: done.signal });
-  });
-  return Promise.race([work, cutShort]).finally(() => {
-    clearTimeout(timer);
-    done.abort();
-  });
 }
 
 /** Finds SQL in the migration's text. What a pgm call generated is not there, and has no line. */
