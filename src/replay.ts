@@ -86,7 +86,11 @@ export async function replay(options: ReplayOptions): Promise<ReplayReport> {
       forced: outcome !== chosen,
       ...{ rows, trueRows: probe.truth.rows, k: probe.truth.k, fill, recall, leaks },
       passes: await transcriptOf(subject, outcome),
-      caveats: [...(options.forced && !forced ? [NOTHING_TO_FORCE] : []), FRESH_BUILD],
+      caveats: [
+        ...subject.query.caveats,
+        ...(options.forced && !forced ? [NOTHING_TO_FORCE] : []),
+        FRESH_BUILD,
+      ],
     };
   });
 }

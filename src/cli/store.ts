@@ -23,5 +23,8 @@ export async function storeReport(
       `For the migration, run advisor generate${out ? ' with that as its --report' : ''}.\n`,
     );
   }
+  if (candidate === null && !('search' in report)) {
+    process.stderr.write('To search for a fix, run advisor suggest.\n');
+  }
   return candidate === null ? EXIT.no : EXIT.fine;
 }

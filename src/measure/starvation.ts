@@ -48,23 +48,30 @@ export async function traceStarvation(
   if (shortfall.kind === 'statement') return undefined;
 
   const { plan, keys, scannedRows } = outcome.second ?? outcome.first;
-  const places = await placesInScope(subject, probe, plan.vectorIndexes);
+  const places = await placesInScope(subject, probe, plan.vectorIndexes, scannedRows);
   if (!places) return undefined;
   return {
     slice,
     scope: describeScope(subject.query, probe.scope),
-    index: shortfall.index,
+    indexes: plan.vectorIndexes.map(({ name }) => name),
     forced: isLatent,
+    kind: shortfall.kind,
     cause: describeShortfall(shortfall).cause,
     scannedRows,
     rows: keys.filter((key) => probe.truth.eligible.has(key)).length,
     trueRows: probe.truth.rows,
+    offset: subject.query.offset,
     places,
   };
 }
 
-/** Sorts the rows that the indexes hold exactly, and counts along them until the true answer is complete. */
-async function placesInScope({ database, query }: Subject, probe: Probe, indexes: readonly Index[]) {
+/** Sorts the rows that the indexes hold exactly, and counts along them to the end of the true answer and of the scan. */
+async function placesInScope(
+  { database, query }: Subject,
+  probe: Probe,
+  indexes: readonly Index[],
+  scannedRows: number,
+) {
   const { table, key, metric, innerSession, offset } = query;
   const distance = `${metric.storedSql} ${metric.operatorSql} ${metric.querySql}`;
   const held = indexes.map(
@@ -78,12 +85,12 @@ async function placesInScope({ database, query }: Subject, probe: Probe, indexes
   const walk = async () => {
     await database.queryText({ text, ...bind(query, probe) });
     const places: number[] = [];
-    for (let passed = 0; places.length < wanted; passed += FETCH_ROWS) {
+    for (let passed = 0; places.length < wanted || passed < scannedRows; passed += FETCH_ROWS) {
       const { rows } = await database.queryText({ text: `FETCH ${FETCH_ROWS} FROM nearest` });
       rows.forEach((row, index) => probe.truth.eligible.has(keyOf(row)) && places.push(passed + index + 1));
       if (rows.length < FETCH_ROWS) break;
     }
-    return places.slice(0, wanted);
+    return places.filter((place, index) => index < wanted || place <= scannedRows);
   };
   const setup = enter({ settings: innerSession.settings }, probe.scope, { row_security: 'off' });
   // A predicate may not resolve on the application's search path. No figure rests on the picture, so it is then left out.

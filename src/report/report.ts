@@ -219,15 +219,19 @@ export interface Starvation {
   readonly corpus: string;
   readonly slice: string;
   readonly scope: string;
-  readonly index: string;
+  /** The vector indexes that were scanned: one for each partition. */
+  readonly indexes: readonly string[];
   /** Whether it starves only with the vector index forced. */
   readonly forced: boolean;
+  readonly kind: 'filter' | 'dead-rows' | 'scan-too-short' | 'budget' | 'strict-order' | 'unreachable';
   readonly cause: string;
-  /** How many rows the index handed over before its scan stopped. */
+  /** How many rows the indexes handed over before their scans stopped, deleted ones included. */
   readonly scannedRows: number;
   readonly rows: number;
   readonly trueRows: number;
-  /** Where the rows in scope stand among all that the index holds, the nearest being 1, up to the last of the true answer. */
+  /** How many rows in scope the statement skips. */
+  readonly offset: number;
+  /** Where the rows in scope stand among the live rows of the indexes, the nearest being 1, as far as the true answer or the scan goes. */
   readonly places: readonly number[];
 }
 

@@ -15,3 +15,8 @@ export function forcedFloor(builds: readonly SliceBuild[], score: Score): number
   const latent = builds.filter(({ misses }) => misses.some(({ rule }) => rule === 'latent-starvation'));
   return Math.min(...latent.map(({ forced }) => forced?.[score] ?? Infinity));
 }
+
+/** A build's score, or that with the index forced, where that is lower and Postgres is near to taking it. */
+export function ifNear({ chosen, forced }: SliceBuild, score: Score): number {
+  return forced && forced.nearProbes > 0 ? Math.min(chosen[score], forced[score]) : chosen[score];
+}

@@ -12,6 +12,7 @@ const [slice] = fallback.slices;
 function scoring(recalls, fills = recalls.map(() => 1)) {
   const builds = recalls.map((recall, index) => ({
     ...slice.builds[0],
+    forced: null,
     misses: recall < 0.9 ? [{ rule: 'low-recall', cause: '' }] : [],
     chosen: { ...slice.builds[0].chosen, recall, fill: fills[index] },
   }));
@@ -30,6 +31,16 @@ test.each([
   ['unclear', scoring([0.901]), scoring([0.899])],
 ])('a slice is %s by all of its builds (%#)', (change, before, after) => {
   expect(diffReports(before, after).candidates[0].slices).toMatchObject([{ change }]);
+});
+
+test('a waiver or another k makes nothing better', () => {
+  const changesTo = (later) =>
+    diffReports(stored, later).candidates.flatMap(({ slices }) => slices.map(({ change }) => change));
+  const waived = JSON.parse(JSON.stringify(stored), (key, value) => (key === 'misses' ? [] : value));
+  expect(new Set(changesTo(waived))).toEqual(new Set(['same']));
+
+  const atOne = { ...scoring([1]), bars: { ...stored.bars, k: 1 } };
+  expect(diffReports(scoring([0.2]), atOne).candidates[0].slices).toMatchObject([{ change: 'same' }]);
 });
 
 test('two reports are compared slice by slice, in every format', () => {
@@ -55,7 +66,7 @@ test('two reports are compared slice by slice, in every format', () => {
       ['fallback', 'pass', null, 'removed'],
       ['unusable', 'invalid', null, undefined],
     ]);
-    expect(await shown('text')).toMatch(/crowded scope +better +fail -> pass +1\.00/);
+    expect(await shown('text')).toMatch(/crowded scope +better +fail -> pass +1\.00 \(0\.00\) -> 1\.00/);
     expect(await shown('markdown')).toEqual(containing('| recall / tiny / crowded scope | better |'));
     expect(await shown('html')).toEqual(containing('fail -&gt; pass'));
   });

@@ -12,7 +12,7 @@ onEachEngine('the picture of starvation', (engine) => {
     const [picture] = report.starvation;
     expect(picture).toMatchObject({
       slice: 'crowded scope',
-      index: 'notes_hnsw',
+      indexes: ['notes_hnsw'],
       forced: false,
       scannedRows: 40,
       rows: 0,

@@ -27,7 +27,7 @@ const alone = (figures, more = {}) => ({
 });
 
 test.each([
-  [{ fill: 0 }, 'Nothing passes Today, the worst kind of search returns none of the rows'],
+  [{ fill: 0 }, 'Nothing passes Today, on rows placed to defeat the index, a search returns none'],
   [{ fill: 0.9899 }, 'returns on average only 98% of the rows'],
   [{ recall: 0.62 }, 'finds on average only 62% of the 10 nearest rows'],
   [{ fillIfFlipped: 0.1 }, 'only because Postgres avoids the vector index'],
@@ -36,6 +36,46 @@ test.each([
   [{ verdict: 'pass', fill: 0.5 }, 'The config waives that'],
 ])('a baseline with %o is told as it is', async (figures, sentence) => {
   expect(await textOf(alone(figures))).toContain(sentence);
+});
+
+test('the figure on lifelike rows stands beside that on contrived ones', async () => {
+  const lead = (fill) =>
+    textOf(alone({ fill: 0.2, slices: [{ ...baseline.slices[0], corpus: 'own', fill }] }));
+  expect(await lead(0.6)).toContain('On lifelike rows, the worst kind gets 60%');
+  expect(await lead(0.2)).toContain('Today, the worst kind of search returns on average only 20%');
+});
+
+test('a miss that is waived is not drawn as met', async () => {
+  const slices = [{ ...fallback.slices[0], fill: 0.48 }];
+  expect(await textOf(alone({ verdict: 'pass', fill: 0.48, slices }))).toContain('48% waived');
+
+  const latent = baseline.slices.map((slice) => ({
+    ...slice,
+    builds: slice.builds.map((build) => ({ ...build, misses: [] })),
+  }));
+  const findings = [{ ...stored.findings[0], rule: 'latent-starvation', waived: 'known' }];
+  expect(await textOf(alone({ verdict: 'pass', slices: latent }, { findings }))).toContain(
+    '100% ◇ 0% waived',
+  );
+});
+
+test('under a bar for latency, the figure shown is the one that was judged', async () => {
+  const [slice] = fallback.slices;
+  const slow = {
+    ...slice.builds[0],
+    misses: [{ rule: 'slow-query', cause: '' }],
+    chosen: { ...slice.builds[0].chosen, p95Ms: 99 },
+  };
+  const text = await textOf(
+    alone({ p95Ms: 8, slices: [{ ...slice, builds: [slow] }] }, { bars: { ...stored.bars, p95Ms: 9 } }),
+  );
+  expect(text).toContain('must stay within 9 ms ✕ 99.0 ms');
+  expect(text).toContain('100% slow');
+});
+
+test('a second statement is no second build', async () => {
+  const slices = ['a', 'b'].map((query) => ({ ...fallback.slices[0], query }));
+  expect(await textOf(alone({ slices }))).toContain('baseline: 2 of 2 builds pass');
 });
 
 test('a leak is told before a shortfall', async () => {
@@ -67,26 +107,29 @@ test('of many candidates, all are plotted and the best are charted', async () =>
   await expectPresentable(report);
 });
 
+const STARVED = {
+  ...{ query: 'recall', corpus: 'tiny', slice: 's', scope: '', indexes: ['i'], forced: false },
+  ...{ kind: 'filter', cause: 'so', scannedRows: 40, rows: 0, trueRows: 2, offset: 0, places: [50, 60] },
+};
+
 test.each([
+  [{}, 'after 40 rows', 'approximate'],
+  [{ scannedRows: 0 }, 'after 0 rows', 'approximate'],
+  [{ scannedRows: 20_000, places: [90_000, 500_000] }, 'Each dot is 100 rows', 'approximate'],
   [
-    20_000,
-    [90_000, 500_000],
-    'Each dot is 100 rows',
+    { places: [50, 500_000] },
     '1 row in scope lies past the picture, as far out as row 500,000',
+    'approximate',
   ],
-  [0, [1, 2], 'Each dot is a row', 'after 0 rows'],
-])('a scan of %i rows has its stop in the picture', async (scannedRows, places, ...sentences) => {
-  const where = {
-    query: 'recall',
-    corpus: 'tiny',
-    slice: 's',
-    scope: '',
-    index: 'i',
-    cause: 'so',
-    forced: false,
-  };
-  const report = { ...stored, starvation: [{ ...where, scannedRows, places, rows: 0, trueRows: 2 }] };
-  for (const sentence of sentences) expect(await textOf(report)).toContain(sentence);
+  [{ places: [3, 60] }, 'with 1 in scope before the stop. The index is approximate', 'OFFSET skips'],
+  [{ places: [3, 50, 60], offset: 1 }, 'OFFSET skips the first 1 in scope', 'approximate'],
+  [{ indexes: ['a', 'b'] }, 'the scans of 2 indexes, added up', 'approximate'],
+  [{ kind: 'scan-too-short' }, 'fewer than the statement asks for', 'filter throw'],
+  [{ kind: 'dead-rows' }, 'deleted rows count', 'The scan stopped here'],
+])('starvation with %o is explained as it happened', async (facts, said, unsaid) => {
+  const report = { ...stored, starvation: [{ ...STARVED, ...facts }] };
+  expect(await textOf(report)).toContain(said);
+  expect(await textOf(report)).not.toContain(unsaid);
   await expectPresentable(report);
 });
 

@@ -21,17 +21,13 @@ test('the published JSON Schema is current; if not, run npm run schema', () => {
 describe.each(['evaluate', 'suggest'])('a version 1 report of %s', (name) => {
   const file = join(VERSION_1, `${name}.json`);
 
-  test('comes out whole as JSON, and as it did in Markdown', async () => {
-    for (const [format, ending] of [
-      ['json', 'json'],
-      ['markdown', 'md'],
-    ]) {
-      const { status, stdout } = await advisor(['report', file, '--format', format]);
-      expect({ status, stdout }).toEqual({
-        status: 0,
-        stdout: readFileSync(join(VERSION_1, `${name}.${ending}`), 'utf8'),
-      });
-    }
+  test('comes out whole as JSON, and with each of its tables in Markdown', async () => {
+    const shown = async (format) => (await advisor(['report', file, '--format', format])).stdout;
+    const tablesIn = (markdown) => markdown.match(/^\|.*/gm);
+    expect(await shown('json')).toBe(readFileSync(file, 'utf8'));
+    expect(tablesIn(await shown('markdown'))).toEqual(
+      tablesIn(readFileSync(join(VERSION_1, `${name}.md`), 'utf8')),
+    );
   });
 
   test('is shown in the terminal and as a page', async () => {

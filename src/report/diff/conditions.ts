@@ -34,6 +34,7 @@ function conditionsOf(report: Report): Record<string, string> {
   );
   return {
     Bars: describeBars(report),
+    planMargin: String(report.bars.planMargin),
     Engine: engine,
     Postgres: versions.postgres,
     pgvector: versions.pgvector,

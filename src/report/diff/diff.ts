@@ -1,7 +1,9 @@
 // Two stored reports, side by side.
 import { uniqueBy } from '../../collections.js';
-import type { CandidateReport, Report, SliceReport, SliceSummary, Verdict } from '../report.js';
-import { forcedFloor, SCORES, standingOf, type Score } from '../standing.js';
+import { meets } from '../../measure/score.js';
+import { score as asPrinted } from '../../words.js';
+import type { CandidateReport, Report, SliceBuild, SliceReport, SliceSummary, Verdict } from '../report.js';
+import { ifNear, SCORES, standingOf, type Score } from '../standing.js';
 import { differencesOf } from './conditions.js';
 
 export interface Diff {
@@ -40,21 +42,26 @@ export interface SliceSide extends SliceSummary {
   /** Whether it met the bars in all builds, in some or in none. */
   readonly standing: 'pass' | 'flaky' | 'fail';
   readonly builds: number;
+  /** With the index forced where Postgres is near to taking it, if that is lower. */
+  readonly forced: Readonly<Record<Score, number>>;
 }
 
-/** Less than this does not show in two digits. */
-const VISIBLE = 0.005;
+type Measure = (build: SliceBuild) => number;
+
 /** How far apart two runs' builds must lie. A few builds say little of their own spread. */
 export const CLEAR_GAP = 0.1;
 
 export function diffReports(before: Report, after: Report): Diff {
+  const measures = measuresOf(before, after);
   return {
     version: 1,
     findings: [],
     before: runOf(before),
     after: runOf(after),
     differences: differencesOf(before, after),
-    candidates: paired(before.candidates, after.candidates, ({ name }) => name).map(candidateDiff),
+    candidates: paired(before.candidates, after.candidates, ({ name }) => name).map((pair) =>
+      candidateDiff(pair, measures),
+    ),
   };
 }
 
@@ -77,7 +84,18 @@ function runOf({ id, createdAt, recommendation }: Report): Run {
   return { id, createdAt, recommended: recommendation.candidate };
 }
 
-function candidateDiff({ either, before, after }: Pair<CandidateReport>): CandidateDiff {
+/** The scores that mean the same in both runs, each as it is read off a build. */
+function measuresOf({ bars: before }: Report, { bars: after }: Report): Measure[] {
+  return SCORES.filter((score) => score !== 'recall' || before.k === after.k).flatMap((score): Measure[] => [
+    ({ chosen }) => chosen[score],
+    ...(before.planMargin === after.planMargin ? [(build: SliceBuild) => ifNear(build, score)] : []),
+  ]);
+}
+
+function candidateDiff(
+  { either, before, after }: Pair<CandidateReport>,
+  measures: readonly Measure[],
+): CandidateDiff {
   const slices = paired(before?.slices ?? [], after?.slices ?? [], ({ query, corpus, name }) =>
     JSON.stringify([query, corpus, name]),
   );
@@ -85,33 +103,39 @@ function candidateDiff({ either, before, after }: Pair<CandidateReport>): Candid
     name: either.name,
     before: before?.verdict ?? null,
     after: after?.verdict ?? null,
-    slices: slices.map(sliceDiff),
+    slices: slices.map((pair) => sliceDiff(pair, measures)),
   };
 }
 
-function sliceDiff({ either: { query, corpus, name }, before, after }: Pair<SliceReport>): SliceDiff {
-  const change = before && after ? changeOf(before, after) : before ? 'removed' : 'added';
+function sliceDiff({ either, before, after }: Pair<SliceReport>, measures: readonly Measure[]): SliceDiff {
+  const { query, corpus, name } = either;
+  const change = before && after ? changeOf(before, after, measures) : before ? 'removed' : 'added';
   return { query, corpus, name, change, before: sideOf(before), after: sideOf(after) };
 }
 
 function sideOf(slice: SliceReport | undefined): SliceSide | null {
   if (!slice) return null;
   const { recall, fill, p95Ms, work, builds } = slice;
-  return { standing: standingOf(slice), builds: builds.length, recall, fill, p95Ms, work };
+  const least = (score: Score) => Math.min(...builds.map((build) => ifNear(build, score)));
+  const forced = { recall: least('recall'), fill: least('fill') };
+  return { standing: standingOf(slice), builds: builds.length, recall, fill, forced, p95Ms, work };
 }
 
-function changeOf(before: SliceReport, after: SliceReport): SliceDiff['change'] {
-  const leads = (ahead: SliceReport, behind: SliceReport) =>
-    SCORES.some(
-      (score) => Math.min(...byBuild(ahead, score)) - Math.max(...byBuild(behind, score)) >= CLEAR_GAP - 1e-9,
-    );
-  const [rose, fell] = [leads(after, before), leads(before, after)];
+function changeOf(
+  before: SliceReport,
+  after: SliceReport,
+  measures: readonly Measure[],
+): SliceDiff['change'] {
+  const runs = measures.map((measure) => ({
+    old: before.builds.map(measure),
+    now: after.builds.map(measure),
+  }));
+  const leads = (ahead: number[], behind: number[]) =>
+    meets(Math.min(...ahead) - Math.max(...behind), CLEAR_GAP);
+  const rose = runs.some(({ old, now }) => leads(now, old));
+  const fell = runs.some(({ old, now }) => leads(old, now));
   if (rose || fell) return rose && fell ? 'mixed' : rose ? 'better' : 'worse';
-  const hasMoved = SCORES.some((score) => Math.abs(after[score] - before[score]) >= VISIBLE);
-  return hasMoved || standingOf(before) !== standingOf(after) ? 'unclear' : 'same';
-}
-
-/** A build that fails only with the index forced counts with that score. */
-function byBuild({ builds }: SliceReport, score: Score): number[] {
-  return builds.map((build) => Math.min(build.chosen[score], forcedFloor([build], score)));
+  return runs.some(({ old, now }) => asPrinted(Math.min(...now)) !== asPrinted(Math.min(...old)))
+    ? 'unclear'
+    : 'same';
 }

@@ -51,6 +51,6 @@ export function renderDiffMarkdown(diff: Diff): string {
 }
 
 function hasMoved({ change, before, after }: SliceDiff): boolean {
-  if (change !== 'same' || !before || !after) return true;
+  if (change !== 'same' || !before || before.standing !== after?.standing) return true;
   return Math.max(before.work, after.work) > TIE * Math.min(before.work, after.work);
 }

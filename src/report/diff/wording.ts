@@ -3,6 +3,7 @@ import { BASELINE } from '../../project/candidate.js';
 import { integer, score } from '../../words.js';
 import { duration } from '../figures.js';
 import type { Grid } from '../suggestion/growth.js';
+import { SCORES } from '../standing.js';
 import { sliceTitle } from '../tables.js';
 import {
   CLEAR_GAP,
@@ -13,7 +14,7 @@ import {
   type SliceSide,
 } from './diff.js';
 
-export const DIFF_KEY = `Recall and fill are of the worst build, though a slice that fails only with its index forced is compared by those scores. Builds are random, so a slice is better or worse only where one of those differs by ${CLEAR_GAP} between every build of one run and every build of the other. A smaller move is unclear: advisor check measures two versions side by side, until it can tell.`;
+export const DIFF_KEY = `Recall and fill are of the worst build, and in brackets with the index forced. Recalls at two values of k are not compared. Builds are random, so a slice is better or worse only where one of those differs by ${CLEAR_GAP} between every build of one run and every build of the other. A smaller move is unclear: advisor check measures two versions side by side, until it can tell.`;
 
 export function diffHeadline({ before, after }: Diff): string {
   const choice = ({ recommended }: Run) =>
@@ -54,8 +55,12 @@ function rowOf(slice: SliceDiff): string[] {
     sliceTitle(slice),
     slice.change,
     both(({ standing }) => standing),
-    both(({ recall }) => score(recall)),
-    both(({ fill }) => score(fill)),
+    ...SCORES.map((name) =>
+      both(
+        (side) =>
+          `${score(side[name])}${side.forced[name] < side[name] - 0.005 ? ` (${score(side.forced[name])})` : ''}`,
+      ),
+    ),
     both(({ work }) => integer(work)),
     both(({ p95Ms }) => duration(p95Ms)),
   ];

@@ -31,7 +31,7 @@ export function buildsSection(report: Report): Markup {
     'builds',
     'Does it hold every time?',
     paragraph(
-      'A vector index comes out differently each time it is built, so each candidate is measured on several builds. Where builds of the same rows fall on both sides of the bar, a pass is luck.',
+      `A vector index comes out differently each time it is built. ${report.provenance.builds > 1 ? 'Where builds of the same rows fall on both sides of the bar, a pass is luck.' : 'This run made one build of each corpus, so it cannot tell a pass from luck.'}`,
     ),
     html`<div class="panels pair">
       ${panelOf('recall', 'Nearest rows found')}${panelOf('fill', 'Rows returned')}
@@ -55,8 +55,8 @@ function chart(candidates: readonly CandidateReport[], score: Score, bar: number
   let top = 0;
   for (const { name, slices } of candidates) {
     const builds = groupBy(
-      slices.flatMap(({ query, corpus, builds }) => builds.map((each) => ({ ...each, query, corpus }))),
-      ({ query, corpus, build }) => JSON.stringify([query, corpus, build]),
+      slices.flatMap(({ corpus, builds }) => builds.map((each) => ({ ...each, corpus }))),
+      ({ corpus, build }) => JSON.stringify([corpus, build]),
     );
     const passed = builds.filter((build) => build.every(({ misses }) => misses.length === 0)).length;
     labels.push({
@@ -67,7 +67,7 @@ function chart(candidates: readonly CandidateReport[], score: Score, bar: number
     for (const [index, build] of builds.entries()) {
       const [y, forced] = [top + LABEL_PIXELS + step * (index + 0.5), forcedFloor(build, score)];
       const x = Math.min(...build.map(({ chosen }) => chosen[score]));
-      const title = `${name}, ${build[0].query} on ${build[0].corpus}, build ${build[0].build}`;
+      const title = `${name}, ${build[0].corpus}, build ${build[0].build}`;
       all.push({ x, y, look: meets(x, bar) ? 'pass' : 'fail', title: `${title}: ${share(x)}` });
       if (forced < x) all.push({ x: forced, y, look: 'forced', title: `${title}, forced: ${share(forced)}` });
     }

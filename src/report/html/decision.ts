@@ -92,14 +92,9 @@ function measuresOf(sides: readonly CandidateReport[], { bars }: Report): Measur
       ...(willMiss ? [{ ...later, of: (side: CandidateReport) => scored(side[flipped], bars[score]) }] : []),
     ];
   });
-  const latencyBar = bars.p95Ms === undefined ? '' : `; must stay within ${bars.p95Ms} ms`;
   return [
     ...scores,
-    {
-      title: 'Time for a slow search',
-      detail: `p95 latency${latencyBar}`,
-      of: ({ p95Ms }) => figure(p95Ms, duration),
-    },
+    { title: 'Time for a slow search', ...latency(bars.p95Ms) },
     {
       title: 'Work for a search',
       detail: 'pages read and distances computed; less is better',
@@ -111,6 +106,18 @@ function measuresOf(sides: readonly CandidateReport[], { bars }: Report): Measur
       of: ({ indexBytes }) => figure(indexBytes, size),
     },
   ];
+}
+
+/** A bar is held against each slice of each build, and not against all probes together. */
+function latency(bar: number | undefined): Omit<Measure, 'title'> {
+  if (bar === undefined) return { detail: 'p95 latency', of: ({ p95Ms }) => figure(p95Ms, duration) };
+  return {
+    detail: `p95 latency, worst case; must stay within ${bar} ms`,
+    of: ({ slices }) => {
+      const worst = Math.max(0, ...slices.flatMap(({ builds }) => builds.map(({ chosen }) => chosen.p95Ms)));
+      return marked(worst <= bar ? 'pass' : 'fail', duration(worst));
+    },
+  };
 }
 
 function nextStep({ recommendation: { changes } }: Report): Content {

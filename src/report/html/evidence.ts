@@ -60,7 +60,13 @@ function candidateDetails(candidate: CandidateReport, report: Report): Markup {
   const { name, verdict, sql, slices } = candidate;
   const plans = slices.flatMap((slice) =>
     slice.plans.map((plan) =>
-      folded(planTitle(slice, plan), code(plan.text), code(replayCommand(report, candidate, slice, plan))),
+      folded(
+        planTitle(slice, plan),
+        code(plan.text),
+        plan.probe === undefined &&
+          note("This report does not number its probes, so this replays the slice's first."),
+        code(replayCommand(report, candidate, slice, plan)),
+      ),
     ),
   );
   return folded(

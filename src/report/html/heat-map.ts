@@ -1,8 +1,9 @@
 // Candidates by slices. It is a table, so that long names wrap and a screen reader can walk it.
-import { groupBy, uniqueBy } from '../../collections.js';
+import { groupBy, unique, uniqueBy } from '../../collections.js';
+import { meets } from '../../measure/score.js';
 import { count, integer } from '../../words.js';
-import type { Report, SliceReport } from '../report.js';
-import { forcedFloor, SCORES, standingOf } from '../standing.js';
+import type { CandidateReport, Report, SliceReport } from '../report.js';
+import { forcedFloor, ifNear, SCORES, standingOf, type Score } from '../standing.js';
 import { sliceTitle } from '../tables.js';
 import { legend, marked } from './marks.js';
 import { html, note, paragraph, section, type Markup } from './markup.js';
@@ -19,7 +20,7 @@ export function heatMapSection(report: Report): Markup {
   const row = (slice: SliceReport) =>
     html`<tr>
       <th scope="row">${slice.name}</th>
-      ${candidates.map((each) => cell(each.slices.find((own) => sliceTitle(own) === sliceTitle(slice))))}
+      ${candidates.map((each) => cell(each, sliceTitle(slice), report))}
     </tr>`;
   const body = (group: (typeof groups)[number]) => {
     const [{ query, corpus }] = group;
@@ -55,21 +56,43 @@ export function heatMapSection(report: Report): Markup {
       forced: 'the score once Postgres takes the index, which has to meet the bars too',
     }),
     note(
-      'Each cell is the lower of recall and fill in the worst build. One without a sign met every bar in every build.',
+      'Each cell is the lower of recall and fill in the worst build. One that holds nothing else met every bar in every build.',
     ),
     leftOut(report),
   );
 }
 
-function cell(slice: SliceReport | undefined): Markup {
+/** What a miss of these is called, since the score does not show it. */
+const OTHER_MISSES: Partial<Record<string, string>> = { 'slow-query': 'slow', 'scope-leak': 'leak' };
+
+function cell({ name, slices }: CandidateReport, title: string, { bars, findings }: Report): Markup {
+  const slice = slices.find((each) => sliceTitle(each) === title);
   if (!slice) return html`<td title="not measured">-</td>`;
+  const { query, recall, fill, work, builds } = slice;
+  const isLatentWaived = findings.some(
+    (each) =>
+      each.rule === 'latent-starvation' &&
+      each.candidate === name &&
+      each.query === query &&
+      each.waived !== undefined,
+  );
+  const worstOf = (score: Score) =>
+    isLatentWaived
+      ? Math.min(...builds.map((build) => ifNear(build, score)))
+      : Math.min(slice[score], forcedFloor(builds, score));
+  const [lowest, forced] = [Math.min(recall, fill), Math.min(...SCORES.map(worstOf))];
   const standing = standingOf(slice);
-  const lowest = Math.min(slice.recall, slice.fill);
-  const title = `recall ${share(slice.recall)}, fill ${share(slice.fill)}, work ${integer(slice.work)}`;
-  if (standing === 'pass') return html`<td class="met" title="${title}">${share(lowest)}</td>`;
-  const forced = Math.min(...SCORES.map((score) => forcedFloor(slice.builds, score)));
-  const depth = Math.round(100 - 75 * Math.min(lowest, forced));
-  return html`<td class="missed" style="--depth: ${depth}%" title="${title}">
-    ${marked(standing, '')} ${share(lowest)}${forced < Infinity && html`<small>◇ ${share(forced)}</small>`}
+  const tip = `recall ${share(recall)}, fill ${share(fill)}, work ${integer(work)}`;
+  if (standing === 'pass' && SCORES.every((score) => meets(worstOf(score), bars[score]))) {
+    return html`<td class="met" title="${tip}">${share(lowest)}</td>`;
+  }
+  const remarks = [
+    ...(forced < lowest ? [`◇ ${share(forced)}`] : []),
+    ...unique(builds.flatMap(({ misses }) => misses.flatMap(({ rule }) => OTHER_MISSES[rule] ?? []))),
+    ...(standing === 'pass' ? ['waived'] : []),
+  ];
+  return html`<td class="missed" style="--depth: ${Math.round(100 - 75 * forced)}%" title="${tip}">
+    ${standing !== 'pass' && marked(standing, '')}
+    ${share(lowest)}${remarks.map((each) => html`<small>${each}</small>`)}
   </td>`;
 }

@@ -3,28 +3,39 @@ import { meets } from '../../measure/score.js';
 import { integer } from '../../words.js';
 import { figure } from '../figures.js';
 import type { CandidateReport, Report } from '../report.js';
-import { share } from './shown.js';
+import type { Score } from '../standing.js';
+import { isContrived, share } from './shown.js';
 
-export function today(baseline: CandidateReport, { bars, findings }: Report): string {
-  const { name, verdict, reason, fill, recall, fillIfFlipped, recallIfFlipped } = baseline;
+export function today(baseline: CandidateReport, report: Report): string {
+  const { name, verdict, reason, slices } = baseline;
+  const { bars, findings } = report;
   if (findings.some(({ rule, candidate }) => rule === 'scope-leak' && candidate === name)) {
     return 'Today, a search returns rows that its own filter should keep out.';
   }
-  const some = (value: number, rows: string) =>
-    value === 0 ? `none of ${rows}` : `on average only ${share(value)} of ${rows}`;
-  const shortfall = (filled: number | null, recalled: number | null) => {
-    if (filled !== null && !meets(filled, bars.fill)) {
-      return `returns ${some(filled, 'the rows that it should')}`;
-    }
-    return recalled === null || meets(recalled, bars.recall)
-      ? undefined
-      : `finds ${some(recalled, nearest(bars.k))}`;
+  const missed = (scores: Record<Score, number | null>) =>
+    (['fill', 'recall'] as const).find((score) => !meets(scores[score] ?? 1, bars[score]));
+  const getting = (score: Score, value: number | null) => {
+    const amount = value === 0 ? 'none' : `on average only ${figure(value, share)}`;
+    return score === 'fill'
+      ? `returns ${amount} of the rows that it should`
+      : `finds ${amount} of ${nearest(bars.k)}`;
   };
-  const [now, later] = [shortfall(fill, recall), shortfall(fillIfFlipped, recallIfFlipped)];
+  const flipped = { fill: baseline.fillIfFlipped, recall: baseline.recallIfFlipped };
+  const [now, later] = [missed(baseline), missed(flipped)];
   const waived = verdict === 'pass' ? ' The config waives that.' : '';
-  if (now) return `Today, the worst kind of search ${now}, and Postgres reports no error.${waived}`;
+
+  if (now) {
+    const fault = `${getting(now, baseline[now])}, and Postgres reports no error.`;
+    const lifelike = Math.min(
+      ...slices.filter((each) => !isContrived(each, report)).map((each) => each[now]),
+    );
+    if (lifelike <= (baseline[now] ?? 0)) return `Today, the worst kind of search ${fault}${waived}`;
+    const usual =
+      lifelike < Infinity ? ` On lifelike rows, the worst kind gets ${share(lifelike)} on average.` : '';
+    return `Today, on rows placed to defeat the index, a search ${fault}${usual}${waived}`;
+  }
   if (later) {
-    return `Searches work today only because Postgres avoids the vector index. Once it takes the index, as it is near to doing, the worst kind ${later}.${waived}`;
+    return `Searches work today only because Postgres avoids the vector index. If it takes the index, as it may when the table grows, the worst kind ${getting(later, flipped[later])}.${waived}`;
   }
   return verdict === 'pass'
     ? 'Today, every kind of search that was measured returns enough of the right rows.'
@@ -32,7 +43,7 @@ export function today(baseline: CandidateReport, { bars, findings }: Report): st
 }
 
 export function afterwards({ fill, recall }: CandidateReport, { bars }: Report): string {
-  return `With this change, the worst kind returns ${figure(fill, share)} of its rows, and finds ${figure(recall, share)} of ${nearest(bars.k)}.`;
+  return `With this change, even the worst case returns ${figure(fill, share)} of its rows, and finds ${figure(recall, share)} of ${nearest(bars.k)}.`;
 }
 
 export function nearest(k: number): string {

@@ -30,6 +30,11 @@ export function leftOut(report: Report): Content {
   );
 }
 
+/** Whether a corpus was made to defeat the index. */
+export function isContrived({ corpus }: { readonly corpus: string }, { corpora }: Report): boolean {
+  return corpora.some(({ name, kind }) => name === corpus && kind === 'adversarial');
+}
+
 /** A score as a percentage. Rounded down, so that a miss never prints as its bar. */
 export function share(value: number): string {
   return `${Math.floor(value * 100 + 1e-6)}%`;

@@ -1,25 +1,32 @@
-// Why the baseline starved: the nearest rows as dots, and how far along them the scan got.
-import * as Plot from '@observablehq/plot';
-import { groupBy, range } from '../../collections.js';
+// Why the baseline starved, in words and as a picture of the nearest rows.
+import { groupBy } from '../../collections.js';
 import { capitalised, count, integer } from '../../words.js';
 import type { Report, Starvation } from '../report.js';
-import { HALO } from './marks.js';
 import { folded, html, note, paragraph, section, type Content } from './markup.js';
+import { dotsOf, layOut } from './nearest-rows.js';
 import { atBothWidths } from './plot.js';
+import { isContrived } from './shown.js';
 
-const MOST_DOTS = 1200;
-const DOT_PIXELS = 11;
-/** Between the rows that the scan reached and the rest, in lines of dots. */
-const GAP_LINES = 2.6;
+const FILTER =
+  "A vector index does not know about the statement's filter. It hands over the nearest rows that it holds, and stops. Only then does the filter throw away those that are out of scope, such as another tenant's. Rows in scope that lie beyond the stop are never seen.";
 
-const EXPLANATION =
-  "A vector index does not know about the statement's filter. It hands over the nearest rows of the whole table, and stops. Only then does the filter throw away those that are out of scope, such as another tenant's. Rows in scope that lie beyond the stop are never seen.";
+const EXPLANATIONS: Record<Starvation['kind'], string> = {
+  filter: FILTER,
+  budget: FILTER,
+  'scan-too-short':
+    'A vector index hands over a set number of the nearest rows, and stops. Here that is fewer than the statement asks for.',
+  'dead-rows':
+    'A vector index hands over a set number of the nearest rows, and stops. Until the table is vacuumed, deleted rows count towards that number.',
+  'strict-order':
+    'A vector index finds rows only roughly in order. Told to keep a strict order, it drops those that it finds late.',
+  unreachable:
+    'A vector index finds rows by following links between neighbours. Here no chain of links leads to enough of the rows in scope.',
+};
 
-export function starvationSection({ starvation = [], corpora }: Report): Content {
-  const isContrived = ({ corpus }: Starvation) =>
-    corpora.some(({ name, kind }) => name === corpus && kind === 'adversarial');
+export function starvationSection(report: Report): Content {
+  const { starvation = [] } = report;
   // What happens today goes before what will, and lifelike rows before those that were placed to starve.
-  const weight = (each: Starvation) => 2 * Number(each.forced) + Number(isContrived(each));
+  const weight = (each: Starvation) => 2 * Number(each.forced) + Number(isContrived(each, report));
   const byQuery = groupBy(
     starvation.toSorted((a, b) => weight(a) - weight(b)),
     ({ query }) => query,
@@ -29,92 +36,54 @@ export function starvationSection({ starvation = [], corpora }: Report): Content
     section(
       'starvation',
       'Why rows go missing',
-      paragraph(EXPLANATION),
       byQuery.map(([first, ...others]) => [
         byQuery.length > 1 && html`<h3>${first.query}</h3>`,
-        picture(first),
-        others.map((each) => folded(`The same on ${each.corpus}`, picture(each))),
+        account(first),
+        others.map((each) => folded(`On ${each.corpus}`, account(each))),
       ]),
     )
   );
 }
 
-function picture(starvation: Starvation): Content {
-  const { corpus, slice, scope, index, forced, cause, scannedRows, rows, trueRows, places } = starvation;
-  // The scan takes at most half of the dots, so that its stop is in the picture.
-  const rowsPerDot = Math.max(1, 10 ** Math.ceil(Math.log10((2 * scannedRows) / MOST_DOTS)));
-  const last = places.at(-1) ?? 0;
-  const reached = Math.ceil(scannedRows / rowsPerDot);
-  const total = Math.min(MOST_DOTS, Math.max(reached, Math.ceil(last / rowsPerDot)));
-  const inScope = new Set(places.map((place) => Math.floor((place - 1) / rowsPerDot)));
-  const beyond = places.filter((place) => place > total * rowsPerDot).length;
-
+function account(starvation: Starvation): Content {
+  const { corpus, slice, scope, indexes, forced, kind, cause, rows, trueRows } = starvation;
   const outcome = `${forced ? 'With the index forced, a' : 'A'} search${scope && ` for ${scope}`} returned ${integer(rows)} of ${count(trueRows, 'row')}: ${cause}.`;
-  const remarks = [
-    rowsPerDot === 1
-      ? 'Each dot is a row'
-      : `Each dot is ${count(rowsPerDot, 'row')}, and is filled if one of them is in scope`,
-    'they read like text, from the nearest',
-  ].join(', and ');
-  const rest =
-    beyond > 0
-      ? ` ${capitalised(count(beyond, 'row'))} in scope ${beyond === 1 ? 'lies' : 'lie'} past the picture, as far out as row ${integer(last)}.`
-      : '';
+  const through =
+    indexes.length === 1
+      ? indexes.join()
+      : `the scans of ${count(indexes.length, 'index', 'indexes')}, added up`;
+  const source = `From "${slice}" of ${corpus}, through ${through}.`;
   return [
+    paragraph(EXPLANATIONS[kind]),
     html`<p><strong>${outcome}</strong></p>`,
-    atBothWidths(outcome, (width) => dotsOf({ width, total, reached, inScope, scannedRows })),
-    html`<p class="note key">
-      <span><span class="good">●</span> in scope</span><span>○ out of scope</span>
-    </p>`,
-    note(
-      `${remarks}.${rest} From "${slice}" of ${corpus}, through ${index}. The index is approximate, so what it handed over need not be exactly the nearest rows.`,
-    ),
+    // No query can see where deleted rows lie.
+    kind === 'dead-rows' ? note(source) : picture(starvation, outcome, source),
   ];
 }
 
-interface Layout {
-  readonly width: number;
-  /** In dots. */
-  readonly total: number;
-  readonly reached: number;
-  readonly inScope: ReadonlySet<number>;
-  readonly scannedRows: number;
-}
-
-function dotsOf({ width, total, reached, inScope, scannedRows }: Layout): Plot.PlotOptions {
-  const columns = 10 * Math.floor(width / DOT_PIXELS / 10);
-  const scanLines = Math.ceil(reached / columns);
-  const stop = scanLines + GAP_LINES / 2;
-  const all = range(total).map((dot) => {
-    const [place, top] = dot < reached ? [dot, 0] : [dot - reached, scanLines + GAP_LINES];
-    return { dot, x: (place % columns) + 0.5, y: top + Math.floor(place / columns) + 0.5 };
-  });
-  const lines = scanLines + GAP_LINES + Math.ceil((total - reached) / columns);
-  const position = { x: 'x', y: 'y' };
-  return {
-    height: (lines * width) / columns,
-    margin: 0,
-    x: { domain: [0, columns], axis: null },
-    y: { domain: [lines, 0], axis: null },
-    marks: [
-      Plot.rect([0], { x1: 0, x2: columns, y1: -0.3, y2: stop, fill: 'var(--panel)' }),
-      Plot.dot(
-        all.filter(({ dot }) => !inScope.has(dot)),
-        { ...position, r: 3, stroke: 'var(--faint)', strokeWidth: 1 },
-      ),
-      Plot.dot(
-        all.filter(({ dot }) => inScope.has(dot)),
-        { ...position, r: 4.75, fill: 'var(--good)' },
-      ),
-      Plot.ruleY([stop], { stroke: 'var(--bad)', strokeWidth: 2 }),
-      Plot.text([`The scan stopped here, after ${count(scannedRows, 'row')}`], {
-        ...{ ...HALO, strokeWidth: 10 },
-        x: () => columns / 2,
-        y: () => stop,
-        fill: 'var(--bad)',
-        fontWeight: 700,
-        fontSize: 13,
-      }),
-    ],
-  };
+function picture(
+  { scannedRows, places, offset, rows, trueRows }: Starvation,
+  label: string,
+  source: string,
+): Content {
+  const layout = layOut(scannedRows, places);
+  const { rowsPerDot, total } = layout;
+  const beyond = places.filter((place) => place > total * rowsPerDot);
+  const before = places.filter((place) => place <= scannedRows).length;
+  const remarks = [
+    `Each dot is ${rowsPerDot === 1 ? 'a row' : `${count(rowsPerDot, 'row')}, filled if one of them is in scope`}. They read like text, from the nearest.`,
+    offset > 0 && `OFFSET skips the first ${integer(offset)} in scope.`,
+    Math.min(trueRows, Math.max(0, before - offset)) !== rows &&
+      `The dots are in true order, with ${integer(before)} in scope before the stop. The index is approximate, and handed over other rows in the place of some.`,
+    beyond.length > 0 &&
+      `${capitalised(count(beyond.length, 'row'))} in scope ${beyond.length === 1 ? 'lies' : 'lie'} past the picture, as far out as row ${integer(beyond.at(-1) ?? 0)}.`,
+    source,
+  ];
+  return [
+    atBothWidths(label, (width) => dotsOf(layout, width)),
+    html`<p class="note key">
+      <span><span class="good">●</span> in scope</span><span>○ out of scope</span>
+    </p>`,
+    note(remarks.filter(Boolean).join(' ')),
+  ];
 }

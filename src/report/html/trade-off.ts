@@ -37,7 +37,7 @@ export function tradeOffSection(report: Report): Markup {
     'trade-off',
     'What each candidate finds, and what it costs',
     paragraph(
-      'Higher finds more of the right rows, and further left does less work. The baseline is the project as it stands.',
+      'Higher finds more of the right rows, and further left does less work. The baseline is the project as it stands. One that fails above the line misses another bar, such as that for rows returned.',
     ),
     points.length > 0 &&
       atBothWidths(`Recall against work. The table below has the figures.`, (width) =>
