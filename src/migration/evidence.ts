@@ -2,47 +2,16 @@
 import { existsSync } from 'node:fs';
 import { readFile, stat } from 'node:fs/promises';
 import { basename, dirname, join, resolve } from 'node:path';
-import { z } from 'zod';
 import { minBy } from '../collections.js';
 import { AdvisorError } from '../errors.js';
 import type { Project } from '../project/project.js';
-import { fileRef, listFolder, readText } from '../project/text-file.js';
+import { errorIn, fileRef, listFolder } from '../project/text-file.js';
+import type { CandidateReport, Report } from '../report/report.js';
+import { readReport } from '../report/stored.js';
 import { didYouMean, list } from '../words.js';
 
-const figure = z.number().nullable();
-
-/** As much of report.json as is needed here. */
-const storedReport = z.object({
-  version: z.literal(1),
-  id: z.string(),
-  createdAt: z.string(),
-  recommendation: z.object({ candidate: z.string().nullable(), closest: z.string().nullable() }),
-  candidates: z.array(
-    z.object({
-      name: z.string(),
-      file: z.string().nullable(),
-      verdict: z.enum(['pass', 'flaky', 'fail', 'invalid', 'ineligible']),
-      reason: z.string(),
-      recall: figure,
-      fill: figure,
-      fillIfFlipped: figure,
-      p95Ms: figure,
-      fallbacks: z.array(z.object({ query: z.string(), sql: z.string() })),
-    }),
-  ),
-  findings: z.array(z.object({ rule: z.string(), candidate: z.string() })),
-  corpora: z.array(z.object({ name: z.string(), query: z.string(), rows: z.number() })),
-  caveats: z.array(z.string()),
-  provenance: z.object({
-    profile: z.string().optional(),
-    seed: z.int(),
-    builds: z.int(),
-    inputs: z.record(z.string(), z.string()),
-  }),
-});
-
-export type Evidence = z.infer<typeof storedReport> & { readonly file: string };
-export type Entry = Evidence['candidates'][number];
+export type Evidence = Report & { readonly file: string };
+export type Entry = CandidateReport;
 
 const EVALUATE_AGAIN = 'run advisor evaluate again';
 
@@ -50,7 +19,7 @@ const EVALUATE_AGAIN = 'run advisor evaluate again';
 export async function readEvidence(root: string, named: string | undefined): Promise<Evidence> {
   if (named !== undefined) {
     const isFolder = (await stat(named).catch(() => undefined))?.isDirectory();
-    return readReport(root, resolve(named, isFolder ? 'report.json' : ''));
+    return readAt(root, resolve(named, isFolder ? 'report.json' : ''));
   }
   const folder = fileRef(root, 'reports');
   const runs = existsSync(folder.path) ? await listFolder(folder) : [];
@@ -58,14 +27,15 @@ export async function readEvidence(root: string, named: string | undefined): Pro
     .map(({ name }) => join(folder.path, name, 'report.json'))
     .filter((path) => existsSync(path));
   if (paths.length === 0) {
-    throw new AdvisorError('there is no report to write a migration from', {
-      position: { file: folder.file },
-      help: 'run advisor evaluate first, or name a report.json with --report',
-    });
+    throw errorIn(
+      folder,
+      'there is no report to write a migration from',
+      'run advisor evaluate first, or name a report.json with --report',
+    );
   }
   const dated = [];
   for (const path of paths) dated.push({ path, time: await timeOf(path) });
-  return readReport(root, minBy(dated, ({ time }) => -time).path);
+  return readAt(root, minBy(dated, ({ time }) => -time).path);
 }
 
 /** A checkout resets file times. They serve only for a damaged report, which must not let an older one pass for it. */
@@ -74,15 +44,15 @@ async function timeOf(path: string): Promise<number> {
   return Date.parse(/"createdAt":\s*"([^"]+)"/.exec(text)?.[1] ?? '') || (await stat(path)).mtimeMs;
 }
 
-async function readReport(root: string, path: string): Promise<Evidence> {
-  const { file, text } = await readText(fileRef(root, path));
+/** Here errors name the file from the config's folder, and a new run mends whatever is wrong with it. */
+async function readAt(root: string, name: string): Promise<Evidence> {
+  const { path, file } = fileRef(root, name);
   try {
-    return { ...storedReport.parse(JSON.parse(text)), file };
-  } catch {
-    throw new AdvisorError('this is not a whole report.json of version 1', {
-      position: { file },
-      help: EVALUATE_AGAIN,
-    });
+    return { ...(await readReport(path)), file };
+  } catch (error) {
+    if (!(error instanceof AdvisorError)) throw error;
+    const { message, help } = error;
+    throw errorIn({ file }, message, existsSync(path) ? `${EVALUATE_AGAIN}, or ${help}` : help);
   }
 }
 
@@ -110,16 +80,13 @@ export function checkFresh({ file, provenance: { inputs: then } }: Evidence, pro
     differences.length > 4
       ? [...differences.slice(0, 3), `${differences.length - 3} more files differ`]
       : differences;
-  throw new AdvisorError(`this report is out of date: ${list(shown)}`, {
-    position: { file },
-    help: EVALUATE_AGAIN,
-  });
+  throw errorIn({ file }, `this report is out of date: ${list(shown)}`, EVALUATE_AGAIN);
 }
 
 /** The candidate that is asked for by its name or its file, or else the recommended one. */
 export function chooseEntry(evidence: Evidence, asked: string | undefined, force: boolean): Entry {
-  const { file, candidates, recommendation } = evidence;
-  const refuse = (message: string, help: string) => new AdvisorError(message, { position: { file }, help });
+  const { candidates, recommendation } = evidence;
+  const refuse = (message: string, help: string) => errorIn(evidence, message, help);
 
   const name = asked ?? recommendation.candidate;
   if (name === null) {

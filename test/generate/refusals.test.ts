@@ -20,6 +20,7 @@ import {
   useEvaluated,
 } from '../support/production.js';
 import { containing, failureOf, inFolder, schemaSql } from '../support/project.js';
+import { storedReport } from '../support/reports.js';
 import { anyEngine } from '../support/schema.js';
 
 const USELESS = 'SET LOCAL hnsw.ef_search = 41;';
@@ -109,8 +110,39 @@ it('goes by the newest report, and only while its inputs stand', () =>
 
     mkdirSync(join(root, 'reports/torn'));
     writeFileSync(join(root, 'reports/torn/report.json'), '{ "version": 1, "id"');
-    expect(await refusal()).toBe('this is not a whole report.json of version 1');
+    expect(await refusal()).toBe('this is not JSON, or it was cut short');
   }));
+
+describe('a stored report', () => {
+  const stored = storedReport('evaluate');
+  const failureWith = (content) =>
+    inFolder(
+      { ...migratedProject({ candidates: { fix: USELESS } }), 'reports/one/report.json': content },
+      (root) => failureOf(generateIn(root)),
+    );
+
+  it.each([
+    ['is cut short', '{ "version": 1, "id"', 'cut short', 'run advisor evaluate again'],
+    [
+      'has no baseline',
+      JSON.stringify({ ...stored, candidates: [] }),
+      'damaged',
+      'run advisor evaluate again',
+    ],
+    ['is of a later format', JSON.stringify({ ...stored, version: 2 }), 'of version 2', 'upgrade advisor'],
+  ])('that %s is refused, by its path from the config', async (_, content, message, help) => {
+    expect(await failureWith(content)).toMatchObject({
+      file: 'reports/one/report.json',
+      message: containing(message),
+      help: containing(help),
+    });
+  });
+
+  it('is read even when it is larger than a script may be', async () => {
+    const { message } = await failureWith(JSON.stringify(stored) + ' '.repeat(17 * 2 ** 20));
+    expect(message).toContain('this report is out of date');
+  });
+});
 
 it('writes nothing and exits 1 when the rehearsal misses the bars', () =>
   inFolder(migratedProject({ candidates: { fix: USELESS } }), async (root) => {
