@@ -30,24 +30,29 @@ export interface EvaluateOptions extends RunOptions {
  */
 export async function evaluate(options: EvaluateOptions = {}): Promise<Report> {
   const started = performance.now();
-  const {
-    config = 'advisor.yaml',
-    resume,
-    onProgress: progress = () => undefined,
-    onNotice: notice = () => undefined,
-  } = options;
-  const profile = profileOf(options.profile);
-  const effort = effortOf(options, { builds: BUILDS[profile], seed: 1 });
+  const { config, profile, effort, schedule } = withDefaults(options);
   const project = withProfile(await loadProject(config, options.candidates), profile);
   checkWaivers(project);
 
   return withSandboxes(options, async (sandboxes) => {
-    progress('applying the schema');
+    schedule.progress('applying the schema');
     const { groundworks, conditions } = await layOnEach(sandboxes, project, { profile, ...effort });
-    const schedule = { ...effort, resume, progress, notice };
     const { groundwork, measurements } = await measureProject(groundworks, conditions, schedule);
     const timings = timingsOf(started, sandboxes);
     const report = await assembleReport(groundwork, measurements, conditions.provenance, timings);
     return { ...report, caveats: [...report.caveats, ...notRankedFor(project)] };
   });
+}
+
+export function withDefaults(options: EvaluateOptions) {
+  const {
+    config = 'advisor.yaml',
+    resume,
+    onProgress = () => undefined,
+    onNotice = () => undefined,
+  } = options;
+  const profile = profileOf(options.profile);
+  const effort = effortOf(options, { builds: BUILDS[profile], seed: 1 });
+  const schedule = { ...effort, resume, progress: onProgress, notice: onNotice };
+  return { config, profile, effort, schedule };
 }

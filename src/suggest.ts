@@ -1,11 +1,11 @@
 import { resolve } from 'node:path';
 import { unique } from './collections.js';
-import type { EvaluateOptions } from './evaluate.js';
+import { withDefaults, type EvaluateOptions } from './evaluate.js';
 import { measureLadder, type Ladder } from './growth/ladder.js';
 import { rankFor } from './growth/rank.js';
 import { layOnEach } from './measure/servers.js';
 import { baseline } from './project/candidate.js';
-import { BUILDS, profileOf, withProfile } from './project/profile.js';
+import { withProfile } from './project/profile.js';
 import { loadWithoutRows, withRows, type Project } from './project/project.js';
 import { assembleReport } from './report/assemble.js';
 import { notRankedFor } from './report/limits.js';
@@ -13,7 +13,7 @@ import type { Report } from './report/report.js';
 import { rounded } from './report/rounded.js';
 import type { SuggestReport } from './report/suggestion/report.js';
 import { checkWaivers } from './rules/waivers.js';
-import { effortOf, timingsOf, withSandboxes } from './run.js';
+import { timingsOf, withSandboxes } from './run.js';
 import { Budget } from './suggest/budget.js';
 import { searchAndConfirm } from './suggest/confirm.js';
 import { readFolder, writeFolder } from './suggest/folder.js';
@@ -38,14 +38,8 @@ const CUT_SHORT = 'The search was cut short by the budget, so a better candidate
 export async function suggest(options: SuggestOptions = {}): Promise<SuggestReport> {
   const started = performance.now();
   const budget = new Budget(options.budgetSeconds, options.signal);
-  const {
-    config = 'advisor.yaml',
-    resume,
-    onProgress: progress = () => undefined,
-    onNotice: notice = () => undefined,
-  } = options;
-  const profile = profileOf(options.profile);
-  const { builds, jobs, seed } = effortOf(options, { builds: BUILDS[profile], seed: 1 });
+  const { config, profile, schedule } = withDefaults(options);
+  const { builds, jobs, seed, progress } = schedule;
   const given = withProfile(await withRows(await loadWithoutRows(config)), profile);
   checkWaivers(given);
   const path = options.candidates === undefined ? 'candidates/suggested' : resolve(options.candidates);
@@ -60,16 +54,7 @@ export async function suggest(options: SuggestOptions = {}): Promise<SuggestRepo
       const { engine } = provenance;
 
       const { diagnosis, findings, finalists, groundwork, corpora, measurements, passing } =
-        await searchAndConfirm(groundworks, {
-          builds,
-          jobs,
-          resume,
-          progress,
-          notice,
-          budget,
-          folder,
-          conditions,
-        });
+        await searchAndConfirm(groundworks, { ...schedule, budget, folder, conditions });
       const { project } = groundwork;
       const ladder = await measureLadder(groundwork, {
         corpora,

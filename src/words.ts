@@ -38,6 +38,11 @@ export function shellWord(text: string): string {
   return /^[\w@%+=:,./-]+$/.test(text) ? text : `'${text.replaceAll("'", `'\\''`)}'`;
 }
 
+/** The whole text of a file or a screen: the sections that are not empty, a blank line apart. */
+export function joinSections(sections: readonly (string | false | undefined)[]): string {
+  return `${sections.filter(Boolean).join('\n\n')}\n`;
+}
+
 export function capitalised(text: string): string {
   return text.charAt(0).toUpperCase() + text.slice(1);
 }

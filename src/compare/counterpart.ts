@@ -3,6 +3,7 @@ import { isDeepStrictEqual } from 'node:util';
 import { at } from '../collections.js';
 import type { Build } from '../corpus/build.js';
 import { corporaOf, type Corpus } from '../corpus/corpus.js';
+import { isGenerated } from '../corpus/generated.js';
 import type { Groundwork } from '../corpus/groundwork.js';
 import { Random } from '../corpus/random.js';
 import { workloadOf, type Probe, type Workload } from '../corpus/slices.js';
@@ -105,8 +106,9 @@ export class Counterpart {
   private async ownRows(): Promise<Pick<Project, 'corpora' | 'columns'>> {
     const { name, kind } = this.corpus;
     const { project } = this.base;
-    const isGenerated = kind === 'adversarial' || kind === 'realistic';
-    const { corpora } = isGenerated ? this.head.project : withProfile(await withRows(project), this.profile);
+    const { corpora } = isGenerated(this.corpus)
+      ? this.head.project
+      : withProfile(await withRows(project), this.profile);
     const isTheSame = isDeepStrictEqual(
       [corpora, project.columns],
       [this.head.project.corpora, this.head.project.columns],

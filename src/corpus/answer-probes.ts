@@ -23,7 +23,7 @@ export interface Probe extends Input {
   };
 }
 
-export interface Table {
+export interface SeededTable {
   readonly database: Database;
   readonly query: Query;
   readonly k: number;
@@ -41,7 +41,7 @@ const STRETCHES = [1, 2, 3, 5];
  */
 export async function answerProbes(
   drafts: readonly ProbeDraft[],
-  table: Table,
+  table: SeededTable,
 ): Promise<Map<ProbeDraft, Probe>> {
   const { eligibility } = table;
   const probes = new Map<ProbeDraft, Probe>();
@@ -64,7 +64,7 @@ export async function answerProbes(
   return probes;
 }
 
-async function answered(drafts: readonly ProbeDraft[], stretch: number, table: Table) {
+async function answered(drafts: readonly ProbeDraft[], stretch: number, table: SeededTable) {
   const { query, k, stored, eligibility } = table;
   const asking = [];
   for (const draft of drafts) {
@@ -94,7 +94,7 @@ async function answered(drafts: readonly ProbeDraft[], stretch: number, table: T
 }
 
 /** Postgres rounds, normalises or quantises the query vector as the statement does. */
-async function askedFor(input: Input, { database, query, vectorSchema }: Table): Promise<Point> {
+async function askedFor(input: Input, { database, query, vectorSchema }: SeededTable): Promise<Point> {
   const space = spaceOf(query.metric.type);
   const text = `SELECT ${space.outputSql(query.metric.querySql, vectorSchema)}`;
   const help = 'pass the query vector itself as a parameter';

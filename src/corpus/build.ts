@@ -15,6 +15,7 @@ import { count, list } from '../words.js';
 import { describeOddVectors } from './census.js';
 import { blameUnfollowed, checkDecoys } from './check-decoys.js';
 import { churn } from './churn.js';
+import { isGenerated } from './generated.js';
 import type { Groundwork } from './groundwork.js';
 import { load, type Seed } from './load.js';
 import { Random } from './random.js';
@@ -58,10 +59,11 @@ export function buildOf({ build }: Upkeep, { table }: Query, schema: Schema): Up
 
 /** A bulk load has the vector indexes off, which is several times faster, and leaves them for each build to make. */
 function seedOnce(corpus: Loaded, query: Query, groundwork: Groundwork) {
-  const { project, schema, empty, seed } = groundwork;
+  const { schema, empty } = groundwork;
   return empty.withCopy(async (database) => {
     const { table } = query;
-    const random = new Random(seed, `${corpus.name}/${query.name}`);
+    const context = contextOf(corpus.name, query, groundwork);
+    const { random } = context;
     const indexes = rebuildable(schema).filter(
       (index) => index.table === table.oid && (corpus.build === 'bulk' || index.method !== 'hnsw'),
     );
@@ -87,19 +89,8 @@ function seedOnce(corpus: Loaded, query: Query, groundwork: Groundwork) {
         query.source.file,
       );
     }
-    const context = {
-      corpus: corpus.name,
-      query,
-      k: project.bars.k,
-      traffic: project.traffic,
-      vectorSchema: schema.vectorSchema,
-      random,
-    };
     const probed = await workloadOf(database, context, rows).catch(blameUnfollowed(rows));
-    const odd =
-      corpus.kind === 'file' || corpus.kind === 'database'
-        ? describeOddVectors(probed.oddVectors, corpus.name, query)
-        : [];
+    const odd = isGenerated(corpus) ? [] : describeOddVectors(probed.oddVectors, corpus.name, query);
     const caveats = [
       ...probed.caveats,
       ...odd,
@@ -161,7 +152,7 @@ export async function buildFromScript(
   { name, source }: Extract<ProjectCorpus, { kind: 'sql' }>,
   groundwork: Groundwork,
 ): Promise<Build> {
-  const { project, schema, empty, queries, seed } = groundwork;
+  const { schema, empty, queries, seed } = groundwork;
   const database = await empty.open();
   await dropIndexes(database, standIns(schema));
   await redrawLists(database, schema);
@@ -186,20 +177,21 @@ export async function buildFromScript(
   await database.query('ANALYZE');
 
   const workloads = [];
-  for (const query of queries) {
-    const random = new Random(seed, `${name}/${query.name}`);
-    workloads.push(
-      await workloadOf(database, {
-        corpus: name,
-        query,
-        k: project.bars.k,
-        traffic: project.traffic,
-        vectorSchema: schema.vectorSchema,
-        random,
-      }),
-    );
-  }
+  for (const query of queries) workloads.push(await workloadOf(database, contextOf(name, query, groundwork)));
   return { database, workloads, indexMs: null };
+}
+
+/** Each query has its own random stream in each corpus. */
+function contextOf(corpus: string, query: Query, { project, schema, seed }: Groundwork) {
+  const random = new Random(seed, `${corpus}/${query.name}`);
+  return {
+    corpus,
+    query,
+    k: project.bars.k,
+    traffic: project.traffic,
+    vectorSchema: schema.vectorSchema,
+    random,
+  };
 }
 
 /** Migrations run on empty tables here, but in production an IVFFlat index added later saw rows. */

@@ -1,6 +1,6 @@
 import { describeScope } from '../query/query.js';
 import { USE_AN_SQL_CORPUS } from '../seed/settled.js';
-import { textOf } from '../seed/untested.js';
+import { describeFilters } from '../seed/untested.js';
 import { SelfCheckError } from '../self-check.js';
 import { count, integer } from '../words.js';
 import type { Seed } from './load.js';
@@ -34,7 +34,7 @@ export function checkDecoys(
 /** Where no row is eligible, a condition that seeding could not follow is the likely cause. */
 export function blameUnfollowed({ model }: Seed): (error: unknown) => never {
   return (error) => {
-    const unfollowed = textOf(model, []);
+    const unfollowed = describeFilters(model, []);
     const isEmpty = error instanceof SelfCheckError && error.message.includes('true-answers');
     throw isEmpty && unfollowed
       ? model.refuse(`no row could be made to meet ${unfollowed}`, USE_AN_SQL_CORPUS)

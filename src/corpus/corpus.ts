@@ -1,8 +1,11 @@
+import { AdvisorError } from '../errors.js';
 import type { ProjectCorpus } from '../project/project.js';
 import type { Query } from '../query/query.js';
 import type { CorpusReport } from '../report/report.js';
+import type { Database } from '../sandbox/database.js';
 import { settledColumns } from '../seed/settled.js';
 import { builderOf, buildFromScript, buildOf, type Build } from './build.js';
+import { isGenerated, rowsOf } from './generated.js';
 import type { Groundwork } from './groundwork.js';
 import { fileImporter } from './files/importer.js';
 import { makeRoom } from './forecast.js';
@@ -11,8 +14,6 @@ import type { Extent } from './import.js';
 import type { Seed } from './load.js';
 import { databaseImporter } from './live/importer.js';
 import type { Random } from './random.js';
-import type { Database } from '../sandbox/database.js';
-import { AdvisorError } from '../errors.js';
 
 export interface Corpus {
   readonly name: string;
@@ -93,7 +94,7 @@ async function sourceOf(
   corpus: Exclude<ProjectCorpus, { kind: 'sql' }>,
   context: Context,
 ): Promise<Source | AdvisorError> {
-  if (corpus.kind === 'adversarial' || corpus.kind === 'realistic') {
+  if (isGenerated(corpus)) {
     return {
       seed: (database, random) => generate(database, corpus, context, random),
       extent: () => Promise.resolve(generatedExtent(corpus, context)),
@@ -119,6 +120,5 @@ async function sourceOf(
 }
 
 function sizeOf(corpus: ProjectCorpus): number {
-  if (corpus.kind === 'adversarial') return corpus.inScope + corpus.decoys;
-  return corpus.kind === 'realistic' ? corpus.rows : Number.MAX_SAFE_INTEGER;
+  return isGenerated(corpus) ? rowsOf(corpus) : Number.MAX_SAFE_INTEGER;
 }

@@ -1,3 +1,4 @@
+import type { GeneratedCorpus } from '../project/corpora/read.js';
 import type { Project, ProjectCorpus } from '../project/project.js';
 import type { Query } from '../query/query.js';
 import type { Column } from '../sandbox/catalog.js';
@@ -18,14 +19,13 @@ import { printName, printTerm } from '../sql/print.js';
 import { readOver } from '../sql/proof.js';
 import { adversarial } from './adversarial.js';
 import { angleScale } from './angle-scale.js';
+import { isGenerated, rowsOf } from './generated.js';
 import type { Extent } from './import.js';
 import type { Seed } from './load.js';
 import type { Random } from './random.js';
 import { realistic, SUBSCOPES } from './realistic.js';
 import { spaceOf } from './space.js';
 import type { Vector } from './vectors.js';
-
-type GeneratedCorpus = Extract<ProjectCorpus, { kind: 'adversarial' | 'realistic' }>;
 
 export interface Context {
   readonly project: Project;
@@ -45,7 +45,7 @@ export async function generate(
 ): Promise<Seed> {
   const { query } = context;
   const isRealistic = corpus.kind === 'realistic';
-  const seedContext = seedContextOf(corpus, generatedExtent(corpus, context).rows, context);
+  const seedContext = seedContextOf(corpus, rowsOf(corpus), context);
   const width = requiredWidth(query.column, seedContext);
   const model = await modelOf(database, seedContext);
   const puzzle = new Puzzle(model);
@@ -88,25 +88,25 @@ export async function generate(
 
 export function generatedExtent(corpus: GeneratedCorpus, context: Context): Extent {
   const { column } = context.query;
-  const rows = corpus.kind === 'realistic' ? corpus.rows : corpus.inScope + corpus.decoys;
+  const rows = rowsOf(corpus);
   const width = requiredWidth(column, seedContextOf(corpus, rows, context));
   return { rows, dimensions: spaceOf(column.type).dimensions(width) };
 }
 
 export function seedContextOf(
-  { name, kind }: ProjectCorpus,
+  corpus: ProjectCorpus,
   rows: number,
   { project, schema, query }: Context,
 ): SeedContext {
   const { catalog, vectorSchema } = schema;
-  const lead = `the ${name} corpus cannot be ${kind === 'file' || kind === 'database' ? 'loaded' : 'generated'} for ${query.name}`;
+  const lead = `the ${corpus.name} corpus cannot be ${isGenerated(corpus) ? 'generated' : 'loaded'} for ${query.name}`;
   return {
     query,
     catalog,
     vectorSchema,
     rows,
     settled: settledColumns(project, catalog),
-    refuse: (cause, help) => project.configError(['corpora', name], `${lead}: ${cause}`, help),
+    refuse: (cause, help) => project.configError(['corpora', corpus.name], `${lead}: ${cause}`, help),
   };
 }
 

@@ -1,3 +1,4 @@
+import type { GeneratedCorpus } from '../project/corpora/read.js';
 import type { Vector } from './vectors.js';
 
 /** The ways in which a statement lets rows differ. A generator needs to know no more of the table. */
@@ -27,4 +28,15 @@ export interface Generated {
     readonly scope: ScopeNumbers;
     readonly vectors: readonly Vector[];
   }[];
+}
+
+/** Whether advisor makes up a corpus's vectors and scopes. */
+export function isGenerated<T extends { readonly kind: string }>(
+  corpus: T,
+): corpus is T & Pick<GeneratedCorpus, 'kind'> {
+  return corpus.kind === 'adversarial' || corpus.kind === 'realistic';
+}
+
+export function rowsOf(corpus: GeneratedCorpus): number {
+  return corpus.kind === 'realistic' ? corpus.rows : corpus.inScope + corpus.decoys;
 }

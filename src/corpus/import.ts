@@ -8,7 +8,7 @@ import { completerFor } from '../seed/file-rows.js';
 import { decidersOf, modelOf, settledFor } from '../seed/model.js';
 import { Puzzle } from '../seed/puzzle.js';
 import { Staging } from '../seed/staging.js';
-import { textOf } from '../seed/untested.js';
+import { describeFilters } from '../seed/untested.js';
 import { seedContextOf, type Context } from './generate.js';
 import type { Seed, SeedRow } from './load.js';
 
@@ -67,7 +67,7 @@ export async function importRows(
     }
   }
 
-  const unfailed = textOf(
+  const unfailed = describeFilters(
     model,
     model.filters.filter((filter) => filter.kind === 'filter' && !puzzle.isUsers(filter)),
   );

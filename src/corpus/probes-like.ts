@@ -1,6 +1,6 @@
 import { at, unique } from '../collections.js';
 import type { Query, Scope } from '../query/query.js';
-import type { ProbeDraft, SliceDraft } from './probes.js';
+import { fits, type ProbeDraft, type SliceDraft } from './probes.js';
 import type { Workload } from './slices.js';
 import type { StoredRows } from './stored-rows.js';
 
@@ -16,11 +16,10 @@ export function draftsLike(like: Workload, query: Query, stored: StoredRows): Sl
   const twinsOf = stored.twinsOf(origins);
   // A scope that only this statement has takes its value from a row that fits the others.
   const completed = (asked: Scope) => {
-    const given = Object.entries(asked).filter(([sql]) => query.scopes.some((each) => each.sql === sql));
-    const found = scopes.find((scope) =>
-      given.every(([sql, value]) => value === null || scope[sql] === value),
-    );
-    return found && { ...found, ...Object.fromEntries(given) };
+    const shared = Object.entries(asked).filter(([sql]) => query.scopes.some((each) => each.sql === sql));
+    const given = Object.fromEntries(shared);
+    const found = scopes.find((scope) => fits(scope, given));
+    return found && { ...found, ...given };
   };
 
   const drafts = like.slices.map(({ name, probes }) => ({

@@ -68,10 +68,7 @@ export async function draftSlices(
   const classOf = (scope: Scope, rows: number) =>
     groupOf({ query, traffic }, scope, rows / stored.rows.length);
 
-  // A setting cannot be NULL, so rows that have no value for one are in nobody's scope.
-  const askable = groups.filter(([{ scope }]) =>
-    query.session.settings.every((each) => valueOf(each, scope) !== null),
-  );
+  const askable = groups.filter(([{ scope }]) => isAskable(query, scope));
 
   const probed: ProbedScope[] = [];
   const classes = groupBy(askable, (rows) => classOf(rows[0].scope, rows.length));
@@ -121,7 +118,17 @@ export function groupOf(
   return namedScope(traffic, query, scope) ?? sizeClassOf(shareOfTable);
 }
 
-export function sizeClassOf(shareOfTable: number): string {
+/** A setting cannot be NULL, so rows that have no value for one are in nobody's scope. */
+export function isAskable({ session }: Query, scope: Scope): boolean {
+  return session.settings.every((each) => valueOf(each, scope) !== null);
+}
+
+/** A NULL stands for any value, since it can turn a filter off. */
+export function fits(scope: Scope, asked: Scope): boolean {
+  return Object.entries(asked).every(([sql, value]) => value === null || scope[sql] === value);
+}
+
+function sizeClassOf(shareOfTable: number): string {
   return Object.entries(SIZE_CLASSES).find(([, least]) => shareOfTable >= least)?.[0] ?? 'small';
 }
 

@@ -2,13 +2,12 @@
 import { at, groupBy, minBy, range, uniqueBy } from '../collections.js';
 import type { Traffic } from '../project/production-config.js';
 import type { Query, Scope } from '../query/query.js';
-import { valueOf } from '../query/session.js';
 import { sum } from '../statistics.js';
 import { count } from '../words.js';
 import type { RealQuery } from './load.js';
 import { isZero } from './packed.js';
 import type { Point } from './points.js';
-import { groupOf, MAX_PROBES, PROBES_PER_ROUND, SIZE_CLASSES } from './probes.js';
+import { fits, groupOf, isAskable, MAX_PROBES, PROBES_PER_ROUND, SIZE_CLASSES } from './probes.js';
 import type { ProbeDraft, SliceDraft } from './probes.js';
 import type { Random } from './random.js';
 import type { StoredRows } from './stored-rows.js';
@@ -50,9 +49,7 @@ export function realSlices(
     const homes = asked ? find(asked) : [];
     if (homes.length === 0) return [];
     const scope = { ...random.pick(homes).scope, ...asked };
-    // A setting cannot be NULL.
-    const isAskable = query.session.settings.every((each) => valueOf(each, scope) !== null);
-    return isAskable ? { vector, scope, group: groupFor(scope) } : [];
+    return isAskable(query, scope) ? { vector, scope, group: groupFor(scope) } : [];
   });
 
   const slices = uniqueBy(drawn, ({ group }) => group).map(({ name, group, probes }) => {
@@ -122,9 +119,4 @@ function finderOf({ rows }: StoredRows): Finder {
     indexes.set(given.join('\0'), index);
     return index.get(keyOf(asked)) ?? [];
   };
-}
-
-/** A NULL stands for any value, since it can turn a filter off. */
-function fits(scope: Scope, asked: Scope): boolean {
-  return Object.entries(asked).every(([sql, value]) => value === null || scope[sql] === value);
 }

@@ -7,6 +7,7 @@ import { DISTANCE } from '../sql/ranking.js';
 import type { Routine } from '../sandbox/routines.js';
 import type { Template } from '../sql/numbering.js';
 import { positionAt, type Source } from '../sql/source.js';
+import { escapeRegExp } from '../words.js';
 import type { DraftQuery } from './draft.js';
 import { readMatching } from './files.js';
 
@@ -62,7 +63,7 @@ export function callOf({ name }: Routine): RegExp {
 }
 
 export function wordPattern(name: string): string {
-  return String.raw`(?<!\w)${name.replace(/\W/g, '\\$&')}(?!\w)`;
+  return String.raw`(?<!\w)${escapeRegExp(name)}(?!\w)`;
 }
 
 /** A file of another SQL dialect may not even scan. */

@@ -4,8 +4,8 @@ import { groupBy, uniqueBy } from '../collections.js';
 import { parseExpression } from '../joins/flat.js';
 import { helpersNamed } from '../joins/helper-call.js';
 import { sidesOf, unwrapped } from '../joins/places.js';
-import { WideRow } from '../joins/wide-row.js';
-import { scopeIn, scopeOf, type ScopeContext } from '../query/scopes.js';
+import { WideRow, type Surroundings } from '../joins/wide-row.js';
+import { scopeIn, scopeOf } from '../query/scopes.js';
 import type { Helper } from '../sandbox/helpers.js';
 import { findNodes, namesOf } from '../sql/parse.js';
 import { literal } from '../sql/quote.js';
@@ -26,7 +26,7 @@ interface Match {
   readonly scope: string;
 }
 
-export function guessSettings(context: ScopeContext, underPolicies: boolean): Record<string, Entry<Setting>> {
+export function guessSettings(context: Surroundings, underPolicies: boolean): Record<string, Entry<Setting>> {
   const { helpers } = context.catalog;
   const row = new WideRow(context, ({ policies }) => (underPolicies ? policies : []));
   const conditions = row.conditions.flatMap(({ sql, text }) => parseExpression(sql ?? text).node ?? []);

@@ -1,5 +1,6 @@
 // Applies a schema, and drafts the config of each statement that searches it.
 import { AdvisorError } from '../errors.js';
+import { VECTOR_TYPES } from '../pgvector.js';
 import { DISTANCE } from '../sql/ranking.js';
 import { configSchema } from '../project/config.js';
 import type { Project } from '../project/project.js';
@@ -125,10 +126,7 @@ function vectorColumnsOf({ tables, indexes }: Catalog) {
       .filter((index) => isVectorIndex(index) && index.table === table.oid)
       .flatMap(({ columns }) => columns);
     return table.columns
-      .filter(
-        ({ name, type }) =>
-          /^(?:vector|halfvec|sparsevec)$/.test(type) || (type === 'bit' && indexed.includes(name)),
-      )
+      .filter(({ name, type }) => VECTOR_TYPES.includes(type) || (type === 'bit' && indexed.includes(name)))
       .map((column) => ({ table, column }));
   });
 }

@@ -4,9 +4,9 @@ import { enter, type Input } from '../query/session.js';
 import { isVectorIndex } from '../sandbox/catalog.js';
 import type { History, IndexRecord, SchemaStep } from '../sandbox/history.js';
 import { PostgresError } from '../sandbox/protocol.js';
-import { tokenize } from '../sql/parse.js';
 import { printName } from '../sql/print.js';
 import { applyEdits } from '../sql/source.js';
+import { tokensOf } from '../sql/tokens.js';
 import { explainHere, FORCE_INDEX } from './explain.js';
 import { searchedColumns } from './index-use.js';
 import type { Subject } from './subject.js';
@@ -32,7 +32,7 @@ export async function findDroppedIndex(
     const names = await currentNames(subject, old);
     if (!columns.some((name) => [...names.values()].includes(name))) continue;
 
-    const { tokens } = tokenize({ file: '', text: old.definition });
+    const tokens = tokensOf(old.definition);
     const renamed = tokens.slice(tokens.findIndex(({ keyword }) => keyword === 'USING')).map((token) => {
       const name = names.get(token.text.replace(/^"|"$/g, ''));
       return name === undefined ? token : { ...token, text: printName(name) };

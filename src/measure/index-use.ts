@@ -125,9 +125,7 @@ function askPlanner(
   });
   return database.tentatively(async () => {
     for (;;) {
-      const plan = await explainHere(subject, source, input, {
-        generic,
-      });
+      const plan = await explainHere(subject, source, input, { generic });
       const used = plan.indexes.filter(({ table }) => table === index.table);
       if (used.some(({ root }) => root === index.oid)) return plan;
       const rivals = used.filter((each) => isVectorIndex(each) || !isVectorIndex(index));

@@ -4,7 +4,8 @@ import type { Probe, Workload } from '../corpus/slices.js';
 import { bind } from '../query/session.js';
 import type { PriceReport } from '../report/report.js';
 import { blame } from '../sandbox/blame.js';
-import { PostgresError } from '../sandbox/protocol.js';
+import type { TextRow } from '../sandbox/database.js';
+import { PostgresError, type Reply } from '../sandbox/protocol.js';
 import { identifier, literal } from '../sql/quote.js';
 import { mean, percentile } from '../statistics.js';
 import type { Applied } from './apply.js';
@@ -163,6 +164,6 @@ async function safeScopesOf(
     : { scopes: Math.floor(byLocks), limitedBy: 'locks' };
 }
 
-function explained({ rows }: { rows: readonly (readonly (string | null)[])[] }): Explained {
+function explained({ rows }: Reply<TextRow>): Explained {
   return at(JSON.parse(rows[0]?.[0] ?? '[]') as Explained[], 0);
 }

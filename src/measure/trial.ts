@@ -53,10 +53,10 @@ export interface TrialPlan {
 
 export function runTrial(applied: Applied, plan: TrialPlan) {
   const isTimed = plan.isTimed === true || plan.project.bars.p95Ms !== undefined;
-  return isTimed ? applied.database.alone(() => probe(applied, plan)) : probe(applied, plan);
+  return isTimed ? applied.database.alone(() => runProbes(applied, plan)) : runProbes(applied, plan);
 }
 
-async function probe(applied: Applied, plan: TrialPlan) {
+async function runProbes(applied: Applied, plan: TrialPlan) {
   const { candidate, workloads, project, hasEveryQuery, addsNewScope = true } = plan;
   const reviewed = [];
   for (const workload of workloads) {

@@ -1,4 +1,5 @@
 // What a parameter stands for, where the config does not say and the statement shows it.
+import type { Surroundings } from '../joins/wide-row.js';
 import { VECTOR_TYPES } from '../pgvector.js';
 import type { ProjectQuery } from '../project/read-query.js';
 import { isNumber } from '../sql/constants.js';
@@ -6,11 +7,11 @@ import { findNodes } from '../sql/parse.js';
 import { distancesIn, isBestHit, rankingOf } from '../sql/ranking.js';
 import { scanOf, whereOf, type Search } from '../sql/search.js';
 import { parametersIn, subterms, type Term } from '../sql/term.js';
-import { inferScope, type ScopeContext } from './scopes.js';
+import { inferScope } from './scopes.js';
 
 export type Given = ProjectQuery['params'][string];
 
-export interface Evidence extends ScopeContext {
+export interface Evidence extends Surroundings {
   /** The statement that `search` is part of. */
   readonly whole: Search;
   /** How many rows to ask for. */

@@ -21,10 +21,8 @@ export interface ScopeExpression {
   readonly column?: Column;
 }
 
-export type ScopeContext = Surroundings;
-
 /** Reads a `scope:` of the config. One that cannot be read stays as it is, for Postgres to say why. */
-export function scopeOf(expression: string, context: ScopeContext): ScopeExpression {
+export function scopeOf(expression: string, context: Surroundings): ScopeExpression {
   const row = new WideRow(context, ({ policies }) => policies);
   const asWritten = { sql: expression, label: expression };
   const flat = flatScope(expression, row, context.searchPath);
@@ -44,7 +42,7 @@ export function scopeOf(expression: string, context: ScopeContext): ScopeExpress
 }
 
 /** What the config would say under `scope:` for a parameter, where the statement shows it. */
-export function inferScope(number: number, context: ScopeContext): string | undefined {
+export function inferScope(number: number, context: Surroundings): string | undefined {
   const row = new WideRow(context, () => []);
   const conditions = row.conditions.flatMap(({ sql }) =>
     sql === undefined ? [] : (parseExpression(sql).node ?? []),

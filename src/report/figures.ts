@@ -1,7 +1,8 @@
 // How each figure is written, in the terminal and in Markdown alike.
+import { unique } from '../collections.js';
 import { BASELINE } from '../project/candidate.js';
 import { count, integer, score } from '../words.js';
-import type { CandidateReport, Report } from './report.js';
+import type { CandidateReport, Finding, PlanReport, Report } from './report.js';
 
 const UNMEASURED = '-';
 
@@ -72,6 +73,15 @@ export function recommendedSql({ candidates, recommendation }: Report): string |
       ({ query, sql }) => `-- When ${oneLine(query)} returns fewer rows than its LIMIT, run:\n${sql};`,
     ),
   ].join('\n\n');
+}
+
+/** What to do about a finding, or why nothing need be. */
+export function adviceOf({ help, waived }: Pick<Finding, 'help' | 'waived'>): string {
+  return waived === undefined ? `help: ${help}` : `waived: ${waived}`;
+}
+
+export function kindsOf(plans: readonly PlanReport[]): string[] {
+  return unique(plans.map(({ vectorIndexes }) => (vectorIndexes.length > 0 ? 'index' : 'exact')));
 }
 
 export function oneLine(text: string): string {

@@ -1,5 +1,5 @@
 import { extname } from 'node:path';
-import { count, score } from '../words.js';
+import { count, joinSections, score } from '../words.js';
 import { duration, oneLine } from './figures.js';
 import { bullets, codeBlock, escape } from './markdown-syntax.js';
 import { findingItem } from './markdown.js';
@@ -9,7 +9,7 @@ import { Terminal, type TextOptions } from './terminal.js';
 export function renderGenerateText(report: GenerateReport, options: TextOptions): string {
   const { outcome, files, migration, application, notes, caveats, findings } = report;
   const terminal = new Terminal(options);
-  const sections = [
+  return joinSections([
     ...(outcome === 'dry-run' ? migration : []).map(
       ({ file, text }) => `${terminal.paint('bold', oneLine(file))}\n\n${terminal.code(text.trimEnd())}`,
     ),
@@ -24,13 +24,12 @@ export function renderGenerateText(report: GenerateReport, options: TextOptions)
     ...(outcome === 'failed' ? [] : application).map(
       (change) => `${terminal.styled('bold', instruction(change))}\n\n${terminal.code(change.sql)}`,
     ),
-  ];
-  return `${sections.filter(Boolean).join('\n\n')}\n`;
+  ]);
 }
 
 export function renderGenerateMarkdown(report: GenerateReport): string {
   const { outcome, migration, application, notes, caveats, findings } = report;
-  const sections = [
+  return joinSections([
     `# ${escape(headline(report))}`,
     escape(rehearsalOf(report)),
     findings.map(findingItem).join('\n'),
@@ -43,8 +42,7 @@ export function renderGenerateMarkdown(report: GenerateReport): string {
       `## ${escape(file)}`,
       codeBlock(extname(file).slice(1), text.trimEnd()),
     ]),
-  ];
-  return `${sections.filter(Boolean).join('\n\n')}\n`;
+  ]);
 }
 
 function headline({ outcome, candidate, format, application }: GenerateReport): string {

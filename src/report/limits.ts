@@ -1,4 +1,5 @@
 import { unique } from '../collections.js';
+import { isGenerated } from '../corpus/generated.js';
 import type { Measured, Measurements } from '../measure/schedule.js';
 import { lacksVectorIndex } from '../measure/review.js';
 import type { Project } from '../project/project.js';
@@ -44,9 +45,7 @@ export function notRankedFor({ productionRows }: Project): string[] {
 /** What a run cannot show. */
 export function limitsOf({ corpora }: Measurements, { engine, builds }: Provenance): string[] {
   const sizes = unique(corpora.map(({ rows }) => rows)).sort((a, b) => a - b);
-  const generated = unique(
-    corpora.filter(({ kind }) => kind === 'adversarial' || kind === 'realistic').map(({ name }) => name),
-  );
+  const generated = unique(corpora.filter(isGenerated).map(({ name }) => name));
   return [
     `Only tables of ${list(sizes.map(integer))} rows were tried. Plans, recall and work all change with size.`,
     ...(generated.length > 0

@@ -1,4 +1,4 @@
-import { count, list } from '../words.js';
+import { count, joinSections, list } from '../words.js';
 import { bullets, codeBlock, escape } from './markdown-syntax.js';
 import { findingItem } from './markdown.js';
 import type { Finding, LintReport } from './report.js';
@@ -8,7 +8,7 @@ const NEXT = 'Whether enough rows come back depends on the data: advisor evaluat
 
 export function renderLintText(report: LintReport, options: TextOptions): string {
   const terminal = new Terminal(options);
-  const sections = [
+  return joinSections([
     ...report.findings.flatMap((finding) => [
       terminal.finding(finding, finding.query),
       terminal.code(fixSql(finding)),
@@ -16,12 +16,11 @@ export function renderLintText(report: LintReport, options: TextOptions): string
     ...report.caveats.map((caveat) => terminal.caveat(caveat)),
     report.queries.map((query) => terminal.paragraph(standingOf(query))).join('\n'),
     `${terminal.styled('bold', tally(report))}\n${terminal.styled('dim', NEXT)}`,
-  ];
-  return `${sections.filter(Boolean).join('\n\n')}\n`;
+  ]);
 }
 
 export function renderLintMarkdown(report: LintReport): string {
-  const sections = [
+  return joinSections([
     `# ${tally(report)}`,
     ...report.findings.flatMap((finding) => [
       findingItem(finding),
@@ -30,8 +29,7 @@ export function renderLintMarkdown(report: LintReport): string {
     '## Statements',
     bullets([...report.queries.map(standingOf), ...report.caveats]),
     escape(NEXT),
-  ];
-  return `${sections.filter(Boolean).join('\n\n')}\n`;
+  ]);
 }
 
 /** A fix that is only a setting is already spelt out in the help. */

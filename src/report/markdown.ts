@@ -1,15 +1,23 @@
 import { formatPosition } from '../errors.js';
-import { COLUMN_KEY, describeBars, headline, PRICE_KEY, recommendedSql } from './figures.js';
+import { capitalised, joinSections } from '../words.js';
+import { adviceOf, COLUMN_KEY, describeBars, headline, PRICE_KEY, recommendedSql } from './figures.js';
 import { bullets, codeBlock, escape, folded, table } from './markdown-syntax.js';
 import type { CandidateReport, Finding, IndexUse, Report } from './report.js';
-import type { Grid } from './suggestion/growth.js';
-import { candidateGrid, corpusGrid, planTitle, priceGrid, provenanceLines, sliceGrid } from './tables.js';
+import {
+  candidateGrid,
+  corpusGrid,
+  planTitle,
+  priceGrid,
+  provenanceLines,
+  sliceGrid,
+  type Grid,
+} from './tables.js';
 
 /** `more` goes after the summary, and before the detail. */
 export function renderMarkdown(report: Report, more: readonly string[] = []): string {
   const sql = recommendedSql(report);
   const prices = grid(priceGrid(report));
-  const sections = [
+  return joinSections([
     `# ${escape(headline(report))}`,
     `Why: ${escape(report.recommendation.reason)}.`,
     sql && codeBlock('sql', sql),
@@ -31,8 +39,7 @@ export function renderMarkdown(report: Report, more: readonly string[] = []): st
     'Every figure above has passed these.',
     bullets(report.selfChecks.map(({ description }) => description)),
     ...provenanceSections(report),
-  ];
-  return `${sections.filter((section) => section).join('\n\n')}\n`;
+  ]);
 }
 
 function grid({ header, rows }: Grid): string {
@@ -64,7 +71,7 @@ function candidateSections(
 
 export function findingItem({ severity, rule, message, help, waived, ...position }: Finding): string {
   const place = position.file ? ` (${escape(formatPosition(position))})` : '';
-  const advice = waived === undefined ? `Help: ${help}` : `Waived: ${waived}`;
+  const advice = capitalised(adviceOf({ help, waived }));
   return `- **${severity} ${rule}**${place}: ${escape(message.replace(/\.?$/, '.'))} ${escape(advice)}`;
 }
 

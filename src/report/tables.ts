@@ -1,10 +1,14 @@
 // The tables that Markdown and HTML both show.
-import { minBy, unique } from '../collections.js';
+import { minBy } from '../collections.js';
 import { quality } from '../measure/score.js';
 import { count, integer, score } from '../words.js';
-import { CANDIDATE_COLUMNS, duration, figure, percent, PRICE_COLUMNS, size } from './figures.js';
+import { CANDIDATE_COLUMNS, duration, figure, kindsOf, percent, PRICE_COLUMNS, size } from './figures.js';
 import type { PlanReport, Report, SliceReport } from './report.js';
-import type { Grid } from './suggestion/growth.js';
+
+export interface Grid {
+  readonly header: readonly string[];
+  readonly rows: readonly (readonly string[])[];
+}
 
 export function candidateGrid({ candidates }: Report): Grid {
   return {
@@ -94,9 +98,6 @@ function sliceRow(slice: SliceReport): string[] {
     difference === undefined
       ? text
       : `${text} (${difference < 0 ? '-' : '+'}${format(Math.abs(difference))})`;
-  const kinds = plans
-    .filter(({ kind }) => kind === 'chosen')
-    .map(({ vectorIndexes }) => (vectorIndexes.length > 0 ? 'index' : 'exact'));
   const rows = (value: number) => String(Number(value.toFixed(1)));
 
   return [
@@ -107,7 +108,7 @@ function sliceRow(slice: SliceReport): string[] {
     against(score(slice.fill), change?.fill, (value) => value.toFixed(2)),
     score(chosen.precision),
     integer(Math.max(...builds.map((build) => build.chosen.leaks))),
-    unique(kinds).join(', '),
+    kindsOf(plans.filter(({ kind }) => kind === 'chosen')).join(', '),
     forced
       ? `fill ${score(forced.fill)}, recall ${score(forced.recall)}, at ${forced.costRatio.toFixed(1)} times the cost`
       : '-',

@@ -3,7 +3,7 @@ import kleur from 'kleur';
 import wrapAnsi from 'wrap-ansi';
 import { formatPosition } from '../errors.js';
 import { flow, tabulate, type Alignment } from './columns.js';
-import { oneLine } from './figures.js';
+import { adviceOf, oneLine } from './figures.js';
 import type { Finding } from './report.js';
 
 export interface TextOptions {
@@ -56,7 +56,7 @@ export class Terminal {
     return [
       flow(heading.filter(Boolean), this.options.width),
       this.paragraph(message, '  '),
-      this.paragraph(waived === undefined ? `help: ${help}` : `waived: ${waived}`, '  '),
+      this.paragraph(adviceOf({ help, waived }), '  '),
     ].join('\n');
   }
 

@@ -1,6 +1,6 @@
 import { unique } from '../collections.js';
 import { BASELINE } from '../project/candidate.js';
-import { count, integer } from '../words.js';
+import { count, integer, joinSections } from '../words.js';
 import {
   CANDIDATE_COLUMNS,
   COLUMN_KEY,
@@ -46,7 +46,7 @@ export function renderText(report: Report, options: TextOptions, more: readonly 
   const measuredOn = corpora.map(describeCorpus);
   const setup = `Bars: ${describeBars(report)}. ${count(provenance.builds, 'build')} of ${unique(measuredOn).join(', ')}, ${provenance.engine}.`;
 
-  return `${[
+  return joinSections([
     ...shown.map((finding) => terminal.finding(finding, ownerOf(finding))),
     ...report.caveats.map((caveat) => terminal.caveat(caveat)),
     `${table(report, terminal)}\n${terminal.styled('dim', `${COLUMN_KEY} ${setup}`)}`,
@@ -55,9 +55,7 @@ export function renderText(report: Report, options: TextOptions, more: readonly 
     ...more,
     `${terminal.styled('bold', headline(report))}\n${terminal.paragraph(`${recommendation.reason}.`, '  ')}`,
     terminal.code(recommendedSql(report) ?? ''),
-  ]
-    .filter((section) => section)
-    .join('\n\n')}\n`;
+  ]);
 }
 
 /** A bulk build without dead tuples goes without saying, and a script says itself what it does. */

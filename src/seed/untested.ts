@@ -29,7 +29,7 @@ export function untestedFilters(
       !comparesScope(puzzle, filter) &&
       !decoys.some((decoy) => decoy.filter === filter),
   );
-  const unfailed = textOf(
+  const unfailed = describeFilters(
     model,
     missed.filter((filter) => !puzzle.isUsers(filter)),
   );
@@ -62,7 +62,7 @@ export function untestedFilters(
 }
 
 /** Some filters, and the conditions that were not followed at all, as one phrase. */
-export function textOf({ layout, query }: Model, filters: readonly Filter[]): string {
+export function describeFilters({ layout, query }: Model, filters: readonly Filter[]): string {
   const unfollowed = layout.graph.conditions.filter(({ sql, outer }) => sql === undefined && !outer);
   return unique(
     [...filters, ...unfollowed].map(({ text }) => inOwnStyle(text, query.placeholders).replace(/\s+/g, ' ')),

@@ -8,7 +8,15 @@ import { namesOf, tokenize } from './parse.js';
 import { readTerm } from './read-term.js';
 import { parseCondition, type Conjunct } from './search.js';
 import { textOf } from './source.js';
-import { compound, constant, withoutCasts, type Constant, type TableUse, type Term } from './term.js';
+import {
+  compound,
+  constant,
+  unknownTerm,
+  withoutCasts,
+  type Constant,
+  type TableUse,
+  type Term,
+} from './term.js';
 
 /** In which plans something holds. A custom plan sees parameter values; a generic one does not. */
 export type Reach = 'always' | 'custom-plan' | 'never';
@@ -86,7 +94,7 @@ export function readConjuncts(text: string, use: TableUse): Conjunct[] {
 export function readOver(node: Node | undefined, use: TableUse): Term {
   return readTerm(node, ({ fields }) => {
     const column = use.table.columns.find(({ name }) => name === namesOf(fields).at(-1));
-    return column ? { kind: 'column', use, column } : compound('opaque', '');
+    return column ? { kind: 'column', use, column } : unknownTerm();
   });
 }
 

@@ -1,10 +1,10 @@
 import { extname } from 'node:path';
-import { freeName } from '../../words.js';
+import { freeName, joinSections } from '../../words.js';
 import { indented } from '../sql-text.js';
 import { inOrder, type Stages, type Step } from '../steps/step.js';
 import type { Format, Neighbours } from './format.js';
 import { lastVersion, MILLISECONDS, versionAfter } from './numbering.js';
-import { comment, fileOf, printSteps } from './print.js';
+import { comment, printSteps } from './print.js';
 
 const CALLS: Readonly<Record<Step['kind'], string>> = {
   prepares: 'await pgm.db.query(',
@@ -39,14 +39,14 @@ async function runEach(${pgm}, query${isTyped ? ': string' : ''})${returns} {
 }`;
 
     const version = versionAfter(lastVersion(neighbours.names) ?? MILLISECONDS, now);
-    const text = fileOf(
+    const text = joinSections([
       comment('//', header),
       isTyped ? `import type { MigrationBuilder } from 'node-pg-migrate';` : '',
       action('up', up),
       action('down', down),
       [up, down].flatMap(inOrder).some(({ kind }) => kind === 'yields') ? runEach : '',
       ...[...constants].map(([sql, name]) => `const ${name} = ${template(sql)};`),
-    );
+    ]);
     return { files: [{ name: `${version}_${words.join('-')}${ending}`, text }], down: [] };
   },
 };

@@ -53,8 +53,3 @@ export function printSql(
 export function printStages(stages: Stages, enclose?: (statement: string) => string): string {
   return printSql(inOrder(stages), stages, enclose);
 }
-
-/** The parts of a file, a blank line apart. */
-export function fileOf(...parts: readonly string[]): string {
-  return `${parts.filter(Boolean).join('\n\n')}\n`;
-}

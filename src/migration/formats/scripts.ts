@@ -3,9 +3,10 @@ import { posix } from 'node:path';
 import { at } from '../../collections.js';
 import type { Section } from '../../project/layouts/layout.js';
 import { NUMBERED_SQL } from '../../project/layouts/versions.js';
+import { joinSections } from '../../words.js';
 import type { Draft, Format, Migration } from './format.js';
 import { checkSortsLast, DATE_AND_TIME, lastVersion, lastVersionOrDate, versionAfter } from './numbering.js';
-import { comment, fileOf, printStages } from './print.js';
+import { comment, printStages } from './print.js';
 
 const STATIC = { canLookUp: false, isStepwise: false };
 
@@ -65,13 +66,13 @@ export const goose: Format = {
     const [forth, back] = [printStages(up, enclose), printStages(down, enclose)];
     const version = versionAfter(lastVersion(neighbours.names) ?? DATE_AND_TIME, now);
     const name = `${version}_${words.join('_')}.sql`;
-    const text = fileOf(
+    const text = joinSections([
       comment('--', header),
       '-- +goose NO TRANSACTION\n-- +goose Up',
       forth,
       '-- +goose Down',
       back,
-    );
+    ]);
     return { files: [{ name, text }], down: [section(name, back)] };
   },
 };
@@ -94,8 +95,11 @@ export const flyway: Format = {
     const named = (prefix: string) =>
       posix.join(posix.dirname(neighbour), `${prefix}${version}__${words.join('_')}.sql`);
 
-    const back = { name: named('U'), text: fileOf(printStages(down)) };
-    const scripts = [{ name: named('V'), text: fileOf(comment('--', header), printStages(up)) }, back];
+    const back = { name: named('U'), text: joinSections([printStages(down)]) };
+    const scripts = [
+      { name: named('V'), text: joinSections([comment('--', header), printStages(up)]) },
+      back,
+    ];
     const conf = 'executeInTransaction=false\nplaceholderReplacement=false\n';
     return {
       files: scripts.flatMap((script) => [script, { name: `${script.name}.conf`, text: conf }]),
@@ -121,10 +125,10 @@ function twoScripts(
 
   const back = {
     name: endings ? stem + endings.down : `down/${name}`,
-    text: fileOf(comment('--', [`This undoes ${name}.`]), start, printStages(down)),
+    text: joinSections([comment('--', [`This undoes ${name}.`]), start, printStages(down)]),
   };
   return {
-    files: [{ name, text: fileOf(comment('--', header), start, printStages(up)) }, back],
+    files: [{ name, text: joinSections([comment('--', header), start, printStages(up)]) }, back],
     down: [section(back.name, back.text)],
   };
 }

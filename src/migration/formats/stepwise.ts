@@ -3,10 +3,11 @@
 import { at } from '../../collections.js';
 import { MIGRATION_SQL } from '../../project/layouts/drizzle.js';
 import { NUMBERED_SQL } from '../../project/layouts/versions.js';
+import { joinSections } from '../../words.js';
 import type { Step } from '../steps/step.js';
 import type { Draft, Format, Migration, MigrationFile } from './format.js';
 import { checkSortsLast, DATE_AND_TIME, lastVersion, versionsAfter } from './numbering.js';
-import { comment, fileOf, printSql } from './print.js';
+import { comment, printSql } from './print.js';
 
 /** One migration of the series. */
 interface Part {
@@ -30,8 +31,8 @@ export const golangMigrate: Format = {
   ],
   write: (draft) =>
     series(draft, lastVersion(draft.neighbours.names), ({ stem, header, up, down }) => [
-      { name: `${stem}.up.sql`, text: fileOf(header, up) },
-      { name: `${stem}.down.sql`, text: fileOf(down) },
+      { name: `${stem}.up.sql`, text: joinSections([header, up]) },
+      { name: `${stem}.down.sql`, text: joinSections([down]) },
     ]),
 };
 
@@ -44,11 +45,11 @@ export const dbmate: Format = {
     const migration = series(draft, lastVersion(draft.neighbours.names), ({ stem, header, up, down }) => [
       {
         name: `${stem}.sql`,
-        text: fileOf(
+        text: joinSections([
           header,
           `-- migrate:up transaction:false\n${up}`,
           `-- migrate:down transaction:false\n${down}`,
-        ),
+        ]),
       },
     ]);
     checkSortsLast(
@@ -70,8 +71,8 @@ export const prisma: Format = {
   write(draft) {
     const { names } = draft.neighbours;
     const migration = series(draft, lastVersion(names, /^\d{14}(?=_)/), ({ stem, header, up, down }) => [
-      { name: `${stem}/migration.sql`, text: fileOf(header, up) },
-      { name: `${stem}/down.sql`, text: fileOf(down) },
+      { name: `${stem}/migration.sql`, text: joinSections([header, up]) },
+      { name: `${stem}/down.sql`, text: joinSections([down]) },
     ]);
     const isMigration = (name: string) => MIGRATION_SQL.test(name);
     checkSortsLast(migration.files.map(({ name }) => name).filter(isMigration), names.filter(isMigration));

@@ -1,3 +1,4 @@
+import { isGenerated } from '../../corpus/generated.js';
 import type { Groundwork } from '../../corpus/groundwork.js';
 import type { Candidate } from '../../project/candidate.js';
 import { INVENTED_UUID } from '../../seed/options.js';
@@ -16,7 +17,7 @@ export function checkNothingInvented(
   groundwork: Groundwork,
 ): void {
   const { project } = groundwork;
-  if (!project.corpora.some(({ kind }) => kind === 'adversarial' || kind === 'realistic')) return;
+  if (!project.corpora.some(isGenerated)) return;
   const names = namesOfScopes(groundwork);
   const listed = Object.values(project.realScopes).flat(2);
   const own = [...project.schema.sources, ...project.queries.map(({ source }) => source)];

@@ -54,22 +54,22 @@ function sections(report: CheckReport, budget: Budget): string[] {
     findings.filter((each) => each.existing),
   ];
   const listed = (some: CheckFinding[]) =>
-    paragraphs(...some.map((each) => findingOf(report, each, some, budget)));
+    paragraphs(...some.map((each) => findingSection(report, each, some, budget)));
   const gravestFirst = slices.toSorted((a, b) => gravity(b) - gravity(a));
   const plans = gravestFirst.slice(0, budget.plans).map((slice) => clip(plansOf(slice)));
 
   return [
     escape(clip(describeBase(report))),
-    firstOf(fresh, 'finding', budget, listed),
-    firstOf(slices.length > budget.items ? gravestFirst : slices, 'slice', budget, (shown) => {
+    withinBudget(fresh, 'finding', budget, listed),
+    withinBudget(slices.length > budget.items ? gravestFirst : slices, 'slice', budget, (shown) => {
       const [header = [], ...rows] = tableOf(shown, ' → ').map((row) => row.map(clip));
       return paragraphs(table(header, rows), `<sub>${COLUMN_KEY}</sub>`);
     }),
-    firstOf(caveats, 'caveat', budget, (shown) => bullets(shown.map(clip))),
+    withinBudget(caveats, 'caveat', budget, (shown) => bullets(shown.map(clip))),
     existing.length > 0
       ? folded(
           `${count(existing.length, 'fault')} that the base has too`,
-          firstOf(existing, 'fault', budget, listed),
+          withinBudget(existing, 'fault', budget, listed),
         )
       : '',
     plans.length > 0 ? folded('Plans', codeBlock('text', paragraphs(...plans))) : '',
@@ -77,7 +77,7 @@ function sections(report: CheckReport, budget: Budget): string[] {
   ];
 }
 
-function findingOf(
+function findingSection(
   report: CheckReport,
   finding: CheckFinding,
   all: readonly CheckFinding[],
@@ -110,7 +110,7 @@ function gravity({ standing }: SliceChange): number {
   return standing === 'fell' ? 2 : Number(standing === 'open');
 }
 
-function firstOf<T>(
+function withinBudget<T>(
   items: readonly T[],
   noun: string,
   { items: most }: Budget,

@@ -1,3 +1,4 @@
+import { joinSections } from '../../words.js';
 import { oneLine } from '../figures.js';
 import { fixSql } from '../lint.js';
 import type { CheckFinding, CheckReport } from '../report.js';
@@ -19,12 +20,11 @@ export function renderCheckText(report: CheckReport, options: TextOptions): stri
     rows.map((row) => row.map((cell) => (cell === 'fell' ? terminal.paint('red', cell) : oneLine(cell)))),
     header.map(() => 'left'),
   );
-  const sections = [
+  return joinSections([
     ...findings.filter(({ existing }) => existing).flatMap(shown),
     ...caveats.map((caveat) => terminal.caveat(caveat)),
     slices.length > 0 && `${grid}\n${terminal.styled('dim', COLUMN_KEY)}`,
     ...findings.filter(({ existing }) => !existing).flatMap(shown),
     `${terminal.styled(outcome === 'fail' ? 'red' : 'green', headline(report))}\n${terminal.paragraph(describeBase(report), '  ')}`,
-  ];
-  return `${sections.filter(Boolean).join('\n\n')}\n`;
+  ]);
 }

@@ -3,6 +3,7 @@ import { posix } from 'node:path';
 import { unique } from '../../collections.js';
 import { formatPosition, type AdvisorError, type Position } from '../../errors.js';
 import { count, integer, score } from '../../words.js';
+import { adviceOf, kindsOf } from '../figures.js';
 import type { CheckFinding, CheckReport, SliceChange, SliceFigures } from '../report.js';
 
 /** A check that could not measure. CI shows that too, so that the verdict of an earlier push does not stand. */
@@ -90,11 +91,10 @@ export function failureLines(check: FailedCheck): string {
 
 /** The finding's own words, as plain lines. */
 export function inPlainText(report: CheckReport, finding: CheckFinding): string {
-  const { help, waived, existing } = finding;
-  return `${messageIn(report, finding)}${existing ? ' The base has this too.' : ''}\n${waived === undefined ? `help: ${help}` : `waived: ${waived}`}`;
+  return `${messageIn(report, finding)}${finding.existing ? ' The base has this too.' : ''}\n${adviceOf(finding)}`;
 }
 
 function kindOfPlan({ plans }: SliceFigures): string {
-  const kinds = unique(plans.map(({ vectorIndexes }) => (vectorIndexes.length > 0 ? 'index' : 'exact')));
+  const kinds = kindsOf(plans);
   return kinds.length > 1 ? 'mixed' : kinds.join();
 }

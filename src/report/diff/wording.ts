@@ -2,9 +2,8 @@
 import { BASELINE } from '../../project/candidate.js';
 import { integer, score } from '../../words.js';
 import { duration } from '../figures.js';
-import type { Grid } from '../suggestion/growth.js';
 import { SCORES } from '../standing.js';
-import { sliceTitle } from '../tables.js';
+import { sliceTitle, type Grid } from '../tables.js';
 import {
   CLEAR_GAP,
   type CandidateDiff,

@@ -2,8 +2,7 @@
 import { formatPosition } from '../../errors.js';
 import { replayCommand } from '../replay.js';
 import type { CandidateReport, Finding, Report } from '../report.js';
-import type { Grid } from '../suggestion/growth.js';
-import { corpusGrid, planTitle, provenanceLines, sliceGrid } from '../tables.js';
+import { corpusGrid, planTitle, provenanceLines, sliceGrid, type Grid } from '../tables.js';
 import { marked } from './marks.js';
 import {
   bullets,

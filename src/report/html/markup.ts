@@ -1,5 +1,5 @@
 // HTML in which everything is text, unless it was written here as markup.
-import type { Grid } from '../suggestion/growth.js';
+import type { Grid } from '../tables.js';
 
 export class Markup {
   constructor(readonly source: string) {}

@@ -1,13 +1,9 @@
 // What the terminal and Markdown both say of the ladder of sizes.
 import { at, groupBy, unique } from '../../collections.js';
 import { count, integer } from '../../words.js';
+import type { Grid } from '../tables.js';
 import { isStanding, overtaken } from './overtaken.js';
 import type { Growth, SuggestReport, Turn } from './report.js';
-
-export interface Grid {
-  readonly header: readonly string[];
-  readonly rows: readonly (readonly string[])[];
-}
 
 /** Measured and projected figures never share one. */
 export interface Section {
