@@ -42,25 +42,29 @@ export async function check(options: CheckOptions): Promise<CheckReport> {
   if (known.sameInputs && known.sameCorpora && known.sameSurroundings) return assembleCheck(occasion);
 
   progress('reading the base');
-  return withCheckout(mergeBase, async (checkout) => {
-    const base = await readBase(checkout, config, head, known);
-    if (base.affected.length + base.callouts.length === 0) return assembleCheck(occasion);
+  return withCheckout(
+    mergeBase,
+    async (checkout) => {
+      const base = await readBase(checkout, config, head, known);
+      if (base.affected.length + base.callouts.length === 0) return assembleCheck(occasion);
 
-    const project = withProfile(await withRows(head), profile);
-    return withChange(project, base, options, async (change) => {
-      const { charges, contrasts, caveats } = await compare(change, {
-        ...effort,
-        queries: base.affected,
-        profile,
-        progress,
-        notice: options.onNotice,
+      const project = withProfile(await withRows(head), profile);
+      return withChange(project, base, options, async (change) => {
+        const { charges, contrasts, caveats } = await compare(change, {
+          ...effort,
+          queries: base.affected,
+          profile,
+          progress,
+          notice: options.onNotice,
+        });
+        return assembleCheck(occasion, {
+          compared: change.base !== undefined,
+          charges: [...charges, ...base.callouts],
+          contrasts,
+          caveats: [...base.caveats, ...caveats, ...project.caveats, ...change.head.caveats],
+        });
       });
-      return assembleCheck(occasion, {
-        compared: change.base !== undefined,
-        charges: [...charges, ...base.callouts],
-        contrasts,
-        caveats: [...base.caveats, ...caveats, ...project.caveats, ...change.head.caveats],
-      });
-    });
-  });
+    },
+    options.signal,
+  );
 }

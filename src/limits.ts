@@ -15,14 +15,14 @@ const BULK_ROWS = 'keep bulk rows out of it: load them with COPY ... FROM stdin,
 const SPLIT_CONFIG = 'divide them among several configs';
 
 export const LIMITS = {
-  configSize: { most: 1, unit: 'MB', help: 'check that this is the config, and shorten its longest lists' },
+  configSize: { most: 16, unit: 'MB', help: 'check that this is the config, and shorten its longest lists' },
   configDepth: { most: 100, unit: 'levels', help: 'look for a bracket that is never closed' },
   aliases: { most: 1000, unit: 'aliases', help: 'write the values out' },
   anchorCopies: { most: 100, unit: 'copies', help: 'write the value out, or under a second anchor' },
   queries: { most: 1000, unit: 'queries', help: SPLIT_CONFIG },
   corpora: { most: 100, unit: 'corpora', help: SPLIT_CONFIG },
 
-  sourceSize: { most: 4, unit: 'MB', help: 'move the statement to a file of its own' },
+  sourceSize: { most: 16, unit: 'MB', help: 'move the statement to a file of its own' },
   sourceSelects: { most: 10_000, unit: 'SELECTs', help: 'move the statement to a file of its own' },
   interpolations: { most: 1000, unit: 'interpolations', help: 'pass its values as parameters' },
   statementTokens: { most: 50_000, unit: 'tokens', help: 'pass a long list as one array parameter' },
@@ -30,8 +30,12 @@ export const LIMITS = {
   statementSelects: { most: 250, unit: 'SELECTs', help: 'give the part of it that makes the search' },
   parameters: { most: 500, unit: 'parameters', help: 'pass a list as one array, as in id = ANY($2)' },
 
-  candidateSize: { most: 4, unit: 'MB', help: 'write a statement that repeats once, under a for-each' },
-  candidates: { most: 1000, unit: 'candidates', help: 'move some to another folder, for --candidates' },
+  candidateSize: { most: 16, unit: 'MB', help: 'write a statement that repeats once, under a for-each' },
+  candidates: {
+    most: 1000,
+    unit: 'candidates',
+    help: 'move some to another folder, and evaluate that by itself',
+  },
 
   migrationFiles: {
     most: 20_000,
@@ -57,6 +61,9 @@ export const LIMITS = {
     unit: 'dimensions',
     help: 'if the vectors are its columns, save it with np.save(path, array.T.copy())',
   },
+
+  reportSize: { most: 64, unit: 'MB', help: 'evaluate fewer candidates at a time' },
+  reportDepth: { most: 32, unit: 'levels', help: 'name the report as it was written' },
 } as const satisfies Record<string, Limit>;
 
 /** The cause and the fix of a refusal, from a lead such as "the file is larger than". */

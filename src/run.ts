@@ -83,8 +83,17 @@ export async function withSandboxes<T>(
   }
 }
 
-/** Any statement of advisor's own can be cancelled, or run out of memory. That is no fault in it. */
+/** Two failures can come from almost anywhere, and are no fault in advisor. */
 function explained(error: unknown): unknown {
+  // Statements have a limit of depth. What Postgres prints of the schema has none but the stack's.
+  if (error instanceof RangeError && error.message.includes('call stack')) {
+    return new AdvisorError(
+      'a policy, constraint, view or function of the schema is nested too deeply to follow',
+      {
+        help: 'flatten its longest chain of operators or subqueries',
+      },
+    );
+  }
   if (!(error instanceof PostgresError && SERVER_TROUBLE.test(error.code ?? ''))) return error;
   return new SandboxError(`Postgres gave up on a statement: ${error.message}`, {
     help: 'see its log; if it is short of memory, use fewer --jobs or a smaller corpus',

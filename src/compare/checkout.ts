@@ -96,8 +96,12 @@ async function linkInstalled(top: string, target: string): Promise<string[]> {
     const name = path.replace(/\/$/, '');
     const [original, link] = [join(top, name), join(target, name)];
     if (!existsSync(original) || !existsSync(dirname(link)) || existsSync(link)) continue;
-    await symlink(original, link, name === path ? 'file' : 'junction');
-    links.push(link);
+    // On Windows, only a link to a folder can be made without a privilege.
+    if (name === path && process.platform === 'win32') await cp(original, link);
+    else {
+      await symlink(original, link, 'junction');
+      links.push(link);
+    }
   }
   return links;
 }

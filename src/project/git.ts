@@ -2,6 +2,9 @@ import { execFile } from 'node:child_process';
 import { promisify } from 'node:util';
 import { messageOf } from '../errors.js';
 
+/** Windows takes a command line of 32,000 characters. */
+const FILES_PER_CALL = 100;
+
 export interface GitCall {
   readonly cwd: string;
   readonly env?: Readonly<Record<string, string>>;
@@ -34,9 +37,12 @@ export async function git(cwd: string, ...words: string[]): Promise<string | und
 
 /** Those of some files that the last commit does not have. Without one, no file is known to be new. */
 export async function uncommitted(root: string, files: readonly string[]): Promise<Set<string>> {
-  const listing =
-    files.length > 0 ? await git(root, 'ls-tree', '-z', '--name-only', 'HEAD', '--', ...files) : undefined;
-  const committed = new Set(listing?.split('\0'));
+  const committed = new Set<string>();
+  for (let start = 0; start < files.length; start += FILES_PER_CALL) {
+    const some = files.slice(start, start + FILES_PER_CALL);
+    const listing = await git(root, 'ls-tree', '-z', '--name-only', 'HEAD', '--', ...some);
+    for (const file of listing ? listing.split('\0') : []) committed.add(file);
+  }
   // With none of them committed, the folder is ignored or belongs to another repository.
-  return new Set(listing ? files.filter((file) => !committed.has(file)) : []);
+  return new Set(committed.size > 0 ? files.filter((file) => !committed.has(file)) : []);
 }

@@ -2,7 +2,8 @@
 import { readFile, stat } from 'node:fs/promises';
 import { join } from 'node:path';
 import { AdvisorError } from '../errors.js';
-import { cannotRead, decode } from '../project/text-file.js';
+import { LIMITS, past } from '../limits.js';
+import { readText } from '../project/text-file.js';
 import type { Report } from './report.js';
 import type { SuggestReport } from './suggestion/report.js';
 
@@ -10,9 +11,6 @@ export type StoredReport = Report | SuggestReport;
 
 /** Where the package keeps the schema that `npm run schema` writes. */
 export const REPORT_SCHEMA_FILE = new URL('../../report.schema.json', import.meta.url);
-
-export const MAX_REPORT_MEGABYTES = 64;
-export const MAX_REPORT_DEPTH = 32;
 
 const HELP = 'name the report.json that advisor evaluate or advisor suggest wrote, unedited';
 
@@ -26,15 +24,7 @@ export async function readReport(name: string): Promise<StoredReport> {
   const file = isFolder ? join(name, 'report.json') : name;
   const refuse = (message: string, help = HELP) => new AdvisorError(message, { position: { file }, help });
 
-  const facts = await stat(file).catch(cannotRead(file));
-  if (!facts.isFile()) throw refuse('this is not a regular file');
-  if (facts.size > MAX_REPORT_MEGABYTES * 2 ** 20) {
-    throw refuse(
-      `the file is larger than the limit of ${MAX_REPORT_MEGABYTES} MB`,
-      'evaluate fewer candidates at a time',
-    );
-  }
-  const text = decode(await readFile(file).catch(cannotRead(file)));
+  const { text } = await readText({ path: file, file }, LIMITS.reportSize);
   let json: unknown;
   try {
     json = JSON.parse(text);
@@ -42,9 +32,8 @@ export async function readReport(name: string): Promise<StoredReport> {
     // The parser's message quotes the file, which may be any file.
     throw refuse('this is not JSON, or it was cut short');
   }
-  if (isDeeperThan(MAX_REPORT_DEPTH, json)) {
-    throw refuse(`it is nested deeper than the limit of ${MAX_REPORT_DEPTH} levels`);
-  }
+  if (isDeeperThan(LIMITS.reportDepth.most, json))
+    throw refuse(...past('it is nested deeper than', LIMITS.reportDepth));
   const { version, candidates } = Object(json) as Record<string, unknown>;
   if (typeof version === 'number' && version > 1) {
     throw refuse(`this report is of version ${version}, and this advisor reads version 1`, 'upgrade advisor');

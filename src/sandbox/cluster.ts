@@ -32,6 +32,10 @@ const SETTINGS = {
 export async function startCluster(binFolder: string, signal?: AbortSignal): Promise<Cluster> {
   const [initdb, postgres] = [resolve(binFolder, 'initdb'), resolve(binFolder, 'postgres')];
   const position = { file: binFolder };
+  if (process.platform === 'win32') {
+    const help = 'start that Postgres yourself, and give its URL with --server';
+    throw new AdvisorError('--pg-bin needs Linux or macOS', { position, help });
+  }
   if (!existsSync(initdb) || !existsSync(postgres)) {
     const help =
       'give --pg-bin the folder that pg_config --bindir prints, from an install with the server in it';
@@ -41,7 +45,8 @@ export async function startCluster(binFolder: string, signal?: AbortSignal): Pro
   const scratch = makeScratch();
   const home = scratch.path;
   const data = ['-D', join(home, CLUSTER.data)];
-  const options = { ...CLUSTER_USER, cwd: home, env: environmentWithoutPg() };
+  // On macOS, Postgres refuses to start without a locale.
+  const options = { ...CLUSTER_USER, cwd: home, env: { ...environmentWithoutPg(), LC_ALL: 'C' } };
   let server: ReturnType<typeof startProgram> | undefined;
 
   const stop = async () => {

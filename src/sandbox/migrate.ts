@@ -1,9 +1,10 @@
+import { createRequire } from 'node:module';
 import { basename, extname } from 'node:path';
 import { createJiti } from 'jiti';
 import { runner, type MigrationBuilder } from 'node-pg-migrate';
 import { getActions } from 'node-pg-migrate/sqlMigration';
 import type pg from 'pg';
-import { AdvisorError, messageOf } from '../errors.js';
+import { AdvisorError, attempt, messageOf } from '../errors.js';
 import type { Migration } from '../project/layouts/layout.js';
 import { MIGRATION_EXTENSIONS } from '../project/layouts/node-pg-migrate.js';
 import type { Migrations } from '../project/migrations.js';
@@ -16,6 +17,8 @@ import { inTime } from './in-time.js';
 import { PostgresError, type Reply } from './protocol.js';
 import type { Roles } from './roles.js';
 import { runStatement } from './script.js';
+
+const RUNNER = 'node-pg-migrate';
 
 type MigrationFile = Migration['file'];
 type Action = (pgm: MigrationBuilder, done?: () => void) => unknown;
@@ -96,7 +99,11 @@ export async function migrate(
 
 async function actionsOf(file: MigrationFile): Promise<ReturnType<typeof getActions>> {
   if (extname(file.path).toLowerCase() === '.sql') return getActions(file.text);
-  return createJiti(file.path, { moduleCache: false, fsCache: false }).import(file.path);
+  // A migration may import from its runner, which a project that runs advisor globally need not have installed.
+  const find = (from: string) => attempt(() => createRequire(from).resolve(RUNNER));
+  const ours = find(file.path) === undefined ? find(import.meta.url) : undefined;
+  const alias = ours === undefined ? undefined : { [RUNNER]: ours };
+  return createJiti(file.path, { moduleCache: false, fsCache: false, alias }).import(file.path);
 }
 
 async function runAction(action: unknown, pgm: MigrationBuilder): Promise<void> {

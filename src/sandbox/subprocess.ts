@@ -76,5 +76,5 @@ export function hasEnded({ pid, exitCode, signalCode }: ChildProcess): boolean {
 
 /** The environment without libpq's variables, which often point at production. */
 export function environmentWithoutPg(): NodeJS.ProcessEnv {
-  return Object.fromEntries(Object.entries(process.env).filter(([name]) => !name.startsWith('PG')));
+  return Object.fromEntries(Object.entries(process.env).filter(([name]) => !/^PG/i.test(name)));
 }

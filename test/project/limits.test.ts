@@ -5,13 +5,15 @@ import { describe, expect, test } from 'vitest';
 import { range } from '../../src/collections.js';
 import { LIMITS, MEGABYTE } from '../../src/limits.js';
 import { loadProject } from '../../src/project/project.js';
+import { readReport } from '../../src/report/stored.js';
 import { readPsql } from '../../src/sql/psql.js';
 import { integer } from '../../src/words.js';
 import { npy, read } from '../files/support.js';
 import { ROOT } from '../support/cli.js';
 import { onFastestEngine } from '../support/engines.js';
 import { lintOf } from '../support/lint.js';
-import { containing, failureOf, inFolder, projectFiles } from '../support/project.js';
+import { containing, failureOf, inFolder, projectFiles, run, schemaSql } from '../support/project.js';
+import { storedReport } from '../support/reports.js';
 
 const HEAD = 'schema: { file: schema.sql }\nqueries: { recall: { sql: recall.sql } }\n';
 const figure = ({ most, unit }) => `${integer(most)} ${unit}`;
@@ -32,6 +34,7 @@ const withValue = (value, before = '') =>
     'advisor.yaml',
     `schema: { file: schema.sql }\n${before}queries: { a: { sql: recall.sql, params: { 2: { value: ${value} } } } }`,
   );
+const stored = (text) => inFolder({ 'r.json': text }, (root) => readReport(join(root, 'r.json')));
 const python = (text) => loadFile('a.py', text, { query: { sql: 'a.py#recall' } });
 
 /** Reads an input that has a given amount of what its limit counts. */
@@ -79,6 +82,14 @@ const INPUTS = {
   fields: ['r.csv', (n) => read({ 'r.csv': `embedding${','.repeat(n - 1)}\n[1]${','.repeat(n - 1)}` })],
   keys: ['r.jsonl', (n) => read({ 'r.jsonl': `{"embedding":[1]${many(n - 1, (i) => `,"k${i}":1`)}}` })],
   dimensions: ['r.npy', (n) => read({ 'r.npy': npy([range(n).map((i) => i % 2)]) }, { type: 'bit' })],
+  reportSize: [containing('r.json'), (n) => stored(padded(JSON.stringify(storedReport('evaluate')), n))],
+  reportDepth: [
+    containing('r.json'),
+    (n) =>
+      stored(
+        JSON.stringify({ ...storedReport('evaluate'), a: JSON.parse('['.repeat(n - 1) + ']'.repeat(n - 1)) }),
+      ),
+  ],
 };
 
 test.each(Object.entries(LIMITS))(
@@ -101,6 +112,15 @@ onFastestEngine('a statement as deep as the limit', (engine) =>
     const filter = `${'NOT '.repeat(LIMITS.statementDepth.most - 4)}id > 0`;
     const sql = `SELECT id, ${filter} FROM notes WHERE ${filter} ORDER BY embedding <=> $1 LIMIT 10`;
     expect((await lintOf(engine, { sql })).queries).toMatchObject([{ indexes: ['notes_hnsw'] }]);
+  }),
+);
+
+onFastestEngine('a policy too deep to follow', (engine) =>
+  test('is refused, and is no crash', async () => {
+    const policy = `CREATE ROLE deep_reader; GRANT SELECT ON notes TO deep_reader; ALTER TABLE notes ENABLE ROW LEVEL SECURITY;
+      CREATE POLICY deep ON notes USING (${'NOT '.repeat(2500)}id > 0);`;
+    const project = { query: { role: 'deep_reader' }, files: { 'schema.sql': schemaSql() + policy } };
+    expect((await failureOf(run(engine, project))).message).toContain('nested too deeply');
   }),
 );
 

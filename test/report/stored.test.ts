@@ -1,4 +1,4 @@
-import { readFileSync, truncateSync } from 'node:fs';
+import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
@@ -71,12 +71,6 @@ test.each([
     file: containing('report.json'),
   });
 });
-
-test('a file past the limit is refused unread', () =>
-  inFolder({ 'report.json': '' }, async (root) => {
-    truncateSync(join(root, 'report.json'), 2 ** 26 + 1);
-    expect((await failureOf(readReport(root))).message).toContain('limit of 64 MB');
-  }));
 
 test('whatever the schema accepts can be shown', async () => {
   const original = storedReport('suggest');

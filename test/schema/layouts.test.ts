@@ -181,3 +181,15 @@ test('the parent of a Flyway folder is not taken for one', () =>
     expect(await detectLayout(join(root, 'db'))).toBeUndefined();
     expect(await detectLayout(join(root, 'db/migration'))).toBe('flyway');
   }));
+
+test('a migration may import from node-pg-migrate where the project has not installed it', async () => {
+  const files = {
+    'm/1_start.js': `import { PgLiteral } from 'node-pg-migrate';
+      export const up = (pgm) => {
+        pgm.sql('CREATE EXTENSION vector');
+        pgm.createTable('t', { n: { type: 'int', default: new PgLiteral('6 * 7') } });
+      };`,
+  };
+  const inserted = ({ column }) => column('INSERT INTO t DEFAULT VALUES RETURNING n');
+  expect(await withSchema(anyEngine, { migrations: 'm' }, files, inserted)).toEqual(['42']);
+});
