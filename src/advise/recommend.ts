@@ -1,4 +1,5 @@
 import { minBy } from '../collections.js';
+import { meets } from '../measure/score.js';
 import { BASELINE } from '../project/candidate.js';
 import { CHANGES, type Bars } from '../project/config.js';
 import type { CandidateReport, Recommendation } from '../report/report.js';
@@ -35,13 +36,16 @@ export function recommend(
     baseline;
   if (!winner) return { recommendation: nothingPasses(candidates, bars), reasons: new Map() };
 
+  const isWhole =
+    meets(winner.fillIfFlipped ?? 1, bars.fill) && meets(winner.recallIfFlipped ?? 1, bars.recall);
+  const met = `meets every bar${isWhole ? '' : ' that is not waived'}`;
   const reasonFor = (each: Contender): string => {
     if (each === winner && each === baseline) {
-      return `it meets every bar${candidates.length > 1 ? ', and nothing that passes halves its work and latency' : ''}`;
+      return `it ${met}${candidates.length > 1 ? ', and nothing that passes halves its work and latency' : ''}`;
     }
-    if (each === winner && passing.length === 1) return 'it is the only one that meets every bar';
+    if (each === winner && passing.length === 1) return `it is the only one that ${met}`;
     if (each === winner) {
-      return `it meets every bar, ${countedWork(each) === least ? 'with the least work' : 'and is the simplest within 25% of the least work'}`;
+      return `it ${met}, ${countedWork(each) === least ? 'with the least work' : 'and is the simplest within 25% of the least work'}`;
     }
     if (each !== baseline && !halves(each)) {
       return "it does not halve both the baseline's work and its median latency";

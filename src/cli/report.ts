@@ -57,8 +57,9 @@ export function reportCommand(signal: AbortSignal): Command {
 }
 
 async function render(result: StoredReport | Diff, format: ReportFormat, text: TextOptions): Promise<string> {
-  if ('provenance' in result)
+  if ('provenance' in result) {
     return format === 'html' ? formatHtml(result) : formatReport(result, format, text);
+  }
   if (format === 'html') return (await import('../report/html/diff.js')).renderDiffHtml(result);
   if (format === 'json') return asJson(result);
   return format === 'text' ? renderDiffText(result, text) : renderDiffMarkdown(result);

@@ -1,19 +1,25 @@
 // The report that a migration rests on.
 import { existsSync } from 'node:fs';
 import { readFile, stat } from 'node:fs/promises';
-import { basename, dirname, join, resolve } from 'node:path';
+import { basename, dirname, join, posix, resolve } from 'node:path';
 import { minBy } from '../collections.js';
 import { AdvisorError } from '../errors.js';
 import type { Project } from '../project/project.js';
 import { errorIn, fileRef, listFolder } from '../project/text-file.js';
 import type { CandidateReport, Report } from '../report/report.js';
 import { readReport } from '../report/stored.js';
-import { didYouMean, list } from '../words.js';
+import { didYouMean, list, shellWord } from '../words.js';
 
 export type Evidence = Report & { readonly file: string };
 export type Entry = CandidateReport;
 
 const EVALUATE_AGAIN = 'run advisor evaluate again';
+
+/** Plain `advisor evaluate` reads only `candidates`, and so would pass over what `suggest` wrote. */
+export function evaluateAgain(candidateFile: string | null | undefined): string {
+  const folder = candidateFile ? posix.dirname(candidateFile) : 'candidates';
+  return folder === 'candidates' ? EVALUATE_AGAIN : `run advisor evaluate ${shellWord(folder)}`;
+}
 
 /** The report that is named, or else the newest under `reports/`. */
 export async function readEvidence(root: string, named: string | undefined): Promise<Evidence> {
@@ -64,7 +70,8 @@ export function candidatesFolderOf({ candidates }: Evidence, root: string): stri
 }
 
 /** Refuses a report that was measured on other files than today's. A new candidate file changes nothing in it. */
-export function checkFresh({ file, provenance: { inputs: then } }: Evidence, project: Project): void {
+export function checkFresh(evidence: Evidence, project: Project): void {
+  const then = evidence.provenance.inputs;
   const now = project.inputs;
   const candidates = project.candidates.map(({ source }) => source?.file);
   const differences = [
@@ -80,7 +87,8 @@ export function checkFresh({ file, provenance: { inputs: then } }: Evidence, pro
     differences.length > 4
       ? [...differences.slice(0, 3), `${differences.length - 3} more files differ`]
       : differences;
-  throw errorIn({ file }, `this report is out of date: ${list(shown)}`, EVALUATE_AGAIN);
+  const help = evaluateAgain(evidence.candidates.find(({ file }) => file !== null)?.file);
+  throw errorIn(evidence, `this report is out of date: ${list(shown)}`, help);
 }
 
 /** The candidate that is asked for by its name or its file, or else the recommended one. */
@@ -102,7 +110,7 @@ export function chooseEntry(evidence: Evidence, asked: string | undefined, force
     throw refuse(`this report has no candidate named ${name}`, help);
   }
   if (entry.verdict === 'invalid') {
-    throw refuse(`${entry.name} is invalid: ${entry.reason}`, `correct it, and ${EVALUATE_AGAIN}`);
+    throw refuse(`${entry.name} is invalid: ${entry.reason}`, `correct it, and ${evaluateAgain(entry.file)}`);
   }
   if (evidence.findings.some(({ rule, candidate }) => rule === 'scope-leak' && candidate === entry.name)) {
     throw refuse(

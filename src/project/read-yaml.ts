@@ -28,8 +28,9 @@ export function readYaml(source: Source): Document {
 
 function explain({ text }: Source, { code, message }: Document['errors'][number]): [string, string] {
   if (/^```/m.test(text)) return [message, 'remove the ``` lines of Markdown from around the YAML'];
-  if (code === 'MULTIPLE_DOCS')
-    {return ['a second YAML document starts here', 'keep one document in the file'];}
+  if (code === 'MULTIPLE_DOCS') {
+    return ['a second YAML document starts here', 'keep one document in the file'];
+  }
   if (code === 'BAD_DQ_ESCAPE') return [message, BACKSLASH_HELP];
   return [message, code === 'TAB_AS_INDENT' ? 'correct the YAML: indent with spaces' : 'correct the YAML'];
 }
@@ -82,8 +83,9 @@ function checkAliases(source: Source, document: Document): void {
       const refuse = (cause: string, help: string) => errorAt(source, startOf(node), cause, help);
       const target = anchors.get(node.source);
       if (!target) throw refuse('no anchor above has this name', 'add one, or put the text in quotes');
-      if (ancestors.includes(target))
-        {throw refuse('this alias is inside its own anchor', 'write the value out');}
+      if (ancestors.includes(target)) {
+        throw refuse('this alias is inside its own anchor', 'write the value out');
+      }
       if (++aliases > LIMITS.aliases.most) throw refuse(...past('the config has more than', LIMITS.aliases));
     },
   });

@@ -36,7 +36,7 @@ export const PRICE_KEY =
   "At the size of the corpus. insert: the buffers that a written row touches, against the baseline's. planning and locks: for one query. safe up to: projected, for an index for each scope.";
 
 export const COLUMN_KEY =
-  'recall and fill: worst slice of the worst build. if flipped: fill once the planner takes the vector index wherever it is near to.';
+  'recall and fill: worst slice of the worst build. if flipped: fill with the vector index forced, wherever Postgres is near to taking it.';
 
 export function duration(ms: number): string {
   if (ms >= 1000) return `${(ms / 1000).toFixed(1)} s`;

@@ -1,6 +1,6 @@
 // What advisor replay gives, and the command that asks for it.
 import { posix } from 'node:path';
-import { count, integer, score, shellWord } from '../words.js';
+import { count, integer, joinSections, score, shellWord } from '../words.js';
 import { bullets, codeBlock, escape } from './markdown-syntax.js';
 import type { CandidateReport, PlanReport, Report, SliceReport } from './report.js';
 import { Terminal, type TextOptions } from './terminal.js';
@@ -71,7 +71,7 @@ export function renderReplayText(report: ReplayReport, options: TextOptions): st
   const terminal = new Terminal(options);
   const isCut = report.passes.some(({ sql }) => sql.search(LONG_VECTOR) >= 0);
   const notes = [...report.caveats, ...(isCut ? ['--format markdown prints the query vector whole.'] : [])];
-  const sections = [
+  return joinSections([
     terminal.styled('bold', titleOf(report)),
     ...report.passes.flatMap((pass, index) => [
       terminal.code(pass.sql.replace(LONG_VECTOR, "'$1...$2'")),
@@ -80,12 +80,11 @@ export function renderReplayText(report: ReplayReport, options: TextOptions): st
     ]),
     terminal.styled('bold', resultOf(report)),
     terminal.styled('dim', notes.join(' ')),
-  ];
-  return `${sections.join('\n\n')}\n`;
+  ]);
 }
 
 export function renderReplayMarkdown(report: ReplayReport): string {
-  const sections = [
+  return joinSections([
     `# ${escape(titleOf(report))}`,
     ...report.passes.flatMap((pass, index) => [
       codeBlock('sql', pass.sql),
@@ -94,8 +93,7 @@ export function renderReplayMarkdown(report: ReplayReport): string {
     ]),
     escape(resultOf(report)),
     bullets(report.caveats),
-  ];
-  return `${sections.join('\n\n')}\n`;
+  ]);
 }
 
 function titleOf({ candidate, query, corpus, slice, probe, scope, forced }: ReplayReport): string {

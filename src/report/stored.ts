@@ -32,8 +32,9 @@ export async function readReport(name: string): Promise<StoredReport> {
     // The parser's message quotes the file, which may be any file.
     throw refuse('this is not JSON, or it was cut short');
   }
-  if (isDeeperThan(LIMITS.reportDepth.most, json))
+  if (isDeeperThan(LIMITS.reportDepth.most, json)) {
     throw refuse(...past('it is nested deeper than', LIMITS.reportDepth));
+  }
   const { version, candidates } = Object(json) as Record<string, unknown>;
   if (typeof version === 'number' && version > 1) {
     throw refuse(`this report is of version ${version}, and this advisor reads version 1`, 'upgrade advisor');

@@ -22,8 +22,9 @@ export class Lexemes {
       const { 0: opening, index: start } = match;
       if (opening === '/*') this.skipTo(endOfComment(text, start));
       else if (/^e'$/i.test(opening)) this.skipTo(endOfEscapedString(text, pattern.lastIndex));
-      else if (/^\$[^$]*\$$/.test(opening))
-        {this.skipTo(this.find(opening, pattern.lastIndex) + opening.length);}
+      else if (/^\$[^$]*\$$/.test(opening)) {
+        this.skipTo(this.find(opening, pattern.lastIndex) + opening.length);
+      }
       if (opening !== '/*' && !opening.startsWith('--')) return { start, end: pattern.lastIndex };
     }
     this.skipTo(text.length);

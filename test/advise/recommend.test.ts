@@ -55,3 +55,8 @@ test.each(['flaky', 'ineligible', 'fail'])(
     });
   },
 );
+
+test('a pass that rests on a waiver says so', () => {
+  const waived = entry('baseline', 'pass', 10, [], { fillIfFlipped: 0.48 });
+  expect(recommend([waived], BARS).recommendation.reason).toBe('it meets every bar that is not waived');
+});

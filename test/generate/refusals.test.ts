@@ -121,6 +121,11 @@ describe('a stored report', () => {
       (root) => failureOf(generateIn(root)),
     );
 
+  it('that is out of date names the folder to evaluate again', async () => {
+    const suggested = JSON.stringify(storedReport('suggest'));
+    expect((await failureWith(suggested)).help).toBe('run advisor evaluate candidates/suggested');
+  });
+
   it.each([
     ['is cut short', '{ "version": 1, "id"', 'cut short', 'run advisor evaluate again'],
     [

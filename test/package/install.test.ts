@@ -98,8 +98,9 @@ describe.runIf(process.env.ADVISOR_TEST_INSTALL)('the package', () => {
         futile: 'fail',
       });
       expect(readdirSync(folder)).toEqual(['report.html', 'report.json', 'report.md']);
-      for (const file of readdirSync(folder))
-        {expect(readFileSync(join(folder, file), 'utf8')).toContain('futile');}
+      for (const file of readdirSync(folder)) {
+        expect(readFileSync(join(folder, file), 'utf8')).toContain('futile');
+      }
     });
 
     test('is a library whose types check', async () => {

@@ -21,8 +21,9 @@ export async function openDelimited(ref: FileRef, depth: Depth): Promise<FileTab
   const header = await firstOf(recordsOf(ref, dialect));
   const line = dialect.skip + 1;
   const names = header?.fields ?? [];
-  if (names.length > LIMITS.fields.most)
-    {throw errorOn(ref, line, ...past('the header has more than', LIMITS.fields));}
+  if (names.length > LIMITS.fields.most) {
+    throw errorOn(ref, line, ...past('the header has more than', LIMITS.fields));
+  }
   return {
     file: ref.file,
     headings: names.map((name) => ({ name: name?.trim() ? name.trim() : null, line })),

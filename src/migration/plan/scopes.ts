@@ -13,6 +13,7 @@ import { errorAt } from '../../sql/source.js';
 import { count, didYouMean, integer, list } from '../../words.js';
 import { text } from '../sql-text.js';
 import { bodyFor, isOne, type IndexPerScope, type OneIndex, type Plan } from './plan.js';
+import { evaluateAgain } from '../evidence.js';
 
 export interface KnownScopes {
   readonly indexes: readonly OneIndex[];
@@ -72,7 +73,7 @@ export function noScopesError({ columns }: IndexPerScope, format: string, file: 
   const cause = `the ${format} format cannot look up each ${key} when it runs, and the scopes that were measured are not known to be production's`;
   return new AdvisorError(cause, {
     position: { file },
-    help: `give --as psql for a script that can, or list the real ones under generate.scopes in the config and evaluate again`,
+    help: `give --as psql for a script that can, or list the real ones under generate.scopes in the config and ${evaluateAgain(file)}`,
   });
 }
 

@@ -1,5 +1,5 @@
 import { TIE } from '../../advise/recommend.js';
-import { count } from '../../words.js';
+import { count, joinSections } from '../../words.js';
 import { oneLine } from '../figures.js';
 import { bullets, escape, table } from '../markdown-syntax.js';
 import { Terminal, type TextOptions } from '../terminal.js';
@@ -11,7 +11,7 @@ export function renderDiffText(diff: Diff, options: TextOptions): string {
   const terminal = new Terminal(options);
   const quiet = diff.candidates.flatMap(({ slices }) => slices).filter((slice) => !hasMoved(slice));
   const cells = (row: readonly string[]) => row.slice(0, -1).map(oneLine);
-  const sections = [
+  return joinSections([
     [describeSides(diff), ...diff.differences].map((line) => terminal.paragraph(line)).join('\n'),
     ...diffTables(diff, hasMoved).map(({ title, header, rows }) =>
       [
@@ -32,12 +32,11 @@ export function renderDiffText(diff: Diff, options: TextOptions): string {
       `${quiet.length > 0 ? `Not shown: ${count(quiet.length, 'slice')} with the same scores and about the same work. ` : ''}${DIFF_KEY}`,
     ),
     terminal.styled('bold', diffHeadline(diff)),
-  ];
-  return `${sections.join('\n\n')}\n`;
+  ]);
 }
 
 export function renderDiffMarkdown(diff: Diff): string {
-  const sections = [
+  return joinSections([
     `# ${escape(diffHeadline(diff))}`,
     escape(describeSides(diff)),
     bullets(diff.differences),
@@ -46,8 +45,7 @@ export function renderDiffMarkdown(diff: Diff): string {
       `## ${escape(title)}`,
       rows.length > 0 && table(header, rows),
     ]),
-  ];
-  return `${sections.filter(Boolean).join('\n\n')}\n`;
+  ]);
 }
 
 function hasMoved({ change, before, after }: SliceDiff): boolean {

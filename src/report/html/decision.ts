@@ -1,5 +1,6 @@
 // The top of the page: what to do and what it changes, for a reader who has never heard of HNSW.
 import { at, unique } from '../../collections.js';
+import { isGenerated } from '../../corpus/generated.js';
 import { meets } from '../../measure/score.js';
 import { capitalised, count, integer, list } from '../../words.js';
 import { duration, figure, headline, recommendedSql, size } from '../figures.js';
@@ -38,7 +39,7 @@ export function decision(report: Report, warnings: readonly string[]): Markup {
 function measuredOn({ corpora }: Report): string {
   const each = corpora.map(({ name, kind, rows }) => {
     const origin = kind === 'adversarial' ? ', placed to defeat the index' : '';
-    return `${name} (${count(rows, kind === 'adversarial' || kind === 'realistic' ? 'generated row' : 'row')}${origin})`;
+    return `${name} (${count(rows, isGenerated({ kind }) ? 'generated row' : 'row')}${origin})`;
   });
   return `Measured on a throwaway copy of the schema, and not on production, with ${list(unique(each))}.`;
 }
