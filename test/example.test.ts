@@ -1,7 +1,7 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { evaluate, formatReport } from '../src/index.js';
+import { evaluate, formatHtml, formatReport } from '../src/index.js';
 import { loadProject } from '../src/project/project.js';
 import { ROOT } from './support/cli.js';
 import { onEachEngine } from './support/engines.js';
@@ -36,4 +36,5 @@ test('the committed run is of the example as it stands', async () => {
   const report = JSON.parse(read('reports/example/report.json'));
   expect(report.provenance.inputs).toEqual((await loadProject(config)).inputs);
   expect(formatReport(report, 'markdown')).toBe(read('reports/example/report.md'));
+  expect(await formatHtml(report)).toBe(read('reports/example/report.html'));
 });
