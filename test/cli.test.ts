@@ -52,7 +52,7 @@ onEachEngine('advisor evaluate', (engine) => {
         },
       });
       const folder = join(root, 'reports', report.id);
-      expect(readdirSync(folder)).toEqual(['report.json', 'report.md']);
+      expect(readdirSync(folder)).toEqual(['report.html', 'report.json', 'report.md']);
       expect(readFileSync(join(folder, 'report.json'), 'utf8')).toBe(stdout);
       expect(stdout).not.toContain(root);
     });

@@ -1,6 +1,7 @@
 import type { TextOptions } from '../report/terminal.js';
 
 const MIN_WIDTH = 20;
+const MAX_PROSE_WIDTH = 100;
 
 type Stream = Partial<Pick<NodeJS.WriteStream, 'isTTY' | 'columns'>>;
 
@@ -13,8 +14,10 @@ export interface Display extends TextOptions {
 export function displayOf({ isTTY = false, columns }: Stream, env = process.env): Display {
   const isInteractive = isTTY && env.TERM !== 'dumb';
   const asked = /^\d+$/.test(env.COLUMNS ?? '') ? Number(env.COLUMNS) : undefined;
+  const width = Math.max(MIN_WIDTH, asked || columns || (isTTY ? 80 : Infinity));
   return {
-    width: Math.max(MIN_WIDTH, asked || columns || (isTTY ? 80 : Infinity)),
+    width,
+    proseWidth: Math.min(width, MAX_PROSE_WIDTH),
     colour: wishForColour(env) ?? isInteractive,
     isInteractive,
   };

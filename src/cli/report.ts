@@ -9,6 +9,7 @@ import type { StoredReport } from '../report/stored.js';
 import type { TextOptions } from '../report/terminal.js';
 import { writeWhole } from '../write-whole.js';
 import { perform } from './action.js';
+import { displayOf } from './display.js';
 import { EXIT } from './exit-code.js';
 import { withSharedOptions, type SharedOptions } from './options.js';
 
@@ -22,7 +23,7 @@ const BY_ENDING: Partial<Record<string, ReportFormat>> = {
   '.md': 'markdown',
   '.json': 'json',
 };
-const PLAIN: TextOptions = { width: Infinity, colour: false };
+const IN_A_FILE = displayOf({}, {});
 
 export function reportCommand(signal: AbortSignal): Command {
   const command = withSharedOptions(new Command('report'), undefined, REPORT_FORMATS);
@@ -47,7 +48,7 @@ export function reportCommand(signal: AbortSignal): Command {
         finish: async (result) => {
           if (out === undefined) return EXIT.fine;
           const help = 'name a file that can be written, with --out';
-          const files = { [basename(out)]: await render(result, format, PLAIN) };
+          const files = { [basename(out)]: await render(result, format, IN_A_FILE) };
           await writeWhole(dirname(out), files, { what: 'the report', help });
           process.stderr.write(`Wrote ${oneLine(out)}\n`);
           return EXIT.fine;

@@ -32,13 +32,14 @@ export function formatReport(report: AnyReport, format: Format, options?: Partia
 export function formatReport(
   report: AnyReport,
   format: CheckFormat,
-  { width = 100, colour = false }: Partial<TextOptions> = {},
+  { width = 100, proseWidth, colour = false }: Partial<TextOptions> = {},
 ): string {
   if (format === 'json') return asJson(report);
+  const options = { width, proseWidth, colour };
   if ('base' in report) {
-    return format === 'text' ? renderCheckText(report, { width, colour }) : CHECK_RENDERERS[format](report);
+    return format === 'text' ? renderCheckText(report, options) : CHECK_RENDERERS[format](report);
   }
-  const text = format === 'text' ? { width, colour } : undefined;
+  const text = format === 'text' ? options : undefined;
   if ('search' in report) return text ? renderSuggestText(report, text) : renderSuggestMarkdown(report);
   if ('candidates' in report) return text ? renderText(report, text) : renderMarkdown(report);
   if ('outcome' in report) return text ? renderGenerateText(report, text) : renderGenerateMarkdown(report);

@@ -7,12 +7,12 @@ import { adviceOf, oneLine } from './figures.js';
 import type { Finding } from './report.js';
 
 export interface TextOptions {
-  /** The columns that there are. Tables may take them all, and prose up to 100. */
   readonly width: number;
+  /** Where prose is to be narrower than tables. */
+  readonly proseWidth?: number;
   readonly colour: boolean;
 }
 
-const MAX_PROSE_WIDTH = 100;
 const SEVERITIES = { error: 'red', warning: 'yellow', note: 'dim' } as const;
 
 export type Style = 'bold' | 'dim' | 'red' | 'green' | 'yellow';
@@ -31,7 +31,7 @@ export class Terminal {
   }
 
   paragraph(text: string, indent = ''): string {
-    const width = Math.min(this.options.width, MAX_PROSE_WIDTH);
+    const width = this.options.proseWidth ?? this.options.width;
     return wrapAnsi(oneLine(text), width - indent.length).replace(/^/gm, indent);
   }
 

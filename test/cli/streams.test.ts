@@ -68,8 +68,8 @@ describe.runIf(process.platform === 'linux')('on Linux', () => {
   test.each(['text', 'markdown'])(
     "a dumb terminal gets no escape code in %s, not even the user's",
     async (format) => {
-      const sql = `re${ESCAPE}[2Jcall.sql`;
-      const files = projectFiles({ query: { sql }, files: { [sql]: `${UNINDEXED} -- ${ESCAPE}[2J` } });
+      const config = { queries: { [`re${ESCAPE}[2Jcall`]: { sql: 'recall.sql' } } };
+      const files = projectFiles({ config, files: { 'recall.sql': `${UNINDEXED} -- ${ESCAPE}[2J` } });
       const shown = await inTerminal(`${ADVISOR} lint --format ${format}`, { files, env: { TERM: 'dumb' } });
       expect(shown).toContain('predicate-not-restated');
       expect(shown).not.toContain(ESCAPE);
