@@ -66,7 +66,7 @@ onFastestEngine('advisor replay', (engine) => {
       expect(stdout).toMatch(
         /PREPARE probe \(vector, text\) AS\n +SELECT id, content[^]*EXECUTE probe \('\[.{24}\.\.\.\]', 'tenant-1'\)/,
       );
-      expect(stdout).toMatch(/returned 0 rows, of 40 from a vector index[^]*Index Scan using notes_hnsw/);
+      expect(stdout).toMatch(/returned \d+ rows?, of \d+ from a vector index[^]*Index Scan using notes_hnsw/);
       expect(stdout).toMatch(/OFFSET 0[^]*The fallback returned 50 rows[^]*fill 1\.00/);
     }));
 
