@@ -70,3 +70,10 @@ export const LIMITS = {
 export function past(lead: string, { most, unit, help }: Limit): [message: string, help: string] {
   return [`${lead} the limit of ${integer(most)} ${unit}`, help];
 }
+
+/** Of parsed JSON. It looks no deeper than it has to. */
+export function isDeeperThan(levels: number, value: unknown): boolean {
+  if (typeof value !== 'object' || value === null) return false;
+  const children: unknown[] = Array.isArray(value) ? value : Object.values(value);
+  return levels === 0 || children.some((child) => isDeeperThan(levels - 1, child));
+}

@@ -8,9 +8,14 @@ export function integer(amount: number): string {
   return Math.round(amount).toLocaleString('en-US');
 }
 
-/** A score from 0 to 1. Rounded down, so that a miss never prints as its bar. */
+/** A score from 0 to 1. */
 export function score(value: number): string {
-  return (Math.floor(value * 100 + 1e-6) / 100).toFixed(2);
+  return (hundredths(value) / 100).toFixed(2);
+}
+
+/** Rounded down, so that a miss never prints as its bar. */
+export function hundredths(value: number): number {
+  return Math.floor(value * 100 + 1e-6);
 }
 
 export function list(items: readonly string[]): string {
@@ -41,6 +46,10 @@ export function shellWord(text: string): string {
 /** The whole text of a file or a screen: the sections that are not empty, a blank line apart. */
 export function joinSections(sections: readonly (string | false | undefined)[]): string {
   return `${sections.filter(Boolean).join('\n\n')}\n`;
+}
+
+export function asJson(value: object): string {
+  return `${JSON.stringify(value, null, 2)}\n`;
 }
 
 export function capitalised(text: string): string {

@@ -4,6 +4,7 @@ import { AdvisorError, formatPosition, messageOf } from '../errors.js';
 import { clip } from '../report/columns.js';
 import { oneLine } from '../report/figures.js';
 import { printable, Terminal, type TextOptions } from '../report/terminal.js';
+import { asJson } from '../words.js';
 import { displayOf } from './display.js';
 
 const MAX_EXCERPT = 160;
@@ -26,7 +27,7 @@ export function asFailure(thrown: unknown): AdvisorError {
 }
 
 export function failureJson({ message, help, position }: AdvisorError): string {
-  return `${JSON.stringify({ version: 1, findings: [], error: { message, help, ...position } }, null, 2)}\n`;
+  return asJson({ version: 1, findings: [], error: { message, help, ...position } });
 }
 
 export function failureText(error: AdvisorError, { width, colour }: TextOptions): string {

@@ -1,7 +1,7 @@
 import { Command } from 'commander';
 import { replay, type ReplayOptions } from '../replay.js';
-import { asJson } from '../report/format.js';
 import { renderReplayMarkdown, renderReplayText } from '../report/replay.js';
+import { asJson } from '../words.js';
 import { perform } from './action.js';
 import { EXIT } from './exit-code.js';
 import { DEFAULT_EFFORT, digits, withSharedOptions, type SharedOptions } from './options.js';
@@ -22,10 +22,9 @@ export function replayCommand(signal: AbortSignal): Command {
     .option('--probe <n>', 'its number in the slice (default: 1)', digits)
     .option('--forced', 'run it with the vector index forced')
     .action((candidate: string | undefined, options: SharedOptions & Own) => {
-      const { format, profile, seed, candidates, query, corpus, slice, probe, forced } = options;
+      const { format, candidates, query, corpus, slice, probe, forced } = options;
       return perform(options, signal, {
-        work: (shared) =>
-          replay({ ...shared, candidate, profile, seed, candidates, query, corpus, slice, probe, forced }),
+        work: (shared) => replay({ ...shared, candidate, candidates, query, corpus, slice, probe, forced }),
         render: (result, text) => {
           if (format === 'json') return asJson(result);
           return format === 'text' ? renderReplayText(result, text) : renderReplayMarkdown(result);

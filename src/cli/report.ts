@@ -4,9 +4,10 @@ import { AdvisorError, formatHtml, formatReport, readReport } from '../index.js'
 import { diffReports, type Diff } from '../report/diff/diff.js';
 import { renderDiffMarkdown, renderDiffText } from '../report/diff/render.js';
 import { oneLine } from '../report/figures.js';
-import { asJson, FORMATS } from '../report/format.js';
+import { FORMATS } from '../report/format.js';
 import type { StoredReport } from '../report/stored.js';
 import type { TextOptions } from '../report/terminal.js';
+import { asJson } from '../words.js';
 import { writeWhole } from '../write-whole.js';
 import { perform } from './action.js';
 import { displayOf } from './display.js';

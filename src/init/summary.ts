@@ -2,12 +2,12 @@ import type { Format } from '../report/format.js';
 import { bullets, codeBlock } from '../report/markdown-syntax.js';
 import { findingItem } from '../report/markdown.js';
 import { Terminal, type TextOptions } from '../report/terminal.js';
-import { list, shellWord } from '../words.js';
+import { asJson, list, shellWord } from '../words.js';
 import type { InitReport } from './init.js';
 
 /** What init found and wrote, and what to run next. */
 export function formatSummary(report: InitReport, format: Format, options: TextOptions): string {
-  if (format === 'json') return `${JSON.stringify(report, null, 2)}\n`;
+  if (format === 'json') return asJson(report);
   const { findings, files, vectorColumns, queries } = report;
   const [config = ''] = files;
   const done = [

@@ -1,10 +1,9 @@
 import { callsFunction } from '../query/follow.js';
 import type { BoundQuery } from '../query/query.js';
-import { bind, type Input, type Overrides } from '../query/session.js';
+import { bind, prepared, type Input, type Overrides } from '../query/session.js';
 import { blame } from '../sandbox/blame.js';
 import type { Reply } from '../sandbox/protocol.js';
 import type { TextRow } from '../sandbox/database.js';
-import { literal } from '../sql/quote.js';
 import type { Source } from '../sql/source.js';
 import { readPlan, type Plan } from './plan.js';
 import { enterAs, type Subject } from './subject.js';
@@ -79,10 +78,10 @@ async function explainPrepared(
   source: Source,
   input: Input,
 ): Promise<Reply<TextRow>> {
-  const listed = (items: readonly string[]) => (items.length > 0 ? `(${items.join(', ')})` : '');
-  const prefix = `PREPARE advisor_generic ${listed(query.parameters.map(({ sqlType }) => sqlType))} AS `;
+  const { prefix: preparing, call } = prepared('advisor_generic', query, input);
+  const prefix = `${preparing} `;
   await database.query(prefix + source.text).catch(blame(source, STATEMENT_HELP, prefix));
   const text = `SET LOCAL plan_cache_mode = force_generic_plan;
-    ${explaining} EXECUTE advisor_generic ${listed(bind(query, input).values.map(literal))}; DEALLOCATE advisor_generic`;
+    ${explaining} ${call}; DEALLOCATE advisor_generic`;
   return database.queryText({ text }).catch(blame(source, STATEMENT_HELP, null));
 }

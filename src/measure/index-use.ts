@@ -44,6 +44,8 @@ export async function reviewIndexes(
   const search = subject.statement.whole;
   const columns = searchedColumns(subject);
   const reviews = [];
+  // Read when a predicate first needs them. There may be one for each of 2,000 scopes.
+  let given: Conjunct[] | undefined;
 
   for (const index of catalog.indexes.filter((each) => isDeclared(each) && !each.enforcesConstraint)) {
     const { oid, name, method, definition, predicate, expression, operator, operatorClass, valid } = index;
@@ -65,7 +67,7 @@ export async function reviewIndexes(
       partition: index.partition,
       implied: proof?.implied ?? null,
       missing: proof?.missing ?? [],
-      proof: search && proof ? stepsOf(conditionsIn(search, query), wanted, proof) : [],
+      proof: search && proof ? stepsOf((given ??= conditionsIn(search, query)), wanted, proof) : [],
       ...(await plannerReach(subject, index, inputs)),
       searchesColumn,
       otherScope: proof?.otherScope ?? false,

@@ -2,10 +2,9 @@
 import type { Probe } from '../corpus/slices.js';
 import { withoutPasswords } from '../errors.js';
 import type { Setting } from '../query/query.js';
-import { bind, type Overrides } from '../query/session.js';
+import { prepared, type Overrides } from '../query/session.js';
 import type { ReplayedPass } from '../report/replay.js';
 import { parseScript } from '../sql/parse.js';
-import { literal } from '../sql/quote.js';
 import { explain } from './explain.js';
 import type { Outcome } from './observe.js';
 import { actualsOf } from './plan.js';
@@ -37,15 +36,15 @@ function scriptOf(subject: Subject, probe: Probe, overrides: Overrides): string 
     ...session,
     settings: session.settings.map(masked),
   });
-  const listed = (items: readonly string[]) => (items.length > 0 ? ` (${items.join(', ')})` : '');
+  const { prefix, call } = prepared('probe', query, probe);
   // The last token, so that neither a semicolon nor a comment follows it.
   const end = parseScript(source).tokens.findLast(({ text }) => text !== ';')?.end;
   return [
     'BEGIN;',
     setup.trim().replaceAll(', pg_catalog.set_config(', ',\n  pg_catalog.set_config('),
-    `PREPARE probe${listed(query.parameters.map(({ sqlType }) => sqlType))} AS`,
+    prefix,
     `${source.text.slice(0, end).trim()};`,
-    `EXECUTE probe${listed(bind(query, probe).values.map(literal))};`,
+    `${call};`,
     'DEALLOCATE probe;',
     'ROLLBACK;',
   ].join('\n');

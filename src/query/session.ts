@@ -45,6 +45,15 @@ export function bind(
   return { types: parameters.map(({ typeOid }) => typeOid), values };
 }
 
+/** The same by name: what goes before the statement's text, and what then runs it. */
+export function prepared(name: string, query: BoundQuery, input: Input): { prefix: string; call: string } {
+  const listed = (items: readonly string[]) => (items.length > 0 ? ` (${items.join(', ')})` : '');
+  return {
+    prefix: `PREPARE ${name}${listed(query.parameters.map(({ sqlType }) => sqlType))} AS`,
+    call: `EXECUTE ${name}${listed(bind(query, input).values.map(literal))}`,
+  };
+}
+
 /** A probe is of the column's type. An application may send it as an array, or quantise on its own side. */
 function vectorAs(type: string, text: string): string {
   if (!text.startsWith('[')) {

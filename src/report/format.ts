@@ -1,3 +1,4 @@
+import { asJson } from '../words.js';
 import { renderJunit } from './check/junit.js';
 import { renderCheckMarkdown } from './check/markdown.js';
 import { renderSarif } from './check/sarif.js';
@@ -49,8 +50,4 @@ export function formatReport(
 /** One self-contained page. It is apart from `formatReport` so that only a caller who draws loads the plotting library. */
 export async function formatHtml(report: Report | SuggestReport): Promise<string> {
   return (await import('./html/report.js')).renderHtml(report);
-}
-
-export function asJson(result: object): string {
-  return `${JSON.stringify(result, null, 2)}\n`;
 }

@@ -2,7 +2,7 @@
 import { readFile, stat } from 'node:fs/promises';
 import { join } from 'node:path';
 import { AdvisorError } from '../errors.js';
-import { LIMITS, past } from '../limits.js';
+import { isDeeperThan, LIMITS, past } from '../limits.js';
 import { readText } from '../project/text-file.js';
 import type { Report } from './report.js';
 import type { SuggestReport } from './suggestion/report.js';
@@ -47,9 +47,4 @@ export async function readReport(name: string): Promise<StoredReport> {
   if (isReport(json)) return json;
   const { instancePath = '', message = '' } = isReport.errors?.[0] ?? {};
   throw refuse(`this report is damaged: ${instancePath.slice(1) || 'it'} ${message}`);
-}
-
-function isDeeperThan(levels: number, value: unknown): boolean {
-  if (typeof value !== 'object' || value === null) return false;
-  return levels === 0 || Object.values(value).some((each) => isDeeperThan(levels - 1, each));
 }

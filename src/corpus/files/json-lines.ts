@@ -2,7 +2,7 @@
 import * as lossless from 'lossless-json';
 import { at } from '../../collections.js';
 import { messageOf } from '../../errors.js';
-import { LIMITS, past } from '../../limits.js';
+import { isDeeperThan, LIMITS, past } from '../../limits.js';
 import type { FileRef } from '../../project/text-file.js';
 import type { Refuse } from '../space.js';
 import { linesOf } from './lines.js';
@@ -65,12 +65,6 @@ function cellsOf(text: string, members: Members, keys: readonly string[]): (stri
     ? membersOf(lossless.parse(text, null, { onDuplicateKey: ({ newValue }) => newValue }))
     : members;
   return keys.map((key) => textOf(exact.get(key)));
-}
-
-function isDeeperThan(levels: number, value: unknown): boolean {
-  if (typeof value !== 'object' || value === null) return false;
-  const children: unknown[] = Array.isArray(value) ? value : Object.values(value);
-  return levels === 0 || children.some((child) => isDeeperThan(levels - 1, child));
 }
 
 function mayBeRounded(value: unknown): boolean {

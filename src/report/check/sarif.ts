@@ -2,6 +2,7 @@ import { unique } from '../../collections.js';
 import type { Position } from '../../errors.js';
 import { VERSION } from '../../version.js';
 import type { CheckReport } from '../report.js';
+import { asJson } from '../../words.js';
 import { inPlainText, pathOf, type AnyCheck, type FailedCheck } from './wording.js';
 
 const DRIVER = { name: 'advisor', version: VERSION };
@@ -10,7 +11,7 @@ const DRIVER = { name: 'advisor', version: VERSION };
 export function renderSarif(check: AnyCheck): string {
   const run = check.outcome === 'error' ? failedRun(check) : runOf(check);
   const log = { $schema: 'https://json.schemastore.org/sarif-2.1.0.json', version: '2.1.0', runs: [run] };
-  return `${JSON.stringify(log, null, 2)}\n`;
+  return asJson(log);
 }
 
 function runOf(report: CheckReport) {

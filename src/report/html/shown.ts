@@ -1,4 +1,4 @@
-import { count, integer } from '../../words.js';
+import { count, hundredths, integer } from '../../words.js';
 import type { CandidateReport, Report } from '../report.js';
 import { note, type Content } from './markup.js';
 
@@ -35,9 +35,9 @@ export function isContrived({ corpus }: { readonly corpus: string }, { corpora }
   return corpora.some(({ name, kind }) => name === corpus && kind === 'adversarial');
 }
 
-/** A score as a percentage. Rounded down, so that a miss never prints as its bar. */
+/** A score as a percentage. */
 export function share(value: number): string {
-  return `${Math.floor(value * 100 + 1e-6)}%`;
+  return `${hundredths(value)}%`;
 }
 
 /** A bar as a percentage, with all of its digits. */
