@@ -1,0 +1,52 @@
+import type { AlterRoleSetStmt, Node } from 'libpg-query';
+import { findNodes } from '../sql/parse.js';
+import { readConstant } from '../sql/read-term.js';
+
+/** The values that ALTER ROLE ... SET gave one setting of one role. */
+export interface DeclaredValues {
+  /** From a statement without IN DATABASE. */
+  serverWide?: string;
+  inDatabase?: string;
+}
+
+/**
+ * What a schema says about its roles that the sandbox's catalog cannot show. The sandbox creates
+ * every role without LOGIN, and confines every ALTER ROLE ... SET to its own database.
+ */
+export class DeclaredRoles {
+  readonly canLogIn = new Map<string, boolean>();
+  /** By role, and then by setting. */
+  readonly settings = new Map<string, Map<string, DeclaredValues>>();
+
+  /** Takes each statement as the user wrote it. */
+  record(node: Node): void {
+    if ('CreateRoleStmt' in node) {
+      const { role = '', stmt_type, options } = node.CreateRoleStmt;
+      this.canLogIn.set(role, loginOption(options) ?? stmt_type === 'ROLESTMT_USER');
+    } else if ('AlterRoleStmt' in node) {
+      const { role, options } = node.AlterRoleStmt;
+      const canLogIn = loginOption(options);
+      if (role?.rolename && canLogIn !== undefined) this.canLogIn.set(role.rolename, canLogIn);
+    } else if ('AlterRoleSetStmt' in node) {
+      this.recordSetting(node.AlterRoleSetStmt);
+    }
+  }
+
+  private recordSetting({ role, database, setstmt = {} }: AlterRoleSetStmt): void {
+    if (!role?.rolename) return;
+    const own = this.settings.get(role.rolename) ?? new Map<string, DeclaredValues>();
+    this.settings.set(role.rolename, own);
+
+    const constants = findNodes(setstmt.args, 'A_Const').map((each) => readConstant(each).value);
+    const value = setstmt.kind === 'VAR_SET_VALUE' ? constants.join(', ') : undefined;
+    const names = setstmt.kind === 'VAR_RESET_ALL' ? [...own.keys()] : [setstmt.name?.toLowerCase() ?? ''];
+    for (const name of names) {
+      own.set(name, { ...own.get(name), [database === undefined ? 'serverWide' : 'inDatabase']: value });
+    }
+  }
+}
+
+function loginOption(options: readonly Node[] | undefined): boolean | undefined {
+  const arg = findNodes(options, 'DefElem').find(({ defname }) => defname === 'canlogin')?.arg;
+  return arg && 'Boolean' in arg ? arg.Boolean.boolval === true : undefined;
+}
