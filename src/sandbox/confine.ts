@@ -19,6 +19,7 @@ const REFUSAL = block(
 
 /** The SQL to run for one of the user's statements, so that its effect stays inside the sandbox. */
 export function confine(source: Source, node: Node, database: Database, roles: Roles): string {
+  roles.declared.record(node);
   const { name } = database;
   if ('CreatedbStmt' in node && node.CreatedbStmt.dbname === name) return NOTHING;
   if (reachesOutside(node)) return REFUSAL;

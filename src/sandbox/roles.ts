@@ -2,6 +2,7 @@
 // marked as advisor's. On a shared server no other role is changed, and none is dropped.
 import { identifier, literal } from '../sql/quote.js';
 import type { Source } from '../sql/source.js';
+import { DeclaredRoles } from './declared-roles.js';
 import { block, NOTHING, unlessDone } from './plpgsql.js';
 
 const MARK = 'Made by advisor. It can be dropped when no run is under way.';
@@ -24,6 +25,7 @@ export class Roles {
   /** On a shared server, changes wait for `settleRoles`, so that no run takes a role back through its history. */
   readonly wanted = new Map<string, WantedRole>();
   readonly memberships: { readonly group: string; readonly member: string }[] = [];
+  readonly declared = new DeclaredRoles();
 
   constructor(readonly isShared: boolean) {}
 
