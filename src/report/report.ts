@@ -32,6 +32,8 @@ export interface Report {
   readonly rule: string;
   /** What had to be assumed or left out, and so changes what the figures mean. */
   readonly caveats: readonly string[];
+  /** The searches that were found in the project and were not checked. The caveats name them too. */
+  readonly uncovered?: readonly UncoveredSearch[];
   /** What this run cannot show. */
   readonly limits: readonly string[];
   /** Every number in the report has passed these. */
@@ -51,6 +53,8 @@ export interface LintReport {
     readonly exactOnPurpose: boolean;
   }[];
   readonly caveats: readonly string[];
+  /** The searches that were found in the project and were not checked. The caveats name them too. */
+  readonly uncovered?: readonly UncoveredSearch[];
 }
 
 export interface GenerateReport {
@@ -70,6 +74,8 @@ export interface GenerateReport {
   readonly notes: readonly string[];
   /** Those of the report. */
   readonly caveats: readonly string[];
+  /** The searches that were found in the project and were not checked. The caveats name them too. */
+  readonly uncovered?: readonly UncoveredSearch[];
   readonly rehearsal:
     | (Pick<CandidateReport, 'verdict' | 'reason' | 'recall' | 'fill' | 'p95Ms'> & {
         readonly builds: number;
@@ -93,9 +99,24 @@ export interface CheckReport {
   readonly queries: readonly string[];
   readonly slices: readonly SliceChange[];
   readonly caveats: readonly string[];
+  /** The searches that were found in the project and were not checked. The caveats name them too. */
+  readonly uncovered?: readonly UncoveredSearch[];
   /** Runs the same check again, from the top of the repository. */
   readonly command: string;
   readonly timings: { readonly wallMs: number };
+}
+
+/** A vector search in the project's files that no query of the config stands for. */
+export interface UncoveredSearch {
+  /** `sql` is a statement, `orm` a call or a piece of SQL from which code builds one, and `function` a database function. */
+  readonly kind: 'sql' | 'orm' | 'function';
+  /** From the config's folder. */
+  readonly file: string;
+  readonly line: number;
+  /** The name of the statement, of the database function, or of the function around the call. */
+  readonly name: string | null;
+  /** What to give as a query's `sql`. Null where the statement cannot be read from the file. */
+  readonly reference: string | null;
 }
 
 export interface CheckFinding extends Finding {
