@@ -22,9 +22,13 @@ const AUTO_EXPLAIN: Overrides = {
   'auto_explain.log_timing': 'off',
   'auto_explain.log_format': 'json',
   'auto_explain.log_level': 'notice',
-  'auto_explain.log_parameter_max_length': '0',
   client_min_messages: 'notice',
 };
+
+/** Since Postgres 16 each plan would repeat the query vector. Postgres 15 has no such setting. */
+const LOAD_AUTO_EXPLAIN = `LOAD 'auto_explain';
+  SELECT pg_catalog.set_config('auto_explain.log_parameter_max_length', '0', false)
+  WHERE pg_catalog.current_setting('server_version_num')::int >= 160000`;
 
 interface Options {
   readonly analyze?: boolean;
@@ -43,7 +47,7 @@ export async function explain(
   if (isHidden) {
     const help =
       "a function's plan can be seen only through auto_explain: connect as a superuser, or use the embedded engine";
-    await database.query(`LOAD 'auto_explain'`).catch(blame(statement.source, help, null));
+    await database.query(LOAD_AUTO_EXPLAIN).catch(blame(statement.source, help, null));
   }
   return database.tentatively(
     () => explainHere(subject, statement.source, input, { analyze: analyze || isHidden, generic }),

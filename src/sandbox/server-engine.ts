@@ -2,6 +2,7 @@ import { Readable, type Writable } from 'node:stream';
 import { pipeline } from 'node:stream/promises';
 import type pg from 'pg';
 import { from as copyFrom } from 'pg-copy-streams';
+import { AdvisorError } from '../errors.js';
 import { encode, message } from './bridge/messages.js';
 import {
   errorFields,
@@ -15,10 +16,28 @@ import {
 import { hangUp } from './server.js';
 import { Tenancy, type Terms } from './tenancy.js';
 
+const OLDEST_POSTGRES = 15;
+
 /** Works in databases of its own on a running server. */
 export async function connectServer(address: pg.ClientConfig, terms: Terms): Promise<Engine> {
   const tenancy = await Tenancy.begin(address, terms);
+  await checkVersion(tenancy).catch(async (error: unknown) => {
+    await tenancy.end();
+    throw error;
+  });
   return { kind: 'server', empty: imageOf('template0', tenancy), stop: () => tenancy.end() };
+}
+
+async function checkVersion(tenancy: Tenancy): Promise<void> {
+  const client = await tenancy.connect();
+  const { rows } = await client
+    .query<{ server_version: string }>('SHOW server_version')
+    .finally(() => hangUp(client));
+  const version = rows[0]?.server_version.replace(/ .*/, '') ?? '';
+  if (parseInt(version) >= OLDEST_POSTGRES) return;
+  throw new AdvisorError(`this is Postgres ${version}, and advisor needs ${OLDEST_POSTGRES} or later`, {
+    help: 'give --server or --pg-bin a newer Postgres, or leave both out to use the embedded one',
+  });
 }
 
 function imageOf(template: string, tenancy: Tenancy): Image {
