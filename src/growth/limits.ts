@@ -2,7 +2,7 @@
 import type { Cell } from '../advise/findings.js';
 import { at } from '../collections.js';
 import type { Spent } from '../measure/observe.js';
-import { DEFAULT_MAX_SCAN_TUPLES, scansIteratively } from '../pgvector.js';
+import { scansIteratively } from '../pgvector.js';
 import type { Project } from '../project/project.js';
 import type { Turn } from '../report/suggestion/report.js';
 import { mean, percentile } from '../statistics.js';
@@ -68,8 +68,8 @@ function scanBudget(leastFill: number, { top, projection }: Outlook): Limit {
 
 /** Only an iterative scan of a graph has one, and a fallback makes up for it. */
 function budgetIn({ trial: { settings, fallback } }: Cell): number {
-  const isLimited = scansIteratively('hnsw', settings) && !fallback;
-  return isLimited ? Number(settings?.get('hnsw.max_scan_tuples') ?? DEFAULT_MAX_SCAN_TUPLES) : Infinity;
+  const isLimited = settings && scansIteratively('hnsw', settings) && !fallback;
+  return isLimited ? Number(settings.get('hnsw.max_scan_tuples')) : Infinity;
 }
 
 /** A fallback's second pass is an exact search too. */

@@ -1,3 +1,4 @@
+import { canIterate } from '../pgvector.js';
 import { enter, type Overrides } from '../query/session.js';
 import type { Outcome } from './observe.js';
 import { explain } from './explain.js';
@@ -19,6 +20,8 @@ export type Shortfall =
         | 'unreachable'; // no scan of this graph finds enough
       readonly index: string;
       readonly method: string;
+      /** False before pgvector 0.8. */
+      readonly canIterate: boolean;
       readonly scannedRows: number;
       readonly keptRows: number;
     };
@@ -44,7 +47,13 @@ export async function diagnose(
   const removed = async () =>
     actualsOf(await explain(subject, probe, overrides, { analyze: true })).rowsRemovedByFilter;
   const keptRows = subject.query.offset > 0 ? pass.scannedRows - (await removed()) : pass.keys.length;
-  const facts = { index: index.name, method, scannedRows: pass.scannedRows, keptRows };
+  const facts = {
+    index: index.name,
+    method,
+    canIterate: canIterate(method, subject.settings),
+    scannedRows: pass.scannedRows,
+    keptRows,
+  };
 
   const passWith = async (more: Overrides) => {
     const changed = { ...overrides, ...more };
@@ -61,7 +70,7 @@ export async function diagnose(
       ]),
     enter(subject.statement.innerSession, probe.scope),
   );
-  if ((setting?.mode ?? 'off') === 'off') {
+  if (!facts.canIterate || setting?.mode === 'off') {
     if (pass.scannedRows <= keptRows) return { kind: 'scan-too-short', ...facts };
     // The plan does not count the rows that a join discards.
     const isUnfiltered = !/Join|Nested Loop/.test(pass.plan.shape) && (await removed()) === 0;

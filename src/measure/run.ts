@@ -81,7 +81,10 @@ export async function runPass(
 export async function rehearse(subject: Subject, probe: Probe): Promise<void> {
   const { database, query, session } = subject;
   const { source } = subject.statement;
-  const expected = await checkSettings(database, session.settings, probe.scope);
+  const values = await checkSettings(database, session.settings, probe.scope);
+  const expected = new Map(
+    [...values].filter(([name]) => session.settings.some((each) => each.name === name)),
+  );
   const text = `SELECT ${[...expected.keys()].map((name) => `current_setting(${literal(name)})`).join(', ')}`;
   const { rows } = await database.tentatively(
     async () => {

@@ -14,6 +14,8 @@ export interface CandidateSetting {
   readonly queries: readonly string[];
   /** Where the file itself stores it: for one role, or with null for the whole database. */
   readonly storedFor?: string | null;
+  /** True for an ALTER ROLE without IN DATABASE. */
+  readonly isServerWide?: boolean;
 }
 
 /** Set for the sake of the DDL around them. They change nothing for a query. */
@@ -46,9 +48,12 @@ export function readSetting(
 
   const storedFor = 'AlterRoleSetStmt' in node ? node.AlterRoleSetStmt.role?.rolename : undefined;
   const reached = queries.filter((query) => {
-    const { role } = query;
+    const { role, role: login } = query;
     if ('VariableSetStmt' in node) return true;
-    return !setsItself(query, name) && (storedFor === undefined || role === undefined || role === storedFor);
+    return (
+      !setsItself(query, name) &&
+      (storedFor === undefined || login === undefined || [role, login].includes(storedFor))
+    );
   });
   if (reached.length === 0) {
     const cause = `this stored setting would do nothing: each query sets ${name} itself, or runs as another role`;
@@ -56,10 +61,11 @@ export function readSetting(
       source,
       0,
       cause,
-      "write it as SET LOCAL, to measure a change to the application's own setting",
+      "write it as SET LOCAL, to measure a change to the application's own setting, or name this role as the query's login",
     );
   }
-  const stored = 'VariableSetStmt' in node ? {} : { storedFor: storedFor ?? null };
+  const isServerWide = 'AlterRoleSetStmt' in node && node.AlterRoleSetStmt.database === undefined;
+  const stored = 'VariableSetStmt' in node ? {} : { storedFor: storedFor ?? null, isServerWide };
   return [{ name, value: valueOf(set), source, queries: reached.map((query) => query.name), ...stored }];
 }
 

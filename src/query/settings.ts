@@ -1,12 +1,14 @@
 import { at } from '../collections.js';
+import { newestFeatureIn } from '../pgvector.js';
 import type { Project } from '../project/project.js';
 import type { ProjectQuery } from '../project/read-query.js';
 import { causeOf } from '../sandbox/blame.js';
 import type { Database } from '../sandbox/database.js';
 import { PostgresError } from '../sandbox/protocol.js';
+import { readScanSettings } from '../sandbox/scan-settings.js';
 import type { Schema } from '../sandbox/schema.js';
-import type { StoredSetting } from '../sandbox/stored-settings.js';
 import { didYouMean } from '../words.js';
+import type { StoredSetting } from '../sandbox/stored-settings.js';
 import type { Scope, Setting } from './query.js';
 import type { ScopeExpression } from './scopes.js';
 import { setConfig, valueOf } from './session.js';
@@ -28,7 +30,9 @@ export function settingsOf(
     ...Object.entries(project.plannerSettings).map(([name, value]) =>
       setting(name, value, ['postgres', 'settings', name], false),
     ),
-    ...storedFor(query, schema.storedSettings).map(({ name, value }) => setting(name, value, ['schema'])),
+    ...storedFor(query, schema.storedSettings).map(({ name, value }) =>
+      setting(name, value, ['schema']),
+    ),
     ...Object.entries(query.settings).map(([name, value]) =>
       setting(name, typeof value === 'string' ? value : scopeOf(value.scope), [
         'queries',
@@ -54,8 +58,8 @@ export function storedFor(
 }
 
 /**
- * Checks that Postgres knows and accepts each setting, and returns the value that each should read
- * back as. Postgres itself takes any name with an unknown prefix in silence.
+ * Checks that Postgres knows and accepts each setting. Postgres itself takes any name with an unknown
+ * prefix in silence. Returns the value of each, and the server's own for the scan settings that are left.
  */
 export async function checkSettings(
   database: Database,
@@ -65,7 +69,7 @@ export async function checkSettings(
   const known = (await database.query<{ name: string }>('SELECT lower(name) AS name FROM pg_settings')).map(
     ({ name }) => name,
   );
-  const expected = new Map<string, string>();
+  const values = await readScanSettings(database);
 
   await database.tentatively(async () => {
     for (const setting of settings) {
@@ -73,23 +77,25 @@ export async function checkSettings(
       const meant = known.find((each) => /^(hnsw|ivfflat)\./.test(each) && lastPart(each) === lastPart(name));
       const isCustom = mayBeCustom && !meant && /^(?!hnsw\.|ivfflat\.).+\./.test(name);
       if (!known.includes(name) && !isCustom) {
+        const needed = newestFeatureIn(name);
         const help =
-          didYouMean(name, known) ??
-          (meant ? `did you mean ${meant}?` : "check its spelling, and pgvector's version");
+          needed?.feature === name
+            ? `it needs pgvector ${needed.pgvector} or later, so upgrade pgvector or leave it out`
+            : (didYouMean(name, known) ?? (meant ? `did you mean ${meant}?` : 'check its spelling'));
         throw errorAt(`Postgres has no setting ${name}, so it would do nothing`, help);
       }
       try {
         const rows = await database.query<{ value: string }>(
           `SELECT ${setConfig(name, valueOf(setting, scope))} AS value`,
         );
-        expected.set(name, at(rows, 0).value);
+        values.set(name, at(rows, 0).value);
       } catch (error) {
         if (!(error instanceof PostgresError)) throw error;
         throw errorAt(causeOf(error), error.fields.hint ?? 'give it a value that a session may set');
       }
     }
   });
-  return expected;
+  return values;
 }
 
 function lastPart(name: string): string {

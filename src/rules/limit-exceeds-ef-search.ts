@@ -1,10 +1,8 @@
 import { usableIndexes } from '../measure/review.js';
-import { DEFAULT_EF_SEARCH, DEFAULT_MAX_SCAN_TUPLES, MAX_EF_SEARCH, scansIteratively } from '../pgvector.js';
+import { canIterate, MAX_EF_SEARCH, scansIteratively } from '../pgvector.js';
 import { clausePosition, cutOf } from '../sql/search.js';
 import { count, integer } from '../words.js';
 import type { StatementRule } from './rule.js';
-
-const DEFAULTS = { 'hnsw.ef_search': DEFAULT_EF_SEARCH, 'hnsw.max_scan_tuples': DEFAULT_MAX_SCAN_TUPLES };
 
 export const limitExceedsEfSearch: StatementRule = (review) => {
   const { query, search, settings, rowsWanted, fallback, spansPartitions, innerSettings } = review;
@@ -13,13 +11,14 @@ export const limitExceedsEfSearch: StatementRule = (review) => {
 
   const iterates = scansIteratively('hnsw', settings);
   const bound = iterates ? 'hnsw.max_scan_tuples' : 'hnsw.ef_search';
-  const most = Number(settings.get(bound) ?? DEFAULTS[bound]);
+  const most = Number(settings.get(bound));
   if (rowsWanted <= most) return [];
 
   const [name, value] =
     iterates || rowsWanted <= MAX_EF_SEARCH
       ? [bound, String(rowsWanted)]
       : ['hnsw.iterative_scan', 'strict_order'];
+  const isPossible = name === bound || canIterate('hnsw', settings);
   const cause = `the statement needs ${count(rowsWanted, 'row')} from ${index.index}, and ${bound} ends the scan after ${integer(most)}`;
   return [
     {
@@ -29,8 +28,10 @@ export const limitExceedsEfSearch: StatementRule = (review) => {
       query,
       cause,
       message: `The result ${spansPartitions ? 'may' : 'will'} be short: ${cause}.`,
-      help: `${innerSettings.includes(name) ? 'have the function set' : 'SET LOCAL'} ${name} = ${value}${name === bound ? ', or more where a filter thins the rows' : ''}`,
-      fix: innerSettings.includes(name) ? undefined : { settings: { [name]: value } },
+      help: !isPossible
+        ? `ask for at most ${integer(MAX_EF_SEARCH)} rows, or upgrade to pgvector 0.8 for iterative scans`
+        : `${innerSettings.includes(name) ? 'have the function set' : 'SET LOCAL'} ${name} = ${value}${name === bound ? ', or more where a filter thins the rows' : ''}`,
+      fix: !isPossible || innerSettings.includes(name) ? undefined : { settings: { [name]: value } },
       ...clausePosition(search, cutOf(search) ?? search.steps[0], 'LIMIT'),
     },
   ];

@@ -32,16 +32,20 @@ export class DeclaredRoles {
     }
   }
 
+  /** An undefined value stands for RESET. */
+  recordValue(role: string, name: string, level: keyof DeclaredValues, value: string | undefined): void {
+    const own = this.settings.get(role) ?? new Map<string, DeclaredValues>();
+    this.settings.set(role, own.set(name, { ...own.get(name), [level]: value }));
+  }
+
   private recordSetting({ role, database, setstmt = {} }: AlterRoleSetStmt): void {
     if (!role?.rolename) return;
-    const own = this.settings.get(role.rolename) ?? new Map<string, DeclaredValues>();
-    this.settings.set(role.rolename, own);
-
+    const known = this.settings.get(role.rolename)?.keys() ?? [];
     const constants = findNodes(setstmt.args, 'A_Const').map((each) => readConstant(each).value);
     const value = setstmt.kind === 'VAR_SET_VALUE' ? constants.join(', ') : undefined;
-    const names = setstmt.kind === 'VAR_RESET_ALL' ? [...own.keys()] : [setstmt.name?.toLowerCase() ?? ''];
+    const names = setstmt.kind === 'VAR_RESET_ALL' ? [...known] : [setstmt.name?.toLowerCase() ?? ''];
     for (const name of names) {
-      own.set(name, { ...own.get(name), [database === undefined ? 'serverWide' : 'inDatabase']: value });
+      this.recordValue(role.rolename, name, database === undefined ? 'serverWide' : 'inDatabase', value);
     }
   }
 }

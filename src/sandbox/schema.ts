@@ -1,20 +1,28 @@
+import { uniqueBy } from '../collections.js';
 import type { SchemaPlan } from '../project/schema-plan.js';
+import { loadPgvector } from '../query/session.js';
 import { applyFiles, applyScripts, type Making } from './apply-files.js';
 import { isDeclared, readCatalog, type Catalog, type Index } from './catalog.js';
 import { runCommand } from './command.js';
 import type { Database } from './database.js';
 import { HistoryRecorder, type History, type IndexRecord } from './history.js';
 import { copyLiveSchema } from './live/copy.js';
+import { readLogins, type RoleLogin } from './logins.js';
 import type { PerScopeIndexes } from './per-scope.js';
 import { Roles } from './roles.js';
+import { readScanSettings } from './scan-settings.js';
 import { settleRoles } from './settle-roles.js';
-import { STORED_SETTINGS, type StoredSetting } from './stored-settings.js';
+import { readStoredSettings, weakestFirst, type StoredSetting } from './stored-settings.js';
 
 /** What the project's migrations leave behind. */
 export interface Schema {
   readonly catalog: Catalog;
   /** The quoted schema in which pgvector is installed. */
   readonly vectorSchema: string;
+  /** The server's own values of pgvector's settings, and of the planner's that choose a scan. */
+  readonly scanDefaults: ReadonlyMap<string, string>;
+  /** Whether pgvector has `halfvec` and `binary_quantize`, which came in 0.7. */
+  readonly canQuantize: boolean;
   /** IVFFlat indexes created together with their table: in production too, they were built without rows. */
   readonly builtEmpty: ReadonlySet<number>;
   readonly history: History;
@@ -24,6 +32,7 @@ export interface Schema {
   readonly leftOut: readonly Pick<IndexRecord, 'name' | 'tableName' | 'definition'>[];
   /** What ALTER DATABASE and ALTER ROLE ... SET stored, weakest first. A null role is every role. */
   readonly storedSettings: readonly StoredSetting[];
+  readonly logins: readonly RoleLogin[];
 }
 
 export async function applySchema(database: Database, plan: SchemaPlan): Promise<Schema> {
@@ -38,14 +47,17 @@ export async function applySchema(database: Database, plan: SchemaPlan): Promise
   await database.resetSession();
   await settleRoles(database, roles);
 
-  const [extension] = await database.query<{ schema: string }>(
-    `SELECT extnamespace::regnamespace::text AS schema FROM pg_extension WHERE extname = 'vector'`,
+  const [extension] = await database.query<{ schema: string; canQuantize: boolean }>(
+    `SELECT extnamespace::regnamespace::text AS schema,
+       EXISTS (SELECT FROM pg_type WHERE typnamespace = extnamespace AND typname = 'halfvec') AS "canQuantize"
+     FROM pg_extension WHERE extname = 'vector'`,
   );
   if (!extension) {
     const help = 'add CREATE EXTENSION vector to a migration, or to a file under schema.before';
     throw plan.configError(['schema'], 'the schema applied, but pgvector is not installed in it', help);
   }
 
+  await loadPgvector(database, extension.schema);
   const catalog = await readCatalog(database);
   // On a shared server, autovacuum would change a build while it is being measured.
   const plainTables = await database.query<{ name: string }>(
@@ -63,15 +75,19 @@ export async function applySchema(database: Database, plan: SchemaPlan): Promise
       return index.method === 'ivfflat' && isDeclared(index) && withItsTable;
     })
     .map(({ oid }) => oid);
-  const storedSettings = await database.query<StoredSetting>(STORED_SETTINGS);
+  const storedSettings = await readStoredSettings(database, roles.declared);
+  const logins = await readLogins(database, roles.declared, plan.supabase);
   return {
     catalog,
     vectorSchema: extension.schema,
+    scanDefaults: await readScanSettings(database),
+    canQuantize: extension.canQuantize,
     builtEmpty: new Set(builtEmpty),
     history,
     perScope: making.perScope.filter(({ standIn }) => catalog.indexes.some(({ name }) => name === standIn)),
     leftOut: live?.invalidIndexes ?? [],
-    storedSettings: [...storedSettings, ...(live?.settings ?? [])],
+    storedSettings: weakestFirst([...storedSettings, ...(live?.settings ?? [])]),
+    logins: uniqueBy([...(live?.logins ?? []), ...logins], ({ name }) => name),
   };
 }
 

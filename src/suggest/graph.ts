@@ -47,11 +47,11 @@ export function graphBody(target: Target, graph: Graph): string | undefined {
 }
 
 /** Whether the statement sorts by a plain `vector` column of a known width, so that a smaller form of it can be indexed. */
-export function canShrink({ query, search }: Target): boolean {
+export function canShrink({ query, search, canQuantize }: Target): boolean {
   const { step, distance } = scanOf(search);
   const isPlain =
     step === tableStep(search) && step.sort?.ranking.bare === true && distance?.stored.kind === 'column';
-  return isPlain && query.column.type === 'vector' && query.column.width !== null;
+  return canQuantize && isPlain && query.column.type === 'vector' && query.column.width !== null;
 }
 
 /** The statement as it must be for a `halfvec` or `binary` graph. */

@@ -1,20 +1,12 @@
 // The settings of a design.
 import { unique } from '../collections.js';
-import { DEFAULT_EF_SEARCH, MAX_EF_SEARCH } from '../pgvector.js';
+import { MAX_EF_SEARCH } from '../pgvector.js';
 import { iterates, TOP_LEVEL, type Design } from './design.js';
 import type { Part } from './parts.js';
 import type { Brief, Target } from './target.js';
 
-/** What is in force where the application sets nothing. */
-const DEFAULTS: Partial<Record<string, string>> = {
-  'hnsw.ef_search': String(DEFAULT_EF_SEARCH),
-  'hnsw.iterative_scan': 'off',
-  'ivfflat.probes': '1',
-  'ivfflat.iterative_scan': 'off',
-  plan_cache_mode: 'auto',
-};
-/** A narrower scan than the default saves little, and small corpora flatter it. */
-const LEAST_EF_SEARCH = DEFAULT_EF_SEARCH;
+/** A narrower scan saves little, and small corpora flatter it. */
+const LEAST_EF_SEARCH = 40;
 const DEFAULT_LISTS = 100;
 /** A scan also stops once it has used this multiple of work_mem, and one of those holds about this many tuples. */
 const TUPLES_PER_WORK_MEM = 10_000;
@@ -26,7 +18,7 @@ export interface Setting {
   readonly why?: string;
 }
 
-/** Those that differ from what the application has now. */
+/** Those that the server has, and that differ from what the application has now. */
 export function settingsFor(design: Design, targets: readonly Target[]): Setting[] {
   if (design.mode === 'exact') return [];
   const methods = methodsUnder(design, targets);
@@ -54,7 +46,7 @@ export function settingsFor(design: Design, targets: readonly Target[]): Setting
       value: String(probesOf(design, targets)),
       why: 'How many lists one pass of the scan reads.',
     },
-    ...(methods.includes('hnsw') ? budgetOf(design) : []),
+    ...(methods.includes('hnsw') ? budgetOf(design, targets) : []),
     needsValues && {
       name: 'plan_cache_mode',
       value: 'force_custom_plan',
@@ -64,7 +56,7 @@ export function settingsFor(design: Design, targets: readonly Target[]): Setting
   return wanted
     .filter((setting) => setting !== false)
     .filter(({ name, value }) =>
-      targets.some(({ settings }) => (settings.get(name) ?? DEFAULTS[name]) !== value),
+      targets.some(({ settings }) => settings.has(name) && settings.get(name) !== value),
     );
 }
 
@@ -116,7 +108,8 @@ function probesOf({ level }: Design, targets: readonly Target[]): number {
   return Math.round(stepBetween(1, Math.max(1, ...lists), level));
 }
 
-function budgetOf({ budget }: Design): Setting[] {
+/** A budget only ever raises what the application has now. */
+function budgetOf({ budget }: Design, targets: readonly Target[]): Setting[] {
   if (budget === undefined) return [];
   return [
     {
@@ -125,7 +118,7 @@ function budgetOf({ budget }: Design): Setting[] {
       why: 'Let a scan go farther, and give it the memory for that.',
     },
     { name: 'hnsw.scan_mem_multiplier', value: String(Math.ceil(budget / TUPLES_PER_WORK_MEM)) },
-  ];
+  ].filter(({ name, value }) => targets.some(({ settings }) => Number(settings.get(name)) < Number(value)));
 }
 
 /** Each level is the same multiple of the one before. */

@@ -1,6 +1,6 @@
 // Every design that makes sense for a project. The search visits a small part of it.
 import { range, unique, uniqueBy } from '../collections.js';
-import { DEFAULT_MAX_SCAN_TUPLES } from '../pgvector.js';
+import { canIterate } from '../pgvector.js';
 import {
   BUDGETS,
   iterates,
@@ -92,6 +92,7 @@ export function graphsOf({ targets, project }: Space): [Graph, ...Graph[]] {
 export function modesOf({ targets }: Space, { layout }: Structure): Mode[] {
   const methods = methodsUnder({ layout }, targets);
   return MODES.filter((mode) => {
+    if (iterates({ mode }) && !targets.every(({ settings }) => canIterate('hnsw', settings))) return false;
     // With no vector index to avoid, the search is exact already.
     if (mode === 'exact') return layout.kind === 'btree' || (layout.kind === 'as-is' && methods.length > 0);
     if (mode === 'strict') return methods.includes('hnsw');
@@ -119,8 +120,10 @@ export function everyProposal(space: Space): Proposal[] {
       .flatMap((minRows) => partitionLayouts(space, minRows))
       .map((layout) => ({ layout, graph: usual })),
   ];
-  const enough =
-    space.rows > DEFAULT_MAX_SCAN_TUPLES ? BUDGETS.find((budget) => budget >= space.rows) : undefined;
+  const mayRunOut = space.targets.some(
+    ({ settings }) => space.rows > Number(settings.get('hnsw.max_scan_tuples')),
+  );
+  const enough = mayRunOut ? BUDGETS.find((budget) => budget >= space.rows) : undefined;
   const designs = structures.flatMap((structure) =>
     modesOf(space, structure).flatMap((mode) =>
       range(topLevelOf(space, { ...structure, mode }) + 1).flatMap((level) =>

@@ -22,7 +22,10 @@ export interface Target extends Filters {
   readonly sharesIndexes: boolean;
   /** Whether some scopes have indexes of their own already. */
   readonly isTiered: boolean;
+  /** Those in force, with the server's defaults. One that the server's pgvector lacks is absent. */
   readonly settings: ReadonlyMap<string, string>;
+  /** Whether the server's pgvector has `halfvec` and `binary_quantize`. */
+  readonly canQuantize: boolean;
   /** What goes before pgvector's names. */
   readonly prefix: string;
   /** Reads an edited form of the statement. */
@@ -43,14 +46,14 @@ export function targetsOf(
   reviews: readonly Review[],
   repairs: ReadonlyMap<string, readonly string[]>,
 ): Target[] {
-  const { catalog, vectorSchema } = schema;
+  const { catalog, vectorSchema, scanDefaults, canQuantize } = schema;
   const usedElsewhere = reviews.filter(({ query }) => !repairs.has(query)).flatMap(usableIndexes);
 
   return queries
     .filter(({ name }) => repairs.has(name))
     .map((query) => {
       const own = reviews.filter((review) => review.query === query.name);
-      const { search = query.whole, settings = new Map<string, string>() } = at(own, 0);
+      const { search = query.whole, settings = scanDefaults } = at(own, 0);
       const usable = uniqueBy(own.flatMap(usableIndexes), ({ index }) => index);
       const isOwnScope = ({ ownScope, planner }: (typeof usable)[number]) =>
         ownScope ?? planner === 'custom-plan';
@@ -67,6 +70,7 @@ export function targetsOf(
         sharesIndexes: usedElsewhere.some(({ index }) => indexes.some(({ name }) => name === index)),
         isTiered: usable.some(isOwnScope),
         settings,
+        canQuantize,
         prefix: isVisible ? '' : `${vectorSchema}.`,
         read: (text) =>
           findSearch({ file: query.source.file, text }, (schema, name) =>

@@ -32,7 +32,7 @@ const SETTINGS = `
     SELECT name FROM pg_settings
     WHERE category LIKE 'Query Tuning%' AND name !~ '^jit' OR name ~ '^(hnsw|ivfflat)[.]'
       OR name IN ('work_mem', 'hash_mem_multiplier', 'max_parallel_workers_per_gather'))
-  SELECT NULL::name AS role, false AS "isLoginRole", name, current_setting(name) AS value FROM planner
+  SELECT NULL::name AS role, false AS "isLoginRole", true AS "isServerWide", name, current_setting(name) AS value FROM planner
   UNION ALL SELECT * FROM (${STORED_SETTINGS}) AS stored WHERE role IS NOT NULL AND name IN (TABLE planner)`;
 
 export async function readServer(live: Live): Promise<Server> {

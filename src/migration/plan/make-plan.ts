@@ -1,5 +1,6 @@
 import { at } from '../../collections.js';
 import type { Groundwork } from '../../corpus/groundwork.js';
+import { newestFeatureIn } from '../../pgvector.js';
 import type { Candidate } from '../../project/candidate.js';
 import { loadPgvector, useSearchPath } from '../../query/session.js';
 import { count, integer, list } from '../../words.js';
@@ -9,20 +10,6 @@ import { bodyOf, type IndexPerScope, type IndexSet, type Plan } from './plan.js'
 import { findSchemaChanges } from './schema-changes.js';
 import { checkIsNew, exportedScopes, listedScopes, noScopesError } from './scopes.js';
 import { canBeStored, reachOf, storedChanges } from './settings.js';
-
-/** Newest first. */
-const FEATURES = [
-  {
-    pgvector: '0.8',
-    pattern: /\b(hnsw|ivfflat)\.(iterative_scan|max_scan_tuples|scan_mem_multiplier|max_probes)\b/,
-  },
-  {
-    pgvector: '0.7',
-    pattern:
-      /\b(halfvec|sparsevec|binary_quantize|subvector|l2_normalize|vector_l1_ops|bit_(hamming|jaccard)_ops)\b/,
-  },
-  { pgvector: '0.5', pattern: /\bhnsw\b/ },
-];
 
 /** The plan for a candidate, and what its reader should know of it. */
 export async function makePlan(
@@ -104,8 +91,5 @@ function needsOf(
     ...builds.map(bodyOf),
     ...[...additions, ...replacements].map(({ apply }) => apply.replaceAll('"', '')),
   ].join(' ');
-  return FEATURES.flatMap(({ pgvector, pattern }) => {
-    const feature = pattern.exec(words)?.[0];
-    return feature ? { pgvector, feature } : [];
-  })[0];
+  return newestFeatureIn(words);
 }

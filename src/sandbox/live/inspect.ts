@@ -2,12 +2,14 @@
 import type pg from 'pg';
 import { AdvisorError, messageOf } from '../../errors.js';
 import type { IndexRecord } from '../history.js';
+import { ROLE_LOGINS, type RoleLogin } from '../logins.js';
 import { openClient } from '../server.js';
 import { STORED_SETTINGS, type StoredSetting } from '../stored-settings.js';
 
 export interface LiveSchema {
   readonly majorVersion: number;
   readonly rolesSql: string;
+  readonly logins: readonly RoleLogin[];
   readonly settings: readonly StoredSetting[];
   readonly invalidIndexes: readonly Pick<IndexRecord, 'name' | 'tableName' | 'definition'>[];
 }
@@ -55,6 +57,7 @@ export async function inspect(address: pg.ClientConfig): Promise<LiveSchema> {
     return {
       majorVersion: Math.floor(Number(version?.server_version_num) / 10_000),
       rolesSql: (await rows<{ sql: string }>(ROLES)).map(({ sql }) => sql).join('\n'),
+      logins: await rows<RoleLogin>(ROLE_LOGINS),
       settings: await rows<StoredSetting>(SETTINGS),
       invalidIndexes: await rows(INVALID_INDEXES),
     };
