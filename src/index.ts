@@ -1,9 +1,22 @@
-export { check, type CheckOptions } from './check.js';
+import { check as checkInClear } from './check.js';
+import { evaluate as evaluateInClear } from './evaluate.js';
+import { generate as generateInClear } from './generate.js';
+import { lint as lintInClear } from './lint.js';
+import { masked } from './mask/boundary.js';
+import { suggest as suggestInClear } from './suggest.js';
+
+export const check = masked(checkInClear);
+export const evaluate = masked(evaluateInClear);
+export const generate = masked(generateInClear);
+export const lint = masked(lintInClear);
+export const suggest = masked(suggestInClear);
+
+export type { CheckOptions } from './check.js';
 export { AdvisorError } from './errors.js';
-export { evaluate, type EvaluateOptions } from './evaluate.js';
-export { generate, type GenerateOptions } from './generate.js';
+export type { EvaluateOptions } from './evaluate.js';
+export type { GenerateOptions } from './generate.js';
 export { init, type InitOptions, type InitReport } from './init/init.js';
-export { lint, type LintOptions } from './lint.js';
+export type { LintOptions } from './lint.js';
 export { formatHtml, formatReport } from './report/format.js';
 export type {
   CandidateReport,
@@ -17,4 +30,4 @@ export type {
 export { readReport } from './report/stored.js';
 export type { SuggestReport } from './report/suggestion/report.js';
 export { writeReport } from './report/write.js';
-export { suggest, type SuggestOptions } from './suggest.js';
+export type { SuggestOptions } from './suggest.js';

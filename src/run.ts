@@ -24,6 +24,8 @@ export interface RunOptions {
   readonly pgBin?: string;
   /** The longest that any one statement may run. Default: 600, or more for a large corpus. */
   readonly timeoutSeconds?: number;
+  /** Show the values that are read from a live database, and not their stand-ins. */
+  readonly names?: boolean;
   /** Ends the run and removes its databases. */
   readonly signal?: AbortSignal;
   /** Gets each step as it begins. */

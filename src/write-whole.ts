@@ -35,16 +35,50 @@ export function writeWhole(
     writeSet(resolve(folder), files, options);
     return Promise.resolve(paths);
   } catch (error) {
-    const { what, help } = options;
-    const { code } = error as NodeJS.ErrnoException;
-    const isFull = code === 'ENOSPC' || code === 'EDQUOT';
-    return Promise.reject(
-      new AdvisorError(`${what} could not be written: ${messageOf(error)}`, {
-        position: { file: paths[0] ?? folder },
-        help: isFull ? `make room on its disk, or ${help}` : help,
-      }),
-    );
+    return Promise.reject(writeError(error, paths[0] ?? folder, options));
   }
+}
+
+/**
+ * Checks before a long run that `writeWhole` will be able to write these files. It leaves nothing behind.
+ *
+ * @throws AdvisorError as `writeWhole` would.
+ */
+export function checkWritable(
+  folder: string,
+  names: readonly string[],
+  options: WriteOptions = REPORT,
+): void {
+  const path = resolve(folder);
+  const nearest = nearestExisting(path);
+  try {
+    if (!fs.statSync(nearest).isDirectory()) throw new Error(`${basename(nearest)} is a file, not a folder`);
+    for (const name of names) checkFree(join(path, name), options.isNew ?? false);
+    // Only a write tells: permissions do not show a full disk, or a name that is too long.
+    withDraft(nearest, (draft) => {
+      const staged = join(draft, relative(nearest, path));
+      fs.mkdirSync(staged, { recursive: true });
+      for (const name of names.length > 0 ? names : ['probe']) fs.writeFileSync(join(staged, name), '\n');
+    });
+  } catch (error) {
+    throw writeError(error, folder, options);
+  }
+}
+
+function writeError(error: unknown, file: string, { what, help }: WriteOptions): AdvisorError {
+  const { code } = error as NodeJS.ErrnoException;
+  const isFull = code === 'ENOSPC' || code === 'EDQUOT';
+  // The path in a system error is the draft's, which means nothing to the user.
+  const cause = messageOf(error).replace(/, \w+ '.*\.advisor-draft-.*/s, '');
+  return new AdvisorError(`${what} could not be written: ${cause}`, {
+    position: { file },
+    help: isFull ? `make room on its disk, or ${help}` : help,
+  });
+}
+
+/** A link that leads nowhere counts as existing, since no folder can be made in its place. */
+function nearestExisting(path: string): string {
+  return attempt(() => fs.lstatSync(path)) || dirname(path) === path ? path : nearestExisting(dirname(path));
 }
 
 function writeSet(folder: string, files: Readonly<Record<string, string>>, options: WriteOptions): void {

@@ -25,13 +25,13 @@ export async function perform<Result>(
   signal: AbortSignal,
   action: Action<Result>,
 ): Promise<void> {
-  const { config, format, pgBin, timeout, profile, builds, jobs, seed } = options;
+  const { config, format, pgBin, timeout, profile, builds, jobs, seed, names } = options;
   const progress = startProgress();
   let printed = false;
   try {
     const result = await guarded(signal, (signal) =>
       action.work({
-        ...{ config, profile, builds, jobs, seed },
+        ...{ config, profile, builds, jobs, seed, names },
         server: serverUrls(options),
         pgBin,
         timeoutSeconds: timeout,

@@ -13,6 +13,7 @@ export interface SharedOptions<F = Format> {
   readonly jobs?: number;
   readonly seed?: number;
   readonly timeout?: number;
+  readonly names?: boolean;
 }
 
 export const DEFAULT_EFFORT = { profile: 'standard', builds: '1, 3 or 5, by the profile', seed: '1' };
@@ -54,7 +55,8 @@ export function withSharedOptions(
       '--timeout <seconds>',
       'the longest that one statement may run (default: 600, or more for a large corpus)',
       digits,
-    );
+    )
+    .option('--names', 'show the values that are read from a live database, and not their stand-ins');
 }
 
 /** A flag outranks the environment, and a variable that is set but empty is not set. */

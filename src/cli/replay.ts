@@ -1,4 +1,5 @@
 import { Command } from 'commander';
+import { masked } from '../mask/boundary.js';
 import { replay, type ReplayOptions } from '../replay.js';
 import { renderReplayMarkdown, renderReplayText } from '../report/replay.js';
 import { asJson } from '../words.js';
@@ -24,7 +25,8 @@ export function replayCommand(signal: AbortSignal): Command {
     .action((candidate: string | undefined, options: SharedOptions & Own) => {
       const { format, candidates, query, corpus, slice, probe, forced } = options;
       return perform(options, signal, {
-        work: (shared) => replay({ ...shared, candidate, candidates, query, corpus, slice, probe, forced }),
+        work: (shared) =>
+          masked(replay)({ ...shared, candidate, candidates, query, corpus, slice, probe, forced }),
         render: (result, text) => {
           if (format === 'json') return asJson(result);
           return format === 'text' ? renderReplayText(result, text) : renderReplayMarkdown(result);

@@ -1,3 +1,4 @@
+import { liveValues } from '../mask/boundary.js';
 import type { Layout } from '../project/layouts/layout.js';
 import { errorAt, offsetOfCodePoint, type Source } from '../sql/source.js';
 import { PostgresError } from './protocol.js';
@@ -56,9 +57,11 @@ export function blame(
   };
 }
 
-export function causeOf({ fields: { message, detail } }: PostgresError): string {
+export function causeOf({ fields }: PostgresError): string {
   // A failing row is printed whole, vector and all.
-  return clipped(message) + (detail ? ` (${clipped(detail)})` : '');
+  const [message, detail] = [clipped(fields.message), clipped(fields.detail ?? '')];
+  liveValues()?.noteError({ ...fields, message, detail });
+  return message + (detail ? ` (${detail})` : '');
 }
 
 export function fixFor(

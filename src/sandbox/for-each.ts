@@ -1,3 +1,4 @@
+import { liveValues } from '../mask/boundary.js';
 import type { Ddl } from '../project/candidate.js';
 import type { ForEach } from '../project/directive.js';
 import { identifier, literal } from '../sql/quote.js';
@@ -35,7 +36,9 @@ export async function findScopes(
     const message = `for-each found more than the limit of ${integer(MAX_SCOPES)} scopes`;
     throw errorAt(source, 0, message, 'raise min-rows');
   }
-  return rows.map((row) => row.map((value) => value ?? ''));
+  const scopes = rows.map((row) => row.map((value) => value ?? ''));
+  liveValues()?.noteForEach(forEach.columns, scopes);
+  return scopes;
 }
 
 /** The statement for one scope. */

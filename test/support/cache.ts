@@ -6,5 +6,7 @@ import { join } from 'node:path';
 export default function setup() {
   const folder = mkdtempSync(join(tmpdir(), 'advisor-test-cache-'));
   process.env.ADVISOR_CACHE_DIR = folder;
+  // Nor do the tests make a key in the developer's home.
+  process.env.ADVISOR_MASK_KEY = 'the key of the tests, which is no secret';
   return () => rmSync(folder, { recursive: true, force: true });
 }
