@@ -1,4 +1,3 @@
-import { Socket } from 'node:net';
 import type pg from 'pg';
 import { AdvisorError, messageOf } from '../../errors.js';
 import type { DatabaseCorpus } from '../../project/corpora/database.js';
@@ -57,8 +56,12 @@ export async function withLive<T>(
   const timeoutMs = 1000 * timeoutSeconds;
 
   signal?.throwIfAborted();
-  const socket = new Socket();
-  const hangUp = () => socket.destroy();
+  let client: pg.Client | undefined;
+  const stopped = new AbortController();
+  const hangUp = () => {
+    stopped.abort();
+    client?.connection.stream.destroy();
+  };
   const deadline = AbortSignal.timeout(timeoutMs + GRACE_MS);
   for (const each of [signal, deadline]) each?.addEventListener('abort', hangUp);
   const explain: Explain = (error, help) => {
@@ -78,9 +81,8 @@ export async function withLive<T>(
     );
   };
 
-  let client: pg.Client | undefined;
   try {
-    client = await openClient({ ...address, stream: () => socket }).catch(explain);
+    client = await openClient(address, stopped.signal).catch(explain);
     await begin(client, timeoutMs).catch(explain);
     return await work(liveOn(client, explain, refuse));
   } finally {

@@ -3,6 +3,7 @@ import { AdvisorError } from '../../errors.js';
 import type { Host } from '../supervisor.js';
 import { serverAddress } from '../server.js';
 import { environmentWithoutPg, runProgram } from '../subprocess.js';
+import { tlsEnvironment } from '../tls.js';
 
 /** pg_dump reads in a read-only transaction. It gives up rather than queue behind a migration's lock. */
 const ARGUMENTS = [
@@ -15,8 +16,6 @@ const ARGUMENTS = [
   '--no-security-labels',
   '--no-comments',
 ];
-
-const TLS_PARAMETERS = ['sslmode', 'sslrootcert', 'sslcert', 'sslkey'];
 
 export async function dumpSchema(host: Host, url: string, serverVersion: number): Promise<string> {
   const program = host.pgBin === undefined ? 'pg_dump' : resolve(host.pgBin, 'pg_dump');
@@ -40,21 +39,16 @@ export async function dumpSchema(host: Host, url: string, serverVersion: number)
 
 /** Other users of the machine can read a command line, but not an environment. */
 function environmentFor(url: string): NodeJS.ProcessEnv {
-  const { host, port, database, user, password } = serverAddress(url);
-  const query = new URLSearchParams(url.split('?')[1]);
-  const tls = TLS_PARAMETERS.map((name) => {
-    const variable = `PG${name.toUpperCase()}`;
-    // no-verify is pg's word for what libpq calls require.
-    return [variable, (query.get(name) ?? process.env[variable])?.replace(/^no-verify$/, 'require')] as const;
-  });
+  const { host, port, database, user, password, options, tls = {} } = serverAddress(url);
   return {
     ...environmentWithoutPg(),
-    ...Object.fromEntries(tls),
+    ...tlsEnvironment(tls),
     PGHOST: host,
     PGPORT: String(port),
     PGDATABASE: database,
+    PGUSER: user,
     // As pg does, for what the URL leaves out.
-    PGUSER: user || process.env.PGUSER,
+    PGOPTIONS: options || process.env.PGOPTIONS,
     PGPASSWORD: (typeof password === 'string' && password) || process.env.PGPASSWORD,
     PGPASSFILE: process.env.PGPASSFILE,
     PGAPPNAME: 'advisor',
