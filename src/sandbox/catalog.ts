@@ -1,3 +1,4 @@
+import { liveValues } from '../mask/boundary.js';
 import type { DistanceOperator } from '../sql/ranking.js';
 import type { Database } from './database.js';
 import { readHelpers, type Helper } from './helpers.js';
@@ -71,7 +72,7 @@ const VIEWS = `
 
 /** Indexes can be made inside DO blocks and EXECUTE strings, so only the catalog knows what exists. */
 export async function readCatalog(database: Database): Promise<Catalog> {
-  return {
+  const catalog: Catalog = {
     tables: await readTables(database),
     indexes: await database.query<Index>(INDEXES),
     routines: await readRoutines(database),
@@ -79,6 +80,8 @@ export async function readCatalog(database: Database): Promise<Catalog> {
     helpers: await readHelpers(database),
     views: await database.query(VIEWS),
   };
+  liveValues()?.noteCatalog(catalog);
+  return catalog;
 }
 
 export async function readIndexOids(database: Database): Promise<Set<number>> {
