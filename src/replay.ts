@@ -4,6 +4,8 @@ import { corporaOf } from './corpus/corpus.js';
 import { forecast } from './corpus/forecast.js';
 import { layGroundwork } from './corpus/groundwork.js';
 import { AdvisorError } from './errors.js';
+import { currentMasking } from './mask/boundary.js';
+import { STAND_IN_PREFIX } from './mask/mask.js';
 import { applyCandidate } from './measure/apply.js';
 import { observerOf } from './measure/observe.js';
 import { rehearse } from './measure/run.js';
@@ -35,6 +37,7 @@ export interface ReplayOptions extends RunOptions {
 
 const FRESH_BUILD =
   "The seed fixes the generated rows and the probe, but this index was built anew, so the figures can differ from a report's.";
+const MASKED_SCRIPT = 'The script has no live values in it. --names prints one that can be run.';
 const NOTHING_TO_FORCE =
   'There was no other plan to force: this one uses a vector index already, or none can be used.';
 
@@ -70,7 +73,11 @@ export async function replay(options: ReplayOptions): Promise<ReplayReport> {
       ...each,
       name: sliceName(each.subject, each.slice),
     }));
-    const { subject, slice, name: title } = choose('slice', slices, options.slice);
+    const {
+      subject,
+      slice,
+      name: title,
+    } = choose('slice', slices, unmasked(options.slice, slices, corpus.name));
     const number = wholeNumber('probe', options.probe ?? 1, 1, slice.probes.length);
     const probe = at(slice.probes, number - 1);
 
@@ -85,13 +92,29 @@ export async function replay(options: ReplayOptions): Promise<ReplayReport> {
       scope: describeScope(subject.query, probe.scope),
       forced: outcome !== chosen,
       ...{ rows, trueRows: probe.truth.rows, k: probe.truth.k, fill, recall, leaks },
-      passes: await transcriptOf(subject, outcome),
+      passes: await transcriptOf(subject, outcome, corpus.name),
       caveats: [
         ...subject.query.caveats,
         ...(options.forced && !forced ? [NOTHING_TO_FORCE] : []),
+        ...(corpus.kind === 'database' && !options.names ? [MASKED_SCRIPT] : []),
         FRESH_BUILD,
       ],
     };
+  });
+}
+
+/** The real name of a slice that a masked report names. */
+function unmasked(
+  name: string | undefined,
+  slices: readonly { name: string }[],
+  corpus: string,
+): string | undefined {
+  if (!name?.includes(STAND_IN_PREFIX)) return name;
+  const mask = currentMasking()?.mask;
+  const found = slices.find((slice) => [slice.name, mask?.text(slice.name, corpus)].includes(name));
+  if (found) return found.name;
+  throw new AdvisorError(`there is no slice named ${name}`, {
+    help: `set ADVISOR_MASK_KEY to the key that the report was made with, or choose from ${list(slices.map((slice) => `"${slice.name}"`))}`,
   });
 }
 

@@ -61,7 +61,7 @@ export function checkWritable(
       for (const name of names.length > 0 ? names : ['probe']) fs.writeFileSync(join(staged, name), '\n');
     });
   } catch (error) {
-    throw writeError(error, folder, options);
+    throw writeError(error, join(folder, names[0] ?? ''), options);
   }
 }
 
@@ -133,7 +133,8 @@ function withDraft<T>(place: string, work: (draft: string) => T): T {
 
 function checkFree(path: string, isNew: boolean): void {
   const found = fs.lstatSync(path, { throwIfNoEntry: false });
-  if (found && (isNew || found.isDirectory())) throw new Error(`${basename(path)} already exists`);
+  if (found && (isNew || found.isDirectory()))
+    throw new Error(`${basename(path)} ${isNew ? 'already exists' : 'is a folder'}`);
 }
 
 /** Its parent may be closed to this user, or on another mount, which only a move can tell. */

@@ -1,4 +1,4 @@
-import { existsSync, readdirSync, readFileSync } from 'node:fs';
+import { existsSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { advisor, flagsFor, interruptAt } from './support/cli.js';
@@ -93,9 +93,12 @@ onEachEngine('advisor evaluate', (engine) => {
   });
 });
 
-test('a report that cannot be written is still printed', () =>
+test('a report whose folder is lost during the run is still printed', () =>
   inFolder(projectFiles({ candidates: FALLBACK }), async (cwd) => {
-    const run = await advisor(['evaluate', '--builds', '1', '--out', 'schema.sql/reports'], { cwd });
+    const run = await advisor(['evaluate', '--builds', '1', '--out', 'out/run'], {
+      cwd,
+      onProgress: () => writeFileSync(join(cwd, 'out'), ''),
+    });
     expect(run).toMatchObject({
       status: 2,
       stdout: containing('Recommended: fallback'),

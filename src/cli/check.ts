@@ -7,7 +7,7 @@ import { git } from '../project/git.js';
 import { renderAnnotations } from '../report/check/annotations.js';
 import type { AnyCheck } from '../report/check/wording.js';
 import { CHECK_FORMATS, CHECK_RENDERERS, type CheckFormat } from '../report/format.js';
-import { writeWhole } from '../write-whole.js';
+import { checkWritable, writeWhole } from '../write-whole.js';
 import { perform } from './action.js';
 import { EXIT } from './exit-code.js';
 import { failureJson } from './failure.js';
@@ -26,17 +26,23 @@ export function checkCommand(signal: AbortSignal): Command {
     .option('--out <dir>', 'also write check.json, check.md, check.sarif and check.xml there')
     .action((options: Options) => {
       const { config, format, base, out } = options;
+      // Stays undefined where the folder is refused, so that the failure is not written there.
+      let folder: string | undefined;
       return perform(options, signal, {
-        work: (shared) => check({ ...shared, base }),
+        work: (shared) => {
+          if (out !== undefined) checkWritable(out, ['check.json', 'check.md', 'check.sarif', 'check.xml']);
+          folder = out;
+          return check({ ...shared, base });
+        },
         render: (report, text) => formatReport(report, format, text),
         finish: async (report) => {
-          await publish(report, formatReport(report, 'json'), out);
+          await publish(report, formatReport(report, 'json'), folder);
           return report.outcome === 'fail' ? EXIT.no : EXIT.fine;
         },
         fail: async (error) => {
           const failed = await failedCheck(error, config);
           if (format !== 'text' && format !== 'json') process.stdout.write(CHECK_RENDERERS[format](failed));
-          await publish(failed, failureJson(error), out);
+          await publish(failed, failureJson(error), folder);
         },
       });
     });

@@ -2,7 +2,7 @@ import { Command } from 'commander';
 import { evaluate, formatReport } from '../index.js';
 import { perform } from './action.js';
 import { DEFAULT_EFFORT, RESUME_OPTION, withSharedOptions, type SharedOptions } from './options.js';
-import { REPORT_FOLDER_OPTION, storeReport } from './store.js';
+import { checkReportFolder, REPORT_FOLDER_OPTION, storeReport } from './store.js';
 
 export function evaluateCommand(signal: AbortSignal): Command {
   return withSharedOptions(new Command('evaluate'), DEFAULT_EFFORT)
@@ -16,7 +16,10 @@ export function evaluateCommand(signal: AbortSignal): Command {
     .action((candidates: string | undefined, options: SharedOptions & { resume?: boolean; out?: string }) => {
       const { format, resume } = options;
       return perform(options, signal, {
-        work: (shared) => evaluate({ ...shared, candidates, resume }),
+        work: (shared) => {
+          checkReportFolder(options);
+          return evaluate({ ...shared, candidates, resume });
+        },
         render: (report, text) => formatReport(report, format, text),
         finish: (report) => storeReport(report, options),
       });

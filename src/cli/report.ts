@@ -8,7 +8,7 @@ import { FORMATS } from '../report/format.js';
 import type { StoredReport } from '../report/stored.js';
 import type { TextOptions } from '../report/terminal.js';
 import { asJson } from '../words.js';
-import { writeWhole } from '../write-whole.js';
+import { checkWritable, writeWhole } from '../write-whole.js';
 import { perform } from './action.js';
 import { displayOf } from './display.js';
 import { EXIT } from './exit-code.js';
@@ -24,6 +24,7 @@ const BY_ENDING: Partial<Record<string, ReportFormat>> = {
   '.md': 'markdown',
   '.json': 'json',
 };
+const OUT_FILE = { what: 'the report', help: 'name a file that can be written, with --out' };
 const IN_A_FILE = displayOf({}, {});
 
 export function reportCommand(signal: AbortSignal): Command {
@@ -41,16 +42,18 @@ export function reportCommand(signal: AbortSignal): Command {
       const format = (isChosen ? undefined : BY_ENDING[extname(out ?? '').toLowerCase()]) ?? options.format;
       return perform(options, signal, {
         work: async () => {
-          if (out !== undefined) refuseToOverwrite(out, [file, later ?? file]);
+          if (out !== undefined) {
+            refuseToOverwrite(out, [file, later ?? file]);
+            checkWritable(dirname(out), [basename(out)], OUT_FILE);
+          }
           const first = await readReport(file);
           return later === undefined ? first : diffReports(first, await readReport(later));
         },
         render: (result, text) => (out === undefined ? render(result, format, text) : ''),
         finish: async (result) => {
           if (out === undefined) return EXIT.fine;
-          const help = 'name a file that can be written, with --out';
           const files = { [basename(out)]: await render(result, format, IN_A_FILE) };
-          await writeWhole(dirname(out), files, { what: 'the report', help });
+          await writeWhole(dirname(out), files, OUT_FILE);
           process.stderr.write(`Wrote ${oneLine(out)}\n`);
           return EXIT.fine;
         },

@@ -1,7 +1,10 @@
+import { existsSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { writeReport, type Report } from '../index.js';
 import { oneLine } from '../report/figures.js';
+import { checkReportWritable } from '../report/write.js';
 import { list } from '../words.js';
+import { checkWritable } from '../write-whole.js';
 import { EXIT } from './exit-code.js';
 
 export const REPORT_FOLDER_OPTION = [
@@ -9,10 +12,21 @@ export const REPORT_FOLDER_OPTION = [
   'where to write the report (default: reports/<run>/ beside the config)',
 ] as const;
 
+interface Destination {
+  readonly config: string;
+  readonly out?: string;
+}
+
+/** Refuses a folder that cannot be written to, before the run. Without a config, its absence is what is reported. */
+export function checkReportFolder({ config, out }: Destination): void {
+  if (out !== undefined) checkReportWritable(out);
+  else if (existsSync(config)) checkWritable(join(dirname(config), 'reports'), []);
+}
+
 /** Writes the report, says what comes next, and gives the exit code. `written` are the run's other files. */
 export async function storeReport(
   report: Report,
-  { config, out }: { readonly config: string; readonly out?: string },
+  { config, out }: Destination,
   written: readonly string[] = [],
 ): Promise<number> {
   const files = await writeReport(report, out ?? join(dirname(config), 'reports', report.id));

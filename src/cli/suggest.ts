@@ -3,7 +3,7 @@ import { Command, InvalidArgumentError } from 'commander';
 import { formatReport, suggest } from '../index.js';
 import { perform } from './action.js';
 import { DEFAULT_EFFORT, RESUME_OPTION, withSharedOptions, type SharedOptions } from './options.js';
-import { REPORT_FOLDER_OPTION, storeReport } from './store.js';
+import { checkReportFolder, REPORT_FOLDER_OPTION, storeReport } from './store.js';
 
 type Options = SharedOptions & { readonly resume?: boolean; readonly out?: string; readonly budget?: number };
 
@@ -26,7 +26,10 @@ export function suggestCommand(signal: AbortSignal): Command {
     .action((candidates: string | undefined, options: Options) => {
       const { config, format, resume, budget: budgetSeconds } = options;
       return perform(options, signal, {
-        work: (shared) => suggest({ ...shared, candidates, resume, budgetSeconds }),
+        work: (shared) => {
+          checkReportFolder(options);
+          return suggest({ ...shared, candidates, resume, budgetSeconds });
+        },
         render: (report, text) => formatReport(report, format, text),
         finish: (report) =>
           storeReport(

@@ -47,7 +47,8 @@ export function liveValues(): LiveValues | undefined {
   return current.getStore()?.known;
 }
 
-export function currentMasking(): Omit<Masking, 'known'> | undefined {
+/** For a command that has to match or place stand-ins itself. */
+export function currentMasking(): Masking | undefined {
   return current.getStore();
 }
 

@@ -1,8 +1,10 @@
 // One probe as a script that psql can run, with its plan.
 import type { Probe } from '../corpus/slices.js';
 import { withoutPasswords } from '../errors.js';
-import type { Setting } from '../query/query.js';
-import { prepared, type Overrides } from '../query/session.js';
+import { currentMasking } from '../mask/boundary.js';
+import { HIDDEN_VECTOR } from '../mask/mask.js';
+import type { BoundQuery, Setting } from '../query/query.js';
+import { prepared, type Input, type Overrides } from '../query/session.js';
 import type { ReplayedPass } from '../report/replay.js';
 import { parseScript } from '../sql/parse.js';
 import { explain } from './explain.js';
@@ -13,28 +15,61 @@ import { checkPlanRows } from './self-checks.js';
 import { enterAs, type Subject } from './subject.js';
 
 /** The statement, and then the fallback if that fired. */
-export async function transcriptOf(subject: Subject, outcome: Outcome): Promise<ReplayedPass[]> {
+export async function transcriptOf(
+  subject: Subject,
+  outcome: Outcome,
+  corpus: string,
+): Promise<ReplayedPass[]> {
   const { probe, overrides, first, second } = outcome;
-  const passes = [await told(subject, probe, overrides, first)];
+  const passes = [await told(subject, probe, overrides, first, corpus)];
   if (second && subject.fallback) {
-    passes.push(await told({ ...subject, statement: subject.fallback }, probe, {}, second));
+    passes.push(await told({ ...subject, statement: subject.fallback }, probe, {}, second, corpus));
   }
   return passes;
 }
 
-async function told(subject: Subject, probe: Probe, overrides: Overrides, pass: Pass): Promise<ReplayedPass> {
+async function told(
+  subject: Subject,
+  probe: Probe,
+  overrides: Overrides,
+  pass: Pass,
+  corpus: string,
+): Promise<ReplayedPass> {
   const { rows, buffers, text } = actualsOf(await explain(subject, probe, overrides, { analyze: true }));
   checkPlanRows(subject, rows, pass.returnedRows);
-  const sql = withoutPasswords(scriptOf(subject, probe, overrides));
+  const sql = withoutPasswords(scriptOf(subject, published(subject.query, probe, corpus), overrides));
   return { sql, plan: withoutPasswords(text), rows, scannedRows: pass.scannedRows, buffers };
 }
 
-function scriptOf(subject: Subject, probe: Probe, overrides: Overrides): string {
-  const { query, session, statement } = subject;
+/**
+ * What the script binds. Its text cannot be masked afterwards, since nothing there tells a scope's value
+ * from a setting's. The vector of a live probe is a sampled row's, moved a little, and so is left out.
+ */
+function published(query: BoundQuery, probe: Probe, corpus: string): Input & { query: BoundQuery } {
+  const masking = currentMasking();
+  if (!masking || masking.showsNames) return { ...probe, query };
+  const { mask } = masking;
+  const scope = Object.entries(probe.scope).map(
+    ([sql, value]) => [sql, value && mask.value(value, corpus)] as const,
+  );
+  const parameters = query.parameters.map((parameter) =>
+    parameter.kind === 'vector' && masking.known.corpora.get(corpus)
+      ? { ...parameter, kind: 'value' as const, value: HIDDEN_VECTOR }
+      : parameter,
+  );
+  return { vector: probe.vector, scope: Object.fromEntries(scope), query: { ...query, parameters } };
+}
+
+function scriptOf(
+  subject: Subject,
+  { query, ...probe }: Input & { query: BoundQuery },
+  overrides: Overrides,
+): string {
+  const { session, statement } = subject;
   const { source } = statement;
   const setup = enterAs(subject, probe.scope, overrides, {
     ...session,
-    settings: session.settings.map(masked),
+    settings: session.settings.map(withoutPassword),
   });
   const { prefix, call } = prepared('probe', query, probe);
   // The last token, so that neither a semicolon nor a comment follows it.
@@ -51,6 +86,6 @@ function scriptOf(subject: Subject, probe: Probe, overrides: Overrides): string 
 }
 
 /** As an argument of set_config, nothing beside a value shows it to be a password. */
-function masked(setting: Setting): Setting {
+function withoutPassword(setting: Setting): Setting {
   return /password/i.test(setting.name) ? { ...setting, value: '***' } : setting;
 }

@@ -1,4 +1,4 @@
-import { writeWhole } from '../write-whole.js';
+import { checkWritable, writeWhole } from '../write-whole.js';
 import { formatHtml, formatReport } from './format.js';
 import type { Report } from './report.js';
 
@@ -9,4 +9,9 @@ export async function writeReport(report: Report, folder: string): Promise<strin
     'report.md': formatReport(report, 'markdown'),
     'report.html': await formatHtml(report),
   });
+}
+
+/** Checks before a run that its report can be written. */
+export function checkReportWritable(folder: string): void {
+  checkWritable(folder, ['report.json', 'report.md', 'report.html']);
 }

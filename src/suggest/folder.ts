@@ -5,7 +5,7 @@ import { AdvisorError } from '../errors.js';
 import { readCandidate, type Candidate } from '../project/candidate.js';
 import type { Project } from '../project/project.js';
 import { fileRef, hashText, listFolder, readText, type FileRef } from '../project/text-file.js';
-import { writeWhole } from '../write-whole.js';
+import { checkWritable, writeWhole } from '../write-whole.js';
 import { freeName } from '../words.js';
 
 export interface Folder extends FileRef {
@@ -16,8 +16,12 @@ export interface Folder extends FileRef {
 
 const SIGNATURE = /^-- Written by advisor suggest \(([\da-f]{8})\)\..*\n\n/;
 
+const CANDIDATE_FILES = { what: 'the candidate', help: 'name a folder that can be written to' };
+
+/** @throws AdvisorError where candidates could not be written to it, so that no search is wasted. */
 export async function readFolder(root: string, path: string): Promise<Folder> {
   const folder = fileRef(root, path);
+  checkWritable(folder.path, [], CANDIDATE_FILES);
   const [stale, kept]: [string[], string[]] = [[], []];
   for (const { name } of existsSync(folder.path) ? await listFolder(folder) : []) {
     const source = await readText(fileRef(root, join(folder.path, name))).catch((error: unknown) => {
@@ -54,8 +58,7 @@ export async function writeFolder(
     });
   }
   return writeWhole(path, files, {
-    what: 'the candidate',
-    help: 'name a folder that can be written to',
+    ...CANDIDATE_FILES,
     removes: stale.filter((name) => !(name in files)),
   });
 }

@@ -3,6 +3,8 @@ import { pruneCached, readCached, writeCached } from '../../cache.js';
 import { at } from '../../collections.js';
 import type { Groundwork } from '../../corpus/groundwork.js';
 import { AdvisorError, SandboxError, type ErrorDetails } from '../../errors.js';
+import { liveValues } from '../../mask/boundary.js';
+import type { SavedValues } from '../../mask/live-values.js';
 import type { Candidate } from '../../project/candidate.js';
 import { PassingError } from '../../sandbox/supervisor.js';
 import { count } from '../../words.js';
@@ -10,6 +12,7 @@ import type { FinishedBuild, Task } from '../ledger.js';
 import type { Station } from '../schedule.js';
 import type { Conditions } from '../servers.js';
 import type { Trial } from '../trial.js';
+import { decrypt, encrypt, publicName } from './encryption.js';
 import { inputsHash } from './inputs-hash.js';
 import { readStatements, restored, stripped, type SavedTrial } from './saved-trial.js';
 
@@ -17,6 +20,7 @@ import { readStatements, restored, stripped, type SavedTrial } from './saved-tri
 interface Saved extends Pick<FinishedBuild, 'corpora' | 'caveats'> {
   readonly trials: readonly (readonly [number, SavedTrial])[];
   readonly problems: readonly (readonly [number, ErrorDetails & { readonly message: string }])[];
+  readonly values: SavedValues | undefined;
 }
 
 const FOLDER = 'builds';
@@ -68,8 +72,9 @@ export class SavedBuilds {
         ]),
       corpora,
       caveats,
+      values: liveValues()?.save(),
     };
-    const failure = await writeCached(this.nameOf(task), serialize(saved));
+    const failure = await writeCached(this.nameOf(task), encrypt(serialize(saved), this.hash));
     if (failure === undefined) this.kept.add(this.nameOf(task));
     else if (!this.hasComplained) {
       this.hasComplained = true;
@@ -80,9 +85,11 @@ export class SavedBuilds {
   }
 
   async read(task: Task): Promise<FinishedBuild | undefined> {
-    const bytes = await readCached(this.nameOf(task));
+    const encrypted = await readCached(this.nameOf(task));
+    const bytes = encrypted && decrypt(encrypted, this.hash);
     if (!bytes) return undefined;
-    const saved = deserialize(bytes) as Saved;
+    const { values, ...saved } = deserialize(bytes) as Saved;
+    if (values) liveValues()?.restore(values);
     const { candidates } = this.groundwork.project;
     const trials = new Map<Candidate, Trial>();
     for (const [position, trial] of saved.trials) {
@@ -103,6 +110,6 @@ export class SavedBuilds {
   }
 
   private nameOf({ corpus, build }: Task): string {
-    return `${FOLDER}/${this.hash}-${corpus}-${build}.gz`;
+    return `${FOLDER}/${publicName(this.hash)}-${corpus}-${build}.gz`;
   }
 }
