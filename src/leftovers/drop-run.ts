@@ -4,13 +4,14 @@ import type pg from 'pg';
 import { messageOf, SandboxError } from '../errors.js';
 import { hangUp, NO_TIMEOUTS, openClient } from '../sandbox/server.js';
 import { dismissHolder, dropDatabase, listDatabases, markOf } from './databases.js';
+import { sweepRoles } from './roles.js';
 
 const POLL_MS = 20;
 const DROPS_AT_ONCE = 24;
 /** What Postgres puts in the place of the mark as it begins to drop a database. */
 const HALF_DROPPED = -2;
 
-/** Drops all of one run's databases, in sessions of its own. The run must begin no more of them. */
+/** Drops all of one run's databases, and the roles that no other run uses, in sessions of its own. The run must begin no more of them. */
 export async function dropRun(address: pg.ClientConfig, run: string): Promise<void> {
   try {
     await inSession(address, async (client) => {
@@ -23,6 +24,7 @@ export async function dropRun(address: pg.ClientConfig, run: string): Promise<vo
       // What is left was still in the making, or the server had no session to spare for it.
       while (await dismissHolder(client, run)) await sleep(POLL_MS);
       for (const name of await databasesOf(client, run)) await dropDatabase(client, name);
+      await sweepRoles(client);
     });
   } catch (error) {
     throw new SandboxError(`This run's databases may still be on the server (${messageOf(error)})`, {

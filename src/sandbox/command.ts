@@ -6,6 +6,8 @@ import { openBridge, type Endpoint } from './bridge/bridge.js';
 import { confine } from './confine.js';
 import type { Database } from './database.js';
 import { confineText } from './do-block.js';
+import { OUTSIDE_THE_SANDBOX } from './guard/guard.js';
+import { USE_A_PRIVATE_SERVER } from './plpgsql.js';
 import type { Roles } from './roles.js';
 import { environmentWithoutPg, runProgram, type Outcome } from './subprocess.js';
 
@@ -85,6 +87,7 @@ function lastWords({ stdout, stderr }: Outcome, password: string): string {
 
 function helpFor({ failure = '', stdout, stderr }: Outcome): string {
   if (failure.startsWith('ran past')) return 'raise --timeout, and check that it waits for nothing';
+  if ((stdout + stderr).includes(OUTSIDE_THE_SANDBOX)) return USE_A_PRIVATE_SERVER;
   return (
     knownFix(stdout + stderr) ??
     'check that it applies to an empty database, run from the folder of the config'

@@ -5,7 +5,7 @@ import { identifier } from '../sql/quote.js';
 import { labelsSharedObject, reachesOutside } from '../sql/reach.js';
 import { applyEdits, type Source } from '../sql/source.js';
 import type { Database } from './database.js';
-import { confineBlock } from './do-block.js';
+import { confineBlock, confineProcedure } from './do-block.js';
 import { block, NOTHING, raise } from './plpgsql.js';
 import { confineRoles } from './role-statements.js';
 import type { Roles } from './roles.js';
@@ -17,7 +17,10 @@ const REFUSAL = block(
   ),
 );
 
-/** The SQL to run for one of the user's statements, so that its effect stays inside the sandbox. */
+/**
+ * The SQL to run for one of the user's statements, so that it applies to the sandbox and can be repeated.
+ * What this cannot read, such as dynamic SQL, is stopped on a shared server by the guard.
+ */
 export function confine(source: Source, node: Node, database: Database, roles: Roles): string {
   roles.declared.record(node);
   const { name } = database;
@@ -28,6 +31,9 @@ export function confine(source: Source, node: Node, database: Database, roles: R
   if ('DoStmt' in node) {
     const confineInner = (inner: Source, innerNode: Node) => confine(inner, innerNode, database, roles);
     return confineBlock(source, node.DoStmt, confineInner, roles.isShared);
+  }
+  if (roles.isShared && 'CreateFunctionStmt' in node && node.CreateFunctionStmt.is_procedure) {
+    return confineProcedure(source, node.CreateFunctionStmt);
   }
   if ('AlterRoleSetStmt' in node) return inDatabase(source, name);
   if (namesDatabase(node)) return withDatabase(source, name);

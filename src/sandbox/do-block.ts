@@ -1,28 +1,22 @@
-import type { DoStmt, Node } from 'libpg-query';
+import type { CreateFunctionStmt, DoStmt, Node } from 'libpg-query';
 import { at } from '../collections.js';
 import { AdvisorError } from '../errors.js';
 import { findNodes, parseScript, spanOf, tokenize, type Token } from '../sql/parse.js';
 import { literal } from '../sql/quote.js';
 import { applyEdits, textOf, type Edit, type Source } from '../sql/source.js';
-import { block, raise, unlessDone, USE_A_PRIVATE_SERVER } from './plpgsql.js';
+import { unlessDone } from './plpgsql.js';
 
 type Confine = (source: Source, node: Node) => string;
 
 const BEFORE_A_STATEMENT = /^(;|BEGIN|THEN|ELSE|LOOP)$/i;
-const FIRST_WORD = /^(CREATE|ALTER|DROP|GRANT|REVOKE|REASSIGN|COMMENT|DO|EXECUTE)$/i;
+const FIRST_WORD = /^(CREATE|ALTER|DROP|GRANT|REVOKE|REASSIGN|COMMENT|DO|EXECUTE|COMMIT)$/i;
 const CREATES_ROLE = /\bCREATE\s+(ROLE|GROUP|USER(?!\s+MAPPING))\b/i;
-const CHANGES_ROLE = /\b(ALTER|DROP)\s+(ROLE|GROUP|USER(?!\s+MAPPING))\b(?![^;]*\bIN\s+DATABASE\b)/i;
 
 /** Confines each statement that is written out in a DO block. */
 export function confineBlock(source: Source, { args }: DoStmt, confine: Confine, isShared: boolean): string {
-  const option = (name: string) =>
-    findNodes(
-      findNodes(args, 'DefElem').find(({ defname }) => defname === name),
-      'String',
-    )[0]?.sval;
-  if ((option('language') ?? 'plpgsql') !== 'plpgsql') return source.text;
+  const body = readBody(args, 'plpgsql');
+  if (body === undefined) return source.text;
 
-  const body = option('as') ?? '';
   // Whatever is said of a statement in the block points at the block.
   const inner = (text: string): Source => ({ file: source.file, text, trace: () => ({ source, offset: 0 }) });
   const edits = statementsIn(inner(body)).flatMap((tokens): Edit[] => {
@@ -30,11 +24,45 @@ export function confineBlock(source: Source, { args }: DoStmt, confine: Confine,
     const written = textOf({ text: body }, span);
     const text =
       at(tokens, 0).keyword === 'EXECUTE'
-        ? confineExecute(inner(written), confine, isShared)
+        ? confineExecute(inner(written), confine)
         : confineText(inner(written), confine);
     return text === written ? [] : [{ ...span, text }];
   });
-  return edits.length === 0 ? source.text : `DO ${literal(applyEdits(body, edits))}`;
+  const edited = applyEdits(body, edits);
+  const confined = isShared ? withoutCommits(inner(edited)) : edited;
+  return confined === body ? source.text : `DO ${literal(confined)}`;
+}
+
+/** The statement that creates a procedure, for a shared server. */
+export function confineProcedure(source: Source, { options }: CreateFunctionStmt): string {
+  const body = readBody(options, 'sql');
+  const confined = body && withoutCommits({ ...source, text: body });
+  if (!confined || confined === body) return source.text;
+  const { tokens } = tokenize(source);
+  const quoted = tokens.filter((_, index) => tokens[index - 1]?.keyword === 'AS');
+  return applyEdits(
+    source.text,
+    quoted.map((token) => ({ ...token, text: literal(confined) })),
+  );
+}
+
+/** The code of a block or a routine, if it is PL/pgSQL. */
+function readBody(options: readonly Node[] | undefined, defaultLanguage: string): string | undefined {
+  const option = (name: string) =>
+    findNodes(
+      findNodes(options, 'DefElem').find(({ defname }) => defname === name),
+      'String',
+    )[0]?.sval;
+  return (option('language') ?? defaultLanguage) === 'plpgsql' ? option('as') : undefined;
+}
+
+/** The guard cannot check a commit inside a statement, so a batched backfill runs as one transaction. */
+function withoutCommits(body: Source): string {
+  const commits = statementsIn(body).filter((tokens) => at(tokens, 0).keyword === 'COMMIT');
+  return applyEdits(
+    body.text,
+    commits.map((tokens) => ({ ...spanOf(tokens), text: 'NULL' })),
+  );
 }
 
 /** Confines each statement of some SQL. What does not parse is left for Postgres to report. */
@@ -61,8 +89,8 @@ function statementsIn(body: Source): Token[][] {
   return statements;
 }
 
-/** A statement that is put together at run time can be judged only by its words. */
-function confineExecute(source: Source, confine: Confine, isShared: boolean): string {
+/** A role that is named only at run time may be there already, from an earlier schema or another run. */
+function confineExecute(source: Source, confine: Confine): string {
   const [, constant, ...rest] = tokenize(source).tokens;
   if (constant && rest.length === 0) {
     const parsed = unlessMalformed(() => parseScript({ ...source, text: `SELECT ${constant.text}` }));
@@ -71,11 +99,6 @@ function confineExecute(source: Source, confine: Confine, isShared: boolean): st
       const confined = confineText({ ...source, text: sql }, confine);
       return confined === sql ? source.text : `EXECUTE ${literal(confined)}`;
     }
-  }
-  if (isShared && CHANGES_ROLE.test(source.text)) {
-    return block(
-      raise('this changes a role that is named only at run time, on a shared server', USE_A_PRIVATE_SERVER),
-    );
   }
   // It may use the block's variables, so it cannot move into a block of its own.
   return CREATES_ROLE.test(source.text) ? unlessDone(`${source.text};`).slice(0, -1) : source.text;

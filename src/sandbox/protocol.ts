@@ -10,6 +10,8 @@ export interface Request {
   readonly types?: readonly number[];
   /** Return each row as an array of Postgres's own text, not as a parsed object. */
   readonly raw?: boolean;
+  /** Lets it change a shared server's catalogs. Only for advisor's own changes to its own roles. */
+  readonly isUnchecked?: boolean;
 }
 
 export interface Notice {
@@ -116,4 +118,8 @@ export function errorFields(error: unknown): ErrorFields {
 
 export function errorFrom(fields: ErrorFields): Error {
   return fields.code ? new PostgresError(fields) : new Error(fields.message);
+}
+
+export function rethrow(error: unknown): never {
+  throw errorFrom(errorFields(error));
 }

@@ -1,9 +1,10 @@
 import type { GrantRoleStmt, Node, RoleSpec } from 'libpg-query';
+import { IS_OURS } from '../leftovers/roles.js';
 import { findNodes } from '../sql/parse.js';
 import { identifier, literal } from '../sql/quote.js';
 import type { Source } from '../sql/source.js';
-import { block, NOTHING, raise, unlessDone, USE_A_PRIVATE_SERVER } from './plpgsql.js';
-import { DEFAULT_ATTRIBUTES, IS_OURS, type Attributes, type Roles } from './roles.js';
+import { block, NOTHING, unlessDone } from './plpgsql.js';
+import { DEFAULT_ATTRIBUTES, type Attributes, type Roles } from './roles.js';
 
 interface Membership {
   readonly groups: readonly RoleSpec[];
@@ -30,8 +31,6 @@ export function confineRoles(source: Source, node: Node, roles: Roles): string |
   if (!roles.isShared) return undefined;
   if ('GrantRoleStmt' in node) return block(change(roles, membershipIn(node.GrantRoleStmt, source)));
   if ('DropRoleStmt' in node) return NOTHING;
-  if ('DropOwnedStmt' in node) return unlessOwningMore(node.DropOwnedStmt.roles, source);
-  if ('ReassignOwnedStmt' in node) return unlessOwningMore(node.ReassignOwnedStmt.roles, source);
   return undefined;
 }
 
@@ -42,38 +41,21 @@ function change(roles: Roles, { groups, members, isGrant, options = '' }: Member
       const sql = isGrant
         ? `GRANT ${sqlOf(group)} TO ${sqlOf(member)} ${options};`
         : `REVOKE ${options} ${sqlOf(group)} FROM ${sqlOf(member)};`;
-      statements.push(roles.isShared ? unlessForeign(sql, group, member, isGrant) : sql);
+      statements.push(roles.isShared ? unlessInPlace(sql, group, member, isGrant) : sql);
       if (isGrant) roles.memberships.push({ group: group.rolename ?? '', member: member.rolename ?? '' });
     }
   }
   return statements.join('\n');
 }
 
-/** Only advisor's roles may gain or lose rights. The role that it connects as may join one of them. */
-function unlessForeign(sql: string, group: RoleSpec, member: RoleSpec, isGrant: boolean): string {
+/** Leaves out a change that is in place already. The role that advisor connects as never leaves one of advisor's. */
+function unlessInPlace(sql: string, group: RoleSpec, member: RoleSpec, isGrant: boolean): string {
   const [groupName, memberName] = [nameOf(group), nameOf(member)];
   const isOurs = (name: string) => `EXISTS (SELECT FROM pg_roles WHERE rolname = ${name} AND ${IS_OURS})`;
-  const refusal = raise(
-    'this would change the rights of a role that advisor did not make',
-    USE_A_PRIVATE_SERVER,
-  );
   return `IF ${isOurs(memberName)} THEN ${unlessDone(sql)}
     ELSIF ${memberName} = session_user AND ${isOurs(groupName)} THEN ${isGrant ? unlessDone(sql) : ''}
-    ELSIF pg_has_role(${memberName}, ${groupName}, 'MEMBER') <> ${String(isGrant)} THEN ${refusal}
+    ELSIF pg_has_role(${memberName}, ${groupName}, 'MEMBER') <> ${String(isGrant)} THEN ${sql}
     END IF;`;
-}
-
-/** DROP OWNED and REASSIGN OWNED also reach the databases and tablespaces that a role has rights to. */
-function unlessOwningMore(owners: readonly Node[] | undefined, { text }: Source): string {
-  const refusal = raise(
-    'this role has rights outside the sandbox, which this would take away',
-    USE_A_PRIVATE_SERVER,
-  );
-  return block(`IF EXISTS (
-      SELECT FROM pg_shdepend s JOIN pg_roles r ON r.oid = s.refobjid
-      WHERE s.dbid = 0 AND r.rolname IN (${findNodes(owners, 'RoleSpec').map(nameOf).join()})
-        AND s.objid <> (SELECT oid FROM pg_database WHERE datname = current_database())
-    ) THEN ${refusal} END IF; ${text};`);
 }
 
 function membershipIn(statement: GrantRoleStmt, { text }: Source): Membership {

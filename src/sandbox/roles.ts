@@ -1,18 +1,17 @@
 // Roles belong to the whole server. So a role is made only if it is missing, can never log in, and is
-// marked as advisor's. On a shared server no other role is changed, and none is dropped.
+// marked as advisor's. On a shared server it is never a superuser, and the last run to use it drops it.
+import { IS_OURS, ROLE_MARK } from '../leftovers/roles.js';
 import { identifier, literal } from '../sql/quote.js';
 import type { Source } from '../sql/source.js';
 import { DeclaredRoles } from './declared-roles.js';
 import { block, NOTHING, unlessDone } from './plpgsql.js';
 
-const MARK = 'Made by advisor. It can be dropped when no run is under way.';
-
-/** A condition on a row of pg_roles. */
-export const IS_OURS = `shobj_description(pg_roles.oid, 'pg_authid') IS NOT DISTINCT FROM ${literal(MARK)}`;
-
 /** The attributes that decide what a role may see. */
 export const DEFAULT_ATTRIBUTES = { superuser: false, bypassrls: false, inherit: true };
 export type Attributes = typeof DEFAULT_ATTRIBUTES;
+
+/** With BYPASSRLS, these groups let a role see and write the rows that a superuser can. */
+export const ALL_DATA = ['pg_read_all_data', 'pg_write_all_data'];
 
 export interface WantedRole {
   readonly attributes: Partial<Attributes>;
@@ -31,7 +30,8 @@ export class Roles {
 
   create(name: string, given: Partial<Attributes>, source: Source): string {
     const attributes = { ...DEFAULT_ATTRIBUTES, ...given };
-    return block(`${createIfMissing(name, attributes)} ${this.alter(name, attributes, source)};`);
+    const create = createIfMissing(name, this.isShared ? withoutSuperuser(attributes) : attributes);
+    return block(`${create} ${this.alter(name, attributes, source)};`);
   }
 
   alter(name: string, changed: Partial<Attributes>, source: Source): string {
@@ -57,10 +57,42 @@ export function keywordsOf(attributes: Partial<Attributes>): string {
     .join(' ');
 }
 
-function createIfMissing(name: string, attributes: Attributes): string {
+export function withoutSuperuser(attributes: Partial<Attributes>): Partial<Attributes> {
+  return attributes.superuser ? { superuser: false, bypassrls: true, inherit: true } : attributes;
+}
+
+/**
+ * Makes this database and its copies depend on a role, so that Postgres lets nobody drop the role while
+ * they exist. The grant itself gives nothing, since everyone may use a type.
+ */
+export function pinRole(name: string): string {
+  return `ALTER DEFAULT PRIVILEGES GRANT USAGE ON TYPES TO ${identifier(name)}`;
+}
+
+/** Turns a role that the open transaction made, in a way that advisor could not rewrite, into one of advisor's. */
+export function adoptRole(name: string): string {
+  const role = identifier(name);
+  // Only a role that has an attribute may mention it.
+  const removals = ['createdb', 'createrole', 'replication'].map(
+    (attribute) => `IF made.rol${attribute} THEN ALTER ROLE ${role} NO${attribute}; END IF;`,
+  );
+  return `DO ${literal(`DECLARE made record; BEGIN
+    SELECT *, ${IS_OURS} AS is_ours INTO made FROM pg_catalog.pg_roles WHERE rolname = ${literal(name)};
+    IF NOT made.is_ours THEN
+      ALTER ROLE ${role} NOLOGIN PASSWORD NULL; COMMENT ON ROLE ${role} IS ${literal(ROLE_MARK)};
+    END IF;
+    IF made.rolsuper THEN
+      ALTER ROLE ${role} ${keywordsOf(withoutSuperuser({ superuser: true }))}; GRANT ${ALL_DATA.join()} TO ${role};
+    END IF;
+    ${removals.join('\n')}
+    ${pinRole(name)};
+  END`)}`;
+}
+
+function createIfMissing(name: string, attributes: Partial<Attributes>): string {
   const role = identifier(name);
   // Without being a member, only a superuser could act as the role or give it a table.
-  const create = `CREATE ROLE ${role} ${keywordsOf(attributes)}; COMMENT ON ROLE ${role} IS ${literal(MARK)};
+  const create = `CREATE ROLE ${role} ${keywordsOf(attributes)}; COMMENT ON ROLE ${role} IS ${literal(ROLE_MARK)};
     IF current_setting('is_superuser') = 'off' THEN GRANT ${role} TO SESSION_USER; END IF;`;
   return `IF NOT EXISTS (SELECT FROM pg_roles WHERE rolname = ${literal(name)}) THEN ${unlessDone(create)} END IF;`;
 }

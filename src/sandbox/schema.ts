@@ -9,9 +9,8 @@ import { HistoryRecorder, type History, type IndexRecord } from './history.js';
 import { copyLiveSchema } from './live/copy.js';
 import { readLogins, type RoleLogin } from './logins.js';
 import type { PerScopeIndexes } from './per-scope.js';
-import { Roles } from './roles.js';
 import { readScanSettings } from './scan-settings.js';
-import { settleRoles } from './settle-roles.js';
+import { beginRoles, settleRoles } from './settle-roles.js';
 import { readStoredSettings, weakestFirst, type StoredSetting } from './stored-settings.js';
 
 /** What the project's migrations leave behind. */
@@ -36,7 +35,7 @@ export interface Schema {
 }
 
 export async function applySchema(database: Database, plan: SchemaPlan): Promise<Schema> {
-  const [history, roles] = [new HistoryRecorder(), new Roles(database.host.isShared)];
+  const [history, roles] = [new HistoryRecorder(), await beginRoles(database)];
   const making: Making = { database, history, roles, perScope: [] };
   await applyFiles(making, plan);
   await runCommand(database, plan, roles);

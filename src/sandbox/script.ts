@@ -10,7 +10,7 @@ import type { Database } from './database.js';
 import { isDump, restorable } from './dump.js';
 import { PostgresError, type Reply } from './protocol.js';
 import { Roles } from './roles.js';
-import { settleRoles } from './settle-roles.js';
+import { beginRoles, settleRoles } from './settle-roles.js';
 import { needsTransaction } from './transactions.js';
 
 export interface ScriptOptions {
@@ -24,7 +24,7 @@ export interface ScriptOptions {
 
 /** Runs a user's SQL file that is no part of the schema. */
 export async function runScript(database: Database, source: Source): Promise<void> {
-  const roles = new Roles(database.host.isShared);
+  const roles = await beginRoles(database);
   await applyScript(database, source, { roles });
   await settleRoles(database, roles);
 }

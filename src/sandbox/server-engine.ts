@@ -1,18 +1,13 @@
-import { Readable, type Writable } from 'node:stream';
+import { Readable, type Duplex, type Writable } from 'node:stream';
 import { pipeline } from 'node:stream/promises';
 import type pg from 'pg';
 import { from as copyFrom } from 'pg-copy-streams';
 import { AdvisorError } from '../errors.js';
 import { encode, message } from './bridge/messages.js';
-import {
-  errorFields,
-  errorFrom,
-  perform,
-  type Connection,
-  type Engine,
-  type Image,
-  type Wire,
-} from './protocol.js';
+import { GuardedClient, runOn } from './guard/guarded-client.js';
+import { GuardedWire } from './guard/guarded-wire.js';
+import type { GuardedDatabase } from './guard/shared-catalogs.js';
+import { perform, rethrow, type Connection, type Engine, type Image, type Wire } from './protocol.js';
 import { hangUp } from './server.js';
 import { Tenancy, type Terms } from './tenancy.js';
 
@@ -47,34 +42,49 @@ function imageOf(template: string, tenancy: Tenancy): Image {
 async function connectToCopy(template: string, tenancy: Tenancy): Promise<Connection> {
   const database = await tenancy.create(template);
   let client = await tenancy.connect(database);
+  const user = client.user ?? '';
+  const guarded = tenancy.isShared ? guardedDatabase(database, user, tenancy) : undefined;
+  let guard = guarded && new GuardedClient(client, guarded);
   return {
     name: database,
-    user: client.user ?? '',
-    openWire: async (setup, other) => handOver(await tenancy.connect(database), setup, other),
-    send: (request) => perform(client, request).catch(rethrow),
-    copy: (table, data, options) =>
-      pipeline(Readable.from([data]), client.query(copyFrom(`COPY ${table} FROM STDIN ${options}`))).catch(
-        rethrow,
-      ),
+    user,
+    openWire: async (setup, other) => {
+      const stream = await takeOver(await tenancy.connect(database), setup);
+      return guarded ? new GuardedWire(stream, other, guarded) : plainWire(stream, other);
+    },
+    send: (request) => guard?.send(request) ?? perform(client, request).catch(rethrow),
+    copy: (table, data, options) => {
+      const statement = `COPY ${table} FROM STDIN ${options}`;
+      const load = () => pipeline(Readable.from([data]), client.query(copyFrom(statement))).catch(rethrow);
+      return guard?.copy(load) ?? load();
+    },
     capture: async () => {
       // A database cannot be copied while anyone is connected to it.
       await client.end();
       const copy = await tenancy.create(database);
       client = await tenancy.connect(database);
+      guard = guarded && new GuardedClient(client, guarded);
       return imageOf(copy, tenancy);
     },
     destroy: () => hangUp(client).then(() => tenancy.drop(database)),
   };
 }
 
+function guardedDatabase(name: string, user: string, tenancy: Tenancy): GuardedDatabase {
+  return { name, user, fromOutside: (work) => tenancy.inOtherSession((client) => work(runOn(client))) };
+}
+
 /** pg has done the logging in, TLS included. From here on its socket is another client's. */
-async function handOver(client: pg.Client, setup: string, other: Writable): Promise<Wire> {
+async function takeOver(client: pg.Client, setup: string): Promise<Duplex> {
   await client.query(setup).catch(async (error: unknown) => {
     await client.end();
     throw error;
   });
-  const { stream } = client.connection;
-  stream.removeAllListeners('data').pipe(other);
+  return client.connection.stream.removeAllListeners('data').pause();
+}
+
+function plainWire(stream: Duplex, other: Writable): Wire {
+  stream.pipe(other);
   return {
     send: (next) => new Promise((sent) => stream.write(encode(next), () => sent())),
     close: () => {
@@ -82,8 +92,4 @@ async function handOver(client: pg.Client, setup: string, other: Writable): Prom
       return Promise.resolve();
     },
   };
-}
-
-function rethrow(error: unknown): never {
-  throw errorFrom(errorFields(error));
 }

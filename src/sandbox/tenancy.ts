@@ -10,8 +10,10 @@ import {
   sweepDatabases,
 } from '../leftovers/databases.js';
 import { dropRun } from '../leftovers/drop-run.js';
+import { sweepRoles } from '../leftovers/roles.js';
 import { identifier } from '../sql/quote.js';
 import { Admin } from './admin.js';
+import { refusePooler } from './pooler.js';
 import { hangUp, NO_TIMEOUTS, openClient } from './server.js';
 import { ClosedError, creationFailure } from './trouble.js';
 
@@ -66,6 +68,16 @@ export class Tenancy {
     return client;
   }
 
+  get isShared(): boolean {
+    return this.terms.isShared;
+  }
+
+  /** The admin session will not do: it may be waiting for a lock that the caller's transaction holds. */
+  async inOtherSession<T>(work: (client: pg.Client) => Promise<T>): Promise<T> {
+    const client = await this.connect();
+    return work(client).finally(() => hangUp(client));
+  }
+
   create(template: string): Promise<string> {
     const name = `${databasePrefix(this.run)}${++this.serial}`;
     const text = `CREATE DATABASE ${identifier(name)} TEMPLATE ${identifier(template)} ${this.strategy} CONNECTION LIMIT ${markOf(name)}`;
@@ -110,20 +122,37 @@ export class Tenancy {
   /** Others' leftovers are never a reason to fail. */
   private async sweep(): Promise<void> {
     if (!this.terms.isShared) return;
-    await this.admin.run((client) => sweepDatabases(client, this.terms.signal)).catch(() => undefined);
+    await this.admin
+      .run((client) => sweepDatabases(client, this.terms.signal).then(() => sweepRoles(client)))
+      .catch(() => undefined);
   }
 
   private async connectAdmin(): Promise<pg.Client> {
     const client = await this.connect();
     try {
+      if (this.isShared) await this.checkServer(client);
       await client.query(NO_TIMEOUTS);
       await showAlive(client, this.run);
     } catch (error) {
+      if (error instanceof SandboxError) throw error;
       throw new SandboxError(`cannot start a session on the server: ${messageOf(error)}`, {
         help: 'see its log, and connect to Postgres itself and not to a pooler',
       });
     }
     return client;
+  }
+
+  private async checkServer(client: pg.Client): Promise<void> {
+    await refusePooler(client, () => this.connect());
+    const { rowCount } = await client.query(`SELECT WHERE current_setting('track_counts') = 'off'`);
+    if (rowCount) {
+      throw new SandboxError(
+        'track_counts is off on this server, so advisor cannot see what a migration changes there',
+        {
+          help: 'turn it on, as it is by default, or use --pg-bin',
+        },
+      );
+    }
   }
 }
 

@@ -1,3 +1,4 @@
+import type { Node } from 'libpg-query';
 import type { Transaction } from '../project/layouts/layout.js';
 import type { PsqlStatement } from '../sql/psql.js';
 
@@ -10,12 +11,16 @@ export function needsTransaction(rule: Transaction, statements: readonly PsqlSta
 function forbidsTransaction({ node, yields }: PsqlStatement): boolean {
   // What \gexec will run is not known yet.
   if (yields) return true;
-  if ('IndexStmt' in node) return node.IndexStmt.concurrent === true;
-  if ('DropStmt' in node) return node.DropStmt.concurrent === true;
-  if ('AlterTableStmt' in node) return JSON.stringify(node).includes('"concurrent":true');
+  if (isConcurrent(node)) return true;
   if ('DoStmt' in node) return /\b(COMMIT|ROLLBACK)\s*;/i.test(JSON.stringify(node));
   // A new value of an enum cannot be used in the transaction that added it.
   return ['ReindexStmt', 'VacuumStmt', 'CallStmt', 'AlterEnumStmt', 'TransactionStmt'].some(
     (kind) => kind in node,
   );
+}
+
+export function isConcurrent(node: Node): boolean {
+  if ('IndexStmt' in node) return node.IndexStmt.concurrent === true;
+  if ('DropStmt' in node) return node.DropStmt.concurrent === true;
+  return 'AlterTableStmt' in node && JSON.stringify(node).includes('"concurrent":true');
 }

@@ -46,19 +46,20 @@ describe.skipIf(!server)('roles on a shared server (server)', () => {
       GRANT CONNECT ON DATABASE production, staging TO readers;
       SELECT pg_sleep(0.2);
       COMMIT;`;
+    const inspect = async () => {
+      const member = { rolcanlogin: false, rolpassword: null, groups: ['readers'] };
+      expect(await stateOf('Web app')).toMatchObject({ ...member, rolbypassrls: false });
+      expect(await stateOf('jobs')).toMatchObject({ ...member, rolbypassrls: true });
+      expect(await stateOf('quoted')).toMatchObject({ rolcanlogin: false });
+    };
     await apply(sql.replace('BYPASSRLS', ''));
-    await apply(sql);
-    await Promise.all([apply(sql), apply(sql)]);
-    const member = { rolcanlogin: false, rolpassword: null, groups: ['readers'] };
-    expect(await stateOf('Web app')).toMatchObject({ ...member, rolbypassrls: false });
-    expect(await stateOf('jobs')).toMatchObject({ ...member, rolbypassrls: true });
-    expect(await stateOf('quoted')).toMatchObject({ rolcanlogin: false });
+    await apply(sql, () => Promise.all([apply(sql, inspect), apply(sql, inspect)]));
   });
 
   test('can be made for the first time by two runs at once', async () => {
     const sql = 'BEGIN; CREATE ROLE racers; CREATE USER racer IN ROLE racers; SELECT pg_sleep(0.5); COMMIT;';
-    await Promise.all([apply(sql), apply(sql)]);
-    expect(await stateOf('racer')).toMatchObject({ groups: ['racers'] });
+    const inspect = async () => expect(await stateOf('racer')).toMatchObject({ groups: ['racers'] });
+    await Promise.all([apply(sql, inspect), apply(sql, inspect)]);
   });
 
   test('one that was there before stays as it was', async () => {
@@ -74,9 +75,9 @@ describe.skipIf(!server)('roles on a shared server (server)', () => {
 
   test.each([
     ['ALTER ROLE resident BYPASSRLS', 'advisor did not make it'],
-    ['GRANT pg_read_all_data TO resident', 'advisor did not make'],
-    ['REASSIGN OWNED BY resident TO CURRENT_USER', 'outside the sandbox'],
-    ["DO $$ BEGIN EXECUTE format('ALTER ROLE %I PASSWORD NULL', 'resident'); END $$", 'only at run time'],
+    ['GRANT pg_read_all_data TO resident', 'the memberships of the role resident'],
+    ['REASSIGN OWNED BY resident TO CURRENT_USER', 'the database residence'],
+    ["DO $$ BEGIN EXECUTE format('ALTER ROLE %I PASSWORD NULL', 'resident'); END $$", 'would change a role'],
   ])('%s is refused', async (sql, cause) => {
     const before = await stateOf('resident');
     const failure = await failureOf(apply(sql));
@@ -85,10 +86,11 @@ describe.skipIf(!server)('roles on a shared server (server)', () => {
     expect(await stateOf('resident')).toEqual(before);
   });
 
-  test('a membership that an earlier schema left behind is not measured with', async () => {
+  test("a membership that another run's schema made is not measured with", async () => {
     const sql = 'CREATE ROLE staff; CREATE ROLE leaver; CREATE TABLE t (); GRANT SELECT ON t TO staff;';
-    await apply(`${sql} GRANT staff TO leaver WITH ADMIN OPTION;`);
-    expect((await failureOf(apply(sql))).help).toContain('REVOKE "staff" FROM "leaver"');
+    await apply(`${sql} GRANT staff TO leaver WITH ADMIN OPTION;`, async () => {
+      expect((await failureOf(apply(sql))).help).toContain('REVOKE "staff" FROM "leaver"');
+    });
   });
 
   test('one that another run is measuring with is not changed under it', () =>
