@@ -17,6 +17,9 @@ inputs:
   comment:
     description: Whether to keep a comment on the pull request.
     default: 'true'
+  names:
+    description: Whether to show the values that are read from a live database, and not their stand-ins.
+    default: 'false'
   token:
     description: The token to comment with. Only the comment step is given it.
     default: ${{ github.token }}
@@ -56,6 +59,7 @@ runs:
         BASE: ${{ inputs.base || github.event.merge_group.base_sha }}
         CONFIG: ${{ inputs.config }}
         SERVER: ${{ inputs.server }}
+        NAMES: ${{ inputs.names == 'true' && '--names' || '' }}
       run: |
         base="${BASE:-${GITHUB_BASE_REF:+origin/$GITHUB_BASE_REF}}"
         if [ -z "$base" ]; then
@@ -65,7 +69,7 @@ runs:
         folder="$(mktemp -d "$RUNNER_TEMP/advisor-XXXXXX")"
         code=0
         ADVISOR_SERVER_URL="${SERVER:-${ADVISOR_SERVER_URL:-}}" node "$GITHUB_ACTION_PATH/dist/cli/main.js" \
-          check --base="$base" --config="$CONFIG" --out="$folder" || code=$?
+          check --base="$base" --config="$CONFIG" --out="$folder" ${NAMES:+"$NAMES"} || code=$?
         if [ ! -f "$folder/check.md" ]; then
           echo "## advisor check: could not measure" | tee -a "$GITHUB_STEP_SUMMARY" > "$folder/check.md"
           code=2

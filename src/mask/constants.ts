@@ -12,7 +12,7 @@ export interface Comparison extends Constant {
 }
 
 const WORD = String.raw`[\p{L}\p{N}_$]`;
-const STRING = String.raw`(?<!${WORD})E?'(?:[^']|'')*'(?!${WORD})`;
+const STRING = String.raw`(?<!${WORD})E?'[^']*(?:''[^']*)*'(?!${WORD})`;
 const NUMBER = String.raw`(?<!${WORD})-?\d+(?:\.\d+)?(?!${WORD})`;
 const CONSTANT = `(?:${STRING}|${NUMBER})`;
 const CASTS = String.raw`(?:::[\w."]+(?: varying| precision| with(?:out)? time zone)?(?:\[\])?\)*)*`;

@@ -31,7 +31,7 @@ export class LiveValues {
   /** Each live value, under every spelling. */
   readonly values = new Dictionary<string>();
   readonly phrases = new Dictionary<Phrase>();
-  /** The labels of the scopes, as in `tenant = acme`. */
+  /** The labels of the scopes, as in `tenant = acme`, and the settings that are given a scope's value. */
   readonly labels = new Set<string>();
   /** Whether each corpus is a sample of a live database. */
   readonly corpora = new Map<string, boolean>();
@@ -64,6 +64,9 @@ export class LiveValues {
     for (const { label } of query.scopes) {
       this.labels.add(label);
       this.noteScopeName(label);
+    }
+    for (const { name, value } of query.session.settings) {
+      if (typeof value !== 'string') this.labels.add(name);
     }
     if (!schema.database) return;
 
@@ -142,7 +145,8 @@ export class LiveValues {
     if (![...this.corpora.values()].includes(true)) return;
     const kind = code.slice(0, 2);
     if (kind === RAISED) {
-      for (const text of [message, detail, hint]) this.addPhrase({ text, secrets: [[0, text.length]] });
+      for (const text of [message, detail, hint].filter((each) => !this.isOwnWord(each)))
+        this.addPhrase({ text, secrets: [[0, text.length]] });
       return;
     }
     // A data exception does not escape the quotes in the value, and the message may have been cut short.
@@ -208,7 +212,10 @@ export class LiveValues {
     if (this.ownTexts.has(text.toLowerCase())) return;
     this.ownTexts.add(text.toLowerCase());
     // An apostrophe in a comment would pair with the next quote.
-    const spaced = text.replace(/--.*/g, '').replace(/\s*(?<![<>!])=(?!>)\s*/g, ' = ');
+    const spaced = text
+      .replace(/--.*/g, '')
+      .replace(/\s+/g, ' ')
+      .replace(/ ?(?<![<>!])=(?!>) ?/g, ' = ');
     for (const string of findStrings(spaced)) this.ownConstants.add(string.text);
     for (const each of findComparisons(spaced)) this.ownConstants.add(`${each.subject} = ${each.text}`);
   }

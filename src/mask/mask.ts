@@ -105,14 +105,14 @@ export class Mask {
 
   private afterLabels(text: string): Secret[] {
     const secrets = [];
-    for (const { index } of text.matchAll(/ = /g)) {
+    for (const { 0: link, index } of text.matchAll(/ = | was set to /g)) {
       // A label that begins a sentence has a capital letter.
       const hasLabel = [...this.known.labels].some((label) => {
         const start = index - label.length;
         const isWhole = start >= 0 && !/[\p{L}\p{N}_]/u.test(text.charAt(start - 1));
         return isWhole && text.slice(start, index).toLowerCase() === label.toLowerCase();
       });
-      const match = hasLabel && this.known.values.matchAt(text, index + ' = '.length);
+      const match = hasLabel && this.known.values.matchAt(text, index + link.length);
       if (match) secrets.push(secretIn({ text, start: 0 }, match));
     }
     return secrets;
