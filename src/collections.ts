@@ -18,6 +18,14 @@ export function unique<T>(items: Iterable<T>): T[] {
   return [...new Set(items)];
 }
 
+/** Up to `count` items: the first, the last and some between. */
+export function evenlySpread<T>(items: readonly T[], count: number): T[] {
+  const picks = range(count).map((index) =>
+    Math.round((index * (items.length - 1)) / Math.max(1, count - 1)),
+  );
+  return unique(picks).map((index) => at(items, index));
+}
+
 /** Groups in order of first appearance. */
 export function groupBy<T>(items: Iterable<T>, keyOf: (item: T) => unknown): [T, ...T[]][] {
   const groups = new Map<unknown, [T, ...T[]]>();

@@ -53,7 +53,12 @@ export function sliceFaults(cells: readonly Cell[], { bars, waivers }: Standards
     const worst = minBy(group, ({ miss }) => miss.score);
     const { rule, cause, message, help } = worst.miss;
     const inSlice = (each: Cell) => sliceId(each) === sliceId(worst);
-    const builds = `${group.filter(inSlice).length} of ${count(cells.filter(inSlice).length, 'build')}`;
+    // A single scope has a slice only in the builds that convicted it.
+    const inCorpus = cells.filter(
+      ({ corpus, trial }) => corpus === worst.corpus && trial.query === worst.trial.query,
+    );
+    const built = unique(inCorpus.map(({ build }) => build)).length;
+    const builds = `${group.filter(inSlice).length} of ${count(built, 'build')}`;
     const others = unique(group.map(sliceId)).length - 1;
     const where = `Seen on "${worst.result.name}" of ${worst.corpus} in ${builds}${others > 0 ? `, and on ${count(others, 'more slice')}` : ''}.`;
     const { query, position } = worst.trial;

@@ -1,5 +1,6 @@
 import { groupBy } from '../collections.js';
 import { PROBES_PER_ROUND } from '../corpus/probes.js';
+import { isTypical } from '../measure/slice.js';
 import { sharesByGroup, type Traffic } from '../project/production-config.js';
 import { sum } from '../statistics.js';
 import { list } from '../words.js';
@@ -18,8 +19,7 @@ export function overTraffic(
   traffic: Traffic,
   figureOf = ({ result }: Cell) => result.chosen.work,
 ): number {
-  // Not every candidate has a slice for a new scope, so it would make them unequal.
-  const common = cells.filter(({ result }) => !result.asNew);
+  const common = cells.filter(({ result }) => isTypical(result));
   const byQuery = groupBy(common, ({ trial }) => trial.query).map((own): Part => {
     const parts = own.map((cell) => ({
       key: cell.result.slice.group,

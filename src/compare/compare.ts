@@ -10,6 +10,7 @@ import { measuredFaults, unscoped } from './measured-faults.js';
 import { LEAST_UNPAIRED_FALL } from './noise.js';
 import type { Ground } from './pairs.js';
 import { measureBoth, type Contest } from './schedule.js';
+import { suspectScopes } from './scopes.js';
 import { refusal } from './side.js';
 import { unmeasuredFaults } from './unmeasured-faults.js';
 
@@ -19,7 +20,7 @@ export interface Comparison {
   readonly caveats: readonly string[];
 }
 
-export type Terms = Omit<Contest, 'head' | 'base' | 'contrast' | 'isLost'>;
+export type Terms = Omit<Contest, 'head' | 'base' | 'contrast' | 'isLost' | 'suspects'>;
 
 /**
  * Finds what is wrong with the head, and which of that is new.
@@ -37,6 +38,7 @@ export async function compare(change: Change, terms: Terms): Promise<Comparison>
     head,
     base,
     contrast: (pairs) => contrastsOf(pairs, differencesIn, head.project.bars),
+    suspects: (query, screenings) => suspectScopes(screenings, differencesIn(query), head.project.bars),
     isLost: (query, contrasts) =>
       fallFaults(contrasts, change).some((fault) => fault.query === query && isError(fault)),
   }).catch(refusal);

@@ -3,11 +3,18 @@ import { groupBy } from '../collections.js';
 import type { Reading } from '../measure/observe.js';
 import { meets, type Grade } from '../measure/score.js';
 import type { Bars } from '../project/config.js';
-import { hasIndex } from '../sandbox/catalog.js';
+import { hasIndex, type Index } from '../sandbox/catalog.js';
 import { mean } from '../statistics.js';
 import type { Difference } from './differences.js';
-import { promiseOf, standingOf, type Likeness, type Standing } from './noise.js';
+import { LEAST_FALL, promiseOf, standingOf, type Likeness, type Standing } from './noise.js';
 import type { Pair } from './pairs.js';
+
+/** The same probes on both sides of one build. */
+export interface Compared {
+  readonly head: { readonly indexes: readonly Index[] };
+  readonly base: { readonly indexes: readonly Index[] } | undefined;
+  readonly readings: readonly { readonly base: Reading; readonly head: Reading }[];
+}
 
 export interface Contrast {
   readonly query: string;
@@ -27,6 +34,8 @@ export interface ScoreChange {
   readonly standing: Standing;
   /** While it is open, how near it is to being proven. */
   readonly promise: number;
+  /** Whether the base is so near above the bar that even the smallest fall could cross it. */
+  readonly isNearBar: boolean;
 }
 
 /** Plans that are costed this near to each other are a toss-up. */
@@ -59,31 +68,28 @@ export function standingOfSlice({ scores }: Contrast): Standing {
 
 function scoresOf(pairs: readonly Pair[], differences: readonly Difference[], bars: Bars): ScoreChange[] {
   const likeness = likenessOf(pairs, differences);
+  const isLoneAndUnpaired =
+    likeness === 'unpaired' && pairs.some(({ head }) => head.result.slice.isSingledOut);
   return [false, true].flatMap((ifFlipped) => {
-    const builds = pairs.map((pair) =>
-      pair.readings.map(({ base, head }) =>
-        gradesOf(
-          base,
-          head,
-          ifFlipped ? bars.planMargin : undefined,
-          slackFor(pair, base, head, differences),
-        ),
-      ),
-    );
+    const builds = pairs.map((pair) => gradesIn(pair, differences, ifFlipped ? bars.planMargin : undefined));
     return (['fill', 'recall'] as const).map((measure) => {
       const meanOf = (side: 'base' | 'head') =>
         mean(builds.map((grades) => mean(grades.map((each) => each[side][measure]))));
       const [before, after] = [meanOf('base'), meanOf('head')];
       const falls = builds.map((grades) => grades.map(({ base, head }) => base[measure] - head[measure]));
-      // A plan that is not taken matters only where it would miss a bar.
-      const isMoot = ifFlipped && meets(after, bars[measure]);
+      const [hadMet, isMet] = [meets(before, bars[measure]), meets(after, bars[measure])];
+      // A plan that is not taken matters only where it would miss a bar. One scope's rows that were drawn
+      // apart differ more than a class's do, so there too only a newly missed bar counts.
+      const isMoot = (ifFlipped && isMet) || (isLoneAndUnpaired && (isMet || !hadMet));
+      const room = hadMet ? before - bars[measure] : Infinity;
       return {
         measure,
         ifFlipped,
         before,
         after,
-        standing: isMoot ? 'held' : standingOf(falls, likeness),
+        standing: isMoot ? 'held' : standingOf(falls, likeness, room),
         promise: promiseOf(falls),
+        isNearBar: room < LEAST_FALL,
       };
     });
   });
@@ -109,10 +115,21 @@ function asksForOtherRows(
 }
 
 /** Whether the base's plan takes an index that is gone, or the head's a vector index that is new. */
-function swapsIndex(pair: Pair, base: Reading, head: Reading): boolean {
+function swapsIndex(pair: Compared, base: Reading, head: Reading): boolean {
   return (
     base.plan.indexes.some((index) => !hasIndex(pair.head.indexes, index)) ||
     head.plan.vectorIndexes.some((index) => !hasIndex(pair.base?.indexes, index))
+  );
+}
+
+/** Each probe's grade on both sides. With a `margin`, it is under the vector index wherever the planner is near to that. */
+export function gradesIn(
+  pair: Compared,
+  differences: readonly Difference[],
+  margin: number | undefined,
+): Record<'base' | 'head', Grade>[] {
+  return pair.readings.map(({ base, head }) =>
+    gradesOf(base, head, margin, slackFor(pair, base, head, differences)),
   );
 }
 
@@ -128,12 +145,15 @@ function gradesOf(
 ): Record<'base' | 'head', Grade> {
   const gradeOf = ({ chosen, forced }: Reading) => (margin && forced?.near ? forced.grade : chosen);
   const takesIndex = head.plan.vectorIndexes.length > 0 || gradeOf(head) !== head.chosen;
-  const allButDid = takesIndex && base.forced && base.forced.costRatio <= (margin ?? 1) * slack;
+  // Rows that are lost today are excused only if the base was itself near enough to flipping to be judged on that.
+  const isExcusable = head.plan.vectorIndexes.length === 0 || base.forced?.near === true;
+  const allButDid =
+    takesIndex && isExcusable && base.forced && base.forced.costRatio <= (margin ?? 1) * slack;
   return { base: allButDid ? base.forced.grade : gradeOf(base), head: gradeOf(head) };
 }
 
 /** How far the base may be from flipping for a flip to be no doing of the change. A new column moves every cost. */
-function slackFor(pair: Pair, base: Reading, head: Reading, differences: readonly Difference[]): number {
+function slackFor(pair: Compared, base: Reading, head: Reading, differences: readonly Difference[]): number {
   const kinds = differences.map(({ kind }) => kind);
   if (kinds.includes('setting') || swapsIndex(pair, base, head)) return 1;
   return kinds.every((kind) => kind === 'schema' || kind === 'index') ? Infinity : TOSS_UP;

@@ -1,11 +1,10 @@
 // Finds the base something to be measured on that is as near as can be to the head's build.
 import { isDeepStrictEqual } from 'node:util';
 import { at } from '../collections.js';
-import type { Build } from '../corpus/build.js';
+import { randomFor, type Build } from '../corpus/build.js';
 import { corporaOf, type Corpus } from '../corpus/corpus.js';
 import { isGenerated } from '../corpus/generated.js';
 import type { Groundwork } from '../corpus/groundwork.js';
-import { Random } from '../corpus/random.js';
 import { workloadOf, type Probe, type Workload } from '../corpus/slices.js';
 import { AdvisorError } from '../errors.js';
 import { withProfile, type Profile } from '../project/profile.js';
@@ -132,7 +131,7 @@ export class Counterpart {
         corpus,
         query,
         k: this.head.project.bars.k,
-        random: new Random(this.head.seed, corpus),
+        random: randomFor(this.head.seed, corpus, query),
       };
       const { vectorSchema } = this.base.schema;
       const workload = await workloadOf(database, { ...context, vectorSchema, like: head }).catch(refusal);

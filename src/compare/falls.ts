@@ -4,6 +4,7 @@ import { usableIndexes } from '../measure/review.js';
 import { meets, quality } from '../measure/score.js';
 import { isWrittenByAdvisor } from '../migration/header.js';
 import type { Bars } from '../project/config.js';
+import { describeScope } from '../query/query.js';
 import { recallHelp } from '../rules/low-recall.js';
 import type { Fault, RuleId } from '../rules/rule.js';
 import { describeExample, describeShortfall } from '../rules/shortfall.js';
@@ -12,6 +13,7 @@ import { capitalised, count, score } from '../words.js';
 import { withCause } from './cause.js';
 import type { Change } from './change.js';
 import type { Contrast, ScoreChange } from './contrast.js';
+import { hardestHit } from './scopes.js';
 
 interface Fall extends ScoreChange {
   readonly contrast: Contrast;
@@ -81,7 +83,7 @@ function tradeFor(
 function faultOf(fall: Fall, others: number, bars: Bars, excuse: string | undefined): Fault {
   const { rule, measure, ifFlipped, before, after, contrast } = fall;
   const { query, corpus, name, pairs } = contrast;
-  const { trial, result } = minBy(pairs, ({ head }) =>
+  const { trial, result, workload } = minBy(pairs, ({ head }) =>
     quality(ifFlipped ? head.result.ifFlipped : head.result.chosen),
   ).head;
   const example = (ifFlipped ? result.worstIfFlipped : undefined) ?? result.worst;
@@ -89,9 +91,11 @@ function faultOf(fall: Fall, others: number, bars: Bars, excuse: string | undefi
     measure === 'fill' && example.shortfall ? describeShortfall(example.shortfall) : undefined;
 
   const cause = `${measure === 'fill' ? 'fill' : `recall@${bars.k}`} falls from ${score(before)} to ${score(after)}`;
+  const hardest = shortfall || ifFlipped ? undefined : hardestHit(pairs, measure);
   const sentences = [
     `${ifFlipped ? `Once the planner takes the vector index, as it is near to doing, ${cause}` : capitalised(cause)}, ${rule === 'quality-fell' ? 'which still meets its' : 'against a'} bar of ${bars[measure]}.`,
     shortfall && `The worst probe returned ${describeExample(example)}: ${shortfall.cause}.`,
+    hardest && `It falls furthest for ${describeScope(workload.query, hardest)}.`,
     `Seen on "${name}" of ${corpus} over ${count(pairs.length, 'build')}${others > 0 ? `, and on ${count(others, 'more slice')}` : ''}.`,
     excuse && `That is the price of ${excuse}.`,
   ];

@@ -11,7 +11,8 @@ export type Pairing = 'shared' | 'paired' | 'unpaired';
 /** Twins are paired, and differ in nothing that the search is known to depend on. */
 export type Likeness = Pairing | 'twins';
 
-const LEAST_FALL = 0.02;
+/** A smaller fall counts only if it crosses a bar. */
+export const LEAST_FALL = 0.02;
 /** Rows that were drawn apart differ by more than a graph's luck, and the same way in every build. */
 export const LEAST_UNPAIRED_FALL = 0.1;
 
@@ -33,25 +34,37 @@ const PROOF = [
 const TWINS_PROOF = { builds: 12, small: 9.04, large: 9.04 };
 
 /** On one graph, sides that behave alike score exactly alike. So only the luck of the probes is left to rule out. */
-const SHARED_PROOF = { builds: 3, errors: 5 };
+const SHARED_PROOF = { builds: 3, errors: 5, errorsAcrossBar: 3 };
 
-/** `builds` holds, for each build, the base's score less the head's on each probe. */
-export function standingOf(builds: readonly (readonly number[])[], likeness: Likeness): Standing {
+/**
+ * `builds` holds, for each build, the base's score less the head's on each probe. `room` is how far the base
+ * lies above its bar. A fall across the bar turns evaluate's verdict, so it counts however small it is, and
+ * needs no more proof than a large one.
+ */
+export function standingOf(
+  builds: readonly (readonly number[])[],
+  likeness: Likeness,
+  room = Infinity,
+): Standing {
   const falls = builds.map(mean);
   const [fall, error] = [mean(falls), standardError(falls)];
+  const crosses = (value: number) => likeness !== 'unpaired' && value > room + 1e-9;
   const counts = (value: number) =>
-    value >= (likeness === 'unpaired' ? LEAST_UNPAIRED_FALL : LEAST_FALL) - 1e-9;
+    crosses(value) || value >= (likeness === 'unpaired' ? LEAST_UNPAIRED_FALL : LEAST_FALL) - 1e-9;
   const proof = PROOF.findLast((each) => falls.length >= each.builds);
   if (!counts(fall)) return proof || fall <= 0 || !counts(fall + 2 * error) ? 'held' : 'open';
 
-  const isSureOnOneGraph =
-    likeness === 'shared' &&
-    falls.length >= SHARED_PROOF.builds &&
-    falls.every(counts) &&
-    fall >= SHARED_PROOF.errors * standardError(builds.flat());
+  if (likeness === 'shared' && falls.length >= SHARED_PROOF.builds) {
+    const probes = builds.flat();
+    const errors = fall / standardError(probes);
+    if (falls.every(counts) && errors >= SHARED_PROOF.errors) return 'fell';
+    // A few probes that lose all their rows can cross the bar, and never come to many standard errors.
+    const isOneSided = proof !== undefined && probes.every((each) => each >= 0);
+    if (crosses(fall) && (isOneSided || errors >= SHARED_PROOF.errorsAcrossBar)) return 'fell';
+  }
   const needed = likeness === 'twins' ? TWINS_PROOF : proof;
-  const isProven = needed && falls.length >= needed.builds && fall >= needed[sizeOf(fall)] * error;
-  return isSureOnOneGraph || isProven ? 'fell' : 'open';
+  const size = crosses(fall) ? 'large' : sizeOf(fall);
+  return needed && falls.length >= needed.builds && fall >= needed[size] * error ? 'fell' : 'open';
 }
 
 /** How near a fall is to being proven by the next builds, from 0 to 1. */

@@ -1,19 +1,23 @@
 // One build of one corpus, measured on both sides.
 import type { Corpus } from '../corpus/corpus.js';
-import { PROBES_PER_ROUND } from '../corpus/probes.js';
+import { countScopes, PROBES_PER_ROUND } from '../corpus/probes.js';
 import type { Workload } from '../corpus/slices.js';
 import { at } from '../collections.js';
 import { AdvisorError } from '../errors.js';
 import { applyCandidate } from '../measure/apply.js';
-import type { Reading } from '../measure/observe.js';
 import type { SliceResult } from '../measure/slice.js';
-import { runTrial, type QueryTrial } from '../measure/trial.js';
+import type { Subject } from '../measure/subject.js';
+import { runTrial, type QueryTrial, type TrialPlan } from '../measure/trial.js';
 import { baseline } from '../project/candidate.js';
 import type { Bars } from '../project/config.js';
+import type { Scope } from '../query/query.js';
 import type { Index } from '../sandbox/catalog.js';
 import type { Database } from '../sandbox/database.js';
+import type { Compared } from './contrast.js';
 import type { Counterpart, Match } from './counterpart.js';
 import type { Pairing } from './noise.js';
+import { drawScopeSlices, scopeRounds, screenBase, screenHead, touchedScopes } from './scopes.js';
+import type { HeadSample, ScopeRound, Screening } from './scopes.js';
 import { refusal, type Side } from './side.js';
 
 /** One side's part in a pair. */
@@ -26,12 +30,11 @@ export interface Half {
 }
 
 /** One slice in one build. */
-export interface Pair {
+export interface Pair extends Compared {
   readonly corpus: string;
   readonly build: number;
   readonly head: Half;
   readonly base: Half | undefined;
-  readonly readings: readonly { readonly base: Reading; readonly head: Reading }[];
   readonly pairing: Pairing | undefined;
 }
 
@@ -46,92 +49,175 @@ export interface Ground {
   failure?: AdvisorError;
 }
 
+/** What one build is to look at more closely than its round of each slice's probes. */
+export interface Focus {
+  /** Whether each scope gets a few probes. */
+  readonly screens: boolean;
+  /** The scopes that get slices of their own. */
+  readonly followed: (query: string) => readonly Scope[];
+  /** Whether a slice gets all of its probes. */
+  readonly isExhaustive: (query: string, slice: string) => boolean;
+}
+
+/** What one side is asked of one statement. */
+interface Round {
+  readonly workload: Workload;
+  readonly scopes: readonly ScopeRound[];
+}
+
 export async function measurePairs(
   ground: Ground,
   build: number,
+  focus: Focus,
   sides: { head: Side; base?: Side },
-): Promise<Pair[]> {
-  const { corpus, queries, compared, counterpart } = ground;
+): Promise<{ pairs: Pair[]; screenings: Screening[] }> {
+  const { corpus, queries, counterpart } = ground;
   const { bars } = sides.head.project;
+  const compared = ground.failure ? [] : ground.compared;
   const built = await corpus.build();
   const wanted = built.workloads.filter(({ query }) => queries.includes(query.name));
   const isCompared = ({ query }: Workload) => compared.includes(query.name);
-  const rounds = wanted.map((workload) => (isCompared(workload) ? roundOf(workload, build) : workload));
-  const heads = await measureSide(built.database, sides.head, rounds, bars);
+  const rounds = wanted.map((workload) =>
+    isCompared(workload) ? roundOf(workload, build, focus) : { workload, scopes: [] },
+  );
+  // With no base to set it against, a statement is judged as evaluate judges it.
+  const heads = await measureSide(built.database, sides.head, rounds, bars, {
+    surveyBuild: (query) => (compared.includes(query) ? undefined : build),
+  });
+  const samples = new Map<string, HeadSample[]>();
+  for (const { trial, ...probed } of heads.filter(({ workload }) => focus.screens && isCompared(workload))) {
+    const touched = touchedScopes(trial.query, sides.head, sides.base);
+    samples.set(trial.query, await screenHead({ ...probed, bars, build }, trial, touched));
+  }
+  const headHalves = heads.flatMap((each) => halvesOf(each, samples.get(each.trial.query) ?? []));
 
   const measureBase = async (base: Side, counterpart: Counterpart) => {
     const found = await counterpart.build({ ...built, workloads: wanted.filter(isCompared) });
     if (found instanceof AdvisorError) throw found;
     const { database, matches } = found;
-    const asked = rounds.filter(isCompared).map((round, index) => partnersOf(round, at(matches, index)));
-    return {
-      matches,
-      halves: await measureSide(database, base, asked, bars).finally(() => database.close()),
-    };
+    const asked = rounds
+      .filter(({ workload }) => isCompared(workload))
+      .map((round, index) => partnersOf(round, at(matches, index)));
+    const newScopeSlices = (query: string) =>
+      headHalves.flatMap(({ trial, result }) =>
+        trial.query === query && result.asNew ? result.slice.name : [],
+      );
+    try {
+      const bases = await measureSide(database, base, asked, bars, { newScopeSlices });
+      const screenings = [];
+      for (const { trial, ...probed } of bases) {
+        screenings.push(await screenBase({ ...probed, bars, build }, samples.get(trial.query) ?? []));
+      }
+      return { matches, halves: bases.flatMap((each) => halvesOf(each, [])), screenings: screenings.flat() };
+    } finally {
+      await database.close();
+    }
   };
-  const outcome = sides.base && counterpart && (await measureBase(sides.base, counterpart).catch(refusal));
+  const outcome =
+    sides.base && counterpart && compared.length > 0
+      ? await measureBase(sides.base, counterpart).catch(refusal)
+      : undefined;
   await built.database.close();
   if (outcome instanceof AdvisorError) ground.failure ??= outcome;
-  const { matches = [], halves = [] } = outcome instanceof AdvisorError ? {} : (outcome ?? {});
+  const {
+    matches = [],
+    halves = [],
+    screenings = [],
+  } = outcome instanceof AdvisorError ? {} : (outcome ?? {});
 
-  return heads.map((head) => {
-    const { query } = head.trial;
-    const match = matches.find(({ workload }) => workload.query.name === query);
-    const own = halves.filter(
-      ({ trial, result }) => trial.query === query && result.slice.name === head.result.slice.name,
-    );
-    // A statement that is newly prepared has a generic plan, which takes the place of the base's custom one.
-    const base = own.find(({ result }) => result.generic === head.result.generic) ?? own[0];
-    const readings = head.result.readings.flatMap((reading) => {
-      const partner = base?.result.readings.find(({ probe }) => probe === match?.partners.get(reading.probe));
-      return partner ? { base: partner, head: reading } : [];
-    });
-    return { corpus: corpus.name, build, head, base, readings, pairing: match?.pairing };
+  const pairs = headHalves.map((head) => {
+    const match = matches.find(({ workload }) => workload.query.name === head.trial.query);
+    return { corpus: corpus.name, build, ...pairUp(head, halves, match) };
   });
+  return { pairs, screenings };
+}
+
+function pairUp(head: Half, bases: readonly Half[], match: Match | undefined) {
+  const { slice, asNew, generic } = head.result;
+  const own = bases.filter(
+    ({ trial, result }) =>
+      trial.query === head.trial.query && result.slice.name === slice.name && result.asNew === asNew,
+  );
+  // A statement that is newly prepared has a generic plan, which takes the place of the base's custom one.
+  const base = own.find(({ result }) => result.generic === generic) ?? own[0];
+  const readings = head.result.readings.flatMap((reading) => {
+    const partner = base?.result.readings.find(({ probe }) =>
+      slice.isSingledOut
+        ? probe.number === reading.probe.number
+        : probe === match?.partners.get(reading.probe),
+    );
+    return partner ? { base: partner, head: reading } : [];
+  });
+  return { head, base, readings, pairing: match?.pairing };
 }
 
 async function measureSide(
   database: Database,
-  side: Side,
-  workloads: readonly Workload[],
+  { project, schema }: Side,
+  rounds: readonly Round[],
   bars: Bars,
-): Promise<Half[]> {
-  const { project, schema } = side;
-  const applied = await applyCandidate(database, baseline, at(workloads, 0).query, schema.vectorSchema);
-  const probed = workloads.filter(({ slices }) => slices.length > 0);
-  const { queries } = await runTrial(applied, {
+  plan: Pick<TrialPlan, 'surveyBuild' | 'newScopeSlices'>,
+) {
+  const applied = await applyCandidate(database, baseline, at(rounds, 0).workload.query, schema.vectorSchema);
+  const workloads = [];
+  for (const { workload, scopes } of rounds) {
+    const slices = [...workload.slices, ...(await drawScopeSlices(database, workload, scopes))];
+    if (slices.length > 0) workloads.push({ ...workload, slices });
+  }
+  const { queries, subjects } = await runTrial(applied, {
+    ...plan,
     candidate: baseline,
-    workloads: probed,
+    workloads,
     project: { ...project, bars },
     history: schema.history,
     hasEveryQuery: false,
-    // Each side would add its own, which could not be paired.
-    addsNewScope: false,
   });
-  return queries.flatMap((trial, index) =>
-    trial.slices.map((result) => ({
-      trial,
-      result,
-      workload: at(probed, index),
-      indexes: applied.catalog.indexes,
-    })),
-  );
+  return workloads.map((workload, index) => ({
+    workload,
+    trial: at(queries, index),
+    subject: at(subjects, index),
+  }));
+}
+
+function halvesOf(
+  { trial, workload, subject }: { trial: QueryTrial; workload: Workload; subject: Subject },
+  screened: readonly HeadSample[],
+): Half[] {
+  const scopes = [
+    ...screened.map(({ scope }) => scope),
+    ...trial.slices.flatMap(({ readings }) => readings.map(({ probe }) => probe.scope)),
+  ];
+  const scopesProbed = Math.max(trial.scopesProbed, countScopes(scopes));
+  const counted = { ...trial, scopesProbed };
+  return trial.slices.map((result) => ({
+    trial: counted,
+    result,
+    workload,
+    indexes: subject.catalog.indexes,
+  }));
 }
 
 /** Each build takes the next round of each slice's probes, so more builds are more probes too. */
-function roundOf(workload: Workload, build: number): Workload {
-  const slices = workload.slices.map(({ name, probes }) => {
+function roundOf(workload: Workload, build: number, focus: Focus): Round {
+  const { name: query } = workload.query;
+  const isExhaustive = (slice: string) => focus.isExhaustive(query, slice);
+  const slices = workload.slices.map((slice) => {
+    const { name, probes } = slice;
+    if (isExhaustive(name)) return { ...slice, isExhaustive: true };
     const start =
       PROBES_PER_ROUND * ((build - 1) % Math.max(1, Math.floor(probes.length / PROBES_PER_ROUND)));
-    return { name, probes: probes.slice(start, start + PROBES_PER_ROUND) };
+    return { ...slice, probes: probes.slice(start, start + PROBES_PER_ROUND) };
   });
-  return { ...workload, slices };
+  return {
+    workload: { ...workload, slices },
+    scopes: scopeRounds(workload, focus.followed(query), build, isExhaustive),
+  };
 }
 
-function partnersOf(round: Workload, { workload, partners }: Match): Workload {
-  const slices = round.slices.map(({ name, probes }) => ({
-    name,
-    probes: probes.flatMap((each) => partners.get(each) ?? []),
+function partnersOf(round: Round, { workload, partners }: Match): Round {
+  const slices = round.workload.slices.map((slice) => ({
+    ...slice,
+    probes: slice.probes.flatMap((each) => partners.get(each) ?? []),
   }));
-  return { ...workload, slices: slices.filter(({ probes }) => probes.length > 0) };
+  return { ...round, workload: { ...workload, slices: slices.filter(({ probes }) => probes.length > 0) } };
 }

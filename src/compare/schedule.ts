@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from 'node:util';
 import pLimit from 'p-limit';
 import { at, minBy, range, unique } from '../collections.js';
 import { corporaOf } from '../corpus/corpus.js';
@@ -5,13 +6,15 @@ import { forecast } from '../corpus/forecast.js';
 import type { Groundwork } from '../corpus/groundwork.js';
 import { AdvisorError } from '../errors.js';
 import type { Profile } from '../project/profile.js';
-import type { Query } from '../query/query.js';
+import type { Query, Scope } from '../query/query.js';
 import type { Effort } from '../run.js';
+import { hasIndex } from '../sandbox/catalog.js';
 import { standIns } from '../sandbox/schema.js';
 import { standingOfSlice, type Contrast } from './contrast.js';
 import { Counterpart } from './counterpart.js';
 import { nextLook } from './noise.js';
-import { measurePairs, type Ground, type Pair } from './pairs.js';
+import { measurePairs, type Focus, type Ground, type Pair } from './pairs.js';
+import { followedFromStart, touchedScopes, type Screening } from './scopes.js';
 import type { Side } from './side.js';
 
 export interface Contest extends Effort {
@@ -22,21 +25,44 @@ export interface Contest extends Effort {
   readonly contrast: (pairs: readonly Pair[]) => Contrast[];
   /** Whether a query is known to fail, so that no more builds need be spent on it. */
   readonly isLost: (query: string, contrasts: readonly Contrast[]) => boolean;
+  /** Of one query's screenings on one corpus, the scopes to follow up. */
+  readonly suspects: (query: string, screenings: readonly Screening[]) => Scope[];
   readonly profile: Profile;
   readonly progress: (message: string) => void;
   readonly notice?: (message: string) => void;
 }
 
-/** Measures both sides on every corpus, and then goes on building wherever a difference is within the noise. */
+/** What has been measured on one corpus. */
+interface Progress {
+  readonly ground: Ground;
+  readonly pairs: Pair[];
+  readonly screenings: Screening[];
+  /** For each query, the scopes that get slices of their own. */
+  readonly followed: Map<string, readonly Scope[]>;
+  builds: number;
+}
+
+/** The builds that a suspect scope gets before it is first judged. */
+const FOLLOW_UP_BUILDS = 3;
+
+/**
+ * Measures both sides on every corpus. It then goes on building wherever a single scope seems to have fallen,
+ * or a difference is within the noise.
+ */
 export async function measureBoth(contest: Contest): Promise<{ contrasts: Contrast[]; grounds: Ground[] }> {
-  const { builds, jobs, contrast, isLost, progress } = contest;
+  const { head, base, builds, jobs, contrast, isLost, progress } = contest;
   const grounds = await groundsOf(contest);
-  const pairs = new Map(grounds.map((ground) => [ground, [] as Pair[]]));
-  const done = new Map(grounds.map((ground) => [ground, builds]));
+  const all = grounds.map((ground): Progress => {
+    const followed = ground.compared.map(
+      (query) => [query, followedFromStart(touchedScopes(query, head, base))] as const,
+    );
+    return { ground, pairs: [], screenings: [], followed: new Map(followed), builds };
+  });
+  const largestFirst = all.toSorted((a, b) => b.ground.corpus.size - a.ground.corpus.size);
   const limit = pLimit(jobs);
 
-  const run = async (tasks: readonly { ground: Ground; build: number }[]) => {
-    const measured = tasks.map(({ ground, build }) =>
+  const run = async (tasks: readonly { on: Progress; build: number }[], open: readonly Contrast[] = []) => {
+    const measured = tasks.map(({ on: { ground, followed }, build }) =>
       limit(() => {
         const { name } = ground.corpus;
         const label =
@@ -44,41 +70,104 @@ export async function measureBoth(contest: Contest): Promise<{ contrasts: Contra
         progress(
           `${label}, build ${build}${build > builds ? ', to tell a fall from noise' : ` of ${builds}`}`,
         );
-        return measurePairs(ground, build, contest);
+        const focus: Focus = {
+          screens: build <= builds,
+          followed: (query) => followed.get(query) ?? [],
+          isExhaustive: (query, slice) => open.some((each) => hangsOnBar(each, query, slice)),
+        };
+        return measurePairs(ground, build, focus, contest);
       }),
     );
     const results = await Promise.all(measured).finally(() => limit.clearQueue());
-    for (const [index, { ground }] of tasks.entries()) pairs.get(ground)?.push(...at(results, index));
+    for (const [index, { on }] of tasks.entries()) {
+      on.pairs.push(...at(results, index).pairs);
+      on.screenings.push(...at(results, index).screenings);
+    }
+  };
+  // First builds go first, since the others wait for their seeding.
+  const runFirstBuilds = (some: readonly Progress[]) =>
+    run([
+      ...some.map((on) => ({ on, build: 1 })),
+      ...some.flatMap((on) => range(builds - 1).map((index) => ({ on, build: index + 2 }))),
+    ]);
+  const runMore = async (on: Progress, count: number, open: readonly Contrast[]) => {
+    await run(
+      range(count).map((index) => ({ on, build: on.builds + index + 1 })),
+      open,
+    );
+    on.builds += count;
   };
 
-  // First builds go first, since the others wait for their seeding.
-  const largestFirst = grounds.toSorted((a, b) => b.corpus.size - a.corpus.size);
-  await run([
-    ...largestFirst.map((ground) => ({ ground, build: 1 })),
-    ...largestFirst.flatMap((ground) => range(builds - 1).map((index) => ({ ground, build: index + 2 }))),
-  ]);
+  await runFirstBuilds(largestFirst);
+  // Where the base turned out not to work, the head's scopes have not been judged by the bars yet.
+  const alone = largestFirst.filter(
+    ({ ground, pairs }) =>
+      ground.failure && pairs.every(({ base, head }) => !base && head.workload.scopeProbes),
+  );
+  for (const { pairs } of alone) pairs.splice(0);
+  await runFirstBuilds(alone);
 
+  const unsuspected = new Set(all);
   for (;;) {
-    const contrasts = contrast([...pairs.values()].flat());
-    const openIn = (ground: Ground) =>
+    const contrasts = contrast(all.flatMap(({ pairs }) => pairs));
+    const isUndecided = (query: string) => !isLost(query, contrasts);
+    const openIn = ({ ground }: Progress) =>
       contrasts
         .filter((each) => each.corpus === ground.corpus.name && ground.queries.includes(each.query))
-        .filter((each) => standingOfSlice(each) === 'open' && !isLost(each.query, contrasts))
-        .flatMap(({ scores }) => scores.filter(({ standing }) => standing === 'open'));
-    const open = largestFirst.filter(
-      (each) => !each.failure && nextLook(done.get(each) ?? 0) && openIn(each).length > 0,
-    );
+        .filter((each) => !ground.failure && standingOfSlice(each) === 'open' && nextLook(each.pairs.length))
+        .filter(({ query }) => isUndecided(query));
+
+    // Suspects are taken once for each corpus, so that no scope is picked from the builds that then judge it.
+    const next = largestFirst.findLast((each) => unsuspected.has(each));
+    if (next) {
+      unsuspected.delete(next);
+      if (followSuspects(next, next.ground.compared.filter(isUndecided), contest)) {
+        await runMore(next, FOLLOW_UP_BUILDS, openIn(next));
+      }
+      continue;
+    }
+
+    const open = largestFirst.filter((each) => openIn(each).length > 0);
     if (open.length === 0) return { contrasts, grounds };
     // One proven fall is enough. So the likeliest goes first, and of those that are as likely, the smallest corpus.
-    const ground = minBy(
+    const on = minBy(
       open.toReversed(),
-      (each) => -Math.max(...openIn(each).map(({ promise }) => promise)),
+      (each) => -Math.max(...openScores(openIn(each)).map(({ promise }) => promise)),
     );
-    const from = done.get(ground) ?? 0;
-    const to = nextLook(from) ?? from;
-    await run(range(to - from).map((index) => ({ ground, build: from + index + 1 })));
-    done.set(ground, to);
+    const wanted = openIn(on).map(({ pairs }) => (nextLook(pairs.length) ?? Infinity) - pairs.length);
+    await runMore(on, Math.min(...wanted), openIn(on));
   }
+}
+
+/** Returns whether there is a suspect that was not followed already. */
+function followSuspects(
+  { ground, screenings, followed }: Progress,
+  queries: readonly string[],
+  { suspects }: Contest,
+): boolean {
+  const additions = queries.flatMap((query) => {
+    const known = followed.get(query) ?? [];
+    const own = screenings.filter((each) => each.query === query);
+    const more = suspects(query, own).filter(
+      (scope) => !known.some((each) => isDeepStrictEqual(scope, each)),
+    );
+    followed.set(query, [...known, ...more]);
+    return more;
+  });
+  return additions.length > 0 && !ground.failure;
+}
+
+function openScores(contrasts: readonly Contrast[]) {
+  return contrasts.flatMap(({ scores }) => scores.filter(({ standing }) => standing === 'open'));
+}
+
+/** A fall that could cross a bar may be a few rows in a hundred probes, which one round of them cannot show. */
+function hangsOnBar(contrast: Contrast, query: string, slice: string): boolean {
+  return (
+    contrast.query === query &&
+    contrast.pairs[0].head.result.slice.name === slice &&
+    openScores([contrast]).some(({ isNearBar }) => isNearBar)
+  );
 }
 
 async function groundsOf(contest: Contest): Promise<Ground[]> {
@@ -114,15 +203,17 @@ async function groundsOf(contest: Contest): Promise<Ground[]> {
   });
 }
 
-/** Both sides get the same scopes, and one that loses its own index is the largest, so that it is surely probed. */
+/** Both sides get the same scopes, and those whose own index changes are the largest, so that they surely have rows. */
 function leadingPredicates(name: string, head: Side, base: Side | undefined): string[] {
   const [before = [], after = []] = [base, head].map((side) => {
     const table = side?.queries.find((query) => query.name === name)?.table.oid;
-    return side?.schema.catalog.indexes
-      .filter(
-        (index) => index.table === table && !standIns(side.schema).some(({ oid }) => oid === index.root),
-      )
-      .flatMap(({ predicate }) => predicate ?? []);
+    return side?.schema.catalog.indexes.filter(
+      (index) => index.table === table && !standIns(side.schema).some(({ oid }) => oid === index.root),
+    );
   });
-  return unique([...before.filter((predicate) => !after.includes(predicate)), ...after]);
+  const changed = [
+    ...before.filter((index) => !hasIndex(after, index)),
+    ...after.filter((index) => base && !hasIndex(before, index)),
+  ];
+  return unique([...changed, ...after].flatMap(({ predicate }) => predicate ?? []));
 }

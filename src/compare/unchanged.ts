@@ -1,5 +1,6 @@
 // What can be told to be the same on both sides, without a database. Any doubt counts as a change.
-import { posix } from 'node:path';
+import { existsSync } from 'node:fs';
+import { join, posix } from 'node:path';
 import { isDeepStrictEqual } from 'node:util';
 import { CODE } from '../project/layouts/node-pg-migrate.js';
 import { filesOf } from '../project/corpora/read.js';
@@ -14,7 +15,7 @@ import type { MergeBase } from './merge-base.js';
 export interface KnownToGit {
   /** Every file that was read, but for those of the corpora. */
   readonly sameInputs: boolean;
-  /** As far as git has them. Both sides get the same rows, so no verdict rests on this. */
+  /** A file that the base's commit lacks, such as an ignored one, may have changed. */
   readonly sameCorpora: boolean;
   /** Whatever else the schema's own code may read. */
   readonly sameSurroundings: boolean;
@@ -36,7 +37,10 @@ export async function askGit(project: ConfiguredProject, base: MergeBase): Promi
   let sameCorpora = true;
   for (const corpus of Object.values(config.corpora)) {
     for (const file of filesOf(corpus)) {
-      sameCorpora &&= await areAsCommitted(base, await blobsIn(base, [fromTop(file)]));
+      const blobs = await blobsIn(base, [fromTop(file)]);
+      // An ignored file that a job does not download is no input of that job.
+      sameCorpora &&=
+        blobs.size > 0 ? await areAsCommitted(base, blobs) : !existsSync(join(base.top, fromTop(file)));
     }
   }
   return {

@@ -16,6 +16,8 @@ export interface Probe extends Input {
   /** What the statement makes of the vector before it takes distances. */
   readonly asked: Point;
   readonly truth: Truth;
+  /** Its number in a single scope's slice, from 1. Other probes are numbered by their place in their slice. */
+  readonly number?: number;
   /** The vector as a point, and the row that it was made from. */
   readonly origin: {
     readonly point: Point;

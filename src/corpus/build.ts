@@ -182,8 +182,12 @@ export async function buildFromScript(
 }
 
 /** Each query has its own random stream in each corpus. */
+export function randomFor(seed: number, corpus: string, query: Query): Random {
+  return new Random(seed, `${corpus}/${query.name}`);
+}
+
 function contextOf(corpus: string, query: Query, { project, schema, seed }: Groundwork) {
-  const random = new Random(seed, `${corpus}/${query.name}`);
+  const random = randomFor(seed, corpus, query);
   return {
     corpus,
     query,

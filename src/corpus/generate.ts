@@ -1,3 +1,4 @@
+import { groupBy } from '../collections.js';
 import type { GeneratedCorpus } from '../project/corpora/read.js';
 import type { Project, ProjectCorpus } from '../project/project.js';
 import type { Query } from '../query/query.js';
@@ -135,7 +136,10 @@ function fitterFor({ type }: Column, width: number) {
   };
 }
 
-/** The predicates of the table's partial indexes, and of those that candidates spell out. */
+/**
+ * The predicates of the table's partial indexes, and of those that candidates spell out. There may be more of
+ * them than the corpus has scopes, so an index that is built unlike the others goes first.
+ */
 function indexPredicates({ project, schema, query, leadingPredicates = [] }: Context): string[] {
   const existing = schema.catalog.indexes.filter(
     (index) => index.table === query.table.oid && !standIns(schema).some(({ oid }) => oid === index.root),
@@ -145,7 +149,9 @@ function indexPredicates({ project, schema, query, leadingPredicates = [] }: Con
   );
   return [
     ...leadingPredicates,
-    ...existing.map(({ predicate }) => predicate),
+    ...groupBy(existing, ({ definition }) => / USING (.*?)(?: WHERE |$)/s.exec(definition)?.[1])
+      .sort((a, b) => a.length - b.length)
+      .flatMap((alike) => alike.map(({ predicate }) => predicate)),
     ...findNodes(proposed, 'IndexStmt').map(({ whereClause }) =>
       printTerm(readOver(whereClause, query.search.column.use)),
     ),

@@ -14,18 +14,11 @@ export function draftsLike(like: Workload, query: Query, stored: StoredRows): Sl
     probes.flatMap(({ origin }) => origin.own?.vector ?? []),
   );
   const twinsOf = stored.twinsOf(origins);
-  // A scope that only this statement has takes its value from a row that fits the others.
-  const completed = (asked: Scope) => {
-    const shared = Object.entries(asked).filter(([sql]) => query.scopes.some((each) => each.sql === sql));
-    const given = Object.fromEntries(shared);
-    const found = scopes.find((scope) => fits(scope, given));
-    return found && { ...found, ...given };
-  };
 
   const drafts = like.slices.map(({ name, probes }) => ({
     name,
     probes: probes.flatMap(({ scope: asked, origin: { point, own } }): ProbeDraft[] => {
-      const scope = completed(asked);
+      const scope = scopeLike(asked, query, scopes);
       if (!scope) return [];
       if (!own) return [{ scope, vector: point }];
       // A key that is drawn at random differs from one seeding to the next.
@@ -35,4 +28,12 @@ export function draftsLike(like: Workload, query: Query, stored: StoredRows): Sl
     }),
   }));
   return drafts.filter(({ probes }, index) => probes.length >= at(like.slices, index).probes.length / 2);
+}
+
+/** Another statement's scope, for this one. A column that only this one has takes its value from one of `scopes`. */
+export function scopeLike(asked: Scope, query: Query, scopes: readonly Scope[]): Scope | undefined {
+  const shared = Object.entries(asked).filter(([sql]) => query.scopes.some((each) => each.sql === sql));
+  const given = Object.fromEntries(shared);
+  const found = scopes.find((scope) => fits(scope, given));
+  return found && { ...found, ...given };
 }

@@ -1,7 +1,7 @@
-import { at, groupBy, range, unique } from '../collections.js';
+import { at, evenlySpread, groupBy, range } from '../collections.js';
 import { scopeGroup, type Traffic } from '../project/production-config.js';
 import type { Query, Scope } from '../query/query.js';
-import { valueOf } from '../query/session.js';
+import { valueOf, type Input } from '../query/session.js';
 import type { Eligibility } from './eligible.js';
 import { nearestGap, plus, type Point } from './points.js';
 import type { Random } from './random.js';
@@ -33,7 +33,7 @@ interface Pool {
   readonly at: (index: number) => StoredRow;
 }
 
-interface ProbedScope {
+export interface ProbedScope {
   readonly scope: Scope;
   readonly inside: Pool;
   readonly outside: Pool;
@@ -50,20 +50,58 @@ const NEIGHBOUR_SAMPLE = 1000;
 /** At this step, recall is that of queries held out of the data. A query right on a row flatters it. */
 const QUERY_STEP = 0.75;
 
+/** Makes query vectors from the seeded rows. */
+export class ProbeMaker {
+  /** The rows that have a usable vector, grouped by scope, with the largest scope first. */
+  readonly groups: readonly (readonly [StoredRow, ...StoredRow[]])[];
+  private readonly placed: readonly StoredRow[];
+  private readonly peers: ReadonlyMap<Scope, readonly StoredRow[]>;
+  private readonly space;
+
+  constructor(
+    query: Query,
+    private readonly stored: StoredRows,
+  ) {
+    this.space = spaceOf(query.column.type);
+    this.placed = stored.rows.filter(({ vector }) => vector === 'other');
+    this.groups = groupBy(this.placed, ({ scope }) => scope).sort((a, b) => b.length - a.length);
+    this.peers = new Map(this.groups.map((group) => [group[0].scope, group]));
+  }
+
+  /** The statement decides what a scope holds: a NULL can turn a filter off, and fixed filters thin it. */
+  async split(scope: Scope, eligibility: Eligibility): Promise<ProbedScope> {
+    const eligible = eligibility.variesWithVector ? undefined : await eligibility.list(this.inputFor(scope));
+    const holds = (row: StoredRow) => eligible?.holds(row.position) ?? row.scope === scope;
+    return { scope, ...sidesOf(this.placed, holds) };
+  }
+
+  /** A scope with an arbitrary vector, for questions whose answer does not depend on the vector. */
+  inputFor(scope: Scope): Input {
+    return { vector: this.space.text(this.pointOf(at(this.placed, 0))), scope };
+  }
+
+  /** A probe of one scope, made from a random row of `rows`. */
+  draw(scope: Scope, rows: Pool, random: Random): ProbeDraft {
+    const row = rows.at(random.below(rows.length));
+    const [vector, peers] = [this.pointOf(row), this.peers.get(row.scope) ?? []];
+    const neighbours = peers.length >= 10 ? peers : this.placed;
+    const { direction, length } = stepFrom(vector, neighbours, this.pointOf, random);
+    const stretched = (factor: number) => this.space.moved(vector, direction, factor * length, random);
+    return { scope, own: { key: row.key, vector, stretched }, vector: stretched(1) };
+  }
+
+  private readonly pointOf = (row: StoredRow) => this.stored.vectorOf(row) as Point;
+}
+
 /**
  * Draws probes from the seeded rows: for each class of scope size, and each scope that has a share of
  * the traffic, queries near its own rows and far from them.
  */
 export async function draftSlices(
   { query, traffic, random }: { query: Query; traffic?: Traffic; random: Random },
-  stored: StoredRows,
-  eligibility: Eligibility,
+  { stored, maker, eligibility }: { stored: StoredRows; maker: ProbeMaker; eligibility: Eligibility },
 ): Promise<SliceDraft[]> {
-  const space = spaceOf(query.column.type);
-  const placed = stored.rows.filter(({ vector }) => vector === 'other');
-  const pointOf = (row: StoredRow) => stored.vectorOf(row) as Point;
-  const groups = groupBy(placed, ({ scope }) => scope).sort((a, b) => b.length - a.length);
-  const peersOf = new Map(groups.map((group) => [group[0].scope, group]));
+  const { groups } = maker;
   const nameOf = (scope: Scope) => namedScope(traffic, query, scope);
   const classOf = (scope: Scope, rows: number) =>
     groupOf({ query, traffic }, scope, rows / stored.rows.length);
@@ -72,29 +110,20 @@ export async function draftSlices(
 
   const probed: ProbedScope[] = [];
   const classes = groupBy(askable, (rows) => classOf(rows[0].scope, rows.length));
-  for (const [first] of classes.flatMap(evenlySpread)) {
-    const { scope } = first;
-    // The statement decides what a scope holds: a NULL can turn a filter off, and fixed filters thin it.
-    const eligible = eligibility.variesWithVector
-      ? undefined
-      : await eligibility.list({ vector: space.text(pointOf(first)), scope });
-    const sides = sidesOf(placed, (row) => eligible?.holds(row.position) ?? row.scope === scope);
-    if (sides.inside.length > 0) probed.push({ scope, ...sides });
+  for (const [{ scope }] of classes.flatMap((each) => evenlySpread(each, SCOPES_PER_CLASS))) {
+    const sides = await maker.split(scope, eligibility);
+    if (sides.inside.length > 0) probed.push(sides);
   }
   probed.sort((a, b) => b.inside.length - a.inside.length);
 
   const draw = (scopes: readonly ProbedScope[], side: 'inside' | 'outside') =>
     range(scopes.length > 0 ? MAX_PROBES : 0).map((index) => {
       const { scope, [side]: rows } = at(scopes, index % scopes.length);
-      const row = rows.at(random.below(rows.length));
-      const [vector, peers] = [pointOf(row), peersOf.get(row.scope) ?? []];
-      const { direction, length } = stepFrom(vector, peers.length >= 10 ? peers : placed, pointOf, random);
-      const stretched = (factor: number) => space.moved(vector, direction, factor * length, random);
-      return { scope, own: { key: row.key, vector, stretched }, vector: stretched(1) };
+      return maker.draw(scope, rows, random);
     });
 
   return groupBy(probed, ({ scope, inside }) => classOf(scope, inside.length)).flatMap((inClass) => {
-    const scopes = evenlySpread(inClass);
+    const scopes = evenlySpread(inClass, SCOPES_PER_CLASS);
     const [{ scope, inside }] = inClass;
     const group = classOf(scope, inside.length);
     const size = nameOf(scope) ?? (groups.length > 1 ? `${group} scopes` : 'one scope');
@@ -123,6 +152,10 @@ export function isAskable({ session }: Query, scope: Scope): boolean {
   return session.settings.every((each) => valueOf(each, scope) !== null);
 }
 
+export function countScopes(scopes: readonly Scope[]): number {
+  return new Set(scopes.map((scope) => JSON.stringify(scope))).size;
+}
+
 /** A NULL stands for any value, since it can turn a filter off. */
 export function fits(scope: Scope, asked: Scope): boolean {
   return Object.entries(asked).every(([sql, value]) => value === null || scope[sql] === value);
@@ -149,14 +182,6 @@ function sidesOf(rows: readonly StoredRow[], holds: (row: StoredRow) => boolean)
     inside: { length: inside.length, at: (index) => at(rows, at(inside, index)) },
     outside: { length: rows.length - inside.length, at: (index) => at(rows, outsideAt(index)) },
   };
-}
-
-/** The first, the last and some between. */
-function evenlySpread<T>(items: readonly T[]): T[] {
-  const picks = range(SCOPES_PER_CLASS).map((index) =>
-    Math.round((index * (items.length - 1)) / (SCOPES_PER_CLASS - 1)),
-  );
-  return unique(picks).map((index) => at(items, index));
 }
 
 /**

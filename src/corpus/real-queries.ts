@@ -32,15 +32,7 @@ export function realSlices(
   if (queries.length === 0 || drawn.length === 0) return { slices: [], caveats: [] };
   const { corpus, query } = context;
   const random = context.random.fork('real queries');
-  const usable = random
-    .shuffled(queries)
-    .filter(({ vector }) => query.metric.operator !== '<=>' || !isZero(vector));
-  const twins = stored.twinsOf(usable.map(({ vector }) => vector));
-  const draftOf = (vector: Point, scope: Scope): ProbeDraft => {
-    const rows = twins.get(vector) ?? [];
-    const row = rows.find((each) => fits(each.scope, scope)) ?? rows[0];
-    return { vector, scope, own: row && { key: row.key, vector, stretched: () => vector } };
-  };
+  const { usable, draftOf } = draftRealQueries(random.shuffled(queries), query, stored);
 
   const find = finderOf(stored);
   const groupFor = grouperOf(drawn, find, context);
@@ -84,6 +76,18 @@ export function realSlices(
       ),
     ],
   };
+}
+
+/** The real queries that have a distance to the rows, and a function that makes a probe of each. */
+export function draftRealQueries(queries: readonly RealQuery[], query: Query, stored: StoredRows) {
+  const usable = queries.filter(({ vector }) => query.metric.operator !== '<=>' || !isZero(vector));
+  const twins = stored.twinsOf(usable.map(({ vector }) => vector));
+  const draftOf = (vector: Point, scope: Scope): ProbeDraft => {
+    const rows = twins.get(vector) ?? [];
+    const row = rows.find((each) => fits(each.scope, scope)) ?? rows[0];
+    return { vector, scope, own: row && { key: row.key, vector, stretched: () => vector } };
+  };
+  return { usable, draftOf };
 }
 
 /**

@@ -13,15 +13,20 @@ import { checkScopeFilters, findIdleScopes } from './idle-scopes.js';
 import type { Seed } from './load.js';
 import { entriesOf } from './points.js';
 import { draftsLike } from './probes-like.js';
-import { draftSlices, PROBES_PER_ROUND, type SliceDraft } from './probes.js';
+import { countScopes, draftSlices, ProbeMaker, PROBES_PER_ROUND, type SliceDraft } from './probes.js';
 import type { Random } from './random.js';
 import { realSlices } from './real-queries.js';
+import { ScopeProbes } from './scope-probes.js';
 import { placementOf, readStoredRows, type StoredRows } from './stored-rows.js';
 
 export type { Probe };
 
 export interface Slice extends Pick<SliceDraft, 'name' | 'group'> {
   readonly probes: readonly Probe[];
+  /** Whether it singles out one scope, beside the slices of that scope's size class. */
+  readonly isSingledOut?: boolean;
+  /** Whether to run every probe, even when fewer would settle its score. */
+  readonly isExhaustive?: boolean;
 }
 
 /** What one query is measured on in one corpus. */
@@ -36,6 +41,8 @@ export interface Workload {
   /** What one distance costs, as the width of a dense vector that costs the same. */
   readonly floats: number;
   readonly scopes: { readonly total: number; readonly probed: number };
+  /** Probes for any one scope. Absent where there is only one, or the corpus is built around its queries. */
+  readonly scopeProbes: ScopeProbes | undefined;
   /** The labels of the scopes whose value makes no difference to the rows that are eligible. */
   readonly idleScopes: readonly string[];
   /** What this corpus leaves untested. */
@@ -58,7 +65,13 @@ type Given = Pick<Seed, 'slices' | 'queries' | 'caveats'>;
 /** Gives a seeded table its probes, and each probe its true answer. */
 export async function workloadOf(database: Database, context: Context, seed?: Given): Promise<Workload> {
   const stored = await readStoredRows(database, context.query, context.vectorSchema);
-  return workloadFrom(stored, database, context, seed).finally(() => stored.close());
+  let workload: Workload | undefined;
+  try {
+    return (workload = await workloadFrom(stored, database, context, seed));
+  } finally {
+    // Probes of single scopes are made later, from the same rows.
+    if (!workload?.scopeProbes) stored.close();
+  }
 }
 
 async function workloadFrom(
@@ -69,9 +82,10 @@ async function workloadFrom(
 ): Promise<Workload> {
   const { corpus, query, like } = context;
   const eligibility = eligibilityOf(database, query, stored);
+  const maker = new ProbeMaker(query, stored);
   const drawn = like
     ? draftsLike(like, query, stored)
-    : (seed?.slices ?? (await draftSlices(context, stored, eligibility)));
+    : (seed?.slices ?? (await draftSlices(context, { stored, maker, eligibility })));
   const real = realSlices(seed?.queries ?? [], drawn, stored, context);
   const drafts = [...drawn, ...real.slices];
   const answered = await answerProbes(
@@ -116,9 +130,12 @@ async function workloadFrom(
   const probes = slices.flatMap((slice) => slice.probes);
   const scopes = {
     total: unique(stored.rows.map(({ scope }) => scope)).length,
-    probed: unique(probes.map(({ scope }) => JSON.stringify(scope))).length,
+    probed: countScopes(probes.map(({ scope }) => scope)),
   };
   if (scopes.probed > 1 && !like) checkScopeFilters(query, stored.rows, probes);
+  const hasScopes = like ? like.scopeProbes !== undefined : !seed?.slices && maker.groups.length > 1;
+  const realQueries = seed?.queries ?? like?.scopeProbes?.realQueries ?? [];
+  const { k, vectorSchema, random } = context;
   return {
     query,
     slices,
@@ -128,6 +145,9 @@ async function workloadFrom(
     dimensions: at(at(drafts, 0).probes, 0).vector.length,
     floats: entriesOf(at(probes, 0).asked).length / (query.metric.type.endsWith('bit') ? 32 : 1),
     scopes,
+    scopeProbes: hasScopes
+      ? new ScopeProbes({ query, k, vectorSchema, stored }, maker, realQueries, random.fork('scopes'))
+      : undefined,
     idleScopes: await findIdleScopes(query, eligibility, probes),
     caveats,
   };

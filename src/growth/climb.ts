@@ -75,11 +75,14 @@ export async function climb(groundwork: Groundwork, plan: Climb): Promise<void> 
     plan.jobs > 1 ? [...plan.corpora.slice(0, 1), ...plan.corpora.slice(1).reverse()] : plan.corpora;
   const labs = order.map((corpus) => limit(open, corpus));
 
-  const measureRung = async (opening: Promise<Lab>) => {
+  const measureRung = async (opening: Promise<Lab>, index: number) => {
+    const isTop = order[index] === plan.corpora.at(-1);
     const [lowest, lab] = await Promise.all([at(labs, 0), opening]);
     const tasks = groupBy(candidates, ddlOf).map((group) =>
       limit(() =>
-        lab.withBench((bench) => measureGroup(group, { lab, bench, tracked: trackedIn(lowest) }, plan)),
+        lab.withBench((bench) =>
+          measureGroup(group, { lab, bench, tracked: trackedIn(lowest), isTop }, plan),
+        ),
       ),
     );
     plan.onRung((await Promise.all(tasks)).flat());
@@ -90,19 +93,21 @@ export async function climb(groundwork: Groundwork, plan: Climb): Promise<void> 
 
 async function measureGroup(
   group: readonly Candidate[],
-  { lab, bench, tracked }: { lab: Lab; bench: Bench; tracked: readonly Tracked[] },
+  { lab, bench, tracked, isTop }: { lab: Lab; bench: Bench; tracked: readonly Tracked[]; isTop: boolean },
   { query, progress }: Climb,
 ): Promise<Rung[]> {
   const { project } = lab.groundwork;
   const { rows, corpus } = at(lab.workloads, 0);
   const isSet = query.innerSession.settings.some(({ name }) => name.toLowerCase() === 'random_page_cost');
+  // Only the top rung can rule a candidate out.
+  const look = { probes: Infinity, bars: project.bars, surveysScopes: isTop };
   const rungs = [];
   for (const candidate of group) {
     progress(`ladder (${query.name}), ${count(rows, 'row')}: measuring ${candidate.name}`);
     const tiers = await tiersOf(lab, candidate, query);
     for (const randomPageCost of isSet ? [null] : RANDOM_PAGE_COSTS) {
       const variant = randomPageCost === null ? candidate : withPageCost(candidate, query, randomPageCost);
-      const measured = await bench.measure(variant, { probes: Infinity, bars: project.bars });
+      const measured = await bench.measure(variant, look);
       if (measured.problem) throw measured.problem;
       const subject = await bench.firstSubject(variant);
       const { indexBytes, queries } = at(measured.trials, 0);

@@ -2,6 +2,7 @@
 import type { Cell } from '../advise/findings.js';
 import { at, groupBy, lastOf, minBy } from '../collections.js';
 import { meets } from '../measure/score.js';
+import { isTypical } from '../measure/slice.js';
 import type { Bars } from '../project/config.js';
 import { mean } from '../statistics.js';
 import type { Rung } from './climb.js';
@@ -39,7 +40,7 @@ export function firstFlips(flips: readonly Flip[]): Flip[] {
 /** Goes by the slices of one size class, or by all where no probe of that class met the index. */
 function missesOnIndex(cells: readonly Cell[], group: string | undefined, bars: Bars): boolean {
   const slices = cells
-    .filter(({ result }) => !result.asNew)
+    .filter(({ result }) => isTypical(result))
     .map(({ result: { slice, readings } }) => ({
       group: slice.group,
       grades: readings.flatMap(({ plan, chosen, forced }) =>

@@ -17,6 +17,8 @@ import { runTrial, type Trial } from './trial.js';
 export interface Look {
   readonly probes: number;
   readonly bars: Bars;
+  /** Whether single scopes are judged too, and not only the means of their size classes. */
+  readonly surveysScopes?: boolean;
 }
 
 export interface Built {
@@ -67,7 +69,11 @@ export class Bench {
     this.copies.clear();
   }
 
-  private async trial(built: Built, candidate: Candidate, { probes, bars }: Look): Promise<Trial> {
+  private async trial(
+    built: Built,
+    candidate: Candidate,
+    { probes, bars, surveysScopes }: Look,
+  ): Promise<Trial> {
     const { project, schema } = this.groundwork;
     const workloads = built.workloads.map((workload) => ({
       ...workload,
@@ -81,6 +87,7 @@ export class Bench {
         project: { ...project, bars },
         history: schema.history,
         hasEveryQuery: false,
+        surveyBuild: () => (surveysScopes ? 1 : undefined),
       };
       return {
         ...(await runTrial(applied, plan)),

@@ -96,6 +96,7 @@ async function measureCandidate(
   const { problem, subjects, ...trial } = await runTrial(applied, {
     ...{ candidate, workloads, project, hasEveryQuery, isTimed },
     history: schema.history,
+    surveyBuild: () => build,
     tracesStarvation: candidate === baseline,
   });
   if (problem) plan.onProblem(candidate, problem);

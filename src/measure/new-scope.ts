@@ -14,11 +14,15 @@ interface NewScope {
   readonly withheld: (scope: Scope) => Index[];
 }
 
-/** The slices to run again without their scopes' own indexes: those of the smallest scopes, if these all have one. */
+/**
+ * The slices to run again without their scopes' own indexes: those of the smallest scopes, if these all have one.
+ * `named` picks them by name instead, so that two schemas can be compared on the same ones.
+ */
 export function asNewScope(
   subject: Subject,
   { slices }: Workload,
   { indexes }: Review,
+  named?: readonly string[],
 ): NewScope | undefined {
   const perScope = indexes.flatMap(({ oid, ownScope, partition }) =>
     ownScope && partition === null ? { oid, values: Object.entries(ownScope) } : [],
@@ -27,10 +31,12 @@ export function asNewScope(
     const own = perScope.filter(({ values }) => values.every(([sql, value]) => scope[sql] === value));
     return subject.catalog.indexes.filter(({ oid }) => own.some((each) => each.oid === oid));
   };
+  if (named) return { slices: slices.filter(({ name }) => named.includes(name)), withheld };
   const canBeNew = perScope.some(({ values }) => values.some(([sql]) => !isClosed(subject, sql)));
   if (!canBeNew) return undefined;
-  const { group } = minBy(slices, ({ probes }) => probes[0]?.truth.eligible.size ?? Infinity);
-  const served = slices.filter(
+  const classes = slices.filter(({ isSingledOut }) => !isSingledOut);
+  const { group } = minBy(classes, ({ probes }) => probes[0]?.truth.eligible.size ?? Infinity);
+  const served = classes.filter(
     (slice) => slice.group === group && slice.probes.every(({ scope }) => withheld(scope).length > 0),
   );
   return { slices: served, withheld };

@@ -62,11 +62,15 @@ interface Plans {
 /** A scope this large flips to the index through growth alone, whatever the costs are today. */
 const LARGE_SHARE = 0.1;
 
-/** Runs probes under the plan that Postgres chooses and, where that avoids the vector index, under the index too. */
+/**
+ * Runs probes under the plan that Postgres chooses and, where that avoids the vector index, under the index too.
+ * With `onlyIfNear`, the index is forced only where the planner is near to taking it.
+ */
 export function observerOf(
   subject: Subject,
   workload: Workload,
   bars: Bars,
+  { onlyIfNear = false } = {},
 ): (probe: Probe) => Promise<Observation> {
   const { statement, fallback, query } = subject;
   // A plan depends on the scope's values, and not on the query vector's.
@@ -93,6 +97,7 @@ export function observerOf(
     const costRatio = plans.forced.cost / plans.chosen.cost;
     const tableShare = probe.truth.eligible.size / workload.rows;
     const near = costRatio <= bars.planMargin || tableShare >= LARGE_SHARE;
+    if (onlyIfNear && !near) return { chosen };
     return {
       chosen,
       forced: { ...(await outcomeOf(plans.forced, FORCE_INDEX)), costRatio, tableShare, near },

@@ -63,9 +63,20 @@ export async function measureSlice(
   const observations: Observation[] = [];
   for (const probe of slice.probes) {
     observations.push(await observe(probe));
-    if (observations.length % PROBES_PER_ROUND === 0 && isDecided(observations, bars)) break;
+    if (slice.isExhaustive || observations.length % PROBES_PER_ROUND > 0) continue;
+    if (isDecided(observations, bars)) break;
   }
+  return summariseSlice(subject, workload, slice, observations, bars);
+}
 
+/** Scores the probes that were run, and explains and diagnoses the worst of them. */
+export async function summariseSlice(
+  subject: Subject,
+  workload: Workload,
+  slice: Slice,
+  observations: readonly Observation[],
+  bars: Bars,
+): Promise<SliceResult> {
   const chosen = observations.map((each) => each.chosen);
   const forced = observations.flatMap((each) => each.forced ?? []);
   const near = forced.filter((each) => each.near);
@@ -107,8 +118,13 @@ export async function measureSlice(
   };
 }
 
-export function sliceName({ withheld, generic }: Subject, { name }: Slice): string {
+export function sliceName({ withheld, generic }: Subject, { name }: Pick<Slice, 'name'>): string {
   return `${name}${withheld ? ', as a new scope' : ''}${generic ? ', generic plan' : ''}`;
+}
+
+/** Whether a slice stands for a share of the traffic. Slices of new or single scopes differ between candidates. */
+export function isTypical({ asNew, slice }: SliceResult): boolean {
+  return !asNew && !slice.isSingledOut;
 }
 
 /** More probes are worth running only while no score clearly misses, and one is within two standard errors of its bar. */
@@ -164,7 +180,7 @@ async function plansOf(
     const vectorIndexes = first.plan.vectorIndexes.map(({ name }) => name);
     reports.push({
       kind,
-      probe: probes.indexOf(probe) + 1,
+      probe: probe.number ?? probes.indexOf(probe) + 1,
       scope: describeScope(subject.query, probe.scope),
       vectorIndexes,
       cost: first.plan.cost,

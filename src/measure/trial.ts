@@ -1,4 +1,5 @@
 import { at, unique, uniqueBy } from '../collections.js';
+import { countScopes } from '../corpus/probes.js';
 import type { Workload } from '../corpus/slices.js';
 import type { AdvisorError } from '../errors.js';
 import type { Candidate } from '../project/candidate.js';
@@ -13,8 +14,9 @@ import type { Price } from './price.js';
 import { reviewOf, unusedIndexes, type Review } from './review.js';
 import { checkTable } from './self-checks.js';
 import { measureSlice, type SliceResult } from './slice.js';
-import { traceStarvation, type Trace } from './starvation.js';
+import { traceStarvation, type MeasuredSlice, type Trace } from './starvation.js';
 import { subjectOf, variantsOf, type Subject } from './subject.js';
+import { surveyScopes } from './survey.js';
 
 /** One candidate on one build of one corpus. */
 export interface Trial {
@@ -33,6 +35,8 @@ export interface Trial {
 
 export interface QueryTrial extends Review {
   readonly slices: readonly SliceResult[];
+  /** How many scopes had at least one probe. */
+  readonly scopesProbed: number;
   readonly starvation?: Trace;
 }
 
@@ -43,8 +47,10 @@ export interface TrialPlan {
   readonly history: History;
   /** Whether these workloads are all of the project's queries, so that an index unused here is unused. */
   readonly hasEveryQuery: boolean;
-  /** Whether to add a scope that has no index of its own, where every probed one has. Default: true. */
-  readonly addsNewScope?: boolean;
+  /** The slices of each query to run as a new scope too. Default: the smallest, if all its scopes have their own index. */
+  readonly newScopeSlices?: (query: string) => readonly string[];
+  /** The number of the build, where single scopes are to be judged too. Each build asks them other probes. */
+  readonly surveyBuild?: (query: string) => number | undefined;
   /** Whether to keep other builds still meanwhile. Under a latency bar they always are. */
   readonly isTimed?: boolean;
   /** Whether to find out where a starved probe's rows lie, which takes a sort of the whole table. */
@@ -57,7 +63,7 @@ export function runTrial(applied: Applied, plan: TrialPlan) {
 }
 
 async function runProbes(applied: Applied, plan: TrialPlan) {
-  const { candidate, workloads, project, hasEveryQuery, addsNewScope = true } = plan;
+  const { candidate, workloads, project, hasEveryQuery } = plan;
   const reviewed = [];
   for (const workload of workloads) {
     reviewed.push({ workload, ...(await reviewOn(workload, applied, plan)) });
@@ -67,13 +73,13 @@ async function runProbes(applied: Applied, plan: TrialPlan) {
   const problem = hasEveryQuery ? unusedIndexError(candidate, indexes) : undefined;
   const queries: QueryTrial[] = [];
   for (const { workload, subject, review } of reviewed) {
-    const slices = [];
-    for (const each of problem ? [] : slicesFor(subject, workload, addsNewScope ? review : undefined)) {
-      slices.push({ ...each, result: await measureSlice(each.subject, workload, each.slice, project.bars) });
-    }
+    const { slices, scopesProbed } = problem
+      ? { slices: [], scopesProbed: 0 }
+      : await measureQuery(subject, workload, review, plan);
     queries.push({
       ...review,
       slices: slices.map(({ result }) => result),
+      scopesProbed,
       starvation: plan.tracesStarvation ? await traceStarvation(slices, workload, project.bars) : undefined,
     });
   }
@@ -90,6 +96,32 @@ async function runProbes(applied: Applied, plan: TrialPlan) {
     problem,
     subjects: reviewed.map(({ subject }) => subject),
   };
+}
+
+/** Measures each slice, and then the single scopes that a slice's mean may hide. */
+async function measureQuery(subject: Subject, workload: Workload, review: Review, plan: TrialPlan) {
+  const { project } = plan;
+  const slices: MeasuredSlice[] = [];
+  for (const each of slicesFor(subject, workload, review, plan.newScopeSlices?.(review.query))) {
+    slices.push({ ...each, result: await measureSlice(each.subject, workload, each.slice, project.bars) });
+  }
+
+  const scopes = slices.flatMap(({ result }) => result.readings.map(({ probe }) => probe.scope));
+  const build = plan.surveyBuild?.(review.query);
+  if (build !== undefined) {
+    for (const variant of variantsOf(subject)) {
+      const measured = slices.map(({ result }) => result);
+      const { convicted, probed } = await surveyScopes(
+        variant,
+        workload,
+        { review, measured, build },
+        project,
+      );
+      slices.push(...convicted.map((result) => ({ subject: variant, result })));
+      scopes.push(...probed);
+    }
+  }
+  return { slices, scopesProbed: countScopes(scopes) };
 }
 
 /** A workload's statement as the candidate has it, reviewed for the scopes that are probed. */
@@ -109,10 +141,15 @@ export async function reviewOn(
   return { subject, review: await reviewOf(subject, { inputs, added, history }) };
 }
 
-/** Each slice under each kind of plan. Given a review, also those that stand for a new scope. */
-export function slicesFor(subject: Subject, workload: Workload, review: Review | undefined) {
+/** Each slice under each kind of plan, and those that stand for a new scope. */
+export function slicesFor(
+  subject: Subject,
+  workload: Workload,
+  review: Review,
+  asNewByName?: readonly string[],
+) {
   return variantsOf(subject).flatMap((variant) => {
-    const newScope = review && asNewScope(variant, workload, review);
+    const newScope = asNewScope(variant, workload, review, asNewByName);
     const asNew = { ...variant, withheld: newScope?.withheld };
     return [
       ...workload.slices.map((slice) => ({ subject: variant, slice })),

@@ -11,7 +11,7 @@ import { SELF_CHECKS } from '../self-check.js';
 import { inOwnStyle } from '../sql/numbering.js';
 import { candidateReport } from './candidate.js';
 import { caveatsOf, limitsOf } from './limits.js';
-import type { Provenance, Report, Starvation } from './report.js';
+import type { CorpusReport, Provenance, Report, Starvation } from './report.js';
 import { rounded } from './rounded.js';
 
 export async function assembleReport(
@@ -33,6 +33,8 @@ export async function assembleReport(
     candidateReport(measured, judgement, { traffic, baseline }),
   );
   const { recommendation, reasons } = recommend(candidates, bars);
+  const chosen = measurements.candidates.find(({ candidate }) => candidate.name === recommendation.candidate);
+  const corpora = measurements.corpora.map((corpus) => withScopesProbed(corpus, chosen ?? standing));
   const createdAt = new Date().toISOString();
 
   return rounded<Report>({
@@ -52,7 +54,7 @@ export async function assembleReport(
       sql: withoutPasswords(inOwnStyle(source.text, placeholders).trim()),
     })),
     starvation: starvationOf(standing),
-    corpora: measurements.corpora,
+    corpora,
     bars,
     allow,
     rule: RULE,
@@ -61,11 +63,20 @@ export async function assembleReport(
       ...caveatsOf(measurements, queries),
       ...unusedShares(baseline.judgement.cells, traffic),
     ],
-    limits: limitsOf(measurements, provenance),
+    limits: limitsOf(corpora, provenance),
     selfChecks: Object.entries(SELF_CHECKS).map(([name, description]) => ({ name, description })),
     timings,
     provenance: { ...provenance, resumed: measurements.resumed },
   });
+}
+
+/** Probing stops early for a candidate that has failed, so the count is that of one candidate. */
+function withScopesProbed(corpus: CorpusReport, { trials }: Measured): CorpusReport {
+  const counts = trials
+    .filter((trial) => trial.corpus === corpus.name)
+    .flatMap(({ queries }) => queries.filter(({ query }) => query === corpus.query))
+    .map(({ scopesProbed }) => scopesProbed);
+  return { ...corpus, scopesProbed: Math.max(0, ...counts) };
 }
 
 /** Of the worst build. */

@@ -6,6 +6,7 @@ import { PROBES_PER_ROUND } from '../corpus/probes.js';
 import { withoutPasswords } from '../errors.js';
 import type { Measured } from '../measure/schedule.js';
 import { quality } from '../measure/score.js';
+import { isTypical } from '../measure/slice.js';
 import type { Trial } from '../measure/trial.js';
 import type { Traffic } from '../project/production-config.js';
 import { mean, percentile, sum } from '../statistics.js';
@@ -30,7 +31,7 @@ export function candidateReport(
   const least = (figure: (cell: Cell) => number) => ifMeasured(() => Math.min(...cells.map(figure)));
   // Extra probes are run only to settle a score, and must not give their slice more say.
   const latencies = timed(cells).flatMap(({ result }) =>
-    result.asNew ? [] : result.latenciesMs.slice(0, PROBES_PER_ROUND),
+    isTypical(result) ? result.latenciesMs.slice(0, PROBES_PER_ROUND) : [],
   );
 
   return {

@@ -5,7 +5,7 @@ import { lacksVectorIndex } from '../measure/review.js';
 import type { Project } from '../project/project.js';
 import type { Query } from '../query/query.js';
 import { count, integer, list } from '../words.js';
-import type { Provenance } from './report.js';
+import type { CorpusReport, Provenance } from './report.js';
 
 /** What had to be assumed or left out. Unlike the limits, these are printed in the terminal too. */
 export function caveatsOf(
@@ -43,7 +43,7 @@ export function notRankedFor({ productionRows }: Project): string[] {
 }
 
 /** What a run cannot show. */
-export function limitsOf({ corpora }: Measurements, { engine, builds }: Provenance): string[] {
+export function limitsOf(corpora: readonly CorpusReport[], { engine, builds }: Provenance): string[] {
   const sizes = unique(corpora.map(({ rows }) => rows)).sort((a, b) => a - b);
   const generated = unique(corpora.filter(isGenerated).map(({ name }) => name));
   return [

@@ -98,6 +98,8 @@ export interface CheckReport {
   /** The names of the statements. */
   readonly queries: readonly string[];
   readonly slices: readonly SliceChange[];
+  /** How many scopes the head was probed in. */
+  readonly corpora: readonly Pick<CorpusReport, 'name' | 'query' | 'scopes' | 'scopesProbed'>[];
   readonly caveats: readonly string[];
   /** The searches that were found in the project and were not checked. The caveats name them too. */
   readonly uncovered?: readonly UncoveredSearch[];
@@ -374,6 +376,7 @@ export interface CorpusReport {
   readonly rows: number;
   readonly dimensions: number;
   readonly scopes: number;
+  /** For the recommended candidate, or else the baseline. */
   readonly scopesProbed: number;
   /** Whether its vector indexes were built after the load, or took the rows one by one. */
   readonly build?: 'bulk' | 'incremental';

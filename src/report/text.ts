@@ -59,9 +59,13 @@ export function renderText(report: Report, options: TextOptions, more: readonly 
 }
 
 /** A bulk build without dead tuples goes without saying, and a script says itself what it does. */
-function describeCorpus({ name, kind, rows, dimensions, build, churn }: CorpusReport): string {
+function describeCorpus(corpus: CorpusReport): string {
+  const { name, kind, rows, dimensions, build, churn, scopes, scopesProbed } = corpus;
   const traits = [
     `${integer(rows)} x ${integer(dimensions)}`,
+    ...(scopes > 1 && kind !== 'adversarial'
+      ? [`${integer(scopesProbed)} of ${count(scopes, 'scope')} probed`]
+      : []),
     ...(build === 'incremental' && kind !== 'sql' ? ['built by inserts'] : []),
     ...(churn ? [`${percent(churn)} dead tuples`] : []),
   ];

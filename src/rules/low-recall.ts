@@ -1,3 +1,4 @@
+import { minBy } from '../collections.js';
 import { meets } from '../measure/score.js';
 import { score } from '../words.js';
 import type { SliceRule } from './rule.js';
@@ -8,14 +9,18 @@ const HELP: Partial<Record<string, string>> = {
 };
 
 /** Enough rows, but not the nearest. Where fill misses its bar too, only the full results can show that. */
-export const lowRecall: SliceRule = ({ chosen, recallWhenFull = 1, worst: { index } }, bars) => {
+export const lowRecall: SliceRule = (result, bars) => {
+  const { chosen, recallWhenFull = 1, scopes } = result;
+  const { index } = result.worst;
   const recall = meets(chosen.fill, bars.fill) ? chosen.recall : recallWhenFull;
   if (meets(recall, bars.recall)) return undefined;
   const cause = `${index?.name ?? 'the statement'} returns enough rows, but not the nearest`;
+  const lowest = minBy(scopes, (each) => each.recall);
+  const where = scopes.length > 1 ? ` It is lowest for ${lowest.scope}.` : '';
   return {
     rule: 'low-recall',
     cause,
-    message: `Recall@${bars.k} is ${score(recall)}, against a bar of ${bars.recall}: ${cause}.`,
+    message: `Recall@${bars.k} is ${score(recall)}, against a bar of ${bars.recall}: ${cause}.${where}`,
     help: recallHelp(index?.method),
     score: recall,
   };

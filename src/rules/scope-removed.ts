@@ -5,29 +5,39 @@ import { columnsIn, type Term } from '../sql/term.js';
 import { list } from '../words.js';
 import type { Fault } from './rule.js';
 
+/** Inequalities, ranges and patterns. */
+const LOOSE_OPERATOR = /^(?:<>|[<>]=?|\^@|!?~~?\*?)$/;
+
 /** Each statement is its own truth, so one that has lost its tenant filter would measure as perfect. */
 export function scopeRemoved(base: Side, head: Side): Fault[] {
   return head.queries.flatMap((now): Fault[] => {
     const old = base.queries.find(({ name }) => name === now.name);
     if (!old) return [];
-    const required = old.scopes.filter((scope) => isBound(old, scope, 'always'));
-    const binding = now.scopes.filter((scope) => isBound(now, scope, 'unless switched off'));
-    const lost = required.filter((scope) => !binding.some((each) => isAlike(each, scope)));
-    const arrivals = binding.filter((scope) => !old.scopes.some((each) => isAlike(each, scope)));
+    const required = old.scopes.filter((scope) => isBound(old, scope, { isSwitchable: false }));
+    const isKept = (scope: ScopeExpression) => {
+      const isExact = isBound(old, scope, { isSwitchable: false, isExact: true });
+      return now.scopes.some(
+        (each) => isAlike(each, scope) && isBound(now, each, { isSwitchable: true, isExact }),
+      );
+    };
+    const lost = required.filter((scope) => !isKept(scope));
+    const arrivals = now.scopes.filter(
+      (scope) =>
+        isBound(now, scope, { isSwitchable: true }) && !old.scopes.some((each) => isAlike(each, scope)),
+    );
+    // Nothing shows that another filter keeps the same tenants apart, unless it is on the same column under a new name.
     const isRenamed = ({ column }: ScopeExpression) => column && !hasColumn(now, column.name);
     if (lost.length <= arrivals.length && lost.every(isRenamed)) return [];
 
-    // A column that is new, or is another table's, may well stand for the same tenants.
-    const isReplaced = arrivals.some(({ column }) => !column || !hasColumn(old, column.name));
     const cause = `${now.name} is no longer bound to one ${list(lost.map(({ label }) => label))}`;
     return [
       {
         rule: 'scope-removed',
-        severity: lost.length === required.length && !isReplaced ? 'error' : 'warning',
+        severity: 'error',
         query: now.name,
         cause,
         message: `${cause}, so it may return the rows of others.`,
-        help: 'restore the filter, and keep it outside any OR; if the wider search is meant, waive this rule for the statement',
+        help: 'restore the filter, and keep it outside any OR; if the wider search is meant, or another filter takes its place, waive this rule for the statement',
         ...head.reviews.find(({ query }) => query === now.name)?.position,
       },
     ];
@@ -37,22 +47,27 @@ export function scopeRemoved(base: Side, head: Side): Fault[] {
 /**
  * Whether a row must meet the scope in every branch of an OR. A branch that reads no column, as in
  * `$2 IS NULL OR`, is a switch. A scope that is not seen in the conditions, as in a join's ON, is taken to bind.
+ * With `isExact`, a comparison that many values meet, such as `>=` or `LIKE`, does not.
  */
 function isBound(
   { conditions }: BoundQuery,
   { column }: ScopeExpression,
-  when: 'always' | 'unless switched off',
+  { isSwitchable, isExact = false }: { isSwitchable: boolean; isExact?: boolean },
 ): boolean {
   const reads = (term: Term) => columnsIn(term).some((each) => each.column.name === column?.name);
   const binds = (term: Term): boolean => {
     if (term.kind === 'and') return term.operands.some(binds);
-    if (term.kind !== 'or') return reads(term);
-    return term.operands.every(
-      (branch) => binds(branch) || (when !== 'always' && columnsIn(branch).length === 0),
-    );
+    if (term.kind !== 'or') return reads(term) && !(isExact && isLoose(term));
+    return term.operands.every((branch) => binds(branch) || (isSwitchable && columnsIn(branch).length === 0));
   };
   const own = conditions.map(({ term }) => term).filter(reads);
   return own.length === 0 || own.some(binds);
+}
+
+function isLoose(term: Term): boolean {
+  // IS NOT DISTINCT FROM is read as the negation of IS DISTINCT FROM.
+  if (term.kind === 'not') return !term.operands.some(isLoose);
+  return 'operands' in term && (term.name === 'is distinct from' || LOOSE_OPERATOR.test(term.name));
 }
 
 /** A filter may move to a joined table, or to a policy. */

@@ -1,5 +1,5 @@
 import { findingOf } from '../../advise/findings.js';
-import { minBy, unique } from '../../collections.js';
+import { groupBy, minBy, unique } from '../../collections.js';
 import { isError, SEVERITIES } from '../../compare/charge.js';
 import type { Comparison } from '../../compare/compare.js';
 import { standingOfSlice, type Contrast } from '../../compare/contrast.js';
@@ -50,6 +50,7 @@ export function assembleCheck(
     ),
     queries: head.queries.map(({ name }) => name),
     slices: contrasts.map(sliceChange),
+    corpora: groupBy(contrasts, ({ query, corpus }) => JSON.stringify([query, corpus])).map(coverageOf),
     caveats: unique(caveats),
     command,
     timings: { wallMs: Math.round(performance.now() - started) },
@@ -73,6 +74,16 @@ export function commandFor(
     value === undefined ? [] : `--${name} ${shellWord(String(value))}`,
   );
   return `advisor check ${words.join(' ')}`;
+}
+
+function coverageOf(contrasts: readonly [Contrast, ...Contrast[]]): CheckReport['corpora'][number] {
+  const [{ query, corpus, pairs }] = contrasts;
+  return {
+    name: corpus,
+    query,
+    scopes: pairs[0].head.workload.scopes.total,
+    scopesProbed: Math.max(...pairs.map(({ head }) => head.trial.scopesProbed)),
+  };
 }
 
 function sliceChange(contrast: Contrast): SliceChange {

@@ -2,7 +2,7 @@
 import { posix } from 'node:path';
 import { unique } from '../../collections.js';
 import { formatPosition, type AdvisorError, type Position } from '../../errors.js';
-import { count, integer, score } from '../../words.js';
+import { count, integer, list, score } from '../../words.js';
 import { adviceOf, kindsOf } from '../figures.js';
 import type { CheckFinding, CheckReport, SliceChange, SliceFigures } from '../report.js';
 
@@ -35,11 +35,18 @@ export function headline(check: AnyCheck): string {
   return `${outcome === 'pass' ? 'Passed' : 'Failed'}: ${parts.flat().join(', ')}`;
 }
 
-export function describeBase({ base: { ref, commit, compared } }: CheckReport): string {
+export function describeBase({ base: { ref, commit, compared }, corpora, queries }: CheckReport): string {
   const name = commit.startsWith(ref)
     ? commit.slice(0, 12)
     : `${commit.slice(0, 12)}, the merge base with ${ref}`;
-  return compared ? `Compared with ${name}.` : `Judged alone, and not against ${name}.`;
+  const probed = corpora
+    .filter(({ scopes }) => scopes > 1)
+    .map(
+      (each) =>
+        `${integer(each.scopesProbed)} of the ${integer(each.scopes)} scopes of ${each.name}${queries.length > 1 ? ` for ${each.query}` : ''}`,
+    );
+  const basis = compared ? `Compared with ${name}.` : `Judged alone, and not against ${name}.`;
+  return probed.length > 0 ? `${basis} Probed ${list(probed)}.` : basis;
 }
 
 /** The before and after table, with its header first. */

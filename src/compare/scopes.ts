@@ -1,0 +1,220 @@
+// A change can ruin one scope and hardly move the mean of its size class. So the first builds give each scope
+// a few probes on both sides. A scope that seems to have fallen gets slices of its own in further builds, and
+// only those decide, since the worst of many scopes looks bad by luck alone.
+import { groupBy, minBy, unique, uniqueBy } from '../collections.js';
+import { MAX_PROBES, PROBES_PER_ROUND } from '../corpus/probes.js';
+import { PROBE_KINDS, type ProbeKind } from '../corpus/scope-probes.js';
+import type { Slice, Workload } from '../corpus/slices.js';
+import { chooseScopes } from '../measure/choose-scopes.js';
+import { ifFlipped, readingOf, type Reading } from '../measure/observe.js';
+import type { Review } from '../measure/review.js';
+import { probeNumbers, ScopeSampler, type Sample } from '../measure/scope-sampler.js';
+import { meets } from '../measure/score.js';
+import { variantsOf, type Subject } from '../measure/subject.js';
+import type { Bars } from '../project/config.js';
+import type { Scope } from '../query/query.js';
+import { hasIndex } from '../sandbox/catalog.js';
+import type { Database } from '../sandbox/database.js';
+import { mean, standardError } from '../statistics.js';
+import { gradesIn, type Compared } from './contrast.js';
+import type { Difference } from './differences.js';
+import type { Side } from './side.js';
+
+/** One scope's probes of one kind in one build, on both sides. */
+export interface Screening extends Compared {
+  readonly query: string;
+  readonly scope: Scope;
+  readonly kind: ProbeKind;
+}
+
+/** The same on the head alone. */
+export interface HeadSample extends Sample {
+  readonly subject: Subject;
+  readonly readings: readonly Reading[];
+}
+
+/** One side's statement on one build. */
+export interface Probed {
+  readonly subject: Subject;
+  readonly workload: Workload;
+  readonly bars: Bars;
+  readonly build: number;
+}
+
+/** A fall of this size and this many standard errors is followed up, and so is a less sure one that crosses a bar. */
+const SUSPECT = { fall: 0.05, errors: 3, errorsAcrossBar: 2 };
+/** If more scopes than this have fallen, the worst of them show it. */
+const MOST_FOLLOWED = 5;
+
+/** The scopes whose own index the change adds, drops or builds differently. */
+export function touchedScopes(query: string, head: Side, base: Side | undefined): Scope[] {
+  const [before = [], after = []] = [base, head].map((side) =>
+    side?.reviews.filter((review) => review.query === query).flatMap(({ indexes }) => indexes),
+  );
+  const changed = [
+    ...before.filter((index) => !hasIndex(after, index)),
+    ...after.filter((index) => !hasIndex(before, index)),
+  ];
+  return uniqueBy(
+    changed.flatMap(({ ownScope }) => (ownScope ? [ownScope] : [])),
+    (scope) => JSON.stringify(scope),
+  );
+}
+
+/** A few touched scopes need no screening to be worth slices of their own. */
+export function followedFromStart(touched: readonly Scope[]): readonly Scope[] {
+  return touched.length <= MOST_FOLLOWED ? touched : [];
+}
+
+export async function screenHead(
+  { subject: own, workload, bars, build }: Probed,
+  review: Review,
+  touched: readonly Scope[],
+): Promise<HeadSample[]> {
+  const probes = workload.scopeProbes;
+  if (!probes) return [];
+  const samples = [];
+  for (const subject of variantsOf(own)) {
+    const sampler = new ScopeSampler(subject, workload, probes, { bars, build, onlyIfNear: true });
+    for (const sample of await sampler.screen(await chooseScopes(subject, probes, review, touched))) {
+      const readings = sample.observations.map((each) => readingOf(each, workload.floats));
+      samples.push({ ...sample, subject, readings });
+    }
+  }
+  return samples;
+}
+
+/** Asks the base the same probes. Where the head got them all right it cannot have fallen, so the base is spared. */
+export async function screenBase(
+  { subject: own, workload, bars, build }: Probed,
+  samples: readonly HeadSample[],
+): Promise<Screening[]> {
+  const probes = workload.scopeProbes;
+  if (!probes) return [];
+  const screenings = [];
+  for (const alike of groupBy(samples, ({ subject }) => subject.generic)) {
+    const [{ subject: head }] = alike;
+    const subject = variantsOf(own).find(({ generic }) => generic === head.generic) ?? own;
+    const sampler = new ScopeSampler(subject, workload, probes, { bars, build, onlyIfNear: false });
+    for (const sample of alike) {
+      const { scope, kind, drawn } = sample;
+      const found = probes.find(scope);
+      if (!found) continue;
+      const before = isPerfect(sample)
+        ? sample.readings
+        : (await sampler.sample(found, kind, drawn)).observations.map((each) =>
+            readingOf(each, workload.floats),
+          );
+      const readings = sample.readings.flatMap((reading) => {
+        const partner = before.find(({ probe }) => probe.number === reading.probe.number);
+        return partner ? { base: partner, head: reading } : [];
+      });
+      screenings.push({
+        query: head.query.name,
+        scope,
+        kind,
+        readings,
+        head: head.catalog,
+        base: own.catalog,
+      });
+    }
+  }
+  return screenings;
+}
+
+/** Of one statement's screenings, the scopes that seem to have fallen furthest. */
+export function suspectScopes(
+  screenings: readonly Screening[],
+  differences: readonly Difference[],
+  bars: Bars,
+): Scope[] {
+  const suspects = groupBy(screenings, ({ scope }) => JSON.stringify(scope)).flatMap((own) => {
+    const falls = [own, ...groupBy(own, ({ kind }) => kind)].flatMap((some) =>
+      suspiciousFalls(some, differences, bars),
+    );
+    return falls.length > 0 ? { scope: own[0].scope, fall: Math.max(...falls) } : [];
+  });
+  return suspects
+    .sort((a, b) => b.fall - a.fall)
+    .slice(0, MOST_FOLLOWED)
+    .map(({ scope }) => scope);
+}
+
+/** What one side is asked of a scope that is followed up. The name is the head's on both sides. */
+export interface ScopeRound {
+  readonly name: string;
+  readonly scope: Scope;
+  readonly kind: ProbeKind;
+  readonly numbers: readonly number[];
+}
+
+/** `isExhaustive` tells from a slice's name whether it gets all the probes that a slice can have. */
+export function scopeRounds(
+  { scopeProbes: probes }: Workload,
+  followed: readonly Scope[],
+  build: number,
+  isExhaustive: (slice: string) => boolean,
+): ScopeRound[] {
+  if (!probes) return [];
+  return unique(followed.map((scope) => probes.find(scope)).filter((scope) => scope !== undefined)).flatMap(
+    (scope) =>
+      PROBE_KINDS.map((kind) => {
+        const name = probes.nameOf(scope, kind);
+        const size = Math.min(
+          isExhaustive(name) ? MAX_PROBES : PROBES_PER_ROUND,
+          probes.supplyOf(scope, kind),
+        );
+        return { name, scope, kind, numbers: probeNumbers(build, size) };
+      }),
+  );
+}
+
+export async function drawScopeSlices(
+  database: Database,
+  { scopeProbes: probes }: Workload,
+  rounds: readonly ScopeRound[],
+): Promise<Slice[]> {
+  const slices = [];
+  for (const { name, scope, kind, numbers } of rounds) {
+    const found = probes?.find(scope);
+    const slice = found && (await probes?.slice(database, found, kind, numbers));
+    if (slice && slice.probes.length > 0) slices.push({ ...slice, name, isExhaustive: true });
+  }
+  return slices;
+}
+
+/** The scope of some pairs' readings whose score fell furthest. */
+export function hardestHit(pairs: readonly Compared[], measure: 'fill' | 'recall'): Scope | undefined {
+  const scopes = groupBy(
+    pairs.flatMap(({ readings }) => readings),
+    ({ head }) => JSON.stringify(head.probe.scope),
+  );
+  const change = (own: Compared['readings']) =>
+    mean(own.map(({ base, head }) => head.chosen[measure] - base.chosen[measure]));
+  return scopes.length > 1 ? minBy(scopes, change)[0].head.probe.scope : undefined;
+}
+
+function suspiciousFalls(screenings: readonly Screening[], differences: readonly Difference[], bars: Bars) {
+  return [false, true].flatMap((isFlipped) => {
+    const grades = screenings.flatMap((each) =>
+      gradesIn(each, differences, isFlipped ? bars.planMargin : undefined),
+    );
+    return (['fill', 'recall'] as const).flatMap((measure) => {
+      const falls = grades.map(({ base, head }) => base[measure] - head[measure]);
+      const [fall, error] = [mean(falls), standardError(falls)];
+      const after = mean(grades.map(({ head }) => head[measure]));
+      const misses = !meets(after, bars[measure]);
+      const crosses = misses && meets(after + fall, bars[measure]);
+      const isSuspect =
+        (crosses && fall >= SUSPECT.errorsAcrossBar * error) ||
+        ((misses || !isFlipped) && fall >= SUSPECT.fall && fall >= SUSPECT.errors * error);
+      return isSuspect ? fall : [];
+    });
+  });
+}
+
+function isPerfect({ observations }: Sample): boolean {
+  return observations
+    .flatMap((each) => [each.chosen, ifFlipped(each)])
+    .every(({ grade }) => grade.fill === 1 && grade.recall === 1);
+}

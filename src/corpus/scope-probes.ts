@@ -1,0 +1,120 @@
+// Probes for any one scope. A table can have thousands of scopes, so they are made only when they are asked for.
+import { at } from '../collections.js';
+import { describeScope, type Scope } from '../query/query.js';
+import type { Input } from '../query/session.js';
+import type { Database } from '../sandbox/database.js';
+import { answerProbes, type Probe, type SeededTable } from './answer-probes.js';
+import { eligibilityOf, type Eligibility } from './eligible.js';
+import type { RealQuery } from './load.js';
+import { scopeLike } from './probes-like.js';
+import { fits, isAskable, PROBES_PER_ROUND } from './probes.js';
+import type { ProbeDraft, ProbedScope, ProbeMaker } from './probes.js';
+import type { Random } from './random.js';
+import { draftRealQueries } from './real-queries.js';
+import type { Slice } from './slices.js';
+
+export const PROBE_KINDS = ['near', 'far', 'real queries'] as const;
+export type ProbeKind = (typeof PROBE_KINDS)[number];
+
+/** A scope with fewer real queries than this gets no slice of them, since they could not convict it. */
+const LEAST_REAL_QUERIES = PROBES_PER_ROUND / 2;
+
+/** What has been worked out on one database. A candidate can change which rows are eligible, so none is shared. */
+interface Known {
+  readonly eligibility: Eligibility;
+  readonly sides: Map<Scope, ProbedScope>;
+  readonly probes: Map<string, Probe | undefined>;
+}
+
+export class ScopeProbes {
+  /** Every scope that can be asked for, with the largest first. */
+  readonly scopes: readonly Scope[];
+  private readonly byValues: ReadonlyMap<string, Scope>;
+  private readonly known = new WeakMap<Database, Known>();
+  private readonly real;
+
+  constructor(
+    private readonly table: Omit<SeededTable, 'database' | 'eligibility'>,
+    private readonly maker: ProbeMaker,
+    readonly realQueries: readonly RealQuery[],
+    private readonly random: Random,
+  ) {
+    const { query, stored } = table;
+    this.scopes = maker.groups.map(([{ scope }]) => scope).filter((scope) => isAskable(query, scope));
+    this.byValues = new Map(this.scopes.map((scope) => [JSON.stringify(scope), scope]));
+    this.real = draftRealQueries(random.fork('real queries').shuffled(realQueries), query, stored);
+  }
+
+  /** This table's scope for one of another build or another version of the statement, if it has rows here. */
+  find(scope: Scope): Scope | undefined {
+    const like = () => scopeLike(scope, this.table.query, this.scopes);
+    return this.byValues.get(JSON.stringify(scope)) ?? this.byValues.get(JSON.stringify(like() ?? null));
+  }
+
+  nameOf(scope: Scope, kind: ProbeKind): string {
+    return `${describeScope(this.table.query, scope)}, ${kind}`;
+  }
+
+  inputFor(scope: Scope): Input {
+    return this.maker.inputFor(scope);
+  }
+
+  /**
+   * The probes of one of `scopes` that have these numbers, from 1. The seed and the number fix each probe.
+   * Those that have nothing to find are left out.
+   */
+  async slice(database: Database, scope: Scope, kind: ProbeKind, numbers: readonly number[]): Promise<Slice> {
+    const { eligibility, probes } = this.knownOn(database);
+    const idOf = (number: number) => JSON.stringify([scope, kind, number]);
+    const missing = numbers.filter((number) => !probes.has(idOf(number)));
+    const draft = missing.length > 0 ? await this.drafterFor(database, scope, kind) : undefined;
+    if (draft) {
+      const drafts = missing.map((number) => draft(number, this.random.fork(idOf(number))));
+      const answered = await answerProbes(drafts, { ...this.table, database, eligibility });
+      for (const [index, number] of missing.entries()) {
+        const probe = answered.get(at(drafts, index));
+        probes.set(idOf(number), probe && { ...probe, number });
+      }
+    }
+    const found = numbers.flatMap((number) => probes.get(idOf(number)) ?? []);
+    return { name: this.nameOf(scope, kind), isSingledOut: true, probes: found };
+  }
+
+  /** How many different probes of a kind a scope has. Real queries start again after that many. */
+  supplyOf(scope: Scope, kind: ProbeKind): number {
+    return kind === 'real queries' ? this.realQueriesIn(scope).length : Infinity;
+  }
+
+  private async drafterFor(
+    database: Database,
+    scope: Scope,
+    kind: ProbeKind,
+  ): Promise<((number: number, random: Random) => ProbeDraft) | undefined> {
+    if (kind === 'real queries') {
+      const asked = this.realQueriesIn(scope);
+      if (asked.length < LEAST_REAL_QUERIES) return undefined;
+      return (number) => this.real.draftOf(at(asked, (number - 1) % asked.length).vector, scope);
+    }
+    const { eligibility, sides } = this.knownOn(database);
+    const split = sides.get(scope) ?? (await this.maker.split(scope, eligibility));
+    sides.set(scope, split);
+    const rows = kind === 'near' ? split.inside : split.outside;
+    if (split.inside.length === 0 || rows.length === 0) return undefined;
+    return (_, random) => this.maker.draw(scope, rows, random);
+  }
+
+  /** A real query that names no scope can be asked in any. */
+  private realQueriesIn(scope: Scope): RealQuery[] {
+    return this.real.usable.filter((query) => !query.scope || fits(scope, query.scope));
+  }
+
+  private knownOn(database: Database): Known {
+    const known = this.known.get(database) ?? {
+      eligibility: eligibilityOf(database, this.table.query, this.table.stored),
+      sides: new Map(),
+      probes: new Map(),
+    };
+    this.known.set(database, known);
+    return known;
+  }
+}

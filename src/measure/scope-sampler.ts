@@ -1,0 +1,77 @@
+import { range } from '../collections.js';
+import { MAX_PROBES } from '../corpus/probes.js';
+import { PROBE_KINDS, type ProbeKind, type ScopeProbes } from '../corpus/scope-probes.js';
+import type { Workload } from '../corpus/slices.js';
+import type { Bars } from '../project/config.js';
+import type { Scope } from '../query/query.js';
+import { ifFlipped, observerOf, type Observation } from './observe.js';
+import type { Subject } from './subject.js';
+
+/** One scope's probes of one kind, as far as they have been run. */
+export interface Sample {
+  readonly scope: Scope;
+  readonly kind: ProbeKind;
+  readonly observations: Observation[];
+  /** How many probes were drawn. Some may have had nothing to find. */
+  drawn: number;
+}
+
+/** The first probes of all scopes come to about this many, with between 4 and 15 of each kind for each scope. */
+const SCREENING = { total: 240, least: 4, most: 15 };
+
+/** Runs probes of single scopes, for one statement on one build. */
+export class ScopeSampler {
+  private readonly observe;
+
+  /** Each `build` starts at other probes, so that more builds are more probes too. */
+  constructor(
+    readonly subject: Subject,
+    readonly workload: Workload,
+    readonly probes: ScopeProbes,
+    private readonly options: { readonly bars: Bars; readonly build: number; readonly onlyIfNear: boolean },
+  ) {
+    this.observe = observerOf(subject, workload, options.bars, options);
+  }
+
+  /** The first few probes of each scope. An exact search that gets one probe right needs no second. */
+  async screen(scopes: readonly Scope[]): Promise<Sample[]> {
+    const firsts = [];
+    for (const scope of scopes) firsts.push(await this.sample(scope, 'near', 1));
+    const open = firsts.filter(({ observations }) => !observations.some(isExactAndRight));
+    const share = Math.floor(SCREENING.total / (2 * open.length));
+    const size = Math.max(SCREENING.least, Math.min(SCREENING.most, share));
+
+    const samples = [...firsts];
+    for (const near of open) {
+      await this.extend(near, size);
+      for (const kind of PROBE_KINDS.slice(1)) samples.push(await this.sample(near.scope, kind, size));
+    }
+    return samples.filter(({ observations }) => observations.length > 0);
+  }
+
+  async sample(scope: Scope, kind: ProbeKind, size: number): Promise<Sample> {
+    const sample = { scope, kind, observations: [], drawn: 0 };
+    await this.extend(sample, size);
+    return sample;
+  }
+
+  /** Runs more probes, until `size` have been drawn. */
+  async extend(sample: Sample, size: number): Promise<void> {
+    const { scope, kind, drawn } = sample;
+    const most = Math.min(size, this.probes.supplyOf(scope, kind));
+    const numbers = probeNumbers(this.options.build, most).slice(drawn);
+    const { probes } = await this.probes.slice(this.subject.database, scope, kind, numbers);
+    for (const probe of probes) sample.observations.push(await this.observe(probe));
+    sample.drawn = size;
+  }
+}
+
+/** The numbers of a build's first probes of one scope. No two builds share one. */
+export function probeNumbers(build: number, count: number): number[] {
+  return range(count).map((index) => (build - 1) * MAX_PROBES + index + 1);
+}
+
+function isExactAndRight(observation: Observation): boolean {
+  const { first, grade } = ifFlipped(observation);
+  return first.plan.vectorIndexes.length === 0 && grade.fill === 1 && grade.recall === 1;
+}
