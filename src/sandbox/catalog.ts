@@ -1,3 +1,4 @@
+import { at } from '../collections.js';
 import { liveValues } from '../mask/boundary.js';
 import type { DistanceOperator } from '../sql/ranking.js';
 import type { Database } from './database.js';
@@ -31,6 +32,8 @@ export interface Index {
 }
 
 export interface Catalog {
+  /** Of Postgres, such as 18. */
+  readonly majorVersion: number;
   readonly tables: readonly Table[];
   readonly indexes: readonly Index[];
   readonly routines: readonly Routine[];
@@ -70,9 +73,12 @@ const VIEWS = `
   SELECT relname AS name, pg_get_viewdef(c.oid) AS body FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace
   WHERE relkind = 'v' AND ${USER_SCHEMA} ORDER BY c.oid`;
 
+const MAJOR_VERSION = `SELECT current_setting('server_version_num')::int / 10000 AS "majorVersion"`;
+
 /** Indexes can be made inside DO blocks and EXECUTE strings, so only the catalog knows what exists. */
 export async function readCatalog(database: Database): Promise<Catalog> {
   const catalog: Catalog = {
+    ...at(await database.query<Pick<Catalog, 'majorVersion'>>(MAJOR_VERSION), 0),
     tables: await readTables(database),
     indexes: await database.query<Index>(INDEXES),
     routines: await readRoutines(database),
