@@ -133,8 +133,9 @@ function withDraft<T>(place: string, work: (draft: string) => T): T {
 
 function checkFree(path: string, isNew: boolean): void {
   const found = fs.lstatSync(path, { throwIfNoEntry: false });
-  if (found && (isNew || found.isDirectory()))
+  if (found && (isNew || found.isDirectory())) {
     throw new Error(`${basename(path)} ${isNew ? 'already exists' : 'is a folder'}`);
+  }
 }
 
 /** Its parent may be closed to this user, or on another mount, which only a move can tell. */

@@ -15,8 +15,9 @@ export class Dictionary<T> {
   add(text: string, entry: T): void {
     if (text === '') return;
     this.entries.set(text.toLowerCase(), entry);
-    if (!this.lengths.includes(text.length))
+    if (!this.lengths.includes(text.length)) {
       this.lengths = [...this.lengths, text.length].sort((a, b) => b - a);
+    }
   }
 
   get(text: string): T | undefined {
@@ -47,8 +48,9 @@ export class Dictionary<T> {
 
 /** Whether a position lies outside every word and every decimal number. */
 export function isBoundary(text: string, position: number): boolean {
-  if (LETTER_OR_DIGIT.test(text.charAt(position - 1)) && LETTER_OR_DIGIT.test(text.charAt(position)))
+  if (LETTER_OR_DIGIT.test(text.charAt(position - 1)) && LETTER_OR_DIGIT.test(text.charAt(position))) {
     return false;
+  }
   return ![position - 1, position - 2].some(
     (start) => start >= 0 && /^\d\.\d$/.test(text.slice(start, start + 3)),
   );

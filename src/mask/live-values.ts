@@ -145,8 +145,9 @@ export class LiveValues {
     if (![...this.corpora.values()].includes(true)) return;
     const kind = code.slice(0, 2);
     if (kind === RAISED) {
-      for (const text of [message, detail, hint].filter((each) => !this.isOwnWord(each)))
+      for (const text of [message, detail, hint].filter((each) => !this.isOwnWord(each))) {
         this.addPhrase({ text, secrets: [[0, text.length]] });
+      }
       return;
     }
     // A data exception does not escape the quotes in the value, and the message may have been cut short.

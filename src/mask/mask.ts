@@ -30,8 +30,9 @@ const STAND_IN_DIGITS = 10;
 const VERBATIM_FIELDS = ['sql', 'statement', 'excerpt', 'file', 'files', 'config', 'command', 'provenance'];
 const PLAN_FIELDS = ['text', 'plan'];
 const NAME_FIELDS = ['index', 'indexes', 'vectorIndexes', 'partition', 'partitions'];
-const BEFORE_NAME = /\b(?:using|through|index|partition|relation) "?$/i;
-const AFTER_NAME = '  (cost=';
+const PROSE_FIELDS = ['', 'message', 'help', 'reason', 'cause', 'caveats', 'notes'];
+const BEFORE_NAME = /(?:^|\b(?:using|through|index|partition|relation|use) )"?$/i;
+const AFTER_NAME = /^(?:$|[":,;)]|\.(?!\w)| (?:on|covers|needs|is|has|was)\b)/i;
 const VECTOR_CONSTANT = /'[^']*'(?=::(?:\w+\.)?"?(?:vector|halfvec|sparsevec|bit)\b)/g;
 
 export class Mask {
@@ -82,7 +83,7 @@ export class Mask {
     const [field = ''] = fields;
     const isPlan = PLAN_FIELDS.includes(field);
     const secrets = [
-      ...this.inPhrases(text, NAME_FIELDS.includes(field)),
+      ...this.inPhrases(text, field),
       // A fix is SQL, and `tenant_id = 17` in it may restate the project's own index.
       ...(fields.includes('fix') ? [] : this.afterLabels(text)),
       ...this.inComparisons(text, isPlan),
@@ -145,15 +146,11 @@ export class Mask {
       );
   }
 
-  /** A partition may be named by a plain word or a number, which counts only where a name stands. */
-  private inPhrases(text: string, isName: boolean): Secret[] {
-    return this.known.phrases.findAll(text).flatMap(({ start, end, entry }) => {
+  private inPhrases(text: string, field: string): Secret[] {
+    return this.known.phrases.findAll(text).flatMap((match) => {
+      const { start, entry } = match;
       const isPlain = entry.text === entry.value && !isDistinctive(entry.text);
-      const standsAsName =
-        isName ||
-        text.startsWith(AFTER_NAME, end) ||
-        BEFORE_NAME.test(text.slice(Math.max(0, start - 12), start));
-      if (isPlain && !standsAsName) return [];
+      if (isPlain && !standsAsName(text, match, field)) return [];
       return entry.secrets.map(([from, to]) => ({
         start: start + from,
         end: start + to,
@@ -204,6 +201,16 @@ function secretIn(within: Constant, { start, end, entry }: Match<string>): Secre
   // Two values may differ only in case, and the dictionary keeps one of them.
   const value = found.toLowerCase() === entry.toLowerCase() ? found : entry;
   return { start: within.start + start, end: within.start + end, text: value, value };
+}
+
+/** A partition or index may be named by a plain word or a number, which then counts only where a name can stand. */
+function standsAsName(text: string, { start, end }: Match<unknown>, field: string): boolean {
+  const [before, after] = [text.slice(0, start), text.slice(end)];
+  if (before.endsWith('_') || after.startsWith('_')) return false;
+  if (before === '' && after === '') return NAME_FIELDS.includes(field);
+  if (after.startsWith('  (cost=')) return before.endsWith(' on ');
+  if (PROSE_FIELDS.includes(field) && /\p{L}{4}/u.test(text.slice(start, end))) return true;
+  return BEFORE_NAME.test(before.slice(-16)) && AFTER_NAME.test(after);
 }
 
 /** Whether it is unlike the words, names and figures that reports are made of. */

@@ -9,7 +9,7 @@ import { containing, failureOf, inFolder } from '../support/project.js';
 const OWN_SQL = `SELECT id FROM notes WHERE tenant = $2 AND kind = 'a' AND version=2 LIMIT 10`;
 
 /** A mask for a run that has read these tenants from the corpus `live`, and `generated` from `typical`. */
-function maskOf(tenants, { generated = [], key = 'key' } = {}) {
+function maskOf(tenants, { generated = [], key = 'key', indexes = [] } = {}) {
   const known = new LiveValues();
   const project = {
     schema: { sources: [] },
@@ -27,6 +27,10 @@ function maskOf(tenants, { generated = [], key = 'key' } = {}) {
   const rowsOf = (values) => values.map((tenant) => ({ scope: { tenant } }));
   known.noteScopes('live', rowsOf(tenants));
   known.noteScopes('typical', rowsOf(generated));
+  known.noteCatalog({
+    tables: [],
+    indexes: indexes.map((name) => ({ name, predicate: `tenant = '${name}'`, columns: [] })),
+  });
   return new Mask(known, () => key);
 }
 
@@ -90,6 +94,21 @@ test('a field that happens to equal a tenant is left, and one that holds a scope
     scope: { tenant: mask.value('10') },
     scopes: [{ value: mask.value('pass') }],
   });
+});
+
+test.each([
+  [
+    'message',
+    '1 covers rows, and 1 more is lost through 10: 1 of 10 rows.',
+    '* covers rows, and 1 more is lost through *: 1 of 10 rows.',
+  ],
+  ['message', 'It reads acme through a parameter.', 'It reads * through a parameter.'],
+  ['text', 'Index Scan using 10 on notes  (cost=10 rows=1)', 'Index Scan using * on notes  (cost=10 rows=1)'],
+  ['index', 'pass', '*'],
+  ['index', 'notes_a_idx', 'notes_a_idx'],
+  ['verdict', 'pass', 'pass'],
+])('with indexes that are named after their tenants, the %s "%s"', (field, text, expected) => {
+  expect(starred(maskOf(TENANTS, { indexes: TENANTS }).data({ [field]: text })[field])).toBe(expected);
 });
 
 test('a stand-in depends on the value and the key alone', () => {
