@@ -18,8 +18,12 @@ const FIXES: readonly Fix[] = [
   [/extension ".*" is not available/, 'use --server or --pg-bin with a Postgres that has this extension'],
   [/permission denied to create extension/, 'connect as a role that may create the extension'],
   [
-    /type "(\w+\.)?(vector|halfvec)" does not exist/,
+    /type "(\w+\.)?vector" does not exist/,
     'run CREATE EXTENSION vector first, in a migration or in schema.before',
+  ],
+  [
+    /(type "(\w+\.)?(halfvec|sparsevec)"|function (\w+\.)?(binary_quantize|subvector|l2_normalize)\(vector\b.*\)) does not exist/,
+    'run CREATE EXTENSION vector first, in a migration or in schema.before, on a server with pgvector 0.7 or later',
   ],
   [
     /^(schema "(auth|extensions|storage)"|role "(anon|authenticated|service_role)") does not exist/,
