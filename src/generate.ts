@@ -3,6 +3,7 @@ import { dirname, isAbsolute, join, relative, resolve } from 'node:path';
 import { corporaOf } from './corpus/corpus.js';
 import { forecast } from './corpus/forecast.js';
 import { layGroundwork } from './corpus/groundwork.js';
+import { checkSameRows } from './measure/same-rows.js';
 import { applicationChanges } from './migration/application.js';
 import { compose } from './migration/compose.js';
 import { checkNotWritten, findDestination } from './migration/destination.js';
@@ -78,6 +79,7 @@ export async function generate(options: GenerateOptions = {}): Promise<GenerateR
     progress('applying the schema');
     const laid = await sandbox.empty.withCopy((database) => layGroundwork(database, project, effort.seed));
     const { plan, notes: remarks } = await makePlan(candidate, laid, format);
+    await checkSameRows(candidate, laid);
     if (isEmpty(plan)) return { notes: remarks };
 
     const groundwork = { ...laid, project: leadingWith(plan, project) };

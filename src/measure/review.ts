@@ -14,8 +14,8 @@ import { conjunctsOf, filterOffset, parseCondition, scanOf, type Search } from '
 import { positionAt } from '../sql/source.js';
 import { columnsIn, isScalar, sameColumn, type Term } from '../sql/term.js';
 import { findDroppedIndex, type DroppedIndex } from './dropped-index.js';
+import { findFilterChanges, type FilterChange } from './filter-changes.js';
 import { reviewIndexes, type IndexReview } from './index-use.js';
-import { addedConditionsOf } from './rewritten.js';
 import type { Subject } from './subject.js';
 
 /** The part of a review that holds the parsed statement, and so cannot be stored. */
@@ -46,8 +46,8 @@ export interface Review extends ParsedForm {
   readonly rowsWanted: number | undefined;
   /** The volatile functions that the query vector goes through. */
   readonly volatile: readonly string[];
-  /** What a rewritten statement asks of a row that the original does not. */
-  readonly addedConditions: readonly string[];
+  /** Where the statement or its fallback is not proved to ask for the original's rows. */
+  readonly filterChanges: readonly FilterChange[];
   readonly indexes: readonly IndexReview[];
   readonly invalid: readonly Index[];
   /** Looked for only where the statement has no vector index. */
@@ -87,7 +87,7 @@ export async function reviewOf(
     innerSettings: [...statement.innerSettings.keys()],
     rowsWanted: search && (await rowsWantedBy(subject, search)),
     volatile: search ? volatileIn(search, catalog.volatile) : [],
-    addedConditions: addedConditionsOf(subject),
+    filterChanges: findFilterChanges(subject),
     indexes,
     invalid: catalog.indexes.filter((index) => index.table === table.oid && !index.valid),
     dropped: lacksVectorIndex({ exactOnPurpose, indexes })

@@ -5,6 +5,7 @@ import { callsFunction, follow, type Followed } from '../query/follow.js';
 import type { BoundQuery, Query, Scope, Session } from '../query/query.js';
 import { enter, type Overrides } from '../query/session.js';
 import { checkSettings } from '../query/settings.js';
+import { readAccess, type Access } from '../sandbox/access.js';
 import { findTable, type Catalog, type Index, type Table } from '../sandbox/catalog.js';
 import type { Database } from '../sandbox/database.js';
 import { findNodes, parseScript } from '../sql/parse.js';
@@ -15,6 +16,7 @@ import { errorAt, type Source } from '../sql/source.js';
 export interface Subject<Q extends BoundQuery = Query> {
   readonly database: Database;
   readonly catalog: Catalog;
+  readonly access: Access;
   readonly query: Q;
   readonly table: Table;
   /** Every table that the statement or its fallback names. */
@@ -82,6 +84,7 @@ export async function subjectOf<Q extends BoundQuery>(
   return {
     database,
     catalog,
+    access: candidate.ddl.length > 0 ? await readAccess(database) : query.access,
     query,
     table,
     tables: unique([table, ...named]),

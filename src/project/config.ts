@@ -38,7 +38,11 @@ const query = z.strictObject({
     .describe(
       "Where each parameter's value comes from, by name or by position from 1. Inferred where left out.",
     ),
-  role: text.optional().describe('The role to run as. Without it, row-level security is bypassed.'),
+  role: text.optional().describe("The application's role. Required where a policy filters the rows."),
+  bypassRls: z
+    .boolean()
+    .optional()
+    .describe("Whether the application bypasses row-level security, as the tables' owner or with BYPASSRLS."),
   settings: z
     .record(z.string(), setting)
     .default({})
@@ -87,6 +91,10 @@ const generate = z.strictObject({
 export const configSchema = z.strictObject({
   schema: schemaConfig,
   queries: named(query).describe("The application's statements, by name."),
+  ignoreSearches: z
+    .array(text)
+    .default([])
+    .describe('Searches that results need not list as not covered: a path as in .gitignore, FILE#NAME or a function.'),
   corpora: named(corpus)
     .prefault({ adversarial: { kind: 'adversarial' }, realistic: { kind: 'realistic' } })
     .describe('The rows to measure on, by name.'),

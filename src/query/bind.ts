@@ -2,6 +2,7 @@ import { at, uniqueBy } from '../collections.js';
 import { VECTOR_TYPES } from '../pgvector.js';
 import type { Project } from '../project/project.js';
 import type { ProjectQuery } from '../project/read-query.js';
+import { policyConditions, readAccess } from '../sandbox/access.js';
 import type { Column, Table } from '../sandbox/catalog.js';
 import type { Database } from '../sandbox/database.js';
 import type { Schema } from '../sandbox/schema.js';
@@ -13,7 +14,7 @@ import { errorAt, type Source } from '../sql/source.js';
 import { checkRole, checkScopes, checkValues } from './check-config.js';
 import { follow } from './follow.js';
 import { knownOf, parameterTypes, resolveParameters } from './parameters.js';
-import { policiesOf } from './policies.js';
+import { checkPolicies } from './policies.js';
 import type { BoundQuery } from './query.js';
 import { scopeOf } from './scopes.js';
 import { enter, loadPgvector } from './session.js';
@@ -71,13 +72,9 @@ export async function bindStatement(
     ],
     ({ sql }) => sql,
   );
-  const policies = await policiesOf(
-    database,
-    { ...query, role: inner.role },
-    context,
-    project,
-    followed.routines.findLast(({ runsAsOwner }) => runsAsOwner)?.name,
-  );
+  const access = await readAccess(database);
+  const bypasses = checkPolicies(query, { ...context, followed, access, project });
+  const policies = policyConditions(access, table.oid, inner.role);
   const bound: BoundQuery = {
     ...followed,
     name,
@@ -85,8 +82,10 @@ export async function bindStatement(
     search,
     conditions: [
       ...conjunctsOf(search),
-      ...policies.conditions.flatMap((text) => readConjuncts(text, search.column.use)),
+      ...policies.flatMap((text) => readConjuncts(text, search.column.use)),
     ],
+    catalog,
+    access,
     session: { role, settings },
     innerSession: { ...inner, settings: [...settings, ...inner.settings.slice(settings.length)] },
     searchPath,
@@ -98,7 +97,7 @@ export async function bindStatement(
     column,
     prepared,
     fallback: query.fallback === 'exact' ? exactFallback(whole) : query.fallback,
-    caveats: [...assumptions, ...policies.caveats],
+    caveats: [...assumptions, ...bypasses],
   };
   await checkScopes(database, bound, project);
   await checkValues(database, bound, query, project);

@@ -1,74 +1,102 @@
-import { at, unique } from '../collections.js';
-import { SEARCHED } from '../joins/flat.js';
+// A search that bypasses a policy has one filter less than the application's, and can measure as healthy when it is not.
+import { unique } from '../collections.js';
 import { WideRow, type Surroundings } from '../joins/wide-row.js';
 import type { Project } from '../project/project.js';
 import type { ProjectQuery } from '../project/read-query.js';
-import type { Database } from '../sandbox/database.js';
-import { identifier } from '../sql/quote.js';
+import { isBound, type Access, type TableSecurity } from '../sandbox/access.js';
+import { findTable, type Table } from '../sandbox/catalog.js';
+import { findNodes, parseScript } from '../sql/parse.js';
+import type { Source } from '../sql/source.js';
+import type { Followed } from './follow.js';
 
-interface Security {
-  readonly oid: number;
-  readonly forced: boolean;
-  readonly active: boolean;
-  /** A row must meet one of these, and all of the restrictive ones. */
-  readonly permissive: string[];
-  readonly restrictive: string[];
+interface Context extends Surroundings {
+  readonly followed: Followed;
+  readonly access: Access;
+  readonly project: Project;
 }
 
-const policies = (permissive: boolean) => `ARRAY(
-  SELECT pg_get_expr(polqual, polrelid, true) FROM pg_policy
-  WHERE polrelid = c.oid AND polcmd IN ('r', '*') AND polpermissive = ${String(permissive)} AND polqual IS NOT NULL
-    AND EXISTS (SELECT FROM unnest(polroles) AS role WHERE CASE WHEN role = 0 THEN true ELSE pg_has_role(role, 'USAGE') END)
-  ORDER BY oid)`;
+const BYPASS_HELP = 'if the application really bypasses the policies, add bypassRls: true';
 
-const SECURITY = `
-  SELECT c.oid, relforcerowsecurity AS forced, row_security_active(c.oid) AS active,
-    ${policies(true)} AS permissive, ${policies(false)} AS restrictive
-  FROM pg_class c WHERE relrowsecurity`;
+/**
+ * Refuses a query that would bypass a policy unless the config or the schema says that the
+ * application does. Returns a caveat for each table that a function or view reads as its owner.
+ */
+export function checkPolicies(query: ProjectQuery, context: Context): string[] {
+  const { name, role, bypassRls = false, source, fallback } = query;
+  const { followed, access, project } = context;
+  const refuse = (key: string[], cause: string, help: string) =>
+    project.configError(['queries', name, ...key], cause, help);
+  const owned = followed.routines.findLast(({ runsAsOwner }) => runsAsOwner);
+  const direct = [source, typeof fallback === 'object' ? fallback : []]
+    .flat()
+    .flatMap((each) => tablesNamedIn(each, context));
+  const secured = (tables: readonly Table[]) =>
+    access.security.filter((each) => filtersRows(each) && tables.some(({ oid }) => oid === each.oid));
 
-/** The conditions that row-level security adds to a search, and a caveat for each table where its role bypasses them. */
-export async function policiesOf(
-  database: Database,
-  { name, role }: Pick<ProjectQuery, 'name' | 'role'>,
-  around: Surroundings,
-  project: Project,
-  runsAsOwner?: string,
-) {
-  const security = await readPolicies(database, role);
-  const tables = unique(
-    new WideRow(around, () => []).mentions.filter((each) => each.inStatement).map(({ table }) => table),
-  );
-  const caveats = tables.flatMap((table) => {
-    const { active = true, forced } = security.get(table.oid) ?? {};
-    if (active) return [];
-    if (runsAsOwner !== undefined && !forced) {
-      return `${runsAsOwner} runs as its owner, so the row-level security of ${table.name} does not bind ${name}.`;
-    }
-    // Forced policies bind even the table's owner, but not the superuser that a sandbox runs as.
-    if (forced && role === undefined) {
-      const cause = `${table.name} forces row-level security, and without a role ${name} would be measured as if it had none`;
-      throw project.configError(
-        ['queries', name],
-        cause,
-        "add role: with the name of the application's role",
+  for (const table of secured(owned ? direct : [...direct, ...tablesSearched(context)])) {
+    const bound = isBound(access, table.oid, role);
+    if (bound && bypassRls) {
+      throw refuse(
+        ['bypassRls'],
+        `${name} is said to bypass row-level security, but the policies of ${table.name} bind ${role ?? access.connectedAs}`,
+        'take bypassRls out, or give the role BYPASSRLS in a file under schema.before',
       );
     }
-    return `${name} was measured without the row-level security of ${table.name}. If its policies bind the application, give the query that role.`;
-  });
-  return { conditions: security.get(at(tables, SEARCHED).oid)?.conditions ?? [], caveats };
+    if (!bound && role === undefined && !bypassRls) {
+      throw refuse(
+        [],
+        `${table.name} has row-level security, and without a role ${name} would be checked as if it had none`,
+        `add role: with the name of the application's role; ${BYPASS_HELP}`,
+      );
+    }
+  }
+  if (!owned) return [];
+
+  const bypassed = secured(tablesSearched(context)).filter(
+    ({ oid }) => !isBound(access, oid, followed.innerSession.role),
+  );
+  // Forced policies bind production's owner, but not the superuser that owns everything in a sandbox.
+  const forced = bypassed.find((table) => table.forced);
+  if (forced && owned.owner === null && !bypassRls) {
+    throw refuse(
+      [],
+      `${forced.name} forces row-level security, but ${owned.name} runs as its owner, and the schema does not say who that is`,
+      `give ${owned.name} production's owner in a file under schema.after; ${BYPASS_HELP}`,
+    );
+  }
+  return bypassed.map(
+    (table) => `${owned.name} runs as its owner, so the row-level security of ${table.name} does not bind ${name}.`,
+  );
 }
 
-/** For each table with row-level security, what that asks of the rows which a role reads. */
-export async function readPolicies(database: Database, role: string | undefined) {
-  const tables = await database.tentatively(
-    () => database.query<Security>(SECURITY),
-    role === undefined ? '' : `SET LOCAL ROLE ${identifier(role)}`,
-  );
-  return new Map(
-    tables.map(({ oid, active, forced, permissive, restrictive }) => {
-      const either =
-        permissive.length > 1 ? [permissive.map((each) => `(${each})`).join(' OR ')] : permissive;
-      return [oid, { active, forced, conditions: active ? [...either, ...restrictive] : [] }];
-    }),
-  );
+/** With no policy at all, a role that is bound sees no row, so the application cannot be such a role. */
+function filtersRows({ policies }: TableSecurity): boolean {
+  return policies.some(({ condition }) => condition !== 'true');
+}
+
+/** The tables that the search reads as its own role: in its text, and in the functions that its filters call. */
+function tablesSearched(context: Context): Table[] {
+  const tables = tablesNamedIn(context.followed.whole?.script.source ?? context.followed.source, context);
+  // It asks for the policies of just those tables that no SECURITY DEFINER function reads.
+  new WideRow(context, (table) => {
+    tables.push(table);
+    return [];
+  });
+  return unique(tables);
+}
+
+/** The tables that some SQL names, itself or through views that run as their caller. */
+function tablesNamedIn(source: Source, context: Context, within: readonly unknown[] = []): Table[] {
+  const { catalog, searchPath, access } = context;
+  const { statements } = parseScript(source);
+  const ctes = findNodes(statements, 'CommonTableExpr').map(({ ctename }) => ctename);
+  return findNodes(statements, 'RangeVar')
+    .filter(({ schemaname, relname }) => schemaname !== undefined || !ctes.includes(relname))
+    .flatMap(
+      ({ schemaname, relname = '' }) =>
+        findTable(catalog, [...searchPath, 'public'], schemaname, relname) ??
+        access.definitions
+          .filter((view) => view.name === relname && view.columns && !view.runsAs && !within.includes(view))
+          .flatMap((view) => tablesNamedIn({ file: view.name, text: view.body }, context, [...within, view])),
+    );
 }

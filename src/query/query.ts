@@ -1,6 +1,7 @@
 import type { AdvisorError } from '../errors.js';
 import type { Known } from '../routines/constants.js';
-import type { Column, Table } from '../sandbox/catalog.js';
+import type { Access } from '../sandbox/access.js';
+import type { Catalog, Column, Table } from '../sandbox/catalog.js';
 import type { Placeholder } from '../sql/numbering.js';
 import type { DistanceOperator } from '../sql/ranking.js';
 import type { Conjunct, Search } from '../sql/search.js';
@@ -41,6 +42,9 @@ export interface BoundQuery extends Followed {
   readonly search: Search;
   /** All that it asks of a row, in its WHERE clauses and through row-level security. */
   readonly conditions: readonly Conjunct[];
+  /** Of the schema that it was bound to, before any candidate. */
+  readonly catalog: Catalog;
+  readonly access: Access;
   readonly session: Session;
   readonly searchPath: readonly string[];
   readonly parameters: readonly Parameter[];

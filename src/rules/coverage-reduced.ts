@@ -14,9 +14,12 @@ export const coverageReduced: CalloutRule = (base, head) => {
     ...positionOfKey(head, path),
   });
 
-  const ofQueries = base.queries.flatMap(({ name, prepared }) => {
+  const ofQueries = base.queries.flatMap(({ name, prepared, role, bypassRls }) => {
     const now = head.queries.find((each) => each.name === name);
     if (!now) return fault(['queries'], `The statement ${name} is taken out of the config`, name);
+    if (role !== undefined && !bypassRls && now.bypassRls) {
+      return fault(['queries', name, 'bypassRls'], `${name} now bypasses row-level security`, name);
+    }
     return prepared && !now.prepared
       ? fault(['queries', name, 'prepared'], `${name} is no longer measured under its generic plan`, name)
       : [];

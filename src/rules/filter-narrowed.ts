@@ -1,18 +1,20 @@
-import type { StatementRule } from './rule.js';
+import type { Review } from '../measure/review.js';
+import { list } from '../words.js';
+import type { Fault } from './rule.js';
 
 /** A corpus can only show lost rows that it has, so a stricter filter may measure as perfect. */
-export const filterNarrowed: StatementRule = ({ query, position, addedConditions }) => {
-  if (addedConditions.length === 0) return [];
-  const cause = `the rewritten statement asks for ${addedConditions.join(' AND ')}, which ${query} does not`;
-  return [
-    {
-      rule: 'filter-narrowed',
-      severity: 'warning',
-      query,
-      cause,
-      message: `Rows may be lost: ${cause}. The figures show that only where the corpus has such rows.`,
-      help: 'keep the original filter, unless the application should no longer find those rows',
-      ...position,
-    },
-  ];
-};
+export const filterNarrowed = ({ query, filterChanges }: Pick<Review, 'query' | 'filterChanges'>): Fault[] =>
+  filterChanges
+    .filter(({ lost }) => lost.length === 0)
+    .map(({ where, added, position }) => {
+      const cause = `the ${where === 'fallback' ? 'fallback' : 'changed search'} asks for ${list(added)}, which ${query} does not`;
+      return {
+        rule: 'filter-narrowed',
+        severity: 'error',
+        query,
+        cause,
+        message: `Rows may be lost: ${cause}. The figures show that only where the corpus has such rows.`,
+        help: `keep the original conditions in the ${where}; if the application should no longer find those rows, waive filter-narrowed`,
+        ...position,
+      };
+    });

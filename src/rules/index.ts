@@ -3,6 +3,7 @@ import { blockingIndexBuild } from './blocking-index-build.js';
 import { coverageReduced } from './coverage-reduced.js';
 import { filterAfterLimit } from './filter-after-limit.js';
 import { filterNarrowed } from './filter-narrowed.js';
+import { filterWidened } from './filter-widened.js';
 import { indexDropped } from './index-dropped.js';
 import { indexExpressionMismatch } from './index-expression-mismatch.js';
 import { invalidIndex, invalidLiveIndex } from './invalid-index.js';
@@ -35,6 +36,8 @@ export const SLICE_RULES: readonly SliceRule[] = [
 ];
 
 export const STATEMENT_RULES: readonly StatementRule[] = [
+  filterWidened,
+  filterNarrowed,
   indexDropped,
   invalidIndex,
   orderNotIndexable,
@@ -46,7 +49,6 @@ export const STATEMENT_RULES: readonly StatementRule[] = [
   limitExceedsEfSearch,
   unboundedDistanceSort,
   relaxedOrderUnsorted,
-  filterNarrowed,
   predicateNeedsCustomPlan,
 ];
 

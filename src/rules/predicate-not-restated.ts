@@ -10,7 +10,7 @@ import { termOver } from './lost-index.js';
 import type { StatementRule } from './rule.js';
 
 const REDUNDANT_HELP =
-  "take IS NOT NULL out of the index's predicate: the column is NOT NULL, so Postgres drops that test from a statement before it looks at indexes";
+  "take IS NOT NULL out of the index's predicate: the column is NOT NULL, so Postgres 17 and later drop that test from a statement before they look at indexes";
 
 /** An error where it leaves the statement no vector index, or where a candidate adds an index for nothing. */
 export const predicateNotRestated: StatementRule = (statement, all) => {

@@ -15,6 +15,7 @@ export const RULE_IDS = [
   'limit-exceeds-ef-search',
   'unbounded-distance-sort',
   'filter-after-limit',
+  'filter-widened',
   'filter-narrowed',
   'relaxed-order-unsorted',
   'ivfflat-built-empty',

@@ -5,6 +5,7 @@ import { RULE_IDS, type Fault, type RuleId } from './rule.js';
 
 const NEVER_WAIVED: readonly string[] = [
   'scope-leak',
+  'filter-widened',
   'invalid-candidate',
   // A waiver of one of these could hide its own arrival.
   'bar-loosened',

@@ -3,7 +3,7 @@ import { spaceOf } from '../corpus/space.js';
 import { namesIn, placeNamed, SEARCHED } from '../joins/flat.js';
 import { flatScope } from '../joins/scope-reading.js';
 import { WideRow } from '../joins/wide-row.js';
-import { readPolicies } from '../query/policies.js';
+import { policyConditions } from '../sandbox/access.js';
 import type { Column, Table } from '../sandbox/catalog.js';
 import type { Database } from '../sandbox/database.js';
 import { identifier, literal } from '../sql/quote.js';
@@ -52,7 +52,7 @@ export async function modelOf(database: Database, context: SeedContext): Promise
   if (!copying) checkOtherVectors(source, file ?? [], context);
   const graph = copying
     ? graphOf([{ table: copying.table, alias: copying.table.name, by: 'join', inStatement: true }], [], [])
-    : await readGraph(database, context);
+    : readGraph(context);
   const layout = makeLayout(graph, source, context);
   const { mentions, scopes } = layout.graph;
 
@@ -111,10 +111,9 @@ export function decidersOf(scope: string, layout: Layout): Slot[] {
     );
 }
 
-async function readGraph(database: Database, { query, catalog, refuse }: SeedContext): Promise<Graph> {
+function readGraph({ query, catalog, refuse }: SeedContext): Graph {
   const { search, innerPath: searchPath, parameters, innerSession } = query;
-  const policies = await readPolicies(database, innerSession.role);
-  const row = new WideRow({ search, catalog, searchPath }, ({ oid }) => policies.get(oid)?.conditions ?? []);
+  const row = new WideRow({ search, catalog, searchPath }, ({ oid }) => policyConditions(query.access, oid, innerSession.role));
   const scopes = query.scopes.map(({ label }) => {
     const flat = flatScope(label, row, searchPath);
     if (flat !== undefined && namesIn(flat).length > 0) return flat;

@@ -1,4 +1,4 @@
-import type { CommonTableExpr } from 'libpg-query';
+import type { CommonTableExpr, SelectStmt } from 'libpg-query';
 import { selectSpan, throughParentheses } from './clauses.js';
 import { findSearch } from './find-search.js';
 import type { FindTable, Level } from './level.js';
@@ -10,6 +10,8 @@ import { editSource, textOf } from './source.js';
 /** The part of a statement that finds the nearest rows, as a statement of its own. */
 export interface Channel {
   readonly search: Search;
+  /** The SELECT of the whole statement that it was taken from. */
+  readonly select: SelectStmt;
   /** What happens to its rows afterwards. */
   readonly reason: string;
 }
@@ -40,7 +42,7 @@ export function channelOf(whole: Search, findTable: FindTable): Channel | undefi
     { start: end, end: script.source.text.length, text: ctes.length > 0 ? ') AS channel' : '' },
   ]);
   const search = findSearch(source, findTable);
-  return search && { search, reason: obstacle.reason };
+  return search && { search, select: top.level.select, reason: obstacle.reason };
 }
 
 /** The CTEs from outside a SELECT that it reads, directly or through each other. */

@@ -48,6 +48,11 @@ export function conditionOf(term: Term, bindings: Bindings): Condition {
   return normalise(simplify(term, bindings), false);
 }
 
+/** A term without the casts that change nothing. */
+export function foldCasts(term: Term): Term {
+  return simplify(term, new Map());
+}
+
 export function isJunction(condition: Condition): condition is Junction {
   return condition.kind === 'and' || condition.kind === 'or';
 }

@@ -19,19 +19,19 @@ const STRICT = new Set([
  * It is no cleverer than the planner on purpose. `n > 1` does mean `n >= 2` for an integer, but the
  * planner does not see that, and a proof that it cannot follow still loses the index.
  */
-export function implies(given: Condition, wanted: Condition): boolean {
+export function implies(given: Condition, wanted: Condition, dropsNotNull: boolean): boolean {
   const whole = factored(given);
   const parts = whole.kind === 'and' && !whole.list ? whole.parts : [whole];
   return follows(
     junction(
       'and',
-      parts.filter((part) => !isRedundant(part)),
+      parts.filter((part) => !(dropsNotNull && isRedundant(part))),
     ),
     factored(wanted),
   );
 }
 
-/** Postgres 18 drops IS NOT NULL on a NOT NULL column from a statement, and then cannot prove it. */
+/** From version 17, Postgres drops IS NOT NULL on a NOT NULL column from a statement, and then cannot prove it. */
 export function isRedundant(condition: Condition): boolean {
   if (condition.kind === 'or') return condition.parts.some(isRedundant);
   return (

@@ -222,7 +222,7 @@ function renamed(outputs: readonly Output[], aliases: Node[] | undefined): Outpu
   return outputs.map((output, index) => ({ ...output, name: names[index] ?? output.name }));
 }
 
-function defaultName(node: Node | undefined): string {
+export function defaultName(node: Node | undefined): string {
   if (node && 'TypeCast' in node) return defaultName(node.TypeCast.arg);
   if (node && 'FuncCall' in node) return lastNameOf(node.FuncCall.funcname);
   return (node && 'ColumnRef' in node ? namesOf(node.ColumnRef.fields).at(-1) : undefined) ?? '?column?';

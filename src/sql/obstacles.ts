@@ -130,7 +130,7 @@ function takesBest(select: SelectStmt): boolean {
     : select.limitCount !== undefined;
 }
 
-function aggregatesIn({ targetList }: SelectStmt): string[] {
+export function aggregatesIn({ targetList }: SelectStmt): string[] {
   const inSubqueries = new Set(findNodes(findNodes(targetList, 'SubLink'), 'FuncCall'));
   return findNodes(targetList, 'FuncCall')
     .filter((call) => !call.over && !inSubqueries.has(call) && isAggregate(call))

@@ -31,6 +31,8 @@ export interface Proof {
   readonly otherScope: boolean;
   /** A missing condition tests a NOT NULL column for NULL, so restating it would not help. */
   readonly redundant: boolean;
+  /** Whether this version of Postgres drops such a test from a statement. */
+  readonly dropsNotNull: boolean;
 }
 
 export interface Parameters {
@@ -40,13 +42,15 @@ export interface Parameters {
 }
 
 const MAX_BINDINGS_TRIED = 256;
+const DROPS_NOT_NULL_SINCE = 17;
 
 /** Proves that a statement's filter implies a partial index's predicate. */
-export function prove(filter: Term, predicate: readonly Conjunct[], parameters: Parameters): Proof {
+export function prove(filter: Term, predicate: readonly Conjunct[], parameters: Parameters, postgresVersion = Infinity): Proof {
+  const dropsNotNull = postgresVersion >= DROPS_NOT_NULL_SINCE;
   const wanted = predicate.map(({ text, term }) => ({ text, condition: conditionOf(term, new Map()) }));
   const attempt = (bindings: Bindings) => {
     const given = conditionOf(filter, bindings);
-    return { bindings, given, missing: wanted.filter(({ condition }) => !implies(given, condition)) };
+    return { bindings, given, missing: wanted.filter(({ condition }) => !implies(given, condition, dropsNotNull)) };
   };
 
   const generic = attempt(new Map());
@@ -59,17 +63,18 @@ export function prove(filter: Term, predicate: readonly Conjunct[], parameters: 
     implied,
     missing: (implied === 'never' ? custom : generic).missing.map(({ text }) => text),
     bindings: custom.bindings,
-    redundant: custom.missing.some(({ condition }) => isRedundant(condition)),
+    dropsNotNull,
+    redundant: dropsNotNull && custom.missing.some(({ condition }) => isRedundant(condition)),
     otherScope: custom.missing.some(({ condition }) => pinsElsewhere(custom.given, condition)),
   };
 }
 
 /** For each condition of a predicate, those of the statement that it follows from, with none to spare. */
-export function stepsOf(given: readonly Conjunct[], predicate: readonly Conjunct[], { bindings }: Proof) {
+export function stepsOf(given: readonly Conjunct[], predicate: readonly Conjunct[], { bindings, dropsNotNull }: Proof) {
   return predicate.map(({ text, term }) => {
     const wanted = conditionOf(term, new Map());
     const suffice = (some: readonly Conjunct[], known: Bindings) =>
-      implies(conditionOf(compound('and', '', ...some.map((each) => each.term)), known), wanted);
+      implies(conditionOf(compound('and', '', ...some.map((each) => each.term)), known), wanted, dropsNotNull);
     const known = [new Map(), bindings].find((each) => suffice(given, each));
     const implied: Reach = !known ? 'never' : known === bindings ? 'custom-plan' : 'always';
     if (!known) return { condition: text, implied, from: [] };

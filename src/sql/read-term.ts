@@ -7,12 +7,14 @@ export type ResolveColumn = (reference: ColumnRef) => Term;
 type ResolveSubquery = (select: SelectStmt) => Term | undefined;
 type Read = (node: Node | undefined) => Term;
 
-/** Turns an expression from the parse tree into a term. */
-export function readTerm(node: Node | undefined, resolve: ResolveColumn, subquery?: ResolveSubquery): Term {
-  const read = (child: Node | undefined) => readTerm(child, resolve, subquery);
+/** Turns an expression from the parse tree into a term. `override` is asked first about each node. */
+export function readTerm(node: Node | undefined, resolve: ResolveColumn, subquery?: ResolveSubquery, override?: (node: Node) => Term | undefined): Term {
+  const read = (child: Node | undefined) => readTerm(child, resolve, subquery, override);
   const readAll = (children: readonly Node[] = []) => children.map(read);
 
   if (!node) return unknownTerm();
+  const own = override?.(node);
+  if (own) return own;
   if ('ColumnRef' in node) return resolve(node.ColumnRef);
   if ('ParamRef' in node) return { kind: 'parameter', number: node.ParamRef.number ?? 0 };
   if ('A_Const' in node) return readConstant(node.A_Const);

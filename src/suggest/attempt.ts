@@ -22,7 +22,7 @@ const GLANCE_SLACK = 0.1;
 /** How much of the way from each bar to 1 a candidate must go, so that it also passes on other builds and probes. */
 const HEADROOM = 0.3;
 /** Rules that are only warnings, but that nothing should be suggested with. */
-const FLAWS = ['filter-narrowed', 'relaxed-order-unsorted'];
+const FLAWS = ['relaxed-order-unsorted'];
 /** A wider scan can mend these. */
 const TUNABLE = ['starvation', 'latent-starvation', 'low-recall', 'limit-exceeds-ef-search'];
 

@@ -85,7 +85,7 @@ async function repair(
       if (
         !fault ||
         after.length === 0 ||
-        after.some(({ search, addedConditions }) => !search || addedConditions.length > 0)
+        after.some(({ search, filterChanges }) => !search || filterChanges.some(({ where }) => where === 'statement'))
       ) {
         break;
       }

@@ -167,9 +167,9 @@ onEachEngine('candidates', (engine) => {
       expect(findingsOf(report, 'other-distance').map(({ rule }) => rule)).toEqual(['low-recall']);
     });
 
-    test('a stricter filter is called out, though this corpus loses no row to it', () => {
+    test('a stricter filter fails, though this corpus loses no row to it', () => {
       expect(findingsOf(report, 'narrower')).toMatchObject([
-        { rule: 'filter-narrowed', severity: 'warning', message: containing("content <> ''") },
+        { rule: 'filter-narrowed', severity: 'error', message: containing("content <> ''") },
       ]);
       expect(findingsOf(report, 'exact')).toEqual([]);
     });

@@ -159,7 +159,7 @@ describe('a scope that was copied from a report on generated rows', () => {
     ['index', 'slug-1'],
     ['statement', 'tenant-77'],
   ])('is refused in a new %s', async (candidate, scope) => {
-    expect(await failureOf(project.generate({ candidate }))).toMatchObject({
+    expect(await failureOf(project.generate({ candidate, force: true }))).toMatchObject({
       line: 2,
       message: `${scope} is a scope that was invented for a generated corpus`,
     });

@@ -172,8 +172,9 @@ describe.skipIf(!server)('forced row-level security', () => {
   );
 
   test('on a joined table needs a role', async () => {
-    const failure = await failureOf(seed({ schema, sql: nearest('true', 'JOIN docs d ON d.id = c.doc') }));
-    expect(failure.message).toContain('docs forces row-level security');
+    const secured = `${schema} CREATE POLICY even ON docs USING (id % 2 = 0);`;
+    const failure = await failureOf(seed({ schema: secured, sql: nearest('true', 'JOIN docs d ON d.id = c.doc') }));
+    expect(failure.message).toContain('docs has row-level security');
   });
 
   test('stops an owner that is no superuser before anything is loaded', async () => {

@@ -1,0 +1,22 @@
+import type { Review } from '../measure/review.js';
+import { list } from '../words.js';
+import type { Fault } from './rule.js';
+
+/** A corpus can only show leaked rows that it has, so a looser filter may measure as perfect. */
+export const filterWidened = ({ query, filterChanges }: Pick<Review, 'query' | 'filterChanges'>): Fault[] =>
+  filterChanges
+    .filter(({ lost }) => lost.length > 0)
+    .map(({ where, lost, added, position }) => {
+      const cause = `the ${where === 'fallback' ? 'fallback' : 'changed search'} is not proved to keep ${list(lost)}`;
+      const isRedefined = lost.some((text) => added.includes(text));
+      const why = isRedefined ? ' Something inside that differs, or a function, view, policy or setting that it reads.' : '';
+      return {
+        rule: 'filter-widened',
+        severity: 'error',
+        query,
+        cause,
+        message: `Rows that ${query} rules out may come back: ${cause}.${why}`,
+        help: `keep each condition of ${query} in the ${where} as it is written; to search other rows, change the application's statement or the schema itself`,
+        ...position,
+      };
+    });

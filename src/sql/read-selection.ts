@@ -1,0 +1,413 @@
+// Reads a SELECT as a `Selection`. Unlike `Level`, it drops nothing that could change the rows:
+// whatever it does not understand becomes an opaque term that holds the whole construct.
+import type { ColumnRef, CommonTableExpr, FuncCall, JoinExpr, Node, RangeVar, SelectStmt, SubLink } from 'libpg-query';
+import { at } from '../collections.js';
+import { VECTOR_TYPES } from '../pgvector.js';
+import { clausesOf, splitConjuncts } from './clauses.js';
+import { defaultName } from './level.js';
+import { lastNameOf } from './nodes.js';
+import { aggregatesIn } from './obstacles.js';
+import { findNodes, namesOf, type Script } from './parse.js';
+import { distancesIn } from './ranking.js';
+import { readConstant, readTerm } from './read-term.js';
+import { parseCondition } from './search.js';
+import { columnName, describeCondition, emptySelection, enclose, include, outline, type Selection } from './selection.js';
+import { textOf } from './source.js';
+import { columnsIn, compound, conjunctsIn, type ColumnShape, type TableShape, type Term } from './term.js';
+import { conjunctTexts } from './tokens.js';
+
+/** What the names in a statement stand for, in one version of a schema. */
+export interface Environment {
+  findTable(schema: string | undefined, name: string): SecuredTable | undefined;
+  viewColumns(name: string): readonly string[] | undefined;
+  /** Text that differs whenever a function, view or setting of this name does. Empty for a built-in. */
+  fingerprint(name: string): string;
+  parameter(number: number): Term;
+  readonly role: string;
+}
+
+export interface SecuredTable extends TableShape {
+  readonly sqlName: string;
+  readonly columns: readonly (ColumnShape & { readonly generated?: string | null })[];
+  /** What row-level security asks of each row. */
+  readonly conditions: readonly string[];
+}
+
+interface Output {
+  readonly name: string;
+  readonly term: Term;
+}
+
+interface Relation {
+  readonly alias: string;
+  readonly outputs: readonly Output[];
+  /** Set where its columns are not known, as for a function. */
+  readonly row?: Term;
+}
+
+interface Scope {
+  /** Those of the innermost SELECT first. */
+  readonly relations: readonly (readonly Relation[])[];
+  /** A CTE has no `scope` inside itself. */
+  readonly ctes: readonly { readonly cte: CommonTableExpr; readonly scope?: Scope }[];
+  /** The tables whose policies are being read. */
+  readonly securing: readonly string[];
+  /** Absent inside a policy. */
+  readonly script?: Script;
+}
+
+/** The nodes that `readTerm` reads without losing anything. */
+const READ_WHOLE = ['A_Const', 'A_ArrayExpr', 'BoolExpr', 'BooleanTest', 'CaseExpr', 'CoalesceExpr', 'MinMaxExpr', 'NullTest'];
+const OPERATIONS = /^AEXPR_(OP|OP_ANY|OP_ALL|I?LIKE|IN|(NOT_)?BETWEEN|(NOT_)?DISTINCT)$/;
+const EXPRESSIONS = [...READ_WHOLE, 'A_Expr', 'ColumnRef', 'FuncCall', 'ParamRef', 'SQLValueFunction', 'SubLink', 'TypeCast'];
+
+/** `setAside` is a SELECT inside the statement that is compared by itself, and so is not read. */
+export function readSelection(script: Script, select: SelectStmt, environment: Environment, setAside?: SelectStmt): Selection {
+  const selection = emptySelection();
+  // The outermost LIMIT only picks among the rows, and measuring shows whether it picks the right ones.
+  const unlimited = { ...select, limitCount: undefined, limitOffset: undefined };
+  new Reader(environment, setAside).select(unlimited, { relations: [], ctes: [], securing: [], script }, selection);
+  return selection;
+}
+
+class Reader {
+  constructor(
+    private readonly environment: Environment,
+    private readonly setAside: SelectStmt | undefined,
+  ) {}
+
+  /** Adds a SELECT to a selection: its own tables and conditions if it passes rows on one by one, or else itself as a whole. */
+  select(select: SelectStmt, outer: Scope, into: Selection): Relation {
+    if (select === this.setAside) return { alias: '', outputs: [], row: addWhole(into, opaque('search'), 'the search') };
+    const own = emptySelection();
+    const relations: Relation[] = [];
+    const base = withCtes(select, outer);
+    for (const item of select.fromClause ?? []) relations.push(...this.from(item, inside(base, relations), base, own));
+    const scope = inside(base, relations);
+    for (const node of conjunctNodes(select.whereClause)) this.condition(node, scope, own, writtenAs(node, select, scope));
+
+    const arms = [select.larg, select.rarg].flatMap((arm) => (arm ? this.subquery(arm, base) : []));
+    const outputs = arms[0]?.outputs ?? this.outputs(select, scope);
+    const keys = (select.sortClause ?? []).map((key) => this.sortKey(key, outputs, scope));
+    const ranked = (keys[0] ? [keys[0]] : outputs.map(({ term }) => term).filter(({ kind }) => kind === 'opaque'))
+      .flatMap(distancesIn)
+      .flatMap(({ stored }) => columnsIn(stored));
+    own.sortedBy.push(...ranked.map(columnName));
+
+    const { limitCount, limitOffset, groupClause, havingClause, distinctClause, valuesLists = [], op, all } = select;
+    const isByDistance = ranked.length > 0 || (keys.length === 0 && own.sortedBy.length > 0);
+    const isCut = !isByDistance && (limitCount !== undefined || !isZero(limitOffset));
+    const isMerged = Boolean(groupClause ?? havingClause ?? distinctClause ?? aggregatesIn(select)[0] ?? arms[0] ?? valuesLists[1]);
+    if (!isCut && !isMerged) {
+      include(into, own);
+      return { alias: '', outputs, row: relations.find(({ row }) => row)?.row };
+    }
+
+    const { rows, localize } = enclose(own);
+    const cut = isCut ? { limitCount, limitOffset, option: select.limitOption } : {};
+    const parts = [
+      this.verbatim({ groupClause, havingClause, distinctClause, valuesLists, op, all, ...cut }, scope),
+      ...(isCut || distinctClause ? keys : []),
+      ...outputs.map(({ term }) => term),
+      ...arms.map((arm) => opaque('arm', arm.rows, ...arm.outputs.map(({ term }) => term))),
+    ];
+    const text = isMerged ? 'a grouping, DISTINCT or UNION with the conditions inside it' : 'a LIMIT that does not go by distance';
+    const row = addWhole(into, opaque('select', rows, ...parts.map(localize)), text);
+    return { alias: '', outputs: outputs.map(({ name }, index) => ({ name, term: opaque(`column ${index}`, row) })) };
+  }
+
+  private subquery(select: SelectStmt, scope: Scope) {
+    const own = emptySelection();
+    const { outputs } = this.select(select, scope, own);
+    const { rows, localize } = enclose(own);
+    const isConstant = own.members.length + own.conditions.length === 0;
+    return { rows, isConstant, outputs: outputs.map(({ name, term }) => ({ name, term: localize(term) })) };
+  }
+
+  /** `lateral` is what a LATERAL item can see, and `base` what any other can. */
+  private from(item: Node | undefined, lateral: Scope, base: Scope, into: Selection): Relation[] {
+    if (!item) return [];
+    if ('JoinExpr' in item) {
+      const relations = this.join(item.JoinExpr, lateral, base, into);
+      const { alias } = item.JoinExpr;
+      return alias ? [aliased({ alias: '', outputs: relations.flatMap(({ outputs }) => outputs) }, alias)] : relations;
+    }
+    if ('RangeVar' in item) return [aliased(this.named(item.RangeVar, base, into), item.RangeVar.alias)];
+    const { subquery, alias, lateral: isLateral } = 'RangeSubselect' in item ? item.RangeSubselect : {};
+    if (subquery && 'SelectStmt' in subquery) {
+      return [aliased(this.select(subquery.SelectStmt, isLateral ? lateral : base, into), alias)];
+    }
+    const name = lastNameOf(findNodes(item, 'FuncCall')[0]?.funcname);
+    const row = addWhole(into, this.verbatim(item, lateral), `the rows of ${name || 'an item in FROM'}`);
+    const given = 'RangeFunction' in item ? item.RangeFunction.alias : undefined;
+    return [aliased({ alias: name, outputs: [], row }, given)];
+  }
+
+  private join(join: JoinExpr, lateral: Scope, base: Scope, into: Selection): Relation[] {
+    const { jointype, quals } = join;
+    const [first, second] = jointype === 'JOIN_RIGHT' ? [join.rarg, join.larg] : [join.larg, join.rarg];
+    const [kept, optional] = [emptySelection(), emptySelection()];
+    const left = this.from(first, lateral, base, kept);
+    const right = this.from(second, inside(lateral, left), base, optional);
+    const scope = inside(base, [...left, ...right]);
+    for (const node of conjunctNodes(quals)) this.condition(node, scope, optional, 'a join condition');
+    for (const term of usingConditions(join, left, right)) addCondition(optional, term, 'a join condition');
+    if (jointype === 'JOIN_INNER') {
+      include(into, kept);
+      include(into, optional);
+      return [...left, ...right];
+    }
+
+    const text = `the outer join to ${right.map(({ alias }) => alias).join(', ')}`;
+    const nullable = addOptional(kept, optional, right, text);
+    if (jointype === 'JOIN_FULL') return addOptional(into, kept, [...left, ...nullable], text);
+    include(into, kept);
+    return [...left, ...nullable];
+  }
+
+  private named(node: RangeVar, scope: Scope, into: Selection): Relation {
+    const { schemaname, relname: alias = '' } = node;
+    const found = schemaname ? undefined : scope.ctes.findLast(({ cte }) => cte.ctename === alias);
+    const query = found?.cte.ctequery;
+    if (found?.scope && query && 'SelectStmt' in query) {
+      return aliased(this.select(query.SelectStmt, found.scope, into), { aliasname: alias, colnames: found.cte.aliascolnames });
+    }
+    const table = found ? undefined : this.environment.findTable(schemaname, alias);
+    if (table) return this.table(table, node, scope, into);
+
+    const row = addWhole(into, opaque(`${alias} ${this.environment.fingerprint(alias)}`), `the rows of ${alias}`);
+    const columns = found ? undefined : this.environment.viewColumns(alias);
+    const outputs = (columns ?? []).map((name) => ({ name, term: opaque(name, row) }));
+    return { alias, outputs, row: columns ? undefined : row };
+  }
+
+  private table(table: SecuredTable, node: RangeVar, { securing }: Scope, into: Selection): Relation {
+    const { name: alias, sqlName } = table;
+    const use = { table, node };
+    const identity = node.inh ? sqlName : `ONLY ${sqlName}`;
+    into.members.push({ use, identity, text: `the join to ${alias}`, isJoined: true });
+    const scopeOf = (outputs: readonly Output[]): Scope => ({
+      relations: [[{ alias, outputs }]],
+      ctes: [],
+      securing: [...securing, sqlName],
+    });
+    const stored = table.columns.map((column): Output => ({ name: column.name, term: { kind: 'column', use, column } }));
+    const outputs = table.columns.map(({ name, type, generated }, index) => {
+      if (!generated || [...VECTOR_TYPES, 'bit'].includes(type)) return at(stored, index);
+      const term = this.term(parseCondition(generated), scopeOf(stored));
+      return { name, term: ['text', 'bool'].includes(type) ? term : compound('cast', type, term) };
+    });
+
+    const policies = emptySelection();
+    for (const text of securing.includes(sqlName) ? [] : table.conditions.flatMap((each) => conjunctTexts(each))) {
+      this.condition(parseCondition(text), scopeOf(outputs), policies, text);
+    }
+    const conditions = policies.conditions.map(({ term, text }) => ({ term, text: `the policy ${text}` }));
+    include(into, { ...policies, conditions });
+    return { alias, outputs };
+  }
+
+  /** A subquery that must find a row is read as a join, so that the two ways to write it compare equal. */
+  private condition(node: Node | undefined, scope: Scope, into: Selection, text: string): void {
+    const { subselect, testexpr, operName } = (node && semiJoinIn(node)) ?? {};
+    if (!subselect || !('SelectStmt' in subselect)) {
+      addCondition(into, this.term(node, scope), text);
+      return;
+    }
+    const own = emptySelection();
+    const [output] = this.select(subselect.SelectStmt, scope, own).outputs;
+    include(into, { ...own, members: own.members.map((member) => ({ ...member, isJoined: false })) });
+    if (!testexpr) return;
+    const sides = [this.term(testexpr, scope), output?.term ?? this.verbatim(subselect, scope)];
+    addCondition(into, compound('operator', lastNameOf(operName) || '=', ...sides), text);
+  }
+
+  private outputs({ targetList = [], valuesLists = [] }: SelectStmt, scope: Scope): Output[] {
+    const [row] = valuesLists;
+    if (row && 'List' in row) {
+      return (row.List.items ?? []).map((item, index) => ({ name: `column${index + 1}`, term: this.term(item, scope) }));
+    }
+    return targetList.flatMap((item) => {
+      const { name, val } = 'ResTarget' in item ? item.ResTarget : {};
+      if (!val || !('ColumnRef' in val) || findNodes(val, 'A_Star').length === 0) {
+        return { name: name ?? defaultName(val), term: this.term(val, scope) };
+      }
+      const alias = lastNameOf(val.ColumnRef.fields);
+      return at(scope.relations, 0)
+        .filter((relation) => !alias || relation.alias === alias)
+        .flatMap(({ outputs }) => outputs);
+    });
+  }
+
+  /** In ORDER BY, a number or a bare name means an output column first. */
+  private sortKey(key: Node, outputs: readonly Output[], scope: Scope): Term {
+    const { node, sortby_dir, sortby_nulls } = 'SortBy' in key ? key.SortBy : {};
+    const names = node && 'ColumnRef' in node ? namesOf(node.ColumnRef.fields) : [];
+    const output =
+      node && 'A_Const' in node
+        ? outputs[Number(readConstant(node.A_Const).value) - 1]
+        : outputs.find(({ name }) => names.length === 1 && name === names[0]);
+    return opaque(`${sortby_dir ?? ''} ${sortby_nulls ?? ''}`, output?.term ?? this.term(node, scope));
+  }
+
+  private term(node: Node | undefined, scope: Scope): Term {
+    return readTerm(node, (reference) => resolve(reference, scope), undefined, (each) => this.special(each, scope));
+  }
+
+  /** Reads the nodes that `readTerm` would lose something of. Undefined for any other. */
+  private special(node: Node, scope: Scope): Term | undefined {
+    if ('ParamRef' in node) return this.environment.parameter(node.ParamRef.number ?? 0);
+    if ('FuncCall' in node) return this.call(node.FuncCall, scope);
+    if ('SubLink' in node) return this.link(node.SubLink, scope);
+    if ('SQLValueFunction' in node && /USER|ROLE/.test(node.SQLValueFunction.op ?? '')) {
+      return opaque(`${node.SQLValueFunction.op ?? ''} ${this.environment.role}`);
+    }
+    if ('A_Expr' in node && OPERATIONS.test(node.A_Expr.kind ?? '')) {
+      const { name, lexpr, rexpr } = node.A_Expr;
+      return lastNameOf(name) === '+' && lexpr && isZero(rexpr) ? this.term(lexpr, scope) : undefined;
+    }
+    const isRead = [...READ_WHOLE, 'ColumnRef', 'TypeCast'].some((kind) => kind in node);
+    return isRead ? undefined : this.verbatim(node, scope);
+  }
+
+  private call({ funcname, args = [], funcformat, location, ...modifiers }: FuncCall, scope: Scope): Term {
+    const [name = '', schema = 'pg_catalog'] = namesOf(funcname).reverse();
+    const operands = args.map((each) => this.term(each, scope));
+    const call = compound('function', name, ...operands);
+    const named = name === 'current_setting' ? findNodes(args, 'A_Const').map((each) => readConstant(each).value ?? '') : [];
+    const fingerprint = [name, ...named].map((each) => this.environment.fingerprint(each)).join('');
+    if (Object.keys(modifiers).length > 0) return opaque(fingerprint, call, this.verbatim(modifiers, scope));
+    return fingerprint ? opaque(`${schema} ${fingerprint}`, call) : call;
+  }
+
+  private link({ subLinkType = 'EXPR_SUBLINK', subselect, testexpr, operName }: SubLink, scope: Scope): Term {
+    const { rows, outputs, isConstant } = this.subquery(at(findNodes(subselect, 'SelectStmt'), 0), scope);
+    const values = subLinkType === 'EXISTS_SUBLINK' ? [] : outputs.map(({ term }) => term);
+    if (isConstant && subLinkType === 'EXPR_SUBLINK' && values[0]) return values[0];
+    const tested = testexpr ? [this.term(testexpr, scope)] : [];
+    return opaque(`${subLinkType} ${lastNameOf(operName) || '='}`, rows, ...tested, ...values);
+  }
+
+  /** Any part of a parse tree, named by its structure, with the expressions in it as operands. */
+  private verbatim(tree: object, scope: Scope): Term {
+    const operands: Term[] = [];
+    const name = JSON.stringify(tree, (key, value: unknown) => {
+      if (/location|_start$|_end$/.test(key)) return undefined;
+      const isExpression =
+        value !== tree && typeof value === 'object' && value !== null && EXPRESSIONS.some((kind) => kind in value);
+      return isExpression ? operands.push(this.term(value as Node, scope)) : value;
+    });
+    return opaque(name, ...operands);
+  }
+}
+
+function opaque(name: string, ...operands: Term[]): Term {
+  return compound('opaque', name, ...operands);
+}
+
+function addCondition(into: Selection, condition: Term, text: string): void {
+  into.conditions.push(...conjunctsIn(condition).map((term) => ({ term, text: describeCondition(term) ?? text })));
+}
+
+/** Adds a member that is compared as a whole, and returns the term for its row. */
+function addWhole(into: Selection, definition: Term, text: string): Term {
+  const column = { name: '*', type: 'record', notNull: false };
+  const use = { table: { name: '', columns: [column] }, node: {} };
+  const row: Term = { kind: 'column', use, column };
+  into.members.push({ use, identity: outline(definition), text, isJoined: false });
+  into.conditions.push({ term: opaque('is a row of', row, definition), text });
+  return row;
+}
+
+/** Adds the side of an outer join that may have no row, and returns its relations as they look from outside. */
+function addOptional(into: Selection, side: Selection, relations: readonly Relation[], text: string): Relation[] {
+  const { rows, localize } = enclose(side);
+  const row = addWhole(into, opaque('optional', rows), text);
+  const seen = (term: Term) => opaque('or null', row, localize(term));
+  return relations.map((relation) => ({
+    alias: relation.alias,
+    outputs: relation.outputs.map(({ name, term }) => ({ name, term: seen(term) })),
+    row: relation.row && seen(relation.row),
+  }));
+}
+
+function resolve({ fields }: ColumnRef, { relations }: Scope): Term {
+  const [name = '', alias] = namesOf(fields).reverse();
+  const visible = relations.flat().filter((relation) => alias === undefined || relation.alias === alias);
+  const output = visible.flatMap(({ outputs }) => outputs).find((each) => each.name === name);
+  if (output) return output.term;
+  // It is a whole row, a system column, a column of a function or a function's variable.
+  const rows = visible.flatMap((relation) => {
+    const whole = relation.alias === name || alias !== undefined ? relation.outputs[0]?.term : undefined;
+    return relation.row ?? whole ?? [];
+  });
+  return opaque(name, ...rows);
+}
+
+function usingConditions({ usingClause, isNatural }: JoinExpr, left: readonly Relation[], right: readonly Relation[]): Term[] {
+  const lefts = left.flatMap(({ outputs }) => outputs);
+  const rights = right.flatMap(({ outputs }) => outputs);
+  const shared = rights.map(({ name }) => name).filter((name) => lefts.some((each) => each.name === name));
+  return (isNatural ? shared : namesOf(usingClause)).map((name) => {
+    const sides = [left, right].map((relations) =>
+      resolve({ fields: [{ String: { sval: name } }] }, { relations: [relations], ctes: [], securing: [] }),
+    );
+    return compound('operator', '=', ...sides);
+  });
+}
+
+/** EXISTS, IN or ANY over a subquery, or `= ANY (ARRAY(SELECT ...))`, for one value. */
+function semiJoinIn(node: Node): SubLink | undefined {
+  if ('SubLink' in node) {
+    const { subLinkType, testexpr } = node.SubLink;
+    const isAny = subLinkType === 'ANY_SUBLINK' && testexpr && !('RowExpr' in testexpr);
+    return isAny || subLinkType === 'EXISTS_SUBLINK' ? node.SubLink : undefined;
+  }
+  const { kind, name, lexpr, rexpr } = 'A_Expr' in node ? node.A_Expr : {};
+  const link = kind === 'AEXPR_OP_ANY' && rexpr && 'SubLink' in rexpr ? rexpr.SubLink : undefined;
+  return link?.subLinkType === 'ARRAY_SUBLINK' ? { ...link, testexpr: lexpr, operName: name } : undefined;
+}
+
+function conjunctNodes(node: Node | undefined): Node[] {
+  if (!node) return [];
+  const isAnd = 'BoolExpr' in node && node.BoolExpr.boolop === 'AND_EXPR';
+  return isAnd ? (node.BoolExpr.args ?? []).flatMap(conjunctNodes) : [node];
+}
+
+/** The text of one of the conditions in a WHERE clause. */
+function writtenAs(node: Node, select: SelectStmt, { script }: Scope): string {
+  const [{ location = -1 } = {}] = Object.values(node) as { location?: number }[];
+  const tokens = script && clausesOf(script, select).WHERE?.slice(1);
+  const span = tokens && splitConjuncts(tokens).find(({ start, end }) => start <= location && location < end);
+  return span ? textOf(script.source, span).replace(/\s+/g, ' ') : 'a condition in a subquery';
+}
+
+function isZero(node: Node | undefined): boolean {
+  return !node || ('A_Const' in node && readConstant(node.A_Const).value === '0');
+}
+
+function inside(scope: Scope, relations: readonly Relation[]): Scope {
+  return { ...scope, relations: [relations, ...scope.relations] };
+}
+
+function withCtes({ withClause }: SelectStmt, outer: Scope): Scope {
+  return (withClause?.ctes ?? [])
+    .flatMap((each) => ('CommonTableExpr' in each ? each.CommonTableExpr : []))
+    .reduce((scope: Scope, cte): Scope => {
+      const own = withClause?.recursive ? { ...scope, ctes: [...scope.ctes, { cte }] } : scope;
+      return { ...scope, ctes: [...scope.ctes, { cte, scope: own }] };
+    }, outer);
+}
+
+function aliased(relation: Relation, alias: RangeVar['alias']): Relation {
+  const names = namesOf(alias?.colnames);
+  const { outputs, row } = relation;
+  return {
+    row,
+    alias: alias?.aliasname ?? relation.alias,
+    outputs:
+      outputs.length === 0 && row
+        ? names.map((name, index) => ({ name, term: opaque(`column ${index}`, row) }))
+        : outputs.map((output, index) => ({ ...output, name: names[index] ?? output.name })),
+  };
+}
