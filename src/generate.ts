@@ -27,6 +27,7 @@ import { BUILDS, profileOf, withProfile, type Profile } from './project/profile.
 import { loadProject } from './project/project.js';
 import type { CandidateReport, Finding, GenerateReport, Verdict } from './report/report.js';
 import { effortOf, withSandbox, type RunOptions } from './run.js';
+import { checkWritable } from './write-whole.js';
 
 export interface GenerateOptions extends RunOptions {
   /** A candidate's name or file. Default: the one that the report recommends. */
@@ -81,6 +82,8 @@ export async function generate(options: GenerateOptions = {}): Promise<GenerateR
     const { plan, notes: remarks } = await makePlan(candidate, laid, format);
     await checkSameRows(candidate, laid);
     if (isEmpty(plan)) return { notes: remarks };
+    if (!options.dryRun)
+      checkWritable(folder, [], { what: 'the migration', help: 'name another folder with --out' });
 
     const groundwork = { ...laid, project: leadingWith(plan, project) };
     const corpora = await corporaOf(groundwork);

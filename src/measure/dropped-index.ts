@@ -1,47 +1,181 @@
+// A search with no vector index is exact on purpose only if nothing in the schema shows that one was meant for it.
 import { droppedOnPurpose } from '../project/directive.js';
 import type { BoundQuery } from '../query/query.js';
 import { enter, type Input } from '../query/session.js';
-import { isVectorIndex } from '../sandbox/catalog.js';
-import type { History, IndexRecord, SchemaStep } from '../sandbox/history.js';
+import { isDeclared, isVectorIndex } from '../sandbox/catalog.js';
+import type { History, IndexRecord } from '../sandbox/history.js';
 import { PostgresError } from '../sandbox/protocol.js';
 import { printName } from '../sql/print.js';
-import { applyEdits } from '../sql/source.js';
+import { applyEdits, type Source } from '../sql/source.js';
 import { tokensOf } from '../sql/tokens.js';
+import { escapeRegExp, list } from '../words.js';
 import { explainHere, FORCE_INDEX } from './explain.js';
-import { searchedColumns } from './index-use.js';
+import { KEEP_PARTITIONS, searchedColumns } from './index-use.js';
 import type { Subject } from './subject.js';
 
-export interface DroppedIndex extends IndexRecord {
-  readonly droppedIn: SchemaStep;
-  /** Its definition from its name on, as it would be written now. Undefined if it no longer applies. */
-  readonly restoration: string | undefined;
-}
+/** A vector index that the schema means a statement to have, and that it does not have. */
+export type LostIndex = {
+  readonly name: string;
+  /** The file in which it was lost, and words that find the place there. */
+  readonly source?: Source;
+  readonly words: readonly string[];
+  /** What follows CREATE INDEX to build it now. Undefined if that no longer applies. */
+  readonly restoration?: string;
+} & (
+  | { readonly how: 'dropped' }
+  /** It stayed with a column or table that was renamed, and `holder` is what that is called now. */
+  | { readonly how: 'left-behind'; readonly holder: string }
+  /** A file has the statement that builds it, but that was skipped, or failed and was caught. */
+  | { readonly how: 'not-built'; readonly isNameTaken: boolean }
+  | { readonly how: 'other-column'; readonly holder: string; readonly isNamedForIt: boolean }
+);
 
-/** The last vector index to be dropped of those that a statement could use. Each is put back to find that out. */
-export async function findDroppedIndex(
+type HistoricIndex = History['indexes'][number];
+
+const NAME = String.raw`(?:"[^"]+"|[\w$]+)`;
+const COMMENTS = /--.*|^\s*\/\/.*|\/\*[\s\S]*?\*\//gm;
+/** It also finds the statement inside a DO block or a program's string. */
+const CREATE_INDEX = new RegExp(
+  String.raw`create\s+index\s+(?:concurrently\s+)?(?:if\s+not\s+exists\s+)?(?<name>${NAME}\s+)??on\s+(?:only\s+)?` +
+    String.raw`(?:(?<schema>${NAME})\.)?(?<table>${NAME})\s+(?<method>using\s+(?<kind>\w+)[^;\x60$]*)`,
+  'gi',
+);
+
+/** For a statement that can use no vector index: the last one that it lost, or else those on its table's other columns. */
+export async function findLostIndexes(
   subject: Subject<BoundQuery>,
   history: History,
   input: Input,
-): Promise<DroppedIndex | undefined> {
-  const { table } = subject;
+): Promise<LostIndex[]> {
+  const { table, catalog } = subject;
   const columns = searchedColumns(subject);
-  for (const { droppedIn, ...old } of history.indexes.toReversed()) {
-    const wasOnTable = old.table === table.oid || old.tableName === table.name;
-    if (!droppedIn || !wasOnTable || !isVectorIndex(old)) continue;
-    if (droppedIn.source?.text.includes(`${droppedOnPurpose(old.name)}\n`)) continue;
-    const names = await currentNames(subject, old);
-    if (!columns.some((name) => [...names.values()].includes(name))) continue;
+  const onTable = history.indexes
+    .filter((old) => isVectorIndex(old) && (old.table === table.oid || old.tableName === table.name))
+    .toReversed();
 
-    const tokens = tokensOf(old.definition);
-    const renamed = tokens.slice(tokens.findIndex(({ keyword }) => keyword === 'USING')).map((token) => {
-      const name = names.get(token.text.replace(/^"|"$/g, ''));
-      return name === undefined ? token : { ...token, text: printName(name) };
-    });
-    const method = applyEdits(old.definition, renamed).slice(renamed[0]?.start);
-    const target = `ON ${table.sqlName} ${method}`;
+  /** Those that a candidate or a measured migration took away, or that are there and do not fit. */
+  const accountedFor: string[] = [];
+  for (const old of onTable) {
+    const now = await currentNames(subject, old);
+    const isOnColumn = columns.some((name) => [...now.values()].includes(name));
+    if (!isOnColumn && !columns.some((name) => now.has(name))) continue;
+    const target = `ON ${table.sqlName} ${methodOf(old, isOnColumn ? now : undefined)}`;
+    const lost = howLost(subject, history, old, isOnColumn ? undefined : list([...now.values()]));
+    if (!lost) {
+      if (old.droppedIn ?? (old.table === table.oid || !history.madeIn.has(table.oid)))
+        accountedFor.push(target);
+      continue;
+    }
     const usable = await isUsableAgain(subject, target, input);
-    if (usable !== false) {
-      return { ...old, droppedIn, restoration: usable && `${printName(old.name)} ${target}` };
+    if (usable === false) continue;
+    for (const newer of accountedFor) if (await isUsableAgain(subject, newer, input)) return [];
+    const name = lost.how === 'dropped' ? `${printName(old.name)} ` : '';
+    return [{ ...lost, restoration: usable && name + target }];
+  }
+
+  const own = catalog.indexes.filter(
+    (each) => each.table === table.oid && isVectorIndex(each) && isDeclared(each),
+  );
+  if (accountedFor.length > 0 || own.some((index) => index.columns.some((name) => columns.includes(name))))
+    return [];
+  const unbuilt = await findUnbuiltIndex(subject, history, input);
+  if (unbuilt) return [unbuilt];
+  return own.map(({ name, expression }) => {
+    const has = (word: string) =>
+      new RegExp(`(^|_)${escapeRegExp(word.replaceAll('"', ''))}(_|$)`, 'i').test(name);
+    return {
+      how: 'other-column',
+      name,
+      words: [],
+      holder: expression,
+      isNamedForIt: columns.some(has) && !has(expression),
+    };
+  });
+}
+
+/** `renamedTo` is set where its column has given its name up to the searched one. */
+function howLost(
+  { table, catalog, files }: Subject<BoundQuery>,
+  history: History,
+  old: HistoricIndex,
+  renamedTo: string | undefined,
+): LostIndex | undefined {
+  const { name, droppedIn, columns } = old;
+  if (droppedIn) {
+    const words = [name, ...columns.map((column) => column.name)];
+    return wasDroppedOnPurpose(old) ? undefined : { how: 'dropped', name, source: droppedIn.source, words };
+  }
+  // Another schema can have a table of the same name, and a candidate can put a table of its own in this one's place.
+  const former = catalog.tables.find(({ oid }) => oid === old.table)?.name;
+  const isReplaced = former !== table.name && history.madeIn.has(table.oid);
+  const holder = old.table === table.oid ? renamedTo : isReplaced ? former : undefined;
+  if (holder === undefined) return undefined;
+  const source = files.findLast(
+    ({ text }) => /rename/i.test(text) && text.toLowerCase().includes(holder.toLowerCase()),
+  );
+  return { how: 'left-behind', name, holder, source, words: [holder] };
+}
+
+export function wasDroppedOnPurpose({ name, droppedIn }: HistoricIndex): boolean {
+  return droppedIn?.source?.text.includes(`${droppedOnPurpose(name)}\n`) ?? false;
+}
+
+/** An index's definition from USING on, with its columns under new names. */
+export function methodOf(
+  { definition }: Pick<IndexRecord, 'definition'>,
+  names?: ReadonlyMap<string, string>,
+): string {
+  const tokens = tokensOf(definition);
+  const renamed = tokens.slice(tokens.findIndex(({ keyword }) => keyword === 'USING')).map((token) => {
+    const name = names?.get(token.text.replace(/^"|"$/g, ''));
+    return name === undefined ? token : { ...token, text: printName(name) };
+  });
+  return applyEdits(definition, renamed).slice(renamed[0]?.start);
+}
+
+/** A statement in the schema's files that builds a vector index on the searched column, where none was ever made. */
+async function findUnbuiltIndex(
+  subject: Subject<BoundQuery>,
+  history: History,
+  input: Input,
+): Promise<LostIndex | undefined> {
+  const { table, files, catalog } = subject;
+  const unquoted = (name: string) =>
+    name.startsWith('"') ? name.trim().slice(1, -1) : name.trim().toLowerCase();
+  const column = new RegExp(
+    String.raw`\(\s*"?(${searchedColumns(subject).map(escapeRegExp).join('|')})(?![\w$])`,
+    'i',
+  );
+  for (const source of files.toReversed()) {
+    for (const { 0: text, groups = {} } of source.text.replace(COMMENTS, ' ').matchAll(CREATE_INDEX)) {
+      const { schema, method = '', kind = '' } = groups;
+      const name = unquoted(groups.name ?? '');
+      const isOnTable =
+        unquoted(groups.table ?? '') === table.name && (!schema || unquoted(schema) === table.schema);
+      // A template builds an index for each scope that has rows, and a sandbox's schema has none.
+      const isTemplate = /%[ILs]|\|\||:['"]/.test(method);
+      if (!isOnTable || !isVectorIndex({ method: kind.toLowerCase() }) || !column.test(method) || isTemplate)
+        continue;
+      // Without a schema, the statement may have built its index on another table of the same name.
+      if (
+        history.indexes.some(
+          (old) => isVectorIndex(old) && old.tableName === table.name && old.table !== table.oid,
+        )
+      )
+        continue;
+
+      const target = `ON ${table.sqlName} ${method.trim().replace(/\)\s*['"].*$/s, ')')}`;
+      const usable = await isUsableAgain(subject, target, input);
+      if (usable === false) continue;
+      const isNameTaken = catalog.indexes.some((index) => index.name === name);
+      return {
+        how: 'not-built',
+        name,
+        isNameTaken,
+        source,
+        words: [text, name],
+        restoration: usable && target,
+      };
     }
   }
   return undefined;
@@ -58,8 +192,8 @@ async function currentNames({ database }: Subject<BoundQuery>, { table, columns 
   );
 }
 
-/** Undefined where it cannot be built any more, as when its column has become too wide. */
-async function isUsableAgain(subject: Subject<BoundQuery>, target: string, input: Input) {
+/** Builds the index to ask the planner. Undefined where it cannot be built, as when its column has become too wide. */
+export async function isUsableAgain(subject: Subject<BoundQuery>, target: string, input: Input) {
   const { database, table, statement } = subject;
   const { whole, source, innerSession } = statement;
   try {
@@ -67,7 +201,7 @@ async function isUsableAgain(subject: Subject<BoundQuery>, target: string, input
       // On an empty table the build costs nothing.
       await database.query(`TRUNCATE ${table.sqlName} CASCADE`);
       await database.query(`CREATE INDEX ${target}`);
-      await database.query(enter(innerSession, input.scope, FORCE_INDEX));
+      await database.query(enter(innerSession, input.scope, { ...FORCE_INDEX, ...KEEP_PARTITIONS }));
       return (await explainHere(subject, whole?.script.source ?? source, input, {})).scansByDistance;
     });
   } catch (error) {

@@ -40,7 +40,8 @@ export function findFilterChanges(subject: Subject<BoundQuery>): FilterChange[] 
     const { lost, added } = compareWithOriginal({ statement, catalog, access }, query);
     if (lost.length + added.length === 0) return [];
     const { whole, source } = statement;
-    const shown = (texts: readonly string[]) => unique(texts).map((text) => (/\$\d/.test(text) ? inOwnStyle(text, query.placeholders) : text));
+    const shown = (texts: readonly string[]) =>
+      unique(texts).map((text) => (/\$\d/.test(text) ? inOwnStyle(text, query.placeholders) : text));
     const position = whole ? positionAt(whole.script.source, filterOffset(whole)) : positionAt(source, 0);
     return { where, lost: shown(lost), added: shown(added), position };
   });
@@ -54,7 +55,9 @@ function isOwnExactFallback(source: Source, { fallback, whole }: BoundQuery): bo
 /** A rewrite that writes a function out must do what that does for any arguments, and not only for the config's. */
 function compareWithOriginal(rewrite: Version, query: BoundQuery): Differences {
   const { catalog, access, session, searchPath, source } = query;
-  const gone = query.routines.find(({ name }) => !rewrite.statement.routines.some((each) => each.name === name));
+  const gone = query.routines.find(
+    ({ name }) => !rewrite.statement.routines.some((each) => each.name === name),
+  );
   if (!gone) return compareVersions({ statement: query, catalog, access }, rewrite, query);
   const known = query.known.map(({ type }) => ({ type }));
   let statement;
@@ -86,8 +89,14 @@ function compareVersions(original: Version, rewrite: Version, query: BoundQuery)
   const parts =
     before.channel && after.channel
       ? [
-          compare(({ channel, source }, environment) => select(channel?.search ?? source, environment), [vector]),
-          compare(({ whole, channel, source }, environment) => select(whole ?? source, environment, channel), []),
+          compare(
+            ({ channel, source }, environment) => select(channel?.search ?? source, environment),
+            [vector],
+          ),
+          compare(
+            ({ whole, channel, source }, environment) => select(whole ?? source, environment, channel),
+            [],
+          ),
         ]
       : [compare(({ whole, source }, environment) => select(whole ?? source, environment), [vector])];
   parts.push(...compareBranches(before, after, old, now));
@@ -96,16 +105,27 @@ function compareVersions(original: Version, rewrite: Version, query: BoundQuery)
 
 function select(from: Search | Source, environment: Environment, setAside?: Followed['channel']): Searched {
   const { script, level } =
-    'steps' in from ? { script: from.script, level: from.steps[0].level } : parseSelect(from, () => undefined);
+    'steps' in from
+      ? { script: from.script, level: from.steps[0].level }
+      : parseSelect(from, () => undefined);
   const selection = readSelection(script, level.select, environment, setAside?.select);
-  const searched = selection.members.find(({ use }) => 'steps' in from && use.node === from.column.use.node)?.use;
+  const searched = selection.members.find(
+    ({ use }) => 'steps' in from && use.node === from.column.use.node,
+  )?.use;
   return { ...mergeRejoined(selection, searched), searched };
 }
 
 /** Following a function shows only the branch that the config's values take, so the others are compared one by one. */
-function compareBranches(before: Followed, after: Followed, old: Environment, now: Environment): Differences[] {
+function compareBranches(
+  before: Followed,
+  after: Followed,
+  old: Environment,
+  now: Environment,
+): Differences[] {
   return after.routines.flatMap((routine): Differences[] => {
-    const former = before.routines.find(({ schema, name }) => schema === routine.schema && name === routine.name);
+    const former = before.routines.find(
+      ({ schema, name }) => schema === routine.schema && name === routine.name,
+    );
     const isKnown = before.routines.some(({ body }) => body === routine.body);
     if (isKnown || routine.language === 'view') return [];
     const [were, are] = [former ? branchesOf(former) : [], branchesOf(routine)];
@@ -129,7 +149,8 @@ function environmentOf({ statement, catalog, access }: Version, { parameters }: 
       const table = findTable(catalog, [...innerPath, 'public'], schema, name);
       return table && { ...table, conditions: visibleRows(access, table.oid, role) };
     },
-    viewColumns: (name) => access.definitions.find((each) => each.name === name && each.columns)?.columns ?? undefined,
+    viewColumns: (name) =>
+      access.definitions.find((each) => each.name === name && each.columns)?.columns ?? undefined,
     fingerprint: (name) => fingerprint(name, access, role, settings),
     parameter: (number) => {
       const own = parameters[number - 1];
@@ -157,12 +178,20 @@ function customSettings({ settings }: Followed['innerSession']): Map<string, str
   return new Map(
     settings
       .filter(({ name }) => name.includes('.') && !/^(hnsw|ivfflat)\./i.test(name))
-      .map(({ name, value }) => [name.toLowerCase(), JSON.stringify(typeof value === 'string' ? value : [value.sql])]),
+      .map(({ name, value }) => [
+        name.toLowerCase(),
+        JSON.stringify(typeof value === 'string' ? value : [value.sql]),
+      ]),
   );
 }
 
 /** A hash of all that a name leads to: functions, views, policies and settings, and whatever their text names in turn. */
-function fingerprint(name: string, access: Access, caller: string, settings: ReadonlyMap<string, string>): string {
+function fingerprint(
+  name: string,
+  access: Access,
+  caller: string,
+  settings: ReadonlyMap<string, string>,
+): string {
   const found = new Set<string>();
   const visit = (isNamed: (name: string) => boolean, role: string, readsTables: boolean): void => {
     const follow = (text: string, runsAs: string) => {
@@ -185,9 +214,16 @@ function fingerprint(name: string, access: Access, caller: string, settings: Rea
   };
   const visited = new Set<string>();
   visit((each) => each.toLowerCase() === name.toLowerCase(), caller, false);
-  return found.size > 0 ? createHash('sha256').update([...found].sort().join('\n')).digest('hex') : '';
+  return found.size > 0
+    ? createHash('sha256')
+        .update([...found].sort().join('\n'))
+        .digest('hex')
+    : '';
 }
 
 function mentions(text: string, name: string): boolean {
-  return text.toLowerCase().includes(name.toLowerCase()) && new RegExp(`(?<!\\w)${escapeRegExp(name)}(?!\\w)`, 'i').test(text);
+  return (
+    text.toLowerCase().includes(name.toLowerCase()) &&
+    new RegExp(`(?<!\\w)${escapeRegExp(name)}(?!\\w)`, 'i').test(text)
+  );
 }

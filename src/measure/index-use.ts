@@ -32,7 +32,7 @@ export interface IndexReview
 const MAJOR_VERSION = `SELECT current_setting('server_version_num')::int / 10000 AS major`;
 
 /** The scopes that are asked about may have no partition. */
-const KEEP_PARTITIONS = { enable_partition_pruning: 'off', constraint_exclusion: 'off' };
+export const KEEP_PARTITIONS = { enable_partition_pruning: 'off', constraint_exclusion: 'off' };
 
 /**
  * For each index that matters to a statement, proves whether the statement implies its predicate,

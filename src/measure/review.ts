@@ -13,10 +13,11 @@ import { readOver } from '../sql/proof.js';
 import { conjunctsOf, filterOffset, parseCondition, scanOf, type Search } from '../sql/search.js';
 import { positionAt } from '../sql/source.js';
 import { columnsIn, isScalar, sameColumn, type Term } from '../sql/term.js';
-import { findDroppedIndex, type DroppedIndex } from './dropped-index.js';
+import { findLostIndexes, type LostIndex } from './dropped-index.js';
 import { findFilterChanges, type FilterChange } from './filter-changes.js';
 import { reviewIndexes, type IndexReview } from './index-use.js';
 import type { Subject } from './subject.js';
+import { findUnindexedPartitions, type UnindexedPartition } from './unindexed-partitions.js';
 
 /** The part of a review that holds the parsed statement, and so cannot be stored. */
 export interface ParsedForm {
@@ -38,7 +39,7 @@ export interface Review extends ParsedForm {
   /** Whether the search may scan several partitions, each with a graph of its own. */
   readonly spansPartitions: boolean;
   readonly fallback: { readonly sql: string; readonly isExact: boolean } | undefined;
-  /** Those that are made. Undefined where a function computes one. */
+  /** Those that are made, and the server's defaults for a scan. Undefined where a function computes one. */
   readonly settings: ReadonlyMap<string, string> | undefined;
   /** Those of them that a function makes, whatever its caller has set. */
   readonly innerSettings: readonly string[];
@@ -51,7 +52,8 @@ export interface Review extends ParsedForm {
   readonly indexes: readonly IndexReview[];
   readonly invalid: readonly Index[];
   /** Looked for only where the statement has no vector index. */
-  readonly dropped: DroppedIndex | undefined;
+  readonly lostIndexes: readonly LostIndex[];
+  readonly unindexedPartitions: readonly UnindexedPartition[];
 }
 
 export interface Circumstances {
@@ -69,6 +71,14 @@ export async function reviewOf(
   const { catalog, query, table, statement, fallback, exactOnPurpose } = subject;
   const { whole: search, source } = statement;
   const indexes = await reviewIndexes(subject, inputs, added);
+  const input = at(inputs, 0);
+  const spansPartitions = table.bounds.length > 1 && !(search && pinsPartition(search, table));
+  const invalid = catalog.indexes.filter((index) => index.table === table.oid && !index.valid);
+  const lostIndexes = lacksVectorIndex({ exactOnPurpose, indexes })
+    ? await findLostIndexes(subject, history, input)
+    : [];
+  const isExplained =
+    exactOnPurpose || invalid.length > 0 || lostIndexes.some(({ how }) => how !== 'other-column');
   return {
     query: query.name,
     position: search
@@ -82,17 +92,18 @@ export async function reviewOf(
       sql: inOwnStyle(fallback.source.text, query.placeholders),
       isExact: fallback.source.generated === true,
     },
-    spansPartitions: table.bounds.length > 1 && !(search && pinsPartition(search, table)),
+    spansPartitions,
     settings: computedScanSettings(statement).length > 0 ? undefined : subject.settings,
     innerSettings: [...statement.innerSettings.keys()],
     rowsWanted: search && (await rowsWantedBy(subject, search)),
     volatile: search ? volatileIn(search, catalog.volatile) : [],
     filterChanges: findFilterChanges(subject),
     indexes,
-    invalid: catalog.indexes.filter((index) => index.table === table.oid && !index.valid),
-    dropped: lacksVectorIndex({ exactOnPurpose, indexes })
-      ? await findDroppedIndex(subject, history, at(inputs, 0))
-      : undefined,
+    invalid,
+    lostIndexes,
+    unindexedPartitions: isExplained
+      ? []
+      : await findUnindexedPartitions(subject, { indexes, spansPartitions, history, input }),
   };
 }
 

@@ -28,14 +28,20 @@ export async function checkSameRows(candidate: Candidate, groundwork: Groundwork
   });
 }
 
-function filterFaults(candidate: Candidate, { project, schema, queries, empty }: Groundwork): Promise<Fault[]> {
+function filterFaults(
+  candidate: Candidate,
+  { project, schema, queries, empty }: Groundwork,
+): Promise<Fault[]> {
   return empty.withCopy(async (database) => {
     const { catalog } = await applyCandidate(database, candidate, at(queries, 0), schema.vectorSchema);
     const site = { database, catalog, candidate, files: project.schema.sources };
     const faults = [];
     for (const query of queries) {
       const { scope } = await sampleInput(database, query);
-      const review = { query: query.name, filterChanges: findFilterChanges(await subjectOf(site, query, scope)) };
+      const review = {
+        query: query.name,
+        filterChanges: findFilterChanges(await subjectOf(site, query, scope)),
+      };
       faults.push(...filterWidened(review), ...filterNarrowed(review));
     }
     return faults.map((fault) => waived(fault, project.waivers));

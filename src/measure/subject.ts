@@ -2,6 +2,7 @@ import { unique } from '../collections.js';
 import type { Candidate } from '../project/candidate.js';
 import { exactFallback } from '../query/bind.js';
 import { callsFunction, follow, type Followed } from '../query/follow.js';
+import { reachesQuery } from '../query/login.js';
 import type { BoundQuery, Query, Scope, Session } from '../query/query.js';
 import { enter, type Overrides } from '../query/session.js';
 import { checkSettings } from '../query/settings.js';
@@ -17,6 +18,8 @@ export interface Subject<Q extends BoundQuery = Query> {
   readonly database: Database;
   readonly catalog: Catalog;
   readonly access: Access;
+  /** The files that made the schema. */
+  readonly files: readonly Source[];
   readonly query: Q;
   readonly table: Table;
   /** Every table that the statement or its fallback names. */
@@ -24,7 +27,7 @@ export interface Subject<Q extends BoundQuery = Query> {
   readonly statement: Followed;
   readonly fallback: Followed | undefined;
   readonly session: Session;
-  /** The value of each setting that is made, where the search runs. */
+  /** Where the search runs: each setting that is made, and the server's defaults for those that steer a scan. */
   readonly settings: ReadonlyMap<string, string>;
   readonly exactOnPurpose: boolean;
   /** Whether it runs under the plan that a prepared statement can settle on, which knows no parameter's value. */
@@ -61,7 +64,7 @@ export async function subjectOf<Q extends BoundQuery>(
   }
 
   const own = candidate.settings
-    .filter(({ queries }) => queries.includes(query.name))
+    .filter((setting) => reachesQuery(setting, query))
     .map(({ name, value, source }) => ({
       name,
       value,
@@ -85,6 +88,7 @@ export async function subjectOf<Q extends BoundQuery>(
     database,
     catalog,
     access: candidate.ddl.length > 0 ? await readAccess(database) : query.access,
+    files: site.files,
     query,
     table,
     tables: unique([table, ...named]),

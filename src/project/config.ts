@@ -39,6 +39,11 @@ const query = z.strictObject({
       "Where each parameter's value comes from, by name or by position from 1. Inferred where left out.",
     ),
   role: text.optional().describe("The application's role. Required where a policy filters the rows."),
+  login: text
+    .optional()
+    .describe(
+      'The role that the application logs in as, if it then switches with SET ROLE. Its stored settings apply.',
+    ),
   bypassRls: z
     .boolean()
     .optional()
@@ -94,7 +99,9 @@ export const configSchema = z.strictObject({
   ignoreSearches: z
     .array(text)
     .default([])
-    .describe('Searches that results need not list as not covered: a path as in .gitignore, FILE#NAME or a function.'),
+    .describe(
+      'Searches that results need not list as not covered: a path as in .gitignore, FILE#NAME or a function.',
+    ),
   corpora: named(corpus)
     .prefault({ adversarial: { kind: 'adversarial' }, realistic: { kind: 'realistic' } })
     .describe('The rows to measure on, by name.'),

@@ -82,3 +82,8 @@ export function forEachDirective({ columns, minRows, maxScopes }: ForEach): stri
 export function droppedOnPurpose(index: string): string {
   return `advisor: measured without ${index}`;
 }
+
+/** A comment by which a schema says that one partition is meant to have no vector index. */
+export function exactPartition(partition: string): string {
+  return `advisor: exact search on ${partition}`;
+}

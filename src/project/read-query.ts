@@ -8,7 +8,10 @@ import { numberQuery, numberRewrite } from './statement-limits.js';
 
 export type { Placeholder };
 
-export interface ProjectQuery extends Pick<QueryConfig, 'role' | 'bypassRls' | 'settings' | 'prepared'> {
+export interface ProjectQuery extends Pick<
+  QueryConfig,
+  'role' | 'login' | 'bypassRls' | 'settings' | 'prepared'
+> {
   readonly name: string;
   /** With its placeholders written as `$1`, `$2` and so on. */
   readonly source: Source;

@@ -1,4 +1,5 @@
 import { at, uniqueBy } from '../collections.js';
+import { liveValues } from '../mask/boundary.js';
 import { VECTOR_TYPES } from '../pgvector.js';
 import type { Project } from '../project/project.js';
 import type { ProjectQuery } from '../project/read-query.js';
@@ -13,6 +14,7 @@ import { conjunctsOf, parseSelect, type Search } from '../sql/search.js';
 import { errorAt, type Source } from '../sql/source.js';
 import { checkRole, checkScopes, checkValues } from './check-config.js';
 import { follow } from './follow.js';
+import { ignoredSettingCaveats, loginOf } from './login.js';
 import { knownOf, parameterTypes, resolveParameters } from './parameters.js';
 import { checkPolicies } from './policies.js';
 import type { BoundQuery } from './query.js';
@@ -33,6 +35,7 @@ export async function bindStatement(
   checkHasVectorColumn(project, schema);
   await loadPgvector(database, schema.vectorSchema);
   await checkRole(database, query, project);
+  const login = loginOf(query, project, schema);
 
   // Scope expressions need the table, and finding the table needs the search path that settings give.
   const unscoped = settingsOf(query, project, schema, (sql) => ({ sql, label: sql }));
@@ -86,6 +89,7 @@ export async function bindStatement(
     ],
     catalog,
     access,
+    login,
     session: { role, settings },
     innerSession: { ...inner, settings: [...settings, ...inner.settings.slice(settings.length)] },
     searchPath,
@@ -97,8 +101,9 @@ export async function bindStatement(
     column,
     prepared,
     fallback: query.fallback === 'exact' ? exactFallback(whole) : query.fallback,
-    caveats: [...assumptions, ...bypasses],
+    caveats: [...assumptions, ...bypasses, ...ignoredSettingCaveats(query, login, schema.storedSettings)],
   };
+  liveValues()?.noteStatement(bound, project, schema);
   await checkScopes(database, bound, project);
   await checkValues(database, bound, query, project);
   return bound;

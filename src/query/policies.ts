@@ -65,7 +65,8 @@ export function checkPolicies(query: ProjectQuery, context: Context): string[] {
     );
   }
   return bypassed.map(
-    (table) => `${owned.name} runs as its owner, so the row-level security of ${table.name} does not bind ${name}.`,
+    (table) =>
+      `${owned.name} runs as its owner, so the row-level security of ${table.name} does not bind ${name}.`,
   );
 }
 

@@ -7,6 +7,7 @@ import type { DistanceOperator } from '../sql/ranking.js';
 import type { Conjunct, Search } from '../sql/search.js';
 import type { Source } from '../sql/source.js';
 import type { Followed } from './follow.js';
+import type { Login } from './login.js';
 import type { ScopeExpression } from './scopes.js';
 
 /** One probe's value for each scope expression, by its SQL. */
@@ -45,6 +46,7 @@ export interface BoundQuery extends Followed {
   /** Of the schema that it was bound to, before any candidate. */
   readonly catalog: Catalog;
   readonly access: Access;
+  readonly login: Login;
   readonly session: Session;
   readonly searchPath: readonly string[];
   readonly parameters: readonly Parameter[];

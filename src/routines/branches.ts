@@ -38,13 +38,25 @@ function stepsIn(body: readonly Instruction[], guards: readonly string[]): Step[
           stepsIn(body, [...guards, ...all.slice(0, index + 1).map(({ condition }) => wordsOf(condition))]),
         );
       case 'loop':
-        return [...(instruction.query ? [ofRows(instruction.query)] : []), ...stepsIn(instruction.body, guards)];
+        return [
+          ...(instruction.query ? [ofRows(instruction.query)] : []),
+          ...stepsIn(instruction.body, guards),
+        ];
       default:
-        return [{ guards, parts: ['name' in instruction ? instruction.name : instruction.kind, wordsOf(instruction.value)] }];
+        return [
+          {
+            guards,
+            parts: ['name' in instruction ? instruction.name : instruction.kind, wordsOf(instruction.value)],
+          },
+        ];
     }
   });
 }
 
 function wordsOf(source: Source | undefined): string {
-  return source ? tokenize(source).tokens.map(({ keyword, text }) => keyword ?? text).join(' ') : '';
+  return source
+    ? tokenize(source)
+        .tokens.map(({ keyword, text }) => keyword ?? text)
+        .join(' ')
+    : '';
 }

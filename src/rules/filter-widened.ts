@@ -9,7 +9,9 @@ export const filterWidened = ({ query, filterChanges }: Pick<Review, 'query' | '
     .map(({ where, lost, added, position }) => {
       const cause = `the ${where === 'fallback' ? 'fallback' : 'changed search'} is not proved to keep ${list(lost)}`;
       const isRedefined = lost.some((text) => added.includes(text));
-      const why = isRedefined ? ' Something inside that differs, or a function, view, policy or setting that it reads.' : '';
+      const why = isRedefined
+        ? ' Something inside that differs, or a function, view, policy or setting that it reads.'
+        : '';
       return {
         rule: 'filter-widened',
         severity: 'error',

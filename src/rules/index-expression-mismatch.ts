@@ -1,9 +1,37 @@
+import type { Review } from '../measure/review.js';
 import { printTerm } from '../sql/print.js';
 import { mapTerm, subterms, withoutCasts } from '../sql/term.js';
 import { FULL_SORT, lossOf, orderByText, sortFix, sortKeySql, termOver } from './lost-index.js';
-import type { StatementRule } from './rule.js';
+import type { Fault, StatementRule } from './rule.js';
 
-export const indexExpressionMismatch: StatementRule = (review) => {
+export const indexExpressionMismatch: StatementRule = (review, all) => [
+  ...onOtherExpression(review),
+  ...onOtherColumn(review, all),
+];
+
+/** An index that no statement uses may be meant for this one. It surely is if it bears the name of this one's column. */
+function onOtherColumn({ query, position, lostIndexes }: Review, all: readonly Review[]): Fault[] {
+  const used = all.flatMap(({ indexes }) => indexes).filter(({ searchesColumn }) => searchesColumn);
+  const idle = lostIndexes.flatMap((lost) =>
+    lost.how === 'other-column' && !used.some(({ index }) => index === lost.name) ? lost : [],
+  );
+  const index = idle.find(({ isNamedForIt }) => isNamedForIt) ?? idle[0];
+  if (!index) return [];
+  const cause = `${index.name} is on ${index.holder}, which no statement searches, and the column that ${query} searches has no vector index`;
+  return [
+    {
+      rule: 'index-expression-mismatch',
+      severity: index.isNamedForIt ? 'error' : 'warning',
+      query,
+      cause,
+      message: `${cause}. ${FULL_SORT}.`,
+      help: 'create an index on the searched column; if an exact search is meant, sort on the distance + 0',
+      ...position,
+    },
+  ];
+}
+
+function onOtherExpression(review: Review): Fault[] {
   const loss = lossOf(review);
   if (!loss || loss.onExpression.length > 0) return [];
   const { search, distance, indexes } = loss;
@@ -37,4 +65,4 @@ export const indexExpressionMismatch: StatementRule = (review) => {
       ...loss.position,
     },
   ];
-};
+}

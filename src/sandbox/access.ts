@@ -91,5 +91,8 @@ export function policyConditions(access: Access, table: number, role = access.co
     own.filter((policy) => policy.permissive === permissive).map(({ condition }) => condition);
   // A row must meet one of the permissive policies, and all of the restrictive ones.
   const either = conditions(true);
-  return [...(either.length > 1 ? [either.map((each) => `(${each})`).join(' OR ')] : either), ...conditions(false)];
+  return [
+    ...(either.length > 1 ? [either.map((each) => `(${each})`).join(' OR ')] : either),
+    ...conditions(false),
+  ];
 }

@@ -113,7 +113,9 @@ export function decidersOf(scope: string, layout: Layout): Slot[] {
 
 function readGraph({ query, catalog, refuse }: SeedContext): Graph {
   const { search, innerPath: searchPath, parameters, innerSession } = query;
-  const row = new WideRow({ search, catalog, searchPath }, ({ oid }) => policyConditions(query.access, oid, innerSession.role));
+  const row = new WideRow({ search, catalog, searchPath }, ({ oid }) =>
+    policyConditions(query.access, oid, innerSession.role),
+  );
   const scopes = query.scopes.map(({ label }) => {
     const flat = flatScope(label, row, searchPath);
     if (flat !== undefined && namesIn(flat).length > 0) return flat;

@@ -63,7 +63,9 @@ function mappingsOf(given: Searched, wanted: Searched): Mapping[] {
         (member) => member.identity === identity && (!isPinned || member.use === given.searched),
       );
       return mappings
-        .flatMap((mapping) => (options[0] ? options : [undefined]).map((option) => new Map([...mapping, [use, option]])))
+        .flatMap((mapping) =>
+          (options[0] ? options : [undefined]).map((option) => new Map([...mapping, [use, option]])),
+        )
         .slice(0, MAX_MAPPINGS);
     },
     [new Map()],
@@ -115,7 +117,9 @@ function transitiveEqualities(conditions: readonly Term[]): Term[] {
     classes = [...classes.filter((terms) => !joined.includes(terms)), [...joined.flat(), ...sides]];
   }
   return classes.flatMap((terms) =>
-    terms.flatMap((left, index) => terms.slice(index + 1).map((right) => compound('operator', '=', left, right))),
+    terms.flatMap((left, index) =>
+      terms.slice(index + 1).map((right) => compound('operator', '=', left, right)),
+    ),
   );
 }
 

@@ -45,12 +45,21 @@ const MAX_BINDINGS_TRIED = 256;
 const DROPS_NOT_NULL_SINCE = 17;
 
 /** Proves that a statement's filter implies a partial index's predicate. */
-export function prove(filter: Term, predicate: readonly Conjunct[], parameters: Parameters, postgresVersion = Infinity): Proof {
+export function prove(
+  filter: Term,
+  predicate: readonly Conjunct[],
+  parameters: Parameters,
+  postgresVersion = Infinity,
+): Proof {
   const dropsNotNull = postgresVersion >= DROPS_NOT_NULL_SINCE;
   const wanted = predicate.map(({ text, term }) => ({ text, condition: conditionOf(term, new Map()) }));
   const attempt = (bindings: Bindings) => {
     const given = conditionOf(filter, bindings);
-    return { bindings, given, missing: wanted.filter(({ condition }) => !implies(given, condition, dropsNotNull)) };
+    return {
+      bindings,
+      given,
+      missing: wanted.filter(({ condition }) => !implies(given, condition, dropsNotNull)),
+    };
   };
 
   const generic = attempt(new Map());
@@ -70,11 +79,19 @@ export function prove(filter: Term, predicate: readonly Conjunct[], parameters: 
 }
 
 /** For each condition of a predicate, those of the statement that it follows from, with none to spare. */
-export function stepsOf(given: readonly Conjunct[], predicate: readonly Conjunct[], { bindings, dropsNotNull }: Proof) {
+export function stepsOf(
+  given: readonly Conjunct[],
+  predicate: readonly Conjunct[],
+  { bindings, dropsNotNull }: Proof,
+) {
   return predicate.map(({ text, term }) => {
     const wanted = conditionOf(term, new Map());
     const suffice = (some: readonly Conjunct[], known: Bindings) =>
-      implies(conditionOf(compound('and', '', ...some.map((each) => each.term)), known), wanted, dropsNotNull);
+      implies(
+        conditionOf(compound('and', '', ...some.map((each) => each.term)), known),
+        wanted,
+        dropsNotNull,
+      );
     const known = [new Map(), bindings].find((each) => suffice(given, each));
     const implied: Reach = !known ? 'never' : known === bindings ? 'custom-plan' : 'always';
     if (!known) return { condition: text, implied, from: [] };

@@ -1,6 +1,15 @@
 // Reads a SELECT as a `Selection`. Unlike `Level`, it drops nothing that could change the rows:
 // whatever it does not understand becomes an opaque term that holds the whole construct.
-import type { ColumnRef, CommonTableExpr, FuncCall, JoinExpr, Node, RangeVar, SelectStmt, SubLink } from 'libpg-query';
+import type {
+  ColumnRef,
+  CommonTableExpr,
+  FuncCall,
+  JoinExpr,
+  Node,
+  RangeVar,
+  SelectStmt,
+  SubLink,
+} from 'libpg-query';
 import { at } from '../collections.js';
 import { VECTOR_TYPES } from '../pgvector.js';
 import { clausesOf, splitConjuncts } from './clauses.js';
@@ -11,7 +20,15 @@ import { findNodes, namesOf, type Script } from './parse.js';
 import { distancesIn } from './ranking.js';
 import { readConstant, readTerm } from './read-term.js';
 import { parseCondition } from './search.js';
-import { columnName, describeCondition, emptySelection, enclose, include, outline, type Selection } from './selection.js';
+import {
+  columnName,
+  describeCondition,
+  emptySelection,
+  enclose,
+  include,
+  outline,
+  type Selection,
+} from './selection.js';
 import { textOf } from './source.js';
 import { columnsIn, compound, conjunctsIn, type ColumnShape, type TableShape, type Term } from './term.js';
 import { conjunctTexts } from './tokens.js';
@@ -57,16 +74,43 @@ interface Scope {
 }
 
 /** The nodes that `readTerm` reads without losing anything. */
-const READ_WHOLE = ['A_Const', 'A_ArrayExpr', 'BoolExpr', 'BooleanTest', 'CaseExpr', 'CoalesceExpr', 'MinMaxExpr', 'NullTest'];
+const READ_WHOLE = [
+  'A_Const',
+  'A_ArrayExpr',
+  'BoolExpr',
+  'BooleanTest',
+  'CaseExpr',
+  'CoalesceExpr',
+  'MinMaxExpr',
+  'NullTest',
+];
 const OPERATIONS = /^AEXPR_(OP|OP_ANY|OP_ALL|I?LIKE|IN|(NOT_)?BETWEEN|(NOT_)?DISTINCT)$/;
-const EXPRESSIONS = [...READ_WHOLE, 'A_Expr', 'ColumnRef', 'FuncCall', 'ParamRef', 'SQLValueFunction', 'SubLink', 'TypeCast'];
+const EXPRESSIONS = [
+  ...READ_WHOLE,
+  'A_Expr',
+  'ColumnRef',
+  'FuncCall',
+  'ParamRef',
+  'SQLValueFunction',
+  'SubLink',
+  'TypeCast',
+];
 
 /** `setAside` is a SELECT inside the statement that is compared by itself, and so is not read. */
-export function readSelection(script: Script, select: SelectStmt, environment: Environment, setAside?: SelectStmt): Selection {
+export function readSelection(
+  script: Script,
+  select: SelectStmt,
+  environment: Environment,
+  setAside?: SelectStmt,
+): Selection {
   const selection = emptySelection();
   // The outermost LIMIT only picks among the rows, and measuring shows whether it picks the right ones.
   const unlimited = { ...select, limitCount: undefined, limitOffset: undefined };
-  new Reader(environment, setAside).select(unlimited, { relations: [], ctes: [], securing: [], script }, selection);
+  new Reader(environment, setAside).select(
+    unlimited,
+    { relations: [], ctes: [], securing: [], script },
+    selection,
+  );
   return selection;
 }
 
@@ -78,29 +122,46 @@ class Reader {
 
   /** Adds a SELECT to a selection: its own tables and conditions if it passes rows on one by one, or else itself as a whole. */
   select(select: SelectStmt, outer: Scope, into: Selection): Relation {
-    if (select === this.setAside) return { alias: '', outputs: [], row: addWhole(into, opaque('search'), 'the search') };
+    if (select === this.setAside)
+      return { alias: '', outputs: [], row: addWhole(into, opaque('search'), 'the search') };
     const own = emptySelection();
     const relations: Relation[] = [];
     const base = withCtes(select, outer);
-    for (const item of select.fromClause ?? []) relations.push(...this.from(item, inside(base, relations), base, own));
+    for (const item of select.fromClause ?? [])
+      relations.push(...this.from(item, inside(base, relations), base, own));
     const scope = inside(base, relations);
-    for (const node of conjunctNodes(select.whereClause)) this.condition(node, scope, own, writtenAs(node, select, scope));
+    for (const node of conjunctNodes(select.whereClause))
+      this.condition(node, scope, own, writtenAs(node, select, scope));
 
     const arms = [select.larg, select.rarg].flatMap((arm) => (arm ? this.subquery(arm, base) : []));
     const outputs = arms[0]?.outputs ?? this.outputs(select, scope);
     const keys = (select.sortClause ?? []).map((key) => this.sortKey(key, outputs, scope));
-    const ranked = (keys[0] ? [keys[0]] : outputs.map(({ term }) => term).filter(({ kind }) => kind === 'opaque'))
+    const ranked = (
+      keys[0] ? [keys[0]] : outputs.map(({ term }) => term).filter(({ kind }) => kind === 'opaque')
+    )
       .flatMap(distancesIn)
       .flatMap(({ stored }) => columnsIn(stored));
     own.sortedBy.push(...ranked.map(columnName));
 
-    const { limitCount, limitOffset, groupClause, havingClause, distinctClause, valuesLists = [], op, all } = select;
+    const {
+      limitCount,
+      limitOffset,
+      groupClause,
+      havingClause,
+      distinctClause,
+      valuesLists = [],
+      op,
+      all,
+    } = select;
     const isByDistance = ranked.length > 0 || (keys.length === 0 && own.sortedBy.length > 0);
     const isCut = !isByDistance && (limitCount !== undefined || !isZero(limitOffset));
-    const isMerged = Boolean(groupClause ?? havingClause ?? distinctClause ?? aggregatesIn(select)[0] ?? arms[0] ?? valuesLists[1]);
+    const isMerged = Boolean(
+      groupClause ?? havingClause ?? distinctClause ?? aggregatesIn(select)[0] ?? arms[0] ?? valuesLists[1],
+    );
+    const passed = { alias: '', outputs, row: relations.find(({ row }) => row)?.row };
     if (!isCut && !isMerged) {
       include(into, own);
-      return { alias: '', outputs, row: relations.find(({ row }) => row)?.row };
+      return passed;
     }
 
     const { rows, localize } = enclose(own);
@@ -108,12 +169,29 @@ class Reader {
     const parts = [
       this.verbatim({ groupClause, havingClause, distinctClause, valuesLists, op, all, ...cut }, scope),
       ...(isCut || distinctClause ? keys : []),
-      ...outputs.map(({ term }) => term),
+      ...(isMerged ? outputs.map(({ term }) => term) : []),
       ...arms.map((arm) => opaque('arm', arm.rows, ...arm.outputs.map(({ term }) => term))),
     ];
-    const text = isMerged ? 'a grouping, DISTINCT or UNION with the conditions inside it' : 'a LIMIT that does not go by distance';
-    const row = addWhole(into, opaque('select', rows, ...parts.map(localize)), text);
-    return { alias: '', outputs: outputs.map(({ name }, index) => ({ name, term: opaque(`column ${index}`, row) })) };
+    const whole = opaque('select', rows, ...parts.map(localize));
+    if (!isMerged) {
+      // Its rows meet its conditions, and are among those that it picks.
+      const picked = own.members.map(({ use }): Term => ({
+        kind: 'column',
+        use,
+        column: at(use.table.columns, 0),
+      }));
+      include(into, own);
+      into.conditions.push({
+        term: opaque('picked by', whole, ...picked),
+        text: 'a LIMIT that does not go by distance',
+      });
+      return passed;
+    }
+    const row = addWhole(into, whole, 'a grouping, DISTINCT or UNION with the conditions inside it');
+    return {
+      alias: '',
+      outputs: outputs.map(({ name }, index) => ({ name, term: opaque(`column ${index}`, row) })),
+    };
   }
 
   private subquery(select: SelectStmt, scope: Scope) {
@@ -130,7 +208,9 @@ class Reader {
     if ('JoinExpr' in item) {
       const relations = this.join(item.JoinExpr, lateral, base, into);
       const { alias } = item.JoinExpr;
-      return alias ? [aliased({ alias: '', outputs: relations.flatMap(({ outputs }) => outputs) }, alias)] : relations;
+      return alias
+        ? [aliased({ alias: '', outputs: relations.flatMap(({ outputs }) => outputs) }, alias)]
+        : relations;
     }
     if ('RangeVar' in item) return [aliased(this.named(item.RangeVar, base, into), item.RangeVar.alias)];
     const { subquery, alias, lateral: isLateral } = 'RangeSubselect' in item ? item.RangeSubselect : {};
@@ -150,8 +230,8 @@ class Reader {
     const left = this.from(first, lateral, base, kept);
     const right = this.from(second, inside(lateral, left), base, optional);
     const scope = inside(base, [...left, ...right]);
-    for (const node of conjunctNodes(quals)) this.condition(node, scope, optional, 'a join condition');
-    for (const term of usingConditions(join, left, right)) addCondition(optional, term, 'a join condition');
+    for (const node of conjunctNodes(quals)) this.condition(node, scope, optional);
+    for (const term of usingConditions(join, left, right)) addCondition(optional, term);
     if (jointype === 'JOIN_INNER') {
       include(into, kept);
       include(into, optional);
@@ -170,12 +250,19 @@ class Reader {
     const found = schemaname ? undefined : scope.ctes.findLast(({ cte }) => cte.ctename === alias);
     const query = found?.cte.ctequery;
     if (found?.scope && query && 'SelectStmt' in query) {
-      return aliased(this.select(query.SelectStmt, found.scope, into), { aliasname: alias, colnames: found.cte.aliascolnames });
+      return aliased(this.select(query.SelectStmt, found.scope, into), {
+        aliasname: alias,
+        colnames: found.cte.aliascolnames,
+      });
     }
     const table = found ? undefined : this.environment.findTable(schemaname, alias);
     if (table) return this.table(table, node, scope, into);
 
-    const row = addWhole(into, opaque(`${alias} ${this.environment.fingerprint(alias)}`), `the rows of ${alias}`);
+    const row = addWhole(
+      into,
+      opaque(`${alias} ${this.environment.fingerprint(alias)}`),
+      `the rows of ${alias}`,
+    );
     const columns = found ? undefined : this.environment.viewColumns(alias);
     const outputs = (columns ?? []).map((name) => ({ name, term: opaque(name, row) }));
     return { alias, outputs, row: columns ? undefined : row };
@@ -191,7 +278,10 @@ class Reader {
       ctes: [],
       securing: [...securing, sqlName],
     });
-    const stored = table.columns.map((column): Output => ({ name: column.name, term: { kind: 'column', use, column } }));
+    const stored = table.columns.map((column): Output => ({
+      name: column.name,
+      term: { kind: 'column', use, column },
+    }));
     const outputs = table.columns.map(({ name, type, generated }, index) => {
       if (!generated || [...VECTOR_TYPES, 'bit'].includes(type)) return at(stored, index);
       const term = this.term(parseCondition(generated), scopeOf(stored));
@@ -199,7 +289,9 @@ class Reader {
     });
 
     const policies = emptySelection();
-    for (const text of securing.includes(sqlName) ? [] : table.conditions.flatMap((each) => conjunctTexts(each))) {
+    for (const text of securing.includes(sqlName)
+      ? []
+      : table.conditions.flatMap((each) => conjunctTexts(each))) {
       this.condition(parseCondition(text), scopeOf(outputs), policies, text);
     }
     const conditions = policies.conditions.map(({ term, text }) => ({ term, text: `the policy ${text}` }));
@@ -208,7 +300,7 @@ class Reader {
   }
 
   /** A subquery that must find a row is read as a join, so that the two ways to write it compare equal. */
-  private condition(node: Node | undefined, scope: Scope, into: Selection, text: string): void {
+  private condition(node: Node | undefined, scope: Scope, into: Selection, text?: string): void {
     const { subselect, testexpr, operName } = (node && semiJoinIn(node)) ?? {};
     if (!subselect || !('SelectStmt' in subselect)) {
       addCondition(into, this.term(node, scope), text);
@@ -225,7 +317,10 @@ class Reader {
   private outputs({ targetList = [], valuesLists = [] }: SelectStmt, scope: Scope): Output[] {
     const [row] = valuesLists;
     if (row && 'List' in row) {
-      return (row.List.items ?? []).map((item, index) => ({ name: `column${index + 1}`, term: this.term(item, scope) }));
+      return (row.List.items ?? []).map((item, index) => ({
+        name: `column${index + 1}`,
+        term: this.term(item, scope),
+      }));
     }
     return targetList.flatMap((item) => {
       const { name, val } = 'ResTarget' in item ? item.ResTarget : {};
@@ -251,7 +346,12 @@ class Reader {
   }
 
   private term(node: Node | undefined, scope: Scope): Term {
-    return readTerm(node, (reference) => resolve(reference, scope), undefined, (each) => this.special(each, scope));
+    return readTerm(
+      node,
+      (reference) => resolve(reference, scope),
+      undefined,
+      (each) => this.special(each, scope),
+    );
   }
 
   /** Reads the nodes that `readTerm` would lose something of. Undefined for any other. */
@@ -274,7 +374,10 @@ class Reader {
     const [name = '', schema = 'pg_catalog'] = namesOf(funcname).reverse();
     const operands = args.map((each) => this.term(each, scope));
     const call = compound('function', name, ...operands);
-    const named = name === 'current_setting' ? findNodes(args, 'A_Const').map((each) => readConstant(each).value ?? '') : [];
+    const named =
+      name === 'current_setting'
+        ? findNodes(args, 'A_Const').map((each) => readConstant(each).value ?? '')
+        : [];
     const fingerprint = [name, ...named].map((each) => this.environment.fingerprint(each)).join('');
     if (Object.keys(modifiers).length > 0) return opaque(fingerprint, call, this.verbatim(modifiers, scope));
     return fingerprint ? opaque(`${schema} ${fingerprint}`, call) : call;
@@ -294,7 +397,10 @@ class Reader {
     const name = JSON.stringify(tree, (key, value: unknown) => {
       if (/location|_start$|_end$/.test(key)) return undefined;
       const isExpression =
-        value !== tree && typeof value === 'object' && value !== null && EXPRESSIONS.some((kind) => kind in value);
+        value !== tree &&
+        typeof value === 'object' &&
+        value !== null &&
+        EXPRESSIONS.some((kind) => kind in value);
       return isExpression ? operands.push(this.term(value as Node, scope)) : value;
     });
     return opaque(name, ...operands);
@@ -305,8 +411,15 @@ function opaque(name: string, ...operands: Term[]): Term {
   return compound('opaque', name, ...operands);
 }
 
-function addCondition(into: Selection, condition: Term, text: string): void {
-  into.conditions.push(...conjunctsIn(condition).map((term) => ({ term, text: describeCondition(term) ?? text })));
+/** Where a function was written out, its variables stand in the text as casts, and the printed term reads better. */
+function addCondition(into: Selection, condition: Term, written?: string): void {
+  const own = written?.includes('CAST(') ? undefined : written;
+  for (const term of conjunctsIn(condition)) {
+    into.conditions.push({
+      term,
+      text: own ?? describeCondition(term) ?? written ?? 'a condition of a join or subquery',
+    });
+  }
 }
 
 /** Adds a member that is compared as a whole, and returns the term for its row. */
@@ -320,7 +433,12 @@ function addWhole(into: Selection, definition: Term, text: string): Term {
 }
 
 /** Adds the side of an outer join that may have no row, and returns its relations as they look from outside. */
-function addOptional(into: Selection, side: Selection, relations: readonly Relation[], text: string): Relation[] {
+function addOptional(
+  into: Selection,
+  side: Selection,
+  relations: readonly Relation[],
+  text: string,
+): Relation[] {
   const { rows, localize } = enclose(side);
   const row = addWhole(into, opaque('optional', rows), text);
   const seen = (term: Term) => opaque('or null', row, localize(term));
@@ -344,7 +462,11 @@ function resolve({ fields }: ColumnRef, { relations }: Scope): Term {
   return opaque(name, ...rows);
 }
 
-function usingConditions({ usingClause, isNatural }: JoinExpr, left: readonly Relation[], right: readonly Relation[]): Term[] {
+function usingConditions(
+  { usingClause, isNatural }: JoinExpr,
+  left: readonly Relation[],
+  right: readonly Relation[],
+): Term[] {
   const lefts = left.flatMap(({ outputs }) => outputs);
   const rights = right.flatMap(({ outputs }) => outputs);
   const shared = rights.map(({ name }) => name).filter((name) => lefts.some((each) => each.name === name));
@@ -375,11 +497,11 @@ function conjunctNodes(node: Node | undefined): Node[] {
 }
 
 /** The text of one of the conditions in a WHERE clause. */
-function writtenAs(node: Node, select: SelectStmt, { script }: Scope): string {
+function writtenAs(node: Node, select: SelectStmt, { script }: Scope): string | undefined {
   const [{ location = -1 } = {}] = Object.values(node) as { location?: number }[];
   const tokens = script && clausesOf(script, select).WHERE?.slice(1);
   const span = tokens && splitConjuncts(tokens).find(({ start, end }) => start <= location && location < end);
-  return span ? textOf(script.source, span).replace(/\s+/g, ' ') : 'a condition in a subquery';
+  return span && textOf(script.source, span).replace(/\s+/g, ' ');
 }
 
 function isZero(node: Node | undefined): boolean {

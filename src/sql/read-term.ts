@@ -8,7 +8,12 @@ type ResolveSubquery = (select: SelectStmt) => Term | undefined;
 type Read = (node: Node | undefined) => Term;
 
 /** Turns an expression from the parse tree into a term. `override` is asked first about each node. */
-export function readTerm(node: Node | undefined, resolve: ResolveColumn, subquery?: ResolveSubquery, override?: (node: Node) => Term | undefined): Term {
+export function readTerm(
+  node: Node | undefined,
+  resolve: ResolveColumn,
+  subquery?: ResolveSubquery,
+  override?: (node: Node) => Term | undefined,
+): Term {
   const read = (child: Node | undefined) => readTerm(child, resolve, subquery, override);
   const readAll = (children: readonly Node[] = []) => children.map(read);
 

@@ -92,7 +92,9 @@ export function mergeRejoined(selection: Selection, keep: TableUse | undefined):
   const isEquated = (name: string, uses: readonly TableUse[]) =>
     conditions.some(({ term }) =>
       uses.every((use) =>
-        equatedBy(term).some((side) => side.kind === 'column' && side.use === use && side.column.name === name),
+        equatedBy(term).some(
+          (side) => side.kind === 'column' && side.use === use && side.column.name === name,
+        ),
       ),
     );
   for (const kept of members) {

@@ -85,7 +85,9 @@ async function repair(
       if (
         !fault ||
         after.length === 0 ||
-        after.some(({ search, filterChanges }) => !search || filterChanges.some(({ where }) => where === 'statement'))
+        after.some(
+          ({ search, filterChanges }) => !search || filterChanges.some(({ where }) => where === 'statement'),
+        )
       ) {
         break;
       }

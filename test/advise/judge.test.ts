@@ -15,7 +15,18 @@ function verdictOf(builds, { bars = BARS, allow = ['setting'], waivers = [] } = 
       corpus: 'c',
       build: index + 1,
       ddlRuns: [],
-      queries: [{ query: 'q', indexes: [], invalid: [], filterChanges: [], exactOnPurpose: true, slices }],
+      queries: [
+        {
+          query: 'q',
+          indexes: [],
+          invalid: [],
+          filterChanges: [],
+          lostIndexes: [],
+          unindexedPartitions: [],
+          exactOnPurpose: true,
+          slices,
+        },
+      ],
     };
   });
   return judge({ candidate: SETTING, trials }, { bars, allow, waivers }).verdict;

@@ -213,23 +213,6 @@ describe('check is green for', () => {
 });
 
 describe('check calls out', () => {
-  it('a partition that loses its index', async () => {
-    const partition = (name) => `CREATE TABLE notes_${name} PARTITION OF notes FOR VALUES IN ('${name}');
-      CREATE INDEX ${name}_hnsw ON notes_${name} USING hnsw (embedding vector_cosine_ops);`;
-    const schema = `CREATE EXTENSION vector;
-      CREATE TABLE notes (id bigint, tenant text, content text, embedding vector(32), PRIMARY KEY (tenant, id)) PARTITION BY LIST (tenant);
-      ${partition('a')} ${partition('b')}`;
-    const report = await passing(
-      project({ schema, query: { settings: {} } }),
-      migration('DROP INDEX b_hnsw;'),
-    );
-    expect(findingFor(report, 'index-dropped')).toMatchObject({
-      severity: 'warning',
-      line: 2,
-      message: containing('can no longer use b_hnsw.'),
-    });
-  });
-
   it('a rewrite of the table, which rebuilds its graph', async () => {
     const report = await passing(
       withFallback(),

@@ -10,7 +10,16 @@ import { loadProject } from '../../src/project/project.js';
 import { withSandbox } from '../../src/run.js';
 import { onFastestEngine } from '../support/engines.js';
 import { HNSW, lintFiles, lintOf, NEAREST } from '../support/lint.js';
-import { candidateOf, containing, failureOf, findingsOf, inFolder, projectFiles, RECALL, run } from '../support/project.js';
+import {
+  candidateOf,
+  containing,
+  failureOf,
+  findingsOf,
+  inFolder,
+  projectFiles,
+  RECALL,
+  run,
+} from '../support/project.js';
 
 const SCHEMA = `CREATE EXTENSION vector;
   CREATE TABLE docs (id int PRIMARY KEY, tenant text NOT NULL, live bool);
@@ -71,12 +80,15 @@ onFastestEngine('a candidate', (engine) => {
           search(`(SELECT * FROM notes WHERE ${OWN} OFFSET 0) n`),
           search('active n WHERE tenant = $2'),
           `WITH s AS MATERIALIZED (SELECT id, embedding <=> $1 AS d FROM notes WHERE ${OWN} ORDER BY d LIMIT 10) SELECT id FROM s ORDER BY d + 0`,
-          search(`(SELECT * FROM notes WHERE ${OWN} ORDER BY binary_quantize(embedding)::bit(3) <~> binary_quantize($1) LIMIT 40) n`),
+          search(
+            `(SELECT * FROM notes WHERE ${OWN} ORDER BY binary_quantize(embedding)::bit(3) <~> binary_quantize($1) LIMIT 40) n`,
+          ),
           search(`(${where(OWN, 'other <=> $1')}) s JOIN notes n USING (id)`),
           where(`id IN (${where(OWN)})`),
           '-- advisor: fallback exact',
         ],
         narrower: [
+          search(`(SELECT * FROM notes WHERE ${OWN} ORDER BY created DESC LIMIT 9999) n`),
           where(`${OWN} AND created > current_date - 1`),
           where(`${OWN} AND other IS NOT NULL`),
           where(`${OWN} AND embedding <=> $1 < 0.9`),
@@ -90,14 +102,14 @@ onFastestEngine('a candidate', (engine) => {
           where("tenant ILIKE $2 AND status = 'active'"),
           where("tenant = $2::varchar(3) AND status = 'active'"),
           search(`notes n, notes m WHERE m.tenant = $2 AND n.status = 'active'`, 'n.embedding <=> $1'),
-          search(`(SELECT * FROM notes WHERE ${OWN} ORDER BY created DESC LIMIT 9999) n`),
           search(`(SELECT * FROM notes WHERE ${OWN} UNION ALL SELECT * FROM notes WHERE rank = 0) n`),
         ],
       },
     ));
 
   test("cannot put the config's value in the place of a parameter, or drop a floor", () => {
-    const filters = "($2::text IS NULL OR status = $2) AND meta ->> 'kind' = 'a' AND 1 - (embedding <=> $1) > 0.2";
+    const filters =
+      "($2::text IS NULL OR status = $2) AND meta ->> 'kind' = 'a' AND 1 - (embedding <=> $1) > 0.2";
     return expectRows(
       { sql: where(filters), query: { params: { 2: { value: null } } } },
       {
@@ -126,7 +138,10 @@ onFastestEngine('a candidate', (engine) => {
         same: [
           where(`doc IN (SELECT id FROM docs WHERE tenant = $2) AND ${tagged} AND ${unbanned}`),
           where(`doc = ANY (ARRAY(SELECT id FROM docs WHERE tenant = $2)) AND ${unbanned} AND ${tagged}`),
-          joined(undefined, `d.id IN (SELECT doc FROM tags WHERE tag = 'a') AND NOT EXISTS (SELECT FROM tags WHERE tag = 'banned' AND n.doc = doc)`),
+          joined(
+            undefined,
+            `d.id IN (SELECT doc FROM tags WHERE tag = 'a') AND NOT EXISTS (SELECT FROM tags WHERE tag = 'banned' AND n.doc = doc)`,
+          ),
           '-- advisor: fallback exact',
         ],
         narrower: [joined('d.tenant = $2 AND d.live')],
@@ -148,7 +163,9 @@ onFastestEngine('a candidate', (engine) => {
     return expectRows(
       { sql },
       {
-        same: [search(`(SELECT * FROM notes WHERE tenant = $2 OFFSET 0) n ${details} WHERE d.live IS NOT FALSE`)],
+        same: [
+          search(`(SELECT * FROM notes WHERE tenant = $2 OFFSET 0) n ${details} WHERE d.live IS NOT FALSE`),
+        ],
         wider: [sql.replace(' AND d.tenant = $2', ''), sql.replace(' AND d.live IS NOT FALSE', '')],
       },
     );
@@ -163,7 +180,10 @@ onFastestEngine('a candidate', (engine) => {
     return expectRows(
       { sql: fused() },
       {
-        same: [fused('tenant = $2 AND embedding IS NOT NULL', '$2 = tenant', '(embedding <=> $1) + 0'), '-- advisor: fallback exact'],
+        same: [
+          fused('tenant = $2 AND embedding IS NOT NULL', '$2 = tenant', '(embedding <=> $1) + 0'),
+          '-- advisor: fallback exact',
+        ],
         narrower: [fused('tenant = $2 AND rank > 0')],
         wider: [fused('true'), fused(undefined, 'true')],
       },
@@ -201,7 +221,11 @@ onFastestEngine('a candidate', (engine) => {
        ELSE RETURN QUERY SELECT * FROM notes WHERE ${filtered} ORDER BY ${order} LIMIT 10; END IF; END $$;`;
     const own = 'tenant = t AND status = s';
     return expectRows(
-      { schema: near(own), sql: 'SELECT id FROM near($1, $2, $3)', query: { params: { 3: { value: null } } } },
+      {
+        schema: near(own),
+        sql: 'SELECT id FROM near($1, $2, $3)',
+        query: { params: { 3: { value: null } } },
+      },
       {
         same: [near(own, '(embedding <=> q) + 0')],
         narrower: [near(`${own} AND rank > 0`)],
@@ -232,7 +256,10 @@ onFastestEngine('a candidate', (engine) => {
         query: { role: 'rows_reader', settings: { 'app.tenant': { scope: 'tenant' } } },
       },
       {
-        same: [where(own), "ALTER POLICY own ON notes USING (tenant = (SELECT current_setting('app.tenant')));"],
+        same: [
+          where(own),
+          "ALTER POLICY own ON notes USING (tenant = (SELECT current_setting('app.tenant')));",
+        ],
         narrower: ['CREATE POLICY recent ON notes AS RESTRICTIVE USING (rank > 0);'],
         wider: [
           'CREATE POLICY shared ON notes USING (rank = 0);',
@@ -258,7 +285,12 @@ onFastestEngine('a candidate', (engine) => {
     expect(candidateOf(report, 'narrower').verdict).toBe('pass');
     expect(candidateOf(report, 'wider')).toMatchObject({ verdict: 'fail', recall: 1 });
     expect(findingsOf(report, 'wider')).toMatchObject([
-      { rule: 'filter-widened', file: 'candidates/wider.sql', line: 4, message: containing('keep tenant = $2') },
+      {
+        rule: 'filter-widened',
+        file: 'candidates/wider.sql',
+        line: 4,
+        message: containing('keep tenant = $2'),
+      },
     ]);
     const config = { waive: [{ rule: 'filter-widened', reason: 'x' }] };
     expect((await failureOf(lintOf(engine, { config }))).message).toContain('can never be waived');
@@ -266,8 +298,13 @@ onFastestEngine('a candidate', (engine) => {
 
   test("lint holds the application's own fallback to the same proof", async () => {
     const sql = NEAREST.replace('ORDER', 'WHERE live ORDER');
-    const files = { ...lintFiles({ sql, migrations: [HNSW], query: { fallback: 'all.sql' } }), 'all.sql': NEAREST };
-    const { findings } = await inFolder(files, (root) => lint({ ...engine, config: join(root, 'advisor.yaml') }));
+    const files = {
+      ...lintFiles({ sql, migrations: [HNSW], query: { fallback: 'all.sql' } }),
+      'all.sql': NEAREST,
+    };
+    const { findings } = await inFolder(files, (root) =>
+      lint({ ...engine, config: join(root, 'advisor.yaml') }),
+    );
     expect(findings).toMatchObject([{ rule: 'filter-widened', severity: 'error', file: 'all.sql' }]);
   });
 });

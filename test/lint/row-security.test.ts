@@ -31,7 +31,7 @@ const BYPASSED = {
       sql: where('owned(id)'),
     },
   ],
-  "a table behind a view that runs as its caller": [
+  'a table behind a view that runs as its caller': [
     'owners',
     {
       migrations: [secure('owners'), 'CREATE VIEW mine WITH (security_invoker) AS SELECT id FROM owners'],

@@ -173,7 +173,9 @@ describe.skipIf(!server)('forced row-level security', () => {
 
   test('on a joined table needs a role', async () => {
     const secured = `${schema} CREATE POLICY even ON docs USING (id % 2 = 0);`;
-    const failure = await failureOf(seed({ schema: secured, sql: nearest('true', 'JOIN docs d ON d.id = c.doc') }));
+    const failure = await failureOf(
+      seed({ schema: secured, sql: nearest('true', 'JOIN docs d ON d.id = c.doc') }),
+    );
     expect(failure.message).toContain('docs has row-level security');
   });
 
