@@ -2,7 +2,7 @@
 // migration drops, as when one is deleted from a schema file.
 import type { IndexReview } from '../measure/index-use.js';
 import { lacksVectorIndex, usableIndexes, type Review } from '../measure/review.js';
-import { droppedOnPurpose } from '../project/directive.js';
+import { droppedOnPurpose, exactPartition, isSaidToBeExact } from '../project/directive.js';
 import { FULL_SORT } from '../rules/lost-index.js';
 import type { Fault, RuleId } from '../rules/rule.js';
 import { hasIndex } from '../sandbox/catalog.js';
@@ -38,7 +38,7 @@ export function lostIndexes({ head, files }: Change, base: Side, linted: readonl
     const bare = after.filter(lacksVectorIndex);
     return bare[0] && bare.length > before.filter(lacksVectorIndex).length
       ? noneLeft(bare[0], had)
-      : someGone(after, had);
+      : someGone(after, had, head);
   });
 }
 
@@ -55,23 +55,35 @@ function noneLeft({ query, indexes, position }: Review, had: readonly IndexRevie
   return { rule, severity: 'error', query, cause, message: `${cause}. ${FULL_SORT}.`, help, ...position };
 }
 
-/** An exact remainder is allowed. But a small corpus may be searched exactly anyway, and show no change of plan. */
-function someGone(reviews: readonly Review[], had: readonly IndexReview[]): Fault | [] {
+/**
+ * An exact remainder of small scopes is allowed, but a small corpus may be searched exactly anyway,
+ * and show no change of plan. A partition that loses its index is an error, as it is after a DROP.
+ */
+function someGone(reviews: readonly Review[], had: readonly IndexReview[], { schema, project }: Side): Fault | [] {
   const has = reviews.flatMap(usableIndexes);
   const covers = (other: IndexReview, index: IndexReview) =>
     [null, index.partition].includes(other.partition) &&
     (other.implied !== 'custom-plan' || other.predicate === index.predicate);
-  const gone = had.filter((index) => !has.some((other) => covers(other, index)));
+  const { tables } = schema.catalog;
+  const needsIndex = ({ partition }: IndexReview) => {
+    const own = tables.find(({ sqlName }) => sqlName === partition);
+    const isAttached = own && tables.some((parent) => parent !== own && parent.partitions.includes(own.oid));
+    return partition === null || (isAttached && !isSaidToBeExact(own.name, project.schema.sources));
+  };
+  const gone = had.filter((index) => needsIndex(index) && !has.some((other) => covers(other, index)));
   const [review] = reviews;
   if (!review || has.length === 0 || gone.length === 0) return [];
   const cause = `${review.query} can no longer use ${list(gone.map(({ index }) => index))}`;
+  const isOfPartition = gone.some(({ partition }) => partition !== null);
   return {
     rule: 'index-dropped',
-    severity: 'warning',
+    severity: isOfPartition ? 'error' : 'warning',
     query: review.query,
     cause,
     message: `${cause}. Scopes that have no vector index left will be searched exactly.`,
-    help: 'check that those scopes are small in production',
+    help: isOfPartition
+      ? `keep the index; if an exact search is meant, write -- ${exactPartition('PARTITION')} in a file of the schema`
+      : 'check that those scopes are small in production',
     ...review.position,
   };
 }

@@ -1,6 +1,6 @@
 // A statement can use a vector index on one partition and still sort every row of another.
 import { at } from '../collections.js';
-import { exactPartition } from '../project/directive.js';
+import { isSaidToBeExact } from '../project/directive.js';
 import type { BoundQuery } from '../query/query.js';
 import { enter, type Input } from '../query/session.js';
 import { isVectorIndex } from '../sandbox/catalog.js';
@@ -10,7 +10,6 @@ import { printTerm } from '../sql/print.js';
 import { conjunctsOf, parseCondition, type Search } from '../sql/search.js';
 import type { Source } from '../sql/source.js';
 import { columnsIn, parametersIn, subterms } from '../sql/term.js';
-import { escapeRegExp } from '../words.js';
 import { isUsableAgain, methodOf, wasDroppedOnPurpose } from './dropped-index.js';
 import { searchedColumns, type IndexReview } from './index-use.js';
 import type { Subject } from './subject.js';
@@ -75,9 +74,7 @@ export async function findUnindexedPartitions(
     return !partition.isDefault && (spansPartitions || followsIndexed || 2 * siblings.length > named.length);
   };
 
-  const isExempt = ({ name }: Partition) =>
-    files.some(({ text }) => new RegExp(`${escapeRegExp(exactPartition(name))}\\s*$`, 'm').test(text));
-  const bare = partitions.filter((each) => !indexOn(each) && history.madeIn.has(each.oid) && !isExempt(each));
+  const bare = partitions.filter((each) => !indexOn(each) && history.madeIn.has(each.oid) && !isSaidToBeExact(each.name, files));
   const reached = bare.length > 0 ? await reachedPartitions(subject, statement.whole, input) : [];
 
   const fits = new Map<string, boolean | undefined>();

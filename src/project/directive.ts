@@ -1,6 +1,6 @@
 import type { Token } from '../sql/parse.js';
 import { errorAt, type Source } from '../sql/source.js';
-import { didYouMean } from '../words.js';
+import { didYouMean, escapeRegExp } from '../words.js';
 
 export interface ForEach {
   readonly columns: readonly string[];
@@ -86,4 +86,9 @@ export function droppedOnPurpose(index: string): string {
 /** A comment by which a schema says that one partition is meant to have no vector index. */
 export function exactPartition(partition: string): string {
   return `advisor: exact search on ${partition}`;
+}
+
+export function isSaidToBeExact(partition: string, files: readonly Source[]): boolean {
+  const comment = new RegExp(`${escapeRegExp(exactPartition(partition))}\\s*$`, 'm');
+  return files.some(({ text }) => comment.test(text));
 }

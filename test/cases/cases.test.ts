@@ -1,36 +1,63 @@
 // Each folder is a small project with one fault, or a healthy statement that looks like one.
-import { readdirSync, readFileSync } from 'node:fs';
+import { existsSync, readdirSync, readFileSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { parse, stringify } from 'yaml';
-import { evaluate, lint } from '../../src/index.js';
+import { AdvisorError, evaluate, lint } from '../../src/index.js';
 import { onEachEngine, onFastestEngine } from '../support/engines.js';
-import { findingsOf, inFolder } from '../support/project.js';
+import { checkChange } from '../support/git.js';
+import { candidateOf, findingsOf, inFolder } from '../support/project.js';
 
 const read = (name, file) => readFileSync(join(import.meta.dirname, name, file), 'utf8');
 const CASES = readdirSync(import.meta.dirname, { withFileTypes: true })
   .filter((entry) => entry.isDirectory())
   .map(({ name }) => [name, JSON.parse(read(name, 'expected.json'))]);
 
-onEachEngine('the case', (engine) => {
-  test.each(CASES)(
-    '%s',
-    async (name, { command, exit, reports = [], absent = [], mentions = [], healthy }) => {
-      const options = { ...engine, config: join(import.meta.dirname, name, 'advisor.yaml') };
-      const report = await (command === 'lint' ? lint(options) : evaluate({ ...options, builds: 1 }));
-      const raised = findingsOf(report, 'baseline').filter(({ severity }) => severity !== 'note');
-      const rules = raised.map(({ rule }) => rule);
-
-      expect(rules).toEqual(healthy ? [] : expect.arrayContaining(reports));
-      expect(rules.filter((rule) => absent.includes(rule))).toEqual([]);
-      for (const words of mentions) expect(JSON.stringify(raised)).toContain(words);
-      const isFine =
-        command === 'lint'
-          ? raised.every(({ severity }) => severity !== 'error')
-          : report.recommendation.candidate !== null;
-      if (exit !== undefined) expect(isFine).toBe(exit === 0);
-    },
+/** The files under a folder, by their paths from it. */
+function filesIn(...parts) {
+  const folder = join(import.meta.dirname, ...parts);
+  return Object.fromEntries(
+    readdirSync(folder, { recursive: true })
+      .filter((file) => !file.startsWith('head') && statSync(join(folder, file)).isFile())
+      .map((file) => [file, readFileSync(join(folder, file), 'utf8')]),
   );
+}
+
+/** For `check`, the folder is the base, and its `head` is laid over it. */
+function runCase(name, command, engine) {
+  if (command === 'check') return checkChange(filesIn(name), filesIn(name, 'head'), {}, engine);
+  const options = { ...engine, config: join(import.meta.dirname, name, 'advisor.yaml') };
+  return command === 'lint' ? lint(options) : evaluate({ ...options, builds: 1 });
+}
+
+onEachEngine('the case', (engine) => {
+  test.each(CASES)('%s', async (name, expected) => {
+    const { command, exit = [0, 1], reports = [], absent = [], mentions = [], healthy, passes = {} } = expected;
+    const exits = [exit].flat();
+    const report = await runCase(name, command, engine).catch((error) => error);
+    if (report instanceof Error) {
+      if (!exits.includes(2)) throw report;
+      expect(report).toBeInstanceOf(AdvisorError);
+      for (const words of mentions) expect(report.message).toContain(words);
+      return;
+    }
+
+    const own = command === 'check' ? report.findings : findingsOf(report, 'baseline');
+    const raised = own.filter(({ severity }) => severity !== 'note');
+    const has = (rules) => raised.some(({ rule }) => rules.split('|').includes(rule));
+    if (healthy) expect(raised).toEqual([]);
+    expect(reports.filter(has)).toEqual(reports);
+    expect(absent.filter(has)).toEqual([]);
+    for (const words of mentions) expect(JSON.stringify(raised)).toContain(words);
+    for (const [candidate, should] of Object.entries(passes)) {
+      expect([candidate, candidateOf(report, candidate).verdict === 'pass']).toEqual([candidate, should]);
+    }
+    const isFine =
+      command === 'evaluate'
+        ? report.recommendation.candidate !== null
+        : raised.every(({ severity }) => severity !== 'error');
+    expect(exits).toContain(isFine ? 0 : 1);
+  });
 });
 
 onFastestEngine('on generated rows alone, the case', (engine) => {
@@ -39,7 +66,12 @@ onFastestEngine('on generated rows alone, the case', (engine) => {
     realistic: { kind: 'realistic', rows: 600, scopes: 5 },
   };
 
-  test.each(CASES.filter(([, { command }]) => command === 'evaluate'))('%s', async (name) => {
+  const measured = CASES.filter(
+    ([name, { command, exit }]) =>
+      command === 'evaluate' && ![exit].flat().includes(2) && existsSync(join(import.meta.dirname, name, 'schema.sql')),
+  );
+
+  test.each(measured)('%s', async (name) => {
     const files = {
       'advisor.yaml': stringify({ ...parse(read(name, 'advisor.yaml')), corpora }),
       'schema.sql': read(name, 'schema.sql'),
