@@ -59,7 +59,11 @@ function noneLeft({ query, indexes, position }: Review, had: readonly IndexRevie
  * An exact remainder of small scopes is allowed, but a small corpus may be searched exactly anyway,
  * and show no change of plan. A partition that loses its index is an error, as it is after a DROP.
  */
-function someGone(reviews: readonly Review[], had: readonly IndexReview[], { schema, project }: Side): Fault | [] {
+function someGone(
+  reviews: readonly Review[],
+  had: readonly IndexReview[],
+  { schema, project }: Side,
+): Fault | [] {
   const has = reviews.flatMap(usableIndexes);
   const covers = (other: IndexReview, index: IndexReview) =>
     [null, index.partition].includes(other.partition) &&

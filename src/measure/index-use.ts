@@ -1,4 +1,3 @@
-import { at } from '../collections.js';
 import type { BoundQuery, Scope } from '../query/query.js';
 import { enter, type Input } from '../query/session.js';
 import type { IndexUse } from '../report/report.js';
@@ -29,8 +28,6 @@ export interface IndexReview
   readonly addedBy: number | undefined;
 }
 
-const MAJOR_VERSION = `SELECT current_setting('server_version_num')::int / 10000 AS major`;
-
 /** The scopes that are asked about may have no partition. */
 export const KEEP_PARTITIONS = { enable_partition_pruning: 'off', constraint_exclusion: 'off' };
 
@@ -46,7 +43,6 @@ export async function reviewIndexes(
   const { catalog, query, table } = subject;
   const search = subject.statement.whole;
   const columns = searchedColumns(subject);
-  const { major } = at(await subject.database.query<{ major: number }>(MAJOR_VERSION), 0);
   const reviews = [];
   // Read when a predicate first needs them. There may be one for each of 2,000 scopes.
   let given: Conjunct[] | undefined;
@@ -60,7 +56,9 @@ export async function reviewIndexes(
 
     const provable = search && predicate && search.column.use.table === table && onTable;
     const wanted = provable ? readConjuncts(predicate, search.column.use) : [];
-    const proof = provable ? prove(filterOf(search), wanted, parametersOf(query), major) : undefined;
+    const proof = provable
+      ? prove(filterOf(search), wanted, parametersOf(query), catalog.majorVersion)
+      : undefined;
     const needed = scopeNeededBy(proof, query);
     const inputs = samples.map(({ vector, scope }) => ({ vector, scope: { ...scope, ...needed } }));
     const servesOne = searchesColumn && proof?.implied === 'custom-plan' && Object.keys(needed).length > 0;

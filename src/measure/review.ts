@@ -34,6 +34,7 @@ export interface Review extends ParsedForm {
   /** Of the statement's filter. */
   readonly position: Position;
   readonly exactOnPurpose: boolean;
+  readonly majorVersion: number;
   readonly prepared: boolean;
   readonly partitioned: boolean;
   /** Whether the search may scan several partitions, each with a graph of its own. */
@@ -86,6 +87,7 @@ export async function reviewOf(
       : positionAt(source, at(parseScript(source).statements, 0).start),
     ...parsedFormOf(subject),
     exactOnPurpose,
+    majorVersion: catalog.majorVersion,
     prepared: query.prepared,
     partitioned: table.partitions.length > 1,
     fallback: fallback && {

@@ -74,7 +74,9 @@ export async function findUnindexedPartitions(
     return !partition.isDefault && (spansPartitions || followsIndexed || 2 * siblings.length > named.length);
   };
 
-  const bare = partitions.filter((each) => !indexOn(each) && history.madeIn.has(each.oid) && !isSaidToBeExact(each.name, files));
+  const bare = partitions.filter(
+    (each) => !indexOn(each) && history.madeIn.has(each.oid) && !isSaidToBeExact(each.name, files),
+  );
   const reached = bare.length > 0 ? await reachedPartitions(subject, statement.whole, input) : [];
 
   const fits = new Map<string, boolean | undefined>();

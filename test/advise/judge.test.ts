@@ -10,7 +10,16 @@ const SETTING = { ...baseline, name: 'wide', settings: [{ name: 'hnsw.ef_search'
 function verdictOf(builds, { bars = BARS, allow = ['setting'], waivers = [] } = {}) {
   const trials = builds.map((scores, index) => {
     const chosen = { fill: 1, recall: 1, leaks: 0, p95Ms: 1, ...scores };
-    const slices = [{ name: 'slice', chosen, ifFlipped: chosen, forced: null, worst: {}, scopes: [{ scope: 'a', ...chosen }] }];
+    const slices = [
+      {
+        name: 'slice',
+        chosen,
+        ifFlipped: chosen,
+        forced: null,
+        worst: {},
+        scopes: [{ scope: 'a', ...chosen }],
+      },
+    ];
     return {
       corpus: 'c',
       build: index + 1,
@@ -70,7 +79,12 @@ test('a waived rule has no say in the verdict, and the others keep theirs', () =
 });
 
 test('a few short results do not hide poor recall in the full ones', () => {
-  const slice = (recallWhenFull) => ({ chosen: { fill: 0.97, recall: 0.35 }, recallWhenFull, worst: {}, scopes: [{ recall: 0.35 }] });
+  const slice = (recallWhenFull) => ({
+    chosen: { fill: 0.97, recall: 0.35 },
+    recallWhenFull,
+    worst: {},
+    scopes: [{ recall: 0.35 }],
+  });
   expect(lowRecall(slice(0.36), BARS)).toMatchObject({ rule: 'low-recall', score: 0.36 });
   expect(lowRecall(slice(0.95), BARS)).toBeUndefined();
   expect(lowRecall(slice(undefined), BARS)).toBeUndefined();

@@ -32,7 +32,15 @@ function runCase(name, command, engine) {
 
 onEachEngine('the case', (engine) => {
   test.each(CASES)('%s', async (name, expected) => {
-    const { command, exit = [0, 1], reports = [], absent = [], mentions = [], healthy, passes = {} } = expected;
+    const {
+      command,
+      exit = [0, 1],
+      reports = [],
+      absent = [],
+      mentions = [],
+      healthy,
+      passes = {},
+    } = expected;
     const exits = [exit].flat();
     const report = await runCase(name, command, engine).catch((error) => error);
     if (report instanceof Error) {
@@ -68,7 +76,9 @@ onFastestEngine('on generated rows alone, the case', (engine) => {
 
   const measured = CASES.filter(
     ([name, { command, exit }]) =>
-      command === 'evaluate' && ![exit].flat().includes(2) && existsSync(join(import.meta.dirname, name, 'schema.sql')),
+      command === 'evaluate' &&
+      ![exit].flat().includes(2) &&
+      existsSync(join(import.meta.dirname, name, 'schema.sql')),
   );
 
   test.each(measured)('%s', async (name) => {

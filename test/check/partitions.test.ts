@@ -4,7 +4,8 @@ import { FIRST } from '../support/production.js';
 import { containing } from '../support/project.js';
 
 const partition = (name) => `CREATE TABLE notes_${name} PARTITION OF notes FOR VALUES IN ('${name}');`;
-const index = (name) => `CREATE INDEX ${name}_hnsw ON notes_${name} USING hnsw (embedding vector_cosine_ops);`;
+const index = (name) =>
+  `CREATE INDEX ${name}_hnsw ON notes_${name} USING hnsw (embedding vector_cosine_ops);`;
 const partitioned = (...names) =>
   project({
     query: { settings: {} },
@@ -20,7 +21,9 @@ it("check is red when a migration drops a partition's index", async () => {
 });
 
 it("check is red when a partition's index is deleted from its file", async () => {
-  const report = await checkChange(partitioned('a', 'b'), { [FIRST]: (text) => text.replace(index('b'), '') });
+  const report = await checkChange(partitioned('a', 'b'), {
+    [FIRST]: (text) => text.replace(index('b'), ''),
+  });
   expect(findingFor(report, 'index-dropped')).toMatchObject({
     severity: 'error',
     message: containing('can no longer use b_hnsw.'),
