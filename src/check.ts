@@ -5,6 +5,7 @@ import { withCheckout } from './compare/checkout.js';
 import { compare } from './compare/compare.js';
 import { findMergeBase } from './compare/merge-base.js';
 import { askGit } from './compare/unchanged.js';
+import { checkCoverage, withUncovered } from './coverage/coverage.js';
 import { BUILDS, profileOf, withProfile, type Profile } from './project/profile.js';
 import { loadWithoutRows, withRows } from './project/project.js';
 import { assembleCheck, commandFor } from './report/check/assemble.js';
@@ -34,15 +35,18 @@ export async function check(options: CheckOptions): Promise<CheckReport> {
   const effort = effortOf(options, { builds: BUILDS[profile], seed: 1 });
   const head = await loadWithoutRows(file);
   checkWaivers(head);
+  const uncovered = await checkCoverage(head);
   const mergeBase = await findMergeBase(head.root, options.base);
   const config = mergeBase.prefix + basename(file);
   const occasion = { mergeBase, config, command: commandFor(mergeBase, config, options), head, started };
 
   const known = await askGit(head, mergeBase);
-  if (known.sameInputs && known.sameCorpora && known.sameSurroundings) return assembleCheck(occasion);
+  if (known.sameInputs && known.sameCorpora && known.sameSurroundings) {
+    return withUncovered(assembleCheck(occasion), uncovered);
+  }
 
   progress('reading the base');
-  return withCheckout(
+  const report = await withCheckout(
     mergeBase,
     async (checkout) => {
       const base = await readBase(checkout, config, head, known);
@@ -67,4 +71,5 @@ export async function check(options: CheckOptions): Promise<CheckReport> {
     },
     options.signal,
   );
+  return withUncovered(report, uncovered);
 }

@@ -1,3 +1,4 @@
+import { checkCoverage, withUncovered } from './coverage/coverage.js';
 import { measureProject } from './measure/measure-project.js';
 import { layOnEach } from './measure/servers.js';
 import { BUILDS, profileOf, withProfile, type Profile } from './project/profile.js';
@@ -33,6 +34,7 @@ export async function evaluate(options: EvaluateOptions = {}): Promise<Report> {
   const { config, profile, effort, schedule } = withDefaults(options);
   const project = withProfile(await loadProject(config, options.candidates), profile);
   checkWaivers(project);
+  const uncovered = await checkCoverage(project);
 
   return withSandboxes(options, async (sandboxes) => {
     schedule.progress('applying the schema');
@@ -40,7 +42,7 @@ export async function evaluate(options: EvaluateOptions = {}): Promise<Report> {
     const { groundwork, measurements } = await measureProject(groundworks, conditions, schedule);
     const timings = timingsOf(started, sandboxes);
     const report = await assembleReport(groundwork, measurements, conditions.provenance, timings);
-    return { ...report, caveats: [...report.caveats, ...notRankedFor(project)] };
+    return withUncovered({ ...report, caveats: [...report.caveats, ...notRankedFor(project)] }, uncovered);
   });
 }
 

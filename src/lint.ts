@@ -1,5 +1,6 @@
 import { findingOf, schemaFaults, statementFaults, uncommittedMigrations } from './advise/findings.js';
 import { groupBy, unique } from './collections.js';
+import { checkCoverage, withUncovered } from './coverage/coverage.js';
 import { inspect } from './measure/inspect.js';
 import { usableIndexes } from './measure/review.js';
 import { baseline } from './project/candidate.js';
@@ -20,9 +21,10 @@ export type LintOptions = RunOptions;
 export async function lint(options: LintOptions = {}): Promise<LintReport> {
   const project = await loadWithoutRows(options.config ?? 'advisor.yaml');
   checkWaivers(project);
+  const uncovered = await checkCoverage(project);
 
   warmUp(project.schema);
-  return withSandbox(options, (sandbox) =>
+  const report = await withSandbox<LintReport>(options, (sandbox) =>
     sandbox.empty.withCopy(async (database) => {
       options.onProgress?.('applying the schema');
       const schema = await applySchema(database, project.schema);
@@ -44,4 +46,5 @@ export async function lint(options: LintOptions = {}): Promise<LintReport> {
       };
     }),
   );
+  return withUncovered(report, uncovered);
 }

@@ -1,5 +1,6 @@
 import { resolve } from 'node:path';
 import { unique } from './collections.js';
+import { checkCoverage, withUncovered } from './coverage/coverage.js';
 import { withDefaults, type EvaluateOptions } from './evaluate.js';
 import { measureLadder, type Ladder } from './growth/ladder.js';
 import { rankFor } from './growth/rank.js';
@@ -42,6 +43,7 @@ export async function suggest(options: SuggestOptions = {}): Promise<SuggestRepo
   const { builds, jobs, seed, progress } = schedule;
   const given = withProfile(await withRows(await loadWithoutRows(config)), profile);
   checkWaivers(given);
+  const uncovered = await checkCoverage(given);
   const path = options.candidates === undefined ? 'candidates/suggested' : resolve(options.candidates);
   const folder = await readFolder(given.root, path);
 
@@ -86,7 +88,7 @@ export async function suggest(options: SuggestOptions = {}): Promise<SuggestRepo
     },
   );
   await writeFolder(given.root, folder, candidates);
-  return report;
+  return withUncovered(report, uncovered);
 }
 
 function withLadder(report: Report, { growth, caveats }: Ladder, project: Project): Report {

@@ -13,6 +13,7 @@ import { codeAround, roughText, stringsOf } from './strings.js';
 
 export interface FoundStatement {
   readonly offset: number;
+  readonly end: number;
   readonly markers: readonly string[];
   readonly variable?: string;
   /** The declarations around it, innermost first. */
@@ -58,6 +59,7 @@ function stringsIn(source: Source): FoundStatement[] {
   checkCount(source, strings);
   return strings.map((string, index) => ({
     offset: string.start,
+    end: string.end,
     markers: markersOf(program, string, strings[index - 1]),
     variable: variableOf(program, string),
     within: [...annotatedMethod(program, string), ...declarationsAround(program, string.start)],
@@ -99,6 +101,7 @@ function blocksIn(source: Source): FoundStatement[] {
       const span = spanOf(tokens);
       return {
         offset: span.start,
+        end: span.end,
         markers,
         within: [],
         neighbours: () =>

@@ -1,4 +1,5 @@
 import { posix } from 'node:path';
+import { isStarter } from '../coverage/made-up.js';
 import { AdvisorError, type Position } from '../errors.js';
 import { knownLanguage } from '../extract/languages.js';
 import { isTelling, nameFor } from '../extract/reference.js';
@@ -35,7 +36,8 @@ export async function findStatements(
     'i',
   );
 
-  return (await readMatching(root, readable, pattern)).flatMap((source) => {
+  const sources = (await readMatching(root, readable, pattern)).filter((source) => !isStarter(source));
+  return sources.flatMap((source) => {
     const statements = statementsOrNone(source);
     // In code, a piece of a statement is worth reporting. In an SQL file it would be DDL.
     const searches = statements.filter(

@@ -36,11 +36,11 @@ export async function guessRole(
   return undefined;
 }
 
-/** Whether some table's policies bind even its owner, and no role is known that could read it. */
+/** Whether some table's policies filter rows, and no role is known that could read it under them. */
 export async function lacksRole(database: Database, tables: readonly Table[]): Promise<boolean> {
-  const forced = await database.query<{ oid: number }>(
-    'SELECT oid FROM pg_class WHERE relrowsecurity AND relforcerowsecurity',
+  const secured = await database.query<{ oid: number }>('SELECT oid FROM pg_class WHERE relrowsecurity');
+  const bound = tables.filter(
+    (table) => secured.some(({ oid }) => oid === table.oid) && table.policies.some((each) => each !== 'true'),
   );
-  const bound = tables.filter((table) => forced.some(({ oid }) => oid === table.oid));
   return bound.length > 0 && !(await guessRole(database, bound));
 }

@@ -1,4 +1,5 @@
 // SQL that init writes where the project has none that it can point at.
+import { INVENTED, INVENTED_CALL } from '../coverage/made-up.js';
 import { parseExpression } from '../joins/flat.js';
 import { unwrapped } from '../joins/places.js';
 import { isVectorIndex, type Catalog, type Column, type Table } from '../sandbox/catalog.js';
@@ -19,7 +20,6 @@ const OPERATORS: Partial<Record<string, string>> = {
 };
 const SCOPE_NAME =
   /^(?:tenant|org|organi[sz]ation|account|workspace|team|project|user|owner|namespace|collection)_?(?:id)?$/i;
-export const INVENTED = "init made this statement up; replace it with the application's own";
 const STAND_IN_ROLE = 'advisor_app';
 
 /** The call that a client such as Supabase's makes, which leaves no SQL in the application. */
@@ -29,9 +29,8 @@ export function callStarter({ schema, name, arguments: inputs }: Routine, worksp
     isNamed ? `  ${printName(input.name)} => :${input.name}` : `  $${index + 1}`,
   );
   const call = `SELECT *\nFROM ${printName(schema)}.${printName(name)}(\n${values.join(',\n')}\n)`;
-  const comment = 'init wrote this call; add any filter or LIMIT that the client puts on its result';
   return {
-    ...starter(workspace, name, comment, call),
+    ...starter(workspace, name, INVENTED_CALL, call),
     defaults: inputs.map((input) => constantIn(input.default)),
   };
 }
@@ -81,7 +80,8 @@ export function exampleStarter(workspace: Workspace): Likely {
 export const BEFORE = {
   extension:
     '-- The schema counts on pgvector being installed already.\nCREATE EXTENSION IF NOT EXISTS vector;\n',
-  role: `-- Forced row-level security binds the application as the tables' owner. This role stands in for it.
+  role: `-- The schema has row-level security, but no role that reads under it. This role stands in for the application's.
+-- If the application bypasses the policies, as the tables' owner does, give its queries bypassRls: true and no role.
 CREATE ROLE ${STAND_IN_ROLE};
 ALTER DEFAULT PRIVILEGES GRANT USAGE ON SCHEMAS TO ${STAND_IN_ROLE};
 ALTER DEFAULT PRIVILEGES GRANT SELECT ON TABLES TO ${STAND_IN_ROLE};

@@ -21,7 +21,7 @@ import {
 } from './draft.js';
 import { callOf, findStatements, type Likely } from './find-statements.js';
 import { lacksRole } from './role.js';
-import { BEFORE, callStarter, INVENTED, searchStarter, withBefore } from './starters.js';
+import { BEFORE, callStarter, searchStarter, withBefore } from './starters.js';
 
 const LACKS_EXTENSION = /type "(?:public\.)?(?:vector|halfvec|sparsevec)" does not exist/;
 
@@ -90,22 +90,8 @@ async function draftQueries(site: Site, workspace: Workspace): Promise<Pick<Draf
   const named = withDistinctNames(queries);
   return {
     queries: named,
-    problems: [...problems, ...named.flatMap(inventedIn), ...named.flatMap(unknownIn)],
+    problems: [...problems, ...named.flatMap(unknownIn)],
   };
-}
-
-function inventedIn({ name, sql, guess }: DraftQuery): Problem[] {
-  if (guess !== INVENTED) return [];
-  const message = `no statement of the application could be used, so ${name} is made up, and a verdict on it says nothing about the application`;
-  return [
-    {
-      rule: 'statement-guessed',
-      query: name,
-      message,
-      help: 'put the SQL that the application sends in this file',
-      position: { file: sql },
-    },
-  ];
 }
 
 function unknownIn({ name, params = {} }: DraftQuery): Problem[] {

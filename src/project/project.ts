@@ -47,7 +47,7 @@ export interface ConfiguredProject extends Project {
   readonly config: Config;
 }
 
-export async function loadProject(configFile: string, candidatesFolder?: string): Promise<Project> {
+export async function loadProject(configFile: string, candidatesFolder?: string): Promise<ConfiguredProject> {
   const project = await withRows(await loadWithoutRows(configFile));
   const { root, queries } = project;
   const inputs = { ...project.inputs };

@@ -4,6 +4,7 @@ import { expect, test } from 'vitest';
 import { init, lint } from '../../src/index.js';
 import { inFolder, schemaSql } from '../support/project.js';
 import { anyEngine } from '../support/schema.js';
+import { confirmStatements } from './support.js';
 
 const search = (name) => `CREATE FUNCTION ${name}(query vector) RETURNS SETOF notes LANGUAGE sql STABLE
   AS $$ SELECT * FROM notes WHERE embedding IS NOT NULL ORDER BY embedding <=> query LIMIT 10 $$;`;
@@ -23,6 +24,7 @@ test('each starter gets a file that Windows and macOS can keep apart', () => {
       'find.sql',
       'find_2.sql',
     ]);
+    confirmStatements(root, 'advisor');
     expect((await lint(options)).queries.map(({ indexes }) => indexes.length)).toEqual(names.map(() => 1));
   });
 });

@@ -1,5 +1,5 @@
 import { existsSync, readFileSync } from 'node:fs';
-import { join, resolve } from 'node:path';
+import { dirname, join, resolve } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import { parse } from 'yaml';
 import { init, lint } from '../../src/index.js';
@@ -7,6 +7,7 @@ import { loadProject } from '../../src/project/project.js';
 import { advisor } from '../support/cli.js';
 import { server } from '../support/engines.js';
 import { containing, failureOf, inFolder, RECALL, schemaSql } from '../support/project.js';
+import { confirmStatements } from './support.js';
 
 /** Runs init, and then `check` on the config that it wrote. */
 const initIn = (files, check = (config) => lint({ config, server })) =>
@@ -84,12 +85,6 @@ def near():
     expect(queries.recall.params[2]).toEqual({ scope: "jsonb_build_object('tenant', meta -> 'tenant')" });
   });
 
-  test('no statement, and then every result says that its own is a guess', async () => {
-    const { findings, checked } = await initIn({ 'schema.sql': schemaSql(4) });
-    expect(findings).toMatchObject([{ rule: 'statement-guessed', file: 'advisor/notes_embedding.sql' }]);
-    expect(checked.caveats).toEqual([containing('still has guesses from init, on line ')]);
-  });
-
   test('a Supabase function that only a client calls', async () => {
     const { schema, queries, starters, checked } = await initIn({
       'supabase/migrations/20260101000000_a.sql': `create extension vector with schema extensions;
@@ -100,6 +95,7 @@ def near():
         create function match_docs(query_embedding vector, match_threshold float, match_count int default null, skip int default 7) returns setof docs
         language sql stable as $$ select * from docs where 1 - (embedding <=> query_embedding) > match_threshold and id <> skip
           order by embedding <=> query_embedding limit match_count $$;`,
+      'app.ts': "const { data } = await supabase.rpc('match_docs', { query_embedding, match_threshold });",
     });
     expect(schema).toEqual({ migrations: 'supabase/migrations' });
     expect(queries.match_docs).toEqual({
@@ -152,13 +148,19 @@ def near():
 });
 
 test('init supplies what the schema counts on, and a search that its index serves', async () => {
-  const { schema, queries, starters, checked } = await initIn({
-    'advisor/mine.txt': 'not to be touched',
-    'schema.sql': `CREATE TABLE "my: items" (id int PRIMARY KEY, org_id int, gone bool, v vector(4));
+  const { schema, queries, starters, checked } = await initIn(
+    {
+      'advisor/mine.txt': 'not to be touched',
+      'schema.sql': `CREATE TABLE "my: items" (id int PRIMARY KEY, org_id int, gone bool, v vector(4));
       CREATE INDEX near ON "my: items" USING hnsw ((v::halfvec(4)) halfvec_ip_ops) WHERE NOT gone;
       ALTER TABLE "my: items" ENABLE ROW LEVEL SECURITY, FORCE ROW LEVEL SECURITY;
       CREATE POLICY p ON "my: items" USING (org_id = current_setting('app.org')::int);`,
-  });
+    },
+    (config) => {
+      confirmStatements(dirname(config), 'advisor_2');
+      return lint({ config, server });
+    },
+  );
   expect(schema).toEqual({ file: 'schema.sql', before: ['advisor_2/before.sql'] });
   expect(Object.values(queries)).toMatchObject([
     { role: 'advisor_app', params: { org_id: { scope: 'org_id' } } },

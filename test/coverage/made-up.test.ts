@@ -1,0 +1,91 @@
+import { join } from 'node:path';
+import { describe, expect, test } from 'vitest';
+import { checkCoverage } from '../../src/coverage/coverage.js';
+import { evaluate, generate, init, lint, suggest } from '../../src/index.js';
+import { loadWithoutRows } from '../../src/project/project.js';
+import { advisor } from '../support/cli.js';
+import { checkIn, edit, inRepository } from '../support/git.js';
+import { containing, failureOf, inFolder, projectFiles, RECALL, schemaSql } from '../support/project.js';
+import { anyEngine } from '../support/schema.js';
+
+// As version 0.1.0 wrote them.
+const COMMENT = "-- init made this statement up; replace it with the application's own\n";
+const SEARCH = 'SELECT id\nFROM notes\nWHERE tenant = :tenant\nORDER BY embedding <=> :query\nLIMIT 10\n';
+const CALL = `-- init wrote this call; add any filter or LIMIT that the client puts on its result
+SELECT *\nFROM public.match_notes(\n  q => :q\n)\n`;
+
+const FUNCTION = `CREATE FUNCTION match_notes(q vector) RETURNS SETOF notes LANGUAGE sql
+  AS $$ SELECT * FROM notes ORDER BY embedding <=> q $$;`;
+const ORM = 'def near(q):\n    return select(Note).order_by(Note.embedding.l2_distance(q))\n';
+
+const coverageOf = (files) =>
+  inFolder(projectFiles({ files }), async (root) =>
+    checkCoverage(await loadWithoutRows(join(root, 'advisor.yaml'))),
+  );
+
+test('what init makes up gets no verdict until its comment is deleted', () =>
+  inFolder({ 'schema.sql': schemaSql(4), 'app.py': ORM }, async (root) => {
+    const options = { ...anyEngine, config: join(root, 'advisor.yaml') };
+    expect((await init(options)).findings).toMatchObject([
+      { rule: 'statement-left-out', file: 'app.py', line: 2 },
+      { rule: 'statement-guessed', file: 'advisor/notes_embedding.sql' },
+    ]);
+    const { status, stdout, stderr } = await advisor(['lint'], { cwd: root });
+    expect([status, stdout]).toEqual([2, '']);
+    expect(stderr).toMatch(/init made up notes_embedding[^]*app\.py:2/);
+
+    edit(root, { 'advisor/notes_embedding.sql': (text) => text.replace(/.*\n/, '') });
+    expect(await lint(options)).toMatchObject({ findings: [], uncovered: [{ file: 'app.py' }] });
+  }));
+
+test('every command refuses it, even a check of no change and a migration from an earlier report', () =>
+  inRepository(projectFiles({ files: { 'recall.sql': COMMENT + SEARCH } }), async (root) => {
+    const config = join(root, 'advisor.yaml');
+    const report = join(import.meta.dirname, '../../reports/example');
+    const commands = [lint, evaluate, suggest].map((command) => () => command({ config }));
+    for (const command of [...commands, () => checkIn(root), () => generate({ config, report })]) {
+      expect(await failureOf(command)).toMatchObject({
+        message: containing('init made up recall'),
+        file: 'recall.sql',
+        line: 1,
+      });
+    }
+  }));
+
+test('it is still made up once an editor has reformatted it', async () => {
+  const text = `\uFEFF${COMMENT}${SEARCH.toLowerCase().replaceAll('\n', '\r\n  ')};`;
+  expect((await failureOf(coverageOf({ 'recall.sql': text }))).message).toContain('made up');
+});
+
+test.each([
+  ['the comment is deleted', { 'recall.sql': SEARCH }],
+  ['another statement stands under the comment', { 'recall.sql': COMMENT + RECALL }],
+  ['the config no longer names its file', { 'advisor/old.sql': COMMENT + SEARCH }],
+])('nothing is refused or listed once %s', async (_, files) => {
+  expect(await coverageOf(files)).toEqual([]);
+});
+
+describe('a call of a function that init wrote', () => {
+  const withClient = (client, call = CALL) =>
+    coverageOf({ 'schema.sql': schemaSql() + FUNCTION, 'recall.sql': call, ...client });
+
+  test.each([
+    [{ 'a.ts': "const { data } = await supabase\n  .rpc('match_notes', { q: f(x) })\n  .select('id');" }],
+    [{ 'a.py': 'rows = client.rpc("match_notes", {"q": q}).execute()' }],
+  ])('stands where the application makes that call: %j', async (client) => {
+    expect(await withClient(client)).toEqual([]);
+  });
+
+  test.each([
+    ['nothing calls the function', {}],
+    ['the client filters', { 'a.ts': "await supabase.rpc('match_notes', { q }).eq('tenant', t);" }],
+    ['the client limits', { 'a.py': 'client.rpc("match_notes", {"q": q}).limit(5).execute()' }],
+    ['the client may filter later', { 'a.ts': "let query = supabase.rpc('match_notes', { q });" }],
+  ])('is made up where %s', async (_, client) => {
+    expect((await failureOf(withClient(client))).message).toContain('made up');
+  });
+
+  test('stands once the user has added to it', async () => {
+    expect(await withClient({}, `${CALL}WHERE tenant IN (:tenant)`)).toEqual([]);
+  });
+});
