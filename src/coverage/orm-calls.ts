@@ -55,7 +55,10 @@ export function distanceCallsIn(program: Program): Span[] {
 /** Drizzle's calls usually stand inside a template, as in sql`1 - (${cosineDistance(a, b)})`. */
 function codeWithInterpolations({ code, source, literals }: Program): string {
   const holes = literals.flatMap(({ holes }) => holes);
-  return applyEdits(code, holes.map((hole) => ({ ...hole, text: textOf(source, hole) })));
+  return applyEdits(
+    code,
+    holes.map((hole) => ({ ...hole, text: textOf(source, hole) })),
+  );
 }
 
 /** Strings that give a query builder a distance, such as the one in `orderByRaw('embedding <=> ?')`. */

@@ -79,6 +79,7 @@ test.each([
     /^m.csv:4 this file has 4 rows, and v.fvecs has 2/,
     { 'v.fvecs': fvecs(TWO), 'm.csv': 'tenant\na\nb\nc\nd' },
   ],
+  [/^m.csv:4 this looks like a totals row/, { 'v.npy': npy(TWO), 'm.csv': 'tenant\na\nb\nTotal' }],
   [/^m.npy this file has no columns/, { 'v.npy': npy(TWO), 'm.npy': npy(TWO) }],
   [/^v.csv:1 this file has columns of its own/, { 'v.csv': 'embedding\n[1]', 'm.csv': 'tenant\na' }],
 ])('metadata is refused with %s', async (expected, files) => {

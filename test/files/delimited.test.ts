@@ -1,6 +1,5 @@
 import { gzipSync } from 'node:zlib';
 import { expect, test } from 'vitest';
-import { containing } from '../support/project.js';
 import { EMBEDDING, errorOf, read, rowsOf } from './support.js';
 
 const CLEAN = 'tenant,content,embedding\ncafé€,,"[1,2]"\nb,"","[3,4]"\n';
@@ -16,6 +15,8 @@ test.each([
   ['in Windows-1252', Buffer.from(CLEAN.replace('€', '\x80'), 'latin1')],
   ['with semicolons', 'tenant;content;embedding\ncafé€;;[1,2]\nb;"";[3,4]'],
   ['with tabs', 'tenant\tcontent\tembedding\ncafé€\t\t[1,2]\nb\t""\t[3,4]\n'],
+  ['under a title', `Notes, by tenant; "draft\nTenant,,\nExported: 2024-03-25\n\n${CLEAN}`],
+  ['under a title, with semicolons', 'Notes, March\ntenant;content;embedding\ncafé€;;[1,2]\nb;"";[3,4]'],
   ["with Excel's sep line", 'sep=|\ntenant|content|embedding\ncafé€||[1,2]\nb|""|[3,4]\n'],
   ['with blank rows and spaces', '\ntenant, content, embedding\n\ncafé€, , "[1,2]"\n,,\nb, "", "[3,4]"\n\n'],
   [
@@ -35,6 +36,8 @@ test.each([
   '[ 0.5, -2.0, 1E+2 ]',
   '[""0.5"", ""-2"", ""100""]',
   '(.5, -2., +100)',
+  '[0,5; -2; 1,0e2]',
+  '[0,5 -2,0 100]',
   '[ 5.0e-01 -2.0e+00\n  1.0e+02]',
   'array([  0.5,  -2. , 100. ], dtype=float32)',
   '[np.float32(0.5), np.float32(-2.0), np.float32(100.0)]',
@@ -61,26 +64,43 @@ test('a row is numbered by the line that it starts on', async () => {
 });
 
 test.each([
-  ['a NULL', 'x\\ty\t[1]\n\\N\t[1]', 'x\ty', undefined],
-  ['a quote that CSV would not allow', '"x" \\\\ y\t[1]', '"x" \\ y', undefined],
-  ['a backslash that COPY would not write', 'C:\\Users\\new\t[1]', 'C:\\Users\\new', undefined],
-  ['a quoted vector', 'x\\ny\t"[1]"', 'x\\ny', undefined],
-  ['a field of two lines', '"x\ny"\t[1]', 'x\ny', undefined],
-  ["psql's footer", '"x" \\n\t[1]\n(1 row)', '"x" \\n', undefined],
-  ['a NULL among doubled quotes, with a caveat', '\\N\t[1]\n"a ""b"""\t[1]', null, 'as CSV in which'],
-  ['escapes alone, with a caveat', 'x\\ny\t[1]', 'x\ny', "in COPY's text format"],
-  ['an empty field alone, with a caveat', '\t[1]', null, 'as CSV'],
-])('the form of a TSV file is told by %s', async (_, body, first, caveat) => {
-  const { rows, caveats } = await read({ 'rows.tsv': `a\tembedding\n${body}\n` });
-  expect(rows[0].a).toBe(first);
-  expect(caveats).toEqual(caveat ? [containing(caveat)] : []);
+  ['a NULL', 'x\\ty\t[1]\n\\N\t[1]', 'x\ty'],
+  ['a quote that CSV would not allow', '"x" \\\\ y\t[1]', '"x" \\ y'],
+  ['a backslash that COPY would not write', 'C:\\Users\\new\t[1]', 'C:\\Users\\new'],
+  ['a quoted vector', 'x\\ny\t"[1]"', 'x\\ny'],
+  ['a field of two lines', '"x\ny"\t[1]', 'x\ny'],
+  ["psql's footer", '"x" \\n\t[1]\n(1 row)', '"x" \\n'],
+])('the form of a TSV file is told by %s', async (_, body, first) => {
+  expect((await rowsOf({ 'rows.tsv': `a\tembedding\n${body}\n` }))[0].a).toBe(first);
 });
 
-test("COPY's NULL is text in CSV, and a caveat says so", async () => {
-  expect(await read({ 'rows.csv': 'a,embedding\n\\N,[1]' })).toMatchObject({
-    rows: [{ a: '\\N' }],
-    caveats: [containing('were read as text')],
-  });
+test.each([
+  ['a NULL among doubled quotes', '\\N\t[1]\n"a ""b"""\t[1]', null, '\\N'],
+  ['an escape', 'x\\ny\t[1]', 'x\ny', 'x\\ny'],
+  ['quotes', '"x"\t[1]', '"x"', 'x'],
+  ['an empty field', '\t[1]', '', null],
+])('a TSV file with only %s to go by is refused until its format is given', async (_, body, copy, csv) => {
+  const files = { 'rows.tsv': `a\tembedding\n${body}\n` };
+  expect(await errorOf(read(files))).toMatch(
+    /^rows.tsv:2 this file fits both.*tabFormat: copy or tabFormat: csv/,
+  );
+  expect((await rowsOf(files, EMBEDDING, { tabFormat: 'copy' }))[0].a).toBe(copy);
+  expect((await rowsOf(files, EMBEDDING, { tabFormat: 'csv', nullText: '' }))[0].a).toBe(csv);
+});
+
+test('a TSV file is read where both formats give the same values', async () => {
+  const files = { 'rows.tsv': 'a\tb\tembedding\n\tx\t[1]\n\n2\ty\t\n\\.\n' };
+  expect(await rowsOf(files, EMBEDDING, { types: { a: 'int4' } })).toEqual([
+    { a: null, b: 'x', embedding: [1] },
+    { a: '2', b: 'y', embedding: null },
+  ]);
+});
+
+test("COPY's NULL in a CSV file is refused until nullText says what it is", async () => {
+  const files = { 'rows.csv': 'a,embedding\n\\N,[1]' };
+  expect(await errorOf(read(files))).toMatch(/^rows.csv:2 field 1 is \\N.*nullText/);
+  expect(await rowsOf(files, EMBEDDING, { nullText: '\\N' })).toMatchObject([{ a: null }]);
+  expect(await rowsOf(files, EMBEDDING, { nullText: '' })).toMatchObject([{ a: '\\N' }]);
 });
 
 test('a NULL far into a file still shows it to be from COPY', async () => {
@@ -88,6 +108,14 @@ test('a NULL far into a file still shows it to be from COPY', async () => {
     'rows.tsv': `a\tembedding\n${`${'x'.repeat(9999)}\t[1]\n`.repeat(1000)}\\N\t[2]`,
   });
   expect(rows.at(-1)).toEqual({ a: null, embedding: [2] });
+});
+
+test.each([
+  ['in the middle', 'x,[1]\nTotal,\nx,[1]'],
+  ['with a vector', 'x,[1]\nx,\nTotal,[1]'],
+  ['after another that has a vector', 'Total,[1]\nx,[1]\nTotal,'],
+])('a tenant called Total is a row %s', async (_, body) => {
+  expect(await rowsOf({ 'rows.csv': `a,embedding\n${body}` })).toHaveLength(3);
 });
 
 const HEADER = 'a,embedding\n';
@@ -98,6 +126,14 @@ test.each([
   [`${HEADER}1,"[1,2\n2,x\n`, /^rows.csv:2 this is not valid CSV: a quote is never closed/],
   [`${HEADER}1,"[1,2\n2,"[1,2]"\n`, /^rows.csv:2 .* text follows a closing quote on line 3/],
   [`${HEADER}1,"[1,2]"\n2`, /^rows.csv:3 this row has 1 field, and the header has 2/],
+  [
+    `${HEADER}1,[1,2]`,
+    /^rows.csv:2 .* a vector is split at its separators; put each vector in double quotes/,
+  ],
+  [`${HEADER}1,"[1,2]",checked`, /^rows.csv:2 .* checked is in an extra column; delete that column/],
+  [`${HEADER}1,[1]\nTotal,\n,\n`, /^rows.csv:3 this looks like a totals row.*"Total".*; delete it/],
+  [`${HEADER}1,[1]\nGrand total: 1`, /^rows.csv:3 this looks like a totals row/],
+  [`${HEADER}1,[1]\nSumme,17`, /^rows.csv:3 this looks like a totals row/],
   [`${HEADER}1,"[1,2]"\n2,[1]`, /^rows.csv:3 this vector has 1 dimension, and 2 were expected/],
   [`${HEADER}1,[0.1 0.2 ... 0.9]`, /^rows.csv:2 the middle of this vector was left out.*tolist/],
   [`${HEADER}1,[1 nan]`, /^rows.csv:2 this vector holds "nan"/],

@@ -34,6 +34,18 @@ test('values are taken as pandas writes them, every field quoted', async () => {
   });
 });
 
+test('an extra column is passed over once ignoreColumns names it', async () => {
+  const files = {
+    'rows.csv': csv(
+      'tenant,Checked by,embedding',
+      VECTORS.map((each) => [1, '\\N', each]),
+    ),
+  };
+  await seed(project({ path: 'rows.csv', ignoreColumns: ['checked by'] }, files), async (_, ask) => {
+    expect(await ask('SELECT count(*)::int FROM chunks')).toBe(40);
+  });
+});
+
 const tenants = (header, last = '1') => [header, ...Array(39).fill('1'), last].join('\n');
 
 test.each([
@@ -45,6 +57,18 @@ test.each([
   [/^m.csv:41 chunks refused this row.*"one"/, { 'v.npy': npy(VECTORS), 'm.csv': tenants('tenant', 'one') }],
   [/^m.csv:1 embedding is given twice/, { 'v.npy': npy(VECTORS), 'm.csv': tenants('tenant,embedding') }],
   [/^r.jsonl:2 chunks has no column tenat; did you mean tenant/, { 'r.jsonl': '{"tenant":1}\n{"tenat":1}' }],
+  [
+    /^r.csv:1 chunks has no column checked by; it is an extra column.*ignoreColumns: \["checked by"\]/,
+    { 'r.csv': 'tenant,embedding,checked by\n1,,x' },
+  ],
+  [
+    /^r.csv:42 this looks like a totals row/,
+    { 'r.csv': csv('tenant,embedding', [...VECTORS.map((each) => [1, each]), ['Total', '']]) },
+  ],
+  [
+    /^r.json:1 element 2: chunks refused this row.*"one"/,
+    { 'r.json': JSON.stringify([1, 'one', 3].map((tenant) => ({ tenant, embedding: VECTORS[0] }))) },
+  ],
   [/^r.jsonl:1 this row holds a NUL/, { 'r.jsonl': jsonLines([{ tenant: 1, body: '\0', embedding: null }]) }],
 ])('a corpus is refused with %s', async (expected, files) => {
   const [path, metadata] = Object.keys(files);

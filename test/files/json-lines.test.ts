@@ -45,3 +45,24 @@ test('nesting too deep for the stack is refused', async () => {
   const line = `{"embedding":[1],"a":${'['.repeat(1e5)}${']'.repeat(1e5)}}`;
   expect(await errorOf(read({ 'rows.jsonl': line }))).toMatch(/^rows.jsonl:1 /);
 });
+
+test('an array is streamed, even on one line that is longer than a row may be', async () => {
+  const rows = Array.from({ length: 70 }, (_, index) => ({
+    a: `"],${'\\é'.repeat(2 ** 16)}`,
+    embedding: [index],
+  }));
+  const { rows: found, numbers } = await read({ 'rows.txt': JSON.stringify(rows) });
+  expect(found).toEqual(rows);
+  expect(numbers.at(-1)).toBe(70);
+});
+
+test.each([
+  ['[]', /^rows.json:1 the file is empty/],
+  ['[\n{"embedding":[1]},\n{"embedding":[1,2]}]', /^rows.json:3 element 2: this vector has 2 dimensions/],
+  ['[[1,2],[3,4]]', /^rows.json:1 element 1: this element is not a JSON object; write each row as an object/],
+  ['[{"embedding":[1]} {"embedding":[1]}]', /^rows.json:1 element 1: this is not valid JSON/],
+  ['[{"embedding":[1]},\n{"embedding":[1]}', /^rows.json:2 .* the array is never closed/],
+  ['[{"embedding":[1]}]\n[{"embedding":[1]}]', /^rows.json:2 .* text follows the end of the array/],
+])('the array %j is refused', async (content, expected) => {
+  expect(await errorOf(read({ 'rows.json': content }))).toMatch(expected);
+});

@@ -34,6 +34,8 @@ const WRITERS = {
   'excel.csv': (rows) => Buffer.from(`\uFEFF${delimited(';', '\r\n', quoted)(rows)}`, 'utf16le'),
   'copy.tsv': delimited('\t', '\n', escaped),
   'rows.jsonl': jsonLines,
+  'rows.json': (rows) => JSON.stringify(rows),
+  'indented.json': (rows) => Buffer.from(`\uFEFF${JSON.stringify(rows, null, 2)}`, 'utf16le'),
   'rows.csv.gz': (rows) => gzipSync(delimited('|', '\r', quoted)(rows)),
 };
 const BINARY = {
@@ -44,7 +46,7 @@ const BINARY = {
 test.each(Object.entries(WRITERS))('whatever is written to %s is read back', (name, write) =>
   fc.assert(
     fc.asyncProperty(tables, async (rows) => {
-      expect(await rowsOf({ [name]: write(rows) })).toEqual(rows);
+      expect(await rowsOf({ [name]: write(rows) }, undefined, { nullText: '' })).toEqual(rows);
     }),
     RUNS,
   ),

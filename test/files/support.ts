@@ -1,31 +1,38 @@
 import { range } from '../../src/collections.js';
 import { openRows } from '../../src/corpus/files/open.js';
-import { vectorAt } from '../../src/corpus/files/values.js';
+import { typedRows, vectorAt } from '../../src/corpus/files/values.js';
 import { Random } from '../../src/corpus/random.js';
 import { fileRef } from '../../src/project/text-file.js';
 import { failureOf, inFolder } from '../support/project.js';
 
 export const EMBEDDING = { name: 'embedding', type: 'vector', width: null };
 
-/** Reads the first of some files, with any second as its metadata. Each row comes back as an object. */
-export const read = (files, column = EMBEDDING) =>
+/**
+ * Reads the first of some files, with any second as its metadata. Each row comes back as an object.
+ * `types` gives each column's type, and the rest are keys of the corpus.
+ */
+export const read = (files, column = EMBEDDING, { types = {}, ...hints } = {}) =>
   inFolder(files, async (root) => {
     const [data, metadata] = Object.keys(files).map((name) => fileRef(root, name));
-    const table = await openRows({ data, metadata }, 'whole');
+    const table = await openRows({ data, metadata, hints }, 'whole', ['embedding', 'tenant', 'a', 'b']);
     const names = table.headings.map(({ name }) => name);
     const cells = [...names.keys()].filter((position) => names[position] !== 'embedding');
     const vector = vectorAt(Math.max(0, names.indexOf('embedding')), column);
+    const targets = cells.map((position) => ({
+      name: names[position],
+      type: types[names[position]] ?? 'text',
+    }));
     const [rows, numbers] = [[], []];
-    for await (const row of table.rows({ cells, vector })) {
+    for await (const row of typedRows(table, { cells, vector }, targets)) {
       const embedding = row.vector instanceof Float32Array ? [...row.vector] : row.vector;
       const values = cells.map((position, index) => [names[position], row.cells[index]]);
       rows.push({ ...Object.fromEntries(values), embedding });
       numbers.push(row.number);
     }
-    return { rows, numbers, caveats: table.caveats };
+    return { rows, numbers };
   });
 
-export const rowsOf = async (files, column) => (await read(files, column)).rows;
+export const rowsOf = async (...given) => (await read(...given)).rows;
 
 /** An error on one line, as the terminal would show its parts. */
 export async function errorOf(work) {

@@ -20,10 +20,16 @@ export function columnsOf(
     const column = name ? table.columns[indexOfName(names, name)] : undefined;
     // pandas gives this name to an index that it has read back.
     if (name && !column && !/^Unnamed: \d+$/.test(name)) {
-      const isTitle = file.headings.filter((each) => each.name).length === 1;
-      const fix = isTitle ? 'the first line must name columns' : 'leave it out, or name one of its columns';
-      const help = didYouMean(name.slice(0, 60), names) ?? `${fix}: ${list(names)}`;
-      return file.refuse(line, `${table.name} has no column ${name.slice(0, 60)}`, help);
+      const shown = name.slice(0, 60);
+      const isHeader = file.headings.some((each) => each.name && indexOfName(names, each.name) >= 0);
+      const skip = `give the corpus ignoreColumns: [${JSON.stringify(shown)}]`;
+      const guess = didYouMean(shown, names);
+      const help = guess
+        ? `${guess} If it is an extra column, ${skip}`
+        : isHeader
+          ? `it is an extra column, so delete it or ${skip}, or else rename it to one of ${list(names)}`
+          : `the file needs a header that names its columns, from among ${list(names)}`;
+      return file.refuse(line, `${table.name} has no column ${shown}`, help);
     }
     if (column && (columns.includes(column) || (file.matrix && column === source))) {
       return file.refuse(line, `${column.name} is given twice`, 'keep one of them');
@@ -48,11 +54,15 @@ export function columnsOf(
 
 /** Where a name stands among others: as it is, or else as people write headers. */
 export function indexOfName(names: readonly (string | null)[], wanted: string): number {
-  const loose = (name: string) =>
-    name
-      .normalize()
-      .toLowerCase()
-      .replace(/[\s_-]/g, '');
   const exact = names.indexOf(wanted);
-  return exact >= 0 ? exact : names.findIndex((name) => name !== null && loose(name) === loose(wanted));
+  return exact >= 0
+    ? exact
+    : names.findIndex((name) => name !== null && looseName(name) === looseName(wanted));
+}
+
+export function looseName(name: string): string {
+  return name
+    .normalize()
+    .toLowerCase()
+    .replace(/[\s_-]/g, '');
 }

@@ -9,6 +9,8 @@ export interface TextRecord {
   readonly line: number;
   readonly offset: number;
   readonly fields: readonly (string | null)[];
+  /** The same line in COPY's text format, for a file that fits both. */
+  readonly asCopy?: readonly (string | null)[];
 }
 
 /** A record that is being read. While `quoted` is set, a field's closing quote is yet to come. */
@@ -20,13 +22,15 @@ interface Draft {
 
 export interface CsvStyle {
   readonly delimiter: string;
-  /** Unquoted, it is NULL too. */
+  /** The unquoted field that is NULL. Default: the empty one. */
   readonly nullText?: string;
+  /** Set where the header has spaces around its names. Those around a field are then layout, and are dropped. */
+  readonly isPadded: boolean;
 }
 
 const HELP = 'put each vector in double quotes, and double any quote inside a field';
 
-/** As in COPY, an empty field is NULL unless it is quoted. Spaces around a field are dropped. */
+/** As in COPY, an empty field is NULL unless it is quoted, and spaces are part of the value. */
 export async function* csvRecords(
   ref: FileRef,
   lines: AsyncIterable<Line>,
@@ -52,13 +56,17 @@ export async function* csvRecords(
 }
 
 /** False where text follows a closing quote. */
-function addLine(draft: Draft, { text, end }: Line, { delimiter, nullText }: CsvStyle): boolean {
+function addLine(
+  draft: Draft,
+  { text, end }: Line,
+  { delimiter, nullText = '', isPadded }: CsvStyle,
+): boolean {
   for (let from = 0; from <= text.length;) {
     if (draft.quoted === undefined) {
       const stop = endOfField(text, from, delimiter);
-      const field = text.slice(from, stop).trim();
-      if (!field.startsWith('"')) {
-        draft.fields.push(field === '' || field === nullText ? null : field);
+      const field = isPadded ? text.slice(from, stop).trim() : text.slice(from, stop);
+      if (!field.trimStart().startsWith('"')) {
+        draft.fields.push(field === nullText ? null : field);
         from = stop + 1;
         continue;
       }

@@ -13,8 +13,9 @@ import { givenOf, seedRows } from './values.js';
 export async function fileImporter(corpus: FileCorpus, context: Context): Promise<Importer | AdvisorError> {
   const seedContext = seedContextOf(corpus, ASSUMED_ROWS, context);
   const source = vectorSource(seedContext);
+  const names = context.query.table.columns.map(({ name }) => name);
   let opened: Promise<FileTable> | undefined;
-  const whole = () => (opened ??= openRows(corpus, 'whole'));
+  const whole = () => (opened ??= openRows(corpus, 'whole', names));
   const columnsIn = (file: FileTable) => {
     const columns = columnsOf(file, source, seedContext);
     if (columns instanceof AdvisorError) throw columns;
@@ -23,7 +24,7 @@ export async function fileImporter(corpus: FileCorpus, context: Context): Promis
   const measure = (file: FileTable) => extentOf(corpus.data, file, source, columnsIn(file).indexOf(source));
 
   // A file's start is enough to accept it, but only the whole can refuse it: a key may come late.
-  let start = await openRows(corpus, 'start');
+  let start = await openRows(corpus, 'start', names);
   if (columnsOf(start, source, seedContext) instanceof AdvisorError) start = await whole();
   const suited = columnsOf(start, source, seedContext);
   if (suited instanceof AdvisorError) return suited;
@@ -33,7 +34,8 @@ export async function fileImporter(corpus: FileCorpus, context: Context): Promis
     extent,
     fingerprint: () => {
       const files = [corpus.data, corpus.metadata, corpus.realQueries];
-      return Promise.resolve(files.flatMap((ref) => (ref && context.project.inputs[ref.file]) ?? []).join());
+      const hashes = files.flatMap((ref) => (ref && context.project.inputs[ref.file]) ?? []);
+      return Promise.resolve(JSON.stringify([hashes, corpus.hints]));
     },
     seed: async (database, share) => {
       const file = await whole();
@@ -49,11 +51,18 @@ export async function fileImporter(corpus: FileCorpus, context: Context): Promis
         refuse,
       });
       const real =
-        corpus.realQueries && (await readQueries(database, corpus.realQueries, seed.model, records));
+        corpus.realQueries &&
+        (await readQueries(
+          database,
+          corpus.realQueries,
+          { ...corpus.hints, columns: names },
+          seed.model,
+          records,
+        ));
       return {
         ...seed,
         queries: real?.queries,
-        caveats: [...seed.caveats, ...file.caveats, ...(real?.caveats ?? [])],
+        caveats: [...seed.caveats, ...(real?.caveats ?? [])],
       };
     },
   };

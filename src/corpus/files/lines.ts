@@ -17,11 +17,11 @@ export const MAX_ROW_BYTES = LIMITS.rowSize.most * MEGABYTE;
 export const START_BYTES = 8 * MEGABYTE;
 
 const [LF, CR] = [10, 13];
+const BOM = Buffer.from('\uFEFF');
 
 /** Each line is decoded by itself, so that a field which is kept holds on to no more than its own line. */
 export async function* linesOf(ref: FileRef, depth: Depth = 'whole'): AsyncGenerator<Line, undefined> {
-  const encoding = encodingOf(await startOf(ref, 2));
-  const isWide = encoding.startsWith('utf-16');
+  const isWide = encodingOf(await startOf(ref, 2)).startsWith('utf-16');
   let [number, offset] = [0, 0];
   const checkLength = ({ length }: Buffer) => {
     if (length <= MAX_ROW_BYTES) return;
@@ -29,7 +29,8 @@ export async function* linesOf(ref: FileRef, depth: Depth = 'whole'): AsyncGener
   };
   const lineOf = (bytes: Buffer, end: string): Line => {
     checkLength(bytes);
-    const text = decode(bytes);
+    // Past the first line, U+FEFF is part of a value, and decode would drop it.
+    const text = number > 0 && bytes.subarray(0, 3).equals(BOM) ? bytes.toString() : decode(bytes);
     number++;
     offset += isWide ? 2 * (text.length + end.length) : bytes.length + end.length;
     if (text.includes('\0')) {
@@ -40,7 +41,7 @@ export async function* linesOf(ref: FileRef, depth: Depth = 'whole'): AsyncGener
   };
 
   let rest: Buffer = Buffer.alloc(0);
-  for await (const chunk of isWide ? asUtf8(chunksOf(ref), encoding) : chunksOf(ref)) {
+  for await (const chunk of textChunksOf(ref)) {
     const bytes = Buffer.concat([rest, chunk]);
     let from = 0;
     for (const [at, end] of endsIn(bytes)) {
@@ -66,8 +67,11 @@ function* endsIn(bytes: Buffer): Generator<[number, string]> {
   }
 }
 
-async function* asUtf8(chunks: AsyncIterable<Buffer>, encoding: string): AsyncGenerator<Buffer> {
+/** A text file's bytes, with UTF-16 turned into UTF-8, so that ASCII characters can be found by their bytes. */
+export async function* textChunksOf(ref: FileRef): AsyncGenerator<Buffer> {
+  const encoding = encodingOf(await startOf(ref, 2));
+  if (!encoding.startsWith('utf-16')) return yield* chunksOf(ref);
   const decoder = new TextDecoder(encoding);
-  for await (const chunk of chunks) yield Buffer.from(decoder.decode(chunk, { stream: true }));
+  for await (const chunk of chunksOf(ref)) yield Buffer.from(decoder.decode(chunk, { stream: true }));
   yield Buffer.from(decoder.decode());
 }

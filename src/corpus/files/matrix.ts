@@ -50,7 +50,7 @@ export async function openMatrix(ref: FileRef, layout: Layout): Promise<FileTabl
   if (isExact && held !== (layout.rows ?? Math.floor(held))) await countOf(rows({ cells: [] }));
 
   const matrix = { rows: layout.rows ?? Math.max(1, Math.round(held)) };
-  return { file: ref.file, headings: [], matrix, caveats: [], rows, refuse };
+  return { file: ref.file, headings: [], matrix, hints: {}, rows, refuse };
 }
 
 function valuesOf(row: Buffer, { width, valueAt }: Layout): Float64Array {

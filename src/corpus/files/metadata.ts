@@ -1,6 +1,7 @@
 // Gives the vectors of a binary file the columns of another, row by row.
 import { count } from '../../words.js';
 import { countOf, type FileRow, type FileTable, type Selection } from './table.js';
+import { totalsError } from './totals.js';
 
 /** A row's number is its line in the metadata, since that is where a value that the table refuses is. */
 export function withMetadata(vectors: FileTable, metadata: FileTable): FileTable {
@@ -9,7 +10,7 @@ export function withMetadata(vectors: FileTable, metadata: FileTable): FileTable
     throw vectors.refuse(undefined, 'this file has columns of its own', help);
   }
   if (metadata.matrix) {
-    throw metadata.refuse(undefined, 'this file has no columns', 'give metadata as CSV, TSV or JSON Lines');
+    throw metadata.refuse(undefined, 'this file has no columns', 'give metadata as CSV, TSV or JSON');
   }
   return { ...metadata, matrix: vectors.matrix, rows: (selection) => paired(vectors, metadata, selection) };
 }
@@ -17,12 +18,21 @@ export function withMetadata(vectors: FileTable, metadata: FileTable): FileTable
 async function* paired(
   vectors: FileTable,
   metadata: FileTable,
-  { cells, vector }: Selection,
+  { cells, neverEmpty, vector }: Selection,
 ): AsyncGenerator<FileRow> {
   const points = vectors.rows({ cells: [], vector })[Symbol.asyncIterator]();
+  // A row of NULLs looks like an empty row, and the number of vectors shows which it is.
+  let keepsEmptyRows: boolean | undefined;
+  const countsEmptyRows = async () =>
+    (await countOf(metadata.rows({ cells: [], keepsEmptyRows: true }))) ===
+    (await countOf(vectors.rows({ cells: [] })));
   try {
-    for await (const row of metadata.rows({ cells })) {
+    for await (const row of metadata.rows({ cells, neverEmpty, keepsEmptyRows: true })) {
+      if (row.isEmpty && !(keepsEmptyRows ??= await countsEmptyRows())) continue;
       const point = await points.next();
+      if (point.done && row.totalsLabel !== undefined) {
+        throw totalsError(row.totalsLabel, (message, help) => metadata.refuse(row.number, message, help));
+      }
       if (point.done) throw await mismatch(vectors, metadata, row.number);
       yield { ...row, vector: point.value.vector };
     }
@@ -38,6 +48,6 @@ async function mismatch(vectors: FileTable, metadata: FileTable, line: number | 
   return metadata.refuse(
     line,
     `this file has ${count(rows, 'row')}, and ${vectors.file} has ${count(points, 'vector')}`,
-    'give it one row for each vector, in the same order. A row without any value is not counted',
+    'give it one row for each vector, in the same order',
   );
 }

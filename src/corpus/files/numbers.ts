@@ -8,6 +8,9 @@ const WRAPPED = /^(?:array|tensor)\((\[[^\]]*\])[^\]]*\)$/;
 /** One of numpy's scalars, or a number that JSON holds as text. */
 const SCALAR = /^(?:np\.\w+\(|")(.*)[)"]$/;
 
+/** Where semicolons or spaces alone separate the numbers, a comma can only be a decimal one. */
+const DECIMAL_COMMAS = /;|^(?!.*,\s)(?!.*\s,)(?=.*,).*\d\s+[-\d]/s;
+
 export function numbersIn(text: string, refuse: Refuse): ArrayLike<number> {
   const trimmed = text.trim();
   const list = WRAPPED.exec(trimmed)?.[1] ?? trimmed;
@@ -22,7 +25,10 @@ export function numbersIn(text: string, refuse: Refuse): ArrayLike<number> {
   if (body.includes('...') || body.includes('…')) {
     throw refuse('the middle of this vector was left out as "..."', 'export vector.tolist(), or use np.save');
   }
-  const parts = () => body.split(body.includes(',') ? ',' : /\s+/);
+  const parts = () =>
+    DECIMAL_COMMAS.test(body)
+      ? body.replaceAll(',', '.').split(/\s*;\s*|\s+/)
+      : body.split(body.includes(',') ? ',' : /\s+/);
   return asJson(body) ?? parts().map((part) => numberIn(SCALAR.exec(part.trim())?.[1] ?? part, refuse));
 }
 

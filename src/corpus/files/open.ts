@@ -2,15 +2,16 @@
 import type { FileCorpus } from '../../project/corpora/file.js';
 import { decode, errorIn, type FileRef } from '../../project/text-file.js';
 import { startOf } from './bytes.js';
+import { indexOfName } from './columns.js';
 import { openDelimited } from './delimited.js';
 import { fvecsLayout } from './fvecs.js';
-import { openJsonLines } from './json-lines.js';
+import { openJson } from './json.js';
 import { openMatrix } from './matrix.js';
 import { withMetadata } from './metadata.js';
 import { NPY_MAGIC, npyLayout } from './npy.js';
-import type { Depth, FileTable } from './table.js';
+import type { Depth, FileTable, ReadOptions } from './table.js';
 
-const FORMATS = 'export the rows as CSV, TSV, JSON Lines, .npy or .fvecs';
+const FORMATS = 'export the rows as CSV, TSV, JSON, .npy or .fvecs';
 const UNPACK = 'unpack it, or compress it with gzip';
 
 /** Files that people may well try: how each starts, what it is, and what to do. */
@@ -29,13 +30,28 @@ const FOREIGN = [
   ['version https://git-lfs', 'a Git LFS pointer', 'fetch the file with git lfs pull'],
 ] as const;
 
-/** A corpus's rows, with those of its metadata beside them. */
-export async function openRows({ data, metadata }: FileCorpus, depth: Depth): Promise<FileTable> {
-  const table = await openTable(data, depth);
-  return metadata ? withMetadata(table, await openTable(metadata, depth)) : table;
+/** A corpus's rows, with those of its metadata beside them. `columns` are the names of the table's. */
+export async function openRows(
+  { data, metadata, hints }: FileCorpus,
+  depth: Depth,
+  columns: readonly string[],
+): Promise<FileTable> {
+  const options = { ...hints, columns };
+  const table = await openTable(data, depth, options);
+  return metadata ? withMetadata(table, await openTable(metadata, depth, options)) : table;
 }
 
-export async function openTable(ref: FileRef, depth: Depth): Promise<FileTable> {
+export async function openTable(ref: FileRef, depth: Depth, options: ReadOptions = {}): Promise<FileTable> {
+  const table = await openFormat(ref, depth, options);
+  const { ignoreColumns = [] } = options;
+  const headings = table.headings.map(({ name, line }) => ({
+    name: name !== null && indexOfName(ignoreColumns, name) >= 0 ? null : name,
+    line,
+  }));
+  return { ...table, headings };
+}
+
+async function openFormat(ref: FileRef, depth: Depth, options: ReadOptions): Promise<FileTable> {
   const start = await startOf(ref, 1024);
   const magic = start.toString('latin1');
   if (magic.startsWith(NPY_MAGIC)) return openMatrix(ref, await npyLayout(ref));
@@ -49,6 +65,6 @@ export async function openTable(ref: FileRef, depth: Depth): Promise<FileTable> 
   if (text.slice(0, 8).includes('\0')) {
     throw errorIn(ref, 'this is not a text file', `${FORMATS}, which needs that ending. Save text as UTF-8`);
   }
-  const isJson = ['jsonl', 'ndjson', 'json'].includes(ending) || /^\s*\{\s*"/.test(text);
-  return isJson ? openJsonLines(ref, depth) : openDelimited(ref, depth);
+  const isJson = ['jsonl', 'ndjson', 'json'].includes(ending) || /^\s*(?:\[\s*)?\{\s*"/.test(text);
+  return isJson ? openJson(ref, /^\s*\[/.test(text), depth, options) : openDelimited(ref, depth, options);
 }

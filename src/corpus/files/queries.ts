@@ -1,5 +1,5 @@
 // Reads the file of the application's real queries.
-import { at, range } from '../../collections.js';
+import { range } from '../../collections.js';
 import type { FileRef } from '../../project/text-file.js';
 import type { Database } from '../../sandbox/database.js';
 import type { Model } from '../../seed/model.js';
@@ -9,8 +9,8 @@ import type { Refuse } from '../space.js';
 import { openTable } from './open.js';
 import { fieldsOf } from './query-fields.js';
 import { withNormaliser } from './query-values.js';
-import { countOf } from './table.js';
-import { cellFor, vectorAt } from './values.js';
+import { countOf, type ReadOptions } from './table.js';
+import { typedRows, vectorAt } from './values.js';
 
 const MAX_QUERIES = 2000;
 
@@ -18,10 +18,11 @@ const MAX_QUERIES = 2000;
 export async function readQueries(
   database: Database,
   ref: FileRef,
+  options: ReadOptions,
   model: Model,
   rows: () => AsyncIterable<SeedRow>,
 ): Promise<{ queries: RealQuery[]; caveats: string[] }> {
-  const file = await openTable(ref, 'whole');
+  const file = await openTable(ref, 'whole', options);
   const fields = fieldsOf(file, model);
   const { column, position } = fields.vector;
   const width = column.width ?? (column === model.source ? await widthIn(rows()) : null);
@@ -34,13 +35,12 @@ export async function readQueries(
   const used = Math.min(total, MAX_QUERIES);
   const picked = new Set(range(used).map((index) => Math.floor((index * total) / used)));
   const queries: RealQuery[] = [];
-  await withNormaliser(database, model, fields, async (normalise) => {
+  await withNormaliser(database, model, fields, async (normalise, targets) => {
     let index = 0;
-    for await (const { number, vector, cells } of file.rows(selection)) {
+    for await (const { number, vector, cells } of typedRows(file, selection, targets)) {
       if (!picked.has(index++) || !vector) continue;
       const refuse: Refuse = (message, help) => file.refuse(number, message, help);
-      const values = cells.map((cell, place) => cellFor(at(fields.inputs, place).column, cell, refuse));
-      queries.push(await normalise(vector, values, refuse));
+      queries.push(await normalise(vector, cells, refuse));
     }
   });
   if (queries.length === 0) throw file.refuse(undefined, 'no query has a vector', `fill in ${column.name}`);
@@ -55,7 +55,7 @@ export async function readQueries(
     drawn.length > 0 &&
       `${ref.file} gives no ${list(drawn)}, so ${name} asked its queries with values from the rows.`,
   ];
-  return { queries, caveats: [...file.caveats, ...caveats.filter((caveat) => caveat !== false)] };
+  return { queries, caveats: caveats.filter((caveat) => caveat !== false) };
 }
 
 async function widthIn(rows: AsyncIterable<SeedRow>): Promise<number | null> {

@@ -13,6 +13,8 @@ import type { FileTable } from './table.js';
 export interface Input {
   readonly position: number;
   readonly name: string;
+  /** What messages call it. */
+  readonly label: string;
   /** Over the searched table. It gives the field its type. */
   readonly sql: string;
   readonly column?: Column;
@@ -44,10 +46,16 @@ export function fieldsOf(file: FileTable, { query, source }: Model): QueryFields
           .find((at) => at >= 0) ?? -1);
     const read: Input[] =
       own >= 0
-        ? [{ position: own, name: `advisor_scope_${index}`, sql: scope.sql }]
+        ? [{ position: own, name: `advisor_scope_${index}`, label: scope.label, sql: scope.sql }]
         : columnsRead(scope, query.table).map((each) => {
             const { name } = each;
-            return { position: indexOfName(names, name), name, sql: identifier(name), column: each };
+            return {
+              position: indexOfName(names, name),
+              name,
+              label: name,
+              sql: identifier(name),
+              column: each,
+            };
           });
     if (read.length === 0 || read.some((input) => input.position < 0)) continue;
     for (const input of read) inputs.set(input.name, input);

@@ -12,15 +12,22 @@ import type { RealQuery } from '../load.js';
 import type { Point } from '../points.js';
 import { spaceOf, type Refuse } from '../space.js';
 import type { QueryFields } from './query-fields.js';
+import type { Target } from './values.js';
 
 type Normalise = (vector: Point, values: readonly (string | null)[], refuse: Refuse) => Promise<RealQuery>;
+
+/** Only Postgres knows the type of a scope that is an expression. The first column is the vector. */
+const INPUT_TYPES = `
+  SELECT coalesce(base.typname, own.typname) AS type
+  FROM pg_attribute JOIN pg_type own ON own.oid = atttypid LEFT JOIN pg_type base ON base.oid = own.typbasetype
+  WHERE attrelid = 'pg_temp.advisor_queries'::regclass AND attnum > 1 ORDER BY attnum`;
 
 /** Values are inserted and not cast, since a cast would cut one that is too long down to another scope's. */
 export function withNormaliser(
   database: Database,
   model: Model,
   { vector: { column }, inputs, scopes }: QueryFields,
-  work: (normalise: Normalise) => Promise<void>,
+  work: (normalise: Normalise, targets: readonly Target[]) => Promise<void>,
 ): Promise<void> {
   const { query, vectorSchema, searchPath } = model;
   const [given, searched] = [spaceOf(column.type), spaceOf(query.column.type)];
@@ -54,7 +61,13 @@ export function withNormaliser(
   // The settings are those that the rows' scopes are printed under.
   const setup = `${enter({ settings: query.innerSession.settings }, {})} SET LOCAL search_path = ${searchPath};
     CREATE TEMP TABLE advisor_queries AS SELECT ${columns.join(', ')} FROM ${query.table.sqlName} WITH NO DATA`;
-  return database.tentatively(() => work(normalise), setup);
+  return database.tentatively(async () => {
+    const types = await database.query<{ type: string }>(INPUT_TYPES);
+    const targets = inputs.map(
+      ({ column, label }, index) => column ?? { name: label, type: at(types, index).type },
+    );
+    return work(normalise, targets);
+  }, setup);
 }
 
 /** SQL for a column, over the one that it is generated or settled from. */

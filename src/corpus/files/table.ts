@@ -1,5 +1,6 @@
 // What a file of rows is to the rest of the code, whatever its format.
 import { AdvisorError } from '../../errors.js';
+import type { FileHints } from '../../project/corpora/file.js';
 import type { FileRef } from '../../project/text-file.js';
 import type { SeedRow } from '../load.js';
 import type { Point } from '../points.js';
@@ -7,6 +8,11 @@ import type { Refuse } from '../space.js';
 
 /** Some formats say what they hold only by and by. The `start` of one is quick, and may mislead. */
 export type Depth = 'start' | 'whole';
+
+export interface ReadOptions extends FileHints {
+  /** The names of the table's columns, by which a header is told from a title above it. */
+  readonly columns?: readonly string[];
+}
 
 /** A vector as a file holds it: as text, or as numbers. */
 export type RawVector = string | ArrayLike<number>;
@@ -20,6 +26,10 @@ export interface Heading {
 /** What to read of each row, by position among the headings. */
 export interface Selection {
   readonly cells: readonly number[];
+  /** Those of the cells whose type has no empty value, so that an empty field is NULL in any format. */
+  readonly neverEmpty?: readonly number[];
+  /** Whether a row of empty fields counts as a row. */
+  readonly keepsEmptyRows?: boolean;
   readonly vector?: {
     /** Ignored by a file whose vectors have no heading. */
     readonly position: number;
@@ -30,6 +40,9 @@ export interface Selection {
 export interface FileRow extends SeedRow {
   /** About how many bytes lie before its end, after any gzip is undone. */
   readonly offset: number;
+  readonly isEmpty?: boolean;
+  /** Its first value, if that is a word such as Total. */
+  readonly totalsLabel?: string;
 }
 
 export interface FileTable {
@@ -38,8 +51,9 @@ export interface FileTable {
   readonly headings: readonly Heading[];
   /** Set for .npy and .fvecs, whose vectors have no heading. */
   readonly matrix?: { readonly rows: number };
-  /** What had to be assumed to read it. */
-  readonly caveats: readonly string[];
+  readonly hints: FileHints;
+  /** Set for delimited text. */
+  readonly delimiter?: string;
   /** Reads from the start. */
   rows(selection: Selection): AsyncIterable<FileRow>;
   /** Makes the error for a row, or else for the header. */

@@ -1,26 +1,67 @@
 // Turns what a file holds into what its columns take.
 import * as lossless from 'lossless-json';
+import { at } from '../../collections.js';
 import { arrayLiteral } from '../../query/session.js';
 import type { Column } from '../../sandbox/catalog.js';
 import { count } from '../../words.js';
 import type { SeedRow } from '../load.js';
 import { spaceOf, type Refuse } from '../space.js';
-import type { FileTable, Selection } from './table.js';
+import { DATE_TYPE, DATES } from './dates.js';
+import { decimalsIn, NUMBER_TYPE } from './decimals.js';
+import { chooseReading, type Reading } from './notation.js';
+import type { FileRow, FileTable, Selection } from './table.js';
+
+/** What a file's field is read for. */
+export type Target = Pick<Column, 'name' | 'type' | 'labels'>;
 
 /** No value of these is empty, so an export that quotes every field means NULL by "". */
-const NEVER_EMPTY = /^(int\d|float\d|numeric|bool|uuid|date|timestamp(tz)?|jsonb?|.*\[\])$/;
+const NEVER_EMPTY =
+  /^(int\d|float\d|numeric|money|bool|uuid|date|time(stamp)?(tz)?|interval|inet|cidr|jsonb?|\w+range|.*\[\])$/;
+
+/** Choosing one reads the whole file, so it is done once for each column, and only when a value needs it. */
+const readings = new WeakMap<FileTable, Map<number, Promise<Reading>>>();
 
 /** The rows of a file, given the column for each of its headings. `source` takes the vector. */
-export async function* seedRows(
+export function seedRows(
   file: FileTable,
   columns: readonly (Column | undefined)[],
   source: Column,
-): AsyncGenerator<SeedRow> {
+): AsyncIterable<SeedRow> {
   const given = givenOf(columns, source);
-  const cells = given.map((column) => columns.indexOf(column));
-  for await (const row of file.rows({ cells, vector: vectorAt(columns.indexOf(source), source) })) {
+  const selection = {
+    cells: given.map((column) => columns.indexOf(column)),
+    vector: vectorAt(columns.indexOf(source), source),
+    // Where the table can hold a row of NULLs, an export can have one.
+    keepsEmptyRows: [source, ...given].every(({ notNull }) => !notNull),
+  };
+  return typedRows(file, selection, given);
+}
+
+/** A file's rows, with each selected cell written as Postgres reads it for its target. */
+export async function* typedRows(
+  file: FileTable,
+  selection: Selection,
+  targets: readonly Target[],
+): AsyncGenerator<FileRow> {
+  const neverEmpty = selection.cells.filter((_, index) => isNeverEmpty(at(targets, index)));
+  const notations = targets.map(({ type }) =>
+    DATE_TYPE.test(type) ? DATES : NUMBER_TYPE.test(type) ? decimalsIn(file, type) : undefined,
+  );
+  const chosen = readings.get(file) ?? new Map<number, Promise<Reading>>();
+  readings.set(file, chosen);
+
+  for await (const row of file.rows({ ...selection, neverEmpty })) {
     const refuse: Refuse = (message, help) => file.refuse(row.number, message, help);
-    yield { ...row, cells: row.cells.map((cell, index) => cellFor(given[index], cell, refuse)) };
+    const cells = [];
+    for (const [index, cell] of row.cells.entries()) {
+      const [target, position, notation] = [at(targets, index), at(selection.cells, index), notations[index]];
+      if (cell && notation?.needsReading(cell)) {
+        const reading = chosen.get(position) ?? chooseReading(file, position, target.name, notation);
+        chosen.set(position, reading);
+        cells.push(cellFor(target, (await reading)(cell) ?? cell, refuse));
+      } else cells.push(cellFor(target, cell, refuse));
+    }
+    yield { ...row, cells };
   }
 }
 
@@ -47,21 +88,25 @@ export function vectorAt(position: number, column: Column, known = column.width)
 }
 
 /** Respells what other programs write and Postgres would refuse, where it can mean only one thing. */
-export function cellFor(column: Column | undefined, cell: string | null, refuse: Refuse): string | null {
+function cellFor(column: Target, cell: string | null, refuse: Refuse): string | null {
   // An escape can spell one that the line itself does not hold.
   if (cell?.includes('\0')) {
     throw refuse('this row holds a NUL character', 'remove it: Postgres cannot store one');
   }
-  if (cell === null || !column) return cell;
-  if (cell === '') return NEVER_EMPTY.test(column.type) ? null : cell;
+  if (cell === null || (isNeverEmpty(column) && cell.trim() === '')) return null;
+  if (column.type === 'uuid') return cell.trim();
   // pandas turns a column of integers into floats once one is missing. A longer one may have been rounded.
-  if (/^int\d$/.test(column.type)) return cell.replace(/^(-?\d{1,15})\.0+$/, '$1');
-  if (!cell.startsWith('[') || !column.type.endsWith('[]')) return cell;
+  if (/^int\d$/.test(column.type)) return cell.trim().replace(/^(-?\d{1,15})\.0+$/, '$1');
+  if (!cell.trimStart().startsWith('[') || !column.type.endsWith('[]')) return cell;
   try {
     return literalOf(lossless.parse(cell) as unknown[]);
   } catch {
     return cell;
   }
+}
+
+function isNeverEmpty({ type, labels }: Target): boolean {
+  return NEVER_EMPTY.test(type) || (labels?.every((label) => label.trim()) ?? false);
 }
 
 function literalOf(items: readonly unknown[]): string {

@@ -6,9 +6,29 @@ import { upkeep, type Upkeep } from './upkeep.js';
 
 const EXPECTED_HASH = 'expected the 64 hexadecimal digits of a SHA-256';
 
+/** What a file's contents may leave open. Each holds for all the files of a corpus. */
+const hints = z.object({
+  dateOrder: z
+    .enum(['dmy', 'mdy', 'ymd'])
+    .optional()
+    .describe('The order of a date such as 01/02/2024, if its column does not show it.'),
+  decimalSeparator: z
+    .enum(['.', ','])
+    .optional()
+    .describe('The decimal separator of a number such as 1,234, if its column does not show it.'),
+  tabFormat: z
+    .enum(['copy', 'csv'])
+    .optional()
+    .describe("Whether a file with tabs is in COPY's text format or is quoted like CSV, if it fits both."),
+  nullText: z.string().optional().describe('The unquoted field that is NULL in CSV. Default: the empty one.'),
+  ignoreColumns: z.array(z.string()).optional().describe('Headings or keys that are not to be read.'),
+});
+
+export type FileHints = z.infer<typeof hints>;
+
 export const fileCorpus = z.strictObject({
   kind: z.literal('file').describe('Your own rows, imported.'),
-  path: configPath.describe('The rows, as CSV, TSV, JSON Lines, .npy or .fvecs, gzipped or not.'),
+  path: configPath.describe('The rows, as CSV, TSV, JSON, JSON Lines, .npy or .fvecs, gzipped or not.'),
   sha256: z
     .string(EXPECTED_HASH)
     .regex(/^[0-9a-fA-F]{64}$/, EXPECTED_HASH)
@@ -16,10 +36,13 @@ export const fileCorpus = z.strictObject({
     .describe('The SHA-256 that the file under path must have, as it is stored.'),
   metadata: configPath
     .optional()
-    .describe('The other columns of a .npy or .fvecs file: CSV, TSV or JSON Lines, one row for each vector.'),
+    .describe(
+      'The other columns of a .npy or .fvecs file: CSV, TSV, JSON or JSON Lines, one row for each vector.',
+    ),
   queries: configPath
     .optional()
     .describe('Real queries, in any format of path: the vector and, optionally, the scope.'),
+  ...hints.shape,
   ...upkeep,
 });
 
@@ -31,6 +54,7 @@ export interface FileCorpus extends Upkeep {
   readonly data: FileRef;
   readonly metadata: FileRef | undefined;
   readonly realQueries: FileRef | undefined;
+  readonly hints: FileHints;
 }
 
 export async function readFileCorpus(name: string, entry: Entry, reading: Reading): Promise<FileCorpus> {
@@ -52,6 +76,7 @@ export async function readFileCorpus(name: string, entry: Entry, reading: Readin
   }
   return {
     ...{ name, kind, data, build, churn },
+    hints: hints.parse(entry),
     metadata: metadata === undefined ? undefined : await noted(metadata),
     realQueries: queries === undefined ? undefined : await noted(queries),
   };
