@@ -1,12 +1,16 @@
-import { join, posix } from 'node:path';
+import { basename, join, posix } from 'node:path';
 import { unique } from '../collections.js';
 import { isSqlFile } from '../extract/statements.js';
-import { detectLayout } from '../project/migrations.js';
+import { AdvisorError } from '../errors.js';
+import { CODE } from '../project/layouts/node-pg-migrate.js';
+import { detectLayout, readMigrations } from '../project/migrations.js';
 import type { DraftSchema } from './draft.js';
 import { readMatching } from './files.js';
 import { findRunner } from './runners.js';
 
 const MAX_TRIED = 4;
+const RUNS_CODE =
+  'JS or TS, and not run until you delete this comment. They must open no database connection of their own';
 const VECTOR = /vector|halfvec|sparsevec|\bhnsw\b|\bivfflat\b/i;
 const VECTOR_TABLE =
   /^(?=[^]*\bCREATE\s+(?:\w+\s+)?TABLE\b)[^]*(?:\b(?:vector|halfvec|sparsevec)\b|\bhnsw\b|\bivfflat\b)/i;
@@ -37,16 +41,31 @@ export async function findSchemas(
   const whole = scripts.filter((file) => !unread.some((folder) => file.startsWith(`${folder}/`)));
 
   const runner = await findRunner(root, files);
+  const fromFolder = async (migrations: string): Promise<DraftSchema> => ({
+    value: { migrations },
+    guess: (await holdsCode(root, migrations)) ? RUNS_CODE : undefined,
+  });
   const found: DraftSchema[] = [
-    ...folders.map((migrations) => ({ value: { migrations } })),
+    ...(await Promise.all(folders.map(fromFolder))),
     ...whole.map((file) => ({ value: { file } })),
-    ...(runner ? [] : unread.map((migrations) => ({ value: { migrations } }))),
+    ...(runner ? [] : await Promise.all(unread.map(fromFolder))),
   ].slice(0, MAX_TRIED);
   if (runner) {
-    const guess = `for ${runner.name}, and not run yet. It must migrate the database in DATABASE_URL and no other`;
+    const guess = `for ${runner.name}, and not run until you delete this comment. It must migrate the database in DATABASE_URL and no other`;
     found.push({ value: { command: runner.command }, guess });
   }
   const [first = { value: { file: 'schema.sql' }, guess: 'make it with pg_dump --schema-only' }, ...others] =
     found;
   return [first, ...others];
+}
+
+/** Whether applying a folder would run JS or TS. One that cannot be read runs nothing. */
+async function holdsCode(root: string, folder: string): Promise<boolean> {
+  try {
+    const { list } = await readMigrations(root, folder);
+    return list.some(({ file }) => CODE.test(basename(file.path)));
+  } catch (error) {
+    if (error instanceof AdvisorError) return false;
+    throw error;
+  }
 }

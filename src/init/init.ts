@@ -3,12 +3,13 @@ import { basename, dirname, join, resolve } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { AdvisorError } from '../errors.js';
 import { JSON_SCHEMA_FILE } from '../project/json-schema.js';
+import { needsImport } from '../project/read-statement.js';
 import { fileRef } from '../project/text-file.js';
 import type { Finding } from '../report/report.js';
 import { withSandbox, type RunOptions } from '../run.js';
 import { numberPlaceholders } from '../sql/numbering.js';
 import { freeName } from '../words.js';
-import { writeWhole } from '../write-whole.js';
+import { checkWritable, writeWhole } from '../write-whole.js';
 import { configText } from './config-text.js';
 import {
   leftOut,
@@ -36,10 +37,16 @@ export interface InitReport {
   readonly queries: readonly { readonly name: string; readonly sql: string }[];
 }
 
-const NOT_RUN = {
+const WRITING = { what: 'the config', help: 'make the folder writable' };
+const COMMAND_NOT_RUN = {
   message: 'schema.command is a guess, and has not been run',
-  help: 'check that it migrates the database in DATABASE_URL and no other',
+  help: 'check that it migrates the database in DATABASE_URL and no other, then delete its "# guess" comment',
 };
+const MIGRATIONS_NOT_RUN = {
+  message: 'schema.migrations is a guess and holds JS or TS, so it has not been run',
+  help: 'check that the migrations open no database connection of their own, then delete its "# guess" comment',
+};
+const NOT_IMPORTED = 'reading this runs its module, which is not imported until you delete this comment';
 const NOT_FOUND = {
   message: 'no migrations or schema file with a vector column were found',
   help: 'name them under schema, or write schema.sql with pg_dump --schema-only',
@@ -54,11 +61,12 @@ export async function init(options: InitOptions = {}): Promise<InitReport> {
   const { config = 'advisor.yaml', onProgress = () => undefined } = options;
   const root = dirname(resolve(config));
   checkIsNew(config);
+  checkWritable(dirname(config), [basename(config)], WRITING);
 
   onProgress('looking through the project');
   const starters = freeName('advisor', (name) => existsSync(join(root, name)));
   const workspace = { root, files: await listFiles(root), starters, onProgress };
-  const drafted = await draftOf(workspace, options);
+  const drafted = await markImports(await draftOf(workspace, options), root);
   const draft = drafted.queries.length > 0 ? drafted : { ...drafted, queries: [exampleStarter(workspace)] };
 
   const text = configText(draft, fileRef(root, jsonSchemaPath(root)).file);
@@ -68,8 +76,7 @@ export async function init(options: InitOptions = {}): Promise<InitReport> {
   ];
   options.signal?.throwIfAborted();
   await writeWhole(dirname(config), Object.fromEntries(files.map(({ file, text }) => [file, text])), {
-    what: 'the config',
-    help: 'make the folder writable',
+    ...WRITING,
     isNew: true,
   });
   return {
@@ -81,11 +88,12 @@ export async function init(options: InitOptions = {}): Promise<InitReport> {
   };
 }
 
-/** The first schema that applies decides. A command is a guess, and may reach a real database, so it is never run. */
+/** The first schema that applies decides. A command or a JS migration may reach a real database, so it is never run. */
 async function draftOf(workspace: Workspace, options: InitOptions): Promise<Draft> {
   const schemas = await findSchemas(workspace.root, workspace.files);
   const failures: AdvisorError[] = [];
-  const certain = schemas.filter(({ guess }) => guess === undefined);
+  const guessed = schemas.find(({ guess }) => guess !== undefined);
+  const certain = guessed ? schemas.slice(0, schemas.indexOf(guessed)) : schemas;
   const surveyed =
     certain.length > 0 &&
     (await withSandbox(options, async (sandbox) => {
@@ -103,7 +111,6 @@ async function draftOf(workspace: Workspace, options: InitOptions): Promise<Draf
     }));
   if (surveyed) return surveyed;
 
-  const guessed = schemas.find(({ guess }) => guess !== undefined);
   return unchecked(workspace, guessed ?? schemas[0], guessed ? undefined : failures[0]);
 }
 
@@ -113,8 +120,9 @@ async function unchecked(
   schema: DraftSchema,
   failure: AdvisorError | undefined,
 ): Promise<Draft> {
+  const { command, migrations } = schema.value;
   const { message, help, position }: Pick<Problem, 'message' | 'help' | 'position'> =
-    failure ?? (schema.value.command ? NOT_RUN : NOT_FOUND);
+    failure ?? (command ? COMMAND_NOT_RUN : migrations ? MIGRATIONS_NOT_RUN : NOT_FOUND);
   const problems: Problem[] = [{ rule: 'schema-not-applied', message, help, position }];
   const queries = [];
   for (const likely of await findStatements(workspace.root, workspace.files, [])) {
@@ -127,6 +135,17 @@ async function unchecked(
     }
   }
   return { schema, vectorColumns: [], queries: withDistinctNames(queries), problems };
+}
+
+async function markImports(draft: Draft, root: string): Promise<Draft> {
+  const queries = [];
+  for (const query of draft.queries) {
+    const isImported = !query.starter && (await needsImport(root, query.sql));
+    // Importing fills in each interpolation, so only the numbered parameters remain.
+    const params = Object.entries(query.params ?? {}).filter(([key]) => /^\d+$/.test(key));
+    queries.push(isImported ? { ...query, params: Object.fromEntries(params), guess: NOT_IMPORTED } : query);
+  }
+  return { ...draft, queries };
 }
 
 function checkIsNew(config: string): void {

@@ -6,6 +6,7 @@ import { LIMITS, past } from '../limits.js';
 import { errorAt, type Source } from '../sql/source.js';
 import { didYouMean, list } from '../words.js';
 import { configSchema, type Config } from './config.js';
+import { refuseGuessedCode } from './guesses.js';
 import { readYaml } from './read-yaml.js';
 import { unknownKeys } from './unknown-keys.js';
 
@@ -47,6 +48,7 @@ export function readConfig(source: Source): { config: Config; configError: Confi
       throw configError([key, extra], ...past('the config has more than', LIMITS[key]));
     }
   }
+  refuseGuessedCode(document, result.data, configError);
   return { config: result.data, configError };
 }
 

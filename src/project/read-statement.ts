@@ -8,12 +8,17 @@ import { LIMITS, type Limit } from '../limits.js';
 import { DISTANCE } from '../sql/ranking.js';
 import type { Template } from '../sql/numbering.js';
 import type { Source } from '../sql/source.js';
-import { errorIn, fileRef } from './text-file.js';
+import { errorIn, fileRef, readText } from './text-file.js';
 
 export type Read = (name: string, limit?: Limit) => Promise<Source>;
 
 /** Reads what a query's `sql` or `fallback` names: a whole SQL file, or `file#name` for one statement in any file. */
-export async function readStatement(root: string, reference: string, read: Read): Promise<Template> {
+export async function readStatement(
+  root: string,
+  reference: string,
+  read: Read,
+  importExport = loadExport,
+): Promise<Template> {
   const [, path = reference, name] = existsSync(fileRef(root, reference).path)
     ? []
     : (/^(.+)#([^#/]+)$/.exec(reference) ?? []);
@@ -26,7 +31,7 @@ export async function readStatement(root: string, reference: string, read: Read)
   );
   const canLoad = knownLanguage(path) === javascript && !inFunction && isExported(name, file);
   const load = async () => {
-    const text = canLoad ? await loadExport(fileRef(root, path).path, file.file, name) : undefined;
+    const text = canLoad ? await importExport(fileRef(root, path).path, file.file, name) : undefined;
     return text === undefined ? undefined : { source: { file: file.file, text, generated: true } };
   };
 
@@ -40,6 +45,21 @@ export async function readStatement(root: string, reference: string, read: Read)
   }
   // Outside a function, what is interpolated is a constant of the module.
   return (template.interpolations && (await load())) ?? template;
+}
+
+/** Whether reading a statement would import its module, which runs the project's code. This itself runs none. */
+export async function needsImport(root: string, reference: string): Promise<boolean> {
+  let isNeeded = false;
+  const note = () => {
+    isNeeded = true;
+    return Promise.resolve(undefined);
+  };
+  await readStatement(root, reference, (name, limit) => readText(fileRef(root, name), limit), note).catch(
+    (error: unknown) => {
+      if (!(error instanceof AdvisorError)) throw error;
+    },
+  );
+  return isNeeded;
 }
 
 function checkIsSql(file: Source): Source {

@@ -1,3 +1,4 @@
+import { withFlywayUser } from '../project/layouts/flyway.js';
 import type { Migrations } from '../project/migrations.js';
 import type { SchemaPlan } from '../project/schema-plan.js';
 import type { Source } from '../sql/source.js';
@@ -5,6 +6,7 @@ import { MIGRATION_HELP, noTransactionFix } from './blame.js';
 import type { Database } from './database.js';
 import { isDump } from './dump.js';
 import type { HistoryRecorder, SchemaStep } from './history.js';
+import type { MissingExtensions } from './missing-extensions.js';
 import { makeStandIns, type PerScopeIndexes } from './per-scope.js';
 import type { Roles } from './roles.js';
 import { applyScript, type ScriptOptions } from './script.js';
@@ -16,6 +18,7 @@ export interface Making {
   readonly database: Database;
   readonly history: HistoryRecorder;
   readonly roles: Roles;
+  readonly extensions: MissingExtensions;
   readonly perScope: PerScopeIndexes[];
 }
 
@@ -58,17 +61,18 @@ async function applyMigrations(
   migrations: Migrations,
   options: ScriptOptions,
 ): Promise<void> {
-  const { database, roles } = making;
+  const { database } = making;
   const { layout, list } = migrations;
   if (layout.id === 'node-pg-migrate') {
     const { migrate } = await loadRunner();
-    return migrate(database, migrations, roles, (file) => record(making, file, 'migration'));
+    return migrate(database, migrations, options, (file) => record(making, file, 'migration'));
   }
 
   const advice = { help: MIGRATION_HELP, fixes: [noTransactionFix(layout)] };
   for (const { file, up } of list) {
     for (const { sql, transaction } of up) {
-      await applyScript(database, sql, { ...options, ...advice, transaction });
+      const script = layout.id === 'flyway' ? withFlywayUser(sql, database.user) : sql;
+      await applyScript(database, script, { ...options, ...advice, transaction });
     }
     await record(making, file, 'migration');
     // A dump leaves the search path empty.
@@ -86,8 +90,8 @@ async function startSession(database: Database): Promise<void> {
   await database.query(USE_STORED_SEARCH_PATH);
 }
 
-function optionsFor({ roles }: Making, plan: SchemaPlan): ScriptOptions {
-  return { roles, skips: plan.supabase ? isPlatformExtension : undefined };
+function optionsFor({ roles, extensions }: Making, plan: SchemaPlan): ScriptOptions {
+  return { roles, extensions, skips: plan.supabase ? isPlatformExtension : undefined };
 }
 
 async function record(making: Making, source: Source, kind: SchemaStep['kind']): Promise<void> {

@@ -2,36 +2,37 @@ import { stripVTControlCharacters } from 'node:util';
 import { withoutPasswords } from '../errors.js';
 import type { SchemaPlan } from '../project/schema-plan.js';
 import { knownFix } from './blame.js';
-import { openBridge, type Endpoint } from './bridge/bridge.js';
-import { confine } from './confine.js';
+import { openBridge } from './bridge/bridge.js';
+import { inCommandFolder } from './command-folder.js';
+import { confine, type ScriptContext } from './confine.js';
 import type { Database } from './database.js';
 import { confineText } from './do-block.js';
 import { OUTSIDE_THE_SANDBOX } from './guard/guard.js';
 import { USE_A_PRIVATE_SERVER } from './plpgsql.js';
-import type { Roles } from './roles.js';
-import { environmentWithoutPg, runProgram, type Outcome } from './subprocess.js';
+import { runProgram, type Outcome } from './subprocess.js';
 
 const SHOWN_LINES = 20;
 const MAX_LINE = 300;
-const POSTGRES_URL = /^(postgres(?:ql)?(?:\+\w+)?):\/\//i;
 
 /** Lets the project's own runner apply the schema. */
-export async function runCommand(database: Database, plan: SchemaPlan, roles: Roles): Promise<void> {
+export async function runCommand(
+  database: Database,
+  plan: SchemaPlan,
+  context: ScriptContext,
+): Promise<void> {
   if (!plan.command) return;
   const refuse = (message: string, help: string) => plan.configError(['schema', 'command'], message, help);
   const bridge = await openBridge(database, (text) =>
     confineText({ file: 'schema.command', text, generated: true }, (source, node) =>
-      confine(source, node, database, roles),
+      confine(source, node, database, context),
     ),
   );
-  const env = environmentFor(bridge.endpoint);
+  const { line, folder } = plan.command;
   let outcome, dropped;
   try {
-    outcome = await runProgram(database.host, plan.command.line, [], {
-      cwd: plan.command.folder,
-      env,
-      shell: true,
-    });
+    outcome = await inCommandFolder(folder, bridge.endpoint, (place) =>
+      runProgram(database.host, line, [], { ...place, shell: true }),
+    );
     dropped = bridge.failure();
     // The bridge waits for a statement that is under way, unless the database goes first.
     if (outcome.failure) await database.close();
@@ -47,31 +48,6 @@ export async function runCommand(database: Database, plan: SchemaPlan, roles: Ro
       'make it use DATABASE_URL or ADVISOR_DATABASE_URL, and check that it did not migrate another database';
     throw refuse(`the command never connected to the sandbox${output}`, help);
   }
-}
-
-/** Whatever variable the runner reads its database from, it finds the sandbox there. */
-function environmentFor({ host, port, user, password, database }: Endpoint): NodeJS.ProcessEnv {
-  const urlWith = (scheme: string) =>
-    `${scheme}://${encodeURIComponent(user)}:${password}@${host}:${port}/${database}`;
-  const env = environmentWithoutPg();
-  env.DATABASE_URL = POSTGRES_URL.test(env.DATABASE_URL ?? '') ? env.DATABASE_URL : 'postgresql://';
-  for (const [name, value = ''] of Object.entries(env)) {
-    const scheme = POSTGRES_URL.exec(value)?.[1];
-    if (scheme) env[name] = urlWith(scheme);
-    else if (value.startsWith('jdbc:postgresql:')) {
-      env[name] = `jdbc:postgresql://${host}:${port}/${database}?password=${password}`;
-    }
-  }
-  return {
-    ...env,
-    ADVISOR_DATABASE_URL: urlWith('postgresql'),
-    PGHOST: host,
-    PGPORT: String(port),
-    PGUSER: user,
-    PGPASSWORD: password,
-    PGDATABASE: database,
-    PGSSLMODE: 'disable',
-  };
 }
 
 function lastWords({ stdout, stderr }: Outcome, password: string): string {

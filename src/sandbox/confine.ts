@@ -6,9 +6,17 @@ import { labelsSharedObject, reachesOutside } from '../sql/reach.js';
 import { applyEdits, type Source } from '../sql/source.js';
 import type { Database } from './database.js';
 import { confineBlock, confineProcedure } from './do-block.js';
+import type { MissingExtensions } from './missing-extensions.js';
 import { block, NOTHING, raise } from './plpgsql.js';
 import { confineRoles } from './role-statements.js';
 import type { Roles } from './roles.js';
+
+/** What is remembered from one statement to the next. */
+export interface ScriptContext {
+  readonly roles: Roles;
+  /** Only a schema may go without an extension. A candidate or a seed script that asks for one needs it. */
+  readonly extensions?: MissingExtensions;
+}
 
 const REFUSAL = block(
   raise(
@@ -21,15 +29,16 @@ const REFUSAL = block(
  * The SQL to run for one of the user's statements, so that it applies to the sandbox and can be repeated.
  * What this cannot read, such as dynamic SQL, is stopped on a shared server by the guard.
  */
-export function confine(source: Source, node: Node, database: Database, roles: Roles): string {
+export function confine(source: Source, node: Node, database: Database, context: ScriptContext): string {
+  const { roles, extensions } = context;
   roles.declared.record(node);
   const { name } = database;
   if ('CreatedbStmt' in node && node.CreatedbStmt.dbname === name) return NOTHING;
   if (reachesOutside(node)) return REFUSAL;
-  if (labelsSharedObject(node)) return NOTHING;
+  if (labelsSharedObject(node) || extensions?.leavesOut(node)) return NOTHING;
   if (resetsAuthorization(node)) return database.resetAuthorization;
   if ('DoStmt' in node) {
-    const confineInner = (inner: Source, innerNode: Node) => confine(inner, innerNode, database, roles);
+    const confineInner = (inner: Source, innerNode: Node) => confine(inner, innerNode, database, context);
     return confineBlock(source, node.DoStmt, confineInner, roles.isShared);
   }
   if (roles.isShared && 'CreateFunctionStmt' in node && node.CreateFunctionStmt.is_procedure) {

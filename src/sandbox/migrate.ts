@@ -12,10 +12,10 @@ import { parseScript } from '../sql/parse.js';
 import { sliceSource, textOf, type Source } from '../sql/source.js';
 import { escapeRegExp } from '../words.js';
 import { blame, causeOf, fixFor, MIGRATION_HELP, noTransactionFix } from './blame.js';
+import type { ScriptContext } from './confine.js';
 import type { Database } from './database.js';
 import { inTime } from './in-time.js';
 import { PostgresError, type Reply } from './protocol.js';
-import type { Roles } from './roles.js';
 import { runStatement } from './script.js';
 
 const RUNNER = 'node-pg-migrate';
@@ -30,7 +30,7 @@ type Action = (pgm: MigrationBuilder, done?: () => void) => unknown;
 export async function migrate(
   database: Database,
   migrations: Migrations,
-  roles: Roles,
+  context: ScriptContext,
   afterEach: (file: Source) => Promise<void>,
 ): Promise<void> {
   const files = migrations.list.map(({ file }) => file);
@@ -71,7 +71,7 @@ export async function migrate(
     for (const statement of parseScript(whole).statements) {
       const own = locate(current, textOf(whole, statement), searchFrom);
       searchFrom = Math.max(searchFrom, current.text.indexOf(own.text, searchFrom) + 1);
-      reply = await runStatement(database, own, statement.node, roles).catch(
+      reply = await runStatement(database, own, statement.node, context).catch(
         blame(own, MIGRATION_HELP, '', fixes),
       );
     }

@@ -8,6 +8,7 @@ import type { Database } from './database.js';
 import { HistoryRecorder, type History, type IndexRecord } from './history.js';
 import { copyLiveSchema } from './live/copy.js';
 import { readLogins, type RoleLogin } from './logins.js';
+import { MissingExtensions } from './missing-extensions.js';
 import type { PerScopeIndexes } from './per-scope.js';
 import { readScanSettings } from './scan-settings.js';
 import { beginRoles, settleRoles } from './settle-roles.js';
@@ -29,6 +30,8 @@ export interface Schema {
   readonly perScope: readonly PerScopeIndexes[];
   /** INVALID indexes of a live schema, which its copy leaves out. */
   readonly leftOut: readonly Pick<IndexRecord, 'name' | 'tableName' | 'definition'>[];
+  /** What a reader of any result should know about how the schema was applied. */
+  readonly caveats: readonly string[];
   /** What ALTER DATABASE and ALTER ROLE ... SET stored, weakest first. A null role is every role. */
   readonly storedSettings: readonly StoredSetting[];
   readonly logins: readonly RoleLogin[];
@@ -36,15 +39,17 @@ export interface Schema {
 
 export async function applySchema(database: Database, plan: SchemaPlan): Promise<Schema> {
   const [history, roles] = [new HistoryRecorder(), await beginRoles(database)];
-  const making: Making = { database, history, roles, perScope: [] };
+  const extensions = await MissingExtensions.read(database);
+  const making: Making = { database, history, roles, extensions, perScope: [] };
   await applyFiles(making, plan);
-  await runCommand(database, plan, roles);
-  const live = await copyLiveSchema(database, plan, roles);
+  await runCommand(database, plan, making);
+  const live = await copyLiveSchema(database, plan, making);
   await database.resetSession();
   if (plan.command ?? plan.database) await history.record(database, { kind: 'dump' });
   await applyScripts(making, plan, plan.after);
   await database.resetSession();
   await settleRoles(database, roles);
+  await extensions.refuseIfSearched();
 
   const [extension] = await database.query<{ schema: string; canQuantize: boolean }>(
     `SELECT extnamespace::regnamespace::text AS schema,
@@ -84,6 +89,7 @@ export async function applySchema(database: Database, plan: SchemaPlan): Promise
     builtEmpty: new Set(builtEmpty),
     history,
     perScope: making.perScope.filter(({ standIn }) => catalog.indexes.some(({ name }) => name === standIn)),
+    caveats: extensions.caveats,
     leftOut: live?.invalidIndexes ?? [],
     storedSettings: weakestFirst([...storedSettings, ...(live?.settings ?? [])]),
     logins: uniqueBy([...(live?.logins ?? []), ...logins], ({ name }) => name),

@@ -5,7 +5,7 @@ import { readPsql, type PsqlStatement } from '../sql/psql.js';
 import { rolesNamedIn } from '../sql/reach.js';
 import { errorAt, madeAt, type Source } from '../sql/source.js';
 import { blame, type Fix } from './blame.js';
-import { confine } from './confine.js';
+import { confine, type ScriptContext } from './confine.js';
 import type { Database } from './database.js';
 import { isDump, restorable } from './dump.js';
 import { PostgresError, type Reply } from './protocol.js';
@@ -13,14 +13,15 @@ import { Roles } from './roles.js';
 import { beginRoles, settleRoles } from './settle-roles.js';
 import { needsTransaction } from './transactions.js';
 
-export interface ScriptOptions {
-  readonly roles: Roles;
+export interface ScriptOptions extends ScriptContext {
   readonly transaction?: Transaction;
   readonly help?: string;
   readonly fixes?: readonly Fix[];
   /** Statements for which something else stands in. */
   readonly skips?: (node: Node) => boolean;
 }
+
+const NO_REPLY: Reply = { columns: [], rows: [], rowCount: 0, notices: [], elapsedMs: 0 };
 
 /** Runs a user's SQL file that is no part of the schema. */
 export async function runScript(database: Database, source: Source): Promise<void> {
@@ -46,15 +47,15 @@ export async function applyScript(database: Database, file: Source, options: Scr
   for (const { source, node, rows, yields } of statements) {
     if (yields) {
       const made = await database
-        .queryText({ text: confine(source, node, database, roles) })
+        .queryText({ text: confine(source, node, database, options) })
         .catch(failure(source));
       for (const text of made.rows.flat()) {
         await applyScript(database, madeAt(source, 0, text ?? ''), { ...options, transaction: 'never' });
       }
       continue;
     }
-    const done =
-      rows === undefined ? runStatement(database, source, node, roles) : copyRows(database, source, rows);
+    const copy = (data: string) => attempt(options, source, node, () => copyRows(database, source, data));
+    const done = rows === undefined ? runStatement(database, source, node, options) : copy(rows);
     await done.catch(failure(source));
   }
   // A deferred constraint fails only here.
@@ -67,18 +68,24 @@ export async function runStatement(
   database: Database,
   source: Source,
   node: Node,
-  roles = new Roles(database.host.isShared),
+  context: ScriptContext = { roles: new Roles(database.host.isShared) },
 ): Promise<Reply> {
   if ('CopyStmt' in node && !node.CopyStmt.filename) {
     const help = 'use INSERT, or load the rows as a file corpus';
     throw errorAt(source, 0, 'COPY through the client cannot run here', help);
   }
-  const text = confine(source, node, database, roles);
-  return database.send({ text }).catch((error: unknown) => {
-    // A position in rewritten text is none in the user's.
-    const isRewritten = error instanceof PostgresError && text !== source.text;
-    throw isRewritten ? new PostgresError({ ...error.fields, position: undefined }) : error;
-  });
+  const text = confine(source, node, database, context);
+  const send = () =>
+    database.send({ text }).catch((error: unknown) => {
+      // A position in rewritten text is none in the user's.
+      const isRewritten = error instanceof PostgresError && text !== source.text;
+      throw isRewritten ? new PostgresError({ ...error.fields, position: undefined }) : error;
+    });
+  return (await attempt(context, source, node, send)) ?? NO_REPLY;
+}
+
+function attempt<T>({ extensions }: ScriptContext, source: Source, node: Node, run: () => Promise<T>) {
+  return extensions ? extensions.attempt(source, node, run) : run();
 }
 
 function statementsOf(file: Source): readonly PsqlStatement[] {

@@ -1,18 +1,15 @@
 // As much of a Supabase database as migrations and policies usually count on.
 import type { Node } from 'libpg-query';
-import { findNodes } from '../sql/parse.js';
 import type { Source } from '../sql/source.js';
+import { extensionsNamedIn } from './missing-extensions.js';
 
-/** Extensions of the platform, which no search depends on and few other servers have. */
+/** These are left out even where the server has them: some call other systems, and some have stand-ins below. */
 const PLATFORM_EXTENSION =
   /^(pg_graphql|pg_net|pg_cron|pgjwt|pgsodium|supabase_vault|pgaudit|hypopg|index_advisor|wrappers|http|plpgsql_check)$/;
 
 export function isPlatformExtension(node: Node): boolean {
-  if ('CreateExtensionStmt' in node) return PLATFORM_EXTENSION.test(node.CreateExtensionStmt.extname ?? '');
-  const isAboutOne =
-    ('CommentStmt' in node && node.CommentStmt.objtype === 'OBJECT_EXTENSION') ||
-    ('DropStmt' in node && node.DropStmt.removeType === 'OBJECT_EXTENSION');
-  return isAboutOne && findNodes(node, 'String').every(({ sval = '' }) => PLATFORM_EXTENSION.test(sval));
+  const names = extensionsNamedIn(node);
+  return names.length > 0 && names.every((name) => PLATFORM_EXTENSION.test(name));
 }
 
 export const SERVICE_ROLES = [

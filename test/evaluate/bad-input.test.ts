@@ -51,10 +51,12 @@ const CASES = [
     'CREATE EXTENSION vector',
   ],
   [
-    'an extension that is not there',
-    schema('CREATE EXTENSION no_such_thing;'),
-    'schema.sql:1:1',
-    'is not available',
+    'an extension that is not there, and that the searched table needs',
+    schema(
+      'CREATE EXTENSION vector; CREATE EXTENSION no_such_thing;\nCREATE TABLE notes (a thing, v vector(2));',
+    ),
+    'schema.sql:2:1',
+    'does not have no_such_thing',
     '--server',
   ],
   [

@@ -193,3 +193,11 @@ test('a migration may import from node-pg-migrate where the project has not inst
   const inserted = ({ column }) => column('INSERT INTO t DEFAULT VALUES RETURNING n');
   expect(await withSchema(anyEngine, { migrations: 'm' }, files, inserted)).toEqual(['42']);
 });
+
+test("Flyway's own placeholders need no value, and its user is the role that migrates", () => {
+  const sql = `CREATE EXTENSION vector; CREATE TABLE t AS SELECT '\${flyway:user}' AS a, '\${flyway:workingDirectory}' AS b;
+    ALTER TABLE t OWNER TO \${flyway:user}; GRANT USAGE ON SCHEMA \${flyway:defaultSchema} TO "\${FLYWAY:USER}";`;
+  return withSchema(anyEngine, { migrations: 'm' }, { 'm/V1__a.sql': sql }, async ({ column }) => {
+    expect(await column('SELECT a = session_user, b FROM t')).toEqual(['t', '.']);
+  });
+});

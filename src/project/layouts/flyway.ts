@@ -7,11 +7,15 @@ import { compareVersions, inVersionOrder, type Version } from './versions.js';
 
 const named = (start: string, ending = '[sS][qQ][lL]') => new RegExp(`(^|/)${start}(__[^/]*)?\\.${ending}$`);
 const VERSION = String.raw`\d+([._]\d+)*`;
+/** Stands for the role that applies the migrations, until the sandbox is known. */
+const USER = 'advisor_flyway_user';
 /** A statement that names a database is pointed at the sandbox, whatever the name. */
 const BUILT_IN = {
   'flyway:defaultSchema': 'public',
   'flyway:table': 'flyway_schema_history',
   'flyway:database': 'app',
+  'flyway:user': USER,
+  'flyway:workingDirectory': '.',
   'flyway:environment': 'default',
   'flyway:timestamp': '2000-01-01 00:00:00',
 };
@@ -36,6 +40,10 @@ export const flyway: Layout = {
     return migrations;
   },
 };
+
+export function withFlywayUser(sql: Source, user: string): Source {
+  return replaceIn(sql, new RegExp(USER, 'g'), () => user);
+}
 
 /** On an empty database, the newest baseline takes the place of every version up to its own. */
 function inOrder(folder: Folder): string[] {

@@ -1,7 +1,7 @@
 import { AdvisorError } from '../../errors.js';
 import type { SchemaPlan } from '../../project/schema-plan.js';
+import type { ScriptContext } from '../confine.js';
 import type { Database } from '../database.js';
-import type { Roles } from '../roles.js';
 import { applyScript } from '../script.js';
 import { serverAddress } from '../server.js';
 import { inspect, type LiveSchema } from './inspect.js';
@@ -11,7 +11,7 @@ import { dumpSchema } from './pg-dump.js';
 export async function copyLiveSchema(
   database: Database,
   plan: SchemaPlan,
-  roles: Roles,
+  context: ScriptContext,
 ): Promise<LiveSchema | undefined> {
   if (!plan.database) return undefined;
   const { urlEnv } = plan.database;
@@ -34,7 +34,7 @@ export async function copyLiveSchema(
     'write the schema to a file with pg_dump, take this statement out, and give that as schema.file';
   for (const text of [live.rolesSql, dump]) {
     const source = { file: `the schema at ${urlEnv}`, text, generated: true };
-    await applyScript(database, source, { roles, help });
+    await applyScript(database, source, { ...context, help });
   }
   return live;
 }
