@@ -60,8 +60,8 @@ const NOT_FOUND = {
 export async function init(options: InitOptions = {}): Promise<InitReport> {
   const { config = 'advisor.yaml', onProgress = () => undefined } = options;
   const root = dirname(resolve(config));
+  checkWritable(dirname(config), [], WRITING);
   checkIsNew(config);
-  checkWritable(dirname(config), [basename(config)], WRITING);
 
   onProgress('looking through the project');
   const starters = freeName('advisor', (name) => existsSync(join(root, name)));
