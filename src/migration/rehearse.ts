@@ -1,15 +1,15 @@
 // Before a migration is written, its very bytes are applied to seeded copies and measured.
 import pLimit from 'p-limit';
 import { judge } from '../advise/judge.js';
-import { range, unique } from '../collections.js';
+import { at, range, unique } from '../collections.js';
 import type { Corpus } from '../corpus/corpus.js';
 import type { Groundwork } from '../corpus/groundwork.js';
 import { AdvisorError } from '../errors.js';
 import { runTrial, type Trial } from '../measure/trial.js';
 import { setsItself } from '../project/candidate-setting.js';
 import type { Candidate } from '../project/candidate.js';
+import { storedFor } from '../query/login.js';
 import { loadPgvector } from '../query/session.js';
-import { storedFor } from '../query/settings.js';
 import { candidateReport } from '../report/candidate.js';
 import type { CandidateReport, Finding } from '../report/report.js';
 import type { Effort } from '../run.js';
@@ -17,7 +17,8 @@ import { causeOf } from '../sandbox/blame.js';
 import { readCatalog } from '../sandbox/catalog.js';
 import type { Database } from '../sandbox/database.js';
 import { PostgresError } from '../sandbox/protocol.js';
-import { STORED_SETTINGS, type StoredSetting } from '../sandbox/stored-settings.js';
+import { Roles } from '../sandbox/roles.js';
+import { readStoredSettings, weakestFirst, type StoredSetting } from '../sandbox/stored-settings.js';
 import { list } from '../words.js';
 import type { Format, Migration } from './formats/format.js';
 import { describeDefinitions, readDefinitions } from './plan/definitions.js';
@@ -74,25 +75,30 @@ async function rehearseBuild(corpus: Corpus, build: number, stage: Staged): Prom
     stage.progress(`rehearsing on ${corpus.name}, build ${build} of ${stage.builds}: ${what}`);
   say('building');
   const { database, workloads } = await corpus.build();
+  const roles = new Roles(database.host.isShared);
+  for (const { role, name, isServerWide, value } of schema.storedSettings) {
+    if (role !== null)
+      roles.declared.recordValue(role, name, isServerWide ? 'serverWide' : 'inDatabase', value);
+  }
   const run = async (direction: Direction) => {
     say(direction);
-    await runMigration(database, direction, stage).catch((error: unknown) => {
+    await runMigration(database, direction, stage, roles).catch((error: unknown) => {
       if (!(error instanceof PostgresError)) throw error;
       throw new AdvisorError(`${direction} failed in the rehearsal: ${causeOf(error)}`, {
         help: error.fields.hint ?? REPORT_IT,
       });
     });
-    return stateOf(database, stage);
+    return stateOf(database, stage, roles);
   };
 
-  const start = await stateOf(database, stage);
+  const start = await stateOf(database, stage, roles);
   const migrated = await run('up');
   say('measuring');
   await loadPgvector(database, schema.vectorSchema);
   const { queries, rows, indexBytes, indexCount } = await runTrial(
     { database, catalog: await readCatalog(database), added: new Map(), runs: [], ddlMs: 0 },
     {
-      candidate: asDeployed(stage, await storedIn(database, stage)),
+      candidate: asDeployed(stage, await storedIn(database, stage, roles)),
       workloads,
       project,
       history: schema.history,
@@ -110,13 +116,13 @@ async function rehearseBuild(corpus: Corpus, build: number, stage: Staged): Prom
 
 /** The application's own changes, with whatever settings the migration has really stored. */
 function asDeployed(
-  { candidate, groundwork: { project } }: Stage,
+  { candidate, groundwork: { project, queries } }: Stage,
   stored: readonly StoredSetting[],
 ): Candidate {
   const { source = { file: candidate.name, text: '' } } = candidate;
   const changed = candidate.settings.filter((setting) => canBeStored(setting, project.queries));
-  const fromDatabase = project.queries.flatMap((query) =>
-    storedFor(query, stored)
+  const fromDatabase = project.queries.flatMap((query, index) =>
+    storedFor(at(queries, index).login, stored)
       .filter(({ name }) => changed.some((each) => each.name === name))
       .filter(({ name }) => !setsItself(query, name))
       .map(({ name, value }) => ({ name, value, source, queries: [query.name] })),
@@ -129,22 +135,25 @@ function asDeployed(
 }
 
 /** A copy of a database does not always bring its stored settings along, so the schema's lie beneath. Weakest first. */
-async function storedIn(database: Database, { groundwork, candidate }: Stage): Promise<StoredSetting[]> {
-  const all = [
-    ...groundwork.schema.storedSettings,
-    ...(await database.query<StoredSetting>(STORED_SETTINGS)),
-  ];
+async function storedIn(
+  database: Database,
+  { groundwork, candidate }: Stage,
+  roles: Roles,
+): Promise<StoredSetting[]> {
+  const all = [...groundwork.schema.storedSettings, ...(await readStoredSettings(database, roles.declared))];
   // On a shared server, others may store other settings at any time.
   const own = all.filter(({ name }) => candidate.settings.some((each) => each.name === name));
-  const latest = new Map(own.map((setting) => [JSON.stringify([setting.role, setting.name]), setting]));
-  return [...latest.values()].sort((a, b) => Number(a.role !== null) - Number(b.role !== null));
+  const latest = new Map(
+    own.map((setting) => [JSON.stringify([setting.role, setting.isServerWide, setting.name]), setting]),
+  );
+  return weakestFirst([...latest.values()]);
 }
 
-async function stateOf(database: Database, stage: Stage): Promise<string[]> {
+async function stateOf(database: Database, stage: Stage, roles: Roles): Promise<string[]> {
   const { indexes, objects } = await readDefinitions(database);
   return [
     ...describeDefinitions({ objects, indexes: indexes.filter(({ schema }) => schema !== BOOKKEEPING) }),
-    ...(await storedIn(database, stage)).map(
+    ...(await storedIn(database, stage, roles)).map(
       ({ role, name, value }) => `${name} = ${value} for ${role ?? 'the database'}`,
     ),
   ];

@@ -2,8 +2,11 @@
 import type { Section } from '../project/layouts/layout.js';
 import { readMigrations } from '../project/migrations.js';
 import type { Database } from '../sandbox/database.js';
-import { Roles } from '../sandbox/roles.js';
-import { applyScript } from '../sandbox/script.js';
+import type { Reply } from '../sandbox/protocol.js';
+import type { Roles } from '../sandbox/roles.js';
+import { applyScript, runStatement } from '../sandbox/script.js';
+import { parseScript } from '../sql/parse.js';
+import { textOf } from '../sql/source.js';
 import type { Format, Migration } from './formats/format.js';
 
 export type Direction = 'up' | 'down';
@@ -16,12 +19,12 @@ export async function runMigration(
   database: Database,
   direction: Direction,
   { format, migration, folder }: { format: Format; migration: Migration; folder: string },
+  roles: Roles,
 ): Promise<void> {
   await database.resetSession();
-  if (format.id === 'node-pg-migrate') await runNodePgMigrate(database, direction, folder);
+  if (format.id === 'node-pg-migrate') await runNodePgMigrate(database, direction, folder, roles);
   else {
     const sections = direction === 'up' ? await upSections(format, folder) : migration.down;
-    const roles = new Roles(database.host.isShared);
     for (const { sql, transaction } of sections) await applyScript(database, sql, { roles, transaction });
   }
   await database.resetSession();
@@ -32,9 +35,28 @@ async function upSections({ layout }: Format, folder: string): Promise<Section[]
 }
 
 /** The real runner, set as its command line sets it, and with a table of its own for what has run. */
-async function runNodePgMigrate(database: Database, direction: Direction, dir: string): Promise<void> {
+async function runNodePgMigrate(
+  database: Database,
+  direction: Direction,
+  dir: string,
+  roles: Roles,
+): Promise<void> {
   const { runner } = await import('node-pg-migrate');
-  const query = (text: string, values?: unknown[]) => database.send({ text, values });
+  // Each statement is confined to the sandbox, as the project's own migrations are.
+  const query = async (text: string, values?: unknown[]) => {
+    if (values?.length) return database.send({ text, values });
+    const whole = { file: 'the migration', text, generated: true };
+    let reply: Reply | undefined;
+    for (const statement of parseScript(whole).statements) {
+      reply = await runStatement(
+        database,
+        { ...whole, text: textOf(whole, statement) },
+        statement.node,
+        roles,
+      );
+    }
+    return reply ?? { rows: [], rowCount: 0 };
+  };
   await runner({
     dbClient: { query } as never,
     dir,

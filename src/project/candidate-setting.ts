@@ -4,7 +4,7 @@ import { readConstant } from '../sql/read-term.js';
 import { errorAt, type Source } from '../sql/source.js';
 import type { ProjectQuery } from './read-query.js';
 
-export type QueryOutline = Pick<ProjectQuery, 'name' | 'role' | 'settings' | 'placeholders'>;
+export type QueryOutline = Pick<ProjectQuery, 'name' | 'role' | 'login' | 'settings' | 'placeholders'>;
 
 export interface CandidateSetting {
   readonly name: string;
@@ -48,7 +48,7 @@ export function readSetting(
 
   const storedFor = 'AlterRoleSetStmt' in node ? node.AlterRoleSetStmt.role?.rolename : undefined;
   const reached = queries.filter((query) => {
-    const { role, role: login } = query;
+    const { role, login = role } = query;
     if ('VariableSetStmt' in node) return true;
     return (
       !setsItself(query, name) &&

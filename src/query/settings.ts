@@ -8,7 +8,7 @@ import { PostgresError } from '../sandbox/protocol.js';
 import { readScanSettings } from '../sandbox/scan-settings.js';
 import type { Schema } from '../sandbox/schema.js';
 import { didYouMean } from '../words.js';
-import type { StoredSetting } from '../sandbox/stored-settings.js';
+import { loginOf, storedFor } from './login.js';
 import type { Scope, Setting } from './query.js';
 import type { ScopeExpression } from './scopes.js';
 import { setConfig, valueOf } from './session.js';
@@ -30,7 +30,7 @@ export function settingsOf(
     ...Object.entries(project.plannerSettings).map(([name, value]) =>
       setting(name, value, ['postgres', 'settings', name], false),
     ),
-    ...storedFor(query, schema.storedSettings).map(({ name, value }) =>
+    ...storedFor(loginOf(query, project, schema), schema.storedSettings).map(({ name, value }) =>
       setting(name, value, ['schema']),
     ),
     ...Object.entries(query.settings).map(([name, value]) =>
@@ -42,19 +42,6 @@ export function settingsOf(
       ]),
     ),
   ];
-}
-
-/** Neither SET ROLE nor the embedded engine applies stored settings. A stored timeout would cut the truth short. */
-export function storedFor(
-  query: Pick<ProjectQuery, 'role'>,
-  stored: readonly StoredSetting[],
-): StoredSetting[] {
-  return stored
-    .filter(
-      ({ role, isLoginRole }) =>
-        role === null || (query.role === undefined ? isLoginRole : role === query.role),
-    )
-    .filter(({ name }) => !name.endsWith('_timeout'));
 }
 
 /**

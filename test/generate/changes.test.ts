@@ -58,7 +58,7 @@ describe('where only the application must change', () => {
 
 describe.skipIf(!server)('a stored setting', () => {
   it('goes to a role that logs in, and else to the database', () => {
-    const grant = (role) => `CREATE ROLE ${role}; GRANT SELECT ON notes TO ${role};`;
+    const grant = (role) => `CREATE ROLE ${role} LOGIN; GRANT SELECT ON notes TO ${role};`;
     const project = {
       schema: schemaSql() + grant('searcher'),
       query: { role: 'searcher' },
@@ -67,6 +67,7 @@ describe.skipIf(!server)('a stored setting', () => {
     return generated(project, async ({ notes }, out) => {
       expect(notes).toEqual([containing('every HNSW search of searcher in this database')]);
       await withProduction(schemaSql(), async ({ url, client, settings }) => {
+        await client.query('CREATE ROLE searcher');
         succeeded(await nodePgMigrate(url, out, 'up'));
         expect(await settings()).toEqual(['hnsw.iterative_scan=strict_order']);
         succeeded(await nodePgMigrate(url, out, 'down'));
@@ -81,7 +82,7 @@ describe.skipIf(!server)('a stored setting', () => {
   });
 
   it('of a role goes back to what the migration before gave it', () => {
-    const schema = `${schemaSql()} CREATE ROLE reader; GRANT SELECT ON notes TO reader;`;
+    const schema = `${schemaSql()} CREATE ROLE reader LOGIN; GRANT SELECT ON notes TO reader;`;
     const fix = (value) => `${ITERATIVE} SET hnsw.ef_search = ${value};`;
     return inFolder(
       migratedProject({
@@ -94,10 +95,10 @@ describe.skipIf(!server)('a stored setting', () => {
           await evaluateIn(root);
           await generateIn(root, { candidate });
         }
-        // Production's role logs in, and has a name of its own so that the sandbox's stays as it is.
+        // Production's role has a name of its own so that the sandbox's stays as it is.
         const folder = join(root, 'migrations');
         for (const name of readdirSync(folder)) {
-          const text = readFileSync(join(folder, name), 'utf8').replace('CREATE ROLE reader', '$& LOGIN');
+          const text = readFileSync(join(folder, name), 'utf8');
           writeFileSync(join(folder, name), text.replaceAll('reader', 'live_reader'));
         }
         await withProduction('', async ({ url, settings }) => {

@@ -1,7 +1,7 @@
 // How the live server is set up, and where the sandbox differs.
 import { at } from '../../collections.js';
+import { storedFor } from '../../query/login.js';
 import { enter, loadPgvector, setConfig } from '../../query/session.js';
-import { storedFor } from '../../query/settings.js';
 import type { Database } from '../../sandbox/database.js';
 import { PostgresError } from '../../sandbox/protocol.js';
 import { STORED_SETTINGS, type StoredSetting } from '../../sandbox/stored-settings.js';
@@ -70,7 +70,7 @@ export async function differences(
   const changed = await changedSettings(database, live, context);
   // What a migration stores is stronger than postgres.settings.
   const isStored = (name: string) =>
-    storedFor(query.session, schema.storedSettings).some((each) => each.name === name);
+    storedFor(query.login, schema.storedSettings).some((each) => each.name === name);
   for (const stored of [false, true]) {
     const some = changed.filter(({ name }) => isStored(name) === stored);
     if (some.length === 0) continue;
@@ -86,7 +86,7 @@ export async function differences(
 
 async function changedSettings(database: Database, live: Server, { query, project, schema }: Context) {
   const byApplication = Object.keys(project.queries.find(({ name }) => name === query.name)?.settings ?? {});
-  const wanted = new Map(storedFor(query.session, live.settings).map(({ name, value }) => [name, value]));
+  const wanted = new Map(storedFor(query.login, live.settings).map(({ name, value }) => [name, value]));
   const settings = query.session.settings.filter(({ value }) => typeof value === 'string');
   await loadPgvector(database, schema.vectorSchema);
   const current = await database.tentatively(

@@ -51,7 +51,7 @@ export async function makePlan(
   }
 
   const stored = candidate.settings.filter((setting) => canBeStored(setting, project.queries));
-  const settings = storedChanges(stored, project.queries, storedSettings);
+  const settings = storedChanges(stored, queries, storedSettings);
   const plan = { ...changes, builds, settings, vectorSchema };
   return { plan: { ...plan, needs: needsOf(plan, candidate) }, notes: [...notes, ...settings.map(reachOf)] };
 }

@@ -78,8 +78,16 @@ export interface StoredChange {
 
 /** Whom a setting is stored for. A role that turns out unable to log in leaves it to the database. */
 export type Holder =
-  | { readonly kind: 'database' | 'login' }
-  | { readonly kind: 'role' | 'role-or-database'; readonly role: string };
+  /** `logins` and `impersonated` are the roles that it must reach, so none may have a value of its own. */
+  | {
+      readonly kind: 'database';
+      readonly logins: readonly string[];
+      readonly impersonated: readonly string[];
+    }
+  /** The role that runs the migration. */
+  | { readonly kind: 'login' }
+  /** A `server-wide` value is not IN DATABASE, which is the only kind that PostgREST applies for a role. */
+  | { readonly kind: 'role' | 'role-or-database' | 'server-wide'; readonly role: string };
 
 /** What is stored for a role, and for the database. Null stands for nothing. */
 export interface Values {

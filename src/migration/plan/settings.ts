@@ -1,8 +1,9 @@
 // Which of a candidate's settings a migration can store, and for whom.
-import { uniqueBy } from '../../collections.js';
+import { unique, uniqueBy } from '../../collections.js';
 import { setsItself, type CandidateSetting } from '../../project/candidate-setting.js';
 import type { ProjectQuery } from '../../project/read-query.js';
-import { storedFor } from '../../query/settings.js';
+import { storedAtLogin } from '../../query/login.js';
+import type { BoundQuery } from '../../query/query.js';
 import type { StoredSetting } from '../../sandbox/stored-settings.js';
 import { levelsOf, type Holder, type StoredChange, type Values } from './plan.js';
 
@@ -20,7 +21,7 @@ export function canBeStored(setting: CandidateSetting, queries: readonly Project
 
 export function storedChanges(
   settings: readonly CandidateSetting[],
-  queries: readonly ProjectQuery[],
+  queries: readonly BoundQuery[],
   stored: readonly StoredSetting[],
 ): StoredChange[] {
   const changes = settings.flatMap((setting) => {
@@ -44,27 +45,52 @@ export function storedChanges(
 /** As few as reach the queries. A role that has a value of its own would not see the database's. */
 function holdersOf(
   setting: CandidateSetting,
-  queries: readonly ProjectQuery[],
+  queries: readonly BoundQuery[],
   known: readonly StoredSetting[],
 ): Holder[] {
-  if (typeof setting.storedFor === 'string') return [{ kind: 'role', role: setting.storedFor }];
-  const holders = queries
-    .filter(({ name }) => setting.queries.includes(name))
-    .map((query): Holder => {
-      const { role } = query;
-      const hasOwn = storedFor(query, known).some((each) => each.role !== null);
-      if (role === undefined) return { kind: hasOwn ? 'login' : 'database' };
-      if (hasOwn) return { kind: 'role', role };
-      return setting.storedFor === null ? { kind: 'database' } : { kind: 'role-or-database', role };
-    });
-  const reachesAll = holders.some(({ kind }) => kind === 'database');
-  return holders.filter(({ kind }) => !(reachesAll && kind === 'role-or-database'));
+  const reached = queries.filter(({ name }) => setting.queries.includes(name));
+  const impersonated = unique(reached.flatMap(({ login }) => login.impersonated?.role ?? []));
+  const { storedFor } = setting;
+  if (typeof storedFor === 'string') {
+    return [
+      {
+        kind: setting.isServerWide && impersonated.includes(storedFor) ? 'server-wide' : 'role',
+        role: storedFor,
+      },
+    ];
+  }
+
+  const logins = unique(reached.flatMap(({ login }) => login.roles));
+  const hasOwn = (login: string | null) => storedAtLogin(login, known).some(({ role }) => role !== null);
+  const hasServerWide = (name: string) =>
+    known.some(({ role, isServerWide }) => role === name && isServerWide);
+  const overriding = [
+    ...logins
+      .filter(hasOwn)
+      .map((role): Holder => (role === null ? { kind: 'login' } : { kind: 'role', role })),
+    ...impersonated.filter(hasServerWide).map((role): Holder => ({ kind: 'server-wide', role })),
+  ];
+
+  const rest = logins.filter((login) => !hasOwn(login));
+  const named = rest.filter((login) => login !== null);
+  // An application that switches roles may also log in as a role that the schema does not show.
+  const logsInAsItsRole = reached.every(({ login, session }) =>
+    login.roles.every((role) => role === session.role || hasOwn(role)),
+  );
+  if (rest.length === 0 || (logsInAsItsRole && storedFor === undefined)) {
+    return [...overriding, ...named.map((role): Holder => ({ kind: 'role-or-database', role }))];
+  }
+  return [
+    ...overriding,
+    { kind: 'database', logins: named, impersonated: impersonated.filter((role) => !hasServerWide(role)) },
+  ];
 }
 
 function valuesOf(holder: Holder, known: readonly StoredSetting[]): Values {
-  const isHolder = ({ role, isLoginRole }: StoredSetting) =>
-    'role' in holder ? role === holder.role : isLoginRole;
-  const database = known.findLast(({ role }) => role === null)?.value ?? null;
+  const isHolder = ({ role, isLoginRole, isServerWide }: StoredSetting) =>
+    ('role' in holder ? role === holder.role : isLoginRole) &&
+    isServerWide === (holder.kind === 'server-wide');
+  const database = known.findLast(({ role, isServerWide }) => role === null && !isServerWide)?.value ?? null;
   // No role of a sandbox can log in, so what an earlier migration gave the database here, it may have given the role there.
   const inherited = holder.kind === 'role-or-database' ? database : null;
   return { role: known.findLast(isHolder)?.value ?? inherited, database };
@@ -78,8 +104,13 @@ export function reachOf({ name, holder }: StoredChange): string {
     database: 'in this database, except under a role with a value of its own',
     login: 'of the role that runs this migration, in this database',
     role: `of ${role} in this database`,
+    'server-wide': `that PostgREST runs as ${role}, in every database of the server`,
     'role-or-database': `of ${role} in this database, or of every role if ${role} cannot log in`,
   }[holder.kind];
   const affected = method ? `every ${method === 'hnsw' ? 'HNSW' : 'IVFFlat'} search` : 'every statement';
-  return `${name} will hold for ${affected} ${whose}. Only new connections take it up, so restart the application's pool.`;
+  const when =
+    holder.kind === 'server-wide'
+      ? 'PostgREST is told to reload its config.'
+      : "Only new connections take it up, so restart the application's pool.";
+  return `${name} will hold for ${affected} ${whose}. ${when}`;
 }

@@ -1,13 +1,18 @@
 import { unique } from '../../collections.js';
+import { identifier } from '../../sql/quote.js';
 import { levelsOf, type Holder, type Plan, type StoredChange } from '../plan/plan.js';
 import { doBlock, indented, text } from '../sql-text.js';
 import { refuseIf, rolledBack } from './plpgsql.js';
 import { changes, type Step } from './step.js';
 
+const THIS_DATABASE = '(SELECT oid FROM pg_database WHERE datname = current_database())';
+
 /** The database's name differs from one environment to the next, so it is looked up. */
 export function storeSettings(plan: Plan): Step[] {
   if (plan.settings.length === 0) return [];
-  const why = 'This holds for new connections to this database only.';
+  const why = plan.settings.some(({ holder }) => holder.kind === 'server-wide')
+    ? "PostgREST ignores a role's settings IN DATABASE, so that role's value is changed for the whole server."
+    : 'This holds for new connections to this database only.';
   return [loadPgvector(plan), { ...changes(doBlock(plan.settings.map(store).join('\n'))), why }];
 }
 
@@ -24,29 +29,51 @@ export function mayStore({ settings, vectorSchema }: Plan): string {
   );
 }
 
-/** A value that someone stored by hand would be lost, since the other direction could not restore it. */
+/**
+ * A value that someone stored by hand would be lost, since the other direction could not restore it.
+ * One that is stored for the application's role would override the database's.
+ */
 export function noOtherValue({ name, holder, from, to }: StoredChange): string {
   const levels = levelsOf(holder);
-  const roles = levels.map((level) =>
-    level === 'database' ? '0' : `(SELECT oid FROM pg_roles WHERE rolname = ${roleOf(holder)})`,
-  );
+  const roles = levels.map((level) => (level === 'database' ? '0' : oidOf(roleOf(holder))));
+  const places = [
+    `setdatabase = ${holder.kind === 'server-wide' ? '0' : THIS_DATABASE} AND setrole IN (${roles.join(', ')})`,
+  ];
+  if (holder.kind === 'database') {
+    places.push(
+      ...holder.logins.map(
+        (role) => `setdatabase IN (0, ${THIS_DATABASE}) AND setrole = ${oidOf(text(role))}`,
+      ),
+      ...holder.impersonated.map((role) => `setdatabase = 0 AND setrole = ${oidOf(text(role))}`),
+    );
+  }
   const known = unique(levels.flatMap((level) => [from[level] ?? [], to[level] ?? []].flat()));
-  return refuseIf(
-    `EXISTS (
-  SELECT FROM pg_db_role_setting JOIN pg_database ON oid = setdatabase, unnest(setconfig) AS stored
-  WHERE datname = current_database() AND setrole IN (${roles.join(', ')})
+  const refusals = places.map((place, index) =>
+    refuseIf(
+      `EXISTS (
+  SELECT FROM pg_db_role_setting, unnest(setconfig) AS stored
+  WHERE ${place.replace(' AND ', '\n    AND ')}
     AND starts_with(lower(stored), ${text(`${name}=`)})
     AND split_part(stored, '=', 2) NOT IN (${known.map(text).join(', ')})
 )`,
-    {
-      message: '% is stored with a value that this migration does not expect',
-      values: [text(name)],
-      hint: 'See pg_db_role_setting. Reset it, or put it in a migration and evaluate again.',
-    },
+      {
+        message:
+          index === 0
+            ? '% is stored with a value that this migration does not expect'
+            : "% is stored for the application's role, which overrides the database's value",
+        values: [text(name)],
+        hint: 'See pg_db_role_setting. Reset it, or put it in a migration and evaluate again.',
+      },
+    ),
   );
+  return refusals.join('\n');
 }
 
 function store({ name, holder, to }: StoredChange): string {
+  if (holder.kind === 'server-wide') {
+    const change = to.role === null ? `RESET ${name}` : `SET ${name} = ${text(to.role)}`;
+    return `ALTER ROLE ${identifier(holder.role)} ${change};\nNOTIFY pgrst, 'reload config';`;
+  }
   const [first = '', second] = levelsOf(holder).map((level) => {
     const value = to[level];
     const [target, names] =
@@ -61,6 +88,10 @@ ${indented(first)}
 ELSE -- SET ROLE does not take up the settings of a role.
 ${indented(second)}
 END IF;`;
+}
+
+function oidOf(roleSql: string): string {
+  return `(SELECT oid FROM pg_roles WHERE rolname = ${roleSql})`;
 }
 
 function roleOf(holder: Holder): string {
