@@ -5,6 +5,8 @@ import { execFileSync } from 'node:child_process';
 import { readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { parse, stringify } from 'yaml';
+import { range } from '../dist/collections.js';
+import { Random } from '../dist/corpus/random.js';
 import { check } from '../dist/index.js';
 import { percentile } from '../dist/statistics.js';
 import { flags, inProject, printTable } from './support.js';
@@ -49,6 +51,45 @@ const withLists = (files, settings) =>
 
 const LISTS = reindexed(1, 'ivfflat (embedding vector_cosine_ops) WITH (lists = 30)');
 const COLUMN = migration(2, 'ALTER TABLE memories ADD COLUMN note text');
+
+const TENANTS = 30;
+const HNSW = 'USING hnsw (embedding vector_cosine_ops)';
+/** On a tenant's 150 rows, this takes recall from 1.0 to about 0.8. */
+const WEAKER = `${HNSW} WITH (m = 2, ef_construction = 16)`;
+
+/** Equal tenants, so that no size class singles one out. `schemaFor` gives the DDL for one of them. */
+function tenants(partitioning, schemaFor) {
+  const random = new Random(1, 'tenants');
+  const rows = range(150 * TENANTS).map((row) => `t${row % TENANTS},"[${random.normals(8).join()}]"`);
+  return {
+    'advisor.yaml': stringify({
+      schema: { migrations: 'migrations' },
+      queries: { recall: { sql: 'recall.sql', settings: { enable_sort: 'off' } } },
+      corpora: { tenants: { kind: 'file', path: 'rows.csv' } },
+    }),
+    'recall.sql': 'SELECT tenant, id FROM memories WHERE tenant = $2 ORDER BY embedding <=> $1 LIMIT 10',
+    'rows.csv': ['tenant,embedding', ...rows].join('\n'),
+    ...migration(
+      0,
+      'CREATE EXTENSION vector',
+      `CREATE TABLE memories (id bigserial, tenant text, embedding vector(8), PRIMARY KEY (tenant, id)) ${partitioning}`,
+      ...range(TENANTS).flatMap(schemaFor),
+    ),
+  };
+}
+
+const ownIndex = (n, using) =>
+  `CREATE INDEX CONCURRENTLY hnsw_${n} ON memories ${using} WHERE tenant = 't${n}'`;
+const partitionIndex = (n, using) => `CREATE INDEX CONCURRENTLY hnsw_${n} ON part_${n} ${using}`;
+const OWN_INDEXES = tenants('', (n) => ownIndex(n, HNSW));
+const PARTITIONS = tenants('PARTITION BY LIST (tenant)', (n) => [
+  `CREATE TABLE part_${n} PARTITION OF memories FOR VALUES IN ('t${n}')`,
+  partitionIndex(n, HNSW),
+]);
+/** Each seed rebuilds the index of another tenant. */
+const rebuilt = (indexFor, using) => (seed) =>
+  migration(2, `DROP INDEX CONCURRENTLY hnsw_${seed % TENANTS}`, indexFor(seed % TENANTS, using));
+
 const CHANGES = [
   { title: 'The example: an unrelated column', base: EXAMPLE, change: COLUMN, expected: 'pass' },
   {
@@ -56,6 +97,24 @@ const CHANGES = [
     base: EXAMPLE,
     change: reindexed(2, 'hnsw (embedding vector_cosine_ops) WITH (m = 2, ef_construction = 16)'),
     expected: 'fail',
+  },
+  {
+    title: "30 tenants: one's partial index rebuilt worse",
+    base: OWN_INDEXES,
+    change: rebuilt(ownIndex, WEAKER),
+    expected: 'fail',
+  },
+  {
+    title: "30 tenants: one's partition index rebuilt worse",
+    base: PARTITIONS,
+    change: rebuilt(partitionIndex, WEAKER),
+    expected: 'fail',
+  },
+  {
+    title: "30 tenants: one's partial index rebuilt as well",
+    base: OWN_INDEXES,
+    change: rebuilt(ownIndex, `${HNSW} WITH (ef_construction = 80)`),
+    expected: 'pass',
   },
   {
     title: 'Graphs that split: an unrelated column',
@@ -98,15 +157,19 @@ function repeat({ title, base, change }) {
     git('init', '--quiet');
     git('add', '--all');
     git('commit', '--message', 'The base');
-    for (const [name, text] of Object.entries(change)) writeFileSync(join(root, name), text);
 
     const reports = [];
     for (let seed = 1; seed <= RUNS; seed++) {
+      const edits = typeof change === 'function' ? change(seed) : change;
+      for (const [name, text] of Object.entries(edits)) writeFileSync(join(root, name), text);
       const engine = { server: flags.server, pgBin: flags['pg-bin'] };
       const report = await check({ ...engine, config: join(root, 'advisor.yaml'), base: 'HEAD', seed });
       const rules = report.findings.filter(({ existing }) => !existing).map(({ rule }) => rule);
+      const fallen = report.slices
+        .filter(({ standing }) => standing === 'fell')
+        .map(({ name, base, head }) => `${name}: recall ${base.recall} to ${head.recall}`);
       console.error(
-        `${title}, seed ${seed}: ${report.outcome} in ${buildsOf(report)} builds, ${report.timings.wallMs} ms, ${rules.join(' ')}`,
+        `${title}, seed ${seed}: ${report.outcome} in ${buildsOf(report)} builds, ${report.timings.wallMs} ms, ${[...rules, ...fallen].join('; ')}`,
       );
       reports.push(report);
     }

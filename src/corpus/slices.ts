@@ -1,4 +1,5 @@
 import { at, unique } from '../collections.js';
+import { liveValues } from '../mask/boundary.js';
 import type { Traffic } from '../project/production-config.js';
 import type { Query } from '../query/query.js';
 import type { OddVectors } from '../report/report.js';
@@ -65,6 +66,7 @@ type Given = Pick<Seed, 'slices' | 'queries' | 'caveats'>;
 /** Gives a seeded table its probes, and each probe its true answer. */
 export async function workloadOf(database: Database, context: Context, seed?: Given): Promise<Workload> {
   const stored = await readStoredRows(database, context.query, context.vectorSchema);
+  liveValues()?.noteScopes(context.corpus, stored.rows);
   let workload: Workload | undefined;
   try {
     return (workload = await workloadFrom(stored, database, context, seed));

@@ -12,7 +12,9 @@ export function describeShortfall(shortfall: Shortfall): { cause: string; help: 
   }
   const { kind, method, scannedRows, keptRows } = shortfall;
   const scanned = count(scannedRows, 'row');
-  const iterate = `SET LOCAL ${method}.iterative_scan = relaxed_order`;
+  const iterate = shortfall.canIterate
+    ? `SET LOCAL ${method}.iterative_scan = relaxed_order`
+    : 'the iterative scans of pgvector 0.8';
   switch (kind) {
     case 'filter':
       return {

@@ -21,7 +21,7 @@ const share = (outcome, drawFall, likeness = 'paired') =>
   range(20_000).filter(() => outcomeOf(drawFall, likeness) === outcome).length / 20_000;
 
 describe('a fall', () => {
-  it('under 0.02 never counts, however sure it is', () => {
+  it('under 0.02 that crosses no bar never counts, however sure it is', () => {
     const small = fc.array(fc.double({ min: -1, max: 0.0199, noNaN: true }), { minLength: 1, maxLength: 15 });
     fc.assert(
       fc.property(
@@ -32,6 +32,19 @@ describe('a fall', () => {
       { seed: 1 },
     );
     expect(standingOf(builds(...range(6).fill(1 - 0.98)), 'paired')).toBe('fell');
+  });
+
+  it('of any size counts if it crosses the bar', () => {
+    const small = builds(...range(6).fill(0.012));
+    expect([0.01, 0.02].map((room) => standingOf(small, 'paired', room))).toEqual(['fell', 'held']);
+    expect(standingOf(small, 'unpaired', 0.01)).toBe('held');
+  });
+
+  it('across the bar on a shared graph is sure once six builds show no probe that rose', () => {
+    const rare = range(6).map((build) => [Number(build < 2), ...range(29).fill(0)]);
+    expect(standingOf(rare.slice(0, 3), 'shared', 0.01)).toBe('open');
+    expect(standingOf(rare, 'shared', 0.01)).toBe('fell');
+    expect(standingOf(rare.with(5, [-0.1, ...range(29).fill(0)]), 'shared', 0.01)).toBe('open');
   });
 
   it('needs six builds, or three that both sides share', () => {
