@@ -10,6 +10,9 @@ queries:
       3: { scope: scope }
       4: { value: 50 }
 
+# These folders hold advisor's own code, which is no part of the example.
+ignoreSearches: [src/, bench/]
+
 # Smaller than the defaults, so that the example runs in under a minute.
 corpora:
   worst-case: { kind: adversarial, inScope: 600, decoys: 1000 }

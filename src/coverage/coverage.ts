@@ -12,7 +12,7 @@ import { fileRef, readText } from '../project/text-file.js';
 import type { UncoveredSearch } from '../report/report.js';
 import { errorAt, positionAt, type Source } from '../sql/source.js';
 import { count, list } from '../words.js';
-import { findSearches, type Found, type Search } from './find-searches.js';
+import { findSearches, isReadable, type Found, type Search } from './find-searches.js';
 import { initCommentOffset, isMadeUp } from './made-up.js';
 import { calledBy, isSearch, withoutComments } from './search-functions.js';
 
@@ -134,7 +134,11 @@ function appliedSql({ schema }: ConfiguredProject): Source[] {
 async function applicationFiles(project: ConfiguredProject): Promise<string[]> {
   const { root, config, candidates } = project;
   const top = await projectFolder(project);
-  const files = (await listFiles(top)).map((file) => fileRef(root, resolve(top, file)).file);
+  const listed = await listFiles(top, {
+    skipped: top === root ? config.ignoreSearches : [],
+    isWanted: (file) => isReadable(file) || /advisor\.ya?ml$/.test(file),
+  });
+  const files = listed.map((file) => fileRef(root, resolve(top, file)).file);
   const skipped = new Set([
     ...Object.values(config.corpora).flatMap((corpus) =>
       filesOf(corpus).map((file) => fileRef(root, file).file),

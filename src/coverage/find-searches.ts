@@ -10,7 +10,7 @@ import { readMatching } from '../init/files.js';
 import type { UncoveredSearch } from '../report/report.js';
 import { numberPlaceholders } from '../sql/numbering.js';
 import { DISTANCE } from '../sql/ranking.js';
-import { positionAt, type Source, type Span } from '../sql/source.js';
+import { positionAt, textOf, type Source, type Span } from '../sql/source.js';
 import { escapeRegExp } from '../words.js';
 import { isStarter } from './made-up.js';
 import {
@@ -53,7 +53,7 @@ export async function findSearches(
   schema: readonly Source[],
 ): Promise<Found> {
   const applied = new Set(schema.map(({ file }) => file));
-  const others = files.filter((file) => !applied.has(file) && (isSqlFile(file) || knownLanguage(file)));
+  const others = files.filter((file) => !applied.has(file) && isReadable(file));
   const read = async (functions: readonly string[]) => {
     const patterns = [DISTANCE.source, MAY_HAVE_CALL.source, ...functions.map(escapeRegExp)];
     const sources = await readMatching(root, others, new RegExp(patterns.join('|'), 'i'));
@@ -69,6 +69,10 @@ export async function findSearches(
   const names = searchNames(functions);
   const sources = names.every((name) => known.includes(name)) ? first : await read(names);
   return { searches: sources.flatMap((source) => searchesIn(source, names)), functions };
+}
+
+export function isReadable(file: string): boolean {
+  return isSqlFile(file) || knownLanguage(file) !== undefined;
 }
 
 function searchesIn(source: Source, functions: readonly string[]): Search[] {
@@ -128,7 +132,10 @@ function callsIn(
     ({ start }) => !statements.some(({ offset }) => offset === start),
   );
   const spans = [...distanceCallsIn(program), ...fragments].sort((a, b) => a.start - b.start);
-  const distances = groupBy(spans, (span) => around(span)?.end ?? span).map((group) => ({
+  // Outside any function, each line is a search, except that a table of operators is one.
+  const outerKey = (span: Span) =>
+    /^.<.>.$/.test(textOf(source, span)) ? 'operators' : `line ${positionAt(source, span.start).line}`;
+  const distances = groupBy(spans, (span) => around(span)?.end ?? outerKey(span)).map((group) => ({
     start: group[0].start,
     end: Math.max(...group.map(({ end }) => end)),
     name: around(group[0])?.name ?? null,

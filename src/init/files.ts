@@ -1,14 +1,17 @@
 import { existsSync } from 'node:fs';
-import { readdir, readFile, stat } from 'node:fs/promises';
+import { readdir, readFile } from 'node:fs/promises';
 import { join, posix } from 'node:path';
 import ignore, { type Ignore } from 'ignore';
+import pLimit from 'p-limit';
 import { AdvisorError } from '../errors.js';
+import { LIMITS } from '../limits.js';
 import { fileRef, readText } from '../project/text-file.js';
 import type { Source } from '../sql/source.js';
 import { integer } from '../words.js';
 
 const MAX_FILES = 200_000;
-const MAX_BYTES = 2 ** 20;
+const SMALL_FILE = { ...LIMITS.sourceSize, most: 1 };
+const OPEN_FILES = 16;
 
 /** Other people's code, built code and tests: none of it holds the application's statements. */
 const NOT_THE_APPLICATION = ignore().add(
@@ -17,11 +20,26 @@ const NOT_THE_APPLICATION = ignore().add(
    *_test.* *_spec.rb test_*.py`.split(/\s+/),
 );
 
+interface Narrowing {
+  /** Further patterns, as in .gitignore. */
+  readonly skipped?: readonly string[];
+  readonly isWanted?: (file: string) => boolean;
+}
+
 /** The project's own files, relative to its root, the shallowest first. Links are not followed. */
-export async function listFiles(root: string): Promise<string[]> {
+export async function listFiles(
+  root: string,
+  { skipped = [], isWanted = () => true }: Narrowing = {},
+): Promise<string[]> {
   const files: string[] = [];
   const folders: { folder: string; rules: readonly [string, Ignore][] }[] = [
-    { folder: '.', rules: [['.', NOT_THE_APPLICATION]] },
+    {
+      folder: '.',
+      rules: [
+        ['.', NOT_THE_APPLICATION],
+        ['.', ignore().add(skipped)],
+      ],
+    },
   ];
   for (const { folder, rules: inherited } of folders) {
     if (folder !== '.' && existsSync(join(root, folder, 'pyvenv.cfg'))) continue;
@@ -36,11 +54,11 @@ export async function listFiles(root: string): Promise<string[]> {
         path.slice(base === '.' ? 0 : base.length + 1) + (entry.isDirectory() ? '/' : '');
       if (entry.name.startsWith('.') || rules.some(([base, rule]) => rule.ignores(within(base)))) continue;
       if (entry.isDirectory()) folders.push({ folder: path, rules });
-      else if (entry.isFile()) files.push(path);
+      else if (entry.isFile() && isWanted(path)) files.push(path);
     }
     if (files.length > MAX_FILES) {
       throw new AdvisorError(`there are more than ${integer(MAX_FILES)} files to look through`, {
-        help: 'run advisor init in the folder of the one service that searches',
+        help: 'keep the config in the folder of the one service that searches, or list the others under ignoreSearches',
       });
     }
   }
@@ -53,12 +71,11 @@ export async function readMatching(
   files: readonly string[],
   pattern: RegExp,
 ): Promise<Source[]> {
-  const sources = [];
-  for (const file of files) {
+  const limit = pLimit(OPEN_FILES);
+  const read = async (file: string) => {
     const ref = fileRef(root, file);
-    const read = async () => ((await stat(ref.path)).size > MAX_BYTES ? undefined : readText(ref));
-    const source = await read().catch(() => undefined);
-    if (source && pattern.test(source.text)) sources.push(source);
-  }
-  return sources;
+    const source = await readText(ref, SMALL_FILE).catch(() => undefined);
+    return source && pattern.test(source.text) ? [source] : [];
+  };
+  return (await Promise.all(files.map((file) => limit(read, file)))).flat();
 }
