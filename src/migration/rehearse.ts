@@ -76,6 +76,7 @@ async function rehearseBuild(corpus: Corpus, build: number, stage: Staged): Prom
   say('building');
   const { database, workloads } = await corpus.build();
   const roles = new Roles(database.host.isShared);
+  for (const { name, canLogIn } of schema.logins) if (canLogIn) roles.declared.canLogIn.set(name, true);
   for (const { role, name, isServerWide, value } of schema.storedSettings) {
     if (role !== null)
       roles.declared.recordValue(role, name, isServerWide ? 'serverWide' : 'inDatabase', value);

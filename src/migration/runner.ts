@@ -52,7 +52,7 @@ async function runNodePgMigrate(
         database,
         { ...whole, text: textOf(whole, statement) },
         statement.node,
-        roles,
+        { roles },
       );
     }
     return reply ?? { rows: [], rowCount: 0 };

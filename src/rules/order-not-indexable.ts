@@ -4,6 +4,9 @@ import { columnsIn } from '../sql/term.js';
 import { FULL_SORT, lossOf, orderByText, sortFix, sortKeySql, type Loss } from './lost-index.js';
 import type { StatementRule } from './rule.js';
 
+/** The first version that can sort incrementally above an index scan by distance. */
+const SORTS_TIES_SINCE = 17;
+
 export const orderNotIndexable: StatementRule = (review) => {
   const loss = lossOf(review);
   const fault = loss && (keyFault(review, loss) ?? shapeFault(review, loss));
@@ -50,7 +53,10 @@ function keyFault(review: Review, loss: Loss) {
 }
 
 /** The key is right, an index fits it, and the planner still cannot bring the two together. */
-function shapeFault({ volatile }: Review, { search, step, distance, onExpression, severity }: Loss) {
+function shapeFault(
+  { volatile, majorVersion }: Review,
+  { search, step, distance, onExpression, severity }: Loss,
+) {
   const fits = onExpression.some(
     ({ operator, implied }) => operator === distance.operator && implied !== 'never',
   );
@@ -74,6 +80,12 @@ function shapeFault({ volatile }: Review, { search, step, distance, onExpression
   }
   const below = steps.map(({ level }) => level.select);
   const isGrouped = below.some(({ groupClause, distinctClause }) => groupClause ?? distinctClause);
+  if (!isGrouped && majorVersion < SORTS_TIES_SINCE && (step.level.select.sortClause?.length ?? 0) > 1) {
+    return {
+      cause: `the sort has a second key, which Postgres ${majorVersion} cannot add to the index's order`,
+      help: `sort and LIMIT by the distance alone in a subquery, and break ties outside it, or upgrade to Postgres ${SORTS_TIES_SINCE}`,
+    };
+  }
   return {
     cause: isGrouped
       ? 'the rows are grouped or made DISTINCT before the sort'

@@ -2,6 +2,8 @@ import type { AlterRoleSetStmt, Node } from 'libpg-query';
 import { findNodes } from '../sql/parse.js';
 import { readConstant } from '../sql/read-term.js';
 
+const CAN_LOG_IN = /\(SELECT rolcanlogin FROM pg_roles WHERE rolname = '((?:[^']|'')*)'\)/g;
+
 /** The values that ALTER ROLE ... SET gave one setting of one role. */
 export interface DeclaredValues {
   /** From a statement without IN DATABASE. */
@@ -30,6 +32,16 @@ export class DeclaredRoles {
     } else if ('AlterRoleSetStmt' in node) {
       this.recordSetting(node.AlterRoleSetStmt);
     }
+  }
+
+  /**
+   * A migration from `advisor generate` asks whether a role can log in, to choose where a setting goes.
+   * This gives it the schema's answer, so that it takes the same branch here as in production.
+   */
+  withDeclaredLogins(sql: string): string {
+    return sql.replace(CAN_LOG_IN, (test, name: string) =>
+      this.canLogIn.get(name.replaceAll("''", "'")) ? 'true' : test,
+    );
   }
 
   /** An undefined value stands for RESET. */

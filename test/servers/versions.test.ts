@@ -65,6 +65,13 @@ for (const version of [15, 16, 17, 18]) {
       expect(errors).toEqual(version >= 17 ? ['predicate-not-restated'] : []);
     });
 
+    it('knows whether a second sort key loses the index', async () => {
+      const { findings } = await lintOf(engine, { sql: NEAREST.replace('BY d', 'BY d, id') });
+      expect(findings).toMatchObject(
+        version >= 17 ? [] : [{ message: containing('the sort has a second key') }],
+      );
+    });
+
     it('offers a fix for a LIMIT above 1,000 only where there is one', async () => {
       const { findings } = await lintOf(engine, { sql: NEAREST.replace('10', '2000') });
       const { fix, help } = findings.find(({ rule }) => rule === 'limit-exceeds-ef-search');

@@ -18,7 +18,7 @@ export async function makePlan(
   format: Format,
 ): Promise<{ plan: Plan; notes: string[] }> {
   const { project, schema, queries, empty } = groundwork;
-  const { vectorSchema, storedSettings } = schema;
+  const { vectorSchema } = schema;
   checkNothingInvented(candidate, groundwork);
   const { renamed, ...changes } = await empty.withCopy(async (database) => {
     await loadPgvector(database, vectorSchema);
@@ -51,7 +51,7 @@ export async function makePlan(
   }
 
   const stored = candidate.settings.filter((setting) => canBeStored(setting, project.queries));
-  const settings = storedChanges(stored, queries, storedSettings);
+  const settings = storedChanges(stored, queries, schema);
   const plan = { ...changes, builds, settings, vectorSchema };
   return { plan: { ...plan, needs: needsOf(plan, candidate) }, notes: [...notes, ...settings.map(reachOf)] };
 }
@@ -73,7 +73,8 @@ async function withScopes(
       note: `It indexes ${which}. One that grows to that size later gets its index only when this is run again.`,
     };
   }
-  const known = listed ?? (await exportedScopes(set, project));
+  const table = schema.catalog.tables.find(({ sqlName }) => sqlName === set.table.sqlName);
+  const known = listed ?? (await exportedScopes(set, project, table?.columns ?? []));
   if (!known) throw noScopesError(set, format.id, candidate.source?.file ?? '');
   return {
     sets: known.indexes,

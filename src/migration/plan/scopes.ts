@@ -1,11 +1,10 @@
 // Where a migration's scopes come from. Those of a generated corpus were invented, and must stay out of it.
 import { at } from '../../collections.js';
-import { indexOfName } from '../../corpus/files/columns.js';
-import { openTable } from '../../corpus/files/open.js';
+import { readColumnValues } from '../../corpus/files/column-values.js';
 import { AdvisorError } from '../../errors.js';
 import { readCandidate } from '../../project/candidate.js';
 import type { Project } from '../../project/project.js';
-import type { FileRef } from '../../project/text-file.js';
+import type { Column } from '../../sandbox/catalog.js';
 import { MAX_SCOPES, type ScopeValues } from '../../sandbox/for-each.js';
 import type { Schema } from '../../sandbox/schema.js';
 import { memberName } from '../../sql/index-names.js';
@@ -58,11 +57,12 @@ export function listedScopes(
 export async function exportedScopes(
   set: IndexPerScope,
   { corpora }: Project,
+  columns: readonly Column[],
 ): Promise<KnownScopes | undefined> {
   for (const corpus of corpora) {
     if (corpus.kind !== 'file') continue;
     const ref = corpus.metadata ?? corpus.data;
-    const scopes = await largeScopesIn(ref, set);
+    const scopes = await largeScopesIn(readColumnValues(corpus, columns, set.columns), set);
     if (scopes.length > 0) return { indexes: indexesFor(set, scopes), origin: ref.file };
   }
   return undefined;
@@ -99,14 +99,12 @@ function indexesFor(set: IndexPerScope, scopes: readonly ScopeValues[]): OneInde
   });
 }
 
-async function largeScopesIn(ref: FileRef, set: IndexPerScope): Promise<ScopeValues[]> {
-  const { columns, minRows, maxScopes } = set;
-  const file = await openTable(ref, 'whole');
-  const names = file.headings.map(({ name }) => name);
-  const positions = columns.map((column) => indexOfName(names, column));
-  if (positions.includes(-1)) return [];
+async function largeScopesIn(
+  rows: AsyncIterable<readonly (string | null)[]>,
+  { minRows, maxScopes }: IndexPerScope,
+): Promise<ScopeValues[]> {
   const sizes = new Map<string, number>();
-  for await (const { cells } of file.rows({ cells: positions })) {
+  for await (const cells of rows) {
     const key = JSON.stringify(cells);
     if (!cells.includes(null)) sizes.set(key, (sizes.get(key) ?? 0) + 1);
   }

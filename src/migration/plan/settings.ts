@@ -4,6 +4,7 @@ import { setsItself, type CandidateSetting } from '../../project/candidate-setti
 import type { ProjectQuery } from '../../project/read-query.js';
 import { storedAtLogin } from '../../query/login.js';
 import type { BoundQuery } from '../../query/query.js';
+import type { Schema } from '../../sandbox/schema.js';
 import type { StoredSetting } from '../../sandbox/stored-settings.js';
 import { levelsOf, type Holder, type StoredChange, type Values } from './plan.js';
 
@@ -22,16 +23,16 @@ export function canBeStored(setting: CandidateSetting, queries: readonly Project
 export function storedChanges(
   settings: readonly CandidateSetting[],
   queries: readonly BoundQuery[],
-  stored: readonly StoredSetting[],
+  { storedSettings, logins }: Schema,
 ): StoredChange[] {
   const changes = settings.flatMap((setting) => {
     const { name, value } = setting;
-    const known = stored.filter((each) => each.name === name);
+    const known = storedSettings.filter((each) => each.name === name);
     const to = { role: value, database: value };
     return holdersOf(setting, queries, known).map((holder) => ({
       name,
       holder,
-      from: valuesOf(holder, known),
+      from: valuesOf(holder, known, logins),
       to,
     }));
   });
@@ -86,13 +87,16 @@ function holdersOf(
   ];
 }
 
-function valuesOf(holder: Holder, known: readonly StoredSetting[]): Values {
+function valuesOf(holder: Holder, known: readonly StoredSetting[], logins: Schema['logins']): Values {
   const isHolder = ({ role, isLoginRole, isServerWide }: StoredSetting) =>
     ('role' in holder ? role === holder.role : isLoginRole) &&
     isServerWide === (holder.kind === 'server-wide');
   const database = known.findLast(({ role, isServerWide }) => role === null && !isServerWide)?.value ?? null;
-  // No role of a sandbox can log in, so what an earlier migration gave the database here, it may have given the role there.
-  const inherited = holder.kind === 'role-or-database' ? database : null;
+  // Unless the schema lets the role log in, an earlier migration gave the database here what it may have given the role there.
+  const isUnsure =
+    holder.kind === 'role-or-database' &&
+    !logins.some(({ name, canLogIn }) => name === holder.role && canLogIn);
+  const inherited = isUnsure ? database : null;
   return { role: known.findLast(isHolder)?.value ?? inherited, database };
 }
 
