@@ -22,7 +22,7 @@ import {
 import { listFiles } from './files.js';
 import { findSchemas } from './find-schema.js';
 import { findStatements } from './find-statements.js';
-import { exampleStarter } from './starters.js';
+import { withMissingStatements } from './missing-statements.js';
 import { survey } from './survey.js';
 
 export type InitOptions = RunOptions;
@@ -67,7 +67,7 @@ export async function init(options: InitOptions = {}): Promise<InitReport> {
   const starters = freeName('advisor', (name) => existsSync(join(root, name)));
   const workspace = { root, files: await listFiles(root), starters, onProgress };
   const drafted = await markImports(await draftOf(workspace, options), root);
-  const draft = drafted.queries.length > 0 ? drafted : { ...drafted, queries: [exampleStarter(workspace)] };
+  const draft = await withMissingStatements(drafted, workspace);
 
   const text = configText(draft, fileRef(root, jsonSchemaPath(root)).file);
   const files = [

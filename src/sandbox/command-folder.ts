@@ -85,8 +85,9 @@ async function listProject(folder: string): Promise<{ folders: Set<string>; entr
   };
 
   const levels = [await read(folder)];
-  for (let path = folder; path !== dirname(path); path = dirname(path))
+  for (let path = folder; path !== dirname(path); path = dirname(path)) {
     levels.push(await read(dirname(path)));
+  }
   for (const waiting of levels) {
     for (const { path } of waiting) {
       if (!folders.has(path) && entries.length < MAX_ENTRIES) waiting.push(...(await read(path)));

@@ -142,8 +142,9 @@ function isDefinition(node: Node): boolean {
 
 /** The qualified name of the function or view that a statement replaces, or of the table whose policy it sets. */
 function changedObject(node: Node): string[] {
-  if ('CreateFunctionStmt' in node)
+  if ('CreateFunctionStmt' in node) {
     return node.CreateFunctionStmt.replace ? namesOf(node.CreateFunctionStmt.funcname) : [];
+  }
   const relation =
     ('ViewStmt' in node && node.ViewStmt.view) ||
     ('CreatePolicyStmt' in node && node.CreatePolicyStmt.table) ||

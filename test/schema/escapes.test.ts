@@ -267,11 +267,26 @@ describe.skipIf(!pgBin)('a run leaves a shared server as it found it', () => {
       ({ schema }) => expect(schema.catalog.indexes).toHaveLength(2),
     ));
 
+  test("libpq's pipeline commits what is harmless, and nothing of a batch that is not", () => {
+    const pipeline = (sql) => `\\startpipeline\nINSERT INTO t VALUES (1);\n${sql};\n\\endpipeline\n`;
+    const files = {
+      'a.sql': `CREATE EXTENSION vector; CREATE TABLE t (a int); ${FUNCTION}`,
+      'good.sql': pipeline('SELECT 1'),
+      'bad.sql': pipeline('SELECT rotate()'),
+    };
+    const pgbench = `"${join(pgBin, 'pgbench')}" --no-vacuum --transactions=2`;
+    const command = `${psql} -f a.sql && ${pgbench} -M prepared -f good.sql && ${pgbench} -M extended -f good.sql && ! ${pgbench} -M extended -f bad.sql`;
+    return using({ command }, files, async ({ column: values }) => {
+      expect(await values('SELECT count(*) FROM t')).toEqual(['4']);
+    });
+  });
+
   test("another session's changes are not taken for the run's", async () => {
     let isDone = false;
     const changing = (async () => {
-      while (!isDone)
+      while (!isDone) {
         for (const size of ['6MB', '5MB']) await admin.query(`ALTER DATABASE prod SET work_mem = '${size}'`);
+      }
     })();
     const sql = 'ALTER DATABASE app SET work_mem = 999;'.repeat(30);
     await apply(sql, ({ schema }) => expect(schema.storedSettings).toMatchObject([{ value: '999' }])).finally(

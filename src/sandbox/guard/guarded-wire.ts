@@ -97,8 +97,9 @@ export class GuardedWire implements Wire {
     // Only a Sync tells whether a transaction has begun, ended or failed.
     if (this.isSkipping || (kind && kind !== 'ordinary')) await this.synchronize();
     else if (parsed) this.statements.set(name, parsed);
-    else if (next.type === 'B')
+    else if (next.type === 'B') {
       this.portals.set(name, this.statements.get(takeString(rest)[0]) ?? 'ordinary');
+    }
   }
 
   private async endRequest(): Promise<void> {
@@ -157,8 +158,9 @@ export class GuardedWire implements Wire {
     let value, error;
     for (let reply = await this.nextReply(); reply.type !== READY; reply = await this.nextReply()) {
       // A row starts with its number of columns and the length of the first, which is -1 for NULL.
-      if (reply.type === ROW)
+      if (reply.type === ROW) {
         value = reply.body.readInt32BE(2) < 0 ? undefined : reply.body.toString('utf8', 6);
+      }
       if (reply.type === ERROR) error = readError(reply);
       if (UNPROMPTED.includes(reply.type)) this.program.write(encode(reply));
     }

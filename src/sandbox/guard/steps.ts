@@ -27,8 +27,9 @@ export function splitIntoSteps(text: string): Step[] {
   for (const { node, start } of statements) {
     // Postgres runs several statements in one transaction, so maintenance must stand alone.
     const kind = statements.length === 1 && isMaintenance(node) ? 'unchecked' : kindOf(node);
-    if (kind !== 'ordinary' || starts.at(-1)?.kind !== kind)
+    if (kind !== 'ordinary' || starts.at(-1)?.kind !== kind) {
       starts.push({ kind, start: starts[0] ? start : 0 });
+    }
   }
   if (starts.length === 0) return [{ kind: 'ordinary', text, start: 0 }];
   return starts.map((step, index) => ({ ...step, text: text.slice(step.start, starts[index + 1]?.start) }));
@@ -40,8 +41,9 @@ function parse(text: string) {
   } catch (error) {
     if (!(error instanceof AdvisorError)) throw error;
     // Postgres runs no part of malformed SQL, and reports it in its own words.
-    if (/^(syntax error|unterminated)/.test(error.message) || !/\b(COMMIT|END|PREPARE)\b/i.test(text))
+    if (/^(syntax error|unterminated)/.test(error.message) || !/\b(COMMIT|END|PREPARE)\b/i.test(text)) {
       return [];
+    }
     const message = `advisor cannot tell whether this commits: ${error.message}`;
     throw new PostgresError({ code: '54000', message, hint: `${error.help}, or ${USE_A_PRIVATE_SERVER}` });
   }
