@@ -3,6 +3,7 @@ import { dirname, isAbsolute, join, relative, resolve } from 'node:path';
 import { corporaOf } from './corpus/corpus.js';
 import { forecast } from './corpus/forecast.js';
 import { layGroundwork } from './corpus/groundwork.js';
+import { checkCoverage, withUncovered } from './coverage/coverage.js';
 import { checkSameRows } from './measure/same-rows.js';
 import { applicationChanges } from './migration/application.js';
 import { compose } from './migration/compose.js';
@@ -66,6 +67,7 @@ export async function generate(options: GenerateOptions = {}): Promise<GenerateR
     ...(options.profile && { builds: BUILDS[profile] }),
   });
   const project = withProfile(await loadProject(config, candidatesFolderOf(evidence, root)), profile);
+  const uncovered = await checkCoverage(project);
   checkFresh(evidence, project);
 
   const entry = chooseEntry(evidence, options.candidate, options.force ?? false);
@@ -106,20 +108,23 @@ export async function generate(options: GenerateOptions = {}): Promise<GenerateR
     return { notes, rehearsed: { migration, ...outcome } };
   });
 
-  const unwritten: GenerateReport = {
-    version: 1,
-    outcome: 'no-migration',
-    candidate: entry.name,
-    report: evidence.id,
-    format: null,
-    files: [],
-    migration: [],
-    application,
-    notes: [...forcedNote(entry), ...notes],
-    caveats: evidence.caveats,
-    rehearsal: null,
-    findings: [],
-  };
+  const unwritten = withUncovered<GenerateReport>(
+    {
+      version: 1,
+      outcome: 'no-migration',
+      candidate: entry.name,
+      report: evidence.id,
+      format: null,
+      files: [],
+      migration: [],
+      application,
+      notes: [...forcedNote(entry), ...notes],
+      caveats: evidence.caveats,
+      rehearsal: null,
+      findings: [],
+    },
+    uncovered,
+  );
   if (!rehearsed) return unwritten;
 
   const { migration, result, findings } = rehearsed;

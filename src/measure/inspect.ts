@@ -33,6 +33,7 @@ export async function inspect(database: Database, project: Project, schema: Sche
     }
   }
   const caveats = [
+    ...schema.caveats,
     ...schema.perScope.map(
       ({ standIn, ddl }) => `${standIn} stands for the per-scope indexes that ${ddl.source.file} builds.`,
     ),

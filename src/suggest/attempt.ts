@@ -38,6 +38,7 @@ export function closeLook({ bars }: Project): Look {
   const raised = (bar: number) => bar + HEADROOM * (1 - bar);
   return {
     probes: 2 * PROBES_PER_ROUND,
+    surveysScopes: true,
     bars: { ...bars, recall: raised(bars.recall), fill: raised(bars.fill) },
   };
 }

@@ -6,10 +6,10 @@ import { constant } from '../../src/sql/term.js';
 import { searchIn } from '../support/tables.js';
 
 /** $2 varies by probe, and $3 is always 5. Predicates are written as Postgres prints them. */
-function proofOf(from, predicate) {
+function proofOf(from, predicate, postgresVersion) {
   const search = searchIn(`SELECT 1 FROM ${from} ORDER BY embedding <=> $1 LIMIT 10`);
   const parameters = { free: new Map([[2, 'text']]), fixed: new Map([[3, constant('5', 'int4')]]) };
-  return prove(filterOf(search), readConjuncts(predicate, search.column.use), parameters);
+  return prove(filterOf(search), readConjuncts(predicate, search.column.use), parameters, postgresVersion);
 }
 
 test.each([
@@ -75,4 +75,11 @@ test('the position of the filter counts characters, not bytes', () => {
     line: 2,
     column: 27,
   });
+});
+
+test.each([
+  [16, { implied: 'always', redundant: false }],
+  [17, { implied: 'never', redundant: true }],
+])('on Postgres %i, IS NOT NULL restated for a NOT NULL column gives %o', (version, proof) => {
+  expect(proofOf('notes WHERE id IS NOT NULL', 'id IS NOT NULL', version)).toMatchObject(proof);
 });
