@@ -65,10 +65,11 @@ function formFrom(signs: ReadonlySet<Sign>): 'csv' | 'copy' | undefined {
   // Split at every tab and line end, a quoted field that holds one leaves a stray quote and a row of another width.
   const isCsv = signs.has('quotedVector') || (signs.has('strayQuote') && signs.has('otherWidth'));
   if (isCsv || signs.has('strayBackslash')) return 'csv';
-  if (signs.has('null'))
+  if (signs.has('null')) {
     return signs.has('doubledQuote') && !signs.has('strayQuote') && !signs.has('otherWidth')
       ? undefined
       : 'copy';
+  }
   if (signs.has('doubledQuote') || signs.has('otherWidth')) return 'csv';
   return signs.has('strayQuote') ? 'copy' : undefined;
 }

@@ -55,12 +55,13 @@ class Scanner {
         if (byte === CLOSE_ARRAY) this.place = 'after';
         const element = this.keep(chunk.subarray(from, index));
         this.element = undefined;
-        if (element)
+        if (element) {
           yield {
             line: element.line,
             offset: this.offset + index,
             text: decode(Buffer.concat(element.pieces)),
           };
+        }
       } else if (byte > SPACE) {
         if (!this.element) [this.element, from] = [{ line: this.line, bytes: 0, pieces: [] }, index];
         if (byte === QUOTE) this.isInString = true;
