@@ -55,12 +55,12 @@ const COLUMN = migration(2, 'ALTER TABLE memories ADD COLUMN note text');
 const TENANTS = 30;
 const HNSW = 'USING hnsw (embedding vector_cosine_ops)';
 /** On a tenant's 150 rows, this takes recall from 1.0 to about 0.8. */
-const WEAKER = `${HNSW} WITH (m = 2, ef_construction = 16)`;
+const WEAKER = `${HNSW} WITH (m = 2, ef_construction = 4)`;
 
 /** Equal tenants, so that no size class singles one out. `schemaFor` gives the DDL for one of them. */
 function tenants(partitioning, schemaFor) {
   const random = new Random(1, 'tenants');
-  const rows = range(150 * TENANTS).map((row) => `t${row % TENANTS},"[${random.normals(8).join()}]"`);
+  const rows = range(150 * TENANTS).map((row) => `t${row % TENANTS},"[${random.normals(16).join()}]"`);
   return {
     'advisor.yaml': stringify({
       schema: { migrations: 'migrations' },
@@ -72,7 +72,7 @@ function tenants(partitioning, schemaFor) {
     ...migration(
       0,
       'CREATE EXTENSION vector',
-      `CREATE TABLE memories (id bigserial, tenant text, embedding vector(8), PRIMARY KEY (tenant, id)) ${partitioning}`,
+      `CREATE TABLE memories (id bigserial, tenant text, embedding vector(16), PRIMARY KEY (tenant, id)) ${partitioning}`,
       ...range(TENANTS).flatMap(schemaFor),
     ),
   };

@@ -19,7 +19,9 @@ export function unmeasuredFaults(change: Change): Charge[] {
     before.some(
       (old) =>
         old.rule === fault.rule &&
-        (fault.query === null ? old.cause === fault.cause : old.query === fault.query) &&
+        old.query === fault.query &&
+        // A partition that the base leaves unindexed does not excuse another.
+        ((fault.query !== null && fault.rule !== 'index-dropped') || old.cause === fault.cause) &&
         SEVERITIES.indexOf(old.severity) <= SEVERITIES.indexOf(fault.severity),
     );
   const compared = base
