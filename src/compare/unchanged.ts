@@ -75,15 +75,19 @@ export function isSameSetup(base: ConfiguredProject, head: ConfiguredProject): b
 
 /** The rest of the file that holds a statement may change freely. */
 export function isSameQuery(base: ProjectQuery | undefined, head: ProjectQuery): boolean {
-  const essence = ({ source, fallback, params, role, settings, prepared }: ProjectQuery) =>
-    [
-      source.text,
-      typeof fallback === 'object' ? fallback.text : fallback,
-      params,
-      role,
-      settings,
-      prepared,
-    ] as const;
+  const essence = ({
+    source,
+    fallback,
+    params,
+    role,
+    login,
+    bypassRls,
+    settings,
+    prepared,
+  }: ProjectQuery) => [
+    [source.text, typeof fallback === 'object' ? fallback.text : fallback],
+    [params, role, login, bypassRls, settings, prepared],
+  ];
   return base !== undefined && isDeepStrictEqual(essence(base), essence(head));
 }
 

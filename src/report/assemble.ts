@@ -60,6 +60,7 @@ export async function assembleReport(
     rule: RULE,
     caveats: [
       ...project.caveats,
+      ...schema.caveats,
       ...caveatsOf(measurements, queries),
       ...unusedShares(baseline.judgement.cells, traffic),
     ],
