@@ -39,7 +39,7 @@ export function confine(source: Source, node: Node, database: Database, context:
   if (resetsAuthorization(node)) return database.resetAuthorization;
   if ('DoStmt' in node) {
     const confineInner = (inner: Source, innerNode: Node) => confine(inner, innerNode, database, context);
-    return confineBlock(source, node.DoStmt, confineInner, roles.isShared);
+    return roles.declared.withDeclaredLogins(confineBlock(source, node.DoStmt, confineInner, roles.isShared));
   }
   if (roles.isShared && 'CreateFunctionStmt' in node && node.CreateFunctionStmt.is_procedure) {
     return confineProcedure(source, node.CreateFunctionStmt);
