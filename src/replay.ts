@@ -3,6 +3,8 @@ import { at } from './collections.js';
 import { corporaOf } from './corpus/corpus.js';
 import { forecast } from './corpus/forecast.js';
 import { layGroundwork } from './corpus/groundwork.js';
+import { PROBE_KINDS } from './corpus/scope-probes.js';
+import type { Probe, Workload } from './corpus/slices.js';
 import { AdvisorError } from './errors.js';
 import { currentMasking } from './mask/boundary.js';
 import { STAND_IN_PREFIX } from './mask/mask.js';
@@ -10,6 +12,7 @@ import { applyCandidate } from './measure/apply.js';
 import { observerOf } from './measure/observe.js';
 import { rehearse } from './measure/run.js';
 import { sliceName } from './measure/slice.js';
+import { variantsOf, type Subject } from './measure/subject.js';
 import { transcriptOf } from './measure/transcript.js';
 import { reviewOn, slicesFor } from './measure/trial.js';
 import { profileOf, withProfile, type Profile } from './project/profile.js';
@@ -69,17 +72,10 @@ export async function replay(options: ReplayOptions): Promise<ReplayReport> {
     const applied = await applyCandidate(database, candidate, at(workloads, 0).query, vectorSchema);
     const workload = at(workloads, corpus.queries.findIndex(isAsked));
     const reviewed = await reviewOn(workload, applied, { candidate, project, history });
-    const slices = slicesFor(reviewed.subject, workload, reviewed.review).map((each) => ({
-      ...each,
-      name: sliceName(each.subject, each.slice),
-    }));
-    const {
-      subject,
-      slice,
-      name: title,
-    } = choose('slice', slices, unmasked(options.slice, slices, corpus.name));
-    const number = wholeNumber('probe', options.probe ?? 1, 1, slice.probes.length);
-    const probe = at(slice.probes, number - 1);
+    const slice = chooseSlice(reviewed, workload, corpus.name, options.slice);
+    const { subject, name: title } = slice;
+    const number = options.probe ?? 1;
+    const probe = await slice.findProbe(number);
 
     await rehearse(subject, probe);
     const { chosen, forced } = await observerOf(subject, workload, project.bars)(probe);
@@ -103,19 +99,53 @@ export async function replay(options: ReplayOptions): Promise<ReplayReport> {
   });
 }
 
-/** The real name of a slice that a masked report names. */
-function unmasked(
-  name: string | undefined,
-  slices: readonly { name: string }[],
+interface ReplayableSlice {
+  readonly name: string;
+  readonly subject: Subject;
+  readonly findProbe: (number: number) => Promise<Probe>;
+}
+
+/** A report may name a slice of the workload or one of a single scope, and either by a stand-in. */
+function chooseSlice(
+  { subject, review }: Awaited<ReturnType<typeof reviewOn>>,
+  workload: Workload,
   corpus: string,
-): string | undefined {
-  if (!name?.includes(STAND_IN_PREFIX)) return name;
-  const mask = currentMasking()?.mask;
-  const found = slices.find((slice) => [slice.name, mask?.text(slice.name, corpus)].includes(name));
-  if (found) return found.name;
-  throw new AdvisorError(`there is no slice named ${name}`, {
-    help: `set ADVISOR_MASK_KEY to the key that the report was made with, or choose from ${list(slices.map((slice) => `"${slice.name}"`))}`,
+  name: string | undefined,
+): ReplayableSlice {
+  const usual = slicesFor(subject, workload, review).map(({ subject, slice }) => ({
+    subject,
+    name: sliceName(subject, slice),
+    findProbe: (number: number) =>
+      Promise.resolve(at(slice.probes, wholeNumber('probe', number, 1, slice.probes.length) - 1)),
+  }));
+  const mask = name?.includes(STAND_IN_PREFIX) ? currentMasking()?.mask : undefined;
+  const found = [...usual, ...singleScopeSlices(subject, workload)].find(
+    (slice) => slice.name === name || (mask && mask.text(slice.name, corpus) === name),
+  );
+  if (found || !mask) return found ?? choose('slice', usual, name);
+  throw new AdvisorError(`there is no slice named ${name ?? ''}`, {
+    help: 'set ADVISOR_MASK_KEY to the key that the report was made with',
   });
+}
+
+function singleScopeSlices(reviewed: Subject, { scopeProbes }: Workload): ReplayableSlice[] {
+  if (!scopeProbes) return [];
+  return variantsOf(reviewed).flatMap((subject) =>
+    scopeProbes.scopes.flatMap((scope) =>
+      PROBE_KINDS.map((kind) => {
+        const name = sliceName(subject, { name: scopeProbes.nameOf(scope, kind) });
+        const findProbe = async (number: number) => {
+          const numbers = [wholeNumber('probe', number, 1, Number.MAX_SAFE_INTEGER)];
+          const [probe] = (await scopeProbes.slice(subject.database, scope, kind, numbers)).probes;
+          if (probe) return probe;
+          throw new AdvisorError(`probe ${number} of "${name}" has no row to find`, {
+            help: 'give a --slice and a --probe that the report names',
+          });
+        };
+        return { subject, name, findProbe };
+      }),
+    ),
+  );
 }
 
 function choose<T extends { name: string }>(kind: string, items: readonly T[], name: string | undefined): T {

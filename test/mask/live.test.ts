@@ -129,6 +129,18 @@ describe.skipIf(!pgBin)('live values', () => {
       expect(JSON.parse(replayed.stdout).passes[0].sql).toMatch(
         /EXECUTE probe \('\[\.\.\.]', 'masked-\w+'\)/,
       );
+      const scope = scopesOf(report).find((each) => !slice.startsWith(each));
+      const single = await run(cwd, [
+        'replay',
+        '--slice',
+        `${scope}, far`,
+        '--probe',
+        '130',
+        '--format',
+        'json',
+      ]);
+      expect(JSON.parse(single.stdout)).toMatchObject({ scope, slice: `${scope}, far`, probe: 130 });
+      expectMasked(single.stdout, single.stderr);
       const revealed = await run(cwd, ['replay', '--slice', slice, '--names']);
       expect(revealed.stdout).toContain(`'zebracorp');`);
       const otherKey = await run(cwd, ['replay', '--slice', slice], { ADVISOR_MASK_KEY: 'k'.repeat(32) });
