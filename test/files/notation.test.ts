@@ -1,4 +1,8 @@
 import { expect, test } from 'vitest';
+import { firstOf } from '../../src/collections.js';
+import { readColumnValues } from '../../src/corpus/files/column-values.js';
+import { fileRef } from '../../src/project/text-file.js';
+import { inFolder } from '../support/project.js';
 import { chunks, nearest, useSeeding } from '../support/seeding.js';
 import { csv, EMBEDDING, errorOf, npy, rowsOf, vectors } from './support.js';
 
@@ -57,6 +61,13 @@ test.each([
 ])('a column of %s with %j and %j is refused', async (type, cells, hints, expected) => {
   expect(await errorOf(column(type, cells, hints))).toContain(expected);
 });
+
+test("a migration's scopes are read as the rows were loaded", () =>
+  inFolder({ 'rows.csv': 'March\nday,embedding\n01/02/2024,[1]' }, async (root) => {
+    const corpus = { data: fileRef(root, 'rows.csv'), hints: { dateOrder: 'dmy' } };
+    const values = readColumnValues(corpus, [{ name: 'day', type: 'date' }, EMBEDDING], ['day']);
+    expect(await firstOf(values)).toEqual(['2024-02-01']);
+  }));
 
 const seed = useSeeding();
 

@@ -187,7 +187,10 @@ describe('without a schema that applies, init still writes the config', () => {
   ])('with a command that it does not run: %j', async (files, command) => {
     const { schema, findings } = await initIn(files, () => undefined);
     expect(schema).toEqual({ command });
-    expect(findings).toMatchObject([{ message: containing('has not been run') }]);
+    expect(findings).toMatchObject([
+      { message: containing('has not been run') },
+      { rule: 'statement-guessed' },
+    ]);
   });
 
   test('for an empty folder, with the way to the JSON Schema and what to run next', () =>
