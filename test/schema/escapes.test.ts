@@ -5,6 +5,7 @@ import { join } from 'node:path';
 import { afterAll, afterEach, beforeAll, beforeEach, describe, expect, test } from 'vitest';
 import { runMigration } from '../../src/migration/runner.js';
 import { startCluster } from '../../src/sandbox/cluster.js';
+import { Roles } from '../../src/sandbox/roles.js';
 import { inWorld, until } from '../reliability/support.js';
 import { pgBin } from '../support/engines.js';
 import {
@@ -227,7 +228,12 @@ describe.skipIf(!pgBin)('a run leaves a shared server as it found it', () => {
   test("the same change is refused in generate's rehearsal", () =>
     apply(FUNCTION, ({ database }) =>
       inFolder({ '1_a.sql': '-- Up Migration\nSELECT rotate();' }, async (folder) => {
-        const rehearsal = runMigration(database, 'up', { format: { id: 'node-pg-migrate' }, folder });
+        const rehearsal = runMigration(
+          database,
+          'up',
+          { format: { id: 'node-pg-migrate' }, folder },
+          new Roles(true),
+        );
         await expect(rehearsal).rejects.toThrow(REFUSAL);
       }),
     ));
