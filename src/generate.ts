@@ -84,8 +84,9 @@ export async function generate(options: GenerateOptions = {}): Promise<GenerateR
     const { plan, notes: remarks } = await makePlan(candidate, laid, format);
     await checkSameRows(candidate, laid);
     if (isEmpty(plan)) return { notes: remarks };
-    if (!options.dryRun)
+    if (!options.dryRun) {
       checkWritable(folder, [], { what: 'the migration', help: 'name another folder with --out' });
+    }
 
     const groundwork = { ...laid, project: leadingWith(plan, project) };
     const corpora = await corporaOf(groundwork);

@@ -62,8 +62,9 @@ export async function findLostIndexes(
     const target = `ON ${table.sqlName} ${methodOf(old, isOnColumn ? now : undefined)}`;
     const lost = howLost(subject, history, old, isOnColumn ? undefined : list([...now.values()]));
     if (!lost) {
-      if (old.droppedIn ?? (old.table === table.oid || !history.madeIn.has(table.oid)))
+      if (old.droppedIn ?? (old.table === table.oid || !history.madeIn.has(table.oid))) {
         accountedFor.push(target);
+      }
       continue;
     }
     const usable = await isUsableAgain(subject, target, input);
@@ -76,8 +77,9 @@ export async function findLostIndexes(
   const own = catalog.indexes.filter(
     (each) => each.table === table.oid && isVectorIndex(each) && isDeclared(each),
   );
-  if (accountedFor.length > 0 || own.some((index) => index.columns.some((name) => columns.includes(name))))
+  if (accountedFor.length > 0 || own.some((index) => index.columns.some((name) => columns.includes(name)))) {
     return [];
+  }
   const unbuilt = await findUnbuiltIndex(subject, history, input);
   if (unbuilt) return [unbuilt];
   return own.map(({ name, expression }) => {
@@ -154,15 +156,22 @@ async function findUnbuiltIndex(
         unquoted(groups.table ?? '') === table.name && (!schema || unquoted(schema) === table.schema);
       // A template builds an index for each scope that has rows, and a sandbox's schema has none.
       const isTemplate = /%[ILs]|\|\||:['"]/.test(method);
-      if (!isOnTable || !isVectorIndex({ method: kind.toLowerCase() }) || !column.test(method) || isTemplate)
+      if (
+        !isOnTable ||
+        !isVectorIndex({ method: kind.toLowerCase() }) ||
+        !column.test(method) ||
+        isTemplate
+      ) {
         continue;
+      }
       // Without a schema, the statement may have built its index on another table of the same name.
       if (
         history.indexes.some(
           (old) => isVectorIndex(old) && old.tableName === table.name && old.table !== table.oid,
         )
-      )
+      ) {
         continue;
+      }
 
       const target = `ON ${table.sqlName} ${method.trim().replace(/\)\s*['"].*$/s, ')')}`;
       const usable = await isUsableAgain(subject, target, input);

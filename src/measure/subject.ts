@@ -1,7 +1,7 @@
 import { unique } from '../collections.js';
 import type { Candidate } from '../project/candidate.js';
 import { exactFallback } from '../query/bind.js';
-import { callsFunction, follow, type Followed } from '../query/follow.js';
+import { callsFunction, follow, preparesItself, type Followed } from '../query/follow.js';
 import { reachesQuery } from '../query/login.js';
 import type { BoundQuery, Query, Scope, Session } from '../query/query.js';
 import { enter, type Overrides } from '../query/session.js';
@@ -105,7 +105,8 @@ export async function subjectOf<Q extends BoundQuery>(
 
 /** The subject under each kind of plan that the application can end up with. */
 export function variantsOf(subject: Subject): Subject[] {
-  const maySwitch = subject.query.prepared && (subject.settings.get('plan_cache_mode') ?? 'auto') === 'auto';
+  const isPrepared = subject.query.prepared || preparesItself(subject.statement);
+  const maySwitch = isPrepared && (subject.settings.get('plan_cache_mode') ?? 'auto') === 'auto';
   return maySwitch ? [subject, { ...subject, generic: true }] : [subject];
 }
 

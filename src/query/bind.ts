@@ -13,7 +13,7 @@ import { exactSql } from '../sql/rewrite.js';
 import { conjunctsOf, parseSelect, type Search } from '../sql/search.js';
 import { errorAt, type Source } from '../sql/source.js';
 import { checkRole, checkScopes, checkValues } from './check-config.js';
-import { follow } from './follow.js';
+import { follow, preparesItself } from './follow.js';
 import { ignoredSettingCaveats, loginOf } from './login.js';
 import { knownOf, parameterTypes, resolveParameters } from './parameters.js';
 import { checkPolicies } from './policies.js';
@@ -99,7 +99,7 @@ export async function bindStatement(
     scopes,
     table,
     column,
-    prepared,
+    prepared: prepared || preparesItself(followed),
     fallback: query.fallback === 'exact' ? exactFallback(whole) : query.fallback,
     caveats: [...assumptions, ...bypasses, ...ignoredSettingCaveats(query, login, schema.storedSettings)],
   };

@@ -11,6 +11,7 @@ import { findSearches } from '../sql/find-search.js';
 import { schemasIn } from '../sql/search-path.js';
 import type { Search } from '../sql/search.js';
 import { errorAt, madeAt, sliceSource, type Source } from '../sql/source.js';
+import { tokensOf } from '../sql/tokens.js';
 import type { Session, Setting } from './query.js';
 
 /** A statement, followed through the functions and views that hold its search. */
@@ -108,6 +109,14 @@ export function follow(
 /** EXPLAIN shows nothing of what happens inside a function. */
 export function callsFunction({ routines }: Pick<Followed, 'routines'>): boolean {
   return routines.some(({ language }) => language !== 'view');
+}
+
+/** PL/pgSQL prepares each query that it does not run with EXECUTE, whatever the application does. */
+export function preparesItself({ routines }: Pick<Followed, 'routines'>): boolean {
+  return routines.some(
+    ({ language, body, isExpression }) =>
+      language === 'plpgsql' && !isExpression && !tokensOf(body).some(({ keyword }) => keyword === 'EXECUTE'),
+  );
 }
 
 export function computedScanSettings({ innerSettings }: Followed): string[] {

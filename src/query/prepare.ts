@@ -81,18 +81,9 @@ async function metricOf(database: Database, query: BoundQuery): Promise<Metric> 
   };
 }
 
-function caveatsOf(query: BoundQuery): string[] {
-  const { name, channel, prepared, routines } = query;
+function caveatsOf({ name, channel }: BoundQuery): string[] {
+  if (!channel) return [];
   return [
-    ...(channel
-      ? [
-          `Only the nearest rows that ${name} picks were scored, and not its final result: ${channel.reason} afterwards, which would hide a short search.`,
-        ]
-      : []),
-    ...(!prepared && routines.some(({ language }) => language === 'plpgsql')
-      ? [
-          `PL/pgSQL can move ${name} to a generic plan on its sixth call. Give the query prepared: true to measure that plan too.`,
-        ]
-      : []),
+    `Only the nearest rows that ${name} picks were scored, and not its final result: ${channel.reason} afterwards, which would hide a short search.`,
   ];
 }

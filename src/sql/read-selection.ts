@@ -122,16 +122,19 @@ class Reader {
 
   /** Adds a SELECT to a selection: its own tables and conditions if it passes rows on one by one, or else itself as a whole. */
   select(select: SelectStmt, outer: Scope, into: Selection): Relation {
-    if (select === this.setAside)
+    if (select === this.setAside) {
       return { alias: '', outputs: [], row: addWhole(into, opaque('search'), 'the search') };
+    }
     const own = emptySelection();
     const relations: Relation[] = [];
     const base = withCtes(select, outer);
-    for (const item of select.fromClause ?? [])
+    for (const item of select.fromClause ?? []) {
       relations.push(...this.from(item, inside(base, relations), base, own));
+    }
     const scope = inside(base, relations);
-    for (const node of conjunctNodes(select.whereClause))
+    for (const node of conjunctNodes(select.whereClause)) {
       this.condition(node, scope, own, writtenAs(node, select, scope));
+    }
 
     const arms = [select.larg, select.rarg].flatMap((arm) => (arm ? this.subquery(arm, base) : []));
     const outputs = arms[0]?.outputs ?? this.outputs(select, scope);
@@ -370,7 +373,8 @@ class Reader {
     return isRead ? undefined : this.verbatim(node, scope);
   }
 
-  private call({ funcname, args = [], funcformat, location, ...modifiers }: FuncCall, scope: Scope): Term {
+  private call({ funcname, args = [], ...rest }: FuncCall, scope: Scope): Term {
+    const modifiers = Object.entries(rest).filter(([key]) => key !== 'funcformat' && key !== 'location');
     const [name = '', schema = 'pg_catalog'] = namesOf(funcname).reverse();
     const operands = args.map((each) => this.term(each, scope));
     const call = compound('function', name, ...operands);
@@ -379,7 +383,8 @@ class Reader {
         ? findNodes(args, 'A_Const').map((each) => readConstant(each).value ?? '')
         : [];
     const fingerprint = [name, ...named].map((each) => this.environment.fingerprint(each)).join('');
-    if (Object.keys(modifiers).length > 0) return opaque(fingerprint, call, this.verbatim(modifiers, scope));
+    if (modifiers.length > 0)
+      return opaque(fingerprint, call, this.verbatim(Object.fromEntries(modifiers), scope));
     return fingerprint ? opaque(`${schema} ${fingerprint}`, call) : call;
   }
 

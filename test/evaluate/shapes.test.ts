@@ -155,6 +155,7 @@ async function expectStarvation(engine, shape) {
   expect(exact.chosen).toMatchObject({ fill: 1, leaks: 0, ...(shape.lossy ? {} : { recall: 1 }) });
   expect(exact.chosen.trueRows < 10).toBe(shape.cut === true);
   if (shape.caveat) expect(report.caveats).toContainEqual(containing(shape.caveat));
+  return report;
 }
 
 onFastestEngine('starvation is seen through', (engine) => {
@@ -251,6 +252,8 @@ onFastestEngine('starvation is seen through', (engine) => {
 });
 
 onEachEngine('a PL/pgSQL function', (engine) => {
-  test('its plan is seen, and forced', () =>
-    expectStarvation(engine, { ...PLPGSQL, caveat: 'generic plan' }));
+  test('its plan is seen and forced, and its generic plan is measured unasked', async () => {
+    const report = await expectStarvation(engine, PLPGSQL);
+    expect(sliceOf(report, 'baseline', 'crowded scope, generic plan').builds).toHaveLength(1);
+  });
 });
