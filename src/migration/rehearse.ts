@@ -78,8 +78,9 @@ async function rehearseBuild(corpus: Corpus, build: number, stage: Staged): Prom
   const roles = new Roles(database.host.isShared);
   for (const { name, canLogIn } of schema.logins) if (canLogIn) roles.declared.canLogIn.set(name, true);
   for (const { role, name, isServerWide, value } of schema.storedSettings) {
-    if (role !== null)
+    if (role !== null) {
       roles.declared.recordValue(role, name, isServerWide ? 'serverWide' : 'inDatabase', value);
+    }
   }
   const run = async (direction: Direction) => {
     say(direction);

@@ -114,8 +114,9 @@ export function reachesQuery(setting: CandidateSetting, query: { name: string; l
   if (!setting.queries.includes(query.name)) return false;
   if (typeof role !== 'string' || isAppliedByPostgrest(login, { name, role, isServerWide })) return true;
   // The role that runs the migrations has no name here, so any role that can log in may be that one.
-  if (login.roles.includes(role) || (login.roles.includes(null) && !login.noLogin.includes(role)))
+  if (login.roles.includes(role) || (login.roles.includes(null) && !login.noLogin.includes(role))) {
     return true;
+  }
   throw errorAt(
     source,
     0,

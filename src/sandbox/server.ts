@@ -36,8 +36,9 @@ export function serverAddress(url: string): ServerAddress {
   }
   const port = Number(parameters.get('port') || 5432);
   const timeoutSeconds = Number(parameters.get('connect_timeout') ?? CONNECT_TIMEOUT_MS / 1000);
-  if (!Number.isInteger(port) || port < 1 || port > 65_535 || !Number.isInteger(timeoutSeconds))
+  if (!Number.isInteger(port) || port < 1 || port > 65_535 || !Number.isInteger(timeoutSeconds)) {
     throw unreadableUrl();
+  }
 
   const user = parameters.get('user') || process.env.PGUSER || userInfo().username;
   return {
@@ -103,8 +104,9 @@ async function connect(
 
 /** Whether the same login could succeed with TLS turned the other way. pg_hba.conf can tell the two apart. */
 function dependsOnTls(error: unknown): boolean {
-  if (error instanceof pg.DatabaseError)
+  if (error instanceof pg.DatabaseError) {
     return error.code?.startsWith('28') === true || error.code === '08P01';
+  }
   const isUnreachable =
     error instanceof AggregateError ||
     ['connect', 'getaddrinfo'].includes((error as NodeJS.ErrnoException).syscall ?? '');

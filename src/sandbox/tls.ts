@@ -162,8 +162,9 @@ export function requireChannelBinding({ connection }: pg.Client, usesTls: boolea
   });
   // pg checks the server's signature in this message, and fails if it is wrong.
   connection.on('authenticationSASLFinal', () => (isBound = true));
-  for (const event of ['authenticationOk', 'readyForQuery'])
+  for (const event of ['authenticationOk', 'readyForQuery']) {
     connection.once(event, () => isBound || refuse());
+  }
 }
 
 /** Other tools' parameters, such as Prisma's `schema`, are ignored. A misspelt `sslmode` must not be. */

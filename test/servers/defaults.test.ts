@@ -19,8 +19,9 @@ describe.skipIf(!pgBin)("the server's defaults", () => {
     const admin = await connect(cluster.address);
     await admin.query("LOAD 'vector'");
     await admin.query('ALTER SYSTEM RESET ALL');
-    for (const [name, value] of Object.entries(settings))
+    for (const [name, value] of Object.entries(settings)) {
       await admin.query(`ALTER SYSTEM SET ${name} = ${value}`);
+    }
     await admin.query('SELECT pg_reload_conf()');
     for (const [name, value] of Object.entries(settings)) {
       await expect

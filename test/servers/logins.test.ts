@@ -7,6 +7,7 @@ import { onEachEngine, pgBin, server } from '../support/engines.js';
 import { HNSW, lintOf, NEAREST, TABLES } from '../support/lint.js';
 import {
   evaluateIn,
+  FIRST,
   generateIn,
   ITERATIVE,
   migratedProject,
@@ -121,6 +122,24 @@ describe('stored settings', () => {
     });
     expect(report.findings.map(({ rule }) => rule)).toEqual(rules);
     expect(report.caveats.filter((each) => each.includes('stored'))).toEqual(caveats);
+  });
+
+  it('that generate stored for a login do not reach another role later', () => {
+    const schema = `${schemaSql()} CREATE USER lg_first; CREATE USER lg_second; GRANT SELECT ON notes TO lg_first;`;
+    return inFolder(
+      migratedProject({ schema, query: { role: 'lg_first' }, candidates: { fix: ITERATIVE } }),
+      async (root) => {
+        await evaluateIn(root);
+        const { migration } = await generateIn(root, { dryRun: true });
+        const files = {
+          [FIRST]: `-- Up Migration\n${schema}`,
+          [migration[0].file.replace(/.*\//, 'migrations/')]: migration[0].text,
+        };
+        await withSchema(anyEngine, { migrations: 'migrations' }, files, ({ schema: { storedSettings } }) => {
+          expect(storedSettings).toMatchObject([{ role: 'lg_first', name: 'hnsw.iterative_scan' }]);
+        });
+      },
+    );
   });
 
   it('make a candidate invalid if they would do nothing', async () => {

@@ -88,8 +88,9 @@ describe.skipIf(!pgBin)('a URL', () => {
       wrong: { 'root.crt': 'other.crt' },
     })) {
       mkdirSync(file(`${folder}/.postgresql`), { recursive: true });
-      for (const [name, from] of Object.entries(files))
+      for (const [name, from] of Object.entries(files)) {
         copyFileSync(file(from), file(`${folder}/.postgresql/${name}`));
+      }
     }
 
     asOwner(
