@@ -383,8 +383,9 @@ class Reader {
         ? findNodes(args, 'A_Const').map((each) => readConstant(each).value ?? '')
         : [];
     const fingerprint = [name, ...named].map((each) => this.environment.fingerprint(each)).join('');
-    if (modifiers.length > 0)
+    if (modifiers.length > 0) {
       return opaque(fingerprint, call, this.verbatim(Object.fromEntries(modifiers), scope));
+    }
     return fingerprint ? opaque(`${schema} ${fingerprint}`, call) : call;
   }
 
