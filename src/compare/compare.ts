@@ -69,6 +69,7 @@ export async function compare(change: Change, terms: Terms): Promise<Comparison>
     charges,
     contrasts,
     caveats: [
+      ...head.schema.caveats,
       ...doubts.map(
         (doubt) =>
           `The head was judged by the bars alone where the base could not be measured: ${inFull(doubt)}`,

@@ -6,7 +6,7 @@ import type { Bars } from '../project/config.js';
 import { hasIndex, type Index } from '../sandbox/catalog.js';
 import { mean } from '../statistics.js';
 import type { Difference } from './differences.js';
-import { LEAST_FALL, promiseOf, standingOf, type Likeness, type Standing } from './noise.js';
+import { LARGE_FALL, LEAST_FALL, promiseOf, standingOf, type Likeness, type Standing } from './noise.js';
 import type { Pair } from './pairs.js';
 
 /** The same probes on both sides of one build. */
@@ -44,6 +44,11 @@ const TOSS_UP = 1.25;
 /** An edit to the statement is not among them, since most only select another column. */
 const CAUSES: readonly Difference['kind'][] = ['fallback', 'setting', 'parameter', 'vector-index', 'policy'];
 
+/** Whether a difference is known to bear on a search's results. */
+export function isCause({ kind }: Difference): boolean {
+  return CAUSES.includes(kind);
+}
+
 export function contrastsOf(
   pairs: readonly Pair[],
   differencesIn: (query: string) => readonly Difference[],
@@ -79,8 +84,9 @@ function scoresOf(pairs: readonly Pair[], differences: readonly Difference[], ba
       const falls = builds.map((grades) => grades.map(({ base, head }) => base[measure] - head[measure]));
       const [hadMet, isMet] = [meets(before, bars[measure]), meets(after, bars[measure])];
       // A plan that is not taken matters only where it would miss a bar. One scope's rows that were drawn
-      // apart differ more than a class's do, so there too only a newly missed bar counts.
-      const isMoot = (ifFlipped && isMet) || (isLoneAndUnpaired && (isMet || !hadMet));
+      // apart differ more than a class's do, so there only a newly missed bar or a large fall counts.
+      const isMoot =
+        (ifFlipped && isMet) || (isLoneAndUnpaired && (isMet || (!hadMet && before - after < LARGE_FALL)));
       const room = hadMet ? before - bars[measure] : Infinity;
       return {
         measure,
@@ -99,7 +105,7 @@ function likenessOf(pairs: readonly Pair[], differences: readonly Difference[]):
   if (pairs.some(({ pairing }) => pairing === 'unpaired')) return 'unpaired';
   if (!pairs.some(({ pairing }) => pairing === 'paired')) return 'shared';
   const hasCause =
-    differences.some(({ kind }) => CAUSES.includes(kind)) ||
+    differences.some(isCause) ||
     pairs.some((pair) =>
       pair.readings.some(({ base, head }) => swapsIndex(pair, base, head) || asksForOtherRows(base, head)),
     );

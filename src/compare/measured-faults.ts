@@ -83,7 +83,9 @@ function missedBars(
     const cells = cellsIn(some, 'head', project);
     const isSteady =
       rule === 'scope-leak' ||
-      missesInEveryBuild(onlyOf(rule, cellsIn(some, 'head', { ...project, waivers: [] })));
+      missesInEveryBuild(
+        withMisses(cellsIn(some, 'head', { ...project, waivers: [] }), (each) => each === rule),
+      );
     return sliceFaults(cells, project).filter((fault) => fault.rule === rule && isSteady);
   };
 
@@ -120,14 +122,14 @@ function excused(fault: Fault, before: readonly RuleId[]): Fault {
   };
 }
 
-/** With no base to go by, a bar that every build misses is an error. */
+/** With no base to go by, it is an error if every build misses some bar, as in evaluate. */
 function judgedAlone(contrasts: readonly Contrast[], standards: Standards): Fault[] {
   return groupBy(contrasts, ({ query }) => query).flatMap((own) => {
     const cells = cellsIn(own, 'head', standards);
+    const untimed = withMisses(cells, (rule) => rule !== 'slow-query');
     return sliceFaults(cells, standards).map((fault) => {
       const isSure =
-        fault.rule === 'scope-leak' ||
-        (fault.rule !== 'slow-query' && missesInEveryBuild(onlyOf(fault.rule, cells)));
+        fault.rule === 'scope-leak' || (fault.rule !== 'slow-query' && missesInEveryBuild(untimed));
       return isError(fault) && !isSure ? { ...fault, severity: 'warning' as const } : fault;
     });
   });
@@ -141,8 +143,8 @@ function cellsIn(contrasts: readonly Contrast[], side: 'base' | 'head', standard
     );
 }
 
-function onlyOf(rule: RuleId, cells: readonly Cell[]): Cell[] {
-  return cells.map((cell) => ({ ...cell, misses: cell.misses.filter((miss) => miss.rule === rule) }));
+function withMisses(cells: readonly Cell[], counts: (rule: RuleId) => boolean): Cell[] {
+  return cells.map((cell) => ({ ...cell, misses: cell.misses.filter(({ rule }) => counts(rule)) }));
 }
 
 function isMuchSlower({ pairs }: Contrast): boolean {

@@ -17,7 +17,7 @@ export const LEAST_FALL = 0.02;
 export const LEAST_UNPAIRED_FALL = 0.1;
 
 /** Luck seldom makes a fall this large, so less proof will do, and that saves builds. */
-const LARGE_FALL = 0.25;
+export const LARGE_FALL = 0.25;
 
 /**
  * How many standard errors a fall must span, from so many builds on: Student's t at 1 in 100,000,
@@ -38,7 +38,7 @@ const SHARED_PROOF = { builds: 3, errors: 5, errorsAcrossBar: 3 };
 
 /**
  * `builds` holds, for each build, the base's score less the head's on each probe. `room` is how far the base
- * lies above its bar. A fall across the bar turns evaluate's verdict, so it counts however small it is, and
+ * lies above its bar. A fall across the bar can turn evaluate's verdict, so it counts however small it is, and
  * needs no more proof than a large one.
  */
 export function standingOf(

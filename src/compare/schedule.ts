@@ -101,8 +101,7 @@ export async function measureBoth(contest: Contest): Promise<{ contrasts: Contra
   await runFirstBuilds(largestFirst);
   // Where the base turned out not to work, the head's scopes have not been judged by the bars yet.
   const alone = largestFirst.filter(
-    ({ ground, pairs }) =>
-      ground.failure && pairs.every(({ base, head }) => !base && head.workload.scopeProbes),
+    ({ ground, pairs }) => ground.failure && pairs.some(({ head }) => head.workload.scopeProbes),
   );
   for (const { pairs } of alone) pairs.splice(0);
   await runFirstBuilds(alone);
@@ -147,10 +146,10 @@ function followSuspects(
 ): boolean {
   const additions = queries.flatMap((query) => {
     const known = followed.get(query) ?? [];
-    const own = screenings.filter((each) => each.query === query);
-    const more = suspects(query, own).filter(
-      (scope) => !known.some((each) => isDeepStrictEqual(scope, each)),
+    const own = screenings.filter(
+      (each) => each.query === query && !known.some((scope) => isDeepStrictEqual(scope, each.scope)),
     );
+    const more = suspects(query, own);
     followed.set(query, [...known, ...more]);
     return more;
   });

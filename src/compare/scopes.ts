@@ -3,7 +3,7 @@
 // only those decide, since the worst of many scopes looks bad by luck alone.
 import { groupBy, minBy, unique, uniqueBy } from '../collections.js';
 import { MAX_PROBES, PROBES_PER_ROUND } from '../corpus/probes.js';
-import { PROBE_KINDS, type ProbeKind } from '../corpus/scope-probes.js';
+import { PROBE_KINDS, type ProbeKind, type ScopeProbes } from '../corpus/scope-probes.js';
 import type { Slice, Workload } from '../corpus/slices.js';
 import { chooseScopes } from '../measure/choose-scopes.js';
 import { ifFlipped, readingOf, type Reading } from '../measure/observe.js';
@@ -16,8 +16,9 @@ import type { Scope } from '../query/query.js';
 import { hasIndex } from '../sandbox/catalog.js';
 import type { Database } from '../sandbox/database.js';
 import { mean, standardError } from '../statistics.js';
-import { gradesIn, type Compared } from './contrast.js';
+import { gradesIn, isCause, type Compared } from './contrast.js';
 import type { Difference } from './differences.js';
+import { LEAST_FALL } from './noise.js';
 import type { Side } from './side.js';
 
 /** One scope's probes of one kind in one build, on both sides. */
@@ -27,9 +28,10 @@ export interface Screening extends Compared {
   readonly kind: ProbeKind;
 }
 
-/** The same on the head alone. */
+/** The head's answers to one scope's probes of one kind, before the base is asked. */
 export interface HeadSample extends Sample {
   readonly subject: Subject;
+  readonly origin: ScopeProbes;
   readonly readings: readonly Reading[];
 }
 
@@ -41,8 +43,8 @@ export interface Probed {
   readonly build: number;
 }
 
-/** A fall of this size and this many standard errors is followed up, and so is a less sure one that crosses a bar. */
-const SUSPECT = { fall: 0.05, errors: 3, errorsAcrossBar: 2 };
+/** Any fall of this size and this many standard errors is followed up. One that ends under a bar needs fewer. */
+const SUSPECT = { fall: 0.05, errors: 3, errorsUnderBar: 2 };
 /** If more scopes than this have fallen, the worst of them show it. */
 const MOST_FOLLOWED = 5;
 
@@ -78,7 +80,7 @@ export async function screenHead(
     const sampler = new ScopeSampler(subject, workload, probes, { bars, build, onlyIfNear: true });
     for (const sample of await sampler.screen(await chooseScopes(subject, probes, review, touched))) {
       const readings = sample.observations.map((each) => readingOf(each, workload.floats));
-      samples.push({ ...sample, subject, readings });
+      samples.push({ ...sample, subject, origin: probes, readings });
     }
   }
   return samples;
@@ -97,8 +99,8 @@ export async function screenBase(
     const subject = variantsOf(own).find(({ generic }) => generic === head.generic) ?? own;
     const sampler = new ScopeSampler(subject, workload, probes, { bars, build, onlyIfNear: false });
     for (const sample of alike) {
-      const { scope, kind, drawn } = sample;
-      const found = probes.find(scope);
+      const { scope, origin, kind, drawn } = sample;
+      const found = probes.find(scope, origin);
       if (!found) continue;
       const before = isPerfect(sample)
         ? sample.readings
@@ -122,28 +124,33 @@ export async function screenBase(
   return screenings;
 }
 
-/** Of one statement's screenings, the scopes that seem to have fallen furthest. */
+/** Of one statement's screenings, the scopes that seem to have fallen furthest. Those that miss a bar go first. */
 export function suspectScopes(
   screenings: readonly Screening[],
   differences: readonly Difference[],
   bars: Bars,
 ): Scope[] {
   const suspects = groupBy(screenings, ({ scope }) => JSON.stringify(scope)).flatMap((own) => {
-    const falls = [own, ...groupBy(own, ({ kind }) => kind)].flatMap((some) =>
-      suspiciousFalls(some, differences, bars),
+    const leaks = own.some(({ readings }) =>
+      readings.some(({ base, head }) => head.chosen.leaks > base.chosen.leaks),
     );
-    return falls.length > 0 ? { scope: own[0].scope, fall: Math.max(...falls) } : [];
+    const gravities = [own, ...groupBy(own, ({ kind }) => kind)].flatMap((some) =>
+      suspiciousFalls(some, differences, bars).map(({ fall, misses }) => fall + Number(misses)),
+    );
+    if (leaks) gravities.push(Number.MAX_VALUE);
+    return gravities.length > 0 ? { scope: own[0].scope, gravity: Math.max(...gravities) } : [];
   });
   return suspects
-    .sort((a, b) => b.fall - a.fall)
+    .sort((a, b) => b.gravity - a.gravity)
     .slice(0, MOST_FOLLOWED)
     .map(({ scope }) => scope);
 }
 
-/** What one side is asked of a scope that is followed up. The name is the head's on both sides. */
+/** The probes that both sides answer in one build, for a scope that is followed up. The head's statement names the slice. */
 export interface ScopeRound {
   readonly name: string;
   readonly scope: Scope;
+  readonly origin: ScopeProbes;
   readonly kind: ProbeKind;
   readonly numbers: readonly number[];
 }
@@ -164,7 +171,7 @@ export function scopeRounds(
           isExhaustive(name) ? MAX_PROBES : PROBES_PER_ROUND,
           probes.supplyOf(scope, kind),
         );
-        return { name, scope, kind, numbers: probeNumbers(build, size) };
+        return { name, scope, origin: probes, kind, numbers: probeNumbers(build, size) };
       }),
   );
 }
@@ -175,8 +182,8 @@ export async function drawScopeSlices(
   rounds: readonly ScopeRound[],
 ): Promise<Slice[]> {
   const slices = [];
-  for (const { name, scope, kind, numbers } of rounds) {
-    const found = probes?.find(scope);
+  for (const { name, scope, origin, kind, numbers } of rounds) {
+    const found = probes?.find(scope, origin);
     const slice = found && (await probes?.slice(database, found, kind, numbers));
     if (slice && slice.probes.length > 0) slices.push({ ...slice, name, isExhaustive: true });
   }
@@ -195,6 +202,7 @@ export function hardestHit(pairs: readonly Compared[], measure: 'fill' | 'recall
 }
 
 function suspiciousFalls(screenings: readonly Screening[], differences: readonly Difference[], bars: Bars) {
+  const hasCause = differences.some((each) => isCause(each) || each.kind === 'statement');
   return [false, true].flatMap((isFlipped) => {
     const grades = screenings.flatMap((each) =>
       gradesIn(each, differences, isFlipped ? bars.planMargin : undefined),
@@ -205,10 +213,14 @@ function suspiciousFalls(screenings: readonly Screening[], differences: readonly
       const after = mean(grades.map(({ head }) => head[measure]));
       const misses = !meets(after, bars[measure]);
       const crosses = misses && meets(after + fall, bars[measure]);
+      const isLikely = fall >= SUSPECT.errorsUnderBar * error;
+      // A few empty results cross a bar and are not many standard errors. Following up every such scope
+      // costs builds, so that is done only for a change that bears on the search.
       const isSuspect =
-        (crosses && fall >= SUSPECT.errorsAcrossBar * error) ||
+        (crosses && (hasCause || isLikely)) ||
+        (misses && hasCause && isLikely && fall >= LEAST_FALL) ||
         ((misses || !isFlipped) && fall >= SUSPECT.fall && fall >= SUSPECT.errors * error);
-      return isSuspect ? fall : [];
+      return isSuspect ? { fall, misses } : [];
     });
   });
 }

@@ -7,7 +7,7 @@ import { answerProbes, type Probe, type SeededTable } from './answer-probes.js';
 import { eligibilityOf, type Eligibility } from './eligible.js';
 import type { RealQuery } from './load.js';
 import { scopeLike } from './probes-like.js';
-import { fits, isAskable, PROBES_PER_ROUND } from './probes.js';
+import { fits, isAskable, MAX_PROBES, PROBES_PER_ROUND } from './probes.js';
 import type { ProbeDraft, ProbedScope, ProbeMaker } from './probes.js';
 import type { Random } from './random.js';
 import { draftRealQueries } from './real-queries.js';
@@ -42,12 +42,24 @@ export class ScopeProbes {
     const { query, stored } = table;
     this.scopes = maker.groups.map(([{ scope }]) => scope).filter((scope) => isAskable(query, scope));
     this.byValues = new Map(this.scopes.map((scope) => [JSON.stringify(scope), scope]));
-    this.real = draftRealQueries(random.fork('real queries').shuffled(realQueries), query, stored);
+    this.real = draftRealQueries(realQueries, query, stored);
   }
 
-  /** This table's scope for one of another build or another version of the statement, if it has rows here. */
-  find(scope: Scope): Scope | undefined {
-    const like = () => scopeLike(scope, this.table.query, this.scopes);
+  /**
+   * This table's scope for one of another build or another version of the statement, if it has rows here.
+   * `origin` is where that scope comes from, and matches it up even if its column has been renamed.
+   */
+  find(scope: Scope, origin?: ScopeProbes): Scope | undefined {
+    const { query } = this.table;
+    const shared = query.scopes.filter(({ sql }) => sql in scope).length;
+    if (shared < Math.min(query.scopes.length, Object.keys(scope).length)) {
+      const values = JSON.stringify(Object.values(scope));
+      // Generated values are made from the column's name, so only their order of size is the same.
+      const byRank =
+        origin?.scopes.length === this.scopes.length ? this.scopes[origin.scopes.indexOf(scope)] : undefined;
+      return origin && (this.scopes.find((each) => JSON.stringify(Object.values(each)) === values) ?? byRank);
+    }
+    const like = () => scopeLike(scope, query, this.scopes);
     return this.byValues.get(JSON.stringify(scope)) ?? this.byValues.get(JSON.stringify(like() ?? null));
   }
 
@@ -65,7 +77,8 @@ export class ScopeProbes {
    */
   async slice(database: Database, scope: Scope, kind: ProbeKind, numbers: readonly number[]): Promise<Slice> {
     const { eligibility, probes } = this.knownOn(database);
-    const idOf = (number: number) => JSON.stringify([scope, kind, number]);
+    const rank = this.scopes.indexOf(scope);
+    const idOf = (number: number) => `${rank}/${kind}/${number}`;
     const missing = numbers.filter((number) => !probes.has(idOf(number)));
     const draft = missing.length > 0 ? await this.drafterFor(database, scope, kind) : undefined;
     if (draft) {
@@ -93,7 +106,14 @@ export class ScopeProbes {
     if (kind === 'real queries') {
       const asked = this.realQueriesIn(scope);
       if (asked.length < LEAST_REAL_QUERIES) return undefined;
-      return (number) => this.real.draftOf(at(asked, (number - 1) % asked.length).vector, scope);
+      // Each build's numbers go through the queries in another order.
+      const orders = new Map<number, RealQuery[]>();
+      return (number) => {
+        const [round, place] = [Math.floor((number - 1) / MAX_PROBES), (number - 1) % MAX_PROBES];
+        const order = orders.get(round) ?? this.random.fork(`real queries/${round}`).shuffled(asked);
+        orders.set(round, order);
+        return this.real.draftOf(at(order, place % order.length).vector, scope);
+      };
     }
     const { eligibility, sides } = this.knownOn(database);
     const split = sides.get(scope) ?? (await this.maker.split(scope, eligibility));

@@ -46,6 +46,8 @@ export class ScopeSampler {
       await this.extend(near, size);
       for (const kind of PROBE_KINDS.slice(1)) samples.push(await this.sample(near.scope, kind, size));
     }
+    // A scan whose rows are mostly filtered out can come back short at any time, and a few full results do not show how often.
+    for (const sample of samples.filter(isFullButFiltered)) await this.extend(sample, SCREENING.most);
     return samples.filter(({ observations }) => observations.length > 0);
   }
 
@@ -69,6 +71,14 @@ export class ScopeSampler {
 /** The numbers of a build's first probes of one scope. No two builds share one. */
 export function probeNumbers(build: number, count: number): number[] {
   return range(count).map((index) => (build - 1) * MAX_PROBES + index + 1);
+}
+
+function isFullButFiltered({ observations }: Sample): boolean {
+  const outcomes = observations.map(ifFlipped);
+  return (
+    outcomes.every(({ grade }) => grade.fill === 1) &&
+    outcomes.some(({ first, second }) => !second && first.scannedRows > 2 * first.keys.length)
+  );
 }
 
 function isExactAndRight(observation: Observation): boolean {

@@ -45,7 +45,7 @@ const CONVICTION = [
 /** With this many probes, a mean that meets the bar clears a scope. With fewer, it must do so by a standard error. */
 const ENOUGH_TO_CLEAR = 30;
 
-/** One convicted scope settles the verdict. A few more show whether it is alone. */
+/** One conviction settles the verdict, so the survey stops after this many slices. */
 const MOST_CONVICTED = 3;
 
 export interface Survey {
@@ -67,7 +67,7 @@ export async function surveyScopes(
   const missed = inForce.filter(({ measure, ifFlipped }) =>
     measured.some((result) => !meets(result[ifFlipped ? 'ifFlipped' : 'chosen'][measure], bars[measure])),
   );
-  // A size class that already fails settles the verdict. If it only will fail, a scope that does today is graver.
+  // A size class that already fails settles the verdict. If it fails only after a change of plan, we still look for a scope that fails today.
   if (!probes || missed.some(({ ifFlipped }) => !ifFlipped)) return { convicted: [], probed: [] };
   const criteria = inForce.filter(({ ifFlipped }) => !ifFlipped || missed.length === 0);
 

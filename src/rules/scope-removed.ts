@@ -1,7 +1,7 @@
 import type { Side } from '../compare/side.js';
 import type { BoundQuery } from '../query/query.js';
 import type { ScopeExpression } from '../query/scopes.js';
-import { columnsIn, type Term } from '../sql/term.js';
+import { columnsIn, parametersIn, subterms, withoutCasts, type Term } from '../sql/term.js';
 import { list } from '../words.js';
 import type { Fault } from './rule.js';
 
@@ -47,17 +47,25 @@ export function scopeRemoved(base: Side, head: Side): Fault[] {
 /**
  * Whether a row must meet the scope in every branch of an OR. A branch that reads no column, as in
  * `$2 IS NULL OR`, is a switch. A scope that is not seen in the conditions, as in a join's ON, is taken to bind.
- * With `isExact`, a comparison that many values meet, such as `>=` or `LIKE`, does not.
+ * With `isExact`, a comparison that many values meet, such as `>=` or `LIKE`, does not, nor does one with a fixed value.
  */
 function isBound(
-  { conditions }: BoundQuery,
-  { column }: ScopeExpression,
+  { conditions, parameters }: BoundQuery,
+  { sql, column }: ScopeExpression,
   { isSwitchable, isExact = false }: { isSwitchable: boolean; isExact?: boolean },
 ): boolean {
-  const reads = (term: Term) => columnsIn(term).some((each) => each.column.name === column?.name);
+  const givesScope = (number: number) => {
+    const parameter = parameters[number - 1];
+    return parameter?.kind === 'scope' && parameter.scope.sql === sql;
+  };
+  // A scope such as a JSON field is no column, and is known by its parameter.
+  const reads = (term: Term) =>
+    column
+      ? columnsIn(term).some((each) => each.column.name === column.name)
+      : columnsIn(term).length > 0 && parametersIn(term).some(givesScope);
   const binds = (term: Term): boolean => {
     if (term.kind === 'and') return term.operands.some(binds);
-    if (term.kind !== 'or') return reads(term) && !(isExact && isLoose(term));
+    if (term.kind !== 'or') return reads(term) && !(isExact && (isLoose(term) || admitsFixedValue(term)));
     return term.operands.every((branch) => binds(branch) || (isSwitchable && columnsIn(branch).length === 0));
   };
   const own = conditions.map(({ term }) => term).filter(reads);
@@ -68,6 +76,19 @@ function isLoose(term: Term): boolean {
   // IS NOT DISTINCT FROM is read as the negation of IS DISTINCT FROM.
   if (term.kind === 'not') return !term.operands.some(isLoose);
   return 'operands' in term && (term.name === 'is distinct from' || LOOSE_OPERATOR.test(term.name));
+}
+
+/** As in `tenant = 'acme'`, `tenant IS NULL` and `tenant IN ($2, 'acme')`. */
+function admitsFixedValue(term: Term): boolean {
+  const parts = subterms(term);
+  const lists = parts.filter(({ kind }) => kind === 'in' || kind === 'array');
+  return (
+    lists.some(
+      (each) => 'operands' in each && each.operands.map(withoutCasts).some(({ kind }) => kind === 'constant'),
+    ) ||
+    (columnsIn(term).length === 1 &&
+      !parts.some(({ kind }) => ['parameter', 'function', 'opaque'].includes(kind)))
+  );
 }
 
 /** A filter may move to a joined table, or to a policy. */

@@ -15,6 +15,7 @@ import { inRepository, inStatement, migration, project, summaryOf } from '../sup
 import { HNSW, ownGraph, partitioned, sharedGraph, tenantProject, WEAK } from '../support/tenants.js';
 
 const sizes = range(30).map((n) => 100 - n);
+const SCOPED = inConfig((_, query) => (query.params = { tenant: { scope: 'tenant' } }));
 const fallen = ({ slices }) => slices.filter(({ standing }) => standing === 'fell').map(({ name }) => name);
 
 describe('check is red for', () => {
@@ -102,18 +103,24 @@ describe('check is red for', () => {
       'colour = :colour',
       migration('ALTER TABLE notes ADD colour text;'),
     ],
-    [
-      'becomes a pattern',
-      'tenant = :tenant',
-      'tenant ILIKE :tenant',
-      inConfig((_, query) => (query.params = { tenant: { scope: 'tenant' } })),
-    ],
+    ['becomes a pattern', 'tenant = :tenant', 'tenant ILIKE :tenant', SCOPED],
+    ['also lets one fixed tenant in', 'tenant = :tenant', "(tenant = :tenant OR tenant = 'acme')", SCOPED],
+    ['also lets rows of no tenant in', 'tenant = :tenant', '(tenant = :tenant OR tenant IS NULL)', SCOPED],
+    ['lists a fixed tenant too', 'tenant = :tenant', "tenant IN (:tenant, 'acme')", SCOPED],
   ])('a tenant filter that %s', async (_, before, after, more) => {
     const files = project({ files: { 'recall.sql': twoScopes } });
     const report = await checkChange(files, { ...more, ...inStatement(before, after) });
     expect(findingFor(report, 'scope-removed')).toMatchObject({ severity: 'error' });
     expect(findingFor(report, 'scope-removed').message).toContain('no longer bound to one tenant');
   });
+});
+
+it('sets each tenant against itself when the tenant column is renamed', async () => {
+  const files = project({ config: { corpora: { few: { kind: 'realistic', rows: 600, scopes: 8 } } } });
+  const edits = { ...migration('ALTER TABLE notes RENAME tenant TO org;'), ...inStatement('tenant', 'org') };
+  const report = await checkChange(files, edits);
+  expect(summaryOf(report)).toEqual([]);
+  expect(report.corpora).toMatchObject([{ scopes: 8, scopesProbed: 8 }]);
 });
 
 describe('a corpus file that git ignores', () => {
