@@ -35,7 +35,9 @@ export async function schemaDigest(
     [session.role ?? [], innerSession.role ?? []].flat(),
   );
   const { rows } = await database.queryText({ text: DEFINITIONS, values: [roles] });
-  const hash = createHash('sha256').update(JSON.stringify([rows, schema.storedSettings]));
+  // A live role's LOGIN decides which stored settings apply, and no file shows it.
+  const logins = queries.map(({ login }) => [login.roles, login.impersonated]);
+  const hash = createHash('sha256').update(JSON.stringify([rows, schema.storedSettings, logins]));
 
   // Rows that SQL files insert are known by those files, though a default such as now() differs each time.
   const { command, database: live, sources } = project.schema;
