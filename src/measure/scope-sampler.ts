@@ -1,10 +1,11 @@
-import { range } from '../collections.js';
+import { groupBy, range } from '../collections.js';
 import { MAX_PROBES } from '../corpus/probes.js';
 import { PROBE_KINDS, type ProbeKind, type ScopeProbes } from '../corpus/scope-probes.js';
 import type { Workload } from '../corpus/slices.js';
+import { scansIteratively } from '../pgvector.js';
 import type { Bars } from '../project/config.js';
 import type { Scope } from '../query/query.js';
-import { ifFlipped, observerOf, type Observation } from './observe.js';
+import { ifFlipped, observerOf, type Observation, type Outcome } from './observe.js';
 import type { Subject } from './subject.js';
 
 /** One scope's probes of one kind, as far as they have been run. */
@@ -16,8 +17,14 @@ export interface Sample {
   drawn: number;
 }
 
-/** The first probes of all scopes come to about this many, with between 4 and 15 of each kind for each scope. */
-const SCREENING = { total: 240, least: 4, most: 15 };
+/**
+ * The first probes of all scopes come to about `total`, within these bounds for each kind and scope. A scope
+ * whose plan no other has, as with its own index or partition, can fail in ways of its own, and so gets more.
+ */
+const SCREENING = { total: 240, least: 2, leastWithOwnPlan: 4, most: 15 };
+
+/** An iterative scan that has used this share of its budget may run out of it on another query. */
+const NEAR_BUDGET = 0.25;
 
 /** Runs probes of single scopes, for one statement on one build. */
 export class ScopeSampler {
@@ -39,15 +46,23 @@ export class ScopeSampler {
     for (const scope of scopes) firsts.push(await this.sample(scope, 'near', 1));
     const open = firsts.filter(({ observations }) => !observations.some(isExactAndRight));
     const share = Math.floor(SCREENING.total / (2 * open.length));
-    const size = Math.max(SCREENING.least, Math.min(SCREENING.most, share));
 
     const samples = [...firsts];
-    for (const near of open) {
-      await this.extend(near, size);
-      for (const kind of PROBE_KINDS.slice(1)) samples.push(await this.sample(near.scope, kind, size));
+    for (const alike of groupBy(
+      open,
+      ({ observations: [first] }) => first && ifFlipped(first).first.plan.shape,
+    )) {
+      const least = alike.length > 1 ? SCREENING.least : SCREENING.leastWithOwnPlan;
+      const size = Math.max(least, Math.min(SCREENING.most, share));
+      for (const near of alike) {
+        await this.extend(near, size);
+        for (const kind of PROBE_KINDS.slice(1)) samples.push(await this.sample(near.scope, kind, size));
+      }
     }
-    // A scan whose rows are mostly filtered out can come back short at any time, and a few full results do not show how often.
-    for (const sample of samples.filter(isFullButFiltered)) await this.extend(sample, SCREENING.most);
+    // A few full results do not show how often a scan that is near its limit comes back short.
+    for (const sample of samples.filter((each) => isNarrowlyFull(each, this.subject))) {
+      await this.extend(sample, SCREENING.most);
+    }
     return samples.filter(({ observations }) => observations.length > 0);
   }
 
@@ -73,12 +88,14 @@ export function probeNumbers(build: number, count: number): number[] {
   return range(count).map((index) => (build - 1) * MAX_PROBES + index + 1);
 }
 
-function isFullButFiltered({ observations }: Sample): boolean {
+/** Whether every result was full, although the filter discarded most of a scan that had few more rows to give. */
+function isNarrowlyFull({ observations }: Sample, { fallback, settings }: Subject): boolean {
   const outcomes = observations.map(ifFlipped);
-  return (
-    outcomes.every(({ grade }) => grade.fill === 1) &&
-    outcomes.some(({ first, second }) => !second && first.scannedRows > 2 * first.keys.length)
-  );
+  const isNearLimit = ({ first: { plan, keys, scannedRows } }: Outcome) =>
+    scannedRows > 2 * keys.length &&
+    (plan.vectorIndexes.some(({ method }) => !scansIteratively(method, settings)) ||
+      scannedRows > NEAR_BUDGET * Number(settings.get('hnsw.max_scan_tuples')));
+  return !fallback && outcomes.every(({ grade }) => grade.fill === 1) && outcomes.some(isNearLimit);
 }
 
 function isExactAndRight(observation: Observation): boolean {

@@ -57,30 +57,37 @@ export interface TrialPlan {
   readonly tracesStarvation?: boolean;
 }
 
-export function runTrial(applied: Applied, plan: TrialPlan) {
-  const isTimed = plan.isTimed === true || plan.project.bars.p95Ms !== undefined;
-  return isTimed ? applied.database.alone(() => runProbes(applied, plan)) : runProbes(applied, plan);
+interface Reviewed {
+  readonly workload: Workload;
+  readonly subject: Subject;
+  readonly review: Review;
 }
 
-async function runProbes(applied: Applied, plan: TrialPlan) {
+export async function runTrial(applied: Applied, plan: TrialPlan) {
   const { candidate, workloads, project, hasEveryQuery } = plan;
-  const reviewed = [];
+  const reviewed: Reviewed[] = [];
   for (const workload of workloads) {
     reviewed.push({ workload, ...(await reviewOn(workload, applied, plan)) });
   }
 
   const indexes = reviewed.flatMap(({ review }) => review.indexes);
   const problem = hasEveryQuery ? unusedIndexError(candidate, indexes) : undefined;
+  const isTimed = plan.isTimed === true || project.bars.p95Ms !== undefined;
   const queries: QueryTrial[] = [];
-  for (const { workload, subject, review } of reviewed) {
+  for (const each of reviewed) {
+    const measure = () => measureSlices(each, plan);
+    const measured = problem ? [] : await (isTimed ? applied.database.alone(measure) : measure());
+    // No latency is taken from single scopes, so other builds can go on meanwhile.
     const { slices, scopesProbed } = problem
       ? { slices: [], scopesProbed: 0 }
-      : await measureQuery(subject, workload, review, plan);
+      : await withSingleScopes(measured, each, plan);
     queries.push({
-      ...review,
+      ...each.review,
       slices: slices.map(({ result }) => result),
       scopesProbed,
-      starvation: plan.tracesStarvation ? await traceStarvation(slices, workload, project.bars) : undefined,
+      starvation: plan.tracesStarvation
+        ? await traceStarvation(slices, each.workload, project.bars)
+        : undefined,
     });
   }
 
@@ -98,25 +105,33 @@ async function runProbes(applied: Applied, plan: TrialPlan) {
   };
 }
 
-/** Measures each slice, and then the single scopes that a slice's mean may hide. */
-async function measureQuery(subject: Subject, workload: Workload, review: Review, plan: TrialPlan) {
-  const { project } = plan;
-  const slices: MeasuredSlice[] = [];
+async function measureSlices(
+  { subject, workload, review }: Reviewed,
+  plan: TrialPlan,
+): Promise<MeasuredSlice[]> {
+  const slices = [];
   for (const each of slicesFor(subject, workload, review, plan.newScopeSlices?.(review.query))) {
-    slices.push({ ...each, result: await measureSlice(each.subject, workload, each.slice, project.bars) });
+    slices.push({
+      ...each,
+      result: await measureSlice(each.subject, workload, each.slice, plan.project.bars),
+    });
   }
+  return slices;
+}
 
+/** Adds a slice for each single scope that fails behind the mean of its size class. */
+async function withSingleScopes(
+  given: readonly MeasuredSlice[],
+  { subject, workload, review }: Reviewed,
+  plan: TrialPlan,
+) {
+  const slices = [...given];
   const scopes = slices.flatMap(({ result }) => result.readings.map(({ probe }) => probe.scope));
   const build = plan.surveyBuild?.(review.query);
   if (build !== undefined) {
     for (const variant of variantsOf(subject)) {
-      const measured = slices.map(({ result }) => result);
-      const { convicted, probed } = await surveyScopes(
-        variant,
-        workload,
-        { review, measured, build },
-        project,
-      );
+      const known = { review, measured: slices.map(({ result }) => result), build };
+      const { convicted, probed } = await surveyScopes(variant, workload, known, plan.project);
       slices.push(...convicted.map((result) => ({ subject: variant, result })));
       scopes.push(...probed);
     }
