@@ -88,7 +88,7 @@ export async function generate(options: GenerateOptions = {}): Promise<GenerateR
       checkWritable(folder, [], { what: 'the migration', help: 'name another folder with --out' });
     }
 
-    const groundwork = { ...laid, project: leadingWith(plan, project) };
+    const groundwork = { ...laid, project: leadingWith(plan, laid.project) };
     const corpora = await corporaOf(groundwork);
     for (const line of await forecast(corpora, groundwork, effort)) options.onNotice?.(line);
     progress('measuring the size of the indexes');

@@ -1,6 +1,7 @@
 import { findingOf, schemaFaults, statementFaults, uncommittedMigrations } from './advise/findings.js';
 import { groupBy, unique } from './collections.js';
 import { checkCoverage, withUncovered } from './coverage/coverage.js';
+import { withProductionSettings } from './corpus/live/production-settings.js';
 import { inspect } from './measure/inspect.js';
 import { usableIndexes } from './measure/review.js';
 import { baseline } from './project/candidate.js';
@@ -28,7 +29,11 @@ export async function lint(options: LintOptions = {}): Promise<LintReport> {
     sandbox.empty.withCopy(async (database) => {
       options.onProgress?.('applying the schema');
       const schema = await applySchema(database, project.schema);
-      const { reviews, caveats } = await inspect(database, project, schema);
+      const { reviews, caveats } = await inspect(
+        database,
+        await withProductionSettings(database, project, schema),
+        schema,
+      );
       const newFiles = await uncommittedMigrations(project);
       const faults = [
         ...statementFaults(reviews, project),

@@ -44,7 +44,9 @@ export function withChange<T>(
 
     options.onProgress?.("applying the base's schema");
     // Roles belong to a whole cluster, so the base gets one of its own.
-    return withSandbox({ ...options, onProgress: undefined }, (other) => against(openSide(other, former)));
+    return withSandbox({ ...options, onProgress: undefined }, (other) =>
+      against(openSide(other, former, project)),
+    );
   });
 }
 

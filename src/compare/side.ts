@@ -1,4 +1,5 @@
 import { allowBuildMemory } from '../corpus/groundwork.js';
+import { withProductionSettings } from '../corpus/live/production-settings.js';
 import { AdvisorError, SandboxError } from '../errors.js';
 import { inspect, type Inspection } from '../measure/inspect.js';
 import type { ConfiguredProject } from '../project/project.js';
@@ -18,18 +19,22 @@ export interface Side extends Inspection {
   readonly prepared: ReadonlyMap<string, Query | AdvisorError>;
 }
 
-export function openSide(sandbox: Sandbox, project: ConfiguredProject): Promise<Side> {
+/** `head` is the project whose corpora both sides are measured on. */
+export function openSide(sandbox: Sandbox, project: ConfiguredProject, head = project): Promise<Side> {
   return sandbox.empty.withCopy(async (database) => {
     const schema = await applySchema(database, project.schema);
-    const reviewed = await review(database, project, schema);
+    const reviewed = await review(database, project, schema, head);
     await allowBuildMemory(database, project);
     return { ...reviewed, empty: await database.snapshot() };
   });
 }
 
 /** For a project with the same schema. Its statements are bound to that very database, so both can share builds. */
-export function openBeside({ schema, empty }: Side, project: ConfiguredProject): Promise<Side> {
-  return empty.withCopy(async (database) => ({ ...(await review(database, project, schema)), empty }));
+export function openBeside(
+  { schema, empty, project: head }: Side,
+  project: ConfiguredProject,
+): Promise<Side> {
+  return empty.withCopy(async (database) => ({ ...(await review(database, project, schema, head)), empty }));
 }
 
 /** Turns a failure that the project is to blame for into a value. Any other is thrown again. */
@@ -38,7 +43,8 @@ export function refusal(error: unknown): AdvisorError {
   throw error;
 }
 
-async function review(database: Database, project: ConfiguredProject, schema: Schema) {
+async function review(database: Database, given: ConfiguredProject, schema: Schema, head: ConfiguredProject) {
+  const project = await withProductionSettings(database, given, schema, head);
   const inspection = await inspect(database, project, schema);
   const prepared = new Map<string, Query | AdvisorError>();
   for (const query of inspection.queries) {

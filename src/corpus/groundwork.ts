@@ -5,6 +5,7 @@ import type { Query } from '../query/query.js';
 import { setConfig } from '../query/session.js';
 import type { Database, Snapshot } from '../sandbox/database.js';
 import { applySchema, type Schema } from '../sandbox/schema.js';
+import { withProductionSettings } from './live/production-settings.js';
 
 /** What every corpus starts from. */
 export interface Groundwork {
@@ -21,8 +22,9 @@ export interface Groundwork {
 const BUILD_MEMORY = 'maintenance_work_mem';
 
 /** Applies the schema to an empty database, and checks each statement against it. */
-export async function layGroundwork(database: Database, project: Project, seed: number): Promise<Groundwork> {
-  const schema = await applySchema(database, project.schema);
+export async function layGroundwork(database: Database, given: Project, seed: number): Promise<Groundwork> {
+  const schema = await applySchema(database, given.schema);
+  const project = await withProductionSettings(database, given, schema);
   const queries = [];
   for (const query of project.queries) {
     queries.push(await prepareQuery(database, await bindStatement(database, query, project, schema)));

@@ -35,7 +35,7 @@ export async function layOnEach(
         const groundwork = await layGroundwork(database, project, run.seed);
         await loadPgvector(database, groundwork.schema.vectorSchema);
         const facts = { engine, servers: sandboxes.length, ...run };
-        const provenance = await readProvenance(database, project, facts);
+        const provenance = await readProvenance(database, groundwork.project, facts);
         return { groundwork, conditions: { provenance, digest: await schemaDigest(database, groundwork) } };
       })
       .catch(onServer(index, sandboxes));

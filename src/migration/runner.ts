@@ -48,12 +48,9 @@ async function runNodePgMigrate(
     const whole = { file: 'the migration', text, generated: true };
     let reply: Reply | undefined;
     for (const statement of parseScript(whole).statements) {
-      reply = await runStatement(
-        database,
-        { ...whole, text: textOf(whole, statement) },
-        statement.node,
-        { roles },
-      );
+      reply = await runStatement(database, { ...whole, text: textOf(whole, statement) }, statement.node, {
+        roles,
+      });
     }
     return reply ?? { rows: [], rowCount: 0 };
   };

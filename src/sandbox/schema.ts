@@ -7,6 +7,7 @@ import { runCommand } from './command.js';
 import type { Database } from './database.js';
 import { HistoryRecorder, type History, type IndexRecord } from './history.js';
 import { copyLiveSchema } from './live/copy.js';
+import type { ServerSetting } from './live/inspect.js';
 import { readLogins, type RoleLogin } from './logins.js';
 import { MissingExtensions } from './missing-extensions.js';
 import type { PerScopeIndexes } from './per-scope.js';
@@ -34,6 +35,8 @@ export interface Schema {
   readonly caveats: readonly string[];
   /** What ALTER DATABASE and ALTER ROLE ... SET stored, weakest first. A null role is every role. */
   readonly storedSettings: readonly StoredSetting[];
+  /** The configuration of a live schema's server. */
+  readonly serverSettings: readonly ServerSetting[];
   readonly logins: readonly RoleLogin[];
 }
 
@@ -92,6 +95,7 @@ export async function applySchema(database: Database, plan: SchemaPlan): Promise
     caveats: extensions.caveats,
     leftOut: live?.invalidIndexes ?? [],
     storedSettings: weakestFirst([...storedSettings, ...(live?.settings ?? [])]),
+    serverSettings: live?.serverSettings ?? [],
     logins: uniqueBy([...(live?.logins ?? []), ...logins], ({ name }) => name),
   };
 }

@@ -99,8 +99,9 @@ describe('over 5,000 simulated scopes, with a recall bar of 0.9', () => {
   const isCaught = (recall) => {
     const values = [];
     for (const probes of [4, 15, 30, 60, 120]) {
-      while (values.length < probes)
-        {values.push(mean(range(10).map(() => Number(random.fraction() < recall))));}
+      while (values.length < probes) {
+        values.push(mean(range(10).map(() => Number(random.fraction() < recall))));
+      }
       const score = { probes, margin: mean(values) - 0.9, error: standardError(values) };
       if (isConvicted(score)) return true;
       if (isCleared(score)) return false;

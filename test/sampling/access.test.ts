@@ -16,6 +16,7 @@ import {
   projectFiles,
   run,
   schemaSql,
+  TINY,
 } from '../support/project.js';
 import { PASSWORD, sampleOf, useLive } from './live.js';
 
@@ -100,12 +101,36 @@ describe.skipIf(!pgBin)('sampling a live database', () => {
     expect(await caveatsOf()).toEqual([containing('has pgvector 0.5.1 and the sandbox')]);
   });
 
-  test('row-level security that hides some rows is a caveat', async () => {
-    await live(NOTES, `${HIDING}; CREATE POLICY some_rows ON notes USING (tenant <> 'tenant-0')`);
-    expect(await caveatsOf()).toEqual([containing('from sampler, who sees 400 of about 600')]);
+  test("the server's own configuration is taken over, unless the config has a value", async () => {
+    const { client, ask } = await live(NOTES);
+    const configure = async (sql, expected) => {
+      await client.query(sql);
+      await client.query('SELECT pg_reload_conf()');
+      await vi.waitFor(async () => expect(await ask('SHOW random_page_cost')).toBe(expected), 60_000);
+    };
+    const measuredWith = async (config) => {
+      const report = await run({ server }, { config: { corpora: sampleOf(), ...config } });
+      return [report.provenance.plannerSettings.random_page_cost, report.caveats.length];
+    };
+    await configure('ALTER SYSTEM SET random_page_cost = 1.25', '1.25');
+    try {
+      expect(await measuredWith({})).toEqual(['1.25', 0]);
+      expect(await measuredWith({ postgres: { settings: { random_page_cost: 2 } } })).toEqual(['2', 1]);
+      const liveSchema = { schema: { database: { urlEnv: 'LIVE_URL' } }, corpora: TINY };
+      vi.stubEnv('PATH', `${pgBin}:${process.env.PATH}`);
+      await client.query('GRANT SELECT ON ALL SEQUENCES IN SCHEMA public TO sampler');
+      expect((await measuredWith(liveSchema))[0]).toBe('1.25');
+    } finally {
+      await configure('ALTER SYSTEM RESET random_page_cost', '4');
+    }
   });
 
   test.each([
+    [
+      `${HIDING}; CREATE POLICY some_rows ON notes USING (tenant <> 'tenant-0')`,
+      'from sampler, who sees 400 of about 600',
+      'BYPASSRLS',
+    ],
     [HIDING, 'hides every row of public.notes', 'ALTER ROLE sampler BYPASSRLS'],
     [
       `${HIDING}; CREATE POLICY own ON notes USING (tenant = current_setting('app.tenant'))`,

@@ -23,10 +23,7 @@ export function sampleCaveats(
     ...plans.flatMap((plan) => {
       const index = sample.tables.findIndex(({ sqlName }) => sqlName === plan.table.sqlName);
       const sampled = at(sample.tables, index);
-      return [
-        ...hiddenRows(corpus, sampled, index === 0 ? sample.liveRows : undefined),
-        ...unseenColumns(corpus, plan, sampled),
-      ];
+      return [...hiddenRows(corpus, sampled), ...unseenColumns(corpus, plan, sampled)];
     }),
   ];
 }
@@ -49,19 +46,26 @@ function sizeCaveats(
   return [isOff ? `${size} The config expects ${integer(productionRows)}: set ${line}.` : size];
 }
 
-function hiddenRows(
-  { name }: DatabaseCorpus,
-  { sqlName, access }: SampledTable,
-  visible: number | undefined,
-): string[] {
+/** @throws AdvisorError where a policy hides rows of the searched table, since those are the rows that starve a search. */
+export function checkNothingHidden(
+  corpus: DatabaseCorpus,
+  { tables, liveRows }: Sample,
+  { project }: Context,
+): void {
+  const { sqlName, access } = at(tables, 0);
   const { isFiltered, estimate, role } = access;
-  if (!isFiltered) return [];
-  const isShort = visible !== undefined && estimate !== null && visible < (1 - STALE) * estimate;
-  const lead = isShort
-    ? `Row-level security hides rows of ${sqlName} from ${role}, who sees ${integer(visible)} of about ${integer(estimate)}.`
-    : `Row-level security on ${sqlName} binds ${role}, and may hide rows.`;
+  if (!isFiltered || estimate === null || liveRows >= (1 - STALE) * estimate) return;
+  throw project.configError(
+    ['corpora', corpus.name],
+    `row-level security hides rows of ${sqlName} from ${role}, who sees ${integer(liveRows)} of about ${integer(estimate)}, so a sample would lack the rows that starve a search`,
+    seeAllHelp(sqlName, access),
+  );
+}
+
+function hiddenRows({ name }: DatabaseCorpus, { sqlName, access }: SampledTable): string[] {
+  if (!access.isFiltered) return [];
   return [
-    `${lead} Hidden rows are not in ${name}, so they starve nothing there. To sample them too, ${seeAllHelp(sqlName, access)}.`,
+    `Row-level security on ${sqlName} binds ${access.role}, and may hide rows. Hidden rows are not in ${name}. To sample them too, ${seeAllHelp(sqlName, access)}.`,
   ];
 }
 

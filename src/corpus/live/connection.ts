@@ -30,7 +30,10 @@ const OUTPUT = `
   SET LOCAL TimeZone = 'UTC'; SET LOCAL extra_float_digits = 3; SET LOCAL bytea_output = hex;
   SET LOCAL synchronize_seqscans = off; SET LOCAL row_security = on`;
 
-export function addressOf({ name, urlEnv }: DatabaseCorpus, { project }: Context): pg.ClientConfig {
+export function addressOf(
+  { name, urlEnv }: DatabaseCorpus,
+  { project }: Pick<Context, 'project'>,
+): pg.ClientConfig {
   const refuse = (message: string, help: string) =>
     project.configError(['corpora', name, 'urlEnv'], message, help);
   const url = process.env[urlEnv]?.trim();
@@ -45,7 +48,7 @@ export function addressOf({ name, urlEnv }: DatabaseCorpus, { project }: Context
 /** The connection ends with `work`, at the corpus's timeout, or as soon as the run is aborted. */
 export async function withLive<T>(
   corpus: DatabaseCorpus,
-  context: Context,
+  context: Pick<Context, 'project' | 'signal'>,
   work: (live: Live) => Promise<T>,
 ): Promise<T> {
   const { name, urlEnv, timeoutSeconds } = corpus;

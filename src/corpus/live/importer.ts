@@ -7,7 +7,7 @@ import { vectorSource, widthOf } from '../../seed/vector-source.js';
 import { seedContextOf, type Context } from '../generate.js';
 import type { Extent, Importer } from '../import.js';
 import { Random } from '../random.js';
-import { sampleCaveats } from './caveats.js';
+import { checkNothingHidden, sampleCaveats } from './caveats.js';
 import { addressOf, withLive } from './connection.js';
 import { readExtent } from './extent.js';
 import { planOf, type TablePlan } from './plan.js';
@@ -50,6 +50,7 @@ export function databaseImporter(corpus: DatabaseCorpus, context: Context): Impo
       if (known) return known;
       const random = new Random(memory.seed, `${corpus.name}/sample`);
       const sample = await withLive(corpus, context, (live) => takeSample(live, request, random));
+      checkNothingHidden(corpus, sample, context);
       memory.samples.push(sample);
       return sample;
     }));

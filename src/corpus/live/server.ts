@@ -3,6 +3,7 @@ import { at } from '../../collections.js';
 import { storedFor } from '../../query/login.js';
 import { enter, loadPgvector, setConfig } from '../../query/session.js';
 import type { Database } from '../../sandbox/database.js';
+import { BEARS_ON_PLANS } from '../../sandbox/live/inspect.js';
 import { PostgresError } from '../../sandbox/protocol.js';
 import { STORED_SETTINGS, type StoredSetting } from '../../sandbox/stored-settings.js';
 import { list } from '../../words.js';
@@ -26,20 +27,20 @@ const VERSIONS = `
     CASE WHEN has_schema_privilege(extnamespace, 'USAGE') THEN extnamespace::regnamespace::text END AS "vectorSchema"
   FROM (SELECT) AS one LEFT JOIN pg_extension ON extname = 'vector'`;
 
-/** Those that bear on which plan is chosen, or on what a vector index returns. */
 const SETTINGS = `
-  WITH planner AS (
-    SELECT name FROM pg_settings
-    WHERE category LIKE 'Query Tuning%' AND name !~ '^jit' OR name ~ '^(hnsw|ivfflat)[.]'
-      OR name IN ('work_mem', 'hash_mem_multiplier', 'max_parallel_workers_per_gather'))
+  WITH planner AS (SELECT name FROM pg_settings WHERE ${BEARS_ON_PLANS})
   SELECT NULL::name AS role, false AS "isLoginRole", true AS "isServerWide", name, current_setting(name) AS value FROM planner
   UNION ALL SELECT * FROM (${STORED_SETTINGS}) AS stored WHERE role IS NOT NULL AND name IN (TABLE planner)`;
 
-export async function readServer(live: Live): Promise<Server> {
+/** It also loads pgvector, whose settings are not listed until then. */
+export async function readVersions(live: Live): Promise<Versions> {
   const versions = at(await live.query<Versions>(VERSIONS), 0);
-  // pgvector's settings are not listed until its library is loaded.
   if (versions.vectorSchema !== null) await live.query(`SELECT '[1]'::${versions.vectorSchema}.vector`);
-  return { ...versions, settings: await live.query<StoredSetting>(SETTINGS) };
+  return versions;
+}
+
+export async function readServer(live: Live): Promise<Server> {
+  return { ...(await readVersions(live)), settings: await live.query<StoredSetting>(SETTINGS) };
 }
 
 /** `lead` is what caveats call the live database. */

@@ -11,8 +11,28 @@ export interface LiveSchema {
   readonly rolesSql: string;
   readonly logins: readonly RoleLogin[];
   readonly settings: readonly StoredSetting[];
+  readonly serverSettings: readonly ServerSetting[];
   readonly invalidIndexes: readonly Pick<IndexRecord, 'name' | 'tableName' | 'definition'>[];
 }
+
+export interface ServerSetting {
+  readonly name: string;
+  readonly value: string;
+}
+
+/** Picks the rows of pg_settings that bear on which plan is chosen, or on what a vector index returns. */
+export const BEARS_ON_PLANS = `(category LIKE 'Query Tuning%' AND name !~ '^jit' OR name ~ '^(hnsw|ivfflat)[.]'
+  OR name IN ('work_mem', 'hash_mem_multiplier', 'max_parallel_workers_per_gather'))`;
+
+/**
+ * The server's own values, once pgvector is loaded. What is stored for a database or a role is left out,
+ * since a migration may be about to change that.
+ */
+export const SERVER_SETTINGS = `SELECT name, current_setting(name) AS value FROM pg_settings
+  WHERE ${BEARS_ON_PLANS} AND source IN ('default', 'configuration file', 'command line', 'environment variable')`;
+
+const PGVECTOR_SCHEMA = `SELECT extnamespace::regnamespace::text AS name FROM pg_extension
+  WHERE extname = 'vector' AND has_schema_privilege(extnamespace, 'USAGE')`;
 
 /** The roles that this database mentions, and all that are linked to them by membership. */
 const ROLES = `
@@ -54,11 +74,15 @@ export async function inspect(address: pg.ClientConfig): Promise<LiveSchema> {
   try {
     await client.query("BEGIN READ ONLY; SET LOCAL statement_timeout = '60s'");
     const [version] = await rows<{ server_version_num: string }>('SHOW server_version_num');
+    // pgvector's settings are not listed until its library is loaded.
+    for (const { name } of await rows<{ name: string }>(PGVECTOR_SCHEMA))
+      await rows(`SELECT '[1]'::${name}.vector`);
     return {
       majorVersion: Math.floor(Number(version?.server_version_num) / 10_000),
       rolesSql: (await rows<{ sql: string }>(ROLES)).map(({ sql }) => sql).join('\n'),
       logins: await rows<RoleLogin>(ROLE_LOGINS),
       settings: await rows<StoredSetting>(SETTINGS),
+      serverSettings: await rows<ServerSetting>(SERVER_SETTINGS),
       invalidIndexes: await rows(INVALID_INDEXES),
     };
   } catch (error) {

@@ -1,0 +1,52 @@
+// A live server's configuration decides its plans, so the sandbox takes it over where the config is silent.
+import type { Project } from '../../project/project.js';
+import { setConfig } from '../../query/session.js';
+import type { Database } from '../../sandbox/database.js';
+import { SERVER_SETTINGS, type ServerSetting } from '../../sandbox/live/inspect.js';
+import { PostgresError } from '../../sandbox/protocol.js';
+import type { Schema } from '../../sandbox/schema.js';
+import { withLive } from './connection.js';
+import { readVersions } from './server.js';
+
+/**
+ * The project, with the planner settings of the server that its rows or its schema come from. They are
+ * weaker than `postgres.settings`. `sampled` is the project whose corpora are used.
+ */
+export async function withProductionSettings<P extends Project>(
+  database: Database,
+  project: P,
+  schema: Schema,
+  sampled: Project = project,
+): Promise<P> {
+  const corpus = sampled.corpora.find((each) => each.kind === 'database');
+  const live = corpus
+    ? await withLive(corpus, { project: sampled, signal: database.host.closed }, async (source) => {
+        await readVersions(source);
+        return source.query<ServerSetting>(SERVER_SETTINGS);
+      })
+    : schema.serverSettings;
+  if (live.length === 0) return project;
+
+  const own = await database.query<ServerSetting>(
+    'SELECT name, current_setting(name) AS value FROM pg_settings',
+  );
+  const configured = Object.keys(project.plannerSettings).map((name) => name.toLowerCase());
+  const adopted: Record<string, string> = {};
+  for (const { name, value } of live) {
+    const differs = own.some((each) => each.name === name && each.value !== value);
+    if (differs && !configured.includes(name) && (await accepts(database, name, value)))
+      adopted[name] = value;
+  }
+  return { ...project, plannerSettings: { ...adopted, ...project.plannerSettings } };
+}
+
+/** Another version of Postgres or pgvector may allow other values. */
+async function accepts(database: Database, name: string, value: string): Promise<boolean> {
+  try {
+    await database.query(`SELECT ${setConfig(name, value)}`);
+    return true;
+  } catch (error) {
+    if (error instanceof PostgresError) return false;
+    throw error;
+  }
+}
