@@ -8,7 +8,8 @@ export const INVENTED = "init made this statement up; replace it with the applic
 export const INVENTED_CALL =
   'init wrote this call; add any filter or LIMIT that the client puts on its result';
 
-const INVENTED_SHAPE = /\s:query\s+LIMIT\s+\d+[\s;]*$/i;
+/** A statement that still has init's name for the vector has been edited at most, and not replaced. */
+const INVENTED_SHAPE = /(?<!:):query\b/i;
 const CALL_SHAPE = /^\s*SELECT\s+\*\s+FROM\s+(?:[^().]+\.)?"?([^()."]+?)"?\s*\([^()]*\)[\s;]*$/i;
 
 /** Whether a file still has init's comment above a statement of the form that init writes. */

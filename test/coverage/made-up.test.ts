@@ -57,6 +57,11 @@ test('it is still made up once an editor has reformatted it', async () => {
   expect((await failureOf(coverageOf({ 'recall.sql': text }))).message).toContain('made up');
 });
 
+test('it is still made up after a small edit', async () => {
+  const text = COMMENT + SEARCH.replace(':query', ':query::vector').replace('10', ':k');
+  expect((await failureOf(coverageOf({ 'recall.sql': text }))).message).toContain('made up');
+});
+
 test.each([
   ['the comment is deleted', { 'recall.sql': SEARCH }],
   ['another statement stands under the comment', { 'recall.sql': COMMENT + RECALL }],

@@ -23,6 +23,7 @@ test.each([
     ['01/02/2024 10:11:12+01', 'Mon 25/03/2024 1:02 PM'],
     ['2024-02-01 10:11:12+01', 'Mon 2024-03-25 1:02 PM'],
   ],
+  ['timestamp', ['10:00 01/02/2024', '9:30 PM 25/03/2024'], ['10:00 2024-02-01', '9:30 PM 2024-03-25']],
   ['date[]', ['{01/02/2024,25/03/2024}'], ['{2024-02-01,2024-03-25}']],
   ['daterange', ['[01/02/2024,25/03/2024)'], ['[2024-02-01,2024-03-25)']],
   ['text', ['01/02/2024', '0,5'], ['01/02/2024', '0,5']],
@@ -47,6 +48,25 @@ test.each([
   for (const [value, meaning] of Object.entries(meanings)) {
     expect(await column(type, [cell], { [key]: value })).toEqual([meaning]);
   }
+});
+
+test('between tabs, a whole number such as 1.000 is refused until decimalSeparator is given', async () => {
+  expect(await errorOf(column('int4', ['1.000', '500'], { delimiter: '\t' }))).toContain(
+    'can mean 1 or 1000',
+  );
+});
+
+test('a JSON number has a decimal point, whatever the corpus says of its other files', async () => {
+  const options = { types: { a: 'numeric' }, decimalSeparator: ',' };
+  const rows = await rowsOf({ 'rows.jsonl': '{"a": 1.234, "embedding": [1]}' }, EMBEDDING, options);
+  expect(rows).toMatchObject([{ a: '1.234' }]);
+});
+
+test('one stray space in the header does not trim the rows', async () => {
+  expect(await rowsOf({ 'rows.csv': 'a,embedding \nacme ,[1]\n ,[1]' })).toMatchObject([
+    { a: 'acme ' },
+    { a: ' ' },
+  ]);
 });
 
 test('outside a file with semicolons, 1.234 is a fraction', async () => {

@@ -3,8 +3,9 @@ import type { Notation, Reading } from './notation.js';
 
 export const DATE_TYPE = /^(?:date|timestamp(?:tz)?|(?:date|ts|tstz)(?:multi)?range)(?:\[\])?$/;
 
-/** At the start of a value, perhaps after a weekday, or of an element of an array or a range. */
-const DATE = /(?<=^\s{0,99}(?:[a-z]{2,9},? )?|[{[(,"] ?)(\d\d?)([-/.] ?| )(\d\d?)\2(\d{4}|\d\d?)(?![\d:])/gi;
+/** At the start of a value, perhaps after a time or a weekday, or of an element of an array or a range. */
+const DATE =
+  /(?<=^\s{0,99}(?:\d\d?:[\d:.]{2,12}(?: ?[ap]m)?,? )?(?:[a-z]{2,9},? )?|[{[(,"] ?)(\d\d?)([-/.] ?| )(\d\d?)\2(\d{4}|\d\d?)(?![\d:])/gi;
 
 export const DATES: Notation = {
   key: 'dateOrder',

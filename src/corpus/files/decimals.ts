@@ -12,7 +12,11 @@ const ONE_POINT = /^\s*[-+]?[1-9]\d{0,2}\.\d{3}\s*$/;
 export function decimalsIn({ delimiter, hints }: FileTable, type: string): Notation {
   const isInteger = type.startsWith('int');
   // Spreadsheets separate by semicolons where the comma is taken for decimals.
-  const mayGroupByPoint = delimiter === ';' || hints.decimalSeparator === ',';
+  // Between tabs, a whole number may be such a spreadsheet's too. In JSON, a point is always a decimal point.
+  const mayGroupByPoint =
+    delimiter === ';' ||
+    (isInteger && delimiter === '\t') ||
+    (delimiter !== undefined && hints.decimalSeparator === ',');
   const withComma = readingOf(WITH_COMMA, isInteger);
   return {
     key: 'decimalSeparator',

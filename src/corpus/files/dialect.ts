@@ -30,8 +30,14 @@ export async function dialectOf(ref: FileRef, depth: Depth, options: ReadOptions
     delimiter: form === 'csv' && names.length === 1 && !header.isDeclared ? NO_DELIMITER : header.delimiter,
     skip: header.number - 1,
     nullText: options.nullText,
-    isPadded: names.some((name) => name !== name.trim()),
+    isPadded: isPadded(names),
   };
+}
+
+/** Whether there is a space beside every delimiter of a header. One stray space says nothing about the rows. */
+function isPadded(names: readonly string[]): boolean {
+  const hasSpaceBefore = (name: string, index: number) => name.startsWith(' ') || names[index]?.endsWith(' ');
+  return names.length > 1 && names.slice(1).every(hasSpaceBefore);
 }
 
 async function formOf(

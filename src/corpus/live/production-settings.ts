@@ -34,8 +34,9 @@ export async function withProductionSettings<P extends Project>(
   const adopted: Record<string, string> = {};
   for (const { name, value } of live) {
     const differs = own.some((each) => each.name === name && each.value !== value);
-    if (differs && !configured.includes(name) && (await accepts(database, name, value)))
+    if (differs && !configured.includes(name) && (await accepts(database, name, value))) {
       adopted[name] = value;
+    }
   }
   return { ...project, plannerSettings: { ...adopted, ...project.plannerSettings } };
 }

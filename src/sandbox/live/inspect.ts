@@ -75,8 +75,9 @@ export async function inspect(address: pg.ClientConfig): Promise<LiveSchema> {
     await client.query("BEGIN READ ONLY; SET LOCAL statement_timeout = '60s'");
     const [version] = await rows<{ server_version_num: string }>('SHOW server_version_num');
     // pgvector's settings are not listed until its library is loaded.
-    for (const { name } of await rows<{ name: string }>(PGVECTOR_SCHEMA))
+    for (const { name } of await rows<{ name: string }>(PGVECTOR_SCHEMA)) {
       await rows(`SELECT '[1]'::${name}.vector`);
+    }
     return {
       majorVersion: Math.floor(Number(version?.server_version_num) / 10_000),
       rolesSql: (await rows<{ sql: string }>(ROLES)).map(({ sql }) => sql).join('\n'),
