@@ -51,7 +51,7 @@ export class LiveValues {
   noteStatement(query: BoundQuery, project: Project, { catalog, leftOut }: Schema): void {
     const { schema, queries, candidates, corpora, inputs } = project;
     for (const { name, kind } of corpora) this.corpora.set(name, kind === 'database');
-    this.readsLiveDatabase ||= Boolean(schema.database) || [...this.corpora.values()].includes(true);
+    this.readsLiveDatabase ||= Boolean(schema.database) || this.hasLiveCorpus;
     if (!this.readsLiveDatabase) return;
 
     for (const { text } of schema.sources) this.noteOwnText(text);
@@ -99,7 +99,7 @@ export class LiveValues {
 
   /** Learns the values that a for-each found in columns that are no statement's scope. */
   noteForEach(columns: readonly string[], scopes: readonly (readonly string[])[]): void {
-    if (![...this.corpora.values()].includes(true)) return;
+    if (!this.hasLiveCorpus) return;
     for (const [position, column] of columns.entries()) {
       if (this.labels.has(column)) continue;
       this.noteScopeName(column);
@@ -142,7 +142,7 @@ export class LiveValues {
 
   /** Learns the parts of a Postgres error that may quote a row. They may come from any column. */
   noteError({ code = '', message, detail = '', hint = '' }: ErrorFields): void {
-    if (![...this.corpora.values()].includes(true)) return;
+    if (!this.hasLiveCorpus) return;
     const kind = code.slice(0, 2);
     if (kind === RAISED) {
       for (const text of [message, detail, hint].filter((each) => !this.isOwnWord(each))) {
@@ -178,7 +178,7 @@ export class LiveValues {
   }
 
   get isEmpty(): boolean {
-    return this.live.size + this.knownPhrases.size === 0 && ![...this.corpora.values()].includes(true);
+    return this.live.size + this.knownPhrases.size === 0 && !this.hasLiveCorpus;
   }
 
   /** Whether a corpus that is not live has this value too, as a generated corpus has tenant 1. */
@@ -207,6 +207,10 @@ export class LiveValues {
       }
     }
     return false;
+  }
+
+  private get hasLiveCorpus(): boolean {
+    return [...this.corpora.values()].includes(true);
   }
 
   private noteOwnText(text: string): void {

@@ -3,6 +3,8 @@ import type { Endpoint } from './bridge/bridge.js';
 import { environmentWithoutPg } from './subprocess.js';
 
 const POSTGRES_URL = /\b(jdbc:postgresql:|postgres(?:ql)?(?:\+\w+)?(?=:\/\/))(?:\$\{[^}]*\}|[^\s'"}])*/gi;
+/** libpq's other form of an address, as in "host=db dbname=shop". */
+const CONNECTION_STRING = /^["']?(?:\w+ ?= ?\S+ +)*(?:host|hostaddr|dbname|service) ?=/;
 const ASSIGNMENT = /^([^\S\n]*(?:export +)?)([A-Za-z_][\w.]*)([ \t]*=[ \t]*|:[ \t]+)(.*)$/gm;
 
 const DATABASE = '(?:^|_)(?:DB|DATABASE|POSTGRES|POSTGRESQL|PG|TYPEORM)_?';
@@ -55,12 +57,14 @@ export function redirectEnvFile(text: string, endpoint: Endpoint): string {
 /** The sandbox's value for a variable. Undefined if it holds no Postgres address, nor a part of one. */
 function redirect(name: string, value: string, endpoint: Endpoint): string | undefined {
   const endsIn = (endings: string) => new RegExp(`${DATABASE}(?:${endings})$`, 'i').test(name);
-  // A URL that is worked out when the file is read, or one of libpq's "host=... dbname=..." strings.
-  const isHidden = endsIn('URL|URI|DSN') && /^["']?([$`]|(\w+=\S+ +)*(host|dbname|service)=)/.test(value);
+  // A URL that is worked out when the file is read is known only by its name.
+  const isHidden = CONNECTION_STRING.test(value) || (endsIn('URL|URI|DSN') && /^["']?[$`]/.test(value));
   const part = Object.entries(PARTS).find(([, endings]) => endsIn(endings))?.[0] as
     keyof typeof PARTS | undefined;
+  // Prisma refuses a shadow database with the address of the main one, even when it only deploys.
+  const database = /SHADOW/i.test(name) ? `${endpoint.database}_shadow` : endpoint.database;
   return (
-    redirectUrl(value, endpoint) ??
+    redirectUrl(value, { ...endpoint, database }) ??
     (isHidden ? sandboxUrl('postgresql', endpoint) : part && String(endpoint[part]))
   );
 }

@@ -1,12 +1,12 @@
 // A script that sources .env overrides whatever environment it is given. So where a .env file holds a
 // Postgres address, the command runs in a copy of the project, in which that file names the sandbox.
-import { constants, type Dirent } from 'node:fs';
+import { constants, existsSync, type Dirent } from 'node:fs';
 import { cp, mkdir, readdir, readFile, readlink, realpath, stat, symlink, writeFile } from 'node:fs/promises';
-import { dirname, isAbsolute, join, parse, relative, sep } from 'node:path';
+import { basename, dirname, isAbsolute, join, parse, relative, resolve, sep } from 'node:path';
 import pLimit from 'p-limit';
+import { minBy } from '../collections.js';
 import { AdvisorError, messageOf } from '../errors.js';
 import { makeScratch, TEMP_HELP } from '../leftovers/scratch.js';
-import { git } from '../project/git.js';
 import type { Endpoint } from './bridge/bridge.js';
 import { commandEnvironment, redirectEnvFile } from './command-environment.js';
 
@@ -23,27 +23,36 @@ interface Entry {
 }
 
 const ENV_FILE = /^\.env(rc)?([._-].*)?$|\.env$/i;
+/** These are redirected in the copy too, but no runner reads their variables. */
+const ENV_TEMPLATE = /[._-](example|sample|template|dist)\b/i;
 /** These are linked and not copied, as are large files, and the folders that a very large repository has beyond the limit. */
 const INSTALLED =
   /^(\.git|node_modules|\.?venv|vendor|\.bundle|deps|_build|target|\.next|\.cache|__pycache__)$/;
+/**
+ * These folders are made anew, with a link for each package. A workspace's package then leads to the copy and its
+ * .env, and an installer that empties the folder removes only the links.
+ */
+const PACKAGE_LIST = /[/\\]node_modules(?:[/\\](?:@[^/\\]+|\.bin))?$/;
 const MAX_BYTES = 2 ** 20;
 const MAX_ENTRIES = 20_000;
 const FILES_AT_ONCE = 16;
 
 /** Runs `work` with a folder and an environment in which every Postgres address that can be found is the sandbox's. */
 export async function inCommandFolder<T>(
-  folder: string,
+  { folder, line }: { readonly folder: string; readonly line: string },
   endpoint: Endpoint,
   work: (place: CommandFolder) => Promise<T>,
 ): Promise<T> {
   const cwd = await realpath(folder);
-  const { folders, entries } = await listProject(cwd);
+  const top = await findTop(cwd, line);
+  const { folders, entries } = await listProject(cwd, top);
   const envFiles = new Map<string, string>();
   for (const { path } of entries.filter(({ dirent }) => ENV_FILE.test(dirent.name))) {
     const text = await readSmallFile(path);
     if (redirectEnvFile(text, endpoint) !== text) envFiles.set(path, text);
   }
-  const env = commandEnvironment([...envFiles.values()], endpoint);
+  const inUse = [...envFiles].flatMap(([path, text]) => (ENV_TEMPLATE.test(basename(path)) ? [] : text));
+  const env = commandEnvironment(inUse, endpoint);
   if (envFiles.size === 0) return work({ cwd: folder, env });
 
   const scratch = makeScratch();
@@ -52,8 +61,9 @@ export async function inCommandFolder<T>(
   const limit = pLimit(FILES_AT_ONCE);
   const place = (entry: Entry) => {
     const text = envFiles.get(entry.path);
-    const target = copyOf(entry.path);
-    return text === undefined ? copyEntry(entry, target) : writeFile(target, redirectEnvFile(text, endpoint));
+    return text === undefined
+      ? copyEntry(entry, top, copyOf)
+      : writeFile(copyOf(entry.path), redirectEnvFile(text, endpoint));
   };
   try {
     try {
@@ -65,29 +75,48 @@ export async function inCommandFolder<T>(
         help: TEMP_HELP,
       });
     }
-    return await work({ cwd: copyOf(cwd), env });
+    // uv would otherwise point the linked environment's packages at the copy.
+    const hasVenv = entries.some(({ dirent, isInside }) => isInside && dirent.name === '.venv');
+    return await work({ cwd: copyOf(cwd), env: hasVenv ? { ...env, UV_NO_SYNC: '1' } : env });
   } finally {
     await scratch.remove();
   }
 }
 
-/** Reads `folder` and those above it, then the folders below it, and then the rest of its repository. */
-async function listProject(folder: string): Promise<{ folders: Set<string>; entries: Entry[] }> {
-  const top = (await git(folder, 'rev-parse', '--show-toplevel')) ?? folder;
+/** The top of the repository, or the folder above it that the command climbs to, as with `cd ../api`. */
+async function findTop(folder: string, line: string): Promise<string> {
+  const repository = ancestorsOf(folder).find((each) => existsSync(join(each, '.git'))) ?? folder;
+  const climbed = [...line.matchAll(/(?<![\w.])\.\.(?:[/\\]\.\.)*(?![\w.])/g)].map(([path]) =>
+    resolve(folder, path),
+  );
+  return minBy([repository, ...climbed], ({ length }) => length);
+}
+
+/** A folder and each one above it, nearest first. */
+function ancestorsOf(folder: string): string[] {
+  return folder === dirname(folder) ? [folder] : [folder, ...ancestorsOf(dirname(folder))];
+}
+
+function isWithin(top: string, path: string): boolean {
+  return relative(top, path).split(sep)[0] !== '..';
+}
+
+/** Reads `folder` and those above it, then the folders below it, and then the rest of those under `top`. */
+async function listProject(folder: string, top: string): Promise<{ folders: Set<string>; entries: Entry[] }> {
   const [folders, entries] = [new Set<string>(), [] as Entry[]];
-  const read = async (path: string) => {
+  const read = async (path: string): Promise<Entry[]> => {
     const dirents = await readdir(path, { withFileTypes: true }).catch(() => undefined);
-    const isInside = relative(top, path).split(sep)[0] !== '..';
+    const isInside = isWithin(top, path);
     const found = (dirents ?? []).map((dirent) => ({ path: join(path, dirent.name), dirent, isInside }));
     if (dirents) folders.add(path);
     for (const entry of found) entries.push(entry);
-    return found.filter(({ dirent }) => isInside && dirent.isDirectory() && !INSTALLED.test(dirent.name));
+    const below = found.filter(({ dirent }) => isInside && dirent.isDirectory());
+    for (const each of below.filter((entry) => PACKAGE_LIST.test(entry.path))) await read(each.path);
+    return PACKAGE_LIST.test(path) ? [] : below.filter(({ dirent }) => !INSTALLED.test(dirent.name));
   };
 
-  const levels = [await read(folder)];
-  for (let path = folder; path !== dirname(path); path = dirname(path)) {
-    levels.push(await read(dirname(path)));
-  }
+  const levels = [];
+  for (const path of ancestorsOf(folder)) levels.push(await read(path));
   for (const waiting of levels) {
     for (const { path } of waiting) {
       if (!folders.has(path) && entries.length < MAX_ENTRIES) waiting.push(...(await read(path)));
@@ -96,12 +125,17 @@ async function listProject(folder: string): Promise<{ folders: Set<string>; entr
   return { folders, entries };
 }
 
-async function copyEntry({ path, dirent, isInside }: Entry, target: string): Promise<void> {
-  const stats = await stat(path).catch(() => undefined);
+async function copyEntry(
+  { path, dirent, isInside }: Entry,
+  top: string,
+  copyOf: (path: string) => string,
+): Promise<void> {
+  const [stats, target] = [await stat(path).catch(() => undefined), copyOf(path)];
   if (!stats) return;
   if (isInside && dirent.isSymbolicLink()) {
     const link = await readlink(path);
     if (!isAbsolute(link)) return symlink(link, target);
+    if (isWithin(top, link)) return symlink(copyOf(link), target, stats.isDirectory() ? 'junction' : 'file');
   }
   // A program finds the .env beside its own real path, so a link to a script would lead it to the original.
   // On Windows, only a link to a folder can be made without a privilege.

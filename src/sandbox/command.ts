@@ -27,10 +27,10 @@ export async function runCommand(
       confine(source, node, database, context),
     ),
   );
-  const { line, folder } = plan.command;
+  const { line } = plan.command;
   let outcome, dropped;
   try {
-    outcome = await inCommandFolder(folder, bridge.endpoint, (place) =>
+    outcome = await inCommandFolder(plan.command, bridge.endpoint, (place) =>
       runProgram(database.host, line, [], { ...place, shell: true }),
     );
     dropped = bridge.failure();

@@ -1,5 +1,5 @@
 import { execFileSync } from 'node:child_process';
-import { existsSync, readFileSync, writeFileSync } from 'node:fs';
+import { existsSync, readFileSync, symlinkSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import { init, lint } from '../../src/index.js';
@@ -100,6 +100,12 @@ describe.skipIf(!pgBin)('a command never reaches the database in .env', () => {
       `export $(cat .env | xargs) && ${psql}`,
     ],
     [
+      "libpq's connection string",
+      '.env',
+      'CONN="host=HOME dbname=postgres user=postgres"',
+      `. ./.env && ${psql} "$CONN"`,
+    ],
+    [
       'an address in parts',
       '.env',
       'DB_HOST=HOME\nDB_PORT=5432\nDB_NAME=postgres',
@@ -111,6 +117,38 @@ describe.skipIf(!pgBin)('a command never reaches the database in .env', () => {
       'schema.txt': SCHEMA,
     };
     return guarding(() => withSchema(anyEngine, { command: `${command} -f schema.txt` }, files));
+  });
+
+  const CONFIG = (command) => `schema: { command: ${command} }\nqueries: { recall: { sql: recall.sql } }`;
+  const SOURCES_ENV = `. "$(dirname "$(realpath "$0")")/../../.env"\n${psql} "$DATABASE_URL" -f schema.txt`;
+
+  test("through a workspace's package, and an installer does not empty the real node_modules", () => {
+    const files = {
+      '.env': `DATABASE_URL='${server.url()}'`,
+      'packages/db/migrate.sh': SOURCES_ENV,
+      'node_modules/@acme/other/index.js': '',
+      'schema.txt': SCHEMA,
+      'recall.sql': RECALL,
+      'advisor.yaml': CONFIG('sh node_modules/@acme/db/migrate.sh && rm -r node_modules/*'),
+    };
+    return guarding(() =>
+      inFolder(files, async (root) => {
+        symlinkSync('../../packages/db', join(root, 'node_modules/@acme/db'));
+        await lint(optionsIn(root));
+        expect(existsSync(join(root, 'node_modules/@acme/other/index.js'))).toBe(true);
+      }),
+    );
+  });
+
+  test('through a folder beside the config, where there is no repository', () => {
+    const files = {
+      'api/.env': `DATABASE_URL='${server.url()}'`,
+      'api/migrate.sh': `. ./.env\n${psql} "$DATABASE_URL" -f schema.txt`,
+      'api/schema.txt': SCHEMA,
+      'advisor/recall.sql': RECALL,
+      'advisor/advisor.yaml': CONFIG('cd ../api && sh migrate.sh'),
+    };
+    return guarding(() => inFolder(files, (root) => lint(optionsIn(join(root, 'advisor')))));
   });
 
   test('through a script elsewhere in the repository, which finds .env from its real path', () => {
