@@ -6,6 +6,7 @@ import { isDeclared, isVectorIndex } from '../sandbox/catalog.js';
 import type { History, IndexRecord } from '../sandbox/history.js';
 import { PostgresError } from '../sandbox/protocol.js';
 import { printName } from '../sql/print.js';
+import { runnableText } from '../sql/runnable-text.js';
 import { applyEdits, type Source } from '../sql/source.js';
 import { tokensOf } from '../sql/tokens.js';
 import { escapeRegExp, list } from '../words.js';
@@ -25,6 +26,8 @@ export type LostIndex = {
   | { readonly how: 'dropped' }
   /** It stayed with a column or table that was renamed, and `holder` is what that is called now. */
   | { readonly how: 'left-behind'; readonly holder: string }
+  /** It went with a column or table that was dropped, and `holder` names that. */
+  | { readonly how: 'replaced'; readonly holder: string }
   /** A file has the statement that builds it, but that was skipped, or failed and was caught. */
   | { readonly how: 'not-built'; readonly isNameTaken: boolean }
   | { readonly how: 'other-column'; readonly holder: string; readonly isNamedForIt: boolean }
@@ -33,7 +36,6 @@ export type LostIndex = {
 type HistoricIndex = History['indexes'][number];
 
 const NAME = String.raw`(?:"[^"]+"|[\w$]+)`;
-const COMMENTS = /--.*|^\s*\/\/.*|\/\*[\s\S]*?\*\//gm;
 /** It also finds the statement inside a DO block or a program's string. */
 const CREATE_INDEX = new RegExp(
   String.raw`create\s+index\s+(?:concurrently\s+)?(?:if\s+not\s+exists\s+)?(?<name>${NAME}\s+)??on\s+(?:only\s+)?` +
@@ -80,8 +82,9 @@ export async function findLostIndexes(
   if (accountedFor.length > 0 || own.some((index) => index.columns.some((name) => columns.includes(name)))) {
     return [];
   }
-  const unbuilt = await findUnbuiltIndex(subject, history, input);
-  if (unbuilt) return [unbuilt];
+  const meant =
+    (await findUnbuiltIndex(subject, history, input)) ?? (await findReplacedIndex(subject, history, input));
+  if (meant) return [meant];
   return own.map(({ name, expression }) => {
     const has = (word: string) =>
       new RegExp(`(^|_)${escapeRegExp(word.replaceAll('"', ''))}(_|$)`, 'i').test(name);
@@ -135,6 +138,53 @@ export function methodOf(
   return applyEdits(definition, renamed).slice(renamed[0]?.start);
 }
 
+/** The last index that went with a dropped vector column of the table, or with a dropped table that had the searched column. */
+async function findReplacedIndex(
+  subject: Subject<BoundQuery>,
+  history: History,
+  input: Input,
+): Promise<LostIndex | undefined> {
+  const { table, catalog } = subject;
+  const [searched] = searchedColumns(subject);
+  for (const old of history.indexes.filter(isVectorIndex).toReversed()) {
+    const key = keyColumnOf(old);
+    if (!old.droppedIn || key === undefined || searched === undefined) continue;
+    const isTableGone = !catalog.tables.some(({ oid }) => oid === old.table);
+    const isOwn = old.table === table.oid || (isTableGone && old.tableName === table.name);
+    const names = await currentNames(subject, old);
+    const isColumnGone = isOwn && !table.columns.some(({ name }) => name === names.get(key));
+    if (!isColumnGone && !(isTableGone && !isOwn && key === searched)) continue;
+
+    // A later index shows that something else took its place: another column, or a table that is not the older one.
+    const later = catalog.indexes.filter((each) => isVectorIndex(each) && each.oid > old.oid);
+    const hasSuccessor = isOwn
+      ? later.some((each) => each.table === table.oid)
+      : table.oid < old.table && later.some(({ columns }) => columns.includes(key));
+    if (hasSuccessor) continue;
+    if (wasDroppedOnPurpose(old)) return undefined;
+    const target = `ON ${table.sqlName} ${methodOf(old, names.set(key, searched))}`;
+    const usable = await isUsableAgain(subject, target, input);
+    if (usable === false && !isOwn) continue;
+    const dropped = isOwn ? key : old.tableName;
+    return {
+      how: 'replaced',
+      name: old.name,
+      holder: `the ${isOwn ? 'column' : 'table'} ${dropped}`,
+      source: old.droppedIn.source,
+      words: [`drop column ${dropped}`, `drop table ${dropped}`, dropped],
+      restoration: usable ? target : undefined,
+    };
+  }
+  return undefined;
+}
+
+/** The column that an index is built from, as against those that its predicate reads. */
+function keyColumnOf(index: IndexRecord): string | undefined {
+  return tokensOf(methodOf(index))
+    .map(({ text }) => text.replace(/^"|"$/g, ''))
+    .find((word) => index.columns.some(({ name }) => name === word));
+}
+
 /** A statement in the schema's files that builds a vector index on the searched column, where none was ever made. */
 async function findUnbuiltIndex(
   subject: Subject<BoundQuery>,
@@ -149,7 +199,7 @@ async function findUnbuiltIndex(
     'i',
   );
   for (const source of files.toReversed()) {
-    for (const { 0: text, groups = {} } of source.text.replace(COMMENTS, ' ').matchAll(CREATE_INDEX)) {
+    for (const { 0: text, groups = {} } of runnableText(source).matchAll(CREATE_INDEX)) {
       const { schema, method = '', kind = '' } = groups;
       const name = unquoted(groups.name ?? '');
       const isOnTable =

@@ -7,21 +7,29 @@ import { exactFallback } from '../query/bind.js';
 import { follow, type Followed } from '../query/follow.js';
 import type { BoundQuery, Parameter } from '../query/query.js';
 import { branchesOf, type Branch } from '../routines/branches.js';
-import { isBound, policyConditions, type Access } from '../sandbox/access.js';
-import { findTable, type Catalog } from '../sandbox/catalog.js';
+import { followMentions, mentions, visibleRows } from '../routines/mentions.js';
+import type { Access } from '../sandbox/access.js';
+import { findTable, type Catalog, type Column } from '../sandbox/catalog.js';
 import { compareSelections, type Differences, type Searched } from '../sql/equivalence.js';
 import { inOwnStyle } from '../sql/numbering.js';
-import { readSelection, type Environment } from '../sql/read-selection.js';
+import type { Environment } from '../sql/name-scope.js';
+import { readSelection } from '../sql/read-selection.js';
 import { filterOffset, parseSelect, type Search } from '../sql/search.js';
 import { mergeRejoined } from '../sql/selection.js';
 import { positionAt, type Source } from '../sql/source.js';
-import { compound } from '../sql/term.js';
-import { escapeRegExp } from '../words.js';
+import { compound, subterms, type Term } from '../sql/term.js';
+import { findAlteredColumns, findRemovals } from './data-changes.js';
 import type { Subject } from './subject.js';
 
 export interface FilterChange extends Differences {
   readonly where: 'statement' | 'fallback';
   readonly position: Position;
+  /** Whether it is the application's own fallback, and keeps every condition that may keep scopes apart. */
+  readonly mayBeMeant: boolean;
+}
+
+interface Outcome extends Differences {
+  readonly keepsScopes?: boolean;
 }
 
 /** A statement, and the schema that it runs on. */
@@ -29,21 +37,29 @@ interface Version {
   readonly statement: Followed;
   readonly catalog: Catalog;
   readonly access: Access;
+  readonly altered?: readonly Column[];
 }
 
 /** One for the statement and one for the fallback, where that is not proved to ask for the original's rows. */
 export function findFilterChanges(subject: Subject<BoundQuery>): FilterChange[] {
   const { query, catalog, access } = subject;
+  const altered = findAlteredColumns(subject);
   return (['statement', 'fallback'] as const).flatMap((where) => {
     const statement = subject[where];
     if (!statement || isOwnExactFallback(statement.source, query)) return [];
-    const { lost, added } = compareWithOriginal({ statement, catalog, access }, query);
+    const {
+      lost,
+      keepsScopes = false,
+      ...outcome
+    } = compareWithOriginal({ statement, catalog, access, altered }, query);
+    const added = [...outcome.added, ...(where === 'statement' ? findRemovals(subject) : [])];
     if (lost.length + added.length === 0) return [];
     const { whole, source } = statement;
     const shown = (texts: readonly string[]) =>
       unique(texts).map((text) => (/\$\d/.test(text) ? inOwnStyle(text, query.placeholders) : text));
     const position = whole ? positionAt(whole.script.source, filterOffset(whole)) : positionAt(source, 0);
-    return { where, lost: shown(lost), added: shown(added), position };
+    const mayBeMeant = keepsScopes && source === query.fallback;
+    return { where, lost: shown(lost), added: shown(added), position, mayBeMeant };
   });
 }
 
@@ -53,7 +69,7 @@ function isOwnExactFallback(source: Source, { fallback, whole }: BoundQuery): bo
 }
 
 /** A rewrite that writes a function out must do what that does for any arguments, and not only for the config's. */
-function compareWithOriginal(rewrite: Version, query: BoundQuery): Differences {
+function compareWithOriginal(rewrite: Version, query: BoundQuery): Outcome {
   const { catalog, access, session, searchPath, source } = query;
   const gone = query.routines.find(
     ({ name }) => !rewrite.statement.routines.some((each) => each.name === name),
@@ -70,7 +86,7 @@ function compareWithOriginal(rewrite: Version, query: BoundQuery): Differences {
   return compareVersions({ statement, catalog, access }, rewrite, query);
 }
 
-function compareVersions(original: Version, rewrite: Version, query: BoundQuery): Differences {
+function compareVersions(original: Version, rewrite: Version, query: BoundQuery): Outcome {
   const [before, after] = [original.statement, rewrite.statement];
   const inputs = ({ source, innerSession }: Followed) =>
     JSON.stringify([source.text, innerSession.role, [...customSettings(innerSession)]]);
@@ -99,8 +115,26 @@ function compareVersions(original: Version, rewrite: Version, query: BoundQuery)
           ),
         ]
       : [compare(({ whole, source }, environment) => select(whole ?? source, environment), [vector])];
-  parts.push(...compareBranches(before, after, old, now));
-  return { lost: parts.flatMap(({ lost }) => lost), added: parts.flatMap(({ added }) => added) };
+  const branches = compareBranches(before, after, old, now);
+  return {
+    lost: [...parts, ...branches].flatMap(({ lost }) => lost),
+    added: [...parts, ...branches].flatMap(({ added }) => added),
+    keepsScopes:
+      branches.every(({ lost }) => lost.length === 0) &&
+      !parts.some(({ lostTerms }) => lostTerms.some((term) => mayBindScope(term, query))),
+  };
+}
+
+/** Under a role or a custom setting, whatever is not understood may read that. */
+function mayBindScope(condition: Term, { parameters, scopes, session }: BoundQuery): boolean {
+  const hasIdentity = session.role !== undefined || customSettings(session).size > 0;
+  return subterms(condition).some((term) => {
+    if (term.kind === 'parameter') return parameters[term.number - 1]?.kind === 'scope';
+    if (term.kind === 'column') return scopes.some(({ column }) => column?.name === term.column.name);
+    return (
+      hasIdentity && (term.kind === 'opaque' || (term.kind === 'function' && term.name === 'current_setting'))
+    );
+  });
 }
 
 function select(from: Search | Source, environment: Environment, setAside?: Followed['channel']): Searched {
@@ -138,20 +172,28 @@ function compareBranches(
   });
 }
 
-function environmentOf({ statement, catalog, access }: Version, { parameters }: BoundQuery): Environment {
+function environmentOf(
+  { statement, catalog, access, altered = [] }: Version,
+  { parameters }: BoundQuery,
+): Environment {
   const { innerSession, innerPath } = statement;
   const role = innerSession.role ?? access.connectedAs;
-  const settings = customSettings(innerSession);
+  const inputs = customSettings(innerSession);
+  for (const { name } of altered) inputs.set(name, 'altered');
   return {
     role,
     findTable: (schema, name) => {
       // Postgres prints policies for the public schema.
       const table = findTable(catalog, [...innerPath, 'public'], schema, name);
-      return table && { ...table, conditions: visibleRows(access, table.oid, role) };
+      if (!table) return undefined;
+      const columns = table.columns.map((each) =>
+        altered.includes(each) ? { ...each, isAltered: true } : each,
+      );
+      return { ...table, columns, conditions: visibleRows(access, table.oid, role) };
     },
     viewColumns: (name) =>
       access.definitions.find((each) => each.name === name && each.columns)?.columns ?? undefined,
-    fingerprint: (name) => fingerprint(name, access, role, settings),
+    fingerprint: (name) => fingerprint(name, access, role, inputs),
     parameter: (number) => {
       const own = parameters[number - 1];
       if (!own) return { kind: 'parameter', number };
@@ -167,12 +209,6 @@ function haveOneValue(a: Parameter, b: Parameter): boolean {
   return a.kind === 'vector' && b.kind === 'vector';
 }
 
-/** Under row-level security with no policy for it, a role sees nothing. */
-function visibleRows(access: Access, table: number, role: string): string[] {
-  const conditions = policyConditions(access, table, role);
-  return conditions.length === 0 && isBound(access, table, role) ? ['false'] : conditions;
-}
-
 /** The settings that a filter can read with current_setting. */
 function customSettings({ settings }: Followed['innerSession']): Map<string, string> {
   return new Map(
@@ -185,45 +221,22 @@ function customSettings({ settings }: Followed['innerSession']): Map<string, str
   );
 }
 
-/** A hash of all that a name leads to: functions, views, policies and settings, and whatever their text names in turn. */
+/** A hash of all that a name leads to: functions, views and policies, and the `inputs` that any of them mentions. */
 function fingerprint(
   name: string,
   access: Access,
-  caller: string,
-  settings: ReadonlyMap<string, string>,
+  role: string,
+  inputs: ReadonlyMap<string, string>,
 ): string {
-  const found = new Set<string>();
-  const visit = (isNamed: (name: string) => boolean, role: string, readsTables: boolean): void => {
-    const follow = (text: string, runsAs: string) => {
-      // Only the spaces outside quotes are free to differ.
-      const entry = text.replace(/('[^']*')|\s+/g, (_, quoted?: string) => quoted ?? ' ').trim();
-      const key = /current_(user|role)/i.test(entry) ? `${runsAs} ${entry}` : entry;
-      found.add(key);
-      if (visited.has(`${runsAs} ${entry}`)) return;
-      visited.add(`${runsAs} ${entry}`);
-      visit((each) => mentions(entry, each), runsAs, true);
-    };
-    for (const [setting, value] of settings) if (isNamed(setting)) found.add(`${setting} = ${value}`);
-    for (const { name, traits, body, runsAs } of access.definitions) {
-      if (isNamed(name)) follow(`${traits} ${body}`, runsAs ?? role);
-    }
-    for (const { oid, name } of readsTables ? access.security : []) {
-      const conditions = isNamed(name) ? visibleRows(access, oid, role) : [];
-      if (conditions.length > 0) follow(`${name} WHERE ${conditions.join(' AND ')}`, role);
-    }
-  };
-  const visited = new Set<string>();
-  visit((each) => each.toLowerCase() === name.toLowerCase(), caller, false);
-  return found.size > 0
-    ? createHash('sha256')
-        .update([...found].sort().join('\n'))
-        .digest('hex')
-    : '';
-}
-
-function mentions(text: string, name: string): boolean {
-  return (
-    text.toLowerCase().includes(name.toLowerCase()) &&
-    new RegExp(`(?<!\\w)${escapeRegExp(name)}(?!\\w)`, 'i').test(text)
-  );
+  const { passages } = followMentions(access, role, { names: [name] });
+  const texts = passages.map(({ text, traits = '', caller }) => {
+    // Only the spaces outside quotes are free to differ.
+    const entry = `${traits} ${text}`.replace(/('[^']*')|\s+/g, (_, quoted?: string) => quoted ?? ' ').trim();
+    return /current_(user|role)/i.test(entry) ? `${caller.role} ${entry}` : entry;
+  });
+  const values = [...inputs]
+    .filter(([input]) => input === name.toLowerCase() || texts.some((text) => mentions(text, input)))
+    .map(([input, value]) => `${input} = ${value}`);
+  const found = unique([...texts, ...values]).sort();
+  return found.length > 0 ? createHash('sha256').update(found.join('\n')).digest('hex') : '';
 }

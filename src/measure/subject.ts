@@ -20,6 +20,7 @@ export interface Subject<Q extends BoundQuery = Query> {
   readonly access: Access;
   /** The files that made the schema. */
   readonly files: readonly Source[];
+  readonly ddl: Candidate['ddl'];
   readonly query: Q;
   readonly table: Table;
   /** Every table that the statement or its fallback names. */
@@ -89,6 +90,7 @@ export async function subjectOf<Q extends BoundQuery>(
     catalog,
     access: candidate.ddl.length > 0 ? await readAccess(database) : query.access,
     files: site.files,
+    ddl: candidate.ddl,
     query,
     table,
     tables: unique([table, ...named]),

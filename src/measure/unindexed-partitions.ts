@@ -71,7 +71,9 @@ export async function findUnindexedPartitions(
     const step = history.madeIn.get(partition.oid);
     const older = named.filter(({ oid }) => oid < partition.oid && history.madeIn.get(oid) !== step);
     const followsIndexed = older.length > 0 && older.every((each) => siblings.includes(each));
-    return !partition.isDefault && (spansPartitions || followsIndexed || 2 * siblings.length > named.length);
+    return (
+      spansPartitions || (!partition.isDefault && (followsIndexed || 2 * siblings.length > named.length))
+    );
   };
 
   const bare = partitions.filter(

@@ -14,7 +14,7 @@ export const filterNarrowed = ({ query, filterChanges }: Pick<Review, 'query' | 
         query,
         cause,
         message: `Rows may be lost: ${cause}. The figures show that only where the corpus has such rows.`,
-        help: `keep the original conditions in the ${where}; if the application should no longer find those rows, waive filter-narrowed`,
+        help: `keep the original conditions and rows in the ${where}; if the application should no longer find those rows, waive filter-narrowed`,
         ...position,
       };
     });

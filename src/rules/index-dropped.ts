@@ -47,6 +47,11 @@ function explain(lost: LostIndex, query: string): Pick<Fault, 'cause' | 'help'> 
         cause: `${name} followed a rename to ${lost.holder}, and what took the old name has no vector index for ${query}`,
         help: `${NEW_INDEX}, under a new name: IF NOT EXISTS skips one that is named ${name}`,
       };
+    case 'replaced':
+      return {
+        cause: `${file} drops ${name} with ${lost.holder}, and the column that ${query} searches has no vector index`,
+        help: `${NEW_INDEX}; if an exact search is meant, sort on the distance + 0`,
+      };
     case 'not-built':
       return {
         cause: `${file} is meant to build ${name || 'a vector index'} for ${query}, but ${lost.isNameTaken ? 'another index has that name' : 'that statement does not take effect'}`,

@@ -17,6 +17,7 @@ export const RULE_IDS = [
   'filter-after-limit',
   'filter-widened',
   'filter-narrowed',
+  'fallback-widened',
   'relaxed-order-unsorted',
   'ivfflat-built-empty',
   'index-dropped',

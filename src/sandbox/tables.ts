@@ -63,6 +63,7 @@ const COLUMNS = `
       'type', coalesce(element.typname || '[]', base.typname),
       'sqlType', format_type(a.atttypid, a.atttypmod),
       'width', nullif(layers.modifier, -1) - CASE WHEN base.typname IN ('varchar', 'bpchar') THEN 4 ELSE 0 END,
+      'collation', a.attcollation::regcollation::text,
       'notNull', a.attnotnull OR layers.required,
       'defaultSql', CASE WHEN a.attgenerated = '' THEN coalesce(pg_get_expr(d.adbin, d.adrelid), layers.defaults[1]) END,
       'generated', CASE WHEN a.attgenerated <> '' THEN pg_get_expr(d.adbin, d.adrelid) END,

@@ -4,6 +4,8 @@ import { VECTOR_TYPES } from '../pgvector.js';
 import { conditionOf, foldCasts, sameTerm } from './condition.js';
 import { typeOf } from './constants.js';
 import { implies } from './implication.js';
+import { asDistanceBound, withoutTruthTests } from './restate.js';
+import type { Conjunct } from './search.js';
 import { withoutVectorTests, type Member, type Selection } from './selection.js';
 import { columnsIn, compound, equatedBy, mapTerm, type TableUse, type Term } from './term.js';
 
@@ -19,26 +21,43 @@ export interface Differences {
   readonly added: readonly string[];
 }
 
+export interface Comparison extends Differences {
+  /** The lost conditions, with those on a table that the rewrite does not read. */
+  readonly lostTerms: readonly Term[];
+}
+
 /** For each member of one selection, the member of another that stands for it. */
 type Mapping = ReadonlyMap<TableUse, Member | undefined>;
 
 /** Only a statement that names one table many times has more. */
 const MAX_MAPPINGS = 256;
 
-export function compareSelections(original: Searched, rewrite: Searched): Differences {
+export function compareSelections(original: Searched, rewrite: Searched): Comparison {
+  const conditions = original.conditions.map(({ text, term }) => ({ text, term: asDistanceBound(term) }));
+  const isRestated = conditions.some(({ term }, index) => term !== original.conditions[index]?.term);
+  const forms = isRestated ? [original, { ...original, conditions }] : [original];
+  return minBy(
+    forms.map((form) => compare(form, rewrite)),
+    ({ lost, added }) => lost.length + added.length,
+  );
+}
+
+function compare(original: Searched, rewrite: Searched): Comparison {
+  const kept = containment(rewrite, original);
   const { unproved: added, mapping } = containment(original, rewrite);
   const repeating = rewrite.members.filter((member) => canRepeatRows(member, rewrite, mapping));
   return {
-    lost: [
-      ...containment(rewrite, original).unproved,
-      ...repeating.map(({ use }) => `each row to one match in ${use.table.name}`),
-    ],
+    lost: [...kept.unproved, ...repeating.map(({ use }) => `each row to one match in ${use.table.name}`)],
     added,
+    lostTerms: kept.terms,
   };
 }
 
 /** Every row of `given` is a row of `wanted` if, under some mapping of their members, its conditions imply the other's. */
-function containment(given: Searched, wanted: Searched): { unproved: string[]; mapping: Mapping } {
+function containment(
+  given: Searched,
+  wanted: Searched,
+): { unproved: string[]; terms: Term[]; mapping: Mapping } {
   const stated = given.conditions.map(({ term }) => comparable(term));
   const facts = [...stated, ...transitiveEqualities(stated), ...given.members.flatMap(notNullFacts)];
   const known = conditionOf(compound('and', '', ...facts), new Map());
@@ -47,10 +66,12 @@ function containment(given: Searched, wanted: Searched): { unproved: string[]; m
 
   const attempts = mappingsOf(given, wanted).map((mapping) => {
     const absent = wanted.members.filter(({ use }) => !mapping.get(use));
-    const failed = withoutVectorTests(wanted)
-      .filter(({ term }) => columnsIn(term).every(({ use }) => mapping.get(use)))
-      .filter(({ term }) => !follows(comparable(mapped(term, mapping))));
-    return { mapping, unproved: unique([...absent, ...failed].map(({ text }) => text)) };
+    const isMapped = ({ term }: Conjunct) => columnsIn(term).every(({ use }) => mapping.get(use));
+    const failed = withoutVectorTests(wanted).filter(
+      (each) => !isMapped(each) || !follows(comparable(mapped(each.term, mapping))),
+    );
+    const unproved = unique([...absent, ...failed.filter(isMapped)].map(({ text }) => text));
+    return { mapping, unproved, terms: failed.map(({ term }) => term) };
   });
   return minBy(attempts, ({ unproved }) => unproved.length);
 }
@@ -76,9 +97,9 @@ function mapped(term: Term, mapping: Mapping): Term {
   return mapTerm(term, (each) => {
     const use = each.kind === 'column' ? mapping.get(each.use)?.use : undefined;
     if (each.kind !== 'column' || !use) return undefined;
-    // A column that only one schema has stays as it is, and so equals nothing in the other.
+    // A column that only one schema has, or that is altered, stays as it is, and so equals nothing in the other.
     const column = use.table.columns.find(({ name }) => name === each.column.name);
-    return column && { ...each, use, column };
+    return column && !column.isAltered && !each.column.isAltered ? { ...each, use, column } : undefined;
   });
 }
 
@@ -90,7 +111,7 @@ function comparable(term: Term): Term {
     if (each.kind === 'opaque') return compound('function', `(${each.name})`, ...operands);
     return { ...each, name: each.kind === 'cast' ? plainType(each.name) : each.name, operands };
   };
-  return foldCasts(convert(term));
+  return foldCasts(convert(withoutTruthTests(term)));
 }
 
 /** The catalog calls `text[]` `_text`, and a vector's width is only checked. */

@@ -1,5 +1,5 @@
 import { typeOf } from './constants.js';
-import { columnsIn, subterms, withoutCasts, type Term } from './term.js';
+import { columnsIn, mapTerm, subterms, withoutCasts, type Term } from './term.js';
 
 /** pgvector's distance operators, each with the function that computes the same order. */
 const OPERATORS = {
@@ -74,6 +74,15 @@ export function distancesIn(term: Term): Ranking[] {
   return subterms(term)
     .flatMap((each) => rankingOf(each) ?? [])
     .filter(({ stored }) => columnsIn(stored).length > 0);
+}
+
+/** Whether sorting by a term, ascending, puts the nearest rows or groups first. */
+export function isNearestFirst(key: Term): boolean {
+  const score = mapTerm(key, (each) =>
+    each.kind === 'function' && isBestHit(each) ? each.operands[0] : undefined,
+  );
+  const ranking = rankingOf(score);
+  return ranking !== undefined && ranking.rising && columnsIn(ranking.stored).length > 0;
 }
 
 /** Whether a term is the score of the nearest row, such as `min(distance)` or `max(similarity) OVER ()`. */

@@ -1,100 +1,31 @@
 // Reads a SELECT as a `Selection`. Unlike `Level`, it drops nothing that could change the rows:
 // whatever it does not understand becomes an opaque term that holds the whole construct.
-import type {
-  ColumnRef,
-  CommonTableExpr,
-  FuncCall,
-  JoinExpr,
-  Node,
-  RangeVar,
-  SelectStmt,
-  SubLink,
-} from 'libpg-query';
+import type { JoinExpr, Node, RangeVar, SelectStmt, SubLink } from 'libpg-query';
 import { at } from '../collections.js';
 import { VECTOR_TYPES } from '../pgvector.js';
 import { clausesOf, splitConjuncts } from './clauses.js';
 import { defaultName } from './level.js';
+import { aliased, inside, usingConditions, withCtes } from './name-scope.js';
+import type { Environment, Output, Relation, Scope, SecuredTable } from './name-scope.js';
 import { lastNameOf } from './nodes.js';
 import { aggregatesIn } from './obstacles.js';
 import { findNodes, namesOf, type Script } from './parse.js';
-import { distancesIn } from './ranking.js';
-import { readConstant, readTerm } from './read-term.js';
+import { distancesIn, isNearestFirst } from './ranking.js';
+import { ascending, ExpressionReader, isZero, type Subquery } from './read-expression.js';
+import { readConstant } from './read-term.js';
 import { parseCondition } from './search.js';
 import {
+  addCondition,
+  addWhole,
   columnName,
-  describeCondition,
   emptySelection,
   enclose,
   include,
-  outline,
   type Selection,
 } from './selection.js';
 import { textOf } from './source.js';
-import { columnsIn, compound, conjunctsIn, type ColumnShape, type TableShape, type Term } from './term.js';
+import { columnsIn, compound, opaque, type Term } from './term.js';
 import { conjunctTexts } from './tokens.js';
-
-/** What the names in a statement stand for, in one version of a schema. */
-export interface Environment {
-  findTable(schema: string | undefined, name: string): SecuredTable | undefined;
-  viewColumns(name: string): readonly string[] | undefined;
-  /** Text that differs whenever a function, view or setting of this name does. Empty for a built-in. */
-  fingerprint(name: string): string;
-  parameter(number: number): Term;
-  readonly role: string;
-}
-
-export interface SecuredTable extends TableShape {
-  readonly sqlName: string;
-  readonly columns: readonly (ColumnShape & { readonly generated?: string | null })[];
-  /** What row-level security asks of each row. */
-  readonly conditions: readonly string[];
-}
-
-interface Output {
-  readonly name: string;
-  readonly term: Term;
-}
-
-interface Relation {
-  readonly alias: string;
-  readonly outputs: readonly Output[];
-  /** Set where its columns are not known, as for a function. */
-  readonly row?: Term;
-}
-
-interface Scope {
-  /** Those of the innermost SELECT first. */
-  readonly relations: readonly (readonly Relation[])[];
-  /** A CTE has no `scope` inside itself. */
-  readonly ctes: readonly { readonly cte: CommonTableExpr; readonly scope?: Scope }[];
-  /** The tables whose policies are being read. */
-  readonly securing: readonly string[];
-  /** Absent inside a policy. */
-  readonly script?: Script;
-}
-
-/** The nodes that `readTerm` reads without losing anything. */
-const READ_WHOLE = [
-  'A_Const',
-  'A_ArrayExpr',
-  'BoolExpr',
-  'BooleanTest',
-  'CaseExpr',
-  'CoalesceExpr',
-  'MinMaxExpr',
-  'NullTest',
-];
-const OPERATIONS = /^AEXPR_(OP|OP_ANY|OP_ALL|I?LIKE|IN|(NOT_)?BETWEEN|(NOT_)?DISTINCT)$/;
-const EXPRESSIONS = [
-  ...READ_WHOLE,
-  'A_Expr',
-  'ColumnRef',
-  'FuncCall',
-  'ParamRef',
-  'SQLValueFunction',
-  'SubLink',
-  'TypeCast',
-];
 
 /** `setAside` is a SELECT inside the statement that is compared by itself, and so is not read. */
 export function readSelection(
@@ -115,10 +46,14 @@ export function readSelection(
 }
 
 class Reader {
+  private readonly expressions: ExpressionReader;
+
   constructor(
     private readonly environment: Environment,
     private readonly setAside: SelectStmt | undefined,
-  ) {}
+  ) {
+    this.expressions = new ExpressionReader(environment, (select, scope) => this.subquery(select, scope));
+  }
 
   /** Adds a SELECT to a selection: its own tables and conditions if it passes rows on one by one, or else itself as a whole. */
   select(select: SelectStmt, outer: Scope, into: Selection): Relation {
@@ -156,12 +91,12 @@ class Reader {
       op,
       all,
     } = select;
-    const isByDistance = ranked.length > 0 || (keys.length === 0 && own.sortedBy.length > 0);
-    const isCut = !isByDistance && (limitCount !== undefined || !isZero(limitOffset));
+    const isOrdered = keys[0] ? isNearestFirst(keys[0]) : this.keepsOrder(select, relations, scope);
+    const isCut = !isOrdered && (limitCount !== undefined || !isZero(limitOffset));
     const isMerged = Boolean(
       groupClause ?? havingClause ?? distinctClause ?? aggregatesIn(select)[0] ?? arms[0] ?? valuesLists[1],
     );
-    const passed = { alias: '', outputs, row: relations.find(({ row }) => row)?.row };
+    const passed = { alias: '', outputs, isOrdered, row: relations.find(({ row }) => row)?.row };
     if (!isCut && !isMerged) {
       include(into, own);
       return passed;
@@ -170,8 +105,11 @@ class Reader {
     const { rows, localize } = enclose(own);
     const cut = isCut ? { limitCount, limitOffset, option: select.limitOption } : {};
     const parts = [
-      this.verbatim({ groupClause, havingClause, distinctClause, valuesLists, op, all, ...cut }, scope),
-      ...(isCut || distinctClause ? keys : []),
+      this.expressions.verbatim(
+        { groupClause, havingClause, distinctClause, valuesLists, op, all, ...cut },
+        scope,
+      ),
+      ...(isCut || distinctClause ? keys.map((key, index) => opaque(sortOptions(select, index), key)) : []),
       ...(isMerged ? outputs.map(({ term }) => term) : []),
       ...arms.map((arm) => opaque('arm', arm.rows, ...arm.outputs.map(({ term }) => term))),
     ];
@@ -197,7 +135,18 @@ class Reader {
     };
   }
 
-  private subquery(select: SelectStmt, scope: Scope) {
+  /** Without ORDER BY, rows come as its windows sort them, or else as its only source gives them. */
+  private keepsOrder(select: SelectStmt, relations: readonly Relation[], scope: Scope): boolean {
+    if (select.groupClause ?? select.distinctClause ?? select.windowClause) return false;
+    const windows = findNodes(select.targetList, 'FuncCall').filter(
+      ({ over }) => over?.orderClause ?? over?.partitionClause,
+    );
+    return windows.length > 0
+      ? windows.every((FuncCall) => isNearestFirst(this.expressions.term({ FuncCall }, scope)))
+      : relations.length === 1 && at(relations, 0).isOrdered === true;
+  }
+
+  private subquery(select: SelectStmt, scope: Scope): Subquery {
     const own = emptySelection();
     const { outputs } = this.select(select, scope, own);
     const { rows, localize } = enclose(own);
@@ -221,7 +170,11 @@ class Reader {
       return [aliased(this.select(subquery.SelectStmt, isLateral ? lateral : base, into), alias)];
     }
     const name = lastNameOf(findNodes(item, 'FuncCall')[0]?.funcname);
-    const row = addWhole(into, this.verbatim(item, lateral), `the rows of ${name || 'an item in FROM'}`);
+    const row = addWhole(
+      into,
+      this.expressions.verbatim(item, lateral),
+      `the rows of ${name || 'an item in FROM'}`,
+    );
     const given = 'RangeFunction' in item ? item.RangeFunction.alias : undefined;
     return [aliased({ alias: name, outputs: [], row }, given)];
   }
@@ -287,7 +240,7 @@ class Reader {
     }));
     const outputs = table.columns.map(({ name, type, generated }, index) => {
       if (!generated || [...VECTOR_TYPES, 'bit'].includes(type)) return at(stored, index);
-      const term = this.term(parseCondition(generated), scopeOf(stored));
+      const term = this.expressions.term(parseCondition(generated), scopeOf(stored));
       return { name, term: ['text', 'bool'].includes(type) ? term : compound('cast', type, term) };
     });
 
@@ -306,14 +259,17 @@ class Reader {
   private condition(node: Node | undefined, scope: Scope, into: Selection, text?: string): void {
     const { subselect, testexpr, operName } = (node && semiJoinIn(node)) ?? {};
     if (!subselect || !('SelectStmt' in subselect)) {
-      addCondition(into, this.term(node, scope), text);
+      addCondition(into, this.expressions.term(node, scope), text);
       return;
     }
     const own = emptySelection();
     const [output] = this.select(subselect.SelectStmt, scope, own).outputs;
     include(into, { ...own, members: own.members.map((member) => ({ ...member, isJoined: false })) });
     if (!testexpr) return;
-    const sides = [this.term(testexpr, scope), output?.term ?? this.verbatim(subselect, scope)];
+    const sides = [
+      this.expressions.term(testexpr, scope),
+      output?.term ?? this.expressions.verbatim(subselect, scope),
+    ];
     addCondition(into, compound('operator', lastNameOf(operName) || '=', ...sides), text);
   }
 
@@ -322,13 +278,13 @@ class Reader {
     if (row && 'List' in row) {
       return (row.List.items ?? []).map((item, index) => ({
         name: `column${index + 1}`,
-        term: this.term(item, scope),
+        term: this.expressions.term(item, scope),
       }));
     }
     return targetList.flatMap((item) => {
       const { name, val } = 'ResTarget' in item ? item.ResTarget : {};
       if (!val || !('ColumnRef' in val) || findNodes(val, 'A_Star').length === 0) {
-        return { name: name ?? defaultName(val), term: this.term(val, scope) };
+        return { name: name ?? defaultName(val), term: this.expressions.term(val, scope) };
       }
       const alias = lastNameOf(val.ColumnRef.fields);
       return at(scope.relations, 0)
@@ -339,103 +295,15 @@ class Reader {
 
   /** In ORDER BY, a number or a bare name means an output column first. */
   private sortKey(key: Node, outputs: readonly Output[], scope: Scope): Term {
-    const { node, sortby_dir, sortby_nulls } = 'SortBy' in key ? key.SortBy : {};
+    const sortBy = 'SortBy' in key ? key.SortBy : {};
+    const { node } = sortBy;
     const names = node && 'ColumnRef' in node ? namesOf(node.ColumnRef.fields) : [];
     const output =
       node && 'A_Const' in node
         ? outputs[Number(readConstant(node.A_Const).value) - 1]
         : outputs.find(({ name }) => names.length === 1 && name === names[0]);
-    return opaque(`${sortby_dir ?? ''} ${sortby_nulls ?? ''}`, output?.term ?? this.term(node, scope));
+    return ascending(output?.term ?? this.expressions.term(node, scope), sortBy);
   }
-
-  private term(node: Node | undefined, scope: Scope): Term {
-    return readTerm(
-      node,
-      (reference) => resolve(reference, scope),
-      undefined,
-      (each) => this.special(each, scope),
-    );
-  }
-
-  /** Reads the nodes that `readTerm` would lose something of. Undefined for any other. */
-  private special(node: Node, scope: Scope): Term | undefined {
-    if ('ParamRef' in node) return this.environment.parameter(node.ParamRef.number ?? 0);
-    if ('FuncCall' in node) return this.call(node.FuncCall, scope);
-    if ('SubLink' in node) return this.link(node.SubLink, scope);
-    if ('SQLValueFunction' in node && /USER|ROLE/.test(node.SQLValueFunction.op ?? '')) {
-      return opaque(`${node.SQLValueFunction.op ?? ''} ${this.environment.role}`);
-    }
-    if ('A_Expr' in node && OPERATIONS.test(node.A_Expr.kind ?? '')) {
-      const { name, lexpr, rexpr } = node.A_Expr;
-      return lastNameOf(name) === '+' && lexpr && isZero(rexpr) ? this.term(lexpr, scope) : undefined;
-    }
-    const isRead = [...READ_WHOLE, 'ColumnRef', 'TypeCast'].some((kind) => kind in node);
-    return isRead ? undefined : this.verbatim(node, scope);
-  }
-
-  private call({ funcname, args = [], ...rest }: FuncCall, scope: Scope): Term {
-    const modifiers = Object.entries(rest).filter(([key]) => key !== 'funcformat' && key !== 'location');
-    const [name = '', schema = 'pg_catalog'] = namesOf(funcname).reverse();
-    const operands = args.map((each) => this.term(each, scope));
-    const call = compound('function', name, ...operands);
-    const named =
-      name === 'current_setting'
-        ? findNodes(args, 'A_Const').map((each) => readConstant(each).value ?? '')
-        : [];
-    const fingerprint = [name, ...named].map((each) => this.environment.fingerprint(each)).join('');
-    if (modifiers.length > 0) {
-      return opaque(fingerprint, call, this.verbatim(Object.fromEntries(modifiers), scope));
-    }
-    return fingerprint ? opaque(`${schema} ${fingerprint}`, call) : call;
-  }
-
-  private link({ subLinkType = 'EXPR_SUBLINK', subselect, testexpr, operName }: SubLink, scope: Scope): Term {
-    const { rows, outputs, isConstant } = this.subquery(at(findNodes(subselect, 'SelectStmt'), 0), scope);
-    const values = subLinkType === 'EXISTS_SUBLINK' ? [] : outputs.map(({ term }) => term);
-    if (isConstant && subLinkType === 'EXPR_SUBLINK' && values[0]) return values[0];
-    const tested = testexpr ? [this.term(testexpr, scope)] : [];
-    return opaque(`${subLinkType} ${lastNameOf(operName) || '='}`, rows, ...tested, ...values);
-  }
-
-  /** Any part of a parse tree, named by its structure, with the expressions in it as operands. */
-  private verbatim(tree: object, scope: Scope): Term {
-    const operands: Term[] = [];
-    const name = JSON.stringify(tree, (key, value: unknown) => {
-      if (/location|_start$|_end$/.test(key)) return undefined;
-      const isExpression =
-        value !== tree &&
-        typeof value === 'object' &&
-        value !== null &&
-        EXPRESSIONS.some((kind) => kind in value);
-      return isExpression ? operands.push(this.term(value as Node, scope)) : value;
-    });
-    return opaque(name, ...operands);
-  }
-}
-
-function opaque(name: string, ...operands: Term[]): Term {
-  return compound('opaque', name, ...operands);
-}
-
-/** Where a function was written out, its variables stand in the text as casts, and the printed term reads better. */
-function addCondition(into: Selection, condition: Term, written?: string): void {
-  const own = written?.includes('CAST(') ? undefined : written;
-  for (const term of conjunctsIn(condition)) {
-    into.conditions.push({
-      term,
-      text: own ?? describeCondition(term) ?? written ?? 'a condition of a join or subquery',
-    });
-  }
-}
-
-/** Adds a member that is compared as a whole, and returns the term for its row. */
-function addWhole(into: Selection, definition: Term, text: string): Term {
-  const column = { name: '*', type: 'record', notNull: false };
-  const use = { table: { name: '', columns: [column] }, node: {} };
-  const row: Term = { kind: 'column', use, column };
-  into.members.push({ use, identity: outline(definition), text, isJoined: false });
-  into.conditions.push({ term: opaque('is a row of', row, definition), text });
-  return row;
 }
 
 /** Adds the side of an outer join that may have no row, and returns its relations as they look from outside. */
@@ -455,35 +323,6 @@ function addOptional(
   }));
 }
 
-function resolve({ fields }: ColumnRef, { relations }: Scope): Term {
-  const [name = '', alias] = namesOf(fields).reverse();
-  const visible = relations.flat().filter((relation) => alias === undefined || relation.alias === alias);
-  const output = visible.flatMap(({ outputs }) => outputs).find((each) => each.name === name);
-  if (output) return output.term;
-  // It is a whole row, a system column, a column of a function or a function's variable.
-  const rows = visible.flatMap((relation) => {
-    const whole = relation.alias === name || alias !== undefined ? relation.outputs[0]?.term : undefined;
-    return relation.row ?? whole ?? [];
-  });
-  return opaque(name, ...rows);
-}
-
-function usingConditions(
-  { usingClause, isNatural }: JoinExpr,
-  left: readonly Relation[],
-  right: readonly Relation[],
-): Term[] {
-  const lefts = left.flatMap(({ outputs }) => outputs);
-  const rights = right.flatMap(({ outputs }) => outputs);
-  const shared = rights.map(({ name }) => name).filter((name) => lefts.some((each) => each.name === name));
-  return (isNatural ? shared : namesOf(usingClause)).map((name) => {
-    const sides = [left, right].map((relations) =>
-      resolve({ fields: [{ String: { sval: name } }] }, { relations: [relations], ctes: [], securing: [] }),
-    );
-    return compound('operator', '=', ...sides);
-  });
-}
-
 /** EXISTS, IN or ANY over a subquery, or `= ANY (ARRAY(SELECT ...))`, for one value. */
 function semiJoinIn(node: Node): SubLink | undefined {
   if ('SubLink' in node) {
@@ -494,6 +333,12 @@ function semiJoinIn(node: Node): SubLink | undefined {
   const { kind, name, lexpr, rexpr } = 'A_Expr' in node ? node.A_Expr : {};
   const link = kind === 'AEXPR_OP_ANY' && rexpr && 'SubLink' in rexpr ? rexpr.SubLink : undefined;
   return link?.subLinkType === 'ARRAY_SUBLINK' ? { ...link, testexpr: lexpr, operName: name } : undefined;
+}
+
+function sortOptions({ sortClause = [] }: SelectStmt, index: number): string {
+  const key = at(sortClause, index);
+  const { sortby_nulls = '', useOp } = 'SortBy' in key ? key.SortBy : {};
+  return `${sortby_nulls} ${lastNameOf(useOp)}`;
 }
 
 function conjunctNodes(node: Node | undefined): Node[] {
@@ -508,34 +353,4 @@ function writtenAs(node: Node, select: SelectStmt, { script }: Scope): string | 
   const tokens = script && clausesOf(script, select).WHERE?.slice(1);
   const span = tokens && splitConjuncts(tokens).find(({ start, end }) => start <= location && location < end);
   return span && textOf(script.source, span).replace(/\s+/g, ' ');
-}
-
-function isZero(node: Node | undefined): boolean {
-  return !node || ('A_Const' in node && readConstant(node.A_Const).value === '0');
-}
-
-function inside(scope: Scope, relations: readonly Relation[]): Scope {
-  return { ...scope, relations: [relations, ...scope.relations] };
-}
-
-function withCtes({ withClause }: SelectStmt, outer: Scope): Scope {
-  return (withClause?.ctes ?? [])
-    .flatMap((each) => ('CommonTableExpr' in each ? each.CommonTableExpr : []))
-    .reduce((scope: Scope, cte): Scope => {
-      const own = withClause?.recursive ? { ...scope, ctes: [...scope.ctes, { cte }] } : scope;
-      return { ...scope, ctes: [...scope.ctes, { cte, scope: own }] };
-    }, outer);
-}
-
-function aliased(relation: Relation, alias: RangeVar['alias']): Relation {
-  const names = namesOf(alias?.colnames);
-  const { outputs, row } = relation;
-  return {
-    row,
-    alias: alias?.aliasname ?? relation.alias,
-    outputs:
-      outputs.length === 0 && row
-        ? names.map((name, index) => ({ name, term: opaque(`column ${index}`, row) }))
-        : outputs.map((output, index) => ({ ...output, name: names[index] ?? output.name })),
-  };
 }

@@ -6,8 +6,10 @@ import { printTerm } from './print.js';
 import {
   columnsIn,
   compound,
+  conjunctsIn,
   equatedBy,
   mapTerm,
+  opaque,
   sameColumn,
   subterms,
   withoutCasts,
@@ -48,6 +50,27 @@ export function include(whole: Selection, part: Selection): void {
   whole.sortedBy.push(...part.sortedBy);
 }
 
+/** Where a function was written out, its variables stand in the text as casts, and the printed term reads better. */
+export function addCondition(into: Selection, condition: Term, written?: string): void {
+  const own = written?.includes('CAST(') ? undefined : written;
+  for (const term of conjunctsIn(condition)) {
+    into.conditions.push({
+      term,
+      text: own ?? describeCondition(term) ?? written ?? 'a condition of a join or subquery',
+    });
+  }
+}
+
+/** Adds a member that is compared as a whole, and returns the term for its row. */
+export function addWhole(into: Selection, definition: Term, text: string): Term {
+  const column = { name: '*', type: 'record', notNull: false };
+  const use = { table: { name: '', columns: [column] }, node: {} };
+  const row: Term = { kind: 'column', use, column };
+  into.members.push({ use, identity: outline(definition), text, isJoined: false });
+  into.conditions.push({ term: opaque('is a row of', row, definition), text });
+  return row;
+}
+
 export function columnName({ use, column }: ColumnTerm): string {
   return `${use.table.name}.${column.name}`;
 }
@@ -75,7 +98,7 @@ export function enclose(selection: Selection): { rows: Term; localize: (term: Te
     mapTerm(term, (each) => {
       const index = members.findIndex(({ use }) => each.kind === 'column' && use === each.use);
       if (each.kind !== 'column' || index < 0) return undefined;
-      const name = `local ${level + 1} ${index} ${each.column.name}`;
+      const name = `local ${level + 1} ${index} ${each.column.name}${each.column.isAltered ? ' altered' : ''}`;
       return compound('cast', each.column.type, compound('opaque', name));
     });
   const terms = conditions.map(localize).map((term) => {

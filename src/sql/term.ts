@@ -17,6 +17,9 @@ export interface ColumnShape {
   readonly width?: number | null;
   /** An enum's labels, in order. */
   readonly labels?: readonly string[] | null;
+  readonly collation?: string;
+  /** Whether a candidate changes its values, or how they compare. */
+  readonly isAltered?: boolean;
 }
 
 /** One mention of a table in a FROM clause. A self-join has two. */
@@ -74,6 +77,10 @@ export type Term = ColumnTerm | Constant | Parameter | Compound;
 
 export function compound(kind: Compound['kind'], name: string, ...operands: Term[]): Compound {
   return { kind, name, operands };
+}
+
+export function opaque(name: string, ...operands: Term[]): Term {
+  return compound('opaque', name, ...operands);
 }
 
 export function constant(value: string | null, type: string): Constant {

@@ -85,10 +85,27 @@ onFastestEngine('a candidate', (engine) => {
           ),
           search(`(${where(OWN, 'other <=> $1')}) s JOIN notes n USING (id)`),
           where(`id IN (${where(OWN)})`),
+          search(
+            `(SELECT *, rank() OVER (ORDER BY embedding <=> $1) AS r FROM notes WHERE ${OWN} LIMIT 40) n`,
+          ),
+          search(
+            `(SELECT * FROM (SELECT * FROM notes WHERE ${OWN} ORDER BY 1 - (embedding <=> $1) DESC) s LIMIT 40) n`,
+          ),
+          'DROP VIEW active; ALTER TABLE notes ALTER status TYPE text USING status::text, ALTER rank TYPE numeric;',
+          'DELETE FROM tags; UPDATE notes SET rank = 0;',
           '-- advisor: fallback exact',
         ],
         narrower: [
           search(`(SELECT * FROM notes WHERE ${OWN} ORDER BY created DESC LIMIT 9999) n`),
+          search(
+            `(SELECT * FROM notes WHERE ${OWN} ORDER BY (embedding <=> $1) IS NULL, created LIMIT 9999) n`,
+          ),
+          search(`(SELECT * FROM notes WHERE ${OWN} ORDER BY embedding <=> $1 DESC LIMIT 9999) n`),
+          search(
+            `(SELECT *, CASE WHEN rank > 0 THEN embedding <=> $1 END AS d FROM notes WHERE ${OWN} LIMIT 9999) n`,
+          ),
+          "DELETE FROM notes WHERE created < '2001-01-01';",
+          'TRUNCATE notes;',
           where(`${OWN} AND created > current_date - 1`),
           where(`${OWN} AND other IS NOT NULL`),
           where(`${OWN} AND embedding <=> $1 < 0.9`),
@@ -98,6 +115,10 @@ onFastestEngine('a candidate', (engine) => {
         wider: [
           search('notes n'),
           where('tenant = $2'),
+          'DROP VIEW active; ALTER TABLE notes ALTER status TYPE char(9);',
+          'DROP VIEW active; ALTER TABLE notes ALTER tenant TYPE text COLLATE "POSIX";',
+          'DROP VIEW active; ALTER TABLE notes ALTER tenant TYPE text USING lower(tenant);',
+          "UPDATE notes SET status = 'active';",
           where("(tenant = $2 OR rank = 0) AND status = 'active'"),
           where("tenant ILIKE $2 AND status = 'active'"),
           where("tenant = $2::varchar(3) AND status = 'active'"),
@@ -123,6 +144,25 @@ onFastestEngine('a candidate', (engine) => {
           where(filters.replace('0.2', '0.1')),
           `ALTER TABLE notes ADD kind text DEFAULT 'a';\n${replaces(where(filters.replace("meta ->> 'kind'", 'kind')))}`,
         ],
+      },
+    );
+  });
+
+  test('may restate a truth test, and a floor on similarity as a bound on distance', () => {
+    const sql = (test, floor = '1 - (embedding <=> $1) > 0.2') =>
+      where(`tenant = $2 AND ${test} AND ${floor}`);
+    return expectRows(
+      {
+        schema: 'ALTER TABLE notes ADD gone bool NOT NULL, ADD old bool;',
+        sql: sql('gone = false AND NOT old'),
+      },
+      {
+        same: [
+          sql('gone IS FALSE AND old IS FALSE'),
+          sql('gone IS NOT TRUE AND NOT old', 'embedding <=> $1 < 0.8'),
+        ],
+        narrower: [sql('NOT gone AND NOT old', 'embedding <=> $1 < 0.7')],
+        wider: [sql('NOT gone AND old IS NOT TRUE'), sql('NOT gone AND NOT old', 'embedding <=> $1 < 0.9')],
       },
     );
   });
@@ -204,11 +244,12 @@ onFastestEngine('a candidate', (engine) => {
           'ALTER FUNCTION is_live PARALLEL SAFE COST 1;',
           '-- advisor: fallback exact',
         ],
-        narrower: [near(`${own} AND rank > 0`)],
+        narrower: [near(`${own} AND rank > 0`), 'DELETE FROM docs;'],
         wider: [
           near('is_live(doc)'),
           'CREATE OR REPLACE FUNCTION is_live(n int) RETURNS bool RETURN true;',
           'CREATE OR REPLACE VIEW live_docs AS SELECT id FROM docs;',
+          'UPDATE docs SET live = true;',
         ],
       },
     );
@@ -296,15 +337,26 @@ onFastestEngine('a candidate', (engine) => {
     expect((await failureOf(lintOf(engine, { config }))).message).toContain('can never be waived');
   });
 
-  test("lint holds the application's own fallback to the same proof", async () => {
-    const sql = NEAREST.replace('ORDER', 'WHERE live ORDER');
-    const files = {
-      ...lintFiles({ sql, migrations: [HNSW], query: { fallback: 'all.sql' } }),
-      'all.sql': NEAREST,
-    };
-    const { findings } = await inFolder(files, (root) =>
-      lint({ ...engine, config: join(root, 'advisor.yaml') }),
-    );
-    expect(findings).toMatchObject([{ rule: 'filter-widened', severity: 'error', file: 'all.sql' }]);
-  });
+  test.each([
+    ['tenant = $2', 'fallback-widened', 'note'],
+    ['live AND tenant >= $2', 'filter-widened', 'error'],
+  ])(
+    "lint, under a waiver, finds that the application's own fallback on %s is %s",
+    async (kept, rule, severity) => {
+      const filtered = (condition) => NEAREST.replace('ORDER', `WHERE ${condition} ORDER`);
+      const files = {
+        ...lintFiles({
+          sql: filtered('tenant = $2 AND live'),
+          migrations: [HNSW],
+          query: { fallback: 'all.sql' },
+          config: { waive: [{ rule: 'fallback-widened', reason: 'Any note is better than none.' }] },
+        }),
+        'all.sql': filtered(kept),
+      };
+      const { findings } = await inFolder(files, (root) =>
+        lint({ ...engine, config: join(root, 'advisor.yaml') }),
+      );
+      expect(findings).toMatchObject([{ rule, severity, file: 'all.sql' }]);
+    },
+  );
 });

@@ -1,5 +1,6 @@
 // A search with no vector index is exact on purpose only if nothing in the schema shows that one was meant for it.
 import { expect, test } from 'vitest';
+import { runnableText } from '../../src/sql/runnable-text.js';
 import { onFastestEngine } from '../support/engines.js';
 import { fixed, HNSW, lintOf, NEAREST } from '../support/lint.js';
 import { containing } from '../support/project.js';
@@ -36,6 +37,36 @@ const LOST = {
   'a table that is swapped': [
     { migrations: [HNSW, 'ALTER TABLE notes RENAME TO notes_old; CREATE TABLE notes (LIKE notes_old)'] },
     'notes_hnsw followed a rename to notes_old',
+    3,
+  ],
+  'a column that gives way to one of another name': [
+    {
+      migrations: [HNSW, 'ALTER TABLE notes ADD next vector(16); ALTER TABLE notes DROP COLUMN embedding'],
+      sql: NEAREST.replace('embedding', 'next'),
+    },
+    'notes_hnsw with the column embedding',
+    3,
+  ],
+  'a table that gives way to one of another name': [
+    {
+      migrations: [HNSW, 'CREATE TABLE memos (LIKE notes); DROP TABLE notes'],
+      sql: NEAREST.replace('notes', 'memos'),
+    },
+    'notes_hnsw with the table notes',
+    3,
+  ],
+  'a build by format() whose error is caught': [
+    {
+      migrations: [
+        `DO $$ BEGIN PERFORM 1 / 0; EXECUTE format('${HNSW.replace('ON notes', 'ON %I')}', 'notes'); EXCEPTION WHEN OTHERS THEN NULL; END $$`,
+      ],
+    },
+    'does not take effect',
+    2,
+  ],
+  'a DEFAULT partition that each search sorts': [
+    { ...byTenant(['a'], index('a'), partition('rest', 'DEFAULT')), sql: NEAREST },
+    'on notes_rest,',
     3,
   ],
   'a swap within one file': [
@@ -83,6 +114,13 @@ const MEANT = {
     sql: NEAREST.replace('BY d', 'BY (embedding <=> $1) + 0'),
   },
   'an index in a comment': { migrations: [`-- ${HNSW};\n/* ${HNSW}; */ SELECT 1`] },
+  'an index in COMMENT ON': { migrations: [`COMMENT ON TABLE notes IS 'It''s small; later run ${HNSW}'`] },
+  'a dropped table that another one replaced': {
+    migrations: [
+      `CREATE TABLE a (LIKE notes); ${HNSW.replaceAll('notes', 'a')}`,
+      `CREATE TABLE b (LIKE a); ${HNSW.replaceAll('notes', 'b')}; DROP TABLE a`,
+    ],
+  },
   'an index on a table of the same name in another schema': {
     migrations: [
       `CREATE SCHEMA other; SET search_path = other, public; CREATE TABLE notes (embedding vector(8)); ${HNSW}`,
@@ -104,6 +142,17 @@ const MEANT = {
   ),
   'a partition that the filter rules out': { ...BY_DATE, sql: where('day > CURRENT_DATE - 30') },
 };
+
+test.each([
+  ['1.py', `pass  # op.execute("${HNSW}")`, false],
+  ['1.rb', `# don't ${HNSW}`, false],
+  ['1.js', `// ${HNSW}`, false],
+  ['1.py', `op.execute("SELECT '#'; ${HNSW}")`, true],
+  ['1.sql', `SELECT 1 # 2, '--'; ${HNSW}`, true],
+  ['1.sql', `DO $$ BEGIN RAISE NOTICE 'run ${HNSW}'; END $$`, false],
+])('whether %s runs the statement in %s', (file, text, runs) => {
+  expect(runnableText({ file, text }).includes(HNSW)).toBe(runs);
+});
 
 onFastestEngine('an index that was meant', (engine) => {
   test.each(Object.entries(LOST))(

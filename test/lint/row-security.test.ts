@@ -11,6 +11,8 @@ const where = (condition) => NEAREST.replace('ORDER', `WHERE ${condition} ORDER`
 const near = (clause) => `CREATE FUNCTION near(q vector) RETURNS SETOF notes LANGUAGE sql STABLE ${clause}
   AS 'SELECT * FROM notes ORDER BY embedding <=> q LIMIT 10'`;
 const FORCE = 'ALTER TABLE notes FORCE ROW LEVEL SECURITY';
+const OWNED = `CREATE FUNCTION owned(n bigint) RETURNS bool LANGUAGE plpgsql STABLE AS $$ BEGIN
+  IF n IS NULL THEN RETURN false; END IF; RETURN EXISTS (SELECT FROM owners WHERE id = n); END $$`;
 const CALL = 'SELECT id FROM near($1)';
 
 const BYPASSED = {
@@ -29,6 +31,29 @@ const BYPASSED = {
         `CREATE FUNCTION owned(n bigint) RETURNS bool LANGUAGE sql STABLE AS 'SELECT EXISTS (SELECT 1 FROM owners o WHERE o.id = n)'`,
       ],
       sql: where('owned(id)'),
+    },
+  ],
+  'a table that a PL/pgSQL helper reads': [
+    'owners',
+    { migrations: [secure('owners'), OWNED], sql: where('owned(id)') },
+  ],
+  "a table that a view's helper reads as the caller": [
+    'owners',
+    {
+      migrations: [secure('owners'), OWNED, 'CREATE VIEW mine AS SELECT id FROM notes WHERE owned(id)'],
+      sql: where('id IN (SELECT id FROM mine)'),
+    },
+  ],
+  'a table that a function reads around one that runs as its owner': [
+    'owners',
+    {
+      migrations: [
+        secure('owners'),
+        near('SECURITY DEFINER'),
+        `CREATE FUNCTION mine(q vector) RETURNS SETOF notes LANGUAGE sql STABLE
+         AS 'SELECT n.* FROM near(q) n JOIN owners USING (id)'`,
+      ],
+      sql: 'SELECT id FROM mine($1)',
     },
   ],
   'a table behind a view that runs as its caller': [
@@ -58,6 +83,10 @@ const ACCEPTED = {
   'no policy, so that only a role that bypasses can read': {
     migrations: ['ALTER TABLE notes ENABLE ROW LEVEL SECURITY'],
   },
+  'a helper that runs as its owner': {
+    migrations: [secure('owners'), `${OWNED} SECURITY DEFINER`],
+    sql: where('owned(id)'),
+  },
   'a policy on a table that it does not read': { migrations: [secure('owners')] },
 };
 
@@ -81,6 +110,17 @@ onFastestEngine('row-level security', (engine) => {
     expect((await lint({ migrations, sql: CALL })).caveats).toEqual([containing('near runs as its owner')]);
     expect(await failureOf(lint({ migrations: [...migrations, FORCE], sql: CALL }))).toMatchObject({
       help: containing("give near production's owner"),
+    });
+  });
+
+  test("needs the owner of a filter's view over a table that forces it", async () => {
+    const migrations = [
+      secure('owners'),
+      FORCE.replace('notes', 'owners'),
+      'CREATE VIEW mine AS SELECT id FROM owners',
+    ];
+    expect(await failureOf(lint({ migrations, sql: where('id IN (SELECT id FROM mine)') }))).toMatchObject({
+      help: containing("give mine production's owner"),
     });
   });
 
