@@ -61,7 +61,7 @@ function redirect(name: string, value: string, endpoint: Endpoint): string | und
   const isHidden = CONNECTION_STRING.test(value) || (endsIn('URL|URI|DSN') && /^["']?[$`]/.test(value));
   const part = Object.entries(PARTS).find(([, endings]) => endsIn(endings))?.[0] as
     keyof typeof PARTS | undefined;
-  // Prisma refuses a shadow database with the address of the main one, even when it only deploys.
+  // Prisma refuses a shadow database with the address of the main one.
   const database = /SHADOW/i.test(name) ? `${endpoint.database}_shadow` : endpoint.database;
   return (
     redirectUrl(value, { ...endpoint, database }) ??
