@@ -63,8 +63,9 @@ export function followMentions(
     for (const table of access.security.filter(isRead)) {
       reads.push({ table, reader });
       const conditions = visibleRows(access, table.oid, reader.role);
-      if (conditions.length > 0)
+      if (conditions.length > 0) {
         add({ text: `${table.name} WHERE ${conditions.join(' AND ')}`, caller, reader });
+      }
     }
   };
 

@@ -44,7 +44,7 @@ export async function inCommandFolder<T>(
   work: (place: CommandFolder) => Promise<T>,
 ): Promise<T> {
   const cwd = await realpath(folder);
-  const top = await findTop(cwd, line);
+  const top = findTop(cwd, line);
   const { folders, entries } = await listProject(cwd, top);
   const envFiles = new Map<string, string>();
   for (const { path } of entries.filter(({ dirent }) => ENV_FILE.test(dirent.name))) {
@@ -84,7 +84,7 @@ export async function inCommandFolder<T>(
 }
 
 /** The top of the repository, or the folder above it that the command climbs to, as with `cd ../api`. */
-async function findTop(folder: string, line: string): Promise<string> {
+function findTop(folder: string, line: string): string {
   const repository = ancestorsOf(folder).find((each) => existsSync(join(each, '.git'))) ?? folder;
   const climbed = [...line.matchAll(/(?<![\w.])\.\.(?:[/\\]\.\.)*(?![\w.])/g)].map(([path]) =>
     resolve(folder, path),

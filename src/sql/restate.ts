@@ -25,8 +25,9 @@ export function asDistanceBound(condition: Term): Term {
   const [similarity, floor] = condition.operands;
   if (!floor || similarity?.kind !== 'operator' || similarity.name !== '-') return condition;
   const [one, distance] = similarity.operands;
-  if (one?.kind !== 'constant' || one.value !== '1' || !distance || !rankingOf(distance)?.bare)
+  if (one?.kind !== 'constant' || one.value !== '1' || !distance || !rankingOf(distance)?.bare) {
     return condition;
+  }
   return compound('operator', condition.name.replace('>', '<'), distance, complement(floor));
 }
 
