@@ -26,6 +26,9 @@ const SCREENING = { total: 240, least: 2, leastWithOwnPlan: 4, most: 15 };
 /** An iterative scan that has used this share of its budget may run out of it on another query. */
 const NEAR_BUDGET = 0.25;
 
+/** Scans near their limit are the slowest, so only this many samples get more probes for it. The longest scans starve first. */
+const MOST_NEAR_LIMIT = 20;
+
 /** Runs probes of single scopes, for one statement on one build. */
 export class ScopeSampler {
   private readonly observe;
@@ -60,9 +63,10 @@ export class ScopeSampler {
       }
     }
     // A few full results do not show how often a scan that is near its limit comes back short.
-    for (const sample of samples.filter((each) => isNarrowlyFull(each, this.subject))) {
-      await this.extend(sample, SCREENING.most);
-    }
+    const narrow = samples
+      .filter((each) => isNarrowlyFull(each, this.subject))
+      .sort((a, b) => longestScan(b) - longestScan(a));
+    for (const sample of narrow.slice(0, MOST_NEAR_LIMIT)) await this.extend(sample, SCREENING.most);
     return samples.filter(({ observations }) => observations.length > 0);
   }
 
@@ -96,6 +100,10 @@ function isNarrowlyFull({ observations }: Sample, { fallback, settings }: Subjec
     (plan.vectorIndexes.some(({ method }) => !scansIteratively(method, settings)) ||
       scannedRows > NEAR_BUDGET * Number(settings.get('hnsw.max_scan_tuples')));
   return !fallback && outcomes.every(({ grade }) => grade.fill === 1) && outcomes.some(isNearLimit);
+}
+
+function longestScan({ observations }: Sample): number {
+  return Math.max(...observations.map((each) => ifFlipped(each).first.scannedRows));
 }
 
 function isExactAndRight(observation: Observation): boolean {
