@@ -68,7 +68,14 @@ describe.runIf(process.env.ADVISOR_TEST_INSTALL)('the package', () => {
       .filter((file) => /^src\/(?!action\/).*(?<!\.d)\.ts$/.test(file))
       .flatMap((file) => ['.js', '.d.ts'].map((ending) => `dist/${file.slice(4, -3)}${ending}`));
     const manual = tracked.filter((file) => /^docs\/[^/]+\.md$/.test(file));
-    const rest = ['LICENSE', 'README.md', 'package.json', 'advisor.schema.json', 'report.schema.json'];
+    const rest = [
+      'LICENSE',
+      'README.md',
+      'CHANGELOG.md',
+      'package.json',
+      'advisor.schema.json',
+      'report.schema.json',
+    ];
     expect(packed.files.map(({ path }) => path).sort()).toEqual([...code, ...manual, ...rest].sort());
   });
 

@@ -21,6 +21,7 @@ const migrating = (code) =>
   });
 const LOOPS = migrating('for (;;);');
 const WAITS = migrating('await new Promise(() => setInterval(() => {}, 1000));');
+const SLEEPS = { 'migrations/1_a.sql': `${schemaSql()} SELECT pg_sleep(1000);`, 'recall.sql': RECALL };
 const BUILDS = projectFiles({ candidates: { endless: ENDLESS_BUILD } });
 
 // Each run here would go on for ever, so that it ends shows that it was ended. How soon is for bench/kill.js.
@@ -33,6 +34,11 @@ describe.skipIf(!canWatch)('Ctrl-C leaves nothing', () => {
   };
   const said = (words) => (run) => run.stderr.includes(words);
   const started = (name) => (_, world) => world.processes().some(({ command }) => command.includes(name));
+  const isSleeping = async () => {
+    const client = await connect(server.address());
+    const sleepers = client.query("SELECT FROM pg_stat_activity WHERE wait_event = 'PgSleep'");
+    return (await sleepers.finally(() => client.end())).rowCount > 0;
+  };
 
   /** As a terminal sends it, to the whole group, and again as npm passes it on. */
   async function interrupt(world, args, isTime, { signal = 'SIGINT', status = 130 } = {}) {
@@ -67,15 +73,13 @@ describe.skipIf(!canWatch)('Ctrl-C leaves nothing', () => {
       inWorld(LOOPS, (world) => interrupt(world, ['lint', ...flags[engine]()], said('hanging'))));
   });
 
-  test.each(['init', 'suggest'])('in %s, while a JS migration waits for ever', (command) =>
-    inWorld(WAITS, (world) =>
-      interrupt(
-        world,
-        [command, ...flags['--server'](), ...(command === 'init' ? ['--config', 'new.yaml'] : [])],
-        said('hanging'),
-      ),
-    ),
-  );
+  test('in suggest, while a JS migration waits for ever', () =>
+    inWorld(WAITS, (world) => interrupt(world, ['suggest', ...flags['--server']()], said('hanging'))));
+
+  test('in init, while a SQL migration waits for ever', () =>
+    inWorld(SLEEPS, (world) =>
+      interrupt(world, ['init', ...flags['--server'](), '--config', 'new.yaml'], isSleeping),
+    ));
 
   test('nor does SIGTERM', () =>
     inWorld(WAITS, (world) =>

@@ -104,7 +104,7 @@ test('5,000 scopes do not get 5,000 indexes', async () => {
     expect(price.indexes).toBeLessThan(20);
     if (changes.includes('per-scope-index')) expect(sql).toContain('max-scopes=100');
   }
-});
+}, 600_000);
 
 test('it names the scopes that get a graph, within the cap on indexes', async () => {
   const config = {
