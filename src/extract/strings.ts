@@ -87,7 +87,8 @@ function partAfter(
 
 function skipSpace(code: string, from: number): number {
   let offset = from;
-  for (let space; (space = matchAt(/\s+|\\\n/y, code, offset));) offset += space.length;
+  // An unbounded run over megabytes of blanked comment can overflow the stack of V8's regular expressions.
+  for (let space; (space = matchAt(/\s{1,1000}|\\\n/y, code, offset));) offset += space.length;
   return offset;
 }
 

@@ -8,7 +8,7 @@ import { AdvisorError } from '../errors.js';
 import { runTrial, type Trial } from '../measure/trial.js';
 import { setsItself } from '../project/candidate-setting.js';
 import type { Candidate } from '../project/candidate.js';
-import { storedFor } from '../query/login.js';
+import { storedFor, withoutOtherRoles } from '../query/login.js';
 import { loadPgvector } from '../query/session.js';
 import { candidateReport } from '../report/candidate.js';
 import type { CandidateReport, Finding } from '../report/report.js';
@@ -143,8 +143,9 @@ async function storedIn(
   roles: Roles,
 ): Promise<StoredSetting[]> {
   const all = [...groundwork.schema.storedSettings, ...(await readStoredSettings(database, roles.declared))];
-  // On a shared server, others may store other settings at any time.
-  const own = all.filter(({ name }) => candidate.settings.some((each) => each.name === name));
+  const own = withoutOtherRoles(all, groundwork.queries).filter(({ name }) =>
+    candidate.settings.some((each) => each.name === name),
+  );
   const latest = new Map(
     own.map((setting) => [JSON.stringify([setting.role, setting.isServerWide, setting.name]), setting]),
   );

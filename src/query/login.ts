@@ -82,6 +82,18 @@ export function storedAtLogin(login: string | null, stored: readonly StoredSetti
   );
 }
 
+/** Leaves out the server-wide settings of roles that no query uses. On a shared server, others may change those at any time. */
+export function withoutOtherRoles(
+  stored: readonly StoredSetting[],
+  queries: readonly { readonly login: Login }[],
+): StoredSetting[] {
+  const used = queries.flatMap(({ login }) => [...login.roles, login.impersonated?.role]);
+  return stored.filter(
+    ({ role, isLoginRole, isServerWide }) =>
+      !isServerWide || role === null || isLoginRole || used.includes(role),
+  );
+}
+
 /** Says which settings of the query's own role were left out, since its author expects them to apply. */
 export function ignoredSettingCaveats(
   query: QueryRoles,

@@ -5,6 +5,7 @@ import { evaluate } from '../../src/index.js';
 import { advisor, flagsFor, interruptAt } from '../support/cli.js';
 import { onEachEngine, onFastestEngine } from '../support/engines.js';
 import { candidateOf, inFolder, projectFiles, RECALL, schemaSql } from '../support/project.js';
+import { connect } from '../support/schema.js';
 
 const candidates = {
   fallback: '-- advisor: fallback exact',
@@ -99,6 +100,19 @@ onFastestEngine('saved builds', (engine) => {
       expect(await resumed()).toBe(0);
     });
   });
+
+  test.skipIf(!engine.server)("are taken although another project's role has changed on the server", () =>
+    withCache(engine, {}, async (run) => {
+      await run({ builds: 1 });
+      const admin = await connect(engine.server);
+      try {
+        await admin.query('CREATE ROLE neighbour; ALTER ROLE neighbour SET hnsw.ef_search = 7');
+        expect((await run({ builds: 1, resume: true })).provenance.resumed).toBe(1);
+      } finally {
+        await admin.query('DROP ROLE neighbour').finally(() => admin.end());
+      }
+    }),
+  );
 
   test('that are damaged are made again', () =>
     withCache(engine, {}, async (run, root) => {

@@ -41,7 +41,9 @@ onEachEngine('schema.command', (engine) => {
     return withSchema(engine, { command }, files, async ({ schema, column }) => {
       expect(await column('SELECT a FROM t ORDER BY a')).toEqual(['x', 'y']);
       expect(await column("SELECT rolcanlogin FROM pg_roles WHERE rolname = 'from_command'")).toEqual(['f']);
-      expect(schema.storedSettings).toMatchObject([{ name: 'hnsw.ef_search', value: '9' }]);
+      expect(schema.storedSettings.filter(({ isServerWide }) => !isServerWide)).toMatchObject([
+        { name: 'hnsw.ef_search', value: '9' },
+      ]);
     });
   });
 

@@ -44,7 +44,7 @@ onEachEngine('Supabase', (engine) => {
           'png',
         ]);
         expect(plan.migrations.layout.id).toBe('supabase');
-        expect(schema.storedSettings).toMatchObject([
+        expect(schema.storedSettings.filter(({ isServerWide }) => !isServerWide)).toMatchObject([
           { name: 'search_path', value: '"$user", public, extensions' },
         ]);
       },

@@ -136,7 +136,9 @@ describe('stored settings', () => {
           [migration[0].file.replace(/.*\//, 'migrations/')]: migration[0].text,
         };
         await withSchema(anyEngine, { migrations: 'migrations' }, files, ({ schema: { storedSettings } }) => {
-          expect(storedSettings).toMatchObject([{ role: 'lg_first', name: 'hnsw.iterative_scan' }]);
+          expect(storedSettings.filter(({ role }) => role === null || role.startsWith('lg_'))).toMatchObject([
+            { role: 'lg_first', name: 'hnsw.iterative_scan' },
+          ]);
         });
       },
     );

@@ -1,6 +1,7 @@
 // A command, a live database or a JS migration can make another schema from the same files.
 import { createHash } from 'node:crypto';
 import type { Groundwork } from '../../corpus/groundwork.js';
+import { withoutOtherRoles } from '../../query/login.js';
 import type { Database } from '../../sandbox/database.js';
 import { USER_SCHEMA } from '../../sandbox/tables.js';
 
@@ -37,7 +38,8 @@ export async function schemaDigest(
   const { rows } = await database.queryText({ text: DEFINITIONS, values: [roles] });
   // A live role's LOGIN decides which stored settings apply, and no file shows it.
   const logins = queries.map(({ login }) => [login.roles, login.impersonated]);
-  const hash = createHash('sha256').update(JSON.stringify([rows, schema.storedSettings, logins]));
+  const stored = withoutOtherRoles(schema.storedSettings, queries);
+  const hash = createHash('sha256').update(JSON.stringify([rows, stored, logins]));
 
   // Rows that SQL files insert are known by those files, though a default such as now() differs each time.
   const { command, database: live, sources } = project.schema;
