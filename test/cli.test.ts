@@ -93,7 +93,7 @@ onEachEngine('advisor evaluate', (engine) => {
   });
 });
 
-test('a report whose folder is lost during the run is still printed', () =>
+test('a report whose folder is lost during the run is still printed', { tags: 'integration' }, () =>
   inFolder(projectFiles({ candidates: FALLBACK }), async (cwd) => {
     const run = await advisor(['evaluate', '--builds', '1', '--out', 'out/run'], {
       cwd,
@@ -104,7 +104,8 @@ test('a report whose folder is lost during the run is still printed', () =>
       stdout: containing('Recommended: fallback'),
       stderr: containing('could not be written'),
     });
-  }));
+  }),
+);
 
 test.each([
   [[], 'Usage'],

@@ -1,4 +1,5 @@
 // What Windows and macOS do to a project, as far as any system can be made to do it.
+// @module-tag integration
 import { mkdirSync, readdirSync, readFileSync, symlinkSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';

@@ -1,3 +1,4 @@
+// @module-tag integration
 import { chmodSync, readdirSync } from 'node:fs';
 import pg from 'pg';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';

@@ -89,7 +89,7 @@ const inPullRequest = (work) =>
     }),
   );
 
-describe('the action', () => {
+describe('the action', { tags: 'integration' }, () => {
   it('follows a pull request from red through broken to green, in one comment', () =>
     inPullRequest(async (root, api) => {
       edit(root, migration('DROP INDEX notes_hnsw;'));

@@ -1,3 +1,4 @@
+// @module-tag integration
 import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import addFormats from 'ajv-formats';

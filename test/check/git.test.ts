@@ -1,4 +1,5 @@
 // What check asks of git, and what it leaves as it was.
+// @module-tag integration
 import { mkdirSync, readdirSync, readFileSync, statSync, utimesSync } from 'node:fs';
 import { join } from 'node:path';
 import { pathToFileURL } from 'node:url';

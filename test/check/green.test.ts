@@ -1,4 +1,5 @@
 // Changes that must pass, in every run.
+// @module-tag integration
 import { join } from 'node:path';
 import { describe, expect, it } from 'vitest';
 import { evaluate } from '../../src/index.js';

@@ -1,3 +1,4 @@
+// @module-tag integration
 import { expect, it } from 'vitest';
 import { checkChange, findingFor, migration, NEXT, project, summaryOf } from '../support/git.js';
 import { FIRST } from '../support/production.js';

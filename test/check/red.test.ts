@@ -1,4 +1,5 @@
 // Changes that must fail, each on the line that is to blame.
+// @module-tag integration
 import { describe, expect, it } from 'vitest';
 import { onEachEngine } from '../support/engines.js';
 import {

@@ -1,4 +1,5 @@
 // A check must fail wherever evaluate passes the base and fails the head, even for one scope or by a hair.
+// @module-tag integration
 import { describe, expect, it } from 'vitest';
 import { range } from '../../src/collections.js';
 import { formatReport } from '../../src/index.js';

@@ -1,4 +1,5 @@
 // The command in a shell's pipes and in a real pseudo-terminal.
+// @module-tag integration
 import { spawnSync } from 'node:child_process';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';

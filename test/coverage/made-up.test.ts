@@ -23,7 +23,7 @@ const coverageOf = (files) =>
     checkCoverage(await loadWithoutRows(join(root, 'advisor.yaml'))),
   );
 
-test('what init makes up gets no verdict until its comment is deleted', () =>
+test('what init makes up gets no verdict until its comment is deleted', { tags: 'integration' }, () =>
   inFolder({ 'schema.sql': schemaSql(4), 'app.py': ORM }, async (root) => {
     const options = { ...anyEngine, config: join(root, 'advisor.yaml') };
     expect((await init(options)).findings).toMatchObject([
@@ -36,7 +36,8 @@ test('what init makes up gets no verdict until its comment is deleted', () =>
 
     edit(root, { 'advisor/notes_embedding.sql': (text) => text.replace(/.*\n/, '') });
     expect(await lint(options)).toMatchObject({ findings: [], uncovered: [{ file: 'app.py' }] });
-  }));
+  }),
+);
 
 test('every command refuses it, even a check of no change and a migration from an earlier report', () =>
   inRepository(projectFiles({ files: { 'recall.sql': COMMENT + SEARCH } }), async (root) => {

@@ -116,7 +116,7 @@ test('a config in a folder of its own sees the project that its statements are i
     },
   ));
 
-test('lint lists a module without running it', () => {
+test('lint lists a module without running it', { tags: 'integration' }, () => {
   const module = `import fs from 'node:fs';\nfs.writeFileSync(new URL('ran', import.meta.url), '');
 export const near = \`SELECT id FROM \${table} ORDER BY embedding <=> $1\`;`;
   return inFolder(projectFiles({ files: { 'q.mjs': module } }), async (root) => {
@@ -126,7 +126,7 @@ export const near = \`SELECT id FROM \${table} ORDER BY embedding <=> $1\`;`;
   });
 });
 
-test('each form of a report lists them', async () => {
+test('each form of a report lists them', { tags: 'integration' }, async () => {
   const report = await run(anyEngine, { files: { 'other.sql': OTHER } });
   expect(report.uncovered).toMatchObject([{ file: 'other.sql' }]);
   for (const text of [
@@ -140,7 +140,7 @@ test('each form of a report lists them', async () => {
   expect(JSON.stringify(withUncovered(report, []))).not.toContain('other.sql');
 });
 
-test('check lists a new statement although no input has changed', async () => {
+test('check lists a new statement although no input has changed', { tags: 'integration' }, async () => {
   expect(await checkChange(projectFiles(), { 'other.sql': OTHER })).toMatchObject({
     outcome: 'unchanged',
     uncovered: [{ file: 'other.sql' }],

@@ -1,4 +1,5 @@
 // Runs the manual's configs, candidates, statements and code on the project that they speak of.
+// @module-tag slow
 import { mkdirSync, readdirSync, symlinkSync } from 'node:fs';
 import { delimiter, join } from 'node:path';
 import { afterEach, describe, expect, test, vi } from 'vitest';

@@ -1,3 +1,4 @@
+// @module-tag integration
 import { beforeAll, expect, test } from 'vitest';
 import { formatReport } from '../../src/index.js';
 import { onEachEngine } from '../support/engines.js';

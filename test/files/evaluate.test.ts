@@ -26,7 +26,7 @@ const ROWS = VECTORS.map((embedding, index) => ({ tenant: tenantOf(index), embed
 const TENANTS = ['tenant', ...ROWS.map(({ tenant }) => tenant)].join('\n');
 const own = (entry) => ({ corpora: { own: { kind: 'file', ...entry } } });
 
-test('one corpus gives the same figures in every format', async () => {
+test('one corpus gives the same figures in every format', { tags: 'integration' }, async () => {
   const formats = [
     [{ path: 'rows.csv' }, csv('tenant,embedding', ROWS.map(Object.values))],
     [{ path: 'rows.jsonl.gz' }, gzipSync(jsonLines(ROWS))],
@@ -57,7 +57,7 @@ test('one corpus gives the same figures in every format', async () => {
   expect(figures).toEqual(formats.map(() => figures[0]));
 });
 
-describe.skipIf(!server)('files that psql wrote', () => {
+describe.skipIf(!server)('files that psql wrote', { tags: 'integration' }, () => {
   const seed = useSeeding();
   const schema = `CREATE EXTENSION vector;
     CREATE TABLE notes (id bigint PRIMARY KEY, tenant text, content text, tags text[], meta jsonb, embedding vector(2));`;
@@ -122,7 +122,7 @@ describe('the config', () => {
   );
 });
 
-test('a migration takes its scopes from the metadata of a binary file', async () => {
+test('a migration takes its scopes from the metadata of a binary file', { tags: 'integration' }, async () => {
   const files = {
     'v.npy': npy(vectors(300, 'rows', 32)),
     'm.jsonl': jsonLines(ROWS.map(({ tenant }) => ({ tenant }))),

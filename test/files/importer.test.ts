@@ -16,7 +16,7 @@ const project = (entry, files) => ({
   files,
 });
 
-test('a key that first comes far into JSON Lines is not lost', async () => {
+test('a key that first comes far into JSON Lines is not lost', { tags: 'integration' }, async () => {
   const rows = VECTORS.map((embedding) => ({ tenant: 1, body: 'x'.repeat(2 ** 18), embedding }));
   const files = { 'rows.jsonl': jsonLines([...rows, { ...rows[0], retired: true }]) };
   await seed(project({ path: 'rows.jsonl' }, files), async (_, ask) => {
@@ -24,7 +24,7 @@ test('a key that first comes far into JSON Lines is not lost', async () => {
   });
 });
 
-test('values are taken as pandas writes them, every field quoted', async () => {
+test('values are taken as pandas writes them, every field quoted', { tags: 'integration' }, async () => {
   const rows = VECTORS.map((embedding, index) => [index, '"1.0"', '""', '""', embedding]);
   const files = { 'rows.csv': csv('Unnamed: 0,tenant,body,retired,embedding', rows) };
   await seed(project({ path: 'rows.csv' }, files), async (_, ask) => {
@@ -34,7 +34,7 @@ test('values are taken as pandas writes them, every field quoted', async () => {
   });
 });
 
-test('an extra column is passed over once ignoreColumns names it', async () => {
+test('an extra column is passed over once ignoreColumns names it', { tags: 'integration' }, async () => {
   const files = {
     'rows.csv': csv(
       'tenant,Checked by,embedding',
@@ -70,7 +70,7 @@ test.each([
     { 'r.json': JSON.stringify([1, 'one', 3].map((tenant) => ({ tenant, embedding: VECTORS[0] }))) },
   ],
   [/^r.jsonl:1 this row holds a NUL/, { 'r.jsonl': jsonLines([{ tenant: 1, body: '\0', embedding: null }]) }],
-])('a corpus is refused with %s', async (expected, files) => {
+])('a corpus is refused with %s', { tags: 'integration' }, async (expected, files) => {
   const [path, metadata] = Object.keys(files);
   expect(await errorOf(seed(project({ path, metadata }, files)))).toMatch(expected);
 });

@@ -94,24 +94,28 @@ const seed = useSeeding();
 test.each([
   ['a column', 'day', 'day = $2'],
   ['an expression', 'day + 0', 'day + 0 = $2'],
-])('metadata and real queries are read alike, for a scope that is %s', async (_, scope, filter) => {
-  const [rows, asked] = [vectors(80, 'rows', 8), vectors(70, 'asked', 8)];
-  const dayOf = (index) => (index < 79 ? '01/02/2024' : '25/03/2024');
-  const queries = [...asked.map((vector) => ['01.02.2024', vector]), ['25.03.2024', asked[0]]];
-  const project = {
-    schema: chunks('day date NOT NULL, score real'),
-    sql: nearest(filter),
-    query: { params: { 2: { scope } } },
-    corpora: { own: { kind: 'file', path: 'v.npy', metadata: 'm.csv', queries: 'q.csv' } },
-    files: {
-      'v.npy': npy(rows),
-      'm.csv': ['Rows of March', 'Day;Score', ...rows.map((_, index) => `${dayOf(index)};0,5`)].join('\n'),
-      'q.csv': csv(`Queries of March\n${scope},embedding`, queries),
-    },
-  };
-  await seed(project, async ({ slices }, ask) => {
-    expect(await ask("SELECT count(*)::int FROM chunks WHERE day = '2024-02-01' AND score = 0.5")).toBe(79);
-    const real = slices.filter(({ name }) => name.endsWith('real queries')).flatMap(({ probes }) => probes);
-    expect(real.flatMap((probe) => Object.values(probe.scope))).toContain('2024-02-01');
-  });
-});
+])(
+  'metadata and real queries are read alike, for a scope that is %s',
+  { tags: 'integration' },
+  async (_, scope, filter) => {
+    const [rows, asked] = [vectors(80, 'rows', 8), vectors(70, 'asked', 8)];
+    const dayOf = (index) => (index < 79 ? '01/02/2024' : '25/03/2024');
+    const queries = [...asked.map((vector) => ['01.02.2024', vector]), ['25.03.2024', asked[0]]];
+    const project = {
+      schema: chunks('day date NOT NULL, score real'),
+      sql: nearest(filter),
+      query: { params: { 2: { scope } } },
+      corpora: { own: { kind: 'file', path: 'v.npy', metadata: 'm.csv', queries: 'q.csv' } },
+      files: {
+        'v.npy': npy(rows),
+        'm.csv': ['Rows of March', 'Day;Score', ...rows.map((_, index) => `${dayOf(index)};0,5`)].join('\n'),
+        'q.csv': csv(`Queries of March\n${scope},embedding`, queries),
+      },
+    };
+    await seed(project, async ({ slices }, ask) => {
+      expect(await ask("SELECT count(*)::int FROM chunks WHERE day = '2024-02-01' AND score = 0.5")).toBe(79);
+      const real = slices.filter(({ name }) => name.endsWith('real queries')).flatMap(({ probes }) => probes);
+      expect(real.flatMap((probe) => Object.values(probe.scope))).toContain('2024-02-01');
+    });
+  },
+);

@@ -1,3 +1,4 @@
+// @module-tag integration
 import { expect, test } from 'vitest';
 import { onEachEngine } from '../support/engines.js';
 import { candidateOf, containing, run, schemaSql } from '../support/project.js';

@@ -1,4 +1,5 @@
 // What psql exports must come back as it was.
+// @module-tag integration
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import { literal } from '../../src/sql/quote.js';

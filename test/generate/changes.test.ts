@@ -1,4 +1,5 @@
 // Settings, functions and what is left to the application.
+// @module-tag integration
 import { readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, it } from 'vitest';

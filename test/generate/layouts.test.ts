@@ -1,4 +1,5 @@
 // Each layout gets its own files, which our loader reads back and squawk finds no fault in.
+// @module-tag integration
 import { readFileSync, writeFileSync } from 'node:fs';
 import { join, relative } from 'node:path';
 import { describe, expect, it } from 'vitest';

@@ -25,7 +25,7 @@ import { anyEngine } from '../support/schema.js';
 
 const USELESS = 'SET LOCAL hnsw.ef_search = 41;';
 
-describe('generate refuses', () => {
+describe('generate refuses', { tags: 'integration' }, () => {
   const project = useEvaluated(
     migratedProject({
       schema: `${schemaSql()} CREATE FUNCTION plain(text) RETURNS text IMMUTABLE RETURN lower($1);
@@ -85,7 +85,7 @@ describe('generate refuses', () => {
   });
 });
 
-it('goes by the newest report, and only while its inputs stand', () =>
+it('goes by the newest report, and only while its inputs stand', { tags: 'integration' }, () =>
   inFolder(migratedProject({ candidates: { fix: USELESS } }), async (root) => {
     const refusal = async () => (await failureOf(generateIn(root, { force: true }))).message;
     expect(await refusal()).toBe('there is no report to write a migration from');
@@ -111,9 +111,10 @@ it('goes by the newest report, and only while its inputs stand', () =>
     mkdirSync(join(root, 'reports/torn'));
     writeFileSync(join(root, 'reports/torn/report.json'), '{ "version": 1, "id"');
     expect(await refusal()).toBe('this is not JSON, or it was cut short');
-  }));
+  }),
+);
 
-describe('a stored report', () => {
+describe('a stored report', { tags: 'integration' }, () => {
   const stored = storedReport('evaluate');
   const failureWith = (content) =>
     inFolder(
@@ -149,7 +150,7 @@ describe('a stored report', () => {
   });
 });
 
-it('writes nothing and exits 1 when the rehearsal misses the bars', () =>
+it('writes nothing and exits 1 when the rehearsal misses the bars', { tags: 'integration' }, () =>
   inFolder(migratedProject({ candidates: { fix: USELESS } }), async (root) => {
     // As if the candidate had passed by luck.
     const { id } = await evaluateIn(root);
@@ -168,9 +169,10 @@ it('writes nothing and exits 1 when the rehearsal misses the bars', () =>
       expect.objectContaining({ severity: 'error', candidate: 'fix' }),
     );
     expect(readdirSync(join(root, 'migrations'))).toHaveLength(1);
-  }));
+  }),
+);
 
-it('the command names what it wrote, and says when there is nothing to write', () =>
+it('the command names what it wrote, and says when there is nothing to write', { tags: 'integration' }, () =>
   inFolder(migratedProject({ candidates: { 'Keep scanning (más)': ITERATIVE } }), async (root) => {
     await evaluateIn(root);
     const run = (...args) => advisor(['generate', ...args, ...flagsFor(anyEngine)], { cwd: root });
@@ -189,7 +191,8 @@ it('the command names what it wrote, and says when there is nothing to write', (
       status: 2,
       stderr: containing('no candidate named missing'),
     });
-  }));
+  }),
+);
 
 it('overwrites nothing, and takes back the files before the one that is taken', () =>
   inFolder({ 'b.sql': 'mine' }, async (root) => {

@@ -1,4 +1,5 @@
 // What a migration does on a database that is not as its author left it.
+// @module-tag integration
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { beforeAll, describe, expect, it } from 'vitest';

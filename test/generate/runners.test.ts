@@ -1,4 +1,5 @@
 // The files for other runners, under those runners themselves.
+// @module-tag integration
 import { existsSync, symlinkSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, it } from 'vitest';

@@ -1,4 +1,5 @@
 // Real scopes reach the migration whatever they hold, and invented ones never do.
+// @module-tag integration
 import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, it } from 'vitest';

@@ -1,4 +1,5 @@
 // Each kind of winner, from the report to node-pg-migrate's own command line, and back to a passing baseline.
+// @module-tag integration
 import { readdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, it } from 'vitest';

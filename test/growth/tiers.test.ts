@@ -1,3 +1,4 @@
+// @module-tag integration
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { corporaOf } from '../../src/corpus/corpus.js';

@@ -17,7 +17,7 @@ const UNCONFIRMED = {
   help: containing('delete the "# guess" comment'),
 };
 
-describe('code that init found runs only once the user has confirmed it', () => {
+describe('code that init found runs only once the user has confirmed it', { tags: 'integration' }, () => {
   const TRACE = "require('node:fs').writeFileSync(`${__dirname}/ran`, '');";
   const MIGRATION = `${TRACE} exports.up = (pgm) => pgm.sql(${JSON.stringify(schemaSql(4))});`;
   const MODULE = `${TRACE} const TOP = Math.min(5, 10);
@@ -48,7 +48,7 @@ queries:\n  recall:\n    sql: recall.sql\n`;
   });
 });
 
-describe.skipIf(!pgBin)('a command never reaches the database in .env', () => {
+describe.skipIf(!pgBin)('a command never reaches the database in .env', { tags: 'integration' }, () => {
   const server = useServer();
   const psql = pgBin && `"${join(pgBin, 'psql')}" -X -v ON_ERROR_STOP=1`;
   const SCHEMA = `DROP TABLE IF EXISTS orders; ${schemaSql(4)}`;

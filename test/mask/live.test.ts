@@ -1,4 +1,5 @@
 // Runs each command on a sample of a live database, and searches all that it prints and writes for the tenants.
+// @module-tag integration
 import { createHash } from 'node:crypto';
 import { readdirSync, readFileSync, statSync } from 'node:fs';
 import { join } from 'node:path';

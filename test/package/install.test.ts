@@ -1,4 +1,5 @@
 // Installs the package as a user would, and uses it from an empty folder. This needs the npm registry.
+// @module-tag slow
 import { cpSync, existsSync, mkdirSync, readdirSync, readFileSync, rmSync } from 'node:fs';
 import { delimiter, join } from 'node:path';
 import { pathToFileURL } from 'node:url';
@@ -42,7 +43,7 @@ function run(cwd, program, ...args) {
   return runProgram(program, args, { cwd, env });
 }
 
-describe.runIf(process.env.ADVISOR_TEST_INSTALL)('the package', () => {
+describe('the package', () => {
   let scratch, source, packed;
 
   // From a copy, since packing builds, and other tests are running from dist/.

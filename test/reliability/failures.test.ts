@@ -1,3 +1,4 @@
+// @module-tag integration
 import { spawnSync } from 'node:child_process';
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';

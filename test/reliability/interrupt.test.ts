@@ -1,3 +1,4 @@
+// @module-tag slow
 import { readdirSync } from 'node:fs';
 import { once } from 'node:events';
 import { createServer } from 'node:net';

@@ -1,4 +1,5 @@
 // The page, in a real browser.
+// @module-tag slow
 import { rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { pathToFileURL } from 'node:url';

@@ -1,3 +1,4 @@
+// @module-tag integration
 import { join } from 'node:path';
 import { describe, expect, test, vi } from 'vitest';
 import { corporaOf } from '../../src/corpus/corpus.js';

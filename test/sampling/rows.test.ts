@@ -1,3 +1,4 @@
+// @module-tag integration
 import { describe, expect, test } from 'vitest';
 import { pgBin } from '../support/engines.js';
 import { containing, failureOf } from '../support/project.js';

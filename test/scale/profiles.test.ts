@@ -33,15 +33,19 @@ test('an unknown profile is refused', async () => {
   });
 });
 
-test('the embedded engine refuses what it cannot hold, before it seeds a row', async () => {
-  const steps = [];
-  expect(await failureOf(run({ onProgress: (step) => steps.push(step) }, million))).toMatchObject({
-    message: containing('1,000,000 rows of 1,536 dimensions'),
-    help: containing('--server'),
-    file: 'advisor.yaml',
-  });
-  expect(steps.at(-1)).toBe('applying the schema');
-});
+test(
+  'the embedded engine refuses what it cannot hold, before it seeds a row',
+  { tags: 'integration' },
+  async () => {
+    const steps = [];
+    expect(await failureOf(run({ onProgress: (step) => steps.push(step) }, million))).toMatchObject({
+      message: containing('1,000,000 rows of 1,536 dimensions'),
+      help: containing('--server'),
+      file: 'advisor.yaml',
+    });
+    expect(steps.at(-1)).toBe('applying the schema');
+  },
+);
 
 onFastestEngine('a profile', (engine) => {
   test('smoke takes one build of a part of a file, and says so', async () => {
@@ -65,7 +69,7 @@ onFastestEngine('a profile', (engine) => {
   });
 });
 
-describe.skipIf(!server)('the estimate', () => {
+describe.skipIf(!server)('the estimate', { tags: 'integration' }, () => {
   /** All that is said before the first build, where the run is stopped. */
   async function noticesOf(project) {
     const [stop, notices] = [new AbortController(), []];

@@ -6,7 +6,7 @@ import { pgBin, server } from '../support/engines.js';
 import { candidateOf, containing, failureOf, inFolder, projectFiles, run } from '../support/project.js';
 import { connect } from '../support/schema.js';
 
-describe.skipIf(!pgBin)('several servers', () => {
+describe.skipIf(!pgBin)('several servers', { tags: 'integration' }, () => {
   let cluster, admin;
   const urlFor = (user) =>
     `postgres://${user}:hunter2@/postgres?host=${encodeURIComponent(cluster.address.host)}`;

@@ -33,7 +33,7 @@ const SHOP = String.raw`
 const asRole = ({ database, column }, role, sql) =>
   database.tentatively(() => column(sql), `SET LOCAL ROLE ${role}`);
 
-describe.skipIf(!pgBin)('from another server', () => {
+describe.skipIf(!pgBin)('from another server', { tags: 'integration' }, () => {
   let cluster, url;
   const dump = (...flags) => execFileSync(join(pgBin, 'pg_dump'), [...flags, url]);
 
@@ -134,8 +134,11 @@ describe.skipIf(!pgBin)('from another server', () => {
   });
 });
 
-test("Rails's structure.sql is a dump, and an error in it has its place", async () => {
-  const structure = `SET transaction_timeout = 0;
+test(
+  "Rails's structure.sql is a dump, and an error in it has its place",
+  { tags: 'integration' },
+  async () => {
+    const structure = `SET transaction_timeout = 0;
 SET default_tablespace = fast;
 SELECT pg_catalog.set_config('search_path', '', false);
 CREATE SCHEMA public;
@@ -145,11 +148,12 @@ COPY schema_migrations FROM stdin;
 'é
 \\.
 SELECT nope;`;
-  const failure = await failureOf(
-    withSchema(anyEngine, { file: 'structure.sql' }, { 'structure.sql': structure }),
-  );
-  expect([placeOf(failure), failure.message]).toEqual(['structure.sql:10:8', containing('"nope"')]);
-});
+    const failure = await failureOf(
+      withSchema(anyEngine, { file: 'structure.sql' }, { 'structure.sql': structure }),
+    );
+    expect([placeOf(failure), failure.message]).toEqual(['structure.sql:10:8', containing('"nope"')]);
+  },
+);
 
 describe('reading a file as psql does', () => {
   const read = (text) => readPsql({ file: 'a.sql', text });
@@ -173,7 +177,7 @@ describe('reading a file as psql does', () => {
   });
 });
 
-describe('\\gexec', () => {
+describe('\\gexec', { tags: 'integration' }, () => {
   const apply = (sql, inspect) =>
     withSchema(
       anyEngine,

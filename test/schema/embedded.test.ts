@@ -8,15 +8,21 @@ import { withSchema } from '../support/schema.js';
 
 afterEach(() => vi.unstubAllEnvs());
 
-test('contrib extensions load on demand, in a copy too, and a missing one points to a server', () => {
-  const sql = 'CREATE EXTENSION vector; DO $$ BEGIN CREATE EXTENSION pg_trgm; END $$;';
-  return withSchema({}, { file: 'schema.sql' }, { 'schema.sql': sql }, async ({ database }) => {
-    const copy = await (await database.snapshot()).open();
-    expect(await copy.query("LOAD 'auto_explain'; SELECT similarity('a', 'a')")).toEqual([{ similarity: 1 }]);
-    const missing = runScript(copy, { file: 'a.sql', text: 'CREATE EXTENSION postgis' });
-    expect((await failureOf(missing)).help).toContain('--server');
-  });
-});
+test(
+  'contrib extensions load on demand, in a copy too, and a missing one points to a server',
+  { tags: 'integration' },
+  () => {
+    const sql = 'CREATE EXTENSION vector; DO $$ BEGIN CREATE EXTENSION pg_trgm; END $$;';
+    return withSchema({}, { file: 'schema.sql' }, { 'schema.sql': sql }, async ({ database }) => {
+      const copy = await (await database.snapshot()).open();
+      expect(await copy.query("LOAD 'auto_explain'; SELECT similarity('a', 'a')")).toEqual([
+        { similarity: 1 },
+      ]);
+      const missing = runScript(copy, { file: 'a.sql', text: 'CREATE EXTENSION postgis' });
+      expect((await failureOf(missing)).help).toContain('--server');
+    });
+  },
+);
 
 test('the initdb cache holds one whole file, and a damaged one is a miss', () =>
   inFolder({}, async (folder) => {

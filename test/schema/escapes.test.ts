@@ -1,4 +1,5 @@
 // A cluster of its own, so that every row of every shared catalog can be accounted for.
+// @module-tag integration
 import { execFileSync } from 'node:child_process';
 import { createRequire } from 'node:module';
 import { join } from 'node:path';

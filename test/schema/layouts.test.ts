@@ -106,7 +106,7 @@ const PROJECTS = [
   ],
 ];
 
-test.each(PROJECTS)('%s: the up halves apply in order', (layout, files) =>
+test.each(PROJECTS)('%s: the up halves apply in order', { tags: 'integration' }, (layout, files) =>
   withSchema(
     anyEngine,
     { migrations: 'db', placeholders: { third: 'c' } },
@@ -119,18 +119,22 @@ test.each(PROJECTS)('%s: the up halves apply in order', (layout, files) =>
   ),
 );
 
-describe('a failure has its place in the file, and the fix that suits the runner', () => {
-  test.each([
-    ['1_a.sql', `-- migrate:up\n${START}\n${CONCURRENT}`, '3:1', 'transaction:false'],
-    ['1_a.sql', `-- +goose Up\n${START}\n  ${CONCURRENT}`, '3:3', 'NO TRANSACTION'],
-    ['1_a.up.sql', `${START}\n${CONCURRENT}`, '2:1', 'file of its own'],
-    ['V1__a.sql', "SELECT 'é${flyway:defaultSchema}', nope", '1:36', 'correct the migration'],
-    ['1_a.sql', 'SELECT 1;\nSELECT auth.uid()', '2:8', 'schema.supabase'],
-  ])('%s: %s', async (name, text, place, help) => {
-    const failure = await failureOf(withSchema(anyEngine, { migrations: 'db' }, { [`db/${name}`]: text }));
-    expect([placeOf(failure), failure.help]).toEqual([`db/${name}:${place}`, containing(help)]);
-  });
-});
+describe(
+  'a failure has its place in the file, and the fix that suits the runner',
+  { tags: 'integration' },
+  () => {
+    test.each([
+      ['1_a.sql', `-- migrate:up\n${START}\n${CONCURRENT}`, '3:1', 'transaction:false'],
+      ['1_a.sql', `-- +goose Up\n${START}\n  ${CONCURRENT}`, '3:3', 'NO TRANSACTION'],
+      ['1_a.up.sql', `${START}\n${CONCURRENT}`, '2:1', 'file of its own'],
+      ['V1__a.sql', "SELECT 'é${flyway:defaultSchema}', nope", '1:36', 'correct the migration'],
+      ['1_a.sql', 'SELECT 1;\nSELECT auth.uid()', '2:8', 'schema.supabase'],
+    ])('%s: %s', async (name, text, place, help) => {
+      const failure = await failureOf(withSchema(anyEngine, { migrations: 'db' }, { [`db/${name}`]: text }));
+      expect([placeOf(failure), failure.help]).toEqual([`db/${name}:${place}`, containing(help)]);
+    });
+  },
+);
 
 describe('an unclear folder is refused', () => {
   test.each([
@@ -182,22 +186,30 @@ test('the parent of a Flyway folder is not taken for one', () =>
     expect(await detectLayout(join(root, 'db/migration'))).toBe('flyway');
   }));
 
-test('a migration may import from node-pg-migrate where the project has not installed it', async () => {
-  const files = {
-    'm/1_start.js': `import { PgLiteral } from 'node-pg-migrate';
+test(
+  'a migration may import from node-pg-migrate where the project has not installed it',
+  { tags: 'integration' },
+  async () => {
+    const files = {
+      'm/1_start.js': `import { PgLiteral } from 'node-pg-migrate';
       export const up = (pgm) => {
         pgm.sql('CREATE EXTENSION vector');
         pgm.createTable('t', { n: { type: 'int', default: new PgLiteral('6 * 7') } });
       };`,
-  };
-  const inserted = ({ column }) => column('INSERT INTO t DEFAULT VALUES RETURNING n');
-  expect(await withSchema(anyEngine, { migrations: 'm' }, files, inserted)).toEqual(['42']);
-});
+    };
+    const inserted = ({ column }) => column('INSERT INTO t DEFAULT VALUES RETURNING n');
+    expect(await withSchema(anyEngine, { migrations: 'm' }, files, inserted)).toEqual(['42']);
+  },
+);
 
-test("Flyway's own placeholders need no value, and its user is the role that migrates", () => {
-  const sql = `CREATE EXTENSION vector; CREATE TABLE t AS SELECT '\${flyway:user}' AS a, '\${flyway:workingDirectory}' AS b;
+test(
+  "Flyway's own placeholders need no value, and its user is the role that migrates",
+  { tags: 'integration' },
+  () => {
+    const sql = `CREATE EXTENSION vector; CREATE TABLE t AS SELECT '\${flyway:user}' AS a, '\${flyway:workingDirectory}' AS b;
     ALTER TABLE t OWNER TO \${flyway:user}; GRANT USAGE ON SCHEMA \${flyway:defaultSchema} TO "\${FLYWAY:USER}";`;
-  return withSchema(anyEngine, { migrations: 'm' }, { 'm/V1__a.sql': sql }, async ({ column }) => {
-    expect(await column('SELECT a = session_user, b FROM t')).toEqual(['t', '.']);
-  });
-});
+    return withSchema(anyEngine, { migrations: 'm' }, { 'm/V1__a.sql': sql }, async ({ column }) => {
+      expect(await column('SELECT a = session_user, b FROM t')).toEqual(['t', '.']);
+    });
+  },
+);

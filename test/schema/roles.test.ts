@@ -1,3 +1,4 @@
+// @module-tag integration
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import { server } from '../support/engines.js';
 import { containing, failureOf } from '../support/project.js';

@@ -1,4 +1,5 @@
 // Every constraint stays in place, so Postgres accepting the rows is the proof that they meet it.
+// @module-tag integration
 import { expect, test } from 'vitest';
 import { chunks, expectSeeded, nearest, TYPICAL, useSeeding } from '../support/seeding.js';
 

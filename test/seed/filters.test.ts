@@ -1,3 +1,4 @@
+// @module-tag integration
 import { expect, test } from 'vitest';
 import { chunks, expectSeeded, nearest, READER, useSeeding } from '../support/seeding.js';
 

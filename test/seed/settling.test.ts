@@ -1,3 +1,4 @@
+// @module-tag integration
 import { describe, expect, test } from 'vitest';
 import { parse } from 'yaml';
 import { checkMayLoad } from '../../src/seed/safeguards.js';

@@ -1,4 +1,5 @@
 // Schemas in the style of common stacks, and one that is awkward on purpose.
+// @module-tag integration
 import { expect, test } from 'vitest';
 import { onEachEngine } from '../support/engines.js';
 import { run, sliceOf } from '../support/project.js';

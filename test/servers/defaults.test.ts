@@ -1,4 +1,5 @@
 // A server whose own config gives pgvector other defaults.
+// @module-tag integration
 import { afterAll, beforeAll, describe, expect, it } from 'vitest';
 import { startCluster } from '../../src/sandbox/cluster.js';
 import { pgBin } from '../support/engines.js';

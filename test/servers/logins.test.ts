@@ -1,4 +1,5 @@
 // A role's stored settings apply when it logs in, and not on SET ROLE.
+// @module-tag integration
 import { join } from 'node:path';
 import { afterEach, describe, expect, it, vi } from 'vitest';
 import { lint } from '../../src/index.js';

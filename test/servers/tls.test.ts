@@ -1,4 +1,5 @@
 // Each URL is given both to psql and to advisor, on a self-signed server that listens on loopback.
+// @module-tag integration
 import { execFileSync } from 'node:child_process';
 import { once } from 'node:events';
 import { chownSync, copyFileSync, mkdirSync, mkdtempSync, rmSync, writeFileSync } from 'node:fs';

@@ -1,4 +1,5 @@
 // One short run from lint to a rehearsed migration on each supported Postgres.
+// @module-tag integration
 import { join } from 'node:path';
 import { afterAll, beforeAll, describe, expect, it } from 'vitest';
 import { lint, writeReport } from '../../src/index.js';

@@ -1,4 +1,5 @@
 // Postgres prints a keyword such as owner bare, and advisor in quotes. Both must be known for the same column.
+// @module-tag integration
 import { join } from 'node:path';
 import { describe, expect, it } from 'vitest';
 import { layGroundwork } from '../../src/corpus/groundwork.js';
