@@ -13,7 +13,7 @@ queries:
 # These folders hold advisor's own code, which is no part of the example.
 ignoreSearches: [src/, bench/]
 
-# Smaller than the defaults, so that the example runs in under a minute.
+# Smaller than the defaults, so that the example runs in about a minute.
 corpora:
   worst-case: { kind: adversarial, inScope: 600, decoys: 1000 }
   typical: { kind: realistic, rows: 3000, scopes: 20 }
