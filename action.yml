@@ -84,7 +84,7 @@ runs:
         CONFIG: ${{ inputs.config }}
         PULL_REQUEST: ${{ github.event.pull_request.number }}
         OUT: ${{ steps.check.outputs.folder }}
-      run: node "$GITHUB_ACTION_PATH/dist/action/main.js"
+      run: node "$GITHUB_ACTION_PATH/dist/commands/check/action/main.js"
 
     - name: Give the verdict
       shell: bash

@@ -5,10 +5,10 @@ import { execFileSync } from 'node:child_process';
 import { readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { parse, stringify } from 'yaml';
-import { range } from '../dist/collections.js';
+import { range } from '../dist/core/collections.js';
+import { percentile } from '../dist/core/statistics.js';
 import { Random } from '../dist/corpus/random.js';
 import { check } from '../dist/index.js';
-import { percentile } from '../dist/statistics.js';
 import { flags, inProject, printTable } from './support.js';
 
 const ROOT = join(import.meta.dirname, '..');

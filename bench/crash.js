@@ -10,7 +10,7 @@ import { isDeepStrictEqual } from 'node:util';
 import pg from 'pg';
 import { Random } from '../dist/corpus/random.js';
 import { evaluate, generate, writeReport } from '../dist/index.js';
-import { startCluster } from '../dist/sandbox/cluster.js';
+import { startCluster } from '../dist/postgres/sandbox/cluster.js';
 import { flags, inProject, printTable } from './support.js';
 
 const RUNNER = fileURLToPath(

@@ -1,11 +1,11 @@
 // What a ladder of 3,000 to 12,000 rows projects, against real runs at the sizes that it names.
 // Usage: node bench/growth.js (--pg-bin DIR | --server URL) [--seed N]
-import { layGroundwork } from '../dist/corpus/groundwork.js';
-import { climb } from '../dist/growth/climb.js';
-import { growthOf } from '../dist/growth/growth.js';
+import { withSandbox } from '../dist/commands/run.js';
+import { integer } from '../dist/core/words.js';
+import { prepareProject } from '../dist/corpus/prepare.js';
+import { climb } from '../dist/measure/growth/climb.js';
+import { growthOf } from '../dist/measure/growth/growth.js';
 import { loadProject } from '../dist/project/project.js';
-import { withSandbox } from '../dist/run.js';
-import { integer } from '../dist/words.js';
 import { notesProject } from './notes.js';
 import { inProject, optionsFor, printTable } from './support.js';
 
@@ -30,15 +30,15 @@ await inProject(files, (root) => {
   const options = optionsFor(root);
   return withSandbox(options, async (sandbox) => {
     const project = { ...(await loadProject(options.config)), productionRows: LARGE };
-    const groundwork = await sandbox.empty.withCopy((database) =>
-      layGroundwork(database, project, options.seed),
+    const prepared = await sandbox.empty.withCopy((database) =>
+      prepareProject(database, project, options.seed),
     );
-    const [query] = groundwork.queries;
+    const [query] = prepared.queries;
 
     /** Each candidate's growth over some sizes. */
     async function measure(names, sizes) {
       const rungs = [];
-      await climb(groundwork, {
+      await climb(prepared, {
         query,
         corpora: sizes.map((rows) => ({ ...project.corpora[0], rows })),
         candidates: project.candidates.filter(({ name }) => names.includes(name)),

@@ -3,7 +3,7 @@ import { spawn } from 'node:child_process';
 import { join } from 'node:path';
 import { json } from 'node:stream/consumers';
 import { fileURLToPath } from 'node:url';
-import { startCluster } from '../dist/sandbox/cluster.js';
+import { startCluster } from '../dist/postgres/sandbox/cluster.js';
 import { byHand } from './speed/by-hand.js';
 import { CANDIDATES, speedProject } from './speed/project.js';
 import { flags, inProject, printTable } from './support.js';

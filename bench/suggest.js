@@ -2,14 +2,14 @@
 // Usage: node bench/suggest.js (--pg-bin DIR | --server URL) [--builds N] [--only NAME,NAME] [--data DIR]
 import { cpSync, mkdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { corporaOf } from '../dist/corpus/corpus.js';
-import { layGroundwork } from '../dist/corpus/groundwork.js';
+import { withSandbox } from '../dist/commands/run.js';
+import { diagnoseBaseline } from '../dist/commands/suggest/diagnosis.js';
+import { everyProposal } from '../dist/commands/suggest/space.js';
+import { prepareProject } from '../dist/corpus/prepare.js';
 import { evaluate, suggest } from '../dist/index.js';
-import { Lab } from '../dist/measure/lab.js';
+import { Runner } from '../dist/measure/runner/runner.js';
+import { BuildSnapshots } from '../dist/measure/runner/snapshots.js';
 import { loadProject } from '../dist/project/project.js';
-import { withSandbox } from '../dist/run.js';
-import { diagnose } from '../dist/suggest/diagnosis.js';
-import { everyProposal } from '../dist/suggest/space.js';
 import { fashionProject } from './fashion.js';
 import { notesProject } from './notes.js';
 import { flags, inProject, optionsFor, printTable } from './support.js';
@@ -78,10 +78,12 @@ async function compare(root) {
 function everyCandidate(options) {
   return withSandbox(options, async (sandbox) => {
     const project = await loadProject(options.config);
-    const groundwork = await sandbox.empty.withCopy((database) =>
-      layGroundwork(database, project, options.seed),
+    const prepared = await sandbox.empty.withCopy((database) =>
+      prepareProject(database, project, options.seed),
     );
-    const { space } = await diagnose(await Lab.open(groundwork, await corporaOf(groundwork), 1));
+    const { space } = await diagnoseBaseline(
+      await BuildSnapshots.open(await Runner.open([prepared], { builds: 1, jobs: 1, progress() {} })),
+    );
     return everyProposal(space).map(({ candidate }) => candidate);
   });
 }

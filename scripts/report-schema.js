@@ -6,7 +6,7 @@ const root = join(import.meta.dirname, '..');
 
 export function reportSchema() {
   const generator = createGenerator({
-    path: join(root, 'src/report/suggestion/report.ts'),
+    path: join(root, 'src/core/report/suggest.ts'),
     tsconfig: join(root, 'tsconfig.json'),
     // Later releases add fields.
     additionalProperties: true,

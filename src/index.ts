@@ -1,9 +1,9 @@
-import { check as checkInClear } from './check.js';
-import { evaluate as evaluateInClear } from './evaluate.js';
-import { generate as generateInClear } from './generate.js';
-import { lint as lintInClear } from './lint.js';
-import { masked } from './mask/boundary.js';
-import { suggest as suggestInClear } from './suggest.js';
+import { check as checkInClear } from './commands/check/check.js';
+import { evaluate as evaluateInClear } from './commands/evaluate.js';
+import { generate as generateInClear } from './commands/generate/generate.js';
+import { lint as lintInClear } from './commands/lint.js';
+import { suggest as suggestInClear } from './commands/suggest/suggest.js';
+import { masked } from './postgres/index.js';
 
 export const check = masked(checkInClear);
 export const evaluate = masked(evaluateInClear);
@@ -11,13 +11,13 @@ export const generate = masked(generateInClear);
 export const lint = masked(lintInClear);
 export const suggest = masked(suggestInClear);
 
-export type { CheckOptions } from './check.js';
-export { AdvisorError } from './errors.js';
-export type { EvaluateOptions } from './evaluate.js';
-export type { GenerateOptions } from './generate.js';
-export { init, type InitOptions, type InitReport } from './init/init.js';
-export type { LintOptions } from './lint.js';
-export { formatHtml, formatReport } from './report/format.js';
+export type { CheckOptions } from './commands/check/check.js';
+export { AdvisorError } from './core/index.js';
+export type { EvaluateOptions } from './commands/evaluate.js';
+export type { GenerateOptions } from './commands/generate/generate.js';
+export { init, type InitOptions, type InitReport } from './commands/init/init.js';
+export type { LintOptions } from './commands/lint.js';
+export { formatHtml, formatReport } from './report/index.js';
 export type {
   CandidateReport,
   CheckReport,
@@ -26,8 +26,8 @@ export type {
   LintReport,
   Report,
   Verdict,
-} from './report/report.js';
-export { readReport } from './report/stored.js';
-export type { SuggestReport } from './report/suggestion/report.js';
-export { writeReport } from './report/write.js';
-export type { SuggestOptions } from './suggest.js';
+} from './core/index.js';
+export { readReport } from './commands/report/stored.js';
+export type { SuggestReport } from './core/index.js';
+export { writeReport } from './commands/report/write.js';
+export type { SuggestOptions } from './commands/suggest/suggest.js';

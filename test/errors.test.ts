@@ -1,5 +1,5 @@
 import { expect, it } from 'vitest';
-import { withoutPasswords } from '../src/errors.js';
+import { withoutPasswords } from '../src/core/errors.js';
 import { parseScript } from '../src/sql/parse.js';
 import { failureOf } from './support/project.js';
 

@@ -2,7 +2,7 @@
 import { chmodSync, readdirSync } from 'node:fs';
 import pg from 'pg';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
-import { startCluster } from '../src/sandbox/cluster.js';
+import { startCluster } from '../src/postgres/sandbox/cluster.js';
 import { advisor, interruptAt } from './support/cli.js';
 import { pgBin } from './support/engines.js';
 import { containing, failureOf, inFolder, projectFiles, run, schemaSql } from './support/project.js';

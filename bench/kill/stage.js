@@ -6,7 +6,7 @@ import { mkdirSync, readdirSync, readFileSync, rmSync, statSync } from 'node:fs'
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import pg from 'pg';
-import { startCluster } from '../../dist/sandbox/cluster.js';
+import { startCluster } from '../../dist/postgres/sandbox/cluster.js';
 import { inProject } from '../support.js';
 
 const CLI = fileURLToPath(new URL('../../dist/cli/main.js', import.meta.url));

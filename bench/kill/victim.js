@@ -3,7 +3,7 @@ import { execFileSync } from 'node:child_process';
 import { watch } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { isDeepStrictEqual } from 'node:util';
-import { attempt } from '../../dist/errors.js';
+import { attempt } from '../../dist/core/errors.js';
 
 export const COMMANDS = {
   evaluate: ['evaluate', '--builds', '2', '--jobs', '2', '--out', 'out/run'],
@@ -15,7 +15,7 @@ export const PHASES = {
   loading: /^/,
   'connecting and sweeping': /starting Postgres/,
   'applying the schema': /applying the schema/,
-  building: /: building|size of the indexes/,
+  building: /: building/,
   'measuring and closing': /: measuring|: up/,
   'writing files': /(?!)/,
 };

@@ -4,7 +4,7 @@ import pg from 'pg';
 import { adversarial } from '../../dist/corpus/adversarial.js';
 import { Random } from '../../dist/corpus/random.js';
 import { vectorText } from '../../dist/corpus/vectors.js';
-import { serverAddress } from '../../dist/sandbox/server.js';
+import { serverAddress } from '../../dist/postgres/server.js';
 import { BTREE, partialSql, RECALL, schemaSql } from './project.js';
 
 const BATCH_ROWS = 100;

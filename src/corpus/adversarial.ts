@@ -1,4 +1,4 @@
-import { at, range } from '../collections.js';
+import { at, range } from '../core/index.js';
 import type { Generated, GeneratedRow, Variety } from './generated.js';
 import type { Random } from './random.js';
 import { orthonormal, turned, withLength, type Vector } from './vectors.js';

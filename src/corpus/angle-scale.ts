@@ -1,10 +1,5 @@
-import type { Query } from '../query/query.js';
-import { bind, enter } from '../query/session.js';
-import { blame } from '../sandbox/blame.js';
-import type { Database } from '../sandbox/database.js';
-import { identifier, literal } from '../sql/quote.js';
-import { tableStep } from '../sql/search.js';
-import { columnsIn, parametersIn } from '../sql/term.js';
+import { bind, blame, enter, type Database, type Query } from '../postgres/index.js';
+import { columnsIn, identifier, literal, parametersIn, tableStep } from '../sql/index.js';
 import { IN_SCOPE_ANGLES } from './adversarial.js';
 import { Random } from './random.js';
 import { spaceOf } from './space.js';
@@ -28,7 +23,7 @@ export async function angleScale(database: Database, query: Query, width: number
     const text = `SELECT FROM (SELECT ${literal(atAngle(IN_SCOPE_ANGLES.to * scale))}::${column.sqlType} AS ${identifier(column.name)}) AS ${alias}
       WHERE ${floors.map((floor) => `(${floor.text})`).join(' AND ')}`;
     const { rowCount } = await database
-      .tentatively(
+      .inRolledBackTransaction(
         () => database.queryText({ text, ...bind(query, { vector: atAngle(0), scope: {} }) }),
         enter({ settings: innerSession.settings }, {}),
       )

@@ -1,10 +1,7 @@
 // Gives drafted probes their true answers.
-import { at, groupBy } from '../collections.js';
-import type { Query } from '../query/query.js';
-import { bind, enter, type Input } from '../query/session.js';
-import { blame } from '../sandbox/blame.js';
-import type { Database } from '../sandbox/database.js';
-import { errorAt } from '../sql/source.js';
+import { at, groupBy } from '../core/index.js';
+import { bind, blame, enter, type Query, type Session, type StatementInput } from '../postgres/index.js';
+import { errorAt } from '../sql/index.js';
 import type { Eligibility } from './eligible.js';
 import type { Point } from './points.js';
 import type { ProbeDraft } from './probes.js';
@@ -12,7 +9,7 @@ import { spaceOf } from './space.js';
 import type { StoredRows } from './stored-rows.js';
 import { answersTo, type Truth } from './truth.js';
 
-export interface Probe extends Input {
+export interface Probe extends StatementInput {
   /** What the statement makes of the vector before it takes distances. */
   readonly asked: Point;
   readonly truth: Truth;
@@ -26,7 +23,7 @@ export interface Probe extends Input {
 }
 
 export interface SeededTable {
-  readonly database: Database;
+  readonly database: Session;
   readonly query: Query;
   readonly k: number;
   readonly vectorSchema: string;
@@ -96,12 +93,15 @@ async function answered(drafts: readonly ProbeDraft[], stretch: number, table: S
 }
 
 /** Postgres rounds, normalises or quantises the query vector as the statement does. */
-async function askedFor(input: Input, { database, query, vectorSchema }: SeededTable): Promise<Point> {
+async function askedFor(
+  input: StatementInput,
+  { database, query, vectorSchema }: SeededTable,
+): Promise<Point> {
   const space = spaceOf(query.metric.type);
   const text = `SELECT ${space.outputSql(query.metric.querySql, vectorSchema)}`;
   const help = 'pass the query vector itself as a parameter';
   const { rows } = await database
-    .tentatively(
+    .inRolledBackTransaction(
       () => database.queryText({ text, ...bind(query, input) }),
       enter({ settings: query.innerSession.settings }, input.scope),
     )

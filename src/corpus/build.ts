@@ -1,28 +1,37 @@
-import { unique } from '../collections.js';
-import { AdvisorError } from '../errors.js';
-import type { Upkeep } from '../project/corpora/upkeep.js';
-import type { ProjectCorpus } from '../project/project.js';
-import type { Query } from '../query/query.js';
-import { causeOf } from '../sandbox/blame.js';
-import { isDeclared, isVectorIndex, readIndexOids, type Index } from '../sandbox/catalog.js';
-import type { Database } from '../sandbox/database.js';
-import { buildPerScope } from '../sandbox/per-scope.js';
-import { PostgresError } from '../sandbox/protocol.js';
-import { countRows, standIns, type Schema } from '../sandbox/schema.js';
-import { runScript } from '../sandbox/script.js';
-import { SelfCheckError } from '../self-check.js';
-import { count, list } from '../words.js';
+import {
+  AdvisorError,
+  count,
+  isGenerated,
+  isGraphMethod,
+  isListMethod,
+  list,
+  SelfCheckError,
+  unique,
+} from '../core/index.js';
+import {
+  buildPerScope,
+  causeOf,
+  countRows,
+  PostgresError,
+  readIndexOids,
+  runScript,
+  standIns,
+  type Database,
+  type Query,
+  type Schema,
+} from '../postgres/index.js';
+import type { ProjectCorpus, Upkeep } from '../project/index.js';
+import { isDeclared, isVectorIndex, type Index } from '../sql/index.js';
 import { describeOddVectors } from './census.js';
 import { blameUnfollowed, checkDecoys } from './check-decoys.js';
 import { churn } from './churn.js';
-import { isGenerated } from './generated.js';
-import type { Groundwork } from './groundwork.js';
 import { load, type Seed } from './load.js';
+import type { PreparedProject } from './prepare.js';
 import { Random } from './random.js';
 import { workloadOf, type Workload } from './slices.js';
 
 /** A seeded, analyzed database with one fresh set of the baseline's indexes. */
-export interface Build {
+export interface SeededDatabase {
   readonly database: Database;
   readonly workloads: readonly Workload[];
   /** The time that the vector indexes took, or null where rows were inserted into them. */
@@ -35,37 +44,43 @@ type Loaded = Exclude<ProjectCorpus, { kind: 'sql' }> & {
 };
 
 /** Rows are seeded once for all builds, unless they go into a live graph, or into lists that were chosen before there were any. */
-export function builderOf(corpus: Loaded, query: Query, groundwork: Groundwork): () => Promise<Build> {
-  const { catalog, builtEmpty } = groundwork.schema;
+export function builderOf(
+  corpus: Loaded,
+  query: Query,
+  prepared: PreparedProject,
+): () => Promise<SeededDatabase> {
+  const { catalog, builtEmpty } = prepared.schema;
   const isSeededAnew =
-    buildOf(corpus, query, groundwork.schema) === 'incremental' ||
+    buildMode(corpus, query, prepared.schema) === 'incremental' ||
     catalog.indexes.some(({ oid, table }) => builtEmpty.has(oid) && table === query.table.oid);
   let shared: ReturnType<typeof seedOnce> | undefined;
   return async () => {
     const seeded = await (isSeededAnew
-      ? seedOnce(corpus, query, groundwork)
-      : (shared ??= seedOnce(corpus, query, groundwork)));
-    const build = await buildFromRows(seeded, corpus, groundwork);
+      ? seedOnce(corpus, query, prepared)
+      : (shared ??= seedOnce(corpus, query, prepared)));
+    const build = await buildFromRows(seeded, corpus, prepared);
     if (isSeededAnew) await seeded.snapshot.discard();
     return build;
   };
 }
 
 /** How a corpus is in fact built. Only an HNSW index that the schema spells out can take the rows as they come. */
-export function buildOf({ build }: Upkeep, { table }: Query, schema: Schema): Upkeep['build'] {
-  const hasGraph = rebuildable(schema).some((index) => index.table === table.oid && index.method === 'hnsw');
+export function buildMode({ build }: Upkeep, { table }: Query, schema: Schema): Upkeep['build'] {
+  const hasGraph = rebuildable(schema).some(
+    (index) => index.table === table.oid && isGraphMethod(index.method),
+  );
   return hasGraph ? build : 'bulk';
 }
 
 /** A bulk load has the vector indexes off, which is several times faster, and leaves them for each build to make. */
-function seedOnce(corpus: Loaded, query: Query, groundwork: Groundwork) {
-  const { schema, empty } = groundwork;
+function seedOnce(corpus: Loaded, query: Query, prepared: PreparedProject) {
+  const { schema, empty } = prepared;
   return empty.withCopy(async (database) => {
     const { table } = query;
-    const context = contextOf(corpus.name, query, groundwork);
+    const context = contextOf(corpus.name, query, prepared);
     const { random } = context;
     const indexes = rebuildable(schema).filter(
-      (index) => index.table === table.oid && (corpus.build === 'bulk' || index.method !== 'hnsw'),
+      (index) => index.table === table.oid && (corpus.build === 'bulk' || isListMethod(index.method)),
     );
     await dropIndexes(database, [...indexes, ...standIns(schema)]);
     await redrawLists(database, schema);
@@ -113,8 +128,8 @@ function builtInBulk({ name, build }: Loaded, indexes: readonly Index[]): string
 async function buildFromRows(
   { snapshot, workload, indexes, model }: Awaited<ReturnType<typeof seedOnce>>,
   corpus: Loaded,
-  { project, schema }: Groundwork,
-): Promise<Build> {
+  { project, schema }: PreparedProject,
+): Promise<SeededDatabase> {
   const database = await snapshot.open();
   let indexMs = 0;
   for (const { name, definition } of indexes) {
@@ -143,16 +158,16 @@ async function buildFromRows(
   return {
     database,
     workloads: [workload],
-    indexMs: buildOf(corpus, workload.query, schema) === 'bulk' ? indexMs : null,
+    indexMs: buildMode(corpus, workload.query, schema) === 'bulk' ? indexMs : null,
   };
 }
 
 /** A script inserts into the live indexes, so a fresh build means running it again, and a fresh truth. */
 export async function buildFromScript(
   { name, source }: Extract<ProjectCorpus, { kind: 'sql' }>,
-  groundwork: Groundwork,
-): Promise<Build> {
-  const { schema, empty, queries, seed } = groundwork;
+  prepared: PreparedProject,
+): Promise<SeededDatabase> {
+  const { schema, empty, queries, seed } = prepared;
   const database = await empty.open();
   await dropIndexes(database, standIns(schema));
   await redrawLists(database, schema);
@@ -169,7 +184,7 @@ export async function buildFromScript(
   }
   const present = await readIndexOids(database);
   for (const index of rebuildable(schema)) {
-    if (index.method === 'ivfflat' && present.has(index.oid)) {
+    if (isListMethod(index.method) && present.has(index.oid)) {
       await database.query(`REINDEX INDEX ${index.sqlName}`);
     }
   }
@@ -177,7 +192,7 @@ export async function buildFromScript(
   await database.query('ANALYZE');
 
   const workloads = [];
-  for (const query of queries) workloads.push(await workloadOf(database, contextOf(name, query, groundwork)));
+  for (const query of queries) workloads.push(await workloadOf(database, contextOf(name, query, prepared)));
   return { database, workloads, indexMs: null };
 }
 
@@ -186,7 +201,7 @@ export function randomFor(seed: number, corpus: string, query: Query): Random {
   return new Random(seed, `${corpus}/${query.name}`);
 }
 
-function contextOf(corpus: string, query: Query, { project, schema, seed }: Groundwork) {
+function contextOf(corpus: string, query: Query, { project, schema, seed }: PreparedProject) {
   const random = randomFor(seed, corpus, query);
   return {
     corpus,

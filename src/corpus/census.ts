@@ -1,7 +1,6 @@
 // The vectors that pgvector treats in a way of their own.
-import type { Query } from '../query/query.js';
-import type { OddVectors } from '../report/report.js';
-import { count, list } from '../words.js';
+import { count, list, type OddVectors } from '../core/index.js';
+import type { Query } from '../postgres/index.js';
 import type { StoredRow } from './stored-rows.js';
 
 export function oddVectorsIn(rows: readonly StoredRow[]): OddVectors {

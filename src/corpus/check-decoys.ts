@@ -1,9 +1,8 @@
-import { describeScope } from '../query/query.js';
-import { USE_AN_SQL_CORPUS } from '../seed/settled.js';
-import { describeFilters } from '../seed/untested.js';
-import { SelfCheckError } from '../self-check.js';
-import { count, integer } from '../words.js';
+import { count, integer, SelfCheckError } from '../core/index.js';
+import { describeScope } from '../postgres/index.js';
 import type { Seed } from './load.js';
+import { USE_AN_SQL_CORPUS } from './seed/settled.js';
+import { describeFilters } from './seed/untested.js';
 import type { Workload } from './slices.js';
 
 /**

@@ -1,13 +1,9 @@
 // Self-checks of what the truth rests on.
-import type { Query } from '../query/query.js';
-import { bind, enter } from '../query/session.js';
-import { blame } from '../sandbox/blame.js';
-import type { Database } from '../sandbox/database.js';
-import { SelfCheckError } from '../self-check.js';
-import { identifier } from '../sql/quote.js';
-import { count, integer, list } from '../words.js';
+import { count, integer, list, SelfCheckError } from '../core/index.js';
+import { bind, blame, enter, type Database, type Query } from '../postgres/index.js';
+import { identifier } from '../sql/index.js';
+import type { Probe } from './answer-probes.js';
 import { distanceBetween, toleranceBetween } from './points.js';
-import type { Probe } from './slices.js';
 import { keyOf, type StoredRows } from './stored-rows.js';
 
 const DISTANCES_CHECKED = 32;
@@ -19,7 +15,7 @@ export async function checkDistances(database: Database, query: Query, stored: S
   const text = `SELECT ${storedSql} ${operatorSql} ${querySql}, ${key.map(identifier).join(', ')}
     FROM ${table.sqlName} WHERE ${storedSql} IS NOT NULL LIMIT ${DISTANCES_CHECKED}`;
   const { rows } = await database
-    .tentatively(
+    .inRolledBackTransaction(
       () => database.queryText({ text, ...bind(query, probe) }),
       enter({ settings: innerSession.settings }, probe.scope),
     )
@@ -50,7 +46,7 @@ export async function checkStandIn(database: Database, query: Query, probe: Prob
   const help = 'give advisor the SELECT itself, in a .sql file';
   const exactly = (text: string, as: typeof session) =>
     database
-      .tentatively(
+      .inRolledBackTransaction(
         () => database.queryText({ text, ...bind(query, probe) }),
         enter(as, probe.scope, { enable_indexscan: 'off' }),
       )

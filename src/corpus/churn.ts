@@ -1,11 +1,7 @@
-import type { Query } from '../query/query.js';
-import { causeOf } from '../sandbox/blame.js';
-import type { Column } from '../sandbox/catalog.js';
-import type { Database } from '../sandbox/database.js';
-import { PostgresError } from '../sandbox/protocol.js';
-import type { Model } from '../seed/model.js';
-import { triggersOn } from '../seed/safeguards.js';
-import { identifier, literal } from '../sql/quote.js';
+import { causeOf, PostgresError, type Database, type Query } from '../postgres/index.js';
+import { identifier, literal, type Column } from '../sql/index.js';
+import type { Model } from './seed/model.js';
+import { triggersOn } from './seed/safeguards.js';
 
 /**
  * Leaves `share` of a table's tuples dead, in it and in its indexes, as updates do until a vacuum.
@@ -28,7 +24,7 @@ export async function churn(
     const text = `UPDATE ${query.table.sqlName} SET ${column} = ${nudged(source, model.vectorSchema, round)}
       WHERE (tableoid, ctid) IN (${someRows(query, column, round)} LIMIT ${owed})`;
     const { rowCount } = await database
-      .tentatively(() => database.send({ text }), setup.join('; '))
+      .inRolledBackTransaction(() => database.send({ text }), setup.join('; '))
       .catch((error: unknown) => {
         throw error instanceof PostgresError ? refuse(causeOf(error)) : error;
       });

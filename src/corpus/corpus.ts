@@ -1,19 +1,17 @@
-import { AdvisorError } from '../errors.js';
-import type { ProjectCorpus } from '../project/project.js';
-import type { Query } from '../query/query.js';
-import type { CorpusReport } from '../report/report.js';
-import type { Database } from '../sandbox/database.js';
-import { settledColumns } from '../seed/settled.js';
-import { builderOf, buildFromScript, buildOf, type Build } from './build.js';
-import { isGenerated, rowsOf } from './generated.js';
-import type { Groundwork } from './groundwork.js';
+import { AdvisorError, isGenerated, type CorpusReport } from '../core/index.js';
+import type { Database, Query } from '../postgres/index.js';
+import type { ProjectCorpus } from '../project/index.js';
+import { builderOf, buildFromScript, buildMode, type SeededDatabase } from './build.js';
 import { fileImporter } from './files/importer.js';
 import { makeRoom } from './forecast.js';
-import { generate, generatedExtent, type Context } from './generate.js';
+import { generatedExtent, generateSeed, type CorpusContext } from './generate.js';
+import { rowsOf } from './generated.js';
 import type { Extent } from './import.js';
-import type { Seed } from './load.js';
 import { databaseImporter } from './live/importer.js';
+import type { Seed } from './load.js';
+import type { PreparedProject } from './prepare.js';
 import type { Random } from './random.js';
+import { settledColumns } from './seed/settled.js';
 
 export interface Corpus {
   readonly name: string;
@@ -26,7 +24,7 @@ export interface Corpus {
   readonly extent: () => Promise<Extent | undefined>;
   /** Tells its rows from others that the same config could give. */
   readonly fingerprint: () => Promise<string>;
-  build(): Promise<Build>;
+  build(): Promise<SeededDatabase>;
 }
 
 interface Source extends Pick<Corpus, 'extent' | 'fingerprint'> {
@@ -34,9 +32,9 @@ interface Source extends Pick<Corpus, 'extent' | 'fingerprint'> {
 }
 
 /** Generated and imported rows are fitted to one query's filters, so each query gets its own. */
-export async function corporaOf(groundwork: Groundwork): Promise<Corpus[]> {
-  const { project, schema, queries } = groundwork;
-  const signal = groundwork.empty.host.closed;
+export async function corporaOf(prepared: PreparedProject): Promise<Corpus[]> {
+  const { project, schema, queries } = prepared;
+  const signal = prepared.empty.host.closed;
   // A mistake in it should show even while no corpus is generated.
   settledColumns(project, schema.catalog);
   const corpora: Corpus[] = [];
@@ -49,26 +47,26 @@ export async function corporaOf(groundwork: Groundwork): Promise<Corpus[]> {
         upkeep: { build: 'incremental', churn: null },
         extent: () => Promise.resolve(undefined),
         fingerprint: () => Promise.resolve(''),
-        build: () => buildFromScript(corpus, groundwork),
+        build: () => buildFromScript(corpus, prepared),
       });
       continue;
     }
     let refusal: AdvisorError | undefined;
     for (const query of queries) {
-      const leadingPredicates = groundwork.leadingPredicates?.get(query.name);
-      const context = { project, schema, query, leadingPredicates, seed: groundwork.seed, signal };
+      const leadingPredicates = prepared.leadingPredicates?.get(query.name);
+      const context = { project, schema, query, leadingPredicates, seed: prepared.seed, signal };
       const source = await sourceOf(corpus, context);
       if (source instanceof AdvisorError) {
         refusal ??= source;
         continue;
       }
       const { seed, extent, fingerprint } = source;
-      const build = builderOf({ ...corpus, seed }, query, groundwork);
+      const build = builderOf({ ...corpus, seed }, query, prepared);
       corpora.push({
         ...corpus,
         queries: [query],
         size: sizeOf(corpus),
-        upkeep: { build: buildOf(corpus, query, schema), churn: corpus.churn },
+        upkeep: { build: buildMode(corpus, query, schema), churn: corpus.churn },
         extent,
         fingerprint,
         build,
@@ -85,18 +83,18 @@ export async function corporaOf(groundwork: Groundwork): Promise<Corpus[]> {
       `add one for ${unserved.table.name}`,
     );
   }
-  await makeRoom(corpora, groundwork);
+  await makeRoom(corpora, prepared);
   return corpora;
 }
 
 /** The error says why the user's rows do not suit this query. They may suit another. */
 async function sourceOf(
   corpus: Exclude<ProjectCorpus, { kind: 'sql' }>,
-  context: Context,
+  context: CorpusContext,
 ): Promise<Source | AdvisorError> {
   if (isGenerated(corpus)) {
     return {
-      seed: (database, random) => generate(database, corpus, context, random),
+      seed: (database, random) => generateSeed(database, corpus, context, random),
       extent: () => Promise.resolve(generatedExtent(corpus, context)),
       fingerprint: () => Promise.resolve(''),
     };

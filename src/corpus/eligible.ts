@@ -1,11 +1,5 @@
-import type { Query } from '../query/query.js';
-import { bind, enter, type Input } from '../query/session.js';
-import { blame } from '../sandbox/blame.js';
-import type { Database } from '../sandbox/database.js';
-import { hasScoreGap } from '../sql/answer.js';
-import { unrankedSql } from '../sql/keyed.js';
-import { filtersOnParameter } from '../sql/rewrite.js';
-import { errorAt } from '../sql/source.js';
+import { bind, blame, enter, type Query, type Session, type StatementInput } from '../postgres/index.js';
+import { errorAt, filtersOnParameter, hasScoreGap, unrankedSql } from '../sql/index.js';
 import { RowSet } from './row-set.js';
 import { keyOf, type StoredRows } from './stored-rows.js';
 
@@ -13,16 +7,16 @@ import { keyOf, type StoredRows } from './stored-rows.js';
 export interface Eligibility {
   /** Whether a filter reads the query vector, as a similarity floor does. */
   readonly variesWithVector: boolean;
-  list(input: Input): Promise<RowSet>;
+  list(input: StatementInput): Promise<RowSet>;
   /**
    * For a statement with a score gap, the rows that meet its other filters. A search that misses the
    * best hit lets more through the gap, and those are no leak.
    */
-  readonly listWithoutGap: ((input: Input) => Promise<RowSet>) | undefined;
+  readonly listWithoutGap: ((input: StatementInput) => Promise<RowSet>) | undefined;
 }
 
 /** Has Postgres list eligible rows: the statement, as the application's role, without its sorts and limits. */
-export function eligibilityOf(database: Database, query: Query, stored: StoredRows): Eligibility {
+export function eligibilityOf(database: Session, query: Query, stored: StoredRows): Eligibility {
   const variesWithVector =
     hasScoreGap(query.search) ||
     query.parameters.some(
@@ -30,11 +24,11 @@ export function eligibilityOf(database: Database, query: Query, stored: StoredRo
     );
   const byScope = new Map<string, RowSet>();
 
-  const fetch = async (input: Input, withoutGap = false): Promise<RowSet> => {
+  const fetch = async (input: StatementInput, withoutGap = false): Promise<RowSet> => {
     const text = unrankedSql(query.search, query.key, { withoutGap });
     // With plain index scans off, not even a view or a function can take rows from a vector index.
     const { rows } = await database
-      .tentatively(
+      .inRolledBackTransaction(
         () => database.queryText({ text, ...bind(query, input) }),
         enter(query.innerSession, input.scope, { enable_indexscan: 'off' }),
       )

@@ -1,17 +1,21 @@
 // What a run will take, before any row is seeded. The rates are fitted to `npm run bench`.
 import { totalmem } from 'node:os';
-import { groupBy, minBy } from '../collections.js';
-import { AdvisorError } from '../errors.js';
-import { ddlOf } from '../measure/copies.js';
-import type { Candidate } from '../project/candidate.js';
-import { size } from '../report/figures.js';
-import type { Host } from '../sandbox/supervisor.js';
-import { findNodes } from '../sql/parse.js';
-import { sum } from '../statistics.js';
-import { count, integer } from '../words.js';
+import {
+  AdvisorError,
+  count,
+  formatBytes,
+  groupBy,
+  integer,
+  isGraphMethod,
+  minBy,
+  sum,
+} from '../core/index.js';
+import type { Host } from '../postgres/index.js';
+import { ddlOf, type Candidate } from '../project/index.js';
+import { findNodes } from '../sql/index.js';
 import type { Corpus } from './corpus.js';
-import type { Groundwork } from './groundwork.js';
 import type { Extent } from './import.js';
+import type { PreparedProject } from './prepare.js';
 
 interface Needs extends Extent {
   readonly name: string;
@@ -26,7 +30,7 @@ interface Needs extends Extent {
   readonly tableBytes: number;
 }
 
-export interface Plan {
+export interface ForecastOptions {
   readonly builds: number;
   /** How many builds run at once, on each of how many servers. */
   readonly jobs: number;
@@ -44,7 +48,7 @@ const LONG_RUN_MS = 120_000;
 /** Refuses a corpus that the engine cannot hold, and gives the builds of a large one the time that they need. */
 export async function makeRoom(
   corpora: readonly Corpus[],
-  { project, empty: { host } }: Groundwork,
+  { project, empty: { host } }: PreparedProject,
 ): Promise<void> {
   const held = Math.min(EMBEDDED_BYTES, totalmem() / EMBEDDED_COPIES);
   for (const { name, rows, dimensions, bytes, graphMs } of await needsOf(corpora, host)) {
@@ -52,7 +56,7 @@ export async function makeRoom(
     if (host.engine === 'server' || bytes <= held) continue;
     const { message, position, excerpt } = project.configError(
       ['corpora', name],
-      `${count(rows, 'row')} of ${integer(dimensions)} dimensions take about ${size(bytes)} with their index, and the embedded engine holds ${size(held)}${held < EMBEDDED_BYTES ? " in this machine's memory" : ''}`,
+      `${count(rows, 'row')} of ${integer(dimensions)} dimensions take about ${formatBytes(bytes)} with their index, and the embedded engine holds ${formatBytes(held)}${held < EMBEDDED_BYTES ? " in this machine's memory" : ''}`,
       '',
     );
     throw new AdvisorError(message, {
@@ -66,14 +70,14 @@ export async function makeRoom(
 /** What to tell the user before a long run. Nothing for a short one. */
 export async function forecast(
   corpora: readonly Corpus[],
-  groundwork: Groundwork,
-  plan: Plan,
+  prepared: PreparedProject,
+  plan: ForecastOptions,
 ): Promise<string[]> {
-  const { host } = groundwork.empty;
+  const { host } = prepared.empty;
   const { builds, jobs, servers = 1 } = plan;
   const needs = await needsOf(corpora, host);
   if (needs.length === 0) return [];
-  const { candidates } = groundwork.project;
+  const { candidates } = prepared.project;
   const graphs = 1 + groupBy(candidates.filter(buildsGraph), ddlOf).length;
   const buildMs = ({ graphMs, probeMs }: Needs) => graphs * graphMs + candidates.length * probeMs;
   const largest = minBy(needs, ({ bytes }) => -bytes);
@@ -91,10 +95,10 @@ export async function forecast(
   const time = ms < 90 * 60_000 ? count(ms / 60_000, 'minute') : count(ms / 3_600_000, 'hour');
   const wanted = `${Math.ceil((1.25 * largest.graphBytes) / 2 ** 30)}GB`;
   return [
-    `Estimate: about ${time} and ${size(bytes)} of ${where}, for ${count(builds, 'build')} of up to ${count(largest.rows, 'row')}.`,
+    `Estimate: about ${time} and ${formatBytes(bytes)} of ${where}, for ${count(builds, 'build')} of up to ${count(largest.rows, 'row')}.`,
     ...(largest.graphBytes > host.buildMemoryBytes
       ? [
-          `The graph of ${largest.name} outgrows the ${size(host.buildMemoryBytes)} that a build gets, which makes it many times slower than that. If the server has the memory for each job, put maintenance_work_mem: ${wanted} under postgres.settings.`,
+          `The graph of ${largest.name} outgrows the ${formatBytes(host.buildMemoryBytes)} that a build gets, which makes it many times slower than that. If the server has the memory for each job, put maintenance_work_mem: ${wanted} under postgres.settings.`,
         ]
       : []),
   ];
@@ -127,5 +131,5 @@ function buildsGraph({ ddl }: Candidate): boolean {
     ddl.map(({ node }) => node),
     'IndexStmt',
   );
-  return indexes.some(({ accessMethod }) => accessMethod === 'hnsw');
+  return indexes.some(({ accessMethod }) => isGraphMethod(accessMethod));
 }

@@ -1,34 +1,28 @@
-import { groupBy } from '../collections.js';
-import type { GeneratedCorpus } from '../project/corpora/read.js';
-import type { Project, ProjectCorpus } from '../project/project.js';
-import type { Query } from '../query/query.js';
-import type { Column } from '../sandbox/catalog.js';
-import type { Database } from '../sandbox/database.js';
-import { standIns, type Schema } from '../sandbox/schema.js';
-import { decoysFor } from '../seed/decoys.js';
-import { explainRejection } from '../seed/explain.js';
-import { Kinds } from '../seed/kinds.js';
-import { modelOf, type SeedContext } from '../seed/model.js';
-import { Puzzle } from '../seed/puzzle.js';
-import { planScopes } from '../seed/scope-plan.js';
-import { columnsLine, settledColumns } from '../seed/settled.js';
-import { Staging } from '../seed/staging.js';
-import { untestedFilters } from '../seed/untested.js';
-import { widthOf } from '../seed/vector-source.js';
-import { findNodes } from '../sql/parse.js';
-import { printName, printTerm } from '../sql/print.js';
-import { readOver } from '../sql/proof.js';
+import { groupBy, isGenerated } from '../core/index.js';
+import { standIns, type Database, type Query, type Schema } from '../postgres/index.js';
+import type { GeneratedCorpus, Project, ProjectCorpus } from '../project/index.js';
+import { findNodes, printName, printTerm, readOver, type Column } from '../sql/index.js';
 import { adversarial } from './adversarial.js';
 import { angleScale } from './angle-scale.js';
-import { isGenerated, rowsOf } from './generated.js';
+import { rowsOf } from './generated.js';
 import type { Extent } from './import.js';
 import type { Seed } from './load.js';
 import type { Random } from './random.js';
 import { realistic, SUBSCOPES } from './realistic.js';
+import { decoysFor } from './seed/decoys.js';
+import { explainRejection } from './seed/explain.js';
+import { Kinds } from './seed/kinds.js';
+import { modelOf, type SeedContext } from './seed/model.js';
+import { Puzzle } from './seed/puzzle.js';
+import { planScopes } from './seed/scope-plan.js';
+import { columnsLine, settledColumns } from './seed/settled.js';
+import { Staging } from './seed/staging.js';
+import { untestedFilters } from './seed/untested.js';
+import { widthOf } from './seed/vector-source.js';
 import { spaceOf } from './space.js';
 import type { Vector } from './vectors.js';
 
-export interface Context {
+export interface CorpusContext {
   readonly project: Project;
   readonly schema: Schema;
   readonly query: Query;
@@ -38,10 +32,10 @@ export interface Context {
 }
 
 /** Fits a generator's rows to a query's tables. */
-export async function generate(
+export async function generateSeed(
   database: Database,
   corpus: GeneratedCorpus,
-  context: Context,
+  context: CorpusContext,
   random: Random,
 ): Promise<Seed> {
   const { query } = context;
@@ -87,7 +81,7 @@ export async function generate(
   };
 }
 
-export function generatedExtent(corpus: GeneratedCorpus, context: Context): Extent {
+export function generatedExtent(corpus: GeneratedCorpus, context: CorpusContext): Extent {
   const { column } = context.query;
   const rows = rowsOf(corpus);
   const width = requiredWidth(column, seedContextOf(corpus, rows, context));
@@ -97,7 +91,7 @@ export function generatedExtent(corpus: GeneratedCorpus, context: Context): Exte
 export function seedContextOf(
   corpus: ProjectCorpus,
   rows: number,
-  { project, schema, query }: Context,
+  { project, schema, query }: CorpusContext,
 ): SeedContext {
   const { catalog, vectorSchema } = schema;
   const lead = `the ${corpus.name} corpus cannot be ${isGenerated(corpus) ? 'generated' : 'loaded'} for ${query.name}`;
@@ -140,7 +134,7 @@ function fitterFor({ type }: Column, width: number) {
  * The predicates of the table's partial indexes, and of those that candidates spell out. There may be more of
  * them than the corpus has scopes, so an index that is built unlike the others goes first.
  */
-function indexPredicates({ project, schema, query, leadingPredicates = [] }: Context): string[] {
+function indexPredicates({ project, schema, query, leadingPredicates = [] }: CorpusContext): string[] {
   const existing = schema.catalog.indexes.filter(
     (index) => index.table === query.table.oid && !standIns(schema).some(({ oid }) => oid === index.root),
   );

@@ -1,4 +1,4 @@
-import type { GeneratedCorpus } from '../project/corpora/read.js';
+import type { GeneratedCorpus } from '../project/index.js';
 import type { Vector } from './vectors.js';
 
 /** The ways in which a statement lets rows differ. A generator needs to know no more of the table. */
@@ -28,13 +28,6 @@ export interface Generated {
     readonly scope: ScopeNumbers;
     readonly vectors: readonly Vector[];
   }[];
-}
-
-/** Whether advisor makes up a corpus's vectors and scopes. */
-export function isGenerated<T extends { readonly kind: string }>(
-  corpus: T,
-): corpus is T & Pick<GeneratedCorpus, 'kind'> {
-  return corpus.kind === 'adversarial' || corpus.kind === 'realistic';
 }
 
 export function rowsOf(corpus: GeneratedCorpus): number {

@@ -1,11 +1,9 @@
 // A scope that filters nothing, as when a policy is bypassed, would measure as perfectly healthy.
-import { groupBy, unique, uniqueBy } from '../collections.js';
-import { AdvisorError } from '../errors.js';
-import type { Query } from '../query/query.js';
-import { errorAt } from '../sql/source.js';
-import { list } from '../words.js';
+import { AdvisorError, groupBy, list, unique, uniqueBy } from '../core/index.js';
+import type { Query } from '../postgres/index.js';
+import { errorAt } from '../sql/index.js';
+import type { Probe } from './answer-probes.js';
 import type { Eligibility } from './eligible.js';
-import type { Probe } from './slices.js';
 import type { StoredRow } from './stored-rows.js';
 
 /** Every scope is given the whole table. */

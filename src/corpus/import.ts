@@ -1,16 +1,16 @@
 // What the user's own rows have in common, wherever they come from.
-import { firstOf } from '../collections.js';
-import type { ProjectCorpus } from '../project/project.js';
-import type { Column } from '../sandbox/catalog.js';
-import type { Database } from '../sandbox/database.js';
-import { lineFor } from '../seed/explain.js';
-import { completerFor } from '../seed/file-rows.js';
-import { decidersOf, modelOf, settledFor } from '../seed/model.js';
-import { Puzzle } from '../seed/puzzle.js';
-import { Staging } from '../seed/staging.js';
-import { describeFilters } from '../seed/untested.js';
-import { seedContextOf, type Context } from './generate.js';
+import { firstOf } from '../core/index.js';
+import type { Database } from '../postgres/index.js';
+import type { ProjectCorpus } from '../project/index.js';
+import type { Column } from '../sql/index.js';
+import { seedContextOf, type CorpusContext } from './generate.js';
 import type { Seed, SeedRow } from './load.js';
+import { lineFor } from './seed/explain.js';
+import { completerFor } from './seed/file-rows.js';
+import { decidersOf, modelOf, settledFor } from './seed/model.js';
+import { Puzzle } from './seed/puzzle.js';
+import { Staging } from './seed/staging.js';
+import { describeFilters } from './seed/untested.js';
 
 export interface Extent {
   readonly rows: number;
@@ -49,7 +49,7 @@ const GOLDEN_RATIO = (1 + Math.sqrt(5)) / 2;
 export async function importRows(
   database: Database,
   corpus: ProjectCorpus,
-  context: Context,
+  context: CorpusContext,
   { name, given, records, share, refuse }: Imported,
 ): Promise<Seed> {
   const { query } = context;

@@ -1,16 +1,11 @@
-import { at, range, unique } from '../collections.js';
-import type { Scope } from '../query/query.js';
-import { causeOf } from '../sandbox/blame.js';
-import { int32 } from '../sandbox/bridge/messages.js';
-import type { Database } from '../sandbox/database.js';
-import { PostgresError } from '../sandbox/protocol.js';
-import type { Model } from '../seed/model.js';
-import { triggersOn } from '../seed/safeguards.js';
-import type { Staging } from '../seed/staging.js';
-import { list } from '../words.js';
+import { at, list, range, unique } from '../core/index.js';
+import { causeOf, int32, PostgresError, type Database, type Scope } from '../postgres/index.js';
 import type { Point } from './points.js';
 import type { SliceDraft } from './probes.js';
-import { spaceOf, type Space } from './space.js';
+import type { Model } from './seed/model.js';
+import { triggersOn } from './seed/safeguards.js';
+import type { Staging } from './seed/staging.js';
+import { spaceOf, type VectorSpace } from './space.js';
 
 export interface SeedRow {
   /** Rises from row to row: a file's line, or a count. */
@@ -101,7 +96,7 @@ async function firstRejected(
   while (low < high) {
     const middle = (low + high) >> 1;
     try {
-      await database.tentatively(() => database.query(insert, [numbers[middle]]));
+      await database.inRolledBackTransaction(() => database.query(insert, [numbers[middle]]));
       low = middle + 1;
     } catch (thrown) {
       if (!(thrown instanceof PostgresError)) throw thrown;
@@ -111,7 +106,7 @@ async function firstRejected(
   return { number: at(numbers, high), error };
 }
 
-async function* batches(rows: Seed['rows'], space: Space) {
+async function* batches(rows: Seed['rows'], space: VectorSpace) {
   let batch = { numbers: [] as number[], tuples: [] as Buffer[], bytes: 0 };
   for await (const row of rows) {
     const tuple = encode(row, space);
@@ -126,7 +121,7 @@ async function* batches(rows: Seed['rows'], space: Space) {
 }
 
 /** One tuple of COPY's binary format: a field count, then each field's length and bytes. */
-function encode({ number, vector, cells }: SeedRow, space: Space): Buffer {
+function encode({ number, vector, cells }: SeedRow, space: VectorSpace): Buffer {
   const fields = [
     int32(number),
     vector && space.toWire(vector),

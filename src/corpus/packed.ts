@@ -27,7 +27,7 @@ export function unpack({ buffer, byteOffset, length }: Uint8Array): Point | null
     : { values, indices: Array.from(words.subarray(1 + entries)), length: width };
 }
 
-export function isZero(point: Point): boolean {
+export function isZeroVector(point: Point): boolean {
   return entriesOf(point).every((value) => value === 0);
 }
 

@@ -1,4 +1,4 @@
-import type { DistanceOperator } from '../sql/ranking.js';
+import type { DistanceOperator } from '../sql/index.js';
 import {
   addScaled,
   DISTANCES,

@@ -1,5 +1,5 @@
-import { at, unique } from '../collections.js';
-import type { Query, Scope } from '../query/query.js';
+import { at, unique } from '../core/index.js';
+import type { Query, Scope } from '../postgres/index.js';
 import { fits, type ProbeDraft, type SliceDraft } from './probes.js';
 import type { Workload } from './slices.js';
 import type { StoredRows } from './stored-rows.js';

@@ -1,7 +1,6 @@
-import { at, evenlySpread, groupBy, range } from '../collections.js';
-import { scopeGroup, type Traffic } from '../project/production-config.js';
-import type { Query, Scope } from '../query/query.js';
-import { valueOf, type Input } from '../query/session.js';
+import { at, evenlySpread, groupBy, range } from '../core/index.js';
+import { settingValue, type Query, type Scope, type StatementInput } from '../postgres/index.js';
+import { scopeGroup, type Traffic } from '../project/index.js';
 import type { Eligibility } from './eligible.js';
 import { nearestGap, plus, type Point } from './points.js';
 import type { Random } from './random.js';
@@ -76,7 +75,7 @@ export class ProbeMaker {
   }
 
   /** A scope with an arbitrary vector, for questions whose answer does not depend on the vector. */
-  inputFor(scope: Scope): Input {
+  inputFor(scope: Scope): StatementInput {
     return { vector: this.space.text(this.pointOf(at(this.placed, 0))), scope };
   }
 
@@ -149,7 +148,7 @@ export function groupOf(
 
 /** A setting cannot be NULL, so rows that have no value for one are in nobody's scope. */
 export function isAskable({ session }: Query, scope: Scope): boolean {
-  return session.settings.every((each) => valueOf(each, scope) !== null);
+  return session.settings.every((each) => settingValue(each, scope) !== null);
 }
 
 export function countScopes(scopes: readonly Scope[]): number {

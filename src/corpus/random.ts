@@ -1,7 +1,7 @@
 import { createHash } from 'node:crypto';
 import { uniformFloat64 } from 'pure-rand/distribution/uniformFloat64';
 import { xoroshiro128plus } from 'pure-rand/generator/xoroshiro128plus';
-import { at } from '../collections.js';
+import { at } from '../core/index.js';
 
 /** A seeded stream of random numbers. Each purpose has its own, so that one use cannot shift another. */
 export class Random {

@@ -1,14 +1,20 @@
 // The application's own queries, as slices beside those that are drawn from the rows.
-import { at, groupBy, minBy, range, uniqueBy } from '../collections.js';
-import type { Traffic } from '../project/production-config.js';
-import type { Query, Scope } from '../query/query.js';
-import { sum } from '../statistics.js';
-import { count } from '../words.js';
+import { at, count, groupBy, minBy, range, sum, uniqueBy } from '../core/index.js';
+import type { Query, Scope } from '../postgres/index.js';
+import type { Traffic } from '../project/index.js';
 import type { RealQuery } from './load.js';
-import { isZero } from './packed.js';
+import { isZeroVector } from './packed.js';
 import type { Point } from './points.js';
-import { fits, groupOf, isAskable, MAX_PROBES, PROBES_PER_ROUND, SIZE_CLASSES } from './probes.js';
-import type { ProbeDraft, SliceDraft } from './probes.js';
+import {
+  fits,
+  groupOf,
+  isAskable,
+  MAX_PROBES,
+  PROBES_PER_ROUND,
+  SIZE_CLASSES,
+  type ProbeDraft,
+  type SliceDraft,
+} from './probes.js';
 import type { Random } from './random.js';
 import type { StoredRows } from './stored-rows.js';
 
@@ -80,7 +86,7 @@ export function realSlices(
 
 /** The real queries that have a distance to the rows, and a function that makes a probe of each. */
 export function draftRealQueries(queries: readonly RealQuery[], query: Query, stored: StoredRows) {
-  const usable = queries.filter(({ vector }) => query.metric.operator !== '<=>' || !isZero(vector));
+  const usable = queries.filter(({ vector }) => query.metric.operator !== '<=>' || !isZeroVector(vector));
   const twins = stored.twinsOf(usable.map(({ vector }) => vector));
   const draftOf = (vector: Point, scope: Scope): ProbeDraft => {
     const rows = twins.get(vector) ?? [];

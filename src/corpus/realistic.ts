@@ -1,5 +1,4 @@
-import { at, range } from '../collections.js';
-import { sum } from '../statistics.js';
+import { at, range, sum } from '../core/index.js';
 import type { Generated, Variety } from './generated.js';
 import type { Random } from './random.js';
 import { addScaled, turned, withLength, type Vector } from './vectors.js';

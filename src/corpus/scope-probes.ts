@@ -1,14 +1,19 @@
 // Probes for any one scope. A table can have thousands of scopes, so they are made only when they are asked for.
-import { at } from '../collections.js';
-import { describeScope, type Scope } from '../query/query.js';
-import type { Input } from '../query/session.js';
-import type { Database } from '../sandbox/database.js';
+import { at } from '../core/index.js';
+import { describeScope, type Scope, type Session, type StatementInput } from '../postgres/index.js';
 import { answerProbes, type Probe, type SeededTable } from './answer-probes.js';
 import { eligibilityOf, type Eligibility } from './eligible.js';
 import type { RealQuery } from './load.js';
 import { scopeLike } from './probes-like.js';
-import { fits, isAskable, MAX_PROBES, PROBES_PER_ROUND } from './probes.js';
-import type { ProbeDraft, ProbedScope, ProbeMaker } from './probes.js';
+import {
+  fits,
+  isAskable,
+  MAX_PROBES,
+  PROBES_PER_ROUND,
+  type ProbeDraft,
+  type ProbedScope,
+  type ProbeMaker,
+} from './probes.js';
 import type { Random } from './random.js';
 import { draftRealQueries } from './real-queries.js';
 import type { Slice } from './slices.js';
@@ -30,7 +35,7 @@ export class ScopeProbes {
   /** Every scope that can be asked for, with the largest first. */
   readonly scopes: readonly Scope[];
   private readonly byValues: ReadonlyMap<string, Scope>;
-  private readonly known = new WeakMap<Database, Known>();
+  private readonly known = new WeakMap<Session, Known>();
   private readonly real;
 
   constructor(
@@ -67,7 +72,7 @@ export class ScopeProbes {
     return `${describeScope(this.table.query, scope)}, ${kind}`;
   }
 
-  inputFor(scope: Scope): Input {
+  inputFor(scope: Scope): StatementInput {
     return this.maker.inputFor(scope);
   }
 
@@ -75,7 +80,7 @@ export class ScopeProbes {
    * The probes of one of `scopes` that have these numbers, from 1. The seed and the number fix each probe.
    * Those that have nothing to find are left out.
    */
-  async slice(database: Database, scope: Scope, kind: ProbeKind, numbers: readonly number[]): Promise<Slice> {
+  async slice(database: Session, scope: Scope, kind: ProbeKind, numbers: readonly number[]): Promise<Slice> {
     const { eligibility, probes } = this.knownOn(database);
     const rank = this.scopes.indexOf(scope);
     const idOf = (number: number) => `${rank}/${kind}/${number}`;
@@ -99,7 +104,7 @@ export class ScopeProbes {
   }
 
   private async drafterFor(
-    database: Database,
+    database: Session,
     scope: Scope,
     kind: ProbeKind,
   ): Promise<((number: number, random: Random) => ProbeDraft) | undefined> {
@@ -128,7 +133,7 @@ export class ScopeProbes {
     return this.real.usable.filter((query) => !query.scope || fits(scope, query.scope));
   }
 
-  private knownOn(database: Database): Known {
+  private knownOn(database: Session): Known {
     const known = this.known.get(database) ?? {
       eligibility: eligibilityOf(database, this.table.query, this.table.stored),
       sides: new Map(),

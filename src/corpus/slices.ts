@@ -1,11 +1,6 @@
-import { at, unique } from '../collections.js';
-import { liveValues } from '../mask/boundary.js';
-import type { Traffic } from '../project/production-config.js';
-import type { Query } from '../query/query.js';
-import type { OddVectors } from '../report/report.js';
-import type { Database } from '../sandbox/database.js';
-import { SelfCheckError } from '../self-check.js';
-import { count } from '../words.js';
+import { at, count, SelfCheckError, unique, type OddVectors } from '../core/index.js';
+import { liveValues, type Database, type Query } from '../postgres/index.js';
+import type { Traffic } from '../project/index.js';
 import { answerProbes, type Probe } from './answer-probes.js';
 import { oddVectorsIn } from './census.js';
 import { checkDistances, checkStandIn } from './check-truth.js';
@@ -19,8 +14,6 @@ import type { Random } from './random.js';
 import { realSlices } from './real-queries.js';
 import { ScopeProbes } from './scope-probes.js';
 import { placementOf, readStoredRows, type StoredRows } from './stored-rows.js';
-
-export type { Probe };
 
 export interface Slice extends Pick<SliceDraft, 'name' | 'group'> {
   readonly probes: readonly Probe[];

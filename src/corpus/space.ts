@@ -1,14 +1,13 @@
-import { range } from '../collections.js';
-import { count, integer } from '../words.js';
+import { count, integer, range } from '../core/index.js';
 import { excerpt, finite, numberIn, numbersIn } from './files/numbers.js';
 import { entriesOf, plus, scaledTo, sparse, type Point } from './points.js';
 import type { Random } from './random.js';
 import { shortest, vectorFromBinary, vectorText, vectorToBinary, type Vector } from './vectors.js';
 
-export type Refuse = (message: string, help: string) => Error;
+export type RefuseSpace = (message: string, help: string) => Error;
 
 /** All that differs between pgvector's types. */
-export interface Space {
+export interface VectorSpace {
   /** How many dimensions a generator should fill in a column of this width. */
   dimensions(width: number): number;
   /** A generated vector, as a column of this width holds it. */
@@ -17,9 +16,9 @@ export interface Space {
   moved(from: Point, direction: Point, length: number, random: Random): Point;
   text(point: Point): string;
   /** Reads what Postgres prints, and what people export. */
-  parse(text: string, refuse: Refuse): Point;
+  parse(text: string, refuse: RefuseSpace): Point;
   /** Reads a value for each dimension. */
-  from(numbers: ArrayLike<number>, refuse: Refuse): Point;
+  from(numbers: ArrayLike<number>, refuse: RefuseSpace): Point;
   /** The type in which points are sent by binary COPY, to be cast to the column's own. */
   wireType(vectorSchema: string): string;
   toWire(point: Point): Buffer;
@@ -32,14 +31,14 @@ const MAX_DENSE_WIDTH = 16_000;
 /** HNSW takes up to 1,000 entries of a sparsevec, and real ones have about this many. */
 const SPARSE_ENTRIES = 128;
 
-export function spaceOf(type: string): Space {
+export function spaceOf(type: string): VectorSpace {
   if (type === 'sparsevec') return SPARSE;
   return type === 'bit' || type === 'varbit' ? BITS : DENSE;
 }
 
-const moved: Space['moved'] = (from, direction, length) => plus(from, scaledTo(direction, length), 1);
+const moved: VectorSpace['moved'] = (from, direction, length) => plus(from, scaledTo(direction, length), 1);
 
-const DENSE: Space = {
+const DENSE: VectorSpace = {
   dimensions: (width) => width,
   fit: (vector) => vector,
   moved,
@@ -58,7 +57,7 @@ const DENSE: Space = {
   fromOutput: (hex) => vectorFromBinary(Buffer.from(hex, 'hex')),
 };
 
-const BITS: Space = sentAsText({
+const BITS: VectorSpace = sentAsText({
   dimensions: (width) => width,
   fit: (vector) => vector.map((value) => Number(value > 0)),
   moved(from, direction, length, random) {
@@ -82,7 +81,7 @@ const BITS: Space = sentAsText({
   },
 });
 
-const SPARSE: Space = sentAsText({
+const SPARSE: VectorSpace = sentAsText({
   dimensions: (width) => Math.min(width, SPARSE_ENTRIES),
   fit: (vector, length) => ({ ...sparse(vector), length }),
   moved,
@@ -115,7 +114,9 @@ const SPARSE: Space = sentAsText({
   },
 });
 
-function sentAsText(space: Pick<Space, 'dimensions' | 'fit' | 'moved' | 'text' | 'parse' | 'from'>): Space {
+function sentAsText(
+  space: Pick<VectorSpace, 'dimensions' | 'fit' | 'moved' | 'text' | 'parse' | 'from'>,
+): VectorSpace {
   return {
     ...space,
     wireType: () => 'text',

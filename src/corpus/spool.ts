@@ -1,8 +1,7 @@
 import { closeSync, openSync, readSync, unlinkSync, writeSync } from 'node:fs';
 import { tmpdir } from 'node:os';
-import { at } from '../collections.js';
-import { AdvisorError, messageOf } from '../errors.js';
-import { draftIn } from '../leftovers/drafts.js';
+import { AdvisorError, at, messageOf } from '../core/index.js';
+import { draftIn } from '../postgres/index.js';
 
 const MEMORY_BYTES = 64 * 2 ** 20;
 

@@ -1,9 +1,14 @@
-import type { Query, Scope } from '../query/query.js';
-import { enter } from '../query/session.js';
-import { blame } from '../sandbox/blame.js';
-import type { Database, TextRow } from '../sandbox/database.js';
-import { identifier } from '../sql/quote.js';
-import { digestOf, isZero, pack, unpack } from './packed.js';
+import {
+  blame,
+  enter,
+  type Database,
+  type Query,
+  type Scope,
+  type Session,
+  type TextRow,
+} from '../postgres/index.js';
+import { identifier } from '../sql/index.js';
+import { digestOf, isZeroVector, pack, unpack } from './packed.js';
 import type { Point } from './points.js';
 import { spaceOf } from './space.js';
 import { Spool } from './spool.js';
@@ -40,7 +45,7 @@ export class StoredRows {
   add(key: string, scope: Scope, point: Point | null, ranked: Point | null): void {
     const position = this.vectors.add(pack(point));
     if (this.ranked !== this.vectors) this.ranked.add(pack(ranked));
-    const vector = !point ? 'null' : isZero(point) ? 'zero' : 'other';
+    const vector = !point ? 'null' : isZeroVector(point) ? 'zero' : 'other';
     this.rows.push({ position, key, scope, vector, digest: point ? digestOf(point) : 0 });
     this.positions.set(key, position);
   }
@@ -110,13 +115,13 @@ export async function readStoredRows(
   };
   // With row_security off, a policy that would hide rows from this role raises an error instead.
   await database
-    .tentatively(readAll, enter({ settings: innerSession.settings }, {}, { row_security: 'off' }))
+    .inRolledBackTransaction(readAll, enter({ settings: innerSession.settings }, {}, { row_security: 'off' }))
     .catch(blame(query.source, 'advisor must be able to read every row of the table, with its scope', null));
   return stored;
 }
 
 /** For a table without a key, a sum that changes when its rows move. */
-export async function placementOf(database: Database, { table }: Query): Promise<string | undefined> {
+export async function placementOf(database: Session, { table }: Query): Promise<string | undefined> {
   if (table.key) return undefined;
   const [row] = await database.query<{ sum: string }>(
     `SELECT sum(hashtext(pg_relation_filenode(tableoid) || ctid::text))::text FROM ${table.sqlName}`,

@@ -1,15 +1,15 @@
-import { at } from '../collections.js';
-import type { Window } from '../query/query.js';
-import type { DistanceOperator } from '../sql/ranking.js';
+import { at } from '../core/index.js';
+import type { Window } from '../postgres/index.js';
+import type { DistanceOperator } from '../sql/index.js';
 import { distancesFrom, toleranceBetween, type Point } from './points.js';
 
 /** One probe's true answer, as sets of keys. */
-export interface Truth extends Answer {
+export interface Truth extends TrueAnswer {
   /** Any other row that comes back is a leak. */
   readonly eligible: { readonly size: number; has(key: string): boolean };
 }
 
-export interface Answer {
+export interface TrueAnswer {
   /** How many rows a right answer has. */
   readonly rows: number;
   /** The rows that a right answer may hold: more than `rows`, where the last is tied. */
@@ -42,7 +42,7 @@ export function answersTo<Row extends Keyed>(
   questions: readonly Question[],
   rows: readonly Row[],
   pointOf: (row: Row) => Point | null,
-): Answer[] {
+): TrueAnswer[] {
   const together = Math.max(1, Math.min(questions.length, Math.floor(MAX_DISTANCES / rows.length)));
   const distances = new Float64Array(together * rows.length);
   const answers = [];
@@ -72,7 +72,7 @@ function answerTo<Row extends Keyed>(
   rows: readonly Row[],
   distances: Float64Array,
   pointOf: (row: Row) => Point | null,
-): Answer {
+): TrueAnswer {
   const window = smallest(distances, offset + limit).slice(offset);
 
   /** The positions of all rows as near as these distances, to within what Postgres can tell apart. */

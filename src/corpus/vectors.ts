@@ -1,5 +1,5 @@
 import { toSql } from 'pgvector';
-import type { DistanceOperator as Operator } from '../sql/ranking.js';
+import type { DistanceOperator as Operator } from '../sql/index.js';
 import type { Random } from './random.js';
 
 export type Vector = Float32Array;

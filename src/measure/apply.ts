@@ -1,14 +1,20 @@
-import type { Candidate, Ddl } from '../project/candidate.js';
-import type { Query } from '../query/query.js';
-import { loadPgvector, useSearchPath } from '../query/session.js';
-import { blame } from '../sandbox/blame.js';
-import { readCatalog, readIndexOids, type Catalog } from '../sandbox/catalog.js';
-import type { Database } from '../sandbox/database.js';
-import { findScopes, forScope, indexedTable, isRepeated } from '../sandbox/for-each.js';
-import type { Notice } from '../sandbox/protocol.js';
-import { runStatement } from '../sandbox/script.js';
-import { findNodes, namesOf } from '../sql/parse.js';
-import { errorAt, type Source } from '../sql/source.js';
+import {
+  blame,
+  findScopes,
+  forScope,
+  indexedTable,
+  isRepeated,
+  loadPgvector,
+  readCatalog,
+  readIndexOids,
+  runStatement,
+  useSearchPath,
+  type Database,
+  type Notice,
+  type Query,
+} from '../postgres/index.js';
+import type { Candidate, Ddl } from '../project/index.js';
+import { errorAt, findNodes, namesOf, type Catalog, type Source } from '../sql/index.js';
 
 /** A copy of one build, with one candidate's DDL committed and analyzed. */
 export interface Applied {

@@ -1,8 +1,7 @@
 // Which of a table's scopes are probed one by one.
-import { evenlySpread, groupBy, range } from '../collections.js';
-import type { ScopeProbes } from '../corpus/scope-probes.js';
-import type { Scope } from '../query/query.js';
-import { sum } from '../statistics.js';
+import { evenlySpread, groupBy, range, sum } from '../core/index.js';
+import type { ScopeProbes } from '../corpus/index.js';
+import type { Scope } from '../postgres/index.js';
 import { explain } from './explain.js';
 import type { Review } from './review.js';
 import type { Subject } from './subject.js';

@@ -1,6 +1,6 @@
-import { isVectorIndex, type Index } from '../sandbox/catalog.js';
-import type { TextRow } from '../sandbox/database.js';
-import type { Plan } from './plan.js';
+import type { TextRow } from '../postgres/index.js';
+import { isVectorIndex, type Index } from '../sql/index.js';
+import type { QueryPlan } from './plan.js';
 import type { Subject } from './subject.js';
 
 /** What one run did to one table or index, by Postgres's own statistics. */
@@ -13,7 +13,7 @@ export interface Counts {
 export type Counters = ReadonlyMap<number, Counts>;
 
 /** The indexes to watch. Of the partial vector indexes, which may be thousands, only those in the plan. */
-export function watchedIndexes({ catalog, tables }: Subject, plan: Plan): Index[] {
+export function watchedIndexes({ catalog, tables }: Subject, plan: QueryPlan): Index[] {
   return catalog.indexes.filter((index) => {
     const onTable = tables.some(({ oid }) => oid === index.table);
     return plan.indexes.includes(index) || (onTable && !(isVectorIndex(index) && index.predicate));

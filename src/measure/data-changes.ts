@@ -1,12 +1,8 @@
 // A candidate's DDL can change the rows that a filter finds, while the filter's text stays the same.
 import type { ColumnDef, Node, RangeVar } from 'libpg-query';
-import { unique } from '../collections.js';
-import { VECTOR_TYPES } from '../pgvector.js';
-import type { BoundQuery } from '../query/query.js';
-import { followStatement, mentions } from '../routines/mentions.js';
-import { findTable, type Column, type Table } from '../sandbox/catalog.js';
-import { lastNameOf } from '../sql/nodes.js';
-import { findNodes } from '../sql/parse.js';
+import { unique, VECTOR_TYPES } from '../core/index.js';
+import { followStatement, mentions, type BoundQuery } from '../postgres/index.js';
+import { findNodes, findTable, lastNameOf, type Column, type Table } from '../sql/index.js';
 import type { Subject } from './subject.js';
 
 /** Each holds every value of those before it, and compares them in the same way. */

@@ -1,7 +1,7 @@
-import { canIterate } from '../pgvector.js';
-import { enter, type Overrides } from '../query/session.js';
-import type { Outcome } from './observe.js';
+import { canIterate, indexMethod } from '../core/index.js';
+import { enter, type Overrides } from '../postgres/index.js';
 import { explain } from './explain.js';
+import type { ProbeRun } from './observe.js';
 import { actualsOf } from './plan.js';
 import { runPass, type Pass } from './run.js';
 import type { Subject } from './subject.js';
@@ -26,22 +26,17 @@ export type Shortfall =
       readonly keptRows: number;
     };
 
-const NO_LIMITS: Partial<Record<string, Overrides>> = {
-  hnsw: { 'hnsw.max_scan_tuples': '2147483647', 'hnsw.scan_mem_multiplier': '1000' },
-  ivfflat: { 'ivfflat.max_probes': '32768' },
-};
-
 /** Finds the cause by experiment: the probe is run again with one limit lifted at a time. */
-export async function diagnose(
+export async function diagnoseShortfall(
   whole: Subject,
-  { probe, overrides: forced, first, second }: Outcome,
+  { probe, overrides: forced, first, second }: ProbeRun,
 ): Promise<Shortfall> {
   // Where a fallback fired, it is the fallback that came back short.
   const [subject, pass, overrides] =
     second && whole.fallback ? [{ ...whole, statement: whole.fallback }, second, {}] : [whole, first, forced];
   const [index] = pass.plan.vectorIndexes;
   if (!index) return { kind: 'statement' };
-  const { method } = index;
+  const method = indexMethod(index.method);
 
   // Rows that an OFFSET skips did pass the filter, though they are not in the result.
   const removed = async () =>
@@ -49,7 +44,7 @@ export async function diagnose(
   const keptRows = subject.query.offset > 0 ? pass.scannedRows - (await removed()) : pass.keys.length;
   const facts = {
     index: index.name,
-    method,
+    method: method.name,
     canIterate: canIterate(method, subject.settings),
     scannedRows: pass.scannedRows,
     keptRows,
@@ -62,8 +57,8 @@ export async function diagnose(
   const isFull = ({ keys }: Pass) => keys.length >= probe.truth.rows;
   if (!isFull(await passWith({ enable_indexscan: 'off', enable_sort: 'on' }))) return { kind: 'statement' };
 
-  const iterative = `${method}.iterative_scan`;
-  const [setting] = await subject.database.tentatively(
+  const { setting: iterative, limits } = method.iteration;
+  const [setting] = await subject.database.inRolledBackTransaction(
     () =>
       subject.database.query<{ mode: string | null }>('SELECT current_setting($1, true) AS mode', [
         iterative,
@@ -76,8 +71,8 @@ export async function diagnose(
     const isUnfiltered = !/Join|Nested Loop/.test(pass.plan.shape) && (await removed()) === 0;
     return { kind: isUnfiltered ? 'dead-rows' : 'filter', ...facts };
   }
-  if (isFull(await passWith({ ...NO_LIMITS[method] }))) return { kind: 'budget', ...facts };
-  const relaxed = await passWith({ ...NO_LIMITS[method], [iterative]: 'relaxed_order' });
+  if (isFull(await passWith(limits))) return { kind: 'budget', ...facts };
+  const relaxed = await passWith({ ...limits, [iterative]: 'relaxed_order' });
   if (isFull(relaxed)) return { kind: 'strict-order', ...facts };
   return { kind: 'unreachable', ...facts, scannedRows: relaxed.scannedRows, keptRows: relaxed.keys.length };
 }

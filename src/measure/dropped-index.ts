@@ -1,18 +1,26 @@
 // A search with no vector index is exact on purpose only if nothing in the schema shows that one was meant for it.
-import { droppedOnPurpose } from '../project/directive.js';
-import type { BoundQuery } from '../query/query.js';
-import { enter, type Input } from '../query/session.js';
-import { isDeclared, isVectorIndex } from '../sandbox/catalog.js';
-import type { History, IndexRecord } from '../sandbox/history.js';
-import { PostgresError } from '../sandbox/protocol.js';
-import { printName } from '../sql/print.js';
-import { runnableText } from '../sql/runnable-text.js';
-import { applyEdits, type Source } from '../sql/source.js';
-import { tokensOf } from '../sql/tokens.js';
-import { escapeRegExp, list } from '../words.js';
+import { escapeRegExp, list } from '../core/index.js';
+import {
+  enter,
+  PostgresError,
+  type BoundQuery,
+  type History,
+  type IndexRecord,
+  type StatementInput,
+} from '../postgres/index.js';
+import { droppedOnPurpose } from '../project/index.js';
+import {
+  applyEdits,
+  isDeclared,
+  isVectorIndex,
+  printName,
+  runnableText,
+  tokensOf,
+  type Source,
+} from '../sql/index.js';
 import { explainHere, FORCE_INDEX } from './explain.js';
 import { KEEP_PARTITIONS, searchedColumns } from './index-use.js';
-import type { Subject } from './subject.js';
+import type { SandboxSubject, Subject } from './subject.js';
 
 /** A vector index that the schema means a statement to have, and that it does not have. */
 export type LostIndex = {
@@ -45,9 +53,9 @@ const CREATE_INDEX = new RegExp(
 
 /** For a statement that can use no vector index: the last one that it lost, or else those on its table's other columns. */
 export async function findLostIndexes(
-  subject: Subject<BoundQuery>,
+  subject: SandboxSubject<BoundQuery>,
   history: History,
-  input: Input,
+  input: StatementInput,
 ): Promise<LostIndex[]> {
   const { table, catalog } = subject;
   const columns = searchedColumns(subject);
@@ -140,9 +148,9 @@ export function methodOf(
 
 /** The last index that went with a dropped vector column of the table, or with a dropped table that had the searched column. */
 async function findReplacedIndex(
-  subject: Subject<BoundQuery>,
+  subject: SandboxSubject<BoundQuery>,
   history: History,
-  input: Input,
+  input: StatementInput,
 ): Promise<LostIndex | undefined> {
   const { table, catalog } = subject;
   const [searched] = searchedColumns(subject);
@@ -187,9 +195,9 @@ function keyColumnOf(index: IndexRecord): string | undefined {
 
 /** A statement in the schema's files that builds a vector index on the searched column, where none was ever made. */
 async function findUnbuiltIndex(
-  subject: Subject<BoundQuery>,
+  subject: SandboxSubject<BoundQuery>,
   history: History,
-  input: Input,
+  input: StatementInput,
 ): Promise<LostIndex | undefined> {
   const { table, files, catalog } = subject;
   const unquoted = (name: string) =>
@@ -252,11 +260,15 @@ async function currentNames({ database }: Subject<BoundQuery>, { table, columns 
 }
 
 /** Builds the index to ask the planner. Undefined where it cannot be built, as when its column has become too wide. */
-export async function isUsableAgain(subject: Subject<BoundQuery>, target: string, input: Input) {
+export async function isUsableAgain(
+  subject: SandboxSubject<BoundQuery>,
+  target: string,
+  input: StatementInput,
+) {
   const { database, table, statement } = subject;
   const { whole, source, innerSession } = statement;
   try {
-    return await database.tentatively(async () => {
+    return await database.inRolledBackTransaction(async () => {
       // On an empty table the build costs nothing.
       await database.query(`TRUNCATE ${table.sqlName} CASCADE`);
       await database.query(`CREATE INDEX ${target}`);

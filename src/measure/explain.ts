@@ -1,11 +1,16 @@
-import { callsFunction } from '../query/follow.js';
-import type { BoundQuery } from '../query/query.js';
-import { bind, prepared, type Input, type Overrides } from '../query/session.js';
-import { blame } from '../sandbox/blame.js';
-import type { Reply } from '../sandbox/protocol.js';
-import type { TextRow } from '../sandbox/database.js';
-import type { Source } from '../sql/source.js';
-import { readPlan, type Plan } from './plan.js';
+import {
+  bind,
+  blame,
+  callsFunction,
+  prepared,
+  type BoundQuery,
+  type Overrides,
+  type QueryReply,
+  type StatementInput,
+  type TextRow,
+} from '../postgres/index.js';
+import type { Source } from '../sql/index.js';
+import { readPlan, type QueryPlan } from './plan.js';
 import { enterAs, type Subject } from './subject.js';
 
 /** Leaves the vector index as the only way to get sorted rows. With only seqscan off, a btree would win. */
@@ -38,10 +43,10 @@ interface Options {
 /** Plans the statement in a transaction of its own, with the same text and settings as a run. */
 export async function explain(
   subject: Subject,
-  input: Input,
+  input: StatementInput,
   overrides: Overrides,
   { analyze = false } = {},
-): Promise<Plan> {
+): Promise<QueryPlan> {
   const { database, statement, generic } = subject;
   const isHidden = callsFunction(statement);
   if (isHidden) {
@@ -49,7 +54,7 @@ export async function explain(
       "a function's plan can be seen only through auto_explain: connect as a superuser, or use the embedded engine";
     await database.query(LOAD_AUTO_EXPLAIN).catch(blame(statement.source, help, null));
   }
-  return database.tentatively(
+  return database.inRolledBackTransaction(
     () => explainHere(subject, statement.source, input, { analyze: analyze || isHidden, generic }),
     enterAs(subject, input.scope, isHidden ? { ...overrides, ...AUTO_EXPLAIN } : overrides),
   );
@@ -59,9 +64,9 @@ export async function explain(
 export async function explainHere(
   subject: Subject<BoundQuery>,
   source: Source,
-  input: Input,
+  input: StatementInput,
   { analyze = false, generic = false }: Options,
-): Promise<Plan> {
+): Promise<QueryPlan> {
   const prefix = `EXPLAIN (FORMAT JSON${analyze ? ', ANALYZE, BUFFERS, TIMING OFF' : ''}) `;
   const { rows, notices } = generic
     ? await explainPrepared(subject, prefix, source, input)
@@ -80,8 +85,8 @@ async function explainPrepared(
   { database, query }: Subject<BoundQuery>,
   explaining: string,
   source: Source,
-  input: Input,
-): Promise<Reply<TextRow>> {
+  input: StatementInput,
+): Promise<QueryReply<TextRow>> {
   const { prefix: preparing, call } = prepared('advisor_generic', query, input);
   const prefix = `${preparing} `;
   await database.query(prefix + source.text).catch(blame(source, STATEMENT_HELP, prefix));

@@ -1,23 +1,40 @@
 // A corpus shows a changed filter only if it happens to hold a row that the two filters disagree on.
 // So each statement that a candidate runs is proved to ask for the same rows as the original.
 import { createHash } from 'node:crypto';
-import { unique } from '../collections.js';
-import { AdvisorError, type Position } from '../errors.js';
-import { exactFallback } from '../query/bind.js';
-import { follow, type Followed } from '../query/follow.js';
-import type { BoundQuery, Parameter } from '../query/query.js';
-import { branchesOf, type Branch } from '../routines/branches.js';
-import { followMentions, mentions, visibleRows } from '../routines/mentions.js';
-import type { Access } from '../sandbox/access.js';
-import { findTable, type Catalog, type Column } from '../sandbox/catalog.js';
-import { compareSelections, type Differences, type Searched } from '../sql/equivalence.js';
-import { inOwnStyle } from '../sql/numbering.js';
-import type { Environment } from '../sql/name-scope.js';
-import { readSelection } from '../sql/read-selection.js';
-import { filterOffset, parseSelect, type Search } from '../sql/search.js';
-import { mergeRejoined } from '../sql/selection.js';
-import { positionAt, type Source } from '../sql/source.js';
-import { compound, subterms, type Term } from '../sql/term.js';
+import { AdvisorError, methodOfSetting, unique, type Position } from '../core/index.js';
+import {
+  exactFallback,
+  follow,
+  followMentions,
+  mentions,
+  visibleRowConditions,
+  type Access,
+  type BoundQuery,
+  type Followed,
+  type Parameter,
+} from '../postgres/index.js';
+import {
+  branchesOf,
+  compareSelections,
+  compound,
+  filterOffset,
+  findTable,
+  inOwnStyle,
+  mergeRejoined,
+  parseSelect,
+  positionAt,
+  readSelection,
+  subterms,
+  type Branch,
+  type Catalog,
+  type Column,
+  type Differences,
+  type Environment,
+  type Search,
+  type Searched,
+  type Source,
+  type Term,
+} from '../sql/index.js';
 import { findAlteredColumns, findRemovals } from './data-changes.js';
 import type { Subject } from './subject.js';
 
@@ -189,7 +206,7 @@ function environmentOf(
       const columns = table.columns.map((each) =>
         altered.includes(each) ? { ...each, isAltered: true } : each,
       );
-      return { ...table, columns, conditions: visibleRows(access, table.oid, role) };
+      return { ...table, columns, conditions: visibleRowConditions(access, table.oid, role) };
     },
     viewColumns: (name) =>
       access.definitions.find((each) => each.name === name && each.columns)?.columns ?? undefined,
@@ -213,7 +230,7 @@ function haveOneValue(a: Parameter, b: Parameter): boolean {
 function customSettings({ settings }: Followed['innerSession']): Map<string, string> {
   return new Map(
     settings
-      .filter(({ name }) => name.includes('.') && !/^(hnsw|ivfflat)\./i.test(name))
+      .filter(({ name }) => name.includes('.') && !methodOfSetting(name.toLowerCase()))
       .map(({ name, value }) => [
         name.toLowerCase(),
         JSON.stringify(typeof value === 'string' ? value : [value.sql]),

@@ -1,17 +1,29 @@
-import type { BoundQuery, Scope } from '../query/query.js';
-import { enter, type Input } from '../query/session.js';
-import type { IndexUse } from '../report/report.js';
-import { isDeclared, isVectorIndex, type Index } from '../sandbox/catalog.js';
-import { inOwnStyle } from '../sql/numbering.js';
-import { printTerm } from '../sql/print.js';
-import { prove, readConjuncts, stepsOf, type Parameters, type Proof, type Reach } from '../sql/proof.js';
-import { replaceRelation } from '../sql/rewrite.js';
-import { filterOf, scanOf, tableStep, whereOf, type Conjunct, type Search } from '../sql/search.js';
-import { columnsIn, constant } from '../sql/term.js';
-import type { Followed } from '../query/follow.js';
+import type { IndexUse, Reach } from '../core/index.js';
+import { enter, type BoundQuery, type Followed, type Scope, type StatementInput } from '../postgres/index.js';
+import {
+  columnsIn,
+  constant,
+  filterOf,
+  inOwnStyle,
+  isDeclared,
+  isVectorIndex,
+  printTerm,
+  prove,
+  readConjuncts,
+  replaceRelation,
+  scanOf,
+  stepsOf,
+  tableStep,
+  whereOf,
+  type Conjunct,
+  type Index,
+  type Parameters,
+  type Proof,
+  type Search,
+} from '../sql/index.js';
 import { explainHere, FORCE_INDEX } from './explain.js';
-import type { Plan } from './plan.js';
-import type { Subject } from './subject.js';
+import type { QueryPlan } from './plan.js';
+import type { SandboxSubject, Subject } from './subject.js';
 
 export interface IndexReview
   extends
@@ -36,8 +48,8 @@ export const KEEP_PARTITIONS = { enable_partition_pruning: 'off', constraint_exc
  * and asks the planner whether it can use the index. Where they differ, the planner is believed.
  */
 export async function reviewIndexes(
-  subject: Subject<BoundQuery>,
-  samples: readonly Input[],
+  subject: SandboxSubject<BoundQuery>,
+  samples: readonly StatementInput[],
   added: ReadonlyMap<number, number>,
 ): Promise<IndexReview[]> {
   const { catalog, query, table } = subject;
@@ -88,9 +100,9 @@ export function searchedColumns({ query, statement }: Subject<BoundQuery>): stri
 }
 
 async function plannerReach(
-  subject: Subject<BoundQuery>,
+  subject: SandboxSubject<BoundQuery>,
   index: Index,
-  inputs: readonly Input[],
+  inputs: readonly StatementInput[],
 ): Promise<{ planner: Reach | null; resorted: boolean }> {
   let isKnown = true;
   for (const statement of [subject.statement, subject.fallback ?? []].flat()) {
@@ -112,9 +124,14 @@ async function plannerReach(
  * ahead, or if the planner sees that no row can match and so does not look at the table.
  */
 function askPlanner(
-  subject: Subject<BoundQuery>,
-  { statement, index, input, generic }: { statement: Followed; index: Index; input: Input; generic: boolean },
-): Promise<Plan | 'unusable' | 'unknown'> {
+  subject: SandboxSubject<BoundQuery>,
+  {
+    statement,
+    index,
+    input,
+    generic,
+  }: { statement: Followed; index: Index; input: StatementInput; generic: boolean },
+): Promise<QueryPlan | 'unusable' | 'unknown'> {
   const { database, catalog } = subject;
   const forcing = isVectorIndex(index) ? FORCE_INDEX : { enable_seqscan: 'off', jit: 'off' };
   const { whole, channel, innerSession } = statement;
@@ -127,7 +144,7 @@ function askPlanner(
     ...forcing,
     ...KEEP_PARTITIONS,
   });
-  return database.tentatively(async () => {
+  return database.inRolledBackTransaction(async () => {
     for (;;) {
       const plan = await explainHere(subject, source, input, { generic });
       const used = plan.indexes.filter(({ table }) => table === index.table);
@@ -137,9 +154,7 @@ function askPlanner(
         ({ oid, enforcesConstraint }) => !enforcesConstraint && rivals.some(({ root }) => root === oid),
       );
       if (droppable.length === 0) return rivals.length === 0 && plan.readsTable ? 'unusable' : 'unknown';
-      await database.query(
-        `SET LOCAL ROLE NONE; DROP INDEX ${droppable.map(({ sqlName }) => sqlName).join(', ')}; ${setup}`,
-      );
+      await database.query(`SET LOCAL ROLE NONE; ${database.dropIndexesSql(droppable)} ${setup}`);
     }
   }, setup);
 }

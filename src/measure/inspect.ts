@@ -1,15 +1,17 @@
-import { baseline } from '../project/candidate.js';
-import type { Project } from '../project/project.js';
-import { bindStatement } from '../query/bind.js';
-import { computedScanSettings, follow } from '../query/follow.js';
-import type { BoundQuery } from '../query/query.js';
-import { sampleInput } from '../query/sample.js';
-import type { Column, Table } from '../sandbox/catalog.js';
-import type { Database } from '../sandbox/database.js';
-import type { Schema } from '../sandbox/schema.js';
-import { list } from '../words.js';
+import { list } from '../core/index.js';
+import {
+  bindStatement,
+  computedScanSettings,
+  follow,
+  sampleInput,
+  type BoundQuery,
+  type Database,
+  type Schema,
+} from '../postgres/index.js';
+import { baseline, type Project } from '../project/index.js';
+import type { Column, Table } from '../sql/index.js';
 import { reviewOf, type Review } from './review.js';
-import { subjectOf, type Site } from './subject.js';
+import { subjectOf, type CandidateSite } from './subject.js';
 
 export interface Inspection {
   readonly queries: readonly BoundQuery[];
@@ -19,7 +21,11 @@ export interface Inspection {
 }
 
 /** Reviews a project's statements on its empty schema. */
-export async function inspect(database: Database, project: Project, schema: Schema): Promise<Inspection> {
+export async function inspectStatements(
+  database: Database,
+  project: Project,
+  schema: Schema,
+): Promise<Inspection> {
   const site = { database, catalog: schema.catalog, candidate: baseline, files: project.schema.sources };
   const queries: BoundQuery[] = [];
   const reviews: Review[] = [];
@@ -42,13 +48,13 @@ export async function inspect(database: Database, project: Project, schema: Sche
   return { queries, reviews, caveats };
 }
 
-async function review(site: Site, query: BoundQuery, { history }: Schema): Promise<Review> {
+async function review(site: CandidateSite, query: BoundQuery, { history }: Schema): Promise<Review> {
   const input = await sampleInput(site.database, query);
   return reviewOf(await subjectOf(site, query, input.scope), { inputs: [input], added: new Map(), history });
 }
 
 /** Each further search of a statement, as a query with the same parameters. */
-function otherSearchesOf(query: BoundQuery, { catalog, files }: Site): BoundQuery[] {
+function otherSearchesOf(query: BoundQuery, { catalog, files }: CandidateSite): BoundQuery[] {
   const { innerSession: session, innerPath: searchPath, known } = query;
   return query.others.flatMap((source) => {
     const followed = source && follow(source, { catalog, session, searchPath, known, files });

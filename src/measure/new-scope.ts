@@ -1,17 +1,14 @@
 // A tenant that signs up tomorrow has no index of its own, however well the others are served.
-import { minBy } from '../collections.js';
-import type { Slice, Workload } from '../corpus/slices.js';
-import type { Scope } from '../query/query.js';
-import type { Index } from '../sandbox/catalog.js';
-import { parseCondition } from '../sql/search.js';
-import { readOver } from '../sql/proof.js';
-import { columnsIn } from '../sql/term.js';
+import { minBy } from '../core/index.js';
+import type { Slice, Workload } from '../corpus/index.js';
+import type { Scope } from '../postgres/index.js';
+import { columnsIn, parseCondition, readOver } from '../sql/index.js';
 import type { Review } from './review.js';
-import type { Subject } from './subject.js';
+import type { SandboxSubject, Subject } from './subject.js';
 
 interface NewScope {
   readonly slices: readonly Slice[];
-  readonly withheld: (scope: Scope) => Index[];
+  readonly withheld: (scope: Scope) => string;
 }
 
 /**
@@ -19,7 +16,7 @@ interface NewScope {
  * `named` picks them by name instead, so that two schemas can be compared on the same ones.
  */
 export function asNewScope(
-  subject: Subject,
+  subject: SandboxSubject,
   { slices }: Workload,
   { indexes }: Review,
   named?: readonly string[],
@@ -27,17 +24,18 @@ export function asNewScope(
   const perScope = indexes.flatMap(({ oid, ownScope, partition }) =>
     ownScope && partition === null ? { oid, values: Object.entries(ownScope) } : [],
   );
-  const withheld = (scope: Scope) => {
+  const ownIndexes = (scope: Scope) => {
     const own = perScope.filter(({ values }) => values.every(([sql, value]) => scope[sql] === value));
     return subject.catalog.indexes.filter(({ oid }) => own.some((each) => each.oid === oid));
   };
+  const withheld = (scope: Scope) => subject.database.dropIndexesSql(ownIndexes(scope));
   if (named) return { slices: slices.filter(({ name }) => named.includes(name)), withheld };
   const canBeNew = perScope.some(({ values }) => values.some(([sql]) => !isClosed(subject, sql)));
   if (!canBeNew) return undefined;
   const classes = slices.filter(({ isSingledOut }) => !isSingledOut);
   const { group } = minBy(classes, ({ probes }) => probes[0]?.truth.eligible.size ?? Infinity);
   const served = classes.filter(
-    (slice) => slice.group === group && slice.probes.every(({ scope }) => withheld(scope).length > 0),
+    (slice) => slice.group === group && slice.probes.every(({ scope }) => ownIndexes(scope).length > 0),
   );
   return { slices: served, withheld };
 }

@@ -1,9 +1,9 @@
-import type { Probe, Workload } from '../corpus/slices.js';
-import type { Overrides } from '../query/session.js';
-import type { Bars } from '../project/config.js';
-import { sum } from '../statistics.js';
+import { sum } from '../core/index.js';
+import type { Probe, Workload } from '../corpus/index.js';
+import type { Overrides } from '../postgres/index.js';
+import type { Bars } from '../project/index.js';
 import { explain, FORCE_INDEX } from './explain.js';
-import type { Plan } from './plan.js';
+import type { QueryPlan } from './plan.js';
 import { checkSearchIsVisible } from './rewritten.js';
 import { runPass, type Pass } from './run.js';
 import { grade, scoresOf, type Grade } from './score.js';
@@ -11,7 +11,7 @@ import type { Subject } from './subject.js';
 import { workOf } from './work.js';
 
 /** What the application gets for one probe under one plan. */
-export interface Outcome {
+export interface ProbeRun {
   readonly probe: Probe;
   readonly overrides: Overrides;
   readonly first: Pass;
@@ -21,9 +21,9 @@ export interface Outcome {
 }
 
 export interface Observation {
-  readonly chosen: Outcome;
+  readonly chosen: ProbeRun;
   /** Only where the chosen plan avoids a vector index that it could use. */
-  readonly forced?: Outcome & {
+  readonly forced?: ProbeRun & {
     readonly costRatio: number;
     readonly tableShare: number;
     readonly near: boolean;
@@ -31,13 +31,13 @@ export interface Observation {
 }
 
 /** What is kept of an observation, to set beside another of the same probe. */
-export interface Reading {
+export interface ProbeResult {
   readonly probe: Probe;
-  readonly plan: Plan;
+  readonly plan: QueryPlan;
   readonly chosen: Grade;
   readonly spent: Spent;
   readonly forced?: {
-    readonly plan: Plan;
+    readonly plan: QueryPlan;
     readonly grade: Grade;
     readonly spent: Spent;
     readonly costRatio: number;
@@ -54,9 +54,9 @@ export interface Spent {
 }
 
 interface Plans {
-  readonly chosen: Plan;
-  readonly forced: Plan | undefined;
-  readonly fallback: Plan | undefined;
+  readonly chosen: QueryPlan;
+  readonly forced: QueryPlan | undefined;
+  readonly fallback: QueryPlan | undefined;
 }
 
 /** A scope this large flips to the index through growth alone, whatever the costs are today. */
@@ -82,7 +82,7 @@ export function observerOf(
     plansByScope.set(id, plans);
 
     let exact: Pass | undefined;
-    const outcomeOf = async (plan: Plan, overrides: Overrides): Promise<Outcome> => {
+    const outcomeOf = async (plan: QueryPlan, overrides: Overrides): Promise<ProbeRun> => {
       const first = await runPass(subject, statement, probe, plan, overrides);
       // The application does not know the truth. All that it can see is a result shorter than its LIMIT.
       const fires = fallback && plans.fallback && first.keys.length < query.limit;
@@ -106,12 +106,12 @@ export function observerOf(
 }
 
 /** What a probe would get once the planner has flipped to the index wherever it is near to. */
-export function ifFlipped({ chosen, forced }: Observation): Outcome {
+export function ifFlipped({ chosen, forced }: Observation): ProbeRun {
   return forced?.near ? forced : chosen;
 }
 
-export function readingOf({ chosen, forced }: Observation, dimensions: number): Reading {
-  const spentOn = (outcome: Outcome): Spent => {
+export function readingOf({ chosen, forced }: Observation, dimensions: number): ProbeResult {
+  const spentOn = (outcome: ProbeRun): Spent => {
     const { work, scannedRows, p50Ms } = scoresOf([outcome], dimensions);
     const { first, second } = outcome;
     const exact = [first, second ?? []].flat().filter(({ plan }) => plan.vectorIndexes.length === 0);

@@ -1,8 +1,6 @@
-import { at, unique } from '../collections.js';
-import type { BoundQuery } from '../query/query.js';
-import { isVectorIndex, type Index } from '../sandbox/catalog.js';
-import { sum } from '../statistics.js';
-import { integer } from '../words.js';
+import { at, integer, sum, unique } from '../core/index.js';
+import type { BoundQuery } from '../postgres/index.js';
+import { isVectorIndex, type Index } from '../sql/index.js';
 import type { Subject } from './subject.js';
 
 /** Before Postgres 18, each disabled node added this to the cost. */
@@ -31,7 +29,7 @@ type PlanNode = Partial<Record<(typeof DETAILS)[number], string | string[]>> & {
   readonly Plans?: readonly PlanNode[];
 };
 
-export interface Plan {
+export interface QueryPlan {
   /** The same for plans that differ only in their numbers. */
   readonly shape: string;
   readonly cost: number;
@@ -49,7 +47,7 @@ export function readPlan(
   { catalog, table }: Subject<BoundQuery>,
   json: string,
   nested: readonly string[],
-): Plan {
+): QueryPlan {
   const parts = catalog.tables.filter(({ oid }) => table.partitions.includes(oid));
   const readsTable = (node: PlanNode) =>
     nodesOf(node).some((each) => parts.some(({ name }) => name === each['Relation Name']));
@@ -75,7 +73,7 @@ export function readPlan(
 }
 
 /** What an EXPLAIN ANALYZE counted. */
-export function actualsOf({ root }: Plan) {
+export function actualsOf({ root }: QueryPlan) {
   const removed = nodesOf(root).map((node) => removedBy(node) * (node['Actual Loops'] ?? 0));
   return {
     rows: root['Actual Rows'] ?? 0,

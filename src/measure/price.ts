@@ -1,16 +1,11 @@
 // What a candidate costs beside the work of its searches.
-import { at, range, unique, uniqueBy } from '../collections.js';
-import type { Probe, Workload } from '../corpus/slices.js';
-import { bind } from '../query/session.js';
-import type { PriceReport } from '../report/report.js';
-import { blame } from '../sandbox/blame.js';
-import type { TextRow } from '../sandbox/database.js';
-import { PostgresError, type Reply } from '../sandbox/protocol.js';
-import { identifier, literal } from '../sql/quote.js';
-import { mean, percentile } from '../statistics.js';
+import { at, mean, percentile, range, unique, uniqueBy, type PriceReport } from '../core/index.js';
+import type { Probe, Workload } from '../corpus/index.js';
+import { bind, blame, PostgresError, type QueryReply, type TextRow } from '../postgres/index.js';
+import { identifier, literal } from '../sql/index.js';
 import type { Applied } from './apply.js';
 import { STATEMENT_HELP } from './explain.js';
-import { enterAs, type Subject } from './subject.js';
+import { enterAs, type SandboxSubject } from './subject.js';
 import type { QueryTrial } from './trial.js';
 
 export interface Price {
@@ -45,7 +40,7 @@ const LOCKS =
   'SELECT DISTINCT relation FROM pg_catalog.pg_locks WHERE pid = pg_catalog.pg_backend_pid() AND relation >= 16384';
 
 export async function priceOfReading(
-  subjects: readonly Subject[],
+  subjects: readonly SandboxSubject[],
   workloads: readonly Workload[],
   trials: readonly QueryTrial[],
 ): Promise<Price> {
@@ -85,7 +80,10 @@ export async function priceOfWriting(
       try {
         written.push(
           explained(
-            await database.tentatively(() => database.queryText({ text }), 'SET LOCAL enable_seqscan = off'),
+            await database.inRolledBackTransaction(
+              () => database.queryText({ text }),
+              'SET LOCAL enable_seqscan = off',
+            ),
           ),
         );
       } catch (error) {
@@ -101,12 +99,12 @@ export async function priceOfWriting(
 }
 
 /** Planning takes every lock that running the statement does. */
-function overheadOf(subject: Subject, probe: Probe, setup = ''): Promise<Overhead> {
+function overheadOf(subject: SandboxSubject, probe: Probe, setup = ''): Promise<Overhead> {
   const { database, query, statement } = subject;
   // A function's own plans are made as it runs, so its query is planned in its place.
   const source = statement.whole?.script.source ?? statement.source;
   const text = `EXPLAIN (FORMAT JSON, SUMMARY) ${source.text}`;
-  return database.tentatively(
+  return database.inRolledBackTransaction(
     async () => {
       const times = [];
       await database.query('SAVEPOINT planning');
@@ -131,7 +129,7 @@ function overheadOf(subject: Subject, probe: Probe, setup = ''): Promise<Overhea
  * rows that cannot exist, to see how planning slows. It is unsafe once it takes as long as the search.
  */
 async function safeScopesOf(
-  subject: Subject,
+  subject: SandboxSubject,
   probe: Probe,
   { indexes, slices }: QueryTrial,
   { planningMs, locks }: Overhead,
@@ -164,6 +162,6 @@ async function safeScopesOf(
     : { scopes: Math.floor(byLocks), limitedBy: 'locks' };
 }
 
-function explained({ rows }: Reply<TextRow>): Explained {
+function explained({ rows }: QueryReply<TextRow>): Explained {
   return at(JSON.parse(rows[0]?.[0] ?? '[]') as Explained[], 0);
 }

@@ -1,22 +1,36 @@
-import { at, unique } from '../collections.js';
-import type { Position } from '../errors.js';
-import { computedScanSettings } from '../query/follow.js';
-import type { BoundQuery, Parameter } from '../query/query.js';
-import type { Input } from '../query/session.js';
-import { cutsOf, windowOf } from '../query/window.js';
-import type { Index, Table } from '../sandbox/catalog.js';
-import type { History } from '../sandbox/history.js';
-import { lateFiltersOf, type LateFilter } from '../sql/late-filters.js';
-import { inOwnStyle } from '../sql/numbering.js';
-import { parseScript } from '../sql/parse.js';
-import { readOver } from '../sql/proof.js';
-import { conjunctsOf, filterOffset, parseCondition, scanOf, type Search } from '../sql/search.js';
-import { positionAt } from '../sql/source.js';
-import { columnsIn, isScalar, sameColumn, type Term } from '../sql/term.js';
+import { at, unique, type Position } from '../core/index.js';
+import {
+  computedScanSettings,
+  cutsOf,
+  windowOf,
+  type BoundQuery,
+  type History,
+  type Parameter,
+  type StatementInput,
+} from '../postgres/index.js';
+import {
+  columnsIn,
+  conjunctsOf,
+  filterOffset,
+  inOwnStyle,
+  isScalar,
+  lateFiltersOf,
+  parseCondition,
+  parseScript,
+  positionAt,
+  readOver,
+  sameColumn,
+  scanOf,
+  type Index,
+  type LateFilter,
+  type Search,
+  type Table,
+  type Term,
+} from '../sql/index.js';
 import { findLostIndexes, type LostIndex } from './dropped-index.js';
 import { findFilterChanges, type FilterChange } from './filter-changes.js';
 import { reviewIndexes, type IndexReview } from './index-use.js';
-import type { Subject } from './subject.js';
+import type { SandboxSubject, Subject } from './subject.js';
 import { findUnindexedPartitions, type UnindexedPartition } from './unindexed-partitions.js';
 
 /** The part of a review that holds the parsed statement, and so cannot be stored. */
@@ -59,14 +73,14 @@ export interface Review extends ParsedForm {
 
 export interface Circumstances {
   /** One for each scope to ask the planner about. */
-  readonly inputs: readonly Input[];
+  readonly inputs: readonly StatementInput[];
   /** For each index that the candidate made, the position of the DDL that made it. */
   readonly added: ReadonlyMap<number, number>;
   readonly history: History;
 }
 
 export async function reviewOf(
-  subject: Subject<BoundQuery>,
+  subject: SandboxSubject<BoundQuery>,
   { inputs, added, history }: Circumstances,
 ): Promise<Review> {
   const { catalog, query, table, statement, fallback, exactOnPurpose } = subject;

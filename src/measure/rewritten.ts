@@ -1,8 +1,8 @@
 // What a rewritten statement or a fallback must keep of the original, for its figures to be comparable.
-import type { Query } from '../query/query.js';
-import { errorAt, type Source } from '../sql/source.js';
-import { count, integer } from '../words.js';
-import type { Plan } from './plan.js';
+import { count, integer } from '../core/index.js';
+import type { Query } from '../postgres/index.js';
+import { errorAt, type Source } from '../sql/index.js';
+import type { QueryPlan } from './plan.js';
 import type { Subject } from './subject.js';
 
 /** A result could otherwise cost less by holding less. */
@@ -30,7 +30,7 @@ export function checkLength(query: Query, source: Source, rows: number): void {
 }
 
 /** An index inside a function that was not followed could be neither seen nor forced. */
-export function checkSearchIsVisible({ statement }: Subject, { readsTable, shape }: Plan): void {
+export function checkSearchIsVisible({ statement }: Subject, { readsTable, shape }: QueryPlan): void {
   if (readsTable || !/Function Scan|ProjectSet/.test(shape)) return;
   throw errorAt(
     statement.source,

@@ -1,23 +1,19 @@
-import type { Probe } from '../corpus/slices.js';
-import type { Followed } from '../query/follow.js';
-import { bind, enter, type Overrides } from '../query/session.js';
-import { checkSettings } from '../query/settings.js';
-import { blame } from '../sandbox/blame.js';
-import type { Index, Table } from '../sandbox/catalog.js';
-import { literal } from '../sql/quote.js';
-import { sum } from '../statistics.js';
+import { indexMethod, sum } from '../core/index.js';
+import type { Probe } from '../corpus/index.js';
+import { bind, blame, checkSettings, enter, type Followed, type Overrides } from '../postgres/index.js';
+import { literal, type Index, type Table } from '../sql/index.js';
 import { countersSql, difference, watchedIndexes, type Counters } from './counters.js';
 import { STATEMENT_HELP } from './explain.js';
-import type { Plan } from './plan.js';
+import type { QueryPlan } from './plan.js';
 import { checkColumns, checkLength } from './rewritten.js';
 import { checkReadBack, checkScans } from './self-checks.js';
 import { enterAs, type Subject } from './subject.js';
 import { keysOf } from './witness.js';
-import type { Effort } from './work.js';
+import type { WorkCounts } from './work.js';
 
 /** One execution of one statement. */
-export interface Pass extends Effort {
-  readonly plan: Plan;
+export interface Pass extends WorkCounts {
+  readonly plan: QueryPlan;
   /** Of the rows that are scored, which for a channel are not those of the result. */
   readonly keys: readonly string[];
   readonly returnedRows: number;
@@ -26,14 +22,12 @@ export interface Pass extends Effort {
   readonly scannedRows: number;
 }
 
-const PAGE_BYTES = 8192;
-
 /** Runs a statement for one probe, in a transaction of its own, as the application would. */
 export async function runPass(
   subject: Subject,
   statement: Followed,
   probe: Probe,
-  plan: Plan,
+  plan: QueryPlan,
   overrides: Overrides,
 ): Promise<Pass> {
   const { database, query } = subject;
@@ -42,15 +36,15 @@ export async function runPass(
   const counting = countersSql(subject, watched);
   // Each step shares a round trip with another, since this runs thousands of times.
   const before = await database.queryText({
-    text: `BEGIN; ${enterAs(subject, probe.scope, overrides)} ${counting}`,
+    text: `${database.transaction.begin}; ${enterAs(subject, probe.scope, overrides)} ${counting}`,
   });
   const result = await database
     .queryText({ text: source.text, ...bind(query, probe) })
     .catch(async (error: unknown) => {
-      if (database.isOpen) await database.query('ROLLBACK');
+      if (database.isOpen) await database.query(database.transaction.rollback);
       return blame(source, STATEMENT_HELP)(error);
     });
-  const after = await database.queryText({ text: `${counting}; ROLLBACK` });
+  const after = await database.queryText({ text: `${counting}; ${database.transaction.rollback}` });
   const counters = difference(before.rows, after.rows);
   checkScans(subject, plan, counters, result.rowCount);
   checkColumns(query, source, result.columns);
@@ -78,7 +72,7 @@ export async function runPass(
 }
 
 /** Runs the statement once unmeasured, and checks that each setting is still as it was set. */
-export async function rehearse(subject: Subject, probe: Probe): Promise<void> {
+export async function checkSettingsHold(subject: Subject, probe: Probe): Promise<void> {
   const { database, query, session } = subject;
   const { source } = subject.statement;
   const values = await checkSettings(database, session.settings, probe.scope);
@@ -86,7 +80,7 @@ export async function rehearse(subject: Subject, probe: Probe): Promise<void> {
     [...values].filter(([name]) => session.settings.some((each) => each.name === name)),
   );
   const text = `SELECT ${[...expected.keys()].map((name) => `current_setting(${literal(name)})`).join(', ')}`;
-  const { rows } = await database.tentatively(
+  const { rows } = await database.inRolledBackTransaction(
     async () => {
       await database
         .queryText({ text: source.text, ...bind(query, probe) })
@@ -99,9 +93,6 @@ export async function rehearse(subject: Subject, probe: Probe): Promise<void> {
   checkReadBack(subject, expected, rows[0] ?? []);
 }
 
-/** HNSW reads about one buffer for each vector that it compares. IVFFlat compares all on a page. */
 function distancesIn({ oid, method }: Index, counters: Counters, { query }: Subject): number {
-  const perPage =
-    method === 'ivfflat' ? Math.max(1, Math.floor(PAGE_BYTES / (4 * (query.column.width ?? 0) + 24))) : 1;
-  return (counters.get(oid)?.buffers ?? 0) * perPage;
+  return (counters.get(oid)?.buffers ?? 0) * indexMethod(method).distancesPerBuffer(query.column.width ?? 0);
 }

@@ -1,22 +1,21 @@
 // A stored report may come from a version that passed a changed filter, so the proof is made again.
-import { at } from '../collections.js';
-import type { Groundwork } from '../corpus/groundwork.js';
-import { AdvisorError } from '../errors.js';
+import { AdvisorError, at } from '../core/index.js';
+import type { PreparedProject } from '../corpus/index.js';
+import { sampleInput } from '../postgres/index.js';
+import { baseline, type Candidate } from '../project/index.js';
 import { applyCandidate } from './apply.js';
 import { findFilterChanges } from './filter-changes.js';
+import { filterNarrowed } from './rules/filter-narrowed.js';
+import { filterWidened } from './rules/filter-widened.js';
+import type { FindingDraft } from './rules/rule.js';
+import { waived } from './rules/waivers.js';
 import { subjectOf } from './subject.js';
-import { baseline, type Candidate } from '../project/candidate.js';
-import { sampleInput } from '../query/sample.js';
-import { filterNarrowed } from '../rules/filter-narrowed.js';
-import { filterWidened } from '../rules/filter-widened.js';
-import type { Fault } from '../rules/rule.js';
-import { waived } from '../rules/waivers.js';
 
 /** Refuses a candidate that is not proved to ask for each statement's own rows, unless it narrows them under a waiver. */
-export async function checkSameRows(candidate: Candidate, groundwork: Groundwork): Promise<void> {
+export async function checkSameRows(candidate: Candidate, prepared: PreparedProject): Promise<void> {
   // The application's own fallback may differ already, and that is not the candidate's doing.
-  const existing = await filterFaults(baseline, groundwork);
-  const fault = (await filterFaults(candidate, groundwork)).find(
+  const existing = await filterFaults(baseline, prepared);
+  const fault = (await filterFaults(candidate, prepared)).find(
     ({ severity, query, cause }) =>
       severity === 'error' && !existing.some((old) => old.query === query && old.cause === cause),
   );
@@ -30,8 +29,8 @@ export async function checkSameRows(candidate: Candidate, groundwork: Groundwork
 
 function filterFaults(
   candidate: Candidate,
-  { project, schema, queries, empty }: Groundwork,
-): Promise<Fault[]> {
+  { project, schema, queries, empty }: PreparedProject,
+): Promise<FindingDraft[]> {
   return empty.withCopy(async (database) => {
     const { catalog } = await applyCandidate(database, candidate, at(queries, 0), schema.vectorSchema);
     const site = { database, catalog, candidate, files: project.schema.sources };

@@ -1,15 +1,12 @@
-import { groupBy, range } from '../collections.js';
-import { MAX_PROBES } from '../corpus/probes.js';
-import { PROBE_KINDS, type ProbeKind, type ScopeProbes } from '../corpus/scope-probes.js';
-import type { Workload } from '../corpus/slices.js';
-import { scansIteratively } from '../pgvector.js';
-import type { Bars } from '../project/config.js';
-import type { Scope } from '../query/query.js';
-import { ifFlipped, observerOf, type Observation, type Outcome } from './observe.js';
+import { groupBy, indexMethod, range, scanBudget, scansIteratively } from '../core/index.js';
+import { MAX_PROBES, PROBE_KINDS, type ProbeKind, type ScopeProbes, type Workload } from '../corpus/index.js';
+import type { Scope } from '../postgres/index.js';
+import type { Bars } from '../project/index.js';
+import { ifFlipped, observerOf, type Observation, type ProbeRun } from './observe.js';
 import type { Subject } from './subject.js';
 
 /** One scope's probes of one kind, as far as they have been run. */
-export interface Sample {
+export interface ScopeSample {
   readonly scope: Scope;
   readonly kind: ProbeKind;
   readonly observations: Observation[];
@@ -44,7 +41,7 @@ export class ScopeSampler {
   }
 
   /** The first few probes of each scope. An exact search that gets one probe right needs no second. */
-  async screen(scopes: readonly Scope[]): Promise<Sample[]> {
+  async screen(scopes: readonly Scope[]): Promise<ScopeSample[]> {
     const firsts = [];
     for (const scope of scopes) firsts.push(await this.sample(scope, 'near', 1));
     const open = firsts.filter(({ observations }) => !observations.some(isExactAndRight));
@@ -70,14 +67,14 @@ export class ScopeSampler {
     return samples.filter(({ observations }) => observations.length > 0);
   }
 
-  async sample(scope: Scope, kind: ProbeKind, size: number): Promise<Sample> {
+  async sample(scope: Scope, kind: ProbeKind, size: number): Promise<ScopeSample> {
     const sample = { scope, kind, observations: [], drawn: 0 };
     await this.extend(sample, size);
     return sample;
   }
 
   /** Runs more probes, until `size` have been drawn. */
-  async extend(sample: Sample, size: number): Promise<void> {
+  async extend(sample: ScopeSample, size: number): Promise<void> {
     const { scope, kind, drawn } = sample;
     const most = Math.min(size, this.probes.supplyOf(scope, kind));
     const numbers = probeNumbers(this.options.build, most).slice(drawn);
@@ -93,16 +90,20 @@ export function probeNumbers(build: number, count: number): number[] {
 }
 
 /** Whether every result was full, although the filter discarded most of a scan that had few more rows to give. */
-function isNarrowlyFull({ observations }: Sample, { fallback, settings }: Subject): boolean {
+function isNarrowlyFull({ observations }: ScopeSample, { fallback, settings }: Subject): boolean {
   const outcomes = observations.map(ifFlipped);
-  const isNearLimit = ({ first: { plan, keys, scannedRows } }: Outcome) =>
+  const isNearLimit = ({ first: { plan, keys, scannedRows } }: ProbeRun) =>
     scannedRows > 2 * keys.length &&
-    (plan.vectorIndexes.some(({ method }) => !scansIteratively(method, settings)) ||
-      scannedRows > NEAR_BUDGET * Number(settings.get('hnsw.max_scan_tuples')));
+    plan.vectorIndexes
+      .map(({ method }) => indexMethod(method))
+      .some(
+        (method) =>
+          !scansIteratively(method, settings) || scannedRows > NEAR_BUDGET * scanBudget(method, settings),
+      );
   return !fallback && outcomes.every(({ grade }) => grade.fill === 1) && outcomes.some(isNearLimit);
 }
 
-function longestScan({ observations }: Sample): number {
+function longestScan({ observations }: ScopeSample): number {
   return Math.max(...observations.map((each) => ifFlipped(each).first.scannedRows));
 }
 

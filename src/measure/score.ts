@@ -1,9 +1,7 @@
-import { unique } from '../collections.js';
-import type { Truth } from '../corpus/truth.js';
-import type { Scores } from '../report/report.js';
-import { mean, percentile, sum } from '../statistics.js';
-import type { Outcome } from './observe.js';
-import { workOf, type Effort } from './work.js';
+import { mean, percentile, sum, unique, type Scores } from '../core/index.js';
+import type { Truth } from '../corpus/index.js';
+import type { ProbeRun } from './observe.js';
+import { workOf, type WorkCounts } from './work.js';
 
 /** One result against its truth. */
 export interface Grade {
@@ -30,13 +28,14 @@ export function grade(keys: readonly string[], truth: Truth): Grade {
   };
 }
 
-export function latencyOf({ first, second }: Outcome): number {
+export function latencyOf({ first, second }: ProbeRun): number {
   return first.elapsedMs + (second?.elapsedMs ?? 0);
 }
 
-export function scoresOf(outcomes: readonly Outcome[], dimensions: number): Scores {
-  const average = (value: (outcome: Outcome) => number) => mean(outcomes.map(value));
-  const spent = (kind: keyof Effort) => average(({ first, second }) => first[kind] + (second?.[kind] ?? 0));
+export function scoresOf(outcomes: readonly ProbeRun[], dimensions: number): Scores {
+  const average = (value: (outcome: ProbeRun) => number) => mean(outcomes.map(value));
+  const spent = (kind: keyof WorkCounts) =>
+    average(({ first, second }) => first[kind] + (second?.[kind] ?? 0));
   const effort = { buffers: spent('buffers'), rowsRead: spent('rowsRead'), distances: spent('distances') };
   const latencies = outcomes.map(latencyOf);
   return {
@@ -56,14 +55,4 @@ export function scoresOf(outcomes: readonly Outcome[], dimensions: number): Scor
     p50Ms: percentile(latencies, 50),
     p95Ms: percentile(latencies, 95),
   };
-}
-
-/** Whether a mean reaches a bar. Thirty recalls of 0.9 do not add up to exactly 27. */
-export function meets(value: number, bar: number): boolean {
-  return value >= bar - 1e-9;
-}
-
-/** Orders results, the worst lowest: by fill, and then by recall. */
-export function quality({ fill, recall }: Pick<Grade, 'fill' | 'recall'>): number {
-  return 1000 * fill + recall;
 }

@@ -1,12 +1,9 @@
-import type { Workload } from '../corpus/slices.js';
-import { placementOf } from '../corpus/stored-rows.js';
-import type { Database, TextRow } from '../sandbox/database.js';
-import { isVectorIndex } from '../sandbox/catalog.js';
-import { countRows } from '../sandbox/schema.js';
-import { SelfCheckError } from '../self-check.js';
-import { count, integer } from '../words.js';
+import { count, integer, SelfCheckError } from '../core/index.js';
+import { placementOf, type Workload } from '../corpus/index.js';
+import { countRows, type Session, type TextRow } from '../postgres/index.js';
+import { isVectorIndex } from '../sql/index.js';
 import { watchedIndexes, type Counters } from './counters.js';
-import type { Plan } from './plan.js';
+import type { QueryPlan } from './plan.js';
 import type { Subject } from './subject.js';
 
 /** ANALYZE estimates the row count of a large table from a sample. */
@@ -14,7 +11,7 @@ const ESTIMATE_TOLERANCE = 0.1;
 
 /** The table is still the corpus, and the planner knows it. */
 export async function checkTable(
-  database: Database,
+  database: Session,
   { query, rows, placement }: Pick<Workload, 'query' | 'rows' | 'placement'>,
   file: string,
 ): Promise<void> {
@@ -75,7 +72,12 @@ export function checkReadBack(
 }
 
 /** The plan that is reported is the plan that ran. */
-export function checkScans(subject: Subject, plan: Plan, counters: Counters, returnedRows: number): void {
+export function checkScans(
+  subject: Subject,
+  plan: QueryPlan,
+  counters: Counters,
+  returnedRows: number,
+): void {
   const moved = watchedIndexes(subject, plan).filter(({ oid }) => (counters.get(oid)?.scans ?? 0) > 0);
   const stranger = moved.find((index) => isVectorIndex(index) && !plan.indexes.includes(index));
   // An empty result needs the check most, but a btree on the inner side of a join may then never be read.

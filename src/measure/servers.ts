@@ -1,15 +1,10 @@
 // The project laid out on each server of a run.
-import { at, unique } from '../collections.js';
-import { layGroundwork, type Groundwork } from '../corpus/groundwork.js';
-import { AdvisorError } from '../errors.js';
-import type { Project } from '../project/project.js';
-import { loadPgvector } from '../query/session.js';
-import { readProvenance, type RunFacts } from '../report/provenance.js';
-import type { Provenance } from '../report/report.js';
-import { onServer } from '../run.js';
-import type { Sandbox } from '../sandbox/sandbox.js';
-import { list } from '../words.js';
+import { AdvisorError, at, list, unique, type Provenance } from '../core/index.js';
+import { prepareProject, type PreparedProject } from '../corpus/index.js';
+import { loadPgvector, type Sandbox } from '../postgres/index.js';
+import type { Project } from '../project/index.js';
 import { schemaDigest } from './saved/schema-digest.js';
+import { readProvenance, type RunFacts } from './summary/provenance.js';
 
 /** What builds are made under, beside the project's files. */
 export interface Conditions {
@@ -22,27 +17,27 @@ export interface Conditions {
 const NOT_FOR_PLANNING = 'shared_buffers';
 
 /** @throws AdvisorError where two servers could give different answers. */
-export async function layOnEach(
+export async function prepareOnServers(
   sandboxes: readonly Sandbox[],
   project: Project,
   run: Omit<RunFacts, 'engine' | 'servers'>,
-): Promise<{ groundworks: Groundwork[]; conditions: Conditions }> {
+): Promise<{ preparedOnServers: PreparedProject[]; conditions: Conditions }> {
   const laid = [];
   // In turn, since two URLs may lead to one cluster, and so to one set of roles.
   for (const [index, { empty, engine }] of sandboxes.entries()) {
     const next = await empty
       .withCopy(async (database) => {
-        const groundwork = await layGroundwork(database, project, run.seed);
-        await loadPgvector(database, groundwork.schema.vectorSchema);
+        const prepared = await prepareProject(database, project, run.seed);
+        await loadPgvector(database, prepared.schema.vectorSchema);
         const facts = { engine, servers: sandboxes.length, ...run };
-        const provenance = await readProvenance(database, groundwork.project, facts);
-        return { groundwork, conditions: { provenance, digest: await schemaDigest(database, groundwork) } };
+        const provenance = await readProvenance(database, prepared.project, facts);
+        return { prepared, conditions: { provenance, digest: await schemaDigest(database, prepared) } };
       })
       .catch(onServer(index, sandboxes));
     laid.push(next);
     checkAlike(at(laid, 0).conditions.provenance, next.conditions.provenance, index + 1);
   }
-  return { groundworks: laid.map(({ groundwork }) => groundwork), conditions: at(laid, 0).conditions };
+  return { preparedOnServers: laid.map(({ prepared }) => prepared), conditions: at(laid, 0).conditions };
 }
 
 /** All that is known of a server and can change a plan or an answer. */
@@ -73,4 +68,12 @@ export function checkAlike(first: Provenance, other: Provenance, number: number)
           : "put production's values under postgres.settings, which then holds on every server",
     },
   );
+}
+
+/** Says which of several servers an error is about. A URL may hold a password, so they go by number. */
+export function onServer(index: number, { length }: readonly unknown[]): (error: unknown) => never {
+  return (error) => {
+    if (length < 2 || !(error instanceof AdvisorError)) throw error;
+    throw new AdvisorError(`on server ${index + 1} of ${length}: ${error.message}`, error);
+  };
 }

@@ -1,21 +1,37 @@
-import { at, groupBy, minBy } from '../collections.js';
-import { PROBES_PER_ROUND } from '../corpus/probes.js';
-import type { Probe, Slice, Workload } from '../corpus/slices.js';
-import type { Bars } from '../project/config.js';
-import { describeScope } from '../query/query.js';
-import type { ForcedScores, PlanReport, ScopeScores, Scores } from '../report/report.js';
-import { mean, standardError } from '../statistics.js';
-import { diagnose, type Shortfall } from './diagnose.js';
-import { ifFlipped, observerOf, type Observation, readingOf, type Outcome, type Reading } from './observe.js';
+import {
+  at,
+  groupBy,
+  mean,
+  meets,
+  minBy,
+  quality,
+  standardError,
+  type ForcedScores,
+  type PlanReport,
+  type ScopeScores,
+  type Scores,
+} from '../core/index.js';
+import { PROBES_PER_ROUND, type Probe, type Slice, type Workload } from '../corpus/index.js';
+import { describeScope } from '../postgres/index.js';
+import type { Bars } from '../project/index.js';
+import { diagnoseShortfall, type Shortfall } from './diagnose.js';
 import { explain } from './explain.js';
+import {
+  ifFlipped,
+  observerOf,
+  readingOf,
+  type Observation,
+  type ProbeResult,
+  type ProbeRun,
+} from './observe.js';
 import { actualsOf } from './plan.js';
-import { rehearse } from './run.js';
-import { latencyOf, meets, quality, scoresOf } from './score.js';
+import { checkSettingsHold } from './run.js';
+import { latencyOf, scoresOf } from './score.js';
 import { checkPlanRows } from './self-checks.js';
 import type { Subject } from './subject.js';
 
 /** The probe that shows a fault best. */
-export interface Example {
+export interface WorstProbe {
   readonly scope: string;
   readonly rows: number;
   readonly trueRows: number;
@@ -36,15 +52,15 @@ export interface SliceResult {
   readonly ifFlipped: Scores;
   /** Over the probes that came back full, where those are the most. */
   readonly recallWhenFull: number | undefined;
-  readonly worst: Example;
+  readonly worst: WorstProbe;
   readonly worstIfFlipped:
-    (Example & { readonly costRatio: number; readonly tableShare: number }) | undefined;
+    (WorstProbe & { readonly costRatio: number; readonly tableShare: number }) | undefined;
   readonly plans: readonly PlanReport[];
   readonly scopes: readonly ScopeScores[];
   /** Whether nothing else ran meanwhile. */
   readonly isTimed: boolean;
   readonly latenciesMs: readonly number[];
-  readonly readings: readonly Reading[];
+  readonly readings: readonly ProbeResult[];
 }
 
 export async function measureSlice(
@@ -54,7 +70,7 @@ export async function measureSlice(
   bars: Bars,
 ): Promise<SliceResult> {
   const observe = observerOf(subject, workload, bars);
-  await rehearse(subject, at(slice.probes, 0));
+  await checkSettingsHold(subject, at(slice.probes, 0));
   // Where latency is judged, a cold cache must not decide it.
   if (bars.p95Ms !== undefined) {
     for (const probe of slice.probes.slice(0, PROBES_PER_ROUND)) await observe(probe);
@@ -129,7 +145,7 @@ export function isTypical({ asNew, slice }: SliceResult): boolean {
 
 /** More probes are worth running only while no score clearly misses, and one is within two standard errors of its bar. */
 function isDecided(observations: readonly Observation[], bars: Bars): boolean {
-  const standings = (outcomes: readonly Outcome[]) =>
+  const standings = (outcomes: readonly ProbeRun[]) =>
     (['fill', 'recall'] as const).map((measure) => {
       const values = outcomes.map(({ grade }) => grade[measure]);
       if (Math.abs(mean(values) - bars[measure]) < 2 * standardError(values)) return 'open';
@@ -142,22 +158,22 @@ function isDecided(observations: readonly Observation[], bars: Bars): boolean {
   return all.includes('missed') || !all.includes('open');
 }
 
-function worstOf<T extends Outcome>(outcomes: readonly T[]): T {
+function worstOf<T extends ProbeRun>(outcomes: readonly T[]): T {
   return minBy(outcomes, ({ grade }) => quality(grade));
 }
 
-async function exampleOf(subject: Subject, outcome: Outcome, isShort: boolean): Promise<Example> {
+async function exampleOf(subject: Subject, outcome: ProbeRun, isShort: boolean): Promise<WorstProbe> {
   const { probe, grade, first, second } = outcome;
   return {
     scope: describeScope(subject.query, probe.scope),
     rows: Math.round(grade.fill * probe.truth.rows),
     trueRows: probe.truth.rows,
     index: (second ?? first).plan.vectorIndexes[0],
-    shortfall: isShort && grade.fill < 1 ? await diagnose(subject, outcome) : undefined,
+    shortfall: isShort && grade.fill < 1 ? await diagnoseShortfall(subject, outcome) : undefined,
   };
 }
 
-function scoresByScope({ query }: Subject, outcomes: readonly Outcome[]): ScopeScores[] {
+function scoresByScope({ query }: Subject, outcomes: readonly ProbeRun[]): ScopeScores[] {
   return groupBy(outcomes, ({ probe }) => JSON.stringify(probe.scope)).map((own) => ({
     scope: describeScope(query, own[0].probe.scope),
     rows: mean(own.map(({ probe }) => probe.truth.eligible.size)),
@@ -170,7 +186,7 @@ function scoresByScope({ query }: Subject, outcomes: readonly Outcome[]): ScopeS
 async function plansOf(
   subject: Subject,
   probes: readonly Probe[],
-  outcomes: readonly Outcome[],
+  outcomes: readonly ProbeRun[],
   kind: PlanReport['kind'],
 ): Promise<PlanReport[]> {
   const reports = [];

@@ -1,18 +1,12 @@
 // Where the rows that a starved probe was owed lie among all that its scan could have found.
-import { minBy } from '../collections.js';
-import type { Probe, Workload } from '../corpus/slices.js';
-import { keyOf } from '../corpus/stored-rows.js';
-import type { Bars } from '../project/config.js';
-import { describeScope } from '../query/query.js';
-import { bind, enter } from '../query/session.js';
-import type { Starvation } from '../report/report.js';
-import { describeShortfall } from '../rules/shortfall.js';
-import type { Index } from '../sandbox/catalog.js';
-import { PostgresError } from '../sandbox/protocol.js';
-import { identifier, literal } from '../sql/quote.js';
-import { diagnose } from './diagnose.js';
+import { meets, minBy, type Starvation } from '../core/index.js';
+import { keyOf, type Probe, type Workload } from '../corpus/index.js';
+import { bind, describeScope, enter, PostgresError } from '../postgres/index.js';
+import type { Bars } from '../project/index.js';
+import { identifier, literal, type Index } from '../sql/index.js';
+import { diagnoseShortfall } from './diagnose.js';
 import { ifFlipped, observerOf } from './observe.js';
-import { meets } from './score.js';
+import { describeShortfall } from './rules/shortfall.js';
 import type { SliceResult } from './slice.js';
 import type { Subject } from './subject.js';
 
@@ -21,7 +15,7 @@ export interface MeasuredSlice {
   readonly result: SliceResult;
 }
 
-export type Trace = Omit<Starvation, 'query' | 'corpus'>;
+export type StarvationTrace = Omit<Starvation, 'query' | 'corpus'>;
 
 const FETCH_ROWS = 5000;
 
@@ -30,7 +24,7 @@ export async function traceStarvation(
   slices: readonly MeasuredSlice[],
   workload: Workload,
   bars: Bars,
-): Promise<Trace | undefined> {
+): Promise<StarvationTrace | undefined> {
   const starved = slices.flatMap(({ subject, result }) => {
     const isLatent = meets(result.chosen.fill, bars.fill);
     if (isLatent && meets(result.ifFlipped.fill, bars.fill)) return [];
@@ -44,7 +38,7 @@ export async function traceStarvation(
 
   const observation = await observerOf(subject, workload, bars)(probe);
   const outcome = isLatent ? ifFlipped(observation) : observation.chosen;
-  const shortfall = await diagnose(subject, outcome);
+  const shortfall = await diagnoseShortfall(subject, outcome);
   if (shortfall.kind === 'statement') return undefined;
 
   const { plan, keys, scannedRows } = outcome.second ?? outcome.first;
@@ -94,7 +88,7 @@ async function placesInScope(
   };
   const setup = enter({ settings: innerSession.settings }, probe.scope, { row_security: 'off' });
   // A predicate may not resolve on the application's search path. No figure rests on the picture, so it is then left out.
-  return database.tentatively(walk, setup).catch((error: unknown) => {
+  return database.inRolledBackTransaction(walk, setup).catch((error: unknown) => {
     if (!(error instanceof PostgresError)) throw error;
     return undefined;
   });

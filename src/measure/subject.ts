@@ -1,21 +1,38 @@
-import { unique } from '../collections.js';
-import type { Candidate } from '../project/candidate.js';
-import { exactFallback } from '../query/bind.js';
-import { callsFunction, follow, preparesItself, type Followed } from '../query/follow.js';
-import { reachesQuery } from '../query/login.js';
-import type { BoundQuery, Query, Scope, Session } from '../query/query.js';
-import { enter, type Overrides } from '../query/session.js';
-import { checkSettings } from '../query/settings.js';
-import { readAccess, type Access } from '../sandbox/access.js';
-import { findTable, type Catalog, type Index, type Table } from '../sandbox/catalog.js';
-import type { Database } from '../sandbox/database.js';
-import { findNodes, parseScript } from '../sql/parse.js';
-import { isExactOnPurpose } from '../sql/search.js';
-import { errorAt, type Source } from '../sql/source.js';
+import { unique } from '../core/index.js';
+import {
+  callsFunction,
+  checkSettings,
+  enter,
+  exactFallback,
+  follow,
+  preparesItself,
+  reachesQuery,
+  readAccess,
+  type Access,
+  type BoundQuery,
+  type Database,
+  type Followed,
+  type Overrides,
+  type Query,
+  type Scope,
+  type Session,
+  type SessionSetup,
+} from '../postgres/index.js';
+import type { Candidate } from '../project/index.js';
+import {
+  errorAt,
+  findNodes,
+  findTable,
+  isExactOnPurpose,
+  parseScript,
+  type Catalog,
+  type Source,
+  type Table,
+} from '../sql/index.js';
 
 /** One query as one candidate would have the application run it, on that candidate's database. */
 export interface Subject<Q extends BoundQuery = Query> {
-  readonly database: Database;
+  readonly database: Session;
   readonly catalog: Catalog;
   readonly access: Access;
   /** The files that made the schema. */
@@ -27,30 +44,35 @@ export interface Subject<Q extends BoundQuery = Query> {
   readonly tables: readonly Table[];
   readonly statement: Followed;
   readonly fallback: Followed | undefined;
-  readonly session: Session;
+  readonly session: SessionSetup;
   /** Where the search runs: each setting that is made, and the server's defaults for those that steer a scan. */
   readonly settings: ReadonlyMap<string, string>;
   readonly exactOnPurpose: boolean;
   /** Whether it runs under the plan that a prepared statement can settle on, which knows no parameter's value. */
   readonly generic: boolean;
-  /** The indexes that a scope has to do without, as if it were new. */
-  readonly withheld?: (scope: Scope) => readonly Index[];
+  /** SQL that drops a scope's own indexes, where it is measured as if it were new. Only a sandbox can give this. */
+  readonly withheld?: (scope: Scope) => string;
+}
+
+/** A subject on a throwaway database, where an experiment may drop and create indexes. */
+export interface SandboxSubject<Q extends BoundQuery = Query> extends Subject<Q> {
+  readonly database: Database;
 }
 
 /** A database with one candidate's DDL applied. */
-export interface Site {
-  readonly database: Database;
+export interface CandidateSite<S extends Session = Database> {
+  readonly database: S;
   readonly catalog: Catalog;
   readonly candidate: Candidate;
   /** The files that made its schema. */
   readonly files: readonly Source[];
 }
 
-export async function subjectOf<Q extends BoundQuery>(
-  site: Site,
+export async function subjectOf<Q extends BoundQuery, S extends Session>(
+  site: CandidateSite<S>,
   query: Q,
   scope: Scope,
-): Promise<Subject<Q>> {
+): Promise<Subject<Q> & { readonly database: S }> {
   const { database, catalog, candidate } = site;
   const source = candidate.replacements.get(query.name) ?? query.source;
   const second = candidate.fallback ? exactFallback(query.whole) : query.fallback;
@@ -106,7 +128,7 @@ export async function subjectOf<Q extends BoundQuery>(
 }
 
 /** The subject under each kind of plan that the application can end up with. */
-export function variantsOf(subject: Subject): Subject[] {
+export function variantsOf<S extends Subject>(subject: S): S[] {
   const isPrepared = subject.query.prepared || preparesItself(subject.statement);
   const maySwitch = isPrepared && (subject.settings.get('plan_cache_mode') ?? 'auto') === 'auto';
   return maySwitch ? [subject, { ...subject, generic: true }] : [subject];
@@ -121,7 +143,7 @@ export function enterAs(
 ): string {
   const { generic, statement, fallback, withheld } = subject;
   // The transaction is rolled back, and they with it.
-  const drops = (withheld?.(scope) ?? []).map(({ sqlName }) => `DROP INDEX ${sqlName};`).join(' ');
+  const drops = withheld?.(scope) ?? '';
   // A function keeps its generic plan whatever the settings become, and takes one unasked on its sixth call.
   if (generic) {
     return `${drops} DISCARD PLANS; ${enter(session, scope, { plan_cache_mode: 'force_generic_plan', ...overrides })}`;

@@ -1,19 +1,15 @@
 // A slice's mean can hide one failing scope among healthy ones. So each scope gets a few probes of its own,
 // and those that look worst get more, until they are cleared or convicted.
-import { at, minBy } from '../collections.js';
-import { MAX_PROBES } from '../corpus/probes.js';
-import type { Workload } from '../corpus/slices.js';
-import type { Bars } from '../project/config.js';
-import type { Project } from '../project/project.js';
-import type { Scope } from '../query/query.js';
-import type { RuleId } from '../rules/rule.js';
-import { waiverFor } from '../rules/waivers.js';
-import { mean, standardError } from '../statistics.js';
+import { at, mean, meets, minBy, standardError } from '../core/index.js';
+import { MAX_PROBES, type Workload } from '../corpus/index.js';
+import type { Scope } from '../postgres/index.js';
+import type { Bars, Project } from '../project/index.js';
 import { chooseScopes } from './choose-scopes.js';
 import { ifFlipped, type Observation } from './observe.js';
 import type { Review } from './review.js';
-import { ScopeSampler, type Sample } from './scope-sampler.js';
-import { meets } from './score.js';
+import type { RuleId } from './rules/rule.js';
+import { waiverFor } from './rules/waivers.js';
+import { ScopeSampler, type ScopeSample } from './scope-sampler.js';
 import { summariseSlice, type SliceResult } from './slice.js';
 import type { Subject } from './subject.js';
 
@@ -82,12 +78,13 @@ export async function surveyScopes(
 /** Gives more probes to the samples that look worst, and returns a slice for each that is convicted. */
 async function followUp(
   sampler: ScopeSampler,
-  samples: readonly Sample[],
+  samples: readonly ScopeSample[],
   criteria: readonly Criterion[],
   bars: Bars,
 ): Promise<SliceResult[]> {
   const { subject, workload, probes } = sampler;
-  const scoresOf = ({ observations }: Sample) => criteria.map((each) => scoreOf(observations, each, bars));
+  const scoresOf = ({ observations }: ScopeSample) =>
+    criteria.map((each) => scoreOf(observations, each, bars));
   const convicted: SliceResult[] = [];
   let suspects = samples.filter((sample) => leaks(sample) || !scoresOf(sample).every(isCleared));
 
@@ -110,22 +107,22 @@ async function followUp(
 }
 
 /** How far some probes' mean lies above its bar, and how well that is known. */
-export interface Score {
+export interface ScopeScore {
   readonly probes: number;
   readonly margin: number;
   readonly error: number;
 }
 
-export function isCleared({ probes, margin, error }: Score): boolean {
+export function isCleared({ probes, margin, error }: ScopeScore): boolean {
   return meets(margin, probes >= ENOUGH_TO_CLEAR ? 0 : error);
 }
 
-export function isConvicted({ probes, margin, error }: Score): boolean {
+export function isConvicted({ probes, margin, error }: ScopeScore): boolean {
   const needed = CONVICTION.findLast((each) => probes >= each.probes);
   return needed !== undefined && !meets(margin + needed.errors * error, 0);
 }
 
-function scoreOf(observations: readonly Observation[], criterion: Criterion, bars: Bars): Score {
+function scoreOf(observations: readonly Observation[], criterion: Criterion, bars: Bars): ScopeScore {
   const { measure } = criterion;
   const values = observations.map(
     (each) => (criterion.ifFlipped ? ifFlipped(each) : each.chosen).grade[measure],
@@ -133,6 +130,6 @@ function scoreOf(observations: readonly Observation[], criterion: Criterion, bar
   return { probes: values.length, margin: mean(values) - bars[measure], error: standardError(values) };
 }
 
-function leaks({ observations }: Sample): boolean {
+function leaks({ observations }: ScopeSample): boolean {
   return observations.some(({ chosen, forced }) => chosen.grade.leaks + (forced?.grade.leaks ?? 0) > 0);
 }

@@ -1,14 +1,18 @@
 // One probe as a script that psql can run, with its plan.
-import type { Probe } from '../corpus/slices.js';
-import { withoutPasswords } from '../errors.js';
-import { currentMasking } from '../mask/boundary.js';
-import { HIDDEN_VECTOR } from '../mask/mask.js';
-import type { BoundQuery, Setting } from '../query/query.js';
-import { prepared, type Input, type Overrides } from '../query/session.js';
-import type { ReplayedPass } from '../report/replay.js';
-import { parseScript } from '../sql/parse.js';
+import { withoutPasswords, type ReplayedPass } from '../core/index.js';
+import type { Probe } from '../corpus/index.js';
+import {
+  currentMasking,
+  HIDDEN_VECTOR,
+  prepared,
+  type BoundQuery,
+  type Overrides,
+  type Setting,
+  type StatementInput,
+} from '../postgres/index.js';
+import { parseScript } from '../sql/index.js';
 import { explain } from './explain.js';
-import type { Outcome } from './observe.js';
+import type { ProbeRun } from './observe.js';
 import { actualsOf } from './plan.js';
 import type { Pass } from './run.js';
 import { checkPlanRows } from './self-checks.js';
@@ -17,7 +21,7 @@ import { enterAs, type Subject } from './subject.js';
 /** The statement, and then the fallback if that fired. */
 export async function transcriptOf(
   subject: Subject,
-  outcome: Outcome,
+  outcome: ProbeRun,
   corpus: string,
 ): Promise<ReplayedPass[]> {
   const { probe, overrides, first, second } = outcome;
@@ -45,7 +49,7 @@ async function told(
  * What the script binds. Its text cannot be masked afterwards, since nothing there tells a scope's value
  * from a setting's. The vector of a live probe is a sampled row's, moved a little, and so is left out.
  */
-function published(query: BoundQuery, probe: Probe, corpus: string): Input & { query: BoundQuery } {
+function published(query: BoundQuery, probe: Probe, corpus: string): StatementInput & { query: BoundQuery } {
   const masking = currentMasking();
   if (!masking || masking.showsNames) return { ...probe, query };
   const { mask } = masking;
@@ -62,7 +66,7 @@ function published(query: BoundQuery, probe: Probe, corpus: string): Input & { q
 
 function scriptOf(
   subject: Subject,
-  { query, ...probe }: Input & { query: BoundQuery },
+  { query, ...probe }: StatementInput & { query: BoundQuery },
   overrides: Overrides,
 ): string {
   const { session, statement } = subject;

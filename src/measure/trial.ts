@@ -1,12 +1,8 @@
-import { at, unique, uniqueBy } from '../collections.js';
-import { countScopes } from '../corpus/probes.js';
-import type { Workload } from '../corpus/slices.js';
-import type { AdvisorError } from '../errors.js';
-import type { Candidate } from '../project/candidate.js';
-import type { Project } from '../project/project.js';
-import type { History } from '../sandbox/history.js';
-import { errorAt } from '../sql/source.js';
-import { sum } from '../statistics.js';
+import { at, sum, unique, uniqueBy, type AdvisorError } from '../core/index.js';
+import { countScopes, type Workload } from '../corpus/index.js';
+import type { History } from '../postgres/index.js';
+import type { Candidate, Project } from '../project/index.js';
+import { errorAt } from '../sql/index.js';
 import type { Applied } from './apply.js';
 import type { IndexReview } from './index-use.js';
 import { asNewScope } from './new-scope.js';
@@ -14,8 +10,8 @@ import type { Price } from './price.js';
 import { reviewOf, unusedIndexes, type Review } from './review.js';
 import { checkTable } from './self-checks.js';
 import { measureSlice, type SliceResult } from './slice.js';
-import { traceStarvation, type MeasuredSlice, type Trace } from './starvation.js';
-import { subjectOf, variantsOf, type Subject } from './subject.js';
+import { traceStarvation, type MeasuredSlice, type StarvationTrace } from './starvation.js';
+import { subjectOf, variantsOf, type SandboxSubject } from './subject.js';
 import { surveyScopes } from './survey.js';
 
 /** One candidate on one build of one corpus. */
@@ -37,7 +33,7 @@ export interface QueryTrial extends Review {
   readonly slices: readonly SliceResult[];
   /** How many scopes had at least one probe. */
   readonly scopesProbed: number;
-  readonly starvation?: Trace;
+  readonly starvation?: StarvationTrace;
 }
 
 export interface TrialPlan {
@@ -46,7 +42,7 @@ export interface TrialPlan {
   readonly project: Project;
   readonly history: History;
   /** Whether these workloads are all of the project's queries, so that an index unused here is unused. */
-  readonly hasEveryQuery: boolean;
+  readonly hasEveryQuery?: boolean;
   /** The slices of each query to run as a new scope too. Default: the smallest, if all its scopes have their own index. */
   readonly newScopeSlices?: (query: string) => readonly string[];
   /** The number of the build, where single scopes are to be judged too. Each build asks them other probes. */
@@ -59,7 +55,7 @@ export interface TrialPlan {
 
 interface Reviewed {
   readonly workload: Workload;
-  readonly subject: Subject;
+  readonly subject: SandboxSubject;
   readonly review: Review;
 }
 
@@ -144,7 +140,7 @@ export async function reviewOn(
   workload: Workload,
   { database, catalog, added }: Applied,
   { candidate, project, history }: Pick<TrialPlan, 'candidate' | 'project' | 'history'>,
-): Promise<{ subject: Subject; review: Review }> {
+): Promise<{ subject: SandboxSubject; review: Review }> {
   const { query, slices } = workload;
   const inputs = uniqueBy(
     slices.flatMap(({ probes }) => probes.slice(0, 1)),
@@ -158,7 +154,7 @@ export async function reviewOn(
 
 /** Each slice under each kind of plan, and those that stand for a new scope. */
 export function slicesFor(
-  subject: Subject,
+  subject: SandboxSubject,
   workload: Workload,
   review: Review,
   asNewByName?: readonly string[],

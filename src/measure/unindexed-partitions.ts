@@ -1,18 +1,28 @@
 // A statement can use a vector index on one partition and still sort every row of another.
-import { at } from '../collections.js';
-import { isSaidToBeExact } from '../project/directive.js';
-import type { BoundQuery } from '../query/query.js';
-import { enter, type Input } from '../query/session.js';
-import { isVectorIndex } from '../sandbox/catalog.js';
-import type { History, IndexRecord } from '../sandbox/history.js';
-import { findNodes } from '../sql/parse.js';
-import { printTerm } from '../sql/print.js';
-import { conjunctsOf, parseCondition, type Search } from '../sql/search.js';
-import type { Source } from '../sql/source.js';
-import { columnsIn, parametersIn, subterms } from '../sql/term.js';
+import { at } from '../core/index.js';
+import {
+  enter,
+  type BoundQuery,
+  type History,
+  type IndexRecord,
+  type StatementInput,
+} from '../postgres/index.js';
+import { isSaidToBeExact } from '../project/index.js';
+import {
+  columnsIn,
+  conjunctsOf,
+  findNodes,
+  isVectorIndex,
+  parametersIn,
+  parseCondition,
+  printTerm,
+  subterms,
+  type Search,
+  type Source,
+} from '../sql/index.js';
 import { isUsableAgain, methodOf, wasDroppedOnPurpose } from './dropped-index.js';
 import { searchedColumns, type IndexReview } from './index-use.js';
-import type { Subject } from './subject.js';
+import type { SandboxSubject, Subject } from './subject.js';
 
 export interface UnindexedPartition {
   readonly name: string;
@@ -35,7 +45,7 @@ interface Findings {
   readonly indexes: readonly IndexReview[];
   readonly spansPartitions: boolean;
   readonly history: History;
-  readonly input: Input;
+  readonly input: StatementInput;
 }
 
 const PARTITIONS = `
@@ -46,7 +56,7 @@ const PARTITIONS = `
 
 /** The partitions that a statement can reach, that have no vector index for it, and that the schema means to have one. */
 export async function findUnindexedPartitions(
-  subject: Subject<BoundQuery>,
+  subject: SandboxSubject<BoundQuery>,
   { indexes, spansPartitions, history, input }: Findings,
 ): Promise<UnindexedPartition[]> {
   const { database, catalog, table, statement, files } = subject;
@@ -126,7 +136,7 @@ function wasTakenByCandidate(
 async function reachedPartitions(
   { database, table, statement }: Subject<BoundQuery>,
   search: Search,
-  { scope }: Input,
+  { scope }: StatementInput,
 ): Promise<string[]> {
   const fixed = conjunctsOf(search).flatMap(({ text, term }) => {
     const columns = columnsIn(term);
@@ -145,7 +155,7 @@ async function reachedPartitions(
     return printTerm(term) ?? (isPlain ? text : []);
   });
   const where = ['true', ...fixed].map((sql) => `(${sql}\n)`).join(' AND ');
-  const { rows } = await database.tentatively(
+  const { rows } = await database.inRolledBackTransaction(
     () => database.queryText({ text: `EXPLAIN (FORMAT JSON) SELECT FROM ${table.sqlName} WHERE ${where}` }),
     enter({ settings: statement.innerSession.settings }, scope),
   );

@@ -1,32 +1,33 @@
-import { keyOf } from '../corpus/stored-rows.js';
-import { callsFunction, type Followed } from '../query/follow.js';
-import { refuseSecondSearch } from '../query/prepare.js';
-import { bind, type Input, type Overrides } from '../query/session.js';
-import { blame } from '../sandbox/blame.js';
-import { isVectorIndex } from '../sandbox/catalog.js';
-import type { TextRow } from '../sandbox/database.js';
-import type { Reply } from '../sandbox/protocol.js';
-import { SelfCheckError } from '../self-check.js';
-import { answerOf } from '../sql/answer.js';
-import { keyedSql, keyNames } from '../sql/keyed.js';
-import { errorAt } from '../sql/source.js';
-import { count, integer } from '../words.js';
+import { count, integer, SelfCheckError } from '../core/index.js';
+import { keyOf } from '../corpus/index.js';
+import {
+  bind,
+  blame,
+  callsFunction,
+  refuseSecondSearch,
+  type Followed,
+  type Overrides,
+  type QueryReply,
+  type StatementInput,
+  type TextRow,
+} from '../postgres/index.js';
+import { answerOf, errorAt, isVectorIndex, keyedSql, keyNames } from '../sql/index.js';
 import { countersSql, difference, watchedIndexes, type Counters } from './counters.js';
 import { FORCE_INDEX } from './explain.js';
-import type { Plan } from './plan.js';
+import type { QueryPlan } from './plan.js';
 import { enterAs, type Subject } from './subject.js';
 
 interface Seen {
-  readonly result: Reply<TextRow>;
+  readonly result: QueryReply<TextRow>;
   readonly counters: Counters;
 }
 
 /** One run of a statement, and what it was run with. */
 interface Run extends Seen {
   readonly statement: Followed;
-  readonly input: Input;
+  readonly input: StatementInput;
   readonly overrides: Overrides;
-  readonly plan: Plan;
+  readonly plan: QueryPlan;
 }
 
 const HELP = "add the table's key to the select list";
@@ -65,7 +66,7 @@ async function runWitness(
   const text = witnesses.get(statement) ?? witnessSql(subject, statement);
   witnesses.set(statement, text);
   const counting = { text: countersSql(subject, watchedIndexes(subject, plan)) };
-  return database.tentatively(
+  return database.inRolledBackTransaction(
     async () => {
       const before = await database.queryText(counting);
       const result = await database
@@ -77,7 +78,7 @@ async function runWitness(
   );
 }
 
-function keysIn({ rows, columns }: Reply<TextRow>, names: readonly string[]): string[] {
+function keysIn({ rows, columns }: QueryReply<TextRow>, names: readonly string[]): string[] {
   const positions = names.map((name) => columns.indexOf(name));
   const keys = rows.map((row) => positions.map((position) => row[position] ?? null));
   // An outer join to the table makes up rows that have no key.

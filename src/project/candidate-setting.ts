@@ -1,7 +1,5 @@
 import type { Node, VariableSetStmt } from 'libpg-query';
-import { findNodes } from '../sql/parse.js';
-import { readConstant } from '../sql/read-term.js';
-import { errorAt, type Source } from '../sql/source.js';
+import { errorAt, findNodes, readConstant, type Source } from '../sql/index.js';
 import type { ProjectQuery } from './read-query.js';
 
 export type QueryOutline = Pick<ProjectQuery, 'name' | 'role' | 'login' | 'settings' | 'placeholders'>;

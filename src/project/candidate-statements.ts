@@ -1,16 +1,19 @@
 // Divides a candidate file into its statements, each with the directive above it.
 import type { Node } from 'libpg-query';
-import { unique } from '../collections.js';
-import { parseScript, spanOf, tokenize, type Token } from '../sql/parse.js';
+import { unique } from '../core/index.js';
 import {
   applyEdits,
   errorAt,
   firstFrom,
+  parseScript,
   sliceSource,
+  spanOf,
   spansWithin,
+  tokenize,
   type Source,
   type Span,
-} from '../sql/source.js';
+  type Token,
+} from '../sql/index.js';
 import { readDirective, type Directive } from './directive.js';
 
 /** A `:'column'` or `:"column"` in a for-each statement. Its span is within that statement. */

@@ -1,8 +1,6 @@
 import type { Node } from 'libpg-query';
-import type { AdvisorError } from '../errors.js';
-import { isServerWide } from '../sql/reach.js';
-import { errorAt, type Source } from '../sql/source.js';
-import { didYouMean, list } from '../words.js';
+import { BASELINE, didYouMean, list, type AdvisorError } from '../core/index.js';
+import { errorAt, isServerWide, type Source } from '../sql/index.js';
 import {
   buildMemoryIn,
   readSetting,
@@ -14,8 +12,6 @@ import { readStatements, type Variable } from './candidate-statements.js';
 import { changesOf } from './changes.js';
 import type { ForEach } from './directive.js';
 import { numberRewrite } from './statement-limits.js';
-
-export const BASELINE = 'baseline';
 
 export interface Ddl {
   readonly source: Source;
@@ -139,4 +135,8 @@ function checkDdl(ddl: Ddl, queries: readonly string[]): Ddl {
     throw errorAt(ddl.source, 0, 'this statement would change the whole server', help);
   }
   return ddl;
+}
+
+export function ddlOf({ ddl }: Candidate): string {
+  return JSON.stringify(ddl.map(({ source, forEach }) => [source.text, forEach]));
 }

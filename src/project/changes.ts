@@ -1,7 +1,7 @@
 import type { Node } from 'libpg-query';
-import { findNodes } from '../sql/parse.js';
+import { CHANGES, findIndexMethod, type Change } from '../core/index.js';
+import { findNodes } from '../sql/index.js';
 import type { Candidate } from './candidate.js';
-import { CHANGES, type Change } from './config.js';
 
 /** The kinds of change that a candidate's text makes, with any `observed` that only running it could show. */
 export function changesOf(
@@ -10,7 +10,7 @@ export function changesOf(
 ): Change[] {
   const partialVectorIndexes = new Set(
     findNodes(ddl, 'IndexStmt').filter(
-      ({ whereClause, accessMethod }) => whereClause && ['hnsw', 'ivfflat'].includes(accessMethod ?? ''),
+      ({ whereClause, accessMethod }) => whereClause && findIndexMethod(accessMethod),
     ),
   );
   const kinds = ddl.flatMap(({ node, forEach }): Change[] => {

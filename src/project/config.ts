@@ -1,12 +1,9 @@
 import { z } from 'zod';
+import { CHANGES } from '../core/index.js';
 import { corpus } from './corpora/config.js';
 import { configPath } from './path-config.js';
 import { caps, productionRows, traffic } from './production-config.js';
 import { schemaConfig } from './schema-config.js';
-
-/** The kinds of change that a candidate can make, simplest first. */
-export const CHANGES = ['setting', 'statement', 'index', 'per-scope-index', 'partition'] as const;
-export type Change = (typeof CHANGES)[number];
 
 const text = z.string().min(1);
 const share = z.number().min(0).max(1);

@@ -1,6 +1,5 @@
-import type { Token } from '../sql/parse.js';
-import { errorAt, type Source } from '../sql/source.js';
-import { didYouMean, escapeRegExp } from '../words.js';
+import { didYouMean, escapeRegExp } from '../core/index.js';
+import { errorAt, type Source, type Token } from '../sql/index.js';
 
 export interface ForEach {
   readonly columns: readonly string[];

@@ -1,8 +1,7 @@
 // Where a change touches the user's files.
 import { diffArrays } from 'diff';
-import type { Position } from '../errors.js';
-import { tokenize } from '../sql/parse.js';
-import { positionAt, type Source } from '../sql/source.js';
+import type { Position } from '../core/index.js';
+import { positionAt, tokenize, type Source } from '../sql/index.js';
 
 /** A line that was added, or one that was removed, at its place in the new text. */
 export interface ChangedLine {

@@ -1,6 +1,6 @@
 import { execFile } from 'node:child_process';
 import { promisify } from 'node:util';
-import { messageOf } from '../errors.js';
+import { messageOf } from '../core/index.js';
 
 /** Windows takes a command line of 32,000 characters. */
 const FILES_PER_CALL = 100;

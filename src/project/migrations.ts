@@ -1,18 +1,17 @@
 import { basename } from 'node:path';
-import { AdvisorError } from '../errors.js';
-import { list } from '../words.js';
+import { AdvisorError, list } from '../core/index.js';
 import { dbmate } from './layouts/dbmate.js';
 import { drizzle } from './layouts/drizzle.js';
 import { flyway } from './layouts/flyway.js';
-import { Folder } from './layouts/folder.js';
+import { MigrationFolder } from './layouts/folder.js';
 import { golangMigrate } from './layouts/golang-migrate.js';
 import { goose } from './layouts/goose.js';
 import {
   USE_A_COMMAND,
-  type Layout,
   type LayoutId,
   type LayoutOptions,
   type Migration,
+  type MigrationLayout,
 } from './layouts/layout.js';
 import { nodePgMigrate } from './layouts/node-pg-migrate.js';
 import { plainSql } from './layouts/plain-sql.js';
@@ -21,7 +20,7 @@ import { isInSupabaseFolder, supabase } from './layouts/supabase.js';
 import { NUMBERED_SQL } from './layouts/versions.js';
 import type { FileRef } from './text-file.js';
 
-const LAYOUTS: Readonly<Record<LayoutId, Layout>> = {
+const LAYOUTS: Readonly<Record<LayoutId, MigrationLayout>> = {
   'node-pg-migrate': nodePgMigrate,
   sql: plainSql,
   'golang-migrate': golangMigrate,
@@ -35,7 +34,7 @@ const LAYOUTS: Readonly<Record<LayoutId, Layout>> = {
 
 export interface Migrations {
   readonly folder: FileRef;
-  readonly layout: Layout;
+  readonly layout: MigrationLayout;
   /** In the order in which they apply. */
   readonly list: readonly Migration[];
 }
@@ -46,7 +45,7 @@ export async function readMigrations(
   name: string,
   options: LayoutOptions & { readonly layout?: LayoutId } = {},
 ): Promise<Migrations> {
-  const folder = await Folder.open(root, name);
+  const folder = await MigrationFolder.open(root, name);
   const layout = options.layout ? LAYOUTS[options.layout] : await layoutOf(folder);
   const list = await layout.read(folder, options);
   if (list.length === 0) {
@@ -61,7 +60,7 @@ export async function detectLayout(path: string): Promise<LayoutId | undefined> 
   try {
     // Flyway searches subfolders, so every parent of its folder would pass for one.
     const isNamedSo = /migrat/i.test(basename(path));
-    const folder = await Folder.open(path, '.', isNamedSo ? undefined : 1);
+    const folder = await MigrationFolder.open(path, '.', isNamedSo ? undefined : 1);
     const layout = await layoutOf(folder);
     if (layout === flyway && !isNamedSo && folder.matching(/^[VB]\d[^/]*$/).length === 0) return undefined;
     return (await layout.read(folder, { placeholders: false })).length > 0 ? layout.id : undefined;
@@ -71,7 +70,7 @@ export async function detectLayout(path: string): Promise<LayoutId | undefined> 
   }
 }
 
-async function layoutOf(folder: Folder): Promise<Layout> {
+async function layoutOf(folder: MigrationFolder): Promise<MigrationLayout> {
   const found = [];
   for (const layout of Object.values(LAYOUTS)) {
     const file = await layout.evidence(folder);

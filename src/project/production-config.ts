@@ -1,7 +1,6 @@
 // The keys that say what production is like, and what it can afford.
 import { z } from 'zod';
-import { sum } from '../statistics.js';
-import { didYouMean, list } from '../words.js';
+import { didYouMean, list, sum } from '../core/index.js';
 import type { ConfigError } from './read-config.js';
 
 /** Powers of 1,000, as reports print sizes. */

@@ -1,11 +1,8 @@
 // How much of a project is measured.
-import { AdvisorError } from '../errors.js';
-import { integer, list } from '../words.js';
+import { AdvisorError, integer, list, PROFILES, type Profile } from '../core/index.js';
 import { MAX_GENERATED_ROWS } from './corpora/config.js';
-import type { Project, ProjectCorpus } from './project.js';
-
-export const PROFILES = ['smoke', 'standard', 'full'] as const;
-export type Profile = (typeof PROFILES)[number];
+import type { ProjectCorpus } from './corpora/read.js';
+import type { Project } from './project.js';
 
 export const BUILDS: Readonly<Record<Profile, number>> = { smoke: 1, standard: 3, full: 5 };
 

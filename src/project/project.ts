@@ -1,11 +1,9 @@
 import { existsSync } from 'node:fs';
 import { dirname, resolve } from 'node:path';
-import { AdvisorError } from '../errors.js';
-import { LIMITS } from '../limits.js';
-import type { Source } from '../sql/source.js';
-import { list } from '../words.js';
+import { AdvisorError, LIMITS, list, type Change } from '../core/index.js';
+import type { Source } from '../sql/index.js';
 import { baseline, type Candidate } from './candidate.js';
-import type { Bars, Change, Config, Waiver } from './config.js';
+import type { Bars, Config, Waiver } from './config.js';
 import { readCorpus, type ProjectCorpus } from './corpora/read.js';
 import { checkTraffic, type Caps, type Traffic } from './production-config.js';
 import { readCandidates } from './read-candidates.js';
@@ -14,8 +12,6 @@ import { readQuery, type ProjectQuery } from './read-query.js';
 import { readStatement, type Read } from './read-statement.js';
 import { readSchemaPlan, type SchemaPlan } from './schema-plan.js';
 import { fileRef, hashText, readText } from './text-file.js';
-
-export type { ProjectCorpus };
 
 /** Everything that the user wrote, read and checked as far as is possible without a database. */
 export interface Project {

@@ -1,6 +1,5 @@
-import { AdvisorError } from '../errors.js';
-import { LIMITS, past } from '../limits.js';
-import { BASELINE, baseline, readCandidate, type Candidate } from './candidate.js';
+import { AdvisorError, BASELINE, LIMITS, past } from '../core/index.js';
+import { baseline, readCandidate, type Candidate } from './candidate.js';
 import type { ProjectQuery } from './read-query.js';
 import type { Read } from './read-statement.js';
 import { errorIn, listFolder, type FileRef } from './text-file.js';

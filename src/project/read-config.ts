@@ -1,10 +1,7 @@
 import { isMap, isNode, isScalar, isSeq, visit, type Document } from 'yaml';
 import type { z } from 'zod';
-import { at } from '../collections.js';
-import { AdvisorError, messageOf, type Position } from '../errors.js';
-import { LIMITS, past } from '../limits.js';
-import { errorAt, type Source } from '../sql/source.js';
-import { didYouMean, list } from '../words.js';
+import { AdvisorError, at, didYouMean, LIMITS, list, messageOf, past, type Position } from '../core/index.js';
+import { errorAt, type Source } from '../sql/index.js';
 import { configSchema, type Config } from './config.js';
 import { refuseGuessedCode } from './guesses.js';
 import { readYaml } from './read-yaml.js';

@@ -1,12 +1,17 @@
-import { at } from '../collections.js';
-import { helpWithKey, INLINED_VECTOR, numberOf, type Placeholder, type Template } from '../sql/numbering.js';
-import { tokenize } from '../sql/parse.js';
-import { errorAt, type Source } from '../sql/source.js';
+import { at } from '../core/index.js';
+import {
+  errorAt,
+  helpWithKey,
+  INLINED_VECTOR,
+  numberOf,
+  tokenize,
+  type Placeholder,
+  type Source,
+  type Template,
+} from '../sql/index.js';
 import type { QueryConfig } from './config.js';
 import type { ConfigError } from './read-config.js';
 import { numberQuery, numberRewrite } from './statement-limits.js';
-
-export type { Placeholder };
 
 export interface ProjectQuery extends Pick<
   QueryConfig,

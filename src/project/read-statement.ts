@@ -1,16 +1,13 @@
 import { existsSync } from 'node:fs';
-import { AdvisorError } from '../errors.js';
-import { javascript, knownLanguage } from '../extract/languages.js';
-import { loadExport } from '../extract/load-export.js';
-import { named, nameFor, theOneNamed } from '../extract/reference.js';
-import { statementsIn } from '../extract/statements.js';
-import { LIMITS, type Limit } from '../limits.js';
-import { DISTANCE } from '../sql/ranking.js';
-import type { Template } from '../sql/numbering.js';
-import type { Source } from '../sql/source.js';
+import { AdvisorError, LIMITS, type InputLimit } from '../core/index.js';
+import { DISTANCE, type Source, type Template } from '../sql/index.js';
+import { javascript, knownLanguage } from './extract/languages.js';
+import { loadExport } from './extract/load-export.js';
+import { named, nameFor, theOneNamed } from './extract/reference.js';
+import { statementsIn } from './extract/statements.js';
 import { errorIn, fileRef, readText } from './text-file.js';
 
-export type Read = (name: string, limit?: Limit) => Promise<Source>;
+export type Read = (name: string, limit?: InputLimit) => Promise<Source>;
 
 /** Reads what a query's `sql` or `fallback` names: a whole SQL file, or `file#name` for one statement in any file. */
 export async function readStatement(

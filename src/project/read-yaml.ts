@@ -1,7 +1,7 @@
 // Parses YAML, and refuses what would take the parser or its readers too long or too deep.
 import { isAlias, isScalar, Lexer, parseDocument, Parser, visit, type Document, type Node } from 'yaml';
-import { LIMITS, past } from '../limits.js';
-import { errorAt, type Source } from '../sql/source.js';
+import { LIMITS, past } from '../core/index.js';
+import { errorAt, type Source } from '../sql/index.js';
 
 /** Pasted from a web page, where YAML needs a plain one: in an indent, or after a key. */
 const STRAY_SPACE = /^[ -]*(?:[\w.][\w.-]*:)?\u00a0/m;

@@ -1,7 +1,6 @@
 import { createReadStream, existsSync } from 'node:fs';
 import { buffer } from 'node:stream/consumers';
-import { checkScriptLength } from '../sql/psql.js';
-import type { Source } from '../sql/source.js';
+import { checkScriptLength, type Source } from '../sql/index.js';
 import { isInSupabaseFolder } from './layouts/supabase.js';
 import { readMigrations, type Migrations } from './migrations.js';
 import type { ConfigError } from './read-config.js';

@@ -1,10 +1,16 @@
 // A query's statement is analysed by recursion, and many times over, so its limits are tighter than a script's.
-import { unique } from '../collections.js';
-import { LIMITS, past } from '../limits.js';
-import { checkTokens } from '../sql/lexemes.js';
-import { numberLike, numberPlaceholders, type Placeholder, type Template } from '../sql/numbering.js';
-import { findNodes, parseScript } from '../sql/parse.js';
-import { errorAt, type Source } from '../sql/source.js';
+import { LIMITS, past, unique } from '../core/index.js';
+import {
+  checkTokens,
+  errorAt,
+  findNodes,
+  numberLike,
+  numberPlaceholders,
+  parseScript,
+  type Placeholder,
+  type Source,
+  type Template,
+} from '../sql/index.js';
 
 /** Numbers the placeholders of a query's statement, which must be within the limits. */
 export function numberQuery(template: Template): ReturnType<typeof numberPlaceholders> {

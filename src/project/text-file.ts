@@ -3,10 +3,8 @@ import { createHash } from 'node:crypto';
 import { createReadStream, existsSync } from 'node:fs';
 import { readdir, readFile, stat } from 'node:fs/promises';
 import { relative, resolve, sep } from 'node:path';
-import { unique } from '../collections.js';
-import { AdvisorError, messageOf } from '../errors.js';
-import { LIMITS, MEGABYTE, past, type Limit } from '../limits.js';
-import type { Source } from '../sql/source.js';
+import { AdvisorError, LIMITS, MEGABYTE, messageOf, past, unique, type InputLimit } from '../core/index.js';
+import type { Source } from '../sql/index.js';
 
 const CANNOT_READ: Partial<Record<string, readonly [message: string, help: string]>> = {
   ENOENT: [
@@ -35,7 +33,7 @@ export function fileRef(root: string, name: string): FileRef {
 }
 
 /** Reads text as editors save it: any BOM, UTF-16, Windows-1252 and any line end. */
-export async function readText(ref: FileRef, limit: Limit = LIMITS.scriptSize): Promise<Source> {
+export async function readText(ref: FileRef, limit: InputLimit = LIMITS.scriptSize): Promise<Source> {
   const { path, file } = ref;
   if ((await sizeOfFile(ref)) > limit.most * MEGABYTE) {
     throw errorIn(ref, ...past('the file is larger than', limit));

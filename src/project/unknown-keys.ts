@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { unique } from '../collections.js';
+import { unique } from '../core/index.js';
 
 export interface UnknownKey {
   readonly path: readonly string[];

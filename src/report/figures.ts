@@ -1,27 +1,36 @@
 // How each figure is written, in the terminal and in Markdown alike.
-import { unique } from '../collections.js';
-import { BASELINE } from '../project/candidate.js';
-import { count, integer, score } from '../words.js';
-import type { CandidateReport, Finding, PlanReport, Report } from './report.js';
+import {
+  BASELINE,
+  count,
+  formatBytes,
+  formatDuration,
+  integer,
+  score,
+  unique,
+  type CandidateReport,
+  type Finding,
+  type PlanReport,
+  type Report,
+} from '../core/index.js';
 
 const UNMEASURED = '-';
 
-export interface Column {
+export interface CandidateColumn {
   readonly title: string;
   readonly of: (candidate: CandidateReport) => string;
 }
 
-export const CANDIDATE_COLUMNS: readonly Column[] = [
+export const CANDIDATE_COLUMNS: readonly CandidateColumn[] = [
   { title: 'recall', of: ({ recall }) => figure(recall, score) },
   { title: 'fill', of: ({ fill }) => figure(fill, score) },
   { title: 'if flipped', of: ({ fillIfFlipped }) => figure(fillIfFlipped, score) },
-  { title: 'p95', of: ({ p95Ms }) => figure(p95Ms, duration) },
+  { title: 'p95', of: ({ p95Ms }) => figure(p95Ms, formatDuration) },
   { title: 'work', of: ({ work }) => figure(work, integer) },
-  { title: 'indexes', of: ({ indexBytes }) => figure(indexBytes, size) },
-  { title: 'build', of: ({ buildMs }) => figure(buildMs || null, duration) },
+  { title: 'indexes', of: ({ indexBytes }) => figure(indexBytes, formatBytes) },
+  { title: 'build', of: ({ buildMs }) => figure(buildMs || null, formatDuration) },
 ];
 
-export const PRICE_COLUMNS: readonly Column[] = [
+export const PRICE_COLUMNS: readonly CandidateColumn[] = [
   { title: 'index count', of: ({ price }) => figure(price?.indexes, integer) },
   { title: 'insert', of: ({ price }) => figure(price?.insertCost, (cost) => `${cost.toFixed(2)}x`) },
   { title: 'planning', of: ({ price }) => figure(price?.planningMs, (ms) => `${ms.toFixed(2)} ms`) },
@@ -37,20 +46,6 @@ export const PRICE_KEY =
 
 export const COLUMN_KEY =
   'recall and fill: worst slice of the worst build. if flipped: fill with the vector index forced, wherever Postgres is near to taking it.';
-
-export function duration(ms: number): string {
-  if (ms >= 1000) return `${(ms / 1000).toFixed(1)} s`;
-  return `${ms >= 100 ? integer(ms) : ms.toFixed(1)} ms`;
-}
-
-export function size(bytes: number): string {
-  if (bytes >= 1e9) return `${(bytes / 1e9).toFixed(1)} GB`;
-  return bytes >= 1e6 ? `${(bytes / 1e6).toFixed(1)} MB` : `${integer(bytes / 1e3)} kB`;
-}
-
-export function percent(share: number): string {
-  return `${integer(100 * share)}%`;
-}
 
 export function headline({ recommendation: { candidate } }: Report): string {
   if (candidate === null) return 'Nothing passes';

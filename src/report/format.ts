@@ -1,22 +1,28 @@
-import { asJson } from '../words.js';
+import {
+  asJson,
+  type CheckReport,
+  type GenerateReport,
+  type LintReport,
+  type Report,
+  type SuggestReport,
+} from '../core/index.js';
 import { renderJunit } from './check/junit.js';
 import { renderCheckMarkdown } from './check/markdown.js';
 import { renderSarif } from './check/sarif.js';
 import { renderCheckText } from './check/text.js';
+import type { Diff } from './diff/diff.js';
 import { renderGenerateMarkdown, renderGenerateText } from './generate.js';
 import { renderLintMarkdown, renderLintText } from './lint.js';
 import { renderMarkdown } from './markdown.js';
-import type { CheckReport, GenerateReport, LintReport, Report } from './report.js';
 import { renderSuggestMarkdown } from './suggestion/markdown.js';
-import type { SuggestReport } from './suggestion/report.js';
 import { renderSuggestText } from './suggestion/text.js';
 import type { TextOptions } from './terminal.js';
 import { renderText } from './text.js';
 
-export const FORMATS = ['text', 'json', 'markdown'] as const;
-export type Format = (typeof FORMATS)[number];
+export const REPORT_FORMATS = ['text', 'json', 'markdown'] as const;
+export type ReportFormat = (typeof REPORT_FORMATS)[number];
 
-export const CHECK_FORMATS = [...FORMATS, 'sarif', 'junit'] as const;
+export const CHECK_FORMATS = [...REPORT_FORMATS, 'sarif', 'junit'] as const;
 export type CheckFormat = (typeof CHECK_FORMATS)[number];
 
 /** The forms that a check has even when it could not measure. */
@@ -29,7 +35,7 @@ export function formatReport(
   format: CheckFormat,
   options?: Partial<TextOptions>,
 ): string;
-export function formatReport(report: AnyReport, format: Format, options?: Partial<TextOptions>): string;
+export function formatReport(report: AnyReport, format: ReportFormat, options?: Partial<TextOptions>): string;
 export function formatReport(
   report: AnyReport,
   format: CheckFormat,
@@ -50,4 +56,8 @@ export function formatReport(
 /** One self-contained page. It is apart from `formatReport` so that only a caller who draws loads the plotting library. */
 export async function formatHtml(report: Report | SuggestReport): Promise<string> {
   return (await import('./html/report.js')).renderHtml(report);
+}
+
+export async function formatDiffHtml(diff: Diff): Promise<string> {
+  return (await import('./html/diff.js')).renderDiffHtml(diff);
 }

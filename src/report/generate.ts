@@ -1,9 +1,15 @@
 import { extname } from 'node:path';
-import { count, joinSections, score } from '../words.js';
-import { duration, oneLine } from './figures.js';
-import { bullets, codeBlock, escape } from './markdown-syntax.js';
+import {
+  count,
+  formatDuration,
+  joinSections,
+  score,
+  type ApplicationChange,
+  type GenerateReport,
+} from '../core/index.js';
+import { oneLine } from './figures.js';
+import { codeBlock, escapeMarkdown, markdownList } from './markdown-syntax.js';
 import { findingItem } from './markdown.js';
-import type { ApplicationChange, GenerateReport } from './report.js';
 import { Terminal, type TextOptions } from './terminal.js';
 
 export function renderGenerateText(report: GenerateReport, options: TextOptions): string {
@@ -30,16 +36,16 @@ export function renderGenerateText(report: GenerateReport, options: TextOptions)
 export function renderGenerateMarkdown(report: GenerateReport): string {
   const { outcome, migration, application, notes, caveats, findings } = report;
   return joinSections([
-    `# ${escape(headline(report))}`,
-    escape(rehearsalOf(report)),
+    `# ${escapeMarkdown(headline(report))}`,
+    escapeMarkdown(rehearsalOf(report)),
     findings.map(findingItem).join('\n'),
-    bullets([...notes, ...caveats]),
+    markdownList([...notes, ...caveats]),
     ...(outcome === 'failed' ? [] : application).flatMap((change) => [
-      escape(instruction(change)),
+      escapeMarkdown(instruction(change)),
       codeBlock('sql', change.sql),
     ]),
     ...migration.flatMap(({ file, text }) => [
-      `## ${escape(file)}`,
+      `## ${escapeMarkdown(file)}`,
       codeBlock(extname(file).slice(1), text.trimEnd()),
     ]),
   ]);
@@ -66,7 +72,7 @@ function rehearsalOf({ report, rehearsal }: GenerateReport): string {
   const figures =
     recall === null || fill === null || p95Ms === null
       ? ''
-      : ` Recall ${score(recall)}, fill ${score(fill)}, p95 ${duration(p95Ms)}.`;
+      : ` Recall ${score(recall)}, fill ${score(fill)}, p95 ${formatDuration(p95Ms)}.`;
   return `${source} Rehearsed on ${count(builds, 'fresh build')} of each corpus: up, measure, down, up again. Verdict: ${verdict}${reason && `, ${reason}`}.${figures}`;
 }
 

@@ -1,7 +1,6 @@
-import { count, joinSections, list } from '../words.js';
-import { bullets, codeBlock, escape } from './markdown-syntax.js';
+import { count, joinSections, list, type Finding, type LintReport } from '../core/index.js';
+import { codeBlock, escapeMarkdown, markdownList } from './markdown-syntax.js';
 import { findingItem } from './markdown.js';
-import type { Finding, LintReport } from './report.js';
 import { Terminal, type TextOptions } from './terminal.js';
 
 const NEXT = 'Whether enough rows come back depends on the data: advisor evaluate measures that.';
@@ -27,8 +26,8 @@ export function renderLintMarkdown(report: LintReport): string {
       fixSql(finding) && codeBlock('sql', fixSql(finding)),
     ]),
     '## Statements',
-    bullets([...report.queries.map(standingOf), ...report.caveats]),
-    escape(NEXT),
+    markdownList([...report.queries.map(standingOf), ...report.caveats]),
+    escapeMarkdown(NEXT),
   ]);
 }
 

@@ -5,7 +5,7 @@ const SYNTAX = /[\\`*[\]<>|~&$]|(?<![\p{L}\p{N}])_|_(?![\p{L}\p{N}])|^[#+-]|(?<=
 const REFERENCE = /(?<![\p{L}\p{N}])@(?=\w)|#(?=\d)/gu;
 
 /** Any text, so that it stays text in a paragraph, a heading or a table's cell. */
-export function escape(text: string): string {
+export function escapeMarkdown(text: string): string {
   return oneLine(text).replace(SYNTAX, '\\$&').replace(REFERENCE, '$&&#8203;');
 }
 
@@ -15,9 +15,9 @@ export function codeSpan(text: string): string {
   return fence + padding + oneLine(text) + padding + fence;
 }
 
-export function table(header: readonly string[], rows: readonly (readonly string[])[]): string {
+export function markdownTable(header: readonly string[], rows: readonly (readonly string[])[]): string {
   const line = (cells: readonly string[]) => `| ${cells.join(' | ')} |`;
-  const cell = (text: string) => (/^[-+][\d.,]*$/.test(text) ? text : escape(text));
+  const cell = (text: string) => (/^[-+][\d.,]*$/.test(text) ? text : escapeMarkdown(text));
   return [line(header), line(header.map(() => '---')), ...rows.map((row) => line(row.map(cell)))].join('\n');
 }
 
@@ -26,12 +26,12 @@ export function codeBlock(language: string, code: string): string {
   return `${fence}${language}\n${code}\n${fence}`;
 }
 
-export function bullets(items: readonly string[]): string {
-  return items.map((item) => `- ${escape(item)}`).join('\n');
+export function markdownList(items: readonly string[]): string {
+  return items.map((item) => `- ${escapeMarkdown(item)}`).join('\n');
 }
 
 /** `title` must be our own words. */
-export function folded(title: string, body: string): string {
+export function markdownDetails(title: string, body: string): string {
   return `<details><summary>${title}</summary>\n\n${body}\n\n</details>`;
 }
 

@@ -1,8 +1,20 @@
-import { formatPosition } from '../errors.js';
-import { capitalised, joinSections } from '../words.js';
+import {
+  capitalised,
+  formatPosition,
+  joinSections,
+  type CandidateReport,
+  type Finding,
+  type IndexUse,
+  type Report,
+} from '../core/index.js';
 import { adviceOf, COLUMN_KEY, describeBars, headline, PRICE_KEY, recommendedSql } from './figures.js';
-import { bullets, codeBlock, escape, folded, table } from './markdown-syntax.js';
-import type { CandidateReport, Finding, IndexUse, Report } from './report.js';
+import {
+  codeBlock,
+  escapeMarkdown,
+  markdownDetails,
+  markdownList,
+  markdownTable,
+} from './markdown-syntax.js';
 import {
   candidateGrid,
   corpusGrid,
@@ -18,17 +30,17 @@ export function renderMarkdown(report: Report, more: readonly string[] = []): st
   const sql = recommendedSql(report);
   const prices = grid(priceGrid(report));
   return joinSections([
-    `# ${escape(headline(report))}`,
-    `Why: ${escape(report.recommendation.reason)}.`,
+    `# ${escapeMarkdown(headline(report))}`,
+    `Why: ${escapeMarkdown(report.recommendation.reason)}.`,
     sql && codeBlock('sql', sql),
     '## Candidates',
     grid(candidateGrid(report)),
-    escape(`${COLUMN_KEY} Bars: ${describeBars(report)}.`),
+    escapeMarkdown(`${COLUMN_KEY} Bars: ${describeBars(report)}.`),
     report.rule,
-    ...(prices ? ['## The price', prices, escape(PRICE_KEY)] : []),
+    ...(prices ? ['## The price', prices, escapeMarkdown(PRICE_KEY)] : []),
     ...more,
     '## What this run cannot show',
-    bullets([...report.caveats, ...report.limits]),
+    markdownList([...report.caveats, ...report.limits]),
     ...report.candidates.flatMap((candidate) =>
       candidateSections(
         candidate,
@@ -37,13 +49,13 @@ export function renderMarkdown(report: Report, more: readonly string[] = []): st
     ),
     '## Self-checks',
     'Every figure above has passed these.',
-    bullets(report.selfChecks.map(({ description }) => description)),
+    markdownList(report.selfChecks.map(({ description }) => description)),
     ...provenanceSections(report),
   ]);
 }
 
 function grid({ header, rows }: Grid): string {
-  return rows.length > 0 ? table(header, rows) : '';
+  return rows.length > 0 ? markdownTable(header, rows) : '';
 }
 
 function candidateSections(
@@ -55,24 +67,24 @@ function candidateSections(
     slice.plans.map((plan) => `-- ${planTitle(slice, plan)}\n${plan.text}`),
   );
   return [
-    `## ${escape(name)}: ${verdict}`,
+    `## ${escapeMarkdown(name)}: ${verdict}`,
     sql ? codeBlock('sql', sql.trim()) : '',
     findings.map(findingItem).join('\n'),
     grid(sliceGrid(slices)),
     partial.length > 0
-      ? table(
+      ? markdownTable(
           ['partial index', 'predicate', 'query', 'implied', 'planner can use it', 'missing'],
           partial.map(indexRow),
         )
       : '',
-    plans.length > 0 ? folded('Plans', codeBlock('text', plans.join('\n\n'))) : '',
+    plans.length > 0 ? markdownDetails('Plans', codeBlock('text', plans.join('\n\n'))) : '',
   ];
 }
 
 export function findingItem({ severity, rule, message, help, waived, ...position }: Finding): string {
-  const place = position.file ? ` (${escape(formatPosition(position))})` : '';
+  const place = position.file ? ` (${escapeMarkdown(formatPosition(position))})` : '';
   const advice = capitalised(adviceOf({ help, waived }));
-  return `- **${severity} ${rule}**${place}: ${escape(message.replace(/\.?$/, '.'))} ${escape(advice)}`;
+  return `- **${severity} ${rule}**${place}: ${escapeMarkdown(message.replace(/\.?$/, '.'))} ${escapeMarkdown(advice)}`;
 }
 
 function indexRow({ index, predicate, query, implied, planner, missing }: IndexUse): string[] {
@@ -83,9 +95,9 @@ function provenanceSections(report: Report): string[] {
   const { plannerSettings, inputs } = report.provenance;
   return [
     '## Provenance',
-    bullets(provenanceLines(report)),
+    markdownList(provenanceLines(report)),
     grid(corpusGrid(report)),
-    folded('Planner settings', table(['setting', 'value'], Object.entries(plannerSettings))),
-    folded('Inputs', table(['file', 'SHA-256'], Object.entries(inputs))),
+    markdownDetails('Planner settings', markdownTable(['setting', 'value'], Object.entries(plannerSettings))),
+    markdownDetails('Inputs', markdownTable(['file', 'SHA-256'], Object.entries(inputs))),
   ];
 }

@@ -1,45 +1,25 @@
 // What advisor replay gives, and the command that asks for it.
 import { posix } from 'node:path';
-import { count, integer, joinSections, score, shellWord } from '../words.js';
-import { bullets, codeBlock, escape } from './markdown-syntax.js';
-import type { CandidateReport, PlanReport, Report, SliceReport } from './report.js';
+import {
+  count,
+  integer,
+  joinSections,
+  score,
+  shellWord,
+  type CandidateReport,
+  type PlanReport,
+  type ReplayedPass,
+  type ReplayReport,
+  type Report,
+  type SliceReport,
+} from '../core/index.js';
+import { codeBlock, escapeMarkdown, markdownList } from './markdown-syntax.js';
 import { Terminal, type TextOptions } from './terminal.js';
-
-export interface ReplayReport {
-  readonly version: 1;
-  /** One probe is too few to find anything. */
-  readonly findings: readonly [];
-  readonly candidate: string;
-  readonly query: string;
-  readonly corpus: string;
-  readonly slice: string;
-  readonly probe: number;
-  readonly scope: string;
-  readonly forced: boolean;
-  readonly rows: number;
-  readonly trueRows: number;
-  readonly k: number;
-  readonly fill: number;
-  readonly recall: number;
-  readonly leaks: number;
-  /** The statement, and then the fallback if that fired. */
-  readonly passes: readonly ReplayedPass[];
-  readonly caveats: readonly string[];
-}
-
-export interface ReplayedPass {
-  /** A script for psql, with the settings and every value. */
-  readonly sql: string;
-  readonly plan: string;
-  readonly rows: number;
-  readonly scannedRows: number;
-  readonly buffers: number;
-}
 
 const LONG_VECTOR = /'([[{][-+\d.,e:]{24})[-+\d.,e:]{40,}([\]}][/\d]*)'/g;
 
 /** To be run in the config's folder. */
-export function replayCommand(
+export function replayCommandLine(
   { provenance, candidates }: Report,
   { name }: CandidateReport,
   slice: SliceReport,
@@ -85,14 +65,14 @@ export function renderReplayText(report: ReplayReport, options: TextOptions): st
 
 export function renderReplayMarkdown(report: ReplayReport): string {
   return joinSections([
-    `# ${escape(titleOf(report))}`,
+    `# ${escapeMarkdown(titleOf(report))}`,
     ...report.passes.flatMap((pass, index) => [
       codeBlock('sql', pass.sql),
       summaryOf(pass, index),
       codeBlock('text', pass.plan),
     ]),
-    escape(resultOf(report)),
-    bullets(report.caveats),
+    escapeMarkdown(resultOf(report)),
+    markdownList(report.caveats),
   ]);
 }
 

@@ -1,9 +1,18 @@
 // The tables that Markdown and HTML both show.
-import { minBy } from '../collections.js';
-import { quality } from '../measure/score.js';
-import { count, integer, score } from '../words.js';
-import { CANDIDATE_COLUMNS, duration, figure, kindsOf, percent, PRICE_COLUMNS, size } from './figures.js';
-import type { PlanReport, Report, SliceReport } from './report.js';
+import {
+  count,
+  formatBytes,
+  formatDuration,
+  integer,
+  minBy,
+  percent,
+  quality,
+  score,
+  type PlanReport,
+  type Report,
+  type SliceReport,
+} from '../core/index.js';
+import { CANDIDATE_COLUMNS, figure, kindsOf, PRICE_COLUMNS } from './figures.js';
 
 export interface Grid {
   readonly header: readonly string[];
@@ -53,14 +62,14 @@ export function provenanceLines({ id, createdAt, timings, provenance }: Report):
   const { profile = 'standard', servers = 1, resumed = 0 } = provenance;
   const { engine, versions, seed, builds, jobs, git, hardware } = provenance;
   return [
-    `Run ${id}, at ${createdAt}, in ${duration(timings.wallMs)}`,
+    `Run ${id}, at ${createdAt}, in ${formatDuration(timings.wallMs)}`,
     `advisor ${versions.advisor}, Node ${versions.node}, Postgres ${versions.postgres} (${engine}), pgvector ${versions.pgvector}`,
     `Profile ${profile}, seed ${seed}, ${count(builds, 'build')}, ${count(jobs, 'job')}${servers > 1 ? ` on each of ${servers} servers` : ''}`,
     ...(resumed > 0
       ? [`${count(resumed, 'build')} taken over from an earlier run with the same inputs`]
       : []),
     git ? `Commit ${git.commit}${git.dirty ? ', with uncommitted changes' : ''}` : 'Not in a git repository',
-    `${hardware.cpu}, ${count(hardware.cores, 'core')}, ${size(hardware.memoryBytes)}, ${hardware.platform}`,
+    `${hardware.cpu}, ${count(hardware.cores, 'core')}, ${formatBytes(hardware.memoryBytes)}, ${hardware.platform}`,
   ];
 }
 
@@ -116,8 +125,8 @@ function sliceRow(slice: SliceReport): string[] {
       ? `${chosen.fallbacksFired} of ${chosen.probes}; first pass ${rows(chosen.firstPassRows)} rows`
       : '-',
     integer(chosen.buffers),
-    duration((builds.find(({ timed }) => timed)?.chosen ?? chosen).p50Ms),
-    against(duration(slice.p95Ms), change?.p95Ms, duration),
+    formatDuration((builds.find(({ timed }) => timed)?.chosen ?? chosen).p50Ms),
+    against(formatDuration(slice.p95Ms), change?.p95Ms, formatDuration),
     against(integer(slice.work), change?.work, integer),
   ];
 }

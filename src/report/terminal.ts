@@ -1,10 +1,9 @@
 // What the terminal's renderers share.
 import kleur from 'kleur';
 import wrapAnsi from 'wrap-ansi';
-import { formatPosition } from '../errors.js';
+import { formatPosition, type Finding } from '../core/index.js';
 import { flow, tabulate, type Alignment } from './columns.js';
 import { adviceOf, oneLine } from './figures.js';
-import type { Finding } from './report.js';
 
 export interface TextOptions {
   readonly width: number;

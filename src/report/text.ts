@@ -1,18 +1,25 @@
-import { unique } from '../collections.js';
-import { BASELINE } from '../project/candidate.js';
-import { count, integer, joinSections } from '../words.js';
+import {
+  BASELINE,
+  count,
+  integer,
+  joinSections,
+  percent,
+  unique,
+  type CandidateReport,
+  type CorpusReport,
+  type Finding,
+  type Report,
+} from '../core/index.js';
 import {
   CANDIDATE_COLUMNS,
   COLUMN_KEY,
   describeBars,
   headline,
   oneLine,
-  percent,
   PRICE_COLUMNS,
   PRICE_KEY,
   recommendedSql,
 } from './figures.js';
-import type { CandidateReport, CorpusReport, Finding, Report } from './report.js';
 import { Terminal, type TextOptions } from './terminal.js';
 
 const STYLES = {

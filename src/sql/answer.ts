@@ -16,7 +16,7 @@ import {
 } from './term.js';
 
 /** The distance that a search's true answer is ranked by. */
-export interface Answer {
+export interface ResultShape {
   readonly operator: DistanceOperator;
   /** The schema that the operator is written with. */
   readonly schema: string | undefined;
@@ -29,7 +29,7 @@ export interface Answer {
 const SIMPLER = 'point advisor at the SELECT that finds the nearest rows, by itself';
 
 /** Refuses, with the reason, a search whose true answer cannot be established. */
-export function answerOf(search: Search, isVector: (parameter: number) => boolean = () => true): Answer {
+export function answerOf(search: Search, isVector: (parameter: number) => boolean = () => true): ResultShape {
   const { script, steps, column } = search;
   const refuse = (step: Step, reason: string, help = SIMPLER) => {
     const offset = selectListOffset(step.level.select) ?? 0;

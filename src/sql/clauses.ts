@@ -1,5 +1,5 @@
 import type { ResTarget, SelectStmt } from 'libpg-query';
-import { lastOf } from '../collections.js';
+import { lastOf } from '../core/index.js';
 import { findNodes, spanOf, tokensWithin, type Script, type Token } from './parse.js';
 import type { Span } from './source.js';
 

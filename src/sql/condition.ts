@@ -1,5 +1,5 @@
 import { parse as parseArray } from 'postgres-array';
-import { at } from '../collections.js';
+import { at } from '../core/index.js';
 import { castTo, comparable, isNumber, orderOf, typeOf, withCommonType, type Order } from './constants.js';
 import { compound, constant, sameColumn, type Constant, type Term } from './term.js';
 
@@ -16,7 +16,7 @@ export interface Junction {
 export type Atom =
   | {
       readonly kind: 'compare';
-      readonly operator: Comparison;
+      readonly operator: ComparisonOperator;
       readonly subject: Term;
       readonly value: Term;
       /** It was written with the constant on the left. */
@@ -36,7 +36,7 @@ export const COMPARISONS = {
   '>': ['greater'],
   '<>': ['less', 'greater', 'different'],
 } as const satisfies Record<string, readonly Order[]>;
-export type Comparison = keyof typeof COMPARISONS;
+export type ComparisonOperator = keyof typeof COMPARISONS;
 
 const OPPOSITE = { '<': '>=', '<=': '>', '=': '<>', '>=': '<', '>': '<=', '<>': '=' } as const;
 export const MIRROR = { '<': '>', '<=': '>=', '=': '=', '>=': '<=', '>': '<', '<>': '<>' } as const;
@@ -57,7 +57,7 @@ export function isJunction(condition: Condition): condition is Junction {
   return condition.kind === 'and' || condition.kind === 'or';
 }
 
-export function accepts(operator: Comparison, order: Order): boolean {
+export function accepts(operator: ComparisonOperator, order: Order): boolean {
   return COMPARISONS[operator].some((each) => each === order);
 }
 
@@ -110,7 +110,7 @@ function normalise(term: Term, negated: boolean): Condition {
   }
 
   if (!Object.hasOwn(COMPARISONS, term.name) || !rest[0]) return plain;
-  const operator = negated ? OPPOSITE[term.name as Comparison] : (term.name as Comparison);
+  const operator = negated ? OPPOSITE[term.name as ComparisonOperator] : (term.name as ComparisonOperator);
   if (term.kind === 'operator') return comparison(operator, first, rest[0]);
 
   const items = term.kind === 'in' ? withCommonType(first, rest) : elementsOf(rest[0]);
@@ -127,7 +127,7 @@ function normalise(term: Term, negated: boolean): Condition {
   };
 }
 
-function comparison(operator: Comparison, left: Term, right: Term): Condition {
+function comparison(operator: ComparisonOperator, left: Term, right: Term): Condition {
   const compared = atom(operator, left, right);
   const { subject, value } = compared;
   if (value.kind !== 'constant') return compared;
@@ -140,7 +140,7 @@ function comparison(operator: Comparison, left: Term, right: Term): Condition {
   return decided ? fixed(accepts(operator, order)) : compared;
 }
 
-function atom(operator: Comparison, left: Term, right: Term): Extract<Atom, { kind: 'compare' }> {
+function atom(operator: ComparisonOperator, left: Term, right: Term): Extract<Atom, { kind: 'compare' }> {
   const mirrored = left.kind === 'constant' && right.kind !== 'constant';
   const [subject, value] = mirrored ? comparable(right, left) : comparable(left, right);
   return { kind: 'compare', operator: mirrored ? MIRROR[operator] : operator, subject, value, mirrored };

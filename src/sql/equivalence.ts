@@ -1,6 +1,5 @@
 // Proves that two statements ask for the same rows. What it cannot prove counts as a difference.
-import { minBy, unique } from '../collections.js';
-import { VECTOR_TYPES } from '../pgvector.js';
+import { minBy, unique, VECTOR_TYPES } from '../core/index.js';
 import { conditionOf, foldCasts, sameTerm } from './condition.js';
 import { typeOf } from './constants.js';
 import { implies } from './implication.js';
@@ -21,7 +20,7 @@ export interface Differences {
   readonly added: readonly string[];
 }
 
-export interface Comparison extends Differences {
+export interface SelectionComparison extends Differences {
   /** The lost conditions, with those on a table that the rewrite does not read. */
   readonly lostTerms: readonly Term[];
 }
@@ -32,7 +31,7 @@ type Mapping = ReadonlyMap<TableUse, Member | undefined>;
 /** Only a statement that names one table many times has more. */
 const MAX_MAPPINGS = 256;
 
-export function compareSelections(original: Searched, rewrite: Searched): Comparison {
+export function compareSelections(original: Searched, rewrite: Searched): SelectionComparison {
   const conditions = original.conditions.map(({ text, term }) => ({ text, term: asDistanceBound(term) }));
   const isRestated = conditions.some(({ term }, index) => term !== original.conditions[index]?.term);
   const forms = isRestated ? [original, { ...original, conditions }] : [original];
@@ -42,7 +41,7 @@ export function compareSelections(original: Searched, rewrite: Searched): Compar
   );
 }
 
-function compare(original: Searched, rewrite: Searched): Comparison {
+function compare(original: Searched, rewrite: Searched): SelectionComparison {
   const kept = containment(rewrite, original);
   const { unproved: added, mapping } = containment(original, rewrite);
   const repeating = rewrite.members.filter((member) => canRepeatRows(member, rewrite, mapping));

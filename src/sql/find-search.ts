@@ -1,4 +1,4 @@
-import { uniqueBy } from '../collections.js';
+import { uniqueBy } from '../core/index.js';
 import type { FindTable, Level } from './level.js';
 import { findNodes, namesOf } from './parse.js';
 import { rankingOf } from './ranking.js';

@@ -1,6 +1,15 @@
-import { at } from '../collections.js';
-import { accepts, COMPARISONS, isJunction, junction, MIRROR, sameTerm } from './condition.js';
-import type { Atom, Comparison, Condition } from './condition.js';
+import { at } from '../core/index.js';
+import {
+  accepts,
+  COMPARISONS,
+  isJunction,
+  junction,
+  MIRROR,
+  sameTerm,
+  type Atom,
+  type ComparisonOperator,
+  type Condition,
+} from './condition.js';
 import { orderOf, type Order } from './constants.js';
 import type { Term } from './term.js';
 
@@ -70,11 +79,11 @@ function atomImplies(given: Atom, wanted: Atom): boolean {
 }
 
 /** Whether `x given a` implies `x wanted b`, where `order` is how a stands to b. */
-function boundImplies(given: Comparison, wanted: Comparison, order: Order): boolean {
+function boundImplies(given: ComparisonOperator, wanted: ComparisonOperator, order: Order): boolean {
   if (order === 'different') return given === '=' && wanted === '<>';
   // Try an x below, at, between and above the two bounds.
   const [a, b] = { less: [1, 3], equal: [2, 2], greater: [3, 1] }[order] as [number, number];
-  const holds = (operator: Comparison, x: number, bound: number) =>
+  const holds = (operator: ComparisonOperator, x: number, bound: number) =>
     accepts(operator, x < bound ? 'less' : x > bound ? 'greater' : 'equal');
   return [0, 1, 2, 3, 4].every((x) => !holds(given, x, a) || holds(wanted, x, b));
 }

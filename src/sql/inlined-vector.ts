@@ -1,6 +1,5 @@
 import type { Node } from 'libpg-query';
-import { at, unique, uniqueBy } from '../collections.js';
-import { VECTOR_TYPES } from '../pgvector.js';
+import { at, unique, uniqueBy, VECTOR_TYPES } from '../core/index.js';
 import { lastNameOf } from './nodes.js';
 import { findNodes, type Script } from './parse.js';
 import { operatorNamed } from './ranking.js';

@@ -1,5 +1,5 @@
 // A rough scanner, for text that Postgres's own cannot be given: it holds rows of data, or may be too large.
-import { past, type Limit } from '../limits.js';
+import { past, type InputLimit } from '../core/index.js';
 import { errorAt, type Source, type Span } from './source.js';
 
 /** To Postgres, every character outside ASCII is a letter. */
@@ -43,7 +43,7 @@ export class Lexemes {
   }
 }
 
-export function checkTokens(source: Source, subject: string, limit: Limit): void {
+export function checkTokens(source: Source, subject: string, limit: InputLimit): void {
   if (source.text.length <= limit.most) return;
   const lexemes = new Lexemes(source.text);
   for (let count = 1, lexeme; (lexeme = lexemes.next()); count++) {

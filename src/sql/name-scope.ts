@@ -20,32 +20,32 @@ export interface SecuredTable extends TableShape {
   readonly conditions: readonly string[];
 }
 
-export interface Output {
+export interface ScopeOutput {
   readonly name: string;
   readonly term: Term;
 }
 
-export interface Relation {
+export interface ScopeRelation {
   readonly alias: string;
-  readonly outputs: readonly Output[];
+  readonly outputs: readonly ScopeOutput[];
   /** Set where its columns are not known, as for a function. */
   readonly row?: Term;
   /** Whether its rows come nearest first. */
   readonly isOrdered?: boolean;
 }
 
-export interface Scope {
+export interface NameScope {
   /** Those of the innermost SELECT first. */
-  readonly relations: readonly (readonly Relation[])[];
+  readonly relations: readonly (readonly ScopeRelation[])[];
   /** A CTE has no `scope` inside itself. */
-  readonly ctes: readonly { readonly cte: CommonTableExpr; readonly scope?: Scope }[];
+  readonly ctes: readonly { readonly cte: CommonTableExpr; readonly scope?: NameScope }[];
   /** The tables whose policies are being read. */
   readonly securing: readonly string[];
   /** Absent inside a policy. */
   readonly script?: Script;
 }
 
-export function resolve({ fields }: ColumnRef, { relations }: Scope): Term {
+export function resolve({ fields }: ColumnRef, { relations }: NameScope): Term {
   const [name = '', alias] = namesOf(fields).reverse();
   const visible = relations.flat().filter((relation) => alias === undefined || relation.alias === alias);
   const output = visible.flatMap(({ outputs }) => outputs).find((each) => each.name === name);
@@ -60,8 +60,8 @@ export function resolve({ fields }: ColumnRef, { relations }: Scope): Term {
 
 export function usingConditions(
   { usingClause, isNatural }: JoinExpr,
-  left: readonly Relation[],
-  right: readonly Relation[],
+  left: readonly ScopeRelation[],
+  right: readonly ScopeRelation[],
 ): Term[] {
   const lefts = left.flatMap(({ outputs }) => outputs);
   const rights = right.flatMap(({ outputs }) => outputs);
@@ -74,20 +74,20 @@ export function usingConditions(
   });
 }
 
-export function inside(scope: Scope, relations: readonly Relation[]): Scope {
+export function inside(scope: NameScope, relations: readonly ScopeRelation[]): NameScope {
   return { ...scope, relations: [relations, ...scope.relations] };
 }
 
-export function withCtes({ withClause }: SelectStmt, outer: Scope): Scope {
+export function withCtes({ withClause }: SelectStmt, outer: NameScope): NameScope {
   return (withClause?.ctes ?? [])
     .flatMap((each) => ('CommonTableExpr' in each ? each.CommonTableExpr : []))
-    .reduce((scope: Scope, cte): Scope => {
+    .reduce((scope: NameScope, cte): NameScope => {
       const own = withClause?.recursive ? { ...scope, ctes: [...scope.ctes, { cte }] } : scope;
       return { ...scope, ctes: [...scope.ctes, { cte, scope: own }] };
     }, outer);
 }
 
-export function aliased(relation: Relation, alias: RangeVar['alias']): Relation {
+export function aliased(relation: ScopeRelation, alias: RangeVar['alias']): ScopeRelation {
   const names = namesOf(alias?.colnames);
   const { outputs, row } = relation;
   return {

@@ -1,6 +1,5 @@
 // Whatever style the application writes, the rest of the tool sees $1 to $n.
-import { uniqueBy } from '../collections.js';
-import { count, didYouMean, list } from '../words.js';
+import { count, didYouMean, list, uniqueBy } from '../core/index.js';
 import { findInlinedVector } from './inlined-vector.js';
 import { parseScript } from './parse.js';
 import { findPlaceholders, isAnonymous, type Use } from './placeholders.js';

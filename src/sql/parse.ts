@@ -1,7 +1,5 @@
 import { hasSqlDetails, loadModule, parseSync, scanSync, type Node } from 'libpg-query';
-import { at } from '../collections.js';
-import { AdvisorError, messageOf } from '../errors.js';
-import { LIMITS, past, type Limit } from '../limits.js';
+import { AdvisorError, at, LIMITS, messageOf, past, type InputLimit } from '../core/index.js';
 import { checkTokens } from './lexemes.js';
 import { errorAt, firstFrom, offsetOfCodePoint, spansWithin, type Source, type Span } from './source.js';
 
@@ -29,7 +27,7 @@ export interface Script {
 /** What the parser says when its stack is full. */
 const TOO_DEEP = /^(stack depth limit exceeded|memory exhausted)/;
 
-export function parseScript(source: Source, depth: Limit = LIMITS.scriptDepth): Script {
+export function parseScript(source: Source, depth: InputLimit = LIMITS.scriptDepth): Script {
   const { tokens, comments } = tokenize(source);
   if (tokens.length === 0) return { source, statements: [], tokens, comments };
 
@@ -123,7 +121,11 @@ function isObject(value: unknown): value is Record<string, unknown> {
   return typeof value === 'object' && value !== null;
 }
 
-function reportingErrors<T>(source: Source, read: (text: string) => T, depth: Limit = LIMITS.scriptDepth): T {
+function reportingErrors<T>(
+  source: Source,
+  read: (text: string) => T,
+  depth: InputLimit = LIMITS.scriptDepth,
+): T {
   try {
     return read(source.text);
   } catch (error) {

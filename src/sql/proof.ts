@@ -1,5 +1,5 @@
 import type { Node } from 'libpg-query';
-import { minBy, uniqueBy } from '../collections.js';
+import { minBy, uniqueBy, type Reach } from '../core/index.js';
 import { splitConjuncts } from './clauses.js';
 import { conditionOf, isJunction, sameTerm, type Atom, type Bindings, type Condition } from './condition.js';
 import { orderOf } from './constants.js';
@@ -17,9 +17,6 @@ import {
   type TableUse,
   type Term,
 } from './term.js';
-
-/** In which plans something holds. A custom plan sees parameter values; a generic one does not. */
-export type Reach = 'always' | 'custom-plan' | 'never';
 
 export interface Proof {
   readonly implied: Reach;

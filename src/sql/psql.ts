@@ -1,5 +1,5 @@
 import type { Node } from 'libpg-query';
-import { LIMITS } from '../limits.js';
+import { LIMITS } from '../core/index.js';
 import { checkTokens, Lexemes } from './lexemes.js';
 import { parseScript } from './parse.js';
 import { applyEdits, errorAt, firstFrom, sliceSource, textOf, type Source, type Span } from './source.js';

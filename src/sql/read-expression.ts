@@ -1,7 +1,7 @@
 // Reads an expression as a term that drops nothing: what is not understood becomes an opaque term that holds it whole.
 import type { FuncCall, Node, SelectStmt, SortBy, SubLink } from 'libpg-query';
-import { at } from '../collections.js';
-import { resolve, type Environment, type Output, type Scope } from './name-scope.js';
+import { at } from '../core/index.js';
+import { resolve, type Environment, type NameScope, type ScopeOutput } from './name-scope.js';
 import { lastNameOf } from './nodes.js';
 import { findNodes, namesOf } from './parse.js';
 import { readConstant, readTerm } from './read-term.js';
@@ -11,7 +11,7 @@ export interface Subquery {
   readonly rows: Term;
   /** Whether it has no table and no condition. */
   readonly isConstant: boolean;
-  readonly outputs: readonly Output[];
+  readonly outputs: readonly ScopeOutput[];
 }
 
 /** The nodes that `readTerm` reads without losing anything. */
@@ -41,10 +41,10 @@ const EXPRESSIONS = [
 export class ExpressionReader {
   constructor(
     private readonly environment: Environment,
-    private readonly subquery: (select: SelectStmt, scope: Scope) => Subquery,
+    private readonly subquery: (select: SelectStmt, scope: NameScope) => Subquery,
   ) {}
 
-  term(node: Node | undefined, scope: Scope): Term {
+  term(node: Node | undefined, scope: NameScope): Term {
     return readTerm(
       node,
       (reference) => resolve(reference, scope),
@@ -54,7 +54,7 @@ export class ExpressionReader {
   }
 
   /** Reads the nodes that `readTerm` would lose something of. Undefined for any other. */
-  private special(node: Node, scope: Scope): Term | undefined {
+  private special(node: Node, scope: NameScope): Term | undefined {
     if ('ParamRef' in node) return this.environment.parameter(node.ParamRef.number ?? 0);
     if ('FuncCall' in node) return this.call(node.FuncCall, scope);
     if ('SubLink' in node) return this.link(node.SubLink, scope);
@@ -63,13 +63,13 @@ export class ExpressionReader {
     }
     if ('A_Expr' in node && OPERATIONS.test(node.A_Expr.kind ?? '')) {
       const { name, lexpr, rexpr } = node.A_Expr;
-      return lastNameOf(name) === '+' && lexpr && isZero(rexpr) ? this.term(lexpr, scope) : undefined;
+      return lastNameOf(name) === '+' && lexpr && isZeroConstant(rexpr) ? this.term(lexpr, scope) : undefined;
     }
     const isRead = [...READ_WHOLE, 'ColumnRef', 'TypeCast'].some((kind) => kind in node);
     return isRead ? undefined : this.verbatim(node, scope);
   }
 
-  private call({ funcname, args = [], ...rest }: FuncCall, scope: Scope): Term {
+  private call({ funcname, args = [], ...rest }: FuncCall, scope: NameScope): Term {
     const modifiers = Object.entries(rest).filter(([key]) => key !== 'funcformat' && key !== 'location');
     const [name = '', schema = 'pg_catalog'] = namesOf(funcname).reverse();
     const operands = args.map((each) => this.term(each, scope));
@@ -88,7 +88,10 @@ export class ExpressionReader {
     return fingerprint ? opaque(`${schema} ${fingerprint}`, call) : call;
   }
 
-  private link({ subLinkType = 'EXPR_SUBLINK', subselect, testexpr, operName }: SubLink, scope: Scope): Term {
+  private link(
+    { subLinkType = 'EXPR_SUBLINK', subselect, testexpr, operName }: SubLink,
+    scope: NameScope,
+  ): Term {
     const { rows, outputs, isConstant } = this.subquery(at(findNodes(subselect, 'SelectStmt'), 0), scope);
     const values = subLinkType === 'EXISTS_SUBLINK' ? [] : outputs.map(({ term }) => term);
     if (isConstant && subLinkType === 'EXPR_SUBLINK' && values[0]) return values[0];
@@ -97,7 +100,7 @@ export class ExpressionReader {
   }
 
   /** Any part of a parse tree, named by its structure, with the expressions in it as operands. */
-  verbatim(tree: object, scope: Scope): Term {
+  verbatim(tree: object, scope: NameScope): Term {
     const operands: Term[] = [];
     const name = JSON.stringify(tree, (key, value: unknown) => {
       if (/location|_start$|_end$/.test(key)) return undefined;
@@ -117,6 +120,6 @@ export function ascending(term: Term, { sortby_dir }: SortBy): Term {
   return sortby_dir === 'SORTBY_DESC' ? compound('operator', '-', term) : term;
 }
 
-export function isZero(node: Node | undefined): boolean {
+export function isZeroConstant(node: Node | undefined): boolean {
   return !node || ('A_Const' in node && readConstant(node.A_Const).value === '0');
 }

@@ -1,17 +1,25 @@
 // Reads a SELECT as a `Selection`. Unlike `Level`, it drops nothing that could change the rows:
 // whatever it does not understand becomes an opaque term that holds the whole construct.
 import type { JoinExpr, Node, RangeVar, SelectStmt, SubLink } from 'libpg-query';
-import { at } from '../collections.js';
-import { VECTOR_TYPES } from '../pgvector.js';
+import { at, VECTOR_TYPES } from '../core/index.js';
 import { clausesOf, splitConjuncts } from './clauses.js';
 import { defaultName } from './level.js';
-import { aliased, inside, usingConditions, withCtes } from './name-scope.js';
-import type { Environment, Output, Relation, Scope, SecuredTable } from './name-scope.js';
+import {
+  aliased,
+  inside,
+  usingConditions,
+  withCtes,
+  type Environment,
+  type NameScope,
+  type ScopeOutput,
+  type ScopeRelation,
+  type SecuredTable,
+} from './name-scope.js';
 import { lastNameOf } from './nodes.js';
 import { aggregatesIn } from './obstacles.js';
 import { findNodes, namesOf, type Script } from './parse.js';
 import { distancesIn, isNearestFirst } from './ranking.js';
-import { ascending, ExpressionReader, isZero, type Subquery } from './read-expression.js';
+import { ascending, ExpressionReader, isZeroConstant, type Subquery } from './read-expression.js';
 import { readConstant } from './read-term.js';
 import { parseCondition } from './search.js';
 import {
@@ -56,12 +64,12 @@ class Reader {
   }
 
   /** Adds a SELECT to a selection: its own tables and conditions if it passes rows on one by one, or else itself as a whole. */
-  select(select: SelectStmt, outer: Scope, into: Selection): Relation {
+  select(select: SelectStmt, outer: NameScope, into: Selection): ScopeRelation {
     if (select === this.setAside) {
       return { alias: '', outputs: [], row: addWhole(into, opaque('search'), 'the search') };
     }
     const own = emptySelection();
-    const relations: Relation[] = [];
+    const relations: ScopeRelation[] = [];
     const base = withCtes(select, outer);
     for (const item of select.fromClause ?? []) {
       relations.push(...this.from(item, inside(base, relations), base, own));
@@ -92,7 +100,7 @@ class Reader {
       all,
     } = select;
     const isOrdered = keys[0] ? isNearestFirst(keys[0]) : this.keepsOrder(select, relations, scope);
-    const isCut = !isOrdered && (limitCount !== undefined || !isZero(limitOffset));
+    const isCut = !isOrdered && (limitCount !== undefined || !isZeroConstant(limitOffset));
     const isMerged = Boolean(
       groupClause ?? havingClause ?? distinctClause ?? aggregatesIn(select)[0] ?? arms[0] ?? valuesLists[1],
     );
@@ -136,7 +144,7 @@ class Reader {
   }
 
   /** Without ORDER BY, rows come as its windows sort them, or else as its only source gives them. */
-  private keepsOrder(select: SelectStmt, relations: readonly Relation[], scope: Scope): boolean {
+  private keepsOrder(select: SelectStmt, relations: readonly ScopeRelation[], scope: NameScope): boolean {
     if (select.groupClause ?? select.distinctClause ?? select.windowClause) return false;
     const windows = findNodes(select.targetList, 'FuncCall').filter(
       ({ over }) => over?.orderClause ?? over?.partitionClause,
@@ -146,7 +154,7 @@ class Reader {
       : relations.length === 1 && at(relations, 0).isOrdered === true;
   }
 
-  private subquery(select: SelectStmt, scope: Scope): Subquery {
+  private subquery(select: SelectStmt, scope: NameScope): Subquery {
     const own = emptySelection();
     const { outputs } = this.select(select, scope, own);
     const { rows, localize } = enclose(own);
@@ -155,7 +163,12 @@ class Reader {
   }
 
   /** `lateral` is what a LATERAL item can see, and `base` what any other can. */
-  private from(item: Node | undefined, lateral: Scope, base: Scope, into: Selection): Relation[] {
+  private from(
+    item: Node | undefined,
+    lateral: NameScope,
+    base: NameScope,
+    into: Selection,
+  ): ScopeRelation[] {
     if (!item) return [];
     if ('JoinExpr' in item) {
       const relations = this.join(item.JoinExpr, lateral, base, into);
@@ -179,7 +192,7 @@ class Reader {
     return [aliased({ alias: name, outputs: [], row }, given)];
   }
 
-  private join(join: JoinExpr, lateral: Scope, base: Scope, into: Selection): Relation[] {
+  private join(join: JoinExpr, lateral: NameScope, base: NameScope, into: Selection): ScopeRelation[] {
     const { jointype, quals } = join;
     const [first, second] = jointype === 'JOIN_RIGHT' ? [join.rarg, join.larg] : [join.larg, join.rarg];
     const [kept, optional] = [emptySelection(), emptySelection()];
@@ -201,7 +214,7 @@ class Reader {
     return [...left, ...nullable];
   }
 
-  private named(node: RangeVar, scope: Scope, into: Selection): Relation {
+  private named(node: RangeVar, scope: NameScope, into: Selection): ScopeRelation {
     const { schemaname, relname: alias = '' } = node;
     const found = schemaname ? undefined : scope.ctes.findLast(({ cte }) => cte.ctename === alias);
     const query = found?.cte.ctequery;
@@ -224,17 +237,22 @@ class Reader {
     return { alias, outputs, row: columns ? undefined : row };
   }
 
-  private table(table: SecuredTable, node: RangeVar, { securing }: Scope, into: Selection): Relation {
+  private table(
+    table: SecuredTable,
+    node: RangeVar,
+    { securing }: NameScope,
+    into: Selection,
+  ): ScopeRelation {
     const { name: alias, sqlName } = table;
     const use = { table, node };
     const identity = node.inh ? sqlName : `ONLY ${sqlName}`;
     into.members.push({ use, identity, text: `the join to ${alias}`, isJoined: true });
-    const scopeOf = (outputs: readonly Output[]): Scope => ({
+    const scopeOf = (outputs: readonly ScopeOutput[]): NameScope => ({
       relations: [[{ alias, outputs }]],
       ctes: [],
       securing: [...securing, sqlName],
     });
-    const stored = table.columns.map((column): Output => ({
+    const stored = table.columns.map((column): ScopeOutput => ({
       name: column.name,
       term: { kind: 'column', use, column },
     }));
@@ -256,7 +274,7 @@ class Reader {
   }
 
   /** A subquery that must find a row is read as a join, so that the two ways to write it compare equal. */
-  private condition(node: Node | undefined, scope: Scope, into: Selection, text?: string): void {
+  private condition(node: Node | undefined, scope: NameScope, into: Selection, text?: string): void {
     const { subselect, testexpr, operName } = (node && semiJoinIn(node)) ?? {};
     if (!subselect || !('SelectStmt' in subselect)) {
       addCondition(into, this.expressions.term(node, scope), text);
@@ -273,7 +291,7 @@ class Reader {
     addCondition(into, compound('operator', lastNameOf(operName) || '=', ...sides), text);
   }
 
-  private outputs({ targetList = [], valuesLists = [] }: SelectStmt, scope: Scope): Output[] {
+  private outputs({ targetList = [], valuesLists = [] }: SelectStmt, scope: NameScope): ScopeOutput[] {
     const [row] = valuesLists;
     if (row && 'List' in row) {
       return (row.List.items ?? []).map((item, index) => ({
@@ -294,7 +312,7 @@ class Reader {
   }
 
   /** In ORDER BY, a number or a bare name means an output column first. */
-  private sortKey(key: Node, outputs: readonly Output[], scope: Scope): Term {
+  private sortKey(key: Node, outputs: readonly ScopeOutput[], scope: NameScope): Term {
     const sortBy = 'SortBy' in key ? key.SortBy : {};
     const { node } = sortBy;
     const names = node && 'ColumnRef' in node ? namesOf(node.ColumnRef.fields) : [];
@@ -310,9 +328,9 @@ class Reader {
 function addOptional(
   into: Selection,
   side: Selection,
-  relations: readonly Relation[],
+  relations: readonly ScopeRelation[],
   text: string,
-): Relation[] {
+): ScopeRelation[] {
   const { rows, localize } = enclose(side);
   const row = addWhole(into, opaque('optional', rows), text);
   const seen = (term: Term) => opaque('or null', row, localize(term));
@@ -348,7 +366,7 @@ function conjunctNodes(node: Node | undefined): Node[] {
 }
 
 /** The text of one of the conditions in a WHERE clause. */
-function writtenAs(node: Node, select: SelectStmt, { script }: Scope): string | undefined {
+function writtenAs(node: Node, select: SelectStmt, { script }: NameScope): string | undefined {
   const [{ location = -1 } = {}] = Object.values(node) as { location?: number }[];
   const tokens = script && clausesOf(script, select).WHERE?.slice(1);
   const span = tokens && splitConjuncts(tokens).find(({ start, end }) => start <= location && location < end);

@@ -1,5 +1,4 @@
-import { at, unique } from '../collections.js';
-import { freeName } from '../words.js';
+import { at, freeName, unique } from '../core/index.js';
 import { clausesOf, splitList, withoutDirection } from './clauses.js';
 import { spanOf, type Token } from './parse.js';
 import { printName } from './print.js';

@@ -1,5 +1,5 @@
 // Other ways to write a condition, which the planner does not see through but which keep its rows.
-import { at } from '../collections.js';
+import { at } from '../core/index.js';
 import { foldCasts } from './condition.js';
 import { isNumber } from './constants.js';
 import { rankingOf } from './ranking.js';

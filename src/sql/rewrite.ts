@@ -1,6 +1,6 @@
 // Edited forms of a statement. Each changes the user's own text in place.
 import type { RangeVar } from 'libpg-query';
-import { at } from '../collections.js';
+import { at } from '../core/index.js';
 import {
   clausesOf,
   splitList,

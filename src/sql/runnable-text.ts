@@ -1,7 +1,7 @@
 // Prepares a migration, in SQL or in a program's language, for a search by pattern for the statements that it runs.
-import { withoutComments } from '../coverage/search-functions.js';
 import { printName } from './print.js';
 import type { Source } from './source.js';
+import { withoutComments } from './tokens.js';
 
 const STRING = String.raw`(?:'[^']*')+`;
 /** A quoted string comes first, so that a `#` inside it starts no comment. `#{` and `#>` are no comments either. */

@@ -1,6 +1,5 @@
 import type { Node, SortBy } from 'libpg-query';
-import { lastOf } from '../collections.js';
-import type { Position } from '../errors.js';
+import { lastOf, type Position } from '../core/index.js';
 import { clausesOf, splitConjuncts } from './clauses.js';
 import { Level, type FindTable, type Relation } from './level.js';
 import { parseScript, type Script } from './parse.js';

@@ -1,8 +1,9 @@
 // The rows that a statement asks for, in a normal form: the tables that it reads, and conditions on
 // their rows. Aliases, CTEs, fences and each LIMIT that goes by distance leave no trace in it.
-import { at, uniqueBy } from '../collections.js';
+import { at, uniqueBy } from '../core/index.js';
 import { foldCasts } from './condition.js';
 import { printTerm } from './print.js';
+import type { Conjunct } from './search.js';
 import {
   columnsIn,
   compound,
@@ -17,7 +18,6 @@ import {
   type TableUse,
   type Term,
 } from './term.js';
-import type { Conjunct } from './search.js';
 
 /** One mention of a table, or of something that is compared only as a whole, such as a grouped subquery. */
 export interface Member {

@@ -1,5 +1,4 @@
-import { at } from '../collections.js';
-import { AdvisorError, type Position } from '../errors.js';
+import { AdvisorError, at, type Position } from '../core/index.js';
 
 /** A stretch of text, by string offsets. */
 export interface Span {

@@ -1,5 +1,5 @@
 import type { RangeVar } from 'libpg-query';
-import { at } from '../collections.js';
+import { at } from '../core/index.js';
 
 /** What the SQL reader needs to know of a table. */
 export interface TableShape {
@@ -41,7 +41,7 @@ export interface Constant {
   readonly type: string;
 }
 
-export interface Parameter {
+export interface ParameterTerm {
   readonly kind: 'parameter';
   readonly number: number;
 }
@@ -73,7 +73,7 @@ export interface Compound {
 }
 
 /** An expression with its names resolved: aliases, subqueries and CTEs are followed to the table. */
-export type Term = ColumnTerm | Constant | Parameter | Compound;
+export type Term = ColumnTerm | Constant | ParameterTerm | Compound;
 
 export function compound(kind: Compound['kind'], name: string, ...operands: Term[]): Compound {
   return { kind, name, operands };

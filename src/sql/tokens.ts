@@ -24,3 +24,10 @@ export function argumentsAt(script: Script, offset: number): Token[][] {
   const inside = parenthesesAfter(script, offset).slice(1, -1);
   return inside.length > 0 ? splitList(inside) : [];
 }
+
+/** Comments become spaces, so offsets stay. */
+export function withoutComments(sql: string): string {
+  return sql.replace(/'[^'\n]*'|--.*|\/\*[^]*?(?:\*\/|$)/g, (text) =>
+    text.startsWith("'") ? text : ' '.repeat(text.length),
+  );
+}

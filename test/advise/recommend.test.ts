@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { recommend } from '../../src/advise/recommend.js';
+import { recommend } from '../../src/measure/verdict/recommend.js';
 
 const BARS = { recall: 0.9, fill: 0.99 };
 const entry = (name, verdict, work, changes = [], more = {}) => ({

@@ -1,7 +1,7 @@
 import { describe, expect, it } from 'vitest';
-import { keepComment } from '../../src/action/comment.js';
-import { GitHub } from '../../src/action/github.js';
-import { range } from '../../src/collections.js';
+import { keepComment } from '../../src/commands/check/action/comment.js';
+import { GitHub } from '../../src/commands/check/action/github.js';
+import { range } from '../../src/core/collections.js';
 import { MAX_MARKDOWN } from '../../src/report/check/markdown.js';
 import { BOT, PERSON, withGitHub } from '../support/github.js';
 

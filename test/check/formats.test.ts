@@ -5,7 +5,7 @@ import addFormats from 'ajv-formats';
 import Ajv from 'ajv/dist/2020.js';
 import { SaxesParser } from 'saxes';
 import { beforeAll, describe, expect, it } from 'vitest';
-import { range } from '../../src/collections.js';
+import { range } from '../../src/core/collections.js';
 import { formatReport } from '../../src/index.js';
 import { renderAnnotations } from '../../src/report/check/annotations.js';
 import { MAX_MARKDOWN } from '../../src/report/check/markdown.js';

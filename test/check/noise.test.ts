@@ -1,7 +1,7 @@
 import fc from 'fast-check';
 import { describe, expect, it } from 'vitest';
-import { range } from '../../src/collections.js';
-import { nextLook, standingOf } from '../../src/compare/noise.js';
+import { nextLook, regressionStanding } from '../../src/commands/check/noise.js';
+import { range } from '../../src/core/collections.js';
 import { Random } from '../../src/corpus/random.js';
 
 const builds = (...falls) => falls.map((fall) => [fall]);
@@ -11,7 +11,7 @@ function outcomeOf(drawFall, likeness) {
   const falls = [];
   for (let wanted = 3; wanted; wanted = nextLook(falls.length)) {
     while (falls.length < wanted) falls.push([drawFall()]);
-    const standing = standingOf(falls, likeness);
+    const standing = regressionStanding(falls, likeness);
     if (standing !== 'open') return standing;
   }
   return 'open';
@@ -27,48 +27,51 @@ describe('a fall', () => {
       fc.property(
         small,
         fc.constantFrom('shared', 'paired', 'twins'),
-        (falls, pairing) => standingOf(builds(...falls), pairing) !== 'fell',
+        (falls, pairing) => regressionStanding(builds(...falls), pairing) !== 'fell',
       ),
       { seed: 1 },
     );
-    expect(standingOf(builds(...range(6).fill(1 - 0.98)), 'paired')).toBe('fell');
+    expect(regressionStanding(builds(...range(6).fill(1 - 0.98)), 'paired')).toBe('fell');
   });
 
   it('of any size counts if it crosses the bar', () => {
     const small = builds(...range(6).fill(0.012));
-    expect([0.01, 0.02].map((room) => standingOf(small, 'paired', room))).toEqual(['fell', 'held']);
-    expect(standingOf(small, 'unpaired', 0.01)).toBe('held');
+    expect([0.01, 0.02].map((room) => regressionStanding(small, 'paired', room))).toEqual(['fell', 'held']);
+    expect(regressionStanding(small, 'unpaired', 0.01)).toBe('held');
   });
 
   it('across the bar on a shared graph is sure once six builds show no probe that rose', () => {
     const rare = range(6).map((build) => [Number(build < 2), ...range(29).fill(0)]);
-    expect(standingOf(rare.slice(0, 3), 'shared', 0.01)).toBe('open');
-    expect(standingOf(rare, 'shared', 0.01)).toBe('fell');
-    expect(standingOf(rare.with(5, [-0.1, ...range(29).fill(0)]), 'shared', 0.01)).toBe('open');
+    expect(regressionStanding(rare.slice(0, 3), 'shared', 0.01)).toBe('open');
+    expect(regressionStanding(rare, 'shared', 0.01)).toBe('fell');
+    expect(regressionStanding(rare.with(5, [-0.1, ...range(29).fill(0)]), 'shared', 0.01)).toBe('open');
   });
 
   it('needs six builds, or three that both sides share', () => {
-    expect(standingOf(builds(1, 1, 1, 1, 1), 'paired')).toBe('open');
-    expect(standingOf(builds(1, 1, 1, 1, 1, 1), 'paired')).toBe('fell');
-    expect(standingOf(builds(1, 1), 'shared')).toBe('open');
-    expect(standingOf(builds(1, 1, 1), 'shared')).toBe('fell');
+    expect(regressionStanding(builds(1, 1, 1, 1, 1), 'paired')).toBe('open');
+    expect(regressionStanding(builds(1, 1, 1, 1, 1, 1), 'paired')).toBe('fell');
+    expect(regressionStanding(builds(1, 1), 'shared')).toBe('open');
+    expect(regressionStanding(builds(1, 1, 1), 'shared')).toBe('fell');
   });
 
   it('that is small needs more proof than a large one', () => {
     const scaled = (scale) => builds(...range(3).flatMap(() => [0.8 * scale, 1.2 * scale]));
-    expect([0.2, 0.3].map((scale) => standingOf(scaled(scale), 'paired'))).toEqual(['open', 'fell']);
+    expect([0.2, 0.3].map((scale) => regressionStanding(scaled(scale), 'paired'))).toEqual(['open', 'fell']);
   });
 
   it('between twins needs twelve builds, and a run of luck is not enough', () => {
-    expect(standingOf(builds(...range(9).fill(1)), 'twins')).toBe('open');
-    expect(standingOf(builds(...range(12).fill(1)), 'twins')).toBe('fell');
+    expect(regressionStanding(builds(...range(9).fill(1)), 'twins')).toBe('open');
+    expect(regressionStanding(builds(...range(12).fill(1)), 'twins')).toBe('fell');
     const lucky = builds(...range(6).flatMap(() => [0.25, 0.75]));
-    expect(['paired', 'twins'].map((likeness) => standingOf(lucky, likeness))).toEqual(['fell', 'open']);
+    expect(['paired', 'twins'].map((likeness) => regressionStanding(lucky, likeness))).toEqual([
+      'fell',
+      'open',
+    ]);
   });
 
   it('of a few probes on a shared graph waits for more', () => {
     expect(
-      standingOf(
+      regressionStanding(
         range(3).map(() => [1, ...range(29).fill(0)]),
         'shared',
       ),
@@ -76,8 +79,8 @@ describe('a fall', () => {
   });
 
   it('between rows that were drawn apart must be larger', () => {
-    expect(standingOf(builds(...range(6).fill(0.09)), 'unpaired')).toBe('held');
-    expect(standingOf(builds(...range(6).fill(0.11)), 'unpaired')).toBe('fell');
+    expect(regressionStanding(builds(...range(6).fill(0.09)), 'unpaired')).toBe('held');
+    expect(regressionStanding(builds(...range(6).fill(0.11)), 'unpaired')).toBe('fell');
   });
 });
 

@@ -1,18 +1,22 @@
 // A check must fail wherever evaluate passes the base and fails the head, even for one scope or by a hair.
 // @module-tag integration
 import { describe, expect, it } from 'vitest';
-import { range } from '../../src/collections.js';
+import { range } from '../../src/core/collections.js';
 import { formatReport } from '../../src/index.js';
 import {
   checkChange,
   checkIn,
-  concurrently,
   CONCURRENT,
+  concurrently,
   edit,
   findingFor,
   inConfig,
+  inRepository,
+  inStatement,
+  migration,
+  project,
+  summaryOf,
 } from '../support/git.js';
-import { inRepository, inStatement, migration, project, summaryOf } from '../support/git.js';
 import { HNSW, ownGraph, partitioned, sharedGraph, tenantProject, WEAK } from '../support/tenants.js';
 
 const sizes = range(30).map((n) => 100 - n);

@@ -1,6 +1,6 @@
 import { afterEach, expect, test, vi } from 'vitest';
-import { EXAMPLES } from '../../src/cli/examples.js';
-import { createProgram } from '../../src/cli/program.js';
+import { EXAMPLES } from '../../src/commands/cli/examples.js';
+import { createProgram } from '../../src/commands/cli/program.js';
 import { advisor } from '../support/cli.js';
 
 const program = () => createProgram(new AbortController().signal);

@@ -1,7 +1,7 @@
 import { chmodSync, mkdirSync, readdirSync, symlinkSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { checkWritable } from '../../src/write-whole.js';
+import { checkWritable } from '../../src/commands/write-files.js';
 import { advisor, ROOT } from '../support/cli.js';
 import { containing, failureOf, inFolder, projectFiles } from '../support/project.js';
 

@@ -1,5 +1,5 @@
 import { describe, expect, test } from 'vitest';
-import { groupBy } from '../../src/collections.js';
+import { groupBy } from '../../src/core/collections.js';
 import { adversarial } from '../../src/corpus/adversarial.js';
 import { Random } from '../../src/corpus/random.js';
 import { realistic } from '../../src/corpus/realistic.js';

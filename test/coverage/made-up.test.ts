@@ -1,7 +1,7 @@
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
-import { checkCoverage } from '../../src/coverage/coverage.js';
 import { evaluate, generate, init, lint, suggest } from '../../src/index.js';
+import { checkCoverage } from '../../src/project/coverage/coverage.js';
 import { loadWithoutRows } from '../../src/project/project.js';
 import { advisor } from '../support/cli.js';
 import { checkIn, edit, inRepository } from '../support/git.js';

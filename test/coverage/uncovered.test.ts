@@ -1,8 +1,8 @@
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { checkCoverage, withUncovered } from '../../src/coverage/coverage.js';
 import { formatHtml, formatReport, lint } from '../../src/index.js';
+import { checkCoverage, withUncovered } from '../../src/project/coverage/coverage.js';
 import { loadWithoutRows } from '../../src/project/project.js';
 import { checkChange, inRepository } from '../support/git.js';
 import { containing, inFolder, projectFiles, RECALL, run, schemaSql } from '../support/project.js';

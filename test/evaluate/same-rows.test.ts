@@ -1,13 +1,13 @@
 // Whether a candidate asks for the original's rows is proved from the SQL and the schema, with no rows at all.
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { layGroundwork } from '../../src/corpus/groundwork.js';
+import { withSandbox } from '../../src/commands/run.js';
+import { prepareProject } from '../../src/corpus/prepare.js';
 import { lint } from '../../src/index.js';
 import { applyCandidate } from '../../src/measure/apply.js';
 import { findFilterChanges } from '../../src/measure/filter-changes.js';
 import { subjectOf } from '../../src/measure/subject.js';
 import { loadProject } from '../../src/project/project.js';
-import { withSandbox } from '../../src/run.js';
 import { onFastestEngine } from '../support/engines.js';
 import { HNSW, lintFiles, lintOf, NEAREST } from '../support/lint.js';
 import {
@@ -50,7 +50,7 @@ onFastestEngine('a candidate', (engine) => {
       const project = await loadProject(join(root, 'advisor.yaml'));
       return withSandbox(engine, (sandbox) =>
         sandbox.empty.withCopy(async (database) => {
-          const { schema, queries } = await layGroundwork(database, project, 1);
+          const { schema, queries } = await prepareProject(database, project, 1);
           const rowsOf = async (candidate, on) => {
             const { catalog } = await applyCandidate(on, candidate, queries[0], schema.vectorSchema);
             const site = { database: on, catalog, candidate, files: project.schema.sources };

@@ -1,11 +1,11 @@
 // One scope's failure must not hide behind the mean of its size class, or go unprobed.
 import { join } from 'node:path';
 import { describe, expect, it } from 'vitest';
-import { range } from '../../src/collections.js';
+import { range } from '../../src/core/collections.js';
+import { mean, standardError } from '../../src/core/statistics.js';
 import { Random } from '../../src/corpus/random.js';
 import { evaluate, formatReport } from '../../src/index.js';
 import { isCleared, isConvicted } from '../../src/measure/survey.js';
-import { mean, standardError } from '../../src/statistics.js';
 import { onFastestEngine } from '../support/engines.js';
 import { candidateOf, expectPresentable, findingOf, inFolder } from '../support/project.js';
 import { HNSW, ownGraph, partitioned, sharedGraph, tenantProject, WEAK } from '../support/tenants.js';

@@ -1,6 +1,6 @@
 import { gzipSync } from 'node:zlib';
 import { expect, test } from 'vitest';
-import { range } from '../../src/collections.js';
+import { range } from '../../src/core/collections.js';
 import { errorOf, fvecs, npy, read, rowsOf } from './support.js';
 
 const TWO = [

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { firstOf } from '../../src/collections.js';
+import { firstOf } from '../../src/core/collections.js';
 import { readColumnValues } from '../../src/corpus/files/column-values.js';
 import { fileRef } from '../../src/project/text-file.js';
 import { inFolder } from '../support/project.js';

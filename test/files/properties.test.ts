@@ -1,8 +1,8 @@
 import { gzipSync } from 'node:zlib';
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
+import { AdvisorError } from '../../src/core/errors.js';
 import { linesOf } from '../../src/corpus/files/lines.js';
-import { AdvisorError } from '../../src/errors.js';
 import { fileRef } from '../../src/project/text-file.js';
 import { inFolder } from '../support/project.js';
 import { fvecs, jsonLines, npy, rowsOf } from './support.js';

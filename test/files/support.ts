@@ -1,4 +1,4 @@
-import { range } from '../../src/collections.js';
+import { range } from '../../src/core/collections.js';
 import { openRows } from '../../src/corpus/files/open.js';
 import { typedRows, vectorAt } from '../../src/corpus/files/values.js';
 import { Random } from '../../src/corpus/random.js';

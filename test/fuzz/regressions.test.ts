@@ -1,8 +1,8 @@
 // Inputs that were once misread, or crashed a reader.
 import { expect, test } from 'vitest';
-import { lex } from '../../src/extract/lex.js';
-import { statementsIn } from '../../src/extract/statements.js';
 import { readCandidate } from '../../src/project/candidate.js';
+import { lex } from '../../src/project/extract/lex.js';
+import { statementsIn } from '../../src/project/extract/statements.js';
 import { readMigrations } from '../../src/project/migrations.js';
 import { readConfig } from '../../src/project/read-config.js';
 import { numberQuery } from '../../src/project/statement-limits.js';

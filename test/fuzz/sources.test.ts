@@ -1,8 +1,8 @@
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
-import { lex } from '../../src/extract/lex.js';
-import { named, nameFor } from '../../src/extract/reference.js';
-import { statementsIn } from '../../src/extract/statements.js';
+import { lex } from '../../src/project/extract/lex.js';
+import { named, nameFor } from '../../src/project/extract/reference.js';
+import { statementsIn } from '../../src/project/extract/statements.js';
 import { numberQuery } from '../../src/project/statement-limits.js';
 import { positionAt } from '../../src/sql/source.js';
 import { answerOrError, holds, hostile, soup, textFrom } from './support.js';

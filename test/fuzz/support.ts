@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import { expect } from 'vitest';
-import { AdvisorError } from '../../src/errors.js';
+import { AdvisorError } from '../../src/core/errors.js';
 
 export const RUNS = {
   numRuns: Number(process.env.PROPERTY_RUNS ?? 100),

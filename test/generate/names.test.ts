@@ -1,8 +1,8 @@
 import fc from 'fast-check';
 import { describe, expect, it } from 'vitest';
-import { findDestination } from '../../src/migration/destination.js';
-import { lastVersionOrDate, versionsAfter } from '../../src/migration/formats/numbering.js';
-import { code, doBlock, text } from '../../src/migration/sql-text.js';
+import { findDestination } from '../../src/commands/generate/destination.js';
+import { lastVersionOrDate, versionsAfter } from '../../src/commands/generate/formats/numbering.js';
+import { doBlock, inlineSql, text } from '../../src/commands/generate/sql-text.js';
 import { loadWithoutRows } from '../../src/project/project.js';
 import { hashedName, memberName, memberNameSql, memberPattern, prefixOf } from '../../src/sql/index-names.js';
 import { onFastestEngine, useDatabase } from '../support/engines.js';
@@ -103,7 +103,7 @@ onFastestEngine('any text', (engine) => {
       expect(text(value)).not.toMatch(/[\n\r\u2028]/);
       await database().query(doBlock(`PERFORM set_config('test.value', ${text(value)}, false);`));
       const [row] = await database().query(
-        `SELECT current_setting('test.value') AS stored, ${code(value)} AS quoted`,
+        `SELECT current_setting('test.value') AS stored, ${inlineSql(value)} AS quoted`,
       );
       expect(row).toEqual({ stored: value, quoted: value });
     }));

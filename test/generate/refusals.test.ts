@@ -9,7 +9,7 @@ import {
 } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, it } from 'vitest';
-import { writeMigration } from '../../src/migration/write.js';
+import { writeMigration } from '../../src/commands/generate/write.js';
 import { advisor, flagsFor } from '../support/cli.js';
 import {
   evaluateIn,

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { exponentOf, firstRows, lineOf } from '../../src/growth/fit.js';
+import { exponentOf, firstRows, lineOf } from '../../src/measure/growth/fit.js';
 
 const along = (curve) => [1000, 2000, 4000].map((rows) => [rows, curve(rows)]);
 

@@ -1,11 +1,11 @@
 // @module-tag integration
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
+import { withSandbox } from '../../src/commands/run.js';
 import { corporaOf } from '../../src/corpus/corpus.js';
-import { layGroundwork } from '../../src/corpus/groundwork.js';
-import { measureLadder } from '../../src/growth/ladder.js';
+import { prepareProject } from '../../src/corpus/prepare.js';
+import { measureLadder } from '../../src/measure/growth/ladder.js';
 import { loadProject } from '../../src/project/project.js';
-import { withSandbox } from '../../src/run.js';
 import { PER_SCOPE } from '../support/production.js';
 import { containing, inFolder, insertRows, schemaSql } from '../support/project.js';
 import { anyEngine } from '../support/schema.js';
@@ -16,10 +16,10 @@ function ladderOf(project, rows) {
   return inFolder(starving(project), (root) =>
     withSandbox(anyEngine, async (sandbox) => {
       const loaded = await loadProject(join(root, 'advisor.yaml'));
-      const groundwork = await sandbox.empty.withCopy((database) => layGroundwork(database, loaded, 1));
-      return measureLadder(groundwork, {
+      const prepared = await sandbox.empty.withCopy((database) => prepareProject(database, loaded, 1));
+      return measureLadder(prepared, {
         candidates: loaded.candidates,
-        corpora: await corporaOf(groundwork),
+        corpora: await corporaOf(prepared),
         measured: [{ name: loaded.corpora[0].name, query: 'recall', rows, dimensions: 32, scopes: 3 }],
         engine: 'server',
         jobs: 2,

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { rankFor } from '../../src/growth/rank.js';
+import { rankFor } from '../../src/measure/growth/rank.js';
 import { containing } from '../support/project.js';
 
 const PROJECT = {

@@ -1,12 +1,11 @@
 // @module-tag integration
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { corporaOf } from '../../src/corpus/corpus.js';
-import { layGroundwork } from '../../src/corpus/groundwork.js';
-import { tiersOf } from '../../src/growth/tiers.js';
-import { Lab } from '../../src/measure/lab.js';
+import { withSandbox } from '../../src/commands/run.js';
+import { prepareProject } from '../../src/corpus/prepare.js';
+import { tiersOf } from '../../src/measure/growth/tiers.js';
+import { Runner } from '../../src/measure/runner/runner.js';
 import { loadProject } from '../../src/project/project.js';
-import { withSandbox } from '../../src/run.js';
 import { inFolder, insertRows, projectFiles, RECALL, schemaSql } from '../support/project.js';
 import { anyEngine } from '../support/schema.js';
 
@@ -27,9 +26,10 @@ CREATE INDEX ON notes USING hnsw (embedding vector_cosine_ops) WHERE "${column}"
   return inFolder(files, (root) =>
     withSandbox(anyEngine, async (sandbox) => {
       const project = await loadProject(join(root, 'advisor.yaml'));
-      const groundwork = await sandbox.empty.withCopy((database) => layGroundwork(database, project, 1));
-      const lab = await Lab.open(groundwork, await corporaOf(groundwork), 1);
-      const tiers = await tiersOf(lab, project.candidates.at(-1), groundwork.queries[0]);
+      const prepared = await sandbox.empty.withCopy((database) => prepareProject(database, project, 1));
+      const runner = await Runner.open([prepared], { builds: 1, jobs: 1, progress() {} });
+      const build = await runner.keep(runner.corpora[0]);
+      const tiers = await tiersOf(build, project.candidates.at(-1), prepared.queries[0]);
 
       expect([1, 2].map((factor) => tiers?.coveredRows(factor))).toEqual([150, 200]);
       expect([1, 2].map((factor) => tiers.hasOwn({ [`"${column}"`]: 'small' }, factor))).toEqual([

@@ -1,9 +1,9 @@
 import { readFileSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import { afterEach, describe, expect, test, vi } from 'vitest';
-import { readKeyFile, readKeyVariable } from '../../src/mask/key.js';
-import { LiveValues } from '../../src/mask/live-values.js';
-import { Mask } from '../../src/mask/mask.js';
+import { readKeyFile, readKeyVariable } from '../../src/postgres/mask/key.js';
+import { LiveValues } from '../../src/postgres/mask/live-values.js';
+import { Mask } from '../../src/postgres/mask/mask.js';
 import { containing, failureOf, inFolder } from '../support/project.js';
 
 const OWN_SQL = `SELECT id FROM notes WHERE tenant = $2 AND kind = 'a' AND version=2 LIMIT 10`;

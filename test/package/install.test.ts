@@ -66,7 +66,7 @@ describe('the package', () => {
   test('holds the built code, the schemas, the manual and the licence, and nothing else', () => {
     const tracked = git(source, 'ls-files').split('\n');
     const code = tracked
-      .filter((file) => /^src\/(?!action\/).*(?<!\.d)\.ts$/.test(file))
+      .filter((file) => /^src\/(?!commands\/check\/action\/).*(?<!\.d)\.ts$/.test(file))
       .flatMap((file) => ['.js', '.d.ts'].map((ending) => `dist/${file.slice(4, -3)}${ending}`));
     const manual = tracked.filter((file) => /^docs\/[^/]+\.md$/.test(file));
     const rest = [

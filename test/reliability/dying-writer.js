@@ -1,7 +1,7 @@
 // Writes a set of files, and is killed or runs out of disk at the nth change that it makes to the disk.
 import fs from 'node:fs';
-import { writeMigration } from '../../dist/migration/write.js';
-import { writeWhole } from '../../dist/write-whole.js';
+import { writeMigration } from '../../dist/commands/generate/write.js';
+import { writeWhole } from '../../dist/commands/write-files.js';
 
 const { folder, files, isMigration, step, fault, hasKeeper } = JSON.parse(process.argv[2]);
 if (!hasKeeper) process.execPath = 'no such program';

@@ -2,9 +2,9 @@
 import { chownSync, existsSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
-import { CLUSTER_USER } from '../../src/leftovers/scratch.js';
-import { openSandbox } from '../../src/sandbox/sandbox.js';
-import { startProgram } from '../../src/sandbox/subprocess.js';
+import { CLUSTER_USER } from '../../src/postgres/cleanup/scratch.js';
+import { openSandbox } from '../../src/postgres/sandbox/sandbox.js';
+import { startProgram } from '../../src/postgres/sandbox/subprocess.js';
 import { pgBin } from '../support/engines.js';
 import { containing, failureOf, inFolder } from '../support/project.js';
 import { connect } from '../support/schema.js';

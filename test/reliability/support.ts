@@ -12,8 +12,8 @@ import {
 } from 'node:fs';
 import { join } from 'node:path';
 import { afterAll, beforeAll, vi } from 'vitest';
-import { attempt } from '../../src/errors.js';
-import { startCluster } from '../../src/sandbox/cluster.js';
+import { attempt } from '../../src/core/errors.js';
+import { startCluster } from '../../src/postgres/sandbox/cluster.js';
 import { ROOT } from '../support/cli.js';
 import { pgBin } from '../support/engines.js';
 import { inFolder } from '../support/project.js';

@@ -3,7 +3,7 @@ import { readdirSync, readFileSync, statSync } from 'node:fs';
 import { join, sep } from 'node:path';
 import { isDeepStrictEqual } from 'node:util';
 import { afterEach, describe, expect, test, vi } from 'vitest';
-import { sweepMachine } from '../../src/leftovers/sweep.js';
+import { sweepMachine } from '../../src/postgres/cleanup/sweep.js';
 import { inWorld, soon } from './support.js';
 
 const WRITER = join(import.meta.dirname, 'dying-writer.js');

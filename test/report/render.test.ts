@@ -1,10 +1,10 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { withoutPasswords } from '../../src/errors.js';
+import { withoutPasswords } from '../../src/core/errors.js';
+import { score } from '../../src/core/words.js';
 import { formatReport } from '../../src/index.js';
-import { codeBlock, escape } from '../../src/report/markdown-syntax.js';
-import { score } from '../../src/words.js';
+import { codeBlock, escapeMarkdown } from '../../src/report/markdown-syntax.js';
 import { ROOT } from '../support/cli.js';
 
 const stored = readFileSync(join(ROOT, 'reports/example/report.json'), 'utf8');
@@ -36,7 +36,7 @@ test("the user's text stays text", () => {
 });
 
 test('Markdown escapes only what it must', () => {
-  expect(escape('memories_hnsw is 0.75 *or* _so_')).toBe('memories_hnsw is 0.75 \\*or\\* \\_so\\_');
+  expect(escapeMarkdown('memories_hnsw is 0.75 *or* _so_')).toBe('memories_hnsw is 0.75 \\*or\\* \\_so\\_');
   expect(codeBlock('sql', "'```'")).toBe("````sql\n'```'\n````");
 });
 

@@ -1,8 +1,8 @@
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
+import { replay } from '../../src/commands/replay.js';
 import { evaluate } from '../../src/index.js';
-import { replay } from '../../src/replay.js';
-import { replayCommand } from '../../src/report/replay.js';
+import { replayCommandLine } from '../../src/report/replay.js';
 import { advisor, flagsFor, ROOT } from '../support/cli.js';
 import { onFastestEngine, useDatabase } from '../support/engines.js';
 import { runProgram } from '../support/production.js';
@@ -37,7 +37,7 @@ onFastestEngine('advisor replay', (engine) => {
       const candidate = candidateOf(report, name);
       const slice = candidate.slices.find((each) => each.name === 'medium scopes, far');
       const plan = { ...slice.plans[0], probe: 2 };
-      const line = replayCommand(report, candidate, slice, plan).replace('advisor replay', '"$@"');
+      const line = replayCommandLine(report, candidate, slice, plan).replace('advisor replay', '"$@"');
       const command = [
         process.execPath,
         join(ROOT, 'dist/cli/main.js'),

@@ -1,11 +1,11 @@
 // @module-tag integration
 import { join } from 'node:path';
 import { describe, expect, test, vi } from 'vitest';
+import { withSandbox } from '../../src/commands/run.js';
 import { corporaOf } from '../../src/corpus/corpus.js';
-import { layGroundwork } from '../../src/corpus/groundwork.js';
+import { prepareProject } from '../../src/corpus/prepare.js';
 import { lint } from '../../src/index.js';
 import { loadProject } from '../../src/project/project.js';
-import { withSandbox } from '../../src/run.js';
 import { advisor } from '../support/cli.js';
 import { pgBin, server } from '../support/engines.js';
 import {
@@ -30,7 +30,7 @@ function withCorpus({ corpus, config, query, files, signal }, work) {
   return inFolder(projectFiles({ config: { corpora: sampleOf(corpus), ...config }, query, files }), (root) =>
     withSandbox({ server, signal }, async (sandbox) => {
       const project = await loadProject(join(root, 'advisor.yaml'));
-      const laid = await sandbox.empty.withCopy((database) => layGroundwork(database, project, 1));
+      const laid = await sandbox.empty.withCopy((database) => prepareProject(database, project, 1));
       return work(async (seed = 1) => (await corporaOf({ ...laid, seed }))[0]);
     }),
   );

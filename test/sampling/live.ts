@@ -1,5 +1,5 @@
 import { afterAll, afterEach, beforeAll, vi } from 'vitest';
-import { startCluster } from '../../src/sandbox/cluster.js';
+import { startCluster } from '../../src/postgres/sandbox/cluster.js';
 import { pgBin } from '../support/engines.js';
 import { connect } from '../support/schema.js';
 

@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { Gate } from '../../src/sandbox/gate.js';
+import { Gate } from '../../src/postgres/sandbox/gate.js';
 
 const script = fc.array(
   fc.record({ alone: fc.boolean(), steps: fc.integer({ min: 1, max: 3 }), fails: fc.boolean() }),

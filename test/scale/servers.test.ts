@@ -1,6 +1,6 @@
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import { checkAlike } from '../../src/measure/servers.js';
-import { startCluster } from '../../src/sandbox/cluster.js';
+import { startCluster } from '../../src/postgres/sandbox/cluster.js';
 import { advisor } from '../support/cli.js';
 import { pgBin, server } from '../support/engines.js';
 import { candidateOf, containing, failureOf, inFolder, projectFiles, run } from '../support/project.js';

@@ -2,7 +2,7 @@ import { execFileSync } from 'node:child_process';
 import { chmodSync } from 'node:fs';
 import { join } from 'node:path';
 import { afterAll, beforeAll, describe, expect, test, vi } from 'vitest';
-import { startCluster } from '../../src/sandbox/cluster.js';
+import { startCluster } from '../../src/postgres/sandbox/cluster.js';
 import { readPsql } from '../../src/sql/psql.js';
 import { pgBin, server } from '../support/engines.js';
 import { containing, failureOf, inFolder } from '../support/project.js';
@@ -31,7 +31,7 @@ const SHOP = String.raw`
   ALTER ROLE shop_app SET log_statement = 'all';`;
 
 const asRole = ({ database, column }, role, sql) =>
-  database.tentatively(() => column(sql), `SET LOCAL ROLE ${role}`);
+  database.inRolledBackTransaction(() => column(sql), `SET LOCAL ROLE ${role}`);
 
 describe.skipIf(!pgBin)('from another server', { tags: 'integration' }, () => {
   let cluster, url;

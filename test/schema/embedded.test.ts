@@ -1,8 +1,8 @@
 import { readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { afterEach, expect, test, vi } from 'vitest';
-import { cacheDataDir, readCachedDataDir } from '../../src/sandbox/initdb-cache.js';
-import { runScript } from '../../src/sandbox/script.js';
+import { cacheDataDir, readCachedDataDir } from '../../src/postgres/sandbox/initdb-cache.js';
+import { runScript } from '../../src/postgres/schema/script.js';
 import { failureOf, inFolder } from '../support/project.js';
 import { withSchema } from '../support/schema.js';
 

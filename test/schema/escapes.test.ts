@@ -4,9 +4,9 @@ import { execFileSync } from 'node:child_process';
 import { createRequire } from 'node:module';
 import { join } from 'node:path';
 import { afterAll, afterEach, beforeAll, beforeEach, describe, expect, test } from 'vitest';
-import { runMigration } from '../../src/migration/runner.js';
-import { startCluster } from '../../src/sandbox/cluster.js';
-import { Roles } from '../../src/sandbox/roles.js';
+import { runMigration } from '../../src/commands/generate/runner.js';
+import { startCluster } from '../../src/postgres/sandbox/cluster.js';
+import { Roles } from '../../src/postgres/schema/roles.js';
 import { inWorld, until } from '../reliability/support.js';
 import { pgBin } from '../support/engines.js';
 import {
@@ -311,9 +311,9 @@ describe.skipIf(!pgBin)('a run leaves a shared server as it found it', () => {
         "SELECT rolsuper OR rolcanlogin OR rolcreaterole OR rolpassword IS NOT NULL FROM pg_authid WHERE rolname ^@ 'new_'";
       expect(await column(powers)).toEqual([false, false, false]);
       for (const role of ['new_plain', 'new_later', 'new_built']) {
-        expect(await database.tentatively(() => values('SELECT a FROM t'), `SET LOCAL ROLE ${role}`)).toEqual(
-          ['1'],
-        );
+        expect(
+          await database.inRolledBackTransaction(() => values('SELECT a FROM t'), `SET LOCAL ROLE ${role}`),
+        ).toEqual(['1']);
       }
     });
   });

@@ -2,11 +2,11 @@
 import { execFileSync } from 'node:child_process';
 import { join } from 'node:path';
 import { describe, expect, test, vi } from 'vitest';
-import { runScript } from '../../src/sandbox/script.js';
+import { runScript } from '../../src/postgres/schema/script.js';
+import { useServer } from '../reliability/support.js';
 import { onEachEngine, pgBin } from '../support/engines.js';
 import { containing, failureOf, schemaSql } from '../support/project.js';
 import { anyEngine, connect, placeOf, withSchema } from '../support/schema.js';
-import { useServer } from '../reliability/support.js';
 
 const HOSTED = `CREATE EXTENSION IF NOT EXISTS pgmq; ${schemaSql(2).replaceAll('\n', ' ')}\n`;
 const indexesOf = ({ schema }) => schema.catalog.indexes.map(({ name }) => name);

@@ -32,7 +32,7 @@ onEachEngine('Supabase', (engine) => {
       async ({ plan, schema, database, column }) => {
         const claims = JSON.stringify({ sub: ANN, role: 'authenticated' });
         const seenBy = (role) =>
-          database.tentatively(
+          database.inRolledBackTransaction(
             () => column('SELECT body FROM notes ORDER BY 1'),
             `SET LOCAL ROLE ${role}; SET LOCAL request.jwt.claims = '${claims}'`,
           );

@@ -1,7 +1,7 @@
 // A server whose own config gives pgvector other defaults.
 // @module-tag integration
 import { afterAll, beforeAll, describe, expect, it } from 'vitest';
-import { startCluster } from '../../src/sandbox/cluster.js';
+import { startCluster } from '../../src/postgres/sandbox/cluster.js';
 import { pgBin } from '../support/engines.js';
 import { lintOf, NEAREST } from '../support/lint.js';
 import { candidateOf, containing, findingsOf, inFolder, run } from '../support/project.js';

@@ -2,8 +2,9 @@
 // @module-tag integration
 import { join } from 'node:path';
 import { afterEach, describe, expect, it, vi } from 'vitest';
+import { AdvisorError } from '../../src/core/errors.js';
 import { lint } from '../../src/index.js';
-import { loginOf, storedFor } from '../../src/query/login.js';
+import { loginOf, storedFor } from '../../src/postgres/query/login.js';
 import { onEachEngine, pgBin, server } from '../support/engines.js';
 import { HNSW, lintOf, NEAREST, TABLES } from '../support/lint.js';
 import {
@@ -27,7 +28,6 @@ import {
   schemaSql,
 } from '../support/project.js';
 import { anyEngine, connect, withSchema } from '../support/schema.js';
-import { AdvisorError } from '../../src/errors.js';
 
 const project = { configError: (_, message, help) => new AdvisorError(message, { help }) };
 const WIDE = 'SET hnsw.ef_search = 200';

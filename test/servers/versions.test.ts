@@ -3,7 +3,7 @@
 import { join } from 'node:path';
 import { afterAll, beforeAll, describe, expect, it } from 'vitest';
 import { lint, writeReport } from '../../src/index.js';
-import { startCluster } from '../../src/sandbox/cluster.js';
+import { startCluster } from '../../src/postgres/sandbox/cluster.js';
 import { HNSW, lintOf, NEAREST } from '../support/lint.js';
 import { generateIn, migratedProject } from '../support/production.js';
 import { candidateOf, containing, failureOf, inFolder, run, schemaSql } from '../support/project.js';

@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { readCatalog } from '../../src/sandbox/catalog.js';
+import { readCatalog } from '../../src/postgres/catalog/catalog.js';
 import { findSearch } from '../../src/sql/find-search.js';
 import { prove, readConjuncts } from '../../src/sql/proof.js';
 import { filterOf } from '../../src/sql/search.js';
@@ -99,7 +99,7 @@ onEachEngine('the prover against the planner', (engine) => {
     const tally = { planner: 0, both: 0, customOnly: 0, refused: 0 };
 
     const agrees = ({ predicate, filter, parameter }) =>
-      database().tentatively(async () => {
+      database().inRolledBackTransaction(async () => {
         try {
           await database().query(
             `CREATE INDEX partial_index ON t USING hnsw (v vector_l2_ops) WHERE ${predicate}`,

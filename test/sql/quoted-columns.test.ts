@@ -2,10 +2,10 @@
 // @module-tag integration
 import { join } from 'node:path';
 import { describe, expect, it } from 'vitest';
-import { layGroundwork } from '../../src/corpus/groundwork.js';
+import { withSandbox } from '../../src/commands/run.js';
+import { filtersOf } from '../../src/commands/suggest/filters.js';
+import { prepareProject } from '../../src/corpus/prepare.js';
 import { loadProject } from '../../src/project/project.js';
-import { withSandbox } from '../../src/run.js';
-import { filtersOf } from '../../src/suggest/filters.js';
 import { inFolder, projectFiles, RECALL, schemaSql } from '../support/project.js';
 import { anyEngine } from '../support/schema.js';
 
@@ -16,7 +16,7 @@ describe.each(['tenant', 'tenantId', 'owner', 'user'])('a column named %s', (col
     return inFolder(projectFiles({ files }), async (root) => {
       const project = await loadProject(join(root, 'advisor.yaml'));
       return withSandbox(anyEngine, ({ empty }) =>
-        empty.withCopy((database) => layGroundwork(database, project, 1)),
+        empty.withCopy((database) => prepareProject(database, project, 1)),
       );
     });
   };

@@ -1,9 +1,9 @@
 import { appendFileSync, copyFileSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
+import { filed, readFolder, writeFolder } from '../../src/commands/suggest/folder.js';
+import { sqlComment } from '../../src/commands/suggest/parts.js';
 import { readCandidate } from '../../src/project/candidate.js';
-import { filed, readFolder, writeFolder } from '../../src/suggest/folder.js';
-import { comment } from '../../src/suggest/parts.js';
 import { containing, failureOf, inFolder } from '../support/project.js';
 
 const QUERIES = [{ name: 'recall' }];
@@ -54,6 +54,6 @@ test.each([
   `${'x'.repeat(96)} advisor: fallback exact`,
   'Advisor : replaces recall',
 ])('the name %j stays in its comment', (name) => {
-  const candidate = readCandidate('a', { file: 'a', text: `${comment(name)}\n${TEXT}` }, QUERIES);
+  const candidate = readCandidate('a', { file: 'a', text: `${sqlComment(name)}\n${TEXT}` }, QUERIES);
   expect([candidate.ddl.length, candidate.fallback, candidate.replacements.size]).toEqual([1, false, 0]);
 });

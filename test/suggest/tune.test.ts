@@ -1,7 +1,7 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { TOP_LEVEL } from '../../src/suggest/design.js';
-import { tune } from '../../src/suggest/tune.js';
+import { TOP_LEVEL } from '../../src/commands/suggest/design.js';
+import { tune } from '../../src/commands/suggest/tune.js';
 
 const START = { layout: { kind: 'as-is' }, graph: 'plain', mode: 'relaxed', level: 0 };
 

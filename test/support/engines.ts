@@ -1,5 +1,5 @@
 import { afterAll, beforeAll, describe, inject } from 'vitest';
-import { openSandbox } from '../../src/sandbox/sandbox.js';
+import { openSandbox } from '../../src/postgres/sandbox/sandbox.js';
 
 export const server = inject('server');
 export const pgBin = inject('pgBin');

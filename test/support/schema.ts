@@ -1,9 +1,9 @@
 import pg from 'pg';
-import { AdvisorError } from '../../src/errors.js';
+import { AdvisorError } from '../../src/core/errors.js';
+import { openSandbox } from '../../src/postgres/sandbox/sandbox.js';
+import { applySchema } from '../../src/postgres/schema/schema.js';
 import { schemaConfig } from '../../src/project/schema-config.js';
 import { readSchemaPlan } from '../../src/project/schema-plan.js';
-import { openSandbox } from '../../src/sandbox/sandbox.js';
-import { applySchema } from '../../src/sandbox/schema.js';
 import { server } from './engines.js';
 import { inFolder } from './project.js';
 

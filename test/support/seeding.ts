@@ -1,11 +1,11 @@
 import { join } from 'node:path';
 import { afterAll, beforeAll, expect } from 'vitest';
 import { corporaOf } from '../../src/corpus/corpus.js';
+import { bindStatement } from '../../src/postgres/query/bind.js';
+import { prepareQuery } from '../../src/postgres/query/prepare.js';
+import { openSandbox } from '../../src/postgres/sandbox/sandbox.js';
+import { applySchema } from '../../src/postgres/schema/schema.js';
 import { loadProject } from '../../src/project/project.js';
-import { bindStatement } from '../../src/query/bind.js';
-import { prepareQuery } from '../../src/query/prepare.js';
-import { openSandbox } from '../../src/sandbox/sandbox.js';
-import { applySchema } from '../../src/sandbox/schema.js';
 import { server } from './engines.js';
 import { inFolder, projectFiles } from './project.js';
 
@@ -39,8 +39,8 @@ export function useSeeding(engine = { server }) {
       files: { 'schema.sql': whole, 'recall.sql': sql, ...files },
     });
     await inFolder(all, async (root) => {
-      const groundwork = await groundworkOf(sandbox, await loadProject(join(root, 'advisor.yaml')));
-      for (const corpus of await corporaOf(groundwork)) {
+      const prepared = await groundworkOf(sandbox, await loadProject(join(root, 'advisor.yaml')));
+      for (const corpus of await corporaOf(prepared)) {
         const { database, workloads } = await corpus.build();
         const ask = async (text) => Object.values((await database.query(text))[0])[0];
         await look(workloads[0], ask, corpus.kind);

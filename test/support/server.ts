@@ -1,4 +1,4 @@
-import { startCluster } from '../../src/sandbox/cluster.js';
+import { startCluster } from '../../src/postgres/sandbox/cluster.js';
 
 /** Starts one throwaway cluster for the whole suite, from the binaries that ADVISOR_TEST_PG_BIN names. */
 export default async function setup({ provide }) {

@@ -1,5 +1,5 @@
 // A table of equal tenants, so that no size class singles one out.
-import { range } from '../../src/collections.js';
+import { range } from '../../src/core/collections.js';
 import { Random } from '../../src/corpus/random.js';
 import { migratedProject } from './production.js';
 

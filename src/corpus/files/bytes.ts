@@ -3,8 +3,8 @@ import { createReadStream } from 'node:fs';
 import { pipeline } from 'node:stream';
 import { buffer } from 'node:stream/consumers';
 import { constants, createGunzip, gunzipSync } from 'node:zlib';
-import { messageOf } from '../../errors.js';
-import { cannotRead, errorIn, sizeOfFile, type FileRef } from '../../project/text-file.js';
+import { messageOf } from '../../core/index.js';
+import { cannotRead, errorIn, sizeOfFile, type FileRef } from '../../project/index.js';
 
 const CHUNK_BYTES = 2 ** 18;
 /** Inflates to 64 MB at the very most. */

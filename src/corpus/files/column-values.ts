@@ -1,5 +1,5 @@
-import type { FileCorpus } from '../../project/corpora/file.js';
-import type { Column } from '../../sandbox/catalog.js';
+import type { FileCorpus } from '../../project/index.js';
+import type { Column } from '../../sql/index.js';
 import { indexOfName } from './columns.js';
 import { openRows } from './open.js';
 import { typedRows } from './values.js';

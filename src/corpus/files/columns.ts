@@ -1,12 +1,11 @@
 // Matches a file's headings to the columns of the searched table.
-import type { AdvisorError } from '../../errors.js';
-import type { Column } from '../../sandbox/catalog.js';
-import type { VectorContext } from '../../seed/vector-source.js';
-import { didYouMean, list } from '../../words.js';
+import { didYouMean, list, type AdvisorError } from '../../core/index.js';
+import type { Column } from '../../sql/index.js';
+import type { VectorContext } from '../seed/vector-source.js';
 import type { FileTable } from './table.js';
 
 /** The column for each heading, unless it is unnamed or generated. Or else why the file does not suit. */
-export function columnsOf(
+export function matchFileColumns(
   file: FileTable,
   source: Column,
   context: VectorContext,

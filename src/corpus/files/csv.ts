@@ -1,6 +1,6 @@
 // csv-parse reads long fields at 14 MB/s, and faster libraries cannot tell "" from NULL. Hence this splitter.
-import { LIMITS, past } from '../../limits.js';
-import type { FileRef } from '../../project/text-file.js';
+import { LIMITS, past } from '../../core/index.js';
+import type { FileRef } from '../../project/index.js';
 import { MAX_ROW_BYTES, type Line } from './lines.js';
 import { errorOn } from './table.js';
 

@@ -1,5 +1,5 @@
 // Dates in figures, whose order differs from country to country.
-import type { Notation, Reading } from './notation.js';
+import type { CellParser, Notation } from './notation.js';
 
 export const DATE_TYPE = /^(?:date|timestamp(?:tz)?|(?:date|ts|tstz)(?:multi)?range)(?:\[\])?$/;
 
@@ -18,7 +18,7 @@ export const DATES: Notation = {
   plainForm: 'as YYYY-MM-DD',
 };
 
-function inOrder(toIso: (first: string, second: string, third: string) => string | undefined): Reading {
+function inOrder(toIso: (first: string, second: string, third: string) => string | undefined): CellParser {
   return (cell) => {
     const dates = Array.from(cell.matchAll(DATE), ([, first = '', , second = '', third = '']) =>
       toIso(first, second, third),

@@ -1,5 +1,5 @@
 // Numbers with a decimal point or a decimal comma, and with their thousands grouped or not.
-import type { Notation, Reading } from './notation.js';
+import type { CellParser, Notation } from './notation.js';
 import type { FileTable } from './table.js';
 
 export const NUMBER_TYPE = /^(?:int\d|float\d|numeric)$/;
@@ -29,7 +29,7 @@ export function decimalsIn({ delimiter, hints }: FileTable, type: string): Notat
   };
 }
 
-function readingOf(pattern: RegExp, isInteger: boolean): Reading {
+function readingOf(pattern: RegExp, isInteger: boolean): CellParser {
   return (cell) => {
     const [, grouped, fraction = '', exponent = ''] = pattern.exec(cell.trim()) ?? [];
     if (grouped === undefined) return undefined;

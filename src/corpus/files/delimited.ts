@@ -1,9 +1,7 @@
 // CSV, TSV and psql's own forms, as a table.
-import { firstOf } from '../../collections.js';
-import { LIMITS, past } from '../../limits.js';
-import type { FileRef } from '../../project/text-file.js';
-import { count } from '../../words.js';
-import type { Refuse } from '../space.js';
+import { count, firstOf, LIMITS, past } from '../../core/index.js';
+import type { FileRef } from '../../project/index.js';
+import type { RefuseSpace } from '../space.js';
 import { csvRecords, type TextRecord } from './csv.js';
 import { dialectOf, type Dialect } from './dialect.js';
 import { linesOf } from './lines.js';
@@ -13,9 +11,9 @@ import {
   errorOn,
   type Depth,
   type FileRow,
+  type FileSelection,
   type FileTable,
   type ReadOptions,
-  type Selection,
 } from './table.js';
 import { totalsError, totalsLabel } from './totals.js';
 
@@ -52,7 +50,7 @@ export async function openDelimited(ref: FileRef, depth: Depth, options: ReadOpt
   };
 }
 
-async function* rowsOf(file: Opened, selection: Selection): AsyncGenerator<FileRow> {
+async function* rowsOf(file: Opened, selection: FileSelection): AsyncGenerator<FileRow> {
   const { ref, dialect, width } = file;
   const { form, skip } = dialect;
   let [rows, blanks] = [0, 0];
@@ -62,7 +60,7 @@ async function* rowsOf(file: Opened, selection: Selection): AsyncGenerator<FileR
 
   for await (const record of recordsOf(ref, dialect)) {
     const { line, offset, fields } = record;
-    const refuse: Refuse = (message, help) => errorOn(ref, line, message, help);
+    const refuse: RefuseSpace = (message, help) => errorOn(ref, line, message, help);
     if (line === skip + 1) continue;
     if (isEmptyRow(fields, form)) {
       blanks++;
@@ -82,7 +80,7 @@ async function* rowsOf(file: Opened, selection: Selection): AsyncGenerator<FileR
 
     const label = rows > 0 ? totalsLabel(fields) : undefined;
     const isSuspect = label !== undefined && !ordinaryLabels.has(label);
-    const refuseRow: Refuse = isSuspect ? () => totalsError(label, refuse) : refuse;
+    const refuseRow: RefuseSpace = isSuspect ? () => totalsError(label, refuse) : refuse;
     checkWidth(fields, file, selection, refuseRow);
     await checkIsUnambiguous(record, file, selection, refuse);
 
@@ -108,8 +106,8 @@ function isEmptyRow(fields: Fields, form: Dialect['form']): boolean {
 function checkWidth(
   fields: Fields,
   { dialect, width }: Opened,
-  { cells, vector }: Selection,
-  refuse: Refuse,
+  { cells, vector }: FileSelection,
+  refuse: RefuseSpace,
 ): void {
   const { form } = dialect;
   // A spreadsheet drops or adds empty fields at the end of a row.
@@ -135,8 +133,8 @@ function checkWidth(
 async function checkIsUnambiguous(
   { fields, asCopy }: TextRecord,
   { keepsCopyNull }: Opened,
-  { cells, vector, neverEmpty = [] }: Selection,
-  refuse: Refuse,
+  { cells, vector, neverEmpty = [] }: FileSelection,
+  refuse: RefuseSpace,
 ): Promise<void> {
   for (const position of vector ? [...cells, vector.position] : cells) {
     const [field = null, copied = null] = [fields[position], (asCopy ?? fields)[position]];

@@ -1,5 +1,5 @@
 // Tells which form of delimited text a file is in.
-import type { FileRef } from '../../project/text-file.js';
+import type { FileRef } from '../../project/index.js';
 import { closingQuote, type CsvStyle } from './csv.js';
 import { findHeader, type Header } from './header.js';
 import { linesOf } from './lines.js';

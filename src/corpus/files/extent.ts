@@ -1,5 +1,5 @@
-import type { FileRef } from '../../project/text-file.js';
-import type { Column } from '../../sandbox/catalog.js';
+import type { FileRef } from '../../project/index.js';
+import type { Column } from '../../sql/index.js';
 import type { Extent } from '../import.js';
 import { entriesOf } from '../points.js';
 import { sizeOf } from './bytes.js';

@@ -1,13 +1,12 @@
 // In .fvecs each row is its width and then its values, as little-endian int32 and float32.
-import { LIMITS } from '../../limits.js';
-import { errorIn, type FileRef } from '../../project/text-file.js';
-import { count } from '../../words.js';
+import { count, LIMITS } from '../../core/index.js';
+import { errorIn, type FileRef } from '../../project/index.js';
 import { startOf } from './bytes.js';
-import type { Layout } from './matrix.js';
+import type { MatrixShape } from './matrix.js';
 
 const HELP = 'write each vector as its width in a little-endian int32, and then that many float32 values';
 
-export async function fvecsLayout(ref: FileRef): Promise<Layout> {
+export async function fvecsLayout(ref: FileRef): Promise<MatrixShape> {
   const start = await startOf(ref, 4);
   if (start.length < 4) throw errorIn(ref, 'the file has no vectors', 'export the rows too');
   const width = start.readInt32LE();

@@ -1,6 +1,6 @@
 // Finds the header of delimited text, below any title.
-import { minBy } from '../../collections.js';
-import type { FileRef } from '../../project/text-file.js';
+import { minBy } from '../../core/index.js';
+import type { FileRef } from '../../project/index.js';
 import { looseName } from './columns.js';
 import { linesOf, type Line } from './lines.js';
 import { errorOn } from './table.js';

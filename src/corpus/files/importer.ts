@@ -1,23 +1,26 @@
-import { AdvisorError } from '../../errors.js';
-import type { FileCorpus } from '../../project/corpora/file.js';
-import { vectorSource } from '../../seed/vector-source.js';
-import { seedContextOf, type Context } from '../generate.js';
+import { AdvisorError } from '../../core/index.js';
+import type { FileCorpus } from '../../project/index.js';
+import { seedContextOf, type CorpusContext } from '../generate.js';
 import { ASSUMED_ROWS, importRows, type Importer } from '../import.js';
-import { columnsOf } from './columns.js';
+import { vectorSource } from '../seed/vector-source.js';
+import { matchFileColumns } from './columns.js';
 import { extentOf } from './extent.js';
 import { openRows } from './open.js';
 import { readQueries } from './queries.js';
 import type { FileTable } from './table.js';
 import { givenOf, seedRows } from './values.js';
 
-export async function fileImporter(corpus: FileCorpus, context: Context): Promise<Importer | AdvisorError> {
+export async function fileImporter(
+  corpus: FileCorpus,
+  context: CorpusContext,
+): Promise<Importer | AdvisorError> {
   const seedContext = seedContextOf(corpus, ASSUMED_ROWS, context);
   const source = vectorSource(seedContext);
   const names = context.query.table.columns.map(({ name }) => name);
   let opened: Promise<FileTable> | undefined;
   const whole = () => (opened ??= openRows(corpus, 'whole', names));
   const columnsIn = (file: FileTable) => {
-    const columns = columnsOf(file, source, seedContext);
+    const columns = matchFileColumns(file, source, seedContext);
     if (columns instanceof AdvisorError) throw columns;
     return columns;
   };
@@ -25,8 +28,8 @@ export async function fileImporter(corpus: FileCorpus, context: Context): Promis
 
   // A file's start is enough to accept it, but only the whole can refuse it: a key may come late.
   let start = await openRows(corpus, 'start', names);
-  if (columnsOf(start, source, seedContext) instanceof AdvisorError) start = await whole();
-  const suited = columnsOf(start, source, seedContext);
+  if (matchFileColumns(start, source, seedContext) instanceof AdvisorError) start = await whole();
+  const suited = matchFileColumns(start, source, seedContext);
   if (suited instanceof AdvisorError) return suited;
 
   const extent = () => measure(start).catch(async () => measure(await whole()));

@@ -1,6 +1,6 @@
 // Splits one JSON array into the text of its elements, so that a file of any size can be streamed.
-import { LIMITS, past } from '../../limits.js';
-import { decode, type FileRef } from '../../project/text-file.js';
+import { LIMITS, past } from '../../core/index.js';
+import { decode, type FileRef } from '../../project/index.js';
 import { MAX_ROW_BYTES, START_BYTES, textChunksOf } from './lines.js';
 import { errorOn, type Depth } from './table.js';
 

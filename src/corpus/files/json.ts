@@ -1,20 +1,17 @@
 // JSON Lines, or one JSON array of objects, as a table whose headings are all the keys that its objects have.
 import * as lossless from 'lossless-json';
-import { at } from '../../collections.js';
-import { messageOf } from '../../errors.js';
-import { isDeeperThan, LIMITS, past } from '../../limits.js';
-import type { FileRef } from '../../project/text-file.js';
-import { integer } from '../../words.js';
-import type { Refuse } from '../space.js';
+import { at, integer, isDeeperThan, LIMITS, messageOf, past } from '../../core/index.js';
+import type { FileRef } from '../../project/index.js';
+import type { RefuseSpace } from '../space.js';
 import { elementsOf } from './json-array.js';
 import { linesOf } from './lines.js';
 import {
   errorOn,
   type Depth,
   type FileRow,
+  type FileSelection,
   type FileTable,
   type ReadOptions,
-  type Selection,
 } from './table.js';
 
 type Members = ReadonlyMap<string, unknown>;
@@ -84,7 +81,7 @@ function arrayIn(ref: FileRef): Container {
 async function* rowsOf(
   container: Container,
   keys: string[],
-  { cells, vector }: Selection,
+  { cells, vector }: FileSelection,
 ): AsyncGenerator<FileRow> {
   const wanted = cells.map((position) => at(keys, position));
   const { help } = container;
@@ -105,7 +102,7 @@ async function* objectsOf(container: Container, depth: Depth) {
   for await (const { number, offset, text: padded } of container.texts(depth)) {
     const text = padded.trim();
     if (text === '') continue;
-    const refuse: Refuse = (message, fix) => container.refuse(number, message, fix);
+    const refuse: RefuseSpace = (message, fix) => container.refuse(number, message, fix);
     if (!text.startsWith('{')) throw refuse(`this ${noun} is not a JSON object`, help);
     const object = orRefuse((): unknown => JSON.parse(text), refuse, help);
     if (isDeeperThan(LIMITS.rowDepth.most, object)) {
@@ -141,7 +138,7 @@ function isNumbers(value: unknown): value is number[] {
   return Array.isArray(value) && value.every((item) => typeof item === 'number');
 }
 
-function orRefuse<T>(work: () => T, refuse: Refuse, usualHelp: string): T {
+function orRefuse<T>(work: () => T, refuse: RefuseSpace, usualHelp: string): T {
   try {
     return work();
   } catch (error) {

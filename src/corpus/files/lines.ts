@@ -1,6 +1,6 @@
 // A text file's lines, in any encoding that editors save and with any line end.
-import { LIMITS, MEGABYTE, past } from '../../limits.js';
-import { decode, encodingOf, type FileRef } from '../../project/text-file.js';
+import { LIMITS, MEGABYTE, past } from '../../core/index.js';
+import { decode, encodingOf, type FileRef } from '../../project/index.js';
 import { chunksOf, startOf } from './bytes.js';
 import { errorOn, type Depth } from './table.js';
 

@@ -1,24 +1,24 @@
 // A binary file of vectors of one width, as a table without headings.
-import { errorIn, type FileRef } from '../../project/text-file.js';
-import { count, integer } from '../../words.js';
-import type { Refuse } from '../space.js';
+import { count, integer } from '../../core/index.js';
+import { errorIn, type FileRef } from '../../project/index.js';
+import type { RefuseSpace } from '../space.js';
 import { piecesOf, sizeOf } from './bytes.js';
-import { countOf, type FileRow, type FileTable, type Selection } from './table.js';
+import { countOf, type FileRow, type FileSelection, type FileTable } from './table.js';
 
-export interface Layout {
+export interface MatrixShape {
   readonly headerBytes: number;
   readonly rowBytes: number;
   readonly width: number;
   /** Where the header gives their number. */
   readonly rows?: number;
   /** Is given the last row even if it is cut short. */
-  readonly check?: (row: Buffer, refuse: Refuse) => void;
+  readonly check?: (row: Buffer, refuse: RefuseSpace) => void;
   readonly valueAt: (row: DataView, index: number) => number;
 }
 
 const COPY_AGAIN = 'copy or save the file again';
 
-export async function openMatrix(ref: FileRef, layout: Layout): Promise<FileTable> {
+export async function openMatrix(ref: FileRef, layout: MatrixShape): Promise<FileTable> {
   const { headerBytes, rowBytes } = layout;
   const refuse: FileTable['refuse'] = (row, message, help) =>
     errorIn(ref, row === undefined ? message : `row ${integer(row)}: ${message}`, help);
@@ -32,9 +32,9 @@ export async function openMatrix(ref: FileRef, layout: Layout): Promise<FileTabl
   const held = (bytes - headerBytes) / rowBytes;
   if (isExact && held < (layout.rows ?? 0)) throw cutShort(Math.floor(held) + 1);
 
-  async function* rows({ vector }: Selection): AsyncGenerator<FileRow> {
+  async function* rows({ vector }: FileSelection): AsyncGenerator<FileRow> {
     let number = 0;
-    const refuseRow: Refuse = (message, help) => refuse(number, message, help);
+    const refuseRow: RefuseSpace = (message, help) => refuse(number, message, help);
     for await (const row of piecesOf(ref, headerBytes, rowBytes)) {
       if (number++ === layout.rows) {
         throw refuseRow('the file goes on past the rows that its header gives', 'save one array in it');
@@ -53,7 +53,7 @@ export async function openMatrix(ref: FileRef, layout: Layout): Promise<FileTabl
   return { file: ref.file, headings: [], matrix, hints: {}, rows, refuse };
 }
 
-function valuesOf(row: Buffer, { width, valueAt }: Layout): Float64Array {
+function valuesOf(row: Buffer, { width, valueAt }: MatrixShape): Float64Array {
   const view = new DataView(row.buffer, row.byteOffset, row.length);
   const values = new Float64Array(width);
   for (let index = 0; index < width; index++) values[index] = valueAt(view, index);

@@ -1,6 +1,6 @@
 // Gives the vectors of a binary file the columns of another, row by row.
-import { count } from '../../words.js';
-import { countOf, type FileRow, type FileTable, type Selection } from './table.js';
+import { count } from '../../core/index.js';
+import { countOf, type FileRow, type FileSelection, type FileTable } from './table.js';
 import { totalsError } from './totals.js';
 
 /** A row's number is its line in the metadata, since that is where a value that the table refuses is. */
@@ -18,7 +18,7 @@ export function withMetadata(vectors: FileTable, metadata: FileTable): FileTable
 async function* paired(
   vectors: FileTable,
   metadata: FileTable,
-  { cells, neverEmpty, vector }: Selection,
+  { cells, neverEmpty, vector }: FileSelection,
 ): AsyncGenerator<FileRow> {
   const points = vectors.rows({ cells: [], vector })[Symbol.asyncIterator]();
   // A row of NULLs looks like an empty row, and the number of vectors shows which it is.

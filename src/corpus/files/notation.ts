@@ -1,17 +1,17 @@
 // Decides how a column's dates or numbers are written, from all of its values.
-import { at } from '../../collections.js';
-import type { FileHints } from '../../project/corpora/file.js';
+import { at } from '../../core/index.js';
+import type { FileHints } from '../../project/index.js';
 import { excerpt } from './numbers.js';
 import type { FileTable } from './table.js';
 
 /** Gives a value as Postgres writes it, or undefined if it cannot be read this way. */
-export type Reading = (cell: string) => string | undefined;
+export type CellParser = (cell: string) => string | undefined;
 
 /** The ways in which different countries write the values of one type. */
 export interface Notation {
   /** The key of the corpus that names one of the readings. */
   readonly key: Extract<keyof FileHints, 'dateOrder' | 'decimalSeparator'>;
-  readonly readings: Readonly<Record<string, Reading>>;
+  readonly readings: Readonly<Record<string, CellParser>>;
   /** False for a value that Postgres can be given as it is, whatever the rest of its column holds. */
   readonly needsReading: (cell: string) => boolean;
   /** How to write values so that they leave no doubt. */
@@ -33,7 +33,7 @@ export async function chooseReading(
   position: number,
   column: string,
   { key, readings, plainForm }: Notation,
-): Promise<Reading> {
+): Promise<CellParser> {
   const all = Object.entries(readings).map(([name, read]) => ({ name, read }));
   const given = file.hints[key];
   let fitting = all.filter(({ name }) => name === (given ?? name));

@@ -1,9 +1,9 @@
 // The header of numpy's .npy format. The libraries for it read a whole array into memory.
 import { getFloat16 } from '@petamoriken/float16';
-import { LIMITS, past } from '../../limits.js';
-import { errorIn, type FileRef } from '../../project/text-file.js';
+import { LIMITS, past } from '../../core/index.js';
+import { errorIn, type FileRef } from '../../project/index.js';
 import { startOf } from './bytes.js';
-import type { Layout } from './matrix.js';
+import type { MatrixShape } from './matrix.js';
 
 export const NPY_MAGIC = '\x93NUMPY';
 
@@ -27,7 +27,7 @@ const DTYPES: Partial<Record<string, Read>> = {
 const MAX_HEADER_BYTES = 2 ** 16;
 const saveAs = (array: string) => `save it with np.save(path, ${array})`;
 
-export async function npyLayout(ref: FileRef): Promise<Layout> {
+export async function npyLayout(ref: FileRef): Promise<MatrixShape> {
   const { headerBytes, descr, isFortran, shape } = await readHeader(ref);
   const [, order, kind = '', size = ''] = /^([<>|=]?)([a-z])(\d)$/.exec(descr) ?? [];
   const read = DTYPES[kind + size];
@@ -53,7 +53,7 @@ export async function npyLayout(ref: FileRef): Promise<Layout> {
     throw errorIn(ref, message, saveAs('np.ascontiguousarray(array)'));
   }
   const [itemBytes, isLittle] = [Number(size), order !== '>'];
-  const valueAt: Layout['valueAt'] = (row, index) => read(row, index * itemBytes, isLittle);
+  const valueAt: MatrixShape['valueAt'] = (row, index) => read(row, index * itemBytes, isLittle);
   return { headerBytes, rowBytes: width * itemBytes, width, rows, valueAt };
 }
 

@@ -1,5 +1,5 @@
 // Reads a vector's numbers, as Postgres, JSON and Python print them.
-import type { Refuse } from '../space.js';
+import type { RefuseSpace } from '../space.js';
 import type { Vector } from '../vectors.js';
 
 const NUMBER = /^[-+]?(\d+(\.\d*)?|\.\d+)(e[-+]?\d+)?$/i;
@@ -11,7 +11,7 @@ const SCALAR = /^(?:np\.\w+\(|")(.*)[)"]$/;
 /** Where semicolons or spaces alone separate the numbers, a comma can only be a decimal one. */
 const DECIMAL_COMMAS = /;|^(?!.*,\s)(?!.*\s,)(?=.*,).*\d\s+[-\d]/s;
 
-export function numbersIn(text: string, refuse: Refuse): ArrayLike<number> {
+export function numbersIn(text: string, refuse: RefuseSpace): ArrayLike<number> {
   const trimmed = text.trim();
   const list = WRAPPED.exec(trimmed)?.[1] ?? trimmed;
   if (!['[]', '{}', '()'].includes(list.charAt(0) + list.slice(-1))) {
@@ -32,13 +32,13 @@ export function numbersIn(text: string, refuse: Refuse): ArrayLike<number> {
   return asJson(body) ?? parts().map((part) => numberIn(SCALAR.exec(part.trim())?.[1] ?? part, refuse));
 }
 
-export function numberIn(text: string, refuse: Refuse): number {
+export function numberIn(text: string, refuse: RefuseSpace): number {
   const value = Math.fround(Number(text));
   if (NUMBER.test(text.trim()) && Number.isFinite(value)) return value;
   throw notFinite(text, refuse);
 }
 
-export function finite(numbers: ArrayLike<number>, refuse: Refuse): Vector {
+export function finite(numbers: ArrayLike<number>, refuse: RefuseSpace): Vector {
   if (numbers.length === 0) throw refuse('this vector is empty', 'give a row that has none NULL instead');
   const vector = new Float32Array(numbers);
   for (let index = 0; index < vector.length; index++) {
@@ -61,7 +61,7 @@ function asJson(body: string): number[] | undefined {
   }
 }
 
-function notFinite(text: string, refuse: Refuse): Error {
+function notFinite(text: string, refuse: RefuseSpace): Error {
   return refuse(
     `this vector holds "${excerpt(text)}", which is not a finite number in float32`,
     'correct it, or leave the row out',

@@ -1,6 +1,5 @@
 // Picks the reader for a file.
-import type { FileCorpus } from '../../project/corpora/file.js';
-import { decode, errorIn, type FileRef } from '../../project/text-file.js';
+import { decode, errorIn, type FileCorpus, type FileRef } from '../../project/index.js';
 import { startOf } from './bytes.js';
 import { indexOfName } from './columns.js';
 import { openDelimited } from './delimited.js';

@@ -1,11 +1,10 @@
 // Reads the file of the application's real queries.
-import { range } from '../../collections.js';
-import type { FileRef } from '../../project/text-file.js';
-import type { Database } from '../../sandbox/database.js';
-import type { Model } from '../../seed/model.js';
-import { count, integer, list } from '../../words.js';
+import { count, integer, list, range } from '../../core/index.js';
+import type { Database } from '../../postgres/index.js';
+import type { FileRef } from '../../project/index.js';
 import type { RealQuery, SeedRow } from '../load.js';
-import type { Refuse } from '../space.js';
+import type { Model } from '../seed/model.js';
+import type { RefuseSpace } from '../space.js';
 import { openTable } from './open.js';
 import { fieldsOf } from './query-fields.js';
 import { withNormaliser } from './query-values.js';
@@ -39,7 +38,7 @@ export async function readQueries(
     let index = 0;
     for await (const { number, vector, cells } of typedRows(file, selection, targets)) {
       if (!picked.has(index++) || !vector) continue;
-      const refuse: Refuse = (message, help) => file.refuse(number, message, help);
+      const refuse: RefuseSpace = (message, help) => file.refuse(number, message, help);
       queries.push(await normalise(vector, cells, refuse));
     }
   });

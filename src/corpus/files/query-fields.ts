@@ -1,16 +1,13 @@
 // Finds the vector and the scopes among the headings of a file of real queries.
-import { at } from '../../collections.js';
-import { flatOver, namesIn, SEARCHED } from '../../joins/flat.js';
-import type { ScopeExpression } from '../../query/scopes.js';
-import type { Column, Table } from '../../sandbox/catalog.js';
-import type { Model } from '../../seed/model.js';
-import { identifier } from '../../sql/quote.js';
-import { didYouMean } from '../../words.js';
+import { at, didYouMean } from '../../core/index.js';
+import type { ScopeExpression } from '../../postgres/index.js';
+import { flatOver, identifier, placesNamedIn, SEARCHED, type Column, type Table } from '../../sql/index.js';
+import type { Model } from '../seed/model.js';
 import { indexOfName } from './columns.js';
 import type { FileTable } from './table.js';
 
 /** A field that is read: a column of the searched table, or the value of a scope that is none. */
-export interface Input {
+export interface QueryField {
   readonly position: number;
   readonly name: string;
   /** What messages call it. */
@@ -23,7 +20,7 @@ export interface Input {
 export interface QueryFields {
   /** It is for the searched column, or for the one that that is made from. */
   readonly vector: { readonly position: number; readonly column: Column };
-  readonly inputs: readonly Input[];
+  readonly inputs: readonly QueryField[];
   /** For each scope that the file gives, by its SQL: that value as SQL over the inputs' names. */
   readonly scopes: ReadonlyMap<string, string>;
 }
@@ -36,7 +33,7 @@ export function fieldsOf(file: FileTable, { query, source }: Model): QueryFields
     throw file.refuse(undefined, `the header lacks ${column.name}`, 'give the query vectors under that name');
   }
 
-  const inputs = new Map<string, Input>();
+  const inputs = new Map<string, QueryField>();
   const scopes = new Map<string, string>();
   for (const [index, scope] of query.scopes.entries()) {
     const own = scope.column
@@ -44,7 +41,7 @@ export function fieldsOf(file: FileTable, { query, source }: Model): QueryFields
       : (namesOf(scope)
           .map((name) => indexOfName(names, name))
           .find((at) => at >= 0) ?? -1);
-    const read: Input[] =
+    const read: QueryField[] =
       own >= 0
         ? [{ position: own, name: `advisor_scope_${index}`, label: scope.label, sql: scope.sql }]
         : columnsRead(scope, query.table).map((each) => {
@@ -77,7 +74,7 @@ function namesOf({ label }: ScopeExpression): string[] {
 function columnsRead({ sql, column }: ScopeExpression, table: Table): Column[] {
   if (column) return [column];
   if (/\bselect\b/i.test(sql)) return [];
-  return namesIn(flatOver(sql, table, SEARCHED)).flatMap((place) => table.columns[place.column] ?? []);
+  return placesNamedIn(flatOver(sql, table, SEARCHED)).flatMap((place) => table.columns[place.column] ?? []);
 }
 
 /** Other fields, such as a query's text, are ignored. A misspelt scope must not pass for one of them. */

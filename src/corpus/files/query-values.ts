@@ -1,20 +1,19 @@
 // Has Postgres read each real query as it read the rows, so that 007 is the scope 7 and a halfvec is rounded.
-import { at } from '../../collections.js';
-import { enter } from '../../query/session.js';
-import { causeOf } from '../../sandbox/blame.js';
-import type { Column } from '../../sandbox/catalog.js';
-import type { Database } from '../../sandbox/database.js';
-import { PostgresError } from '../../sandbox/protocol.js';
-import type { Model } from '../../seed/model.js';
-import { flatOver, namesIn, SEARCHED } from '../../joins/flat.js';
-import { identifier } from '../../sql/quote.js';
+import { at } from '../../core/index.js';
+import { causeOf, enter, PostgresError, type Database } from '../../postgres/index.js';
+import { flatOver, identifier, placesNamedIn, SEARCHED, type Column } from '../../sql/index.js';
 import type { RealQuery } from '../load.js';
 import type { Point } from '../points.js';
-import { spaceOf, type Refuse } from '../space.js';
+import type { Model } from '../seed/model.js';
+import { spaceOf, type RefuseSpace } from '../space.js';
 import type { QueryFields } from './query-fields.js';
-import type { Target } from './values.js';
+import type { TargetColumn } from './values.js';
 
-type Normalise = (vector: Point, values: readonly (string | null)[], refuse: Refuse) => Promise<RealQuery>;
+type Normalise = (
+  vector: Point,
+  values: readonly (string | null)[],
+  refuse: RefuseSpace,
+) => Promise<RealQuery>;
 
 /** Only Postgres knows the type of a scope that is an expression. The first column is the vector. */
 const INPUT_TYPES = `
@@ -27,7 +26,7 @@ export function withNormaliser(
   database: Database,
   model: Model,
   { vector: { column }, inputs, scopes }: QueryFields,
-  work: (normalise: Normalise, targets: readonly Target[]) => Promise<void>,
+  work: (normalise: Normalise, targets: readonly TargetColumn[]) => Promise<void>,
 ): Promise<void> {
   const { query, vectorSchema, searchPath } = model;
   const [given, searched] = [spaceOf(column.type), spaceOf(query.column.type)];
@@ -61,7 +60,7 @@ export function withNormaliser(
   // The settings are those that the rows' scopes are printed under.
   const setup = `${enter({ settings: query.innerSession.settings }, {})} SET LOCAL search_path = ${searchPath};
     CREATE TEMP TABLE advisor_queries AS SELECT ${columns.join(', ')} FROM ${query.table.sqlName} WITH NO DATA`;
-  return database.tentatively(async () => {
+  return database.inRolledBackTransaction(async () => {
     const types = await database.query<{ type: string }>(INPUT_TYPES);
     const targets = inputs.map(
       ({ column, label }, index) => column ?? { name: label, type: at(types, index).type },
@@ -75,7 +74,7 @@ function madeFrom(source: Column, column: Column, model: Model): string {
   if (column === source) return identifier(source.name);
   const { table } = model.query;
   const sql = column.generated ?? model.settled.get(column)?.sql ?? 'NULL';
-  const read = namesIn(flatOver(sql, table, SEARCHED)).map((place) => table.columns[place.column]);
+  const read = placesNamedIn(flatOver(sql, table, SEARCHED)).map((place) => table.columns[place.column]);
   const from = read.find((each) => each !== column) ?? source;
   return `(SELECT (${sql})::${column.sqlType} FROM (SELECT ${madeFrom(source, from, model)} AS ${identifier(from.name)}) AS step)`;
 }

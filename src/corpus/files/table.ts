@@ -1,10 +1,9 @@
 // What a file of rows is to the rest of the code, whatever its format.
-import { AdvisorError } from '../../errors.js';
-import type { FileHints } from '../../project/corpora/file.js';
-import type { FileRef } from '../../project/text-file.js';
+import { AdvisorError } from '../../core/index.js';
+import type { FileHints, FileRef } from '../../project/index.js';
 import type { SeedRow } from '../load.js';
 import type { Point } from '../points.js';
-import type { Refuse } from '../space.js';
+import type { RefuseSpace } from '../space.js';
 
 /** Some formats say what they hold only by and by. The `start` of one is quick, and may mislead. */
 export type Depth = 'start' | 'whole';
@@ -24,7 +23,7 @@ export interface Heading {
 }
 
 /** What to read of each row, by position among the headings. */
-export interface Selection {
+export interface FileSelection {
   readonly cells: readonly number[];
   /** Those of the cells whose type has no empty value, so that an empty field is NULL in any format. */
   readonly neverEmpty?: readonly number[];
@@ -33,7 +32,7 @@ export interface Selection {
   readonly vector?: {
     /** Ignored by a file whose vectors have no heading. */
     readonly position: number;
-    readonly parse: (raw: RawVector, refuse: Refuse) => Point;
+    readonly parse: (raw: RawVector, refuse: RefuseSpace) => Point;
   };
 }
 
@@ -55,7 +54,7 @@ export interface FileTable {
   /** Set for delimited text. */
   readonly delimiter?: string;
   /** Reads from the start. */
-  rows(selection: Selection): AsyncIterable<FileRow>;
+  rows(selection: FileSelection): AsyncIterable<FileRow>;
   /** Makes the error for a row, or else for the header. */
   readonly refuse: (number: number | undefined, message: string, help: string) => AdvisorError;
 }

@@ -1,5 +1,5 @@
 // The row of totals that a spreadsheet has below its data.
-import type { Refuse } from '../space.js';
+import type { RefuseSpace } from '../space.js';
 import { excerpt } from './numbers.js';
 
 const LABEL =
@@ -11,7 +11,7 @@ export function totalsLabel(fields: readonly (string | null)[]): string | undefi
   return first && LABEL.test(first) ? first : undefined;
 }
 
-export function totalsError(label: string, refuse: Refuse): Error {
+export function totalsError(label: string, refuse: RefuseSpace): Error {
   return refuse(
     `this looks like a totals row: it starts with "${excerpt(label)}", and has no vector`,
     'delete it. If it is a row of the table, give it every field and move it up from the end of the file',

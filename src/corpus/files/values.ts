@@ -1,25 +1,24 @@
 // Turns what a file holds into what its columns take.
 import * as lossless from 'lossless-json';
-import { at } from '../../collections.js';
-import { arrayLiteral } from '../../query/session.js';
-import type { Column } from '../../sandbox/catalog.js';
-import { count } from '../../words.js';
+import { at, count } from '../../core/index.js';
+import { arrayLiteral } from '../../postgres/index.js';
+import type { Column } from '../../sql/index.js';
 import type { SeedRow } from '../load.js';
-import { spaceOf, type Refuse } from '../space.js';
+import { spaceOf, type RefuseSpace } from '../space.js';
 import { DATE_TYPE, DATES } from './dates.js';
 import { decimalsIn, NUMBER_TYPE } from './decimals.js';
-import { chooseReading, type Reading } from './notation.js';
-import type { FileRow, FileTable, Selection } from './table.js';
+import { chooseReading, type CellParser } from './notation.js';
+import type { FileRow, FileSelection, FileTable } from './table.js';
 
 /** What a file's field is read for. */
-export type Target = Pick<Column, 'name' | 'type' | 'labels'>;
+export type TargetColumn = Pick<Column, 'name' | 'type' | 'labels'>;
 
 /** No value of these is empty, so an export that quotes every field means NULL by "". */
 const NEVER_EMPTY =
   /^(int\d|float\d|numeric|money|bool|uuid|date|time(stamp)?(tz)?|interval|inet|cidr|jsonb?|\w+range|.*\[\])$/;
 
 /** Choosing one reads the whole file, so it is done once for each column, and only when a value needs it. */
-const readings = new WeakMap<FileTable, Map<number, Promise<Reading>>>();
+const readings = new WeakMap<FileTable, Map<number, Promise<CellParser>>>();
 
 /** The rows of a file, given the column for each of its headings. `source` takes the vector. */
 export function seedRows(
@@ -40,18 +39,18 @@ export function seedRows(
 /** A file's rows, with each selected cell written as Postgres reads it for its target. */
 export async function* typedRows(
   file: FileTable,
-  selection: Selection,
-  targets: readonly Target[],
+  selection: FileSelection,
+  targets: readonly TargetColumn[],
 ): AsyncGenerator<FileRow> {
   const neverEmpty = selection.cells.filter((_, index) => isNeverEmpty(at(targets, index)));
   const notations = targets.map(({ type }) =>
     DATE_TYPE.test(type) ? DATES : NUMBER_TYPE.test(type) ? decimalsIn(file, type) : undefined,
   );
-  const chosen = readings.get(file) ?? new Map<number, Promise<Reading>>();
+  const chosen = readings.get(file) ?? new Map<number, Promise<CellParser>>();
   readings.set(file, chosen);
 
   for await (const row of file.rows({ ...selection, neverEmpty })) {
-    const refuse: Refuse = (message, help) => file.refuse(row.number, message, help);
+    const refuse: RefuseSpace = (message, help) => file.refuse(row.number, message, help);
     const cells = [];
     for (const [index, cell] of row.cells.entries()) {
       const [target, position, notation] = [at(targets, index), at(selection.cells, index), notations[index]];
@@ -70,7 +69,7 @@ export function givenOf(columns: readonly (Column | undefined)[], source: Column
 }
 
 /** Reads vectors for a column. Where that has no width, the first vector sets it. */
-export function vectorAt(position: number, column: Column, known = column.width): Selection['vector'] {
+export function vectorAt(position: number, column: Column, known = column.width): FileSelection['vector'] {
   const space = spaceOf(column.type);
   let width = known;
   return {
@@ -88,7 +87,7 @@ export function vectorAt(position: number, column: Column, known = column.width)
 }
 
 /** Respells what other programs write and Postgres would refuse, where it can mean only one thing. */
-function cellFor(column: Target, cell: string | null, refuse: Refuse): string | null {
+function cellFor(column: TargetColumn, cell: string | null, refuse: RefuseSpace): string | null {
   // An escape can spell one that the line itself does not hold.
   if (cell?.includes('\0')) {
     throw refuse('this row holds a NUL character', 'remove it: Postgres cannot store one');
@@ -105,7 +104,7 @@ function cellFor(column: Target, cell: string | null, refuse: Refuse): string | 
   }
 }
 
-function isNeverEmpty({ type, labels }: Target): boolean {
+function isNeverEmpty({ type, labels }: TargetColumn): boolean {
   return NEVER_EMPTY.test(type) || (labels?.every((label) => label.trim()) ?? false);
 }
 

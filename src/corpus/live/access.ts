@@ -1,12 +1,10 @@
 // What the live database has of a table, and what the sampling role may see of it.
-import { at } from '../../collections.js';
-import type { Column } from '../../sandbox/catalog.js';
-import { printName } from '../../sql/print.js';
-import { list } from '../../words.js';
+import { at, list } from '../../core/index.js';
+import { printName, type Column } from '../../sql/index.js';
 import type { Live } from './connection.js';
-import type { TablePlan } from './plan.js';
+import type { TableSampling } from './plan.js';
 
-export interface Access {
+export interface LiveAccess {
   /** The type of each column that the role may select. */
   readonly types: ReadonlyMap<string, string>;
   /** The columns that it may not. */
@@ -19,7 +17,7 @@ export interface Access {
   readonly estimate: number | null;
 }
 
-interface Relation extends Omit<Access, 'types' | 'denied'> {
+interface Relation extends Omit<LiveAccess, 'types' | 'denied'> {
   readonly isSampleable: boolean;
   readonly mayUseSchema: boolean;
   readonly columns: readonly { name: string; type: string; maySelect: boolean }[];
@@ -38,8 +36,8 @@ const RELATION = `
   FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace WHERE n.nspname = $1 AND c.relname = $2`;
 
 /** Refuses unless every table and column that is needed can be read. One error names all the grants. */
-export async function accessTo(live: Live, plans: readonly TablePlan[]): Promise<Access[]> {
-  const [accesses, closed, grants]: [Access[], string[], Set<string>] = [[], [], new Set()];
+export async function accessTo(live: Live, plans: readonly TableSampling[]): Promise<LiveAccess[]> {
+  const [accesses, closed, grants]: [LiveAccess[], string[], Set<string>] = [[], [], new Set()];
   for (const plan of plans) {
     const { schema, sqlName } = plan.table;
     const needed = [plan.vector ?? [], plan.needed].flat();
@@ -57,10 +55,10 @@ export async function accessTo(live: Live, plans: readonly TablePlan[]): Promise
 }
 
 /** Counts no further than `limit`. */
-export async function visibleRows(
+export async function countVisibleRows(
   live: Live,
-  plan: TablePlan,
-  access: Access,
+  plan: TableSampling,
+  access: LiveAccess,
   limit?: number,
 ): Promise<number> {
   const { sqlName } = plan.table;
@@ -84,11 +82,15 @@ export async function visibleRows(
   return rows;
 }
 
-export function seeAllHelp(sqlName: string, { role }: Access): string {
+export function seeAllHelp(sqlName: string, { role }: LiveAccess): string {
   return `run ALTER ROLE ${role} BYPASSRLS, or CREATE POLICY advisor ON ${sqlName} FOR SELECT TO ${role} USING (true)`;
 }
 
-async function relationOf(live: Live, { table }: TablePlan, needed: readonly Column[]): Promise<Relation> {
+async function relationOf(
+  live: Live,
+  { table }: TableSampling,
+  needed: readonly Column[],
+): Promise<Relation> {
   const [relation] = await live.query<Relation>(RELATION, [table.schema, table.name]);
   if (!relation) {
     throw live.refuse(

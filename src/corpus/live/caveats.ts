@@ -1,10 +1,9 @@
-import { at } from '../../collections.js';
-import type { DatabaseCorpus } from '../../project/corpora/database.js';
-import { count, integer, list } from '../../words.js';
-import type { Context } from '../generate.js';
+import { at, count, integer, list } from '../../core/index.js';
+import type { DatabaseCorpus } from '../../project/index.js';
+import type { CorpusContext } from '../generate.js';
 import { seeAllHelp } from './access.js';
-import type { TablePlan } from './plan.js';
-import type { Sample, SampledTable } from './sample.js';
+import type { TableSampling } from './plan.js';
+import type { LiveSample, SampledTable } from './sample.js';
 
 /** Statistics lag behind the table, so a count within this share of them says nothing. */
 const STALE = 0.1;
@@ -14,9 +13,9 @@ const SAME_SIZE = 2;
 /** What a sample lacks of the live database. */
 export function sampleCaveats(
   corpus: DatabaseCorpus,
-  sample: Sample,
-  plans: readonly TablePlan[],
-  context: Context,
+  sample: LiveSample,
+  plans: readonly TableSampling[],
+  context: CorpusContext,
 ): string[] {
   return [
     ...sizeCaveats(corpus, sample, context),
@@ -30,8 +29,8 @@ export function sampleCaveats(
 
 function sizeCaveats(
   { name }: DatabaseCorpus,
-  { tables, liveRows }: Sample,
-  { project, query }: Context,
+  { tables, liveRows }: LiveSample,
+  { project, query }: CorpusContext,
 ): string[] {
   const { rows, access } = at(tables, 0);
   if (rows.length === liveRows) return [];
@@ -49,8 +48,8 @@ function sizeCaveats(
 /** @throws AdvisorError where a policy hides rows of the searched table, since those are the rows that starve a search. */
 export function checkNothingHidden(
   corpus: DatabaseCorpus,
-  { tables, liveRows }: Sample,
-  { project }: Context,
+  { tables, liveRows }: LiveSample,
+  { project }: CorpusContext,
 ): void {
   const { sqlName, access } = at(tables, 0);
   const { isFiltered, estimate, role } = access;
@@ -69,7 +68,11 @@ function hiddenRows({ name }: DatabaseCorpus, { sqlName, access }: SampledTable)
   ];
 }
 
-function unseenColumns({ name }: DatabaseCorpus, { table }: TablePlan, { access }: SampledTable): string[] {
+function unseenColumns(
+  { name }: DatabaseCorpus,
+  { table }: TableSampling,
+  { access }: SampledTable,
+): string[] {
   const unseen = table.columns.filter((column) => !column.generated && !access.types.has(column.name));
   const reasons = [
     [`${access.role} may not read`, unseen.filter((column) => access.denied.includes(column.name))],

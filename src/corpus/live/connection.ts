@@ -1,10 +1,14 @@
 import type pg from 'pg';
-import { AdvisorError, messageOf } from '../../errors.js';
-import type { DatabaseCorpus } from '../../project/corpora/database.js';
-import type { TextRow } from '../../sandbox/database.js';
-import { perform, type Request } from '../../sandbox/protocol.js';
-import { openClient, serverAddress } from '../../sandbox/server.js';
-import type { Context } from '../generate.js';
+import { AdvisorError, messageOf } from '../../core/index.js';
+import {
+  openClient,
+  sendRequest,
+  serverAddress,
+  type QueryRequest,
+  type TextRow,
+} from '../../postgres/index.js';
+import type { DatabaseCorpus } from '../../project/index.js';
+import type { CorpusContext } from '../generate.js';
 
 /** A read-only transaction on the live database, in which every statement sees the same rows. */
 export interface Live {
@@ -32,7 +36,7 @@ const OUTPUT = `
 
 export function addressOf(
   { name, urlEnv }: DatabaseCorpus,
-  { project }: Pick<Context, 'project'>,
+  { project }: Pick<CorpusContext, 'project'>,
 ): pg.ClientConfig {
   const refuse = (message: string, help: string) =>
     project.configError(['corpora', name, 'urlEnv'], message, help);
@@ -48,7 +52,7 @@ export function addressOf(
 /** The connection ends with `work`, at the corpus's timeout, or as soon as the run is aborted. */
 export async function withLive<T>(
   corpus: DatabaseCorpus,
-  context: Pick<Context, 'project' | 'signal'>,
+  context: Pick<CorpusContext, 'project' | 'signal'>,
   work: (live: Live) => Promise<T>,
 ): Promise<T> {
   const { name, urlEnv, timeoutSeconds } = corpus;
@@ -107,8 +111,8 @@ async function begin(client: pg.Client, timeoutMs: number): Promise<void> {
 }
 
 function liveOn(client: pg.Client, explain: Explain, refuse: Live['refuse']): Live {
-  const send = async <Row>(request: Request, help?: string) =>
-    (await perform(client, request).catch((error: unknown) => explain(error, help))).rows as Row[];
+  const send = async <Row>(request: QueryRequest, help?: string) =>
+    (await sendRequest(client, request).catch((error: unknown) => explain(error, help))).rows as Row[];
   return {
     refuse,
     query: (text, values, help) => send({ text, values }, help),

@@ -1,17 +1,17 @@
 import { createHash } from 'node:crypto';
 import { isDeepStrictEqual } from 'node:util';
 import pLimit, { type LimitFunction } from 'p-limit';
-import { at } from '../../collections.js';
-import type { DatabaseCorpus } from '../../project/corpora/database.js';
-import { vectorSource, widthOf } from '../../seed/vector-source.js';
-import { seedContextOf, type Context } from '../generate.js';
+import { at } from '../../core/index.js';
+import type { DatabaseCorpus } from '../../project/index.js';
+import { seedContextOf, type CorpusContext } from '../generate.js';
 import type { Extent, Importer } from '../import.js';
 import { Random } from '../random.js';
+import { vectorSource, widthOf } from '../seed/vector-source.js';
 import { checkNothingHidden, sampleCaveats } from './caveats.js';
 import { addressOf, withLive } from './connection.js';
 import { readExtent } from './extent.js';
-import { planOf, type TablePlan } from './plan.js';
-import { takeSample, type Sample } from './sample.js';
+import { planOf, type TableSampling } from './plan.js';
+import { takeSample, type LiveSample } from './sample.js';
 import { seedFrom } from './seed.js';
 import { differences } from './server.js';
 
@@ -19,7 +19,7 @@ import { differences } from './server.js';
 interface Memory {
   /** The first that was asked for, so that every sample of a table picks the same rows. */
   readonly seed: number;
-  readonly samples: Sample[];
+  readonly samples: LiveSample[];
   readonly extents: Map<string, Extent>;
   /** The live database gets one connection at a time. */
   readonly inTurn: LimitFunction;
@@ -28,7 +28,7 @@ interface Memory {
 const memories = new WeakMap<object, Memory>();
 
 /** It connects only when its rows, or their extent, are first asked for. */
-export function databaseImporter(corpus: DatabaseCorpus, context: Context): Importer {
+export function databaseImporter(corpus: DatabaseCorpus, context: CorpusContext): Importer {
   addressOf(corpus, context);
   const seedContext = seedContextOf(corpus, corpus.rows, context);
   const plans = planOf(corpus, context, seedContext);
@@ -43,7 +43,7 @@ export function databaseImporter(corpus: DatabaseCorpus, context: Context): Impo
   memories.set(corpus.identity, memory);
 
   // A failure is kept too, or each build would try again.
-  let own: Promise<Sample> | undefined;
+  let own: Promise<LiveSample> | undefined;
   const sampled = () =>
     (own ??= memory.inTurn(async () => {
       const known = memory.samples.find((sample) => serves(sample, plans));
@@ -85,7 +85,7 @@ export function databaseImporter(corpus: DatabaseCorpus, context: Context): Impo
 }
 
 /** Whether a sample has every row and column that some plans ask for. */
-function serves(sample: Sample, plans: readonly TablePlan[]): boolean {
+function serves(sample: LiveSample, plans: readonly TableSampling[]): boolean {
   const { table, vector } = at(plans, 0);
   if (at(sample.tables, 0).sqlName !== table.sqlName || sample.vector !== vector?.name) return false;
   return plans.every(({ table, copied, needed, routes }) => {

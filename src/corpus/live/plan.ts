@@ -1,19 +1,25 @@
 // Which tables are sampled, and which of their columns leave the live database.
 import type { IndexStmt } from 'libpg-query';
-import { unique } from '../../collections.js';
-import { columnsReadBy, namesIn, parseExpression } from '../../joins/flat.js';
-import { WideRow } from '../../joins/wide-row.js';
-import type { DatabaseCorpus } from '../../project/corpora/database.js';
-import type { Column, Table } from '../../sandbox/catalog.js';
-import type { SeedContext } from '../../seed/model.js';
-import { vectorSource } from '../../seed/vector-source.js';
-import { findNodes, namesOf, parseScript } from '../../sql/parse.js';
-import { didYouMean, list } from '../../words.js';
-import type { Context } from '../generate.js';
+import { didYouMean, list, unique } from '../../core/index.js';
+import type { DatabaseCorpus } from '../../project/index.js';
+import {
+  columnsReadBy,
+  findNodes,
+  namesOf,
+  parseExpression,
+  parseScript,
+  placesNamedIn,
+  WideRow,
+  type Column,
+  type Table,
+} from '../../sql/index.js';
+import type { CorpusContext } from '../generate.js';
+import type { SeedContext } from '../seed/model.js';
+import { vectorSource } from '../seed/vector-source.js';
 import { Reads } from './reads.js';
 import { routesTo, type Route } from './routes.js';
 
-export interface TablePlan {
+export interface TableSampling {
   readonly table: Table;
   /** Only the searched table has one. */
   readonly vector: Column | undefined;
@@ -25,7 +31,11 @@ export interface TablePlan {
 }
 
 /** The searched table comes first. */
-export function planOf(corpus: DatabaseCorpus, context: Context, seedContext: SeedContext): TablePlan[] {
+export function planOf(
+  corpus: DatabaseCorpus,
+  context: CorpusContext,
+  seedContext: SeedContext,
+): TableSampling[] {
   const {
     query,
     project,
@@ -47,7 +57,7 @@ export function planOf(corpus: DatabaseCorpus, context: Context, seedContext: Se
   const tables = unique([query.table, ...reads.tables.keys()]);
   const asked = corpus.copy.flatMap((name, index) => columnsNamed(name, index, corpus, context));
   const followed = row.conditions
-    .flatMap(({ sql }) => namesIn(sql ?? ''))
+    .flatMap(({ sql }) => placesNamedIn(sql ?? ''))
     .flatMap(({ mention, column }) => row.mentions[mention]?.table.columns[column] ?? []);
   const source = vectorSource(seedContext);
 
@@ -89,7 +99,7 @@ function structuralNames(table: Table, tables: readonly Table[]): string[] {
 }
 
 /** What the searched table's indexes are built from, those of candidates too. */
-function indexedNames({ project, schema, query }: Context): string[] {
+function indexedNames({ project, schema, query }: CorpusContext): string[] {
   const ddl = project.candidates.flatMap((candidate) => candidate.ddl);
   const existing = schema.catalog.indexes
     .filter(({ table }) => table === query.table.oid)
@@ -112,7 +122,7 @@ function indexedNames({ project, schema, query }: Context): string[] {
 }
 
 /** An entry of `copy`. It may be meant for another query's table. */
-function columnsNamed(name: string, index: number, corpus: DatabaseCorpus, context: Context): Column[] {
+function columnsNamed(name: string, index: number, corpus: DatabaseCorpus, context: CorpusContext): Column[] {
   const { project, schema, query } = context;
   const all = schema.catalog.tables.flatMap((table) =>
     table.columns.map((column) => {

@@ -1,10 +1,13 @@
 // A live server's configuration decides its plans, so the sandbox takes it over where the config is silent.
-import type { Project } from '../../project/project.js';
-import { setConfig } from '../../query/session.js';
-import type { Database } from '../../sandbox/database.js';
-import { SERVER_SETTINGS, type ServerSetting } from '../../sandbox/live/inspect.js';
-import { PostgresError } from '../../sandbox/protocol.js';
-import type { Schema } from '../../sandbox/schema.js';
+import {
+  PostgresError,
+  SERVER_SETTINGS,
+  setConfig,
+  type Database,
+  type Schema,
+  type ServerSetting,
+} from '../../postgres/index.js';
+import type { Project } from '../../project/index.js';
 import { withLive } from './connection.js';
 import { readVersions } from './server.js';
 

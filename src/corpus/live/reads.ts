@@ -1,8 +1,14 @@
 import type { ColumnRef, Node, ResTarget, SelectStmt } from 'libpg-query';
-import { parseExpression } from '../../joins/flat.js';
-import type { Catalog, Column, Table } from '../../sandbox/catalog.js';
-import { lastNameOf } from '../../sql/nodes.js';
-import { findNodes, namesOf, parseScript } from '../../sql/parse.js';
+import {
+  findNodes,
+  lastNameOf,
+  namesOf,
+  parseExpression,
+  parseScript,
+  type Catalog,
+  type Column,
+  type Table,
+} from '../../sql/index.js';
 
 /**
  * The tables and columns that decide which rows some SQL returns. A column that it merely returns

@@ -1,11 +1,16 @@
 // How to tell which rows of a large joined table the sampled rows lead to.
-import { at, uniqueBy } from '../../collections.js';
-import { SEARCHED, type Place } from '../../joins/flat.js';
-import { linksIn, routesOf, type Link } from '../../joins/places.js';
-import type { WideRow } from '../../joins/wide-row.js';
-import type { Table } from '../../sandbox/catalog.js';
-import { isTextual } from '../../seed/filler.js';
-import { identifier } from '../../sql/quote.js';
+import { at, uniqueBy } from '../../core/index.js';
+import {
+  identifier,
+  linksIn,
+  routesOf,
+  SEARCHED,
+  type ColumnPlace,
+  type Link,
+  type Table,
+  type WideRow,
+} from '../../sql/index.js';
+import { isTextual } from '../seed/filler.js';
 
 /** A join to a table: its columns, and those that they must equal. */
 export interface Route {
@@ -18,8 +23,8 @@ export interface Route {
 /** `uses` is how often the table is named. Undefined unless each of those is a plain equality join. */
 export function routesTo(table: Table, row: WideRow, uses: number): Route[] | undefined {
   const tableOf = (mention: number) => at(row.mentions, mention).table;
-  const columnAt = ({ mention, column }: Place) => at(tableOf(mention).columns, column);
-  const familyOf = (place: Place) =>
+  const columnAt = ({ mention, column }: ColumnPlace) => at(tableOf(mention).columns, column);
+  const familyOf = (place: ColumnPlace) =>
     isTextual(columnAt(place)) ? 'text' : columnAt(place).type.replace(/^int\d$/, 'int');
   const isPlain = ([a, b]: Link) =>
     [a, b].every(({ column, path }) => column >= 0 && path.length === 0) && familyOf(a) === familyOf(b);

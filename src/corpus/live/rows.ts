@@ -1,6 +1,6 @@
 import type { Hash } from 'node:crypto';
-import { range, unique } from '../../collections.js';
-import type { TextRow } from '../../sandbox/database.js';
+import { range, unique } from '../../core/index.js';
+import type { TextRow } from '../../postgres/index.js';
 import { pack, unpack } from '../packed.js';
 import type { Point } from '../points.js';
 import type { Random } from '../random.js';

@@ -1,11 +1,10 @@
-import { at } from '../../collections.js';
-import { MAX_SAMPLED_ROWS } from '../../project/corpora/database.js';
-import { identifier } from '../../sql/quote.js';
-import { count, integer } from '../../words.js';
+import { at, count, integer } from '../../core/index.js';
+import { MAX_SAMPLED_ROWS } from '../../project/index.js';
+import { identifier } from '../../sql/index.js';
 import type { Random } from '../random.js';
-import { accessTo, visibleRows, type Access } from './access.js';
+import { accessTo, countVisibleRows, type LiveAccess } from './access.js';
 import type { Live } from './connection.js';
-import type { TablePlan } from './plan.js';
+import type { TableSampling } from './plan.js';
 import { reachedBy, type Route } from './routes.js';
 import { SampledRows } from './rows.js';
 import { readServer, type Server } from './server.js';
@@ -14,13 +13,13 @@ import { widthSql } from './widths.js';
 
 export interface SampledTable {
   readonly sqlName: string;
-  readonly access: Access;
+  readonly access: LiveAccess;
   readonly rows: SampledRows;
   /** Set where only the rows that these lead to were read. */
   readonly routes?: readonly Route[];
 }
 
-export interface Sample {
+export interface LiveSample {
   readonly server: Server;
   /** The column that the vectors came from. */
   readonly vector: string | undefined;
@@ -30,19 +29,19 @@ export interface Sample {
   readonly tables: readonly SampledTable[];
 }
 
-export interface Request {
-  readonly plans: readonly TablePlan[];
+export interface SampleRequest {
+  readonly plans: readonly TableSampling[];
   readonly rows: number;
   /** The dimensions that the schema asks for. */
   readonly width: number | undefined;
 }
 
-export async function takeSample(live: Live, request: Request, random: Random): Promise<Sample> {
+export async function takeSample(live: Live, request: SampleRequest, random: Random): Promise<LiveSample> {
   const { plans, rows: wanted, width } = request;
   const accesses = await accessTo(live, plans);
   const server = await readServer(live);
   const [searched, access] = [at(plans, 0), at(accesses, 0)];
-  const liveRows = await visibleRows(live, searched, access);
+  const liveRows = await countVisibleRows(live, searched, access);
 
   // BERNOULLI gives each row the same chance, and so keeps each scope's share. SYSTEM would take whole blocks.
   // It aims a little high and the rest is thinned here, since a LIMIT would cut off the newest rows.
@@ -61,8 +60,8 @@ export async function takeSample(live: Live, request: Request, random: Random): 
 }
 
 interface Reading {
-  readonly plan: TablePlan;
-  readonly access: Access;
+  readonly plan: TableSampling;
+  readonly access: LiveAccess;
   readonly server: Server;
   readonly width: number | undefined;
 }
@@ -76,7 +75,7 @@ async function readJoined(
 ): Promise<SampledTable> {
   const { plan, access } = reading;
   const { sqlName } = plan.table;
-  const isSmall = (await visibleRows(live, plan, access, wanted + 1)) <= wanted;
+  const isSmall = (await countVisibleRows(live, plan, access, wanted + 1)) <= wanted;
   const routes =
     isSmall || !plan.routes?.every((route) => startsIn(route, searched)) ? undefined : plan.routes;
   const { sql, values } = reachedBy(routes ?? [], (column) => searched.valuesOf(column));

@@ -1,18 +1,18 @@
-import { at, unique } from '../../collections.js';
-import type { Column, Table } from '../../sandbox/catalog.js';
-import type { Database, TextRow } from '../../sandbox/database.js';
-import { completerFor } from '../../seed/file-rows.js';
-import { lookalikeFor } from '../../seed/lookalikes.js';
-import { modelOf, type SeedContext } from '../../seed/model.js';
-import { Puzzle } from '../../seed/puzzle.js';
-import { checkMayLoad } from '../../seed/safeguards.js';
-import { Staging } from '../../seed/staging.js';
+import { at, unique } from '../../core/index.js';
+import type { Database, TextRow } from '../../postgres/index.js';
+import type { Column, Table } from '../../sql/index.js';
 import { isInShare } from '../import.js';
 import { load, type Seed, type SeedRow } from '../load.js';
+import { completerFor } from '../seed/file-rows.js';
+import { lookalikeFor } from '../seed/lookalikes.js';
+import { modelOf, type SeedContext } from '../seed/model.js';
+import { Puzzle } from '../seed/puzzle.js';
+import { checkMayLoad } from '../seed/safeguards.js';
+import { Staging } from '../seed/staging.js';
 import { clearTables } from './clear.js';
-import type { TablePlan } from './plan.js';
+import type { TableSampling } from './plan.js';
 import type { SampledRows } from './rows.js';
-import type { Sample } from './sample.js';
+import type { LiveSample } from './sample.js';
 import { fillerOf } from './widths.js';
 
 const EXAMPLE_WIDTH = '64 64';
@@ -20,8 +20,8 @@ const EXAMPLE_WIDTH = '64 64';
 /** Loads the joined tables, and returns the searched one's rows. Only those are cut down to the `share`. */
 export async function seedFrom(
   database: Database,
-  sample: Sample,
-  plans: readonly TablePlan[],
+  sample: LiveSample,
+  plans: readonly TableSampling[],
   share: number,
   context: SeedContext,
 ): Promise<Seed> {

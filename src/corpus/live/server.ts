@@ -1,13 +1,17 @@
 // How the live server is set up, and where the sandbox differs.
-import { at } from '../../collections.js';
-import { storedFor } from '../../query/login.js';
-import { enter, loadPgvector, setConfig } from '../../query/session.js';
-import type { Database } from '../../sandbox/database.js';
-import { BEARS_ON_PLANS } from '../../sandbox/live/inspect.js';
-import { PostgresError } from '../../sandbox/protocol.js';
-import { STORED_SETTINGS, type StoredSetting } from '../../sandbox/stored-settings.js';
-import { list } from '../../words.js';
-import type { Context } from '../generate.js';
+import { at, list } from '../../core/index.js';
+import {
+  BEARS_ON_PLANS,
+  enter,
+  loadPgvector,
+  PostgresError,
+  setConfig,
+  STORED_SETTINGS,
+  storedFor,
+  type Database,
+  type StoredSetting,
+} from '../../postgres/index.js';
+import type { CorpusContext } from '../generate.js';
 import type { Live } from './connection.js';
 
 interface Versions {
@@ -48,7 +52,7 @@ export async function differences(
   database: Database,
   live: Server,
   lead: string,
-  context: Context,
+  context: CorpusContext,
 ): Promise<string[]> {
   const own = at(await database.query<Versions>(VERSIONS), 0);
   const versions = [
@@ -85,12 +89,12 @@ export async function differences(
   return caveats;
 }
 
-async function changedSettings(database: Database, live: Server, { query, project, schema }: Context) {
+async function changedSettings(database: Database, live: Server, { query, project, schema }: CorpusContext) {
   const byApplication = Object.keys(project.queries.find(({ name }) => name === query.name)?.settings ?? {});
   const wanted = new Map(storedFor(query.login, live.settings).map(({ name, value }) => [name, value]));
   const settings = query.session.settings.filter(({ value }) => typeof value === 'string');
   await loadPgvector(database, schema.vectorSchema);
-  const current = await database.tentatively(
+  const current = await database.inRolledBackTransaction(
     () =>
       database.query<{ name: string; here: string }>(
         'SELECT name, current_setting(name) AS here FROM pg_settings',

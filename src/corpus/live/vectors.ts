@@ -1,7 +1,5 @@
-import type { AdvisorError } from '../../errors.js';
-import type { Column } from '../../sandbox/catalog.js';
-import { identifier } from '../../sql/quote.js';
-import { count } from '../../words.js';
+import { count, type AdvisorError } from '../../core/index.js';
+import { identifier, type Column } from '../../sql/index.js';
 import type { Point } from '../points.js';
 import { spaceOf } from '../space.js';
 import type { Live } from './connection.js';

@@ -1,8 +1,7 @@
 // A withheld value leaves the live database as two numbers, from which filler of its size is made.
 import { createHash } from 'node:crypto';
-import type { Column } from '../../sandbox/catalog.js';
-import { isJson, isTextual } from '../../seed/filler.js';
-import { identifier } from '../../sql/quote.js';
+import { identifier, type Column } from '../../sql/index.js';
+import { isJson, isTextual } from '../seed/filler.js';
 
 /** What pglz stores for a byte that it cannot compress, and for one in a long repetition. */
 const [LITERAL_COST, REPEAT_COST] = [9 / 8, 0.0115];

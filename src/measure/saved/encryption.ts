@@ -2,7 +2,7 @@
 // inputs. That hash covers every sampled row, so only a run that has read the same rows can open the build.
 import { createCipheriv, createDecipheriv, createHmac, randomBytes } from 'node:crypto';
 import { gunzipSync, gzipSync } from 'node:zlib';
-import { attempt } from '../../errors.js';
+import { attempt } from '../../core/index.js';
 
 const CIPHER = 'aes-256-gcm';
 const [NONCE_BYTES, TAG_BYTES] = [12, 16];

@@ -3,7 +3,7 @@ import { createHash } from 'node:crypto';
 import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
-import type { Station } from '../schedule.js';
+import type { ServerContext } from '../runner/runner.js';
 import { traitsOf, type Conditions } from '../servers.js';
 
 const CODE = fileURLToPath(new URL('../..', import.meta.url));
@@ -11,10 +11,10 @@ const CODE = fileURLToPath(new URL('../..', import.meta.url));
 let codeHash: string | undefined;
 
 export async function inputsHash(
-  { groundwork, corpora }: Station,
+  { prepared, corpora }: ServerContext,
   { provenance, digest }: Conditions,
 ): Promise<string> {
-  const { project, queries, seed } = groundwork;
+  const { project, queries, seed } = prepared;
   const rows = [];
   for (const corpus of corpora) rows.push(await corpus.fingerprint());
   const { engine, profile } = provenance;

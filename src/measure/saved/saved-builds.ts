@@ -1,20 +1,21 @@
 import { deserialize, serialize } from 'node:v8';
-import { pruneCached, readCached, writeCached } from '../../cache.js';
-import { at } from '../../collections.js';
-import type { Groundwork } from '../../corpus/groundwork.js';
-import { AdvisorError, SandboxError, type ErrorDetails } from '../../errors.js';
-import { liveValues } from '../../mask/boundary.js';
-import type { SavedValues } from '../../mask/live-values.js';
-import type { Candidate } from '../../project/candidate.js';
-import { PassingError } from '../../sandbox/supervisor.js';
-import { count } from '../../words.js';
-import type { FinishedBuild, Task } from '../ledger.js';
-import type { Station } from '../schedule.js';
+import { AdvisorError, at, count, SandboxError, type ErrorDetails } from '../../core/index.js';
+import {
+  liveValues,
+  PassingError,
+  pruneCached,
+  readCached,
+  writeCached,
+  type SavedValues,
+} from '../../postgres/index.js';
+import type { Candidate } from '../../project/index.js';
+import type { FinishedBuild } from '../runner/results.js';
+import type { BuildTask, ServerContext } from '../runner/runner.js';
 import type { Conditions } from '../servers.js';
 import type { Trial } from '../trial.js';
 import { decrypt, encrypt, publicName } from './encryption.js';
 import { inputsHash } from './inputs-hash.js';
-import { readStatements, restored, stripped, type SavedTrial } from './saved-trial.js';
+import { readTrialStatements, restored, stripped, type SavedTrial } from './saved-trial.js';
 
 /** Candidates go by their positions. */
 interface Saved extends Pick<FinishedBuild, 'corpora' | 'caveats'> {
@@ -28,24 +29,24 @@ const KEEP = { files: 1000, days: 14 };
 
 /** The figures of finished builds, kept in the cache for a later run with the same inputs. */
 export class SavedBuilds {
-  private readonly statements = new Map<Candidate, Awaited<ReturnType<typeof readStatements>>>();
+  private readonly statements = new Map<Candidate, Awaited<ReturnType<typeof readTrialStatements>>>();
   /** The builds of this run that a later one would find. */
   private readonly kept = new Set<string>();
   private hasComplained = false;
 
   private constructor(
-    private readonly groundwork: Groundwork,
+    private readonly server: ServerContext,
     private readonly hash: string,
     private readonly notice: (message: string) => void,
   ) {}
 
   static async open(
-    station: Station,
+    server: ServerContext,
     conditions: Conditions,
     notice: (message: string) => void,
   ): Promise<SavedBuilds> {
     await pruneCached(FOLDER, /^[0-9a-f]{64}-/, KEEP);
-    return new SavedBuilds(station.groundwork, await inputsHash(station, conditions), notice);
+    return new SavedBuilds(server, await inputsHash(server, conditions), notice);
   }
 
   /** Throws the error again. If it may not recur, its help tells of the builds that are kept. */
@@ -59,8 +60,8 @@ export class SavedBuilds {
     throw new Kind(message, { help: `${help}; ${wayOn}`, position, excerpt });
   };
 
-  async write(task: Task, { trials, problems, corpora, caveats }: FinishedBuild): Promise<void> {
-    const { candidates } = this.groundwork.project;
+  async write(task: BuildTask, { trials, problems, corpora, caveats }: FinishedBuild): Promise<void> {
+    const { candidates } = this.server.prepared.project;
     const saved: Saved = {
       trials: [...trials].map(([candidate, trial]) => [candidates.indexOf(candidate), stripped(trial)]),
       // The candidate may yet be measured, so that is not held against it.
@@ -84,17 +85,18 @@ export class SavedBuilds {
     }
   }
 
-  async read(task: Task): Promise<FinishedBuild | undefined> {
+  async read(task: BuildTask): Promise<FinishedBuild | undefined> {
     const encrypted = await readCached(this.nameOf(task));
     const bytes = encrypted && decrypt(encrypted, this.hash);
     if (!bytes) return undefined;
     const { values, ...saved } = deserialize(bytes) as Saved;
     if (values) liveValues()?.restore(values);
-    const { candidates } = this.groundwork.project;
+    const { candidates } = this.server.prepared.project;
     const trials = new Map<Candidate, Trial>();
     for (const [position, trial] of saved.trials) {
       const candidate = at(candidates, position);
-      const statements = this.statements.get(candidate) ?? (await readStatements(candidate, this.groundwork));
+      const statements =
+        this.statements.get(candidate) ?? (await readTrialStatements(candidate, this.server.prepared));
       if (!statements) return undefined;
       this.statements.set(candidate, statements);
       trials.set(candidate, restored(trial, statements));
@@ -109,7 +111,7 @@ export class SavedBuilds {
     return { ...saved, trials, problems };
   }
 
-  private nameOf({ corpus, build }: Task): string {
-    return `${FOLDER}/${publicName(this.hash)}-${corpus}-${build}.gz`;
+  private nameOf({ corpus, number }: BuildTask): string {
+    return `${FOLDER}/${publicName(this.hash)}-${this.server.corpora.indexOf(corpus)}-${number}.gz`;
   }
 }

@@ -1,11 +1,11 @@
 // A trial as plain data, and back.
-import { at } from '../../collections.js';
-import type { Groundwork } from '../../corpus/groundwork.js';
-import type { Candidate } from '../../project/candidate.js';
-import { sampleInput } from '../../query/sample.js';
+import { at } from '../../core/index.js';
+import type { PreparedProject } from '../../corpus/index.js';
+import { sampleInput } from '../../postgres/index.js';
+import type { Candidate } from '../../project/index.js';
 import { applyCandidate } from '../apply.js';
-import { isCandidatesFault } from '../measure-build.js';
 import { parsedFormOf, type ParsedForm } from '../review.js';
+import { isCandidatesFault } from '../runner/build.js';
 import { subjectOf } from '../subject.js';
 import type { QueryTrial, Trial } from '../trial.js';
 
@@ -39,9 +39,9 @@ export function restored(trial: SavedTrial, statements: ReadonlyMap<string, Pars
 }
 
 /** Parses a candidate's statements again, against its schema. Undefined if it does not apply without rows. */
-export async function readStatements(
+export async function readTrialStatements(
   candidate: Candidate,
-  { project, schema, empty, queries }: Groundwork,
+  { project, schema, empty, queries }: PreparedProject,
 ): Promise<Map<string, ParsedForm> | undefined> {
   try {
     return await empty.withCopy(async (database) => {

@@ -1,9 +1,7 @@
 // A command, a live database or a JS migration can make another schema from the same files.
 import { createHash } from 'node:crypto';
-import type { Groundwork } from '../../corpus/groundwork.js';
-import { withoutOtherRoles } from '../../query/login.js';
-import type { Database } from '../../sandbox/database.js';
-import { USER_SCHEMA } from '../../sandbox/tables.js';
+import type { PreparedProject } from '../../corpus/index.js';
+import { USER_SCHEMA, withoutOtherRoles, type Database } from '../../postgres/index.js';
 
 /** Everything that can bear on a query's plan or rows, by name and not by OID. */
 const DEFINITIONS = `
@@ -30,7 +28,7 @@ const DEFINITIONS = `
 /** `database` holds the schema and no corpus. */
 export async function schemaDigest(
   database: Database,
-  { project, schema, queries }: Groundwork,
+  { project, schema, queries }: PreparedProject,
 ): Promise<string> {
   const roles = queries.flatMap(({ session, innerSession }) =>
     [session.role ?? [], innerSession.role ?? []].flat(),

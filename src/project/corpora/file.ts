@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import { configPath } from '../path-config.js';
 import { fileRef, hashFile, type FileRef } from '../text-file.js';
-import type { Reading } from './reading.js';
+import type { CorpusReadOptions } from './reading.js';
 import { upkeep, type Upkeep } from './upkeep.js';
 
 const EXPECTED_HASH = 'expected the 64 hexadecimal digits of a SHA-256';
@@ -57,7 +57,11 @@ export interface FileCorpus extends Upkeep {
   readonly hints: FileHints;
 }
 
-export async function readFileCorpus(name: string, entry: Entry, reading: Reading): Promise<FileCorpus> {
+export async function readFileCorpus(
+  name: string,
+  entry: Entry,
+  reading: CorpusReadOptions,
+): Promise<FileCorpus> {
   const { kind, path, sha256, metadata, queries, build, churn } = entry;
   const noted = async (named: string) => {
     const ref = fileRef(reading.root, named);

@@ -1,9 +1,8 @@
-import { checkScriptLength } from '../../sql/psql.js';
-import type { Source } from '../../sql/source.js';
+import { checkScriptLength, type Source } from '../../sql/index.js';
 import type { CorpusConfig } from './config.js';
 import { readDatabaseCorpus, type DatabaseCorpus } from './database.js';
 import { pathsOf, readFileCorpus, type FileCorpus } from './file.js';
-import type { Reading } from './reading.js';
+import type { CorpusReadOptions } from './reading.js';
 
 export type GeneratedCorpus = { readonly name: string } & Extract<
   CorpusConfig,
@@ -27,7 +26,7 @@ export type ProjectCorpus = GeneratedCorpus | ScriptCorpus | ImportedCorpus;
 export async function readCorpus(
   name: string,
   corpus: CorpusConfig,
-  reading: Reading,
+  reading: CorpusReadOptions,
 ): Promise<ProjectCorpus> {
   switch (corpus.kind) {
     case 'sql': {

@@ -2,7 +2,7 @@ import type { ConfigError } from '../read-config.js';
 import type { Read } from '../read-statement.js';
 
 /** What a corpus's entry is read with. */
-export interface Reading {
+export interface CorpusReadOptions {
   readonly root: string;
   /** Takes the SHA-256 of each file that is read. */
   readonly inputs: Record<string, string>;

@@ -1,10 +1,10 @@
-import type { Layout } from './layout.js';
+import type { MigrationLayout } from './layout.js';
 import { upSections } from './markers.js';
 import { NUMBERED_SQL } from './versions.js';
 
 const MARKER = /^--[ \t]*migrate:(up|down)\b/im;
 
-export const dbmate: Layout = {
+export const dbmate: MigrationLayout = {
   id: 'dbmate',
   noTransactionHelp: 'put it alone under -- migrate:up transaction:false',
   evidence: (folder) => folder.findText(folder.matching(NUMBERED_SQL), MARKER),

@@ -1,6 +1,6 @@
 import { z } from 'zod';
-import type { Folder } from './folder.js';
-import type { Layout } from './layout.js';
+import type { MigrationFolder } from './folder.js';
+import type { MigrationLayout } from './layout.js';
 import { replaceIn } from './markers.js';
 
 /** One folder for each migration, as Prisma and Drizzle 1 keep them. */
@@ -24,10 +24,10 @@ export const drizzle = {
       up: [{ sql: replaceIn(file, /--> statement-breakpoint/g, () => '\n;'), transaction: 'always' }],
     }));
   },
-} satisfies Layout;
+} satisfies MigrationLayout;
 
 /** Drizzle applies what the journal lists, in the order listed, whatever else is in the folder. */
-async function readJournal(folder: Folder): Promise<string[]> {
+async function readJournal(folder: MigrationFolder): Promise<string[]> {
   const { text } = await folder.read(JOURNAL);
   let names;
   try {

@@ -1,7 +1,7 @@
 import { basename } from 'node:path';
-import type { Source } from '../../sql/source.js';
-import type { Folder } from './folder.js';
-import { USE_A_COMMAND, type Layout, type LayoutOptions, type Migration } from './layout.js';
+import type { Source } from '../../sql/index.js';
+import type { MigrationFolder } from './folder.js';
+import { USE_A_COMMAND, type LayoutOptions, type Migration, type MigrationLayout } from './layout.js';
 import { missingPlaceholder, replaceIn } from './markers.js';
 import { compareVersions, inVersionOrder, type Version } from './versions.js';
 
@@ -20,7 +20,7 @@ const BUILT_IN = {
   'flyway:timestamp': '2000-01-01 00:00:00',
 };
 
-export const flyway: Layout = {
+export const flyway: MigrationLayout = {
   id: 'flyway',
   noTransactionHelp: 'set executeInTransaction=false in the .conf file beside it',
   resetsSession: true,
@@ -46,7 +46,7 @@ export function withFlywayUser(sql: Source, user: string): Source {
 }
 
 /** On an empty database, the newest baseline takes the place of every version up to its own. */
-function inOrder(folder: Folder): string[] {
+function inOrder(folder: MigrationFolder): string[] {
   const versioned = (prefix: string) =>
     inVersionOrder(folder, folder.matching(named(prefix + VERSION)), versionOf);
   const described = (start: string) =>
@@ -72,7 +72,11 @@ function descriptionOf(name: string): string {
   return basename(name).slice(0, -'.sql'.length).replaceAll('_', ' ');
 }
 
-async function readScript(folder: Folder, name: string, options: LayoutOptions): Promise<Migration[]> {
+async function readScript(
+  folder: MigrationFolder,
+  name: string,
+  options: LayoutOptions,
+): Promise<Migration[]> {
   const file = await folder.read(name);
   const confName = `${name}.conf`;
   const conf = folder.has(confName) ? (await folder.read(confName)).text : '';

@@ -1,6 +1,5 @@
-import type { AdvisorError } from '../../errors.js';
-import { LIMITS, past } from '../../limits.js';
-import type { Source } from '../../sql/source.js';
+import { LIMITS, past, type AdvisorError } from '../../core/index.js';
+import type { Source } from '../../sql/index.js';
 import { errorIn, fileRef, listFolder, readText, type FileRef } from '../text-file.js';
 import type { Migration, Transaction } from './layout.js';
 
@@ -8,7 +7,7 @@ const MAX_DEPTH = 3;
 const NEVER_MIGRATIONS = ['node_modules', '__pycache__'];
 
 /** A folder that may hold migrations. Each file is read at most once. */
-export class Folder {
+export class MigrationFolder {
   private readonly texts = new Map<string, Promise<FileRef & Source>>();
   private readonly present: ReadonlySet<string>;
 
@@ -21,7 +20,7 @@ export class Folder {
     this.present = new Set(names);
   }
 
-  static async open(root: string, name: string, depth = MAX_DEPTH): Promise<Folder> {
+  static async open(root: string, name: string, depth = MAX_DEPTH): Promise<MigrationFolder> {
     const ref = fileRef(root, name);
     const names = [];
     for await (const each of namesUnder(root, ref, depth)) {
@@ -29,7 +28,7 @@ export class Folder {
         throw errorIn(ref, ...past('the folder holds more than', LIMITS.migrationFiles));
       }
     }
-    return new Folder(root, ref, names);
+    return new MigrationFolder(root, ref, names);
   }
 
   has(name: string): boolean {

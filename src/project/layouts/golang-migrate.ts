@@ -1,9 +1,9 @@
-import type { Layout } from './layout.js';
+import type { MigrationLayout } from './layout.js';
 import { inVersionOrder, NUMBERED_SQL } from './versions.js';
 
 const UP = /^\d+_[^/]*\.up\.[a-z]*sql$/i;
 
-export const golangMigrate: Layout = {
+export const golangMigrate: MigrationLayout = {
   id: 'golang-migrate',
   noTransactionHelp: 'give it a file of its own; with x-multi-statement, set schema.layout to sql',
   evidence: (folder) => folder.matching(UP)[0],

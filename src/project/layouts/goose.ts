@@ -1,5 +1,5 @@
-import { firstFrom, type Source } from '../../sql/source.js';
-import { USE_A_COMMAND, type Layout, type LayoutOptions } from './layout.js';
+import { firstFrom, type Source } from '../../sql/index.js';
+import { USE_A_COMMAND, type LayoutOptions, type MigrationLayout } from './layout.js';
 import { missingPlaceholder, replaceIn, upSections } from './markers.js';
 import { inVersionOrder, NUMBERED_SQL } from './versions.js';
 
@@ -10,7 +10,7 @@ const ENVSUB = /^--[ \t]*\+goose[ \t]+ENVSUB[ \t]+(ON|OFF)/gim;
 const VARIABLE = /\$\{(\w+)(?::?-([^}]{0,1000})|:?\?[^}]{0,1000})?\}|\$([A-Z_]\w*)/gi;
 const GO_MIGRATION = /^\d+_[^/]*(?<!_test)\.go$/;
 
-export const goose: Layout = {
+export const goose: MigrationLayout = {
   id: 'goose',
   noTransactionHelp: 'put -- +goose NO TRANSACTION at the top of the file',
   evidence: async (folder) =>

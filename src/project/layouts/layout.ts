@@ -1,6 +1,6 @@
-import type { Source } from '../../sql/source.js';
+import type { Source } from '../../sql/index.js';
 import type { FileRef } from '../text-file.js';
-import type { Folder } from './folder.js';
+import type { MigrationFolder } from './folder.js';
 
 export const LAYOUT_IDS = [
   'node-pg-migrate',
@@ -16,16 +16,16 @@ export const LAYOUT_IDS = [
 export type LayoutId = (typeof LAYOUT_IDS)[number];
 
 /** How one migration runner keeps its files. */
-export interface Layout {
+export interface MigrationLayout {
   readonly id: LayoutId;
   /** How this runner lets a statement run outside a transaction. */
   readonly noTransactionHelp: string;
   /** The runner starts each migration with fresh session settings. */
   readonly resetsSession?: boolean;
   /** The name of a file that only this runner would have, if there is one. */
-  evidence(folder: Folder): Promise<string | undefined> | string | undefined;
+  evidence(folder: MigrationFolder): Promise<string | undefined> | string | undefined;
   /** The migrations that the runner would apply to an empty database, in its order. */
-  read(folder: Folder, options: LayoutOptions): Promise<Migration[]>;
+  read(folder: MigrationFolder, options: LayoutOptions): Promise<Migration[]>;
 }
 
 export interface LayoutOptions {
@@ -37,10 +37,10 @@ export interface Migration {
   /** The whole file. */
   readonly file: FileRef & Source;
   /** The up half. Empty where node-pg-migrate reads the file itself. */
-  readonly up: readonly Section[];
+  readonly up: readonly MigrationSection[];
 }
 
-export interface Section {
+export interface MigrationSection {
   readonly sql: Source;
   readonly transaction: Transaction;
 }

@@ -1,4 +1,4 @@
-import { editSource, errorAt, sliceSource, type Source } from '../../sql/source.js';
+import { editSource, errorAt, sliceSource, type Source } from '../../sql/index.js';
 
 /** The stretches of a file that start at an `up` marker, each as far as the next `down` marker. */
 export function upSections(file: Source, marker: RegExp, expected: string): Source[] {

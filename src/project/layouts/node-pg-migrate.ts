@@ -1,4 +1,4 @@
-import { USE_A_COMMAND, type Layout } from './layout.js';
+import { USE_A_COMMAND, type MigrationLayout } from './layout.js';
 import { refuseUnnumbered } from './plain-sql.js';
 import { NUMBERED_SQL } from './versions.js';
 
@@ -10,7 +10,7 @@ const OWN_CODE = /\bpgm\b|node-pg-migrate|\bexports\.up\b|\bexport\s+(async\s+)?
 const OTHER_RUNNERS =
   /\bknex\s*[.):]|\bqueryInterface\b|\bMigrationInterface\b|['"](kysely|@mikro-orm\/migrations)['"]|\bexports\._meta\b/;
 
-export const nodePgMigrate: Layout = {
+export const nodePgMigrate: MigrationLayout = {
   id: 'node-pg-migrate',
   noTransactionHelp: 'move it to a JS or TS migration that calls pgm.noTransaction()',
   evidence: async (folder) =>

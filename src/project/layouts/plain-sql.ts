@@ -1,7 +1,7 @@
-import { groupBy } from '../../collections.js';
-import { errorAt, type Source } from '../../sql/source.js';
-import type { Folder } from './folder.js';
-import { USE_A_COMMAND, type Layout } from './layout.js';
+import { groupBy } from '../../core/index.js';
+import { errorAt, type Source } from '../../sql/index.js';
+import type { MigrationFolder } from './folder.js';
+import { USE_A_COMMAND, type MigrationLayout } from './layout.js';
 import { compareVersions, leadingNumber } from './versions.js';
 
 /** How sql-migrate, Play, MyBatis and tern start the down half of a file. */
@@ -12,7 +12,7 @@ const DOWN_HEADING = /^[ \t]*--[ \t-]*(down|undo|rollback)( migration)?[: \t-]*$
 const DOWN_SUFFIX = /[_-](down|undo|rollback|revert)\.sql$/i;
 
 /** Numbered SQL files, as a loop over psql or a runner of the project's own applies them. */
-export const plainSql: Layout = {
+export const plainSql: MigrationLayout = {
   id: 'sql',
   noTransactionHelp: 'take it out from between BEGIN and COMMIT',
   resetsSession: true,
@@ -36,7 +36,7 @@ export const plainSql: Layout = {
   },
 };
 
-export function refuseUnnumbered(folder: Folder, names: readonly string[]): void {
+export function refuseUnnumbered(folder: MigrationFolder, names: readonly string[]): void {
   const name = names.find((each) => !/^\d/.test(each));
   if (name === undefined) return;
   const message = 'the name does not start with a number, so its place in the order is unknown';
@@ -45,7 +45,7 @@ export function refuseUnnumbered(folder: Folder, names: readonly string[]): void
 
 /** 7_scale_down.sql is a migration like any other, unless another file has its number. */
 function isDownHalf(
-  folder: Folder,
+  folder: MigrationFolder,
   name: string,
   stems: ReadonlySet<string>,
   sharesNumber: boolean,

@@ -1,10 +1,10 @@
 import { posix } from 'node:path';
 import { drizzle, MIGRATION_SQL } from './drizzle.js';
-import type { Layout } from './layout.js';
+import type { MigrationLayout } from './layout.js';
 
 const LOCK = 'migration_lock.toml';
 
-export const prisma: Layout = {
+export const prisma: MigrationLayout = {
   id: 'prisma',
   noTransactionHelp: 'give it a migration of its own, without BEGIN',
   evidence(folder) {

@@ -1,6 +1,6 @@
-import type { Layout } from './layout.js';
+import type { MigrationLayout } from './layout.js';
 
-export const supabase: Layout = {
+export const supabase: MigrationLayout = {
   id: 'supabase',
   noTransactionHelp: 'take it out from between BEGIN and COMMIT',
   resetsSession: true,

@@ -1,4 +1,4 @@
-import type { Folder } from './folder.js';
+import type { MigrationFolder } from './folder.js';
 
 /** A `.sql` file in the folder itself whose name starts with a number. */
 export const NUMBERED_SQL = /^\d[^/]*\.sql$/i;
@@ -20,7 +20,7 @@ export function compareVersions(a: Version, b: Version): number {
 
 /** Sorts for a runner that records versions, and so cannot have one twice. */
 export function inVersionOrder(
-  folder: Folder,
+  folder: MigrationFolder,
   names: readonly string[],
   versionOf: (name: string) => Version = leadingNumber,
 ): string[] {

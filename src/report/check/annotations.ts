@@ -1,4 +1,4 @@
-import type { Position } from '../../errors.js';
+import type { Position } from '../../core/index.js';
 import { inPlainText, pathOf, type AnyCheck } from './wording.js';
 
 /** Puts each error and warning on its line of a GitHub pull request. */

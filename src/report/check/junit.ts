@@ -1,5 +1,5 @@
-import type { CheckFinding, CheckReport } from '../report.js';
-import { failureLines, headline, inPlainText, placeOf, type AnyCheck } from './wording.js';
+import type { CheckReport, Finding } from '../../core/index.js';
+import { checkHeadline, failureLines, inPlainText, placeOf, type AnyCheck } from './wording.js';
 
 type Attributes = Readonly<Record<string, string | number>>;
 
@@ -13,7 +13,7 @@ export function renderJunit(check: AnyCheck): string {
             children: [
               element(
                 'error',
-                { message: headline(check) },
+                { message: checkHeadline(check) },
                 escape(`${failureLines(check)}\nhelp: ${check.error.help}`),
               ),
             ],
@@ -42,7 +42,7 @@ function caseOf(query: string | null, report: CheckReport) {
     (each) => (report.queries.find((name) => name === each.query) ?? null) === query,
   );
   const errors = own.filter(({ severity }) => severity === 'error');
-  const told = (finding: CheckFinding) =>
+  const told = (finding: Finding) =>
     `${finding.severity} ${finding.rule} ${placeOf(report, finding)}\n${inPlainText(report, finding)}`;
   const remarks = [
     ...own.filter((each) => !errors.includes(each)).map(told),

@@ -1,12 +1,18 @@
-import { count } from '../../words.js';
+import { count, type CheckReport, type Finding, type SliceChange } from '../../core/index.js';
 import { fixSql } from '../lint.js';
-import { bullets, codeBlock, codeSpan, escape, folded, table } from '../markdown-syntax.js';
-import type { CheckFinding, CheckReport, SliceChange } from '../report.js';
 import {
-  COLUMN_KEY,
+  codeBlock,
+  codeSpan,
+  escapeMarkdown,
+  markdownDetails,
+  markdownList,
+  markdownTable,
+} from '../markdown-syntax.js';
+import {
+  CHECK_COLUMN_KEY,
+  checkHeadline,
   describeBase,
   failureLines,
-  headline,
   messageIn,
   placeOf,
   tableOf,
@@ -29,7 +35,7 @@ type Budget = (typeof BUDGETS)[number];
 
 /** A pull request's comment. */
 export function renderCheckMarkdown(check: AnyCheck): string {
-  const heading = `## advisor check: ${headline(check).replace(':', ',').toLowerCase()}`;
+  const heading = `## advisor check: ${checkHeadline(check).replace(':', ',').toLowerCase()}`;
   let text = '';
   for (const budget of BUDGETS) {
     const body = check.outcome === 'error' ? failureSections(check, budget) : sections(check, budget);
@@ -42,7 +48,7 @@ export function renderCheckMarkdown(check: AnyCheck): string {
 function failureSections(check: FailedCheck, budget: Budget): string[] {
   return [
     codeBlock('text', clipped(failureLines(check), budget)),
-    `Help: ${escape(clipped(check.error.help, budget))}`,
+    `Help: ${escapeMarkdown(clipped(check.error.help, budget))}`,
   ];
 }
 
@@ -53,34 +59,34 @@ function sections(report: CheckReport, budget: Budget): string[] {
     findings.filter((each) => !each.existing),
     findings.filter((each) => each.existing),
   ];
-  const listed = (some: CheckFinding[]) =>
+  const listed = (some: Finding[]) =>
     paragraphs(...some.map((each) => findingSection(report, each, some, budget)));
   const gravestFirst = slices.toSorted((a, b) => gravity(b) - gravity(a));
   const plans = gravestFirst.slice(0, budget.plans).map((slice) => clip(plansOf(slice)));
 
   return [
-    escape(clip(describeBase(report))),
+    escapeMarkdown(clip(describeBase(report))),
     withinBudget(fresh, 'finding', budget, listed),
     withinBudget(slices.length > budget.items ? gravestFirst : slices, 'slice', budget, (shown) => {
       const [header = [], ...rows] = tableOf(shown, ' → ').map((row) => row.map(clip));
-      return paragraphs(table(header, rows), `<sub>${COLUMN_KEY}</sub>`);
+      return paragraphs(markdownTable(header, rows), `<sub>${CHECK_COLUMN_KEY}</sub>`);
     }),
-    withinBudget(caveats, 'caveat', budget, (shown) => bullets(shown.map(clip))),
+    withinBudget(caveats, 'caveat', budget, (shown) => markdownList(shown.map(clip))),
     existing.length > 0
-      ? folded(
+      ? markdownDetails(
           `${count(existing.length, 'fault')} that the base has too`,
           withinBudget(existing, 'fault', budget, listed),
         )
       : '',
-    plans.length > 0 ? folded('Plans', codeBlock('text', paragraphs(...plans))) : '',
+    plans.length > 0 ? markdownDetails('Plans', codeBlock('text', paragraphs(...plans))) : '',
     outcome === 'unchanged' ? '' : paragraphs('To run this again:', codeBlock('sh', clip(command))),
   ];
 }
 
 function findingSection(
   report: CheckReport,
-  finding: CheckFinding,
-  all: readonly CheckFinding[],
+  finding: Finding,
+  all: readonly Finding[],
   budget: Budget,
 ): string {
   const { severity, rule, file, help, waived, existing } = finding;
@@ -91,8 +97,8 @@ function findingSection(
     fix && !existing && fix.length <= budget.text && all.find((each) => fixSql(each) === fix) === finding;
   return paragraphs(
     `**${severity} ${rule}**${file ? ` in ${codeSpan(clip(placeOf(report, finding)))}` : ''}`,
-    escape(clip(messageIn(report, finding))),
-    `${waived === undefined ? 'Help' : 'Waived'}: ${escape(clip(waived ?? help))}`,
+    escapeMarkdown(clip(messageIn(report, finding))),
+    `${waived === undefined ? 'Help' : 'Waived'}: ${escapeMarkdown(clip(waived ?? help))}`,
     showsFix ? codeBlock('sql', fix) : '',
   );
 }

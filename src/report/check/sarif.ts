@@ -1,8 +1,4 @@
-import { unique } from '../../collections.js';
-import type { Position } from '../../errors.js';
-import { VERSION } from '../../version.js';
-import type { CheckReport } from '../report.js';
-import { asJson } from '../../words.js';
+import { asJson, unique, VERSION, type CheckReport, type Position } from '../../core/index.js';
 import { inPlainText, pathOf, type AnyCheck, type FailedCheck } from './wording.js';
 
 const DRIVER = { name: 'advisor', version: VERSION };

@@ -1,15 +1,14 @@
-import { joinSections } from '../../words.js';
+import { joinSections, type CheckReport, type Finding } from '../../core/index.js';
 import { oneLine } from '../figures.js';
 import { fixSql } from '../lint.js';
-import type { CheckFinding, CheckReport } from '../report.js';
 import { Terminal, type TextOptions } from '../terminal.js';
-import { COLUMN_KEY, describeBase, headline, tableOf } from './wording.js';
+import { CHECK_COLUMN_KEY, checkHeadline, describeBase, tableOf } from './wording.js';
 
 /** What is new comes last, beside the verdict, where the eye lands. */
 export function renderCheckText(report: CheckReport, options: TextOptions): string {
   const { findings, slices, caveats, outcome } = report;
   const terminal = new Terminal(options);
-  const shown = (finding: CheckFinding) =>
+  const shown = (finding: Finding) =>
     finding.existing
       ? [terminal.finding(finding, [finding.query ?? [], 'in the base too'].flat().join(', '))]
       : [terminal.finding(finding, finding.query), terminal.code(fixSql(finding))];
@@ -23,8 +22,8 @@ export function renderCheckText(report: CheckReport, options: TextOptions): stri
   return joinSections([
     ...findings.filter(({ existing }) => existing).flatMap(shown),
     ...caveats.map((caveat) => terminal.caveat(caveat)),
-    slices.length > 0 && `${grid}\n${terminal.styled('dim', COLUMN_KEY)}`,
+    slices.length > 0 && `${grid}\n${terminal.styled('dim', CHECK_COLUMN_KEY)}`,
     ...findings.filter(({ existing }) => !existing).flatMap(shown),
-    `${terminal.styled(outcome === 'fail' ? 'red' : 'green', headline(report))}\n${terminal.paragraph(describeBase(report), '  ')}`,
+    `${terminal.styled(outcome === 'fail' ? 'red' : 'green', checkHeadline(report))}\n${terminal.paragraph(describeBase(report), '  ')}`,
   ]);
 }

@@ -1,10 +1,20 @@
 // What every form of a check says alike.
 import { posix } from 'node:path';
-import { unique } from '../../collections.js';
-import { formatPosition, type AdvisorError, type Position } from '../../errors.js';
-import { count, integer, list, score } from '../../words.js';
+import {
+  count,
+  formatPosition,
+  integer,
+  list,
+  score,
+  unique,
+  type AdvisorError,
+  type CheckReport,
+  type Finding,
+  type Position,
+  type SliceChange,
+  type SliceFigures,
+} from '../../core/index.js';
 import { adviceOf, kindsOf } from '../figures.js';
-import type { CheckFinding, CheckReport, SliceChange, SliceFigures } from '../report.js';
 
 /** A check that could not measure. CI shows that too, so that the verdict of an earlier push does not stand. */
 export interface FailedCheck {
@@ -15,14 +25,14 @@ export interface FailedCheck {
 
 export type AnyCheck = CheckReport | FailedCheck;
 
-export const COLUMN_KEY =
+export const CHECK_COLUMN_KEY =
   'Means for the base, then the head. A slice is one kind of search on one corpus. fill: the share of the rows owed that came back. recall: the share of the nearest that did. if flipped: fill, should the planner move to the vector index where that is a near thing. work: about the microseconds of one search.';
 
-export function headline(check: AnyCheck): string {
+export function checkHeadline(check: AnyCheck): string {
   if (check.outcome === 'error') return 'Could not measure';
   if (check.outcome === 'unchanged') return 'Passed: no input has changed';
   const { findings, base, outcome } = check;
-  const tally = (found: (finding: CheckFinding) => unknown, noun: string) => {
+  const tally = (found: (finding: Finding) => unknown, noun: string) => {
     const { length } = findings.filter(found);
     return length > 0 ? count(length, noun) : [];
   };
@@ -79,7 +89,7 @@ export function pathOf({ config }: AnyCheck, file: string | undefined): string {
 }
 
 /** Where there are several statements, it says which one is meant. */
-export function messageIn({ queries }: CheckReport, { query, message }: CheckFinding): string {
+export function messageIn({ queries }: CheckReport, { query, message }: Finding): string {
   return query !== null && queries.length > 1 ? `(${query}) ${message}` : message;
 }
 
@@ -97,7 +107,7 @@ export function failureLines(check: FailedCheck): string {
 }
 
 /** The finding's own words, as plain lines. */
-export function inPlainText(report: CheckReport, finding: CheckFinding): string {
+export function inPlainText(report: CheckReport, finding: Finding): string {
   return `${messageIn(report, finding)}${finding.existing ? ' The base has this too.' : ''}\n${adviceOf(finding)}`;
 }
 

@@ -1,10 +1,8 @@
 // What two runs were measured under, where that differs.
-import { unique } from '../../collections.js';
-import { integer } from '../../words.js';
+import { integer, unique, type Report } from '../../core/index.js';
 import { describeBars } from '../figures.js';
-import type { Report } from '../report.js';
 
-export function differencesOf(before: Report, after: Report): string[] {
+export function conditionDifferences(before: Report, after: Report): string[] {
   const files = differing(before.provenance.inputs, after.provenance.inputs).map(({ name, old, now }) =>
     old === undefined
       ? `${name} is new.`

@@ -1,10 +1,17 @@
 // Two stored reports, side by side.
-import { uniqueBy } from '../../collections.js';
-import { meets } from '../../measure/score.js';
-import { score as asPrinted } from '../../words.js';
-import type { CandidateReport, Report, SliceBuild, SliceReport, SliceSummary, Verdict } from '../report.js';
-import { ifNear, SCORES, standingOf, type Score } from '../standing.js';
-import { differencesOf } from './conditions.js';
+import {
+  meets,
+  score as asPrinted,
+  uniqueBy,
+  type CandidateReport,
+  type Report,
+  type SliceBuild,
+  type SliceReport,
+  type SliceSummary,
+  type Verdict,
+} from '../../core/index.js';
+import { ifNear, SCORES, sliceStanding, type ScoreName } from '../standing.js';
+import { conditionDifferences } from './conditions.js';
 
 export interface Diff {
   readonly version: 1;
@@ -43,7 +50,7 @@ export interface SliceSide extends SliceSummary {
   readonly standing: 'pass' | 'flaky' | 'fail';
   readonly builds: number;
   /** With the index forced where Postgres is near to taking it, if that is lower. */
-  readonly forced: Readonly<Record<Score, number>>;
+  readonly forced: Readonly<Record<ScoreName, number>>;
 }
 
 type Measure = (build: SliceBuild) => number;
@@ -58,7 +65,7 @@ export function diffReports(before: Report, after: Report): Diff {
     findings: [],
     before: runOf(before),
     after: runOf(after),
-    differences: differencesOf(before, after),
+    differences: conditionDifferences(before, after),
     candidates: paired(before.candidates, after.candidates, ({ name }) => name).map((pair) =>
       candidateDiff(pair, measures),
     ),
@@ -116,9 +123,9 @@ function sliceDiff({ either, before, after }: Pair<SliceReport>, measures: reado
 function sideOf(slice: SliceReport | undefined): SliceSide | null {
   if (!slice) return null;
   const { recall, fill, p95Ms, work, builds } = slice;
-  const least = (score: Score) => Math.min(...builds.map((build) => ifNear(build, score)));
+  const least = (score: ScoreName) => Math.min(...builds.map((build) => ifNear(build, score)));
   const forced = { recall: least('recall'), fill: least('fill') };
-  return { standing: standingOf(slice), builds: builds.length, recall, fill, forced, p95Ms, work };
+  return { standing: sliceStanding(slice), builds: builds.length, recall, fill, forced, p95Ms, work };
 }
 
 function changeOf(

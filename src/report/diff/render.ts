@@ -1,7 +1,6 @@
-import { TIE } from '../../advise/recommend.js';
-import { count, joinSections } from '../../words.js';
+import { count, joinSections, TIE } from '../../core/index.js';
 import { oneLine } from '../figures.js';
-import { bullets, escape, table } from '../markdown-syntax.js';
+import { escapeMarkdown, markdownList, markdownTable } from '../markdown-syntax.js';
 import { Terminal, type TextOptions } from '../terminal.js';
 import type { Diff, SliceDiff } from './diff.js';
 import { describeSides, DIFF_KEY, diffHeadline, diffTables } from './wording.js';
@@ -37,13 +36,13 @@ export function renderDiffText(diff: Diff, options: TextOptions): string {
 
 export function renderDiffMarkdown(diff: Diff): string {
   return joinSections([
-    `# ${escape(diffHeadline(diff))}`,
-    escape(describeSides(diff)),
-    bullets(diff.differences),
+    `# ${escapeMarkdown(diffHeadline(diff))}`,
+    escapeMarkdown(describeSides(diff)),
+    markdownList(diff.differences),
     DIFF_KEY,
     ...diffTables(diff).flatMap(({ title, header, rows }) => [
-      `## ${escape(title)}`,
-      rows.length > 0 && table(header, rows),
+      `## ${escapeMarkdown(title)}`,
+      rows.length > 0 && markdownTable(header, rows),
     ]),
   ]);
 }

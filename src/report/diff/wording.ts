@@ -1,7 +1,5 @@
 // What every format says of two reports.
-import { BASELINE } from '../../project/candidate.js';
-import { integer, score } from '../../words.js';
-import { duration } from '../figures.js';
+import { BASELINE, formatDuration, integer, score } from '../../core/index.js';
 import { SCORES } from '../standing.js';
 import { sliceTitle, type Grid } from '../tables.js';
 import {
@@ -61,6 +59,6 @@ function rowOf(slice: SliceDiff): string[] {
       ),
     ),
     both(({ work }) => integer(work)),
-    both(({ p95Ms }) => duration(p95Ms)),
+    both(({ p95Ms }) => formatDuration(p95Ms)),
   ];
 }

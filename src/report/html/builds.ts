@@ -1,14 +1,11 @@
 // Each build as a dot of its own, so that flakiness shows.
 import * as Plot from '@observablehq/plot';
-import { groupBy } from '../../collections.js';
-import { meets } from '../../measure/score.js';
-import { count, integer } from '../../words.js';
-import type { CandidateReport, Report } from '../report.js';
-import { forcedFloor, type Score } from '../standing.js';
+import { count, groupBy, integer, meets, type CandidateReport, type Report } from '../../core/index.js';
+import { forcedFloor, type ScoreName } from '../standing.js';
 import { BAR_LINE, dots, HALO, legend, type Dot } from './marks.js';
 import { html, note, paragraph, section, type Markup } from './markup.js';
 import { panel, SCORE_AXIS, shortened } from './plot.js';
-import { barShare, charted, leftOut, share } from './shown.js';
+import { barShare, charted, omittedNote, share } from './shown.js';
 
 const LABEL_PIXELS = 24;
 const DOT_PIXELS = 9;
@@ -21,7 +18,7 @@ export function buildsSection(report: Report): Markup {
   const isLatent = candidates.some(({ slices }) =>
     slices.some(({ builds }) => forcedFloor(builds, 'fill') < Infinity),
   );
-  const panelOf = (score: Score, title: string) =>
+  const panelOf = (score: ScoreName, title: string) =>
     panel(
       `${title}, against a bar of ${barShare(bars[score])}`,
       `The ${score} of each build`,
@@ -44,12 +41,12 @@ export function buildsSection(report: Report): Markup {
     note(
       'Each dot is the worst slice of one build of one corpus. A search that reads no vector index is the same on every build, and is measured on one.',
     ),
-    leftOut(report),
+    omittedNote(report),
   );
 }
 
 /** A lane for each candidate, in pixels from the top. */
-function chart(candidates: readonly CandidateReport[], score: Score, bar: number): Plot.PlotOptions {
+function chart(candidates: readonly CandidateReport[], score: ScoreName, bar: number): Plot.PlotOptions {
   const labels = [];
   const all: Dot[] = [];
   let top = 0;

@@ -1,10 +1,19 @@
 // The top of the page: what to do and what it changes, for a reader who has never heard of HNSW.
-import { at, unique } from '../../collections.js';
-import { isGenerated } from '../../corpus/generated.js';
-import { meets } from '../../measure/score.js';
-import { capitalised, count, integer, list } from '../../words.js';
-import { duration, figure, headline, recommendedSql, size } from '../figures.js';
-import type { CandidateReport, Report } from '../report.js';
+import {
+  at,
+  capitalised,
+  count,
+  formatBytes,
+  formatDuration,
+  integer,
+  isGenerated,
+  list,
+  meets,
+  unique,
+  type CandidateReport,
+  type Report,
+} from '../../core/index.js';
+import { figure, headline, recommendedSql } from '../figures.js';
 import { afterwards, nearest, today } from './lead.js';
 import { marked } from './marks.js';
 import { bullets, code, html, note, paragraph, type Content, type Markup } from './markup.js';
@@ -104,19 +113,19 @@ function measuresOf(sides: readonly CandidateReport[], { bars }: Report): Measur
     {
       title: 'Size of the indexes',
       detail: 'on the rows measured',
-      of: ({ indexBytes }) => figure(indexBytes, size),
+      of: ({ indexBytes }) => figure(indexBytes, formatBytes),
     },
   ];
 }
 
 /** A bar is held against each slice of each build, and not against all probes together. */
 function latency(bar: number | undefined): Omit<Measure, 'title'> {
-  if (bar === undefined) return { detail: 'p95 latency', of: ({ p95Ms }) => figure(p95Ms, duration) };
+  if (bar === undefined) return { detail: 'p95 latency', of: ({ p95Ms }) => figure(p95Ms, formatDuration) };
   return {
     detail: `p95 latency, worst case; must stay within ${bar} ms`,
     of: ({ slices }) => {
       const worst = Math.max(0, ...slices.flatMap(({ builds }) => builds.map(({ chosen }) => chosen.p95Ms)));
-      return marked(worst <= bar ? 'pass' : 'fail', duration(worst));
+      return marked(worst <= bar ? 'pass' : 'fail', formatDuration(worst));
     },
   };
 }

@@ -1,7 +1,6 @@
 // What a sceptic opens: every figure and plan, the self-checks, and where it all came from.
-import { formatPosition } from '../../errors.js';
-import { replayCommand } from '../replay.js';
-import type { CandidateReport, Finding, Report } from '../report.js';
+import { formatPosition, type CandidateReport, type Finding, type Report } from '../../core/index.js';
+import { replayCommandLine } from '../replay.js';
 import { corpusGrid, planTitle, provenanceLines, sliceGrid, type Grid } from '../tables.js';
 import { marked } from './marks.js';
 import {
@@ -64,7 +63,7 @@ function candidateDetails(candidate: CandidateReport, report: Report): Markup {
         code(plan.text),
         plan.probe === undefined &&
           note("This report does not number its probes, so this replays the slice's first."),
-        code(replayCommand(report, candidate, slice, plan)),
+        code(replayCommandLine(report, candidate, slice, plan)),
       ),
     ),
   );

@@ -1,13 +1,20 @@
 // Candidates by slices. It is a table, so that long names wrap and a screen reader can walk it.
-import { groupBy, unique, uniqueBy } from '../../collections.js';
-import { meets } from '../../measure/score.js';
-import { count, integer } from '../../words.js';
-import type { CandidateReport, Report, SliceReport } from '../report.js';
-import { forcedFloor, ifNear, SCORES, standingOf, type Score } from '../standing.js';
+import {
+  count,
+  groupBy,
+  integer,
+  meets,
+  unique,
+  uniqueBy,
+  type CandidateReport,
+  type Report,
+  type SliceReport,
+} from '../../core/index.js';
+import { forcedFloor, ifNear, SCORES, sliceStanding, type ScoreName } from '../standing.js';
 import { sliceTitle } from '../tables.js';
 import { legend, marked } from './marks.js';
 import { html, note, paragraph, section, type Markup } from './markup.js';
-import { charted, leftOut, share } from './shown.js';
+import { charted, omittedNote, share } from './shown.js';
 
 export function heatMapSection(report: Report): Markup {
   const candidates = charted(report);
@@ -58,7 +65,7 @@ export function heatMapSection(report: Report): Markup {
     note(
       'Each cell is the lower of recall and fill in the worst build. One that holds nothing else met every bar in every build.',
     ),
-    leftOut(report),
+    omittedNote(report),
   );
 }
 
@@ -76,12 +83,12 @@ function cell({ name, slices }: CandidateReport, title: string, { bars, findings
       each.query === query &&
       each.waived !== undefined,
   );
-  const worstOf = (score: Score) =>
+  const worstOf = (score: ScoreName) =>
     isLatentWaived
       ? Math.min(...builds.map((build) => ifNear(build, score)))
       : Math.min(slice[score], forcedFloor(builds, score));
   const [lowest, forced] = [Math.min(recall, fill), Math.min(...SCORES.map(worstOf))];
-  const standing = standingOf(slice);
+  const standing = sliceStanding(slice);
   const tip = `recall ${share(recall)}, fill ${share(fill)}, work ${integer(work)}`;
   if (standing === 'pass' && SCORES.every((score) => meets(worstOf(score), bars[score]))) {
     return html`<td class="met" title="${tip}">${share(lowest)}</td>`;

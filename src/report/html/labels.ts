@@ -1,13 +1,12 @@
 // Finds each point's label a place where it covers no other, in pixels.
-import { minBy, range } from '../../collections.js';
-import { sum } from '../../statistics.js';
+import { minBy, range, sum } from '../../core/index.js';
 
-export interface Point {
+export interface LabelPoint {
   readonly x: number;
   readonly y: number;
 }
 
-export interface Box extends Point {
+export interface Box extends LabelPoint {
   readonly width: number;
   readonly height: number;
 }
@@ -22,7 +21,7 @@ const CROSSING = 0.001;
 const DROPS = [-24, 24, ...range(12).map((step) => 46 + 18 * step), -42, -60, -78];
 
 /** The centre of each label. Where there is no free place, it is the least covered one. */
-export function placeLabels<T extends Point & { readonly text: string }>(
+export function placeLabels<T extends LabelPoint & { readonly text: string }>(
   points: readonly T[],
   frame: Box,
   obstacles: readonly Box[],
@@ -44,7 +43,7 @@ export function placeLabels<T extends Point & { readonly text: string }>(
   });
 }
 
-function placesFor(point: Point, width: number, frame: Box): Box[] {
+function placesFor(point: LabelPoint, width: number, frame: Box): Box[] {
   const [beside, flush] = [(width + DOT_SIZE) / 2 + 1, width / 2 - LETTER_WIDTH];
   const slack = (frame.width - width) / 2;
   const place = (dx: number, dy: number) => ({
@@ -60,7 +59,7 @@ function placesFor(point: Point, width: number, frame: Box): Box[] {
   ].filter(({ y }) => Math.abs(y - frame.y) <= (frame.height - LINE_HEIGHT) / 2);
 }
 
-function lineTo(label: Box, { x, y }: Point): Box {
+function lineTo(label: Box, { x, y }: LabelPoint): Box {
   const length = Math.abs(label.y - y) - (DOT_SIZE + LINE_HEIGHT) / 2;
   return { x, y: (label.y + y) / 2, width: length > 0 ? 4 : 0, height: Math.max(0, length) };
 }

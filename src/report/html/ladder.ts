@@ -1,11 +1,17 @@
 // What advisor suggest adds: the ladder of sizes, and the search.
 import * as Plot from '@observablehq/plot';
-import { groupBy, unique } from '../../collections.js';
-import { count, integer } from '../../words.js';
+import {
+  count,
+  groupBy,
+  integer,
+  underPlanner,
+  unique,
+  type Growth,
+  type SuggestReport,
+} from '../../core/index.js';
 import { figure } from '../figures.js';
-import { growthSections, underPlanner } from '../suggestion/growth.js';
+import { growthSections } from '../suggestion/growth.js';
 import { isStanding, overtaken } from '../suggestion/overtaken.js';
-import type { Growth, SuggestReport } from '../suggestion/report.js';
 import { ownIndexLines, searchSummary } from '../suggestion/search.js';
 import { dots, legend, type Dot } from './marks.js';
 import {

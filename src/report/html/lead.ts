@@ -1,9 +1,7 @@
 // The sentences that a report opens with. They use none of the tool's own words.
-import { meets } from '../../measure/score.js';
-import { integer } from '../../words.js';
+import { integer, meets, type CandidateReport, type Report } from '../../core/index.js';
 import { figure } from '../figures.js';
-import type { CandidateReport, Report } from '../report.js';
-import type { Score } from '../standing.js';
+import type { ScoreName } from '../standing.js';
 import { isContrived, share } from './shown.js';
 
 export function today(baseline: CandidateReport, report: Report): string {
@@ -12,9 +10,9 @@ export function today(baseline: CandidateReport, report: Report): string {
   if (findings.some(({ rule, candidate }) => rule === 'scope-leak' && candidate === name)) {
     return 'Today, a search returns rows that its own filter should keep out.';
   }
-  const missed = (scores: Record<Score, number | null>) =>
+  const missed = (scores: Record<ScoreName, number | null>) =>
     (['fill', 'recall'] as const).find((score) => !meets(scores[score] ?? 1, bars[score]));
-  const getting = (score: Score, value: number | null) => {
+  const getting = (score: ScoreName, value: number | null) => {
     const amount = value === 0 ? 'none' : `on average only ${figure(value, share)}`;
     return score === 'fill'
       ? `returns ${amount} of the rows that it should`

@@ -1,6 +1,6 @@
 // How a verdict looks, in words and in a chart. Each has a shape as well as a colour.
 import * as Plot from '@observablehq/plot';
-import type { Verdict } from '../report.js';
+import type { Verdict } from '../../core/index.js';
 import { html, type Content, type Markup } from './markup.js';
 
 const LOOKS = {
@@ -12,16 +12,16 @@ const LOOKS = {
   forced: { sign: '◇', tone: 'bad', symbol: 'diamond2', isFilled: false },
 } as const;
 
-export type Look = Verdict | 'forced';
+export type MarkStyle = Verdict | 'forced';
 
-export function marked(look: Look, text: Content = look): Markup {
+export function marked(look: MarkStyle, text: Content = look): Markup {
   const { sign, tone } = LOOKS[look];
   return html`<span class="mark ${tone}">${sign}${text ? ' ' : ''}${text}</span>`;
 }
 
-export function legend(entries: Partial<Record<Look, string>>): Markup {
+export function legend(entries: Partial<Record<MarkStyle, string>>): Markup {
   const items = Object.entries(entries).map(
-    ([look, meaning]) => html`<span>${marked(look as Look, '')} ${meaning}</span>`,
+    ([look, meaning]) => html`<span>${marked(look as MarkStyle, '')} ${meaning}</span>`,
   );
   return html`<p class="note key">${items}</p>`;
 }
@@ -29,7 +29,7 @@ export function legend(entries: Partial<Record<Look, string>>): Markup {
 export interface Dot {
   readonly x: number;
   readonly y: number;
-  readonly look: Look;
+  readonly look: MarkStyle;
   /** Shown under the pointer. */
   readonly title: string;
 }

@@ -1,7 +1,6 @@
 // The nearest rows as dots, with a line where the scan stopped.
 import * as Plot from '@observablehq/plot';
-import { range } from '../../collections.js';
-import { count } from '../../words.js';
+import { count, range } from '../../core/index.js';
 import { HALO } from './marks.js';
 
 const MOST_DOTS = 1200;

@@ -1,7 +1,13 @@
 // Each partial index's predicate, beside the part of the statement that proves it.
-import { groupBy, unique } from '../../collections.js';
-import { count, list } from '../../words.js';
-import type { IndexUse, ProofStep, Report } from '../report.js';
+import {
+  count,
+  groupBy,
+  list,
+  unique,
+  type IndexUse,
+  type ProofStep,
+  type Report,
+} from '../../core/index.js';
 import { marked } from './marks.js';
 import { code, folded, html, note, paragraph, section, type Content, type Markup } from './markup.js';
 

@@ -1,5 +1,5 @@
+import type { StoredReport } from '../../core/index.js';
 import { headline } from '../figures.js';
-import type { StoredReport } from '../stored.js';
 import { buildsSection } from './builds.js';
 import { decision } from './decision.js';
 import { evidenceSection, findingsSection } from './evidence.js';

@@ -1,13 +1,11 @@
 // Recall against the size of the scope, for each candidate.
 import * as Plot from '@observablehq/plot';
-import { meets } from '../../measure/score.js';
-import { count } from '../../words.js';
-import type { CandidateReport, Report } from '../report.js';
+import { count, meets, type CandidateReport, type Report } from '../../core/index.js';
 import { sliceTitle } from '../tables.js';
 import { BAR_LINE, dots, legend, marked, type Dot } from './marks.js';
 import { html, note, paragraph, section, type Content } from './markup.js';
 import { logAxis, panel, SCORE_AXIS } from './plot.js';
-import { barShare, charted, leftOut, share } from './shown.js';
+import { barShare, charted, omittedNote, share } from './shown.js';
 
 export function scopeSizesSection(report: Report): Content {
   const { bars } = report;
@@ -38,7 +36,7 @@ export function scopeSizesSection(report: Report): Content {
     note(
       "Each dot is one scope in one slice, over all builds, under the plan that Postgres chose. It may rest on few probes: verdicts go by a slice's mean, and not by single dots.",
     ),
-    leftOut(report),
+    omittedNote(report),
   );
 }
 

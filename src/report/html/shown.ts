@@ -1,5 +1,4 @@
-import { count, hundredths, integer } from '../../words.js';
-import type { CandidateReport, Report } from '../report.js';
+import { count, hundredths, integer, type CandidateReport, type Report } from '../../core/index.js';
 import { note, type Content } from './markup.js';
 
 const MOST_CHARTED = 12;
@@ -20,7 +19,7 @@ export function charted({ candidates, recommendation }: Report): CandidateReport
   return measured.filter((each) => best.includes(each));
 }
 
-export function leftOut(report: Report): Content {
+export function omittedNote(report: Report): Content {
   const { length } = report.candidates.filter(({ slices }) => slices.length > 0);
   return (
     length > MOST_CHARTED &&

@@ -1,7 +1,5 @@
 // Why the baseline starved, in words and as a picture of the nearest rows.
-import { groupBy } from '../../collections.js';
-import { capitalised, count, integer } from '../../words.js';
-import type { Report, Starvation } from '../report.js';
+import { capitalised, count, groupBy, integer, type Report, type Starvation } from '../../core/index.js';
 import { folded, html, note, paragraph, section, type Content } from './markup.js';
 import { dotsOf, layOut } from './nearest-rows.js';
 import { atBothWidths } from './plot.js';

@@ -1,9 +1,7 @@
 // Recall against cost, for every candidate.
 import * as Plot from '@observablehq/plot';
-import { meets } from '../../measure/score.js';
-import { integer } from '../../words.js';
+import { integer, meets, type Report } from '../../core/index.js';
 import { COLUMN_KEY, describeBars, PRICE_KEY } from '../figures.js';
-import type { Report } from '../report.js';
 import { candidateGrid, priceGrid } from '../tables.js';
 import { placeLabels } from './labels.js';
 import { BAR_LINE, dots, HALO, legend, marked, type Dot } from './marks.js';

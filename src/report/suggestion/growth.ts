@@ -1,12 +1,20 @@
 // What the terminal and Markdown both say of the ladder of sizes.
-import { at, groupBy, unique } from '../../collections.js';
-import { count, integer } from '../../words.js';
+import {
+  at,
+  count,
+  describeTurn,
+  groupBy,
+  integer,
+  underPlanner,
+  unique,
+  type Growth,
+  type SuggestReport,
+} from '../../core/index.js';
 import type { Grid } from '../tables.js';
 import { isStanding, overtaken } from './overtaken.js';
-import type { Growth, SuggestReport, Turn } from './report.js';
 
 /** Measured and projected figures never share one. */
-export interface Section {
+export interface GrowthSection {
   readonly title: string;
   readonly tables: readonly Grid[];
   readonly key: string;
@@ -14,7 +22,10 @@ export interface Section {
 }
 
 /** Every candidate is in the tables. Only those that are `told` get lines. */
-export function growthSections(report: SuggestReport, isTold: (candidate: string) => boolean): Section[] {
+export function growthSections(
+  report: SuggestReport,
+  isTold: (candidate: string) => boolean,
+): GrowthSection[] {
   const { growth } = report;
   const ladders = groupBy(growth, ({ query, randomPageCost }) => JSON.stringify([query, randomPageCost]));
   const hasSeveral = unique(growth.map(({ query }) => query)).length > 1;
@@ -34,7 +45,7 @@ export function growthSections(report: SuggestReport, isTold: (candidate: string
   const warned = (isProjected: boolean) =>
     unique(warnings.filter((each) => each.isProjected === isProjected).map(({ text }) => text));
 
-  const sections: Section[] = [
+  const sections: GrowthSection[] = [
     {
       title: 'As the table grows: measured',
       tables: tablesOf(ladders, measuredTable),
@@ -49,17 +60,6 @@ export function growthSections(report: SuggestReport, isTold: (candidate: string
     },
   ];
   return sections.filter(({ tables, lines }) => tables.length + lines.length > 0);
-}
-
-export function describeTurn({ kind, scope, breaks }: Turn): string {
-  if (kind === 'budget-runs-out') return "the iterative scan's budget runs out";
-  if (kind === 'bytes-pass-cap') return 'its indexes take more than the cap';
-  if (kind === 'exact-too-slow') return 'an exact search takes longer than the p95 bar';
-  return `the plan${scope ? ` for ${scope}` : ''} flips to the vector index${breaks ? ', which misses the bars' : ''}`;
-}
-
-export function underPlanner({ randomPageCost }: Growth): string {
-  return randomPageCost === null ? '' : ` with random_page_cost ${randomPageCost}`;
 }
 
 /** Its first miss, and each turn. */

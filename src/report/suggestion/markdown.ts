@@ -1,9 +1,8 @@
-import { integer } from '../../words.js';
+import { integer, type SuggestReport } from '../../core/index.js';
 import { figure } from '../figures.js';
-import { bullets, escape, folded, table } from '../markdown-syntax.js';
+import { escapeMarkdown, markdownDetails, markdownList, markdownTable } from '../markdown-syntax.js';
 import { renderMarkdown } from '../markdown.js';
 import { growthSections } from './growth.js';
-import type { SuggestReport } from './report.js';
 import { ownIndexLines, searchSummary } from './search.js';
 
 export function renderSuggestMarkdown(report: SuggestReport): string {
@@ -16,15 +15,18 @@ export function renderSuggestMarkdown(report: SuggestReport): string {
   return renderMarkdown(report, [
     ...growthSections(report, () => true).flatMap(({ title, tables, key, lines }) => [
       `## ${title}`,
-      ...tables.map(({ header, rows }) => table(header.map(escape), rows)),
+      ...tables.map(({ header, rows }) => markdownTable(header.map(escapeMarkdown), rows)),
       key,
-      bullets(lines),
+      markdownList(lines),
     ]),
     '## The search',
-    escape(searchSummary(report)),
-    bullets(ownIndexLines(report)),
+    escapeMarkdown(searchSummary(report)),
+    markdownList(ownIndexLines(report)),
     steps.length > 0
-      ? folded('What was tried, on one build', table(['candidate', 'outcome', 'work', 'why'], steps))
+      ? markdownDetails(
+          'What was tried, on one build',
+          markdownTable(['candidate', 'outcome', 'work', 'why'], steps),
+        )
       : '',
   ]);
 }

@@ -1,7 +1,5 @@
 // Without productionRows the ranking is for the corpora, and a larger table may call for another candidate.
-import { TIE } from '../../advise/recommend.js';
-import { count } from '../../words.js';
-import type { Growth, SuggestReport } from './report.js';
+import { count, TIE, type Growth, type SuggestReport } from '../../core/index.js';
 
 interface Outlook {
   readonly candidate: string;

@@ -1,6 +1,5 @@
 // What the terminal and Markdown both say of a search.
-import { count, integer, list } from '../../words.js';
-import type { SuggestReport } from './report.js';
+import { count, integer, list, type SuggestReport } from '../../core/index.js';
 
 const SHOWN_SCOPES = 12;
 

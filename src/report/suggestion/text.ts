@@ -1,10 +1,9 @@
-import { BASELINE } from '../../project/candidate.js';
+import { BASELINE, type SuggestReport } from '../../core/index.js';
 import { oneLine } from '../figures.js';
 import type { Grid } from '../tables.js';
 import { Terminal, type TextOptions } from '../terminal.js';
 import { renderText } from '../text.js';
 import { growthSections } from './growth.js';
-import type { SuggestReport } from './report.js';
 import { ownIndexLines, searchSummary } from './search.js';
 
 /** The turns of the finalists that lost are left to the full report. */

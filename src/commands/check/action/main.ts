@@ -1,0 +1,38 @@
+// The comment step of action.yml. It is a process of its own, so that the token is never in the
+// environment of a migration. It fails no job: the verdict is the check's, and the summary has it too.
+import { readFile } from 'node:fs/promises';
+import { join } from 'node:path';
+import { messageOf } from '../../../core/index.js';
+import { workflowCommand } from '../../../report/index.js';
+import { keepComment } from './comment.js';
+import { GitHub, GitHubError } from './github.js';
+
+const {
+  GITHUB_API_URL = '',
+  GITHUB_REPOSITORY = '',
+  TOKEN = '',
+  CONFIG = '',
+  PULL_REQUEST,
+  OUT = '',
+} = process.env;
+
+try {
+  // A check that was killed has left none.
+  const json = await readFile(join(OUT, 'check.json'), 'utf8').catch(() => '{}');
+  const { outcome } = JSON.parse(json) as { outcome?: string };
+  const done = await keepComment(new GitHub(GITHUB_API_URL, TOKEN), {
+    repository: GITHUB_REPOSITORY,
+    pullRequest: Number(PULL_REQUEST),
+    config: CONFIG,
+    markdown: await readFile(join(OUT, 'check.md'), 'utf8'),
+    isNews: outcome !== 'unchanged',
+  });
+  console.log(done === 'left' ? 'No comment was needed.' : `The comment was ${done}.`);
+} catch (error) {
+  const isReadOnly = error instanceof GitHubError && error.status === 403 && !error.isRateLimit;
+  const why = isReadOnly
+    ? "The token may not comment. That is as it should be for a fork's pull request; for any other, give the job pull-requests: write."
+    : `The comment could not be posted. ${messageOf(error)}.`;
+  const text = `${why} The result is in the job's summary.`;
+  process.stdout.write(workflowCommand(isReadOnly ? 'notice' : 'warning', { title: 'advisor' }, text));
+}

@@ -1,0 +1,62 @@
+import { AdvisorError } from '../../core/index.js';
+import { warmUp } from '../../postgres/index.js';
+import { changedFiles, type ChangedFile, type ConfiguredProject } from '../../project/index.js';
+import { withSandbox, type RunOptions } from '../run.js';
+import type { Base } from './base.js';
+import { differencesOf, type Difference } from './differences.js';
+import { openBeside, openSide, refusal, type Side } from './side.js';
+
+/** A pull request, as far as it can be known without any rows. */
+export interface PullRequest {
+  readonly head: Side;
+  /** Absent where the head is judged alone. */
+  readonly base?: Side;
+  /** Why there is no base, where there should have been one. */
+  readonly doubt?: AdvisorError;
+  /** Of the schema. */
+  readonly files: readonly ChangedFile[];
+  /** The migrations that the base lacks. */
+  readonly newFiles: ReadonlySet<string>;
+  readonly differencesIn: (query: string | null) => readonly Difference[];
+}
+
+/** Applies both schemas for as long as `work` runs. The base's may fail, since the change may be what mends it. */
+export function withChange<T>(
+  project: ConfiguredProject,
+  base: Base,
+  options: RunOptions,
+  work: (change: PullRequest) => Promise<T>,
+): Promise<T> {
+  const { project: former, failure, sameSchema, unmerged } = base;
+  warmUp(project.schema);
+  return withSandbox(options, async (sandbox) => {
+    options.onProgress?.('applying the schema');
+    const head = await openSide(sandbox, project);
+    const alone = (doubt?: AdvisorError) =>
+      work({ head, doubt, files: [], newFiles: unmerged, differencesIn: () => [] });
+    const against = async (opening: Promise<Side>) => {
+      const side = await opening.catch(refusal);
+      return side instanceof AdvisorError ? alone(side) : work(changeBetween(side, head));
+    };
+    if (!former) return alone(failure);
+    if (sameSchema) return against(openBeside(head, former));
+
+    options.onProgress?.("applying the base's schema");
+    // Roles belong to a whole cluster, so the base gets one of its own.
+    return withSandbox({ ...options, onProgress: undefined }, (other) =>
+      against(openSide(other, former, project)),
+    );
+  });
+}
+
+function changeBetween(base: Side, head: Side): PullRequest {
+  const files = changedFiles(base.project.schema.sources, head.project.schema.sources);
+  const differences = new Map(head.queries.map(({ name }) => [name, differencesOf(name, base, head, files)]));
+  return {
+    head,
+    base,
+    files,
+    newFiles: new Set(files.filter(({ isNew }) => isNew).map(({ file }) => file)),
+    differencesIn: (query) => differences.get(query ?? '') ?? [],
+  };
+}

@@ -1,0 +1,209 @@
+// What a change does to one statement, so that a finding can stand on the line that caused it.
+import { unique, type Position } from '../../core/index.js';
+import type { BoundQuery } from '../../postgres/index.js';
+import {
+  findChange,
+  isChanged,
+  positionOfKey,
+  rewritesOf,
+  type ChangedFile,
+  type Rewrite,
+} from '../../project/index.js';
+import { hasIndex, inOwnStyle, isDeclared, isVectorIndex, numberOf, type Index } from '../../sql/index.js';
+import type { Side } from './side.js';
+
+export interface Difference {
+  readonly kind:
+    'fallback' | 'setting' | 'parameter' | 'vector-index' | 'statement' | 'policy' | 'index' | 'schema';
+  /** Completes "This change ...". */
+  readonly text: string;
+  readonly position: Position | undefined;
+  /** The index that it is about. */
+  readonly index?: Index;
+}
+
+interface Versions {
+  readonly base: Side;
+  readonly head: Side;
+  readonly before: BoundQuery;
+  readonly after: BoundQuery;
+  readonly files: readonly ChangedFile[];
+}
+
+const MAX_QUOTE = 60;
+
+/** The likeliest to change a result come first. */
+export function differencesOf(
+  name: string,
+  base: Side,
+  head: Side,
+  files: readonly ChangedFile[],
+): Difference[] {
+  const [before, after] = [base, head].map(({ queries }) => queries.find((query) => query.name === name));
+  if (!before || !after) return [];
+  const versions = { base, head, before, after, files };
+  const indexes = ofIndexes(versions);
+  const statement = ofStatement(versions);
+  return [
+    ...ofFallback(versions),
+    ...ofSettings(versions),
+    ...ofParameters(versions),
+    ...indexes.filter(({ kind }) => kind === 'vector-index'),
+    ...statement,
+    ...(statement.length === 0 ? ofPolicies(versions) : []),
+    ...indexes.filter(({ kind }) => kind === 'index'),
+    ...files.slice(0, 1).map((file): Difference => ({
+      kind: 'schema',
+      text: `${file.isNew ? 'adds' : file.source ? 'edits' : 'deletes'} ${file.file}`,
+      position: findChange([file], [after.table.name, /\S/]) ?? { file: file.file },
+    })),
+  ];
+}
+
+function ofStatement(versions: Versions): Difference[] {
+  const { before, after } = versions;
+  const own = rewritesOf(before.source, after.source);
+  if (own.length > 0) {
+    return own.map((rewrite) => ({
+      kind: 'statement',
+      text: describe(rewrite, before, after),
+      position: rewrite.position,
+    }));
+  }
+  // Written out, a function or a view has words of our own in it. So its edits are placed, and not quoted.
+  const text = `redefines ${after.routines.at(-1)?.name ?? `a view that ${after.name} reads`}`;
+  return rewritesOf(before.whole.script.source, after.whole.script.source).map(({ position }) => ({
+    kind: 'statement',
+    text,
+    position: isChanged(position, versions.files) ? position : atRoutine(versions),
+  }));
+}
+
+function atRoutine({ after, files }: Versions): Position | undefined {
+  return findChange(files, [...after.routines.map(({ name }) => name).reverse(), /\bview\b/i]);
+}
+
+function ofFallback({ base, head, before, after }: Versions): Difference[] {
+  const [old, now] = [base, head].map(
+    ({ project }) => project.queries.find(({ name }) => name === after.name)?.fallback,
+  );
+  if (typeof old === 'object' && typeof now === 'object') {
+    return rewritesOf(old, now).map((rewrite) => ({
+      kind: 'fallback',
+      text: `${describe(rewrite, before, after)} in the fallback`,
+      position: rewrite.position,
+    }));
+  }
+  if (old === now) return [];
+  const text = `${old ? (now ? 'replaces' : 'removes') : 'adds'} the fallback of ${after.name}`;
+  return [
+    { kind: 'fallback', text, position: positionOfKey(head.project, ['queries', after.name, 'fallback']) },
+  ];
+}
+
+function ofSettings(versions: Versions): Difference[] {
+  const { head, before, after, files } = versions;
+  const inForce = ({ innerSession }: BoundQuery, name: string) => {
+    const setting = innerSession.settings.findLast((each) => each.name === name);
+    return (
+      setting && {
+        ...setting,
+        value: typeof setting.value === 'string' ? setting.value : setting.value.label,
+      }
+    );
+  };
+  const atKey = (key: string) => positionOfKey(head.project, ['queries', after.name, key]);
+  const names = unique(
+    [before, after].flatMap(({ innerSession }) => innerSession.settings.map(({ name }) => name)),
+  );
+
+  const changed = names.flatMap((name) => {
+    const [old, now] = [inForce(before, name), inForce(after, name)];
+    if (old?.value === now?.value) return [];
+    return {
+      text: now
+        ? `sets ${name} to ${now.value}${old ? `, from ${old.value}` : ''}`
+        : `no longer sets ${name}`,
+      position:
+        findChange(files, [name]) ??
+        (before.innerSettings.has(name) ? atRoutine(versions) : undefined) ??
+        now?.errorAt('', '').position ??
+        atKey('settings'),
+    };
+  });
+  const { role } = after.session;
+  if (before.session.role !== role) {
+    changed.push({ text: `runs ${after.name} as ${role ?? 'no role'}`, position: atKey('role') });
+  }
+  if (after.prepared && !before.prepared) {
+    changed.push({ text: `prepares ${after.name}`, position: atKey('prepared') });
+  }
+  return changed.map((each) => ({ kind: 'setting', ...each }));
+}
+
+function ofParameters({ head, before, after }: Versions): Difference[] {
+  const keys = Object.keys(head.project.config.queries[after.name]?.params ?? {});
+  return after.placeholders.flatMap(({ key, label }, index): Difference[] => {
+    const old = before.parameters[before.placeholders.findIndex((each) => each.key === key)];
+    const now = after.parameters[index];
+    if (old?.kind !== 'value' || now?.kind !== 'value' || old.value === now.value) return [];
+    const written = keys.find((each) => numberOf(each, after.placeholders) === index + 1) ?? key;
+    return [
+      {
+        kind: 'parameter',
+        text: `sets ${label} to ${quoted(now.value ?? 'NULL')}, from ${quoted(old.value ?? 'NULL')}`,
+        position: positionOfKey(head.project, ['queries', after.name, 'params', written]),
+      },
+    ];
+  });
+}
+
+function ofIndexes({ base, head, before, after, files }: Versions): Difference[] {
+  const on = ({ schema }: Side, { table }: BoundQuery) =>
+    schema.catalog.indexes.filter((index) => index.table === table.oid && isDeclared(index));
+  const only = (own: Index[], others: Index[]) => own.filter((index) => !hasIndex(others, index));
+  const [old, now] = [on(base, before), on(head, after)];
+  const [dropped, built] = [only(old, now), only(now, old)];
+
+  const difference = (verb: string, index: Index, patterns: (string | RegExp)[]): Difference => ({
+    kind: isVectorIndex(index) ? 'vector-index' : 'index',
+    text: `${verb} ${index.name}`,
+    position: findChange(files, patterns),
+    index,
+  });
+  const isRebuilt = ({ name }: Index) =>
+    [dropped, built].every((each) => each.some((index) => index.name === name));
+  return [
+    ...built.map((index) => {
+      const telling = isVectorIndex(index) ? [index.operatorClass, index.method] : [];
+      return difference(isRebuilt(index) ? 'redefines' : 'builds', index, [...telling, index.name, /index/i]);
+    }),
+    ...dropped
+      .filter((index) => !isRebuilt(index))
+      .map((index) => difference('drops', index, [index.name, /drop\s*index/i, ...index.columns])),
+  ];
+}
+
+function ofPolicies({ before, after, files }: Versions): Difference[] {
+  const [old, now] = [before, after].map(({ conditions }) =>
+    JSON.stringify(conditions.map(({ text }) => text)),
+  );
+  if (old === now || before.session.role !== after.session.role) return [];
+  const position = findChange(files, [
+    /policy|row level security|security.(definer|invoker)|bypassrls|superuser/i,
+  ]);
+  return [{ kind: 'policy', text: `alters the row-level security that binds ${after.name}`, position }];
+}
+
+function describe({ removed, added }: Rewrite, before: BoundQuery, after: BoundQuery): string {
+  const shown = (sql: string, { placeholders }: BoundQuery) => `"${quoted(inOwnStyle(sql, placeholders))}"`;
+  if (!added) return `takes out ${shown(removed, before)}`;
+  return removed
+    ? `turns ${shown(removed, before)} into ${shown(added, after)}`
+    : `adds ${shown(added, after)}`;
+}
+
+function quoted(text: string): string {
+  const line = text.replace(/\s+/g, ' ');
+  return line.length > MAX_QUOTE ? `${line.slice(0, MAX_QUOTE)}...` : line;
+}

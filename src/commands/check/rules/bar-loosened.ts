@@ -1,0 +1,30 @@
+import type { FindingDraft } from '../../../measure/index.js';
+import { positionOfKey, type Bars } from '../../../project/index.js';
+import type { CalloutRule } from '../base.js';
+
+const IS_LOOSER: Record<keyof Bars, (before: number, after: number) => boolean> = {
+  recall: (before, after) => after < before,
+  fill: (before, after) => after < before,
+  planMargin: (before, after) => after < before,
+  p95Ms: (before, after) => after > before,
+  // Which k is the harder depends on the index.
+  k: (before, after) => after !== before,
+};
+
+export const barLoosened: CalloutRule = (base, head) =>
+  (Object.keys(IS_LOOSER) as (keyof Bars)[]).flatMap((bar): FindingDraft[] => {
+    const [before, after] = [base.bars[bar], head.bars[bar]];
+    if (!IS_LOOSER[bar](before ?? Infinity, after ?? Infinity)) return [];
+    const cause = `bars.${bar} goes from ${before ?? 'none'} to ${after ?? 'none'}`;
+    return [
+      {
+        rule: 'bar-loosened',
+        severity: 'warning',
+        query: null,
+        cause,
+        message: `${cause}. This check and every later one go by the new value.`,
+        help: 'make sure that the reviewer agrees',
+        ...positionOfKey(head, ['bars', bar]),
+      },
+    ];
+  });

@@ -1,0 +1,44 @@
+import { isDeepStrictEqual } from 'node:util';
+import type { FindingDraft } from '../../../measure/index.js';
+import { positionOfKey, type CorpusConfig } from '../../../project/index.js';
+import type { CalloutRule } from '../base.js';
+
+export const coverageReduced: CalloutRule = (base, head) => {
+  const fault = (path: readonly string[], cause: string, query: string | null = null): FindingDraft => ({
+    rule: 'coverage-reduced',
+    severity: 'warning',
+    query,
+    cause,
+    message: `${cause}, so checks may now see less.`,
+    help: 'make sure that the reviewer agrees',
+    ...positionOfKey(head, path),
+  });
+
+  const ofQueries = base.queries.flatMap(({ name, prepared, role, bypassRls }) => {
+    const now = head.queries.find((each) => each.name === name);
+    if (!now) return fault(['queries'], `The statement ${name} is taken out of the config`, name);
+    if (role !== undefined && !bypassRls && now.bypassRls) {
+      return fault(['queries', name, 'bypassRls'], `${name} now bypasses row-level security`, name);
+    }
+    return prepared && !now.prepared
+      ? fault(['queries', name, 'prepared'], `${name} is no longer measured under its generic plan`, name)
+      : [];
+  });
+  const kept = Object.values(head.config.corpora);
+  const ofCorpora = Object.entries(base.config.corpora)
+    .filter(([, before]) => !kept.some((after) => isAtLeast(after, before)))
+    .map(([name]) =>
+      fault(
+        ['corpora', name],
+        `The corpus ${name} is ${name in head.config.corpora ? 'made smaller or replaced' : 'taken out'}`,
+      ),
+    );
+  return [...ofQueries, ...ofCorpora];
+};
+
+function isAtLeast(after: CorpusConfig, before: CorpusConfig): boolean {
+  return Object.entries(before).every(([key, value]) => {
+    const now = (after as Record<string, unknown>)[key];
+    return typeof value === 'number' ? Number(now) >= value : isDeepStrictEqual(now, value);
+  });
+}

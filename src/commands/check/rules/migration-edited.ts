@@ -1,0 +1,29 @@
+import type { FindingDraft } from '../../../measure/index.js';
+import { changedLines, versionIn, type SchemaPlan } from '../../../project/index.js';
+import type { CalloutRule } from '../base.js';
+
+export const migrationEdited: CalloutRule = (base, head) => {
+  const filesOf = ({ migrations }: SchemaPlan) => migrations?.list.map(({ file }) => file) ?? [];
+  if (!head.schema.migrations) return [];
+  const [before, after] = [filesOf(base.schema), filesOf(head.schema)];
+  const within = (file: string, { migrations }: SchemaPlan) => file.slice(migrations?.folder.file.length);
+
+  return before.flatMap((old): FindingDraft[] => {
+    const now = after.find(({ file }) => within(file, head.schema) === within(old.file, base.schema));
+    if (now?.text === old.text) return [];
+    const renamed = now ? undefined : versionIn(after, old);
+    const cause = `${old.file} is already merged, and this change ${now ? 'edits it' : renamed ? `renames it to ${renamed.file}` : 'deletes it'}`;
+    return [
+      {
+        rule: 'migration-edited',
+        severity: 'warning',
+        query: null,
+        cause,
+        message: `${cause}. ${renamed ? 'A runner may take it for a new one, and run it again' : 'A database that has run it will not see that, and so may differ from what was measured here'}.`,
+        help: 'restore the file, and make the change in a new migration',
+        file: (now ?? renamed ?? old).file,
+        line: now && changedLines(old.text, now.text)[0]?.line,
+      },
+    ];
+  });
+};

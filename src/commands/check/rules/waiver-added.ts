@@ -1,0 +1,20 @@
+import type { FindingDraft } from '../../../measure/index.js';
+import { positionOfKey } from '../../../project/index.js';
+import type { CalloutRule } from '../base.js';
+
+export const waiverAdded: CalloutRule = (base, head) =>
+  head.waivers.flatMap(({ rule, query, reason }, index): FindingDraft[] => {
+    if (base.waivers.some((each) => each.rule === rule && (each.query ?? query) === query)) return [];
+    const cause = `${rule} is now waived for ${query ?? 'every statement'}`;
+    return [
+      {
+        rule: 'waiver-added',
+        severity: 'warning',
+        query: query ?? null,
+        cause,
+        message: `${cause}, and so fails no check from here on. The reason given is: ${reason}`,
+        help: 'make sure that the reviewer agrees',
+        ...positionOfKey(head, ['waive', index]),
+      },
+    ];
+  });

@@ -1,0 +1,67 @@
+import type { Profile, Report } from '../core/index.js';
+import {
+  assembleReport,
+  checkWaivers,
+  measureCandidates,
+  notRankedFor,
+  prepareOnServers,
+  Runner,
+} from '../measure/index.js';
+import {
+  BUILDS,
+  checkCoverage,
+  loadProject,
+  profileOf,
+  withProfile,
+  withUncovered,
+} from '../project/index.js';
+import { effortOf, timingsOf, withSandboxes, type RunOptions } from './run.js';
+
+export interface EvaluateOptions extends RunOptions {
+  /** The folder of candidate files. Default: `candidates` beside the config file, if it is there. */
+  readonly candidates?: string;
+  /** How large the corpora are, and how many builds they get. Default: `standard`. */
+  readonly profile?: Profile;
+  /** Fresh index builds for each corpus. Default: 1, 3 or 5, by the profile. */
+  readonly builds?: number;
+  /** Builds to run side by side, on each server. Default: one for each core, up to 4. */
+  readonly jobs?: number;
+  /** Fixes the rows and the probes. Index builds stay random. Default: 1. */
+  readonly seed?: number;
+  /** Take over the builds that an earlier run with the same inputs finished. */
+  readonly resume?: boolean;
+}
+
+/**
+ * Measures the project as it stands and each candidate, and recommends one. It writes no file of the project's.
+ *
+ * @throws AdvisorError when it cannot measure.
+ */
+export async function evaluate(options: EvaluateOptions = {}): Promise<Report> {
+  const started = performance.now();
+  const { config, profile, effort, schedule } = withDefaults(options);
+  const project = withProfile(await loadProject(config, options.candidates), profile);
+  checkWaivers(project);
+  const uncovered = await checkCoverage(project);
+
+  return withSandboxes(options, async (sandboxes) => {
+    schedule.progress('applying the schema');
+    const { preparedOnServers, conditions } = await prepareOnServers(sandboxes, project, {
+      profile,
+      ...effort,
+    });
+    const runner = await Runner.open(preparedOnServers, schedule);
+    const measurements = await measureCandidates(runner, conditions, options);
+    const timings = timingsOf(started, sandboxes);
+    const report = await assembleReport(runner.prepared, measurements, conditions.provenance, timings);
+    return withUncovered({ ...report, caveats: [...report.caveats, ...notRankedFor(project)] }, uncovered);
+  });
+}
+
+export function withDefaults(options: EvaluateOptions) {
+  const { config = 'advisor.yaml', onProgress = () => undefined, onNotice = () => undefined } = options;
+  const profile = profileOf(options.profile);
+  const effort = effortOf(options, { builds: BUILDS[profile], seed: 1 });
+  const schedule = { ...effort, progress: onProgress, notice: onNotice };
+  return { config, profile, effort, schedule };
+}

@@ -1,0 +1,132 @@
+// Runners that send a whole file as one query, which Postgres makes a transaction if it holds more than
+// one statement. So each concurrent statement is a migration of its own.
+import { at, joinSections } from '../../../core/index.js';
+import { MIGRATION_SQL, NUMBERED_SQL } from '../../../project/index.js';
+import type { MigrationStep } from '../steps/step.js';
+import type { GeneratedMigration, MigrationDraft, MigrationFile, MigrationFormat } from './format.js';
+import { checkSortsLast, DATE_AND_TIME, lastVersion, versionsAfter } from './numbering.js';
+import { commentBlock, printSql } from './print.js';
+
+/** One migration of the series. */
+interface Part {
+  readonly stem: string;
+  readonly header: string;
+  readonly up: string;
+  readonly down: string;
+}
+
+const STEPWISE = { canLookUp: false, isStepwise: true };
+const SERIES =
+  'Apply the files in one run: the first sets the timeouts for the rest. An interrupted build fails loudly, and its file says how to go on.';
+
+export const golangMigrateFormat: MigrationFormat = {
+  id: 'golang-migrate',
+  layout: 'golang-migrate',
+  ...STEPWISE,
+  notes: [
+    SERIES,
+    'Leave x-multi-statement off. After a failure, clear the dirty flag with migrate force and the version before.',
+  ],
+  write: (draft) =>
+    series(draft, lastVersion(draft.neighbours.names), ({ stem, header, up, down }) => [
+      { name: `${stem}.up.sql`, text: joinSections([header, up]) },
+      { name: `${stem}.down.sql`, text: joinSections([down]) },
+    ]),
+};
+
+export const dbmateFormat: MigrationFormat = {
+  id: 'dbmate',
+  layout: 'dbmate',
+  ...STEPWISE,
+  notes: [SERIES],
+  write(draft) {
+    const migration = series(draft, lastVersion(draft.neighbours.names), ({ stem, header, up, down }) => [
+      {
+        name: `${stem}.sql`,
+        text: joinSections([
+          header,
+          `-- migrate:up transaction:false\n${up}`,
+          `-- migrate:down transaction:false\n${down}`,
+        ]),
+      },
+    ]);
+    checkSortsLast(
+      migration.files.map(({ name }) => name),
+      draft.neighbours.names.filter((name) => NUMBERED_SQL.test(name)),
+    );
+    return migration;
+  },
+};
+
+export const prismaFormat: MigrationFormat = {
+  id: 'prisma',
+  layout: 'prisma',
+  ...STEPWISE,
+  notes: [
+    SERIES,
+    'After a failure, run prisma migrate resolve --rolled-back. Prisma does not run down.sql: use prisma db execute. prisma migrate dev may propose to drop an index that schema.prisma lacks, so read what it writes.',
+  ],
+  write(draft) {
+    const { names } = draft.neighbours;
+    const migration = series(draft, lastVersion(names, /^\d{14}(?=_)/), ({ stem, header, up, down }) => [
+      { name: `${stem}/migration.sql`, text: joinSections([header, up]) },
+      { name: `${stem}/down.sql`, text: joinSections([down]) },
+    ]);
+    const isMigration = (name: string) => MIGRATION_SQL.test(name);
+    checkSortsLast(migration.files.map(({ name }) => name).filter(isMigration), names.filter(isMigration));
+    return migration;
+  },
+};
+
+function series(
+  draft: MigrationDraft,
+  last: string | undefined,
+  filesOf: (part: Part) => MigrationFile[],
+): GeneratedMigration {
+  const pairs = pairsOf(draft);
+  const versions = versionsAfter(last ?? DATE_AND_TIME, pairs.length, draft.now);
+  const parts = pairs.map(({ title, up, down }, index) => ({
+    stem: [at(versions, index), ...draft.words, ...(pairs.length > 1 ? [title] : [])].join('_'),
+    header: commentBlock(
+      '--',
+      index === 0 ? draft.header : [`Part ${index + 1} of ${pairs.length}. The first part has the evidence.`],
+    ),
+    up: printSql(up, draft.up),
+    down: printSql(down, draft.down),
+  }));
+  return {
+    files: parts.flatMap(filesOf),
+    down: parts
+      .toReversed()
+      .map(({ stem, down }) => ({ sql: { file: stem, text: down }, transaction: 'implicit' })),
+  };
+}
+
+/** Each part's way back is the part that mirrors it in the other direction. */
+function pairsOf({ up, down }: MigrationDraft) {
+  const alone = (title: string, steps: readonly MigrationStep[], undoing: readonly MigrationStep[]) =>
+    steps.map((step, index) => ({
+      title,
+      isAlone: true,
+      up: [step],
+      down: [at(undoing, undoing.length - 1 - index)],
+    }));
+  const together = (title: string, steps: readonly MigrationStep[], undoing: readonly MigrationStep[]) => [
+    { title, isAlone: false, up: [...steps], down: [...undoing] },
+  ];
+  const pairs: ReturnType<typeof together> = [];
+  for (const pair of [
+    ...together('prepare', up.opening, down.closing),
+    ...alone('build', up.builds, down.drops),
+    ...together('confirm', up.handover, down.handover),
+    ...alone('drop', up.drops, down.builds),
+    ...together('finish', up.closing, down.opening),
+  ]) {
+    const previous = pairs.at(-1);
+    if (previous && !previous.isAlone && !pair.isAlone) {
+      previous.up.push(...pair.up);
+      previous.down.unshift(...pair.down);
+    } else pairs.push(pair);
+  }
+  return pairs;
+}

@@ -1,0 +1,116 @@
+// Which of a candidate's settings a migration can store, and for whom.
+import { METHOD_PATTERN, methodOfSetting, unique, uniqueBy } from '../../../core/index.js';
+import { storedAtLogin, type BoundQuery, type Schema, type StoredSetting } from '../../../postgres/index.js';
+import { setsItself, type CandidateSetting, type ProjectQuery } from '../../../project/index.js';
+import { levelsOf, type Holder, type StoredChange, type Values } from './plan.js';
+
+/** Stored, any other would bend the plans or the meaning of statements that were never measured. */
+const SAFE_TO_STORE = new RegExp(`^(${METHOD_PATTERN}[.]|plan_cache_mode$|work_mem$)`);
+
+/** Whether a migration can make a setting. If not, the application must. */
+export function canBeStored(setting: CandidateSetting, queries: readonly ProjectQuery[]): boolean {
+  if (setting.storedFor !== undefined) return setting.name !== 'search_path';
+  const isForAll = queries.every(
+    (query) => setting.queries.includes(query.name) && !setsItself(query, setting.name),
+  );
+  return isForAll && SAFE_TO_STORE.test(setting.name);
+}
+
+export function storedChanges(
+  settings: readonly CandidateSetting[],
+  queries: readonly BoundQuery[],
+  { storedSettings, logins }: Schema,
+): StoredChange[] {
+  const changes = settings.flatMap((setting) => {
+    const { name, value } = setting;
+    const known = storedSettings.filter((each) => each.name === name);
+    const to = { role: value, database: value };
+    return holdersOf(setting, queries, known).map((holder) => ({
+      name,
+      holder,
+      from: valuesOf(holder, known, logins),
+      to,
+    }));
+  });
+  // Where a file sets a name twice, the last value counts.
+  const last = uniqueBy(changes.toReversed(), ({ name, holder }) =>
+    JSON.stringify([name, holder]),
+  ).toReversed();
+  return last.filter(({ holder, from, to }) => levelsOf(holder).some((level) => from[level] !== to[level]));
+}
+
+/** As few as reach the queries. A role that has a value of its own would not see the database's. */
+function holdersOf(
+  setting: CandidateSetting,
+  queries: readonly BoundQuery[],
+  known: readonly StoredSetting[],
+): Holder[] {
+  const reached = queries.filter(({ name }) => setting.queries.includes(name));
+  const impersonated = unique(reached.flatMap(({ login }) => login.impersonated?.role ?? []));
+  const { storedFor } = setting;
+  if (typeof storedFor === 'string') {
+    return [
+      {
+        kind: setting.isServerWide && impersonated.includes(storedFor) ? 'server-wide' : 'role',
+        role: storedFor,
+      },
+    ];
+  }
+
+  const logins = unique(reached.flatMap(({ login }) => login.roles));
+  const hasOwn = (login: string | null) => storedAtLogin(login, known).some(({ role }) => role !== null);
+  const hasServerWide = (name: string) =>
+    known.some(({ role, isServerWide }) => role === name && isServerWide);
+  const overriding = [
+    ...logins
+      .filter(hasOwn)
+      .map((role): Holder => (role === null ? { kind: 'login' } : { kind: 'role', role })),
+    ...impersonated.filter(hasServerWide).map((role): Holder => ({ kind: 'server-wide', role })),
+  ];
+
+  const rest = logins.filter((login) => !hasOwn(login));
+  const named = rest.filter((login) => login !== null);
+  // An application that switches roles may also log in as a role that the schema does not show.
+  const logsInAsItsRole = reached.every(({ login, session }) =>
+    login.roles.every((role) => role === session.role || hasOwn(role)),
+  );
+  if (rest.length === 0 || (logsInAsItsRole && storedFor === undefined)) {
+    return [...overriding, ...named.map((role): Holder => ({ kind: 'role-or-database', role }))];
+  }
+  return [
+    ...overriding,
+    { kind: 'database', logins: named, impersonated: impersonated.filter((role) => !hasServerWide(role)) },
+  ];
+}
+
+function valuesOf(holder: Holder, known: readonly StoredSetting[], logins: Schema['logins']): Values {
+  const isHolder = ({ role, isLoginRole, isServerWide }: StoredSetting) =>
+    ('role' in holder ? role === holder.role : isLoginRole) &&
+    isServerWide === (holder.kind === 'server-wide');
+  const database = known.findLast(({ role, isServerWide }) => role === null && !isServerWide)?.value ?? null;
+  // Unless the schema lets the role log in, an earlier migration gave the database here what it may have given the role there.
+  const isUnsure =
+    holder.kind === 'role-or-database' &&
+    !logins.some(({ name, canLogIn }) => name === holder.role && canLogIn);
+  const inherited = isUnsure ? database : null;
+  return { role: known.findLast(isHolder)?.value ?? inherited, database };
+}
+
+/** What else a stored setting affects. */
+export function reachOf({ name, holder }: StoredChange): string {
+  const method = methodOfSetting(name);
+  const role = 'role' in holder ? holder.role : '';
+  const whose = {
+    database: 'in this database, except under a role with a value of its own',
+    login: 'of the role that runs this migration, in this database',
+    role: `of ${role} in this database`,
+    'server-wide': `that PostgREST runs as ${role}, in every database of the server`,
+    'role-or-database': `of ${role} in this database, or of every role if ${role} cannot log in`,
+  }[holder.kind];
+  const affected = method ? `every ${method.label} search` : 'every statement';
+  const when =
+    holder.kind === 'server-wide'
+      ? 'PostgREST is told to reload its config.'
+      : "Only new connections take it up, so restart the application's pool.";
+  return `${name} will hold for ${affected} ${whose}. ${when}`;
+}

@@ -1,0 +1,56 @@
+import { groupBy, unique, type LintReport } from '../core/index.js';
+import { withProductionSettings } from '../corpus/index.js';
+import {
+  checkWaivers,
+  findingOf,
+  inspectStatements,
+  schemaFaults,
+  statementFaults,
+  uncommittedMigrations,
+  usableIndexes,
+} from '../measure/index.js';
+import { applySchema, warmUp } from '../postgres/index.js';
+import { baseline, checkCoverage, loadWithoutRows, withUncovered } from '../project/index.js';
+import { withSandbox, type RunOptions } from './run.js';
+
+export type LintOptions = RunOptions;
+
+/**
+ * Checks that each statement can use its vector index. It applies the schema, and seeds nothing.
+ *
+ * @throws AdvisorError when it cannot check.
+ */
+export async function lint(options: LintOptions = {}): Promise<LintReport> {
+  const project = await loadWithoutRows(options.config ?? 'advisor.yaml');
+  checkWaivers(project);
+  const uncovered = await checkCoverage(project);
+
+  warmUp(project.schema);
+  const report = await withSandbox<LintReport>(options, (sandbox) =>
+    sandbox.empty.withCopy(async (database) => {
+      options.onProgress?.('applying the schema');
+      const schema = await applySchema(database, project.schema);
+      const { reviews, caveats } = await inspectStatements(
+        database,
+        await withProductionSettings(database, project, schema),
+        schema,
+      );
+      const newFiles = await uncommittedMigrations(project);
+      const faults = [
+        ...statementFaults(reviews, project),
+        ...schemaFaults({ schema, reviews, newFiles }, project),
+      ];
+      return {
+        version: 1,
+        findings: faults.map((fault) => findingOf(fault, baseline)),
+        queries: groupBy(reviews, ({ query }) => query).map((own) => ({
+          name: own[0].query,
+          indexes: unique(own.flatMap(usableIndexes).map(({ index }) => index)),
+          exactOnPurpose: own.every(({ exactOnPurpose }) => exactOnPurpose),
+        })),
+        caveats: [...project.caveats, ...caveats],
+      };
+    }),
+  );
+  return withUncovered(report, uncovered);
+}

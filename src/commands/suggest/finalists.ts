@@ -1,0 +1,94 @@
+import { groupBy, minBy, TIE, uniqueBy } from '../../core/index.js';
+import { recommend } from '../../measure/index.js';
+import { changesOf } from '../../project/index.js';
+import type { Attempt } from './attempt.js';
+import { BUDGETS, iterates, kindOf, type Design, type Mode } from './design.js';
+import type { Diagnosis } from './diagnosis.js';
+import { propose, type Proposal } from './proposal.js';
+import { topLevelOf, type DesignSpace } from './space.js';
+
+/** The reserve scans about twice as wide. */
+const RESERVE_LEVELS = 2;
+/** Of two that do the very same work, the one that asks less of the application wins. */
+const PLAINNESS: readonly Mode[] = ['one-pass', 'strict', 'relaxed', 'fallback', 'exact'];
+
+/**
+ * The few that are worth fresh builds: the search's winner, the least work of each kind, and in reserve
+ * the winner with a wider scan. If none passed, the one that came closest, so that the report can say why.
+ */
+export function finalistsOf(attempts: readonly Attempt[], { space, isHealthy }: Diagnosis): Proposal[] {
+  const plainestFirst = attempts.toSorted(
+    (a, b) => PLAINNESS.indexOf(a.design.mode) - PLAINNESS.indexOf(b.design.mode),
+  );
+  const [passed = [], narrow = [], missed = []] = ['passed', 'narrow', 'missed'].map((outcome) =>
+    plainestFirst.filter((each) => each.outcome === outcome),
+  );
+  const isForCorpora = space.project.productionRows === undefined;
+  const contenders = (passed.length > 0 ? passed : narrow).filter(
+    (each) => !(isForCorpora && shunsIndexForNothing(each, passed)),
+  );
+  if (contenders.length === 0) {
+    return missed.length > 0 && !isHealthy ? [minBy(missed, shortfallOf)] : [];
+  }
+
+  const { candidate: name } = recommend(contenders.map(asContender), space.project.bars).recommendation;
+  const winner = contenders.filter(({ candidate }) => candidate.name === name);
+  // A kind that is too much work at this size may be the least at another, and the ladder will show that.
+  const runnersUp = attempts.filter(
+    ({ outcome, cells, design }) =>
+      outcome === 'dearer' &&
+      cells.every(({ misses }) => misses.length === 0) &&
+      !contenders.some((each) => kindOf(each.design) === kindOf(design)),
+  );
+  const leaders = groupBy([...contenders, ...runnersUp], classOf).map((alike) =>
+    minBy(alike, ({ work }) => work),
+  );
+  // For another size than was searched, any kind may turn out to be the winner.
+  const backed = isForCorpora ? winner : leaders;
+  const reserves = backed.flatMap(({ design }) => propose(reserveFor(design, space), space) ?? []);
+  return uniqueBy([...winner, ...leaders, ...reserves], ({ candidate }) => candidate.name).map(
+    ({ design, candidate }) => ({ design, candidate }),
+  );
+}
+
+/** Whether it is an exact search that ties with a change of the same kind which leaves the planner its index. */
+function shunsIndexForNothing({ design, candidate, work }: Attempt, passed: readonly Attempt[]): boolean {
+  const isRival = (other: Attempt) =>
+    other.design.mode === 'one-pass' &&
+    other.work <= TIE * work &&
+    changesOf(other.candidate).join() === changesOf(candidate).join();
+  return design.mode === 'exact' && passed.some(isRival);
+}
+
+/** Partitions compete apart, so that they never push out a fix that can be a migration. */
+function classOf({ design, candidate }: Attempt): string {
+  return `${kindOf(design)}${changesOf(candidate).includes('partition') ? ', partitioned' : ''}`;
+}
+
+function reserveFor(design: Design, space: DesignSpace): Design {
+  const { productionRows = 0 } = space.project;
+  const mayRunOut = iterates(design) && kindOf(design) === 'shared graph' && productionRows > space.rows;
+  return {
+    ...design,
+    level: Math.min(topLevelOf(space, design), design.level + RESERVE_LEVELS),
+    budget: mayRunOut
+      ? (BUDGETS.find((budget) => budget >= productionRows) ?? Math.max(...BUDGETS))
+      : design.budget,
+  };
+}
+
+function asContender({ candidate, work }: Attempt) {
+  const scores = { fillIfFlipped: 1, recallIfFlipped: 1, p50Ms: null };
+  return {
+    name: candidate.name,
+    verdict: 'pass' as const,
+    reason: '',
+    changes: changesOf(candidate),
+    work,
+    ...scores,
+  };
+}
+
+function shortfallOf({ cells }: Attempt): number {
+  return Math.max(...cells.map(({ result: { ifFlipped } }) => 2 - ifFlipped.fill - ifFlipped.recall));
+}

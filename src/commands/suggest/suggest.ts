@@ -1,0 +1,118 @@
+import { resolve } from 'node:path';
+import { count, rounded, unique, type Report, type SuggestReport } from '../../core/index.js';
+import {
+  assembleReport,
+  checkWaivers,
+  measureLadder,
+  notRankedFor,
+  prepareOnServers,
+  rankFor,
+  type Ladder,
+} from '../../measure/index.js';
+import {
+  baseline,
+  checkCoverage,
+  loadWithoutRows,
+  withProfile,
+  withRows,
+  withUncovered,
+  type Project,
+} from '../../project/index.js';
+import { withDefaults, type EvaluateOptions } from '../evaluate.js';
+import { timingsOf, withSandboxes } from '../run.js';
+import { Budget } from './budget.js';
+import { searchAndConfirm } from './confirm.js';
+import { readFolder, writeFolder } from './folder.js';
+import { searchReport } from './summary.js';
+
+export interface SuggestOptions extends EvaluateOptions {
+  /** The folder to write candidate files in. Default: `candidates/suggested` beside the config file. */
+  readonly candidates?: string;
+  /** The longest that the whole run may take. Default: no limit. */
+  readonly budgetSeconds?: number;
+}
+
+const CUT_SHORT = 'The search was cut short by the budget, so a better candidate may exist.';
+
+/**
+ * Searches for a fix, confirms the best few on fresh builds and probes, measures those at other sizes,
+ * and writes them as candidate files.
+ *
+ * @throws AdvisorError when it cannot measure, or the budget ends before anything is confirmed.
+ */
+export async function suggest(options: SuggestOptions = {}): Promise<SuggestReport> {
+  const started = performance.now();
+  const budget = new Budget(options.budgetSeconds, options.signal);
+  const { config, profile, schedule } = withDefaults(options);
+  const { builds, jobs, seed, progress } = schedule;
+  const given = withProfile(await withRows(await loadWithoutRows(config)), profile);
+  checkWaivers(given);
+  const uncovered = await checkCoverage(given);
+  const path = options.candidates === undefined ? 'candidates/suggested' : resolve(options.candidates);
+  const folder = await readFolder(given.root, path);
+
+  const { report, candidates } = await withSandboxes(
+    { ...options, signal: budget.signal },
+    async (sandboxes) => {
+      progress('applying the schema');
+      const { preparedOnServers, conditions } = await prepareOnServers(sandboxes, given, {
+        profile,
+        seed,
+        builds,
+        jobs,
+      });
+      const { provenance } = conditions;
+      const { engine } = provenance;
+
+      const { diagnosis, findings, finalists, prepared, corpora, measurements, passing } =
+        await searchAndConfirm(preparedOnServers, {
+          ...schedule,
+          budget,
+          folder,
+          conditions,
+          resume: options.resume,
+        });
+      const { project } = prepared;
+      const ladder = await measureLadder(prepared, {
+        corpora,
+        engine,
+        jobs,
+        progress,
+        candidates: unique([baseline, ...passing]),
+        measured: measurements.corpora,
+        isOutOfTime: () => budget.isSpent,
+      });
+
+      const confirmed = await assembleReport(
+        prepared,
+        measurements,
+        { ...provenance, inputs: project.inputs },
+        timingsOf(started, sandboxes),
+      );
+      const ranked = withLadder(confirmed, ladder, project);
+      const chosen = finalists.find(({ candidate }) => candidate.name === ranked.recommendation.candidate);
+      const report = rounded<SuggestReport>({
+        ...ranked,
+        caveats: [...ranked.caveats, ...(findings.ranOutOfTime ? [CUT_SHORT] : [])],
+        search: searchReport(diagnosis, findings, chosen?.design),
+        growth: ladder.growth,
+        productionRows: project.productionRows ?? null,
+        files: finalists.flatMap(({ candidate }) => candidate.source?.file ?? []),
+      });
+      return { report, candidates: finalists.map(({ candidate }) => candidate) };
+    },
+  );
+  await writeFolder(given.root, folder, candidates);
+  return withUncovered(report, uncovered);
+}
+
+function withLadder(report: Report, { growth, caveats }: Ladder, project: Project): Report {
+  const { productionRows } = project;
+  const known = { ...report, caveats: [...report.caveats, ...caveats] };
+  if (productionRows === undefined || report.recommendation.candidate === null) return known;
+  const size = count(productionRows, 'row');
+  const ranking = rankFor(productionRows, report, growth, project);
+  if (!ranking) return { ...known, caveats: [...known.caveats, ...notRankedFor(project)] };
+  const rule = `${report.rule} Work is taken at ${size}, and a candidate that is to miss a bar by that size is passed over.`;
+  return { ...known, ...ranking, rule };
+}

@@ -1,0 +1,75 @@
+import { closest, distance } from 'fastest-levenshtein';
+
+export function count(amount: number, noun: string, plural = `${noun}s`): string {
+  return `${integer(amount)} ${Math.round(amount) === 1 ? noun : plural}`;
+}
+
+export function integer(amount: number): string {
+  return Math.round(amount).toLocaleString('en-US');
+}
+
+/** A score from 0 to 1. */
+export function score(value: number): string {
+  return (hundredths(value) / 100).toFixed(2);
+}
+
+/** Rounded down, so that a miss never prints as its bar. */
+export function hundredths(value: number): number {
+  return Math.floor(value * 100 + 1e-6);
+}
+
+export function list(items: readonly string[]): string {
+  const last = items.at(-1) ?? '';
+  return items.length > 1 ? `${items.slice(0, -1).join(', ')} and ${last}` : last;
+}
+
+/** "did you mean ...?" when one of the known words is a slip of the keyboard away. */
+export function didYouMean(word: string, known: readonly string[]): string | undefined {
+  if (known.length === 0) return undefined;
+  const guess = closest(word.toLowerCase(), known);
+  const near = distance(word.toLowerCase(), guess.toLowerCase()) <= Math.max(1, Math.ceil(word.length / 4));
+  return near ? `did you mean ${guess}?` : undefined;
+}
+
+/** The name itself, or else the first of name_2, name_3 and so on that is not taken. */
+export function freeName(name: string, isTaken: (name: string) => boolean): string {
+  let free = name;
+  for (let copy = 2; isTaken(free); copy++) free = `${name}_${copy}`;
+  return free;
+}
+
+/** Text as one word of a POSIX shell. */
+export function shellWord(text: string): string {
+  return /^[\w@%+=:,./-]+$/.test(text) ? text : `'${text.replaceAll("'", `'\\''`)}'`;
+}
+
+/** The whole text of a file or a screen: the sections that are not empty, a blank line apart. */
+export function joinSections(sections: readonly (string | false | undefined)[]): string {
+  return `${sections.filter(Boolean).join('\n\n')}\n`;
+}
+
+export function asJson(value: object): string {
+  return `${JSON.stringify(value, null, 2)}\n`;
+}
+
+export function capitalised(text: string): string {
+  return text.charAt(0).toUpperCase() + text.slice(1);
+}
+
+export function escapeRegExp(text: string): string {
+  return text.replace(/[^\w]/g, '\\$&');
+}
+
+export function formatDuration(ms: number): string {
+  if (ms >= 1000) return `${(ms / 1000).toFixed(1)} s`;
+  return `${ms >= 100 ? integer(ms) : ms.toFixed(1)} ms`;
+}
+
+export function formatBytes(bytes: number): string {
+  if (bytes >= 1e9) return `${(bytes / 1e9).toFixed(1)} GB`;
+  return bytes >= 1e6 ? `${(bytes / 1e6).toFixed(1)} MB` : `${integer(bytes / 1e3)} kB`;
+}
+
+export function percent(share: number): string {
+  return `${integer(100 * share)}%`;
+}

@@ -1,0 +1,57 @@
+import {
+  applySchema,
+  bindStatement,
+  prepareQuery,
+  setConfig,
+  type Database,
+  type Query,
+  type Schema,
+  type Snapshot,
+} from '../postgres/index.js';
+import type { Project } from '../project/index.js';
+import { withProductionSettings } from './live/production-settings.js';
+
+/** What every corpus starts from. */
+export interface PreparedProject {
+  readonly project: Project;
+  readonly schema: Schema;
+  /** The schema with no rows. */
+  readonly empty: Snapshot;
+  readonly queries: readonly Query[];
+  readonly seed: number;
+  /** For each query, predicates whose values are to be the largest generated scopes. */
+  readonly leadingPredicates?: ReadonlyMap<string, readonly string[]>;
+}
+
+const BUILD_MEMORY = 'maintenance_work_mem';
+
+/** Applies the schema to an empty database, and checks each statement against it. */
+export async function prepareProject(
+  database: Database,
+  given: Project,
+  seed: number,
+): Promise<PreparedProject> {
+  const schema = await applySchema(database, given.schema);
+  const project = await withProductionSettings(database, given, schema);
+  const queries = [];
+  for (const query of project.queries) {
+    queries.push(await prepareQuery(database, await bindStatement(database, query, project, schema)));
+  }
+  await allowBuildMemory(database, project);
+  return { project, schema, queries, seed, empty: await database.snapshot() };
+}
+
+/** Binding a statement has shown the settings to be valid. */
+export async function allowBuildMemory(database: Database, { plannerSettings }: Project): Promise<void> {
+  const given = Object.entries(plannerSettings).find(([name]) => name.toLowerCase() === BUILD_MEMORY);
+  if (!given) return;
+  const [row] = await database.inRolledBackTransaction(
+    () =>
+      database.query<{ bytes: number }>(
+        'SELECT 1024 * setting::float8 AS bytes FROM pg_settings WHERE name = $1',
+        [BUILD_MEMORY],
+      ),
+    `SELECT ${setConfig(...given)}`,
+  );
+  database.host.allow({ buildMemoryBytes: row?.bytes });
+}

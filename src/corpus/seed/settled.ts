@@ -1,0 +1,83 @@
+import { AdvisorError, didYouMean, list } from '../../core/index.js';
+import type { Project } from '../../project/index.js';
+import {
+  findNodes,
+  lastNameOf,
+  parseExpression,
+  type Catalog,
+  type Column,
+  type Table,
+} from '../../sql/index.js';
+
+/** One entry of the config's `columns`. */
+export interface Settled {
+  readonly sql: string;
+  readonly error: (cause: string, help: string) => AdvisorError;
+}
+
+export const USE_AN_SQL_CORPUS =
+  'seed the tables yourself, with a corpus such as own: { kind: sql, file: seed.sql }';
+
+export function settledColumns({ columns, configError }: Project, { tables }: Catalog): Map<Column, Settled> {
+  const settled = new Map<Column, Settled>();
+  for (const [key, sql] of Object.entries(columns)) {
+    const error: Settled['error'] = (cause, help) => configError(['columns', key], `${key}: ${cause}`, help);
+    const parts = key.replaceAll('"', '').split('.');
+    const [tableName, name] = [parts.slice(0, -1).join('.'), parts.at(-1) ?? ''];
+    if (!tableName) throw error('this names no table', 'write TABLE.COLUMN');
+
+    const [table, other] = named(tables, tableName, (each) => [each.name, `${each.schema}.${each.name}`]);
+    if (!table) throw error(`there is no table ${tableName}`, suggest(tableName, tables, 'tables'));
+    if (other) throw error(`several schemas have a table ${tableName}`, `write ${table.schema}.${key}`);
+    const [column] = named(table.columns, name, (each) => [each.name]);
+    if (!column) throw error(`${table.name} has no column ${name}`, suggest(name, table.columns, 'columns'));
+    if (column.generated) {
+      throw error('Postgres generates this column', 'settle the columns that it is made from');
+    }
+    checkExpression(sql, table, error);
+    settled.set(column, { sql, error });
+  }
+  return settled;
+}
+
+/** The line of config that settles a column. */
+export function columnsLine(table: Table, column: Column, sql: string, { tables }: Catalog): string {
+  const isShared = tables.some((other) => other !== table && other.name === table.name);
+  const key = `${isShared ? `${table.schema}.` : ''}${table.name}.${column.name}`;
+  return `columns: { ${/^[\w.]+$/.test(key) ? key : JSON.stringify(key)}: ${JSON.stringify(sql)} }`;
+}
+
+function checkExpression(sql: string, table: Table, error: Settled['error']): void {
+  let parsed;
+  try {
+    parsed = parseExpression(sql);
+  } catch (thrown) {
+    if (!(thrown instanceof AdvisorError)) throw thrown;
+    throw error(thrown.message, `write one SQL expression; text needs its own quotes, as in "'live'"`);
+  }
+  const { script, node } = parsed;
+  if (script.statements.length > 1) {
+    throw error('this is more than one statement', 'write one SQL expression');
+  }
+  if (findNodes(node, 'SubLink').length > 0) return;
+  const known = ['n', ...table.columns.map(({ name }) => name)];
+  for (const { fields } of findNodes(node, 'ColumnRef')) {
+    const name = lastNameOf(fields);
+    if (known.includes(name)) continue;
+    const help = didYouMean(name, known) ?? `if it is text, give it its own quotes: "'${name}'"`;
+    throw error(`${table.name} has no column ${name}`, help);
+  }
+}
+
+/** Those with this name, or else with it in another letter case. */
+function named<T>(items: readonly T[], name: string, namesOfItem: (item: T) => string[]): T[] {
+  const exact = items.filter((item) => namesOfItem(item).includes(name));
+  return exact.length > 0
+    ? exact
+    : items.filter((item) => namesOfItem(item).some((each) => each.toLowerCase() === name.toLowerCase()));
+}
+
+function suggest(name: string, items: readonly { name: string }[], noun: string): string {
+  const names = items.map((item) => item.name);
+  return didYouMean(name, names) ?? `the ${noun} are ${list(names.slice(0, 20))}`;
+}

@@ -1,0 +1,29 @@
+import { list } from '../../core/index.js';
+import type { Review } from '../review.js';
+import type { FindingDraft } from './rule.js';
+
+/** A corpus can only show leaked rows that it has, so a looser filter may measure as perfect. */
+export const filterWidened = ({
+  query,
+  filterChanges,
+}: Pick<Review, 'query' | 'filterChanges'>): FindingDraft[] =>
+  filterChanges
+    .filter(({ lost }) => lost.length > 0)
+    .map(({ where, lost, added, position, mayBeMeant }) => {
+      const cause = `the ${where === 'fallback' ? 'fallback' : 'changed search'} is not proved to keep ${list(lost)}`;
+      const isRedefined = lost.some((text) => added.includes(text));
+      const why = isRedefined
+        ? ' Something inside that differs, or a column, function, view, policy or setting that it reads.'
+        : '';
+      return {
+        rule: mayBeMeant ? 'fallback-widened' : 'filter-widened',
+        severity: 'error',
+        query,
+        cause,
+        message: `Rows that ${query} rules out may come back: ${cause}.${why}`,
+        help: mayBeMeant
+          ? `keep each condition of ${query} in the fallback; if it is meant to find more rows, waive fallback-widened`
+          : `keep each condition of ${query} in the ${where} as it is written; to search other rows, change the application's statement or the schema itself`,
+        ...position,
+      };
+    });

@@ -1,0 +1,67 @@
+import { mapTerm, printTerm, subterms, withoutCasts } from '../../sql/index.js';
+import type { Review } from '../review.js';
+import { FULL_SORT, lossOf, orderByText, sortFix, sortKeySql, termOver } from './lost-index.js';
+import type { FindingDraft, StatementRule } from './rule.js';
+
+export const indexExpressionMismatch: StatementRule = (review, all) => [
+  ...onOtherExpression(review),
+  ...onOtherColumn(review, all),
+];
+
+/** An index that no statement uses may be meant for this one. It surely is if it bears the name of this one's column. */
+function onOtherColumn({ query, position, lostIndexes }: Review, all: readonly Review[]): FindingDraft[] {
+  const used = all.flatMap(({ indexes }) => indexes).filter(({ searchesColumn }) => searchesColumn);
+  const idle = lostIndexes.flatMap((lost) =>
+    lost.how === 'other-column' && !used.some(({ index }) => index === lost.name) ? lost : [],
+  );
+  const index = idle.find(({ isNamedForIt }) => isNamedForIt) ?? idle[0];
+  if (!index) return [];
+  const cause = `${index.name} is on ${index.holder}, which no statement searches, and the column that ${query} searches has no vector index`;
+  return [
+    {
+      rule: 'index-expression-mismatch',
+      severity: index.isNamedForIt ? 'error' : 'warning',
+      query,
+      cause,
+      message: `${cause}. ${FULL_SORT}.`,
+      help: 'create an index on the searched column; if an exact search is meant, sort on the distance + 0',
+      ...position,
+    },
+  ];
+}
+
+function onOtherExpression(review: Review): FindingDraft[] {
+  const loss = lossOf(review);
+  if (!loss || loss.onExpression.length > 0) return [];
+  const { search, distance, indexes } = loss;
+  const index = indexes.find(({ operator }) => operator === distance.operator) ?? indexes[0];
+
+  const stored = termOver(search, index.expression);
+  // Where the statement takes both sides through a function, the index's expression takes its place.
+  const isWrapped = withoutCasts(distance.stored).kind === 'function';
+  const parameter = isWrapped ? subterms(distance.query).find(({ kind }) => kind === 'parameter') : undefined;
+  const query = mapTerm(stored, (term) =>
+    term.kind === 'column' ? (parameter ?? withoutCasts(distance.query)) : undefined,
+  );
+  const key = sortKeySql(loss, { operator: index.operator ?? distance.operator, stored, query });
+  // A cast keeps the ranking, to within rounding. Any other expression only approximates it.
+  const isCast =
+    index.operator === distance.operator &&
+    [stored, distance.stored].every((term) => withoutCasts(term).kind === 'column');
+  const orderBy = orderByText(review, key ?? index.expression);
+  const cause = `${index.index} is on ${printTerm(stored) ?? index.expression}, and this statement sorts by ${printTerm(distance.stored) ?? 'another expression'}`;
+  return [
+    {
+      rule: 'index-expression-mismatch',
+      severity: loss.severity,
+      query: review.query,
+      cause,
+      message: `${cause}. ${FULL_SORT}.`,
+      help: isCast
+        ? `write ${orderBy}`
+        : `draw a shortlist in a subquery with ${orderBy}, and rank that again outside it`,
+      fix: isCast ? sortFix(review, loss, key) : undefined,
+      ...loss.position,
+    },
+  ];
+}

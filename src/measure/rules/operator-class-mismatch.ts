@@ -1,0 +1,35 @@
+import { PROPOSED_METHOD } from '../../core/index.js';
+import { CLASS_NAMES, type Table } from '../../sql/index.js';
+import { createIndex, FULL_SORT, lossOf } from './lost-index.js';
+import type { StatementRule } from './rule.js';
+
+export const operatorClassMismatch: StatementRule = (review) => {
+  const loss = lossOf(review);
+  const index = loss?.onExpression[0];
+  if (!loss || !index) return [];
+  const { search, distance, onExpression } = loss;
+  if (onExpression.some(({ operator }) => operator === distance.operator)) return [];
+
+  const { operatorClass, expression } = index;
+  const predicate = index.implied === 'never' ? null : index.predicate;
+  const needed = operatorClass.replace(/[a-z\d]+_ops$/, `${CLASS_NAMES[distance.operator]}_ops`);
+  const key = /^(\w+|"[^"]+")$/.test(expression) ? expression : `(${expression})`;
+  const table = (search.column.use.table as Table).sqlName;
+  const migration = createIndex(
+    review,
+    `ON ${table} USING ${PROPOSED_METHOD.name} (${key} ${needed})${predicate ? ` WHERE ${predicate}` : ''}`,
+  );
+  const cause = `${index.index} is built with ${operatorClass}, for ${index.operator ?? 'another operator'}, and this statement sorts by ${distance.operator}`;
+  return [
+    {
+      rule: 'operator-class-mismatch',
+      severity: loss.severity,
+      query: review.query,
+      cause,
+      message: `${cause}. ${FULL_SORT}.`,
+      help: `build the index with ${needed}; another operator in the statement would change its ranking`,
+      fix: { migration },
+      ...loss.position,
+    },
+  ];
+};

@@ -1,0 +1,94 @@
+import { columnsIn, isRoutineResult, sortsByDistance } from '../../sql/index.js';
+import type { Review } from '../review.js';
+import { FULL_SORT, lossOf, orderByText, sortFix, sortKeySql, type Loss } from './lost-index.js';
+import type { StatementRule } from './rule.js';
+
+/** The first version that can sort incrementally above an index scan by distance. */
+const SORTS_TIES_SINCE = 17;
+
+export const orderNotIndexable: StatementRule = (review) => {
+  const loss = lossOf(review);
+  const fault = loss && (keyFault(review, loss) ?? shapeFault(review, loss));
+  if (!fault) return [];
+  const { index } = loss.onExpression[0] ?? loss.indexes[0];
+  return [
+    {
+      rule: 'order-not-indexable',
+      severity: loss.severity,
+      query: review.query,
+      ...fault,
+      cause: `${fault.cause}, so it cannot use ${index}`,
+      message: `${index} can only give rows by the bare distance, ascending, and ${fault.cause}. ${FULL_SORT}.`,
+      ...loss.position,
+    },
+  ];
+};
+
+function keyFault(review: Review, loss: Loss) {
+  const { step } = loss;
+  const key = sortKeySql(loss);
+  const orderBy = orderByText(review, key ?? 'the distance');
+  if (!step.sort) {
+    return sortsByDistance(step)
+      ? {
+          cause: 'the first sort key is something else',
+          help: `pick the nearest rows in a subquery with ${orderBy} and a LIMIT, and sort those again outside it`,
+        }
+      : { cause: 'the statement does not sort by it', help: `add ${orderBy} and a LIMIT` };
+  }
+
+  const { ranking, node } = step.sort;
+  const fix = sortFix(review, loss, key);
+  if (!ranking.bare) {
+    const cause = 'the first sort key is a function of the distance';
+    return { cause, help: `write ${orderBy}, and keep any similarity in the select list`, fix };
+  }
+  if (node.sortby_dir === 'SORTBY_DESC') {
+    return { cause: 'the sort is descending', help: 'take out DESC, which puts the farthest rows first' };
+  }
+  return node.sortby_nulls === 'SORTBY_NULLS_FIRST'
+    ? { cause: 'the sort puts NULLS FIRST', help: 'take out NULLS FIRST', fix }
+    : undefined;
+}
+
+/** The key is right, an index fits it, and the planner still cannot bring the two together. */
+function shapeFault(
+  { volatile, majorVersion }: Review,
+  { search, step, distance, onExpression, severity }: Loss,
+) {
+  const fits = onExpression.some(
+    ({ operator, implied }) => operator === distance.operator && implied !== 'never',
+  );
+  if (!fits || volatile.length > 0 || severity !== 'error') return undefined;
+  if (columnsIn(distance.query).length > 0) {
+    return {
+      cause: 'the query vector is a column of another row',
+      help: 'fetch it in a scalar subquery, as in ORDER BY embedding <=> (SELECT ...), or search in a LATERAL subquery',
+    };
+  }
+  const steps = search.steps.slice(search.steps.indexOf(step));
+  if (
+    steps.some(
+      ({ through }) => isRoutineResult(through) && through.cte?.ctematerialized === 'CTEMaterializeAlways',
+    )
+  ) {
+    return {
+      cause: 'the sort stands outside a function or security barrier that Postgres plans by itself',
+      help: 'move the ORDER BY and the LIMIT into a function that takes the query vector',
+    };
+  }
+  const below = steps.map(({ level }) => level.select);
+  const isGrouped = below.some(({ groupClause, distinctClause }) => groupClause ?? distinctClause);
+  if (!isGrouped && majorVersion < SORTS_TIES_SINCE && (step.level.select.sortClause?.length ?? 0) > 1) {
+    return {
+      cause: `the sort has a second key, which Postgres ${majorVersion} cannot add to the index's order`,
+      help: `sort and LIMIT by the distance alone in a subquery, and break ties outside it, or upgrade to Postgres ${SORTS_TIES_SINCE}`,
+    };
+  }
+  return {
+    cause: isGrouped
+      ? 'the rows are grouped or made DISTINCT before the sort'
+      : 'Postgres cannot hand this sort down to the table',
+    help: "sort and LIMIT in a subquery that reads the table by itself, with a query vector of the column's own type",
+  };
+}

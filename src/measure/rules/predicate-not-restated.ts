@@ -1,0 +1,95 @@
+import { count, groupBy, type Fix } from '../../core/index.js';
+import {
+  columnsIn,
+  conjunctsOf,
+  equatedBy,
+  parametersIn,
+  printTerm,
+  sameColumn,
+  tableStep,
+  withConditions,
+  withoutCasts,
+  type Search,
+} from '../../sql/index.js';
+import { lacksVectorIndex, unusedIndexes, type Review } from '../review.js';
+import { termOver } from './lost-index.js';
+import type { StatementRule } from './rule.js';
+
+const REDUNDANT_HELP =
+  "take IS NOT NULL out of the index's predicate: the column is NOT NULL, so Postgres 17 and later drop that test from a statement before they look at indexes";
+
+/** An error where it leaves the statement no vector index, or where a candidate adds an index for nothing. */
+export const predicateNotRestated: StatementRule = (statement, all) => {
+  const { query, position, indexes, search } = statement;
+  const everyReview = all.flatMap((each) => each.indexes);
+  const unused = unusedIndexes(everyReview);
+  const hasNone = lacksVectorIndex(statement);
+  const servesAnother = (definition: string) =>
+    everyReview.some((each) => each.definition === definition && each.planner !== 'never');
+
+  const lost = indexes.filter((review) => {
+    if (review.implied !== 'never' || review.planner !== 'never') return false;
+    return (
+      unused.includes(review) ||
+      (hasNone && review.searchesColumn && !review.otherScope && !servesAnother(review.definition))
+    );
+  });
+
+  const boundIn = (missing: readonly string[]) =>
+    search && missing.map((text) => boundColumn(search, text)).find(Boolean);
+
+  return groupBy(lost, ({ missing }) => boundIn(missing) ?? missing.join()).map(
+    ([{ index, predicate, missing, redundant }, ...alike]) => {
+      const bound = boundIn(missing);
+      const conditions = missing.map((each) => (/\sOR\s/.test(each) ? `(${each})` : each)).join(' AND ');
+      const others =
+        alike.length > 0 ? ` The same goes for ${count(alike.length, 'more index', 'more indexes')}.` : '';
+      const consequence = hasNone
+        ? 'Postgres will sort the whole scope instead'
+        : 'Postgres cannot use the index';
+      return {
+        rule: 'predicate-not-restated',
+        severity: 'error',
+        query,
+        cause: `${query} does not imply ${conditions}, so it cannot use ${index}`,
+        message: `${index} covers rows WHERE ${predicate ?? ''}, and this statement does not imply ${conditions}. ${consequence}.${others}`,
+        help: redundant
+          ? REDUNDANT_HELP
+          : bound
+            ? `compare the bare ${bound} with its parameter, with no cast or subquery around either`
+            : `add AND ${conditions}, or take that out of the index's predicate`,
+        fix: redundant || bound ? undefined : withRestated(statement, missing),
+        ...position,
+      };
+    },
+  );
+};
+
+function withRestated({ search, restate }: Review, missing: readonly string[]): Fix | undefined {
+  if (!search || !restate) return undefined;
+  const conditions = missing.map((text) => inWordsOf(search, text));
+  return { statement: restate(withConditions(search, conditions)) };
+}
+
+/** A column that the predicate fixes and that the statement takes from a parameter. To restate it would shut out every other value. */
+function boundColumn(search: Search, condition: string): string | undefined {
+  const fixed = equatedBy(termOver(search, condition))
+    .map(withoutCasts)
+    .find((side) => side.kind === 'column');
+  if (!fixed) return undefined;
+  const isBound = conjunctsOf(search).some(
+    ({ term }) =>
+      parametersIn(term).length > 0 &&
+      term.kind !== 'or' &&
+      columnsIn(term).some((column) => sameColumn(column, fixed)),
+  );
+  return isBound ? fixed.column.name : undefined;
+}
+
+/** Beside a join, a bare column name may be another table's too. */
+function inWordsOf(search: Search, condition: string): string {
+  const term = termOver(search, condition);
+  const sql =
+    (tableStep(search).level.relations.length > 1 && printTerm(term, { qualified: true })) || condition;
+  return term.kind === 'or' ? `(${sql})` : sql;
+}

@@ -1,0 +1,145 @@
+// The one scheduler of builds. Every command that seeds a corpus does it through a Runner.
+import pLimit, { type LimitFunction } from 'p-limit';
+import { at, range } from '../../core/index.js';
+import { corporaOf, forecast, type Corpus, type PreparedProject } from '../../corpus/index.js';
+import { Build } from './build.js';
+
+/** A project on one server. Every server of a run has the same corpora, in the same order. */
+export interface ServerContext {
+  readonly prepared: PreparedProject;
+  readonly corpora: readonly Corpus[];
+}
+
+export interface RunnerOptions {
+  /** How many builds of each corpus are planned. */
+  readonly builds: number;
+  /** How many builds run at once on each server. */
+  readonly jobs: number;
+  readonly progress: (message: string) => void;
+  readonly notice?: (message: string) => void;
+}
+
+/** A build that is still to be made. */
+export interface BuildTask {
+  /** One of the runner's `corpora`. */
+  readonly corpus: Corpus;
+  /** Builds of one corpus are numbered from 1. */
+  readonly number: number;
+  /** Why it is made, if it is not one of the planned builds. It is shown in the progress. */
+  readonly purpose?: string;
+}
+
+export class Runner {
+  /** One entry for each job that could start now. A faster server comes back sooner, and so gets more of the work. */
+  private readonly freeSlots: ServerContext[];
+  private readonly limit: LimitFunction;
+
+  constructor(
+    private readonly servers: readonly ServerContext[],
+    readonly options: RunnerOptions,
+  ) {
+    this.freeSlots = range(options.jobs).flatMap(() => servers);
+    this.limit = pLimit(this.freeSlots.length);
+  }
+
+  /** Makes a runner for the project's own corpora, given the project as it was prepared on each server. */
+  static async open(preparedOnServers: readonly PreparedProject[], options: RunnerOptions): Promise<Runner> {
+    const servers = [];
+    for (const prepared of preparedOnServers) servers.push({ prepared, corpora: await corporaOf(prepared) });
+    return new Runner(servers, options);
+  }
+
+  /** The project on the first server. */
+  get prepared(): PreparedProject {
+    return at(this.servers, 0).prepared;
+  }
+
+  get corpora(): readonly Corpus[] {
+    return at(this.servers, 0).corpora;
+  }
+
+  /** Tells the user if the run will be long or large. `builds` is how many builds' worth of work each corpus will take. */
+  async announce({ builds = this.options.builds, corpora = this.corpora } = {}): Promise<void> {
+    const { jobs, notice } = this.options;
+    const lines = await forecast(corpora, this.prepared, { builds, jobs, servers: this.servers.length });
+    for (const line of lines) notice?.(line);
+  }
+
+  /**
+   * The planned builds of some corpora, in the best order. First builds go first, because later ones wait for
+   * their rows. The rest go from largest to smallest, so that all jobs end at about the same time.
+   */
+  plan(corpora = this.corpora): BuildTask[] {
+    const later = range(this.options.builds - 1).map((index) => index + 2);
+    return [
+      ...corpora.map((corpus) => ({ corpus, number: 1 })),
+      ...corpora
+        .toSorted((a, b) => b.size - a.size)
+        .flatMap((corpus) => later.map((number) => ({ corpus, number }))),
+    ];
+  }
+
+  /**
+   * Makes each build, hands it to `work`, and drops it. The results are in the order of the tasks.
+   * `isWanted` is asked when a task's turn comes, and a task that is not wanted has no result.
+   */
+  async run<T>(
+    tasks: readonly BuildTask[],
+    work: (build: Build, task: BuildTask) => Promise<T>,
+    isWanted: (task: BuildTask) => boolean = () => true,
+  ): Promise<T[]> {
+    const runOne = async (task: BuildTask, server: ServerContext) => {
+      if (!isWanted(task)) return [];
+      const build = await this.makeBuild(task, server);
+      const result = await work(build, task);
+      await build.close();
+      return [result];
+    };
+    const results = await Promise.all(tasks.map((task) => this.schedule((server) => runOne(task, server))));
+    return results.flat();
+  }
+
+  /** Makes one build and keeps only its snapshot, for any number of calls to `Build.withCopy`. The caller closes it. */
+  keep(corpus: Corpus): Promise<Build> {
+    return this.schedule(async (server) => {
+      const build = await this.makeBuild({ corpus, number: 1 }, server);
+      await build.keepSnapshot();
+      await build.dropCopy();
+      return build;
+    });
+  }
+
+  /** Runs `work` as soon as a job is free. Once any work has failed, no more starts. */
+  schedule<T>(work: (server: ServerContext) => Promise<T>): Promise<T> {
+    return this.limit(async () => {
+      const server = at(this.freeSlots.splice(0, 1), 0);
+      try {
+        return await work(server);
+      } catch (error) {
+        this.limit.clearQueue();
+        throw error;
+      } finally {
+        this.freeSlots.push(server);
+      }
+    });
+  }
+
+  private async makeBuild(task: BuildTask, server: ServerContext): Promise<Build> {
+    const corpus = at(server.corpora, this.corpora.indexOf(task.corpus));
+    const title = this.describe(task, server);
+    const progress = (step: string) => this.options.progress(`${title}: ${step}`);
+    progress('building');
+    const { database, ...seeded } = await corpus.build();
+    // Timing a build holds all others back, so with several jobs only the first build is timed.
+    const isTimed = task.number === 1 || this.limit.concurrency === 1;
+    const facts = { ...seeded, prepared: server.prepared, corpus, number: task.number, isTimed, progress };
+    return new Build(facts, database);
+  }
+
+  private describe({ corpus, number, purpose }: BuildTask, server: ServerContext): string {
+    const { name, queries } = corpus;
+    const query = queries.length === this.prepared.queries.length ? '' : ` (${at(queries, 0).name})`;
+    const place = this.servers.length > 1 ? ` on server ${this.servers.indexOf(server) + 1}` : '';
+    return `${name}${query}${place}, build ${number}${purpose ? `, ${purpose}` : ` of ${this.options.builds}`}`;
+  }
+}

@@ -1,0 +1,98 @@
+import { randomBytes } from 'node:crypto';
+import {
+  at,
+  groupBy,
+  minBy,
+  rounded,
+  SELF_CHECKS,
+  withoutPasswords,
+  type CorpusReport,
+  type Provenance,
+  type Report,
+  type Starvation,
+} from '../../core/index.js';
+import type { PreparedProject } from '../../corpus/index.js';
+import { inOwnStyle } from '../../sql/index.js';
+import type { Measured, Measurements } from '../runner/candidates.js';
+import { findingOf, schemaFaults, uncommittedMigrations } from '../verdict/findings.js';
+import { judge } from '../verdict/judge.js';
+import { recommend, RULE } from '../verdict/recommend.js';
+import { unusedShares } from '../verdict/traffic.js';
+import { candidateReport } from './candidate.js';
+import { caveatsOf, limitsOf } from './limits.js';
+
+export async function assembleReport(
+  { project, schema, queries }: PreparedProject,
+  measurements: Measurements,
+  provenance: Provenance,
+  timings: Report['timings'],
+): Promise<Report> {
+  const { bars, allow, traffic } = project;
+  const judged = measurements.candidates.map((measured) => ({
+    measured,
+    judgement: judge(measured, project),
+  }));
+  const baseline = at(judged, 0);
+  const standing = baseline.measured;
+  const reviews = standing.trials.flatMap((trial) => trial.queries);
+  const ofSchema = schemaFaults({ schema, reviews, newFiles: await uncommittedMigrations(project) }, project);
+  const candidates = judged.map(({ measured, judgement }) =>
+    candidateReport(measured, judgement, { traffic, baseline }),
+  );
+  const { recommendation, reasons } = recommend(candidates, bars);
+  const chosen = measurements.candidates.find(({ candidate }) => candidate.name === recommendation.candidate);
+  const corpora = measurements.corpora.map((corpus) => withScopesProbed(corpus, chosen ?? standing));
+  const createdAt = new Date().toISOString();
+
+  return rounded<Report>({
+    version: 1,
+    // Ids sort by time.
+    id: `${createdAt.slice(0, 19).replace(/[-:]/g, '').replace('T', '-')}-${randomBytes(2).toString('hex')}`,
+    createdAt,
+    recommendation,
+    candidates: candidates.map((each) => ({ ...each, reason: reasons.get(each.name) ?? each.reason })),
+    findings: [
+      ...ofSchema.map((fault) => findingOf(fault, standing.candidate)),
+      ...judged.flatMap(({ judgement }) => judgement.findings),
+    ],
+    queries: queries.map(({ name, source, placeholders }) => ({
+      name,
+      file: source.file,
+      sql: withoutPasswords(inOwnStyle(source.text, placeholders).trim()),
+    })),
+    starvation: starvationOf(standing),
+    corpora,
+    bars,
+    allow,
+    rule: RULE,
+    caveats: [
+      ...project.caveats,
+      ...schema.caveats,
+      ...caveatsOf(measurements, queries),
+      ...unusedShares(baseline.judgement.cells, traffic),
+    ],
+    limits: limitsOf(corpora, provenance),
+    selfChecks: Object.entries(SELF_CHECKS).map(([name, description]) => ({ name, description })),
+    timings,
+    provenance: { ...provenance, resumed: measurements.resumed },
+  });
+}
+
+/** Probing stops early for a candidate that has failed, so the count is that of one candidate. */
+function withScopesProbed(corpus: CorpusReport, { trials }: Measured): CorpusReport {
+  const counts = trials
+    .filter((trial) => trial.corpus === corpus.name)
+    .flatMap(({ queries }) => queries.filter(({ query }) => query === corpus.query))
+    .map(({ scopesProbed }) => scopesProbed);
+  return { ...corpus, scopesProbed: Math.max(0, ...counts) };
+}
+
+/** Of the worst build. */
+function starvationOf({ trials }: Measured): Starvation[] {
+  const all = trials.flatMap(({ corpus, queries }) =>
+    queries.flatMap(({ query, starvation }) => (starvation ? { query, corpus, ...starvation } : [])),
+  );
+  return groupBy(all, ({ query, corpus }) => JSON.stringify([query, corpus])).map((builds) =>
+    minBy(builds, ({ forced, rows, trueRows }) => 2 * Number(forced) + rows / trueRows),
+  );
+}

@@ -1,0 +1,89 @@
+import {
+  BASELINE,
+  CHANGES,
+  meets,
+  minBy,
+  TIE,
+  type CandidateReport,
+  type Recommendation,
+} from '../../core/index.js';
+import type { Bars } from '../../project/index.js';
+
+export type Contender = Pick<
+  CandidateReport,
+  'name' | 'verdict' | 'reason' | 'changes' | 'work' | 'p50Ms' | 'fillIfFlipped' | 'recallIfFlipped'
+>;
+
+export const RULE =
+  'A candidate passes if it meets every bar in every slice of every build. Among those that pass, the least ' +
+  'work per query wins, and within 25% the simpler change does: a setting, then a statement, then one index, ' +
+  'then many, then partitioning. A passing baseline stands unless something halves both its work and its median latency.';
+
+/** Picks the winner, and says of each candidate that passed why it won or lost. */
+export function recommend(
+  candidates: readonly Contender[],
+  bars: Bars,
+): { recommendation: Recommendation; reasons: Map<string, string> } {
+  const passing = candidates.filter(({ verdict }) => verdict === 'pass');
+  const baseline = passing.find(({ name }) => name === BASELINE);
+  const halves = (each: Contender) =>
+    !baseline ||
+    (countedWork(each) <= countedWork(baseline) / 2 && (each.p50Ms ?? 0) <= (baseline.p50Ms ?? 0) / 2);
+  const challengers = passing.filter((each) => each !== baseline && halves(each));
+
+  const least = Math.min(...challengers.map(countedWork));
+  const tied = challengers.filter((each) => countedWork(each) <= TIE * least);
+  const winner =
+    tied.toSorted((a, b) => complexityOf(a) - complexityOf(b) || countedWork(a) - countedWork(b))[0] ??
+    baseline;
+  if (!winner) return { recommendation: nothingPasses(candidates, bars), reasons: new Map() };
+
+  const isWhole =
+    meets(winner.fillIfFlipped ?? 1, bars.fill) && meets(winner.recallIfFlipped ?? 1, bars.recall);
+  const met = `meets every bar${isWhole ? '' : ' that is not waived'}`;
+  const reasonFor = (each: Contender): string => {
+    if (each === winner && each === baseline) {
+      return `it ${met}${candidates.length > 1 ? ', and nothing that passes halves its work and latency' : ''}`;
+    }
+    if (each === winner && passing.length === 1) return `it is the only one that ${met}`;
+    if (each === winner) {
+      return `it ${met}, ${countedWork(each) === least ? 'with the least work' : 'and is the simplest within 25% of the least work'}`;
+    }
+    if (each !== baseline && !halves(each)) {
+      return "it does not halve both the baseline's work and its median latency";
+    }
+    if (tied.includes(each) && complexityOf(each) > complexityOf(winner)) {
+      return `${winner.name} is simpler, and within 25% of the least work`;
+    }
+    return `it does ${(countedWork(each) / countedWork(winner)).toFixed(2)} times the work of ${winner.name}`;
+  };
+  return {
+    recommendation: {
+      candidate: winner.name,
+      changes: winner.changes,
+      reason: reasonFor(winner),
+      closest: null,
+    },
+    reasons: new Map(passing.map((each) => [each.name, reasonFor(each)])),
+  };
+}
+
+function nothingPasses(candidates: readonly Contender[], bars: Bars): Recommendation {
+  const gap = ({ verdict, fillIfFlipped, recallIfFlipped }: Contender) =>
+    Math.max(0, bars.fill - (fillIfFlipped ?? 0)) +
+    Math.max(0, bars.recall - (recallIfFlipped ?? 0)) +
+    (verdict === 'fail' ? 2 : 0);
+  const measured = candidates.filter(({ verdict }) => verdict !== 'invalid');
+  const closest = minBy(measured, gap);
+  const reason = measured.length > 1 ? `${closest.name} came closest, but ${closest.reason}` : closest.reason;
+  return { candidate: null, changes: [], reason, closest: closest.name };
+}
+
+function countedWork({ work }: Contender): number {
+  return work ?? Infinity;
+}
+
+/** The hardest kind of change decides, then the next hardest. */
+function complexityOf({ changes }: Contender): number {
+  return changes.reduce((total, change) => total + 2 ** CHANGES.indexOf(change), 0);
+}

@@ -1,0 +1,99 @@
+// The parts of a schema that decide which rows a statement sees, beyond its own text.
+import { METHOD_PATTERN } from '../../core/index.js';
+import type { Session } from '../session.js';
+import { USER_SCHEMA } from './tables.js';
+
+export interface Access {
+  /** The role that advisor connects as, which stands in where a query has none. */
+  readonly connectedAs: string;
+  /** One for each table that has row-level security on. */
+  readonly security: readonly TableSecurity[];
+  readonly definitions: readonly Definition[];
+}
+
+export interface TableSecurity {
+  readonly oid: number;
+  readonly name: string;
+  readonly forced: boolean;
+  /** The roles that no policy binds: superusers, those with BYPASSRLS and, unless it is forced, the owners. */
+  readonly exempt: readonly string[];
+  /** The policies on reading. `roles` is null for PUBLIC, and otherwise includes the members of each role. */
+  readonly policies: readonly {
+    readonly condition: string;
+    readonly permissive: boolean;
+    readonly roles: readonly string[] | null;
+  }[];
+}
+
+/** One of the project's own functions or views. */
+export interface Definition {
+  readonly name: string;
+  readonly body: string;
+  /** Whatever else decides its result, such as its arguments and its search path. */
+  readonly traits: string;
+  /** The role that it runs as. Null where it runs as its caller. */
+  readonly runsAs: string | null;
+  /** A view's columns. Null for a function. */
+  readonly columns: readonly string[] | null;
+}
+
+const SECURITY = `
+  SELECT c.oid, c.relname AS name, c.relforcerowsecurity AS forced,
+    to_json(ARRAY(SELECT rolname FROM pg_roles r WHERE rolsuper OR rolbypassrls
+                    OR (NOT c.relforcerowsecurity AND pg_has_role(r.oid, c.relowner, 'USAGE')))) AS exempt,
+    to_json(ARRAY(SELECT json_build_object(
+        'condition', pg_get_expr(polqual, polrelid, true),
+        'permissive', polpermissive,
+        'roles', CASE WHEN 0 <> ALL (polroles) THEN ARRAY(
+          SELECT rolname FROM pg_roles r, unnest(polroles) AS role WHERE pg_has_role(r.oid, role, 'USAGE')) END)
+      FROM pg_policy WHERE polrelid = c.oid AND polcmd IN ('r', '*') AND polqual IS NOT NULL ORDER BY oid)) AS policies
+  FROM pg_class c WHERE c.relrowsecurity ORDER BY c.oid`;
+
+const DEFINITIONS = `
+  SELECT p.proname AS name, coalesce(pg_get_function_sqlbody(p.oid), p.prosrc) AS body,
+    concat_ws(' ', n.nspname, pg_get_function_arguments(p.oid), pg_get_function_result(p.oid), p.proisstrict,
+      ARRAY(SELECT setting FROM unnest(p.proconfig) AS setting WHERE setting !~ '^(${METHOD_PATTERN}[.]|enable_)')) AS traits,
+    CASE WHEN p.prosecdef THEN pg_get_userbyid(p.proowner) END AS "runsAs", NULL::json AS columns
+  FROM pg_proc p JOIN pg_namespace n ON n.oid = p.pronamespace
+  WHERE ${USER_SCHEMA}
+    AND NOT EXISTS (SELECT FROM pg_depend WHERE classid = 'pg_proc'::regclass AND objid = p.oid AND deptype = 'e')
+  UNION ALL
+  SELECT c.relname, pg_get_viewdef(c.oid), n.nspname,
+    CASE WHEN NOT EXISTS (SELECT FROM pg_options_to_table(c.reloptions)
+                          WHERE CASE option_name WHEN 'security_invoker' THEN option_value::bool END)
+         THEN pg_get_userbyid(c.relowner) END,
+    (SELECT coalesce(json_agg(attname ORDER BY attnum), '[]') FROM pg_attribute WHERE attrelid = c.oid AND attnum > 0)
+  FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
+  WHERE c.relkind = 'v' AND ${USER_SCHEMA}
+  ORDER BY name, traits`;
+
+export async function readAccess(database: Session): Promise<Access> {
+  const [connected] = await database.query<{ name: string }>('SELECT current_user AS name');
+  return {
+    connectedAs: connected?.name ?? '',
+    security: await database.query<TableSecurity>(SECURITY),
+    definitions: await database.query<Definition>(DEFINITIONS),
+  };
+}
+
+/** Whether a table has row-level security that binds a role. */
+export function isBound(access: Access, table: number, role = access.connectedAs): boolean {
+  return access.security.some(({ oid, exempt }) => oid === table && !exempt.includes(role));
+}
+
+/** What row-level security asks of each row of a table that a role reads. */
+export function policyConditions(access: Access, table: number, role = access.connectedAs): string[] {
+  if (!isBound(access, table, role)) return [];
+  const own = access.security
+    .filter(({ oid }) => oid === table)
+    .flatMap(({ policies }) => policies)
+    .filter(({ roles }) => roles?.includes(role) ?? true);
+  const conditions = (permissive: boolean) =>
+    own.filter((policy) => policy.permissive === permissive).map(({ condition }) => condition);
+  // A row must meet one of the permissive policies, and all of the restrictive ones.
+  const either = conditions(true);
+  return [
+    ...(either.length > 1 ? [either.map((each) => `(${each})`).join(' OR ')] : either),
+    ...conditions(false),
+  ];
+}

@@ -1,0 +1,219 @@
+// Replaces live values with stand-ins. A tenant may be called 10 or "large", so a value is replaced only
+// where a value stands: after a scope's label, in an SQL constant, or in a name that was made from it.
+import { createHmac } from 'node:crypto';
+import { findComparisons, findStrings, type SqlConstant } from './constants.js';
+import type { DictionaryMatch } from './dictionary.js';
+import type { LiveValues } from './live-values.js';
+
+/** Where in a result a text stands. */
+interface Place {
+  /** The corpus that it is about, if it lies in an object that names one. */
+  readonly corpus?: string;
+  /** The fields that lead to it, the innermost first. */
+  readonly fields: readonly string[];
+}
+
+interface Secret {
+  readonly start: number;
+  readonly end: number;
+  /** What the stand-in is made from. */
+  readonly text: string;
+  /** The live value that it gives away, if that is known. */
+  readonly value?: string;
+}
+
+export const STAND_IN_PREFIX = 'masked-';
+export const HIDDEN_VECTOR = '[...]';
+const STAND_IN_DIGITS = 10;
+
+/** Fields that repeat the project's own files and paths, or that users paste into those files. */
+const VERBATIM_FIELDS = ['sql', 'statement', 'excerpt', 'file', 'files', 'config', 'command', 'provenance'];
+const PLAN_FIELDS = ['text', 'plan'];
+const NAME_FIELDS = ['index', 'indexes', 'vectorIndexes', 'partition', 'partitions'];
+const PROSE_FIELDS = ['', 'message', 'help', 'reason', 'cause', 'caveats', 'notes'];
+const BEFORE_NAME = /(?:^|\b(?:using|through|index|partition|relation|use) )"?$/i;
+const AFTER_NAME = /^(?:$|[":,;)]|\.(?!\w)| (?:on|covers|needs|is|has|was)\b)/i;
+const VECTOR_CONSTANT = /'[^']*'(?=::(?:\w+\.)?"?(?:vector|halfvec|sparsevec|bit)\b)/g;
+
+export class Mask {
+  /** Whether any value has been replaced. */
+  isUsed = false;
+  private key: string | undefined;
+
+  /** The key is read when the first stand-in is made. */
+  constructor(
+    private readonly known: LiveValues,
+    private readonly readKey: () => string,
+  ) {}
+
+  /** A copy of a command's result, or of any other plain data, with stand-ins in it. */
+  data<T>(data: T): T {
+    return this.known.isEmpty ? data : (this.walk(data, { fields: [] }) as T);
+  }
+
+  text(text: string, corpus?: string): string {
+    return this.known.isEmpty ? text : this.replace(text, { corpus, fields: [] });
+  }
+
+  /** The stand-in for a whole value. One that is not live stays as it is. */
+  value(value: string, corpus?: string): string {
+    if (this.known.values.get(value) === undefined) return value;
+    return this.standIn({ text: value, value }, this.isLive('', corpus)) ?? value;
+  }
+
+  private walk(data: unknown, place: Place): unknown {
+    if (typeof data === 'string') {
+      const [field, outer] = place.fields;
+      const isValue = outer === 'scope' || (field === 'value' && outer === 'scopes');
+      return isValue ? this.value(data, place.corpus) : this.replace(data, place);
+    }
+    if (Array.isArray(data)) return data.map((item) => this.walk(item, place));
+    if (typeof data !== 'object' || data === null) return data;
+    const corpus = 'corpus' in data && typeof data.corpus === 'string' ? data.corpus : place.corpus;
+    return Object.fromEntries(
+      Object.entries(data).map(([field, value]: [string, unknown]) => {
+        // The files of a migration need the real values.
+        const isVerbatim = VERBATIM_FIELDS.includes(field) || (field === 'migration' && Array.isArray(value));
+        return [field, isVerbatim ? value : this.walk(value, { corpus, fields: [field, ...place.fields] })];
+      }),
+    );
+  }
+
+  private replace(text: string, { corpus, fields }: Place): string {
+    const [field = ''] = fields;
+    const isPlan = PLAN_FIELDS.includes(field);
+    const secrets = [
+      ...this.inPhrases(text, field),
+      // A fix is SQL, and `tenant_id = 17` in it may restate the project's own index.
+      ...(fields.includes('fix') ? [] : this.afterLabels(text)),
+      ...this.inComparisons(text, isPlan),
+      ...this.inStrings(text),
+      ...this.distinctiveValues(text),
+    ].sort((a, b) => a.start - b.start || b.end - a.end);
+
+    const isLive = this.isLive(text, corpus);
+    let [result, position] = ['', 0];
+    for (const secret of secrets) {
+      const standIn = secret.start < position ? undefined : this.standIn(secret, isLive);
+      if (standIn === undefined) continue;
+      result += text.slice(position, secret.start) + standIn;
+      position = secret.end;
+    }
+    result += text.slice(position);
+    // A probe's vector is a sampled row's, moved a little.
+    return isPlan && isLive ? result.replace(VECTOR_CONSTANT, `'${HIDDEN_VECTOR}'`) : result;
+  }
+
+  private afterLabels(text: string): Secret[] {
+    const secrets = [];
+    for (const { 0: link, index } of text.matchAll(/ = | was set to /g)) {
+      // A label that begins a sentence has a capital letter.
+      const hasLabel = [...this.known.labels].some((label) => {
+        const start = index - label.length;
+        const isWhole = start >= 0 && !/[\p{L}\p{N}_]/u.test(text.charAt(start - 1));
+        return isWhole && text.slice(start, index).toLowerCase() === label.toLowerCase();
+      });
+      const match = hasLabel && this.known.values.matchAt(text, index + link.length);
+      if (match) secrets.push(secretIn({ text, start: 0 }, match));
+    }
+    return secrets;
+  }
+
+  /** A plan also compares the probe's value with other columns, such as the key of a joined table. */
+  private inComparisons(text: string, isPlan: boolean): Secret[] {
+    const { known } = this;
+    return findComparisons(text).flatMap((comparison) => {
+      const isScope = known.isScopeName(comparison.subject);
+      const isOwn = known.isOwnComparison(comparison) || (!isScope && known.isOwnString(comparison.text));
+      if (!(isScope && isPlan) && (isOwn || !(isScope || isPlan))) return [];
+      return known.values
+        .findAll(comparison.text)
+        .filter(({ start, end }) => isScope || end - start === comparison.text.length)
+        .map((match) => secretIn(comparison, match));
+    });
+  }
+
+  /** A value may be part of a string, as in a LIKE pattern or JSON. A number there may be any number. */
+  private inStrings(text: string): Secret[] {
+    const { known } = this;
+    return findStrings(text)
+      .filter((string) => !known.isOwnString(string.text))
+      .flatMap((string) =>
+        known.values
+          .findAll(string.text)
+          .filter(({ entry }) => !/^[-\d.]+$/.test(entry) && !known.isOwnString(entry))
+          .map((match) => secretIn(string, match)),
+      );
+  }
+
+  private inPhrases(text: string, field: string): Secret[] {
+    return this.known.phrases.findAll(text).flatMap((match) => {
+      const { start, entry } = match;
+      const isPlain = entry.text === entry.value && !isDistinctive(entry.text);
+      if (isPlain && !standsAsName(text, match, field)) return [];
+      return entry.secrets.map(([from, to]) => ({
+        start: start + from,
+        end: start + to,
+        text: entry.text.slice(from, to),
+        value: entry.value,
+      }));
+    });
+  }
+
+  /** A value that cannot be mistaken for a word or a figure is replaced wherever it stands. */
+  private distinctiveValues(text: string): Secret[] {
+    return this.known.values
+      .findAll(text)
+      .filter(({ entry }) => isDistinctive(entry) && !this.known.isOwnWord(entry))
+      .map((match) => secretIn({ text, start: 0 }, match));
+  }
+
+  /** Whether a text is about a live corpus. Undefined where that cannot be told. */
+  private isLive(text: string, corpus: string | undefined): boolean | undefined {
+    const { corpora } = this.known;
+    if (corpus !== undefined) return corpora.get(corpus);
+    const kinds = new Set(
+      [...corpora].flatMap(([name, isLive]) => (text.includes(`" of ${name} `) ? isLive : [])),
+    );
+    return kinds.size === 1 ? kinds.has(true) : undefined;
+  }
+
+  /**
+   * Anyone can work out a generated corpus's scopes. If its tenant 1 had the stand-in of the live tenant 1,
+   * that would give the stand-in away. So it stays in clear, and gets another stand-in where the corpus is unknown.
+   */
+  private standIn(
+    { text, value }: Pick<Secret, 'text' | 'value'>,
+    isLive: boolean | undefined,
+  ): string | undefined {
+    const isShared = value !== undefined && this.known.isShared(value);
+    if (isShared && isLive === false) return undefined;
+    this.isUsed = true;
+    const digest = createHmac('sha256', (this.key ??= this.readKey()))
+      .update(JSON.stringify([text, isShared && isLive === undefined]))
+      .digest('hex');
+    return STAND_IN_PREFIX + digest.slice(0, STAND_IN_DIGITS);
+  }
+}
+
+function secretIn(within: SqlConstant, { start, end, entry }: DictionaryMatch<string>): Secret {
+  const found = within.text.slice(start, end);
+  // Two values may differ only in case, and the dictionary keeps one of them.
+  const value = found.toLowerCase() === entry.toLowerCase() ? found : entry;
+  return { start: within.start + start, end: within.start + end, text: value, value };
+}
+
+/** A partition or index may be named by a plain word or a number, which then counts only where a name can stand. */
+function standsAsName(text: string, { start, end }: DictionaryMatch<unknown>, field: string): boolean {
+  const [before, after] = [text.slice(0, start), text.slice(end)];
+  if (before.endsWith('_') || after.startsWith('_')) return false;
+  if (before === '' && after === '') return NAME_FIELDS.includes(field);
+  if (after.startsWith('  (cost=')) return before.endsWith(' on ');
+  if (PROSE_FIELDS.includes(field) && /\p{L}{4}/u.test(text.slice(start, end))) return true;
+  return BEFORE_NAME.test(before.slice(-16)) && AFTER_NAME.test(after);
+}
+
+/** Whether it is unlike the words, names and figures that reports are made of. */
+function isDistinctive(value: string): boolean {
+  return value.length >= 8 && /\p{L}/u.test(value) && /[^A-Za-z _-]/.test(value);
+}

@@ -1,0 +1,111 @@
+import type { Node } from 'libpg-query';
+import { at } from '../../core/index.js';
+import {
+  findNodes,
+  flatScope,
+  identifier,
+  namesOf,
+  parseExpression,
+  placeReferredTo,
+  placesNamedIn,
+  printName,
+  printTerm,
+  readTerm,
+  replaceNames,
+  SEARCHED,
+  selectableSql,
+  sidesOf,
+  uncastNode,
+  unknownTerm,
+  WideRow,
+  type Column,
+  type JoinContext,
+  type Term,
+} from '../../sql/index.js';
+
+/** An expression over the searched table's row, or a row joined to it, whose value varies by probe. */
+export interface ScopeExpression {
+  /** Can be selected from the table by itself. */
+  readonly sql: string;
+  /** As messages call it, and as the config could write it. */
+  readonly label: string;
+  /** Set when it is a plain column of the searched table. */
+  readonly column?: Column;
+}
+
+/** Reads a `scope:` of the config. One that cannot be read stays as it is, for Postgres to say why. */
+export function scopeOf(expression: string, context: JoinContext): ScopeExpression {
+  const row = new WideRow(context, ({ policies }) => policies);
+  const asWritten = { sql: expression, label: expression };
+  const flat = flatScope(expression, row, context.searchPath);
+  if (flat === undefined) return asWritten;
+
+  const { node } = parseExpression(flat);
+  const place = node && 'ColumnRef' in node ? placeReferredTo(node.ColumnRef) : undefined;
+  if (place?.mention === SEARCHED) {
+    const column = at(at(row.mentions, SEARCHED).table.columns, place.column);
+    return { sql: identifier(column.name), label: column.name, column };
+  }
+  const qualifies = expression.includes('.');
+  const isSelectable =
+    /\bselect\b/i.test(expression) ||
+    (!qualifies && placesNamedIn(flat).every(({ mention }) => mention === SEARCHED));
+  return isSelectable ? asWritten : { ...asWritten, sql: selectableSql(flat, row) ?? expression };
+}
+
+/** What the config would say under `scope:` for a parameter, where the statement shows it. */
+export function inferScope(number: number, context: JoinContext): string | undefined {
+  const row = new WideRow(context, () => []);
+  const conditions = row.conditions.flatMap(({ sql }) =>
+    sql === undefined ? [] : (parseExpression(sql).node ?? []),
+  );
+  const [scope] = findNodes(conditions, 'A_Expr').flatMap((A_Expr) => {
+    const [left, right] = sidesOf({ A_Expr });
+    if (holdsParameter(right, number)) return scopeIn(left, row) ?? [];
+    const other = holdsParameter(left, number) ? scopeIn(right, row) : undefined;
+    // A row may be in several scopes, and its first will do.
+    return other && A_Expr.kind === 'AEXPR_OP_ANY' ? `(${other})[1]` : (other ?? []);
+  });
+  return scope;
+}
+
+/** A side of a comparison as the config would write it under `scope:`, if it can be one. */
+export function scopeIn(side: Node | undefined, row: WideRow): string | undefined {
+  const flat = printed(side);
+  return (
+    flat &&
+    replaceNames(flat, ({ mention, column }) => {
+      const { alias, table } = at(row.mentions, mention);
+      const { name } = at(table.columns, column);
+      return mention === SEARCHED ? printName(name) : `${printName(alias)}.${printName(name)}`;
+    })
+  );
+}
+
+/** Whether a side of a comparison is the parameter, or a list with it. */
+function holdsParameter(side: Node | undefined, number: number): boolean {
+  const node = uncastNode(side);
+  if (!node) return false;
+  if ('CoalesceExpr' in node) return holdsParameter(node.CoalesceExpr.args?.[0], number);
+  const items =
+    'List' in node ? node.List.items : 'A_ArrayExpr' in node ? node.A_ArrayExpr.elements : undefined;
+  return (
+    items?.some((item) => holdsParameter(item, number)) ??
+    ('ParamRef' in node && node.ParamRef.number === number)
+  );
+}
+
+/** A side of a comparison as flat SQL, if its value comes from the row alone. */
+function printed(side: Node | undefined): string | undefined {
+  let node = uncastNode(side);
+  // A column on the far side of an outer join.
+  if (node && 'CaseExpr' in node) node = findNodes(node, 'CaseWhen')[0]?.result;
+  const use = { table: { name: '', columns: [] }, node: {} };
+  const sql = printTerm(
+    readTerm(node, ({ fields }): Term => {
+      const name = namesOf(fields).join('.');
+      return name ? { kind: 'column', use, column: { name, type: '', notNull: false } } : unknownTerm();
+    }),
+  );
+  return sql && placesNamedIn(sql).length > 0 && findNodes(node, 'ParamRef').length === 0 ? sql : undefined;
+}

@@ -1,0 +1,84 @@
+// One PGlite database on a thread of its own. PGlite ignores statement_timeout and blocks its
+// thread, so ending the thread is the only way to stop a statement.
+import { on } from 'node:events';
+import { pathToFileURL } from 'node:url';
+import { parentPort } from 'node:worker_threads';
+import { PGlite, type Extension } from '@electric-sql/pglite';
+import { vector } from '@electric-sql/pglite-pgvector';
+import { createPgConfig } from '@electric-sql/pglite/node-postgres';
+import pg from 'pg';
+import { errorFields, sendRequest, type ErrorFields, type QueryRequest } from '../protocol.js';
+import { contribBundles } from './embedded-files.js';
+
+export interface WorkerStart {
+  readonly dataDir: Blob | undefined;
+  readonly module: object;
+}
+
+export type Command =
+  | { readonly kind: 'send'; readonly request: QueryRequest }
+  | { readonly kind: 'copy'; readonly table: string; readonly data: Uint8Array; readonly options: string }
+  | { readonly kind: 'exchange'; readonly bytes: Uint8Array }
+  | { readonly kind: 'dump' };
+
+export type WorkerResult = { readonly result: unknown } | { readonly error: ErrorFields };
+
+/** Compiling every library at the start would take half a second. This leaves each until Postgres loads it. */
+const onDemand: Extension = {
+  name: 'on-demand',
+  setup: (_, options: object) => Promise.resolve({ emscriptenOpts: { ...options, noWasmDecoding: true } }),
+};
+if (!parentPort) throw new Error('this file runs only as a worker thread');
+const messages = on(parentPort, 'message');
+const contrib = Object.fromEntries((await contribBundles()).map((file) => [file, pathToFileURL(file)]));
+
+// The first message says what to start from.
+const [{ dataDir, module }] = (await messages.next()).value as [WorkerStart];
+const database = await PGlite.create({
+  extensions: { ...contrib, vector, onDemand },
+  loadDataDir: dataDir,
+  pgliteWasmModule: module,
+  // One segment of the usual size would be two thirds of every copy.
+  initDbStartParams: ['--wal-segsize=1'],
+});
+const client = new pg.Client(createPgConfig(database));
+await client.connect();
+
+// The template databases are never used, and would be over a third of every copy.
+if (!dataDir) {
+  await client.query('UPDATE pg_database SET datistemplate = false');
+  await client.query('DROP DATABASE template0');
+  await client.query('DROP DATABASE template1');
+}
+
+async function run(command: Command): Promise<unknown> {
+  switch (command.kind) {
+    case 'send':
+      return sendRequest(client, command.request);
+    case 'copy':
+      // COPY FROM STDIN hangs in PGlite.
+      await database.query(`COPY ${command.table} FROM '/dev/blob' ${command.options}`, [], {
+        blob: new Blob([command.data]),
+      });
+      return undefined;
+    case 'exchange': {
+      const replies: Uint8Array[] = [];
+      await database.execProtocolRawStream(command.bytes, {
+        onRawData: (bytes) => replies.push(bytes.slice()),
+      });
+      return Buffer.concat(replies);
+    }
+    case 'dump':
+      await client.query('CHECKPOINT');
+      return new Blob([await database.dumpDataDir('none')]);
+  }
+}
+
+// Replies carry no id, so commands are answered strictly in order.
+for await (const [command] of messages) {
+  const outcome = await run(command as Command).then(
+    (result): WorkerResult => ({ result }),
+    (error: unknown): WorkerResult => ({ error: errorFields(error) }),
+  );
+  parentPort.postMessage(outcome);
+}

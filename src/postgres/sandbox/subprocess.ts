@@ -1,0 +1,80 @@
+import { spawn, type ChildProcess, type SpawnOptions } from 'node:child_process';
+import { once } from 'node:events';
+import { claim } from '../cleanup/claims.js';
+import { HAS_GROUPS, signalGroup } from '../cleanup/processes.js';
+import { ClosedError } from '../errors.js';
+
+export interface ProcessResult {
+  /** How it ended, unless it succeeded. */
+  readonly failure?: string;
+  readonly stdout: string;
+  readonly stderr: string;
+}
+
+export interface ProgramOptions extends Pick<SpawnOptions, 'cwd' | 'env' | 'shell' | 'uid' | 'gid'> {
+  /** What ends it. Default: SIGKILL. */
+  readonly killSignal?: NodeJS.Signals;
+}
+
+/** Starts a program that does not outlive this process. `kill` ends it, with all that it has started. */
+export function startProgram(program: string, args: readonly string[], options: ProgramOptions) {
+  const { killSignal: signal = 'SIGKILL' } = options;
+  const child = spawn(program, args, { ...options, detached: HAS_GROUPS, stdio: ['ignore', 'pipe', 'pipe'] });
+  const { pid } = child;
+  if (pid === undefined) return { child, kill: () => undefined };
+
+  const release = claim({ kind: 'process', pid, signal });
+  child.once('exit', () => {
+    if (HAS_GROUPS) signalGroup(pid, signal);
+    release();
+  });
+  // Once it has ended, its pid may be another's.
+  return { child, kill: () => (hasEnded(child) ? undefined : signalGroup(pid, signal)) };
+}
+
+/** Runs a program until it ends, its time is up or `closed` aborts, and leaves none of its processes behind. */
+export async function runProgram(
+  { timeoutMs, closed }: { readonly timeoutMs?: number; readonly closed?: AbortSignal },
+  program: string,
+  args: readonly string[],
+  options: ProgramOptions,
+): Promise<ProcessResult> {
+  if (closed?.aborted) throw new ClosedError();
+  const { child, kill } = startProgram(program, args, options);
+  const output = { stdout: '', stderr: '' };
+  for (const name of ['stdout', 'stderr'] as const) {
+    child[name].setEncoding('utf8').on('data', (text: string) => (output[name] += text));
+  }
+
+  const stop = () => {
+    kill();
+    // A daemon that it started may hold these open.
+    child.stdout.destroy();
+    child.stderr.destroy();
+  };
+  let failure: string | undefined;
+  const timer =
+    timeoutMs &&
+    setTimeout(() => {
+      failure = `ran past the limit of ${timeoutMs / 1000} s`;
+      stop();
+    }, timeoutMs);
+  closed?.addEventListener('abort', stop);
+  try {
+    const [status, signal] = (await once(child, 'close')) as [number | null, string | null];
+    if (status !== 0) failure ??= signal ? `was ended by ${signal}` : `exited with status ${String(status)}`;
+    return { ...output, failure };
+  } finally {
+    clearTimeout(timer);
+    closed?.removeEventListener('abort', stop);
+  }
+}
+
+export function hasEnded({ pid, exitCode, signalCode }: ChildProcess): boolean {
+  return pid === undefined || exitCode !== null || signalCode !== null;
+}
+
+/** The environment without libpq's variables, which often point at production. */
+export function environmentWithoutPg(): NodeJS.ProcessEnv {
+  return Object.fromEntries(Object.entries(process.env).filter(([name]) => !/^PG/i.test(name)));
+}

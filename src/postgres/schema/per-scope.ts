@@ -1,0 +1,69 @@
+// A migration that finds its scopes when it runs finds none in an empty schema, though in production it
+// did. It says in a comment what it builds. One stand-in index then shows that to lint, and each corpus
+// gets the real ones once it has rows.
+import { at } from '../../core/index.js';
+import { readCandidate } from '../../project/index.js';
+import { applyEdits, identifier, madeAt, memberName, tokenize, type Source } from '../../sql/index.js';
+import { blame } from '../blame.js';
+import { sampleValue } from '../catalog/sample-value.js';
+import type { Database } from '../sandbox/database.js';
+import {
+  findScopes,
+  forScope,
+  indexedTable,
+  isRepeated,
+  type RepeatedDdl,
+  type ScopeValues,
+} from './for-each.js';
+
+export interface PerScopeIndexes {
+  readonly ddl: RepeatedDdl;
+  /** The name of the stand-in. */
+  readonly standIn: string;
+}
+
+const DECLARATION = /^[ \t]*(?:--|\/\/) (advisor: for-each .*)\n[ \t]*(?:--|\/\/) (CREATE INDEX .*)$/gm;
+const HELP = 'restore the comment as advisor generate wrote it';
+
+/** Makes a stand-in for each set of per-scope indexes that a file declares. */
+export async function makeStandIns(database: Database, file: Source): Promise<PerScopeIndexes[]> {
+  const made = [];
+  for (const { 1: directive = '', 2: statement = '', index } of file.text.matchAll(DECLARATION)) {
+    const declared = readCandidate(file.file, madeAt(file, index, `-- ${directive}\n${statement}`), []);
+    for (const ddl of declared.ddl.filter(isRepeated)) {
+      const values = [];
+      for (const column of ddl.forEach.columns) {
+        const sample = sampleValue(database, indexedTable(ddl) ?? '', identifier(column));
+        values.push((await sample.catch(blame(ddl.source, HELP, null))) ?? '');
+      }
+      await build(database, ddl, values);
+      made.push({ ddl, standIn: nameFor(ddl, values) });
+    }
+  }
+  return made;
+}
+
+/** Builds what the migrations would have built on these rows, and returns the time that it took. */
+export async function buildPerScope(database: Database, sets: readonly PerScopeIndexes[]): Promise<number> {
+  let elapsedMs = 0;
+  for (const { ddl } of sets) {
+    for (const values of await findScopes(database, ddl, indexedTable(ddl) ?? '')) {
+      elapsedMs += await build(database, ddl, values);
+    }
+  }
+  return elapsedMs;
+}
+
+async function build(database: Database, ddl: RepeatedDdl, values: ScopeValues): Promise<number> {
+  const statement = forScope(ddl, values);
+  const { tokens } = tokenize(statement);
+  const name = at(tokens, tokens.findIndex(({ keyword }) => keyword === 'INDEX') + 1);
+  const text = applyEdits(statement.text, [
+    { ...name, text: `IF NOT EXISTS ${identifier(nameFor(ddl, values))}` },
+  ]);
+  return (await database.send({ text }).catch(blame(ddl.source, HELP, null))).elapsedMs;
+}
+
+function nameFor({ node }: RepeatedDdl, values: ScopeValues): string {
+  return memberName(('IndexStmt' in node && node.IndexStmt.idxname) || '', values);
+}

@@ -1,0 +1,182 @@
+// Compares the config's queries with the searches that the project really has.
+import { dirname, relative, resolve, sep } from 'node:path';
+import ignore from 'ignore';
+import { count, formatPosition, groupBy, list, type UncoveredSearch } from '../../core/index.js';
+import { errorAt, positionAt, withoutComments, type Source } from '../../sql/index.js';
+import { filesOf } from '../corpora/read.js';
+import { named } from '../extract/reference.js';
+import { listFiles } from '../files.js';
+import { git } from '../git.js';
+import type { ConfiguredProject } from '../project.js';
+import { fileRef, readText } from '../text-file.js';
+import { findProjectSearches, isReadable, type Found, type FoundSearch } from './find-searches.js';
+import { initCommentOffset, isMadeUp } from './made-up.js';
+import { calledBy, isSearch } from './search-functions.js';
+
+const NOT_COVERED = 'Not covered by the config, so this result says nothing about';
+/** A sentence names this many. The JSON has them all. */
+const MAX_NAMED = 20;
+
+const KINDS: Record<UncoveredSearch['kind'], { noun: string; help: string }> = {
+  sql: { noun: 'statement', help: 'Add each under queries, or under ignoreSearches.' },
+  orm: {
+    noun: 'call',
+    help: 'Put the SQL that each sends in a file under queries, and write "advisor: NAME" in a comment above the call, with the name of that query.',
+  },
+  function: {
+    noun: 'search function',
+    help: "Add the application's call of each under queries, or its name under ignoreSearches.",
+  },
+};
+
+/**
+ * Finds the project's searches that no query of the config stands for.
+ *
+ * @throws AdvisorError if a query is still the statement that init made up.
+ */
+export async function checkCoverage(project: ConfiguredProject): Promise<UncoveredSearch[]> {
+  const found = await findProjectSearches(project.root, await applicationFiles(project), appliedSql(project));
+  const madeUp = [];
+  for (const { name, source } of project.queries) {
+    if (initCommentOffset(source) < 0) continue;
+    // The query's own text has had its placeholders numbered.
+    const file = await readText(fileRef(project.root, source.file));
+    if (isMadeUp(file, found.searches)) madeUp.push({ name, file });
+  }
+  const names = madeUp.map(({ name }) => name);
+  const queries = project.queries.filter(({ name }) => !names.includes(name));
+  const uncovered = uncoveredIn(found, { ...project, queries });
+  if (madeUp[0]) throw madeUpError(madeUp[0].file, names, uncovered);
+  return uncovered;
+}
+
+/** Adds the list to a report, in place of the one from any earlier run whose caveats it has taken over. */
+export function withUncovered<Result extends { readonly caveats: readonly string[] }>(
+  report: Result,
+  uncovered: readonly UncoveredSearch[],
+): Result {
+  const caveats = groupBy(uncovered, ({ kind }) => kind).map((group) => {
+    const { noun, help } = KINDS[group[0].kind];
+    return `${NOT_COVERED} ${count(group.length, noun)}: ${describeAll(group)}. ${help}`;
+  });
+  const others = report.caveats.filter((caveat) => !caveat.startsWith(NOT_COVERED));
+  return { ...report, caveats: [...caveats, ...others], uncovered };
+}
+
+function madeUpError(file: Source, names: readonly string[], uncovered: readonly UncoveredSearch[]): Error {
+  const real = uncovered.length > 0 ? ` The project has these searches: ${describeAll(uncovered)}` : '';
+  return errorAt(
+    file,
+    initCommentOffset(file),
+    `init made up ${list(names)}, and a verdict on a made-up statement says nothing about the application`,
+    `put the SQL that the application sends in this file, or point the query's sql at it. If the application sends exactly this, delete this comment${real && '.'}${real}`,
+  );
+}
+
+function uncoveredIn({ searches, functions }: Found, project: ConfiguredProject): UncoveredSearch[] {
+  const { root, queries, config } = project;
+  const sources = queries.flatMap(({ source, fallback }) =>
+    typeof fallback === 'object' ? [source, fallback] : source,
+  );
+  const texts = new Set(sources.map(({ text }) => normalised(text)));
+  const called = calledBy(
+    sources.map(({ text }) => text),
+    functions,
+  );
+  const references = queries
+    .flatMap(({ name }) => [config.queries[name]?.sql, config.queries[name]?.fallback])
+    .flatMap((reference) => {
+      const [, path, name] = /^(.+?)(?:#([^#/]+))?$/.exec(reference ?? '') ?? [];
+      return path === undefined ? [] : { file: fileRef(root, path).file, name };
+    });
+
+  const isCovered = ({ file, markers, sql, statement, rpc }: FoundSearch) =>
+    queries.some(({ name }) => markers.includes(name)) ||
+    (sql !== undefined && texts.has(normalised(sql))) ||
+    (rpc?.isPlain && [...called].some(({ name }) => name === rpc.name)) ||
+    references.some(
+      (each) =>
+        each.file === file &&
+        (each.name === undefined || (statement && named(each.name, statement.all).includes(statement.own))),
+    );
+  const uncalled = functions
+    .filter((each) => isSearch(each) && !called.has(each))
+    .map(({ name, source, offset }) => ({
+      kind: 'function' as const,
+      ...positionAt(source, offset),
+      name,
+      reference: null,
+    }));
+
+  const paths = ignore({ allowRelativePaths: true }).add(config.ignoreSearches);
+  const isIgnored = ({ kind, file, name }: UncoveredSearch) =>
+    paths.ignores(file) ||
+    config.ignoreSearches.some(
+      (each) => each === `${file}#${name}` || (kind === 'function' && each === name),
+    );
+  return [...searches.filter((search) => !isCovered(search)), ...uncalled]
+    .map(({ kind, file, line, name, reference }) => ({ kind, file, line, name, reference }))
+    .filter((search) => !isIgnored(search));
+}
+
+/** The schema's files in order, without their down migrations. */
+function appliedSql({ schema }: ConfiguredProject): Source[] {
+  const halves = new Map<Source, Source[]>(
+    schema.migrations?.list.map(({ file, up }) => [file, up.map(({ sql }) => sql)]),
+  );
+  return schema.sources.flatMap((file) => (halves.get(file)?.length ? (halves.get(file) ?? []) : file));
+}
+
+/** By their paths from the config's folder. A folder with a config of its own is another project. */
+async function applicationFiles(project: ConfiguredProject): Promise<string[]> {
+  const { root, config, candidates } = project;
+  const top = await projectFolder(project);
+  const listed = await listFiles(top, {
+    skipped: top === root ? config.ignoreSearches : [],
+    isWanted: (file) => isReadable(file) || /advisor\.ya?ml$/.test(file),
+  });
+  const files = listed.map((file) => fileRef(root, resolve(top, file)).file);
+  const skipped = new Set([
+    ...Object.values(config.corpora).flatMap((corpus) =>
+      filesOf(corpus).map((file) => fileRef(root, file).file),
+    ),
+    ...candidates.flatMap(({ source }) => source?.file ?? []),
+  ]);
+  const otherProjects = files
+    .filter((file) => /(?<!\.\.)\/advisor\.ya?ml$/.test(file))
+    .map((file) => file.replace(/[^/]+$/, ''));
+  return files.filter(
+    (file) =>
+      !skipped.has(file) &&
+      !/[._]down\.sql$/i.test(file) &&
+      !otherProjects.some((folder) => file.startsWith(folder)),
+  );
+}
+
+/** The config's folder, or the one above it that holds its statements too, within the same repository. */
+async function projectFolder({ root, queries }: ConfiguredProject): Promise<string> {
+  const isOutside = (folder: string, path: string) => relative(folder, path).split(sep)[0] === '..';
+  const paths = queries.map(({ source }) => resolve(root, source.file));
+  if (!paths.some((path) => isOutside(root, path))) return root;
+
+  const top = resolve(root, (await git(root, 'rev-parse', '--show-cdup')) ?? '.');
+  let folder = root;
+  while (folder !== top && paths.some((path) => isOutside(folder, path))) folder = dirname(folder);
+  return folder;
+}
+
+/** A copy of a statement may differ in its layout and comments. */
+function normalised(sql: string): string {
+  return withoutComments(sql)
+    .replace(/[\s;]+/g, ' ')
+    .trim();
+}
+
+function describeAll(searches: readonly UncoveredSearch[]): string {
+  const rest = searches.length - MAX_NAMED;
+  const places = searches.slice(0, MAX_NAMED).map(({ file, line, name, reference }) => {
+    const label = reference?.includes('#') ? `#${name}` : name;
+    return `${formatPosition({ file, line })}${label && /\D/.test(label) ? ` (${label})` : ''}`;
+  });
+  return list([...places, ...(rest > 0 ? [`${rest} more`] : [])]);
+}

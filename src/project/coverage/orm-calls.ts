@@ -1,0 +1,110 @@
+// Finds the places where code builds a vector search without writing it as one SQL statement.
+import { applyEdits, DISTANCE, textOf, type Span } from '../../sql/index.js';
+import type { Program } from '../extract/lex.js';
+import { codeAround, roughText, stringsOf, type Joined } from '../extract/strings.js';
+
+/** As pgvector's libraries, Drizzle, EF Core and Hibernate spell them: `l2_distance`, `l2Distance` or `L2Distance`. */
+const DISTANCE_CALL = String.raw`(?:cosine|l1|l2|euclidean|taxicab|hamming|jaccard)_?distance|(?:max_?|negative_?)?inner_?product`;
+/** Rails's neighbor, Laravel and the vector stores of LangChain. */
+const SEARCH_CALL = String.raw`nearest_?neighbors|whereVectorSimilarTo|orderByVectorDistance|similarity_?search\w{0,40}|as_?retriever`;
+const CALL = new RegExp(String.raw`(?<![\w$])(a?(?:${DISTANCE_CALL}|${SEARCH_CALL}))\s{0,9}\(`, 'gi');
+const RPC = /\.\s{0,99}rpc\s{0,9}(?:<[^()\n]{0,200}>)?\(\s*/gi;
+
+/** A file without a match holds none of the calls below. */
+export const MAY_HAVE_CALL = new RegExp(`${DISTANCE_CALL}|${SEARCH_CALL}`, 'i');
+
+/** Numerical code has functions of the same names, and LangChain has other stores. */
+const USES_DATABASE = /pg_?vector|drizzle|sqlalchemy|sqlmodel|django|order_?by|\bSupabaseVectorStore/i;
+const USES_PGVECTOR_STORE = /pg_?vector|postgres|\bSupabaseVectorStore/i;
+const DEFINES = /\b(?:defp?|fn|fun|func|function|class|double|float)\s+$/;
+const OWN_METHOD = /\b(?:self|this|np|numpy|torch|tf|math)(?:\.|->)$/i;
+/** An operator beside a placeholder or an interpolation, or one that stands alone, as in `op("<=>")`. */
+const OPERATOR_IN_SQL = /<[-=#+~%]>\s*(?:[?$:%@{(]|#\{|'[[{$%#]|CAST\b|$)/i;
+/** Methods of Supabase's clients that leave a function's rows as they are. */
+const KEEPS_ROWS = /^(?:select|execute|returns|overrideTypes|throwOnError|abortSignal|then)$/i;
+
+/** A call of a database function through a client such as Supabase's. */
+export interface RpcCall extends Span {
+  readonly name: string;
+  /** Whether the code takes the function's rows as they come, with no filter, order or limit of its own. */
+  readonly isPlain: boolean;
+}
+
+/** Calls that take a vector distance. */
+export function distanceCallsIn(program: Program): Span[] {
+  const { source } = program;
+  const code = codeWithInterpolations(program);
+  const calls = [...code.matchAll(CALL)].map(({ 0: text, 1: name = '', index }) => ({
+    name,
+    start: index,
+    end: index + text.length,
+    before: code.slice(Math.max(0, index - 40), index),
+  }));
+  const defined = new Set(calls.filter(({ before }) => DEFINES.test(before)).map(({ name }) => name));
+  const [usesDatabase, usesStore] = [USES_DATABASE.test(source.text), USES_PGVECTOR_STORE.test(source.text)];
+  return calls.filter(({ name, before }) => {
+    if (DEFINES.test(before)) return false;
+    if (/similarity|retriever/i.test(name)) return usesStore;
+    const isMethod = /(?:\.|->|::)\s*$/.test(before);
+    if (isMethod) return !OWN_METHOD.test(before);
+    return !defined.has(name) && (usesDatabase || /neighbors/i.test(name));
+  });
+}
+
+/** Drizzle's calls usually stand inside a template, as in sql`1 - (${cosineDistance(a, b)})`. */
+function codeWithInterpolations({ code, source, literals }: Program): string {
+  const holes = literals.flatMap(({ holes }) => holes);
+  return applyEdits(
+    code,
+    holes.map((hole) => ({ ...hole, text: textOf(source, hole) })),
+  );
+}
+
+/** Strings that give a query builder a distance, such as the one in `orderByRaw('embedding <=> ?')`. */
+export function distanceFragmentsIn(program: Program): Joined[] {
+  return stringsOf(program).filter((string) => {
+    const text = roughText(program, string);
+    if (!DISTANCE.test(text) || !/[(,=:[]\s*[\w$.]*(?:<.*>)?$/.test(codeAround(program, string).before)) {
+      return false;
+    }
+    // A string that spans lines and stands after a colon is a docstring.
+    if (/:\s*\n\s*$/.test(codeAround(program, string).before) && text.includes('\n')) return false;
+    return OPERATOR_IN_SQL.test(text) || /_(?:distance|product)\s*\([^()]*[?$:%@{]/i.test(text);
+  });
+}
+
+export function rpcCallsIn(program: Program): RpcCall[] {
+  const { code, source, literals } = program;
+  const byStart = new Map(literals.map((literal) => [literal.start, literal]));
+  return [...code.matchAll(RPC)].flatMap(({ 0: text, index }) => {
+    const literal = byStart.get(index + text.length);
+    if (!literal) return [];
+    const methods = methodsAfter(code, index + text.lastIndexOf('('));
+    // A builder that is kept in a variable, or returned, can be given a filter later.
+    const isRun =
+      /\bawait\s+[\w$.()\s]*$/.test(code.slice(Math.max(0, index - 100), index)) ||
+      methods.some((method) => /^(?:execute|then)$/i.test(method));
+    return {
+      start: index,
+      end: literal.end,
+      name: source.text.slice(literal.body.start, literal.body.end),
+      isPlain: isRun && methods.every((method) => KEEPS_ROWS.test(method)),
+    };
+  });
+}
+
+/** The names of the methods that are chained to the call whose bracket opens at an offset. */
+function methodsAfter(code: string, open: number): string[] {
+  const methods: string[] = [];
+  const next = /[\s\\]*\.\s*([\w$.]+)\s*(?:<[^()]{0,200}>)?\(/y;
+  for (let [offset, depth] = [open, 0]; offset < code.length; offset++) {
+    depth += Number(code[offset] === '(') - Number(code[offset] === ')');
+    if (depth > 0) continue;
+    next.lastIndex = offset + 1;
+    const method = next.exec(code)?.[1];
+    if (method === undefined) break;
+    methods.push(method);
+    [offset, depth] = [next.lastIndex - 1, 1];
+  }
+  return methods;
+}

@@ -1,0 +1,126 @@
+// Lists the statements in one of the application's files, whatever its language.
+import { basename } from 'node:path';
+import { LIMITS, past } from '../../core/index.js';
+import {
+  DISTANCE,
+  errorAt,
+  sliceSource,
+  spanOf,
+  textOf,
+  tokenize,
+  type Source,
+  type Span,
+  type Template,
+  type Token,
+} from '../../sql/index.js';
+import { assemble } from './assemble.js';
+import { lex, matchAt } from './lex.js';
+import { annotatedMethod, markerIn, markersOf, variableOf } from './names.js';
+import { declarationsAround, functionEnd } from './outline.js';
+import { codeAround, roughText, stringsOf } from './strings.js';
+
+export interface FoundStatement {
+  readonly offset: number;
+  readonly end: number;
+  readonly markers: readonly string[];
+  readonly variable?: string;
+  /** The declarations around it, innermost first. */
+  readonly within: readonly { readonly name: string; readonly isFunction: boolean }[];
+  /** As it is written, interpolations and all. */
+  readonly roughText: string;
+  /** SQL beside it that may make a setting: strings of its function, or the statements of its SQL file. */
+  readonly neighbours: () => string[];
+  /** @throws AdvisorError where the text does not settle the statement. */
+  readonly read: () => Template;
+}
+
+/** What may come before a statement's first word. */
+const LEAD = /[\s(]+|--.*|\/\*[^]*?\*\//y;
+const SELECT = /SELECT\b|WITH\s+(?:RECURSIVE\s+)?\S+\s*(?:\(|AS\b)/iy;
+
+/** The code before a string that stands by itself at the start of a file or block. */
+const DOCSTRING = /^\s*$|:\s*\n\s*$/;
+
+export function isSqlFile(file: string): boolean {
+  return /\.(?:p?g?sql|psql)$/i.test(basename(file));
+}
+
+/** Every statement of an SQL file. In any other file, each string that is a SELECT or part of a search. */
+export function statementsIn(source: Source): FoundStatement[] {
+  return isSqlFile(source.file) ? blocksIn(source) : stringsIn(source);
+}
+
+export function isSelect({ roughText }: Pick<FoundStatement, 'roughText'>): boolean {
+  let start = 0;
+  for (let lead; (lead = matchAt(LEAD, roughText, start));) start += lead.length;
+  return matchAt(SELECT, roughText, start) !== undefined;
+}
+
+function stringsIn(source: Source): FoundStatement[] {
+  const program = lex(source);
+  const all = stringsOf(program);
+  const strings = all.filter((string) => {
+    const text = roughText(program, string);
+    const isPiece = DISTANCE.test(text) && /\b(?:ORDER\s+BY|FROM)\b/i.test(text);
+    return isSelect({ roughText: text }) || (isPiece && !DOCSTRING.test(codeAround(program, string).before));
+  });
+  checkCount(source, strings);
+  return strings.map((string, index) => ({
+    offset: string.start,
+    end: string.end,
+    markers: markersOf(program, string, strings[index - 1]),
+    variable: variableOf(program, string),
+    within: [...annotatedMethod(program, string), ...declarationsAround(program, string.start)],
+    neighbours: () =>
+      all
+        .filter(
+          (other) =>
+            /\bset/i.test(roughText(program, other)) &&
+            functionEnd(program, other.start) === functionEnd(program, string.start),
+        )
+        .map((other) => roughText(program, other)),
+    roughText: roughText(program, string),
+    read: () => assemble(program, string),
+  }));
+}
+
+function checkCount(source: Source, selects: readonly Span[]): void {
+  const extra = selects[LIMITS.sourceSelects.most];
+  if (extra) throw errorAt(source, extra.start, ...past('the file has more than', LIMITS.sourceSelects));
+}
+
+/** A statement ends at a semicolon or at the next marker. */
+function blocksIn(source: Source): FoundStatement[] {
+  const { tokens, comments } = tokenize(source);
+  const blocks: { markers: string[]; tokens: Token[] }[] = [];
+  let block: (typeof blocks)[number] | undefined;
+  const markers = new Set(comments.filter(({ text }) => markerIn(text)));
+  for (const token of [...tokens, ...markers].sort((a, b) => a.start - b.start)) {
+    const marker = markers.has(token) ? markerIn(token.text) : undefined;
+    const startsAnother = marker !== undefined && block?.markers.length !== 0 && block?.tokens.length !== 0;
+    if (!block || startsAnother) blocks.push((block = { markers: [], tokens: [] }));
+    if (marker) block.markers.push(marker);
+    else if (token.text === ';') block = undefined;
+    else block.tokens.push(token);
+  }
+  return blocks
+    .filter((each) => each.tokens.length > 0)
+    .map(({ markers, tokens }) => {
+      const span = spanOf(tokens);
+      return {
+        offset: span.start,
+        end: span.end,
+        markers,
+        within: [],
+        neighbours: () =>
+          blocks.map((each) =>
+            each.tokens
+              .map(({ text }) => text)
+              .join(' ')
+              .replaceAll(' . ', '.'),
+          ),
+        roughText: textOf(source, span),
+        read: () => ({ source: sliceSource(source, span) }),
+      };
+    });
+}
