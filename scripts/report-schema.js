@@ -23,8 +23,8 @@ export function reportSchema() {
     title: 'report.json',
     description: `What advisor evaluate writes. advisor suggest adds ${ofSuggest.join(', ')}.`,
     type: 'object',
-    properties: SuggestReport.properties,
-    required: Report.required,
+    properties: { ...SuggestReport.properties, kind: Report.properties.kind },
+    required: Report.required.filter((field) => field !== 'kind'),
     dependencies: { search: ofSuggest },
     definitions: parts,
   };

@@ -3,7 +3,6 @@ import {
   assembleReport,
   checkWaivers,
   measureCandidates,
-  notRankedFor,
   prepareOnServers,
   Runner,
 } from '../measure/index.js';
@@ -54,7 +53,7 @@ export async function evaluate(options: EvaluateOptions = {}): Promise<Report> {
     const measurements = await measureCandidates(runner, conditions, options);
     const timings = timingsOf(started, sandboxes);
     const report = await assembleReport(runner.prepared, measurements, conditions.provenance, timings);
-    return withUncovered({ ...report, caveats: [...report.caveats, ...notRankedFor(project)] }, uncovered);
+    return withUncovered(report, uncovered);
   });
 }
 

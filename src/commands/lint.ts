@@ -42,6 +42,7 @@ export async function lint(options: LintOptions = {}): Promise<LintReport> {
       ];
       return {
         version: 1,
+        kind: 'lint',
         findings: faults.map((fault) => findingOf(fault, baseline)),
         queries: groupBy(reviews, ({ query }) => query).map((own) => ({
           name: own[0].query,

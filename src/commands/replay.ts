@@ -93,6 +93,7 @@ async function replayOn(
   const { rows, fill, recall, leaks } = outcome.grade;
   return {
     version: 1,
+    kind: 'replay',
     findings: [],
     ...{ candidate: candidate.name, query: name, corpus: corpus.name, slice: title, probe: number },
     scope: describeScope(subject.query, probe.scope),

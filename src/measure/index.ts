@@ -1,7 +1,6 @@
 // Runs builds and probes, applies the rules, and decides the verdicts.
 export { chooseScopes } from './choose-scopes.js';
-export { measureLadder, type Ladder } from './growth/ladder.js';
-export { rankFor } from './growth/rank.js';
+export { measureLadder } from './growth/ladder.js';
 export type { IndexReview } from './index-use.js';
 export { inspectStatements, type Inspection } from './inspect.js';
 export { ifFlipped, observerOf, readingOf, type ProbeResult } from './observe.js';
@@ -31,7 +30,6 @@ export { sliceName, type SliceResult } from './slice.js';
 export { variantsOf, type Subject } from './subject.js';
 export { assembleReport } from './summary/assemble.js';
 export { candidateReport } from './summary/candidate.js';
-export { notRankedFor } from './summary/limits.js';
 export { transcriptOf } from './transcript.js';
 export { reviewOn, slicesFor, type QueryTrial, type Trial, type TrialPlan } from './trial.js';
 export {

@@ -40,6 +40,7 @@ export function assembleCheck(
   const { charges = [], contrasts = [], caveats = [], compared = true } = result ?? {};
   return rounded<CheckReport>({
     version: 1,
+    kind: 'check',
     outcome: !result ? 'unchanged' : charges.some(isError) ? 'fail' : 'pass',
     base: { ref: mergeBase.ref, commit: mergeBase.commit, compared },
     config,

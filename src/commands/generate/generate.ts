@@ -104,6 +104,7 @@ export async function generate(options: GenerateOptions = {}): Promise<GenerateR
   const unwritten = withUncovered<GenerateReport>(
     {
       version: 1,
+      kind: 'generate',
       outcome: 'no-migration',
       candidate: entry.name,
       report: evidence.id,

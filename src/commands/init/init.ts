@@ -24,6 +24,7 @@ export type InitOptions = RunOptions;
 
 export interface InitReport {
   readonly version: 1;
+  readonly kind: 'init';
   /** What is left to do. */
   readonly findings: readonly Finding[];
   /** The paths that were written, the config first. */
@@ -76,6 +77,7 @@ export async function init(options: InitOptions = {}): Promise<InitReport> {
   });
   return {
     version: 1,
+    kind: 'init',
     findings: draft.problems.map(findingOf),
     files: files.map(({ file }) => join(dirname(config), file)),
     vectorColumns: draft.vectorColumns,

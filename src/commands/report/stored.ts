@@ -1,7 +1,14 @@
 // Reads a report.json of this or any earlier release.
 import { readFile, stat } from 'node:fs/promises';
 import { join } from 'node:path';
-import { AdvisorError, isDeeperThan, LIMITS, past, type StoredReport } from '../../core/index.js';
+import {
+  AdvisorError,
+  isDeeperThan,
+  LIMITS,
+  past,
+  type Report,
+  type StoredReport,
+} from '../../core/index.js';
 import { readText } from '../../project/index.js';
 
 /** Where the package keeps the schema that `npm run schema` writes. */
@@ -38,8 +45,9 @@ export async function readReport(name: string): Promise<StoredReport> {
 
   const { Ajv } = await import('ajv');
   const schema = JSON.parse(await readFile(REPORT_SCHEMA_FILE, 'utf8')) as object;
-  const isReport = new Ajv({ allowUnionTypes: true }).compile<StoredReport>(schema);
-  if (isReport(json)) return json;
+  const isReport = new Ajv({ allowUnionTypes: true }).compile<Omit<Report, 'kind'>>(schema);
+  // The first release did not record the kind. There, only a report of suggest has a search.
+  if (isReport(json)) return { ...json, kind: 'search' in json ? 'suggest' : 'evaluate' };
   const { instancePath = '', message = '' } = isReport.errors?.[0] ?? {};
   throw refuse(`this report is damaged: ${instancePath.slice(1) || 'it'} ${message}`);
 }

@@ -1,14 +1,6 @@
 import { resolve } from 'node:path';
-import { count, rounded, unique, type Report, type SuggestReport } from '../../core/index.js';
-import {
-  assembleReport,
-  checkWaivers,
-  measureLadder,
-  notRankedFor,
-  prepareOnServers,
-  rankFor,
-  type Ladder,
-} from '../../measure/index.js';
+import { rounded, unique, type SuggestReport } from '../../core/index.js';
+import { assembleReport, checkWaivers, measureLadder, prepareOnServers } from '../../measure/index.js';
 import {
   baseline,
   checkCoverage,
@@ -16,7 +8,6 @@ import {
   withProfile,
   withRows,
   withUncovered,
-  type Project,
 } from '../../project/index.js';
 import { withDefaults, type EvaluateOptions } from '../evaluate.js';
 import { timingsOf, withSandboxes } from '../run.js';
@@ -88,12 +79,13 @@ export async function suggest(options: SuggestOptions = {}): Promise<SuggestRepo
         measurements,
         { ...provenance, inputs: project.inputs },
         timingsOf(started, sandboxes),
+        ladder,
       );
-      const ranked = withLadder(confirmed, ladder, project);
-      const chosen = finalists.find(({ candidate }) => candidate.name === ranked.recommendation.candidate);
+      const chosen = finalists.find(({ candidate }) => candidate.name === confirmed.recommendation.candidate);
       const report = rounded<SuggestReport>({
-        ...ranked,
-        caveats: [...ranked.caveats, ...(findings.ranOutOfTime ? [CUT_SHORT] : [])],
+        ...confirmed,
+        kind: 'suggest',
+        caveats: [...confirmed.caveats, ...(findings.ranOutOfTime ? [CUT_SHORT] : [])],
         search: searchReport(diagnosis, findings, chosen?.design),
         growth: ladder.growth,
         productionRows: project.productionRows ?? null,
@@ -104,15 +96,4 @@ export async function suggest(options: SuggestOptions = {}): Promise<SuggestRepo
   );
   await writeFolder(given.root, folder, candidates);
   return withUncovered(report, uncovered);
-}
-
-function withLadder(report: Report, { growth, caveats }: Ladder, project: Project): Report {
-  const { productionRows } = project;
-  const known = { ...report, caveats: [...report.caveats, ...caveats] };
-  if (productionRows === undefined || report.recommendation.candidate === null) return known;
-  const size = count(productionRows, 'row');
-  const ranking = rankFor(productionRows, report, growth, project);
-  if (!ranking) return { ...known, caveats: [...known.caveats, ...notRankedFor(project)] };
-  const rule = `${report.rule} Work is taken at ${size}, and a candidate that is to miss a bar by that size is passed over.`;
-  return { ...known, ...ranking, rule };
 }

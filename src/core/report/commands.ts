@@ -3,6 +3,7 @@ import type { Finding, UncoveredSearch } from './finding.js';
 
 export interface LintReport {
   readonly version: 1;
+  readonly kind: 'lint';
   readonly findings: readonly Finding[];
   /** Each statement, with the vector indexes that the planner can use for it. */
   readonly queries: readonly {
@@ -17,6 +18,7 @@ export interface LintReport {
 
 export interface GenerateReport {
   readonly version: 1;
+  readonly kind: 'generate';
   /** `failed` means that the rehearsal missed a bar. Only `written` wrote anything. */
   readonly outcome: 'written' | 'dry-run' | 'no-migration' | 'failed';
   readonly candidate: string;
@@ -45,6 +47,7 @@ export interface GenerateReport {
 
 export interface CheckReport {
   readonly version: 1;
+  readonly kind: 'check';
   /** `unchanged` means that no input differs from the base's, so nothing was run. */
   readonly outcome: 'pass' | 'fail' | 'unchanged';
   /** The merge base. Where it is not `compared`, the head was judged alone. */
@@ -99,6 +102,7 @@ export interface ApplicationChange {
 
 export interface ReplayReport {
   readonly version: 1;
+  readonly kind: 'replay';
   /** One probe is too few to find anything. */
   readonly findings: readonly [];
   readonly candidate: string;

@@ -5,6 +5,8 @@ import type { Change, Profile, Reach } from './terms.js';
 
 export interface Report {
   readonly version: 1;
+  /** The command that made it. The earliest stored reports lack this field, and get it when they are read. */
+  readonly kind: 'evaluate' | 'suggest';
   readonly id: string;
   readonly createdAt: string;
   readonly recommendation: Recommendation;

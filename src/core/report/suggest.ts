@@ -3,6 +3,7 @@ import type { Report } from './evaluate.js';
 
 /** `candidates` are the baseline and the finalists, measured on builds and probes that the search never saw. */
 export interface SuggestReport extends Report {
+  readonly kind: 'suggest';
   readonly search: SearchReport;
   readonly growth: readonly Growth[];
   readonly productionRows: number | null;

@@ -1,18 +1,24 @@
 import { randomBytes } from 'node:crypto';
 import {
   at,
+  count,
   groupBy,
   minBy,
   rounded,
   SELF_CHECKS,
   withoutPasswords,
+  type CandidateReport,
   type CorpusReport,
+  type Growth,
   type Provenance,
   type Report,
   type Starvation,
 } from '../../core/index.js';
 import type { PreparedProject } from '../../corpus/index.js';
+import type { Project } from '../../project/index.js';
 import { inOwnStyle } from '../../sql/index.js';
+import type { Ladder } from '../growth/ladder.js';
+import { rankFor } from '../growth/rank.js';
 import type { Measured, Measurements } from '../runner/candidates.js';
 import { findingOf, schemaFaults, uncommittedMigrations } from '../verdict/findings.js';
 import { judge } from '../verdict/judge.js';
@@ -26,6 +32,7 @@ export async function assembleReport(
   measurements: Measurements,
   provenance: Provenance,
   timings: Report['timings'],
+  ladder?: Ladder,
 ): Promise<Report> {
   const { bars, allow, traffic } = project;
   const judged = measurements.candidates.map((measured) => ({
@@ -39,18 +46,19 @@ export async function assembleReport(
   const candidates = judged.map(({ measured, judgement }) =>
     candidateReport(measured, judgement, { traffic, baseline }),
   );
-  const { recommendation, reasons } = recommend(candidates, bars);
+  const { recommendation, rule, ...decision } = decide(candidates, project, ladder?.growth);
   const chosen = measurements.candidates.find(({ candidate }) => candidate.name === recommendation.candidate);
   const corpora = measurements.corpora.map((corpus) => withScopesProbed(corpus, chosen ?? standing));
   const createdAt = new Date().toISOString();
 
   return rounded<Report>({
     version: 1,
+    kind: 'evaluate',
     // Ids sort by time.
     id: `${createdAt.slice(0, 19).replace(/[-:]/g, '').replace('T', '-')}-${randomBytes(2).toString('hex')}`,
     createdAt,
     recommendation,
-    candidates: candidates.map((each) => ({ ...each, reason: reasons.get(each.name) ?? each.reason })),
+    candidates: decision.candidates,
     findings: [
       ...ofSchema.map((fault) => findingOf(fault, standing.candidate)),
       ...judged.flatMap(({ judgement }) => judgement.findings),
@@ -64,18 +72,42 @@ export async function assembleReport(
     corpora,
     bars,
     allow,
-    rule: RULE,
+    rule,
     caveats: [
       ...project.caveats,
       ...schema.caveats,
       ...caveatsOf(measurements, queries),
       ...unusedShares(baseline.judgement.cells, traffic),
+      ...(ladder?.caveats ?? []),
+      ...decision.caveats,
     ],
     limits: limitsOf(corpora, provenance),
     selfChecks: Object.entries(SELF_CHECKS).map(([name, description]) => ({ name, description })),
     timings,
     provenance: { ...provenance, resumed: measurements.resumed },
   });
+}
+
+/** Ranks the candidates for production's size where their growth reaches it, and otherwise for the corpora's. */
+function decide(
+  measured: readonly CandidateReport[],
+  project: Project,
+  growth: readonly Growth[] | undefined,
+) {
+  const { recommendation, reasons } = recommend(measured, project.bars);
+  const candidates = measured.map((each) => ({ ...each, reason: reasons.get(each.name) ?? each.reason }));
+  const forCorpora = { recommendation, candidates, rule: RULE, caveats: [] };
+  const { productionRows } = project;
+  if (productionRows === undefined || (growth && recommendation.candidate === null)) return forCorpora;
+
+  const size = count(productionRows, 'row');
+  const ranking = growth && rankFor(productionRows, forCorpora, growth, project);
+  if (!ranking) {
+    const caveat = `This ranking is for the size of the corpora. At ${size}, another candidate may be the better one.`;
+    return { ...forCorpora, caveats: [caveat] };
+  }
+  const rule = `${RULE} Work is taken at ${size}, and a candidate that is to miss a bar by that size is passed over.`;
+  return { ...ranking, rule, caveats: [] };
 }
 
 /** Probing stops early for a candidate that has failed, so the count is that of one candidate. */

@@ -8,7 +8,6 @@ import {
   type Provenance,
 } from '../../core/index.js';
 import type { Query } from '../../postgres/index.js';
-import type { Project } from '../../project/index.js';
 import { lacksVectorIndex } from '../review.js';
 import type { Measured, Measurements } from '../runner/candidates.js';
 
@@ -36,14 +35,6 @@ export function caveatsOf(
           `The vector indexes of ${list(fresh)} are new: built in bulk, with no dead tuples. The baseline's are not, so a gain may be only that of a rebuild, and may not last.`,
         ]
       : []),
-  ];
-}
-
-/** For a ranking that did not go by `productionRows`, where the config has it. */
-export function notRankedFor({ productionRows }: Project): string[] {
-  if (productionRows === undefined) return [];
-  return [
-    `This ranking is for the size of the corpora. At ${count(productionRows, 'row')}, another candidate may be the better one.`,
   ];
 }
 

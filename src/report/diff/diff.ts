@@ -15,6 +15,7 @@ import { conditionDifferences } from './conditions.js';
 
 export interface Diff {
   readonly version: 1;
+  readonly kind: 'diff';
   /** Comparing finds nothing new. */
   readonly findings: readonly [];
   readonly before: Run;
@@ -62,6 +63,7 @@ export function diffReports(before: Report, after: Report): Diff {
   const measures = measuresOf(before, after);
   return {
     version: 1,
+    kind: 'diff',
     findings: [],
     before: runOf(before),
     after: runOf(after),
