@@ -1,6 +1,6 @@
 // Fits the weights of src/measure/work.ts: how many microseconds each counted thing costs.
 // Usage: node bench/calibrate.js (--pg-bin DIR | --server URL)
-import { WEIGHTS } from '../dist/measure/work.js';
+import { WORK_WEIGHTS } from '../dist/measure/work.js';
 import { evaluateFiles, printTable } from './support.js';
 
 const EXACT = `-- advisor: replaces recall
@@ -61,11 +61,11 @@ function fit(start, free) {
 
 const models = {
   fitted: fit([0, 0, 0, 0, 0, 0], [0, 1, 2, 3, 4, 5]),
-  'in use': fit([...Object.values(WEIGHTS), 0, 0], [4, 5]),
+  'in use': fit([...Object.values(WORK_WEIGHTS), 0, 0], [4, 5]),
   'buffers alone': fit([0, 0, 0, 0, 0, 0], [0, 4, 5]),
 };
 printTable(
-  ['Weights', ...Object.keys(WEIGHTS), 'Median error', '90th percentile'],
+  ['Weights', ...Object.keys(WORK_WEIGHTS), 'Median error', '90th percentile'],
   Object.entries(models).map(([name, weights]) => {
     const errors = samples
       .map((sample) => Math.abs(predict(weights, sample) / sample.micros - 1))

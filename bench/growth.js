@@ -3,8 +3,8 @@
 import { withSandbox } from '../dist/commands/run.js';
 import { integer } from '../dist/core/words.js';
 import { prepareProject } from '../dist/corpus/prepare.js';
-import { climb } from '../dist/measure/growth/climb.js';
-import { growthOf } from '../dist/measure/growth/growth.js';
+import { measureSizeSteps } from '../dist/measure/growth/climb.js';
+import { summariseGrowth } from '../dist/measure/growth/growth.js';
 import { loadProject } from '../dist/project/project.js';
 import { notesProject } from './notes.js';
 import { inProject, optionsFor, printTable } from './support.js';
@@ -38,7 +38,7 @@ await inProject(files, (root) => {
     /** Each candidate's growth over some sizes. */
     async function measure(names, sizes) {
       const rungs = [];
-      await climb(prepared, {
+      await measureSizeSteps(prepared, {
         query,
         corpora: sizes.map((rows) => ({ ...project.corpora[0], rows })),
         candidates: project.candidates.filter(({ name }) => names.includes(name)),
@@ -49,7 +49,7 @@ await inProject(files, (root) => {
       rungs.sort((a, b) => a.rows - b.rows);
       return names.map((name) => {
         const own = rungs.filter(({ candidate }) => candidate.name === name);
-        return { ...growthOf(own, query, project, 0), top: own.at(-1) };
+        return { ...summariseGrowth(own, query, project, 0), top: own.at(-1) };
       });
     }
 

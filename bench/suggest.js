@@ -4,7 +4,7 @@ import { cpSync, mkdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { withSandbox } from '../dist/commands/run.js';
 import { diagnoseBaseline } from '../dist/commands/suggest/diagnosis.js';
-import { everyProposal } from '../dist/commands/suggest/space.js';
+import { allProposals } from '../dist/commands/suggest/space.js';
 import { prepareProject } from '../dist/corpus/prepare.js';
 import { evaluate, suggest } from '../dist/index.js';
 import { Runner } from '../dist/measure/runner/runner.js';
@@ -84,6 +84,6 @@ function everyCandidate(options) {
     const { space } = await diagnoseBaseline(
       await BuildSnapshots.open(await Runner.open([prepared], { builds: 1, jobs: 1, progress() {} })),
     );
-    return everyProposal(space).map(({ candidate }) => candidate);
+    return allProposals(space).map(({ candidate }) => candidate);
   });
 }

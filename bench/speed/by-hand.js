@@ -1,10 +1,10 @@
 // The method without advisor: a fresh database for each candidate and build, with text inserts into the live index.
 import { randomBytes } from 'node:crypto';
 import pg from 'pg';
-import { adversarial } from '../../dist/corpus/adversarial.js';
+import { generateAdversarial } from '../../dist/corpus/adversarial.js';
 import { Random } from '../../dist/corpus/random.js';
 import { vectorText } from '../../dist/corpus/vectors.js';
-import { serverAddress } from '../../dist/postgres/server.js';
+import { parseServerAddress } from '../../dist/postgres/server.js';
 import { BTREE, partialSql, RECALL, schemaSql } from './project.js';
 
 const BATCH_ROWS = 100;
@@ -27,7 +27,7 @@ const CELLS = [
 /** The time that it takes. Making the rows is not counted, and no truth is worked out, which both favour it. */
 export async function byHand(server, corpus, dimensions, builds) {
   const variety = { dimensions, scopes: [{ values: 2, optional: false }], filters: 0 };
-  const generated = adversarial(
+  const generated = generateAdversarial(
     { ...corpus, shape: 'cone', angleScale: 1 },
     variety,
     new Random(1, 'by hand'),
@@ -72,10 +72,10 @@ async function measure(client, { ddl = '', settings = '', fallback }, dimensions
 
 async function inDatabase(server, work) {
   const database = `advisor_bench_${randomBytes(6).toString('hex')}`;
-  const admin = new pg.Client(serverAddress(server));
+  const admin = new pg.Client(parseServerAddress(server));
   await admin.connect();
   await admin.query(`CREATE DATABASE ${database}`);
-  const client = new pg.Client({ ...serverAddress(server), database });
+  const client = new pg.Client({ ...parseServerAddress(server), database });
   try {
     await client.connect();
     await work(client);

@@ -14,7 +14,7 @@ import {
   withProfile,
   withUncovered,
 } from '../project/index.js';
-import { effortOf, timingsOf, withSandboxes, type RunOptions } from './run.js';
+import { collectTimings, resolveEffort, withSandboxes, type RunOptions } from './run.js';
 
 export interface EvaluateOptions extends RunOptions {
   /** The folder of candidate files. Default: `candidates` beside the config file, if it is there. */
@@ -38,7 +38,7 @@ export interface EvaluateOptions extends RunOptions {
  */
 export async function evaluate(options: EvaluateOptions = {}): Promise<Report> {
   const started = performance.now();
-  const { config, profile, effort, schedule } = withDefaults(options);
+  const { config, profile, effort, schedule } = resolveEvaluateOptions(options);
   const project = withProfile(await loadProject(config, options.candidates), profile);
   checkWaivers(project);
   const uncovered = await checkCoverage(project);
@@ -51,16 +51,16 @@ export async function evaluate(options: EvaluateOptions = {}): Promise<Report> {
     });
     const runner = await Runner.open(preparedOnServers, schedule);
     const measurements = await measureCandidates(runner, conditions, options);
-    const timings = timingsOf(started, sandboxes);
+    const timings = collectTimings(started, sandboxes);
     const report = await assembleReport(runner.prepared, measurements, conditions.provenance, timings);
     return withUncovered(report, uncovered);
   });
 }
 
-export function withDefaults(options: EvaluateOptions) {
+export function resolveEvaluateOptions(options: EvaluateOptions) {
   const { config = 'advisor.yaml', onProgress = () => undefined, onNotice = () => undefined } = options;
   const profile = profileOf(options.profile);
-  const effort = effortOf(options, { builds: BUILDS[profile], seed: 1 });
+  const effort = resolveEffort(options, { builds: BUILDS[profile], seed: 1 });
   const schedule = { ...effort, progress: onProgress, notice: onNotice };
   return { config, profile, effort, schedule };
 }

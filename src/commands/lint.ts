@@ -2,14 +2,14 @@ import { groupBy, unique, type LintReport } from '../core/index.js';
 import { withProductionSettings } from '../corpus/index.js';
 import {
   checkWaivers,
-  findingOf,
+  findUncommittedMigrations,
   inspectStatements,
-  schemaFaults,
-  statementFaults,
-  uncommittedMigrations,
+  schemaFindings,
+  statementFindings,
+  toFinding,
   usableIndexes,
 } from '../measure/index.js';
-import { applySchema, warmUp } from '../postgres/index.js';
+import { applySchema, preloadMigrationRunner } from '../postgres/index.js';
 import { baseline, checkCoverage, loadWithoutRows, withUncovered } from '../project/index.js';
 import { withSandbox, type RunOptions } from './run.js';
 
@@ -25,7 +25,7 @@ export async function lint(options: LintOptions = {}): Promise<LintReport> {
   checkWaivers(project);
   const uncovered = await checkCoverage(project);
 
-  warmUp(project.schema);
+  preloadMigrationRunner(project.schema);
   const report = await withSandbox<LintReport>(options, (sandbox) =>
     sandbox.empty.withCopy(async (database) => {
       options.onProgress?.('applying the schema');
@@ -35,15 +35,15 @@ export async function lint(options: LintOptions = {}): Promise<LintReport> {
         await withProductionSettings(database, project, schema),
         schema,
       );
-      const newFiles = await uncommittedMigrations(project);
+      const newFiles = await findUncommittedMigrations(project);
       const faults = [
-        ...statementFaults(reviews, project),
-        ...schemaFaults({ schema, reviews, newFiles }, project),
+        ...statementFindings(reviews, project),
+        ...schemaFindings({ schema, reviews, newFiles }, project),
       ];
       return {
         version: 1,
         kind: 'lint',
-        findings: faults.map((fault) => findingOf(fault, baseline)),
+        findings: faults.map((fault) => toFinding(fault, baseline)),
         queries: groupBy(reviews, ({ query }) => query).map((own) => ({
           name: own[0].query,
           indexes: unique(own.flatMap(usableIndexes).map(({ index }) => index)),

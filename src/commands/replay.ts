@@ -3,19 +3,19 @@ import { AdvisorError, at, didYouMean, list, type Profile, type ReplayReport } f
 import { prepareProject, PROBE_KINDS, type Probe, type Workload } from '../corpus/index.js';
 import {
   checkSettingsHold,
-  observerOf,
-  reviewOn,
+  createObserver,
+  makeTranscript,
+  planVariants,
+  reviewWorkload,
   Runner,
   sliceName,
-  slicesFor,
-  transcriptOf,
-  variantsOf,
+  slicesToMeasure,
   type Build,
   type Subject,
 } from '../measure/index.js';
 import { currentMasking, describeScope, STAND_IN_PREFIX } from '../postgres/index.js';
 import { loadProject, profileOf, withProfile, type Candidate } from '../project/index.js';
-import { effortOf, wholeNumber, withSandbox, type RunOptions } from './run.js';
+import { checkWholeNumber, resolveEffort, withSandbox, type RunOptions } from './run.js';
 
 /** Where a name is left out, the first is taken. */
 export interface ReplayOptions extends RunOptions {
@@ -46,7 +46,7 @@ const NOTHING_TO_FORCE =
  */
 export async function replay(options: ReplayOptions): Promise<ReplayReport> {
   const { config = 'advisor.yaml', onProgress: progress = () => undefined } = options;
-  const effort = effortOf({ seed: options.seed, jobs: 1 }, { builds: 1, seed: 1 });
+  const effort = resolveEffort({ seed: options.seed, jobs: 1 }, { builds: 1, seed: 1 });
   const project = withProfile(await loadProject(config, options.candidates), profileOf(options.profile));
   const wanted = options.candidate && basename(options.candidate).replace(/\.sql$/i, '');
   const candidate = choose('candidate', project.candidates, wanted);
@@ -81,14 +81,14 @@ async function replayOn(
     workloads,
     corpus.queries.findIndex((query) => query.name === name),
   );
-  const reviewed = await reviewOn(workload, applied, { candidate, project, history: schema.history });
+  const reviewed = await reviewWorkload(workload, applied, { candidate, project, history: schema.history });
   const slice = chooseSlice(reviewed, workload, corpus.name, options.slice);
   const { subject, name: title } = slice;
   const number = options.probe ?? 1;
   const probe = await slice.findProbe(number);
 
   await checkSettingsHold(subject, probe);
-  const { chosen, forced } = await observerOf(subject, workload, project.bars)(probe);
+  const { chosen, forced } = await createObserver(subject, workload, project.bars)(probe);
   const outcome = (options.forced ? forced : undefined) ?? chosen;
   const { rows, fill, recall, leaks } = outcome.grade;
   return {
@@ -99,7 +99,7 @@ async function replayOn(
     scope: describeScope(subject.query, probe.scope),
     forced: outcome !== chosen,
     ...{ rows, trueRows: probe.truth.rows, k: probe.truth.k, fill, recall, leaks },
-    passes: await transcriptOf(subject, outcome, corpus.name),
+    passes: await makeTranscript(subject, outcome, corpus.name),
     caveats: [
       ...subject.query.caveats,
       ...(options.forced && !forced ? [NOTHING_TO_FORCE] : []),
@@ -117,16 +117,16 @@ interface ReplayableSlice {
 
 /** A report may name a slice of the workload or one of a single scope, and either by a stand-in. */
 function chooseSlice(
-  { subject, review }: Awaited<ReturnType<typeof reviewOn>>,
+  { subject, review }: Awaited<ReturnType<typeof reviewWorkload>>,
   workload: Workload,
   corpus: string,
   name: string | undefined,
 ): ReplayableSlice {
-  const usual = slicesFor(subject, workload, review).map(({ subject, slice }) => ({
+  const usual = slicesToMeasure(subject, workload, review).map(({ subject, slice }) => ({
     subject,
     name: sliceName(subject, slice),
     findProbe: (number: number) =>
-      Promise.resolve(at(slice.probes, wholeNumber('probe', number, 1, slice.probes.length) - 1)),
+      Promise.resolve(at(slice.probes, checkWholeNumber('probe', number, 1, slice.probes.length) - 1)),
   }));
   const mask = name?.includes(STAND_IN_PREFIX) ? currentMasking()?.mask : undefined;
   const found = [...usual, ...singleScopeSlices(subject, workload)].find(
@@ -140,12 +140,12 @@ function chooseSlice(
 
 function singleScopeSlices(reviewed: Subject, { scopeProbes }: Workload): ReplayableSlice[] {
   if (!scopeProbes) return [];
-  return variantsOf(reviewed).flatMap((subject) =>
+  return planVariants(reviewed).flatMap((subject) =>
     scopeProbes.scopes.flatMap((scope) =>
       PROBE_KINDS.map((kind) => {
         const name = sliceName(subject, { name: scopeProbes.nameOf(scope, kind) });
         const findProbe = async (number: number) => {
-          const numbers = [wholeNumber('probe', number, 1, Number.MAX_SAFE_INTEGER)];
+          const numbers = [checkWholeNumber('probe', number, 1, Number.MAX_SAFE_INTEGER)];
           const [probe] = (await scopeProbes.slice(subject.database, scope, kind, numbers)).probes;
           if (probe) return probe;
           throw new AdvisorError(`probe ${number} of "${name}" has no row to find`, {

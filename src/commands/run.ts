@@ -1,13 +1,13 @@
 import { availableParallelism } from 'node:os';
 import { AdvisorError, at, integer, SandboxError, sum, type Report } from '../core/index.js';
-import { onServer } from '../measure/index.js';
+import { rethrowWithServer } from '../measure/index.js';
 import {
-  Gate,
   MAX_TIMEOUT_SECONDS,
   openSandbox,
   PostgresError,
-  SERVER_TROUBLE,
-  sweepMachine,
+  removeOrphanedFiles,
+  SERVER_FAILURE_CODES,
+  TimingGate,
   type Sandbox,
 } from '../postgres/index.js';
 
@@ -50,13 +50,13 @@ export async function withSandboxes<T>(
   const timeoutMs =
     timeoutSeconds === undefined
       ? undefined
-      : 1000 * wholeNumber('timeout', timeoutSeconds, 1, MAX_TIMEOUT_SECONDS);
+      : 1000 * checkWholeNumber('timeout', timeoutSeconds, 1, MAX_TIMEOUT_SECONDS);
 
   onProgress?.('starting Postgres');
-  await sweepMachine();
+  await removeOrphanedFiles();
   signal?.throwIfAborted();
   // Several servers may be on one machine, and all of them keep this process busy, so they share a gate.
-  const [sandboxes, gate] = [[] as Sandbox[], new Gate()];
+  const [sandboxes, gate] = [[] as Sandbox[], new TimingGate()];
   const close = async () => {
     const closing = sandboxes.map((sandbox) => sandbox.close());
     await Promise.allSettled(closing).then(() => Promise.all(closing));
@@ -67,7 +67,9 @@ export async function withSandboxes<T>(
   try {
     for (const [index, server] of (servers.length > 0 ? servers : [undefined]).entries()) {
       sandboxes.push(
-        await openSandbox({ server, pgBin, timeoutMs, signal, gate }).catch(onServer(index, servers)),
+        await openSandbox({ server, pgBin, timeoutMs, signal, gate }).catch(
+          rethrowWithServer(index, servers),
+        ),
       );
       signal?.throwIfAborted();
     }
@@ -96,13 +98,13 @@ function explained(error: unknown): unknown {
       },
     );
   }
-  if (!(error instanceof PostgresError && SERVER_TROUBLE.test(error.code ?? ''))) return error;
+  if (!(error instanceof PostgresError && SERVER_FAILURE_CODES.test(error.code ?? ''))) return error;
   return new SandboxError(`Postgres gave up on a statement: ${error.message}`, {
     help: 'see its log; if it is short of memory, use fewer --jobs or a smaller corpus',
   });
 }
 
-export function timingsOf(started: number, sandboxes: readonly Sandbox[]): Report['timings'] {
+export function collectTimings(started: number, sandboxes: readonly Sandbox[]): Report['timings'] {
   return {
     wallMs: Math.round(performance.now() - started),
     postgresMs: Math.round(sum(sandboxes.map((sandbox) => sandbox.postgresMs()))),
@@ -116,15 +118,15 @@ export interface Effort {
   readonly seed: number;
 }
 
-export function effortOf(given: Partial<Effort>, defaults: Omit<Effort, 'jobs'>): Effort {
+export function resolveEffort(given: Partial<Effort>, defaults: Omit<Effort, 'jobs'>): Effort {
   return {
-    builds: wholeNumber('builds', given.builds ?? defaults.builds, 1, 1000),
-    jobs: wholeNumber('jobs', given.jobs ?? Math.min(4, availableParallelism()), 1, 64),
-    seed: wholeNumber('seed', given.seed ?? defaults.seed, 0, Number.MAX_SAFE_INTEGER),
+    builds: checkWholeNumber('builds', given.builds ?? defaults.builds, 1, 1000),
+    jobs: checkWholeNumber('jobs', given.jobs ?? Math.min(4, availableParallelism()), 1, 64),
+    seed: checkWholeNumber('seed', given.seed ?? defaults.seed, 0, Number.MAX_SAFE_INTEGER),
   };
 }
 
-export function wholeNumber(name: string, value: number, least: number, most: number): number {
+export function checkWholeNumber(name: string, value: number, least: number, most: number): number {
   if (Number.isInteger(value) && value >= least && value <= most) return value;
   throw new AdvisorError(`${name} cannot be ${value}`, {
     help: `give a whole number from ${least} to ${integer(most)}`,

@@ -2,7 +2,14 @@ import fs from 'node:fs';
 import { tmpdir } from 'node:os';
 import { basename, dirname, join, relative, resolve } from 'node:path';
 import { AdvisorError, attempt, messageOf, unique } from '../core/index.js';
-import { carryOut, claim, commit, discard, draftIn, sweepDrafts } from '../postgres/index.js';
+import {
+  carryOut,
+  commit,
+  discard,
+  registerCleanup,
+  sweepDrafts,
+  temporaryPathIn,
+} from '../postgres/index.js';
 
 export interface WriteOptions {
   /** For the message, should it fail. */
@@ -22,7 +29,7 @@ const REPORT = { what: 'the report', help: 'name a folder that can be written to
  * Writes a set of files, all or none, and returns their paths. A new folder appears with everything in it.
  * In one that exists, the files appear last to first, so the first should be the one that readers look for.
  */
-export function writeWhole(
+export function writeFileSet(
   folder: string,
   files: Readonly<Record<string, string>>,
   options: WriteOptions = REPORT,
@@ -38,9 +45,9 @@ export function writeWhole(
 }
 
 /**
- * Checks before a long run that `writeWhole` will be able to write these files. It leaves nothing behind.
+ * Checks before a long run that `writeFileSet` will be able to write these files. It leaves nothing behind.
  *
- * @throws AdvisorError as `writeWhole` would.
+ * @throws AdvisorError as `writeFileSet` would.
  */
 export function checkWritable(
   folder: string,
@@ -117,8 +124,8 @@ function writeSet(folder: string, files: Readonly<Record<string, string>>, optio
 
 /** After a kill, the keeper settles the draft. Failing that, any later run finds it by a link in the temporary folder. */
 function withDraft<T>(place: string, work: (draft: string) => T): T {
-  const [draft, link] = [draftIn(place), draftIn(tmpdir())];
-  const releases = [draft, link].map((path) => claim({ kind: 'draft', path }));
+  const [draft, link] = [temporaryPathIn(place), temporaryPathIn(tmpdir())];
+  const releases = [draft, link].map((path) => registerCleanup({ kind: 'draft', path }));
   attempt(() => fs.symlinkSync(draft, link, 'junction'));
   try {
     return work(draft);

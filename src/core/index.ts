@@ -60,29 +60,29 @@ export type {
 } from './report/evaluate.js';
 export type { Finding, Fix, UncoveredSearch } from './report/finding.js';
 export {
-  describeTurn,
-  underPlanner,
+  describePageCost,
+  describeTurningPoint,
   type Growth,
   type OwnIndexes,
-  type RungReport,
   type SearchReport,
   type SearchStep,
+  type SizeStepReport,
   type StoredReport,
   type SuggestReport,
-  type Turn,
+  type TurningPoint,
 } from './report/suggest.js';
 export {
   BASELINE,
   CHANGES,
-  isGenerated,
-  meets,
+  isGeneratedCorpus,
+  meetsBar,
   PROFILES,
-  quality,
-  rounded,
-  TIE,
+  qualityRank,
+  roundFigures,
+  WORK_TIE_FACTOR,
+  type Applicability,
   type Change,
   type Profile,
-  type Reach,
 } from './report/terms.js';
 export { SELF_CHECKS, SelfCheckError } from './self-check.js';
 export { mean, percentile, standardError, sum } from './statistics.js';

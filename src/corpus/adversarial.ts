@@ -1,7 +1,7 @@
 import { at, range } from '../core/index.js';
-import type { Generated, GeneratedRow, Variety } from './generated.js';
+import type { GeneratedRow, GeneratedRows, GeneratorSpec } from './generated.js';
 import type { Random } from './random.js';
-import { orthonormal, turned, withLength, type Vector } from './vectors.js';
+import { fromCoordinates, orthonormal, withLength, type Vector } from './vectors.js';
 
 export interface AdversarialOptions {
   readonly inScope: number;
@@ -21,7 +21,11 @@ const MAX_CONE_DIMENSIONS = 32;
  * The worst case: around each query axis, every decoy is nearer than every row in scope. A row at
  * angle t is `cos t * q + sin t * u`, so its cosine distance from q is exactly `1 - cos t`.
  */
-export function adversarial(options: AdversarialOptions, variety: Variety, random: Random): Generated {
+export function generateAdversarial(
+  options: AdversarialOptions,
+  variety: GeneratorSpec,
+  random: Random,
+): GeneratedRows {
   const { dimensions } = variety;
   const axes = Math.max(1, Math.min(MAX_AXES, Math.floor(dimensions / (options.shape === 'cone' ? 4 : 2))));
   const target = variety.scopes.map(() => 0);
@@ -65,7 +69,7 @@ export function adversarial(options: AdversarialOptions, variety: Variety, rando
       const u = random.normals(basis.length).fill(0, axis, axis + 1);
       vector.set(withLength(u, Math.sin(angle)));
     }
-    return turned(vector.fill(Math.cos(angle), axis, axis + 1), basis);
+    return fromCoordinates(vector.fill(Math.cos(angle), axis, axis + 1), basis);
   };
   function* rows() {
     for (const { axis, angle, kind } of placements) yield { ...kind, vector: vectorAt(axis, angle) };

@@ -1,22 +1,22 @@
-import { bind, blame, enter, type Database, type Query } from '../postgres/index.js';
+import { bindParameters, rethrowAtSource, setupSql, type Database, type Query } from '../postgres/index.js';
 import { columnsIn, identifier, literal, parametersIn, tableStep } from '../sql/index.js';
 import { IN_SCOPE_ANGLES } from './adversarial.js';
 import { Random } from './random.js';
-import { spaceOf } from './space.js';
-import { orthonormal, turned } from './vectors.js';
+import { vectorSpaceFor } from './space.js';
+import { fromCoordinates, orthonormal } from './vectors.js';
 
 /** The largest scale at which the farthest row in scope still meets the statement's similarity floor. */
 export async function angleScale(database: Database, query: Query, width: number): Promise<number> {
-  const { column, conditions, parameters, search, innerSession } = query;
+  const { column, conditions, parameters, search, innerSetup } = query;
   const floors = conditions.filter(
     ({ term }) =>
       columnsIn(term).every((each) => each.column === column) &&
       parametersIn(term).some((number) => parameters[number - 1]?.kind === 'vector'),
   );
-  const space = spaceOf(column.type);
+  const space = vectorSpaceFor(column.type);
   const plane = orthonormal(2, space.dimensions(width), new Random(0, 'floor'));
   const atAngle = (angle: number) =>
-    space.text(space.fit(turned([Math.cos(angle), Math.sin(angle)], plane), width));
+    space.text(space.fit(fromCoordinates([Math.cos(angle), Math.sin(angle)], plane), width));
   const alias = identifier(tableStep(search).through.alias);
 
   for (let scale = 1; floors.length > 0 && scale > 0.01; scale *= 0.8) {
@@ -24,10 +24,10 @@ export async function angleScale(database: Database, query: Query, width: number
       WHERE ${floors.map((floor) => `(${floor.text})`).join(' AND ')}`;
     const { rowCount } = await database
       .inRolledBackTransaction(
-        () => database.queryText({ text, ...bind(query, { vector: atAngle(0), scope: {} }) }),
-        enter({ settings: innerSession.settings }, {}),
+        () => database.queryText({ text, ...bindParameters(query, { vector: atAngle(0), scope: {} }) }),
+        setupSql({ settings: innerSetup.settings }, {}),
       )
-      .catch(blame(query.source, 'seed the table yourself, with an sql corpus', null));
+      .catch(rethrowAtSource(query.source, 'seed the table yourself, with an sql corpus', null));
     if (rowCount > 0) return scale;
   }
   return 1;

@@ -1,13 +1,20 @@
 // Gives drafted probes their true answers.
 import { at, groupBy } from '../core/index.js';
-import { bind, blame, enter, type Query, type Session, type StatementInput } from '../postgres/index.js';
+import {
+  bindParameters,
+  rethrowAtSource,
+  setupSql,
+  type Query,
+  type Session,
+  type StatementInput,
+} from '../postgres/index.js';
 import { errorAt } from '../sql/index.js';
 import type { Eligibility } from './eligible.js';
 import type { Point } from './points.js';
 import type { ProbeDraft } from './probes.js';
-import { spaceOf } from './space.js';
+import { vectorSpaceFor } from './space.js';
 import type { StoredRows } from './stored-rows.js';
-import { answersTo, type Truth } from './truth.js';
+import { rankRows, type Truth } from './truth.js';
 
 export interface Probe extends StatementInput {
   /** What the statement makes of the vector before it takes distances. */
@@ -69,7 +76,7 @@ async function answered(drafts: readonly ProbeDraft[], stretch: number, table: S
   for (const draft of drafts) {
     const { scope, own } = draft;
     const point = own && stretch > 1 ? own.stretched(stretch) : draft.vector;
-    const input = { vector: spaceOf(query.column.type).text(point), scope };
+    const input = { vector: vectorSpaceFor(query.column.type).text(point), scope };
     const asked = query.metric.plain.query ? point : await askedFor(input, table);
     const origin = { point, own: own && { key: own.key, vector: own.vector } };
     asking.push({ draft, probe: { ...input, asked, origin }, eligible: await eligibility.list(input) });
@@ -78,7 +85,7 @@ async function answered(drafts: readonly ProbeDraft[], stretch: number, table: S
   const { limit, offset, metric } = query;
   return groupBy(asking, ({ eligible }) => eligible).flatMap((group) => {
     const [{ eligible }] = group;
-    const answers = answersTo(
+    const answers = rankRows(
       group.map(({ probe: { asked, origin } }) => {
         return { limit, offset, k, operator: metric.operator, vector: asked, own: origin.own?.key };
       }),
@@ -97,15 +104,15 @@ async function askedFor(
   input: StatementInput,
   { database, query, vectorSchema }: SeededTable,
 ): Promise<Point> {
-  const space = spaceOf(query.metric.type);
+  const space = vectorSpaceFor(query.metric.type);
   const text = `SELECT ${space.outputSql(query.metric.querySql, vectorSchema)}`;
   const help = 'pass the query vector itself as a parameter';
   const { rows } = await database
     .inRolledBackTransaction(
-      () => database.queryText({ text, ...bind(query, input) }),
-      enter({ settings: query.innerSession.settings }, input.scope),
+      () => database.queryText({ text, ...bindParameters(query, input) }),
+      setupSql({ settings: query.innerSetup.settings }, input.scope),
     )
-    .catch(blame(query.source, help, null));
+    .catch(rethrowAtSource(query.source, help, null));
   const output = rows[0]?.[0];
   if (!output) throw errorAt(query.source, 0, 'the query vector comes out as NULL', help);
   return space.fromOutput(output);

@@ -1,7 +1,7 @@
 import {
   AdvisorError,
   count,
-  isGenerated,
+  isGeneratedCorpus,
   isGraphMethod,
   isListMethod,
   list,
@@ -9,13 +9,13 @@ import {
   unique,
 } from '../core/index.js';
 import {
-  buildPerScope,
-  causeOf,
+  buildPerScopeIndexes,
   countRows,
+  describePostgresError,
   PostgresError,
   readIndexOids,
   runScript,
-  standIns,
+  standInIndexes,
   type Database,
   type Query,
   type Schema,
@@ -24,11 +24,11 @@ import type { ProjectCorpus, Upkeep } from '../project/index.js';
 import { isDeclared, isVectorIndex, type Index } from '../sql/index.js';
 import { describeOddVectors } from './census.js';
 import { blameUnfollowed, checkDecoys } from './check-decoys.js';
-import { churn } from './churn.js';
-import { load, type Seed } from './load.js';
+import { addDeadTuples } from './churn.js';
+import { loadRows, type SeedData } from './load.js';
 import type { PreparedProject } from './prepare.js';
 import { Random } from './random.js';
-import { workloadOf, type Workload } from './slices.js';
+import { createWorkload, type Workload } from './slices.js';
 
 /** A seeded, analyzed database with one fresh set of the baseline's indexes. */
 export interface SeededDatabase {
@@ -40,11 +40,11 @@ export interface SeededDatabase {
 
 /** A corpus that advisor loads itself, with the way to its rows for one query. */
 type Loaded = Exclude<ProjectCorpus, { kind: 'sql' }> & {
-  readonly seed: (database: Database, random: Random) => Promise<Seed>;
+  readonly seed: (database: Database, random: Random) => Promise<SeedData>;
 };
 
 /** Rows are seeded once for all builds, unless they go into a live graph, or into lists that were chosen before there were any. */
-export function builderOf(
+export function createCorpusBuilder(
   corpus: Loaded,
   query: Query,
   prepared: PreparedProject,
@@ -82,14 +82,14 @@ function seedOnce(corpus: Loaded, query: Query, prepared: PreparedProject) {
     const indexes = rebuildable(schema).filter(
       (index) => index.table === table.oid && (corpus.build === 'bulk' || isListMethod(index.method)),
     );
-    await dropIndexes(database, [...indexes, ...standIns(schema)]);
+    await dropIndexes(database, [...indexes, ...standInIndexes(schema)]);
     await redrawLists(database, schema);
 
     const rows = await corpus.seed(database, random);
     const before = await countRows(database, table.sqlName);
     // An expression under `columns` may call random().
     await database.query('SELECT setseed($1)', [random.fork('columns').fraction()]);
-    const loaded = await load(database, rows);
+    const loaded = await loadRows(database, rows);
     const expected = before + loaded.rows;
     await database.query(`VACUUM ${rows.model.tables.map(({ sqlName }) => sqlName).join(', ')}`);
     await database.query('ANALYZE');
@@ -104,12 +104,15 @@ function seedOnce(corpus: Loaded, query: Query, prepared: PreparedProject) {
         query.source.file,
       );
     }
-    const probed = await workloadOf(database, context, rows).catch(blameUnfollowed(rows));
-    const odd = isGenerated(corpus) ? [] : describeOddVectors(probed.oddVectors, corpus.name, query);
+    const probed = await createWorkload(database, context, rows).catch(blameUnfollowed(rows));
+    const odd = isGeneratedCorpus(corpus) ? [] : describeOddVectors(probed.oddVectors, corpus.name, query);
     const caveats = [
       ...probed.caveats,
       ...odd,
-      ...builtInBulk(corpus, [...indexes, ...standIns(schema).filter((index) => index.table === table.oid)]),
+      ...builtInBulk(corpus, [
+        ...indexes,
+        ...standInIndexes(schema).filter((index) => index.table === table.oid),
+      ]),
       ...loaded.caveats,
       ...checkDecoys(corpus.name, rows, probed, before),
     ];
@@ -140,14 +143,14 @@ async function buildFromRows(
         if (!(error instanceof PostgresError)) throw error;
         throw project.configError(
           ['schema'],
-          `${name} cannot be built on this corpus: ${causeOf(error)}`,
+          `${name} cannot be built on this corpus: ${describePostgresError(error)}`,
           'correct the index or the rows',
         );
       });
     indexMs += elapsedMs;
   }
-  indexMs += await buildPerScope(database, schema.perScope);
-  await churn(database, { model, rows: workload.rows, share: corpus.churn }, (cause) =>
+  indexMs += await buildPerScopeIndexes(database, schema.perScope);
+  await addDeadTuples(database, { model, rows: workload.rows, share: corpus.churn }, (cause) =>
     project.configError(
       ['corpora', corpus.name, 'churn'],
       `${workload.query.table.name} could not be given dead tuples: ${cause}`,
@@ -169,7 +172,7 @@ export async function buildFromScript(
 ): Promise<SeededDatabase> {
   const { schema, empty, queries, seed } = prepared;
   const database = await empty.open();
-  await dropIndexes(database, standIns(schema));
+  await dropIndexes(database, standInIndexes(schema));
   await redrawLists(database, schema);
   await database.query('SELECT setseed($1)', [new Random(seed, name).fraction()]);
   await runScript(database, source);
@@ -188,11 +191,12 @@ export async function buildFromScript(
       await database.query(`REINDEX INDEX ${index.sqlName}`);
     }
   }
-  await buildPerScope(database, schema.perScope);
+  await buildPerScopeIndexes(database, schema.perScope);
   await database.query('ANALYZE');
 
   const workloads = [];
-  for (const query of queries) workloads.push(await workloadOf(database, contextOf(name, query, prepared)));
+  for (const query of queries)
+    workloads.push(await createWorkload(database, contextOf(name, query, prepared)));
   return { database, workloads, indexMs: null };
 }
 
@@ -220,7 +224,7 @@ function rebuildable(schema: Schema): Index[] {
       isVectorIndex(index) &&
       isDeclared(index) &&
       !schema.builtEmpty.has(index.oid) &&
-      !standIns(schema).includes(index),
+      !standInIndexes(schema).includes(index),
   );
 }
 

@@ -3,7 +3,7 @@ import { count, list, type OddVectors } from '../core/index.js';
 import type { Query } from '../postgres/index.js';
 import type { StoredRow } from './stored-rows.js';
 
-export function oddVectorsIn(rows: readonly StoredRow[]): OddVectors {
+export function countOddVectors(rows: readonly StoredRow[]): OddVectors {
   const having = (kind: StoredRow['vector']) => rows.filter(({ vector }) => vector === kind);
   const digests = Float64Array.from(having('other'), ({ digest }) => digest).sort();
   return {

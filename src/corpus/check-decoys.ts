@@ -1,6 +1,6 @@
 import { count, integer, SelfCheckError } from '../core/index.js';
 import { describeScope } from '../postgres/index.js';
-import type { Seed } from './load.js';
+import type { SeedData } from './load.js';
 import { USE_AN_SQL_CORPUS } from './seed/settled.js';
 import { describeFilters } from './seed/untested.js';
 import type { Workload } from './slices.js';
@@ -11,7 +11,7 @@ import type { Workload } from './slices.js';
  */
 export function checkDecoys(
   corpus: string,
-  { plannedRows, model }: Seed,
+  { plannedRows, model }: SeedData,
   workload: Workload,
   rowsBefore: number,
 ): string[] {
@@ -31,7 +31,7 @@ export function checkDecoys(
 }
 
 /** Where no row is eligible, a condition that seeding could not follow is the likely cause. */
-export function blameUnfollowed({ model }: Seed): (error: unknown) => never {
+export function blameUnfollowed({ model }: SeedData): (error: unknown) => never {
   return (error) => {
     const unfollowed = describeFilters(model, []);
     const isEmpty = error instanceof SelfCheckError && error.message.includes('true-answers');

@@ -1,22 +1,22 @@
-import { causeOf, PostgresError, type Database, type Query } from '../postgres/index.js';
+import { describePostgresError, PostgresError, type Database, type Query } from '../postgres/index.js';
 import { identifier, literal, type Column } from '../sql/index.js';
-import type { Model } from './seed/model.js';
-import { triggersOn } from './seed/safeguards.js';
+import type { SeedModel } from './seed/model.js';
+import { readTriggers } from './seed/safeguards.js';
 
 /**
  * Leaves `share` of a table's tuples dead, in it and in its indexes, as updates do until a vacuum.
  * Rows are written again and that is rolled back, so the live rows and their truth stay as they are.
  */
-export async function churn(
+export async function addDeadTuples(
   database: Database,
-  { model, rows, share }: { model: Model; rows: number; share: number },
+  { model, rows, share }: { model: SeedModel; rows: number; share: number },
   refuse: (cause: string) => Error,
 ): Promise<void> {
   const { query } = model;
   const source = query.column.generated ? model.source : query.column;
   const setup = [
     `SET LOCAL search_path = ${model.searchPath}`,
-    ...(await triggersOn(database, [query.table], 'update')).map(({ off }) => off),
+    ...(await readTriggers(database, [query.table], 'update')).map(({ off }) => off),
   ];
   const column = identifier(source.name);
   let owed = Math.round((rows * share) / (1 - share));
@@ -26,7 +26,7 @@ export async function churn(
     const { rowCount } = await database
       .inRolledBackTransaction(() => database.send({ text }), setup.join('; '))
       .catch((error: unknown) => {
-        throw error instanceof PostgresError ? refuse(causeOf(error)) : error;
+        throw error instanceof PostgresError ? refuse(describePostgresError(error)) : error;
       });
     if (rowCount === 0) throw refuse('no row could be updated');
     owed -= rowCount;

@@ -1,17 +1,17 @@
-import { AdvisorError, isGenerated, type CorpusReport } from '../core/index.js';
+import { AdvisorError, isGeneratedCorpus, type CorpusReport } from '../core/index.js';
 import type { Database, Query } from '../postgres/index.js';
 import type { ProjectCorpus } from '../project/index.js';
-import { builderOf, buildFromScript, buildMode, type SeededDatabase } from './build.js';
-import { fileImporter } from './files/importer.js';
-import { makeRoom } from './forecast.js';
+import { buildFromScript, buildMode, createCorpusBuilder, type SeededDatabase } from './build.js';
+import { openFileImporter } from './files/importer.js';
+import { ensureCapacity } from './forecast.js';
 import { generatedExtent, generateSeed, type CorpusContext } from './generate.js';
-import { rowsOf } from './generated.js';
+import { generatedRowCount } from './generated.js';
 import type { Extent } from './import.js';
 import { databaseImporter } from './live/importer.js';
-import type { Seed } from './load.js';
+import type { SeedData } from './load.js';
 import type { PreparedProject } from './prepare.js';
 import type { Random } from './random.js';
-import { settledColumns } from './seed/settled.js';
+import { parseColumnExpressions } from './seed/settled.js';
 
 export interface Corpus {
   readonly name: string;
@@ -28,15 +28,15 @@ export interface Corpus {
 }
 
 interface Source extends Pick<Corpus, 'extent' | 'fingerprint'> {
-  readonly seed: (database: Database, random: Random) => Promise<Seed>;
+  readonly seed: (database: Database, random: Random) => Promise<SeedData>;
 }
 
 /** Generated and imported rows are fitted to one query's filters, so each query gets its own. */
-export async function corporaOf(prepared: PreparedProject): Promise<Corpus[]> {
+export async function openCorpora(prepared: PreparedProject): Promise<Corpus[]> {
   const { project, schema, queries } = prepared;
   const signal = prepared.empty.host.closed;
   // A mistake in it should show even while no corpus is generated.
-  settledColumns(project, schema.catalog);
+  parseColumnExpressions(project, schema.catalog);
   const corpora: Corpus[] = [];
   for (const corpus of project.corpora) {
     if (corpus.kind === 'sql') {
@@ -61,7 +61,7 @@ export async function corporaOf(prepared: PreparedProject): Promise<Corpus[]> {
         continue;
       }
       const { seed, extent, fingerprint } = source;
-      const build = builderOf({ ...corpus, seed }, query, prepared);
+      const build = createCorpusBuilder({ ...corpus, seed }, query, prepared);
       corpora.push({
         ...corpus,
         queries: [query],
@@ -83,7 +83,7 @@ export async function corporaOf(prepared: PreparedProject): Promise<Corpus[]> {
       `add one for ${unserved.table.name}`,
     );
   }
-  await makeRoom(corpora, prepared);
+  await ensureCapacity(corpora, prepared);
   return corpora;
 }
 
@@ -92,7 +92,7 @@ async function sourceOf(
   corpus: Exclude<ProjectCorpus, { kind: 'sql' }>,
   context: CorpusContext,
 ): Promise<Source | AdvisorError> {
-  if (isGenerated(corpus)) {
+  if (isGeneratedCorpus(corpus)) {
     return {
       seed: (database, random) => generateSeed(database, corpus, context, random),
       extent: () => Promise.resolve(generatedExtent(corpus, context)),
@@ -100,7 +100,7 @@ async function sourceOf(
     };
   }
   const importer = await (corpus.kind === 'file'
-    ? fileImporter(corpus, context)
+    ? openFileImporter(corpus, context)
     : databaseImporter(corpus, context));
   if (importer instanceof AdvisorError) return importer;
   let measuring: Promise<Extent & { share: number }> | undefined;
@@ -118,5 +118,5 @@ async function sourceOf(
 }
 
 function sizeOf(corpus: ProjectCorpus): number {
-  return isGenerated(corpus) ? rowsOf(corpus) : Number.MAX_SAFE_INTEGER;
+  return isGeneratedCorpus(corpus) ? generatedRowCount(corpus) : Number.MAX_SAFE_INTEGER;
 }

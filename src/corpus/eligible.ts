@@ -1,7 +1,14 @@
-import { bind, blame, enter, type Query, type Session, type StatementInput } from '../postgres/index.js';
+import {
+  bindParameters,
+  rethrowAtSource,
+  setupSql,
+  type Query,
+  type Session,
+  type StatementInput,
+} from '../postgres/index.js';
 import { errorAt, filtersOnParameter, hasScoreGap, unrankedSql } from '../sql/index.js';
 import { RowSet } from './row-set.js';
-import { keyOf, type StoredRows } from './stored-rows.js';
+import { rowKey, type StoredRows } from './stored-rows.js';
 
 /** Lists the rows that a probe may return. */
 export interface Eligibility {
@@ -29,11 +36,11 @@ export function eligibilityOf(database: Session, query: Query, stored: StoredRow
     // With plain index scans off, not even a view or a function can take rows from a vector index.
     const { rows } = await database
       .inRolledBackTransaction(
-        () => database.queryText({ text, ...bind(query, input) }),
-        enter(query.innerSession, input.scope, { enable_indexscan: 'off' }),
+        () => database.queryText({ text, ...bindParameters(query, input) }),
+        setupSql(query.innerSetup, input.scope, { enable_indexscan: 'off' }),
       )
       .catch(
-        blame(
+        rethrowAtSource(
           query.source,
           'correct the statement, its role or its settings so that it runs on this corpus',
           null,
@@ -43,7 +50,7 @@ export function eligibilityOf(database: Session, query: Query, stored: StoredRow
     const eligible = new RowSet(stored.positions);
     // An outer join to the table makes up rows that have no key.
     for (const parts of rows.filter(([first]) => first !== null)) {
-      const row = stored.find(keyOf(parts));
+      const row = stored.find(rowKey(parts));
       if (!row || eligible.holds(row.position)) {
         const cause = row
           ? 'the statement can return one row several times'

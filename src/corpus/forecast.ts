@@ -10,7 +10,7 @@ import {
   minBy,
   sum,
 } from '../core/index.js';
-import type { Host } from '../postgres/index.js';
+import type { SandboxHost } from '../postgres/index.js';
 import { ddlOf, type Candidate } from '../project/index.js';
 import { findNodes } from '../sql/index.js';
 import type { Corpus } from './corpus.js';
@@ -46,7 +46,7 @@ const TIME_MARGIN = 10;
 const LONG_RUN_MS = 120_000;
 
 /** Refuses a corpus that the engine cannot hold, and gives the builds of a large one the time that they need. */
-export async function makeRoom(
+export async function ensureCapacity(
   corpora: readonly Corpus[],
   { project, empty: { host } }: PreparedProject,
 ): Promise<void> {
@@ -68,7 +68,7 @@ export async function makeRoom(
 }
 
 /** What to tell the user before a long run. Nothing for a short one. */
-export async function forecast(
+export async function forecastRun(
   corpora: readonly Corpus[],
   prepared: PreparedProject,
   plan: ForecastOptions,
@@ -104,7 +104,7 @@ export async function forecast(
   ];
 }
 
-async function needsOf(corpora: readonly Corpus[], { engine }: Host): Promise<Needs[]> {
+async function needsOf(corpora: readonly Corpus[], { engine }: SandboxHost): Promise<Needs[]> {
   const slowdown = engine === 'embedded' ? EMBEDDED_SLOWDOWN : 1;
   const needs = [];
   for (const { name, extent } of corpora) {

@@ -1,25 +1,25 @@
-import { groupBy, isGenerated } from '../core/index.js';
-import { standIns, type Database, type Query, type Schema } from '../postgres/index.js';
+import { groupBy, isGeneratedCorpus } from '../core/index.js';
+import { standInIndexes, type Database, type Query, type Schema } from '../postgres/index.js';
 import type { GeneratedCorpus, Project, ProjectCorpus } from '../project/index.js';
-import { findNodes, printName, printTerm, readOver, type Column } from '../sql/index.js';
-import { adversarial } from './adversarial.js';
+import { findNodes, printName, printTerm, readTermOverTable, type Column } from '../sql/index.js';
+import { generateAdversarial } from './adversarial.js';
 import { angleScale } from './angle-scale.js';
-import { rowsOf } from './generated.js';
+import { generatedRowCount } from './generated.js';
 import type { Extent } from './import.js';
-import type { Seed } from './load.js';
+import type { SeedData } from './load.js';
 import type { Random } from './random.js';
-import { realistic, SUBSCOPES } from './realistic.js';
-import { decoysFor } from './seed/decoys.js';
+import { generateRealistic, SUBSCOPES } from './realistic.js';
+import { findDecoys } from './seed/decoys.js';
 import { explainRejection } from './seed/explain.js';
-import { Kinds } from './seed/kinds.js';
-import { modelOf, type SeedContext } from './seed/model.js';
-import { Puzzle } from './seed/puzzle.js';
+import { RowKinds } from './seed/kinds.js';
+import { readSeedModel, type SeedContext } from './seed/model.js';
+import { SeedSolver } from './seed/puzzle.js';
 import { planScopes } from './seed/scope-plan.js';
-import { columnsLine, settledColumns } from './seed/settled.js';
+import { columnConfigLine, parseColumnExpressions } from './seed/settled.js';
 import { Staging } from './seed/staging.js';
-import { untestedFilters } from './seed/untested.js';
-import { widthOf } from './seed/vector-source.js';
-import { spaceOf } from './space.js';
+import { checkFiltersAreTested } from './seed/untested.js';
+import { findVectorWidth } from './seed/vector-source.js';
+import { vectorSpaceFor } from './space.js';
 import type { Vector } from './vectors.js';
 
 export interface CorpusContext {
@@ -37,25 +37,29 @@ export async function generateSeed(
   corpus: GeneratedCorpus,
   context: CorpusContext,
   random: Random,
-): Promise<Seed> {
+): Promise<SeedData> {
   const { query } = context;
   const isRealistic = corpus.kind === 'realistic';
-  const seedContext = seedContextOf(corpus, rowsOf(corpus), context);
+  const seedContext = createSeedContext(corpus, generatedRowCount(corpus), context);
   const width = requiredWidth(query.column, seedContext);
-  const model = await modelOf(database, seedContext);
-  const puzzle = new Puzzle(model);
+  const model = await readSeedModel(database, seedContext);
+  const puzzle = new SeedSolver(model);
   const sizes = isRealistic ? { main: corpus.scopes, other: SUBSCOPES } : { main: 2, other: 2 };
   const scopes = await planScopes(puzzle, indexPredicates(context), sizes);
-  const decoys = await decoysFor(puzzle, scopes.passing);
-  const caveats = untestedFilters(corpus.name, puzzle, scopes, decoys, sizes.main);
+  const decoys = await findDecoys(puzzle, scopes.passing);
+  const caveats = checkFiltersAreTested(corpus.name, puzzle, scopes, decoys, sizes.main);
 
-  const space = spaceOf(query.column.type);
+  const space = vectorSpaceFor(query.column.type);
   const variety = { dimensions: space.dimensions(width), scopes: scopes.variety, filters: decoys.length };
   const generated = isRealistic
-    ? realistic(corpus, variety, random)
-    : adversarial({ ...corpus, angleScale: await angleScale(database, query, width) }, variety, random);
+    ? generateRealistic(corpus, variety, random)
+    : generateAdversarial(
+        { ...corpus, angleScale: await angleScale(database, query, width) },
+        variety,
+        random,
+      );
 
-  const [kinds, staging] = [new Kinds(puzzle, scopes, decoys), new Staging(puzzle)];
+  const [kinds, staging] = [new RowKinds(puzzle, scopes, decoys), new Staging(puzzle)];
   const fit = fitterFor(model.source, model.source.width ?? width);
   async function* rows() {
     let number = 0;
@@ -83,32 +87,32 @@ export async function generateSeed(
 
 export function generatedExtent(corpus: GeneratedCorpus, context: CorpusContext): Extent {
   const { column } = context.query;
-  const rows = rowsOf(corpus);
-  const width = requiredWidth(column, seedContextOf(corpus, rows, context));
-  return { rows, dimensions: spaceOf(column.type).dimensions(width) };
+  const rows = generatedRowCount(corpus);
+  const width = requiredWidth(column, createSeedContext(corpus, rows, context));
+  return { rows, dimensions: vectorSpaceFor(column.type).dimensions(width) };
 }
 
-export function seedContextOf(
+export function createSeedContext(
   corpus: ProjectCorpus,
   rows: number,
   { project, schema, query }: CorpusContext,
 ): SeedContext {
   const { catalog, vectorSchema } = schema;
-  const lead = `the ${corpus.name} corpus cannot be ${isGenerated(corpus) ? 'generated' : 'loaded'} for ${query.name}`;
+  const lead = `the ${corpus.name} corpus cannot be ${isGeneratedCorpus(corpus) ? 'generated' : 'loaded'} for ${query.name}`;
   return {
     query,
     catalog,
     vectorSchema,
     rows,
-    settled: settledColumns(project, catalog),
+    settled: parseColumnExpressions(project, catalog),
     refuse: (cause, help) => project.configError(['corpora', corpus.name], `${lead}: ${cause}`, help),
   };
 }
 
 function requiredWidth(column: Column, context: SeedContext): number {
-  const width = widthOf(column, context) ?? 0;
+  const width = findVectorWidth(column, context) ?? 0;
   if (width >= 2) return width;
-  const line = columnsLine(
+  const line = columnConfigLine(
     context.query.table,
     column,
     `${printName(column.name)}::${column.type}(1536)`,
@@ -122,7 +126,7 @@ function requiredWidth(column: Column, context: SeedContext): number {
 
 /** A column that the searched one is cut from is wider than it, and gets zeros for the rest. */
 function fitterFor({ type }: Column, width: number) {
-  const space = spaceOf(type);
+  const space = vectorSpaceFor(type);
   return (vector: Vector) => {
     const whole = new Float32Array(Math.max(vector.length, space.dimensions(width)));
     whole.set(vector);
@@ -136,7 +140,8 @@ function fitterFor({ type }: Column, width: number) {
  */
 function indexPredicates({ project, schema, query, leadingPredicates = [] }: CorpusContext): string[] {
   const existing = schema.catalog.indexes.filter(
-    (index) => index.table === query.table.oid && !standIns(schema).some(({ oid }) => oid === index.root),
+    (index) =>
+      index.table === query.table.oid && !standInIndexes(schema).some(({ oid }) => oid === index.root),
   );
   const proposed = project.candidates.flatMap(({ ddl }) =>
     ddl.filter(({ forEach }) => !forEach).map(({ node }) => node),
@@ -147,7 +152,7 @@ function indexPredicates({ project, schema, query, leadingPredicates = [] }: Cor
       .sort((a, b) => a.length - b.length)
       .flatMap((alike) => alike.map(({ predicate }) => predicate)),
     ...findNodes(proposed, 'IndexStmt').map(({ whereClause }) =>
-      printTerm(readOver(whereClause, query.search.column.use)),
+      printTerm(readTermOverTable(whereClause, query.search.column.use)),
     ),
   ].flatMap((predicate) => predicate ?? []);
 }

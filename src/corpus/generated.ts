@@ -2,7 +2,7 @@ import type { GeneratedCorpus } from '../project/index.js';
 import type { Vector } from './vectors.js';
 
 /** The ways in which a statement lets rows differ. A generator needs to know no more of the table. */
-export interface Variety {
+export interface GeneratorSpec {
   readonly dimensions: number;
   /** One for each scope column, the main one first. An optional one may be NULL, which turns its filter off. */
   readonly scopes: readonly { readonly values: number; readonly optional: boolean }[];
@@ -20,7 +20,7 @@ export interface GeneratedRow {
   readonly fails?: number;
 }
 
-export interface Generated {
+export interface GeneratedRows {
   readonly rows: Iterable<GeneratedRow>;
   /** Where the corpus is built around its queries. Otherwise probes are drawn from the rows. */
   readonly slices?: readonly {
@@ -30,6 +30,6 @@ export interface Generated {
   }[];
 }
 
-export function rowsOf(corpus: GeneratedCorpus): number {
+export function generatedRowCount(corpus: GeneratedCorpus): number {
   return corpus.kind === 'realistic' ? corpus.rows : corpus.inScope + corpus.decoys;
 }

@@ -3,12 +3,12 @@ import { firstOf } from '../core/index.js';
 import type { Database } from '../postgres/index.js';
 import type { ProjectCorpus } from '../project/index.js';
 import type { Column } from '../sql/index.js';
-import { seedContextOf, type CorpusContext } from './generate.js';
-import type { Seed, SeedRow } from './load.js';
-import { lineFor } from './seed/explain.js';
-import { completerFor } from './seed/file-rows.js';
-import { decidersOf, modelOf, settledFor } from './seed/model.js';
-import { Puzzle } from './seed/puzzle.js';
+import { createSeedContext, type CorpusContext } from './generate.js';
+import type { SeedData, SeedRow } from './load.js';
+import { exampleConfigLine } from './seed/explain.js';
+import { createRowCompleter } from './seed/file-rows.js';
+import { configuredExpression, readSeedModel, scopeValueSlots } from './seed/model.js';
+import { SeedSolver } from './seed/puzzle.js';
 import { Staging } from './seed/staging.js';
 import { describeFilters } from './seed/untested.js';
 
@@ -25,10 +25,10 @@ export interface Importer {
   /** The same for the same rows. */
   fingerprint(): Promise<string>;
   /** With a `share` below 1, only that part of the rows, spread evenly. */
-  seed(database: Database, share: number): Promise<Seed>;
+  seed(database: Database, share: number): Promise<SeedData>;
 }
 
-export interface Imported {
+export interface ImportedRecords {
   /** What messages call it. */
   readonly name: string;
   /** The columns that each record's cells are for. The vector's is not among them. */
@@ -50,14 +50,17 @@ export async function importRows(
   database: Database,
   corpus: ProjectCorpus,
   context: CorpusContext,
-  { name, given, records, share, refuse }: Imported,
-): Promise<Seed> {
+  { name, given, records, share, refuse }: ImportedRecords,
+): Promise<SeedData> {
   const { query } = context;
-  const model = await modelOf(database, { ...seedContextOf(corpus, ASSUMED_ROWS, context), file: given });
-  const puzzle = new Puzzle(model);
+  const model = await readSeedModel(database, {
+    ...createSeedContext(corpus, ASSUMED_ROWS, context),
+    file: given,
+  });
+  const puzzle = new SeedSolver(model);
   checkScopes(puzzle, refuse);
 
-  const complete = await completerFor(puzzle, (await firstOf(records()))?.cells ?? []);
+  const complete = await createRowCompleter(puzzle, (await firstOf(records()))?.cells ?? []);
   const staging = new Staging(puzzle);
   async function* rows(): AsyncGenerator<SeedRow> {
     let position = 0;
@@ -92,14 +95,14 @@ export function isInShare(position: number, share: number): boolean {
 }
 
 /** Made-up scopes would have nothing to do with the user's vectors, so the user must say what they are. */
-function checkScopes(puzzle: Puzzle, refuse: Imported['refuse']): void {
+function checkScopes(puzzle: SeedSolver, refuse: ImportedRecords['refuse']): void {
   const { layout, given, query } = puzzle.model;
   const missing = layout.graph.scopes
-    .flatMap((scope) => decidersOf(scope, layout))
-    .find((slot) => !given.includes(slot) && !settledFor(puzzle.model, slot));
+    .flatMap((scope) => scopeValueSlots(scope, layout))
+    .find((slot) => !given.includes(slot) && !configuredExpression(puzzle.model, slot));
   if (!missing) return;
   const help = query.table.columns.includes(missing.column)
     ? 'export that column too'
-    : `say how that table's rows fall into scopes, as in ${lineFor(puzzle.model, missing)}`;
+    : `say how that table's rows fall into scopes, as in ${exampleConfigLine(puzzle.model, missing)}`;
   throw refuse(undefined, `the header lacks ${missing.column.name}, which ${query.name} searches by`, help);
 }

@@ -1,11 +1,11 @@
 import { at, list, range, unique } from '../core/index.js';
-import { causeOf, int32, PostgresError, type Database, type Scope } from '../postgres/index.js';
+import { describePostgresError, int32, PostgresError, type Database, type Scope } from '../postgres/index.js';
 import type { Point } from './points.js';
 import type { SliceDraft } from './probes.js';
-import type { Model } from './seed/model.js';
-import { triggersOn } from './seed/safeguards.js';
+import type { SeedModel } from './seed/model.js';
+import { readTriggers } from './seed/safeguards.js';
 import type { Staging } from './seed/staging.js';
-import { spaceOf, type VectorSpace } from './space.js';
+import { vectorSpaceFor, type VectorSpace } from './space.js';
 
 export interface SeedRow {
   /** Rises from row to row: a file's line, or a count. */
@@ -22,8 +22,8 @@ export interface RealQuery {
 }
 
 /** Rows for a query's table, and with them the rows of the tables that it joins or refers to. */
-export interface Seed {
-  readonly model: Model;
+export interface SeedData {
+  readonly model: SeedModel;
   readonly staging: Staging;
   readonly rows: AsyncIterable<SeedRow>;
   /** Where the rows are built around their probes. Otherwise probes are drawn from the rows. */
@@ -47,12 +47,15 @@ const COPY_TRAILER = Buffer.from([0xff, 0xff]);
  * Sends the rows by binary COPY to a staging table, and inserts them from there, so that Postgres
  * itself converts each cell, computes the other columns and checks every constraint.
  */
-export async function load(database: Database, seed: Seed): Promise<{ rows: number; caveats: string[] }> {
+export async function loadRows(
+  database: Database,
+  seed: SeedData,
+): Promise<{ rows: number; caveats: string[] }> {
   const { staging, model } = seed;
   const { table } = model.query;
-  const space = spaceOf(model.source.type);
+  const space = vectorSpaceFor(model.source.type);
   const cells = range(staging.cells).map((index) => `, cell${index} text`);
-  const triggers = await triggersOn(database, model.tables);
+  const triggers = await readTriggers(database, model.tables);
   for (const { off } of triggers) await database.query(off);
   await database.query(`SET search_path = ${model.searchPath}`);
   await database.query(
@@ -66,7 +69,7 @@ export async function load(database: Database, seed: Seed): Promise<{ rows: numb
     await database.query(insert, [numbers.at(-1)]).catch(async (error: unknown) => {
       if (!(error instanceof PostgresError)) throw error;
       const first = await firstRejected(database, insert, numbers, error);
-      throw seed.rejected(first.number, causeOf(first.error));
+      throw seed.rejected(first.number, describePostgresError(first.error));
     });
     await database.query('TRUNCATE advisor_staging');
     rows += numbers.length;
@@ -106,7 +109,7 @@ async function firstRejected(
   return { number: at(numbers, high), error };
 }
 
-async function* batches(rows: Seed['rows'], space: VectorSpace) {
+async function* batches(rows: SeedData['rows'], space: VectorSpace) {
   let batch = { numbers: [] as number[], tuples: [] as Buffer[], bytes: 0 };
   for await (const row of rows) {
     const tuple = encode(row, space);

@@ -4,7 +4,7 @@ import { entriesOf, type Point } from './points.js';
 const DENSE = -1;
 
 /** A word that says which kind it is (a sparse one's width), the values, and any indices. No bytes for NULL. */
-export function pack(point: Point | null): Uint8Array {
+export function packPoint(point: Point | null): Uint8Array {
   if (!point) return new Uint8Array();
   const values = entriesOf(point);
   const indices = 'indices' in point ? point.indices : [];
@@ -16,7 +16,7 @@ export function pack(point: Point | null): Uint8Array {
 }
 
 /** The point shares the bytes' memory. */
-export function unpack({ buffer, byteOffset, length }: Uint8Array): Point | null {
+export function unpackPoint({ buffer, byteOffset, length }: Uint8Array): Point | null {
   if (length === 0) return null;
   const words = new Int32Array(buffer, byteOffset, length / 4);
   const [width = DENSE] = words;
@@ -32,7 +32,7 @@ export function isZeroVector(point: Point): boolean {
 }
 
 /** 52 bits, so that two of a million different points share one in about one table of 10,000. */
-export function digestOf(point: Point): number {
+export function hashPoint(point: Point): number {
   const { buffer, byteOffset, length } = entriesOf(point);
   const words = new Int32Array(buffer, byteOffset, length);
   const all = 'indices' in point ? Int32Array.from([...words, ...point.indices]) : words;

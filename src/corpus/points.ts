@@ -5,20 +5,20 @@ import {
   dot,
   float32Error,
   norm,
-  squaredGap,
+  squaredDistance,
   withLength,
   type Vector,
 } from './vectors.js';
 
 /** A sparsevec can be a billion wide, so only its entries are kept. Indices rise, from 0. */
-export interface Sparse {
+export interface SparseVector {
   readonly indices: readonly number[];
   readonly values: Vector;
   readonly length: number;
 }
 
 /** A value of any of pgvector's types. Bits are a dense vector of zeros and ones. */
-export type Point = Vector | Sparse;
+export type Point = Vector | SparseVector;
 
 export function distanceBetween(operator: DistanceOperator, a: Point, b: Point): number {
   const { left, right } = aligned(a, b);
@@ -42,22 +42,22 @@ export function distancesFrom(
 }
 
 /** The straight distance to the nearest of some points that is not the point itself, or 0 without one. */
-export function nearestGap(from: Point, others: readonly Point[]): number {
+export function distanceToNearest(from: Point, others: readonly Point[]): number {
   const least = others.reduce((bound: number, other) => {
     const { left, right } = aligned(from, other);
-    return Math.min(bound, squaredGap(left, right, bound) || Infinity);
+    return Math.min(bound, squaredDistance(left, right, bound) || Infinity);
   }, Infinity);
   return least < Infinity ? Math.sqrt(least) : 0;
 }
 
 /** How far Postgres's distance between two points can lie from ours. */
-export function toleranceBetween(operator: DistanceOperator, a: Point, b: Point): number {
+export function distanceTolerance(operator: DistanceOperator, a: Point, b: Point): number {
   const { left, right } = aligned(a, b);
   return float32Error(operator, left, right);
 }
 
 /** `a + factor * b`. */
-export function plus(a: Point, b: Point, factor: number): Point {
+export function addPoints(a: Point, b: Point, factor: number): Point {
   const { left, right, indices } = aligned(a, b);
   const values = addScaled(left.slice(), right, factor);
   return indices ? { indices, values, length: a.length } : values;
@@ -72,14 +72,14 @@ export function entriesOf(point: Point): Vector {
   return 'indices' in point ? point.values : point;
 }
 
-export function sparse(point: Point): Sparse {
+export function toSparse(point: Point): SparseVector {
   return 'indices' in point ? point : { indices: [...point.keys()], values: point, length: point.length };
 }
 
 /** Two points as dense vectors over the dimensions that either of them uses. */
 function aligned(a: Point, b: Point): { left: Vector; right: Vector; indices?: number[] } {
   if (!('indices' in a) && !('indices' in b)) return { left: a, right: b };
-  const [x, y] = [sparse(a), sparse(b)];
+  const [x, y] = [toSparse(a), toSparse(b)];
   const most = x.indices.length + y.indices.length;
   const [left, right, indices] = [new Float32Array(most), new Float32Array(most), [] as number[]];
   for (let [i, j] = [0, 0]; i < x.indices.length || j < y.indices.length;) {

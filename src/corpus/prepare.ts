@@ -2,7 +2,7 @@ import {
   applySchema,
   bindStatement,
   prepareQuery,
-  setConfig,
+  setConfigSql,
   type Database,
   type Query,
   type Schema,
@@ -51,7 +51,7 @@ export async function allowBuildMemory(database: Database, { plannerSettings }: 
         'SELECT 1024 * setting::float8 AS bytes FROM pg_settings WHERE name = $1',
         [BUILD_MEMORY],
       ),
-    `SELECT ${setConfig(...given)}`,
+    `SELECT ${setConfigSql(...given)}`,
   );
   database.host.allow({ buildMemoryBytes: row?.bytes });
 }

@@ -1,6 +1,6 @@
 import { at, unique } from '../core/index.js';
 import type { Query, Scope } from '../postgres/index.js';
-import { fits, type ProbeDraft, type SliceDraft } from './probes.js';
+import { scopeMatches, type ProbeDraft, type SliceDraft } from './probes.js';
 import type { Workload } from './slices.js';
 import type { StoredRows } from './stored-rows.js';
 
@@ -8,7 +8,7 @@ import type { StoredRows } from './stored-rows.js';
  * Another statement's probes, for this one. Those whose scope or own row is not in this table are left out,
  * and with them any slice that loses half.
  */
-export function draftsLike(like: Workload, query: Query, stored: StoredRows): SliceDraft[] {
+export function redraftSlices(like: Workload, query: Query, stored: StoredRows): SliceDraft[] {
   const scopes = unique(stored.rows.map(({ scope }) => scope));
   const origins = like.slices.flatMap(({ probes }) =>
     probes.flatMap(({ origin }) => origin.own?.vector ?? []),
@@ -18,7 +18,7 @@ export function draftsLike(like: Workload, query: Query, stored: StoredRows): Sl
   const drafts = like.slices.map(({ name, probes }) => ({
     name,
     probes: probes.flatMap(({ scope: asked, origin: { point, own } }): ProbeDraft[] => {
-      const scope = scopeLike(asked, query, scopes);
+      const scope = matchScope(asked, query, scopes);
       if (!scope) return [];
       if (!own) return [{ scope, vector: point }];
       // A key that is drawn at random differs from one seeding to the next.
@@ -31,9 +31,9 @@ export function draftsLike(like: Workload, query: Query, stored: StoredRows): Sl
 }
 
 /** Another statement's scope, for this one. A column that only this one has takes its value from one of `scopes`. */
-export function scopeLike(asked: Scope, query: Query, scopes: readonly Scope[]): Scope | undefined {
+export function matchScope(asked: Scope, query: Query, scopes: readonly Scope[]): Scope | undefined {
   const shared = Object.entries(asked).filter(([sql]) => query.scopes.some((each) => each.sql === sql));
   const given = Object.fromEntries(shared);
-  const found = scopes.find((scope) => fits(scope, given));
+  const found = scopes.find((scope) => scopeMatches(scope, given));
   return found && { ...found, ...given };
 }

@@ -2,9 +2,9 @@ import { at, evenlySpread, groupBy, range } from '../core/index.js';
 import { settingValue, type Query, type Scope, type StatementInput } from '../postgres/index.js';
 import { scopeGroup, type Traffic } from '../project/index.js';
 import type { Eligibility } from './eligible.js';
-import { nearestGap, plus, type Point } from './points.js';
+import { addPoints, distanceToNearest, type Point } from './points.js';
 import type { Random } from './random.js';
-import { spaceOf } from './space.js';
+import { vectorSpaceFor } from './space.js';
 import type { StoredRow, StoredRows } from './stored-rows.js';
 
 /** A probe that has no true answer yet. */
@@ -32,7 +32,7 @@ interface Pool {
   readonly at: (index: number) => StoredRow;
 }
 
-export interface ProbedScope {
+export interface ScopeRows {
   readonly scope: Scope;
   readonly inside: Pool;
   readonly outside: Pool;
@@ -61,14 +61,14 @@ export class ProbeMaker {
     query: Query,
     private readonly stored: StoredRows,
   ) {
-    this.space = spaceOf(query.column.type);
+    this.space = vectorSpaceFor(query.column.type);
     this.placed = stored.rows.filter(({ vector }) => vector === 'other');
     this.groups = groupBy(this.placed, ({ scope }) => scope).sort((a, b) => b.length - a.length);
     this.peers = new Map(this.groups.map((group) => [group[0].scope, group]));
   }
 
   /** The statement decides what a scope holds: a NULL can turn a filter off, and fixed filters thin it. */
-  async split(scope: Scope, eligibility: Eligibility): Promise<ProbedScope> {
+  async split(scope: Scope, eligibility: Eligibility): Promise<ScopeRows> {
     const eligible = eligibility.variesWithVector ? undefined : await eligibility.list(this.inputFor(scope));
     const holds = (row: StoredRow) => eligible?.holds(row.position) ?? row.scope === scope;
     return { scope, ...sidesOf(this.placed, holds) };
@@ -103,11 +103,11 @@ export async function draftSlices(
   const { groups } = maker;
   const nameOf = (scope: Scope) => namedScope(traffic, query, scope);
   const classOf = (scope: Scope, rows: number) =>
-    groupOf({ query, traffic }, scope, rows / stored.rows.length);
+    classifyScope({ query, traffic }, scope, rows / stored.rows.length);
 
-  const askable = groups.filter(([{ scope }]) => isAskable(query, scope));
+  const askable = groups.filter(([{ scope }]) => canProbeScope(query, scope));
 
-  const probed: ProbedScope[] = [];
+  const probed: ScopeRows[] = [];
   const classes = groupBy(askable, (rows) => classOf(rows[0].scope, rows.length));
   for (const [{ scope }] of classes.flatMap((each) => evenlySpread(each, SCOPES_PER_CLASS))) {
     const sides = await maker.split(scope, eligibility);
@@ -115,7 +115,7 @@ export async function draftSlices(
   }
   probed.sort((a, b) => b.inside.length - a.inside.length);
 
-  const draw = (scopes: readonly ProbedScope[], side: 'inside' | 'outside') =>
+  const draw = (scopes: readonly ScopeRows[], side: 'inside' | 'outside') =>
     range(scopes.length > 0 ? MAX_PROBES : 0).map((index) => {
       const { scope, [side]: rows } = at(scopes, index % scopes.length);
       return maker.draw(scope, rows, random);
@@ -138,7 +138,7 @@ export async function draftSlices(
 }
 
 /** A scope's own group if it has a share of the traffic, or else its size class. */
-export function groupOf(
+export function classifyScope(
   { query, traffic }: { query: Query; traffic?: Traffic },
   scope: Scope,
   shareOfTable: number,
@@ -147,7 +147,7 @@ export function groupOf(
 }
 
 /** A setting cannot be NULL, so rows that have no value for one are in nobody's scope. */
-export function isAskable({ session }: Query, scope: Scope): boolean {
+export function canProbeScope({ session }: Query, scope: Scope): boolean {
   return session.settings.every((each) => settingValue(each, scope) !== null);
 }
 
@@ -156,7 +156,7 @@ export function countScopes(scopes: readonly Scope[]): number {
 }
 
 /** A NULL stands for any value, since it can turn a filter off. */
-export function fits(scope: Scope, asked: Scope): boolean {
+export function scopeMatches(scope: Scope, asked: Scope): boolean {
   return Object.entries(asked).every(([sql, value]) => value === null || scope[sql] === value);
 }
 
@@ -173,7 +173,7 @@ function namedScope(traffic: Traffic | undefined, { scopes }: Query, scope: Scop
 }
 
 /** Only the inside is listed. The outside is nearly the whole table, for each scope. */
-function sidesOf(rows: readonly StoredRow[], holds: (row: StoredRow) => boolean): Omit<ProbedScope, 'scope'> {
+function sidesOf(rows: readonly StoredRow[], holds: (row: StoredRow) => boolean): Omit<ScopeRows, 'scope'> {
   const inside: number[] = [];
   rows.forEach((row, index) => holds(row) && inside.push(index));
   const outsideAt = (index: number) => inside.reduce((found, taken) => found + Number(taken <= found), index);
@@ -196,7 +196,7 @@ function stepFrom(
   const sample =
     peers.length > NEIGHBOUR_SAMPLE ? range(NEIGHBOUR_SAMPLE).map(() => random.pick(peers)) : peers;
   return {
-    direction: plus(pointOf(random.pick(peers)), pointOf(random.pick(peers)), -1),
-    length: QUERY_STEP * nearestGap(from, sample.map(pointOf)),
+    direction: addPoints(pointOf(random.pick(peers)), pointOf(random.pick(peers)), -1),
+    length: QUERY_STEP * distanceToNearest(from, sample.map(pointOf)),
   };
 }

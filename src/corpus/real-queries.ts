@@ -6,11 +6,11 @@ import type { RealQuery } from './load.js';
 import { isZeroVector } from './packed.js';
 import type { Point } from './points.js';
 import {
-  fits,
-  groupOf,
-  isAskable,
+  canProbeScope,
+  classifyScope,
   MAX_PROBES,
   PROBES_PER_ROUND,
+  scopeMatches,
   SIZE_CLASSES,
   type ProbeDraft,
   type SliceDraft,
@@ -29,7 +29,7 @@ interface Context {
 type Finder = (asked: Scope) => readonly { readonly scope: Scope; readonly rows: number }[];
 
 /** One for each group of scopes that is `drawn`. A query without a scope is asked in those of each. */
-export function realSlices(
+export function draftRealQuerySlices(
   queries: readonly RealQuery[],
   drawn: readonly SliceDraft[],
   stored: StoredRows,
@@ -47,7 +47,7 @@ export function realSlices(
     const homes = asked ? find(asked) : [];
     if (homes.length === 0) return [];
     const scope = { ...random.pick(homes).scope, ...asked };
-    return isAskable(query, scope) ? { vector, scope, group: groupFor(scope) } : [];
+    return canProbeScope(query, scope) ? { vector, scope, group: groupFor(scope) } : [];
   });
 
   const slices = uniqueBy(drawn, ({ group }) => group).map(({ name, group, probes }) => {
@@ -90,7 +90,7 @@ export function draftRealQueries(queries: readonly RealQuery[], query: Query, st
   const twins = stored.twinsOf(usable.map(({ vector }) => vector));
   const draftOf = (vector: Point, scope: Scope): ProbeDraft => {
     const rows = twins.get(vector) ?? [];
-    const row = rows.find((each) => fits(each.scope, scope)) ?? rows[0];
+    const row = rows.find((each) => scopeMatches(each.scope, scope)) ?? rows[0];
     return { vector, scope, own: row && { key: row.key, vector, stretched: () => vector } };
   };
   return { usable, draftOf };
@@ -109,9 +109,9 @@ function grouperOf(drawn: readonly SliceDraft[], find: Finder, context: Context)
       uniqueBy(probes, ({ scope }) => scope).map(({ scope }) => ({ group, scope, rows: sizeOf(scope) })),
     );
   return (scope: Scope): string | undefined => {
-    const [named, rows] = [groupOf(context, scope, 0), sizeOf(scope)];
+    const [named, rows] = [classifyScope(context, scope, 0), sizeOf(scope)];
     if (!isClass(named) || peers.length === 0) return named;
-    const same = peers.find((peer) => peer.rows === rows && fits(peer.scope, scope));
+    const same = peers.find((peer) => peer.rows === rows && scopeMatches(peer.scope, scope));
     return (same ?? minBy(peers, (peer) => Math.abs(Math.log(peer.rows / rows)))).group;
   };
 }

@@ -1,7 +1,7 @@
 import { at, range, sum } from '../core/index.js';
-import type { Generated, Variety } from './generated.js';
+import type { GeneratedRows, GeneratorSpec } from './generated.js';
 import type { Random } from './random.js';
-import { addScaled, turned, withLength, type Vector } from './vectors.js';
+import { addScaled, fromCoordinates, withLength, type Vector } from './vectors.js';
 
 /** Real embeddings vary along far fewer directions than they have. */
 const INTRINSIC_DIMENSIONS = 24;
@@ -15,11 +15,11 @@ export const SUBSCOPES = 3;
 const NO_SUBSCOPE_SHARE = 0.5;
 
 /** Clustered vectors, in scopes whose sizes follow Zipf's law and which each favour a few topics. */
-export function realistic(
+export function generateRealistic(
   options: { rows: number; scopes: number },
-  variety: Variety,
+  variety: GeneratorSpec,
   random: Random,
-): Generated {
+): GeneratedRows {
   const [main, ...subscopes] = variety.scopes;
   const sizes = zipf(options.rows, Math.min(options.scopes, options.rows, main?.values ?? Infinity));
   const topics = range(TOPICS).map(() => random.normals(INTRINSIC_DIMENSIONS));
@@ -58,5 +58,5 @@ function zipf(total: number, count: number): number[] {
 function embedding(dimensions: number, random: Random): (point: Vector) => Vector {
   const offset = withLength(random.normals(dimensions), Math.sqrt(INTRINSIC_DIMENSIONS) / 2);
   const basis = range(INTRINSIC_DIMENSIONS).map(() => withLength(random.normals(dimensions), 1));
-  return (point) => withLength(addScaled(turned(point, basis), offset, 1), 1);
+  return (point) => withLength(addScaled(fromCoordinates(point, basis), offset, 1), 1);
 }

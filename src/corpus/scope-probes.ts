@@ -4,15 +4,15 @@ import { describeScope, type Scope, type Session, type StatementInput } from '..
 import { answerProbes, type Probe, type SeededTable } from './answer-probes.js';
 import { eligibilityOf, type Eligibility } from './eligible.js';
 import type { RealQuery } from './load.js';
-import { scopeLike } from './probes-like.js';
+import { matchScope } from './probes-like.js';
 import {
-  fits,
-  isAskable,
+  canProbeScope,
   MAX_PROBES,
   PROBES_PER_ROUND,
+  scopeMatches,
   type ProbeDraft,
-  type ProbedScope,
   type ProbeMaker,
+  type ScopeRows,
 } from './probes.js';
 import type { Random } from './random.js';
 import { draftRealQueries } from './real-queries.js';
@@ -27,7 +27,7 @@ const LEAST_REAL_QUERIES = PROBES_PER_ROUND / 2;
 /** What has been worked out on one database. A candidate can change which rows are eligible, so none is shared. */
 interface Known {
   readonly eligibility: Eligibility;
-  readonly sides: Map<Scope, ProbedScope>;
+  readonly sides: Map<Scope, ScopeRows>;
   readonly probes: Map<string, Probe | undefined>;
 }
 
@@ -45,7 +45,7 @@ export class ScopeProbes {
     private readonly random: Random,
   ) {
     const { query, stored } = table;
-    this.scopes = maker.groups.map(([{ scope }]) => scope).filter((scope) => isAskable(query, scope));
+    this.scopes = maker.groups.map(([{ scope }]) => scope).filter((scope) => canProbeScope(query, scope));
     this.byValues = new Map(this.scopes.map((scope) => [JSON.stringify(scope), scope]));
     this.real = draftRealQueries(realQueries, query, stored);
   }
@@ -64,7 +64,7 @@ export class ScopeProbes {
         origin?.scopes.length === this.scopes.length ? this.scopes[origin.scopes.indexOf(scope)] : undefined;
       return origin && (this.scopes.find((each) => JSON.stringify(Object.values(each)) === values) ?? byRank);
     }
-    const like = () => scopeLike(scope, query, this.scopes);
+    const like = () => matchScope(scope, query, this.scopes);
     return this.byValues.get(JSON.stringify(scope)) ?? this.byValues.get(JSON.stringify(like() ?? null));
   }
 
@@ -130,7 +130,7 @@ export class ScopeProbes {
 
   /** A real query that names no scope can be asked in any. */
   private realQueriesIn(scope: Scope): RealQuery[] {
-    return this.real.usable.filter((query) => !query.scope || fits(scope, query.scope));
+    return this.real.usable.filter((query) => !query.scope || scopeMatches(scope, query.scope));
   }
 
   private knownOn(database: Session): Known {

@@ -2,18 +2,18 @@ import { at, count, SelfCheckError, unique, type OddVectors } from '../core/inde
 import { liveValues, type Database, type Query } from '../postgres/index.js';
 import type { Traffic } from '../project/index.js';
 import { answerProbes, type Probe } from './answer-probes.js';
-import { oddVectorsIn } from './census.js';
+import { countOddVectors } from './census.js';
 import { checkDistances, checkStandIn } from './check-truth.js';
 import { eligibilityOf } from './eligible.js';
 import { checkScopeFilters, findIdleScopes } from './idle-scopes.js';
-import type { Seed } from './load.js';
+import type { SeedData } from './load.js';
 import { entriesOf } from './points.js';
-import { draftsLike } from './probes-like.js';
+import { redraftSlices } from './probes-like.js';
 import { countScopes, draftSlices, ProbeMaker, PROBES_PER_ROUND, type SliceDraft } from './probes.js';
 import type { Random } from './random.js';
-import { realSlices } from './real-queries.js';
+import { draftRealQuerySlices } from './real-queries.js';
 import { ScopeProbes } from './scope-probes.js';
-import { placementOf, readStoredRows, type StoredRows } from './stored-rows.js';
+import { readPlacement, readStoredRows, type StoredRows } from './stored-rows.js';
 
 export interface Slice extends Pick<SliceDraft, 'name' | 'group'> {
   readonly probes: readonly Probe[];
@@ -54,10 +54,10 @@ interface Context {
   readonly like?: Workload;
 }
 
-type Given = Pick<Seed, 'slices' | 'queries' | 'caveats'>;
+type Given = Pick<SeedData, 'slices' | 'queries' | 'caveats'>;
 
 /** Gives a seeded table its probes, and each probe its true answer. */
-export async function workloadOf(database: Database, context: Context, seed?: Given): Promise<Workload> {
+export async function createWorkload(database: Database, context: Context, seed?: Given): Promise<Workload> {
   const stored = await readStoredRows(database, context.query, context.vectorSchema);
   liveValues()?.noteScopes(context.corpus, stored.rows);
   let workload: Workload | undefined;
@@ -79,9 +79,9 @@ async function workloadFrom(
   const eligibility = eligibilityOf(database, query, stored);
   const maker = new ProbeMaker(query, stored);
   const drawn = like
-    ? draftsLike(like, query, stored)
+    ? redraftSlices(like, query, stored)
     : (seed?.slices ?? (await draftSlices(context, { stored, maker, eligibility })));
-  const real = realSlices(seed?.queries ?? [], drawn, stored, context);
+  const real = draftRealQuerySlices(seed?.queries ?? [], drawn, stored, context);
   const drafts = [...drawn, ...real.slices];
   const answered = await answerProbes(
     drafts.flatMap(({ probes }) => probes),
@@ -135,8 +135,8 @@ async function workloadFrom(
     query,
     slices,
     rows: stored.rows.length,
-    oddVectors: oddVectorsIn(stored.rows),
-    placement: await placementOf(database, query),
+    oddVectors: countOddVectors(stored.rows),
+    placement: await readPlacement(database, query),
     dimensions: at(at(drafts, 0).probes, 0).vector.length,
     floats: entriesOf(at(probes, 0).asked).length / (query.metric.type.endsWith('bit') ? 32 : 1),
     scopes,

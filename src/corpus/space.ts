@@ -1,8 +1,8 @@
 import { count, integer, range } from '../core/index.js';
-import { excerpt, finite, numberIn, numbersIn } from './files/numbers.js';
-import { entriesOf, plus, scaledTo, sparse, type Point } from './points.js';
+import { excerpt, parseFloat32, parseNumbers, toFiniteVector } from './files/numbers.js';
+import { addPoints, entriesOf, scaledTo, toSparse, type Point } from './points.js';
 import type { Random } from './random.js';
-import { shortest, vectorFromBinary, vectorText, vectorToBinary, type Vector } from './vectors.js';
+import { toNineDigits, vectorFromBinary, vectorText, vectorToBinary, type Vector } from './vectors.js';
 
 export type RefuseSpace = (message: string, help: string) => Error;
 
@@ -31,21 +31,22 @@ const MAX_DENSE_WIDTH = 16_000;
 /** HNSW takes up to 1,000 entries of a sparsevec, and real ones have about this many. */
 const SPARSE_ENTRIES = 128;
 
-export function spaceOf(type: string): VectorSpace {
+export function vectorSpaceFor(type: string): VectorSpace {
   if (type === 'sparsevec') return SPARSE;
   return type === 'bit' || type === 'varbit' ? BITS : DENSE;
 }
 
-const moved: VectorSpace['moved'] = (from, direction, length) => plus(from, scaledTo(direction, length), 1);
+const moved: VectorSpace['moved'] = (from, direction, length) =>
+  addPoints(from, scaledTo(direction, length), 1);
 
 const DENSE: VectorSpace = {
   dimensions: (width) => width,
   fit: (vector) => vector,
   moved,
   text: (point) => vectorText(entriesOf(point)),
-  parse: (text, refuse) => DENSE.from(numbersIn(text, refuse), refuse),
+  parse: (text, refuse) => DENSE.from(parseNumbers(text, refuse), refuse),
   from(numbers, refuse) {
-    if (numbers.length <= MAX_DENSE_WIDTH) return finite(numbers, refuse);
+    if (numbers.length <= MAX_DENSE_WIDTH) return toFiniteVector(numbers, refuse);
     throw refuse(
       `this vector has ${count(numbers.length, 'dimension')}, and pgvector takes ${integer(MAX_DENSE_WIDTH)}`,
       'give each row one vector',
@@ -68,11 +69,11 @@ const BITS: VectorSpace = sentAsText({
   text: (point) => entriesOf(point).join(''),
   parse(text, refuse) {
     if (/^[01]+$/.test(text.trim())) return Float32Array.from(text.trim(), Number);
-    if (/^\s*[[{]/.test(text)) return BITS.from(numbersIn(text, refuse), refuse);
+    if (/^\s*[[{]/.test(text)) return BITS.from(parseNumbers(text, refuse), refuse);
     throw refuse(`${excerpt(text)} is not a string of bits`, 'write each value as 0110');
   },
   from(numbers, refuse) {
-    const bits = finite(numbers, refuse);
+    const bits = toFiniteVector(numbers, refuse);
     if (bits.every((bit) => bit === 0 || bit === 1)) return bits;
     throw refuse(
       'this vector holds numbers other than 0 and 1',
@@ -83,14 +84,14 @@ const BITS: VectorSpace = sentAsText({
 
 const SPARSE: VectorSpace = sentAsText({
   dimensions: (width) => Math.min(width, SPARSE_ENTRIES),
-  fit: (vector, length) => ({ ...sparse(vector), length }),
+  fit: (vector, length) => ({ ...toSparse(vector), length }),
   moved,
   text(point) {
-    const { indices, values, length } = sparse(point);
-    return `{${indices.map((index, at) => `${index + 1}:${shortest(values[at] ?? 0)}`).join(',')}}/${length}`;
+    const { indices, values, length } = toSparse(point);
+    return `{${indices.map((index, at) => `${index + 1}:${toNineDigits(values[at] ?? 0)}`).join(',')}}/${length}`;
   },
   parse(text, refuse) {
-    if (/^\s*\[/.test(text)) return SPARSE.from(numbersIn(text, refuse), refuse);
+    if (/^\s*\[/.test(text)) return SPARSE.from(parseNumbers(text, refuse), refuse);
     const [, body, width] = /^\s*\{(.*)\}\s*\/\s*(\d+)\s*$/s.exec(text) ?? [];
     const entries = (body?.trim() ? body.split(',') : [])
       .map((entry) => entry.split(':'))
@@ -103,12 +104,12 @@ const SPARSE: VectorSpace = sentAsText({
     }
     return {
       indices: entries.map(([index]) => Number(index) - 1),
-      values: Float32Array.from(entries, ([, value = '']) => numberIn(value, refuse)),
+      values: Float32Array.from(entries, ([, value = '']) => parseFloat32(value, refuse)),
       length: Number(width),
     };
   },
   from(numbers, refuse) {
-    const all = finite(numbers, refuse);
+    const all = toFiniteVector(numbers, refuse);
     const indices = range(all.length).filter((index) => all[index] !== 0);
     return { indices, values: all.filter((value) => value !== 0), length: all.length };
   },

@@ -1,7 +1,7 @@
 import { closeSync, openSync, readSync, unlinkSync, writeSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { AdvisorError, at, messageOf } from '../core/index.js';
-import { draftIn } from '../postgres/index.js';
+import { temporaryPathIn } from '../postgres/index.js';
 
 const MEMORY_BYTES = 64 * 2 ** 20;
 
@@ -77,7 +77,7 @@ export class Spool {
   }
 
   private open(): number {
-    const path = draftIn(tmpdir());
+    const path = temporaryPathIn(tmpdir());
     const file = openSync(path, 'wx+', 0o600);
     forgotten.register(this, file, this);
     unlinkSync(path);

@@ -1,6 +1,6 @@
 import {
-  blame,
-  enter,
+  rethrowAtSource,
+  setupSql,
   type Database,
   type Query,
   type Scope,
@@ -8,9 +8,9 @@ import {
   type TextRow,
 } from '../postgres/index.js';
 import { identifier } from '../sql/index.js';
-import { digestOf, isZeroVector, pack, unpack } from './packed.js';
+import { hashPoint, isZeroVector, packPoint, unpackPoint } from './packed.js';
 import type { Point } from './points.js';
-import { spaceOf } from './space.js';
+import { vectorSpaceFor } from './space.js';
 import { Spool } from './spool.js';
 
 /** A row as the seeded table holds it. */
@@ -26,7 +26,7 @@ export interface StoredRow {
 
 const FETCH_ROWS = 500;
 
-export function keyOf(parts: Readonly<TextRow>): string {
+export function rowKey(parts: Readonly<TextRow>): string {
   return parts.join('\0');
 }
 
@@ -43,10 +43,10 @@ export class StoredRows {
   }
 
   add(key: string, scope: Scope, point: Point | null, ranked: Point | null): void {
-    const position = this.vectors.add(pack(point));
-    if (this.ranked !== this.vectors) this.ranked.add(pack(ranked));
+    const position = this.vectors.add(packPoint(point));
+    if (this.ranked !== this.vectors) this.ranked.add(packPoint(ranked));
     const vector = !point ? 'null' : isZeroVector(point) ? 'zero' : 'other';
-    this.rows.push({ position, key, scope, vector, digest: point ? digestOf(point) : 0 });
+    this.rows.push({ position, key, scope, vector, digest: point ? hashPoint(point) : 0 });
     this.positions.set(key, position);
   }
 
@@ -55,19 +55,19 @@ export class StoredRows {
   }
 
   vectorOf({ position }: StoredRow): Point | null {
-    return unpack(this.vectors.get(position));
+    return unpackPoint(this.vectors.get(position));
   }
 
   /** What the statement takes its distance from: the vector, or an expression of it. */
   rankedOf({ position }: StoredRow): Point | null {
-    return unpack(this.ranked.get(position));
+    return unpackPoint(this.ranked.get(position));
   }
 
   /** The rows that hold each of some vectors. */
   twinsOf(points: readonly Point[]): Map<Point, StoredRow[]> {
-    const twins = new Map(points.map((point) => [digestOf(point), [] as StoredRow[]]));
+    const twins = new Map(points.map((point) => [hashPoint(point), [] as StoredRow[]]));
     for (const row of this.rows) twins.get(row.digest)?.push(row);
-    return new Map(points.map((point) => [point, twins.get(digestOf(point)) ?? []]));
+    return new Map(points.map((point) => [point, twins.get(hashPoint(point)) ?? []]));
   }
 
   close(): void {
@@ -82,8 +82,8 @@ export async function readStoredRows(
   query: Query,
   vectorSchema: string,
 ): Promise<StoredRows> {
-  const { table, column, key, scopes, metric, innerSession } = query;
-  const [space, rankedSpace] = [spaceOf(column.type), spaceOf(metric.type)];
+  const { table, column, key, scopes, metric, innerSetup } = query;
+  const [space, rankedSpace] = [vectorSpaceFor(column.type), vectorSpaceFor(metric.type)];
   const outputs = [
     space.outputSql(identifier(column.name), vectorSchema),
     metric.plain.stored ? 'NULL' : rankedSpace.outputSql(metric.storedSql, vectorSchema),
@@ -105,7 +105,7 @@ export async function readStoredRows(
           known.get(id) ?? Object.fromEntries(scopes.map(({ sql }, index) => [sql, values[index] ?? null]));
         known.set(id, scope);
         stored.add(
-          keyOf(rest.slice(0, key.length)),
+          rowKey(rest.slice(0, key.length)),
           scope,
           own ? space.fromOutput(own) : null,
           ranked ? rankedSpace.fromOutput(ranked) : null,
@@ -115,13 +115,22 @@ export async function readStoredRows(
   };
   // With row_security off, a policy that would hide rows from this role raises an error instead.
   await database
-    .inRolledBackTransaction(readAll, enter({ settings: innerSession.settings }, {}, { row_security: 'off' }))
-    .catch(blame(query.source, 'advisor must be able to read every row of the table, with its scope', null));
+    .inRolledBackTransaction(
+      readAll,
+      setupSql({ settings: innerSetup.settings }, {}, { row_security: 'off' }),
+    )
+    .catch(
+      rethrowAtSource(
+        query.source,
+        'advisor must be able to read every row of the table, with its scope',
+        null,
+      ),
+    );
   return stored;
 }
 
 /** For a table without a key, a sum that changes when its rows move. */
-export async function placementOf(database: Session, { table }: Query): Promise<string | undefined> {
+export async function readPlacement(database: Session, { table }: Query): Promise<string | undefined> {
   if (table.key) return undefined;
   const [row] = await database.query<{ sum: string }>(
     `SELECT sum(hashtext(pg_relation_filenode(tableoid) || ctid::text))::text FROM ${table.sqlName}`,

@@ -1,7 +1,7 @@
 import { at } from '../core/index.js';
-import type { Window } from '../postgres/index.js';
+import type { RowWindow } from '../postgres/index.js';
 import type { DistanceOperator } from '../sql/index.js';
-import { distancesFrom, toleranceBetween, type Point } from './points.js';
+import { distancesFrom, distanceTolerance, type Point } from './points.js';
 
 /** One probe's true answer, as sets of keys. */
 export interface Truth extends TrueAnswer {
@@ -19,7 +19,7 @@ export interface TrueAnswer {
   readonly nearest: ReadonlySet<string>;
 }
 
-export interface Question extends Window {
+export interface Question extends RowWindow {
   readonly operator: DistanceOperator;
   readonly vector: Point;
   readonly k: number;
@@ -38,7 +38,7 @@ const MAX_DISTANCES = 8e6;
  * Ranks the same rows by the same operator for each question, and reads each row's vector once for many of them. A row with
  * no distance (a NULL vector, or a zero one under cosine) is never owed.
  */
-export function answersTo<Row extends Keyed>(
+export function rankRows<Row extends Keyed>(
   questions: readonly Question[],
   rows: readonly Row[],
   pointOf: (row: Row) => Point | null,
@@ -80,7 +80,7 @@ function answerTo<Row extends Keyed>(
     const [first, last] = [wanted[0], wanted.at(-1)];
     if (first === undefined || last === undefined) return [];
     const slack = (bound: number) =>
-      toleranceBetween(operator, vector, pointOf(at(rows, distances.indexOf(bound))) ?? vector);
+      distanceTolerance(operator, vector, pointOf(at(rows, distances.indexOf(bound))) ?? vector);
     return between(distances, first - slack(first), last + slack(last));
   };
   const keysAt = (positions: readonly number[]) => new Set(positions.map((each) => at(rows, each).key));

@@ -6,7 +6,7 @@ export type Vector = Float32Array;
 
 /** pgvector's distances, in double precision, with bits as zeros and ones. The cosine distance of a zero vector is NaN, as there. */
 export const DISTANCES: Record<Operator, (a: Vector, b: Vector) => number> = {
-  '<->': (a, b) => Math.sqrt(squaredGap(a, b)),
+  '<->': (a, b) => Math.sqrt(squaredDistance(a, b)),
   '<+>': taxicab,
   '<~>': taxicab,
   '<%>': (a, b) => {
@@ -53,7 +53,7 @@ export function orthonormal(count: number, dimensions: number, random: Random): 
 }
 
 /** The vector with these coordinates along a basis. Four directions a pass is three times as fast as one. */
-export function turned(coordinates: ArrayLike<number>, basis: readonly Vector[]): Vector {
+export function fromCoordinates(coordinates: ArrayLike<number>, basis: readonly Vector[]): Vector {
   const total = new Float32Array(basis[0]?.length ?? 0);
   for (let first = 0; first < basis.length; first += 4) {
     const [a = total, b = a, c = a, d = a] = basis.slice(first, first + 4);
@@ -66,11 +66,11 @@ export function turned(coordinates: ArrayLike<number>, basis: readonly Vector[])
 }
 
 export function vectorText(vector: Vector): string {
-  return toSql(Array.from(vector, shortest)) as string;
+  return toSql(Array.from(vector, toNineDigits)) as string;
 }
 
 /** Nine digits give back the same float32, in half the text. */
-export function shortest(value: number): number {
+export function toNineDigits(value: number): number {
   return Number(value.toPrecision(9));
 }
 
@@ -102,7 +102,7 @@ export function dot(a: Vector, b: Vector): number {
 }
 
 /** It stops as soon as the result is known to be over `bound`. */
-export function squaredGap(a: Vector, b: Vector, bound = Infinity): number {
+export function squaredDistance(a: Vector, b: Vector, bound = Infinity): number {
   let total = 0;
   for (let i = 0; i < a.length && total <= bound; i++) {
     const gap = (a[i] ?? 0) - (b[i] ?? 0);

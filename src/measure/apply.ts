@@ -1,13 +1,13 @@
 import {
-  blame,
-  findScopes,
-  forScope,
+  hasForEach,
   indexedTable,
-  isRepeated,
   loadPgvector,
   readCatalog,
+  readForEachScopes,
   readIndexOids,
+  rethrowAtSource,
   runStatement,
+  statementForScope,
   useSearchPath,
   type Database,
   type Notice,
@@ -17,7 +17,7 @@ import type { Candidate, Ddl } from '../project/index.js';
 import { errorAt, findNodes, namesOf, type Catalog, type Source } from '../sql/index.js';
 
 /** A copy of one build, with one candidate's DDL committed and analyzed. */
-export interface Applied {
+export interface AppliedCandidate {
   readonly database: Database;
   readonly catalog: Catalog;
   /** For each index that the DDL made, the position in `candidate.ddl` of the statement that made it. */
@@ -34,7 +34,7 @@ export async function applyCandidate(
   candidate: Candidate,
   query: Query,
   vectorSchema: string,
-): Promise<Applied> {
+): Promise<AppliedCandidate> {
   await loadPgvector(database, vectorSchema);
   const before = await readIndexOids(database);
   const added = new Map<number, number>();
@@ -52,7 +52,7 @@ export async function applyCandidate(
     const statements = early.get(ddl) ?? (await expand(database, ddl, query));
     for (const statement of statements) {
       const { notices, elapsedMs } = await runStatement(database, statement, ddl.node).catch(
-        blame(ddl.source, HELP, ddl.forEach ? null : ''),
+        rethrowAtSource(ddl.source, HELP, ddl.forEach ? null : ''),
       );
       checkTookEffect(ddl, notices, candidate);
       ddlMs += elapsedMs;
@@ -70,9 +70,9 @@ export async function applyCandidate(
 
 /** A for-each statement, once for each scope of at least its size. */
 async function expand(database: Database, ddl: Ddl, query: Query): Promise<Source[]> {
-  if (!isRepeated(ddl)) return [ddl.source];
-  const scopes = await findScopes(database, ddl, indexedTable(ddl) ?? query.table.sqlName);
-  return scopes.map((values) => forScope(ddl, values));
+  if (!hasForEach(ddl)) return [ddl.source];
+  const scopes = await readForEachScopes(database, ddl, indexedTable(ddl) ?? query.table.sqlName);
+  return scopes.map((values) => statementForScope(ddl, values));
 }
 
 /** IF NOT EXISTS and IF EXISTS succeed while doing nothing, and the baseline would be measured in disguise. */

@@ -3,7 +3,7 @@ import { evenlySpread, groupBy, range, sum } from '../core/index.js';
 import type { ScopeProbes } from '../corpus/index.js';
 import type { Scope } from '../postgres/index.js';
 import { explain } from './explain.js';
-import type { Review } from './review.js';
+import type { StatementReview } from './review.js';
 import type { Subject } from './subject.js';
 
 /** A table with no more scopes than this has all of them probed. */
@@ -18,7 +18,7 @@ const MOST_PLANNED = 2000;
 export async function chooseScopes(
   subject: Subject,
   probes: ScopeProbes,
-  { indexes }: Pick<Review, 'indexes'>,
+  { indexes }: Pick<StatementReview, 'indexes'>,
   touched: readonly Scope[] = [],
 ): Promise<readonly Scope[]> {
   const { scopes } = probes;

@@ -10,7 +10,7 @@ export interface Counts {
   readonly buffers: number;
 }
 
-export type Counters = ReadonlyMap<number, Counts>;
+export type StatCounters = ReadonlyMap<number, Counts>;
 
 /** The indexes to watch. Of the partial vector indexes, which may be thousands, only those in the plan. */
 export function watchedIndexes({ catalog, tables }: Subject, plan: QueryPlan): Index[] {
@@ -27,7 +27,7 @@ export function countersSql({ tables }: Subject, watched: readonly Index[]): str
 }
 
 /** The counters carry over from earlier transactions, so only differences mean anything. */
-export function difference(before: readonly TextRow[], after: readonly TextRow[]): Counters {
+export function counterDeltas(before: readonly TextRow[], after: readonly TextRow[]): StatCounters {
   return new Map(
     after.map((row, index) => {
       const grown = (column: number) => Number(row[column]) - Number(before[index]?.[column]);

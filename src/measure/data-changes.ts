@@ -1,7 +1,7 @@
 // A candidate's DDL can change the rows that a filter finds, while the filter's text stays the same.
 import type { ColumnDef, Node, RangeVar } from 'libpg-query';
 import { unique, VECTOR_TYPES } from '../core/index.js';
-import { followStatement, mentions, type BoundQuery } from '../postgres/index.js';
+import { findStatementDependencies, mentionsName, type BoundQuery } from '../postgres/index.js';
 import { findNodes, findTable, lastNameOf, type Column, type Table } from '../sql/index.js';
 import type { Subject } from './subject.js';
 
@@ -35,7 +35,7 @@ export function findRemovals({ query, catalog, access, statement, ddl }: Subject
   ];
   if (targets.length === 0) return [];
   const { searchPath, session } = query;
-  const { tables, passages } = followStatement(statement.source, {
+  const { tables, passages } = findStatementDependencies(statement.source, {
     catalog,
     access,
     searchPath,
@@ -43,7 +43,7 @@ export function findRemovals({ query, catalog, access, statement, ddl }: Subject
   });
   const read = new Set(
     catalog.tables.filter(
-      ({ oid, name }) => tables.includes(oid) || passages.some(({ text }) => mentions(text, name)),
+      ({ oid, name }) => tables.includes(oid) || passages.some(({ text }) => mentionsName(text, name)),
     ),
   );
   // Rows also go with those of a partition, and with those that a foreign key refers to.

@@ -1,8 +1,8 @@
 import { canIterate, indexMethod } from '../core/index.js';
-import { enter, type Overrides } from '../postgres/index.js';
+import { setupSql, type SettingOverrides } from '../postgres/index.js';
 import { explain } from './explain.js';
 import type { ProbeRun } from './observe.js';
-import { actualsOf } from './plan.js';
+import { planActuals } from './plan.js';
 import { runPass, type Pass } from './run.js';
 import type { Subject } from './subject.js';
 
@@ -40,7 +40,7 @@ export async function diagnoseShortfall(
 
   // Rows that an OFFSET skips did pass the filter, though they are not in the result.
   const removed = async () =>
-    actualsOf(await explain(subject, probe, overrides, { analyze: true })).rowsRemovedByFilter;
+    planActuals(await explain(subject, probe, overrides, { analyze: true })).rowsRemovedByFilter;
   const keptRows = subject.query.offset > 0 ? pass.scannedRows - (await removed()) : pass.keys.length;
   const facts = {
     index: index.name,
@@ -50,7 +50,7 @@ export async function diagnoseShortfall(
     keptRows,
   };
 
-  const passWith = async (more: Overrides) => {
+  const passWith = async (more: SettingOverrides) => {
     const changed = { ...overrides, ...more };
     return runPass(subject, subject.statement, probe, await explain(subject, probe, changed), changed);
   };
@@ -63,7 +63,7 @@ export async function diagnoseShortfall(
       subject.database.query<{ mode: string | null }>('SELECT current_setting($1, true) AS mode', [
         iterative,
       ]),
-    enter(subject.statement.innerSession, probe.scope),
+    setupSql(subject.statement.innerSetup, probe.scope),
   );
   if (!facts.canIterate || setting?.mode === 'off') {
     if (pass.scannedRows <= keptRows) return { kind: 'scan-too-short', ...facts };

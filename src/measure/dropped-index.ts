@@ -1,11 +1,11 @@
 // A search with no vector index is exact on purpose only if nothing in the schema shows that one was meant for it.
 import { escapeRegExp, list } from '../core/index.js';
 import {
-  enter,
   PostgresError,
+  setupSql,
   type BoundQuery,
-  type History,
   type IndexRecord,
+  type SchemaHistory,
   type StatementInput,
 } from '../postgres/index.js';
 import { droppedOnPurpose } from '../project/index.js';
@@ -18,8 +18,8 @@ import {
   tokensOf,
   type Source,
 } from '../sql/index.js';
-import { explainHere, FORCE_INDEX } from './explain.js';
-import { KEEP_PARTITIONS, searchedColumns } from './index-use.js';
+import { explainInTransaction, FORCE_INDEX } from './explain.js';
+import { NO_PARTITION_PRUNING, searchedColumns } from './index-use.js';
 import type { SandboxSubject, Subject } from './subject.js';
 
 /** A vector index that the schema means a statement to have, and that it does not have. */
@@ -41,7 +41,7 @@ export type LostIndex = {
   | { readonly how: 'other-column'; readonly holder: string; readonly isNamedForIt: boolean }
 );
 
-type HistoricIndex = History['indexes'][number];
+type HistoricIndex = SchemaHistory['indexes'][number];
 
 const NAME = String.raw`(?:"[^"]+"|[\w$]+)`;
 /** It also finds the statement inside a DO block or a program's string. */
@@ -54,7 +54,7 @@ const CREATE_INDEX = new RegExp(
 /** For a statement that can use no vector index: the last one that it lost, or else those on its table's other columns. */
 export async function findLostIndexes(
   subject: SandboxSubject<BoundQuery>,
-  history: History,
+  history: SchemaHistory,
   input: StatementInput,
 ): Promise<LostIndex[]> {
   const { table, catalog } = subject;
@@ -69,7 +69,7 @@ export async function findLostIndexes(
     const now = await currentNames(subject, old);
     const isOnColumn = columns.some((name) => [...now.values()].includes(name));
     if (!isOnColumn && !columns.some((name) => now.has(name))) continue;
-    const target = `ON ${table.sqlName} ${methodOf(old, isOnColumn ? now : undefined)}`;
+    const target = `ON ${table.sqlName} ${usingClause(old, isOnColumn ? now : undefined)}`;
     const lost = howLost(subject, history, old, isOnColumn ? undefined : list([...now.values()]));
     if (!lost) {
       if (old.droppedIn ?? (old.table === table.oid || !history.madeIn.has(table.oid))) {
@@ -77,9 +77,9 @@ export async function findLostIndexes(
       }
       continue;
     }
-    const usable = await isUsableAgain(subject, target, input);
+    const usable = await canUseIfCreated(subject, target, input);
     if (usable === false) continue;
-    for (const newer of accountedFor) if (await isUsableAgain(subject, newer, input)) return [];
+    for (const newer of accountedFor) if (await canUseIfCreated(subject, newer, input)) return [];
     const name = lost.how === 'dropped' ? `${printName(old.name)} ` : '';
     return [{ ...lost, restoration: usable && name + target }];
   }
@@ -109,7 +109,7 @@ export async function findLostIndexes(
 /** `renamedTo` is set where its column has given its name up to the searched one. */
 function howLost(
   { table, catalog, files }: Subject<BoundQuery>,
-  history: History,
+  history: SchemaHistory,
   old: HistoricIndex,
   renamedTo: string | undefined,
 ): LostIndex | undefined {
@@ -134,7 +134,7 @@ export function wasDroppedOnPurpose({ name, droppedIn }: HistoricIndex): boolean
 }
 
 /** An index's definition from USING on, with its columns under new names. */
-export function methodOf(
+export function usingClause(
   { definition }: Pick<IndexRecord, 'definition'>,
   names?: ReadonlyMap<string, string>,
 ): string {
@@ -149,7 +149,7 @@ export function methodOf(
 /** The last index that went with a dropped vector column of the table, or with a dropped table that had the searched column. */
 async function findReplacedIndex(
   subject: SandboxSubject<BoundQuery>,
-  history: History,
+  history: SchemaHistory,
   input: StatementInput,
 ): Promise<LostIndex | undefined> {
   const { table, catalog } = subject;
@@ -170,8 +170,8 @@ async function findReplacedIndex(
       : table.oid < old.table && later.some(({ columns }) => columns.includes(key));
     if (hasSuccessor) continue;
     if (wasDroppedOnPurpose(old)) return undefined;
-    const target = `ON ${table.sqlName} ${methodOf(old, names.set(key, searched))}`;
-    const usable = await isUsableAgain(subject, target, input);
+    const target = `ON ${table.sqlName} ${usingClause(old, names.set(key, searched))}`;
+    const usable = await canUseIfCreated(subject, target, input);
     if (usable === false && !isOwn) continue;
     const dropped = isOwn ? key : old.tableName;
     return {
@@ -188,7 +188,7 @@ async function findReplacedIndex(
 
 /** The column that an index is built from, as against those that its predicate reads. */
 function keyColumnOf(index: IndexRecord): string | undefined {
-  return tokensOf(methodOf(index))
+  return tokensOf(usingClause(index))
     .map(({ text }) => text.replace(/^"|"$/g, ''))
     .find((word) => index.columns.some(({ name }) => name === word));
 }
@@ -196,7 +196,7 @@ function keyColumnOf(index: IndexRecord): string | undefined {
 /** A statement in the schema's files that builds a vector index on the searched column, where none was ever made. */
 async function findUnbuiltIndex(
   subject: SandboxSubject<BoundQuery>,
-  history: History,
+  history: SchemaHistory,
   input: StatementInput,
 ): Promise<LostIndex | undefined> {
   const { table, files, catalog } = subject;
@@ -232,7 +232,7 @@ async function findUnbuiltIndex(
       }
 
       const target = `ON ${table.sqlName} ${method.trim().replace(/\)\s*['"].*$/s, ')')}`;
-      const usable = await isUsableAgain(subject, target, input);
+      const usable = await canUseIfCreated(subject, target, input);
       if (usable === false) continue;
       const isNameTaken = catalog.indexes.some((index) => index.name === name);
       return {
@@ -260,20 +260,20 @@ async function currentNames({ database }: Subject<BoundQuery>, { table, columns 
 }
 
 /** Builds the index to ask the planner. Undefined where it cannot be built, as when its column has become too wide. */
-export async function isUsableAgain(
+export async function canUseIfCreated(
   subject: SandboxSubject<BoundQuery>,
   target: string,
   input: StatementInput,
 ) {
   const { database, table, statement } = subject;
-  const { whole, source, innerSession } = statement;
+  const { whole, source, innerSetup } = statement;
   try {
     return await database.inRolledBackTransaction(async () => {
       // On an empty table the build costs nothing.
       await database.query(`TRUNCATE ${table.sqlName} CASCADE`);
       await database.query(`CREATE INDEX ${target}`);
-      await database.query(enter(innerSession, input.scope, { ...FORCE_INDEX, ...KEEP_PARTITIONS }));
-      return (await explainHere(subject, whole?.script.source ?? source, input, {})).scansByDistance;
+      await database.query(setupSql(innerSetup, input.scope, { ...FORCE_INDEX, ...NO_PARTITION_PRUNING }));
+      return (await explainInTransaction(subject, whole?.script.source ?? source, input, {})).scansByDistance;
     });
   } catch (error) {
     if (error instanceof PostgresError) return undefined;

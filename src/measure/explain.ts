@@ -1,26 +1,26 @@
 import {
-  bind,
-  blame,
+  bindParameters,
   callsFunction,
-  prepared,
+  prepareAndExecuteSql,
+  rethrowAtSource,
   type BoundQuery,
-  type Overrides,
   type QueryReply,
+  type SettingOverrides,
   type StatementInput,
   type TextRow,
 } from '../postgres/index.js';
 import type { Source } from '../sql/index.js';
-import { readPlan, type QueryPlan } from './plan.js';
-import { enterAs, type Subject } from './subject.js';
+import { parsePlan, type QueryPlan } from './plan.js';
+import { subjectSetupSql, type Subject } from './subject.js';
 
 /** Leaves the vector index as the only way to get sorted rows. With only seqscan off, a btree would win. */
-export const FORCE_INDEX: Overrides = { enable_sort: 'off', jit: 'off' };
+export const FORCE_INDEX: SettingOverrides = { enable_sort: 'off', jit: 'off' };
 
 export const STATEMENT_HELP =
   "correct the statement so that it runs with the query's own parameters and role";
 
 /** Has each statement that a function runs send its plan as a notice. */
-const AUTO_EXPLAIN: Overrides = {
+const AUTO_EXPLAIN: SettingOverrides = {
   'auto_explain.log_min_duration': '0',
   'auto_explain.log_nested_statements': 'on',
   'auto_explain.log_analyze': 'on',
@@ -44,7 +44,7 @@ interface Options {
 export async function explain(
   subject: Subject,
   input: StatementInput,
-  overrides: Overrides,
+  overrides: SettingOverrides,
   { analyze = false } = {},
 ): Promise<QueryPlan> {
   const { database, statement, generic } = subject;
@@ -52,16 +52,16 @@ export async function explain(
   if (isHidden) {
     const help =
       "a function's plan can be seen only through auto_explain: connect as a superuser, or use the embedded engine";
-    await database.query(LOAD_AUTO_EXPLAIN).catch(blame(statement.source, help, null));
+    await database.query(LOAD_AUTO_EXPLAIN).catch(rethrowAtSource(statement.source, help, null));
   }
   return database.inRolledBackTransaction(
-    () => explainHere(subject, statement.source, input, { analyze: analyze || isHidden, generic }),
-    enterAs(subject, input.scope, isHidden ? { ...overrides, ...AUTO_EXPLAIN } : overrides),
+    () => explainInTransaction(subject, statement.source, input, { analyze: analyze || isHidden, generic }),
+    subjectSetupSql(subject, input.scope, isHidden ? { ...overrides, ...AUTO_EXPLAIN } : overrides),
   );
 }
 
 /** Plans a statement in the transaction that is open. */
-export async function explainHere(
+export async function explainInTransaction(
   subject: Subject<BoundQuery>,
   source: Source,
   input: StatementInput,
@@ -71,13 +71,13 @@ export async function explainHere(
   const { rows, notices } = generic
     ? await explainPrepared(subject, prefix, source, input)
     : await subject.database
-        .queryText({ text: prefix + source.text, ...bind(subject.query, input) })
-        .catch(blame(source, STATEMENT_HELP, prefix));
+        .queryText({ text: prefix + source.text, ...bindParameters(subject.query, input) })
+        .catch(rethrowAtSource(source, STATEMENT_HELP, prefix));
   const logged = notices.flatMap(
     ({ message = '' }) => /^duration: .*? plan:\n(.*)/s.exec(message)?.[1] ?? [],
   );
   // The statement itself ends last.
-  return readPlan(subject, rows[0]?.[0] ?? '[]', logged.slice(0, -1));
+  return parsePlan(subject, rows[0]?.[0] ?? '[]', logged.slice(0, -1));
 }
 
 /** EXPLAIN with bound values always sees them, so a generic plan has to be prepared by name. */
@@ -87,10 +87,10 @@ async function explainPrepared(
   source: Source,
   input: StatementInput,
 ): Promise<QueryReply<TextRow>> {
-  const { prefix: preparing, call } = prepared('advisor_generic', query, input);
+  const { prefix: preparing, call } = prepareAndExecuteSql('advisor_generic', query, input);
   const prefix = `${preparing} `;
-  await database.query(prefix + source.text).catch(blame(source, STATEMENT_HELP, prefix));
+  await database.query(prefix + source.text).catch(rethrowAtSource(source, STATEMENT_HELP, prefix));
   const text = `SET LOCAL plan_cache_mode = force_generic_plan;
     ${explaining} ${call}; DEALLOCATE advisor_generic`;
-  return database.queryText({ text }).catch(blame(source, STATEMENT_HELP, null));
+  return database.queryText({ text }).catch(rethrowAtSource(source, STATEMENT_HELP, null));
 }

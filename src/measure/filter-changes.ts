@@ -4,56 +4,56 @@ import { createHash } from 'node:crypto';
 import { AdvisorError, methodOfSetting, unique, type Position } from '../core/index.js';
 import {
   exactFallback,
-  follow,
-  followMentions,
-  mentions,
+  findDependencies,
+  inlineRoutines,
+  mentionsName,
   visibleRowConditions,
-  type Access,
   type BoundQuery,
-  type Followed,
+  type InlinedStatement,
   type Parameter,
+  type RowAccess,
 } from '../postgres/index.js';
 import {
-  branchesOf,
-  compareSelections,
+  compareNormalForms,
   compound,
   filterOffset,
   findTable,
-  inOwnStyle,
-  mergeRejoined,
+  listConditionalSteps,
+  mergeSelfJoins,
+  normalizeSelect,
   parseSelect,
   positionAt,
-  readSelection,
+  restorePlaceholders,
   subterms,
-  type Branch,
   type Catalog,
   type Column,
-  type Differences,
-  type Environment,
+  type ConditionalStep,
+  type FilterDifferences,
+  type SchemaEnvironment,
   type Search,
-  type Searched,
+  type SearchNormalForm,
   type Source,
   type Term,
 } from '../sql/index.js';
 import { findAlteredColumns, findRemovals } from './data-changes.js';
 import type { Subject } from './subject.js';
 
-export interface FilterChange extends Differences {
+export interface FilterChange extends FilterDifferences {
   readonly where: 'statement' | 'fallback';
   readonly position: Position;
   /** Whether it is the application's own fallback, and keeps every condition that may keep scopes apart. */
   readonly mayBeMeant: boolean;
 }
 
-interface Outcome extends Differences {
+interface Outcome extends FilterDifferences {
   readonly keepsScopes?: boolean;
 }
 
 /** A statement, and the schema that it runs on. */
 interface Version {
-  readonly statement: Followed;
+  readonly statement: InlinedStatement;
   readonly catalog: Catalog;
-  readonly access: Access;
+  readonly access: RowAccess;
   readonly altered?: readonly Column[];
 }
 
@@ -73,7 +73,7 @@ export function findFilterChanges(subject: Subject<BoundQuery>): FilterChange[] 
     if (lost.length + added.length === 0) return [];
     const { whole, source } = statement;
     const shown = (texts: readonly string[]) =>
-      unique(texts).map((text) => (/\$\d/.test(text) ? inOwnStyle(text, query.placeholders) : text));
+      unique(texts).map((text) => (/\$\d/.test(text) ? restorePlaceholders(text, query.placeholders) : text));
     const position = whole ? positionAt(whole.script.source, filterOffset(whole)) : positionAt(source, 0);
     const mayBeMeant = keepsScopes && source === query.fallback;
     return { where, lost: shown(lost), added: shown(added), position, mayBeMeant };
@@ -95,7 +95,7 @@ function compareWithOriginal(rewrite: Version, query: BoundQuery): Outcome {
   const known = query.known.map(({ type }) => ({ type }));
   let statement;
   try {
-    statement = follow(source, { catalog, session, searchPath, known, files: [] });
+    statement = inlineRoutines(source, { catalog, session, searchPath, known, files: [] });
   } catch (error) {
     if (!(error instanceof AdvisorError)) throw error;
     return { lost: [`what ${gone.name} does for other arguments than the config's`], added: [] };
@@ -105,18 +105,21 @@ function compareWithOriginal(rewrite: Version, query: BoundQuery): Outcome {
 
 function compareVersions(original: Version, rewrite: Version, query: BoundQuery): Outcome {
   const [before, after] = [original.statement, rewrite.statement];
-  const inputs = ({ source, innerSession }: Followed) =>
-    JSON.stringify([source.text, innerSession.role, [...customSettings(innerSession)]]);
+  const inputs = ({ source, innerSetup }: InlinedStatement) =>
+    JSON.stringify([source.text, innerSetup.role, [...customSettings(innerSetup)]]);
   if (original.access === rewrite.access && inputs(before) === inputs(after)) return { lost: [], added: [] };
 
   const [old, now] = [environmentOf(original, query), environmentOf(rewrite, query)];
   const vector = `${query.table.name}.${query.column.name}`;
-  const compare = (read: (statement: Followed, environment: Environment) => Searched, sortedBy: string[]) => {
+  const compare = (
+    read: (statement: InlinedStatement, environment: SchemaEnvironment) => SearchNormalForm,
+    sortedBy: string[],
+  ) => {
     const [first, second] = [read(before, old), read(after, now)].map((selection) => ({
       ...selection,
       sortedBy: [...selection.sortedBy, ...sortedBy],
-    })) as [Searched, Searched];
-    return compareSelections(first, second);
+    })) as [SearchNormalForm, SearchNormalForm];
+    return compareNormalForms(first, second);
   };
   // A search whose rows are fused or grouped afterwards is compared apart from the rest of its statement.
   const parts =
@@ -154,37 +157,42 @@ function mayBindScope(condition: Term, { parameters, scopes, session }: BoundQue
   });
 }
 
-function select(from: Search | Source, environment: Environment, setAside?: Followed['channel']): Searched {
+function select(
+  from: Search | Source,
+  environment: SchemaEnvironment,
+  setAside?: InlinedStatement['channel'],
+): SearchNormalForm {
   const { script, level } =
     'steps' in from
       ? { script: from.script, level: from.steps[0].level }
       : parseSelect(from, () => undefined);
-  const selection = readSelection(script, level.select, environment, setAside?.select);
+  const selection = normalizeSelect(script, level.select, environment, setAside?.select);
   const searched = selection.members.find(
     ({ use }) => 'steps' in from && use.node === from.column.use.node,
   )?.use;
-  return { ...mergeRejoined(selection, searched), searched };
+  return { ...mergeSelfJoins(selection, searched), searched };
 }
 
 /** Following a function shows only the branch that the config's values take, so the others are compared one by one. */
 function compareBranches(
-  before: Followed,
-  after: Followed,
-  old: Environment,
-  now: Environment,
-): Differences[] {
-  return after.routines.flatMap((routine): Differences[] => {
+  before: InlinedStatement,
+  after: InlinedStatement,
+  old: SchemaEnvironment,
+  now: SchemaEnvironment,
+): FilterDifferences[] {
+  return after.routines.flatMap((routine): FilterDifferences[] => {
     const former = before.routines.find(
       ({ schema, name }) => schema === routine.schema && name === routine.name,
     );
     const isKnown = before.routines.some(({ body }) => body === routine.body);
     if (isKnown || routine.language === 'view') return [];
-    const [were, are] = [former ? branchesOf(former) : [], branchesOf(routine)];
-    const outline = (branches: readonly Branch[]) => JSON.stringify(branches.map(({ outline }) => outline));
+    const [were, are] = [former ? listConditionalSteps(former) : [], listConditionalSteps(routine)];
+    const outline = (branches: readonly ConditionalStep[]) =>
+      JSON.stringify(branches.map(({ outline }) => outline));
     if (outline(were) !== outline(are)) return [{ lost: [`the branches of ${routine.name}`], added: [] }];
     return were.flatMap(({ query }, index) => {
       const counterpart = are[index]?.query;
-      return query && counterpart ? compareSelections(select(query, old), select(counterpart, now)) : [];
+      return query && counterpart ? compareNormalForms(select(query, old), select(counterpart, now)) : [];
     });
   });
 }
@@ -192,10 +200,10 @@ function compareBranches(
 function environmentOf(
   { statement, catalog, access, altered = [] }: Version,
   { parameters }: BoundQuery,
-): Environment {
-  const { innerSession, innerPath } = statement;
-  const role = innerSession.role ?? access.connectedAs;
-  const inputs = customSettings(innerSession);
+): SchemaEnvironment {
+  const { innerSetup, innerPath } = statement;
+  const role = innerSetup.role ?? access.connectedAs;
+  const inputs = customSettings(innerSetup);
   for (const { name } of altered) inputs.set(name, 'altered');
   return {
     role,
@@ -227,7 +235,7 @@ function haveOneValue(a: Parameter, b: Parameter): boolean {
 }
 
 /** The settings that a filter can read with current_setting. */
-function customSettings({ settings }: Followed['innerSession']): Map<string, string> {
+function customSettings({ settings }: InlinedStatement['innerSetup']): Map<string, string> {
   return new Map(
     settings
       .filter(({ name }) => name.includes('.') && !methodOfSetting(name.toLowerCase()))
@@ -241,18 +249,18 @@ function customSettings({ settings }: Followed['innerSession']): Map<string, str
 /** A hash of all that a name leads to: functions, views and policies, and the `inputs` that any of them mentions. */
 function fingerprint(
   name: string,
-  access: Access,
+  access: RowAccess,
   role: string,
   inputs: ReadonlyMap<string, string>,
 ): string {
-  const { passages } = followMentions(access, role, { names: [name] });
+  const { passages } = findDependencies(access, role, { names: [name] });
   const texts = passages.map(({ text, traits = '', caller }) => {
     // Only the spaces outside quotes are free to differ.
     const entry = `${traits} ${text}`.replace(/('[^']*')|\s+/g, (_, quoted?: string) => quoted ?? ' ').trim();
     return /current_(user|role)/i.test(entry) ? `${caller.role} ${entry}` : entry;
   });
   const values = [...inputs]
-    .filter(([input]) => input === name.toLowerCase() || texts.some((text) => mentions(text, input)))
+    .filter(([input]) => input === name.toLowerCase() || texts.some((text) => mentionsName(text, input)))
     .map(([input, value]) => `${input} = ${value}`);
   const found = unique([...texts, ...values]).sort();
   return found.length > 0 ? createHash('sha256').update(found.join('\n')).digest('hex') : '';

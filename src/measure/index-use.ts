@@ -1,27 +1,33 @@
-import type { IndexUse, Reach } from '../core/index.js';
-import { enter, type BoundQuery, type Followed, type Scope, type StatementInput } from '../postgres/index.js';
+import type { Applicability, IndexUse } from '../core/index.js';
+import {
+  setupSql,
+  type BoundQuery,
+  type InlinedStatement,
+  type Scope,
+  type StatementInput,
+} from '../postgres/index.js';
 import {
   columnsIn,
   constant,
-  filterOf,
-  inOwnStyle,
+  explainProof,
+  findVectorScan,
   isDeclared,
   isVectorIndex,
   printTerm,
-  prove,
+  provePredicate,
   readConjuncts,
   replaceRelation,
-  scanOf,
-  stepsOf,
+  restorePlaceholders,
+  tableFilter,
   tableStep,
-  whereOf,
+  whereConjuncts,
   type Conjunct,
   type Index,
-  type Parameters,
   type Proof,
+  type ProofParameters,
   type Search,
 } from '../sql/index.js';
-import { explainHere, FORCE_INDEX } from './explain.js';
+import { explainInTransaction, FORCE_INDEX } from './explain.js';
 import type { QueryPlan } from './plan.js';
 import type { SandboxSubject, Subject } from './subject.js';
 
@@ -41,7 +47,7 @@ export interface IndexReview
 }
 
 /** The scopes that are asked about may have no partition. */
-export const KEEP_PARTITIONS = { enable_partition_pruning: 'off', constraint_exclusion: 'off' };
+export const NO_PARTITION_PRUNING = { enable_partition_pruning: 'off', constraint_exclusion: 'off' };
 
 /**
  * For each index that matters to a statement, proves whether the statement implies its predicate,
@@ -69,7 +75,7 @@ export async function reviewIndexes(
     const provable = search && predicate && search.column.use.table === table && onTable;
     const wanted = provable ? readConjuncts(predicate, search.column.use) : [];
     const proof = provable
-      ? prove(filterOf(search), wanted, parametersOf(query), catalog.majorVersion)
+      ? provePredicate(tableFilter(search), wanted, parametersOf(query), catalog.majorVersion)
       : undefined;
     const needed = scopeNeededBy(proof, query);
     const inputs = samples.map(({ vector, scope }) => ({ vector, scope: { ...scope, ...needed } }));
@@ -81,7 +87,7 @@ export async function reviewIndexes(
       partition: index.partition,
       implied: proof?.implied ?? null,
       missing: proof?.missing ?? [],
-      proof: search && proof ? stepsOf((given ??= conditionsIn(search, query)), wanted, proof) : [],
+      proof: search && proof ? explainProof((given ??= conditionsIn(search, query)), wanted, proof) : [],
       ...(await plannerReach(subject, index, inputs)),
       searchesColumn,
       otherScope: proof?.otherScope ?? false,
@@ -95,7 +101,7 @@ export async function reviewIndexes(
 
 /** A shortlist may be drawn by another column than the one that it is then ranked by. */
 export function searchedColumns({ query, statement }: Subject<BoundQuery>): string[] {
-  const distance = statement.whole && scanOf(statement.whole).distance;
+  const distance = statement.whole && findVectorScan(statement.whole).distance;
   return distance ? columnsIn(distance.stored).map(({ column }) => column.name) : [query.column.name];
 }
 
@@ -103,7 +109,7 @@ async function plannerReach(
   subject: SandboxSubject<BoundQuery>,
   index: Index,
   inputs: readonly StatementInput[],
-): Promise<{ planner: Reach | null; resorted: boolean }> {
+): Promise<{ planner: Applicability | null; resorted: boolean }> {
   let isKnown = true;
   for (const statement of [subject.statement, subject.fallback ?? []].flat()) {
     for (const input of inputs) {
@@ -130,23 +136,23 @@ function askPlanner(
     index,
     input,
     generic,
-  }: { statement: Followed; index: Index; input: StatementInput; generic: boolean },
+  }: { statement: InlinedStatement; index: Index; input: StatementInput; generic: boolean },
 ): Promise<QueryPlan | 'unusable' | 'unknown'> {
   const { database, catalog } = subject;
   const forcing = isVectorIndex(index) ? FORCE_INDEX : { enable_seqscan: 'off', jit: 'off' };
-  const { whole, channel, innerSession } = statement;
+  const { whole, channel, innerSetup } = statement;
   // One partition's own index may serve a scope that is not among them, so that partition is asked by itself.
   const isOwn = whole && index.partition !== null && index.table === subject.table.oid;
   const source = isOwn
     ? replaceRelation(whole.script, whole.column.use.node, index.partition)
     : ((isVectorIndex(index) && channel ? channel.search : whole)?.script.source ?? statement.source);
-  const setup = enter(isOwn ? { settings: innerSession.settings } : innerSession, input.scope, {
+  const setup = setupSql(isOwn ? { settings: innerSetup.settings } : innerSetup, input.scope, {
     ...forcing,
-    ...KEEP_PARTITIONS,
+    ...NO_PARTITION_PRUNING,
   });
   return database.inRolledBackTransaction(async () => {
     for (;;) {
-      const plan = await explainHere(subject, source, input, { generic });
+      const plan = await explainInTransaction(subject, source, input, { generic });
       const used = plan.indexes.filter(({ table }) => table === index.table);
       if (used.some(({ root }) => root === index.oid)) return plan;
       const rivals = used.filter((each) => isVectorIndex(each) || !isVectorIndex(index));
@@ -159,20 +165,20 @@ function askPlanner(
   }, setup);
 }
 
-/** The parts of `filterOf`, as the application writes them. */
+/** The parts of `tableFilter`, as the application writes them. */
 function conditionsIn(search: Search, query: BoundQuery): Conjunct[] {
   const step = tableStep(search);
   const ofJoins = step.level.joinConditions
     .map((node) => step.level.term(node))
     .flatMap((term) => (term.kind === 'and' ? term.operands : term))
     .map((term) => ({ text: printTerm(term) ?? 'the condition of a join', term }));
-  return [...whereOf(search, step), ...ofJoins].map(({ text, term }) => ({
-    text: inOwnStyle(text, query.placeholders),
+  return [...whereConjuncts(search, step), ...ofJoins].map(({ text, term }) => ({
+    text: restorePlaceholders(text, query.placeholders),
     term,
   }));
 }
 
-function parametersOf({ parameters }: BoundQuery): Parameters {
+function parametersOf({ parameters }: BoundQuery): ProofParameters {
   const numbered = parameters.map((parameter, index) => ({ ...parameter, number: index + 1 }));
   return {
     fixed: new Map(

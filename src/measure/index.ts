@@ -1,19 +1,19 @@
 // Runs builds and probes, applies the rules, and decides the verdicts.
 export { chooseScopes } from './choose-scopes.js';
-export { measureLadder } from './growth/ladder.js';
+export { runSizeSweep } from './growth/ladder.js';
 export type { IndexReview } from './index-use.js';
 export { inspectStatements, type Inspection } from './inspect.js';
-export { ifFlipped, observerOf, readingOf, type ProbeResult } from './observe.js';
+export { createObserver, ifFlipped, toProbeResult, type ProbeResult } from './observe.js';
 export type { QueryPlan } from './plan.js';
-export { lacksVectorIndex, usableIndexes, type Review } from './review.js';
+export { lacksVectorIndex, usableIndexes, type StatementReview } from './review.js';
 export { FULL_SORT } from './rules/lost-index.js';
 export { recallHelp } from './rules/low-recall.js';
 export type { FindingDraft, RuleId } from './rules/rule.js';
-export { describeExample, describeShortfall } from './rules/shortfall.js';
-export { checkWaivers, waived } from './rules/waivers.js';
+export { describeShortfall, describeWorstProbe } from './rules/shortfall.js';
+export { applyWaiver, checkWaivers } from './rules/waivers.js';
 export { checkSettingsHold } from './run.js';
 export { Build } from './runner/build.js';
-export { measureCandidates, type Measured } from './runner/candidates.js';
+export { measureCandidates, type MeasuredCandidate } from './runner/candidates.js';
 export { Runner, type BuildTask, type RunnerOptions } from './runner/runner.js';
 export {
   BuildSnapshots,
@@ -25,23 +25,23 @@ export {
 export { checkSameRows } from './same-rows.js';
 export { probeNumbers, ScopeSampler, type ScopeSample } from './scope-sampler.js';
 export type { Grade } from './score.js';
-export { onServer, prepareOnServers, type Conditions } from './servers.js';
+export { prepareOnServers, rethrowWithServer, type RunConditions } from './servers.js';
 export { sliceName, type SliceResult } from './slice.js';
-export { variantsOf, type Subject } from './subject.js';
+export { planVariants, type Subject } from './subject.js';
 export { assembleReport } from './summary/assemble.js';
-export { candidateReport } from './summary/candidate.js';
-export { transcriptOf } from './transcript.js';
-export { reviewOn, slicesFor, type QueryTrial, type Trial, type TrialPlan } from './trial.js';
+export { summariseCandidate } from './summary/candidate.js';
+export { makeTranscript } from './transcript.js';
+export { reviewWorkload, slicesToMeasure, type QueryTrial, type Trial, type TrialOptions } from './trial.js';
 export {
-  cellOf,
-  findingOf,
-  schemaFaults,
-  sliceFaults,
-  statementFaults,
-  uncommittedMigrations,
-  type Cell,
-  type Standards,
+  findUncommittedMigrations,
+  judgeSlice,
+  schemaFindings,
+  sliceFindings,
+  statementFindings,
+  toFinding,
+  type JudgedSlice,
+  type JudgingCriteria,
 } from './verdict/findings.js';
 export { judge, missesInEveryBuild, type Judgement } from './verdict/judge.js';
 export { recommend } from './verdict/recommend.js';
-export { overTraffic } from './verdict/traffic.js';
+export { meanOverTraffic } from './verdict/traffic.js';

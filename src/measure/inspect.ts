@@ -2,7 +2,7 @@ import { list } from '../core/index.js';
 import {
   bindStatement,
   computedScanSettings,
-  follow,
+  inlineRoutines,
   sampleInput,
   type BoundQuery,
   type Database,
@@ -10,13 +10,13 @@ import {
 } from '../postgres/index.js';
 import { baseline, type Project } from '../project/index.js';
 import type { Column, Table } from '../sql/index.js';
-import { reviewOf, type Review } from './review.js';
-import { subjectOf, type CandidateSite } from './subject.js';
+import { reviewStatement, type StatementReview } from './review.js';
+import { readSubject, type CandidateDatabase } from './subject.js';
 
 export interface Inspection {
   readonly queries: readonly BoundQuery[];
   /** One for each search of each statement. */
-  readonly reviews: readonly Review[];
+  readonly reviews: readonly StatementReview[];
   readonly caveats: readonly string[];
 }
 
@@ -28,7 +28,7 @@ export async function inspectStatements(
 ): Promise<Inspection> {
   const site = { database, catalog: schema.catalog, candidate: baseline, files: project.schema.sources };
   const queries: BoundQuery[] = [];
-  const reviews: Review[] = [];
+  const reviews: StatementReview[] = [];
   for (const each of project.queries) {
     const query = await bindStatement(database, each, project, schema);
     queries.push(query);
@@ -48,16 +48,24 @@ export async function inspectStatements(
   return { queries, reviews, caveats };
 }
 
-async function review(site: CandidateSite, query: BoundQuery, { history }: Schema): Promise<Review> {
+async function review(
+  site: CandidateDatabase,
+  query: BoundQuery,
+  { history }: Schema,
+): Promise<StatementReview> {
   const input = await sampleInput(site.database, query);
-  return reviewOf(await subjectOf(site, query, input.scope), { inputs: [input], added: new Map(), history });
+  return reviewStatement(await readSubject(site, query, input.scope), {
+    inputs: [input],
+    added: new Map(),
+    history,
+  });
 }
 
 /** Each further search of a statement, as a query with the same parameters. */
-function otherSearchesOf(query: BoundQuery, { catalog, files }: CandidateSite): BoundQuery[] {
-  const { innerSession: session, innerPath: searchPath, known } = query;
+function otherSearchesOf(query: BoundQuery, { catalog, files }: CandidateDatabase): BoundQuery[] {
+  const { innerSetup: session, innerPath: searchPath, known } = query;
   return query.others.flatMap((source) => {
-    const followed = source && follow(source, { catalog, session, searchPath, known, files });
+    const followed = source && inlineRoutines(source, { catalog, session, searchPath, known, files });
     const search = followed?.whole;
     if (!search) return [];
     const [table, column] = [search.column.use.table as Table, search.column.column as Column];

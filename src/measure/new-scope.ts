@@ -2,8 +2,8 @@
 import { minBy } from '../core/index.js';
 import type { Slice, Workload } from '../corpus/index.js';
 import type { Scope } from '../postgres/index.js';
-import { columnsIn, parseCondition, readOver } from '../sql/index.js';
-import type { Review } from './review.js';
+import { columnsIn, parseCondition, readTermOverTable } from '../sql/index.js';
+import type { StatementReview } from './review.js';
 import type { SandboxSubject, Subject } from './subject.js';
 
 interface NewScope {
@@ -18,7 +18,7 @@ interface NewScope {
 export function asNewScope(
   subject: SandboxSubject,
   { slices }: Workload,
-  { indexes }: Review,
+  { indexes }: StatementReview,
   named?: readonly string[],
 ): NewScope | undefined {
   const perScope = indexes.flatMap(({ oid, ownScope, partition }) =>
@@ -46,7 +46,7 @@ function isClosed({ query }: Subject, scopeSql: string): boolean {
   const column = scopes.find(({ sql }) => sql === scopeSql)?.column;
   if (!column) return false;
   const isListed = table.checks.some((check) => {
-    const term = readOver(parseCondition(check), search.column.use);
+    const term = readTermOverTable(parseCondition(check), search.column.use);
     return (
       term.kind === 'any' && term.name === '=' && columnsIn(term).every((each) => each.column === column)
     );

@@ -1,19 +1,19 @@
 import { sum } from '../core/index.js';
 import type { Probe, Workload } from '../corpus/index.js';
-import type { Overrides } from '../postgres/index.js';
+import type { SettingOverrides } from '../postgres/index.js';
 import type { Bars } from '../project/index.js';
 import { explain, FORCE_INDEX } from './explain.js';
 import type { QueryPlan } from './plan.js';
 import { checkSearchIsVisible } from './rewritten.js';
 import { runPass, type Pass } from './run.js';
-import { grade, scoresOf, type Grade } from './score.js';
+import { gradeResult, scoreRuns, type Grade } from './score.js';
 import type { Subject } from './subject.js';
-import { workOf } from './work.js';
+import { computeWork } from './work.js';
 
 /** What the application gets for one probe under one plan. */
 export interface ProbeRun {
   readonly probe: Probe;
-  readonly overrides: Overrides;
+  readonly overrides: SettingOverrides;
   readonly first: Pass;
   /** The fallback, if it fired. */
   readonly second: Pass | undefined;
@@ -35,17 +35,17 @@ export interface ProbeResult {
   readonly probe: Probe;
   readonly plan: QueryPlan;
   readonly chosen: Grade;
-  readonly spent: Spent;
+  readonly spent: ProbeCost;
   readonly forced?: {
     readonly plan: QueryPlan;
     readonly grade: Grade;
-    readonly spent: Spent;
+    readonly spent: ProbeCost;
     readonly costRatio: number;
     readonly near: boolean;
   };
 }
 
-export interface Spent {
+export interface ProbeCost {
   readonly work: number;
   /** The part of the work that is in an exact search: the first pass or the fallback. */
   readonly exactWork: number;
@@ -66,7 +66,7 @@ const LARGE_SHARE = 0.1;
  * Runs probes under the plan that Postgres chooses and, where that avoids the vector index, under the index too.
  * With `onlyIfNear`, the index is forced only where the planner is near to taking it.
  */
-export function observerOf(
+export function createObserver(
   subject: Subject,
   workload: Workload,
   bars: Bars,
@@ -78,18 +78,18 @@ export function observerOf(
 
   return async (probe) => {
     const id = JSON.stringify(probe.scope);
-    const plans = plansByScope.get(id) ?? (await plansFor(subject, probe));
+    const plans = plansByScope.get(id) ?? (await explainProbe(subject, probe));
     plansByScope.set(id, plans);
 
     let exact: Pass | undefined;
-    const outcomeOf = async (plan: QueryPlan, overrides: Overrides): Promise<ProbeRun> => {
+    const outcomeOf = async (plan: QueryPlan, overrides: SettingOverrides): Promise<ProbeRun> => {
       const first = await runPass(subject, statement, probe, plan, overrides);
       // The application does not know the truth. All that it can see is a result shorter than its LIMIT.
       const fires = fallback && plans.fallback && first.keys.length < query.limit;
       const second = fires
         ? (exact ??= await runPass(subject, fallback, probe, plans.fallback, {}))
         : undefined;
-      return { probe, overrides, first, second, grade: grade((second ?? first).keys, probe.truth) };
+      return { probe, overrides, first, second, grade: gradeResult((second ?? first).keys, probe.truth) };
     };
 
     const chosen = await outcomeOf(plans.chosen, {});
@@ -110,12 +110,12 @@ export function ifFlipped({ chosen, forced }: Observation): ProbeRun {
   return forced?.near ? forced : chosen;
 }
 
-export function readingOf({ chosen, forced }: Observation, dimensions: number): ProbeResult {
-  const spentOn = (outcome: ProbeRun): Spent => {
-    const { work, scannedRows, p50Ms } = scoresOf([outcome], dimensions);
+export function toProbeResult({ chosen, forced }: Observation, dimensions: number): ProbeResult {
+  const spentOn = (outcome: ProbeRun): ProbeCost => {
+    const { work, scannedRows, p50Ms } = scoreRuns([outcome], dimensions);
     const { first, second } = outcome;
     const exact = [first, second ?? []].flat().filter(({ plan }) => plan.vectorIndexes.length === 0);
-    const exactWork = sum(exact.map((pass) => workOf(pass, dimensions)));
+    const exactWork = sum(exact.map((pass) => computeWork(pass, dimensions)));
     return { work, exactWork, scannedRows, elapsedMs: p50Ms };
   };
   return {
@@ -133,7 +133,7 @@ export function readingOf({ chosen, forced }: Observation, dimensions: number): 
   };
 }
 
-export async function plansFor(subject: Subject, probe: Probe): Promise<Plans> {
+export async function explainProbe(subject: Subject, probe: Probe): Promise<Plans> {
   const { fallback, exactOnPurpose } = subject;
   const chosen = await explain(subject, probe, {});
   checkSearchIsVisible(subject, chosen);

@@ -43,7 +43,7 @@ export interface QueryPlan {
 }
 
 /** Reads EXPLAIN's JSON. The plans that ran inside functions, and that read the table, become its children. */
-export function readPlan(
+export function parsePlan(
   { catalog, table }: Subject<BoundQuery>,
   json: string,
   nested: readonly string[],
@@ -73,7 +73,7 @@ export function readPlan(
 }
 
 /** What an EXPLAIN ANALYZE counted. */
-export function actualsOf({ root }: QueryPlan) {
+export function planActuals({ root }: QueryPlan) {
   const removed = nodesOf(root).map((node) => removedBy(node) * (node['Actual Loops'] ?? 0));
   return {
     rows: root['Actual Rows'] ?? 0,

@@ -1,24 +1,30 @@
 // What a candidate costs beside the work of its searches.
 import { at, mean, percentile, range, unique, uniqueBy, type PriceReport } from '../core/index.js';
 import type { Probe, Workload } from '../corpus/index.js';
-import { bind, blame, PostgresError, type QueryReply, type TextRow } from '../postgres/index.js';
+import {
+  bindParameters,
+  PostgresError,
+  rethrowAtSource,
+  type QueryReply,
+  type TextRow,
+} from '../postgres/index.js';
 import { identifier, literal } from '../sql/index.js';
-import type { Applied } from './apply.js';
+import type { AppliedCandidate } from './apply.js';
 import { STATEMENT_HELP } from './explain.js';
-import { enterAs, type SandboxSubject } from './subject.js';
+import { subjectSetupSql, type SandboxSubject } from './subject.js';
 import type { QueryTrial } from './trial.js';
 
-export interface Price {
+export interface CandidatePrice {
   readonly queries: readonly QueryPrice[];
   /** Absent where the table refused the write. */
-  readonly inserts?: Inserts;
+  readonly inserts?: InsertCost;
 }
 
 type Overhead = Pick<PriceReport, 'planningMs' | 'locks'>;
 type QueryPrice = Overhead & Pick<PriceReport, 'safeScopes'>;
 
 /** For one row. */
-export interface Inserts {
+export interface InsertCost {
   readonly elapsedMs: number;
   readonly buffers: number;
 }
@@ -39,11 +45,11 @@ const SAFE_LOCKS = 320;
 const LOCKS =
   'SELECT DISTINCT relation FROM pg_catalog.pg_locks WHERE pid = pg_catalog.pg_backend_pid() AND relation >= 16384';
 
-export async function priceOfReading(
+export async function measureReadPrice(
   subjects: readonly SandboxSubject[],
   workloads: readonly Workload[],
   trials: readonly QueryTrial[],
-): Promise<Price> {
+): Promise<CandidatePrice> {
   const queries = [];
   for (const [index, subject] of subjects.entries()) {
     const probe = at(at(at(workloads, index).slices, 0).probes, 0);
@@ -60,10 +66,10 @@ export async function priceOfReading(
  * Gives some rows new vectors. That adds an entry to every index, as an insert does, and needs no row
  * that meets the table's constraints. It leaves dead entries behind, so the copy is of no use afterwards.
  */
-export async function priceOfWriting(
-  { database }: Applied,
+export async function measureInsertCost(
+  { database }: AppliedCandidate,
   workloads: readonly Workload[],
-): Promise<Inserts | undefined> {
+): Promise<InsertCost | undefined> {
   const written = [];
   for (const { query, slices } of uniqueBy(workloads, ({ query }) => query.table.oid)) {
     const { table, column, key } = query;
@@ -112,15 +118,15 @@ function overheadOf(subject: SandboxSubject, probe: Probe, setup = ''): Promise<
         // Taking the locks is part of the time, so each round starts without them.
         await database.query('ROLLBACK TO planning');
         const reply = await database
-          .queryText({ text, ...bind(query, probe) })
-          .catch(blame(source, STATEMENT_HELP, null));
+          .queryText({ text, ...bindParameters(query, probe) })
+          .catch(rethrowAtSource(source, STATEMENT_HELP, null));
         times.push(explained(reply)['Planning Time']);
       }
       const locks = await database.query(LOCKS);
       // Noise only ever adds time.
       return { planningMs: Math.min(...times), locks: locks.length };
     },
-    setup + enterAs(subject, probe.scope, {}, statement.innerSession),
+    setup + subjectSetupSql(subject, probe.scope, {}, statement.innerSetup),
   );
 }
 

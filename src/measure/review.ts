@@ -1,26 +1,26 @@
 import { at, unique, type Position } from '../core/index.js';
 import {
+  combineWindows,
   computedScanSettings,
-  cutsOf,
-  windowOf,
+  readStepWindows,
   type BoundQuery,
-  type History,
   type Parameter,
+  type SchemaHistory,
   type StatementInput,
 } from '../postgres/index.js';
 import {
   columnsIn,
-  conjunctsOf,
   filterOffset,
-  inOwnStyle,
+  findLateFilters,
+  findVectorScan,
   isScalar,
-  lateFiltersOf,
   parseCondition,
   parseScript,
   positionAt,
-  readOver,
+  readTermOverTable,
+  restorePlaceholders,
   sameColumn,
-  scanOf,
+  searchConjuncts,
   type Index,
   type LateFilter,
   type Search,
@@ -34,7 +34,7 @@ import type { SandboxSubject, Subject } from './subject.js';
 import { findUnindexedPartitions, type UnindexedPartition } from './unindexed-partitions.js';
 
 /** The part of a review that holds the parsed statement, and so cannot be stored. */
-export interface ParsedForm {
+export interface ReviewSyntax {
   /** Absent for a rewritten statement in which none can be found. */
   readonly search: Search | undefined;
   /** Writes an edited statement as the application would. Absent where the search lies in a function or view. */
@@ -43,7 +43,7 @@ export interface ParsedForm {
 }
 
 /** All that can be known of one statement, under one candidate, without any rows. */
-export interface Review extends ParsedForm {
+export interface StatementReview extends ReviewSyntax {
   readonly query: string;
   /** Of the statement's filter. */
   readonly position: Position;
@@ -76,13 +76,13 @@ export interface Circumstances {
   readonly inputs: readonly StatementInput[];
   /** For each index that the candidate made, the position of the DDL that made it. */
   readonly added: ReadonlyMap<number, number>;
-  readonly history: History;
+  readonly history: SchemaHistory;
 }
 
-export async function reviewOf(
+export async function reviewStatement(
   subject: SandboxSubject<BoundQuery>,
   { inputs, added, history }: Circumstances,
-): Promise<Review> {
+): Promise<StatementReview> {
   const { catalog, query, table, statement, fallback, exactOnPurpose } = subject;
   const { whole: search, source } = statement;
   const indexes = await reviewIndexes(subject, inputs, added);
@@ -99,13 +99,13 @@ export async function reviewOf(
     position: search
       ? positionAt(search.script.source, filterOffset(search))
       : positionAt(source, at(parseScript(source).statements, 0).start),
-    ...parsedFormOf(subject),
+    ...reviewSyntax(subject),
     exactOnPurpose,
     majorVersion: catalog.majorVersion,
     prepared: query.prepared,
     partitioned: table.partitions.length > 1,
     fallback: fallback && {
-      sql: inOwnStyle(fallback.source.text, query.placeholders),
+      sql: restorePlaceholders(fallback.source.text, query.placeholders),
       isExact: fallback.source.generated === true,
     },
     spansPartitions,
@@ -123,14 +123,16 @@ export async function reviewOf(
   };
 }
 
-export function parsedFormOf({
+export function reviewSyntax({
   query,
   statement: { whole: search, routines },
-}: Subject<BoundQuery>): ParsedForm {
+}: Subject<BoundQuery>): ReviewSyntax {
   return {
     search,
-    restate: routines.length === 0 ? (sql) => inOwnStyle(sql, query.placeholders) : undefined,
-    lateFilters: search ? lateFiltersOf(search, (number) => meaningOf(at(query.parameters, number - 1))) : [],
+    restate: routines.length === 0 ? (sql) => restorePlaceholders(sql, query.placeholders) : undefined,
+    lateFilters: search
+      ? findLateFilters(search, (number) => meaningOf(at(query.parameters, number - 1)))
+      : [],
   };
 }
 
@@ -138,14 +140,14 @@ export function parsedFormOf({
 export function lacksVectorIndex({
   exactOnPurpose,
   indexes,
-}: Pick<Review, 'exactOnPurpose' | 'indexes'>): boolean {
+}: Pick<StatementReview, 'exactOnPurpose' | 'indexes'>): boolean {
   return (
     !exactOnPurpose && !indexes.some(({ searchesColumn, planner }) => searchesColumn && planner !== 'never')
   );
 }
 
 /** The vector indexes that the planner has been seen to use for a statement. */
-export function usableIndexes({ exactOnPurpose, indexes }: Review): IndexReview[] {
+export function usableIndexes({ exactOnPurpose, indexes }: StatementReview): IndexReview[] {
   return indexes.filter(
     ({ searchesColumn, planner }) => !exactOnPurpose && searchesColumn && planner && planner !== 'never',
   );
@@ -161,15 +163,15 @@ export function unusedIndexes(reviews: readonly IndexReview[]): IndexReview[] {
 
 /** The scan feeds each step above it, up to the first that has a LIMIT. */
 async function rowsWantedBy({ database, query, statement }: Subject<BoundQuery>, search: Search) {
-  const cuts = await cutsOf(database, query, search, statement.innerSession);
-  const fed = cuts?.slice(cuts.findIndex(({ step }) => step === scanOf(search).step));
+  const cuts = await readStepWindows(database, query, search, statement.innerSetup);
+  const fed = cuts?.slice(cuts.findIndex(({ step }) => step === findVectorScan(search).step));
   const first = fed?.findIndex(({ limit }) => limit < Infinity) ?? -1;
-  const window = fed && windowOf(first < 0 ? fed : fed.slice(0, first + 1));
+  const window = fed && combineWindows(first < 0 ? fed : fed.slice(0, first + 1));
   return window && window.limit + window.offset;
 }
 
 function volatileIn(search: Search, volatile: readonly string[]): string[] {
-  const { distance } = scanOf(search);
+  const { distance } = findVectorScan(search);
   // A scalar subquery runs once, whatever is in it.
   const callsIn = (term: Term): string[] =>
     'operands' in term && !isScalar(term)
@@ -187,9 +189,9 @@ function meaningOf(parameter: Parameter): string {
 /** Whether the statement asks for one value of each column that the table is partitioned by. */
 function pinsPartition(search: Search, { bounds }: Table): boolean {
   const { use } = search.column;
-  const pinned = conjunctsOf(search).flatMap(({ term }) =>
+  const pinned = searchConjuncts(search).flatMap(({ term }) =>
     term.kind === 'operator' && term.name === '=' && columnsIn(term).length === 1 ? columnsIn(term) : [],
   );
-  const keys = bounds.flatMap((bound) => columnsIn(readOver(parseCondition(bound), use)));
+  const keys = bounds.flatMap((bound) => columnsIn(readTermOverTable(parseCondition(bound), use)));
   return keys.every((key) => pinned.some((each) => sameColumn(each, key)));
 }

@@ -1,13 +1,20 @@
 import { indexMethod, sum } from '../core/index.js';
 import type { Probe } from '../corpus/index.js';
-import { bind, blame, checkSettings, enter, type Followed, type Overrides } from '../postgres/index.js';
+import {
+  bindParameters,
+  checkSettings,
+  rethrowAtSource,
+  setupSql,
+  type InlinedStatement,
+  type SettingOverrides,
+} from '../postgres/index.js';
 import { literal, type Index, type Table } from '../sql/index.js';
-import { countersSql, difference, watchedIndexes, type Counters } from './counters.js';
+import { counterDeltas, countersSql, watchedIndexes, type StatCounters } from './counters.js';
 import { STATEMENT_HELP } from './explain.js';
 import type { QueryPlan } from './plan.js';
 import { checkColumns, checkLength } from './rewritten.js';
 import { checkReadBack, checkScans } from './self-checks.js';
-import { enterAs, type Subject } from './subject.js';
+import { subjectSetupSql, type Subject } from './subject.js';
 import { keysOf } from './witness.js';
 import type { WorkCounts } from './work.js';
 
@@ -25,10 +32,10 @@ export interface Pass extends WorkCounts {
 /** Runs a statement for one probe, in a transaction of its own, as the application would. */
 export async function runPass(
   subject: Subject,
-  statement: Followed,
+  statement: InlinedStatement,
   probe: Probe,
   plan: QueryPlan,
-  overrides: Overrides,
+  overrides: SettingOverrides,
 ): Promise<Pass> {
   const { database, query } = subject;
   const { source } = statement;
@@ -36,16 +43,16 @@ export async function runPass(
   const counting = countersSql(subject, watched);
   // Each step shares a round trip with another, since this runs thousands of times.
   const before = await database.queryText({
-    text: `${database.transaction.begin}; ${enterAs(subject, probe.scope, overrides)} ${counting}`,
+    text: `${database.transaction.begin}; ${subjectSetupSql(subject, probe.scope, overrides)} ${counting}`,
   });
   const result = await database
-    .queryText({ text: source.text, ...bind(query, probe) })
+    .queryText({ text: source.text, ...bindParameters(query, probe) })
     .catch(async (error: unknown) => {
       if (database.isOpen) await database.query(database.transaction.rollback);
-      return blame(source, STATEMENT_HELP)(error);
+      return rethrowAtSource(source, STATEMENT_HELP)(error);
     });
   const after = await database.queryText({ text: `${counting}; ${database.transaction.rollback}` });
-  const counters = difference(before.rows, after.rows);
+  const counters = counterDeltas(before.rows, after.rows);
   checkScans(subject, plan, counters, result.rowCount);
   checkColumns(query, source, result.columns);
   const keys = await keysOf(subject, { statement, input: probe, overrides, plan, result, counters });
@@ -83,16 +90,16 @@ export async function checkSettingsHold(subject: Subject, probe: Probe): Promise
   const { rows } = await database.inRolledBackTransaction(
     async () => {
       await database
-        .queryText({ text: source.text, ...bind(query, probe) })
-        .catch(blame(source, STATEMENT_HELP));
+        .queryText({ text: source.text, ...bindParameters(query, probe) })
+        .catch(rethrowAtSource(source, STATEMENT_HELP));
       await database.query('SET LOCAL ROLE NONE');
       return database.queryText({ text });
     },
-    enter(session, probe.scope),
+    setupSql(session, probe.scope),
   );
   checkReadBack(subject, expected, rows[0] ?? []);
 }
 
-function distancesIn({ oid, method }: Index, counters: Counters, { query }: Subject): number {
+function distancesIn({ oid, method }: Index, counters: StatCounters, { query }: Subject): number {
   return (counters.get(oid)?.buffers ?? 0) * indexMethod(method).distancesPerBuffer(query.column.width ?? 0);
 }

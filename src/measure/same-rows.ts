@@ -8,8 +8,8 @@ import { findFilterChanges } from './filter-changes.js';
 import { filterNarrowed } from './rules/filter-narrowed.js';
 import { filterWidened } from './rules/filter-widened.js';
 import type { FindingDraft } from './rules/rule.js';
-import { waived } from './rules/waivers.js';
-import { subjectOf } from './subject.js';
+import { applyWaiver } from './rules/waivers.js';
+import { readSubject } from './subject.js';
 
 /** Refuses a candidate that is not proved to ask for each statement's own rows, unless it narrows them under a waiver. */
 export async function checkSameRows(candidate: Candidate, prepared: PreparedProject): Promise<void> {
@@ -39,10 +39,10 @@ function filterFaults(
       const { scope } = await sampleInput(database, query);
       const review = {
         query: query.name,
-        filterChanges: findFilterChanges(await subjectOf(site, query, scope)),
+        filterChanges: findFilterChanges(await readSubject(site, query, scope)),
       };
       faults.push(...filterWidened(review), ...filterNarrowed(review));
     }
-    return faults.map((fault) => waived(fault, project.waivers));
+    return faults.map((fault) => applyWaiver(fault, project.waivers));
   });
 }

@@ -2,7 +2,7 @@ import { groupBy, indexMethod, range, scanBudget, scansIteratively } from '../co
 import { MAX_PROBES, PROBE_KINDS, type ProbeKind, type ScopeProbes, type Workload } from '../corpus/index.js';
 import type { Scope } from '../postgres/index.js';
 import type { Bars } from '../project/index.js';
-import { ifFlipped, observerOf, type Observation, type ProbeRun } from './observe.js';
+import { createObserver, ifFlipped, type Observation, type ProbeRun } from './observe.js';
 import type { Subject } from './subject.js';
 
 /** One scope's probes of one kind, as far as they have been run. */
@@ -37,7 +37,7 @@ export class ScopeSampler {
     readonly probes: ScopeProbes,
     private readonly options: { readonly bars: Bars; readonly build: number; readonly onlyIfNear: boolean },
   ) {
-    this.observe = observerOf(subject, workload, options.bars, options);
+    this.observe = createObserver(subject, workload, options.bars, options);
   }
 
   /** The first few probes of each scope. An exact search that gets one probe right needs no second. */

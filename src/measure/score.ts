@@ -1,7 +1,7 @@
 import { mean, percentile, sum, unique, type Scores } from '../core/index.js';
 import type { Truth } from '../corpus/index.js';
 import type { ProbeRun } from './observe.js';
-import { workOf, type WorkCounts } from './work.js';
+import { computeWork, type WorkCounts } from './work.js';
 
 /** One result against its truth. */
 export interface Grade {
@@ -15,7 +15,7 @@ export interface Grade {
   readonly leaks: number;
 }
 
-export function grade(keys: readonly string[], truth: Truth): Grade {
+export function gradeResult(keys: readonly string[], truth: Truth): Grade {
   // A row returned twice is found once.
   const distinct = unique(keys);
   const among = (rows: { has(key: string): boolean }) => distinct.filter((key) => rows.has(key)).length;
@@ -32,7 +32,7 @@ export function latencyOf({ first, second }: ProbeRun): number {
   return first.elapsedMs + (second?.elapsedMs ?? 0);
 }
 
-export function scoresOf(outcomes: readonly ProbeRun[], dimensions: number): Scores {
+export function scoreRuns(outcomes: readonly ProbeRun[], dimensions: number): Scores {
   const average = (value: (outcome: ProbeRun) => number) => mean(outcomes.map(value));
   const spent = (kind: keyof WorkCounts) =>
     average(({ first, second }) => first[kind] + (second?.[kind] ?? 0));
@@ -51,7 +51,7 @@ export function scoresOf(outcomes: readonly ProbeRun[], dimensions: number): Sco
     fallbacksFired: outcomes.filter((each) => each.second).length,
     scannedRows: average((each) => each.first.scannedRows),
     ...effort,
-    work: workOf(effort, dimensions),
+    work: computeWork(effort, dimensions),
     p50Ms: percentile(latencies, 50),
     p95Ms: percentile(latencies, 95),
   };

@@ -1,8 +1,8 @@
 import { count, integer, SelfCheckError } from '../core/index.js';
-import { placementOf, type Workload } from '../corpus/index.js';
+import { readPlacement, type Workload } from '../corpus/index.js';
 import { countRows, type Session, type TextRow } from '../postgres/index.js';
 import { isVectorIndex } from '../sql/index.js';
-import { watchedIndexes, type Counters } from './counters.js';
+import { watchedIndexes, type StatCounters } from './counters.js';
 import type { QueryPlan } from './plan.js';
 import type { Subject } from './subject.js';
 
@@ -27,7 +27,7 @@ export async function checkTable(
     );
   }
 
-  if (placement !== (await placementOf(database, query))) {
+  if (placement !== (await readPlacement(database, query))) {
     throw new SelfCheckError(
       'row-count',
       `the rows of ${name} have moved, and it has no key to know them by`,
@@ -75,7 +75,7 @@ export function checkReadBack(
 export function checkScans(
   subject: Subject,
   plan: QueryPlan,
-  counters: Counters,
+  counters: StatCounters,
   returnedRows: number,
 ): void {
   const moved = watchedIndexes(subject, plan).filter(({ oid }) => (counters.get(oid)?.scans ?? 0) > 0);

@@ -3,11 +3,11 @@ import { AdvisorError, at, list, unique, type Provenance } from '../core/index.j
 import { prepareProject, type PreparedProject } from '../corpus/index.js';
 import { loadPgvector, type Sandbox } from '../postgres/index.js';
 import type { Project } from '../project/index.js';
-import { schemaDigest } from './saved/schema-digest.js';
+import { readSchemaDigest } from './saved/schema-digest.js';
 import { readProvenance, type RunFacts } from './summary/provenance.js';
 
 /** What builds are made under, beside the project's files. */
-export interface Conditions {
+export interface RunConditions {
   readonly provenance: Provenance;
   /** Of the schema, as it came out. */
   readonly digest: string;
@@ -21,7 +21,7 @@ export async function prepareOnServers(
   sandboxes: readonly Sandbox[],
   project: Project,
   run: Omit<RunFacts, 'engine' | 'servers'>,
-): Promise<{ preparedOnServers: PreparedProject[]; conditions: Conditions }> {
+): Promise<{ preparedOnServers: PreparedProject[]; conditions: RunConditions }> {
   const laid = [];
   // In turn, since two URLs may lead to one cluster, and so to one set of roles.
   for (const [index, { empty, engine }] of sandboxes.entries()) {
@@ -31,17 +31,17 @@ export async function prepareOnServers(
         await loadPgvector(database, prepared.schema.vectorSchema);
         const facts = { engine, servers: sandboxes.length, ...run };
         const provenance = await readProvenance(database, prepared.project, facts);
-        return { prepared, conditions: { provenance, digest: await schemaDigest(database, prepared) } };
+        return { prepared, conditions: { provenance, digest: await readSchemaDigest(database, prepared) } };
       })
-      .catch(onServer(index, sandboxes));
+      .catch(rethrowWithServer(index, sandboxes));
     laid.push(next);
-    checkAlike(at(laid, 0).conditions.provenance, next.conditions.provenance, index + 1);
+    checkServersAlike(at(laid, 0).conditions.provenance, next.conditions.provenance, index + 1);
   }
   return { preparedOnServers: laid.map(({ prepared }) => prepared), conditions: at(laid, 0).conditions };
 }
 
 /** All that is known of a server and can change a plan or an answer. */
-export function traitsOf({ versions, plannerSettings }: Provenance): Record<string, string> {
+export function serverTraits({ versions, plannerSettings }: Provenance): Record<string, string> {
   return {
     // A packager's name for its build follows the number.
     Postgres: versions.postgres.replace(/ .*/, ''),
@@ -50,8 +50,8 @@ export function traitsOf({ versions, plannerSettings }: Provenance): Record<stri
   };
 }
 
-export function checkAlike(first: Provenance, other: Provenance, number: number): void {
-  const [ours, theirs] = [traitsOf(first), traitsOf(other)];
+export function checkServersAlike(first: Provenance, other: Provenance, number: number): void {
+  const [ours, theirs] = [serverTraits(first), serverTraits(other)];
   const names = unique([...Object.keys(ours), ...Object.keys(theirs)]).filter(
     (name) => ours[name] !== theirs[name],
   );
@@ -71,7 +71,7 @@ export function checkAlike(first: Provenance, other: Provenance, number: number)
 }
 
 /** Says which of several servers an error is about. A URL may hold a password, so they go by number. */
-export function onServer(index: number, { length }: readonly unknown[]): (error: unknown) => never {
+export function rethrowWithServer(index: number, { length }: readonly unknown[]): (error: unknown) => never {
   return (error) => {
     if (length < 2 || !(error instanceof AdvisorError)) throw error;
     throw new AdvisorError(`on server ${index + 1} of ${length}: ${error.message}`, error);

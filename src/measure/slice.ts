@@ -2,9 +2,9 @@ import {
   at,
   groupBy,
   mean,
-  meets,
+  meetsBar,
   minBy,
-  quality,
+  qualityRank,
   standardError,
   type ForcedScores,
   type PlanReport,
@@ -17,16 +17,16 @@ import type { Bars } from '../project/index.js';
 import { diagnoseShortfall, type Shortfall } from './diagnose.js';
 import { explain } from './explain.js';
 import {
+  createObserver,
   ifFlipped,
-  observerOf,
-  readingOf,
+  toProbeResult,
   type Observation,
   type ProbeResult,
   type ProbeRun,
 } from './observe.js';
-import { actualsOf } from './plan.js';
+import { planActuals } from './plan.js';
 import { checkSettingsHold } from './run.js';
-import { latencyOf, scoresOf } from './score.js';
+import { latencyOf, scoreRuns } from './score.js';
 import { checkPlanRows } from './self-checks.js';
 import type { Subject } from './subject.js';
 
@@ -69,7 +69,7 @@ export async function measureSlice(
   slice: Slice,
   bars: Bars,
 ): Promise<SliceResult> {
-  const observe = observerOf(subject, workload, bars);
+  const observe = createObserver(subject, workload, bars);
   await checkSettingsHold(subject, at(slice.probes, 0));
   // Where latency is judged, a cold cache must not decide it.
   if (bars.p95Ms !== undefined) {
@@ -97,8 +97,8 @@ export async function summariseSlice(
   const forced = observations.flatMap((each) => each.forced ?? []);
   const near = forced.filter((each) => each.near);
   const scores = {
-    chosen: scoresOf(chosen, workload.floats),
-    ifFlipped: scoresOf(observations.map(ifFlipped), workload.floats),
+    chosen: scoreRuns(chosen, workload.floats),
+    ifFlipped: scoreRuns(observations.map(ifFlipped), workload.floats),
   };
   const full = chosen.filter(({ grade }) => grade.fill === 1);
   const worstNear = near.length > 0 ? worstOf(near) : undefined;
@@ -113,13 +113,13 @@ export async function summariseSlice(
       forced.length === 0
         ? null
         : {
-            ...scoresOf(forced, workload.floats),
+            ...scoreRuns(forced, workload.floats),
             costRatio: Math.min(...forced.map((each) => each.costRatio)),
             nearProbes: near.length,
           },
-    worst: await exampleOf(subject, worstOf(chosen), !meets(scores.chosen.fill, bars.fill)),
+    worst: await exampleOf(subject, worstOf(chosen), !meetsBar(scores.chosen.fill, bars.fill)),
     worstIfFlipped: worstNear && {
-      ...(await exampleOf(subject, worstNear, !meets(scores.ifFlipped.fill, bars.fill))),
+      ...(await exampleOf(subject, worstNear, !meetsBar(scores.ifFlipped.fill, bars.fill))),
       costRatio: worstNear.costRatio,
       tableShare: worstNear.tableShare,
     },
@@ -130,7 +130,7 @@ export async function summariseSlice(
     scopes: scoresByScope(subject, chosen),
     isTimed: subject.database.isAlone,
     latenciesMs: chosen.map(latencyOf),
-    readings: observations.map((each) => readingOf(each, workload.floats)),
+    readings: observations.map((each) => toProbeResult(each, workload.floats)),
   };
 }
 
@@ -149,7 +149,7 @@ function isDecided(observations: readonly Observation[], bars: Bars): boolean {
     (['fill', 'recall'] as const).map((measure) => {
       const values = outcomes.map(({ grade }) => grade[measure]);
       if (Math.abs(mean(values) - bars[measure]) < 2 * standardError(values)) return 'open';
-      return meets(mean(values), bars[measure]) ? 'met' : 'missed';
+      return meetsBar(mean(values), bars[measure]) ? 'met' : 'missed';
     });
   const all = [
     ...standings(observations.map(({ chosen }) => chosen)),
@@ -159,7 +159,7 @@ function isDecided(observations: readonly Observation[], bars: Bars): boolean {
 }
 
 function worstOf<T extends ProbeRun>(outcomes: readonly T[]): T {
-  return minBy(outcomes, ({ grade }) => quality(grade));
+  return minBy(outcomes, ({ grade }) => qualityRank(grade));
 }
 
 async function exampleOf(subject: Subject, outcome: ProbeRun, isShort: boolean): Promise<WorstProbe> {
@@ -191,7 +191,7 @@ async function plansOf(
 ): Promise<PlanReport[]> {
   const reports = [];
   for (const { probe, overrides, first } of groupBy(outcomes, (each) => each.first.plan.shape).map(worstOf)) {
-    const actuals = actualsOf(await explain(subject, probe, overrides, { analyze: true }));
+    const actuals = planActuals(await explain(subject, probe, overrides, { analyze: true }));
     checkPlanRows(subject, actuals.rows, first.returnedRows);
     const vectorIndexes = first.plan.vectorIndexes.map(({ name }) => name);
     reports.push({

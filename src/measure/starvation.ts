@@ -1,11 +1,11 @@
 // Where the rows that a starved probe was owed lie among all that its scan could have found.
-import { meets, minBy, type Starvation } from '../core/index.js';
-import { keyOf, type Probe, type Workload } from '../corpus/index.js';
-import { bind, describeScope, enter, PostgresError } from '../postgres/index.js';
+import { meetsBar, minBy, type Starvation } from '../core/index.js';
+import { rowKey, type Probe, type Workload } from '../corpus/index.js';
+import { bindParameters, describeScope, PostgresError, setupSql } from '../postgres/index.js';
 import type { Bars } from '../project/index.js';
 import { identifier, literal, type Index } from '../sql/index.js';
 import { diagnoseShortfall } from './diagnose.js';
-import { ifFlipped, observerOf } from './observe.js';
+import { createObserver, ifFlipped } from './observe.js';
 import { describeShortfall } from './rules/shortfall.js';
 import type { SliceResult } from './slice.js';
 import type { Subject } from './subject.js';
@@ -26,8 +26,8 @@ export async function traceStarvation(
   bars: Bars,
 ): Promise<StarvationTrace | undefined> {
   const starved = slices.flatMap(({ subject, result }) => {
-    const isLatent = meets(result.chosen.fill, bars.fill);
-    if (isLatent && meets(result.ifFlipped.fill, bars.fill)) return [];
+    const isLatent = meetsBar(result.chosen.fill, bars.fill);
+    if (isLatent && meetsBar(result.ifFlipped.fill, bars.fill)) return [];
     return result.readings.map(({ probe, chosen, forced }) => {
       const { fill } = isLatent && forced?.near ? forced.grade : chosen;
       return { subject, slice: result.name, probe, isLatent, fill };
@@ -36,7 +36,7 @@ export async function traceStarvation(
   if (starved.length === 0) return undefined;
   const { subject, slice, probe, isLatent } = minBy(starved, (each) => 2 * Number(each.isLatent) + each.fill);
 
-  const observation = await observerOf(subject, workload, bars)(probe);
+  const observation = await createObserver(subject, workload, bars)(probe);
   const outcome = isLatent ? ifFlipped(observation) : observation.chosen;
   const shortfall = await diagnoseShortfall(subject, outcome);
   if (shortfall.kind === 'statement') return undefined;
@@ -66,7 +66,7 @@ async function placesInScope(
   indexes: readonly Index[],
   scannedRows: number,
 ) {
-  const { table, key, metric, innerSession, offset } = query;
+  const { table, key, metric, innerSetup, offset } = query;
   const distance = `${metric.storedSql} ${metric.operatorSql} ${metric.querySql}`;
   const held = indexes.map(
     ({ predicate, partition }) =>
@@ -77,16 +77,16 @@ async function placesInScope(
   const wanted = offset + probe.truth.rows;
 
   const walk = async () => {
-    await database.queryText({ text, ...bind(query, probe) });
+    await database.queryText({ text, ...bindParameters(query, probe) });
     const places: number[] = [];
     for (let passed = 0; places.length < wanted || passed < scannedRows; passed += FETCH_ROWS) {
       const { rows } = await database.queryText({ text: `FETCH ${FETCH_ROWS} FROM nearest` });
-      rows.forEach((row, index) => probe.truth.eligible.has(keyOf(row)) && places.push(passed + index + 1));
+      rows.forEach((row, index) => probe.truth.eligible.has(rowKey(row)) && places.push(passed + index + 1));
       if (rows.length < FETCH_ROWS) break;
     }
     return places.filter((place, index) => index < wanted || place <= scannedRows);
   };
-  const setup = enter({ settings: innerSession.settings }, probe.scope, { row_security: 'off' });
+  const setup = setupSql({ settings: innerSetup.settings }, probe.scope, { row_security: 'off' });
   // A predicate may not resolve on the application's search path. No figure rests on the picture, so it is then left out.
   return database.inRolledBackTransaction(walk, setup).catch((error: unknown) => {
     if (!(error instanceof PostgresError)) throw error;

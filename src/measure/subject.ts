@@ -2,21 +2,21 @@ import { unique } from '../core/index.js';
 import {
   callsFunction,
   checkSettings,
-  enter,
   exactFallback,
-  follow,
-  preparesItself,
-  reachesQuery,
+  inlineRoutines,
+  isPreparedByPlpgsql,
   readAccess,
-  type Access,
+  settingAppliesToQuery,
+  setupSql,
   type BoundQuery,
   type Database,
-  type Followed,
-  type Overrides,
+  type InlinedStatement,
   type Query,
+  type RowAccess,
   type Scope,
   type Session,
-  type SessionSetup,
+  type SettingOverrides,
+  type StatementSetup,
 } from '../postgres/index.js';
 import type { Candidate } from '../project/index.js';
 import {
@@ -34,7 +34,7 @@ import {
 export interface Subject<Q extends BoundQuery = Query> {
   readonly database: Session;
   readonly catalog: Catalog;
-  readonly access: Access;
+  readonly access: RowAccess;
   /** The files that made the schema. */
   readonly files: readonly Source[];
   readonly ddl: Candidate['ddl'];
@@ -42,9 +42,9 @@ export interface Subject<Q extends BoundQuery = Query> {
   readonly table: Table;
   /** Every table that the statement or its fallback names. */
   readonly tables: readonly Table[];
-  readonly statement: Followed;
-  readonly fallback: Followed | undefined;
-  readonly session: SessionSetup;
+  readonly statement: InlinedStatement;
+  readonly fallback: InlinedStatement | undefined;
+  readonly session: StatementSetup;
   /** Where the search runs: each setting that is made, and the server's defaults for those that steer a scan. */
   readonly settings: ReadonlyMap<string, string>;
   readonly exactOnPurpose: boolean;
@@ -60,7 +60,7 @@ export interface SandboxSubject<Q extends BoundQuery = Query> extends Subject<Q>
 }
 
 /** A database with one candidate's DDL applied. */
-export interface CandidateSite<S extends Session = Database> {
+export interface CandidateDatabase<S extends Session = Database> {
   readonly database: S;
   readonly catalog: Catalog;
   readonly candidate: Candidate;
@@ -68,8 +68,8 @@ export interface CandidateSite<S extends Session = Database> {
   readonly files: readonly Source[];
 }
 
-export async function subjectOf<Q extends BoundQuery, S extends Session>(
-  site: CandidateSite<S>,
+export async function readSubject<Q extends BoundQuery, S extends Session>(
+  site: CandidateDatabase<S>,
   query: Q,
   scope: Scope,
 ): Promise<Subject<Q> & { readonly database: S }> {
@@ -87,7 +87,7 @@ export async function subjectOf<Q extends BoundQuery, S extends Session>(
   }
 
   const own = candidate.settings
-    .filter((setting) => reachesQuery(setting, query))
+    .filter((setting) => settingAppliesToQuery(setting, query))
     .map(({ name, value, source }) => ({
       name,
       value,
@@ -97,8 +97,11 @@ export async function subjectOf<Q extends BoundQuery, S extends Session>(
   const session = { ...query.session, settings: [...query.session.settings, ...own] };
   const files = [...site.files, candidate.source ?? []].flat();
   const surroundings = { catalog, session, searchPath: query.searchPath, known: query.known, files };
-  const [statement, fallback] = [follow(source, surroundings), second && follow(second, surroundings)];
-  const settings = await checkSettings(database, statement.innerSession.settings, scope);
+  const [statement, fallback] = [
+    inlineRoutines(source, surroundings),
+    second && inlineRoutines(second, surroundings),
+  ];
+  const settings = await checkSettings(database, statement.innerSetup.settings, scope);
 
   const named = [statement, fallback ?? []]
     .flat()
@@ -128,17 +131,17 @@ export async function subjectOf<Q extends BoundQuery, S extends Session>(
 }
 
 /** The subject under each kind of plan that the application can end up with. */
-export function variantsOf<S extends Subject>(subject: S): S[] {
-  const isPrepared = subject.query.prepared || preparesItself(subject.statement);
+export function planVariants<S extends Subject>(subject: S): S[] {
+  const isPrepared = subject.query.prepared || isPreparedByPlpgsql(subject.statement);
   const maySwitch = isPrepared && (subject.settings.get('plan_cache_mode') ?? 'auto') === 'auto';
   return maySwitch ? [subject, { ...subject, generic: true }] : [subject];
 }
 
 /** SQL that puts a transaction in the application's place, under the subject's kind of plan. */
-export function enterAs(
+export function subjectSetupSql(
   subject: Subject<BoundQuery>,
   scope: Scope,
-  overrides: Overrides,
+  overrides: SettingOverrides,
   session = subject.session,
 ): string {
   const { generic, statement, fallback, withheld } = subject;
@@ -146,8 +149,8 @@ export function enterAs(
   const drops = withheld?.(scope) ?? '';
   // A function keeps its generic plan whatever the settings become, and takes one unasked on its sixth call.
   if (generic) {
-    return `${drops} DISCARD PLANS; ${enter(session, scope, { plan_cache_mode: 'force_generic_plan', ...overrides })}`;
+    return `${drops} DISCARD PLANS; ${setupSql(session, scope, { plan_cache_mode: 'force_generic_plan', ...overrides })}`;
   }
   const isCached = [statement, fallback ?? []].flat().some(callsFunction);
-  return `${drops} ${enter(session, scope, isCached ? { plan_cache_mode: 'force_custom_plan', ...overrides } : overrides)}`;
+  return `${drops} ${setupSql(session, scope, isCached ? { plan_cache_mode: 'force_custom_plan', ...overrides } : overrides)}`;
 }

@@ -1,14 +1,14 @@
 // A slice's mean can hide one failing scope among healthy ones. So each scope gets a few probes of its own,
 // and those that look worst get more, until they are cleared or convicted.
-import { at, mean, meets, minBy, standardError } from '../core/index.js';
+import { at, mean, meetsBar, minBy, standardError } from '../core/index.js';
 import { MAX_PROBES, type Workload } from '../corpus/index.js';
 import type { Scope } from '../postgres/index.js';
 import type { Bars, Project } from '../project/index.js';
 import { chooseScopes } from './choose-scopes.js';
 import { ifFlipped, type Observation } from './observe.js';
-import type { Review } from './review.js';
+import type { StatementReview } from './review.js';
 import type { RuleId } from './rules/rule.js';
-import { waiverFor } from './rules/waivers.js';
+import { findWaiver } from './rules/waivers.js';
 import { ScopeSampler, type ScopeSample } from './scope-sampler.js';
 import { summariseSlice, type SliceResult } from './slice.js';
 import type { Subject } from './subject.js';
@@ -54,14 +54,18 @@ export interface Survey {
 export async function surveyScopes(
   subject: Subject,
   workload: Workload,
-  known: { readonly review: Review; readonly measured: readonly SliceResult[]; readonly build: number },
+  known: {
+    readonly review: StatementReview;
+    readonly measured: readonly SliceResult[];
+    readonly build: number;
+  },
   { bars, waivers }: Pick<Project, 'bars' | 'waivers'>,
 ): Promise<Survey> {
   const { review, measured, build } = known;
   const probes = workload.scopeProbes;
-  const inForce = CRITERIA.filter(({ rule }) => !waiverFor(waivers, rule, review.query));
+  const inForce = CRITERIA.filter(({ rule }) => !findWaiver(waivers, rule, review.query));
   const missed = inForce.filter(({ measure, ifFlipped }) =>
-    measured.some((result) => !meets(result[ifFlipped ? 'ifFlipped' : 'chosen'][measure], bars[measure])),
+    measured.some((result) => !meetsBar(result[ifFlipped ? 'ifFlipped' : 'chosen'][measure], bars[measure])),
   );
   // A size class that already fails settles the verdict. If it fails only after a change of plan, we still look for a scope that fails today.
   if (!probes || missed.some(({ ifFlipped }) => !ifFlipped)) return { convicted: [], probed: [] };
@@ -86,13 +90,13 @@ async function followUp(
   const scoresOf = ({ observations }: ScopeSample) =>
     criteria.map((each) => scoreOf(observations, each, bars));
   const convicted: SliceResult[] = [];
-  let suspects = samples.filter((sample) => leaks(sample) || !scoresOf(sample).every(isCleared));
+  let suspects = samples.filter((sample) => leaks(sample) || !scoresOf(sample).every(isConfirmedPassing));
 
   while (suspects.length > 0 && convicted.length < MOST_CONVICTED) {
     const worst = minBy(suspects, (sample) => Math.min(...scoresOf(sample).map(({ margin }) => margin)));
     const scores = scoresOf(worst);
-    const isGuilty = leaks(worst) || scores.some(isConvicted);
-    if (!isGuilty && !scores.every(isCleared) && worst.drawn < MAX_PROBES) {
+    const isGuilty = leaks(worst) || scores.some(isConfirmedFailing);
+    if (!isGuilty && !scores.every(isConfirmedPassing) && worst.drawn < MAX_PROBES) {
       await sampler.extend(worst, Math.min(MAX_PROBES, Math.max(at(CONVICTION, 0).probes, 2 * worst.drawn)));
       continue;
     }
@@ -113,13 +117,13 @@ export interface ScopeScore {
   readonly error: number;
 }
 
-export function isCleared({ probes, margin, error }: ScopeScore): boolean {
-  return meets(margin, probes >= ENOUGH_TO_CLEAR ? 0 : error);
+export function isConfirmedPassing({ probes, margin, error }: ScopeScore): boolean {
+  return meetsBar(margin, probes >= ENOUGH_TO_CLEAR ? 0 : error);
 }
 
-export function isConvicted({ probes, margin, error }: ScopeScore): boolean {
+export function isConfirmedFailing({ probes, margin, error }: ScopeScore): boolean {
   const needed = CONVICTION.findLast((each) => probes >= each.probes);
-  return needed !== undefined && !meets(margin + needed.errors * error, 0);
+  return needed !== undefined && !meetsBar(margin + needed.errors * error, 0);
 }
 
 function scoreOf(observations: readonly Observation[], criterion: Criterion, bars: Bars): ScopeScore {

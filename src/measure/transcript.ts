@@ -4,22 +4,22 @@ import type { Probe } from '../corpus/index.js';
 import {
   currentMasking,
   HIDDEN_VECTOR,
-  prepared,
+  prepareAndExecuteSql,
   type BoundQuery,
-  type Overrides,
-  type Setting,
+  type QuerySetting,
+  type SettingOverrides,
   type StatementInput,
 } from '../postgres/index.js';
 import { parseScript } from '../sql/index.js';
 import { explain } from './explain.js';
 import type { ProbeRun } from './observe.js';
-import { actualsOf } from './plan.js';
+import { planActuals } from './plan.js';
 import type { Pass } from './run.js';
 import { checkPlanRows } from './self-checks.js';
-import { enterAs, type Subject } from './subject.js';
+import { subjectSetupSql, type Subject } from './subject.js';
 
 /** The statement, and then the fallback if that fired. */
-export async function transcriptOf(
+export async function makeTranscript(
   subject: Subject,
   outcome: ProbeRun,
   corpus: string,
@@ -35,11 +35,11 @@ export async function transcriptOf(
 async function told(
   subject: Subject,
   probe: Probe,
-  overrides: Overrides,
+  overrides: SettingOverrides,
   pass: Pass,
   corpus: string,
 ): Promise<ReplayedPass> {
-  const { rows, buffers, text } = actualsOf(await explain(subject, probe, overrides, { analyze: true }));
+  const { rows, buffers, text } = planActuals(await explain(subject, probe, overrides, { analyze: true }));
   checkPlanRows(subject, rows, pass.returnedRows);
   const sql = withoutPasswords(scriptOf(subject, published(subject.query, probe, corpus), overrides));
   return { sql, plan: withoutPasswords(text), rows, scannedRows: pass.scannedRows, buffers };
@@ -67,15 +67,15 @@ function published(query: BoundQuery, probe: Probe, corpus: string): StatementIn
 function scriptOf(
   subject: Subject,
   { query, ...probe }: StatementInput & { query: BoundQuery },
-  overrides: Overrides,
+  overrides: SettingOverrides,
 ): string {
   const { session, statement } = subject;
   const { source } = statement;
-  const setup = enterAs(subject, probe.scope, overrides, {
+  const setup = subjectSetupSql(subject, probe.scope, overrides, {
     ...session,
     settings: session.settings.map(withoutPassword),
   });
-  const { prefix, call } = prepared('probe', query, probe);
+  const { prefix, call } = prepareAndExecuteSql('probe', query, probe);
   // The last token, so that neither a semicolon nor a comment follows it.
   const end = parseScript(source).tokens.findLast(({ text }) => text !== ';')?.end;
   return [
@@ -90,6 +90,6 @@ function scriptOf(
 }
 
 /** As an argument of set_config, nothing beside a value shows it to be a password. */
-function withoutPassword(setting: Setting): Setting {
+function withoutPassword(setting: QuerySetting): QuerySetting {
   return /password/i.test(setting.name) ? { ...setting, value: '***' } : setting;
 }

@@ -1,17 +1,17 @@
 import { at, sum, unique, uniqueBy, type AdvisorError } from '../core/index.js';
 import { countScopes, type Workload } from '../corpus/index.js';
-import type { History } from '../postgres/index.js';
+import type { SchemaHistory } from '../postgres/index.js';
 import type { Candidate, Project } from '../project/index.js';
 import { errorAt } from '../sql/index.js';
-import type { Applied } from './apply.js';
+import type { AppliedCandidate } from './apply.js';
 import type { IndexReview } from './index-use.js';
 import { asNewScope } from './new-scope.js';
-import type { Price } from './price.js';
-import { reviewOf, unusedIndexes, type Review } from './review.js';
+import type { CandidatePrice } from './price.js';
+import { reviewStatement, unusedIndexes, type StatementReview } from './review.js';
 import { checkTable } from './self-checks.js';
 import { measureSlice, type SliceResult } from './slice.js';
 import { traceStarvation, type MeasuredSlice, type StarvationTrace } from './starvation.js';
-import { subjectOf, variantsOf, type SandboxSubject } from './subject.js';
+import { planVariants, readSubject, type SandboxSubject } from './subject.js';
 import { surveyScopes } from './survey.js';
 
 /** One candidate on one build of one corpus. */
@@ -26,21 +26,21 @@ export interface Trial {
   readonly indexBytes: number;
   readonly indexCount: number;
   /** Taken on one build of one corpus for each table. */
-  readonly price?: Price;
+  readonly price?: CandidatePrice;
 }
 
-export interface QueryTrial extends Review {
+export interface QueryTrial extends StatementReview {
   readonly slices: readonly SliceResult[];
   /** How many scopes had at least one probe. */
   readonly scopesProbed: number;
   readonly starvation?: StarvationTrace;
 }
 
-export interface TrialPlan {
+export interface TrialOptions {
   readonly candidate: Candidate;
   readonly workloads: readonly Workload[];
   readonly project: Project;
-  readonly history: History;
+  readonly history: SchemaHistory;
   /** Whether these workloads are all of the project's queries, so that an index unused here is unused. */
   readonly hasEveryQuery?: boolean;
   /** The slices of each query to run as a new scope too. Default: the smallest, if all its scopes have their own index. */
@@ -56,14 +56,14 @@ export interface TrialPlan {
 interface Reviewed {
   readonly workload: Workload;
   readonly subject: SandboxSubject;
-  readonly review: Review;
+  readonly review: StatementReview;
 }
 
-export async function runTrial(applied: Applied, plan: TrialPlan) {
+export async function runTrial(applied: AppliedCandidate, plan: TrialOptions) {
   const { candidate, workloads, project, hasEveryQuery } = plan;
   const reviewed: Reviewed[] = [];
   for (const workload of workloads) {
-    reviewed.push({ workload, ...(await reviewOn(workload, applied, plan)) });
+    reviewed.push({ workload, ...(await reviewWorkload(workload, applied, plan)) });
   }
 
   const indexes = reviewed.flatMap(({ review }) => review.indexes);
@@ -103,10 +103,10 @@ export async function runTrial(applied: Applied, plan: TrialPlan) {
 
 async function measureSlices(
   { subject, workload, review }: Reviewed,
-  plan: TrialPlan,
+  plan: TrialOptions,
 ): Promise<MeasuredSlice[]> {
   const slices = [];
-  for (const each of slicesFor(subject, workload, review, plan.newScopeSlices?.(review.query))) {
+  for (const each of slicesToMeasure(subject, workload, review, plan.newScopeSlices?.(review.query))) {
     slices.push({
       ...each,
       result: await measureSlice(each.subject, workload, each.slice, plan.project.bars),
@@ -119,13 +119,13 @@ async function measureSlices(
 async function withSingleScopes(
   given: readonly MeasuredSlice[],
   { subject, workload, review }: Reviewed,
-  plan: TrialPlan,
+  plan: TrialOptions,
 ) {
   const slices = [...given];
   const scopes = slices.flatMap(({ result }) => result.readings.map(({ probe }) => probe.scope));
   const build = plan.surveyBuild?.(review.query);
   if (build !== undefined) {
-    for (const variant of variantsOf(subject)) {
+    for (const variant of planVariants(subject)) {
       const known = { review, measured: slices.map(({ result }) => result), build };
       const { convicted, probed } = await surveyScopes(variant, workload, known, plan.project);
       slices.push(...convicted.map((result) => ({ subject: variant, result })));
@@ -136,30 +136,30 @@ async function withSingleScopes(
 }
 
 /** A workload's statement as the candidate has it, reviewed for the scopes that are probed. */
-export async function reviewOn(
+export async function reviewWorkload(
   workload: Workload,
-  { database, catalog, added }: Applied,
-  { candidate, project, history }: Pick<TrialPlan, 'candidate' | 'project' | 'history'>,
-): Promise<{ subject: SandboxSubject; review: Review }> {
+  { database, catalog, added }: AppliedCandidate,
+  { candidate, project, history }: Pick<TrialOptions, 'candidate' | 'project' | 'history'>,
+): Promise<{ subject: SandboxSubject; review: StatementReview }> {
   const { query, slices } = workload;
   const inputs = uniqueBy(
     slices.flatMap(({ probes }) => probes.slice(0, 1)),
     ({ scope }) => JSON.stringify(scope),
   );
   const site = { database, catalog, candidate, files: project.schema.sources };
-  const subject = await subjectOf(site, query, at(inputs, 0).scope);
+  const subject = await readSubject(site, query, at(inputs, 0).scope);
   await checkTable(database, workload, (candidate.source ?? query.source).file);
-  return { subject, review: await reviewOf(subject, { inputs, added, history }) };
+  return { subject, review: await reviewStatement(subject, { inputs, added, history }) };
 }
 
 /** Each slice under each kind of plan, and those that stand for a new scope. */
-export function slicesFor(
+export function slicesToMeasure(
   subject: SandboxSubject,
   workload: Workload,
-  review: Review,
+  review: StatementReview,
   asNewByName?: readonly string[],
 ) {
-  return variantsOf(subject).flatMap((variant) => {
+  return planVariants(subject).flatMap((variant) => {
     const newScope = asNewScope(variant, workload, review, asNewByName);
     const asNew = { ...variant, withheld: newScope?.withheld };
     return [

@@ -1,26 +1,26 @@
 // A statement can use a vector index on one partition and still sort every row of another.
 import { at } from '../core/index.js';
 import {
-  enter,
+  setupSql,
   type BoundQuery,
-  type History,
   type IndexRecord,
+  type SchemaHistory,
   type StatementInput,
 } from '../postgres/index.js';
 import { isSaidToBeExact } from '../project/index.js';
 import {
   columnsIn,
-  conjunctsOf,
   findNodes,
   isVectorIndex,
   parametersIn,
   parseCondition,
   printTerm,
+  searchConjuncts,
   subterms,
   type Search,
   type Source,
 } from '../sql/index.js';
-import { isUsableAgain, methodOf, wasDroppedOnPurpose } from './dropped-index.js';
+import { canUseIfCreated, usingClause, wasDroppedOnPurpose } from './dropped-index.js';
 import { searchedColumns, type IndexReview } from './index-use.js';
 import type { SandboxSubject, Subject } from './subject.js';
 
@@ -44,7 +44,7 @@ interface Partition {
 interface Findings {
   readonly indexes: readonly IndexReview[];
   readonly spansPartitions: boolean;
-  readonly history: History;
+  readonly history: SchemaHistory;
   readonly input: StatementInput;
 }
 
@@ -93,8 +93,8 @@ export async function findUnindexedPartitions(
 
   const fits = new Map<string, boolean | undefined>();
   const wouldServe = async (old: IndexRecord) => {
-    const target = `ON ${table.sqlName} ${methodOf(old)}`;
-    if (!fits.has(target)) fits.set(target, await isUsableAgain(subject, target, input));
+    const target = `ON ${table.sqlName} ${usingClause(old)}`;
+    if (!fits.has(target)) fits.set(target, await canUseIfCreated(subject, target, input));
     return fits.get(target) !== false;
   };
   const sibling = siblings[0] && indexOn(siblings[0]);
@@ -110,7 +110,7 @@ export async function findUnindexedPartitions(
     );
     const model = sibling ?? old;
     if (!model || isMeasured || wasTakenByCandidate(subject, partition, old)) continue;
-    const restoration = `ON ${sqlName} ${methodOf(model)}`;
+    const restoration = `ON ${sqlName} ${usingClause(model)}`;
     if (old?.droppedIn && (await wouldServe(old))) {
       found.push({ name, dropped: old.name, source: old.droppedIn.source, restoration });
     } else if (sibling && breaksConvention(partition)) {
@@ -123,7 +123,7 @@ export async function findUnindexedPartitions(
 function wasTakenByCandidate(
   { catalog }: Subject<BoundQuery>,
   { sqlName }: Partition,
-  old: History['indexes'][number] | undefined,
+  old: SchemaHistory['indexes'][number] | undefined,
 ): boolean {
   return (
     old !== undefined &&
@@ -138,7 +138,7 @@ async function reachedPartitions(
   search: Search,
   { scope }: StatementInput,
 ): Promise<string[]> {
-  const fixed = conjunctsOf(search).flatMap(({ text, term }) => {
+  const fixed = searchConjuncts(search).flatMap(({ text, term }) => {
     const columns = columnsIn(term);
     const isOwn = columns.length > 0 && columns.every(({ use }) => use === search.column.use);
     const varies =
@@ -157,7 +157,7 @@ async function reachedPartitions(
   const where = ['true', ...fixed].map((sql) => `(${sql}\n)`).join(' AND ');
   const { rows } = await database.inRolledBackTransaction(
     () => database.queryText({ text: `EXPLAIN (FORMAT JSON) SELECT FROM ${table.sqlName} WHERE ${where}` }),
-    enter({ settings: statement.innerSession.settings }, scope),
+    setupSql({ settings: statement.innerSetup.settings }, scope),
   );
   const names: string[] = [];
   JSON.parse(at(rows, 0)[0] ?? '[]', (key, value: unknown) => {

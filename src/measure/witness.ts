@@ -1,37 +1,37 @@
 import { count, integer, SelfCheckError } from '../core/index.js';
-import { keyOf } from '../corpus/index.js';
+import { rowKey } from '../corpus/index.js';
 import {
-  bind,
-  blame,
+  bindParameters,
   callsFunction,
   refuseSecondSearch,
-  type Followed,
-  type Overrides,
+  rethrowAtSource,
+  type InlinedStatement,
   type QueryReply,
+  type SettingOverrides,
   type StatementInput,
   type TextRow,
 } from '../postgres/index.js';
-import { answerOf, errorAt, isVectorIndex, keyedSql, keyNames } from '../sql/index.js';
-import { countersSql, difference, watchedIndexes, type Counters } from './counters.js';
+import { defineTrueAnswer, errorAt, isVectorIndex, keyedSql, keyNames } from '../sql/index.js';
+import { counterDeltas, countersSql, watchedIndexes, type StatCounters } from './counters.js';
 import { FORCE_INDEX } from './explain.js';
 import type { QueryPlan } from './plan.js';
-import { enterAs, type Subject } from './subject.js';
+import { subjectSetupSql, type Subject } from './subject.js';
 
 interface Seen {
   readonly result: QueryReply<TextRow>;
-  readonly counters: Counters;
+  readonly counters: StatCounters;
 }
 
 /** One run of a statement, and what it was run with. */
 interface Run extends Seen {
-  readonly statement: Followed;
+  readonly statement: InlinedStatement;
   readonly input: StatementInput;
-  readonly overrides: Overrides;
+  readonly overrides: SettingOverrides;
   readonly plan: QueryPlan;
 }
 
 const HELP = "add the table's key to the select list";
-const witnesses = new WeakMap<Followed, string>();
+const witnesses = new WeakMap<InlinedStatement, string>();
 
 /**
  * The key of each row that a run found. Where its result does not show that, a witness is run: the
@@ -60,7 +60,7 @@ export async function keysOf(subject: Subject, run: Run): Promise<string[]> {
 async function runWitness(
   subject: Subject,
   { statement, input, overrides, plan }: Run,
-  nudge: Overrides,
+  nudge: SettingOverrides,
 ): Promise<Seen> {
   const { database, query } = subject;
   const text = witnesses.get(statement) ?? witnessSql(subject, statement);
@@ -70,11 +70,11 @@ async function runWitness(
     async () => {
       const before = await database.queryText(counting);
       const result = await database
-        .queryText({ text, ...bind(query, input) })
-        .catch(blame(statement.source, HELP, null));
-      return { result, counters: difference(before.rows, (await database.queryText(counting)).rows) };
+        .queryText({ text, ...bindParameters(query, input) })
+        .catch(rethrowAtSource(statement.source, HELP, null));
+      return { result, counters: counterDeltas(before.rows, (await database.queryText(counting)).rows) };
     },
-    enterAs(subject, input.scope, { ...overrides, ...nudge }, statement.innerSession),
+    subjectSetupSql(subject, input.scope, { ...overrides, ...nudge }, statement.innerSetup),
   );
 }
 
@@ -82,10 +82,10 @@ function keysIn({ rows, columns }: QueryReply<TextRow>, names: readonly string[]
   const positions = names.map((name) => columns.indexOf(name));
   const keys = rows.map((row) => positions.map((position) => row[position] ?? null));
   // An outer join to the table makes up rows that have no key.
-  return keys.filter(([first]) => first !== null).map(keyOf);
+  return keys.filter(([first]) => first !== null).map(rowKey);
 }
 
-function witnessSql({ query }: Subject, statement: Followed): string {
+function witnessSql({ query }: Subject, statement: InlinedStatement): string {
   const { whole, channel, source } = statement;
   refuseSecondSearch(statement);
   const search = (query.channel && channel?.search) ?? whole;
@@ -97,7 +97,7 @@ function witnessSql({ query }: Subject, statement: Followed): string {
       'keep it a search of the same table',
     );
   }
-  answerOf(search);
+  defineTrueAnswer(search);
   return keyedSql(search, query.key);
 }
 

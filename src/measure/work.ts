@@ -6,12 +6,12 @@ export interface WorkCounts {
 }
 
 /** Microseconds for each, as fitted by bench/calibrate.js. */
-export const WEIGHTS = { buffer: 0.3, rowRead: 0.05, distance: 0.2, dimension: 0.0007 };
+export const WORK_WEIGHTS = { buffer: 0.3, rowRead: 0.05, distance: 0.2, dimension: 0.0007 };
 
-export function workOf({ buffers, rowsRead, distances }: WorkCounts, dimensions: number): number {
+export function computeWork({ buffers, rowsRead, distances }: WorkCounts, dimensions: number): number {
   return (
-    buffers * WEIGHTS.buffer +
-    rowsRead * WEIGHTS.rowRead +
-    distances * (WEIGHTS.distance + dimensions * WEIGHTS.dimension)
+    buffers * WORK_WEIGHTS.buffer +
+    rowsRead * WORK_WEIGHTS.rowRead +
+    distances * (WORK_WEIGHTS.distance + dimensions * WORK_WEIGHTS.dimension)
   );
 }

@@ -1,9 +1,9 @@
 import type { MigrationLayout } from '../project/index.js';
 import { errorAt, offsetOfCodePoint, type Source } from '../sql/index.js';
-import { DiskFullError, SERVER_TROUBLE } from './errors.js';
+import { DiskFullError, SERVER_FAILURE_CODES } from './errors.js';
 import { liveValues } from './mask/boundary.js';
 import { PostgresError } from './protocol.js';
-import { PassingError, TimeoutError } from './sandbox/supervisor.js';
+import { TimeoutError, TransientError } from './sandbox/supervisor.js';
 
 /** What to do about an error whose message matches. */
 export type ErrorHelp = readonly [RegExp, string];
@@ -32,7 +32,7 @@ const FIXES: readonly ErrorHelp[] = [
   [/^role ".*" does not exist/, 'create the role in a file under schema.before'],
 ];
 
-export function noTransactionFix({ noTransactionHelp }: MigrationLayout): ErrorHelp {
+export function noTransactionErrorHelp({ noTransactionHelp }: MigrationLayout): ErrorHelp {
   return [/cannot run inside a transaction/, noTransactionHelp];
 }
 
@@ -40,7 +40,7 @@ export function noTransactionFix({ noTransactionHelp }: MigrationLayout): ErrorH
  * Turns a failure of the user's SQL into an error that points into their file. Anything else is
  * thrown as it is. `prefix` is what was sent ahead of the source's text; null, if the text was edited.
  */
-export function blame(
+export function rethrowAtSource(
   source: Source,
   help: string,
   prefix: string | null = '',
@@ -48,7 +48,7 @@ export function blame(
 ): (error: unknown) => never {
   return (error) => {
     if (error instanceof TimeoutError || error instanceof DiskFullError) {
-      throw new PassingError(error.message, errorAt(source, 0, error.message, error.help));
+      throw new TransientError(error.message, errorAt(source, 0, error.message, error.help));
     }
     if (!(error instanceof PostgresError)) throw error;
     const { position } = error.fields;
@@ -56,26 +56,31 @@ export function blame(
       prefix !== null && position
         ? offsetOfCodePoint(prefix + source.text, Number(position) - 1) - prefix.length
         : 0;
-    const blamed = errorAt(source, Math.max(0, offset), causeOf(error), fixFor(error, fixes) ?? help);
-    throw SERVER_TROUBLE.test(error.code ?? '') ? new PassingError(blamed.message, blamed) : blamed;
+    const blamed = errorAt(
+      source,
+      Math.max(0, offset),
+      describePostgresError(error),
+      helpForError(error, fixes) ?? help,
+    );
+    throw SERVER_FAILURE_CODES.test(error.code ?? '') ? new TransientError(blamed.message, blamed) : blamed;
   };
 }
 
-export function causeOf({ fields }: PostgresError): string {
+export function describePostgresError({ fields }: PostgresError): string {
   // A failing row is printed whole, vector and all.
   const [message, detail] = [clipped(fields.message), clipped(fields.detail ?? '')];
   liveValues()?.noteError({ ...fields, message, detail });
   return message + (detail ? ` (${detail})` : '');
 }
 
-export function fixFor(
+export function helpForError(
   { fields: { message, hint } }: PostgresError,
   fixes: readonly ErrorHelp[] = [],
 ): string | undefined {
-  return knownFix(message, fixes) ?? hint;
+  return helpForMessage(message, fixes) ?? hint;
 }
 
-export function knownFix(message: string, fixes: readonly ErrorHelp[] = []): string | undefined {
+export function helpForMessage(message: string, fixes: readonly ErrorHelp[] = []): string | undefined {
   return [...fixes, ...FIXES].find(([pattern]) => pattern.test(message))?.[1];
 }
 

@@ -6,7 +6,7 @@ import { promisify } from 'node:util';
 import { gunzip, gzip } from 'node:zlib';
 import envPaths from 'env-paths';
 import { attempt, messageOf } from '../core/index.js';
-import { draftIn, sweepDrafts } from './cleanup/drafts.js';
+import { sweepDrafts, temporaryPathIn } from './cleanup/drafts.js';
 
 export async function readCached(name: string): Promise<Buffer | undefined> {
   try {
@@ -26,7 +26,7 @@ export async function writeCached(
   const file = pathOf(name);
   const packed = await promisify(gzip)(bytes, { level: 1 });
   // Renamed into place, so that another run sees all of it or none. Synchronous, so that Ctrl-C comes before or after.
-  const draft = draftIn(pathOf(''));
+  const draft = temporaryPathIn(pathOf(''));
   try {
     mkdirSync(dirname(file), { recursive: true, mode: 0o700 });
     writeFileSync(draft, packed, { mode: 0o600 });

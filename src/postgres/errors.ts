@@ -7,12 +7,12 @@ export const DISK_FULL = '53100';
 const NOT_ALLOWED = '42501';
 
 /** The SQLSTATEs for a lack of disk or memory, an operator's doing, and a fault of the system. */
-export const SERVER_TROUBLE = /^5[378]/;
+export const SERVER_FAILURE_CODES = /^5[378]/;
 
 const DISK_HELP =
   'make room on its disk (with --pg-bin, that is TMPDIR), or use fewer --jobs or a smaller corpus';
 
-export class ClosedError extends SandboxError {
+export class SandboxClosedError extends SandboxError {
   constructor() {
     super('the sandbox is closed', { help: 'run it again' });
   }
@@ -24,7 +24,7 @@ export class DiskFullError extends SandboxError {
   }
 }
 
-export class LostError extends SandboxError {
+export class ConnectionLostError extends SandboxError {
   constructor(cause: unknown, engine: Engine['kind']) {
     super(`the connection to the sandbox was lost: ${messageOf(cause)}`, {
       help:
@@ -38,7 +38,7 @@ export class LostError extends SandboxError {
 export function creationFailure(error: unknown): SandboxError {
   const { code, severity } = error as Partial<pg.DatabaseError>;
   if (code === DISK_FULL) return new DiskFullError(error);
-  if (severity === undefined || severity === 'FATAL') return new LostError(error, 'server');
+  if (severity === undefined || severity === 'FATAL') return new ConnectionLostError(error, 'server');
   return new SandboxError(`the server could not create a database: ${messageOf(error)}`, {
     help:
       code === NOT_ALLOWED

@@ -1,6 +1,6 @@
 import type { Writable } from 'node:stream';
 import type pg from 'pg';
-import type { Message } from './bridge/messages.js';
+import type { WireMessage } from './bridge/messages.js';
 
 /** One round trip to Postgres. Requests and replies are plain data, so they can cross to a worker thread. */
 export interface QueryRequest {
@@ -59,26 +59,26 @@ export interface Connection {
   /** Opens a session for another program, and runs `setup` in it. Postgres's answers go to `client`. */
   openWire(setup: string, client: Writable): Promise<Wire>;
   /** Copies the database as it stands. The session may start anew. */
-  capture(): Promise<Image>;
+  capture(): Promise<DatabaseImage>;
   /** Ends the connection and the database at once, even in the middle of a statement. */
   destroy(): Promise<void>;
 }
 
 /** A session that is logged in, and takes a client's messages as they come. */
 export interface Wire {
-  send(message: Message): Promise<void>;
+  send(message: WireMessage): Promise<void>;
   close(): Promise<void>;
 }
 
 /** A frozen database. Each connection to it gets a copy of its own. */
-export interface Image {
+export interface DatabaseImage {
   connect(): Promise<Connection>;
   discard(): Promise<void>;
 }
 
 export interface Engine {
   readonly kind: 'embedded' | 'server';
-  readonly empty: Image;
+  readonly empty: DatabaseImage;
   /** Removes everything that the engine made. */
   stop(): Promise<void>;
 }
@@ -107,7 +107,7 @@ export async function sendRequest(
   }
 }
 
-export function errorFields(error: unknown): ErrorFields {
+export function toErrorFields(error: unknown): ErrorFields {
   const {
     message = String(error),
     code,
@@ -119,10 +119,10 @@ export function errorFields(error: unknown): ErrorFields {
   return severity === 'ERROR' ? { message, code, detail, hint, position } : { message };
 }
 
-export function errorFrom(fields: ErrorFields): Error {
+export function fromErrorFields(fields: ErrorFields): Error {
   return fields.code ? new PostgresError(fields) : new Error(fields.message);
 }
 
-export function rethrow(error: unknown): never {
-  throw errorFrom(errorFields(error));
+export function rethrowClientError(error: unknown): never {
+  throw fromErrorFields(toErrorFields(error));
 }

@@ -23,7 +23,7 @@ const NO_TLS = 'The server does not support SSL connections';
 const CONNECT_HELP = 'check the URL, and that the server is running and lets this role in';
 
 /** Reads a server's URL as psql does. No message repeats it, because it may hold a password. */
-export function serverAddress(url: string): ServerAddress {
+export function parseServerAddress(url: string): ServerAddress {
   const parameters = parseServerUrl(url);
   // psql would fill gaps from PGHOST, PGPORT, PGDATABASE and PGSERVICE, which often point at production.
   const host = parameters.get('host');
@@ -93,7 +93,7 @@ async function connect(
   try {
     await client.connect();
   } catch (error) {
-    await hangUp(client);
+    await closeClient(client);
     throw error;
   } finally {
     signal?.removeEventListener('abort', giveUp);
@@ -121,7 +121,7 @@ function helpFor(error: unknown): string | undefined {
 }
 
 /** Ends a session, without waiting long for a server that no longer answers. */
-export async function hangUp(client: pg.Client): Promise<void> {
+export async function closeClient(client: pg.Client): Promise<void> {
   const timer = setTimeout(() => client.connection.stream.destroy(), GOODBYE_MS);
   await client.end();
   clearTimeout(timer);

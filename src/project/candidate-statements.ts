@@ -4,7 +4,7 @@ import { unique } from '../core/index.js';
 import {
   applyEdits,
   errorAt,
-  firstFrom,
+  firstSpanFrom,
   parseScript,
   sliceSource,
   spanOf,
@@ -35,7 +35,7 @@ export function readStatements(file: Source): { statements: CandidateStatement[]
   const variables = variablesIn(tokens);
   const directives = comments.flatMap((comment) => readDirective(file, comment) ?? []);
   const rewrites = unique(
-    directives.filter(({ kind }) => kind === 'replaces').map(({ offset }) => firstFrom(tokens, offset)),
+    directives.filter(({ kind }) => kind === 'replaces').map(({ offset }) => firstSpanFrom(tokens, offset)),
   ).flatMap((first) => statementFrom(first, tokens));
 
   const parsed = parseScript(plainSql(file, variables, rewrites)).statements;
@@ -89,7 +89,7 @@ function plainSql(file: Source, variables: readonly Variable[], rewrites: readon
 function attach(file: Source, directives: readonly Directive[], statements: readonly Span[]) {
   const attached = new Map<Span, Directive>();
   for (const directive of directives.filter(({ kind }) => kind !== 'fallback')) {
-    const index = firstFrom(statements, directive.offset);
+    const index = firstSpanFrom(statements, directive.offset);
     const next = statements[index];
     const isInside = (statements[index - 1]?.end ?? 0) > directive.offset;
     if (!next || isInside || attached.has(next)) {

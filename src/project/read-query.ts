@@ -1,13 +1,13 @@
 import { at } from '../core/index.js';
 import {
   errorAt,
-  helpWithKey,
   INLINED_VECTOR,
-  numberOf,
+  parameterNumber,
   tokenize,
+  unknownParameterHelp,
   type Placeholder,
   type Source,
-  type Template,
+  type StatementTemplate,
 } from '../sql/index.js';
 import type { QueryConfig } from './config.js';
 import type { ConfigError } from './read-config.js';
@@ -35,7 +35,7 @@ export interface ProjectQuery extends Pick<
 export async function readQuery(
   name: string,
   { sql, fallback, params, ...rest }: QueryConfig,
-  read: (reference: string) => Promise<Template>,
+  read: (reference: string) => Promise<StatementTemplate>,
   configError: ConfigError,
 ): Promise<ProjectQuery> {
   const first = await read(sql);
@@ -71,9 +71,9 @@ function byNumber(
 ): QueryConfig['params'] {
   const numbered: QueryConfig['params'] = {};
   for (const [key, given] of Object.entries(params)) {
-    const number = numberOf(key, placeholders);
+    const number = parameterNumber(key, placeholders);
     if (number === undefined) {
-      throw refuse(key, `the statement has no parameter ${key}`, helpWithKey(key, placeholders));
+      throw refuse(key, `the statement has no parameter ${key}`, unknownParameterHelp(key, placeholders));
     }
     if (number in numbered) {
       throw refuse(key, `${key} is given twice: by name, and as parameter ${number}`, 'keep one of the two');

@@ -1,6 +1,6 @@
 import { existsSync } from 'node:fs';
 import { AdvisorError, LIMITS, type InputLimit } from '../core/index.js';
-import { DISTANCE, type Source, type Template } from '../sql/index.js';
+import { DISTANCE_PATTERN, type Source, type StatementTemplate } from '../sql/index.js';
 import { javascript, knownLanguage } from './extract/languages.js';
 import { loadExport } from './extract/load-export.js';
 import { named, nameFor, theOneNamed } from './extract/reference.js';
@@ -15,7 +15,7 @@ export async function readStatement(
   reference: string,
   read: Read,
   importExport = loadExport,
-): Promise<Template> {
+): Promise<StatementTemplate> {
   const [, path = reference, name] = existsSync(fileRef(root, reference).path)
     ? []
     : (/^(.+)#([^#/]+)$/.exec(reference) ?? []);
@@ -62,7 +62,7 @@ export async function needsImport(root: string, reference: string): Promise<bool
 function checkIsSql(file: Source): Source {
   if (!knownLanguage(file.file)) return file;
   const statements = statementsIn(file);
-  const likeliest = statements.find(({ roughText }) => DISTANCE.test(roughText)) ?? statements[0];
+  const likeliest = statements.find(({ roughText }) => DISTANCE_PATTERN.test(roughText)) ?? statements[0];
   const name = (likeliest && nameFor(likeliest, statements)) ?? 'NAME';
   const cause = 'this is a source file, and nothing says which of its strings is the statement';
   throw errorIn(file, cause, `name it in the config, as in ${file.file}#${name}`);

@@ -1,19 +1,19 @@
 // A query's statement is analysed by recursion, and many times over, so its limits are tighter than a script's.
 import { LIMITS, past, unique } from '../core/index.js';
 import {
-  checkTokens,
+  checkTokenCount,
   errorAt,
   findNodes,
-  numberLike,
   numberPlaceholders,
+  numberPlaceholdersLike,
   parseScript,
   type Placeholder,
   type Source,
-  type Template,
+  type StatementTemplate,
 } from '../sql/index.js';
 
 /** Numbers the placeholders of a query's statement, which must be within the limits. */
-export function numberQuery(template: Template): ReturnType<typeof numberPlaceholders> {
+export function numberQuery(template: StatementTemplate): ReturnType<typeof numberPlaceholders> {
   checkLength(template.source);
   const numbered = numberPlaceholders(template);
   checkShape(numbered.source);
@@ -22,18 +22,18 @@ export function numberQuery(template: Template): ReturnType<typeof numberPlaceho
 
 /** The same, for a fallback or a candidate's rewrite. */
 export function numberRewrite(
-  template: Template,
+  template: StatementTemplate,
   placeholders: readonly Placeholder[],
   owner: string,
 ): Source {
   checkLength(template.source);
-  const source = numberLike(template, placeholders, owner);
+  const source = numberPlaceholdersLike(template, placeholders, owner);
   checkShape(source);
   return source;
 }
 
 function checkLength(written: Source): void {
-  checkTokens(written, 'the statement', LIMITS.statementTokens);
+  checkTokenCount(written, 'the statement', LIMITS.statementTokens);
 }
 
 function checkShape(numbered: Source): void {

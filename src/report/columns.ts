@@ -40,7 +40,7 @@ export function tabulate(
 }
 
 /** The start of some text, up to a width. */
-export function clip(text: string, width: number): string {
+export function clipToWidth(text: string, width: number): string {
   let clipped = '';
   for (const character of text) {
     if (stringWidth(clipped + character) > width) break;

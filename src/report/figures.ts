@@ -21,33 +21,33 @@ export interface CandidateColumn {
 }
 
 export const CANDIDATE_COLUMNS: readonly CandidateColumn[] = [
-  { title: 'recall', of: ({ recall }) => figure(recall, score) },
-  { title: 'fill', of: ({ fill }) => figure(fill, score) },
-  { title: 'if flipped', of: ({ fillIfFlipped }) => figure(fillIfFlipped, score) },
-  { title: 'p95', of: ({ p95Ms }) => figure(p95Ms, formatDuration) },
-  { title: 'work', of: ({ work }) => figure(work, integer) },
-  { title: 'indexes', of: ({ indexBytes }) => figure(indexBytes, formatBytes) },
-  { title: 'build', of: ({ buildMs }) => figure(buildMs || null, formatDuration) },
+  { title: 'recall', of: ({ recall }) => formatFigure(recall, score) },
+  { title: 'fill', of: ({ fill }) => formatFigure(fill, score) },
+  { title: 'if flipped', of: ({ fillIfFlipped }) => formatFigure(fillIfFlipped, score) },
+  { title: 'p95', of: ({ p95Ms }) => formatFigure(p95Ms, formatDuration) },
+  { title: 'work', of: ({ work }) => formatFigure(work, integer) },
+  { title: 'indexes', of: ({ indexBytes }) => formatFigure(indexBytes, formatBytes) },
+  { title: 'build', of: ({ buildMs }) => formatFigure(buildMs || null, formatDuration) },
 ];
 
 export const PRICE_COLUMNS: readonly CandidateColumn[] = [
-  { title: 'index count', of: ({ price }) => figure(price?.indexes, integer) },
-  { title: 'insert', of: ({ price }) => figure(price?.insertCost, (cost) => `${cost.toFixed(2)}x`) },
-  { title: 'planning', of: ({ price }) => figure(price?.planningMs, (ms) => `${ms.toFixed(2)} ms`) },
-  { title: 'locks', of: ({ price }) => figure(price?.locks, integer) },
+  { title: 'index count', of: ({ price }) => formatFigure(price?.indexes, integer) },
+  { title: 'insert', of: ({ price }) => formatFigure(price?.insertCost, (cost) => `${cost.toFixed(2)}x`) },
+  { title: 'planning', of: ({ price }) => formatFigure(price?.planningMs, (ms) => `${ms.toFixed(2)} ms`) },
+  { title: 'locks', of: ({ price }) => formatFigure(price?.locks, integer) },
   {
     title: 'safe up to',
-    of: ({ price }) => figure(price?.safeScopes?.scopes, (most) => `~${count(most, 'scope')}`),
+    of: ({ price }) => formatFigure(price?.safeScopes?.scopes, (most) => `~${count(most, 'scope')}`),
   },
 ];
 
-export const PRICE_KEY =
+export const PRICE_TABLE_KEY =
   "At the size of the corpus. insert: the buffers that a written row touches, against the baseline's. planning and locks: for one query. safe up to: projected, for an index for each scope.";
 
-export const COLUMN_KEY =
+export const CANDIDATE_TABLE_KEY =
   'recall and fill: worst slice of the worst build. if flipped: fill with the vector index forced, wherever Postgres is near to taking it.';
 
-export function headline({ recommendation: { candidate } }: Report): string {
+export function recommendationHeadline({ recommendation: { candidate } }: Report): string {
   if (candidate === null) return 'Nothing passes';
   return candidate === BASELINE ? 'Recommended: no change' : `Recommended: ${candidate}`;
 }
@@ -71,11 +71,11 @@ export function recommendedSql({ candidates, recommendation }: Report): string |
 }
 
 /** What to do about a finding, or why nothing need be. */
-export function adviceOf({ help, waived }: Pick<Finding, 'help' | 'waived'>): string {
+export function findingAdvice({ help, waived }: Pick<Finding, 'help' | 'waived'>): string {
   return waived === undefined ? `help: ${help}` : `waived: ${waived}`;
 }
 
-export function kindsOf(plans: readonly PlanReport[]): string[] {
+export function planKinds(plans: readonly PlanReport[]): string[] {
   return unique(plans.map(({ vectorIndexes }) => (vectorIndexes.length > 0 ? 'index' : 'exact')));
 }
 
@@ -83,6 +83,6 @@ export function oneLine(text: string): string {
   return text.replace(/[\p{Cc}\p{Zl}\p{Zp}]+/gu, ' ');
 }
 
-export function figure(value: number | null | undefined, format: (value: number) => string): string {
+export function formatFigure(value: number | null | undefined, format: (value: number) => string): string {
   return value === null || value === undefined ? UNMEASURED : format(value);
 }

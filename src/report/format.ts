@@ -10,7 +10,7 @@ import { renderJunit } from './check/junit.js';
 import { renderCheckMarkdown } from './check/markdown.js';
 import { renderSarif } from './check/sarif.js';
 import { renderCheckText } from './check/text.js';
-import type { Diff } from './diff/diff.js';
+import type { DiffReport } from './diff/diff.js';
 import { renderGenerateMarkdown, renderGenerateText } from './generate.js';
 import { renderLintMarkdown, renderLintText } from './lint.js';
 import { renderMarkdown } from './markdown.js';
@@ -58,6 +58,6 @@ export async function formatHtml(report: Report | SuggestReport): Promise<string
   return (await import('./html/report.js')).renderHtml(report);
 }
 
-export async function formatDiffHtml(diff: Diff): Promise<string> {
+export async function formatDiffHtml(diff: DiffReport): Promise<string> {
   return (await import('./html/diff.js')).renderDiffHtml(diff);
 }

@@ -1,8 +1,8 @@
 // Renders reports. Each renderer is a pure function of a report.
 export { renderAnnotations, workflowCommand } from './check/annotations.js';
 export type { AnyCheck } from './check/wording.js';
-export { clip } from './columns.js';
-export { diffReports, type Diff } from './diff/diff.js';
+export { clipToWidth } from './columns.js';
+export { diffReports, type DiffReport } from './diff/diff.js';
 export { renderDiffMarkdown, renderDiffText } from './diff/render.js';
 export { oneLine } from './figures.js';
 export {

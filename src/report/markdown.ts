@@ -7,7 +7,14 @@ import {
   type IndexUse,
   type Report,
 } from '../core/index.js';
-import { adviceOf, COLUMN_KEY, describeBars, headline, PRICE_KEY, recommendedSql } from './figures.js';
+import {
+  CANDIDATE_TABLE_KEY,
+  describeBars,
+  findingAdvice,
+  PRICE_TABLE_KEY,
+  recommendationHeadline,
+  recommendedSql,
+} from './figures.js';
 import {
   codeBlock,
   escapeMarkdown,
@@ -16,28 +23,28 @@ import {
   markdownTable,
 } from './markdown-syntax.js';
 import {
-  candidateGrid,
-  corpusGrid,
+  candidateTable,
+  corpusTable,
   planTitle,
-  priceGrid,
+  priceTable,
   provenanceLines,
-  sliceGrid,
-  type Grid,
+  sliceTable,
+  type TextTable,
 } from './tables.js';
 
 /** `more` goes after the summary, and before the detail. */
 export function renderMarkdown(report: Report, more: readonly string[] = []): string {
   const sql = recommendedSql(report);
-  const prices = grid(priceGrid(report));
+  const prices = grid(priceTable(report));
   return joinSections([
-    `# ${escapeMarkdown(headline(report))}`,
+    `# ${escapeMarkdown(recommendationHeadline(report))}`,
     `Why: ${escapeMarkdown(report.recommendation.reason)}.`,
     sql && codeBlock('sql', sql),
     '## Candidates',
-    grid(candidateGrid(report)),
-    escapeMarkdown(`${COLUMN_KEY} Bars: ${describeBars(report)}.`),
+    grid(candidateTable(report)),
+    escapeMarkdown(`${CANDIDATE_TABLE_KEY} Bars: ${describeBars(report)}.`),
     report.rule,
-    ...(prices ? ['## The price', prices, escapeMarkdown(PRICE_KEY)] : []),
+    ...(prices ? ['## The price', prices, escapeMarkdown(PRICE_TABLE_KEY)] : []),
     ...more,
     '## What this run cannot show',
     markdownList([...report.caveats, ...report.limits]),
@@ -54,7 +61,7 @@ export function renderMarkdown(report: Report, more: readonly string[] = []): st
   ]);
 }
 
-function grid({ header, rows }: Grid): string {
+function grid({ header, rows }: TextTable): string {
   return rows.length > 0 ? markdownTable(header, rows) : '';
 }
 
@@ -70,7 +77,7 @@ function candidateSections(
     `## ${escapeMarkdown(name)}: ${verdict}`,
     sql ? codeBlock('sql', sql.trim()) : '',
     findings.map(findingItem).join('\n'),
-    grid(sliceGrid(slices)),
+    grid(sliceTable(slices)),
     partial.length > 0
       ? markdownTable(
           ['partial index', 'predicate', 'query', 'implied', 'planner can use it', 'missing'],
@@ -83,7 +90,7 @@ function candidateSections(
 
 export function findingItem({ severity, rule, message, help, waived, ...position }: Finding): string {
   const place = position.file ? ` (${escapeMarkdown(formatPosition(position))})` : '';
-  const advice = capitalised(adviceOf({ help, waived }));
+  const advice = capitalised(findingAdvice({ help, waived }));
   return `- **${severity} ${rule}**${place}: ${escapeMarkdown(message.replace(/\.?$/, '.'))} ${escapeMarkdown(advice)}`;
 }
 
@@ -96,7 +103,7 @@ function provenanceSections(report: Report): string[] {
   return [
     '## Provenance',
     markdownList(provenanceLines(report)),
-    grid(corpusGrid(report)),
+    grid(corpusTable(report)),
     markdownDetails('Planner settings', markdownTable(['setting', 'value'], Object.entries(plannerSettings))),
     markdownDetails('Inputs', markdownTable(['file', 'SHA-256'], Object.entries(inputs))),
   ];

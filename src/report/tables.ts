@@ -6,20 +6,20 @@ import {
   integer,
   minBy,
   percent,
-  quality,
+  qualityRank,
   score,
   type PlanReport,
   type Report,
   type SliceReport,
 } from '../core/index.js';
-import { CANDIDATE_COLUMNS, figure, kindsOf, PRICE_COLUMNS } from './figures.js';
+import { CANDIDATE_COLUMNS, formatFigure, planKinds, PRICE_COLUMNS } from './figures.js';
 
-export interface Grid {
+export interface TextTable {
   readonly header: readonly string[];
   readonly rows: readonly (readonly string[])[];
 }
 
-export function candidateGrid({ candidates }: Report): Grid {
+export function candidateTable({ candidates }: Report): TextTable {
   return {
     header: ['candidate', 'verdict', ...CANDIDATE_COLUMNS.map(({ title }) => title), 'why'],
     rows: candidates.map((each) => [
@@ -31,7 +31,7 @@ export function candidateGrid({ candidates }: Report): Grid {
   };
 }
 
-export function priceGrid({ candidates }: Report): Grid {
+export function priceTable({ candidates }: Report): TextTable {
   return {
     header: ['candidate', ...PRICE_COLUMNS.map(({ title }) => title)],
     rows: candidates
@@ -40,11 +40,11 @@ export function priceGrid({ candidates }: Report): Grid {
   };
 }
 
-export function sliceGrid(slices: readonly SliceReport[]): Grid {
+export function sliceTable(slices: readonly SliceReport[]): TextTable {
   return { header: SLICE_HEADER, rows: slices.map(sliceRow) };
 }
 
-export function corpusGrid({ corpora }: Report): Grid {
+export function corpusTable({ corpora }: Report): TextTable {
   return {
     header: ['corpus', 'kind', 'query', 'rows', 'dimensions', 'scopes', 'probed', 'build', 'dead tuples'],
     rows: corpora.map((each) => [
@@ -53,7 +53,7 @@ export function corpusGrid({ corpora }: Report): Grid {
       each.query,
       ...[each.rows, each.dimensions, each.scopes, each.scopesProbed].map(integer),
       each.build ?? '-',
-      figure(each.churn, percent),
+      formatFigure(each.churn, percent),
     ]),
   };
 }
@@ -101,7 +101,7 @@ const SLICE_HEADER = [
 /** The worst build's figures, but for latency. Those in brackets are the change from the baseline. */
 function sliceRow(slice: SliceReport): string[] {
   const { builds, plans, change } = slice;
-  const { chosen } = minBy(builds, (build) => quality(build.chosen));
+  const { chosen } = minBy(builds, (build) => qualityRank(build.chosen));
   const { forced } = minBy(builds, (build) => build.forced?.fill ?? 1);
   const against = (text: string, difference: number | undefined, format: (value: number) => string) =>
     difference === undefined
@@ -117,7 +117,7 @@ function sliceRow(slice: SliceReport): string[] {
     against(score(slice.fill), change?.fill, (value) => value.toFixed(2)),
     score(chosen.precision),
     integer(Math.max(...builds.map((build) => build.chosen.leaks))),
-    kindsOf(plans.filter(({ kind }) => kind === 'chosen')).join(', '),
+    planKinds(plans.filter(({ kind }) => kind === 'chosen')).join(', '),
     forced
       ? `fill ${score(forced.fill)}, recall ${score(forced.recall)}, at ${forced.costRatio.toFixed(1)} times the cost`
       : '-',

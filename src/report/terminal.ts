@@ -3,7 +3,7 @@ import kleur from 'kleur';
 import wrapAnsi from 'wrap-ansi';
 import { formatPosition, type Finding } from '../core/index.js';
 import { flow, tabulate, type Alignment } from './columns.js';
-import { adviceOf, oneLine } from './figures.js';
+import { findingAdvice, oneLine } from './figures.js';
 
 export interface TextOptions {
   readonly width: number;
@@ -14,13 +14,13 @@ export interface TextOptions {
 
 const SEVERITIES = { error: 'red', warning: 'yellow', note: 'dim' } as const;
 
-export type Style = 'bold' | 'dim' | 'red' | 'green' | 'yellow';
+export type TerminalStyle = 'bold' | 'dim' | 'red' | 'green' | 'yellow';
 
 export class Terminal {
   constructor(private readonly options: TextOptions) {}
 
   /** Each line is painted by itself, so that one which grep or head picks out does not colour what follows. */
-  paint(style: Style, text: string): string {
+  paint(style: TerminalStyle, text: string): string {
     // kleur goes by stdout, and the text may be bound elsewhere.
     const { enabled } = kleur;
     kleur.enabled = this.options.colour;
@@ -35,7 +35,7 @@ export class Terminal {
   }
 
   /** A paragraph in one style. */
-  styled(style: Style, text: string): string {
+  styled(style: TerminalStyle, text: string): string {
     return this.paint(style, this.paragraph(text));
   }
 
@@ -55,7 +55,7 @@ export class Terminal {
     return [
       flow(heading.filter(Boolean), this.options.width),
       this.paragraph(message, '  '),
-      this.paragraph(adviceOf({ help, waived }), '  '),
+      this.paragraph(findingAdvice({ help, waived }), '  '),
     ].join('\n');
   }
 

@@ -12,12 +12,12 @@ import {
 } from '../core/index.js';
 import {
   CANDIDATE_COLUMNS,
-  COLUMN_KEY,
+  CANDIDATE_TABLE_KEY,
   describeBars,
-  headline,
   oneLine,
   PRICE_COLUMNS,
-  PRICE_KEY,
+  PRICE_TABLE_KEY,
+  recommendationHeadline,
   recommendedSql,
 } from './figures.js';
 import { Terminal, type TextOptions } from './terminal.js';
@@ -56,11 +56,11 @@ export function renderText(report: Report, options: TextOptions, more: readonly 
   return joinSections([
     ...shown.map((finding) => terminal.finding(finding, ownerOf(finding))),
     ...report.caveats.map((caveat) => terminal.caveat(caveat)),
-    `${table(report, terminal)}\n${terminal.styled('dim', `${COLUMN_KEY} ${setup}`)}`,
-    priced.length > 1 && `${priceTable(priced, terminal)}\n${terminal.styled('dim', PRICE_KEY)}`,
+    `${table(report, terminal)}\n${terminal.styled('dim', `${CANDIDATE_TABLE_KEY} ${setup}`)}`,
+    priced.length > 1 && `${priceTable(priced, terminal)}\n${terminal.styled('dim', PRICE_TABLE_KEY)}`,
     losers.map(({ name, reason }) => terminal.item(`${name}: ${reason}`)).join('\n'),
     ...more,
-    `${terminal.styled('bold', headline(report))}\n${terminal.paragraph(`${recommendation.reason}.`, '  ')}`,
+    `${terminal.styled('bold', recommendationHeadline(report))}\n${terminal.paragraph(`${recommendation.reason}.`, '  ')}`,
     terminal.code(recommendedSql(report) ?? ''),
   ]);
 }

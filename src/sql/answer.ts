@@ -1,8 +1,8 @@
 import { selectListOffset } from './clauses.js';
-import { obstacleIn, runsRepeatedly } from './obstacles.js';
+import { findObstacle, runsRepeatedly } from './obstacles.js';
 import { printTerm } from './print.js';
 import type { DistanceOperator } from './ranking.js';
-import { filterOf, isScoreGap, whereOf, type Search, type Step } from './search.js';
+import { isScoreGap, tableFilter, whereConjuncts, type Search, type Step } from './search.js';
 import { errorAt } from './source.js';
 import {
   columnsIn,
@@ -29,7 +29,10 @@ export interface ResultShape {
 const SIMPLER = 'point advisor at the SELECT that finds the nearest rows, by itself';
 
 /** Refuses, with the reason, a search whose true answer cannot be established. */
-export function answerOf(search: Search, isVector: (parameter: number) => boolean = () => true): ResultShape {
+export function defineTrueAnswer(
+  search: Search,
+  isVector: (parameter: number) => boolean = () => true,
+): ResultShape {
   const { script, steps, column } = search;
   const refuse = (step: Step, reason: string, help = SIMPLER) => {
     const offset = selectListOffset(step.level.select) ?? 0;
@@ -37,7 +40,7 @@ export function answerOf(search: Search, isVector: (parameter: number) => boolea
   };
 
   if (runsRepeatedly(search)) throw refuse(steps[0], 'the search runs once for each row of another table');
-  const obstacle = obstacleIn(search);
+  const obstacle = findObstacle(search);
   if (obstacle) throw refuse(obstacle.step, obstacle.reason);
 
   // The outermost LIMIT decides which rows come back. Any sort above it only reorders them.
@@ -70,12 +73,12 @@ export function answerOf(search: Search, isVector: (parameter: number) => boolea
 }
 
 export function hasScoreGap(search: Search): boolean {
-  return search.steps.some((step) => whereOf(search, step).some(isScoreGap));
+  return search.steps.some((step) => whereConjuncts(search, step).some(isScoreGap));
 }
 
 /** The name of the result column that carries a column of the searched table, or its equal across a join. */
-export function outputNameOf(search: Search, column: ColumnTerm): string | undefined {
-  const equals = conjunctsIn(filterOf(search))
+export function findOutputName(search: Search, column: ColumnTerm): string | undefined {
+  const equals = conjunctsIn(tableFilter(search))
     .map(equatedBy)
     .filter((sides) => sides.some((side) => sameColumn(side, column)))
     .flat();

@@ -87,7 +87,7 @@ export interface Catalog {
   readonly routines: readonly Routine[];
   /** The names of the volatile functions. */
   readonly volatile: readonly string[];
-  readonly helpers: readonly Helper[];
+  readonly helpers: readonly HelperFunction[];
   readonly views: readonly { readonly name: string; readonly body: string }[];
 }
 
@@ -123,7 +123,7 @@ export function findTable(
 }
 
 /** One of the project's own functions, such as a filter or a policy may call. */
-export interface Helper {
+export interface HelperFunction {
   readonly schema: string;
   readonly name: string;
   readonly parameters: readonly { readonly name: string | null; readonly sqlType: string }[];

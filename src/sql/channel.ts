@@ -1,8 +1,8 @@
 import type { CommonTableExpr, SelectStmt } from 'libpg-query';
 import { selectSpan, throughParentheses } from './clauses.js';
 import { findSearch } from './find-search.js';
-import type { FindTable, Level } from './level.js';
-import { isCorrelated, obstacleIn } from './obstacles.js';
+import type { FindTable, QueryLevel } from './level.js';
+import { findObstacle, isCorrelated } from './obstacles.js';
 import { findNodes, spanOf, tokensWithin, type Script } from './parse.js';
 import type { Search } from './search.js';
 import { editSource, textOf } from './source.js';
@@ -20,9 +20,9 @@ export interface Channel {
  * Rank fusion, grouping and re-scoring all hide a search that came back short. Where they work on
  * rows that a LIMIT has already picked by distance, those rows can be scored by themselves.
  */
-export function channelOf(whole: Search, findTable: FindTable): Channel | undefined {
+export function extractChannel(whole: Search, findTable: FindTable): Channel | undefined {
   const { script, steps } = whole;
-  const obstacle = obstacleIn(whole);
+  const obstacle = findObstacle(whole);
   const below = obstacle ? steps.slice(steps.indexOf(obstacle.step) + 1) : [];
   const [top] = below;
   if (!obstacle || !top || below.some(isCorrelated)) return undefined;
@@ -46,7 +46,7 @@ export function channelOf(whole: Search, findTable: FindTable): Channel | undefi
 }
 
 /** The CTEs from outside a SELECT that it reads, directly or through each other. */
-function neededBy({ select, inherited }: Level): CommonTableExpr[] {
+function neededBy({ select, inherited }: QueryLevel): CommonTableExpr[] {
   return inherited.reduceRight<CommonTableExpr[]>((needed, cte) => {
     const names = findNodes([select, needed], 'RangeVar').map(({ relname }) => relname);
     return names.includes(cte.ctename) ? [cte, ...needed] : needed;

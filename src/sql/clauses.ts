@@ -21,7 +21,7 @@ type ClauseName = 'SELECT' | (typeof KEYWORDS)[number];
 export type Clauses = Partial<Record<ClauseName, Token[]>>;
 
 /** The parse tree gives starts only, so the extent of each clause is read from the tokens. */
-export function clausesOf(script: Script, select: SelectStmt): Clauses {
+export function splitClauses(script: Script, select: SelectStmt): Clauses {
   const start = selectListOffset(select);
   if (start === undefined) return {};
 
@@ -41,7 +41,7 @@ export function clausesOf(script: Script, select: SelectStmt): Clauses {
 
 /** The whole of one SELECT, with its WITH clause. */
 export function selectSpan(script: Script, select: SelectStmt): Span {
-  const end = Math.max(...Object.values(clausesOf(script, select)).map((tokens) => spanOf(tokens).end));
+  const end = Math.max(...Object.values(splitClauses(script, select)).map((tokens) => spanOf(tokens).end));
   const before = tokensWithin(script.tokens, { start: 0, end: selectListOffset(select) ?? 0 });
   const [first] = findNodes(select.withClause, 'CommonTableExpr');
   const opening = before.findLast(({ keyword, start }) =>

@@ -1,6 +1,14 @@
 import { parse as parseArray } from 'postgres-array';
 import { at } from '../core/index.js';
-import { castTo, comparable, isNumber, orderOf, typeOf, withCommonType, type Order } from './constants.js';
+import {
+  castTo,
+  comparable,
+  isNumericType,
+  orderOf,
+  typeOf,
+  withCommonType,
+  type ConstantOrder,
+} from './constants.js';
 import { compound, constant, sameColumn, type Constant, type Term } from './term.js';
 
 /** The values of parameters that the planner can see. A generic plan sees none. */
@@ -35,7 +43,7 @@ export const COMPARISONS = {
   '>=': ['equal', 'greater'],
   '>': ['greater'],
   '<>': ['less', 'greater', 'different'],
-} as const satisfies Record<string, readonly Order[]>;
+} as const satisfies Record<string, readonly ConstantOrder[]>;
 export type ComparisonOperator = keyof typeof COMPARISONS;
 
 const OPPOSITE = { '<': '>=', '<=': '>', '=': '<>', '>=': '<', '>': '<=', '<>': '=' } as const;
@@ -44,7 +52,7 @@ export const MIRROR = { '<': '>', '<=': '>=', '=': '=', '>=': '<=', '>': '<', '<
 /** The planner takes a longer list as one opaque condition. */
 const MAX_LIST_LENGTH = 100;
 
-export function conditionOf(term: Term, bindings: Bindings): Condition {
+export function toCondition(term: Term, bindings: Bindings): Condition {
   return normalise(simplify(term, bindings), false);
 }
 
@@ -57,7 +65,7 @@ export function isJunction(condition: Condition): condition is Junction {
   return condition.kind === 'and' || condition.kind === 'or';
 }
 
-export function accepts(operator: ComparisonOperator, order: Order): boolean {
+export function accepts(operator: ComparisonOperator, order: ConstantOrder): boolean {
   return COMPARISONS[operator].some((each) => each === order);
 }
 
@@ -70,7 +78,7 @@ export function sameTerm(a: Term, b: Term): boolean {
     const quoted =
       b.kind === 'constant' &&
       [a, b].some(({ type }) => type === 'unknown') &&
-      ![a, b].some(({ type }) => isNumber(type));
+      ![a, b].some(({ type }) => isNumericType(type));
     return b.kind === 'constant' && a.value === b.value && (a.type === b.type || quoted);
   }
   if (a.kind === 'opaque' || b.kind !== a.kind || a.name !== b.name) return false;

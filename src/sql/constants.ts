@@ -9,10 +9,10 @@ const TEXTS = ['text', 'varchar'];
 const TIMES = ['date', 'timestamp', 'timestamptz'];
 
 /** How two constants stand to each other. `different` is for types whose order is not known here. */
-export type Order = 'less' | 'equal' | 'greater' | 'different';
+export type ConstantOrder = 'less' | 'equal' | 'greater' | 'different';
 
 /** `subject` is what both are compared with. Where it is an enum column, it knows their order. */
-export function orderOf(a: Constant, b: Constant, subject?: Term): Order | undefined {
+export function orderOf(a: Constant, b: Constant, subject?: Term): ConstantOrder | undefined {
   const type = a.type === 'unknown' ? b.type : a.type;
   if (a.value === null || b.value === null) return undefined;
   if (b.type !== 'unknown' && familyOf(type) !== familyOf(b.type)) return undefined;
@@ -74,15 +74,15 @@ function familyOf(type: string): string {
   return [INTEGERS, FLOATS, TEXTS].find((family) => family.includes(type))?.[0] ?? type;
 }
 
-export function isNumber(type: string): boolean {
+export function isNumericType(type: string): boolean {
   return NUMBERS.includes(type);
 }
 
-export function isTime(type: string): boolean {
+export function isTimeType(type: string): boolean {
   return TIMES.includes(type);
 }
 
-function compare<T extends number | bigint>(a: T | undefined, b: T | undefined): Order | undefined {
+function compare<T extends number | bigint>(a: T | undefined, b: T | undefined): ConstantOrder | undefined {
   if (a === undefined || b === undefined || Number.isNaN(a) || Number.isNaN(b)) return undefined;
   return a < b ? 'less' : a > b ? 'greater' : 'equal';
 }

@@ -1,37 +1,40 @@
 // Proves that two statements ask for the same rows. What it cannot prove counts as a difference.
 import { minBy, unique, VECTOR_TYPES } from '../core/index.js';
-import { conditionOf, foldCasts, sameTerm } from './condition.js';
+import { foldCasts, sameTerm, toCondition } from './condition.js';
 import { typeOf } from './constants.js';
 import { implies } from './implication.js';
 import { asDistanceBound, withoutTruthTests } from './restate.js';
 import type { Conjunct } from './search.js';
-import { withoutVectorTests, type Member, type Selection } from './selection.js';
+import { withoutVectorTests, type NormalForm, type RowSource } from './selection.js';
 import { columnsIn, compound, equatedBy, mapTerm, type TableUse, type Term } from './term.js';
 
 /** A selection, and the mention of the table that it searches where that is known. */
-export interface Searched extends Selection {
+export interface SearchNormalForm extends NormalForm {
   readonly searched: TableUse | undefined;
 }
 
-export interface Differences {
+export interface FilterDifferences {
   /** The original's conditions that the rewrite is not proved to keep. */
   readonly lost: readonly string[];
   /** The rewrite's conditions that are not proved to follow from the original's. */
   readonly added: readonly string[];
 }
 
-export interface SelectionComparison extends Differences {
+export interface SelectionComparison extends FilterDifferences {
   /** The lost conditions, with those on a table that the rewrite does not read. */
   readonly lostTerms: readonly Term[];
 }
 
 /** For each member of one selection, the member of another that stands for it. */
-type Mapping = ReadonlyMap<TableUse, Member | undefined>;
+type Mapping = ReadonlyMap<TableUse, RowSource | undefined>;
 
 /** Only a statement that names one table many times has more. */
 const MAX_MAPPINGS = 256;
 
-export function compareSelections(original: Searched, rewrite: Searched): SelectionComparison {
+export function compareNormalForms(
+  original: SearchNormalForm,
+  rewrite: SearchNormalForm,
+): SelectionComparison {
   const conditions = original.conditions.map(({ text, term }) => ({ text, term: asDistanceBound(term) }));
   const isRestated = conditions.some(({ term }, index) => term !== original.conditions[index]?.term);
   const forms = isRestated ? [original, { ...original, conditions }] : [original];
@@ -41,7 +44,7 @@ export function compareSelections(original: Searched, rewrite: Searched): Select
   );
 }
 
-function compare(original: Searched, rewrite: Searched): SelectionComparison {
+function compare(original: SearchNormalForm, rewrite: SearchNormalForm): SelectionComparison {
   const kept = containment(rewrite, original);
   const { unproved: added, mapping } = containment(original, rewrite);
   const repeating = rewrite.members.filter((member) => canRepeatRows(member, rewrite, mapping));
@@ -54,14 +57,14 @@ function compare(original: Searched, rewrite: Searched): SelectionComparison {
 
 /** Every row of `given` is a row of `wanted` if, under some mapping of their members, its conditions imply the other's. */
 function containment(
-  given: Searched,
-  wanted: Searched,
+  given: SearchNormalForm,
+  wanted: SearchNormalForm,
 ): { unproved: string[]; terms: Term[]; mapping: Mapping } {
   const stated = given.conditions.map(({ term }) => comparable(term));
   const facts = [...stated, ...transitiveEqualities(stated), ...given.members.flatMap(notNullFacts)];
-  const known = conditionOf(compound('and', '', ...facts), new Map());
+  const known = toCondition(compound('and', '', ...facts), new Map());
   const follows = (term: Term) =>
-    stated.some((each) => sameTerm(each, term)) || implies(known, conditionOf(term, new Map()), false);
+    stated.some((each) => sameTerm(each, term)) || implies(known, toCondition(term, new Map()), false);
 
   const attempts = mappingsOf(given, wanted).map((mapping) => {
     const absent = wanted.members.filter(({ use }) => !mapping.get(use));
@@ -75,7 +78,7 @@ function containment(
   return minBy(attempts, ({ unproved }) => unproved.length);
 }
 
-function mappingsOf(given: Searched, wanted: Searched): Mapping[] {
+function mappingsOf(given: SearchNormalForm, wanted: SearchNormalForm): Mapping[] {
   return wanted.members.reduce<Mapping[]>(
     (mappings, { use, identity }) => {
       const isPinned = use === wanted.searched && given.searched !== undefined;
@@ -119,7 +122,7 @@ function plainType(type: string): string {
   return VECTOR_TYPES.includes(bare) ? bare : type.replace(/^_(.*)/, '$1[]');
 }
 
-function notNullFacts({ use }: Member): Term[] {
+function notNullFacts({ use }: RowSource): Term[] {
   return use.table.columns
     .filter(({ notNull }) => notNull)
     .map((column) => compound('is', 'not null', { kind: 'column', use, column }));
@@ -144,7 +147,7 @@ function transitiveEqualities(conditions: readonly Term[]): Term[] {
 }
 
 /** A join that the original does not have as a join returns a row once for each match, unless a unique key decides it. */
-function canRepeatRows(member: Member, rewrite: Searched, mapping: Mapping): boolean {
+function canRepeatRows(member: RowSource, rewrite: SearchNormalForm, mapping: Mapping): boolean {
   const { use, isJoined } = member;
   const counterpart = mapping.get(use);
   if (!isJoined || !counterpart || use === rewrite.searched) return false;

@@ -1,9 +1,9 @@
 import { uniqueBy } from '../core/index.js';
-import type { FindTable, Level } from './level.js';
+import type { FindTable, QueryLevel } from './level.js';
 import { findNodes, namesOf } from './parse.js';
-import { rankingOf } from './ranking.js';
+import { readRanking } from './ranking.js';
 import {
-  cutOf,
+  findLimitStep,
   mentionedDistances,
   parseSelect,
   sortsByDistance,
@@ -21,7 +21,7 @@ import { columnsIn, equatedBy, mapTerm, subterms, type ColumnTerm, type TableUse
 export function findSearches(source: Source, findTable: FindTable): Search[] {
   const { script, level } = parseSelect(source, findTable);
   const routes = routesFrom(level);
-  const searchesOf = (isWanted: (level: Level) => unknown) =>
+  const searchesOf = (isWanted: (level: QueryLevel) => unknown) =>
     routes
       .filter((route) => isWanted(route.level))
       .flatMap(({ level, steps }): Search[] => {
@@ -47,7 +47,7 @@ function rejoined(outer: Search, shortlist: Search): Search | undefined {
   const [own, twin] = [shortlist.column.use, outer.column.use];
   const { level } = tableStep(outer);
   const join = shortlist.steps.find((step) => step.level === level);
-  if (own.table !== twin.table || !join || !cutOf(shortlist)) return undefined;
+  if (own.table !== twin.table || !join || !findLimitStep(shortlist)) return undefined;
 
   const isSameRow = own.table.key?.every((name) => isJoinedOn(name, level, [own, twin])) ?? false;
   const toOwn = (term: ColumnTerm): ColumnTerm => ({ ...term, use: own });
@@ -61,7 +61,7 @@ function rejoined(outer: Search, shortlist: Search): Search | undefined {
   return { ...shortlist, steps, column: isSameRow ? toOwn(outer.column) : shortlist.column };
 }
 
-function isJoinedOn(name: string, level: Level, uses: readonly TableUse[]): boolean {
+function isJoinedOn(name: string, level: QueryLevel, uses: readonly TableUse[]): boolean {
   const { fromClause, whereClause } = level.select;
   if (findNodes(fromClause, 'JoinExpr').some(({ usingClause }) => namesOf(usingClause).includes(name))) {
     return true;
@@ -75,7 +75,7 @@ function isJoinedOn(name: string, level: Level, uses: readonly TableUse[]): bool
 }
 
 /** Every SELECT of a statement with the steps that lead to it, the shallowest first. */
-function routesFrom(top: Level): { level: Level; steps: Step[] }[] {
+function routesFrom(top: QueryLevel): { level: QueryLevel; steps: Step[] }[] {
   const routes = [{ level: top, steps: [] as Step[] }];
   for (const { level, steps } of routes) {
     for (const through of [...level.relations, ...level.subqueries()]) {
@@ -90,7 +90,7 @@ function routesFrom(top: Level): { level: Level; steps: Step[] }[] {
   return routes;
 }
 
-function stepsTo(column: ColumnTerm, level: Level): [Step, ...Step[]] | undefined {
+function stepsTo(column: ColumnTerm, level: QueryLevel): [Step, ...Step[]] | undefined {
   for (const through of level.relations) {
     const below = through.use === column.use ? [] : through.level && stepsTo(column, through.level);
     if (below) return [{ level, through, sort: distanceSort(level) }, ...below];
@@ -98,8 +98,8 @@ function stepsTo(column: ColumnTerm, level: Level): [Step, ...Step[]] | undefine
   return undefined;
 }
 
-function distanceSort(level: Level): Step['sort'] {
+function distanceSort(level: QueryLevel): Step['sort'] {
   const [first] = level.sortKeys();
-  const ranking = first && rankingOf(first.term);
+  const ranking = first && readRanking(first.term);
   return ranking && { node: first.node, ranking };
 }

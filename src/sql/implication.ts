@@ -10,7 +10,7 @@ import {
   type ComparisonOperator,
   type Condition,
 } from './condition.js';
-import { orderOf, type Order } from './constants.js';
+import { orderOf, type ConstantOrder } from './constants.js';
 import type { Term } from './term.js';
 
 /** Operators and functions known to give NULL for a NULL operand. */
@@ -79,7 +79,7 @@ function atomImplies(given: Atom, wanted: Atom): boolean {
 }
 
 /** Whether `x given a` implies `x wanted b`, where `order` is how a stands to b. */
-function boundImplies(given: ComparisonOperator, wanted: ComparisonOperator, order: Order): boolean {
+function boundImplies(given: ComparisonOperator, wanted: ComparisonOperator, order: ConstantOrder): boolean {
   if (order === 'different') return given === '=' && wanted === '<>';
   // Try an x below, at, between and above the two bounds.
   const [a, b] = { less: [1, 3], equal: [2, 2], greater: [3, 1] }[order] as [number, number];

@@ -8,13 +8,13 @@ const MAX_PREFIX_BYTES = MAX_NAME_BYTES - MEMBER_DIGITS - 1;
 const SEPARATOR = '\x1f';
 
 /** A readable start, and a hash of whatever sets this index apart. It is short enough to be a prefix. */
-export function hashedName(stem: string, identity: string): string {
+export function hashedIndexName(stem: string, identity: string): string {
   return `${clipped(stem, MAX_PREFIX_BYTES - STEM_DIGITS - 1)}_${digest(identity, STEM_DIGITS)}`;
 }
 
 /** What the names of an index's partitions start with. */
-export function prefixOf(name: string): string {
-  return Buffer.byteLength(name) <= MAX_PREFIX_BYTES ? name : hashedName(name, name);
+export function indexNamePrefix(name: string): string {
+  return Buffer.byteLength(name) <= MAX_PREFIX_BYTES ? name : hashedIndexName(name, name);
 }
 
 /** The index of one scope, or of one partition. */

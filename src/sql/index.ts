@@ -1,5 +1,5 @@
 // Parses SQL, finds a statement's vector search, proves implication, and edits statements. It does no I/O.
-export { answerOf, hasScoreGap, outputNameOf } from './answer.js';
+export { defineTrueAnswer, findOutputName, hasScoreGap } from './answer.js';
 export {
   findTable,
   hasIndex,
@@ -9,78 +9,85 @@ export {
   type Catalog,
   type Column,
   type ForeignKey,
-  type Helper,
+  type HelperFunction,
   type Index,
   type Routine,
   type Table,
 } from './catalog.js';
-export { channelOf, type Channel } from './channel.js';
+export { extractChannel, type Channel } from './channel.js';
 export { sameTerm } from './condition.js';
-export { isNumber, isTime } from './constants.js';
-export { compareSelections, type Differences, type Searched } from './equivalence.js';
+export { isNumericType, isTimeType } from './constants.js';
+export { compareNormalForms, type FilterDifferences, type SearchNormalForm } from './equivalence.js';
 export { findSearch, findSearches } from './find-search.js';
-export { hashedName, memberName, memberNameSql, memberPattern, prefixOf } from './index-names.js';
+export { hashedIndexName, indexNamePrefix, memberName, memberNameSql, memberPattern } from './index-names.js';
 export {
   columnsReadBy,
+  flatColumnId,
+  flatColumnNamed,
+  flatColumnsIn,
   flatName,
-  flatOver,
-  NUMBER,
+  flattenOverTable,
   parseExpression,
-  placeId,
-  placeNamed,
-  placeReferredTo,
-  placesNamedIn,
-  PRESENT,
-  replaceNames,
-  SEARCHED,
-  type ColumnPlace,
+  replaceFlatNames,
+  resolveFlatColumn,
+  ROW_NUMBER_COLUMN,
+  ROW_PRESENT_COLUMN,
+  SEARCHED_MENTION,
+  type FlatColumn,
 } from './joins/flat.js';
 export type { FlatCondition } from './joins/flatten.js';
 export { helpersNamed } from './joins/helper-call.js';
 export {
-  itemsOf,
-  jsonIn,
-  linksIn,
-  placesIn,
-  routesOf,
-  sidesOf,
+  equalitySides,
+  findColumnReads,
+  findJoinLinks,
+  findJoinRoutes,
+  parseArrayLiteral,
+  tryParseJson,
   uncastNode,
-  type Link,
+  type JoinLink,
 } from './joins/places.js';
 export { flatScope, selectableSql } from './joins/scope-reading.js';
-export { WideRow, type JoinContext, type Mention } from './joins/wide-row.js';
+export { WideRow, type JoinContext, type TableMention } from './joins/wide-row.js';
 export { keyedSql, keyNames, unrankedSql } from './keyed.js';
-export { lateFiltersOf, type LateFilter } from './late-filters.js';
-export { checkTokens } from './lexemes.js';
-export type { Environment } from './name-scope.js';
+export { findLateFilters, type LateFilter } from './late-filters.js';
+export { checkTokenCount } from './lexemes.js';
+export type { SchemaEnvironment } from './name-scope.js';
 export { lastNameOf } from './nodes.js';
 export {
-  helpWithKey,
   INLINED_VECTOR,
-  inOwnStyle,
-  numberLike,
-  numberOf,
   numberPlaceholders,
+  numberPlaceholdersLike,
+  parameterNumber,
+  restorePlaceholders,
+  unknownParameterHelp,
   type Placeholder,
-  type Template,
+  type StatementTemplate,
 } from './numbering.js';
 export { findNodes, namesOf, parseScript, spanOf, tokenize, type Token } from './parse.js';
 export { expectsValueAfter } from './placeholders.js';
 export { printName, printTerm } from './print.js';
-export { prove, readConjuncts, readOver, stepsOf, type Parameters, type Proof } from './proof.js';
+export {
+  explainProof,
+  provePredicate,
+  readConjuncts,
+  readTermOverTable,
+  type Proof,
+  type ProofParameters,
+} from './proof.js';
 export { checkScriptLength, readPsql, type PsqlStatement } from './psql.js';
 export { identifier, literal } from './quote.js';
 export {
-  CLASS_NAMES,
-  DISTANCE,
+  DISTANCE_PATTERN,
   distancesIn,
   isBestHit,
-  rankingOf,
+  OPERATOR_CLASS_NAMES,
+  readRanking,
   type DistanceOperator,
   type Ranking,
 } from './ranking.js';
-export { isServerWide, labelsSharedObject, reachesOutside, rolesNamedIn } from './reach.js';
-export { readSelection } from './read-selection.js';
+export { changesSharedObject, isServerWide, labelsSharedObject, rolesNamedIn } from './reach.js';
+export { normalizeSelect } from './read-selection.js';
 export { readConstant, readTerm } from './read-term.js';
 export { resortedSql } from './resort.js';
 export {
@@ -92,41 +99,41 @@ export {
   withConditions,
   withSortKey,
 } from './rewrite.js';
-export { branchesOf, type Branch } from './routines/branches.js';
-export { decide, type Known } from './routines/constants.js';
-export { findUse, isDistanceWrapper } from './routines/find-use.js';
+export { listConditionalSteps, type ConditionalStep } from './routines/branches.js';
+export { decideCondition, type KnownParameters } from './routines/constants.js';
+export { findRoutineUse, isDistanceWrapper } from './routines/find-use.js';
 export { inlineCall, inlineView } from './routines/inline.js';
 export { runnableText } from './runnable-text.js';
-export { schemasIn } from './search-path.js';
+export { parseSearchPath } from './search-path.js';
 export {
   clausePosition,
-  conjunctsOf,
-  cutOf,
-  filterOf,
   filterOffset,
+  findLimitStep,
+  findVectorScan,
   isExactOnPurpose,
   isRoutineResult,
   parseCondition,
   parseSelect,
-  scanOf,
+  searchConjuncts,
   sortsByDistance,
+  tableFilter,
   tableStep,
-  whereOf,
+  whereConjuncts,
   type Conjunct,
   type Search,
   type Step,
 } from './search.js';
-export { mergeRejoined } from './selection.js';
+export { mergeSelfJoins } from './selection.js';
 export {
   applyEdits,
   editSource,
   errorAt,
-  firstFrom,
-  madeAt,
+  firstSpanFrom,
   offsetOfCodePoint,
   positionAt,
   sliceSource,
   spansWithin,
+  syntheticSource,
   textOf,
   type Edit,
   type Source,

@@ -1,9 +1,9 @@
 // Forms of a statement that also return the key of each row, whatever its own select list holds.
-import { clausesOf } from './clauses.js';
+import { splitClauses } from './clauses.js';
 import { findNodes, namesOf, spanOf } from './parse.js';
 import { identifier } from './quote.js';
 import { editedStatement } from './rewrite.js';
-import { isScoreGap, tableStep, whereOf, type Search, type Step } from './search.js';
+import { isScoreGap, tableStep, whereConjuncts, type Search, type Step } from './search.js';
 import type { Edit } from './source.js';
 
 export function keyNames(key: readonly string[]): string[] {
@@ -17,8 +17,8 @@ export function keyedSql(search: Search, key: readonly string[]): string {
 /** Without its sorts and limits: the key of each eligible row, in no order. */
 export function unrankedSql(search: Search, key: readonly string[], { withoutGap = false } = {}): string {
   const lifted = search.steps.flatMap((step): Edit[] => {
-    const { ORDER, LIMIT, OFFSET, FETCH, FOR } = clausesOf(search.script, step.level.select);
-    const gaps = withoutGap ? whereOf(search, step).filter(isScoreGap) : [];
+    const { ORDER, LIMIT, OFFSET, FETCH, FOR } = splitClauses(search.script, step.level.select);
+    const gaps = withoutGap ? whereConjuncts(search, step).filter(isScoreGap) : [];
     return [
       ...[ORDER, LIMIT, OFFSET, FETCH, FOR].flatMap((tokens) =>
         tokens ? { ...spanOf(tokens), text: '' } : [],
@@ -41,7 +41,7 @@ function keyEdits(search: Search, key: readonly string[]): Edit[] {
       const name = names[index] ?? '';
       return `, ${alias && `${identifier(alias)}.`}${isTable ? `${identifier(own)} AS ${name}` : name}`;
     });
-    const { end } = spanOf(clausesOf(search.script, step.level.select).SELECT ?? []);
+    const { end } = spanOf(splitClauses(search.script, step.level.select).SELECT ?? []);
     return { start: end, end, text: added.join('') };
   });
 }

@@ -3,7 +3,7 @@ import type { Relation } from './level.js';
 import { isCorrelated } from './obstacles.js';
 import { printTerm } from './print.js';
 import { distancesIn } from './ranking.js';
-import { cutOf, whereOf, type Conjunct, type Search, type Step } from './search.js';
+import { findLimitStep, whereConjuncts, type Conjunct, type Search, type Step } from './search.js';
 import {
   columnsIn,
   conjunctsIn,
@@ -22,8 +22,8 @@ export type LateFilter = Conjunct & { readonly step: Step };
  * The filters that run only once a LIMIT has chosen the nearest rows, and that rule out rows by what
  * they hold. `meaningOf` gives one text to parameters that always have the same value.
  */
-export function lateFiltersOf(search: Search, meaningOf: (parameter: number) => string): LateFilter[] {
-  const cut = cutOf(search);
+export function findLateFilters(search: Search, meaningOf: (parameter: number) => string): LateFilter[] {
+  const cut = findLimitStep(search);
   if (!cut) return [];
   const depth = search.steps.indexOf(cut);
   const below = search.steps.slice(depth);
@@ -59,11 +59,11 @@ function conditionsOf(search: Search, step: Step): Conjunct[] {
     (each) => each !== through && !each.optional && !through.optional && !level.select.larg,
   );
   return [
-    ...whereOf(search, step).filter(({ start, end }) => below < start || below >= end),
+    ...whereConjuncts(search, step).filter(({ start, end }) => below < start || below >= end),
     ...joined.map((term) => ({ term, text: printTerm(term) ?? 'a join condition' })),
     ...narrowed.flatMap((each) =>
       each.level && !isCorrelated({ level: each.level }) && each.level.outputs.some(isTableColumn)
-        ? whereOf(search, { level: each.level })
+        ? whereConjuncts(search, { level: each.level })
         : [],
     ),
   ];

@@ -18,7 +18,7 @@ export interface Relation {
   readonly alias: string;
   readonly outputs: readonly Output[];
   readonly use?: TableUse;
-  readonly level?: Level;
+  readonly level?: QueryLevel;
   readonly cte?: CommonTableExpr;
   /** An outer join makes up rows that are not its own. */
   readonly optional?: boolean;
@@ -32,7 +32,7 @@ interface Surroundings {
 }
 
 /** One SELECT of a statement, with the names that it can see. */
-export class Level {
+export class QueryLevel {
   readonly relations: Relation[] = [];
   /** The conditions of its inner joins. */
   readonly joinConditions: Node[] = [];
@@ -41,8 +41,8 @@ export class Level {
   readonly inherited: readonly CommonTableExpr[];
   private readonly around: Surroundings;
 
-  static of(select: SelectStmt, findTable: FindTable): Level {
-    return new Level(select, { findTable, ctes: [], outer: [] });
+  static of(select: SelectStmt, findTable: FindTable): QueryLevel {
+    return new QueryLevel(select, { findTable, ctes: [], outer: [] });
   }
 
   private constructor(
@@ -118,7 +118,10 @@ export class Level {
   }
 
   private scalar(select: SelectStmt): Term | undefined {
-    const level = new Level(select, { ...this.around, outer: [...this.relations, ...this.around.outer] });
+    const level = new QueryLevel(select, {
+      ...this.around,
+      outer: [...this.relations, ...this.around.outer],
+    });
     const [output] = level.outputs;
     if (output && level.isConstant()) return compound('opaque', 'scalar', output.term);
     // What a subquery reads from a CTE still stands for the table's rows.
@@ -185,7 +188,7 @@ export class Level {
     around: Partial<Surroundings>,
   ) {
     if (!query || !('SelectStmt' in query)) return { alias, outputs: [] };
-    const level = new Level(query.SelectStmt, { ...this.around, ...around });
+    const level = new QueryLevel(query.SelectStmt, { ...this.around, ...around });
     return { alias, level, outputs: renamed(level.outputs, names) };
   }
 

@@ -10,7 +10,7 @@ const LEXEME = [
   String.raw`\$?\d+(?:\.\d*)?(?:e[-+]?\d+)?|[${LETTER}][${LETTER}\d$]*|::|\S`,
 ].join('|');
 
-export class Lexemes {
+export class RoughScanner {
   private readonly pattern = new RegExp(LEXEME, 'gi');
 
   constructor(private readonly text: string) {}
@@ -43,9 +43,9 @@ export class Lexemes {
   }
 }
 
-export function checkTokens(source: Source, subject: string, limit: InputLimit): void {
+export function checkTokenCount(source: Source, subject: string, limit: InputLimit): void {
   if (source.text.length <= limit.most) return;
-  const lexemes = new Lexemes(source.text);
+  const lexemes = new RoughScanner(source.text);
   for (let count = 1, lexeme; (lexeme = lexemes.next()); count++) {
     if (count > limit.most) throw errorAt(source, lexeme.start, ...past(`${subject} is longer than`, limit));
   }

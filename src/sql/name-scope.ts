@@ -4,7 +4,7 @@ import { namesOf, type Script } from './parse.js';
 import { compound, opaque, type ColumnShape, type TableShape, type Term } from './term.js';
 
 /** What the names in a statement stand for, in one version of a schema. */
-export interface Environment {
+export interface SchemaEnvironment {
   findTable(schema: string | undefined, name: string): SecuredTable | undefined;
   viewColumns(name: string): readonly string[] | undefined;
   /** Text that differs whenever a function, view or setting of this name does. Empty for a built-in. */

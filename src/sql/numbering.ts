@@ -2,7 +2,7 @@
 import { count, didYouMean, list, uniqueBy } from '../core/index.js';
 import { findInlinedVector } from './inlined-vector.js';
 import { parseScript } from './parse.js';
-import { findPlaceholders, isAnonymous, type Use } from './placeholders.js';
+import { findPlaceholders, isAnonymous, type PlaceholderUse } from './placeholders.js';
 import { applyEdits, editSource, errorAt, type Edit, type Source } from './source.js';
 import { tokensOf } from './tokens.js';
 
@@ -15,22 +15,30 @@ export interface Placeholder {
 }
 
 /** A statement as the application has it. Each interpolation is one value that its code splices in. */
-export interface Template {
+export interface StatementTemplate {
   readonly source: Source;
-  readonly interpolations?: readonly Use[];
+  readonly interpolations?: readonly PlaceholderUse[];
 }
 
 export const INLINED_VECTOR = 'the inlined vector';
 
 /** Writes a statement's placeholders as $1 to $n. `placeholders` has one entry for each, in that order. */
-export function numberPlaceholders(template: Template): { source: Source; placeholders: Placeholder[] } {
+export function numberPlaceholders(template: StatementTemplate): {
+  source: Source;
+  placeholders: Placeholder[];
+} {
   const { uses, unescapes } = usesIn(template);
   const distinct = uniqueBy(uses, ({ key }) => key).map(({ key, label }) => ({ key, label }));
   const placeholders = [
     ...distinct.filter(isPositional).sort((a, b) => Number(a.key) - Number(b.key)),
     ...distinct.filter((each) => !isPositional(each)),
   ];
-  const numbered = rewrite(template.source, uses, unescapes, (use) => numberOf(use.key, placeholders) ?? 0);
+  const numbered = rewrite(
+    template.source,
+    uses,
+    unescapes,
+    (use) => parameterNumber(use.key, placeholders) ?? 0,
+  );
 
   const source = withVectorAs(placeholders.length + 1, numbered);
   if (source !== numbered) placeholders.push({ key: 'inlined', label: INLINED_VECTOR });
@@ -38,7 +46,11 @@ export function numberPlaceholders(template: Template): { source: Source; placeh
 }
 
 /** Numbers a statement that takes another's parameters: a fallback, or a rewrite of it. */
-export function numberLike(template: Template, placeholders: readonly Placeholder[], owner: string): Source {
+export function numberPlaceholdersLike(
+  template: StatementTemplate,
+  placeholders: readonly Placeholder[],
+  owner: string,
+): Source {
   const { uses, unescapes } = usesIn(template);
   const anonymous = uses.filter(isAnonymous);
   const expected = placeholders.filter(({ label }) => label !== INLINED_VECTOR).length;
@@ -53,13 +65,13 @@ export function numberLike(template: Template, placeholders: readonly Placeholde
   }
 
   const numbered = rewrite(template.source, uses, unescapes, ({ key, label, start }) => {
-    const number = numberOf(key, placeholders);
+    const number = parameterNumber(key, placeholders);
     if (number !== undefined) return number;
     throw errorAt(
       template.source,
       start,
       `${owner} has no parameter ${label}`,
-      helpWithKey(key, placeholders),
+      unknownParameterHelp(key, placeholders),
     );
   });
   const inlined = placeholders.findIndex(({ label }) => label === INLINED_VECTOR);
@@ -68,14 +80,14 @@ export function numberLike(template: Template, placeholders: readonly Placeholde
 }
 
 /** The number that a name, or a position from 1, stands for. */
-export function numberOf(key: string, placeholders: readonly Placeholder[]): number | undefined {
+export function parameterNumber(key: string, placeholders: readonly Placeholder[]): number | undefined {
   const index = placeholders.findIndex((each) => each.key === key);
   if (index >= 0) return index + 1;
   const named = /^[1-9]\d*$/.test(key) ? placeholders[Number(key) - 1] : undefined;
   return named && !isPositional(named) ? Number(key) : undefined;
 }
 
-export function helpWithKey(key: string, placeholders: readonly Placeholder[]): string {
+export function unknownParameterHelp(key: string, placeholders: readonly Placeholder[]): string {
   const keys = placeholders.map((each) => each.key);
   const bare = key.replace(/^\W+/, '');
   if (keys.includes(bare)) return `did you mean ${bare}?`;
@@ -87,7 +99,7 @@ export function helpWithKey(key: string, placeholders: readonly Placeholder[]): 
 }
 
 /** Writes $n as the application does. Anonymous placeholders stay numbered where a rewrite has reordered them. */
-export function inOwnStyle(sql: string, placeholders: readonly Placeholder[]): string {
+export function restorePlaceholders(sql: string, placeholders: readonly Placeholder[]): string {
   const uses = tokensOf(sql).filter(({ text }) => /^\$\d+$/.test(text));
   const isInOrder =
     uses.length === placeholders.length && uses.every(({ text }, index) => text === `$${index + 1}`);
@@ -109,16 +121,19 @@ function isPositional({ key }: Placeholder): boolean {
   return /^\d+$/.test(key);
 }
 
-function usesIn({ source, interpolations = [] }: Template): { uses: Use[]; unescapes: Edit[] } {
+function usesIn({ source, interpolations = [] }: StatementTemplate): {
+  uses: PlaceholderUse[];
+  unescapes: Edit[];
+} {
   const { uses, unescapes } = findPlaceholders(source);
   return { uses: [...uses, ...interpolations], unescapes };
 }
 
 function rewrite(
   source: Source,
-  uses: readonly Use[],
+  uses: readonly PlaceholderUse[],
   unescapes: readonly Edit[],
-  numberFor: (use: Use) => number,
+  numberFor: (use: PlaceholderUse) => number,
 ): Source {
   const edits = uses
     .map((use) => parameterEdit(source.text, use, numberFor(use)))
@@ -126,7 +141,7 @@ function rewrite(
   return edits.length + unescapes.length === 0 ? source : editSource(source, [...edits, ...unescapes]);
 }
 
-function parameterEdit(sql: string, { start, end }: Use, number: number): Edit {
+function parameterEdit(sql: string, { start, end }: PlaceholderUse, number: number): Edit {
   // A driver expands `IN :ids` to a list. Postgres reads such a list as this array.
   const among = /\b(NOT\s+)?IN\s*$/i.exec(sql.slice(Math.max(0, start - 80), start));
   if (among) {

@@ -1,17 +1,17 @@
 // The truth is the rows that a statement gives without its sorts and limits, ranked by distance.
 // That holds only while each step passes rows through one for one.
 import type { SelectStmt } from 'libpg-query';
-import { clausesOf } from './clauses.js';
+import { splitClauses } from './clauses.js';
 import type { Relation } from './level.js';
 import { isAggregate, lastNameOf } from './nodes.js';
 import { findNodes } from './parse.js';
 import { identifier } from './quote.js';
 import { isBestHit } from './ranking.js';
-import { whereOf, type Search, type Step } from './search.js';
+import { whereConjuncts, type Search, type Step } from './search.js';
 import { columnsIn, equatedBy, isWindow, subterms } from './term.js';
 
 /** The innermost step that does not pass rows through, and why. */
-export function obstacleIn(search: Search): { step: Step; reason: string } | undefined {
+export function findObstacle(search: Search): { step: Step; reason: string } | undefined {
   for (const [depth, step] of [...search.steps.entries()].reverse()) {
     const reason = reasonIn(search, step, search.steps.slice(depth + 1));
     if (reason) return { step, reason };
@@ -25,7 +25,7 @@ export function runsRepeatedly(search: Search): boolean {
   const above = search.steps.slice(0, Math.max(0, cut));
   if (above.length === 0 || !search.steps.slice(1).some(isCorrelated)) return false;
   return !above.every((step) => {
-    const pinned = whereOf(search, step)
+    const pinned = whereConjuncts(search, step)
       .flatMap(({ term }) => (columnsIn(term).length === 1 ? equatedBy(term) : []))
       .filter((term) => term.kind === 'column');
     const isOneRow = ({ use, level }: Relation) =>
@@ -76,9 +76,9 @@ export function isCorrelated({ level }: Pick<Step, 'level'>): boolean {
 function reasonIn(search: Search, step: Step, below: readonly Step[]): string | undefined {
   const { level, through, sort } = step;
   const { select } = level;
-  const clauses = clausesOf(search.script, select);
+  const clauses = splitClauses(search.script, select);
   const cutBelow = below.some((each) => each.level.select.limitCount);
-  const where = whereOf(search, step);
+  const where = whereConjuncts(search, step);
 
   if (select.larg) return 'rows are merged with those of another SELECT';
   if (!level.relations.includes(through)) return 'the search is a subquery inside an expression';
@@ -98,7 +98,7 @@ function reasonIn(search: Search, step: Step, below: readonly Step[]): string | 
     return 'a LIMIT picks rows by something other than their distance';
   }
   const bestHits = search.steps
-    .flatMap((each) => whereOf(search, each))
+    .flatMap((each) => whereConjuncts(search, each))
     .flatMap(({ term }) => subterms(term).filter(isBestHit));
   if (bestHits.length > 0 && below.some((each) => each.level.select.limitOffset)) {
     return 'a score gap is taken past an OFFSET';

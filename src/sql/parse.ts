@@ -1,7 +1,7 @@
 import { hasSqlDetails, loadModule, parseSync, scanSync, type Node } from 'libpg-query';
 import { AdvisorError, at, LIMITS, messageOf, past, type InputLimit } from '../core/index.js';
-import { checkTokens } from './lexemes.js';
-import { errorAt, firstFrom, offsetOfCodePoint, spansWithin, type Source, type Span } from './source.js';
+import { checkTokenCount } from './lexemes.js';
+import { errorAt, firstSpanFrom, offsetOfCodePoint, spansWithin, type Source, type Span } from './source.js';
 
 await loadModule();
 
@@ -54,7 +54,7 @@ export function tokenize(source: Source): Pick<Script, 'tokens' | 'comments'> {
   const tokens: Token[] = [];
   const comments: Token[] = [];
   if (source.text.trim() === '') return { tokens, comments };
-  checkTokens(source, 'the SQL', LIMITS.scriptTokens);
+  checkTokenCount(source, 'the SQL', LIMITS.scriptTokens);
   // An escape in a program's string can spell one.
   const nul = source.text.indexOf('\0');
   if (nul >= 0) throw errorAt(source, nul, 'this is a NUL character', 'remove it: Postgres cannot take one');
@@ -82,7 +82,7 @@ export function spanOf(tokens: readonly Token[]): Span {
 
 /** A name of some parts, with the dots between them. */
 export function nameSpan(tokens: readonly Token[], start: number, parts: number): Span {
-  const first = firstFrom(tokens, start);
+  const first = firstSpanFrom(tokens, start);
   return spanOf(tokens.slice(first, first + 2 * parts - 1));
 }
 

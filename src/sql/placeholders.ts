@@ -1,10 +1,10 @@
 // Drivers' placeholders share their characters with Postgres's operators. What tells them apart is
 // place: a placeholder stands where a value is due, and an operator follows one.
 import { tokenize, type Token } from './parse.js';
-import { errorAt, firstFrom, type Edit, type Source, type Span } from './source.js';
+import { errorAt, firstSpanFrom, type Edit, type Source, type Span } from './source.js';
 
 /** One appearance of a placeholder. */
-export interface Use extends Span {
+export interface PlaceholderUse extends Span {
   readonly style: string;
   /** Its name, or its position from 1. */
   readonly key: string;
@@ -36,7 +36,7 @@ const DOLLAR_QUOTED = /^\$[^$]*\$/;
 const OPERATOR = /^[-+*/<>=~!@#%^&|`?\\:]+$/;
 
 /** A statement's placeholders, all of one style, and the edits that undo that style's escapes. */
-export function findPlaceholders(source: Source): { uses: Use[]; unescapes: Edit[] } {
+export function findPlaceholders(source: Source): { uses: PlaceholderUse[]; unescapes: Edit[] } {
   const { tokens } = tokenize(source);
   const found = scan(source, tokens);
   // `a[:n]` is also a slice and `@n` an absolute value, so these never outvote another style.
@@ -57,7 +57,7 @@ export function findPlaceholders(source: Source): { uses: Use[]; unescapes: Edit
 }
 
 /** Whether only its order says which parameter a placeholder is. */
-export function isAnonymous({ style }: Use): boolean {
+export function isAnonymous({ style }: PlaceholderUse): boolean {
   return style === '%s' || style === '?';
 }
 
@@ -67,8 +67,8 @@ export function expectsValueAfter(tokens: readonly Token[], index: number): bool
   return '([,'.includes(text) || OPERATOR.test(text) || KEYWORDS_BEFORE_A_VALUE.has(keyword);
 }
 
-function scan(source: Source, tokens: readonly Token[]): Use[] {
-  const uses: Use[] = [];
+function scan(source: Source, tokens: readonly Token[]): PlaceholderUse[] {
+  const uses: PlaceholderUse[] = [];
   for (const [index, token] of tokens.entries()) {
     if (DOLLAR_QUOTED.test(token.text)) continue;
     // The scanner glues a placeholder to the operator before it, as in `<=>%s` and `=?`.
@@ -91,7 +91,7 @@ function scan(source: Source, tokens: readonly Token[]): Use[] {
   return uses;
 }
 
-function useAt(text: string, start: number): Use | undefined {
+function useAt(text: string, start: number): PlaceholderUse | undefined {
   for (const { style, pattern } of STYLES) {
     pattern.lastIndex = start;
     const match = pattern.exec(text);
@@ -109,9 +109,9 @@ function isEscaped(text: string, offset: number, lastEnd: number): boolean {
   return text[offset - 1] === '\\' || (offset - first) % 2 === 1;
 }
 
-function isSliceBound({ style, start }: Use, tokens: readonly Token[]): boolean {
+function isSliceBound({ style, start }: PlaceholderUse, tokens: readonly Token[]): boolean {
   if (style !== ':name') return false;
-  const index = firstFrom(tokens, start);
+  const index = firstSpanFrom(tokens, start);
   if (tokens[index]?.start !== start) return false;
   return tokens[index - 1]?.text === '[' && tokens[index - 2]?.keyword !== 'ARRAY';
 }

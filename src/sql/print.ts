@@ -1,4 +1,4 @@
-import { isNumber } from './constants.js';
+import { isNumericType } from './constants.js';
 import { identifier, literal } from './quote.js';
 import { subterms, type Compound, type Term } from './term.js';
 import { tokensOf } from './tokens.js';
@@ -31,7 +31,7 @@ function print(term: Term, style: Style): string {
   if (term.kind === 'parameter') return `$${term.number}`;
   if (term.kind === 'constant') {
     if (term.type === 'bit') return `${term.value?.[0] ?? ''}'${term.value?.slice(1) ?? ''}'`;
-    return isNumber(term.type) || term.type === 'bool' ? (term.value ?? '') : literal(term.value);
+    return isNumericType(term.type) || term.type === 'bool' ? (term.value ?? '') : literal(term.value);
   }
 
   const operands = term.operands.map((operand) =>

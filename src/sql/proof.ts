@@ -1,7 +1,7 @@
 import type { Node } from 'libpg-query';
-import { minBy, uniqueBy, type Reach } from '../core/index.js';
+import { minBy, uniqueBy, type Applicability } from '../core/index.js';
 import { splitConjuncts } from './clauses.js';
-import { conditionOf, isJunction, sameTerm, type Atom, type Bindings, type Condition } from './condition.js';
+import { isJunction, sameTerm, toCondition, type Atom, type Bindings, type Condition } from './condition.js';
 import { orderOf } from './constants.js';
 import { implies, isRedundant } from './implication.js';
 import { namesOf, tokenize } from './parse.js';
@@ -19,7 +19,7 @@ import {
 } from './term.js';
 
 export interface Proof {
-  readonly implied: Reach;
+  readonly implied: Applicability;
   /** The conditions of the predicate that do not follow in a custom plan, or else in a generic one. */
   readonly missing: readonly string[];
   /** The parameter values under which the most of the predicate follows. */
@@ -32,7 +32,7 @@ export interface Proof {
   readonly dropsNotNull: boolean;
 }
 
-export interface Parameters {
+export interface ProofParameters {
   readonly fixed: Bindings;
   /** Those that vary by probe, with their types. */
   readonly free: ReadonlyMap<number, string>;
@@ -42,16 +42,16 @@ const MAX_BINDINGS_TRIED = 256;
 const DROPS_NOT_NULL_SINCE = 17;
 
 /** Proves that a statement's filter implies a partial index's predicate. */
-export function prove(
+export function provePredicate(
   filter: Term,
   predicate: readonly Conjunct[],
-  parameters: Parameters,
+  parameters: ProofParameters,
   postgresVersion = Infinity,
 ): Proof {
   const dropsNotNull = postgresVersion >= DROPS_NOT_NULL_SINCE;
-  const wanted = predicate.map(({ text, term }) => ({ text, condition: conditionOf(term, new Map()) }));
+  const wanted = predicate.map(({ text, term }) => ({ text, condition: toCondition(term, new Map()) }));
   const attempt = (bindings: Bindings) => {
-    const given = conditionOf(filter, bindings);
+    const given = toCondition(filter, bindings);
     return {
       bindings,
       given,
@@ -76,21 +76,21 @@ export function prove(
 }
 
 /** For each condition of a predicate, those of the statement that it follows from, with none to spare. */
-export function stepsOf(
+export function explainProof(
   given: readonly Conjunct[],
   predicate: readonly Conjunct[],
   { bindings, dropsNotNull }: Proof,
 ) {
   return predicate.map(({ text, term }) => {
-    const wanted = conditionOf(term, new Map());
+    const wanted = toCondition(term, new Map());
     const suffice = (some: readonly Conjunct[], known: Bindings) =>
       implies(
-        conditionOf(compound('and', '', ...some.map((each) => each.term)), known),
+        toCondition(compound('and', '', ...some.map((each) => each.term)), known),
         wanted,
         dropsNotNull,
       );
     const known = [new Map(), bindings].find((each) => suffice(given, each));
-    const implied: Reach = !known ? 'never' : known === bindings ? 'custom-plan' : 'always';
+    const implied: Applicability = !known ? 'never' : known === bindings ? 'custom-plan' : 'always';
     if (!known) return { condition: text, implied, from: [] };
     const needed = given.reduceRight((kept, one) => {
       const rest = kept.filter((each) => each !== one);
@@ -105,12 +105,12 @@ export function readConjuncts(text: string, use: TableUse): Conjunct[] {
   const source = { file: use.table.name, text };
   return splitConjuncts(tokenize(source).tokens).map((span) => {
     const own = textOf(source, span);
-    return { text: own, term: readOver(parseCondition(own), use) };
+    return { text: own, term: readTermOverTable(parseCondition(own), use) };
   });
 }
 
 /** Reads an expression whose columns are all one table's. */
-export function readOver(node: Node | undefined, use: TableUse): Term {
+export function readTermOverTable(node: Node | undefined, use: TableUse): Term {
   return readTerm(node, ({ fields }) => {
     const column = use.table.columns.find(({ name }) => name === namesOf(fields).at(-1));
     return column ? { kind: 'column', use, column } : unknownTerm();
@@ -122,7 +122,11 @@ function atomsOf(condition: Condition): Atom[] {
 }
 
 /** Each free parameter is tried with each value that the predicate compares its column with. */
-function bindingsToTry(given: Condition, wanted: readonly Atom[], { fixed, free }: Parameters): Bindings[] {
+function bindingsToTry(
+  given: Condition,
+  wanted: readonly Atom[],
+  { fixed, free }: ProofParameters,
+): Bindings[] {
   let all: Bindings[] = [fixed];
   for (const [number, type] of free) {
     const subjects = atomsOf(given).flatMap((atom) => {

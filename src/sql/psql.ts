@@ -1,8 +1,8 @@
 import type { Node } from 'libpg-query';
 import { LIMITS } from '../core/index.js';
-import { checkTokens, Lexemes } from './lexemes.js';
+import { checkTokenCount, RoughScanner } from './lexemes.js';
 import { parseScript } from './parse.js';
-import { applyEdits, errorAt, firstFrom, sliceSource, textOf, type Source, type Span } from './source.js';
+import { applyEdits, errorAt, firstSpanFrom, sliceSource, textOf, type Source, type Span } from './source.js';
 
 export interface PsqlStatement {
   readonly source: Source;
@@ -31,7 +31,7 @@ export function readPsql(file: Source): PsqlScript {
   const { sql, commands, gexecs, blocks } = divide(file);
   const connects = checkCommands(file, commands);
   const parsed = parseScript(sql).statements;
-  const yielding = new Set(gexecs.map(({ start }) => parsed[firstFrom(parsed, start) - 1]));
+  const yielding = new Set(gexecs.map(({ start }) => parsed[firstSpanFrom(parsed, start) - 1]));
   const statements = parsed.map((statement) => {
     const block = 'CopyStmt' in statement.node ? blocks.get(statement.start) : undefined;
     const rows = block && textOf(file, block).replace(/\\\.$/, '');
@@ -48,7 +48,7 @@ export function readPsql(file: Source): PsqlScript {
 /** Refuses a script that is too long to parse, in a fraction of the time that parsing takes. */
 export function checkScriptLength(file: Source): void {
   const limit = LIMITS.scriptTokens;
-  if (file.text.length > limit.most) checkTokens(divide(file).sql, 'the SQL', limit);
+  if (file.text.length > limit.most) checkTokenCount(divide(file).sql, 'the SQL', limit);
 }
 
 /** In `sql`, all else is blank, and so every offset holds. `blocks` has the rows of each COPY, by its start. */
@@ -56,7 +56,7 @@ function divide(file: Source) {
   const { text } = file;
   const [commands, gexecs]: [Span[], Span[]] = [[], []];
   const blocks = new Map<number, Span>();
-  const lexemes = new Lexemes(text);
+  const lexemes = new RoughScanner(text);
 
   let statementStart: number | undefined;
   for (let lexeme; (lexeme = lexemes.next());) {

@@ -12,13 +12,13 @@ const OPERATORS = {
 } as const;
 
 /** What any statement that takes a distance holds. `<%%>` is `<%>` as psycopg needs it. */
-export const DISTANCE =
+export const DISTANCE_PATTERN =
   /<(?:[-=#+~]|%%?)>|\b(?:cosine|l1|l2|hamming|jaccard)_distance\s*\(|\binner_product\s*\(/i;
 
 export type DistanceOperator = keyof typeof OPERATORS;
 
 /** What stands for each operator in the name of its operator classes. */
-export const CLASS_NAMES: Record<DistanceOperator, string> = {
+export const OPERATOR_CLASS_NAMES: Record<DistanceOperator, string> = {
   '<->': 'l2',
   '<=>': 'cosine',
   '<#>': 'ip',
@@ -43,9 +43,10 @@ export interface Ranking {
   readonly plusZero: boolean;
 }
 
-export function rankingOf(key: Term): Ranking | undefined {
+export function readRanking(key: Term): Ranking | undefined {
   const term = isFloatCast(key) ? withoutCasts(key) : key;
-  if (term.kind === 'opaque' && term.name === 'rank' && term.operands[0]) return rankingOf(term.operands[0]);
+  if (term.kind === 'opaque' && term.name === 'rank' && term.operands[0])
+    return readRanking(term.operands[0]);
   if (term.kind !== 'operator' && term.kind !== 'function') return undefined;
   const [left, right] = term.operands;
   if (!left) return undefined;
@@ -72,7 +73,7 @@ export function rankingOf(key: Term): Ranking | undefined {
 /** Each distance from a table's column that a term is built from. */
 export function distancesIn(term: Term): Ranking[] {
   return subterms(term)
-    .flatMap((each) => rankingOf(each) ?? [])
+    .flatMap((each) => readRanking(each) ?? [])
     .filter(({ stored }) => columnsIn(stored).length > 0);
 }
 
@@ -81,19 +82,19 @@ export function isNearestFirst(key: Term): boolean {
   const score = mapTerm(key, (each) =>
     each.kind === 'function' && isBestHit(each) ? each.operands[0] : undefined,
   );
-  const ranking = rankingOf(score);
+  const ranking = readRanking(score);
   return ranking !== undefined && ranking.rising && columnsIn(ranking.stored).length > 0;
 }
 
 /** Whether a term is the score of the nearest row, such as `min(distance)` or `max(similarity) OVER ()`. */
 export function isBestHit(term: Term): boolean {
   if (term.kind !== 'function' && term.kind !== 'opaque') return false;
-  const ranking = term.operands[0] && rankingOf(term.operands[0]);
+  const ranking = term.operands[0] && readRanking(term.operands[0]);
   return ranking !== undefined && term.name === (ranking.rising ? 'min' : 'max');
 }
 
 function scaled(term: Term, factor: number, plusZero = false): Ranking | undefined {
-  const ranking = factor === 0 ? undefined : rankingOf(term);
+  const ranking = factor === 0 ? undefined : readRanking(term);
   return (
     ranking && {
       ...ranking,

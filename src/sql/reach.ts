@@ -7,7 +7,7 @@ const ON_ROLES = /^((Create|Alter|Drop|Grant)Role|(Drop|Reassign)Owned)Stmt$/;
 const SHARED_OBJECT = /^OBJECT_(DATABASE|ROLE|TABLESPACE|PARAMETER_ACL)$/;
 
 /** Whether a statement changes something that all of a server's databases share, other than a role. */
-export function reachesOutside(node: Node): boolean {
+export function changesSharedObject(node: Node): boolean {
   if ('RenameStmt' in node) return SHARED_OBJECT.test(node.RenameStmt.renameType ?? '');
   if ('AlterOwnerStmt' in node) return node.AlterOwnerStmt.objectType === 'OBJECT_TABLESPACE';
   if ('GrantStmt' in node) return /^OBJECT_(TABLESPACE|PARAMETER_ACL)$/.test(node.GrantStmt.objtype ?? '');
@@ -16,7 +16,7 @@ export function reachesOutside(node: Node): boolean {
 
 /** Whether a statement's effect would outlive the database that it runs in. */
 export function isServerWide(node: Node): boolean {
-  return reachesOutside(node) || Object.keys(node).some((kind) => ON_ROLES.test(kind));
+  return changesSharedObject(node) || Object.keys(node).some((kind) => ON_ROLES.test(kind));
 }
 
 /** Whether a statement only labels a database, a role or the like. */

@@ -1,7 +1,7 @@
 // Reads an expression as a term that drops nothing: what is not understood becomes an opaque term that holds it whole.
 import type { FuncCall, Node, SelectStmt, SortBy, SubLink } from 'libpg-query';
 import { at } from '../core/index.js';
-import { resolve, type Environment, type NameScope, type ScopeOutput } from './name-scope.js';
+import { resolve, type NameScope, type SchemaEnvironment, type ScopeOutput } from './name-scope.js';
 import { lastNameOf } from './nodes.js';
 import { findNodes, namesOf } from './parse.js';
 import { readConstant, readTerm } from './read-term.js';
@@ -40,7 +40,7 @@ const EXPRESSIONS = [
 
 export class ExpressionReader {
   constructor(
-    private readonly environment: Environment,
+    private readonly environment: SchemaEnvironment,
     private readonly subquery: (select: SelectStmt, scope: NameScope) => Subquery,
   ) {}
 

@@ -2,15 +2,15 @@
 // whatever it does not understand becomes an opaque term that holds the whole construct.
 import type { JoinExpr, Node, RangeVar, SelectStmt, SubLink } from 'libpg-query';
 import { at, VECTOR_TYPES } from '../core/index.js';
-import { clausesOf, splitConjuncts } from './clauses.js';
+import { splitClauses, splitConjuncts } from './clauses.js';
 import { defaultName } from './level.js';
 import {
   aliased,
   inside,
   usingConditions,
   withCtes,
-  type Environment,
   type NameScope,
+  type SchemaEnvironment,
   type ScopeOutput,
   type ScopeRelation,
   type SecuredTable,
@@ -29,19 +29,19 @@ import {
   emptySelection,
   enclose,
   include,
-  type Selection,
+  type NormalForm,
 } from './selection.js';
 import { textOf } from './source.js';
 import { columnsIn, compound, opaque, type Term } from './term.js';
 import { conjunctTexts } from './tokens.js';
 
 /** `setAside` is a SELECT inside the statement that is compared by itself, and so is not read. */
-export function readSelection(
+export function normalizeSelect(
   script: Script,
   select: SelectStmt,
-  environment: Environment,
+  environment: SchemaEnvironment,
   setAside?: SelectStmt,
-): Selection {
+): NormalForm {
   const selection = emptySelection();
   // The outermost LIMIT only picks among the rows, and measuring shows whether it picks the right ones.
   const unlimited = { ...select, limitCount: undefined, limitOffset: undefined };
@@ -57,14 +57,14 @@ class Reader {
   private readonly expressions: ExpressionReader;
 
   constructor(
-    private readonly environment: Environment,
+    private readonly environment: SchemaEnvironment,
     private readonly setAside: SelectStmt | undefined,
   ) {
     this.expressions = new ExpressionReader(environment, (select, scope) => this.subquery(select, scope));
   }
 
   /** Adds a SELECT to a selection: its own tables and conditions if it passes rows on one by one, or else itself as a whole. */
-  select(select: SelectStmt, outer: NameScope, into: Selection): ScopeRelation {
+  select(select: SelectStmt, outer: NameScope, into: NormalForm): ScopeRelation {
     if (select === this.setAside) {
       return { alias: '', outputs: [], row: addWhole(into, opaque('search'), 'the search') };
     }
@@ -167,7 +167,7 @@ class Reader {
     item: Node | undefined,
     lateral: NameScope,
     base: NameScope,
-    into: Selection,
+    into: NormalForm,
   ): ScopeRelation[] {
     if (!item) return [];
     if ('JoinExpr' in item) {
@@ -192,7 +192,7 @@ class Reader {
     return [aliased({ alias: name, outputs: [], row }, given)];
   }
 
-  private join(join: JoinExpr, lateral: NameScope, base: NameScope, into: Selection): ScopeRelation[] {
+  private join(join: JoinExpr, lateral: NameScope, base: NameScope, into: NormalForm): ScopeRelation[] {
     const { jointype, quals } = join;
     const [first, second] = jointype === 'JOIN_RIGHT' ? [join.rarg, join.larg] : [join.larg, join.rarg];
     const [kept, optional] = [emptySelection(), emptySelection()];
@@ -214,7 +214,7 @@ class Reader {
     return [...left, ...nullable];
   }
 
-  private named(node: RangeVar, scope: NameScope, into: Selection): ScopeRelation {
+  private named(node: RangeVar, scope: NameScope, into: NormalForm): ScopeRelation {
     const { schemaname, relname: alias = '' } = node;
     const found = schemaname ? undefined : scope.ctes.findLast(({ cte }) => cte.ctename === alias);
     const query = found?.cte.ctequery;
@@ -241,7 +241,7 @@ class Reader {
     table: SecuredTable,
     node: RangeVar,
     { securing }: NameScope,
-    into: Selection,
+    into: NormalForm,
   ): ScopeRelation {
     const { name: alias, sqlName } = table;
     const use = { table, node };
@@ -274,7 +274,7 @@ class Reader {
   }
 
   /** A subquery that must find a row is read as a join, so that the two ways to write it compare equal. */
-  private condition(node: Node | undefined, scope: NameScope, into: Selection, text?: string): void {
+  private condition(node: Node | undefined, scope: NameScope, into: NormalForm, text?: string): void {
     const { subselect, testexpr, operName } = (node && semiJoinIn(node)) ?? {};
     if (!subselect || !('SelectStmt' in subselect)) {
       addCondition(into, this.expressions.term(node, scope), text);
@@ -326,8 +326,8 @@ class Reader {
 
 /** Adds the side of an outer join that may have no row, and returns its relations as they look from outside. */
 function addOptional(
-  into: Selection,
-  side: Selection,
+  into: NormalForm,
+  side: NormalForm,
   relations: readonly ScopeRelation[],
   text: string,
 ): ScopeRelation[] {
@@ -368,7 +368,7 @@ function conjunctNodes(node: Node | undefined): Node[] {
 /** The text of one of the conditions in a WHERE clause. */
 function writtenAs(node: Node, select: SelectStmt, { script }: NameScope): string | undefined {
   const [{ location = -1 } = {}] = Object.values(node) as { location?: number }[];
-  const tokens = script && clausesOf(script, select).WHERE?.slice(1);
+  const tokens = script && splitClauses(script, select).WHERE?.slice(1);
   const span = tokens && splitConjuncts(tokens).find(({ start, end }) => start <= location && location < end);
   return span && textOf(script.source, span).replace(/\s+/g, ' ');
 }

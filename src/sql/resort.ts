@@ -1,9 +1,9 @@
 import { at, freeName, unique } from '../core/index.js';
-import { clausesOf, splitList, withoutDirection } from './clauses.js';
+import { splitClauses, splitList, withoutDirection } from './clauses.js';
 import { spanOf, type Token } from './parse.js';
 import { printName } from './print.js';
 import { editedStatement } from './rewrite.js';
-import { scanOf, type Search } from './search.js';
+import { findVectorScan, type Search } from './search.js';
 import { textOf } from './source.js';
 
 /**
@@ -11,9 +11,9 @@ import { textOf } from './source.js';
  * sort is not the outermost, or the result's columns cannot be told apart by name.
  */
 export function resortedSql(search: Search): string | undefined {
-  const { step } = scanOf(search);
+  const { step } = findVectorScan(search);
   const { level } = step;
-  const { SELECT = [], ORDER } = clausesOf(search.script, level.select);
+  const { SELECT = [], ORDER } = splitClauses(search.script, level.select);
   const names = level.outputs.map(({ name }) => name);
   const isKnown = level.relations.every(({ outputs }) => outputs.length > 0);
   if (step !== search.steps[0] || !ORDER || !isKnown || unique(names).length < names.length) return undefined;

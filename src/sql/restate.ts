@@ -1,8 +1,8 @@
 // Other ways to write a condition, which the planner does not see through but which keep its rows.
 import { at } from '../core/index.js';
 import { foldCasts } from './condition.js';
-import { isNumber } from './constants.js';
-import { rankingOf } from './ranking.js';
+import { isNumericType } from './constants.js';
+import { readRanking } from './ranking.js';
 import { compound, constant, mapTerm, type Term } from './term.js';
 
 /** `x IS FALSE` is `NOT x` where x is never NULL, and as a whole condition, since a NULL rejects the row too. */
@@ -25,7 +25,7 @@ export function asDistanceBound(condition: Term): Term {
   const [similarity, floor] = condition.operands;
   if (!floor || similarity?.kind !== 'operator' || similarity.name !== '-') return condition;
   const [one, distance] = similarity.operands;
-  if (one?.kind !== 'constant' || one.value !== '1' || !distance || !rankingOf(distance)?.bare) {
+  if (one?.kind !== 'constant' || one.value !== '1' || !distance || !readRanking(distance)?.bare) {
     return condition;
   }
   return compound('operator', condition.name.replace('>', '<'), distance, complement(floor));
@@ -33,7 +33,7 @@ export function asDistanceBound(condition: Term): Term {
 
 function complement(floor: Term): Term {
   const folded = foldCasts(floor);
-  const isDecimal = folded.kind === 'constant' && isNumber(folded.type) && folded.type !== 'float4';
+  const isDecimal = folded.kind === 'constant' && isNumericType(folded.type) && folded.type !== 'float4';
   if (!isDecimal || !/^-?\d{0,3}(\.\d{0,12})?$/.test(folded.value ?? 'null')) {
     return compound('operator', '-', constant('1', 'int4'), floor);
   }

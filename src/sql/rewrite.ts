@@ -2,7 +2,7 @@
 import type { RangeVar } from 'libpg-query';
 import { at } from '../core/index.js';
 import {
-  clausesOf,
+  splitClauses,
   splitList,
   throughParentheses,
   withoutAlias,
@@ -11,7 +11,7 @@ import {
 } from './clauses.js';
 import { findNodes, nameSpan, spanOf, type Script, type Token } from './parse.js';
 import { identifier } from './quote.js';
-import { rankingOf } from './ranking.js';
+import { readRanking } from './ranking.js';
 import { parseCondition, tableStep, type Search, type Step } from './search.js';
 import { applyEdits, editSource, textOf, type Edit, type Source } from './source.js';
 import { isWindow, parametersIn } from './term.js';
@@ -34,7 +34,7 @@ export function filtersOnParameter({ script, steps }: Search, parameter: number)
 /** The statement as an exact search: the filter runs first, and no vector index can serve the sort. */
 export function exactSql(search: Search): string {
   const step = search.steps.findLast((each) => each.sort) ?? search.steps[0];
-  const clauses = clausesOf(search.script, step.level.select);
+  const clauses = splitClauses(search.script, step.level.select);
   if (canFence(search, step)) return editedStatement(search, [fence(search, step, clauses, 'OFFSET 0')]);
   // A sort by that window's rank needs nothing more.
   const [first] = step.level.sortKeys();
@@ -46,14 +46,14 @@ export function exactSql(search: Search): string {
 export function shortlistSql(search: Search, key: string, rows: number): string | undefined {
   const step = search.steps.findLast((each) => each.sort);
   if (!step || !canFence(search, step)) return undefined;
-  const clauses = clausesOf(search.script, step.level.select);
+  const clauses = splitClauses(search.script, step.level.select);
   return editedStatement(search, [fence(search, step, clauses, `ORDER BY ${key}\n  LIMIT ${rows}`)]);
 }
 
 /** The statement with more conditions on the SELECT that reads the table. */
 export function withConditions(search: Search, conditions: readonly string[]): string {
   const step = tableStep(search);
-  const { FROM = [], WHERE } = clausesOf(search.script, step.level.select);
+  const { FROM = [], WHERE } = splitClauses(search.script, step.level.select);
   const joined = conditions.join(' AND ');
   const { end } = spanOf(WHERE ?? FROM);
   if (!WHERE) return editedStatement(search, [{ start: end, end, text: `\nWHERE ${joined}` }]);
@@ -65,7 +65,7 @@ export function withConditions(search: Search, conditions: readonly string[]): s
 
 /** The statement with another first sort key in one step. */
 export function withSortKey(search: Search, { level }: Step, key: string): string {
-  const { ORDER = [] } = clausesOf(search.script, level.select);
+  const { ORDER = [] } = splitClauses(search.script, level.select);
   return editedStatement(search, [{ ...spanOf(at(splitList(ORDER.slice(2)), 0)), text: key }]);
 }
 
@@ -122,7 +122,7 @@ function windowsPlusZero({ script }: Search, { level }: Step, { SELECT = [] }: C
     if (token.keyword !== 'OVER' || SELECT[index + 2]?.keyword !== 'ORDER') return [];
     const span = spanOf(firstKeyIn(throughParentheses(script, token.end).slice(1, -1)));
     const text = textOf(script.source, span);
-    return rankingOf(level.term(parseCondition(text))) ? { ...span, text: `(${text}) + 0` } : [];
+    return readRanking(level.term(parseCondition(text))) ? { ...span, text: `(${text}) + 0` } : [];
   });
 }
 

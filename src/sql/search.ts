@@ -1,7 +1,7 @@
 import type { Node, SortBy } from 'libpg-query';
 import { lastOf, type Position } from '../core/index.js';
-import { clausesOf, splitConjuncts } from './clauses.js';
-import { Level, type FindTable, type Relation } from './level.js';
+import { splitClauses, splitConjuncts } from './clauses.js';
+import { QueryLevel, type FindTable, type Relation } from './level.js';
 import { parseScript, type Script } from './parse.js';
 import { printTerm } from './print.js';
 import { distancesIn, isBestHit, type Ranking } from './ranking.js';
@@ -10,7 +10,7 @@ import { compound, subterms, unknownTerm, withoutScalars, type ColumnTerm, type 
 
 /** One SELECT on the way from a statement's result down to the table that it searches. */
 export interface Step {
-  readonly level: Level;
+  readonly level: QueryLevel;
   /** The item of its FROM clause that leads on towards the table. */
   readonly through: Relation;
   /** Set when its first sort key is a distance. */
@@ -35,7 +35,7 @@ export interface Conjunct {
 export const RESULT_PREFIX = 'advisor_result_';
 
 /** Parses a source that must hold exactly one SELECT. */
-export function parseSelect(source: Source, findTable: FindTable): { script: Script; level: Level } {
+export function parseSelect(source: Source, findTable: FindTable): { script: Script; level: QueryLevel } {
   const script = parseScript(source);
   const [first, second] = script.statements;
   const help = "give the application's one SELECT";
@@ -51,11 +51,11 @@ export function parseSelect(source: Source, findTable: FindTable): { script: Scr
   if (!('SelectStmt' in first.node) || first.node.SelectStmt.intoClause) {
     throw errorAt(source, first.start, 'this statement is not a plain SELECT', help);
   }
-  return { script, level: Level.of(first.node.SelectStmt, findTable) };
+  return { script, level: QueryLevel.of(first.node.SelectStmt, findTable) };
 }
 
 /** The step whose sort a vector index would serve, and the distance in it. */
-export function scanOf(search: Search): { step: Step; distance: Ranking | undefined } {
+export function findVectorScan(search: Search): { step: Step; distance: Ranking | undefined } {
   const step = search.steps.findLast(sortsByDistance) ?? tableStep(search);
   const [distance] = [step, ...search.steps].flatMap(({ level }) => mentionedDistances(level));
   return { step, distance };
@@ -66,7 +66,7 @@ export function sortsByDistance({ level }: Pick<Step, 'level'>): boolean {
 }
 
 /** The step whose LIMIT first cuts the rows once they are sorted by distance. */
-export function cutOf(search: Search): Step | undefined {
+export function findLimitStep(search: Search): Step | undefined {
   const sorted = search.steps.findLastIndex(sortsByDistance);
   return search.steps.slice(0, sorted + 1).findLast(({ level }) => level.select.limitCount);
 }
@@ -77,7 +77,7 @@ export function clausePosition(
   { level }: Step,
   name: 'WHERE' | 'ORDER' | 'LIMIT',
 ): Position {
-  const clauses = clausesOf(script, level.select);
+  const clauses = splitClauses(script, level.select);
   return positionAt(script.source, (clauses[name] ?? clauses.SELECT)?.[0]?.start ?? 0);
 }
 
@@ -86,7 +86,7 @@ export function tableStep(search: Search): Step {
 }
 
 /** Everything that the SELECT which reads the table asks of a row. */
-export function filterOf(search: Search): Term {
+export function tableFilter(search: Search): Term {
   const { level } = tableStep(search);
   const { whereClause } = level.select;
   const nodes = [...level.joinConditions, ...(whereClause ? [whereClause] : [])];
@@ -94,8 +94,8 @@ export function filterOf(search: Search): Term {
 }
 
 /** The conditions of one step's WHERE clause, as they are written. */
-export function whereOf({ script }: Search, { level }: Pick<Step, 'level'>): (Conjunct & Span)[] {
-  const tokens = clausesOf(script, level.select).WHERE?.slice(1);
+export function whereConjuncts({ script }: Search, { level }: Pick<Step, 'level'>): (Conjunct & Span)[] {
+  const tokens = splitClauses(script, level.select).WHERE?.slice(1);
   return (tokens ? splitConjuncts(tokens) : []).map((span) => {
     const text = textOf(script.source, span);
     return { ...span, text, term: level.term(parseCondition(text)) };
@@ -108,9 +108,9 @@ export function isScoreGap({ term }: Conjunct): boolean {
 }
 
 /** The conditions of each WHERE clause on the way to the table, in words that can be read over its row. */
-export function conjunctsOf(search: Search): Conjunct[] {
+export function searchConjuncts(search: Search): Conjunct[] {
   return search.steps.flatMap((step) =>
-    whereOf(search, step)
+    whereConjuncts(search, step)
       .filter((conjunct) => !isScoreGap(conjunct))
       .map(({ text, term }) => {
         if (step === tableStep(search)) return { text, term };
@@ -128,7 +128,7 @@ export function parseCondition(text: string): Node | undefined {
 
 /** Where a missing condition belongs: at the WHERE beside the table, or where that would stand. */
 export function filterOffset(search: Search): number {
-  const { WHERE, ORDER, FROM } = clausesOf(search.script, tableStep(search).level.select);
+  const { WHERE, ORDER, FROM } = splitClauses(search.script, tableStep(search).level.select);
   return (WHERE ?? ORDER ?? FROM)?.[0]?.start ?? 0;
 }
 
@@ -149,11 +149,11 @@ export function isRoutineResult({ cte }: Relation): boolean {
   return cte?.ctename?.startsWith(RESULT_PREFIX) ?? false;
 }
 
-function sortKeys(level: Level): Term[] {
+function sortKeys(level: QueryLevel): Term[] {
   return level.sortKeys().map(({ term }) => term);
 }
 
-export function mentionedDistances(level: Level): Ranking[] {
+export function mentionedDistances(level: QueryLevel): Ranking[] {
   const terms = [
     ...sortKeys(level),
     level.term(level.select.whereClause),

@@ -20,7 +20,7 @@ import {
 } from './term.js';
 
 /** One mention of a table, or of something that is compared only as a whole, such as a grouped subquery. */
-export interface Member {
+export interface RowSource {
   readonly use: TableUse;
   /** Equal for members that can stand for each other. */
   readonly identity: string;
@@ -31,8 +31,8 @@ export interface Member {
 }
 
 /** An opaque term in it is named by all that decides its value, so two with one name are the same. */
-export interface Selection {
-  readonly members: Member[];
+export interface NormalForm {
+  readonly members: RowSource[];
   readonly conditions: Conjunct[];
   /** The columns whose distance it sorts by, as `table.column`. */
   readonly sortedBy: string[];
@@ -40,18 +40,18 @@ export interface Selection {
 
 const LOCAL_COLUMN = /^local (\d+) /;
 
-export function emptySelection(): Selection {
+export function emptySelection(): NormalForm {
   return { members: [], conditions: [], sortedBy: [] };
 }
 
-export function include(whole: Selection, part: Selection): void {
+export function include(whole: NormalForm, part: NormalForm): void {
   whole.members.push(...part.members);
   whole.conditions.push(...part.conditions);
   whole.sortedBy.push(...part.sortedBy);
 }
 
 /** Where a function was written out, its variables stand in the text as casts, and the printed term reads better. */
-export function addCondition(into: Selection, condition: Term, written?: string): void {
+export function addCondition(into: NormalForm, condition: Term, written?: string): void {
   const own = written?.includes('CAST(') ? undefined : written;
   for (const term of conjunctsIn(condition)) {
     into.conditions.push({
@@ -62,7 +62,7 @@ export function addCondition(into: Selection, condition: Term, written?: string)
 }
 
 /** Adds a member that is compared as a whole, and returns the term for its row. */
-export function addWhole(into: Selection, definition: Term, text: string): Term {
+export function addWhole(into: NormalForm, definition: Term, text: string): Term {
   const column = { name: '*', type: 'record', notNull: false };
   const use = { table: { name: '', columns: [column] }, node: {} };
   const row: Term = { kind: 'column', use, column };
@@ -76,7 +76,7 @@ export function columnName({ use, column }: ColumnTerm): string {
 }
 
 /** A search never owes a row that has no vector, so asking for one changes nothing. */
-export function withoutVectorTests({ conditions, sortedBy }: Selection): Conjunct[] {
+export function withoutVectorTests({ conditions, sortedBy }: NormalForm): Conjunct[] {
   return conditions.filter(({ term }) => {
     const tested = term.kind === 'is' && term.name === 'not null' && withoutCasts(at(term.operands, 0));
     return !(tested && tested.kind === 'column' && sortedBy.includes(columnName(tested)));
@@ -87,7 +87,7 @@ export function withoutVectorTests({ conditions, sortedBy }: Selection): Conjunc
  * A subquery as one term, in which its own columns have names that do not depend on their aliases.
  * `localize` gives any other term over those columns the same names.
  */
-export function enclose(selection: Selection): { rows: Term; localize: (term: Term) => Term } {
+export function enclose(selection: NormalForm): { rows: Term; localize: (term: Term) => Term } {
   const conditions = withoutVectorTests(selection).map(({ term }) => term);
   const members = selection.members.toSorted((a, b) => order(a.identity, b.identity));
   // The names are numbered above those of the subqueries inside, so that none is taken for another.
@@ -110,7 +110,7 @@ export function enclose(selection: Selection): { rows: Term; localize: (term: Te
 }
 
 /** Two mentions of one table that are joined on its whole key are one row, as in a shortlist that is joined back. */
-export function mergeRejoined(selection: Selection, keep: TableUse | undefined): Selection {
+export function mergeSelfJoins(selection: NormalForm, keep: TableUse | undefined): NormalForm {
   const { members, conditions } = selection;
   const isEquated = (name: string, uses: readonly TableUse[]) =>
     conditions.some(({ term }) =>
@@ -142,7 +142,7 @@ export function mergeRejoined(selection: Selection, keep: TableUse | undefined):
         .map((each) => (each === kept ? { ...kept, isJoined: kept.isJoined || twin.isJoined } : each)),
       conditions: moved.filter(({ term }) => !isAlwaysTrue(term)),
     };
-    return mergeRejoined(merged, keep);
+    return mergeSelfJoins(merged, keep);
   }
   return selection;
 }

@@ -15,10 +15,10 @@ export interface Source {
   /** The file's code made this text, so it has no line there. */
   readonly generated?: boolean;
   /** For text that was made by editing: where each offset came from. */
-  readonly trace?: (offset: number) => Place;
+  readonly trace?: (offset: number) => SourceOffset;
 }
 
-export interface Place {
+export interface SourceOffset {
   readonly source: Source;
   readonly offset: number;
 }
@@ -50,12 +50,12 @@ function lineAt(source: Source, offset: number): { index: number; start: number 
     for (const { index } of source.text.matchAll(/\n/g)) lines.push({ start: index + 1 });
     lineCache.set(source, lines);
   }
-  const index = firstFrom(lines, offset + 1) - 1;
+  const index = firstSpanFrom(lines, offset + 1) - 1;
   return { index, start: at(lines, index).start };
 }
 
 /** Among spans in order, the index of the first that starts at an offset or later. */
-export function firstFrom(spans: readonly Pick<Span, 'start'>[], offset: number): number {
+export function firstSpanFrom(spans: readonly Pick<Span, 'start'>[], offset: number): number {
   let [low, high] = [0, spans.length];
   while (low < high) {
     const middle = (low + high) >> 1;
@@ -67,7 +67,7 @@ export function firstFrom(spans: readonly Pick<Span, 'start'>[], offset: number)
 
 /** Among spans in order, those that start inside another. */
 export function spansWithin<T extends Span>(spans: readonly T[], { start, end }: Span): T[] {
-  return spans.slice(firstFrom(spans, start), firstFrom(spans, end));
+  return spans.slice(firstSpanFrom(spans, start), firstSpanFrom(spans, end));
 }
 
 export function sliceSource(source: Source, span: Span): Source {
@@ -83,9 +83,9 @@ export function sliceSource(source: Source, span: Span): Source {
  * where the edit starts, unless it is a source of its own.
  */
 export function editSource(source: Source, edits: readonly (Span & { text: string | Source })[]): Source {
-  const pieces: { start: number; trace: (offset: number) => Place }[] = [];
+  const pieces: { start: number; trace: (offset: number) => SourceOffset }[] = [];
   let [text, done] = ['', 0];
-  const append = (more: string, trace: (offset: number) => Place) => {
+  const append = (more: string, trace: (offset: number) => SourceOffset) => {
     pieces.push({ start: text.length, trace });
     text += more;
   };
@@ -103,14 +103,14 @@ export function editSource(source: Source, edits: readonly (Span & { text: strin
   keepUpTo(source.text.length);
 
   const trace = (offset: number) => {
-    const piece = pieces[firstFrom(pieces, offset + 1) - 1];
+    const piece = pieces[firstSpanFrom(pieces, offset + 1) - 1];
     return piece?.trace(offset - piece.start) ?? { source, offset: 0 };
   };
   return { file: source.file, text, trace };
 }
 
 /** Follows an offset back through every edit. */
-function placeOf(source: Source, offset: number): Place {
+function placeOf(source: Source, offset: number): SourceOffset {
   const before = source.trace?.(offset);
   if (before) return placeOf(before.source, before.offset);
   return { source, offset: Math.max(0, Math.min(offset, source.text.length)) };
@@ -151,7 +151,7 @@ export function applyEdits(text: string, edits: readonly Edit[]): string {
   return text.slice(0, done) + tail;
 }
 
-export function wrapped(before: string, source: Source, after: string): Source {
+export function wrapSource(before: string, source: Source, after: string): Source {
   const end = source.text.length;
   return editSource(source, [
     { start: 0, end: 0, text: before },
@@ -160,6 +160,6 @@ export function wrapped(before: string, source: Source, after: string): Source {
 }
 
 /** Text that is in none of the user's files, and so is reported at a place that is. */
-export function madeAt(source: Source, offset: number, text: string): Source {
+export function syntheticSource(source: Source, offset: number, text: string): Source {
   return { file: source.file, text, trace: () => ({ source, offset }) };
 }

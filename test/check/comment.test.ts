@@ -1,14 +1,14 @@
 import { describe, expect, it } from 'vitest';
-import { keepComment } from '../../src/commands/check/action/comment.js';
+import { upsertComment } from '../../src/commands/check/action/comment.js';
 import { GitHub } from '../../src/commands/check/action/github.js';
 import { range } from '../../src/core/collections.js';
-import { MAX_MARKDOWN } from '../../src/report/check/markdown.js';
+import { MAX_COMMENT_LENGTH } from '../../src/report/check/markdown.js';
 import { BOT, PERSON, withGitHub } from '../support/github.js';
 
 /** `waits` gets the seconds that it would have waited. */
 function post(github, markdown, { token = 'workflow', waits = [], ...rest } = {}) {
   const client = new GitHub(github.url, token, async (ms) => waits.push(Math.round(ms / 1000)));
-  return keepComment(client, {
+  return upsertComment(client, {
     repository: 'acme/app',
     pullRequest: 7,
     config: 'advisor.yaml',
@@ -70,7 +70,7 @@ describe('the comment', () => {
   it('fits at its longest', () =>
     withGitHub(async (github) => {
       expect(
-        await post(github, 'x'.repeat(MAX_MARKDOWN), { config: `${'ü/'.repeat(100)}advisor.yaml` }),
+        await post(github, 'x'.repeat(MAX_COMMENT_LENGTH), { config: `${'ü/'.repeat(100)}advisor.yaml` }),
       ).toBe('created');
     }));
 });

@@ -8,7 +8,7 @@ import { beforeAll, describe, expect, it } from 'vitest';
 import { range } from '../../src/core/collections.js';
 import { formatReport } from '../../src/index.js';
 import { renderAnnotations } from '../../src/report/check/annotations.js';
-import { MAX_MARKDOWN } from '../../src/report/check/markdown.js';
+import { MAX_COMMENT_LENGTH } from '../../src/report/check/markdown.js';
 import { advisor, flagsFor, ROOT } from '../support/cli.js';
 import { checkChange, edit, inRepository, inStatement, migration, NEXT, project } from '../support/git.js';
 import { containing } from '../support/project.js';
@@ -106,7 +106,7 @@ describe('the comment', () => {
       },
       'markdown',
     );
-    expect(markdown.length).toBeLessThanOrEqual(MAX_MARKDOWN);
+    expect(markdown.length).toBeLessThanOrEqual(MAX_COMMENT_LENGTH);
     expect(markdown).toMatch(/\| fell \|.*advisor check --base/s);
   });
 });

@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import { describe, expect, it } from 'vitest';
-import { nextLook, regressionStanding } from '../../src/commands/check/noise.js';
+import { nextCheckpoint, testRegression } from '../../src/commands/check/noise.js';
 import { range } from '../../src/core/collections.js';
 import { Random } from '../../src/corpus/random.js';
 
@@ -9,9 +9,9 @@ const builds = (...falls) => falls.map((fall) => [fall]);
 /** Takes builds as a check does, and says how that ended. */
 function outcomeOf(drawFall, likeness) {
   const falls = [];
-  for (let wanted = 3; wanted; wanted = nextLook(falls.length)) {
+  for (let wanted = 3; wanted; wanted = nextCheckpoint(falls.length)) {
     while (falls.length < wanted) falls.push([drawFall()]);
-    const standing = regressionStanding(falls, likeness);
+    const standing = testRegression(falls, likeness);
     if (standing !== 'open') return standing;
   }
   return 'open';
@@ -27,51 +27,48 @@ describe('a fall', () => {
       fc.property(
         small,
         fc.constantFrom('shared', 'paired', 'twins'),
-        (falls, pairing) => regressionStanding(builds(...falls), pairing) !== 'fell',
+        (falls, pairing) => testRegression(builds(...falls), pairing) !== 'fell',
       ),
       { seed: 1 },
     );
-    expect(regressionStanding(builds(...range(6).fill(1 - 0.98)), 'paired')).toBe('fell');
+    expect(testRegression(builds(...range(6).fill(1 - 0.98)), 'paired')).toBe('fell');
   });
 
   it('of any size counts if it crosses the bar', () => {
     const small = builds(...range(6).fill(0.012));
-    expect([0.01, 0.02].map((room) => regressionStanding(small, 'paired', room))).toEqual(['fell', 'held']);
-    expect(regressionStanding(small, 'unpaired', 0.01)).toBe('held');
+    expect([0.01, 0.02].map((room) => testRegression(small, 'paired', room))).toEqual(['fell', 'held']);
+    expect(testRegression(small, 'unpaired', 0.01)).toBe('held');
   });
 
   it('across the bar on a shared graph is sure once six builds show no probe that rose', () => {
     const rare = range(6).map((build) => [Number(build < 2), ...range(29).fill(0)]);
-    expect(regressionStanding(rare.slice(0, 3), 'shared', 0.01)).toBe('open');
-    expect(regressionStanding(rare, 'shared', 0.01)).toBe('fell');
-    expect(regressionStanding(rare.with(5, [-0.1, ...range(29).fill(0)]), 'shared', 0.01)).toBe('open');
+    expect(testRegression(rare.slice(0, 3), 'shared', 0.01)).toBe('open');
+    expect(testRegression(rare, 'shared', 0.01)).toBe('fell');
+    expect(testRegression(rare.with(5, [-0.1, ...range(29).fill(0)]), 'shared', 0.01)).toBe('open');
   });
 
   it('needs six builds, or three that both sides share', () => {
-    expect(regressionStanding(builds(1, 1, 1, 1, 1), 'paired')).toBe('open');
-    expect(regressionStanding(builds(1, 1, 1, 1, 1, 1), 'paired')).toBe('fell');
-    expect(regressionStanding(builds(1, 1), 'shared')).toBe('open');
-    expect(regressionStanding(builds(1, 1, 1), 'shared')).toBe('fell');
+    expect(testRegression(builds(1, 1, 1, 1, 1), 'paired')).toBe('open');
+    expect(testRegression(builds(1, 1, 1, 1, 1, 1), 'paired')).toBe('fell');
+    expect(testRegression(builds(1, 1), 'shared')).toBe('open');
+    expect(testRegression(builds(1, 1, 1), 'shared')).toBe('fell');
   });
 
   it('that is small needs more proof than a large one', () => {
     const scaled = (scale) => builds(...range(3).flatMap(() => [0.8 * scale, 1.2 * scale]));
-    expect([0.2, 0.3].map((scale) => regressionStanding(scaled(scale), 'paired'))).toEqual(['open', 'fell']);
+    expect([0.2, 0.3].map((scale) => testRegression(scaled(scale), 'paired'))).toEqual(['open', 'fell']);
   });
 
   it('between twins needs twelve builds, and a run of luck is not enough', () => {
-    expect(regressionStanding(builds(...range(9).fill(1)), 'twins')).toBe('open');
-    expect(regressionStanding(builds(...range(12).fill(1)), 'twins')).toBe('fell');
+    expect(testRegression(builds(...range(9).fill(1)), 'twins')).toBe('open');
+    expect(testRegression(builds(...range(12).fill(1)), 'twins')).toBe('fell');
     const lucky = builds(...range(6).flatMap(() => [0.25, 0.75]));
-    expect(['paired', 'twins'].map((likeness) => regressionStanding(lucky, likeness))).toEqual([
-      'fell',
-      'open',
-    ]);
+    expect(['paired', 'twins'].map((likeness) => testRegression(lucky, likeness))).toEqual(['fell', 'open']);
   });
 
   it('of a few probes on a shared graph waits for more', () => {
     expect(
-      regressionStanding(
+      testRegression(
         range(3).map(() => [1, ...range(29).fill(0)]),
         'shared',
       ),
@@ -79,8 +76,8 @@ describe('a fall', () => {
   });
 
   it('between rows that were drawn apart must be larger', () => {
-    expect(regressionStanding(builds(...range(6).fill(0.09)), 'unpaired')).toBe('held');
-    expect(regressionStanding(builds(...range(6).fill(0.11)), 'unpaired')).toBe('fell');
+    expect(testRegression(builds(...range(6).fill(0.09)), 'unpaired')).toBe('held');
+    expect(testRegression(builds(...range(6).fill(0.11)), 'unpaired')).toBe('fell');
   });
 });
 

@@ -2,8 +2,8 @@ import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { stripVTControlCharacters } from 'node:util';
 import { expect, test } from 'vitest';
-import { displayOf } from '../../src/commands/cli/display.js';
-import { failureText } from '../../src/commands/cli/failure.js';
+import { detectDisplay } from '../../src/commands/cli/display.js';
+import { formatFailureText } from '../../src/commands/cli/failure.js';
 import { AdvisorError, formatReport } from '../../src/index.js';
 import { tabulate } from '../../src/report/columns.js';
 import { ROOT } from '../support/cli.js';
@@ -23,7 +23,7 @@ test.each([
   [PIPE, { FORCE_COLOR: '1', TERM: 'dumb' }, true],
   [PIPE, { FORCE_COLOR: '1', NO_COLOR: '1' }, false],
 ])('%j with %j has colour: %s', (stream, env, colour) => {
-  expect(displayOf(stream, env).colour).toBe(colour);
+  expect(detectDisplay(stream, env).colour).toBe(colour);
 });
 
 test.each([
@@ -36,7 +36,7 @@ test.each([
   [PIPE, {}, Infinity],
   [PIPE, { COLUMNS: '40' }, 40],
 ])('%j with %j is %d wide', (stream, env, width) => {
-  expect(displayOf(stream, env).width).toBe(width);
+  expect(detectDisplay(stream, env).width).toBe(width);
 });
 
 test.each([40, 60])('in %i columns a report loses no word, and its SQL is not broken', (width) => {
@@ -76,7 +76,7 @@ test("an error's caret stays under its place in a narrow terminal", () => {
     position: { file: 'recall.sql', line: 1, column: excerpt.indexOf('FORM') + 1 },
     excerpt,
   });
-  expect(failureText(error, { width: 40, colour: false }).split('\n')).toEqual([
+  expect(formatFailureText(error, { width: 40, colour: false }).split('\n')).toEqual([
     'error  recall.sql:1:103',
     '  there is a syntax error in this',
     '  statement, near FORM',
@@ -91,5 +91,5 @@ test("an error's caret stays under its place in a narrow terminal", () => {
 test('no control character of an error reaches the terminal', () => {
   const text = 'a\u001b[2J\u009b2J\u0007\rb';
   const error = new AdvisorError(text, { help: text, excerpt: text, position: { file: text } });
-  expect(failureText(error, { width: 80, colour: false })).not.toMatch(/[^\P{Cc}\n]/u);
+  expect(formatFailureText(error, { width: 80, colour: false })).not.toMatch(/[^\P{Cc}\n]/u);
 });

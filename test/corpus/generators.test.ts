@@ -1,8 +1,8 @@
 import { describe, expect, test } from 'vitest';
 import { groupBy } from '../../src/core/collections.js';
-import { adversarial } from '../../src/corpus/adversarial.js';
+import { generateAdversarial } from '../../src/corpus/adversarial.js';
 import { Random } from '../../src/corpus/random.js';
-import { realistic } from '../../src/corpus/realistic.js';
+import { generateRealistic } from '../../src/corpus/realistic.js';
 import { DISTANCES } from '../../src/corpus/vectors.js';
 
 const cosine = DISTANCES['<=>'];
@@ -16,7 +16,7 @@ const VARIETY = {
 };
 
 describe.each(['cone', 'plane'])('the adversarial %s', (shape) => {
-  const corpus = adversarial(
+  const corpus = generateAdversarial(
     { inScope: 400, decoys: 600, shape, angleScale: 1 },
     VARIETY,
     new Random(1, 'test'),
@@ -45,7 +45,7 @@ describe.each(['cone', 'plane'])('the adversarial %s', (shape) => {
 
 describe('the realistic corpus', () => {
   const rowsFor = (seed) => [
-    ...realistic({ rows: 2000, scopes: 40 }, VARIETY, new Random(seed, 'test')).rows,
+    ...generateRealistic({ rows: 2000, scopes: 40 }, VARIETY, new Random(seed, 'test')).rows,
   ];
   const rows = rowsFor(1);
   const scopes = groupBy(rows, ({ scope }) => scope[0]).sort((a, b) => b.length - a.length);

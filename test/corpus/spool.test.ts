@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { digestOf, pack, unpack } from '../../src/corpus/packed.js';
+import { hashPoint, packPoint, unpackPoint } from '../../src/corpus/packed.js';
 import { Spool } from '../../src/corpus/spool.js';
 
 const values = fc.float32Array({ noNaN: true, minLength: 1, maxLength: 9 });
@@ -13,12 +13,12 @@ const sparse = values.map((each) => ({
 test('points come back from a spool as they went in, from memory and from disk alike', () => {
   const survives = (points, memoryBytes) => {
     const spool = new Spool(memoryBytes);
-    const positions = points.map((point) => spool.add(pack(point)));
-    const found = positions.map((position) => unpack(spool.get(position)));
+    const positions = points.map((point) => spool.add(packPoint(point)));
+    const found = positions.map((position) => unpackPoint(spool.get(position)));
     spool.close();
     expect(found).toEqual(points);
-    expect(found.map((point) => point && digestOf(point))).toEqual(
-      points.map((point) => point && digestOf(point)),
+    expect(found.map((point) => point && hashPoint(point))).toEqual(
+      points.map((point) => point && hashPoint(point)),
     );
   };
   const points = fc.array(fc.oneof(values, sparse, fc.constant(null)));

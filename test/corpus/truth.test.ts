@@ -1,7 +1,7 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { answersTo } from '../../src/corpus/truth.js';
-import { grade } from '../../src/measure/score.js';
+import { rankRows } from '../../src/corpus/truth.js';
+import { gradeResult } from '../../src/measure/score.js';
 import { onEachEngine, useDatabase } from '../support/engines.js';
 
 function truthOf(vectors, asked) {
@@ -9,7 +9,7 @@ function truthOf(vectors, asked) {
     key: `${index}`,
     point: vector && Float32Array.from(vector),
   }));
-  const [answer] = answersTo([asked], rows, ({ point }) => point);
+  const [answer] = rankRows([asked], rows, ({ point }) => point);
   return { ...answer, eligible: new Set(rows.map(({ key }) => key)) };
 }
 const question = (more) => ({
@@ -62,7 +62,7 @@ onEachEngine('the truth against a brute-force ranking', (engine) => {
       expect(truth.nearest).toEqual(tiedWith(window.slice(0, k)));
       if (window.length > 0) {
         expect(
-          grade(
+          gradeResult(
             window.map(({ key }) => key),
             truth,
           ),
@@ -82,11 +82,11 @@ test.each([
   ['a row from outside the scope', ['0', '1', 'other'], { fill: 2 / 3, leaks: 1 }],
   ['nothing', [], { fill: 0, recall: 0, leaks: 0 }],
 ])('the grade of %s', (_, keys, expected) => {
-  expect(grade(keys, truthOf(LINE, question()))).toMatchObject(expected);
+  expect(gradeResult(keys, truthOf(LINE, question()))).toMatchObject(expected);
 });
 
 test("a query's own row is no hit", () => {
   const truth = truthOf(LINE, question({ own: '0' }));
-  expect(grade(['0', '3', '4'], truth).recall).toBe(0);
-  expect(grade(['0', '1', '2'], truth).recall).toBe(1);
+  expect(gradeResult(['0', '3', '4'], truth).recall).toBe(0);
+  expect(gradeResult(['0', '1', '2'], truth).recall).toBe(1);
 });

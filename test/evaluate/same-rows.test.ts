@@ -6,7 +6,7 @@ import { prepareProject } from '../../src/corpus/prepare.js';
 import { lint } from '../../src/index.js';
 import { applyCandidate } from '../../src/measure/apply.js';
 import { findFilterChanges } from '../../src/measure/filter-changes.js';
-import { subjectOf } from '../../src/measure/subject.js';
+import { readSubject } from '../../src/measure/subject.js';
 import { loadProject } from '../../src/project/project.js';
 import { onFastestEngine } from '../support/engines.js';
 import { HNSW, lintFiles, lintOf, NEAREST } from '../support/lint.js';
@@ -54,7 +54,7 @@ onFastestEngine('a candidate', (engine) => {
           const rowsOf = async (candidate, on) => {
             const { catalog } = await applyCandidate(on, candidate, queries[0], schema.vectorSchema);
             const site = { database: on, catalog, candidate, files: project.schema.sources };
-            const [change] = findFilterChanges(await subjectOf(site, queries[0], {}));
+            const [change] = findFilterChanges(await readSubject(site, queries[0], {}));
             return !change ? 'same' : change.lost.length > 0 ? 'wider' : 'narrower';
           };
           const empty = await database.snapshot();

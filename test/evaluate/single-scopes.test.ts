@@ -5,7 +5,7 @@ import { range } from '../../src/core/collections.js';
 import { mean, standardError } from '../../src/core/statistics.js';
 import { Random } from '../../src/corpus/random.js';
 import { evaluate, formatReport } from '../../src/index.js';
-import { isCleared, isConvicted } from '../../src/measure/survey.js';
+import { isConfirmedFailing, isConfirmedPassing } from '../../src/measure/survey.js';
 import { onFastestEngine } from '../support/engines.js';
 import { candidateOf, expectPresentable, findingOf, inFolder } from '../support/project.js';
 import { HNSW, ownGraph, partitioned, sharedGraph, tenantProject, WEAK } from '../support/tenants.js';
@@ -103,8 +103,8 @@ describe('over 5,000 simulated scopes, with a recall bar of 0.9', () => {
         values.push(mean(range(10).map(() => Number(random.fraction() < recall))));
       }
       const score = { probes, margin: mean(values) - 0.9, error: standardError(values) };
-      if (isConvicted(score)) return true;
-      if (isCleared(score)) return false;
+      if (isConfirmedFailing(score)) return true;
+      if (isConfirmedPassing(score)) return false;
     }
     return false;
   };

@@ -2,7 +2,7 @@ import { gzipSync } from 'node:zlib';
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { AdvisorError } from '../../src/core/errors.js';
-import { linesOf } from '../../src/corpus/files/lines.js';
+import { readLines } from '../../src/corpus/files/lines.js';
 import { fileRef } from '../../src/project/text-file.js';
 import { inFolder } from '../support/project.js';
 import { fvecs, jsonLines, npy, rowsOf } from './support.js';
@@ -85,7 +85,7 @@ test('lines end in the same places wherever a chunk does', () =>
       const content = 'x'.repeat(2 ** 18 - gap) + tail;
       const lines = [];
       await inFolder({ content }, async (root) => {
-        for await (const line of linesOf(fileRef(root, 'content'))) lines.push(line.text + line.end);
+        for await (const line of readLines(fileRef(root, 'content'))) lines.push(line.text + line.end);
       });
       expect(lines).toEqual(content.split(/(?<=\n|\r(?!\n))/));
     }),

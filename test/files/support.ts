@@ -1,6 +1,6 @@
 import { range } from '../../src/core/collections.js';
 import { openRows } from '../../src/corpus/files/open.js';
-import { typedRows, vectorAt } from '../../src/corpus/files/values.js';
+import { readTypedRows, selectVector } from '../../src/corpus/files/values.js';
 import { Random } from '../../src/corpus/random.js';
 import { fileRef } from '../../src/project/text-file.js';
 import { failureOf, inFolder } from '../support/project.js';
@@ -17,13 +17,13 @@ export const read = (files, column = EMBEDDING, { types = {}, ...hints } = {}) =
     const table = await openRows({ data, metadata, hints }, 'whole', ['embedding', 'tenant', 'a', 'b']);
     const names = table.headings.map(({ name }) => name);
     const cells = [...names.keys()].filter((position) => names[position] !== 'embedding');
-    const vector = vectorAt(Math.max(0, names.indexOf('embedding')), column);
+    const vector = selectVector(Math.max(0, names.indexOf('embedding')), column);
     const targets = cells.map((position) => ({
       name: names[position],
       type: types[names[position]] ?? 'text',
     }));
     const [rows, numbers] = [[], []];
-    for await (const row of typedRows(table, { cells, vector }, targets)) {
+    for await (const row of readTypedRows(table, { cells, vector }, targets)) {
       const embedding = row.vector instanceof Float32Array ? [...row.vector] : row.vector;
       const values = cells.map((position, index) => [names[position], row.cells[index]]);
       rows.push({ ...Object.fromEntries(values), embedding });

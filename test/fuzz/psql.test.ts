@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { Lexemes } from '../../src/sql/lexemes.js';
+import { RoughScanner } from '../../src/sql/lexemes.js';
 import { tokenize } from '../../src/sql/parse.js';
 import { readPsql } from '../../src/sql/psql.js';
 import { positionAt } from '../../src/sql/source.js';
@@ -48,7 +48,7 @@ test("semicolons and backslashes are found where Postgres's scanner finds them",
     const scanned = await answerOrError({ file: 's.sql', text }, tokenize);
     // Postgres joins strings that only a line end divides. psql, which reads by lines, does not.
     if (!scanned || /'\s*(--.*\s*)*\n\s*'/s.test(text)) return;
-    const lexemes = new Lexemes(text);
+    const lexemes = new RoughScanner(text);
     const found = [];
     for (let lexeme; (lexeme = lexemes.next());) found.push(lexeme);
     const marks = (spans) => spans.map(({ start }) => start).filter((start) => ';\\'.includes(text[start]));

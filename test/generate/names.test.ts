@@ -2,9 +2,15 @@ import fc from 'fast-check';
 import { describe, expect, it } from 'vitest';
 import { findDestination } from '../../src/commands/generate/destination.js';
 import { lastVersionOrDate, versionsAfter } from '../../src/commands/generate/formats/numbering.js';
-import { doBlock, inlineSql, text } from '../../src/commands/generate/sql-text.js';
+import { doBlock, inlineSql, oneLineLiteral } from '../../src/commands/generate/sql-text.js';
 import { loadWithoutRows } from '../../src/project/project.js';
-import { hashedName, memberName, memberNameSql, memberPattern, prefixOf } from '../../src/sql/index-names.js';
+import {
+  hashedIndexName,
+  indexNamePrefix,
+  memberName,
+  memberNameSql,
+  memberPattern,
+} from '../../src/sql/index-names.js';
 import { onFastestEngine, useDatabase } from '../support/engines.js';
 import { failureOf, inFolder, projectFiles, schemaSql } from '../support/project.js';
 
@@ -100,8 +106,8 @@ onFastestEngine('any text', (engine) => {
 
   it('stays itself in a literal, on one line, and inside a DO block', () =>
     holds(async (value) => {
-      expect(text(value)).not.toMatch(/[\n\r\u2028]/);
-      await database().query(doBlock(`PERFORM set_config('test.value', ${text(value)}, false);`));
+      expect(oneLineLiteral(value)).not.toMatch(/[\n\r\u2028]/);
+      await database().query(doBlock(`PERFORM set_config('test.value', ${oneLineLiteral(value)}, false);`));
       const [row] = await database().query(
         `SELECT current_setting('test.value') AS stored, ${inlineSql(value)} AS quoted`,
       );
@@ -110,7 +116,7 @@ onFastestEngine('any text', (engine) => {
 
   it('gives names that fit, and that Postgres works out the same', () =>
     holds(async (value) => {
-      const prefix = prefixOf(hashedName(value, value));
+      const prefix = indexNamePrefix(hashedIndexName(value, value));
       const name = memberName(prefix, [value, 'b']);
       const [row] = await database().query(
         `SELECT (${memberNameSql('$1::text', ['$2::text', `'b'`])})::name::text AS name, $3 ~ $4 AS matches`,

@@ -2,9 +2,9 @@
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { withSandbox } from '../../src/commands/run.js';
-import { corporaOf } from '../../src/corpus/corpus.js';
+import { openCorpora } from '../../src/corpus/corpus.js';
 import { prepareProject } from '../../src/corpus/prepare.js';
-import { measureLadder } from '../../src/measure/growth/ladder.js';
+import { runSizeSweep } from '../../src/measure/growth/ladder.js';
 import { loadProject } from '../../src/project/project.js';
 import { PER_SCOPE } from '../support/production.js';
 import { containing, inFolder, insertRows, schemaSql } from '../support/project.js';
@@ -17,9 +17,9 @@ function ladderOf(project, rows) {
     withSandbox(anyEngine, async (sandbox) => {
       const loaded = await loadProject(join(root, 'advisor.yaml'));
       const prepared = await sandbox.empty.withCopy((database) => prepareProject(database, loaded, 1));
-      return measureLadder(prepared, {
+      return runSizeSweep(prepared, {
         candidates: loaded.candidates,
-        corpora: await corporaOf(prepared),
+        corpora: await openCorpora(prepared),
         measured: [{ name: loaded.corpora[0].name, query: 'recall', rows, dimensions: 32, scopes: 3 }],
         engine: 'server',
         jobs: 2,

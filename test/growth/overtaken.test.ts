@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { overtaken } from '../../src/report/suggestion/overtaken.js';
+import { rankingWarning } from '../../src/report/suggestion/overtaken.js';
 
 const climbed = (candidate, work, projectedWork, { miss = null, turns = [] } = {}) => ({
   candidate,
@@ -30,14 +30,16 @@ test.each([
   ],
   ['is projected to break', climbed('exact', 400, 400, BREAKS), 'By 600,000 rows, tiered is projected', true],
 ])('a winner that %s gets a warning', (_, winner, words, isProjected) => {
-  const warning = overtaken([winner, climbed('tiered', 400, 700)], report);
+  const warning = rankingWarning([winner, climbed('tiered', 400, 700)], report);
   expect(warning.text).toContain(words);
   expect(warning.isProjected).toBe(isProjected);
 });
 
 test('a tie, a rival that breaks and a ranking for productionRows get none', () => {
   const winner = climbed('exact', 450, 45_000);
-  expect(overtaken([winner, climbed('tiered', 400, 40_000)], report)).toBeUndefined();
-  expect(overtaken([winner, climbed('tiered', 400, 700, BREAKS)], report)).toBeUndefined();
-  expect(overtaken([winner, climbed('tiered', 1, 1)], { ...report, productionRows: 6000 })).toBeUndefined();
+  expect(rankingWarning([winner, climbed('tiered', 400, 40_000)], report)).toBeUndefined();
+  expect(rankingWarning([winner, climbed('tiered', 400, 700, BREAKS)], report)).toBeUndefined();
+  expect(
+    rankingWarning([winner, climbed('tiered', 1, 1)], { ...report, productionRows: 6000 }),
+  ).toBeUndefined();
 });

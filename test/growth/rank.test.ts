@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { rankFor } from '../../src/measure/growth/rank.js';
+import { rankAtSize } from '../../src/measure/growth/rank.js';
 import { containing } from '../support/project.js';
 
 const PROJECT = {
@@ -31,7 +31,7 @@ const ladder = (name, work, { miss = null, endsAt, randomPageCost = null } = {})
   },
 });
 const rank = (growth, rows = MILLION) =>
-  rankFor(
+  rankAtSize(
     rows,
     { candidates: [candidate('baseline', 'fail'), candidate('a'), candidate('b')] },
     growth,

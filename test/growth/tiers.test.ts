@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { withSandbox } from '../../src/commands/run.js';
 import { prepareProject } from '../../src/corpus/prepare.js';
-import { tiersOf } from '../../src/measure/growth/tiers.js';
+import { readOwnIndexCoverage } from '../../src/measure/growth/tiers.js';
 import { Runner } from '../../src/measure/runner/runner.js';
 import { loadProject } from '../../src/project/project.js';
 import { inFolder, insertRows, projectFiles, RECALL, schemaSql } from '../support/project.js';
@@ -29,7 +29,7 @@ CREATE INDEX ON notes USING hnsw (embedding vector_cosine_ops) WHERE "${column}"
       const prepared = await sandbox.empty.withCopy((database) => prepareProject(database, project, 1));
       const runner = await Runner.open([prepared], { builds: 1, jobs: 1, progress() {} });
       const build = await runner.keep(runner.corpora[0]);
-      const tiers = await tiersOf(build, project.candidates.at(-1), prepared.queries[0]);
+      const tiers = await readOwnIndexCoverage(build, project.candidates.at(-1), prepared.queries[0]);
 
       expect([1, 2].map((factor) => tiers?.coveredRows(factor))).toEqual([150, 200]);
       expect([1, 2].map((factor) => tiers.hasOwn({ [`"${column}"`]: 'small' }, factor))).toEqual([

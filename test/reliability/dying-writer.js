@@ -1,7 +1,7 @@
 // Writes a set of files, and is killed or runs out of disk at the nth change that it makes to the disk.
 import fs from 'node:fs';
 import { writeMigration } from '../../dist/commands/generate/write.js';
-import { writeWhole } from '../../dist/commands/write-files.js';
+import { writeFileSet } from '../../dist/commands/write-files.js';
 
 const { folder, files, isMigration, step, fault, hasKeeper } = JSON.parse(process.argv[2]);
 if (!hasKeeper) process.execPath = 'no such program';
@@ -21,7 +21,7 @@ for (const name of ['mkdirSync', 'writeFileSync', 'renameSync', 'linkSync', 'unl
 }
 
 const listed = Object.entries(files).map(([name, text]) => ({ name, text }));
-await (isMigration ? writeMigration(folder, listed) : writeWhole(folder, files)).catch(
+await (isMigration ? writeMigration(folder, listed) : writeFileSet(folder, files)).catch(
   ({ message, help }) => {
     console.error(`${message}; ${help}`);
     process.exitCode = 2;

@@ -3,8 +3,8 @@ import { mkdirSync, readdirSync, utimesSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { describe, expect, test } from 'vitest';
-import { databasePrefix, markOf, newRun } from '../../src/postgres/cleanup/databases.js';
-import { OWN_TAG } from '../../src/postgres/cleanup/owner.js';
+import { connectionLimitMarker, databasePrefix, newRunId } from '../../src/postgres/cleanup/databases.js';
+import { OWNER_TAG } from '../../src/postgres/cleanup/owner.js';
 import { openSandbox } from '../../src/postgres/sandbox/sandbox.js';
 import { ROOT } from '../support/cli.js';
 import { pgBin } from '../support/engines.js';
@@ -20,8 +20,8 @@ describe.skipIf(!pgBin)('on a server, the next run', () => {
   const endAdmins = () =>
     server.column(`SELECT pg_terminate_backend(pid, 5000) FROM pg_locks WHERE locktype = 'advisory'`);
   const orphan = async (more = '') => {
-    const name = `${databasePrefix(newRun())}1`;
-    await server.column(`CREATE DATABASE ${name} CONNECTION LIMIT ${markOf(name)} ${more}`);
+    const name = `${databasePrefix(newRunId())}1`;
+    await server.column(`CREATE DATABASE ${name} CONNECTION LIMIT ${connectionLimitMarker(name)} ${more}`);
     return name;
   };
 
@@ -71,7 +71,7 @@ describe.skipIf(!pgBin)('on a server, the next run', () => {
   test('drops nothing that only looks like its own', async () => {
     const [original, renamed] = [await orphan(), await orphan()];
     const others = {
-      'as the last release named it': `${databasePrefix(newRun())}1`,
+      'as the last release named it': `${databasePrefix(newRunId())}1`,
       'a copy': original.replace(/1$/, '2'),
       'put aside': renamed.replace(/1$/, '3'),
     };
@@ -152,9 +152,9 @@ describe.skipIf(!canWatch)('on this machine', () => {
   test('the next run removes only what bears the tag of a run that is known to be dead', () =>
     inWorld({}, async (world) => {
       const gone = await world.node(['--version']).ended;
-      const dead = OWN_TAG.replace(/\d+$/, gone.child.pid);
+      const dead = OWNER_TAG.replace(/\d+$/, gone.child.pid);
       const elsewhere = dead.replace(/^\w+/, '0'.repeat(12));
-      const tags = { dead, alive: OWN_TAG, elsewhere, unmarked: 'x' };
+      const tags = { dead, alive: OWNER_TAG, elsewhere, unmarked: 'x' };
       mkdirSync(world.cache);
       for (const [name, tag] of Object.entries(tags)) {
         mkdirSync(join(world.temp, `advisor-${name}`));

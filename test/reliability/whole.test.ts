@@ -3,7 +3,7 @@ import { readdirSync, readFileSync, statSync } from 'node:fs';
 import { join, sep } from 'node:path';
 import { isDeepStrictEqual } from 'node:util';
 import { afterEach, describe, expect, test, vi } from 'vitest';
-import { sweepMachine } from '../../src/postgres/cleanup/sweep.js';
+import { removeOrphanedFiles } from '../../src/postgres/cleanup/sweep.js';
 import { inWorld, soon } from './support.js';
 
 const WRITER = join(import.meta.dirname, 'dying-writer.js');
@@ -106,7 +106,7 @@ describe.skipIf(process.platform === 'win32').each(Object.entries(SETS))('%s', (
       set.check(found, join(world.project, 'out'));
 
       vi.stubEnv('TMPDIR', world.temp);
-      await sweepMachine();
+      await removeOrphanedFiles();
       vi.unstubAllEnvs();
       return settled(world, set);
     });

@@ -2,7 +2,7 @@
 import { join } from 'node:path';
 import { describe, expect, test, vi } from 'vitest';
 import { withSandbox } from '../../src/commands/run.js';
-import { corporaOf } from '../../src/corpus/corpus.js';
+import { openCorpora } from '../../src/corpus/corpus.js';
 import { prepareProject } from '../../src/corpus/prepare.js';
 import { lint } from '../../src/index.js';
 import { loadProject } from '../../src/project/project.js';
@@ -31,7 +31,7 @@ function withCorpus({ corpus, config, query, files, signal }, work) {
     withSandbox({ server, signal }, async (sandbox) => {
       const project = await loadProject(join(root, 'advisor.yaml'));
       const laid = await sandbox.empty.withCopy((database) => prepareProject(database, project, 1));
-      return work(async (seed = 1) => (await corporaOf({ ...laid, seed }))[0]);
+      return work(async (seed = 1) => (await openCorpora({ ...laid, seed }))[0]);
     }),
   );
 }

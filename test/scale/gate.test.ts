@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { Gate } from '../../src/postgres/sandbox/gate.js';
+import { TimingGate } from '../../src/postgres/sandbox/gate.js';
 
 const script = fc.array(
   fc.record({ alone: fc.boolean(), steps: fc.integer({ min: 1, max: 3 }), fails: fc.boolean() }),
@@ -9,7 +9,7 @@ const script = fc.array(
 
 test('in any order of events, nothing runs beside a session that is alone, and every session ends', async () => {
   const holds = async (scheduler, scripts) => {
-    const [gate, running] = [new Gate(), new Set()];
+    const [gate, running] = [new TimingGate(), new Set()];
     let holder;
     const step = (session) =>
       gate.pass(session, async () => {

@@ -1,5 +1,5 @@
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
-import { checkAlike } from '../../src/measure/servers.js';
+import { checkServersAlike } from '../../src/measure/servers.js';
 import { startCluster } from '../../src/postgres/sandbox/cluster.js';
 import { advisor } from '../support/cli.js';
 import { pgBin, server } from '../support/engines.js';
@@ -69,9 +69,13 @@ describe.skipIf(!pgBin)('several servers', { tags: 'integration' }, () => {
 
 test('servers of different versions are refused', async () => {
   const of = (postgres, pgvector) => ({ versions: { postgres, pgvector }, plannerSettings: {} });
-  expect(() => checkAlike(of('18.6', '0.8.1'), of('18.6 (Debian 18.6-1)', '0.8.1'), 2)).not.toThrow();
-  expect(await failureOf(() => checkAlike(of('18.6', '0.8.1'), of('17.2', '0.8.0'), 3))).toMatchObject({
-    message: containing('1 and 3 differ in Postgres (18.6 against 17.2) and pgvector (0.8.1 against 0.8.0)'),
-    help: 'use servers with the same versions',
-  });
+  expect(() => checkServersAlike(of('18.6', '0.8.1'), of('18.6 (Debian 18.6-1)', '0.8.1'), 2)).not.toThrow();
+  expect(await failureOf(() => checkServersAlike(of('18.6', '0.8.1'), of('17.2', '0.8.0'), 3))).toMatchObject(
+    {
+      message: containing(
+        '1 and 3 differ in Postgres (18.6 against 17.2) and pgvector (0.8.1 against 0.8.0)',
+      ),
+      help: 'use servers with the same versions',
+    },
+  );
 });

@@ -4,9 +4,9 @@ import { execFileSync } from 'node:child_process';
 import { createRequire } from 'node:module';
 import { join } from 'node:path';
 import { afterAll, afterEach, beforeAll, beforeEach, describe, expect, test } from 'vitest';
-import { runMigration } from '../../src/commands/generate/runner.js';
+import { applyGeneratedMigration } from '../../src/commands/generate/runner.js';
 import { startCluster } from '../../src/postgres/sandbox/cluster.js';
-import { Roles } from '../../src/postgres/schema/roles.js';
+import { SchemaRoles } from '../../src/postgres/schema/roles.js';
 import { inWorld, until } from '../reliability/support.js';
 import { pgBin } from '../support/engines.js';
 import {
@@ -229,11 +229,11 @@ describe.skipIf(!pgBin)('a run leaves a shared server as it found it', () => {
   test("the same change is refused in generate's rehearsal", () =>
     apply(FUNCTION, ({ database }) =>
       inFolder({ '1_a.sql': '-- Up Migration\nSELECT rotate();' }, async (folder) => {
-        const rehearsal = runMigration(
+        const rehearsal = applyGeneratedMigration(
           database,
           'up',
           { format: { id: 'node-pg-migrate' }, folder },
-          new Roles(true),
+          new SchemaRoles(true),
         );
         await expect(rehearsal).rejects.toThrow(REFUSAL);
       }),

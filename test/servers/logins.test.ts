@@ -4,7 +4,7 @@ import { join } from 'node:path';
 import { afterEach, describe, expect, it, vi } from 'vitest';
 import { AdvisorError } from '../../src/core/errors.js';
 import { lint } from '../../src/index.js';
-import { loginOf, storedFor } from '../../src/postgres/query/login.js';
+import { resolveLogin, storedSettingsInForce } from '../../src/postgres/query/login.js';
 import { onEachEngine, pgBin, server } from '../support/engines.js';
 import { HNSW, lintOf, NEAREST, TABLES } from '../support/lint.js';
 import {
@@ -40,7 +40,10 @@ function withSettings(engine, sql, inspect, config = {}) {
   return withSchema(engine, { file: 'schema.sql', ...config }, files, ({ schema }) =>
     inspect((roles) =>
       Object.fromEntries(
-        storedFor(loginOf({ name: 'recall', ...roles }, project, schema), schema.storedSettings)
+        storedSettingsInForce(
+          resolveLogin({ name: 'recall', ...roles }, project, schema),
+          schema.storedSettings,
+        )
           .filter(({ name }) => name !== 'search_path')
           .map(({ name, value }) => [name, value]),
       ),

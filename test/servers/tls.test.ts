@@ -8,7 +8,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { afterAll, afterEach, beforeAll, describe, expect, it, vi } from 'vitest';
 import { CLUSTER_USER } from '../../src/postgres/cleanup/scratch.js';
-import { openClient, serverAddress } from '../../src/postgres/server.js';
+import { openClient, parseServerAddress } from '../../src/postgres/server.js';
 import { pgBin } from '../support/engines.js';
 import { runProgram } from '../support/production.js';
 import { containing, failureOf, insertRows, run, schemaSql } from '../support/project.js';
@@ -59,7 +59,7 @@ describe.skipIf(!pgBin)('a URL', () => {
     const url = urlOf(rest);
     const theirs = await psql(url, IS_TLS);
     const ours = await (async () => {
-      const client = await openClient(serverAddress(url));
+      const client = await openClient(parseServerAddress(url));
       return (await client.query(IS_TLS).finally(() => client.end())).rows[0].kind;
     })().catch((error) => {
       expect(error.help).toBeTruthy();
@@ -198,7 +198,7 @@ describe.skipIf(!pgBin)('a URL', () => {
 
   it('gets a help that fits the cause', async () => {
     vi.stubEnv('HOME', file('empty'));
-    const failure = (query) => failureOf(() => openClient(serverAddress(urlOf(as('either', query)))));
+    const failure = (query) => failureOf(() => openClient(parseServerAddress(urlOf(as('either', query)))));
     expect(await failure('sslmode=verify-ca')).toMatchObject({
       message: containing('root.crt does not exist'),
     });

@@ -1,5 +1,5 @@
 import { describe, expect, test } from 'vitest';
-import { inOwnStyle, numberLike, numberPlaceholders } from '../../src/sql/numbering.js';
+import { numberPlaceholders, numberPlaceholdersLike, restorePlaceholders } from '../../src/sql/numbering.js';
 import { positionAt } from '../../src/sql/source.js';
 import { containing, failureOf } from '../support/project.js';
 
@@ -89,7 +89,7 @@ test.each([
 });
 
 describe("a statement that takes another's parameters", () => {
-  const like = (own, text) => numberLike(template(text), number(own).placeholders, 'recall').text;
+  const like = (own, text) => numberPlaceholdersLike(template(text), number(own).placeholders, 'recall').text;
 
   test('uses its names, its positions or its vector', () => {
     expect(like('SELECT :a, :b', 'SELECT :b, :b')).toBe('SELECT $2, $2');
@@ -111,6 +111,6 @@ test.each(["SELECT :a, :b, '$1', :a", "SELECT %(a)s %% 2, 'x%%'", 'SELECT $3, $1
   '%s is written back as it was',
   (text) => {
     const { source, placeholders } = number(text);
-    expect(inOwnStyle(source.text, placeholders)).toBe(text);
+    expect(restorePlaceholders(source.text, placeholders)).toBe(text);
   },
 );

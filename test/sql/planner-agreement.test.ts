@@ -2,8 +2,8 @@ import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { readCatalog } from '../../src/postgres/catalog/catalog.js';
 import { findSearch } from '../../src/sql/find-search.js';
-import { prove, readConjuncts } from '../../src/sql/proof.js';
-import { filterOf } from '../../src/sql/search.js';
+import { provePredicate, readConjuncts } from '../../src/sql/proof.js';
+import { tableFilter } from '../../src/sql/search.js';
 import { constant } from '../../src/sql/term.js';
 import { onEachEngine, useDatabase } from '../support/engines.js';
 
@@ -115,7 +115,7 @@ onEachEngine('the prover against the planner', (engine) => {
         const text = `SELECT * FROM t AS aliased WHERE ${filter.replace(/\b(n|word|meta)\b/g, 'aliased.$1')} ORDER BY v <-> $1 LIMIT 5`;
         const search = findSearch({ file: 'q.sql', text }, () => table);
         const fixed = new Map([[2, constant(parameter.value, parameter.type)]]);
-        const { implied } = prove(filterOf(search), readConjuncts(stored, search.column.use), {
+        const { implied } = provePredicate(tableFilter(search), readConjuncts(stored, search.column.use), {
           fixed,
           free: new Map(),
         });

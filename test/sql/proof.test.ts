@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
-import { prove, readConjuncts } from '../../src/sql/proof.js';
-import { filterOf, filterOffset } from '../../src/sql/search.js';
+import { provePredicate, readConjuncts } from '../../src/sql/proof.js';
+import { filterOffset, tableFilter } from '../../src/sql/search.js';
 import { positionAt } from '../../src/sql/source.js';
 import { constant } from '../../src/sql/term.js';
 import { searchIn } from '../support/tables.js';
@@ -9,7 +9,12 @@ import { searchIn } from '../support/tables.js';
 function proofOf(from, predicate, postgresVersion) {
   const search = searchIn(`SELECT 1 FROM ${from} ORDER BY embedding <=> $1 LIMIT 10`);
   const parameters = { free: new Map([[2, 'text']]), fixed: new Map([[3, constant('5', 'int4')]]) };
-  return prove(filterOf(search), readConjuncts(predicate, search.column.use), parameters, postgresVersion);
+  return provePredicate(
+    tableFilter(search),
+    readConjuncts(predicate, search.column.use),
+    parameters,
+    postgresVersion,
+  );
 }
 
 test.each([

@@ -3,7 +3,7 @@
 import { join } from 'node:path';
 import { describe, expect, it } from 'vitest';
 import { withSandbox } from '../../src/commands/run.js';
-import { filtersOf } from '../../src/commands/suggest/filters.js';
+import { findIndexableFilters } from '../../src/commands/suggest/filters.js';
 import { prepareProject } from '../../src/corpus/prepare.js';
 import { loadProject } from '../../src/project/project.js';
 import { inFolder, projectFiles, RECALL, schemaSql } from '../support/project.js';
@@ -23,8 +23,8 @@ describe.each(['tenant', 'tenantId', 'owner', 'user'])('a column named %s', (col
 
   it('is offered an index only if it has none', async () => {
     const { queries, schema } = await groundworkOf('CREATE INDEX ON notes (tenant);', RECALL);
-    expect(filtersOf(queries[0], []).lookups).toHaveLength(1);
-    expect(filtersOf(queries[0], schema.catalog.indexes).lookups).toEqual([]);
+    expect(findIndexableFilters(queries[0], []).lookups).toHaveLength(1);
+    expect(findIndexableFilters(queries[0], schema.catalog.indexes).lookups).toEqual([]);
   });
 
   it('pins a LATERAL search to one row, if it is unique', async () => {

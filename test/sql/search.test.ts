@@ -1,9 +1,9 @@
 import { describe, expect, test } from 'vitest';
-import { answerOf } from '../../src/sql/answer.js';
-import { channelOf } from '../../src/sql/channel.js';
+import { defineTrueAnswer } from '../../src/sql/answer.js';
+import { extractChannel } from '../../src/sql/channel.js';
 import { keyedSql, unrankedSql } from '../../src/sql/keyed.js';
 import { exactSql, filtersOnParameter } from '../../src/sql/rewrite.js';
-import { conjunctsOf, isExactOnPurpose } from '../../src/sql/search.js';
+import { isExactOnPurpose, searchConjuncts } from '../../src/sql/search.js';
 import { findTable, searchIn } from '../support/tables.js';
 
 const NEAREST = 'SELECT id, embedding <=> $1 AS d FROM notes ORDER BY d LIMIT 9';
@@ -24,7 +24,7 @@ test.each([
 ])('%s ranks by %s', (sql, operator) => {
   const search = searchIn(sql);
   expect(search.column.column.name).toBe('embedding');
-  expect(answerOf(search)).toMatchObject({
+  expect(defineTrueAnswer(search)).toMatchObject({
     operator,
     storedSql: 'embedding',
     querySql: expect.stringMatching(/^\$1/),
@@ -63,7 +63,7 @@ describe('a shape whose truth cannot be established is refused', () => {
     ['(SELECT id FROM notes) ORDER BY embedding <=> $1 LIMIT 5', 'outside the parentheses'],
     ['SELECT id FROM notes ORDER BY embedding <=> $1 FETCH FIRST 5 ROWS WITH TIES', 'WITH TIES'],
   ])('%s', (sql, reason) => {
-    expect(() => answerOf(searchIn(sql))).toThrow(reason);
+    expect(() => defineTrueAnswer(searchIn(sql))).toThrow(reason);
   });
 });
 
@@ -79,7 +79,7 @@ test.each([
   [`SELECT * FROM (${NEAREST}) s WHERE d < 0.5`, undefined],
   ['SELECT DISTINCT id FROM (SELECT id FROM notes ORDER BY embedding <=> $1) s', undefined],
 ])('the channel of %s', (sql, channel) => {
-  expect(channelOf(searchIn(sql), findTable)?.search.script.source.text).toBe(channel);
+  expect(extractChannel(searchIn(sql), findTable)?.search.script.source.text).toBe(channel);
 });
 
 test('a key is carried up through each select list that lacks a star', () => {
@@ -140,7 +140,9 @@ test.each([
 test('a WHERE clause is split at each AND that joins conditions', () => {
   const where =
     'rank BETWEEN 1 AND 2 AND (live AND (id = 1 OR id = 2)) AND CASE WHEN live AND id > 1 THEN true END';
-  const conjuncts = conjunctsOf(searchIn(`SELECT id FROM notes WHERE ${where} ORDER BY embedding <=> $1`));
+  const conjuncts = searchConjuncts(
+    searchIn(`SELECT id FROM notes WHERE ${where} ORDER BY embedding <=> $1`),
+  );
   expect(conjuncts.map(({ text }) => text)).toEqual([
     'rank BETWEEN 1 AND 2',
     'live',

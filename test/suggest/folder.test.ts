@@ -1,7 +1,11 @@
 import { appendFileSync, copyFileSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { filed, readFolder, writeFolder } from '../../src/commands/suggest/folder.js';
+import {
+  asCandidateFile,
+  readCandidateFolder,
+  writeCandidateFolder,
+} from '../../src/commands/suggest/folder.js';
 import { sqlComment } from '../../src/commands/suggest/parts.js';
 import { readCandidate } from '../../src/project/candidate.js';
 import { containing, failureOf, inFolder } from '../support/project.js';
@@ -10,12 +14,15 @@ const QUERIES = [{ name: 'recall' }];
 const TEXT = 'CREATE INDEX ON notes (tenant);\n';
 
 async function write(root, names, meanwhile = () => undefined) {
-  const folder = await readFolder(root, 'out');
+  const folder = await readCandidateFolder(root, 'out');
   const candidates = names.map((name) =>
-    filed(readCandidate(name, { file: name, text: TEXT }, QUERIES), folder, { root, queries: QUERIES }),
+    asCandidateFile(readCandidate(name, { file: name, text: TEXT }, QUERIES), folder, {
+      root,
+      queries: QUERIES,
+    }),
   );
   meanwhile();
-  await writeFolder(root, folder, candidates);
+  await writeCandidateFolder(root, folder, candidates);
   return readdirSync(join(root, 'out'));
 }
 

@@ -1,13 +1,13 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { TOP_LEVEL } from '../../src/commands/suggest/design.js';
-import { tune } from '../../src/commands/suggest/tune.js';
+import { MAX_SCAN_LEVEL } from '../../src/commands/suggest/design.js';
+import { tuneScanLevel } from '../../src/commands/suggest/tune.js';
 
 const START = { layout: { kind: 'as-is' }, graph: 'plain', mode: 'relaxed', level: 0 };
 
 async function tried(resultOf) {
   const designs = [];
-  const level = await tune(START, TOP_LEVEL, (design) =>
+  const level = await tuneScanLevel(START, MAX_SCAN_LEVEL, (design) =>
     Promise.resolve(resultOf(designs[designs.push(design) - 1])),
   );
   return { level, designs };
@@ -16,14 +16,14 @@ async function tried(resultOf) {
 test('it finds the least level that is enough, and tries each at most once', () =>
   fc.assert(
     fc.asyncProperty(
-      fc.integer({ min: 0, max: TOP_LEVEL + 1 }),
+      fc.integer({ min: 0, max: MAX_SCAN_LEVEL + 1 }),
       fc.constantFrom('passed', 'dearer'),
       fc.constantFrom('missed', 'narrow'),
       async (least, above, below) => {
         const { level, designs } = await tried((design) => ({
           outcome: design.level >= least ? above : below,
         }));
-        expect(level).toBe(least > TOP_LEVEL ? undefined : least);
+        expect(level).toBe(least > MAX_SCAN_LEVEL ? undefined : least);
         expect(new Set(designs.map((each) => each.level)).size).toBe(designs.length);
         expect(designs.length).toBeLessThanOrEqual(7);
       },

@@ -1,6 +1,6 @@
 import { join } from 'node:path';
 import { afterAll, beforeAll, expect } from 'vitest';
-import { corporaOf } from '../../src/corpus/corpus.js';
+import { openCorpora } from '../../src/corpus/corpus.js';
 import { bindStatement } from '../../src/postgres/query/bind.js';
 import { prepareQuery } from '../../src/postgres/query/prepare.js';
 import { openSandbox } from '../../src/postgres/sandbox/sandbox.js';
@@ -40,7 +40,7 @@ export function useSeeding(engine = { server }) {
     });
     await inFolder(all, async (root) => {
       const prepared = await groundworkOf(sandbox, await loadProject(join(root, 'advisor.yaml')));
-      for (const corpus of await corporaOf(prepared)) {
+      for (const corpus of await openCorpora(prepared)) {
         const { database, workloads } = await corpus.build();
         const ask = async (text) => Object.values((await database.query(text))[0])[0];
         await look(workloads[0], ask, corpus.kind);

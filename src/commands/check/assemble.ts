@@ -2,8 +2,8 @@ import {
   groupBy,
   mean,
   minBy,
-  quality,
-  rounded,
+  qualityRank,
+  roundFigures,
   shellWord,
   unique,
   withoutPasswords,
@@ -11,14 +11,14 @@ import {
   type SliceChange,
   type SliceFigures,
 } from '../../core/index.js';
-import { findingOf, type SliceResult } from '../../measure/index.js';
+import { toFinding, type SliceResult } from '../../measure/index.js';
 import { baseline, type Project } from '../../project/index.js';
 import type { Effort } from '../run.js';
 import { isError, SEVERITIES } from './charge.js';
 import type { CheckResult } from './compare.js';
-import { standingOfSlice, type Contrast } from './contrast.js';
+import { sliceStatus, type SliceComparison } from './contrast.js';
 import type { MergeBase } from './merge-base.js';
-import type { Half } from './pairs.js';
+import type { SideResult } from './pairs.js';
 
 export interface Result extends CheckResult {
   readonly compared: boolean;
@@ -38,7 +38,7 @@ export function assembleCheck(
   result?: Result,
 ): CheckReport {
   const { charges = [], contrasts = [], caveats = [], compared = true } = result ?? {};
-  return rounded<CheckReport>({
+  return roundFigures<CheckReport>({
     version: 1,
     kind: 'check',
     outcome: !result ? 'unchanged' : charges.some(isError) ? 'fail' : 'pass',
@@ -46,7 +46,7 @@ export function assembleCheck(
     config,
     findings: SEVERITIES.flatMap((severity) => charges.filter((charge) => charge.severity === severity)).map(
       (charge) => ({
-        ...findingOf(charge, baseline),
+        ...toFinding(charge, baseline),
         // These quote the user's own text.
         message: withoutPasswords(charge.message),
         waived: charge.waived && withoutPasswords(charge.waived),
@@ -81,7 +81,9 @@ export function commandFor(
   return `advisor check ${words.join(' ')}`;
 }
 
-function coverageOf(contrasts: readonly [Contrast, ...Contrast[]]): CheckReport['corpora'][number] {
+function coverageOf(
+  contrasts: readonly [SliceComparison, ...SliceComparison[]],
+): CheckReport['corpora'][number] {
   const [{ query, corpus, pairs }] = contrasts;
   return {
     name: corpus,
@@ -91,7 +93,7 @@ function coverageOf(contrasts: readonly [Contrast, ...Contrast[]]): CheckReport[
   };
 }
 
-function sliceChange(contrast: Contrast): SliceChange {
+function sliceChange(contrast: SliceComparison): SliceChange {
   const { query, corpus, name, pairs, scores } = contrast;
   const isCompared = scores.length > 0;
   return {
@@ -99,13 +101,13 @@ function sliceChange(contrast: Contrast): SliceChange {
     corpus,
     name,
     builds: pairs.length,
-    standing: isCompared ? standingOfSlice(contrast) : null,
+    standing: isCompared ? sliceStatus(contrast) : null,
     base: isCompared ? figuresOf(pairs.flatMap(({ base }) => base ?? [])) : null,
     head: figuresOf(pairs.map(({ head }) => head)),
   };
 }
 
-function figuresOf(halves: readonly Half[]): SliceFigures {
+function figuresOf(halves: readonly SideResult[]): SliceFigures {
   const results = halves.map(({ result }) => result);
   const average = (figure: (result: SliceResult) => number) => mean(results.map(figure));
   return {
@@ -114,6 +116,6 @@ function figuresOf(halves: readonly Half[]): SliceFigures {
     fillIfFlipped: average(({ ifFlipped }) => ifFlipped.fill),
     recallIfFlipped: average(({ ifFlipped }) => ifFlipped.recall),
     work: average(({ chosen }) => chosen.work),
-    plans: minBy(results, ({ chosen }) => quality(chosen)).plans.filter(({ kind }) => kind === 'chosen'),
+    plans: minBy(results, ({ chosen }) => qualityRank(chosen)).plans.filter(({ kind }) => kind === 'chosen'),
   };
 }

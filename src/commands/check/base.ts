@@ -3,17 +3,17 @@ import { existsSync } from 'node:fs';
 import { join, posix } from 'node:path';
 import { distance } from 'fastest-levenshtein';
 import { AdvisorError, list } from '../../core/index.js';
-import { waived, type FindingDraft } from '../../measure/index.js';
+import { applyWaiver, type FindingDraft } from '../../measure/index.js';
 import { loadWithoutRows, type ConfiguredProject, type ProjectQuery } from '../../project/index.js';
 import type { Checkout } from './checkout.js';
 import { barLoosened } from './rules/bar-loosened.js';
 import { coverageReduced } from './rules/coverage-reduced.js';
 import { migrationEdited } from './rules/migration-edited.js';
 import { waiverAdded } from './rules/waiver-added.js';
-import { refusal } from './side.js';
-import { isSameQuery, isSameSchema, isSameSetup, type KnownToGit } from './unchanged.js';
+import { catchProjectError } from './side.js';
+import { isSameQuery, isSameSchema, isSameSetup, type UnchangedInputs } from './unchanged.js';
 
-export interface Base {
+export interface BaseProject {
   /** Absent where it has no config, or a `failure` to read it. */
   readonly project?: ConfiguredProject;
   readonly failure?: AdvisorError;
@@ -32,8 +32,8 @@ export async function readBase(
   checkout: Checkout,
   config: string,
   head: ConfiguredProject,
-  known: KnownToGit,
-): Promise<Base> {
+  known: UnchangedInputs,
+): Promise<BaseProject> {
   const names = head.queries.map(({ name }) => name);
   const alone = {
     sameSchema: false,
@@ -49,7 +49,7 @@ export async function readBase(
       caveats: [`The base has no ${config}, so the head was judged alone, and every fault counts as new.`],
     };
   }
-  const read = await loadWithoutRows(join(checkout.top, path)).catch(refusal);
+  const read = await loadWithoutRows(join(checkout.top, path)).catch(catchProjectError);
   if (read instanceof AdvisorError) return { ...alone, failure: read };
   if (read.schema.command) await checkout.detach();
 
@@ -67,7 +67,7 @@ export async function readBase(
     sameSchema,
     affected: names.filter((name) => !spared.includes(name)),
     callouts: CALLOUT_RULES.flatMap((rule) => rule(project, head)).map((fault) =>
-      waived(fault, head.waivers),
+      applyWaiver(fault, head.waivers),
     ),
     caveats: [
       ...(path === config ? [] : [`The base has its config at ${path}.`]),
@@ -122,7 +122,12 @@ function isMuchAlike(a: string, b: string): boolean {
   return distance(a, b) <= Math.max(a.length, b.length) / 4;
 }
 
-const CALLOUT_RULES: readonly CalloutRule[] = [barLoosened, waiverAdded, coverageReduced, migrationEdited];
+const CALLOUT_RULES: readonly ProjectChangeRule[] = [
+  barLoosened,
+  waiverAdded,
+  coverageReduced,
+  migrationEdited,
+];
 
 /** Calls out what a change does to the check itself. It needs no database. */
-export type CalloutRule = (base: ConfiguredProject, head: ConfiguredProject) => FindingDraft[];
+export type ProjectChangeRule = (base: ConfiguredProject, head: ConfiguredProject) => FindingDraft[];

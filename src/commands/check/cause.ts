@@ -28,7 +28,7 @@ const SUSPECTS: Partial<Record<RuleId, readonly Kind[]>> = {
 const MAX_NAMED = 3;
 
 /** Moves a finding to the line of the change that most likely caused it, and says what changed. */
-export function withCause(fault: FindingDraft, differences: readonly Difference[]): FindingDraft {
+export function attributeToChange(fault: FindingDraft, differences: readonly Difference[]): FindingDraft {
   const ordered = SUSPECTS[fault.rule]?.flatMap((kind) => differences.filter((each) => each.kind === kind));
   const specific = (ordered ?? differences).filter(({ kind }) => kind !== 'schema');
   const suspects = specific.length > 0 ? specific : differences.filter(({ kind }) => kind === 'schema');

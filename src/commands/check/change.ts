@@ -1,10 +1,10 @@
 import { AdvisorError } from '../../core/index.js';
-import { warmUp } from '../../postgres/index.js';
+import { preloadMigrationRunner } from '../../postgres/index.js';
 import { changedFiles, type ChangedFile, type ConfiguredProject } from '../../project/index.js';
 import { withSandbox, type RunOptions } from '../run.js';
-import type { Base } from './base.js';
-import { differencesOf, type Difference } from './differences.js';
-import { openBeside, openSide, refusal, type Side } from './side.js';
+import type { BaseProject } from './base.js';
+import { findDifferences, type Difference } from './differences.js';
+import { catchProjectError, openBeside, openSide, type Side } from './side.js';
 
 /** A pull request, as far as it can be known without any rows. */
 export interface PullRequest {
@@ -21,21 +21,21 @@ export interface PullRequest {
 }
 
 /** Applies both schemas for as long as `work` runs. The base's may fail, since the change may be what mends it. */
-export function withChange<T>(
+export function withPullRequest<T>(
   project: ConfiguredProject,
-  base: Base,
+  base: BaseProject,
   options: RunOptions,
   work: (change: PullRequest) => Promise<T>,
 ): Promise<T> {
   const { project: former, failure, sameSchema, unmerged } = base;
-  warmUp(project.schema);
+  preloadMigrationRunner(project.schema);
   return withSandbox(options, async (sandbox) => {
     options.onProgress?.('applying the schema');
     const head = await openSide(sandbox, project);
     const alone = (doubt?: AdvisorError) =>
       work({ head, doubt, files: [], newFiles: unmerged, differencesIn: () => [] });
     const against = async (opening: Promise<Side>) => {
-      const side = await opening.catch(refusal);
+      const side = await opening.catch(catchProjectError);
       return side instanceof AdvisorError ? alone(side) : work(changeBetween(side, head));
     };
     if (!former) return alone(failure);
@@ -51,7 +51,9 @@ export function withChange<T>(
 
 function changeBetween(base: Side, head: Side): PullRequest {
   const files = changedFiles(base.project.schema.sources, head.project.schema.sources);
-  const differences = new Map(head.queries.map(({ name }) => [name, differencesOf(name, base, head, files)]));
+  const differences = new Map(
+    head.queries.map(({ name }) => [name, findDifferences(name, base, head, files)]),
+  );
   return {
     head,
     base,

@@ -10,14 +10,14 @@ import {
   withRows,
   withUncovered,
 } from '../../project/index.js';
-import { effortOf, type RunOptions } from '../run.js';
+import { resolveEffort, type RunOptions } from '../run.js';
 import { assembleCheck, commandFor } from './assemble.js';
 import { readBase } from './base.js';
-import { withChange } from './change.js';
+import { withPullRequest } from './change.js';
 import { withCheckout } from './checkout.js';
-import { compare } from './compare.js';
+import { compareWithBase } from './compare.js';
 import { findMergeBase } from './merge-base.js';
-import { askGit } from './unchanged.js';
+import { findUnchangedInputs } from './unchanged.js';
 
 export interface CheckOptions extends RunOptions {
   /** A git ref. The working tree is compared with the commit at which it and HEAD parted. */
@@ -38,7 +38,7 @@ export async function check(options: CheckOptions): Promise<CheckReport> {
   const started = performance.now();
   const { config: file = 'advisor.yaml', onProgress: progress = () => undefined } = options;
   const profile = profileOf(options.profile);
-  const effort = effortOf(options, { builds: BUILDS[profile], seed: 1 });
+  const effort = resolveEffort(options, { builds: BUILDS[profile], seed: 1 });
   const head = await loadWithoutRows(file);
   checkWaivers(head);
   const uncovered = await checkCoverage(head);
@@ -46,7 +46,7 @@ export async function check(options: CheckOptions): Promise<CheckReport> {
   const config = mergeBase.prefix + basename(file);
   const occasion = { mergeBase, config, command: commandFor(mergeBase, config, options), head, started };
 
-  const known = await askGit(head, mergeBase);
+  const known = await findUnchangedInputs(head, mergeBase);
   if (known.sameInputs && known.sameCorpora && known.sameSurroundings) {
     return withUncovered(assembleCheck(occasion), uncovered);
   }
@@ -59,8 +59,8 @@ export async function check(options: CheckOptions): Promise<CheckReport> {
       if (base.affected.length + base.callouts.length === 0) return assembleCheck(occasion);
 
       const project = withProfile(await withRows(head), profile);
-      return withChange(project, base, options, async (change) => {
-        const { charges, contrasts, caveats } = await compare(change, {
+      return withPullRequest(project, base, options, async (change) => {
+        const { charges, contrasts, caveats } = await compareWithBase(change, {
           ...effort,
           queries: base.affected,
           profile,

@@ -4,7 +4,7 @@ import { existsSync } from 'node:fs';
 import { constants, cp, realpath, symlink, unlink } from 'node:fs/promises';
 import { basename, dirname, join } from 'node:path';
 import { AdvisorError } from '../../core/index.js';
-import { makeScratch, runProgram } from '../../postgres/index.js';
+import { makeTempFolder, runProgram } from '../../postgres/index.js';
 import { complaintOf, runGit } from '../../project/index.js';
 import type { MergeBase } from './merge-base.js';
 
@@ -29,7 +29,7 @@ export async function withCheckout<T>(
   work: (checkout: Checkout) => Promise<T>,
   signal?: AbortSignal,
 ): Promise<T> {
-  const scratch = makeScratch();
+  const scratch = makeTempFolder();
   try {
     const target = join(scratch.path, 'tree');
     const git = gitWith(join(scratch.path, 'index'), signal);

@@ -2,44 +2,44 @@ import { AdvisorError, formatPosition, groupBy, list, unique } from '../../core/
 import { UnscopedError } from '../../corpus/index.js';
 import type { PullRequest } from './change.js';
 import { isError, type Charge } from './charge.js';
-import { contrastsOf, standingOfSlice, type Contrast } from './contrast.js';
-import { fallFaults } from './falls.js';
-import { measuredFaults, unscoped } from './measured-faults.js';
-import { LEAST_UNPAIRED_FALL } from './noise.js';
-import type { Ground } from './pairs.js';
-import { measureBoth, type Contest } from './schedule.js';
+import { compareSlices, sliceStatus, type SliceComparison } from './contrast.js';
+import { regressionFindings } from './falls.js';
+import { measuredFaults, scopeLeakFinding } from './measured-faults.js';
+import { MIN_UNPAIRED_DROP } from './noise.js';
+import type { ComparedCorpus } from './pairs.js';
+import { measureBothSides, type ComparisonPlan } from './schedule.js';
 import { suspectScopes } from './scopes.js';
-import { refusal } from './side.js';
-import { unmeasuredFaults } from './unmeasured-faults.js';
+import { catchProjectError } from './side.js';
+import { findStaticFindings } from './unmeasured-faults.js';
 
 export interface CheckResult {
   readonly charges: readonly Charge[];
-  readonly contrasts: readonly Contrast[];
+  readonly contrasts: readonly SliceComparison[];
   readonly caveats: readonly string[];
 }
 
-export type ComparisonOptions = Omit<Contest, 'head' | 'base' | 'contrast' | 'isLost' | 'suspects'>;
+export type ComparisonOptions = Omit<ComparisonPlan, 'head' | 'base' | 'contrast' | 'isLost' | 'suspects'>;
 
 /**
  * Finds what is wrong with the head, and which of that is new.
  *
  * @throws AdvisorError when no error is sure to be new, and the head cannot be cleared either.
  */
-export async function compare(change: PullRequest, terms: ComparisonOptions): Promise<CheckResult> {
+export async function compareWithBase(change: PullRequest, terms: ComparisonOptions): Promise<CheckResult> {
   const { head, base, differencesIn } = change;
   // Whether a migration is new is for git to say, whatever state the base is in.
-  const sure = unmeasuredFaults(change).map((fault) =>
+  const sure = findStaticFindings(change).map((fault) =>
     fault.query === null ? fault : { ...fault, doubt: change.doubt },
   );
-  const measured = await measureBoth({
+  const measured = await measureBothSides({
     ...terms,
     head,
     base,
-    contrast: (pairs) => contrastsOf(pairs, differencesIn, head.project.bars),
+    contrast: (pairs) => compareSlices(pairs, differencesIn, head.project.bars),
     suspects: (query, screenings) => suspectScopes(screenings, differencesIn(query), head.project.bars),
     isLost: (query, contrasts) =>
-      fallFaults(contrasts, change).some((fault) => fault.query === query && isError(fault)),
-  }).catch(refusal);
+      regressionFindings(contrasts, change).some((fault) => fault.query === query && isError(fault)),
+  }).catch(catchProjectError);
 
   if (measured instanceof AdvisorError) {
     const charges = [...leakIn(measured, change), ...sure];
@@ -48,7 +48,7 @@ export async function compare(change: PullRequest, terms: ComparisonOptions): Pr
   }
 
   const { contrasts, grounds } = measured;
-  const doubtOf = ({ query, corpus }: Contrast) => {
+  const doubtOf = ({ query, corpus }: SliceComparison) => {
     const refused = base?.prepared.get(query);
     const ground = grounds.find((each) => each.corpus.name === corpus && each.compared.includes(query));
     return change.doubt ?? (refused instanceof AdvisorError ? refused : ground?.failure);
@@ -89,19 +89,19 @@ function leakIn(error: AdvisorError, change: PullRequest): Charge[] {
     .differencesIn(name)
     .some(({ kind }) => ['statement', 'policy', 'setting'].includes(kind));
   const labels = scopes.map(({ label }) => label);
-  return isCaused ? [unscoped(name, labels, change)] : [];
+  return isCaused ? [scopeLeakFinding(name, labels, change)] : [];
 }
 
 function caveatsOf(
-  contrasts: readonly Contrast[],
-  grounds: readonly Ground[],
+  contrasts: readonly SliceComparison[],
+  grounds: readonly ComparedCorpus[],
   charges: readonly Charge[],
 ): string[] {
-  const corporaOf = (some: readonly Contrast[]) => list(unique(some.map(({ corpus }) => corpus)));
+  const corporaOf = (some: readonly SliceComparison[]) => list(unique(some.map(({ corpus }) => corpus)));
   const unpaired = contrasts.filter(({ pairs }) => pairs.some(({ pairing }) => pairing === 'unpaired'));
   const open = contrasts.filter(
     (each) =>
-      standingOfSlice(each) === 'open' &&
+      sliceStatus(each) === 'open' &&
       !charges.some((charge) => charge.query === each.query && isError(charge)),
   );
   return [
@@ -113,7 +113,7 @@ function caveatsOf(
       ),
     ...groupBy(unpaired, ({ query }) => query).map(
       (own) =>
-        `The rows of ${corporaOf(own)} differ between the base and the head, so only a fall of ${LEAST_UNPAIRED_FALL} or more counts for ${own[0].query} there.`,
+        `The rows of ${corporaOf(own)} differ between the base and the head, so only a fall of ${MIN_UNPAIRED_DROP} or more counts for ${own[0].query} there.`,
     ),
     ...open.map(
       ({ query, corpus, name, pairs }) =>

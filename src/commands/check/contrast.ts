@@ -1,31 +1,31 @@
 // One slice over all of its builds: what each side scored, and whether the head fell.
-import { groupBy, mean, meets } from '../../core/index.js';
+import { groupBy, mean, meetsBar } from '../../core/index.js';
 import type { Grade, ProbeResult } from '../../measure/index.js';
 import type { Bars } from '../../project/index.js';
 import { hasIndex, type Index } from '../../sql/index.js';
 import type { Difference } from './differences.js';
 import {
-  LARGE_FALL,
-  LEAST_FALL,
-  promiseOf,
-  regressionStanding,
-  type Likeness,
-  type Standing,
+  LARGE_DROP,
+  MIN_DROP,
+  proofProgress,
+  testRegression,
+  type RegressionStatus,
+  type SideSimilarity,
 } from './noise.js';
-import type { Pair } from './pairs.js';
+import type { SlicePair } from './pairs.js';
 
 /** The same probes on both sides of one build. */
-export interface Compared {
+export interface PairedProbes {
   readonly head: { readonly indexes: readonly Index[] };
   readonly base: { readonly indexes: readonly Index[] } | undefined;
   readonly readings: readonly { readonly base: ProbeResult; readonly head: ProbeResult }[];
 }
 
-export interface Contrast {
+export interface SliceComparison {
   readonly query: string;
   readonly corpus: string;
   readonly name: string;
-  readonly pairs: readonly [Pair, ...Pair[]];
+  readonly pairs: readonly [SlicePair, ...SlicePair[]];
   /** Gravest first. None where the base was not measured. */
   readonly scores: readonly ScoreChange[];
 }
@@ -36,7 +36,7 @@ export interface ScoreChange {
   readonly ifFlipped: boolean;
   readonly before: number;
   readonly after: number;
-  readonly standing: Standing;
+  readonly standing: RegressionStatus;
   /** While it is open, how near it is to being proven. */
   readonly promise: number;
   /** Whether the base is so near above the bar that even the smallest fall could cross it. */
@@ -50,15 +50,15 @@ const TOSS_UP = 1.25;
 const CAUSES: readonly Difference['kind'][] = ['fallback', 'setting', 'parameter', 'vector-index', 'policy'];
 
 /** Whether a difference is known to bear on a search's results. */
-export function isCause({ kind }: Difference): boolean {
+export function affectsSearch({ kind }: Difference): boolean {
   return CAUSES.includes(kind);
 }
 
-export function contrastsOf(
-  pairs: readonly Pair[],
+export function compareSlices(
+  pairs: readonly SlicePair[],
   differencesIn: (query: string) => readonly Difference[],
   bars: Bars,
-): Contrast[] {
+): SliceComparison[] {
   return groupBy(pairs, ({ corpus, head }) =>
     JSON.stringify([head.trial.query, corpus, head.result.name]),
   ).map((own) => {
@@ -70,47 +70,53 @@ export function contrastsOf(
   });
 }
 
-export function standingOfSlice({ scores }: Contrast): Standing {
+export function sliceStatus({ scores }: SliceComparison): RegressionStatus {
   return (
     (['fell', 'open'] as const).find((each) => scores.some(({ standing }) => standing === each)) ?? 'held'
   );
 }
 
-function scoresOf(pairs: readonly Pair[], differences: readonly Difference[], bars: Bars): ScoreChange[] {
+function scoresOf(
+  pairs: readonly SlicePair[],
+  differences: readonly Difference[],
+  bars: Bars,
+): ScoreChange[] {
   const likeness = likenessOf(pairs, differences);
   const isLoneAndUnpaired =
     likeness === 'unpaired' && pairs.some(({ head }) => head.result.slice.isSingledOut);
   return [false, true].flatMap((ifFlipped) => {
-    const builds = pairs.map((pair) => gradesIn(pair, differences, ifFlipped ? bars.planMargin : undefined));
+    const builds = pairs.map((pair) =>
+      gradeBothSides(pair, differences, ifFlipped ? bars.planMargin : undefined),
+    );
     return (['fill', 'recall'] as const).map((measure) => {
       const meanOf = (side: 'base' | 'head') =>
         mean(builds.map((grades) => mean(grades.map((each) => each[side][measure]))));
       const [before, after] = [meanOf('base'), meanOf('head')];
       const falls = builds.map((grades) => grades.map(({ base, head }) => base[measure] - head[measure]));
-      const [hadMet, isMet] = [meets(before, bars[measure]), meets(after, bars[measure])];
+      const [hadMet, isMet] = [meetsBar(before, bars[measure]), meetsBar(after, bars[measure])];
       // A plan that is not taken matters only where it would miss a bar. One scope's rows that were drawn
       // apart differ more than a class's do, so there only a newly missed bar or a large fall counts.
       const isMoot =
-        (ifFlipped && isMet) || (isLoneAndUnpaired && (isMet || (!hadMet && before - after < LARGE_FALL)));
+        (ifFlipped && isMet) || (isLoneAndUnpaired && (isMet || (!hadMet && before - after < LARGE_DROP)));
       const room = hadMet ? before - bars[measure] : Infinity;
       return {
         measure,
         ifFlipped,
         before,
         after,
-        standing: isMoot ? 'held' : regressionStanding(falls, likeness, room),
-        promise: promiseOf(falls),
-        isNearBar: room < LEAST_FALL,
+        standing: isMoot ? 'held' : testRegression(falls, likeness, room),
+        promise: proofProgress(falls),
+        isNearBar: room < MIN_DROP,
       };
     });
   });
 }
 
-function likenessOf(pairs: readonly Pair[], differences: readonly Difference[]): Likeness {
+function likenessOf(pairs: readonly SlicePair[], differences: readonly Difference[]): SideSimilarity {
   if (pairs.some(({ pairing }) => pairing === 'unpaired')) return 'unpaired';
   if (!pairs.some(({ pairing }) => pairing === 'paired')) return 'shared';
   const hasCause =
-    differences.some(isCause) ||
+    differences.some(affectsSearch) ||
     pairs.some((pair) =>
       pair.readings.some(({ base, head }) => swapsIndex(pair, base, head) || asksForOtherRows(base, head)),
     );
@@ -126,7 +132,7 @@ function asksForOtherRows(
 }
 
 /** Whether the base's plan takes an index that is gone, or the head's a vector index that is new. */
-function swapsIndex(pair: Compared, base: ProbeResult, head: ProbeResult): boolean {
+function swapsIndex(pair: PairedProbes, base: ProbeResult, head: ProbeResult): boolean {
   return (
     base.plan.indexes.some((index) => !hasIndex(pair.head.indexes, index)) ||
     head.plan.vectorIndexes.some((index) => !hasIndex(pair.base?.indexes, index))
@@ -134,8 +140,8 @@ function swapsIndex(pair: Compared, base: ProbeResult, head: ProbeResult): boole
 }
 
 /** Each probe's grade on both sides. With a `margin`, it is under the vector index wherever the planner is near to that. */
-export function gradesIn(
-  pair: Compared,
+export function gradeBothSides(
+  pair: PairedProbes,
   differences: readonly Difference[],
   margin: number | undefined,
 ): Record<'base' | 'head', Grade>[] {
@@ -165,7 +171,7 @@ function gradesOf(
 
 /** How far the base may be from flipping for a flip to be no doing of the change. A new column moves every cost. */
 function slackFor(
-  pair: Compared,
+  pair: PairedProbes,
   base: ProbeResult,
   head: ProbeResult,
   differences: readonly Difference[],

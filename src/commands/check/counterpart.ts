@@ -1,10 +1,10 @@
 // Finds the base something to be measured on that is as near as can be to the head's build.
 import { isDeepStrictEqual } from 'node:util';
-import { AdvisorError, at, isGenerated, type Profile } from '../../core/index.js';
+import { AdvisorError, at, isGeneratedCorpus, type Profile } from '../../core/index.js';
 import {
-  corporaOf,
+  createWorkload,
+  openCorpora,
   randomFor,
-  workloadOf,
   type Corpus,
   type PreparedProject,
   type Probe,
@@ -14,7 +14,7 @@ import {
 import type { Database, Query } from '../../postgres/index.js';
 import { withProfile, withRows, type Project } from '../../project/index.js';
 import type { Pairing } from './noise.js';
-import { refusal, type Side } from './side.js';
+import { catchProjectError, type Side } from './side.js';
 
 /** The base's workload, with its probe for each of the head's. */
 export interface WorkloadMatch {
@@ -32,7 +32,7 @@ export interface BaseBuild {
 type HeadBuild = Pick<SeededDatabase, 'database' | 'workloads'>;
 type Way = (head: HeadBuild) => Promise<BaseBuild>;
 
-export class Counterpart {
+export class BaseBuilder {
   /** Set once it has come to the base's own corpus. */
   hasOwnRows = false;
   /** Best first. One that fails is not tried again. */
@@ -61,7 +61,7 @@ export class Counterpart {
   /** Takes over the head's build once that has been measured: it is either used again or closed. */
   async build(head: HeadBuild): Promise<BaseBuild | AdvisorError> {
     for (const way of this.ways) {
-      const result = await way(head).catch(refusal);
+      const result = await way(head).catch(catchProjectError);
       if (!(result instanceof AdvisorError)) return result;
       this.failure = result;
       this.ways = this.ways.filter((each) => each !== way);
@@ -89,7 +89,10 @@ export class Counterpart {
       const { project, schema, empty } = this.base;
       const named = corpora.filter(({ name }) => name === this.corpus.name);
       const seeding = { ...project, bars: this.head.project.bars, corpora: named, columns };
-      return at(await corporaOf({ ...this.head, project: seeding, schema, empty, queries: this.queries }), 0);
+      return at(
+        await openCorpora({ ...this.head, project: seeding, schema, empty, queries: this.queries }),
+        0,
+      );
     };
     return async (head) => {
       await head.database.close();
@@ -111,7 +114,7 @@ export class Counterpart {
   private async ownRows(): Promise<Pick<Project, 'corpora' | 'columns'>> {
     const { name, kind } = this.corpus;
     const { project } = this.base;
-    const { corpora } = isGenerated(this.corpus)
+    const { corpora } = isGeneratedCorpus(this.corpus)
       ? this.head.project
       : withProfile(await withRows(project), this.profile);
     const isTheSame = isDeepStrictEqual(
@@ -140,7 +143,9 @@ export class Counterpart {
         random: randomFor(this.head.seed, corpus, query),
       };
       const { vectorSchema } = this.base.schema;
-      const workload = await workloadOf(database, { ...context, vectorSchema, like: head }).catch(refusal);
+      const workload = await createWorkload(database, { ...context, vectorSchema, like: head }).catch(
+        catchProjectError,
+      );
       if (workload instanceof AdvisorError || workload.slices.length < head.slices.length) return undefined;
       const partners = head.slices.flatMap(({ probes }, index) =>
         probes.flatMap((probe) => {

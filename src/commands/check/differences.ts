@@ -9,7 +9,14 @@ import {
   type ChangedFile,
   type Rewrite,
 } from '../../project/index.js';
-import { hasIndex, inOwnStyle, isDeclared, isVectorIndex, numberOf, type Index } from '../../sql/index.js';
+import {
+  hasIndex,
+  isDeclared,
+  isVectorIndex,
+  parameterNumber,
+  restorePlaceholders,
+  type Index,
+} from '../../sql/index.js';
 import type { Side } from './side.js';
 
 export interface Difference {
@@ -33,7 +40,7 @@ interface Versions {
 const MAX_QUOTE = 60;
 
 /** The likeliest to change a result come first. */
-export function differencesOf(
+export function findDifferences(
   name: string,
   base: Side,
   head: Side,
@@ -103,8 +110,8 @@ function ofFallback({ base, head, before, after }: Versions): Difference[] {
 
 function ofSettings(versions: Versions): Difference[] {
   const { head, before, after, files } = versions;
-  const inForce = ({ innerSession }: BoundQuery, name: string) => {
-    const setting = innerSession.settings.findLast((each) => each.name === name);
+  const inForce = ({ innerSetup }: BoundQuery, name: string) => {
+    const setting = innerSetup.settings.findLast((each) => each.name === name);
     return (
       setting && {
         ...setting,
@@ -114,7 +121,7 @@ function ofSettings(versions: Versions): Difference[] {
   };
   const atKey = (key: string) => positionOfKey(head.project, ['queries', after.name, key]);
   const names = unique(
-    [before, after].flatMap(({ innerSession }) => innerSession.settings.map(({ name }) => name)),
+    [before, after].flatMap(({ innerSetup }) => innerSetup.settings.map(({ name }) => name)),
   );
 
   const changed = names.flatMap((name) => {
@@ -147,7 +154,7 @@ function ofParameters({ head, before, after }: Versions): Difference[] {
     const old = before.parameters[before.placeholders.findIndex((each) => each.key === key)];
     const now = after.parameters[index];
     if (old?.kind !== 'value' || now?.kind !== 'value' || old.value === now.value) return [];
-    const written = keys.find((each) => numberOf(each, after.placeholders) === index + 1) ?? key;
+    const written = keys.find((each) => parameterNumber(each, after.placeholders) === index + 1) ?? key;
     return [
       {
         kind: 'parameter',
@@ -196,7 +203,8 @@ function ofPolicies({ before, after, files }: Versions): Difference[] {
 }
 
 function describe({ removed, added }: Rewrite, before: BoundQuery, after: BoundQuery): string {
-  const shown = (sql: string, { placeholders }: BoundQuery) => `"${quoted(inOwnStyle(sql, placeholders))}"`;
+  const shown = (sql: string, { placeholders }: BoundQuery) =>
+    `"${quoted(restorePlaceholders(sql, placeholders))}"`;
   if (!added) return `takes out ${shown(removed, before)}`;
   return removed
     ? `turns ${shown(removed, before)} into ${shown(added, after)}`

@@ -1,31 +1,34 @@
 // Turns the falls that stood clear of the noise into findings.
-import { capitalised, count, groupBy, meets, minBy, quality, score } from '../../core/index.js';
+import { capitalised, count, groupBy, meetsBar, minBy, qualityRank, score } from '../../core/index.js';
 import {
-  describeExample,
+  applyWaiver,
   describeShortfall,
+  describeWorstProbe,
   recallHelp,
   usableIndexes,
-  waived,
   type FindingDraft,
   type RuleId,
 } from '../../measure/index.js';
 import { describeScope } from '../../postgres/index.js';
 import type { Bars } from '../../project/index.js';
 import { isWrittenByAdvisor } from '../generate/header.js';
-import { withCause } from './cause.js';
+import { attributeToChange } from './cause.js';
 import type { PullRequest } from './change.js';
-import type { Contrast, ScoreChange } from './contrast.js';
-import { hardestHit } from './scopes.js';
+import type { ScoreChange, SliceComparison } from './contrast.js';
+import { mostRegressedScope } from './scopes.js';
 
 interface Fall extends ScoreChange {
-  readonly contrast: Contrast;
+  readonly contrast: SliceComparison;
   readonly rule: RuleId;
 }
 
 const GRAVEST_FIRST: readonly RuleId[] = ['starvation', 'low-recall', 'latent-starvation', 'quality-fell'];
 
 /** One finding for each statement and rule, told from the slice that fell furthest. */
-export function fallFaults(contrasts: readonly Contrast[], change: PullRequest): FindingDraft[] {
+export function regressionFindings(
+  contrasts: readonly SliceComparison[],
+  change: PullRequest,
+): FindingDraft[] {
   const { bars, waivers } = change.head.project;
   const falls = contrasts.flatMap((contrast) => fallOf(contrast, bars) ?? []);
   const groups = groupBy(
@@ -37,8 +40,8 @@ export function fallFaults(contrasts: readonly Contrast[], change: PullRequest):
     const { query } = worst.contrast;
     const own = contrasts.filter((each) => each.query === query);
     const excuse = worst.rule === 'quality-fell' ? tradeFor(query, own, change) : undefined;
-    return waived(
-      withCause(faultOf(worst, group.length - 1, bars, excuse), change.differencesIn(query)),
+    return applyWaiver(
+      attributeToChange(faultOf(worst, group.length - 1, bars, excuse), change.differencesIn(query)),
       waivers,
     );
   });
@@ -49,9 +52,9 @@ export function fallFaults(contrasts: readonly Contrast[], change: PullRequest):
   );
 }
 
-function fallOf(contrast: Contrast, bars: Bars): Fall | undefined {
+function fallOf(contrast: SliceComparison, bars: Bars): Fall | undefined {
   const fallen = contrast.scores.filter(({ standing }) => standing === 'fell');
-  const missed = fallen.find(({ measure, after }) => !meets(after, bars[measure]));
+  const missed = fallen.find(({ measure, after }) => !meetsBar(after, bars[measure]));
   if (!missed) return fallen[0] && { ...fallen[0], contrast, rule: 'quality-fell' };
   const rule = missed.ifFlipped
     ? 'latent-starvation'
@@ -64,12 +67,12 @@ function fallOf(contrast: Contrast, bars: Bars): Fall | undefined {
 /** What a fall that stays within the bars has bought, if anything. */
 function tradeFor(
   query: string,
-  contrasts: readonly Contrast[],
+  contrasts: readonly SliceComparison[],
   { base, head, files }: PullRequest,
 ): string | undefined {
   const { bars } = head.project;
-  const meetsAll = ({ scores }: Contrast, side: 'before' | 'after') =>
-    scores.every((each) => meets(each[side], bars[each.measure]));
+  const meetsAll = ({ scores }: SliceComparison, side: 'before' | 'after') =>
+    scores.every((each) => meetsBar(each[side], bars[each.measure]));
   const [had, has] = [base, head].map((side) =>
     side?.reviews.some((review) => review.query === query && usableIndexes(review).length > 0),
   );
@@ -86,17 +89,17 @@ function faultOf(fall: Fall, others: number, bars: Bars, excuse: string | undefi
   const { rule, measure, ifFlipped, before, after, contrast } = fall;
   const { query, corpus, name, pairs } = contrast;
   const { trial, result, workload } = minBy(pairs, ({ head }) =>
-    quality(ifFlipped ? head.result.ifFlipped : head.result.chosen),
+    qualityRank(ifFlipped ? head.result.ifFlipped : head.result.chosen),
   ).head;
   const example = (ifFlipped ? result.worstIfFlipped : undefined) ?? result.worst;
   const shortfall =
     measure === 'fill' && example.shortfall ? describeShortfall(example.shortfall) : undefined;
 
   const cause = `${measure === 'fill' ? 'fill' : `recall@${bars.k}`} falls from ${score(before)} to ${score(after)}`;
-  const hardest = shortfall || ifFlipped ? undefined : hardestHit(pairs, measure);
+  const hardest = shortfall || ifFlipped ? undefined : mostRegressedScope(pairs, measure);
   const sentences = [
     `${ifFlipped ? `Once the planner takes the vector index, as it is near to doing, ${cause}` : capitalised(cause)}, ${rule === 'quality-fell' ? 'which still meets its' : 'against a'} bar of ${bars[measure]}.`,
-    shortfall && `The worst probe returned ${describeExample(example)}: ${shortfall.cause}.`,
+    shortfall && `The worst probe returned ${describeWorstProbe(example)}: ${shortfall.cause}.`,
     hardest && `It falls furthest for ${describeScope(workload.query, hardest)}.`,
     `Seen on "${name}" of ${corpus} over ${count(pairs.length, 'build')}${others > 0 ? `, and on ${count(others, 'more slice')}` : ''}.`,
     excuse && `That is the price of ${excuse}.`,

@@ -7,8 +7,8 @@ import {
   usableIndexes,
   type FindingDraft,
   type IndexReview,
-  type Review,
   type RuleId,
+  type StatementReview,
 } from '../../measure/index.js';
 import { droppedOnPurpose, exactPartition, isSaidToBeExact } from '../../project/index.js';
 import { hasIndex } from '../../sql/index.js';
@@ -37,7 +37,7 @@ export function lostIndexes(
   return head.queries.flatMap(({ name }) => {
     const [before, after] = [base, head].map(({ reviews }) =>
       reviews.filter(({ query }) => query === name),
-    ) as [Review[], Review[]];
+    ) as [StatementReview[], StatementReview[]];
     const had = before.flatMap(usableIndexes);
     const isExplained = linted.some(
       (fault) => fault.query === name && isError(fault) && EXPLAIN_A_LOST_INDEX.includes(fault.rule),
@@ -51,7 +51,7 @@ export function lostIndexes(
   });
 }
 
-function noneLeft({ query, indexes, position }: Review, had: readonly IndexReview[]): FindingDraft {
+function noneLeft({ query, indexes, position }: StatementReview, had: readonly IndexReview[]): FindingDraft {
   const kept = indexes.filter((index) => hasIndex(had, index));
   const missing = kept.find(({ implied }) => implied === 'never')?.missing.join(' AND ');
   const cause = `${query} could use ${list(had.map(({ index }) => index))}, and now has no vector index that it can`;
@@ -69,7 +69,7 @@ function noneLeft({ query, indexes, position }: Review, had: readonly IndexRevie
  * and show no change of plan. A partition that loses its index is an error, as it is after a DROP.
  */
 function someGone(
-  reviews: readonly Review[],
+  reviews: readonly StatementReview[],
   had: readonly IndexReview[],
   { schema, project }: Side,
 ): FindingDraft | [] {

@@ -1,22 +1,22 @@
 // What the head does wrong on rows, set against what the base does there.
 import { groupBy, list, percentile, unique, type AdvisorError } from '../../core/index.js';
 import {
-  cellOf,
+  applyWaiver,
+  judgeSlice,
   missesInEveryBuild,
-  sliceFaults,
-  waived,
-  type Cell,
+  sliceFindings,
   type FindingDraft,
+  type JudgedSlice,
+  type JudgingCriteria,
   type RuleId,
-  type Standards,
 } from '../../measure/index.js';
 import { hasIndex } from '../../sql/index.js';
-import { withCause } from './cause.js';
+import { attributeToChange } from './cause.js';
 import type { PullRequest } from './change.js';
 import { asExisting, isError, type Charge } from './charge.js';
-import type { Contrast } from './contrast.js';
-import { fallFaults } from './falls.js';
-import type { Half } from './pairs.js';
+import type { SliceComparison } from './contrast.js';
+import { regressionFindings } from './falls.js';
+import type { SideResult } from './pairs.js';
 import { planChanged } from './rules/plan-changed.js';
 
 /** Latency is noisy, so only a median this many times the base's is spoken of. */
@@ -24,13 +24,13 @@ const MUCH_SLOWER = 2;
 
 /** `doubtOf` says why the base was not measured on a slice, where it should have been. */
 export function measuredFaults(
-  contrasts: readonly Contrast[],
+  contrasts: readonly SliceComparison[],
   change: PullRequest,
-  doubtOf: (contrast: Contrast) => AdvisorError | undefined,
+  doubtOf: (contrast: SliceComparison) => AdvisorError | undefined,
 ): Charge[] {
   const compared = contrasts.filter(({ scores }) => scores.length > 0);
   const alone = contrasts.filter(({ scores }) => scores.length === 0);
-  const falls = fallFaults(compared, change);
+  const falls = regressionFindings(compared, change);
   return [
     ...groupBy(compared, ({ query }) => query).flatMap((own) => [
       ...newLeaks(own, change),
@@ -43,13 +43,13 @@ export function measuredFaults(
     ...planChanged(compared).map(({ fault, index }) => {
       const all = change.differencesIn(fault.query);
       const its = all.filter((each) => index && each.index && hasIndex([each.index], index));
-      return waived(withCause(fault, its.length > 0 ? its : all), change.head.project.waivers);
+      return applyWaiver(attributeToChange(fault, its.length > 0 ? its : all), change.head.project.waivers);
     }),
   ];
 }
 
 /** A statement, or a policy, that has stopped telling scopes apart. */
-export function unscoped(
+export function scopeLeakFinding(
   query: string,
   labels: readonly string[],
   { head, differencesIn }: PullRequest,
@@ -64,36 +64,39 @@ export function unscoped(
     help: 'restore the filter or the policy that kept scopes apart',
     ...head.reviews.find((review) => review.query === query)?.position,
   };
-  return withCause(fault, differencesIn(query));
+  return attributeToChange(fault, differencesIn(query));
 }
 
-function newLeaks(contrasts: readonly [Contrast, ...Contrast[]], change: PullRequest): FindingDraft[] {
+function newLeaks(
+  contrasts: readonly [SliceComparison, ...SliceComparison[]],
+  change: PullRequest,
+): FindingDraft[] {
   const pairs = contrasts.flatMap((each) => each.pairs);
   const idleIn = (side: 'base' | 'head') => pairs.flatMap((pair) => pair[side]?.workload.idleScopes ?? []);
   const idle = unique(idleIn('head')).filter((label) => !idleIn('base').includes(label));
-  return idle.length > 0 ? [unscoped(contrasts[0].query, idle, change)] : [];
+  return idle.length > 0 ? [scopeLeakFinding(contrasts[0].query, idle, change)] : [];
 }
 
 /** The bars that one statement misses. Unless it also fell, that is no doing of the change. */
 function missedBars(
-  contrasts: readonly [Contrast, ...Contrast[]],
+  contrasts: readonly [SliceComparison, ...SliceComparison[]],
   falls: readonly FindingDraft[],
   change: PullRequest,
 ): Charge[] {
   const { project } = change.head;
   const [{ query }] = contrasts;
   const own = falls.filter((fall) => fall.query === query);
-  const rulesIn = (some: readonly Contrast[], side: 'base' | 'head') =>
-    sliceFaults(cellsIn(some, side, project), project).map(({ rule }) => rule);
+  const rulesIn = (some: readonly SliceComparison[], side: 'base' | 'head') =>
+    sliceFindings(cellsIn(some, side, project), project).map(({ rule }) => rule);
   // A miss in the odd build would come and go from run to run.
-  const steady = (rule: RuleId, some: readonly Contrast[]) => {
+  const steady = (rule: RuleId, some: readonly SliceComparison[]) => {
     const cells = cellsIn(some, 'head', project);
     const isSteady =
       rule === 'scope-leak' ||
       missesInEveryBuild(
         withMisses(cellsIn(some, 'head', { ...project, waivers: [] }), (each) => each === rule),
       );
-    return sliceFaults(cells, project).filter((fault) => fault.rule === rule && isSteady);
+    return sliceFindings(cells, project).filter((fault) => fault.rule === rule && isSteady);
   };
 
   return rulesIn(contrasts, 'head').flatMap((rule): Charge[] => {
@@ -107,7 +110,7 @@ function missedBars(
       rule === 'scope-leak' || (!own.some(isError) && (rule !== 'slow-query' || fresh.some(isMuchSlower)));
     const news = (isWorthSaying ? steady(rule, fresh) : []).map((fault) =>
       rule === 'scope-leak'
-        ? withCause(fault, change.differencesIn(query))
+        ? attributeToChange(fault, change.differencesIn(query))
         : excused(fault, rulesIn(fresh, 'base')),
     );
     return [...news, ...steady(rule, old).map(asExisting)];
@@ -130,11 +133,11 @@ function excused(fault: FindingDraft, before: readonly RuleId[]): FindingDraft {
 }
 
 /** With no base to go by, it is an error if every build misses some bar, as in evaluate. */
-function judgedAlone(contrasts: readonly Contrast[], standards: Standards): FindingDraft[] {
+function judgedAlone(contrasts: readonly SliceComparison[], standards: JudgingCriteria): FindingDraft[] {
   return groupBy(contrasts, ({ query }) => query).flatMap((own) => {
     const cells = cellsIn(own, 'head', standards);
     const untimed = withMisses(cells, (rule) => rule !== 'slow-query');
-    return sliceFaults(cells, standards).map((fault) => {
+    return sliceFindings(cells, standards).map((fault) => {
       const isSure =
         fault.rule === 'scope-leak' || (fault.rule !== 'slow-query' && missesInEveryBuild(untimed));
       return isError(fault) && !isSure ? { ...fault, severity: 'warning' as const } : fault;
@@ -142,19 +145,24 @@ function judgedAlone(contrasts: readonly Contrast[], standards: Standards): Find
   });
 }
 
-function cellsIn(contrasts: readonly Contrast[], side: 'base' | 'head', standards: Standards): Cell[] {
+function cellsIn(
+  contrasts: readonly SliceComparison[],
+  side: 'base' | 'head',
+  standards: JudgingCriteria,
+): JudgedSlice[] {
   return contrasts
     .flatMap(({ pairs }) => pairs)
     .flatMap(({ corpus, build, [side]: half }) =>
-      half ? cellOf({ corpus, build, trial: half.trial, result: half.result }, standards) : [],
+      half ? judgeSlice({ corpus, build, trial: half.trial, result: half.result }, standards) : [],
     );
 }
 
-function withMisses(cells: readonly Cell[], counts: (rule: RuleId) => boolean): Cell[] {
+function withMisses(cells: readonly JudgedSlice[], counts: (rule: RuleId) => boolean): JudgedSlice[] {
   return cells.map((cell) => ({ ...cell, misses: cell.misses.filter(({ rule }) => counts(rule)) }));
 }
 
-function isMuchSlower({ pairs }: Contrast): boolean {
-  const median = (half: Half | undefined) => (half ? percentile(half.result.latenciesMs, 50) : Infinity);
+function isMuchSlower({ pairs }: SliceComparison): boolean {
+  const median = (half: SideResult | undefined) =>
+    half ? percentile(half.result.latenciesMs, 50) : Infinity;
   return pairs.every(({ base, head }) => median(head) >= MUCH_SLOWER * median(base));
 }

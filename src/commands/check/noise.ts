@@ -2,21 +2,21 @@
 // of the builds' differences holds the luck of the probes as well as that of the graphs.
 import { at, mean, standardError } from '../../core/index.js';
 
-export type Standing = 'held' | 'fell' | 'open';
+export type RegressionStatus = 'held' | 'fell' | 'open';
 
 /** What the two sides have in common: the build itself, the rows and probes, or only the way those were drawn. */
 export type Pairing = 'shared' | 'paired' | 'unpaired';
 
 /** Twins are paired, and differ in nothing that the search is known to depend on. */
-export type Likeness = Pairing | 'twins';
+export type SideSimilarity = Pairing | 'twins';
 
 /** A smaller fall counts only if it crosses a bar. */
-export const LEAST_FALL = 0.02;
+export const MIN_DROP = 0.02;
 /** Rows that were drawn apart differ by more than a graph's luck, and the same way in every build. */
-export const LEAST_UNPAIRED_FALL = 0.1;
+export const MIN_UNPAIRED_DROP = 0.1;
 
 /** Luck seldom makes a fall this large, so less proof will do, and that saves builds. */
-export const LARGE_FALL = 0.25;
+export const LARGE_DROP = 0.25;
 
 /**
  * How many standard errors a fall must span, from so many builds on: Student's t at 1 in 100,000,
@@ -40,16 +40,16 @@ const SHARED_PROOF = { builds: 3, errors: 5, errorsAcrossBar: 3 };
  * lies above its bar. A fall across the bar can turn evaluate's verdict, so it counts however small it is, and
  * needs no more proof than a large one.
  */
-export function regressionStanding(
+export function testRegression(
   builds: readonly (readonly number[])[],
-  likeness: Likeness,
+  likeness: SideSimilarity,
   room = Infinity,
-): Standing {
+): RegressionStatus {
   const falls = builds.map(mean);
   const [fall, error] = [mean(falls), standardError(falls)];
   const crosses = (value: number) => likeness !== 'unpaired' && value > room + 1e-9;
   const counts = (value: number) =>
-    crosses(value) || value >= (likeness === 'unpaired' ? LEAST_UNPAIRED_FALL : LEAST_FALL) - 1e-9;
+    crosses(value) || value >= (likeness === 'unpaired' ? MIN_UNPAIRED_DROP : MIN_DROP) - 1e-9;
   const proof = PROOF.findLast((each) => falls.length >= each.builds);
   if (!counts(fall)) return proof || fall <= 0 || !counts(fall + 2 * error) ? 'held' : 'open';
 
@@ -67,17 +67,17 @@ export function regressionStanding(
 }
 
 /** How near a fall is to being proven by the next builds, from 0 to 1. */
-export function promiseOf(builds: readonly (readonly number[])[]): number {
+export function proofProgress(builds: readonly (readonly number[])[]): number {
   const falls = builds.map(mean);
   const fall = mean(falls);
   return Math.min(1, Math.max(0, fall / (at(PROOF, 0)[sizeOf(fall)] * standardError(falls))) || 0);
 }
 
 function sizeOf(fall: number): 'small' | 'large' {
-  return fall >= LARGE_FALL ? 'large' : 'small';
+  return fall >= LARGE_DROP ? 'large' : 'small';
 }
 
 /** The number of builds at which to look next, if there is one. */
-export function nextLook(done: number): number | undefined {
+export function nextCheckpoint(done: number): number | undefined {
   return PROOF.find(({ builds }) => builds > done)?.builds;
 }

@@ -6,28 +6,28 @@ import {
   type QueryTrial,
   type SliceResult,
   type Subject,
-  type TrialPlan,
+  type TrialOptions,
 } from '../../measure/index.js';
 import type { Scope } from '../../postgres/index.js';
 import { baseline, type Bars } from '../../project/index.js';
 import type { Index } from '../../sql/index.js';
-import type { Compared } from './contrast.js';
-import type { Counterpart, WorkloadMatch } from './counterpart.js';
+import type { PairedProbes } from './contrast.js';
+import type { BaseBuilder, WorkloadMatch } from './counterpart.js';
 import type { Pairing } from './noise.js';
 import {
   drawScopeSlices,
   scopeRounds,
+  scopesWithChangedIndex,
   screenBase,
   screenHead,
-  touchedScopes,
-  type HeadSample,
+  type HeadScreening,
   type ScopeRound,
   type Screening,
 } from './scopes.js';
-import { refusal, type Side } from './side.js';
+import { catchProjectError, type Side } from './side.js';
 
 /** One side's part in a pair. */
-export interface Half {
+export interface SideResult {
   readonly trial: QueryTrial;
   readonly result: SliceResult;
   readonly workload: Workload;
@@ -36,27 +36,27 @@ export interface Half {
 }
 
 /** One slice in one build. */
-export interface Pair extends Compared {
+export interface SlicePair extends PairedProbes {
   readonly corpus: string;
   readonly build: number;
-  readonly head: Half;
-  readonly base: Half | undefined;
+  readonly head: SideResult;
+  readonly base: SideResult | undefined;
   readonly pairing: Pairing | undefined;
 }
 
 /** A corpus, and what is to be measured on it. */
-export interface Ground {
+export interface ComparedCorpus {
   readonly corpus: Corpus;
   readonly queries: readonly string[];
   /** Those of them that the base has too. */
   readonly compared: readonly string[];
-  readonly counterpart: Counterpart | undefined;
+  readonly counterpart: BaseBuilder | undefined;
   /** Why the base could not be measured on it. */
   failure?: AdvisorError;
 }
 
 /** What one build is to look at more closely than its round of each slice's probes. */
-export interface Focus {
+export interface ProbeSelection {
   /** Whether each scope gets a few probes. */
   readonly screens: boolean;
   /** The scopes that get slices of their own. */
@@ -72,11 +72,11 @@ interface Round {
 }
 
 export async function measurePairs(
-  ground: Ground,
+  ground: ComparedCorpus,
   headBuild: Build,
-  focus: Focus,
+  focus: ProbeSelection,
   sides: { head: Side; base?: Side },
-): Promise<{ pairs: Pair[]; screenings: Screening[] }> {
+): Promise<{ pairs: SlicePair[]; screenings: Screening[] }> {
   const { corpus, queries, counterpart } = ground;
   const { bars } = sides.head.project;
   const compared = ground.failure ? [] : ground.compared;
@@ -90,14 +90,14 @@ export async function measurePairs(
   const heads = await measureSide(headBuild, rounds, bars, {
     surveyBuild: (query) => (compared.includes(query) ? undefined : build),
   });
-  const samples = new Map<string, HeadSample[]>();
+  const samples = new Map<string, HeadScreening[]>();
   for (const { trial, ...probed } of heads.filter(({ workload }) => focus.screens && isCompared(workload))) {
-    const touched = touchedScopes(trial.query, sides.head, sides.base);
+    const touched = scopesWithChangedIndex(trial.query, sides.head, sides.base);
     samples.set(trial.query, await screenHead({ ...probed, bars, build }, trial, touched));
   }
   const headHalves = heads.flatMap((each) => halvesOf(each, samples.get(each.trial.query) ?? []));
 
-  const measureBase = async (base: Side, counterpart: Counterpart) => {
+  const measureBase = async (base: Side, counterpart: BaseBuilder) => {
     const found = await counterpart.build({
       database: headBuild.database,
       workloads: wanted.filter(isCompared),
@@ -126,7 +126,7 @@ export async function measurePairs(
   };
   const outcome =
     sides.base && counterpart && compared.length > 0
-      ? await measureBase(sides.base, counterpart).catch(refusal)
+      ? await measureBase(sides.base, counterpart).catch(catchProjectError)
       : undefined;
   if (outcome instanceof AdvisorError) ground.failure ??= outcome;
   const {
@@ -142,7 +142,7 @@ export async function measurePairs(
   return { pairs, screenings };
 }
 
-function pairUp(head: Half, bases: readonly Half[], match: WorkloadMatch | undefined) {
+function pairUp(head: SideResult, bases: readonly SideResult[], match: WorkloadMatch | undefined) {
   const { slice, asNew, generic } = head.result;
   const own = bases.filter(
     ({ trial, result }) =>
@@ -165,7 +165,7 @@ async function measureSide(
   build: Build,
   rounds: readonly Round[],
   bars: Bars,
-  plan: Pick<TrialPlan, 'surveyBuild' | 'newScopeSlices'>,
+  plan: Pick<TrialOptions, 'surveyBuild' | 'newScopeSlices'>,
 ) {
   const { database } = await build.apply(baseline);
   const workloads = [];
@@ -183,8 +183,8 @@ async function measureSide(
 
 function halvesOf(
   { trial, workload, subject }: { trial: QueryTrial; workload: Workload; subject: Subject },
-  screened: readonly HeadSample[],
-): Half[] {
+  screened: readonly HeadScreening[],
+): SideResult[] {
   const scopes = [
     ...screened.map(({ scope }) => scope),
     ...trial.slices.flatMap(({ readings }) => readings.map(({ probe }) => probe.scope)),
@@ -200,7 +200,7 @@ function halvesOf(
 }
 
 /** Each build takes the next round of each slice's probes, so more builds are more probes too. */
-function roundOf(workload: Workload, build: number, focus: Focus): Round {
+function roundOf(workload: Workload, build: number, focus: ProbeSelection): Round {
   const { name: query } = workload.query;
   const isExhaustive = (slice: string) => focus.isExhaustive(query, slice);
   const slices = workload.slices.map((slice) => {

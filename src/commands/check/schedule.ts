@@ -2,24 +2,24 @@ import { isDeepStrictEqual } from 'node:util';
 import { AdvisorError, at, minBy, range, unique, type Profile } from '../../core/index.js';
 import type { PreparedProject } from '../../corpus/index.js';
 import { Runner, type BuildTask } from '../../measure/index.js';
-import { standIns, type Query, type Scope } from '../../postgres/index.js';
+import { standInIndexes, type Query, type Scope } from '../../postgres/index.js';
 import { hasIndex } from '../../sql/index.js';
 import type { Effort } from '../run.js';
-import { standingOfSlice, type Contrast } from './contrast.js';
-import { Counterpart } from './counterpart.js';
-import { nextLook } from './noise.js';
-import { measurePairs, type Focus, type Ground, type Pair } from './pairs.js';
-import { followedFromStart, touchedScopes, type Screening } from './scopes.js';
+import { sliceStatus, type SliceComparison } from './contrast.js';
+import { BaseBuilder } from './counterpart.js';
+import { nextCheckpoint } from './noise.js';
+import { measurePairs, type ComparedCorpus, type ProbeSelection, type SlicePair } from './pairs.js';
+import { followedFromStart, scopesWithChangedIndex, type Screening } from './scopes.js';
 import type { Side } from './side.js';
 
-export interface Contest extends Effort {
+export interface ComparisonPlan extends Effort {
   readonly head: Side;
   readonly base: Side | undefined;
   /** The names of the queries to measure. */
   readonly queries: readonly string[];
-  readonly contrast: (pairs: readonly Pair[]) => Contrast[];
+  readonly contrast: (pairs: readonly SlicePair[]) => SliceComparison[];
   /** Whether a query is known to fail, so that no more builds need be spent on it. */
-  readonly isLost: (query: string, contrasts: readonly Contrast[]) => boolean;
+  readonly isLost: (query: string, contrasts: readonly SliceComparison[]) => boolean;
   /** Of one query's screenings on one corpus, the scopes to follow up. */
   readonly suspects: (query: string, screenings: readonly Screening[]) => Scope[];
   readonly profile: Profile;
@@ -29,8 +29,8 @@ export interface Contest extends Effort {
 
 /** What has been measured on one corpus. */
 interface Progress {
-  readonly ground: Ground;
-  readonly pairs: Pair[];
+  readonly ground: ComparedCorpus;
+  readonly pairs: SlicePair[];
   readonly screenings: Screening[];
   /** For each query, the scopes that get slices of their own. */
   readonly followed: Map<string, readonly Scope[]>;
@@ -44,24 +44,26 @@ const FOLLOW_UP_BUILDS = 3;
  * Measures both sides on every corpus. It then goes on building wherever a single scope seems to have fallen,
  * or a difference is within the noise.
  */
-export async function measureBoth(contest: Contest): Promise<{ contrasts: Contrast[]; grounds: Ground[] }> {
+export async function measureBothSides(
+  contest: ComparisonPlan,
+): Promise<{ contrasts: SliceComparison[]; grounds: ComparedCorpus[] }> {
   const { head, base, builds, contrast, isLost } = contest;
   const { runner, grounds } = await groundsOf(contest);
   const all = grounds.map((ground): Progress => {
     const followed = ground.compared.map(
-      (query) => [query, followedFromStart(touchedScopes(query, head, base))] as const,
+      (query) => [query, followedFromStart(scopesWithChangedIndex(query, head, base))] as const,
     );
     return { ground, pairs: [], screenings: [], followed: new Map(followed), builds };
   });
   const largestFirst = all.toSorted((a, b) => b.ground.corpus.size - a.ground.corpus.size);
 
-  const run = async (tasks: readonly BuildTask[], open: readonly Contrast[] = []) => {
+  const run = async (tasks: readonly BuildTask[], open: readonly SliceComparison[] = []) => {
     const results = await runner.run(tasks, async (build, { corpus, number }) => {
       const on = at(
         all,
         grounds.findIndex((ground) => ground.corpus === corpus),
       );
-      const focus: Focus = {
+      const focus: ProbeSelection = {
         screens: number <= builds,
         followed: (query) => on.followed.get(query) ?? [],
         isExhaustive: (query, slice) => open.some((each) => hangsOnBar(each, query, slice)),
@@ -75,7 +77,7 @@ export async function measureBoth(contest: Contest): Promise<{ contrasts: Contra
   };
   const runFirstBuilds = (some: readonly Progress[]) =>
     run(runner.plan(some.map(({ ground }) => ground.corpus)));
-  const runMore = async (on: Progress, count: number, open: readonly Contrast[]) => {
+  const runMore = async (on: Progress, count: number, open: readonly SliceComparison[]) => {
     const [{ corpus }, purpose] = [on.ground, 'to tell a regression from noise'];
     await run(
       range(count).map((index) => ({ corpus, number: on.builds + index + 1, purpose })),
@@ -99,7 +101,9 @@ export async function measureBoth(contest: Contest): Promise<{ contrasts: Contra
     const openIn = ({ ground }: Progress) =>
       contrasts
         .filter((each) => each.corpus === ground.corpus.name && ground.queries.includes(each.query))
-        .filter((each) => !ground.failure && standingOfSlice(each) === 'open' && nextLook(each.pairs.length))
+        .filter(
+          (each) => !ground.failure && sliceStatus(each) === 'open' && nextCheckpoint(each.pairs.length),
+        )
         .filter(({ query }) => isUndecided(query));
 
     // Suspects are taken once for each corpus, so that no scope is picked from the builds that then judge it.
@@ -119,7 +123,7 @@ export async function measureBoth(contest: Contest): Promise<{ contrasts: Contra
       open.toReversed(),
       (each) => -Math.max(...openScores(openIn(each)).map(({ promise }) => promise)),
     );
-    const wanted = openIn(on).map(({ pairs }) => (nextLook(pairs.length) ?? Infinity) - pairs.length);
+    const wanted = openIn(on).map(({ pairs }) => (nextCheckpoint(pairs.length) ?? Infinity) - pairs.length);
     await runMore(on, Math.min(...wanted), openIn(on));
   }
 }
@@ -128,7 +132,7 @@ export async function measureBoth(contest: Contest): Promise<{ contrasts: Contra
 function followSuspects(
   { ground, screenings, followed }: Progress,
   queries: readonly string[],
-  { suspects }: Contest,
+  { suspects }: ComparisonPlan,
 ): boolean {
   const additions = queries.flatMap((query) => {
     const known = followed.get(query) ?? [];
@@ -142,12 +146,12 @@ function followSuspects(
   return additions.length > 0 && !ground.failure;
 }
 
-function openScores(contrasts: readonly Contrast[]) {
+function openScores(contrasts: readonly SliceComparison[]) {
   return contrasts.flatMap(({ scores }) => scores.filter(({ standing }) => standing === 'open'));
 }
 
 /** A fall that could cross a bar may be a few rows in a hundred probes, which one round of them cannot show. */
-function hangsOnBar(contrast: Contrast, query: string, slice: string): boolean {
+function hangsOnBar(contrast: SliceComparison, query: string, slice: string): boolean {
   return (
     contrast.query === query &&
     contrast.pairs[0].head.result.slice.name === slice &&
@@ -155,7 +159,7 @@ function hangsOnBar(contrast: Contrast, query: string, slice: string): boolean {
   );
 }
 
-async function groundsOf(contest: Contest): Promise<{ runner: Runner; grounds: Ground[] }> {
+async function groundsOf(contest: ComparisonPlan): Promise<{ runner: Runner; grounds: ComparedCorpus[] }> {
   const { head, base, queries: names, seed, builds, profile } = contest;
   for (const name of names) {
     const query = head.prepared.get(name);
@@ -175,11 +179,11 @@ async function groundsOf(contest: Contest): Promise<{ runner: Runner; grounds: G
   const runner = await Runner.open([prepared], contest);
   const sides = base && base.schema !== head.schema ? 2 : 1;
   await runner.announce({ builds: sides * builds });
-  const grounds = runner.corpora.flatMap((corpus): Ground[] => {
+  const grounds = runner.corpora.flatMap((corpus): ComparedCorpus[] => {
     const queries = corpus.queries.map(({ name }) => name).filter((name) => names.includes(name));
     const ready = queries.map((name) => base?.prepared.get(name)).filter(isReady);
     const counterpart =
-      base && ready.length > 0 ? new Counterpart(corpus, prepared, base, ready, profile) : undefined;
+      base && ready.length > 0 ? new BaseBuilder(corpus, prepared, base, ready, profile) : undefined;
     return queries.length > 0
       ? [{ corpus, queries, compared: ready.map(({ name }) => name), counterpart }]
       : [];
@@ -192,7 +196,7 @@ function leadingPredicates(name: string, head: Side, base: Side | undefined): st
   const [before = [], after = []] = [base, head].map((side) => {
     const table = side?.queries.find((query) => query.name === name)?.table.oid;
     return side?.schema.catalog.indexes.filter(
-      (index) => index.table === table && !standIns(side.schema).some(({ oid }) => oid === index.root),
+      (index) => index.table === table && !standInIndexes(side.schema).some(({ oid }) => oid === index.root),
     );
   });
   const changed = [

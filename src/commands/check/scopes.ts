@@ -1,7 +1,7 @@
 // A change can ruin one scope and hardly move the mean of its size class. So the first builds give each scope
 // a few probes on both sides. A scope that seems to have fallen gets slices of its own in further builds, and
 // only those decide, since the worst of many scopes looks bad by luck alone.
-import { groupBy, mean, meets, minBy, standardError, unique, uniqueBy } from '../../core/index.js';
+import { groupBy, mean, meetsBar, minBy, standardError, unique, uniqueBy } from '../../core/index.js';
 import {
   MAX_PROBES,
   PROBE_KINDS,
@@ -14,39 +14,39 @@ import {
 import {
   chooseScopes,
   ifFlipped,
+  planVariants,
   probeNumbers,
-  readingOf,
   ScopeSampler,
-  variantsOf,
+  toProbeResult,
   type ProbeResult,
-  type Review,
   type ScopeSample,
+  type StatementReview,
   type Subject,
 } from '../../measure/index.js';
 import type { Database, Scope } from '../../postgres/index.js';
 import type { Bars } from '../../project/index.js';
 import { hasIndex } from '../../sql/index.js';
-import { gradesIn, isCause, type Compared } from './contrast.js';
+import { affectsSearch, gradeBothSides, type PairedProbes } from './contrast.js';
 import type { Difference } from './differences.js';
-import { LEAST_FALL } from './noise.js';
+import { MIN_DROP } from './noise.js';
 import type { Side } from './side.js';
 
 /** One scope's probes of one kind in one build, on both sides. */
-export interface Screening extends Compared {
+export interface Screening extends PairedProbes {
   readonly query: string;
   readonly scope: Scope;
   readonly kind: ProbeKind;
 }
 
 /** The head's answers to one scope's probes of one kind, before the base is asked. */
-export interface HeadSample extends ScopeSample {
+export interface HeadScreening extends ScopeSample {
   readonly subject: Subject;
   readonly origin: ScopeProbes;
   readonly readings: readonly ProbeResult[];
 }
 
 /** One side's statement on one build. */
-export interface Probed {
+export interface ProbedStatement {
   readonly subject: Subject;
   readonly workload: Workload;
   readonly bars: Bars;
@@ -59,7 +59,7 @@ const SUSPECT = { fall: 0.05, errors: 3, errorsUnderBar: 2 };
 const MOST_FOLLOWED = 5;
 
 /** The scopes whose own index the change adds, drops or builds differently. */
-export function touchedScopes(query: string, head: Side, base: Side | undefined): Scope[] {
+export function scopesWithChangedIndex(query: string, head: Side, base: Side | undefined): Scope[] {
   const [before = [], after = []] = [base, head].map((side) =>
     side?.reviews.filter((review) => review.query === query).flatMap(({ indexes }) => indexes),
   );
@@ -79,17 +79,17 @@ export function followedFromStart(touched: readonly Scope[]): readonly Scope[] {
 }
 
 export async function screenHead(
-  { subject: own, workload, bars, build }: Probed,
-  review: Review,
+  { subject: own, workload, bars, build }: ProbedStatement,
+  review: StatementReview,
   touched: readonly Scope[],
-): Promise<HeadSample[]> {
+): Promise<HeadScreening[]> {
   const probes = workload.scopeProbes;
   if (!probes) return [];
   const samples = [];
-  for (const subject of variantsOf(own)) {
+  for (const subject of planVariants(own)) {
     const sampler = new ScopeSampler(subject, workload, probes, { bars, build, onlyIfNear: true });
     for (const sample of await sampler.screen(await chooseScopes(subject, probes, review, touched))) {
-      const readings = sample.observations.map((each) => readingOf(each, workload.floats));
+      const readings = sample.observations.map((each) => toProbeResult(each, workload.floats));
       samples.push({ ...sample, subject, origin: probes, readings });
     }
   }
@@ -98,15 +98,15 @@ export async function screenHead(
 
 /** Asks the base the same probes. Where the head got them all right it cannot have fallen, so the base is spared. */
 export async function screenBase(
-  { subject: own, workload, bars, build }: Probed,
-  samples: readonly HeadSample[],
+  { subject: own, workload, bars, build }: ProbedStatement,
+  samples: readonly HeadScreening[],
 ): Promise<Screening[]> {
   const probes = workload.scopeProbes;
   if (!probes) return [];
   const screenings = [];
   for (const alike of groupBy(samples, ({ subject }) => subject.generic)) {
     const [{ subject: head }] = alike;
-    const subject = variantsOf(own).find(({ generic }) => generic === head.generic) ?? own;
+    const subject = planVariants(own).find(({ generic }) => generic === head.generic) ?? own;
     const sampler = new ScopeSampler(subject, workload, probes, { bars, build, onlyIfNear: false });
     for (const sample of alike) {
       const { scope, origin, kind, drawn } = sample;
@@ -115,7 +115,7 @@ export async function screenBase(
       const before = isPerfect(sample)
         ? sample.readings
         : (await sampler.sample(found, kind, drawn)).observations.map((each) =>
-            readingOf(each, workload.floats),
+            toProbeResult(each, workload.floats),
           );
       const readings = sample.readings.flatMap((reading) => {
         const partner = before.find(({ probe }) => probe.number === reading.probe.number);
@@ -201,34 +201,37 @@ export async function drawScopeSlices(
 }
 
 /** The scope of some pairs' readings whose score fell furthest. */
-export function hardestHit(pairs: readonly Compared[], measure: 'fill' | 'recall'): Scope | undefined {
+export function mostRegressedScope(
+  pairs: readonly PairedProbes[],
+  measure: 'fill' | 'recall',
+): Scope | undefined {
   const scopes = groupBy(
     pairs.flatMap(({ readings }) => readings),
     ({ head }) => JSON.stringify(head.probe.scope),
   );
-  const change = (own: Compared['readings']) =>
+  const change = (own: PairedProbes['readings']) =>
     mean(own.map(({ base, head }) => head.chosen[measure] - base.chosen[measure]));
   return scopes.length > 1 ? minBy(scopes, change)[0].head.probe.scope : undefined;
 }
 
 function suspiciousFalls(screenings: readonly Screening[], differences: readonly Difference[], bars: Bars) {
-  const hasCause = differences.some((each) => isCause(each) || each.kind === 'statement');
+  const hasCause = differences.some((each) => affectsSearch(each) || each.kind === 'statement');
   return [false, true].flatMap((isFlipped) => {
     const grades = screenings.flatMap((each) =>
-      gradesIn(each, differences, isFlipped ? bars.planMargin : undefined),
+      gradeBothSides(each, differences, isFlipped ? bars.planMargin : undefined),
     );
     return (['fill', 'recall'] as const).flatMap((measure) => {
       const falls = grades.map(({ base, head }) => base[measure] - head[measure]);
       const [fall, error] = [mean(falls), standardError(falls)];
       const after = mean(grades.map(({ head }) => head[measure]));
-      const misses = !meets(after, bars[measure]);
-      const crosses = misses && meets(after + fall, bars[measure]);
+      const misses = !meetsBar(after, bars[measure]);
+      const crosses = misses && meetsBar(after + fall, bars[measure]);
       const isLikely = fall >= SUSPECT.errorsUnderBar * error;
       // A few empty results cross a bar and are not many standard errors. Following up every such scope
       // costs builds, so that is done only for a change that bears on the search.
       const isSuspect =
         (crosses && (hasCause || isLikely)) ||
-        (misses && hasCause && isLikely && fall >= LEAST_FALL) ||
+        (misses && hasCause && isLikely && fall >= MIN_DROP) ||
         ((misses || !isFlipped) && fall >= SUSPECT.fall && fall >= SUSPECT.errors * error);
       return isSuspect ? { fall, misses } : [];
     });

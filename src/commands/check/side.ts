@@ -41,7 +41,7 @@ export function openBeside(
 }
 
 /** Turns a failure that the project is to blame for into a value. Any other is thrown again. */
-export function refusal(error: unknown): AdvisorError {
+export function catchProjectError(error: unknown): AdvisorError {
   if (error instanceof AdvisorError && !(error instanceof SandboxError)) return error;
   throw error;
 }
@@ -51,7 +51,7 @@ async function review(database: Database, given: ConfiguredProject, schema: Sche
   const inspection = await inspectStatements(database, project, schema);
   const prepared = new Map<string, Query | AdvisorError>();
   for (const query of inspection.queries) {
-    prepared.set(query.name, await prepareQuery(database, query).catch(refusal));
+    prepared.set(query.name, await prepareQuery(database, query).catch(catchProjectError));
   }
   return { ...inspection, project, schema, prepared };
 }

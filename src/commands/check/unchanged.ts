@@ -14,7 +14,7 @@ import {
 import type { MergeBase } from './merge-base.js';
 
 /** What git alone can tell. */
-export interface KnownToGit {
+export interface UnchangedInputs {
   /** Every file that was read, but for those of the corpora. */
   readonly sameInputs: boolean;
   /** A file that the base's commit lacks, such as an ignored one, may have changed. */
@@ -26,7 +26,10 @@ export interface KnownToGit {
 const OWN_IMPORT = /\b(?:import\b[^;'"]*|require\s*\(\s*)(['"])node-pg-migrate\1/g;
 const REACHES_OUT = /\bimport\b|\brequire\b|\bfrom\s*['"]|\bgetBuiltinModule\b/;
 
-export async function askGit(project: ConfiguredProject, base: MergeBase): Promise<KnownToGit> {
+export async function findUnchangedInputs(
+  project: ConfiguredProject,
+  base: MergeBase,
+): Promise<UnchangedInputs> {
   const { root, schema, config, queries } = project;
   const fromTop = (file: string) => posix.normalize(base.prefix + fileRef(root, file).file);
   const files = Object.keys(project.inputs).map(fromTop);

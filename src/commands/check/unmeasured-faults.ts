@@ -1,15 +1,15 @@
 // What is new in the head that needs no rows to be seen.
-import { schemaFaults, statementFaults, waived, type FindingDraft } from '../../measure/index.js';
+import { applyWaiver, schemaFindings, statementFindings, type FindingDraft } from '../../measure/index.js';
 import { positionOfKey } from '../../project/index.js';
 import { hasIndex } from '../../sql/index.js';
-import { withCause } from './cause.js';
+import { attributeToChange } from './cause.js';
 import type { PullRequest } from './change.js';
 import { asExisting, SEVERITIES, type Charge } from './charge.js';
 import { lostIndexes } from './lost-indexes.js';
 import { scopeRemoved } from './rules/scope-removed.js';
 import type { Side } from './side.js';
 
-export function unmeasuredFaults(change: PullRequest): Charge[] {
+export function findStaticFindings(change: PullRequest): Charge[] {
   const { head, base, newFiles, differencesIn } = change;
   const before = base ? lintFaults(base, new Set()) : [];
   const linted = lintFaults(head, newFiles);
@@ -27,18 +27,21 @@ export function unmeasuredFaults(change: PullRequest): Charge[] {
     : [];
 
   return [...linted, ...compared].map((unwaived) => {
-    const fault = waived(unwaived, head.project.waivers);
+    const fault = applyWaiver(unwaived, head.project.waivers);
     if (isOld(unwaived)) return asExisting(fault);
     // These already stand in the migration that is to blame.
     const isPlaced =
       fault.rule === 'ivfflat-built-empty' || (fault.rule === 'index-dropped' && linted.includes(unwaived));
-    return isPlaced ? fault : withCause(fault, differencesIn(fault.query));
+    return isPlaced ? fault : attributeToChange(fault, differencesIn(fault.query));
   });
 }
 
 function lintFaults({ project, schema, reviews }: Side, newFiles: ReadonlySet<string>): FindingDraft[] {
   const standards = { ...project, waivers: [] };
-  return [...statementFaults(reviews, standards), ...schemaFaults({ schema, reviews, newFiles }, standards)];
+  return [
+    ...statementFindings(reviews, standards),
+    ...schemaFindings({ schema, reviews, newFiles }, standards),
+  ];
 }
 
 /** A runner's whole run is one step, and may load a snapshot of the schema and not run migrations. So this only warns. */

@@ -1,7 +1,7 @@
 import type { AdvisorError } from '../../core/index.js';
 import { printable, type TextOptions } from '../../report/index.js';
 import type { RunOptions } from '../run.js';
-import { displayOf } from './display.js';
+import { detectDisplay } from './display.js';
 import { EXIT } from './exit-code.js';
 import { asFailure, printFailure } from './failure.js';
 import { guarded } from './guard.js';
@@ -40,7 +40,7 @@ export async function runCliCommand<Result>(
         onNotice: progress.tell,
       }),
     ).finally(progress.clear);
-    const text = await action.render(result, displayOf(process.stdout));
+    const text = await action.render(result, detectDisplay(process.stdout));
     // The other formats are made for files, and keep the user's SQL as it is.
     process.stdout.write(format !== 'text' && process.stdout.isTTY ? printable(text) : text);
     printed = true;

@@ -11,10 +11,10 @@ import {
   type AnyCheck,
   type CheckFormat,
 } from '../../report/index.js';
-import { checkWritable, writeWhole } from '../write-files.js';
+import { checkWritable, writeFileSet } from '../write-files.js';
 import { runCliCommand } from './action.js';
 import { EXIT } from './exit-code.js';
-import { failureJson } from './failure.js';
+import { formatFailureJson } from './failure.js';
 import { DEFAULT_EFFORT, withSharedOptions, type SharedOptions } from './options.js';
 
 type Options = SharedOptions<CheckFormat> & { readonly base: string; readonly out?: string };
@@ -46,7 +46,7 @@ export function checkCommand(signal: AbortSignal): Command {
         fail: async (error) => {
           const failed = await failedCheck(error, config);
           if (format !== 'text' && format !== 'json') process.stdout.write(CHECK_RENDERERS[format](failed));
-          await publish(failed, failureJson(error), folder);
+          await publish(failed, formatFailureJson(error), folder);
         },
       });
     });
@@ -83,5 +83,5 @@ async function publish(result: AnyCheck, json: string, out: string | undefined):
     'check.sarif': sarif(result),
     'check.xml': junit(result),
   };
-  await writeWhole(out, files);
+  await writeFileSet(out, files);
 }

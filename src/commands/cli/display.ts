@@ -11,7 +11,7 @@ export interface Display extends TextOptions {
 }
 
 /** What one stream can show. A pipe or a file has no edge, unless COLUMNS gives it one. */
-export function displayOf({ isTTY = false, columns }: Stream, env = process.env): Display {
+export function detectDisplay({ isTTY = false, columns }: Stream, env = process.env): Display {
   const isInteractive = isTTY && env.TERM !== 'dumb';
   const asked = /^\d+$/.test(env.COLUMNS ?? '') ? Number(env.COLUMNS) : undefined;
   const width = Math.max(MIN_WIDTH, asked || columns || (isTTY ? 80 : Infinity));

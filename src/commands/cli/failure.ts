@@ -1,8 +1,8 @@
 import stringWidth from 'string-width';
 import wrapAnsi from 'wrap-ansi';
 import { AdvisorError, asJson, formatPosition, messageOf } from '../../core/index.js';
-import { clip, oneLine, printable, Terminal, type TextOptions } from '../../report/index.js';
-import { displayOf } from './display.js';
+import { clipToWidth, oneLine, printable, Terminal, type TextOptions } from '../../report/index.js';
+import { detectDisplay } from './display.js';
 
 const MAX_EXCERPT = 160;
 const EXCERPT_INDENT = '    ';
@@ -11,9 +11,9 @@ const EXCERPT_INDENT = '    ';
 export function printFailure(thrown: unknown, format: string): void {
   const error = asFailure(thrown);
   const stack = process.env.ADVISOR_DEBUG && thrown instanceof Error ? thrown.stack : undefined;
-  process.stderr.write(failureText(error, displayOf(process.stderr)));
+  process.stderr.write(formatFailureText(error, detectDisplay(process.stderr)));
   if (stack) process.stderr.write(`${printable(stack)}\n`);
-  if (format === 'json') process.stdout.write(failureJson(error));
+  if (format === 'json') process.stdout.write(formatFailureJson(error));
 }
 
 export function asFailure(thrown: unknown): AdvisorError {
@@ -23,11 +23,11 @@ export function asFailure(thrown: unknown): AdvisorError {
   });
 }
 
-export function failureJson({ message, help, position }: AdvisorError): string {
+export function formatFailureJson({ message, help, position }: AdvisorError): string {
   return asJson({ version: 1, findings: [], error: { message, help, ...position } });
 }
 
-export function failureText(error: AdvisorError, { width, colour }: TextOptions): string {
+export function formatFailureText(error: AdvisorError, { width, colour }: TextOptions): string {
   const { message, help, position } = error;
   const label = new Terminal({ width, colour }).paint('red', 'error');
   const cause = printable(message);
@@ -53,7 +53,7 @@ function excerptOf({ excerpt, position }: AdvisorError, width: number): string[]
   const offset = (position?.column ?? 1) - 1;
   const start = stringWidth(line) < width ? 0 : Math.max(0, offset - Math.floor((width - 1) / 2));
   const caret = `${' '.repeat(stringWidth(line.slice(start, offset).padEnd(offset - start)))}^`;
-  return [clip(line.slice(start), width), ...(position?.column === undefined ? [] : [caret])].map(
+  return [clipToWidth(line.slice(start), width), ...(position?.column === undefined ? [] : [caret])].map(
     (text) => EXCERPT_INDENT + text,
   );
 }

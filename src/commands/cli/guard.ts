@@ -1,5 +1,5 @@
 import { AdvisorError, messageOf } from '../../core/index.js';
-import { sweepMachine } from '../../postgres/index.js';
+import { removeOrphanedFiles } from '../../postgres/index.js';
 
 /**
  * JS migrations run in this process. One that exits, or throws where nothing awaits it, would end the
@@ -24,7 +24,7 @@ export async function guarded<T>(
   };
   try {
     // Before the project is read, as a killed run may have been moving files into it.
-    await sweepMachine();
+    await removeOrphanedFiles();
     const result = await work(AbortSignal.any([interruption, crash.signal]));
     crash.signal.throwIfAborted();
     return result;

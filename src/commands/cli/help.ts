@@ -2,7 +2,7 @@ import { Help, type Command } from 'commander';
 import wrapAnsi from 'wrap-ansi';
 import { withoutPasswords } from '../../core/index.js';
 import { printable } from '../../report/index.js';
-import { displayOf } from './display.js';
+import { detectDisplay } from './display.js';
 import { EXAMPLES } from './examples.js';
 import { EXIT } from './exit-code.js';
 
@@ -27,14 +27,14 @@ export function withHelp(command: Command): Command {
       getOutHelpWidth: () => widthOf(process.stdout),
       getErrHelpWidth: () => widthOf(process.stderr),
       outputError: (text, write) =>
-        write(wrapAnsi(printable(withoutPasswords(text)), displayOf(process.stderr).width)),
+        write(wrapAnsi(printable(withoutPasswords(text)), detectDisplay(process.stderr).width)),
     })
     .showHelpAfterError(`See ${name} --help.`)
     .addHelpText('after', ({ error }) => epilogue(command, widthOf(error ? process.stderr : process.stdout)));
 }
 
 function widthOf(stream: NodeJS.WriteStream): number {
-  const { width } = displayOf(stream);
+  const { width } = detectDisplay(stream);
   return Number.isFinite(width) ? width : PIPE_WIDTH;
 }
 

@@ -1,6 +1,6 @@
 import wrapAnsi from 'wrap-ansi';
-import { clip, oneLine } from '../../report/index.js';
-import { displayOf } from './display.js';
+import { clipToWidth, oneLine } from '../../report/index.js';
+import { detectDisplay } from './display.js';
 
 export interface Progress {
   readonly show: (message: string) => void;
@@ -12,7 +12,7 @@ export interface Progress {
 /** On a terminal, one line that is rewritten in place. In a log, a line for each step. */
 export function startProgress(stream: NodeJS.WriteStream = process.stderr): Progress {
   const started = performance.now();
-  const { isInteractive } = displayOf(stream);
+  const { isInteractive } = detectDisplay(stream);
   const clear = () => {
     if (!isInteractive) return;
     stream.cursorTo(0);
@@ -22,11 +22,11 @@ export function startProgress(stream: NodeJS.WriteStream = process.stderr): Prog
     const line = `[${((performance.now() - started) / 1000).toFixed(0).padStart(3)} s] ${oneLine(message)}`;
     clear();
     // A line that wrapped could not be cleared, so this goes by the window as it is now, whatever COLUMNS says.
-    stream.write(isInteractive ? clip(line, (stream.columns || 80) - 1) : `${line}\n`);
+    stream.write(isInteractive ? clipToWidth(line, (stream.columns || 80) - 1) : `${line}\n`);
   };
   const tell = (message: string) => {
     clear();
-    stream.write(`${wrapAnsi(oneLine(message), displayOf(stream).width)}\n`);
+    stream.write(`${wrapAnsi(oneLine(message), detectDisplay(stream).width)}\n`);
   };
   return { show, tell, clear };
 }

@@ -9,12 +9,12 @@ import {
   renderDiffMarkdown,
   renderDiffText,
   REPORT_FORMATS,
-  type Diff,
+  type DiffReport,
   type TextOptions,
 } from '../../report/index.js';
-import { checkWritable, writeWhole } from '../write-files.js';
+import { checkWritable, writeFileSet } from '../write-files.js';
 import { runCliCommand } from './action.js';
-import { displayOf } from './display.js';
+import { detectDisplay } from './display.js';
 import { EXIT } from './exit-code.js';
 import { withSharedOptions, type SharedOptions } from './options.js';
 
@@ -29,7 +29,7 @@ const BY_ENDING: Partial<Record<string, StoredFormat>> = {
   '.json': 'json',
 };
 const OUT_FILE = { what: 'the report', help: 'name a file that can be written, with --out' };
-const IN_A_FILE = displayOf({}, {});
+const IN_A_FILE = detectDisplay({}, {});
 
 export function reportCommand(signal: AbortSignal): Command {
   const command = withSharedOptions(new Command('report'), undefined, STORED_FORMATS);
@@ -57,7 +57,7 @@ export function reportCommand(signal: AbortSignal): Command {
         finish: async (result) => {
           if (out === undefined) return EXIT.fine;
           const files = { [basename(out)]: await render(result, format, IN_A_FILE) };
-          await writeWhole(dirname(out), files, OUT_FILE);
+          await writeFileSet(dirname(out), files, OUT_FILE);
           process.stderr.write(`Wrote ${oneLine(out)}\n`);
           return EXIT.fine;
         },
@@ -65,7 +65,11 @@ export function reportCommand(signal: AbortSignal): Command {
     });
 }
 
-async function render(result: StoredReport | Diff, format: StoredFormat, text: TextOptions): Promise<string> {
+async function render(
+  result: StoredReport | DiffReport,
+  format: StoredFormat,
+  text: TextOptions,
+): Promise<string> {
   if ('provenance' in result) {
     return format === 'html' ? formatHtml(result) : formatReport(result, format, text);
   }

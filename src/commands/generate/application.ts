@@ -1,9 +1,9 @@
 import type { ApplicationChange } from '../../core/index.js';
 import type { Candidate, Project } from '../../project/index.js';
-import { inOwnStyle } from '../../sql/index.js';
+import { restorePlaceholders } from '../../sql/index.js';
 import type { ReportEntry } from './evidence.js';
 import { canBeStored } from './plan/settings.js';
-import { text } from './sql-text.js';
+import { oneLineLiteral } from './sql-text.js';
 
 /** What no migration can do, ready to paste, with the application's own placeholders. */
 export function applicationChanges(
@@ -17,7 +17,7 @@ export function applicationChanges(
     const rewritten = candidate.replacements.get(query);
     const parts = [
       ['setting', settings.map(({ name, value }) => setLocal(name, value)).join('\n')],
-      ['statement', rewritten && inOwnStyle(rewritten.text, placeholders)],
+      ['statement', rewritten && restorePlaceholders(rewritten.text, placeholders)],
       ['fallback', candidate.fallback && entry.fallbacks.find((each) => each.query === query)?.sql],
     ] as const;
     return parts.flatMap(([kind, sql]) => (sql ? { query, file: source.file, kind, sql } : []));
@@ -27,6 +27,6 @@ export function applicationChanges(
 /** SET would take a quoted list for one name. */
 function setLocal(name: string, value: string): string {
   const isPlain = /^[a-z_][\w.]*$/.test(name) && !value.includes(',');
-  if (!isPlain) return `SELECT set_config(${text(name)}, ${text(value)}, true);`;
-  return `SET LOCAL ${name} = ${/^(\d+(\.\d+)?|on|off|\w+_order)$/.test(value) ? value : text(value)};`;
+  if (!isPlain) return `SELECT set_config(${oneLineLiteral(name)}, ${oneLineLiteral(value)}, true);`;
+  return `SET LOCAL ${name} = ${/^(\d+(\.\d+)?|on|off|\w+_order)$/.test(value) ? value : oneLineLiteral(value)};`;
 }

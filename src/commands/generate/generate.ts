@@ -12,7 +12,7 @@ import {
   withProfile,
   withUncovered,
 } from '../../project/index.js';
-import { effortOf, withSandbox, type RunOptions } from '../run.js';
+import { resolveEffort, withSandbox, type RunOptions } from '../run.js';
 import { checkWritable } from '../write-files.js';
 import { applicationChanges } from './application.js';
 import { compose } from './compose.js';
@@ -24,7 +24,7 @@ import { isEmpty } from './plan/plan.js';
 import { leadingWith } from './plan/scopes.js';
 import { checkSupported } from './plan/supported.js';
 import { rehearse } from './rehearse.js';
-import { measureSizes } from './sizing.js';
+import { measureIndexSizes } from './sizing.js';
 import { writeMigration } from './write.js';
 
 export interface GenerateOptions extends RunOptions {
@@ -59,7 +59,7 @@ export async function generate(options: GenerateOptions = {}): Promise<GenerateR
   if (!existsSync(config)) await loadProject(config);
   const evidence = await readEvidence(root, options.report);
   const profile = profileOf(options.profile ?? evidence.provenance.profile);
-  const effort = effortOf(options, {
+  const effort = resolveEffort(options, {
     ...evidence.provenance,
     ...(options.profile && { builds: BUILDS[profile] }),
   });
@@ -92,7 +92,7 @@ export async function generate(options: GenerateOptions = {}): Promise<GenerateR
       notice: options.onNotice,
     });
     await runner.announce();
-    const sizings = await measureSizes(runner, candidate, plan);
+    const sizings = await measureIndexSizes(runner, candidate, plan);
     const { migration, notes } = compose(
       { evidence, entry, candidate, plan, sizings, application, notes: remarks },
       destination,

@@ -1,14 +1,14 @@
 // Before a migration is written, its very bytes are applied to seeded copies and measured.
 import { AdvisorError, at, list, unique, type CandidateReport, type Finding } from '../../core/index.js';
 import type { PreparedProject } from '../../corpus/index.js';
-import { candidateReport, judge, type Build, type Runner, type Trial } from '../../measure/index.js';
+import { judge, summariseCandidate, type Build, type Runner, type Trial } from '../../measure/index.js';
 import {
-  causeOf,
+  describePostgresError,
   PostgresError,
   readStoredSettings,
-  Roles,
-  storedFor,
-  weakestFirst,
+  SchemaRoles,
+  sortWeakestFirst,
+  storedSettingsInForce,
   withoutOtherRoles,
   type Database,
   type StoredSetting,
@@ -17,7 +17,7 @@ import { setsItself, type Candidate } from '../../project/index.js';
 import type { GeneratedMigration, MigrationFormat } from './formats/format.js';
 import { describeDefinitions, readDefinitions } from './plan/definitions.js';
 import { canBeStored } from './plan/settings.js';
-import { BOOKKEEPING, runMigration, type Direction } from './runner.js';
+import { applyGeneratedMigration, BOOKKEEPING, type Direction } from './runner.js';
 import { stageFiles } from './write.js';
 
 export interface Stage {
@@ -48,7 +48,7 @@ export async function rehearse(
     const measured = { candidate, trials, problem: undefined };
     const judgement = judge(measured, prepared.project);
     return {
-      result: candidateReport(measured, judgement, { traffic: prepared.project.traffic }),
+      result: summariseCandidate(measured, judgement, { traffic: prepared.project.traffic }),
       findings: judgement.findings,
     };
   } finally {
@@ -60,7 +60,7 @@ async function rehearseBuild(build: Build, stage: Staged): Promise<Trial> {
   const { schema } = stage.prepared;
   const { database } = build;
   const { number, isTimed, progress } = build.facts;
-  const roles = new Roles(database.host.isShared);
+  const roles = new SchemaRoles(database.host.isShared);
   for (const { name, canLogIn } of schema.logins) if (canLogIn) roles.declared.canLogIn.set(name, true);
   for (const { role, name, isServerWide, value } of schema.storedSettings) {
     if (role !== null) {
@@ -69,9 +69,9 @@ async function rehearseBuild(build: Build, stage: Staged): Promise<Trial> {
   }
   const run = async (direction: Direction) => {
     progress(direction);
-    await runMigration(database, direction, stage, roles).catch((error: unknown) => {
+    await applyGeneratedMigration(database, direction, stage, roles).catch((error: unknown) => {
       if (!(error instanceof PostgresError)) throw error;
-      throw new AdvisorError(`${direction} failed in the rehearsal: ${causeOf(error)}`, {
+      throw new AdvisorError(`${direction} failed in the rehearsal: ${describePostgresError(error)}`, {
         help: error.fields.hint ?? REPORT_IT,
       });
     });
@@ -98,7 +98,7 @@ function asDeployed(
   const { source = { file: candidate.name, text: '' } } = candidate;
   const changed = candidate.settings.filter((setting) => canBeStored(setting, project.queries));
   const fromDatabase = project.queries.flatMap((query, index) =>
-    storedFor(at(queries, index).login, stored)
+    storedSettingsInForce(at(queries, index).login, stored)
       .filter(({ name }) => changed.some((each) => each.name === name))
       .filter(({ name }) => !setsItself(query, name))
       .map(({ name, value }) => ({ name, value, source, queries: [query.name] })),
@@ -114,7 +114,7 @@ function asDeployed(
 async function storedIn(
   database: Database,
   { prepared, candidate }: Stage,
-  roles: Roles,
+  roles: SchemaRoles,
 ): Promise<StoredSetting[]> {
   const all = [...prepared.schema.storedSettings, ...(await readStoredSettings(database, roles.declared))];
   const own = withoutOtherRoles(all, prepared.queries).filter(({ name }) =>
@@ -123,10 +123,10 @@ async function storedIn(
   const latest = new Map(
     own.map((setting) => [JSON.stringify([setting.role, setting.isServerWide, setting.name]), setting]),
   );
-  return weakestFirst([...latest.values()]);
+  return sortWeakestFirst([...latest.values()]);
 }
 
-async function stateOf(database: Database, stage: Stage, roles: Roles): Promise<string[]> {
+async function stateOf(database: Database, stage: Stage, roles: SchemaRoles): Promise<string[]> {
   const { indexes, objects } = await readDefinitions(database);
   return [
     ...describeDefinitions({ objects, indexes: indexes.filter(({ schema }) => schema !== BOOKKEEPING) }),

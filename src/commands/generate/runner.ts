@@ -4,7 +4,7 @@ import {
   runStatement,
   type Database,
   type QueryReply,
-  type Roles,
+  type SchemaRoles,
 } from '../../postgres/index.js';
 import { readMigrations, type MigrationSection } from '../../project/index.js';
 import { parseScript, textOf } from '../../sql/index.js';
@@ -16,11 +16,11 @@ export type Direction = 'up' | 'down';
 export const BOOKKEEPING = 'advisor_rehearsal';
 
 /** `folder` holds the migration's files and nothing else. */
-export async function runMigration(
+export async function applyGeneratedMigration(
   database: Database,
   direction: Direction,
   { format, migration, folder }: { format: MigrationFormat; migration: GeneratedMigration; folder: string },
-  roles: Roles,
+  roles: SchemaRoles,
 ): Promise<void> {
   await database.resetSession();
   if (format.id === 'node-pg-migrate') await runNodePgMigrate(database, direction, folder, roles);
@@ -40,7 +40,7 @@ async function runNodePgMigrate(
   database: Database,
   direction: Direction,
   dir: string,
-  roles: Roles,
+  roles: SchemaRoles,
 ): Promise<void> {
   const { runner } = await import('node-pg-migrate');
   // Each statement is confined to the sandbox, as the project's own migrations are.

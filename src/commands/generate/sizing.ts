@@ -19,7 +19,11 @@ export interface TableSizing {
 }
 
 /** Builds the candidate on the largest corpus of each table. The report has only the size of all indexes together. */
-export function measureSizes(runner: Runner, candidate: Candidate, plan: MigrationPlan): Promise<Sizing[]> {
+export function measureIndexSizes(
+  runner: Runner,
+  candidate: Candidate,
+  plan: MigrationPlan,
+): Promise<Sizing[]> {
   const { corpora } = runner;
   const corpusFor = ({ sqlName }: TableMigration) => {
     const own = corpora.filter(({ queries }) => queries.some(({ table }) => table.sqlName === sqlName));

@@ -10,7 +10,7 @@ const SHORT_ESCAPES: Partial<Record<string, string>> = {
 };
 
 /** A literal on one line, so that no indent, line end or runner's marker can get into the value. */
-export function text(value: string): string {
+export function oneLineLiteral(value: string): string {
   const escaped = value.replace(
     NEEDS_ESCAPE,
     (character) => SHORT_ESCAPES[character] ?? `\\u${character.charCodeAt(0).toString(16).padStart(4, '0')}`,
@@ -22,7 +22,7 @@ export function text(value: string): string {
 export function withOneLineLiterals(sql: string): string {
   const edits = tokensOf(sql)
     .filter((token) => token.text.startsWith("'"))
-    .map((token) => ({ ...token, text: text(token.text.slice(1, -1).replaceAll("''", "'")) }));
+    .map((token) => ({ ...token, text: oneLineLiteral(token.text.slice(1, -1).replaceAll("''", "'")) }));
   return applyEdits(sql, edits);
 }
 

@@ -1,8 +1,8 @@
 import { mkdir, writeFile } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
 import { AdvisorError, messageOf } from '../../core/index.js';
-import { makeScratch, TEMP_HELP, type Scratch } from '../../postgres/index.js';
-import { writeWhole } from '../write-files.js';
+import { makeTempFolder, TEMP_FOLDER_HELP, type TempFolder } from '../../postgres/index.js';
+import { writeFileSet } from '../write-files.js';
 import type { MigrationFile } from './formats/format.js';
 
 /** A way back, or a script's settings. */
@@ -13,7 +13,7 @@ export async function writeMigration(folder: string, files: readonly MigrationFi
   // What a runner would apply appears last, and in its order.
   const isCompanion = ({ name }: MigrationFile) => COMPANION.test(name);
   const inOrder = [...files.filter(isCompanion), ...files.filter((file) => !isCompanion(file))];
-  await writeWhole(folder, Object.fromEntries(inOrder.reverse().map(({ name, text }) => [name, text])), {
+  await writeFileSet(folder, Object.fromEntries(inOrder.reverse().map(({ name, text }) => [name, text])), {
     what: 'the migration',
     help: 'name another folder with --out',
     isNew: true,
@@ -23,8 +23,8 @@ export async function writeMigration(folder: string, files: readonly MigrationFi
 }
 
 /** The same files in a temporary folder, for a runner to read. */
-export async function stageFiles(files: readonly MigrationFile[]): Promise<Scratch> {
-  const scratch = makeScratch();
+export async function stageFiles(files: readonly MigrationFile[]): Promise<TempFolder> {
+  const scratch = makeTempFolder();
   try {
     for (const { name, text } of files) {
       await mkdir(dirname(join(scratch.path, name)), { recursive: true });
@@ -34,7 +34,7 @@ export async function stageFiles(files: readonly MigrationFile[]): Promise<Scrat
   } catch (error) {
     await scratch.remove();
     throw new AdvisorError(`the migration could not be put in a temporary folder: ${messageOf(error)}`, {
-      help: TEMP_HELP,
+      help: TEMP_FOLDER_HELP,
     });
   }
 }

@@ -11,7 +11,7 @@ import {
 import { readQuery, type Project } from '../../project/index.js';
 import {
   columnsIn,
-  isNumber,
+  isNumericType,
   numberPlaceholders,
   parametersIn,
   printName,
@@ -60,7 +60,7 @@ export async function draftQuery(site: DraftSite, likely: Likely): Promise<Draft
   const whole = {
     ...draft,
     params: { ...Object.fromEntries(inferred), ...draft.params },
-    settings: { ...guessSettings(context, bound.innerSession.role !== undefined), ...draft.settings },
+    settings: { ...guessSettings(context, bound.innerSetup.role !== undefined), ...draft.settings },
   };
   await prepareQuery(database, await bind(site, likely, whole));
   return whole;
@@ -160,7 +160,7 @@ function containedScope(
 }
 
 function plainValue(type: string): string | null {
-  if (isNumber(type)) return '0';
+  if (isNumericType(type)) return '0';
   if (/^(?:timestamp|date)[a-z]*$/.test(type)) return '2000-01-01';
   return (
     { bool: 'false', jsonb: '{}', json: '{}', text: 'word', varchar: 'word', interval: '1 year' }[type] ??
@@ -175,7 +175,7 @@ function entryOf(parameter: Parameter, isUnknown: boolean): DraftEntry<DraftPara
   const typed =
     type === 'bool' && value !== null
       ? value === 'true'
-      : isNumber(type) && String(Number(value)) === value
+      : isNumericType(type) && String(Number(value)) === value
         ? Number(value)
         : value;
   return { value: { value: typed }, guess: isUnknown ? UNKNOWN : "put the application's own value here" };

@@ -11,7 +11,13 @@ import {
   statementsIn,
   type FoundStatement,
 } from '../../project/index.js';
-import { DISTANCE, positionAt, type Routine, type Source, type Template } from '../../sql/index.js';
+import {
+  DISTANCE_PATTERN,
+  positionAt,
+  type Routine,
+  type Source,
+  type StatementTemplate,
+} from '../../sql/index.js';
 import type { DraftQuery } from './draft.js';
 
 /** A statement that may be one of the application's searches. */
@@ -21,7 +27,7 @@ export interface Likely extends Pick<DraftQuery, 'name' | 'sql' | 'starter' | 'g
   /** For a call of a function: each argument's default, where that is a constant. */
   readonly defaults?: readonly (string | null | undefined)[];
   /** @throws AdvisorError where the text does not settle the statement. */
-  readonly read: () => Template;
+  readonly read: () => StatementTemplate;
 }
 
 const SCAN_SETTING = new RegExp(
@@ -37,7 +43,7 @@ export async function findStatements(
 ): Promise<Likely[]> {
   const readable = files.filter((file) => isSqlFile(file) || knownLanguage(file));
   const pattern = new RegExp(
-    [DISTANCE.source, ...functions.map((each) => callOf(each).source)].join('|'),
+    [DISTANCE_PATTERN.source, ...functions.map((each) => callOf(each).source)].join('|'),
     'i',
   );
 

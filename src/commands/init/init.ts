@@ -5,7 +5,7 @@ import { AdvisorError, freeName, type Finding } from '../../core/index.js';
 import { fileRef, JSON_SCHEMA_FILE, listFiles, needsImport } from '../../project/index.js';
 import { numberPlaceholders } from '../../sql/index.js';
 import { withSandbox, type RunOptions } from '../run.js';
-import { checkWritable, writeWhole } from '../write-files.js';
+import { checkWritable, writeFileSet } from '../write-files.js';
 import { configText } from './config-text.js';
 import {
   leftOutProblem,
@@ -71,7 +71,7 @@ export async function init(options: InitOptions = {}): Promise<InitReport> {
     ...[draft.schema, ...draft.queries].flatMap(({ starter }) => starter ?? []),
   ];
   options.signal?.throwIfAborted();
-  await writeWhole(dirname(config), Object.fromEntries(files.map(({ file, text }) => [file, text])), {
+  await writeFileSet(dirname(config), Object.fromEntries(files.map(({ file, text }) => [file, text])), {
     ...WRITING,
     isNew: true,
   });

@@ -1,18 +1,18 @@
 // The settings that policies and filters read, and what each must be for a probe to see its scope.
 import type { FuncCall, Node } from 'libpg-query';
 import { groupBy, uniqueBy } from '../../core/index.js';
-import { scopeIn, scopeOf } from '../../postgres/index.js';
+import { printAsScope, resolveScope } from '../../postgres/index.js';
 import {
+  equalitySides,
   findNodes,
   helpersNamed,
   literal,
   namesOf,
   parseExpression,
   readConstant,
-  sidesOf,
   uncastNode,
   WideRow,
-  type Helper,
+  type HelperFunction,
   type JoinContext,
 } from '../../sql/index.js';
 import type { DraftEntry, DraftSetting } from './draft.js';
@@ -39,16 +39,16 @@ export function guessSettings(
   const row = new WideRow(context, ({ policies }) => (underPolicies ? policies : []));
   const conditions = row.conditions.flatMap(({ sql, text }) => parseExpression(sql ?? text).node ?? []);
   const comparisons = [
-    ...findNodes(conditions, 'A_Expr').map((A_Expr) => sidesOf({ A_Expr })),
-    ...findNodes(conditions, 'SubLink').map((SubLink) => sidesOf({ SubLink })),
+    ...findNodes(conditions, 'A_Expr').map((A_Expr) => equalitySides({ A_Expr })),
+    ...findNodes(conditions, 'SubLink').map((SubLink) => equalitySides({ SubLink })),
     // A helper that is too long to read through, and is handed the column.
     ...findNodes(conditions, 'FuncCall').map((FuncCall) => [{ FuncCall }, FuncCall.args?.[0]]),
   ];
   const matches = bothWays(comparisons).flatMap(([side, other]): Match[] => {
     const [setting] = readingsIn(uncastNode(side), helpers);
-    const scope = setting && readingsIn(other, helpers).length === 0 ? scopeIn(other, row) : undefined;
+    const scope = setting && readingsIn(other, helpers).length === 0 ? printAsScope(other, row) : undefined;
     return setting && scope
-      ? [{ name: setting.name, path: pathIn(side, setting.name), scope: scopeOf(scope, context).label }]
+      ? [{ name: setting.name, path: pathIn(side, setting.name), scope: resolveScope(scope, context).label }]
       : [];
   });
 
@@ -56,7 +56,7 @@ export function guessSettings(
   for (const { name } of readingsIn(conditions, helpers).filter(({ isRequired }) => isRequired)) {
     settings[name] = { value: '0', guess: 'it is read, and nothing shows what it should be' };
   }
-  for (const [side, other] of bothWays(conditions.map(sidesOf))) {
+  for (const [side, other] of bothWays(conditions.map(equalitySides))) {
     const [[setting], constant] = [readingsIn(side, helpers), uncastNode(other)];
     const value = constant && 'A_Const' in constant ? readConstant(constant.A_Const).value : null;
     if (setting && value !== null) {
@@ -83,7 +83,7 @@ function bothWays(pairs: readonly (Node | undefined)[][]): (Node | undefined)[][
 }
 
 /** The application's own settings that an expression reads, itself or through helper functions. */
-function readingsIn(tree: unknown, helpers: readonly Helper[]): Reading[] {
+function readingsIn(tree: unknown, helpers: readonly HelperFunction[]): Reading[] {
   const readings = findNodes(tree, 'FuncCall').flatMap((call) => {
     const [name, missingOk] = namesOf(call.funcname).at(-1) === 'current_setting' ? (call.args ?? []) : [];
     if (name) return { name: stringIn(name), isRequired: !missingOk };
@@ -92,7 +92,7 @@ function readingsIn(tree: unknown, helpers: readonly Helper[]): Reading[] {
   return readings.filter(({ name }) => name.includes('.'));
 }
 
-function readingsBehind(call: FuncCall, helpers: readonly Helper[]): Reading[] {
+function readingsBehind(call: FuncCall, helpers: readonly HelperFunction[]): Reading[] {
   const reached = new Set(helpersNamed(call, helpers));
   for (const { body } of reached) {
     for (const helper of helpers) {

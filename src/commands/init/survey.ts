@@ -2,7 +2,7 @@
 import { AdvisorError, VECTOR_TYPES } from '../../core/index.js';
 import { applySchema, type Sandbox } from '../../postgres/index.js';
 import { configSchema, readSchemaPlan, schemaConfig, type Project } from '../../project/index.js';
-import { DISTANCE, isVectorIndex, type Catalog } from '../../sql/index.js';
+import { DISTANCE_PATTERN, isVectorIndex, type Catalog } from '../../sql/index.js';
 import { draftQuery, UNKNOWN, type DraftSite } from './draft-query.js';
 import {
   leftOutProblem,
@@ -76,7 +76,8 @@ async function draftQueries(
   };
 
   const functions = catalog.routines.filter(
-    ({ language, body }) => language !== 'view' && DISTANCE.test(body) && /\bORDER\s+BY\b/i.test(body),
+    ({ language, body }) =>
+      language !== 'view' && DISTANCE_PATTERN.test(body) && /\bORDER\s+BY\b/i.test(body),
   );
   const applied = site.project.schema.sources.map(({ file }) => file);
   const files = workspace.files.filter((file) => !applied.includes(file));

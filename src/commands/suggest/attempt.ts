@@ -3,8 +3,8 @@ import type { SearchStep } from '../../core/index.js';
 import { PROBES_PER_ROUND } from '../../corpus/index.js';
 import {
   judge,
-  overTraffic,
-  type Cell,
+  meanOverTraffic,
+  type JudgedSlice,
   type Judgement,
   type MeasureCandidate,
   type ProbeBudget,
@@ -14,7 +14,7 @@ import type { Proposal } from './proposal.js';
 
 export interface Attempt extends Proposal, Pick<SearchStep, 'outcome' | 'reason'> {
   readonly work: number;
-  readonly cells: readonly Cell[];
+  readonly cells: readonly JudgedSlice[];
   /** Whether a scan stopped at its budget. */
   readonly ranOut: boolean;
 }
@@ -29,7 +29,7 @@ const FLAWS = ['relaxed-order-unsorted'];
 /** A wider scan can mend these. */
 const TUNABLE = ['starvation', 'latent-starvation', 'low-recall', 'limit-exceeds-ef-search'];
 
-export function glance({ bars }: Project): ProbeBudget {
+export function screeningBudget({ bars }: Project): ProbeBudget {
   const { recall, fill, p95Ms } = bars;
   return {
     probes: GLANCE_PROBES,
@@ -37,7 +37,7 @@ export function glance({ bars }: Project): ProbeBudget {
   };
 }
 
-export function closeLook({ bars }: Project): ProbeBudget {
+export function fullProbeBudget({ bars }: Project): ProbeBudget {
   const raised = (bar: number) => bar + HEADROOM * (1 - bar);
   return {
     probes: 2 * PROBES_PER_ROUND,
@@ -58,19 +58,19 @@ export async function tryProposal(
     const under = (bars: Bars) => judge(measured, { ...project, bars });
     const judgement = under(look.bars);
     const { cells } = judgement;
-    const work = cells.length > 0 ? overTraffic(cells, project.traffic) : Infinity;
+    const work = cells.length > 0 ? meanOverTraffic(cells, project.traffic) : Infinity;
     const ranOut = shortfallsIn(cells).includes('budget');
     return { under, judgement, facts: { ...proposal, work, cells, ranOut } };
   };
 
-  const first = await examine(glance(project));
+  const first = await examine(screeningBudget(project));
   const loss = lossOf(first.judgement);
   if (loss?.outcome !== 'hopeless' && loss?.outcome !== 'capped' && first.facts.work > mostWork()) {
     return { ...first.facts, outcome: 'dearer', reason: 'it is too much work to win' };
   }
   if (loss) return { ...first.facts, ...loss };
 
-  const { under, judgement, facts } = await examine(closeLook(project));
+  const { under, judgement, facts } = await examine(fullProbeBudget(project));
   if (!lossOf(judgement)) return { ...facts, outcome: 'passed', reason: 'it meets the bars with headroom' };
   return {
     ...facts,
@@ -98,7 +98,7 @@ function lossOf({
   return { outcome: isTunable ? 'missed' : 'hopeless', reason };
 }
 
-function shortfallsIn(cells: readonly Cell[]): string[] {
+function shortfallsIn(cells: readonly JudgedSlice[]): string[] {
   return cells
     .filter(({ misses }) => misses.length > 0)
     .flatMap(({ result }) => [result.worst, result.worstIfFlipped])

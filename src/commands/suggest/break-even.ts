@@ -1,5 +1,5 @@
-import { isGraphMethod, percentile, sum, TIE } from '../../core/index.js';
-import type { Cell } from '../../measure/index.js';
+import { isGraphMethod, percentile, sum, WORK_TIE_FACTOR } from '../../core/index.js';
+import type { JudgedSlice } from '../../measure/index.js';
 import type { Attempt } from './attempt.js';
 import type { DesignSpace } from './space.js';
 
@@ -7,7 +7,10 @@ import type { DesignSpace } from './space.js';
  * The scope size at which an exact search is as much work as one pass through a graph. The first grows
  * with each row and the second hardly at all, so it is the one over the other.
  */
-export function breakEvenRows(attempts: readonly Attempt[], baseline: readonly Cell[]): number | undefined {
+export function breakEvenRows(
+  attempts: readonly Attempt[],
+  baseline: readonly JudgedSlice[],
+): number | undefined {
   const trials = [baseline, ...attempts.map(({ cells }) => cells)].map((cells) =>
     cells.flatMap(({ result }) => result.readings),
   );
@@ -43,6 +46,6 @@ export function passesOverGraphs(
   const isOld = ({ name }: { name: string }) => catalog.indexes.some((index) => index.name === name);
   const large = cells
     .flatMap(({ result }) => result.readings)
-    .filter(({ probe }) => probe.truth.eligible.size > TIE * breakEven);
+    .filter(({ probe }) => probe.truth.eligible.size > WORK_TIE_FACTOR * breakEven);
   return large.length > 0 && large.every(({ plan }) => plan.vectorIndexes.every(isOld));
 }

@@ -1,12 +1,12 @@
 import { AdvisorError, count } from '../../core/index.js';
-import { wholeNumber } from '../run.js';
+import { checkWholeNumber } from '../run.js';
 
 /** The rest is for the fresh builds of the finalists, and for the ladder. */
 const SEARCH_SHARE = 0.35;
 const MAX_SECONDS = 86_400;
 
 /** The time that a run has, counted from when this is made. */
-export class Budget {
+export class TimeBudget {
   /** Fires when the time is up, or the run is aborted. */
   readonly signal: AbortSignal | undefined;
   /** By `performance.now()`. */
@@ -19,7 +19,7 @@ export class Budget {
   ) {
     this.signal = interruption;
     if (seconds === undefined) return;
-    const ms = 1000 * wholeNumber('budget', seconds, 1, MAX_SECONDS);
+    const ms = 1000 * checkWholeNumber('budget', seconds, 1, MAX_SECONDS);
     this.searchDeadline = performance.now() + SEARCH_SHARE * ms;
     setTimeout(() => this.timer.abort(this.tooShort()), ms).unref();
     this.signal = AbortSignal.any([this.timer.signal, ...(interruption ? [interruption] : [])]);

@@ -6,21 +6,21 @@ import {
   judge,
   measureCandidates,
   Runner,
-  type Conditions,
+  type RunConditions,
   type RunnerOptions,
 } from '../../measure/index.js';
 import { baseline, hashText, type Candidate, type Project } from '../../project/index.js';
-import type { Budget } from './budget.js';
+import type { TimeBudget } from './budget.js';
 import { diagnoseBaseline } from './diagnosis.js';
 import { finalistsOf } from './finalists.js';
-import { filed, type CandidateFolder } from './folder.js';
-import { search } from './search.js';
+import { asCandidateFile, type CandidateFolder } from './folder.js';
+import { searchDesigns } from './search.js';
 
 interface Plan extends RunnerOptions {
   readonly resume: boolean | undefined;
-  readonly budget: Budget;
+  readonly budget: TimeBudget;
   readonly folder: CandidateFolder;
-  readonly conditions: Conditions;
+  readonly conditions: RunConditions;
 }
 
 /** A search and its ladder take about as long as this many builds. */
@@ -41,7 +41,7 @@ async function round(preparedOnServers: readonly PreparedProject[], plan: Plan, 
   const { diagnosis, findings } = await explore(laid, plan, mayBeHealthy);
   const finalists = finalistsOf(findings.attempts, diagnosis).map(({ design, candidate }) => ({
     design,
-    candidate: filed(candidate, plan.folder, laid.project),
+    candidate: asCandidateFile(candidate, plan.folder, laid.project),
   }));
   const project = withCandidates(
     laid.project,
@@ -77,7 +77,7 @@ async function explore(
   progress('searching: baseline');
   const seen = await diagnoseBaseline(snapshots);
   const diagnosis = { ...seen, isHealthy: seen.isHealthy && mayBeHealthy };
-  const findings = await search(snapshots, diagnosis, { progress, deadline: budget.searchDeadline });
+  const findings = await searchDesigns(snapshots, diagnosis, { progress, deadline: budget.searchDeadline });
   await snapshots.close();
   return { diagnosis, findings };
 }

@@ -3,22 +3,22 @@ import { unique } from '../../core/index.js';
 import {
   countScopeRows,
   judge,
-  statementFaults,
+  statementFindings,
   type BuildSnapshots,
   type Judgement,
   type MeasureCandidate,
-  type Measured,
-  type Review,
+  type MeasuredCandidate,
   type ScopeSize,
+  type StatementReview,
 } from '../../measure/index.js';
 import { baseline } from '../../project/index.js';
-import { closeLook, glance } from './attempt.js';
-import { candidateFrom } from './proposal.js';
+import { fullProbeBudget, screeningBudget } from './attempt.js';
+import { candidateFromParts } from './proposal.js';
 import type { DesignSpace } from './space.js';
-import { replacement } from './statement.js';
+import { replacementParts } from './statement.js';
 import { targetsOf } from './target.js';
 
-export interface Diagnosis {
+export interface BaselineDiagnosis {
   readonly space: DesignSpace;
   readonly baseline: Judgement;
   /** Whether the baseline passes, so that only half of its work would be worth a change. */
@@ -29,11 +29,11 @@ export interface Diagnosis {
 /** One fix can uncover another. */
 const MAX_REPAIRS = 4;
 
-export async function diagnoseBaseline(snapshots: BuildSnapshots): Promise<Diagnosis> {
+export async function diagnoseBaseline(snapshots: BuildSnapshots): Promise<BaselineDiagnosis> {
   const { prepared } = snapshots;
   const { project, queries, schema } = prepared;
   const { judgement, targets } = await snapshots.withCopies(async (measure) => {
-    const measured = await measure(baseline, { ...closeLook(project), bars: project.bars });
+    const measured = await measure(baseline, { ...fullProbeBudget(project), bars: project.bars });
     const judgement = judge(measured, project);
     const failing = judgement.findings.flatMap(({ severity, query }) =>
       severity === 'error' ? (query ?? []) : [],
@@ -71,23 +71,23 @@ async function repair(
   { prepared: { project, queries } }: BuildSnapshots,
   measure: MeasureCandidate,
   names: readonly string[],
-  before: readonly Review[],
+  before: readonly StatementReview[],
 ) {
   const repairs = new Map(names.map((name) => [name, [] as string[]]));
   let reviews = before;
   for (const query of queries.filter(({ name }) => names.includes(name))) {
-    const isOwn = (review: Review) => review.query === query.name;
+    const isOwn = (review: StatementReview) => review.query === query.name;
     const causes = repairs.get(query.name) ?? [];
     while (causes.length < MAX_REPAIRS) {
       // With this, lint also mends a search inside a function, by writing the function out.
       const editable = reviews.map((review) => ({ ...review, restate: (sql: string) => sql }));
-      const fault = statementFaults(editable, project).find(
+      const fault = statementFindings(editable, project).find(
         (each) => each.query === query.name && each.severity !== 'note' && each.fix?.statement,
       );
       const sql = fault?.fix?.statement;
-      const candidate = sql && candidateFrom('lint-fixes', replacement(query, sql, ''), project);
+      const candidate = sql && candidateFromParts('lint-fixes', replacementParts(query, sql, ''), project);
       const after = candidate
-        ? reviewsIn(await measure(candidate, { ...glance(project), probes: 1 })).filter(isOwn)
+        ? reviewsIn(await measure(candidate, { ...screeningBudget(project), probes: 1 })).filter(isOwn)
         : [];
       if (
         !fault ||
@@ -105,6 +105,6 @@ async function repair(
   return { reviews, repairs };
 }
 
-function reviewsIn({ trials }: Measured): Review[] {
+function reviewsIn({ trials }: MeasuredCandidate): StatementReview[] {
   return trials.flatMap(({ queries }) => queries);
 }

@@ -18,7 +18,7 @@ import {
   type Term,
 } from '../../sql/index.js';
 
-export interface Filters {
+export interface IndexableFilters {
   /** Indexes that would let the filter run first, and that the schema lacks. */
   readonly lookups: readonly { readonly table: Table; readonly body: string; readonly isFixed: boolean }[];
   /** Conditions that are the same in every search, over the searched table's row. */
@@ -39,7 +39,7 @@ interface Key {
 
 const ROLES = ['required', 'optional', 'fixed'] as const;
 
-export function filtersOf(query: Query, indexes: readonly Index[]): Filters {
+export function findIndexableFilters(query: Query, indexes: readonly Index[]): IndexableFilters {
   const { use } = query.search.column;
   const { level } = tableStep(query.search);
   const terms = [
@@ -116,14 +116,14 @@ function joinKeysIn(term: Term, use: TableUse): Key[] {
     : [];
 }
 
-function lookupsFor(keys: readonly Key[], indexes: readonly Index[]): Filters['lookups'] {
+function lookupsFor(keys: readonly Key[], indexes: readonly Index[]): IndexableFilters['lookups'] {
   const [first] = keys;
   if (!first) return [];
   const table = first.use.table as Table;
   const parts = unique(
     keys
       .filter((key) => key === first || (key.method === 'btree' && first.method === 'btree'))
-      .flatMap(({ row }) => keySql(row) ?? []),
+      .flatMap(({ row }) => indexKeySql(row) ?? []),
   );
   // Postgres prints an index with other casts, parentheses and quotes than are written here.
   const plain = (sql = '') => sql.replace(/::text|[\s()"]/g, '');
@@ -141,7 +141,7 @@ function lookupsFor(keys: readonly Key[], indexes: readonly Index[]): Filters['l
 }
 
 /** An expression as one key of an index. */
-export function keySql(term: Term): string | undefined {
+export function indexKeySql(term: Term): string | undefined {
   const sql = printTerm(term);
   return sql && (term.kind === 'column' ? sql : `(${sql})`);
 }
@@ -159,7 +159,7 @@ function isFixed(term: Term, { search }: Query): boolean {
   );
 }
 
-function asPredicate(term: Term): Filters['fixed'] {
+function asPredicate(term: Term): IndexableFilters['fixed'] {
   const sql = printTerm(term);
   const columns = columnsIn(term).map(({ column }) => column.name);
   return sql ? [{ sql: term.kind === 'or' ? `(${sql})` : sql, columns }] : [];

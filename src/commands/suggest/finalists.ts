@@ -1,22 +1,25 @@
-import { groupBy, minBy, TIE, uniqueBy } from '../../core/index.js';
+import { groupBy, minBy, uniqueBy, WORK_TIE_FACTOR } from '../../core/index.js';
 import { recommend } from '../../measure/index.js';
 import { changesOf } from '../../project/index.js';
 import type { Attempt } from './attempt.js';
-import { BUDGETS, iterates, kindOf, type Design, type Mode } from './design.js';
-import type { Diagnosis } from './diagnosis.js';
+import { growthKind, isIterative, SCAN_BUDGETS, type Design, type ScanMode } from './design.js';
+import type { BaselineDiagnosis } from './diagnosis.js';
 import { propose, type Proposal } from './proposal.js';
-import { topLevelOf, type DesignSpace } from './space.js';
+import { maxScanLevel, type DesignSpace } from './space.js';
 
 /** The reserve scans about twice as wide. */
 const RESERVE_LEVELS = 2;
 /** Of two that do the very same work, the one that asks less of the application wins. */
-const PLAINNESS: readonly Mode[] = ['one-pass', 'strict', 'relaxed', 'fallback', 'exact'];
+const PLAINNESS: readonly ScanMode[] = ['one-pass', 'strict', 'relaxed', 'fallback', 'exact'];
 
 /**
  * The few that are worth fresh builds: the search's winner, the least work of each kind, and in reserve
  * the winner with a wider scan. If none passed, the one that came closest, so that the report can say why.
  */
-export function finalistsOf(attempts: readonly Attempt[], { space, isHealthy }: Diagnosis): Proposal[] {
+export function finalistsOf(
+  attempts: readonly Attempt[],
+  { space, isHealthy }: BaselineDiagnosis,
+): Proposal[] {
   const plainestFirst = attempts.toSorted(
     (a, b) => PLAINNESS.indexOf(a.design.mode) - PLAINNESS.indexOf(b.design.mode),
   );
@@ -38,7 +41,7 @@ export function finalistsOf(attempts: readonly Attempt[], { space, isHealthy }: 
     ({ outcome, cells, design }) =>
       outcome === 'dearer' &&
       cells.every(({ misses }) => misses.length === 0) &&
-      !contenders.some((each) => kindOf(each.design) === kindOf(design)),
+      !contenders.some((each) => growthKind(each.design) === growthKind(design)),
   );
   const leaders = groupBy([...contenders, ...runnersUp], classOf).map((alike) =>
     minBy(alike, ({ work }) => work),
@@ -55,24 +58,25 @@ export function finalistsOf(attempts: readonly Attempt[], { space, isHealthy }: 
 function shunsIndexForNothing({ design, candidate, work }: Attempt, passed: readonly Attempt[]): boolean {
   const isRival = (other: Attempt) =>
     other.design.mode === 'one-pass' &&
-    other.work <= TIE * work &&
+    other.work <= WORK_TIE_FACTOR * work &&
     changesOf(other.candidate).join() === changesOf(candidate).join();
   return design.mode === 'exact' && passed.some(isRival);
 }
 
 /** Partitions compete apart, so that they never push out a fix that can be a migration. */
 function classOf({ design, candidate }: Attempt): string {
-  return `${kindOf(design)}${changesOf(candidate).includes('partition') ? ', partitioned' : ''}`;
+  return `${growthKind(design)}${changesOf(candidate).includes('partition') ? ', partitioned' : ''}`;
 }
 
 function reserveFor(design: Design, space: DesignSpace): Design {
   const { productionRows = 0 } = space.project;
-  const mayRunOut = iterates(design) && kindOf(design) === 'shared graph' && productionRows > space.rows;
+  const mayRunOut =
+    isIterative(design) && growthKind(design) === 'shared graph' && productionRows > space.rows;
   return {
     ...design,
-    level: Math.min(topLevelOf(space, design), design.level + RESERVE_LEVELS),
+    level: Math.min(maxScanLevel(space, design), design.level + RESERVE_LEVELS),
     budget: mayRunOut
-      ? (BUDGETS.find((budget) => budget >= productionRows) ?? Math.max(...BUDGETS))
+      ? (SCAN_BUDGETS.find((budget) => budget >= productionRows) ?? Math.max(...SCAN_BUDGETS))
       : design.budget,
   };
 }

@@ -12,7 +12,7 @@ import {
   type FileRef,
   type Project,
 } from '../../project/index.js';
-import { checkWritable, writeWhole } from '../write-files.js';
+import { checkWritable, writeFileSet } from '../write-files.js';
 
 export interface CandidateFolder extends FileRef {
   /** File names: those that an earlier run wrote, and all others. */
@@ -25,7 +25,7 @@ const SIGNATURE = /^-- Written by advisor suggest \(([\da-f]{8})\)\..*\n\n/;
 const CANDIDATE_FILES = { what: 'the candidate', help: 'name a folder that can be written to' };
 
 /** @throws AdvisorError where candidates could not be written to it, so that no search is wasted. */
-export async function readFolder(root: string, path: string): Promise<CandidateFolder> {
+export async function readCandidateFolder(root: string, path: string): Promise<CandidateFolder> {
   const folder = fileRef(root, path);
   checkWritable(folder.path, [], CANDIDATE_FILES);
   const [stale, kept]: [string[], string[]] = [[], []];
@@ -40,7 +40,11 @@ export async function readFolder(root: string, path: string): Promise<CandidateF
 }
 
 /** The candidate as its file will have it, under a name that overwrites nothing of the user's. */
-export function filed(candidate: Candidate, folder: CandidateFolder, { root, queries }: Project): Candidate {
+export function asCandidateFile(
+  candidate: Candidate,
+  folder: CandidateFolder,
+  { root, queries }: Project,
+): Candidate {
   const isTaken = (name: string) => folder.kept.some((each) => each.toLowerCase() === `${name}.sql`);
   const name = freeName(candidate.name, isTaken);
   const { file } = fileRef(root, join(folder.path, `${name}.sql`));
@@ -48,13 +52,13 @@ export function filed(candidate: Candidate, folder: CandidateFolder, { root, que
 }
 
 /** Returns the paths that were written. */
-export async function writeFolder(
+export async function writeCandidateFolder(
   root: string,
   { path }: CandidateFolder,
   candidates: readonly Candidate[],
 ): Promise<string[]> {
   // A file may have been edited while the search ran.
-  const { stale, kept } = await readFolder(root, path);
+  const { stale, kept } = await readCandidateFolder(root, path);
   const files = Object.fromEntries(candidates.map(({ name, source }) => [`${name}.sql`, source?.text ?? '']));
   const edited = kept.find((name) => name in files);
   if (edited !== undefined) {
@@ -63,7 +67,7 @@ export async function writeFolder(
       help: 'run advisor suggest again',
     });
   }
-  return writeWhole(path, files, {
+  return writeFileSet(path, files, {
     ...CANDIDATE_FILES,
     removes: stale.filter((name) => !(name in files)),
   });

@@ -1,9 +1,9 @@
 // How a new HNSW index is written, and how a statement must sort to use it.
 import { indexOption, PROPOSED_METHOD } from '../../core/index.js';
 import {
-  CLASS_NAMES,
+  findVectorScan,
+  OPERATOR_CLASS_NAMES,
   printTerm,
-  scanOf,
   shortlistSql,
   tableStep,
   withoutCasts,
@@ -11,7 +11,7 @@ import {
   type Term,
 } from '../../sql/index.js';
 import type { GraphVariant } from './design.js';
-import { keySql } from './filters.js';
+import { indexKeySql } from './filters.js';
 import type { SearchTarget } from './target.js';
 
 export const GRAPH_REASONS: Record<GraphVariant, string> = {
@@ -24,10 +24,10 @@ export const GRAPH_REASONS: Record<GraphVariant, string> = {
 /** An index's definition from USING on, without a predicate. */
 export function graphBody(target: SearchTarget, graph: GraphVariant): string | undefined {
   const { query, search, indexes, prefix } = target;
-  const { distance } = scanOf(search);
-  const stored = distance && keySql(distance.stored);
+  const { distance } = findVectorScan(search);
+  const stored = distance && indexKeySql(distance.stored);
   if (!stored) return undefined;
-  const [width, metric] = [query.column.width, CLASS_NAMES[distance.operator]];
+  const [width, metric] = [query.column.width, OPERATOR_CLASS_NAMES[distance.operator]];
   const old = indexes.find(({ operator }) => operator === distance.operator);
   const key = {
     halfvec: `(${stored}::${prefix}halfvec(${width})) ${prefix}halfvec_${metric}_ops`,
@@ -46,7 +46,7 @@ export function graphBody(target: SearchTarget, graph: GraphVariant): string | u
 
 /** Whether the statement sorts by a plain `vector` column of a known width, so that a smaller form of it can be indexed. */
 export function canShrink({ query, search, canQuantize }: SearchTarget): boolean {
-  const { step, distance } = scanOf(search);
+  const { step, distance } = findVectorScan(search);
   const isPlain =
     step === tableStep(search) && step.sort?.ranking.bare === true && distance?.stored.kind === 'column';
   return canQuantize && isPlain && query.column.type === 'vector' && query.column.width !== null;
@@ -59,7 +59,7 @@ export function shrunkSql(
   shortlist: number,
 ): string | undefined {
   const { query, search, prefix } = target;
-  const { step, distance } = scanOf(search);
+  const { step, distance } = findVectorScan(search);
   if (!distance) return undefined;
   const qualified = step.level.relations.length > 1;
   const [stored, asked] = [distance.stored, withoutCasts(distance.query)].map((term: Term) => {

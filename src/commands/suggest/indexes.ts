@@ -2,17 +2,21 @@
 import { count, integer, isListMethod, unique } from '../../core/index.js';
 import { forEachDirective } from '../../project/index.js';
 import { isDeclared, printName } from '../../sql/index.js';
-import type { Structure } from './design.js';
+import type { IndexStructure } from './design.js';
 import { GRAPH_REASONS, graphBody } from './graph.js';
 import { partitionParts } from './partition.js';
-import type { Part } from './parts.js';
-import type { Brief, SearchTarget } from './target.js';
+import type { CandidatePart } from './parts.js';
+import type { DesignInputs, SearchTarget } from './target.js';
 
 /** This many indexes add about 0.6 ms of planning, and as many locks, to every query. */
 const MAX_OWN_INDEXES = 100;
 
 /** Undefined where the structure cannot be made for this statement. */
-export function ddlFor(structure: Structure, target: SearchTarget, brief: Brief): Part[] | undefined {
+export function designDdl(
+  structure: IndexStructure,
+  target: SearchTarget,
+  brief: DesignInputs,
+): CandidatePart[] | undefined {
   const { layout, graph } = structure;
   const { query, fixed, splitBy, indexes } = target;
   const table = query.table.sqlName;
@@ -27,7 +31,7 @@ export function ddlFor(structure: Structure, target: SearchTarget, brief: Brief)
 
   const body = graphBody(target, graph);
   if (!body) return undefined;
-  const create = (what: string, conditions: readonly string[]): Part => ({
+  const create = (what: string, conditions: readonly string[]): CandidatePart => ({
     why: what + GRAPH_REASONS[graph],
     sql: `CREATE INDEX ON ${table} ${body}${conditions.length > 0 ? `\n  WHERE ${conditions.join(' AND ')}` : ''}`,
   });
@@ -48,7 +52,7 @@ export function ddlFor(structure: Structure, target: SearchTarget, brief: Brief)
   }
 
   if (!splitBy) return undefined;
-  const maxScopes = maxScopesOf(structure, target, brief);
+  const maxScopes = maxOwnScopes(structure, target, brief);
   if (maxScopes < 1) return undefined;
   if (layout.kind !== 'tiered') {
     return partitionParts({ layout, target, splitBy, maxScopes, catalog: brief.catalog }, [
@@ -76,13 +80,13 @@ export function ddlFor(structure: Structure, target: SearchTarget, brief: Brief)
 }
 
 /** How many scopes may get an index or a partition of their own. */
-export function maxScopesOf(
-  { layout }: Structure,
+export function maxOwnScopes(
+  { layout }: IndexStructure,
   { query }: SearchTarget,
-  { project, catalog, targets }: Brief,
+  { project, catalog, targets }: DesignInputs,
 ): number {
   const alike = targets.filter((target) => target.query.table.oid === query.table.oid);
-  const distinct = (partsOf: (target: SearchTarget) => Part[]) =>
+  const distinct = (partsOf: (target: SearchTarget) => CandidatePart[]) =>
     unique(alike.flatMap(partsOf).map(({ sql }) => sql)).length;
   const own = catalog.indexes.filter((index) => index.table === query.table.oid && isDeclared(index));
   const dropped =
@@ -99,12 +103,12 @@ export function maxScopesOf(
   return Math.floor(Math.min(MAX_OWN_INDEXES, most - staying) / families.length);
 }
 
-function lookups(target: Pick<SearchTarget, 'lookups'>): Part[] {
+function lookups(target: Pick<SearchTarget, 'lookups'>): CandidatePart[] {
   const why = 'Lets Postgres apply the filter first, and sort only the rows that pass it.';
   return target.lookups.map(({ table, body }) => ({ why, sql: `CREATE INDEX ON ${table.sqlName} ${body}` }));
 }
 
-function drops({ indexes, sharesIndexes }: SearchTarget, reason: string): Part[] {
+function drops({ indexes, sharesIndexes }: SearchTarget, reason: string): CandidatePart[] {
   const why = `${reason} Check first that no search outside the config relies on it.`;
   return sharesIndexes ? [] : indexes.map(({ sqlName }) => ({ why, sql: `DROP INDEX ${sqlName}` }));
 }

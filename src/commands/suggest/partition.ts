@@ -3,7 +3,7 @@ import { count, range, unique } from '../../core/index.js';
 import { forEachDirective } from '../../project/index.js';
 import { isVectorIndex, printName, type Catalog, type Column } from '../../sql/index.js';
 import type { IndexLayout } from './design.js';
-import type { Part } from './parts.js';
+import type { CandidatePart } from './parts.js';
 import type { SearchTarget } from './target.js';
 
 const HASH_PARTITIONS = 16;
@@ -32,7 +32,10 @@ export function canPartition({ query, splitBy }: SearchTarget, { tables }: Catal
   );
 }
 
-export function partitionParts(partitioning: Partitioning, newIndexes: readonly Part[]): Part[] {
+export function partitionParts(
+  partitioning: Partitioning,
+  newIndexes: readonly CandidatePart[],
+): CandidatePart[] {
   const { layout, target, splitBy, catalog } = partitioning;
   const { table } = target.query;
   const [old, home] = [printName(`${table.name}_unpartitioned`), printName(`${table.name}_partitions`)];
@@ -86,7 +89,7 @@ export function partitionParts(partitioning: Partitioning, newIndexes: readonly 
   ];
 }
 
-function partitionsOf({ layout, target, splitBy, maxScopes }: Partitioning, home: string): Part[] {
+function partitionsOf({ layout, target, splitBy, maxScopes }: Partitioning, home: string): CandidatePart[] {
   const of = `PARTITION OF ${target.query.table.sqlName}`;
   if (layout.kind !== 'list') {
     const modulus = Math.min(HASH_PARTITIONS, maxScopes + 1);

@@ -2,7 +2,7 @@
 import { uniqueBy } from '../../core/index.js';
 import { oneLine } from '../../report/index.js';
 
-export interface Part {
+export interface CandidatePart {
   readonly why?: string;
   /** Without its semicolon. A directive alone has none. */
   readonly sql?: string;
@@ -13,7 +13,7 @@ export interface Part {
 const WIDTH = 100;
 
 /** Statements on one table ask for the same indexes, and each is made once. */
-export function textOfParts(parts: readonly Part[]): string {
+export function textOfParts(parts: readonly CandidatePart[]): string {
   const distinct = uniqueBy(parts, ({ directive, sql, why }) => JSON.stringify([directive, sql ?? why]));
   const lines = distinct.flatMap(({ why, directive, sql }) => [
     ...(why ? ['', sqlComment(why)] : []),

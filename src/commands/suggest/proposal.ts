@@ -1,11 +1,11 @@
 import { AdvisorError, INDEX_METHODS, PROPOSED_METHOD } from '../../core/index.js';
 import { baseline, changesOf, readCandidate, type Candidate, type Project } from '../../project/index.js';
-import type { Design, IndexLayout, Mode } from './design.js';
-import { ddlFor } from './indexes.js';
-import { textOfParts, type Part } from './parts.js';
+import type { Design, IndexLayout, ScanMode } from './design.js';
+import { designDdl } from './indexes.js';
+import { textOfParts, type CandidatePart } from './parts.js';
 import { efSearchOf, settingParts, settingsFor, type ScanSetting } from './scan.js';
 import { statementFor } from './statement.js';
-import type { Brief } from './target.js';
+import type { DesignInputs } from './target.js';
 
 /** A design, written out for one project. */
 export interface Proposal {
@@ -23,7 +23,7 @@ const LAYOUT_NAMES: Record<IndexLayout['kind'], string> = {
   list: 'list-partitions',
   hash: 'hash-partitions',
 };
-const MODE_NAMES: Record<Mode, string> = {
+const MODE_NAMES: Record<ScanMode, string> = {
   relaxed: 'relaxed-scan',
   strict: 'strict-scan',
   exact: 'exact',
@@ -36,10 +36,10 @@ const SETTING_NAMES: Partial<Record<string, string>> = {
 };
 
 /** Undefined where the design cannot be written for these statements, changes nothing, or is not allowed. */
-export function propose(design: Design, brief: Brief): Proposal | undefined {
+export function propose(design: Design, brief: DesignInputs): Proposal | undefined {
   const { project, targets } = brief;
   const efSearch = efSearchOf(design, targets);
-  const ddl = targets.map((target) => ddlFor(design, target, brief));
+  const ddl = targets.map((target) => designDdl(design, target, brief));
   const statements = targets.map((target) => statementFor(design, target, efSearch));
   if (!ddl.some(Boolean) || statements.includes(undefined)) return undefined;
 
@@ -47,14 +47,14 @@ export function propose(design: Design, brief: Brief): Proposal | undefined {
   const parts = [...ddl, settings.flatMap((setting) => settingParts(setting, brief)), ...statements].flatMap(
     (each) => each ?? [],
   );
-  const candidate = candidateFrom(nameOf(design, settings), parts, project);
+  const candidate = candidateFromParts(nameOf(design, settings), parts, project);
   return candidate && { design, candidate };
 }
 
 /** Undefined where there is nothing in the parts, or `allow` rules them out. */
-export function candidateFrom(
+export function candidateFromParts(
   name: string,
-  parts: readonly Part[],
+  parts: readonly CandidatePart[],
   { queries, allow }: Project,
 ): Candidate | undefined {
   if (parts.length === 0) return undefined;

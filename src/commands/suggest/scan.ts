@@ -1,8 +1,8 @@
 // The settings of a design.
 import { INDEX_METHODS, indexOption, PROPOSED_METHOD, type IndexMethod } from '../../core/index.js';
-import { iterates, TOP_LEVEL, type Design } from './design.js';
-import type { Part } from './parts.js';
-import type { Brief, SearchTarget } from './target.js';
+import { isIterative, MAX_SCAN_LEVEL, type Design } from './design.js';
+import type { CandidatePart } from './parts.js';
+import type { DesignInputs, SearchTarget } from './target.js';
 
 /** A narrower scan saves little, and small corpora flatter it. */
 const LEAST_EF_SEARCH = 40;
@@ -19,7 +19,7 @@ export interface ScanSetting {
 /** Those that the server has, and that differ from what the application has now. */
 export function settingsFor(design: Design, targets: readonly SearchTarget[]): ScanSetting[] {
   if (design.mode === 'exact') return [];
-  const methods = methodsUnder(design, targets);
+  const methods = scannedMethods(design, targets);
   const needsValues = targets.some(
     ({ query, isTiered }) => query.prepared && (isTiered || design.layout.kind === 'tiered'),
   );
@@ -43,8 +43,8 @@ export function settingsFor(design: Design, targets: readonly SearchTarget[]): S
 /** A statement that is left alone keeps its own value. */
 export function settingParts(
   { name, value, why }: ScanSetting,
-  { targets, bystanders }: Pick<Brief, 'targets' | 'bystanders'>,
-): Part[] {
+  { targets, bystanders }: Pick<DesignInputs, 'targets' | 'bystanders'>,
+): CandidatePart[] {
   const sql = `SET LOCAL ${name} = ${value}`;
   const isContested = bystanders.some(({ session }) =>
     session.settings.some((each) => each.name.toLowerCase() === name),
@@ -63,14 +63,14 @@ export function efSearchOf(design: Design, targets: readonly SearchTarget[]): nu
     0,
     ...targets.map(({ query }) => query.limit + query.offset).filter(Number.isFinite),
   );
-  const needed = design.graph === 'binary' ? 2 * wanted : iterates(design) ? 0 : wanted;
+  const needed = design.graph === 'binary' ? 2 * wanted : isIterative(design) ? 0 : wanted;
   const { max } = PROPOSED_METHOD.width;
   const least = Math.min(max, Math.max(LEAST_EF_SEARCH, needed));
   return design.level === 0 ? least : 10 * Math.round(stepBetween(least, max, design.level) / 10);
 }
 
 /** The methods of the vector indexes that the statements may scan. */
-export function methodsUnder(
+export function scannedMethods(
   { layout }: Pick<Design, 'layout'>,
   targets: readonly SearchTarget[],
 ): IndexMethod[] {
@@ -130,5 +130,5 @@ function budgetSettings(
 
 /** Each level is the same multiple of the one before. */
 function stepBetween(least: number, most: number, level: number): number {
-  return least * (most / least) ** (level / TOP_LEVEL);
+  return least * (most / least) ** (level / MAX_SCAN_LEVEL);
 }

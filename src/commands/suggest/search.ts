@@ -4,19 +4,19 @@ import type { BuildSnapshots } from '../../measure/index.js';
 import type { Attempt } from './attempt.js';
 import { breakEvenRows, passesOverGraphs } from './break-even.js';
 import type { GraphVariant, IndexLayout } from './design.js';
-import type { Diagnosis } from './diagnosis.js';
+import type { BaselineDiagnosis } from './diagnosis.js';
 import { Searcher, type SearchPlan } from './searcher.js';
 import {
-  cheapLayouts,
-  graphsOf,
+  countScopesReaching,
+  graphVariantsFor,
+  layoutsWithoutNewGraph,
   partitionLayouts,
-  scopesFrom,
-  sharedLayouts,
-  thresholdsOf,
+  rowThresholds,
+  sharedGraphLayouts,
   tieredLayouts,
 } from './space.js';
 
-export interface Findings {
+export interface DesignSearchResult {
   readonly attempts: readonly Attempt[];
   /** The scope size at which an exact search is as much work as a graph, where both were measured. */
   readonly breakEvenRows: number | undefined;
@@ -26,20 +26,20 @@ export interface Findings {
 /** Where the break-even was not measured. */
 const USUAL_THRESHOLD = 1000;
 
-export async function search(
+export async function searchDesigns(
   snapshots: BuildSnapshots,
-  diagnosis: Diagnosis,
+  diagnosis: BaselineDiagnosis,
   plan: SearchPlan,
-): Promise<Findings> {
+): Promise<DesignSearchResult> {
   const { space } = diagnosis;
   const searcher = new Searcher(snapshots, diagnosis, plan);
-  const [usual, ...otherGraphs] = graphsOf(space);
+  const [usual, ...otherGraphs] = graphVariantsFor(space);
 
-  await searcher.explore(cheapLayouts(space), 'plain');
-  await searcher.explore(sharedLayouts(space, usual), usual);
+  await searcher.explore(layoutsWithoutNewGraph(space), 'plain');
+  await searcher.explore(sharedGraphLayouts(space, usual), usual);
 
   const breakEven = breakEvenRows(searcher.attempts, diagnosis.baseline.cells);
-  const thresholds = thresholdsOf(space);
+  const thresholds = rowThresholds(space);
   const distance = (minRows: number) => Math.abs(Math.log(minRows / (breakEven ?? USUAL_THRESHOLD)));
   const threshold = thresholds.length > 0 ? minBy(thresholds, distance) : undefined;
   if (threshold !== undefined) await searcher.explore(tieredLayouts(space, threshold), usual);
@@ -48,7 +48,7 @@ export async function search(
   if (tiered?.design.layout.kind === 'tiered' && searcher.canWin(tiered.design)) {
     const { layout, mode } = tiered.design;
     const differing = thresholds.filter(
-      (minRows) => scopesFrom(space, minRows) !== scopesFrom(space, layout.minRows),
+      (minRows) => countScopesReaching(space, minRows) !== countScopesReaching(space, layout.minRows),
     );
     const neighbours = [
       differing.findLast((each) => each < layout.minRows),
@@ -74,13 +74,13 @@ export async function search(
 /** The layouts to try with another kind of graph: the best one's, if that needed a wider scan, or all that failed. */
 function worthRebuilding(
   searcher: Searcher,
-  { space }: Diagnosis,
+  { space }: BaselineDiagnosis,
   graph: GraphVariant,
   threshold: number | undefined,
 ): IndexLayout[] {
   const leader = searcher.best(({ mode }) => mode !== 'exact')?.design;
   const fresh = [
-    ...sharedLayouts(space, graph),
+    ...sharedGraphLayouts(space, graph),
     ...(threshold === undefined ? [] : tieredLayouts(space, threshold).slice(0, 1)),
   ];
   if (graph !== 'dense') return fresh;

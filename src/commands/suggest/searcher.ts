@@ -1,19 +1,19 @@
-import { minBy, TIE, uniqueBy } from '../../core/index.js';
-import { overTraffic, type BuildSnapshots } from '../../measure/index.js';
+import { minBy, uniqueBy, WORK_TIE_FACTOR } from '../../core/index.js';
+import { meanOverTraffic, type BuildSnapshots } from '../../measure/index.js';
 import { tryProposal, type Attempt } from './attempt.js';
 import {
-  iterates,
-  kindOf,
+  growthKind,
+  isIterative,
   type Design,
   type GraphVariant,
   type IndexLayout,
-  type Mode,
-  type Structure,
+  type IndexStructure,
+  type ScanMode,
 } from './design.js';
-import type { Diagnosis } from './diagnosis.js';
+import type { BaselineDiagnosis } from './diagnosis.js';
 import { propose } from './proposal.js';
-import { modesOf, topLevelOf } from './space.js';
-import { tune } from './tune.js';
+import { maxScanLevel, scanModesFor } from './space.js';
+import { tuneScanLevel } from './tune.js';
 
 export interface SearchPlan {
   /** No attempt starts after this moment, by `performance.now()`. */
@@ -28,7 +28,7 @@ export class Searcher {
 
   constructor(
     private readonly snapshots: BuildSnapshots,
-    private readonly diagnosis: Diagnosis,
+    private readonly diagnosis: BaselineDiagnosis,
     private readonly plan: SearchPlan,
   ) {}
 
@@ -36,7 +36,7 @@ export class Searcher {
   async explore(
     layouts: readonly IndexLayout[],
     graph: GraphVariant,
-    modes?: readonly Mode[],
+    modes?: readonly ScanMode[],
   ): Promise<void> {
     const distinct = uniqueBy(layouts, (layout) => JSON.stringify(layout));
     await Promise.all(distinct.map((layout) => this.tuneAll({ layout, graph }, modes)));
@@ -57,15 +57,17 @@ export class Searcher {
     const { baseline, isHealthy, space } = this.diagnosis;
     const { productionRows, traffic } = space.project;
     if (productionRows !== undefined) {
-      return TIE * (this.best((other) => kindOf(other) === kindOf(design))?.work ?? Infinity);
+      return (
+        WORK_TIE_FACTOR * (this.best((other) => growthKind(other) === growthKind(design))?.work ?? Infinity)
+      );
     }
-    const toHalve = isHealthy ? overTraffic(baseline.cells, traffic) / 2 : Infinity;
-    return TIE * Math.min(toHalve, this.best(() => true)?.work ?? Infinity);
+    const toHalve = isHealthy ? meanOverTraffic(baseline.cells, traffic) / 2 : Infinity;
+    return WORK_TIE_FACTOR * Math.min(toHalve, this.best(() => true)?.work ?? Infinity);
   }
 
   private tuneAll(
-    structure: Structure,
-    modes: readonly Mode[] = modesOf(this.diagnosis.space, structure),
+    structure: IndexStructure,
+    modes: readonly ScanMode[] = scanModesFor(this.diagnosis.space, structure),
   ): Promise<void> {
     const { space } = this.diagnosis;
     return this.snapshots.withCopies(async (measure) => {
@@ -86,10 +88,10 @@ export class Searcher {
       let ceiling = Infinity;
       for (const mode of modes) {
         const top = Math.min(
-          topLevelOf(space, { ...structure, mode }),
-          iterates({ mode }) ? Infinity : ceiling,
+          maxScanLevel(space, { ...structure, mode }),
+          isIterative({ mode }) ? Infinity : ceiling,
         );
-        const enough = await tune({ ...structure, mode, level: 0 }, top, tryOne);
+        const enough = await tuneScanLevel({ ...structure, mode, level: 0 }, top, tryOne);
         if (mode === 'strict') ceiling = enough ?? ceiling;
       }
     });

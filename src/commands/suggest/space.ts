@@ -9,22 +9,22 @@ import {
   uniqueBy,
 } from '../../core/index.js';
 import {
-  BUDGETS,
-  iterates,
-  TOP_LEVEL,
+  isIterative,
+  MAX_SCAN_LEVEL,
+  SCAN_BUDGETS,
   type Design,
   type GraphVariant,
   type IndexLayout,
-  type Mode,
-  type Structure,
+  type IndexStructure,
+  type ScanMode,
 } from './design.js';
 import { canShrink } from './graph.js';
 import { canPartition } from './partition.js';
 import { propose, type Proposal } from './proposal.js';
-import { methodsUnder } from './scan.js';
-import type { Brief } from './target.js';
+import { scannedMethods } from './scan.js';
+import type { DesignInputs } from './target.js';
 
-export interface DesignSpace extends Brief {
+export interface DesignSpace extends DesignInputs {
   /** The sizes of the scopes that could get a graph of their own, in all corpora. */
   readonly scopeSizes: readonly number[];
   /** Of the largest corpus. */
@@ -34,23 +34,23 @@ export interface DesignSpace extends Brief {
 /** Below 100 rows a graph has nothing to skip. */
 const THRESHOLDS = range(5).flatMap((power) => [100, 200, 500].map((first) => first * 10 ** power));
 /** Likeliest to pass first, so that the rest have a figure to beat. */
-const MODES: readonly Mode[] = ['relaxed', 'exact', 'strict', 'fallback', 'one-pass'];
+const MODES: readonly ScanMode[] = ['relaxed', 'exact', 'strict', 'fallback', 'one-pass'];
 /** With fewer dimensions, their signs say too little. */
 const LEAST_BINARY_WIDTH = 256;
 
 /** Those that need no new graph. */
-export function cheapLayouts({ targets }: DesignSpace): IndexLayout[] {
+export function layoutsWithoutNewGraph({ targets }: DesignSpace): IndexLayout[] {
   return [
     { kind: 'as-is' },
     ...(targets.some(({ lookups }) => lookups.length > 0) ? [{ kind: 'btree' as const }] : []),
-    ...(methodsUnder({ layout: { kind: 'as-is' } }, targets).some(({ structure }) => structure === 'lists')
+    ...(scannedMethods({ layout: { kind: 'as-is' } }, targets).some(({ structure }) => structure === 'lists')
       ? [{ kind: 'reindex' as const }]
       : []),
   ];
 }
 
 /** Those with one new graph for all scopes. */
-export function sharedLayouts({ targets }: DesignSpace, graph: GraphVariant): IndexLayout[] {
+export function sharedGraphLayouts({ targets }: DesignSpace, graph: GraphVariant): IndexLayout[] {
   const lacksGraph = targets.some(({ indexes }) => !indexes.some(({ method }) => isGraphMethod(method)));
   const holdsTooMuch = targets.some(({ fixed, indexes }) =>
     fixed.some(
@@ -79,16 +79,16 @@ export function partitionLayouts(
 }
 
 /** The row thresholds that some scope reaches. */
-export function thresholdsOf({ scopeSizes }: DesignSpace): number[] {
+export function rowThresholds({ scopeSizes }: DesignSpace): number[] {
   return THRESHOLDS.filter((minRows) => scopeSizes.some((rows) => rows >= minRows));
 }
 
-export function scopesFrom({ scopeSizes }: DesignSpace, minRows: number): number {
+export function countScopesReaching({ scopeSizes }: DesignSpace, minRows: number): number {
   return scopeSizes.filter((rows) => rows >= minRows).length;
 }
 
 /** The usual kind first. A smaller graph is no less work, so it is there only where the width or a cap on bytes calls for it. */
-export function graphsOf({ targets, project }: DesignSpace): [GraphVariant, ...GraphVariant[]] {
+export function graphVariantsFor({ targets, project }: DesignSpace): [GraphVariant, ...GraphVariant[]] {
   const width = targets.every(canShrink)
     ? Math.max(...targets.map(({ query }) => query.column.width ?? 0))
     : 0;
@@ -99,10 +99,10 @@ export function graphsOf({ targets, project }: DesignSpace): [GraphVariant, ...G
   return ['plain', 'dense', ...(isCapped ? smaller : [])];
 }
 
-export function modesOf({ targets }: DesignSpace, { layout }: Structure): Mode[] {
-  const methods = methodsUnder({ layout }, targets);
+export function scanModesFor({ targets }: DesignSpace, { layout }: IndexStructure): ScanMode[] {
+  const methods = scannedMethods({ layout }, targets);
   return MODES.filter((mode) => {
-    if (iterates({ mode }) && !targets.every(({ settings }) => canIterate(PROPOSED_METHOD, settings)))
+    if (isIterative({ mode }) && !targets.every(({ settings }) => canIterate(PROPOSED_METHOD, settings)))
       return false;
     // With no vector index to avoid, the search is exact already.
     if (mode === 'exact') return layout.kind === 'btree' || (layout.kind === 'as-is' && methods.length > 0);
@@ -112,31 +112,32 @@ export function modesOf({ targets }: DesignSpace, { layout }: Structure): Mode[]
   });
 }
 
-export function topLevelOf({ targets }: DesignSpace, design: Pick<Design, 'layout' | 'mode'>): number {
-  return design.mode === 'exact' || methodsUnder(design, targets).length === 0 ? 0 : TOP_LEVEL;
+export function maxScanLevel({ targets }: DesignSpace, design: Pick<Design, 'layout' | 'mode'>): number {
+  return design.mode === 'exact' || scannedMethods(design, targets).length === 0 ? 0 : MAX_SCAN_LEVEL;
 }
 
 /** The whole space, less the designs that come to the same as another. */
-export function everyProposal(space: DesignSpace): Proposal[] {
-  const thresholds = uniqueBy(thresholdsOf(space), (minRows) => scopesFrom(space, minRows));
-  const [usual] = graphsOf(space);
-  const structures: Structure[] = [
-    ...cheapLayouts(space).map((layout) => ({ layout, graph: 'plain' as const })),
-    ...graphsOf(space).flatMap((graph) =>
-      [...sharedLayouts(space, graph), ...thresholds.flatMap((minRows) => tieredLayouts(space, minRows))].map(
-        (layout) => ({ layout, graph }),
-      ),
+export function allProposals(space: DesignSpace): Proposal[] {
+  const thresholds = uniqueBy(rowThresholds(space), (minRows) => countScopesReaching(space, minRows));
+  const [usual] = graphVariantsFor(space);
+  const structures: IndexStructure[] = [
+    ...layoutsWithoutNewGraph(space).map((layout) => ({ layout, graph: 'plain' as const })),
+    ...graphVariantsFor(space).flatMap((graph) =>
+      [
+        ...sharedGraphLayouts(space, graph),
+        ...thresholds.flatMap((minRows) => tieredLayouts(space, minRows)),
+      ].map((layout) => ({ layout, graph })),
     ),
     ...[...thresholds, undefined]
       .flatMap((minRows) => partitionLayouts(space, minRows))
       .map((layout) => ({ layout, graph: usual })),
   ];
   const mayRunOut = space.targets.some(({ settings }) => space.rows > scanBudget(PROPOSED_METHOD, settings));
-  const enough = mayRunOut ? BUDGETS.find((budget) => budget >= space.rows) : undefined;
+  const enough = mayRunOut ? SCAN_BUDGETS.find((budget) => budget >= space.rows) : undefined;
   const designs = structures.flatMap((structure) =>
-    modesOf(space, structure).flatMap((mode) =>
-      range(topLevelOf(space, { ...structure, mode }) + 1).flatMap((level) =>
-        unique([undefined, iterates({ mode }) ? enough : undefined]).map((budget) => ({
+    scanModesFor(space, structure).flatMap((mode) =>
+      range(maxScanLevel(space, { ...structure, mode }) + 1).flatMap((level) =>
+        unique([undefined, isIterative({ mode }) ? enough : undefined]).map((budget) => ({
           ...structure,
           mode,
           level,

@@ -4,15 +4,15 @@ import type { Query } from '../../postgres/index.js';
 import {
   editedStatement,
   exactSql,
-  inOwnStyle,
   isExactOnPurpose,
   literal,
   resortedSql,
+  restorePlaceholders,
   type Search,
 } from '../../sql/index.js';
 import type { Design } from './design.js';
 import { shrunkSql } from './graph.js';
-import type { Part } from './parts.js';
+import type { CandidatePart } from './parts.js';
 import type { SearchTarget } from './target.js';
 
 /** Undefined where the statement cannot take the shape that the design needs. */
@@ -20,7 +20,7 @@ export function statementFor(
   { graph, mode }: Design,
   target: SearchTarget,
   efSearch: number,
-): Part[] | undefined {
+): CandidatePart[] | undefined {
   const reasons = target.repairs.map((cause) => `Mends what lint found: ${cause}.`);
   let search: Search | undefined = target.search;
   let sql = editedStatement(search, []);
@@ -58,13 +58,13 @@ export function statementFor(
     directive: 'advisor: fallback exact',
   };
   return [
-    ...(reasons.length > 0 ? replacement(target.query, sql, reasons.join(' ')) : []),
+    ...(reasons.length > 0 ? replacementParts(target.query, sql, reasons.join(' ')) : []),
     ...(mode === 'fallback' ? [fallback] : []),
   ];
 }
 
 /** `sql` has the query's functions and views written out, so it needs the settings that they made. */
-export function replacement(query: Query, sql: string, why: string): Part[] {
+export function replacementParts(query: Query, sql: string, why: string): CandidatePart[] {
   const routines = list(query.routines.map(({ name }) => name));
   const path = {
     why: `As inside ${routines}.`,
@@ -76,7 +76,7 @@ export function replacement(query: Query, sql: string, why: string): Part[] {
     {
       why: routines ? `${why} It writes out ${routines}; you can make the same change there instead.` : why,
       directive: `advisor: replaces ${query.name}`,
-      sql: inOwnStyle(sql, query.placeholders),
+      sql: restorePlaceholders(sql, query.placeholders),
     },
   ];
 }

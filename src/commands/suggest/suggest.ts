@@ -1,6 +1,6 @@
 import { resolve } from 'node:path';
-import { rounded, unique, type SuggestReport } from '../../core/index.js';
-import { assembleReport, checkWaivers, measureLadder, prepareOnServers } from '../../measure/index.js';
+import { roundFigures, unique, type SuggestReport } from '../../core/index.js';
+import { assembleReport, checkWaivers, prepareOnServers, runSizeSweep } from '../../measure/index.js';
 import {
   baseline,
   checkCoverage,
@@ -9,11 +9,11 @@ import {
   withRows,
   withUncovered,
 } from '../../project/index.js';
-import { withDefaults, type EvaluateOptions } from '../evaluate.js';
-import { timingsOf, withSandboxes } from '../run.js';
-import { Budget } from './budget.js';
+import { resolveEvaluateOptions, type EvaluateOptions } from '../evaluate.js';
+import { collectTimings, withSandboxes } from '../run.js';
+import { TimeBudget } from './budget.js';
 import { searchAndConfirm } from './confirm.js';
-import { readFolder, writeFolder } from './folder.js';
+import { readCandidateFolder, writeCandidateFolder } from './folder.js';
 import { searchReport } from './summary.js';
 
 export interface SuggestOptions extends EvaluateOptions {
@@ -33,14 +33,14 @@ const CUT_SHORT = 'The search was cut short by the budget, so a better candidate
  */
 export async function suggest(options: SuggestOptions = {}): Promise<SuggestReport> {
   const started = performance.now();
-  const budget = new Budget(options.budgetSeconds, options.signal);
-  const { config, profile, schedule } = withDefaults(options);
+  const budget = new TimeBudget(options.budgetSeconds, options.signal);
+  const { config, profile, schedule } = resolveEvaluateOptions(options);
   const { builds, jobs, seed, progress } = schedule;
   const given = withProfile(await withRows(await loadWithoutRows(config)), profile);
   checkWaivers(given);
   const uncovered = await checkCoverage(given);
   const path = options.candidates === undefined ? 'candidates/suggested' : resolve(options.candidates);
-  const folder = await readFolder(given.root, path);
+  const folder = await readCandidateFolder(given.root, path);
 
   const { report, candidates } = await withSandboxes(
     { ...options, signal: budget.signal },
@@ -64,7 +64,7 @@ export async function suggest(options: SuggestOptions = {}): Promise<SuggestRepo
           resume: options.resume,
         });
       const { project } = prepared;
-      const ladder = await measureLadder(prepared, {
+      const ladder = await runSizeSweep(prepared, {
         corpora,
         engine,
         jobs,
@@ -78,11 +78,11 @@ export async function suggest(options: SuggestOptions = {}): Promise<SuggestRepo
         prepared,
         measurements,
         { ...provenance, inputs: project.inputs },
-        timingsOf(started, sandboxes),
+        collectTimings(started, sandboxes),
         ladder,
       );
       const chosen = finalists.find(({ candidate }) => candidate.name === confirmed.recommendation.candidate);
-      const report = rounded<SuggestReport>({
+      const report = roundFigures<SuggestReport>({
         ...confirmed,
         kind: 'suggest',
         caveats: [...confirmed.caveats, ...(findings.ranOutOfTime ? [CUT_SHORT] : [])],
@@ -94,6 +94,6 @@ export async function suggest(options: SuggestOptions = {}): Promise<SuggestRepo
       return { report, candidates: finalists.map(({ candidate }) => candidate) };
     },
   );
-  await writeFolder(given.root, folder, candidates);
+  await writeCandidateFolder(given.root, folder, candidates);
   return withUncovered(report, uncovered);
 }

@@ -1,23 +1,23 @@
 import { CHANGES, groupBy, sum, uniqueBy, type OwnIndexes, type SearchReport } from '../../core/index.js';
 import type { Design } from './design.js';
-import type { Diagnosis } from './diagnosis.js';
-import { maxScopesOf } from './indexes.js';
-import type { Findings } from './search.js';
-import { everyProposal } from './space.js';
+import type { BaselineDiagnosis } from './diagnosis.js';
+import { maxOwnScopes } from './indexes.js';
+import type { DesignSearchResult } from './search.js';
+import { allProposals } from './space.js';
 
 /** `chosen` is the design of the recommended candidate. */
 export function searchReport(
-  diagnosis: Diagnosis,
-  findings: Findings,
+  diagnosis: BaselineDiagnosis,
+  findings: DesignSearchResult,
   chosen: Design | undefined,
 ): SearchReport {
   const { attempts, ranOutOfTime, breakEvenRows } = findings;
   const { space } = diagnosis;
-  const allowed = everyProposal(space);
+  const allowed = allProposals(space);
   const isAllAllowed = CHANGES.every((change) => space.project.allow.includes(change));
   const all = isAllAllowed
     ? allowed
-    : everyProposal({ ...space, project: { ...space.project, allow: CHANGES } });
+    : allProposals({ ...space, project: { ...space.project, allow: CHANGES } });
   return {
     space: new Set([...allowed, ...attempts].map(({ candidate }) => candidate.name)).size,
     ruledOut: all.length - allowed.length,
@@ -34,7 +34,7 @@ export function searchReport(
 }
 
 /** An adversarial corpus says nothing of anyone's tenants. */
-function ownIndexesOf(design: Design, { space, scopes }: Diagnosis): OwnIndexes[] {
+function ownIndexesOf(design: Design, { space, scopes }: BaselineDiagnosis): OwnIndexes[] {
   const { layout } = design;
   const { productionRows } = space.project;
   if (!('minRows' in layout)) return [];
@@ -48,7 +48,7 @@ function ownIndexesOf(design: Design, { space, scopes }: Diagnosis): OwnIndexes[
       const ownAt = (factor: number) =>
         all
           .filter(({ rows }) => factor * rows >= layout.minRows)
-          .slice(0, target && maxScopesOf(design, target, space));
+          .slice(0, target && maxOwnScopes(design, target, space));
       const own = ownAt(1).map(({ value, rows }) => ({ value, rows }));
       const scopesInProduction = productionRows
         ? ownAt(productionRows / sum(all.map(({ rows }) => rows))).length

@@ -1,13 +1,13 @@
 import { at, uniqueBy } from '../../core/index.js';
 import type { PreparedProject } from '../../corpus/index.js';
-import { usableIndexes, type Review } from '../../measure/index.js';
+import { usableIndexes, type StatementReview } from '../../measure/index.js';
 import type { Query } from '../../postgres/index.js';
 import type { Project } from '../../project/index.js';
 import { findSearch, findTable, identifier, type Catalog, type Index, type Search } from '../../sql/index.js';
-import { filtersOf, type Filters } from './filters.js';
+import { findIndexableFilters, type IndexableFilters } from './filters.js';
 
 /** A statement that is to be mended, and all that designs need to know of it. */
-export interface SearchTarget extends Filters {
+export interface SearchTarget extends IndexableFilters {
   readonly query: Query;
   /** With `repairs` made. */
   readonly search: Search;
@@ -29,7 +29,7 @@ export interface SearchTarget extends Filters {
   readonly read: (sql: string) => Search | undefined;
 }
 
-export interface Brief {
+export interface DesignInputs {
   readonly project: Project;
   readonly catalog: Catalog;
   readonly targets: readonly SearchTarget[];
@@ -40,7 +40,7 @@ export interface Brief {
 /** `reviews` are of every statement, and `repairs` has an entry for each that is to be a target. */
 export function targetsOf(
   { queries, schema }: PreparedProject,
-  reviews: readonly Review[],
+  reviews: readonly StatementReview[],
   repairs: ReadonlyMap<string, readonly string[]>,
 ): SearchTarget[] {
   const { catalog, vectorSchema, scanDefaults, canQuantize } = schema;
@@ -59,7 +59,7 @@ export function targetsOf(
       );
       const isVisible = query.searchPath.some((name) => [name, identifier(name)].includes(vectorSchema));
       return {
-        ...filtersOf(query, catalog.indexes),
+        ...findIndexableFilters(query, catalog.indexes),
         query,
         search,
         repairs: repairs.get(query.name) ?? [],

@@ -1,12 +1,12 @@
 import type { Attempt } from './attempt.js';
-import { BUDGETS, type Design } from './design.js';
+import { SCAN_BUDGETS, type Design } from './design.js';
 
 /**
  * Finds the least level of a design that passes, and raises its scan budget only when a scan runs out.
  * Both recall and work rise with the level, so it strides up until one passes or costs too much, and then
  * halves the gap. Returns the level at which it stopped. `attempt` gives nothing for a design that is not to be tried.
  */
-export async function tune(
+export async function tuneScanLevel(
   start: Design,
   topLevel: number,
   attempt: (design: Design) => Promise<Pick<Attempt, 'outcome' | 'ranOut'> | undefined>,
@@ -16,7 +16,7 @@ export async function tune(
     const result = await attempt(design);
     if (result?.outcome === 'hopeless' || result?.outcome === 'capped') return undefined;
     const isEnough = result?.outcome === 'passed' || result?.outcome === 'dearer';
-    const budget = BUDGETS.find((each) => each > (design.budget ?? 0));
+    const budget = SCAN_BUDGETS.find((each) => each > (design.budget ?? 0));
     if (!isEnough && result?.ranOut && budget) {
       design = { ...design, budget };
       continue;

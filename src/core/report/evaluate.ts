@@ -1,7 +1,7 @@
 // The JSON that each command gives. Fields are only ever added, and a stored report may lack those that are optional.
 // `npm run schema` writes report.schema.json from `Report`, with these comments as its descriptions.
 import type { Finding, UncoveredSearch } from './finding.js';
-import type { Change, Profile, Reach } from './terms.js';
+import type { Applicability, Change, Profile } from './terms.js';
 
 export interface Report {
   readonly version: 1;
@@ -108,17 +108,17 @@ export interface IndexUse {
   readonly definition: string;
   readonly predicate: string | null;
   /** What the parsed statement proves of the predicate. Null where there is nothing to prove or to parse. */
-  readonly implied: Reach | null;
+  readonly implied: Applicability | null;
   readonly missing: readonly string[];
   /** Each condition of the predicate, with those of the statement that it follows from. */
   readonly proof?: readonly ProofStep[];
   /** When Postgres's planner can use the index. Null where that could not be told. */
-  readonly planner: Reach | null;
+  readonly planner: Applicability | null;
 }
 
 export interface ProofStep {
   readonly condition: string;
-  readonly implied: Reach;
+  readonly implied: Applicability;
   /** Empty where it does not follow. */
   readonly from: readonly string[];
 }

@@ -55,20 +55,20 @@ export interface Growth {
   readonly corpus: string;
   /** Null where the project sets it. */
   readonly randomPageCost: number | null;
-  readonly measured: { readonly rungs: readonly RungReport[]; readonly turns: readonly Turn[] };
+  readonly measured: { readonly rungs: readonly SizeStepReport[]; readonly turns: readonly TurningPoint[] };
   /** Null where there is only one rung. */
   readonly projected: {
     /** `productionRows` where that lies past the last rung, and otherwise the horizon. */
     readonly rows: number;
     readonly work: number;
     /** Those between the last rung and the horizon. */
-    readonly turns: readonly Turn[];
+    readonly turns: readonly TurningPoint[];
     readonly horizonRows: number;
   } | null;
 }
 
 /** One build. */
-export interface RungReport {
+export interface SizeStepReport {
   readonly rows: number;
   /** Why it missed a bar or a cap. Null where it met them all. */
   readonly miss: string | null;
@@ -79,7 +79,7 @@ export interface RungReport {
 }
 
 /** A size at which a search starts to behave otherwise. */
-export interface Turn {
+export interface TurningPoint {
   readonly kind: 'plan-flips' | 'budget-runs-out' | 'exact-too-slow' | 'bytes-pass-cap';
   /** Of the whole table. For a measured turn, the first rung that shows it. */
   readonly rows: number;
@@ -89,14 +89,14 @@ export interface Turn {
   readonly breaks: boolean;
 }
 
-export function describeTurn({ kind, scope, breaks }: Turn): string {
+export function describeTurningPoint({ kind, scope, breaks }: TurningPoint): string {
   if (kind === 'budget-runs-out') return "the iterative scan's budget runs out";
   if (kind === 'bytes-pass-cap') return 'its indexes take more than the cap';
   if (kind === 'exact-too-slow') return 'an exact search takes longer than the p95 bar';
   return `the plan${scope ? ` for ${scope}` : ''} flips to the vector index${breaks ? ', which misses the bars' : ''}`;
 }
 
-export function underPlanner({ randomPageCost }: Growth): string {
+export function describePageCost({ randomPageCost }: Growth): string {
   return randomPageCost === null ? '' : ` with random_page_cost ${randomPageCost}`;
 }
 

@@ -10,7 +10,7 @@ const CHUNK_BYTES = 2 ** 18;
 /** Inflates to 64 MB at the very most. */
 const GZIP_SAMPLE_BYTES = 2 ** 16;
 
-export async function* chunksOf(ref: FileRef): AsyncGenerator<Buffer, undefined> {
+export async function* readChunks(ref: FileRef): AsyncGenerator<Buffer, undefined> {
   const isPacked = isGzip(await storedStart(ref, 2));
   const stored = createReadStream(ref.path, { highWaterMark: CHUNK_BYTES });
   // A failure anywhere in the pipeline also ends the loop below, with the same error.
@@ -25,7 +25,7 @@ export async function* chunksOf(ref: FileRef): AsyncGenerator<Buffer, undefined>
 }
 
 /** Exact, unless the file is gzipped: gzip records its size only modulo 4 GB, so its start is scaled up. */
-export async function sizeOf(ref: FileRef): Promise<{ bytes: number; isExact: boolean }> {
+export async function readUnpackedSize(ref: FileRef): Promise<{ bytes: number; isExact: boolean }> {
   const size = await sizeOfFile(ref);
   const start = await storedStart(ref, GZIP_SAMPLE_BYTES);
   if (!isGzip(start)) return { bytes: size, isExact: true };
@@ -38,9 +38,9 @@ export async function sizeOf(ref: FileRef): Promise<{ bytes: number; isExact: bo
 }
 
 /** The first bytes, or all that there are. */
-export async function startOf(ref: FileRef, length: number): Promise<Buffer> {
+export async function readFirstBytes(ref: FileRef, length: number): Promise<Buffer> {
   let start = Buffer.alloc(0);
-  for await (const chunk of chunksOf(ref)) {
+  for await (const chunk of readChunks(ref)) {
     start = Buffer.concat([start, chunk]);
     if (start.length >= length) break;
   }
@@ -48,10 +48,10 @@ export async function startOf(ref: FileRef, length: number): Promise<Buffer> {
 }
 
 /** Pieces of one length, after `skip` bytes. Only the last can be shorter. */
-export async function* piecesOf(ref: FileRef, skip: number, length: number): AsyncGenerator<Buffer> {
+export async function* readFixedChunks(ref: FileRef, skip: number, length: number): AsyncGenerator<Buffer> {
   let rest = Buffer.alloc(0);
   let from = skip;
-  for await (const chunk of chunksOf(ref)) {
+  for await (const chunk of readChunks(ref)) {
     const bytes = Buffer.concat([rest, chunk]);
     for (; from + length <= bytes.length; from += length) yield bytes.subarray(from, from + length);
     rest = bytes.subarray(from);

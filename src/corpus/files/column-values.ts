@@ -2,7 +2,7 @@ import type { FileCorpus } from '../../project/index.js';
 import type { Column } from '../../sql/index.js';
 import { indexOfName } from './columns.js';
 import { openRows } from './open.js';
-import { typedRows } from './values.js';
+import { readTypedRows } from './values.js';
 
 /** Some columns of each row of a corpus, as they are loaded. There are no rows if its files lack one of them. */
 export async function* readColumnValues(
@@ -21,5 +21,5 @@ export async function* readColumnValues(
   const targets = wanted.map(
     (name) => columns.find((column) => column.name === name) ?? { name, type: 'text' },
   );
-  for await (const row of typedRows(file, { cells }, targets)) yield row.cells;
+  for await (const row of readTypedRows(file, { cells }, targets)) yield row.cells;
 }

@@ -1,8 +1,8 @@
 // csv-parse reads long fields at 14 MB/s, and faster libraries cannot tell "" from NULL. Hence this splitter.
 import { LIMITS, past } from '../../core/index.js';
 import type { FileRef } from '../../project/index.js';
-import { MAX_ROW_BYTES, type Line } from './lines.js';
-import { errorOn } from './table.js';
+import { MAX_ROW_BYTES, type TextLine } from './lines.js';
+import { errorOnLine } from './table.js';
 
 export interface TextRecord {
   /** The line that it starts on. */
@@ -15,7 +15,7 @@ export interface TextRecord {
 
 /** A record that is being read. While `quoted` is set, a field's closing quote is yet to come. */
 interface Draft {
-  readonly first: Line;
+  readonly first: TextLine;
   readonly fields: (string | null)[];
   quoted: string | undefined;
 }
@@ -31,9 +31,9 @@ export interface CsvStyle {
 const HELP = 'put each vector in double quotes, and double any quote inside a field';
 
 /** As in COPY, an empty field is NULL unless it is quoted, and spaces are part of the value. */
-export async function* csvRecords(
+export async function* readCsvRecords(
   ref: FileRef,
-  lines: AsyncIterable<Line>,
+  lines: AsyncIterable<TextLine>,
   style: CsvStyle,
 ): AsyncGenerator<TextRecord> {
   let draft: Draft | undefined;
@@ -42,23 +42,29 @@ export async function* csvRecords(
     const { first, fields } = draft;
     if (!addLine(draft, line, style)) {
       const where = line === first ? '' : ` on line ${line.number}`;
-      throw errorOn(ref, first.number, `this is not valid CSV: text follows a closing quote${where}`, HELP);
+      throw errorOnLine(
+        ref,
+        first.number,
+        `this is not valid CSV: text follows a closing quote${where}`,
+        HELP,
+      );
     }
     if (draft.quoted === undefined) {
       yield { line: first.number, offset: line.offset, fields };
       draft = undefined;
     } else if (line.offset - first.offset > MAX_ROW_BYTES) {
       const [cause] = past('a quote is never closed, or this row is longer than', LIMITS.rowSize);
-      throw errorOn(ref, first.number, cause, HELP);
+      throw errorOnLine(ref, first.number, cause, HELP);
     }
   }
-  if (draft) throw errorOn(ref, draft.first.number, 'this is not valid CSV: a quote is never closed', HELP);
+  if (draft)
+    throw errorOnLine(ref, draft.first.number, 'this is not valid CSV: a quote is never closed', HELP);
 }
 
 /** False where text follows a closing quote. */
 function addLine(
   draft: Draft,
-  { text, end }: Line,
+  { text, end }: TextLine,
   { delimiter, nullText = '', isPadded }: CsvStyle,
 ): boolean {
   for (let from = 0; from <= text.length;) {

@@ -7,7 +7,7 @@ export const DATE_TYPE = /^(?:date|timestamp(?:tz)?|(?:date|ts|tstz)(?:multi)?ra
 const DATE =
   /(?<=^\s{0,99}(?:\d\d?:[\d:.]{2,12}(?: ?[ap]m)?,? )?(?:[a-z]{2,9},? )?|[{[(,"] ?)(\d\d?)([-/.] ?| )(\d\d?)\2(\d{4}|\d\d?)(?![\d:])/gi;
 
-export const DATES: Notation = {
+export const DATE_NOTATION: Notation = {
   key: 'dateOrder',
   readings: {
     dmy: inOrder((day, month, year) => isoDate(year, month, day)),

@@ -9,7 +9,7 @@ const WITH_COMMA = /^([-+]?(?:[1-9]\d{0,2}(?:[.\s'’]\d{3})+|\d*))(?:,(\d+))?(e
 /** Postgres reads this as a fraction, and a German spreadsheet means thousands by it. */
 const ONE_POINT = /^\s*[-+]?[1-9]\d{0,2}\.\d{3}\s*$/;
 
-export function decimalsIn({ delimiter, hints }: FileTable, type: string): Notation {
+export function decimalNotation({ delimiter, hints }: FileTable, type: string): Notation {
   const isInteger = type.startsWith('int');
   // Spreadsheets separate by semicolons where the comma is taken for decimals.
   // Between tabs, a whole number may be such a spreadsheet's too. In JSON, a point is always a decimal point.

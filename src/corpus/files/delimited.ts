@@ -2,17 +2,17 @@
 import { count, firstOf, LIMITS, past } from '../../core/index.js';
 import type { FileRef } from '../../project/index.js';
 import type { RefuseSpace } from '../space.js';
-import { csvRecords, type TextRecord } from './csv.js';
-import { dialectOf, type Dialect } from './dialect.js';
-import { linesOf } from './lines.js';
+import { readCsvRecords, type TextRecord } from './csv.js';
+import { detectDialect, type DelimitedDialect } from './dialect.js';
+import { readLines } from './lines.js';
 import { excerpt } from './numbers.js';
-import { COPY_NULL, footerCount, unquotedRecords } from './psql.js';
+import { COPY_NULL, parseFooterCount, readUnquotedRecords } from './psql.js';
 import {
-  errorOn,
-  type Depth,
+  errorOnLine,
   type FileRow,
   type FileSelection,
   type FileTable,
+  type ReadDepth,
   type ReadOptions,
 } from './table.js';
 import { totalsError, totalsLabel } from './totals.js';
@@ -21,7 +21,7 @@ type Fields = TextRecord['fields'];
 
 interface Opened {
   readonly ref: FileRef;
-  readonly dialect: Dialect;
+  readonly dialect: DelimitedDialect;
   readonly width: number;
   /** Whether a field of `\N` is known to be text. */
   readonly keepsCopyNull: () => Promise<boolean>;
@@ -29,13 +29,17 @@ interface Opened {
 
 const USE_CSV = String.raw`export it with \copy ... csv header`;
 
-export async function openDelimited(ref: FileRef, depth: Depth, options: ReadOptions): Promise<FileTable> {
-  const dialect = await dialectOf(ref, depth, options);
+export async function openDelimited(
+  ref: FileRef,
+  depth: ReadDepth,
+  options: ReadOptions,
+): Promise<FileTable> {
+  const dialect = await detectDialect(ref, depth, options);
   const header = await firstOf(recordsOf(ref, dialect));
   const line = dialect.skip + 1;
   const names = header?.fields ?? [];
   if (names.length > LIMITS.fields.most) {
-    throw errorOn(ref, line, ...past('the header has more than', LIMITS.fields));
+    throw errorOnLine(ref, line, ...past('the header has more than', LIMITS.fields));
   }
   let keeps: Promise<boolean> | undefined;
   const keepsCopyNull = async () =>
@@ -46,7 +50,7 @@ export async function openDelimited(ref: FileRef, depth: Depth, options: ReadOpt
     hints: options,
     delimiter: dialect.delimiter,
     rows: (selection) => rowsOf({ ref, dialect, width: names.length, keepsCopyNull }, selection),
-    refuse: (number, message, help) => errorOn(ref, number ?? line, message, help),
+    refuse: (number, message, help) => errorOnLine(ref, number ?? line, message, help),
   };
 }
 
@@ -60,7 +64,7 @@ async function* rowsOf(file: Opened, selection: FileSelection): AsyncGenerator<F
 
   for await (const record of recordsOf(ref, dialect)) {
     const { line, offset, fields } = record;
-    const refuse: RefuseSpace = (message, help) => errorOn(ref, line, message, help);
+    const refuse: RefuseSpace = (message, help) => errorOnLine(ref, line, message, help);
     if (line === skip + 1) continue;
     if (isEmptyRow(fields, form)) {
       blanks++;
@@ -71,7 +75,7 @@ async function* rowsOf(file: Opened, selection: FileSelection): AsyncGenerator<F
       continue;
     }
     const alone = fields.length === 1 && (width > 1 || form === 'unaligned') ? (fields[0] ?? '') : '';
-    const counted = footerCount(alone);
+    const counted = parseFooterCount(alone);
     if (counted !== undefined) {
       if (counted >= rows && counted <= rows + blanks) continue;
       throw refuse(`psql counted ${count(counted, 'row')}, and the file has ${count(rows, 'row')}`, USE_CSV);
@@ -94,11 +98,12 @@ async function* rowsOf(file: Opened, selection: FileSelection): AsyncGenerator<F
     yield { number: line, offset, vector, cells, totalsLabel: label };
   }
   if (totals) throw totals;
-  if (rows === 0) throw errorOn(ref, skip + 1, 'there are no rows under the header', 'export the rows too');
+  if (rows === 0)
+    throw errorOnLine(ref, skip + 1, 'there are no rows under the header', 'export the rows too');
 }
 
 /** A spreadsheet writes these between and below its rows, and COPY writes one for a row of NULLs. */
-function isEmptyRow(fields: Fields, form: Dialect['form']): boolean {
+function isEmptyRow(fields: Fields, form: DelimitedDialect['form']): boolean {
   if (form === 'copy') return fields.length === 0;
   return fields.every((field) => field === null) || fields.every((field) => field?.trim() === '');
 }
@@ -160,7 +165,7 @@ function shown(value: string | null): string {
 }
 
 /** Only a writer whose NULL is the empty field has reason to write both that and "". */
-async function writesNullAsEmpty(ref: FileRef, dialect: Dialect): Promise<boolean> {
+async function writesNullAsEmpty(ref: FileRef, dialect: DelimitedDialect): Promise<boolean> {
   let [hasNull, hasEmpty] = [false, false];
   for await (const { fields } of recordsOf(ref, dialect)) {
     hasNull ||= fields.includes(null);
@@ -170,18 +175,18 @@ async function writesNullAsEmpty(ref: FileRef, dialect: Dialect): Promise<boolea
   return false;
 }
 
-async function* recordsOf(ref: FileRef, dialect: Dialect): AsyncGenerator<TextRecord> {
+async function* recordsOf(ref: FileRef, dialect: DelimitedDialect): AsyncGenerator<TextRecord> {
   const { form, delimiter, skip } = dialect;
   async function* lines() {
-    for await (const line of linesOf(ref)) if (line.number > skip) yield line;
+    for await (const line of readLines(ref)) if (line.number > skip) yield line;
   }
-  if (form === 'csv') yield* csvRecords(ref, lines(), dialect);
-  else if (form !== 'undecided') yield* unquotedRecords(lines(), delimiter, form);
+  if (form === 'csv') yield* readCsvRecords(ref, lines(), dialect);
+  else if (form !== 'undecided') yield* readUnquotedRecords(lines(), delimiter, form);
   else {
     // Each record of such a file is one line in both formats.
-    const copied = unquotedRecords(lines(), delimiter, 'copy');
+    const copied = readUnquotedRecords(lines(), delimiter, 'copy');
     try {
-      for await (const record of csvRecords(ref, lines(), dialect)) {
+      for await (const record of readCsvRecords(ref, lines(), dialect)) {
         const { value } = (await copied.next()) as IteratorYieldResult<TextRecord | undefined>;
         yield value?.fields.length === 0 ? { ...record, fields: [] } : { ...record, asCopy: value?.fields };
       }

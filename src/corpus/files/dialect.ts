@@ -2,13 +2,13 @@
 import type { FileRef } from '../../project/index.js';
 import { closingQuote, type CsvStyle } from './csv.js';
 import { findHeader, type Header } from './header.js';
-import { linesOf } from './lines.js';
-import { COPY_NULL, END_OF_COPY, footerCount, type Unquoted } from './psql.js';
-import type { Depth, ReadOptions } from './table.js';
+import { readLines } from './lines.js';
+import { COPY_NULL, END_OF_COPY, parseFooterCount, type UnquotedFormat } from './psql.js';
+import type { ReadDepth, ReadOptions } from './table.js';
 
-export interface Dialect extends CsvStyle {
+export interface DelimitedDialect extends CsvStyle {
   /** A file with tabs is `undecided` if it fits both CSV and COPY's text format. */
-  readonly form: 'csv' | 'undecided' | Unquoted;
+  readonly form: 'csv' | 'undecided' | UnquotedFormat;
   /** The lines above the header. */
   readonly skip: number;
 }
@@ -21,7 +21,11 @@ const NO_DELIMITER = '\n';
 const COPY_ESCAPE = /\\(?:[\\bfnrtv]|[0-3][0-7]{2}|x[\da-f]{2})/g;
 const QUOTED_VECTOR = /^"(array\(|tensor\()?[[{] *-?\d/;
 
-export async function dialectOf(ref: FileRef, depth: Depth, options: ReadOptions): Promise<Dialect> {
+export async function detectDialect(
+  ref: FileRef,
+  depth: ReadDepth,
+  options: ReadOptions,
+): Promise<DelimitedDialect> {
   const header = await findHeader(ref, options.columns ?? []);
   const names = header.text.split(header.delimiter);
   const form = await formOf(ref, header, depth, options);
@@ -43,16 +47,16 @@ function isPadded(names: readonly string[]): boolean {
 async function formOf(
   ref: FileRef,
   header: Header,
-  depth: Depth,
+  depth: ReadDepth,
   { tabFormat }: ReadOptions,
-): Promise<Dialect['form']> {
+): Promise<DelimitedDialect['form']> {
   const { delimiter } = header;
   if (header.isDeclared || !'\t|'.includes(delimiter) || header.text.includes('"')) return 'csv';
 
   const width = header.text.split(delimiter).length;
   const signs = new Set<Sign>();
   let last = '';
-  for await (const { number, text } of linesOf(ref, depth)) {
+  for await (const { number, text } of readLines(ref, depth)) {
     if (number <= header.number || text.trim() === '') continue;
     last = text;
     if (delimiter !== '\t' || text === END_OF_COPY) continue;
@@ -60,7 +64,7 @@ async function formOf(
     if (fields.length !== width) signs.add('otherWidth');
     for (const sign of fields.flatMap(signsIn)) signs.add(sign);
   }
-  if (footerCount(last) !== undefined) return 'unaligned';
+  if (parseFooterCount(last) !== undefined) return 'unaligned';
 
   const isNamedCsv = /\.csv(\.gz)?$/i.test(ref.file);
   if (delimiter !== '\t' || (isNamedCsv && width === 1)) return 'csv';

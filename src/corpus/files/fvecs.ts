@@ -1,13 +1,13 @@
 // In .fvecs each row is its width and then its values, as little-endian int32 and float32.
 import { count, LIMITS } from '../../core/index.js';
 import { errorIn, type FileRef } from '../../project/index.js';
-import { startOf } from './bytes.js';
+import { readFirstBytes } from './bytes.js';
 import type { MatrixShape } from './matrix.js';
 
 const HELP = 'write each vector as its width in a little-endian int32, and then that many float32 values';
 
-export async function fvecsLayout(ref: FileRef): Promise<MatrixShape> {
-  const start = await startOf(ref, 4);
+export async function readFvecsShape(ref: FileRef): Promise<MatrixShape> {
+  const start = await readFirstBytes(ref, 4);
   if (start.length < 4) throw errorIn(ref, 'the file has no vectors', 'export the rows too');
   const width = start.readInt32LE();
   if (width < 1 || width > LIMITS.dimensions.most) {

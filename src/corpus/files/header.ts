@@ -2,10 +2,10 @@
 import { minBy } from '../../core/index.js';
 import type { FileRef } from '../../project/index.js';
 import { looseName } from './columns.js';
-import { linesOf, type Line } from './lines.js';
-import { errorOn } from './table.js';
+import { readLines, type TextLine } from './lines.js';
+import { errorOnLine } from './table.js';
 
-export interface Header extends Line {
+export interface Header extends TextLine {
   readonly delimiter: string;
   /** Whether a `sep=` line gave the delimiter. */
   readonly isDeclared: boolean;
@@ -22,7 +22,7 @@ export async function findHeader(ref: FileRef, columns: readonly string[]): Prom
   const known = new Set(columns.map(looseName));
   let declared: string | undefined;
   let best: { header: Header; matches: number } | undefined;
-  for await (const line of linesOf(ref)) {
+  for await (const line of readLines(ref)) {
     const separator = /^"?sep=(.)/i.exec(line.text)?.[1];
     declared ??= separator;
     if (separator !== undefined || /^[\s,;|]*$/.test(line.text)) continue;
@@ -37,5 +37,5 @@ export async function findHeader(ref: FileRef, columns: readonly string[]): Prom
     if (VECTOR.test(line.text) || names.every((name) => columns.includes(name))) break;
   }
   if (best) return best.header;
-  throw errorOn(ref, 1, 'the file is empty', 'give it a header of column names, and then the rows');
+  throw errorOnLine(ref, 1, 'the file is empty', 'give it a header of column names, and then the rows');
 }

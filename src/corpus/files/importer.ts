@@ -1,21 +1,21 @@
 import { AdvisorError } from '../../core/index.js';
 import type { FileCorpus } from '../../project/index.js';
-import { seedContextOf, type CorpusContext } from '../generate.js';
+import { createSeedContext, type CorpusContext } from '../generate.js';
 import { ASSUMED_ROWS, importRows, type Importer } from '../import.js';
-import { vectorSource } from '../seed/vector-source.js';
+import { findVectorSource } from '../seed/vector-source.js';
 import { matchFileColumns } from './columns.js';
 import { extentOf } from './extent.js';
 import { openRows } from './open.js';
-import { readQueries } from './queries.js';
+import { readRealQueries } from './queries.js';
 import type { FileTable } from './table.js';
-import { givenOf, seedRows } from './values.js';
+import { givenColumns, readSeedRows } from './values.js';
 
-export async function fileImporter(
+export async function openFileImporter(
   corpus: FileCorpus,
   context: CorpusContext,
 ): Promise<Importer | AdvisorError> {
-  const seedContext = seedContextOf(corpus, ASSUMED_ROWS, context);
-  const source = vectorSource(seedContext);
+  const seedContext = createSeedContext(corpus, ASSUMED_ROWS, context);
+  const source = findVectorSource(seedContext);
   const names = context.query.table.columns.map(({ name }) => name);
   let opened: Promise<FileTable> | undefined;
   const whole = () => (opened ??= openRows(corpus, 'whole', names));
@@ -43,8 +43,8 @@ export async function fileImporter(
     seed: async (database, share) => {
       const file = await whole();
       const columns = columnsIn(file);
-      const records = () => seedRows(file, columns, source);
-      const given = givenOf(columns, source);
+      const records = () => readSeedRows(file, columns, source);
+      const given = givenColumns(columns, source);
       const { refuse } = file;
       const seed = await importRows(database, corpus, context, {
         name: file.file,
@@ -55,7 +55,7 @@ export async function fileImporter(
       });
       const real =
         corpus.realQueries &&
-        (await readQueries(
+        (await readRealQueries(
           database,
           corpus.realQueries,
           { ...corpus.hints, columns: names },

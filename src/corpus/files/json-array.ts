@@ -1,8 +1,8 @@
 // Splits one JSON array into the text of its elements, so that a file of any size can be streamed.
 import { LIMITS, past } from '../../core/index.js';
 import { decode, type FileRef } from '../../project/index.js';
-import { MAX_ROW_BYTES, START_BYTES, textChunksOf } from './lines.js';
-import { errorOn, type Depth } from './table.js';
+import { MAX_ROW_BYTES, readUtf8Chunks, START_BYTES } from './lines.js';
+import { errorOnLine, type ReadDepth } from './table.js';
 
 export interface Element {
   /** The line that it starts on. */
@@ -16,9 +16,9 @@ const [LF, SPACE, QUOTE, COMMA, BACKSLASH] = [0x0a, 0x20, 0x22, 0x2c, 0x5c];
 const [OPEN_ARRAY, CLOSE_ARRAY, OPEN_OBJECT, CLOSE_OBJECT] = [0x5b, 0x5d, 0x7b, 0x7d];
 
 /** It only follows strings and brackets. Whether an element is valid JSON is for its parser to say. */
-export async function* elementsOf(ref: FileRef, depth: Depth): AsyncGenerator<Element> {
+export async function* elementsOf(ref: FileRef, depth: ReadDepth): AsyncGenerator<Element> {
   const scanner = new Scanner(ref);
-  for await (const chunk of textChunksOf(ref)) {
+  for await (const chunk of readUtf8Chunks(ref)) {
     for (const element of scanner.elementsIn(chunk)) {
       yield element;
       if (depth === 'start' && element.offset > START_BYTES) return;
@@ -83,10 +83,10 @@ class Scanner {
     element.pieces.push(piece);
     element.bytes += piece.length;
     if (element.bytes <= MAX_ROW_BYTES) return element;
-    throw errorOn(this.ref, element.line, past('this object is longer than', LIMITS.rowSize)[0], HELP);
+    throw errorOnLine(this.ref, element.line, past('this object is longer than', LIMITS.rowSize)[0], HELP);
   }
 
   private invalid(cause: string): Error {
-    return errorOn(this.ref, this.element?.line ?? this.line, `this is not valid JSON: ${cause}`, HELP);
+    return errorOnLine(this.ref, this.element?.line ?? this.line, `this is not valid JSON: ${cause}`, HELP);
   }
 }

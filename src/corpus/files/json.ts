@@ -4,13 +4,13 @@ import { at, integer, isDeeperThan, LIMITS, messageOf, past } from '../../core/i
 import type { FileRef } from '../../project/index.js';
 import type { RefuseSpace } from '../space.js';
 import { elementsOf } from './json-array.js';
-import { linesOf } from './lines.js';
+import { readLines } from './lines.js';
 import {
-  errorOn,
-  type Depth,
+  errorOnLine,
   type FileRow,
   type FileSelection,
   type FileTable,
+  type ReadDepth,
   type ReadOptions,
 } from './table.js';
 
@@ -21,8 +21,8 @@ interface Container {
   /** What messages call the text of one. */
   readonly noun: string;
   readonly help: string;
-  readonly texts: (depth: Depth) => AsyncIterable<{ number: number; offset: number; text: string }>;
-  readonly refuse: (number: number, message: string, help: string) => ReturnType<typeof errorOn>;
+  readonly texts: (depth: ReadDepth) => AsyncIterable<{ number: number; offset: number; text: string }>;
+  readonly refuse: (number: number, message: string, help: string) => ReturnType<typeof errorOnLine>;
 }
 
 const EXAMPLE = '{"tenant": "a", "embedding": [0.1, 0.2]}';
@@ -30,7 +30,7 @@ const EXAMPLE = '{"tenant": "a", "embedding": [0.1, 0.2]}';
 export async function openJson(
   ref: FileRef,
   isArray: boolean,
-  depth: Depth,
+  depth: ReadDepth,
   hints: ReadOptions,
 ): Promise<FileTable> {
   const container = isArray ? arrayIn(ref) : linesIn(ref);
@@ -41,7 +41,7 @@ export async function openJson(
   }
   const headings = [...firstRows].map(([name, line]) => ({ name, line }));
   const [first] = headings;
-  if (!first) throw errorOn(ref, 1, 'the file is empty', container.help);
+  if (!first) throw errorOnLine(ref, 1, 'the file is empty', container.help);
   return {
     file: ref.file,
     headings,
@@ -55,8 +55,8 @@ function linesIn(ref: FileRef): Container {
   return {
     noun: 'line',
     help: `write one JSON object on each line, as in ${EXAMPLE}`,
-    texts: (depth) => linesOf(ref, depth),
-    refuse: (number, message, help) => errorOn(ref, number, message, help),
+    texts: (depth) => readLines(ref, depth),
+    refuse: (number, message, help) => errorOnLine(ref, number, message, help),
   };
 }
 
@@ -74,7 +74,7 @@ function arrayIn(ref: FileRef): Container {
       }
     },
     refuse: (number, message, help) =>
-      errorOn(ref, lines[number - 1] ?? 1, `element ${integer(number)}: ${message}`, help),
+      errorOnLine(ref, lines[number - 1] ?? 1, `element ${integer(number)}: ${message}`, help),
   };
 }
 
@@ -97,7 +97,7 @@ async function* rowsOf(
   }
 }
 
-async function* objectsOf(container: Container, depth: Depth) {
+async function* objectsOf(container: Container, depth: ReadDepth) {
   const { noun, help } = container;
   for await (const { number, offset, text: padded } of container.texts(depth)) {
     const text = padded.trim();

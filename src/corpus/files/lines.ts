@@ -1,10 +1,10 @@
 // A text file's lines, in any encoding that editors save and with any line end.
 import { LIMITS, MEGABYTE, past } from '../../core/index.js';
 import { decode, encodingOf, type FileRef } from '../../project/index.js';
-import { chunksOf, startOf } from './bytes.js';
-import { errorOn, type Depth } from './table.js';
+import { readChunks, readFirstBytes } from './bytes.js';
+import { errorOnLine, type ReadDepth } from './table.js';
 
-export interface Line {
+export interface TextLine {
   readonly number: number;
   readonly text: string;
   /** What ended it, which a quoted field keeps. */
@@ -20,14 +20,17 @@ const [LF, CR] = [10, 13];
 const BOM = Buffer.from('\uFEFF');
 
 /** Each line is decoded by itself, so that a field which is kept holds on to no more than its own line. */
-export async function* linesOf(ref: FileRef, depth: Depth = 'whole'): AsyncGenerator<Line, undefined> {
-  const isWide = encodingOf(await startOf(ref, 2)).startsWith('utf-16');
+export async function* readLines(
+  ref: FileRef,
+  depth: ReadDepth = 'whole',
+): AsyncGenerator<TextLine, undefined> {
+  const isWide = encodingOf(await readFirstBytes(ref, 2)).startsWith('utf-16');
   let [number, offset] = [0, 0];
   const checkLength = ({ length }: Buffer) => {
     if (length <= MAX_ROW_BYTES) return;
-    throw errorOn(ref, number + 1, ...past('this line is longer than', LIMITS.rowSize));
+    throw errorOnLine(ref, number + 1, ...past('this line is longer than', LIMITS.rowSize));
   };
-  const lineOf = (bytes: Buffer, end: string): Line => {
+  const lineOf = (bytes: Buffer, end: string): TextLine => {
     checkLength(bytes);
     // Past the first line, U+FEFF is part of a value, and decode would drop it.
     const text = number > 0 && bytes.subarray(0, 3).equals(BOM) ? bytes.toString() : decode(bytes);
@@ -35,13 +38,13 @@ export async function* linesOf(ref: FileRef, depth: Depth = 'whole'): AsyncGener
     offset += isWide ? 2 * (text.length + end.length) : bytes.length + end.length;
     if (text.includes('\0')) {
       const help = 'remove it, since Postgres cannot store one, and save the file as UTF-8 text';
-      throw errorOn(ref, number, 'this line holds a NUL character', help);
+      throw errorOnLine(ref, number, 'this line holds a NUL character', help);
     }
     return { number, text, end, offset };
   };
 
   let rest: Buffer = Buffer.alloc(0);
-  for await (const chunk of textChunksOf(ref)) {
+  for await (const chunk of readUtf8Chunks(ref)) {
     const bytes = Buffer.concat([rest, chunk]);
     let from = 0;
     for (const [at, end] of endsIn(bytes)) {
@@ -68,10 +71,10 @@ function* endsIn(bytes: Buffer): Generator<[number, string]> {
 }
 
 /** A text file's bytes, with UTF-16 turned into UTF-8, so that ASCII characters can be found by their bytes. */
-export async function* textChunksOf(ref: FileRef): AsyncGenerator<Buffer> {
-  const encoding = encodingOf(await startOf(ref, 2));
-  if (!encoding.startsWith('utf-16')) return yield* chunksOf(ref);
+export async function* readUtf8Chunks(ref: FileRef): AsyncGenerator<Buffer> {
+  const encoding = encodingOf(await readFirstBytes(ref, 2));
+  if (!encoding.startsWith('utf-16')) return yield* readChunks(ref);
   const decoder = new TextDecoder(encoding);
-  for await (const chunk of chunksOf(ref)) yield Buffer.from(decoder.decode(chunk, { stream: true }));
+  for await (const chunk of readChunks(ref)) yield Buffer.from(decoder.decode(chunk, { stream: true }));
   yield Buffer.from(decoder.decode());
 }

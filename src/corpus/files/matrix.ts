@@ -2,8 +2,8 @@
 import { count, integer } from '../../core/index.js';
 import { errorIn, type FileRef } from '../../project/index.js';
 import type { RefuseSpace } from '../space.js';
-import { piecesOf, sizeOf } from './bytes.js';
-import { countOf, type FileRow, type FileSelection, type FileTable } from './table.js';
+import { readFixedChunks, readUnpackedSize } from './bytes.js';
+import { countItems, type FileRow, type FileSelection, type FileTable } from './table.js';
 
 export interface MatrixShape {
   readonly headerBytes: number;
@@ -28,14 +28,14 @@ export async function openMatrix(ref: FileRef, layout: MatrixShape): Promise<Fil
     return refuse(row, `the file is cut short here${promised}`, COPY_AGAIN);
   };
 
-  const { bytes, isExact } = await sizeOf(ref);
+  const { bytes, isExact } = await readUnpackedSize(ref);
   const held = (bytes - headerBytes) / rowBytes;
   if (isExact && held < (layout.rows ?? 0)) throw cutShort(Math.floor(held) + 1);
 
   async function* rows({ vector }: FileSelection): AsyncGenerator<FileRow> {
     let number = 0;
     const refuseRow: RefuseSpace = (message, help) => refuse(number, message, help);
-    for await (const row of piecesOf(ref, headerBytes, rowBytes)) {
+    for await (const row of readFixedChunks(ref, headerBytes, rowBytes)) {
       if (number++ === layout.rows) {
         throw refuseRow('the file goes on past the rows that its header gives', 'save one array in it');
       }
@@ -47,7 +47,7 @@ export async function openMatrix(ref: FileRef, layout: MatrixShape): Promise<Fil
     if (number < (layout.rows ?? 0)) throw cutShort(number + 1);
   }
   // A size that does not add up means a faulty row. Finding it now is far quicker than loading up to it.
-  if (isExact && held !== (layout.rows ?? Math.floor(held))) await countOf(rows({ cells: [] }));
+  if (isExact && held !== (layout.rows ?? Math.floor(held))) await countItems(rows({ cells: [] }));
 
   const matrix = { rows: layout.rows ?? Math.max(1, Math.round(held)) };
   return { file: ref.file, headings: [], matrix, hints: {}, rows, refuse };

@@ -1,6 +1,6 @@
 // Gives the vectors of a binary file the columns of another, row by row.
 import { count } from '../../core/index.js';
-import { countOf, type FileRow, type FileSelection, type FileTable } from './table.js';
+import { countItems, type FileRow, type FileSelection, type FileTable } from './table.js';
 import { totalsError } from './totals.js';
 
 /** A row's number is its line in the metadata, since that is where a value that the table refuses is. */
@@ -24,8 +24,8 @@ async function* paired(
   // A row of NULLs looks like an empty row, and the number of vectors shows which it is.
   let keepsEmptyRows: boolean | undefined;
   const countsEmptyRows = async () =>
-    (await countOf(metadata.rows({ cells: [], keepsEmptyRows: true }))) ===
-    (await countOf(vectors.rows({ cells: [] })));
+    (await countItems(metadata.rows({ cells: [], keepsEmptyRows: true }))) ===
+    (await countItems(vectors.rows({ cells: [] })));
   try {
     for await (const row of metadata.rows({ cells, neverEmpty, keepsEmptyRows: true })) {
       if (row.isEmpty && !(keepsEmptyRows ??= await countsEmptyRows())) continue;
@@ -43,8 +43,8 @@ async function* paired(
 }
 
 async function mismatch(vectors: FileTable, metadata: FileTable, line: number | undefined): Promise<Error> {
-  const rows = await countOf(metadata.rows({ cells: [] }));
-  const points = await countOf(vectors.rows({ cells: [] }));
+  const rows = await countItems(metadata.rows({ cells: [] }));
+  const points = await countItems(vectors.rows({ cells: [] }));
   return metadata.refuse(
     line,
     `this file has ${count(rows, 'row')}, and ${vectors.file} has ${count(points, 'vector')}`,

@@ -28,7 +28,7 @@ interface Example {
  *
  * @throws AdvisorError if none fits them all, or if several do and give different values.
  */
-export async function chooseReading(
+export async function chooseCellParser(
   file: FileTable,
   position: number,
   column: string,

@@ -2,7 +2,7 @@
 import { getFloat16 } from '@petamoriken/float16';
 import { LIMITS, past } from '../../core/index.js';
 import { errorIn, type FileRef } from '../../project/index.js';
-import { startOf } from './bytes.js';
+import { readFirstBytes } from './bytes.js';
 import type { MatrixShape } from './matrix.js';
 
 export const NPY_MAGIC = '\x93NUMPY';
@@ -27,7 +27,7 @@ const DTYPES: Partial<Record<string, Read>> = {
 const MAX_HEADER_BYTES = 2 ** 16;
 const saveAs = (array: string) => `save it with np.save(path, ${array})`;
 
-export async function npyLayout(ref: FileRef): Promise<MatrixShape> {
+export async function readNpyShape(ref: FileRef): Promise<MatrixShape> {
   const { headerBytes, descr, isFortran, shape } = await readHeader(ref);
   const [, order, kind = '', size = ''] = /^([<>|=]?)([a-z])(\d)$/.exec(descr) ?? [];
   const read = DTYPES[kind + size];
@@ -59,7 +59,7 @@ export async function npyLayout(ref: FileRef): Promise<MatrixShape> {
 
 /** After the magic come the version, the length of the rest, and a Python dict. */
 async function readHeader(ref: FileRef) {
-  const start = await startOf(ref, MAX_HEADER_BYTES);
+  const start = await readFirstBytes(ref, MAX_HEADER_BYTES);
   const damaged = () => errorIn(ref, 'the header of this .npy file is damaged or cut short', saveAs('array'));
   if (start.length < 12) throw damaged();
   const version = start.readUInt8(6);

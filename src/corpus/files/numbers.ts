@@ -11,7 +11,7 @@ const SCALAR = /^(?:np\.\w+\(|")(.*)[)"]$/;
 /** Where semicolons or spaces alone separate the numbers, a comma can only be a decimal one. */
 const DECIMAL_COMMAS = /;|^(?!.*,\s)(?!.*\s,)(?=.*,).*\d\s+[-\d]/s;
 
-export function numbersIn(text: string, refuse: RefuseSpace): ArrayLike<number> {
+export function parseNumbers(text: string, refuse: RefuseSpace): ArrayLike<number> {
   const trimmed = text.trim();
   const list = WRAPPED.exec(trimmed)?.[1] ?? trimmed;
   if (!['[]', '{}', '()'].includes(list.charAt(0) + list.slice(-1))) {
@@ -29,16 +29,16 @@ export function numbersIn(text: string, refuse: RefuseSpace): ArrayLike<number> 
     DECIMAL_COMMAS.test(body)
       ? body.replaceAll(',', '.').split(/\s*;\s*|\s+/)
       : body.split(body.includes(',') ? ',' : /\s+/);
-  return asJson(body) ?? parts().map((part) => numberIn(SCALAR.exec(part.trim())?.[1] ?? part, refuse));
+  return asJson(body) ?? parts().map((part) => parseFloat32(SCALAR.exec(part.trim())?.[1] ?? part, refuse));
 }
 
-export function numberIn(text: string, refuse: RefuseSpace): number {
+export function parseFloat32(text: string, refuse: RefuseSpace): number {
   const value = Math.fround(Number(text));
   if (NUMBER.test(text.trim()) && Number.isFinite(value)) return value;
   throw notFinite(text, refuse);
 }
 
-export function finite(numbers: ArrayLike<number>, refuse: RefuseSpace): Vector {
+export function toFiniteVector(numbers: ArrayLike<number>, refuse: RefuseSpace): Vector {
   if (numbers.length === 0) throw refuse('this vector is empty', 'give a row that has none NULL instead');
   const vector = new Float32Array(numbers);
   for (let index = 0; index < vector.length; index++) {

@@ -1,14 +1,14 @@
 // Picks the reader for a file.
 import { decode, errorIn, type FileCorpus, type FileRef } from '../../project/index.js';
-import { startOf } from './bytes.js';
+import { readFirstBytes } from './bytes.js';
 import { indexOfName } from './columns.js';
 import { openDelimited } from './delimited.js';
-import { fvecsLayout } from './fvecs.js';
+import { readFvecsShape } from './fvecs.js';
 import { openJson } from './json.js';
 import { openMatrix } from './matrix.js';
 import { withMetadata } from './metadata.js';
-import { NPY_MAGIC, npyLayout } from './npy.js';
-import type { Depth, FileTable, ReadOptions } from './table.js';
+import { NPY_MAGIC, readNpyShape } from './npy.js';
+import type { FileTable, ReadDepth, ReadOptions } from './table.js';
 
 const FORMATS = 'export the rows as CSV, TSV, JSON, .npy or .fvecs';
 const UNPACK = 'unpack it, or compress it with gzip';
@@ -32,7 +32,7 @@ const FOREIGN = [
 /** A corpus's rows, with those of its metadata beside them. `columns` are the names of the table's. */
 export async function openRows(
   { data, metadata, hints }: FileCorpus,
-  depth: Depth,
+  depth: ReadDepth,
   columns: readonly string[],
 ): Promise<FileTable> {
   const options = { ...hints, columns };
@@ -40,7 +40,11 @@ export async function openRows(
   return metadata ? withMetadata(table, await openTable(metadata, depth, options)) : table;
 }
 
-export async function openTable(ref: FileRef, depth: Depth, options: ReadOptions = {}): Promise<FileTable> {
+export async function openTable(
+  ref: FileRef,
+  depth: ReadDepth,
+  options: ReadOptions = {},
+): Promise<FileTable> {
   const table = await openFormat(ref, depth, options);
   const { ignoreColumns = [] } = options;
   const headings = table.headings.map(({ name, line }) => ({
@@ -50,15 +54,15 @@ export async function openTable(ref: FileRef, depth: Depth, options: ReadOptions
   return { ...table, headings };
 }
 
-async function openFormat(ref: FileRef, depth: Depth, options: ReadOptions): Promise<FileTable> {
-  const start = await startOf(ref, 1024);
+async function openFormat(ref: FileRef, depth: ReadDepth, options: ReadOptions): Promise<FileTable> {
+  const start = await readFirstBytes(ref, 1024);
   const magic = start.toString('latin1');
-  if (magic.startsWith(NPY_MAGIC)) return openMatrix(ref, await npyLayout(ref));
+  if (magic.startsWith(NPY_MAGIC)) return openMatrix(ref, await readNpyShape(ref));
   const foreign = FOREIGN.find(([prefix]) => magic.startsWith(prefix));
   if (foreign) throw errorIn(ref, `this is ${foreign[1]}`, foreign[2]);
 
   const ending = /\.(\w+?)(\.gz)?$/.exec(ref.file.toLowerCase())?.[1] ?? '';
-  if (ending === 'fvecs') return openMatrix(ref, await fvecsLayout(ref));
+  if (ending === 'fvecs') return openMatrix(ref, await readFvecsShape(ref));
   if (ending === 'npy') throw errorIn(ref, 'this is not a .npy file', 'save it with np.save(path, array)');
   const text = decode(start);
   if (text.slice(0, 8).includes('\0')) {

@@ -1,8 +1,8 @@
 // The two forms of psql's that have no quoting: COPY's text format, and unaligned output.
 import type { TextRecord } from './csv.js';
-import type { Line } from './lines.js';
+import type { TextLine } from './lines.js';
 
-export type Unquoted = 'copy' | 'unaligned';
+export type UnquotedFormat = 'copy' | 'unaligned';
 
 export const COPY_NULL = '\\N';
 /** Ends the data in a dump. */
@@ -12,10 +12,10 @@ const ESCAPES: Partial<Record<string, string>> = { b: '\b', f: '\f', n: '\n', r:
 const BYTE = /\\([0-7]{1,3}|x[\da-fA-F]{1,2})/g;
 const ESCAPE = new RegExp(`(?:${BYTE.source})+|\\\\.`, 'gs');
 
-export async function* unquotedRecords(
-  lines: AsyncIterable<Line>,
+export async function* readUnquotedRecords(
+  lines: AsyncIterable<TextLine>,
   delimiter: string,
-  form: Unquoted,
+  form: UnquotedFormat,
 ): AsyncGenerator<TextRecord> {
   const valueOf = form === 'copy' ? copyValue : (field: string) => field || null;
   for await (const { number, offset, text } of lines) {
@@ -25,7 +25,7 @@ export async function* unquotedRecords(
 }
 
 /** The number in a footer such as `(12 rows)`, in any of psql's languages. */
-export function footerCount(text: string): number | undefined {
+export function parseFooterCount(text: string): number | undefined {
   const rows = /^\((\d{1,12}) ?\p{L}{1,20}\)$/u.exec(text)?.[1];
   return rows === undefined ? undefined : Number(rows);
 }

@@ -3,22 +3,22 @@ import { count, integer, list, range } from '../../core/index.js';
 import type { Database } from '../../postgres/index.js';
 import type { FileRef } from '../../project/index.js';
 import type { RealQuery, SeedRow } from '../load.js';
-import type { Model } from '../seed/model.js';
+import type { SeedModel } from '../seed/model.js';
 import type { RefuseSpace } from '../space.js';
 import { openTable } from './open.js';
 import { fieldsOf } from './query-fields.js';
 import { withNormaliser } from './query-values.js';
-import { countOf, type ReadOptions } from './table.js';
-import { typedRows, vectorAt } from './values.js';
+import { countItems, type ReadOptions } from './table.js';
+import { readTypedRows, selectVector } from './values.js';
 
 const MAX_QUERIES = 2000;
 
 /** `rows` are the corpus's, whose width the queries must have. */
-export async function readQueries(
+export async function readRealQueries(
   database: Database,
   ref: FileRef,
   options: ReadOptions,
-  model: Model,
+  model: SeedModel,
   rows: () => AsyncIterable<SeedRow>,
 ): Promise<{ queries: RealQuery[]; caveats: string[] }> {
   const file = await openTable(ref, 'whole', options);
@@ -27,16 +27,16 @@ export async function readQueries(
   const width = column.width ?? (column === model.source ? await widthIn(rows()) : null);
   const selection = {
     cells: fields.inputs.map((input) => input.position),
-    vector: vectorAt(position, column, width),
+    vector: selectVector(position, column, width),
   };
 
-  const total = await countOf(file.rows({ cells: [] }));
+  const total = await countItems(file.rows({ cells: [] }));
   const used = Math.min(total, MAX_QUERIES);
   const picked = new Set(range(used).map((index) => Math.floor((index * total) / used)));
   const queries: RealQuery[] = [];
   await withNormaliser(database, model, fields, async (normalise, targets) => {
     let index = 0;
-    for await (const { number, vector, cells } of typedRows(file, selection, targets)) {
+    for await (const { number, vector, cells } of readTypedRows(file, selection, targets)) {
       if (!picked.has(index++) || !vector) continue;
       const refuse: RefuseSpace = (message, help) => file.refuse(number, message, help);
       queries.push(await normalise(vector, cells, refuse));

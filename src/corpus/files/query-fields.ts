@@ -1,8 +1,15 @@
 // Finds the vector and the scopes among the headings of a file of real queries.
 import { at, didYouMean } from '../../core/index.js';
 import type { ScopeExpression } from '../../postgres/index.js';
-import { flatOver, identifier, placesNamedIn, SEARCHED, type Column, type Table } from '../../sql/index.js';
-import type { Model } from '../seed/model.js';
+import {
+  flatColumnsIn,
+  flattenOverTable,
+  identifier,
+  SEARCHED_MENTION,
+  type Column,
+  type Table,
+} from '../../sql/index.js';
+import type { SeedModel } from '../seed/model.js';
 import { indexOfName } from './columns.js';
 import type { FileTable } from './table.js';
 
@@ -25,7 +32,7 @@ export interface QueryFields {
   readonly scopes: ReadonlyMap<string, string>;
 }
 
-export function fieldsOf(file: FileTable, { query, source }: Model): QueryFields {
+export function fieldsOf(file: FileTable, { query, source }: SeedModel): QueryFields {
   const names = file.headings.map(({ name }) => name);
   const column = indexOfName(names, query.column.name) >= 0 ? query.column : source;
   const position = indexOfName(names, column.name);
@@ -74,7 +81,9 @@ function namesOf({ label }: ScopeExpression): string[] {
 function columnsRead({ sql, column }: ScopeExpression, table: Table): Column[] {
   if (column) return [column];
   if (/\bselect\b/i.test(sql)) return [];
-  return placesNamedIn(flatOver(sql, table, SEARCHED)).flatMap((place) => table.columns[place.column] ?? []);
+  return flatColumnsIn(flattenOverTable(sql, table, SEARCHED_MENTION)).flatMap(
+    (place) => table.columns[place.column] ?? [],
+  );
 }
 
 /** Other fields, such as a query's text, are ignored. A misspelt scope must not pass for one of them. */

@@ -1,11 +1,17 @@
 // Has Postgres read each real query as it read the rows, so that 007 is the scope 7 and a halfvec is rounded.
 import { at } from '../../core/index.js';
-import { causeOf, enter, PostgresError, type Database } from '../../postgres/index.js';
-import { flatOver, identifier, placesNamedIn, SEARCHED, type Column } from '../../sql/index.js';
+import { describePostgresError, PostgresError, setupSql, type Database } from '../../postgres/index.js';
+import {
+  flatColumnsIn,
+  flattenOverTable,
+  identifier,
+  SEARCHED_MENTION,
+  type Column,
+} from '../../sql/index.js';
 import type { RealQuery } from '../load.js';
 import type { Point } from '../points.js';
-import type { Model } from '../seed/model.js';
-import { spaceOf, type RefuseSpace } from '../space.js';
+import type { SeedModel } from '../seed/model.js';
+import { vectorSpaceFor, type RefuseSpace } from '../space.js';
 import type { QueryFields } from './query-fields.js';
 import type { TargetColumn } from './values.js';
 
@@ -24,12 +30,12 @@ const INPUT_TYPES = `
 /** Values are inserted and not cast, since a cast would cut one that is too long down to another scope's. */
 export function withNormaliser(
   database: Database,
-  model: Model,
+  model: SeedModel,
   { vector: { column }, inputs, scopes }: QueryFields,
   work: (normalise: Normalise, targets: readonly TargetColumn[]) => Promise<void>,
 ): Promise<void> {
   const { query, vectorSchema, searchPath } = model;
-  const [given, searched] = [spaceOf(column.type), spaceOf(query.column.type)];
+  const [given, searched] = [vectorSpaceFor(column.type), vectorSpaceFor(query.column.type)];
   const columns = [
     identifier(column.name),
     ...inputs.map(({ sql, name }) => `(${sql}) AS ${identifier(name)}`),
@@ -47,7 +53,10 @@ export function withNormaliser(
       .queryText({ text, values: [given.text(vector), ...values] })
       .catch((error: unknown) => {
         if (!(error instanceof PostgresError)) throw error;
-        throw refuse(`Postgres cannot read this query: ${causeOf(error)}`, 'correct it, or leave it out');
+        throw refuse(
+          `Postgres cannot read this query: ${describePostgresError(error)}`,
+          'correct it, or leave it out',
+        );
       });
     const [output, ...printed] = at(rows, 0);
     if (!output) throw refuse(`${query.column.name} comes out as NULL`, 'correct the query, or leave it out');
@@ -58,7 +67,7 @@ export function withNormaliser(
     };
   };
   // The settings are those that the rows' scopes are printed under.
-  const setup = `${enter({ settings: query.innerSession.settings }, {})} SET LOCAL search_path = ${searchPath};
+  const setup = `${setupSql({ settings: query.innerSetup.settings }, {})} SET LOCAL search_path = ${searchPath};
     CREATE TEMP TABLE advisor_queries AS SELECT ${columns.join(', ')} FROM ${query.table.sqlName} WITH NO DATA`;
   return database.inRolledBackTransaction(async () => {
     const types = await database.query<{ type: string }>(INPUT_TYPES);
@@ -70,11 +79,13 @@ export function withNormaliser(
 }
 
 /** SQL for a column, over the one that it is generated or settled from. */
-function madeFrom(source: Column, column: Column, model: Model): string {
+function madeFrom(source: Column, column: Column, model: SeedModel): string {
   if (column === source) return identifier(source.name);
   const { table } = model.query;
   const sql = column.generated ?? model.settled.get(column)?.sql ?? 'NULL';
-  const read = placesNamedIn(flatOver(sql, table, SEARCHED)).map((place) => table.columns[place.column]);
+  const read = flatColumnsIn(flattenOverTable(sql, table, SEARCHED_MENTION)).map(
+    (place) => table.columns[place.column],
+  );
   const from = read.find((each) => each !== column) ?? source;
   return `(SELECT (${sql})::${column.sqlType} FROM (SELECT ${madeFrom(source, from, model)} AS ${identifier(from.name)}) AS step)`;
 }

@@ -6,7 +6,7 @@ import type { Point } from '../points.js';
 import type { RefuseSpace } from '../space.js';
 
 /** Some formats say what they hold only by and by. The `start` of one is quick, and may mislead. */
-export type Depth = 'start' | 'whole';
+export type ReadDepth = 'start' | 'whole';
 
 export interface ReadOptions extends FileHints {
   /** The names of the table's columns, by which a header is told from a title above it. */
@@ -59,12 +59,12 @@ export interface FileTable {
   readonly refuse: (number: number | undefined, message: string, help: string) => AdvisorError;
 }
 
-export function errorOn({ file }: FileRef, line: number, message: string, help: string): AdvisorError {
+export function errorOnLine({ file }: FileRef, line: number, message: string, help: string): AdvisorError {
   return new AdvisorError(message, { position: { file, line }, help });
 }
 
 /** Reads to the end. */
-export async function countOf(rows: AsyncIterable<unknown>): Promise<number> {
+export async function countItems(rows: AsyncIterable<unknown>): Promise<number> {
   const iterator = rows[Symbol.asyncIterator]();
   let total = 0;
   while (!(await iterator.next()).done) total++;

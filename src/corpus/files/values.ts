@@ -4,10 +4,10 @@ import { at, count } from '../../core/index.js';
 import { arrayLiteral } from '../../postgres/index.js';
 import type { Column } from '../../sql/index.js';
 import type { SeedRow } from '../load.js';
-import { spaceOf, type RefuseSpace } from '../space.js';
-import { DATE_TYPE, DATES } from './dates.js';
-import { decimalsIn, NUMBER_TYPE } from './decimals.js';
-import { chooseReading, type CellParser } from './notation.js';
+import { vectorSpaceFor, type RefuseSpace } from '../space.js';
+import { DATE_NOTATION, DATE_TYPE } from './dates.js';
+import { decimalNotation, NUMBER_TYPE } from './decimals.js';
+import { chooseCellParser, type CellParser } from './notation.js';
 import type { FileRow, FileSelection, FileTable } from './table.js';
 
 /** What a file's field is read for. */
@@ -21,30 +21,30 @@ const NEVER_EMPTY =
 const readings = new WeakMap<FileTable, Map<number, Promise<CellParser>>>();
 
 /** The rows of a file, given the column for each of its headings. `source` takes the vector. */
-export function seedRows(
+export function readSeedRows(
   file: FileTable,
   columns: readonly (Column | undefined)[],
   source: Column,
 ): AsyncIterable<SeedRow> {
-  const given = givenOf(columns, source);
+  const given = givenColumns(columns, source);
   const selection = {
     cells: given.map((column) => columns.indexOf(column)),
-    vector: vectorAt(columns.indexOf(source), source),
+    vector: selectVector(columns.indexOf(source), source),
     // Where the table can hold a row of NULLs, an export can have one.
     keepsEmptyRows: [source, ...given].every(({ notNull }) => !notNull),
   };
-  return typedRows(file, selection, given);
+  return readTypedRows(file, selection, given);
 }
 
 /** A file's rows, with each selected cell written as Postgres reads it for its target. */
-export async function* typedRows(
+export async function* readTypedRows(
   file: FileTable,
   selection: FileSelection,
   targets: readonly TargetColumn[],
 ): AsyncGenerator<FileRow> {
   const neverEmpty = selection.cells.filter((_, index) => isNeverEmpty(at(targets, index)));
   const notations = targets.map(({ type }) =>
-    DATE_TYPE.test(type) ? DATES : NUMBER_TYPE.test(type) ? decimalsIn(file, type) : undefined,
+    DATE_TYPE.test(type) ? DATE_NOTATION : NUMBER_TYPE.test(type) ? decimalNotation(file, type) : undefined,
   );
   const chosen = readings.get(file) ?? new Map<number, Promise<CellParser>>();
   readings.set(file, chosen);
@@ -55,7 +55,7 @@ export async function* typedRows(
     for (const [index, cell] of row.cells.entries()) {
       const [target, position, notation] = [at(targets, index), at(selection.cells, index), notations[index]];
       if (cell && notation?.needsReading(cell)) {
-        const reading = chosen.get(position) ?? chooseReading(file, position, target.name, notation);
+        const reading = chosen.get(position) ?? chooseCellParser(file, position, target.name, notation);
         chosen.set(position, reading);
         cells.push(cellFor(target, (await reading)(cell) ?? cell, refuse));
       } else cells.push(cellFor(target, cell, refuse));
@@ -64,13 +64,17 @@ export async function* typedRows(
   }
 }
 
-export function givenOf(columns: readonly (Column | undefined)[], source: Column): Column[] {
+export function givenColumns(columns: readonly (Column | undefined)[], source: Column): Column[] {
   return columns.filter((column): column is Column => column !== undefined && column !== source);
 }
 
 /** Reads vectors for a column. Where that has no width, the first vector sets it. */
-export function vectorAt(position: number, column: Column, known = column.width): FileSelection['vector'] {
-  const space = spaceOf(column.type);
+export function selectVector(
+  position: number,
+  column: Column,
+  known = column.width,
+): FileSelection['vector'] {
+  const space = vectorSpaceFor(column.type);
   let width = known;
   return {
     position,

@@ -1,10 +1,10 @@
 // What the live database has of a table, and what the sampling role may see of it.
 import { at, list } from '../../core/index.js';
 import { printName, type Column } from '../../sql/index.js';
-import type { Live } from './connection.js';
+import type { SampleSource } from './connection.js';
 import type { TableSampling } from './plan.js';
 
-export interface LiveAccess {
+export interface TableAccess {
   /** The type of each column that the role may select. */
   readonly types: ReadonlyMap<string, string>;
   /** The columns that it may not. */
@@ -17,7 +17,7 @@ export interface LiveAccess {
   readonly estimate: number | null;
 }
 
-interface Relation extends Omit<LiveAccess, 'types' | 'denied'> {
+interface Relation extends Omit<TableAccess, 'types' | 'denied'> {
   readonly isSampleable: boolean;
   readonly mayUseSchema: boolean;
   readonly columns: readonly { name: string; type: string; maySelect: boolean }[];
@@ -36,8 +36,11 @@ const RELATION = `
   FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace WHERE n.nspname = $1 AND c.relname = $2`;
 
 /** Refuses unless every table and column that is needed can be read. One error names all the grants. */
-export async function accessTo(live: Live, plans: readonly TableSampling[]): Promise<LiveAccess[]> {
-  const [accesses, closed, grants]: [LiveAccess[], string[], Set<string>] = [[], [], new Set()];
+export async function readTableAccess(
+  live: SampleSource,
+  plans: readonly TableSampling[],
+): Promise<TableAccess[]> {
+  const [accesses, closed, grants]: [TableAccess[], string[], Set<string>] = [[], [], new Set()];
   for (const plan of plans) {
     const { schema, sqlName } = plan.table;
     const needed = [plan.vector ?? [], plan.needed].flat();
@@ -56,9 +59,9 @@ export async function accessTo(live: Live, plans: readonly TableSampling[]): Pro
 
 /** Counts no further than `limit`. */
 export async function countVisibleRows(
-  live: Live,
+  live: SampleSource,
   plan: TableSampling,
-  access: LiveAccess,
+  access: TableAccess,
   limit?: number,
 ): Promise<number> {
   const { sqlName } = plan.table;
@@ -75,19 +78,19 @@ export async function countVisibleRows(
   if (access.isFiltered && (plan.vector ?? access.estimate) !== null) {
     throw live.refuse(
       `row-level security hides every row of ${sqlName} from ${access.role}`,
-      seeAllHelp(sqlName, access),
+      bypassRlsHelp(sqlName, access),
     );
   }
   if (plan.vector) throw live.refuse(`${sqlName} is empty there`, 'sample a database that has rows');
   return rows;
 }
 
-export function seeAllHelp(sqlName: string, { role }: LiveAccess): string {
+export function bypassRlsHelp(sqlName: string, { role }: TableAccess): string {
   return `run ALTER ROLE ${role} BYPASSRLS, or CREATE POLICY advisor ON ${sqlName} FOR SELECT TO ${role} USING (true)`;
 }
 
 async function relationOf(
-  live: Live,
+  live: SampleSource,
   { table }: TableSampling,
   needed: readonly Column[],
 ): Promise<Relation> {

@@ -1,7 +1,7 @@
 import { at, count, integer, list } from '../../core/index.js';
 import type { DatabaseCorpus } from '../../project/index.js';
 import type { CorpusContext } from '../generate.js';
-import { seeAllHelp } from './access.js';
+import { bypassRlsHelp } from './access.js';
 import type { TableSampling } from './plan.js';
 import type { LiveSample, SampledTable } from './sample.js';
 
@@ -57,14 +57,14 @@ export function checkNothingHidden(
   throw project.configError(
     ['corpora', corpus.name],
     `row-level security hides rows of ${sqlName} from ${role}, who sees ${integer(liveRows)} of about ${integer(estimate)}, so a sample would lack the rows that starve a search`,
-    seeAllHelp(sqlName, access),
+    bypassRlsHelp(sqlName, access),
   );
 }
 
 function hiddenRows({ name }: DatabaseCorpus, { sqlName, access }: SampledTable): string[] {
   if (!access.isFiltered) return [];
   return [
-    `Row-level security on ${sqlName} binds ${access.role}, and may hide rows. Hidden rows are not in ${name}. To sample them too, ${seeAllHelp(sqlName, access)}.`,
+    `Row-level security on ${sqlName} binds ${access.role}, and may hide rows. Hidden rows are not in ${name}. To sample them too, ${bypassRlsHelp(sqlName, access)}.`,
   ];
 }
 

@@ -1,7 +1,7 @@
 import { countRows, PostgresError, type Database } from '../../postgres/index.js';
 import type { Table } from '../../sql/index.js';
 import { USE_AN_SQL_CORPUS } from '../seed/settled.js';
-import type { RefuseSource } from '../seed/vector-source.js';
+import type { Refuse } from '../seed/vector-source.js';
 
 const FOREIGN_KEYS = `
   SELECT format('ALTER TABLE %s DROP CONSTRAINT %I', name, conname) AS drop,
@@ -20,7 +20,7 @@ const [FOREIGN_KEY_VIOLATION, WRONG_OBJECT_TYPE] = ['23503', '42809'];
 export async function clearTables(
   database: Database,
   tables: readonly Table[],
-  refuse: RefuseSource,
+  refuse: Refuse,
 ): Promise<() => Promise<void>> {
   const oids = tables.flatMap(({ partitions }) => partitions);
   const [view] = await database.query<{ name: string }>(MATERIALIZED_VIEWS, [oids]);

@@ -2,8 +2,8 @@ import type pg from 'pg';
 import { AdvisorError, messageOf } from '../../core/index.js';
 import {
   openClient,
+  parseServerAddress,
   sendRequest,
-  serverAddress,
   type QueryRequest,
   type TextRow,
 } from '../../postgres/index.js';
@@ -11,7 +11,7 @@ import type { DatabaseCorpus } from '../../project/index.js';
 import type { CorpusContext } from '../generate.js';
 
 /** A read-only transaction on the live database, in which every statement sees the same rows. */
-export interface Live {
+export interface SampleSource {
   /** `help` is for when Postgres refuses the statement. */
   query<Row>(text: string, values?: readonly unknown[], help?: string): Promise<Row[]>;
   /** Rows as Postgres's own text, a few at a time. */
@@ -34,7 +34,7 @@ const OUTPUT = `
   SET LOCAL TimeZone = 'UTC'; SET LOCAL extra_float_digits = 3; SET LOCAL bytea_output = hex;
   SET LOCAL synchronize_seqscans = off; SET LOCAL row_security = on`;
 
-export function addressOf(
+export function corpusDatabaseAddress(
   { name, urlEnv }: DatabaseCorpus,
   { project }: Pick<CorpusContext, 'project'>,
 ): pg.ClientConfig {
@@ -43,23 +43,23 @@ export function addressOf(
   const url = process.env[urlEnv]?.trim();
   if (!url) throw refuse(`${urlEnv} is not set`, 'set it to the URL of the database that is to be sampled');
   try {
-    return serverAddress(url);
+    return parseServerAddress(url);
   } catch (error) {
     throw error instanceof AdvisorError ? refuse(`${urlEnv}: ${error.message}`, error.help) : error;
   }
 }
 
 /** The connection ends with `work`, at the corpus's timeout, or as soon as the run is aborted. */
-export async function withLive<T>(
+export async function withSampleSource<T>(
   corpus: DatabaseCorpus,
   context: Pick<CorpusContext, 'project' | 'signal'>,
-  work: (live: Live) => Promise<T>,
+  work: (live: SampleSource) => Promise<T>,
 ): Promise<T> {
   const { name, urlEnv, timeoutSeconds } = corpus;
   const { project, signal } = context;
-  const refuse: Live['refuse'] = (message, help) =>
+  const refuse: SampleSource['refuse'] = (message, help) =>
     project.configError(['corpora', name], `the database at ${urlEnv} cannot be sampled: ${message}`, help);
-  const address = addressOf(corpus, context);
+  const address = corpusDatabaseAddress(corpus, context);
   const timeoutMs = 1000 * timeoutSeconds;
 
   signal?.throwIfAborted();
@@ -110,7 +110,7 @@ async function begin(client: pg.Client, timeoutMs: number): Promise<void> {
     .catch(() => client.query('ROLLBACK TO optional'));
 }
 
-function liveOn(client: pg.Client, explain: Explain, refuse: Live['refuse']): Live {
+function liveOn(client: pg.Client, explain: Explain, refuse: SampleSource['refuse']): SampleSource {
   const send = async <Row>(request: QueryRequest, help?: string) =>
     (await sendRequest(client, request).catch((error: unknown) => explain(error, help))).rows as Row[];
   return {

@@ -3,17 +3,17 @@ import { isDeepStrictEqual } from 'node:util';
 import pLimit, { type LimitFunction } from 'p-limit';
 import { at } from '../../core/index.js';
 import type { DatabaseCorpus } from '../../project/index.js';
-import { seedContextOf, type CorpusContext } from '../generate.js';
+import { createSeedContext, type CorpusContext } from '../generate.js';
 import type { Extent, Importer } from '../import.js';
 import { Random } from '../random.js';
-import { vectorSource, widthOf } from '../seed/vector-source.js';
+import { findVectorSource, findVectorWidth } from '../seed/vector-source.js';
 import { checkNothingHidden, sampleCaveats } from './caveats.js';
-import { addressOf, withLive } from './connection.js';
-import { readExtent } from './extent.js';
-import { planOf, type TableSampling } from './plan.js';
+import { corpusDatabaseAddress, withSampleSource } from './connection.js';
+import { readSampleExtent } from './extent.js';
+import { planSampling, type TableSampling } from './plan.js';
 import { takeSample, type LiveSample } from './sample.js';
-import { seedFrom } from './seed.js';
-import { differences } from './server.js';
+import { seedFromSample } from './seed.js';
+import { compareWithLiveServer } from './server.js';
 
 /** What one run has read of one corpus. */
 interface Memory {
@@ -29,11 +29,11 @@ const memories = new WeakMap<object, Memory>();
 
 /** It connects only when its rows, or their extent, are first asked for. */
 export function databaseImporter(corpus: DatabaseCorpus, context: CorpusContext): Importer {
-  addressOf(corpus, context);
-  const seedContext = seedContextOf(corpus, corpus.rows, context);
-  const plans = planOf(corpus, context, seedContext);
-  const source = vectorSource(seedContext);
-  const request = { plans, rows: corpus.rows, width: widthOf(source, seedContext) };
+  corpusDatabaseAddress(corpus, context);
+  const seedContext = createSeedContext(corpus, corpus.rows, context);
+  const plans = planSampling(corpus, context, seedContext);
+  const source = findVectorSource(seedContext);
+  const request = { plans, rows: corpus.rows, width: findVectorWidth(source, seedContext) };
   const memory = memories.get(corpus.identity) ?? {
     seed: context.seed,
     samples: [],
@@ -49,7 +49,7 @@ export function databaseImporter(corpus: DatabaseCorpus, context: CorpusContext)
       const known = memory.samples.find((sample) => serves(sample, plans));
       if (known) return known;
       const random = new Random(memory.seed, `${corpus.name}/sample`);
-      const sample = await withLive(corpus, context, (live) => takeSample(live, request, random));
+      const sample = await withSampleSource(corpus, context, (live) => takeSample(live, request, random));
       checkNothingHidden(corpus, sample, context);
       memory.samples.push(sample);
       return sample;
@@ -61,7 +61,7 @@ export function databaseImporter(corpus: DatabaseCorpus, context: CorpusContext)
         const id = `${context.query.table.sqlName}.${source.name}`;
         const extent =
           memory.extents.get(id) ??
-          (await withLive(corpus, context, (live) => readExtent(live, request, source)));
+          (await withSampleSource(corpus, context, (live) => readSampleExtent(live, request, source)));
         memory.extents.set(id, extent);
         return extent;
       }),
@@ -77,9 +77,14 @@ export function databaseImporter(corpus: DatabaseCorpus, context: CorpusContext)
       const sample = await sampled();
       const caveats = [
         ...sampleCaveats(corpus, sample, plans, context),
-        ...(await differences(database, sample.server, `The database at ${corpus.urlEnv}`, context)),
+        ...(await compareWithLiveServer(
+          database,
+          sample.server,
+          `The database at ${corpus.urlEnv}`,
+          context,
+        )),
       ];
-      return { ...(await seedFrom(database, sample, plans, share, seedContext)), caveats };
+      return { ...(await seedFromSample(database, sample, plans, share, seedContext)), caveats };
     },
   };
 }

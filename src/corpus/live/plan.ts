@@ -5,19 +5,19 @@ import type { DatabaseCorpus } from '../../project/index.js';
 import {
   columnsReadBy,
   findNodes,
+  flatColumnsIn,
   namesOf,
   parseExpression,
   parseScript,
-  placesNamedIn,
   WideRow,
   type Column,
   type Table,
 } from '../../sql/index.js';
 import type { CorpusContext } from '../generate.js';
 import type { SeedContext } from '../seed/model.js';
-import { vectorSource } from '../seed/vector-source.js';
-import { Reads } from './reads.js';
-import { routesTo, type Route } from './routes.js';
+import { findVectorSource } from '../seed/vector-source.js';
+import { UsedColumns } from './reads.js';
+import { routesTo, type JoinPath } from './routes.js';
 
 export interface TableSampling {
   readonly table: Table;
@@ -27,11 +27,11 @@ export interface TableSampling {
   /** Those of the copied columns without which the statement cannot be measured. */
   readonly needed: readonly Column[];
   /** Every way in which the statement gets to its rows, if all are known. */
-  readonly routes: readonly Route[] | undefined;
+  readonly routes: readonly JoinPath[] | undefined;
 }
 
 /** The searched table comes first. */
-export function planOf(
+export function planSampling(
   corpus: DatabaseCorpus,
   context: CorpusContext,
   seedContext: SeedContext,
@@ -42,8 +42,8 @@ export function planOf(
     schema: { catalog },
   } = context;
   // Without a role the statement is bound by no policy.
-  const policiesOf = ({ policies }: Table) => (query.innerSession.role === undefined ? [] : policies);
-  const reads = new Reads(catalog, query.innerPath, policiesOf);
+  const policiesOf = ({ policies }: Table) => (query.innerSetup.role === undefined ? [] : policies);
+  const reads = new UsedColumns(catalog, query.innerPath, policiesOf);
   const row = new WideRow({ search: query.search, catalog, searchPath: query.innerPath }, policiesOf);
   reads.add(query.whole.script.statements);
   const uses = new Map(reads.tables);
@@ -57,9 +57,9 @@ export function planOf(
   const tables = unique([query.table, ...reads.tables.keys()]);
   const asked = corpus.copy.flatMap((name, index) => columnsNamed(name, index, corpus, context));
   const followed = row.conditions
-    .flatMap(({ sql }) => placesNamedIn(sql ?? ''))
+    .flatMap(({ sql }) => flatColumnsIn(sql ?? ''))
     .flatMap(({ mention, column }) => row.mentions[mention]?.table.columns[column] ?? []);
-  const source = vectorSource(seedContext);
+  const source = findVectorSource(seedContext);
 
   return tables.map((table) => {
     const isSearched = table === query.table;

@@ -2,14 +2,14 @@
 import {
   PostgresError,
   SERVER_SETTINGS,
-  setConfig,
+  setConfigSql,
   type Database,
   type Schema,
   type ServerSetting,
 } from '../../postgres/index.js';
 import type { Project } from '../../project/index.js';
-import { withLive } from './connection.js';
-import { readVersions } from './server.js';
+import { withSampleSource } from './connection.js';
+import { readServerVersions } from './server.js';
 
 /**
  * The project, with the planner settings of the server that its rows or its schema come from. They are
@@ -23,8 +23,8 @@ export async function withProductionSettings<P extends Project>(
 ): Promise<P> {
   const corpus = sampled.corpora.find((each) => each.kind === 'database');
   const live = corpus
-    ? await withLive(corpus, { project: sampled, signal: database.host.closed }, async (source) => {
-        await readVersions(source);
+    ? await withSampleSource(corpus, { project: sampled, signal: database.host.closed }, async (source) => {
+        await readServerVersions(source);
         return source.query<ServerSetting>(SERVER_SETTINGS);
       })
     : schema.serverSettings;
@@ -47,7 +47,7 @@ export async function withProductionSettings<P extends Project>(
 /** Another version of Postgres or pgvector may allow other values. */
 async function accepts(database: Database, name: string, value: string): Promise<boolean> {
   try {
-    await database.query(`SELECT ${setConfig(name, value)}`);
+    await database.query(`SELECT ${setConfigSql(name, value)}`);
     return true;
   } catch (error) {
     if (error instanceof PostgresError) return false;

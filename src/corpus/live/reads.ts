@@ -14,7 +14,7 @@ import {
  * The tables and columns that decide which rows some SQL returns. A column that it merely returns
  * is not among them. It goes by names, so in doubt it finds too many.
  */
-export class Reads {
+export class UsedColumns {
   /** With the number of times that each is named. */
   readonly tables = new Map<Table, number>();
   private readonly references: { qualifier: string | undefined; name: string }[] = [];

@@ -1,43 +1,43 @@
 // How to tell which rows of a large joined table the sampled rows lead to.
 import { at, uniqueBy } from '../../core/index.js';
 import {
+  findJoinLinks,
+  findJoinRoutes,
   identifier,
-  linksIn,
-  routesOf,
-  SEARCHED,
-  type ColumnPlace,
-  type Link,
+  SEARCHED_MENTION,
+  type FlatColumn,
+  type JoinLink,
   type Table,
   type WideRow,
 } from '../../sql/index.js';
 import { isTextual } from '../seed/filler.js';
 
 /** A join to a table: its columns, and those that they must equal. */
-export interface Route {
+export interface JoinPath {
   readonly columns: readonly string[];
   readonly from: readonly string[];
   /** The table that has those, and the way to it. Absent for the searched table. */
-  readonly via?: { readonly sqlName: string; readonly route: Route };
+  readonly via?: { readonly sqlName: string; readonly route: JoinPath };
 }
 
 /** `uses` is how often the table is named. Undefined unless each of those is a plain equality join. */
-export function routesTo(table: Table, row: WideRow, uses: number): Route[] | undefined {
+export function routesTo(table: Table, row: WideRow, uses: number): JoinPath[] | undefined {
   const tableOf = (mention: number) => at(row.mentions, mention).table;
-  const columnAt = ({ mention, column }: ColumnPlace) => at(tableOf(mention).columns, column);
-  const familyOf = (place: ColumnPlace) =>
+  const columnAt = ({ mention, column }: FlatColumn) => at(tableOf(mention).columns, column);
+  const familyOf = (place: FlatColumn) =>
     isTextual(columnAt(place)) ? 'text' : columnAt(place).type.replace(/^int\d$/, 'int');
-  const isPlain = ([a, b]: Link) =>
+  const isPlain = ([a, b]: JoinLink) =>
     [a, b].every(({ column, path }) => column >= 0 && path.length === 0) && familyOf(a) === familyOf(b);
   // An equality under an OR, or one that NULL meets, leaves other rows in play.
   const links = row.conditions
-    .flatMap(({ sql }) => (sql === undefined || /\bdistinct\b/i.test(sql) ? [] : linksIn(sql)))
+    .flatMap(({ sql }) => (sql === undefined || /\bdistinct\b/i.test(sql) ? [] : findJoinLinks(sql)))
     .flatMap(({ links, isLink }) => (isLink ? links.filter(isPlain) : []));
-  const before = routesOf(links);
+  const before = findJoinRoutes(links);
 
-  const routeTo = (mention: number): Route => {
-    const previous = before.get(mention) ?? SEARCHED;
+  const routeTo = (mention: number): JoinPath => {
+    const previous = before.get(mention) ?? SEARCHED_MENTION;
     const own = links
-      .flatMap(([a, b]): Link[] => [
+      .flatMap(([a, b]): JoinLink[] => [
         [a, b],
         [b, a],
       ])
@@ -46,7 +46,9 @@ export function routesTo(table: Table, row: WideRow, uses: number): Route[] | un
       columns: own.map(([, to]) => columnAt(to).name),
       from: own.map(([from]) => columnAt(from).name),
       via:
-        previous === SEARCHED ? undefined : { sqlName: tableOf(previous).sqlName, route: routeTo(previous) },
+        previous === SEARCHED_MENTION
+          ? undefined
+          : { sqlName: tableOf(previous).sqlName, route: routeTo(previous) },
     };
   };
   const mentions = row.mentions.flatMap((each, mention) => (each.table === table ? mention : []));
@@ -55,13 +57,13 @@ export function routesTo(table: Table, row: WideRow, uses: number): Route[] | un
 }
 
 /** A condition on the joined table's rows. `sampled` gives the values in a column of the searched table. */
-export function reachedBy(
-  routes: readonly Route[],
+export function joinPathCondition(
+  routes: readonly JoinPath[],
   sampled: (column: string) => readonly string[],
 ): { sql: string; values: (readonly string[])[] } {
   const values: (readonly string[])[] = [];
   const listOf = (names: readonly string[]) => names.map(identifier).join(', ');
-  const sqlOf = ({ columns, from, via }: Route): string =>
+  const sqlOf = ({ columns, from, via }: JoinPath): string =>
     via
       ? `(${listOf(columns)}) IN (SELECT ${listOf(from)} FROM ${via.sqlName} WHERE ${sqlOf(via.route)})`
       : columns

@@ -1,7 +1,7 @@
 import type { Hash } from 'node:crypto';
 import { range, unique } from '../../core/index.js';
 import type { TextRow } from '../../postgres/index.js';
-import { pack, unpack } from '../packed.js';
+import { packPoint, unpackPoint } from '../packed.js';
 import type { Point } from '../points.js';
 import type { Random } from '../random.js';
 import { Spool } from '../spool.js';
@@ -26,7 +26,7 @@ export class SampledRows {
   }
 
   add(vector: Point | null, cells: TextRow): void {
-    this.vectors.add(pack(vector));
+    this.vectors.add(packPoint(vector));
     this.kept.push(this.cells.add(new TextEncoder().encode(JSON.stringify(cells))));
   }
 
@@ -38,7 +38,7 @@ export class SampledRows {
 
   *[Symbol.iterator](): Generator<{ vector: Point | null; cells: TextRow }> {
     for (const position of this.kept) {
-      yield { vector: unpack(this.vectors.get(position)), cells: this.cellsAt(position) };
+      yield { vector: unpackPoint(this.vectors.get(position)), cells: this.cellsAt(position) };
     }
   }
 

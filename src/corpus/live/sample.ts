@@ -2,25 +2,25 @@ import { at, count, integer } from '../../core/index.js';
 import { MAX_SAMPLED_ROWS } from '../../project/index.js';
 import { identifier } from '../../sql/index.js';
 import type { Random } from '../random.js';
-import { accessTo, countVisibleRows, type LiveAccess } from './access.js';
-import type { Live } from './connection.js';
+import { countVisibleRows, readTableAccess, type TableAccess } from './access.js';
+import type { SampleSource } from './connection.js';
 import type { TableSampling } from './plan.js';
-import { reachedBy, type Route } from './routes.js';
+import { joinPathCondition, type JoinPath } from './routes.js';
 import { SampledRows } from './rows.js';
-import { readServer, type Server } from './server.js';
+import { readLiveServer, type LiveServer } from './server.js';
 import { vectorReader } from './vectors.js';
-import { widthSql } from './widths.js';
+import { valueSizeSql } from './widths.js';
 
 export interface SampledTable {
   readonly sqlName: string;
-  readonly access: LiveAccess;
+  readonly access: TableAccess;
   readonly rows: SampledRows;
   /** Set where only the rows that these lead to were read. */
-  readonly routes?: readonly Route[];
+  readonly routes?: readonly JoinPath[];
 }
 
 export interface LiveSample {
-  readonly server: Server;
+  readonly server: LiveServer;
   /** The column that the vectors came from. */
   readonly vector: string | undefined;
   /** The rows of the searched table that the role can see. */
@@ -36,10 +36,14 @@ export interface SampleRequest {
   readonly width: number | undefined;
 }
 
-export async function takeSample(live: Live, request: SampleRequest, random: Random): Promise<LiveSample> {
+export async function takeSample(
+  live: SampleSource,
+  request: SampleRequest,
+  random: Random,
+): Promise<LiveSample> {
   const { plans, rows: wanted, width } = request;
-  const accesses = await accessTo(live, plans);
-  const server = await readServer(live);
+  const accesses = await readTableAccess(live, plans);
+  const server = await readLiveServer(live);
   const [searched, access] = [at(plans, 0), at(accesses, 0)];
   const liveRows = await countVisibleRows(live, searched, access);
 
@@ -61,14 +65,14 @@ export async function takeSample(live: Live, request: SampleRequest, random: Ran
 
 interface Reading {
   readonly plan: TableSampling;
-  readonly access: LiveAccess;
-  readonly server: Server;
+  readonly access: TableAccess;
+  readonly server: LiveServer;
   readonly width: number | undefined;
 }
 
 /** A filter must find in the sandbox every row that it would find live, so these are never thinned. */
 async function readJoined(
-  live: Live,
+  live: SampleSource,
   reading: Reading,
   searched: SampledRows,
   wanted: number,
@@ -78,7 +82,7 @@ async function readJoined(
   const isSmall = (await countVisibleRows(live, plan, access, wanted + 1)) <= wanted;
   const routes =
     isSmall || !plan.routes?.every((route) => startsIn(route, searched)) ? undefined : plan.routes;
-  const { sql, values } = reachedBy(routes ?? [], (column) => searched.valuesOf(column));
+  const { sql, values } = joinPathCondition(routes ?? [], (column) => searched.valuesOf(column));
   const rows = await readRows(live, reading, `WHERE ${sql || 'true'} LIMIT ${MAX_SAMPLED_ROWS + 1}`, values);
   if (rows.length <= MAX_SAMPLED_ROWS) return { sqlName, access, rows, routes };
   throw live.refuse(
@@ -89,12 +93,12 @@ async function readJoined(
   );
 }
 
-function startsIn({ from, via }: Route, searched: SampledRows): boolean {
+function startsIn({ from, via }: JoinPath, searched: SampledRows): boolean {
   return via ? startsIn(via.route, searched) : from.every((name) => searched.copied.includes(name));
 }
 
 async function readRows(
-  live: Live,
+  live: SampleSource,
   { plan, access, server, width }: Reading,
   clause: string,
   values?: readonly unknown[],
@@ -109,7 +113,9 @@ async function readRows(
   const outputs = [
     reader?.sql ?? 'NULL',
     ...copied.map(({ name }) => identifier(name)),
-    ...measured.map((column) => widthSql(column, access.types.get(column.name) ?? '', server.majorVersion)),
+    ...measured.map((column) =>
+      valueSizeSql(column, access.types.get(column.name) ?? '', server.majorVersion),
+    ),
   ];
   const rows = new SampledRows(
     copied.map(({ name }) => name),

@@ -2,29 +2,29 @@ import { at, unique } from '../../core/index.js';
 import type { Database, TextRow } from '../../postgres/index.js';
 import type { Column, Table } from '../../sql/index.js';
 import { isInShare } from '../import.js';
-import { load, type Seed, type SeedRow } from '../load.js';
-import { completerFor } from '../seed/file-rows.js';
-import { lookalikeFor } from '../seed/lookalikes.js';
-import { modelOf, type SeedContext } from '../seed/model.js';
-import { Puzzle } from '../seed/puzzle.js';
+import { loadRows, type SeedData, type SeedRow } from '../load.js';
+import { createRowCompleter } from '../seed/file-rows.js';
+import { planWithheldColumn } from '../seed/lookalikes.js';
+import { readSeedModel, type SeedContext } from '../seed/model.js';
+import { SeedSolver } from '../seed/puzzle.js';
 import { checkMayLoad } from '../seed/safeguards.js';
 import { Staging } from '../seed/staging.js';
 import { clearTables } from './clear.js';
 import type { TableSampling } from './plan.js';
 import type { SampledRows } from './rows.js';
 import type { LiveSample } from './sample.js';
-import { fillerOf } from './widths.js';
+import { makeFiller } from './widths.js';
 
 const EXAMPLE_WIDTH = '64 64';
 
 /** Loads the joined tables, and returns the searched one's rows. Only those are cut down to the `share`. */
-export async function seedFrom(
+export async function seedFromSample(
   database: Database,
   sample: LiveSample,
   plans: readonly TableSampling[],
   share: number,
   context: SeedContext,
-): Promise<Seed> {
+): Promise<SeedData> {
   const among = plans.map(({ table }) => table);
   await checkMayLoad(database, among, context.refuse);
   const finish = await clearTables(database, among, context.refuse);
@@ -39,7 +39,7 @@ export async function seedFrom(
   const filled: Table[] = [];
   for (const table of among.slice(1).filter((each) => rowsOf(each).length > 0)) {
     const joined = await seedOf(table, 1);
-    await load(database, joined);
+    await loadRows(database, joined);
     filled.push(...joined.model.tables);
   }
   const seed = await seedOf(context.query.table, share);
@@ -53,7 +53,7 @@ async function tableSeed(
   sampled: SampledRows,
   share: number,
   context: SeedContext,
-): Promise<Seed> {
+): Promise<SeedData> {
   // The sample may have been taken for another version of the schema.
   const columnsFor = (names: readonly string[], offset: number) =>
     table.columns
@@ -62,21 +62,26 @@ async function tableSeed(
   const copied = columnsFor(sampled.copied, 0);
   const valuesIn = (cells: TextRow) => copied.map(({ cell }) => cells[cell] ?? null);
 
-  const model = await modelOf(database, {
+  const model = await readSeedModel(database, {
     ...context,
     rows: sampled.length,
     file: copied.map(({ column }) => column),
   });
-  const puzzle = new Puzzle(model);
+  const puzzle = new SeedSolver(model);
   const [first] = sampled;
   const firstValues = valuesIn(first?.cells ?? []);
-  const complete = await completerFor(puzzle, firstValues);
+  const complete = await createRowCompleter(puzzle, firstValues);
   const usual = await complete(firstValues);
 
   const measured: { column: Column; cell: number }[] = [];
   const lookalikes = [];
   for (const each of columnsFor(sampled.measured, sampled.copied.length)) {
-    const lookalike = await lookalikeFor(model, usual, each.column, fillerOf(each.column, EXAMPLE_WIDTH, ''));
+    const lookalike = await planWithheldColumn(
+      model,
+      usual,
+      each.column,
+      makeFiller(each.column, EXAMPLE_WIDTH, ''),
+    );
     if (!lookalike) continue;
     measured.push(each);
     lookalikes.push(lookalike);
@@ -90,7 +95,7 @@ async function tableSeed(
       const values = valuesIn(cells);
       const fillers = measured.map(({ column, cell }) => {
         const width = cells[cell] ?? null;
-        return width && (fillerOf(column, width, `${column.name}/${number}`) ?? '');
+        return width && (makeFiller(column, width, `${column.name}/${number}`) ?? '');
       });
       yield {
         number,

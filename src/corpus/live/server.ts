@@ -1,18 +1,18 @@
 // How the live server is set up, and where the sandbox differs.
 import { at, list } from '../../core/index.js';
 import {
-  BEARS_ON_PLANS,
-  enter,
+  IS_PLANNER_SETTING,
   loadPgvector,
   PostgresError,
-  setConfig,
+  setConfigSql,
+  setupSql,
   STORED_SETTINGS,
-  storedFor,
+  storedSettingsInForce,
   type Database,
   type StoredSetting,
 } from '../../postgres/index.js';
 import type { CorpusContext } from '../generate.js';
-import type { Live } from './connection.js';
+import type { SampleSource } from './connection.js';
 
 interface Versions {
   readonly majorVersion: number;
@@ -21,7 +21,7 @@ interface Versions {
   readonly vectorSchema: string | null;
 }
 
-export interface Server extends Versions {
+export interface LiveServer extends Versions {
   /** As the sampling role has them, and then as they are stored for each role, weakest first. */
   readonly settings: readonly StoredSetting[];
 }
@@ -32,25 +32,25 @@ const VERSIONS = `
   FROM (SELECT) AS one LEFT JOIN pg_extension ON extname = 'vector'`;
 
 const SETTINGS = `
-  WITH planner AS (SELECT name FROM pg_settings WHERE ${BEARS_ON_PLANS})
+  WITH planner AS (SELECT name FROM pg_settings WHERE ${IS_PLANNER_SETTING})
   SELECT NULL::name AS role, false AS "isLoginRole", true AS "isServerWide", name, current_setting(name) AS value FROM planner
   UNION ALL SELECT * FROM (${STORED_SETTINGS}) AS stored WHERE role IS NOT NULL AND name IN (TABLE planner)`;
 
 /** It also loads pgvector, whose settings are not listed until then. */
-export async function readVersions(live: Live): Promise<Versions> {
+export async function readServerVersions(live: SampleSource): Promise<Versions> {
   const versions = at(await live.query<Versions>(VERSIONS), 0);
   if (versions.vectorSchema !== null) await live.query(`SELECT '[1]'::${versions.vectorSchema}.vector`);
   return versions;
 }
 
-export async function readServer(live: Live): Promise<Server> {
-  return { ...(await readVersions(live)), settings: await live.query<StoredSetting>(SETTINGS) };
+export async function readLiveServer(live: SampleSource): Promise<LiveServer> {
+  return { ...(await readServerVersions(live)), settings: await live.query<StoredSetting>(SETTINGS) };
 }
 
 /** `lead` is what caveats call the live database. */
-export async function differences(
+export async function compareWithLiveServer(
   database: Database,
-  live: Server,
+  live: LiveServer,
   lead: string,
   context: CorpusContext,
 ): Promise<string[]> {
@@ -75,7 +75,7 @@ export async function differences(
   const changed = await changedSettings(database, live, context);
   // What a migration stores is stronger than postgres.settings.
   const isStored = (name: string) =>
-    storedFor(query.login, schema.storedSettings).some((each) => each.name === name);
+    storedSettingsInForce(query.login, schema.storedSettings).some((each) => each.name === name);
   for (const stored of [false, true]) {
     const some = changed.filter(({ name }) => isStored(name) === stored);
     if (some.length === 0) continue;
@@ -89,9 +89,15 @@ export async function differences(
   return caveats;
 }
 
-async function changedSettings(database: Database, live: Server, { query, project, schema }: CorpusContext) {
+async function changedSettings(
+  database: Database,
+  live: LiveServer,
+  { query, project, schema }: CorpusContext,
+) {
   const byApplication = Object.keys(project.queries.find(({ name }) => name === query.name)?.settings ?? {});
-  const wanted = new Map(storedFor(query.login, live.settings).map(({ name, value }) => [name, value]));
+  const wanted = new Map(
+    storedSettingsInForce(query.login, live.settings).map(({ name, value }) => [name, value]),
+  );
   const settings = query.session.settings.filter(({ value }) => typeof value === 'string');
   await loadPgvector(database, schema.vectorSchema);
   const current = await database.inRolledBackTransaction(
@@ -99,7 +105,7 @@ async function changedSettings(database: Database, live: Server, { query, projec
       database.query<{ name: string; here: string }>(
         'SELECT name, current_setting(name) AS here FROM pg_settings',
       ),
-    enter({ settings }, {}),
+    setupSql({ settings }, {}),
   );
 
   const changed = [];
@@ -117,7 +123,8 @@ async function changedSettings(database: Database, live: Server, { query, projec
 /** A stored value is kept as it was typed, and 65536 is 64MB. */
 async function spelt(database: Database, name: string, value: string): Promise<string> {
   try {
-    return at(await database.query<{ value: string }>(`SELECT ${setConfig(name, value)} AS value`), 0).value;
+    return at(await database.query<{ value: string }>(`SELECT ${setConfigSql(name, value)} AS value`), 0)
+      .value;
   } catch (error) {
     if (error instanceof PostgresError) return value;
     throw error;

@@ -1,9 +1,9 @@
 import { count, type AdvisorError } from '../../core/index.js';
 import { identifier, type Column } from '../../sql/index.js';
 import type { Point } from '../points.js';
-import { spaceOf } from '../space.js';
-import type { Live } from './connection.js';
-import type { Server } from './server.js';
+import { vectorSpaceFor } from '../space.js';
+import type { SampleSource } from './connection.js';
+import type { LiveServer } from './server.js';
 
 export interface VectorReader {
   readonly sql: string;
@@ -12,13 +12,13 @@ export interface VectorReader {
 
 /** `width` is the one that the schema asks for, if it does. Otherwise the first vector sets it. */
 export function vectorReader(
-  live: Live,
-  { vectorSchema }: Server,
+  live: SampleSource,
+  { vectorSchema }: LiveServer,
   column: Column,
   liveType: string | undefined,
   width: number | undefined,
 ): VectorReader {
-  const [space, name] = [spaceOf(column.type), identifier(column.name)];
+  const [space, name] = [vectorSpaceFor(column.type), identifier(column.name)];
   // pgvector's own types hold no NaN. An array may, and is read as text so that each number is checked.
   const isBinary =
     vectorSchema !== null && liveType === column.type && ['vector', 'halfvec'].includes(liveType);

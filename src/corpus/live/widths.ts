@@ -18,7 +18,7 @@ const ELEMENT_BYTES: Partial<Record<string, number>> = {
 };
 
 /** SQL for "BYTES STORED": the value's size, and its size once compressed. NULL for NULL. */
-export function widthSql({ name }: Column, liveType: string, majorVersion: number): string {
+export function valueSizeSql({ name }: Column, liveType: string, majorVersion: number): string {
   const value = identifier(name);
   // Neither reads a value that is stored out of line.
   if (['text', 'varchar', 'bytea'].includes(liveType)) {
@@ -31,7 +31,7 @@ export function widthSql({ name }: Column, liveType: string, majorVersion: numbe
 }
 
 /** Filler as Postgres reads it, the same for the same `salt`. Undefined where a type has no width to keep. */
-export function fillerOf(column: Column, width: string, salt: string): string | undefined {
+export function makeFiller(column: Column, width: string, salt: string): string | undefined {
   const [bytes = 0, stored = 0] = width.split(' ').map(Number);
   const words = (overhead: number) =>
     wordsOf(Math.max(0, bytes - overhead), Math.max(0, stored - overhead), salt);

@@ -1,36 +1,43 @@
 import { methodOfSetting, unique } from '../../core/index.js';
 import {
+  findColumnReads,
   findNodes,
-  flatOver,
-  itemsOf,
+  flatColumnId,
+  flattenOverTable,
   namesOf,
+  parseArrayLiteral,
   parseExpression,
-  placeId,
-  placeReferredTo,
-  placesIn,
-  SEARCHED,
+  resolveFlatColumn,
+  SEARCHED_MENTION,
 } from '../../sql/index.js';
-import { checksOf } from './definitions.js';
+import { splitChecks } from './definitions.js';
 import { columnAt, tableAt } from './graph.js';
 import type { RowLayout, Slot } from './layout.js';
-import type { Model } from './model.js';
-import type { Clues } from './options.js';
+import type { SeedModel } from './model.js';
+import type { ValueHints } from './options.js';
 import { constantsIn, wordsIn } from './words.js';
 
 /** Gathers what the statement and the schema say of each slot. */
-export function cluesIn({ layout, filters, keys, existing, query, catalog }: Model): (slot: Slot) => Clues {
+export function collectHints({
+  layout,
+  filters,
+  keys,
+  existing,
+  query,
+  catalog,
+}: SeedModel): (slot: Slot) => ValueHints {
   const { graph } = layout;
-  const settings = query.innerSession.settings.flatMap(({ name, value }) =>
+  const settings = query.innerSetup.settings.flatMap(({ name, value }) =>
     typeof value === 'string' && name.includes('.') && !methodOfSetting(name) ? value : [],
   );
   const hearsay = { helpers: catalog.helpers, settings };
   const tables = [...graph.mentions];
   const bounds = tables.flatMap(([mention, { table }]) =>
-    table.bounds.map((sql) => flatOver(sql, table, mention)),
+    table.bounds.map((sql) => flattenOverTable(sql, table, mention)),
   );
   const own = tables.flatMap(([mention, { table }]) =>
-    [...checksOf(table), ...table.columns.flatMap(({ generated }) => generated ?? [])].map((sql) =>
-      flatOver(sql, table, mention),
+    [...splitChecks(table), ...table.columns.flatMap(({ generated }) => generated ?? [])].map((sql) =>
+      flattenOverTable(sql, table, mention),
     ),
   );
   const conditions = [...filters.map(({ sql }) => sql), ...own, ...bounds].map((sql) => ({
@@ -47,15 +54,15 @@ export function cluesIn({ layout, filters, keys, existing, query, catalog }: Mod
     return {
       words: unique([...reading, ...domainChecks].flatMap((sql) => wordsIn(sql, hearsay))),
       sought: reading
-        .flatMap(placesIn)
-        .flatMap((place) => (placeId(place) === placeId(slot.home) && place.sought) || []),
+        .flatMap(findColumnReads)
+        .flatMap((place) => (flatColumnId(place) === flatColumnId(slot.home) && place.sought) || []),
       landings: unique(bounds.flatMap((sql) => valuesComparedWith(slot, sql, ['=', '>='], layout))),
       existing: unique(
         places.flatMap(
           (place) => existing.get(tableAt(graph, place.mention))?.values.get(columnAt(graph, place)) ?? [],
         ),
       ),
-      isLookup: rows > 1 && slot.home.mention !== SEARCHED && places.length > 1,
+      isLookup: rows > 1 && slot.home.mention !== SEARCHED_MENTION && places.length > 1,
       scopes: inScopes.includes(slot) || reading.length === 0 ? [] : graph.scopes,
       isKey: places.length > 1 || keys.some(({ slots }) => slots.includes(slot)),
       isRead: reading.length + domainChecks.length > 0,
@@ -71,11 +78,13 @@ export function valuesComparedWith(
   layout: RowLayout,
 ): string[] {
   return findNodes(parseExpression(sql).node, 'A_Expr').flatMap(({ name, lexpr, rexpr }) => {
-    const places = findNodes(lexpr, 'ColumnRef').flatMap((reference) => placeReferredTo(reference) ?? []);
+    const places = findNodes(lexpr, 'ColumnRef').flatMap((reference) => resolveFlatColumn(reference) ?? []);
     const isIt =
       places.some((place) => layout.slotsAt(place).includes(slot)) &&
       slot.home.path.every((key) => constantsIn(lexpr).includes(key));
     const values = isIt && operators.includes(namesOf(name).join()) ? constantsIn(rexpr) : [];
-    return values.flatMap((value) => (itemsOf(value).length > 0 ? itemsOf(value) : value));
+    return values.flatMap((value) =>
+      parseArrayLiteral(value).length > 0 ? parseArrayLiteral(value) : value,
+    );
   });
 }

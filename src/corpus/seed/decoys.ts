@@ -1,20 +1,20 @@
-import { filterDemand, isPinned } from './demands.js';
-import type { Filter } from './filters.js';
-import { groupsFrom } from './groups.js';
+import { filterConstraint, isConstantKey } from './demands.js';
+import type { SeedFilter } from './filters.js';
+import { groupAndAncestors } from './groups.js';
 import type { Choices } from './layout.js';
-import type { Puzzle } from './puzzle.js';
-import type { Demand } from './solve.js';
+import type { SeedSolver } from './puzzle.js';
+import type { Constraint } from './solve.js';
 
 /** A row that the schema allows and one filter rules out. */
 export interface Decoy {
-  readonly filter: Filter;
+  readonly filter: SeedFilter;
   readonly choices: Choices;
   /** What makes it so, for finding its like in another scope. */
-  readonly demands: readonly Demand[];
+  readonly demands: readonly Constraint[];
 }
 
 /** A decoy for each filter that a row in scope can be made to fail. */
-export async function decoysFor(puzzle: Puzzle, passing: Choices): Promise<Decoy[]> {
+export async function findDecoys(puzzle: SeedSolver, passing: Choices): Promise<Decoy[]> {
   const { model, filterDemands } = puzzle;
   const pinned = pinnedDemands(puzzle, passing);
   const decoys: Decoy[] = [];
@@ -29,7 +29,7 @@ export async function decoysFor(puzzle: Puzzle, passing: Choices): Promise<Decoy
       const kept = puzzle.demands.filter(
         (demand) => !waived.some((each) => filterDemands.get(each) === demand),
       );
-      const demands = [...kept, filterDemand(model, filter, 'none')];
+      const demands = [...kept, filterConstraint(model, filter, 'none')];
       const choices = await puzzle.near(passing, [...pinned, ...demands]);
       if (!choices) continue;
       decoys.push({ filter, choices, demands });
@@ -40,16 +40,16 @@ export async function decoysFor(puzzle: Puzzle, passing: Choices): Promise<Decoy
 }
 
 /** Whether a filter compares a scope with the probe's, and so has the other scopes' rows for decoys. */
-export function comparesScope({ model }: Puzzle, { readsProbe, slots }: Filter): boolean {
+export function comparesScope({ model }: SeedSolver, { readsProbe, slots }: SeedFilter): boolean {
   return readsProbe && slots.some((slot) => model.given.includes(slot));
 }
 
 /** A decoy that shares a parent with the passing rows cannot have that parent differ: a tenant is active or not. */
-function pinnedDemands({ model, groups }: Puzzle, passing: Choices): Demand[] {
+function pinnedDemands({ model, groups }: SeedSolver, passing: Choices): Constraint[] {
   return model.keys
-    .filter((key) => isPinned(key, passing))
+    .filter((key) => isConstantKey(key, passing))
     .flatMap((key) =>
-      groupsFrom(groups, key.mention)
+      groupAndAncestors(groups, key.mention)
         .flatMap((group) => group.slots)
         .map((slot) => ({
           text: key.name,

@@ -1,21 +1,25 @@
 import {
   columnsReadBy,
   conjunctTexts,
+  equalitySides,
   namesOf,
   parseExpression,
-  sidesOf,
   textOf,
   uncastNode,
   type Column,
   type Table,
 } from '../../sql/index.js';
-import type { Settled } from './settled.js';
+import type { ColumnExpression } from './settled.js';
 
 /**
  * The columns of a table that follow from its others, each with its SQL: generated ones, settled
  * ones, and those that a CHECK equates with an expression. The `given` columns follow from nothing.
  */
-export function definitionsOf(table: Table, settled: ReadonlyMap<Column, Settled>, given: readonly Column[]) {
+export function definitionsOf(
+  table: Table,
+  settled: ReadonlyMap<Column, ColumnExpression>,
+  given: readonly Column[],
+) {
   const definitions = new Map<Column, string>();
   const sourcesOf = (sql: string) => columnsReadBy(sql, table);
   const reads = (sql: string, column: Column): boolean =>
@@ -31,7 +35,7 @@ export function definitionsOf(table: Table, settled: ReadonlyMap<Column, Settled
     }
     definitions.set(column, entry.sql);
   }
-  for (const [name, sql] of checksOf(table).flatMap(equationIn)) {
+  for (const [name, sql] of splitChecks(table).flatMap(equationIn)) {
     const column = open.find((each) => each.name === name);
     const isFree = column && !settled.has(column) && !definitions.has(column);
     if (isFree && sourcesOf(sql).length > 0 && !reads(sql, column)) definitions.set(column, sql);
@@ -40,7 +44,7 @@ export function definitionsOf(table: Table, settled: ReadonlyMap<Column, Settled
 }
 
 /** A table's CHECKs, cut at each AND. */
-export function checksOf({ checks }: Table): string[] {
+export function splitChecks({ checks }: Table): string[] {
   return checks.flatMap((check) => conjunctTexts(check));
 }
 
@@ -53,7 +57,7 @@ function equationIn(check: string): [string, string][] {
     { start: sign + 1, end: span.end },
     { start: span.start, end: sign },
   ].map((side) => textOf(script.source, side));
-  return sidesOf(node)
+  return equalitySides(node)
     .map(uncastNode)
     .flatMap((side, index): [string, string][] =>
       side && 'ColumnRef' in side ? [[namesOf(side.ColumnRef.fields).join(), texts[index] ?? '']] : [],

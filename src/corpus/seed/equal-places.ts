@@ -1,21 +1,21 @@
 import { uniqueBy } from '../../core/index.js';
-import { placeId, type ColumnPlace } from '../../sql/index.js';
+import { flatColumnId, type FlatColumn } from '../../sql/index.js';
 
 /** Places that joins and foreign keys make equal. */
 export class EqualPlaces {
-  private readonly sets = new Map<string, readonly ColumnPlace[]>();
+  private readonly sets = new Map<string, readonly FlatColumn[]>();
 
   /** A place and all that equal it. */
-  of(place: ColumnPlace): readonly ColumnPlace[] {
-    return this.sets.get(placeId(place)) ?? [place];
+  of(place: FlatColumn): readonly FlatColumn[] {
+    return this.sets.get(flatColumnId(place)) ?? [place];
   }
 
-  has(a: ColumnPlace, b: ColumnPlace): boolean {
-    return this.of(a).some((each) => placeId(each) === placeId(b));
+  has(a: FlatColumn, b: FlatColumn): boolean {
+    return this.of(a).some((each) => flatColumnId(each) === flatColumnId(b));
   }
 
-  add(a: ColumnPlace, b: ColumnPlace): void {
-    const joined = uniqueBy([...this.of(a), ...this.of(b)], placeId);
-    for (const place of joined) this.sets.set(placeId(place), joined);
+  add(a: FlatColumn, b: FlatColumn): void {
+    const joined = uniqueBy([...this.of(a), ...this.of(b)], flatColumnId);
+    for (const place of joined) this.sets.set(flatColumnId(place), joined);
   }
 }

@@ -1,6 +1,6 @@
 import { literal } from '../../sql/index.js';
 import type { Choices } from './layout.js';
-import type { Puzzle } from './puzzle.js';
+import type { SeedSolver } from './puzzle.js';
 
 type Values = readonly (string | null)[];
 
@@ -8,8 +8,8 @@ type Values = readonly (string | null)[];
  * Returns a function that completes a file's row: it chooses the other columns, and those of the
  * parents. A row that nothing fits gets the usual choices, so that Postgres says what is wrong with it.
  */
-export async function completerFor(
-  puzzle: Puzzle,
+export async function createRowCompleter(
+  puzzle: SeedSolver,
   firstRow: Values,
 ): Promise<(row: Values) => Promise<Choices>> {
   const { given } = puzzle.model;

@@ -1,4 +1,4 @@
-import { isNumber, literal, type Column } from '../../sql/index.js';
+import { isNumericType, literal, type Column } from '../../sql/index.js';
 
 const PROSE = /content|body|text|chunk|document|description|summary|passage|message/i;
 const IDENTIFIER = /(^|_)(id|key|hash|type)$|[a-z](Id|Key|Hash|Type)$/;
@@ -32,7 +32,7 @@ export function fillerFor(column: Column, n: string): string | undefined {
   if (isJson(column)) return `jsonb_build_object('source', ${hash})`;
   if (type === 'numeric' && sqlType.includes('(')) return '0';
   if (type === 'int2') return `${n} % 32767`;
-  if (isNumber(type)) return n;
+  if (isNumericType(type)) return n;
 
   const vectors: Partial<Record<string, string>> = {
     vector: `array_fill(1, ARRAY[${width}])`,

@@ -1,22 +1,22 @@
 import type { Query } from '../../postgres/index.js';
 import {
   applyEdits,
-  decide,
+  decideCondition,
   findNodes,
+  flatColumnId,
+  flatColumnsIn,
   flatName,
   literal,
   parseExpression,
-  placeId,
-  placesNamedIn,
-  PRESENT,
+  ROW_PRESENT_COLUMN,
   tokensOf,
-  type ColumnPlace,
+  type FlatColumn,
 } from '../../sql/index.js';
 import { columnAt, placesOfKeys, tableAt } from './graph.js';
 import type { RowLayout, Slot } from './layout.js';
 
 /** A condition of the statement or of a policy, whose outcome depends on what is chosen. */
-export interface Filter {
+export interface SeedFilter {
   readonly text: string;
   readonly sql: string;
   readonly slots: readonly Slot[];
@@ -26,15 +26,15 @@ export interface Filter {
   readonly kind: 'filter' | 'lookup' | 'details';
 }
 
-export function seedFilters(layout: RowLayout): Filter[] {
+export function seedFilters(layout: RowLayout): SeedFilter[] {
   const holdsScope = (mention: number) =>
-    layout.graph.scopes.flatMap(placesNamedIn).some((place) => place.mention === mention);
-  return layout.graph.conditions.flatMap(({ text, sql, outer }): Filter[] => {
+    layout.graph.scopes.flatMap(flatColumnsIn).some((place) => place.mention === mention);
+  return layout.graph.conditions.flatMap(({ text, sql, outer }): SeedFilter[] => {
     const slots = sql === undefined ? [] : layout.slotsIn(sql);
     if (sql === undefined || slots.length === 0) return [];
     // An optional filter that the config turns off is no filter.
-    if (decide({ file: '', text: sql }, []) === true) return [];
-    const joined = placesNamedIn(sql).find(({ mention }) => sql === flatName(mention, PRESENT));
+    if (decideCondition({ file: '', text: sql }, []) === true) return [];
+    const joined = flatColumnsIn(sql).find(({ mention }) => sql === flatName(mention, ROW_PRESENT_COLUMN));
     const { node } = parseExpression(sql);
     const readsProbe = [...findNodes(node, 'ParamRef'), ...findNodes(node, 'FuncCall')].length > 0;
     const kind = outer
@@ -47,12 +47,12 @@ export function seedFilters(layout: RowLayout): Filter[] {
 }
 
 /** Writes values into SQL in place of its parameters, and of CURRENT_USER. Undefined leaves one as it is. */
-export function withValues(
+export function inlineParameters(
   sql: string,
   query: Query,
   values: readonly (string | null | undefined)[],
 ): string {
-  const { role } = query.innerSession;
+  const { role } = query.innerSetup;
   const edits = tokensOf(sql).flatMap(({ start, end, text, keyword = '' }) => {
     if (role && ['CURRENT_USER', 'CURRENT_ROLE'].includes(keyword)) {
       return { start, end, text: literal(role) };
@@ -69,10 +69,10 @@ export function withValues(
 /** A join to a document by its id finds one for every row. A join to the pins on a row does not. */
 function isLookup({ graph, parents }: RowLayout, mention: number): boolean {
   const links = graph.links.filter(([, to]) => to.mention === mention);
-  const coversKey = (places: readonly ColumnPlace[]) =>
+  const coversKey = (places: readonly FlatColumn[]) =>
     places.some(({ mention }) =>
       placesOfKeys(tableAt(graph, mention), mention).some((key) =>
-        key.every((part) => places.map(placeId).includes(placeId(part))),
+        key.every((part) => places.map(flatColumnId).includes(flatColumnId(part))),
       ),
     );
   const [from, to] = [links.map((link) => link[0]), links.map((link) => link[1])];

@@ -1,48 +1,48 @@
 import { at, range, uniqueBy } from '../../core/index.js';
 import {
+  findJoinLinks,
+  findJoinRoutes,
+  flatColumnsIn,
   flatName,
-  flatOver,
-  linksIn,
-  placesNamedIn,
-  replaceNames,
-  routesOf,
+  flattenOverTable,
+  replaceFlatNames,
   type Column,
-  type ColumnPlace,
+  type FlatColumn,
   type FlatCondition,
-  type Link,
-  type Mention,
+  type JoinLink,
   type Table,
+  type TableMention,
 } from '../../sql/index.js';
 import { EqualPlaces } from './equal-places.js';
 
 /** The tables that are seeded together: those that a statement reads, and the parents that they need. */
 export interface JoinGraph {
   /** By their numbers, of which some are missing: two mentions of the same row have become one. */
-  readonly mentions: Map<number, Mention>;
+  readonly mentions: Map<number, TableMention>;
   readonly equal: EqualPlaces;
   /** The statement's joins, each leading away from the searched table. */
-  readonly links: readonly Link[];
+  readonly links: readonly JoinLink[];
   /** All else that it asks. */
   readonly conditions: readonly FlatCondition[];
   /** The flat SQL of each of its scopes. */
   readonly scopes: readonly string[];
 }
 
-export function graphOf(
-  mentions: readonly Mention[],
+export function buildJoinGraph(
+  mentions: readonly TableMention[],
   conditions: readonly FlatCondition[],
   scopes: readonly string[],
 ): JoinGraph {
-  const found = conditions.map(({ sql }) => (sql === undefined ? undefined : linksIn(sql)));
+  const found = conditions.map(({ sql }) => (sql === undefined ? undefined : findJoinLinks(sql)));
   const links = found.flatMap((each) => each?.links ?? []);
   const same = range(mentions.length);
-  const renamed = (place: ColumnPlace): ColumnPlace => ({ ...place, mention: at(same, place.mention) });
+  const renamed = (place: FlatColumn): FlatColumn => ({ ...place, mention: at(same, place.mention) });
   const rewritten = (sql: string) =>
-    replaceNames(sql, ({ mention, column }) => flatName(at(same, mention), column));
+    replaceFlatNames(sql, ({ mention, column }) => flatName(at(same, mention), column));
 
   for (;;) {
     const equal = new EqualPlaces();
-    const merged = links.map(([a, b]): Link => [renamed(a), renamed(b)]);
+    const merged = links.map(([a, b]): JoinLink => [renamed(a), renamed(b)]);
     for (const [a, b] of merged) equal.add(a, b);
     const distinct = new Map([...mentions.entries()].filter(([number]) => same[number] === number));
     const [twins] = [...distinct].flatMap((a) =>
@@ -53,7 +53,7 @@ export function graphOf(
       continue;
     }
 
-    const order = [...routesOf(merged).keys()];
+    const order = [...findJoinRoutes(merged).keys()];
     const rest = conditions
       .filter((_, index) => !found[index]?.isLink)
       .map((each) => ({ ...each, sql: each.sql && rewritten(each.sql) }));
@@ -75,29 +75,29 @@ export function tableAt({ mentions }: JoinGraph, mention: number): Table {
   return found.table;
 }
 
-export function columnAt(graph: JoinGraph, { mention, column }: ColumnPlace): Column {
+export function columnAt(graph: JoinGraph, { mention, column }: FlatColumn): Column {
   return at(tableAt(graph, mention).columns, column);
 }
 
-export function placesOfColumns(table: Table, mention: number): ColumnPlace[] {
+export function placesOfColumns(table: Table, mention: number): FlatColumn[] {
   return table.columns.map((_, column) => ({ mention, column, path: [] }));
 }
 
 /** The columns of each unique index that covers every row. */
-export function placesOfKeys(table: Table, mention: number): ColumnPlace[][] {
+export function placesOfKeys(table: Table, mention: number): FlatColumn[][] {
   return table.unique
     .filter(({ predicate }) => predicate === null)
-    .map(({ parts }) => parts.flatMap((part) => placesNamedIn(flatOver(part, table, mention))));
+    .map(({ parts }) => parts.flatMap((part) => flatColumnsIn(flattenOverTable(part, table, mention))));
 }
 
 /** Policies tend to repeat each other and the statement. Two EXISTS in the statement may want two rows. */
 function isSameRow(
-  [a, first]: [number, Mention],
-  [b, second]: [number, Mention],
+  [a, first]: [number, TableMention],
+  [b, second]: [number, TableMention],
   equal: EqualPlaces,
 ): boolean {
   if (first.table !== second.table) return false;
-  const isShared = (place: ColumnPlace) => equal.has({ ...place, mention: a }, { ...place, mention: b });
+  const isShared = (place: FlatColumn) => equal.has({ ...place, mention: a }, { ...place, mention: b });
   const linked = [a, b]
     .flatMap((each) => placesOfColumns(first.table, each))
     .filter((place) => equal.of(place).length > 1);

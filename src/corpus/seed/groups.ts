@@ -1,10 +1,16 @@
 import { groupBy, minBy, unique } from '../../core/index.js';
-import { flatName, flatOver, PRESENT, routesOf, SEARCHED } from '../../sql/index.js';
+import {
+  findJoinRoutes,
+  flatName,
+  flattenOverTable,
+  ROW_PRESENT_COLUMN,
+  SEARCHED_MENTION,
+} from '../../sql/index.js';
 import { placesOfColumns } from './graph.js';
 import type { RowLayout, Slot } from './layout.js';
 
 /** Values that tell a mention's rows apart: a unique index, or the columns that it is joined by. */
-export interface Key {
+export interface UniqueKey {
   readonly name: string;
   readonly mention: number;
   /** As flat SQL. */
@@ -15,18 +21,18 @@ export interface Key {
 }
 
 /** Mentions that are one to one: they get their rows together, under one number. */
-export interface Group {
+export interface TableGroup {
   readonly mentions: readonly number[];
   readonly slots: readonly Slot[];
   /** The other groups of which each of its rows has one row. */
-  readonly above: readonly Group[];
+  readonly above: readonly TableGroup[];
 }
 
-export function keysIn(layout: RowLayout): Key[] {
+export function findUniqueKeys(layout: RowLayout): UniqueKey[] {
   const { mentions, links } = layout.graph;
-  const routes = routesOf(links);
+  const routes = findJoinRoutes(links);
   const joins = [...mentions]
-    .filter(([mention]) => mention !== SEARCHED)
+    .filter(([mention]) => mention !== SEARCHED_MENTION)
     .flatMap(([mention, { table }]) => {
       const parts = links.flatMap(([, to]) =>
         to.mention === mention && to.path.length === 0 ? flatName(mention, to.column) : [],
@@ -42,8 +48,8 @@ export function keysIn(layout: RowLayout): Key[] {
     table.unique.map(({ name, parts, predicate, nullsDistinct }) => ({
       name,
       mention,
-      parts: parts.map((part) => flatOver(part, table, mention)),
-      predicate: predicate && flatOver(predicate, table, mention),
+      parts: parts.map((part) => flattenOverTable(part, table, mention)),
+      predicate: predicate && flattenOverTable(predicate, table, mention),
       nullsDistinct,
     })),
   );
@@ -57,19 +63,19 @@ export function keysIn(layout: RowLayout): Key[] {
  * Groups the mentions, those highest above the searched table first. A key with no value of its own,
  * or a `tight` one, can only tell rows apart if each has a parent to itself.
  */
-export function groupsOf(
+export function groupTables(
   layout: RowLayout,
-  keys: readonly Key[],
+  keys: readonly UniqueKey[],
   given: readonly Slot[],
-  tight: readonly Key[],
-): Group[] {
+  tight: readonly UniqueKey[],
+): TableGroup[] {
   const { mentions, links } = layout.graph;
   const slotsOf = new Map(
     [...mentions].map(([mention, { table }]) => [
       mention,
       unique(
-        [{ mention, column: PRESENT, path: [] }, ...placesOfColumns(table, mention)].flatMap((place) =>
-          layout.slotsAt(place),
+        [{ mention, column: ROW_PRESENT_COLUMN, path: [] }, ...placesOfColumns(table, mention)].flatMap(
+          (place) => layout.slotsAt(place),
         ),
       ),
     ]),
@@ -92,7 +98,7 @@ export function groupsOf(
     edges.push([minBy(homes, (home) => -reach(home).size), key.mention]);
   }
 
-  const groups: Group[] = [];
+  const groups: TableGroup[] = [];
   const highestFirst = [...mentions.keys()].sort((a, b) => reach(a).size - reach(b).size);
   for (const members of groupBy(highestFirst, (mention) => [...reach(mention)].sort().join())) {
     groups.push({
@@ -105,7 +111,7 @@ export function groupsOf(
 }
 
 /** A mention's group, and those above it. */
-export function groupsFrom(groups: readonly Group[], mention: number): Group[] {
+export function groupAndAncestors(groups: readonly TableGroup[], mention: number): TableGroup[] {
   return groups
     .filter(({ mentions }) => mentions.includes(mention))
     .flatMap((group) => [group, ...group.above]);

@@ -3,9 +3,9 @@ import type { Scope } from '../../postgres/index.js';
 import { literal } from '../../sql/index.js';
 import type { ScopeNumbers } from '../generated.js';
 import type { Decoy } from './decoys.js';
-import { probeOf } from './demands.js';
+import { evaluateScope } from './demands.js';
 import type { Choices } from './layout.js';
-import type { Puzzle } from './puzzle.js';
+import type { SeedSolver } from './puzzle.js';
 import type { ScopePlan } from './scope-plan.js';
 
 /** The generated rows that are in one scope and fail the same filter, or none. */
@@ -18,11 +18,11 @@ interface Kind {
 }
 
 /** Chooses values for each kind of row as it is first needed, since a CHECK may treat scopes differently. */
-export class Kinds {
+export class RowKinds {
   private readonly kinds = new Map<string, Kind>();
 
   constructor(
-    private readonly puzzle: Puzzle,
+    private readonly puzzle: SeedSolver,
     private readonly scopes: ScopePlan,
     private readonly decoys: readonly Decoy[],
   ) {}
@@ -62,7 +62,7 @@ export class Kinds {
     return {
       choices: choices ?? start,
       given,
-      scope: await probeOf(puzzle.model, choices ?? start),
+      scope: await evaluateScope(puzzle.model, choices ?? start),
       passes: !decoy,
       rows: 0,
     };

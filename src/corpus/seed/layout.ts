@@ -1,25 +1,25 @@
 import { at, groupBy, minBy, unique, uniqueBy } from '../../core/index.js';
 import {
+  findColumnReads,
+  flatColumnId,
+  flatColumnsIn,
   literal,
-  NUMBER,
-  placeId,
-  placesIn,
-  placesNamedIn,
-  PRESENT,
-  replaceNames,
+  replaceFlatNames,
+  ROW_NUMBER_COLUMN,
+  ROW_PRESENT_COLUMN,
   type Column,
-  type ColumnPlace,
+  type FlatColumn,
 } from '../../sql/index.js';
 import { isJson, isTextual } from './filler.js';
 import { columnAt, placesOfKeys, tableAt, type JoinGraph } from './graph.js';
-import type { Parents } from './parents.js';
+import type { ForeignKeyPlan } from './parents.js';
 
 /** One value that can be chosen: that of some equal columns, of a path into JSON, or of a switch. */
 export interface Slot {
   /** A switch says whether a mention has a row, or whether a foreign key is set. */
   readonly kind: 'value' | 'switch';
   /** The place that the others copy it from. */
-  readonly home: ColumnPlace;
+  readonly home: FlatColumn;
   readonly column: Column;
   readonly sqlType: string;
   readonly isNullable: boolean;
@@ -29,7 +29,7 @@ export interface Slot {
 export type Choices = ReadonlyMap<Slot, string>;
 
 /** What flat SQL comes down to. */
-export interface Leaves {
+export interface SlotBindings {
   slot(slot: Slot): string | undefined;
   number(mention: number): string;
   readonly vector: string;
@@ -37,46 +37,49 @@ export interface Leaves {
 
 export interface Fixings {
   /** The column that takes each row's vector. */
-  readonly vector: ColumnPlace;
+  readonly vector: FlatColumn;
   /** The flat SQL that a column follows from, if it is not free. */
-  definitionOf(place: ColumnPlace): string | undefined;
+  definitionOf(place: FlatColumn): string | undefined;
   /** Whether its values come from the user, and so other columns must copy it. */
-  isGiven(place: ColumnPlace): boolean;
+  isGiven(place: FlatColumn): boolean;
   /** The JSON paths that anything reads. */
-  readonly paths: readonly ColumnPlace[];
+  readonly paths: readonly FlatColumn[];
 }
 
 /** How each column of the wide row follows from the slots. */
 export class RowLayout {
   private readonly slots = new Map<string, Slot>();
   private readonly readings = new Map<string, Slot[]>();
-  private readonly homes = new Map<string, ColumnPlace>();
+  private readonly homes = new Map<string, FlatColumn>();
 
   constructor(
     readonly graph: JoinGraph,
-    readonly parents: Parents,
+    readonly parents: ForeignKeyPlan,
     private readonly fixings: Fixings,
   ) {}
 
   /** Makes SQL that Postgres can evaluate. A slot that has no value is NULL. */
-  expand(flat: string, leaves: Leaves): string {
-    return replaceNames(flat, (place) => this.valueAt(place, leaves));
+  expand(flat: string, leaves: SlotBindings): string {
+    return replaceFlatNames(flat, (place) => this.valueAt(place, leaves));
   }
 
   /** The slots that flat SQL depends on. */
   slotsIn(flat: string): Slot[] {
-    if (placesNamedIn(flat).every(({ column }) => column === NUMBER)) return [];
-    const slots = this.readings.get(flat) ?? unique(placesIn(flat).flatMap((place) => this.slotsAt(place)));
+    if (flatColumnsIn(flat).every(({ column }) => column === ROW_NUMBER_COLUMN)) return [];
+    const slots =
+      this.readings.get(flat) ?? unique(findColumnReads(flat).flatMap((place) => this.slotsAt(place)));
     this.readings.set(flat, slots);
     return slots;
   }
 
-  slotsAt(place: ColumnPlace): Slot[] {
+  slotsAt(place: FlatColumn): Slot[] {
     if (place.column < 0) {
-      return place.column === PRESENT && this.mayBeAbsent(place.mention) ? [this.slot('switch', place)] : [];
+      return place.column === ROW_PRESENT_COLUMN && this.mayBeAbsent(place.mention)
+        ? [this.slot('switch', place)]
+        : [];
     }
     const whole = { ...place, path: [] };
-    const isAlong = ({ path }: ColumnPlace) => path.every((key, index) => key === (place.path[index] ?? key));
+    const isAlong = ({ path }: FlatColumn) => path.every((key, index) => key === (place.path[index] ?? key));
     const sources = [whole, ...this.pathsOf(whole).filter(isAlong)].flatMap((each) => {
       const home = this.homeOf(each);
       if (this.isVector(home) || includes(this.parents.unset, home)) return [];
@@ -87,15 +90,15 @@ export class RowLayout {
   }
 
   /** The paths of a JSON column that have slots of their own. */
-  pathsOf(place: ColumnPlace): ColumnPlace[] {
+  pathsOf(place: FlatColumn): FlatColumn[] {
     const isFree = !this.fixings.isGiven(place) && this.fixings.definitionOf(place) === undefined;
     if (!isFree || !isJson(columnAt(this.graph, place))) return [];
     const paths = this.fixings.paths.filter(
       ({ mention, column }) => mention === place.mention && column === place.column,
     );
-    const isAbove = (a: ColumnPlace, b: ColumnPlace) =>
+    const isAbove = (a: FlatColumn, b: FlatColumn) =>
       a.path.length < b.path.length && a.path.every((key, index) => key === b.path[index]);
-    return uniqueBy(paths, placeId).filter((each) => !paths.some((other) => isAbove(each, other)));
+    return uniqueBy(paths, flatColumnId).filter((each) => !paths.some((other) => isAbove(each, other)));
   }
 
   mayBeAbsent(mention: number): boolean {
@@ -106,26 +109,26 @@ export class RowLayout {
   }
 
   /** Among equal places, the one whose row decides the value: a parent's key, unless the user decides. */
-  homeOf(place: ColumnPlace): ColumnPlace {
+  homeOf(place: FlatColumn): FlatColumn {
     if (this.fixings.isGiven(place)) return place;
-    const rank = (each: ColumnPlace) => {
+    const rank = (each: FlatColumn) => {
       if (each.path.length > 0) return 5;
       if (this.fixings.isGiven(each) || this.fixings.definitionOf(each) !== undefined) return 0;
-      if (this.parents.references.some(([from]) => placeId(from) === placeId(each))) return 4;
+      if (this.parents.references.some(([from]) => flatColumnId(from) === flatColumnId(each))) return 4;
       const keys = placesOfKeys(tableAt(this.graph, each.mention), each.mention).filter((key) =>
         includes(key, each),
       );
       return keys.some(({ length }) => length === 1) ? 1 : keys.length > 0 ? 2 : 3;
     };
-    const home = this.homes.get(placeId(place)) ?? minBy(this.graph.equal.of(place).toReversed(), rank);
-    this.homes.set(placeId(place), home);
+    const home = this.homes.get(flatColumnId(place)) ?? minBy(this.graph.equal.of(place).toReversed(), rank);
+    this.homes.set(flatColumnId(place), home);
     return home;
   }
 
   /** A column's value, for an INSERT. An explicit cast would cut a user's long text short in silence. */
-  valueAt(place: ColumnPlace, leaves: Leaves, isCast = true): string {
-    if (place.column === NUMBER) return leaves.number(place.mention);
-    if (place.column === PRESENT) {
+  valueAt(place: FlatColumn, leaves: SlotBindings, isCast = true): string {
+    if (place.column === ROW_NUMBER_COLUMN) return leaves.number(place.mention);
+    if (place.column === ROW_PRESENT_COLUMN) {
       return this.mayBeAbsent(place.mention) ? this.chosen('switch', place, leaves) : 'true';
     }
 
@@ -140,14 +143,14 @@ export class RowLayout {
     return isCast || !isTextual(column) ? `((${sql})::${column.sqlType})` : sql;
   }
 
-  private sourceAt(home: ColumnPlace, leaves: Leaves): string {
+  private sourceAt(home: FlatColumn, leaves: SlotBindings): string {
     if (this.isVector(home)) return leaves.vector;
     if (includes(this.parents.unset, home)) return 'NULL';
     const definition = this.fixings.definitionOf(home);
     return definition === undefined ? this.chosen('value', home, leaves) : this.expand(definition, leaves);
   }
 
-  private objectOf(paths: readonly ColumnPlace[], depth: number, leaves: Leaves): string {
+  private objectOf(paths: readonly FlatColumn[], depth: number, leaves: SlotBindings): string {
     const entries = groupBy(paths, ({ path }) => path[depth]).map((group) => {
       const [first] = group;
       const isLeaf = first.path.length === depth + 1;
@@ -159,20 +162,20 @@ export class RowLayout {
     return `jsonb_build_object(${entries.join(', ')})`;
   }
 
-  private chosen(kind: Slot['kind'], home: ColumnPlace, leaves: Leaves): string {
+  private chosen(kind: Slot['kind'], home: FlatColumn, leaves: SlotBindings): string {
     const slot = this.slot(kind, home);
     const sql = leaves.slot(slot) ?? 'NULL';
     // An option may repeat a scope that lies in the same JSON column, and must not take in itself.
     const read = this.slotsIn(sql);
-    const inner: Leaves = {
+    const inner: SlotBindings = {
       ...leaves,
       slot: (each) => (read.includes(each) ? leaves.slot(each) : undefined),
     };
     return `((${this.expand(sql, inner)})::${slot.sqlType})`;
   }
 
-  private slot(kind: Slot['kind'], home: ColumnPlace): Slot {
-    const id = kind + placeId(home);
+  private slot(kind: Slot['kind'], home: FlatColumn): Slot {
+    const id = kind + flatColumnId(home);
     const column = columnAt(this.graph, { ...home, column: Math.max(0, home.column) });
     const isUsers = kind === 'value' && isTextual(column) && this.fixings.isGiven(home);
     const slot = this.slots.get(id) ?? {
@@ -187,15 +190,15 @@ export class RowLayout {
     return slot;
   }
 
-  private isOptional(place: ColumnPlace): boolean {
+  private isOptional(place: FlatColumn): boolean {
     return includes(this.parents.optional, place) && !this.fixings.isGiven(place);
   }
 
-  private isVector(place: ColumnPlace): boolean {
-    return placeId(place) === placeId(this.fixings.vector);
+  private isVector(place: FlatColumn): boolean {
+    return flatColumnId(place) === flatColumnId(this.fixings.vector);
   }
 }
 
-function includes(places: readonly ColumnPlace[], place: ColumnPlace): boolean {
-  return places.some((each) => placeId(each) === placeId(place));
+function includes(places: readonly FlatColumn[], place: FlatColumn): boolean {
+  return places.some((each) => flatColumnId(each) === flatColumnId(place));
 }

@@ -1,13 +1,21 @@
 // Columns whose real values are withheld, and whose filler is NULL where they are, and as wide.
 import { unique } from '../../core/index.js';
-import { flatName, flatOver, literal, placeId, placeNamed, SEARCHED, type Column } from '../../sql/index.js';
-import { checksOf } from './definitions.js';
+import {
+  flatColumnId,
+  flatColumnNamed,
+  flatName,
+  flattenOverTable,
+  literal,
+  SEARCHED_MENTION,
+  type Column,
+} from '../../sql/index.js';
+import { splitChecks } from './definitions.js';
 import { tableAt } from './graph.js';
-import type { Choices, Leaves, RowLayout, Slot } from './layout.js';
-import { settledFor, type Model } from './model.js';
+import type { Choices, RowLayout, Slot, SlotBindings } from './layout.js';
+import { configuredExpression, type SeedModel } from './model.js';
 
 /** Each row has a cell for it, which is NULL where the real value is. */
-export interface Lookalike {
+export interface WithheldColumn {
   readonly slot: Slot;
   /** Whether the cell is the filler itself. Otherwise the slot keeps the value that was chosen for it. */
   readonly isSized: boolean;
@@ -17,24 +25,24 @@ export interface Lookalike {
  * `example` is filler such as its cells will hold, if its type has a width to keep. A column that
  * is part of a key, or that follows from others, has no lookalike.
  */
-export async function lookalikeFor(
-  model: Model,
+export async function planWithheldColumn(
+  model: SeedModel,
   usual: Choices,
   column: Column,
   example: string | undefined,
-): Promise<Lookalike | undefined> {
+): Promise<WithheldColumn | undefined> {
   const { layout, keys, trials } = model;
-  const place = placeNamed(tableAt(layout.graph, SEARCHED), SEARCHED, column.name);
+  const place = flatColumnNamed(tableAt(layout.graph, SEARCHED_MENTION), SEARCHED_MENTION, column.name);
   const slot = layout
     .slotsAt(place)
-    .find(({ kind, home }) => kind === 'value' && placeId(home) === placeId(place));
-  if (!slot || settledFor(model, slot) || layout.graph.equal.of(place).length > 1) return undefined;
+    .find(({ kind, home }) => kind === 'value' && flatColumnId(home) === flatColumnId(place));
+  if (!slot || configuredExpression(model, slot) || layout.graph.equal.of(place).length > 1) return undefined;
   if (keys.some(({ slots }) => slots.includes(slot))) return undefined;
   if (example === undefined) return { slot, isSized: false };
 
   // Each row can be tested for a CHECK that filler fails, but not for one that it makes raise an error.
   const choices = new Map([...usual, [slot, literal(example)]]);
-  const own = `${flatName(SEARCHED, place.column)} IS NULL`;
+  const own = `${flatName(SEARCHED_MENTION, place.column)} IS NULL`;
   let isSized = column.domainChecks.length === 0;
   for (const sql of [own, ...checksAround(layout, slot)]) {
     isSized &&= (await trials.test(sql, layout.slotsIn(sql), choices)) !== 'error';
@@ -43,12 +51,12 @@ export async function lookalikeFor(
 }
 
 /** In a row where the lookalikes would fail a CHECK, they get the values that were chosen to meet it. */
-export function withLookalikes(
+export function bindWithheldColumns(
   layout: RowLayout,
-  chosen: Leaves,
-  lookalikes: readonly Lookalike[],
+  chosen: SlotBindings,
+  lookalikes: readonly WithheldColumn[],
   firstCell: number,
-): Leaves {
+): SlotBindings {
   const usual = (slot: Slot) => `(${chosen.slot(slot) ?? 'NULL'})::${slot.sqlType}`;
   const alike = new Map(
     lookalikes.map(({ slot, isSized }, index) => {
@@ -60,7 +68,7 @@ export function withLookalikes(
       ];
     }),
   );
-  const unguarded: Leaves = { ...chosen, slot: (slot) => alike.get(slot) ?? chosen.slot(slot) };
+  const unguarded: SlotBindings = { ...chosen, slot: (slot) => alike.get(slot) ?? chosen.slot(slot) };
   return {
     ...chosen,
     slot(slot) {
@@ -78,8 +86,8 @@ export function withLookalikes(
 
 /** The CHECKs that read a slot, and those that share a slot with them, as flat SQL. */
 function checksAround(layout: RowLayout, slot: Slot): string[] {
-  const table = tableAt(layout.graph, SEARCHED);
-  const checks = checksOf(table).map((check) => flatOver(check, table, SEARCHED));
+  const table = tableAt(layout.graph, SEARCHED_MENTION);
+  const checks = splitChecks(table).map((check) => flattenOverTable(check, table, SEARCHED_MENTION));
   const reading = (each: Slot) => checks.filter((check) => layout.slotsIn(check).includes(each));
   const slots = new Set([slot]);
   for (const each of slots) {

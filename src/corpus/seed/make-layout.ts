@@ -1,11 +1,11 @@
 import {
+  findColumnReads,
+  flatColumnId,
   flatName,
-  flatOver,
-  placeId,
-  placesIn,
-  SEARCHED,
+  flattenOverTable,
+  SEARCHED_MENTION,
   type Column,
-  type ColumnPlace,
+  type FlatColumn,
   type Table,
 } from '../../sql/index.js';
 import { definitionsOf } from './definitions.js';
@@ -27,12 +27,12 @@ export function makeLayout(graph: JoinGraph, source: Column, context: SeedContex
     const table = tableAt(graph, mention);
     const indexed = table.unique.flatMap(({ parts }) => parts.filter((part) => part.includes('(')));
     return [...table.checks, ...table.bounds, ...indexed, ...definitionsIn(table).values()].map((sql) =>
-      flatOver(sql, table, mention),
+      flattenOverTable(sql, table, mention),
     );
   };
   const asked = [...graph.conditions.flatMap(({ sql }) => sql ?? []), ...graph.scopes];
-  const isGiven = (place: ColumnPlace) => [...settled.keys(), ...file].includes(columnAt(graph, place));
-  const isRead = (place: ColumnPlace) =>
+  const isGiven = (place: FlatColumn) => [...settled.keys(), ...file].includes(columnAt(graph, place));
+  const isRead = (place: FlatColumn) =>
     isGiven(place) ||
     [...asked, ...ownSql(place.mention)].some((sql) => sql.includes(flatName(place.mention, place.column)));
 
@@ -42,24 +42,28 @@ export function makeLayout(graph: JoinGraph, source: Column, context: SeedContex
     isRead,
   );
   const places = [
-    ...[...asked, ...[...graph.mentions.keys()].flatMap(ownSql)].flatMap(placesIn),
+    ...[...asked, ...[...graph.mentions.keys()].flatMap(ownSql)].flatMap(findColumnReads),
     ...graph.links.flat(),
   ];
-  const wholeScopes = graph.scopes.flatMap(placesIn).map(placeId);
+  const wholeScopes = graph.scopes.flatMap(findColumnReads).map(flatColumnId);
   const flats = new Map<string, string | undefined>();
   return new RowLayout(graph, parents, {
-    vector: { mention: SEARCHED, column: tableAt(graph, SEARCHED).columns.indexOf(source), path: [] },
+    vector: {
+      mention: SEARCHED_MENTION,
+      column: tableAt(graph, SEARCHED_MENTION).columns.indexOf(source),
+      path: [],
+    },
     isGiven,
     paths: places
-      .filter((place) => place.path.length > 0 && !wholeScopes.includes(placeId({ ...place, path: [] })))
+      .filter((place) => place.path.length > 0 && !wholeScopes.includes(flatColumnId({ ...place, path: [] })))
       .map(({ mention, column, path }) => ({ mention, column, path })),
     definitionOf(place) {
-      if (!flats.has(placeId(place))) {
+      if (!flats.has(flatColumnId(place))) {
         const table = tableAt(graph, place.mention);
         const sql = definitionsIn(table).get(columnAt(graph, place));
-        flats.set(placeId(place), sql && flatOver(sql, table, place.mention));
+        flats.set(flatColumnId(place), sql && flattenOverTable(sql, table, place.mention));
       }
-      return flats.get(placeId(place));
+      return flats.get(flatColumnId(place));
     },
   });
 }

@@ -1,27 +1,27 @@
 import { at, unique } from '../../core/index.js';
 import { policyConditions, type Database } from '../../postgres/index.js';
 import {
+  flatColumnNamed,
+  flatColumnsIn,
   flatScope,
   identifier,
   literal,
-  placeNamed,
-  placesNamedIn,
-  SEARCHED,
+  SEARCHED_MENTION,
   WideRow,
   type Column,
   type Table,
 } from '../../sql/index.js';
-import { spaceOf } from '../space.js';
+import { vectorSpaceFor } from '../space.js';
 import { readExisting, type Existing } from './existing.js';
-import { seedFilters, withValues, type Filter } from './filters.js';
-import { graphOf, tableAt, type JoinGraph } from './graph.js';
-import { keysIn, type Key } from './groups.js';
+import { inlineParameters, seedFilters, type SeedFilter } from './filters.js';
+import { buildJoinGraph, tableAt, type JoinGraph } from './graph.js';
+import { findUniqueKeys, type UniqueKey } from './groups.js';
 import type { RowLayout, Slot } from './layout.js';
 import { makeLayout } from './make-layout.js';
 import { checkMayLoad } from './safeguards.js';
-import { USE_AN_SQL_CORPUS, type Settled } from './settled.js';
-import { Trials } from './trials.js';
-import { checkOtherVectors, vectorSource, widthOf, type VectorContext } from './vector-source.js';
+import { USE_AN_SQL_CORPUS, type ColumnExpression } from './settled.js';
+import { TrialRunner } from './trials.js';
+import { checkOtherVectors, findVectorSource, findVectorWidth, type VectorContext } from './vector-source.js';
 
 export interface SeedContext extends VectorContext {
   readonly vectorSchema: string;
@@ -34,11 +34,11 @@ export interface SeedContext extends VectorContext {
 }
 
 /** All that is known of the rows to be made, before any value is chosen. */
-export interface Model extends SeedContext {
+export interface SeedModel extends SeedContext {
   readonly tables: readonly Table[];
   readonly layout: RowLayout;
-  readonly keys: readonly Key[];
-  readonly filters: readonly Filter[];
+  readonly keys: readonly UniqueKey[];
+  readonly filters: readonly SeedFilter[];
   /** The slots whose values come with each row: a file's columns, or else those that decide the scopes. */
   readonly given: readonly Slot[];
   /** The column that takes each row's vector. */
@@ -46,17 +46,21 @@ export interface Model extends SeedContext {
   readonly existing: ReadonlyMap<Table, Existing>;
   /** The statement's search path, and then every schema, so that any name from the catalog is found. */
   readonly searchPath: string;
-  readonly trials: Trials;
+  readonly trials: TrialRunner;
   /** SQL for the number of a mention's row, given its place among the new rows. */
   readonly numberOf: (mention: number, place: string) => string;
 }
 
-export async function modelOf(database: Database, context: SeedContext): Promise<Model> {
+export async function readSeedModel(database: Database, context: SeedContext): Promise<SeedModel> {
   const { query, catalog, file, copying } = context;
-  const source = vectorSource(context);
+  const source = findVectorSource(context);
   if (!copying) checkOtherVectors(source, file ?? [], context);
   const graph = copying
-    ? graphOf([{ table: copying.table, alias: copying.table.name, by: 'join', inStatement: true }], [], [])
+    ? buildJoinGraph(
+        [{ table: copying.table, alias: copying.table.name, by: 'join', inStatement: true }],
+        [],
+        [],
+      )
     : readGraph(context);
   const layout = makeLayout(graph, source, context);
   const { mentions, scopes } = layout.graph;
@@ -78,8 +82,8 @@ export async function modelOf(database: Database, context: SeedContext): Promise
     ...[...catalog.tables, ...catalog.helpers].map(({ schema }) => schema),
   ];
   const searchPath = [...unique(schemas).map(identifier), context.vectorSchema].join(', ');
-  const width = widthOf(source, context) ?? 2;
-  const space = spaceOf(source.type);
+  const width = findVectorWidth(source, context) ?? 2;
+  const space = vectorSpaceFor(source.type);
   const point = space.fit(new Float32Array(space.dimensions(width)).fill(1, 0, 1), width);
   const vector = `(${literal(space.text(point))}::${space.wireType(context.vectorSchema)})`;
 
@@ -87,28 +91,34 @@ export async function modelOf(database: Database, context: SeedContext): Promise
     ...context,
     tables,
     layout,
-    keys: keysIn(layout),
+    keys: findUniqueKeys(layout),
     filters: seedFilters(layout),
     given: file
       ? file.map((column) =>
-          at(layout.slotsAt(placeNamed(tableAt(graph, SEARCHED), SEARCHED, column.name)), 0),
+          at(
+            layout.slotsAt(flatColumnNamed(tableAt(graph, SEARCHED_MENTION), SEARCHED_MENTION, column.name)),
+            0,
+          ),
         )
-      : unique(scopes.flatMap((scope) => decidersOf(scope, layout))),
+      : unique(scopes.flatMap((scope) => scopeValueSlots(scope, layout))),
     source,
     existing,
     searchPath,
-    trials: new Trials({ database, query, layout, vector, searchPath, rows: context.rows, numberOf }),
+    trials: new TrialRunner({ database, query, layout, vector, searchPath, rows: context.rows, numberOf }),
     numberOf,
   };
 }
 
 /** What the config's `columns` say of a slot. */
-export function settledFor({ settled }: Model, { kind, column }: Slot): Settled | undefined {
+export function configuredExpression(
+  { settled }: SeedModel,
+  { kind, column }: Slot,
+): ColumnExpression | undefined {
   return kind === 'value' ? settled.get(column) : undefined;
 }
 
 /** The slots that a scope's value comes from. In JSON those are its paths, and not the object around them. */
-export function decidersOf(scope: string, layout: RowLayout): Slot[] {
+export function scopeValueSlots(scope: string, layout: RowLayout): Slot[] {
   return layout
     .slotsIn(scope)
     .filter(
@@ -117,13 +127,13 @@ export function decidersOf(scope: string, layout: RowLayout): Slot[] {
 }
 
 function readGraph({ query, catalog, refuse }: SeedContext): JoinGraph {
-  const { search, innerPath: searchPath, parameters, innerSession } = query;
+  const { search, innerPath: searchPath, parameters, innerSetup } = query;
   const row = new WideRow({ search, catalog, searchPath }, ({ oid }) =>
-    policyConditions(query.access, oid, innerSession.role),
+    policyConditions(query.access, oid, innerSetup.role),
   );
   const scopes = query.scopes.map(({ label }) => {
     const flat = flatScope(label, row, searchPath);
-    if (flat !== undefined && placesNamedIn(flat).length > 0) return flat;
+    if (flat !== undefined && flatColumnsIn(flat).length > 0) return flat;
     throw refuse(
       `the scope ${label} does not come from a table that the statement or its policies read`,
       USE_AN_SQL_CORPUS,
@@ -132,7 +142,7 @@ function readGraph({ query, catalog, refuse }: SeedContext): JoinGraph {
   const fixed = parameters.map((parameter) => (parameter.kind === 'value' ? parameter.value : undefined));
   const conditions = row.conditions.map((each) => ({
     ...each,
-    sql: each.sql && withValues(each.sql, query, fixed),
+    sql: each.sql && inlineParameters(each.sql, query, fixed),
   }));
-  return graphOf(row.mentions, conditions, scopes);
+  return buildJoinGraph(row.mentions, conditions, scopes);
 }

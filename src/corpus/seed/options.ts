@@ -3,13 +3,13 @@ import { unique } from '../../core/index.js';
 import {
   findNodes,
   flatName,
-  isNumber,
-  isTime,
-  jsonIn,
+  isNumericType,
+  isTimeType,
   lastNameOf,
   literal,
-  NUMBER,
   parseExpression,
+  ROW_NUMBER_COLUMN,
+  tryParseJson,
   type Column,
 } from '../../sql/index.js';
 import { fillerFor, isJson, isProse, isTextual } from './filler.js';
@@ -20,7 +20,7 @@ import { cycle, textForms } from './patterns.js';
 export const INVENTED_UUID = '00000000-0000-4000-8000-';
 
 /** What the schema and the statement suggest for one slot. */
-export interface Clues {
+export interface ValueHints {
   readonly words: readonly string[];
   /** JSON that a filter looks for in it. */
   readonly sought: readonly string[];
@@ -41,14 +41,14 @@ const NUMERIC = /^-?\d+(\.\d+)?$/;
 /** `now()` itself, once rounded, can lie ahead of the clock in a trial and behind it by the first probe. */
 const JUST_NOW = `(now() - interval '7 seconds')`;
 
-export function optionsFor({ column, home, isNullable }: Slot, clues: Clues): string[] {
-  const n = flatName(home.mention, NUMBER);
+export function optionsFor({ column, home, isNullable }: Slot, clues: ValueHints): string[] {
+  const n = flatName(home.mention, ROW_NUMBER_COLUMN);
   if (home.path.length > 0) return unique([...clues.sought.map(literal), ...jsonOptions(clues, n), 'NULL']);
 
   const { defaultSql } = column;
   // Trials see few rows, and a number that counts up could meet a condition in just one of the others.
-  const isCounted = isNumber(column.type) && clues.isRead && !clues.isKey;
-  const isTimed = isTime(column.type) && clues.isRead;
+  const isCounted = isNumericType(column.type) && clues.isRead && !clues.isKey;
+  const isTimed = isTimeType(column.type) && clues.isRead;
   const existing = clues.existing.map(literal);
   const landings = clues.landings.map((value) => `${literal(value)}::${column.sqlType}`);
   return unique([
@@ -65,8 +65,8 @@ export function optionsFor({ column, home, isNullable }: Slot, clues: Clues): st
 }
 
 /** Forms that give a scope one value for each `n`. */
-export function scopeForms({ column, home }: Slot, clues: Clues): string[] {
-  const n = flatName(home.mention, NUMBER);
+export function scopeExpressions({ column, home }: Slot, clues: ValueHints): string[] {
+  const n = flatName(home.mention, ROW_NUMBER_COLUMN);
   const name = home.path.at(-1) ?? column.name;
   const named = `${literal(`${name}-`)} || ${n}`;
   const uuid = `('${INVENTED_UUID}' || lpad(to_hex(${n}), 12, '0'))::uuid`;
@@ -82,8 +82,8 @@ export function scopeForms({ column, home }: Slot, clues: Clues): string[] {
   if (column.labels) return labelForms(column, n);
   if (column.type === 'uuid') return [uuid];
   if (column.type === 'bool') return [`${n} = 1`];
-  if (isTime(column.type)) return [`date '2024-01-01' + ${n}`, `current_date - ${n}`];
-  if (isNumber(column.type)) {
+  if (isTimeType(column.type)) return [`date '2024-01-01' + ${n}`, `current_date - ${n}`];
+  if (isNumericType(column.type)) {
     return [n, ...clues.words.filter((word) => NUMERIC.test(word)).map((word) => `${word} + ${n}`)];
   }
   const fits = name.length + 8 <= (column.width ?? Infinity);
@@ -91,9 +91,9 @@ export function scopeForms({ column, home }: Slot, clues: Clues): string[] {
 }
 
 /** Values just above and below another slot's, if both are numbers or both are times. */
-export function formsBeside({ column }: Slot, { column: other, home }: Slot): string[] {
+export function optionsNear({ column }: Slot, { column: other, home }: Slot): string[] {
   const both = (test: (type: string) => boolean) => test(column.type) && test(other.type);
-  const step = both(isNumber) ? '1' : both(isTime) ? `interval '1 day'` : undefined;
+  const step = both(isNumericType) ? '1' : both(isTimeType) ? `interval '1 day'` : undefined;
   return step ? ['+', '-'].map((sign) => `${flatName(home.mention, home.column)} ${sign} ${step}`) : [];
 }
 
@@ -101,7 +101,7 @@ function labelForms({ labels }: Column, n: string): string[] {
   return labels ? [cycle(labels.map(literal), `(${n} - 1)`)] : [];
 }
 
-function byType(column: Column, { words, scopes, isRead }: Clues, n: string): string[] {
+function byType(column: Column, { words, scopes, isRead }: ValueHints, n: string): string[] {
   const { type, labels } = column;
   if (type.endsWith('[]')) {
     const items = (labels ?? words).filter((word) => !word.startsWith('{')).map(literal);
@@ -115,11 +115,11 @@ function byType(column: Column, { words, scopes, isRead }: Clues, n: string): st
   if (labels) return labels.map(literal);
   if (type === 'bool') return ['true'];
   if (type === 'uuid') return words.filter((word) => /^[\da-f-]{32,36}$/i.test(word)).map(literal);
-  if (isNumber(type)) {
+  if (isNumericType(type)) {
     const numbers = words.filter((word) => NUMERIC.test(word));
     return [...nearNumbers(numbers), '1', '0', n, `${n} + 1`, ...numbers.map((word) => `${word} + ${n}`)];
   }
-  if (isTime(type)) {
+  if (isTimeType(type)) {
     const moments = words
       .filter((word) => /^\d{4}-\d\d/.test(word))
       .map((word) => `${literal(word)}::timestamptz`);
@@ -132,9 +132,13 @@ function byType(column: Column, { words, scopes, isRead }: Clues, n: string): st
     ];
   }
   if (isJson(column)) {
-    return [...words.filter((word) => jsonIn(word) !== undefined), '{}', '[]', '["item"]', '"text"'].map(
-      literal,
-    );
+    return [
+      ...words.filter((word) => tryParseJson(word) !== undefined),
+      '{}',
+      '[]',
+      '["item"]',
+      '"text"',
+    ].map(literal);
   }
   if (type === 'tsvector') return [`to_tsvector(${literal(words.join(' '))})`, literal(words.join(' '))];
   const prefixed = scopes.flatMap((scope) =>
@@ -158,10 +162,10 @@ function around(moment: string): string[] {
   return ['', ` + interval '2 days'`, ` - interval '2 days'`].map((step) => moment + step);
 }
 
-function jsonOptions({ words, scopes }: Clues, n: string): string[] {
+function jsonOptions({ words, scopes }: ValueHints, n: string): string[] {
   const numbers = nearNumbers(words.filter((word) => NUMERIC.test(word)));
   const json = [
-    ...words.flatMap((word) => (jsonIn(word) === undefined ? [] : word)),
+    ...words.flatMap((word) => (tryParseJson(word) === undefined ? [] : word)),
     ...numbers,
     ...words.flatMap((word) => [word, [word]]).map((value) => JSON.stringify(value)),
   ];

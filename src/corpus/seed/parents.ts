@@ -1,40 +1,40 @@
 import { at } from '../../core/index.js';
 import {
-  placeNamed,
-  SEARCHED,
-  type ColumnPlace,
+  flatColumnNamed,
+  SEARCHED_MENTION,
+  type FlatColumn,
   type ForeignKey,
-  type Link,
+  type JoinLink,
   type Table,
 } from '../../sql/index.js';
 import { columnAt, tableAt, type JoinGraph } from './graph.js';
 
 /** How the foreign keys of a graph's tables are met. */
-export interface Parents {
+export interface ForeignKeyPlan {
   /** From each referring column to the one that it refers to. */
-  readonly references: readonly Link[];
+  readonly references: readonly JoinLink[];
   /** Columns that stay NULL, because nothing reads them and so they need no parent. */
-  readonly unset: readonly ColumnPlace[];
+  readonly unset: readonly FlatColumn[];
   /** Columns that a condition may want to be NULL or not. */
-  readonly optional: readonly ColumnPlace[];
+  readonly optional: readonly FlatColumn[];
 }
 
 /** Adds to the graph a mention of each parent that its tables need, and of their parents. */
 export function addParents(
   graph: JoinGraph,
   tables: readonly Table[],
-  isRead: (place: ColumnPlace) => boolean,
-): Parents {
+  isRead: (place: FlatColumn) => boolean,
+): ForeignKeyPlan {
   const { mentions, equal } = graph;
-  const [references, unset, optional]: [Link[], ColumnPlace[], ColumnPlace[]] = [[], [], []];
+  const [references, unset, optional]: [JoinLink[], FlatColumn[], FlatColumn[]] = [[], [], []];
   const children = new Map<number, number>();
   /** Parents that nothing reads can be shared, which keeps a diamond from growing into a tree. */
   const shared = new Map<Table, number>();
-  const matters = (place: ColumnPlace) =>
+  const matters = (place: FlatColumn) =>
     equal.of(place).some(isRead) || graph.links.flat().some((each) => equal.has(each, place));
 
-  const parentFor = (child: number, table: Table, from: readonly ColumnPlace[]): number => {
-    if (table === tableAt(graph, SEARCHED)) return SEARCHED;
+  const parentFor = (child: number, table: Table, from: readonly FlatColumn[]): number => {
+    if (table === tableAt(graph, SEARCHED_MENTION)) return SEARCHED_MENTION;
     for (let each: number | undefined = child; each !== undefined; each = children.get(each)) {
       if (tableAt(graph, each) === table) return each;
     }
@@ -56,11 +56,11 @@ export function addParents(
     for (const key of table.foreignKeys.toSorted((a, b) => b.columns.length - a.columns.length)) {
       const parentTable = tables.find(({ oid }) => oid === key.parent);
       if (!parentTable) continue;
-      const from = key.columns.map((name) => placeNamed(table, child, name));
+      const from = key.columns.map((name) => flatColumnNamed(table, child, name));
       const linksTo = (parent: number) =>
-        key.parentColumns.map((name, index): Link => [
+        key.parentColumns.map((name, index): JoinLink => [
           at(from, index),
-          placeNamed(parentTable, parent, name),
+          flatColumnNamed(parentTable, parent, name),
         ]);
       const joined = [...mentions.keys()].find(
         (each) =>
@@ -92,9 +92,9 @@ export function addParents(
 }
 
 /** Whether a mention is the parent already. A shared tenant column alone does not make it so. */
-function isJoined(graph: JoinGraph, parent: Table, links: readonly Link[]): boolean {
+function isJoined(graph: JoinGraph, parent: Table, links: readonly JoinLink[]): boolean {
   const met = links.filter(([a, b]) => graph.equal.has(a, b));
-  const isLast = (link: Link) =>
+  const isLast = (link: JoinLink) =>
     link === links.findLast(([, b]) => !isInOtherKey(parent, undefined, columnAt(graph, b).name));
   return met.length === links.length || met.some(isLast);
 }

@@ -1,6 +1,6 @@
 import type { Database } from '../../postgres/index.js';
 import type { Table } from '../../sql/index.js';
-import type { RefuseSource } from './vector-source.js';
+import type { Refuse } from './vector-source.js';
 
 /** A trigger, with the statements that turn it off and on again. */
 export interface Trigger {
@@ -28,7 +28,7 @@ const HINDRANCES = `
  * The triggers that are off while tables are loaded. They expect an application around them, and
  * would overwrite chosen values, add rows of their own or call out of the database.
  */
-export function triggersOn(
+export function readTriggers(
   database: Database,
   tables: readonly Table[],
   event: keyof typeof EVENTS = 'insert',
@@ -40,7 +40,7 @@ export function triggersOn(
 export async function checkMayLoad(
   database: Database,
   tables: readonly Table[],
-  refuse: RefuseSource,
+  refuse: Refuse,
 ): Promise<void> {
   const [table] = await database.query<{ name: string; bound: boolean }>(HINDRANCES, [
     tables.map(({ oid }) => oid),

@@ -1,12 +1,12 @@
 import { at } from '../../core/index.js';
-import { literal, placeNamed, SEARCHED } from '../../sql/index.js';
-import type { ScopeNumbers, Variety } from '../generated.js';
-import { filterDemand, probeOf } from './demands.js';
-import { groupsFrom } from './groups.js';
+import { flatColumnNamed, literal, SEARCHED_MENTION } from '../../sql/index.js';
+import type { GeneratorSpec, ScopeNumbers } from '../generated.js';
+import { evaluateScope, filterConstraint } from './demands.js';
+import { groupAndAncestors } from './groups.js';
 import type { Choices, Slot } from './layout.js';
-import type { Puzzle } from './puzzle.js';
+import type { SeedSolver } from './puzzle.js';
 import { isOptional, scopeValues, seriesFor, startsOf } from './scope-values.js';
-import type { Demand } from './solve.js';
+import type { Constraint } from './solve.js';
 
 /** How generated rows are put in scopes. */
 export interface ScopePlan {
@@ -14,21 +14,23 @@ export interface ScopePlan {
   readonly passing: Choices;
   /** The slots that decide the scopes, in the order of `variety`. */
   readonly slots: readonly Slot[];
-  readonly variety: Variety['scopes'];
+  readonly variety: GeneratorSpec['scopes'];
   /** The value of each of the model's given slots. */
   valuesOf(numbers: ScopeNumbers): (string | null)[];
 }
 
 /** `sizes` are how many values are wanted of the main scope, and of each other. */
 export async function planScopes(
-  puzzle: Puzzle,
+  puzzle: SeedSolver,
   predicates: readonly string[],
   sizes: { main: number; other: number },
 ): Promise<ScopePlan> {
   const { model } = puzzle;
   const { query, layout, given } = model;
   const optional = (slot: Slot) =>
-    isOptional(query, (name) => layout.slotsAt(placeNamed(query.table, SEARCHED, name)).includes(slot));
+    isOptional(query, (name) =>
+      layout.slotsAt(flatColumnNamed(query.table, SEARCHED_MENTION, name)).includes(slot),
+    );
   const slots = given.toSorted((a, b) => Number(optional(a)) - Number(optional(b)));
   const series = slots.map((slot) => seriesFor(puzzle, slot, predicates));
   const starts = new Map<Slot, string[]>();
@@ -55,13 +57,13 @@ export async function planScopes(
   };
 
   // Under `tenant = $2 OR is_public`, only a row that is not public keeps to its scope.
-  const wishes: Demand[] = [];
+  const wishes: Constraint[] = [];
   for (const [index, slot] of slots.entries()) {
     const other = at(values, index)[1];
     if (other === undefined) continue;
-    const probe = await probeOf(model, new Map([...first, [slot, literal(other)]]));
+    const probe = await evaluateScope(model, new Map([...first, [slot, literal(other)]]));
     const reading = model.filters.filter((filter) => filter.readsProbe && filter.slots.includes(slot));
-    wishes.push(...reading.map((filter) => filterDemand(model, filter, 'none', probe)));
+    wishes.push(...reading.map((filter) => filterConstraint(model, filter, 'none', probe)));
   }
 
   return {
@@ -75,7 +77,7 @@ export async function planScopes(
   };
 }
 
-function presenceDemands({ model: { layout, query, trials } }: Puzzle): Demand[] {
+function presenceDemands({ model: { layout, query, trials } }: SeedSolver): Constraint[] {
   return layout.graph.scopes.map((scope, index) => {
     const slots = layout.slotsIn(scope);
     return {
@@ -87,9 +89,9 @@ function presenceDemands({ model: { layout, query, trials } }: Puzzle): Demand[]
 }
 
 /** The other given slots whose values follow from this one's, because it is the key of a row that has them. */
-function decidedBy({ model: { keys, given }, groups }: Puzzle, slot: Slot): Slot[] {
+function decidedBy({ model: { keys, given }, groups }: SeedSolver, slot: Slot): Slot[] {
   const above = keys
-    .filter((key) => key.mention !== SEARCHED && key.slots.length === 1 && key.slots[0] === slot)
-    .flatMap(({ mention }) => groupsFrom(groups, mention));
+    .filter((key) => key.mention !== SEARCHED_MENTION && key.slots.length === 1 && key.slots[0] === slot)
+    .flatMap(({ mention }) => groupAndAncestors(groups, mention));
   return given.filter((other) => other !== slot && above.some((group) => group.slots.includes(other)));
 }

@@ -10,7 +10,7 @@ import {
 } from '../../sql/index.js';
 
 /** One entry of the config's `columns`. */
-export interface Settled {
+export interface ColumnExpression {
   readonly sql: string;
   readonly error: (cause: string, help: string) => AdvisorError;
 }
@@ -18,10 +18,14 @@ export interface Settled {
 export const USE_AN_SQL_CORPUS =
   'seed the tables yourself, with a corpus such as own: { kind: sql, file: seed.sql }';
 
-export function settledColumns({ columns, configError }: Project, { tables }: Catalog): Map<Column, Settled> {
-  const settled = new Map<Column, Settled>();
+export function parseColumnExpressions(
+  { columns, configError }: Project,
+  { tables }: Catalog,
+): Map<Column, ColumnExpression> {
+  const settled = new Map<Column, ColumnExpression>();
   for (const [key, sql] of Object.entries(columns)) {
-    const error: Settled['error'] = (cause, help) => configError(['columns', key], `${key}: ${cause}`, help);
+    const error: ColumnExpression['error'] = (cause, help) =>
+      configError(['columns', key], `${key}: ${cause}`, help);
     const parts = key.replaceAll('"', '').split('.');
     const [tableName, name] = [parts.slice(0, -1).join('.'), parts.at(-1) ?? ''];
     if (!tableName) throw error('this names no table', 'write TABLE.COLUMN');
@@ -41,13 +45,13 @@ export function settledColumns({ columns, configError }: Project, { tables }: Ca
 }
 
 /** The line of config that settles a column. */
-export function columnsLine(table: Table, column: Column, sql: string, { tables }: Catalog): string {
+export function columnConfigLine(table: Table, column: Column, sql: string, { tables }: Catalog): string {
   const isShared = tables.some((other) => other !== table && other.name === table.name);
   const key = `${isShared ? `${table.schema}.` : ''}${table.name}.${column.name}`;
   return `columns: { ${/^[\w.]+$/.test(key) ? key : JSON.stringify(key)}: ${JSON.stringify(sql)} }`;
 }
 
-function checkExpression(sql: string, table: Table, error: Settled['error']): void {
+function checkExpression(sql: string, table: Table, error: ColumnExpression['error']): void {
   let parsed;
   try {
     parsed = parseExpression(sql);

@@ -2,7 +2,7 @@ import { groupBy } from '../../core/index.js';
 import type { Choices, Slot } from './layout.js';
 
 /** Something that the chosen values must meet. */
-export interface Demand {
+export interface Constraint {
   /** As an error calls it. */
   readonly text: string;
   readonly slots: readonly Slot[];
@@ -14,7 +14,7 @@ export interface Demand {
 /** Where a search got no further: the slot for which nothing fitted, and what stood in its way. */
 export interface DeadEnd {
   readonly slot: Slot;
-  readonly demands: readonly Demand[];
+  readonly demands: readonly Constraint[];
 }
 
 const MAX_STEPS = 5000;
@@ -25,13 +25,13 @@ const MAX_STEPS = 5000;
  */
 export async function solve(
   options: ReadonlyMap<Slot, readonly string[]>,
-  demands: readonly Demand[],
+  demands: readonly Constraint[],
 ): Promise<Choices | DeadEnd> {
   const slots = [...options.keys()];
-  const lastSlotOf = (demand: Demand) => slots.findLast((slot) => demand.slots.includes(slot));
+  const lastSlotOf = (demand: Constraint) => slots.findLast((slot) => demand.slots.includes(slot));
   const due = new Map(groupBy(demands, lastSlotOf).map((group) => [lastSlotOf(group[0]), group]));
   const choices = new Map<Slot, string>();
-  const obstacles = new Map<Slot, Set<Demand>>();
+  const obstacles = new Map<Slot, Set<Constraint>>();
   let steps = slots.length + MAX_STEPS;
 
   const firstUnmet = async (slot: Slot) => {

@@ -1,13 +1,13 @@
 import { createHash } from 'node:crypto';
 import { at, unique } from '../../core/index.js';
-import { flatName, identifier, PRESENT, SEARCHED, type Table } from '../../sql/index.js';
-import { isPinned } from './demands.js';
+import { flatName, identifier, ROW_PRESENT_COLUMN, SEARCHED_MENTION, type Table } from '../../sql/index.js';
+import { isConstantKey } from './demands.js';
 import { columnAt, placesOfColumns } from './graph.js';
-import { groupsFrom, type Group } from './groups.js';
-import type { Choices, Leaves, Slot } from './layout.js';
-import { withLookalikes, type Lookalike } from './lookalikes.js';
-import type { Model } from './model.js';
-import type { Puzzle } from './puzzle.js';
+import { groupAndAncestors, type TableGroup } from './groups.js';
+import type { Choices, Slot, SlotBindings } from './layout.js';
+import { bindWithheldColumns, type WithheldColumn } from './lookalikes.js';
+import type { SeedModel } from './model.js';
+import type { SeedSolver } from './puzzle.js';
 
 /** One way of filling the slots that are not given. */
 interface Variant {
@@ -31,8 +31,8 @@ const FAN_OUT = 10;
  */
 export class Staging {
   readonly cells: number;
-  private readonly model: Model;
-  private readonly groups: readonly Group[];
+  private readonly model: SeedModel;
+  private readonly groups: readonly TableGroup[];
   private readonly variants = new Map<string, Variant>();
   private readonly known = new WeakMap<Choices, Variant>();
   /** For each group, the place of each of its rows, and how many wide rows of each kind there have been. */
@@ -43,12 +43,12 @@ export class Staging {
   }[];
 
   constructor(
-    { model, groups }: Puzzle,
-    private readonly lookalikes: readonly Lookalike[] = [],
+    { model, groups }: SeedSolver,
+    private readonly lookalikes: readonly WithheldColumn[] = [],
   ) {
     [this.model, this.groups] = [model, groups];
     this.cells = 1 + model.given.length + 2 * groups.length + lookalikes.length;
-    const depthOf = (group: Group): number =>
+    const depthOf = (group: TableGroup): number =>
       Math.max(0, ...groups.filter(({ above }) => above.includes(group)).map((below) => 1 + depthOf(below)));
     this.tallies = groups.map((group) => ({
       places: new Map(),
@@ -59,9 +59,9 @@ export class Staging {
 
   cellsOf(number: number, choices: Choices, given: readonly (string | null)[]): (string | null)[] {
     const variant = this.variantOf(choices);
-    const placed = new Map<Group, number>();
+    const placed = new Map<TableGroup, number>();
     const cells = this.groups.flatMap((group, index) => {
-      if (group.mentions.includes(SEARCHED)) {
+      if (group.mentions.includes(SEARCHED_MENTION)) {
         placed.set(group, number);
         return [String(number), 'first'];
       }
@@ -99,21 +99,21 @@ export class Staging {
     const { layout, given, numberOf } = this.model;
     const cellOf = (each: number) =>
       1 + given.length + 2 * this.groups.findIndex(({ mentions }) => mentions.includes(each));
-    const chosen: Leaves = {
+    const chosen: SlotBindings = {
       slot: (slot) => (given.includes(slot) ? `cell${1 + given.indexOf(slot)}` : this.choiceSql(slot)),
       number: (each) => numberOf(each, `cell${cellOf(each)}::int4`),
       vector: 'advisor_staging.vector',
     };
-    const leaves = withLookalikes(layout, chosen, this.lookalikes, this.cells - this.lookalikes.length);
+    const leaves = bindWithheldColumns(layout, chosen, this.lookalikes, this.cells - this.lookalikes.length);
     const places = placesOfColumns(table, mention).filter(
       (place) => !columnAt(layout.graph, place).generated,
     );
     const referred = layout.parents.references.flatMap(([, to]) =>
       to.mention === mention ? flatName(mention, to.column) : [],
     );
-    const isParent = mention !== SEARCHED;
+    const isParent = mention !== SEARCHED_MENTION;
     const wanted = [
-      flatName(mention, PRESENT),
+      flatName(mention, ROW_PRESENT_COLUMN),
       ...(isParent ? unique(referred) : []).map((name) => `${name} IS NOT NULL`),
     ];
     // A parent may be there already, from a migration or from another mention of its table.
@@ -144,11 +144,11 @@ export class Staging {
     const single = [
       ...keys
         .filter((key) =>
-          isPinned(key, new Map([...choices, ...given.map((slot) => [slot, 'given'] as const)])),
+          isConstantKey(key, new Map([...choices, ...given.map((slot) => [slot, 'given'] as const)])),
         )
         .map(({ mention }) => mention),
       ...[...layout.graph.mentions].flatMap(([mention, { by }]) => (by === 'scalar subquery' ? mention : [])),
-    ].flatMap((mention) => groupsFrom(this.groups, mention));
+    ].flatMap((mention) => groupAndAncestors(this.groups, mention));
 
     const id = JSON.stringify(this.groups.map(({ slots }) => chosen(slots)));
     const variant = this.variants.get(id) ?? {

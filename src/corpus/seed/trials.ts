@@ -1,14 +1,14 @@
 import { range, unique } from '../../core/index.js';
 import {
-  enter,
   PostgresError,
-  setConfig,
+  setConfigSql,
+  setupSql,
   type Database,
   type Query,
   type Scope,
   type TextRow,
 } from '../../postgres/index.js';
-import type { Group, Key } from './groups.js';
+import type { TableGroup, UniqueKey } from './groups.js';
 import type { Choices, RowLayout, Slot } from './layout.js';
 
 /** For how many of the rows that were tried a condition held. */
@@ -31,7 +31,7 @@ const FIRST_ROWS = 12;
 const MAX_DISTINCT_ROWS = 5000;
 
 /** Has Postgres evaluate flat SQL over trial values, so that no operator has to be understood here. */
-export class Trials {
+export class TrialRunner {
   private readonly replies = new Map<string, TextRow[] | PostgresError>();
 
   constructor(private readonly bench: TrialTable) {}
@@ -55,7 +55,12 @@ export class Trials {
   }
 
   /** Whether a key would tell all of a group's rows apart, or none of them, if parents have several each. */
-  async tellsApart(key: Key, group: Group, slots: readonly Slot[], choices: Choices): Promise<TrialOutcome> {
+  async tellsApart(
+    key: UniqueKey,
+    group: TableGroup,
+    slots: readonly Slot[],
+    choices: Choices,
+  ): Promise<TrialOutcome> {
     const placeOf = (mention: number) => (group.mentions.includes(mention) ? 'trial.n' : '1 + trial.n / 10');
     const expand = (flat: string) => this.expand(flat, slots, choices, placeOf);
     const reply = await this.run(
@@ -101,8 +106,8 @@ export class Trials {
   /** The statements of one message share a transaction, which ends the settings with it. */
   private async run(select: string, scope?: Scope): Promise<TextRow[] | PostgresError> {
     const { database, query, searchPath } = this.bench;
-    const setup = scope ? enter({ settings: query.innerSession.settings }, scope) : '';
-    const text = `${setup} SELECT ${setConfig('search_path', searchPath)}; ${select}`;
+    const setup = scope ? setupSql({ settings: query.innerSetup.settings }, scope) : '';
+    const text = `${setup} SELECT ${setConfigSql('search_path', searchPath)}; ${select}`;
     const reply =
       this.replies.get(text) ??
       (await database.queryText({ text }).then(

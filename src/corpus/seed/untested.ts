@@ -1,18 +1,18 @@
 // A filter that rules out no row starves nothing, and would measure as healthy.
 import { at, unique } from '../../core/index.js';
-import { inOwnStyle } from '../../sql/index.js';
+import { restorePlaceholders } from '../../sql/index.js';
 import { comparesScope, type Decoy } from './decoys.js';
-import { lineFor } from './explain.js';
-import type { Filter } from './filters.js';
-import { decidersOf, type Model } from './model.js';
-import type { Puzzle } from './puzzle.js';
+import { exampleConfigLine } from './explain.js';
+import type { SeedFilter } from './filters.js';
+import { scopeValueSlots, type SeedModel } from './model.js';
+import type { SeedSolver } from './puzzle.js';
 import type { ScopePlan } from './scope-plan.js';
 import { USE_AN_SQL_CORPUS } from './settled.js';
 
 /** A caveat for the filters and scopes that get no decoys. If nothing else gets any, the corpus is refused. */
-export function untestedFilters(
+export function checkFiltersAreTested(
   corpus: string,
-  puzzle: Puzzle,
+  puzzle: SeedSolver,
   scopes: ScopePlan,
   decoys: readonly Decoy[],
   wanted: number,
@@ -21,7 +21,7 @@ export function untestedFilters(
   const { query, layout, refuse } = model;
   const varied = scopes.slots.filter((_, index) => at(scopes.variety, index).values > 1);
   const lone = layout.graph.scopes
-    .map((scope, index) => ({ label: at(query.scopes, index).label, slots: decidersOf(scope, layout) }))
+    .map((scope, index) => ({ label: at(query.scopes, index).label, slots: scopeValueSlots(scope, layout) }))
     .filter(({ slots }) => wanted > 1 && !slots.some((slot) => varied.includes(slot)));
   const missed = model.filters.filter(
     (filter) =>
@@ -39,7 +39,7 @@ export function untestedFilters(
     const [slot] = lone.flatMap(({ slots }) => slots);
     const nothing = 'so nothing would be filtered out';
     if (slot) {
-      const help = `give it a value for each n, as in ${lineFor(model, slot)}`;
+      const help = `give it a value for each n, as in ${exampleConfigLine(model, slot)}`;
       throw refuse(`only one value was found for the scope ${at(lone, 0).label}, ${nothing}`, help);
     }
     if (unfailed) throw refuse(`no row could be made to fail ${unfailed}, ${nothing}`, USE_AN_SQL_CORPUS);
@@ -62,9 +62,11 @@ export function untestedFilters(
 }
 
 /** Some filters, and the conditions that were not followed at all, as one phrase. */
-export function describeFilters({ layout, query }: Model, filters: readonly Filter[]): string {
+export function describeFilters({ layout, query }: SeedModel, filters: readonly SeedFilter[]): string {
   const unfollowed = layout.graph.conditions.filter(({ sql, outer }) => sql === undefined && !outer);
   return unique(
-    [...filters, ...unfollowed].map(({ text }) => inOwnStyle(text, query.placeholders).replace(/\s+/g, ' ')),
+    [...filters, ...unfollowed].map(({ text }) =>
+      restorePlaceholders(text, query.placeholders).replace(/\s+/g, ' '),
+    ),
   ).join(', or ');
 }

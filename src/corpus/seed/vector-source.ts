@@ -9,21 +9,21 @@ import {
   type Catalog,
   type Column,
 } from '../../sql/index.js';
-import { columnsLine, USE_AN_SQL_CORPUS, type Settled } from './settled.js';
+import { columnConfigLine, USE_AN_SQL_CORPUS, type ColumnExpression } from './settled.js';
 
-export type RefuseSource = (cause: string, help: string) => Error;
+export type Refuse = (cause: string, help: string) => Error;
 
 export interface VectorContext {
   readonly query: Query;
   readonly catalog: Catalog;
-  readonly settled: ReadonlyMap<Column, Settled>;
-  readonly refuse: RefuseSource;
+  readonly settled: ReadonlyMap<Column, ColumnExpression>;
+  readonly refuse: Refuse;
 }
 
 const WIDTH = String.raw`(?:vector|halfvec|sparsevec|bit)\((\d+)\)`;
 
 /** The column that takes each row's vector: the searched one, or the one that it is made from. */
-export function vectorSource(context: VectorContext, column = context.query.column): Column {
+export function findVectorSource(context: VectorContext, column = context.query.column): Column {
   const [source, other] = sourcesOf(column, context);
   if (other) throw context.refuse(`${column.name} is made from more than one column`, USE_AN_SQL_CORPUS);
   // The config may settle such a column only to give it a width.
@@ -31,11 +31,16 @@ export function vectorSource(context: VectorContext, column = context.query.colu
   if (!source && entry && !new RegExp(WIDTH, 'i').test(entry.sql)) {
     throw entry.error("the corpus makes this column's values", 'leave it out');
   }
-  return source ? vectorSource({ ...context, settled: without(context.settled, column) }, source) : column;
+  return source
+    ? findVectorSource({ ...context, settled: without(context.settled, column) }, source)
+    : column;
 }
 
 /** A column's own width, or else the one that the config, the statement, an index or a CHECK gives it. */
-export function widthOf(column: Column, { query, catalog, settled }: VectorContext): number | undefined {
+export function findVectorWidth(
+  column: Column,
+  { query, catalog, settled }: VectorContext,
+): number | undefined {
   const casts = query.search.steps
     .flatMap(({ sort }) => (sort ? [sort.ranking.stored, sort.ranking.query] : []))
     .flatMap(subterms)
@@ -71,7 +76,7 @@ export function checkOtherVectors(source: Column, given: readonly Column[], cont
     const name = printName(source.name);
     const isNarrower = column.width !== null && column.width < (source.width ?? 0);
     const narrowed = isNarrower ? `subvector(${name}, 1, ${column.width})` : name;
-    const line = columnsLine(
+    const line = columnConfigLine(
       query.table,
       column,
       column.type === 'bit' ? `binary_quantize(${narrowed})` : narrowed,
@@ -86,6 +91,6 @@ function sourcesOf(column: Column, { query: { table }, settled }: VectorContext)
   return unique(columnsReadBy(sql, table)).filter((each) => each !== column);
 }
 
-function without(settled: ReadonlyMap<Column, Settled>, column: Column) {
+function without(settled: ReadonlyMap<Column, ColumnExpression>, column: Column) {
   return new Map([...settled].filter(([each]) => each !== column));
 }

@@ -1,18 +1,18 @@
 import { unique } from '../../core/index.js';
 import {
+  findColumnReads,
   findNodes,
   helpersNamed,
-  itemsOf,
-  jsonIn,
+  parseArrayLiteral,
   parseExpression,
-  placesIn,
   readConstant,
-  type Helper,
+  tryParseJson,
+  type HelperFunction,
 } from '../../sql/index.js';
 
 /** What a condition can learn from outside its own text, by calling a function. */
 export interface Hearsay {
-  readonly helpers: readonly Helper[];
+  readonly helpers: readonly HelperFunction[];
   /** The values of the application's own settings. */
   readonly settings: readonly string[];
 }
@@ -22,7 +22,7 @@ export function wordsIn(sql: string, { helpers, settings }: Hearsay): string[] {
   const { node } = parseExpression(sql);
   const calls = findNodes(node, 'FuncCall');
   const bodies = calls.flatMap((call) => helpersNamed(call, helpers)).map(({ body }) => body);
-  const keys = placesIn(sql).flatMap(({ path }) => path);
+  const keys = findColumnReads(sql).flatMap(({ path }) => path);
   const words = [
     ...constantsIn(node).filter((word) => !keys.includes(word)),
     ...bodies.flatMap((body) =>
@@ -47,8 +47,11 @@ function partsOf(word: string): string[] {
     typeof json === 'object'
       ? Object.values(json ?? {}).flatMap(leaves)
       : [typeof json === 'string' ? json : JSON.stringify(json)];
-  const json = jsonIn(word);
+  const json = tryParseJson(word);
   if (json !== undefined) return leaves(json);
   const compared = word.startsWith('$') ? word.matchAll(/[=<>]\s*("[^"]*"|[-\w.]+)/g) : [];
-  return [...itemsOf(word), ...[...compared].flatMap(([, value]) => leaves(jsonIn(value) ?? null))];
+  return [
+    ...parseArrayLiteral(word),
+    ...[...compared].flatMap(([, value]) => leaves(tryParseJson(value) ?? null)),
+  ];
 }

@@ -1,26 +1,26 @@
 // Measures candidates on each rung of one statement's ladder.
 import { at, count, groupBy, sum, uniqueBy } from '../../core/index.js';
-import { corporaOf, type Corpus, type PreparedProject, type Probe } from '../../corpus/index.js';
+import { openCorpora, type Corpus, type PreparedProject, type Probe } from '../../corpus/index.js';
 import { describeScope, type Query } from '../../postgres/index.js';
 import { ddlOf, type Candidate, type ProjectCorpus } from '../../project/index.js';
-import { plansFor } from '../observe.js';
+import { explainProbe } from '../observe.js';
 import type { Build } from '../runner/build.js';
 import { Runner } from '../runner/runner.js';
 import type { Subject } from '../subject.js';
-import { overCaps } from '../verdict/caps.js';
-import { cellsOf, type Cell } from '../verdict/findings.js';
-import { tiersOf, type Tiers } from './tiers.js';
+import { describeCapExcess } from '../verdict/caps.js';
+import { judgeSlices, type JudgedSlice } from '../verdict/findings.js';
+import { readOwnIndexCoverage, type OwnIndexCoverage } from './tiers.js';
 
 /** One candidate under one planner setting, on one rung. */
-export interface Rung {
+export interface SizeStep {
   readonly candidate: Candidate;
   readonly randomPageCost: number | null;
   readonly corpus: Pick<Corpus, 'name' | 'kind'>;
   readonly rows: number;
-  readonly cells: readonly Cell[];
+  readonly cells: readonly JudgedSlice[];
   /** For the same scopes on every rung. */
   readonly costs: readonly ScopeCosts[];
-  readonly tiers: Tiers | undefined;
+  readonly tiers: OwnIndexCoverage | undefined;
   readonly indexBytes: number;
   /** The part of those that is in scopes' own indexes. */
   readonly ownIndexBytes: number;
@@ -44,7 +44,7 @@ export interface Climb {
   readonly jobs: number;
   readonly progress: (message: string) => void;
   /** Gets all that was measured on a rung as soon as that is done, so that a climb which is cut short loses little. */
-  readonly onRung: (rungs: readonly Rung[]) => void;
+  readonly onRung: (rungs: readonly SizeStep[]) => void;
 }
 
 interface Tracked {
@@ -55,12 +55,12 @@ interface Tracked {
 /** Postgres's default, and the usual value for SSDs. */
 const RANDOM_PAGE_COSTS = [4, 1.1];
 
-export async function climb(prepared: PreparedProject, plan: Climb): Promise<void> {
+export async function measureSizeSteps(prepared: PreparedProject, plan: Climb): Promise<void> {
   const { query, candidates, jobs } = plan;
   const own = { ...prepared, queries: [query] };
   const sizes = [];
   for (const corpus of plan.corpora) {
-    sizes.push(...(await corporaOf({ ...own, project: { ...own.project, corpora: [corpus] } })));
+    sizes.push(...(await openCorpora({ ...own, project: { ...own.project, corpora: [corpus] } })));
   }
   const progress = (step: string) => plan.progress(`ladder (${query.name}), ${step}`);
   const runner = new Runner([{ prepared: own, corpora: sizes }], { builds: 1, jobs, progress });
@@ -86,17 +86,17 @@ async function measureGroup(
   copy: Build,
   { build, tracked, isTop }: { build: Build; tracked: readonly Tracked[]; isTop: boolean },
   { query, progress }: Climb,
-): Promise<Rung[]> {
+): Promise<SizeStep[]> {
   const { prepared, corpus, workloads } = build.facts;
   const { project } = prepared;
   const { rows } = at(workloads, 0);
-  const isSet = query.innerSession.settings.some(({ name }) => name.toLowerCase() === 'random_page_cost');
+  const isSet = query.innerSetup.settings.some(({ name }) => name.toLowerCase() === 'random_page_cost');
   // Only the top rung can rule a candidate out.
   const surveyBuild = () => (isTop ? 1 : undefined);
   const rungs = [];
   for (const candidate of group) {
     progress(`ladder (${query.name}), ${count(rows, 'row')}: measuring ${candidate.name}`);
-    const tiers = await tiersOf(build, candidate, query);
+    const tiers = await readOwnIndexCoverage(build, candidate, query);
     for (const randomPageCost of isSet ? [null] : RANDOM_PAGE_COSTS) {
       const variant = randomPageCost === null ? candidate : withPageCost(candidate, query, randomPageCost);
       const { trial, subjects } = await copy.measure(variant, { surveyBuild });
@@ -113,12 +113,12 @@ async function measureGroup(
         rows,
         tiers,
         indexBytes,
-        cells: cellsOf(measured, project),
+        cells: judgeSlices(measured, project),
         costs: await costsOf(subject, tracked),
         ownIndexBytes: sum(
           subject.catalog.indexes.filter(({ root }) => own.includes(root)).map(({ bytes }) => bytes),
         ),
-        excess: overCaps(measured, { ...project, productionRows: undefined }),
+        excess: describeCapExcess(measured, { ...project, productionRows: undefined }),
       });
     }
   }
@@ -136,7 +136,7 @@ function trackedIn({ facts }: Build): Tracked[] {
 async function costsOf(subject: Subject, tracked: readonly Tracked[]): Promise<ScopeCosts[]> {
   const costs = [];
   for (const { probe, group } of tracked) {
-    const { chosen, forced } = await plansFor(subject, probe);
+    const { chosen, forced } = await explainProbe(subject, probe);
     costs.push({
       scope: describeScope(subject.query, probe.scope),
       group,

@@ -1,12 +1,12 @@
 // Where the planner leaves an exact search for the vector index.
-import { at, groupBy, isListMethod, lastOf, mean, meets, minBy } from '../../core/index.js';
+import { at, groupBy, isListMethod, lastOf, mean, meetsBar, minBy } from '../../core/index.js';
 import type { Bars } from '../../project/index.js';
 import { isTypical } from '../slice.js';
-import type { Cell } from '../verdict/findings.js';
-import type { Rung } from './climb.js';
-import { firstRows, lineOf, type SizePoint } from './fit.js';
+import type { JudgedSlice } from '../verdict/findings.js';
+import type { SizeStep } from './climb.js';
+import { findFirstSize, fitLine, type SizePoint } from './fit.js';
 
-export interface Flip {
+export interface PlanFlip {
   readonly scope: string;
   readonly group: string | undefined;
   readonly rows: number;
@@ -16,9 +16,9 @@ export interface Flip {
 }
 
 /** One for each tracked scope that is searched exactly on the lowest rung, and flips by `horizon`. */
-export function flipsOf(rungs: readonly Rung[], bars: Bars, horizon: number): Flip[] {
+export function flipsOf(rungs: readonly SizeStep[], bars: Bars, horizon: number): PlanFlip[] {
   const top = lastOf(rungs);
-  return at(rungs, 0).costs.flatMap(({ scope, group, usesIndex }, position): Flip[] => {
+  return at(rungs, 0).costs.flatMap(({ scope, group, usesIndex }, position): PlanFlip[] => {
     if (usesIndex) return [];
     const flipped = rungs.find(({ costs }) => at(costs, position).usesIndex);
     const rows = flipped?.rows ?? crossing(rungs, position, horizon);
@@ -29,14 +29,14 @@ export function flipsOf(rungs: readonly Rung[], bars: Bars, horizon: number): Fl
 }
 
 /** The first of each size class, among those that were measured and among those that were not. */
-export function firstFlips(flips: readonly Flip[]): Flip[] {
+export function firstFlips(flips: readonly PlanFlip[]): PlanFlip[] {
   return groupBy(flips, ({ group, isMeasured }) => JSON.stringify([group, isMeasured])).map((alike) =>
     minBy(alike, ({ rows }) => rows),
   );
 }
 
 /** Goes by the slices of one size class, or by all where no probe of that class met the index. */
-function missesOnIndex(cells: readonly Cell[], group: string | undefined, bars: Bars): boolean {
+function missesOnIndex(cells: readonly JudgedSlice[], group: string | undefined, bars: Bars): boolean {
   const slices = cells
     .filter(({ result }) => isTypical(result))
     .map(({ result: { slice, readings } }) => ({
@@ -48,12 +48,14 @@ function missesOnIndex(cells: readonly Cell[], group: string | undefined, bars: 
     .filter(({ grades }) => grades.length > 0);
   const alike = slices.filter((slice) => slice.group === group);
   return (alike.length > 0 ? alike : slices).some(({ grades }) =>
-    (['fill', 'recall'] as const).some((bar) => !meets(mean(grades.map((grade) => grade[bar])), bars[bar])),
+    (['fill', 'recall'] as const).some(
+      (bar) => !meetsBar(mean(grades.map((grade) => grade[bar])), bars[bar]),
+    ),
   );
 }
 
 /** An exact search is costed by the row. pgvector costs a graph by the logarithm of its rows, and lists by the row. */
-function crossing(rungs: readonly Rung[], position: number, horizon: number): number | undefined {
+function crossing(rungs: readonly SizeStep[], position: number, horizon: number): number | undefined {
   const pointsOf = (plan: 'exact' | 'index') =>
     rungs.flatMap(({ rows, costs }): SizePoint[] => {
       const { estimates } = at(costs, position);
@@ -63,8 +65,8 @@ function crossing(rungs: readonly Rung[], position: number, horizon: number): nu
   if (pointsOf('exact').length < 2 || !at(top.costs, position).estimates) return undefined;
   const hasLists = top.cells.some(({ trial }) => trial.indexes.some(({ method }) => isListMethod(method)));
   const [exact, index] = [
-    lineOf(pointsOf('exact')),
-    lineOf(pointsOf('index'), hasLists ? undefined : Math.log),
+    fitLine(pointsOf('exact')),
+    fitLine(pointsOf('index'), hasLists ? undefined : Math.log),
   ];
-  return firstRows((rows) => exact(rows) >= index(rows), top.rows, horizon);
+  return findFirstSize((rows) => exact(rows) >= index(rows), top.rows, horizon);
 }

@@ -1,20 +1,20 @@
 import { groupBy, type Growth, type Provenance } from '../../core/index.js';
 import type { Corpus, PreparedProject } from '../../corpus/index.js';
 import type { Candidate } from '../../project/index.js';
-import { isCandidatesFault } from '../runner/build.js';
-import { mostTypical, type Measurements } from '../runner/candidates.js';
+import { isCandidateError } from '../runner/build.js';
+import { mostTypicalCorpus, type Measurements } from '../runner/candidates.js';
 import type { RunnerOptions } from '../runner/runner.js';
-import { climb, type Rung } from './climb.js';
-import { growthOf } from './growth.js';
+import { measureSizeSteps, type SizeStep } from './climb.js';
+import { summariseGrowth } from './growth.js';
 import { msPerWorkOf } from './limits.js';
 import { rungsOf } from './rungs.js';
 
-export interface Ladder {
+export interface SizeSweep {
   readonly growth: readonly Growth[];
   readonly caveats: readonly string[];
 }
 
-export interface LadderPlan extends Pick<RunnerOptions, 'jobs' | 'progress'> {
+export interface SizeSweepOptions extends Pick<RunnerOptions, 'jobs' | 'progress'> {
   readonly candidates: readonly Candidate[];
   readonly corpora: readonly Corpus[];
   readonly measured: Measurements['corpora'];
@@ -24,20 +24,20 @@ export interface LadderPlan extends Pick<RunnerOptions, 'jobs' | 'progress'> {
 }
 
 /** Measures the candidates at several sizes. A rung that cannot be measured is left out, with a caveat. */
-export async function measureLadder(prepared: PreparedProject, plan: LadderPlan): Promise<Ladder> {
+export async function runSizeSweep(prepared: PreparedProject, plan: SizeSweepOptions): Promise<SizeSweep> {
   const { project, queries } = prepared;
   const [growth, caveats]: [Growth[], string[]] = [[], []];
   for (const query of queries) {
-    const { name, kind } = mostTypical(plan.corpora, query);
+    const { name, kind } = mostTypicalCorpus(plan.corpora, query);
     const typical = plan.measured.find((each) => each.name === name && each.query === query.name);
     if (!typical) continue;
 
-    const rungs: Rung[] = [];
+    const rungs: SizeStep[] = [];
     try {
       const corpora = rungsOf(typical, project, plan.engine);
-      await climb(prepared, { ...plan, query, corpora, onRung: (more) => rungs.push(...more) });
+      await measureSizeSteps(prepared, { ...plan, query, corpora, onRung: (more) => rungs.push(...more) });
     } catch (error) {
-      const cause = plan.isOutOfTime() ? 'the budget ran out' : isCandidatesFault(error) && error.message;
+      const cause = plan.isOutOfTime() ? 'the budget ran out' : isCandidateError(error) && error.message;
       if (!cause) throw error;
       caveats.push(
         `The ladder of sizes for ${query.name} is ${rungs.length > 0 ? 'incomplete' : 'missing'}: ${cause}.`,
@@ -51,7 +51,7 @@ export async function measureLadder(prepared: PreparedProject, plan: LadderPlan)
     const ascending = rungs.toSorted((a, b) => a.rows - b.rows);
     const ladders = groupBy(ascending, (rung) => JSON.stringify([rung.candidate.name, rung.randomPageCost]));
     const msPerWork = msPerWorkOf(rungs);
-    growth.push(...ladders.map((own) => growthOf(own, query, project, msPerWork)));
+    growth.push(...ladders.map((own) => summariseGrowth(own, query, project, msPerWork)));
   }
   const positionOf = ({ candidate }: Growth) => plan.candidates.findIndex(({ name }) => name === candidate);
   return { growth: growth.sort((a, b) => positionOf(a) - positionOf(b)), caveats };

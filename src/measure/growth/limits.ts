@@ -6,23 +6,23 @@ import {
   PROPOSED_METHOD,
   scanBudget,
   scansIteratively,
-  type Turn,
+  type TurningPoint,
 } from '../../core/index.js';
 import type { Project } from '../../project/index.js';
-import type { Spent } from '../observe.js';
-import type { Cell } from '../verdict/findings.js';
-import type { Rung } from './climb.js';
-import { slopeOf, type SizePoint } from './fit.js';
+import type { ProbeCost } from '../observe.js';
+import type { JudgedSlice } from '../verdict/findings.js';
+import type { SizeStep } from './climb.js';
+import { fitSlope, type SizePoint } from './fit.js';
 import type { Projected, Projection } from './projection.js';
 
 export interface GrowthLimit {
-  readonly kind: Turn['kind'];
-  readonly isSeen: (rung: Rung) => boolean;
+  readonly kind: TurningPoint['kind'];
+  readonly isSeen: (rung: SizeStep) => boolean;
   readonly isDue: (rows: number) => boolean;
 }
 
 export interface Outlook {
-  readonly top: Rung;
+  readonly top: SizeStep;
   readonly projection: Projection;
   /** What one more unit of work takes. */
   readonly msPerWork: number;
@@ -43,22 +43,22 @@ export function growthLimits({ bars, caps }: Project, outlook: Outlook): GrowthL
 }
 
 /** From the exact searches of all candidates, or from all searches where none of those is large. */
-export function msPerWorkOf(rungs: readonly Rung[]): number {
+export function msPerWorkOf(rungs: readonly SizeStep[]): number {
   const all = rungs.flatMap(({ cells }) =>
     cells.flatMap(({ result }) => result.readings.map(({ spent }) => spent)),
   );
   const exact = all.filter(({ work, exactWork }) => exactWork === work);
   const telling = exact.some(({ work }) => work >= TELLING_WORK) ? exact : all;
-  const slope = slopeOf(telling.map(({ work, elapsedMs }): SizePoint => [work, elapsedMs]));
+  const slope = fitSlope(telling.map(({ work, elapsedMs }): SizePoint => [work, elapsedMs]));
   return slope > 0 ? slope : CALIBRATED_MS;
 }
 
 function budgetLimit(leastFill: number, { top, projection }: Outlook): GrowthLimit {
-  const ranOut = ({ misses, result }: Cell) =>
+  const ranOut = ({ misses, result }: JudgedSlice) =>
     misses.length > 0 &&
     [result.worst, result.worstIfFlipped].some((each) => each?.shortfall?.kind === 'budget');
   // A scan that needs twice its budget finds about half of its rows.
-  const fillAt = (cell: Cell, rows: number) => {
+  const fillAt = (cell: JudgedSlice, rows: number) => {
     const tuples = budgetIn(cell);
     return mean(
       projection(cell, rows).map(({ scannedRows }) => (scannedRows > tuples ? tuples / scannedRows : 1)),
@@ -72,21 +72,21 @@ function budgetLimit(leastFill: number, { top, projection }: Outlook): GrowthLim
 }
 
 /** Only an iterative scan of a graph has one, and a fallback makes up for it. */
-function budgetIn({ trial: { settings, fallback } }: Cell): number {
+function budgetIn({ trial: { settings, fallback } }: JudgedSlice): number {
   const isLimited = settings && scansIteratively(PROPOSED_METHOD, settings) && !fallback;
   return isLimited ? scanBudget(PROPOSED_METHOD, settings) : Infinity;
 }
 
 /** A fallback's second pass is an exact search too. */
 function latency(p95Ms: number, { top, projection, msPerWork }: Outlook): GrowthLimit {
-  const isSlow = (searches: readonly Spent[]) =>
+  const isSlow = (searches: readonly ProbeCost[]) =>
     percentile(
       searches.map(({ exactWork, elapsedMs }) => (exactWork > 0 ? elapsedMs : 0)),
       95,
     ) > p95Ms;
   const timed =
-    ({ result }: Cell) =>
-    (later: Projected, index: number): Spent => {
+    ({ result }: JudgedSlice) =>
+    (later: Projected, index: number): ProbeCost => {
       const { work, elapsedMs } = at(result.readings, index).spent;
       return { ...later, elapsedMs: elapsedMs + msPerWork * (later.work - work) };
     };

@@ -1,16 +1,16 @@
 // What each probe of the top rung would spend in a larger table.
 import { at, lastOf, mean } from '../../core/index.js';
 import { describeScope, type Query } from '../../postgres/index.js';
-import type { ProbeResult, Spent } from '../observe.js';
-import type { Cell } from '../verdict/findings.js';
-import type { Rung } from './climb.js';
-import type { Flip } from './flips.js';
+import type { ProbeCost, ProbeResult } from '../observe.js';
+import type { JudgedSlice } from '../verdict/findings.js';
+import type { SizeStep } from './climb.js';
+import type { PlanFlip } from './flips.js';
 import { curvesOf, isOwn, scansIn, type Curves } from './scans.js';
 
-export type Projected = Omit<Spent, 'elapsedMs'>;
+export type Projected = Omit<ProbeCost, 'elapsedMs'>;
 
 /** For a cell of the top rung, one for each of its readings. */
-export type Projection = (cell: Cell, rows: number) => Projected[];
+export type Projection = (cell: JudgedSlice, rows: number) => Projected[];
 
 /** A graph is not taken to get cheaper than it is at this share of the size that was measured. */
 const LEAST_FACTOR = 0.25;
@@ -19,12 +19,16 @@ const LEAST_FACTOR = 0.25;
  * An exact search grows with the table, and a scan of an index as its slice shows on the ladder. A probe
  * goes from the one to the other where its plan flips, or its scope gets a graph.
  */
-export function projectionOf(rungs: readonly Rung[], flips: readonly Flip[], query: Query): Projection {
+export function projectionOf(
+  rungs: readonly SizeStep[],
+  flips: readonly PlanFlip[],
+  query: Query,
+): Projection {
   const top = lastOf(rungs);
   const curves = new Map(
     top.cells.map((cell) => [cell, [false, true].map((own) => curvesOf(rungs, cell.result.name, own))]),
   );
-  const curvesIn = (cell: Cell, own: boolean) => at(curves.get(cell) ?? [], Number(own));
+  const curvesIn = (cell: JudgedSlice, own: boolean) => at(curves.get(cell) ?? [], Number(own));
   const model = top.cells.find((cell) => scansIn(cell, true).length > 0);
   const ownGraph = model && ownGraphLike(model, curvesIn(model, true));
 
@@ -52,9 +56,9 @@ function grown({ work, exactWork, scannedRows }: Projected, curves: Curves, fact
 }
 
 /** What a search would spend in a scope's own graph of some rows, going by a slice whose scopes have them. */
-function ownGraphLike(cell: Cell, curves: Curves): (rows: number) => Projected {
+function ownGraphLike(cell: JudgedSlice, curves: Curves): (rows: number) => Projected {
   const scans = scansIn(cell, true);
-  const average = (figure: keyof Spent) => mean(scans.map(({ spent }) => spent[figure]));
+  const average = (figure: keyof ProbeCost) => mean(scans.map(({ spent }) => spent[figure]));
   const spent = {
     work: average('work'),
     exactWork: average('exactWork'),

@@ -1,18 +1,18 @@
 // Chooses again, for the size that the table has in production.
 import {
   count,
-  describeTurn,
+  describePageCost,
+  describeTurningPoint,
   groupBy,
   minBy,
-  underPlanner,
   type CandidateReport,
   type Growth,
   type Report,
 } from '../../core/index.js';
 import type { Project } from '../../project/index.js';
 import { recommend, type Contender } from '../verdict/recommend.js';
-import { acrossQueries } from '../verdict/traffic.js';
-import { reaches } from './growth.js';
+import { meanOverQueries } from '../verdict/traffic.js';
+import { reachesSize } from './growth.js';
 
 type Ranking = Pick<Report, 'recommendation' | 'candidates'>;
 
@@ -23,7 +23,7 @@ interface Breakdown {
 }
 
 /** Undefined where the ladder does not reach that size for every statement, by measuring or by projecting. */
-export function rankFor(
+export function rankAtSize(
   rows: number,
   report: Ranking,
   growth: readonly Growth[],
@@ -76,12 +76,12 @@ export function rankFor(
 /** Under whichever planner setting makes it more. */
 function workAt(rows: number, growth: readonly Growth[], { queries, traffic }: Project): number | undefined {
   const workOf = ({ measured, projected }: Growth) =>
-    measured.rungs.find((rung) => reaches(rung.rows, rows))?.work ?? projected?.work ?? NaN;
+    measured.rungs.find((rung) => reachesSize(rung.rows, rows))?.work ?? projected?.work ?? NaN;
   const byQuery = groupBy(growth, ({ query }) => query).map((own) => ({
     query: own[0].query,
     value: Math.max(...own.map(workOf)),
   }));
-  const work = byQuery.length === queries.length ? acrossQueries(byQuery, traffic) : NaN;
+  const work = byQuery.length === queries.length ? meanOverQueries(byQuery, traffic) : NaN;
   return Number.isNaN(work) ? undefined : work;
 }
 
@@ -93,7 +93,7 @@ function firstBreakdown(rows: number, growth: readonly Growth[]): Breakdown | un
       ? {
           rows: last.rows,
           isMeasured: true,
-          reason: `measured at ${count(last.rows, 'row')}${underPlanner(each)}, ${last.miss}`,
+          reason: `measured at ${count(last.rows, 'row')}${describePageCost(each)}, ${last.miss}`,
         }
       : [];
   });
@@ -103,7 +103,7 @@ function firstBreakdown(rows: number, growth: readonly Growth[]): Breakdown | un
       .map((turn) => ({
         rows: turn.rows,
         isMeasured: false,
-        reason: `projected to about ${count(turn.rows, 'row')}${underPlanner(each)}, ${describeTurn(turn)}`,
+        reason: `projected to about ${count(turn.rows, 'row')}${describePageCost(each)}, ${describeTurningPoint(turn)}`,
       })),
   );
   const all = [...measured, ...projected];

@@ -6,13 +6,17 @@ import type { Build } from '../runner/build.js';
 import { countScopeRows } from '../runner/snapshots.js';
 
 /** Who has an index of their own, once a rung's table has grown by a factor. */
-export interface Tiers {
+export interface OwnIndexCoverage {
   hasOwn(scope: Scope, factor: number): boolean;
   /** The rows that those scopes have on the rung itself. */
   coveredRows(factor: number): number;
 }
 
-export async function tiersOf(build: Build, { ddl }: Candidate, query: Query): Promise<Tiers | undefined> {
+export async function readOwnIndexCoverage(
+  build: Build,
+  { ddl }: Candidate,
+  query: Query,
+): Promise<OwnIndexCoverage | undefined> {
   for (const { sql, column } of query.scopes) {
     const forEach = ddl.find(
       ({ node, forEach }) => 'IndexStmt' in node && column && forEach?.columns.join() === column.name,

@@ -1,7 +1,7 @@
 import type { SchemaStep } from '../../postgres/index.js';
 import { isVectorIndex } from '../../sql/index.js';
 import type { FindingDraft, SchemaRule } from './rule.js';
-import { indexBuildPatterns, positionIn } from './schema-position.js';
+import { indexBuildPatterns, locateInSchemaFile } from './schema-position.js';
 
 const ALL_WAIT = 'Every write to it will wait until the build ends.';
 
@@ -23,7 +23,7 @@ export const blockingIndexBuild: SchemaRule = ({ schema: { history }, newFiles }
       ...common(name),
       message: `This new migration builds ${name} without CONCURRENTLY, and ${tableName} is already in use. ${ALL_WAIT}`,
       help: 'use CREATE INDEX CONCURRENTLY, in a migration that runs outside a transaction',
-      ...positionIn(history.madeIn.get(oid), indexBuildPatterns(name, tableName)),
+      ...locateInSchemaFile(history.madeIn.get(oid), indexBuildPatterns(name, tableName)),
     }));
   const rebuilt = history.rebuilds.flatMap(({ index, step, withItsTable }): FindingDraft | [] => {
     const { name, tableName } = index;
@@ -33,7 +33,7 @@ export const blockingIndexBuild: SchemaRule = ({ schema: { history }, newFiles }
         ...common(name),
         message: `This new migration rebuilds ${name} without CONCURRENTLY, and ${tableName} is already in use. ${ALL_WAIT}`,
         help: 'use REINDEX CONCURRENTLY, in a migration that runs outside a transaction',
-        ...positionIn(step, ['reindex', name]),
+        ...locateInSchemaFile(step, ['reindex', name]),
       };
     }
     // A rewrite has no concurrent form to advise. What is worth saying is that a graph makes it far longer.
@@ -43,7 +43,7 @@ export const blockingIndexBuild: SchemaRule = ({ schema: { history }, newFiles }
       severity: 'warning',
       message: `This new migration rewrites ${tableName}, and with it rebuilds ${name}. Reads and writes will wait until that ends.`,
       help: 'add a column with no volatile default, fill it in batches, and then switch to it',
-      ...positionIn(step, [/\btype\b/, /\b(default|generated|cluster|vacuum)\b/, tableName]),
+      ...locateInSchemaFile(step, [/\btype\b/, /\b(default|generated|cluster|vacuum)\b/, tableName]),
     };
   });
   return [...built, ...rebuilt];

@@ -1,12 +1,12 @@
 import { list } from '../../core/index.js';
-import type { Review } from '../review.js';
+import type { StatementReview } from '../review.js';
 import type { FindingDraft } from './rule.js';
 
 /** A corpus can only show leaked rows that it has, so a looser filter may measure as perfect. */
 export const filterWidened = ({
   query,
   filterChanges,
-}: Pick<Review, 'query' | 'filterChanges'>): FindingDraft[] =>
+}: Pick<StatementReview, 'query' | 'filterChanges'>): FindingDraft[] =>
   filterChanges
     .filter(({ lost }) => lost.length > 0)
     .map(({ where, lost, added, position, mayBeMeant }) => {

@@ -1,10 +1,10 @@
 import { count, groupBy, list } from '../../core/index.js';
 import { exactPartition } from '../../project/index.js';
 import type { LostIndex } from '../dropped-index.js';
-import type { Review } from '../review.js';
-import { createIndex, FULL_SORT } from './lost-index.js';
+import type { StatementReview } from '../review.js';
+import { createIndexSql, FULL_SORT } from './lost-index.js';
 import type { FindingDraft, StatementRule } from './rule.js';
-import { positionIn } from './schema-position.js';
+import { locateInSchemaFile } from './schema-position.js';
 
 const MAX_NAMED = 5;
 const NEW_INDEX = 'create an index that fits the column as it now is';
@@ -14,7 +14,7 @@ export const indexDropped: StatementRule = (review) => [
   ...ofPartitions(review),
 ];
 
-function ofTable(review: Review, lost: LostIndex): FindingDraft | [] {
+function ofTable(review: StatementReview, lost: LostIndex): FindingDraft | [] {
   const { query, position } = review;
   const { restoration, words } = lost;
   const told = explain(lost, query);
@@ -25,8 +25,8 @@ function ofTable(review: Review, lost: LostIndex): FindingDraft | [] {
     query,
     ...told,
     message: `${told.cause}. Nothing fails, but ${FULL_SORT}.`,
-    fix: restoration ? { migration: createIndex(review, restoration) } : undefined,
-    ...(positionIn(lost, words) ?? position),
+    fix: restoration ? { migration: createIndexSql(review, restoration) } : undefined,
+    ...(locateInSchemaFile(lost, words) ?? position),
   };
 }
 
@@ -64,7 +64,7 @@ function explain(lost: LostIndex, query: string): Pick<FindingDraft, 'cause' | '
 }
 
 /** One finding for each file that is to blame. */
-function ofPartitions({ query, position, unindexedPartitions }: Review): FindingDraft[] {
+function ofPartitions({ query, position, unindexedPartitions }: StatementReview): FindingDraft[] {
   return groupBy(unindexedPartitions, ({ source, dropped }) => JSON.stringify([source?.file, !dropped])).map(
     (group): FindingDraft => {
       const [{ name, dropped, source }] = group;
@@ -83,7 +83,7 @@ function ofPartitions({ query, position, unindexedPartitions }: Review): Finding
         fix: {
           migration: group.map(({ restoration }) => `CREATE INDEX CONCURRENTLY ${restoration};`).join('\n'),
         },
-        ...(positionIn({ source }, dropped ? [dropped, /drop\s*index/, name] : [name]) ?? position),
+        ...(locateInSchemaFile({ source }, dropped ? [dropped, /drop\s*index/, name] : [name]) ?? position),
       };
     },
   );

@@ -1,6 +1,13 @@
 import { mapTerm, printTerm, subterms, withoutCasts } from '../../sql/index.js';
-import type { Review } from '../review.js';
-import { FULL_SORT, lossOf, orderByText, sortFix, sortKeySql, termOver } from './lost-index.js';
+import type { StatementReview } from '../review.js';
+import {
+  findUnusableIndexes,
+  FULL_SORT,
+  orderByText,
+  parseOverSearchedRow,
+  sortFix,
+  sortKeySql,
+} from './lost-index.js';
 import type { FindingDraft, StatementRule } from './rule.js';
 
 export const indexExpressionMismatch: StatementRule = (review, all) => [
@@ -9,7 +16,10 @@ export const indexExpressionMismatch: StatementRule = (review, all) => [
 ];
 
 /** An index that no statement uses may be meant for this one. It surely is if it bears the name of this one's column. */
-function onOtherColumn({ query, position, lostIndexes }: Review, all: readonly Review[]): FindingDraft[] {
+function onOtherColumn(
+  { query, position, lostIndexes }: StatementReview,
+  all: readonly StatementReview[],
+): FindingDraft[] {
   const used = all.flatMap(({ indexes }) => indexes).filter(({ searchesColumn }) => searchesColumn);
   const idle = lostIndexes.flatMap((lost) =>
     lost.how === 'other-column' && !used.some(({ index }) => index === lost.name) ? lost : [],
@@ -30,13 +40,13 @@ function onOtherColumn({ query, position, lostIndexes }: Review, all: readonly R
   ];
 }
 
-function onOtherExpression(review: Review): FindingDraft[] {
-  const loss = lossOf(review);
+function onOtherExpression(review: StatementReview): FindingDraft[] {
+  const loss = findUnusableIndexes(review);
   if (!loss || loss.onExpression.length > 0) return [];
   const { search, distance, indexes } = loss;
   const index = indexes.find(({ operator }) => operator === distance.operator) ?? indexes[0];
 
-  const stored = termOver(search, index.expression);
+  const stored = parseOverSearchedRow(search, index.expression);
   // Where the statement takes both sides through a function, the index's expression takes its place.
   const isWrapped = withoutCasts(distance.stored).kind === 'function';
   const parameter = isWrapped ? subterms(distance.query).find(({ kind }) => kind === 'parameter') : undefined;

@@ -1,6 +1,6 @@
 import { isListMethod, uniqueBy } from '../../core/index.js';
 import type { FindingDraft, SchemaRule } from './rule.js';
-import { positionIn } from './schema-position.js';
+import { locateInSchemaFile } from './schema-position.js';
 
 export const ivfflatBuiltEmpty: SchemaRule = ({ schema: { builtEmpty, history }, reviews }) => {
   const searched = reviews
@@ -23,7 +23,7 @@ export const ivfflatBuiltEmpty: SchemaRule = ({ schema: { builtEmpty, history },
           ? `${cause}, so its lists are chosen without rows. Its scans will often miss the nearest rows.`
           : `An IVFFlat index that is built on an empty table has poor recall, and ${cause}. It is taken to have seen rows.`,
         help: 'run REINDEX INDEX CONCURRENTLY on it once the table has its rows, or use HNSW, which needs none',
-        ...positionIn(step, [index, method]),
+        ...locateInSchemaFile(step, [index, method]),
       },
     ];
   });

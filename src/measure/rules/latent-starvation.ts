@@ -1,10 +1,11 @@
-import { meets, score } from '../../core/index.js';
+import { meetsBar, score } from '../../core/index.js';
 import type { SliceRule } from './rule.js';
-import { describeExample, describeShortfall } from './shortfall.js';
+import { describeShortfall, describeWorstProbe } from './shortfall.js';
 
 /** A pass that is owed only to a cost estimate is a failure waiting for more rows. */
 export const latentStarvation: SliceRule = ({ chosen, ifFlipped, worstIfFlipped: worst }, bars) => {
-  const passes = ({ fill, recall }: typeof chosen) => meets(fill, bars.fill) && meets(recall, bars.recall);
+  const passes = ({ fill, recall }: typeof chosen) =>
+    meetsBar(fill, bars.fill) && meetsBar(recall, bars.recall);
   if (!worst || !passes(chosen) || passes(ifFlipped)) return undefined;
 
   const nearness =
@@ -13,7 +14,7 @@ export const latentStarvation: SliceRule = ({ chosen, ifFlipped, worstIfFlipped:
       : `The scope holds ${Math.round(100 * worst.tableShare)}% of the table, so growth alone will flip the plan`;
   const shortfall = worst.shortfall && describeShortfall(worst.shortfall);
   const outcome = shortfall
-    ? `a probe returned ${describeExample(worst)}: ${shortfall.cause}`
+    ? `a probe returned ${describeWorstProbe(worst)}: ${shortfall.cause}`
     : `recall@${bars.k} falls to ${score(ifFlipped.recall)}`;
   return {
     rule: 'latent-starvation',

@@ -6,7 +6,7 @@ import {
   isGraphMethod,
   scansIteratively,
 } from '../../core/index.js';
-import { clausePosition, cutOf } from '../../sql/index.js';
+import { clausePosition, findLimitStep } from '../../sql/index.js';
 import { usableIndexes } from '../review.js';
 import type { StatementRule } from './rule.js';
 
@@ -39,7 +39,7 @@ export const limitExceedsEfSearch: StatementRule = (review) => {
         ? `ask for at most ${integer(width.max)} rows, or upgrade to pgvector 0.8 for iterative scans`
         : `${innerSettings.includes(name) ? 'have the function set' : 'SET LOCAL'} ${name} = ${value}${name === bound ? ', or more where a filter thins the rows' : ''}`,
       fix: !isPossible || innerSettings.includes(name) ? undefined : { settings: { [name]: value } },
-      ...clausePosition(search, cutOf(search) ?? search.steps[0], 'LIMIT'),
+      ...clausePosition(search, findLimitStep(search) ?? search.steps[0], 'LIMIT'),
     },
   ];
 };

@@ -3,13 +3,13 @@ import type { Fix, Position } from '../../core/index.js';
 import {
   clausePosition,
   compound,
+  findVectorScan,
   isWindow,
   mapTerm,
   parseCondition,
   printTerm,
-  readOver,
+  readTermOverTable,
   sameTerm,
-  scanOf,
   tableStep,
   withSortKey,
   type Ranking,
@@ -18,11 +18,11 @@ import {
   type Term,
 } from '../../sql/index.js';
 import type { IndexReview } from '../index-use.js';
-import { usableIndexes, type Review } from '../review.js';
+import { usableIndexes, type StatementReview } from '../review.js';
 
 export const FULL_SORT = 'Postgres will compute the distance of every row in scope instead';
 
-export interface Loss {
+export interface UnusableIndexes {
   readonly search: Search;
   /** The step whose sort the index should serve, and the distance in it. */
   readonly step: Step;
@@ -36,13 +36,13 @@ export interface Loss {
 }
 
 /** Set where a statement's column has vector indexes, and the planner was seen to use none of them. */
-export function lossOf(review: Review): Loss | undefined {
+export function findUnusableIndexes(review: StatementReview): UnusableIndexes | undefined {
   const { search, exactOnPurpose } = review;
   const [first, ...others] = review.indexes.filter(
     ({ searchesColumn, valid, otherScope }) => searchesColumn && valid && !otherScope,
   );
   if (!search || !first || exactOnPurpose || usableIndexes(review).length > 0) return undefined;
-  const { step, distance } = scanOf(search);
+  const { step, distance } = findVectorScan(search);
   if (!distance) return undefined;
 
   const indexes = [first, ...others] as const;
@@ -54,36 +54,39 @@ export function lossOf(review: Review): Loss | undefined {
     severity: indexes.every(({ planner }) => planner === 'never') ? 'error' : 'warning',
     indexes,
     onExpression: indexes.filter((index) =>
-      sameTerm(asPlanned(termOver(search, index.expression)), asPlanned(distance.stored)),
+      sameTerm(asPlanned(parseOverSearchedRow(search, index.expression)), asPlanned(distance.stored)),
     ),
   };
 }
 
 /** DDL for an index, from the part of its definition that starts at its name. */
-export function createIndex({ partitioned }: Review, rest: string): string {
+export function createIndexSql({ partitioned }: StatementReview, rest: string): string {
   return `CREATE INDEX ${partitioned ? '' : 'CONCURRENTLY '}${rest};`;
 }
 
 /** Reads an index's key or predicate over the row that a statement searches. */
-export function termOver({ column }: Search, expression: string): Term {
-  return readOver(parseCondition(expression), column.use);
+export function parseOverSearchedRow({ column }: Search, expression: string): Term {
+  return readTermOverTable(parseCondition(expression), column.use);
 }
 
 /** A sort key that an index can serve, as SQL for the step that sorts. */
-export function sortKeySql({ step, distance }: Loss, changes: Partial<Ranking> = {}): string | undefined {
+export function sortKeySql(
+  { step, distance }: UnusableIndexes,
+  changes: Partial<Ranking> = {},
+): string | undefined {
   const { operator, schema, stored, query } = { ...distance, ...changes };
   const key = { ...compound('operator', operator, stored, query), schema };
   return printTerm(key, { qualified: step.level.relations.length > 1 });
 }
 
-export function orderByText({ restate }: Review, key: string): string {
+export function orderByText({ restate }: StatementReview, key: string): string {
   return `ORDER BY ${restate?.(key) ?? key}`;
 }
 
 /** The statement with another sort key, where that is sure to keep its meaning. */
 export function sortFix(
-  { restate }: Review,
-  { search, step }: Loss,
+  { restate }: StatementReview,
+  { search, step }: UnusableIndexes,
   key: string | undefined,
 ): Fix | undefined {
   const isNearestFirst = step.sort?.ranking.rising === (step.sort?.node.sortby_dir !== 'SORTBY_DESC');

@@ -1,12 +1,12 @@
-import { findIndexMethod, meets, minBy, score } from '../../core/index.js';
+import { findIndexMethod, meetsBar, minBy, score } from '../../core/index.js';
 import type { SliceRule } from './rule.js';
 
 /** Enough rows, but not the nearest. Where fill misses its bar too, only the full results can show that. */
 export const lowRecall: SliceRule = (result, bars) => {
   const { chosen, recallWhenFull = 1, scopes } = result;
   const { index } = result.worst;
-  const recall = meets(chosen.fill, bars.fill) ? chosen.recall : recallWhenFull;
-  if (meets(recall, bars.recall)) return undefined;
+  const recall = meetsBar(chosen.fill, bars.fill) ? chosen.recall : recallWhenFull;
+  if (meetsBar(recall, bars.recall)) return undefined;
   const cause = `${index?.name ?? 'the statement'} returns enough rows, but not the nearest`;
   const lowest = minBy(scopes, (each) => each.recall);
   const where = scopes.length > 1 ? ` It is lowest for ${lowest.scope}.` : '';

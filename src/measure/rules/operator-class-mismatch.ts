@@ -1,10 +1,10 @@
 import { PROPOSED_METHOD } from '../../core/index.js';
-import { CLASS_NAMES, type Table } from '../../sql/index.js';
-import { createIndex, FULL_SORT, lossOf } from './lost-index.js';
+import { OPERATOR_CLASS_NAMES, type Table } from '../../sql/index.js';
+import { createIndexSql, findUnusableIndexes, FULL_SORT } from './lost-index.js';
 import type { StatementRule } from './rule.js';
 
 export const operatorClassMismatch: StatementRule = (review) => {
-  const loss = lossOf(review);
+  const loss = findUnusableIndexes(review);
   const index = loss?.onExpression[0];
   if (!loss || !index) return [];
   const { search, distance, onExpression } = loss;
@@ -12,10 +12,10 @@ export const operatorClassMismatch: StatementRule = (review) => {
 
   const { operatorClass, expression } = index;
   const predicate = index.implied === 'never' ? null : index.predicate;
-  const needed = operatorClass.replace(/[a-z\d]+_ops$/, `${CLASS_NAMES[distance.operator]}_ops`);
+  const needed = operatorClass.replace(/[a-z\d]+_ops$/, `${OPERATOR_CLASS_NAMES[distance.operator]}_ops`);
   const key = /^(\w+|"[^"]+")$/.test(expression) ? expression : `(${expression})`;
   const table = (search.column.use.table as Table).sqlName;
-  const migration = createIndex(
+  const migration = createIndexSql(
     review,
     `ON ${table} USING ${PROPOSED_METHOD.name} (${key} ${needed})${predicate ? ` WHERE ${predicate}` : ''}`,
   );

@@ -1,13 +1,20 @@
 import { columnsIn, isRoutineResult, sortsByDistance } from '../../sql/index.js';
-import type { Review } from '../review.js';
-import { FULL_SORT, lossOf, orderByText, sortFix, sortKeySql, type Loss } from './lost-index.js';
+import type { StatementReview } from '../review.js';
+import {
+  findUnusableIndexes,
+  FULL_SORT,
+  orderByText,
+  sortFix,
+  sortKeySql,
+  type UnusableIndexes,
+} from './lost-index.js';
 import type { StatementRule } from './rule.js';
 
 /** The first version that can sort incrementally above an index scan by distance. */
 const SORTS_TIES_SINCE = 17;
 
 export const orderNotIndexable: StatementRule = (review) => {
-  const loss = lossOf(review);
+  const loss = findUnusableIndexes(review);
   const fault = loss && (keyFault(review, loss) ?? shapeFault(review, loss));
   if (!fault) return [];
   const { index } = loss.onExpression[0] ?? loss.indexes[0];
@@ -24,7 +31,7 @@ export const orderNotIndexable: StatementRule = (review) => {
   ];
 };
 
-function keyFault(review: Review, loss: Loss) {
+function keyFault(review: StatementReview, loss: UnusableIndexes) {
   const { step } = loss;
   const key = sortKeySql(loss);
   const orderBy = orderByText(review, key ?? 'the distance');
@@ -53,8 +60,8 @@ function keyFault(review: Review, loss: Loss) {
 
 /** The key is right, an index fits it, and the planner still cannot bring the two together. */
 function shapeFault(
-  { volatile, majorVersion }: Review,
-  { search, step, distance, onExpression, severity }: Loss,
+  { volatile, majorVersion }: StatementReview,
+  { search, step, distance, onExpression, severity }: UnusableIndexes,
 ) {
   const fits = onExpression.some(
     ({ operator, implied }) => operator === distance.operator && implied !== 'never',

@@ -1,18 +1,18 @@
 import { count, groupBy, type Fix } from '../../core/index.js';
 import {
   columnsIn,
-  conjunctsOf,
   equatedBy,
   parametersIn,
   printTerm,
   sameColumn,
+  searchConjuncts,
   tableStep,
   withConditions,
   withoutCasts,
   type Search,
 } from '../../sql/index.js';
-import { lacksVectorIndex, unusedIndexes, type Review } from '../review.js';
-import { termOver } from './lost-index.js';
+import { lacksVectorIndex, unusedIndexes, type StatementReview } from '../review.js';
+import { parseOverSearchedRow } from './lost-index.js';
 import type { StatementRule } from './rule.js';
 
 const REDUNDANT_HELP =
@@ -65,7 +65,7 @@ export const predicateNotRestated: StatementRule = (statement, all) => {
   );
 };
 
-function withRestated({ search, restate }: Review, missing: readonly string[]): Fix | undefined {
+function withRestated({ search, restate }: StatementReview, missing: readonly string[]): Fix | undefined {
   if (!search || !restate) return undefined;
   const conditions = missing.map((text) => inWordsOf(search, text));
   return { statement: restate(withConditions(search, conditions)) };
@@ -73,11 +73,11 @@ function withRestated({ search, restate }: Review, missing: readonly string[]): 
 
 /** A column that the predicate fixes and that the statement takes from a parameter. To restate it would shut out every other value. */
 function boundColumn(search: Search, condition: string): string | undefined {
-  const fixed = equatedBy(termOver(search, condition))
+  const fixed = equatedBy(parseOverSearchedRow(search, condition))
     .map(withoutCasts)
     .find((side) => side.kind === 'column');
   if (!fixed) return undefined;
-  const isBound = conjunctsOf(search).some(
+  const isBound = searchConjuncts(search).some(
     ({ term }) =>
       parametersIn(term).length > 0 &&
       term.kind !== 'or' &&
@@ -88,7 +88,7 @@ function boundColumn(search: Search, condition: string): string | undefined {
 
 /** Beside a join, a bare column name may be another table's too. */
 function inWordsOf(search: Search, condition: string): string {
-  const term = termOver(search, condition);
+  const term = parseOverSearchedRow(search, condition);
   const sql =
     (tableStep(search).level.relations.length > 1 && printTerm(term, { qualified: true })) || condition;
   return term.kind === 'or' ? `(${sql})` : sql;

@@ -1,5 +1,5 @@
 import { indexMethod } from '../../core/index.js';
-import { clausePosition, scanOf } from '../../sql/index.js';
+import { clausePosition, findVectorScan } from '../../sql/index.js';
 import { usableIndexes } from '../review.js';
 import type { StatementRule } from './rule.js';
 
@@ -25,7 +25,7 @@ export const relaxedOrderUnsorted: StatementRule = (review) => {
         hasStrictOrder && !review.innerSettings.includes(setting)
           ? { settings: { [setting]: 'strict_order' } }
           : undefined,
-      ...clausePosition(search, scanOf(search).step, 'ORDER'),
+      ...clausePosition(search, findVectorScan(search).step, 'ORDER'),
     },
   ];
 };

@@ -1,7 +1,7 @@
 import type { Finding } from '../../core/index.js';
 import type { Schema } from '../../postgres/index.js';
 import type { Bars } from '../../project/index.js';
-import type { Review } from '../review.js';
+import type { StatementReview } from '../review.js';
 import type { SliceResult } from '../slice.js';
 
 export const RULE_IDS = [
@@ -58,14 +58,14 @@ export type FindingDraft = Omit<Finding, 'candidate' | 'rule'> & {
 export type SliceRule = (result: SliceResult, bars: Bars) => Miss | undefined;
 
 /** Judges one statement and its indexes, without any rows. `all` holds every statement's, for the same candidate. */
-export type StatementRule = (review: Review, all: readonly Review[]) => FindingDraft[];
+export type StatementRule = (review: StatementReview, all: readonly StatementReview[]) => FindingDraft[];
 
 /** Judges how the schema came about. No candidate can change that, so it has no say in a verdict. */
 export type SchemaRule = (facts: SchemaFacts) => FindingDraft[];
 
 export interface SchemaFacts {
   readonly schema: Schema;
-  readonly reviews: readonly Review[];
+  readonly reviews: readonly StatementReview[];
   /** The migrations that production has not run. */
   readonly newFiles: ReadonlySet<string>;
 }

@@ -3,7 +3,7 @@ import type { SchemaStep } from '../../postgres/index.js';
 import { positionAt } from '../../sql/index.js';
 
 /** The line of a step's file that has the first of these words to be found. The file can be SQL or code. */
-export function positionIn(
+export function locateInSchemaFile(
   { source }: Partial<SchemaStep> = {},
   words: readonly (string | RegExp)[],
 ): Position | undefined {

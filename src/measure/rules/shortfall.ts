@@ -50,6 +50,6 @@ export function describeShortfall(shortfall: Shortfall): { cause: string; help: 
   }
 }
 
-export function describeExample({ scope, rows, trueRows, index }: WorstProbe): string {
+export function describeWorstProbe({ scope, rows, trueRows, index }: WorstProbe): string {
   return `${integer(rows)} of ${count(trueRows, 'row')}${scope ? ` for ${scope}` : ''}${index ? `, through ${index.name}` : ''}`;
 }

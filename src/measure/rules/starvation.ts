@@ -1,14 +1,14 @@
-import { meets, score } from '../../core/index.js';
+import { meetsBar, score } from '../../core/index.js';
 import type { SliceRule } from './rule.js';
-import { describeExample, describeShortfall } from './shortfall.js';
+import { describeShortfall, describeWorstProbe } from './shortfall.js';
 
 export const starvation: SliceRule = ({ chosen, worst }, bars) => {
-  if (meets(chosen.fill, bars.fill) || !worst.shortfall) return undefined;
+  if (meetsBar(chosen.fill, bars.fill) || !worst.shortfall) return undefined;
   const { cause, help } = describeShortfall(worst.shortfall);
   return {
     rule: 'starvation',
     cause,
-    message: `Fill is ${score(chosen.fill)}, against a bar of ${bars.fill}. The worst probe returned ${describeExample(worst)}: ${cause}.`,
+    message: `Fill is ${score(chosen.fill)}, against a bar of ${bars.fill}. The worst probe returned ${describeWorstProbe(worst)}: ${cause}.`,
     help,
     score: chosen.fill,
   };

@@ -1,5 +1,5 @@
 import { indexMethod, scansIteratively } from '../../core/index.js';
-import { clausePosition, scanOf } from '../../sql/index.js';
+import { clausePosition, findVectorScan } from '../../sql/index.js';
 import { usableIndexes } from '../review.js';
 import type { StatementRule } from './rule.js';
 
@@ -19,7 +19,7 @@ export const unboundedDistanceSort: StatementRule = (review) => {
       cause,
       message: `The result is cut short whenever the planner picks the index: ${cause}.`,
       help: 'add a LIMIT, or sort by (distance) + 0 if every row is wanted',
-      ...clausePosition(search, scanOf(search).step, 'ORDER'),
+      ...clausePosition(search, findVectorScan(search).step, 'ORDER'),
     },
   ];
 };

@@ -1,10 +1,10 @@
 import { list } from '../../core/index.js';
 import { compound } from '../../sql/index.js';
-import { FULL_SORT, lossOf, sortFix, sortKeySql } from './lost-index.js';
+import { findUnusableIndexes, FULL_SORT, sortFix, sortKeySql } from './lost-index.js';
 import type { StatementRule } from './rule.js';
 
 export const volatileQueryVector: StatementRule = (review) => {
-  const loss = lossOf(review);
+  const loss = findUnusableIndexes(review);
   if (!loss || review.volatile.length === 0) return [];
   const names = list(review.volatile.map((name) => `${name}()`));
   const cause = `the query vector comes from ${names}, which is volatile`;

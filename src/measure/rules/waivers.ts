@@ -37,7 +37,7 @@ export function checkWaivers({ waivers, queries, configError }: Project): void {
   }
 }
 
-export function waiverFor(
+export function findWaiver(
   waivers: readonly Waiver[],
   rule: RuleId,
   query: string | null,
@@ -46,7 +46,7 @@ export function waiverFor(
 }
 
 /** A waived fault is still shown, as a note with the reason. */
-export function waived(fault: FindingDraft, waivers: readonly Waiver[]): FindingDraft {
-  const waiver = waiverFor(waivers, fault.rule, fault.query);
+export function applyWaiver(fault: FindingDraft, waivers: readonly Waiver[]): FindingDraft {
+  const waiver = findWaiver(waivers, fault.rule, fault.query);
   return waiver ? { ...fault, severity: 'note', waived: waiver.reason } : fault;
 }

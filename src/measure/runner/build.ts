@@ -3,9 +3,9 @@ import { AdvisorError, at, SandboxError } from '../../core/index.js';
 import type { Corpus, PreparedProject, SeededDatabase } from '../../corpus/index.js';
 import { loadPgvector, type Database, type Snapshot } from '../../postgres/index.js';
 import { baseline, ddlOf, type Bars, type Candidate } from '../../project/index.js';
-import { applyCandidate, type Applied } from '../apply.js';
+import { applyCandidate, type AppliedCandidate } from '../apply.js';
 import type { SandboxSubject } from '../subject.js';
-import { runTrial, type Trial, type TrialPlan } from '../trial.js';
+import { runTrial, type Trial, type TrialOptions } from '../trial.js';
 
 export interface BuildFacts extends Omit<SeededDatabase, 'database'> {
   readonly prepared: Pick<PreparedProject, 'project' | 'schema'>;
@@ -17,7 +17,7 @@ export interface BuildFacts extends Omit<SeededDatabase, 'database'> {
 }
 
 /** What to measure of a candidate. The default is every workload of the build, against the project's bars. */
-export type MeasureOptions = Partial<Omit<TrialPlan, 'candidate' | 'project' | 'history'>> & {
+export type MeasureOptions = Partial<Omit<TrialOptions, 'candidate' | 'project' | 'history'>> & {
   readonly bars?: Bars;
 };
 
@@ -37,7 +37,8 @@ export class Build {
   /** The build as it was made. It is needed to go from one candidate's DDL to another's. */
   private snapshot: Snapshot | undefined;
   /** The DDL that the current copy has had. `suspended` holds that copy while its database is closed. */
-  private current: { readonly ddl: string; readonly applied: Applied; suspended?: Snapshot } | undefined;
+  private current:
+    { readonly ddl: string; readonly applied: AppliedCandidate; suspended?: Snapshot } | undefined;
 
   constructor(
     readonly facts: BuildFacts,
@@ -62,7 +63,7 @@ export class Build {
     }
   }
 
-  async apply(candidate: Candidate): Promise<Applied> {
+  async apply(candidate: Candidate): Promise<AppliedCandidate> {
     const { workloads, prepared } = this.facts;
     const { vectorSchema } = prepared.schema;
     const ddl = ddlOf(candidate);
@@ -121,6 +122,6 @@ export class Build {
 }
 
 /** Whether an error is the fault of what was being measured, and not of the sandbox or of advisor. */
-export function isCandidatesFault(error: unknown): error is AdvisorError {
+export function isCandidateError(error: unknown): error is AdvisorError {
   return error instanceof AdvisorError && !(error instanceof SandboxError);
 }

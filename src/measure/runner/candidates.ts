@@ -3,16 +3,16 @@ import { count, groupBy, integer, minBy, type AdvisorError, type CorpusReport } 
 import type { Corpus, Workload } from '../../corpus/index.js';
 import type { Query } from '../../postgres/index.js';
 import { baseline, ddlOf, type Candidate } from '../../project/index.js';
-import { priceOfReading, priceOfWriting } from '../price.js';
+import { measureInsertCost, measureReadPrice } from '../price.js';
 import { SavedBuilds } from '../saved/saved-builds.js';
-import type { Conditions } from '../servers.js';
+import type { RunConditions } from '../servers.js';
 import type { Trial } from '../trial.js';
-import { isCandidatesFault, type Build, type TrialResult } from './build.js';
+import { isCandidateError, type Build, type TrialResult } from './build.js';
 import { BuildResults, type BuildResult } from './results.js';
 import type { BuildTask, Runner } from './runner.js';
 
 /** Everything that was measured of one candidate. */
-export interface Measured {
+export interface MeasuredCandidate {
   readonly candidate: Candidate;
   readonly trials: readonly Trial[];
   /** Why it could not be applied or measured. */
@@ -20,7 +20,7 @@ export interface Measured {
 }
 
 export interface Measurements {
-  readonly candidates: readonly Measured[];
+  readonly candidates: readonly MeasuredCandidate[];
   readonly corpora: readonly CorpusReport[];
   /** What the corpora leave untested. */
   readonly caveats: readonly string[];
@@ -31,7 +31,7 @@ export interface Measurements {
 /** Each finished build is saved. With `resume`, those that an earlier run saved are not made again. */
 export async function measureCandidates(
   runner: Runner,
-  conditions: Conditions,
+  conditions: RunConditions,
   { resume = false } = {},
 ): Promise<Measurements> {
   const { prepared, corpora } = runner;
@@ -40,7 +40,7 @@ export async function measureCandidates(
   const saved = await SavedBuilds.open({ prepared, corpora }, conditions, notice);
   const results = new BuildResults(prepared.project);
   const tasks = runner.plan();
-  const priced = prepared.queries.map((query) => mostTypical(corpora, query));
+  const priced = prepared.queries.map((query) => mostTypicalCorpus(corpora, query));
 
   const remaining = [];
   for (const task of tasks) {
@@ -60,7 +60,7 @@ export async function measureCandidates(
 }
 
 /** The largest corpus that looks like real rows, or else the largest. */
-export function mostTypical(corpora: readonly Corpus[], query: Query): Corpus {
+export function mostTypicalCorpus(corpora: readonly Corpus[], query: Query): Corpus {
   const own = corpora.filter(({ queries }) => queries.includes(query));
   const lifelike = own.filter(({ kind }) => kind !== 'adversarial');
   return minBy(lifelike.length > 0 ? lifelike : own, ({ size }) => -size);
@@ -88,7 +88,7 @@ async function measureBuild(
         trials.set(candidate, trial);
         results.noteTrial(task, candidate, trial);
       } catch (error) {
-        if (candidate === baseline || !isCandidatesFault(error)) throw error;
+        if (candidate === baseline || !isCandidateError(error)) throw error;
         results.noteProblem(candidate, error);
         await build.dropCopy();
       }
@@ -98,7 +98,7 @@ async function measureBuild(
     if (!priced[0]) continue;
     // Writes leave dead entries in the indexes, so they are priced last, and the copy is then dropped.
     const applied = await build.apply(priced[0][0]);
-    const inserts = await applied.database.alone(() => priceOfWriting(applied, workloads));
+    const inserts = await applied.database.alone(() => measureInsertCost(applied, workloads));
     await build.dropCopy();
     for (const [candidate, trial] of priced) {
       trials.set(candidate, { ...trial, price: trial.price && { ...trial.price, inserts } });
@@ -121,7 +121,7 @@ async function measureAndPrice(build: Build, candidate: Candidate, isPriced: boo
   });
   const { trial, subjects, problem } = result;
   if (!isPriced || problem) return result;
-  const price = await build.database.alone(() => priceOfReading(subjects, workloads, trial.queries));
+  const price = await build.database.alone(() => measureReadPrice(subjects, workloads, trial.queries));
   return { ...result, trial: { ...trial, price } };
 }
 

@@ -1,7 +1,7 @@
 // The one scheduler of builds. Every command that seeds a corpus does it through a Runner.
 import pLimit, { type LimitFunction } from 'p-limit';
 import { at, range } from '../../core/index.js';
-import { corporaOf, forecast, type Corpus, type PreparedProject } from '../../corpus/index.js';
+import { forecastRun, openCorpora, type Corpus, type PreparedProject } from '../../corpus/index.js';
 import { Build } from './build.js';
 
 /** A project on one server. Every server of a run has the same corpora, in the same order. */
@@ -45,7 +45,8 @@ export class Runner {
   /** Makes a runner for the project's own corpora, given the project as it was prepared on each server. */
   static async open(preparedOnServers: readonly PreparedProject[], options: RunnerOptions): Promise<Runner> {
     const servers = [];
-    for (const prepared of preparedOnServers) servers.push({ prepared, corpora: await corporaOf(prepared) });
+    for (const prepared of preparedOnServers)
+      servers.push({ prepared, corpora: await openCorpora(prepared) });
     return new Runner(servers, options);
   }
 
@@ -61,7 +62,7 @@ export class Runner {
   /** Tells the user if the run will be long or large. `builds` is how many builds' worth of work each corpus will take. */
   async announce({ builds = this.options.builds, corpora = this.corpora } = {}): Promise<void> {
     const { jobs, notice } = this.options;
-    const lines = await forecast(corpora, this.prepared, { builds, jobs, servers: this.servers.length });
+    const lines = await forecastRun(corpora, this.prepared, { builds, jobs, servers: this.servers.length });
     for (const line of lines) notice?.(line);
   }
 

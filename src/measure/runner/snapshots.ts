@@ -3,8 +3,8 @@ import type { Corpus, PreparedProject } from '../../corpus/index.js';
 import type { Query } from '../../postgres/index.js';
 import { baseline, type Bars, type Candidate } from '../../project/index.js';
 import { identifier, type Column } from '../../sql/index.js';
-import { isCandidatesFault, type Build } from './build.js';
-import type { Measured } from './candidates.js';
+import { isCandidateError, type Build } from './build.js';
+import type { MeasuredCandidate } from './candidates.js';
 import type { Runner } from './runner.js';
 
 /** How closely a candidate is measured. */
@@ -17,7 +17,7 @@ export interface ProbeBudget {
 }
 
 /** Measures a candidate on every corpus. One that does not apply or run comes back with its `problem`. */
-export type MeasureCandidate = (candidate: Candidate, budget: ProbeBudget) => Promise<Measured>;
+export type MeasureCandidate = (candidate: Candidate, budget: ProbeBudget) => Promise<MeasuredCandidate>;
 
 export interface ScopeSize {
   readonly corpus: Corpus;
@@ -72,7 +72,7 @@ async function measureOnEach(
   copies: readonly Build[],
   candidate: Candidate,
   { probes, bars, surveysScopes }: ProbeBudget,
-): Promise<Measured> {
+): Promise<MeasuredCandidate> {
   if (candidate.problem) return { candidate, trials: [], problem: candidate.problem };
   const trials = [];
   try {
@@ -87,7 +87,7 @@ async function measureOnEach(
     }
     return { candidate, trials, problem: undefined };
   } catch (error) {
-    if (candidate === baseline || !isCandidatesFault(error)) throw error;
+    if (candidate === baseline || !isCandidateError(error)) throw error;
     for (const copy of copies) await copy.dropCopy();
     return { candidate, trials: [], problem: error };
   }

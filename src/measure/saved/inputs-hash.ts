@@ -4,22 +4,22 @@ import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import type { ServerContext } from '../runner/runner.js';
-import { traitsOf, type Conditions } from '../servers.js';
+import { serverTraits, type RunConditions } from '../servers.js';
 
 const CODE = fileURLToPath(new URL('../..', import.meta.url));
 
 let codeHash: string | undefined;
 
-export async function inputsHash(
+export async function hashBuildInputs(
   { prepared, corpora }: ServerContext,
-  { provenance, digest }: Conditions,
+  { provenance, digest }: RunConditions,
 ): Promise<string> {
   const { project, queries, seed } = prepared;
   const rows = [];
   for (const corpus of corpora) rows.push(await corpus.fingerprint());
   const { engine, profile } = provenance;
   const inputs = {
-    ...{ engine, profile, seed, rows, code: (codeHash ??= hashCode()), server: traitsOf(provenance) },
+    ...{ engine, profile, seed, rows, code: (codeHash ??= hashCode()), server: serverTraits(provenance) },
     files: project.inputs,
     candidates: project.candidates.map(({ name }) => name),
     statements: queries.map(({ source, fallback }) => [source.text, fallback?.text]),

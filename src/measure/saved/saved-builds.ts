@@ -2,19 +2,19 @@ import { deserialize, serialize } from 'node:v8';
 import { AdvisorError, at, count, SandboxError, type ErrorDetails } from '../../core/index.js';
 import {
   liveValues,
-  PassingError,
   pruneCached,
   readCached,
+  TransientError,
   writeCached,
   type SavedValues,
 } from '../../postgres/index.js';
 import type { Candidate } from '../../project/index.js';
 import type { FinishedBuild } from '../runner/results.js';
 import type { BuildTask, ServerContext } from '../runner/runner.js';
-import type { Conditions } from '../servers.js';
+import type { RunConditions } from '../servers.js';
 import type { Trial } from '../trial.js';
 import { decrypt, encrypt, publicName } from './encryption.js';
-import { inputsHash } from './inputs-hash.js';
+import { hashBuildInputs } from './inputs-hash.js';
 import { readTrialStatements, restored, stripped, type SavedTrial } from './saved-trial.js';
 
 /** Candidates go by their positions. */
@@ -42,21 +42,21 @@ export class SavedBuilds {
 
   static async open(
     server: ServerContext,
-    conditions: Conditions,
+    conditions: RunConditions,
     notice: (message: string) => void,
   ): Promise<SavedBuilds> {
     await pruneCached(FOLDER, /^[0-9a-f]{64}-/, KEEP);
-    return new SavedBuilds(server, await inputsHash(server, conditions), notice);
+    return new SavedBuilds(server, await hashBuildInputs(server, conditions), notice);
   }
 
   /** Throws the error again. If it may not recur, its help tells of the builds that are kept. */
   readonly sayHowToGoOn = (error: unknown): never => {
-    if (this.kept.size === 0 || !(error instanceof SandboxError || error instanceof PassingError)) {
+    if (this.kept.size === 0 || !(error instanceof SandboxError || error instanceof TransientError)) {
       throw error;
     }
     const { message, help, position, excerpt } = error;
     const wayOn = `then add --resume, to take over the ${count(this.kept.size, 'finished build')}`;
-    const Kind = error instanceof SandboxError ? SandboxError : PassingError;
+    const Kind = error instanceof SandboxError ? SandboxError : TransientError;
     throw new Kind(message, { help: `${help}; ${wayOn}`, position, excerpt });
   };
 
@@ -66,7 +66,7 @@ export class SavedBuilds {
       trials: [...trials].map(([candidate, trial]) => [candidates.indexOf(candidate), stripped(trial)]),
       // The candidate may yet be measured, so that is not held against it.
       problems: [...problems]
-        .filter(([, problem]) => !(problem instanceof PassingError))
+        .filter(([, problem]) => !(problem instanceof TransientError))
         .map(([candidate, { message, help, position, excerpt }]) => [
           candidates.indexOf(candidate),
           { message, help, position, excerpt },

@@ -4,16 +4,16 @@ import type { PreparedProject } from '../../corpus/index.js';
 import { sampleInput } from '../../postgres/index.js';
 import type { Candidate } from '../../project/index.js';
 import { applyCandidate } from '../apply.js';
-import { parsedFormOf, type ParsedForm } from '../review.js';
-import { isCandidatesFault } from '../runner/build.js';
-import { subjectOf } from '../subject.js';
+import { reviewSyntax, type ReviewSyntax } from '../review.js';
+import { isCandidateError } from '../runner/build.js';
+import { readSubject } from '../subject.js';
 import type { QueryTrial, Trial } from '../trial.js';
 
 export interface SavedTrial extends Omit<Trial, 'queries'> {
-  readonly queries: readonly Omit<QueryTrial, keyof ParsedForm>[];
+  readonly queries: readonly Omit<QueryTrial, keyof ReviewSyntax>[];
 }
 
-const UNPARSED: ParsedForm = { search: undefined, restate: undefined, lateFilters: [] };
+const UNPARSED: ReviewSyntax = { search: undefined, restate: undefined, lateFilters: [] };
 
 /** No report needs the probes, and they are made from the user's vectors. */
 export function stripped(trial: Trial): SavedTrial {
@@ -31,7 +31,7 @@ export function stripped(trial: Trial): SavedTrial {
   };
 }
 
-export function restored(trial: SavedTrial, statements: ReadonlyMap<string, ParsedForm>): Trial {
+export function restored(trial: SavedTrial, statements: ReadonlyMap<string, ReviewSyntax>): Trial {
   return {
     ...trial,
     queries: trial.queries.map((each) => ({ ...each, ...(statements.get(each.query) ?? UNPARSED) })),
@@ -42,20 +42,20 @@ export function restored(trial: SavedTrial, statements: ReadonlyMap<string, Pars
 export async function readTrialStatements(
   candidate: Candidate,
   { project, schema, empty, queries }: PreparedProject,
-): Promise<Map<string, ParsedForm> | undefined> {
+): Promise<Map<string, ReviewSyntax> | undefined> {
   try {
     return await empty.withCopy(async (database) => {
       const { catalog } = await applyCandidate(database, candidate, at(queries, 0), schema.vectorSchema);
       const site = { database, catalog, candidate, files: project.schema.sources };
-      const statements = new Map<string, ParsedForm>();
+      const statements = new Map<string, ReviewSyntax>();
       for (const query of queries) {
         const { scope } = await sampleInput(database, query);
-        statements.set(query.name, parsedFormOf(await subjectOf(site, query, scope)));
+        statements.set(query.name, reviewSyntax(await readSubject(site, query, scope)));
       }
       return statements;
     });
   } catch (error) {
-    if (isCandidatesFault(error)) return undefined;
+    if (isCandidateError(error)) return undefined;
     throw error;
   }
 }

@@ -26,12 +26,12 @@ const DEFINITIONS = `
   ORDER BY 1`;
 
 /** `database` holds the schema and no corpus. */
-export async function schemaDigest(
+export async function readSchemaDigest(
   database: Database,
   { project, schema, queries }: PreparedProject,
 ): Promise<string> {
-  const roles = queries.flatMap(({ session, innerSession }) =>
-    [session.role ?? [], innerSession.role ?? []].flat(),
+  const roles = queries.flatMap(({ session, innerSetup }) =>
+    [session.role ?? [], innerSetup.role ?? []].flat(),
   );
   const { rows } = await database.queryText({ text: DEFINITIONS, values: [roles] });
   // A live role's LOGIN decides which stored settings apply, and no file shows it.

@@ -4,7 +4,7 @@ import {
   count,
   groupBy,
   minBy,
-  rounded,
+  roundFigures,
   SELF_CHECKS,
   withoutPasswords,
   type CandidateReport,
@@ -16,15 +16,15 @@ import {
 } from '../../core/index.js';
 import type { PreparedProject } from '../../corpus/index.js';
 import type { Project } from '../../project/index.js';
-import { inOwnStyle } from '../../sql/index.js';
-import type { Ladder } from '../growth/ladder.js';
-import { rankFor } from '../growth/rank.js';
-import type { Measured, Measurements } from '../runner/candidates.js';
-import { findingOf, schemaFaults, uncommittedMigrations } from '../verdict/findings.js';
+import { restorePlaceholders } from '../../sql/index.js';
+import type { SizeSweep } from '../growth/ladder.js';
+import { rankAtSize } from '../growth/rank.js';
+import type { MeasuredCandidate, Measurements } from '../runner/candidates.js';
+import { findUncommittedMigrations, schemaFindings, toFinding } from '../verdict/findings.js';
 import { judge } from '../verdict/judge.js';
-import { recommend, RULE } from '../verdict/recommend.js';
-import { unusedShares } from '../verdict/traffic.js';
-import { candidateReport } from './candidate.js';
+import { RANKING_RULE, recommend } from '../verdict/recommend.js';
+import { unusedShareCaveats } from '../verdict/traffic.js';
+import { summariseCandidate } from './candidate.js';
 import { caveatsOf, limitsOf } from './limits.js';
 
 export async function assembleReport(
@@ -32,7 +32,7 @@ export async function assembleReport(
   measurements: Measurements,
   provenance: Provenance,
   timings: Report['timings'],
-  ladder?: Ladder,
+  ladder?: SizeSweep,
 ): Promise<Report> {
   const { bars, allow, traffic } = project;
   const judged = measurements.candidates.map((measured) => ({
@@ -42,16 +42,19 @@ export async function assembleReport(
   const baseline = at(judged, 0);
   const standing = baseline.measured;
   const reviews = standing.trials.flatMap((trial) => trial.queries);
-  const ofSchema = schemaFaults({ schema, reviews, newFiles: await uncommittedMigrations(project) }, project);
+  const ofSchema = schemaFindings(
+    { schema, reviews, newFiles: await findUncommittedMigrations(project) },
+    project,
+  );
   const candidates = judged.map(({ measured, judgement }) =>
-    candidateReport(measured, judgement, { traffic, baseline }),
+    summariseCandidate(measured, judgement, { traffic, baseline }),
   );
   const { recommendation, rule, ...decision } = decide(candidates, project, ladder?.growth);
   const chosen = measurements.candidates.find(({ candidate }) => candidate.name === recommendation.candidate);
   const corpora = measurements.corpora.map((corpus) => withScopesProbed(corpus, chosen ?? standing));
   const createdAt = new Date().toISOString();
 
-  return rounded<Report>({
+  return roundFigures<Report>({
     version: 1,
     kind: 'evaluate',
     // Ids sort by time.
@@ -60,13 +63,13 @@ export async function assembleReport(
     recommendation,
     candidates: decision.candidates,
     findings: [
-      ...ofSchema.map((fault) => findingOf(fault, standing.candidate)),
+      ...ofSchema.map((fault) => toFinding(fault, standing.candidate)),
       ...judged.flatMap(({ judgement }) => judgement.findings),
     ],
     queries: queries.map(({ name, source, placeholders }) => ({
       name,
       file: source.file,
-      sql: withoutPasswords(inOwnStyle(source.text, placeholders).trim()),
+      sql: withoutPasswords(restorePlaceholders(source.text, placeholders).trim()),
     })),
     starvation: starvationOf(standing),
     corpora,
@@ -77,7 +80,7 @@ export async function assembleReport(
       ...project.caveats,
       ...schema.caveats,
       ...caveatsOf(measurements, queries),
-      ...unusedShares(baseline.judgement.cells, traffic),
+      ...unusedShareCaveats(baseline.judgement.cells, traffic),
       ...(ladder?.caveats ?? []),
       ...decision.caveats,
     ],
@@ -96,22 +99,22 @@ function decide(
 ) {
   const { recommendation, reasons } = recommend(measured, project.bars);
   const candidates = measured.map((each) => ({ ...each, reason: reasons.get(each.name) ?? each.reason }));
-  const forCorpora = { recommendation, candidates, rule: RULE, caveats: [] };
+  const forCorpora = { recommendation, candidates, rule: RANKING_RULE, caveats: [] };
   const { productionRows } = project;
   if (productionRows === undefined || (growth && recommendation.candidate === null)) return forCorpora;
 
   const size = count(productionRows, 'row');
-  const ranking = growth && rankFor(productionRows, forCorpora, growth, project);
+  const ranking = growth && rankAtSize(productionRows, forCorpora, growth, project);
   if (!ranking) {
     const caveat = `This ranking is for the size of the corpora. At ${size}, another candidate may be the better one.`;
     return { ...forCorpora, caveats: [caveat] };
   }
-  const rule = `${RULE} Work is taken at ${size}, and a candidate that is to miss a bar by that size is passed over.`;
+  const rule = `${RANKING_RULE} Work is taken at ${size}, and a candidate that is to miss a bar by that size is passed over.`;
   return { ...ranking, rule, caveats: [] };
 }
 
 /** Probing stops early for a candidate that has failed, so the count is that of one candidate. */
-function withScopesProbed(corpus: CorpusReport, { trials }: Measured): CorpusReport {
+function withScopesProbed(corpus: CorpusReport, { trials }: MeasuredCandidate): CorpusReport {
   const counts = trials
     .filter((trial) => trial.corpus === corpus.name)
     .flatMap(({ queries }) => queries.filter(({ query }) => query === corpus.query))
@@ -120,7 +123,7 @@ function withScopesProbed(corpus: CorpusReport, { trials }: Measured): CorpusRep
 }
 
 /** Of the worst build. */
-function starvationOf({ trials }: Measured): Starvation[] {
+function starvationOf({ trials }: MeasuredCandidate): Starvation[] {
   const all = trials.flatMap(({ corpus, queries }) =>
     queries.flatMap(({ query, starvation }) => (starvation ? { query, corpus, ...starvation } : [])),
   );

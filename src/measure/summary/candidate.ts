@@ -3,7 +3,7 @@ import {
   mean,
   minBy,
   percentile,
-  quality,
+  qualityRank,
   sum,
   uniqueBy,
   withoutPasswords,
@@ -14,30 +14,30 @@ import {
 } from '../../core/index.js';
 import { PROBES_PER_ROUND } from '../../corpus/index.js';
 import type { Traffic } from '../../project/index.js';
-import type { Measured } from '../runner/candidates.js';
+import type { MeasuredCandidate } from '../runner/candidates.js';
 import { isTypical } from '../slice.js';
 import type { Trial } from '../trial.js';
-import { sliceId, type Cell } from '../verdict/findings.js';
+import { sliceId, type JudgedSlice } from '../verdict/findings.js';
 import type { Judgement } from '../verdict/judge.js';
-import { overTraffic } from '../verdict/traffic.js';
+import { meanOverTraffic } from '../verdict/traffic.js';
 import { priceReport } from './price.js';
 
 interface Context {
   readonly traffic: Traffic;
   /** What its slices and its price are compared with. */
-  readonly baseline?: { readonly measured: Measured; readonly judgement: Judgement };
+  readonly baseline?: { readonly measured: MeasuredCandidate; readonly judgement: Judgement };
 }
 
 /** Sums up one candidate's trials. */
-export function candidateReport(
-  { candidate, trials }: Measured,
+export function summariseCandidate(
+  { candidate, trials }: MeasuredCandidate,
   judgement: Judgement,
   { traffic, baseline }: Context,
 ): CandidateReport {
   const { verdict, reason, changes, cells } = judgement;
   const queries = trials.flatMap((trial) => trial.queries);
   const ifMeasured = (figure: () => number | null) => (cells.length > 0 ? figure() : null);
-  const least = (figure: (cell: Cell) => number) => ifMeasured(() => Math.min(...cells.map(figure)));
+  const least = (figure: (cell: JudgedSlice) => number) => ifMeasured(() => Math.min(...cells.map(figure)));
   // Extra probes are run only to settle a score, and must not give their slice more say.
   const latencies = timed(cells).flatMap(({ result }) =>
     isTypical(result) ? result.latenciesMs.slice(0, PROBES_PER_ROUND) : [],
@@ -55,7 +55,7 @@ export function candidateReport(
     fillIfFlipped: least(({ result }) => result.ifFlipped.fill),
     p50Ms: ifMeasured(() => percentile(latencies, 50)),
     p95Ms: ifMeasured(() => percentile(latencies, 95)),
-    work: ifMeasured(() => overTraffic(cells, traffic)),
+    work: ifMeasured(() => meanOverTraffic(cells, traffic)),
     indexBytes: ifMeasured(() => largestMean(trials, ({ indexBytes }) => indexBytes)),
     buildMs: ifMeasured(() => largestMean(trials, ({ buildMs }) => buildMs)),
     price: cells.length > 0 ? priceReport(trials, baseline?.measured.trials ?? []) : null,
@@ -85,8 +85,8 @@ export function candidateReport(
   };
 }
 
-function sliceReport(builds: readonly Cell[], baseline: readonly Cell[]): SliceReport {
-  const worst = minBy(builds, ({ result }) => quality(result.ifFlipped));
+function sliceReport(builds: readonly JudgedSlice[], baseline: readonly JudgedSlice[]): SliceReport {
+  const worst = minBy(builds, ({ result }) => qualityRank(result.ifFlipped));
   const own = summaryOf(builds);
   const base = baseline.length > 0 && baseline[0] !== builds[0] ? summaryOf(baseline) : undefined;
   return {
@@ -130,7 +130,7 @@ function pooled(builds: readonly [ScopeScores, ...ScopeScores[]]): ScopeScores {
   };
 }
 
-function summaryOf(builds: readonly Cell[]): SliceSummary {
+function summaryOf(builds: readonly JudgedSlice[]): SliceSummary {
   const results = builds.map(({ result }) => result);
   return {
     recall: Math.min(...results.map(({ chosen }) => chosen.recall)),
@@ -144,7 +144,7 @@ function summaryOf(builds: readonly Cell[]): SliceSummary {
 }
 
 /** Those that ran while nothing else did. A search's quick looks have none, and then all are taken. */
-function timed(cells: readonly Cell[]): readonly Cell[] {
+function timed(cells: readonly JudgedSlice[]): readonly JudgedSlice[] {
   const undisturbed = cells.filter(({ result }) => result.isTimed);
   return undisturbed.length > 0 ? undisturbed : cells;
 }

@@ -1,7 +1,7 @@
 import {
   count,
   integer,
-  isGenerated,
+  isGeneratedCorpus,
   list,
   unique,
   type CorpusReport,
@@ -9,7 +9,7 @@ import {
 } from '../../core/index.js';
 import type { Query } from '../../postgres/index.js';
 import { lacksVectorIndex } from '../review.js';
-import type { Measured, Measurements } from '../runner/candidates.js';
+import type { MeasuredCandidate, Measurements } from '../runner/candidates.js';
 
 /** What had to be assumed or left out. Unlike the limits, these are printed in the terminal too. */
 export function caveatsOf(
@@ -41,7 +41,7 @@ export function caveatsOf(
 /** What a run cannot show. */
 export function limitsOf(corpora: readonly CorpusReport[], { engine, builds }: Provenance): string[] {
   const sizes = unique(corpora.map(({ rows }) => rows)).sort((a, b) => a - b);
-  const generated = unique(corpora.filter(isGenerated).map(({ name }) => name));
+  const generated = unique(corpora.filter(isGeneratedCorpus).map(({ name }) => name));
   return [
     `Only tables of ${list(sizes.map(integer))} rows were tried. Plans, recall and work all change with size.`,
     ...(generated.length > 0
@@ -60,7 +60,7 @@ export function limitsOf(corpora: readonly CorpusReport[], { engine, builds }: P
   ];
 }
 
-function addsVectorIndex({ trials }: Measured): boolean {
+function addsVectorIndex({ trials }: MeasuredCandidate): boolean {
   return trials
     .flatMap(({ queries }) => queries.flatMap(({ indexes }) => indexes))
     .some(({ addedBy, searchesColumn }) => addedBy !== undefined && searchesColumn);

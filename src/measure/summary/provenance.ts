@@ -1,6 +1,6 @@
 import { availableParallelism, cpus, totalmem } from 'node:os';
 import { at, METHOD_PATTERN, VERSION, type Provenance } from '../../core/index.js';
-import { setConfig, type Database } from '../../postgres/index.js';
+import { setConfigSql, type Database } from '../../postgres/index.js';
 import { git, type Project } from '../../project/index.js';
 
 const PLANNER_SETTINGS = `
@@ -26,7 +26,7 @@ export async function readProvenance(
       database.query<{ name: string; value: string }>(PLANNER_SETTINGS, [
         configured.map(([name]) => name.toLowerCase()),
       ]),
-    `SELECT ${configured.map(([name, value]) => setConfig(name, value)).join(', ')}`,
+    `SELECT ${configured.map(([name, value]) => setConfigSql(name, value)).join(', ')}`,
   );
   const versions = await database.query<{ postgres: string; pgvector: string }>(
     `SELECT current_setting('server_version') AS postgres, extversion AS pgvector FROM pg_extension WHERE extname = 'vector'`,

@@ -1,10 +1,10 @@
 import { count, formatBytes, integer, minBy } from '../../core/index.js';
 import type { Project } from '../../project/index.js';
-import type { Measured } from '../runner/candidates.js';
+import type { MeasuredCandidate } from '../runner/candidates.js';
 
 /** Why a candidate is over a cap, if it is. One without DDL makes nothing worse, so it never is. */
-export function overCaps(
-  { candidate, trials }: Measured,
+export function describeCapExcess(
+  { candidate, trials }: MeasuredCandidate,
   { caps, productionRows }: Pick<Project, 'caps' | 'productionRows'>,
 ): string | undefined {
   if (candidate.ddl.length === 0 || trials.length === 0) return undefined;

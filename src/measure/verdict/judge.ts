@@ -1,16 +1,16 @@
 import { groupBy, list, type Change, type Finding, type Verdict } from '../../core/index.js';
 import { changesOf } from '../../project/index.js';
 import type { FindingDraft } from '../rules/rule.js';
-import type { Measured } from '../runner/candidates.js';
-import { overCaps } from './caps.js';
+import type { MeasuredCandidate } from '../runner/candidates.js';
+import { describeCapExcess } from './caps.js';
 import {
-  cellsOf,
-  findingOf,
   invalidity,
-  sliceFaults,
-  statementFaults,
-  type Cell,
-  type Standards,
+  judgeSlices,
+  sliceFindings,
+  statementFindings,
+  toFinding,
+  type JudgedSlice,
+  type JudgingCriteria,
 } from './findings.js';
 
 export interface Judgement {
@@ -20,21 +20,21 @@ export interface Judgement {
   readonly changes: readonly Change[];
   readonly findings: readonly Finding[];
   /** None for an invalid candidate: its numbers would be those of something else. */
-  readonly cells: readonly Cell[];
+  readonly cells: readonly JudgedSlice[];
 }
 
-export function judge(measured: Measured, standards: Standards): Judgement {
+export function judge(measured: MeasuredCandidate, standards: JudgingCriteria): Judgement {
   const { candidate } = measured;
   const changes = changesOf(candidate, addsPerScopeIndexes(measured) ? ['per-scope-index'] : []);
   const invalid = invalidity(measured);
-  const cells = invalid ? [] : cellsOf(measured, standards);
-  const ofSlices = sliceFaults(cells, standards);
-  const ofStatements = statementFaults(
+  const cells = invalid ? [] : judgeSlices(measured, standards);
+  const ofSlices = sliceFindings(cells, standards);
+  const ofStatements = statementFindings(
     measured.trials.flatMap(({ queries }) => queries),
     standards,
   );
   const decided = (verdict: Verdict, reason: string, more: readonly FindingDraft[] = []): Judgement => {
-    const findings = [...more, ...ofSlices, ...ofStatements].map((fault) => findingOf(fault, candidate));
+    const findings = [...more, ...ofSlices, ...ofStatements].map((fault) => toFinding(fault, candidate));
     return { verdict, reason, changes, findings, cells };
   };
 
@@ -64,19 +64,19 @@ export function judge(measured: Measured, standards: Standards): Judgement {
 
   const barred = changes.filter((change) => !standards.allow.includes(change));
   if (barred.length > 0) return decided('ineligible', `allow rules out ${list(barred)}`);
-  const excess = overCaps(measured, standards);
+  const excess = describeCapExcess(measured, standards);
   return excess ? decided('ineligible', excess) : decided('pass', '');
 }
 
 /** Builds of different corpora are unrelated, so each corpus is asked by itself. */
-export function missesInEveryBuild(cells: readonly Cell[]): boolean {
+export function missesInEveryBuild(cells: readonly JudgedSlice[]): boolean {
   return groupBy(cells, ({ corpus, trial }) => JSON.stringify([corpus, trial.query])).some((corpus) =>
     groupBy(corpus, ({ build }) => build).every((build) => build.some(({ misses }) => misses.length > 0)),
   );
 }
 
 /** A DO block can make them too, and only the catalog shows that. */
-function addsPerScopeIndexes({ trials }: Measured): boolean {
+function addsPerScopeIndexes({ trials }: MeasuredCandidate): boolean {
   return trials
     .flatMap(({ queries }) => queries)
     .some(

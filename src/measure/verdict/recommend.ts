@@ -1,9 +1,9 @@
 import {
   BASELINE,
   CHANGES,
-  meets,
+  meetsBar,
   minBy,
-  TIE,
+  WORK_TIE_FACTOR,
   type CandidateReport,
   type Recommendation,
 } from '../../core/index.js';
@@ -14,7 +14,7 @@ export type Contender = Pick<
   'name' | 'verdict' | 'reason' | 'changes' | 'work' | 'p50Ms' | 'fillIfFlipped' | 'recallIfFlipped'
 >;
 
-export const RULE =
+export const RANKING_RULE =
   'A candidate passes if it meets every bar in every slice of every build. Among those that pass, the least ' +
   'work per query wins, and within 25% the simpler change does: a setting, then a statement, then one index, ' +
   'then many, then partitioning. A passing baseline stands unless something halves both its work and its median latency.';
@@ -32,14 +32,14 @@ export function recommend(
   const challengers = passing.filter((each) => each !== baseline && halves(each));
 
   const least = Math.min(...challengers.map(countedWork));
-  const tied = challengers.filter((each) => countedWork(each) <= TIE * least);
+  const tied = challengers.filter((each) => countedWork(each) <= WORK_TIE_FACTOR * least);
   const winner =
     tied.toSorted((a, b) => complexityOf(a) - complexityOf(b) || countedWork(a) - countedWork(b))[0] ??
     baseline;
   if (!winner) return { recommendation: nothingPasses(candidates, bars), reasons: new Map() };
 
   const isWhole =
-    meets(winner.fillIfFlipped ?? 1, bars.fill) && meets(winner.recallIfFlipped ?? 1, bars.recall);
+    meetsBar(winner.fillIfFlipped ?? 1, bars.fill) && meetsBar(winner.recallIfFlipped ?? 1, bars.recall);
   const met = `meets every bar${isWhole ? '' : ' that is not waived'}`;
   const reasonFor = (each: Contender): string => {
     if (each === winner && each === baseline) {

@@ -2,7 +2,7 @@ import { groupBy, list, sum } from '../../core/index.js';
 import { PROBES_PER_ROUND } from '../../corpus/index.js';
 import { sharesByGroup, type Traffic } from '../../project/index.js';
 import { isTypical } from '../slice.js';
-import type { Cell } from './findings.js';
+import type { JudgedSlice } from './findings.js';
 
 interface Part {
   readonly key: string | undefined;
@@ -12,10 +12,10 @@ interface Part {
 }
 
 /** The mean of a figure for one search, by default its work, with each statement and scope given its share. */
-export function overTraffic(
-  cells: readonly Cell[],
+export function meanOverTraffic(
+  cells: readonly JudgedSlice[],
   traffic: Traffic,
-  figureOf = ({ result }: Cell) => result.chosen.work,
+  figureOf = ({ result }: JudgedSlice) => result.chosen.work,
 ): number {
   const common = cells.filter(({ result }) => isTypical(result));
   const byQuery = groupBy(common, ({ trial }) => trial.query).map((own): Part => {
@@ -31,7 +31,7 @@ export function overTraffic(
 }
 
 /** The mean of one figure for each statement. Those without a share of their own count alike. */
-export function acrossQueries(
+export function meanOverQueries(
   figures: readonly { query: string; value: number }[],
   traffic: Traffic,
 ): number {
@@ -40,7 +40,7 @@ export function acrossQueries(
 }
 
 /** A caveat, where the config gives a share to scopes that no corpus has. */
-export function unusedShares(cells: readonly Cell[], traffic: Traffic): string[] {
+export function unusedShareCaveats(cells: readonly JudgedSlice[], traffic: Traffic): string[] {
   const unused = [...sharesByGroup(traffic).keys()].filter(
     (group) => !cells.some(({ result }) => result.slice.group === group),
   );

@@ -8,9 +8,16 @@ import { literal } from '../../sql/index.js';
 import { USE_STORED_SEARCH_PATH } from '../catalog/stored-settings.js';
 import type { Database } from '../sandbox/database.js';
 import { logIn, turnAway } from './login.js';
-import { encode, int32, message, MessageReader, takeString, type Message } from './messages.js';
+import {
+  encodeMessage,
+  int32,
+  MessageReader,
+  takeString,
+  wireMessage,
+  type WireMessage,
+} from './messages.js';
 
-export interface Endpoint {
+export interface BridgeEndpoint {
   readonly host: string;
   readonly port: number;
   readonly user: string;
@@ -19,7 +26,7 @@ export interface Endpoint {
 }
 
 export interface Bridge {
-  readonly endpoint: Endpoint;
+  readonly endpoint: BridgeEndpoint;
   /** How many clients have logged in. */
   logins(): number;
   /** Why the sandbox dropped a client, if it has. */
@@ -37,9 +44,9 @@ const REPORTED_SETTINGS = `
 export async function openBridge(database: Database, rewrite: (sql: string) => string): Promise<Bridge> {
   const reported = await database.query<{ name: string; value: string }>(REPORTED_SETTINGS);
   const greeting = [
-    ...reported.map(({ name, value }) => message('S', name, value)),
-    message('K', int32(0), int32(0)),
-    message('Z', Buffer.from('I')),
+    ...reported.map(({ name, value }) => wireMessage('S', name, value)),
+    wireMessage('K', int32(0), int32(0)),
+    wireMessage('Z', Buffer.from('I')),
   ];
   const credentials = {
     database: database.name,
@@ -57,7 +64,7 @@ export async function openBridge(database: Database, rewrite: (sql: string) => s
     logins++;
     const wire = await database.openWire(setupFor(settings), socket);
     try {
-      socket.write(Buffer.concat(greeting.map(encode)));
+      socket.write(Buffer.concat(greeting.map(encodeMessage)));
       for (let next = await reader.next(); next && next.type !== 'X'; next = await reader.next()) {
         await wire.send(rewritten(next, rewrite));
       }
@@ -104,11 +111,11 @@ function setupFor(settings: ReadonlyMap<string, string>): string {
 }
 
 /** A Query starts with its SQL, and a Parse has it after the statement's name. */
-function rewritten(original: Message, rewrite: (sql: string) => string): Message {
+function rewritten(original: WireMessage, rewrite: (sql: string) => string): WireMessage {
   const { type, body } = original;
   if (type !== 'Q' && type !== 'P') return original;
   const start = type === 'P' ? body.indexOf(0) + 1 : 0;
   const [sql, rest] = takeString(body.subarray(start));
   const changed = rewrite(sql);
-  return changed === sql ? original : message(type, body.subarray(0, start), changed, rest);
+  return changed === sql ? original : wireMessage(type, body.subarray(0, start), changed, rest);
 }

@@ -1,10 +1,10 @@
 import type { Writable } from 'node:stream';
 import type { Wire } from '../protocol.js';
-import { encode, message, takeString, type Message } from './messages.js';
+import { encodeMessage, takeString, wireMessage, type WireMessage } from './messages.js';
 import type { SharedSession } from './shared-session.js';
 
 const COPY_FROM_STDIN = /^(\s|--.*\n)*COPY\s[^;]*\sFROM\s+STDIN\b/i;
-const COPY_IN_RESPONSE = message('G', Buffer.alloc(3));
+const COPY_IN_RESPONSE = wireMessage('G', Buffer.alloc(3));
 
 /** Query, Sync, Flush and FunctionCall: after one of these, a client waits for an answer. */
 const AWAITS_ANSWER = ['Q', 'S', 'H', 'F'];
@@ -17,7 +17,7 @@ export function embeddedWire(session: SharedSession, setup: string, client: Writ
   // Clients name their prepared statements alike, and here they share a session.
   const prefix = session.isEmpty ? '' : `${++serial}:`;
   const guest = session.join(setup);
-  const batch: Message[] = [];
+  const batch: WireMessage[] = [];
   let isCopying = false;
 
   return {
@@ -26,25 +26,27 @@ export function embeddedWire(session: SharedSession, setup: string, client: Writ
       if (next.type === 'Q' && COPY_FROM_STDIN.test(takeString(next.body)[0])) {
         // PGlite cannot wait for rows, so they are collected first.
         isCopying = true;
-        client.write(encode(COPY_IN_RESPONSE));
+        client.write(encodeMessage(COPY_IN_RESPONSE));
       } else if ((isCopying ? ENDS_COPY : AWAITS_ANSWER).includes(next.type)) {
         isCopying = false;
         const replies = await session.exchange(guest, batch.splice(0));
-        client.write(Buffer.concat(replies.filter(({ type }) => type !== COPY_IN_RESPONSE.type).map(encode)));
+        client.write(
+          Buffer.concat(replies.filter(({ type }) => type !== COPY_IN_RESPONSE.type).map(encodeMessage)),
+        );
       }
     },
     close: () => session.leave(guest),
   };
 }
 
-function withPrefix({ type, body }: Message, prefix: string): Message {
+function withPrefix({ type, body }: WireMessage, prefix: string): WireMessage {
   const start = statementNameAt({ type, body });
   if (start === undefined || body[start] === 0) return { type, body };
-  return message(type, body.subarray(0, start), Buffer.from(prefix), body.subarray(start));
+  return wireMessage(type, body.subarray(0, start), Buffer.from(prefix), body.subarray(start));
 }
 
 /** Where a Parse, Bind, Describe or Close names its statement. */
-function statementNameAt({ type, body }: Message): number | undefined {
+function statementNameAt({ type, body }: WireMessage): number | undefined {
   if (type === 'P') return 0;
   if (type === 'B') return body.indexOf(0) + 1;
   return (type === 'D' || type === 'C') && body.toString('latin1', 0, 1) === 'S' ? 1 : undefined;

@@ -1,6 +1,6 @@
 import { createHash, timingSafeEqual } from 'node:crypto';
 import type { Socket } from 'node:net';
-import { encode, int32, message, takeString, type MessageReader } from './messages.js';
+import { encodeMessage, int32, takeString, wireMessage, type MessageReader } from './messages.js';
 
 const ENCRYPTION_REQUESTS = [80877103, 80877104];
 const PROTOCOL_MAJOR = 3;
@@ -28,11 +28,11 @@ export async function logIn(
   if (opening?.body.readInt16BE() !== PROTOCOL_MAJOR) return undefined;
   // A client that asks for a later minor version is told to speak 3.0.
   if (opening.body.readInt16BE(2) > 0) {
-    socket.write(encode(message('v', int32(PROTOCOL_MAJOR << 16), int32(0))));
+    socket.write(encodeMessage(wireMessage('v', int32(PROTOCOL_MAJOR << 16), int32(0))));
   }
 
   const given = new Map([...opening.body.toString('utf8', 4).matchAll(/([^\0]+)\0([^\0]*)\0/g)].map(pairOf));
-  socket.write(encode(message('R', int32(SEND_PASSWORD))));
+  socket.write(encodeMessage(wireMessage('R', int32(SEND_PASSWORD))));
   const answer = await reader.next('login');
   if (answer?.type !== 'p') return undefined;
 
@@ -42,14 +42,14 @@ export async function logIn(
   } else if (![credentials.database, ...MAINTENANCE_DATABASES].includes(database)) {
     turnAway(socket, '3D000', `database "${database}" does not exist`);
   } else {
-    socket.write(encode(message('R', int32(LOGGED_IN))));
+    socket.write(encodeMessage(wireMessage('R', int32(LOGGED_IN))));
     return settingsIn(given);
   }
   return undefined;
 }
 
 export function turnAway(socket: Socket, code: string, reason: string): void {
-  socket.end(encode(message('E', 'SFATAL', 'VFATAL', `C${code}`, `M${reason}`, '')));
+  socket.end(encodeMessage(wireMessage('E', 'SFATAL', 'VFATAL', `C${code}`, `M${reason}`, '')));
 }
 
 function settingsIn(given: ReadonlyMap<string, string>): Map<string, string> {

@@ -1,7 +1,7 @@
 // Postgres's wire protocol, as far as the bridge has to read and write it.
 import type { Readable } from 'node:stream';
 
-export interface Message {
+export interface WireMessage {
   /** One letter. It is empty for the messages that open a connection. */
   readonly type: string;
   readonly body: Buffer;
@@ -10,11 +10,11 @@ export interface Message {
 const MAX_OPENING_BYTES = 10_000;
 const MAX_BYTES = 2 ** 30;
 
-export function encode({ type, body }: Message): Buffer {
+export function encodeMessage({ type, body }: WireMessage): Buffer {
   return Buffer.concat([Buffer.from(type), int32(body.length + 4), body]);
 }
 
-export function message(type: string, ...parts: (string | Buffer)[]): Message {
+export function wireMessage(type: string, ...parts: (string | Buffer)[]): WireMessage {
   const body = Buffer.concat(
     parts.map((part) => (typeof part === 'string' ? Buffer.from(`${part}\0`) : part)),
   );
@@ -34,7 +34,7 @@ export function takeString(bytes: Buffer): [string, Buffer] {
 }
 
 /** Splits bytes that hold only whole messages. */
-export function decodeMessages(bytes: Buffer): Message[] {
+export function decodeMessages(bytes: Buffer): WireMessage[] {
   const messages = [];
   for (let start = 0; start < bytes.length;) {
     const end = start + 1 + bytes.readInt32BE(start + 1);
@@ -53,7 +53,7 @@ export class MessageReader {
   }
 
   /** The next message, or undefined once the client has gone. */
-  async next(phase?: 'opening' | 'login'): Promise<Message | undefined> {
+  async next(phase?: 'opening' | 'login'): Promise<WireMessage | undefined> {
     const typeBytes = phase === 'opening' ? 0 : 1;
     const head = await this.take(typeBytes + 4);
     const length = head?.readInt32BE(typeBytes) ?? 0;

@@ -2,7 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import pLimit from 'p-limit';
 import { AdvisorError } from '../../core/index.js';
 import { literal } from '../../sql/index.js';
-import { decodeMessages, encode, message, type Message } from './messages.js';
+import { decodeMessages, encodeMessage, wireMessage, type WireMessage } from './messages.js';
 
 /** The one session that the embedded engine has. */
 export interface Backend {
@@ -53,7 +53,7 @@ export class SharedSession {
     return guest;
   }
 
-  async exchange(guest: Guest, messages: readonly Message[]): Promise<Message[]> {
+  async exchange(guest: Guest, messages: readonly WireMessage[]): Promise<WireMessage[]> {
     for (;;) {
       const replies = await this.inTurn(async () =>
         (await this.handTo(guest)) ? this.run(messages) : undefined,
@@ -67,7 +67,7 @@ export class SharedSession {
     return this.inTurn(async () => {
       if (this.holder === guest) {
         // After an error in the middle of a batch, Postgres ignores all else until a Sync.
-        if (this.status === 'busy') await this.run([message('S')]);
+        if (this.status === 'busy') await this.run([wireMessage('S')]);
         await this.backend.query('ROLLBACK');
         [this.holder, this.status] = [undefined, 'I'];
       }
@@ -79,9 +79,9 @@ export class SharedSession {
     });
   }
 
-  private async run(messages: readonly Message[]): Promise<Message[]> {
+  private async run(messages: readonly WireMessage[]): Promise<WireMessage[]> {
     const replies = decodeMessages(
-      Buffer.from(await this.backend.exchange(Buffer.concat(messages.map(encode)))),
+      Buffer.from(await this.backend.exchange(Buffer.concat(messages.map(encodeMessage)))),
     );
     const last = replies.at(-1);
     this.status = last?.type === 'Z' ? last.body.toString() : 'busy';

@@ -3,12 +3,12 @@ import { METHOD_PATTERN } from '../../core/index.js';
 import type { Session } from '../session.js';
 import { USER_SCHEMA } from './tables.js';
 
-export interface Access {
+export interface RowAccess {
   /** The role that advisor connects as, which stands in where a query has none. */
   readonly connectedAs: string;
   /** One for each table that has row-level security on. */
   readonly security: readonly TableSecurity[];
-  readonly definitions: readonly Definition[];
+  readonly definitions: readonly RoutineDefinition[];
 }
 
 export interface TableSecurity {
@@ -26,7 +26,7 @@ export interface TableSecurity {
 }
 
 /** One of the project's own functions or views. */
-export interface Definition {
+export interface RoutineDefinition {
   readonly name: string;
   readonly body: string;
   /** Whatever else decides its result, such as its arguments and its search path. */
@@ -67,23 +67,23 @@ const DEFINITIONS = `
   WHERE c.relkind = 'v' AND ${USER_SCHEMA}
   ORDER BY name, traits`;
 
-export async function readAccess(database: Session): Promise<Access> {
+export async function readAccess(database: Session): Promise<RowAccess> {
   const [connected] = await database.query<{ name: string }>('SELECT current_user AS name');
   return {
     connectedAs: connected?.name ?? '',
     security: await database.query<TableSecurity>(SECURITY),
-    definitions: await database.query<Definition>(DEFINITIONS),
+    definitions: await database.query<RoutineDefinition>(DEFINITIONS),
   };
 }
 
 /** Whether a table has row-level security that binds a role. */
-export function isBound(access: Access, table: number, role = access.connectedAs): boolean {
+export function isSubjectToRls(access: RowAccess, table: number, role = access.connectedAs): boolean {
   return access.security.some(({ oid, exempt }) => oid === table && !exempt.includes(role));
 }
 
 /** What row-level security asks of each row of a table that a role reads. */
-export function policyConditions(access: Access, table: number, role = access.connectedAs): string[] {
-  if (!isBound(access, table, role)) return [];
+export function policyConditions(access: RowAccess, table: number, role = access.connectedAs): string[] {
+  if (!isSubjectToRls(access, table, role)) return [];
   const own = access.security
     .filter(({ oid }) => oid === table)
     .flatMap(({ policies }) => policies)

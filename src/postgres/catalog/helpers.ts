@@ -1,4 +1,4 @@
-import type { Helper } from '../../sql/index.js';
+import type { HelperFunction } from '../../sql/index.js';
 import type { Session } from '../session.js';
 import { USER_SCHEMA } from './tables.js';
 
@@ -14,6 +14,6 @@ const HELPERS = `
     AND NOT EXISTS (SELECT FROM pg_depend WHERE classid = 'pg_proc'::regclass AND objid = p.oid AND deptype = 'e')
   ORDER BY p.oid`;
 
-export function readHelpers(database: Session): Promise<Helper[]> {
-  return database.query<Helper>(HELPERS);
+export function readHelpers(database: Session): Promise<HelperFunction[]> {
+  return database.query<HelperFunction>(HELPERS);
 }

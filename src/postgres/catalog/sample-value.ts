@@ -5,7 +5,7 @@ const UUID = '00000000-0000-4000-8000-000000000001';
 const LIKELY_VALUES = ['1', UUID, '2024-01-01', '{1}', `{${UUID}}`, '192.0.2.1', '{}'];
 
 /** Some value of the type that an expression over a table's row has. `setup` is run before it is read. */
-export async function sampleValue(
+export async function readSampleValue(
   database: Session,
   table: string,
   expression: string,

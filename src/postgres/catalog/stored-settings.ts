@@ -1,5 +1,5 @@
-import type { Database } from '../sandbox/database.js';
 import type { DeclaredRoles } from '../schema/declared-roles.js';
+import type { Session } from '../session.js';
 
 /** What ALTER DATABASE or ALTER ROLE ... SET stored. A null role is every role. */
 export interface StoredSetting {
@@ -29,7 +29,7 @@ export const USE_STORED_SEARCH_PATH = `
  * role's server-wide value and its value for one database in the same place, so only the later one is there.
  */
 export async function readStoredSettings(
-  database: Database,
+  database: Session & { readonly user: string },
   declared: DeclaredRoles,
 ): Promise<StoredSetting[]> {
   let settings = await database.query<StoredSetting>(STORED_SETTINGS);
@@ -49,10 +49,10 @@ export async function readStoredSettings(
       ];
     }
   }
-  return weakestFirst(settings);
+  return sortWeakestFirst(settings);
 }
 
-export function weakestFirst(settings: readonly StoredSetting[]): StoredSetting[] {
+export function sortWeakestFirst(settings: readonly StoredSetting[]): StoredSetting[] {
   const strength = ({ role, isServerWide }: StoredSetting) =>
     2 * Number(role !== null) + Number(!isServerWide);
   return settings.toSorted((a, b) => strength(a) - strength(b));

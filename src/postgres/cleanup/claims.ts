@@ -4,7 +4,7 @@ import { spawn, spawnSync, type ChildProcess } from 'node:child_process';
 import { fileURLToPath } from 'node:url';
 import type pg from 'pg';
 
-export type Claim =
+export type CleanupTask =
   | { readonly kind: 'process'; readonly pid: number; readonly signal: NodeJS.Signals }
   | { readonly kind: 'scratch' | 'draft'; readonly path: string }
   | { readonly kind: 'databases'; readonly address: pg.ClientConfig; readonly run: string };
@@ -13,11 +13,11 @@ export type Claim =
 const KEEPER = fileURLToPath(new URL('../../../dist/postgres/cleanup/keeper.js', import.meta.url));
 const EXIT_WAIT_MS = 10_000;
 
-const claims = new Set<Claim>();
+const claims = new Set<CleanupTask>();
 let keeper: ChildProcess | undefined;
 
 /** Returns the function that releases the claim. */
-export function claim(thing: Claim): () => void {
+export function registerCleanup(thing: CleanupTask): () => void {
   if (claims.size === 0) process.on('exit', undoAtExit);
   claims.add(thing);
   tellKeeper();

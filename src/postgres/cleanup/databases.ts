@@ -21,7 +21,7 @@ const DATABASES = `SELECT datname AS name, datconnlimit AS mark,
       WHERE datid = d.oid AND usesysid IS NOT NULL AND state IS DISTINCT FROM 'active') AS "isInUse"
   FROM pg_catalog.pg_database AS d WHERE datname LIKE 'advisor%' AND pg_has_role(datdba, 'USAGE')`;
 
-export function newRun(): string {
+export function newRunId(): string {
   return randomBytes(6).toString('hex');
 }
 
@@ -33,12 +33,12 @@ export function databasePrefix(run: string): string {
  * The connection limit that shows a database to be advisor's. Unlike a comment, it is set by the statement
  * that makes the database. It follows from the name, so neither a copy nor a renamed one has it.
  */
-export function markOf(name: string): number {
+export function connectionLimitMarker(name: string): number {
   return 1e9 + (createHash('sha256').update(name).digest().readUInt32BE() % 1e9);
 }
 
 /** The run counts as alive for as long as this session lasts. */
-export async function showAlive(client: pg.Client, run: string): Promise<void> {
+export async function takeRunLock(client: pg.Client, run: string): Promise<void> {
   await client.query(`SELECT pg_catalog.pg_advisory_lock_shared(x'${LOCK_CLASS}${run}'::int8)`);
 }
 
@@ -47,7 +47,7 @@ export async function dropDatabase(client: pg.Client, name: string): Promise<voi
 }
 
 /** Drops the databases of runs that have died, as far as this role may. */
-export async function sweepDatabases(client: pg.Client, signal?: AbortSignal): Promise<void> {
+export async function dropOrphanedDatabases(client: pg.Client, signal?: AbortSignal): Promise<void> {
   const suspects = await findOrphans(client);
   if (suspects.length === 0) return;
   await sleep(SECOND_LOOK_MS, undefined, { signal });
@@ -61,7 +61,7 @@ async function findOrphans(client: pg.Client): Promise<string[]> {
   const all = await listDatabases(client);
   const alive = new Set(all.filter(({ isInUse }) => isInUse).map(({ run }) => run));
   return all
-    .filter(({ name, mark, run }) => mark === markOf(name) && !alive.has(run))
+    .filter(({ name, mark, run }) => mark === connectionLimitMarker(name) && !alive.has(run))
     .map(({ name }) => name);
 }
 

@@ -4,7 +4,7 @@ import { randomBytes } from 'node:crypto';
 import fs from 'node:fs';
 import { dirname, join, resolve } from 'node:path';
 import { attempt } from '../../core/index.js';
-import { OWN_TAG, ownerOf } from './owner.js';
+import { OWNER_TAG, ownerOf } from './owner.js';
 
 export interface DraftMoves {
   /** In order. `from` lies in the draft, and is a file or a folder. */
@@ -20,8 +20,8 @@ const PLAN = 'plan';
 const MAX_AGE_MS = 86_400_000;
 
 /** A free path for a draft in a folder. */
-export function draftIn(folder: string): string {
-  return resolve(folder, `${PREFIX}${OWN_TAG}-${randomBytes(4).toString('hex')}`);
+export function temporaryPathIn(folder: string): string {
+  return resolve(folder, `${PREFIX}${OWNER_TAG}-${randomBytes(4).toString('hex')}`);
 }
 
 /** From here on the files will appear, even if this process is killed. */

@@ -2,9 +2,9 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import pLimit from 'p-limit';
 import type pg from 'pg';
 import { messageOf, SandboxError } from '../../core/index.js';
-import { hangUp, NO_TIMEOUTS, openClient } from '../server.js';
-import { dismissHolder, dropDatabase, listDatabases, markOf } from './databases.js';
-import { sweepRoles } from './roles.js';
+import { closeClient, NO_TIMEOUTS, openClient } from '../server.js';
+import { connectionLimitMarker, dismissHolder, dropDatabase, listDatabases } from './databases.js';
+import { dropUnusedRoles } from './roles.js';
 
 const POLL_MS = 20;
 const DROPS_AT_ONCE = 24;
@@ -12,7 +12,7 @@ const DROPS_AT_ONCE = 24;
 const HALF_DROPPED = -2;
 
 /** Drops all of one run's databases, and the roles that no other run uses, in sessions of its own. The run must begin no more of them. */
-export async function dropRun(address: pg.ClientConfig, run: string): Promise<void> {
+export async function dropRunDatabases(address: pg.ClientConfig, run: string): Promise<void> {
   try {
     await inSession(address, async (client) => {
       await dismissHolder(client, run);
@@ -24,7 +24,7 @@ export async function dropRun(address: pg.ClientConfig, run: string): Promise<vo
       // What is left was still in the making, or the server had no session to spare for it.
       while (await dismissHolder(client, run)) await sleep(POLL_MS);
       for (const name of await databasesOf(client, run)) await dropDatabase(client, name);
-      await sweepRoles(client);
+      await dropUnusedRoles(client);
     });
   } catch (error) {
     throw new SandboxError(`This run's databases may still be on the server (${messageOf(error)})`, {
@@ -35,7 +35,9 @@ export async function dropRun(address: pg.ClientConfig, run: string): Promise<vo
 
 async function databasesOf(client: pg.Client, run: string): Promise<string[]> {
   return (await listDatabases(client))
-    .filter((each) => each.run === run && [markOf(each.name), HALF_DROPPED].includes(each.mark))
+    .filter(
+      (each) => each.run === run && [connectionLimitMarker(each.name), HALF_DROPPED].includes(each.mark),
+    )
     .map(({ name }) => name);
 }
 
@@ -48,6 +50,6 @@ async function inSession(
     await client.query(NO_TIMEOUTS);
     await work(client);
   } finally {
-    await hangUp(client);
+    await closeClient(client);
   }
 }

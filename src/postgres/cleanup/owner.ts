@@ -13,7 +13,7 @@ const PLACE = createHash('sha256')
   .digest('hex')
   .slice(0, 12);
 
-export const OWN_TAG = `${PLACE}-${process.pid}`;
+export const OWNER_TAG = `${PLACE}-${process.pid}`;
 
 /** The state of the run whose tag follows `prefix` in a name. Undefined if the name is no such name. */
 export function ownerOf(name: string, prefix: string): 'alive' | 'dead' | 'elsewhere' | undefined {

@@ -3,7 +3,7 @@ import { readFileSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { attempt } from '../../core/index.js';
 
-export const HAS_GROUPS = process.platform !== 'win32';
+export const HAS_PROCESS_GROUPS = process.platform !== 'win32';
 
 const POLL_MS = 10;
 
@@ -19,7 +19,7 @@ export function isRunning(pid: number): boolean {
 /** Signals a process that was started as the leader of a group, and all that it has started. */
 export function signalGroup(pid: number, signal: NodeJS.Signals): void {
   try {
-    if (HAS_GROUPS) process.kill(-pid, signal);
+    if (HAS_PROCESS_GROUPS) process.kill(-pid, signal);
     else if (isRunning(pid)) spawnSync('taskkill', ['/pid', String(pid), '/t', '/f'], { windowsHide: true });
   } catch {
     // They have all ended.

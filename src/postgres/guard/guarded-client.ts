@@ -1,7 +1,13 @@
 import pLimit from 'p-limit';
 import type pg from 'pg';
 import { at } from '../../core/index.js';
-import { PostgresError, rethrow, sendRequest, type QueryReply, type QueryRequest } from '../protocol.js';
+import {
+  PostgresError,
+  rethrowClientError,
+  sendRequest,
+  type QueryReply,
+  type QueryRequest,
+} from '../protocol.js';
 import { USE_A_PRIVATE_SERVER } from '../schema/plpgsql.js';
 import { CommitGuard } from './guard.js';
 import type { GuardedDatabase, RunSql } from './shared-catalogs.js';
@@ -19,7 +25,7 @@ export class GuardedClient {
     database: GuardedDatabase,
   ) {
     this.guard = new CommitGuard(
-      { run: runOn(client), status: () => client.getTransactionStatus() },
+      { run: sqlRunnerFor(client), status: () => client.getTransactionStatus() },
       database,
     );
   }
@@ -30,7 +36,7 @@ export class GuardedClient {
       const replies = [];
       for (const step of splitIntoSteps(request.text)) {
         await this.guard.beforeStep(request.isUnchecked ? 'unchecked' : step.kind);
-        const reply = sendRequest(this.client, { ...request, text: step.text }).catch(rethrow);
+        const reply = sendRequest(this.client, { ...request, text: step.text }).catch(rethrowClientError);
         replies.push(await reply.catch(explain(request, step)));
       }
       return {
@@ -63,9 +69,11 @@ export class GuardedClient {
   }
 }
 
-export function runOn(client: pg.Client): RunSql {
+export function sqlRunnerFor(client: pg.Client): RunSql {
   return async (...statements) => {
-    const { rows } = await sendRequest(client, { text: statements.join(';'), raw: true }).catch(rethrow);
+    const { rows } = await sendRequest(client, { text: statements.join(';'), raw: true }).catch(
+      rethrowClientError,
+    );
     return (rows as (string | null)[][]).at(-1)?.[0] ?? undefined;
   };
 }

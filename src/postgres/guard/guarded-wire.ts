@@ -2,7 +2,14 @@
 // own statements between them. The program sees only the answers to its own.
 import type { Duplex, Writable } from 'node:stream';
 import { at } from '../../core/index.js';
-import { encode, int32, message, MessageReader, takeString, type Message } from '../bridge/messages.js';
+import {
+  encodeMessage,
+  int32,
+  MessageReader,
+  takeString,
+  wireMessage,
+  type WireMessage,
+} from '../bridge/messages.js';
 import { PostgresError, type Wire } from '../protocol.js';
 import { CommitGuard } from './guard.js';
 import type { GuardedDatabase } from './shared-catalogs.js';
@@ -13,7 +20,7 @@ const LAST_REPLIES: Record<string, string> = { P: '1', B: '2', C: '3', D: 'Tn', 
 const [READY, ERROR, COPY_IN, ROW] = ['Z', 'E', 'G', 'D'];
 /** A setting's new value and a notification are the program's, whichever statement they follow. */
 const UNPROMPTED = ['S', 'A'];
-const [SYNC, FLUSH] = [message('S'), message('H')];
+const [SYNC, FLUSH] = [wireMessage('S'), wireMessage('H')];
 /** The guard's statement and portal have a name, so that they leave the program's unnamed ones alone. */
 const OWN_NAME = 'advisor_guard';
 
@@ -26,7 +33,7 @@ export class GuardedWire implements Wire {
   /** After an error, Postgres ignores all messages up to the next Sync. */
   private isSkipping = false;
   /** Takes the next message while the program sends the rows of a COPY. */
-  private copying: ((next: Message) => void) | undefined;
+  private copying: ((next: WireMessage) => void) | undefined;
   /** Lets the bridge read the next message, and reports the end of the session to it. */
   private caller: { resolve(): void; reject(error: unknown): void } | undefined;
 
@@ -40,7 +47,7 @@ export class GuardedWire implements Wire {
     this.guard = new CommitGuard({ run, status: () => this.status }, database);
   }
 
-  send(next: Message): Promise<void> {
+  send(next: WireMessage): Promise<void> {
     return new Promise((resolve, reject) => {
       this.caller = { resolve, reject };
       if (this.copying) this.copying(next);
@@ -54,11 +61,11 @@ export class GuardedWire implements Wire {
   }
 
   close(): Promise<void> {
-    this.server.end(encode(message('X')), () => this.server.destroy());
+    this.server.end(encodeMessage(wireMessage('X')), () => this.server.destroy());
     return Promise.resolve();
   }
 
-  private async handle(next: Message): Promise<void> {
+  private async handle(next: WireMessage): Promise<void> {
     const { type } = next;
     if (type === SYNC.type) {
       await this.synchronize();
@@ -74,7 +81,7 @@ export class GuardedWire implements Wire {
   }
 
   /** A Query, or a FunctionCall. */
-  private async forwardSimple(next: Message): Promise<void> {
+  private async forwardSimple(next: WireMessage): Promise<void> {
     const steps = next.type === 'Q' ? splitIntoSteps(takeString(next.body)[0]) : [];
     if (steps.length <= 1) {
       await this.guard.beforeStep(steps[0]?.kind ?? 'ordinary');
@@ -83,11 +90,11 @@ export class GuardedWire implements Wire {
     for (const { kind, text } of steps) {
       if (this.isSkipping) return;
       await this.guard.beforeStep(kind);
-      await this.forward([message('Q', text)], READY);
+      await this.forward([wireMessage('Q', text)], READY);
     }
   }
 
-  private async forwardExtended(next: Message): Promise<void> {
+  private async forwardExtended(next: WireMessage): Promise<void> {
     const [name, rest] = takeString(next.body);
     const kind = next.type === 'E' ? (this.portals.get(name) ?? 'ordinary') : undefined;
     const parsed = next.type === 'P' ? at(splitIntoSteps(takeString(rest)[0]), 0).kind : undefined;
@@ -105,7 +112,7 @@ export class GuardedWire implements Wire {
   private async endRequest(): Promise<void> {
     await this.reportingErrors(() => this.guard.afterRequest());
     this.isSkipping = false;
-    this.program.write(encode(message(READY, Buffer.from(this.status))));
+    this.program.write(encodeMessage(wireMessage(READY, Buffer.from(this.status))));
   }
 
   private synchronize(): Promise<void> {
@@ -113,11 +120,11 @@ export class GuardedWire implements Wire {
   }
 
   /** Sends messages, and passes on the replies up to one of the types in `until`. */
-  private async forward(messages: readonly Message[], until: string): Promise<void> {
-    this.server.write(Buffer.concat(messages.map(encode)));
+  private async forward(messages: readonly WireMessage[], until: string): Promise<void> {
+    this.server.write(Buffer.concat(messages.map(encodeMessage)));
     for (;;) {
       const reply = await this.nextReply();
-      if (reply.type !== READY) this.program.write(encode(reply));
+      if (reply.type !== READY) this.program.write(encodeMessage(reply));
       if (reply.type === ERROR) this.isSkipping = true;
       if (reply.type === COPY_IN) await this.forwardRows();
       if (until.includes(reply.type)) return;
@@ -127,7 +134,7 @@ export class GuardedWire implements Wire {
   /** Postgres ignores a Sync or a Flush among the rows. Any other message ends them. */
   private async forwardRows(): Promise<void> {
     for (;;) {
-      const next = await new Promise<Message>((take) => {
+      const next = await new Promise<WireMessage>((take) => {
         this.copying = take;
         this.caller?.resolve();
       });
@@ -135,25 +142,27 @@ export class GuardedWire implements Wire {
       if (next.type !== 'd') {
         this.copying = undefined;
         this.server.write(
-          Buffer.concat([next.type === 'c' ? next : message('f', 'ended by the client'), FLUSH].map(encode)),
+          Buffer.concat(
+            [next.type === 'c' ? next : wireMessage('f', 'ended by the client'), FLUSH].map(encodeMessage),
+          ),
         );
         return;
       }
-      await new Promise((sent) => this.server.write(encode(next), sent));
+      await new Promise((sent) => this.server.write(encodeMessage(next), sent));
     }
   }
 
   private async runOwn(statements: readonly string[]): Promise<string | undefined> {
     const noCounts = (count: number) => Buffer.alloc(2 * count);
     const messages = statements.flatMap((sql) => [
-      message('C', `S${OWN_NAME}`),
-      message('C', `P${OWN_NAME}`),
-      message('P', OWN_NAME, sql, noCounts(1)),
-      message('B', OWN_NAME, OWN_NAME, noCounts(3)),
-      message('E', OWN_NAME, int32(0)),
-      message('C', `P${OWN_NAME}`),
+      wireMessage('C', `S${OWN_NAME}`),
+      wireMessage('C', `P${OWN_NAME}`),
+      wireMessage('P', OWN_NAME, sql, noCounts(1)),
+      wireMessage('B', OWN_NAME, OWN_NAME, noCounts(3)),
+      wireMessage('E', OWN_NAME, int32(0)),
+      wireMessage('C', `P${OWN_NAME}`),
     ]);
-    this.server.write(Buffer.concat([...messages, SYNC].map(encode)));
+    this.server.write(Buffer.concat([...messages, SYNC].map(encodeMessage)));
 
     let value, error;
     for (let reply = await this.nextReply(); reply.type !== READY; reply = await this.nextReply()) {
@@ -162,13 +171,13 @@ export class GuardedWire implements Wire {
         value = reply.body.readInt32BE(2) < 0 ? undefined : reply.body.toString('utf8', 6);
       }
       if (reply.type === ERROR) error = readError(reply);
-      if (UNPROMPTED.includes(reply.type)) this.program.write(encode(reply));
+      if (UNPROMPTED.includes(reply.type)) this.program.write(encodeMessage(reply));
     }
     if (error) throw error;
     return value;
   }
 
-  private async nextReply(): Promise<Message> {
+  private async nextReply(): Promise<WireMessage> {
     const reply = await this.replies.next();
     if (!reply) throw new Error('the server closed the connection');
     if (reply.type === READY) this.status = reply.body.toString();
@@ -184,14 +193,16 @@ export class GuardedWire implements Wire {
       const { code, message: text, detail, hint } = error.fields;
       const fields = Object.entries({ S: 'ERROR', V: 'ERROR', C: code, M: text, D: detail, H: hint });
       this.program.write(
-        encode(message(ERROR, ...fields.flatMap(([key, value]) => (value ? key + value : [])), '')),
+        encodeMessage(
+          wireMessage(ERROR, ...fields.flatMap(([key, value]) => (value ? key + value : [])), ''),
+        ),
       );
       this.isSkipping = true;
     }
   }
 }
 
-function readError({ body }: Message): PostgresError {
+function readError({ body }: WireMessage): PostgresError {
   const fields = body.toString().split('\0');
   const field = (key: string) => fields.find((each) => each.startsWith(key))?.slice(1);
   return new PostgresError({

@@ -2,7 +2,7 @@
 // Postgres counts the rows that a transaction writes in each of them. Where it has written any, its
 // view is compared with another session's, which cannot see uncommitted changes.
 import { literal } from '../../sql/index.js';
-import { IS_OURS } from '../cleanup/roles.js';
+import { IS_ADVISOR_ROLE } from '../cleanup/roles.js';
 import { adoptRole } from '../schema/roles.js';
 
 /** Runs statements, and returns the value that the last row holds, if there is a row. */
@@ -37,7 +37,7 @@ const ROLES = `
   SELECT 'the role ' || rolname AS name,
     (to_jsonb(pg_roles) - 'rolconfig' - 'rolvaliduntil', extract(epoch FROM rolvaliduntil)) AS state
   FROM pg_catalog.pg_roles`;
-const OUR_ROLES = `(SELECT oid FROM pg_catalog.pg_roles WHERE ${IS_OURS})`;
+const OUR_ROLES = `(SELECT oid FROM pg_catalog.pg_roles WHERE ${IS_ADVISOR_ROLE})`;
 
 /**
  * Names what the transaction has changed that does not belong to the run. It first fires the deferred

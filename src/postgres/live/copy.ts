@@ -3,7 +3,7 @@ import type { SchemaPlan } from '../../project/index.js';
 import type { Database } from '../sandbox/database.js';
 import type { ScriptContext } from '../schema/confine.js';
 import { applyScript } from '../schema/script.js';
-import { serverAddress } from '../server.js';
+import { parseServerAddress } from '../server.js';
 import { readLiveSchema, type LiveSchema } from './inspect.js';
 import { dumpSchema } from './pg-dump.js';
 
@@ -24,7 +24,7 @@ export async function copyLiveSchema(
 
   let live, dump;
   try {
-    live = await readLiveSchema(serverAddress(url));
+    live = await readLiveSchema(parseServerAddress(url));
     dump = await dumpSchema(database.host, url, live.majorVersion);
   } catch (error) {
     throw error instanceof AdvisorError ? refuse(error.message, error.help) : error;

@@ -21,7 +21,7 @@ export interface ServerSetting {
 }
 
 /** Picks the rows of pg_settings that bear on which plan is chosen, or on what a vector index returns. */
-export const BEARS_ON_PLANS = `(category LIKE 'Query Tuning%' AND name !~ '^jit' OR name ~ '^${METHOD_PATTERN}[.]'
+export const IS_PLANNER_SETTING = `(category LIKE 'Query Tuning%' AND name !~ '^jit' OR name ~ '^${METHOD_PATTERN}[.]'
   OR name IN ('work_mem', 'hash_mem_multiplier', 'max_parallel_workers_per_gather'))`;
 
 /**
@@ -29,7 +29,7 @@ export const BEARS_ON_PLANS = `(category LIKE 'Query Tuning%' AND name !~ '^jit'
  * since a migration may be about to change that.
  */
 export const SERVER_SETTINGS = `SELECT name, current_setting(name) AS value FROM pg_settings
-  WHERE ${BEARS_ON_PLANS} AND source IN ('default', 'configuration file', 'command line', 'environment variable')`;
+  WHERE ${IS_PLANNER_SETTING} AND source IN ('default', 'configuration file', 'command line', 'environment variable')`;
 
 const PGVECTOR_SCHEMA = `SELECT extnamespace::regnamespace::text AS name FROM pg_extension
   WHERE extname = 'vector' AND has_schema_privilege(extnamespace, 'USAGE')`;

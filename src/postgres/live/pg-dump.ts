@@ -1,8 +1,8 @@
 import { resolve } from 'node:path';
 import { AdvisorError } from '../../core/index.js';
 import { environmentWithoutPg, runProgram } from '../sandbox/subprocess.js';
-import type { Host } from '../sandbox/supervisor.js';
-import { serverAddress } from '../server.js';
+import type { SandboxHost } from '../sandbox/supervisor.js';
+import { parseServerAddress } from '../server.js';
 import { tlsEnvironment } from '../tls.js';
 
 /** pg_dump reads in a read-only transaction. It gives up rather than queue behind a migration's lock. */
@@ -17,7 +17,7 @@ const ARGUMENTS = [
   '--no-comments',
 ];
 
-export async function dumpSchema(host: Host, url: string, serverVersion: number): Promise<string> {
+export async function dumpSchema(host: SandboxHost, url: string, serverVersion: number): Promise<string> {
   const program = host.pgBin === undefined ? 'pg_dump' : resolve(host.pgBin, 'pg_dump');
   const run = (args: readonly string[]) => runProgram(host, program, args, { env: environmentFor(url) });
   const help = `put pg_dump ${serverVersion} or later on the PATH, or name its folder with --pg-bin`;
@@ -39,7 +39,7 @@ export async function dumpSchema(host: Host, url: string, serverVersion: number)
 
 /** Other users of the machine can read a command line, but not an environment. */
 function environmentFor(url: string): NodeJS.ProcessEnv {
-  const { host, port, database, user, password, options, tls = {} } = serverAddress(url);
+  const { host, port, database, user, password, options, tls = {} } = parseServerAddress(url);
   return {
     ...environmentWithoutPg(),
     ...tlsEnvironment(tls),

@@ -26,12 +26,12 @@ const COMPARISONS = [
   String.raw`\((?<constants>${CONSTANT})${CASTS} = (?:ANY )?\(*(?:${WORD}+\.)?"?(?<subject>${WORD}+)`,
 ].map((pattern) => new RegExp(pattern, 'dgiu'));
 
-export function findStrings(text: string): SqlConstant[] {
+export function findStringConstants(text: string): SqlConstant[] {
   return [...text.matchAll(STRINGS)].map((match) => unquoted(match[0], match.index));
 }
 
 /** The constants that a column is compared with for equality or containment. */
-export function findComparisons(text: string): ComparedConstant[] {
+export function findComparedConstants(text: string): ComparedConstant[] {
   return COMPARISONS.flatMap((pattern) => [...text.matchAll(pattern)]).flatMap(({ groups, indices }) => {
     const { subject = '', constants = '' } = groups ?? {};
     const [offset = 0] = indices?.groups?.constants ?? [];
@@ -43,7 +43,7 @@ export function findComparisons(text: string): ComparedConstant[] {
 }
 
 /** The ways in which a value is written inside a string constant, an array or JSON. */
-export function spellingsOf(value: string): string[] {
+export function escapedSpellings(value: string): string[] {
   if (!/['"\\\p{Cc}]/u.test(value)) return [value];
   const escaped = [value, value.replace(/["\\]/g, '\\$&'), JSON.stringify(value).slice(1, -1)];
   const quoted = escaped.map((text) => text.replaceAll("'", "''"));

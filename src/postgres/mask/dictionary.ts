@@ -29,7 +29,7 @@ export class Dictionary<T> {
     for (const length of this.lengths) {
       const end = start + length;
       const entry =
-        end <= text.length && isBoundary(text, end) ? this.get(text.slice(start, end)) : undefined;
+        end <= text.length && isWordBoundary(text, end) ? this.get(text.slice(start, end)) : undefined;
       if (entry !== undefined) return { start, end, entry };
     }
     return undefined;
@@ -39,7 +39,7 @@ export class Dictionary<T> {
   findAll(text: string): DictionaryMatch<T>[] {
     const matches = [];
     for (let start = 0; start < text.length && this.lengths.length > 0; start++) {
-      const match = isBoundary(text, start) && this.matchAt(text, start);
+      const match = isWordBoundary(text, start) && this.matchAt(text, start);
       if (match) matches.push(match);
     }
     return matches;
@@ -47,7 +47,7 @@ export class Dictionary<T> {
 }
 
 /** Whether a position lies outside every word and every decimal number. */
-export function isBoundary(text: string, position: number): boolean {
+export function isWordBoundary(text: string, position: number): boolean {
   if (LETTER_OR_DIGIT.test(text.charAt(position - 1)) && LETTER_OR_DIGIT.test(text.charAt(position))) {
     return false;
   }

@@ -5,8 +5,13 @@ import type { Catalog } from '../../sql/index.js';
 import type { ErrorFields } from '../protocol.js';
 import type { BoundQuery, Scope } from '../query/query.js';
 import type { Schema } from '../schema/schema.js';
-import { findComparisons, findStrings, spellingsOf, type ComparedConstant } from './constants.js';
-import { Dictionary, isBoundary } from './dictionary.js';
+import {
+  escapedSpellings,
+  findComparedConstants,
+  findStringConstants,
+  type ComparedConstant,
+} from './constants.js';
+import { Dictionary, isWordBoundary } from './dictionary.js';
 
 /** A text that is made from live values, such as the name of a partition or the detail of an error. */
 export interface Phrase {
@@ -75,7 +80,7 @@ export class LiveValues {
       ...catalog.indexes.flatMap(({ predicate }) => predicate ?? []),
       ...leftOut.map(({ definition }) => definition),
     ];
-    for (const comparison of conditions.flatMap(findComparisons)) {
+    for (const comparison of conditions.flatMap(findComparedConstants)) {
       if (!this.isScopeName(comparison.subject) || this.isOwnComparison(comparison)) continue;
       const value = comparison.text.replaceAll("''", "'");
       this.inLiveSchema.add(value);
@@ -203,7 +208,7 @@ export class LiveValues {
     const wanted = word.toLowerCase();
     for (const text of word === '' ? [] : this.ownTexts) {
       for (let at = text.indexOf(wanted); at >= 0; at = text.indexOf(wanted, at + 1)) {
-        if (isBoundary(text, at) && isBoundary(text, at + wanted.length)) return true;
+        if (isWordBoundary(text, at) && isWordBoundary(text, at + wanted.length)) return true;
       }
     }
     return false;
@@ -221,8 +226,8 @@ export class LiveValues {
       .replace(/--.*/g, '')
       .replace(/\s+/g, ' ')
       .replace(/ ?(?<![<>!])=(?!>) ?/g, ' = ');
-    for (const string of findStrings(spaced)) this.ownConstants.add(string.text);
-    for (const each of findComparisons(spaced)) this.ownConstants.add(`${each.subject} = ${each.text}`);
+    for (const string of findStringConstants(spaced)) this.ownConstants.add(string.text);
+    for (const each of findComparedConstants(spaced)) this.ownConstants.add(`${each.subject} = ${each.text}`);
   }
 
   private noteScopeName(label: string): void {
@@ -230,7 +235,7 @@ export class LiveValues {
   }
 
   private findScopeValue(condition: string): string | undefined {
-    return findComparisons(condition)
+    return findComparedConstants(condition)
       .filter(({ subject }) => this.isScopeName(subject))
       .flatMap(({ text }) => this.values.findAll(text))[0]?.entry;
   }
@@ -238,7 +243,7 @@ export class LiveValues {
   private addValue(value: string): void {
     if (this.live.has(value)) return;
     this.live.add(value);
-    for (const spelling of spellingsOf(value)) this.values.add(spelling, value);
+    for (const spelling of escapedSpellings(value)) this.values.add(spelling, value);
   }
 
   /** Hides the start of a name, unless the project's files have that name. Returns whether it is hidden. */

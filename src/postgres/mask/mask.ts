@@ -1,7 +1,7 @@
 // Replaces live values with stand-ins. A tenant may be called 10 or "large", so a value is replaced only
 // where a value stands: after a scope's label, in an SQL constant, or in a name that was made from it.
 import { createHmac } from 'node:crypto';
-import { findComparisons, findStrings, type SqlConstant } from './constants.js';
+import { findComparedConstants, findStringConstants, type SqlConstant } from './constants.js';
 import type { DictionaryMatch } from './dictionary.js';
 import type { LiveValues } from './live-values.js';
 
@@ -122,7 +122,7 @@ export class Mask {
   /** A plan also compares the probe's value with other columns, such as the key of a joined table. */
   private inComparisons(text: string, isPlan: boolean): Secret[] {
     const { known } = this;
-    return findComparisons(text).flatMap((comparison) => {
+    return findComparedConstants(text).flatMap((comparison) => {
       const isScope = known.isScopeName(comparison.subject);
       const isOwn = known.isOwnComparison(comparison) || (!isScope && known.isOwnString(comparison.text));
       if (!(isScope && isPlan) && (isOwn || !(isScope || isPlan))) return [];
@@ -136,7 +136,7 @@ export class Mask {
   /** A value may be part of a string, as in a LIKE pattern or JSON. A number there may be any number. */
   private inStrings(text: string): Secret[] {
     const { known } = this;
-    return findStrings(text)
+    return findStringConstants(text)
       .filter((string) => !known.isOwnString(string.text))
       .flatMap((string) =>
         known.values

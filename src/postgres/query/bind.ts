@@ -1,12 +1,12 @@
 import { at, uniqueBy, VECTOR_TYPES } from '../../core/index.js';
 import type { Project, ProjectQuery } from '../../project/index.js';
 import {
-  conjunctsOf,
   errorAt,
   exactSql,
   parseScript,
   parseSelect,
   readConjuncts,
+  searchConjuncts,
   type Column,
   type Search,
   type Source,
@@ -14,21 +14,21 @@ import {
 } from '../../sql/index.js';
 import { policyConditions, readAccess } from '../catalog/access.js';
 import { liveValues } from '../mask/boundary.js';
-import type { Database } from '../sandbox/database.js';
 import type { Schema } from '../schema/schema.js';
+import type { Session } from '../session.js';
 import { checkRole, checkScopes, checkValues } from './check-config.js';
-import { follow, preparesItself } from './follow.js';
-import { ignoredSettingCaveats, loginOf } from './login.js';
-import { knownOf, parameterTypes, resolveParameters } from './parameters.js';
+import { inlineRoutines, isPreparedByPlpgsql } from './follow.js';
+import { ignoredSettingCaveats, resolveLogin } from './login.js';
+import { knownParameterValues, readParameterTypes, resolveParameters } from './parameters.js';
 import { checkPolicies } from './policies.js';
 import type { BoundQuery } from './query.js';
-import { scopeOf } from './scopes.js';
-import { enter, loadPgvector } from './session.js';
-import { checkSettings, settingsOf } from './settings.js';
+import { resolveScope } from './scopes.js';
+import { loadPgvector, setupSql } from './session.js';
+import { checkSettings, collectSettings } from './settings.js';
 
 /** Checks a statement and its config against the empty schema, so that mistakes show before any seeding. */
 export async function bindStatement(
-  database: Database,
+  database: Session,
   query: ProjectQuery,
   project: Project,
   schema: Schema,
@@ -39,25 +39,25 @@ export async function bindStatement(
   checkHasVectorColumn(project, schema);
   await loadPgvector(database, schema.vectorSchema);
   await checkRole(database, query, project);
-  const login = loginOf(query, project, schema);
+  const login = resolveLogin(query, project, schema);
 
   // Scope expressions need the table, and finding the table needs the search path that settings give.
-  const unscoped = settingsOf(query, project, schema, (sql) => ({ sql, label: sql }));
+  const unscoped = collectSettings(query, project, schema, (sql) => ({ sql, label: sql }));
   await checkSettings(database, unscoped, {});
   const { types, searchPath } = await database.inRolledBackTransaction(
     async () => ({
-      types: await parameterTypes(database, query),
+      types: await readParameterTypes(database, query),
       searchPath: at(
         await database.query<{ path: string[] }>('SELECT current_schemas(false)::text[] AS path'),
         0,
       ).path,
     }),
-    enter({ role, settings: unscoped }, {}),
+    setupSql({ role, settings: unscoped }, {}),
   );
 
   const files = project.schema.sources;
-  const known = knownOf(types, query);
-  const followed = follow(source, {
+  const known = knownParameterValues(types, query);
+  const followed = inlineRoutines(source, {
     catalog,
     searchPath,
     known,
@@ -70,8 +70,8 @@ export async function bindStatement(
   const context = { search, catalog, searchPath: followed.innerPath };
 
   const { parameters, assumptions } = resolveParameters(types, { ...context, query, project, whole });
-  const settings = settingsOf(query, project, schema, (expression) => scopeOf(expression, context));
-  const inner = followed.innerSession;
+  const settings = collectSettings(query, project, schema, (expression) => resolveScope(expression, context));
+  const inner = followed.innerSetup;
   const scopes = uniqueBy(
     [
       ...parameters.flatMap((parameter) => (parameter.kind === 'scope' ? parameter.scope : [])),
@@ -88,14 +88,14 @@ export async function bindStatement(
     whole,
     search,
     conditions: [
-      ...conjunctsOf(search),
+      ...searchConjuncts(search),
       ...policies.flatMap((text) => readConjuncts(text, search.column.use)),
     ],
     catalog,
     access,
     login,
     session: { role, settings },
-    innerSession: { ...inner, settings: [...settings, ...inner.settings.slice(settings.length)] },
+    innerSetup: { ...inner, settings: [...settings, ...inner.settings.slice(settings.length)] },
     searchPath,
     parameters,
     known,
@@ -103,7 +103,7 @@ export async function bindStatement(
     scopes,
     table,
     column,
-    prepared: prepared || preparesItself(followed),
+    prepared: prepared || isPreparedByPlpgsql(followed),
     fallback: query.fallback === 'exact' ? exactFallback(whole) : query.fallback,
     caveats: [...assumptions, ...bypasses, ...ignoredSettingCaveats(query, login, schema.storedSettings)],
   };

@@ -2,13 +2,13 @@
 import { didYouMean } from '../../core/index.js';
 import type { Project, ProjectQuery } from '../../project/index.js';
 import { identifier } from '../../sql/index.js';
-import { causeOf } from '../blame.js';
+import { describePostgresError } from '../blame.js';
 import { PostgresError } from '../protocol.js';
-import type { Database } from '../sandbox/database.js';
+import type { Session } from '../session.js';
 import type { BoundQuery } from './query.js';
 
 export async function checkRole(
-  database: Database,
+  database: Session,
   { name, role }: ProjectQuery,
   project: Project,
 ): Promise<void> {
@@ -25,7 +25,7 @@ export async function checkRole(
 }
 
 export async function checkScopes(
-  database: Database,
+  database: Session,
   { name, scopes, table }: BoundQuery,
   project: Project,
 ): Promise<void> {
@@ -42,7 +42,7 @@ export async function checkScopes(
 }
 
 export async function checkValues(
-  database: Database,
+  database: Session,
   { parameters }: BoundQuery,
   { name, placeholder }: ProjectQuery,
   project: Project,
@@ -68,6 +68,8 @@ function blameConfig(
   lead = '',
 ): (error: unknown) => never {
   return (error) => {
-    throw error instanceof PostgresError ? project.configError(path, lead + causeOf(error), help) : error;
+    throw error instanceof PostgresError
+      ? project.configError(path, lead + describePostgresError(error), help)
+      : error;
   };
 }

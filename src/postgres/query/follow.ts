@@ -1,30 +1,30 @@
 import { methodOfSetting, unique } from '../../core/index.js';
 import {
-  channelOf,
   errorAt,
+  extractChannel,
+  findRoutineUse,
   findSearches,
   findTable,
-  findUse,
   identifier,
   inlineCall,
   inlineView,
   isDistanceWrapper,
-  madeAt,
   parseScript,
-  schemasIn,
+  parseSearchPath,
   sliceSource,
+  syntheticSource,
   tokensOf,
   type Catalog,
   type Channel,
-  type Known,
+  type KnownParameters,
   type Routine,
   type Search,
   type Source,
 } from '../../sql/index.js';
-import type { SessionSetup, Setting } from './query.js';
+import type { QuerySetting, StatementSetup } from './query.js';
 
 /** A statement, followed through the functions and views that hold its search. */
-export interface Followed {
+export interface InlinedStatement {
   /** As the application runs it. */
   readonly source: Source;
   /** With those functions and views written out. Absent where there is no search to be found. */
@@ -38,7 +38,7 @@ export interface Followed {
   /** Outermost first. */
   readonly routines: readonly Routine[];
   /** In force where the search itself runs, which a function's own settings or owner can change. */
-  readonly innerSession: SessionSetup;
+  readonly innerSetup: StatementSetup;
   readonly innerPath: readonly string[];
   /** What its functions set. Null for a value that only running them would show. */
   readonly innerSettings: ReadonlyMap<string, string | null>;
@@ -46,19 +46,19 @@ export interface Followed {
 
 export interface FollowContext {
   readonly catalog: Catalog;
-  readonly session: SessionSetup;
+  readonly session: StatementSetup;
   readonly searchPath: readonly string[];
-  readonly known: Known;
+  readonly known: KnownParameters;
   /** The files in which a function's body may stand, the newest last. */
   readonly files: readonly Source[];
 }
 
 const MAX_ROUTINES = 16;
 
-export function follow(
+export function inlineRoutines(
   source: Source,
   { catalog, session, searchPath, known, files }: FollowContext,
-): Followed {
+): InlinedStatement {
   const routines: Routine[] = [];
   const settings = new Map<string, string | null>();
   let [text, path, keepsColumns] = [source, searchPath, true];
@@ -69,15 +69,19 @@ export function follow(
   let searches = findSearches(text, find);
   while (routines.length < MAX_ROUTINES) {
     const script = parseScript(text);
-    const use = findUse(script, searches.length > 0 ? wrappers : catalog.routines, path, known);
+    const use = findRoutineUse(script, searches.length > 0 ? wrappers : catalog.routines, path, known);
     if (!use) break;
     const { routine, offset } = use;
-    const body = bodyOf(routine, files) ?? madeAt(text, offset, routine.body);
+    const body = bodyOf(routine, files) ?? syntheticSource(text, offset, routine.body);
     const context = { routine, body, known, findTable: find, volatile: catalog.volatile };
     routines.push(routine);
     for (const [name, value] of routine.settings.map(splitSetting)) settings.set(name, value);
     // A view's definition was printed for the public schema.
-    path = unique([...schemasIn(settings.get('search_path')), ...path, ...('view' in use ? ['public'] : [])]);
+    path = unique([
+      ...parseSearchPath(settings.get('search_path')),
+      ...path,
+      ...('view' in use ? ['public'] : []),
+    ]);
     if ('view' in use) {
       text = inlineView(script, use.view, context);
     } else {
@@ -94,7 +98,7 @@ export function follow(
   const [whole, ...others] = searches;
   if (path !== searchPath) settings.set('search_path', path.map(identifier).join(', '));
   const owned = routines.findLast(({ runsAsOwner }) => runsAsOwner);
-  const inner = [...settings].flatMap(([name, value]): Setting[] =>
+  const inner = [...settings].flatMap(([name, value]): QuerySetting[] =>
     value === null || name.endsWith('_timeout')
       ? []
       : [{ name, value, mayBeCustom: true, errorAt: (message, help) => errorAt(source, 0, message, help) }],
@@ -102,11 +106,11 @@ export function follow(
   return {
     source,
     whole,
-    channel: whole && channelOf(whole, find),
-    others: others.map((other) => channelOf(other, find)?.search.script.source),
+    channel: whole && extractChannel(whole, find),
+    others: others.map((other) => extractChannel(other, find)?.search.script.source),
     keepsColumns,
     routines,
-    innerSession: {
+    innerSetup: {
       role: owned ? (owned.owner ?? undefined) : session.role,
       settings: [...session.settings, ...inner],
     },
@@ -116,19 +120,19 @@ export function follow(
 }
 
 /** EXPLAIN shows nothing of what happens inside a function. */
-export function callsFunction({ routines }: Pick<Followed, 'routines'>): boolean {
+export function callsFunction({ routines }: Pick<InlinedStatement, 'routines'>): boolean {
   return routines.some(({ language }) => language !== 'view');
 }
 
 /** PL/pgSQL prepares each query that it does not run with EXECUTE, whatever the application does. */
-export function preparesItself({ routines }: Pick<Followed, 'routines'>): boolean {
+export function isPreparedByPlpgsql({ routines }: Pick<InlinedStatement, 'routines'>): boolean {
   return routines.some(
     ({ language, body, isExpression }) =>
       language === 'plpgsql' && !isExpression && !tokensOf(body).some(({ keyword }) => keyword === 'EXECUTE'),
   );
 }
 
-export function computedScanSettings({ innerSettings }: Followed): string[] {
+export function computedScanSettings({ innerSettings }: InlinedStatement): string[] {
   return [...innerSettings].flatMap(([name, value]) => (value === null && methodOfSetting(name) ? name : []));
 }
 

@@ -4,13 +4,13 @@ import type { ProjectQuery } from '../../project/index.js';
 import {
   distancesIn,
   findNodes,
+  findVectorScan,
   isBestHit,
-  isNumber,
+  isNumericType,
   parametersIn,
-  rankingOf,
-  scanOf,
+  readRanking,
   subterms,
-  whereOf,
+  whereConjuncts,
   type JoinContext,
   type Search,
   type Term,
@@ -40,26 +40,26 @@ export function inferParameter(
 
   const scope = inferScope(number, evidence);
   if (scope !== undefined) return { scope };
-  const threshold = isNumber(type) ? loosestThreshold(number, search) : undefined;
+  const threshold = isNumericType(type) ? loosestThreshold(number, search) : undefined;
   if (threshold !== undefined) return { value: threshold };
 
   // Another channel's parameter cannot change which rows the vector channel finds.
   const reads = ({ script }: Search) =>
     findNodes(script.statements, 'ParamRef').some((each) => each.number === number);
   if (reads(search) || !reads(whole)) return undefined;
-  if (isNumber(type)) return { value: 1 };
+  if (isNumericType(type)) return { value: 1 };
   return ['text', 'varchar'].includes(type) ? { value: 'word' } : undefined;
 }
 
 /** Whether a parameter is what rows are compared with. A number there is something else, such as a width. */
 export function isQueryVector(number: number, type: string, search: Search): boolean {
   const distances = [
-    scanOf(search).distance ?? [],
+    findVectorScan(search).distance ?? [],
     search.steps.flatMap(({ sort }) => sort?.ranking ?? []),
   ].flat();
   return (
     distances.some(({ query }) => parametersIn(query)[0] === number) &&
-    !isNumber(type) &&
+    !isNumericType(type) &&
     (type !== 'text' || distances.every(({ query }) => !callsOwnFunction(query)))
   );
 }
@@ -75,7 +75,7 @@ function callsOwnFunction(term: Term): boolean {
 /** A value at which a similarity floor, or a gap from the best hit, keeps all but the farthest rows. */
 function loosestThreshold(number: number, search: Search): number | undefined {
   const comparisons = search.steps
-    .flatMap((step) => whereOf(search, step))
+    .flatMap((step) => whereConjuncts(search, step))
     .flatMap(({ term }) => subterms(term))
     .filter((term) => term.kind === 'operator' && /^[<>]=?$/.test(term.name));
   for (const comparison of comparisons) {
@@ -85,7 +85,7 @@ function loosestThreshold(number: number, search: Search): number | undefined {
     if (!distance || !left || !right) continue;
     const loosens =
       (comparison.name.startsWith('<') ? 1 : -1) * (slope(right, number) - slope(left, number)) > 0;
-    const isKnown = [left, right].some((side) => rankingOf(side) ?? subterms(side).some(isBestHit));
+    const isKnown = [left, right].some((side) => readRanking(side) ?? subterms(side).some(isBestHit));
     if (isKnown) return loosens ? (distance.operator === '<=>' ? 2 : 1_000_000) : 0;
   }
   return undefined;

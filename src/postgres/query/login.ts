@@ -27,7 +27,7 @@ interface QueryRoles {
 const HOUSEKEEPING = /^(log_|pgaudit\.|pgrst\.|application_name$)|_preload_libraries$/;
 
 /** @throws AdvisorError where the roles that the application may log in as have different settings. */
-export function loginOf(
+export function resolveLogin(
   query: QueryRoles,
   project: Pick<Project, 'configError'>,
   { logins, storedSettings }: Pick<Schema, 'logins' | 'storedSettings'>,
@@ -47,7 +47,7 @@ export function loginOf(
     .filter(({ name, canLogIn }) => canLogIn === false && name !== query.login)
     .map(({ name }) => name);
   if (postgrest && query.role !== undefined && query.role !== postgrest) {
-    const preloadsPgvector = storedAtLogin(postgrest, storedSettings).some(
+    const preloadsPgvector = storedSettingsAtLogin(postgrest, storedSettings).some(
       ({ name, value }) => name.endsWith('_preload_libraries') && /\bvector\b/.test(value),
     );
     return { roles: [postgrest], impersonated: { role: query.role, preloadsPgvector }, noLogin };
@@ -66,14 +66,19 @@ export function loginOf(
 }
 
 /** The stored settings that are in force, weakest first. A stored timeout would cut the truth short. */
-export function storedFor(login: Login, stored: readonly StoredSetting[]): StoredSetting[] {
+export function storedSettingsInForce(login: Login, stored: readonly StoredSetting[]): StoredSetting[] {
   const [role = null] = login.roles;
   const byPostgrest = stored.filter((each) => isAppliedByPostgrest(login, each));
-  return [...storedAtLogin(role, stored), ...byPostgrest].filter(({ name }) => !name.endsWith('_timeout'));
+  return [...storedSettingsAtLogin(role, stored), ...byPostgrest].filter(
+    ({ name }) => !name.endsWith('_timeout'),
+  );
 }
 
 /** What a new connection of one role takes up, weakest first. */
-export function storedAtLogin(login: string | null, stored: readonly StoredSetting[]): StoredSetting[] {
+export function storedSettingsAtLogin(
+  login: string | null,
+  stored: readonly StoredSetting[],
+): StoredSetting[] {
   return stored.filter(
     ({ role, isLoginRole }) => role === null || (login === null ? isLoginRole : role === login),
   );
@@ -97,7 +102,7 @@ export function ignoredSettingCaveats(
   login: Login,
   stored: readonly StoredSetting[],
 ): string[] {
-  const applied = storedFor(login, stored);
+  const applied = storedSettingsInForce(login, stored);
   const ignored = stored.filter(
     (each) =>
       each.role === query.role &&
@@ -117,7 +122,10 @@ export function ignoredSettingCaveats(
  *
  * @throws AdvisorError for an ALTER ROLE that is meant for the query and would do nothing.
  */
-export function reachesQuery(setting: CandidateSetting, query: { name: string; login: Login }): boolean {
+export function settingAppliesToQuery(
+  setting: CandidateSetting,
+  query: { name: string; login: Login },
+): boolean {
   const { name, storedFor: role, isServerWide = false, source } = setting;
   const { login } = query;
   if (!setting.queries.includes(query.name)) return false;
@@ -158,7 +166,9 @@ function possibleLogins(
 function differingSettings(roles: readonly (string | null)[], stored: readonly StoredSetting[]): string[] {
   const values = roles.map(
     (role) =>
-      new Map(storedFor({ roles: [role], noLogin: [] }, stored).map(({ name, value }) => [name, value])),
+      new Map(
+        storedSettingsInForce({ roles: [role], noLogin: [] }, stored).map(({ name, value }) => [name, value]),
+      ),
   );
   return unique(values.flatMap((each) => [...each.keys()])).filter(
     (name) => !HOUSEKEEPING.test(name) && new Set(values.map((each) => each.get(name))).size > 1,

@@ -11,10 +11,10 @@ import {
   type Source,
 } from '../../sql/index.js';
 import {
-  isBound,
+  isSubjectToRls,
   policyConditions,
-  type Access,
-  type Definition,
+  type RoutineDefinition,
+  type RowAccess,
   type TableSecurity,
 } from '../catalog/access.js';
 
@@ -32,7 +32,7 @@ export interface Passage {
 export interface Identity {
   readonly role: string;
   /** The function or view whose owner the role is. Absent for the statement's own role. */
-  readonly ownerOf?: Definition;
+  readonly ownerOf?: RoutineDefinition;
 }
 
 export interface TableRead {
@@ -42,14 +42,14 @@ export interface TableRead {
 
 interface Surroundings {
   readonly catalog: Catalog;
-  readonly access: Access;
+  readonly access: RowAccess;
   readonly searchPath: readonly string[];
   readonly role: string | undefined;
 }
 
 /** All that some functions, views and tables lead to. `reads` holds only tables with row-level security. */
-export function followMentions(
-  access: Access,
+export function findDependencies(
+  access: RowAccess,
   role: string,
   start: { readonly names: readonly string[]; readonly tables?: readonly number[] },
 ): { passages: Passage[]; reads: TableRead[] } {
@@ -88,8 +88,8 @@ export function followMentions(
   for (const passage of passages.values()) {
     const text = withoutComments(passage.text);
     visit(
-      (name) => mentions(`${passage.traits ?? ''} ${text}`, name),
-      ({ name }) => mentions(text, name),
+      (name) => mentionsName(`${passage.traits ?? ''} ${text}`, name),
+      ({ name }) => mentionsName(text, name),
       passage,
     );
   }
@@ -97,7 +97,10 @@ export function followMentions(
 }
 
 /** The tables that a statement names itself, and all that it leads to. */
-export function followStatement(source: Source, { catalog, access, searchPath, role }: Surroundings) {
+export function findStatementDependencies(
+  source: Source,
+  { catalog, access, searchPath, role }: Surroundings,
+) {
   const { statements } = parseScript(source);
   const ctes = findNodes(statements, 'CommonTableExpr');
   const names = findNodes(statements, 'FuncCall').flatMap(({ funcname }) => namesOf(funcname).slice(-1));
@@ -111,16 +114,16 @@ export function followStatement(source: Source, { catalog, access, searchPath, r
     if (table) tables.push(table.oid);
     else names.push(relname);
   }
-  return { tables, ...followMentions(access, role ?? access.connectedAs, { names, tables }) };
+  return { tables, ...findDependencies(access, role ?? access.connectedAs, { names, tables }) };
 }
 
 /** Under row-level security with no policy for it, a role sees nothing. */
-export function visibleRowConditions(access: Access, table: number, role: string): string[] {
+export function visibleRowConditions(access: RowAccess, table: number, role: string): string[] {
   const conditions = policyConditions(access, table, role);
-  return conditions.length === 0 && isBound(access, table, role) ? ['false'] : conditions;
+  return conditions.length === 0 && isSubjectToRls(access, table, role) ? ['false'] : conditions;
 }
 
-export function mentions(text: string, name: string): boolean {
+export function mentionsName(text: string, name: string): boolean {
   return (
     text.toLowerCase().includes(name.toLowerCase()) &&
     new RegExp(`(?<!\\w)${escapeRegExp(name)}(?!\\w)`, 'i').test(text)

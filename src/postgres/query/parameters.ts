@@ -1,11 +1,11 @@
 import { list } from '../../core/index.js';
 import type { Project, ProjectQuery } from '../../project/index.js';
-import type { Known } from '../../sql/index.js';
-import { blame } from '../blame.js';
-import type { Database } from '../sandbox/database.js';
+import type { KnownParameters } from '../../sql/index.js';
+import { rethrowAtSource } from '../blame.js';
+import type { Session } from '../session.js';
 import { inferParameter, isQueryVector, type InferenceContext } from './infer.js';
 import type { Parameter } from './query.js';
-import { scopeOf } from './scopes.js';
+import { resolveScope } from './scopes.js';
 import { arrayLiteral } from './session.js';
 
 export type ParameterType = Pick<Parameter, 'typeOid' | 'type' | 'sqlType'>;
@@ -18,7 +18,7 @@ const PARAMETER_TYPES = `
   WHERE name = 'advisor_types' ORDER BY number`;
 
 /** Has Postgres check the statement and settle the type of each parameter, as it does for the application. */
-export async function parameterTypes(database: Database, query: ProjectQuery): Promise<ParameterType[]> {
+export async function readParameterTypes(database: Session, query: ProjectQuery): Promise<ParameterType[]> {
   const declared = query.placeholders.map((_, index) => {
     const given = query.params[index + 1];
     return (typeof given === 'object' ? given.type : undefined) ?? 'unknown';
@@ -26,13 +26,16 @@ export async function parameterTypes(database: Database, query: ProjectQuery): P
   const prefix = `PREPARE advisor_types ${declared.length > 0 ? `(${declared.join(', ')})` : ''} AS `;
   const help =
     'correct the statement, or give the parameter a type in the config, so that it runs against this schema';
-  await database.query(prefix + query.source.text).catch(blame(query.source, help, prefix));
+  await database.query(prefix + query.source.text).catch(rethrowAtSource(query.source, help, prefix));
   const types = await database.query<ParameterType>(PARAMETER_TYPES);
   await database.query('DEALLOCATE advisor_types');
   return types;
 }
 
-export function knownOf(types: readonly ParameterType[], { params }: ProjectQuery): Known {
+export function knownParameterValues(
+  types: readonly ParameterType[],
+  { params }: ProjectQuery,
+): KnownParameters {
   return types.map(({ type }, index) => {
     const given = params[index + 1];
     return typeof given === 'object' && 'value' in given
@@ -66,7 +69,7 @@ export function resolveParameters(types: readonly ParameterType[], context: Cont
     if (isQueryVector(number, type.type, whole)) {
       throw project.configError([...path, key], `${label} is the query vector`, `write ${key}: vector`);
     }
-    if ('scope' in given) return { ...type, kind: 'scope', scope: scopeOf(given.scope, context) };
+    if ('scope' in given) return { ...type, kind: 'scope', scope: resolveScope(given.scope, context) };
     const value = parameterText(given.value, type.type);
     if (!query.params[number]) assumed.set(label, value ?? 'NULL');
     return { ...type, kind: 'value', value };

@@ -2,15 +2,15 @@
 import { unique } from '../../core/index.js';
 import type { Project, ProjectQuery } from '../../project/index.js';
 import type { Catalog } from '../../sql/index.js';
-import { isBound, type Access, type TableSecurity } from '../catalog/access.js';
-import type { Followed } from './follow.js';
-import { followStatement } from './mentions.js';
+import { isSubjectToRls, type RowAccess, type TableSecurity } from '../catalog/access.js';
+import type { InlinedStatement } from './follow.js';
+import { findStatementDependencies } from './mentions.js';
 
 interface Context {
   readonly catalog: Catalog;
   readonly searchPath: readonly string[];
-  readonly followed: Followed;
-  readonly access: Access;
+  readonly followed: InlinedStatement;
+  readonly access: RowAccess;
   readonly project: Project;
 }
 
@@ -27,11 +27,11 @@ export function checkPolicies(query: ProjectQuery, context: Context): string[] {
     project.configError(['queries', name, ...key], cause, help);
   const reads = [source, typeof fallback === 'object' ? fallback : []]
     .flat()
-    .flatMap((each) => followStatement(each, { ...context, role }).reads)
+    .flatMap((each) => findStatementDependencies(each, { ...context, role }).reads)
     .filter(({ table }) => filtersRows(table));
 
   for (const { table } of reads.filter(({ reader }) => !reader.ownerOf)) {
-    const bound = isBound(access, table.oid, role);
+    const bound = isSubjectToRls(access, table.oid, role);
     if (bound && bypassRls) {
       throw refuse(
         ['bypassRls'],
@@ -49,7 +49,7 @@ export function checkPolicies(query: ProjectQuery, context: Context): string[] {
   }
 
   const caveats = reads.flatMap(({ table, reader: { role: owner, ownerOf } }) => {
-    if (!ownerOf || isBound(access, table.oid, owner)) return [];
+    if (!ownerOf || isSubjectToRls(access, table.oid, owner)) return [];
     // Forced policies bind production's owner, but not the superuser that owns everything in a sandbox.
     if (table.forced && owner === access.connectedAs && !bypassRls) {
       throw refuse(

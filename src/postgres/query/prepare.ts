@@ -1,21 +1,21 @@
 import { at } from '../../core/index.js';
-import { answerOf, errorAt, outputNameOf, printName } from '../../sql/index.js';
-import { blame } from '../blame.js';
-import type { Database } from '../sandbox/database.js';
-import type { Followed } from './follow.js';
+import { defineTrueAnswer, errorAt, findOutputName, printName } from '../../sql/index.js';
+import { rethrowAtSource } from '../blame.js';
+import type { Session } from '../session.js';
+import type { InlinedStatement } from './follow.js';
 import type { BoundQuery, Metric, Query } from './query.js';
-import { bind, enter } from './session.js';
-import { cutsOf, windowOf } from './window.js';
+import { bindParameters, setupSql } from './session.js';
+import { combineWindows, readStepWindows } from './window.js';
 
 /** A table without a key still has a place for each row, until it is rewritten. */
 const PLACE_KEY = ['tableoid', 'ctid'];
 
 /** Works out what the true answer of a statement is, or refuses it with the reason. */
-export async function prepareQuery(database: Database, query: BoundQuery): Promise<Query> {
+export async function prepareQuery(database: Session, query: BoundQuery): Promise<Query> {
   const { search, table, channel } = query;
   refuseSecondSearch(query);
   const metric = await metricOf(database, query);
-  const cuts = await cutsOf(database, query, search, query.innerSession);
+  const cuts = await readStepWindows(database, query, search, query.innerSetup);
   if (!cuts) {
     const offset = search.script.tokens.find(({ keyword }) => keyword === 'LIMIT')?.start ?? 0;
     throw errorAt(
@@ -27,12 +27,12 @@ export async function prepareQuery(database: Database, query: BoundQuery): Promi
   }
 
   const keyColumns = table.columns.filter(({ name }) => table.key?.includes(name));
-  const outputs = keyColumns.map((column) => outputNameOf(search, { ...search.column, column }));
+  const outputs = keyColumns.map((column) => findOutputName(search, { ...search.column, column }));
   const returnsKey =
     !channel && query.keepsColumns && outputs.length > 0 && outputs.every((name) => name !== undefined);
   return {
     ...query,
-    ...windowOf(cuts),
+    ...combineWindows(cuts),
     metric,
     key: table.key ? keyColumns.map(({ name }) => name) : PLACE_KEY,
     keyOutputs: returnsKey ? outputs : undefined,
@@ -41,15 +41,15 @@ export async function prepareQuery(database: Database, query: BoundQuery): Promi
 }
 
 /** Both searches may scan one index, so neither could be forced or counted by itself. */
-export function refuseSecondSearch({ others, source }: Followed): void {
+export function refuseSecondSearch({ others, source }: InlinedStatement): void {
   if (others.length === 0) return;
   const cause = 'the true answer cannot be established: the statement has more than one vector search';
   throw errorAt(others[0] ?? source, 0, cause, 'give each search to advisor as a query of its own');
 }
 
-async function metricOf(database: Database, query: BoundQuery): Promise<Metric> {
-  const { search, table, column, innerSession, parameters } = query;
-  const { operator, schema, storedSql, querySql } = answerOf(
+async function metricOf(database: Session, query: BoundQuery): Promise<Metric> {
+  const { search, table, column, innerSetup, parameters } = query;
+  const { operator, schema, storedSql, querySql } = defineTrueAnswer(
     search,
     (number) => parameters[number - 1]?.kind === 'vector',
   );
@@ -58,10 +58,10 @@ async function metricOf(database: Database, query: BoundQuery): Promise<Metric> 
     WHERE oid = pg_typeof((SELECT coalesce(${storedSql}, ${querySql}) FROM ${table.sqlName} LIMIT 0))`;
   const { rows } = await database
     .inRolledBackTransaction(
-      () => database.queryText({ text, ...bind(query, { vector: null, scope: {} }) }),
-      enter({ settings: innerSession.settings }, {}),
+      () => database.queryText({ text, ...bindParameters(query, { vector: null, scope: {} }) }),
+      setupSql({ settings: innerSetup.settings }, {}),
     )
-    .catch(blame(query.source, 'compare two values of one vector type', null));
+    .catch(rethrowAtSource(query.source, 'compare two values of one vector type', null));
   const [type, sqlType] = at(rows, 0) as [string, string];
 
   const number = /^\$(\d+)(::[\w."]+(\(\d+\))?)*$/.exec(querySql)?.[1];

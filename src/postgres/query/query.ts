@@ -4,14 +4,14 @@ import type {
   Column,
   Conjunct,
   DistanceOperator,
-  Known,
+  KnownParameters,
   Placeholder,
   Search,
   Source,
   Table,
 } from '../../sql/index.js';
-import type { Access } from '../catalog/access.js';
-import type { Followed } from './follow.js';
+import type { RowAccess } from '../catalog/access.js';
+import type { InlinedStatement } from './follow.js';
 import type { Login } from './login.js';
 import type { ScopeExpression } from './scopes.js';
 
@@ -24,7 +24,7 @@ export type Parameter = { readonly typeOid: number; readonly type: string; reado
   | { readonly kind: 'value'; readonly value: string | null }
 );
 
-export interface Setting {
+export interface QuerySetting {
   readonly name: string;
   readonly value: string | ScopeExpression;
   /** Whether it may be one of the application's own, which Postgres does not know. */
@@ -34,14 +34,14 @@ export interface Setting {
 }
 
 /** What the application has in force when it runs a statement. */
-export interface SessionSetup {
+export interface StatementSetup {
   readonly role?: string;
   /** Weakest first. */
-  readonly settings: readonly Setting[];
+  readonly settings: readonly QuerySetting[];
 }
 
 /** One of the application's statements, checked against the schema and ready to run. */
-export interface BoundQuery extends Followed {
+export interface BoundQuery extends InlinedStatement {
   readonly name: string;
   readonly whole: Search;
   /** The part that is scored: the channel, or else the whole. */
@@ -50,12 +50,12 @@ export interface BoundQuery extends Followed {
   readonly conditions: readonly Conjunct[];
   /** Of the schema that it was bound to, before any candidate. */
   readonly catalog: Catalog;
-  readonly access: Access;
+  readonly access: RowAccess;
   readonly login: Login;
-  readonly session: SessionSetup;
+  readonly session: StatementSetup;
   readonly searchPath: readonly string[];
   readonly parameters: readonly Parameter[];
-  readonly known: Known;
+  readonly known: KnownParameters;
   readonly placeholders: readonly Placeholder[];
   readonly scopes: readonly ScopeExpression[];
   readonly table: Table;
@@ -67,7 +67,7 @@ export interface BoundQuery extends Followed {
 }
 
 /** A statement whose true answer can be established. */
-export interface Query extends BoundQuery, Window {
+export interface Query extends BoundQuery, RowWindow {
   readonly metric: Metric;
   /** The columns that tell the table's rows apart. */
   readonly key: readonly string[];
@@ -76,7 +76,7 @@ export interface Query extends BoundQuery, Window {
 }
 
 /** Which of the ranked rows come back. */
-export interface Window {
+export interface RowWindow {
   readonly limit: number;
   readonly offset: number;
 }

@@ -1,21 +1,21 @@
-import { scanOf, subterms } from '../../sql/index.js';
-import { sampleValue } from '../catalog/sample-value.js';
-import type { Database } from '../sandbox/database.js';
+import { findVectorScan, subterms } from '../../sql/index.js';
+import { readSampleValue } from '../catalog/sample-value.js';
+import type { Session } from '../session.js';
 import type { BoundQuery } from './query.js';
-import { enter, type StatementInput } from './session.js';
+import { setupSql, type StatementInput } from './session.js';
 
 /** Values to plan a statement with. None may be NULL, or the planner would see that nothing matches. */
-export async function sampleInput(database: Database, query: BoundQuery): Promise<StatementInput> {
+export async function sampleInput(database: Session, query: BoundQuery): Promise<StatementInput> {
   const scope: Record<string, string | null> = {};
-  const setup = enter({ settings: query.innerSession.settings }, {});
+  const setup = setupSql({ settings: query.innerSetup.settings }, {});
   for (const { sql } of query.scopes) {
-    scope[sql] = await sampleValue(database, query.table.sqlName, sql, setup);
+    scope[sql] = await readSampleValue(database, query.table.sqlName, sql, setup);
   }
   return { vector: sampleVector(query), scope };
 }
 
 function sampleVector({ column, whole }: BoundQuery): string {
-  const { distance } = scanOf(whole);
+  const { distance } = findVectorScan(whole);
   const casts = distance ? [distance.query, distance.stored].flatMap(subterms) : [];
   const [cast] = casts.flatMap((term) =>
     term.kind === 'cast' ? (/\((\d+)\)/.exec(term.name)?.[1] ?? []) : [],

@@ -1,20 +1,20 @@
 import type { Node } from 'libpg-query';
 import { at } from '../../core/index.js';
 import {
+  equalitySides,
   findNodes,
+  flatColumnsIn,
   flatScope,
   identifier,
   namesOf,
   parseExpression,
-  placeReferredTo,
-  placesNamedIn,
   printName,
   printTerm,
   readTerm,
-  replaceNames,
-  SEARCHED,
+  replaceFlatNames,
+  resolveFlatColumn,
+  SEARCHED_MENTION,
   selectableSql,
-  sidesOf,
   uncastNode,
   unknownTerm,
   WideRow,
@@ -34,22 +34,22 @@ export interface ScopeExpression {
 }
 
 /** Reads a `scope:` of the config. One that cannot be read stays as it is, for Postgres to say why. */
-export function scopeOf(expression: string, context: JoinContext): ScopeExpression {
+export function resolveScope(expression: string, context: JoinContext): ScopeExpression {
   const row = new WideRow(context, ({ policies }) => policies);
   const asWritten = { sql: expression, label: expression };
   const flat = flatScope(expression, row, context.searchPath);
   if (flat === undefined) return asWritten;
 
   const { node } = parseExpression(flat);
-  const place = node && 'ColumnRef' in node ? placeReferredTo(node.ColumnRef) : undefined;
-  if (place?.mention === SEARCHED) {
-    const column = at(at(row.mentions, SEARCHED).table.columns, place.column);
+  const place = node && 'ColumnRef' in node ? resolveFlatColumn(node.ColumnRef) : undefined;
+  if (place?.mention === SEARCHED_MENTION) {
+    const column = at(at(row.mentions, SEARCHED_MENTION).table.columns, place.column);
     return { sql: identifier(column.name), label: column.name, column };
   }
   const qualifies = expression.includes('.');
   const isSelectable =
     /\bselect\b/i.test(expression) ||
-    (!qualifies && placesNamedIn(flat).every(({ mention }) => mention === SEARCHED));
+    (!qualifies && flatColumnsIn(flat).every(({ mention }) => mention === SEARCHED_MENTION));
   return isSelectable ? asWritten : { ...asWritten, sql: selectableSql(flat, row) ?? expression };
 }
 
@@ -60,9 +60,9 @@ export function inferScope(number: number, context: JoinContext): string | undef
     sql === undefined ? [] : (parseExpression(sql).node ?? []),
   );
   const [scope] = findNodes(conditions, 'A_Expr').flatMap((A_Expr) => {
-    const [left, right] = sidesOf({ A_Expr });
-    if (holdsParameter(right, number)) return scopeIn(left, row) ?? [];
-    const other = holdsParameter(left, number) ? scopeIn(right, row) : undefined;
+    const [left, right] = equalitySides({ A_Expr });
+    if (holdsParameter(right, number)) return printAsScope(left, row) ?? [];
+    const other = holdsParameter(left, number) ? printAsScope(right, row) : undefined;
     // A row may be in several scopes, and its first will do.
     return other && A_Expr.kind === 'AEXPR_OP_ANY' ? `(${other})[1]` : (other ?? []);
   });
@@ -70,14 +70,14 @@ export function inferScope(number: number, context: JoinContext): string | undef
 }
 
 /** A side of a comparison as the config would write it under `scope:`, if it can be one. */
-export function scopeIn(side: Node | undefined, row: WideRow): string | undefined {
+export function printAsScope(side: Node | undefined, row: WideRow): string | undefined {
   const flat = printed(side);
   return (
     flat &&
-    replaceNames(flat, ({ mention, column }) => {
+    replaceFlatNames(flat, ({ mention, column }) => {
       const { alias, table } = at(row.mentions, mention);
       const { name } = at(table.columns, column);
-      return mention === SEARCHED ? printName(name) : `${printName(alias)}.${printName(name)}`;
+      return mention === SEARCHED_MENTION ? printName(name) : `${printName(alias)}.${printName(name)}`;
     })
   );
 }
@@ -107,5 +107,5 @@ function printed(side: Node | undefined): string | undefined {
       return name ? { kind: 'column', use, column: { name, type: '', notNull: false } } : unknownTerm();
     }),
   );
-  return sql && placesNamedIn(sql).length > 0 && findNodes(node, 'ParamRef').length === 0 ? sql : undefined;
+  return sql && flatColumnsIn(sql).length > 0 && findNodes(node, 'ParamRef').length === 0 ? sql : undefined;
 }

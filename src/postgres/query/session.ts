@@ -1,8 +1,8 @@
 import { identifier, literal } from '../../sql/index.js';
-import type { Database } from '../sandbox/database.js';
-import type { BoundQuery, Scope, SessionSetup, Setting } from './query.js';
+import type { Session } from '../session.js';
+import type { BoundQuery, QuerySetting, Scope, StatementSetup } from './query.js';
 
-export type Overrides = Readonly<Record<string, string>>;
+export type SettingOverrides = Readonly<Record<string, string>>;
 
 /** What one run of a statement is given. */
 export interface StatementInput {
@@ -12,26 +12,30 @@ export interface StatementInput {
 }
 
 /** SQL that puts a transaction in the application's place. */
-export function enter({ role, settings }: SessionSetup, scope: Scope, overrides: Overrides = {}): string {
+export function setupSql(
+  { role, settings }: StatementSetup,
+  scope: Scope,
+  overrides: SettingOverrides = {},
+): string {
   const calls = [
     // Plans stay as production's, but run in this process, whose counters are the ones that are read.
-    setConfig('max_parallel_workers', '0'),
-    ...settings.map((setting) => setConfig(setting.name, settingValue(setting, scope))),
-    ...Object.entries(overrides).map(([name, value]) => setConfig(name, value)),
+    setConfigSql('max_parallel_workers', '0'),
+    ...settings.map((setting) => setConfigSql(setting.name, settingValue(setting, scope))),
+    ...Object.entries(overrides).map(([name, value]) => setConfigSql(name, value)),
   ];
   return `SELECT ${calls.join(', ')};${role === undefined ? '' : ` SET LOCAL ROLE ${identifier(role)};`}`;
 }
 
-export function setConfig(name: string, value: string | null): string {
+export function setConfigSql(name: string, value: string | null): string {
   return `pg_catalog.set_config(${literal(name)}, ${literal(value)}, true)`;
 }
 
-export function settingValue({ value }: Setting, scope: Scope): string | null {
+export function settingValue({ value }: QuerySetting, scope: Scope): string | null {
   return typeof value === 'string' ? value : (scope[value.sql] ?? null);
 }
 
 /** The parameters of one run. Their types are always sent, so an edited statement need not use them all. */
-export function bind(
+export function bindParameters(
   { parameters }: BoundQuery,
   { vector, scope }: StatementInput,
 ): { types: number[]; values: (string | null)[] } {
@@ -46,7 +50,7 @@ export function bind(
 }
 
 /** The same by name: what goes before the statement's text, and what then runs it. */
-export function prepared(
+export function prepareAndExecuteSql(
   name: string,
   query: BoundQuery,
   input: StatementInput,
@@ -54,7 +58,7 @@ export function prepared(
   const listed = (items: readonly string[]) => (items.length > 0 ? ` (${items.join(', ')})` : '');
   return {
     prefix: `PREPARE ${name}${listed(query.parameters.map(({ sqlType }) => sqlType))} AS`,
-    call: `EXECUTE ${name}${listed(bind(query, input).values.map(literal))}`,
+    call: `EXECUTE ${name}${listed(bindParameters(query, input).values.map(literal))}`,
   };
 }
 
@@ -75,10 +79,10 @@ export function arrayLiteral(items: readonly (string | null)[]): string {
 }
 
 /** Until its library is loaded, a session accepts any `hnsw.*` name and value. */
-export async function loadPgvector(database: Database, vectorSchema: string): Promise<void> {
+export async function loadPgvector(database: Session, vectorSchema: string): Promise<void> {
   await database.query(`SELECT '[1]'::${vectorSchema}.vector`);
 }
 
-export async function useSearchPath(database: Database, schemas: readonly string[]): Promise<void> {
+export async function useSearchPath(database: Session, schemas: readonly string[]): Promise<void> {
   await database.query(`SET search_path = ${schemas.map(identifier).join(', ') || "''"}`);
 }

@@ -1,23 +1,28 @@
 import { at, didYouMean, methodOfSetting, newestFeatureIn } from '../../core/index.js';
 import type { Project, ProjectQuery } from '../../project/index.js';
-import { causeOf } from '../blame.js';
+import { describePostgresError } from '../blame.js';
 import { readScanSettings } from '../catalog/scan-settings.js';
 import { PostgresError } from '../protocol.js';
 import type { Schema } from '../schema/schema.js';
 import type { Session } from '../session.js';
-import { loginOf, storedFor } from './login.js';
-import type { Scope, Setting } from './query.js';
+import { resolveLogin, storedSettingsInForce } from './login.js';
+import type { QuerySetting, Scope } from './query.js';
 import type { ScopeExpression } from './scopes.js';
-import { setConfig, settingValue } from './session.js';
+import { setConfigSql, settingValue } from './session.js';
 
 /** A query's settings, weakest first: production's, then those that migrations stored, then its own. */
-export function settingsOf(
+export function collectSettings(
   query: ProjectQuery,
   project: Project,
   schema: Schema,
   scopeOf: (expression: string) => ScopeExpression,
-): Setting[] {
-  const setting = (name: string, value: Setting['value'], path: string[], mayBeCustom = true): Setting => ({
+): QuerySetting[] {
+  const setting = (
+    name: string,
+    value: QuerySetting['value'],
+    path: string[],
+    mayBeCustom = true,
+  ): QuerySetting => ({
     name: name.toLowerCase(),
     value,
     mayBeCustom,
@@ -27,8 +32,8 @@ export function settingsOf(
     ...Object.entries(project.plannerSettings).map(([name, value]) =>
       setting(name, value, ['postgres', 'settings', name], false),
     ),
-    ...storedFor(loginOf(query, project, schema), schema.storedSettings).map(({ name, value }) =>
-      setting(name, value, ['schema']),
+    ...storedSettingsInForce(resolveLogin(query, project, schema), schema.storedSettings).map(
+      ({ name, value }) => setting(name, value, ['schema']),
     ),
     ...Object.entries(query.settings).map(([name, value]) =>
       setting(name, typeof value === 'string' ? value : scopeOf(value.scope), [
@@ -47,7 +52,7 @@ export function settingsOf(
  */
 export async function checkSettings(
   database: Session,
-  settings: readonly Setting[],
+  settings: readonly QuerySetting[],
   scope: Scope,
 ): Promise<Map<string, string>> {
   const known = (await database.query<{ name: string }>('SELECT lower(name) AS name FROM pg_settings')).map(
@@ -70,12 +75,15 @@ export async function checkSettings(
       }
       try {
         const rows = await database.query<{ value: string }>(
-          `SELECT ${setConfig(name, settingValue(setting, scope))} AS value`,
+          `SELECT ${setConfigSql(name, settingValue(setting, scope))} AS value`,
         );
         values.set(name, at(rows, 0).value);
       } catch (error) {
         if (!(error instanceof PostgresError)) throw error;
-        throw errorAt(causeOf(error), error.fields.hint ?? 'give it a value that a session may set');
+        throw errorAt(
+          describePostgresError(error),
+          error.fields.hint ?? 'give it a value that a session may set',
+        );
       }
     }
   });

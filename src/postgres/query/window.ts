@@ -2,20 +2,20 @@ import type { Node } from 'libpg-query';
 import { parametersIn, printTerm, withoutScalars, type Search, type Step } from '../../sql/index.js';
 import { PostgresError } from '../protocol.js';
 import type { Session } from '../session.js';
-import type { BoundQuery, SessionSetup, Window } from './query.js';
-import { bind, enter } from './session.js';
+import type { BoundQuery, RowWindow, StatementSetup } from './query.js';
+import { bindParameters, setupSql } from './session.js';
 
-export interface Cut extends Window {
+export interface StepWindow extends RowWindow {
   readonly step: Step;
 }
 
 /** The LIMIT and OFFSET of each step, innermost first. Undefined if one is not the same for every probe. */
-export async function cutsOf(
+export async function readStepWindows(
   database: Session,
   query: BoundQuery,
   { steps }: Search,
-  { settings }: SessionSetup,
-): Promise<Cut[] | undefined> {
+  { settings }: StatementSetup,
+): Promise<StepWindow[] | undefined> {
   const sqlOf = ({ level }: Step, node: Node | undefined) => {
     if (!node) return 'NULL';
     const term = withoutScalars(level.term(node));
@@ -32,8 +32,8 @@ export async function cutsOf(
   const text = `SELECT ${expressions.map((sql) => `(${sql})::int8`).join(', ')}`;
   try {
     const { rows } = await database.inRolledBackTransaction(
-      () => database.queryText({ text, ...bind(query, { vector: null, scope: {} }) }),
-      enter({ settings }, {}),
+      () => database.queryText({ text, ...bindParameters(query, { vector: null, scope: {} }) }),
+      setupSql({ settings }, {}),
     );
     const [values = []] = rows;
     if (values.some((value) => Number(value) < 0)) return undefined;
@@ -51,8 +51,8 @@ export async function cutsOf(
 }
 
 /** What several cuts leave, one after the other. */
-export function windowOf(cuts: readonly Window[]): Window {
-  return cuts.reduce<Window>(
+export function combineWindows(cuts: readonly RowWindow[]): RowWindow {
+  return cuts.reduce<RowWindow>(
     (inner, { limit, offset }) => ({
       offset: inner.offset + offset,
       limit: Math.min(Math.max(0, inner.limit - offset), limit),

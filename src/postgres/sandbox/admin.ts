@@ -1,6 +1,6 @@
 import pLimit from 'p-limit';
 import type pg from 'pg';
-import { hangUp } from '../server.js';
+import { closeClient } from '../server.js';
 
 const PING = { text: 'SELECT', query_timeout: 10_000 };
 
@@ -28,6 +28,6 @@ export class Admin {
   private async forget(): Promise<void> {
     const { client } = this;
     this.client = undefined;
-    if (client) await hangUp(client);
+    if (client) await closeClient(client);
   }
 }

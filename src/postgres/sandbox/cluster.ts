@@ -5,7 +5,7 @@ import { chown } from 'node:fs/promises';
 import { join, resolve } from 'node:path';
 import type pg from 'pg';
 import { AdvisorError, messageOf } from '../../core/index.js';
-import { CLUSTER, CLUSTER_USER, makeScratch, TEMP_HELP } from '../cleanup/scratch.js';
+import { CLUSTER_LAYOUT, CLUSTER_USER, makeTempFolder, TEMP_FOLDER_HELP } from '../cleanup/scratch.js';
 import { environmentWithoutPg, hasEnded, runProgram, startProgram } from './subprocess.js';
 
 export interface Cluster {
@@ -17,7 +17,7 @@ const INITDB = ['-U', 'postgres', '--auth=trust', '--encoding=UTF8', '--locale=C
 
 /** Nothing here is worth keeping after a crash, and nothing may vacuum behind a measurement. */
 const SETTINGS = {
-  port: CLUSTER.port,
+  port: CLUSTER_LAYOUT.port,
   listen_addresses: '',
   fsync: 'off',
   full_page_writes: 'off',
@@ -42,9 +42,9 @@ export async function startCluster(binFolder: string, signal?: AbortSignal): Pro
     throw new AdvisorError('initdb and postgres are not in this folder', { position, help });
   }
 
-  const scratch = makeScratch();
+  const scratch = makeTempFolder();
   const home = scratch.path;
-  const data = ['-D', join(home, CLUSTER.data)];
+  const data = ['-D', join(home, CLUSTER_LAYOUT.data)];
   // On macOS, Postgres refuses to start without a locale.
   const options = { ...CLUSTER_USER, cwd: home, env: { ...environmentWithoutPg(), LC_ALL: 'C' } };
   let server: ReturnType<typeof startProgram> | undefined;
@@ -74,12 +74,18 @@ export async function startCluster(binFolder: string, signal?: AbortSignal): Pro
     const cause = messageOf(error).trim();
     throw new AdvisorError(`Postgres did not start: ${cause}`, { position, help: helpFor(cause) });
   }
-  const address = { host: home, port: CLUSTER.port, user: 'postgres', database: 'postgres', ssl: false };
+  const address = {
+    host: home,
+    port: CLUSTER_LAYOUT.port,
+    user: 'postgres',
+    database: 'postgres',
+    ssl: false,
+  };
   return { address, stop };
 }
 
 function helpFor(cause: string): string {
-  if (/No space left|quota exceeded/i.test(cause)) return TEMP_HELP;
+  if (/No space left|quota exceeded/i.test(cause)) return TEMP_FOLDER_HELP;
   if (/socket path .* is too long/.test(cause)) {
     return 'name a temporary folder with a shorter path in TMPDIR';
   }

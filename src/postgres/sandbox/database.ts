@@ -1,18 +1,18 @@
 import type { Writable } from 'node:stream';
 import { AdvisorError } from '../../core/index.js';
 import { identifier, type Index } from '../../sql/index.js';
-import { ClosedError, DISK_FULL, DiskFullError, LostError } from '../errors.js';
+import { ConnectionLostError, DISK_FULL, DiskFullError, SandboxClosedError } from '../errors.js';
 import {
   PostgresError,
   type Connection,
-  type Image,
+  type DatabaseImage,
   type QueryReply,
   type QueryRequest,
   type Wire,
 } from '../protocol.js';
 import { NO_TIMEOUTS } from '../server.js';
 import type { Session, TextRow } from '../session.js';
-import type { Host, Supervisor } from './supervisor.js';
+import type { SandboxHost, Supervisor } from './supervisor.js';
 
 /** The same on both engines, so that they read and plan alike. */
 const SESSION_SETUP = `
@@ -27,17 +27,17 @@ const SESSION_SETUP = `
 /** A frozen database, from which any number of isolated copies can be opened. */
 export class Snapshot {
   constructor(
-    private readonly image: Image,
+    private readonly image: DatabaseImage,
     private readonly supervisor: Supervisor,
   ) {}
 
-  get host(): Host {
+  get host(): SandboxHost {
     return this.supervisor;
   }
 
   async open(): Promise<Database> {
     const connection = await this.supervisor.counted(this, async () => {
-      if (this.supervisor.closed.aborted) throw new ClosedError();
+      if (this.supervisor.closed.aborted) throw new SandboxClosedError();
       const made = await this.image.connect();
       this.supervisor.open.add(made);
       return made;
@@ -89,7 +89,7 @@ export class Database implements Session {
     return indexes.map(({ sqlName }) => `DROP INDEX ${sqlName};`).join(' ');
   }
 
-  get host(): Host {
+  get host(): SandboxHost {
     return this.supervisor;
   }
 
@@ -164,7 +164,7 @@ export class Database implements Session {
       // A caller may take a refusal for an answer about its statement, which a full disk is not.
       if (error instanceof PostgresError) throw error.code === DISK_FULL ? new DiskFullError(error) : error;
       await this.close().catch(() => undefined);
-      throw error instanceof AdvisorError ? error : new LostError(error, this.host.engine);
+      throw error instanceof AdvisorError ? error : new ConnectionLostError(error, this.host.engine);
     }
   }
 }

@@ -7,7 +7,7 @@ import { PGlite, type Extension } from '@electric-sql/pglite';
 import { vector } from '@electric-sql/pglite-pgvector';
 import { createPgConfig } from '@electric-sql/pglite/node-postgres';
 import pg from 'pg';
-import { errorFields, sendRequest, type ErrorFields, type QueryRequest } from '../protocol.js';
+import { sendRequest, toErrorFields, type ErrorFields, type QueryRequest } from '../protocol.js';
 import { contribBundles } from './embedded-files.js';
 
 export interface WorkerStart {
@@ -15,7 +15,7 @@ export interface WorkerStart {
   readonly module: object;
 }
 
-export type Command =
+export type WorkerCommand =
   | { readonly kind: 'send'; readonly request: QueryRequest }
   | { readonly kind: 'copy'; readonly table: string; readonly data: Uint8Array; readonly options: string }
   | { readonly kind: 'exchange'; readonly bytes: Uint8Array }
@@ -51,7 +51,7 @@ if (!dataDir) {
   await client.query('DROP DATABASE template1');
 }
 
-async function run(command: Command): Promise<unknown> {
+async function run(command: WorkerCommand): Promise<unknown> {
   switch (command.kind) {
     case 'send':
       return sendRequest(client, command.request);
@@ -76,9 +76,9 @@ async function run(command: Command): Promise<unknown> {
 
 // Replies carry no id, so commands are answered strictly in order.
 for await (const [command] of messages) {
-  const outcome = await run(command as Command).then(
+  const outcome = await run(command as WorkerCommand).then(
     (result): WorkerResult => ({ result }),
-    (error: unknown): WorkerResult => ({ error: errorFields(error) }),
+    (error: unknown): WorkerResult => ({ error: toErrorFields(error) }),
   );
   parentPort.postMessage(outcome);
 }

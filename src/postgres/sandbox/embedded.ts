@@ -4,15 +4,15 @@ import { messageOf } from '../../core/index.js';
 import { embeddedWire } from '../bridge/embedded-wire.js';
 import { SharedSession } from '../bridge/shared-session.js';
 import {
-  errorFrom,
+  fromErrorFields,
   type Connection,
+  type DatabaseImage,
   type Engine,
-  type Image,
   type QueryReply,
   type QueryRequest,
 } from '../protocol.js';
 import { WASM_FILE } from './embedded-files.js';
-import type { Command, WorkerResult, WorkerStart } from './embedded-worker.js';
+import type { WorkerCommand, WorkerResult, WorkerStart } from './embedded-worker.js';
 import { cacheDataDir, readCachedDataDir } from './initdb-cache.js';
 
 // Node has this global, but TypeScript declares it only together with the DOM.
@@ -34,14 +34,14 @@ export function startEmbedded(): Engine {
     caching = cacheDataDir(made);
   };
   const cached = async () => (initialised ??= await readCachedDataDir());
-  const empty: Image = {
+  const empty: DatabaseImage = {
     connect: () => Promise.resolve(connect(cached(), keep)),
     discard: () => Promise.resolve(),
   };
   return { kind: 'embedded', empty, stop: async () => caching };
 }
 
-function imageOf(dataDir: Blob): Image {
+function imageOf(dataDir: Blob): DatabaseImage {
   return {
     connect: () => Promise.resolve(connect(Promise.resolve(dataDir))),
     discard: () => Promise.resolve(),
@@ -62,14 +62,14 @@ function connect(data: Promise<Blob | undefined>, onInitialised?: (dataDir: Blob
   worker.on('error', (error: Error) => end(`the embedded engine failed: ${error.message}`));
   worker.on('exit', () => end('the embedded engine stopped'));
 
-  const post = async (command: Command) => {
+  const post = async (command: WorkerCommand) => {
     const outcome =
       ended ??
       (await new Promise<WorkerResult>((settle) => {
         waiting.push(settle);
         worker.postMessage(command);
       }));
-    if ('error' in outcome) throw errorFrom(outcome.error);
+    if ('error' in outcome) throw fromErrorFields(outcome.error);
     return outcome.result;
   };
 
@@ -80,7 +80,7 @@ function connect(data: Promise<Blob | undefined>, onInitialised?: (dataDir: Blob
       if (!dataDir) onInitialised?.((await post({ kind: 'dump' })) as Blob);
     })
     .catch((error: unknown) => end(messageOf(error)));
-  const call = (command: Command) => started.then(() => post(command));
+  const call = (command: WorkerCommand) => started.then(() => post(command));
 
   const send = (request: QueryRequest) => call({ kind: 'send', request }) as Promise<QueryReply>;
   const session = new SharedSession({

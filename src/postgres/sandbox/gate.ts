@@ -1,7 +1,7 @@
 import pLimit from 'p-limit';
 
 /** Lets sessions work side by side, except while one of them is being timed. */
-export class Gate {
+export class TimingGate {
   private holder: { readonly session: object; readonly released: Promise<unknown> } | undefined;
   private readonly running = new Set<Promise<unknown>>();
   private readonly inTurn = pLimit(1);

@@ -1,17 +1,21 @@
 import type { Position } from '../../core/index.js';
-import { ClosedError } from '../errors.js';
-import { PassingError, type Host } from './supervisor.js';
+import { SandboxClosedError } from '../errors.js';
+import { TransientError, type SandboxHost } from './supervisor.js';
 
 /** A JS migration runs in this process and cannot be stopped, but it need not be waited for. */
-export function inTime<T>({ timeoutMs, closed }: Host, { file }: Position, work: Promise<T>): Promise<T> {
+export function inTime<T>(
+  { timeoutMs, closed }: SandboxHost,
+  { file }: Position,
+  work: Promise<T>,
+): Promise<T> {
   const done = new AbortController();
   let timer: NodeJS.Timeout;
   const cutShort = new Promise<never>((_, reject) => {
     const help = 'raise --timeout, and check that it waits for nothing';
     const message = `the migration ran past the limit of ${timeoutMs / 1000} s`;
-    timer = setTimeout(() => reject(new PassingError(message, { position: { file }, help })), timeoutMs);
-    if (closed.aborted) reject(new ClosedError());
-    closed.addEventListener('abort', () => reject(new ClosedError()), { signal: done.signal });
+    timer = setTimeout(() => reject(new TransientError(message, { position: { file }, help })), timeoutMs);
+    if (closed.aborted) reject(new SandboxClosedError());
+    closed.addEventListener('abort', () => reject(new SandboxClosedError()), { signal: done.signal });
   });
   return Promise.race([work, cutShort]).finally(() => {
     clearTimeout(timer);

@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type pg from 'pg';
 import { SandboxError } from '../../core/index.js';
-import { hangUp } from '../server.js';
+import { closeClient } from '../server.js';
 
 const POLL_MS = 50;
 /** A backend ends well within this time after its client has gone. */
@@ -16,7 +16,7 @@ export async function refusePooler(client: pg.Client, connect: () => Promise<pg.
   if ((await readBackendPid(client)) === (client as { processID?: number }).processID) return;
 
   const other = await connect();
-  const pid = await readBackendPid(other).finally(() => hangUp(other));
+  const pid = await readBackendPid(other).finally(() => closeClient(other));
   for (let waited = 0; waited < END_MS; waited += POLL_MS) {
     const { rows } = await client.query(`SELECT FROM pg_catalog.pg_stat_activity WHERE pid = ${pid}`);
     if (rows.length === 0) return;

@@ -1,10 +1,10 @@
 import { AdvisorError } from '../../core/index.js';
 import type { Engine } from '../protocol.js';
-import { serverAddress } from '../server.js';
+import { parseServerAddress } from '../server.js';
 import { startCluster } from './cluster.js';
 import { Snapshot } from './database.js';
 import { startEmbedded } from './embedded.js';
-import { Gate } from './gate.js';
+import { TimingGate } from './gate.js';
 import { connectServer } from './server-engine.js';
 import { Supervisor } from './supervisor.js';
 
@@ -13,7 +13,7 @@ export interface SandboxOptions {
   readonly pgBin?: string;
   readonly timeoutMs?: number;
   readonly signal?: AbortSignal;
-  readonly gate?: Gate;
+  readonly gate?: TimingGate;
 }
 
 /** A throwaway Postgres. */
@@ -29,7 +29,7 @@ export interface Sandbox {
 export async function openSandbox(options: SandboxOptions): Promise<Sandbox> {
   const engine = await startEngine(options);
   const end = new AbortController();
-  const supervisor = new Supervisor(engine.kind, options.gate ?? new Gate(), end.signal, options);
+  const supervisor = new Supervisor(engine.kind, options.gate ?? new TimingGate(), end.signal, options);
   let closing: Promise<void> | undefined;
   const close = async () => {
     end.abort();
@@ -52,7 +52,7 @@ async function startEngine({ server, pgBin, signal }: SandboxOptions): Promise<E
       help: 'keep one of --server and --pg-bin',
     });
   }
-  if (server !== undefined) return connectServer(serverAddress(server), { isShared: true, signal });
+  if (server !== undefined) return connectServer(parseServerAddress(server), { isShared: true, signal });
   if (pgBin === undefined) return startEmbedded();
 
   const cluster = await startCluster(pgBin, signal);

@@ -3,19 +3,26 @@ import { pipeline } from 'node:stream/promises';
 import type pg from 'pg';
 import { from as copyFrom } from 'pg-copy-streams';
 import { AdvisorError } from '../../core/index.js';
-import { encode, message } from '../bridge/messages.js';
-import { GuardedClient, runOn } from '../guard/guarded-client.js';
+import { encodeMessage, wireMessage } from '../bridge/messages.js';
+import { GuardedClient, sqlRunnerFor } from '../guard/guarded-client.js';
 import { GuardedWire } from '../guard/guarded-wire.js';
 import type { GuardedDatabase } from '../guard/shared-catalogs.js';
-import { rethrow, sendRequest, type Connection, type Engine, type Image, type Wire } from '../protocol.js';
-import { Tenancy, type TenancyTerms } from '../schema/tenancy.js';
-import { hangUp } from '../server.js';
+import {
+  rethrowClientError,
+  sendRequest,
+  type Connection,
+  type DatabaseImage,
+  type Engine,
+  type Wire,
+} from '../protocol.js';
+import { ServerRun, type TenancyTerms } from '../schema/tenancy.js';
+import { closeClient } from '../server.js';
 
 const OLDEST_POSTGRES = 15;
 
 /** Works in databases of its own on a running server. */
 export async function connectServer(address: pg.ClientConfig, terms: TenancyTerms): Promise<Engine> {
-  const tenancy = await Tenancy.begin(address, terms);
+  const tenancy = await ServerRun.begin(address, terms);
   await checkVersion(tenancy).catch(async (error: unknown) => {
     await tenancy.end();
     throw error;
@@ -23,11 +30,11 @@ export async function connectServer(address: pg.ClientConfig, terms: TenancyTerm
   return { kind: 'server', empty: imageOf('template0', tenancy), stop: () => tenancy.end() };
 }
 
-async function checkVersion(tenancy: Tenancy): Promise<void> {
+async function checkVersion(tenancy: ServerRun): Promise<void> {
   const client = await tenancy.connect();
   const { rows } = await client
     .query<{ server_version: string }>('SHOW server_version')
-    .finally(() => hangUp(client));
+    .finally(() => closeClient(client));
   const version = rows[0]?.server_version.replace(/ .*/, '') ?? '';
   if (parseInt(version) >= OLDEST_POSTGRES) return;
   throw new AdvisorError(`this is Postgres ${version}, and advisor needs ${OLDEST_POSTGRES} or later`, {
@@ -35,11 +42,11 @@ async function checkVersion(tenancy: Tenancy): Promise<void> {
   });
 }
 
-function imageOf(template: string, tenancy: Tenancy): Image {
+function imageOf(template: string, tenancy: ServerRun): DatabaseImage {
   return { discard: () => tenancy.drop(template), connect: () => connectToCopy(template, tenancy) };
 }
 
-async function connectToCopy(template: string, tenancy: Tenancy): Promise<Connection> {
+async function connectToCopy(template: string, tenancy: ServerRun): Promise<Connection> {
   const database = await tenancy.create(template);
   let client = await tenancy.connect(database);
   const user = client.user ?? '';
@@ -52,10 +59,11 @@ async function connectToCopy(template: string, tenancy: Tenancy): Promise<Connec
       const stream = await takeOver(await tenancy.connect(database), setup);
       return guarded ? new GuardedWire(stream, other, guarded) : plainWire(stream, other);
     },
-    send: (request) => guard?.send(request) ?? sendRequest(client, request).catch(rethrow),
+    send: (request) => guard?.send(request) ?? sendRequest(client, request).catch(rethrowClientError),
     copy: (table, data, options) => {
       const statement = `COPY ${table} FROM STDIN ${options}`;
-      const load = () => pipeline(Readable.from([data]), client.query(copyFrom(statement))).catch(rethrow);
+      const load = () =>
+        pipeline(Readable.from([data]), client.query(copyFrom(statement))).catch(rethrowClientError);
       return guard?.copy(load) ?? load();
     },
     capture: async () => {
@@ -66,12 +74,16 @@ async function connectToCopy(template: string, tenancy: Tenancy): Promise<Connec
       guard = guarded && new GuardedClient(client, guarded);
       return imageOf(copy, tenancy);
     },
-    destroy: () => hangUp(client).then(() => tenancy.drop(database)),
+    destroy: () => closeClient(client).then(() => tenancy.drop(database)),
   };
 }
 
-function guardedDatabase(name: string, user: string, tenancy: Tenancy): GuardedDatabase {
-  return { name, user, fromOutside: (work) => tenancy.inOtherSession((client) => work(runOn(client))) };
+function guardedDatabase(name: string, user: string, tenancy: ServerRun): GuardedDatabase {
+  return {
+    name,
+    user,
+    fromOutside: (work) => tenancy.inOtherSession((client) => work(sqlRunnerFor(client))),
+  };
 }
 
 /** pg has done the logging in, TLS included. From here on its socket is another client's. */
@@ -86,9 +98,9 @@ async function takeOver(client: pg.Client, setup: string): Promise<Duplex> {
 function plainWire(stream: Duplex, other: Writable): Wire {
   stream.pipe(other);
   return {
-    send: (next) => new Promise((sent) => stream.write(encode(next), () => sent())),
+    send: (next) => new Promise((sent) => stream.write(encodeMessage(next), () => sent())),
     close: () => {
-      stream.end(encode(message('X')), () => stream.destroy());
+      stream.end(encodeMessage(wireMessage('X')), () => stream.destroy());
       return Promise.resolve();
     },
   };

@@ -1,8 +1,8 @@
 import { spawn, type ChildProcess, type SpawnOptions } from 'node:child_process';
 import { once } from 'node:events';
-import { claim } from '../cleanup/claims.js';
-import { HAS_GROUPS, signalGroup } from '../cleanup/processes.js';
-import { ClosedError } from '../errors.js';
+import { registerCleanup } from '../cleanup/claims.js';
+import { HAS_PROCESS_GROUPS, signalGroup } from '../cleanup/processes.js';
+import { SandboxClosedError } from '../errors.js';
 
 export interface ProcessResult {
   /** How it ended, unless it succeeded. */
@@ -19,13 +19,17 @@ export interface ProgramOptions extends Pick<SpawnOptions, 'cwd' | 'env' | 'shel
 /** Starts a program that does not outlive this process. `kill` ends it, with all that it has started. */
 export function startProgram(program: string, args: readonly string[], options: ProgramOptions) {
   const { killSignal: signal = 'SIGKILL' } = options;
-  const child = spawn(program, args, { ...options, detached: HAS_GROUPS, stdio: ['ignore', 'pipe', 'pipe'] });
+  const child = spawn(program, args, {
+    ...options,
+    detached: HAS_PROCESS_GROUPS,
+    stdio: ['ignore', 'pipe', 'pipe'],
+  });
   const { pid } = child;
   if (pid === undefined) return { child, kill: () => undefined };
 
-  const release = claim({ kind: 'process', pid, signal });
+  const release = registerCleanup({ kind: 'process', pid, signal });
   child.once('exit', () => {
-    if (HAS_GROUPS) signalGroup(pid, signal);
+    if (HAS_PROCESS_GROUPS) signalGroup(pid, signal);
     release();
   });
   // Once it has ended, its pid may be another's.
@@ -39,7 +43,7 @@ export async function runProgram(
   args: readonly string[],
   options: ProgramOptions,
 ): Promise<ProcessResult> {
-  if (closed?.aborted) throw new ClosedError();
+  if (closed?.aborted) throw new SandboxClosedError();
   const { child, kill } = startProgram(program, args, options);
   const output = { stdout: '', stderr: '' };
   for (const name of ['stdout', 'stderr'] as const) {

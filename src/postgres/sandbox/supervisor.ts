@@ -1,10 +1,10 @@
 import { AdvisorError } from '../../core/index.js';
-import { ClosedError } from '../errors.js';
+import { SandboxClosedError } from '../errors.js';
 import type { Connection, Engine } from '../protocol.js';
-import type { Gate } from './gate.js';
+import type { TimingGate } from './gate.js';
 
 /** Where a sandbox runs, and within what limits. */
-export interface Host {
+export interface SandboxHost {
   readonly engine: Engine['kind'];
   /** Others use the same server, and its roles outlast the run. */
   readonly isShared: boolean;
@@ -19,10 +19,10 @@ export interface Host {
 }
 
 /** With more time, disk or memory, the same statement may succeed. */
-export class PassingError extends AdvisorError {}
+export class TransientError extends AdvisorError {}
 
 /** A statement ran past the time limit. Its database was ended with it. */
-export class TimeoutError extends PassingError {
+export class TimeoutError extends TransientError {
   constructor(timeoutMs: number) {
     super(`a statement ran past the limit of ${timeoutMs / 1000} s`, {
       help: 'raise --timeout, or use a smaller corpus',
@@ -36,7 +36,7 @@ const DEFAULT_TIMEOUT_MS = 600_000;
 const BUILD_MEMORY_BYTES = { server: 2000 * 2 ** 20, embedded: 2 ** 30 };
 
 /** Watches over all the databases of one sandbox. */
-export class Supervisor implements Host {
+export class Supervisor implements SandboxHost {
   readonly open = new Set<Connection>();
   readonly isShared: boolean;
   readonly pgBin: string | undefined;
@@ -47,7 +47,7 @@ export class Supervisor implements Host {
 
   constructor(
     readonly engine: Engine['kind'],
-    readonly gate: Gate,
+    readonly gate: TimingGate,
     readonly closed: AbortSignal,
     private readonly given: {
       readonly server?: string;
@@ -61,7 +61,7 @@ export class Supervisor implements Host {
     this.buildMemoryBytes = BUILD_MEMORY_BYTES[engine];
   }
 
-  allow({ timeoutMs = 0, buildMemoryBytes = 0 }: Parameters<Host['allow']>[0]): void {
+  allow({ timeoutMs = 0, buildMemoryBytes = 0 }: Parameters<SandboxHost['allow']>[0]): void {
     const seconds = Math.min(MAX_TIMEOUT_SECONDS, Math.ceil(timeoutMs / 1000));
     this.timeoutMs = this.given.timeoutMs ?? Math.max(this.timeoutMs, 1000 * seconds);
     if (this.engine === 'server') this.buildMemoryBytes = Math.max(this.buildMemoryBytes, buildMemoryBytes);
@@ -82,7 +82,7 @@ export class Supervisor implements Host {
   /** The same, within the time limit. */
   limited<T>(session: object, step: () => Promise<T>): Promise<T> {
     return this.counted(session, async () => {
-      if (this.closed.aborted) throw new ClosedError();
+      if (this.closed.aborted) throw new SandboxClosedError();
       const { timeoutMs } = this;
       let timer: NodeJS.Timeout | undefined;
       const timeout = new Promise<never>((_, reject) => {

@@ -1,27 +1,27 @@
 import { withFlywayUser, type Migrations, type SchemaPlan } from '../../project/index.js';
 import type { Source } from '../../sql/index.js';
-import { MIGRATION_HELP, noTransactionFix } from '../blame.js';
+import { MIGRATION_HELP, noTransactionErrorHelp } from '../blame.js';
 import { USE_STORED_SEARCH_PATH } from '../catalog/stored-settings.js';
 import type { Database } from '../sandbox/database.js';
 import { isDump } from './dump.js';
 import type { HistoryRecorder, SchemaStep } from './history.js';
 import type { MissingExtensions } from './missing-extensions.js';
 import { makeStandIns, type PerScopeIndexes } from './per-scope.js';
-import type { Roles } from './roles.js';
+import type { SchemaRoles } from './roles.js';
 import { applyScript, type ScriptOptions } from './script.js';
-import { isPlatformExtension, SERVICE_ROLES, SUPABASE } from './supabase.js';
+import { isPlatformExtension, SUPABASE_ROLES, SUPABASE_STAND_INS } from './supabase.js';
 
 /** A schema in the making. */
 export interface Making {
   readonly database: Database;
   readonly history: HistoryRecorder;
-  readonly roles: Roles;
+  readonly roles: SchemaRoles;
   readonly extensions: MissingExtensions;
   readonly perScope: PerScopeIndexes[];
 }
 
 /** Loads the code that a plan will need. Called before the first database opens, that costs no time. */
-export function warmUp(plan: SchemaPlan): void {
+export function preloadMigrationRunner(plan: SchemaPlan): void {
   // A failure is reported where the code is used.
   if (plan.migrations?.layout.id === 'node-pg-migrate') loadRunner().catch(() => undefined);
 }
@@ -30,8 +30,8 @@ export function warmUp(plan: SchemaPlan): void {
 export async function applyFiles(making: Making, plan: SchemaPlan): Promise<void> {
   const { database, history, roles } = making;
   if (plan.supabase) {
-    for (const name of SERVICE_ROLES) await database.query(roles.standIn(name));
-    await applyScript(database, SUPABASE, {
+    for (const name of SUPABASE_ROLES) await database.query(roles.standIn(name));
+    await applyScript(database, SUPABASE_STAND_INS, {
       roles,
       help: 'use a server on which you are a superuser, or none',
     });
@@ -62,11 +62,11 @@ async function applyMigrations(
   const { database } = making;
   const { layout, list } = migrations;
   if (layout.id === 'node-pg-migrate') {
-    const { migrate } = await loadRunner();
-    return migrate(database, migrations, options, (file) => record(making, file, 'migration'));
+    const { applyNodePgMigrations } = await loadRunner();
+    return applyNodePgMigrations(database, migrations, options, (file) => record(making, file, 'migration'));
   }
 
-  const advice = { help: MIGRATION_HELP, fixes: [noTransactionFix(layout)] };
+  const advice = { help: MIGRATION_HELP, fixes: [noTransactionErrorHelp(layout)] };
   for (const { file, up } of list) {
     for (const { sql, transaction } of up) {
       const script = layout.id === 'flyway' ? withFlywayUser(sql, database.user) : sql;

@@ -1,5 +1,5 @@
 // Points the variables that hold a Postgres address at the sandbox, in an environment and in .env files.
-import type { Endpoint } from '../bridge/bridge.js';
+import type { BridgeEndpoint } from '../bridge/bridge.js';
 import { environmentWithoutPg } from '../sandbox/subprocess.js';
 
 const POSTGRES_URL = /\b(jdbc:postgresql:|postgres(?:ql)?(?:\+\w+)?(?=:\/\/))(?:\$\{[^}]*\}|[^\s'"}])*/gi;
@@ -19,7 +19,7 @@ const PARTS = {
 const OVERRIDES_HOST = /^PG(HOSTADDR|SERVICE)$/;
 
 /** Whatever variable the runner reads its database from, it finds the sandbox there. */
-export function commandEnvironment(envFiles: readonly string[], endpoint: Endpoint): NodeJS.ProcessEnv {
+export function commandEnvironment(envFiles: readonly string[], endpoint: BridgeEndpoint): NodeJS.ProcessEnv {
   const env = environmentWithoutPg();
   const defined = envFiles.flatMap((text) => [...text.matchAll(ASSIGNMENT)]);
   for (const [name = '', value = ''] of [
@@ -44,7 +44,7 @@ export function commandEnvironment(envFiles: readonly string[], endpoint: Endpoi
 }
 
 /** The text of a .env file, with the sandbox in place of each Postgres address. */
-export function redirectEnvFile(text: string, endpoint: Endpoint): string {
+export function redirectEnvFile(text: string, endpoint: BridgeEndpoint): string {
   return text
     .replace(POSTGRES_URL, (_, scheme: string) => sandboxUrl(scheme, endpoint))
     .replace(ASSIGNMENT, (line, start: string, name: string, sign: string, value: string) => {
@@ -55,7 +55,7 @@ export function redirectEnvFile(text: string, endpoint: Endpoint): string {
 }
 
 /** The sandbox's value for a variable. Undefined if it holds no Postgres address, nor a part of one. */
-function redirect(name: string, value: string, endpoint: Endpoint): string | undefined {
+function redirect(name: string, value: string, endpoint: BridgeEndpoint): string | undefined {
   const endsIn = (endings: string) => new RegExp(`${DATABASE}(?:${endings})$`, 'i').test(name);
   // A URL that is worked out when the file is read is known only by its name.
   const isHidden = CONNECTION_STRING.test(value) || (endsIn('URL|URI|DSN') && /^["']?[$`]/.test(value));
@@ -69,14 +69,14 @@ function redirect(name: string, value: string, endpoint: Endpoint): string | und
   );
 }
 
-function redirectUrl(value: string, endpoint: Endpoint): string | undefined {
+function redirectUrl(value: string, endpoint: BridgeEndpoint): string | undefined {
   const [match] = value.matchAll(POSTGRES_URL);
   return match?.[1] !== undefined && /^["']?$/.test(value.slice(0, match.index))
     ? sandboxUrl(match[1], endpoint)
     : undefined;
 }
 
-function sandboxUrl(scheme: string, { host, port, user, password, database }: Endpoint): string {
+function sandboxUrl(scheme: string, { host, port, user, password, database }: BridgeEndpoint): string {
   return /^jdbc:/i.test(scheme)
     ? `jdbc:postgresql://${host}:${port}/${database}?password=${password}`
     : `${scheme}://${encodeURIComponent(user)}:${password}@${host}:${port}/${database}`;

@@ -5,8 +5,8 @@ import { cp, mkdir, readdir, readFile, readlink, realpath, stat, symlink, writeF
 import { basename, dirname, isAbsolute, join, parse, relative, resolve, sep } from 'node:path';
 import pLimit from 'p-limit';
 import { AdvisorError, messageOf, minBy } from '../../core/index.js';
-import type { Endpoint } from '../bridge/bridge.js';
-import { makeScratch, TEMP_HELP } from '../cleanup/scratch.js';
+import type { BridgeEndpoint } from '../bridge/bridge.js';
+import { makeTempFolder, TEMP_FOLDER_HELP } from '../cleanup/scratch.js';
 import { commandEnvironment, redirectEnvFile } from './command-environment.js';
 
 export interface CommandFolder {
@@ -39,7 +39,7 @@ const FILES_AT_ONCE = 16;
 /** Runs `work` with a folder and an environment in which every Postgres address that can be found is the sandbox's. */
 export async function inCommandFolder<T>(
   { folder, line }: { readonly folder: string; readonly line: string },
-  endpoint: Endpoint,
+  endpoint: BridgeEndpoint,
   work: (place: CommandFolder) => Promise<T>,
 ): Promise<T> {
   const cwd = await realpath(folder);
@@ -54,7 +54,7 @@ export async function inCommandFolder<T>(
   const env = commandEnvironment(inUse, endpoint);
   if (envFiles.size === 0) return work({ cwd: folder, env });
 
-  const scratch = makeScratch();
+  const scratch = makeTempFolder();
   // The copy repeats the whole path, so that a relative path leads to the same file however far up it goes.
   const copyOf = (path: string) => join(scratch.path, 'copy', relative(parse(path).root, path));
   const limit = pLimit(FILES_AT_ONCE);
@@ -71,7 +71,7 @@ export async function inCommandFolder<T>(
     } catch (error) {
       limit.clearQueue();
       throw new AdvisorError(`the project could not be copied for schema.command: ${messageOf(error)}`, {
-        help: TEMP_HELP,
+        help: TEMP_FOLDER_HELP,
       });
     }
     // uv would otherwise point the linked environment's packages at the copy.

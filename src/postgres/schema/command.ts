@@ -1,13 +1,13 @@
 import { stripVTControlCharacters } from 'node:util';
 import { withoutPasswords } from '../../core/index.js';
 import type { SchemaPlan } from '../../project/index.js';
-import { knownFix } from '../blame.js';
+import { helpForMessage } from '../blame.js';
 import { openBridge } from '../bridge/bridge.js';
 import { OUTSIDE_THE_SANDBOX } from '../guard/guard.js';
 import type { Database } from '../sandbox/database.js';
 import { runProgram, type ProcessResult } from '../sandbox/subprocess.js';
 import { inCommandFolder } from './command-folder.js';
-import { confine, type ScriptContext } from './confine.js';
+import { confineStatement, type ScriptContext } from './confine.js';
 import { confineText } from './do-block.js';
 import { USE_A_PRIVATE_SERVER } from './plpgsql.js';
 
@@ -15,7 +15,7 @@ const SHOWN_LINES = 20;
 const MAX_LINE = 300;
 
 /** Lets the project's own runner apply the schema. */
-export async function runCommand(
+export async function runSchemaCommand(
   database: Database,
   plan: SchemaPlan,
   context: ScriptContext,
@@ -24,7 +24,7 @@ export async function runCommand(
   const refuse = (message: string, help: string) => plan.configError(['schema', 'command'], message, help);
   const bridge = await openBridge(database, (text) =>
     confineText({ file: 'schema.command', text, generated: true }, (source, node) =>
-      confine(source, node, database, context),
+      confineStatement(source, node, database, context),
     ),
   );
   const { line } = plan.command;
@@ -65,7 +65,7 @@ function helpFor({ failure = '', stdout, stderr }: ProcessResult): string {
   if (failure.startsWith('ran past')) return 'raise --timeout, and check that it waits for nothing';
   if ((stdout + stderr).includes(OUTSIDE_THE_SANDBOX)) return USE_A_PRIVATE_SERVER;
   return (
-    knownFix(stdout + stderr) ??
+    helpForMessage(stdout + stderr) ??
     'check that it applies to an empty database, run from the folder of the config'
   );
 }

@@ -2,9 +2,9 @@ import type { Node } from 'libpg-query';
 import { at } from '../../core/index.js';
 import {
   applyEdits,
+  changesSharedObject,
   identifier,
   labelsSharedObject,
-  reachesOutside,
   tokenize,
   type Source,
 } from '../../sql/index.js';
@@ -13,11 +13,11 @@ import { confineBlock, confineProcedure } from './do-block.js';
 import type { MissingExtensions } from './missing-extensions.js';
 import { block, NOTHING, raise } from './plpgsql.js';
 import { confineRoles } from './role-statements.js';
-import type { Roles } from './roles.js';
+import type { SchemaRoles } from './roles.js';
 
 /** What is remembered from one statement to the next. */
 export interface ScriptContext {
-  readonly roles: Roles;
+  readonly roles: SchemaRoles;
   /** Only a schema may go without an extension. A candidate or a seed script that asks for one needs it. */
   readonly extensions?: MissingExtensions;
 }
@@ -33,16 +33,22 @@ const REFUSAL = block(
  * The SQL to run for one of the user's statements, so that it applies to the sandbox and can be repeated.
  * What this cannot read, such as dynamic SQL, is stopped on a shared server by the guard.
  */
-export function confine(source: Source, node: Node, database: Database, context: ScriptContext): string {
+export function confineStatement(
+  source: Source,
+  node: Node,
+  database: Database,
+  context: ScriptContext,
+): string {
   const { roles, extensions } = context;
   roles.declared.record(node);
   const { name } = database;
   if ('CreatedbStmt' in node && node.CreatedbStmt.dbname === name) return NOTHING;
-  if (reachesOutside(node)) return REFUSAL;
+  if (changesSharedObject(node)) return REFUSAL;
   if (labelsSharedObject(node) || extensions?.leavesOut(node)) return NOTHING;
   if (resetsAuthorization(node)) return database.resetAuthorization;
   if ('DoStmt' in node) {
-    const confineInner = (inner: Source, innerNode: Node) => confine(inner, innerNode, database, context);
+    const confineInner = (inner: Source, innerNode: Node) =>
+      confineStatement(inner, innerNode, database, context);
     return roles.declared.withDeclaredLogins(confineBlock(source, node.DoStmt, confineInner, roles.isShared));
   }
   if (roles.isShared && 'CreateFunctionStmt' in node && node.CreateFunctionStmt.is_procedure) {

@@ -1,5 +1,5 @@
 import type { Node } from 'libpg-query';
-import { editSource, reachesOutside, type PsqlStatement, type Source } from '../../sql/index.js';
+import { changesSharedObject, editSource, type PsqlStatement, type Source } from '../../sql/index.js';
 
 /** Rails and Supabase strip the heading, but keep the line that empties the search path. */
 const SIGNS =
@@ -26,7 +26,7 @@ function concernsItsServer(node: Node): boolean {
   if ('VariableSetStmt' in node) return NEEDLESS_SETTING.test(node.VariableSetStmt.name ?? '');
   if ('AlterOwnerStmt' in node) return node.AlterOwnerStmt.objectType === 'OBJECT_SUBSCRIPTION';
   // A security label needs its provider's library, and a user mapping holds another server's password.
-  return reachesOutside(node) || 'SecLabelStmt' in node || 'CreateUserMappingStmt' in node;
+  return changesSharedObject(node) || 'SecLabelStmt' in node || 'CreateUserMappingStmt' in node;
 }
 
 /** Some dumps create the schema public, which every database already has. */

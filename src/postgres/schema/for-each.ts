@@ -1,26 +1,26 @@
 import { integer } from '../../core/index.js';
 import type { Ddl, ForEach } from '../../project/index.js';
 import { applyEdits, errorAt, identifier, literal, type Source } from '../../sql/index.js';
-import { blame } from '../blame.js';
+import { rethrowAtSource } from '../blame.js';
 import { liveValues } from '../mask/boundary.js';
-import type { Database } from '../sandbox/database.js';
+import type { Session } from '../session.js';
 
 /** Each index costs every query a lock and planning time, and near 6,000 the lock table runs out. */
 export const MAX_SCOPES = 2000;
 
-export type RepeatedDdl = Ddl & { readonly forEach: ForEach };
+export type ForEachDdl = Ddl & { readonly forEach: ForEach };
 
 /** One value for each column of a for-each. */
 export type ScopeValues = readonly string[];
 
-export function isRepeated(ddl: Ddl): ddl is RepeatedDdl {
+export function hasForEach(ddl: Ddl): ddl is ForEachDdl {
   return ddl.forEach !== undefined;
 }
 
 /** The scopes that are large enough for a for-each statement, largest first. */
-export async function findScopes(
-  database: Database,
-  { source, forEach }: RepeatedDdl,
+export async function readForEachScopes(
+  database: Session,
+  { source, forEach }: ForEachDdl,
   table: string,
 ): Promise<ScopeValues[]> {
   const columns = forEach.columns.map(identifier).join(', ');
@@ -29,7 +29,7 @@ export async function findScopes(
     GROUP BY ${columns} HAVING count(*) >= ${forEach.minRows} ORDER BY count(*) DESC, ${columns} LIMIT ${most}`;
   const { rows } = await database
     .queryText({ text })
-    .catch(blame(source, 'for-each takes columns of the indexed table', null));
+    .catch(rethrowAtSource(source, 'for-each takes columns of the indexed table', null));
   if (rows.length > MAX_SCOPES) {
     const message = `for-each found more than the limit of ${integer(MAX_SCOPES)} scopes`;
     throw errorAt(source, 0, message, 'raise min-rows');
@@ -40,7 +40,7 @@ export async function findScopes(
 }
 
 /** The statement for one scope. */
-export function forScope({ source, forEach, variables }: RepeatedDdl, values: ScopeValues): Source {
+export function statementForScope({ source, forEach, variables }: ForEachDdl, values: ScopeValues): Source {
   const edits = variables.map((variable) => {
     const value = values[forEach.columns.indexOf(variable.column)] ?? '';
     // The space keeps an E'...' literal apart from a word before it.

@@ -1,5 +1,5 @@
 import type { Source } from '../../sql/index.js';
-import type { Database } from '../sandbox/database.js';
+import type { Session } from '../session.js';
 
 /** One step in the making of a schema. */
 export interface SchemaStep {
@@ -26,7 +26,7 @@ export interface IndexRecord {
   readonly blocking: boolean;
 }
 
-export interface History {
+export interface SchemaHistory {
   /** The step that made each table and index, by OID. */
   readonly madeIn: ReadonlyMap<number, SchemaStep>;
   /** Every index that there has been, oldest first. */
@@ -57,7 +57,7 @@ const NEW_INDEXES = `
   WHERE c.oid = ANY ($1) AND t.relkind <> 't' ORDER BY c.oid`;
 
 /** Watches the catalog between steps, since an index can come and go inside a DO block or with its column. */
-export class HistoryRecorder implements History {
+export class HistoryRecorder implements SchemaHistory {
   readonly madeIn = new Map<number, SchemaStep>();
   readonly indexes: (IndexRecord & { droppedIn?: SchemaStep })[] = [];
   readonly rebuilds: Rebuild[] = [];
@@ -65,7 +65,7 @@ export class HistoryRecorder implements History {
   private files = new Map<number, number>();
 
   /** Call it after each step. `known` is what the catalog would tell wrongly of the new indexes. */
-  async record(database: Database, step: SchemaStep, known: Partial<IndexRecord> = {}): Promise<void> {
+  async record(database: Session, step: SchemaStep, known: Partial<IndexRecord> = {}): Promise<void> {
     const relations = await database.query<{ oid: number; file: number }>(RELATIONS);
     const [former, present] = [this.files, new Map(relations.map(({ oid, file }) => [oid, file]))];
     this.files = present;

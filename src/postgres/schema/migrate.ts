@@ -7,7 +7,13 @@ import type pg from 'pg';
 import { AdvisorError, attempt, escapeRegExp, messageOf } from '../../core/index.js';
 import { MIGRATION_EXTENSIONS, type Migration, type Migrations } from '../../project/index.js';
 import { parseScript, sliceSource, textOf, type Source } from '../../sql/index.js';
-import { blame, causeOf, fixFor, MIGRATION_HELP, noTransactionFix } from '../blame.js';
+import {
+  describePostgresError,
+  helpForError,
+  MIGRATION_HELP,
+  noTransactionErrorHelp,
+  rethrowAtSource,
+} from '../blame.js';
 import { PostgresError, type QueryReply } from '../protocol.js';
 import type { Database } from '../sandbox/database.js';
 import { inTime } from '../sandbox/in-time.js';
@@ -23,14 +29,14 @@ type Action = (pgm: MigrationBuilder, done?: () => void) => unknown;
  * Applies migrations with node-pg-migrate's own runner, each in its own transaction.
  * `afterEach` runs once each has applied.
  */
-export async function migrate(
+export async function applyNodePgMigrations(
   database: Database,
   migrations: Migrations,
   context: ScriptContext,
   afterEach: (file: Source) => Promise<void>,
 ): Promise<void> {
   const files = migrations.list.map(({ file }) => file);
-  const fixes = [noTransactionFix(migrations.layout)];
+  const fixes = [noTransactionErrorHelp(migrations.layout)];
   let current: MigrationFile | undefined;
   let applied: MigrationFile | undefined;
   let searchFrom = 0;
@@ -68,7 +74,7 @@ export async function migrate(
       const own = locate(current, textOf(whole, statement), searchFrom);
       searchFrom = Math.max(searchFrom, current.text.indexOf(own.text, searchFrom) + 1);
       reply = await runStatement(database, own, statement.node, context).catch(
-        blame(own, MIGRATION_HELP, '', fixes),
+        rethrowAtSource(own, MIGRATION_HELP, '', fixes),
       );
     }
     return reply ?? { rows: [], rowCount: 0 };
@@ -121,7 +127,10 @@ function explain(thrown: unknown, { file, path }: MigrationFile): AdvisorError {
   const error = thrown instanceof Error && thrown.cause instanceof Error ? thrown.cause : thrown;
   if (error instanceof AdvisorError) return error;
   if (error instanceof PostgresError) {
-    return new AdvisorError(causeOf(error), { position: { file }, help: fixFor(error) ?? MIGRATION_HELP });
+    return new AdvisorError(describePostgresError(error), {
+      position: { file },
+      help: helpForError(error) ?? MIGRATION_HELP,
+    });
   }
 
   const line = new RegExp(`${escapeRegExp(basename(path))}:(\\d+)`).exec(

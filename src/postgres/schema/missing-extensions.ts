@@ -3,7 +3,7 @@
 import type { Node } from 'libpg-query';
 import { count, list, VECTOR_TYPES, type AdvisorError } from '../../core/index.js';
 import { errorAt, findNodes, namesOf, tokenize, type Source } from '../../sql/index.js';
-import { causeOf, knownFix } from '../blame.js';
+import { describePostgresError, helpForMessage } from '../blame.js';
 import { USER_SCHEMA } from '../catalog/tables.js';
 import { PostgresError } from '../protocol.js';
 import type { Database } from '../sandbox/database.js';
@@ -72,7 +72,7 @@ export class MissingExtensions {
       return result;
     } catch (error) {
       if (!(error instanceof PostgresError) || !UNDEFINED.includes(error.code ?? '')) throw error;
-      if (knownFix(error.message) !== undefined) throw error;
+      if (helpForMessage(error.message) !== undefined) throw error;
       if (inTransaction) await database.query('ROLLBACK TO advisor_attempt; RELEASE advisor_attempt');
       const statement = { source, node, error };
       if (await this.changesWhatExists(statement)) throw this.refusal(statement);
@@ -119,7 +119,7 @@ export class MissingExtensions {
 
   private refusal({ source, error }: LeftOut): AdvisorError {
     const names = list([...this.names]);
-    const message = `${causeOf(error)}: the sandbox does not have ${names}, and a search may depend on this statement`;
+    const message = `${describePostgresError(error)}: the sandbox does not have ${names}, and a search may depend on this statement`;
     return errorAt(source, 0, message, `use --server or --pg-bin with a Postgres that has ${names}`);
   }
 }

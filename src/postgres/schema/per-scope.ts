@@ -3,21 +3,28 @@
 // gets the real ones once it has rows.
 import { at } from '../../core/index.js';
 import { readCandidate } from '../../project/index.js';
-import { applyEdits, identifier, madeAt, memberName, tokenize, type Source } from '../../sql/index.js';
-import { blame } from '../blame.js';
-import { sampleValue } from '../catalog/sample-value.js';
+import {
+  applyEdits,
+  identifier,
+  memberName,
+  syntheticSource,
+  tokenize,
+  type Source,
+} from '../../sql/index.js';
+import { rethrowAtSource } from '../blame.js';
+import { readSampleValue } from '../catalog/sample-value.js';
 import type { Database } from '../sandbox/database.js';
 import {
-  findScopes,
-  forScope,
+  hasForEach,
   indexedTable,
-  isRepeated,
-  type RepeatedDdl,
+  readForEachScopes,
+  statementForScope,
+  type ForEachDdl,
   type ScopeValues,
 } from './for-each.js';
 
 export interface PerScopeIndexes {
-  readonly ddl: RepeatedDdl;
+  readonly ddl: ForEachDdl;
   /** The name of the stand-in. */
   readonly standIn: string;
 }
@@ -29,12 +36,16 @@ const HELP = 'restore the comment as advisor generate wrote it';
 export async function makeStandIns(database: Database, file: Source): Promise<PerScopeIndexes[]> {
   const made = [];
   for (const { 1: directive = '', 2: statement = '', index } of file.text.matchAll(DECLARATION)) {
-    const declared = readCandidate(file.file, madeAt(file, index, `-- ${directive}\n${statement}`), []);
-    for (const ddl of declared.ddl.filter(isRepeated)) {
+    const declared = readCandidate(
+      file.file,
+      syntheticSource(file, index, `-- ${directive}\n${statement}`),
+      [],
+    );
+    for (const ddl of declared.ddl.filter(hasForEach)) {
       const values = [];
       for (const column of ddl.forEach.columns) {
-        const sample = sampleValue(database, indexedTable(ddl) ?? '', identifier(column));
-        values.push((await sample.catch(blame(ddl.source, HELP, null))) ?? '');
+        const sample = readSampleValue(database, indexedTable(ddl) ?? '', identifier(column));
+        values.push((await sample.catch(rethrowAtSource(ddl.source, HELP, null))) ?? '');
       }
       await build(database, ddl, values);
       made.push({ ddl, standIn: nameFor(ddl, values) });
@@ -44,26 +55,29 @@ export async function makeStandIns(database: Database, file: Source): Promise<Pe
 }
 
 /** Builds what the migrations would have built on these rows, and returns the time that it took. */
-export async function buildPerScope(database: Database, sets: readonly PerScopeIndexes[]): Promise<number> {
+export async function buildPerScopeIndexes(
+  database: Database,
+  sets: readonly PerScopeIndexes[],
+): Promise<number> {
   let elapsedMs = 0;
   for (const { ddl } of sets) {
-    for (const values of await findScopes(database, ddl, indexedTable(ddl) ?? '')) {
+    for (const values of await readForEachScopes(database, ddl, indexedTable(ddl) ?? '')) {
       elapsedMs += await build(database, ddl, values);
     }
   }
   return elapsedMs;
 }
 
-async function build(database: Database, ddl: RepeatedDdl, values: ScopeValues): Promise<number> {
-  const statement = forScope(ddl, values);
+async function build(database: Database, ddl: ForEachDdl, values: ScopeValues): Promise<number> {
+  const statement = statementForScope(ddl, values);
   const { tokens } = tokenize(statement);
   const name = at(tokens, tokens.findIndex(({ keyword }) => keyword === 'INDEX') + 1);
   const text = applyEdits(statement.text, [
     { ...name, text: `IF NOT EXISTS ${identifier(nameFor(ddl, values))}` },
   ]);
-  return (await database.send({ text }).catch(blame(ddl.source, HELP, null))).elapsedMs;
+  return (await database.send({ text }).catch(rethrowAtSource(ddl.source, HELP, null))).elapsedMs;
 }
 
-function nameFor({ node }: RepeatedDdl, values: ScopeValues): string {
+function nameFor({ node }: ForEachDdl, values: ScopeValues): string {
   return memberName(('IndexStmt' in node && node.IndexStmt.idxname) || '', values);
 }

@@ -1,8 +1,8 @@
 import type { GrantRoleStmt, Node, RoleSpec } from 'libpg-query';
 import { findNodes, identifier, literal, type Source } from '../../sql/index.js';
-import { IS_OURS } from '../cleanup/roles.js';
+import { IS_ADVISOR_ROLE } from '../cleanup/roles.js';
 import { block, NOTHING, unlessDone } from './plpgsql.js';
-import { DEFAULT_ATTRIBUTES, type Attributes, type Roles } from './roles.js';
+import { DEFAULT_ATTRIBUTES, type Attributes, type SchemaRoles } from './roles.js';
 
 interface Membership {
   readonly groups: readonly RoleSpec[];
@@ -13,7 +13,7 @@ interface Membership {
 }
 
 /** The repeatable and harmless form of a statement about roles. Undefined where it can run as it is. */
-export function confineRoles(source: Source, node: Node, roles: Roles): string | undefined {
+export function confineRoles(source: Source, node: Node, roles: SchemaRoles): string | undefined {
   if ('CreateRoleStmt' in node) {
     const { role: rolename = '', options = [] } = node.CreateRoleStmt;
     const members = [...listed(options, 'rolemembers'), ...listed(options, 'adminmembers')];
@@ -32,7 +32,7 @@ export function confineRoles(source: Source, node: Node, roles: Roles): string |
   return undefined;
 }
 
-function change(roles: Roles, { groups, members, isGrant, options = '' }: Membership): string {
+function change(roles: SchemaRoles, { groups, members, isGrant, options = '' }: Membership): string {
   const statements = [];
   for (const group of groups) {
     for (const member of members) {
@@ -49,7 +49,8 @@ function change(roles: Roles, { groups, members, isGrant, options = '' }: Member
 /** Leaves out a change that is in place already. The role that advisor connects as never leaves one of advisor's. */
 function unlessInPlace(sql: string, group: RoleSpec, member: RoleSpec, isGrant: boolean): string {
   const [groupName, memberName] = [nameOf(group), nameOf(member)];
-  const isOurs = (name: string) => `EXISTS (SELECT FROM pg_roles WHERE rolname = ${name} AND ${IS_OURS})`;
+  const isOurs = (name: string) =>
+    `EXISTS (SELECT FROM pg_roles WHERE rolname = ${name} AND ${IS_ADVISOR_ROLE})`;
   return `IF ${isOurs(memberName)} THEN ${unlessDone(sql)}
     ELSIF ${memberName} = session_user AND ${isOurs(groupName)} THEN ${isGrant ? unlessDone(sql) : ''}
     ELSIF pg_has_role(${memberName}, ${groupName}, 'MEMBER') <> ${String(isGrant)} THEN ${sql}

@@ -1,7 +1,7 @@
 // Roles belong to the whole server. So a role is made only if it is missing, can never log in, and is
 // marked as advisor's. On a shared server it is never a superuser, and the last run to use it drops it.
 import { identifier, literal, type Source } from '../../sql/index.js';
-import { IS_OURS, ROLE_MARK } from '../cleanup/roles.js';
+import { IS_ADVISOR_ROLE, ROLE_COMMENT } from '../cleanup/roles.js';
 import { DeclaredRoles } from './declared-roles.js';
 import { block, NOTHING, unlessDone } from './plpgsql.js';
 
@@ -19,7 +19,7 @@ export interface WantedRole {
 }
 
 /** What a schema asks of its roles. The methods return the SQL to run in the place of the user's. */
-export class Roles {
+export class SchemaRoles {
   /** On a shared server, changes wait for `settleRoles`, so that no run takes a role back through its history. */
   readonly wanted = new Map<string, WantedRole>();
   readonly memberships: { readonly group: string; readonly member: string }[] = [];
@@ -76,9 +76,9 @@ export function adoptRole(name: string): string {
     (attribute) => `IF made.rol${attribute} THEN ALTER ROLE ${role} NO${attribute}; END IF;`,
   );
   return `DO ${literal(`DECLARE made record; BEGIN
-    SELECT *, ${IS_OURS} AS is_ours INTO made FROM pg_catalog.pg_roles WHERE rolname = ${literal(name)};
+    SELECT *, ${IS_ADVISOR_ROLE} AS is_ours INTO made FROM pg_catalog.pg_roles WHERE rolname = ${literal(name)};
     IF NOT made.is_ours THEN
-      ALTER ROLE ${role} NOLOGIN PASSWORD NULL; COMMENT ON ROLE ${role} IS ${literal(ROLE_MARK)};
+      ALTER ROLE ${role} NOLOGIN PASSWORD NULL; COMMENT ON ROLE ${role} IS ${literal(ROLE_COMMENT)};
     END IF;
     IF made.rolsuper THEN
       ALTER ROLE ${role} ${keywordsOf(withoutSuperuser({ superuser: true }))}; GRANT ${ALL_DATA.join()} TO ${role};
@@ -91,7 +91,7 @@ export function adoptRole(name: string): string {
 function createIfMissing(name: string, attributes: Partial<Attributes>): string {
   const role = identifier(name);
   // Without being a member, only a superuser could act as the role or give it a table.
-  const create = `CREATE ROLE ${role} ${keywordsOf(attributes)}; COMMENT ON ROLE ${role} IS ${literal(ROLE_MARK)};
+  const create = `CREATE ROLE ${role} ${keywordsOf(attributes)}; COMMENT ON ROLE ${role} IS ${literal(ROLE_COMMENT)};
     IF current_setting('is_superuser') = 'off' THEN GRANT ${role} TO SESSION_USER; END IF;`;
   return `IF NOT EXISTS (SELECT FROM pg_roles WHERE rolname = ${literal(name)}) THEN ${unlessDone(create)} END IF;`;
 }

@@ -4,18 +4,18 @@ import { isDeclared, type Catalog, type Index } from '../../sql/index.js';
 import { readCatalog } from '../catalog/catalog.js';
 import { readLogins, type RoleLogin } from '../catalog/logins.js';
 import { readScanSettings } from '../catalog/scan-settings.js';
-import { readStoredSettings, weakestFirst, type StoredSetting } from '../catalog/stored-settings.js';
+import { readStoredSettings, sortWeakestFirst, type StoredSetting } from '../catalog/stored-settings.js';
 import { copyLiveSchema } from '../live/copy.js';
 import type { ServerSetting } from '../live/inspect.js';
 import { loadPgvector } from '../query/session.js';
 import type { Database } from '../sandbox/database.js';
 import type { Session } from '../session.js';
 import { applyFiles, applyScripts, type Making } from './apply-files.js';
-import { runCommand } from './command.js';
-import { HistoryRecorder, type History, type IndexRecord } from './history.js';
+import { runSchemaCommand } from './command.js';
+import { HistoryRecorder, type IndexRecord, type SchemaHistory } from './history.js';
 import { MissingExtensions } from './missing-extensions.js';
 import type { PerScopeIndexes } from './per-scope.js';
-import { beginRoles, settleRoles } from './settle-roles.js';
+import { beginRoleChanges, finishRoleChanges } from './settle-roles.js';
 
 /** What the project's migrations leave behind. */
 export interface Schema {
@@ -28,7 +28,7 @@ export interface Schema {
   readonly canQuantize: boolean;
   /** IVFFlat indexes created together with their table: in production too, they were built without rows. */
   readonly builtEmpty: ReadonlySet<number>;
-  readonly history: History;
+  readonly history: SchemaHistory;
   /** Sets of indexes that a migration builds for whichever scopes it finds. */
   readonly perScope: readonly PerScopeIndexes[];
   /** INVALID indexes of a live schema, which its copy leaves out. */
@@ -43,17 +43,17 @@ export interface Schema {
 }
 
 export async function applySchema(database: Database, plan: SchemaPlan): Promise<Schema> {
-  const [history, roles] = [new HistoryRecorder(), await beginRoles(database)];
+  const [history, roles] = [new HistoryRecorder(), await beginRoleChanges(database)];
   const extensions = await MissingExtensions.read(database);
   const making: Making = { database, history, roles, extensions, perScope: [] };
   await applyFiles(making, plan);
-  await runCommand(database, plan, making);
+  await runSchemaCommand(database, plan, making);
   const live = await copyLiveSchema(database, plan, making);
   await database.resetSession();
   if (plan.command ?? plan.database) await history.record(database, { kind: 'dump' });
   await applyScripts(making, plan, plan.after);
   await database.resetSession();
-  await settleRoles(database, roles);
+  await finishRoleChanges(database, roles);
   await extensions.refuseIfSearched();
 
   const [extension] = await database.query<{ schema: string; canQuantize: boolean }>(
@@ -96,14 +96,14 @@ export async function applySchema(database: Database, plan: SchemaPlan): Promise
     perScope: making.perScope.filter(({ standIn }) => catalog.indexes.some(({ name }) => name === standIn)),
     caveats: extensions.caveats,
     leftOut: live?.invalidIndexes ?? [],
-    storedSettings: weakestFirst([...storedSettings, ...(live?.settings ?? [])]),
+    storedSettings: sortWeakestFirst([...storedSettings, ...(live?.settings ?? [])]),
     serverSettings: live?.serverSettings ?? [],
     logins: uniqueBy([...(live?.logins ?? []), ...logins], ({ name }) => name),
   };
 }
 
 /** The indexes that stand for a migration's per-scope ones while there are no rows. */
-export function standIns({ catalog, perScope }: Schema): Index[] {
+export function standInIndexes({ catalog, perScope }: Schema): Index[] {
   return catalog.indexes.filter(({ name }) => perScope.some(({ standIn }) => standIn === name));
 }
 

@@ -2,20 +2,20 @@ import type { Node } from 'libpg-query';
 import type { Transaction } from '../../project/index.js';
 import {
   errorAt,
-  madeAt,
   readPsql,
   rolesNamedIn,
+  syntheticSource,
   tokenize,
   type PsqlStatement,
   type Source,
 } from '../../sql/index.js';
-import { blame, type ErrorHelp } from '../blame.js';
+import { rethrowAtSource, type ErrorHelp } from '../blame.js';
 import { PostgresError, type QueryReply } from '../protocol.js';
 import type { Database } from '../sandbox/database.js';
-import { confine, type ScriptContext } from './confine.js';
+import { confineStatement, type ScriptContext } from './confine.js';
 import { isDump, restorable } from './dump.js';
-import { Roles } from './roles.js';
-import { beginRoles, settleRoles } from './settle-roles.js';
+import { SchemaRoles } from './roles.js';
+import { beginRoleChanges, finishRoleChanges } from './settle-roles.js';
 import { needsTransaction } from './transactions.js';
 
 export interface ScriptOptions extends ScriptContext {
@@ -30,9 +30,9 @@ const NO_REPLY: QueryReply = { columns: [], rows: [], rowCount: 0, notices: [], 
 
 /** Runs a user's SQL file that is no part of the schema. */
 export async function runScript(database: Database, source: Source): Promise<void> {
-  const roles = await beginRoles(database);
+  const roles = await beginRoleChanges(database);
   await applyScript(database, source, { roles });
-  await settleRoles(database, roles);
+  await finishRoleChanges(database, roles);
 }
 
 /** Runs SQL one statement at a time, as psql does, so that a failure has a line. */
@@ -44,7 +44,7 @@ export async function applyScript(database: Database, file: Source, options: Scr
     fixes,
   } = options;
   const statements = statementsOf(file).filter(({ node }) => !options.skips?.(node));
-  const failure = (source: Source) => blame(source, help, '', fixes);
+  const failure = (source: Source) => rethrowAtSource(source, help, '', fixes);
   if (isDump(file)) await makeStandIns(database, statements, roles).catch(failure(file));
 
   const wrapped = needsTransaction(transaction, statements);
@@ -52,10 +52,13 @@ export async function applyScript(database: Database, file: Source, options: Scr
   for (const { source, node, rows, yields } of statements) {
     if (yields) {
       const made = await database
-        .queryText({ text: confine(source, node, database, options) })
+        .queryText({ text: confineStatement(source, node, database, options) })
         .catch(failure(source));
       for (const text of made.rows.flat()) {
-        await applyScript(database, madeAt(source, 0, text ?? ''), { ...options, transaction: 'never' });
+        await applyScript(database, syntheticSource(source, 0, text ?? ''), {
+          ...options,
+          transaction: 'never',
+        });
       }
       continue;
     }
@@ -73,13 +76,13 @@ export async function runStatement(
   database: Database,
   source: Source,
   node: Node,
-  context: ScriptContext = { roles: new Roles(database.host.isShared) },
+  context: ScriptContext = { roles: new SchemaRoles(database.host.isShared) },
 ): Promise<QueryReply> {
   if ('CopyStmt' in node && !node.CopyStmt.filename) {
     const help = 'use INSERT, or load the rows as a file corpus';
     throw errorAt(source, 0, 'COPY through the client cannot run here', help);
   }
-  const text = confine(source, node, database, context);
+  const text = confineStatement(source, node, database, context);
   const send = () =>
     database.send({ text }).catch((error: unknown) => {
       // A position in rewritten text is none in the user's.
@@ -101,7 +104,7 @@ function statementsOf(file: Source): readonly PsqlStatement[] {
 }
 
 /** A dump names owners and grantees, and creates none of them. */
-async function makeStandIns(database: Database, statements: readonly PsqlStatement[], roles: Roles) {
+async function makeStandIns(database: Database, statements: readonly PsqlStatement[], roles: SchemaRoles) {
   const names = new Set(statements.flatMap(({ node }) => rolesNamedIn(node)));
   for (const name of names) await database.query(roles.standIn(name));
 }

@@ -1,10 +1,10 @@
 import { AdvisorError } from '../../core/index.js';
 import { identifier, positionAt } from '../../sql/index.js';
-import { IS_OURS, KEEP_ROLES, RELEASE_ROLES } from '../cleanup/roles.js';
+import { ALLOW_ROLE_CLEANUP, BLOCK_ROLE_CLEANUP, IS_ADVISOR_ROLE } from '../cleanup/roles.js';
 import { PostgresError } from '../protocol.js';
 import type { Database } from '../sandbox/database.js';
 import { block, unlessDone, USE_A_PRIVATE_SERVER } from './plpgsql.js';
-import { ALL_DATA, keywordsOf, pinRole, Roles, withoutSuperuser, type Attributes } from './roles.js';
+import { ALL_DATA, keywordsOf, pinRole, SchemaRoles, withoutSuperuser, type Attributes } from './roles.js';
 
 interface FoundRole {
   readonly name: string;
@@ -18,28 +18,28 @@ interface FoundRole {
 const FOUND_ROLES = `
   WITH used AS (SELECT refobjid AS role, datname = current_database() AS here, classid = 'pg_default_acl'::regclass AS is_default
                 FROM pg_shdepend JOIN pg_database d ON d.oid = dbid)
-  SELECT rolname AS name, ${IS_OURS} AS "isOurs",
+  SELECT rolname AS name, ${IS_ADVISOR_ROLE} AS "isOurs",
     json_build_object('superuser', rolsuper, 'bypassrls', rolbypassrls, 'inherit', rolinherit) AS attributes,
     oid IN (SELECT role FROM used WHERE NOT here) AS "isInUse",
     ARRAY(SELECT pg_get_userbyid(roleid)::text FROM pg_auth_members
           WHERE member = pg_roles.oid AND roleid IN (SELECT role FROM used WHERE here AND NOT is_default)) AS groups
   FROM pg_roles WHERE rolname = ANY ($1) AND rolname <> session_user`;
 
-/** Call it before the user's scripts, and `settleRoles` after them. In between, no other run drops a role. */
-export async function beginRoles(database: Database): Promise<Roles> {
+/** Call it before the user's scripts, and `finishRoleChanges` after them. In between, no other run drops a role. */
+export async function beginRoleChanges(database: Database): Promise<SchemaRoles> {
   const { isShared } = database.host;
-  if (isShared) await database.query(KEEP_ROLES);
-  return new Roles(isShared);
+  if (isShared) await database.query(BLOCK_ROLE_CLEANUP);
+  return new SchemaRoles(isShared);
 }
 
 /** Makes each role on a shared server what the schema ended with, or refuses to measure as another role. */
-export async function settleRoles(database: Database, roles: Roles): Promise<void> {
+export async function finishRoleChanges(database: Database, roles: SchemaRoles): Promise<void> {
   if (!roles.isShared) return;
   await applyWanted(database, roles);
-  await database.query(RELEASE_ROLES);
+  await database.query(ALLOW_ROLE_CLEANUP);
 }
 
-async function applyWanted(database: Database, { wanted, memberships }: Roles): Promise<void> {
+async function applyWanted(database: Database, { wanted, memberships }: SchemaRoles): Promise<void> {
   if (wanted.size === 0) return;
   // A script may have ended as one of these roles.
   await database.resetSession();

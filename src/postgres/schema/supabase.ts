@@ -12,7 +12,7 @@ export function isPlatformExtension(node: Node): boolean {
   return names.length > 0 && names.every((name) => PLATFORM_EXTENSION.test(name));
 }
 
-export const SERVICE_ROLES = [
+export const SUPABASE_ROLES = [
   'postgres',
   'authenticator',
   'dashboard_user',
@@ -103,4 +103,8 @@ CREATE FUNCTION cron.unschedule(job_id bigint) RETURNS boolean LANGUAGE sql RETU
 CREATE FUNCTION supabase_functions.http_request() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN RETURN NEW; END';
 `;
 
-export const SUPABASE: Source = { file: 'the stand-ins for Supabase', text: STAND_INS, generated: true };
+export const SUPABASE_STAND_INS: Source = {
+  file: 'the stand-ins for Supabase',
+  text: STAND_INS,
+  generated: true,
+};

@@ -1,21 +1,21 @@
 import type pg from 'pg';
 import { messageOf, SandboxError } from '../../core/index.js';
 import { identifier } from '../../sql/index.js';
-import { claim } from '../cleanup/claims.js';
+import { registerCleanup } from '../cleanup/claims.js';
 import {
+  connectionLimitMarker,
   databasePrefix,
   dropDatabase,
-  markOf,
-  newRun,
-  showAlive,
-  sweepDatabases,
+  dropOrphanedDatabases,
+  newRunId,
+  takeRunLock,
 } from '../cleanup/databases.js';
-import { dropRun } from '../cleanup/drop-run.js';
-import { sweepRoles } from '../cleanup/roles.js';
-import { ClosedError, creationFailure } from '../errors.js';
+import { dropRunDatabases } from '../cleanup/drop-run.js';
+import { dropUnusedRoles } from '../cleanup/roles.js';
+import { creationFailure, SandboxClosedError } from '../errors.js';
 import { Admin } from '../sandbox/admin.js';
 import { refusePooler } from '../sandbox/pooler.js';
-import { hangUp, NO_TIMEOUTS, openClient } from '../server.js';
+import { closeClient, NO_TIMEOUTS, openClient } from '../server.js';
 
 export interface TenancyTerms {
   /** The server outlasts the run. A cluster of the run's own is removed whole, so nothing is swept there. */
@@ -27,8 +27,8 @@ export interface TenancyTerms {
 const HURRIED_CONNECT_MS = 1000;
 
 /** One run's stay on a server: its sessions, and the databases that it makes. */
-export class Tenancy {
-  private readonly run = newRun();
+export class ServerRun {
+  private readonly run = newRunId();
   private readonly clients = new Set<pg.Client>();
   private readonly ending = new AbortController();
   private readonly admin = new Admin(() => this.connectAdmin());
@@ -42,8 +42,8 @@ export class Tenancy {
     private readonly terms: TenancyTerms,
   ) {}
 
-  static async begin(address: pg.ClientConfig, terms: TenancyTerms): Promise<Tenancy> {
-    const tenancy = new Tenancy(address, terms);
+  static async begin(address: pg.ClientConfig, terms: TenancyTerms): Promise<ServerRun> {
+    const tenancy = new ServerRun(address, terms);
     const leave = () => void tenancy.leave();
     terms.signal?.addEventListener('abort', leave);
     try {
@@ -62,7 +62,7 @@ export class Tenancy {
   }
 
   async connect(database = this.address.database): Promise<pg.Client> {
-    if (this.ending.signal.aborted) throw new ClosedError();
+    if (this.ending.signal.aborted) throw new SandboxClosedError();
     const client = await openClient({ ...this.address, database }, this.ending.signal);
     this.clients.add(client.once('end', () => this.clients.delete(client)));
     return client;
@@ -75,16 +75,16 @@ export class Tenancy {
   /** The admin session will not do: it may be waiting for a lock that the caller's transaction holds. */
   async inOtherSession<T>(work: (client: pg.Client) => Promise<T>): Promise<T> {
     const client = await this.connect();
-    return work(client).finally(() => hangUp(client));
+    return work(client).finally(() => closeClient(client));
   }
 
   create(template: string): Promise<string> {
     const name = `${databasePrefix(this.run)}${++this.serial}`;
-    const text = `CREATE DATABASE ${identifier(name)} TEMPLATE ${identifier(template)} ${this.strategy} CONNECTION LIMIT ${markOf(name)}`;
+    const text = `CREATE DATABASE ${identifier(name)} TEMPLATE ${identifier(template)} ${this.strategy} CONNECTION LIMIT ${connectionLimitMarker(name)}`;
     return this.admin.run(async (client) => {
-      if (this.ending.signal.aborted) throw new ClosedError();
+      if (this.ending.signal.aborted) throw new SandboxClosedError();
       if (this.terms.isShared) {
-        this.release ??= claim({ kind: 'databases', address: this.hurriedAddress, run: this.run });
+        this.release ??= registerCleanup({ kind: 'databases', address: this.hurriedAddress, run: this.run });
       }
       await client.query(text).catch((error: unknown) => {
         throw creationFailure(error);
@@ -106,7 +106,7 @@ export class Tenancy {
     if (!isHurried) await this.sweep();
     await this.leave();
     if (this.release) {
-      await dropRun(isHurried ? this.hurriedAddress : this.address, this.run).finally(this.release);
+      await dropRunDatabases(isHurried ? this.hurriedAddress : this.address, this.run).finally(this.release);
     }
   }
 
@@ -116,14 +116,14 @@ export class Tenancy {
 
   private async leave(): Promise<void> {
     this.ending.abort();
-    await Promise.all([...this.clients].map(hangUp));
+    await Promise.all([...this.clients].map(closeClient));
   }
 
   /** Others' leftovers are never a reason to fail. */
   private async sweep(): Promise<void> {
     if (!this.terms.isShared) return;
     await this.admin
-      .run((client) => sweepDatabases(client, this.terms.signal).then(() => sweepRoles(client)))
+      .run((client) => dropOrphanedDatabases(client, this.terms.signal).then(() => dropUnusedRoles(client)))
       .catch(() => undefined);
   }
 
@@ -132,7 +132,7 @@ export class Tenancy {
     try {
       if (this.isShared) await this.checkServer(client);
       await client.query(NO_TIMEOUTS);
-      await showAlive(client, this.run);
+      await takeRunLock(client, this.run);
     } catch (error) {
       if (error instanceof SandboxError) throw error;
       throw new SandboxError(`cannot start a session on the server: ${messageOf(error)}`, {

@@ -1,7 +1,7 @@
 // Lists the vector searches in a project's files. It reads text, and runs and imports nothing.
 import { AdvisorError, escapeRegExp, groupBy, type UncoveredSearch } from '../../core/index.js';
 import {
-  DISTANCE,
+  DISTANCE_PATTERN,
   numberPlaceholders,
   positionAt,
   textOf,
@@ -58,7 +58,7 @@ export async function findProjectSearches(
   const applied = new Set(schema.map(({ file }) => file));
   const others = files.filter((file) => !applied.has(file) && isReadable(file));
   const read = async (functions: readonly string[]) => {
-    const patterns = [DISTANCE.source, MAY_HAVE_CALL.source, ...functions.map(escapeRegExp)];
+    const patterns = [DISTANCE_PATTERN.source, MAY_HAVE_CALL.source, ...functions.map(escapeRegExp)];
     const sources = await readMatching(root, others, new RegExp(patterns.join('|'), 'i'));
     return sources.filter((source) => !CANDIDATE.test(source.text) && !isStarter(source));
   };
@@ -103,7 +103,7 @@ function searchStatements(
   all: readonly FoundStatement[],
   functions: readonly string[],
 ): Unplaced[] {
-  const patterns = [DISTANCE, ...functions.map(callPattern)];
+  const patterns = [DISTANCE_PATTERN, ...functions.map(callPattern)];
   return all.flatMap((own) => {
     const text = withoutComments(own.roughText);
     const isQuery = isSelect(own) || (!isSqlFile(file) && !/^\s*(?:CREATE|ALTER|DROP|DO)\s/i.test(text));

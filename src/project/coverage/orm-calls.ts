@@ -1,5 +1,5 @@
 // Finds the places where code builds a vector search without writing it as one SQL statement.
-import { applyEdits, DISTANCE, textOf, type Span } from '../../sql/index.js';
+import { applyEdits, DISTANCE_PATTERN, textOf, type Span } from '../../sql/index.js';
 import type { Program } from '../extract/lex.js';
 import { codeAround, roughText, stringsOf, type Joined } from '../extract/strings.js';
 
@@ -64,7 +64,10 @@ function codeWithInterpolations({ code, source, literals }: Program): string {
 export function distanceFragmentsIn(program: Program): Joined[] {
   return stringsOf(program).filter((string) => {
     const text = roughText(program, string);
-    if (!DISTANCE.test(text) || !/[(,=:[]\s*[\w$.]*(?:<.*>)?$/.test(codeAround(program, string).before)) {
+    if (
+      !DISTANCE_PATTERN.test(text) ||
+      !/[(,=:[]\s*[\w$.]*(?:<.*>)?$/.test(codeAround(program, string).before)
+    ) {
       return false;
     }
     // A string that spans lines and stands after a colon is a docstring.

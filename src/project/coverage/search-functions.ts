@@ -1,6 +1,6 @@
 // Finds the database functions that search by distance, from the text of the files that create them.
 import { escapeRegExp } from '../../core/index.js';
-import { DISTANCE, withoutComments, type Source } from '../../sql/index.js';
+import { DISTANCE_PATTERN, withoutComments, type Source } from '../../sql/index.js';
 
 export interface SqlFunction {
   readonly name: string;
@@ -36,7 +36,7 @@ export function functionsIn(sources: readonly Source[], applied: ReadonlySet<str
 }
 
 export function isSearch({ body }: SqlFunction): boolean {
-  return DISTANCE.test(body) && /\bORDER\s+BY\b/i.test(body);
+  return DISTANCE_PATTERN.test(body) && /\bORDER\s+BY\b/i.test(body);
 }
 
 /** The functions that some statements call, directly or through one another. */

@@ -7,7 +7,7 @@ import {
   textOf,
   type Source,
   type Span,
-  type Template,
+  type StatementTemplate,
 } from '../../sql/index.js';
 import { HOW_TO_SETTLE, standIn, withInterpolations, type Interpolation } from './interpolations.js';
 import type { Hole, Program } from './lex.js';
@@ -46,7 +46,7 @@ const EXTENDED: Treatment = {
 const RUNS_IT = /\.(?:exec|fetch|query|select|find)\w*\(\s*$/i;
 const CLAUSE = /\b(?:WHERE|AND|ORDER BY|LIMIT|FROM)\b/;
 
-export function assemble(program: Program, string: Joined): Template {
+export function assemble(program: Program, string: Joined): StatementTemplate {
   const holes = string.parts.flatMap((part) => ('body' in part ? part.holes : part));
   const extra = holes[LIMITS.interpolations.most];
   if (extra) {

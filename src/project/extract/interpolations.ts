@@ -6,7 +6,7 @@ import {
   expectsValueAfter,
   tokenize,
   type Source,
-  type Template,
+  type StatementTemplate,
   type Token,
 } from '../../sql/index.js';
 
@@ -33,7 +33,10 @@ export function standIn(interpolations: Interpolation[], interpolation: Interpol
 }
 
 /** Makes a named parameter of each stand-in, or of the quoted literal that holds it. */
-export function withInterpolations(assembled: Source, interpolations: readonly Interpolation[]): Template {
+export function withInterpolations(
+  assembled: Source,
+  interpolations: readonly Interpolation[],
+): StatementTemplate {
   if (interpolations.length === 0) return { source: assembled };
   const within = (text: string) =>
     [...text.matchAll(STAND_IN)].flatMap(([, index]) => interpolations[Number(index)] ?? []);

@@ -1,6 +1,6 @@
 // The declarations around a place in a program. Indentation shows them in every language.
 import { at } from '../../core/index.js';
-import { firstFrom } from '../../sql/index.js';
+import { firstSpanFrom } from '../../sql/index.js';
 import { STRING, type Program } from './lex.js';
 
 export interface Declaration {
@@ -38,7 +38,7 @@ export function declarationsAround(program: Program, offset: number): Declaratio
   outlines.set(program, blocks);
 
   const declarations: Declaration[] = [];
-  for (let block = blocks[firstFrom(blocks, offset) - 1]; block; block = block.parent) {
+  for (let block = blocks[firstSpanFrom(blocks, offset) - 1]; block; block = block.parent) {
     const { start, line, end } = block;
     // What follows on the same line is not around it.
     if (offset < start + line.length) declarations.push(...declaredIn(line.slice(0, offset - start), end));

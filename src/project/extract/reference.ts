@@ -1,6 +1,6 @@
 // What follows the # in `src/store.py#recall`.
 import { AdvisorError, didYouMean, list, unique } from '../../core/index.js';
-import { DISTANCE, errorAt, positionAt, type Source } from '../../sql/index.js';
+import { DISTANCE_PATTERN, errorAt, positionAt, type Source } from '../../sql/index.js';
 import type { FoundStatement } from './statements.js';
 
 /** Names that say nothing about the statement, and so make a poor reference. */
@@ -9,7 +9,7 @@ const GENERIC =
 
 /** The statements that a name can mean. The first kind of name that fits any is the one that counts. */
 export function named(name: string, statements: readonly FoundStatement[]): FoundStatement[] {
-  const searches = statements.filter(({ roughText }) => DISTANCE.test(roughText));
+  const searches = statements.filter(({ roughText }) => DISTANCE_PATTERN.test(roughText));
   const isWithin = ({ within }: FoundStatement) => within.some((each) => each.name === name);
   const assigned = ({ variable }: FoundStatement) => variable === name;
   const kinds = [
@@ -56,7 +56,8 @@ export function nameFor(
   const { markers, variable = '', within } = statement;
   const functions = within.filter(({ isFunction }) => isFunction).map(({ name }) => name);
   const others = [variable, ...within.map(({ name }) => name)];
-  const position = statements.filter(({ roughText }) => DISTANCE.test(roughText)).indexOf(statement) + 1;
+  const position =
+    statements.filter(({ roughText }) => DISTANCE_PATTERN.test(roughText)).indexOf(statement) + 1;
   return [...markers, ...functions, ...others.filter(isTelling), ...others, String(position)].find((name) => {
     const meant = named(name, statements);
     return meant.length === 1 && meant[0] === statement;

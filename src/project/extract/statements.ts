@@ -2,7 +2,7 @@
 import { basename } from 'node:path';
 import { LIMITS, past } from '../../core/index.js';
 import {
-  DISTANCE,
+  DISTANCE_PATTERN,
   errorAt,
   sliceSource,
   spanOf,
@@ -10,7 +10,7 @@ import {
   tokenize,
   type Source,
   type Span,
-  type Template,
+  type StatementTemplate,
   type Token,
 } from '../../sql/index.js';
 import { assemble } from './assemble.js';
@@ -31,7 +31,7 @@ export interface FoundStatement {
   /** SQL beside it that may make a setting: strings of its function, or the statements of its SQL file. */
   readonly neighbours: () => string[];
   /** @throws AdvisorError where the text does not settle the statement. */
-  readonly read: () => Template;
+  readonly read: () => StatementTemplate;
 }
 
 /** What may come before a statement's first word. */
@@ -61,7 +61,7 @@ function stringsIn(source: Source): FoundStatement[] {
   const all = stringsOf(program);
   const strings = all.filter((string) => {
     const text = roughText(program, string);
-    const isPiece = DISTANCE.test(text) && /\b(?:ORDER\s+BY|FROM)\b/i.test(text);
+    const isPiece = DISTANCE_PATTERN.test(text) && /\b(?:ORDER\s+BY|FROM)\b/i.test(text);
     return isSelect({ roughText: text }) || (isPiece && !DOCSTRING.test(codeAround(program, string).before));
   });
   checkCount(source, strings);

@@ -1,4 +1,4 @@
-import { firstFrom, type Source } from '../../sql/index.js';
+import { firstSpanFrom, type Source } from '../../sql/index.js';
 import { USE_A_COMMAND, type LayoutOptions, type MigrationLayout } from './layout.js';
 import { missingPlaceholder, replaceIn, upSections } from './markers.js';
 import { inVersionOrder, NUMBERED_SQL } from './versions.js';
@@ -41,7 +41,7 @@ function substitute(file: Source, { placeholders = {} }: LayoutOptions): Source 
   }));
   const values = new Map(Object.entries({ ...process.env, ...placeholders }));
   return replaceIn(file, VARIABLE, ({ 0: written, 1: braced, 2: fallback, 3: bare, index }) => {
-    if (!switches[firstFrom(switches, index) - 1]?.isOn) return written;
+    if (!switches[firstSpanFrom(switches, index) - 1]?.isOn) return written;
     const name = braced ?? bare ?? '';
     return values.get(name) ?? fallback ?? missingPlaceholder(file, index, name);
   });

@@ -1,17 +1,17 @@
 import type { Position } from '../../core/index.js';
-import { inPlainText, pathOf, type AnyCheck } from './wording.js';
+import { findingAsPlainText, repositoryPath, type AnyCheck } from './wording.js';
 
 /** Puts each error and warning on its line of a GitHub pull request. */
 export function renderAnnotations(check: AnyCheck): string {
   const placed = (level: string, title: string, { file, line, column }: Partial<Position>, text: string) =>
-    workflowCommand(level, { file: file && pathOf(check, file), line, col: column, title }, text);
+    workflowCommand(level, { file: file && repositoryPath(check, file), line, col: column, title }, text);
   if (check.outcome === 'error') {
     const { message, help, position = {} } = check.error;
     return placed('error', 'advisor could not measure', position, `${message}\nhelp: ${help}`);
   }
   return check.findings
     .filter(({ severity }) => severity !== 'note')
-    .map((finding) => placed(finding.severity, finding.rule, finding, inPlainText(check, finding)))
+    .map((finding) => placed(finding.severity, finding.rule, finding, findingAsPlainText(check, finding)))
     .join('');
 }
 

@@ -1,5 +1,11 @@
 import type { CheckReport, Finding } from '../../core/index.js';
-import { checkHeadline, failureLines, inPlainText, placeOf, type AnyCheck } from './wording.js';
+import {
+  checkHeadline,
+  failureLines,
+  findingAsPlainText,
+  repositoryPosition,
+  type AnyCheck,
+} from './wording.js';
 
 type Attributes = Readonly<Record<string, string | number>>;
 
@@ -43,7 +49,7 @@ function caseOf(query: string | null, report: CheckReport) {
   );
   const errors = own.filter(({ severity }) => severity === 'error');
   const told = (finding: Finding) =>
-    `${finding.severity} ${finding.rule} ${placeOf(report, finding)}\n${inPlainText(report, finding)}`;
+    `${finding.severity} ${finding.rule} ${repositoryPosition(report, finding)}\n${findingAsPlainText(report, finding)}`;
   const remarks = [
     ...own.filter((each) => !errors.includes(each)).map(told),
     ...(query === null ? report.caveats : []),

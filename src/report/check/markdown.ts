@@ -14,14 +14,14 @@ import {
   describeBase,
   failureLines,
   messageIn,
-  placeOf,
+  repositoryPosition,
   tableOf,
   type AnyCheck,
   type FailedCheck,
 } from './wording.js';
 
 /** GitHub takes 65,536 characters in a comment. The rest is room for the mark by which ours is found again. */
-export const MAX_MARKDOWN = 64_000;
+export const MAX_COMMENT_LENGTH = 64_000;
 
 /** How much is shown. Each is tried in turn, and the last fits however much escaping adds. */
 const BUDGETS = [
@@ -40,7 +40,7 @@ export function renderCheckMarkdown(check: AnyCheck): string {
   for (const budget of BUDGETS) {
     const body = check.outcome === 'error' ? failureSections(check, budget) : sections(check, budget);
     text = `${paragraphs(heading, ...body)}\n`;
-    if (text.length <= MAX_MARKDOWN) break;
+    if (text.length <= MAX_COMMENT_LENGTH) break;
   }
   return text;
 }
@@ -96,7 +96,7 @@ function findingSection(
   const showsFix =
     fix && !existing && fix.length <= budget.text && all.find((each) => fixSql(each) === fix) === finding;
   return paragraphs(
-    `**${severity} ${rule}**${file ? ` in ${codeSpan(clip(placeOf(report, finding)))}` : ''}`,
+    `**${severity} ${rule}**${file ? ` in ${codeSpan(clip(repositoryPosition(report, finding)))}` : ''}`,
     escapeMarkdown(clip(messageIn(report, finding))),
     `${waived === undefined ? 'Help' : 'Waived'}: ${escapeMarkdown(clip(waived ?? help))}`,
     showsFix ? codeBlock('sql', fix) : '',

@@ -1,5 +1,5 @@
 import { asJson, unique, VERSION, type CheckReport, type Position } from '../../core/index.js';
-import { inPlainText, pathOf, type AnyCheck, type FailedCheck } from './wording.js';
+import { findingAsPlainText, repositoryPath, type AnyCheck, type FailedCheck } from './wording.js';
 
 const DRIVER = { name: 'advisor', version: VERSION };
 
@@ -21,7 +21,7 @@ function runOf(report: CheckReport) {
       ruleId: finding.rule,
       ruleIndex: rules.indexOf(finding.rule),
       level: finding.severity,
-      message: messageOf(inPlainText(report, finding)),
+      message: messageOf(findingAsPlainText(report, finding)),
       locations: locationsOf(report, finding),
       baselineState: finding.existing ? 'unchanged' : 'new',
       suppressions: finding.waived === undefined ? [] : [{ kind: 'external', justification: finding.waived }],
@@ -50,7 +50,7 @@ function messageOf(text: string) {
 
 /** GitHub drops a result that has no place, so such a one stands at the config. */
 function locationsOf(check: AnyCheck, { file, line = 1, column }: Partial<Position> = {}) {
-  const uri = pathOf(check, file).split('/').map(encodeURIComponent).join('/');
+  const uri = repositoryPath(check, file).split('/').map(encodeURIComponent).join('/');
   return [
     { physicalLocation: { artifactLocation: { uri }, region: { startLine: line, startColumn: column } } },
   ];

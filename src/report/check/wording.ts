@@ -14,7 +14,7 @@ import {
   type SliceChange,
   type SliceFigures,
 } from '../../core/index.js';
-import { adviceOf, kindsOf } from '../figures.js';
+import { findingAdvice, planKinds } from '../figures.js';
 
 /** A check that could not measure. CI shows that too, so that the verdict of an earlier push does not stand. */
 export interface FailedCheck {
@@ -83,7 +83,7 @@ export function tableOf(slices: readonly SliceChange[], arrow: string): string[]
 }
 
 /** From the top of the repository, where a code host looks for it. */
-export function pathOf({ config }: AnyCheck, file: string | undefined): string {
+export function repositoryPath({ config }: AnyCheck, file: string | undefined): string {
   const path = posix.join(posix.dirname(config), file ?? posix.basename(config));
   return path.startsWith('../') ? config : path;
 }
@@ -94,24 +94,28 @@ export function messageIn({ queries }: CheckReport, { query, message }: Finding)
 }
 
 /** As in `db/recall.sql:4:1`. */
-export function placeOf(check: AnyCheck, position: Partial<Position>): string {
-  return formatPosition({ ...position, file: pathOf(check, position.file) });
+export function repositoryPosition(check: AnyCheck, position: Partial<Position>): string {
+  return formatPosition({ ...position, file: repositoryPath(check, position.file) });
 }
 
 /** Why it could not measure, as plain lines. */
 export function failureLines(check: FailedCheck): string {
   const { message, position, excerpt } = check.error;
-  return [position && placeOf(check, position), message, excerpt?.trim() && `    ${excerpt.trim()}`]
+  return [
+    position && repositoryPosition(check, position),
+    message,
+    excerpt?.trim() && `    ${excerpt.trim()}`,
+  ]
     .filter(Boolean)
     .join('\n');
 }
 
 /** The finding's own words, as plain lines. */
-export function inPlainText(report: CheckReport, finding: Finding): string {
-  return `${messageIn(report, finding)}${finding.existing ? ' The base has this too.' : ''}\n${adviceOf(finding)}`;
+export function findingAsPlainText(report: CheckReport, finding: Finding): string {
+  return `${messageIn(report, finding)}${finding.existing ? ' The base has this too.' : ''}\n${findingAdvice(finding)}`;
 }
 
 function kindOfPlan({ plans }: SliceFigures): string {
-  const kinds = kindsOf(plans);
+  const kinds = planKinds(plans);
   return kinds.length > 1 ? 'mixed' : kinds.join();
 }

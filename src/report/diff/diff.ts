@@ -1,6 +1,6 @@
 // Two stored reports, side by side.
 import {
-  meets,
+  meetsBar,
   score as asPrinted,
   uniqueBy,
   type CandidateReport,
@@ -10,10 +10,10 @@ import {
   type SliceSummary,
   type Verdict,
 } from '../../core/index.js';
-import { ifNear, SCORES, sliceStanding, type ScoreName } from '../standing.js';
+import { SCORE_NAMES, scoreIfFlipped, sliceStanding, type ScoreName } from '../standing.js';
 import { conditionDifferences } from './conditions.js';
 
-export interface Diff {
+export interface DiffReport {
   readonly version: 1;
   readonly kind: 'diff';
   /** Comparing finds nothing new. */
@@ -59,7 +59,7 @@ type Measure = (build: SliceBuild) => number;
 /** How far apart two runs' builds must lie. A few builds say little of their own spread. */
 export const CLEAR_GAP = 0.1;
 
-export function diffReports(before: Report, after: Report): Diff {
+export function diffReports(before: Report, after: Report): DiffReport {
   const measures = measuresOf(before, after);
   return {
     version: 1,
@@ -95,10 +95,14 @@ function runOf({ id, createdAt, recommendation }: Report): Run {
 
 /** The scores that mean the same in both runs, each as it is read off a build. */
 function measuresOf({ bars: before }: Report, { bars: after }: Report): Measure[] {
-  return SCORES.filter((score) => score !== 'recall' || before.k === after.k).flatMap((score): Measure[] => [
-    ({ chosen }) => chosen[score],
-    ...(before.planMargin === after.planMargin ? [(build: SliceBuild) => ifNear(build, score)] : []),
-  ]);
+  return SCORE_NAMES.filter((score) => score !== 'recall' || before.k === after.k).flatMap(
+    (score): Measure[] => [
+      ({ chosen }) => chosen[score],
+      ...(before.planMargin === after.planMargin
+        ? [(build: SliceBuild) => scoreIfFlipped(build, score)]
+        : []),
+    ],
+  );
 }
 
 function candidateDiff(
@@ -125,7 +129,7 @@ function sliceDiff({ either, before, after }: Pair<SliceReport>, measures: reado
 function sideOf(slice: SliceReport | undefined): SliceSide | null {
   if (!slice) return null;
   const { recall, fill, p95Ms, work, builds } = slice;
-  const least = (score: ScoreName) => Math.min(...builds.map((build) => ifNear(build, score)));
+  const least = (score: ScoreName) => Math.min(...builds.map((build) => scoreIfFlipped(build, score)));
   const forced = { recall: least('recall'), fill: least('fill') };
   return { standing: sliceStanding(slice), builds: builds.length, recall, fill, forced, p95Ms, work };
 }
@@ -140,7 +144,7 @@ function changeOf(
     now: after.builds.map(measure),
   }));
   const leads = (ahead: number[], behind: number[]) =>
-    meets(Math.min(...ahead) - Math.max(...behind), CLEAR_GAP);
+    meetsBar(Math.min(...ahead) - Math.max(...behind), CLEAR_GAP);
   const rose = runs.some(({ old, now }) => leads(now, old));
   const fell = runs.some(({ old, now }) => leads(old, now));
   if (rose || fell) return rose && fell ? 'mixed' : rose ? 'better' : 'worse';

@@ -1,12 +1,12 @@
-import { count, joinSections, TIE } from '../../core/index.js';
+import { count, joinSections, WORK_TIE_FACTOR } from '../../core/index.js';
 import { oneLine } from '../figures.js';
 import { escapeMarkdown, markdownList, markdownTable } from '../markdown-syntax.js';
 import { Terminal, type TextOptions } from '../terminal.js';
-import type { Diff, SliceDiff } from './diff.js';
+import type { DiffReport, SliceDiff } from './diff.js';
 import { describeSides, DIFF_KEY, diffHeadline, diffTables } from './wording.js';
 
 /** Slices that stayed as they were are only counted, and latency is left to the other formats. */
-export function renderDiffText(diff: Diff, options: TextOptions): string {
+export function renderDiffText(diff: DiffReport, options: TextOptions): string {
   const terminal = new Terminal(options);
   const quiet = diff.candidates.flatMap(({ slices }) => slices).filter((slice) => !hasMoved(slice));
   const cells = (row: readonly string[]) => row.slice(0, -1).map(oneLine);
@@ -34,7 +34,7 @@ export function renderDiffText(diff: Diff, options: TextOptions): string {
   ]);
 }
 
-export function renderDiffMarkdown(diff: Diff): string {
+export function renderDiffMarkdown(diff: DiffReport): string {
   return joinSections([
     `# ${escapeMarkdown(diffHeadline(diff))}`,
     escapeMarkdown(describeSides(diff)),
@@ -49,5 +49,5 @@ export function renderDiffMarkdown(diff: Diff): string {
 
 function hasMoved({ change, before, after }: SliceDiff): boolean {
   if (change !== 'same' || !before || before.standing !== after?.standing) return true;
-  return Math.max(before.work, after.work) > TIE * Math.min(before.work, after.work);
+  return Math.max(before.work, after.work) > WORK_TIE_FACTOR * Math.min(before.work, after.work);
 }

@@ -1,11 +1,11 @@
 // What every format says of two reports.
 import { BASELINE, formatDuration, integer, score } from '../../core/index.js';
-import { SCORES } from '../standing.js';
-import { sliceTitle, type Grid } from '../tables.js';
+import { SCORE_NAMES } from '../standing.js';
+import { sliceTitle, type TextTable } from '../tables.js';
 import {
   CLEAR_GAP,
   type CandidateDiff,
-  type Diff,
+  type DiffReport,
   type Run,
   type SliceDiff,
   type SliceSide,
@@ -13,7 +13,7 @@ import {
 
 export const DIFF_KEY = `Recall and fill are of the worst build, and in brackets with the index forced. Recalls at two values of k are not compared. Builds are random, so a slice is better or worse only where one of those differs by ${CLEAR_GAP} between every build of one run and every build of the other. A smaller move is unclear: advisor check measures two versions side by side, until it can tell.`;
 
-export function diffHeadline({ before, after }: Diff): string {
+export function diffHeadline({ before, after }: DiffReport): string {
   const choice = ({ recommended }: Run) =>
     recommended === null ? 'nothing passes' : recommended === BASELINE ? 'no change' : recommended;
   return before.recommended === after.recommended
@@ -21,15 +21,15 @@ export function diffHeadline({ before, after }: Diff): string {
     : `The recommendation went from "${choice(before)}" to "${choice(after)}"`;
 }
 
-export function describeSides({ before, after }: Diff): string {
+export function describeSides({ before, after }: DiffReport): string {
   return `From run ${before.id} to run ${after.id}.`;
 }
 
 /** One for each candidate, with the slices that `isShown` takes. */
 export function diffTables(
-  { candidates }: Diff,
+  { candidates }: DiffReport,
   isShown: (slice: SliceDiff) => boolean = () => true,
-): (Grid & { title: string })[] {
+): (TextTable & { title: string })[] {
   return candidates.map((candidate) => ({
     title: titleOf(candidate),
     header: ['slice', 'change', 'bars', 'recall', 'fill', 'work', 'p95'],
@@ -52,7 +52,7 @@ function rowOf(slice: SliceDiff): string[] {
     sliceTitle(slice),
     slice.change,
     both(({ standing }) => standing),
-    ...SCORES.map((name) =>
+    ...SCORE_NAMES.map((name) =>
       both(
         (side) =>
           `${score(side[name])}${side.forced[name] < side[name] - 0.005 ? ` (${score(side.forced[name])})` : ''}`,

@@ -1,11 +1,11 @@
 // Each build as a dot of its own, so that flakiness shows.
 import * as Plot from '@observablehq/plot';
-import { count, groupBy, integer, meets, type CandidateReport, type Report } from '../../core/index.js';
-import { forcedFloor, type ScoreName } from '../standing.js';
-import { BAR_LINE, dots, HALO, legend, type Dot } from './marks.js';
+import { count, groupBy, integer, meetsBar, type CandidateReport, type Report } from '../../core/index.js';
+import { lowestFailingForcedScore, type ScoreName } from '../standing.js';
+import { BAR_LINE, dotMarks, LABEL_HALO, legend, type Dot } from './marks.js';
 import { html, note, paragraph, section, type Markup } from './markup.js';
-import { panel, SCORE_AXIS, shortened } from './plot.js';
-import { barShare, charted, omittedNote, share } from './shown.js';
+import { chartPanel, SCORE_AXIS, shortenName } from './plot.js';
+import { barPercent, chartedCandidates, omittedNote, scorePercent } from './shown.js';
 
 const LABEL_PIXELS = 24;
 const DOT_PIXELS = 9;
@@ -13,14 +13,14 @@ const MOST_LANE_PIXELS = 90;
 const MARGINS = { marginTop: 4, marginRight: 18, marginBottom: 24, marginLeft: 12 };
 
 export function buildsSection(report: Report): Markup {
-  const candidates = charted(report);
+  const candidates = chartedCandidates(report);
   const { bars } = report;
   const isLatent = candidates.some(({ slices }) =>
-    slices.some(({ builds }) => forcedFloor(builds, 'fill') < Infinity),
+    slices.some(({ builds }) => lowestFailingForcedScore(builds, 'fill') < Infinity),
   );
   const panelOf = (score: ScoreName, title: string) =>
-    panel(
-      `${title}, against a bar of ${barShare(bars[score])}`,
+    chartPanel(
+      `${title}, against a bar of ${barPercent(bars[score])}`,
       `The ${score} of each build`,
       chart(candidates, score, bars[score]),
     );
@@ -58,15 +58,16 @@ function chart(candidates: readonly CandidateReport[], score: ScoreName, bar: nu
     const passed = builds.filter((build) => build.every(({ misses }) => misses.length === 0)).length;
     labels.push({
       top,
-      text: `${shortened(name, 22)}: ${integer(passed)} of ${count(builds.length, 'build')} pass`,
+      text: `${shortenName(name, 22)}: ${integer(passed)} of ${count(builds.length, 'build')} pass`,
     });
     const step = Math.min(DOT_PIXELS, MOST_LANE_PIXELS / builds.length);
     for (const [index, build] of builds.entries()) {
-      const [y, forced] = [top + LABEL_PIXELS + step * (index + 0.5), forcedFloor(build, score)];
+      const [y, forced] = [top + LABEL_PIXELS + step * (index + 0.5), lowestFailingForcedScore(build, score)];
       const x = Math.min(...build.map(({ chosen }) => chosen[score]));
       const title = `${name}, ${build[0].corpus}, build ${build[0].build}`;
-      all.push({ x, y, look: meets(x, bar) ? 'pass' : 'fail', title: `${title}: ${share(x)}` });
-      if (forced < x) all.push({ x: forced, y, look: 'forced', title: `${title}, forced: ${share(forced)}` });
+      all.push({ x, y, look: meetsBar(x, bar) ? 'pass' : 'fail', title: `${title}: ${scorePercent(x)}` });
+      if (forced < x)
+        all.push({ x: forced, y, look: 'forced', title: `${title}, forced: ${scorePercent(forced)}` });
     }
     top += LABEL_PIXELS + step * builds.length + 6;
   }
@@ -79,8 +80,8 @@ function chart(candidates: readonly CandidateReport[], score: ScoreName, bar: nu
     marks: [
       Plot.ruleY(labels, { y: 'top', stroke: 'var(--line)' }),
       Plot.ruleX([bar], BAR_LINE),
-      Plot.text(labels, { ...HALO, y: 'top', text: 'text', dy: 12, frameAnchor: 'left' }),
-      dots(all, 3),
+      Plot.text(labels, { ...LABEL_HALO, y: 'top', text: 'text', dy: 12, frameAnchor: 'left' }),
+      dotMarks(all, 3),
     ],
   };
 }

@@ -6,20 +6,20 @@ import {
   formatBytes,
   formatDuration,
   integer,
-  isGenerated,
+  isGeneratedCorpus,
   list,
-  meets,
+  meetsBar,
   unique,
   type CandidateReport,
   type Report,
 } from '../../core/index.js';
-import { figure, headline, recommendedSql } from '../figures.js';
+import { formatFigure, recommendationHeadline, recommendedSql } from '../figures.js';
 import { afterwards, nearest, today } from './lead.js';
-import { marked } from './marks.js';
-import { bullets, code, html, note, paragraph, type Content, type Markup } from './markup.js';
-import { barShare, share } from './shown.js';
+import { withSymbol } from './marks.js';
+import { bullets, code, html, note, paragraph, type HtmlContent, type Markup } from './markup.js';
+import { barPercent, scorePercent } from './shown.js';
 
-export function decision(report: Report, warnings: readonly string[]): Markup {
+export function decisionSection(report: Report, warnings: readonly string[]): Markup {
   const { id, recommendation, candidates } = report;
   const caveats = [...warnings, ...report.caveats];
   const baseline = at(candidates, 0);
@@ -30,7 +30,7 @@ export function decision(report: Report, warnings: readonly string[]): Markup {
   const sql = recommendedSql(report);
   return html`<header id="decision">
     ${note(`advisor report ${id}`)}
-    <h1>${headline(report)}</h1>
+    <h1>${recommendationHeadline(report)}</h1>
     <p class="lead">${today(baseline, report)} ${winner && afterwards(winner, report)}</p>
     ${beforeAndAfter(rival ? [baseline, rival] : [baseline], report)} ${note(measuredOn(report))}
     ${paragraph(`${winner ? 'Why this one' : 'Why'}: ${recommendation.reason}.`)}
@@ -48,7 +48,7 @@ export function decision(report: Report, warnings: readonly string[]): Markup {
 function measuredOn({ corpora }: Report): string {
   const each = corpora.map(({ name, kind, rows }) => {
     const origin = kind === 'adversarial' ? ', placed to defeat the index' : '';
-    return `${name} (${count(rows, isGenerated({ kind }) ? 'generated row' : 'row')}${origin})`;
+    return `${name} (${count(rows, isGeneratedCorpus({ kind }) ? 'generated row' : 'row')}${origin})`;
   });
   return `Measured on a throwaway copy of the schema, and not on production, with ${list(unique(each))}.`;
 }
@@ -56,7 +56,7 @@ function measuredOn({ corpora }: Report): string {
 interface Measure {
   readonly title: string;
   readonly detail: string;
-  readonly of: (candidate: CandidateReport) => Content;
+  readonly of: (candidate: CandidateReport) => HtmlContent;
 }
 
 function beforeAndAfter(sides: readonly CandidateReport[], report: Report): Markup {
@@ -88,14 +88,14 @@ function beforeAndAfter(sides: readonly CandidateReport[], report: Report): Mark
 
 function measuresOf(sides: readonly CandidateReport[], { bars }: Report): Measure[] {
   const scored = (value: number | null, bar: number) =>
-    value === null ? '-' : marked(meets(value, bar) ? 'pass' : 'fail', share(value));
+    value === null ? '-' : withSymbol(meetsBar(value, bar) ? 'pass' : 'fail', scorePercent(value));
   const scores = (['fill', 'recall'] as const).flatMap((score): Measure[] => {
     const title = score === 'fill' ? 'Rows returned' : `${capitalised(nearest(bars.k))} found`;
     const flipped = `${score}IfFlipped` as const;
     const willMiss = sides.some(
-      (side) => meets(side[score] ?? 0, bars[score]) && !meets(side[flipped] ?? 1, bars[score]),
+      (side) => meetsBar(side[score] ?? 0, bars[score]) && !meetsBar(side[flipped] ?? 1, bars[score]),
     );
-    const detail = `${score}, worst case; must reach ${barShare(bars[score])}`;
+    const detail = `${score}, worst case; must reach ${barPercent(bars[score])}`;
     const later = { title: '… once Postgres takes the index', detail: 'measured by forcing it' };
     return [
       { title, detail, of: (side) => scored(side[score], bars[score]) },
@@ -108,29 +108,30 @@ function measuresOf(sides: readonly CandidateReport[], { bars }: Report): Measur
     {
       title: 'Work for a search',
       detail: 'pages read and distances computed; less is better',
-      of: ({ work }) => figure(work, integer),
+      of: ({ work }) => formatFigure(work, integer),
     },
     {
       title: 'Size of the indexes',
       detail: 'on the rows measured',
-      of: ({ indexBytes }) => figure(indexBytes, formatBytes),
+      of: ({ indexBytes }) => formatFigure(indexBytes, formatBytes),
     },
   ];
 }
 
 /** A bar is held against each slice of each build, and not against all probes together. */
 function latency(bar: number | undefined): Omit<Measure, 'title'> {
-  if (bar === undefined) return { detail: 'p95 latency', of: ({ p95Ms }) => figure(p95Ms, formatDuration) };
+  if (bar === undefined)
+    return { detail: 'p95 latency', of: ({ p95Ms }) => formatFigure(p95Ms, formatDuration) };
   return {
     detail: `p95 latency, worst case; must stay within ${bar} ms`,
     of: ({ slices }) => {
       const worst = Math.max(0, ...slices.flatMap(({ builds }) => builds.map(({ chosen }) => chosen.p95Ms)));
-      return marked(worst <= bar ? 'pass' : 'fail', formatDuration(worst));
+      return withSymbol(worst <= bar ? 'pass' : 'fail', formatDuration(worst));
     },
   };
 }
 
-function nextStep({ recommendation: { changes } }: Report): Content {
+function nextStep({ recommendation: { changes } }: Report): HtmlContent {
   return (
     !changes.includes('partition') &&
     note(

@@ -1,9 +1,9 @@
-import type { Diff } from '../diff/diff.js';
-import { DIFF_KEY, diffHeadline, diffTables, describeSides } from '../diff/wording.js';
+import type { DiffReport } from '../diff/diff.js';
+import { describeSides, DIFF_KEY, diffHeadline, diffTables } from '../diff/wording.js';
 import { bullets, grid, html, note, section } from './markup.js';
 import { page } from './page.js';
 
-export function renderDiffHtml(diff: Diff): string {
+export function renderDiffHtml(diff: DiffReport): string {
   return page(
     `${diffHeadline(diff)} · advisor`,
     note(describeSides(diff)),

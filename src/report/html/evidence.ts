@@ -1,8 +1,8 @@
 // What a sceptic opens: every figure and plan, the self-checks, and where it all came from.
 import { formatPosition, type CandidateReport, type Finding, type Report } from '../../core/index.js';
 import { replayCommandLine } from '../replay.js';
-import { corpusGrid, planTitle, provenanceLines, sliceGrid, type Grid } from '../tables.js';
-import { marked } from './marks.js';
+import { corpusTable, planTitle, provenanceLines, sliceTable, type TextTable } from '../tables.js';
+import { withSymbol } from './marks.js';
 import {
   bullets,
   code,
@@ -13,14 +13,14 @@ import {
   paragraph,
   section,
   table,
-  type Content,
+  type HtmlContent,
   type Markup,
 } from './markup.js';
 
 const TONES = { error: 'bad', warning: 'doubt', note: 'soft' };
 
 /** Those of the baseline and the winner. Each of the others has its own under its name. */
-export function findingsSection({ findings, candidates, recommendation }: Report): Content {
+export function findingsSection({ findings, candidates, recommendation }: Report): HtmlContent {
   const shown = findings.filter(({ candidate }) =>
     [candidates[0]?.name, recommendation.candidate].includes(candidate),
   );
@@ -44,7 +44,7 @@ export function evidenceSection(report: Report): Markup {
     folded(
       'Provenance',
       bullets(provenanceLines(report)),
-      grid(corpusGrid(report)),
+      grid(corpusTable(report)),
       table(['planner setting', 'value'], Object.entries(provenance.plannerSettings)),
       table(
         ['input', 'SHA-256'],
@@ -68,10 +68,10 @@ function candidateDetails(candidate: CandidateReport, report: Report): Markup {
     ),
   );
   return folded(
-    [name, ' ', marked(verdict)],
+    [name, ' ', withSymbol(verdict)],
     sql && code(sql.trim()),
     bullets(report.findings.filter((each) => each.candidate === name).map(finding)),
-    inTwo(sliceGrid(slices), 'plan').map(grid),
+    inTwo(sliceTable(slices), 'plan').map(grid),
     slices.length > 0 &&
       note(
         'Figures are of the worst build, but for latency and work. Those in brackets are the change from the baseline.',
@@ -81,7 +81,7 @@ function candidateDetails(candidate: CandidateReport, report: Report): Markup {
 }
 
 /** A table too wide for the page, cut before one column. Both parts keep the first. */
-function inTwo({ header, rows }: Grid, column: string): Grid[] {
+function inTwo({ header, rows }: TextTable, column: string): TextTable[] {
   const cut = header.indexOf(column);
   return [
     (cells: readonly string[]) => cells.slice(0, cut),

@@ -3,21 +3,27 @@ import {
   count,
   groupBy,
   integer,
-  meets,
+  meetsBar,
   unique,
   uniqueBy,
   type CandidateReport,
   type Report,
   type SliceReport,
 } from '../../core/index.js';
-import { forcedFloor, ifNear, SCORES, sliceStanding, type ScoreName } from '../standing.js';
+import {
+  lowestFailingForcedScore,
+  SCORE_NAMES,
+  scoreIfFlipped,
+  sliceStanding,
+  type ScoreName,
+} from '../standing.js';
 import { sliceTitle } from '../tables.js';
-import { legend, marked } from './marks.js';
+import { legend, withSymbol } from './marks.js';
 import { html, note, paragraph, section, type Markup } from './markup.js';
-import { charted, omittedNote, share } from './shown.js';
+import { chartedCandidates, omittedNote, scorePercent } from './shown.js';
 
 export function heatMapSection(report: Report): Markup {
-  const candidates = charted(report);
+  const candidates = chartedCandidates(report);
   const slices = uniqueBy(
     candidates.flatMap((each) => each.slices),
     sliceTitle,
@@ -85,21 +91,21 @@ function cell({ name, slices }: CandidateReport, title: string, { bars, findings
   );
   const worstOf = (score: ScoreName) =>
     isLatentWaived
-      ? Math.min(...builds.map((build) => ifNear(build, score)))
-      : Math.min(slice[score], forcedFloor(builds, score));
-  const [lowest, forced] = [Math.min(recall, fill), Math.min(...SCORES.map(worstOf))];
+      ? Math.min(...builds.map((build) => scoreIfFlipped(build, score)))
+      : Math.min(slice[score], lowestFailingForcedScore(builds, score));
+  const [lowest, forced] = [Math.min(recall, fill), Math.min(...SCORE_NAMES.map(worstOf))];
   const standing = sliceStanding(slice);
-  const tip = `recall ${share(recall)}, fill ${share(fill)}, work ${integer(work)}`;
-  if (standing === 'pass' && SCORES.every((score) => meets(worstOf(score), bars[score]))) {
-    return html`<td class="met" title="${tip}">${share(lowest)}</td>`;
+  const tip = `recall ${scorePercent(recall)}, fill ${scorePercent(fill)}, work ${integer(work)}`;
+  if (standing === 'pass' && SCORE_NAMES.every((score) => meetsBar(worstOf(score), bars[score]))) {
+    return html`<td class="met" title="${tip}">${scorePercent(lowest)}</td>`;
   }
   const remarks = [
-    ...(forced < lowest ? [`◇ ${share(forced)}`] : []),
+    ...(forced < lowest ? [`◇ ${scorePercent(forced)}`] : []),
     ...unique(builds.flatMap(({ misses }) => misses.flatMap(({ rule }) => OTHER_MISSES[rule] ?? []))),
     ...(standing === 'pass' ? ['waived'] : []),
   ];
   return html`<td class="missed" style="--depth: ${Math.round(100 - 75 * forced)}%" title="${tip}">
-    ${standing !== 'pass' && marked(standing, '')}
-    ${share(lowest)}${remarks.map((each) => html`<small>${each}</small>`)}
+    ${standing !== 'pass' && withSymbol(standing, '')}
+    ${scorePercent(lowest)}${remarks.map((each) => html`<small>${each}</small>`)}
   </td>`;
 }

@@ -2,18 +2,18 @@
 import * as Plot from '@observablehq/plot';
 import {
   count,
+  describePageCost,
   groupBy,
   integer,
-  underPlanner,
   unique,
   type Growth,
   type SuggestReport,
 } from '../../core/index.js';
-import { figure } from '../figures.js';
+import { formatFigure } from '../figures.js';
 import { growthSections } from '../suggestion/growth.js';
-import { isStanding, overtaken } from '../suggestion/overtaken.js';
+import { passesAtLargestSize, rankingWarning } from '../suggestion/overtaken.js';
 import { ownIndexLines, searchSummary } from '../suggestion/search.js';
-import { dots, legend, type Dot } from './marks.js';
+import { dotMarks, legend, type Dot } from './marks.js';
 import {
   bullets,
   folded,
@@ -23,14 +23,14 @@ import {
   paragraph,
   section,
   table,
-  type Content,
+  type HtmlContent,
   type Markup,
 } from './markup.js';
-import { logAxis, panel } from './plot.js';
+import { chartPanel, logAxis } from './plot.js';
 
 const TITLE = 'As the table grows';
 
-export function noLadderSection(): Markup {
+export function noSizeSweepSection(): Markup {
   return section(
     'ladder',
     TITLE,
@@ -41,7 +41,7 @@ export function noLadderSection(): Markup {
   );
 }
 
-export function ladderSection(report: SuggestReport): Markup {
+export function sizeSweepSection(report: SuggestReport): Markup {
   const ladders = groupBy(report.growth, titleOf);
   const byQuery = groupBy(ladders, ([{ query }]) => query);
   return section(
@@ -72,18 +72,20 @@ export function ladderSection(report: SuggestReport): Markup {
 
 /** Where a larger table may call for another candidate. */
 export function growthWarnings(report: SuggestReport): string[] {
-  return unique(groupBy(report.growth, titleOf).flatMap((ladder) => overtaken(ladder, report)?.text ?? []));
+  return unique(
+    groupBy(report.growth, titleOf).flatMap((ladder) => rankingWarning(ladder, report)?.text ?? []),
+  );
 }
 
 function titleOf(growth: Growth): string {
-  return `Statement ${growth.query}, corpus ${growth.corpus}${underPlanner(growth)}`;
+  return `Statement ${growth.query}, corpus ${growth.corpus}${describePageCost(growth)}`;
 }
 
 export function searchSection(report: SuggestReport): Markup {
   const steps = report.search.steps.map(({ name, outcome, work, reason }) => [
     name,
     outcome,
-    figure(work, integer),
+    formatFigure(work, integer),
     reason,
   ]);
   return section(
@@ -96,7 +98,7 @@ export function searchSection(report: SuggestReport): Markup {
   );
 }
 
-function panels(ladder: readonly Growth[]): Content {
+function panels(ladder: readonly Growth[]): HtmlContent {
   const courses = ladder.map((growth) => ({ name: growth.candidate, ...courseOf(growth) }));
   const points = courses.flatMap(({ measured, projected }) => [...measured, ...projected]);
   if (points.length === 0) return undefined;
@@ -120,14 +122,14 @@ function panels(ladder: readonly Growth[]): Content {
   ]);
   return html`<div class="panels">
     ${courses.map(({ name, measured, projected, limit }) =>
-      panel(name, `The work of ${name} as the table grows. The tables below have the figures.`, {
+      chartPanel(name, `The work of ${name} as the table grows. The tables below have the figures.`, {
         ...{ height: 200, marginTop: 24, marginLeft: 42, marginBottom: 38 },
         ...axes,
         marks: [
           others,
           line(measured, 'var(--ink)'),
           line(projected, 'var(--ink)', '4 4'),
-          dots([...measured, ...limit], 4),
+          dotMarks([...measured, ...limit], 4),
         ],
       }),
     )}
@@ -143,7 +145,7 @@ function courseOf(growth: Growth) {
     title: `${count(rows, 'row')}: work ${integer(work)}${miss === null ? '' : `, ${miss}`}`,
   }));
   const [last, { projected }] = [measured.at(-1), growth];
-  if (!last || !projected || !isStanding(growth) || projected.rows <= last.x) {
+  if (!last || !projected || !passesAtLargestSize(growth) || projected.rows <= last.x) {
     return { measured, projected: [], limit: [] };
   }
 

@@ -1,8 +1,8 @@
 // The sentences that a report opens with. They use none of the tool's own words.
-import { integer, meets, type CandidateReport, type Report } from '../../core/index.js';
-import { figure } from '../figures.js';
+import { integer, meetsBar, type CandidateReport, type Report } from '../../core/index.js';
+import { formatFigure } from '../figures.js';
 import type { ScoreName } from '../standing.js';
-import { isContrived, share } from './shown.js';
+import { isOnAdversarialCorpus, scorePercent } from './shown.js';
 
 export function today(baseline: CandidateReport, report: Report): string {
   const { name, verdict, reason, slices } = baseline;
@@ -11,9 +11,9 @@ export function today(baseline: CandidateReport, report: Report): string {
     return 'Today, a search returns rows that its own filter should keep out.';
   }
   const missed = (scores: Record<ScoreName, number | null>) =>
-    (['fill', 'recall'] as const).find((score) => !meets(scores[score] ?? 1, bars[score]));
+    (['fill', 'recall'] as const).find((score) => !meetsBar(scores[score] ?? 1, bars[score]));
   const getting = (score: ScoreName, value: number | null) => {
-    const amount = value === 0 ? 'none' : `on average only ${figure(value, share)}`;
+    const amount = value === 0 ? 'none' : `on average only ${formatFigure(value, scorePercent)}`;
     return score === 'fill'
       ? `returns ${amount} of the rows that it should`
       : `finds ${amount} of ${nearest(bars.k)}`;
@@ -25,11 +25,13 @@ export function today(baseline: CandidateReport, report: Report): string {
   if (now) {
     const fault = `${getting(now, baseline[now])}, and Postgres reports no error.`;
     const lifelike = Math.min(
-      ...slices.filter((each) => !isContrived(each, report)).map((each) => each[now]),
+      ...slices.filter((each) => !isOnAdversarialCorpus(each, report)).map((each) => each[now]),
     );
     if (lifelike <= (baseline[now] ?? 0)) return `Today, the worst kind of search ${fault}${waived}`;
     const usual =
-      lifelike < Infinity ? ` On lifelike rows, the worst kind gets ${share(lifelike)} on average.` : '';
+      lifelike < Infinity
+        ? ` On lifelike rows, the worst kind gets ${scorePercent(lifelike)} on average.`
+        : '';
     return `Today, on rows placed to defeat the index, a search ${fault}${usual}${waived}`;
   }
   if (later) {
@@ -41,7 +43,7 @@ export function today(baseline: CandidateReport, report: Report): string {
 }
 
 export function afterwards({ fill, recall }: CandidateReport, { bars }: Report): string {
-  return `With this change, even the worst case returns ${figure(fill, share)} of its rows, and finds ${figure(recall, share)} of ${nearest(bars.k)}.`;
+  return `With this change, even the worst case returns ${formatFigure(fill, scorePercent)} of its rows, and finds ${formatFigure(recall, scorePercent)} of ${nearest(bars.k)}.`;
 }
 
 export function nearest(k: number): string {

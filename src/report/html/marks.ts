@@ -1,7 +1,7 @@
 // How a verdict looks, in words and in a chart. Each has a shape as well as a colour.
 import * as Plot from '@observablehq/plot';
 import type { Verdict } from '../../core/index.js';
-import { html, type Content, type Markup } from './markup.js';
+import { html, type HtmlContent, type Markup } from './markup.js';
 
 const LOOKS = {
   pass: { sign: '●', tone: 'good', symbol: 'circle', isFilled: true },
@@ -14,14 +14,14 @@ const LOOKS = {
 
 export type MarkStyle = Verdict | 'forced';
 
-export function marked(look: MarkStyle, text: Content = look): Markup {
+export function withSymbol(look: MarkStyle, text: HtmlContent = look): Markup {
   const { sign, tone } = LOOKS[look];
   return html`<span class="mark ${tone}">${sign}${text ? ' ' : ''}${text}</span>`;
 }
 
 export function legend(entries: Partial<Record<MarkStyle, string>>): Markup {
   const items = Object.entries(entries).map(
-    ([look, meaning]) => html`<span>${marked(look as MarkStyle, '')} ${meaning}</span>`,
+    ([look, meaning]) => html`<span>${withSymbol(look as MarkStyle, '')} ${meaning}</span>`,
   );
   return html`<p class="note key">${items}</p>`;
 }
@@ -34,7 +34,7 @@ export interface Dot {
   readonly title: string;
 }
 
-export function dots(all: readonly Dot[], radius: number): Plot.Markish[] {
+export function dotMarks(all: readonly Dot[], radius: number): Plot.Markish[] {
   return Object.entries(LOOKS).flatMap(([look, { tone, symbol, isFilled }]) => {
     const own = all.filter((dot) => dot.look === look);
     const paint = isFilled
@@ -50,4 +50,4 @@ export function dots(all: readonly Dot[], radius: number): Plot.Markish[] {
 export const BAR_LINE = { stroke: 'var(--ink)', strokeDasharray: '5 4', strokeWidth: 1.25 };
 
 /** Keeps a label readable where it crosses a line. */
-export const HALO = { fill: 'var(--ink)', stroke: 'var(--page)', strokeWidth: 4 };
+export const LABEL_HALO = { fill: 'var(--ink)', stroke: 'var(--page)', strokeWidth: 4 };

@@ -1,11 +1,11 @@
 // HTML in which everything is text, unless it was written here as markup.
-import type { Grid } from '../tables.js';
+import type { TextTable } from '../tables.js';
 
 export class Markup {
   constructor(readonly source: string) {}
 }
 
-export type Content = Markup | string | number | false | null | undefined | readonly Content[];
+export type HtmlContent = Markup | string | number | false | null | undefined | readonly HtmlContent[];
 
 const ENTITIES: Partial<Record<string, string>> = {
   '&': '&amp;',
@@ -17,31 +17,31 @@ const ENTITIES: Partial<Record<string, string>> = {
 const FIGURE = /^(?:[-+~]?[\d.,]+(?:x|%| [a-zA-Z]+)?(?: \(.*\)| of .*)?|-|fails)$/;
 
 /** A tag for template literals. Attributes must be quoted. */
-export function html(strings: TemplateStringsArray, ...contents: readonly Content[]): Markup {
+export function html(strings: TemplateStringsArray, ...contents: readonly HtmlContent[]): Markup {
   const own = strings.map((text) => text.replace(/\n\s+/g, '\n'));
   return new Markup(own.map((text, index) => text + sourceOf(contents[index])).join(''));
 }
 
-export function section(id: string, title: string, ...body: readonly Content[]): Markup {
+export function section(id: string, title: string, ...body: readonly HtmlContent[]): Markup {
   return html`<section id="${id}">
     <h2>${title}</h2>
     ${body}
   </section>`;
 }
 
-export function folded(title: Content, ...body: readonly Content[]): Markup {
+export function folded(title: HtmlContent, ...body: readonly HtmlContent[]): Markup {
   return html`<details>
     <summary>${title}</summary>
     ${body}
   </details>`;
 }
 
-export function paragraph(text: Content): Markup {
+export function paragraph(text: HtmlContent): Markup {
   return html`<p>${text}</p>`;
 }
 
 /** Small print, such as how to read a chart. */
-export function note(text: Content): Markup {
+export function note(text: HtmlContent): Markup {
   return html`<p class="note">${text}</p>`;
 }
 
@@ -49,7 +49,7 @@ export function code(text: string): Markup {
   return html`<pre tabindex="0"><code>${text}</code></pre>`;
 }
 
-export function bullets(items: readonly Content[]): Content {
+export function bullets(items: readonly HtmlContent[]): HtmlContent {
   return (
     items.length > 0 &&
     html`<ul>
@@ -59,13 +59,13 @@ export function bullets(items: readonly Content[]): Content {
 }
 
 /** Columns of figures are set flush right. A table too wide for the screen scrolls by itself. */
-export function table(header: readonly string[], rows: readonly (readonly Content[])[]): Content {
+export function table(header: readonly string[], rows: readonly (readonly HtmlContent[])[]): HtmlContent {
   const kinds = header.map((_, column) => {
     const cells = rows.map((row) => row[column]);
     if (column > 0 && cells.every((cell) => typeof cell === 'string' && FIGURE.test(cell))) return 'figure';
     return cells.some((cell) => sourceOf(cell).length > 40) ? 'prose' : 'word';
   });
-  const line = (row: readonly Content[]) =>
+  const line = (row: readonly HtmlContent[]) =>
     row.map((cell, column) => html`<td class="${kinds[column]}">${cell}</td>`);
   return (
     rows.length > 0 &&
@@ -89,11 +89,11 @@ export function table(header: readonly string[], rows: readonly (readonly Conten
   );
 }
 
-export function grid({ header, rows }: Grid): Content {
+export function grid({ header, rows }: TextTable): HtmlContent {
   return table(header, rows);
 }
 
-function sourceOf(content: Content): string {
+function sourceOf(content: HtmlContent): string {
   if (content instanceof Markup) return content.source;
   if (content === false || content === null || content === undefined) return '';
   if (typeof content === 'object') return content.map(sourceOf).join('');

@@ -1,7 +1,7 @@
 // The nearest rows as dots, with a line where the scan stopped.
 import * as Plot from '@observablehq/plot';
 import { count, range } from '../../core/index.js';
-import { HALO } from './marks.js';
+import { LABEL_HALO } from './marks.js';
 
 const MOST_DOTS = 1200;
 const DOT_PIXELS = 11;
@@ -53,7 +53,7 @@ export function dotsOf({ total, reached, inScope, scannedRows }: Layout, width: 
       ),
       Plot.ruleY([stop], { stroke: 'var(--bad)', strokeWidth: 2 }),
       Plot.text([`The scan stopped here, after ${count(scannedRows, 'row')}`], {
-        ...{ ...HALO, strokeWidth: 10 },
+        ...{ ...LABEL_HALO, strokeWidth: 10 },
         x: () => columns / 2,
         y: () => stop,
         fill: 'var(--bad)',

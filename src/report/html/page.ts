@@ -1,10 +1,10 @@
-import { html, Markup, type Content } from './markup.js';
+import { html, Markup, type HtmlContent } from './markup.js';
 import { STYLE } from './style.js';
 
 /** The page has no script and loads nothing, and the browser is told to hold it to that. */
 const POLICY = "default-src 'none'; style-src 'unsafe-inline'; img-src data:";
 
-export function page(title: string, ...body: readonly Content[]): string {
+export function page(title: string, ...body: readonly HtmlContent[]): string {
   const { source } = html`<!doctype html>
     <html lang="en">
       <head>

@@ -2,7 +2,7 @@
 import { createRequire } from 'node:module';
 import * as Plot from '@observablehq/plot';
 import { oneLine } from '../figures.js';
-import { html, Markup, type Content } from './markup.js';
+import { html, Markup, type HtmlContent } from './markup.js';
 
 // Its own types name another module.
 const { createDocument } = createRequire(import.meta.url)('@mixmark-io/domino') as {
@@ -33,14 +33,14 @@ export function svg(label: string, options: Plot.PlotOptions): Markup {
 }
 
 /** Drawn twice, since a wide chart that is shrunk to fit a phone cannot be read. */
-export function atBothWidths(label: string, draw: (width: number) => Plot.PlotOptions): Markup {
+export function responsiveChart(label: string, draw: (width: number) => Plot.PlotOptions): Markup {
   const at = (width: number) => svg(label, { width, ...draw(width) });
   return html`<figure class="wide">${at(WIDE_PIXELS)}</figure>
     <figure class="narrow">${at(NARROW_PIXELS)}</figure>`;
 }
 
 /** One of several small charts, which flow into as many columns as fit. */
-export function panel(title: Content, label: string, options: Plot.PlotOptions): Markup {
+export function chartPanel(title: HtmlContent, label: string, options: Plot.PlotOptions): Markup {
   return html`<figure>
     <figcaption>${title}</figcaption>
     ${svg(label, { width: PANEL_PIXELS, ...options })}
@@ -64,7 +64,7 @@ export function logAxis(label: string, values: readonly number[], mostTicks: num
 }
 
 /** A name that is short enough for a chart. Its end often tells it from its like, so the middle goes. */
-export function shortened(name: string, most = 32): string {
+export function shortenName(name: string, most = 32): string {
   const letters = Array.from(oneLine(name));
   const half = Math.floor((most - 1) / 2);
   return letters.length <= most

@@ -8,16 +8,16 @@ import {
   type ProofStep,
   type Report,
 } from '../../core/index.js';
-import { marked } from './marks.js';
-import { code, folded, html, note, paragraph, section, type Content, type Markup } from './markup.js';
+import { withSymbol } from './marks.js';
+import { code, folded, html, note, paragraph, section, type HtmlContent, type Markup } from './markup.js';
 
 const MOST_OPEN = 6;
 const MOST_OWNERS = 4;
 
 const HOLDS = {
-  always: [marked('pass', ''), ' always'],
-  'custom-plan': [marked('flaky', ''), ' given the value'],
-  never: [marked('fail', ''), ' no'],
+  always: [withSymbol('pass', ''), ' always'],
+  'custom-plan': [withSymbol('flaky', ''), ' given the value'],
+  never: [withSymbol('fail', ''), ' no'],
 };
 const PLANNER = {
   always: "Postgres's planner can use it.",
@@ -26,7 +26,7 @@ const PLANNER = {
   never: "Postgres's planner cannot use it.",
 };
 
-export function proofsSection({ candidates, queries = [] }: Report): Content {
+export function proofsSection({ candidates, queries = [] }: Report): HtmlContent {
   const uses = candidates.flatMap(({ name, indexes }) =>
     indexes.filter(({ predicate }) => predicate).map((use) => ({ ...use, owner: name })),
   );

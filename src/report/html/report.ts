@@ -1,10 +1,10 @@
 import type { StoredReport } from '../../core/index.js';
-import { headline } from '../figures.js';
+import { recommendationHeadline } from '../figures.js';
 import { buildsSection } from './builds.js';
-import { decision } from './decision.js';
+import { decisionSection } from './decision.js';
 import { evidenceSection, findingsSection } from './evidence.js';
 import { heatMapSection } from './heat-map.js';
-import { growthWarnings, ladderSection, noLadderSection, searchSection } from './ladder.js';
+import { growthWarnings, noSizeSweepSection, searchSection, sizeSweepSection } from './ladder.js';
 import { bullets, section } from './markup.js';
 import { page } from './page.js';
 import { proofsSection } from './proofs.js';
@@ -14,14 +14,14 @@ import { tradeOffSection } from './trade-off.js';
 
 export function renderHtml(report: StoredReport): string {
   return page(
-    `${headline(report)} · advisor`,
-    decision(report, 'search' in report ? growthWarnings(report) : []),
+    `${recommendationHeadline(report)} · advisor`,
+    decisionSection(report, 'search' in report ? growthWarnings(report) : []),
     starvationSection(report),
     tradeOffSection(report),
     heatMapSection(report),
     buildsSection(report),
     scopeSizesSection(report),
-    'search' in report ? [ladderSection(report), searchSection(report)] : noLadderSection(),
+    'search' in report ? [sizeSweepSection(report), searchSection(report)] : noSizeSweepSection(),
     proofsSection(report),
     findingsSection(report),
     section('limits', 'What this run cannot show', bullets(report.limits)),

@@ -1,15 +1,15 @@
 // Recall against the size of the scope, for each candidate.
 import * as Plot from '@observablehq/plot';
-import { count, meets, type CandidateReport, type Report } from '../../core/index.js';
+import { count, meetsBar, type CandidateReport, type Report } from '../../core/index.js';
 import { sliceTitle } from '../tables.js';
-import { BAR_LINE, dots, legend, marked, type Dot } from './marks.js';
-import { html, note, paragraph, section, type Content } from './markup.js';
-import { logAxis, panel, SCORE_AXIS } from './plot.js';
-import { barShare, charted, omittedNote, share } from './shown.js';
+import { BAR_LINE, dotMarks, legend, withSymbol, type Dot } from './marks.js';
+import { html, note, paragraph, section, type HtmlContent } from './markup.js';
+import { chartPanel, logAxis, SCORE_AXIS } from './plot.js';
+import { barPercent, chartedCandidates, omittedNote, scorePercent } from './shown.js';
 
-export function scopeSizesSection(report: Report): Content {
+export function scopeSizesSection(report: Report): HtmlContent {
   const { bars } = report;
-  const panels = charted(report).map((candidate) => ({
+  const panels = chartedCandidates(report).map((candidate) => ({
     candidate,
     points: pointsOf(candidate, bars.recall),
   }));
@@ -24,15 +24,15 @@ export function scopeSizesSection(report: Report): Content {
     ),
     html`<div class="panels">
       ${panels.map(({ candidate: { name, verdict }, points }) =>
-        panel([name, ' ', marked(verdict)], `Recall of ${name} against the size of the scope`, {
+        chartPanel([name, ' ', withSymbol(verdict)], `Recall of ${name} against the size of the scope`, {
           ...{ height: 190, marginTop: 12, marginLeft: 42, marginBottom: 38 },
           x,
           y: { ...SCORE_AXIS, label: null, insetBottom: 8 },
-          marks: [Plot.ruleY([bars.recall], BAR_LINE), dots(points, 3.25)],
+          marks: [Plot.ruleY([bars.recall], BAR_LINE), dotMarks(points, 3.25)],
         }),
       )}
     </div>`,
-    legend({ pass: `at or above the bar of ${barShare(bars.recall)}`, fail: 'below it' }),
+    legend({ pass: `at or above the bar of ${barPercent(bars.recall)}`, fail: 'below it' }),
     note(
       "Each dot is one scope in one slice, over all builds, under the plan that Postgres chose. It may rest on few probes: verdicts go by a slice's mean, and not by single dots.",
     ),
@@ -45,8 +45,8 @@ function pointsOf({ slices }: CandidateReport, bar: number): Dot[] {
     (slice.scopes ?? []).map(({ scope, rows, probes, recall }) => ({
       x: Math.max(1, rows),
       y: recall,
-      look: meets(recall, bar) ? 'pass' : 'fail',
-      title: `${scope && `${scope}: `}${count(rows, 'row')}, recall ${share(recall)} over ${count(probes, 'probe')}, in ${sliceTitle(slice)}`,
+      look: meetsBar(recall, bar) ? 'pass' : 'fail',
+      title: `${scope && `${scope}: `}${count(rows, 'row')}, recall ${scorePercent(recall)} over ${count(probes, 'probe')}, in ${sliceTitle(slice)}`,
     })),
   );
 }

@@ -1,10 +1,10 @@
 import { count, hundredths, integer, type CandidateReport, type Report } from '../../core/index.js';
-import { note, type Content } from './markup.js';
+import { note, type HtmlContent } from './markup.js';
 
 const MOST_CHARTED = 12;
 
 /** The candidates that were measured. Of too many for a chart: the baseline, the winner and the best of the rest. */
-export function charted({ candidates, recommendation }: Report): CandidateReport[] {
+export function chartedCandidates({ candidates, recommendation }: Report): CandidateReport[] {
   const measured = candidates.filter(({ slices }) => slices.length > 0);
   const leading = [candidates[0]?.name, recommendation.candidate, recommendation.closest];
   const rank = ({ name, verdict }: CandidateReport) =>
@@ -19,7 +19,7 @@ export function charted({ candidates, recommendation }: Report): CandidateReport
   return measured.filter((each) => best.includes(each));
 }
 
-export function omittedNote(report: Report): Content {
+export function omittedNote(report: Report): HtmlContent {
   const { length } = report.candidates.filter(({ slices }) => slices.length > 0);
   return (
     length > MOST_CHARTED &&
@@ -30,16 +30,16 @@ export function omittedNote(report: Report): Content {
 }
 
 /** Whether a corpus was made to defeat the index. */
-export function isContrived({ corpus }: { readonly corpus: string }, { corpora }: Report): boolean {
+export function isOnAdversarialCorpus({ corpus }: { readonly corpus: string }, { corpora }: Report): boolean {
   return corpora.some(({ name, kind }) => name === corpus && kind === 'adversarial');
 }
 
 /** A score as a percentage. */
-export function share(value: number): string {
+export function scorePercent(value: number): string {
   return `${hundredths(value)}%`;
 }
 
 /** A bar as a percentage, with all of its digits. */
-export function barShare(bar: number): string {
+export function barPercent(bar: number): string {
   return `${Number((100 * bar).toPrecision(10))}%`;
 }

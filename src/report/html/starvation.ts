@@ -1,9 +1,9 @@
 // Why the baseline starved, in words and as a picture of the nearest rows.
 import { capitalised, count, groupBy, integer, type Report, type Starvation } from '../../core/index.js';
-import { folded, html, note, paragraph, section, type Content } from './markup.js';
+import { folded, html, note, paragraph, section, type HtmlContent } from './markup.js';
 import { dotsOf, layOut } from './nearest-rows.js';
-import { atBothWidths } from './plot.js';
-import { isContrived } from './shown.js';
+import { responsiveChart } from './plot.js';
+import { isOnAdversarialCorpus } from './shown.js';
 
 const FILTER =
   "A vector index does not know about the statement's filter. It hands over the nearest rows that it holds, and stops. Only then does the filter throw away those that are out of scope, such as another tenant's. Rows in scope that lie beyond the stop are never seen.";
@@ -21,10 +21,10 @@ const EXPLANATIONS: Record<Starvation['kind'], string> = {
     'A vector index finds rows by following links between neighbours. Here no chain of links leads to enough of the rows in scope.',
 };
 
-export function starvationSection(report: Report): Content {
+export function starvationSection(report: Report): HtmlContent {
   const { starvation = [] } = report;
   // What happens today goes before what will, and lifelike rows before those that were placed to starve.
-  const weight = (each: Starvation) => 2 * Number(each.forced) + Number(isContrived(each, report));
+  const weight = (each: Starvation) => 2 * Number(each.forced) + Number(isOnAdversarialCorpus(each, report));
   const byQuery = groupBy(
     starvation.toSorted((a, b) => weight(a) - weight(b)),
     ({ query }) => query,
@@ -43,7 +43,7 @@ export function starvationSection(report: Report): Content {
   );
 }
 
-function account(starvation: Starvation): Content {
+function account(starvation: Starvation): HtmlContent {
   const { corpus, slice, scope, indexes, forced, kind, cause, rows, trueRows } = starvation;
   const outcome = `${forced ? 'With the index forced, a' : 'A'} search${scope && ` for ${scope}`} returned ${integer(rows)} of ${count(trueRows, 'row')}: ${cause}.`;
   const through =
@@ -63,7 +63,7 @@ function picture(
   { scannedRows, places, offset, rows, trueRows }: Starvation,
   label: string,
   source: string,
-): Content {
+): HtmlContent {
   const layout = layOut(scannedRows, places);
   const { rowsPerDot, total } = layout;
   const beyond = places.filter((place) => place > total * rowsPerDot);
@@ -78,7 +78,7 @@ function picture(
     source,
   ];
   return [
-    atBothWidths(label, (width) => dotsOf(layout, width)),
+    responsiveChart(label, (width) => dotsOf(layout, width)),
     html`<p class="note key">
       <span><span class="good">●</span> in scope</span><span>○ out of scope</span>
     </p>`,

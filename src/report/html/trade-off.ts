@@ -1,13 +1,13 @@
 // Recall against cost, for every candidate.
 import * as Plot from '@observablehq/plot';
-import { integer, meets, type Report } from '../../core/index.js';
-import { COLUMN_KEY, describeBars, PRICE_KEY } from '../figures.js';
-import { candidateGrid, priceGrid } from '../tables.js';
+import { integer, meetsBar, type Report } from '../../core/index.js';
+import { CANDIDATE_TABLE_KEY, describeBars, PRICE_TABLE_KEY } from '../figures.js';
+import { candidateTable, priceTable } from '../tables.js';
 import { placeLabels } from './labels.js';
-import { BAR_LINE, dots, HALO, legend, marked, type Dot } from './marks.js';
+import { BAR_LINE, dotMarks, LABEL_HALO, legend, withSymbol, type Dot } from './marks.js';
 import { folded, grid, html, note, paragraph, section, table, type Markup } from './markup.js';
-import { atBothWidths, logAxis, SCORE_AXIS, shortened } from './plot.js';
-import { barShare, charted, share } from './shown.js';
+import { logAxis, responsiveChart, SCORE_AXIS, shortenName } from './plot.js';
+import { barPercent, chartedCandidates, scorePercent } from './shown.js';
 
 const HEIGHT = 360;
 const MARGINS = { marginTop: 56, marginRight: 12, marginBottom: 42, marginLeft: 44 };
@@ -24,10 +24,10 @@ const MEANINGS = {
 export function tradeOffSection(report: Report): Markup {
   const { candidates, rule } = report;
   const points = pointsOf(report);
-  const { header, rows } = candidateGrid(report);
+  const { header, rows } = candidateTable(report);
   const reasons = candidates.map(
     ({ name, verdict, reason }) =>
-      html`<dt>${name} ${marked(verdict)}</dt>
+      html`<dt>${name} ${withSymbol(verdict)}</dt>
         <dd>${reason}</dd>`,
   );
   const looks = points.flatMap(({ look, flipped }) => (flipped ? [look, flipped.look] : [look]));
@@ -38,7 +38,7 @@ export function tradeOffSection(report: Report): Markup {
       'Higher finds more of the right rows, and further left does less work. The baseline is the project as it stands. One that fails above the line misses another bar, such as that for rows returned.',
     ),
     points.length > 0 &&
-      atBothWidths(`Recall against work. The table below has the figures.`, (width) =>
+      responsiveChart(`Recall against work. The table below has the figures.`, (width) =>
         chart(points, report, width),
       ),
     legend(
@@ -51,9 +51,9 @@ export function tradeOffSection(report: Report): Markup {
         header.slice(0, -1),
         rows.map((row) => row.slice(0, -1)),
       ),
-      note(`${COLUMN_KEY} Bars: ${describeBars(report)}.`),
+      note(`${CANDIDATE_TABLE_KEY} Bars: ${describeBars(report)}.`),
       paragraph(rule),
-      candidates.some(({ price }) => price) && [grid(priceGrid(report)), note(PRICE_KEY)],
+      candidates.some(({ price }) => price) && [grid(priceTable(report)), note(PRICE_TABLE_KEY)],
     ),
   );
 }
@@ -67,16 +67,16 @@ function pointsOf({ candidates, bars }: Report): Point[] {
       x: Math.max(1, work),
       y: recall,
       look: verdict,
-      title: `${name}: ${verdict}, recall ${share(recall)}, work ${integer(work)}`,
+      title: `${name}: ${verdict}, recall ${scorePercent(recall)}, work ${integer(work)}`,
     };
     const falls =
-      recallIfFlipped !== null && meets(recall, bars.recall) && !meets(recallIfFlipped, bars.recall);
+      recallIfFlipped !== null && meetsBar(recall, bars.recall) && !meetsBar(recallIfFlipped, bars.recall);
     const flipped: Dot | undefined = falls
       ? {
           x: dot.x,
           y: recallIfFlipped,
           look: 'forced',
-          title: `${name}, with the index forced: recall ${share(recallIfFlipped)}`,
+          title: `${name}, with the index forced: recall ${scorePercent(recallIfFlipped)}`,
         }
       : undefined;
     return { ...dot, name, flipped };
@@ -99,7 +99,7 @@ function chart(points: readonly Point[], report: Report, width: number): Plot.Pl
   const [x, y] = [pixelsOf(Plot.scale({ x: xAxis })), pixelsOf(Plot.scale({ y: yAxis }))];
 
   const barLabel = { x: right - 32, y: y.to(bars.recall) + 11, width: 64, height: 14 };
-  const named = charted(report).map(({ name }) => name);
+  const named = chartedCandidates(report).map(({ name }) => name);
   const isWinner = ({ name }: { name: string }) => name === recommendation.candidate;
   const labelled = placeLabels(
     points
@@ -107,7 +107,7 @@ function chart(points: readonly Point[], report: Report, width: number): Plot.Pl
       .toSorted((a, b) => Number(isWinner(b)) - Number(isWinner(a)))
       .map((point) => ({
         name: point.name,
-        text: shortened(point.name),
+        text: shortenName(point.name),
         x: x.to(point.x),
         y: y.to(point.y),
       })),
@@ -116,7 +116,7 @@ function chart(points: readonly Point[], report: Report, width: number): Plot.Pl
   );
   type Labelled = (typeof labelled)[number];
   const text = {
-    ...HALO,
+    ...LABEL_HALO,
     text: 'text',
     x: ({ label }: Labelled) => x.from(label.x),
     y: ({ label }: Labelled) => y.from(label.y),
@@ -129,8 +129,8 @@ function chart(points: readonly Point[], report: Report, width: number): Plot.Pl
     y: yAxis,
     marks: [
       Plot.ruleY([bars.recall], BAR_LINE),
-      Plot.text([`bar: ${barShare(bars.recall)}`], {
-        ...HALO,
+      Plot.text([`bar: ${barPercent(bars.recall)}`], {
+        ...LABEL_HALO,
         y: () => y.from(barLabel.y),
         frameAnchor: 'right',
       }),
@@ -155,7 +155,7 @@ function chart(points: readonly Point[], report: Report, width: number): Plot.Pl
         text,
       ),
       Plot.text(labelled.filter(isWinner), { ...text, fill: 'var(--good)', fontWeight: 700 }),
-      dots([...points, ...falling.flatMap(({ flipped }) => flipped ?? [])], 5.5),
+      dotMarks([...points, ...falling.flatMap(({ flipped }) => flipped ?? [])], 5.5),
     ],
   };
 }

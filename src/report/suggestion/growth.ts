@@ -2,21 +2,21 @@
 import {
   at,
   count,
-  describeTurn,
+  describePageCost,
+  describeTurningPoint,
   groupBy,
   integer,
-  underPlanner,
   unique,
   type Growth,
   type SuggestReport,
 } from '../../core/index.js';
-import type { Grid } from '../tables.js';
-import { isStanding, overtaken } from './overtaken.js';
+import type { TextTable } from '../tables.js';
+import { passesAtLargestSize, rankingWarning } from './overtaken.js';
 
 /** Measured and projected figures never share one. */
 export interface GrowthSection {
   readonly title: string;
-  readonly tables: readonly Grid[];
+  readonly tables: readonly TextTable[];
   readonly key: string;
   readonly lines: readonly string[];
 }
@@ -37,11 +37,11 @@ export function growthSections(
       const subject = `${variants[0].candidate}${hasSeveral ? `, ${variants[0].query}` : ''}`;
       const isCommon = (text: string) => variants.every((each) => linesOf(each).includes(text));
       const said = variants.flatMap((each) =>
-        linesOf(each).map((text) => `${subject}${isCommon(text) ? '' : underPlanner(each)}: ${text}.`),
+        linesOf(each).map((text) => `${subject}${isCommon(text) ? '' : describePageCost(each)}: ${text}.`),
       );
       return unique(said);
     });
-  const warnings = ladders.flatMap((ladder) => overtaken(ladder, report) ?? []);
+  const warnings = ladders.flatMap((ladder) => rankingWarning(ladder, report) ?? []);
   const warned = (isProjected: boolean) =>
     unique(warnings.filter((each) => each.isProjected === isProjected).map(({ text }) => text));
 
@@ -68,7 +68,7 @@ function measuredLines({ measured: { rungs, turns } }: Growth): string[] {
   const events = [
     ...turns.map((turn) => ({
       rows: turn.rows,
-      text: `by ${count(turn.rows, 'row')}, ${describeTurn(turn)}`,
+      text: `by ${count(turn.rows, 'row')}, ${describeTurningPoint(turn)}`,
     })),
     ...(missed ? [{ rows: missed.rows, text: `at ${count(missed.rows, 'row')}, ${missed.miss ?? ''}` }] : []),
   ];
@@ -78,8 +78,8 @@ function measuredLines({ measured: { rungs, turns } }: Growth): string[] {
 /** One for each statement, and for each planner setting where that makes a difference. */
 function tablesOf(
   ladders: readonly [Growth, ...Growth[]][],
-  gridOf: (ladder: readonly Growth[]) => Grid,
-): Grid[] {
+  gridOf: (ladder: readonly Growth[]) => TextTable,
+): TextTable[] {
   const all = ladders
     .map((ladder) => ({ first: ladder[0], ...gridOf(ladder) }))
     .filter(({ rows }) => rows.length > 0);
@@ -93,7 +93,7 @@ function tablesOf(
   });
 }
 
-function measuredTable(ladder: readonly Growth[]): Grid {
+function measuredTable(ladder: readonly Growth[]): TextTable {
   return {
     header: at(ladder, 0).measured.rungs.map(({ rows }) => count(rows, 'row')),
     rows: ladder.map(({ candidate, measured }) => [
@@ -103,9 +103,9 @@ function measuredTable(ladder: readonly Growth[]): Grid {
   };
 }
 
-function projectedTable(ladder: readonly Growth[]): Grid {
+function projectedTable(ladder: readonly Growth[]): TextTable {
   const known = ladder
-    .filter(isStanding)
+    .filter(passesAtLargestSize)
     .flatMap(({ candidate, projected }) => (projected ? { candidate, ...projected } : []));
   return {
     header: [`work at ${count(known[0]?.rows ?? 0, 'row')}`, 'first limit'],
@@ -126,9 +126,9 @@ function projectedLines(growth: Growth, { bars }: SuggestReport): string[] {
   const last = measured.rungs.at(-1);
   // Work in proportion to the rows is the mark of an exact search.
   const isLinear =
-    last && isStanding(growth) && projected.work / last.work > (0.8 * projected.rows) / last.rows;
+    last && passesAtLargestSize(growth) && projected.work / last.work > (0.8 * projected.rows) / last.rows;
   return [
-    ...projected.turns.map((turn) => `at ~${count(turn.rows, 'row')}, ${describeTurn(turn)}`),
+    ...projected.turns.map((turn) => `at ~${count(turn.rows, 'row')}, ${describeTurningPoint(turn)}`),
     ...(isLinear && bars.p95Ms === undefined
       ? ['it slows with every row. Set bars.p95Ms to see at what size that is too slow']
       : []),

@@ -1,5 +1,5 @@
 import { integer, type SuggestReport } from '../../core/index.js';
-import { figure } from '../figures.js';
+import { formatFigure } from '../figures.js';
 import { escapeMarkdown, markdownDetails, markdownList, markdownTable } from '../markdown-syntax.js';
 import { renderMarkdown } from '../markdown.js';
 import { growthSections } from './growth.js';
@@ -9,7 +9,7 @@ export function renderSuggestMarkdown(report: SuggestReport): string {
   const steps = report.search.steps.map(({ name, outcome, work, reason }) => [
     name,
     outcome,
-    figure(work, integer),
+    formatFigure(work, integer),
     reason,
   ]);
   return renderMarkdown(report, [

@@ -1,5 +1,5 @@
 // Without productionRows the ranking is for the corpora, and a larger table may call for another candidate.
-import { count, TIE, type Growth, type SuggestReport } from '../../core/index.js';
+import { count, WORK_TIE_FACTOR, type Growth, type SuggestReport } from '../../core/index.js';
 
 interface Outlook {
   readonly candidate: string;
@@ -10,12 +10,12 @@ interface Outlook {
 const ADVICE = 'Set productionRows in the config to rank for your size.';
 
 /** A warning, where the top rung would choose another, or else the projection would. */
-export function overtaken(
+export function rankingWarning(
   ladder: readonly Growth[],
   { recommendation: { candidate: chosen }, productionRows }: SuggestReport,
 ): { text: string; isProjected: boolean } | undefined {
   if (productionRows !== null || chosen === null) return undefined;
-  const standing = ladder.filter(isStanding);
+  const standing = ladder.filter(passesAtLargestSize);
 
   const tops = standing.flatMap(({ candidate, measured }) =>
     measured.rungs.slice(-1).map((rung) => ({ candidate, ...rung })),
@@ -37,13 +37,13 @@ export function overtaken(
 }
 
 /** Whether it passed on the top rung. */
-export function isStanding({ measured }: Growth): boolean {
+export function passesAtLargestSize({ measured }: Growth): boolean {
   return measured.rungs.at(-1)?.miss === null;
 }
 
 /** The first that ties for the least work, unless the chosen one does too. */
 function rivalOf(chosen: string, outlooks: readonly Outlook[]): Outlook | undefined {
   const least = Math.min(...outlooks.map(({ work }) => work));
-  const tied = outlooks.filter(({ work }) => work <= TIE * least);
+  const tied = outlooks.filter(({ work }) => work <= WORK_TIE_FACTOR * least);
   return tied.some(({ candidate }) => candidate === chosen) ? undefined : tied[0];
 }

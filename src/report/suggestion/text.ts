@@ -1,6 +1,6 @@
 import { BASELINE, type SuggestReport } from '../../core/index.js';
 import { oneLine } from '../figures.js';
-import type { Grid } from '../tables.js';
+import type { TextTable } from '../tables.js';
 import { Terminal, type TextOptions } from '../terminal.js';
 import { renderText } from '../text.js';
 import { growthSections } from './growth.js';
@@ -10,7 +10,7 @@ import { ownIndexLines, searchSummary } from './search.js';
 export function renderSuggestText(report: SuggestReport, options: TextOptions): string {
   const terminal = new Terminal(options);
   const items = (lines: readonly string[]) => lines.map((line) => terminal.item(line));
-  const table = ({ header, rows }: Grid) =>
+  const table = ({ header, rows }: TextTable) =>
     terminal.table(
       header.map(oneLine),
       rows.map((cells) => cells.map(oneLine)),

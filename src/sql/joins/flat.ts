@@ -6,7 +6,7 @@ import { findNodes, namesOf, nameSpan, parseScript, type Script } from '../parse
 import { applyEdits, type Span } from '../source.js';
 
 /** A column of the wide row, or a path into its JSON. */
-export interface ColumnPlace {
+export interface FlatColumn {
   /** Which mention of a table it belongs to. */
   readonly mention: number;
   /** Its index among the table's columns, or one of the two below. */
@@ -14,11 +14,11 @@ export interface ColumnPlace {
   readonly path: readonly string[];
 }
 
-export const SEARCHED = 0;
+export const SEARCHED_MENTION = 0;
 /** Whether the mention has a row at all. */
-export const PRESENT = -1;
+export const ROW_PRESENT_COLUMN = -1;
 /** The number of its row. */
-export const NUMBER = -2;
+export const ROW_NUMBER_COLUMN = -2;
 
 const FLAT_NAME = /"advisor:(\d+):(-?\d+)"/g;
 
@@ -26,14 +26,14 @@ export function flatName(mention: number, column: number): string {
   return `"advisor:${mention}:${column}"`;
 }
 
-export function replaceNames(sql: string, replacement: (place: ColumnPlace) => string): string {
+export function replaceFlatNames(sql: string, replacement: (place: FlatColumn) => string): string {
   return sql.replace(FLAT_NAME, (_, mention, column) =>
     replacement({ mention: Number(mention), column: Number(column), path: [] }),
   );
 }
 
 /** The columns that flat SQL names, whichever parts of them it reads. */
-export function placesNamedIn(sql: string): ColumnPlace[] {
+export function flatColumnsIn(sql: string): FlatColumn[] {
   return [...sql.matchAll(FLAT_NAME)].map(([, mention, column]) => ({
     mention: Number(mention),
     column: Number(column),
@@ -41,17 +41,17 @@ export function placesNamedIn(sql: string): ColumnPlace[] {
   }));
 }
 
-export function placeNamed(table: Table, mention: number, name: string): ColumnPlace {
+export function flatColumnNamed(table: Table, mention: number, name: string): FlatColumn {
   return { mention, column: table.columns.findIndex((column) => column.name === name), path: [] };
 }
 
-export function placeId({ mention, column, path }: ColumnPlace): string {
+export function flatColumnId({ mention, column, path }: FlatColumn): string {
   return JSON.stringify([mention, column, ...path]);
 }
 
 /** Undefined for a name that is not flat. */
-export function placeReferredTo(reference: ColumnRef): ColumnPlace | undefined {
-  return placesNamedIn(`"${namesOf(reference.fields).join('.')}"`)[0];
+export function resolveFlatColumn(reference: ColumnRef): FlatColumn | undefined {
+  return flatColumnsIn(`"${namesOf(reference.fields).join('.')}"`)[0];
 }
 
 /** Parses one expression. Positions are those of the script, whose text is longer than the expression's. */
@@ -65,20 +65,25 @@ export function parseExpression(text: string): { script: Script; node: Node | un
 }
 
 /** Makes flat SQL of an expression over one table's row, such as a CHECK. There, `n` is the row's number. */
-export function flatOver(text: string, table: Table, mention: number): string {
+export function flattenOverTable(text: string, table: Table, mention: number): string {
   const { script, node, span } = parseExpression(text);
   const edits = findNodes(node, 'ColumnRef').flatMap((reference) => {
     const [name = '', qualifier = table.name] = namesOf(reference.fields).reverse();
-    const { column } = placeNamed(table, mention, name);
+    const { column } = flatColumnNamed(table, mention, name);
     if (qualifier !== table.name || (column < 0 && name !== 'n')) return [];
-    return { ...referenceSpan(script, reference), text: flatName(mention, column < 0 ? NUMBER : column) };
+    return {
+      ...referenceSpan(script, reference),
+      text: flatName(mention, column < 0 ? ROW_NUMBER_COLUMN : column),
+    };
   });
   return applyEdits(script.source.text, edits).slice(span.start - 1);
 }
 
 /** The columns that an expression over one table's row reads. */
 export function columnsReadBy(sql: string, table: Table): Column[] {
-  return placesNamedIn(flatOver(sql, table, SEARCHED)).flatMap(({ column }) => table.columns[column] ?? []);
+  return flatColumnsIn(flattenOverTable(sql, table, SEARCHED_MENTION)).flatMap(
+    ({ column }) => table.columns[column] ?? [],
+  );
 }
 
 export function referenceSpan(script: Script, { location = 0, fields = [] }: ColumnRef): Span {

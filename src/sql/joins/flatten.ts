@@ -1,9 +1,9 @@
 import type { ColumnRef, Node, SelectStmt } from 'libpg-query';
 import { at } from '../../core/index.js';
-import type { Helper } from '../catalog.js';
+import type { HelperFunction } from '../catalog.js';
 import { isAggregate } from '../nodes.js';
 import { findNodes, namesOf, spanOf, tokensWithin, type Script } from '../parse.js';
-import { schemasIn } from '../search-path.js';
+import { parseSearchPath } from '../search-path.js';
 import { applyEdits, type Edit } from '../source.js';
 import { parenthesesAfter } from '../tokens.js';
 import { parseExpression, referenceSpan } from './flat.js';
@@ -21,7 +21,7 @@ export interface FlatCondition {
 }
 
 /** What the names in some SQL mean. */
-export interface Names {
+export interface FlatNames {
   readonly column: (reference: ColumnRef) => string | undefined;
   readonly searchPath: readonly string[];
   readonly ctes: readonly Node[];
@@ -36,12 +36,12 @@ export interface Names {
 export interface Opened {
   readonly output: string;
   readonly conditions: readonly FlatCondition[];
-  readonly names: Names;
+  readonly names: FlatNames;
 }
 
 export interface Subqueries {
-  readonly helpers: readonly Helper[];
-  open(script: Script, select: SelectStmt, names: Names, isScalar: boolean): Opened;
+  readonly helpers: readonly HelperFunction[];
+  open(script: Script, select: SelectStmt, names: FlatNames, isScalar: boolean): Opened;
 }
 
 /** The SQL reads something that has no place in the wide row, such as a view or an aggregate. */
@@ -56,7 +56,7 @@ const LENIENT = ['OR', 'AND', 'NOT', 'CASE', 'IS', 'COALESCE', 'ALL', 'FALSE'];
  */
 export function flatten(
   text: string,
-  names: Names,
+  names: FlatNames,
   subqueries: Subqueries,
   hoisted?: FlatCondition[],
 ): string {
@@ -134,15 +134,20 @@ function subquery(
   return collected === undefined ? sql : `(ARRAY${sql})`;
 }
 
-function inline(call: HelperCall, caller: Names, subqueries: Subqueries, hoisted?: FlatCondition[]): string {
+function inline(
+  call: HelperCall,
+  caller: FlatNames,
+  subqueries: Subqueries,
+  hoisted?: FlatCondition[],
+): string {
   const { helper, body, select } = call;
   const values = call.values.map(
     (value, index) => `(${flatten(value, caller, subqueries)}::${at(helper.parameters, index).sqlType})`,
   );
-  const names: Names = {
+  const names: FlatNames = {
     column: ({ fields }) =>
       values[helper.parameters.findIndex(({ name }) => name === namesOf(fields).at(-1))],
-    searchPath: [...schemasIn(helper.searchPath), ...caller.searchPath],
+    searchPath: [...parseSearchPath(helper.searchPath), ...caller.searchPath],
     ctes: [],
     values,
     within: [...caller.within, helper],

@@ -1,6 +1,6 @@
 import type { JoinExpr, Node } from 'libpg-query';
-import { clausesOf } from '../clauses.js';
-import type { Level, Relation } from '../level.js';
+import { splitClauses } from '../clauses.js';
+import type { QueryLevel, Relation } from '../level.js';
 import { findNodes, namesOf, type Script, type Token } from '../parse.js';
 import { applyEdits } from '../source.js';
 import type { Term } from '../term.js';
@@ -16,11 +16,11 @@ export interface JoinCondition {
 const JOIN_WORDS = ['JOIN', 'INNER', 'LEFT', 'RIGHT', 'FULL', 'CROSS', 'NATURAL', 'ON'];
 
 /** How a SELECT joins its relations, as seen from a row of `through`, which is taken to be there. */
-export function joinsOf(script: Script, level: Level, through?: Relation) {
+export function joinsOf(script: Script, level: QueryLevel, through?: Relation) {
   const conditions: JoinCondition[] = [];
   const optional = new Set<Relation>();
   const waiting = [...level.relations];
-  const tokens = clausesOf(script, level.select).FROM ?? [];
+  const tokens = splitClauses(script, level.select).FROM ?? [];
 
   const visit = (item: Node | undefined): Relation[] => {
     if (!item || !('JoinExpr' in item)) return waiting.splice(0, 1);

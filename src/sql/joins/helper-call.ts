@@ -1,6 +1,6 @@
 import type { FuncCall, SelectStmt } from 'libpg-query';
 import { AdvisorError } from '../../core/index.js';
-import type { Helper } from '../catalog.js';
+import type { HelperFunction } from '../catalog.js';
 import { throughParentheses } from '../clauses.js';
 import { findNodes, namesOf, parseScript, spanOf, type Script } from '../parse.js';
 import { textOf, type Span } from '../source.js';
@@ -9,7 +9,7 @@ import { withSelectLists } from './from-clause.js';
 
 /** A call of a function whose body is one SELECT or RETURN, and so can be read as a subquery. */
 export interface HelperCall {
-  readonly helper: Helper;
+  readonly helper: HelperFunction;
   readonly span: Span;
   readonly values: readonly string[];
   readonly body: Script;
@@ -19,7 +19,7 @@ export interface HelperCall {
 export function helperCall(
   script: Script,
   call: FuncCall,
-  helpers: readonly Helper[],
+  helpers: readonly HelperFunction[],
 ): HelperCall | undefined {
   const { args = [], location = 0 } = call;
   const [helper, overload] = helpersNamed(call, helpers).filter(
@@ -40,7 +40,7 @@ export function helperCall(
   };
 }
 
-export function helpersNamed({ funcname }: FuncCall, helpers: readonly Helper[]): Helper[] {
+export function helpersNamed({ funcname }: FuncCall, helpers: readonly HelperFunction[]): HelperFunction[] {
   const [name, schema] = namesOf(funcname).reverse();
   return helpers.filter((helper) => helper.name === name && (schema ?? helper.schema) === helper.schema);
 }

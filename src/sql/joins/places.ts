@@ -4,22 +4,28 @@ import { parse as parseArray } from 'postgres-array';
 import { lastNameOf } from '../nodes.js';
 import { findNodes, namesOf } from '../parse.js';
 import { readConstant } from '../read-term.js';
-import { parseExpression, placeId, placeReferredTo, SEARCHED, type ColumnPlace } from './flat.js';
+import {
+  flatColumnId,
+  parseExpression,
+  resolveFlatColumn,
+  SEARCHED_MENTION,
+  type FlatColumn,
+} from './flat.js';
 
-export interface ColumnRead extends ColumnPlace {
+export interface ColumnRead extends FlatColumn {
   /** The JSON that the SQL looks for there, as in `@> '{"kind": "faq"}'`. */
   readonly sought?: string;
 }
 
 /** Two places that a condition asks to be equal. */
-export type Link = readonly [ColumnPlace, ColumnPlace];
+export type JoinLink = readonly [FlatColumn, FlatColumn];
 
-export function placesIn(sql: string): ColumnRead[] {
+export function findColumnReads(sql: string): ColumnRead[] {
   return readingsOf(parseExpression(sql).node);
 }
 
 /** The equalities between places in flat SQL, and whether the whole of it is one. */
-export function linksIn(sql: string): { links: Link[]; isLink: boolean } {
+export function findJoinLinks(sql: string): { links: JoinLink[]; isLink: boolean } {
   const { node } = parseExpression(sql);
   const nodes = [
     ...findNodes(node, 'A_Expr').map((A_Expr) => ({ A_Expr })),
@@ -29,8 +35,8 @@ export function linksIn(sql: string): { links: Link[]; isLink: boolean } {
 }
 
 /** The mentions that links lead to from the searched table, nearest first, each with the one before it. */
-export function routesOf(links: readonly Link[]): Map<number, number> {
-  const routes = new Map([[SEARCHED, SEARCHED]]);
+export function findJoinRoutes(links: readonly JoinLink[]): Map<number, number> {
+  const routes = new Map([[SEARCHED_MENTION, SEARCHED_MENTION]]);
   for (const from of routes.keys()) {
     const touching = links.filter((link) => link.some(({ mention }) => mention === from));
     for (const { mention } of touching.flat()) if (!routes.has(mention)) routes.set(mention, from);
@@ -39,7 +45,7 @@ export function routesOf(links: readonly Link[]): Map<number, number> {
 }
 
 /** The sides of `=`, `= ANY`, IN or IS NOT DISTINCT FROM. */
-export function sidesOf(node: Node): (Node | undefined)[] {
+export function equalitySides(node: Node): (Node | undefined)[] {
   if ('SubLink' in node) {
     const { subLinkType, operName, testexpr, subselect } = node.SubLink;
     return subLinkType === 'ANY_SUBLINK' && (namesOf(operName).at(-1) ?? '=') === '='
@@ -70,13 +76,13 @@ export function uncastNode(node: Node | undefined): Node | undefined {
 }
 
 /** `(a, b) = (c, d)` is two links, or else none. */
-function linksOf(node: Node): Link[] {
-  const [lefts = [], rights = []] = sidesOf(node).map((side) =>
+function linksOf(node: Node): JoinLink[] {
+  const [lefts = [], rights = []] = equalitySides(node).map((side) =>
     (side && 'RowExpr' in side ? (side.RowExpr.args ?? []) : [side]).map((each) => placeOf(uncastNode(each))),
   );
-  const links = lefts.flatMap((left, index): Link[] => {
+  const links = lefts.flatMap((left, index): JoinLink[] => {
     const right = rights[index];
-    return left && right && (left.mention !== right.mention || placeId(left) === placeId(right))
+    return left && right && (left.mention !== right.mention || flatColumnId(left) === flatColumnId(right))
       ? [[left, right]]
       : [];
   });
@@ -91,9 +97,9 @@ function readingsOf(tree: unknown): ColumnRead[] {
   return keys.length > 0 ? keys : Object.values(tree).flatMap(readingsOf);
 }
 
-function placeOf(node: Node | undefined): ColumnPlace | undefined {
+function placeOf(node: Node | undefined): FlatColumn | undefined {
   if (!node) return undefined;
-  if ('ColumnRef' in node) return placeReferredTo(node.ColumnRef);
+  if ('ColumnRef' in node) return resolveFlatColumn(node.ColumnRef);
   if ('TypeCast' in node) return placeOf(node.TypeCast.arg);
   if ('A_Indirection' in node) {
     const keys = findNodes(node.A_Indirection.indirection, 'A_Indices').map(({ uidx }) => stringIn(uidx));
@@ -124,10 +130,10 @@ function keysSoughtBy(node: Node): ColumnRead[] {
   const built = operationOf(uncastNode(other));
   return built.name.endsWith('_build_object')
     ? at(built.operands.filter((_, index) => index % 2 === 0).map((key) => [stringIn(key)]))
-    : leavesOf(jsonIn(stringIn(other)), place).filter(({ path }) => path.length > 0);
+    : leavesOf(tryParseJson(stringIn(other)), place).filter(({ path }) => path.length > 0);
 }
 
-function leavesOf(json: unknown, place: ColumnPlace): ColumnRead[] {
+function leavesOf(json: unknown, place: FlatColumn): ColumnRead[] {
   if (json === undefined) return [];
   if (typeof json !== 'object' || json === null || Array.isArray(json)) {
     return [{ ...place, sought: JSON.stringify(json) }];
@@ -137,7 +143,7 @@ function leavesOf(json: unknown, place: ColumnPlace): ColumnRead[] {
   );
 }
 
-export function jsonIn(text: string | undefined): unknown {
+export function tryParseJson(text: string | undefined): unknown {
   try {
     return JSON.parse(text ?? '');
   } catch {
@@ -145,10 +151,7 @@ export function jsonIn(text: string | undefined): unknown {
   }
 }
 
-function under(
-  place: ColumnPlace | undefined,
-  keys: readonly (string | undefined)[],
-): ColumnPlace | undefined {
+function under(place: FlatColumn | undefined, keys: readonly (string | undefined)[]): FlatColumn | undefined {
   const known = keys.filter((key) => key !== undefined);
   const isWhole = known.length > 0 && known.length === keys.length;
   return place && isWhole ? { ...place, path: [...place.path, ...known] } : undefined;
@@ -173,11 +176,11 @@ function stringsIn(node: Node | undefined): (string | undefined)[] {
   const bare = uncastNode(node);
   return bare && 'A_ArrayExpr' in bare
     ? (bare.A_ArrayExpr.elements ?? []).map(stringIn)
-    : itemsOf(stringIn(bare));
+    : parseArrayLiteral(stringIn(bare));
 }
 
 /** The items of an array literal. Any other text has none. */
-export function itemsOf(text = ''): string[] {
-  const items = /^\{[^{]*\}$/.test(text) && jsonIn(text) === undefined ? parseArray(text) : [];
+export function parseArrayLiteral(text = ''): string[] {
+  const items = /^\{[^{]*\}$/.test(text) && tryParseJson(text) === undefined ? parseArray(text) : [];
   return (items as (string | null)[]).filter((item) => item !== null);
 }

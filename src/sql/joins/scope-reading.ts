@@ -2,9 +2,16 @@ import type { ColumnRef } from 'libpg-query';
 import { AdvisorError, at } from '../../core/index.js';
 import { namesOf } from '../parse.js';
 import { identifier, literal } from '../quote.js';
-import { flatName, placeNamed, placesNamedIn, replaceNames, SEARCHED, type ColumnPlace } from './flat.js';
+import {
+  flatColumnNamed,
+  flatColumnsIn,
+  flatName,
+  replaceFlatNames,
+  SEARCHED_MENTION,
+  type FlatColumn,
+} from './flat.js';
 import { flatten, NotFollowed } from './flatten.js';
-import { linksIn, routesOf } from './places.js';
+import { findJoinLinks, findJoinRoutes } from './places.js';
 import type { WideRow } from './wide-row.js';
 
 /** A `scope:` of the config as flat SQL. A bare name is a column of the first table that has it. */
@@ -20,7 +27,7 @@ export function flatScope(
     const found =
       candidates.find(([, { alias }]) => alias === (qualifier ?? alias)) ??
       candidates.find(([, { table }]) => table.name === qualifier);
-    return found && flatName(found[0], placeNamed(found[1].table, found[0], name).column);
+    return found && flatName(found[0], flatColumnNamed(found[1].table, found[0], name).column);
   };
   const column = ({ fields }: ColumnRef) => find(...namesOf(fields).reverse());
   // YAML drops the quotes around "tenantId", so a name as it stands comes first.
@@ -37,21 +44,21 @@ export function flatScope(
 
 /** SQL over the searched table alone for flat SQL. Other tables are reached by a correlated subquery. */
 export function selectableSql(flat: string, row: WideRow): string | undefined {
-  const columnAt = ({ mention, column }: ColumnPlace) => at(at(row.mentions, mention).table.columns, column);
-  if (placesNamedIn(flat).some(({ column }) => column < 0)) return undefined;
-  if (placesNamedIn(flat).every(({ mention }) => mention === SEARCHED)) {
-    return replaceNames(flat, (place) => identifier(columnAt(place).name));
+  const columnAt = ({ mention, column }: FlatColumn) => at(at(row.mentions, mention).table.columns, column);
+  if (flatColumnsIn(flat).some(({ column }) => column < 0)) return undefined;
+  if (flatColumnsIn(flat).every(({ mention }) => mention === SEARCHED_MENTION)) {
+    return replaceFlatNames(flat, (place) => identifier(columnAt(place).name));
   }
 
-  const links = row.conditions.flatMap(({ sql }) => (sql === undefined ? [] : linksIn(sql).links));
-  const routes = routesOf(links);
-  const needed = new Set([SEARCHED, ...placesNamedIn(flat).map(({ mention }) => mention)]);
+  const links = row.conditions.flatMap(({ sql }) => (sql === undefined ? [] : findJoinLinks(sql).links));
+  const routes = findJoinRoutes(links);
+  const needed = new Set([SEARCHED_MENTION, ...flatColumnsIn(flat).map(({ mention }) => mention)]);
   for (const mention of needed) needed.add(routes.get(mention) ?? -1);
   if (needed.has(-1)) return undefined;
 
   const aliasOf = (mention: number) =>
-    mention === SEARCHED ? at(row.mentions, SEARCHED).table.sqlName : `joined_${mention}`;
-  const valueAt = (place: ColumnPlace) => {
+    mention === SEARCHED_MENTION ? at(row.mentions, SEARCHED_MENTION).table.sqlName : `joined_${mention}`;
+  const valueAt = (place: FlatColumn) => {
     const column = `${aliasOf(place.mention)}.${identifier(columnAt(place).name)}`;
     return place.path.length > 0 ? `(${column} #>> ARRAY[${place.path.map(literal).join(', ')}])` : column;
   };
@@ -65,5 +72,5 @@ export function selectableSql(flat: string, row: WideRow): string | undefined {
       return link.map((place) => valueAt(place) + (left === right ? '' : '::text')).join(' = ');
     });
   // A row may have several, as when its team has many members. Any one of them can see it.
-  return `(SELECT ${replaceNames(flat, valueAt)} FROM ${tables.join(', ')} WHERE ${equalities.join(' AND ')} ORDER BY 1 LIMIT 1)`;
+  return `(SELECT ${replaceFlatNames(flat, valueAt)} FROM ${tables.join(', ')} WHERE ${equalities.join(' AND ')} ORDER BY 1 LIMIT 1)`;
 }

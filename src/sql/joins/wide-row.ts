@@ -1,8 +1,8 @@
 import type { ColumnRef, SelectStmt } from 'libpg-query';
 import { AdvisorError, at, VECTOR_TYPES } from '../../core/index.js';
 import { findTable, type Catalog, type Table } from '../catalog.js';
-import { clausesOf } from '../clauses.js';
-import { Level, type Relation } from '../level.js';
+import { splitClauses } from '../clauses.js';
+import { QueryLevel, type Relation } from '../level.js';
 import { lastNameOf } from '../nodes.js';
 import { isCorrelated } from '../obstacles.js';
 import { findNodes, type Script } from '../parse.js';
@@ -19,12 +19,12 @@ import {
   type Term,
 } from '../term.js';
 import { conjunctTexts } from '../tokens.js';
-import { flatName, parseExpression, placeNamed, PRESENT, SEARCHED } from './flat.js';
+import { flatColumnNamed, flatName, parseExpression, ROW_PRESENT_COLUMN, SEARCHED_MENTION } from './flat.js';
 import {
   flatten,
   NotFollowed,
   type FlatCondition,
-  type Names,
+  type FlatNames,
   type Opened,
   type Subqueries,
 } from './flatten.js';
@@ -32,7 +32,7 @@ import { joinsOf } from './from-clause.js';
 import { firstOutput, isPlain } from './select-parts.js';
 
 /** One mention of a table, in a FROM clause of the statement, of a policy or of a function that they call. */
-export interface Mention {
+export interface TableMention {
   readonly table: Table;
   readonly alias: string;
   /** A scalar subquery fails if it finds more than one row. */
@@ -49,7 +49,7 @@ export interface JoinContext {
 /** The tables on the way to a search, and all that is asked of their rows. */
 export class WideRow implements Subqueries {
   /** The searched table first. However often that is named, it is one mention. */
-  readonly mentions: Mention[];
+  readonly mentions: TableMention[];
   readonly conditions: FlatCondition[] = [];
   readonly helpers;
   private readonly numbers = new Map<TableUse, number>();
@@ -73,21 +73,21 @@ export class WideRow implements Subqueries {
       },
     ];
     const ctes = steps.flatMap(({ level }) => level.select.withClause?.ctes ?? []);
-    const outside: Names = { column: () => undefined, searchPath: around.searchPath, ctes, within: [] };
-    this.numbers.set(column.use, SEARCHED);
+    const outside: FlatNames = { column: () => undefined, searchPath: around.searchPath, ctes, within: [] };
+    this.numbers.set(column.use, SEARCHED_MENTION);
     // A LATERAL search reads tables of the steps above it, so those must be known first.
     for (const { level, through } of steps.some(isCorrelated) ? steps : steps.toReversed()) {
       this.conditions.push(...this.read(script, level, this.inside(level, outside), 'join', through));
     }
-    this.conditions.push(...this.policies(SEARCHED, outside));
+    this.conditions.push(...this.policies(SEARCHED_MENTION, outside));
   }
 
-  open(script: Script, select: SelectStmt, outside: Names, isScalar: boolean): Opened {
+  open(script: Script, select: SelectStmt, outside: FlatNames, isScalar: boolean): Opened {
     if (select.larg ?? select.groupClause ?? select.havingClause ?? select.valuesLists) {
       throw new NotFollowed();
     }
     const ctes = [...outside.ctes, ...(select.withClause?.ctes ?? [])];
-    const level = Level.of({ ...select, withClause: { ctes } }, (schema, name) =>
+    const level = QueryLevel.of({ ...select, withClause: { ctes } }, (schema, name) =>
       findTable(this.around.catalog, outside.searchPath, schema, name),
     );
     if (level.relations.some(({ use, level }) => !use && !isPlain(level))) throw new NotFollowed();
@@ -98,9 +98,9 @@ export class WideRow implements Subqueries {
 
   private read(
     script: Script,
-    level: Level,
-    names: Names,
-    by: Mention['by'],
+    level: QueryLevel,
+    names: FlatNames,
+    by: TableMention['by'],
     through?: Relation,
   ): FlatCondition[] {
     for (const select of findNodes(script.statements, 'SelectStmt')) this.scripts.set(select, script);
@@ -120,41 +120,50 @@ export class WideRow implements Subqueries {
       const own = typeof on === 'string' ? this.conditionsOf(on, names) : [this.using(on)];
       conditions.push(...own.map((each) => ({ ...each, outer })));
     }
-    for (const { use } of optional) this.nullable.add((use && this.numbers.get(use)) ?? SEARCHED);
-    const where = conjunctTexts(script.source.text, clausesOf(script, level.select).WHERE?.slice(1) ?? []);
+    for (const { use } of optional) this.nullable.add((use && this.numbers.get(use)) ?? SEARCHED_MENTION);
+    const where = conjunctTexts(script.source.text, splitClauses(script, level.select).WHERE?.slice(1) ?? []);
     return [
       ...conditions,
       ...where.flatMap((text) => (this.isFloor(text, level) ? [] : this.conditionsOf(text, names))),
     ];
   }
 
-  private mention({ alias }: Relation, use: TableUse, names: Names, by: Mention['by']): FlatCondition[] {
+  private mention(
+    { alias }: Relation,
+    use: TableUse,
+    names: FlatNames,
+    by: TableMention['by'],
+  ): FlatCondition[] {
     const table = use.table as Table;
     const number =
-      table === at(this.mentions, SEARCHED).table
-        ? SEARCHED
+      table === at(this.mentions, SEARCHED_MENTION).table
+        ? SEARCHED_MENTION
         : this.mentions.push({ table, alias, by, inStatement: names.within.length === 0 }) - 1;
     this.numbers.set(use, number);
-    if (number === SEARCHED) return [];
-    const present = { text: `the join to ${table.name}`, sql: flatName(number, PRESENT), outer: false };
+    if (number === SEARCHED_MENTION) return [];
+    const present = {
+      text: `the join to ${table.name}`,
+      sql: flatName(number, ROW_PRESENT_COLUMN),
+      outer: false,
+    };
     return [present, ...this.policies(number, names)];
   }
 
-  private policies(number: number, { within, bypassesPolicies }: Names): FlatCondition[] {
+  private policies(number: number, { within, bypassesPolicies }: FlatNames): FlatCondition[] {
     const { table } = at(this.mentions, number);
     if (bypassesPolicies === true || within.includes(table)) return [];
     const column = ({ fields }: ColumnRef) => {
-      const place = placeNamed(table, number, lastNameOf(fields));
+      const place = flatColumnNamed(table, number, lastNameOf(fields));
       return place.column < 0 ? undefined : flatName(number, place.column);
     };
     // Postgres printed them for the sandbox's own search path.
-    const names: Names = { column, searchPath: ['public'], ctes: [], within: [...within, table] };
+    const names: FlatNames = { column, searchPath: ['public'], ctes: [], within: [...within, table] };
     return this.policiesOf(table)
       .flatMap((policy) => conjunctTexts(policy))
       .flatMap((text) => this.conditionsOf(text, names));
   }
 
-  private conditionsOf(text: string, names: Names): FlatCondition[] {
+  private conditionsOf(text: string, names: FlatNames): FlatCondition[] {
     const [known, hoisted] = [this.mentions.length, [] as FlatCondition[]];
     try {
       const sql = flatten(text, names, this, hoisted);
@@ -171,7 +180,7 @@ export class WideRow implements Subqueries {
     return { text: printTerm(term) ?? 'USING', sql: this.print(term), outer: false };
   }
 
-  private inside(level: Level, outside: Names): Names {
+  private inside(level: QueryLevel, outside: FlatNames): FlatNames {
     return {
       ...outside,
       column: (ColumnRef) => this.print(level.term({ ColumnRef })) ?? outside.column(ColumnRef),
@@ -188,12 +197,14 @@ export class WideRow implements Subqueries {
     });
     const sql = printTerm(renamed);
     const number = term.kind === 'column' ? this.numbers.get(term.use) : undefined;
-    const mayBeAbsent = number !== undefined && number !== SEARCHED && this.nullable.has(number);
-    return sql && `(${mayBeAbsent ? `CASE WHEN ${flatName(number, PRESENT)} THEN ${sql} END` : sql})`;
+    const mayBeAbsent = number !== undefined && number !== SEARCHED_MENTION && this.nullable.has(number);
+    return (
+      sql && `(${mayBeAbsent ? `CASE WHEN ${flatName(number, ROW_PRESENT_COLUMN)} THEN ${sql} END` : sql})`
+    );
   }
 
   /** A condition on the distance is met by where the vectors lie, and not by other values. */
-  private isFloor(text: string, level: Level): boolean {
+  private isFloor(text: string, level: QueryLevel): boolean {
     const term = level.term(parseExpression(text).node);
     const { use, column } = this.around.search.column;
     const isVector = (type: string) => type === column.type || VECTOR_TYPES.includes(type);

@@ -3,16 +3,16 @@ import type { Routine } from '../catalog.js';
 import { tokenize } from '../parse.js';
 import type { Source } from '../source.js';
 import { readBody } from './body.js';
-import type { Instruction, Rows } from './instruction.js';
+import type { Instruction, RowQuery } from './instruction.js';
 
-export interface Branch {
+export interface ConditionalStep {
   /** The conditions that lead to an instruction, and all of that instruction but its `query`. */
   readonly outline: string;
   readonly query?: Source;
 }
 
 /** One for each instruction that can decide the rows. Empty for a function in which no such instruction is conditional. */
-export function branchesOf({ name, body, language }: Routine): Branch[] {
+export function listConditionalSteps({ name, body, language }: Routine): ConditionalStep[] {
   const steps = stepsIn(readBody({ file: name, text: body }, language), []);
   if (steps.every(({ guards }) => guards.length === 0)) return [];
   return steps.map(({ guards, parts, query }) => ({ outline: JSON.stringify([guards, parts]), query }));
@@ -25,7 +25,7 @@ interface Step {
 }
 
 function stepsIn(body: readonly Instruction[], guards: readonly string[]): Step[] {
-  const ofRows = ({ sql, using }: Rows): Step =>
+  const ofRows = ({ sql, using }: RowQuery): Step =>
     using ? { guards, parts: [sql, ...using].map(wordsOf) } : { guards, parts: [], query: sql };
   return body.flatMap((instruction): Step[] => {
     switch (instruction.kind) {

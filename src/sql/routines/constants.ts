@@ -1,5 +1,5 @@
 // What can be told of a function's expressions without running it.
-import { conditionOf, isJunction } from '../condition.js';
+import { isJunction, toCondition } from '../condition.js';
 import { printTerm } from '../print.js';
 import { identifier } from '../quote.js';
 import { readTerm } from '../read-term.js';
@@ -8,10 +8,10 @@ import type { Source } from '../source.js';
 import { constant, mapTerm, unknownTerm, withoutCasts, type Term } from '../term.js';
 
 /** The type of each of the caller's parameters, and its value where the config fixes one. The others are not NULL. */
-export type Known = readonly { readonly type: string; readonly value?: string | null }[];
+export type KnownParameters = readonly { readonly type: string; readonly value?: string | null }[];
 
 /** Whether a condition holds, if that is the same for every probe. */
-export function decide(condition: Source, known: Known): boolean | undefined {
+export function decideCondition(condition: Source, known: KnownParameters): boolean | undefined {
   const term = mapTerm(termOf(condition, known), (each) => {
     const isOfParameter =
       each.kind === 'is' &&
@@ -19,11 +19,11 @@ export function decide(condition: Source, known: Known): boolean | undefined {
       each.operands.every((operand) => withoutCasts(operand).kind === 'parameter');
     return isOfParameter ? constant(String(each.name === 'not null'), 'bool') : undefined;
   });
-  const folded = conditionOf(term, new Map());
+  const folded = toCondition(term, new Map());
   return isJunction(folded) && folded.parts.length === 0 ? folded.kind === 'and' : undefined;
 }
 
-export function constantIn(expression: Source, known: Known): string | undefined {
+export function constantIn(expression: Source, known: KnownParameters): string | undefined {
   const term = withoutCasts(termOf(expression, known));
   return (term.kind === 'constant' && term.value) || undefined;
 }
@@ -34,7 +34,7 @@ export function constantIn(expression: Source, known: Known): string | undefined
  */
 export function dynamicSql(
   expression: Source,
-  known: Known,
+  known: KnownParameters,
   nameFor: (value: string) => string,
 ): string | undefined {
   const value = (term: Term) => {
@@ -73,7 +73,7 @@ export function dynamicSql(
   return text(termOf(expression, known));
 }
 
-function termOf({ text }: Source, known: Known): Term {
+function termOf({ text }: Source, known: KnownParameters): Term {
   const term = readTerm(parseCondition(text), unknownTerm);
   return mapTerm(term, (each) => {
     const own = each.kind === 'parameter' ? known[each.number - 1] : undefined;
@@ -82,7 +82,7 @@ function termOf({ text }: Source, known: Known): Term {
 }
 
 /** Text that is pasted in as it is may be any SQL. */
-function isText(term: Term, known: Known): boolean {
+function isText(term: Term, known: KnownParameters): boolean {
   return (
     term.kind !== 'parameter' || ['text', 'varchar', 'name'].includes(known[term.number - 1]?.type ?? 'text')
   );

@@ -2,21 +2,23 @@ import type { FuncCall, RangeVar } from 'libpg-query';
 import type { Routine } from '../catalog.js';
 import { lastNameOf } from '../nodes.js';
 import { findNodes, namesOf, type Script } from '../parse.js';
-import { DISTANCE } from '../ranking.js';
+import { DISTANCE_PATTERN } from '../ranking.js';
 import { readTerm } from '../read-term.js';
 import { errorAt } from '../source.js';
 import { unknownTerm } from '../term.js';
-import type { Known } from './constants.js';
-import type { Call } from './inline.js';
+import type { KnownParameters } from './constants.js';
+import type { RoutineCall } from './inline.js';
 
-type Use = { readonly routine: Routine; readonly offset: number } & (Call | { readonly view: RangeVar });
+type Use = { readonly routine: Routine; readonly offset: number } & (
+  RoutineCall | { readonly view: RangeVar }
+);
 
 /** The first function or view that a statement takes a distance or rows from, of those that have to do with vectors. */
-export function findUse(
+export function findRoutineUse(
   script: Script,
   routines: readonly Routine[],
   path: readonly string[],
-  known: Known,
+  known: KnownParameters,
 ): Use | undefined {
   const named = (schema: string | undefined, name: string | undefined) =>
     (schema === undefined ? path : [schema]).flatMap((each) =>
@@ -53,10 +55,10 @@ export function findUse(
 }
 
 export function isDistanceWrapper({ isExpression, body }: Routine): boolean {
-  return isExpression && DISTANCE.test(body);
+  return isExpression && DISTANCE_PATTERN.test(body);
 }
 
-function callsIn({ statements }: Script): Call[] {
+function callsIn({ statements }: Script): RoutineCall[] {
   const [select] = findNodes(statements, 'SelectStmt');
   const { fromClause, whereClause, limitCount, targetList = [] } = select ?? {};
   const isBare = targetList.length === 1 && !(fromClause ?? whereClause ?? limitCount);
@@ -82,7 +84,7 @@ function takes({ language, arguments: all }: Routine, { args = [] }: FuncCall): 
 }
 
 /** Postgres has given each bare parameter the type of the function that it picked. */
-function matchesTypes({ arguments: all }: Routine, { args = [] }: FuncCall, known: Known): boolean {
+function matchesTypes({ arguments: all }: Routine, { args = [] }: FuncCall, known: KnownParameters): boolean {
   return args.every((node, position) => {
     const { name, arg = node } = 'NamedArgExpr' in node ? node.NamedArgExpr : {};
     const term = readTerm(arg, unknownTerm);

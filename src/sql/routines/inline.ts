@@ -7,23 +7,23 @@ import { parseScript, spanOf, type Script } from '../parse.js';
 import { identifier } from '../quote.js';
 import { replaceRelation } from '../rewrite.js';
 import { RESULT_PREFIX } from '../search.js';
-import { editSource, errorAt, madeAt, sliceSource, wrapped, type Source } from '../source.js';
+import { editSource, errorAt, sliceSource, syntheticSource, wrapSource, type Source } from '../source.js';
 import { argumentsAt } from '../tokens.js';
 import { readBody } from './body.js';
-import type { Known } from './constants.js';
-import { trace, type Trace } from './trace.js';
-import { Variables, type Naming } from './variables.js';
+import type { KnownParameters } from './constants.js';
+import { trace, type TraceResult } from './trace.js';
+import { Variables, type NameRules } from './variables.js';
 
 /** A call in a FROM clause. Without `item`, it is part of an expression or the whole of a SELECT. */
-export interface Call {
+export interface RoutineCall {
   readonly call: FuncCall;
   readonly item?: RangeFunction;
 }
 
-interface Context extends Pick<Naming, 'findTable' | 'volatile'> {
+interface Context extends Pick<NameRules, 'findTable' | 'volatile'> {
   readonly routine: Routine;
   readonly body: Source;
-  readonly known: Known;
+  readonly known: KnownParameters;
 }
 
 const HELP = 'give advisor the SELECT itself, in a .sql file, with its variables as parameters';
@@ -31,16 +31,16 @@ const HELP = 'give advisor the SELECT itself, in a .sql file, with its variables
 export function inlineView(script: Script, view: RangeVar, { routine, body }: Context): Source {
   const select = sliceSource(body, at(parseScript(body).statements, 0));
   const subquery = routine.inlinable
-    ? wrapped('(', select, ')')
+    ? wrapSource('(', select, ')')
     : asResult(select, routine, view.location ?? 0, []);
   return replaceRelation(script, view, subquery);
 }
 
 export function inlineCall(
   script: Script,
-  { call, item }: Call,
+  { call, item }: RoutineCall,
   context: Context,
-): Pick<Trace, 'settings'> & { source: Source } {
+): Pick<TraceResult, 'settings'> & { source: Source } {
   const { routine, body, known } = context;
   const { name, language, outputs } = routine;
   const span = spanOf(throughParentheses(script, call.location ?? 0));
@@ -55,13 +55,13 @@ export function inlineCall(
   if (routine.isExpression && !item) {
     const value = sliceSource(select, { start: 'SELECT'.length, end: select.text.length });
     // An index cannot see through a function that Postgres does not inline, nor through `* 1`.
-    const text = wrapped('((', value, routine.inlinable ? '))' : ') * 1)');
+    const text = wrapSource('((', value, routine.inlinable ? '))' : ') * 1)');
     return { settings, source: editSource(script.source, [{ ...span, text }]) };
   }
 
   const alias = item?.alias?.aliasname ?? name;
   const result = asResult(select, routine, span.start, outputs.length > 0 ? outputs : [alias]);
-  const named = wrapped(
+  const named = wrapSource(
     item && !item.lateral ? 'LATERAL ' : '',
     result,
     item?.alias ? '' : ` AS ${identifier(alias)}`,
@@ -70,7 +70,7 @@ export function inlineCall(
     settings,
     source: item
       ? editSource(script.source, [{ ...span, text: named }])
-      : wrapped('SELECT * FROM ', named, ''),
+      : wrapSource('SELECT * FROM ', named, ''),
   };
 }
 
@@ -83,7 +83,7 @@ function asResult(
 ): Source {
   const name = `${RESULT_PREFIX}${offset}`;
   const names = columns.length > 0 ? `(${columns.map(identifier).join(', ')}) ` : '';
-  return wrapped(
+  return wrapSource(
     `(WITH ${name} ${names}AS ${inlinable ? '' : 'MATERIALIZED '}(`,
     select,
     `\n) SELECT * FROM ${name})`,
@@ -102,7 +102,7 @@ function argumentsOf(script: Script, { args = [], location = 0 }: FuncCall, cont
     const own = isPositional ? given[position] : given[names.indexOf(name)]?.slice(2);
     const value = own
       ? sliceSource(script.source, spanOf(own))
-      : madeAt(script.source, location, fallback ?? 'NULL');
+      : syntheticSource(script.source, location, fallback ?? 'NULL');
     for (const key of [name, `$${position + 1}`]) variables.set(key, value, sqlType);
   }
   return variables;

@@ -11,7 +11,7 @@ export type Instruction =
       readonly isSelect?: boolean;
     }
   | { readonly kind: 'set'; readonly name: string; readonly value?: Source }
-  | { readonly kind: 'query'; readonly query: Rows }
+  | { readonly kind: 'query'; readonly query: RowQuery }
   | {
       readonly kind: 'if';
       readonly branches: readonly { condition?: Source; body: readonly Instruction[] }[];
@@ -19,13 +19,13 @@ export type Instruction =
   | {
       readonly kind: 'loop';
       readonly targets: readonly string[];
-      readonly query?: Rows;
+      readonly query?: RowQuery;
       readonly body: readonly Instruction[];
     }
   | { readonly kind: 'next' | 'return'; readonly value?: Source };
 
 /** A SELECT, or with `using` the expression that EXECUTE takes one from. */
-export interface Rows {
+export interface RowQuery {
   readonly sql: Source;
   readonly using?: readonly Source[];
 }

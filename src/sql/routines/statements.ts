@@ -5,7 +5,7 @@ import { spanOf, type Token } from '../parse.js';
 import { literal } from '../quote.js';
 import { editSource, sliceSource, type Source } from '../source.js';
 import { is, nameOf } from './cursor.js';
-import type { Instruction, Rows } from './instruction.js';
+import type { Instruction, RowQuery } from './instruction.js';
 
 export function readSimple(source: Source, tokens: readonly Token[]): Instruction[] {
   const [first, second] = tokens;
@@ -89,7 +89,7 @@ export function readDeclaration(source: Source, tokens: readonly Token[]): Instr
   };
 }
 
-export function readRows(source: Source, tokens: readonly Token[]): Rows {
+export function readRows(source: Source, tokens: readonly Token[]): RowQuery {
   if (!is(tokens[0], 'execute')) return { sql: sourceOf(source, tokens) };
   const using = tokens.findIndex((token) => is(token, 'using'));
   if (using < 0) return { sql: sourceOf(source, tokens.slice(1)), using: [] };

@@ -1,12 +1,12 @@
 // Goes through a function's body as it would run, to find the one query that gives its rows.
 import { identifier } from '../quote.js';
-import { DISTANCE } from '../ranking.js';
-import { madeAt, wrapped, type Source } from '../source.js';
-import { constantIn, decide, dynamicSql, type Known } from './constants.js';
-import type { Instruction, Rows } from './instruction.js';
+import { DISTANCE_PATTERN } from '../ranking.js';
+import { syntheticSource, wrapSource, type Source } from '../source.js';
+import { constantIn, decideCondition, dynamicSql, type KnownParameters } from './constants.js';
+import type { Instruction, RowQuery } from './instruction.js';
 import { UnknownValue, type Variables } from './variables.js';
 
-export interface Trace {
+export interface TraceResult {
   /** Over the caller's parameters. */
   readonly select: Source;
   /** What the function sets on the way. Null for a value that cannot be told. */
@@ -14,13 +14,13 @@ export interface Trace {
 }
 
 interface Context {
-  readonly known: Known;
+  readonly known: KnownParameters;
   /** The names of the function's result columns. */
   readonly outputs: readonly string[];
   readonly refuse: (cause: string) => Error;
 }
 
-export function trace(body: readonly Instruction[], variables: Variables, context: Context): Trace {
+export function trace(body: readonly Instruction[], variables: Variables, context: Context): TraceResult {
   const tracer = new Tracer(context);
   try {
     tracer.run(body, variables, true);
@@ -51,7 +51,7 @@ class Tracer {
     switch (instruction.kind) {
       case 'assign': {
         const { name, type, value, isSelect } = instruction;
-        const scalar = value && isSelect ? wrapped('(', value, ')') : value;
+        const scalar = value && isSelect ? wrapSource('(', value, ')') : value;
         variables.set(name, attempt(scalar), type);
         return false;
       }
@@ -72,7 +72,8 @@ class Tracer {
         return false;
       case 'return': {
         const value = attempt(instruction.value);
-        if (value && DISTANCE.test(value.text)) this.found(wrapped('SELECT ', value, ''), isCertain);
+        if (value && DISTANCE_PATTERN.test(value.text))
+          this.found(wrapSource('SELECT ', value, ''), isCertain);
         return isCertain;
       }
     }
@@ -87,7 +88,7 @@ class Tracer {
     if (!first) return false;
     const { condition: written, body } = first;
     const condition = written && orUnknown(() => variables.inExpression(written));
-    const holds = written ? condition && decide(condition, this.context.known) : true;
+    const holds = written ? condition && decideCondition(condition, this.context.known) : true;
     if (holds !== undefined) {
       return holds ? this.run(body, variables, isCertain) : this.branch(rest, variables, isCertain);
     }
@@ -102,7 +103,7 @@ class Tracer {
       variables.set(
         name,
         isKnown
-          ? madeAt(condition, 0, `CASE WHEN ${condition.text} THEN ${a.text} ELSE ${b.text} END`)
+          ? syntheticSource(condition, 0, `CASE WHEN ${condition.text} THEN ${a.text} ELSE ${b.text} END`)
           : undefined,
       );
     }
@@ -131,7 +132,9 @@ class Tracer {
         ? [last.value.text]
         : outputs.map((name) => assignments.findLast((each) => each.name === name)?.text ?? 'NULL');
       this.found(
-        isWhole ? select : wrapped(`SELECT ${values.join(', ')} FROM (`, select, `\n) AS ${identifier(row)}`),
+        isWhole
+          ? select
+          : wrapSource(`SELECT ${values.join(', ')} FROM (`, select, `\n) AS ${identifier(row)}`),
         isCertain,
       );
       return;
@@ -147,24 +150,24 @@ class Tracer {
   /** A query without a distance in a doubtful branch, such as one for bad input, is left to the self-checks. */
   private found(select: Source, isCertain: boolean): void {
     if (isCertain) this.selects.push(select);
-    else if (DISTANCE.test(select.text)) {
+    else if (DISTANCE_PATTERN.test(select.text)) {
       throw this.context.refuse('which query it runs depends on more than the values in the config');
     }
   }
 
-  private selectOf({ sql, using }: Rows, variables: Variables): Source {
+  private selectOf({ sql, using }: RowQuery, variables: Variables): Source {
     if (!using) return variables.inSelect(sql);
     const visible = variables.apart();
     for (const [index, value] of using.entries()) visible.set(`$${index + 1}`, variables.inExpression(value));
     const text = dynamicSql(variables.inExpression(sql), this.context.known, (value) => {
       const name = `advisor_value_${visible.names().length}`;
-      visible.set(name, madeAt(sql, 0, value));
+      visible.set(name, syntheticSource(sql, 0, value));
       return name;
     });
     if (text === undefined) throw this.context.refuse('it puts its SQL together at run time');
     // A value may have been given its quotes by hand.
     return visible.inSelect(
-      madeAt(sql, 0, text.replace(/'(advisor_value_\d+)'/g, '$1').replace(/;\s*$/, '')),
+      syntheticSource(sql, 0, text.replace(/'(advisor_value_\d+)'/g, '$1').replace(/;\s*$/, '')),
     );
   }
 }

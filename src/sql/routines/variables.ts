@@ -1,10 +1,10 @@
 import type { FindTable } from '../level.js';
 import { lastNameOf } from '../nodes.js';
 import { findNodes, namesOf, nameSpan, parseScript } from '../parse.js';
-import { editSource, sliceSource, wrapped, type Source } from '../source.js';
+import { editSource, sliceSource, wrapSource, type Source } from '../source.js';
 
 /** What names mean inside one function. */
-export interface Naming {
+export interface NameRules {
   readonly functionName: string;
   readonly findTable: FindTable;
   /** Whether a column hides a variable of the same name. */
@@ -18,7 +18,7 @@ export class UnknownValue extends Error {}
 /** A function's arguments and variables, each as SQL over the caller's parameters. */
 export class Variables {
   constructor(
-    private readonly naming: Naming,
+    private readonly naming: NameRules,
     private readonly values = new Map<string, Source | undefined>(),
     private readonly types = new Map<string, string>(),
   ) {}
@@ -45,7 +45,7 @@ export class Variables {
     if (type) this.types.set(name, type);
     this.values.set(
       name,
-      value && this.once(type ? wrapped('CAST(', value, ` AS ${type})`) : wrapped('(', value, ')')),
+      value && this.once(type ? wrapSource('CAST(', value, ` AS ${type})`) : wrapSource('(', value, ')')),
     );
   }
 
@@ -88,15 +88,15 @@ export class Variables {
 
   /** @throws UnknownValue */
   inExpression(expression: Source): Source {
-    const result = this.inSelect(wrapped(SELECT, expression, ''));
+    const result = this.inSelect(wrapSource(SELECT, expression, ''));
     return sliceSource(result, { start: SELECT.length, end: result.text.length });
   }
 
   /** A variable is computed once. Pasted in as it is, a volatile call would be made again for each row. */
   private once(value: Source): Source {
-    const calls = findNodes(parseScript(wrapped(SELECT, value, '')).statements, 'FuncCall');
+    const calls = findNodes(parseScript(wrapSource(SELECT, value, '')).statements, 'FuncCall');
     const isVolatile = calls.some(({ funcname }) => this.naming.volatile.includes(lastNameOf(funcname)));
-    return isVolatile ? wrapped('(SELECT ', value, ')') : value;
+    return isVolatile ? wrapSource('(SELECT ', value, ')') : value;
   }
 }
 

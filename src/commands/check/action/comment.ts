@@ -18,7 +18,10 @@ interface Posted {
 }
 
 /** Keeps one comment on a pull request up to date. */
-export async function keepComment(github: GitHub, comment: Comment): Promise<'created' | 'updated' | 'left'> {
+export async function upsertComment(
+  github: GitHub,
+  comment: Comment,
+): Promise<'created' | 'updated' | 'left'> {
   const issues = `/repos/${comment.repository}/issues`;
   const comments = `${issues}/${comment.pullRequest}/comments`;
   const mark = `<!-- advisor check: ${encodeURIComponent(comment.config)} -->\n`;

@@ -4,7 +4,7 @@ import { readFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { messageOf } from '../../../core/index.js';
 import { workflowCommand } from '../../../report/index.js';
-import { keepComment } from './comment.js';
+import { upsertComment } from './comment.js';
 import { GitHub, GitHubError } from './github.js';
 
 const {
@@ -20,7 +20,7 @@ try {
   // A check that was killed has left none.
   const json = await readFile(join(OUT, 'check.json'), 'utf8').catch(() => '{}');
   const { outcome } = JSON.parse(json) as { outcome?: string };
-  const done = await keepComment(new GitHub(GITHUB_API_URL, TOKEN), {
+  const done = await upsertComment(new GitHub(GITHUB_API_URL, TOKEN), {
     repository: GITHUB_REPOSITORY,
     pullRequest: Number(PULL_REQUEST),
     config: CONFIG,

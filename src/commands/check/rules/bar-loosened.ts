@@ -1,6 +1,6 @@
 import type { FindingDraft } from '../../../measure/index.js';
 import { positionOfKey, type Bars } from '../../../project/index.js';
-import type { CalloutRule } from '../base.js';
+import type { ProjectChangeRule } from '../base.js';
 
 const IS_LOOSER: Record<keyof Bars, (before: number, after: number) => boolean> = {
   recall: (before, after) => after < before,
@@ -11,7 +11,7 @@ const IS_LOOSER: Record<keyof Bars, (before: number, after: number) => boolean> 
   k: (before, after) => after !== before,
 };
 
-export const barLoosened: CalloutRule = (base, head) =>
+export const barLoosened: ProjectChangeRule = (base, head) =>
   (Object.keys(IS_LOOSER) as (keyof Bars)[]).flatMap((bar): FindingDraft[] => {
     const [before, after] = [base.bars[bar], head.bars[bar]];
     if (!IS_LOOSER[bar](before ?? Infinity, after ?? Infinity)) return [];

@@ -1,9 +1,9 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { FindingDraft } from '../../../measure/index.js';
 import { positionOfKey, type CorpusConfig } from '../../../project/index.js';
-import type { CalloutRule } from '../base.js';
+import type { ProjectChangeRule } from '../base.js';
 
-export const coverageReduced: CalloutRule = (base, head) => {
+export const coverageReduced: ProjectChangeRule = (base, head) => {
   const fault = (path: readonly string[], cause: string, query: string | null = null): FindingDraft => ({
     rule: 'coverage-reduced',
     severity: 'warning',

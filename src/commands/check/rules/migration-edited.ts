@@ -1,8 +1,8 @@
 import type { FindingDraft } from '../../../measure/index.js';
 import { changedLines, versionIn, type SchemaPlan } from '../../../project/index.js';
-import type { CalloutRule } from '../base.js';
+import type { ProjectChangeRule } from '../base.js';
 
-export const migrationEdited: CalloutRule = (base, head) => {
+export const migrationEdited: ProjectChangeRule = (base, head) => {
   const filesOf = ({ migrations }: SchemaPlan) => migrations?.list.map(({ file }) => file) ?? [];
   if (!head.schema.migrations) return [];
   const [before, after] = [filesOf(base.schema), filesOf(head.schema)];

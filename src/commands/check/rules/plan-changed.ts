@@ -1,12 +1,12 @@
 import { count, groupBy, list, unique } from '../../../core/index.js';
 import type { FindingDraft, QueryPlan } from '../../../measure/index.js';
 import { hasIndex, indexKey, isVectorIndex, type Index } from '../../../sql/index.js';
-import type { Contrast } from '../contrast.js';
-import type { Pair } from '../pairs.js';
+import type { SliceComparison } from '../contrast.js';
+import type { SlicePair } from '../pairs.js';
 
 /** One finding for each statement, with the index that is responsible. */
 export function planChanged(
-  contrasts: readonly Contrast[],
+  contrasts: readonly SliceComparison[],
 ): { fault: FindingDraft; index: Index | undefined }[] {
   return groupBy(contrasts, ({ query }) => query).flatMap((own) => {
     // Where two plans are costed almost alike, the size of one build's graph can tip the choice.
@@ -35,7 +35,7 @@ export function planChanged(
   });
 }
 
-function changesIn(pair: Pair) {
+function changesIn(pair: SlicePair) {
   return pair.readings
     .map(({ base, head }) => ({ before: base.plan, after: head.plan }))
     .filter(({ before, after }) => before.shape !== after.shape && unnamed(before) !== unnamed(after))
@@ -53,7 +53,7 @@ function unnamed({ shape, indexes }: QueryPlan): string {
   return steps.join();
 }
 
-function responsible({ before, after }: Record<'before' | 'after', QueryPlan>, { base, head }: Pair) {
+function responsible({ before, after }: Record<'before' | 'after', QueryPlan>, { base, head }: SlicePair) {
   const vectorFirst = ({ vectorIndexes, indexes }: QueryPlan) => unique([...vectorIndexes, ...indexes]);
   const taken = vectorFirst(after).filter((index) => !hasIndex(before.indexes, index));
   const left = vectorFirst(before).filter((index) => !hasIndex(after.indexes, index));

@@ -1,8 +1,8 @@
 import type { FindingDraft } from '../../../measure/index.js';
 import { positionOfKey } from '../../../project/index.js';
-import type { CalloutRule } from '../base.js';
+import type { ProjectChangeRule } from '../base.js';
 
-export const waiverAdded: CalloutRule = (base, head) =>
+export const waiverAdded: ProjectChangeRule = (base, head) =>
   head.waivers.flatMap(({ rule, query, reason }, index): FindingDraft[] => {
     if (base.waivers.some((each) => each.rule === rule && (each.query ?? query) === query)) return [];
     const cause = `${rule} is now waived for ${query ?? 'every statement'}`;

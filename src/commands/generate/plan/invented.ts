@@ -1,4 +1,4 @@
-import { isGenerated } from '../../../core/index.js';
+import { isGeneratedCorpus } from '../../../core/index.js';
 import { INVENTED_UUID, type PreparedProject } from '../../../corpus/index.js';
 import type { Candidate } from '../../../project/index.js';
 import { errorAt, tokenize } from '../../../sql/index.js';
@@ -15,7 +15,7 @@ export function checkNothingInvented(
   prepared: PreparedProject,
 ): void {
   const { project } = prepared;
-  if (!project.corpora.some(isGenerated)) return;
+  if (!project.corpora.some(isGeneratedCorpus)) return;
   const names = namesOfScopes(prepared);
   const listed = Object.values(project.realScopes).flat(2);
   const own = [...project.schema.sources, ...project.queries.map(({ source }) => source)];

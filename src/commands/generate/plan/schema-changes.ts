@@ -1,7 +1,7 @@
 import { uniqueBy } from '../../../core/index.js';
-import { blame, isRepeated, runStatement, type Database } from '../../../postgres/index.js';
+import { hasForEach, rethrowAtSource, runStatement, type Database } from '../../../postgres/index.js';
 import type { Candidate, Ddl } from '../../../project/index.js';
-import { findNodes, hashedName, isVectorIndex, tokensOf } from '../../../sql/index.js';
+import { findNodes, hashedIndexName, isVectorIndex, tokensOf } from '../../../sql/index.js';
 import { qualified, withOneLineLiterals } from '../sql-text.js';
 import {
   readDefinitions,
@@ -32,8 +32,8 @@ export async function findSchemaChanges(database: Database, { ddl }: Candidate):
   let after = before;
   const makers = new Map<string, Ddl>();
   for (const each of ddl) {
-    const statement = isRepeated(each) ? withNulls(each) : each.source;
-    await runStatement(database, statement, each.node).catch(blame(each.source, HELP, null));
+    const statement = hasForEach(each) ? withNulls(each) : each.source;
+    await runStatement(database, statement, each.node).catch(rethrowAtSource(each.source, HELP, null));
     const previous = after;
     after = await readDefinitions(database);
     for (const index of missingFrom(previous, after)) makers.set(qualified(index), each);
@@ -92,9 +92,9 @@ function setFor(
   const one = oneIndex(index);
   const isNamed = findNodes(maker?.node, 'IndexStmt').some(({ idxname }) => idxname !== undefined);
   const stem = isNamed || isTaken ? index.name : index.name.replace(/_idx\d*$/, '');
-  let name = hashedName(stem, `${stem} ${index.table} ${one.body}`);
-  while (drops.some((old) => old.name === name)) name = hashedName(stem, name);
-  if (maker && isRepeated(maker)) {
+  let name = hashedIndexName(stem, `${stem} ${index.table} ${one.body}`);
+  while (drops.some((old) => old.name === name)) name = hashedIndexName(stem, name);
+  if (maker && hasForEach(maker)) {
     const { schema, table, body } = one;
     return { kind: 'per-scope', schema, name, table, template: templateOf(body, maker), ...maker.forEach };
   }

@@ -5,7 +5,7 @@ import { MAX_SCOPES, type Schema, type ScopeValues } from '../../../postgres/ind
 import { readCandidate, type Project } from '../../../project/index.js';
 import { errorAt, memberName, type Column } from '../../../sql/index.js';
 import { evaluateAgain } from '../evidence.js';
-import { text } from '../sql-text.js';
+import { oneLineLiteral } from '../sql-text.js';
 import { bodyFor, isOne, type IndexPerScope, type MigrationPlan, type OneIndex } from './plan.js';
 
 export interface KnownScopes {
@@ -88,7 +88,7 @@ export function checkIsNew({ name }: IndexPerScope, { perScope }: Schema): void 
 function indexesFor(set: IndexPerScope, scopes: readonly ScopeValues[]): OneIndex[] {
   const byName = new Map(scopes.map((values) => [memberName(set.name, values), values]));
   return [...byName].map(([name, values]) => {
-    const body = bodyFor(set, (column) => text(at(values, column)));
+    const body = bodyFor(set, (column) => oneLineLiteral(at(values, column)));
     return { kind: 'one', schema: set.schema, name, table: set.table, body };
   });
 }

@@ -1,6 +1,11 @@
 // Which of a candidate's settings a migration can store, and for whom.
 import { METHOD_PATTERN, methodOfSetting, unique, uniqueBy } from '../../../core/index.js';
-import { storedAtLogin, type BoundQuery, type Schema, type StoredSetting } from '../../../postgres/index.js';
+import {
+  storedSettingsAtLogin,
+  type BoundQuery,
+  type Schema,
+  type StoredSetting,
+} from '../../../postgres/index.js';
 import { setsItself, type CandidateSetting, type ProjectQuery } from '../../../project/index.js';
 import { levelsOf, type Holder, type StoredChange, type Values } from './plan.js';
 
@@ -58,7 +63,8 @@ function holdersOf(
   }
 
   const logins = unique(reached.flatMap(({ login }) => login.roles));
-  const hasOwn = (login: string | null) => storedAtLogin(login, known).some(({ role }) => role !== null);
+  const hasOwn = (login: string | null) =>
+    storedSettingsAtLogin(login, known).some(({ role }) => role !== null);
   const hasServerWide = (name: string) =>
     known.some(({ role, isServerWide }) => role === name && isServerWide);
   const overriding = [

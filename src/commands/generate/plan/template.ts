@@ -1,11 +1,11 @@
 // Postgres keeps a NULL where a scope's value goes, with its type, so its own text can be the template.
 import { at } from '../../../core/index.js';
-import type { RepeatedDdl } from '../../../postgres/index.js';
+import type { ForEachDdl } from '../../../postgres/index.js';
 import { applyEdits, errorAt, tokenize, tokensOf, type Source } from '../../../sql/index.js';
 import type { IndexPerScope } from './plan.js';
 
 /** A for-each statement for no scope at all. */
-export function withNulls({ source, variables }: RepeatedDdl): Source {
+export function withNulls({ source, variables }: ForEachDdl): Source {
   const on = tokenize(source).tokens.find(({ keyword }) => keyword === 'ON')?.start ?? 0;
   const edits = variables.map((variable) => {
     if (variable.as === 'literal') return { ...variable, text: ' NULL' };
@@ -20,7 +20,7 @@ export function withNulls({ source, variables }: RepeatedDdl): Source {
 /** `body` is what Postgres made of `withNulls`. */
 export function templateOf(
   body: string,
-  { source, variables, forEach }: RepeatedDdl,
+  { source, variables, forEach }: ForEachDdl,
 ): IndexPerScope['template'] {
   const tokens = tokensOf(body);
   const nulls = tokens.filter(({ keyword }, index) => keyword === 'NULL' && tokens[index + 1]?.text === '::');

@@ -1,7 +1,7 @@
 // Whether the database is ready. Each check stops the migration with the cause and the fix.
 import { integer, unique } from '../../../core/index.js';
 import { MAX_SCOPES } from '../../../postgres/index.js';
-import { memberPattern, prefixOf } from '../../../sql/index.js';
+import { indexNamePrefix, memberPattern } from '../../../sql/index.js';
 import { FINGERPRINT } from '../plan/definitions.js';
 import {
   isPerScope,
@@ -10,7 +10,7 @@ import {
   type MigrationPlan,
   type Reversible,
 } from '../plan/plan.js';
-import { doBlock, qualified, text } from '../sql-text.js';
+import { doBlock, oneLineLiteral, qualified } from '../sql-text.js';
 import { refuseIf } from './plpgsql.js';
 import { mayStore, noOtherValue } from './settings.js';
 import type { Abilities, MigrationStep } from './step.js';
@@ -52,9 +52,9 @@ function isNotShadowed(table: string): string[] {
   const [, bare] = /^public\.(.+)/s.exec(table) ?? [];
   if (bare === undefined) return [];
   return [
-    refuseIf(`to_regclass(${text(bare)}) <> ${text(table)}::regclass`, {
+    refuseIf(`to_regclass(${oneLineLiteral(bare)}) <> ${oneLineLiteral(table)}::regclass`, {
       message: 'the search path leads to another table than %',
-      values: [text(table)],
+      values: [oneLineLiteral(table)],
       hint: 'This migration names its schema. For another schema, edit a copy.',
     }),
   ];
@@ -65,11 +65,11 @@ function noBuildRunning(tables: readonly string[]): string {
   const isRunning = `EXISTS (
   SELECT FROM pg_stat_progress_create_index JOIN pg_locks USING (pid)
   WHERE datname = current_database()
-    AND coalesce(pg_partition_root(relation), relation) IN (${tables.map((name) => `${text(name)}::regclass`).join(', ')})
+    AND coalesce(pg_partition_root(relation), relation) IN (${tables.map((name) => `${oneLineLiteral(name)}::regclass`).join(', ')})
 )`;
   return refuseIf(isRunning, {
     message: 'an index build on % is still running',
-    values: [text(tables.join(' or '))],
+    values: [oneLineLiteral(tables.join(' or '))],
     hint: 'A build goes on after its client has died. Watch pg_stat_progress_create_index until it ends.',
   });
 }
@@ -78,21 +78,21 @@ function hasKnownPartitions(index: IndexSet): string[] {
   const { sqlName, partitions } = index.table;
   if (!partitions) return [];
   const isMadeOtherwise = `EXISTS (
-  SELECT FROM pg_partition_tree(to_regclass(${text(qualified(index))})) JOIN pg_class ON oid = relid
-  WHERE level > 0 AND relname !~ ${text(memberPattern(prefixOf(index.name)))}
+  SELECT FROM pg_partition_tree(to_regclass(${oneLineLiteral(qualified(index))})) JOIN pg_class ON oid = relid
+  WHERE level > 0 AND relname !~ ${oneLineLiteral(memberPattern(indexNamePrefix(index.name)))}
 )`;
   return [
     refuseIf(
-      `(SELECT count(*) FROM pg_partition_tree(${text(sqlName)}) WHERE level > 0) <> ${partitions.length}`,
+      `(SELECT count(*) FROM pg_partition_tree(${oneLineLiteral(sqlName)}) WHERE level > 0) <> ${partitions.length}`,
       {
         message: `% has other partitions than the ${partitions.length} that this migration names`,
-        values: [text(sqlName)],
+        values: [oneLineLiteral(sqlName)],
         hint: USE_PSQL,
       },
     ),
     refuseIf(isMadeOtherwise, {
       message: "% exists, and its partitions' indexes have other names than this migration gives them",
-      values: [text(qualified(index))],
+      values: [oneLineLiteral(qualified(index))],
       hint: USE_PSQL,
     }),
   ];
@@ -100,7 +100,7 @@ function hasKnownPartitions(index: IndexSet): string[] {
 
 function hasFewScopes(set: IndexPerScope): string {
   const { sqlName, partitions } = set.table;
-  const leaves = partitions ? `, pg_partition_tree(${text(sqlName)}) WHERE isleaf` : '';
+  const leaves = partitions ? `, pg_partition_tree(${oneLineLiteral(sqlName)}) WHERE isleaf` : '';
   const limit = refuseIf(`(SELECT count(*) FROM ${scopesTable(set)}${leaves}) > ${MAX_SCOPES}`, {
     message: `the scopes would get more than ${integer(MAX_SCOPES)} indexes`,
     hint: 'Each index costs every query a lock and planning time. Raise min-rows in the candidate.',
@@ -115,13 +115,13 @@ END IF;`;
 function isUnpatched({ routine }: Reversible): string[] {
   if (!routine?.fingerprints) return [];
   const isUnknown = `NOT EXISTS (
-  SELECT FROM pg_proc WHERE oid = to_regprocedure(${text(routine.signature)})
-    AND ${FINGERPRINT} IN (${routine.fingerprints.map(text).join(', ')})
+  SELECT FROM pg_proc WHERE oid = to_regprocedure(${oneLineLiteral(routine.signature)})
+    AND ${FINGERPRINT} IN (${routine.fingerprints.map(oneLineLiteral).join(', ')})
 )`;
   return [
     refuseIf(isUnknown, {
       message: '% has another body or other settings than the schema gives it',
-      values: [text(routine.signature)],
+      values: [oneLineLiteral(routine.signature)],
       hint: 'Put its present definition in a migration, and evaluate again.',
     }),
   ];

@@ -1,6 +1,6 @@
 // Whether the indexes are what their names promise.
 import { isOne, isPerScope, type IndexSet, type MigrationPlan, type OneIndex } from '../plan/plan.js';
-import { doBlock, indented, qualified, text } from '../sql-text.js';
+import { doBlock, indented, oneLineLiteral, qualified } from '../sql-text.js';
 import { forEachRow, refuseIf, rolledBack } from './plpgsql.js';
 import type { MigrationStep } from './step.js';
 import { scopesTable, wantedRows } from './wanted.js';
@@ -93,6 +93,6 @@ export function checkBuilt(builds: readonly IndexSet[]): MigrationStep[] {
 }
 
 function arrayOf(indexes: readonly OneIndex[]): string {
-  const names = indexes.map((index) => text(qualified(index)));
+  const names = indexes.map((index) => oneLineLiteral(qualified(index)));
   return `ARRAY[${names.length > 2 ? `\n${indented(names.join(',\n'))}\n` : names.join(', ')}]`;
 }

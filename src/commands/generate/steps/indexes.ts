@@ -1,8 +1,8 @@
 // Building and dropping indexes beside live traffic.
 import { droppedOnPurpose } from '../../../project/index.js';
-import { hashedName, printName } from '../../../sql/index.js';
+import { hashedIndexName, printName } from '../../../sql/index.js';
 import { isOne, isPerScope, type IndexSet, type OneIndex } from '../plan/plan.js';
-import { doBlock, qualified, text } from '../sql-text.js';
+import { doBlock, oneLineLiteral, qualified } from '../sql-text.js';
 import { buildOnPartitions, leavesOf } from './partitions.js';
 import { briefly } from './session.js';
 import { changes, explained, type Abilities, type MigrationStep } from './step.js';
@@ -59,7 +59,7 @@ export function restoreComments(sets: readonly IndexSet[]): MigrationStep[] {
     .flatMap((index) =>
       index.comment === undefined
         ? []
-        : changes(`COMMENT ON INDEX ${qualified(index)} IS ${text(index.comment)}`),
+        : changes(`COMMENT ON INDEX ${qualified(index)} IS ${oneLineLiteral(index.comment)}`),
     );
 }
 
@@ -124,7 +124,7 @@ function dropInvalid(sets: readonly IndexSet[]): MigrationStep {
 function setAsideInvalid(indexes: readonly OneIndex[]): MigrationStep[] {
   const aside = (index: OneIndex) => ({
     ...index,
-    name: hashedName('advisor_invalid', index.name),
+    name: hashedIndexName('advisor_invalid', index.name),
     retired: undefined,
   });
   const renames = indexes.map(

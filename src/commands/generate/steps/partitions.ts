@@ -1,15 +1,18 @@
 // CONCURRENTLY does not work on a partitioned table. So the table gets an empty index of its own with
 // ON ONLY, each partition's is built concurrently, and the parent turns valid when the last is attached.
-import { memberName, memberNameSql, prefixOf, printName } from '../../../sql/index.js';
+import { indexNamePrefix, memberName, memberNameSql, printName } from '../../../sql/index.js';
 import { isOne, type IndexSet, type OneIndex, type Partition } from '../plan/plan.js';
-import { doBlock, indented, qualified, text } from '../sql-text.js';
+import { doBlock, indented, oneLineLiteral, qualified } from '../sql-text.js';
 import { BRIEF_TIMEOUT, briefly, NO_TIMEOUT } from './session.js';
 import { changes, type MigrationStep } from './step.js';
 import { wantedRows } from './wanted.js';
 
 /** The whole recipe, for the partitions that there are when it runs. */
 export function buildOnPartitions(set: IndexSet): MigrationStep {
-  const member = memberNameSql(text(prefixOf(set.name)), ['(parse_ident(wanted.name))[2]', 'own.relname']);
+  const member = memberNameSql(oneLineLiteral(indexNamePrefix(set.name)), [
+    '(parse_ident(wanted.name))[2]',
+    'own.relname',
+  ]);
   return {
     kind: 'yields',
     name: 'BUILD_ON_PARTITIONS',
@@ -25,10 +28,10 @@ SELECT statement
 FROM part LEFT JOIN part AS parent ON parent.root = part.root AND parent.relid = part.parentrelid,
   unnest(ARRAY[
     CASE WHEN part.isleaf THEN format('CREATE INDEX CONCURRENTLY IF NOT EXISTS %I ON %s %s', part.name, part.relid, part.definition) END,
-    ${text(BRIEF_TIMEOUT)},
+    ${oneLineLiteral(BRIEF_TIMEOUT)},
     CASE WHEN NOT part.isleaf THEN format('CREATE INDEX IF NOT EXISTS %I ON ONLY %s %s', part.name, part.relid, part.definition) END,
     CASE WHEN part.level > 0 THEN format('ALTER INDEX %s.%I ATTACH PARTITION %s.%I', parent.schema, parent.name, part.schema, part.name) END,
-    ${text(NO_TIMEOUT)}
+    ${oneLineLiteral(NO_TIMEOUT)}
   ]) WITH ORDINALITY AS step (statement, place)
 WHERE statement IS NOT NULL AND NOT EXISTS (
   SELECT FROM pg_partition_tree(to_regclass(part.root)) AS done JOIN pg_index ON indexrelid = done.relid
@@ -75,7 +78,7 @@ function shareOf(index: OneIndex, partition: Partition): OneIndex {
   return {
     kind: 'one',
     schema: partition.schema,
-    name: memberName(prefixOf(index.name), [index.name, partition.name]),
+    name: memberName(indexNamePrefix(index.name), [index.name, partition.name]),
     table: { sqlName: partition.sqlName },
     body: index.body,
   };

@@ -1,5 +1,5 @@
 // Pieces of PL/pgSQL for checks.
-import { indented, text } from '../sql-text.js';
+import { indented, oneLineLiteral } from '../sql-text.js';
 
 interface Refusal {
   /** Each % in it takes one of the values, which are SQL. */
@@ -11,8 +11,8 @@ interface Refusal {
 /** Stops the migration. */
 export function refuseIf(condition: string, { message, values = [], hint }: Refusal): string {
   return `IF ${condition} THEN
-  RAISE EXCEPTION ${[text(message), ...values].join(', ')}
-    USING HINT = ${text(hint)};
+  RAISE EXCEPTION ${[oneLineLiteral(message), ...values].join(', ')}
+    USING HINT = ${oneLineLiteral(hint)};
 END IF;`;
 }
 

@@ -1,6 +1,6 @@
 // The settings under which indexes are built.
 import type { TableMigration } from '../plan/plan.js';
-import { text } from '../sql-text.js';
+import { oneLineLiteral } from '../sql-text.js';
 import { changes, explained, type MigrationStep } from './step.js';
 
 /** How much memory the builds on one table should have. */
@@ -59,11 +59,11 @@ export function briefly(what: string, steps: readonly MigrationStep[]): Migratio
 }
 
 function raiseMemory({ table, bytesPerRow, atLeast }: Memory): MigrationStep {
-  const name = text(table.sqlName);
+  const name = oneLineLiteral(table.sqlName);
   const relations = table.partitions
     ? `oid IN (SELECT relid FROM pg_partition_tree(${name}) WHERE isleaf)`
     : `oid = ${name}::regclass`;
-  const floor = atLeast === undefined ? '' : ` pg_size_bytes(${text(atLeast)}),`;
+  const floor = atLeast === undefined ? '' : ` pg_size_bytes(${oneLineLiteral(atLeast)}),`;
   return {
     kind: 'prepares',
     name: 'RAISE_MEMORY',

@@ -1,7 +1,7 @@
 import { unique } from '../../../core/index.js';
 import { identifier } from '../../../sql/index.js';
 import { levelsOf, type Holder, type MigrationPlan, type StoredChange } from '../plan/plan.js';
-import { doBlock, indented, text } from '../sql-text.js';
+import { doBlock, indented, oneLineLiteral } from '../sql-text.js';
 import { refuseIf, rolledBack } from './plpgsql.js';
 import { changes, type MigrationStep } from './step.js';
 
@@ -42,9 +42,9 @@ export function noOtherValue({ name, holder, from, to }: StoredChange): string {
   if (holder.kind === 'database') {
     places.push(
       ...holder.logins.map(
-        (role) => `setdatabase IN (0, ${THIS_DATABASE}) AND setrole = ${oidOf(text(role))}`,
+        (role) => `setdatabase IN (0, ${THIS_DATABASE}) AND setrole = ${oidOf(oneLineLiteral(role))}`,
       ),
-      ...holder.impersonated.map((role) => `setdatabase = 0 AND setrole = ${oidOf(text(role))}`),
+      ...holder.impersonated.map((role) => `setdatabase = 0 AND setrole = ${oidOf(oneLineLiteral(role))}`),
     );
   }
   const known = unique(levels.flatMap((level) => [from[level] ?? [], to[level] ?? []].flat()));
@@ -53,15 +53,15 @@ export function noOtherValue({ name, holder, from, to }: StoredChange): string {
       `EXISTS (
   SELECT FROM pg_db_role_setting, unnest(setconfig) AS stored
   WHERE ${place.replace(' AND ', '\n    AND ')}
-    AND starts_with(lower(stored), ${text(`${name}=`)})
-    AND split_part(stored, '=', 2) NOT IN (${known.map(text).join(', ')})
+    AND starts_with(lower(stored), ${oneLineLiteral(`${name}=`)})
+    AND split_part(stored, '=', 2) NOT IN (${known.map(oneLineLiteral).join(', ')})
 )`,
       {
         message:
           index === 0
             ? '% is stored with a value that this migration does not expect'
             : "% is stored for the application's role, which overrides the database's value",
-        values: [text(name)],
+        values: [oneLineLiteral(name)],
         hint: 'See pg_db_role_setting. Reset it, or put it in a migration and evaluate again.',
       },
     ),
@@ -71,7 +71,7 @@ export function noOtherValue({ name, holder, from, to }: StoredChange): string {
 
 function store({ name, holder, to }: StoredChange): string {
   if (holder.kind === 'server-wide') {
-    const change = to.role === null ? `RESET ${name}` : `SET ${name} = ${text(to.role)}`;
+    const change = to.role === null ? `RESET ${name}` : `SET ${name} = ${oneLineLiteral(to.role)}`;
     return `ALTER ROLE ${identifier(holder.role)} ${change};\nNOTIFY pgrst, 'reload config';`;
   }
   const [first = '', second] = levelsOf(holder).map((level) => {
@@ -79,8 +79,8 @@ function store({ name, holder, to }: StoredChange): string {
     const [target, names] =
       level === 'role' ? ['ROLE %I IN DATABASE %I', [roleOf(holder)]] : ['DATABASE %I', []];
     const change = value === null ? `RESET ${name}` : `SET ${name} = %L`;
-    const values = [...names, 'current_database()', ...(value === null ? [] : [text(value)])];
-    return `EXECUTE format(${text(`ALTER ${target} ${change}`)}, ${values.join(', ')});`;
+    const values = [...names, 'current_database()', ...(value === null ? [] : [oneLineLiteral(value)])];
+    return `EXECUTE format(${oneLineLiteral(`ALTER ${target} ${change}`)}, ${values.join(', ')});`;
   });
   if (second === undefined) return first;
   return `IF (SELECT rolcanlogin FROM pg_roles WHERE rolname = ${roleOf(holder)}) THEN
@@ -95,5 +95,5 @@ function oidOf(roleSql: string): string {
 }
 
 function roleOf(holder: Holder): string {
-  return 'role' in holder ? text(holder.role) : 'session_user';
+  return 'role' in holder ? oneLineLiteral(holder.role) : 'session_user';
 }

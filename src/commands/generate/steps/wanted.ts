@@ -1,15 +1,18 @@
 // The indexes that a migration deals with, as rows that its own SQL can go through.
 import { forEachDirective } from '../../../project/index.js';
-import { memberNameSql, memberPattern, prefixOf, printName } from '../../../sql/index.js';
+import { indexNamePrefix, memberNameSql, memberPattern, printName } from '../../../sql/index.js';
 import { bodyFor, isOne, isPerScope, type IndexPerScope, type IndexSet } from '../plan/plan.js';
-import { indented, inlineSql, qualified, text } from '../sql-text.js';
+import { indented, inlineSql, oneLineLiteral, qualified } from '../sql-text.js';
 import { changes, type MigrationStep } from './step.js';
 
 /** A query with the columns `name`, `on_table` and `definition`, one row for each index. */
 export function wantedRows(sets: readonly IndexSet[]): string {
   const rows = sets
     .filter(isOne)
-    .map((index) => `(${text(qualified(index))}, ${text(index.table.sqlName)}, ${inlineSql(index.body)})`);
+    .map(
+      (index) =>
+        `(${oneLineLiteral(qualified(index))}, ${oneLineLiteral(index.table.sqlName)}, ${inlineSql(index.body)})`,
+    );
   return [
     ...(rows.length > 0
       ? [`SELECT * FROM (VALUES\n${indented(rows.join(',\n'))}\n) AS listed (name, on_table, definition)`]
@@ -45,8 +48,8 @@ export function findScopesSteps(set: IndexPerScope): MigrationStep[] {
         `CREATE INDEX ${printName(name)} ON ${table.sqlName} ${bodyFor(set, (column) => `:'${set.columns[column] ?? ''}'`)};`,
       ],
       sql: `CREATE TEMP TABLE IF NOT EXISTS ${printName(name)} AS
-SELECT format('%I.%I', ${text(schema)}, ${memberNameSql(text(name), columns)}) AS name,
-  ${text(table.sqlName)} AS on_table,
+SELECT format('%I.%I', ${oneLineLiteral(schema)}, ${memberNameSql(oneLineLiteral(name), columns)}) AS name,
+  ${oneLineLiteral(table.sqlName)} AS on_table,
   format(${inlineSql(bodyFor(escaped, (column) => `%${column + 1}$L`))}, ${joined}) AS definition
 FROM ${table.sqlName} AS scope
 WHERE ${columns.map((column) => `${column} IS NOT NULL`).join(' AND ')}
@@ -67,9 +70,9 @@ export function forgetScopes(set: IndexPerScope): MigrationStep {
 /** A condition on a row of pg_index joined to its pg_class: the index is of this set, or a partition's share of one. */
 export function isMemberOf(set: IndexSet): string {
   const { sqlName, partitions } = set.table;
-  if (set.kind === 'one' && !partitions) return `indexrelid = to_regclass(${text(qualified(set))})`;
+  if (set.kind === 'one' && !partitions) return `indexrelid = to_regclass(${oneLineLiteral(qualified(set))})`;
   const table = partitions
-    ? `IN (SELECT relid FROM pg_partition_tree(${text(sqlName)}))`
-    : `= ${text(sqlName)}::regclass`;
-  return `indrelid ${table} AND relname ~ ${text(memberPattern(prefixOf(set.name)))}`;
+    ? `IN (SELECT relid FROM pg_partition_tree(${oneLineLiteral(sqlName)}))`
+    : `= ${oneLineLiteral(sqlName)}::regclass`;
+  return `indrelid ${table} AND relname ~ ${oneLineLiteral(memberPattern(indexNamePrefix(set.name)))}`;
 }
