@@ -2,7 +2,7 @@ import { selectListOffset } from './clauses.js';
 import { findObstacle, runsRepeatedly } from './obstacles.js';
 import { printTerm } from './print.js';
 import type { DistanceOperator } from './ranking.js';
-import { isScoreGap, tableFilter, whereConjuncts, type Search, type Step } from './search.js';
+import { isScoreGap, tableFilter, whereConjuncts, type Search, type SelectStep } from './search.js';
 import { errorAt } from './source.js';
 import {
   columnsIn,
@@ -34,7 +34,7 @@ export function defineTrueAnswer(
   isVector: (parameter: number) => boolean = () => true,
 ): ResultShape {
   const { script, steps, column } = search;
-  const refuse = (step: Step, reason: string, help = SIMPLER) => {
+  const refuse = (step: SelectStep, reason: string, help = SIMPLER) => {
     const offset = selectListOffset(step.level.select) ?? 0;
     return errorAt(script.source, offset, `the true answer cannot be established: ${reason}`, help);
   };

@@ -9,7 +9,7 @@ import {
   sortsByDistance,
   tableStep,
   type Search,
-  type Step,
+  type SelectStep,
 } from './search.js';
 import type { Source } from './source.js';
 import { columnsIn, equatedBy, mapTerm, subterms, type ColumnTerm, type TableUse } from './term.js';
@@ -27,7 +27,9 @@ export function findSearches(source: Source, findTable: FindTable): Search[] {
       .flatMap(({ level, steps }): Search[] => {
         const [column] = mentionedDistances(level).flatMap(({ stored }) => columnsIn(stored));
         const below = column && stepsTo(column, level);
-        return below ? [{ script, column, steps: [...steps, ...below] as [Step, ...Step[]] }] : [];
+        return below
+          ? [{ script, column, steps: [...steps, ...below] as [SelectStep, ...SelectStep[]] }]
+          : [];
       });
 
   const sorted = [...searchesOf(distanceSort), ...searchesOf((level) => sortsByDistance({ level }))];
@@ -51,13 +53,13 @@ function rejoined(outer: Search, shortlist: Search): Search | undefined {
 
   const isSameRow = own.table.key?.every((name) => isJoinedOn(name, level, [own, twin])) ?? false;
   const toOwn = (term: ColumnTerm): ColumnTerm => ({ ...term, use: own });
-  const steps = shortlist.steps.map((step): Step => {
+  const steps = shortlist.steps.map((step): SelectStep => {
     const { sort } = step;
     if (!sort || !columnsIn(sort.ranking.stored).some(({ use }) => use === twin)) return step;
     const stored = mapTerm(sort.ranking.stored, (term) => (term.kind === 'column' ? toOwn(term) : undefined));
     // Without the key, the shortlist can still be scored by itself.
     return { ...step, sort: isSameRow ? { ...sort, ranking: { ...sort.ranking, stored } } : undefined };
-  }) as [Step, ...Step[]];
+  }) as [SelectStep, ...SelectStep[]];
   return { ...shortlist, steps, column: isSameRow ? toOwn(outer.column) : shortlist.column };
 }
 
@@ -75,8 +77,8 @@ function isJoinedOn(name: string, level: QueryLevel, uses: readonly TableUse[]):
 }
 
 /** Every SELECT of a statement with the steps that lead to it, the shallowest first. */
-function routesFrom(top: QueryLevel): { level: QueryLevel; steps: Step[] }[] {
-  const routes = [{ level: top, steps: [] as Step[] }];
+function routesFrom(top: QueryLevel): { level: QueryLevel; steps: SelectStep[] }[] {
+  const routes = [{ level: top, steps: [] as SelectStep[] }];
   for (const { level, steps } of routes) {
     for (const through of [...level.relations, ...level.subqueries()]) {
       if (through.level) {
@@ -90,7 +92,7 @@ function routesFrom(top: QueryLevel): { level: QueryLevel; steps: Step[] }[] {
   return routes;
 }
 
-function stepsTo(column: ColumnTerm, level: QueryLevel): [Step, ...Step[]] | undefined {
+function stepsTo(column: ColumnTerm, level: QueryLevel): [SelectStep, ...SelectStep[]] | undefined {
   for (const through of level.relations) {
     const below = through.use === column.use ? [] : through.level && stepsTo(column, through.level);
     if (below) return [{ level, through, sort: distanceSort(level) }, ...below];
@@ -98,7 +100,7 @@ function stepsTo(column: ColumnTerm, level: QueryLevel): [Step, ...Step[]] | und
   return undefined;
 }
 
-function distanceSort(level: QueryLevel): Step['sort'] {
+function distanceSort(level: QueryLevel): SelectStep['sort'] {
   const [first] = level.sortKeys();
   const ranking = first && readRanking(first.term);
   return ranking && { node: first.node, ranking };

@@ -121,7 +121,7 @@ export {
   whereConjuncts,
   type Conjunct,
   type Search,
-  type Step,
+  type SelectStep,
 } from './search.js';
 export { mergeSelfJoins } from './selection.js';
 export {

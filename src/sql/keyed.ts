@@ -3,7 +3,7 @@ import { splitClauses } from './clauses.js';
 import { findNodes, namesOf, spanOf } from './parse.js';
 import { identifier } from './quote.js';
 import { editedStatement } from './rewrite.js';
-import { isScoreGap, tableStep, whereConjuncts, type Search, type Step } from './search.js';
+import { isScoreGap, tableStep, whereConjuncts, type Search, type SelectStep } from './search.js';
 import type { Edit } from './source.js';
 
 export function keyNames(key: readonly string[]): string[] {
@@ -46,7 +46,7 @@ function keyEdits(search: Search, key: readonly string[]): Edit[] {
   });
 }
 
-function passesAllColumns({ level, through }: Step): boolean {
+function passesAllColumns({ level, through }: SelectStep): boolean {
   return (level.select.targetList ?? []).some((item) => {
     const value = 'ResTarget' in item ? item.ResTarget.val : undefined;
     if (!value || !('ColumnRef' in value) || findNodes(value, 'A_Star').length === 0) return false;

@@ -3,7 +3,7 @@ import type { Relation } from './level.js';
 import { isCorrelated } from './obstacles.js';
 import { printTerm } from './print.js';
 import { distancesIn } from './ranking.js';
-import { findLimitStep, whereConjuncts, type Conjunct, type Search, type Step } from './search.js';
+import { findLimitStep, whereConjuncts, type Conjunct, type Search, type SelectStep } from './search.js';
 import {
   columnsIn,
   conjunctsIn,
@@ -16,7 +16,7 @@ import {
   type Term,
 } from './term.js';
 
-export type LateFilter = Conjunct & { readonly step: Step };
+export type LateFilter = Conjunct & { readonly step: SelectStep };
 
 /**
  * The filters that run only once a LIMIT has chosen the nearest rows, and that rule out rows by what
@@ -51,7 +51,7 @@ export function findLateFilters(search: Search, meaningOf: (parameter: number) =
 }
 
 /** A step's own conditions, and those of each subquery or CTE that it has an inner join to. */
-function conditionsOf(search: Search, step: Step): Conjunct[] {
+function conditionsOf(search: Search, step: SelectStep): Conjunct[] {
   const { level, through } = step;
   const below = (through.level && selectListOffset(through.level.select)) ?? -1;
   const joined = level.joinConditions.flatMap((node) => conjunctsIn(level.term(node)));

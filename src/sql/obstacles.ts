@@ -7,11 +7,11 @@ import { isAggregate, lastNameOf } from './nodes.js';
 import { findNodes } from './parse.js';
 import { identifier } from './quote.js';
 import { isBestHit } from './ranking.js';
-import { whereConjuncts, type Search, type Step } from './search.js';
+import { whereConjuncts, type Search, type SelectStep } from './search.js';
 import { columnsIn, equatedBy, isWindow, subterms } from './term.js';
 
 /** The innermost step that does not pass rows through, and why. */
-export function findObstacle(search: Search): { step: Step; reason: string } | undefined {
+export function findObstacle(search: Search): { step: SelectStep; reason: string } | undefined {
   for (const [depth, step] of [...search.steps.entries()].reverse()) {
     const reason = reasonIn(search, step, search.steps.slice(depth + 1));
     if (reason) return { step, reason };
@@ -50,7 +50,7 @@ function isPrintedAs(sql: string, name: string): boolean {
 }
 
 /** Whether a step reads a column of some row outside it. */
-export function isCorrelated({ level }: Pick<Step, 'level'>): boolean {
+export function isCorrelated({ level }: Pick<SelectStep, 'level'>): boolean {
   const own = new Set(
     level.relations.flatMap(({ outputs }) => outputs.flatMap(({ term }) => columnsIn(term))),
   );
@@ -73,7 +73,7 @@ export function isCorrelated({ level }: Pick<Step, 'level'>): boolean {
     });
 }
 
-function reasonIn(search: Search, step: Step, below: readonly Step[]): string | undefined {
+function reasonIn(search: Search, step: SelectStep, below: readonly SelectStep[]): string | undefined {
   const { level, through, sort } = step;
   const { select } = level;
   const clauses = splitClauses(search.script, select);
@@ -113,7 +113,7 @@ function reasonIn(search: Search, step: Step, below: readonly Step[]): string | 
  * Whether something else reads a step's CTE, and so would see the LIMIT in it lifted. A score gap
  * may: the best of the nearest rows is the best of all rows.
  */
-function isReadAgain({ script }: Search, { through: { cte } }: Step, bestHits: number): boolean {
+function isReadAgain({ script }: Search, { through: { cte } }: SelectStep, bestHits: number): boolean {
   const usesIn = (tree: unknown) =>
     findNodes(tree, 'RangeVar').filter(({ relname }) => relname === cte?.ctename).length;
   const bestReaders = findNodes(script.statements, 'SelectStmt').filter(

@@ -12,7 +12,7 @@ import {
 import { findNodes, nameSpan, spanOf, type Script, type Token } from './parse.js';
 import { identifier } from './quote.js';
 import { readRanking } from './ranking.js';
-import { parseCondition, tableStep, type Search, type Step } from './search.js';
+import { parseCondition, tableStep, type Search, type SelectStep } from './search.js';
 import { applyEdits, editSource, textOf, type Edit, type Source } from './source.js';
 import { isWindow, parametersIn } from './term.js';
 
@@ -64,7 +64,7 @@ export function withConditions(search: Search, conditions: readonly string[]): s
 }
 
 /** The statement with another first sort key in one step. */
-export function withSortKey(search: Search, { level }: Step, key: string): string {
+export function withSortKey(search: Search, { level }: SelectStep, key: string): string {
   const { ORDER = [] } = splitClauses(search.script, level.select);
   return editedStatement(search, [{ ...spanOf(at(splitList(ORDER.slice(2)), 0)), text: key }]);
 }
@@ -79,14 +79,14 @@ export function replaceRelation(script: Script, relation: RangeVar, text: Source
   ]);
 }
 
-function canFence(search: Search, step: Step): boolean {
+function canFence(search: Search, step: SelectStep): boolean {
   const qualified = findNodes(step.level.select, 'ColumnRef').some(({ fields = [] }) => fields.length > 2);
   return step === tableStep(search) && step.level.relations.length === 1 && !qualified;
 }
 
 function fence(
   { script }: Search,
-  { through }: Step,
+  { through }: SelectStep,
   { FROM = [], WHERE = [] }: Clauses,
   ending: string,
 ): Edit {
@@ -104,7 +104,11 @@ function fence(
 }
 
 /** A fence cannot hold a join without renaming its columns, so there the sort key is hidden instead. */
-function plusZero({ script }: Search, { level, sort }: Step, { SELECT = [], ORDER = [] }: Clauses): Edit {
+function plusZero(
+  { script }: Search,
+  { level, sort }: SelectStep,
+  { SELECT = [], ORDER = [] }: Clauses,
+): Edit {
   const key = firstKeyIn(ORDER);
   const output = level.outputs[level.sortedOutput(sort?.node.node)];
   const targets = (level.select.targetList ?? []).map((target) =>
@@ -117,7 +121,7 @@ function plusZero({ script }: Search, { level, sort }: Step, { SELECT = [], ORDE
 }
 
 /** A window that ranks by the distance would use the index too. */
-function windowsPlusZero({ script }: Search, { level }: Step, { SELECT = [] }: Clauses): Edit[] {
+function windowsPlusZero({ script }: Search, { level }: SelectStep, { SELECT = [] }: Clauses): Edit[] {
   return SELECT.flatMap((token, index) => {
     if (token.keyword !== 'OVER' || SELECT[index + 2]?.keyword !== 'ORDER') return [];
     const span = spanOf(firstKeyIn(throughParentheses(script, token.end).slice(1, -1)));

@@ -9,7 +9,7 @@ import { errorAt, positionAt, textOf, type Source, type Span } from './source.js
 import { compound, subterms, unknownTerm, withoutScalars, type ColumnTerm, type Term } from './term.js';
 
 /** One SELECT on the way from a statement's result down to the table that it searches. */
-export interface Step {
+export interface SelectStep {
   readonly level: QueryLevel;
   /** The item of its FROM clause that leads on towards the table. */
   readonly through: Relation;
@@ -22,7 +22,7 @@ export interface Search {
   readonly script: Script;
   readonly column: ColumnTerm;
   /** Outermost first. The last step reads the table itself. */
-  readonly steps: readonly [Step, ...Step[]];
+  readonly steps: readonly [SelectStep, ...SelectStep[]];
 }
 
 /** One of the conditions that AND joins, with its own text. */
@@ -55,18 +55,18 @@ export function parseSelect(source: Source, findTable: FindTable): { script: Scr
 }
 
 /** The step whose sort a vector index would serve, and the distance in it. */
-export function findVectorScan(search: Search): { step: Step; distance: Ranking | undefined } {
+export function findVectorScan(search: Search): { step: SelectStep; distance: Ranking | undefined } {
   const step = search.steps.findLast(sortsByDistance) ?? tableStep(search);
   const [distance] = [step, ...search.steps].flatMap(({ level }) => mentionedDistances(level));
   return { step, distance };
 }
 
-export function sortsByDistance({ level }: Pick<Step, 'level'>): boolean {
+export function sortsByDistance({ level }: Pick<SelectStep, 'level'>): boolean {
   return sortKeys(level).flatMap(distancesIn).length > 0;
 }
 
 /** The step whose LIMIT first cuts the rows once they are sorted by distance. */
-export function findLimitStep(search: Search): Step | undefined {
+export function findLimitStep(search: Search): SelectStep | undefined {
   const sorted = search.steps.findLastIndex(sortsByDistance);
   return search.steps.slice(0, sorted + 1).findLast(({ level }) => level.select.limitCount);
 }
@@ -74,14 +74,14 @@ export function findLimitStep(search: Search): Step | undefined {
 /** Where one of a step's clauses stands, or else its select list. */
 export function clausePosition(
   { script }: Search,
-  { level }: Step,
+  { level }: SelectStep,
   name: 'WHERE' | 'ORDER' | 'LIMIT',
 ): Position {
   const clauses = splitClauses(script, level.select);
   return positionAt(script.source, (clauses[name] ?? clauses.SELECT)?.[0]?.start ?? 0);
 }
 
-export function tableStep(search: Search): Step {
+export function tableStep(search: Search): SelectStep {
   return lastOf(search.steps);
 }
 
@@ -94,7 +94,10 @@ export function tableFilter(search: Search): Term {
 }
 
 /** The conditions of one step's WHERE clause, as they are written. */
-export function whereConjuncts({ script }: Search, { level }: Pick<Step, 'level'>): (Conjunct & Span)[] {
+export function whereConjuncts(
+  { script }: Search,
+  { level }: Pick<SelectStep, 'level'>,
+): (Conjunct & Span)[] {
   const tokens = splitClauses(script, level.select).WHERE?.slice(1);
   return (tokens ? splitConjuncts(tokens) : []).map((span) => {
     const text = textOf(script.source, span);

@@ -14,7 +14,7 @@ import {
   withSortKey,
   type Ranking,
   type Search,
-  type Step,
+  type SelectStep,
   type Term,
 } from '../../sql/index.js';
 import type { IndexReview } from '../index-use.js';
@@ -25,7 +25,7 @@ export const FULL_SORT = 'Postgres will compute the distance of every row in sco
 export interface UnusableIndexes {
   readonly search: Search;
   /** The step whose sort the index should serve, and the distance in it. */
-  readonly step: Step;
+  readonly step: SelectStep;
   readonly distance: Ranking;
   readonly position: Position;
   /** An error only where the planner agrees. */

@@ -1,12 +1,12 @@
 import type { Node } from 'libpg-query';
-import { parametersIn, printTerm, withoutScalars, type Search, type Step } from '../../sql/index.js';
+import { parametersIn, printTerm, withoutScalars, type Search, type SelectStep } from '../../sql/index.js';
 import { PostgresError } from '../protocol.js';
 import type { Session } from '../session.js';
 import type { BoundQuery, RowWindow, StatementSetup } from './query.js';
 import { bindParameters, setupSql } from './session.js';
 
 export interface StepWindow extends RowWindow {
-  readonly step: Step;
+  readonly step: SelectStep;
 }
 
 /** The LIMIT and OFFSET of each step, innermost first. Undefined if one is not the same for every probe. */
@@ -16,7 +16,7 @@ export async function readStepWindows(
   { steps }: Search,
   { settings }: StatementSetup,
 ): Promise<StepWindow[] | undefined> {
-  const sqlOf = ({ level }: Step, node: Node | undefined) => {
+  const sqlOf = ({ level }: SelectStep, node: Node | undefined) => {
     if (!node) return 'NULL';
     const term = withoutScalars(level.term(node));
     return parametersIn(term).every((number) => query.parameters[number - 1]?.kind === 'value')
