@@ -3,6 +3,7 @@ import { createHash } from 'node:crypto';
 import { createReadStream, existsSync } from 'node:fs';
 import { readdir, readFile, stat } from 'node:fs/promises';
 import { relative, resolve, sep } from 'node:path';
+import whatwg from 'whatwg-encoding';
 import { AdvisorError, LIMITS, MEGABYTE, messageOf, past, unique, type InputLimit } from '../core/index.js';
 import type { Source } from '../sql/index.js';
 
@@ -52,18 +53,17 @@ export async function sizeOfFile(ref: FileRef): Promise<number> {
   throw errorIn(ref, 'this is a pipe, a socket or a device', 'save its contents in a file, and name that');
 }
 
-/** Drops any BOM. */
+/**
+ * Turns bytes into text with the WHATWG decode algorithm, in which a BOM names the encoding and is dropped.
+ * The algorithm must be told the encoding of bytes without a BOM, and users have both UTF-8 and Windows-1252.
+ */
 export function decode(bytes: Buffer): string {
-  const encoding = encodingOf(bytes);
-  if (encoding === 'utf-8') return bytes.toString().replace(/^\uFEFF/, '');
-  // Unless it streams, Node 20 takes Windows-1252 for Latin-1, and loses the euro sign.
-  return new TextDecoder(encoding).decode(bytes, { stream: true });
+  return whatwg.decode(bytes, isUtf8(bytes) ? 'UTF-8' : 'windows-1252');
 }
 
+/** The encoding that the bytes' BOM names, in lower case. Without a BOM, the answer is `utf-8`. */
 export function encodingOf(bytes: Uint8Array): string {
-  if (bytes[0] === 0xff && bytes[1] === 0xfe) return 'utf-16le';
-  if (bytes[0] === 0xfe && bytes[1] === 0xff) return 'utf-16be';
-  return isUtf8(bytes) ? 'utf-8' : 'windows-1252';
+  return whatwg.getBOMEncoding(bytes)?.toLowerCase() ?? 'utf-8';
 }
 
 /** What a folder holds, by name, without hidden files. */

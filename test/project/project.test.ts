@@ -33,6 +33,16 @@ test('files saved on Windows read and hash as clean ones do', async () => {
   expect(await load(saved('utf16le'))).toMatchObject({ inputs, candidates, queries });
 });
 
+test.each([
+  ['UTF-8', (text) => Buffer.from(text)],
+  ['Windows-1252', (text) => Buffer.from(text.replace('€', '\x80'), 'latin1')],
+  ['big-endian UTF-16', (text) => Buffer.from(`\uFEFF${text}`, 'utf16le').swap16()],
+])('a statement in %s keeps its accents and signs', async (_, encode) => {
+  const text = "SELECT 'café €'";
+  const { queries } = await load({ 'advisor.yaml': HEAD, 'recall.sql': encode(text) });
+  expect(queries[0].source.text).toBe(text);
+});
+
 test('our own words are read in any case, and the values of parameters exactly', async () => {
   const yaml = `${HEAD}    params: { 2: { value: 9007199254740993 }, 3: { value: null }, 4: { value: { kind: FAQ } } }\ncorpora: { a: { kind: Adversarial, shape: PLANE } }\n`;
   expect(await load({ 'advisor.yaml': yaml, 'recall.sql': 'SELECT $1, $2, $3, $4' })).toMatchObject({
