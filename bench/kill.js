@@ -2,13 +2,20 @@
 //
 //   node bench/kill.js --pg-bin DIR [--runs 200] [--seed 1]
 import { once } from 'node:events';
+import { readdirSync } from 'node:fs';
 import { isDeepStrictEqual } from 'node:util';
 import { Random } from '../dist/corpus/random.js';
 import { onStage } from './kill/stage.js';
 import { COMMANDS, outputFaults, PHASES, strike } from './kill/victim.js';
 import { flags, printTable } from './support.js';
 
-const SIGNALS = ['SIGKILL', 'SIGKILL with its keeper', 'SIGINT', 'SIGKILL', 'SIGKILL with its keeper'];
+const SIGNALS = [
+  'SIGKILL',
+  'SIGKILL with its cleanup process',
+  'SIGINT',
+  'SIGKILL',
+  'SIGKILL with its cleanup process',
+];
 const VERDICTS = { baseline: 'fail', broken: 'invalid', exact: 'pass' };
 const AT_ONCE = 4;
 
@@ -59,7 +66,11 @@ async function killOne(stage, plan, { lifeMs, files }) {
   kill.faults.push(...outputFaults(stage.output(), files));
   // Ctrl-C gets no next run. The shortest one there is follows a kill.
   if (plan.signal !== 'SIGINT') await finished(stage.start(['lint']));
-  const still = Object.values(await leftovers(stage)).flat();
+  // Without its cleanup process, a killed run's staged output stays until the next write to that folder.
+  const mayStay = plan.signal.includes('cleanup process') ? readdirSync(stage.out) : [];
+  const still = Object.values(await leftovers(stage))
+    .flat()
+    .filter((name) => !mayStay.includes(name));
   kill.faults.push(...outputFaults(stage.output(), files), ...still.map((name) => `${name} is left`));
   stage.clearOutput();
   faults.push(...kill.faults.map((fault) => `${plan.command}, ${plan.signal}, ${kill.phase}: ${fault}`));

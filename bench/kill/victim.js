@@ -44,9 +44,9 @@ export async function strike(stage, { command, signal, isInWriting, moment, life
   return { phase, isHit, endMs: ended.at - sentAt, faults: isOdd ? [`it ended with ${run.stderr}`] : [] };
 }
 
-/** To its group, as a terminal does. When a container is killed, the run's keeper goes too. */
+/** To its group, as a terminal does. When a container is killed, the run's cleanup process goes too. */
 function send(pid, signal) {
-  if (signal === 'SIGKILL with its keeper') {
+  if (signal === 'SIGKILL with its cleanup process') {
     attempt(() => process.kill(pid, 'SIGSTOP'));
     const children = attempt(() => execFileSync('pgrep', ['-P', String(pid)], { encoding: 'utf8' })) ?? '';
     for (const child of children.match(/\d+/g) ?? []) attempt(() => process.kill(Number(child), 'SIGKILL'));

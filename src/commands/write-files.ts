@@ -1,43 +1,43 @@
+// Writes a set of files, such as a report or a migration, so that no reader finds a half-written one.
+// Libraries for atomic writes replace one file at a time. They cannot leave a whole set untouched when the disk
+// fills, make a folder appear with its files, or refuse to overwrite, so this writes all first and then renames.
 import fs from 'node:fs';
-import { tmpdir } from 'node:os';
 import { basename, dirname, join, relative, resolve } from 'node:path';
-import { AdvisorError, attempt, messageOf, unique } from '../core/index.js';
-import {
-  carryOut,
-  commit,
-  discard,
-  registerCleanup,
-  sweepDrafts,
-  temporaryPathIn,
-} from '../postgres/index.js';
+import { AdvisorError, at, attempt, messageOf } from '../core/index.js';
+import { registerCleanup, removeOrphanedPathsIn, temporaryPathIn } from '../postgres/index.js';
 
 export interface WriteOptions {
-  /** For the message, should it fail. */
+  /** What the files are and what to do about a failure, for the error message. */
   readonly what: string;
   readonly help: string;
-  /** Refuse a name that is taken. */
+  /** Fail if one of the files exists already. */
   readonly isNew?: boolean;
-  /** Another program reads all that is in the folder, hidden or not, so the draft keeps out of it if it can. */
-  readonly isWatched?: boolean;
-  /** Names that go as these files come. */
+  /** Stage the files in the folder's parent if possible, because a program reads even the hidden folders in it. */
+  readonly stagesOutside?: boolean;
+  /** The names of files to delete once the new ones are in place. */
   readonly removes?: readonly string[];
 }
 
+type FileTexts = Readonly<Record<string, string>>;
+
 const REPORT = { what: 'the report', help: 'name a folder that can be written to, with --out' };
+/** The errors that show a folder's parent to be read-only or on another mount. */
+const UNUSABLE_PARENT = ['EXDEV', 'EACCES', 'EPERM', 'EROFS'];
 
 /**
- * Writes a set of files, all or none, and returns their paths. A new folder appears with everything in it.
- * In one that exists, the files appear last to first, so the first should be the one that readers look for.
+ * Writes the files into a folder and returns their paths. If that fails, none of them is left. A new folder appears
+ * with all its files. In an existing one they appear in reverse order, so list first the file that readers look for.
  */
 export function writeFileSet(
   folder: string,
-  files: Readonly<Record<string, string>>,
+  files: FileTexts,
   options: WriteOptions = REPORT,
 ): Promise<string[]> {
   const paths = Object.keys(files).map((name) => join(folder, name));
   try {
-    // Synchronous, so that Ctrl-C comes before it or after.
-    writeSet(resolve(folder), files, options);
+    // The writing is synchronous, so that a signal handler runs before it or after it.
+    if (paths.length > 0) writeAll(resolve(folder), files, options);
+    for (const name of options.removes ?? []) fs.rmSync(join(folder, name), { force: true });
     return Promise.resolve(paths);
   } catch (error) {
     return Promise.reject(writeError(error, paths[0] ?? folder, options));
@@ -55,106 +55,113 @@ export function checkWritable(
   options: WriteOptions = REPORT,
 ): void {
   const path = resolve(folder);
-  const nearest = nearestExisting(path);
+  const nearest = findNearestExisting(path);
   try {
     if (!fs.statSync(nearest).isDirectory()) throw new Error(`${basename(nearest)} is a file, not a folder`);
-    for (const name of names) checkFree(join(path, name), options.isNew ?? false);
-    // Only a write tells: permissions do not show a full disk, or a name that is too long.
-    withDraft(nearest, (draft) => {
-      const staged = join(draft, relative(nearest, path));
-      fs.mkdirSync(staged, { recursive: true });
-      for (const name of names.length > 0 ? names : ['probe']) fs.writeFileSync(join(staged, name), '\n');
+    for (const name of names) checkNameIsFree(join(path, name), options);
+    // Permissions do not show a full disk or a folder name that is too long, so this tries a write.
+    withTemporaryPath(nearest, (temporary) => {
+      const file = join(temporary, relative(nearest, path));
+      fs.mkdirSync(dirname(file), { recursive: true });
+      fs.writeFileSync(file, '\n');
     });
   } catch (error) {
     throw writeError(error, join(folder, names[0] ?? ''), options);
   }
 }
 
+function writeAll(folder: string, files: FileTexts, options: WriteOptions): void {
+  const parent = dirname(folder);
+  fs.mkdirSync(parent, { recursive: true });
+  for (const place of [parent, folder]) removeOrphanedPathsIn(place);
+  for (const name of Object.keys(files)) checkNameIsFree(join(folder, name), options);
+
+  const writeVia = (place: string) =>
+    withTemporaryPath(place, (staging) => stageAndMove(staging, folder, files, options));
+  if (!fs.existsSync(folder)) return writeVia(parent);
+  if (options.stagesOutside) {
+    try {
+      return writeVia(parent);
+    } catch (error) {
+      if (!UNUSABLE_PARENT.includes((error as NodeJS.ErrnoException).code ?? '')) throw error;
+    }
+  }
+  writeVia(folder);
+}
+
+/** Writes every file into `staging`, and only then moves them to `folder`. A new folder is moved as a whole. */
+function stageAndMove(staging: string, folder: string, files: FileTexts, { isNew }: WriteOptions): void {
+  for (const [name, text] of Object.entries(files)) {
+    fs.mkdirSync(dirname(join(staging, name)), { recursive: true });
+    fs.writeFileSync(join(staging, name), text, { flush: true });
+  }
+
+  const names = Object.keys(files);
+  // Readers look for the first file, so its old version must never be seen beside new versions of the others.
+  if (!isNew && names.length > 1) fs.rmSync(join(folder, at(names, 0)), { force: true });
+  const moved: string[] = [];
+  try {
+    for (const name of names.reverse()) {
+      const hasMovedWithItsFolder = !fs.existsSync(join(staging, name));
+      if (hasMovedWithItsFolder) continue;
+      const to = findOutermostMissing(join(folder, name));
+      const from = join(staging, relative(folder, to));
+      if (isNew) moveWithoutOverwriting(from, to);
+      else fs.renameSync(from, to);
+      moved.push(to);
+    }
+  } catch (error) {
+    for (const path of moved.reverse()) fs.rmSync(path, { recursive: true, force: true });
+    throw error;
+  }
+}
+
+/** Unlike a rename, a hard link fails if the name is taken. Folders and some file systems have no hard links. */
+function moveWithoutOverwriting(from: string, to: string): void {
+  try {
+    fs.linkSync(from, to);
+  } catch (error) {
+    if (fs.lstatSync(to, { throwIfNoEntry: false })) throw error;
+    fs.renameSync(from, to);
+  }
+}
+
+/** Gives `work` a hidden path in a folder. Whatever it puts there is removed afterwards, or after a kill. */
+function withTemporaryPath(folder: string, work: (path: string) => void): void {
+  const path = temporaryPathIn(folder);
+  const unregister = registerCleanup({ kind: 'path', path });
+  try {
+    work(path);
+  } finally {
+    attempt(() => fs.rmSync(path, { recursive: true, force: true }));
+    unregister();
+  }
+}
+
+function checkNameIsFree(path: string, { isNew }: WriteOptions): void {
+  const found = fs.lstatSync(path, { throwIfNoEntry: false });
+  if (found && isNew) throw new Error(`${basename(path)} already exists`);
+  if (found?.isDirectory()) throw new Error(`${basename(path)} is a folder`);
+}
+
+/** A broken symbolic link counts as existing, since no folder can be made in its place. */
+function findNearestExisting(path: string): string {
+  const exists = attempt(() => fs.lstatSync(path)) !== undefined;
+  return exists || dirname(path) === path ? path : findNearestExisting(dirname(path));
+}
+
+/** Returns the outermost of a file's folders that does not exist yet, or the file itself if they all do. */
+function findOutermostMissing(path: string): string {
+  return fs.existsSync(dirname(path)) ? path : findOutermostMissing(dirname(path));
+}
+
 function writeError(error: unknown, file: string, { what, help }: WriteOptions): AdvisorError {
   const { code } = error as NodeJS.ErrnoException;
-  const isFull = code === 'ENOSPC' || code === 'EDQUOT';
-  // The path in a system error is the draft's, which means nothing to the user.
+  const isDiskFull = code === 'ENOSPC' || code === 'EDQUOT';
+  // A system error names the temporary path, which means nothing to the user.
   const cause = messageOf(error).replace(/, \w+ '.*\.advisor-draft-.*/s, '');
   return new AdvisorError(`${what} could not be written: ${cause}`, {
     position: { file },
-    help: isFull ? `make room on its disk, or ${help}` : help,
+    help: isDiskFull ? `make room on its disk, or ${help}` : help,
   });
-}
-
-/** A link that leads nowhere counts as existing, since no folder can be made in its place. */
-function nearestExisting(path: string): string {
-  return attempt(() => fs.lstatSync(path)) || dirname(path) === path ? path : nearestExisting(dirname(path));
-}
-
-function writeSet(folder: string, files: Readonly<Record<string, string>>, options: WriteOptions): void {
-  const { isNew = false, isWatched = false, removes = [] } = options;
-  if (Object.keys(files).length + removes.length === 0) return;
-  fs.mkdirSync(dirname(folder), { recursive: true });
-  for (const place of [dirname(folder), folder]) sweepDrafts(place);
-  const paths = Object.keys(files).map((name) => join(folder, name));
-  for (const path of paths) checkFree(path, isNew);
-
-  const isBeside = !fs.existsSync(folder) || (isWatched && canMoveInto(folder));
-  withDraft(isBeside ? dirname(folder) : folder, (draft) => {
-    // What moves is each file, or the outermost of its folders that is new.
-    const units = new Map(paths.map((path) => [path, outermostNew(path)]));
-    const inOrder = unique(units.values()).reverse();
-    const stagedFor = (unit: string) => join(draft, String(inOrder.indexOf(unit)));
-    fs.mkdirSync(draft);
-    for (const [name, text] of Object.entries(files)) {
-      const path = join(folder, name);
-      const unit = units.get(path) ?? path;
-      const staged = join(stagedFor(unit), relative(unit, path));
-      fs.mkdirSync(dirname(staged), { recursive: true });
-      fs.writeFileSync(staged, text, { flush: true });
-    }
-
-    const moves = inOrder.map((to) => ({ from: stagedFor(to), to }));
-    const plan = { moves, overwrites: !isNew, removes: removes.map((name) => join(folder, name)) };
-    commit(draft, plan);
-    try {
-      carryOut(plan);
-    } catch (error) {
-      const moved = isNew ? moves.filter(({ from }) => !fs.existsSync(from)) : [];
-      for (const { to } of moved) fs.rmSync(to, { recursive: true, force: true });
-      throw error;
-    }
-  });
-}
-
-/** After a kill, the keeper settles the draft. Failing that, any later run finds it by a link in the temporary folder. */
-function withDraft<T>(place: string, work: (draft: string) => T): T {
-  const [draft, link] = [temporaryPathIn(place), temporaryPathIn(tmpdir())];
-  const releases = [draft, link].map((path) => registerCleanup({ kind: 'draft', path }));
-  attempt(() => fs.symlinkSync(draft, link, 'junction'));
-  try {
-    return work(draft);
-  } finally {
-    attempt(() => discard(draft));
-    attempt(() => fs.unlinkSync(link));
-    for (const release of releases) release();
-  }
-}
-
-function checkFree(path: string, isNew: boolean): void {
-  const found = fs.lstatSync(path, { throwIfNoEntry: false });
-  if (found && (isNew || found.isDirectory())) {
-    throw new Error(`${basename(path)} ${isNew ? 'already exists' : 'is a folder'}`);
-  }
-}
-
-/** Its parent may be closed to this user, or on another mount, which only a move can tell. */
-function canMoveInto(folder: string): boolean {
-  const tryMove = (from: string, to: string) => {
-    fs.writeFileSync(from, '');
-    fs.renameSync(from, to);
-    return true;
-  };
-  return withDraft(folder, (to) =>
-    withDraft(dirname(folder), (from) => attempt(() => tryMove(from, to)) ?? false),
-  );
-}
-
-function outermostNew(path: string): string {
-  return fs.existsSync(dirname(path)) ? path : outermostNew(dirname(path));
 }

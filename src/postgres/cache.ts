@@ -1,59 +1,58 @@
-// What is kept between runs. No fault of the cache is an error: the work is then done again.
-import { mkdirSync, renameSync, rmSync, writeFileSync } from 'node:fs';
-import { readdir, readFile, rm, stat } from 'node:fs/promises';
+// The cache of files that are kept between runs. A failure of the cache is never an error: the work is done again.
+import { mkdir, readdir, readFile, rm, stat } from 'node:fs/promises';
+import { createRequire } from 'node:module';
 import { dirname, join } from 'node:path';
 import { promisify } from 'node:util';
 import { gunzip, gzip } from 'node:zlib';
 import envPaths from 'env-paths';
-import { attempt, messageOf } from '../core/index.js';
-import { sweepDrafts, temporaryPathIn } from './cleanup/drafts.js';
+import { messageOf } from '../core/index.js';
 
+// The package has no type declarations.
+const writeAtomic = createRequire(import.meta.url)('fast-write-atomic') as {
+  promise(path: string, bytes: Buffer): Promise<void>;
+};
+/** The names of that package's temporary files, one of which a killed run can leave behind. */
+const TEMPORARY_NAME = /^\.\d+\.\d+$/;
+
+/** Returns undefined for a file that is missing or damaged. gzip's checksum detects the damage. */
 export async function readCached(name: string): Promise<Buffer | undefined> {
   try {
-    // gzip's checksum catches a damaged file.
-    const bytes = await promisify(gunzip)(await readFile(pathOf(name)), { chunkSize: 2 ** 22 });
+    const bytes = await promisify(gunzip)(await readFile(cachePath(name)), { chunkSize: 2 ** 22 });
     return bytes.length > 0 ? bytes : undefined;
   } catch {
     return undefined;
   }
 }
 
-/** Returns why it could not be written, if so. */
+/** Writes a file so that another run sees all of it or none. Returns the reason if that fails. */
 export async function writeCached(
   name: string,
   bytes: ArrayBuffer | Uint8Array,
 ): Promise<string | undefined> {
-  const file = pathOf(name);
-  const packed = await promisify(gzip)(bytes, { level: 1 });
-  // Renamed into place, so that another run sees all of it or none. Synchronous, so that Ctrl-C comes before or after.
-  const draft = temporaryPathIn(pathOf(''));
+  const file = cachePath(name);
+  const compressed = await promisify(gzip)(bytes, { level: 1 });
+  await pruneCached(dirname(name), TEMPORARY_NAME, { files: Infinity, days: 1 });
   try {
-    mkdirSync(dirname(file), { recursive: true, mode: 0o700 });
-    writeFileSync(draft, packed, { mode: 0o600 });
-    renameSync(draft, file);
+    await mkdir(dirname(file), { recursive: true, mode: 0o700 });
+    await writeAtomic.promise(file, compressed);
     return undefined;
   } catch (error) {
-    attempt(() => rmSync(draft));
     return `${dirname(file)} could not be written to (${messageOf(error)})`;
   }
 }
 
-export function sweepCache(): void {
-  sweepDrafts(pathOf(''));
-}
-
-/** Of the files in a folder whose names fit, keeps the newest few that are not too old. */
+/** Among the files whose names match, keeps the newest `keep.files` that are under `keep.days` old. */
 export async function pruneCached(
   folder: string,
   names: RegExp,
   keep: { files: number; days: number },
 ): Promise<void> {
   const oldest = Date.now() - keep.days * 86_400_000;
-  const all = await readdir(pathOf(folder)).catch(() => []);
+  const allNames = await readdir(cachePath(folder)).catch(() => []);
   const files = await Promise.allSettled(
-    all
+    allNames
       .filter((name) => names.test(name))
-      .map((name) => join(pathOf(folder), name))
+      .map((name) => join(cachePath(folder), name))
       .map(async (path) => ({ path, time: (await stat(path)).mtimeMs })),
   );
   const stale = files
@@ -63,6 +62,6 @@ export async function pruneCached(
   await Promise.allSettled(stale.map(({ path }) => rm(path)));
 }
 
-function pathOf(name: string): string {
+function cachePath(name: string): string {
   return join(process.env.ADVISOR_CACHE_DIR || envPaths('advisor', { suffix: '' }).cache, name);
 }

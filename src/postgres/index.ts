@@ -11,10 +11,15 @@ export {
   type StoredSetting,
 } from './catalog/stored-settings.js';
 export { USER_SCHEMA } from './catalog/tables.js';
-export { registerCleanup } from './cleanup/claims.js';
-export { carryOut, commit, discard, sweepDrafts, temporaryPathIn } from './cleanup/drafts.js';
-export { makeTempFolder, TEMP_FOLDER_HELP, type TempFolder } from './cleanup/scratch.js';
-export { removeOrphanedFiles } from './cleanup/sweep.js';
+export { registerCleanup } from './cleanup/registry.js';
+export {
+  makeTempFolder,
+  removeOrphanedFiles,
+  removeOrphanedPathsIn,
+  TEMP_FOLDER_HELP,
+  temporaryPathIn,
+  type TempFolder,
+} from './cleanup/temp-files.js';
 export { SERVER_FAILURE_CODES } from './errors.js';
 export { IS_PLANNER_SETTING, SERVER_SETTINGS, type ServerSetting } from './live/inspect.js';
 export { currentMasking, liveValues, masked } from './mask/boundary.js';

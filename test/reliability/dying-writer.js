@@ -3,8 +3,8 @@ import fs from 'node:fs';
 import { writeMigration } from '../../dist/commands/generate/write.js';
 import { writeFileSet } from '../../dist/commands/write-files.js';
 
-const { folder, files, isMigration, step, fault, hasKeeper } = JSON.parse(process.argv[2]);
-if (!hasKeeper) process.execPath = 'no such program';
+const { folder, files, isMigration, step, fault, hasCleanupProcess } = JSON.parse(process.argv[2]);
+if (!hasCleanupProcess) process.execPath = 'no such program';
 
 let steps = 0;
 for (const name of ['mkdirSync', 'writeFileSync', 'renameSync', 'linkSync', 'unlinkSync', 'rmSync']) {

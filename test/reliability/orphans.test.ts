@@ -2,9 +2,10 @@
 import { mkdirSync, readdirSync, utimesSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { pathToFileURL } from 'node:url';
-import { describe, expect, test } from 'vitest';
-import { connectionLimitMarker, databasePrefix, newRunId } from '../../src/postgres/cleanup/databases.js';
-import { OWNER_TAG } from '../../src/postgres/cleanup/owner.js';
+import { describe, expect, test, vi } from 'vitest';
+import { writeCached } from '../../src/postgres/cache.js';
+import { connectionLimitMarker, databasePrefix, newRunId } from '../../src/postgres/cleanup/shared-server.js';
+import { OWNER_TAG } from '../../src/postgres/cleanup/temp-files.js';
 import { openSandbox } from '../../src/postgres/sandbox/sandbox.js';
 import { ROOT } from '../support/cli.js';
 import { pgBin } from '../support/engines.js';
@@ -132,14 +133,17 @@ describe.skipIf(!canWatch)('on this machine', () => {
       await soon(() => expect(leftIn(world)).toEqual([]));
     }));
 
-  test('the next run spares a live cluster, and removes one whose keeper was killed too', () =>
+  test('the next run spares a live cluster, and removes one whose cleanup process was killed too', () =>
     inWorld(ENDLESS, async (world) => {
       const run = await measuring(world);
       const folders = world.temporary();
       await nextRun(world);
       expect([world.temporary(), run.child.exitCode]).toEqual([folders, null]);
 
-      process.kill(world.processes().find(({ command }) => command.includes('keeper.js')).pid, 'SIGKILL');
+      process.kill(
+        world.processes().find(({ command }) => command.includes('cleanup-process.js')).pid,
+        'SIGKILL',
+      );
       run.child.kill('SIGKILL');
       await run.ended;
       expect(world.temporary()).toHaveLength(1);
@@ -155,21 +159,27 @@ describe.skipIf(!canWatch)('on this machine', () => {
       const dead = OWNER_TAG.replace(/\d+$/, gone.child.pid);
       const elsewhere = dead.replace(/^\w+/, '0'.repeat(12));
       const tags = { dead, alive: OWNER_TAG, elsewhere, unmarked: 'x' };
-      mkdirSync(world.cache);
       for (const [name, tag] of Object.entries(tags)) {
         mkdirSync(join(world.temp, `advisor-${name}`));
         writeFileSync(join(world.temp, `advisor-${name}`, `.advisor-owner-${tag}`), '');
-        for (const folder of [world.temp, world.cache]) {
-          writeFileSync(join(folder, `.advisor-draft-${tag}-${name}`), '');
-        }
+        writeFileSync(join(world.temp, `.advisor-draft-${tag}-${name}`), '');
       }
-      writeFileSync(join(world.cache, `.advisor-draft-${elsewhere}-old`), '');
-      utimesSync(join(world.cache, `.advisor-draft-${elsewhere}-old`), 0, 0);
+      writeFileSync(join(world.temp, `.advisor-draft-${elsewhere}-old`), '');
+      utimesSync(join(world.temp, `.advisor-draft-${elsewhere}-old`), 0, 0);
 
       await nextRun(world);
       const endings = (names) => names.map((name) => name.split('-').at(-1)).sort();
       const kept = ['alive', 'elsewhere', 'unmarked'];
-      expect(endings(readdirSync(world.cache))).toEqual(kept);
       expect(endings(world.temporary())).toEqual([...kept, ...kept].sort());
     }));
 });
+
+test('a write to the cache removes the temporary files that are over a day old', () =>
+  inWorld({}, async ({ cache }) => {
+    mkdirSync(cache);
+    for (const name of ['.1.0', '.2.0', 'kept']) writeFileSync(join(cache, name), '');
+    for (const name of ['.1.0', 'kept']) utimesSync(join(cache, name), 0, 0);
+    vi.stubEnv('ADVISOR_CACHE_DIR', cache);
+    await writeCached('new', Buffer.from('bytes')).finally(() => vi.unstubAllEnvs());
+    expect(readdirSync(cache).sort()).toEqual(['.2.0', 'kept', 'new']);
+  }));

@@ -2,7 +2,7 @@
 import { chownSync, existsSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
-import { CLUSTER_USER } from '../../src/postgres/cleanup/scratch.js';
+import { CLUSTER_USER } from '../../src/postgres/cleanup/temp-files.js';
 import { openSandbox } from '../../src/postgres/sandbox/sandbox.js';
 import { startProgram } from '../../src/postgres/sandbox/subprocess.js';
 import { pgBin } from '../support/engines.js';

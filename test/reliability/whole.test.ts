@@ -1,23 +1,26 @@
 // @module-tag slow
-import { readdirSync, readFileSync, statSync } from 'node:fs';
+import fs, { readdirSync, readFileSync, statSync } from 'node:fs';
 import { join, sep } from 'node:path';
 import { isDeepStrictEqual } from 'node:util';
 import { afterEach, describe, expect, test, vi } from 'vitest';
-import { removeOrphanedFiles } from '../../src/postgres/cleanup/sweep.js';
+import { writeMigration } from '../../src/commands/generate/write.js';
+import { writeFileSet } from '../../src/commands/write-files.js';
 import { inWorld, soon } from './support.js';
 
 const WRITER = join(import.meta.dirname, 'dying-writer.js');
 const textsOf = (word, ...names) => Object.fromEntries(names.map((name) => [name, `${word} ${name}`]));
 const REPORT = ['report.json', 'report.md', 'report.html'];
 
-/** `check` gets what a reader finds in the folder right after a kill. */
+/** `check` gets what a reader finds in the folder right after a kill. `outcomes` is how much can be there. */
 const SETS = {
   'a report in a new folder': {
+    outcomes: ['none', 'all'],
     old: {},
     files: textsOf('new', ...REPORT),
     check: (found) => expect([0, 3]).toContain(Object.keys(found).length),
   },
   'a report over an older one': {
+    outcomes: ['none', 'some', 'all'],
     old: textsOf('old', ...REPORT),
     files: textsOf('new', ...REPORT),
     check(found) {
@@ -26,6 +29,7 @@ const SETS = {
     },
   },
   'a migration of two steps': {
+    outcomes: ['none', 'some', 'all'],
     isMigration: true,
     old: textsOf('old', '1.up.sql'),
     files: textsOf('new', '2.up.sql', '2.down.sql', '3.up.sql', '3.down.sql'),
@@ -37,6 +41,7 @@ const SETS = {
     },
   },
   "Prisma's folders": {
+    outcomes: ['none', 'all'],
     isMigration: true,
     old: textsOf('old', '1/migration.sql'),
     files: textsOf('new', '2/migration.sql', '2/down.sql'),
@@ -82,50 +87,86 @@ async function atEachStep({ old, files, isMigration }, trouble, after) {
   return outcomes;
 }
 
-/** All or none, and no draft anywhere. */
-function settled(world, { old, files }) {
-  expect(readdirSync(world.project, { recursive: true }).filter((name) => name.includes('draft'))).toEqual(
-    [],
-  );
-  expect(world.temporary()).toEqual([]);
-  const found = filesIn(world.project, { hidden: true });
-  expect([old, { ...old, ...files }]).toContainEqual(found);
-  return isDeepStrictEqual(found, old) ? 'none' : 'all';
+const temporaryPaths = (world) => [
+  ...readdirSync(world.project, { recursive: true }).filter((name) => name.includes('.advisor-draft')),
+  ...world.temporary(),
+];
+
+/** How much of the set is there. Each file must be whole. */
+function progress(found, { old, files }) {
+  for (const [name, text] of Object.entries(found)) expect([old[name], files[name]]).toContain(text);
+  if (isDeepStrictEqual(found, old)) return 'none';
+  return isDeepStrictEqual(found, { ...old, ...files }) ? 'all' : 'some';
 }
 
-afterEach(() => vi.unstubAllEnvs());
-
 describe.skipIf(process.platform === 'win32').each(Object.entries(SETS))('%s', (_, set) => {
-  test('misleads nobody after a kill at any step, and the next run makes it all or none', async () => {
+  test('misleads nobody after a kill at any step, and the next write removes the temporary files', async () => {
     const outcomes = await atEachStep(set, { fault: 'kill' }, async (world, { signal }) => {
       expect(signal).toBe('SIGKILL');
+      const out = join(world.project, 'out');
       const found = filesIn(world.project, { hidden: false });
-      for (const [name, text] of Object.entries(found)) {
-        expect([set.old[name], set.files[name]]).toContain(text);
+      set.check(found, out);
+      if (set.isMigration) {
+        expect(found).toMatchObject(set.old);
+        expect(readdirSync(out).filter((name) => name.startsWith('.'))).toEqual([]);
       }
-      set.check(found, join(world.project, 'out'));
 
-      vi.stubEnv('TMPDIR', world.temp);
-      await removeOrphanedFiles();
-      vi.unstubAllEnvs();
-      return settled(world, set);
+      await writeFileSet(out, { next: '' });
+      expect(temporaryPaths(world)).toEqual([]);
+      return progress(found, set);
     });
-    expect([...new Set(outcomes)]).toEqual(['none', 'all']);
+    expect([...new Set(outcomes)]).toEqual(set.outcomes);
   });
 
   test('changes nothing when the disk fills at any step', async () => {
     const outcomes = await atEachStep(set, { fault: 'full' }, (world, { stderr }) => {
       expect(stderr).toMatch(/could not be written: ENOSPC.*make room on its disk, or .* --out/);
-      return settled(world, set);
+      expect(temporaryPaths(world)).toEqual([]);
+      return progress(filesIn(world.project, { hidden: true }), set);
     });
     expect([...new Set(outcomes)]).toEqual(['none']);
   });
 });
 
-test.skipIf(process.platform === 'win32')('the keeper makes it all or none without a next run', async () => {
+describe.skipIf(process.platform === 'win32')('a migration', () => {
   const set = SETS['a migration of two steps'];
-  const outcomes = await atEachStep(set, { fault: 'kill', hasKeeper: true }, (world) =>
-    soon(() => settled(world, set)),
-  );
-  expect([...new Set(outcomes)]).toEqual(['none', 'all']);
+  const write = (world) =>
+    writeMigration(
+      join(world.project, 'out'),
+      Object.entries(set.files).map(([name, text]) => ({ name, text })),
+    );
+  const failWith = (code) => {
+    throw Object.assign(new Error(code), { code });
+  };
+  afterEach(() => vi.restoreAllMocks());
+
+  test('has its temporary files removed after a kill, without a next run', async () => {
+    const outcomes = await atEachStep(set, { fault: 'kill', hasCleanupProcess: true }, async (world) => {
+      await soon(() => expect(temporaryPaths(world)).toEqual([]));
+      return progress(filesIn(world.project, { hidden: true }), set);
+    });
+    expect([...new Set(outcomes)]).toEqual(set.outcomes);
+  });
+
+  test('is taken back if one of its names is taken while it is being written', () =>
+    inWorld(inOut(set.old), async (world) => {
+      const { linkSync } = fs;
+      vi.spyOn(fs, 'linkSync').mockImplementation((from, to) => {
+        if (to.endsWith('3.up.sql')) fs.writeFileSync(to, 'mine');
+        linkSync(from, to);
+      });
+      await expect(write(world)).rejects.toThrow('EEXIST');
+      expect(filesIn(world.project, { hidden: true })).toEqual({ ...set.old, '3.up.sql': 'mine' });
+    }));
+
+  test('is written to a folder that is a mount of its own, and has no hard links', () =>
+    inWorld(inOut(set.old), async (world) => {
+      const { renameSync } = fs;
+      vi.spyOn(fs, 'linkSync').mockImplementation(() => failWith('EPERM'));
+      vi.spyOn(fs, 'renameSync').mockImplementation((from, to) =>
+        from.startsWith(join(world.project, 'out')) ? renameSync(from, to) : failWith('EXDEV'),
+      );
+      await write(world);
+      expect(filesIn(world.project, { hidden: true })).toEqual({ ...set.old, ...set.files });
+    }));
 });

@@ -7,7 +7,7 @@ import { createServer } from 'node:net';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { afterAll, afterEach, beforeAll, describe, expect, it, vi } from 'vitest';
-import { CLUSTER_USER } from '../../src/postgres/cleanup/scratch.js';
+import { CLUSTER_USER } from '../../src/postgres/cleanup/temp-files.js';
 import { openClient, parseServerAddress } from '../../src/postgres/server.js';
 import { pgBin } from '../support/engines.js';
 import { runProgram } from '../support/production.js';

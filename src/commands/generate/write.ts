@@ -1,3 +1,4 @@
+// Writes a generated migration's files: into the project, or into a temporary folder for the rehearsal.
 import { mkdir, writeFile } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
 import { AdvisorError, messageOf } from '../../core/index.js';
@@ -5,34 +6,34 @@ import { makeTempFolder, TEMP_FOLDER_HELP, type TempFolder } from '../../postgre
 import { writeFileSet } from '../write-files.js';
 import type { MigrationFile } from './formats/format.js';
 
-/** A way back, or a script's settings. */
-const COMPANION = /(^|[/.])down[./]|(^|\/)U\d[^/]*$|\.conf$/i;
+/** Matches the files that go with an up migration: its down migration, and Flyway's settings for a script. */
+const SUPPORTING_FILE = /(^|[/.])down[./]|(^|\/)U\d[^/]*$|\.conf$/i;
 
-/** Writes all the files or none, each whole, and never over another. */
+/** Writes the files without overwriting any. If that fails, none of them is left. */
 export async function writeMigration(folder: string, files: readonly MigrationFile[]): Promise<void> {
-  // What a runner would apply appears last, and in its order.
-  const isCompanion = ({ name }: MigrationFile) => COMPANION.test(name);
-  const inOrder = [...files.filter(isCompanion), ...files.filter((file) => !isCompanion(file))];
+  // The up migrations appear last and in the runner's order, so that a kill never leaves one without its down.
+  const isSupporting = ({ name }: MigrationFile) => SUPPORTING_FILE.test(name);
+  const inOrder = [...files.filter(isSupporting), ...files.filter((file) => !isSupporting(file))];
   await writeFileSet(folder, Object.fromEntries(inOrder.reverse().map(({ name, text }) => [name, text])), {
     what: 'the migration',
     help: 'name another folder with --out',
     isNew: true,
-    // To Prisma, a hidden folder is a migration like any other.
-    isWatched: true,
+    // Prisma takes every folder among its migrations for one, even a hidden folder.
+    stagesOutside: true,
   });
 }
 
-/** The same files in a temporary folder, for a runner to read. */
+/** Writes the files into a temporary folder, where a migration runner can read them. */
 export async function stageFiles(files: readonly MigrationFile[]): Promise<TempFolder> {
-  const scratch = makeTempFolder();
+  const folder = makeTempFolder();
   try {
     for (const { name, text } of files) {
-      await mkdir(dirname(join(scratch.path, name)), { recursive: true });
-      await writeFile(join(scratch.path, name), text);
+      await mkdir(dirname(join(folder.path, name)), { recursive: true });
+      await writeFile(join(folder.path, name), text);
     }
-    return scratch;
+    return folder;
   } catch (error) {
-    await scratch.remove();
+    await folder.remove();
     throw new AdvisorError(`the migration could not be put in a temporary folder: ${messageOf(error)}`, {
       help: TEMP_FOLDER_HELP,
     });

@@ -1,3 +1,4 @@
+// Checking on, signalling and waiting for other processes of this machine.
 import { spawnSync } from 'node:child_process';
 import { readFileSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
@@ -16,23 +17,23 @@ export function isRunning(pid: number): boolean {
   return !isZombie(pid);
 }
 
-/** Signals a process that was started as the leader of a group, and all that it has started. */
+/** Signals a process that was started as the leader of a process group, and all its descendants. */
 export function signalGroup(pid: number, signal: NodeJS.Signals): void {
   try {
     if (HAS_PROCESS_GROUPS) process.kill(-pid, signal);
     else if (isRunning(pid)) spawnSync('taskkill', ['/pid', String(pid), '/t', '/f'], { windowsHide: true });
   } catch {
-    // They have all ended.
+    // Every process of the group has already ended.
   }
 }
 
-/** Waits for a condition, but no longer than `limitMs`. */
-export async function until(condition: () => boolean, limitMs: number): Promise<void> {
-  const deadline = performance.now() + limitMs;
+/** Polls until the condition holds or the time is up. Running out of time is not an error. */
+export async function waitUntil(condition: () => boolean, timeoutMs: number): Promise<void> {
+  const deadline = performance.now() + timeoutMs;
   while (!condition() && performance.now() < deadline) await sleep(POLL_MS);
 }
 
-/** A container may have no init, and then nothing collects a process that has ended. Only Linux tells. */
+/** In a container without an init, a process that has ended keeps its pid as a zombie. Only Linux shows that. */
 function isZombie(pid: number): boolean {
   return /\) Z [^)]*$/.test(attempt(() => readFileSync(`/proc/${pid}/stat`, 'utf8')) ?? '');
 }

@@ -2,7 +2,7 @@
 // Postgres counts the rows that a transaction writes in each of them. Where it has written any, its
 // view is compared with another session's, which cannot see uncommitted changes.
 import { literal } from '../../sql/index.js';
-import { IS_ADVISOR_ROLE } from '../cleanup/roles.js';
+import { IS_ADVISOR_ROLE } from '../cleanup/shared-server.js';
 import { adoptRole } from '../schema/roles.js';
 
 /** Runs statements, and returns the value that the last row holds, if there is a row. */

@@ -5,7 +5,7 @@ import { chown } from 'node:fs/promises';
 import { join, resolve } from 'node:path';
 import type pg from 'pg';
 import { AdvisorError, messageOf } from '../../core/index.js';
-import { CLUSTER_LAYOUT, CLUSTER_USER, makeTempFolder, TEMP_FOLDER_HELP } from '../cleanup/scratch.js';
+import { CLUSTER_LAYOUT, CLUSTER_USER, makeTempFolder, TEMP_FOLDER_HELP } from '../cleanup/temp-files.js';
 import { environmentWithoutPg, hasEnded, runProgram, startProgram } from './subprocess.js';
 
 export interface Cluster {

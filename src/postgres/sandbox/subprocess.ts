@@ -1,7 +1,7 @@
 import { spawn, type ChildProcess, type SpawnOptions } from 'node:child_process';
 import { once } from 'node:events';
-import { registerCleanup } from '../cleanup/claims.js';
 import { HAS_PROCESS_GROUPS, signalGroup } from '../cleanup/processes.js';
+import { registerCleanup } from '../cleanup/registry.js';
 import { SandboxClosedError } from '../errors.js';
 
 export interface ProcessResult {

@@ -6,7 +6,7 @@ import { basename, dirname, isAbsolute, join, parse, relative, resolve, sep } fr
 import pLimit from 'p-limit';
 import { AdvisorError, messageOf, minBy } from '../../core/index.js';
 import type { BridgeEndpoint } from '../bridge/bridge.js';
-import { makeTempFolder, TEMP_FOLDER_HELP } from '../cleanup/scratch.js';
+import { makeTempFolder, TEMP_FOLDER_HELP } from '../cleanup/temp-files.js';
 import { commandEnvironment, redirectEnvFile } from './command-environment.js';
 
 export interface CommandFolder {

@@ -1,6 +1,6 @@
 import type { GrantRoleStmt, Node, RoleSpec } from 'libpg-query';
 import { findNodes, identifier, literal, type Source } from '../../sql/index.js';
-import { IS_ADVISOR_ROLE } from '../cleanup/roles.js';
+import { IS_ADVISOR_ROLE } from '../cleanup/shared-server.js';
 import { block, NOTHING, unlessDone } from './plpgsql.js';
 import { DEFAULT_ATTRIBUTES, type Attributes, type SchemaRoles } from './roles.js';
 

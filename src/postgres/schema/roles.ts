@@ -1,7 +1,7 @@
 // Roles belong to the whole server. So a role is made only if it is missing, can never log in, and is
 // marked as advisor's. On a shared server it is never a superuser, and the last run to use it drops it.
 import { identifier, literal, type Source } from '../../sql/index.js';
-import { IS_ADVISOR_ROLE, ROLE_COMMENT } from '../cleanup/roles.js';
+import { IS_ADVISOR_ROLE, ROLE_COMMENT } from '../cleanup/shared-server.js';
 import { DeclaredRoles } from './declared-roles.js';
 import { block, NOTHING, unlessDone } from './plpgsql.js';
 

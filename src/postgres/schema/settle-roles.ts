@@ -1,6 +1,6 @@
 import { AdvisorError } from '../../core/index.js';
 import { identifier, positionAt } from '../../sql/index.js';
-import { ALLOW_ROLE_CLEANUP, BLOCK_ROLE_CLEANUP, IS_ADVISOR_ROLE } from '../cleanup/roles.js';
+import { ALLOW_ROLE_CLEANUP, BLOCK_ROLE_CLEANUP, IS_ADVISOR_ROLE } from '../cleanup/shared-server.js';
 import { PostgresError } from '../protocol.js';
 import type { Database } from '../sandbox/database.js';
 import { block, unlessDone, USE_A_PRIVATE_SERVER } from './plpgsql.js';

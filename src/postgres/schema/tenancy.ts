@@ -1,17 +1,17 @@
 import type pg from 'pg';
 import { messageOf, SandboxError } from '../../core/index.js';
 import { identifier } from '../../sql/index.js';
-import { registerCleanup } from '../cleanup/claims.js';
+import { registerCleanup } from '../cleanup/registry.js';
 import {
   connectionLimitMarker,
   databasePrefix,
   dropDatabase,
   dropOrphanedDatabases,
+  dropRunDatabases,
+  dropUnusedRoles,
   newRunId,
   takeRunLock,
-} from '../cleanup/databases.js';
-import { dropRunDatabases } from '../cleanup/drop-run.js';
-import { dropUnusedRoles } from '../cleanup/roles.js';
+} from '../cleanup/shared-server.js';
 import { creationFailure, SandboxClosedError } from '../errors.js';
 import { Admin } from '../sandbox/admin.js';
 import { refusePooler } from '../sandbox/pooler.js';
