@@ -8,24 +8,27 @@ export function reportSchema() {
   const generator = createGenerator({
     path: join(root, 'src/core/report/suggest.ts'),
     tsconfig: join(root, 'tsconfig.json'),
-    // Later releases add fields.
+    // A report of a later release may have more fields.
     additionalProperties: true,
     skipTypeCheck: true,
   });
   const { $schema, definitions } = generator.createSchema('SuggestReport');
   const { SuggestReport, ...parts } = definitions;
   const { Report } = generator.createSchema('Report').definitions;
-  const ofSuggest = SuggestReport.required.filter((field) => !Report.required.includes(field));
+  const suggestFields = SuggestReport.required.filter((field) => !Report.required.includes(field));
   // Today's reports all have a price, and their type says so, but the earliest have none.
   parts.CandidateReport.required = parts.CandidateReport.required.filter((field) => field !== 'price');
   return {
     $schema,
     title: 'report.json',
-    description: `What advisor evaluate writes. advisor suggest adds ${ofSuggest.join(', ')}.`,
+    description: `What advisor evaluate writes. advisor suggest adds ${suggestFields.join(', ')}.`,
     type: 'object',
     properties: { ...SuggestReport.properties, kind: Report.properties.kind },
+    // The first release did not write `kind`. Its reports of suggest are known by their `search`.
     required: Report.required.filter((field) => field !== 'kind'),
-    dependencies: { search: ofSuggest },
+    dependencies: { search: suggestFields },
+    if: { properties: { kind: { const: 'suggest' } }, required: ['kind'] },
+    then: { required: suggestFields },
     definitions: parts,
   };
 }

@@ -32,12 +32,29 @@ export type {
   ApplicationChange,
   CheckReport,
   GenerateReport,
+  InitReportCopy,
   LintReport,
   ReplayedPass,
   ReplayReport,
   SliceChange,
   SliceFigures,
 } from './report/commands.js';
+export {
+  BASELINE,
+  CHANGES,
+  isGeneratedCorpus,
+  meetsBar,
+  PROFILES,
+  qualityRank,
+  roundFigures,
+  WORK_TIE_FACTOR,
+  type Applicability,
+  type Change,
+  type Finding,
+  type Fix,
+  type Profile,
+  type UncoveredSearch,
+} from './report/common.js';
 export type {
   CandidateReport,
   CorpusReport,
@@ -58,7 +75,6 @@ export type {
   Starvation,
   Verdict,
 } from './report/evaluate.js';
-export type { Finding, Fix, UncoveredSearch } from './report/finding.js';
 export {
   describePageCost,
   describeTurningPoint,
@@ -71,19 +87,6 @@ export {
   type SuggestReport,
   type TurningPoint,
 } from './report/suggest.js';
-export {
-  BASELINE,
-  CHANGES,
-  isGeneratedCorpus,
-  meetsBar,
-  PROFILES,
-  qualityRank,
-  roundFigures,
-  WORK_TIE_FACTOR,
-  type Applicability,
-  type Change,
-  type Profile,
-} from './report/terms.js';
 export { SELF_CHECKS, SelfCheckError } from './self-check.js';
 export { mean, percentile, standardError, sum } from './statistics.js';
 export { VERSION } from './version.js';

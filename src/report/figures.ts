@@ -1,88 +1,202 @@
-// How each figure is written, in the terminal and in Markdown alike.
+// The figures, tables and phrases of an evaluation that the terminal, Markdown and HTML all show.
 import {
   BASELINE,
   count,
   formatBytes,
   formatDuration,
   integer,
+  minBy,
+  percent,
+  qualityRank,
   score,
   unique,
   type CandidateReport,
-  type Finding,
   type PlanReport,
+  type PriceReport,
   type Report,
+  type SliceBuild,
+  type SliceReport,
 } from '../core/index.js';
+import { oneLine, type TextTable } from './document.js';
 
-const UNMEASURED = '-';
+export const SCORE_NAMES = ['recall', 'fill'] as const;
+export type ScoreName = (typeof SCORE_NAMES)[number];
 
-export interface CandidateColumn {
-  readonly title: string;
-  readonly of: (candidate: CandidateReport) => string;
-}
-
-export const CANDIDATE_COLUMNS: readonly CandidateColumn[] = [
-  { title: 'recall', of: ({ recall }) => formatFigure(recall, score) },
-  { title: 'fill', of: ({ fill }) => formatFigure(fill, score) },
-  { title: 'if flipped', of: ({ fillIfFlipped }) => formatFigure(fillIfFlipped, score) },
-  { title: 'p95', of: ({ p95Ms }) => formatFigure(p95Ms, formatDuration) },
-  { title: 'work', of: ({ work }) => formatFigure(work, integer) },
-  { title: 'indexes', of: ({ indexBytes }) => formatFigure(indexBytes, formatBytes) },
-  { title: 'build', of: ({ buildMs }) => formatFigure(buildMs || null, formatDuration) },
-];
-
-export const PRICE_COLUMNS: readonly CandidateColumn[] = [
-  { title: 'index count', of: ({ price }) => formatFigure(price?.indexes, integer) },
-  { title: 'insert', of: ({ price }) => formatFigure(price?.insertCost, (cost) => `${cost.toFixed(2)}x`) },
-  { title: 'planning', of: ({ price }) => formatFigure(price?.planningMs, (ms) => `${ms.toFixed(2)} ms`) },
-  { title: 'locks', of: ({ price }) => formatFigure(price?.locks, integer) },
-  {
-    title: 'safe up to',
-    of: ({ price }) => formatFigure(price?.safeScopes?.scopes, (most) => `~${count(most, 'scope')}`),
-  },
-];
+export const CANDIDATE_TABLE_KEY =
+  'recall and fill: worst slice of the worst build. if flipped: fill with the vector index forced, wherever Postgres is near to taking it.';
 
 export const PRICE_TABLE_KEY =
   "At the size of the corpus. insert: the buffers that a written row touches, against the baseline's. planning and locks: for one query. safe up to: projected, for an index for each scope.";
 
-export const CANDIDATE_TABLE_KEY =
-  'recall and fill: worst slice of the worst build. if flipped: fill with the vector index forced, wherever Postgres is near to taking it.';
+const SLICE_HEADER = [
+  'slice',
+  'builds passed',
+  'rows',
+  'recall',
+  'fill',
+  'precision',
+  'leaks',
+  'plan',
+  'index forced',
+  'fallback',
+  'buffers',
+  'p50',
+  'p95',
+  'work',
+];
 
 export function recommendationHeadline({ recommendation: { candidate } }: Report): string {
   if (candidate === null) return 'Nothing passes';
   return candidate === BASELINE ? 'Recommended: no change' : `Recommended: ${candidate}`;
 }
 
+/** The winner's file, followed by each fallback statement that the winner adds. Empty if the winner has no file. */
+export function recommendedSql({ candidates, recommendation }: Report): string {
+  const [baseline] = candidates;
+  const winner = candidates.find(({ name }) => name === recommendation.candidate);
+  if (!winner?.sql) return '';
+  const fallbacks = winner.fallbacks
+    .filter(({ sql }) => !baseline?.fallbacks.some((each) => each.sql === sql))
+    .map(({ query, sql }) => `-- When ${oneLine(query)} returns fewer rows than its LIMIT, run:\n${sql};`);
+  return [winner.sql.trim(), ...fallbacks].join('\n\n');
+}
+
 export function describeBars({ bars: { k, recall, fill, p95Ms } }: Report): string {
   return `recall@${k} >= ${recall}, fill >= ${fill}${p95Ms === undefined ? '' : `, p95 <= ${p95Ms} ms`}`;
 }
 
-/** The winner's file, followed by any fallback statement that its directive stands for. */
-export function recommendedSql({ candidates, recommendation }: Report): string | undefined {
-  const [baseline] = candidates;
-  const winner = candidates.find(({ name }) => name === recommendation.candidate);
-  if (!winner?.sql) return undefined;
-  const added = winner.fallbacks.filter(({ sql }) => !baseline?.fallbacks.some((each) => each.sql === sql));
+export function candidateTable({ candidates }: Report, { hasReasons }: { hasReasons: boolean }): TextTable {
+  const titles = ['candidate', 'verdict', 'recall', 'fill', 'if flipped', 'p95', 'work', 'indexes', 'build'];
+  return {
+    header: hasReasons ? [...titles, 'why'] : titles,
+    rows: candidates.map((each) => [
+      each.name,
+      each.verdict,
+      formatFigure(each.recall, score),
+      formatFigure(each.fill, score),
+      formatFigure(each.fillIfFlipped, score),
+      formatFigure(each.p95Ms, formatDuration),
+      formatFigure(each.work, integer),
+      formatFigure(each.indexBytes, formatBytes),
+      formatFigure(each.buildMs || null, formatDuration),
+      ...(hasReasons ? [each.reason] : []),
+    ]),
+  };
+}
+
+/** The table has a row for each of the candidates whose price was measured. */
+export function priceTable(candidates: readonly CandidateReport[], firstTitle = 'candidate'): TextTable {
+  const row = (name: string, price: PriceReport) => [
+    name,
+    integer(price.indexes),
+    formatFigure(price.insertCost, (cost) => `${cost.toFixed(2)}x`),
+    `${price.planningMs.toFixed(2)} ms`,
+    integer(price.locks),
+    formatFigure(price.safeScopes?.scopes, (most) => `~${count(most, 'scope')}`),
+  ];
+  return {
+    header: [firstTitle, 'index count', 'insert', 'planning', 'locks', 'safe up to'],
+    rows: candidates.flatMap(({ name, price }) => (price ? [row(name, price)] : [])),
+  };
+}
+
+export function sliceTable(slices: readonly SliceReport[]): TextTable {
+  return { header: SLICE_HEADER, rows: slices.map(sliceRow) };
+}
+
+/** The figures are those of the worst build, except latency and work. Brackets hold the change from the baseline. */
+function sliceRow(slice: SliceReport): string[] {
+  const { builds, plans, change } = slice;
+  const { chosen } = minBy(builds, (build) => qualityRank(build.chosen));
+  const { forced } = minBy(builds, (build) => build.forced?.fill ?? 1);
+  const withChange = (text: string, difference: number | undefined, format: (value: number) => string) =>
+    difference === undefined
+      ? text
+      : `${text} (${difference < 0 ? '-' : '+'}${format(Math.abs(difference))})`;
+  const rows = (value: number) => String(Number(value.toFixed(1)));
+
   return [
-    winner.sql.trim(),
-    ...added.map(
-      ({ query, sql }) => `-- When ${oneLine(query)} returns fewer rows than its LIMIT, run:\n${sql};`,
-    ),
-  ].join('\n\n');
+    sliceTitle(slice),
+    `${builds.filter(({ misses }) => misses.length === 0).length} of ${builds.length}`,
+    `${rows(chosen.rows)} of ${rows(chosen.trueRows)}`,
+    withChange(score(slice.recall), change?.recall, (value) => value.toFixed(2)),
+    withChange(score(slice.fill), change?.fill, (value) => value.toFixed(2)),
+    score(chosen.precision),
+    integer(Math.max(...builds.map((build) => build.chosen.leaks))),
+    planKinds(plans.filter(({ kind }) => kind === 'chosen')).join(', '),
+    forced
+      ? `fill ${score(forced.fill)}, recall ${score(forced.recall)}, at ${forced.costRatio.toFixed(1)} times the cost`
+      : '-',
+    chosen.fallbacksFired > 0
+      ? `${chosen.fallbacksFired} of ${chosen.probes}; first pass ${rows(chosen.firstPassRows)} rows`
+      : '-',
+    integer(chosen.buffers),
+    formatDuration((builds.find(({ timed }) => timed)?.chosen ?? chosen).p50Ms),
+    withChange(formatDuration(slice.p95Ms), change?.p95Ms, formatDuration),
+    withChange(integer(slice.work), change?.work, integer),
+  ];
 }
 
-/** What to do about a finding, or why nothing need be. */
-export function findingAdvice({ help, waived }: Pick<Finding, 'help' | 'waived'>): string {
-  return waived === undefined ? `help: ${help}` : `waived: ${waived}`;
+export function corpusTable({ corpora }: Report): TextTable {
+  return {
+    header: ['corpus', 'kind', 'query', 'rows', 'dimensions', 'scopes', 'probed', 'build', 'dead tuples'],
+    rows: corpora.map((each) => [
+      each.name,
+      each.kind,
+      each.query,
+      ...[each.rows, each.dimensions, each.scopes, each.scopesProbed].map(integer),
+      each.build ?? '-',
+      formatFigure(each.churn, percent),
+    ]),
+  };
 }
 
+export function provenanceLines({ id, createdAt, timings, provenance }: Report): string[] {
+  const { profile = 'standard', servers = 1, resumed = 0 } = provenance;
+  const { engine, versions, seed, builds, jobs, git, hardware } = provenance;
+  return [
+    `Run ${id}, at ${createdAt}, in ${formatDuration(timings.wallMs)}`,
+    `advisor ${versions.advisor}, Node ${versions.node}, Postgres ${versions.postgres} (${engine}), pgvector ${versions.pgvector}`,
+    `Profile ${profile}, seed ${seed}, ${count(builds, 'build')}, ${count(jobs, 'job')}${servers > 1 ? ` on each of ${servers} servers` : ''}`,
+    ...(resumed > 0
+      ? [`${count(resumed, 'build')} taken over from an earlier run with the same inputs`]
+      : []),
+    git ? `Commit ${git.commit}${git.dirty ? ', with uncommitted changes' : ''}` : 'Not in a git repository',
+    `${hardware.cpu}, ${count(hardware.cores, 'core')}, ${formatBytes(hardware.memoryBytes)}, ${hardware.platform}`,
+  ];
+}
+
+export function sliceTitle({ query, corpus, name }: Pick<SliceReport, 'query' | 'corpus' | 'name'>): string {
+  return `${query} / ${corpus} / ${name}`;
+}
+
+export function planTitle(slice: SliceReport, { kind, scope, buffers }: PlanReport): string {
+  return `${sliceTitle(slice)}: ${kind} plan${scope && ` for ${scope}`}, ${count(buffers, 'buffer')}`;
+}
+
+/** Which kinds of plan occur: `index` scans a vector index, and `exact` does not. */
 export function planKinds(plans: readonly PlanReport[]): string[] {
   return unique(plans.map(({ vectorIndexes }) => (vectorIndexes.length > 0 ? 'index' : 'exact')));
 }
 
-export function oneLine(text: string): string {
-  return text.replace(/[\p{Cc}\p{Zl}\p{Zp}]+/gu, ' ');
+/** Whether a slice met the bars in all builds, in some or in none. */
+export function sliceStanding({ builds }: SliceReport): 'pass' | 'flaky' | 'fail' {
+  const passed = builds.filter(({ misses }) => misses.length === 0).length;
+  return passed === builds.length ? 'pass' : passed === 0 ? 'fail' : 'flaky';
 }
 
+/** The lowest score with the vector index forced, among the builds that broke `latent-starvation`. Infinity if none did. */
+export function lowestFailingForcedScore(builds: readonly SliceBuild[], name: ScoreName): number {
+  const failing = builds.filter(({ misses }) => misses.some(({ rule }) => rule === 'latent-starvation'));
+  return Math.min(...failing.map(({ forced }) => forced?.[name] ?? Infinity));
+}
+
+/** A build's score. If the planner is close to choosing the vector index, it is the lower of the chosen and forced scores. */
+export function scoreIfFlipped({ chosen, forced }: SliceBuild, name: ScoreName): number {
+  return forced && forced.nearProbes > 0 ? Math.min(chosen[name], forced[name]) : chosen[name];
+}
+
+/** Formats a figure, or gives a dash for one that was not measured. */
 export function formatFigure(value: number | null | undefined, format: (value: number) => string): string {
-  return value === null || value === undefined ? UNMEASURED : format(value);
+  return value === null || value === undefined ? '-' : format(value);
 }

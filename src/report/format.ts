@@ -1,23 +1,29 @@
+// Turns a report into any of its output formats.
 import {
   asJson,
   type CheckReport,
   type GenerateReport,
+  type InitReportCopy,
   type LintReport,
+  type ReplayReport,
   type Report,
+  type StoredReport,
   type SuggestReport,
 } from '../core/index.js';
-import { renderJunit } from './check/junit.js';
-import { renderCheckMarkdown } from './check/markdown.js';
-import { renderSarif } from './check/sarif.js';
-import { renderCheckText } from './check/text.js';
-import type { DiffReport } from './diff/diff.js';
-import { renderGenerateMarkdown, renderGenerateText } from './generate.js';
-import { renderLintMarkdown, renderLintText } from './lint.js';
-import { renderMarkdown } from './markdown.js';
-import { renderSuggestMarkdown } from './suggestion/markdown.js';
-import { renderSuggestText } from './suggestion/text.js';
-import type { TextOptions } from './terminal.js';
-import { renderText } from './text.js';
+import { renderJunit } from './ci/junit.js';
+import { renderSarif } from './ci/sarif.js';
+import { describeCheckReport, renderCheckComment } from './describe/check.js';
+import { describeDiffReport } from './describe/diff.js';
+import { describeEvaluateReport } from './describe/evaluate.js';
+import { describeGenerateReport } from './describe/generate.js';
+import { describeInitReport } from './describe/init.js';
+import { describeLintReport } from './describe/lint.js';
+import { describeReplayReport } from './describe/replay.js';
+import { describeSuggestReport } from './describe/suggest.js';
+import type { DiffReport } from './diff.js';
+import type { DocumentForm, ReportDocument } from './document.js';
+import { printMarkdown } from './markdown.js';
+import { Terminal, type TextOptions } from './terminal.js';
 
 export const REPORT_FORMATS = ['text', 'json', 'markdown'] as const;
 export type ReportFormat = (typeof REPORT_FORMATS)[number];
@@ -25,11 +31,20 @@ export type ReportFormat = (typeof REPORT_FORMATS)[number];
 export const CHECK_FORMATS = [...REPORT_FORMATS, 'sarif', 'junit'] as const;
 export type CheckFormat = (typeof CHECK_FORMATS)[number];
 
-/** The forms that a check has even when it could not measure. */
-export const CHECK_RENDERERS = { markdown: renderCheckMarkdown, sarif: renderSarif, junit: renderJunit };
+/** The formats that CI reads. They can also show a check that could not measure. */
+export const CHECK_RENDERERS = { markdown: renderCheckComment, sarif: renderSarif, junit: renderJunit };
 
-type AnyReport = Report | SuggestReport | LintReport | GenerateReport | CheckReport;
+type AnyReport =
+  | Report
+  | SuggestReport
+  | InitReportCopy
+  | LintReport
+  | GenerateReport
+  | CheckReport
+  | ReplayReport
+  | DiffReport;
 
+/** Formats the report of any command. The JSON is the object as it was given. */
 export function formatReport(
   report: CheckReport,
   format: CheckFormat,
@@ -37,27 +52,64 @@ export function formatReport(
 ): string;
 export function formatReport(report: AnyReport, format: ReportFormat, options?: Partial<TextOptions>): string;
 export function formatReport(
-  report: AnyReport,
+  given: AnyReport,
   format: CheckFormat,
   { width = 100, proseWidth, colour = false }: Partial<TextOptions> = {},
 ): string {
-  if (format === 'json') return asJson(report);
-  const options = { width, proseWidth, colour };
-  if ('base' in report) {
-    return format === 'text' ? renderCheckText(report, options) : CHECK_RENDERERS[format](report);
+  if (format === 'json') return asJson(given);
+  const report = withKind<AnyReport>(given);
+  if (format === 'text') {
+    return new Terminal({ width, proseWidth, colour }).print(describeReport(report, { isLong: false }));
   }
-  const text = format === 'text' ? options : undefined;
-  if ('search' in report) return text ? renderSuggestText(report, text) : renderSuggestMarkdown(report);
-  if ('candidates' in report) return text ? renderText(report, text) : renderMarkdown(report);
-  if ('outcome' in report) return text ? renderGenerateText(report, text) : renderGenerateMarkdown(report);
-  return text ? renderLintText(report, text) : renderLintMarkdown(report);
+  if (report.kind === 'check') return CHECK_RENDERERS[format](report);
+  return printMarkdown(describeReport(report, { isLong: true }));
 }
 
-/** One self-contained page. It is apart from `formatReport` so that only a caller who draws loads the plotting library. */
-export async function formatHtml(report: Report | SuggestReport): Promise<string> {
-  return (await import('./html/report.js')).renderHtml(report);
+/** Formats a report as one self-contained page. It is async so that the plotting library is loaded only when it is needed. */
+export async function formatHtml(given: StoredReport | DiffReport): Promise<string> {
+  const { renderDiffHtml, renderHtml } = await import('./html/page.js');
+  const report = withKind<StoredReport | DiffReport>(given);
+  return report.kind === 'diff' ? renderDiffHtml(report) : renderHtml(report);
 }
 
-export async function formatDiffHtml(diff: DiffReport): Promise<string> {
-  return (await import('./html/diff.js')).renderDiffHtml(diff);
+/**
+ * Adds `kind` to a report of the first release, which did not record it. Such a report comes from
+ * `readReport`, or from a program that parsed the JSON itself. No other code tells reports apart by their fields.
+ */
+export function withKind<T extends AnyReport>(report: Omit<T, 'kind'>): T {
+  return ('kind' in report ? report : { ...report, kind: inferKind(report) }) as T;
 }
+
+function inferKind(report: object): AnyReport['kind'] {
+  if ('candidates' in report) return 'search' in report ? 'suggest' : 'evaluate';
+  if ('base' in report) return 'check';
+  return 'outcome' in report ? 'generate' : 'lint';
+}
+
+function describeReport(report: AnyReport, form: DocumentForm): ReportDocument {
+  switch (report.kind) {
+    case 'init':
+      return describeInitReport(report);
+    case 'lint':
+      return describeLintReport(report, form);
+    case 'evaluate':
+      return describeEvaluateReport(report, form);
+    case 'suggest':
+      return describeSuggestReport(report as SuggestReport, form);
+    case 'generate':
+      return describeGenerateReport(report, form);
+    case 'check':
+      return describeCheckReport(report, form);
+    case 'replay':
+      return describeReplayReport(report, form);
+    case 'diff':
+      return describeDiffReport(report, form);
+  }
+}
+
+export const formatDiffHtml = formatHtml;
+export const renderDiffText = (diff: DiffReport, options: TextOptions) => formatReport(diff, 'text', options);
+export const renderDiffMarkdown = (diff: DiffReport) => formatReport(diff, 'markdown');
+export const renderReplayText = (report: ReplayReport, options: TextOptions) =>
+  formatReport(report, 'text', options);
+export const renderReplayMarkdown = (report: ReplayReport) => formatReport(report, 'markdown');

@@ -1,21 +1,21 @@
 // Renders reports. Each renderer is a pure function of a report.
-export { renderAnnotations, workflowCommand } from './check/annotations.js';
-export type { AnyCheck } from './check/wording.js';
-export { clipToWidth } from './columns.js';
-export { diffReports, type DiffReport } from './diff/diff.js';
-export { renderDiffMarkdown, renderDiffText } from './diff/render.js';
-export { oneLine } from './figures.js';
+export { renderAnnotations, workflowCommand } from './ci/annotations.js';
+export type { AnyCheck } from './describe/check.js';
+export { diffReports, type DiffReport } from './diff.js';
+export { oneLine } from './document.js';
 export {
   CHECK_FORMATS,
   CHECK_RENDERERS,
   formatDiffHtml,
   formatHtml,
   formatReport,
+  renderDiffMarkdown,
+  renderDiffText,
+  renderReplayMarkdown,
+  renderReplayText,
   REPORT_FORMATS,
   type CheckFormat,
   type ReportFormat,
 } from './format.js';
-export { codeBlock, markdownList } from './markdown-syntax.js';
-export { findingItem } from './markdown.js';
-export { renderReplayMarkdown, renderReplayText } from './replay.js';
-export { printable, Terminal, type TextOptions } from './terminal.js';
+export { codeBlock, findingItem, markdownList } from './markdown.js';
+export { clipToWidth, printable, Terminal, type TextOptions } from './terminal.js';

@@ -1,110 +1,101 @@
+// Prints a document as GitHub-flavoured Markdown, escaping every text so that none of it acts as markup.
+import { capitalised, formatPosition, type Finding } from '../core/index.js';
 import {
-  capitalised,
-  formatPosition,
-  joinSections,
-  type CandidateReport,
-  type Finding,
-  type IndexUse,
-  type Report,
-} from '../core/index.js';
-import {
-  CANDIDATE_TABLE_KEY,
-  describeBars,
   findingAdvice,
-  PRICE_TABLE_KEY,
-  recommendationHeadline,
-  recommendedSql,
-} from './figures.js';
-import {
-  codeBlock,
-  escapeMarkdown,
-  markdownDetails,
-  markdownList,
-  markdownTable,
-} from './markdown-syntax.js';
-import {
-  candidateTable,
-  corpusTable,
-  planTitle,
-  priceTable,
-  provenanceLines,
-  sliceTable,
+  flattenBlocks,
+  oneLine,
+  type DocumentBlock,
+  type DocumentContent,
+  type ReportDocument,
   type TextTable,
-} from './tables.js';
+} from './document.js';
 
-/** `more` goes after the summary, and before the detail. */
-export function renderMarkdown(report: Report, more: readonly string[] = []): string {
-  const sql = recommendedSql(report);
-  const prices = grid(priceTable(report));
-  return joinSections([
-    `# ${escapeMarkdown(recommendationHeadline(report))}`,
-    `Why: ${escapeMarkdown(report.recommendation.reason)}.`,
-    sql && codeBlock('sql', sql),
-    '## Candidates',
-    grid(candidateTable(report)),
-    escapeMarkdown(`${CANDIDATE_TABLE_KEY} Bars: ${describeBars(report)}.`),
-    report.rule,
-    ...(prices ? ['## The price', prices, escapeMarkdown(PRICE_TABLE_KEY)] : []),
-    ...more,
-    '## What this run cannot show',
-    markdownList([...report.caveats, ...report.limits]),
-    ...report.candidates.flatMap((candidate) =>
-      candidateSections(
-        candidate,
-        report.findings.filter((each) => each.candidate === candidate.name),
-      ),
-    ),
-    '## Self-checks',
-    'Every figure above has passed these.',
-    markdownList(report.selfChecks.map(({ description }) => description)),
-    ...provenanceSections(report),
-  ]);
+const SYNTAX = /[\\`*[\]<>|~&$]|(?<![\p{L}\p{N}])_|_(?![\p{L}\p{N}])|^[#+-]|(?<=^\d+)[.)](?= )/gu;
+/** On GitHub, `@name` notifies a user and `#12` links an issue. A backslash stops neither, but a zero-width space does. */
+const REFERENCE = /(?<![\p{L}\p{N}])@(?=\w)|#(?=\d)/gu;
+/** A table cell such as `-` or `+0.25`, whose sign cannot start a list there and needs no escape. */
+const SIGNED_NUMBER = /^[-+][\d.,]*$/;
+
+export function printMarkdown({ conclusion, body }: ReportDocument): string {
+  return `${printContent([conclusion, body])}\n`;
 }
 
-function grid({ header, rows }: TextTable): string {
-  return rows.length > 0 ? markdownTable(header, rows) : '';
+/** Escapes text for a paragraph, a heading or a table cell. */
+export function escapeMarkdown(text: string): string {
+  return oneLine(text).replace(SYNTAX, '\\$&').replace(REFERENCE, '$&&#8203;');
 }
 
-function candidateSections(
-  { name, verdict, sql, slices, indexes }: CandidateReport,
-  findings: readonly Finding[],
-): string[] {
-  const partial = indexes.filter(({ predicate }) => predicate);
-  const plans = slices.flatMap((slice) =>
-    slice.plans.map((plan) => `-- ${planTitle(slice, plan)}\n${plan.text}`),
-  );
-  return [
-    `## ${escapeMarkdown(name)}: ${verdict}`,
-    sql ? codeBlock('sql', sql.trim()) : '',
-    findings.map(findingItem).join('\n'),
-    grid(sliceTable(slices)),
-    partial.length > 0
-      ? markdownTable(
-          ['partial index', 'predicate', 'query', 'implied', 'planner can use it', 'missing'],
-          partial.map(indexRow),
-        )
-      : '',
-    plans.length > 0 ? markdownDetails('Plans', codeBlock('text', plans.join('\n\n'))) : '',
-  ];
+export function codeBlock(language: string, code: string): string {
+  const fence = '`'.repeat(Math.max(2, longestBacktickRun(code)) + 1);
+  return `${fence}${language}\n${code}\n${fence}`;
 }
 
-export function findingItem({ severity, rule, message, help, waived, ...position }: Finding): string {
-  const place = position.file ? ` (${escapeMarkdown(formatPosition(position))})` : '';
-  const advice = capitalised(findingAdvice({ help, waived }));
-  return `- **${severity} ${rule}**${place}: ${escapeMarkdown(message.replace(/\.?$/, '.'))} ${escapeMarkdown(advice)}`;
+function printContent(content: DocumentContent): string {
+  return flattenBlocks(content).map(printBlock).filter(Boolean).join('\n\n');
 }
 
-function indexRow({ index, predicate, query, implied, planner, missing }: IndexUse): string[] {
-  return [index, predicate ?? '', query, implied ?? '-', planner ?? 'unknown', missing.join(' AND ') || '-'];
+function printBlock(block: DocumentBlock): string {
+  switch (block.type) {
+    case 'heading':
+      return `${'#'.repeat(block.level)} ${escapeMarkdown(block.text)}`;
+    case 'paragraph':
+      return block.isSmall ? `<sub>${escapeMarkdown(block.text)}</sub>` : escapeMarkdown(block.text);
+    case 'list':
+    case 'caveats':
+      return markdownList(block.items);
+    case 'code':
+      return block.text && codeBlock(block.language, block.text);
+    case 'table':
+      return printTable(block);
+    case 'findings':
+      return block.isExpanded
+        ? block.findings.map(findingParagraphs).join('\n\n')
+        : block.findings.map(findingItem).join('\n');
+    case 'details': {
+      const content = printContent(block.content);
+      return content && `<details><summary>${block.title}</summary>\n\n${content}\n\n</details>`;
+    }
+    case 'group':
+      return printContent(block.content);
+  }
 }
 
-function provenanceSections(report: Report): string[] {
-  const { plannerSettings, inputs } = report.provenance;
-  return [
-    '## Provenance',
-    markdownList(provenanceLines(report)),
-    grid(corpusTable(report)),
-    markdownDetails('Planner settings', markdownTable(['setting', 'value'], Object.entries(plannerSettings))),
-    markdownDetails('Inputs', markdownTable(['file', 'SHA-256'], Object.entries(inputs))),
-  ];
+export function markdownList(items: readonly string[]): string {
+  return items.map((item) => `- ${escapeMarkdown(item)}`).join('\n');
+}
+
+function printTable({ header, rows }: TextTable): string {
+  if (rows.length === 0) return '';
+  const cell = (text: string) => (SIGNED_NUMBER.test(text) ? text : escapeMarkdown(text));
+  const lines = [header.map(cell), header.map(() => '---'), ...rows.map((row) => row.map(cell))];
+  return lines.map((cells) => `| ${cells.join(' | ')} |`).join('\n');
+}
+
+export function findingItem(finding: Finding): string {
+  const place = finding.file ? ` (${escapeMarkdown(formatPosition(finding))})` : '';
+  const message = escapeMarkdown(finding.message.replace(/\.?$/, '.'));
+  return `- ${findingTitle(finding)}${place}: ${message} ${printAdvice(finding)}`;
+}
+
+function findingParagraphs(finding: Finding): string {
+  const place = finding.file ? ` in ${codeSpan(formatPosition(finding))}` : '';
+  return [findingTitle(finding) + place, escapeMarkdown(finding.message), printAdvice(finding)].join('\n\n');
+}
+
+function findingTitle({ severity, rule }: Finding): string {
+  return `**${severity} ${escapeMarkdown(rule)}**`;
+}
+
+function printAdvice(finding: Finding): string {
+  return escapeMarkdown(capitalised(findingAdvice(finding)));
+}
+
+function codeSpan(text: string): string {
+  const fence = '`'.repeat(longestBacktickRun(text) + 1);
+  const padding = fence.length > 1 ? ' ' : '';
+  return fence + padding + oneLine(text) + padding + fence;
+}
+
+function longestBacktickRun(text: string): number {
+  return (text.match(/`+/g) ?? []).reduce((longest, run) => Math.max(longest, run.length), 0);
 }

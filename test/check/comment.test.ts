@@ -2,7 +2,7 @@ import { describe, expect, it } from 'vitest';
 import { upsertComment } from '../../src/commands/check/action/comment.js';
 import { GitHub } from '../../src/commands/check/action/github.js';
 import { range } from '../../src/core/collections.js';
-import { MAX_COMMENT_LENGTH } from '../../src/report/check/markdown.js';
+import { MAX_COMMENT_LENGTH } from '../../src/report/describe/check.js';
 import { BOT, PERSON, withGitHub } from '../support/github.js';
 
 /** `waits` gets the seconds that it would have waited. */

@@ -5,7 +5,7 @@ import { expect, test } from 'vitest';
 import { detectDisplay } from '../../src/commands/cli/display.js';
 import { formatFailureText } from '../../src/commands/cli/failure.js';
 import { AdvisorError, formatReport } from '../../src/index.js';
-import { tabulate } from '../../src/report/columns.js';
+import { tabulate } from '../../src/report/terminal.js';
 import { ROOT } from '../support/cli.js';
 
 const [TTY, PIPE] = [{ isTTY: true, columns: 60 }, {}];

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { rankingWarning } from '../../src/report/suggestion/overtaken.js';
+import { rankingWarning } from '../../src/report/describe/suggest.js';
 
 const climbed = (candidate, work, projectedWork, { miss = null, turns = [] } = {}) => ({
   candidate,

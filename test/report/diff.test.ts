@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { diffReports } from '../../src/report/diff/diff.js';
+import { diffReports } from '../../src/report/diff.js';
 import { advisor } from '../support/cli.js';
 import { containing, inFolder } from '../support/project.js';
 import { storedReport } from '../support/reports.js';

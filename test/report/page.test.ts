@@ -1,7 +1,7 @@
 // What the page says, for outcomes that need no browser.
 import { expect, test } from 'vitest';
 import { formatHtml } from '../../src/index.js';
-import { placeLabels } from '../../src/report/html/labels.js';
+import { placeLabels } from '../../src/report/html/trade-off.js';
 import { expectPresentable } from '../support/project.js';
 import { storedReport } from '../support/reports.js';
 

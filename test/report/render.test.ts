@@ -4,7 +4,7 @@ import { expect, test } from 'vitest';
 import { withoutPasswords } from '../../src/core/errors.js';
 import { score } from '../../src/core/words.js';
 import { formatReport } from '../../src/index.js';
-import { codeBlock, escapeMarkdown } from '../../src/report/markdown-syntax.js';
+import { codeBlock, escapeMarkdown } from '../../src/report/markdown.js';
 import { ROOT } from '../support/cli.js';
 
 const stored = readFileSync(join(ROOT, 'reports/example/report.json'), 'utf8');

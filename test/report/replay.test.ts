@@ -2,7 +2,7 @@ import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { replay } from '../../src/commands/replay.js';
 import { evaluate } from '../../src/index.js';
-import { replayCommandLine } from '../../src/report/replay.js';
+import { replayCommandLine } from '../../src/report/html/evidence.js';
 import { advisor, flagsFor, ROOT } from '../support/cli.js';
 import { onFastestEngine, useDatabase } from '../support/engines.js';
 import { runProgram } from '../support/production.js';

@@ -3,9 +3,8 @@ import { join } from 'node:path';
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { reportSchema } from '../../scripts/report-schema.js';
-import { AdvisorError, formatHtml, formatReport, readReport } from '../../src/index.js';
-import { diffReports } from '../../src/report/diff/diff.js';
-import { renderDiffText } from '../../src/report/diff/render.js';
+import { AdvisorError, formatHtml, formatReport, readReport, writeReport } from '../../src/index.js';
+import { diffReports } from '../../src/report/diff.js';
 import { advisor } from '../support/cli.js';
 import { containing, expectPresentable, failureOf, inFolder } from '../support/project.js';
 import { objectionsTo, publishedSchema, storedReport, VERSION_1 } from '../support/reports.js';
@@ -21,10 +20,13 @@ test('the published JSON Schema is current; if not, run npm run schema', () => {
 describe.each(['evaluate', 'suggest'])('a version 1 report of %s', (name) => {
   const file = join(VERSION_1, `${name}.json`);
 
-  test('comes out whole as JSON, and with each of its tables in Markdown', async () => {
+  test('comes out whole as JSON, gaining only its kind, and with each of its tables in Markdown', async () => {
     const shown = async (format) => (await advisor(['report', file, '--format', format])).stdout;
     const tablesIn = (markdown) => markdown.match(/^\|.*/gm);
-    expect(await shown('json')).toBe(readFileSync(file, 'utf8'));
+    expect(storedReport(name)).not.toHaveProperty('kind');
+    expect(await shown('json')).toBe(
+      readFileSync(file, 'utf8').replace(/\n}\n$/, `,\n  "kind": "${name}"\n}\n`),
+    );
     expect(tablesIn(await shown('markdown'))).toEqual(
       tablesIn(readFileSync(join(VERSION_1, `${name}.md`), 'utf8')),
     );
@@ -35,6 +37,55 @@ describe.each(['evaluate', 'suggest'])('a version 1 report of %s', (name) => {
     expect(formatReport(report, 'text')).toContain(`Recommended: ${report.recommendation.candidate}`);
     await expectPresentable(report);
   });
+
+  test('is formatted and written the same when the caller has parsed it', async () => {
+    const parsed = Object.freeze(storedReport(name));
+    const read = await readReport(file);
+    expect(formatReport(parsed, 'text')).toBe(formatReport(read, 'text'));
+    expect(formatReport(parsed, 'text').includes('As the table grows')).toBe(name === 'suggest');
+    await inFolder({}, async (folder) => {
+      await writeReport(parsed, folder);
+      const written = (ending) => readFileSync(join(folder, `report.${ending}`), 'utf8');
+      expect(written('json')).toBe(readFileSync(file, 'utf8'));
+      expect(written('md')).toBe(formatReport(read, 'markdown'));
+      expect(written('html')).toBe(await formatHtml(read));
+    });
+  });
+});
+
+test.each([
+  ['lint', { queries: [] }, 'No findings'],
+  [
+    'generate',
+    {
+      outcome: 'no-migration',
+      candidate: 'baseline',
+      report: 'r',
+      files: [],
+      migration: [],
+      application: [],
+      notes: [],
+    },
+    'No migration is needed',
+  ],
+  [
+    'check',
+    {
+      outcome: 'unchanged',
+      base: { ref: 'main', commit: 'abc' },
+      queries: [],
+      slices: [],
+      corpora: [],
+      command: '',
+    },
+    'no input has changed',
+  ],
+])('the JSON of %s is still formatted without a kind', (kind, fields, words) => {
+  const parsed = { version: 1, findings: [], caveats: [], ...fields };
+  for (const format of ['text', 'markdown']) {
+    expect(formatReport(parsed, format)).toContain(words);
+    expect(formatReport(parsed, format)).toBe(formatReport({ ...parsed, kind }, format));
+  }
 });
 
 test('the earliest reports, which have no price, still open', async () => {
@@ -53,7 +104,7 @@ test.each([
   ['a BOM and CRLF', `\uFEFF${json.replaceAll('\n', '\r\n')}`],
   ["PowerShell's UTF-16", Buffer.from(`\uFEFF${json}`, 'utf16le')],
 ])('a report with %s reads the same', async (_, content) => {
-  expect(await reading(content)).toEqual(JSON.parse(json));
+  expect(await reading(content)).toEqual({ ...JSON.parse(json), kind: 'evaluate' });
 });
 
 test.each([
@@ -64,6 +115,7 @@ test.each([
   ['without its bars', edited({ bars: undefined }), "must have required property 'bars'"],
   ['with no baseline', edited({ candidates: [] }), 'candidates must NOT have fewer than 1'],
   ['with half a search', edited({ search: storedReport('suggest').search }), 'damaged'],
+  ['of suggest, with no search', edited({ kind: 'suggest' }), 'must have required property'],
   ['nested without end', `{"a":${'['.repeat(1e5)}${']'.repeat(1e5)}}`, 'limit of 32 levels'],
 ])('a file that is %s is refused', async (_, content, message) => {
   expect(await failureOf(reading(content))).toMatchObject({
@@ -93,7 +145,7 @@ test('whatever the schema accepts can be shown', async () => {
         formatReport(report, 'text'),
         formatReport(report, 'markdown'),
         await formatHtml(report),
-        renderDiffText(diffReports(original, report), { width: 100, colour: false }),
+        formatReport(diffReports(original, report), 'text'),
       ];
       expect(texts).not.toContain('');
     }),

@@ -1,5 +1,17 @@
+// The reports of init, lint, generate, check and replay, which `--format json` prints.
+import type { Finding, UncoveredSearch } from './common.js';
 import type { CandidateReport, CorpusReport, PlanReport } from './evaluate.js';
-import type { Finding, UncoveredSearch } from './finding.js';
+
+export interface InitReportCopy {
+  readonly version: 1;
+  readonly kind: 'init';
+  /** What the user still has to check or fill in. */
+  readonly findings: readonly Finding[];
+  /** The paths that were written, with the config first. */
+  readonly files: readonly string[];
+  readonly vectorColumns: readonly string[];
+  readonly queries: readonly { readonly name: string; readonly sql: string }[];
+}
 
 export interface LintReport {
   readonly version: 1;
@@ -12,36 +24,36 @@ export interface LintReport {
     readonly exactOnPurpose: boolean;
   }[];
   readonly caveats: readonly string[];
-  /** The searches that were found in the project and were not checked. The caveats name them too. */
+  /** The project's searches that the config does not cover. The caveats name them too. */
   readonly uncovered?: readonly UncoveredSearch[];
 }
 
 export interface GenerateReport {
   readonly version: 1;
   readonly kind: 'generate';
-  /** `failed` means that the rehearsal missed a bar. Only `written` wrote anything. */
+  /** `failed` means that the migration failed its rehearsal. Files exist only if this is `written`. */
   readonly outcome: 'written' | 'dry-run' | 'no-migration' | 'failed';
   readonly candidate: string;
-  /** The id of the report that it went by. */
+  /** The id of the report in which the candidate was measured. */
   readonly report: string;
   readonly format: string | null;
   /** The paths that were written. */
   readonly files: readonly string[];
-  /** What was written, or would have been. */
+  /** The files that were written, or that a dry run would have written. */
   readonly migration: readonly { readonly file: string; readonly text: string }[];
   readonly application: readonly ApplicationChange[];
-  /** What to know before running it. */
+  /** What the user should know before running the migration. */
   readonly notes: readonly string[];
-  /** Those of the report. */
+  /** The caveats of the report in which the candidate was measured. */
   readonly caveats: readonly string[];
-  /** The searches that were found in the project and were not checked. The caveats name them too. */
+  /** The project's searches that the config does not cover. The caveats name them too. */
   readonly uncovered?: readonly UncoveredSearch[];
   readonly rehearsal:
     | (Pick<CandidateReport, 'verdict' | 'reason' | 'recall' | 'fill' | 'p95Ms'> & {
         readonly builds: number;
       })
     | null;
-  /** Those of the rehearsal. */
+  /** The findings of the rehearsal. */
   readonly findings: readonly Finding[];
 }
 
@@ -50,37 +62,38 @@ export interface CheckReport {
   readonly kind: 'check';
   /** `unchanged` means that no input differs from the base's, so nothing was run. */
   readonly outcome: 'pass' | 'fail' | 'unchanged';
-  /** The merge base. Where it is not `compared`, the head was judged alone. */
+  /** The merge base. If `compared` is false, the head was judged alone. */
   readonly base: { readonly ref: string; readonly commit: string; readonly compared: boolean };
-  /** The config's path from the top of the repository. Findings give their files from its folder. */
+  /** The config's path from the top of the repository. The files of findings are relative to the config's folder. */
   readonly config: string;
-  /** Any error among them fails the check. */
+  /** The check fails if any finding is an error. */
   readonly findings: readonly Finding[];
   /** The names of the statements. */
   readonly queries: readonly string[];
   readonly slices: readonly SliceChange[];
-  /** How many scopes the head was probed in. */
+  /** How many scopes of each corpus were probed in the head. */
   readonly corpora: readonly Pick<CorpusReport, 'name' | 'query' | 'scopes' | 'scopesProbed'>[];
   readonly caveats: readonly string[];
-  /** The searches that were found in the project and were not checked. The caveats name them too. */
+  /** The project's searches that the config does not cover. The caveats name them too. */
   readonly uncovered?: readonly UncoveredSearch[];
-  /** Runs the same check again, from the top of the repository. */
+  /** The shell command that repeats this check, when run at the top of the repository. */
   readonly command: string;
   readonly timings: { readonly wallMs: number };
 }
 
+/** One slice of a check, in the base and in the head. */
 export interface SliceChange {
   readonly query: string;
   readonly corpus: string;
   readonly name: string;
   readonly builds: number;
-  /** `open` is a difference that was not told from noise. Null where the base was not measured. */
+  /** `fell` is a regression, and `open` a difference that could not be told from noise. Null if the base was not measured. */
   readonly standing: 'held' | 'fell' | 'open' | null;
   readonly base: SliceFigures | null;
   readonly head: SliceFigures;
 }
 
-/** Means over all builds. */
+/** A slice's figures on one side of a check, as means over all builds. */
 export interface SliceFigures {
   readonly fill: number;
   readonly recall: number;
@@ -91,10 +104,10 @@ export interface SliceFigures {
   readonly plans: readonly PlanReport[];
 }
 
-/** A part of a candidate that no migration can make. */
+/** A part of a candidate that the application must make, because no migration can. */
 export interface ApplicationChange {
   readonly query: string;
-  /** Where the query's statement is. */
+  /** The file that holds the query's statement. */
   readonly file: string;
   readonly kind: 'setting' | 'statement' | 'fallback';
   readonly sql: string;
@@ -103,7 +116,7 @@ export interface ApplicationChange {
 export interface ReplayReport {
   readonly version: 1;
   readonly kind: 'replay';
-  /** One probe is too few to find anything. */
+  /** Always empty: no rule judges a single probe. */
   readonly findings: readonly [];
   readonly candidate: string;
   readonly query: string;
@@ -118,7 +131,7 @@ export interface ReplayReport {
   readonly fill: number;
   readonly recall: number;
   readonly leaks: number;
-  /** The statement, and then the fallback if that fired. */
+  /** The run of the statement, followed by the run of its fallback if the result was short. */
   readonly passes: readonly ReplayedPass[];
   readonly caveats: readonly string[];
 }

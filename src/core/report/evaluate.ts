@@ -1,24 +1,23 @@
-// The JSON that each command gives. Fields are only ever added, and a stored report may lack those that are optional.
+// The report of `advisor evaluate`. Releases only ever add fields, so an older stored report may lack the optional ones.
 // `npm run schema` writes report.schema.json from `Report`, with these comments as its descriptions.
-import type { Finding, UncoveredSearch } from './finding.js';
-import type { Applicability, Change, Profile } from './terms.js';
+import type { Applicability, Change, Finding, Profile, UncoveredSearch } from './common.js';
 
 export interface Report {
   readonly version: 1;
-  /** The command that made it. The earliest stored reports lack this field, and get it when they are read. */
+  /** The command that made the report. The first release did not write this field, and advisor adds it on reading. */
   readonly kind: 'evaluate' | 'suggest';
   readonly id: string;
   readonly createdAt: string;
   readonly recommendation: Recommendation;
   /**
-   * The baseline first.
+   * Every candidate, with the baseline first.
    * @minItems 1
    */
   readonly candidates: readonly CandidateReport[];
   readonly findings: readonly Finding[];
   /** The statements, as the application has them. */
   readonly queries?: readonly { readonly name: string; readonly file: string; readonly sql: string }[];
-  /** For each statement and corpus on which the baseline starves. */
+  /** One entry for each statement and corpus on which the baseline returns too few rows. */
   readonly starvation?: readonly Starvation[];
   readonly corpora: readonly CorpusReport[];
   readonly bars: {
@@ -31,21 +30,21 @@ export interface Report {
   readonly allow: readonly Change[];
   /** How the winner was chosen, in words. */
   readonly rule: string;
-  /** What had to be assumed or left out, and so changes what the figures mean. */
+  /** The assumptions and omissions that affect what the figures mean. */
   readonly caveats: readonly string[];
-  /** The searches that were found in the project and were not checked. The caveats name them too. */
+  /** The project's searches that the config does not cover. The caveats name them too. */
   readonly uncovered?: readonly UncoveredSearch[];
   /** What this run cannot show. */
   readonly limits: readonly string[];
-  /** Every number in the report has passed these. */
+  /** The checks that every figure in the report has passed. */
   readonly selfChecks: readonly { readonly name: string; readonly description: string }[];
-  /** `postgresMs` was spent waiting for Postgres, summed over jobs. */
+  /** `postgresMs` is the time spent waiting for Postgres, summed over all jobs. */
   readonly timings: { readonly wallMs: number; readonly postgresMs: number };
   readonly provenance: Provenance;
 }
 
 export interface Recommendation {
-  /** `baseline` means change nothing, and null that nothing passes. */
+  /** The winner's name. `baseline` means that nothing should change, and null that no candidate passes. */
   readonly candidate: string | null;
   readonly changes: readonly Change[];
   readonly reason: string;
@@ -55,28 +54,28 @@ export interface Recommendation {
 
 export type Verdict = 'pass' | 'flaky' | 'fail' | 'invalid' | 'ineligible';
 
-/** An invalid candidate was not measured, so its figures are null. */
+/** The results of one candidate. An invalid candidate was not measured, so its figures are null. */
 export interface CandidateReport {
   readonly name: string;
   readonly file: string | null;
   readonly verdict: Verdict;
-  /** Why it won or lost. */
+  /** Why the candidate won or lost. */
   readonly reason: string;
   readonly changes: readonly Change[];
-  /** Of the worst slice in the worst build, under the plan that Postgres chose. */
+  /** Recall and fill are those of the worst slice in the worst build, under the plan that Postgres chose. */
   readonly recall: number | null;
   readonly fill: number | null;
-  /** The same, had the planner taken the vector index wherever it is near to doing so. */
+  /** The worst fill and recall if the planner took the vector index in every search where it is close to doing so. */
   readonly fillIfFlipped: number | null;
   readonly recallIfFlipped: number | null;
   readonly p50Ms: number | null;
   readonly p95Ms: number | null;
   readonly work: number | null;
-  /** All indexes of the searched table, on the corpus where they are largest. */
+  /** The total size of the searched table's indexes, on the corpus where that is largest. */
   readonly indexBytes: number | null;
-  /** Its own DDL; for the baseline, its vector indexes. On the corpus where that takes longest. */
+  /** The time that the candidate's DDL took on the slowest corpus. For the baseline, it is the time to build the vector indexes. */
   readonly buildMs: number | null;
-  /** What it costs beside its searches. */
+  /** What the candidate costs apart from the work of its searches. */
   readonly price: PriceReport | null;
   /** The candidate file's text. */
   readonly sql: string | null;
@@ -86,18 +85,18 @@ export interface CandidateReport {
   readonly slices: readonly SliceReport[];
 }
 
-/** Taken on the first build of the largest corpus that is not adversarial. */
+/** A candidate's costs apart from searching, measured on the first build of the largest corpus that is not adversarial. */
 export interface PriceReport {
-  /** All indexes of the searched table, on the corpus that has the most. */
+  /** The number of indexes on the searched table, on the corpus that has the most. */
   readonly indexes: number;
-  /** For one row. Null where the table refused the write. */
+  /** The time to write one row. Null if the table refused the write. */
   readonly insertMs: number | null;
-  /** The buffers that a written row touches, over the baseline's. */
+  /** The buffers that writing a row touches, as a multiple of the baseline's. */
   readonly insertCost: number | null;
-  /** Of the statement for which each is greatest. */
+  /** `planningMs` and `locks` are for one query. Each is the greatest among the statements. */
   readonly planningMs: number;
   readonly locks: number;
-  /** Projected: how many scopes can have an index of their own. Null where none has. */
+  /** A projection of how many scopes can have an index of their own. Null if no scope has one. */
   readonly safeScopes: { readonly scopes: number; readonly limitedBy: 'planning' | 'locks' } | null;
 }
 
@@ -107,23 +106,24 @@ export interface IndexUse {
   readonly index: string;
   readonly definition: string;
   readonly predicate: string | null;
-  /** What the parsed statement proves of the predicate. Null where there is nothing to prove or to parse. */
+  /** When the statement's filters imply the predicate. Null if there is no predicate, or no parsed statement. */
   readonly implied: Applicability | null;
+  /** The conditions of the predicate that the statement does not imply. */
   readonly missing: readonly string[];
-  /** Each condition of the predicate, with those of the statement that it follows from. */
+  /** Each condition of the predicate, with the statement's conditions that imply it. */
   readonly proof?: readonly ProofStep[];
-  /** When Postgres's planner can use the index. Null where that could not be told. */
+  /** When Postgres's planner can use the index. Null if that could not be determined. */
   readonly planner: Applicability | null;
 }
 
 export interface ProofStep {
   readonly condition: string;
   readonly implied: Applicability;
-  /** Empty where it does not follow. */
+  /** The statement's conditions that imply `condition`. Empty if none does. */
   readonly from: readonly string[];
 }
 
-/** The baseline's emptiest probe. */
+/** The baseline's probe with the lowest fill, and why it came back short. */
 export interface Starvation {
   readonly query: string;
   readonly corpus: string;
@@ -131,17 +131,20 @@ export interface Starvation {
   readonly scope: string;
   /** The vector indexes that were scanned: one for each partition. */
   readonly indexes: readonly string[];
-  /** Whether it starves only with the vector index forced. */
+  /** Whether the result is short only when the vector index is forced. */
   readonly forced: boolean;
   readonly kind: 'filter' | 'dead-rows' | 'scan-too-short' | 'budget' | 'strict-order' | 'unreachable';
   readonly cause: string;
-  /** How many rows the indexes handed over before their scans stopped, deleted ones included. */
+  /** How many rows the indexes returned before their scans stopped, deleted ones included. */
   readonly scannedRows: number;
   readonly rows: number;
   readonly trueRows: number;
-  /** How many rows in scope the statement skips. */
+  /** The statement's OFFSET: how many rows in scope it skips. */
   readonly offset: number;
-  /** Where the rows in scope stand among the live rows of the indexes, the nearest being 1, as far as the true answer or the scan goes. */
+  /**
+   * The rank by distance of each row in scope among all live rows of the indexes, where the nearest is 1.
+   * The list covers the true answer and every row in scope that the scan reached.
+   */
   readonly places: readonly number[];
 }
 
@@ -154,7 +157,7 @@ export interface SliceReport extends SliceSummary {
   /** @minItems 1 */
   readonly builds: readonly SliceBuild[];
   readonly scopes?: readonly ScopeScores[];
-  /** From the worst build. */
+  /** The plans of the worst build. */
   readonly plans: readonly PlanReport[];
 }
 
@@ -168,7 +171,7 @@ export interface ScopeScores {
   readonly fill: number;
 }
 
-/** Recall and fill of the worst build; work over all of them, and latency over those that were timed. */
+/** Recall and fill are those of the worst build. Work is over all builds, and latency over the timed builds. */
 export interface SliceSummary {
   readonly recall: number;
   readonly fill: number;
@@ -178,16 +181,17 @@ export interface SliceSummary {
 
 export interface SliceBuild {
   readonly build: number;
-  /** Whether nothing else ran while it was probed. Only then do its latencies count. */
+  /** Whether nothing else ran while this build was probed. Only then do its latencies count. */
   readonly timed?: boolean;
-  /** The rules that it broke. None means that it met every bar. */
+  /** The rules that the slice broke in this build. Empty if it met every bar. */
   readonly misses: readonly { readonly rule: string; readonly cause: string }[];
+  /** The scores under the plans that Postgres chose. */
   readonly chosen: Scores;
-  /** Over the probes whose chosen plan avoids a vector index that it could use. */
+  /** The scores with the vector index forced, over the probes whose chosen plan avoids a usable vector index. */
   readonly forced: ForcedScores | null;
 }
 
-/** Means for one probe, except where a field says otherwise. */
+/** The figures of a set of probes. Each is a mean per probe, unless its name or description says otherwise. */
 export interface Scores {
   readonly probes: number;
   readonly rows: number;
@@ -196,11 +200,11 @@ export interface Scores {
   readonly fill: number;
   readonly recall: number;
   readonly precision: number;
-  /** Totals over all probes. */
+  /** `leaks`, `emptyProbes` and `fallbacksFired` are totals over all probes. */
   readonly leaks: number;
   readonly emptyProbes: number;
   readonly fallbacksFired: number;
-  /** Rows that a vector index handed over, before any filter. */
+  /** The rows that a vector index returned, before any filter. */
   readonly scannedRows: number;
   readonly buffers: number;
   readonly rowsRead: number;
@@ -211,16 +215,16 @@ export interface Scores {
 }
 
 export interface ForcedScores extends Scores {
-  /** The forced plan's estimated cost over the chosen one's, where that is least. */
+  /** The forced plan's estimated cost as a multiple of the chosen plan's, for the probe where that is least. */
   readonly costRatio: number;
-  /** How many of these probes are near to flipping to the index. */
+  /** The number of probes for which the planner is close to choosing the vector index. */
   readonly nearProbes: number;
 }
 
-/** One EXPLAIN ANALYZE, of the probe that did worst under this plan. */
+/** The EXPLAIN ANALYZE of the probe that did worst under this plan. */
 export interface PlanReport {
   readonly kind: 'chosen' | 'forced';
-  /** Its number in the slice, for `advisor replay`. */
+  /** The probe's number in the slice, for `advisor replay`. */
   readonly probe?: number;
   readonly scope: string;
   readonly vectorIndexes: readonly string[];
@@ -238,22 +242,23 @@ export interface CorpusReport {
   readonly rows: number;
   readonly dimensions: number;
   readonly scopes: number;
-  /** For the recommended candidate, or else the baseline. */
+  /** How many scopes were probed for the recommended candidate, or for the baseline if none is recommended. */
   readonly scopesProbed: number;
-  /** Whether its vector indexes were built after the load, or took the rows one by one. */
+  /** `bulk` vector indexes were built after the rows were loaded. `incremental` ones took the rows one by one. */
   readonly build?: 'bulk' | 'incremental';
-  /** The share of dead tuples that was asked for. Null for a script, which decides that itself. */
+  /** The share of dead tuples that the config asks for. Null for a corpus from a SQL script, which makes its own. */
   readonly churn?: number | null;
   readonly oddVectors?: OddVectors;
 }
 
-/** Counts of rows. Of those that hold one vector, all but the first are duplicates. */
+/** How many rows have a NULL, zero or duplicate vector. Among rows with equal vectors, all but the first count as duplicates. */
 export interface OddVectors {
   readonly null: number;
   readonly zero: number;
   readonly duplicate: number;
 }
 
+/** The conditions under which a report was measured. */
 export interface Provenance {
   readonly engine: 'embedded' | 'server';
   readonly versions: {
@@ -262,7 +267,7 @@ export interface Provenance {
     readonly postgres: string;
     readonly pgvector: string;
   };
-  /** The sandbox's own values, with `postgres.settings` applied. */
+  /** The planner settings in the sandbox, after the config's `postgres.settings` were applied. */
   readonly plannerSettings: Readonly<Record<string, string>>;
   /** The config's file name. */
   readonly config?: string;
@@ -274,13 +279,13 @@ export interface Provenance {
   /** How many builds were taken over from an earlier run with the same inputs. */
   readonly resumed?: number;
   readonly git: { readonly commit: string; readonly dirty: boolean } | null;
-  /** Of the machine that ran advisor. */
+  /** The machine that ran advisor. */
   readonly hardware: {
     readonly cpu: string;
     readonly cores: number;
     readonly memoryBytes: number;
     readonly platform: string;
   };
-  /** The SHA-256 of each input, by its path from the config file. */
+  /** The SHA-256 of each input file, keyed by its path relative to the config's folder. */
   readonly inputs: Readonly<Record<string, string>>;
 }

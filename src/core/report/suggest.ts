@@ -1,25 +1,25 @@
-// What advisor suggest adds to a report. Fields are only ever added: docs/report.md describes them.
+// What `advisor suggest` adds to a report. Releases only ever add fields, and docs/report.md describes them.
 import type { Report } from './evaluate.js';
 
-/** `candidates` are the baseline and the finalists, measured on builds and probes that the search never saw. */
+/** `candidates` holds the baseline and the finalists, which are measured again on fresh builds and probes. */
 export interface SuggestReport extends Report {
   readonly kind: 'suggest';
   readonly search: SearchReport;
   readonly growth: readonly Growth[];
   readonly productionRows: number | null;
-  /** The candidate files that were written, by their paths from the config file. */
+  /** The candidate files that were written, relative to the config's folder. */
   readonly files: readonly string[];
 }
 
 export interface SearchReport {
   /** How many candidates there were to choose from. */
   readonly space: number;
-  /** How many more `allow` rules out. */
+  /** How many further candidates the config's `allow` rules out. */
   readonly ruledOut: number;
-  /** In the order that they were tried. */
+  /** The candidates that were tried, in order. */
   readonly steps: readonly SearchStep[];
   readonly ranOutOfTime: boolean;
-  /** The scope size at which an exact search is as much work as a graph. Null where either was not measured. */
+  /** The scope size at which an exact search is as much work as a search of a graph index. Null if either was not measured. */
   readonly breakEvenRows: number | null;
   /** The scopes to which the recommended candidate gives an index or a partition of their own. */
   readonly ownIndexes: readonly OwnIndexes[];
@@ -28,49 +28,51 @@ export interface SearchReport {
 export interface SearchStep {
   readonly name: string;
   /**
-   * `narrow` met the bars without headroom. `missed` did not meet them, and `hopeless` would not with a
-   * wider scan either. `dearer` was dropped for its work or its latency, and `capped` for a cap.
+   * A `narrow` candidate met the bars without headroom. A `missed` one did not meet them, and a `hopeless`
+   * one would not meet them with a wider scan either. A `dearer` one was dropped for its work or its
+   * latency, and a `capped` one for exceeding one of the config's `caps`.
    */
   readonly outcome: 'passed' | 'narrow' | 'missed' | 'dearer' | 'capped' | 'hopeless';
   readonly reason: string;
-  /** From one build, and often from few probes. Null where it did not run. */
+  /** The work measured on one build, often with few probes. Null if the candidate did not run. */
   readonly work: number | null;
 }
 
 export interface OwnIndexes {
   readonly corpus: string;
   readonly column: string;
-  /** Largest first. */
+  /** The scopes that get an index or a partition, largest first. */
   readonly scopes: readonly { readonly value: string; readonly rows: number }[];
-  /** How many get none. */
+  /** How many scopes get neither. */
   readonly otherScopes: number;
-  /** Projected: how many get one at `productionRows`. */
+  /** A projection of how many scopes get one when the table has `productionRows` rows. */
   readonly scopesInProduction: number | null;
 }
 
-/** One candidate and one statement on the ladder of sizes, under one planner setting. */
+/** How one statement does under one candidate as the table grows, at one value of random_page_cost. */
 export interface Growth {
   readonly candidate: string;
   readonly query: string;
   readonly corpus: string;
-  /** Null where the project sets it. */
+  /** The value that advisor tried. Null if the project sets random_page_cost itself. */
   readonly randomPageCost: number | null;
   readonly measured: { readonly rungs: readonly SizeStepReport[]; readonly turns: readonly TurningPoint[] };
-  /** Null where there is only one rung. */
+  /** The projection past the largest measured size. Null if only one size was measured. */
   readonly projected: {
-    /** `productionRows` where that lies past the last rung, and otherwise the horizon. */
+    /** The size that `work` is projected for: `productionRows` if that exceeds the measured sizes, or else `horizonRows`. */
     readonly rows: number;
     readonly work: number;
-    /** Those between the last rung and the horizon. */
+    /** The turning points between the largest measured size and `horizonRows`. */
     readonly turns: readonly TurningPoint[];
+    /** The table size at which the projection ends. */
     readonly horizonRows: number;
   } | null;
 }
 
-/** One build. */
+/** The results at one table size, from one build. */
 export interface SizeStepReport {
   readonly rows: number;
-  /** Why it missed a bar or a cap. Null where it met them all. */
+  /** Why the candidate missed a bar or a cap at this size. Null if it met them all. */
   readonly miss: string | null;
   readonly recall: number;
   readonly fill: number;
@@ -78,14 +80,14 @@ export interface SizeStepReport {
   readonly work: number;
 }
 
-/** A size at which a search starts to behave otherwise. */
+/** A table size at which a search's plan changes, or at which it reaches a limit. */
 export interface TurningPoint {
   readonly kind: 'plan-flips' | 'budget-runs-out' | 'exact-too-slow' | 'bytes-pass-cap';
-  /** Of the whole table. For a measured turn, the first rung that shows it. */
+  /** The rows in the whole table. For a measured turning point, this is the first size that shows it. */
   readonly rows: number;
-  /** For a flip, the first scope of its size class to go from an exact search to the vector index. */
+  /** For `plan-flips`, the first scope of its size class to move from an exact search to the vector index. */
   readonly scope: string | null;
-  /** Whether a bar or a cap is missed from there on. */
+  /** Whether a bar or a cap is missed from this size on. */
   readonly breaks: boolean;
 }
 
@@ -96,8 +98,10 @@ export function describeTurningPoint({ kind, scope, breaks }: TurningPoint): str
   return `the plan${scope ? ` for ${scope}` : ''} flips to the vector index${breaks ? ', which misses the bars' : ''}`;
 }
 
+/** The words that name the random_page_cost that was tried, to be appended to a sentence's subject. */
 export function describePageCost({ randomPageCost }: Growth): string {
   return randomPageCost === null ? '' : ` with random_page_cost ${randomPageCost}`;
 }
 
+/** What a report.json holds. */
 export type StoredReport = Report | SuggestReport;

@@ -13,16 +13,15 @@ import {
   type CandidateReport,
   type Report,
 } from '../../core/index.js';
-import { formatFigure, recommendationHeadline, recommendedSql } from '../figures.js';
-import { afterwards, nearest, today } from './lead.js';
-import { withSymbol } from './marks.js';
+import { formatFigure, recommendationHeadline, recommendedSql, type ScoreName } from '../figures.js';
+import { barPercent, isOnAdversarialCorpus, scorePercent, withSymbol } from './charts.js';
 import { bullets, code, html, note, paragraph, type HtmlContent, type Markup } from './markup.js';
-import { barPercent, scorePercent } from './shown.js';
 
 export function decisionSection(report: Report, warnings: readonly string[]): Markup {
   const { id, recommendation, candidates } = report;
   const caveats = [...warnings, ...report.caveats];
   const baseline = at(candidates, 0);
+  // The baseline is compared with the winner or, if nothing passes, with the candidate that came closest.
   const rival = candidates
     .slice(1)
     .find(({ name }) => name === (recommendation.candidate ?? recommendation.closest));
@@ -31,8 +30,8 @@ export function decisionSection(report: Report, warnings: readonly string[]): Ma
   return html`<header id="decision">
     ${note(`advisor report ${id}`)}
     <h1>${recommendationHeadline(report)}</h1>
-    <p class="lead">${today(baseline, report)} ${winner && afterwards(winner, report)}</p>
-    ${beforeAndAfter(rival ? [baseline, rival] : [baseline], report)} ${note(measuredOn(report))}
+    <p class="lead">${describeToday(baseline, report)} ${winner && describeAfterChange(winner, report)}</p>
+    ${beforeAndAfter(rival ? [baseline, rival] : [baseline], report)} ${note(describeCorpora(report))}
     ${paragraph(`${winner ? 'Why this one' : 'Why'}: ${recommendation.reason}.`)}
     ${sql && [html`<h3>The change</h3>`, code(sql), nextStep(report)]}
     ${
@@ -45,32 +44,32 @@ export function decisionSection(report: Report, warnings: readonly string[]): Ma
   </header>`;
 }
 
-function measuredOn({ corpora }: Report): string {
-  const each = corpora.map(({ name, kind, rows }) => {
+function describeCorpora({ corpora }: Report): string {
+  const described = corpora.map(({ name, kind, rows }) => {
     const origin = kind === 'adversarial' ? ', placed to defeat the index' : '';
     return `${name} (${count(rows, isGeneratedCorpus({ kind }) ? 'generated row' : 'row')}${origin})`;
   });
-  return `Measured on a throwaway copy of the schema, and not on production, with ${list(unique(each))}.`;
+  return `Measured on a throwaway copy of the schema, and not on production, with ${list(unique(described))}.`;
 }
 
-interface Measure {
+interface ComparisonRow {
   readonly title: string;
   readonly detail: string;
-  readonly of: (candidate: CandidateReport) => HtmlContent;
+  readonly cell: (candidate: CandidateReport) => HtmlContent;
 }
 
 function beforeAndAfter(sides: readonly CandidateReport[], report: Report): Markup {
   const after = (name: string) =>
     report.recommendation.candidate === null ? html`Closest<small>${name}</small>` : 'After';
-  const kind = (index: number) => (index === 0 ? 'before' : 'after');
+  const cssClass = (index: number) => (index === 0 ? 'before' : 'after');
   const heads = sides.map(
-    ({ name }, index) => html`<th class="${kind(index)}">${index === 0 ? 'Today' : after(name)}</th>`,
+    ({ name }, index) => html`<th class="${cssClass(index)}">${index === 0 ? 'Today' : after(name)}</th>`,
   );
-  const rows = measuresOf(sides, report).map(
-    ({ title, detail, of }) =>
+  const rows = comparisonRows(sides, report).map(
+    ({ title, detail, cell }) =>
       html`<tr>
         <th>${title}<small>${detail}</small></th>
-        ${sides.map((side, index) => html`<td class="${kind(index)}">${of(side)}</td>`)}
+        ${sides.map((side, index) => html`<td class="${cssClass(index)}">${cell(side)}</td>`)}
       </tr>`,
   );
   return html`<table class="decision">
@@ -86,11 +85,11 @@ function beforeAndAfter(sides: readonly CandidateReport[], report: Report): Mark
   </table>`;
 }
 
-function measuresOf(sides: readonly CandidateReport[], { bars }: Report): Measure[] {
+function comparisonRows(sides: readonly CandidateReport[], { bars }: Report): ComparisonRow[] {
   const scored = (value: number | null, bar: number) =>
     value === null ? '-' : withSymbol(meetsBar(value, bar) ? 'pass' : 'fail', scorePercent(value));
-  const scores = (['fill', 'recall'] as const).flatMap((score): Measure[] => {
-    const title = score === 'fill' ? 'Rows returned' : `${capitalised(nearest(bars.k))} found`;
+  const scores = (['fill', 'recall'] as const).flatMap((score): ComparisonRow[] => {
+    const title = score === 'fill' ? 'Rows returned' : `${capitalised(nearestRows(bars.k))} found`;
     const flipped = `${score}IfFlipped` as const;
     const willMiss = sides.some(
       (side) => meetsBar(side[score] ?? 0, bars[score]) && !meetsBar(side[flipped] ?? 1, bars[score]),
@@ -98,33 +97,35 @@ function measuresOf(sides: readonly CandidateReport[], { bars }: Report): Measur
     const detail = `${score}, worst case; must reach ${barPercent(bars[score])}`;
     const later = { title: '… once Postgres takes the index', detail: 'measured by forcing it' };
     return [
-      { title, detail, of: (side) => scored(side[score], bars[score]) },
-      ...(willMiss ? [{ ...later, of: (side: CandidateReport) => scored(side[flipped], bars[score]) }] : []),
+      { title, detail, cell: (side) => scored(side[score], bars[score]) },
+      ...(willMiss
+        ? [{ ...later, cell: (side: CandidateReport) => scored(side[flipped], bars[score]) }]
+        : []),
     ];
   });
   return [
     ...scores,
-    { title: 'Time for a slow search', ...latency(bars.p95Ms) },
+    { title: 'Time for a slow search', ...latencyRow(bars.p95Ms) },
     {
       title: 'Work for a search',
       detail: 'pages read and distances computed; less is better',
-      of: ({ work }) => formatFigure(work, integer),
+      cell: ({ work }) => formatFigure(work, integer),
     },
     {
       title: 'Size of the indexes',
       detail: 'on the rows measured',
-      of: ({ indexBytes }) => formatFigure(indexBytes, formatBytes),
+      cell: ({ indexBytes }) => formatFigure(indexBytes, formatBytes),
     },
   ];
 }
 
-/** A bar is held against each slice of each build, and not against all probes together. */
-function latency(bar: number | undefined): Omit<Measure, 'title'> {
+/** The latency bar applies to each slice of each build, so with a bar the row shows the worst of those. */
+function latencyRow(bar: number | undefined): Omit<ComparisonRow, 'title'> {
   if (bar === undefined)
-    return { detail: 'p95 latency', of: ({ p95Ms }) => formatFigure(p95Ms, formatDuration) };
+    return { detail: 'p95 latency', cell: ({ p95Ms }) => formatFigure(p95Ms, formatDuration) };
   return {
     detail: `p95 latency, worst case; must stay within ${bar} ms`,
-    of: ({ slices }) => {
+    cell: ({ slices }) => {
       const worst = Math.max(0, ...slices.flatMap(({ builds }) => builds.map(({ chosen }) => chosen.p95Ms)));
       return withSymbol(worst <= bar ? 'pass' : 'fail', formatDuration(worst));
     },
@@ -139,4 +140,52 @@ function nextStep({ recommendation: { changes } }: Report): HtmlContent {
         application has to change.`,
     )
   );
+}
+
+/** The page's opening sentence, on how searches do today. It avoids advisor's own terms, such as slice and fill. */
+function describeToday(baseline: CandidateReport, report: Report): string {
+  const { name, verdict, reason, slices } = baseline;
+  const { bars, findings } = report;
+  if (findings.some(({ rule, candidate }) => rule === 'scope-leak' && candidate === name)) {
+    return 'Today, a search returns rows that its own filter should keep out.';
+  }
+  const missed = (scores: Record<ScoreName, number | null>) =>
+    (['fill', 'recall'] as const).find((score) => !meetsBar(scores[score] ?? 1, bars[score]));
+  const describeShortfall = (score: ScoreName, value: number | null) => {
+    const amount = value === 0 ? 'none' : `on average only ${formatFigure(value, scorePercent)}`;
+    return score === 'fill'
+      ? `returns ${amount} of the rows that it should`
+      : `finds ${amount} of ${nearestRows(bars.k)}`;
+  };
+  const flipped = { fill: baseline.fillIfFlipped, recall: baseline.recallIfFlipped };
+  const now = missed(baseline);
+  const later = missed(flipped);
+  const waived = verdict === 'pass' ? ' The config waives that.' : '';
+
+  if (now) {
+    const problem = `${describeShortfall(now, baseline[now])}, and Postgres reports no error.`;
+    const lifelike = Math.min(
+      ...slices.filter((each) => !isOnAdversarialCorpus(each, report)).map((each) => each[now]),
+    );
+    if (lifelike <= (baseline[now] ?? 0)) return `Today, the worst kind of search ${problem}${waived}`;
+    const usual =
+      lifelike < Infinity
+        ? ` On lifelike rows, the worst kind gets ${scorePercent(lifelike)} on average.`
+        : '';
+    return `Today, on rows placed to defeat the index, a search ${problem}${usual}${waived}`;
+  }
+  if (later) {
+    return `Searches work today only because Postgres avoids the vector index. If it takes the index, as it may when the table grows, the worst kind ${describeShortfall(later, flipped[later])}.${waived}`;
+  }
+  return verdict === 'pass'
+    ? 'Today, every kind of search that was measured returns enough of the right rows.'
+    : `Today, searches do not pass: ${reason}.`;
+}
+
+function describeAfterChange({ fill, recall }: CandidateReport, { bars }: Report): string {
+  return `With this change, even the worst case returns ${formatFigure(fill, scorePercent)} of its rows, and finds ${formatFigure(recall, scorePercent)} of ${nearestRows(bars.k)}.`;
+}
+
+function nearestRows(k: number): string {
+  return k === 1 ? 'the nearest rows' : `the ${integer(k)} nearest rows`;
 }

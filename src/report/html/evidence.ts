@@ -1,13 +1,29 @@
-// What a sceptic opens: every figure and plan, the self-checks, and where it all came from.
-import { formatPosition, type CandidateReport, type Finding, type Report } from '../../core/index.js';
-import { replayCommandLine } from '../replay.js';
-import { corpusTable, planTitle, provenanceLines, sliceTable, type TextTable } from '../tables.js';
-import { withSymbol } from './marks.js';
+// The sections that let a reader verify the result: findings, every figure and plan with the command that
+// replays it, the self-checks, the provenance, and the proof that a statement can use each partial index.
+
+import { posix } from 'node:path';
+import {
+  count,
+  formatPosition,
+  groupBy,
+  list,
+  shellWord,
+  unique,
+  type CandidateReport,
+  type Finding,
+  type IndexUse,
+  type PlanReport,
+  type ProofStep,
+  type Report,
+  type SliceReport,
+} from '../../core/index.js';
+import type { TextTable } from '../document.js';
+import { corpusTable, planTitle, provenanceLines, sliceTable } from '../figures.js';
+import { withSymbol } from './charts.js';
 import {
   bullets,
   code,
   folded,
-  grid,
   html,
   note,
   paragraph,
@@ -17,14 +33,14 @@ import {
   type Markup,
 } from './markup.js';
 
-const TONES = { error: 'bad', warning: 'doubt', note: 'soft' };
+const SEVERITY_CLASSES = { error: 'bad', warning: 'doubt', note: 'soft' };
 
-/** Those of the baseline and the winner. Each of the others has its own under its name. */
+/** Shows the findings about the baseline and the winner. Those about other candidates are in `evidenceSection`. */
 export function findingsSection({ findings, candidates, recommendation }: Report): HtmlContent {
   const shown = findings.filter(({ candidate }) =>
     [candidates[0]?.name, recommendation.candidate].includes(candidate),
   );
-  return shown.length > 0 && section('findings', 'Findings', bullets(shown.map(finding)));
+  return shown.length > 0 && section('findings', 'Findings', bullets(shown.map(findingMarkup)));
 }
 
 export function evidenceSection(report: Report): Markup {
@@ -44,12 +60,12 @@ export function evidenceSection(report: Report): Markup {
     folded(
       'Provenance',
       bullets(provenanceLines(report)),
-      grid(corpusTable(report)),
-      table(['planner setting', 'value'], Object.entries(provenance.plannerSettings)),
-      table(
-        ['input', 'SHA-256'],
-        Object.entries(provenance.inputs).map(([file, hash]) => [file, html`<code>${hash}</code>`]),
-      ),
+      table(corpusTable(report)),
+      table({ header: ['planner setting', 'value'], rows: Object.entries(provenance.plannerSettings) }),
+      table({
+        header: ['input', 'SHA-256'],
+        rows: Object.entries(provenance.inputs).map(([file, hash]) => [file, html`<code>${hash}</code>`]),
+      }),
     ),
   );
 }
@@ -70,8 +86,8 @@ function candidateDetails(candidate: CandidateReport, report: Report): Markup {
   return folded(
     [name, ' ', withSymbol(verdict)],
     sql && code(sql.trim()),
-    bullets(report.findings.filter((each) => each.candidate === name).map(finding)),
-    inTwo(sliceTable(slices), 'plan').map(grid),
+    bullets(report.findings.filter((each) => each.candidate === name).map(findingMarkup)),
+    splitTable(sliceTable(slices), 'plan').map(table),
     slices.length > 0 &&
       note(
         'Figures are of the worst build, but for latency and work. Those in brackets are the change from the baseline.',
@@ -80,8 +96,35 @@ function candidateDetails(candidate: CandidateReport, report: Report): Markup {
   );
 }
 
-/** A table too wide for the page, cut before one column. Both parts keep the first. */
-function inTwo({ header, rows }: TextTable, column: string): TextTable[] {
+/** The command that replays the probe behind a plan. It must be run in the config's folder. */
+export function replayCommandLine(
+  { provenance, candidates }: Report,
+  { name }: CandidateReport,
+  slice: SliceReport,
+  { kind, probe }: PlanReport,
+): string {
+  const { config = 'advisor.yaml', profile = 'standard', seed } = provenance;
+  const folder = posix.dirname(candidates.find(({ file }) => file !== null)?.file ?? 'candidates/*');
+  const options = {
+    config: config === 'advisor.yaml' ? undefined : config,
+    candidates: folder === 'candidates' ? undefined : folder,
+    query: slice.query,
+    corpus: slice.corpus,
+    slice: slice.name,
+    probe,
+    profile: profile === 'standard' ? undefined : profile,
+    seed,
+  };
+  const flags = Object.entries(options).flatMap(([flag, value]) =>
+    value === undefined ? [] : `--${flag} ${shellWord(String(value))}`,
+  );
+  if (kind === 'forced') flags.push('--forced');
+  const words = name.startsWith('-') ? [...flags, '--', shellWord(name)] : [shellWord(name), ...flags];
+  return `advisor replay ${words.join(' ')}`;
+}
+
+/** Splits a table that is too wide for the page into two, before the named column. Both parts have the first column. */
+function splitTable({ header, rows }: TextTable, column: string): TextTable[] {
   const cut = header.indexOf(column);
   return [
     (cells: readonly string[]) => cells.slice(0, cut),
@@ -89,10 +132,116 @@ function inTwo({ header, rows }: TextTable, column: string): TextTable[] {
   ].map((part) => ({ header: part(header), rows: rows.map(part) }));
 }
 
-function finding({ severity, rule, candidate, message, help, waived, ...position }: Finding): Markup {
+function findingMarkup({ severity, rule, candidate, message, help, waived, ...position }: Finding): Markup {
+  const tone = SEVERITY_CLASSES[severity];
   const place = [candidate, formatPosition(position)].filter(Boolean).join(', ');
-  return html`<strong class="${TONES[severity]}">${severity}: ${rule}</strong> <small>${place}</small><br />
+  return html`<strong class="${tone}">${severity}: ${rule}</strong> <small>${place}</small><br />
     ${message.replace(/\.?$/, '.')}<br /><span class="soft"
       >${waived === undefined ? `Help: ${help}` : `Waived: ${waived}`}</span
     >`;
+}
+
+const MAX_UNFOLDED_PROOFS = 6;
+const MAX_NAMED_CANDIDATES = 4;
+
+const IMPLIED_LABELS = {
+  always: [withSymbol('pass', ''), ' always'],
+  'custom-plan': [withSymbol('flaky', ''), ' given the value'],
+  never: [withSymbol('fail', ''), ' no'],
+};
+const PLANNER_SENTENCES = {
+  always: "Postgres's planner can use it.",
+  'custom-plan':
+    "Postgres's planner can use it when it sees the parameters' values, and not in a generic plan.",
+  never: "Postgres's planner cannot use it.",
+};
+
+/** Shows each condition of a partial index's predicate beside the part of the statement that implies it. */
+export function proofsSection({ candidates, queries = [] }: Report): HtmlContent {
+  const uses = candidates.flatMap(({ name, indexes }) =>
+    indexes.filter(({ predicate }) => predicate).map((use) => ({ ...use, candidate: name })),
+  );
+  // The indexes of a for-each differ only in their scope's values, so they share one proof.
+  const proofs = groupBy(uses, (use) =>
+    JSON.stringify([
+      use.query,
+      use.planner,
+      proofSteps(use).map((step) => ({ ...step, condition: withoutValues(step) })),
+    ]),
+  ).map(proofTable);
+  return (
+    proofs.length > 0 &&
+    section(
+      'proofs',
+      'Can the statement use each partial index?',
+      paragraph(
+        "A partial index holds only some rows. Postgres uses it only if the statement's own filter proves that no other row is wanted.",
+      ),
+      queries.map(({ name, file, sql }) => folded(`The statement ${name}, in ${file}`, code(sql))),
+      proofs.slice(0, MAX_UNFOLDED_PROOFS),
+      proofs.length > MAX_UNFOLDED_PROOFS &&
+        folded(`${proofs.length - MAX_UNFOLDED_PROOFS} more`, proofs.slice(MAX_UNFOLDED_PROOFS)),
+    )
+  );
+}
+
+/** The proof for a group of indexes that share it. */
+function proofTable(
+  alike: readonly [IndexUse & { candidate: string }, ...(IndexUse & { candidate: string })[]],
+): Markup {
+  const [first] = alike;
+  const others = unique(alike.map(({ index }) => index)).length - 1;
+  const candidates = unique(alike.map(({ candidate }) => candidate));
+  const named =
+    candidates.length > MAX_NAMED_CANDIDATES
+      ? [
+          ...candidates.slice(0, MAX_NAMED_CANDIDATES - 1),
+          `${candidates.length - MAX_NAMED_CANDIDATES + 1} more`,
+        ]
+      : candidates;
+  const row = ({ condition, implied, from }: ProofStep) =>
+    html`<tr>
+      <td><code>${condition}</code></td>
+      <td>
+        ${from.length > 0 ? html`<code>${from.join(' AND ')}</code>` : html`<span class="soft">${implied === 'never' ? 'nothing that implies it' : 'not recorded'}</span>`}
+      </td>
+      <td>${IMPLIED_LABELS[implied]}</td>
+    </tr>`;
+  const steps = proofSteps(first);
+  const hasOtherCause = first.planner === 'never' && first.implied !== null && first.implied !== 'never';
+  const use = first.planner
+    ? PLANNER_SENTENCES[first.planner]
+    : 'Whether the planner can use it could not be told.';
+  return html`<h3>${first.index}${others > 0 && `, and ${count(others, 'index', 'indexes')} like it`}</h3>
+    ${note(`In ${list(named)}, for the statement ${first.query}. ${use}${hasOtherCause ? ' Its predicate is not the reason.' : ''}`)}
+    ${
+      steps.length === 0
+        ? code(first.predicate ?? '')
+        : html`<table class="proof">
+            <thead>
+              <tr>
+                <th>The index holds rows where</th>
+                <th>The statement says</th>
+                <th>Proved</th>
+              </tr>
+            </thead>
+            <tbody>
+              ${steps.map(row)}
+            </tbody>
+          </table>`
+    }`;
+}
+
+/** A report of an earlier release has no `proof`, so its steps are made from the overall result. */
+function proofSteps({ proof, predicate, implied, missing }: IndexUse): readonly ProofStep[] {
+  if (proof || implied === null) return proof ?? [];
+  return (implied === 'never' ? missing : [predicate ?? '']).map((condition) => ({
+    condition,
+    implied,
+    from: [],
+  }));
+}
+
+function withoutValues({ condition, implied }: ProofStep): string {
+  return implied === 'always' ? condition : condition.replace(/'(?:[^']|'')*'|\b\d+\b/g, '');
 }

@@ -1,11 +1,15 @@
-// HTML in which everything is text, unless it was written here as markup.
-import type { TextTable } from '../tables.js';
+// Builds HTML. Every value is escaped, unless it is `Markup`, which only our own templates and charts make.
 
 export class Markup {
   constructor(readonly source: string) {}
 }
 
 export type HtmlContent = Markup | string | number | false | null | undefined | readonly HtmlContent[];
+
+interface HtmlTable {
+  readonly header: readonly string[];
+  readonly rows: readonly (readonly HtmlContent[])[];
+}
 
 const ENTITIES: Partial<Record<string, string>> = {
   '&': '&amp;',
@@ -14,12 +18,13 @@ const ENTITIES: Partial<Record<string, string>> = {
   '"': '&quot;',
   "'": '&#39;',
 };
+/** A table cell that holds a number, perhaps with a unit or a remark, or a placeholder for one. */
 const FIGURE = /^(?:[-+~]?[\d.,]+(?:x|%| [a-zA-Z]+)?(?: \(.*\)| of .*)?|-|fails)$/;
 
-/** A tag for template literals. Attributes must be quoted. */
+/** A template tag that escapes its values and drops the template's indentation. Attribute values must be in quotes. */
 export function html(strings: TemplateStringsArray, ...contents: readonly HtmlContent[]): Markup {
-  const own = strings.map((text) => text.replace(/\n\s+/g, '\n'));
-  return new Markup(own.map((text, index) => text + sourceOf(contents[index])).join(''));
+  const literals = strings.map((text) => text.replace(/\n\s+/g, '\n'));
+  return new Markup(literals.map((text, index) => text + toSource(contents[index])).join(''));
 }
 
 export function section(id: string, title: string, ...body: readonly HtmlContent[]): Markup {
@@ -58,12 +63,12 @@ export function bullets(items: readonly HtmlContent[]): HtmlContent {
   );
 }
 
-/** Columns of figures are set flush right. A table too wide for the screen scrolls by itself. */
-export function table(header: readonly string[], rows: readonly (readonly HtmlContent[])[]): HtmlContent {
+/** Columns of figures are aligned right. A table that is too wide for the screen scrolls sideways. With no rows, it is left out. */
+export function table({ header, rows }: HtmlTable): HtmlContent {
   const kinds = header.map((_, column) => {
     const cells = rows.map((row) => row[column]);
     if (column > 0 && cells.every((cell) => typeof cell === 'string' && FIGURE.test(cell))) return 'figure';
-    return cells.some((cell) => sourceOf(cell).length > 40) ? 'prose' : 'word';
+    return cells.some((cell) => toSource(cell).length > 40) ? 'prose' : 'word';
   });
   const line = (row: readonly HtmlContent[]) =>
     row.map((cell, column) => html`<td class="${kinds[column]}">${cell}</td>`);
@@ -89,13 +94,9 @@ export function table(header: readonly string[], rows: readonly (readonly HtmlCo
   );
 }
 
-export function grid({ header, rows }: TextTable): HtmlContent {
-  return table(header, rows);
-}
-
-function sourceOf(content: HtmlContent): string {
+function toSource(content: HtmlContent): string {
   if (content instanceof Markup) return content.source;
   if (content === false || content === null || content === undefined) return '';
-  if (typeof content === 'object') return content.map(sourceOf).join('');
+  if (typeof content === 'object') return content.map(toSource).join('');
   return String(content).replace(/[&<>"']|[^\P{Cc}\n\t]/gu, (character) => ENTITIES[character] ?? ' ');
 }

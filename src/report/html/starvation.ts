@@ -1,16 +1,23 @@
-// Why the baseline starved, in words and as a picture of the nearest rows.
-import { capitalised, count, groupBy, integer, type Report, type Starvation } from '../../core/index.js';
+// The section on why the baseline returns too few rows, in words and as a picture of the nearest rows.
+import * as Plot from '@observablehq/plot';
+import {
+  capitalised,
+  count,
+  groupBy,
+  integer,
+  range,
+  type Report,
+  type Starvation,
+} from '../../core/index.js';
+import { isOnAdversarialCorpus, LABEL_HALO, responsiveChart } from './charts.js';
 import { folded, html, note, paragraph, section, type HtmlContent } from './markup.js';
-import { dotsOf, layOut } from './nearest-rows.js';
-import { responsiveChart } from './plot.js';
-import { isOnAdversarialCorpus } from './shown.js';
 
-const FILTER =
+const FILTER_EXPLANATION =
   "A vector index does not know about the statement's filter. It hands over the nearest rows that it holds, and stops. Only then does the filter throw away those that are out of scope, such as another tenant's. Rows in scope that lie beyond the stop are never seen.";
 
 const EXPLANATIONS: Record<Starvation['kind'], string> = {
-  filter: FILTER,
-  budget: FILTER,
+  filter: FILTER_EXPLANATION,
+  budget: FILTER_EXPLANATION,
   'scan-too-short':
     'A vector index hands over a set number of the nearest rows, and stops. Here that is fewer than the statement asks for.',
   'dead-rows':
@@ -23,7 +30,7 @@ const EXPLANATIONS: Record<Starvation['kind'], string> = {
 
 export function starvationSection(report: Report): HtmlContent {
   const { starvation = [] } = report;
-  // What happens today goes before what will, and lifelike rows before those that were placed to starve.
+  // Starvation under today's plan comes before that under a forced one. Within each, adversarial corpora come last.
   const weight = (each: Starvation) => 2 * Number(each.forced) + Number(isOnAdversarialCorpus(each, report));
   const byQuery = groupBy(
     starvation.toSorted((a, b) => weight(a) - weight(b)),
@@ -36,14 +43,14 @@ export function starvationSection(report: Report): HtmlContent {
       'Why rows go missing',
       byQuery.map(([first, ...others]) => [
         byQuery.length > 1 && html`<h3>${first.query}</h3>`,
-        account(first),
-        others.map((each) => folded(`On ${each.corpus}`, account(each))),
+        explainStarvation(first),
+        others.map((each) => folded(`On ${each.corpus}`, explainStarvation(each))),
       ]),
     )
   );
 }
 
-function account(starvation: Starvation): HtmlContent {
+function explainStarvation(starvation: Starvation): HtmlContent {
   const { corpus, slice, scope, indexes, forced, kind, cause, rows, trueRows } = starvation;
   const outcome = `${forced ? 'With the index forced, a' : 'A'} search${scope && ` for ${scope}`} returned ${integer(rows)} of ${count(trueRows, 'row')}: ${cause}.`;
   const through =
@@ -54,18 +61,18 @@ function account(starvation: Starvation): HtmlContent {
   return [
     paragraph(EXPLANATIONS[kind]),
     html`<p><strong>${outcome}</strong></p>`,
-    // No query can see where deleted rows lie.
-    kind === 'dead-rows' ? note(source) : picture(starvation, outcome, source),
+    // Deleted rows cannot be drawn, because no query shows where they lie in the index.
+    kind === 'dead-rows' ? note(source) : nearestRowsPicture(starvation, outcome, source),
   ];
 }
 
-function picture(
+function nearestRowsPicture(
   { scannedRows, places, offset, rows, trueRows }: Starvation,
   label: string,
   source: string,
 ): HtmlContent {
-  const layout = layOut(scannedRows, places);
-  const { rowsPerDot, total } = layout;
+  const grid = makeDotGrid(scannedRows, places);
+  const { rowsPerDot, total } = grid;
   const beyond = places.filter((place) => place > total * rowsPerDot);
   const before = places.filter((place) => place <= scannedRows).length;
   const remarks = [
@@ -78,10 +85,77 @@ function picture(
     source,
   ];
   return [
-    responsiveChart(label, (width) => dotsOf(layout, width)),
+    responsiveChart(label, (width) => dotGridChart(grid, width)),
     html`<p class="note key">
       <span><span class="good">●</span> in scope</span><span>○ out of scope</span>
     </p>`,
     note(remarks.filter(Boolean).join(' ')),
   ];
+}
+
+const MAX_DOTS = 1200;
+const DOT_PIXELS = 11;
+/** The gap between the rows that the scan reached and the later ones, in lines of dots. */
+const GAP_LINES = 2.6;
+
+/** The nearest rows as a grid of dots, in order of distance. */
+interface DotGrid {
+  readonly scannedRows: number;
+  readonly rowsPerDot: number;
+  /** The number of dots. */
+  readonly total: number;
+  /** The number of dots that the scan reached. */
+  readonly reached: number;
+  /** The positions of the dots that stand for a row in scope. */
+  readonly inScope: ReadonlySet<number>;
+}
+
+function makeDotGrid(scannedRows: number, places: readonly number[]): DotGrid {
+  // The scan takes at most half of the dots, so that the place where it stopped is in the picture.
+  const rowsPerDot = Math.max(1, 10 ** Math.ceil(Math.log10((2 * scannedRows) / MAX_DOTS)));
+  const reached = Math.ceil(scannedRows / rowsPerDot);
+  const total = Math.min(MAX_DOTS, Math.max(reached, Math.ceil((places.at(-1) ?? 0) / rowsPerDot)));
+  const inScope = new Set(places.map((place) => Math.floor((place - 1) / rowsPerDot)));
+  return { scannedRows, rowsPerDot, total, reached, inScope };
+}
+
+/** Draws the dots, with a line where the scan stopped. */
+function dotGridChart({ total, reached, inScope, scannedRows }: DotGrid, width: number): Plot.PlotOptions {
+  const columns = 10 * Math.floor(width / DOT_PIXELS / 10);
+  const scanLines = Math.ceil(reached / columns);
+  const stop = scanLines + GAP_LINES / 2;
+  const all = range(total).map((dot) => {
+    const place = dot < reached ? dot : dot - reached;
+    const top = dot < reached ? 0 : scanLines + GAP_LINES;
+    return { dot, x: (place % columns) + 0.5, y: top + Math.floor(place / columns) + 0.5 };
+  });
+  const lines = scanLines + GAP_LINES + Math.ceil((total - reached) / columns);
+  const position = { x: 'x', y: 'y' };
+  return {
+    height: (lines * width) / columns,
+    margin: 0,
+    x: { domain: [0, columns], axis: null },
+    y: { domain: [lines, 0], axis: null },
+    marks: [
+      Plot.rect([0], { x1: 0, x2: columns, y1: -0.3, y2: stop, fill: 'var(--panel)' }),
+      Plot.dot(
+        all.filter(({ dot }) => !inScope.has(dot)),
+        { ...position, r: 3, stroke: 'var(--faint)', strokeWidth: 1 },
+      ),
+      Plot.dot(
+        all.filter(({ dot }) => inScope.has(dot)),
+        { ...position, r: 4.75, fill: 'var(--good)' },
+      ),
+      Plot.ruleY([stop], { stroke: 'var(--bad)', strokeWidth: 2 }),
+      Plot.text([`The scan stopped here, after ${count(scannedRows, 'row')}`], {
+        ...LABEL_HALO,
+        strokeWidth: 10,
+        x: () => columns / 2,
+        y: () => stop,
+        fill: 'var(--bad)',
+        fontWeight: 700,
+        fontSize: 13,
+      }),
+    ],
+  };
 }

@@ -1,19 +1,35 @@
-// Recall against cost, for every candidate.
+// The section that charts each candidate's recall against its work, and the placing of that chart's labels.
 import * as Plot from '@observablehq/plot';
-import { integer, meetsBar, type Report } from '../../core/index.js';
-import { CANDIDATE_TABLE_KEY, describeBars, PRICE_TABLE_KEY } from '../figures.js';
-import { candidateTable, priceTable } from '../tables.js';
-import { placeLabels } from './labels.js';
-import { BAR_LINE, dotMarks, LABEL_HALO, legend, withSymbol, type Dot } from './marks.js';
-import { folded, grid, html, note, paragraph, section, table, type Markup } from './markup.js';
-import { logAxis, responsiveChart, SCORE_AXIS, shortenName } from './plot.js';
-import { barPercent, chartedCandidates, scorePercent } from './shown.js';
+import { integer, meetsBar, minBy, range, sum, type Report } from '../../core/index.js';
+import {
+  CANDIDATE_TABLE_KEY,
+  candidateTable,
+  describeBars,
+  PRICE_TABLE_KEY,
+  priceTable,
+} from '../figures.js';
+import {
+  BAR_LINE,
+  barPercent,
+  chartedCandidates,
+  dotMarks,
+  LABEL_HALO,
+  legend,
+  logAxis,
+  responsiveChart,
+  SCORE_AXIS,
+  scorePercent,
+  shortenName,
+  withSymbol,
+  type Dot,
+} from './charts.js';
+import { folded, html, note, paragraph, section, table, type Markup } from './markup.js';
 
 const HEIGHT = 360;
 const MARGINS = { marginTop: 56, marginRight: 12, marginBottom: 42, marginLeft: 44 };
 const INSET = 14;
 
-const MEANINGS = {
+const LEGEND = {
   pass: 'passes',
   flaky: 'passes in some builds only',
   fail: 'fails',
@@ -23,14 +39,13 @@ const MEANINGS = {
 
 export function tradeOffSection(report: Report): Markup {
   const { candidates, rule } = report;
-  const points = pointsOf(report);
-  const { header, rows } = candidateTable(report);
+  const points = candidatePoints(report);
   const reasons = candidates.map(
     ({ name, verdict, reason }) =>
       html`<dt>${name} ${withSymbol(verdict)}</dt>
         <dd>${reason}</dd>`,
   );
-  const looks = points.flatMap(({ look, flipped }) => (flipped ? [look, flipped.look] : [look]));
+  const styles = points.flatMap(({ style, flipped }) => (flipped ? [style, flipped.style] : [style]));
   return section(
     'trade-off',
     'What each candidate finds, and what it costs',
@@ -39,34 +54,32 @@ export function tradeOffSection(report: Report): Markup {
     ),
     points.length > 0 &&
       responsiveChart(`Recall against work. The table below has the figures.`, (width) =>
-        chart(points, report, width),
+        tradeOffChart(points, report, width),
       ),
     legend(
-      Object.fromEntries(Object.entries(MEANINGS).filter(([look]) => looks.some((each) => each === look))),
+      Object.fromEntries(Object.entries(LEGEND).filter(([style]) => styles.some((each) => each === style))),
     ),
     html`<dl>${reasons}</dl>`,
     folded(
       'The figures, and how the winner is chosen',
-      table(
-        header.slice(0, -1),
-        rows.map((row) => row.slice(0, -1)),
-      ),
+      table(candidateTable(report, { hasReasons: false })),
       note(`${CANDIDATE_TABLE_KEY} Bars: ${describeBars(report)}.`),
       paragraph(rule),
-      candidates.some(({ price }) => price) && [grid(priceTable(report)), note(PRICE_TABLE_KEY)],
+      candidates.some(({ price }) => price) && [table(priceTable(candidates)), note(PRICE_TABLE_KEY)],
     ),
   );
 }
 
-type Point = Dot & { readonly name: string; readonly flipped: Dot | undefined };
+/** `flipped` is a second dot, for a candidate whose recall misses the bar only with the vector index forced. */
+type CandidatePoint = Dot & { readonly name: string; readonly flipped: Dot | undefined };
 
-function pointsOf({ candidates, bars }: Report): Point[] {
+function candidatePoints({ candidates, bars }: Report): CandidatePoint[] {
   return candidates.flatMap(({ name, verdict, work, recall, recallIfFlipped }) => {
     if (work === null || recall === null) return [];
     const dot = {
       x: Math.max(1, work),
       y: recall,
-      look: verdict,
+      style: verdict,
       title: `${name}: ${verdict}, recall ${scorePercent(recall)}, work ${integer(work)}`,
     };
     const falls =
@@ -75,7 +88,7 @@ function pointsOf({ candidates, bars }: Report): Point[] {
       ? {
           x: dot.x,
           y: recallIfFlipped,
-          look: 'forced',
+          style: 'forced',
           title: `${name}, with the index forced: recall ${scorePercent(recallIfFlipped)}`,
         }
       : undefined;
@@ -83,10 +96,12 @@ function pointsOf({ candidates, bars }: Report): Point[] {
   });
 }
 
-function chart(points: readonly Point[], report: Report, width: number): Plot.PlotOptions {
+function tradeOffChart(points: readonly CandidatePoint[], report: Report, width: number): Plot.PlotOptions {
   const { bars, recommendation } = report;
   const { marginTop, marginRight, marginBottom, marginLeft } = MARGINS;
-  const [left, right, bottom] = [marginLeft, width - marginRight, HEIGHT - marginBottom];
+  const left = marginLeft;
+  const right = width - marginRight;
+  const bottom = HEIGHT - marginBottom;
   const xAxis = {
     ...logAxis(
       'work for a search (log scale)',
@@ -96,7 +111,8 @@ function chart(points: readonly Point[], report: Report, width: number): Plot.Pl
     range: [left, right],
   };
   const yAxis = { ...SCORE_AXIS, label: `recall@${bars.k}, worst case`, range: [bottom - INSET, marginTop] };
-  const [x, y] = [pixelsOf(Plot.scale({ x: xAxis })), pixelsOf(Plot.scale({ y: yAxis }))];
+  const x = pixelScale(Plot.scale({ x: xAxis }));
+  const y = pixelScale(Plot.scale({ y: yAxis }));
 
   const barLabel = { x: right - 32, y: y.to(bars.recall) + 11, width: 64, height: 14 };
   const named = chartedCandidates(report).map(({ name }) => name);
@@ -137,7 +153,7 @@ function chart(points: readonly Point[], report: Report, width: number): Plot.Pl
       Plot.link(falling, {
         x: 'x',
         y1: 'y',
-        y2: ({ flipped }: Point) => flipped?.y,
+        y2: ({ flipped }: CandidatePoint) => flipped?.y,
         stroke: 'var(--bad)',
         strokeDasharray: '2 3',
       }),
@@ -160,9 +176,84 @@ function chart(points: readonly Point[], report: Report, width: number): Plot.Pl
   };
 }
 
-function pixelsOf(scale: Plot.Scale) {
+/** Converts a value to pixels, and back from pixels. */
+function pixelScale(scale: Plot.Scale) {
   return {
     to: (value: number) => scale.apply(value) as number,
     from: (pixels: number) => scale.invert?.(pixels) as number,
   };
+}
+
+/** A position in pixels. */
+interface LabelPoint {
+  readonly x: number;
+  readonly y: number;
+}
+
+/** A rectangle, positioned by its centre. */
+interface Box extends LabelPoint {
+  readonly width: number;
+  readonly height: number;
+}
+
+const DOT_SIZE = 14;
+const LINE_HEIGHT = 14;
+/** This is wider than most letters in a 12-pixel font, because the reader's font is not known. */
+const LETTER_WIDTH = 7;
+/** A line that passes behind a label counts far less than an overlap with another label or a dot. */
+const CROSSING_WEIGHT = 0.001;
+/** How far below or above its point a label may stand, joined to it by a line. Earlier offsets are preferred. */
+const VERTICAL_OFFSETS = [-24, 24, ...range(12).map((step) => 46 + 18 * step), -42, -60, -78];
+
+/** Gives each point's label a place where it covers nothing or, failing that, the place where it covers least. */
+export function placeLabels<T extends LabelPoint & { readonly text: string }>(
+  points: readonly T[],
+  frame: Box,
+  obstacles: readonly Box[],
+): (T & { label: Box })[] {
+  const dots = points.map(({ x, y }) => ({ x, y, width: DOT_SIZE, height: DOT_SIZE }));
+  const labels: Box[] = [];
+  const lines: Box[] = [];
+  return points.map((point) => {
+    const covered = (label: Box) =>
+      sum([...obstacles, ...dots, ...labels].map((box) => overlap(label, box))) +
+      CROSSING_WEIGHT *
+        sum([
+          ...lines.map((line) => overlap(label, line)),
+          ...labels.map((box) => overlap(leaderLine(label, point), box)),
+        ]);
+    const label = minBy(possiblePlaces(point, LETTER_WIDTH * point.text.length, frame), covered);
+    labels.push(label);
+    lines.push(leaderLine(label, point));
+    return { ...point, label };
+  });
+}
+
+function possiblePlaces(point: LabelPoint, width: number, frame: Box): Box[] {
+  const beside = (width + DOT_SIZE) / 2 + 1;
+  const flush = width / 2 - LETTER_WIDTH;
+  const slack = (frame.width - width) / 2;
+  const place = (dx: number, dy: number) => ({
+    x: Math.min(frame.x + slack, Math.max(frame.x - slack, point.x + dx)),
+    y: point.y + dy,
+    width,
+    height: LINE_HEIGHT,
+  });
+  return [
+    place(beside, 0),
+    place(-beside, 0),
+    ...VERTICAL_OFFSETS.flatMap((dy) => [0, -flush, flush].map((dx) => place(dx, dy))),
+  ].filter(({ y }) => Math.abs(y - frame.y) <= (frame.height - LINE_HEIGHT) / 2);
+}
+
+/** The area of the vertical line that joins a label to its point. */
+function leaderLine(label: Box, { x, y }: LabelPoint): Box {
+  const length = Math.abs(label.y - y) - (DOT_SIZE + LINE_HEIGHT) / 2;
+  return { x, y: (label.y + y) / 2, width: length > 0 ? 4 : 0, height: Math.max(0, length) };
+}
+
+function overlap(a: Box, b: Box): number {
+  const across = Math.min(a.width, b.width, (a.width + b.width) / 2 - Math.abs(a.x - b.x));
+  const down = Math.min(a.height, b.height, (a.height + b.height) / 2 - Math.abs(a.y - b.y));
+  return Math.max(0, across) * Math.max(0, down);
 }

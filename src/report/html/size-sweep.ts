@@ -1,4 +1,4 @@
-// What advisor suggest adds: the ladder of sizes, and the search.
+// The sections that `advisor suggest` adds: work as the table grows, and the search for candidates.
 import * as Plot from '@observablehq/plot';
 import {
   count,
@@ -9,15 +9,18 @@ import {
   type Growth,
   type SuggestReport,
 } from '../../core/index.js';
-import { formatFigure } from '../figures.js';
-import { growthSections } from '../suggestion/growth.js';
-import { passesAtLargestSize, rankingWarning } from '../suggestion/overtaken.js';
-import { ownIndexLines, searchSummary } from '../suggestion/search.js';
-import { dotMarks, legend, type Dot } from './marks.js';
+import {
+  growthSections,
+  ownIndexLines,
+  passesAtLargestSize,
+  rankingWarning,
+  searchStepTable,
+  searchSummary,
+} from '../describe/suggest.js';
+import { chartPanel, dotMarks, legend, logAxis, type Dot } from './charts.js';
 import {
   bullets,
   folded,
-  grid,
   html,
   note,
   paragraph,
@@ -26,9 +29,9 @@ import {
   type HtmlContent,
   type Markup,
 } from './markup.js';
-import { chartPanel, logAxis } from './plot.js';
 
 const TITLE = 'As the table grows';
+const SWEEP_PANEL = { height: 200, marginTop: 24, marginLeft: 42, marginBottom: 38 };
 
 export function noSizeSweepSection(): Markup {
   return section(
@@ -42,12 +45,12 @@ export function noSizeSweepSection(): Markup {
 }
 
 export function sizeSweepSection(report: SuggestReport): Markup {
-  const ladders = groupBy(report.growth, titleOf);
-  const byQuery = groupBy(ladders, ([{ query }]) => query);
+  const sweeps = groupBy(report.growth, sweepTitle);
+  const byQuery = groupBy(sweeps, ([{ query }]) => query);
   return section(
     'ladder',
     TITLE,
-    ladders.length === 0
+    sweeps.length === 0
       ? paragraph('No other size was measured.')
       : [
           paragraph(
@@ -60,47 +63,40 @@ export function sizeSweepSection(report: SuggestReport): Markup {
           }),
         ],
     byQuery.map(([first, ...others]) => [
-      html`<h3>${titleOf(first[0])}</h3>`,
-      panels(first),
-      others.map((ladder) => folded(titleOf(ladder[0]), panels(ladder))),
+      html`<h3>${sweepTitle(first[0])}</h3>`,
+      sweepPanels(first),
+      others.map((sweep) => folded(sweepTitle(sweep[0]), sweepPanels(sweep))),
     ]),
-    growthSections(report, () => true).map(({ title, tables, key, lines }) =>
-      folded(title, tables.map(grid), note(key), bullets(lines)),
+    growthSections(report, { isLong: true }).map(({ title, tables, key, lines }) =>
+      folded(title, tables.map(table), note(key), bullets(lines)),
     ),
   );
 }
 
-/** Where a larger table may call for another candidate. */
+/** Warnings that another candidate would win on a larger table. */
 export function growthWarnings(report: SuggestReport): string[] {
   return unique(
-    groupBy(report.growth, titleOf).flatMap((ladder) => rankingWarning(ladder, report)?.text ?? []),
+    groupBy(report.growth, sweepTitle).flatMap((sweep) => rankingWarning(sweep, report)?.text ?? []),
   );
 }
 
-function titleOf(growth: Growth): string {
+function sweepTitle(growth: Growth): string {
   return `Statement ${growth.query}, corpus ${growth.corpus}${describePageCost(growth)}`;
 }
 
 export function searchSection(report: SuggestReport): Markup {
-  const steps = report.search.steps.map(({ name, outcome, work, reason }) => [
-    name,
-    outcome,
-    formatFigure(work, integer),
-    reason,
-  ]);
   return section(
     'search',
     'The search',
     paragraph(searchSummary(report)),
     bullets(ownIndexLines(report)),
-    steps.length > 0 &&
-      folded('What was tried, on one build', table(['candidate', 'outcome', 'work', 'why'], steps)),
+    report.search.steps.length > 0 && folded('What was tried, on one build', table(searchStepTable(report))),
   );
 }
 
-function panels(ladder: readonly Growth[]): HtmlContent {
-  const courses = ladder.map((growth) => ({ name: growth.candidate, ...courseOf(growth) }));
-  const points = courses.flatMap(({ measured, projected }) => [...measured, ...projected]);
+function sweepPanels(sweep: readonly Growth[]): HtmlContent {
+  const curves = sweep.map((growth) => ({ name: growth.candidate, ...growthCurve(growth) }));
+  const points = curves.flatMap(({ measured, projected }) => [...measured, ...projected]);
   if (points.length === 0) return undefined;
   const axes = {
     x: logAxis(
@@ -114,16 +110,16 @@ function panels(ladder: readonly Growth[]): HtmlContent {
       5,
     ),
   };
-  const line = (course: readonly { x: number; y: number }[], stroke: string, strokeDasharray?: string) =>
-    Plot.line(course, { x: 'x', y: 'y', stroke, strokeDasharray, strokeWidth: 1.5 });
-  const others = courses.flatMap(({ measured, projected }) => [
+  const line = (curve: readonly { x: number; y: number }[], stroke: string, strokeDasharray?: string) =>
+    Plot.line(curve, { x: 'x', y: 'y', stroke, strokeDasharray, strokeWidth: 1.5 });
+  const others = curves.flatMap(({ measured, projected }) => [
     line(measured, 'var(--line)'),
     line(projected, 'var(--line)', '4 4'),
   ]);
   return html`<div class="panels">
-    ${courses.map(({ name, measured, projected, limit }) =>
+    ${curves.map(({ name, measured, projected, limit }) =>
       chartPanel(name, `The work of ${name} as the table grows. The tables below have the figures.`, {
-        ...{ height: 200, marginTop: 24, marginLeft: 42, marginBottom: 38 },
+        ...SWEEP_PANEL,
         ...axes,
         marks: [
           others,
@@ -136,15 +132,16 @@ function panels(ladder: readonly Growth[]): HtmlContent {
   </div>`;
 }
 
-/** The projection stops where a bar is to break. Between its ends it is drawn straight, as a power of the rows. */
-function courseOf(growth: Growth) {
+/** The projected line ends where a bar would be missed. It takes work to be a power of the rows, so it is straight on log axes. */
+function growthCurve(growth: Growth) {
   const measured = growth.measured.rungs.map(({ rows, work, miss }): Dot => ({
     x: Math.max(1, rows),
     y: Math.max(1, work),
-    look: miss === null ? 'pass' : 'fail',
+    style: miss === null ? 'pass' : 'fail',
     title: `${count(rows, 'row')}: work ${integer(work)}${miss === null ? '' : `, ${miss}`}`,
   }));
-  const [last, { projected }] = [measured.at(-1), growth];
+  const last = measured.at(-1);
+  const { projected } = growth;
   if (!last || !projected || !passesAtLargestSize(growth) || projected.rows <= last.x) {
     return { measured, projected: [], limit: [] };
   }
@@ -154,7 +151,7 @@ function courseOf(growth: Growth) {
   const x = breaking?.rows ?? projected.rows;
   const end = { x, y: last.y * (x / last.x) ** power };
   const limit: Dot[] = breaking
-    ? [{ ...end, look: 'forced', title: `projected to miss a bar at about ${count(x, 'row')}` }]
+    ? [{ ...end, style: 'forced', title: `projected to miss a bar at about ${count(x, 'row')}` }]
     : [];
   return { measured, projected: [last, end], limit };
 }

@@ -1,18 +1,18 @@
+// A check as SARIF 2.1.0, the format of GitHub's code scanning.
 import { asJson, unique, VERSION, type CheckReport, type Position } from '../../core/index.js';
-import { findingAsPlainText, repositoryPath, type AnyCheck, type FailedCheck } from './wording.js';
+import { findingAsPlainText, repositoryPath, type AnyCheck, type FailedCheck } from '../describe/check.js';
 
 const DRIVER = { name: 'advisor', version: VERSION };
 
-/** SARIF 2.1.0, for code scanning. */
 export function renderSarif(check: AnyCheck): string {
-  const run = check.outcome === 'error' ? failedRun(check) : runOf(check);
+  const run = check.outcome === 'error' ? failedRun(check) : completedRun(check);
   const log = { $schema: 'https://json.schemastore.org/sarif-2.1.0.json', version: '2.1.0', runs: [run] };
   return asJson(log);
 }
 
-function runOf(report: CheckReport) {
+function completedRun(report: CheckReport) {
   const rules = unique(report.findings.map(({ rule }) => rule));
-  const notes = report.caveats.map((caveat) => ({ level: 'note', message: messageOf(caveat) }));
+  const notes = report.caveats.map((caveat) => ({ level: 'note', message: sarifMessage(caveat) }));
   return {
     tool: { driver: { ...DRIVER, rules: rules.map((id) => ({ id })) } },
     invocations: [{ executionSuccessful: true, toolExecutionNotifications: notes }],
@@ -21,21 +21,21 @@ function runOf(report: CheckReport) {
       ruleId: finding.rule,
       ruleIndex: rules.indexOf(finding.rule),
       level: finding.severity,
-      message: messageOf(findingAsPlainText(report, finding)),
-      locations: locationsOf(report, finding),
+      message: sarifMessage(findingAsPlainText(report, finding)),
+      locations: sarifLocations(report, finding),
       baselineState: finding.existing ? 'unchanged' : 'new',
       suppressions: finding.waived === undefined ? [] : [{ kind: 'external', justification: finding.waived }],
     })),
   };
 }
 
-/** It has no list of results, since an empty one would say that the check ran and found nothing. */
+/** A failed run has no `results`, because an empty list would say that the check ran and found nothing. */
 function failedRun(check: FailedCheck) {
   const { message, help, position } = check.error;
   const failure = {
     level: 'error',
-    message: messageOf(`${message}\nhelp: ${help}`),
-    locations: locationsOf(check, position),
+    message: sarifMessage(`${message}\nhelp: ${help}`),
+    locations: sarifLocations(check, position),
   };
   return {
     tool: { driver: DRIVER },
@@ -43,13 +43,13 @@ function failedRun(check: FailedCheck) {
   };
 }
 
-/** In a message, `[text](target)` would be a link. */
-function messageOf(text: string) {
+/** SARIF reads `[text](target)` in a message as a link, so such brackets are escaped. */
+function sarifMessage(text: string) {
   return { text: text.replace(/\[([^[\]]*)\](?=\()/g, '\\[$1\\]') };
 }
 
-/** GitHub drops a result that has no place, so such a one stands at the config. */
-function locationsOf(check: AnyCheck, { file, line = 1, column }: Partial<Position> = {}) {
+/** GitHub drops a result that has no location, so a finding without a file is placed on the config's first line. */
+function sarifLocations(check: AnyCheck, { file, line = 1, column }: Partial<Position> = {}) {
   const uri = repositoryPath(check, file).split('/').map(encodeURIComponent).join('/');
   return [
     { physicalLocation: { artifactLocation: { uri }, region: { startLine: line, startColumn: column } } },

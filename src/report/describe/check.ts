@@ -1,0 +1,291 @@
+// Describes the report of `advisor check`. The long form is the comment on a pull request.
+import { posix } from 'node:path';
+import {
+  count,
+  formatPosition,
+  integer,
+  list,
+  score,
+  unique,
+  type AdvisorError,
+  type CheckReport,
+  type Finding,
+  type Position,
+  type SliceChange,
+  type SliceFigures,
+} from '../../core/index.js';
+import {
+  findingAdvice,
+  type DocumentBlock,
+  type DocumentContent,
+  type DocumentForm,
+  type ReportDocument,
+} from '../document.js';
+import { planKinds } from '../figures.js';
+import { printMarkdown } from '../markdown.js';
+import { fixSql } from './lint.js';
+
+/** A check that could not measure. It is published too, so that the verdict on an earlier push does not stay in view. */
+export interface FailedCheck {
+  readonly outcome: 'error';
+  readonly config: string;
+  readonly error: Pick<AdvisorError, 'message' | 'help' | 'position' | 'excerpt'>;
+}
+
+export type AnyCheck = CheckReport | FailedCheck;
+
+/** The most that a description may show. */
+interface SizeLimits {
+  /** Entries in each list or table. */
+  readonly items: number;
+  /** Slices whose plans are shown. */
+  readonly plans: number;
+  /** Characters in each piece of text. */
+  readonly text: number;
+}
+
+/** GitHub allows 65,536 characters in a comment. This leaves room for the marker by which the action finds its comment again. */
+export const MAX_COMMENT_LENGTH = 64_000;
+
+const NO_LIMITS: SizeLimits = { items: Infinity, plans: Infinity, text: Infinity };
+
+/** These are tried in order until the comment fits. The last always fits, however much escaping adds. */
+const COMMENT_LIMITS: readonly SizeLimits[] = [
+  NO_LIMITS,
+  { items: 200, plans: 6, text: 4000 },
+  { items: 40, plans: 2, text: 2000 },
+  { items: 10, plans: 0, text: 600 },
+  { items: 4, plans: 0, text: 300 },
+];
+
+const TABLE_KEY =
+  'Means for the base, then the head. A slice is one kind of search on one corpus. fill: the share of the rows owed that came back. recall: the share of the nearest that did. if flipped: fill, should the planner move to the vector index where that is a near thing. work: about the microseconds of one search.';
+
+/** Prints the long form as Markdown, shortened until it fits in a pull request's comment. */
+export function renderCheckComment(check: AnyCheck): string {
+  let comment = '';
+  for (const limits of COMMENT_LIMITS) {
+    comment = printMarkdown(
+      check.outcome === 'error'
+        ? describeFailedCheck(check, limits)
+        : describeCheckReport(check, { isLong: true }, limits),
+    );
+    if (comment.length <= MAX_COMMENT_LENGTH) break;
+  }
+  return comment;
+}
+
+export function describeCheckReport(
+  report: CheckReport,
+  form: DocumentForm,
+  limits = NO_LIMITS,
+): ReportDocument {
+  const { isLong } = form;
+  const { findings, slices, caveats, command, outcome } = report;
+  const clip = (text: string) => truncate(text, limits);
+  const listFindings = (some: Finding[]) => describeFindings(some, report, form, limits);
+  const added = findings.filter((each) => !each.existing);
+  const existing = findings.filter((each) => each.existing);
+  const existingBlocks = limitItems(existing, 'fault', limits, listFindings);
+  const worstFirst = slices.toSorted((a, b) => severityRank(b) - severityRank(a));
+  const plans = worstFirst.slice(0, limits.plans).map((slice) => clip(slicePlans(slice)));
+
+  // The most important section goes next to the verdict, which is first in Markdown and last in the terminal.
+  const sections: DocumentContent[] = [
+    limitItems(added, 'finding', limits, listFindings),
+    limitItems(slices.length > limits.items ? worstFirst : slices, 'slice', limits, (shown) =>
+      describeSlices(shown, form, limits),
+    ),
+    limitItems(caveats, 'caveat', limits, (shown) => ({ type: 'caveats', items: shown.map(clip) })),
+    isLong
+      ? {
+          type: 'details',
+          title: `${count(existing.length, 'fault')} that the base has too`,
+          content: existingBlocks,
+        }
+      : existingBlocks,
+  ];
+  const base: DocumentBlock = { type: 'paragraph', text: clip(describeBase(report)), isIndented: true };
+  return {
+    conclusion: { type: 'group', content: [checkHeading(report, form), base] },
+    body: [
+      isLong ? sections : sections.toReversed(),
+      isLong && {
+        type: 'details',
+        title: 'Plans',
+        content: { type: 'code', language: 'text', text: plans.filter(Boolean).join('\n\n') },
+      },
+      isLong &&
+        outcome !== 'unchanged' && [
+          { type: 'paragraph', text: 'To run this again:' },
+          { type: 'code', language: 'sh', text: clip(command) },
+        ],
+    ],
+  };
+}
+
+export function checkHeadline(check: AnyCheck): string {
+  if (check.outcome === 'error') return 'Could not measure';
+  if (check.outcome === 'unchanged') return 'Passed: no input has changed';
+  const { findings, base, outcome } = check;
+  const tally = (matches: (finding: Finding) => unknown, noun: string) => {
+    const { length } = findings.filter(matches);
+    return length > 0 && count(length, noun);
+  };
+  const parts = [
+    tally(({ severity }) => severity === 'error', base.compared ? 'new error' : 'error'),
+    outcome === 'pass' && (base.compared ? 'no regression' : 'no error'),
+    tally(({ severity }) => severity === 'warning', 'warning'),
+    tally(({ existing }) => existing, 'existing fault'),
+  ];
+  return `${outcome === 'pass' ? 'Passed' : 'Failed'}: ${parts.filter(Boolean).join(', ')}`;
+}
+
+/** A file's path from the top of the repository, as GitHub needs it. A missing or outside file is reported at the config. */
+export function repositoryPath({ config }: AnyCheck, file: string | undefined): string {
+  const path = posix.join(posix.dirname(config), file ?? posix.basename(config));
+  return path.startsWith('../') ? config : path;
+}
+
+/** A position with its path from the top of the repository, as in `db/recall.sql:4:1`. */
+export function repositoryPosition(check: AnyCheck, position: Partial<Position>): string {
+  return formatPosition({ ...position, file: repositoryPath(check, position.file) });
+}
+
+/** Why a check could not measure, as plain text. */
+export function failureLines(check: FailedCheck): string {
+  const { message, position, excerpt } = check.error;
+  return [
+    position && repositoryPosition(check, position),
+    message,
+    excerpt?.trim() && `    ${excerpt.trim()}`,
+  ]
+    .filter(Boolean)
+    .join('\n');
+}
+
+export function findingAsPlainText(report: CheckReport, finding: Finding): string {
+  return `${messageWithQuery(report, finding)}${finding.existing ? ' The base has this too.' : ''}\n${findingAdvice(finding)}`;
+}
+
+function describeFailedCheck(check: FailedCheck, limits: SizeLimits): ReportDocument {
+  return {
+    conclusion: checkHeading(check, { isLong: true }),
+    body: [
+      { type: 'code', language: 'text', text: truncate(failureLines(check), limits) },
+      { type: 'paragraph', text: `Help: ${truncate(check.error.help, limits)}` },
+    ],
+  };
+}
+
+/** A comment stands among others on a pull request, so its heading names the tool. */
+function checkHeading(check: AnyCheck, { isLong }: DocumentForm): DocumentBlock {
+  const headline = checkHeadline(check);
+  const text = isLong ? `advisor check: ${headline.replace(':', ',').toLowerCase()}` : headline;
+  return { type: 'heading', level: 2, text, style: check.outcome === 'fail' ? 'red' : 'green' };
+}
+
+function describeBase({ base: { ref, commit, compared }, corpora, queries }: CheckReport): string {
+  const name = commit.slice(0, 12) + (commit.startsWith(ref) ? '' : `, the merge base with ${ref}`);
+  const probed = corpora
+    .filter(({ scopes }) => scopes > 1)
+    .map(
+      (each) =>
+        `${integer(each.scopesProbed)} of the ${integer(each.scopes)} scopes of ${each.name}${queries.length > 1 ? ` for ${each.query}` : ''}`,
+    );
+  const basis = compared ? `Compared with ${name}.` : `Judged alone, and not against ${name}.`;
+  return probed.length > 0 ? `${basis} Probed ${list(probed)}.` : basis;
+}
+
+function describeFindings(
+  findings: readonly Finding[],
+  report: CheckReport,
+  { isLong }: DocumentForm,
+  limits: SizeLimits,
+): DocumentContent {
+  return findings.map((finding) => {
+    const { query, file, help, waived, existing } = finding;
+    const label = [query, existing && 'in the base too'].filter(Boolean).join(', ');
+    const inComment = {
+      ...finding,
+      file: file && truncate(repositoryPath(report, file), limits),
+      message: truncate(messageWithQuery(report, finding), limits),
+      help: truncate(help, limits),
+      waived: waived && truncate(waived, limits),
+    };
+    // Truncated SQL would be useless, so a long fix is left out. A comment shows a fix that findings share only once.
+    const fix = fixSql(finding);
+    const isRepeat = isLong && findings.find((each) => fixSql(each) === fix) !== finding;
+    return [
+      { type: 'findings', findings: [isLong ? inComment : { ...finding, label }], isExpanded: true },
+      !existing && !isRepeat && fix.length <= limits.text && { type: 'code', language: 'sql', text: fix },
+    ];
+  });
+}
+
+/** The finding's message, with the name of its query in front if the check has several. */
+function messageWithQuery({ queries }: CheckReport, { query, message }: Finding): string {
+  return query !== null && queries.length > 1 ? `(${query}) ${message}` : message;
+}
+
+/** The table of each slice's figures in the base and in the head. */
+function describeSlices(
+  slices: readonly SliceChange[],
+  { isLong }: DocumentForm,
+  limits: SizeLimits,
+): DocumentBlock {
+  const hasSeveralQueries = unique(slices.map(({ query }) => query)).length > 1;
+  const rows = slices.map(({ query, corpus, name, standing, base, head }) => {
+    const cell = (format: (figures: SliceFigures) => string) =>
+      unique((base ? [base, head] : [head]).map(format)).join(isLong ? ' → ' : ' > ');
+    return [
+      truncate(`${hasSeveralQueries ? `${query}: ` : ''}${corpus}, ${name}`, limits),
+      cell(({ fill }) => score(fill)),
+      cell(({ recall }) => score(recall)),
+      cell(({ fillIfFlipped }) => score(fillIfFlipped)),
+      cell(({ work }) => integer(work)),
+      cell(({ plans }) => (planKinds(plans).length > 1 ? 'mixed' : planKinds(plans).join())),
+      standing === 'fell' ? 'fell' : standing === 'open' ? 'unsure' : '',
+    ];
+  });
+  const header = ['slice', 'fill', 'recall', 'if flipped', 'work', 'plan', ''];
+  return {
+    type: 'group',
+    content: [
+      { type: 'table', header, rows, highlight: { column: header.length - 1, styles: { fell: 'red' } } },
+      { type: 'paragraph', text: TABLE_KEY, style: 'dim', isSmall: true },
+    ],
+  };
+}
+
+function slicePlans({ query, corpus, name, base, head }: SliceChange): string {
+  const plans = Object.entries({ base, head }).flatMap(([side, figures]) =>
+    (figures?.plans ?? []).map(
+      ({ scope, text }) => `-- ${side}: ${query}, ${corpus}, ${name}${scope && `, for ${scope}`}\n${text}`,
+    ),
+  );
+  return plans.join('\n\n');
+}
+
+function severityRank({ standing }: SliceChange): number {
+  return standing === 'fell' ? 2 : Number(standing === 'open');
+}
+
+/** Describes as many items as the limits allow, and says how many are left out. */
+function limitItems<T>(
+  items: readonly T[],
+  noun: string,
+  limits: SizeLimits,
+  describe: (shown: T[]) => DocumentContent,
+): DocumentContent {
+  const omitted = items.length - limits.items;
+  return [
+    items.length > 0 && describe(items.slice(0, limits.items)),
+    omitted > 0 && { type: 'paragraph', text: `And ${count(omitted, `more ${noun}`)}, which the log has.` },
+  ];
+}
+
+/** Cuts text to the limit, without leaving half of a surrogate pair at the end. */
+function truncate(text: string, limits: SizeLimits): string {
+  return text.length > limits.text ? `${text.slice(0, limits.text).replace(/\p{Cs}$/u, '')}...` : text;
+}

@@ -1,0 +1,96 @@
+// Describes the comparison of two stored reports. The short form leaves out latency, and only counts unchanged slices.
+import { BASELINE, count, formatDuration, integer, score, WORK_TIE_FACTOR } from '../../core/index.js';
+import {
+  CLEAR_GAP,
+  type CandidateDiff,
+  type ComparedRun,
+  type DiffReport,
+  type SliceDiff,
+  type SliceSide,
+} from '../diff.js';
+import type { DocumentContent, DocumentForm, ReportDocument, TextTable } from '../document.js';
+import { SCORE_NAMES, sliceTitle, type ScoreName } from '../figures.js';
+
+export const DIFF_KEY = `Recall and fill are of the worst build, and in brackets with the index forced. Recalls at two values of k are not compared. Builds are random, so a slice is better or worse only where one of those differs by ${CLEAR_GAP} between every build of one run and every build of the other. A smaller move is unclear: advisor check measures two versions side by side, until it can tell.`;
+
+export function describeDiffReport(diff: DiffReport, form: DocumentForm): ReportDocument {
+  const { isLong } = form;
+  const hidden = diff.candidates.flatMap(({ slices }) => slices).filter((slice) => !hasChanged(slice)).length;
+  const omission =
+    hidden > 0 ? `Not shown: ${count(hidden, 'slice')} with the same scores and about the same work. ` : '';
+  const runs: DocumentContent = [
+    { type: 'paragraph', text: describeComparedRuns(diff) },
+    { type: 'list', items: diff.differences },
+  ];
+  return {
+    conclusion: { type: 'heading', level: 1, text: diffHeadline(diff) },
+    body: [
+      { type: 'group', content: runs },
+      isLong && { type: 'paragraph', text: DIFF_KEY },
+      diffTables(diff, form).map(({ title, header, rows }) => ({
+        type: 'group',
+        content: [
+          { type: 'heading', level: 2, text: title },
+          { type: 'table', header, rows },
+        ],
+      })),
+      !isLong && { type: 'paragraph', text: omission + DIFF_KEY, style: 'dim' },
+    ],
+  };
+}
+
+export function diffHeadline({ before, after }: DiffReport): string {
+  const choice = ({ recommended }: ComparedRun) =>
+    recommended === null ? 'nothing passes' : recommended === BASELINE ? 'no change' : recommended;
+  return before.recommended === after.recommended
+    ? `The recommendation stands: ${choice(after)}`
+    : `The recommendation went from "${choice(before)}" to "${choice(after)}"`;
+}
+
+export function describeComparedRuns({ before, after }: DiffReport): string {
+  return `From run ${before.id} to run ${after.id}.`;
+}
+
+/** A table of slices for each candidate. */
+export function diffTables(
+  { candidates }: DiffReport,
+  { isLong }: DocumentForm,
+): (TextTable & { title: string })[] {
+  const shownColumns = (cells: string[]) => (isLong ? cells : cells.slice(0, -1));
+  return candidates.map((candidate) => ({
+    title: candidateTitle(candidate),
+    header: shownColumns(['slice', 'change', 'bars', 'recall', 'fill', 'work', 'p95']),
+    rows: candidate.slices
+      .filter((slice) => isLong || hasChanged(slice))
+      .map((slice) => shownColumns(sliceRow(slice))),
+  }));
+}
+
+function hasChanged({ change, before, after }: SliceDiff): boolean {
+  if (change !== 'same' || !before || before.standing !== after?.standing) return true;
+  return Math.max(before.work, after.work) > WORK_TIE_FACTOR * Math.min(before.work, after.work);
+}
+
+function candidateTitle({ name, before, after }: CandidateDiff): string {
+  if (before === null) return `${name}: new, ${after ?? ''}`;
+  if (after === null) return `${name}: gone, was ${before}`;
+  return `${name}: ${before === after ? `${after}, as before` : `${before} -> ${after}`}`;
+}
+
+function sliceRow(slice: SliceDiff): string[] {
+  const cell = (format: (side: SliceSide) => string) => {
+    const before = slice.before && format(slice.before);
+    const after = slice.after && format(slice.after);
+    return before && after && before !== after ? `${before} -> ${after}` : (after ?? before ?? '');
+  };
+  const withForced = (side: SliceSide, name: ScoreName) =>
+    `${score(side[name])}${side.forced[name] < side[name] - 0.005 ? ` (${score(side.forced[name])})` : ''}`;
+  return [
+    sliceTitle(slice),
+    slice.change,
+    cell(({ standing }) => standing),
+    ...SCORE_NAMES.map((name) => cell((side) => withForced(side, name))),
+    cell(({ work }) => integer(work)),
+    cell(({ p95Ms }) => formatDuration(p95Ms)),
+  ];
+}

@@ -1,0 +1,45 @@
+// Describes the report of `advisor lint`.
+import { count, list, type Finding, type LintReport } from '../../core/index.js';
+import type { DocumentForm, ReportDocument } from '../document.js';
+
+const NEXT_STEP = 'Whether enough rows come back depends on the data: advisor evaluate measures that.';
+
+export function describeLintReport(report: LintReport, { isLong }: DocumentForm): ReportDocument {
+  const { findings, caveats, queries } = report;
+  return {
+    conclusion: {
+      type: 'group',
+      content: [
+        { type: 'heading', level: 1, text: countBySeverity(findings) },
+        { type: 'paragraph', text: NEXT_STEP, style: 'dim' },
+      ],
+    },
+    body: [
+      findings.map((finding) => [
+        { type: 'findings', findings: [finding] },
+        { type: 'code', language: 'sql', text: fixSql(finding) },
+      ]),
+      isLong ? { type: 'heading', level: 2, text: 'Statements' } : { type: 'caveats', items: caveats },
+      { type: 'list', items: [...queries.map(describeUsableIndexes), ...(isLong ? caveats : [])] },
+    ],
+  };
+}
+
+/** The SQL that fixes a finding, or '' if there is none to show. A fix that is only a setting is already in the help. */
+export function fixSql({ fix, waived }: Finding): string {
+  return waived === undefined ? (fix?.statement ?? fix?.migration ?? '') : '';
+}
+
+function describeUsableIndexes({ name, indexes, exactOnPurpose }: LintReport['queries'][number]): string {
+  if (exactOnPurpose) return `${name} is an exact search on purpose.`;
+  if (indexes.length === 0) return `${name} has no vector index that it can use, so it is an exact search.`;
+  return `${name} can use ${indexes.length > 3 ? count(indexes.length, 'vector index', 'vector indexes') : list(indexes)}.`;
+}
+
+function countBySeverity(findings: readonly Finding[]): string {
+  const counts = (['error', 'warning', 'note'] as const).flatMap((severity) => {
+    const { length } = findings.filter((finding) => finding.severity === severity);
+    return length > 0 ? count(length, severity) : [];
+  });
+  return counts.join(', ') || 'No findings';
+}

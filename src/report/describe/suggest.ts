@@ -1,0 +1,261 @@
+// Describes the report of `advisor suggest`: an evaluation, plus the search and what happens as the table grows.
+import {
+  at,
+  BASELINE,
+  count,
+  describePageCost,
+  describeTurningPoint,
+  groupBy,
+  integer,
+  list,
+  unique,
+  WORK_TIE_FACTOR,
+  type Growth,
+  type SuggestReport,
+} from '../../core/index.js';
+import type { DocumentBlock, DocumentForm, ReportDocument, TextTable } from '../document.js';
+import { formatFigure } from '../figures.js';
+import { describeEvaluateReport } from './evaluate.js';
+
+/** A section holds either measured figures or projected ones, never both. */
+export interface GrowthSection {
+  readonly title: string;
+  readonly tables: readonly TextTable[];
+  /** Explains the tables. */
+  readonly key: string;
+  readonly lines: readonly string[];
+}
+
+/** The growth of every candidate, for one statement at one value of random_page_cost. */
+type SizeSweep = readonly Growth[];
+
+interface WorkAtSize {
+  readonly candidate: string;
+  readonly rows: number;
+  readonly work: number;
+}
+
+const MAX_NAMED_SCOPES = 12;
+const SET_PRODUCTION_ROWS = 'Set productionRows in the config to rank for your size.';
+
+export function describeSuggestReport(report: SuggestReport, form: DocumentForm): ReportDocument {
+  const { isLong } = form;
+  const summary: DocumentBlock = { type: 'paragraph', text: searchSummary(report) };
+  const growth = growthSections(report, form).map(({ title, tables, key, lines }): DocumentBlock => ({
+    type: 'group',
+    content: [
+      { type: 'heading', level: 2, text: title },
+      tables.map((table) => ({ type: 'table', ...table, firstFigureColumn: 1 })),
+      { type: 'paragraph', text: key, style: 'dim' },
+      { type: 'list', items: lines },
+    ],
+  }));
+  return describeEvaluateReport(report, form, [
+    !isLong && summary,
+    growth,
+    isLong && [{ type: 'heading', level: 2, text: 'The search' }, summary],
+    { type: 'list', items: ownIndexLines(report) },
+    isLong && {
+      type: 'details',
+      title: 'What was tried, on one build',
+      content: { type: 'table', ...searchStepTable(report) },
+    },
+  ]);
+}
+
+export function searchSummary({ search, candidates }: SuggestReport): string {
+  const finalists = candidates.length - 1;
+  const capped = search.steps.filter(({ outcome }) => outcome === 'capped');
+  const sentences = [
+    `Tried ${integer(search.steps.length)} of ${count(search.space, 'possible candidate')}.`,
+    search.ruledOut > 0 && `allow rules out ${integer(search.ruledOut)} more.`,
+    capped[0] &&
+      `The caps ruled out ${integer(capped.length)}, such as ${capped[0].name}: ${capped[0].reason}.`,
+    finalists > 0 && `${count(finalists, 'finalist')} went on to fresh builds and probes.`,
+    search.breakEvenRows !== null &&
+      `An exact search of about ${count(search.breakEvenRows, 'row')} is as much work as one pass through a graph.`,
+  ];
+  return sentences.filter(Boolean).join(' ');
+}
+
+export function searchStepTable({ search }: SuggestReport): TextTable {
+  return {
+    header: ['candidate', 'outcome', 'work', 'why'],
+    rows: search.steps.map(({ name, outcome, work, reason }) => [
+      name,
+      outcome,
+      formatFigure(work, integer),
+      reason,
+    ]),
+  };
+}
+
+/** Says which scopes the recommended candidate gives an index of their own. */
+export function ownIndexLines({ search, productionRows }: SuggestReport): string[] {
+  return search.ownIndexes.map(({ corpus, column, scopes, otherScopes, scopesInProduction }) => {
+    const named = scopes
+      .slice(0, MAX_NAMED_SCOPES)
+      .map(({ value, rows }) => `${value} (${count(rows, 'row')})`);
+    if (scopes.length > MAX_NAMED_SCOPES) named.push(`${integer(scopes.length - MAX_NAMED_SCOPES)} more`);
+    const share = `${integer(scopes.length)} of ${count(scopes.length + otherScopes, 'value')} of ${column}`;
+    const projection =
+      scopesInProduction === null
+        ? ''
+        : ` Projected to ${count(productionRows ?? 0, 'row')}, that is ${count(scopesInProduction, 'value')}.`;
+    return `In ${corpus}, ${share} ${scopes.length === 1 ? 'gets its' : 'get their'} own graph: ${list(named)}.${projection}`;
+  });
+}
+
+/** The tables have every candidate. In the short form, the lines under them are about the baseline and the winner only. */
+export function growthSections(report: SuggestReport, { isLong }: DocumentForm): GrowthSection[] {
+  const { growth, recommendation } = report;
+  const sweeps = groupBy(growth, ({ query, randomPageCost }) => JSON.stringify([query, randomPageCost]));
+  const hasSeveralQueries = unique(growth.map(({ query }) => query)).length > 1;
+  const described = groupBy(
+    growth.filter(
+      ({ candidate }) => isLong || candidate === BASELINE || candidate === recommendation.candidate,
+    ),
+    ({ candidate, query }) => JSON.stringify([candidate, query]),
+  );
+  // A line names its random_page_cost only if it does not hold at every value that was tried.
+  const lines = (describe: (each: Growth) => string[]) =>
+    described.flatMap((variants) => {
+      const subject = `${variants[0].candidate}${hasSeveralQueries ? `, ${variants[0].query}` : ''}`;
+      const isCommon = (text: string) => variants.every((each) => describe(each).includes(text));
+      const sentences = variants.flatMap((each) =>
+        describe(each).map((text) => `${subject}${isCommon(text) ? '' : describePageCost(each)}: ${text}.`),
+      );
+      return unique(sentences);
+    });
+  const allWarnings = sweeps.flatMap((sweep) => rankingWarning(sweep, report) ?? []);
+  const warnings = (isProjected: boolean) =>
+    unique(allWarnings.filter((each) => each.isProjected === isProjected).map(({ text }) => text));
+
+  const sections: GrowthSection[] = [
+    {
+      title: 'As the table grows: measured',
+      tables: distinctTables(sweeps, measuredTable),
+      key: 'Work for one search, on one build at each size.',
+      lines: [...lines(measuredLines), ...warnings(false)],
+    },
+    {
+      title: 'As the table grows: projected, not measured',
+      tables: distinctTables(sweeps, projectedTable),
+      key: 'A limit is a flip, a scan budget or an exact search that breaks a bar, or a cap. Each scope is taken to keep its share of the table. Recall is not projected, and can fall as a graph grows.',
+      lines: [...lines((each) => projectedLines(each, report)), ...warnings(true)],
+    },
+  ];
+  return sections.filter(({ tables, lines }) => tables.length + lines.length > 0);
+}
+
+/**
+ * Warns if another candidate would win at the largest measured size, or else at the projected size.
+ * That can happen without `productionRows`, because candidates are then ranked at the size of the corpora.
+ */
+export function rankingWarning(
+  sweep: SizeSweep,
+  { recommendation: { candidate: winner }, productionRows }: SuggestReport,
+): { text: string; isProjected: boolean } | undefined {
+  if (productionRows !== null || winner === null) return undefined;
+  const passing = sweep.filter(passesAtLargestSize);
+
+  const atLargest = passing.flatMap(({ candidate, measured }) =>
+    measured.rungs.slice(-1).map((step) => ({ candidate, ...step })),
+  );
+  const rival = betterCandidate(winner, atLargest);
+  if (rival) {
+    const winnerPasses = atLargest.some(({ candidate }) => candidate === winner);
+    const comparison = winnerPasses ? 'is less work than' : 'passes, unlike';
+    const text = `At ${count(rival.rows, 'row')}, ${rival.candidate} ${comparison} ${winner}. ${SET_PRODUCTION_ROWS}`;
+    return { text, isProjected: false };
+  }
+
+  const stillPassing = passing.flatMap(({ candidate, projected }) =>
+    projected?.turns.every(({ breaks }) => !breaks) ? { candidate, ...projected } : [],
+  );
+  const laterRival = betterCandidate(winner, stillPassing);
+  if (!laterRival) return undefined;
+  const text = `By ${count(laterRival.rows, 'row')}, ${laterRival.candidate} is projected to be a better choice than ${winner}. ${SET_PRODUCTION_ROWS}`;
+  return { text, isProjected: true };
+}
+
+export function passesAtLargestSize({ measured }: Growth): boolean {
+  return measured.rungs.at(-1)?.miss === null;
+}
+
+/** The first candidate that ties for the least work. Undefined if the winner is among those that tie. */
+function betterCandidate(winner: string, results: readonly WorkAtSize[]): WorkAtSize | undefined {
+  const least = Math.min(...results.map(({ work }) => work));
+  const tied = results.filter(({ work }) => work <= WORK_TIE_FACTOR * least);
+  return tied.some(({ candidate }) => candidate === winner) ? undefined : tied[0];
+}
+
+/** Makes a table for each sweep, and merges a statement's tables if random_page_cost makes no difference to them. */
+function distinctTables(
+  sweeps: readonly [Growth, ...Growth[]][],
+  makeTable: (sweep: SizeSweep) => TextTable,
+): TextTable[] {
+  const all = sweeps
+    .map((sweep) => ({ first: sweep[0], ...makeTable(sweep) }))
+    .filter(({ rows }) => rows.length > 0);
+  return groupBy(all, ({ first, rows }) => JSON.stringify([first.query, rows])).map((alike) => {
+    const [{ first, header, rows }] = alike;
+    const costs = alike.flatMap((each) => each.first.randomPageCost ?? []).join(' or ');
+    return {
+      header: [`${first.query} on ${first.corpus}${costs && `, random_page_cost ${costs}`}`, ...header],
+      rows,
+    };
+  });
+}
+
+function measuredTable(sweep: SizeSweep): TextTable {
+  return {
+    header: at(sweep, 0).measured.rungs.map(({ rows }) => count(rows, 'row')),
+    rows: sweep.map(({ candidate, measured }) => [
+      candidate,
+      ...measured.rungs.map(({ miss, work }) => (miss === null ? integer(work) : 'fails')),
+    ]),
+  };
+}
+
+function projectedTable(sweep: SizeSweep): TextTable {
+  const projections = sweep
+    .filter(passesAtLargestSize)
+    .flatMap(({ candidate, projected }) => (projected ? { candidate, ...projected } : []));
+  return {
+    header: [`work at ${count(projections[0]?.rows ?? 0, 'row')}`, 'first limit'],
+    rows: projections.map(({ candidate, work, turns, horizonRows }) => {
+      const limit = turns.find(({ breaks }) => breaks);
+      const where = limit ? `~${count(limit.rows, 'row')}` : `none by ${count(horizonRows, 'row')}`;
+      return [candidate, `~${integer(work)}`, where];
+    }),
+  };
+}
+
+/** A line for each turning point and for the first size that fails, in order of size. */
+function measuredLines({ measured }: Growth): string[] {
+  const events = measured.turns.map((turn) => ({
+    rows: turn.rows,
+    text: `by ${count(turn.rows, 'row')}, ${describeTurningPoint(turn)}`,
+  }));
+  const failed = measured.rungs.find(({ miss }) => miss !== null);
+  if (failed)
+    events.push({ rows: failed.rows, text: `at ${count(failed.rows, 'row')}, ${failed.miss ?? ''}` });
+  return events.sort((a, b) => a.rows - b.rows).map(({ text }) => text);
+}
+
+function projectedLines(growth: Growth, { bars }: SuggestReport): string[] {
+  const { projected, measured } = growth;
+  if (!projected) return [];
+  const lines = projected.turns.map(
+    (turn) => `at ~${count(turn.rows, 'row')}, ${describeTurningPoint(turn)}`,
+  );
+  const last = measured.rungs.at(-1);
+  // Work that grows about in proportion to the rows indicates an exact search.
+  const isLinear =
+    last && passesAtLargestSize(growth) && projected.work / last.work > (0.8 * projected.rows) / last.rows;
+  if (isLinear && bars.p95Ms === undefined) {
+    lines.push('it slows with every row. Set bars.p95Ms to see at what size that is too slow');
+  }
+  return lines;
+}

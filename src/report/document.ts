@@ -1,0 +1,92 @@
+// The description of a result, from which both the terminal's text and Markdown are printed. Each kind of
+// report has one function in describe/ that makes it. All text in it is plain, and the printers escape it.
+import type { Finding } from '../core/index.js';
+
+/**
+ * The terminal gets the short form of a report, and Markdown the long form. A description marks what only
+ * one form shows as `isLong && block` or `!isLong && block`.
+ */
+export interface DocumentForm {
+  readonly isLong: boolean;
+}
+
+export interface ReportDocument {
+  /** The verdict. Markdown opens with it, and the terminal ends with it, next to the user's prompt. */
+  readonly conclusion?: DocumentContent;
+  readonly body: DocumentContent;
+}
+
+/** Blocks, nested in arrays to any depth. `false` and `undefined` print nothing, and so does an empty block. */
+export type DocumentContent = DocumentBlock | false | undefined | readonly DocumentContent[];
+
+export type DocumentBlock =
+  | {
+      readonly type: 'heading';
+      readonly level: 1 | 2;
+      readonly text: string;
+      readonly style?: TerminalStyle;
+    }
+  | {
+      readonly type: 'paragraph';
+      readonly text: string;
+      readonly style?: TerminalStyle;
+      /** Whether the terminal indents the paragraph. */
+      readonly isIndented?: boolean;
+      /** Whether Markdown sets the paragraph in small print. */
+      readonly isSmall?: boolean;
+    }
+  | { readonly type: 'list'; readonly items: readonly string[] }
+  | { readonly type: 'caveats'; readonly items: readonly string[] }
+  | { readonly type: 'code'; readonly language: string; readonly text: string }
+  | TableBlock
+  | FindingsBlock
+  /** Content that Markdown folds away under a title. The title is not escaped, so it must be our own words. */
+  | { readonly type: 'details'; readonly title: string; readonly content: DocumentContent }
+  /** Blocks that the terminal prints with no blank line between them. */
+  | { readonly type: 'group'; readonly content: DocumentContent };
+
+/** Colour and weight in the terminal. Markdown ignores them. */
+export type TerminalStyle = 'bold' | 'dim' | 'red' | 'green' | 'yellow';
+
+export interface TextTable {
+  readonly header: readonly string[];
+  readonly rows: readonly (readonly string[])[];
+}
+
+export interface TableBlock extends TextTable {
+  readonly type: 'table';
+  /** The terminal aligns this column and all later ones to the right. */
+  readonly firstFigureColumn?: number;
+  /** A column whose cells the terminal colours, and the style for each value. */
+  readonly highlight?: {
+    readonly column: number;
+    readonly styles: Readonly<Partial<Record<string, TerminalStyle>>>;
+  };
+}
+
+export interface FindingsBlock {
+  readonly type: 'findings';
+  readonly findings: readonly LabelledFinding[];
+  /** Whether Markdown gives each finding paragraphs of its own, in place of one list item. */
+  readonly isExpanded?: boolean;
+}
+
+export interface LabelledFinding extends Finding {
+  /** What the terminal says that the finding is about. Default: the name of its query. */
+  readonly label?: string;
+}
+
+export function flattenBlocks(content: DocumentContent): DocumentBlock[] {
+  if (!content) return [];
+  return 'type' in content ? [content] : content.flatMap(flattenBlocks);
+}
+
+/** Replaces line breaks and other control characters with a space, so that a user's text cannot break a layout. */
+export function oneLine(text: string): string {
+  return text.replace(/[\p{Cc}\p{Zl}\p{Zp}]+/gu, ' ');
+}
+
+/** What to do about a finding, or the reason for which it was waived. */
+export function findingAdvice({ help, waived }: Finding): string {
+  return waived === undefined ? `help: ${help}` : `waived: ${waived}`;
+}
