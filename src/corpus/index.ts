@@ -5,7 +5,7 @@ export { openCorpora, type Corpus } from './corpus.js';
 export { readColumnValues } from './files/column-values.js';
 export { forecastRun } from './forecast.js';
 export { UnscopedError } from './idle-scopes.js';
-export { withProductionSettings } from './live/production-settings.js';
+export { withProductionSettings } from './live/server.js';
 export { allowBuildMemory, prepareProject, type PreparedProject } from './prepare.js';
 export { countScopes, MAX_PROBES, PROBES_PER_ROUND } from './probes.js';
 export { Random } from './random.js';

@@ -9,7 +9,7 @@ import {
   type Snapshot,
 } from '../postgres/index.js';
 import type { Project } from '../project/index.js';
-import { withProductionSettings } from './live/production-settings.js';
+import { withProductionSettings } from './live/server.js';
 
 /** What every corpus starts from. */
 export interface PreparedProject {

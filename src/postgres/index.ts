@@ -21,11 +21,18 @@ export {
   type TempFolder,
 } from './cleanup/temp-files.js';
 export { SERVER_FAILURE_CODES } from './errors.js';
-export { IS_PLANNER_SETTING, SERVER_SETTINGS, type ServerSetting } from './live/inspect.js';
+export {
+  IS_PLANNER_SETTING,
+  readServerSettings,
+  readServerVersions,
+  type ServerSetting,
+  type ServerVersions,
+} from './live/schema.js';
+export { LiveSession, type LiveSessionOptions } from './live/session.js';
 export { currentMasking, liveValues, masked } from './mask/boundary.js';
 export type { SavedValues } from './mask/live-values.js';
 export { HIDDEN_VECTOR, STAND_IN_PREFIX } from './mask/mask.js';
-export { PostgresError, sendRequest, type Notice, type QueryReply, type QueryRequest } from './protocol.js';
+export { PostgresError, type Notice, type QueryReply } from './protocol.js';
 export { bindStatement, exactFallback } from './query/bind.js';
 export {
   callsFunction,
@@ -93,5 +100,5 @@ export { buildPerScopeIndexes } from './schema/per-scope.js';
 export { SchemaRoles } from './schema/roles.js';
 export { applySchema, countRows, standInIndexes, type Schema } from './schema/schema.js';
 export { applyScript, runScript, runStatement } from './schema/script.js';
-export { openClient, parseServerAddress } from './server.js';
+export { parseServerAddress, type ServerAddress } from './server.js';
 export type { Session, TextRow } from './session.js';

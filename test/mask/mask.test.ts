@@ -1,7 +1,7 @@
 import { readFileSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import { afterEach, describe, expect, test, vi } from 'vitest';
-import { readKeyFile, readKeyVariable } from '../../src/postgres/mask/key.js';
+import { readKeyFile, readKeyVariable } from '../../src/postgres/mask/boundary.js';
 import { LiveValues } from '../../src/postgres/mask/live-values.js';
 import { Mask } from '../../src/postgres/mask/mask.js';
 import { containing, failureOf, inFolder } from '../support/project.js';

@@ -6,7 +6,7 @@ import { detectLayout, type LayoutId, type Project } from '../../project/index.j
 import { FORMAT_IDS, type FormatId, type MigrationFormat, type Neighbours } from './formats/format.js';
 import { MIGRATION_FORMATS } from './formats/index.js';
 import { unwrapComment } from './header.js';
-import { listMigrationNames, neighboursIn, packageAround } from './neighbours.js';
+import { listMigrationNames, readNearestPackage, readNeighbours } from './neighbours.js';
 
 export interface Destination {
   readonly format: MigrationFormat;
@@ -47,7 +47,7 @@ export async function findDestination(
     format,
     folder,
     // A file that is written elsewhere is likely to be moved among the others.
-    neighbours: await neighboursIn(isOwn ? [usual, folder] : [folder]),
+    neighbours: await readNeighbours(isOwn ? [usual, folder] : [folder]),
     words: plain.match(/[a-z\d]+/g) ?? ['advisor'],
     notes: [
       ...(isOwn && own.why ? [own.why] : []),
@@ -92,7 +92,7 @@ async function ownRunner({
     return byHand('advisor cannot write for the runner of migrations/');
   }
   // Its SQL files need no marker, and then only the dependency tells.
-  const isUnmarked = layout === 'sql' && 'node-pg-migrate' in (await packageAround(folder)).dependencies;
+  const isUnmarked = layout === 'sql' && 'node-pg-migrate' in (await readNearestPackage(folder)).dependencies;
   return { format: layout === undefined || isUnmarked ? 'node-pg-migrate' : layout, folder };
 }
 

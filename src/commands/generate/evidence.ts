@@ -20,13 +20,13 @@ export type ReportEntry = CandidateReport;
 const EVALUATE_AGAIN = 'run advisor evaluate again';
 
 /** Plain `advisor evaluate` reads only `candidates`, and so would pass over what `suggest` wrote. */
-export function evaluateAgain(candidateFile: string | null | undefined): string {
+export function evaluateAgainHelp(candidateFile: string | null | undefined): string {
   const folder = candidateFile ? posix.dirname(candidateFile) : 'candidates';
   return folder === 'candidates' ? EVALUATE_AGAIN : `run advisor evaluate ${shellWord(folder)}`;
 }
 
 /** The report that is named, or else the newest under `reports/`. */
-export async function readEvidence(root: string, named: string | undefined): Promise<SourceReport> {
+export async function readSourceReport(root: string, named: string | undefined): Promise<SourceReport> {
   if (named !== undefined) {
     const isFolder = (await stat(named).catch(() => undefined))?.isDirectory();
     return readAt(root, resolve(named, isFolder ? 'report.json' : ''));
@@ -67,14 +67,14 @@ async function readAt(root: string, name: string): Promise<SourceReport> {
 }
 
 /** The folder that the report's candidates came from. */
-export function candidatesFolderOf({ candidates }: SourceReport, root: string): string | undefined {
+export function findCandidatesFolder({ candidates }: SourceReport, root: string): string | undefined {
   const file = candidates.find((each) => each.file !== null)?.file;
   const folder = file ? dirname(resolve(root, file)) : undefined;
   return folder !== undefined && existsSync(folder) ? folder : undefined;
 }
 
 /** Refuses a report that was measured on other files than today's. A new candidate file changes nothing in it. */
-export function checkFresh(evidence: SourceReport, project: Project): void {
+export function checkReportIsCurrent(evidence: SourceReport, project: Project): void {
   const then = evidence.provenance.inputs;
   const now = project.inputs;
   const candidates = project.candidates.map(({ source }) => source?.file);
@@ -91,12 +91,16 @@ export function checkFresh(evidence: SourceReport, project: Project): void {
     differences.length > 4
       ? [...differences.slice(0, 3), `${differences.length - 3} more files differ`]
       : differences;
-  const help = evaluateAgain(evidence.candidates.find(({ file }) => file !== null)?.file);
+  const help = evaluateAgainHelp(evidence.candidates.find(({ file }) => file !== null)?.file);
   throw errorIn(evidence, `this report is out of date: ${list(shown)}`, help);
 }
 
 /** The candidate that is asked for by its name or its file, or else the recommended one. */
-export function chooseEntry(evidence: SourceReport, asked: string | undefined, force: boolean): ReportEntry {
+export function chooseReportedCandidate(
+  evidence: SourceReport,
+  asked: string | undefined,
+  force: boolean,
+): ReportEntry {
   const { candidates, recommendation } = evidence;
   const refuse = (message: string, help: string) => errorIn(evidence, message, help);
 
@@ -114,7 +118,10 @@ export function chooseEntry(evidence: SourceReport, asked: string | undefined, f
     throw refuse(`this report has no candidate named ${name}`, help);
   }
   if (entry.verdict === 'invalid') {
-    throw refuse(`${entry.name} is invalid: ${entry.reason}`, `correct it, and ${evaluateAgain(entry.file)}`);
+    throw refuse(
+      `${entry.name} is invalid: ${entry.reason}`,
+      `correct it, and ${evaluateAgainHelp(entry.file)}`,
+    );
   }
   if (evidence.findings.some(({ rule, candidate }) => rule === 'scope-leak' && candidate === entry.name)) {
     throw refuse(

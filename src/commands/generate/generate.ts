@@ -15,13 +15,19 @@ import {
 import { resolveEffort, withSandbox, type RunOptions } from '../run.js';
 import { checkWritable } from '../write-files.js';
 import { applicationChanges } from './application.js';
-import { compose } from './compose.js';
+import { composeMigration } from './compose.js';
 import { checkNotWritten, findDestination } from './destination.js';
-import { candidatesFolderOf, checkFresh, chooseEntry, readEvidence, type ReportEntry } from './evidence.js';
-import { forcedNote, signature } from './header.js';
-import { makePlan } from './plan/make-plan.js';
-import { isEmpty } from './plan/plan.js';
-import { leadingWith } from './plan/scopes.js';
+import {
+  checkReportIsCurrent,
+  chooseReportedCandidate,
+  findCandidatesFolder,
+  readSourceReport,
+  type ReportEntry,
+} from './evidence.js';
+import { forcedNote, migrationSignature } from './header.js';
+import { planMigration } from './plan/make-plan.js';
+import { isEmptyPlan } from './plan/plan.js';
+import { withPlannedScopes } from './plan/scopes.js';
 import { checkSupported } from './plan/supported.js';
 import { rehearse } from './rehearse.js';
 import { measureIndexSizes } from './sizing.js';
@@ -57,35 +63,35 @@ export async function generate(options: GenerateOptions = {}): Promise<GenerateR
   const root = dirname(resolve(config));
   // Without a config, its absence is the better thing to report.
   if (!existsSync(config)) await loadProject(config);
-  const evidence = await readEvidence(root, options.report);
+  const evidence = await readSourceReport(root, options.report);
   const profile = profileOf(options.profile ?? evidence.provenance.profile);
   const effort = resolveEffort(options, {
     ...evidence.provenance,
     ...(options.profile && { builds: BUILDS[profile] }),
   });
-  const project = withProfile(await loadProject(config, candidatesFolderOf(evidence, root)), profile);
+  const project = withProfile(await loadProject(config, findCandidatesFolder(evidence, root)), profile);
   const uncovered = await checkCoverage(project);
-  checkFresh(evidence, project);
+  checkReportIsCurrent(evidence, project);
 
-  const entry = chooseEntry(evidence, options.candidate, options.force ?? false);
+  const entry = chooseReportedCandidate(evidence, options.candidate, options.force ?? false);
   const candidate = project.candidates.find(({ name }) => name === entry.name) ?? baseline;
   checkSupported(candidate);
   const destination = await findDestination(project, entry.name, options);
   const { format, folder } = destination;
-  if (!options.dryRun) await checkNotWritten(destination, signature(entry, evidence));
+  if (!options.dryRun) await checkNotWritten(destination, migrationSignature(entry, evidence));
   const application = applicationChanges(candidate, entry, project);
 
   const { notes, rehearsed } = await withSandbox(options, async (sandbox) => {
     progress('applying the schema');
     const laid = await sandbox.empty.withCopy((database) => prepareProject(database, project, effort.seed));
-    const { plan, notes: remarks } = await makePlan(candidate, laid, format);
+    const { plan, notes: remarks } = await planMigration(candidate, laid, format);
     await checkSameRows(candidate, laid);
-    if (isEmpty(plan)) return { notes: remarks };
+    if (isEmptyPlan(plan)) return { notes: remarks };
     if (!options.dryRun) {
       checkWritable(folder, [], { what: 'the migration', help: 'name another folder with --out' });
     }
 
-    const prepared = { ...laid, project: leadingWith(plan, laid.project) };
+    const prepared = { ...laid, project: withPlannedScopes(plan, laid.project) };
     const runner = await Runner.open([prepared], {
       ...effort,
       progress: (step) => progress(`rehearsing on ${step}`),
@@ -93,7 +99,7 @@ export async function generate(options: GenerateOptions = {}): Promise<GenerateR
     });
     await runner.announce();
     const sizings = await measureIndexSizes(runner, candidate, plan);
-    const { migration, notes } = compose(
+    const { migration, notes } = composeMigration(
       { evidence, entry, candidate, plan, sizings, application, notes: remarks },
       destination,
     );

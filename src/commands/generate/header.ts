@@ -16,17 +16,17 @@ import {
 import type { Candidate } from '../../project/index.js';
 import { oneLine } from '../../report/index.js';
 import type { ReportEntry, SourceReport } from './evidence.js';
-import { bodyOf, type IndexSet, type MigrationPlan } from './plan/plan.js';
-import type { Sizing } from './sizing.js';
+import { indexBody, type IndexSet, type MigrationPlan } from './plan/plan.js';
+import type { IndexSizes } from './sizing.js';
 
 const WRITTEN_BY = 'written by advisor generate from report';
 
-export interface Facts {
+export interface MigrationFacts {
   readonly evidence: SourceReport;
   readonly entry: ReportEntry;
   readonly candidate: Candidate;
   readonly plan: MigrationPlan;
-  readonly sizings: readonly Sizing[];
+  readonly sizings: readonly IndexSizes[];
   readonly application: readonly ApplicationChange[];
   readonly notes: readonly string[];
 }
@@ -36,7 +36,14 @@ const PROJECTED_ROWS = 1_000_000;
 const GROWTH = 1.25;
 
 /** What a reviewer needs before reading any SQL, as paragraphs. */
-export function headerOf({ evidence, entry, plan, sizings, application, notes }: Facts): string[] {
+export function migrationHeader({
+  evidence,
+  entry,
+  plan,
+  sizings,
+  application,
+  notes,
+}: MigrationFacts): string[] {
   const corpora = uniqueBy(evidence.corpora, ({ name }) => name).map(
     ({ name, rows }) => `${name} (${count(rows, 'row')})`,
   );
@@ -58,14 +65,14 @@ export function headerOf({ evidence, entry, plan, sizings, application, notes }:
     notes,
   ];
   return [
-    ...[signature(entry, evidence), ...forcedNote(entry)].map(oneLine),
+    ...[migrationSignature(entry, evidence), ...forcedNote(entry)].map(oneLine),
     table.join('\n'),
     ...prose.flat().map(oneLine),
   ];
 }
 
 /** The first words of a migration, by which it is known again. */
-export function signature({ name }: ReportEntry, { id }: SourceReport): string {
+export function migrationSignature({ name }: ReportEntry, { id }: SourceReport): string {
   return `The candidate ${name}, ${WRITTEN_BY} ${id}.`;
 }
 
@@ -126,7 +133,7 @@ function locksOf({ tables, builds, drops }: MigrationPlan): string {
     : usual;
 }
 
-function costOf({ tables, buildMs }: Sizing, { builds }: MigrationPlan): string[] {
+function costOf({ tables, buildMs }: IndexSizes, { builds }: MigrationPlan): string[] {
   const bytes = sum(tables.map(({ builtBytes }) => builtBytes));
   const { table, rows } = minBy(tables, ({ builtBytes }) => -builtBytes);
   if (bytes === 0) return [];
@@ -134,7 +141,7 @@ function costOf({ tables, buildMs }: Sizing, { builds }: MigrationPlan): string[
 
   const measured = `Build: ${formatDuration(buildMs)} and ${formatBytes(bytes)}, measured on ${count(rows, 'row')} of ${table.sqlName}.`;
   if (rows >= PROJECTED_ROWS) return [measured];
-  const listMethod = builds.map((set) => /^USING (\w+)/.exec(bodyOf(set))?.[1]).find(isListMethod);
+  const listMethod = builds.map((set) => /^USING (\w+)/.exec(indexBody(set))?.[1]).find(isListMethod);
   if (listMethod) {
     return [
       `${measured} At that size an ${indexMethod(listMethod).label} index is mostly its lists, so nothing follows for a larger table.`,

@@ -6,7 +6,7 @@ import { AdvisorError } from '../../core/index.js';
 import { CODE, MigrationFolder } from '../../project/index.js';
 import type { Neighbours } from './formats/format.js';
 
-export async function neighboursIn(folders: readonly string[]): Promise<Neighbours> {
+export async function readNeighbours(folders: readonly string[]): Promise<Neighbours> {
   const names: string[] = [];
   let code: Neighbours['code'];
   for (const folder of new Set(folders)) {
@@ -15,7 +15,7 @@ export async function neighboursIn(folders: readonly string[]): Promise<Neighbou
     if (name) code = { name, text: await readFile(join(folder, name), 'utf8') };
     names.push(...own);
   }
-  return { names, code, isModule: (await packageAround(folders[0] ?? '.')).isModule };
+  return { names, code, isModule: (await readNearestPackage(folders[0] ?? '.')).isModule };
 }
 
 /** None where the folder is yet to be made. */
@@ -31,9 +31,11 @@ export async function listMigrationNames(folder: string): Promise<readonly strin
 }
 
 /** What the nearest package.json says, if it can be read. */
-export async function packageAround(folder: string): Promise<{ isModule: boolean; dependencies: object }> {
+export async function readNearestPackage(
+  folder: string,
+): Promise<{ isModule: boolean; dependencies: object }> {
   const path = join(folder, 'package.json');
-  if (!existsSync(path) && dirname(folder) !== folder) return packageAround(dirname(folder));
+  if (!existsSync(path) && dirname(folder) !== folder) return readNearestPackage(dirname(folder));
   try {
     const text = (await readFile(path, 'utf8')).replace(/^\uFEFF/, '');
     const { type, dependencies, devDependencies } = JSON.parse(text) as {

@@ -17,17 +17,17 @@ import { setsItself, type Candidate } from '../../project/index.js';
 import type { GeneratedMigration, MigrationFormat } from './formats/format.js';
 import { describeDefinitions, readDefinitions } from './plan/definitions.js';
 import { canBeStored } from './plan/settings.js';
-import { applyGeneratedMigration, BOOKKEEPING, type Direction } from './runner.js';
+import { applyGeneratedMigration, REHEARSAL_SCHEMA, type MigrationDirection } from './runner.js';
 import { stageFiles } from './write.js';
 
-export interface Stage {
+export interface Rehearsal {
   readonly candidate: Candidate;
   readonly format: MigrationFormat;
   readonly migration: GeneratedMigration;
   readonly prepared: PreparedProject;
 }
 
-type Staged = Stage & { readonly folder: string };
+type Staged = Rehearsal & { readonly folder: string };
 
 const REPORT_IT = 'this is a fault in advisor: please report it, with the candidate file';
 
@@ -39,7 +39,7 @@ const REPORT_IT = 'this is a fault in advisor: please report it, with the candid
  */
 export async function rehearse(
   runner: Runner,
-  stage: Stage,
+  stage: Rehearsal,
 ): Promise<{ result: CandidateReport; findings: readonly Finding[] }> {
   const { candidate, migration, prepared } = stage;
   const { path: folder, remove } = await stageFiles(migration.files);
@@ -67,7 +67,7 @@ async function rehearseBuild(build: Build, stage: Staged): Promise<Trial> {
       roles.declared.recordValue(role, name, isServerWide ? 'serverWide' : 'inDatabase', value);
     }
   }
-  const run = async (direction: Direction) => {
+  const run = async (direction: MigrationDirection) => {
     progress(direction);
     await applyGeneratedMigration(database, direction, stage, roles).catch((error: unknown) => {
       if (!(error instanceof PostgresError)) throw error;
@@ -92,7 +92,7 @@ async function rehearseBuild(build: Build, stage: Staged): Promise<Trial> {
 
 /** The application's own changes, with whatever settings the migration has really stored. */
 function asDeployed(
-  { candidate, prepared: { project, queries } }: Stage,
+  { candidate, prepared: { project, queries } }: Rehearsal,
   stored: readonly StoredSetting[],
 ): Candidate {
   const { source = { file: candidate.name, text: '' } } = candidate;
@@ -113,7 +113,7 @@ function asDeployed(
 /** A copy of a database does not always bring its stored settings along, so the schema's lie beneath. Weakest first. */
 async function storedIn(
   database: Database,
-  { prepared, candidate }: Stage,
+  { prepared, candidate }: Rehearsal,
   roles: SchemaRoles,
 ): Promise<StoredSetting[]> {
   const all = [...prepared.schema.storedSettings, ...(await readStoredSettings(database, roles.declared))];
@@ -126,10 +126,10 @@ async function storedIn(
   return sortWeakestFirst([...latest.values()]);
 }
 
-async function stateOf(database: Database, stage: Stage, roles: SchemaRoles): Promise<string[]> {
+async function stateOf(database: Database, stage: Rehearsal, roles: SchemaRoles): Promise<string[]> {
   const { indexes, objects } = await readDefinitions(database);
   return [
-    ...describeDefinitions({ objects, indexes: indexes.filter(({ schema }) => schema !== BOOKKEEPING) }),
+    ...describeDefinitions({ objects, indexes: indexes.filter(({ schema }) => schema !== REHEARSAL_SCHEMA) }),
     ...(await storedIn(database, stage, roles)).map(
       ({ role, name, value }) => `${name} = ${value} for ${role ?? 'the database'}`,
     ),

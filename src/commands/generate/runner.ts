@@ -10,15 +10,15 @@ import { readMigrations, type MigrationSection } from '../../project/index.js';
 import { parseScript, textOf } from '../../sql/index.js';
 import type { GeneratedMigration, MigrationFormat } from './formats/format.js';
 
-export type Direction = 'up' | 'down';
+export type MigrationDirection = 'up' | 'down';
 
 /** The schema in which the runner records the rehearsal. */
-export const BOOKKEEPING = 'advisor_rehearsal';
+export const REHEARSAL_SCHEMA = 'advisor_rehearsal';
 
 /** `folder` holds the migration's files and nothing else. */
 export async function applyGeneratedMigration(
   database: Database,
-  direction: Direction,
+  direction: MigrationDirection,
   { format, migration, folder }: { format: MigrationFormat; migration: GeneratedMigration; folder: string },
   roles: SchemaRoles,
 ): Promise<void> {
@@ -38,7 +38,7 @@ async function upSections({ layout }: MigrationFormat, folder: string): Promise<
 /** The real runner, set as its command line sets it, and with a table of its own for what has run. */
 async function runNodePgMigrate(
   database: Database,
-  direction: Direction,
+  direction: MigrationDirection,
   dir: string,
   roles: SchemaRoles,
 ): Promise<void> {
@@ -61,7 +61,7 @@ async function runNodePgMigrate(
     direction,
     schema: 'public',
     singleTransaction: true,
-    migrationsSchema: BOOKKEEPING,
+    migrationsSchema: REHEARSAL_SCHEMA,
     createMigrationsSchema: true,
     migrationsTable: 'pgmigrations',
     log: () => undefined,

@@ -3,16 +3,16 @@ import type { Runner } from '../../measure/index.js';
 import { countRows, readCatalog } from '../../postgres/index.js';
 import type { Candidate } from '../../project/index.js';
 import type { Catalog, Index } from '../../sql/index.js';
-import type { MigrationPlan, TableMigration } from './plan/plan.js';
+import type { MigrationPlan, PlannedTable } from './plan/plan.js';
 
 /** What a candidate's DDL took on one corpus. */
-export interface Sizing {
+export interface IndexSizes {
   readonly buildMs: number;
-  readonly tables: readonly TableSizing[];
+  readonly tables: readonly TableIndexSizes[];
 }
 
-export interface TableSizing {
-  readonly table: TableMigration;
+export interface TableIndexSizes {
+  readonly table: PlannedTable;
   readonly rows: number;
   readonly builtBytes: number;
   readonly droppedBytes: number;
@@ -23,9 +23,9 @@ export function measureIndexSizes(
   runner: Runner,
   candidate: Candidate,
   plan: MigrationPlan,
-): Promise<Sizing[]> {
+): Promise<IndexSizes[]> {
   const { corpora } = runner;
-  const corpusFor = ({ sqlName }: TableMigration) => {
+  const corpusFor = ({ sqlName }: PlannedTable) => {
     const own = corpora.filter(({ queries }) => queries.some(({ table }) => table.sqlName === sqlName));
     return minBy(own.length > 0 ? own : corpora, ({ size }) => -size);
   };
@@ -47,7 +47,7 @@ export function measureIndexSizes(
   });
 }
 
-function bytesOn({ sqlName }: TableMigration, { drops }: MigrationPlan, before: Catalog, after: Catalog) {
+function bytesOn({ sqlName }: PlannedTable, { drops }: MigrationPlan, before: Catalog, after: Catalog) {
   const oid = before.tables.find((table) => table.sqlName === sqlName)?.oid;
   const bytesOf = (indexes: readonly Index[]) =>
     sum(indexes.filter(({ table }) => table === oid).map(({ bytes }) => bytes));

@@ -37,7 +37,13 @@ export function doBlock(body: string, variables: readonly string[] = []): string
   return `DO ${dollarQuoted(`\n${declarations}BEGIN\n${indented(body)}\nEND `, '')}`;
 }
 
-export function qualified({ schema, name }: { readonly schema: string; readonly name: string }): string {
+export function qualifiedIndexName({
+  schema,
+  name,
+}: {
+  readonly schema: string;
+  readonly name: string;
+}): string {
   return `${printName(schema)}.${printName(name)}`;
 }
 

@@ -1,19 +1,35 @@
-// What the live database has of a table, and what the sampling role may see of it.
-import { at, list } from '../../core/index.js';
+// Connects to the live database that a corpus is sampled from, and checks what the sampling role may read there.
+import { AdvisorError, at, list, messageOf } from '../../core/index.js';
+import {
+  LiveSession,
+  parseServerAddress,
+  PostgresError,
+  type LiveSessionOptions,
+  type ServerAddress,
+} from '../../postgres/index.js';
+import type { DatabaseCorpus } from '../../project/index.js';
 import { printName, type Column } from '../../sql/index.js';
-import type { SampleSource } from './connection.js';
+import type { CorpusContext } from '../generate.js';
 import type { TableSampling } from './plan.js';
 
+/** The live database of a corpus. */
+export interface SampleSource {
+  readonly session: LiveSession;
+  /** Makes the error that says why this database cannot be sampled. */
+  readonly refuse: (message: string, help: string) => AdvisorError;
+}
+
+/** What the sampling role can see of one live table. */
 export interface TableAccess {
-  /** The type of each column that the role may select. */
+  /** The live type of each column that the role may select. */
   readonly types: ReadonlyMap<string, string>;
-  /** The columns that it may not. */
+  /** The columns that the role may not select. */
   readonly denied: readonly string[];
-  /** Quoted where it needs to be. */
+  /** The role's name, quoted if it needs to be. */
   readonly role: string;
-  /** Whether row-level security binds the role. */
+  /** Whether row-level security applies to the role on this table. */
   readonly isFiltered: boolean;
-  /** By the statistics, which no policy affects. Null where there are none. */
+  /** The table's row count according to its statistics, which no policy affects. Null if it has no statistics. */
   readonly estimate: number | null;
 }
 
@@ -23,7 +39,21 @@ interface Relation extends Omit<TableAccess, 'types' | 'denied'> {
   readonly columns: readonly { name: string; type: string; maySelect: boolean }[];
 }
 
-/** It is found by name, since a cast to regclass fails without USAGE on the schema. */
+/** Sampling gives up after this long rather than queue behind a migration's lock. */
+const LOCK_WAIT_MS = 10_000;
+/** The connection outlives `statement_timeout` by this much, so that the server itself cancels a single slow statement. */
+const GRACE_MS = 1000;
+
+/**
+ * These settings make values print in a form that the sandbox reads back unchanged, and rows come in a repeatable
+ * order, whatever the role's own settings are.
+ */
+const SAMPLING_SETTINGS = `
+  SET LOCAL client_encoding = 'UTF8'; SET LOCAL DateStyle = 'ISO, MDY'; SET LOCAL IntervalStyle = postgres;
+  SET LOCAL TimeZone = 'UTC'; SET LOCAL extra_float_digits = 3; SET LOCAL bytea_output = hex;
+  SET LOCAL synchronize_seqscans = off; SET LOCAL row_security = on`;
+
+/** Looks the table up by its name, since a cast to regclass fails if the role has no USAGE on the schema. */
 const RELATION = `
   SELECT quote_ident(current_user) AS role, c.relkind IN ('r', 'p', 'm') AS "isSampleable",
     has_schema_privilege(n.oid, 'USAGE') AS "mayUseSchema", row_security_active(c.oid) AS "isFiltered",
@@ -35,29 +65,99 @@ const RELATION = `
      WHERE attrelid = c.oid AND attnum > 0 AND NOT attisdropped) AS columns
   FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace WHERE n.nspname = $1 AND c.relname = $2`;
 
-/** Refuses unless every table and column that is needed can be read. One error names all the grants. */
+/** Parses the URL in the corpus's environment variable. */
+export function corpusDatabaseAddress(
+  { name, urlEnv }: DatabaseCorpus,
+  { project }: Pick<CorpusContext, 'project'>,
+): ServerAddress {
+  const refuse = (message: string, help: string) =>
+    project.configError(['corpora', name, 'urlEnv'], message, help);
+  const url = process.env[urlEnv]?.trim();
+  if (!url) throw refuse(`${urlEnv} is not set`, 'set it to the URL of the database that is to be sampled');
+  try {
+    return parseServerAddress(url);
+  } catch (error) {
+    throw error instanceof AdvisorError ? refuse(`${urlEnv}: ${error.message}`, error.help) : error;
+  }
+}
+
+/** Connects for as long as `work` runs. The connection is closed early at the corpus's timeout, or if the run is aborted. */
+export async function withSampleSource<T>(
+  corpus: DatabaseCorpus,
+  context: Pick<CorpusContext, 'project' | 'signal'>,
+  work: (source: SampleSource) => Promise<T>,
+): Promise<T> {
+  const { name, urlEnv, timeoutSeconds } = corpus;
+  const { project, signal } = context;
+  const refuse: SampleSource['refuse'] = (message, help) =>
+    project.configError(['corpora', name], `the database at ${urlEnv} cannot be sampled: ${message}`, help);
+  const timeoutMs = 1000 * timeoutSeconds;
+  const options: LiveSessionOptions = {
+    address: corpusDatabaseAddress(corpus, context),
+    signal,
+    timeouts: {
+      statementMs: timeoutMs,
+      lockMs: Math.min(LOCK_WAIT_MS, timeoutMs / 2),
+      sessionMs: timeoutMs + GRACE_MS,
+    },
+    setup: SAMPLING_SETTINGS,
+    explainFailure(error, timeout) {
+      if (error instanceof AdvisorError) return refuse(error.message, error.help);
+      if (timeout === 'lock') {
+        return refuse(
+          'another session holds a lock on a table',
+          'try again once that migration has finished',
+        );
+      }
+      if (timeout === 'duration') {
+        return refuse(
+          `it took more than ${timeoutSeconds} s`,
+          'raise timeoutSeconds, or sample a smaller copy',
+        );
+      }
+      const help = 'check that the server stays up, and that this role can select from the tables';
+      return refuse(messageOf(error), help);
+    },
+  };
+  return LiveSession.run(options, (session) => work({ session, refuse }));
+}
+
+/**
+ * Reads the role's access to each table.
+ *
+ * @throws AdvisorError if a needed table or column cannot be read. The one error lists every missing grant.
+ */
 export async function readTableAccess(
   live: SampleSource,
   plans: readonly TableSampling[],
 ): Promise<TableAccess[]> {
-  const [accesses, closed, grants]: [TableAccess[], string[], Set<string>] = [[], [], new Set()];
+  const accesses: TableAccess[] = [];
+  const unreadable: string[] = [];
+  const grants = new Set<string>();
   for (const plan of plans) {
     const { schema, sqlName } = plan.table;
     const needed = [plan.vector ?? [], plan.needed].flat();
-    const { columns, mayUseSchema, role, isFiltered, estimate } = await relationOf(live, plan, needed);
+    const { columns, mayUseSchema, role, isFiltered, estimate } = await readRelation(live, plan, needed);
     const denied = columns.flatMap(({ name, maySelect }) => (maySelect ? [] : name));
     const maySelect = denied.length < columns.length && !needed.some(({ name }) => denied.includes(name));
     if (!mayUseSchema) grants.add(`GRANT USAGE ON SCHEMA ${printName(schema)} TO ${role};`);
     if (!maySelect) grants.add(`GRANT SELECT ON ${sqlName} TO ${role};`);
-    if (!mayUseSchema || !maySelect) closed.push(sqlName);
+    if (!mayUseSchema || !maySelect) unreadable.push(sqlName);
     const types = new Map(columns.flatMap(({ name, type, maySelect }) => (maySelect ? [[name, type]] : [])));
     accesses.push({ types, denied, role, isFiltered, estimate });
   }
-  if (closed.length === 0) return accesses;
-  throw live.refuse(`${at(accesses, 0).role} may not read ${list(closed)}`, `run ${[...grants].join(' ')}`);
+  if (unreadable.length === 0) return accesses;
+  throw live.refuse(
+    `${at(accesses, 0).role} may not read ${list(unreadable)}`,
+    `run ${[...grants].join(' ')}`,
+  );
 }
 
-/** Counts no further than `limit`. */
+/**
+ * Counts the rows that the role can see, and stops at `limit`.
+ *
+ * @throws AdvisorError if the searched table is empty, or if row-level security hides every row of a table.
+ */
 export async function countVisibleRows(
   live: SampleSource,
   plan: TableSampling,
@@ -65,15 +165,15 @@ export async function countVisibleRows(
   limit?: number,
 ): Promise<number> {
   const { sqlName } = plan.table;
-  const source = limit === undefined ? sqlName : `(SELECT FROM ${sqlName} LIMIT ${limit}) AS first`;
-  // A policy that reads one of the application's settings may raise an error without it.
-  const help = access.isFiltered
-    ? `if a policy is the cause, run ALTER ROLE ${access.role} BYPASSRLS`
-    : undefined;
-  const { rows } = at(
-    await live.query<{ rows: number }>(`SELECT count(*)::float8 AS rows FROM ${source}`, [], help),
-    0,
-  );
+  const from = limit === undefined ? sqlName : `(SELECT FROM ${sqlName} LIMIT ${limit}) AS first`;
+  const counted = await live.session
+    .query<{ rows: number }>(`SELECT count(*)::float8 AS rows FROM ${from}`)
+    .catch((error: unknown) => {
+      if (!(error instanceof PostgresError) || !access.isFiltered) throw error;
+      // A policy that reads one of the application's settings may raise an error when that setting is missing.
+      throw live.refuse(error.message, `if a policy is the cause, run ALTER ROLE ${access.role} BYPASSRLS`);
+    });
+  const { rows } = at(counted, 0);
   if (rows > 0) return rows;
   if (access.isFiltered && (plan.vector ?? access.estimate) !== null) {
     throw live.refuse(
@@ -85,16 +185,17 @@ export async function countVisibleRows(
   return rows;
 }
 
+/** Tells the user how to let the sampling role see every row of a table. */
 export function bypassRlsHelp(sqlName: string, { role }: TableAccess): string {
   return `run ALTER ROLE ${role} BYPASSRLS, or CREATE POLICY advisor ON ${sqlName} FOR SELECT TO ${role} USING (true)`;
 }
 
-async function relationOf(
+async function readRelation(
   live: SampleSource,
   { table }: TableSampling,
   needed: readonly Column[],
 ): Promise<Relation> {
-  const [relation] = await live.query<Relation>(RELATION, [table.schema, table.name]);
+  const [relation] = await live.session.query<Relation>(RELATION, [table.schema, table.name]);
   if (!relation) {
     throw live.refuse(
       `it has no table ${table.sqlName}`,

@@ -1,102 +1,182 @@
+// Imports a corpus from a live database, and writes the caveats that say how the sample differs from that database.
 import { createHash } from 'node:crypto';
 import { isDeepStrictEqual } from 'node:util';
 import pLimit, { type LimitFunction } from 'p-limit';
-import { at } from '../../core/index.js';
+import { at, count, integer, list } from '../../core/index.js';
 import type { DatabaseCorpus } from '../../project/index.js';
 import { createSeedContext, type CorpusContext } from '../generate.js';
 import type { Extent, Importer } from '../import.js';
 import { Random } from '../random.js';
 import { findVectorSource, findVectorWidth } from '../seed/vector-source.js';
-import { checkNothingHidden, sampleCaveats } from './caveats.js';
-import { corpusDatabaseAddress, withSampleSource } from './connection.js';
-import { readSampleExtent } from './extent.js';
+import { bypassRlsHelp, corpusDatabaseAddress, withSampleSource } from './access.js';
 import { planSampling, type TableSampling } from './plan.js';
-import { takeSample, type LiveSample } from './sample.js';
+import { readSampleExtent, takeSample, type LiveSample, type SampledTable } from './sample.js';
 import { seedFromSample } from './seed.js';
 import { compareWithLiveServer } from './server.js';
 
-/** What one run has read of one corpus. */
-interface Memory {
-  /** The first that was asked for, so that every sample of a table picks the same rows. */
+/** What one run has already read of one corpus, so that the live database is not read twice. */
+interface SampleCache {
+  /** The seed of the first request. Later ones use it too, so that every sample of a table picks the same rows. */
   readonly seed: number;
   readonly samples: LiveSample[];
   readonly extents: Map<string, Extent>;
-  /** The live database gets one connection at a time. */
-  readonly inTurn: LimitFunction;
+  /** Runs reads one after another, so that the live database has only one connection from us at a time. */
+  readonly queue: LimitFunction;
 }
 
-const memories = new WeakMap<object, Memory>();
+const caches = new WeakMap<object, SampleCache>();
 
-/** It connects only when its rows, or their extent, are first asked for. */
+/** The importer does not connect until its rows, or their count and width, are first asked for. */
 export function databaseImporter(corpus: DatabaseCorpus, context: CorpusContext): Importer {
+  // A missing or malformed URL is reported now, before any work is done.
   corpusDatabaseAddress(corpus, context);
   const seedContext = createSeedContext(corpus, corpus.rows, context);
   const plans = planSampling(corpus, context, seedContext);
   const source = findVectorSource(seedContext);
   const request = { plans, rows: corpus.rows, width: findVectorWidth(source, seedContext) };
-  const memory = memories.get(corpus.identity) ?? {
+  const cache = caches.get(corpus.identity) ?? {
     seed: context.seed,
     samples: [],
     extents: new Map<string, Extent>(),
-    inTurn: pLimit(1),
+    queue: pLimit(1),
   };
-  memories.set(corpus.identity, memory);
+  caches.set(corpus.identity, cache);
 
-  // A failure is kept too, or each build would try again.
-  let own: Promise<LiveSample> | undefined;
-  const sampled = () =>
-    (own ??= memory.inTurn(async () => {
-      const known = memory.samples.find((sample) => serves(sample, plans));
+  // A rejected promise is kept too, so that each build does not try a failing database again.
+  let pending: Promise<LiveSample> | undefined;
+  const getSample = () =>
+    (pending ??= cache.queue(async () => {
+      const known = cache.samples.find((sample) => coversPlans(sample, plans));
       if (known) return known;
-      const random = new Random(memory.seed, `${corpus.name}/sample`);
+      const random = new Random(cache.seed, `${corpus.name}/sample`);
       const sample = await withSampleSource(corpus, context, (live) => takeSample(live, request, random));
       checkNothingHidden(corpus, sample, context);
-      memory.samples.push(sample);
+      cache.samples.push(sample);
       return sample;
     }));
 
   return {
     extent: () =>
-      memory.inTurn(async () => {
+      cache.queue(async () => {
         const id = `${context.query.table.sqlName}.${source.name}`;
         const extent =
-          memory.extents.get(id) ??
+          cache.extents.get(id) ??
           (await withSampleSource(corpus, context, (live) => readSampleExtent(live, request, source)));
-        memory.extents.set(id, extent);
+        cache.extents.set(id, extent);
         return extent;
       }),
     async fingerprint() {
-      const sample = await sampled();
-      // The caveats rest on more than the rows.
-      const beside = [sample.server, sampleCaveats(corpus, sample, plans, context)];
-      const hash = createHash('sha256').update(JSON.stringify(beside));
+      const sample = await getSample();
+      // A saved build includes its caveats, and those depend on the server as well as on the rows.
+      const metadata = [sample.server, sampleCaveats(corpus, sample, plans, context)];
+      const hash = createHash('sha256').update(JSON.stringify(metadata));
       for (const { rows } of sample.tables) rows.addTo(hash);
       return hash.digest('hex');
     },
     async seed(database, share) {
-      const sample = await sampled();
+      const sample = await getSample();
+      const label = `The database at ${corpus.urlEnv}`;
       const caveats = [
         ...sampleCaveats(corpus, sample, plans, context),
-        ...(await compareWithLiveServer(
-          database,
-          sample.server,
-          `The database at ${corpus.urlEnv}`,
-          context,
-        )),
+        ...(await compareWithLiveServer(database, sample.server, label, context)),
       ];
       return { ...(await seedFromSample(database, sample, plans, share, seedContext)), caveats };
     },
   };
 }
 
-/** Whether a sample has every row and column that some plans ask for. */
-function serves(sample: LiveSample, plans: readonly TableSampling[]): boolean {
+/** Whether a sample has every row and column that `plans` ask for, so that it can be reused. */
+function coversPlans(sample: LiveSample, plans: readonly TableSampling[]): boolean {
   const { table, vector } = at(plans, 0);
   if (at(sample.tables, 0).sqlName !== table.sqlName || sample.vector !== vector?.name) return false;
-  return plans.every(({ table, copied, needed, routes }) => {
+  return plans.every(({ table, copied, needed, joinPaths }) => {
     const sampled = sample.tables.find(({ sqlName }) => sqlName === table.sqlName);
-    if (!sampled || (sampled.routes && !isDeepStrictEqual(sampled.routes, routes))) return false;
+    if (!sampled || (sampled.joinPaths && !isDeepStrictEqual(sampled.joinPaths, joinPaths))) return false;
     const readable = copied.filter(({ name }) => sampled.access.types.has(name));
     return [...needed, ...readable].every(({ name }) => sampled.rows.copied.includes(name));
   });
+}
+
+/** Statistics lag behind the table, so only a count this far below their estimate shows that rows are hidden. */
+const STATISTICS_TOLERANCE = 0.1;
+/** Table sizes that differ by less than this factor are taken to get the same plans. */
+const SAME_SIZE_FACTOR = 2;
+
+/** Describes the rows and columns of the live database that the sample lacks. */
+function sampleCaveats(
+  corpus: DatabaseCorpus,
+  sample: LiveSample,
+  plans: readonly TableSampling[],
+  context: CorpusContext,
+): string[] {
+  return [
+    ...sizeCaveats(corpus, sample, context),
+    ...plans.flatMap((plan) => {
+      const index = sample.tables.findIndex(({ sqlName }) => sqlName === plan.table.sqlName);
+      const sampled = at(sample.tables, index);
+      return [...hiddenRowCaveats(corpus, sampled), ...missingColumnCaveats(corpus, plan, sampled)];
+    }),
+  ];
+}
+
+function sizeCaveats(
+  { name }: DatabaseCorpus,
+  { tables, liveRows }: LiveSample,
+  { project, query }: CorpusContext,
+): string[] {
+  const { rows, access } = at(tables, 0);
+  if (rows.length === liveRows) return [];
+  const size = `${name} is a sample of ${integer(rows.length)} of the ${count(liveRows, 'live row')} of ${query.table.name}. Each scope keeps about its share and is smaller, so the planner may choose otherwise there.`;
+  const total = access.isFiltered ? Math.max(liveRows, access.estimate ?? 0) : liveRows;
+  const { productionRows } = project;
+  const line = `productionRows: ${Math.round(total)}`;
+  if (productionRows === undefined) {
+    return [`${size} For advisor suggest to rank for that size, set ${line}.`];
+  }
+  const isOff = total > SAME_SIZE_FACTOR * productionRows;
+  return [isOff ? `${size} The config expects ${integer(productionRows)}: set ${line}.` : size];
+}
+
+/**
+ * @throws AdvisorError if a policy hides rows of the searched table. Other scopes' rows are what starves a search,
+ * so the sample needs them.
+ */
+function checkNothingHidden(
+  corpus: DatabaseCorpus,
+  { tables, liveRows }: LiveSample,
+  { project }: CorpusContext,
+): void {
+  const { sqlName, access } = at(tables, 0);
+  const { isFiltered, estimate, role } = access;
+  if (!isFiltered || estimate === null || liveRows >= (1 - STATISTICS_TOLERANCE) * estimate) return;
+  throw project.configError(
+    ['corpora', corpus.name],
+    `row-level security hides rows of ${sqlName} from ${role}, who sees ${integer(liveRows)} of about ${integer(estimate)}, so a sample would lack the rows that starve a search`,
+    bypassRlsHelp(sqlName, access),
+  );
+}
+
+function hiddenRowCaveats({ name }: DatabaseCorpus, { sqlName, access }: SampledTable): string[] {
+  if (!access.isFiltered) return [];
+  return [
+    `Row-level security on ${sqlName} binds ${access.role}, and may hide rows. Hidden rows are not in ${name}. To sample them too, ${bypassRlsHelp(sqlName, access)}.`,
+  ];
+}
+
+function missingColumnCaveats(
+  { name }: DatabaseCorpus,
+  { table }: TableSampling,
+  { access }: SampledTable,
+): string[] {
+  const missing = table.columns.filter((column) => !column.generated && !access.types.has(column.name));
+  const reasons = [
+    [`${access.role} may not read`, missing.filter((column) => access.denied.includes(column.name))],
+    ['The live database lacks', missing.filter((column) => !access.denied.includes(column.name))],
+  ] as const;
+  return reasons
+    .filter(([, columns]) => columns.length > 0)
+    .map(([lead, columns]) => {
+      const names = list(columns.map((column) => `${table.name}.${column.name}`));
+      return `${lead} ${names}, so ${name} has made-up values there, of another width.`;
+    });
 }

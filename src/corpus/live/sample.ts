@@ -1,38 +1,42 @@
-import { at, count, integer } from '../../core/index.js';
+// Reads a random sample of the searched table from a live database, and the rows of other tables that it joins to.
+import type { Hash } from 'node:crypto';
+import { at, count, integer, range, unique, type AdvisorError } from '../../core/index.js';
+import type { TextRow } from '../../postgres/index.js';
 import { MAX_SAMPLED_ROWS } from '../../project/index.js';
-import { identifier } from '../../sql/index.js';
+import { identifier, type Column } from '../../sql/index.js';
+import type { Extent } from '../import.js';
+import { packPoint, unpackPoint } from '../packed.js';
+import { entriesOf, type Point } from '../points.js';
 import type { Random } from '../random.js';
-import { countVisibleRows, readTableAccess, type TableAccess } from './access.js';
-import type { SampleSource } from './connection.js';
-import type { TableSampling } from './plan.js';
-import { joinPathCondition, type JoinPath } from './routes.js';
-import { SampledRows } from './rows.js';
+import { vectorSpaceFor } from '../space.js';
+import { Spool } from '../spool.js';
+import { countVisibleRows, readTableAccess, type SampleSource, type TableAccess } from './access.js';
+import { valueSizeSql } from './filler.js';
+import { joinPathCondition, type JoinPath, type TableSampling } from './plan.js';
 import { readLiveServer, type LiveServer } from './server.js';
-import { vectorReader } from './vectors.js';
-import { valueSizeSql } from './widths.js';
 
 export interface SampledTable {
   readonly sqlName: string;
   readonly access: TableAccess;
   readonly rows: SampledRows;
-  /** Set where only the rows that these lead to were read. */
-  readonly routes?: readonly JoinPath[];
+  /** Set if the table was not read whole, but only the rows that these joins reach from the sampled rows. */
+  readonly joinPaths?: readonly JoinPath[];
 }
 
 export interface LiveSample {
   readonly server: LiveServer;
   /** The column that the vectors came from. */
   readonly vector: string | undefined;
-  /** The rows of the searched table that the role can see. */
+  /** How many rows of the searched table the role can see. */
   readonly liveRows: number;
-  /** The searched table first. */
+  /** The searched table comes first. */
   readonly tables: readonly SampledTable[];
 }
 
-export interface SampleRequest {
+interface SampleRequest {
   readonly plans: readonly TableSampling[];
   readonly rows: number;
-  /** The dimensions that the schema asks for. */
+  /** The number of dimensions that the schema requires, if it declares one. */
   readonly width: number | undefined;
 }
 
@@ -43,63 +47,72 @@ export async function takeSample(
 ): Promise<LiveSample> {
   const { plans, rows: wanted, width } = request;
   const accesses = await readTableAccess(live, plans);
-  const server = await readLiveServer(live);
-  const [searched, access] = [at(plans, 0), at(accesses, 0)];
+  const server = await readLiveServer(live.session);
+  const searched = at(plans, 0);
+  const access = at(accesses, 0);
   const liveRows = await countVisibleRows(live, searched, access);
 
-  // BERNOULLI gives each row the same chance, and so keeps each scope's share. SYSTEM would take whole blocks.
-  // It aims a little high and the rest is thinned here, since a LIMIT would cut off the newest rows.
+  // BERNOULLI gives each row the same chance, and so keeps each scope's share. SYSTEM would take whole blocks. The
+  // percentage is a little too high and the surplus is dropped at random, since a LIMIT would cut off the newest
+  // rows.
   const percent = Math.min(100, (100 * (wanted + 5 * Math.sqrt(wanted) + 20)) / liveRows);
   const clause = `TABLESAMPLE BERNOULLI (${percent}) REPEATABLE (${random.below(2 ** 31)})`;
   const rows = await readRows(live, { plan: searched, access, server, width }, clause);
-  rows.thin(wanted, random);
+  rows.keepAtMost(wanted, random);
 
   const tables: SampledTable[] = [{ sqlName: searched.table.sqlName, access, rows }];
   for (const [index, plan] of plans.entries()) {
     if (plan === searched) continue;
-    const reading = { plan, access: at(accesses, index), server, width };
-    tables.push(await readJoined(live, reading, rows, wanted));
+    const read = { plan, access: at(accesses, index), server, width };
+    tables.push(await readJoinedTable(live, read, rows, wanted));
   }
   return { server, vector: searched.vector?.name, liveRows, tables };
 }
 
-interface Reading {
+interface TableRead {
   readonly plan: TableSampling;
   readonly access: TableAccess;
   readonly server: LiveServer;
   readonly width: number | undefined;
 }
 
-/** A filter must find in the sandbox every row that it would find live, so these are never thinned. */
-async function readJoined(
+/**
+ * Reads a small table whole, and of a large one the rows that the sample joins to. No row is dropped at random
+ * here, because a filter must find in the sandbox every row that it would find in the live database.
+ */
+async function readJoinedTable(
   live: SampleSource,
-  reading: Reading,
+  read: TableRead,
   searched: SampledRows,
   wanted: number,
 ): Promise<SampledTable> {
-  const { plan, access } = reading;
+  const { plan, access } = read;
   const { sqlName } = plan.table;
   const isSmall = (await countVisibleRows(live, plan, access, wanted + 1)) <= wanted;
-  const routes =
-    isSmall || !plan.routes?.every((route) => startsIn(route, searched)) ? undefined : plan.routes;
-  const { sql, values } = joinPathCondition(routes ?? [], (column) => searched.valuesOf(column));
-  const rows = await readRows(live, reading, `WHERE ${sql || 'true'} LIMIT ${MAX_SAMPLED_ROWS + 1}`, values);
-  if (rows.length <= MAX_SAMPLED_ROWS) return { sqlName, access, rows, routes };
+  const joinPaths =
+    isSmall || !plan.joinPaths?.every((path) => startsFromCopiedColumns(path, searched))
+      ? undefined
+      : plan.joinPaths;
+  const { sql, values } = joinPathCondition(joinPaths ?? [], (column) => searched.valuesOf(column));
+  const rows = await readRows(live, read, `WHERE ${sql || 'true'} LIMIT ${MAX_SAMPLED_ROWS + 1}`, values);
+  if (rows.length <= MAX_SAMPLED_ROWS) return { sqlName, access, rows, joinPaths };
   throw live.refuse(
     `${count(searched.length, 'sampled row')} may depend on more than ${integer(MAX_SAMPLED_ROWS)} of ${sqlName}`,
-    routes
+    joinPaths
       ? 'lower rows'
       : 'use a file or sql corpus, since the statement does not join that table by a plain equality',
   );
 }
 
-function startsIn({ from, via }: JoinPath, searched: SampledRows): boolean {
-  return via ? startsIn(via.route, searched) : from.every((name) => searched.copied.includes(name));
+function startsFromCopiedColumns({ from, via }: JoinPath, searched: SampledRows): boolean {
+  return via
+    ? startsFromCopiedColumns(via.path, searched)
+    : from.every((name) => searched.copied.includes(name));
 }
 
 async function readRows(
   live: SampleSource,
-  { plan, access, server, width }: Reading,
+  { plan, access, server, width }: TableRead,
   clause: string,
   values?: readonly unknown[],
 ) {
@@ -108,22 +121,138 @@ async function readRows(
     (each) => access.types.has(each.name) && !each.generated && each !== vector,
   );
   const copied = readable.filter((column) => plan.copied.includes(column));
-  const measured = readable.filter((column) => !plan.copied.includes(column));
+  const sized = readable.filter((column) => !plan.copied.includes(column));
   const reader = vector && vectorReader(live, server, vector, access.types.get(vector.name), width);
   const outputs = [
     reader?.sql ?? 'NULL',
     ...copied.map(({ name }) => identifier(name)),
-    ...measured.map((column) =>
-      valueSizeSql(column, access.types.get(column.name) ?? '', server.majorVersion),
-    ),
+    ...sized.map((column) => valueSizeSql(column, access.types.get(column.name) ?? '', server.majorVersion)),
   ];
   const rows = new SampledRows(
     copied.map(({ name }) => name),
-    measured.map(({ name }) => name),
+    sized.map(({ name }) => name),
   );
   const select = `SELECT ${outputs.join(', ')} FROM ${table.sqlName} ${clause}`;
-  for await (const [text = null, ...cells] of live.stream(select, values)) {
+  for await (const [text = null, ...cells] of live.session.stream(select, values)) {
     rows.add(reader?.read(text) ?? null, cells);
   }
   return rows;
+}
+
+/**
+ * Estimates the rows and dimensions that a sample will have, without taking it. The row count comes from the
+ * statistics, unless there are none or a policy may hide rows.
+ */
+export async function readSampleExtent(
+  live: SampleSource,
+  { plans, rows: most, width }: SampleRequest,
+  source: Column,
+): Promise<Extent> {
+  const plan = at(plans, 0);
+  const access = at(await readTableAccess(live, plans), 0);
+  const estimate = access.isFiltered ? null : access.estimate;
+  const rows = Math.min(most, Math.round(estimate ?? (await countVisibleRows(live, plan, access, most))));
+  if (width !== undefined && source.type !== 'sparsevec') return { rows, dimensions: width };
+
+  const server = await readLiveServer(live.session);
+  const reader = vectorReader(live, server, source, access.types.get(source.name), width);
+  const [first] = await live.session.query<{ vector: string }>(
+    `SELECT (${reader.sql})::text AS vector FROM ${plan.table.sqlName} WHERE ${identifier(source.name)} IS NOT NULL LIMIT 1`,
+  );
+  const vector = reader.read(first?.vector ?? null);
+  return { rows, dimensions: vector ? entriesOf(vector).length : 0 };
+}
+
+/** The SQL that selects a vector column, and the parser for what that SQL returns. */
+interface VectorReader {
+  readonly sql: string;
+  read(text: string | null): Point | null;
+}
+
+/** Every vector must have `width` dimensions or, if that is undefined, as many as the first vector. */
+function vectorReader(
+  live: SampleSource,
+  { vectorSchema }: LiveServer,
+  column: Column,
+  liveType: string | undefined,
+  width: number | undefined,
+): VectorReader {
+  const space = vectorSpaceFor(column.type);
+  const name = identifier(column.name);
+  // pgvector's own types cannot hold NaN, so they are read in binary. An array can, so it is read as text and each
+  // number is checked.
+  const isBinary =
+    vectorSchema !== null && liveType === column.type && ['vector', 'halfvec'].includes(liveType);
+  const malformed = (message: string): AdvisorError =>
+    live.refuse(`in ${column.name}, ${message}`, 'correct that row in the live database');
+  return {
+    sql: isBinary ? space.outputSql(name, vectorSchema) : name,
+    read(text) {
+      if (text === null) return null;
+      const vector = isBinary ? space.fromOutput(text) : space.parse(text, malformed);
+      width ??= vector.length;
+      if (vector.length === width) return vector;
+      throw live.refuse(
+        `a vector in ${column.name} has ${count(vector.length, 'dimension')}, and ${width} were expected`,
+        'sample a database whose vectors all have the width that the schema gives them',
+      );
+    },
+  };
+}
+
+/** The memory of one spool. It is small because any number of tables may be sampled, and each has two spools. */
+const MEMORY_BYTES = 4 * 2 ** 20;
+
+/** One table's sampled rows, in the table's physical order. All but the first few megabytes are kept on disk. */
+export class SampledRows {
+  private readonly vectors = new Spool(MEMORY_BYTES);
+  private readonly cells = new Spool(MEMORY_BYTES);
+  private kept: number[] = [];
+
+  /**
+   * A row's cells are its values in the `copied` columns, followed by the sizes of its values in the `sized`
+   * columns.
+   */
+  constructor(
+    readonly copied: readonly string[],
+    readonly sized: readonly string[],
+  ) {}
+
+  get length(): number {
+    return this.kept.length;
+  }
+
+  add(vector: Point | null, cells: TextRow): void {
+    this.vectors.add(packPoint(vector));
+    this.kept.push(this.cells.add(new TextEncoder().encode(JSON.stringify(cells))));
+  }
+
+  /** Drops rows at random until at most `rows` are left. */
+  keepAtMost(rows: number, random: Random): void {
+    const chosen = new Set(random.shuffled(range(this.length)).slice(0, rows));
+    this.kept = this.kept.filter((_, index) => chosen.has(index));
+  }
+
+  *[Symbol.iterator](): Generator<{ vector: Point | null; cells: TextRow }> {
+    for (const position of this.kept) {
+      yield { vector: unpackPoint(this.vectors.get(position)), cells: this.cellsAt(position) };
+    }
+  }
+
+  /** The distinct values of a copied column. */
+  valuesOf(column: string): string[] {
+    const index = this.copied.indexOf(column);
+    return unique(this.kept.flatMap((position) => this.cellsAt(position)[index] ?? []));
+  }
+
+  addTo(hash: Hash): void {
+    hash.update(JSON.stringify([this.copied, this.sized]));
+    for (const position of this.kept) {
+      hash.update(this.vectors.get(position)).update(this.cells.get(position));
+    }
+  }
+
+  private cellsAt(position: number): TextRow {
+    return JSON.parse(new TextDecoder().decode(this.cells.get(position))) as TextRow;
+  }
 }

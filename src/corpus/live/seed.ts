@@ -1,5 +1,6 @@
+// Loads a sample of a live database into the sandbox. Columns that were not copied get filler of the same size.
 import { at, unique } from '../../core/index.js';
-import type { Database, TextRow } from '../../postgres/index.js';
+import { countRows, PostgresError, type Database, type TextRow } from '../../postgres/index.js';
 import type { Column, Table } from '../../sql/index.js';
 import { isInShare } from '../import.js';
 import { loadRows, type SeedData, type SeedRow } from '../load.js';
@@ -8,16 +9,20 @@ import { planWithheldColumn } from '../seed/lookalikes.js';
 import { readSeedModel, type SeedContext } from '../seed/model.js';
 import { SeedSolver } from '../seed/puzzle.js';
 import { checkMayLoad } from '../seed/safeguards.js';
+import { USE_AN_SQL_CORPUS } from '../seed/settled.js';
 import { Staging } from '../seed/staging.js';
-import { clearTables } from './clear.js';
+import type { Refuse } from '../seed/vector-source.js';
+import { makeFiller } from './filler.js';
 import type { TableSampling } from './plan.js';
-import type { SampledRows } from './rows.js';
-import type { LiveSample } from './sample.js';
-import { makeFiller } from './widths.js';
+import type { LiveSample, SampledRows } from './sample.js';
 
-const EXAMPLE_WIDTH = '64 64';
+/** A size in the format of `valueSizeSql`, for testing whether a column accepts filler. */
+const EXAMPLE_SIZE = '64 64';
 
-/** Loads the joined tables, and returns the searched one's rows. Only those are cut down to the `share`. */
+/**
+ * Loads the joined tables, and returns the searched table's rows for the caller to load. Only the searched table is
+ * reduced to `share` of its rows.
+ */
 export async function seedFromSample(
   database: Database,
   sample: LiveSample,
@@ -34,7 +39,7 @@ export async function seedFromSample(
       0,
     ).rows;
   const seedOf = (table: Table, part: number) =>
-    tableSeed(database, table, rowsOf(table), part, { ...context, copying: { table, among } });
+    prepareTableRows(database, table, rowsOf(table), part, { ...context, copying: { table, among } });
 
   const filled: Table[] = [];
   for (const table of among.slice(1).filter((each) => rowsOf(each).length > 0)) {
@@ -46,8 +51,11 @@ export async function seedFromSample(
   return { ...seed, model: { ...seed.model, tables: unique([...seed.model.tables, ...filled]) }, finish };
 }
 
-/** The columns that were not copied, and the parents that were not sampled, are made to meet the constraints. */
-async function tableSeed(
+/**
+ * Prepares one table's rows. Values are generated for the columns that were not copied, and rows for the parent
+ * tables that were not sampled, so that the constraints hold.
+ */
+async function prepareTableRows(
   database: Database,
   table: Table,
   sampled: SampledRows,
@@ -67,35 +75,35 @@ async function tableSeed(
     rows: sampled.length,
     file: copied.map(({ column }) => column),
   });
-  const puzzle = new SeedSolver(model);
+  const solver = new SeedSolver(model);
   const [first] = sampled;
   const firstValues = valuesIn(first?.cells ?? []);
-  const complete = await createRowCompleter(puzzle, firstValues);
-  const usual = await complete(firstValues);
+  const complete = await createRowCompleter(solver, firstValues);
+  const typicalRow = await complete(firstValues);
 
-  const measured: { column: Column; cell: number }[] = [];
-  const lookalikes = [];
-  for (const each of columnsFor(sampled.measured, sampled.copied.length)) {
-    const lookalike = await planWithheldColumn(
+  const sized: { column: Column; cell: number }[] = [];
+  const withheld = [];
+  for (const each of columnsFor(sampled.sized, sampled.copied.length)) {
+    const planned = await planWithheldColumn(
       model,
-      usual,
+      typicalRow,
       each.column,
-      makeFiller(each.column, EXAMPLE_WIDTH, ''),
+      makeFiller(each.column, EXAMPLE_SIZE, ''),
     );
-    if (!lookalike) continue;
-    measured.push(each);
-    lookalikes.push(lookalike);
+    if (!planned) continue;
+    sized.push(each);
+    withheld.push(planned);
   }
 
-  const staging = new Staging(puzzle, lookalikes);
+  const staging = new Staging(solver, withheld);
   async function* rows(): AsyncGenerator<SeedRow> {
     let number = 0;
     for (const { vector, cells } of sampled) {
       if (!isInShare(number++, share)) continue;
       const values = valuesIn(cells);
-      const fillers = measured.map(({ column, cell }) => {
-        const width = cells[cell] ?? null;
-        return width && (makeFiller(column, width, `${column.name}/${number}`) ?? '');
+      const fillers = sized.map(({ column, cell }) => {
+        const size = cells[cell] ?? null;
+        return size && (makeFiller(column, size, `${column.name}/${number}`) ?? '');
       });
       yield {
         number,
@@ -109,11 +117,59 @@ async function tableSeed(
     staging,
     rows: rows(),
     caveats: [],
-    // Postgres's detail would print the row.
+    // The detail of Postgres's error is cut off, since it would print the live row.
     rejected: (_, cause) =>
       context.refuse(
         `${table.name} refused a sampled row: ${cause.replace(/ \((Failing row|Key|Partition key) .*/s, '')}`,
         "check that the schema is the live database's, or name the columns of that constraint under copy",
       ),
+  };
+}
+
+const FOREIGN_KEYS = `
+  SELECT format('ALTER TABLE %s DROP CONSTRAINT %I', name, conname) AS drop,
+    format('ALTER TABLE %s ADD CONSTRAINT %I %s', name, conname, pg_get_constraintdef(k.oid)) AS add
+  FROM pg_constraint k JOIN pg_class c ON c.oid = conrelid, format('%s.%I', relnamespace::regnamespace, relname) AS name
+  WHERE contype = 'f' AND conparentid = 0 AND confrelid = ANY ($1) ORDER BY k.oid`;
+
+const MATERIALIZED_VIEWS = `SELECT relname AS name FROM pg_class WHERE relkind = 'm' AND oid = ANY ($1)`;
+
+const FOREIGN_KEY_VIOLATION = '23503';
+const WRONG_OBJECT_TYPE = '42809';
+
+/**
+ * Prepares tables to take sampled rows in any order. It drops the foreign keys that refer to them, and deletes the
+ * rows that migrations inserted, since the live database has those too. Returns a function that restores the
+ * foreign keys.
+ */
+async function clearTables(
+  database: Database,
+  tables: readonly Table[],
+  refuse: Refuse,
+): Promise<() => Promise<void>> {
+  const oids = tables.flatMap(({ partitions }) => partitions);
+  const [view] = await database.query<{ name: string }>(MATERIALIZED_VIEWS, [oids]);
+  if (view) throw refuse(`${view.name} is a materialized view, which takes no rows`, USE_AN_SQL_CORPUS);
+
+  const keys = await database.query<{ drop: string; add: string }>(FOREIGN_KEYS, [oids]);
+  for (const { drop } of keys) await database.query(drop);
+  for (const { sqlName } of tables) {
+    if ((await countRows(database, sqlName)) > 0) await database.query(`TRUNCATE ${sqlName}`);
+  }
+
+  const fails = (sql: string, code: string) =>
+    database.query(sql).then(
+      () => false,
+      (error: unknown) => {
+        if (error instanceof PostgresError && error.code === code) return true;
+        throw error;
+      },
+    );
+  return async () => {
+    for (const { add } of keys) {
+      // A row may refer to one that was not sampled, so a key that fails is added as NOT VALID. Before Postgres 18
+      // a partitioned table cannot have such a key, and is left without it.
+      if (await fails(add, FOREIGN_KEY_VIOLATION)) await fails(`${add} NOT VALID`, WRONG_OBJECT_TYPE);
+    }
   };
 }

@@ -1,60 +1,86 @@
-// How the live server is set up, and where the sandbox differs.
+// A live server's versions and settings decide its plans. The sandbox adopts its planner settings where the config
+// sets none, and any difference that remains becomes a caveat.
 import { at, list } from '../../core/index.js';
 import {
   IS_PLANNER_SETTING,
   loadPgvector,
   PostgresError,
+  readServerSettings,
+  readServerVersions,
   setConfigSql,
   setupSql,
   STORED_SETTINGS,
   storedSettingsInForce,
   type Database,
+  type Schema,
+  type ServerSetting,
+  type ServerVersions,
+  type Session,
   type StoredSetting,
 } from '../../postgres/index.js';
+import type { Project } from '../../project/index.js';
 import type { CorpusContext } from '../generate.js';
-import type { SampleSource } from './connection.js';
+import { withSampleSource, type SampleSource } from './access.js';
 
-interface Versions {
-  readonly majorVersion: number;
-  readonly pgvector: string | null;
-  /** Quoted. Null if the role may not use it. */
-  readonly vectorSchema: string | null;
-}
-
-export interface LiveServer extends Versions {
-  /** As the sampling role has them, and then as they are stored for each role, weakest first. */
+export interface LiveServer extends ServerVersions {
+  /** The planner settings as the sampling role sees them, followed by those stored for each role. Later ones win. */
   readonly settings: readonly StoredSetting[];
 }
-
-const VERSIONS = `
-  SELECT current_setting('server_version_num')::int / 10000 AS "majorVersion", extversion AS pgvector,
-    CASE WHEN has_schema_privilege(extnamespace, 'USAGE') THEN extnamespace::regnamespace::text END AS "vectorSchema"
-  FROM (SELECT) AS one LEFT JOIN pg_extension ON extname = 'vector'`;
 
 const SETTINGS = `
   WITH planner AS (SELECT name FROM pg_settings WHERE ${IS_PLANNER_SETTING})
   SELECT NULL::name AS role, false AS "isLoginRole", true AS "isServerWide", name, current_setting(name) AS value FROM planner
   UNION ALL SELECT * FROM (${STORED_SETTINGS}) AS stored WHERE role IS NOT NULL AND name IN (TABLE planner)`;
 
-/** It also loads pgvector, whose settings are not listed until then. */
-export async function readServerVersions(live: SampleSource): Promise<Versions> {
-  const versions = at(await live.query<Versions>(VERSIONS), 0);
-  if (versions.vectorSchema !== null) await live.query(`SELECT '[1]'::${versions.vectorSchema}.vector`);
-  return versions;
+/**
+ * Adds to a project the planner settings of the live server that its rows or its schema come from. A value under
+ * `postgres.settings` wins over the server's. `sampled` is the project whose corpora are used.
+ */
+export async function withProductionSettings<P extends Project>(
+  database: Database,
+  project: P,
+  schema: Schema,
+  sampled: Project = project,
+): Promise<P> {
+  const corpus = sampled.corpora.find((each) => each.kind === 'database');
+  const readSettings = async ({ session }: SampleSource) => {
+    await readServerVersions(session);
+    return readServerSettings(session);
+  };
+  const live = corpus
+    ? await withSampleSource(corpus, { project: sampled, signal: database.host.closed }, readSettings)
+    : schema.serverSettings;
+  if (live.length === 0) return project;
+
+  const own = await database.query<ServerSetting>(
+    'SELECT name, current_setting(name) AS value FROM pg_settings',
+  );
+  const configured = Object.keys(project.plannerSettings).map((name) => name.toLowerCase());
+  const adopted: Record<string, string> = {};
+  for (const { name, value } of live) {
+    const differs = own.some((each) => each.name === name && each.value !== value);
+    if (differs && !configured.includes(name) && (await trySetting(database, name, value)) !== undefined) {
+      adopted[name] = value;
+    }
+  }
+  return { ...project, plannerSettings: { ...adopted, ...project.plannerSettings } };
 }
 
-export async function readLiveServer(live: SampleSource): Promise<LiveServer> {
-  return { ...(await readServerVersions(live)), settings: await live.query<StoredSetting>(SETTINGS) };
+export async function readLiveServer(session: Session): Promise<LiveServer> {
+  return { ...(await readServerVersions(session)), settings: await session.query<StoredSetting>(SETTINGS) };
 }
 
-/** `lead` is what caveats call the live database. */
+/**
+ * Returns a caveat for each way in which the sandbox differs from the live server. `label` is what the caveats call
+ * that server.
+ */
 export async function compareWithLiveServer(
   database: Database,
   live: LiveServer,
-  lead: string,
+  label: string,
   context: CorpusContext,
 ): Promise<string[]> {
-  const own = at(await database.query<Versions>(VERSIONS), 0);
+  const own = await readServerVersions(database);
   const versions = [
     ['Postgres', live.majorVersion, own.majorVersion],
     ['pgvector', live.pgvector ?? 'none', own.pgvector ?? 'none'],
@@ -63,17 +89,18 @@ export async function compareWithLiveServer(
     .filter(([, there, here]) => there !== here)
     .map(
       ([name, there, here]) =>
-        `${lead} has ${name} ${there} and the sandbox ${here}, so plans and results may differ. Use --pg-bin or --server with the same version.`,
+        `${label} has ${name} ${there} and the sandbox ${here}, so plans and results may differ. Use --pg-bin or --server with the same version.`,
     );
   if (live.pgvector !== null && live.vectorSchema === null) {
     caveats.push(
-      `${lead} did not show pgvector's settings, since the role has no USAGE on the extension's schema.`,
+      `${label} did not show pgvector's settings, since the role has no USAGE on the extension's schema.`,
     );
   }
 
   const { query, schema } = context;
-  const changed = await changedSettings(database, live, context);
-  // What a migration stores is stronger than postgres.settings.
+  const changed = await findDifferingSettings(database, live, context);
+  // A setting that a migration stores wins over postgres.settings, so it has to be overridden under the query
+  // instead.
   const isStored = (name: string) =>
     storedSettingsInForce(query.login, schema.storedSettings).some((each) => each.name === name);
   for (const stored of [false, true]) {
@@ -83,13 +110,13 @@ export async function compareWithLiveServer(
     const values = list(some.map(({ name, there, here }) => `${name} = ${there} (here ${here})`));
     const place = stored ? `queries.${query.name}` : 'postgres';
     caveats.push(
-      `${lead} has ${values}. To measure as it runs, add this under ${place} in the config: ${line}`,
+      `${label} has ${values}. To measure as it runs, add this under ${place} in the config: ${line}`,
     );
   }
   return caveats;
 }
 
-async function changedSettings(
+async function findDifferingSettings(
   database: Database,
   live: LiveServer,
   { query, project, schema }: CorpusContext,
@@ -114,19 +141,23 @@ async function changedSettings(
     if (value === undefined || value === here || byApplication.some((each) => each.toLowerCase() === name)) {
       continue;
     }
-    const there = await spelt(database, name, value);
+    // A stored value is kept as it was typed, so 65536 has to become 64MB before it is compared.
+    const there = (await trySetting(database, name, value)) ?? value;
     if (there !== here) changed.push({ name, there, here });
   }
   return changed;
 }
 
-/** A stored value is kept as it was typed, and 65536 is 64MB. */
-async function spelt(database: Database, name: string, value: string): Promise<string> {
+/**
+ * Tries a value in the sandbox, and returns it as Postgres prints it. Returns undefined if the sandbox refuses the
+ * value, as another version of Postgres or pgvector may.
+ */
+async function trySetting(database: Database, name: string, value: string): Promise<string | undefined> {
   try {
     return at(await database.query<{ value: string }>(`SELECT ${setConfigSql(name, value)} AS value`), 0)
       .value;
   } catch (error) {
-    if (error instanceof PostgresError) return value;
+    if (error instanceof PostgresError) return undefined;
     throw error;
   }
 }

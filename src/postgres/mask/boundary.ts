@@ -1,8 +1,12 @@
-// The one place where live values leave a command. Inside it, all code works with the real values.
+// Masks everything that leaves a command: its result, its errors and its progress. Inside the command, all code
+// works with the real values. A stand-in is a keyed hash of a value, such as `masked-3f9a0c41d2`.
 import { AsyncLocalStorage } from 'node:async_hooks';
-import { AdvisorError } from '../../core/index.js';
+import { randomBytes } from 'node:crypto';
+import { existsSync, mkdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { dirname, join } from 'node:path';
+import envPaths from 'env-paths';
+import { AdvisorError, attempt } from '../../core/index.js';
 import { PostgresError } from '../protocol.js';
-import { readKeyFile, readKeyVariable } from './key.js';
 import { LiveValues } from './live-values.js';
 import { Mask } from './mask.js';
 
@@ -13,7 +17,7 @@ interface Masking {
   readonly showsNames: boolean;
 }
 
-/** The options of a command that bear on masking. */
+/** The options of a command that masking reads or replaces. */
 interface MaskOptions {
   readonly names?: boolean;
   readonly onProgress?: (message: string) => void;
@@ -22,7 +26,10 @@ interface MaskOptions {
 
 const current = new AsyncLocalStorage<Masking>();
 
-/** Wraps a command, so that its result, its errors and its progress have stand-ins unless `names` is given. */
+/**
+ * Wraps a command so that live values are replaced by stand-ins in its result, errors and progress, unless `names`
+ * is set.
+ */
 export function masked<Command extends (options: never) => Promise<unknown>>(command: Command): Command {
   const run = async (options: MaskOptions = {}) => {
     const { names: showsNames = false, onProgress, onNotice } = options;
@@ -48,17 +55,20 @@ export function masked<Command extends (options: never) => Promise<unknown>>(com
   return run as unknown as Command;
 }
 
-/** Where the running command records what it reads. Undefined outside a command. */
+/** The running command's record of the live values that it has read. Undefined outside a command. */
 export function liveValues(): LiveValues | undefined {
   return current.getStore()?.known;
 }
 
-/** For a command that has to match or place stand-ins itself. */
+/** The running command's masking state, for code that has to make or recognise stand-ins itself. */
 export function currentMasking(): Masking | undefined {
   return current.getStore();
 }
 
-/** An error with nothing to hide stays the same object, as the reason of an abort must. */
+/**
+ * An error with nothing to hide is returned as the same object, because callers recognise an abort's reason by
+ * identity.
+ */
 function maskError(error: Error, mask: Mask): Error {
   const message = mask.text(error.message);
   if (error instanceof AdvisorError) {
@@ -69,4 +79,33 @@ function maskError(error: Error, mask: Mask): Error {
   }
   if (message === error.message && !(error instanceof PostgresError && mask.isUsed)) return error;
   return Object.assign(new Error(message), { stack: error.stack && mask.text(error.stack) });
+}
+
+const MIN_KEY_LENGTH = 32;
+
+/** Returns the key for stand-ins from `ADVISOR_MASK_KEY`, if that variable is set. */
+export function readKeyVariable(): string | undefined {
+  const key = process.env.ADVISOR_MASK_KEY?.trim() || undefined;
+  if (key === undefined || key.length >= MIN_KEY_LENGTH) return key;
+  const message = `ADVISOR_MASK_KEY has fewer than ${MIN_KEY_LENGTH} characters, so it could be guessed`;
+  throw new AdvisorError(message, { help: 'set it to the output of openssl rand -hex 32' });
+}
+
+/**
+ * Reads this user's key for stand-ins, and creates it on first use. The key is kept outside the project and the
+ * cache, since both are shared with others. If it cannot be stored, the run uses a random key of its own.
+ */
+export function readKeyFile(notice: (message: string) => void): string {
+  const file = join(envPaths('advisor', { suffix: '' }).config, 'mask-key');
+  const fresh = randomBytes(32).toString('hex');
+  if (!existsSync(file)) {
+    attempt(() => {
+      mkdirSync(dirname(file), { recursive: true, mode: 0o700 });
+      writeFileSync(file, `${fresh}\n`, { flag: 'wx', mode: 0o600 });
+    });
+  }
+  const stored = attempt(() => readFileSync(file, 'utf8').trim()) ?? '';
+  if (stored.length >= MIN_KEY_LENGTH) return stored;
+  notice(`No key could be kept in ${file}, so the next run's stand-ins will differ. Set ADVISOR_MASK_KEY.`);
+  return fresh;
 }

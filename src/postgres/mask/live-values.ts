@@ -1,4 +1,5 @@
-// What a run has read from a live database, and what the project's own files say, which is no secret.
+// Records the values that a run has read from a live database, so that they can be masked. It also records the text
+// of the project's own files, which is not secret and is left unmasked.
 import { withoutPasswords } from '../../core/index.js';
 import type { Project } from '../../project/index.js';
 import type { Catalog } from '../../sql/index.js';
@@ -6,53 +7,64 @@ import type { ErrorFields } from '../protocol.js';
 import type { BoundQuery, Scope } from '../query/query.js';
 import type { Schema } from '../schema/schema.js';
 import {
+  Dictionary,
   escapedSpellings,
   findComparedConstants,
   findStringConstants,
+  isWordBoundary,
   type ComparedConstant,
-} from './constants.js';
-import { Dictionary, isWordBoundary } from './dictionary.js';
+} from './text-search.js';
 
 /** A text that is made from live values, such as the name of a partition or the detail of an error. */
-export interface Phrase {
+interface Phrase {
   readonly text: string;
-  /** The parts of it to hide, each as a start and an end. */
+  /** The ranges of `text` to hide, each as a start and an end. */
   readonly secrets: readonly (readonly [number, number])[];
-  /** For a name, the value that it belongs to. */
+  /** If the text is the name of a partition or an index, the scope value that it was made for. */
   readonly value?: string;
 }
 
-/** What a run learns only by making a build. A run that takes the build over needs it too. */
+/** The values that a run finds only by making a build. They are saved with the build, for a run that resumes it. */
 export interface SavedValues {
   readonly live: readonly string[];
   readonly other: readonly string[];
   readonly phrases: readonly Phrase[];
 }
 
-/** Data exceptions and constraint violations quote the row at fault. A function's own error may say anything. */
-const [DATA_EXCEPTION, CONSTRAINT_VIOLATION, RAISED] = ['22', '23', 'P0'];
+/** Classes of SQLSTATE whose errors may quote a row. An error that a function raises may say anything. */
+const DATA_EXCEPTION = '22';
+const CONSTRAINT_VIOLATION = '23';
+const RAISED = 'P0';
 
 export class LiveValues {
-  /** Each live value, under every spelling. */
+  /** Maps each escaped spelling of a live value to that value. */
   readonly values = new Dictionary<string>();
   readonly phrases = new Dictionary<Phrase>();
-  /** The labels of the scopes, as in `tenant = acme`, and the settings that are given a scope's value. */
+  /**
+   * The words that a scope's value can follow in a message: `tenant` in `tenant = acme`, or a setting that holds
+   * the value.
+   */
   readonly labels = new Set<string>();
-  /** Whether each corpus is a sample of a live database. */
+  /** For each corpus by name, whether it is a sample of a live database. */
   readonly corpora = new Map<string, boolean>();
 
   private readonly live = new Set<string>();
   /** The scope values of the corpora that are not live. */
   private readonly other = new Set<string>();
+  /** The scope values that appear in the partition bounds or index predicates of a live schema. */
   private readonly inLiveSchema = new Set<string>();
   private readonly knownPhrases = new Map<string, Phrase>();
   /** The columns and JSON keys that tell scopes apart. */
   private readonly scopeNames = new Set<string>();
+  /** The text of the project's own files, in lower case. */
   private readonly ownTexts = new Set<string>();
+  /**
+   * The strings and the comparisons, written as `subject = constant`, in the project's files and fixed parameters.
+   */
   private readonly ownConstants = new Set<string>();
   private readsLiveDatabase = false;
 
-  /** Learns the project's own text, a statement's scopes, and the scopes that a live schema names. */
+  /** Records the project's own text, a statement's scopes, and the scope values that appear in a live schema. */
   noteStatement(query: BoundQuery, project: Project, { catalog, leftOut }: Schema): void {
     const { schema, queries, candidates, corpora, inputs } = project;
     for (const { name, kind } of corpora) this.corpora.set(name, kind === 'database');
@@ -90,7 +102,7 @@ export class LiveValues {
     for (const { name, definition } of leftOut) this.addName(name, this.findScopeValue(definition));
   }
 
-  /** Learns the scopes of a corpus's rows. */
+  /** Records the scope values of a corpus's rows. */
   noteScopes(corpus: string, rows: readonly { readonly scope: Scope }[]): void {
     if (!this.readsLiveDatabase) return;
     for (const scope of new Set(rows.map((row) => row.scope))) {
@@ -102,7 +114,7 @@ export class LiveValues {
     }
   }
 
-  /** Learns the values that a for-each found in columns that are no statement's scope. */
+  /** Records the values that a for-each directive found in columns which are not a scope of any statement. */
   noteForEach(columns: readonly string[], scopes: readonly (readonly string[])[]): void {
     if (!this.hasLiveCorpus) return;
     for (const [position, column] of columns.entries()) {
@@ -113,8 +125,8 @@ export class LiveValues {
   }
 
   /**
-   * Learns the names of the partitions and indexes that serve live scopes. Such a name may hold the value
-   * in any form: whole, cut short or hashed.
+   * Records the names of the partitions and indexes that belong to live scopes. Such a name may contain the scope's
+   * value in any form: whole, truncated or hashed.
    */
   noteCatalog({ tables, indexes }: Catalog): void {
     if (!this.readsLiveDatabase) return;
@@ -128,8 +140,8 @@ export class LiveValues {
       const value = this.findScopeValue(own ?? '');
       if (value === undefined || !this.addName(name, value)) continue;
       hidden.set(sqlName, { name, value });
-      const start = sqlName.length - (sqlName.endsWith('"') ? quoted(name).length + 1 : name.length);
-      this.addPhrase({ text: sqlName, secrets: [[start, start + quoted(name).length]], value });
+      const start = sqlName.length - (sqlName.endsWith('"') ? escapeQuotes(name).length + 1 : name.length);
+      this.addPhrase({ text: sqlName, secrets: [[start, start + escapeQuotes(name).length]], value });
     }
     for (const { name, table, partition, predicate, columns } of indexes) {
       const parent = hidden.get(partition ?? '');
@@ -145,7 +157,10 @@ export class LiveValues {
     }
   }
 
-  /** Learns the parts of a Postgres error that may quote a row. They may come from any column. */
+  /**
+   * Records the parts of a Postgres error that may quote a row. They may come from any column, not only from a
+   * scope's.
+   */
   noteError({ code = '', message, detail = '', hint = '' }: ErrorFields): void {
     if (!this.hasLiveCorpus) return;
     const kind = code.slice(0, 2);
@@ -166,7 +181,7 @@ export class LiveValues {
     if (secrets.length > 0) this.addPhrase({ text: message, secrets });
     if (kind !== DATA_EXCEPTION && kind !== CONSTRAINT_VIOLATION) return;
 
-    // "Key (a, b)=(" and "Failing row contains (" are kept.
+    // The start of the detail, as in "Key (a, b)=(" or "Failing row contains (", stays readable.
     const start = /^[^(]*\((?:[\w, ]*\) ?= ?\()?/.exec(detail)?.[0].length ?? 0;
     const end = start > 0 && /\)[a-z ]*\.$/.test(detail) ? detail.lastIndexOf(')') : detail.length;
     this.addPhrase({ text: detail, secrets: [[start, end]] });
@@ -195,7 +210,7 @@ export class LiveValues {
     return this.scopeNames.has(name);
   }
 
-  /** Whether the project's files or a fixed parameter have this string. */
+  /** Whether this string constant appears in the project's files or as a fixed parameter. */
   isOwnString(text: string): boolean {
     return this.ownConstants.has(text);
   }
@@ -204,6 +219,7 @@ export class LiveValues {
     return this.ownConstants.has(`${subject} = ${text}`);
   }
 
+  /** Whether this text appears in the project's files as whole words. */
   isOwnWord(word: string): boolean {
     const wanted = word.toLowerCase();
     for (const text of word === '' ? [] : this.ownTexts) {
@@ -221,7 +237,7 @@ export class LiveValues {
   private noteOwnText(text: string): void {
     if (this.ownTexts.has(text.toLowerCase())) return;
     this.ownTexts.add(text.toLowerCase());
-    // An apostrophe in a comment would pair with the next quote.
+    // Comments are removed first, because an apostrophe in one would be paired with the next quote.
     const spaced = text
       .replace(/--.*/g, '')
       .replace(/\s+/g, ' ')
@@ -246,25 +262,29 @@ export class LiveValues {
     for (const spelling of escapedSpellings(value)) this.values.add(spelling, value);
   }
 
-  /** Hides the start of a name, unless the project's files have that name. Returns whether it is hidden. */
+  /**
+   * Records that `secret`, the start of `name`, must be hidden, unless the project's files contain the name.
+   * Returns whether it is hidden.
+   */
   private addName(name: string, value: string | undefined, secret = name): boolean {
     if (value === undefined) return false;
     if (this.knownPhrases.has(name)) return true;
     if (name !== value && this.isOwnWord(name)) return false;
     this.addPhrase({ text: name, secrets: [[0, secret.length]], value });
-    this.addPhrase({ text: quoted(name), secrets: [[0, quoted(secret).length]], value });
+    this.addPhrase({ text: escapeQuotes(name), secrets: [[0, escapeQuotes(secret).length]], value });
     return true;
   }
 
   private addPhrase(phrase: Phrase): void {
     if (phrase.text === '') return;
     this.knownPhrases.set(phrase.text, phrase);
-    // Errors hide passwords first, and keep the length of the text.
+    // An error's passwords are blanked out before it is masked. That keeps its length, so the same ranges apply to
+    // both forms.
     for (const text of [phrase.text, withoutPasswords(phrase.text)]) this.phrases.add(text, phrase);
   }
 }
 
-/** A name as it stands between double quotes. */
-function quoted(name: string): string {
+/** Escapes a name for use between double quotes. */
+function escapeQuotes(name: string): string {
   return name.replaceAll('"', '""');
 }

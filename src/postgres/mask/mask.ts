@@ -1,24 +1,29 @@
-// Replaces live values with stand-ins. A tenant may be called 10 or "large", so a value is replaced only
-// where a value stands: after a scope's label, in an SQL constant, or in a name that was made from it.
+// Replaces live values with stand-ins. A tenant may be called 10 or "large", so such a value is replaced only where
+// a value can appear: after a scope's label, in an SQL constant, or in a name that was made from it.
 import { createHmac } from 'node:crypto';
-import { findComparedConstants, findStringConstants, type SqlConstant } from './constants.js';
-import type { DictionaryMatch } from './dictionary.js';
 import type { LiveValues } from './live-values.js';
+import {
+  findComparedConstants,
+  findStringConstants,
+  type DictionaryMatch,
+  type SqlConstant,
+} from './text-search.js';
 
-/** Where in a result a text stands. */
-interface Place {
-  /** The corpus that it is about, if it lies in an object that names one. */
+/** Where a string is within a command's result. */
+interface TextLocation {
+  /** The corpus that the string is about, if an enclosing object names one. */
   readonly corpus?: string;
-  /** The fields that lead to it, the innermost first. */
+  /** The names of the enclosing fields, innermost first. */
   readonly fields: readonly string[];
 }
 
+/** A range of a string that is to be replaced. */
 interface Secret {
   readonly start: number;
   readonly end: number;
-  /** What the stand-in is made from. */
+  /** The text that is hashed to make the stand-in. */
   readonly text: string;
-  /** The live value that it gives away, if that is known. */
+  /** The live value that the range would reveal, if that is known. */
   readonly value?: string;
 }
 
@@ -26,7 +31,10 @@ export const STAND_IN_PREFIX = 'masked-';
 export const HIDDEN_VECTOR = '[...]';
 const STAND_IN_DIGITS = 10;
 
-/** Fields that repeat the project's own files and paths, or that users paste into those files. */
+/**
+ * These fields are never masked. They repeat the project's own files and paths, or users paste them into those
+ * files.
+ */
 const VERBATIM_FIELDS = ['sql', 'statement', 'excerpt', 'file', 'files', 'config', 'command', 'provenance'];
 const PLAN_FIELDS = ['text', 'plan'];
 const NAME_FIELDS = ['index', 'indexes', 'vectorIndexes', 'partition', 'partitions'];
@@ -40,13 +48,13 @@ export class Mask {
   isUsed = false;
   private key: string | undefined;
 
-  /** The key is read when the first stand-in is made. */
+  /** `readKey` is called only when the first stand-in is made, so a run without live values needs no key. */
   constructor(
     private readonly known: LiveValues,
     private readonly readKey: () => string,
   ) {}
 
-  /** A copy of a command's result, or of any other plain data, with stand-ins in it. */
+  /** Returns a masked copy of a command's result, or of any other plain data. */
   data<T>(data: T): T {
     return this.known.isEmpty ? data : (this.walk(data, { fields: [] }) as T);
   }
@@ -55,36 +63,40 @@ export class Mask {
     return this.known.isEmpty ? text : this.replace(text, { corpus, fields: [] });
   }
 
-  /** The stand-in for a whole value. One that is not live stays as it is. */
+  /** Returns the stand-in for a scope's value, or the value itself if it is not from a live database. */
   value(value: string, corpus?: string): string {
     if (this.known.values.get(value) === undefined) return value;
     return this.standIn({ text: value, value }, this.isLive('', corpus)) ?? value;
   }
 
-  private walk(data: unknown, place: Place): unknown {
+  private walk(data: unknown, location: TextLocation): unknown {
     if (typeof data === 'string') {
-      const [field, outer] = place.fields;
+      const [field, outer] = location.fields;
       const isValue = outer === 'scope' || (field === 'value' && outer === 'scopes');
-      return isValue ? this.value(data, place.corpus) : this.replace(data, place);
+      return isValue ? this.value(data, location.corpus) : this.replace(data, location);
     }
-    if (Array.isArray(data)) return data.map((item) => this.walk(item, place));
+    if (Array.isArray(data)) return data.map((item) => this.walk(item, location));
     if (typeof data !== 'object' || data === null) return data;
-    const corpus = 'corpus' in data && typeof data.corpus === 'string' ? data.corpus : place.corpus;
+    const corpus = 'corpus' in data && typeof data.corpus === 'string' ? data.corpus : location.corpus;
     return Object.fromEntries(
       Object.entries(data).map(([field, value]: [string, unknown]) => {
         // The files of a migration need the real values.
         const isVerbatim = VERBATIM_FIELDS.includes(field) || (field === 'migration' && Array.isArray(value));
-        return [field, isVerbatim ? value : this.walk(value, { corpus, fields: [field, ...place.fields] })];
+        return [
+          field,
+          isVerbatim ? value : this.walk(value, { corpus, fields: [field, ...location.fields] }),
+        ];
       }),
     );
   }
 
-  private replace(text: string, { corpus, fields }: Place): string {
+  private replace(text: string, { corpus, fields }: TextLocation): string {
     const [field = ''] = fields;
     const isPlan = PLAN_FIELDS.includes(field);
     const secrets = [
       ...this.inPhrases(text, field),
-      // A fix is SQL, and `tenant_id = 17` in it may restate the project's own index.
+      // A fix is SQL for the user to copy, and `tenant_id = 17` in it may be the predicate of the project's own
+      // index.
       ...(fields.includes('fix') ? [] : this.afterLabels(text)),
       ...this.inComparisons(text, isPlan),
       ...this.inStrings(text),
@@ -92,7 +104,8 @@ export class Mask {
     ].sort((a, b) => a.start - b.start || b.end - a.end);
 
     const isLive = this.isLive(text, corpus);
-    let [result, position] = ['', 0];
+    let result = '';
+    let position = 0;
     for (const secret of secrets) {
       const standIn = secret.start < position ? undefined : this.standIn(secret, isLive);
       if (standIn === undefined) continue;
@@ -100,14 +113,15 @@ export class Mask {
       position = secret.end;
     }
     result += text.slice(position);
-    // A probe's vector is a sampled row's, moved a little.
+    // A probe's vector is a sampled row's vector with a little noise, so it is live data too.
     return isPlan && isLive ? result.replace(VECTOR_CONSTANT, `'${HIDDEN_VECTOR}'`) : result;
   }
 
+  /** Finds the values that follow a scope's label, as in `tenant = acme` or `app.tenant was set to acme`. */
   private afterLabels(text: string): Secret[] {
     const secrets = [];
     for (const { 0: link, index } of text.matchAll(/ = | was set to /g)) {
-      // A label that begins a sentence has a capital letter.
+      // Case is ignored, because a label that begins a sentence has a capital letter.
       const hasLabel = [...this.known.labels].some((label) => {
         const start = index - label.length;
         const isWhole = start >= 0 && !/[\p{L}\p{N}_]/u.test(text.charAt(start - 1));
@@ -119,13 +133,18 @@ export class Mask {
     return secrets;
   }
 
-  /** A plan also compares the probe's value with other columns, such as the key of a joined table. */
+  /**
+   * Finds the values that a scope's column is compared with, except in comparisons that the project's own files
+   * make. In a plan, every comparison of a scope's column counts, and so do those of other columns, such as a
+   * joined table's key.
+   */
   private inComparisons(text: string, isPlan: boolean): Secret[] {
     const { known } = this;
     return findComparedConstants(text).flatMap((comparison) => {
       const isScope = known.isScopeName(comparison.subject);
       const isOwn = known.isOwnComparison(comparison) || (!isScope && known.isOwnString(comparison.text));
-      if (!(isScope && isPlan) && (isOwn || !(isScope || isPlan))) return [];
+      const mayBeLive = isPlan ? isScope || !isOwn : isScope && !isOwn;
+      if (!mayBeLive) return [];
       return known.values
         .findAll(comparison.text)
         .filter(({ start, end }) => isScope || end - start === comparison.text.length)
@@ -133,7 +152,10 @@ export class Mask {
     });
   }
 
-  /** A value may be part of a string, as in a LIKE pattern or JSON. A number there may be any number. */
+  /**
+   * Finds values inside string constants, such as a LIKE pattern or JSON. Numeric values are skipped, since a
+   * number there may mean anything.
+   */
   private inStrings(text: string): Secret[] {
     const { known } = this;
     return findStringConstants(text)
@@ -150,7 +172,7 @@ export class Mask {
     return this.known.phrases.findAll(text).flatMap((match) => {
       const { start, entry } = match;
       const isPlain = entry.text === entry.value && !isDistinctive(entry.text);
-      if (isPlain && !standsAsName(text, match, field)) return [];
+      if (isPlain && !isUsedAsName(text, match, field)) return [];
       return entry.secrets.map(([from, to]) => ({
         start: start + from,
         end: start + to,
@@ -160,7 +182,7 @@ export class Mask {
     });
   }
 
-  /** A value that cannot be mistaken for a word or a figure is replaced wherever it stands. */
+  /** Finds the values that cannot be mistaken for a word or a figure. Those are replaced wherever they appear. */
   private distinctiveValues(text: string): Secret[] {
     return this.known.values
       .findAll(text)
@@ -179,8 +201,11 @@ export class Mask {
   }
 
   /**
-   * Anyone can work out a generated corpus's scopes. If its tenant 1 had the stand-in of the live tenant 1,
-   * that would give the stand-in away. So it stays in clear, and gets another stand-in where the corpus is unknown.
+   * Returns the stand-in for a secret, or undefined if it stays unmasked.
+   *
+   * Anyone can work out a generated corpus's scopes. If its tenant 1 got the same stand-in as the live tenant 1,
+   * that would reveal what the stand-in means. So a value that both have stays unmasked in a generated corpus, and
+   * gets a different stand-in where the corpus is unknown.
    */
   private standIn(
     { text, value }: Pick<Secret, 'text' | 'value'>,
@@ -203,9 +228,13 @@ function secretIn(within: SqlConstant, { start, end, entry }: DictionaryMatch<st
   return { start: within.start + start, end: within.start + end, text: value, value };
 }
 
-/** A partition or index may be named by a plain word or a number, which then counts only where a name can stand. */
-function standsAsName(text: string, { start, end }: DictionaryMatch<unknown>, field: string): boolean {
-  const [before, after] = [text.slice(0, start), text.slice(end)];
+/**
+ * Whether a match is used as the name of a partition or an index. A name that is a plain word or a number is masked
+ * only then.
+ */
+function isUsedAsName(text: string, { start, end }: DictionaryMatch<unknown>, field: string): boolean {
+  const before = text.slice(0, start);
+  const after = text.slice(end);
   if (before.endsWith('_') || after.startsWith('_')) return false;
   if (before === '' && after === '') return NAME_FIELDS.includes(field);
   if (after.startsWith('  (cost=')) return before.endsWith(' on ');
@@ -213,7 +242,7 @@ function standsAsName(text: string, { start, end }: DictionaryMatch<unknown>, fi
   return BEFORE_NAME.test(before.slice(-16)) && AFTER_NAME.test(after);
 }
 
-/** Whether it is unlike the words, names and figures that reports are made of. */
+/** Whether a value is unlike the words, names and figures that reports are made of. */
 function isDistinctive(value: string): boolean {
   return value.length >= 8 && /\p{L}/u.test(value) && /[^A-Za-z _-]/.test(value);
 }

@@ -1,12 +1,12 @@
 import { LAYOUT_IDS, type LayoutId, type MigrationSection } from '../../../project/index.js';
-import type { Abilities, Stages } from '../steps/step.js';
+import type { FormatCapabilities, MigrationStages } from '../steps/step.js';
 
 /** Drizzle cannot leave its transaction. psql is for any runner that cannot be written for. */
 export const FORMAT_IDS = [...LAYOUT_IDS.filter((id) => id !== 'drizzle'), 'psql'] as const;
 export type FormatId = (typeof FORMAT_IDS)[number];
 
 /** How one runner wants a migration written. */
-export interface MigrationFormat extends Abilities {
+export interface MigrationFormat extends FormatCapabilities {
   readonly id: FormatId;
   /** The layout that reads its files back. */
   readonly layout: LayoutId;
@@ -20,8 +20,8 @@ export interface MigrationDraft {
   readonly words: readonly string[];
   /** Paragraphs. One with line ends in it is a table, and is not wrapped. */
   readonly header: readonly string[];
-  readonly up: Stages;
-  readonly down: Stages;
+  readonly up: MigrationStages;
+  readonly down: MigrationStages;
   readonly neighbours: Neighbours;
   readonly now: Date;
 }

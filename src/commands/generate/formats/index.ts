@@ -1,6 +1,6 @@
 import type { FormatId, MigrationFormat } from './format.js';
 import { nodePgMigrateFormat } from './node-pg-migrate.js';
-import { flywayFormat, gooseFormat, plainSqlFormat, psql, supabaseFormat } from './scripts.js';
+import { flywayFormat, gooseFormat, plainSqlFormat, psqlFormat, supabaseFormat } from './scripts.js';
 import { dbmateFormat, golangMigrateFormat, prismaFormat } from './stepwise.js';
 
 export const MIGRATION_FORMATS: Readonly<Record<FormatId, MigrationFormat>> = {
@@ -12,5 +12,5 @@ export const MIGRATION_FORMATS: Readonly<Record<FormatId, MigrationFormat>> = {
   flyway: flywayFormat,
   prisma: prismaFormat,
   supabase: supabaseFormat,
-  psql,
+  psql: psqlFormat,
 };

@@ -1,7 +1,7 @@
 import { extname } from 'node:path';
 import { freeName, joinSections } from '../../../core/index.js';
 import { indented } from '../sql-text.js';
-import { inOrder, type MigrationStep, type Stages } from '../steps/step.js';
+import { allSteps, type MigrationStages, type MigrationStep } from '../steps/step.js';
 import type { MigrationFormat, Neighbours } from './format.js';
 import { lastVersion, MILLISECONDS, versionAfter } from './numbering.js';
 import { commentBlock, printSteps } from './print.js';
@@ -28,7 +28,7 @@ export const nodePgMigrateFormat: MigrationFormat = {
     const pgm = isTyped ? 'pgm: MigrationBuilder' : 'pgm';
     const returns = isTyped ? ': Promise<void>' : '';
     const constants = constantsOf(up, down);
-    const action = (name: string, stages: Stages) =>
+    const action = (name: string, stages: MigrationStages) =>
       isCommonJs
         ? `exports.${name} = async (${pgm}) => {\n${bodyOf(stages, constants)}\n};`
         : `export async function ${name}(${pgm})${returns} {\n${bodyOf(stages, constants)}\n}`;
@@ -44,7 +44,7 @@ async function runEach(${pgm}, query${isTyped ? ': string' : ''})${returns} {
       isTyped ? `import type { MigrationBuilder } from 'node-pg-migrate';` : '',
       action('up', up),
       action('down', down),
-      [up, down].flatMap(inOrder).some(({ kind }) => kind === 'yields') ? runEach : '',
+      [up, down].flatMap(allSteps).some(({ kind }) => kind === 'yields') ? runEach : '',
       ...[...constants].map(([sql, name]) => `const ${name} = ${template(sql)};`),
     ]);
     return { files: [{ name: `${version}_${words.join('-')}${ending}`, text }], down: [] };
@@ -59,10 +59,10 @@ function dialectOf({ code, isModule }: Neighbours) {
 }
 
 /** Long checks stand at the foot of the file, once each, so that up and down can be read at a glance. */
-function constantsOf(up: Stages, down: Stages): Map<string, string> {
+function constantsOf(up: MigrationStages, down: MigrationStages): Map<string, string> {
   const constants = new Map<string, string>();
-  const undoing = inOrder(down).map((step) => ({ ...step, name: step.name && `${step.name}_FOR_DOWN` }));
-  for (const { sql, name } of [...inOrder(up), ...undoing]) {
+  const undoing = allSteps(down).map((step) => ({ ...step, name: step.name && `${step.name}_FOR_DOWN` }));
+  for (const { sql, name } of [...allSteps(up), ...undoing]) {
     if (name === undefined || constants.has(sql)) continue;
     constants.set(
       sql,
@@ -72,8 +72,8 @@ function constantsOf(up: Stages, down: Stages): Map<string, string> {
   return constants;
 }
 
-function bodyOf(stages: Stages, constants: ReadonlyMap<string, string>): string {
-  const calls = printSteps('  //', inOrder(stages), ({ sql, kind, verbatim }) => {
+function bodyOf(stages: MigrationStages, constants: ReadonlyMap<string, string>): string {
+  const calls = printSteps('  //', allSteps(stages), ({ sql, kind, verbatim }) => {
     const value = constants.get(sql) ?? template(sql, verbatim);
     const call = `${CALLS[kind]}${value});`;
     return verbatim ? `  ${call}` : indented(call);

@@ -1,7 +1,7 @@
 // Steps and comments as text.
 import wrapAnsi from 'wrap-ansi';
 import { oneLine } from '../../../report/index.js';
-import { inOrder, type MigrationStep, type Stages } from '../steps/step.js';
+import { allSteps, type MigrationStages, type MigrationStep } from '../steps/step.js';
 
 const WIDTH = 95;
 
@@ -44,7 +44,7 @@ export function printSteps(
 
 export function printSql(
   steps: readonly MigrationStep[],
-  { isLong }: Pick<Stages, 'isLong'>,
+  { isLong }: Pick<MigrationStages, 'isLong'>,
   enclose = (statement: string) => statement,
 ): string {
   const statements = printSteps('--', steps, ({ sql, kind, waives }) => {
@@ -54,6 +54,6 @@ export function printSql(
   return isLong ? `${NO_TIMEOUTS}\n${statements}` : statements;
 }
 
-export function printStages(stages: Stages, enclose?: (statement: string) => string): string {
-  return printSql(inOrder(stages), stages, enclose);
+export function printStages(stages: MigrationStages, enclose?: (statement: string) => string): string {
+  return printSql(allSteps(stages), stages, enclose);
 }

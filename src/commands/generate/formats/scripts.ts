@@ -18,7 +18,7 @@ export const plainSqlFormat: MigrationFormat = {
   write: (draft) => twoScripts(draft, lastVersionOrDate(draft.neighbours.names) ?? DATE_AND_TIME),
 };
 
-export const psql: MigrationFormat = {
+export const psqlFormat: MigrationFormat = {
   id: 'psql',
   layout: 'sql',
   ...STATIC,

@@ -1,12 +1,12 @@
 // All that a migration of ours can change, as Postgres itself writes it.
 import { USER_SCHEMA, type Database } from '../../../postgres/index.js';
-import type { Partition } from './plan.js';
+import type { PlannedPartition } from './plan.js';
 
 export interface IndexDefinition {
   readonly schema: string;
   readonly name: string;
   readonly table: string;
-  readonly partitions: readonly Partition[] | null;
+  readonly partitions: readonly PlannedPartition[] | null;
   readonly method: string;
   readonly definition: string;
   readonly comment: string | null;
@@ -30,13 +30,13 @@ export interface ObjectDefinition {
   readonly isIndexed: boolean;
 }
 
-export interface Definitions {
+export interface CatalogDefinitions {
   readonly indexes: readonly IndexDefinition[];
   readonly objects: readonly ObjectDefinition[];
 }
 
 /** Of a row of pg_proc. It is the same in every version of Postgres, and whatever the file's line ends were. */
-export const FINGERPRINT = `left(encode(sha256(convert_to(regexp_replace(concat(prosrc, proconfig), '[[:space:]]', '', 'g'), 'UTF8')), 'hex'), 12)`;
+export const FUNCTION_FINGERPRINT_SQL = `left(encode(sha256(convert_to(regexp_replace(concat(prosrc, proconfig), '[[:space:]]', '', 'g'), 'UTF8')), 'hex'), 12)`;
 
 const PARTITIONS = `
   SELECT json_build_object('schema', nspname, 'name', relname, 'sqlName', relid::text,
@@ -60,7 +60,7 @@ const OBJECTS = `
     format('CREATE EXTENSION IF NOT EXISTS %I WITH SCHEMA %s', extname, extnamespace::regnamespace) AS definition
   FROM pg_extension
   UNION ALL
-  SELECT 'function', p.oid::regprocedure::text, NULL, p.oid, ${FINGERPRINT},
+  SELECT 'function', p.oid::regprocedure::text, NULL, p.oid, ${FUNCTION_FINGERPRINT_SQL},
     EXISTS (SELECT FROM pg_depend JOIN pg_index ON indexrelid = objid
             WHERE classid = 'pg_class'::regclass AND refclassid = 'pg_proc'::regclass AND refobjid = p.oid),
     rtrim(pg_get_functiondef(p.oid), E'\\n')
@@ -74,7 +74,7 @@ const OBJECTS = `
   ORDER BY oid`;
 
 /** With no search path, Postgres qualifies every name that it prints. */
-export function readDefinitions(database: Database): Promise<Definitions> {
+export function readDefinitions(database: Database): Promise<CatalogDefinitions> {
   return database.inRolledBackTransaction(
     async () => ({
       indexes: await database.query<IndexDefinition>(INDEXES),
@@ -85,7 +85,7 @@ export function readDefinitions(database: Database): Promise<Definitions> {
 }
 
 /** One line for each thing, equal for equal catalogs. A partition's share of an index may go by any name. */
-export function describeDefinitions({ indexes, objects }: Definitions): string[] {
+export function describeDefinitions({ indexes, objects }: CatalogDefinitions): string[] {
   return [
     ...indexes.map(
       ({ definition, table, isAttached, isValid }) =>

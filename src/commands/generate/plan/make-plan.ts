@@ -4,13 +4,13 @@ import { loadPgvector, useSearchPath } from '../../../postgres/index.js';
 import type { Candidate } from '../../../project/index.js';
 import type { MigrationFormat } from '../formats/format.js';
 import { checkNothingInvented } from './invented.js';
-import { bodyOf, type IndexPerScope, type IndexSet, type MigrationPlan } from './plan.js';
+import { indexBody, type IndexPerScope, type IndexSet, type MigrationPlan } from './plan.js';
 import { findSchemaChanges } from './schema-changes.js';
-import { checkIsNew, exportedScopes, listedScopes, noScopesError } from './scopes.js';
-import { canBeStored, reachOf, storedChanges } from './settings.js';
+import { checkPerScopeIndexIsNew, listedScopes, noScopesError, readExportedScopes } from './scopes.js';
+import { canBeStored, describeSettingEffect, planStoredSettings } from './settings.js';
 
 /** The plan for a candidate, and what its reader should know of it. */
-export async function makePlan(
+export async function planMigration(
   candidate: Candidate,
   prepared: PreparedProject,
   format: MigrationFormat,
@@ -49,9 +49,12 @@ export async function makePlan(
   }
 
   const stored = candidate.settings.filter((setting) => canBeStored(setting, project.queries));
-  const settings = storedChanges(stored, queries, schema);
+  const settings = planStoredSettings(stored, queries, schema);
   const plan = { ...changes, builds, settings, vectorSchema };
-  return { plan: { ...plan, needs: needsOf(plan, candidate) }, notes: [...notes, ...settings.map(reachOf)] };
+  return {
+    plan: { ...plan, needs: needsOf(plan, candidate) },
+    notes: [...notes, ...settings.map(describeSettingEffect)],
+  };
 }
 
 /** The config's word comes first, then the database that it runs on, then the user's exported rows. */
@@ -61,7 +64,7 @@ async function withScopes(
   { project, schema }: PreparedProject,
   format: MigrationFormat,
 ) {
-  checkIsNew(set, schema);
+  checkPerScopeIndexIsNew(set, schema);
   const listed = listedScopes(set, project);
   if (!listed && format.canLookUp) {
     const most = set.maxScopes ? `, up to the ${integer(set.maxScopes)} largest` : '';
@@ -72,7 +75,7 @@ async function withScopes(
     };
   }
   const table = schema.catalog.tables.find(({ sqlName }) => sqlName === set.table.sqlName);
-  const known = listed ?? (await exportedScopes(set, project, table?.columns ?? []));
+  const known = listed ?? (await readExportedScopes(set, project, table?.columns ?? []));
   if (!known) throw noScopesError(set, format.id, candidate.source?.file ?? '');
   return {
     sets: known.indexes,
@@ -87,7 +90,7 @@ function needsOf(
 ): MigrationPlan['needs'] {
   const words = [
     ...settings.map(({ name }) => name),
-    ...builds.map(bodyOf),
+    ...builds.map(indexBody),
     ...[...additions, ...replacements].map(({ apply }) => apply.replaceAll('"', '')),
   ].join(' ');
   return newestFeatureIn(words);

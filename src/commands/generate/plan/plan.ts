@@ -5,27 +5,27 @@ export interface MigrationPlan {
   readonly builds: readonly IndexSet[];
   readonly drops: readonly IndexSet[];
   /** Made before the builds, which may need them. */
-  readonly additions: readonly Reversible[];
+  readonly additions: readonly ReversibleChange[];
   /** Removed after the drops. */
-  readonly removals: readonly Reversible[];
+  readonly removals: readonly ReversibleChange[];
   /** Functions that change once the new indexes are there. */
-  readonly replacements: readonly Reversible[];
-  readonly settings: readonly StoredChange[];
+  readonly replacements: readonly ReversibleChange[];
+  readonly settings: readonly StoredSettingChange[];
   /** Those whose statistics are to be renewed. */
-  readonly tables: readonly TableMigration[];
+  readonly tables: readonly PlannedTable[];
   /** The quoted schema in which pgvector is installed. */
   readonly vectorSchema: string;
   readonly needs?: { readonly pgvector: string; readonly feature: string };
 }
 
-export interface TableMigration {
+export interface PlannedTable {
   /** Qualified and quoted. */
   readonly sqlName: string;
   /** As the project's schema has them, parents first. Undefined if it is not partitioned. */
-  readonly partitions?: readonly Partition[];
+  readonly partitions?: readonly PlannedPartition[];
 }
 
-export interface Partition {
+export interface PlannedPartition {
   readonly schema: string;
   readonly name: string;
   /** These two are qualified and quoted. */
@@ -34,13 +34,13 @@ export interface Partition {
   readonly isLeaf: boolean;
 }
 
-export type IndexSet = OneIndex | IndexPerScope;
+export type IndexSet = SingleIndex | IndexPerScope;
 
-export interface OneIndex {
+export interface SingleIndex {
   readonly kind: 'one';
   readonly schema: string;
   readonly name: string;
-  readonly table: TableMigration;
+  readonly table: PlannedTable;
   /** Its definition, from USING on. */
   readonly body: string;
   readonly comment?: string;
@@ -54,12 +54,12 @@ export interface IndexPerScope extends ForEach {
   readonly schema: string;
   /** What the name of each starts with. */
   readonly name: string;
-  readonly table: TableMigration;
+  readonly table: PlannedTable;
   /** The definition from USING on, with the position of a column where that column's value goes. */
   readonly template: readonly (string | number)[];
 }
 
-export interface Reversible {
+export interface ReversibleChange {
   /** What it is of, such as `the function public.search(vector)`. */
   readonly name: string;
   readonly apply: string;
@@ -69,15 +69,15 @@ export interface Reversible {
   readonly routine?: { readonly signature: string; readonly fingerprints?: readonly string[] };
 }
 
-export interface StoredChange {
+export interface StoredSettingChange {
   readonly name: string;
-  readonly holder: Holder;
-  readonly from: Values;
-  readonly to: Values;
+  readonly holder: SettingHolder;
+  readonly from: StoredValues;
+  readonly to: StoredValues;
 }
 
 /** Whom a setting is stored for. A role that turns out unable to log in leaves it to the database. */
-export type Holder =
+export type SettingHolder =
   /** `logins` and `impersonated` are the roles that it must reach, so none may have a value of its own. */
   | {
       readonly kind: 'database';
@@ -90,12 +90,12 @@ export type Holder =
   | { readonly kind: 'role' | 'role-or-database' | 'server-wide'; readonly role: string };
 
 /** What is stored for a role, and for the database. Null stands for nothing. */
-export interface Values {
+export interface StoredValues {
   readonly role: string | null;
   readonly database: string | null;
 }
 
-export function isOne(set: IndexSet): set is OneIndex {
+export function isSingleIndex(set: IndexSet): set is SingleIndex {
   return set.kind === 'one';
 }
 
@@ -103,13 +103,13 @@ export function isPerScope(set: IndexSet): set is IndexPerScope {
   return set.kind === 'per-scope';
 }
 
-export function isEmpty({ builds, drops, additions, replacements, settings }: MigrationPlan): boolean {
+export function isEmptyPlan({ builds, drops, additions, replacements, settings }: MigrationPlan): boolean {
   return [builds, drops, additions, replacements, settings].every(({ length }) => length === 0);
 }
 
 /** The plan that undoes another. */
-export function reversed(plan: MigrationPlan): MigrationPlan {
-  const undone = (changes: readonly Reversible[]) =>
+export function reversePlan(plan: MigrationPlan): MigrationPlan {
+  const undone = (changes: readonly ReversibleChange[]) =>
     changes
       .toReversed()
       .flatMap((change) => (change.undo ? { ...change, apply: change.undo, undo: change.apply } : []));
@@ -125,7 +125,7 @@ export function reversed(plan: MigrationPlan): MigrationPlan {
   };
 }
 
-export function bodyFor(
+export function fillIndexTemplate(
   { template }: Pick<IndexPerScope, 'template'>,
   valueOf: (column: number) => string,
 ): string {
@@ -133,11 +133,11 @@ export function bodyFor(
 }
 
 /** With NULL for a scope's values. */
-export function bodyOf(set: IndexSet): string {
-  return set.kind === 'one' ? set.body : bodyFor(set, () => 'NULL');
+export function indexBody(set: IndexSet): string {
+  return set.kind === 'one' ? set.body : fillIndexTemplate(set, () => 'NULL');
 }
 
-export function levelsOf({ kind }: Holder): (keyof Values)[] {
+export function storageLevels({ kind }: SettingHolder): (keyof StoredValues)[] {
   if (kind === 'role-or-database') return ['role', 'database'];
   return kind === 'database' ? ['database'] : ['role'];
 }

@@ -2,16 +2,16 @@ import { uniqueBy } from '../../../core/index.js';
 import { hasForEach, rethrowAtSource, runStatement, type Database } from '../../../postgres/index.js';
 import type { Candidate, Ddl } from '../../../project/index.js';
 import { findNodes, hashedIndexName, isVectorIndex, tokensOf } from '../../../sql/index.js';
-import { qualified, withOneLineLiterals } from '../sql-text.js';
+import { qualifiedIndexName, withOneLineLiterals } from '../sql-text.js';
 import {
   readDefinitions,
-  type Definitions,
+  type CatalogDefinitions,
   type IndexDefinition,
   type ObjectDefinition,
 } from './definitions.js';
-import type { IndexSet, MigrationPlan, OneIndex, Reversible, TableMigration } from './plan.js';
-import { unsafe } from './supported.js';
-import { templateOf, withNulls } from './template.js';
+import type { IndexSet, MigrationPlan, PlannedTable, ReversibleChange, SingleIndex } from './plan.js';
+import { unsafeStatementError } from './supported.js';
+import { extractIndexTemplate, withNullScope } from './template.js';
 
 export type SchemaChanges = Pick<
   MigrationPlan,
@@ -32,13 +32,17 @@ export async function findSchemaChanges(database: Database, { ddl }: Candidate):
   let after = before;
   const makers = new Map<string, Ddl>();
   for (const each of ddl) {
-    const statement = hasForEach(each) ? withNulls(each) : each.source;
+    const statement = hasForEach(each) ? withNullScope(each) : each.source;
     await runStatement(database, statement, each.node).catch(rethrowAtSource(each.source, HELP, null));
     const previous = after;
     after = await readDefinitions(database);
-    for (const index of missingFrom(previous, after)) makers.set(qualified(index), each);
+    for (const index of missingFrom(previous, after)) makers.set(qualifiedIndexName(index), each);
     if (missingFrom(after, previous).some(({ isUnique }) => isUnique)) {
-      throw unsafe(each.source, 'it takes away a unique index', 'name only the indexes that searches use');
+      throw unsafeStatementError(
+        each.source,
+        'it takes away a unique index',
+        'name only the indexes that searches use',
+      );
     }
     // Whichever came first, some index would hold the values of another function than the one it is searched with.
     const changed = after.objects.find((object) => {
@@ -46,7 +50,7 @@ export async function findSchemaChanges(database: Database, { ddl }: Candidate):
       return old && old.definition !== object.definition && (old.isIndexed || object.isIndexed);
     });
     if (changed) {
-      throw unsafe(
+      throw unsafeStatementError(
         each.source,
         `${changed.name} changes, and an index is built on it`,
         'give the new function a name of its own',
@@ -56,8 +60,8 @@ export async function findSchemaChanges(database: Database, { ddl }: Candidate):
 
   const drops = missingFrom(after, before).map((index) => toDrop(index, after));
   const built = missingFrom(before, after).map((index) => {
-    const isTaken = before.indexes.some((old) => qualified(old) === qualified(index));
-    return { index, isTaken, set: setFor(index, makers.get(qualified(index)), isTaken, drops) };
+    const isTaken = before.indexes.some((old) => qualifiedIndexName(old) === qualifiedIndexName(index));
+    return { index, isTaken, set: setFor(index, makers.get(qualifiedIndexName(index)), isTaken, drops) };
   });
   const builds = built.map(({ set }) => set);
   const objects = objectChanges(before, after);
@@ -73,7 +77,7 @@ export async function findSchemaChanges(database: Database, { ddl }: Candidate):
 }
 
 /** The declared indexes of `whole` that `part` does not have as they are. */
-function missingFrom(part: Definitions, whole: Definitions): IndexDefinition[] {
+function missingFrom(part: CatalogDefinitions, whole: CatalogDefinitions): IndexDefinition[] {
   const keyOf = ({ definition, files }: IndexDefinition) => `${files} ${definition}`;
   const kept = new Set(part.indexes.map(keyOf));
   return whole.indexes.filter((index) => !index.isAttached && !kept.has(keyOf(index)));
@@ -87,7 +91,7 @@ function setFor(
   index: IndexDefinition,
   maker: Ddl | undefined,
   isTaken: boolean,
-  drops: readonly OneIndex[],
+  drops: readonly SingleIndex[],
 ): IndexSet {
   const one = oneIndex(index);
   const isNamed = findNodes(maker?.node, 'IndexStmt').some(({ idxname }) => idxname !== undefined);
@@ -96,12 +100,19 @@ function setFor(
   while (drops.some((old) => old.name === name)) name = hashedIndexName(stem, name);
   if (maker && hasForEach(maker)) {
     const { schema, table, body } = one;
-    return { kind: 'per-scope', schema, name, table, template: templateOf(body, maker), ...maker.forEach };
+    return {
+      kind: 'per-scope',
+      schema,
+      name,
+      table,
+      template: extractIndexTemplate(body, maker),
+      ...maker.forEach,
+    };
   }
   return isNamed && !isTaken ? one : { ...one, name };
 }
 
-function toDrop(index: IndexDefinition, after: Definitions): OneIndex {
+function toDrop(index: IndexDefinition, after: CatalogDefinitions): SingleIndex {
   const one = oneIndex(index);
   if (!isVectorIndex(index)) return one;
   const twins = after.indexes.filter(
@@ -110,7 +121,7 @@ function toDrop(index: IndexDefinition, after: Definitions): OneIndex {
   return { ...one, retired: { isSole: twins.length === 0 } };
 }
 
-function oneIndex({ schema, name, table, partitions, definition, comment }: IndexDefinition): OneIndex {
+function oneIndex({ schema, name, table, partitions, definition, comment }: IndexDefinition): SingleIndex {
   const using = tokensOf(definition).find(({ keyword }) => keyword === 'USING');
   return {
     kind: 'one',
@@ -122,9 +133,9 @@ function oneIndex({ schema, name, table, partitions, definition, comment }: Inde
   };
 }
 
-function objectChanges(before: Definitions, after: Definitions) {
-  const [additions, replacements]: [Reversible[], Reversible[]] = [[], []];
-  const tables: TableMigration[] = [];
+function objectChanges(before: CatalogDefinitions, after: CatalogDefinitions) {
+  const [additions, replacements]: [ReversibleChange[], ReversibleChange[]] = [[], []];
+  const tables: PlannedTable[] = [];
   for (const object of after.objects) {
     const old = formerOf(object, before);
     if (old?.definition === object.definition) continue;
@@ -140,7 +151,7 @@ function objectChanges(before: Definitions, after: Definitions) {
   return { additions, replacements, tables };
 }
 
-function formerOf(object: ObjectDefinition, before: Definitions): ObjectDefinition | undefined {
+function formerOf(object: ObjectDefinition, before: CatalogDefinitions): ObjectDefinition | undefined {
   return before.objects.find(({ kind, name }) => kind === object.kind && name === object.name);
 }
 

@@ -4,12 +4,18 @@ import { readColumnValues } from '../../../corpus/index.js';
 import { MAX_SCOPES, type Schema, type ScopeValues } from '../../../postgres/index.js';
 import { readCandidate, type Project } from '../../../project/index.js';
 import { errorAt, memberName, type Column } from '../../../sql/index.js';
-import { evaluateAgain } from '../evidence.js';
+import { evaluateAgainHelp } from '../evidence.js';
 import { oneLineLiteral } from '../sql-text.js';
-import { bodyFor, isOne, type IndexPerScope, type MigrationPlan, type OneIndex } from './plan.js';
+import {
+  fillIndexTemplate,
+  isSingleIndex,
+  type IndexPerScope,
+  type MigrationPlan,
+  type SingleIndex,
+} from './plan.js';
 
 export interface KnownScopes {
-  readonly indexes: readonly OneIndex[];
+  readonly indexes: readonly SingleIndex[];
   /** Where they were read. */
   readonly origin: string;
 }
@@ -48,7 +54,7 @@ export function listedScopes(
 }
 
 /** An index for each scope that is large enough in the user's own rows. */
-export async function exportedScopes(
+export async function readExportedScopes(
   set: IndexPerScope,
   { corpora }: Project,
   columns: readonly Column[],
@@ -67,12 +73,12 @@ export function noScopesError({ columns }: IndexPerScope, format: string, file: 
   const cause = `the ${format} format cannot look up each ${key} when it runs, and the scopes that were measured are not known to be production's`;
   return new AdvisorError(cause, {
     position: { file },
-    help: `give --as psql for a script that can, or list the real ones under generate.scopes in the config and ${evaluateAgain(file)}`,
+    help: `give --as psql for a script that can, or list the real ones under generate.scopes in the config and ${evaluateAgainHelp(file)}`,
   });
 }
 
 /** A second migration's way back would take the first one's indexes along. */
-export function checkIsNew({ name }: IndexPerScope, { perScope }: Schema): void {
+export function checkPerScopeIndexIsNew({ name }: IndexPerScope, { perScope }: Schema): void {
   const same = perScope.find(({ standIn }) => standIn.startsWith(`${name}_`));
   if (!same) return;
   const help =
@@ -85,10 +91,10 @@ export function checkIsNew({ name }: IndexPerScope, { perScope }: Schema): void 
   );
 }
 
-function indexesFor(set: IndexPerScope, scopes: readonly ScopeValues[]): OneIndex[] {
+function indexesFor(set: IndexPerScope, scopes: readonly ScopeValues[]): SingleIndex[] {
   const byName = new Map(scopes.map((values) => [memberName(set.name, values), values]));
   return [...byName].map(([name, values]) => {
-    const body = bodyFor(set, (column) => oneLineLiteral(at(values, column)));
+    const body = fillIndexTemplate(set, (column) => oneLineLiteral(at(values, column)));
     return { kind: 'one', schema: set.schema, name, table: set.table, body };
   });
 }
@@ -108,9 +114,9 @@ async function largeScopesIn(
 }
 
 /** Generated rows lead with the scopes that candidates index by name. So the rehearsal uses the real ones. */
-export function leadingWith({ builds }: MigrationPlan, project: Project): Project {
+export function withPlannedScopes({ builds }: MigrationPlan, project: Project): Project {
   const statements = builds
-    .filter(isOne)
+    .filter(isSingleIndex)
     .map(({ table, body }) => `CREATE INDEX ON ${table.sqlName} ${body};`);
   if (statements.length === 0) return project;
   const planned = readCandidate('', { file: '', text: statements.join('\n') }, []);

@@ -7,7 +7,7 @@ import {
   type StoredSetting,
 } from '../../../postgres/index.js';
 import { setsItself, type CandidateSetting, type ProjectQuery } from '../../../project/index.js';
-import { levelsOf, type Holder, type StoredChange, type Values } from './plan.js';
+import { storageLevels, type SettingHolder, type StoredSettingChange, type StoredValues } from './plan.js';
 
 /** Stored, any other would bend the plans or the meaning of statements that were never measured. */
 const SAFE_TO_STORE = new RegExp(`^(${METHOD_PATTERN}[.]|plan_cache_mode$|work_mem$)`);
@@ -21,11 +21,11 @@ export function canBeStored(setting: CandidateSetting, queries: readonly Project
   return isForAll && SAFE_TO_STORE.test(setting.name);
 }
 
-export function storedChanges(
+export function planStoredSettings(
   settings: readonly CandidateSetting[],
   queries: readonly BoundQuery[],
   { storedSettings, logins }: Schema,
-): StoredChange[] {
+): StoredSettingChange[] {
   const changes = settings.flatMap((setting) => {
     const { name, value } = setting;
     const known = storedSettings.filter((each) => each.name === name);
@@ -41,7 +41,9 @@ export function storedChanges(
   const last = uniqueBy(changes.toReversed(), ({ name, holder }) =>
     JSON.stringify([name, holder]),
   ).toReversed();
-  return last.filter(({ holder, from, to }) => levelsOf(holder).some((level) => from[level] !== to[level]));
+  return last.filter(({ holder, from, to }) =>
+    storageLevels(holder).some((level) => from[level] !== to[level]),
+  );
 }
 
 /** As few as reach the queries. A role that has a value of its own would not see the database's. */
@@ -49,7 +51,7 @@ function holdersOf(
   setting: CandidateSetting,
   queries: readonly BoundQuery[],
   known: readonly StoredSetting[],
-): Holder[] {
+): SettingHolder[] {
   const reached = queries.filter(({ name }) => setting.queries.includes(name));
   const impersonated = unique(reached.flatMap(({ login }) => login.impersonated?.role ?? []));
   const { storedFor } = setting;
@@ -70,8 +72,8 @@ function holdersOf(
   const overriding = [
     ...logins
       .filter(hasOwn)
-      .map((role): Holder => (role === null ? { kind: 'login' } : { kind: 'role', role })),
-    ...impersonated.filter(hasServerWide).map((role): Holder => ({ kind: 'server-wide', role })),
+      .map((role): SettingHolder => (role === null ? { kind: 'login' } : { kind: 'role', role })),
+    ...impersonated.filter(hasServerWide).map((role): SettingHolder => ({ kind: 'server-wide', role })),
   ];
 
   const rest = logins.filter((login) => !hasOwn(login));
@@ -81,7 +83,7 @@ function holdersOf(
     login.roles.every((role) => role === session.role || hasOwn(role)),
   );
   if (rest.length === 0 || (logsInAsItsRole && storedFor === undefined)) {
-    return [...overriding, ...named.map((role): Holder => ({ kind: 'role-or-database', role }))];
+    return [...overriding, ...named.map((role): SettingHolder => ({ kind: 'role-or-database', role }))];
   }
   return [
     ...overriding,
@@ -89,7 +91,11 @@ function holdersOf(
   ];
 }
 
-function valuesOf(holder: Holder, known: readonly StoredSetting[], logins: Schema['logins']): Values {
+function valuesOf(
+  holder: SettingHolder,
+  known: readonly StoredSetting[],
+  logins: Schema['logins'],
+): StoredValues {
   const isHolder = ({ role, isLoginRole, isServerWide }: StoredSetting) =>
     ('role' in holder ? role === holder.role : isLoginRole) &&
     isServerWide === (holder.kind === 'server-wide');
@@ -103,7 +109,7 @@ function valuesOf(holder: Holder, known: readonly StoredSetting[], logins: Schem
 }
 
 /** What else a stored setting affects. */
-export function reachOf({ name, holder }: StoredChange): string {
+export function describeSettingEffect({ name, holder }: StoredSettingChange): string {
   const method = methodOfSetting(name);
   const role = 'role' in holder ? holder.role : '';
   const whose = {

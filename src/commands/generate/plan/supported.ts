@@ -19,34 +19,37 @@ export function checkSupported({ ddl }: Candidate): void {
     if ('DoStmt' in node) {
       const help =
         'write its statements out, with -- advisor: for-each above one that is repeated for each scope';
-      throw unsafe(
+      throw unsafeStatementError(
         source,
         'what a DO block does depends on the rows, and none of it can be concurrent',
         help,
       );
     }
     if ('DropStmt' in node && /FUNCTION|ROUTINE/.test(node.DropStmt.removeType ?? '')) {
-      throw unsafe(
+      throw unsafeStatementError(
         source,
         'a function that is dropped loses its grants',
         'use CREATE OR REPLACE, or a new name',
       );
     }
     if (forEach && !('IndexStmt' in node)) {
-      throw unsafe(source, 'only CREATE INDEX can be repeated for each scope');
+      throw unsafeStatementError(source, 'only CREATE INDEX can be repeated for each scope');
     }
     if ('IndexStmt' in node && node.IndexStmt.unique) {
-      throw unsafe(source, 'a unique index changes which rows may be written');
+      throw unsafeStatementError(source, 'a unique index changes which rows may be written');
     }
     const labelsNewIndex =
       'CommentStmt' in node && created.includes(findNodes(node, 'String').at(-1)?.sval ?? '');
     if (!isSupported(node) && !labelsNewIndex) {
-      throw unsafe(source, 'only indexes, statistics, functions, extensions and settings can be changed');
+      throw unsafeStatementError(
+        source,
+        'only indexes, statistics, functions, extensions and settings can be changed',
+      );
     }
   }
 }
 
-export function unsafe(statement: Source, cause: string, help = BY_HAND): AdvisorError {
+export function unsafeStatementError(statement: Source, cause: string, help = BY_HAND): AdvisorError {
   return errorAt(statement, 0, `no safe migration can be written for this statement: ${cause}`, help);
 }
 

@@ -5,7 +5,7 @@ import { applyEdits, errorAt, tokenize, tokensOf, type Source } from '../../../s
 import type { IndexPerScope } from './plan.js';
 
 /** A for-each statement for no scope at all. */
-export function withNulls({ source, variables }: ForEachDdl): Source {
+export function withNullScope({ source, variables }: ForEachDdl): Source {
   const on = tokenize(source).tokens.find(({ keyword }) => keyword === 'ON')?.start ?? 0;
   const edits = variables.map((variable) => {
     if (variable.as === 'literal') return { ...variable, text: ' NULL' };
@@ -17,8 +17,8 @@ export function withNulls({ source, variables }: ForEachDdl): Source {
   return { ...source, text: applyEdits(source.text, edits) };
 }
 
-/** `body` is what Postgres made of `withNulls`. */
-export function templateOf(
+/** `body` is what Postgres made of `withNullScope`. */
+export function extractIndexTemplate(
   body: string,
   { source, variables, forEach }: ForEachDdl,
 ): IndexPerScope['template'] {

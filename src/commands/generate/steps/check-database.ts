@@ -2,23 +2,23 @@
 import { integer, unique } from '../../../core/index.js';
 import { MAX_SCOPES } from '../../../postgres/index.js';
 import { indexNamePrefix, memberPattern } from '../../../sql/index.js';
-import { FINGERPRINT } from '../plan/definitions.js';
+import { FUNCTION_FINGERPRINT_SQL } from '../plan/definitions.js';
 import {
   isPerScope,
   type IndexPerScope,
   type IndexSet,
   type MigrationPlan,
-  type Reversible,
+  type ReversibleChange,
 } from '../plan/plan.js';
-import { doBlock, oneLineLiteral, qualified } from '../sql-text.js';
+import { doBlock, oneLineLiteral, qualifiedIndexName } from '../sql-text.js';
 import { refuseIf } from './plpgsql.js';
-import { mayStore, noOtherValue } from './settings.js';
-import type { Abilities, MigrationStep } from './step.js';
+import { storedValueCheck, storePrivilegeCheck } from './settings.js';
+import type { FormatCapabilities, MigrationStep } from './step.js';
 import { scopesTable } from './wanted.js';
 
 const USE_PSQL = 'advisor generate --as psql writes a script that finds them when it runs.';
 
-export function checkDatabase(plan: MigrationPlan, { canLookUp }: Abilities): MigrationStep[] {
+export function databaseCheckSteps(plan: MigrationPlan, { canLookUp }: FormatCapabilities): MigrationStep[] {
   const { needs, builds, drops, replacements, settings } = plan;
   const indexed = unique([...builds, ...drops].map(({ table }) => table.sqlName));
   const checks = [
@@ -28,8 +28,8 @@ export function checkDatabase(plan: MigrationPlan, { canLookUp }: Abilities): Mi
     canLookUp ? [] : unique(builds.flatMap(hasKnownPartitions)),
     builds.filter(isPerScope).map(hasFewScopes),
     replacements.flatMap(isUnpatched),
-    settings.map(noOtherValue),
-    settings.length > 0 && builds.length > 0 ? mayStore(plan) : [],
+    settings.map(storedValueCheck),
+    settings.length > 0 && builds.length > 0 ? storePrivilegeCheck(plan) : [],
   ].flat();
   if (checks.length === 0) return [];
   const why = 'Stop before anything changes, if the database is not ready.';
@@ -78,7 +78,7 @@ function hasKnownPartitions(index: IndexSet): string[] {
   const { sqlName, partitions } = index.table;
   if (!partitions) return [];
   const isMadeOtherwise = `EXISTS (
-  SELECT FROM pg_partition_tree(to_regclass(${oneLineLiteral(qualified(index))})) JOIN pg_class ON oid = relid
+  SELECT FROM pg_partition_tree(to_regclass(${oneLineLiteral(qualifiedIndexName(index))})) JOIN pg_class ON oid = relid
   WHERE level > 0 AND relname !~ ${oneLineLiteral(memberPattern(indexNamePrefix(index.name)))}
 )`;
   return [
@@ -92,7 +92,7 @@ function hasKnownPartitions(index: IndexSet): string[] {
     ),
     refuseIf(isMadeOtherwise, {
       message: "% exists, and its partitions' indexes have other names than this migration gives them",
-      values: [oneLineLiteral(qualified(index))],
+      values: [oneLineLiteral(qualifiedIndexName(index))],
       hint: USE_PSQL,
     }),
   ];
@@ -112,11 +112,11 @@ END IF;`;
 }
 
 /** A patch that was made by hand would be lost, since the other direction could not restore it. */
-function isUnpatched({ routine }: Reversible): string[] {
+function isUnpatched({ routine }: ReversibleChange): string[] {
   if (!routine?.fingerprints) return [];
   const isUnknown = `NOT EXISTS (
   SELECT FROM pg_proc WHERE oid = to_regprocedure(${oneLineLiteral(routine.signature)})
-    AND ${FINGERPRINT} IN (${routine.fingerprints.map(oneLineLiteral).join(', ')})
+    AND ${FUNCTION_FINGERPRINT_SQL} IN (${routine.fingerprints.map(oneLineLiteral).join(', ')})
 )`;
   return [
     refuseIf(isUnknown, {

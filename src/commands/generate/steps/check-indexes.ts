@@ -1,12 +1,18 @@
 // Whether the indexes are what their names promise.
-import { isOne, isPerScope, type IndexSet, type MigrationPlan, type OneIndex } from '../plan/plan.js';
-import { doBlock, indented, oneLineLiteral, qualified } from '../sql-text.js';
-import { forEachRow, refuseIf, rolledBack } from './plpgsql.js';
+import {
+  isPerScope,
+  isSingleIndex,
+  type IndexSet,
+  type MigrationPlan,
+  type SingleIndex,
+} from '../plan/plan.js';
+import { doBlock, indented, oneLineLiteral, qualifiedIndexName } from '../sql-text.js';
+import { forEachRow, refuseIf, rolledBackBlock } from './plpgsql.js';
 import type { MigrationStep } from './step.js';
-import { scopesTable, wantedRows } from './wanted.js';
+import { indexRowsQuery, scopesTable } from './wanted.js';
 
 /** Text would differ by version and search path, so this very server spells out the wanted definition. */
-const SPELL = rolledBack(
+const SPELL = rolledBackBlock(
   'Have Postgres spell the definition, on an empty table that is then rolled back.',
   `EXECUTE format('CREATE TEMP TABLE advisor_model (LIKE %s)', wanted.on_table);
 EXECUTE format('CREATE INDEX advisor_model_index ON advisor_model %s', wanted.definition);
@@ -41,11 +47,11 @@ ${indented(
   CONTINUE;
 END IF;`;
 
-export function checkDefinitions({ builds, drops }: MigrationPlan): MigrationStep[] {
-  const sets = [...builds, ...drops.filter(isOne)].sort((a, b) => (a.name < b.name ? -1 : 1));
+export function definitionCheckSteps({ builds, drops }: MigrationPlan): MigrationStep[] {
+  const sets = [...builds, ...drops.filter(isSingleIndex)].sort((a, b) => (a.name < b.name ? -1 : 1));
   if (sets.length === 0) return [];
   // An index that is missing may have been dropped by an earlier try, or may live on under another name.
-  const sought = drops.filter(isOne).filter(({ retired }) => retired?.isSole);
+  const sought = drops.filter(isSingleIndex).filter(({ retired }) => retired?.isSole);
   const body =
     sought.length === 0
       ? ['CONTINUE WHEN to_regclass(wanted.name) IS NULL;', SPELL, REFUSE_ANOTHER]
@@ -61,15 +67,15 @@ export function checkDefinitions({ builds, drops }: MigrationPlan): MigrationSte
       kind: 'prepares',
       name: 'CHECK_DEFINITIONS',
       why: 'An index that has one of these names must be the index that is meant.',
-      sql: doBlock(forEachRow('wanted', wantedRows(sets), body.join('\n')), variables),
+      sql: doBlock(forEachRow('wanted', indexRowsQuery(sets), body.join('\n')), variables),
     },
   ];
 }
 
 /** IF NOT EXISTS is content with an INVALID index, and so is a runner that was told to carry on. */
-export function checkBuilt(builds: readonly IndexSet[]): MigrationStep[] {
+export function validityCheckSteps(builds: readonly IndexSet[]): MigrationStep[] {
   if (builds.length === 0) return [];
-  const listed = builds.filter(isOne);
+  const listed = builds.filter(isSingleIndex);
   const names = [
     ...(listed.length > 0 ? [`SELECT unnest(${arrayOf(listed)})`] : []),
     ...builds.filter(isPerScope).map((set) => `SELECT name FROM ${scopesTable(set)}`),
@@ -92,7 +98,7 @@ export function checkBuilt(builds: readonly IndexSet[]): MigrationStep[] {
   ];
 }
 
-function arrayOf(indexes: readonly OneIndex[]): string {
-  const names = indexes.map((index) => oneLineLiteral(qualified(index)));
+function arrayOf(indexes: readonly SingleIndex[]): string {
+  const names = indexes.map((index) => oneLineLiteral(qualifiedIndexName(index)));
   return `ARRAY[${names.length > 2 ? `\n${indented(names.join(',\n'))}\n` : names.join(', ')}]`;
 }

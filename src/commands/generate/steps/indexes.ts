@@ -1,65 +1,68 @@
 // Building and dropping indexes beside live traffic.
 import { droppedOnPurpose } from '../../../project/index.js';
 import { hashedIndexName, printName } from '../../../sql/index.js';
-import { isOne, isPerScope, type IndexSet, type OneIndex } from '../plan/plan.js';
-import { doBlock, oneLineLiteral, qualified } from '../sql-text.js';
-import { buildOnPartitions, leavesOf } from './partitions.js';
-import { briefly } from './session.js';
-import { changes, explained, type Abilities, type MigrationStep } from './step.js';
-import { isMemberOf, scopesTable } from './wanted.js';
+import { isPerScope, isSingleIndex, type IndexSet, type SingleIndex } from '../plan/plan.js';
+import { doBlock, oneLineLiteral, qualifiedIndexName } from '../sql-text.js';
+import { buildOnPartitions, leafIndexes } from './partitions.js';
+import { withBriefTimeout } from './session.js';
+import { changeStep, withComment, type FormatCapabilities, type MigrationStep } from './step.js';
+import { memberCondition, scopesTable } from './wanted.js';
 
 const LEFT_INVALID = 'An interrupted build leaves an INVALID index, which IF NOT EXISTS would take for done.';
 const INDEXES = 'pg_index JOIN pg_class ON oid = indexrelid';
 
-export function buildIndexes(sets: readonly IndexSet[], abilities: Abilities): MigrationStep[] {
+export function buildIndexSteps(sets: readonly IndexSet[], abilities: FormatCapabilities): MigrationStep[] {
   if (sets.length === 0) return [];
   if (abilities.canLookUp) {
-    return [dropInvalid(sets), ...explained('Build what is not there yet.', sets.map(buildSet))];
+    return [dropInvalid(sets), ...withComment('Build what is not there yet.', sets.map(buildSet))];
   }
-  const indexes = sets.filter(isOne).flatMap(leavesOf);
+  const indexes = sets.filter(isSingleIndex).flatMap(leafIndexes);
   if (abilities.isStepwise) return indexes.map(buildOnce);
   return [
     ...setAsideInvalid(indexes),
-    ...explained('Build what is not there yet.', indexes.map(buildIfMissing)),
+    ...withComment('Build what is not there yet.', indexes.map(buildIfMissing)),
   ];
 }
 
 /** A partitioned index can go only as a whole, and not concurrently. */
-export function dropPartitioned(sets: readonly IndexSet[]): MigrationStep[] {
+export function dropPartitionedSteps(sets: readonly IndexSet[]): MigrationStep[] {
   const steps = sets
     .filter(({ table }) => table.partitions)
     .map((set): MigrationStep => {
       if (set.kind === 'per-scope') {
-        return dropWhere(`relkind = 'I' AND NOT relispartition AND ${isMemberOf(set)}`, '');
+        return dropWhere(`relkind = 'I' AND NOT relispartition AND ${memberCondition(set)}`, '');
       }
       const waives = {
         rule: 'require-concurrent-index-deletion',
         reason: 'Postgres cannot drop a partitioned index concurrently',
       };
       return {
-        ...changes(`DROP INDEX IF EXISTS ${qualified(set)}`),
+        ...changeStep(`DROP INDEX IF EXISTS ${qualifiedIndexName(set)}`),
         waives,
         declaration: declarationOf(set),
       };
     });
-  return briefly('Dropping a partitioned index', steps);
+  return withBriefTimeout('Dropping a partitioned index', steps);
 }
 
-export function dropIndexes(sets: readonly IndexSet[], { isStepwise }: Abilities): MigrationStep[] {
+export function dropIndexSteps(
+  sets: readonly IndexSet[],
+  { isStepwise }: FormatCapabilities,
+): MigrationStep[] {
   // Where each build has a file, each has a drop to undo it, even one that its parent has taken along.
   const plain = isStepwise
-    ? sets.filter(isOne).flatMap((index) => leavesOf(index).toReversed())
+    ? sets.filter(isSingleIndex).flatMap((index) => leafIndexes(index).toReversed())
     : sets.filter(({ table }) => !table.partitions);
-  return plain.map((set) => (isPerScope(set) ? dropWhere(isMemberOf(set)) : drop(set)));
+  return plain.map((set) => (isPerScope(set) ? dropWhere(memberCondition(set)) : drop(set)));
 }
 
-export function restoreComments(sets: readonly IndexSet[]): MigrationStep[] {
+export function indexCommentSteps(sets: readonly IndexSet[]): MigrationStep[] {
   return sets
-    .filter(isOne)
+    .filter(isSingleIndex)
     .flatMap((index) =>
       index.comment === undefined
         ? []
-        : changes(`COMMENT ON INDEX ${qualified(index)} IS ${oneLineLiteral(index.comment)}`),
+        : changeStep(`COMMENT ON INDEX ${qualifiedIndexName(index)} IS ${oneLineLiteral(index.comment)}`),
     );
 }
 
@@ -73,14 +76,14 @@ FROM ${scopesTable(set)} ORDER BY name`,
   };
 }
 
-function buildIfMissing({ name, table, body }: OneIndex): MigrationStep {
+function buildIfMissing({ name, table, body }: SingleIndex): MigrationStep {
   return {
     kind: 'changes',
     sql: `CREATE INDEX CONCURRENTLY IF NOT EXISTS ${printName(name)}\n  ON ${table.sqlName} ${body}`,
   };
 }
 
-function buildOnce(index: OneIndex): MigrationStep {
+function buildOnce(index: SingleIndex): MigrationStep {
   const { name, table, body } = index;
   return {
     kind: 'changes',
@@ -90,15 +93,15 @@ function buildOnce(index: OneIndex): MigrationStep {
   };
 }
 
-function drop(index: OneIndex): MigrationStep {
+function drop(index: SingleIndex): MigrationStep {
   return {
     kind: 'changes',
-    sql: `DROP INDEX CONCURRENTLY IF EXISTS ${qualified(index)}`,
+    sql: `DROP INDEX CONCURRENTLY IF EXISTS ${qualifiedIndexName(index)}`,
     declaration: declarationOf(index),
   };
 }
 
-function declarationOf({ name, retired }: OneIndex): string[] {
+function declarationOf({ name, retired }: SingleIndex): string[] {
   return retired ? [droppedOnPurpose(name)] : [];
 }
 
@@ -112,7 +115,7 @@ WHERE ${condition}`,
 }
 
 function dropInvalid(sets: readonly IndexSet[]): MigrationStep {
-  const members = sets.map(isMemberOf).join('\n  OR ');
+  const members = sets.map(memberCondition).join('\n  OR ');
   return {
     ...dropWhere(`NOT indisvalid AND relkind = 'i' AND (\n  ${members}\n)`),
     name: 'DROP_INVALID',
@@ -121,20 +124,20 @@ function dropInvalid(sets: readonly IndexSet[]): MigrationStep {
 }
 
 /** A DO block can tell which index is INVALID, but cannot drop it concurrently. So it renames it for a statement that can. */
-function setAsideInvalid(indexes: readonly OneIndex[]): MigrationStep[] {
-  const aside = (index: OneIndex) => ({
+function setAsideInvalid(indexes: readonly SingleIndex[]): MigrationStep[] {
+  const aside = (index: SingleIndex) => ({
     ...index,
     name: hashedIndexName('advisor_invalid', index.name),
     retired: undefined,
   });
   const renames = indexes.map(
-    (index) => `IF EXISTS (SELECT FROM pg_index WHERE ${isMemberOf(index)} AND NOT indisvalid) THEN
-  ALTER INDEX ${qualified(index)} RENAME TO ${aside(index).name};
+    (index) => `IF EXISTS (SELECT FROM pg_index WHERE ${memberCondition(index)} AND NOT indisvalid) THEN
+  ALTER INDEX ${qualifiedIndexName(index)} RENAME TO ${aside(index).name};
 END IF;`,
   );
   if (renames.length === 0) return [];
-  return explained(`${LEFT_INVALID} Set it aside, and drop it.`, [
-    changes(doBlock(renames.join('\n'))),
+  return withComment(`${LEFT_INVALID} Set it aside, and drop it.`, [
+    changeStep(doBlock(renames.join('\n'))),
     ...indexes.map(aside).map(drop),
   ]);
 }

@@ -1,11 +1,11 @@
 // CONCURRENTLY does not work on a partitioned table. So the table gets an empty index of its own with
 // ON ONLY, each partition's is built concurrently, and the parent turns valid when the last is attached.
 import { indexNamePrefix, memberName, memberNameSql, printName } from '../../../sql/index.js';
-import { isOne, type IndexSet, type OneIndex, type Partition } from '../plan/plan.js';
-import { doBlock, indented, oneLineLiteral, qualified } from '../sql-text.js';
-import { BRIEF_TIMEOUT, briefly, NO_TIMEOUT } from './session.js';
-import { changes, type MigrationStep } from './step.js';
-import { wantedRows } from './wanted.js';
+import { isSingleIndex, type IndexSet, type PlannedPartition, type SingleIndex } from '../plan/plan.js';
+import { doBlock, indented, oneLineLiteral, qualifiedIndexName } from '../sql-text.js';
+import { BRIEF_TIMEOUT, NO_TIMEOUT, withBriefTimeout } from './session.js';
+import { changeStep, type MigrationStep } from './step.js';
+import { indexRowsQuery } from './wanted.js';
 
 /** The whole recipe, for the partitions that there are when it runs. */
 export function buildOnPartitions(set: IndexSet): MigrationStep {
@@ -21,7 +21,7 @@ export function buildOnPartitions(set: IndexSet): MigrationStep {
     CASE level WHEN 0 THEN (parse_ident(wanted.name))[2]
       ELSE ${member} END AS name
   FROM (
-${indented(wantedRows([set]), 2)}
+${indented(indexRowsQuery([set]), 2)}
   ) AS wanted, pg_partition_tree(on_table::regclass) JOIN pg_class AS own ON own.oid = relid
 )
 SELECT statement
@@ -42,14 +42,14 @@ ORDER BY part.root, part.level, part.name, place`,
 }
 
 /** The indexes that hold an index's rows: itself, or one on each partition that the schema has. */
-export function leavesOf(index: OneIndex): OneIndex[] {
+export function leafIndexes(index: SingleIndex): SingleIndex[] {
   const { partitions } = index.table;
   return partitions ? partitions.filter(({ isLeaf }) => isLeaf).map((leaf) => shareOf(index, leaf)) : [index];
 }
 
-/** Joins the indexes of `leavesOf` into one, in one statement that takes its locks in the order in which queries do. */
-export function attachLeaves(sets: readonly IndexSet[]): MigrationStep[] {
-  const statements = sets.filter(isOne).flatMap((index) => {
+/** Joins the indexes of `leafIndexes` into one, in one statement that takes its locks in the order in which queries do. */
+export function attachPartitionSteps(sets: readonly IndexSet[]): MigrationStep[] {
+  const statements = sets.filter(isSingleIndex).flatMap((index) => {
     const { sqlName, partitions } = index.table;
     if (!partitions) return [];
     const parents = [
@@ -64,17 +64,17 @@ export function attachLeaves(sets: readonly IndexSet[]): MigrationStep[] {
       ),
       ...partitions.map((partition) => {
         const parent = parents.find(({ table }) => table.sqlName === partition.parent) ?? index;
-        return `ALTER INDEX ${qualified(parent)} ATTACH PARTITION ${qualified(shareOf(index, partition))};`;
+        return `ALTER INDEX ${qualifiedIndexName(parent)} ATTACH PARTITION ${qualifiedIndexName(shareOf(index, partition))};`;
       }),
     ];
   });
-  return briefly(
+  return withBriefTimeout(
     "Joining the partitions' indexes into one",
-    statements.length > 0 ? [changes(doBlock(statements.join('\n')))] : [],
+    statements.length > 0 ? [changeStep(doBlock(statements.join('\n')))] : [],
   );
 }
 
-function shareOf(index: OneIndex, partition: Partition): OneIndex {
+function shareOf(index: SingleIndex, partition: PlannedPartition): SingleIndex {
   return {
     kind: 'one',
     schema: partition.schema,

@@ -17,7 +17,7 @@ END IF;`;
 }
 
 /** Runs statements and undoes them, which also frees their locks. */
-export function rolledBack(why: string, statements: string): string {
+export function rolledBackBlock(why: string, statements: string): string {
   return `BEGIN -- ${why}
 ${indented(statements)}
   RAISE SQLSTATE 'UNDO0';

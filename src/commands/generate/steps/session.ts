@@ -1,11 +1,11 @@
 // The settings under which indexes are built.
-import type { TableMigration } from '../plan/plan.js';
+import type { PlannedTable } from '../plan/plan.js';
 import { oneLineLiteral } from '../sql-text.js';
-import { changes, explained, type MigrationStep } from './step.js';
+import { changeStep, withComment, type MigrationStep } from './step.js';
 
 /** How much memory the builds on one table should have. */
-export interface Memory {
-  readonly table: TableMigration;
+export interface BuildMemory {
+  readonly table: PlannedTable;
   /** Of the indexes, as measured, over the rows of the table. */
   readonly bytesPerRow: number;
   /** What the candidate asks for, as pg_size_bytes reads it. */
@@ -23,7 +23,7 @@ const HEADROOM = 1.25;
 const CHANGED = `FROM pg_settings
 WHERE name IN ('statement_timeout', 'lock_timeout', 'transaction_timeout', 'maintenance_work_mem')`;
 
-export function openSession(memories: readonly Memory[]): MigrationStep[] {
+export function sessionSetupSteps(memories: readonly BuildMemory[]): MigrationStep[] {
   const timeouts = [
     NO_TIMEOUT,
     'SET lock_timeout = 0',
@@ -37,7 +37,7 @@ export function openSession(memories: readonly Memory[]): MigrationStep[] {
       sql: `SELECT set_config('advisor.' || name, setting, false) ${CHANGED}`,
     },
     ...timeouts.map((sql): MigrationStep => ({ kind: 'prepares', sql })),
-    ...explained(
+    ...withComment(
       'A build that outgrows its memory slows sharply. Ask for the measured size of the index and a quarter more, up to shared_buffers.',
       memories.map(raiseMemory),
     ),
@@ -52,13 +52,13 @@ export const RESTORE_SESSION: MigrationStep = {
 };
 
 /** Statements that block the table, though only for a moment once they have their locks. */
-export function briefly(what: string, steps: readonly MigrationStep[]): MigrationStep[] {
+export function withBriefTimeout(what: string, steps: readonly MigrationStep[]): MigrationStep[] {
   if (steps.length === 0) return [];
   const why = `${what} blocks reads and writes for a moment, so it gives up rather than queue behind a long query.`;
-  return explained(why, [changes(BRIEF_TIMEOUT), ...steps, changes(NO_TIMEOUT)]);
+  return withComment(why, [changeStep(BRIEF_TIMEOUT), ...steps, changeStep(NO_TIMEOUT)]);
 }
 
-function raiseMemory({ table, bytesPerRow, atLeast }: Memory): MigrationStep {
+function raiseMemory({ table, bytesPerRow, atLeast }: BuildMemory): MigrationStep {
   const name = oneLineLiteral(table.sqlName);
   const relations = table.partitions
     ? `oid IN (SELECT relid FROM pg_partition_tree(${name}) WHERE isleaf)`

@@ -1,29 +1,34 @@
 import { unique } from '../../../core/index.js';
 import { identifier } from '../../../sql/index.js';
-import { levelsOf, type Holder, type MigrationPlan, type StoredChange } from '../plan/plan.js';
+import {
+  storageLevels,
+  type MigrationPlan,
+  type SettingHolder,
+  type StoredSettingChange,
+} from '../plan/plan.js';
 import { doBlock, indented, oneLineLiteral } from '../sql-text.js';
-import { refuseIf, rolledBack } from './plpgsql.js';
-import { changes, type MigrationStep } from './step.js';
+import { refuseIf, rolledBackBlock } from './plpgsql.js';
+import { changeStep, type MigrationStep } from './step.js';
 
 const THIS_DATABASE = '(SELECT oid FROM pg_database WHERE datname = current_database())';
 
 /** The database's name differs from one environment to the next, so it is looked up. */
-export function storeSettings(plan: MigrationPlan): MigrationStep[] {
+export function storeSettingSteps(plan: MigrationPlan): MigrationStep[] {
   if (plan.settings.length === 0) return [];
   const why = plan.settings.some(({ holder }) => holder.kind === 'server-wide')
     ? "PostgREST ignores a role's settings IN DATABASE, so that role's value is changed for the whole server."
     : 'This holds for new connections to this database only.';
-  return [loadPgvectorStep(plan), { ...changes(doBlock(plan.settings.map(store).join('\n'))), why }];
+  return [loadPgvectorStep(plan), { ...changeStep(doBlock(plan.settings.map(store).join('\n'))), why }];
 }
 
 export function loadPgvectorStep({ vectorSchema }: MigrationPlan): MigrationStep {
   const why = 'Until pgvector is loaded in this session, only a superuser may store its settings.';
-  return { ...changes(`SELECT '[1]'::${vectorSchema}.vector`), why };
+  return { ...changeStep(`SELECT '[1]'::${vectorSchema}.vector`), why };
 }
 
-export function mayStore({ settings, vectorSchema }: MigrationPlan): string {
+export function storePrivilegeCheck({ settings, vectorSchema }: MigrationPlan): string {
   const statements = [`PERFORM '[1]'::${vectorSchema}.vector;`, ...settings.map(store)];
-  return rolledBack(
+  return rolledBackBlock(
     'Find out now, and not after the build, if this role may not store settings.',
     statements.join('\n'),
   );
@@ -33,8 +38,8 @@ export function mayStore({ settings, vectorSchema }: MigrationPlan): string {
  * A value that someone stored by hand would be lost, since the other direction could not restore it.
  * One that is stored for the application's role would override the database's.
  */
-export function noOtherValue({ name, holder, from, to }: StoredChange): string {
-  const levels = levelsOf(holder);
+export function storedValueCheck({ name, holder, from, to }: StoredSettingChange): string {
+  const levels = storageLevels(holder);
   const roles = levels.map((level) => (level === 'database' ? '0' : oidOf(roleOf(holder))));
   const places = [
     `setdatabase = ${holder.kind === 'server-wide' ? '0' : THIS_DATABASE} AND setrole IN (${roles.join(', ')})`,
@@ -69,12 +74,12 @@ export function noOtherValue({ name, holder, from, to }: StoredChange): string {
   return refusals.join('\n');
 }
 
-function store({ name, holder, to }: StoredChange): string {
+function store({ name, holder, to }: StoredSettingChange): string {
   if (holder.kind === 'server-wide') {
     const change = to.role === null ? `RESET ${name}` : `SET ${name} = ${oneLineLiteral(to.role)}`;
     return `ALTER ROLE ${identifier(holder.role)} ${change};\nNOTIFY pgrst, 'reload config';`;
   }
-  const [first = '', second] = levelsOf(holder).map((level) => {
+  const [first = '', second] = storageLevels(holder).map((level) => {
     const value = to[level];
     const [target, names] =
       level === 'role' ? ['ROLE %I IN DATABASE %I', [roleOf(holder)]] : ['DATABASE %I', []];
@@ -94,6 +99,6 @@ function oidOf(roleSql: string): string {
   return `(SELECT oid FROM pg_roles WHERE rolname = ${roleSql})`;
 }
 
-function roleOf(holder: Holder): string {
+function roleOf(holder: SettingHolder): string {
   return 'role' in holder ? oneLineLiteral(holder.role) : 'session_user';
 }

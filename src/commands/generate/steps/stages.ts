@@ -1,68 +1,78 @@
-import { isPerScope, type MigrationPlan, type Reversible } from '../plan/plan.js';
-import { checkDatabase } from './check-database.js';
-import { checkBuilt, checkDefinitions } from './check-indexes.js';
-import { buildIndexes, dropIndexes, dropPartitioned, restoreComments } from './indexes.js';
-import { attachLeaves } from './partitions.js';
-import { openSession, RESTORE_SESSION, type Memory } from './session.js';
-import { loadPgvectorStep, storeSettings } from './settings.js';
-import { changes, explained, type Abilities, type MigrationStep, type Stages } from './step.js';
-import { findScopesSteps, forgetScopes } from './wanted.js';
+import { isPerScope, type MigrationPlan, type ReversibleChange } from '../plan/plan.js';
+import { databaseCheckSteps } from './check-database.js';
+import { definitionCheckSteps, validityCheckSteps } from './check-indexes.js';
+import { buildIndexSteps, dropIndexSteps, dropPartitionedSteps, indexCommentSteps } from './indexes.js';
+import { attachPartitionSteps } from './partitions.js';
+import { RESTORE_SESSION, sessionSetupSteps, type BuildMemory } from './session.js';
+import { loadPgvectorStep, storeSettingSteps } from './settings.js';
+import {
+  changeStep,
+  withComment,
+  type FormatCapabilities,
+  type MigrationStages,
+  type MigrationStep,
+} from './step.js';
+import { dropScopesTableStep, findScopesSteps } from './wanted.js';
 
 /** A plan as statements. At every point between them, searches have either the old indexes or the new. */
-export function stagesOf(plan: MigrationPlan, abilities: Abilities, memories: readonly Memory[]): Stages {
+export function planToStages(
+  plan: MigrationPlan,
+  abilities: FormatCapabilities,
+  memories: readonly BuildMemory[],
+): MigrationStages {
   const { builds, drops, tables } = plan;
   const perScope = builds.filter(isPerScope);
   const isLong = tables.length > 0;
-  const analyses = tables.map(({ sqlName }) => changes(`ANALYZE ${sqlName}`));
+  const analyses = tables.map(({ sqlName }) => changeStep(`ANALYZE ${sqlName}`));
   return {
     isLong,
     opening: [
-      ...(isLong ? openSession(memories) : []),
+      ...(isLong ? sessionSetupSteps(memories) : []),
       ...perScope.flatMap(findScopesSteps),
-      ...checkDatabase(plan, abilities),
-      ...checkDefinitions(plan),
+      ...databaseCheckSteps(plan, abilities),
+      ...definitionCheckSteps(plan),
       ...define(plan.additions, plan),
     ],
-    builds: buildIndexes(builds, abilities),
+    builds: buildIndexSteps(builds, abilities),
     handover: [
-      ...(abilities.canLookUp ? [] : attachLeaves(builds)),
-      ...checkBuilt(builds),
-      ...restoreComments(builds),
+      ...(abilities.canLookUp ? [] : attachPartitionSteps(builds)),
+      ...validityCheckSteps(builds),
+      ...indexCommentSteps(builds),
       ...define(plan.replacements, plan),
-      ...storeSettings(plan),
-      ...dropPartitioned(drops),
+      ...storeSettingSteps(plan),
+      ...dropPartitionedSteps(drops),
     ],
-    drops: explained(
+    drops: withComment(
       builds.length > 0 ? 'Only now can the old go.' : 'This lets reads and writes go on.',
-      dropIndexes(drops, abilities),
+      dropIndexSteps(drops, abilities),
     ),
     closing: [
       ...plan.removals.map(remove),
-      ...explained('The planner needs fresh statistics.', analyses),
-      ...perScope.map(forgetScopes),
+      ...withComment('The planner needs fresh statistics.', analyses),
+      ...perScope.map(dropScopesTableStep),
       ...(isLong ? [RESTORE_SESSION] : []),
     ],
   };
 }
 
-function define(objects: readonly Reversible[], plan: MigrationPlan): MigrationStep[] {
+function define(objects: readonly ReversibleChange[], plan: MigrationPlan): MigrationStep[] {
   const steps = objects.map(({ apply, routine }): MigrationStep => ({
-    ...changes(apply),
+    ...changeStep(apply),
     verbatim: routine !== undefined,
   }));
   if (!objects.some(({ routine }) => routine)) return steps;
   const why = "A function's body is read under its caller's search path, not under this one.";
   return [
     loadPgvectorStep(plan),
-    { ...changes('SET check_function_bodies = off'), why },
+    { ...changeStep('SET check_function_bodies = off'), why },
     ...steps,
-    changes('RESET check_function_bodies'),
+    changeStep('RESET check_function_bodies'),
   ];
 }
 
-function remove({ apply, routine }: Reversible): MigrationStep {
+function remove({ apply, routine }: ReversibleChange): MigrationStep {
   return {
-    ...changes(apply),
+    ...changeStep(apply),
     waives: routine && { rule: 'ban-drop-function', reason: 'the other direction added it' },
   };
 }

@@ -18,7 +18,7 @@ export interface MigrationStep {
 }
 
 /** What a runner lets a migration do. */
-export interface Abilities {
+export interface FormatCapabilities {
   /** It can run the statements that a query returns. */
   readonly canLookUp: boolean;
   /** A concurrent statement must have a file to itself, so a rerun repeats that statement alone. */
@@ -26,7 +26,7 @@ export interface Abilities {
 }
 
 /** One direction of a migration. The other direction mirrors it, part for part. */
-export interface Stages {
+export interface MigrationStages {
   /** It works on a table, and so runs outside a transaction and without timeouts. */
   readonly isLong: boolean;
   readonly opening: readonly MigrationStep[];
@@ -38,15 +38,15 @@ export interface Stages {
   readonly closing: readonly MigrationStep[];
 }
 
-export function inOrder({ opening, builds, handover, drops, closing }: Stages): MigrationStep[] {
+export function allSteps({ opening, builds, handover, drops, closing }: MigrationStages): MigrationStep[] {
   return [...opening, ...builds, ...handover, ...drops, ...closing];
 }
 
 /** Gives the first of some steps the comment that explains them all. */
-export function explained(why: string, steps: readonly MigrationStep[]): MigrationStep[] {
+export function withComment(why: string, steps: readonly MigrationStep[]): MigrationStep[] {
   return steps.map((step, index) => (index === 0 ? { ...step, why } : step));
 }
 
-export function changes(sql: string): MigrationStep {
+export function changeStep(sql: string): MigrationStep {
   return { kind: 'changes', sql };
 }

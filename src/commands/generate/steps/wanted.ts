@@ -1,17 +1,23 @@
 // The indexes that a migration deals with, as rows that its own SQL can go through.
 import { forEachDirective } from '../../../project/index.js';
 import { indexNamePrefix, memberNameSql, memberPattern, printName } from '../../../sql/index.js';
-import { bodyFor, isOne, isPerScope, type IndexPerScope, type IndexSet } from '../plan/plan.js';
-import { indented, inlineSql, oneLineLiteral, qualified } from '../sql-text.js';
-import { changes, type MigrationStep } from './step.js';
+import {
+  fillIndexTemplate,
+  isPerScope,
+  isSingleIndex,
+  type IndexPerScope,
+  type IndexSet,
+} from '../plan/plan.js';
+import { indented, inlineSql, oneLineLiteral, qualifiedIndexName } from '../sql-text.js';
+import { changeStep, type MigrationStep } from './step.js';
 
 /** A query with the columns `name`, `on_table` and `definition`, one row for each index. */
-export function wantedRows(sets: readonly IndexSet[]): string {
+export function indexRowsQuery(sets: readonly IndexSet[]): string {
   const rows = sets
-    .filter(isOne)
+    .filter(isSingleIndex)
     .map(
       (index) =>
-        `(${oneLineLiteral(qualified(index))}, ${oneLineLiteral(index.table.sqlName)}, ${inlineSql(index.body)})`,
+        `(${oneLineLiteral(qualifiedIndexName(index))}, ${oneLineLiteral(index.table.sqlName)}, ${inlineSql(index.body)})`,
     );
   return [
     ...(rows.length > 0
@@ -45,12 +51,12 @@ export function findScopesSteps(set: IndexPerScope): MigrationStep[] {
       why: 'Find the scopes that get an index. advisor reads the next two lines, to give its sandbox the same.',
       declaration: [
         forEachDirective({ columns, minRows, maxScopes }),
-        `CREATE INDEX ${printName(name)} ON ${table.sqlName} ${bodyFor(set, (column) => `:'${set.columns[column] ?? ''}'`)};`,
+        `CREATE INDEX ${printName(name)} ON ${table.sqlName} ${fillIndexTemplate(set, (column) => `:'${set.columns[column] ?? ''}'`)};`,
       ],
       sql: `CREATE TEMP TABLE IF NOT EXISTS ${printName(name)} AS
 SELECT format('%I.%I', ${oneLineLiteral(schema)}, ${memberNameSql(oneLineLiteral(name), columns)}) AS name,
   ${oneLineLiteral(table.sqlName)} AS on_table,
-  format(${inlineSql(bodyFor(escaped, (column) => `%${column + 1}$L`))}, ${joined}) AS definition
+  format(${inlineSql(fillIndexTemplate(escaped, (column) => `%${column + 1}$L`))}, ${joined}) AS definition
 FROM ${table.sqlName} AS scope
 WHERE ${columns.map((column) => `${column} IS NOT NULL`).join(' AND ')}
 GROUP BY ${grouped}
@@ -60,17 +66,18 @@ HAVING count(*) >= ${minRows}${maxScopes ? `\nORDER BY count(*) DESC, ${grouped}
   ];
 }
 
-export function forgetScopes(set: IndexPerScope): MigrationStep {
+export function dropScopesTableStep(set: IndexPerScope): MigrationStep {
   return {
-    ...changes(`DROP TABLE IF EXISTS ${scopesTable(set)}`),
+    ...changeStep(`DROP TABLE IF EXISTS ${scopesTable(set)}`),
     waives: { rule: 'ban-drop-table', reason: "it is this migration's own temporary table" },
   };
 }
 
 /** A condition on a row of pg_index joined to its pg_class: the index is of this set, or a partition's share of one. */
-export function isMemberOf(set: IndexSet): string {
+export function memberCondition(set: IndexSet): string {
   const { sqlName, partitions } = set.table;
-  if (set.kind === 'one' && !partitions) return `indexrelid = to_regclass(${oneLineLiteral(qualified(set))})`;
+  if (set.kind === 'one' && !partitions)
+    return `indexrelid = to_regclass(${oneLineLiteral(qualifiedIndexName(set))})`;
   const table = partitions
     ? `IN (SELECT relid FROM pg_partition_tree(${oneLineLiteral(sqlName)}))`
     : `= ${oneLineLiteral(sqlName)}::regclass`;
