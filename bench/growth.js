@@ -1,7 +1,7 @@
 // What a ladder of 3,000 to 12,000 rows projects, against real runs at the sizes that it names.
 // Usage: node bench/growth.js (--pg-bin DIR | --server URL) [--seed N]
 import { withSandbox } from '../dist/commands/run.js';
-import { integer } from '../dist/core/words.js';
+import { formatInteger } from '../dist/core/words.js';
 import { prepareProject } from '../dist/corpus/prepare.js';
 import { measureSizeSteps } from '../dist/measure/growth/climb.js';
 import { summariseGrowth } from '../dist/measure/growth/growth.js';
@@ -82,8 +82,8 @@ await inProject(files, (root) => {
       const [before, after] = await bracket(candidate, turn);
       turns.push([
         `${candidate}: ${turn.kind} ${turn.scope ?? ''}`,
-        integer(turn.rows),
-        `${integer(before)} to ${integer(after)}`,
+        formatInteger(turn.rows),
+        `${formatInteger(before)} to ${formatInteger(after)}`,
         `${percent(turn.rows, after)} to ${percent(turn.rows, before)}`,
       ]);
     }
@@ -94,10 +94,16 @@ await inProject(files, (root) => {
       [LADDER[0], LARGE],
     );
     printTable(
-      [`Work at ${integer(LARGE)} rows`, 'Projected', 'Measured', 'Error', 'Miss'],
+      [`Work at ${formatInteger(LARGE)} rows`, 'Projected', 'Measured', 'Error', 'Miss'],
       fixes.map(({ candidate, projected }, index) => {
         const { work, miss } = real[index].measured.rungs.at(-1);
-        return [candidate, integer(projected.work), integer(work), percent(projected.work, work), miss ?? ''];
+        return [
+          candidate,
+          formatInteger(projected.work),
+          formatInteger(work),
+          percent(projected.work, work),
+          miss ?? '',
+        ];
       }),
     );
     console.error(JSON.stringify([btree, ...fixes].map(({ projected }) => projected.turns)));

@@ -7,10 +7,10 @@ import {
   Runner,
 } from '../measure/index.js';
 import {
-  BUILDS,
+  BUILDS_BY_PROFILE,
   checkCoverage,
   loadProject,
-  profileOf,
+  parseProfile,
   withProfile,
   withUncovered,
 } from '../project/index.js';
@@ -59,8 +59,8 @@ export async function evaluate(options: EvaluateOptions = {}): Promise<Report> {
 
 export function resolveEvaluateOptions(options: EvaluateOptions) {
   const { config = 'advisor.yaml', onProgress = () => undefined, onNotice = () => undefined } = options;
-  const profile = profileOf(options.profile);
-  const effort = resolveEffort(options, { builds: BUILDS[profile], seed: 1 });
+  const profile = parseProfile(options.profile);
+  const effort = resolveEffort(options, { builds: BUILDS_BY_PROFILE[profile], seed: 1 });
   const schedule = { ...effort, progress: onProgress, notice: onNotice };
   return { config, profile, effort, schedule };
 }

@@ -10,7 +10,7 @@ import {
   usableIndexes,
 } from '../measure/index.js';
 import { applySchema, preloadMigrationRunner } from '../postgres/index.js';
-import { baseline, checkCoverage, loadWithoutRows, withUncovered } from '../project/index.js';
+import { baseline, checkCoverage, loadWithoutCorpora, withUncovered } from '../project/index.js';
 import { withSandbox, type RunOptions } from './run.js';
 
 export type LintOptions = RunOptions;
@@ -21,7 +21,7 @@ export type LintOptions = RunOptions;
  * @throws AdvisorError when it cannot check.
  */
 export async function lint(options: LintOptions = {}): Promise<LintReport> {
-  const project = await loadWithoutRows(options.config ?? 'advisor.yaml');
+  const project = await loadWithoutCorpora(options.config ?? 'advisor.yaml');
   checkWaivers(project);
   const uncovered = await checkCoverage(project);
 

@@ -14,7 +14,7 @@ import {
   type Subject,
 } from '../measure/index.js';
 import { currentMasking, describeScope, STAND_IN_PREFIX } from '../postgres/index.js';
-import { loadProject, profileOf, withProfile, type Candidate } from '../project/index.js';
+import { loadProject, parseProfile, withProfile, type Candidate } from '../project/index.js';
 import { checkWholeNumber, resolveEffort, withSandbox, type RunOptions } from './run.js';
 
 /** Where a name is left out, the first is taken. */
@@ -47,7 +47,7 @@ const NOTHING_TO_FORCE =
 export async function replay(options: ReplayOptions): Promise<ReplayReport> {
   const { config = 'advisor.yaml', onProgress: progress = () => undefined } = options;
   const effort = resolveEffort({ seed: options.seed, jobs: 1 }, { builds: 1, seed: 1 });
-  const project = withProfile(await loadProject(config, options.candidates), profileOf(options.profile));
+  const project = withProfile(await loadProject(config, options.candidates), parseProfile(options.profile));
   const wanted = options.candidate && basename(options.candidate).replace(/\.sql$/i, '');
   const candidate = choose('candidate', project.candidates, wanted);
   if (candidate.problem) throw candidate.problem;

@@ -1,5 +1,5 @@
 import { availableParallelism } from 'node:os';
-import { AdvisorError, at, integer, SandboxError, sum, type Report } from '../core/index.js';
+import { AdvisorError, at, formatInteger, SandboxError, sum, type Report } from '../core/index.js';
 import { rethrowWithServer } from '../measure/index.js';
 import {
   MAX_TIMEOUT_SECONDS,
@@ -129,6 +129,6 @@ export function resolveEffort(given: Partial<Effort>, defaults: Omit<Effort, 'jo
 export function checkWholeNumber(name: string, value: number, least: number, most: number): number {
   if (Number.isInteger(value) && value >= least && value <= most) return value;
   throw new AdvisorError(`${name} cannot be ${value}`, {
-    help: `give a whole number from ${least} to ${integer(most)}`,
+    help: `give a whole number from ${least} to ${formatInteger(most)}`,
   });
 }

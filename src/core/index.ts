@@ -27,7 +27,7 @@ export {
   VECTOR_TYPES,
   type IndexMethod,
 } from './index-methods.js';
-export { isDeeperThan, LIMITS, MEGABYTE, past, type InputLimit } from './limits.js';
+export { isDeeperThan, LIMITS, MEGABYTE, overLimit, type InputLimit } from './limits.js';
 export type {
   ApplicationChange,
   CheckReport,
@@ -98,12 +98,12 @@ export {
   escapeRegExp,
   formatBytes,
   formatDuration,
+  formatInteger,
+  formatPercent,
+  formatScore,
   freeName,
   hundredths,
-  integer,
   joinSections,
   list,
-  percent,
-  score,
   shellWord,
 } from './words.js';

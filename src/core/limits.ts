@@ -1,5 +1,5 @@
 // How large and how deep an input may be. docs/limits.md has the same figures, and a test holds them together.
-import { integer } from './words.js';
+import { formatInteger } from './words.js';
 
 export const MEGABYTE = 2 ** 20;
 
@@ -67,8 +67,8 @@ export const LIMITS = {
 } as const satisfies Record<string, InputLimit>;
 
 /** The cause and the fix of a refusal, from a lead such as "the file is larger than". */
-export function past(lead: string, { most, unit, help }: InputLimit): [message: string, help: string] {
-  return [`${lead} the limit of ${integer(most)} ${unit}`, help];
+export function overLimit(lead: string, { most, unit, help }: InputLimit): [message: string, help: string] {
+  return [`${lead} the limit of ${formatInteger(most)} ${unit}`, help];
 }
 
 /** Of parsed JSON. It looks no deeper than it has to. */

@@ -1,15 +1,15 @@
 import { closest, distance } from 'fastest-levenshtein';
 
 export function count(amount: number, noun: string, plural = `${noun}s`): string {
-  return `${integer(amount)} ${Math.round(amount) === 1 ? noun : plural}`;
+  return `${formatInteger(amount)} ${Math.round(amount) === 1 ? noun : plural}`;
 }
 
-export function integer(amount: number): string {
+export function formatInteger(amount: number): string {
   return Math.round(amount).toLocaleString('en-US');
 }
 
 /** A score from 0 to 1. */
-export function score(value: number): string {
+export function formatScore(value: number): string {
   return (hundredths(value) / 100).toFixed(2);
 }
 
@@ -62,14 +62,14 @@ export function escapeRegExp(text: string): string {
 
 export function formatDuration(ms: number): string {
   if (ms >= 1000) return `${(ms / 1000).toFixed(1)} s`;
-  return `${ms >= 100 ? integer(ms) : ms.toFixed(1)} ms`;
+  return `${ms >= 100 ? formatInteger(ms) : ms.toFixed(1)} ms`;
 }
 
 export function formatBytes(bytes: number): string {
   if (bytes >= 1e9) return `${(bytes / 1e9).toFixed(1)} GB`;
-  return bytes >= 1e6 ? `${(bytes / 1e6).toFixed(1)} MB` : `${integer(bytes / 1e3)} kB`;
+  return bytes >= 1e6 ? `${(bytes / 1e6).toFixed(1)} MB` : `${formatInteger(bytes / 1e3)} kB`;
 }
 
-export function percent(share: number): string {
-  return `${integer(100 * share)}%`;
+export function formatPercent(share: number): string {
+  return `${formatInteger(100 * share)}%`;
 }

@@ -20,7 +20,7 @@ import {
   type Query,
   type Schema,
 } from '../postgres/index.js';
-import type { ProjectCorpus, Upkeep } from '../project/index.js';
+import type { IndexHistory, ProjectCorpus } from '../project/index.js';
 import { isDeclared, isVectorIndex, type Index } from '../sql/index.js';
 import { describeOddVectors } from './census.js';
 import { blameUnfollowed, checkDecoys } from './check-decoys.js';
@@ -65,7 +65,7 @@ export function createCorpusBuilder(
 }
 
 /** How a corpus is in fact built. Only an HNSW index that the schema spells out can take the rows as they come. */
-export function buildMode({ build }: Upkeep, { table }: Query, schema: Schema): Upkeep['build'] {
+export function buildMode({ build }: IndexHistory, { table }: Query, schema: Schema): IndexHistory['build'] {
   const hasGraph = rebuildable(schema).some(
     (index) => index.table === table.oid && isGraphMethod(index.method),
   );

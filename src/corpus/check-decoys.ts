@@ -1,4 +1,4 @@
-import { count, integer, SelfCheckError } from '../core/index.js';
+import { count, formatInteger, SelfCheckError } from '../core/index.js';
 import { describeScope } from '../postgres/index.js';
 import type { SeedData } from './load.js';
 import { USE_AN_SQL_CORPUS } from './seed/settled.js';
@@ -26,7 +26,7 @@ export function checkDecoys(
   }
   const where = query.scopes.length > 0 ? ` for ${describeScope(query, leaky.scope)}` : '';
   return [
-    `${query.name} lets ${count(leaky.truth.eligible.size, 'row')} of ${corpus} through${where}, where ${integer(plannedRows(leaky.scope))} were meant to pass, so that corpus is milder than intended.`,
+    `${query.name} lets ${count(leaky.truth.eligible.size, 'row')} of ${corpus} through${where}, where ${formatInteger(plannedRows(leaky.scope))} were meant to pass, so that corpus is milder than intended.`,
   ];
 }
 

@@ -1,5 +1,5 @@
 // Self-checks of what the truth rests on.
-import { count, integer, list, SelfCheckError } from '../core/index.js';
+import { count, formatInteger, list, SelfCheckError } from '../core/index.js';
 import { bindParameters, rethrowAtSource, setupSql, type Database, type Query } from '../postgres/index.js';
 import { identifier } from '../sql/index.js';
 import type { Probe } from './answer-probes.js';
@@ -59,7 +59,7 @@ export async function checkStandIn(database: Database, query: Query, probe: Prob
     probe.truth.eligible.has(rowKey(positions.map((position) => row[position] ?? null)));
   const names = list(routines.map(({ name }) => name));
   if (real.rowCount !== written.rowCount) {
-    const cause = `${names} returned ${count(real.rowCount, 'row')}, and the query in it ${integer(written.rowCount)}`;
+    const cause = `${names} returned ${count(real.rowCount, 'row')}, and the query in it ${formatInteger(written.rowCount)}`;
     throw new SelfCheckError('stand-in', cause, help, source.file);
   }
   if (positions.length > 0 && !real.rows.every(isEligible)) {

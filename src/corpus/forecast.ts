@@ -4,14 +4,14 @@ import {
   AdvisorError,
   count,
   formatBytes,
+  formatInteger,
   groupBy,
-  integer,
   isGraphMethod,
   minBy,
   sum,
 } from '../core/index.js';
 import type { SandboxHost } from '../postgres/index.js';
-import { ddlOf, type Candidate } from '../project/index.js';
+import { ddlKey, type Candidate } from '../project/index.js';
 import { findNodes } from '../sql/index.js';
 import type { Corpus } from './corpus.js';
 import type { Extent } from './import.js';
@@ -56,7 +56,7 @@ export async function ensureCapacity(
     if (host.engine === 'server' || bytes <= held) continue;
     const { message, position, excerpt } = project.configError(
       ['corpora', name],
-      `${count(rows, 'row')} of ${integer(dimensions)} dimensions take about ${formatBytes(bytes)} with their index, and the embedded engine holds ${formatBytes(held)}${held < EMBEDDED_BYTES ? " in this machine's memory" : ''}`,
+      `${count(rows, 'row')} of ${formatInteger(dimensions)} dimensions take about ${formatBytes(bytes)} with their index, and the embedded engine holds ${formatBytes(held)}${held < EMBEDDED_BYTES ? " in this machine's memory" : ''}`,
       '',
     );
     throw new AdvisorError(message, {
@@ -78,7 +78,7 @@ export async function forecastRun(
   const needs = await needsOf(corpora, host);
   if (needs.length === 0) return [];
   const { candidates } = prepared.project;
-  const graphs = 1 + groupBy(candidates.filter(buildsGraph), ddlOf).length;
+  const graphs = 1 + groupBy(candidates.filter(buildsGraph), ddlKey).length;
   const buildMs = ({ graphMs, probeMs }: Needs) => graphs * graphMs + candidates.length * probeMs;
   const largest = minBy(needs, ({ bytes }) => -bytes);
   const lanes = Math.min(jobs * servers, builds * needs.length);

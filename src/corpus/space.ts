@@ -1,4 +1,4 @@
-import { count, integer, range } from '../core/index.js';
+import { count, formatInteger, range } from '../core/index.js';
 import { excerpt, parseFloat32, parseNumbers, toFiniteVector } from './files/numbers.js';
 import { addPoints, entriesOf, scaledTo, toSparse, type Point } from './points.js';
 import type { Random } from './random.js';
@@ -48,7 +48,7 @@ const DENSE: VectorSpace = {
   from(numbers, refuse) {
     if (numbers.length <= MAX_DENSE_WIDTH) return toFiniteVector(numbers, refuse);
     throw refuse(
-      `this vector has ${count(numbers.length, 'dimension')}, and pgvector takes ${integer(MAX_DENSE_WIDTH)}`,
+      `this vector has ${count(numbers.length, 'dimension')}, and pgvector takes ${formatInteger(MAX_DENSE_WIDTH)}`,
       'give each row one vector',
     );
   },

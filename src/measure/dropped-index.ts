@@ -8,7 +8,7 @@ import {
   type SchemaHistory,
   type StatementInput,
 } from '../postgres/index.js';
-import { droppedOnPurpose } from '../project/index.js';
+import { measuredWithoutComment } from '../project/index.js';
 import {
   applyEdits,
   isDeclared,
@@ -130,7 +130,7 @@ function howLost(
 }
 
 export function wasDroppedOnPurpose({ name, droppedIn }: HistoricIndex): boolean {
-  return droppedIn?.source?.text.includes(`${droppedOnPurpose(name)}\n`) ?? false;
+  return droppedIn?.source?.text.includes(`${measuredWithoutComment(name)}\n`) ?? false;
 }
 
 /** An index's definition from USING on, with its columns under new names. */

@@ -1,4 +1,4 @@
-import { at, integer, sum, unique } from '../core/index.js';
+import { at, formatInteger, sum, unique } from '../core/index.js';
 import type { BoundQuery } from '../postgres/index.js';
 import { isVectorIndex, type Index } from '../sql/index.js';
 import type { Subject } from './subject.js';
@@ -101,10 +101,10 @@ function linesOf(node: PlanNode): string[] {
     const text = [node[name] ?? []].flat().join(', ');
     return text ? `${name}: ${text.replace(/'[[{][-+\d.,e]{60,}[\]}]'/g, "'[...]'")}` : [];
   });
-  const removed = removedBy(node) > 0 ? [`Rows Removed by Filter: ${integer(removedBy(node))}`] : [];
-  const loops = (node['Actual Loops'] ?? 1) > 1 ? ` loops=${integer(node['Actual Loops'] ?? 1)}` : '';
+  const removed = removedBy(node) > 0 ? [`Rows Removed by Filter: ${formatInteger(removedBy(node))}`] : [];
+  const loops = (node['Actual Loops'] ?? 1) > 1 ? ` loops=${formatInteger(node['Actual Loops'] ?? 1)}` : '';
   return [
-    `${titleOf(node)}  (cost=${integer(node['Total Cost'] % DISABLE_COST)} rows=${integer(node['Actual Rows'] ?? 0)}${loops})`,
+    `${titleOf(node)}  (cost=${formatInteger(node['Total Cost'] % DISABLE_COST)} rows=${formatInteger(node['Actual Rows'] ?? 0)}${loops})`,
     ...[...details, ...removed, ...(node.Plans ?? []).flatMap(linesOf)].map((line) => `  ${line}`),
   ];
 }

@@ -1,5 +1,5 @@
 // What a rewritten statement or a fallback must keep of the original, for its figures to be comparable.
-import { count, integer } from '../core/index.js';
+import { count, formatInteger } from '../core/index.js';
 import type { Query } from '../postgres/index.js';
 import { errorAt, type Source } from '../sql/index.js';
 import type { QueryPlan } from './plan.js';
@@ -24,7 +24,7 @@ export function checkColumns(query: Query, source: Source, columns: readonly str
 /** Scores compare sets of rows, so a result could otherwise pass by holding everything. */
 export function checkLength(query: Query, source: Source, rows: number): void {
   if (rows > query.limit) {
-    const cause = `this statement returned ${count(rows, 'row')}, and ${query.name} returns at most ${integer(query.limit)}`;
+    const cause = `this statement returned ${count(rows, 'row')}, and ${query.name} returns at most ${formatInteger(query.limit)}`;
     throw errorAt(source, 0, cause, 'keep the same LIMIT');
   }
 }

@@ -1,4 +1,4 @@
-import { count, integer, SelfCheckError } from '../core/index.js';
+import { count, formatInteger, SelfCheckError } from '../core/index.js';
 import { readPlacement, type Workload } from '../corpus/index.js';
 import { countRows, type Session, type TextRow } from '../postgres/index.js';
 import { isVectorIndex } from '../sql/index.js';
@@ -18,7 +18,7 @@ export async function checkTable(
   const { sqlName, name } = query.table;
   const found = await countRows(database, sqlName);
   if (found !== rows) {
-    const cause = `${name} holds ${count(found, 'row')}, and the truth was worked out for ${integer(rows)}`;
+    const cause = `${name} holds ${count(found, 'row')}, and the truth was worked out for ${formatInteger(rows)}`;
     throw new SelfCheckError(
       'row-count',
       cause,
@@ -44,7 +44,7 @@ export async function checkTable(
   );
   if (statistics?.described && Math.abs(statistics.estimate - rows) <= ESTIMATE_TOLERANCE * rows) return;
   const cause = statistics?.described
-    ? `the planner takes ${name} to hold ${count(statistics.estimate, 'row')}, and it holds ${integer(rows)}`
+    ? `the planner takes ${name} to hold ${count(statistics.estimate, 'row')}, and it holds ${formatInteger(rows)}`
     : `ANALYZE left no statistics for ${name}`;
   throw new SelfCheckError(
     'statistics',
@@ -104,7 +104,7 @@ export function checkScans(
 
 export function checkPlanRows({ statement }: Subject, planRows: number, returnedRows: number): void {
   if (planRows === returnedRows) return;
-  const cause = `the statement returned ${count(returnedRows, 'row')}, and ${integer(planRows)} under EXPLAIN ANALYZE`;
+  const cause = `the statement returned ${count(returnedRows, 'row')}, and ${formatInteger(planRows)} under EXPLAIN ANALYZE`;
   throw new SelfCheckError(
     'plan-rows',
     cause,

@@ -7,7 +7,7 @@ import {
   type SchemaHistory,
   type StatementInput,
 } from '../postgres/index.js';
-import { isSaidToBeExact } from '../project/index.js';
+import { hasExactPartitionComment } from '../project/index.js';
 import {
   columnsIn,
   findNodes,
@@ -87,7 +87,7 @@ export async function findUnindexedPartitions(
   };
 
   const bare = partitions.filter(
-    (each) => !indexOn(each) && history.madeIn.has(each.oid) && !isSaidToBeExact(each.name, files),
+    (each) => !indexOn(each) && history.madeIn.has(each.oid) && !hasExactPartitionComment(each.name, files),
   );
   const reached = bare.length > 0 ? await reachedPartitions(subject, statement.whole, input) : [];
 

@@ -1,4 +1,4 @@
-import { count, integer, SelfCheckError } from '../core/index.js';
+import { count, formatInteger, SelfCheckError } from '../core/index.js';
 import { rowKey } from '../corpus/index.js';
 import {
   bindParameters,
@@ -104,7 +104,7 @@ function witnessSql({ query }: Subject, statement: InlinedStatement): string {
 function mismatchOf(subject: Subject, run: Run, witness: Seen): string | undefined {
   const { channel } = subject.query;
   if (!channel && witness.result.rowCount !== run.result.rowCount) {
-    return `the statement returned ${count(witness.result.rowCount, 'row')}, and without it ${integer(run.result.rowCount)}`;
+    return `the statement returned ${count(witness.result.rowCount, 'row')}, and without it ${formatInteger(run.result.rowCount)}`;
   }
   for (const index of watchedIndexes(subject, run.plan).filter(isVectorIndex)) {
     const [theirs = 0, ours = 0] = [run, witness].map(({ counters }) => counters.get(index.oid)?.rows);
@@ -112,7 +112,7 @@ function mismatchOf(subject: Subject, run: Run, witness: Seen): string | undefin
     const mayDiffer = theirs > 0 && (channel !== undefined || callsFunction(run.statement));
     const agree = mayDiffer ? ours > 0 : ours === theirs;
     if (!agree) {
-      return `the search read ${count(ours, 'row')} from ${index.name}, and without it ${integer(theirs)}`;
+      return `the search read ${count(ours, 'row')} from ${index.name}, and without it ${formatInteger(theirs)}`;
     }
   }
   return undefined;

@@ -49,7 +49,7 @@ export function readSetting(
     const { role, login = role } = query;
     if ('VariableSetStmt' in node) return true;
     return (
-      !setsItself(query, name) &&
+      !isSetByQuery(query, name) &&
       (storedFor === undefined || login === undefined || [role, login].includes(storedFor))
     );
   });
@@ -68,7 +68,7 @@ export function readSetting(
 }
 
 /** Whether the application makes a setting for this query, and so overrides a stored one. */
-export function setsItself({ settings }: Pick<ProjectQuery, 'settings'>, name: string): boolean {
+export function isSetByQuery({ settings }: Pick<ProjectQuery, 'settings'>, name: string): boolean {
   return Object.keys(settings).some((own) => own.toLowerCase() === name);
 }
 

@@ -17,7 +17,7 @@ import {
 import { readDirective, type Directive } from './directive.js';
 
 /** A `:'column'` or `:"column"` in a for-each statement. Its span is within that statement. */
-export interface Variable extends Span {
+export interface ForEachVariable extends Span {
   readonly column: string;
   readonly as: 'literal' | 'identifier';
 }
@@ -27,10 +27,13 @@ export interface CandidateStatement {
   /** A rewrite has none, since its placeholders are not plain SQL. */
   readonly node: Node | undefined;
   readonly directive: Directive | undefined;
-  readonly variables: readonly Variable[];
+  readonly variables: readonly ForEachVariable[];
 }
 
-export function readStatements(file: Source): { statements: CandidateStatement[]; fallback: boolean } {
+export function parseCandidateStatements(file: Source): {
+  statements: CandidateStatement[];
+  fallback: boolean;
+} {
   const { tokens, comments } = tokenize(file);
   const variables = variablesIn(tokens);
   const directives = comments.flatMap((comment) => readDirective(file, comment) ?? []);
@@ -54,8 +57,8 @@ export function readStatements(file: Source): { statements: CandidateStatement[]
   return { statements, fallback: directives.some(({ kind }) => kind === 'fallback') };
 }
 
-function variablesIn(tokens: readonly Token[]): Variable[] {
-  return tokens.flatMap((token, index): Variable[] => {
+function variablesIn(tokens: readonly Token[]): ForEachVariable[] {
+  return tokens.flatMap((token, index): ForEachVariable[] => {
     const next = tokens[index + 1];
     if (token.text !== ':' || next?.start !== token.end || !/^['"]/.test(next.text)) return [];
     const quote = next.text.charAt(0);
@@ -74,7 +77,7 @@ function statementFrom(first: number, tokens: readonly Token[]): Span[] {
 }
 
 /** With blanks for each variable's colon and each rewrite, so that every offset holds. */
-function plainSql(file: Source, variables: readonly Variable[], rewrites: readonly Span[]): Source {
+function plainSql(file: Source, variables: readonly ForEachVariable[], rewrites: readonly Span[]): Source {
   const blanked = (text: string, spans: readonly Span[]) =>
     applyEdits(
       text,

@@ -8,8 +8,8 @@ import {
   type CandidateSetting,
   type QueryOutline,
 } from './candidate-setting.js';
-import { readStatements, type Variable } from './candidate-statements.js';
-import { changesOf } from './changes.js';
+import { parseCandidateStatements, type ForEachVariable } from './candidate-statements.js';
+import { classifyChanges } from './changes.js';
 import type { ForEach } from './directive.js';
 import { numberRewrite } from './statement-limits.js';
 
@@ -17,7 +17,7 @@ export interface Ddl {
   readonly source: Source;
   readonly node: Node;
   readonly forEach?: ForEach;
-  readonly variables: readonly Variable[];
+  readonly variables: readonly ForEachVariable[];
 }
 
 /** One proposed change. The project as it stands is the candidate that changes nothing. */
@@ -43,9 +43,9 @@ export const baseline: Candidate = {
   replacements: new Map(),
 };
 
-export function readCandidate(name: string, source: Source, outlines: readonly QueryOutline[]): Candidate {
+export function parseCandidate(name: string, source: Source, outlines: readonly QueryOutline[]): Candidate {
   const queries = outlines.map((query) => query.name);
-  const { statements, fallback } = readStatements(source);
+  const { statements, fallback } = parseCandidateStatements(source);
 
   const ddl: Ddl[] = [];
   const settings: CandidateSetting[] = [];
@@ -83,13 +83,17 @@ export function readCandidate(name: string, source: Source, outlines: readonly Q
     replacements,
     fallback,
   };
-  if (changesOf(candidate).length === 0) {
+  if (classifyChanges(candidate).length === 0) {
     throw errorAt(source, 0, 'the file changes nothing', 'add DDL, a SET LOCAL or a directive');
   }
   return candidate;
 }
 
-function checkVariables(source: Source, variables: readonly Variable[], forEach: ForEach | undefined): void {
+function checkVariables(
+  source: Source,
+  variables: readonly ForEachVariable[],
+  forEach: ForEach | undefined,
+): void {
   const stray = variables.find(({ column }) => !forEach?.columns.includes(column));
   if (stray) {
     const help = `put -- advisor: for-each ${stray.column} above the statement`;
@@ -137,6 +141,6 @@ function checkDdl(ddl: Ddl, queries: readonly string[]): Ddl {
   return ddl;
 }
 
-export function ddlOf({ ddl }: Candidate): string {
+export function ddlKey({ ddl }: Candidate): string {
   return JSON.stringify(ddl.map(({ source, forEach }) => [source.text, forEach]));
 }

@@ -4,7 +4,7 @@ import { findNodes } from '../sql/index.js';
 import type { Candidate } from './candidate.js';
 
 /** The kinds of change that a candidate's text makes, with any `observed` that only running it could show. */
-export function changesOf(
+export function classifyChanges(
   { ddl, settings, fallback, replacements }: Candidate,
   observed: readonly Change[] = [],
 ): Change[] {

@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import { CHANGES } from '../core/index.js';
-import { corpus } from './corpora/config.js';
+import { corpusConfig } from './corpora/config.js';
 import { configPath } from './path-config.js';
 import { caps, productionRows, traffic } from './production-config.js';
 import { schemaConfig } from './schema-config.js';
@@ -99,7 +99,7 @@ export const configSchema = z.strictObject({
     .describe(
       'Searches that results need not list as not covered: a path as in .gitignore, FILE#NAME or a function.',
     ),
-  corpora: named(corpus)
+  corpora: named(corpusConfig)
     .prefault({ adversarial: { kind: 'adversarial' }, realistic: { kind: 'realistic' } })
     .describe('The rows to measure on, by name.'),
   columns: z

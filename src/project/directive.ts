@@ -73,21 +73,21 @@ function readForEach(text: string): ForEach | undefined {
 }
 
 /** The directive, without its comment marker. The columns must be quoted where they need it. */
-export function forEachDirective({ columns, minRows, maxScopes }: ForEach): string {
+export function formatForEachDirective({ columns, minRows, maxScopes }: ForEach): string {
   return `advisor: for-each ${columns.join(', ')} min-rows=${minRows}${maxScopes ? ` max-scopes=${maxScopes}` : ''}`;
 }
 
 /** A comment by which a migration says that an exact search in place of this index is meant. */
-export function droppedOnPurpose(index: string): string {
+export function measuredWithoutComment(index: string): string {
   return `advisor: measured without ${index}`;
 }
 
 /** A comment by which a schema says that one partition is meant to have no vector index. */
-export function exactPartition(partition: string): string {
+export function exactPartitionComment(partition: string): string {
   return `advisor: exact search on ${partition}`;
 }
 
-export function isSaidToBeExact(partition: string, files: readonly Source[]): boolean {
-  const comment = new RegExp(`${escapeRegExp(exactPartition(partition))}\\s*$`, 'm');
+export function hasExactPartitionComment(partition: string, files: readonly Source[]): boolean {
+  const comment = new RegExp(`${escapeRegExp(exactPartitionComment(partition))}\\s*$`, 'm');
   return files.some(({ text }) => comment.test(text));
 }

@@ -10,7 +10,7 @@ export interface ChangedLine {
 }
 
 /** A stretch of a statement that was rewritten. */
-export interface Rewrite {
+export interface StatementDifference {
   readonly position: Position;
   readonly removed: string;
   readonly added: string;
@@ -28,19 +28,22 @@ export interface ChangedFile {
 const MAX_EDITS = 2000;
 
 /** The same file among others: by its name, or else by its text, if it was only renamed. */
-export function versionIn<T extends Source>(sources: readonly T[], { file, text }: Source): T | undefined {
+export function findFileVersion<T extends Source>(
+  sources: readonly T[],
+  { file, text }: Source,
+): T | undefined {
   return sources.find((each) => each.file === file) ?? sources.find((each) => each.text === text);
 }
 
 /** The newest first. */
 export function changedFiles(base: readonly Source[], head: readonly Source[]): ChangedFile[] {
   const present = head.toReversed().flatMap((source) => {
-    const old = versionIn(base, source);
+    const old = findFileVersion(base, source);
     if (old?.text === source.text) return [];
     return { file: source.file, source, isNew: !old, lines: changedLines(old?.text, source.text) };
   });
   const deleted = base
-    .filter((source) => !versionIn(head, source))
+    .filter((source) => !findFileVersion(head, source))
     .map(({ file, text }) => ({
       file,
       source: undefined,
@@ -60,7 +63,7 @@ export function changedLines(before: string | undefined, after: string | undefin
 }
 
 /** The first changed line that fits the first pattern to fit any. Comments are passed over. */
-export function findChange(
+export function findChangedLine(
   files: readonly ChangedFile[],
   patterns: readonly (RegExp | string)[],
 ): Position | undefined {
@@ -75,12 +78,12 @@ export function findChange(
   return undefined;
 }
 
-export function isChanged({ file, line }: Position, files: readonly ChangedFile[]): boolean {
+export function isOnChangedLine({ file, line }: Position, files: readonly ChangedFile[]): boolean {
   return files.some((each) => each.file === file && each.lines.some((changed) => changed.line === line));
 }
 
 /** Spacing, comments and the letter case of keywords are no difference. */
-export function rewritesOf(before: Source, after: Source): Rewrite[] {
+export function diffStatements(before: Source, after: Source): StatementDifference[] {
   const [old, now] = [tokenize(before).tokens, tokenize(after).tokens];
   const textOf = ({ text }: Source, tokens: typeof old) =>
     text.slice(tokens[0]?.start ?? 0, tokens.at(-1)?.end ?? 0);

@@ -3,7 +3,7 @@ import { readdir, readFile } from 'node:fs/promises';
 import { join, posix } from 'node:path';
 import ignore, { type Ignore } from 'ignore';
 import pLimit from 'p-limit';
-import { AdvisorError, integer, LIMITS } from '../core/index.js';
+import { AdvisorError, formatInteger, LIMITS } from '../core/index.js';
 import type { Source } from '../sql/index.js';
 import { fileRef, readText } from './text-file.js';
 
@@ -25,7 +25,7 @@ interface Narrowing {
 }
 
 /** The project's own files, relative to its root, the shallowest first. Links are not followed. */
-export async function listFiles(
+export async function listProjectFiles(
   root: string,
   { skipped = [], isWanted = () => true }: Narrowing = {},
 ): Promise<string[]> {
@@ -55,7 +55,7 @@ export async function listFiles(
       else if (entry.isFile() && isWanted(path)) files.push(path);
     }
     if (files.length > MAX_FILES) {
-      throw new AdvisorError(`there are more than ${integer(MAX_FILES)} files to look through`, {
+      throw new AdvisorError(`there are more than ${formatInteger(MAX_FILES)} files to look through`, {
         help: 'keep the config in the folder of the one service that searches, or list the others under ignoreSearches',
       });
     }
@@ -64,7 +64,7 @@ export async function listFiles(
 }
 
 /** The files whose text matches. One that is huge, or is no text, is passed over. */
-export async function readMatching(
+export async function readMatchingFiles(
   root: string,
   files: readonly string[],
   pattern: RegExp,

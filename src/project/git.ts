@@ -25,22 +25,22 @@ export async function runGit({ cwd, env, input }: GitCall, ...words: string[]): 
 }
 
 /** The first line of what a failed call of git had to say. */
-export function complaintOf(error: unknown): string {
+export function gitErrorMessage(error: unknown): string {
   const { stderr } = error as { stderr?: string };
   return (stderr?.trim() || messageOf(error)).replace(/^(fatal|error): /, '').replace(/\n.*/s, '');
 }
 
 /** What git prints. Undefined where there is no git, no repository or no commit yet. */
-export async function git(cwd: string, ...words: string[]): Promise<string | undefined> {
+export async function tryGit(cwd: string, ...words: string[]): Promise<string | undefined> {
   return (await runGit({ cwd }, ...words).catch(() => undefined))?.trim();
 }
 
 /** Those of some files that the last commit does not have. Without one, no file is known to be new. */
-export async function uncommitted(root: string, files: readonly string[]): Promise<Set<string>> {
+export async function findUncommitted(root: string, files: readonly string[]): Promise<Set<string>> {
   const committed = new Set<string>();
   for (let start = 0; start < files.length; start += FILES_PER_CALL) {
     const some = files.slice(start, start + FILES_PER_CALL);
-    const listing = await git(root, 'ls-tree', '-z', '--name-only', 'HEAD', '--', ...some);
+    const listing = await tryGit(root, 'ls-tree', '-z', '--name-only', 'HEAD', '--', ...some);
     for (const file of listing ? listing.split('\0') : []) committed.add(file);
   }
   // With none of them committed, the folder is ignored or belongs to another repository.

@@ -1,19 +1,19 @@
 // How much of a project is measured.
-import { AdvisorError, integer, list, PROFILES, type Profile } from '../core/index.js';
+import { AdvisorError, formatInteger, list, PROFILES, type Profile } from '../core/index.js';
 import { MAX_GENERATED_ROWS } from './corpora/config.js';
 import type { ProjectCorpus } from './corpora/read.js';
 import type { Project } from './project.js';
 
-export const BUILDS: Readonly<Record<Profile, number>> = { smoke: 1, standard: 3, full: 5 };
+export const BUILDS_BY_PROFILE: Readonly<Record<Profile, number>> = { smoke: 1, standard: 3, full: 5 };
 
 /** Much below this, Postgres stops choosing a vector index, and little would starve. */
 const SMOKE_ROWS = 8000;
 /** Without `productionRows`, how many times its size a corpus grows to. */
 const FULL_FACTOR = 5;
 
-const SMOKE = `This is a smoke run, on at most ${integer(SMOKE_ROWS)} generated or imported rows. Run the standard profile before you act on it.`;
+const SMOKE = `This is a smoke run, on at most ${formatInteger(SMOKE_ROWS)} generated or imported rows. Run the standard profile before you act on it.`;
 
-export function profileOf(given: string = 'standard'): Profile {
+export function parseProfile(given: string = 'standard'): Profile {
   const profile = PROFILES.find((each) => each === given);
   if (profile) return profile;
   throw new AdvisorError(`there is no profile ${given}`, { help: `the profiles are ${list(PROFILES)}` });

@@ -7,9 +7,9 @@ import type { Bars, Config, Waiver } from './config.js';
 import { readCorpus, type ProjectCorpus } from './corpora/read.js';
 import { checkTraffic, type Caps, type Traffic } from './production-config.js';
 import { readCandidates } from './read-candidates.js';
-import { readConfig, type ConfigError } from './read-config.js';
+import { parseConfig, type ConfigError } from './read-config.js';
 import { readQuery, type ProjectQuery } from './read-query.js';
-import { readStatement, type Read } from './read-statement.js';
+import { readStatement, type ReadInput } from './read-statement.js';
 import { readSchemaPlan, type SchemaPlan } from './schema-plan.js';
 import { fileRef, hashText, readText } from './text-file.js';
 
@@ -44,7 +44,7 @@ export interface ConfiguredProject extends Project {
 }
 
 export async function loadProject(configFile: string, candidatesFolder?: string): Promise<ConfiguredProject> {
-  const project = await withRows(await loadWithoutRows(configFile));
+  const project = await loadCorpora(await loadWithoutCorpora(configFile));
   const { root, queries } = project;
   const inputs = { ...project.inputs };
   const folder = fileRef(root, candidatesFolder === undefined ? 'candidates' : resolve(candidatesFolder));
@@ -56,7 +56,7 @@ export async function loadProject(configFile: string, candidatesFolder?: string)
   return { ...project, candidates, inputs };
 }
 
-export async function withRows(project: ConfiguredProject): Promise<ConfiguredProject> {
+export async function loadCorpora(project: ConfiguredProject): Promise<ConfiguredProject> {
   const { root, config, configError } = project;
   const inputs = { ...project.inputs };
   const read = readerFor(root, inputs);
@@ -68,7 +68,7 @@ export async function withRows(project: ConfiguredProject): Promise<ConfiguredPr
 }
 
 /** The project without its corpora and candidates, whose files may be large, or not checked out. */
-export async function loadWithoutRows(configFile: string): Promise<ConfiguredProject> {
+export async function loadWithoutCorpora(configFile: string): Promise<ConfiguredProject> {
   const root = dirname(resolve(configFile));
   if (!existsSync(configFile)) {
     throw new AdvisorError('there is no such config file', {
@@ -79,7 +79,7 @@ export async function loadWithoutRows(configFile: string): Promise<ConfiguredPro
   const inputs: Record<string, string> = {};
   const read = readerFor(root, inputs);
   const source = await read(resolve(configFile), LIMITS.configSize);
-  const { config, configError } = readConfig(source);
+  const { config, configError } = parseConfig(source);
 
   checkTraffic(config, configError);
 
@@ -106,7 +106,7 @@ export async function loadWithoutRows(configFile: string): Promise<ConfiguredPro
 }
 
 /** Reads files by their paths from the root, and notes the hash of each in `inputs`. */
-function readerFor(root: string, inputs: Record<string, string>): Read {
+function readerFor(root: string, inputs: Record<string, string>): ReadInput {
   return async (name, limit) => {
     const source = await readText(fileRef(root, name), limit);
     inputs[source.file] = hashText(source.text);

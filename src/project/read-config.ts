@@ -1,10 +1,19 @@
 import { isMap, isNode, isScalar, isSeq, visit, type Document } from 'yaml';
 import type { z } from 'zod';
-import { AdvisorError, at, didYouMean, LIMITS, list, messageOf, past, type Position } from '../core/index.js';
+import {
+  AdvisorError,
+  at,
+  didYouMean,
+  LIMITS,
+  list,
+  messageOf,
+  overLimit,
+  type Position,
+} from '../core/index.js';
 import { errorAt, type Source } from '../sql/index.js';
 import { configSchema, type Config } from './config.js';
 import { refuseGuessedCode } from './guesses.js';
-import { readYaml } from './read-yaml.js';
+import { parseYaml } from './read-yaml.js';
 import { unknownKeys } from './unknown-keys.js';
 
 type Path = readonly PropertyKey[];
@@ -19,8 +28,8 @@ const KEYWORD_KEYS = ['kind', 'shape', 'allow', 'layout', 'rule'];
 
 const NUMBER_KEYS = ['bars', 'corpora', 'caps', 'traffic', 'productionRows'];
 
-export function readConfig(source: Source): { config: Config; configError: ConfigError } {
-  const document = readYaml(source);
+export function parseConfig(source: Source): { config: Config; configError: ConfigError } {
+  const document = parseYaml(source);
   const configError: ConfigError = (path, message, help) => {
     const error = errorAt(source, offsetOf(document, path), message, help);
     // A database's URL that was pasted in by mistake is not shown again.
@@ -42,7 +51,7 @@ export function readConfig(source: Source): { config: Config; configError: Confi
   for (const key of ['queries', 'corpora'] as const) {
     const extra = Object.keys(result.data[key])[LIMITS[key].most];
     if (extra !== undefined) {
-      throw configError([key, extra], ...past('the config has more than', LIMITS[key]));
+      throw configError([key, extra], ...overLimit('the config has more than', LIMITS[key]));
     }
   }
   refuseGuessedCode(document, result.data, configError);
@@ -77,7 +86,7 @@ function valuesOf(document: Document, configError: ConfigError): unknown {
     return document.toJS({ maxAliasCount: LIMITS.anchorCopies.most }) ?? {};
   } catch (error) {
     if (messageOf(error).startsWith('Excessive alias count')) {
-      throw configError([], ...past('aliases repeat one value more often than', LIMITS.anchorCopies));
+      throw configError([], ...overLimit('aliases repeat one value more often than', LIMITS.anchorCopies));
     }
     throw configError([], messageOf(error), 'correct the YAML');
   }

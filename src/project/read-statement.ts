@@ -3,17 +3,17 @@ import { AdvisorError, LIMITS, type InputLimit } from '../core/index.js';
 import { DISTANCE_PATTERN, type Source, type StatementTemplate } from '../sql/index.js';
 import { javascript, knownLanguage } from './extract/languages.js';
 import { loadExport } from './extract/load-export.js';
-import { named, nameFor, theOneNamed } from './extract/reference.js';
-import { statementsIn } from './extract/statements.js';
+import { chooseReferenceName, findStatementsNamed, requireStatementNamed } from './extract/reference.js';
+import { extractStatements } from './extract/statements.js';
 import { errorIn, fileRef, readText } from './text-file.js';
 
-export type Read = (name: string, limit?: InputLimit) => Promise<Source>;
+export type ReadInput = (name: string, limit?: InputLimit) => Promise<Source>;
 
 /** Reads what a query's `sql` or `fallback` names: a whole SQL file, or `file#name` for one statement in any file. */
 export async function readStatement(
   root: string,
   reference: string,
-  read: Read,
+  read: ReadInput,
   importExport = loadExport,
 ): Promise<StatementTemplate> {
   const [, path = reference, name] = existsSync(fileRef(root, reference).path)
@@ -22,8 +22,8 @@ export async function readStatement(
   const file = await read(path, LIMITS.sourceSize);
   if (name === undefined) return { source: checkIsSql(file) };
 
-  const statements = statementsIn(file);
-  const inFunction = named(name, statements).some(({ within }) =>
+  const statements = extractStatements(file);
+  const inFunction = findStatementsNamed(name, statements).some(({ within }) =>
     within.some(({ isFunction }) => isFunction),
   );
   const canLoad = knownLanguage(path) === javascript && !inFunction && isExported(name, file);
@@ -34,7 +34,7 @@ export async function readStatement(
 
   let template;
   try {
-    template = theOneNamed(name, statements, file).read();
+    template = requireStatementNamed(name, statements, file).read();
   } catch (error) {
     const loaded = error instanceof AdvisorError && (await load());
     if (loaded) return loaded;
@@ -61,9 +61,9 @@ export async function needsImport(root: string, reference: string): Promise<bool
 
 function checkIsSql(file: Source): Source {
   if (!knownLanguage(file.file)) return file;
-  const statements = statementsIn(file);
+  const statements = extractStatements(file);
   const likeliest = statements.find(({ roughText }) => DISTANCE_PATTERN.test(roughText)) ?? statements[0];
-  const name = (likeliest && nameFor(likeliest, statements)) ?? 'NAME';
+  const name = (likeliest && chooseReferenceName(likeliest, statements)) ?? 'NAME';
   const cause = 'this is a source file, and nothing says which of its strings is the statement';
   throw errorIn(file, cause, `name it in the config, as in ${file.file}#${name}`);
 }

@@ -1,6 +1,6 @@
 // Parses YAML, and refuses what would take the parser or its readers too long or too deep.
 import { isAlias, isScalar, Lexer, parseDocument, Parser, visit, type Document, type Node } from 'yaml';
-import { LIMITS, past } from '../core/index.js';
+import { LIMITS, overLimit } from '../core/index.js';
 import { errorAt, type Source } from '../sql/index.js';
 
 /** Pasted from a web page, where YAML needs a plain one: in an indent, or after a key. */
@@ -9,7 +9,7 @@ const COLLECTIONS = ['block-map', 'block-seq', 'flow-collection'];
 
 export const BACKSLASH_HELP = 'write a path with /, since a backslash in double quotes starts an escape';
 
-export function readYaml(source: Source): Document {
+export function parseYaml(source: Source): Document {
   checkSpaces(source);
   checkDepth(source);
   const document = parseDocument(source.text, {
@@ -49,7 +49,7 @@ function checkDepth(source: Source): void {
     const { offset } = parser;
     Array.from(parser.next(lexeme));
     if (parser.stack.filter(({ type }) => COLLECTIONS.includes(type)).length > LIMITS.configDepth.most) {
-      throw errorAt(source, offset, ...past('this is nested deeper than', LIMITS.configDepth));
+      throw errorAt(source, offset, ...overLimit('this is nested deeper than', LIMITS.configDepth));
     }
   }
 }
@@ -86,7 +86,8 @@ function checkAliases(source: Source, document: Document): void {
       if (ancestors.includes(target)) {
         throw refuse('this alias is inside its own anchor', 'write the value out');
       }
-      if (++aliases > LIMITS.aliases.most) throw refuse(...past('the config has more than', LIMITS.aliases));
+      if (++aliases > LIMITS.aliases.most)
+        throw refuse(...overLimit('the config has more than', LIMITS.aliases));
     },
   });
 }

@@ -5,7 +5,7 @@ import { isInSupabaseFolder } from './layouts/supabase.js';
 import { readMigrations, type Migrations } from './migrations.js';
 import type { ConfigError } from './read-config.js';
 import type { SchemaConfig } from './schema-config.js';
-import { cannotRead, errorIn, fileRef, readText, sizeOfFile, type FileRef } from './text-file.js';
+import { cannotRead, errorIn, fileRef, readFileSize, readText, type FileRef } from './text-file.js';
 
 /** How a project's schema is made. Its parts apply in the order in which they stand here. */
 export interface SchemaPlan {
@@ -65,7 +65,7 @@ async function readScript(ref: FileRef): Promise<Source> {
 }
 
 async function firstBytes(ref: FileRef): Promise<string> {
-  await sizeOfFile(ref);
+  await readFileSize(ref);
   const start = await buffer(createReadStream(ref.path, { end: 7 })).catch(cannotRead(ref.file));
   return start.toString('latin1');
 }

@@ -1,5 +1,5 @@
 // A query's statement is analysed by recursion, and many times over, so its limits are tighter than a script's.
-import { LIMITS, past, unique } from '../core/index.js';
+import { LIMITS, overLimit, unique } from '../core/index.js';
 import {
   checkTokenCount,
   errorAt,
@@ -40,9 +40,17 @@ function checkShape(numbered: Source): void {
   const { statements, tokens } = parseScript(numbered, LIMITS.statementDepth);
   const extra = tokens.filter(({ keyword }) => keyword === 'SELECT')[LIMITS.statementSelects.most];
   if (extra) {
-    throw errorAt(numbered, extra.start, ...past('the statement has more than', LIMITS.statementSelects));
+    throw errorAt(
+      numbered,
+      extra.start,
+      ...overLimit('the statement has more than', LIMITS.statementSelects),
+    );
   }
   if (unique(findNodes(statements, 'ParamRef').map(({ number }) => number)).length > LIMITS.parameters.most) {
-    throw errorAt(numbered, tokens[0]?.start ?? 0, ...past('the statement has more than', LIMITS.parameters));
+    throw errorAt(
+      numbered,
+      tokens[0]?.start ?? 0,
+      ...overLimit('the statement has more than', LIMITS.parameters),
+    );
   }
 }

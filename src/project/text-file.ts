@@ -4,7 +4,15 @@ import { createReadStream, existsSync } from 'node:fs';
 import { readdir, readFile, stat } from 'node:fs/promises';
 import { relative, resolve, sep } from 'node:path';
 import whatwg from 'whatwg-encoding';
-import { AdvisorError, LIMITS, MEGABYTE, messageOf, past, unique, type InputLimit } from '../core/index.js';
+import {
+  AdvisorError,
+  LIMITS,
+  MEGABYTE,
+  messageOf,
+  overLimit,
+  unique,
+  type InputLimit,
+} from '../core/index.js';
 import type { Source } from '../sql/index.js';
 
 const CANNOT_READ: Partial<Record<string, readonly [message: string, help: string]>> = {
@@ -36,17 +44,17 @@ export function fileRef(root: string, name: string): FileRef {
 /** Reads text as editors save it: any BOM, UTF-16, Windows-1252 and any line end. */
 export async function readText(ref: FileRef, limit: InputLimit = LIMITS.scriptSize): Promise<Source> {
   const { path, file } = ref;
-  if ((await sizeOfFile(ref)) > limit.most * MEGABYTE) {
-    throw errorIn(ref, ...past('the file is larger than', limit));
+  if ((await readFileSize(ref)) > limit.most * MEGABYTE) {
+    throw errorIn(ref, ...overLimit('the file is larger than', limit));
   }
   const bytes = await readFile(path).catch(cannotRead(file));
-  const text = decode(bytes).replace(/\r\n?/g, '\n');
+  const text = decodeText(bytes).replace(/\r\n?/g, '\n');
   if (text.includes('\0')) throw errorIn(ref, 'this is not a text file', 'save it as UTF-8 text');
   return { file, text };
 }
 
 /** Refuses all but a regular file: merely opening a pipe can wait for ever, and a device may have no end. */
-export async function sizeOfFile(ref: FileRef): Promise<number> {
+export async function readFileSize(ref: FileRef): Promise<number> {
   const stats = await stat(ref.path).catch(cannotRead(ref.file));
   if (stats.isFile()) return stats.size;
   if (stats.isDirectory()) cannotRead(ref.file)({ code: 'EISDIR' });
@@ -57,7 +65,7 @@ export async function sizeOfFile(ref: FileRef): Promise<number> {
  * Turns bytes into text with the WHATWG decode algorithm, in which a BOM names the encoding and is dropped.
  * The algorithm must be told the encoding of bytes without a BOM, and users have both UTF-8 and Windows-1252.
  */
-export function decode(bytes: Buffer): string {
+export function decodeText(bytes: Buffer): string {
   return whatwg.decode(bytes, isUtf8(bytes) ? 'UTF-8' : 'windows-1252');
 }
 
@@ -80,7 +88,7 @@ export function hashText(text: string): string {
 }
 
 export async function hashFile({ path, file }: FileRef): Promise<string> {
-  await sizeOfFile({ path, file });
+  await readFileSize({ path, file });
   const hash = createHash('sha256');
   try {
     for await (const chunk of createReadStream(path)) hash.update(chunk as Buffer);

@@ -1,8 +1,8 @@
 // Compares two stored reports, slice by slice, for `advisor report BEFORE AFTER`.
 import {
-  integer,
+  formatInteger,
+  formatScore,
   meetsBar,
-  score,
   uniqueBy,
   type CandidateReport,
   type Report,
@@ -151,7 +151,9 @@ function classifyChange(
   const fell = runs.some(({ old, now }) => clearlyBeats(old, now));
   if (rose) return fell ? 'mixed' : 'better';
   if (fell) return 'worse';
-  const printsDifferently = runs.some(({ old, now }) => score(Math.min(...now)) !== score(Math.min(...old)));
+  const printsDifferently = runs.some(
+    ({ old, now }) => formatScore(Math.min(...now)) !== formatScore(Math.min(...old)),
+  );
   return printsDifferently ? 'unclear' : 'same';
 }
 
@@ -173,7 +175,7 @@ function runConditions(report: Report): Record<string, string> {
   const { engine, versions, profile, seed, builds, hardware, plannerSettings } = report.provenance;
   const sizes = report.corpora.map(
     ({ name, query, rows, dimensions }) =>
-      [`${query} on ${name}`, `${integer(rows)} x ${integer(dimensions)}`] as const,
+      [`${query} on ${name}`, `${formatInteger(rows)} x ${formatInteger(dimensions)}`] as const,
   );
   return {
     Bars: describeBars(report),

@@ -4,11 +4,11 @@ import {
   count,
   formatBytes,
   formatDuration,
-  integer,
+  formatInteger,
+  formatPercent,
+  formatScore,
   minBy,
-  percent,
   qualityRank,
-  score,
   unique,
   type CandidateReport,
   type PlanReport,
@@ -72,11 +72,11 @@ export function candidateTable({ candidates }: Report, { hasReasons }: { hasReas
     rows: candidates.map((each) => [
       each.name,
       each.verdict,
-      formatFigure(each.recall, score),
-      formatFigure(each.fill, score),
-      formatFigure(each.fillIfFlipped, score),
+      formatFigure(each.recall, formatScore),
+      formatFigure(each.fill, formatScore),
+      formatFigure(each.fillIfFlipped, formatScore),
       formatFigure(each.p95Ms, formatDuration),
-      formatFigure(each.work, integer),
+      formatFigure(each.work, formatInteger),
       formatFigure(each.indexBytes, formatBytes),
       formatFigure(each.buildMs || null, formatDuration),
       ...(hasReasons ? [each.reason] : []),
@@ -88,10 +88,10 @@ export function candidateTable({ candidates }: Report, { hasReasons }: { hasReas
 export function priceTable(candidates: readonly CandidateReport[], firstTitle = 'candidate'): TextTable {
   const row = (name: string, price: PriceReport) => [
     name,
-    integer(price.indexes),
+    formatInteger(price.indexes),
     formatFigure(price.insertCost, (cost) => `${cost.toFixed(2)}x`),
     `${price.planningMs.toFixed(2)} ms`,
-    integer(price.locks),
+    formatInteger(price.locks),
     formatFigure(price.safeScopes?.scopes, (most) => `~${count(most, 'scope')}`),
   ];
   return {
@@ -119,21 +119,21 @@ function sliceRow(slice: SliceReport): string[] {
     sliceTitle(slice),
     `${builds.filter(({ misses }) => misses.length === 0).length} of ${builds.length}`,
     `${rows(chosen.rows)} of ${rows(chosen.trueRows)}`,
-    withChange(score(slice.recall), change?.recall, (value) => value.toFixed(2)),
-    withChange(score(slice.fill), change?.fill, (value) => value.toFixed(2)),
-    score(chosen.precision),
-    integer(Math.max(...builds.map((build) => build.chosen.leaks))),
+    withChange(formatScore(slice.recall), change?.recall, (value) => value.toFixed(2)),
+    withChange(formatScore(slice.fill), change?.fill, (value) => value.toFixed(2)),
+    formatScore(chosen.precision),
+    formatInteger(Math.max(...builds.map((build) => build.chosen.leaks))),
     planKinds(plans.filter(({ kind }) => kind === 'chosen')).join(', '),
     forced
-      ? `fill ${score(forced.fill)}, recall ${score(forced.recall)}, at ${forced.costRatio.toFixed(1)} times the cost`
+      ? `fill ${formatScore(forced.fill)}, recall ${formatScore(forced.recall)}, at ${forced.costRatio.toFixed(1)} times the cost`
       : '-',
     chosen.fallbacksFired > 0
       ? `${chosen.fallbacksFired} of ${chosen.probes}; first pass ${rows(chosen.firstPassRows)} rows`
       : '-',
-    integer(chosen.buffers),
+    formatInteger(chosen.buffers),
     formatDuration((builds.find(({ timed }) => timed)?.chosen ?? chosen).p50Ms),
     withChange(formatDuration(slice.p95Ms), change?.p95Ms, formatDuration),
-    withChange(integer(slice.work), change?.work, integer),
+    withChange(formatInteger(slice.work), change?.work, formatInteger),
   ];
 }
 
@@ -144,9 +144,9 @@ export function corpusTable({ corpora }: Report): TextTable {
       each.name,
       each.kind,
       each.query,
-      ...[each.rows, each.dimensions, each.scopes, each.scopesProbed].map(integer),
+      ...[each.rows, each.dimensions, each.scopes, each.scopesProbed].map(formatInteger),
       each.build ?? '-',
-      formatFigure(each.churn, percent),
+      formatFigure(each.churn, formatPercent),
     ]),
   };
 }

@@ -1,5 +1,5 @@
 // A rough scanner, for text that Postgres's own cannot be given: it holds rows of data, or may be too large.
-import { past, type InputLimit } from '../core/index.js';
+import { overLimit, type InputLimit } from '../core/index.js';
 import { errorAt, type Source, type Span } from './source.js';
 
 /** To Postgres, every character outside ASCII is a letter. */
@@ -47,7 +47,8 @@ export function checkTokenCount(source: Source, subject: string, limit: InputLim
   if (source.text.length <= limit.most) return;
   const lexemes = new RoughScanner(source.text);
   for (let count = 1, lexeme; (lexeme = lexemes.next()); count++) {
-    if (count > limit.most) throw errorAt(source, lexeme.start, ...past(`${subject} is longer than`, limit));
+    if (count > limit.most)
+      throw errorAt(source, lexeme.start, ...overLimit(`${subject} is longer than`, limit));
   }
 }
 

@@ -1,5 +1,5 @@
 import { hasSqlDetails, loadModule, parseSync, scanSync, type Node } from 'libpg-query';
-import { AdvisorError, at, LIMITS, messageOf, past, type InputLimit } from '../core/index.js';
+import { AdvisorError, at, LIMITS, messageOf, overLimit, type InputLimit } from '../core/index.js';
 import { checkTokenCount } from './lexemes.js';
 import { errorAt, firstSpanFrom, offsetOfCodePoint, spansWithin, type Source, type Span } from './source.js';
 
@@ -39,7 +39,7 @@ export function parseScript(source: Source, depth: InputLimit = LIMITS.scriptDep
     const span = spanOf(tokensWithin(tokens, { start: toOffset(stmt_location), end }));
     walk(stmt, (object, level) => {
       if (level > depth.most) {
-        throw errorAt(source, span.start, ...past('the statement is nested deeper than', depth));
+        throw errorAt(source, span.start, ...overLimit('the statement is nested deeper than', depth));
       }
       if (typeof object.location === 'number' && object.location > 0) {
         object.location = toOffset(object.location);
@@ -136,7 +136,7 @@ function reportingErrors<T>(
     const offset = offsetOfCodePoint(source.text, error.sqlDetails?.cursorPosition ?? 0);
     if (TOO_DEEP.test(error.message)) {
       // The parser does not always say where, and the first statement must not take the blame.
-      const [message, help] = past('a statement here is nested deeper than', depth);
+      const [message, help] = overLimit('a statement here is nested deeper than', depth);
       if (offset === 0) throw new AdvisorError(message, { position: { file: source.file }, help });
       throw errorAt(source, offset, message, help);
     }

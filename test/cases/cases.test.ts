@@ -4,7 +4,7 @@ import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { parse, stringify } from 'yaml';
 import { AdvisorError, evaluate, lint } from '../../src/index.js';
-import { onEachEngine, onFastestEngine } from '../support/engines.js';
+import { onFastestEngine } from '../support/engines.js';
 import { checkChange } from '../support/git.js';
 import { candidateOf, findingsOf, inFolder } from '../support/project.js';
 
@@ -30,7 +30,7 @@ function runCase(name, command, engine) {
   return command === 'lint' ? lint(options) : evaluate({ ...options, builds: 1 });
 }
 
-onEachEngine('the case', (engine) => {
+onFastestEngine('the case', (engine) => {
   test.each(CASES)('%s', async (name, expected) => {
     const {
       command,

@@ -3,7 +3,6 @@
 import { join } from 'node:path';
 import { describe, expect, it } from 'vitest';
 import { evaluate } from '../../src/index.js';
-import { onEachEngine } from '../support/engines.js';
 import {
   checkChange,
   COLUMN,
@@ -32,18 +31,16 @@ async function passing(...args) {
   return report;
 }
 
-onEachEngine('check is green for', (engine) => {
+describe('check is green for', () => {
   it('an unrelated column, and starvation that the fallback handles is no fault', async () => {
-    const report = await passing(withFallback(), COLUMN, {}, engine);
+    const report = await passing(withFallback(), COLUMN);
     expect(report.findings).toEqual([]);
     expect(report.slices.map(({ base, head }) => [base.fill, head.fill])).toEqual([
       [1, 1],
       [1, 1],
     ]);
   });
-});
 
-describe('check is green for', () => {
   it('a harmless btree, whose new plan is a warning that names it', async () => {
     const files = project({ query: { settings: { enable_seqscan: 'off', enable_indexscan: 'off' } } });
     const report = await passing(

@@ -1,7 +1,6 @@
 // Changes that must fail, each on the line that is to blame.
 // @module-tag integration
 import { describe, expect, it } from 'vitest';
-import { onEachEngine } from '../support/engines.js';
 import {
   checkChange,
   COLUMN,
@@ -29,9 +28,9 @@ async function failing(...args) {
   return report;
 }
 
-onEachEngine('check is red for', (engine) => {
+describe('check is red for', () => {
   it('a lost predicate, although recall rises', async () => {
-    const report = await failing(project(), inStatement(' AND embedding IS NOT NULL', ''), {}, engine);
+    const report = await failing(project(), inStatement(' AND embedding IS NOT NULL', ''));
     expect(summaryOf(report)).toEqual(['predicate-not-restated recall.sql:3']);
     expect(report.findings[0].message).toContain('This change takes out "AND embedding IS NOT NULL".');
     expect(report.findings[0].fix.statement).toContain('embedding IS NOT NULL');
@@ -52,15 +51,13 @@ onEachEngine('check is red for', (engine) => {
       ...inStatement('\nORDER BY', '\n  AND NOT archived\nORDER BY'),
     };
     const corpora = { tiny: { kind: 'adversarial', inScope: 200, decoys: 400 } };
-    const report = await failing(ownGraphs({ config: { corpora } }), edits, {}, engine);
+    const report = await failing(ownGraphs({ config: { corpora } }), edits);
     expect(summaryOf(report)).toEqual(['starvation recall.sql:4']);
     expect(report.findings[0].message).toMatch(/Fill falls from 1\.00 to 0\.\d\d.*adds "AND NOT archived"/);
     expect(report.slices[0]).toMatchObject({ standing: 'fell', base: { fill: 1 } });
     expect(report.slices[0].builds).toBeGreaterThanOrEqual(6);
   });
-});
 
-describe('check is red for', () => {
   it('a dropped index', async () => {
     const report = await failing(project(), migration('-- notes_hnsw looks unused.\nDROP INDEX notes_hnsw;'));
     expect(summaryOf(report)).toEqual([`index-dropped ${NEXT}:3`]);

@@ -2,7 +2,7 @@ import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import { evaluate, generate, init, lint, suggest } from '../../src/index.js';
 import { checkCoverage } from '../../src/project/coverage/coverage.js';
-import { loadWithoutRows } from '../../src/project/project.js';
+import { loadWithoutCorpora } from '../../src/project/project.js';
 import { advisor } from '../support/cli.js';
 import { checkIn, edit, inRepository } from '../support/git.js';
 import { containing, failureOf, inFolder, projectFiles, RECALL, schemaSql } from '../support/project.js';
@@ -20,7 +20,7 @@ const ORM = 'def near(q):\n    return select(Note).order_by(Note.embedding.l2_di
 
 const coverageOf = (files) =>
   inFolder(projectFiles({ files }), async (root) =>
-    checkCoverage(await loadWithoutRows(join(root, 'advisor.yaml'))),
+    checkCoverage(await loadWithoutCorpora(join(root, 'advisor.yaml'))),
   );
 
 test('what init makes up gets no verdict until its comment is deleted', { tags: 'integration' }, () =>

@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { formatHtml, formatReport, lint } from '../../src/index.js';
 import { checkCoverage, withUncovered } from '../../src/project/coverage/coverage.js';
-import { loadWithoutRows } from '../../src/project/project.js';
+import { loadWithoutCorpora } from '../../src/project/project.js';
 import { checkChange, inRepository } from '../support/git.js';
 import { containing, inFolder, projectFiles, RECALL, run, schemaSql } from '../support/project.js';
 import { anyEngine } from '../support/schema.js';
@@ -13,7 +13,7 @@ const search = (name) =>
   `CREATE FUNCTION ${name}(q vector) RETURNS SETOF notes LANGUAGE sql AS $$ ${OTHER.replace('$1', 'q')} $$;\n`;
 
 const coverageIn = async (root, config = 'advisor.yaml') =>
-  checkCoverage(await loadWithoutRows(join(root, config)));
+  checkCoverage(await loadWithoutCorpora(join(root, config)));
 const uncovered = (files, rest = {}) => inFolder(projectFiles({ files, ...rest }), coverageIn);
 const places = async (files, rest) =>
   (await uncovered(files, rest)).map(({ kind, file, line }) => `${kind} ${file}:${line}`);

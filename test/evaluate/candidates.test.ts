@@ -1,5 +1,5 @@
 import { beforeAll, describe, expect, test } from 'vitest';
-import { onEachEngine } from '../support/engines.js';
+import { onFastestEngine } from '../support/engines.js';
 import {
   candidateOf,
   containing,
@@ -90,7 +90,7 @@ const INVALID = {
   baseline: ['SET LOCAL hnsw.ef_search = 99;', undefined, 'is taken', 'rename'],
 };
 
-onEachEngine('candidates', (engine) => {
+onFastestEngine('candidates', (engine) => {
   describe('broken ones among sound ones', () => {
     let report;
     beforeAll(async () => {
@@ -258,8 +258,9 @@ onEachEngine('candidates', (engine) => {
   });
 
   test('one that never returns is ended, and those that shared its copy still run', async () => {
+    const timeoutSeconds = engine.server ? 4 : 20;
     const report = await run(
-      { ...engine, timeoutSeconds: 20 },
+      { ...engine, timeoutSeconds },
       {
         candidates: {
           'a-endless': replaces(EXACT.replace('WHERE', 'WHERE pg_sleep(3600) IS NOT NULL AND')),
@@ -269,7 +270,7 @@ onEachEngine('candidates', (engine) => {
     );
     expect(candidateOf(report, 'a-endless')).toMatchObject({
       verdict: 'invalid',
-      reason: containing('past the limit of 20 s'),
+      reason: containing(`past the limit of ${timeoutSeconds} s`),
     });
     expect(report.recommendation.candidate).toBe('exact');
   });

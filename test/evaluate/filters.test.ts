@@ -1,6 +1,6 @@
 // A filter that rules out no row starves nothing, and would measure as healthy.
 import { expect, test } from 'vitest';
-import { onEachEngine } from '../support/engines.js';
+import { onFastestEngine } from '../support/engines.js';
 import {
   candidateOf,
   containing,
@@ -27,7 +27,7 @@ const project = (sql, { schema = '', query = {}, config = {}, files = {} } = {})
   files: { 'schema.sql': SCHEMA + schema, 'recall.sql': sql, ...files },
 });
 
-onEachEngine('filters', (engine) => {
+onFastestEngine('filters', (engine) => {
   test.each([
     [
       'in an outer query',

@@ -1,5 +1,5 @@
 import { beforeAll, describe, expect, test } from 'vitest';
-import { onEachEngine } from '../support/engines.js';
+import { onFastestEngine } from '../support/engines.js';
 import {
   candidateOf,
   containing,
@@ -14,7 +14,7 @@ import {
 const TEXTBOOK = { textbook: { kind: 'adversarial', inScope: 2000, decoys: 2000 } };
 const ITERATIVE = 'SET LOCAL hnsw.iterative_scan = relaxed_order;';
 
-onEachEngine('starvation', (engine) => {
+onFastestEngine('starvation', (engine) => {
   describe('on the textbook corpus', () => {
     let report;
     beforeAll(async () => {

@@ -3,8 +3,8 @@ import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { gzipSync } from 'node:zlib';
 import { describe, expect, test } from 'vitest';
+import { corpusFiles } from '../../src/project/corpora/read.js';
 import { loadProject } from '../../src/project/project.js';
-import { filesOf } from '../../src/project/corpora/read.js';
 import { server } from '../support/engines.js';
 import {
   evaluateIn,
@@ -110,7 +110,7 @@ describe('the config', () => {
       'm.csv': expect.any(String),
       'q.fvecs': expect.any(String),
     });
-    expect(filesOf(config.corpora.own)).toEqual(Object.keys(files));
+    expect(corpusFiles(config.corpora.own)).toEqual(Object.keys(files));
   });
 
   test.each([

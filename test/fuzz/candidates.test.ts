@@ -1,13 +1,13 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { readCandidate } from '../../src/project/candidate.js';
-import { forEachDirective } from '../../src/project/directive.js';
+import { parseCandidate } from '../../src/project/candidate.js';
+import { formatForEachDirective } from '../../src/project/directive.js';
 import { identifier } from '../../src/sql/quote.js';
 import { positionAt } from '../../src/sql/source.js';
 import { answerOrError, holds, hostile, textFrom } from './support.js';
 
 const QUERIES = [{ name: 'recall', settings: {}, placeholders: [{ key: 'q', label: ':q' }] }];
-const read = (source) => readCandidate('c', source, QUERIES);
+const read = (source) => parseCandidate('c', source, QUERIES);
 
 const PARTS = [
   "-- advisor: for-each a, b min-rows=5 max-scopes=2\nCREATE INDEX ON t (e) WHERE a = :'a' AND b = :'b';",
@@ -55,7 +55,7 @@ test('a for-each is read back as it was written', () =>
     forEaches,
     fc.constantFrom('-- §\n', '--§  \n', '/* § */', '/** §\n**/'),
     async (forEach, comment) => {
-      const directive = forEachDirective({ ...forEach, columns: forEach.columns.map(identifier) });
+      const directive = formatForEachDirective({ ...forEach, columns: forEach.columns.map(identifier) });
       const where = forEach.columns.map((column) => `a = :'${column}'`).join(' AND ');
       const text = `${comment.replace('§', directive)}CREATE INDEX ON t (e) WHERE ${where}`;
       expect(read({ file: 'c.sql', text }).ddl[0].forEach).toEqual(forEach);

@@ -1,7 +1,7 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { stringify } from 'yaml';
-import { readConfig } from '../../src/project/read-config.js';
+import { parseConfig } from '../../src/project/read-config.js';
 import { answerOrError, holds, hostile } from './support.js';
 
 const CONFIG = {
@@ -48,6 +48,6 @@ const styles = fc
 
 test('any text gives a config with a query, or a clear error', () =>
   holds(hostile(styles, PIECES), async (text) => {
-    const answer = await answerOrError({ file: 'advisor.yaml', text }, readConfig);
+    const answer = await answerOrError({ file: 'advisor.yaml', text }, parseConfig);
     if (answer) expect(Object.keys(answer.config.queries)).not.toEqual([]);
   }));

@@ -1,32 +1,32 @@
 // Inputs that were once misread, or crashed a reader.
 import { expect, test } from 'vitest';
-import { readCandidate } from '../../src/project/candidate.js';
+import { parseCandidate } from '../../src/project/candidate.js';
 import { lex } from '../../src/project/extract/lex.js';
-import { statementsIn } from '../../src/project/extract/statements.js';
+import { extractStatements } from '../../src/project/extract/statements.js';
 import { readMigrations } from '../../src/project/migrations.js';
-import { readConfig } from '../../src/project/read-config.js';
+import { parseConfig } from '../../src/project/read-config.js';
 import { numberQuery } from '../../src/project/statement-limits.js';
 import { readPsql } from '../../src/sql/psql.js';
 import { failureOf, inFolder } from '../support/project.js';
 
-const statementIn = (file, text) => numberQuery(statementsIn({ file, text })[0].read());
+const statementIn = (file, text) => numberQuery(extractStatements({ file, text })[0].read());
 const scriptOf = (text) => readPsql({ file: 's.sql', text }).statements.map(({ source }) => source.text);
 
 test('a quoted column of a for-each may hold a comma or a quote', () => {
   const text = `-- advisor: for-each "a, ""b", "it's"\nCREATE INDEX ON t (e) WHERE a = :'a, "b' AND b = :'it''s'`;
-  expect(readCandidate('c', { file: 'c.sql', text }, []).ddl[0].forEach.columns).toEqual(['a, "b', "it's"]);
+  expect(parseCandidate('c', { file: 'c.sql', text }, []).ddl[0].forEach.columns).toEqual(['a, "b', "it's"]);
 });
 
 test('an error below a rewrite of several lines has its own line', async () => {
   const text = '-- advisor: replaces recall\nSELECT 1\nFROM t;\nDROP INDX i;';
-  expect(await failureOf(() => readCandidate('c', { file: 'c.sql', text }, []))).toMatchObject({
+  expect(await failureOf(() => parseCandidate('c', { file: 'c.sql', text }, []))).toMatchObject({
     line: 4,
     column: 6,
   });
 });
 
 test('a key of the config that is itself a map is refused', async () => {
-  expect(await failureOf(() => readConfig({ file: 'a.yaml', text: '? <<: ' }))).toMatchObject({ line: 1 });
+  expect(await failureOf(() => parseConfig({ file: 'a.yaml', text: '? <<: ' }))).toMatchObject({ line: 1 });
 });
 
 test("a string that opens beside a heredoc's tag moves nothing after it", () => {

@@ -1,8 +1,8 @@
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { lex } from '../../src/project/extract/lex.js';
-import { named, nameFor } from '../../src/project/extract/reference.js';
-import { statementsIn } from '../../src/project/extract/statements.js';
+import { chooseReferenceName, findStatementsNamed } from '../../src/project/extract/reference.js';
+import { extractStatements } from '../../src/project/extract/statements.js';
 import { numberQuery } from '../../src/project/statement-limits.js';
 import { positionAt } from '../../src/sql/source.js';
 import { answerOrError, holds, hostile, soup, textFrom } from './support.js';
@@ -68,7 +68,7 @@ describe.each(Object.entries(LANGUAGES))('%s', (ending, [comment, plus, ...quote
 
   test('a string is read back, and its positions lead to the file', () =>
     holds(programs, async ({ text, sql }) => {
-      const [statement] = named('recall', statementsIn({ file, text }));
+      const [statement] = findStatementsNamed('recall', extractStatements({ file, text }));
       const { source } = statement.read();
       expect(source.text).toBe(sql);
       expect(textFrom(text, positionAt(source, sql.length - 'here'.length))).toBe('here";\n');
@@ -88,10 +88,10 @@ describe.each(Object.entries(LANGUAGES))('%s', (ending, [comment, plus, ...quote
     holds(hostile(sound, PIECES), async (text) => {
       const source = { file, text };
       expect(lex(source).code).toHaveLength(text.length);
-      const statements = statementsIn(source);
+      const statements = extractStatements(source);
       for (const statement of statements) {
-        const name = nameFor(statement, statements);
-        if (name !== undefined) expect(named(name, statements)).toEqual([statement]);
+        const name = chooseReferenceName(statement, statements);
+        if (name !== undefined) expect(findStatementsNamed(name, statements)).toEqual([statement]);
         await answerOrError(source, () => numberQuery(statement.read()));
       }
     }));

@@ -3,7 +3,7 @@ import { describe, expect, it } from 'vitest';
 import { findDestination } from '../../src/commands/generate/destination.js';
 import { lastVersionOrDate, versionsAfter } from '../../src/commands/generate/formats/numbering.js';
 import { doBlock, inlineSql, oneLineLiteral } from '../../src/commands/generate/sql-text.js';
-import { loadWithoutRows } from '../../src/project/project.js';
+import { loadWithoutCorpora } from '../../src/project/project.js';
 import {
   hashedIndexName,
   indexNamePrefix,
@@ -37,7 +37,7 @@ describe('a migration follows the code around it', () => {
   const written = (schema, files) =>
     inFolder(projectFiles({ config: { schema }, files }), async (root) => {
       const { format, folder, neighbours } = await findDestination(
-        await loadWithoutRows(`${root}/advisor.yaml`),
+        await loadWithoutCorpora(`${root}/advisor.yaml`),
         'fix',
         {},
       );

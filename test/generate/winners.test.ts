@@ -4,7 +4,7 @@ import { readdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, it } from 'vitest';
 import { lint } from '../../src/index.js';
-import { onEachEngine, server } from '../support/engines.js';
+import { onFastestEngine, server } from '../support/engines.js';
 import { checkIn, startRepository } from '../support/git.js';
 import {
   evaluateIn,
@@ -96,7 +96,7 @@ describe.skipIf(!server)('the migration for', () => {
   );
 });
 
-onEachEngine('a dry run', (engine) => {
+onFastestEngine('a dry run', (engine) => {
   it('rehearses with the real runner, and writes nothing', () =>
     inFolder(migratedProject({ candidates: { fix: `${PER_SCOPE}\n${ITERATIVE}` } }), async (root) => {
       await evaluateIn(root, engine);

@@ -80,38 +80,52 @@ describe('the package', () => {
     expect(packed.files.map(({ path }) => path).sort()).toEqual([...code, ...manual, ...rest].sort());
   });
 
-  describe.each([
-    ['the tarball', () => join(source, packed.filename)],
-    ['a git URL', () => `git+${pathToFileURL(source)}`],
-  ])('installed from %s', (name, spec) => {
-    let root;
-    beforeAll(async () => {
-      root = join(scratch, name);
+  describe('once installed', () => {
+    const roots = {};
+    const npx = (root, ...args) => run(root, 'npx', '--no', '--', ...args);
+
+    async function install(name, ...specs) {
+      const root = (roots[name] = join(scratch, name));
       mkdirSync(root);
       edit(root, PROJECT);
-      succeeded(await run(root, 'npm', 'install', '--prefer-offline', '--no-audit', spec(), ...TYPESCRIPT));
+      succeeded(await run(root, 'npm', 'install', '--prefer-offline', '--no-audit', ...specs));
+    }
+    beforeAll(async () => {
+      await install('the tarball', join(source, packed.filename), ...TYPESCRIPT);
+      await install('a git URL', `git+${pathToFileURL(source)}`);
     }, INSTALL_MS);
-    const npx = (...args) => run(root, 'npx', '--no', '--', ...args);
 
-    test('evaluates the candidates, and writes its report', async () => {
-      const result = await npx('advisor', 'evaluate', 'candidates/', '--builds', '1');
-      succeeded(result);
-      expect(result.stdout).toContain('Recommended: fallback');
-
-      const folder = join(root, 'reports', readdirSync(join(root, 'reports'))[0]);
-      const { candidates } = JSON.parse(readFileSync(join(folder, 'report.json'), 'utf8'));
-      expect(Object.fromEntries(candidates.map(({ name, verdict }) => [name, verdict]))).toEqual({
-        baseline: 'fail',
-        fallback: 'pass',
-        futile: 'fail',
-      });
-      expect(readdirSync(folder)).toEqual(['report.html', 'report.json', 'report.md']);
-      for (const file of readdirSync(folder)) {
-        expect(readFileSync(join(folder, file), 'utf8')).toContain('futile');
-      }
+    test('has the same files from a git URL as from the tarball', () => {
+      const [fromTarball, fromGit] = Object.values(roots).map((root) =>
+        packed.files.map(({ path }) => readFileSync(join(root, 'node_modules/advisor', path), 'utf8')),
+      );
+      expect(fromGit).toEqual(fromTarball);
     });
 
+    test.each(['the tarball', 'a git URL'])(
+      'from %s, evaluates the candidates and writes its report',
+      async (name) => {
+        const root = roots[name];
+        const result = await npx(root, 'advisor', 'evaluate', 'candidates/', '--builds', '1');
+        succeeded(result);
+        expect(result.stdout).toContain('Recommended: fallback');
+
+        const folder = join(root, 'reports', readdirSync(join(root, 'reports'))[0]);
+        const { candidates } = JSON.parse(readFileSync(join(folder, 'report.json'), 'utf8'));
+        expect(Object.fromEntries(candidates.map(({ name, verdict }) => [name, verdict]))).toEqual({
+          baseline: 'fail',
+          fallback: 'pass',
+          futile: 'fail',
+        });
+        expect(readdirSync(folder)).toEqual(['report.html', 'report.json', 'report.md']);
+        for (const file of readdirSync(folder)) {
+          expect(readFileSync(join(folder, file), 'utf8')).toContain('futile');
+        }
+      },
+    );
+
     test('is a library whose types check', async () => {
+      const root = roots['the tarball'];
       const strict = [
         '--strict',
         '--skipLibCheck',
@@ -123,7 +137,7 @@ describe('the package', () => {
         '--lib',
         'es2022',
       ];
-      const tsc = (...flags) => npx('tsc', ...strict, ...flags, 'consumer.ts', 'migrations/2_seen.ts');
+      const tsc = (...flags) => npx(root, 'tsc', ...strict, ...flags, 'consumer.ts', 'migrations/2_seen.ts');
       succeeded(await tsc('--module', 'preserve', '--moduleResolution', 'bundler', '--noEmit'));
       succeeded(await tsc('--module', 'nodenext', '--outDir', 'built'));
 

@@ -1,10 +1,10 @@
 import { expect, test } from 'vitest';
-import { readCandidate } from '../../src/project/candidate.js';
-import { changesOf } from '../../src/project/changes.js';
+import { parseCandidate } from '../../src/project/candidate.js';
+import { classifyChanges } from '../../src/project/changes.js';
 import { containing, failureOf } from '../support/project.js';
 
 const read = (text) =>
-  readCandidate('c', { file: 'c.sql', text }, [
+  parseCandidate('c', { file: 'c.sql', text }, [
     { name: 'recall', role: 'app', settings: { Work_Mem: '8MB' }, placeholders: [] },
   ]);
 const partial = (value) => `CREATE INDEX ON t USING hnsw (v vector_l2_ops) WHERE tenant = ${value};`;
@@ -48,7 +48,7 @@ test.each([
   [`-- advisor: for-each tenant\n${partial(":'tenant'")} DROP INDEX old;`, ['index', 'per-scope-index']],
   ['CREATE TABLE u (id int) PARTITION BY HASH (id)', ['partition']],
 ])('%s changes %j', (text, changes) => {
-  expect(changesOf(read(text))).toEqual(changes);
+  expect(classifyChanges(read(text))).toEqual(changes);
 });
 
 test.each([

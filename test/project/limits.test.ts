@@ -5,7 +5,7 @@ import { describe, expect, test } from 'vitest';
 import { readReport } from '../../src/commands/report/stored.js';
 import { range } from '../../src/core/collections.js';
 import { LIMITS, MEGABYTE } from '../../src/core/limits.js';
-import { integer } from '../../src/core/words.js';
+import { formatInteger } from '../../src/core/words.js';
 import { loadProject } from '../../src/project/project.js';
 import { readPsql } from '../../src/sql/psql.js';
 import { npy, read } from '../files/support.js';
@@ -16,7 +16,7 @@ import { containing, failureOf, inFolder, projectFiles, run, schemaSql } from '.
 import { storedReport } from '../support/reports.js';
 
 const HEAD = 'schema: { file: schema.sql }\nqueries: { recall: { sql: recall.sql } }\n';
-const figure = ({ most, unit }) => `${integer(most)} ${unit}`;
+const figure = ({ most, unit }) => `${formatInteger(most)} ${unit}`;
 const many = (amount, write, separator = '') => range(amount).map(write).join(separator);
 const entries = (amount, entry) => Object.fromEntries(range(amount).map(entry));
 const padded = (text, megabytes) => text.padEnd(Math.ceil(megabytes * MEGABYTE));

@@ -2,7 +2,7 @@ import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { withoutPasswords } from '../../src/core/errors.js';
-import { score } from '../../src/core/words.js';
+import { formatScore } from '../../src/core/words.js';
 import { formatReport } from '../../src/index.js';
 import { codeBlock, escapeMarkdown } from '../../src/report/markdown.js';
 import { ROOT } from '../support/cli.js';
@@ -41,7 +41,7 @@ test('Markdown escapes only what it must', () => {
 });
 
 test('a miss never prints as its bar', () => {
-  expect([0.8999, 0.9, 0.29, 1].map(score)).toEqual(['0.89', '0.90', '0.29', '1.00']);
+  expect([0.8999, 0.9, 0.29, 1].map(formatScore)).toEqual(['0.89', '0.90', '0.29', '1.00']);
 });
 
 test.each([

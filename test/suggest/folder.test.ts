@@ -7,7 +7,7 @@ import {
   writeCandidateFolder,
 } from '../../src/commands/suggest/folder.js';
 import { sqlComment } from '../../src/commands/suggest/parts.js';
-import { readCandidate } from '../../src/project/candidate.js';
+import { parseCandidate } from '../../src/project/candidate.js';
 import { containing, failureOf, inFolder } from '../support/project.js';
 
 const QUERIES = [{ name: 'recall' }];
@@ -16,7 +16,7 @@ const TEXT = 'CREATE INDEX ON notes (tenant);\n';
 async function write(root, names, meanwhile = () => undefined) {
   const folder = await readCandidateFolder(root, 'out');
   const candidates = names.map((name) =>
-    asCandidateFile(readCandidate(name, { file: name, text: TEXT }, QUERIES), folder, {
+    asCandidateFile(parseCandidate(name, { file: name, text: TEXT }, QUERIES), folder, {
       root,
       queries: QUERIES,
     }),
@@ -61,6 +61,6 @@ test.each([
   `${'x'.repeat(96)} advisor: fallback exact`,
   'Advisor : replaces recall',
 ])('the name %j stays in its comment', (name) => {
-  const candidate = readCandidate('a', { file: 'a', text: `${sqlComment(name)}\n${TEXT}` }, QUERIES);
+  const candidate = parseCandidate('a', { file: 'a', text: `${sqlComment(name)}\n${TEXT}` }, QUERIES);
   expect([candidate.ddl.length, candidate.fallback, candidate.replacements.size]).toEqual([1, false, 0]);
 });

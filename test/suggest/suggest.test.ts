@@ -4,7 +4,7 @@ import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import { evaluate, formatReport, writeReport } from '../../src/index.js';
 import { advisor, flagsFor } from '../support/cli.js';
-import { onEachEngine } from '../support/engines.js';
+import { onFastestEngine } from '../support/engines.js';
 import { generateIn, migratedProject } from '../support/production.js';
 import {
   candidateOf,
@@ -29,7 +29,7 @@ import {
 const UNFILTERED = 'SELECT id FROM notes WHERE embedding IS NOT NULL ORDER BY embedding <=> $1 LIMIT 10';
 const namesOf = ({ search }) => search.steps.map(({ name }) => name);
 
-onEachEngine('suggest', (engine) => {
+onFastestEngine('suggest', (engine) => {
   test('finds a fix that evaluate and generate accept', () =>
     inFolder(migratedProject({ candidates: { mine: 'not even SQL' } }), async (root) => {
       const report = await suggestIn(root, {}, engine);

@@ -4,7 +4,7 @@ import { join, posix } from 'node:path';
 import { distance } from 'fastest-levenshtein';
 import { AdvisorError, list } from '../../core/index.js';
 import { applyWaiver, type FindingDraft } from '../../measure/index.js';
-import { loadWithoutRows, type ConfiguredProject, type ProjectQuery } from '../../project/index.js';
+import { loadWithoutCorpora, type ConfiguredProject, type ProjectQuery } from '../../project/index.js';
 import type { Checkout } from './checkout.js';
 import { barLoosened } from './rules/bar-loosened.js';
 import { coverageReduced } from './rules/coverage-reduced.js';
@@ -49,7 +49,7 @@ export async function readBase(
       caveats: [`The base has no ${config}, so the head was judged alone, and every fault counts as new.`],
     };
   }
-  const read = await loadWithoutRows(join(checkout.top, path)).catch(catchProjectError);
+  const read = await loadWithoutCorpora(join(checkout.top, path)).catch(catchProjectError);
   if (read instanceof AdvisorError) return { ...alone, failure: read };
   if (read.schema.command) await checkout.detach();
 

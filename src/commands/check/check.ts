@@ -2,12 +2,12 @@ import { basename } from 'node:path';
 import type { CheckReport, Profile } from '../../core/index.js';
 import { checkWaivers } from '../../measure/index.js';
 import {
-  BUILDS,
+  BUILDS_BY_PROFILE,
   checkCoverage,
-  loadWithoutRows,
-  profileOf,
+  loadCorpora,
+  loadWithoutCorpora,
+  parseProfile,
   withProfile,
-  withRows,
   withUncovered,
 } from '../../project/index.js';
 import { resolveEffort, type RunOptions } from '../run.js';
@@ -37,9 +37,9 @@ export interface CheckOptions extends RunOptions {
 export async function check(options: CheckOptions): Promise<CheckReport> {
   const started = performance.now();
   const { config: file = 'advisor.yaml', onProgress: progress = () => undefined } = options;
-  const profile = profileOf(options.profile);
-  const effort = resolveEffort(options, { builds: BUILDS[profile], seed: 1 });
-  const head = await loadWithoutRows(file);
+  const profile = parseProfile(options.profile);
+  const effort = resolveEffort(options, { builds: BUILDS_BY_PROFILE[profile], seed: 1 });
+  const head = await loadWithoutCorpora(file);
   checkWaivers(head);
   const uncovered = await checkCoverage(head);
   const mergeBase = await findMergeBase(head.root, options.base);
@@ -58,7 +58,7 @@ export async function check(options: CheckOptions): Promise<CheckReport> {
       const base = await readBase(checkout, config, head, known);
       if (base.affected.length + base.callouts.length === 0) return assembleCheck(occasion);
 
-      const project = withProfile(await withRows(head), profile);
+      const project = withProfile(await loadCorpora(head), profile);
       return withPullRequest(project, base, options, async (change) => {
         const { charges, contrasts, caveats } = await compareWithBase(change, {
           ...effort,

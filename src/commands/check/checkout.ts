@@ -5,7 +5,7 @@ import { constants, cp, realpath, symlink, unlink } from 'node:fs/promises';
 import { basename, dirname, join } from 'node:path';
 import { AdvisorError } from '../../core/index.js';
 import { makeTempFolder, runProgram } from '../../postgres/index.js';
-import { complaintOf, runGit } from '../../project/index.js';
+import { gitErrorMessage, runGit } from '../../project/index.js';
 import type { MergeBase } from './merge-base.js';
 
 export interface Checkout {
@@ -112,7 +112,7 @@ async function replaceWithCopy(link: string): Promise<void> {
 }
 
 function cannotWrite(error: unknown): never {
-  throw new AdvisorError(`the base could not be checked out: ${complaintOf(error)}`, {
+  throw new AdvisorError(`the base could not be checked out: ${gitErrorMessage(error)}`, {
     help: 'check that the temporary folder has room, and clone without --filter or a sparse checkout',
   });
 }

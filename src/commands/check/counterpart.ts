@@ -12,7 +12,7 @@ import {
   type Workload,
 } from '../../corpus/index.js';
 import type { Database, Query } from '../../postgres/index.js';
-import { withProfile, withRows, type Project } from '../../project/index.js';
+import { loadCorpora, withProfile, type Project } from '../../project/index.js';
 import type { Pairing } from './noise.js';
 import { catchProjectError, type Side } from './side.js';
 
@@ -116,7 +116,7 @@ export class BaseBuilder {
     const { project } = this.base;
     const { corpora } = isGeneratedCorpus(this.corpus)
       ? this.head.project
-      : withProfile(await withRows(project), this.profile);
+      : withProfile(await loadCorpora(project), this.profile);
     const isTheSame = isDeepStrictEqual(
       [corpora, project.columns],
       [this.head.project.corpora, this.head.project.columns],

@@ -2,12 +2,12 @@
 import { unique, type Position } from '../../core/index.js';
 import type { BoundQuery } from '../../postgres/index.js';
 import {
-  findChange,
-  isChanged,
+  diffStatements,
+  findChangedLine,
+  isOnChangedLine,
   positionOfKey,
-  rewritesOf,
   type ChangedFile,
-  type Rewrite,
+  type StatementDifference,
 } from '../../project/index.js';
 import {
   hasIndex,
@@ -62,14 +62,14 @@ export function findDifferences(
     ...files.slice(0, 1).map((file): Difference => ({
       kind: 'schema',
       text: `${file.isNew ? 'adds' : file.source ? 'edits' : 'deletes'} ${file.file}`,
-      position: findChange([file], [after.table.name, /\S/]) ?? { file: file.file },
+      position: findChangedLine([file], [after.table.name, /\S/]) ?? { file: file.file },
     })),
   ];
 }
 
 function ofStatement(versions: Versions): Difference[] {
   const { before, after } = versions;
-  const own = rewritesOf(before.source, after.source);
+  const own = diffStatements(before.source, after.source);
   if (own.length > 0) {
     return own.map((rewrite) => ({
       kind: 'statement',
@@ -79,15 +79,15 @@ function ofStatement(versions: Versions): Difference[] {
   }
   // Written out, a function or a view has words of our own in it. So its edits are placed, and not quoted.
   const text = `redefines ${after.routines.at(-1)?.name ?? `a view that ${after.name} reads`}`;
-  return rewritesOf(before.whole.script.source, after.whole.script.source).map(({ position }) => ({
+  return diffStatements(before.whole.script.source, after.whole.script.source).map(({ position }) => ({
     kind: 'statement',
     text,
-    position: isChanged(position, versions.files) ? position : atRoutine(versions),
+    position: isOnChangedLine(position, versions.files) ? position : atRoutine(versions),
   }));
 }
 
 function atRoutine({ after, files }: Versions): Position | undefined {
-  return findChange(files, [...after.routines.map(({ name }) => name).reverse(), /\bview\b/i]);
+  return findChangedLine(files, [...after.routines.map(({ name }) => name).reverse(), /\bview\b/i]);
 }
 
 function ofFallback({ base, head, before, after }: Versions): Difference[] {
@@ -95,7 +95,7 @@ function ofFallback({ base, head, before, after }: Versions): Difference[] {
     ({ project }) => project.queries.find(({ name }) => name === after.name)?.fallback,
   );
   if (typeof old === 'object' && typeof now === 'object') {
-    return rewritesOf(old, now).map((rewrite) => ({
+    return diffStatements(old, now).map((rewrite) => ({
       kind: 'fallback',
       text: `${describe(rewrite, before, after)} in the fallback`,
       position: rewrite.position,
@@ -132,7 +132,7 @@ function ofSettings(versions: Versions): Difference[] {
         ? `sets ${name} to ${now.value}${old ? `, from ${old.value}` : ''}`
         : `no longer sets ${name}`,
       position:
-        findChange(files, [name]) ??
+        findChangedLine(files, [name]) ??
         (before.innerSettings.has(name) ? atRoutine(versions) : undefined) ??
         now?.errorAt('', '').position ??
         atKey('settings'),
@@ -175,7 +175,7 @@ function ofIndexes({ base, head, before, after, files }: Versions): Difference[]
   const difference = (verb: string, index: Index, patterns: (string | RegExp)[]): Difference => ({
     kind: isVectorIndex(index) ? 'vector-index' : 'index',
     text: `${verb} ${index.name}`,
-    position: findChange(files, patterns),
+    position: findChangedLine(files, patterns),
     index,
   });
   const isRebuilt = ({ name }: Index) =>
@@ -196,13 +196,13 @@ function ofPolicies({ before, after, files }: Versions): Difference[] {
     JSON.stringify(conditions.map(({ text }) => text)),
   );
   if (old === now || before.session.role !== after.session.role) return [];
-  const position = findChange(files, [
+  const position = findChangedLine(files, [
     /policy|row level security|security.(definer|invoker)|bypassrls|superuser/i,
   ]);
   return [{ kind: 'policy', text: `alters the row-level security that binds ${after.name}`, position }];
 }
 
-function describe({ removed, added }: Rewrite, before: BoundQuery, after: BoundQuery): string {
+function describe({ removed, added }: StatementDifference, before: BoundQuery, after: BoundQuery): string {
   const shown = (sql: string, { placeholders }: BoundQuery) =>
     `"${quoted(restorePlaceholders(sql, placeholders))}"`;
   if (!added) return `takes out ${shown(removed, before)}`;

@@ -1,5 +1,5 @@
 // Turns the falls that stood clear of the noise into findings.
-import { capitalised, count, groupBy, meetsBar, minBy, qualityRank, score } from '../../core/index.js';
+import { capitalised, count, formatScore, groupBy, meetsBar, minBy, qualityRank } from '../../core/index.js';
 import {
   applyWaiver,
   describeShortfall,
@@ -95,7 +95,7 @@ function faultOf(fall: Fall, others: number, bars: Bars, excuse: string | undefi
   const shortfall =
     measure === 'fill' && example.shortfall ? describeShortfall(example.shortfall) : undefined;
 
-  const cause = `${measure === 'fill' ? 'fill' : `recall@${bars.k}`} falls from ${score(before)} to ${score(after)}`;
+  const cause = `${measure === 'fill' ? 'fill' : `recall@${bars.k}`} falls from ${formatScore(before)} to ${formatScore(after)}`;
   const hardest = shortfall || ifFlipped ? undefined : mostRegressedScope(pairs, measure);
   const sentences = [
     `${ifFlipped ? `Once the planner takes the vector index, as it is near to doing, ${cause}` : capitalised(cause)}, ${rule === 'quality-fell' ? 'which still meets its' : 'against a'} bar of ${bars[measure]}.`,

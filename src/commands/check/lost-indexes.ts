@@ -10,7 +10,11 @@ import {
   type RuleId,
   type StatementReview,
 } from '../../measure/index.js';
-import { droppedOnPurpose, exactPartition, isSaidToBeExact } from '../../project/index.js';
+import {
+  exactPartitionComment,
+  hasExactPartitionComment,
+  measuredWithoutComment,
+} from '../../project/index.js';
 import { hasIndex } from '../../sql/index.js';
 import type { PullRequest } from './change.js';
 import { isError } from './charge.js';
@@ -33,7 +37,7 @@ export function lostIndexes(
   linted: readonly FindingDraft[],
 ): FindingDraft[] {
   const isMeant = ({ index }: IndexReview) =>
-    files.some(({ source }) => source?.text.includes(`${droppedOnPurpose(index)}\n`));
+    files.some(({ source }) => source?.text.includes(`${measuredWithoutComment(index)}\n`));
   return head.queries.flatMap(({ name }) => {
     const [before, after] = [base, head].map(({ reviews }) =>
       reviews.filter(({ query }) => query === name),
@@ -81,7 +85,7 @@ function someGone(
   const needsIndex = ({ partition }: IndexReview) => {
     const own = tables.find(({ sqlName }) => sqlName === partition);
     const isAttached = own && tables.some((parent) => parent !== own && parent.partitions.includes(own.oid));
-    return partition === null || (isAttached && !isSaidToBeExact(own.name, project.schema.sources));
+    return partition === null || (isAttached && !hasExactPartitionComment(own.name, project.schema.sources));
   };
   const gone = had.filter((index) => needsIndex(index) && !has.some((other) => covers(other, index)));
   const [review] = reviews;
@@ -95,7 +99,7 @@ function someGone(
     cause,
     message: `${cause}. Scopes that have no vector index left will be searched exactly.`,
     help: isOfPartition
-      ? `keep the index; if an exact search is meant, write -- ${exactPartition('PARTITION')} in a file of the schema`
+      ? `keep the index; if an exact search is meant, write -- ${exactPartitionComment('PARTITION')} in a file of the schema`
       : 'check that those scopes are small in production',
     ...review.position,
   };

@@ -1,5 +1,5 @@
 import { AdvisorError, shellWord } from '../../core/index.js';
-import { complaintOf, git, runGit } from '../../project/index.js';
+import { gitErrorMessage, runGit, tryGit } from '../../project/index.js';
 
 /** The commit that the working tree is compared with. */
 export interface MergeBase {
@@ -34,7 +34,7 @@ export async function findMergeBase(root: string, ref: string): Promise<MergeBas
   const tip = await commitOf(top, ref);
   if (!tip) throw await unknownRef(top, ref, isShallow);
 
-  const commit = await git(top, 'merge-base', tip, 'HEAD');
+  const commit = await tryGit(top, 'merge-base', tip, 'HEAD');
   if (isShallow && (!commit || (await isCutShort(top, tip, commit)))) {
     throw new AdvisorError(`this clone is shallow, and its history ends before HEAD and ${ref} meet`, {
       help: `run ${DEEPEN}; ${IN_CI}`,
@@ -49,16 +49,18 @@ export async function findMergeBase(root: string, ref: string): Promise<MergeBas
 }
 
 function commitOf(top: string, ref: string): Promise<string | undefined> {
-  return git(top, 'rev-parse', '--verify', '--quiet', '--end-of-options', `${ref}^{commit}`);
+  return tryGit(top, 'rev-parse', '--verify', '--quiet', '--end-of-options', `${ref}^{commit}`);
 }
 
 /** Where history ends on the way to a common commit, a nearer one may lie hidden behind that end. */
 async function isCutShort(top: string, tip: string, commit: string): Promise<boolean> {
-  return commit !== tip && (await git(top, 'rev-list', '--max-parents=0', tip, 'HEAD', `^${commit}`)) !== '';
+  return (
+    commit !== tip && (await tryGit(top, 'rev-list', '--max-parents=0', tip, 'HEAD', `^${commit}`)) !== ''
+  );
 }
 
 async function unknownRef(top: string, ref: string, isShallow: boolean): Promise<AdvisorError> {
-  const remotes = (await git(top, 'remote'))?.split('\n').filter(Boolean) ?? [];
+  const remotes = (await tryGit(top, 'remote'))?.split('\n').filter(Boolean) ?? [];
   const named = remotes.find((each) => ref.startsWith(`${each}/`));
   const remote = named ?? (remotes.includes('origin') ? 'origin' : remotes[0]);
   const message = `git knows no commit ${ref}${isShallow ? ', and this clone is shallow' : ''}`;
@@ -85,7 +87,7 @@ function noRepository(error: unknown): never {
   if ((error as NodeJS.ErrnoException).code === 'ENOENT') {
     throw new AdvisorError('git is not installed', { help: 'install it, and put it on the PATH' });
   }
-  const complaint = complaintOf(error);
+  const complaint = gitErrorMessage(error);
   const isForeign = /dubious ownership in repository at '(.*)'/.exec(complaint);
   throw new AdvisorError(`the project's history cannot be read: ${complaint}`, {
     help: isForeign

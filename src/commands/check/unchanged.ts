@@ -3,9 +3,9 @@ import { existsSync } from 'node:fs';
 import { join, posix } from 'node:path';
 import { isDeepStrictEqual } from 'node:util';
 import {
-  CODE,
+  corpusFiles,
   fileRef,
-  filesOf,
+  JS_MIGRATION,
   runGit,
   type ConfiguredProject,
   type ProjectQuery,
@@ -41,7 +41,7 @@ export async function findUnchangedInputs(
 
   let sameCorpora = true;
   for (const corpus of Object.values(config.corpora)) {
-    for (const file of filesOf(corpus)) {
+    for (const file of corpusFiles(corpus)) {
       const blobs = await blobsIn(base, [fromTop(file)]);
       // An ignored file that a job does not download is no input of that job.
       sameCorpora &&=
@@ -97,7 +97,7 @@ export function isSameQuery(base: ProjectQuery | undefined, head: ProjectQuery):
 }
 
 function readsUnseenFiles({ command, migrations }: SchemaPlan): boolean {
-  const code = migrations?.list.filter(({ file }) => CODE.test(posix.basename(file.file))) ?? [];
+  const code = migrations?.list.filter(({ file }) => JS_MIGRATION.test(posix.basename(file.file))) ?? [];
   return (
     command !== undefined || code.some(({ file }) => REACHES_OUT.test(file.text.replace(OWN_IMPORT, '')))
   );

@@ -3,7 +3,7 @@ import { basename, dirname } from 'node:path';
 import { Command } from 'commander';
 import { messageOf } from '../../core/index.js';
 import { check, formatReport, type AdvisorError } from '../../index.js';
-import { git } from '../../project/index.js';
+import { tryGit } from '../../project/index.js';
 import {
   CHECK_FORMATS,
   CHECK_RENDERERS,
@@ -53,7 +53,7 @@ export function checkCommand(signal: AbortSignal): Command {
 }
 
 async function failedCheck(error: AdvisorError, config: string): Promise<AnyCheck> {
-  const prefix = (await git(dirname(config), 'rev-parse', '--show-prefix')) ?? '';
+  const prefix = (await tryGit(dirname(config), 'rev-parse', '--show-prefix')) ?? '';
   const { message, help, position, excerpt } = error;
   // A config that is missing is named as it was given, and any other file from the config's folder.
   const place = position?.file === config ? { ...position, file: basename(config) } : position;

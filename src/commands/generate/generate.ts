@@ -5,10 +5,10 @@ import { prepareProject } from '../../corpus/index.js';
 import { checkSameRows, Runner } from '../../measure/index.js';
 import {
   baseline,
-  BUILDS,
+  BUILDS_BY_PROFILE,
   checkCoverage,
   loadProject,
-  profileOf,
+  parseProfile,
   withProfile,
   withUncovered,
 } from '../../project/index.js';
@@ -64,10 +64,10 @@ export async function generate(options: GenerateOptions = {}): Promise<GenerateR
   // Without a config, its absence is the better thing to report.
   if (!existsSync(config)) await loadProject(config);
   const evidence = await readSourceReport(root, options.report);
-  const profile = profileOf(options.profile ?? evidence.provenance.profile);
+  const profile = parseProfile(options.profile ?? evidence.provenance.profile);
   const effort = resolveEffort(options, {
     ...evidence.provenance,
-    ...(options.profile && { builds: BUILDS[profile] }),
+    ...(options.profile && { builds: BUILDS_BY_PROFILE[profile] }),
   });
   const project = withProfile(await loadProject(config, findCandidatesFolder(evidence, root)), profile);
   const uncovered = await checkCoverage(project);

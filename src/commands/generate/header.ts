@@ -3,11 +3,11 @@ import {
   count,
   formatBytes,
   formatDuration,
+  formatScore,
   indexMethod,
   isListMethod,
   list,
   minBy,
-  score,
   sum,
   unique,
   uniqueBy,
@@ -90,9 +90,9 @@ export function forcedNote({ verdict, reason }: ReportEntry): string[] {
 }
 
 function figuresOf(title: string, { recall, fill, fillIfFlipped, p95Ms }: ReportEntry): string {
-  const row = rowOf(title, [score(recall ?? 0), score(fill ?? 0), formatDuration(p95Ms ?? 0)]);
-  const flipped = score(fillIfFlipped ?? 0);
-  return flipped === score(fill ?? 0)
+  const row = rowOf(title, [formatScore(recall ?? 0), formatScore(fill ?? 0), formatDuration(p95Ms ?? 0)]);
+  const flipped = formatScore(fillIfFlipped ?? 0);
+  return flipped === formatScore(fill ?? 0)
     ? row
     : `${row}  (fill ${flipped} once the planner takes the vector index)`;
 }

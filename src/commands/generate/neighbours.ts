@@ -3,7 +3,7 @@ import { existsSync, statSync } from 'node:fs';
 import { readFile } from 'node:fs/promises';
 import { dirname, join, relative } from 'node:path';
 import { AdvisorError } from '../../core/index.js';
-import { CODE, MigrationFolder } from '../../project/index.js';
+import { JS_MIGRATION, MigrationFolder } from '../../project/index.js';
 import type { Neighbours } from './formats/format.js';
 
 export async function readNeighbours(folders: readonly string[]): Promise<Neighbours> {
@@ -11,7 +11,7 @@ export async function readNeighbours(folders: readonly string[]): Promise<Neighb
   let code: Neighbours['code'];
   for (const folder of new Set(folders)) {
     const own = await listMigrationNames(folder);
-    const name = own.findLast((each) => /^\d/.test(each) && CODE.test(each));
+    const name = own.findLast((each) => /^\d/.test(each) && JS_MIGRATION.test(each));
     if (name) code = { name, text: await readFile(join(folder, name), 'utf8') };
     names.push(...own);
   }

@@ -13,7 +13,7 @@ import {
   type Database,
   type StoredSetting,
 } from '../../postgres/index.js';
-import { setsItself, type Candidate } from '../../project/index.js';
+import { isSetByQuery, type Candidate } from '../../project/index.js';
 import type { GeneratedMigration, MigrationFormat } from './formats/format.js';
 import { describeDefinitions, readDefinitions } from './plan/definitions.js';
 import { canBeStored } from './plan/settings.js';
@@ -100,7 +100,7 @@ function asDeployed(
   const fromDatabase = project.queries.flatMap((query, index) =>
     storedSettingsInForce(at(queries, index).login, stored)
       .filter(({ name }) => changed.some((each) => each.name === name))
-      .filter(({ name }) => !setsItself(query, name))
+      .filter(({ name }) => !isSetByQuery(query, name))
       .map(({ name, value }) => ({ name, value, source, queries: [query.name] })),
   );
   return {

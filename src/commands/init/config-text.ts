@@ -1,7 +1,7 @@
 import { Document, isMap, isNode, isScalar, visit, type Node } from 'yaml';
 import { formatPosition } from '../../core/index.js';
 import { oneLine } from '../../report/index.js';
-import { valuesOf, type ConfigDraft, type DraftEntry, type DraftQuery } from './draft.js';
+import { entryValues, type ConfigDraft, type DraftEntry, type DraftQuery } from './draft.js';
 
 const OPTIONAL = `
 The rows to measure on. These are the defaults; kind: sql and kind: file load your own.
@@ -16,7 +16,7 @@ postgres:
 What a query must meet to pass.
 bars: { k: 10, recall: 0.9, fill: 0.99 }`;
 
-export function configText(
+export function formatConfigDraft(
   { schema, vectorColumns, queries, problems }: ConfigDraft,
   jsonSchemaPath: string,
 ): string {
@@ -80,9 +80,9 @@ function configOf({ sql, params, role, settings }: DraftQuery): object {
   const unlessEmpty = (values: object) => (Object.keys(values).length > 0 ? values : undefined);
   return {
     sql,
-    params: unlessEmpty(valuesOf(params)),
+    params: unlessEmpty(entryValues(params)),
     role: role?.value,
-    settings: unlessEmpty(valuesOf(settings)),
+    settings: unlessEmpty(entryValues(settings)),
   };
 }
 

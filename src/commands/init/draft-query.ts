@@ -18,8 +18,8 @@ import {
   subterms,
   type Table,
 } from '../../sql/index.js';
-import { valuesOf, type DraftEntry, type DraftParameter, type DraftQuery } from './draft.js';
-import { callOf, wordPattern, type Likely } from './find-statements.js';
+import { entryValues, type DraftEntry, type DraftParameter, type DraftQuery } from './draft.js';
+import { routineCallPattern, wordPattern, type LikelySearch } from './find-statements.js';
 import { guessRole } from './role.js';
 import { guessSettings } from './settings.js';
 
@@ -35,7 +35,7 @@ const TYPES = ['text', 'int8', 'uuid', 'timestamptz', 'jsonb', 'bool', 'text[]',
 export const UNKNOWN = 'nothing shows what the application passes';
 
 /** @throws AdvisorError if the statement cannot be made to work. */
-export async function draftQuery(site: DraftSite, likely: Likely): Promise<DraftQuery> {
+export async function draftQuery(site: DraftSite, likely: LikelySearch): Promise<DraftQuery> {
   const { database, schema } = site;
   const { name, sql, starter, guess } = likely;
   const role = await guessRole(database, tablesIn(likely, schema));
@@ -67,8 +67,10 @@ export async function draftQuery(site: DraftSite, likely: Likely): Promise<Draft
 }
 
 /** The tables that a statement names, itself or in a function that it calls. */
-function tablesIn({ text }: Likely, { catalog }: Schema): Table[] {
-  const bodies = catalog.routines.filter((routine) => callOf(routine).test(text)).map(({ body }) => body);
+function tablesIn({ text }: LikelySearch, { catalog }: Schema): Table[] {
+  const bodies = catalog.routines
+    .filter((routine) => routineCallPattern(routine).test(text))
+    .map(({ body }) => body);
   return catalog.tables.filter(({ name }) =>
     new RegExp(wordPattern(name), 'i').test([text, ...bodies].join('\n')),
   );
@@ -77,7 +79,7 @@ function tablesIn({ text }: Likely, { catalog }: Schema): Table[] {
 /** Binds a statement, adding what the application's connection or driver would supply. */
 async function bindSomehow(
   site: DraftSite,
-  likely: Likely,
+  likely: LikelySearch,
   draft: DraftQuery,
   unknown: Set<number>,
 ): Promise<{ draft: DraftQuery; bound: BoundQuery }> {
@@ -99,7 +101,7 @@ async function bindSomehow(
 function mendsFor(
   { message }: AdvisorError,
   { schema }: DraftSite,
-  likely: Likely,
+  likely: LikelySearch,
   draft: DraftQuery,
 ): DraftQuery[] {
   const untyped = /could not determine data type of parameter \$(\d+)/.exec(message)?.[1];
@@ -122,16 +124,16 @@ function mendsFor(
 
 async function bind(
   { database, project, schema }: DraftSite,
-  likely: Likely,
+  likely: LikelySearch,
   draft: DraftQuery,
   unknown?: Set<number>,
 ): Promise<BoundQuery> {
   const { name, sql, params, role, settings } = draft;
   const config = {
     sql,
-    params: valuesOf(params),
+    params: entryValues(params),
     role: role?.value,
-    settings: valuesOf(settings),
+    settings: entryValues(settings),
     prepared: false,
   };
   const query = await readQuery(name, config, () => Promise.resolve(likely.read()), project.configError);

@@ -2,9 +2,9 @@
 import { freeName, type AdvisorError, type Position } from '../../core/index.js';
 import type { QueryConfig, SchemaConfig } from '../../project/index.js';
 import type { Source } from '../../sql/index.js';
-import type { Likely } from './find-statements.js';
+import type { LikelySearch } from './find-statements.js';
 
-export interface Workspace {
+export interface InitWorkspace {
   readonly root: string;
   readonly files: readonly string[];
   /** The new folder for the SQL files that init writes. */
@@ -39,7 +39,7 @@ export interface DraftSchema extends DraftEntry<Partial<SchemaConfig>> {
 }
 
 /** Something that the user has yet to do. */
-export interface Problem {
+export interface InitProblem {
   readonly rule: 'schema-not-applied' | 'statement-left-out' | 'statement-guessed' | 'value-guessed';
   readonly query?: string;
   readonly message: string;
@@ -52,10 +52,10 @@ export interface ConfigDraft {
   /** As `table.column type`. */
   readonly vectorColumns: readonly string[];
   readonly queries: readonly DraftQuery[];
-  readonly problems: readonly Problem[];
+  readonly problems: readonly InitProblem[];
 }
 
-export function valuesOf<Value>(
+export function entryValues<Value>(
   entries: Readonly<Record<string, DraftEntry<Value>>> = {},
 ): Record<string, Value> {
   return Object.fromEntries(Object.entries(entries).map(([key, { value }]) => [key, value]));
@@ -79,7 +79,10 @@ export function withDistinctNames(queries: readonly DraftQuery[]): DraftQuery[] 
   });
 }
 
-export function leftOutProblem({ name, sql, starter, position }: Likely, error: AdvisorError): Problem {
+export function leftOutProblem(
+  { name, sql, starter, position }: LikelySearch,
+  error: AdvisorError,
+): InitProblem {
   // A starter that is left out is never written, so nothing can point into it.
   const place = [error.position, position].find((each) => each && each.file !== starter?.file);
   const message = `${starter ? name : sql} is left out: ${error.message}`;

@@ -1,6 +1,12 @@
 import { basename, join, posix } from 'node:path';
 import { AdvisorError, METHOD_PATTERN, unique } from '../../core/index.js';
-import { CODE, detectLayout, isSqlFile, readMatching, readMigrations } from '../../project/index.js';
+import {
+  detectLayout,
+  isSqlFile,
+  JS_MIGRATION,
+  readMatchingFiles,
+  readMigrations,
+} from '../../project/index.js';
 import type { DraftSchema } from './draft.js';
 import { findRunner } from './runners.js';
 
@@ -19,7 +25,7 @@ export async function findSchemas(
   files: readonly string[],
 ): Promise<[DraftSchema, ...DraftSchema[]]> {
   const mayMigrate = files.filter((file) => isSqlFile(file) || /(?:^|\/)\d[^/]*\.[cm]?[jt]s$/.test(file));
-  const aboutVectors = await readMatching(root, mayMigrate, VECTOR);
+  const aboutVectors = await readMatchingFiles(root, mayMigrate, VECTOR);
 
   // Some runners give each migration a folder, and Flyway searches below its own.
   const parents = aboutVectors.map(({ file }) => posix.dirname(file));
@@ -61,7 +67,7 @@ export async function findSchemas(
 async function holdsCode(root: string, folder: string): Promise<boolean> {
   try {
     const { list } = await readMigrations(root, folder);
-    return list.some(({ file }) => CODE.test(basename(file.path)));
+    return list.some(({ file }) => JS_MIGRATION.test(basename(file.path)));
   } catch (error) {
     if (error instanceof AdvisorError) return false;
     throw error;

@@ -1,14 +1,14 @@
 import { posix } from 'node:path';
 import { AdvisorError, escapeRegExp, METHOD_PATTERN, type Position } from '../../core/index.js';
 import {
+  chooseReferenceName,
+  extractStatements,
+  isDescriptiveName,
   isSelect,
   isSqlFile,
   isStarter,
-  isTelling,
   knownLanguage,
-  nameFor,
-  readMatching,
-  statementsIn,
+  readMatchingFiles,
   type FoundStatement,
 } from '../../project/index.js';
 import {
@@ -21,7 +21,7 @@ import {
 import type { DraftQuery } from './draft.js';
 
 /** A statement that may be one of the application's searches. */
-export interface Likely extends Pick<DraftQuery, 'name' | 'sql' | 'starter' | 'guess' | 'settings'> {
+export interface LikelySearch extends Pick<DraftQuery, 'name' | 'sql' | 'starter' | 'guess' | 'settings'> {
   readonly position: Position;
   readonly text: string;
   /** For a call of a function: each argument's default, where that is a constant. */
@@ -40,14 +40,14 @@ export async function findStatements(
   root: string,
   files: readonly string[],
   functions: readonly Routine[],
-): Promise<Likely[]> {
+): Promise<LikelySearch[]> {
   const readable = files.filter((file) => isSqlFile(file) || knownLanguage(file));
   const pattern = new RegExp(
-    [DISTANCE_PATTERN.source, ...functions.map((each) => callOf(each).source)].join('|'),
+    [DISTANCE_PATTERN.source, ...functions.map((each) => routineCallPattern(each).source)].join('|'),
     'i',
   );
 
-  const sources = (await readMatching(root, readable, pattern)).filter((source) => !isStarter(source));
+  const sources = (await readMatchingFiles(root, readable, pattern)).filter((source) => !isStarter(source));
   return sources.flatMap((source) => {
     const statements = statementsOrNone(source);
     // In code, a piece of a statement is worth reporting. In an SQL file it would be DDL.
@@ -56,11 +56,11 @@ export async function findStatements(
     );
     return searches.flatMap((statement) => {
       const isWholeFile = isSqlFile(source.file) && statements.length === 1;
-      const own = nameFor(statement, statements);
+      const own = chooseReferenceName(statement, statements);
       if (own === undefined && !isWholeFile) return [];
       const stem = posix.basename(source.file).replace(/\..*/, '');
       return {
-        name: own !== undefined && isTelling(own) ? own : stem,
+        name: own !== undefined && isDescriptiveName(own) ? own : stem,
         sql: isWholeFile ? source.file : `${source.file}#${own ?? ''}`,
         settings: scanSettingsBeside(statement),
         position: positionAt(source, statement.offset),
@@ -71,7 +71,7 @@ export async function findStatements(
   });
 }
 
-export function callOf({ name }: Routine): RegExp {
+export function routineCallPattern({ name }: Routine): RegExp {
   return new RegExp(String.raw`${wordPattern(name)}"?\s*\(`, 'i');
 }
 
@@ -82,7 +82,7 @@ export function wordPattern(name: string): string {
 /** A file of another SQL dialect may not even scan. */
 function statementsOrNone(source: Source): FoundStatement[] {
   try {
-    return statementsIn(source);
+    return extractStatements(source);
   } catch (error) {
     if (error instanceof AdvisorError) return [];
     throw error;

@@ -2,23 +2,23 @@ import { existsSync, lstatSync } from 'node:fs';
 import { basename, dirname, join, resolve } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { AdvisorError, freeName, type Finding } from '../../core/index.js';
-import { fileRef, JSON_SCHEMA_FILE, listFiles, needsImport } from '../../project/index.js';
+import { fileRef, JSON_SCHEMA_FILE, listProjectFiles, needsImport } from '../../project/index.js';
 import { numberPlaceholders } from '../../sql/index.js';
 import { withSandbox, type RunOptions } from '../run.js';
 import { checkWritable, writeFileSet } from '../write-files.js';
-import { configText } from './config-text.js';
+import { formatConfigDraft } from './config-text.js';
 import {
   leftOutProblem,
   withDistinctNames,
   type ConfigDraft,
   type DraftSchema,
-  type Problem,
-  type Workspace,
+  type InitProblem,
+  type InitWorkspace,
 } from './draft.js';
 import { findSchemas } from './find-schema.js';
 import { findStatements } from './find-statements.js';
 import { withMissingStatements } from './missing-statements.js';
-import { survey } from './survey.js';
+import { draftFromSchema } from './survey.js';
 
 export type InitOptions = RunOptions;
 
@@ -61,11 +61,11 @@ export async function init(options: InitOptions = {}): Promise<InitReport> {
 
   onProgress('looking through the project');
   const starters = freeName('advisor', (name) => existsSync(join(root, name)));
-  const workspace = { root, files: await listFiles(root), starters, onProgress };
+  const workspace = { root, files: await listProjectFiles(root), starters, onProgress };
   const drafted = await markImports(await draftOf(workspace, options), root);
   const draft = await withMissingStatements(drafted, workspace);
 
-  const text = configText(draft, fileRef(root, jsonSchemaPath(root)).file);
+  const text = formatConfigDraft(draft, fileRef(root, jsonSchemaPath(root)).file);
   const files = [
     { file: basename(config), text },
     ...[draft.schema, ...draft.queries].flatMap(({ starter }) => starter ?? []),
@@ -86,7 +86,7 @@ export async function init(options: InitOptions = {}): Promise<InitReport> {
 }
 
 /** The first schema that applies decides. A command or a JS migration may reach a real database, so it is never run. */
-async function draftOf(workspace: Workspace, options: InitOptions): Promise<ConfigDraft> {
+async function draftOf(workspace: InitWorkspace, options: InitOptions): Promise<ConfigDraft> {
   const schemas = await findSchemas(workspace.root, workspace.files);
   const failures: AdvisorError[] = [];
   const guessed = schemas.find(({ guess }) => guess !== undefined);
@@ -97,7 +97,7 @@ async function draftOf(workspace: Workspace, options: InitOptions): Promise<Conf
       for (const schema of certain) {
         workspace.onProgress(`applying ${schema.value.migrations ?? schema.value.file ?? ''}`);
         try {
-          return await survey(sandbox, workspace, schema);
+          return await draftFromSchema(sandbox, workspace, schema);
         } catch (error) {
           options.signal?.throwIfAborted();
           if (!(error instanceof AdvisorError)) throw error;
@@ -113,14 +113,14 @@ async function draftOf(workspace: Workspace, options: InitOptions): Promise<Conf
 
 /** Without a schema, statements are only read. Their parameters are inferred on each run. */
 async function unchecked(
-  workspace: Workspace,
+  workspace: InitWorkspace,
   schema: DraftSchema,
   failure: AdvisorError | undefined,
 ): Promise<ConfigDraft> {
   const { command, migrations } = schema.value;
-  const { message, help, position }: Pick<Problem, 'message' | 'help' | 'position'> =
+  const { message, help, position }: Pick<InitProblem, 'message' | 'help' | 'position'> =
     failure ?? (command ? COMMAND_NOT_RUN : migrations ? MIGRATIONS_NOT_RUN : NOT_FOUND);
-  const problems: Problem[] = [{ rule: 'schema-not-applied', message, help, position }];
+  const problems: InitProblem[] = [{ rule: 'schema-not-applied', message, help, position }];
   const queries = [];
   for (const likely of await findStatements(workspace.root, workspace.files, [])) {
     try {
@@ -166,7 +166,7 @@ function jsonSchemaPath(root: string): string {
   return existsSync(installed) ? installed : own;
 }
 
-function findingOf({ rule, query, message, help, position }: Problem): Finding {
+function findingOf({ rule, query, message, help, position }: InitProblem): Finding {
   return {
     rule,
     severity: 'warning',

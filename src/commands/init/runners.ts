@@ -1,7 +1,7 @@
 // Migration runners whose files are code, so that only the runner itself can apply them.
 import { posix } from 'node:path';
 import { shellWord } from '../../core/index.js';
-import { readMatching } from '../../project/index.js';
+import { readMatchingFiles } from '../../project/index.js';
 
 interface Runner {
   readonly name: string;
@@ -46,7 +46,7 @@ export async function findRunner(
   files: readonly string[],
 ): Promise<Pick<Runner, 'name' | 'command'> | undefined> {
   for (const { name, file, text = /^/, command } of RUNNERS) {
-    const [found] = await readMatching(
+    const [found] = await readMatchingFiles(
       root,
       files.filter((each) => file.test(posix.basename(each))),
       text,

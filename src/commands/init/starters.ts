@@ -1,5 +1,5 @@
 // SQL that init writes where the project has none that it can point at.
-import { INVENTED, INVENTED_CALL } from '../../project/index.js';
+import { MADE_UP_CALL_COMMENT, MADE_UP_COMMENT } from '../../project/index.js';
 import {
   isVectorIndex,
   parseExpression,
@@ -11,8 +11,8 @@ import {
   type Routine,
   type Table,
 } from '../../sql/index.js';
-import type { DraftSchema, Workspace } from './draft.js';
-import type { Likely } from './find-statements.js';
+import type { DraftSchema, InitWorkspace } from './draft.js';
+import type { LikelySearch } from './find-statements.js';
 
 /** By the middle of an operator class's name. */
 const OPERATORS: Partial<Record<string, string>> = {
@@ -28,14 +28,17 @@ const SCOPE_NAME =
 const STAND_IN_ROLE = 'advisor_app';
 
 /** The call that a client such as Supabase's makes, which leaves no SQL in the application. */
-export function callStarter({ schema, name, arguments: inputs }: Routine, workspace: Workspace): Likely {
+export function callStarter(
+  { schema, name, arguments: inputs }: Routine,
+  workspace: InitWorkspace,
+): LikelySearch {
   const isNamed = inputs.every((input) => /^[a-z_]\w*$/i.test(input.name));
   const values = inputs.map((input, index) =>
     isNamed ? `  ${printName(input.name)} => :${input.name}` : `  $${index + 1}`,
   );
   const call = `SELECT *\nFROM ${printName(schema)}.${printName(name)}(\n${values.join(',\n')}\n)`;
   return {
-    ...starter(workspace, name, INVENTED_CALL, call),
+    ...starter(workspace, name, MADE_UP_CALL_COMMENT, call),
     defaults: inputs.map((input) => constantIn(input.default)),
   };
 }
@@ -45,8 +48,8 @@ export function searchStarter(
   table: Table,
   column: Column,
   { indexes }: Catalog,
-  workspace: Workspace,
-): Likely {
+  workspace: InitWorkspace,
+): LikelySearch {
   const index = indexes.find(
     (each) => isVectorIndex(each) && each.table === table.oid && each.columns.includes(column.name),
   );
@@ -74,15 +77,15 @@ export function searchStarter(
     `ORDER BY ${stored} ${operator ?? '<=>'} :query`,
     'LIMIT 10',
   ];
-  return starter(workspace, `${table.name}_${column.name}`, INVENTED, lines.join('\n'));
+  return starter(workspace, `${table.name}_${column.name}`, MADE_UP_COMMENT, lines.join('\n'));
 }
 
-export function exampleStarter(workspace: Workspace): Likely {
+export function exampleStarter(workspace: InitWorkspace): LikelySearch {
   const sql = 'SELECT id\nFROM items\nWHERE tenant_id = :tenant_id\nORDER BY embedding <=> :query\nLIMIT 10';
-  return starter(workspace, 'recall', INVENTED, sql);
+  return starter(workspace, 'recall', MADE_UP_COMMENT, sql);
 }
 
-export const BEFORE = {
+export const BEFORE_SQL = {
   extension:
     '-- The schema counts on pgvector being installed already.\nCREATE EXTENSION IF NOT EXISTS vector;\n',
   role: `-- The schema has row-level security, but no role that reads under it. This role stands in for the application's.
@@ -97,7 +100,7 @@ ALTER DEFAULT PRIVILEGES GRANT SELECT ON TABLES TO ${STAND_IN_ROLE};
 export function withBefore(
   { value, starter }: DraftSchema,
   sql: string,
-  { starters }: Workspace,
+  { starters }: InitWorkspace,
 ): DraftSchema {
   const file = `${starters}/before.sql`;
   return {
@@ -106,7 +109,7 @@ export function withBefore(
   };
 }
 
-function starter({ starters }: Workspace, name: string, comment: string, sql: string): Likely {
+function starter({ starters }: InitWorkspace, name: string, comment: string, sql: string): LikelySearch {
   const source = { file: `${starters}/${name.replace(/[^\w-]/g, '_')}.sql`, text: `-- ${comment}\n${sql}\n` };
   return {
     name,

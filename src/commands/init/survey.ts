@@ -10,22 +10,22 @@ import {
   type ConfigDraft,
   type DraftQuery,
   type DraftSchema,
-  type Problem,
-  type Workspace,
+  type InitProblem,
+  type InitWorkspace,
 } from './draft.js';
-import { callOf, findStatements, type Likely } from './find-statements.js';
+import { findStatements, routineCallPattern, type LikelySearch } from './find-statements.js';
 import { lacksRole } from './role.js';
-import { BEFORE, callStarter, searchStarter, withBefore } from './starters.js';
+import { BEFORE_SQL, callStarter, searchStarter, withBefore } from './starters.js';
 
 const LACKS_EXTENSION = /type "(?:public\.)?(?:vector|halfvec|sparsevec)" does not exist/;
 
 /** @throws AdvisorError if the schema does not apply, or has no vector column. */
-export async function survey(
+export async function draftFromSchema(
   sandbox: Sandbox,
-  workspace: Workspace,
+  workspace: InitWorkspace,
   draft: DraftSchema,
 ): Promise<ConfigDraft> {
-  const again = (sql: string) => survey(sandbox, workspace, withBefore(draft, sql, workspace));
+  const again = (sql: string) => draftFromSchema(sandbox, workspace, withBefore(draft, sql, workspace));
   const has = (sql: string) => draft.starter?.text.includes(sql) ?? false;
   const project = await projectOf(workspace, draft);
   try {
@@ -40,7 +40,7 @@ export async function survey(
         );
       }
       const tables = columns.map(({ table }) => table);
-      if (!has(BEFORE.role) && (await lacksRole(database, tables))) return undefined;
+      if (!has(BEFORE_SQL.role) && (await lacksRole(database, tables))) return undefined;
       return {
         schema: draft,
         vectorColumns: columns.map(
@@ -49,10 +49,10 @@ export async function survey(
         ...(await draftQueries({ database, schema, project }, workspace)),
       };
     });
-    return result ?? (await again(BEFORE.role));
+    return result ?? (await again(BEFORE_SQL.role));
   } catch (error) {
-    if (error instanceof AdvisorError && LACKS_EXTENSION.test(error.message) && !has(BEFORE.extension)) {
-      return again(BEFORE.extension);
+    if (error instanceof AdvisorError && LACKS_EXTENSION.test(error.message) && !has(BEFORE_SQL.extension)) {
+      return again(BEFORE_SQL.extension);
     }
     throw error;
   }
@@ -60,11 +60,11 @@ export async function survey(
 
 async function draftQueries(
   site: DraftSite,
-  workspace: Workspace,
+  workspace: InitWorkspace,
 ): Promise<Pick<ConfigDraft, 'queries' | 'problems'>> {
   const { catalog } = site.schema;
-  const [queries, problems, used]: [DraftQuery[], Problem[], Likely[]] = [[], [], []];
-  const add = async (likely: Likely) => {
+  const [queries, problems, used]: [DraftQuery[], InitProblem[], LikelySearch[]] = [[], [], []];
+  const add = async (likely: LikelySearch) => {
     workspace.onProgress(`checking ${likely.sql}`);
     try {
       queries.push(await draftQuery(site, likely));
@@ -83,7 +83,9 @@ async function draftQueries(
   const files = workspace.files.filter((file) => !applied.includes(file));
   for (const likely of await findStatements(workspace.root, files, functions)) await add(likely);
 
-  for (const routine of functions.filter((each) => !used.some(({ text }) => callOf(each).test(text)))) {
+  for (const routine of functions.filter(
+    (each) => !used.some(({ text }) => routineCallPattern(each).test(text)),
+  )) {
     await add(callStarter(routine, workspace));
   }
   for (const { table, column } of queries.length > 0 ? [] : vectorColumnsOf(catalog)) {
@@ -96,7 +98,7 @@ async function draftQueries(
   };
 }
 
-function unknownIn({ name, params = {} }: DraftQuery): Problem[] {
+function unknownIn({ name, params = {} }: DraftQuery): InitProblem[] {
   return Object.keys(params)
     .filter((key) => params[key]?.guess === UNKNOWN)
     .map((key) => ({
@@ -119,7 +121,7 @@ function vectorColumnsOf({ tables, indexes }: Catalog) {
   });
 }
 
-async function projectOf({ root }: Workspace, { value, starter }: DraftSchema): Promise<Project> {
+async function projectOf({ root }: InitWorkspace, { value, starter }: DraftSchema): Promise<Project> {
   const configError = (_: unknown, message: string, help: string) => new AdvisorError(message, { help });
   const plan = await readSchemaPlan(root, schemaConfig.parse({ ...value, before: [] }), configError);
   return {

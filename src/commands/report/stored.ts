@@ -5,7 +5,7 @@ import {
   AdvisorError,
   isDeeperThan,
   LIMITS,
-  past,
+  overLimit,
   type Report,
   type StoredReport,
 } from '../../core/index.js';
@@ -35,7 +35,7 @@ export async function readReport(name: string): Promise<StoredReport> {
     throw refuse('this is not JSON, or it was cut short');
   }
   if (isDeeperThan(LIMITS.reportDepth.most, json)) {
-    throw refuse(...past('it is nested deeper than', LIMITS.reportDepth));
+    throw refuse(...overLimit('it is nested deeper than', LIMITS.reportDepth));
   }
   const { version, candidates } = Object(json) as Record<string, unknown>;
   if (typeof version === 'number' && version > 1) {

@@ -1,6 +1,6 @@
 import { groupBy, minBy, uniqueBy, WORK_TIE_FACTOR } from '../../core/index.js';
 import { recommend } from '../../measure/index.js';
-import { changesOf } from '../../project/index.js';
+import { classifyChanges } from '../../project/index.js';
 import type { Attempt } from './attempt.js';
 import { growthKind, isIterative, SCAN_BUDGETS, type Design, type ScanMode } from './design.js';
 import type { BaselineDiagnosis } from './diagnosis.js';
@@ -59,13 +59,13 @@ function shunsIndexForNothing({ design, candidate, work }: Attempt, passed: read
   const isRival = (other: Attempt) =>
     other.design.mode === 'one-pass' &&
     other.work <= WORK_TIE_FACTOR * work &&
-    changesOf(other.candidate).join() === changesOf(candidate).join();
+    classifyChanges(other.candidate).join() === classifyChanges(candidate).join();
   return design.mode === 'exact' && passed.some(isRival);
 }
 
 /** Partitions compete apart, so that they never push out a fix that can be a migration. */
 function classOf({ design, candidate }: Attempt): string {
-  return `${growthKind(design)}${changesOf(candidate).includes('partition') ? ', partitioned' : ''}`;
+  return `${growthKind(design)}${classifyChanges(candidate).includes('partition') ? ', partitioned' : ''}`;
 }
 
 function reserveFor(design: Design, space: DesignSpace): Design {
@@ -87,7 +87,7 @@ function asContender({ candidate, work }: Attempt) {
     name: candidate.name,
     verdict: 'pass' as const,
     reason: '',
-    changes: changesOf(candidate),
+    changes: classifyChanges(candidate),
     work,
     ...scores,
   };

@@ -6,7 +6,7 @@ import {
   fileRef,
   hashText,
   listFolder,
-  readCandidate,
+  parseCandidate,
   readText,
   type Candidate,
   type FileRef,
@@ -48,7 +48,7 @@ export function asCandidateFile(
   const isTaken = (name: string) => folder.kept.some((each) => each.toLowerCase() === `${name}.sql`);
   const name = freeName(candidate.name, isTaken);
   const { file } = fileRef(root, join(folder.path, `${name}.sql`));
-  return readCandidate(name, { file, text: signed(`${name}.sql`, candidate.source?.text ?? '') }, queries);
+  return parseCandidate(name, { file, text: signed(`${name}.sql`, candidate.source?.text ?? '') }, queries);
 }
 
 /** Returns the paths that were written. */

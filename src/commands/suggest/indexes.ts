@@ -1,6 +1,6 @@
 // The DDL of a design.
-import { count, integer, isListMethod, unique } from '../../core/index.js';
-import { forEachDirective } from '../../project/index.js';
+import { count, formatInteger, isListMethod, unique } from '../../core/index.js';
+import { formatForEachDirective } from '../../project/index.js';
 import { isDeclared, printName } from '../../sql/index.js';
 import type { IndexStructure } from './design.js';
 import { GRAPH_REASONS, graphBody } from './graph.js';
@@ -63,11 +63,11 @@ export function designDdl(
   const column = printName(splitBy.name);
   const why =
     `A graph of its own for each ${splitBy.name} of ${count(layout.minRows, 'row')} or more. ` +
-    `Each index slows the planning of every query, so the largest come first, and there are at most ${integer(maxScopes)}.`;
+    `Each index slows the planning of every query, so the largest come first, and there are at most ${formatInteger(maxScopes)}.`;
   return [
     {
       ...create(why, [`${column} = :'${splitBy.name}'`, ...always]),
-      directive: forEachDirective({ columns: [column], minRows: layout.minRows, maxScopes }),
+      directive: formatForEachDirective({ columns: [column], minRows: layout.minRows, maxScopes }),
     },
     ...lookups(target),
     ...(layout.keepsGlobal

@@ -1,6 +1,6 @@
 // Partitioning is measured by moving the sandbox's rows. In production that move is a procedure, and no migration.
 import { count, range, unique } from '../../core/index.js';
-import { forEachDirective } from '../../project/index.js';
+import { formatForEachDirective } from '../../project/index.js';
 import { isVectorIndex, printName, type Catalog, type Column } from '../../sql/index.js';
 import type { IndexLayout } from './design.js';
 import type { CandidatePart } from './parts.js';
@@ -100,7 +100,11 @@ function partitionsOf({ layout, target, splitBy, maxScopes }: Partitioning, home
   return [
     {
       why: `A partition for each ${splitBy.name} of ${count(layout.minRows, 'row')} or more, and one for all others.`,
-      directive: forEachDirective({ columns: [printName(splitBy.name)], minRows: layout.minRows, maxScopes }),
+      directive: formatForEachDirective({
+        columns: [printName(splitBy.name)],
+        minRows: layout.minRows,
+        maxScopes,
+      }),
       sql: `CREATE TABLE ${home}.:"${splitBy.name}" ${of} FOR VALUES IN (:'${splitBy.name}')`,
     },
     { sql: `CREATE TABLE ${home}."(others)" ${of} DEFAULT` },

@@ -1,5 +1,11 @@
 import { AdvisorError, INDEX_METHODS, PROPOSED_METHOD } from '../../core/index.js';
-import { baseline, changesOf, readCandidate, type Candidate, type Project } from '../../project/index.js';
+import {
+  baseline,
+  classifyChanges,
+  parseCandidate,
+  type Candidate,
+  type Project,
+} from '../../project/index.js';
 import type { Design, IndexLayout, ScanMode } from './design.js';
 import { designDdl } from './indexes.js';
 import { textOfParts, type CandidatePart } from './parts.js';
@@ -60,8 +66,8 @@ export function candidateFromParts(
   if (parts.length === 0) return undefined;
   const source = { file: `${name}.sql`, text: textOfParts(parts) };
   try {
-    const candidate = readCandidate(name, source, queries);
-    return changesOf(candidate).every((change) => allow.includes(change)) ? candidate : undefined;
+    const candidate = parseCandidate(name, source, queries);
+    return classifyChanges(candidate).every((change) => allow.includes(change)) ? candidate : undefined;
   } catch (error) {
     if (!(error instanceof AdvisorError)) throw error;
     return { ...baseline, name, source, problem: error };

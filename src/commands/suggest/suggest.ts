@@ -4,9 +4,9 @@ import { assembleReport, checkWaivers, prepareOnServers, runSizeSweep } from '..
 import {
   baseline,
   checkCoverage,
-  loadWithoutRows,
+  loadCorpora,
+  loadWithoutCorpora,
   withProfile,
-  withRows,
   withUncovered,
 } from '../../project/index.js';
 import { resolveEvaluateOptions, type EvaluateOptions } from '../evaluate.js';
@@ -36,7 +36,7 @@ export async function suggest(options: SuggestOptions = {}): Promise<SuggestRepo
   const budget = new TimeBudget(options.budgetSeconds, options.signal);
   const { config, profile, schedule } = resolveEvaluateOptions(options);
   const { builds, jobs, seed, progress } = schedule;
-  const given = withProfile(await withRows(await loadWithoutRows(config)), profile);
+  const given = withProfile(await loadCorpora(await loadWithoutCorpora(config)), profile);
   checkWaivers(given);
   const uncovered = await checkCoverage(given);
   const path = options.candidates === undefined ? 'candidates/suggested' : resolve(options.candidates);

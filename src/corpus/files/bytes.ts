@@ -4,7 +4,7 @@ import { pipeline } from 'node:stream';
 import { buffer } from 'node:stream/consumers';
 import { constants, createGunzip, gunzipSync } from 'node:zlib';
 import { messageOf } from '../../core/index.js';
-import { cannotRead, errorIn, sizeOfFile, type FileRef } from '../../project/index.js';
+import { cannotRead, errorIn, readFileSize, type FileRef } from '../../project/index.js';
 
 const CHUNK_BYTES = 2 ** 18;
 /** Inflates to 64 MB at the very most. */
@@ -26,7 +26,7 @@ export async function* readChunks(ref: FileRef): AsyncGenerator<Buffer, undefine
 
 /** Exact, unless the file is gzipped: gzip records its size only modulo 4 GB, so its start is scaled up. */
 export async function readUnpackedSize(ref: FileRef): Promise<{ bytes: number; isExact: boolean }> {
-  const size = await sizeOfFile(ref);
+  const size = await readFileSize(ref);
   const start = await storedStart(ref, GZIP_SAMPLE_BYTES);
   if (!isGzip(start)) return { bytes: size, isExact: true };
   try {

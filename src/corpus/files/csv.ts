@@ -1,5 +1,5 @@
 // csv-parse reads long fields at 14 MB/s, and faster libraries cannot tell "" from NULL. Hence this splitter.
-import { LIMITS, past } from '../../core/index.js';
+import { LIMITS, overLimit } from '../../core/index.js';
 import type { FileRef } from '../../project/index.js';
 import { MAX_ROW_BYTES, type TextLine } from './lines.js';
 import { errorOnLine } from './table.js';
@@ -53,7 +53,7 @@ export async function* readCsvRecords(
       yield { line: first.number, offset: line.offset, fields };
       draft = undefined;
     } else if (line.offset - first.offset > MAX_ROW_BYTES) {
-      const [cause] = past('a quote is never closed, or this row is longer than', LIMITS.rowSize);
+      const [cause] = overLimit('a quote is never closed, or this row is longer than', LIMITS.rowSize);
       throw errorOnLine(ref, first.number, cause, HELP);
     }
   }

@@ -1,5 +1,5 @@
 // CSV, TSV and psql's own forms, as a table.
-import { count, firstOf, LIMITS, past } from '../../core/index.js';
+import { count, firstOf, LIMITS, overLimit } from '../../core/index.js';
 import type { FileRef } from '../../project/index.js';
 import type { RefuseSpace } from '../space.js';
 import { readCsvRecords, type TextRecord } from './csv.js';
@@ -39,7 +39,7 @@ export async function openDelimited(
   const line = dialect.skip + 1;
   const names = header?.fields ?? [];
   if (names.length > LIMITS.fields.most) {
-    throw errorOnLine(ref, line, ...past('the header has more than', LIMITS.fields));
+    throw errorOnLine(ref, line, ...overLimit('the header has more than', LIMITS.fields));
   }
   let keeps: Promise<boolean> | undefined;
   const keepsCopyNull = async () =>

@@ -1,6 +1,6 @@
 // Splits one JSON array into the text of its elements, so that a file of any size can be streamed.
-import { LIMITS, past } from '../../core/index.js';
-import { decode, type FileRef } from '../../project/index.js';
+import { LIMITS, overLimit } from '../../core/index.js';
+import { decodeText, type FileRef } from '../../project/index.js';
 import { MAX_ROW_BYTES, readUtf8Chunks, START_BYTES } from './lines.js';
 import { errorOnLine, type ReadDepth } from './table.js';
 
@@ -59,7 +59,7 @@ class Scanner {
           yield {
             line: element.line,
             offset: this.offset + index,
-            text: decode(Buffer.concat(element.pieces)),
+            text: decodeText(Buffer.concat(element.pieces)),
           };
         }
       } else if (byte > SPACE) {
@@ -83,7 +83,12 @@ class Scanner {
     element.pieces.push(piece);
     element.bytes += piece.length;
     if (element.bytes <= MAX_ROW_BYTES) return element;
-    throw errorOnLine(this.ref, element.line, past('this object is longer than', LIMITS.rowSize)[0], HELP);
+    throw errorOnLine(
+      this.ref,
+      element.line,
+      overLimit('this object is longer than', LIMITS.rowSize)[0],
+      HELP,
+    );
   }
 
   private invalid(cause: string): Error {

@@ -1,6 +1,6 @@
 // JSON Lines, or one JSON array of objects, as a table whose headings are all the keys that its objects have.
 import * as lossless from 'lossless-json';
-import { at, integer, isDeeperThan, LIMITS, messageOf, past } from '../../core/index.js';
+import { at, formatInteger, isDeeperThan, LIMITS, messageOf, overLimit } from '../../core/index.js';
 import type { FileRef } from '../../project/index.js';
 import type { RefuseSpace } from '../space.js';
 import { elementsOf } from './json-array.js';
@@ -37,7 +37,8 @@ export async function openJson(
   const firstRows = new Map<string, number>();
   for await (const { number, members, refuse } of objectsOf(container, depth)) {
     for (const key of members.keys()) if (!firstRows.has(key)) firstRows.set(key, number);
-    if (firstRows.size > LIMITS.keys.most) throw refuse(...past('the objects have more than', LIMITS.keys));
+    if (firstRows.size > LIMITS.keys.most)
+      throw refuse(...overLimit('the objects have more than', LIMITS.keys));
   }
   const headings = [...firstRows].map(([name, line]) => ({ name, line }));
   const [first] = headings;
@@ -74,7 +75,7 @@ function arrayIn(ref: FileRef): Container {
       }
     },
     refuse: (number, message, help) =>
-      errorOnLine(ref, lines[number - 1] ?? 1, `element ${integer(number)}: ${message}`, help),
+      errorOnLine(ref, lines[number - 1] ?? 1, `element ${formatInteger(number)}: ${message}`, help),
   };
 }
 
@@ -106,7 +107,7 @@ async function* objectsOf(container: Container, depth: ReadDepth) {
     if (!text.startsWith('{')) throw refuse(`this ${noun} is not a JSON object`, help);
     const object = orRefuse((): unknown => JSON.parse(text), refuse, help);
     if (isDeeperThan(LIMITS.rowDepth.most, object)) {
-      throw refuse(...past(`this ${noun} is nested deeper than`, LIMITS.rowDepth));
+      throw refuse(...overLimit(`this ${noun} is nested deeper than`, LIMITS.rowDepth));
     }
     yield { number, offset, text, refuse, members: membersOf(object) };
   }

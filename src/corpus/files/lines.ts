@@ -1,6 +1,6 @@
 // A text file's lines, in any encoding that editors save and with any line end.
-import { LIMITS, MEGABYTE, past } from '../../core/index.js';
-import { decode, encodingOf, type FileRef } from '../../project/index.js';
+import { LIMITS, MEGABYTE, overLimit } from '../../core/index.js';
+import { decodeText, encodingOf, type FileRef } from '../../project/index.js';
 import { readChunks, readFirstBytes } from './bytes.js';
 import { errorOnLine, type ReadDepth } from './table.js';
 
@@ -28,12 +28,12 @@ export async function* readLines(
   let [number, offset] = [0, 0];
   const checkLength = ({ length }: Buffer) => {
     if (length <= MAX_ROW_BYTES) return;
-    throw errorOnLine(ref, number + 1, ...past('this line is longer than', LIMITS.rowSize));
+    throw errorOnLine(ref, number + 1, ...overLimit('this line is longer than', LIMITS.rowSize));
   };
   const lineOf = (bytes: Buffer, end: string): TextLine => {
     checkLength(bytes);
     // Past the first line, U+FEFF is part of a value, and decode would drop it.
-    const text = number > 0 && bytes.subarray(0, 3).equals(BOM) ? bytes.toString() : decode(bytes);
+    const text = number > 0 && bytes.subarray(0, 3).equals(BOM) ? bytes.toString() : decodeText(bytes);
     number++;
     offset += isWide ? 2 * (text.length + end.length) : bytes.length + end.length;
     if (text.includes('\0')) {

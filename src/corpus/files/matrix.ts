@@ -1,5 +1,5 @@
 // A binary file of vectors of one width, as a table without headings.
-import { count, integer } from '../../core/index.js';
+import { count, formatInteger } from '../../core/index.js';
 import { errorIn, type FileRef } from '../../project/index.js';
 import type { RefuseSpace } from '../space.js';
 import { readFixedChunks, readUnpackedSize } from './bytes.js';
@@ -21,7 +21,7 @@ const COPY_AGAIN = 'copy or save the file again';
 export async function openMatrix(ref: FileRef, layout: MatrixShape): Promise<FileTable> {
   const { headerBytes, rowBytes } = layout;
   const refuse: FileTable['refuse'] = (row, message, help) =>
-    errorIn(ref, row === undefined ? message : `row ${integer(row)}: ${message}`, help);
+    errorIn(ref, row === undefined ? message : `row ${formatInteger(row)}: ${message}`, help);
   const cutShort = (row: number) => {
     const promised =
       layout.rows === undefined ? '' : `, and its header promises ${count(layout.rows, 'row')}`;

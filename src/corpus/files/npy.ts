@@ -1,6 +1,6 @@
 // The header of numpy's .npy format. The libraries for it read a whole array into memory.
 import { getFloat16 } from '@petamoriken/float16';
-import { LIMITS, past } from '../../core/index.js';
+import { LIMITS, overLimit } from '../../core/index.js';
 import { errorIn, type FileRef } from '../../project/index.js';
 import { readFirstBytes } from './bytes.js';
 import type { MatrixShape } from './matrix.js';
@@ -46,7 +46,7 @@ export async function readNpyShape(ref: FileRef): Promise<MatrixShape> {
   }
   if (rows === 0 || width === 0) throw errorIn(ref, 'this array is empty', 'export the rows too');
   if (width > LIMITS.dimensions.most) {
-    throw errorIn(ref, ...past('each row has more than', LIMITS.dimensions));
+    throw errorIn(ref, ...overLimit('each row has more than', LIMITS.dimensions));
   }
   if (isFortran) {
     const message = 'this array is in Fortran order, which cannot be read row by row';

@@ -1,5 +1,5 @@
 // Picks the reader for a file.
-import { decode, errorIn, type FileCorpus, type FileRef } from '../../project/index.js';
+import { decodeText, errorIn, type FileCorpus, type FileRef } from '../../project/index.js';
 import { readFirstBytes } from './bytes.js';
 import { indexOfName } from './columns.js';
 import { openDelimited } from './delimited.js';
@@ -64,7 +64,7 @@ async function openFormat(ref: FileRef, depth: ReadDepth, options: ReadOptions):
   const ending = /\.(\w+?)(\.gz)?$/.exec(ref.file.toLowerCase())?.[1] ?? '';
   if (ending === 'fvecs') return openMatrix(ref, await readFvecsShape(ref));
   if (ending === 'npy') throw errorIn(ref, 'this is not a .npy file', 'save it with np.save(path, array)');
-  const text = decode(start);
+  const text = decodeText(start);
   if (text.slice(0, 8).includes('\0')) {
     throw errorIn(ref, 'this is not a text file', `${FORMATS}, which needs that ending. Save text as UTF-8`);
   }

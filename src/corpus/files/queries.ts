@@ -1,5 +1,5 @@
 // Reads the file of the application's real queries.
-import { count, integer, list, range } from '../../core/index.js';
+import { count, formatInteger, list, range } from '../../core/index.js';
 import type { Database } from '../../postgres/index.js';
 import type { FileRef } from '../../project/index.js';
 import type { RealQuery, SeedRow } from '../load.js';
@@ -48,7 +48,7 @@ export async function readRealQueries(
   const drawn = scopes.filter(({ sql }) => !fields.scopes.has(sql)).map(({ label }) => label);
   const caveats = [
     total > used &&
-      `${ref.file} has ${integer(total)} queries, of which ${integer(used)} were taken, evenly spread.`,
+      `${ref.file} has ${formatInteger(total)} queries, of which ${formatInteger(used)} were taken, evenly spread.`,
     used > queries.length &&
       `Left out of ${ref.file}: ${count(used - queries.length, 'query', 'queries')} without a vector.`,
     drawn.length > 0 &&

@@ -2,7 +2,7 @@
 import { createHash } from 'node:crypto';
 import { isDeepStrictEqual } from 'node:util';
 import pLimit, { type LimitFunction } from 'p-limit';
-import { at, count, integer, list } from '../../core/index.js';
+import { at, count, formatInteger, list } from '../../core/index.js';
 import type { DatabaseCorpus } from '../../project/index.js';
 import { createSeedContext, type CorpusContext } from '../generate.js';
 import type { Extent, Importer } from '../import.js';
@@ -126,7 +126,7 @@ function sizeCaveats(
 ): string[] {
   const { rows, access } = at(tables, 0);
   if (rows.length === liveRows) return [];
-  const size = `${name} is a sample of ${integer(rows.length)} of the ${count(liveRows, 'live row')} of ${query.table.name}. Each scope keeps about its share and is smaller, so the planner may choose otherwise there.`;
+  const size = `${name} is a sample of ${formatInteger(rows.length)} of the ${count(liveRows, 'live row')} of ${query.table.name}. Each scope keeps about its share and is smaller, so the planner may choose otherwise there.`;
   const total = access.isFiltered ? Math.max(liveRows, access.estimate ?? 0) : liveRows;
   const { productionRows } = project;
   const line = `productionRows: ${Math.round(total)}`;
@@ -134,7 +134,7 @@ function sizeCaveats(
     return [`${size} For advisor suggest to rank for that size, set ${line}.`];
   }
   const isOff = total > SAME_SIZE_FACTOR * productionRows;
-  return [isOff ? `${size} The config expects ${integer(productionRows)}: set ${line}.` : size];
+  return [isOff ? `${size} The config expects ${formatInteger(productionRows)}: set ${line}.` : size];
 }
 
 /**
@@ -151,7 +151,7 @@ function checkNothingHidden(
   if (!isFiltered || estimate === null || liveRows >= (1 - STATISTICS_TOLERANCE) * estimate) return;
   throw project.configError(
     ['corpora', corpus.name],
-    `row-level security hides rows of ${sqlName} from ${role}, who sees ${integer(liveRows)} of about ${integer(estimate)}, so a sample would lack the rows that starve a search`,
+    `row-level security hides rows of ${sqlName} from ${role}, who sees ${formatInteger(liveRows)} of about ${formatInteger(estimate)}, so a sample would lack the rows that starve a search`,
     bypassRlsHelp(sqlName, access),
   );
 }

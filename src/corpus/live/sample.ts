@@ -1,6 +1,6 @@
 // Reads a random sample of the searched table from a live database, and the rows of other tables that it joins to.
 import type { Hash } from 'node:crypto';
-import { at, count, integer, range, unique, type AdvisorError } from '../../core/index.js';
+import { at, count, formatInteger, range, unique, type AdvisorError } from '../../core/index.js';
 import type { TextRow } from '../../postgres/index.js';
 import { MAX_SAMPLED_ROWS } from '../../project/index.js';
 import { identifier, type Column } from '../../sql/index.js';
@@ -97,7 +97,7 @@ async function readJoinedTable(
   const rows = await readRows(live, read, `WHERE ${sql || 'true'} LIMIT ${MAX_SAMPLED_ROWS + 1}`, values);
   if (rows.length <= MAX_SAMPLED_ROWS) return { sqlName, access, rows, joinPaths };
   throw live.refuse(
-    `${count(searched.length, 'sampled row')} may depend on more than ${integer(MAX_SAMPLED_ROWS)} of ${sqlName}`,
+    `${count(searched.length, 'sampled row')} may depend on more than ${formatInteger(MAX_SAMPLED_ROWS)} of ${sqlName}`,
     joinPaths
       ? 'lower rows'
       : 'use a file or sql corpus, since the statement does not join that table by a plain equality',

@@ -2,7 +2,7 @@
 import { at, count, groupBy, sum, uniqueBy } from '../../core/index.js';
 import { openCorpora, type Corpus, type PreparedProject, type Probe } from '../../corpus/index.js';
 import { describeScope, type Query } from '../../postgres/index.js';
-import { ddlOf, type Candidate, type ProjectCorpus } from '../../project/index.js';
+import { ddlKey, type Candidate, type ProjectCorpus } from '../../project/index.js';
 import { explainProbe } from '../observe.js';
 import type { Build } from '../runner/build.js';
 import { Runner } from '../runner/runner.js';
@@ -72,7 +72,7 @@ export async function measureSizeSteps(prepared: PreparedProject, plan: Climb): 
   const measureSize = async (building: Promise<Build>) => {
     const [smallest, build] = await Promise.all([at(builds, 0), building]);
     const size = { build, tracked: trackedIn(smallest), isTop: isLargest(build) };
-    const jobs = groupBy(candidates, ddlOf).map((group) =>
+    const jobs = groupBy(candidates, ddlKey).map((group) =>
       runner.schedule(() => build.withCopy((copy) => measureGroup(group, copy, size, plan))),
     );
     plan.onRung((await Promise.all(jobs)).flat());

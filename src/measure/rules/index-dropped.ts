@@ -1,5 +1,5 @@
 import { count, groupBy, list } from '../../core/index.js';
-import { exactPartition } from '../../project/index.js';
+import { exactPartitionComment } from '../../project/index.js';
 import type { LostIndex } from '../dropped-index.js';
 import type { StatementReview } from '../review.js';
 import { createIndexSql, FULL_SORT } from './lost-index.js';
@@ -79,7 +79,7 @@ function ofPartitions({ query, position, unindexedPartitions }: StatementReview)
         query,
         cause,
         message: `${cause}. Nothing fails, but Postgres will compute the distance of every row in scope there.`,
-        help: `create the index on ${names}; if an exact search is meant, write -- ${exactPartition(name)} in a file of the schema`,
+        help: `create the index on ${names}; if an exact search is meant, write -- ${exactPartitionComment(name)} in a file of the schema`,
         fix: {
           migration: group.map(({ restoration }) => `CREATE INDEX CONCURRENTLY ${restoration};`).join('\n'),
         },

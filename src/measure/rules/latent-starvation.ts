@@ -1,4 +1,4 @@
-import { meetsBar, score } from '../../core/index.js';
+import { formatScore, meetsBar } from '../../core/index.js';
 import type { SliceRule } from './rule.js';
 import { describeShortfall, describeWorstProbe } from './shortfall.js';
 
@@ -15,7 +15,7 @@ export const latentStarvation: SliceRule = ({ chosen, ifFlipped, worstIfFlipped:
   const shortfall = worst.shortfall && describeShortfall(worst.shortfall);
   const outcome = shortfall
     ? `a probe returned ${describeWorstProbe(worst)}: ${shortfall.cause}`
-    : `recall@${bars.k} falls to ${score(ifFlipped.recall)}`;
+    : `recall@${bars.k} falls to ${formatScore(ifFlipped.recall)}`;
   return {
     rule: 'latent-starvation',
     cause: 'it passed only by leaving the index',

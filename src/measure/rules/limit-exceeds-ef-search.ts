@@ -1,8 +1,8 @@
 import {
   canIterate,
   count,
+  formatInteger,
   indexMethod,
-  integer,
   isGraphMethod,
   scansIteratively,
 } from '../../core/index.js';
@@ -26,7 +26,7 @@ export const limitExceedsEfSearch: StatementRule = (review) => {
   const [name, value] =
     iterates || rowsWanted <= width.max ? [bound, String(rowsWanted)] : [iteration.setting, 'strict_order'];
   const isPossible = name === bound || canIterate(method, settings);
-  const cause = `the statement needs ${count(rowsWanted, 'row')} from ${index.index}, and ${bound} ends the scan after ${integer(most)}`;
+  const cause = `the statement needs ${count(rowsWanted, 'row')} from ${index.index}, and ${bound} ends the scan after ${formatInteger(most)}`;
   return [
     {
       rule: 'limit-exceeds-ef-search',
@@ -36,7 +36,7 @@ export const limitExceedsEfSearch: StatementRule = (review) => {
       cause,
       message: `The result ${spansPartitions ? 'may' : 'will'} be short: ${cause}.`,
       help: !isPossible
-        ? `ask for at most ${integer(width.max)} rows, or upgrade to pgvector 0.8 for iterative scans`
+        ? `ask for at most ${formatInteger(width.max)} rows, or upgrade to pgvector 0.8 for iterative scans`
         : `${innerSettings.includes(name) ? 'have the function set' : 'SET LOCAL'} ${name} = ${value}${name === bound ? ', or more where a filter thins the rows' : ''}`,
       fix: !isPossible || innerSettings.includes(name) ? undefined : { settings: { [name]: value } },
       ...clausePosition(search, findLimitStep(search) ?? search.steps[0], 'LIMIT'),

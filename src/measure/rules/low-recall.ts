@@ -1,4 +1,4 @@
-import { findIndexMethod, meetsBar, minBy, score } from '../../core/index.js';
+import { findIndexMethod, formatScore, meetsBar, minBy } from '../../core/index.js';
 import type { SliceRule } from './rule.js';
 
 /** Enough rows, but not the nearest. Where fill misses its bar too, only the full results can show that. */
@@ -13,7 +13,7 @@ export const lowRecall: SliceRule = (result, bars) => {
   return {
     rule: 'low-recall',
     cause,
-    message: `Recall@${bars.k} is ${score(recall)}, against a bar of ${bars.recall}: ${cause}.${where}`,
+    message: `Recall@${bars.k} is ${formatScore(recall)}, against a bar of ${bars.recall}: ${cause}.${where}`,
     help: recallHelp(index?.method),
     score: recall,
   };

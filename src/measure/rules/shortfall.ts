@@ -1,4 +1,4 @@
-import { count, indexMethod, integer, list } from '../../core/index.js';
+import { count, formatInteger, indexMethod, list } from '../../core/index.js';
 import type { Shortfall } from '../diagnose.js';
 import type { WorstProbe } from '../slice.js';
 
@@ -19,12 +19,12 @@ export function describeShortfall(shortfall: Shortfall): { cause: string; help: 
   switch (kind) {
     case 'filter':
       return {
-        cause: `the filter discarded ${keptRows === 0 ? '' : `${integer(scannedRows - keptRows)} of `}the scan's ${scanned}`,
+        cause: `the filter discarded ${keptRows === 0 ? '' : `${formatInteger(scannedRows - keptRows)} of `}the scan's ${scanned}`,
         help: `try ${iterate}, an index for each scope, or an exact fallback`,
       };
     case 'dead-rows':
       return {
-        cause: `deleted rows took up ${integer(scannedRows - keptRows)} of the scan's ${scanned}`,
+        cause: `deleted rows took up ${formatInteger(scannedRows - keptRows)} of the scan's ${scanned}`,
         help: `vacuum the table more often, or try ${iterate}`,
       };
     case 'scan-too-short':
@@ -51,5 +51,5 @@ export function describeShortfall(shortfall: Shortfall): { cause: string; help: 
 }
 
 export function describeWorstProbe({ scope, rows, trueRows, index }: WorstProbe): string {
-  return `${integer(rows)} of ${count(trueRows, 'row')}${scope ? ` for ${scope}` : ''}${index ? `, through ${index.name}` : ''}`;
+  return `${formatInteger(rows)} of ${count(trueRows, 'row')}${scope ? ` for ${scope}` : ''}${index ? `, through ${index.name}` : ''}`;
 }

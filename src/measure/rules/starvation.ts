@@ -1,4 +1,4 @@
-import { meetsBar, score } from '../../core/index.js';
+import { formatScore, meetsBar } from '../../core/index.js';
 import type { SliceRule } from './rule.js';
 import { describeShortfall, describeWorstProbe } from './shortfall.js';
 
@@ -8,7 +8,7 @@ export const starvation: SliceRule = ({ chosen, worst }, bars) => {
   return {
     rule: 'starvation',
     cause,
-    message: `Fill is ${score(chosen.fill)}, against a bar of ${bars.fill}. The worst probe returned ${describeWorstProbe(worst)}: ${cause}.`,
+    message: `Fill is ${formatScore(chosen.fill)}, against a bar of ${bars.fill}. The worst probe returned ${describeWorstProbe(worst)}: ${cause}.`,
     help,
     score: chosen.fill,
   };

@@ -2,7 +2,7 @@
 import { AdvisorError, at, SandboxError } from '../../core/index.js';
 import type { Corpus, PreparedProject, SeededDatabase } from '../../corpus/index.js';
 import { loadPgvector, type Database, type Snapshot } from '../../postgres/index.js';
-import { baseline, ddlOf, type Bars, type Candidate } from '../../project/index.js';
+import { baseline, ddlKey, type Bars, type Candidate } from '../../project/index.js';
 import { applyCandidate, type AppliedCandidate } from '../apply.js';
 import type { SandboxSubject } from '../subject.js';
 import { runTrial, type Trial, type TrialOptions } from '../trial.js';
@@ -66,7 +66,7 @@ export class Build {
   async apply(candidate: Candidate): Promise<AppliedCandidate> {
     const { workloads, prepared } = this.facts;
     const { vectorSchema } = prepared.schema;
-    const ddl = ddlOf(candidate);
+    const ddl = ddlKey(candidate);
     if (this.current?.ddl === ddl && !this.database.isOpen && this.current.suspended) {
       this.database = await this.current.suspended.open();
       await loadPgvector(this.database, vectorSchema);

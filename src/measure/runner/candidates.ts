@@ -1,8 +1,15 @@
 // Measures every candidate of a project on every planned build, as evaluate and suggest report them.
-import { count, groupBy, integer, minBy, type AdvisorError, type CorpusReport } from '../../core/index.js';
+import {
+  count,
+  formatInteger,
+  groupBy,
+  minBy,
+  type AdvisorError,
+  type CorpusReport,
+} from '../../core/index.js';
 import type { Corpus, Workload } from '../../corpus/index.js';
 import type { Query } from '../../postgres/index.js';
-import { baseline, ddlOf, type Candidate } from '../../project/index.js';
+import { baseline, ddlKey, type Candidate } from '../../project/index.js';
 import { measureInsertCost, measureReadPrice } from '../price.js';
 import { SavedBuilds } from '../saved/saved-builds.js';
 import type { RunConditions } from '../servers.js';
@@ -48,7 +55,8 @@ export async function measureCandidates(
     if (!found || !results.adopt(task, found)) remaining.push(task);
   }
   const resumed = tasks.length - remaining.length;
-  if (resume) notice(`Resuming: ${integer(resumed)} of ${count(tasks.length, 'build')} had been finished.`);
+  if (resume)
+    notice(`Resuming: ${formatInteger(resumed)} of ${count(tasks.length, 'build')} had been finished.`);
 
   const measureAndSave = async (build: Build, task: BuildTask) => {
     const isPriced = task.number === 1 && priced.includes(task.corpus);
@@ -77,7 +85,7 @@ async function measureBuild(
   if (wanted.length > 1) await build.keepSnapshot();
 
   const trials = new Map<Candidate, Trial>();
-  for (const group of groupBy(wanted, ddlOf)) {
+  for (const group of groupBy(wanted, ddlKey)) {
     for (const candidate of group) {
       // Another build may have found it invalid meanwhile.
       if (!results.wants(task, candidate)) continue;

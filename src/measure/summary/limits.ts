@@ -1,6 +1,6 @@
 import {
   count,
-  integer,
+  formatInteger,
   isGeneratedCorpus,
   list,
   unique,
@@ -43,7 +43,7 @@ export function limitsOf(corpora: readonly CorpusReport[], { engine, builds }: P
   const sizes = unique(corpora.map(({ rows }) => rows)).sort((a, b) => a - b);
   const generated = unique(corpora.filter(isGeneratedCorpus).map(({ name }) => name));
   return [
-    `Only tables of ${list(sizes.map(integer))} rows were tried. Plans, recall and work all change with size.`,
+    `Only tables of ${list(sizes.map(formatInteger))} rows were tried. Plans, recall and work all change with size.`,
     ...(generated.length > 0
       ? [`The vectors and scope names of ${list(generated)} are generated, not real.`]
       : []),
@@ -51,7 +51,7 @@ export function limitsOf(corpora: readonly CorpusReport[], { engine, builds }: P
       .filter(({ scopes, scopesProbed }) => scopesProbed < scopes)
       .map(
         (each) =>
-          `${each.query} was probed in ${integer(each.scopesProbed)} of the ${integer(each.scopes)} scopes of ${each.name}.`,
+          `${each.query} was probed in ${formatInteger(each.scopesProbed)} of the ${formatInteger(each.scopes)} scopes of ${each.name}.`,
       ),
     `Builds are random. A candidate that fails one build in five still passes ${count(builds, 'build')} ${Math.round(100 * 0.8 ** builds)}% of the time.`,
     ...(engine === 'embedded'

@@ -1,7 +1,7 @@
 import { availableParallelism, cpus, totalmem } from 'node:os';
 import { at, METHOD_PATTERN, VERSION, type Provenance } from '../../core/index.js';
 import { setConfigSql, type Database } from '../../postgres/index.js';
-import { git, type Project } from '../../project/index.js';
+import { tryGit, type Project } from '../../project/index.js';
 
 const PLANNER_SETTINGS = `
   SELECT name, current_setting(name) AS value FROM pg_settings
@@ -49,7 +49,7 @@ export async function readProvenance(
 }
 
 async function gitState(cwd: string): Promise<Provenance['git']> {
-  const commit = await git(cwd, 'rev-parse', 'HEAD');
+  const commit = await tryGit(cwd, 'rev-parse', 'HEAD');
   if (commit === undefined) return null;
-  return { commit, dirty: (await git(cwd, 'status', '--porcelain', '--untracked-files=no')) !== '' };
+  return { commit, dirty: (await tryGit(cwd, 'status', '--porcelain', '--untracked-files=no')) !== '' };
 }

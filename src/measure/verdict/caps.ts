@@ -1,4 +1,4 @@
-import { count, formatBytes, integer, minBy } from '../../core/index.js';
+import { count, formatBytes, formatInteger, minBy } from '../../core/index.js';
 import type { Project } from '../../project/index.js';
 import type { MeasuredCandidate } from '../runner/candidates.js';
 
@@ -10,7 +10,7 @@ export function describeCapExcess(
   if (candidate.ddl.length === 0 || trials.length === 0) return undefined;
   const indexes = Math.max(...trials.map(({ indexCount }) => indexCount));
   if (caps.indexes !== undefined && indexes > caps.indexes) {
-    return `it leaves ${count(indexes, 'index', 'indexes')}, and the cap is ${integer(caps.indexes)}`;
+    return `it leaves ${count(indexes, 'index', 'indexes')}, and the cap is ${formatInteger(caps.indexes)}`;
   }
 
   // The fixed part of each index weighs least in the largest table.

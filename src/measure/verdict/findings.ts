@@ -1,14 +1,14 @@
 import {
   count,
+  formatInteger,
   groupBy,
-  integer,
   minBy,
   unique,
   uniqueBy,
   type AdvisorError,
   type Finding,
 } from '../../core/index.js';
-import { uncommitted, type Candidate, type Project } from '../../project/index.js';
+import { findUncommitted, type Candidate, type Project } from '../../project/index.js';
 import { errorAt } from '../../sql/index.js';
 import type { StatementReview } from '../review.js';
 import { SCHEMA_RULES, SLICE_RULES, STATEMENT_RULES } from '../rules/all.js';
@@ -100,7 +100,7 @@ export function schemaFindings(facts: SchemaFacts, { waivers }: JudgingCriteria)
 
 /** With nothing else to go by, a migration is new if the last commit does not have it. */
 export function findUncommittedMigrations({ root, schema }: Project): Promise<Set<string>> {
-  return uncommitted(root, unique(schema.migrations?.list.map(({ file }) => file.file) ?? []));
+  return findUncommitted(root, unique(schema.migrations?.list.map(({ file }) => file.file) ?? []));
 }
 
 export function toFinding(fault: FindingDraft, { name: candidate }: Pick<Candidate, 'name'>): Finding {
@@ -120,7 +120,7 @@ export function invalidity({ candidate, trials, problem }: MeasuredCandidate): A
     errorAt(
       idle.source,
       0,
-      `for-each found no scope of ${integer(idle.forEach?.minRows ?? 1)} rows or more in any corpus`,
+      `for-each found no scope of ${formatInteger(idle.forEach?.minRows ?? 1)} rows or more in any corpus`,
       help,
     )
   );

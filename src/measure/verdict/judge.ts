@@ -1,5 +1,5 @@
 import { groupBy, list, type Change, type Finding, type Verdict } from '../../core/index.js';
-import { changesOf } from '../../project/index.js';
+import { classifyChanges } from '../../project/index.js';
 import type { FindingDraft } from '../rules/rule.js';
 import type { MeasuredCandidate } from '../runner/candidates.js';
 import { describeCapExcess } from './caps.js';
@@ -25,7 +25,7 @@ export interface Judgement {
 
 export function judge(measured: MeasuredCandidate, standards: JudgingCriteria): Judgement {
   const { candidate } = measured;
-  const changes = changesOf(candidate, addsPerScopeIndexes(measured) ? ['per-scope-index'] : []);
+  const changes = classifyChanges(candidate, addsPerScopeIndexes(measured) ? ['per-scope-index'] : []);
   const invalid = invalidity(measured);
   const cells = invalid ? [] : judgeSlices(measured, standards);
   const ofSlices = sliceFindings(cells, standards);

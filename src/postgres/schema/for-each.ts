@@ -1,4 +1,4 @@
-import { integer } from '../../core/index.js';
+import { formatInteger } from '../../core/index.js';
 import type { Ddl, ForEach } from '../../project/index.js';
 import { applyEdits, errorAt, identifier, literal, type Source } from '../../sql/index.js';
 import { rethrowAtSource } from '../blame.js';
@@ -31,7 +31,7 @@ export async function readForEachScopes(
     .queryText({ text })
     .catch(rethrowAtSource(source, 'for-each takes columns of the indexed table', null));
   if (rows.length > MAX_SCOPES) {
-    const message = `for-each found more than the limit of ${integer(MAX_SCOPES)} scopes`;
+    const message = `for-each found more than the limit of ${formatInteger(MAX_SCOPES)} scopes`;
     throw errorAt(source, 0, message, 'raise min-rows');
   }
   const scopes = rows.map((row) => row.map((value) => value ?? ''));

@@ -2,7 +2,7 @@
 // did. It says in a comment what it builds. One stand-in index then shows that to lint, and each corpus
 // gets the real ones once it has rows.
 import { at } from '../../core/index.js';
-import { readCandidate } from '../../project/index.js';
+import { parseCandidate } from '../../project/index.js';
 import {
   applyEdits,
   identifier,
@@ -36,7 +36,7 @@ const HELP = 'restore the comment as advisor generate wrote it';
 export async function makeStandIns(database: Database, file: Source): Promise<PerScopeIndexes[]> {
   const made = [];
   for (const { 1: directive = '', 2: statement = '', index } of file.text.matchAll(DECLARATION)) {
-    const declared = readCandidate(
+    const declared = parseCandidate(
       file.file,
       syntheticSource(file, index, `-- ${directive}\n${statement}`),
       [],

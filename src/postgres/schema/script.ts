@@ -1,5 +1,5 @@
 import type { Node } from 'libpg-query';
-import type { Transaction } from '../../project/index.js';
+import type { TransactionMode } from '../../project/index.js';
 import {
   errorAt,
   readPsql,
@@ -19,7 +19,7 @@ import { beginRoleChanges, finishRoleChanges } from './settle-roles.js';
 import { needsTransaction } from './transactions.js';
 
 export interface ScriptOptions extends ScriptContext {
-  readonly transaction?: Transaction;
+  readonly transaction?: TransactionMode;
   readonly help?: string;
   readonly fixes?: readonly ErrorHelp[];
   /** Statements for which something else stands in. */

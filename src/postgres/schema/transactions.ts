@@ -1,9 +1,9 @@
 import type { Node } from 'libpg-query';
-import type { Transaction } from '../../project/index.js';
+import type { TransactionMode } from '../../project/index.js';
 import type { PsqlStatement } from '../../sql/index.js';
 
 /** Whether a runner with this rule would open a transaction for these statements. */
-export function needsTransaction(rule: Transaction, statements: readonly PsqlStatement[]): boolean {
+export function needsTransaction(rule: TransactionMode, statements: readonly PsqlStatement[]): boolean {
   if (rule === 'implicit') return statements.length > 1;
   return rule === 'always' || (rule === 'if-possible' && !statements.some(forbidsTransaction));
 }

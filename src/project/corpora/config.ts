@@ -8,7 +8,7 @@ export const MAX_GENERATED_ROWS = 1_000_000;
 
 const rows = z.int().max(MAX_GENERATED_ROWS);
 
-export const corpus = z.discriminatedUnion(
+export const corpusConfig = z.discriminatedUnion(
   'kind',
   [
     z.strictObject({
@@ -39,4 +39,4 @@ export const corpus = z.discriminatedUnion(
   'expected kind to be adversarial, realistic, sql, file or database',
 );
 
-export type CorpusConfig = z.infer<typeof corpus>;
+export type CorpusConfig = z.infer<typeof corpusConfig>;

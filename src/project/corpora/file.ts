@@ -2,7 +2,7 @@ import { z } from 'zod';
 import { configPath } from '../path-config.js';
 import { fileRef, hashFile, type FileRef } from '../text-file.js';
 import type { CorpusReadOptions } from './reading.js';
-import { upkeep, type Upkeep } from './upkeep.js';
+import { upkeep, type IndexHistory } from './upkeep.js';
 
 const EXPECTED_HASH = 'expected the 64 hexadecimal digits of a SHA-256';
 
@@ -48,7 +48,7 @@ export const fileCorpus = z.strictObject({
 
 type Entry = z.infer<typeof fileCorpus>;
 
-export interface FileCorpus extends Upkeep {
+export interface FileCorpus extends IndexHistory {
   readonly name: string;
   readonly kind: 'file';
   readonly data: FileRef;

@@ -44,7 +44,7 @@ export async function readCorpus(
 }
 
 /** The files that an entry names, as it names them. */
-export function filesOf(corpus: CorpusConfig): string[] {
+export function corpusFiles(corpus: CorpusConfig): string[] {
   if (corpus.kind === 'sql') return [corpus.file];
   return corpus.kind === 'file' ? pathsOf(corpus) : [];
 }

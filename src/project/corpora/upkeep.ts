@@ -14,4 +14,4 @@ export const upkeep = {
     .describe('The share of tuples that are dead, in the table and its indexes.'),
 };
 
-export type Upkeep = z.infer<z.ZodObject<typeof upkeep>>;
+export type IndexHistory = z.infer<z.ZodObject<typeof upkeep>>;

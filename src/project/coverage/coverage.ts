@@ -3,15 +3,20 @@ import { dirname, relative, resolve, sep } from 'node:path';
 import ignore from 'ignore';
 import { count, formatPosition, groupBy, list, type UncoveredSearch } from '../../core/index.js';
 import { errorAt, positionAt, withoutComments, type Source } from '../../sql/index.js';
-import { filesOf } from '../corpora/read.js';
-import { named } from '../extract/reference.js';
-import { listFiles } from '../files.js';
-import { git } from '../git.js';
+import { corpusFiles } from '../corpora/read.js';
+import { findStatementsNamed } from '../extract/reference.js';
+import { listProjectFiles } from '../files.js';
+import { tryGit } from '../git.js';
 import type { ConfiguredProject } from '../project.js';
 import { fileRef, readText } from '../text-file.js';
-import { findProjectSearches, isReadable, type Found, type FoundSearch } from './find-searches.js';
+import {
+  findProjectSearches,
+  isSqlOrSourceFile,
+  type FoundSearch,
+  type ProjectSearches,
+} from './find-searches.js';
 import { initCommentOffset, isMadeUp } from './made-up.js';
-import { calledBy, isSearch } from './search-functions.js';
+import { calledBy, isSearchFunction } from './search-functions.js';
 
 const NOT_COVERED = 'Not covered by the config, so this result says nothing about';
 /** A sentence names this many. The JSON has them all. */
@@ -73,7 +78,10 @@ function madeUpError(file: Source, names: readonly string[], uncovered: readonly
   );
 }
 
-function uncoveredIn({ searches, functions }: Found, project: ConfiguredProject): UncoveredSearch[] {
+function uncoveredIn(
+  { searches, functions }: ProjectSearches,
+  project: ConfiguredProject,
+): UncoveredSearch[] {
   const { root, queries, config } = project;
   const sources = queries.flatMap(({ source, fallback }) =>
     typeof fallback === 'object' ? [source, fallback] : source,
@@ -97,10 +105,11 @@ function uncoveredIn({ searches, functions }: Found, project: ConfiguredProject)
     references.some(
       (each) =>
         each.file === file &&
-        (each.name === undefined || (statement && named(each.name, statement.all).includes(statement.own))),
+        (each.name === undefined ||
+          (statement && findStatementsNamed(each.name, statement.all).includes(statement.own))),
     );
   const uncalled = functions
-    .filter((each) => isSearch(each) && !called.has(each))
+    .filter((each) => isSearchFunction(each) && !called.has(each))
     .map(({ name, source, offset }) => ({
       kind: 'function' as const,
       ...positionAt(source, offset),
@@ -131,14 +140,14 @@ function appliedSql({ schema }: ConfiguredProject): Source[] {
 async function applicationFiles(project: ConfiguredProject): Promise<string[]> {
   const { root, config, candidates } = project;
   const top = await projectFolder(project);
-  const listed = await listFiles(top, {
+  const listed = await listProjectFiles(top, {
     skipped: top === root ? config.ignoreSearches : [],
-    isWanted: (file) => isReadable(file) || /advisor\.ya?ml$/.test(file),
+    isWanted: (file) => isSqlOrSourceFile(file) || /advisor\.ya?ml$/.test(file),
   });
   const files = listed.map((file) => fileRef(root, resolve(top, file)).file);
   const skipped = new Set([
     ...Object.values(config.corpora).flatMap((corpus) =>
-      filesOf(corpus).map((file) => fileRef(root, file).file),
+      corpusFiles(corpus).map((file) => fileRef(root, file).file),
     ),
     ...candidates.flatMap(({ source }) => source?.file ?? []),
   ]);
@@ -159,7 +168,7 @@ async function projectFolder({ root, queries }: ConfiguredProject): Promise<stri
   const paths = queries.map(({ source }) => resolve(root, source.file));
   if (!paths.some((path) => isOutside(root, path))) return root;
 
-  const top = resolve(root, (await git(root, 'rev-parse', '--show-cdup')) ?? '.');
+  const top = resolve(root, (await tryGit(root, 'rev-parse', '--show-cdup')) ?? '.');
   let folder = root;
   while (folder !== top && paths.some((path) => isOutside(folder, path))) folder = dirname(folder);
   return folder;

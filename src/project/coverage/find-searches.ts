@@ -12,18 +12,18 @@ import {
 import { knownLanguage } from '../extract/languages.js';
 import { lex } from '../extract/lex.js';
 import { declarationsAround } from '../extract/outline.js';
-import { nameFor } from '../extract/reference.js';
-import { isSelect, isSqlFile, statementsIn, type FoundStatement } from '../extract/statements.js';
-import { readMatching } from '../files.js';
+import { chooseReferenceName } from '../extract/reference.js';
+import { extractStatements, isSelect, isSqlFile, type FoundStatement } from '../extract/statements.js';
+import { readMatchingFiles } from '../files.js';
 import { isStarter } from './made-up.js';
 import {
-  distanceCallsIn,
-  distanceFragmentsIn,
+  findDistanceCalls,
+  findDistanceFragments,
+  findRpcCalls,
   MAY_HAVE_CALL,
-  rpcCallsIn,
   type RpcCall,
 } from './orm-calls.js';
-import { callPattern, functionsIn, isSearch, type SqlFunction } from './search-functions.js';
+import { callPattern, functionsIn, isSearchFunction, type SqlFunction } from './search-functions.js';
 
 export interface FoundSearch extends UncoveredSearch {
   /** What an `advisor: NAME` comment on it says. */
@@ -35,7 +35,7 @@ export interface FoundSearch extends UncoveredSearch {
   readonly rpc?: RpcCall;
 }
 
-export interface Found {
+export interface ProjectSearches {
   /** Statements and calls. */
   readonly searches: readonly FoundSearch[];
   /** Every database function, whether it searches or not. */
@@ -54,16 +54,16 @@ export async function findProjectSearches(
   root: string,
   files: readonly string[],
   schema: readonly Source[],
-): Promise<Found> {
+): Promise<ProjectSearches> {
   const applied = new Set(schema.map(({ file }) => file));
-  const others = files.filter((file) => !applied.has(file) && isReadable(file));
+  const others = files.filter((file) => !applied.has(file) && isSqlOrSourceFile(file));
   const read = async (functions: readonly string[]) => {
     const patterns = [DISTANCE_PATTERN.source, MAY_HAVE_CALL.source, ...functions.map(escapeRegExp)];
-    const sources = await readMatching(root, others, new RegExp(patterns.join('|'), 'i'));
+    const sources = await readMatchingFiles(root, others, new RegExp(patterns.join('|'), 'i'));
     return sources.filter((source) => !CANDIDATE.test(source.text) && !isStarter(source));
   };
   const searchNames = (functions: readonly SqlFunction[]) =>
-    functions.filter(isSearch).map(({ name }) => name);
+    functions.filter(isSearchFunction).map(({ name }) => name);
 
   const known = searchNames(functionsIn(schema, applied));
   const first = await read(known);
@@ -74,12 +74,12 @@ export async function findProjectSearches(
   return { searches: sources.flatMap((source) => searchesIn(source, names)), functions };
 }
 
-export function isReadable(file: string): boolean {
+export function isSqlOrSourceFile(file: string): boolean {
   return isSqlFile(file) || knownLanguage(file) !== undefined;
 }
 
 function searchesIn(source: Source, functions: readonly string[]): FoundSearch[] {
-  const statements = unlessRefused(() => statementsIn(source)) ?? [];
+  const statements = unlessRefused(() => extractStatements(source)) ?? [];
   const calls = isSqlFile(source.file) ? [] : unlessRefused(() => callsIn(source, statements, functions));
   const found = [...searchStatements(source, statements, functions), ...(calls ?? [])];
   found.sort((a, b) => a.start - b.start);
@@ -108,7 +108,7 @@ function searchStatements(
     const text = withoutComments(own.roughText);
     const isQuery = isSelect(own) || (!isSqlFile(file) && !/^\s*(?:CREATE|ALTER|DROP|DO)\s/i.test(text));
     if (!isQuery || !patterns.some((pattern) => pattern.test(text))) return [];
-    const name = nameFor(own, all) ?? null;
+    const name = chooseReferenceName(own, all) ?? null;
     const sql = unlessRefused(() => numberPlaceholders(own.read()).source.text);
     const reference = isSqlFile(file) && all.length === 1 ? file : name && `${file}#${name}`;
     return {
@@ -131,10 +131,10 @@ function callsIn(
 ): Unplaced[] {
   const program = lex(source);
   const around = ({ start }: Span) => declarationsAround(program, start).find(({ isFunction }) => isFunction);
-  const fragments = distanceFragmentsIn(program).filter(
+  const fragments = findDistanceFragments(program).filter(
     ({ start }) => !statements.some(({ offset }) => offset === start),
   );
-  const spans = [...distanceCallsIn(program), ...fragments].sort((a, b) => a.start - b.start);
+  const spans = [...findDistanceCalls(program), ...fragments].sort((a, b) => a.start - b.start);
   // Outside any function, each line is a search, except that a table of operators is one.
   const outerKey = (span: Span) =>
     /^.<.>.$/.test(textOf(source, span)) ? 'operators' : `line ${positionAt(source, span.start).line}`;
@@ -143,7 +143,7 @@ function callsIn(
     end: Math.max(...group.map(({ end }) => end)),
     name: around(group[0])?.name ?? null,
   }));
-  const rpcs = rpcCallsIn(program)
+  const rpcs = findRpcCalls(program)
     .filter(({ name }) => functions.includes(name))
     .map((rpc) => ({ start: rpc.start, end: rpc.end, name: around(rpc)?.name ?? null, rpc }));
   return [...distances, ...rpcs].map((call) => ({ ...call, kind: 'orm', reference: null }));

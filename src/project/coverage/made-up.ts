@@ -3,8 +3,8 @@ import { withoutComments, type Source } from '../../sql/index.js';
 import type { FoundSearch } from './find-searches.js';
 
 // Users' files hold these comments, so their wording must not change.
-export const INVENTED = "init made this statement up; replace it with the application's own";
-export const INVENTED_CALL =
+export const MADE_UP_COMMENT = "init made this statement up; replace it with the application's own";
+export const MADE_UP_CALL_COMMENT =
   'init wrote this call; add any filter or LIMIT that the client puts on its result';
 
 /** A statement that still has init's name for the vector has been edited at most, and not replaced. */
@@ -13,7 +13,7 @@ const CALL_SHAPE = /^\s*SELECT\s+\*\s+FROM\s+(?:[^().]+\.)?"?([^()."]+?)"?\s*\([
 
 /** Whether a file still has init's comment above a statement of the form that init writes. */
 export function isStarter(file: Source): boolean {
-  const isSearch = file.text.includes(INVENTED) && INVENTED_SHAPE.test(withoutComments(file.text));
+  const isSearch = file.text.includes(MADE_UP_COMMENT) && INVENTED_SHAPE.test(withoutComments(file.text));
   return isSearch || functionCalledBy(file) !== undefined;
 }
 
@@ -25,9 +25,9 @@ export function isMadeUp(file: Source, searches: readonly FoundSearch[]): boolea
 
 /** Where init's comment starts, or -1. */
 export function initCommentOffset({ text }: Source): number {
-  return Math.max(text.indexOf(INVENTED), text.indexOf(INVENTED_CALL));
+  return Math.max(text.indexOf(MADE_UP_COMMENT), text.indexOf(MADE_UP_CALL_COMMENT));
 }
 
 function functionCalledBy({ text }: Source): string | undefined {
-  return text.includes(INVENTED_CALL) ? CALL_SHAPE.exec(withoutComments(text))?.[1] : undefined;
+  return text.includes(MADE_UP_CALL_COMMENT) ? CALL_SHAPE.exec(withoutComments(text))?.[1] : undefined;
 }

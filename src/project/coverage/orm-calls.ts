@@ -1,7 +1,7 @@
 // Finds the places where code builds a vector search without writing it as one SQL statement.
 import { applyEdits, DISTANCE_PATTERN, textOf, type Span } from '../../sql/index.js';
 import type { Program } from '../extract/lex.js';
-import { codeAround, roughText, stringsOf, type Joined } from '../extract/strings.js';
+import { codeAround, programStrings, roughText, type JoinedString } from '../extract/strings.js';
 
 /** As pgvector's libraries, Drizzle, EF Core and Hibernate spell them: `l2_distance`, `l2Distance` or `L2Distance`. */
 const DISTANCE_CALL = String.raw`(?:cosine|l1|l2|euclidean|taxicab|hamming|jaccard)_?distance|(?:max_?|negative_?)?inner_?product`;
@@ -31,7 +31,7 @@ export interface RpcCall extends Span {
 }
 
 /** Calls that take a vector distance. */
-export function distanceCallsIn(program: Program): Span[] {
+export function findDistanceCalls(program: Program): Span[] {
   const { source } = program;
   const code = codeWithInterpolations(program);
   const calls = [...code.matchAll(CALL)].map(({ 0: text, 1: name = '', index }) => ({
@@ -61,8 +61,8 @@ function codeWithInterpolations({ code, source, literals }: Program): string {
 }
 
 /** Strings that give a query builder a distance, such as the one in `orderByRaw('embedding <=> ?')`. */
-export function distanceFragmentsIn(program: Program): Joined[] {
-  return stringsOf(program).filter((string) => {
+export function findDistanceFragments(program: Program): JoinedString[] {
+  return programStrings(program).filter((string) => {
     const text = roughText(program, string);
     if (
       !DISTANCE_PATTERN.test(text) ||
@@ -76,7 +76,7 @@ export function distanceFragmentsIn(program: Program): Joined[] {
   });
 }
 
-export function rpcCallsIn(program: Program): RpcCall[] {
+export function findRpcCalls(program: Program): RpcCall[] {
   const { code, source, literals } = program;
   const byStart = new Map(literals.map((literal) => [literal.start, literal]));
   return [...code.matchAll(RPC)].flatMap(({ 0: text, index }) => {

@@ -35,7 +35,7 @@ export function functionsIn(sources: readonly Source[], applied: ReadonlySet<str
   return [...functions.values()];
 }
 
-export function isSearch({ body }: SqlFunction): boolean {
+export function isSearchFunction({ body }: SqlFunction): boolean {
   return DISTANCE_PATTERN.test(body) && /\bORDER\s+BY\b/i.test(body);
 }
 

@@ -1,5 +1,5 @@
 // Turns a program's string into the SQL that it sends, or refuses where only running it would tell.
-import { LIMITS, past } from '../../core/index.js';
+import { LIMITS, overLimit } from '../../core/index.js';
 import {
   editSource,
   errorAt,
@@ -11,9 +11,9 @@ import {
 } from '../../sql/index.js';
 import { HOW_TO_SETTLE, standIn, withInterpolations, type Interpolation } from './interpolations.js';
 import type { Hole, Program } from './lex.js';
-import { variableOf } from './names.js';
+import { assignedVariable } from './names.js';
 import { functionEnd } from './outline.js';
-import { codeAround, stringsOf, type Joined } from './strings.js';
+import { codeAround, programStrings, type JoinedString } from './strings.js';
 
 /** Something done to a string, as the code before it or after it shows. */
 interface Treatment {
@@ -46,11 +46,15 @@ const EXTENDED: Treatment = {
 const RUNS_IT = /\.(?:exec|fetch|query|select|find)\w*\(\s*$/i;
 const CLAUSE = /\b(?:WHERE|AND|ORDER BY|LIMIT|FROM)\b/;
 
-export function assemble(program: Program, string: Joined): StatementTemplate {
+export function assembleStatement(program: Program, string: JoinedString): StatementTemplate {
   const holes = string.parts.flatMap((part) => ('body' in part ? part.holes : part));
   const extra = holes[LIMITS.interpolations.most];
   if (extra) {
-    throw errorAt(program.source, extra.start, ...past('the statement has more than', LIMITS.interpolations));
+    throw errorAt(
+      program.source,
+      extra.start,
+      ...overLimit('the statement has more than', LIMITS.interpolations),
+    );
   }
 
   const uses = [string, ...laterUses(program, string)];
@@ -96,7 +100,7 @@ export function assemble(program: Program, string: Joined): StatementTemplate {
   return withInterpolations(source, interpolations);
 }
 
-function join({ source }: Program, string: Joined, fill: (hole: Hole) => string | Source): Source {
+function join({ source }: Program, string: JoinedString, fill: (hole: Hole) => string | Source): Source {
   const edited = (span: Span, edits: readonly (Span & { text: string | Source })[]) =>
     editSource(
       sliceSource(source, span),
@@ -116,8 +120,8 @@ function join({ source }: Program, string: Joined, fill: (hole: Hole) => string 
 }
 
 /** Where the string's variable appears again, as far as its function goes. */
-function laterUses(program: Program, string: Joined): Span[] {
-  const name = variableOf(program, string);
+function laterUses(program: Program, string: JoinedString): Span[] {
+  const name = assignedVariable(program, string);
   if (!name || RUNS_IT.test(codeAround(program, string).before)) return [];
   const end = functionEnd(program, string.start);
   const word = new RegExp(String.raw`\$?\b${name.replaceAll('$', '\\$')}\b`, 'g');
@@ -128,8 +132,8 @@ function laterUses(program: Program, string: Joined): Span[] {
 }
 
 /** Where another string of SQL takes this one in, through its variable. */
-function embedding(program: Program, string: Joined): Span | undefined {
-  const name = variableOf(program, string);
+function embedding(program: Program, string: JoinedString): Span | undefined {
+  const name = assignedVariable(program, string);
   const end = functionEnd(program, string.start) ?? Infinity;
   return program.literals
     .filter(
@@ -150,7 +154,7 @@ function constantOf(program: Program, expression: string): string | Source | und
   const [only, second] = program.code.matchAll(assignment);
   if (!only?.[2] || only[1] || second) return undefined;
   if (/\d/.test(only[2])) return only[2];
-  const value = stringsOf(program).find(({ start }) => start > only.index);
+  const value = programStrings(program).find(({ start }) => start > only.index);
   const isPlain = value?.parts.every((part) => 'body' in part && part.holes.length === 0);
   return value && isPlain ? join(program, value, () => '') : undefined;
 }

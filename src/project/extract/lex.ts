@@ -2,7 +2,7 @@ import { errorAt, type Edit, type Source, type Span } from '../../sql/index.js';
 import { languageOf, type Language, type Quoting } from './languages.js';
 
 /** Fills each string's place in `Program.code`. No text file holds it. */
-export const STRING = '\0';
+export const STRING_MASK = '\0';
 
 /** A place in a string that the program fills in. */
 export interface Hole extends Span {
@@ -58,7 +58,7 @@ export function lex(source: Source): Program {
     if (skipped) mask(start, end, ' ');
     if (found) {
       literals.push(found.literal);
-      mask(start, end, STRING);
+      mask(start, end, STRING_MASK);
     }
     if (found?.below) {
       mask(found.below.start, found.below.end, ' ');

@@ -2,7 +2,7 @@
 import { spansWithin, textOf, type Span } from '../../sql/index.js';
 import type { Program } from './lex.js';
 import type { Declaration } from './outline.js';
-import { codeAround, roughText, type Joined } from './strings.js';
+import { codeAround, roughText, type JoinedString } from './strings.js';
 
 /** Ours, then those of sqlc and aiosql, HugSQL and PgTyped. */
 const MARKER = /^[^\w@:\n]*(?:advisor\s*:|name\s*:|:name\s|@name\s)\s*([\p{L}\p{N}_-]+)/imu;
@@ -11,12 +11,12 @@ const ASSIGNMENT =
 /** A marker further above a string than this belongs to some other code. */
 const MAX_LINES_BELOW_MARKER = 10;
 
-export function markerIn(comment: string): string | undefined {
+export function parseMarker(comment: string): string | undefined {
   return MARKER.exec(comment)?.[1];
 }
 
 /** The markers just above a string or at the end of its line, and those in the SQL's own comments. */
-export function markersOf(program: Program, string: Joined, previous: Span | undefined): string[] {
+export function findMarkers(program: Program, string: JoinedString, previous: Span | undefined): string[] {
   const { source, code, comments } = program;
   const endOfLine = ({ end }: Span) => {
     const found = code.indexOf('\n', end);
@@ -27,11 +27,11 @@ export function markersOf(program: Program, string: Joined, previous: Span | und
     .filter((comment) => /advisor/i.test(textOf(source, comment)) && isNear(comment))
     .map((comment) => textOf(source, comment));
   const inside = roughText(program, string).match(/--.*|\/\*[^]*?(?:\*\/|$)/g) ?? [];
-  return [...above, ...inside].flatMap((comment) => markerIn(comment) ?? []);
+  return [...above, ...inside].flatMap((comment) => parseMarker(comment) ?? []);
 }
 
 /** The variable, field or key that is given the string, perhaps through a call such as `text(...)`. */
-export function variableOf(program: Program, string: Span): string | undefined {
+export function assignedVariable(program: Program, string: Span): string | undefined {
   return ASSIGNMENT.exec(codeAround(program, string).before)?.[1]?.replace(/^\$/, '');
 }
 

@@ -1,7 +1,7 @@
 // The declarations around a place in a program. Indentation shows them in every language.
 import { at } from '../../core/index.js';
 import { firstSpanFrom } from '../../sql/index.js';
-import { STRING, type Program } from './lex.js';
+import { STRING_MASK, type Program } from './lex.js';
 
 export interface Declaration {
   readonly name: string;
@@ -72,7 +72,9 @@ function blocksOf(code: string): Block[] {
 
 /** A line that only carries a signature or a string on neither opens nor ends a block. */
 function carriesOn(line: string): boolean {
-  return `){${STRING}`.includes(at(line, 0)) || (/^\}\s*[:)]/.test(line) && /[{>]$/.test(line.trimEnd()));
+  return (
+    `){${STRING_MASK}`.includes(at(line, 0)) || (/^\}\s*[:)]/.test(line) && /[{>]$/.test(line.trimEnd()))
+  );
 }
 
 function declaredIn(line: string, end: number): Declaration[] {

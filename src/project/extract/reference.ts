@@ -8,7 +8,7 @@ const GENERIC =
   /^_?(?:sql|query|q|stmt|statement|text|rows?|res|results?|data|cur|cursor)(?:_?(?:sql|text|str|string|query))?$/i;
 
 /** The statements that a name can mean. The first kind of name that fits any is the one that counts. */
-export function named(name: string, statements: readonly FoundStatement[]): FoundStatement[] {
+export function findStatementsNamed(name: string, statements: readonly FoundStatement[]): FoundStatement[] {
   const searches = statements.filter(({ roughText }) => DISTANCE_PATTERN.test(roughText));
   const isWithin = ({ within }: FoundStatement) => within.some((each) => each.name === name);
   const assigned = ({ variable }: FoundStatement) => variable === name;
@@ -23,12 +23,12 @@ export function named(name: string, statements: readonly FoundStatement[]): Foun
   return kinds.find((kind) => kind.length > 0) ?? [];
 }
 
-export function theOneNamed(
+export function requireStatementNamed(
   name: string,
   statements: readonly FoundStatement[],
   file: Source,
 ): FoundStatement {
-  const [first, second] = named(name, statements);
+  const [first, second] = findStatementsNamed(name, statements);
   const help = `put a comment that says advisor: ${/\D/.test(name) ? name : 'NAME'} just above the statement`;
   if (first && !second) return first;
   if (first && second) {
@@ -49,7 +49,7 @@ export function theOneNamed(
 }
 
 /** The most telling name that means this statement alone. */
-export function nameFor(
+export function chooseReferenceName(
   statement: FoundStatement,
   statements: readonly FoundStatement[],
 ): string | undefined {
@@ -58,13 +58,15 @@ export function nameFor(
   const others = [variable, ...within.map(({ name }) => name)];
   const position =
     statements.filter(({ roughText }) => DISTANCE_PATTERN.test(roughText)).indexOf(statement) + 1;
-  return [...markers, ...functions, ...others.filter(isTelling), ...others, String(position)].find((name) => {
-    const meant = named(name, statements);
-    return meant.length === 1 && meant[0] === statement;
-  });
+  return [...markers, ...functions, ...others.filter(isDescriptiveName), ...others, String(position)].find(
+    (name) => {
+      const meant = findStatementsNamed(name, statements);
+      return meant.length === 1 && meant[0] === statement;
+    },
+  );
 }
 
-export function isTelling(name: string): boolean {
+export function isDescriptiveName(name: string): boolean {
   return /\D/.test(name) && !GENERIC.test(name);
 }
 

@@ -1,6 +1,6 @@
 // Lists the statements in one of the application's files, whatever its language.
 import { basename } from 'node:path';
-import { LIMITS, past } from '../../core/index.js';
+import { LIMITS, overLimit } from '../../core/index.js';
 import {
   DISTANCE_PATTERN,
   errorAt,
@@ -13,11 +13,11 @@ import {
   type StatementTemplate,
   type Token,
 } from '../../sql/index.js';
-import { assemble } from './assemble.js';
+import { assembleStatement } from './assemble.js';
 import { lex, matchAt } from './lex.js';
-import { annotatedMethod, markerIn, markersOf, variableOf } from './names.js';
+import { annotatedMethod, assignedVariable, findMarkers, parseMarker } from './names.js';
 import { declarationsAround, functionEnd } from './outline.js';
-import { codeAround, roughText, stringsOf } from './strings.js';
+import { codeAround, programStrings, roughText } from './strings.js';
 
 export interface FoundStatement {
   readonly offset: number;
@@ -46,7 +46,7 @@ export function isSqlFile(file: string): boolean {
 }
 
 /** Every statement of an SQL file. In any other file, each string that is a SELECT or part of a search. */
-export function statementsIn(source: Source): FoundStatement[] {
+export function extractStatements(source: Source): FoundStatement[] {
   return isSqlFile(source.file) ? blocksIn(source) : stringsIn(source);
 }
 
@@ -58,7 +58,7 @@ export function isSelect({ roughText }: Pick<FoundStatement, 'roughText'>): bool
 
 function stringsIn(source: Source): FoundStatement[] {
   const program = lex(source);
-  const all = stringsOf(program);
+  const all = programStrings(program);
   const strings = all.filter((string) => {
     const text = roughText(program, string);
     const isPiece = DISTANCE_PATTERN.test(text) && /\b(?:ORDER\s+BY|FROM)\b/i.test(text);
@@ -68,8 +68,8 @@ function stringsIn(source: Source): FoundStatement[] {
   return strings.map((string, index) => ({
     offset: string.start,
     end: string.end,
-    markers: markersOf(program, string, strings[index - 1]),
-    variable: variableOf(program, string),
+    markers: findMarkers(program, string, strings[index - 1]),
+    variable: assignedVariable(program, string),
     within: [...annotatedMethod(program, string), ...declarationsAround(program, string.start)],
     neighbours: () =>
       all
@@ -80,13 +80,13 @@ function stringsIn(source: Source): FoundStatement[] {
         )
         .map((other) => roughText(program, other)),
     roughText: roughText(program, string),
-    read: () => assemble(program, string),
+    read: () => assembleStatement(program, string),
   }));
 }
 
 function checkCount(source: Source, selects: readonly Span[]): void {
   const extra = selects[LIMITS.sourceSelects.most];
-  if (extra) throw errorAt(source, extra.start, ...past('the file has more than', LIMITS.sourceSelects));
+  if (extra) throw errorAt(source, extra.start, ...overLimit('the file has more than', LIMITS.sourceSelects));
 }
 
 /** A statement ends at a semicolon or at the next marker. */
@@ -94,9 +94,9 @@ function blocksIn(source: Source): FoundStatement[] {
   const { tokens, comments } = tokenize(source);
   const blocks: { markers: string[]; tokens: Token[] }[] = [];
   let block: (typeof blocks)[number] | undefined;
-  const markers = new Set(comments.filter(({ text }) => markerIn(text)));
+  const markers = new Set(comments.filter(({ text }) => parseMarker(text)));
   for (const token of [...tokens, ...markers].sort((a, b) => a.start - b.start)) {
-    const marker = markers.has(token) ? markerIn(token.text) : undefined;
+    const marker = markers.has(token) ? parseMarker(token.text) : undefined;
     const startsAnother = marker !== undefined && block?.markers.length !== 0 && block?.tokens.length !== 0;
     if (!block || startsAnother) blocks.push((block = { markers: [], tokens: [] }));
     if (marker) block.markers.push(marker);

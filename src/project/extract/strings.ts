@@ -1,9 +1,9 @@
 // A program's strings as it computes them: literals, with whatever is joined to them.
 import { at } from '../../core/index.js';
 import type { Span } from '../../sql/index.js';
-import { matchAt, STRING, type Hole, type Literal, type Program } from './lex.js';
+import { matchAt, STRING_MASK, type Hole, type Literal, type Program } from './lex.js';
 
-export interface Joined extends Span {
+export interface JoinedString extends Span {
   /** An expression that is joined to a literal is a hole between its neighbours. */
   readonly parts: readonly (Literal | Hole)[];
 }
@@ -11,18 +11,18 @@ export interface Joined extends Span {
 /** Enough code on either side of a string to see what is done with it. */
 const CONTEXT = 200;
 
-const known = new WeakMap<Program, Joined[]>();
+const known = new WeakMap<Program, JoinedString[]>();
 
-export function stringsOf(program: Program): Joined[] {
+export function programStrings(program: Program): JoinedString[] {
   const strings = known.get(program) ?? joinLiterals(program);
   known.set(program, strings);
   return strings;
 }
 
-function joinLiterals(program: Program): Joined[] {
+function joinLiterals(program: Program): JoinedString[] {
   const brackets = new Brackets(program.code);
   const byStart = new Map(program.literals.map((literal) => [literal.start, literal]));
-  const strings: Joined[] = [];
+  const strings: JoinedString[] = [];
   for (const literal of program.literals) {
     if (literal.start < (strings.at(-1)?.end ?? 0)) continue;
     const parts = [...operandBefore(program, literal), literal];
@@ -37,7 +37,7 @@ export function codeAround({ code }: Program, { start, end }: Span): { before: s
 }
 
 /** The text of its literals as they are written, for telling what kind of string it is. */
-export function roughText({ source }: Program, { parts }: Joined): string {
+export function roughText({ source }: Program, { parts }: JoinedString): string {
   return parts
     .map((part) => ('body' in part ? source.text.slice(part.body.start, part.body.end) : ' '))
     .join('')
@@ -69,7 +69,7 @@ function partAfter(
   const { code, language, source } = program;
   const [first, last] = [at(parts, 0), at(parts, parts.length - 1)];
   const next = skipSpace(code, last.end);
-  if (code[next] === STRING) {
+  if (code[next] === STRING_MASK) {
     const sameLine = !/(?<!\\)\n/.test(code.slice(last.end, next));
     return language.joinsAdjacent && (sameLine || brackets.areOpenAt(first.start))
       ? literals.get(next)

@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import type { MigrationFolder } from './folder.js';
 import type { MigrationLayout } from './layout.js';
-import { replaceIn } from './markers.js';
+import { replaceInSource } from './markers.js';
 
 /** One folder for each migration, as Prisma and Drizzle 1 keep them. */
 export const MIGRATION_SQL = /^[^/]+\/migration\.sql$/i;
@@ -21,7 +21,7 @@ export const drizzle = {
     return (await folder.readAll(names)).map((file) => ({
       file,
       // Before a breakpoint, a statement needs no semicolon.
-      up: [{ sql: replaceIn(file, /--> statement-breakpoint/g, () => '\n;'), transaction: 'always' }],
+      up: [{ sql: replaceInSource(file, /--> statement-breakpoint/g, () => '\n;'), transaction: 'always' }],
     }));
   },
 } satisfies MigrationLayout;

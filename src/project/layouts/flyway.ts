@@ -2,7 +2,7 @@ import { basename } from 'node:path';
 import type { Source } from '../../sql/index.js';
 import type { MigrationFolder } from './folder.js';
 import { USE_A_COMMAND, type LayoutOptions, type Migration, type MigrationLayout } from './layout.js';
-import { missingPlaceholder, replaceIn } from './markers.js';
+import { missingPlaceholder, replaceInSource } from './markers.js';
 import { compareVersions, inVersionOrder, type Version } from './versions.js';
 
 const named = (start: string, ending = '[sS][qQ][lL]') => new RegExp(`(^|/)${start}(__[^/]*)?\\.${ending}$`);
@@ -42,7 +42,7 @@ export const flyway: MigrationLayout = {
 };
 
 export function withFlywayUser(sql: Source, user: string): Source {
-  return replaceIn(sql, new RegExp(USER, 'g'), () => user);
+  return replaceInSource(sql, new RegExp(USER, 'g'), () => user);
 }
 
 /** On an empty database, the newest baseline takes the place of every version up to its own. */
@@ -101,7 +101,7 @@ function substitute(file: Source, { placeholders = {} }: LayoutOptions): Source 
       ([name, value]) => [name.toLowerCase(), value],
     ),
   );
-  return replaceIn(
+  return replaceInSource(
     file,
     /\$\{([^{}\n]+)\}/g,
     ({ 1: name = '', index }) => values.get(name.toLowerCase()) ?? missingPlaceholder(file, index, name),

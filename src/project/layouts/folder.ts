@@ -1,7 +1,7 @@
-import { LIMITS, past, type AdvisorError } from '../../core/index.js';
+import { LIMITS, overLimit, type AdvisorError } from '../../core/index.js';
 import type { Source } from '../../sql/index.js';
 import { errorIn, fileRef, listFolder, readText, type FileRef } from '../text-file.js';
-import type { Migration, Transaction } from './layout.js';
+import type { Migration, TransactionMode } from './layout.js';
 
 const MAX_DEPTH = 3;
 const NEVER_MIGRATIONS = ['node_modules', '__pycache__'];
@@ -25,7 +25,7 @@ export class MigrationFolder {
     const names = [];
     for await (const each of namesUnder(root, ref, depth)) {
       if (names.push(each) > LIMITS.migrationFiles.most) {
-        throw errorIn(ref, ...past('the folder holds more than', LIMITS.migrationFiles));
+        throw errorIn(ref, ...overLimit('the folder holds more than', LIMITS.migrationFiles));
       }
     }
     return new MigrationFolder(root, ref, names);
@@ -53,7 +53,7 @@ export class MigrationFolder {
   }
 
   /** Migrations whose whole file is the up half. */
-  async readWhole(names: readonly string[], transaction: Transaction): Promise<Migration[]> {
+  async readWhole(names: readonly string[], transaction: TransactionMode): Promise<Migration[]> {
     return (await this.readAll(names)).map((file) => ({ file, up: [{ sql: file, transaction }] }));
   }
 

@@ -1,6 +1,6 @@
 import { firstSpanFrom, type Source } from '../../sql/index.js';
 import { USE_A_COMMAND, type LayoutOptions, type MigrationLayout } from './layout.js';
-import { missingPlaceholder, replaceIn, upSections } from './markers.js';
+import { missingPlaceholder, replaceInSource, upSections } from './markers.js';
 import { inVersionOrder, NUMBERED_SQL } from './versions.js';
 
 const MARKER = /^--[ \t]*\+goose[ \t]+(up|down)\b/im;
@@ -25,7 +25,7 @@ export const goose: MigrationLayout = {
       file,
       up: upSections(substitute(file, options), MARKER, '-- +goose Up').map((section) => ({
         // Between StatementBegin and StatementEnd, a statement needs no semicolon.
-        sql: replaceIn(section, STATEMENT_END, () => ';'),
+        sql: replaceInSource(section, STATEMENT_END, () => ';'),
         transaction: NO_TRANSACTION.test(file.text) ? 'never' : 'always',
       })),
     }));
@@ -40,7 +40,7 @@ function substitute(file: Source, { placeholders = {} }: LayoutOptions): Source 
     isOn: state.toUpperCase() === 'ON',
   }));
   const values = new Map(Object.entries({ ...process.env, ...placeholders }));
-  return replaceIn(file, VARIABLE, ({ 0: written, 1: braced, 2: fallback, 3: bare, index }) => {
+  return replaceInSource(file, VARIABLE, ({ 0: written, 1: braced, 2: fallback, 3: bare, index }) => {
     if (!switches[firstSpanFrom(switches, index) - 1]?.isOn) return written;
     const name = braced ?? bare ?? '';
     return values.get(name) ?? fallback ?? missingPlaceholder(file, index, name);

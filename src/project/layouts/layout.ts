@@ -42,13 +42,13 @@ export interface Migration {
 
 export interface MigrationSection {
   readonly sql: Source;
-  readonly transaction: Transaction;
+  readonly transaction: TransactionMode;
 }
 
 /**
  * `implicit` is for a runner that sends a whole file as one query, which Postgres makes a transaction
  * if it holds several statements. `if-possible` leaves the transaction out when a statement forbids it.
  */
-export type Transaction = 'always' | 'never' | 'implicit' | 'if-possible';
+export type TransactionMode = 'always' | 'never' | 'implicit' | 'if-possible';
 
 export const USE_A_COMMAND = 'let the runner itself apply the migrations, with schema.command';

@@ -16,7 +16,7 @@ export function upSections(file: Source, marker: RegExp, expected: string): Sour
 }
 
 /** Replaces each match, and keeps the way back to the file. */
-export function replaceIn(
+export function replaceInSource(
   source: Source,
   pattern: RegExp,
   replacement: (match: RegExpExecArray) => string,

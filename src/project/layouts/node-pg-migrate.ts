@@ -5,7 +5,7 @@ import { NUMBERED_SQL } from './versions.js';
 export const MIGRATION_EXTENSIONS = ['.sql', '.js', '.mjs', '.cjs', '.ts', '.mts', '.cts'];
 
 const MARKER = /^[ \t]*--[ \t-]*up[ \t]+migration/im;
-export const CODE = /^[^/]+(?<!\.d)\.[cm]?[jt]s$/i;
+export const JS_MIGRATION = /^[^/]+(?<!\.d)\.[cm]?[jt]s$/i;
 const OWN_CODE = /\bpgm\b|node-pg-migrate|\bexports\.up\b|\bexport\s+(async\s+)?(function|const)\s+up\b/;
 const OTHER_RUNNERS =
   /\bknex\s*[.):]|\bqueryInterface\b|\bMigrationInterface\b|['"](kysely|@mikro-orm\/migrations)['"]|\bexports\._meta\b/;
@@ -16,15 +16,15 @@ export const nodePgMigrate: MigrationLayout = {
   evidence: async (folder) =>
     (await folder.findText(folder.matching(NUMBERED_SQL), MARKER)) ??
     folder.findText(
-      folder.matching(CODE).filter((name) => /^\d/.test(name)),
+      folder.matching(JS_MIGRATION).filter((name) => /^\d/.test(name)),
       OWN_CODE,
     ),
   // The runner sorts the files itself, by their numbers.
   async read(folder) {
-    const foreign = await folder.findText(folder.matching(CODE), OTHER_RUNNERS);
+    const foreign = await folder.findText(folder.matching(JS_MIGRATION), OTHER_RUNNERS);
     if (foreign) throw folder.errorIn(foreign, 'this migration is not for node-pg-migrate', USE_A_COMMAND);
 
-    const names = [...folder.matching(/^[^/]+\.sql$/i), ...folder.matching(CODE)];
+    const names = [...folder.matching(/^[^/]+\.sql$/i), ...folder.matching(JS_MIGRATION)];
     refuseUnnumbered(folder, names);
     const half = names.find((name) => /\.(up|down)\.sql$/i.test(name));
     if (half) {

@@ -2,10 +2,10 @@
 import { posix } from 'node:path';
 import {
   count,
+  formatInteger,
   formatPosition,
-  integer,
+  formatScore,
   list,
-  score,
   unique,
   type AdvisorError,
   type CheckReport,
@@ -191,7 +191,7 @@ function describeBase({ base: { ref, commit, compared }, corpora, queries }: Che
     .filter(({ scopes }) => scopes > 1)
     .map(
       (each) =>
-        `${integer(each.scopesProbed)} of the ${integer(each.scopes)} scopes of ${each.name}${queries.length > 1 ? ` for ${each.query}` : ''}`,
+        `${formatInteger(each.scopesProbed)} of the ${formatInteger(each.scopes)} scopes of ${each.name}${queries.length > 1 ? ` for ${each.query}` : ''}`,
     );
   const basis = compared ? `Compared with ${name}.` : `Judged alone, and not against ${name}.`;
   return probed.length > 0 ? `${basis} Probed ${list(probed)}.` : basis;
@@ -240,10 +240,10 @@ function describeSlices(
       unique((base ? [base, head] : [head]).map(format)).join(isLong ? ' → ' : ' > ');
     return [
       truncate(`${hasSeveralQueries ? `${query}: ` : ''}${corpus}, ${name}`, limits),
-      cell(({ fill }) => score(fill)),
-      cell(({ recall }) => score(recall)),
-      cell(({ fillIfFlipped }) => score(fillIfFlipped)),
-      cell(({ work }) => integer(work)),
+      cell(({ fill }) => formatScore(fill)),
+      cell(({ recall }) => formatScore(recall)),
+      cell(({ fillIfFlipped }) => formatScore(fillIfFlipped)),
+      cell(({ work }) => formatInteger(work)),
       cell(({ plans }) => (planKinds(plans).length > 1 ? 'mixed' : planKinds(plans).join())),
       standing === 'fell' ? 'fell' : standing === 'open' ? 'unsure' : '',
     ];

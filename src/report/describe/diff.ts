@@ -1,5 +1,12 @@
 // Describes the comparison of two stored reports. The short form leaves out latency, and only counts unchanged slices.
-import { BASELINE, count, formatDuration, integer, score, WORK_TIE_FACTOR } from '../../core/index.js';
+import {
+  BASELINE,
+  count,
+  formatDuration,
+  formatInteger,
+  formatScore,
+  WORK_TIE_FACTOR,
+} from '../../core/index.js';
 import {
   CLEAR_GAP,
   type CandidateDiff,
@@ -84,13 +91,13 @@ function sliceRow(slice: SliceDiff): string[] {
     return before && after && before !== after ? `${before} -> ${after}` : (after ?? before ?? '');
   };
   const withForced = (side: SliceSide, name: ScoreName) =>
-    `${score(side[name])}${side.forced[name] < side[name] - 0.005 ? ` (${score(side.forced[name])})` : ''}`;
+    `${formatScore(side[name])}${side.forced[name] < side[name] - 0.005 ? ` (${formatScore(side.forced[name])})` : ''}`;
   return [
     sliceTitle(slice),
     slice.change,
     cell(({ standing }) => standing),
     ...SCORE_NAMES.map((name) => cell((side) => withForced(side, name))),
-    cell(({ work }) => integer(work)),
+    cell(({ work }) => formatInteger(work)),
     cell(({ p95Ms }) => formatDuration(p95Ms)),
   ];
 }

@@ -2,8 +2,8 @@
 import {
   BASELINE,
   count,
-  integer,
-  percent,
+  formatInteger,
+  formatPercent,
   unique,
   type CandidateReport,
   type CorpusReport,
@@ -107,10 +107,12 @@ function candidatesSection(report: Report, { isLong }: DocumentForm): DocumentBl
 function describeCorpus(corpus: CorpusReport): string {
   const { name, kind, rows, dimensions, build, churn, scopes, scopesProbed } = corpus;
   const traits = [
-    `${integer(rows)} x ${integer(dimensions)}`,
-    scopes > 1 && kind !== 'adversarial' && `${integer(scopesProbed)} of ${count(scopes, 'scope')} probed`,
+    `${formatInteger(rows)} x ${formatInteger(dimensions)}`,
+    scopes > 1 &&
+      kind !== 'adversarial' &&
+      `${formatInteger(scopesProbed)} of ${count(scopes, 'scope')} probed`,
     build === 'incremental' && kind !== 'sql' && 'built by inserts',
-    churn && `${percent(churn)} dead tuples`,
+    churn && `${formatPercent(churn)} dead tuples`,
   ];
   return `${name} (${traits.filter(Boolean).join(', ')})`;
 }

@@ -3,7 +3,7 @@ import { extname } from 'node:path';
 import {
   count,
   formatDuration,
-  score,
+  formatScore,
   type ApplicationChange,
   type GenerateReport,
 } from '../../core/index.js';
@@ -60,7 +60,7 @@ function describeRehearsal({ report, rehearsal }: GenerateReport): string {
   const figures =
     recall === null || fill === null || p95Ms === null
       ? ''
-      : ` Recall ${score(recall)}, fill ${score(fill)}, p95 ${formatDuration(p95Ms)}.`;
+      : ` Recall ${formatScore(recall)}, fill ${formatScore(fill)}, p95 ${formatDuration(p95Ms)}.`;
   return `${source} Rehearsed on ${count(builds, 'fresh build')} of each corpus: up, measure, down, up again. Verdict: ${verdict}${reason && `, ${reason}`}.${figures}`;
 }
 

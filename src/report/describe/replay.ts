@@ -1,5 +1,5 @@
 // Describes the report of `advisor replay`. The short form abbreviates the query vector.
-import { count, integer, score, type ReplayedPass, type ReplayReport } from '../../core/index.js';
+import { count, formatInteger, formatScore, type ReplayedPass, type ReplayReport } from '../../core/index.js';
 import type { DocumentForm, ReportDocument } from '../document.js';
 
 /** A long dense or sparse vector literal. The groups are its first characters and its end. */
@@ -34,11 +34,11 @@ function describeProbe({ candidate, query, corpus, slice, probe, scope, forced }
 }
 
 function describePass({ rows, scannedRows, buffers }: ReplayedPass, subject: string): string {
-  const scan = scannedRows > 0 ? `, of ${integer(scannedRows)} from a vector index` : '';
+  const scan = scannedRows > 0 ? `, of ${formatInteger(scannedRows)} from a vector index` : '';
   return `The ${subject} returned ${count(rows, 'row')}${scan}, and touched ${count(buffers, 'buffer')}:`;
 }
 
 function describeResult({ rows, trueRows, fill, recall, k, leaks }: ReplayReport): string {
   const leaked = leaks > 0 ? ` ${count(leaks, 'row')} came from outside the scope.` : '';
-  return `${count(rows, 'row')}, where the true answer has ${integer(trueRows)}: fill ${score(fill)}, recall@${k} ${score(recall)}.${leaked}`;
+  return `${count(rows, 'row')}, where the true answer has ${formatInteger(trueRows)}: fill ${formatScore(fill)}, recall@${k} ${formatScore(recall)}.${leaked}`;
 }

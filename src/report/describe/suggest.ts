@@ -5,8 +5,8 @@ import {
   count,
   describePageCost,
   describeTurningPoint,
+  formatInteger,
   groupBy,
-  integer,
   list,
   unique,
   WORK_TIE_FACTOR,
@@ -67,10 +67,10 @@ export function searchSummary({ search, candidates }: SuggestReport): string {
   const finalists = candidates.length - 1;
   const capped = search.steps.filter(({ outcome }) => outcome === 'capped');
   const sentences = [
-    `Tried ${integer(search.steps.length)} of ${count(search.space, 'possible candidate')}.`,
-    search.ruledOut > 0 && `allow rules out ${integer(search.ruledOut)} more.`,
+    `Tried ${formatInteger(search.steps.length)} of ${count(search.space, 'possible candidate')}.`,
+    search.ruledOut > 0 && `allow rules out ${formatInteger(search.ruledOut)} more.`,
     capped[0] &&
-      `The caps ruled out ${integer(capped.length)}, such as ${capped[0].name}: ${capped[0].reason}.`,
+      `The caps ruled out ${formatInteger(capped.length)}, such as ${capped[0].name}: ${capped[0].reason}.`,
     finalists > 0 && `${count(finalists, 'finalist')} went on to fresh builds and probes.`,
     search.breakEvenRows !== null &&
       `An exact search of about ${count(search.breakEvenRows, 'row')} is as much work as one pass through a graph.`,
@@ -84,7 +84,7 @@ export function searchStepTable({ search }: SuggestReport): TextTable {
     rows: search.steps.map(({ name, outcome, work, reason }) => [
       name,
       outcome,
-      formatFigure(work, integer),
+      formatFigure(work, formatInteger),
       reason,
     ]),
   };
@@ -96,8 +96,9 @@ export function ownIndexLines({ search, productionRows }: SuggestReport): string
     const named = scopes
       .slice(0, MAX_NAMED_SCOPES)
       .map(({ value, rows }) => `${value} (${count(rows, 'row')})`);
-    if (scopes.length > MAX_NAMED_SCOPES) named.push(`${integer(scopes.length - MAX_NAMED_SCOPES)} more`);
-    const share = `${integer(scopes.length)} of ${count(scopes.length + otherScopes, 'value')} of ${column}`;
+    if (scopes.length > MAX_NAMED_SCOPES)
+      named.push(`${formatInteger(scopes.length - MAX_NAMED_SCOPES)} more`);
+    const share = `${formatInteger(scopes.length)} of ${count(scopes.length + otherScopes, 'value')} of ${column}`;
     const projection =
       scopesInProduction === null
         ? ''
@@ -213,7 +214,7 @@ function measuredTable(sweep: SizeSweep): TextTable {
     header: at(sweep, 0).measured.rungs.map(({ rows }) => count(rows, 'row')),
     rows: sweep.map(({ candidate, measured }) => [
       candidate,
-      ...measured.rungs.map(({ miss, work }) => (miss === null ? integer(work) : 'fails')),
+      ...measured.rungs.map(({ miss, work }) => (miss === null ? formatInteger(work) : 'fails')),
     ]),
   };
 }
@@ -227,7 +228,7 @@ function projectedTable(sweep: SizeSweep): TextTable {
     rows: projections.map(({ candidate, work, turns, horizonRows }) => {
       const limit = turns.find(({ breaks }) => breaks);
       const where = limit ? `~${count(limit.rows, 'row')}` : `none by ${count(horizonRows, 'row')}`;
-      return [candidate, `~${integer(work)}`, where];
+      return [candidate, `~${formatInteger(work)}`, where];
     }),
   };
 }

@@ -4,8 +4,8 @@ import { createRequire } from 'node:module';
 import * as Plot from '@observablehq/plot';
 import {
   count,
+  formatInteger,
   hundredths,
-  integer,
   type CandidateReport,
   type Report,
   type Verdict,
@@ -157,7 +157,7 @@ export function omittedNote(report: Report): HtmlContent {
   return (
     length > MAX_CHARTED &&
     note(
-      `These are the best ${integer(MAX_CHARTED)} of ${count(length, 'candidate')}. The figures of all are under "Check every number".`,
+      `These are the best ${formatInteger(MAX_CHARTED)} of ${count(length, 'candidate')}. The figures of all are under "Check every number".`,
     )
   );
 }

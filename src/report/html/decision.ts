@@ -5,7 +5,7 @@ import {
   count,
   formatBytes,
   formatDuration,
-  integer,
+  formatInteger,
   isGeneratedCorpus,
   list,
   meetsBar,
@@ -109,7 +109,7 @@ function comparisonRows(sides: readonly CandidateReport[], { bars }: Report): Co
     {
       title: 'Work for a search',
       detail: 'pages read and distances computed; less is better',
-      cell: ({ work }) => formatFigure(work, integer),
+      cell: ({ work }) => formatFigure(work, formatInteger),
     },
     {
       title: 'Size of the indexes',
@@ -187,5 +187,5 @@ function describeAfterChange({ fill, recall }: CandidateReport, { bars }: Report
 }
 
 function nearestRows(k: number): string {
-  return k === 1 ? 'the nearest rows' : `the ${integer(k)} nearest rows`;
+  return k === 1 ? 'the nearest rows' : `the ${formatInteger(k)} nearest rows`;
 }

@@ -2,8 +2,8 @@
 import * as Plot from '@observablehq/plot';
 import {
   count,
+  formatInteger,
   groupBy,
-  integer,
   meetsBar,
   unique,
   uniqueBy,
@@ -118,7 +118,7 @@ function heatMapCell({ name, slices }: CandidateReport, title: string, { bars, f
   const lowest = Math.min(recall, fill);
   const forced = Math.min(...SCORE_NAMES.map(worstScore));
   const standing = sliceStanding(slice);
-  const tip = `recall ${scorePercent(recall)}, fill ${scorePercent(fill)}, work ${integer(work)}`;
+  const tip = `recall ${scorePercent(recall)}, fill ${scorePercent(fill)}, work ${formatInteger(work)}`;
   if (standing === 'pass' && SCORE_NAMES.every((score) => meetsBar(worstScore(score), bars[score]))) {
     return html`<td class="met" title="${tip}">${scorePercent(lowest)}</td>`;
   }
@@ -184,7 +184,7 @@ function buildsChart(
     const passed = builds.filter((build) => build.every(({ misses }) => misses.length === 0)).length;
     labels.push({
       top,
-      text: `${shortenName(name, 22)}: ${integer(passed)} of ${count(builds.length, 'build')} pass`,
+      text: `${shortenName(name, 22)}: ${formatInteger(passed)} of ${count(builds.length, 'build')} pass`,
     });
     const step = Math.min(DOT_PIXELS, MAX_LANE_PIXELS / builds.length);
     for (const [index, build] of builds.entries()) {

@@ -3,8 +3,8 @@ import * as Plot from '@observablehq/plot';
 import {
   count,
   describePageCost,
+  formatInteger,
   groupBy,
-  integer,
   unique,
   type Growth,
   type SuggestReport,
@@ -138,7 +138,7 @@ function growthCurve(growth: Growth) {
     x: Math.max(1, rows),
     y: Math.max(1, work),
     style: miss === null ? 'pass' : 'fail',
-    title: `${count(rows, 'row')}: work ${integer(work)}${miss === null ? '' : `, ${miss}`}`,
+    title: `${count(rows, 'row')}: work ${formatInteger(work)}${miss === null ? '' : `, ${miss}`}`,
   }));
   const last = measured.at(-1);
   const { projected } = growth;

@@ -3,8 +3,8 @@ import * as Plot from '@observablehq/plot';
 import {
   capitalised,
   count,
+  formatInteger,
   groupBy,
-  integer,
   range,
   type Report,
   type Starvation,
@@ -52,7 +52,7 @@ export function starvationSection(report: Report): HtmlContent {
 
 function explainStarvation(starvation: Starvation): HtmlContent {
   const { corpus, slice, scope, indexes, forced, kind, cause, rows, trueRows } = starvation;
-  const outcome = `${forced ? 'With the index forced, a' : 'A'} search${scope && ` for ${scope}`} returned ${integer(rows)} of ${count(trueRows, 'row')}: ${cause}.`;
+  const outcome = `${forced ? 'With the index forced, a' : 'A'} search${scope && ` for ${scope}`} returned ${formatInteger(rows)} of ${count(trueRows, 'row')}: ${cause}.`;
   const through =
     indexes.length === 1
       ? indexes.join()
@@ -77,11 +77,11 @@ function nearestRowsPicture(
   const before = places.filter((place) => place <= scannedRows).length;
   const remarks = [
     `Each dot is ${rowsPerDot === 1 ? 'a row' : `${count(rowsPerDot, 'row')}, filled if one of them is in scope`}. They read like text, from the nearest.`,
-    offset > 0 && `OFFSET skips the first ${integer(offset)} in scope.`,
+    offset > 0 && `OFFSET skips the first ${formatInteger(offset)} in scope.`,
     Math.min(trueRows, Math.max(0, before - offset)) !== rows &&
-      `The dots are in true order, with ${integer(before)} in scope before the stop. The index is approximate, and handed over other rows in the place of some.`,
+      `The dots are in true order, with ${formatInteger(before)} in scope before the stop. The index is approximate, and handed over other rows in the place of some.`,
     beyond.length > 0 &&
-      `${capitalised(count(beyond.length, 'row'))} in scope ${beyond.length === 1 ? 'lies' : 'lie'} past the picture, as far out as row ${integer(beyond.at(-1) ?? 0)}.`,
+      `${capitalised(count(beyond.length, 'row'))} in scope ${beyond.length === 1 ? 'lies' : 'lie'} past the picture, as far out as row ${formatInteger(beyond.at(-1) ?? 0)}.`,
     source,
   ];
   return [

@@ -1,6 +1,6 @@
 // The section that charts each candidate's recall against its work, and the placing of that chart's labels.
 import * as Plot from '@observablehq/plot';
-import { integer, meetsBar, minBy, range, sum, type Report } from '../../core/index.js';
+import { formatInteger, meetsBar, minBy, range, sum, type Report } from '../../core/index.js';
 import {
   CANDIDATE_TABLE_KEY,
   candidateTable,
@@ -80,7 +80,7 @@ function candidatePoints({ candidates, bars }: Report): CandidatePoint[] {
       x: Math.max(1, work),
       y: recall,
       style: verdict,
-      title: `${name}: ${verdict}, recall ${scorePercent(recall)}, work ${integer(work)}`,
+      title: `${name}: ${verdict}, recall ${scorePercent(recall)}, work ${formatInteger(work)}`,
     };
     const falls =
       recallIfFlipped !== null && meetsBar(recall, bars.recall) && !meetsBar(recallIfFlipped, bars.recall);

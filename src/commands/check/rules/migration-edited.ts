@@ -1,5 +1,5 @@
 import type { FindingDraft } from '../../../measure/index.js';
-import { changedLines, versionIn, type SchemaPlan } from '../../../project/index.js';
+import { changedLines, findFileVersion, type SchemaPlan } from '../../../project/index.js';
 import type { ProjectChangeRule } from '../base.js';
 
 export const migrationEdited: ProjectChangeRule = (base, head) => {
@@ -11,7 +11,7 @@ export const migrationEdited: ProjectChangeRule = (base, head) => {
   return before.flatMap((old): FindingDraft[] => {
     const now = after.find(({ file }) => within(file, head.schema) === within(old.file, base.schema));
     if (now?.text === old.text) return [];
-    const renamed = now ? undefined : versionIn(after, old);
+    const renamed = now ? undefined : findFileVersion(after, old);
     const cause = `${old.file} is already merged, and this change ${now ? 'edits it' : renamed ? `renames it to ${renamed.file}` : 'deletes it'}`;
     return [
       {

@@ -1,4 +1,4 @@
-import { at, count, integer, list, newestFeatureIn } from '../../../core/index.js';
+import { at, count, formatInteger, list, newestFeatureIn } from '../../../core/index.js';
 import type { PreparedProject } from '../../../corpus/index.js';
 import { loadPgvector, useSearchPath } from '../../../postgres/index.js';
 import type { Candidate } from '../../../project/index.js';
@@ -67,7 +67,7 @@ async function withScopes(
   checkPerScopeIndexIsNew(set, schema);
   const listed = listedScopes(set, project);
   if (!listed && format.canLookUp) {
-    const most = set.maxScopes ? `, up to the ${integer(set.maxScopes)} largest` : '';
+    const most = set.maxScopes ? `, up to the ${formatInteger(set.maxScopes)} largest` : '';
     const which = `each ${set.columns.join(', ')} that has ${count(set.minRows, 'row')} or more when it runs${most}`;
     return {
       sets: [set],

@@ -1,8 +1,8 @@
 // Where a migration's scopes come from. Those of a generated corpus were invented, and must stay out of it.
-import { AdvisorError, at, count, didYouMean, integer, list } from '../../../core/index.js';
+import { AdvisorError, at, count, didYouMean, formatInteger, list } from '../../../core/index.js';
 import { readColumnValues } from '../../../corpus/index.js';
 import { MAX_SCOPES, type Schema, type ScopeValues } from '../../../postgres/index.js';
-import { readCandidate, type Project } from '../../../project/index.js';
+import { parseCandidate, type Project } from '../../../project/index.js';
 import { errorAt, memberName, type Column } from '../../../sql/index.js';
 import { evaluateAgainHelp } from '../evidence.js';
 import { oneLineLiteral } from '../sql-text.js';
@@ -46,7 +46,7 @@ export function listedScopes(
   }
   if (scopes.length > MAX_SCOPES) {
     throw refuse(
-      `there are more than the limit of ${integer(MAX_SCOPES)} scopes`,
+      `there are more than the limit of ${formatInteger(MAX_SCOPES)} scopes`,
       'list only the large ones',
     );
   }
@@ -119,6 +119,6 @@ export function withPlannedScopes({ builds }: MigrationPlan, project: Project): 
     .filter(isSingleIndex)
     .map(({ table, body }) => `CREATE INDEX ON ${table.sqlName} ${body};`);
   if (statements.length === 0) return project;
-  const planned = readCandidate('', { file: '', text: statements.join('\n') }, []);
+  const planned = parseCandidate('', { file: '', text: statements.join('\n') }, []);
   return { ...project, candidates: [...project.candidates, planned] };
 }

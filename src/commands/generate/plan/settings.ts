@@ -6,7 +6,7 @@ import {
   type Schema,
   type StoredSetting,
 } from '../../../postgres/index.js';
-import { setsItself, type CandidateSetting, type ProjectQuery } from '../../../project/index.js';
+import { isSetByQuery, type CandidateSetting, type ProjectQuery } from '../../../project/index.js';
 import { storageLevels, type SettingHolder, type StoredSettingChange, type StoredValues } from './plan.js';
 
 /** Stored, any other would bend the plans or the meaning of statements that were never measured. */
@@ -16,7 +16,7 @@ const SAFE_TO_STORE = new RegExp(`^(${METHOD_PATTERN}[.]|plan_cache_mode$|work_m
 export function canBeStored(setting: CandidateSetting, queries: readonly ProjectQuery[]): boolean {
   if (setting.storedFor !== undefined) return setting.name !== 'search_path';
   const isForAll = queries.every(
-    (query) => setting.queries.includes(query.name) && !setsItself(query, setting.name),
+    (query) => setting.queries.includes(query.name) && !isSetByQuery(query, setting.name),
   );
   return isForAll && SAFE_TO_STORE.test(setting.name);
 }

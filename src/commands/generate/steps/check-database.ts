@@ -1,5 +1,5 @@
 // Whether the database is ready. Each check stops the migration with the cause and the fix.
-import { integer, unique } from '../../../core/index.js';
+import { formatInteger, unique } from '../../../core/index.js';
 import { MAX_SCOPES } from '../../../postgres/index.js';
 import { indexNamePrefix, memberPattern } from '../../../sql/index.js';
 import { FUNCTION_FINGERPRINT_SQL } from '../plan/definitions.js';
@@ -102,7 +102,7 @@ function hasFewScopes(set: IndexPerScope): string {
   const { sqlName, partitions } = set.table;
   const leaves = partitions ? `, pg_partition_tree(${oneLineLiteral(sqlName)}) WHERE isleaf` : '';
   const limit = refuseIf(`(SELECT count(*) FROM ${scopesTable(set)}${leaves}) > ${MAX_SCOPES}`, {
-    message: `the scopes would get more than ${integer(MAX_SCOPES)} indexes`,
+    message: `the scopes would get more than ${formatInteger(MAX_SCOPES)} indexes`,
     hint: 'Each index costs every query a lock and planning time. Raise min-rows in the candidate.',
   });
   return `${limit}

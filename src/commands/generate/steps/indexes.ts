@@ -1,5 +1,5 @@
 // Building and dropping indexes beside live traffic.
-import { droppedOnPurpose } from '../../../project/index.js';
+import { measuredWithoutComment } from '../../../project/index.js';
 import { hashedIndexName, printName } from '../../../sql/index.js';
 import { isPerScope, isSingleIndex, type IndexSet, type SingleIndex } from '../plan/plan.js';
 import { doBlock, oneLineLiteral, qualifiedIndexName } from '../sql-text.js';
@@ -102,7 +102,7 @@ function drop(index: SingleIndex): MigrationStep {
 }
 
 function declarationOf({ name, retired }: SingleIndex): string[] {
-  return retired ? [droppedOnPurpose(name)] : [];
+  return retired ? [measuredWithoutComment(name)] : [];
 }
 
 function dropWhere(condition: string, manner = ' CONCURRENTLY'): MigrationStep {

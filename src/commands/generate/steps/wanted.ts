@@ -1,5 +1,5 @@
 // The indexes that a migration deals with, as rows that its own SQL can go through.
-import { forEachDirective } from '../../../project/index.js';
+import { formatForEachDirective } from '../../../project/index.js';
 import { indexNamePrefix, memberNameSql, memberPattern, printName } from '../../../sql/index.js';
 import {
   fillIndexTemplate,
@@ -50,7 +50,7 @@ export function findScopesSteps(set: IndexPerScope): MigrationStep[] {
       kind: 'prepares',
       why: 'Find the scopes that get an index. advisor reads the next two lines, to give its sandbox the same.',
       declaration: [
-        forEachDirective({ columns, minRows, maxScopes }),
+        formatForEachDirective({ columns, minRows, maxScopes }),
         `CREATE INDEX ${printName(name)} ON ${table.sqlName} ${fillIndexTemplate(set, (column) => `:'${set.columns[column] ?? ''}'`)};`,
       ],
       sql: `CREATE TEMP TABLE IF NOT EXISTS ${printName(name)} AS
