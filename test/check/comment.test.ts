@@ -1,6 +1,5 @@
 import { describe, expect, it } from 'vitest';
-import { upsertComment } from '../../src/commands/check/action/comment.js';
-import { GitHub } from '../../src/commands/check/action/github.js';
+import { GitHub, upsertComment } from '../../src/commands/check/action/comment.js';
 import { range } from '../../src/core/collections.js';
 import { MAX_COMMENT_LENGTH } from '../../src/report/describe/check.js';
 import { BOT, PERSON, withGitHub } from '../support/github.js';
@@ -13,7 +12,7 @@ function post(github, markdown, { token = 'workflow', waits = [], ...rest } = {}
     pullRequest: 7,
     config: 'advisor.yaml',
     markdown,
-    isNews: true,
+    mayCreate: true,
     ...rest,
   });
 }
@@ -54,9 +53,9 @@ describe('the comment', () => {
 
   it('is corrected once no input differs any more, and not started for that', () =>
     withGitHub(async (github) => {
-      expect(await post(github, 'unchanged', { isNews: false })).toBe('left');
+      expect(await post(github, 'unchanged', { mayCreate: false })).toBe('left');
       await post(github, 'red');
-      await post(github, 'unchanged', { isNews: false });
+      await post(github, 'unchanged', { mayCreate: false });
       expect(textsOf(github)).toEqual(['unchanged']);
     }));
 

@@ -4,30 +4,30 @@ import { nextCheckpoint, testRegression } from '../../src/commands/check/noise.j
 import { range } from '../../src/core/collections.js';
 import { Random } from '../../src/corpus/random.js';
 
-const builds = (...falls) => falls.map((fall) => [fall]);
+const builds = (...drops) => drops.map((drop) => [drop]);
 
 /** Takes builds as a check does, and says how that ended. */
-function outcomeOf(drawFall, likeness) {
-  const falls = [];
-  for (let wanted = 3; wanted; wanted = nextCheckpoint(falls.length)) {
-    while (falls.length < wanted) falls.push([drawFall()]);
-    const standing = testRegression(falls, likeness);
-    if (standing !== 'open') return standing;
+function outcomeOf(drawDrop, similarity) {
+  const drops = [];
+  for (let wanted = 3; wanted; wanted = nextCheckpoint(drops.length)) {
+    while (drops.length < wanted) drops.push([drawDrop()]);
+    const status = testRegression(drops, similarity);
+    if (status !== 'open') return status;
   }
   return 'open';
 }
 
-const share = (outcome, drawFall, likeness = 'paired') =>
-  range(20_000).filter(() => outcomeOf(drawFall, likeness) === outcome).length / 20_000;
+const share = (outcome, drawDrop, similarity = 'paired') =>
+  range(20_000).filter(() => outcomeOf(drawDrop, similarity) === outcome).length / 20_000;
 
-describe('a fall', () => {
+describe('a drop', () => {
   it('under 0.02 that crosses no bar never counts, however sure it is', () => {
     const small = fc.array(fc.double({ min: -1, max: 0.0199, noNaN: true }), { minLength: 1, maxLength: 15 });
     fc.assert(
       fc.property(
         small,
-        fc.constantFrom('shared', 'paired', 'twins'),
-        (falls, pairing) => testRegression(builds(...falls), pairing) !== 'fell',
+        fc.constantFrom('shared', 'paired', 'unaffected'),
+        (drops, pairing) => testRegression(builds(...drops), pairing) !== 'fell',
       ),
       { seed: 1 },
     );
@@ -36,7 +36,7 @@ describe('a fall', () => {
 
   it('of any size counts if it crosses the bar', () => {
     const small = builds(...range(6).fill(0.012));
-    expect([0.01, 0.02].map((room) => testRegression(small, 'paired', room))).toEqual(['fell', 'held']);
+    expect([0.01, 0.02].map((margin) => testRegression(small, 'paired', margin))).toEqual(['fell', 'held']);
     expect(testRegression(small, 'unpaired', 0.01)).toBe('held');
   });
 
@@ -59,11 +59,14 @@ describe('a fall', () => {
     expect([0.2, 0.3].map((scale) => testRegression(scaled(scale), 'paired'))).toEqual(['open', 'fell']);
   });
 
-  it('between twins needs twelve builds, and a run of luck is not enough', () => {
-    expect(testRegression(builds(...range(9).fill(1)), 'twins')).toBe('open');
-    expect(testRegression(builds(...range(12).fill(1)), 'twins')).toBe('fell');
+  it('between sides whose search is unaffected needs twelve builds, and a run of luck is not enough', () => {
+    expect(testRegression(builds(...range(9).fill(1)), 'unaffected')).toBe('open');
+    expect(testRegression(builds(...range(12).fill(1)), 'unaffected')).toBe('fell');
     const lucky = builds(...range(6).flatMap(() => [0.25, 0.75]));
-    expect(['paired', 'twins'].map((likeness) => testRegression(lucky, likeness))).toEqual(['fell', 'open']);
+    expect(['paired', 'unaffected'].map((similarity) => testRegression(lucky, similarity))).toEqual([
+      'fell',
+      'open',
+    ]);
   });
 
   it('of a few probes on a shared graph waits for more', () => {
@@ -93,20 +96,23 @@ describe('over 20,000 simulated slices', () => {
   it.each([
     ['heavy', normal(0, 0.2)],
     ['that of graphs which split half of the time', wholeOrSplit],
-  ])('noise that is %s raises an alarm in under 1 of 1,000, and none between twins', (_, draw) => {
-    expect(share('fell', draw)).toBeLessThan(0.001);
-    expect(share('fell', draw, 'twins')).toBe(0);
-  });
+  ])(
+    'noise that is %s raises an alarm in under 1 of 1,000, and none between sides whose search is unaffected',
+    (_, draw) => {
+      expect(share('fell', draw)).toBeLessThan(0.001);
+      expect(share('fell', draw, 'unaffected')).toBe(0);
+    },
+  );
 
   it.each([
     [0.05, 0.015],
     [0.1, 0.03],
     [0.5, 0.15],
   ])(
-    'a fall of %d under noise of %d is found in over 99 of 100, as it is between twins under a third less',
-    (fall, deviation) => {
-      expect(share('fell', normal(fall, deviation))).toBeGreaterThan(0.99);
-      expect(share('fell', normal(fall, deviation / 1.5), 'twins')).toBeGreaterThan(0.99);
+    'a drop of %d under noise of %d is found in over 99 of 100, as it is between sides whose search is unaffected under a third less',
+    (drop, deviation) => {
+      expect(share('fell', normal(drop, deviation))).toBeGreaterThan(0.99);
+      expect(share('fell', normal(drop, deviation / 1.5), 'unaffected')).toBeGreaterThan(0.99);
     },
   );
 });

@@ -1,94 +1,116 @@
-// The project as it was at the merge base, and how far the change reaches.
+// Loads the project as it was at the merge base, and works out which queries the pull request can affect. No
+// database is needed, and anything that cannot be shown to be the same counts as changed.
 import { existsSync } from 'node:fs';
 import { join, posix } from 'node:path';
+import { isDeepStrictEqual } from 'node:util';
 import { distance } from 'fastest-levenshtein';
 import { AdvisorError, list } from '../../core/index.js';
 import { applyWaiver, type FindingDraft } from '../../measure/index.js';
-import { loadWithoutCorpora, type ConfiguredProject, type ProjectQuery } from '../../project/index.js';
-import type { Checkout } from './checkout.js';
+import {
+  corpusFiles,
+  fileRef,
+  JS_MIGRATION,
+  loadWithoutCorpora,
+  runGit,
+  type ConfiguredProject,
+  type ProjectQuery,
+  type SchemaPlan,
+} from '../../project/index.js';
+import type { Checkout, MergeBase } from './git.js';
+import { catchProjectError } from './pull-request.js';
 import { barLoosened } from './rules/bar-loosened.js';
 import { coverageReduced } from './rules/coverage-reduced.js';
 import { migrationEdited } from './rules/migration-edited.js';
 import { waiverAdded } from './rules/waiver-added.js';
-import { catchProjectError } from './side.js';
-import { isSameQuery, isSameSchema, isSameSetup, type UnchangedInputs } from './unchanged.js';
+
+/** A rule about edits that weaken the check itself, such as a lower bar. It compares the two projects' files. */
+export type ProjectChangeRule = (base: ConfiguredProject, head: ConfiguredProject) => FindingDraft[];
+
+const PROJECT_CHANGE_RULES = [barLoosened, waiverAdded, coverageReduced, migrationEdited];
 
 export interface BaseProject {
-  /** Absent where it has no config, or a `failure` to read it. */
+  /** Absent if the base has no config, or if loading it gave `failure`. */
   readonly project?: ConfiguredProject;
   readonly failure?: AdvisorError;
   readonly sameSchema: boolean;
-  /** The names of the head's queries that the change can bear on. */
+  /** The names of the head's queries that the pull request can affect. */
   readonly affected: readonly string[];
-  /** The head's migrations that no file of the base is named like. */
+  /** The head's migrations that have no file of the same name in the base. */
   readonly unmerged: ReadonlySet<string>;
-  readonly callouts: readonly FindingDraft[];
-  /** What will not be compared. */
+  /** What the `ProjectChangeRule`s found. */
+  readonly findings: readonly FindingDraft[];
+  /** Notes on what is not compared, and why. */
   readonly caveats: readonly string[];
 }
 
-/** `config` is the head's, from the top of the repository. */
+/** `config` is the path of the head's config, from the top of the repository. */
 export async function readBase(
   checkout: Checkout,
   config: string,
   head: ConfiguredProject,
-  known: UnchangedInputs,
+  unchanged: UnchangedInputs,
 ): Promise<BaseProject> {
   const names = head.queries.map(({ name }) => name);
-  const alone = {
+  const withoutBase = {
     sameSchema: false,
     affected: names,
-    unmerged: unmergedIn(head, checkout),
-    callouts: [],
+    unmerged: findUnmergedMigrations(head, checkout),
+    findings: [],
     caveats: [],
   };
-  const path = formerPath(config, checkout);
+  const path = findBaseConfig(config, checkout);
   if (path === undefined) {
     return {
-      ...alone,
+      ...withoutBase,
       caveats: [`The base has no ${config}, so the head was judged alone, and every fault counts as new.`],
     };
   }
   const read = await loadWithoutCorpora(join(checkout.top, path)).catch(catchProjectError);
-  if (read instanceof AdvisorError) return { ...alone, failure: read };
+  if (read instanceof AdvisorError) return { ...withoutBase, failure: read };
   if (read.schema.command) await checkout.detach();
 
-  const project = renamedLike(read, head);
-  const sameSchema = known.sameSurroundings && isSameSchema(project.schema, head.schema);
-  const isAllElseSame = sameSchema && known.sameCorpora && isSameSetup(project, head);
-  const versionOf = ({ name }: ProjectQuery) => project.queries.find((old) => old.name === name);
-  const added = head.queries.filter((query) => !versionOf(query)).map(({ name }) => name);
-  const spared = head.queries
-    .filter((query) => isAllElseSame && isSameQuery(versionOf(query), query))
+  const project = applyQueryRenames(read, head);
+  const sameSchema = unchanged.sameIndirectInputs && isSameSchema(project.schema, head.schema);
+  const isAllElseSame = sameSchema && unchanged.sameCorpora && isSameSetup(project, head);
+  const baseVersion = ({ name }: ProjectQuery) => project.queries.find((old) => old.name === name);
+  const added = head.queries.filter((query) => !baseVersion(query)).map(({ name }) => name);
+  const unaffected = head.queries
+    .filter((query) => isAllElseSame && isSameQuery(baseVersion(query), query))
     .map(({ name }) => name);
   return {
-    ...alone,
+    ...withoutBase,
     project,
     sameSchema,
-    affected: names.filter((name) => !spared.includes(name)),
-    callouts: CALLOUT_RULES.flatMap((rule) => rule(project, head)).map((fault) =>
-      applyWaiver(fault, head.waivers),
+    affected: names.filter((name) => !unaffected.includes(name)),
+    findings: PROJECT_CHANGE_RULES.flatMap((rule) => rule(project, head)).map((finding) =>
+      applyWaiver(finding, head.waivers),
     ),
     caveats: [
       ...(path === config ? [] : [`The base has its config at ${path}.`]),
       ...(added.length > 0 ? [`The base lacks ${list(added)}, so every fault there counts as new.`] : []),
-      ...(spared.length > 0
-        ? [`The change cannot bear on ${list(spared)}, so no rows were seeded for that.`]
+      ...(unaffected.length > 0
+        ? [`The change cannot bear on ${list(unaffected)}, so no rows were seeded for that.`]
         : []),
     ],
   };
 }
 
-/** If just one config is gone from the working tree, this one has been moved from there. */
-function formerPath(config: string, { top, workingTree, files }: Checkout): string | undefined {
+/**
+ * Finds the config in the base. If it is not at the same path, and exactly one config has gone from the working
+ * tree, it was moved from there.
+ */
+function findBaseConfig(config: string, { top, workingTree, files }: Checkout): string | undefined {
   if (existsSync(join(top, config))) return config;
   const isConfig = (name: string) => name === posix.basename(config) || /^\.?advisor\.ya?ml$/.test(name);
   const gone = files.filter((file) => isConfig(posix.basename(file)) && !existsSync(join(workingTree, file)));
   return gone.length === 1 ? gone[0] : undefined;
 }
 
-/** By their names within the folder, which may have moved. */
-function unmergedIn({ schema: { migrations } }: ConfiguredProject, { files }: Checkout): Set<string> {
+/** Migrations are matched by their path within the migrations folder, since the folder itself may have moved. */
+function findUnmergedMigrations(
+  { schema: { migrations } }: ConfiguredProject,
+  { files }: Checkout,
+): Set<string> {
   const names = migrations?.list.map(({ file }) => file.file) ?? [];
   const endings = new Set(
     files.flatMap((file) => file.split('/').map((_, depth, parts) => parts.slice(depth).join('/'))),
@@ -96,16 +118,19 @@ function unmergedIn({ schema: { migrations } }: ConfiguredProject, { files }: Ch
   return new Set(names.filter((name) => !endings.has(posix.relative(migrations?.folder.file ?? '', name))));
 }
 
-/** The base, with each statement that the head has renamed under its new name. */
-function renamedLike(base: ConfiguredProject, head: ConfiguredProject): ConfiguredProject {
-  const arrivals = head.queries.filter(({ name }) => !base.queries.some((each) => each.name === name));
-  const isIt = (old: ProjectQuery, now: ProjectQuery) =>
-    isMuchAlike(old.source.text, now.source.text) ||
+/**
+ * Gives each of the base's queries the name that it has in the head. A query counts as renamed if its SQL is
+ * similar, or comes from the same place.
+ */
+function applyQueryRenames(base: ConfiguredProject, head: ConfiguredProject): ConfiguredProject {
+  const added = head.queries.filter(({ name }) => !base.queries.some((each) => each.name === name));
+  const isRenamed = (old: ProjectQuery, now: ProjectQuery) =>
+    isSimilarText(old.source.text, now.source.text) ||
     base.config.queries[old.name]?.sql === head.config.queries[now.name]?.sql;
 
   const names = new Map<string, string>();
   for (const old of base.queries.filter(({ name }) => !head.queries.some((each) => each.name === name))) {
-    const free = arrivals.filter((each) => isIt(old, each) && ![...names.values()].includes(each.name));
+    const free = added.filter((each) => isRenamed(old, each) && ![...names.values()].includes(each.name));
     const now = free.find(({ source }) => source.text === old.source.text) ?? free[0];
     if (now) names.set(old.name, now.name);
   }
@@ -118,16 +143,126 @@ function renamedLike(base: ConfiguredProject, head: ConfiguredProject): Configur
   };
 }
 
-function isMuchAlike(a: string, b: string): boolean {
+function isSimilarText(a: string, b: string): boolean {
   return distance(a, b) <= Math.max(a.length, b.length) / 4;
 }
 
-const CALLOUT_RULES: readonly ProjectChangeRule[] = [
-  barLoosened,
-  waiverAdded,
-  coverageReduced,
-  migrationEdited,
-];
+/** Which of the project's inputs git shows to be the same as at the merge base. */
+export interface UnchangedInputs {
+  /** Every file that the project was loaded from, except those of the corpora. */
+  readonly sameInputs: boolean;
+  /** The files of the corpora. One that is not committed, such as an ignored file, counts as changed. */
+  readonly sameCorpora: boolean;
+  /** Any other file that a schema command or a JS migration might read. */
+  readonly sameIndirectInputs: boolean;
+}
 
-/** Calls out what a change does to the check itself. It needs no database. */
-export type ProjectChangeRule = (base: ConfiguredProject, head: ConfiguredProject) => FindingDraft[];
+const RUNNER_IMPORT = /\b(?:import\b[^;'"]*|require\s*\(\s*)(['"])node-pg-migrate\1/g;
+const ANY_IMPORT = /\bimport\b|\brequire\b|\bfrom\s*['"]|\bgetBuiltinModule\b/;
+
+export async function findUnchangedInputs(
+  project: ConfiguredProject,
+  base: MergeBase,
+): Promise<UnchangedInputs> {
+  const { root, schema, config, queries } = project;
+  const fromTop = (file: string) => posix.normalize(base.prefix + fileRef(root, file).file);
+  const files = Object.keys(project.inputs).map(fromTop);
+  // The migrations folder is listed whole, because a deleted migration is no longer among the head's inputs.
+  const folders = schema.migrations ? [fromTop(schema.migrations.folder.file)] : [];
+  const optional = schema.supabase ? folders.map((folder) => posix.join(folder, '../roles.sql')) : [];
+  const elsewhere = files.filter((file) => !folders.some((folder) => file.startsWith(`${folder}/`)));
+  const committed = await listBlobs(base, [...folders, ...optional, ...elsewhere]);
+
+  let sameCorpora = true;
+  for (const corpus of Object.values(config.corpora)) {
+    for (const file of corpusFiles(corpus)) {
+      const blobs = await listBlobs(base, [fromTop(file)]);
+      // A file that is in neither the base nor the working tree, such as one that this job does not download, is
+      // unchanged.
+      sameCorpora &&=
+        blobs.size > 0 ? await areAsCommitted(base, blobs) : !existsSync(join(base.top, fromTop(file)));
+    }
+  }
+  return {
+    sameInputs:
+      !queries.some(({ isImported }) => isImported) &&
+      files.every((file) => committed.has(file)) &&
+      (await areAsCommitted(base, committed)),
+    sameCorpora,
+    sameIndirectInputs: !mayReadOtherFiles(schema) || (await isTreeAsCommitted(base)),
+  };
+}
+
+function isSameSchema(base: SchemaPlan, head: SchemaPlan): boolean {
+  const relevantParts = ({ supabase, scripts, migrations, command, database, after }: SchemaPlan) => [
+    [supabase, command?.line, database, migrations?.layout.id],
+    [scripts, after].map((sources) => sources.map(({ text }) => text)),
+    migrations?.list.map(({ file, up }) => [
+      file.file,
+      file.text,
+      up.map(({ sql, transaction }) => [sql.text, transaction]),
+    ]),
+  ];
+  return isDeepStrictEqual(relevantParts(base), relevantParts(head));
+}
+
+/** Whether the config keys that affect every statement are the same. */
+function isSameSetup(base: ConfiguredProject, head: ConfiguredProject): boolean {
+  const relevantParts = ({
+    config: { corpora, columns, postgres, bars, waive, traffic },
+  }: ConfiguredProject) => [corpora, columns, postgres, bars, waive, traffic.scopes] as const;
+  return isDeepStrictEqual(relevantParts(base), relevantParts(head));
+}
+
+/** Compares a statement's text and options. The rest of the file that it comes from may change freely. */
+function isSameQuery(base: ProjectQuery | undefined, head: ProjectQuery): boolean {
+  const relevantParts = ({
+    source,
+    fallback,
+    params,
+    role,
+    login,
+    bypassRls,
+    settings,
+    prepared,
+  }: ProjectQuery) => [
+    [source.text, typeof fallback === 'object' ? fallback.text : fallback],
+    [params, role, login, bypassRls, settings, prepared],
+  ];
+  return base !== undefined && isDeepStrictEqual(relevantParts(base), relevantParts(head));
+}
+
+/** Whether the schema runs a command, or has a JS migration that imports anything but node-pg-migrate. */
+function mayReadOtherFiles({ command, migrations }: SchemaPlan): boolean {
+  const code = migrations?.list.filter(({ file }) => JS_MIGRATION.test(posix.basename(file.file))) ?? [];
+  return (
+    command !== undefined || code.some(({ file }) => ANY_IMPORT.test(file.text.replace(RUNNER_IMPORT, '')))
+  );
+}
+
+/**
+ * Maps each of the base's files at or under `paths` to its blob id. The map is empty if a path is outside the
+ * repository.
+ */
+async function listBlobs({ top, commit }: MergeBase, paths: readonly string[]): Promise<Map<string, string>> {
+  const listing = await runGit({ cwd: top }, 'ls-tree', '-r', '-z', commit, '--', ...paths).catch(() => '');
+  return new Map([...listing.matchAll(/ (\w+)\t([^\0]+)/g)].map(([, id = '', file = '']) => [file, id]));
+}
+
+async function areAsCommitted({ top }: MergeBase, blobs: ReadonlyMap<string, string>): Promise<boolean> {
+  const lines = (items: Iterable<string>) => [...items].map((item) => `${item}\n`).join('');
+  const hashing = runGit({ cwd: top, input: lines(blobs.keys()) }, 'hash-object', '--stdin-paths');
+  return (await hashing.catch(() => undefined)) === lines(blobs.values());
+}
+
+/**
+ * Whether the whole working tree equals the base. This avoids `git diff`, which rewrites the user's index when it
+ * is stale.
+ */
+async function isTreeAsCommitted({ top, commit }: MergeBase): Promise<boolean> {
+  const differences = await Promise.all([
+    runGit({ cwd: top }, 'diff-tree', '--name-only', commit, 'HEAD'),
+    runGit({ cwd: top }, 'status', '--porcelain', '--untracked-files=normal'),
+  ]);
+  return differences.join('') === '';
+}

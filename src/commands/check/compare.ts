@@ -1,88 +1,94 @@
+// Collects the head's findings, and decides what they mean when one of the sides cannot be measured.
 import { AdvisorError, formatPosition, groupBy, list, unique } from '../../core/index.js';
 import { UnscopedError } from '../../corpus/index.js';
-import type { PullRequest } from './change.js';
-import { isError, type Charge } from './charge.js';
-import { compareSlices, sliceStatus, type SliceComparison } from './contrast.js';
-import { regressionFindings } from './falls.js';
-import { measuredFaults, scopeLeakFinding } from './measured-faults.js';
+import type { FindingDraft } from '../../measure/index.js';
+import { isError } from './findings.js';
+import {
+  judgeAgainstBase,
+  judgeWithoutBase,
+  planChangeFindings,
+  scopeLeakFinding,
+} from './measured-findings.js';
 import { MIN_UNPAIRED_DROP } from './noise.js';
 import type { ComparedCorpus } from './pairs.js';
+import { catchProjectError, type PullRequest } from './pull-request.js';
 import { measureBothSides, type ComparisonPlan } from './schedule.js';
-import { suspectScopes } from './scopes.js';
-import { catchProjectError } from './side.js';
-import { findStaticFindings } from './unmeasured-faults.js';
+import { sliceStatus, type SliceComparison } from './slice-comparison.js';
+import { findStaticFindings } from './static-findings.js';
 
 export interface CheckResult {
-  readonly charges: readonly Charge[];
-  readonly contrasts: readonly SliceComparison[];
+  readonly findings: readonly FindingDraft[];
+  readonly comparisons: readonly SliceComparison[];
   readonly caveats: readonly string[];
 }
-
-export type ComparisonOptions = Omit<ComparisonPlan, 'head' | 'base' | 'contrast' | 'isLost' | 'suspects'>;
 
 /**
  * Finds what is wrong with the head, and which of that is new.
  *
- * @throws AdvisorError when no error is sure to be new, and the head cannot be cleared either.
+ * @throws AdvisorError if no error is certainly new, and yet the head cannot be passed: it could not be measured, or it
+ * has an error that the base may have too.
  */
-export async function compareWithBase(change: PullRequest, terms: ComparisonOptions): Promise<CheckResult> {
-  const { head, base, differencesIn } = change;
-  // Whether a migration is new is for git to say, whatever state the base is in.
-  const sure = findStaticFindings(change).map((fault) =>
-    fault.query === null ? fault : { ...fault, doubt: change.doubt },
-  );
-  const measured = await measureBothSides({
-    ...terms,
-    head,
-    base,
-    contrast: (pairs) => compareSlices(pairs, differencesIn, head.project.bars),
-    suspects: (query, screenings) => suspectScopes(screenings, differencesIn(query), head.project.bars),
-    isLost: (query, contrasts) =>
-      regressionFindings(contrasts, change).some((fault) => fault.query === query && isError(fault)),
-  }).catch(catchProjectError);
+export async function compareWithBase(change: PullRequest, plan: ComparisonPlan): Promise<CheckResult> {
+  const { head, base } = change;
+  // A finding is in this map if the base could not be measured, so that it is unknown whether the finding is new.
+  const baseErrors = new Map<FindingDraft, AdvisorError | undefined>();
+  const isNewError = (finding: FindingDraft) => isError(finding) && !baseErrors.get(finding);
 
-  if (measured instanceof AdvisorError) {
-    const charges = [...leakIn(measured, change), ...sure];
-    if (!charges.some(isSureError)) throw measured;
-    return { charges, contrasts: [], caveats: [`Nothing was measured: ${inFull(measured)}`] };
+  const findings = findStaticFindings(change);
+  for (const finding of findings) {
+    // A finding with no query is about a migration, and git knows whether that is new even if the base is broken.
+    if (finding.query !== null) baseErrors.set(finding, change.baseError);
   }
 
-  const { contrasts, grounds } = measured;
-  const doubtOf = ({ query, corpus }: SliceComparison) => {
-    const refused = base?.prepared.get(query);
-    const ground = grounds.find((each) => each.corpus.name === corpus && each.compared.includes(query));
-    return change.doubt ?? (refused instanceof AdvisorError ? refused : ground?.failure);
+  const measured = await measureBothSides(change, plan).catch(catchProjectError);
+  if (measured instanceof AdvisorError) {
+    findings.unshift(...leakFromError(measured, change));
+    if (!findings.some(isNewError)) throw measured;
+    return { findings, comparisons: [], caveats: [`Nothing was measured: ${asSentence(measured)}`] };
+  }
+
+  const { comparisons, corpora } = measured;
+  const baseErrorFor = ({ query, corpus }: SliceComparison) => {
+    const baseQuery = base?.preparedQueries.get(query);
+    const own = corpora.find((each) => each.corpus.name === corpus && each.baseQueries.includes(query));
+    return change.baseError ?? (baseQuery instanceof AdvisorError ? baseQuery : own?.baseError);
   };
-  const charges = [...sure, ...measuredFaults(contrasts, change, doubtOf)];
-  const doubtful = charges.find(isError);
-  if (doubtful?.doubt && !charges.some(isSureError)) {
+  const withBase = comparisons.filter(({ scores }) => scores.length > 0);
+  const withoutBase = comparisons.filter(({ scores }) => scores.length === 0);
+  findings.push(...judgeAgainstBase(withBase, change));
+  for (const group of groupBy(withoutBase, baseErrorFor)) {
+    for (const finding of judgeWithoutBase(group, head.project)) {
+      findings.push(finding);
+      baseErrors.set(finding, baseErrorFor(group[0]));
+    }
+  }
+  findings.push(...planChangeFindings(withBase, change));
+
+  const error = findings.find(isError);
+  const baseError = error && baseErrors.get(error);
+  if (baseError && !findings.some(isNewError)) {
     throw new AdvisorError(
-      `${doubtful.rule} is found in ${doubtful.query ?? 'the schema'}, and whether that is new cannot be told, since the base cannot be measured: ${inFull(doubtful.doubt)}`,
-      { help: `mend the base, or name an older one that works with --base; or ${doubtful.help}` },
+      `${error.rule} is found in ${error.query ?? 'the schema'}, and whether that is new cannot be told, since the base cannot be measured: ${asSentence(baseError)}`,
+      { help: `mend the base, or name an older one that works with --base; or ${error.help}` },
     );
   }
 
-  const doubts = unique(contrasts.flatMap((each) => doubtOf(each) ?? []));
-  return {
-    charges,
-    contrasts,
-    caveats: [
-      ...head.schema.caveats,
-      ...doubts.map(
-        (doubt) =>
-          `The head was judged by the bars alone where the base could not be measured: ${inFull(doubt)}`,
-      ),
-      ...caveatsOf(contrasts, grounds, charges),
-    ],
-  };
+  const caveats = [
+    ...head.schema.caveats,
+    ...unique(comparisons.flatMap((each) => baseErrorFor(each) ?? [])).map(
+      (each) =>
+        `The head was judged by the bars alone where the base could not be measured: ${asSentence(each)}`,
+    ),
+    ...measurementCaveats(comparisons, corpora, findings),
+  ];
+  return { findings, comparisons, caveats };
 }
 
-function isSureError(charge: Charge): boolean {
-  return isError(charge) && !charge.doubt;
-}
-
-/** By itself, a statement that filters nothing cannot be measured. After a change to its filters, it is a leak. */
-function leakIn(error: AdvisorError, change: PullRequest): Charge[] {
+/**
+ * A statement whose scope filters nothing cannot be measured. If the pull request changed the statement, a policy or a
+ * setting, that error is reported as a leak between scopes.
+ */
+function leakFromError(error: AdvisorError, change: PullRequest): FindingDraft[] {
   if (!(error instanceof UnscopedError)) return [];
   const { name, scopes } = error.query;
   const isCaused = change
@@ -92,38 +98,37 @@ function leakIn(error: AdvisorError, change: PullRequest): Charge[] {
   return isCaused ? [scopeLeakFinding(name, labels, change)] : [];
 }
 
-function caveatsOf(
-  contrasts: readonly SliceComparison[],
-  grounds: readonly ComparedCorpus[],
-  charges: readonly Charge[],
+function measurementCaveats(
+  comparisons: readonly SliceComparison[],
+  corpora: readonly ComparedCorpus[],
+  findings: readonly FindingDraft[],
 ): string[] {
-  const corporaOf = (some: readonly SliceComparison[]) => list(unique(some.map(({ corpus }) => corpus)));
-  const unpaired = contrasts.filter(({ pairs }) => pairs.some(({ pairing }) => pairing === 'unpaired'));
-  const open = contrasts.filter(
+  const corpusNames = (some: readonly SliceComparison[]) => list(unique(some.map(({ corpus }) => corpus)));
+  const unpaired = comparisons.filter(({ pairs }) => pairs.some(({ pairing }) => pairing === 'unpaired'));
+  const undecided = comparisons.filter(
     (each) =>
       sliceStatus(each) === 'open' &&
-      !charges.some((charge) => charge.query === each.query && isError(charge)),
+      !findings.some((finding) => finding.query === each.query && isError(finding)),
   );
   return [
-    ...grounds
-      .filter(({ counterpart, failure }) => counterpart?.hasOwnRows && !failure)
+    ...corpora
+      .filter(({ baseBuilder, baseError }) => baseBuilder?.usesOwnRows && !baseError)
       .map(
         ({ corpus }) =>
           `The head's ${corpus.name} corpus does not fit the base, so the base was seeded as its own config says.`,
       ),
     ...groupBy(unpaired, ({ query }) => query).map(
       (own) =>
-        `The rows of ${corporaOf(own)} differ between the base and the head, so only a fall of ${MIN_UNPAIRED_DROP} or more counts for ${own[0].query} there.`,
+        `The rows of ${corpusNames(own)} differ between the base and the head, so only a fall of ${MIN_UNPAIRED_DROP} or more counts for ${own[0].query} there.`,
     ),
-    ...open.map(
+    ...undecided.map(
       ({ query, corpus, name, pairs }) =>
         `${query} scores lower on "${name}" of ${corpus}, but ${pairs.length} builds did not tell that from noise. --builds takes more.`,
     ),
-    ...contrasts.flatMap(({ pairs }) => pairs[0].head.workload.caveats),
+    ...comparisons.flatMap(({ pairs }) => pairs[0].head.workload.caveats),
   ];
 }
 
-/** An error as one sentence. */
-function inFull({ position, message }: AdvisorError): string {
+function asSentence({ position, message }: AdvisorError): string {
   return `${position ? `${formatPosition(position)}: ` : ''}${message}`.replace(/\.?$/, '.');
 }

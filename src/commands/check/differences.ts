@@ -1,4 +1,4 @@
-// What a change does to one statement, so that a finding can stand on the line that caused it.
+// Lists what a pull request changes about one statement, so that a finding can point at the line that caused it.
 import { unique, type Position } from '../../core/index.js';
 import type { BoundQuery } from '../../postgres/index.js';
 import {
@@ -17,19 +17,20 @@ import {
   restorePlaceholders,
   type Index,
 } from '../../sql/index.js';
-import type { Side } from './side.js';
+import type { Side } from './pull-request.js';
 
 export interface Difference {
   readonly kind:
     'fallback' | 'setting' | 'parameter' | 'vector-index' | 'statement' | 'policy' | 'index' | 'schema';
-  /** Completes "This change ...". */
+  /** A phrase that completes the sentence "This change ...". */
   readonly text: string;
   readonly position: Position | undefined;
-  /** The index that it is about. */
+  /** The index that was built or dropped, if the difference is about one. */
   readonly index?: Index;
 }
 
-interface Versions {
+/** One statement on both sides. */
+interface QueryVersions {
   readonly base: Side;
   readonly head: Side;
   readonly before: BoundQuery;
@@ -37,9 +38,9 @@ interface Versions {
   readonly files: readonly ChangedFile[];
 }
 
-const MAX_QUOTE = 60;
+const MAX_QUOTE_LENGTH = 60;
 
-/** The likeliest to change a result come first. */
+/** The differences that are likeliest to change the statement's results come first. */
 export function findDifferences(
   name: string,
   base: Side,
@@ -49,15 +50,15 @@ export function findDifferences(
   const [before, after] = [base, head].map(({ queries }) => queries.find((query) => query.name === name));
   if (!before || !after) return [];
   const versions = { base, head, before, after, files };
-  const indexes = ofIndexes(versions);
-  const statement = ofStatement(versions);
+  const indexes = diffIndexes(versions);
+  const statement = diffStatement(versions);
   return [
-    ...ofFallback(versions),
-    ...ofSettings(versions),
-    ...ofParameters(versions),
+    ...diffFallback(versions),
+    ...diffSettings(versions),
+    ...diffParameters(versions),
     ...indexes.filter(({ kind }) => kind === 'vector-index'),
     ...statement,
-    ...(statement.length === 0 ? ofPolicies(versions) : []),
+    ...(statement.length === 0 ? diffPolicies(versions) : []),
     ...indexes.filter(({ kind }) => kind === 'index'),
     ...files.slice(0, 1).map((file): Difference => ({
       kind: 'schema',
@@ -67,37 +68,37 @@ export function findDifferences(
   ];
 }
 
-function ofStatement(versions: Versions): Difference[] {
+function diffStatement(versions: QueryVersions): Difference[] {
   const { before, after } = versions;
   const own = diffStatements(before.source, after.source);
   if (own.length > 0) {
     return own.map((rewrite) => ({
       kind: 'statement',
-      text: describe(rewrite, before, after),
+      text: describeEdit(rewrite, before, after),
       position: rewrite.position,
     }));
   }
-  // Written out, a function or a view has words of our own in it. So its edits are placed, and not quoted.
+  // An inlined function or view contains SQL that advisor wrote, so an edit to one is located but not quoted.
   const text = `redefines ${after.routines.at(-1)?.name ?? `a view that ${after.name} reads`}`;
   return diffStatements(before.whole.script.source, after.whole.script.source).map(({ position }) => ({
     kind: 'statement',
     text,
-    position: isOnChangedLine(position, versions.files) ? position : atRoutine(versions),
+    position: isOnChangedLine(position, versions.files) ? position : findRoutineEdit(versions),
   }));
 }
 
-function atRoutine({ after, files }: Versions): Position | undefined {
+function findRoutineEdit({ after, files }: QueryVersions): Position | undefined {
   return findChangedLine(files, [...after.routines.map(({ name }) => name).reverse(), /\bview\b/i]);
 }
 
-function ofFallback({ base, head, before, after }: Versions): Difference[] {
+function diffFallback({ base, head, before, after }: QueryVersions): Difference[] {
   const [old, now] = [base, head].map(
     ({ project }) => project.queries.find(({ name }) => name === after.name)?.fallback,
   );
   if (typeof old === 'object' && typeof now === 'object') {
     return diffStatements(old, now).map((rewrite) => ({
       kind: 'fallback',
-      text: `${describe(rewrite, before, after)} in the fallback`,
+      text: `${describeEdit(rewrite, before, after)} in the fallback`,
       position: rewrite.position,
     }));
   }
@@ -108,7 +109,7 @@ function ofFallback({ base, head, before, after }: Versions): Difference[] {
   ];
 }
 
-function ofSettings(versions: Versions): Difference[] {
+function diffSettings(versions: QueryVersions): Difference[] {
   const { head, before, after, files } = versions;
   const inForce = ({ innerSetup }: BoundQuery, name: string) => {
     const setting = innerSetup.settings.findLast((each) => each.name === name);
@@ -125,7 +126,8 @@ function ofSettings(versions: Versions): Difference[] {
   );
 
   const changed = names.flatMap((name) => {
-    const [old, now] = [inForce(before, name), inForce(after, name)];
+    const old = inForce(before, name);
+    const now = inForce(after, name);
     if (old?.value === now?.value) return [];
     return {
       text: now
@@ -133,7 +135,7 @@ function ofSettings(versions: Versions): Difference[] {
         : `no longer sets ${name}`,
       position:
         findChangedLine(files, [name]) ??
-        (before.innerSettings.has(name) ? atRoutine(versions) : undefined) ??
+        (before.innerSettings.has(name) ? findRoutineEdit(versions) : undefined) ??
         now?.errorAt('', '').position ??
         atKey('settings'),
     };
@@ -148,7 +150,7 @@ function ofSettings(versions: Versions): Difference[] {
   return changed.map((each) => ({ kind: 'setting', ...each }));
 }
 
-function ofParameters({ head, before, after }: Versions): Difference[] {
+function diffParameters({ head, before, after }: QueryVersions): Difference[] {
   const keys = Object.keys(head.project.config.queries[after.name]?.params ?? {});
   return after.placeholders.flatMap(({ key, label }, index): Difference[] => {
     const old = before.parameters[before.placeholders.findIndex((each) => each.key === key)];
@@ -158,19 +160,20 @@ function ofParameters({ head, before, after }: Versions): Difference[] {
     return [
       {
         kind: 'parameter',
-        text: `sets ${label} to ${quoted(now.value ?? 'NULL')}, from ${quoted(old.value ?? 'NULL')}`,
+        text: `sets ${label} to ${abbreviate(now.value ?? 'NULL')}, from ${abbreviate(old.value ?? 'NULL')}`,
         position: positionOfKey(head.project, ['queries', after.name, 'params', written]),
       },
     ];
   });
 }
 
-function ofIndexes({ base, head, before, after, files }: Versions): Difference[] {
-  const on = ({ schema }: Side, { table }: BoundQuery) =>
+function diffIndexes({ base, head, before, after, files }: QueryVersions): Difference[] {
+  const indexesOn = ({ schema }: Side, { table }: BoundQuery) =>
     schema.catalog.indexes.filter((index) => index.table === table.oid && isDeclared(index));
-  const only = (own: Index[], others: Index[]) => own.filter((index) => !hasIndex(others, index));
-  const [old, now] = [on(base, before), on(head, after)];
-  const [dropped, built] = [only(old, now), only(now, old)];
+  const old = indexesOn(base, before);
+  const now = indexesOn(head, after);
+  const dropped = old.filter((index) => !hasIndex(now, index));
+  const built = now.filter((index) => !hasIndex(old, index));
 
   const difference = (verb: string, index: Index, patterns: (string | RegExp)[]): Difference => ({
     kind: isVectorIndex(index) ? 'vector-index' : 'index',
@@ -182,8 +185,12 @@ function ofIndexes({ base, head, before, after, files }: Versions): Difference[]
     [dropped, built].every((each) => each.some((index) => index.name === name));
   return [
     ...built.map((index) => {
-      const telling = isVectorIndex(index) ? [index.operatorClass, index.method] : [];
-      return difference(isRebuilt(index) ? 'redefines' : 'builds', index, [...telling, index.name, /index/i]);
+      const keywords = isVectorIndex(index) ? [index.operatorClass, index.method] : [];
+      return difference(isRebuilt(index) ? 'redefines' : 'builds', index, [
+        ...keywords,
+        index.name,
+        /index/i,
+      ]);
     }),
     ...dropped
       .filter((index) => !isRebuilt(index))
@@ -191,7 +198,7 @@ function ofIndexes({ base, head, before, after, files }: Versions): Difference[]
   ];
 }
 
-function ofPolicies({ before, after, files }: Versions): Difference[] {
+function diffPolicies({ before, after, files }: QueryVersions): Difference[] {
   const [old, now] = [before, after].map(({ conditions }) =>
     JSON.stringify(conditions.map(({ text }) => text)),
   );
@@ -202,16 +209,20 @@ function ofPolicies({ before, after, files }: Versions): Difference[] {
   return [{ kind: 'policy', text: `alters the row-level security that binds ${after.name}`, position }];
 }
 
-function describe({ removed, added }: StatementDifference, before: BoundQuery, after: BoundQuery): string {
+function describeEdit(
+  { removed, added }: StatementDifference,
+  before: BoundQuery,
+  after: BoundQuery,
+): string {
   const shown = (sql: string, { placeholders }: BoundQuery) =>
-    `"${quoted(restorePlaceholders(sql, placeholders))}"`;
+    `"${abbreviate(restorePlaceholders(sql, placeholders))}"`;
   if (!added) return `takes out ${shown(removed, before)}`;
   return removed
     ? `turns ${shown(removed, before)} into ${shown(added, after)}`
     : `adds ${shown(added, after)}`;
 }
 
-function quoted(text: string): string {
+function abbreviate(text: string): string {
   const line = text.replace(/\s+/g, ' ');
-  return line.length > MAX_QUOTE ? `${line.slice(0, MAX_QUOTE)}...` : line;
+  return line.length > MAX_QUOTE_LENGTH ? `${line.slice(0, MAX_QUOTE_LENGTH)}...` : line;
 }

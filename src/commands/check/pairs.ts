@@ -1,4 +1,4 @@
-// One build of one corpus, measured on both sides.
+// Measures one build of one corpus: first the head, and then the base on the same probes.
 import { AdvisorError, at } from '../../core/index.js';
 import { countScopes, PROBES_PER_ROUND, type Corpus, type Workload } from '../../corpus/index.js';
 import {
@@ -11,9 +11,9 @@ import {
 import type { Scope } from '../../postgres/index.js';
 import { baseline, type Bars } from '../../project/index.js';
 import type { Index } from '../../sql/index.js';
-import type { PairedProbes } from './contrast.js';
-import type { BaseBuilder, WorkloadMatch } from './counterpart.js';
+import type { BaseBuilder, WorkloadMatch } from './base-builder.js';
 import type { Pairing } from './noise.js';
+import { catchProjectError, type PullRequest, type Side } from './pull-request.js';
 import {
   drawScopeSlices,
   scopeRounds,
@@ -24,18 +24,18 @@ import {
   type ScopeRound,
   type Screening,
 } from './scopes.js';
-import { catchProjectError, type Side } from './side.js';
+import type { PairedProbes } from './slice-comparison.js';
 
-/** One side's part in a pair. */
+/** One side's result for one slice in one build. */
 export interface SideResult {
   readonly trial: QueryTrial;
   readonly result: SliceResult;
   readonly workload: Workload;
-  /** All that its build has. */
+  /** Every index of that side's build. */
   readonly indexes: readonly Index[];
 }
 
-/** One slice in one build. */
+/** Both sides' results for one slice in one build. */
 export interface SlicePair extends PairedProbes {
   readonly corpus: string;
   readonly build: number;
@@ -44,126 +44,143 @@ export interface SlicePair extends PairedProbes {
   readonly pairing: Pairing | undefined;
 }
 
-/** A corpus, and what is to be measured on it. */
+/** A corpus, and the queries to measure on it. */
 export interface ComparedCorpus {
   readonly corpus: Corpus;
   readonly queries: readonly string[];
-  /** Those of them that the base has too. */
-  readonly compared: readonly string[];
-  readonly counterpart: BaseBuilder | undefined;
-  /** Why the base could not be measured on it. */
-  failure?: AdvisorError;
+  /** Those of `queries` that the base has too, and that it can measure. */
+  readonly baseQueries: readonly string[];
+  readonly baseBuilder: BaseBuilder | undefined;
+  /** Set once the base has failed on this corpus. Later builds then measure only the head. */
+  baseError?: AdvisorError;
 }
 
-/** What one build is to look at more closely than its round of each slice's probes. */
+/** The probes that a build runs in addition to one round of each slice. */
 export interface ProbeSelection {
-  /** Whether each scope gets a few probes. */
-  readonly screens: boolean;
+  /** Whether every scope is screened with a few probes. */
+  readonly screensScopes: boolean;
   /** The scopes that get slices of their own. */
   readonly followed: (query: string) => readonly Scope[];
-  /** Whether a slice gets all of its probes. */
+  /** Whether a slice runs all of its probes, and not only one round. */
   readonly isExhaustive: (query: string, slice: string) => boolean;
 }
 
-/** What one side is asked of one statement. */
-interface Round {
+/** The probes that one side runs for one statement in one build. */
+interface ProbeRound {
   readonly workload: Workload;
   readonly scopes: readonly ScopeRound[];
 }
 
-export async function measurePairs(
-  ground: ComparedCorpus,
-  headBuild: Build,
-  focus: ProbeSelection,
-  sides: { head: Side; base?: Side },
-): Promise<{ pairs: SlicePair[]; screenings: Screening[] }> {
-  const { corpus, queries, counterpart } = ground;
-  const { bars } = sides.head.project;
-  const compared = ground.failure ? [] : ground.compared;
-  const { number: build } = headBuild.facts;
-  const wanted = headBuild.facts.workloads.filter(({ query }) => queries.includes(query.name));
-  const isCompared = ({ query }: Workload) => compared.includes(query.name);
-  const rounds = wanted.map((workload) =>
-    isCompared(workload) ? roundOf(workload, build, focus) : { workload, scopes: [] },
-  );
-  // With no base to set it against, a statement is judged as evaluate judges it.
-  const heads = await measureSide(headBuild, rounds, bars, {
-    surveyBuild: (query) => (compared.includes(query) ? undefined : build),
-  });
-  const samples = new Map<string, HeadScreening[]>();
-  for (const { trial, ...probed } of heads.filter(({ workload }) => focus.screens && isCompared(workload))) {
-    const touched = scopesWithChangedIndex(trial.query, sides.head, sides.base);
-    samples.set(trial.query, await screenHead({ ...probed, bars, build }, trial, touched));
-  }
-  const headHalves = heads.flatMap((each) => halvesOf(each, samples.get(each.trial.query) ?? []));
+interface BaseMeasurement {
+  readonly matches: readonly WorkloadMatch[];
+  readonly results: readonly SideResult[];
+  readonly screenings: Screening[];
+}
 
-  const measureBase = async (base: Side, counterpart: BaseBuilder) => {
-    const found = await counterpart.build({
+/** Measures the head's build and a matching build of the base. If the base fails, its error is stored in `target`. */
+export async function measurePairs(
+  target: ComparedCorpus,
+  headBuild: Build,
+  selection: ProbeSelection,
+  { head, base }: PullRequest,
+): Promise<{ pairs: SlicePair[]; screenings: Screening[] }> {
+  const { corpus, queries, baseBuilder } = target;
+  const { bars } = head.project;
+  const baseQueries = target.baseError ? [] : target.baseQueries;
+  const { number: build } = headBuild.facts;
+  const workloads = headBuild.facts.workloads.filter(({ query }) => queries.includes(query.name));
+  const hasBase = ({ query }: Workload) => baseQueries.includes(query.name);
+  const rounds = workloads.map((workload) =>
+    hasBase(workload) ? selectRound(workload, build, selection) : { workload, scopes: [] },
+  );
+  // A statement that has no base is measured as evaluate measures it, with a survey of its scopes.
+  const measuredHead = await measureSide(headBuild, rounds, bars, {
+    surveyBuild: (query) => (baseQueries.includes(query) ? undefined : build),
+  });
+  const screened = new Map<string, HeadScreening[]>();
+  for (const { trial, subject, workload } of measuredHead) {
+    if (!selection.screensScopes || !hasBase(workload)) continue;
+    const changed = scopesWithChangedIndex(trial.query, head, base);
+    screened.set(trial.query, await screenHead({ subject, workload, bars, build }, trial, changed));
+  }
+  const headResults = measuredHead.flatMap((each) =>
+    splitBySlice(each, screened.get(each.trial.query) ?? []),
+  );
+
+  const measureBase = async (side: Side, builder: BaseBuilder): Promise<BaseMeasurement> => {
+    const { database, matches } = await builder.build({
       database: headBuild.database,
-      workloads: wanted.filter(isCompared),
+      workloads: workloads.filter(hasBase),
     });
-    if (found instanceof AdvisorError) throw found;
-    const { database, matches } = found;
-    const asked = rounds
-      .filter(({ workload }) => isCompared(workload))
-      .map((round, index) => partnersOf(round, at(matches, index)));
+    const baseRounds = rounds
+      .filter(({ workload }) => hasBase(workload))
+      .map((round, index) => matchingRound(round, at(matches, index)));
     const newScopeSlices = (query: string) =>
-      headHalves.flatMap(({ trial, result }) =>
+      headResults.flatMap(({ trial, result }) =>
         trial.query === query && result.asNew ? result.slice.name : [],
       );
     try {
-      const workloads = matches.map(({ workload }) => workload);
-      const baseBuild = new Build({ ...headBuild.facts, prepared: base, workloads }, database);
-      const bases = await measureSide(baseBuild, asked, bars, { newScopeSlices });
+      const facts = {
+        ...headBuild.facts,
+        prepared: side,
+        workloads: matches.map(({ workload }) => workload),
+      };
+      const measured = await measureSide(new Build(facts, database), baseRounds, bars, { newScopeSlices });
       const screenings = [];
-      for (const { trial, ...probed } of bases) {
-        screenings.push(await screenBase({ ...probed, bars, build }, samples.get(trial.query) ?? []));
+      for (const { trial, subject, workload } of measured) {
+        screenings.push(
+          ...(await screenBase({ subject, workload, bars, build }, screened.get(trial.query) ?? [])),
+        );
       }
-      return { matches, halves: bases.flatMap((each) => halvesOf(each, [])), screenings: screenings.flat() };
+      return { matches, results: measured.flatMap((each) => splitBySlice(each, [])), screenings };
     } finally {
       await database.close();
     }
   };
-  const outcome =
-    sides.base && counterpart && compared.length > 0
-      ? await measureBase(sides.base, counterpart).catch(catchProjectError)
-      : undefined;
-  if (outcome instanceof AdvisorError) ground.failure ??= outcome;
-  const {
-    matches = [],
-    halves = [],
-    screenings = [],
-  } = outcome instanceof AdvisorError ? {} : (outcome ?? {});
+  let measuredBase: BaseMeasurement = { matches: [], results: [], screenings: [] };
+  if (base && baseBuilder && baseQueries.length > 0) {
+    const outcome = await measureBase(base, baseBuilder).catch(catchProjectError);
+    if (outcome instanceof AdvisorError) target.baseError ??= outcome;
+    else measuredBase = outcome;
+  }
 
-  const pairs = headHalves.map((head) => {
-    const match = matches.find(({ workload }) => workload.query.name === head.trial.query);
-    return { corpus: corpus.name, build, ...pairUp(head, halves, match) };
-  });
-  return { pairs, screenings };
+  const pairs = headResults.map((each) => ({
+    corpus: corpus.name,
+    build,
+    ...pairWithBase(each, measuredBase),
+  }));
+  return { pairs, screenings: measuredBase.screenings };
 }
 
-function pairUp(head: SideResult, bases: readonly SideResult[], match: WorkloadMatch | undefined) {
-  const { slice, asNew, generic } = head.result;
-  const own = bases.filter(
-    ({ trial, result }) =>
-      trial.query === head.trial.query && result.slice.name === slice.name && result.asNew === asNew,
-  );
-  // A statement that is newly prepared has a generic plan, which takes the place of the base's custom one.
-  const base = own.find(({ result }) => result.generic === generic) ?? own[0];
-  const readings = head.result.readings.flatMap((reading) => {
-    const partner = base?.result.readings.find(({ probe }) =>
-      slice.isSingledOut
-        ? probe.number === reading.probe.number
-        : probe === match?.partners.get(reading.probe),
-    );
-    return partner ? { base: partner, head: reading } : [];
+/** Each build takes the next round of each slice's probes, so that more builds also means more distinct probes. */
+function selectRound(workload: Workload, build: number, selection: ProbeSelection): ProbeRound {
+  const { name: query } = workload.query;
+  const isExhaustive = (slice: string) => selection.isExhaustive(query, slice);
+  const slices = workload.slices.map((slice) => {
+    const { name, probes } = slice;
+    if (isExhaustive(name)) return { ...slice, isExhaustive: true };
+    const rounds = Math.max(1, Math.floor(probes.length / PROBES_PER_ROUND));
+    const start = PROBES_PER_ROUND * ((build - 1) % rounds);
+    return { ...slice, probes: probes.slice(start, start + PROBES_PER_ROUND) };
   });
-  return { head, base, readings, pairing: match?.pairing };
+  return {
+    workload: { ...workload, slices },
+    scopes: scopeRounds(workload, selection.followed(query), build, isExhaustive),
+  };
+}
+
+/** Translates the head's round into the base's own probes. */
+function matchingRound(round: ProbeRound, { workload, baseProbes }: WorkloadMatch): ProbeRound {
+  const slices = round.workload.slices.map((slice) => ({
+    ...slice,
+    probes: slice.probes.flatMap((each) => baseProbes.get(each) ?? []),
+  }));
+  return { ...round, workload: { ...workload, slices: slices.filter(({ probes }) => probes.length > 0) } };
 }
 
 async function measureSide(
   build: Build,
-  rounds: readonly Round[],
+  rounds: readonly ProbeRound[],
   bars: Bars,
   plan: Pick<TrialOptions, 'surveyBuild' | 'newScopeSlices'>,
 ) {
@@ -181,7 +198,8 @@ async function measureSide(
   }));
 }
 
-function halvesOf(
+/** Splits one statement's trial into a result for each slice. Scopes that were only screened count as probed too. */
+function splitBySlice(
   { trial, workload, subject }: { trial: QueryTrial; workload: Workload; subject: Subject },
   screened: readonly HeadScreening[],
 ): SideResult[] {
@@ -189,37 +207,26 @@ function halvesOf(
     ...screened.map(({ scope }) => scope),
     ...trial.slices.flatMap(({ readings }) => readings.map(({ probe }) => probe.scope)),
   ];
-  const scopesProbed = Math.max(trial.scopesProbed, countScopes(scopes));
-  const counted = { ...trial, scopesProbed };
-  return trial.slices.map((result) => ({
-    trial: counted,
-    result,
-    workload,
-    indexes: subject.catalog.indexes,
-  }));
+  const counted = { ...trial, scopesProbed: Math.max(trial.scopesProbed, countScopes(scopes)) };
+  const { indexes } = subject.catalog;
+  return trial.slices.map((result) => ({ trial: counted, result, workload, indexes }));
 }
 
-/** Each build takes the next round of each slice's probes, so more builds are more probes too. */
-function roundOf(workload: Workload, build: number, focus: ProbeSelection): Round {
-  const { name: query } = workload.query;
-  const isExhaustive = (slice: string) => focus.isExhaustive(query, slice);
-  const slices = workload.slices.map((slice) => {
-    const { name, probes } = slice;
-    if (isExhaustive(name)) return { ...slice, isExhaustive: true };
-    const start =
-      PROBES_PER_ROUND * ((build - 1) % Math.max(1, Math.floor(probes.length / PROBES_PER_ROUND)));
-    return { ...slice, probes: probes.slice(start, start + PROBES_PER_ROUND) };
+/** Finds the base's result for the same slice, and pairs up the probes of the two. */
+function pairWithBase(head: SideResult, { matches, results }: BaseMeasurement) {
+  const { slice, asNew, generic } = head.result;
+  const match = matches.find(({ workload }) => workload.query.name === head.trial.query);
+  const sameSlice = results.filter(
+    ({ trial, result }) =>
+      trial.query === head.trial.query && result.slice.name === slice.name && result.asNew === asNew,
+  );
+  // If the statement is newly prepared, the base has no generic plan, so the head's is compared with its custom plan.
+  const base = sameSlice.find(({ result }) => result.generic === generic) ?? sameSlice[0];
+  const probes = head.result.readings.flatMap((after) => {
+    const before = base?.result.readings.find(({ probe }) =>
+      slice.isSingledOut ? probe.number === after.probe.number : probe === match?.baseProbes.get(after.probe),
+    );
+    return before ? { base: before, head: after } : [];
   });
-  return {
-    workload: { ...workload, slices },
-    scopes: scopeRounds(workload, focus.followed(query), build, isExhaustive),
-  };
-}
-
-function partnersOf(round: Round, { workload, partners }: WorkloadMatch): Round {
-  const slices = round.workload.slices.map((slice) => ({
-    ...slice,
-    probes: slice.probes.flatMap((each) => partners.get(each) ?? []),
-  }));
-  return { ...round, workload: { ...workload, slices: slices.filter(({ probes }) => probes.length > 0) } };
+  return { head, base, probes, pairing: match?.pairing };
 }

@@ -1,168 +1,137 @@
+// Decides which builds a check makes. Every corpus gets the planned number, and more follow only while a single scope is
+// suspected of a regression, or a drop cannot yet be told from noise.
 import { isDeepStrictEqual } from 'node:util';
-import { AdvisorError, at, minBy, range, unique, type Profile } from '../../core/index.js';
+import { AdvisorError, minBy, range, unique, type Profile } from '../../core/index.js';
 import type { PreparedProject } from '../../corpus/index.js';
 import { Runner, type BuildTask } from '../../measure/index.js';
 import { standInIndexes, type Query, type Scope } from '../../postgres/index.js';
 import { hasIndex } from '../../sql/index.js';
 import type { Effort } from '../run.js';
-import { sliceStatus, type SliceComparison } from './contrast.js';
-import { BaseBuilder } from './counterpart.js';
+import { BaseBuilder } from './base-builder.js';
+import { isError } from './findings.js';
+import { regressionFindings } from './measured-findings.js';
 import { nextCheckpoint } from './noise.js';
 import { measurePairs, type ComparedCorpus, type ProbeSelection, type SlicePair } from './pairs.js';
-import { followedFromStart, scopesWithChangedIndex, type Screening } from './scopes.js';
-import type { Side } from './side.js';
+import type { PullRequest, Side } from './pull-request.js';
+import { scopesFollowedFromStart, suspectScopes, type Screening } from './scopes.js';
+import { compareSlices, sliceStatus, type ScoreChange, type SliceComparison } from './slice-comparison.js';
 
 export interface ComparisonPlan extends Effort {
-  readonly head: Side;
-  readonly base: Side | undefined;
   /** The names of the queries to measure. */
   readonly queries: readonly string[];
-  readonly contrast: (pairs: readonly SlicePair[]) => SliceComparison[];
-  /** Whether a query is known to fail, so that no more builds need be spent on it. */
-  readonly isLost: (query: string, contrasts: readonly SliceComparison[]) => boolean;
-  /** Of one query's screenings on one corpus, the scopes to follow up. */
-  readonly suspects: (query: string, screenings: readonly Screening[]) => Scope[];
   readonly profile: Profile;
   readonly progress: (message: string) => void;
   readonly notice?: (message: string) => void;
 }
 
-/** What has been measured on one corpus. */
-interface Progress {
-  readonly ground: ComparedCorpus;
-  readonly pairs: SlicePair[];
+/** A corpus, with all that has been measured on it so far. */
+interface CorpusState extends ComparedCorpus {
+  pairs: SlicePair[];
   readonly screenings: Screening[];
   /** For each query, the scopes that get slices of their own. */
   readonly followed: Map<string, readonly Scope[]>;
   builds: number;
 }
 
-/** The builds that a suspect scope gets before it is first judged. */
+/** The number of builds that a suspect scope gets before it is first tested. */
 const FOLLOW_UP_BUILDS = 3;
 
-/**
- * Measures both sides on every corpus. It then goes on building wherever a single scope seems to have fallen,
- * or a difference is within the noise.
- */
 export async function measureBothSides(
-  contest: ComparisonPlan,
-): Promise<{ contrasts: SliceComparison[]; grounds: ComparedCorpus[] }> {
-  const { head, base, builds, contrast, isLost } = contest;
-  const { runner, grounds } = await groundsOf(contest);
-  const all = grounds.map((ground): Progress => {
-    const followed = ground.compared.map(
-      (query) => [query, followedFromStart(scopesWithChangedIndex(query, head, base))] as const,
-    );
-    return { ground, pairs: [], screenings: [], followed: new Map(followed), builds };
-  });
-  const largestFirst = all.toSorted((a, b) => b.ground.corpus.size - a.ground.corpus.size);
+  change: PullRequest,
+  plan: ComparisonPlan,
+): Promise<{ comparisons: SliceComparison[]; corpora: ComparedCorpus[] }> {
+  const { runner, corpora } = await openComparedCorpora(change, plan);
+  const largestFirst = corpora.toSorted((a, b) => b.corpus.size - a.corpus.size);
 
-  const run = async (tasks: readonly BuildTask[], open: readonly SliceComparison[] = []) => {
+  const runBuilds = async (tasks: readonly BuildTask[], open: readonly SliceComparison[] = []) => {
     const results = await runner.run(tasks, async (build, { corpus, number }) => {
-      const on = at(
-        all,
-        grounds.findIndex((ground) => ground.corpus === corpus),
-      );
-      const focus: ProbeSelection = {
-        screens: number <= builds,
-        followed: (query) => on.followed.get(query) ?? [],
-        isExhaustive: (query, slice) => open.some((each) => hangsOnBar(each, query, slice)),
+      const state = corpora.find((each) => each.corpus === corpus) as CorpusState;
+      const selection: ProbeSelection = {
+        screensScopes: number <= plan.builds,
+        followed: (query) => state.followed.get(query) ?? [],
+        isExhaustive: (query, slice) => open.some((each) => needsAllProbes(each, query, slice)),
       };
-      return { on, ...(await measurePairs(on.ground, build, focus, contest)) };
+      return { state, ...(await measurePairs(state, build, selection, change)) };
     });
-    for (const { on, pairs, screenings } of results) {
-      on.pairs.push(...pairs);
-      on.screenings.push(...screenings);
+    for (const { state, pairs, screenings } of results) {
+      state.pairs.push(...pairs);
+      state.screenings.push(...screenings);
     }
   };
-  const runFirstBuilds = (some: readonly Progress[]) =>
-    run(runner.plan(some.map(({ ground }) => ground.corpus)));
-  const runMore = async (on: Progress, count: number, open: readonly SliceComparison[]) => {
-    const [{ corpus }, purpose] = [on.ground, 'to tell a regression from noise'];
-    await run(
-      range(count).map((index) => ({ corpus, number: on.builds + index + 1, purpose })),
-      open,
-    );
-    on.builds += count;
+  const runPlannedBuilds = (states: readonly CorpusState[]) =>
+    runBuilds(runner.plan(states.map(({ corpus }) => corpus)));
+  const runExtraBuilds = async (state: CorpusState, count: number, open: readonly SliceComparison[]) => {
+    const purpose = 'to tell a regression from noise';
+    const tasks = range(count).map((index) => ({
+      corpus: state.corpus,
+      number: state.builds + index + 1,
+      purpose,
+    }));
+    await runBuilds(tasks, open);
+    state.builds += count;
   };
 
-  await runFirstBuilds(largestFirst);
-  // Where the base turned out not to work, the head's scopes have not been judged by the bars yet.
-  const alone = largestFirst.filter(
-    ({ ground, pairs }) => ground.failure && pairs.some(({ head }) => head.workload.scopeProbes),
+  await runPlannedBuilds(largestFirst);
+  // Where the base failed, the head's scopes were screened for a comparison and not surveyed against the bars. Those
+  // builds are made again.
+  const withoutBase = largestFirst.filter(
+    ({ baseError, pairs }) => baseError && pairs.some(({ head }) => head.workload.scopeProbes),
   );
-  for (const { pairs } of alone) pairs.splice(0);
-  await runFirstBuilds(alone);
+  for (const state of withoutBase) state.pairs = [];
+  await runPlannedBuilds(withoutBase);
 
-  const unsuspected = new Set(all);
+  const awaitingSuspects = [...largestFirst];
   for (;;) {
-    const contrasts = contrast(all.flatMap(({ pairs }) => pairs));
-    const isUndecided = (query: string) => !isLost(query, contrasts);
-    const openIn = ({ ground }: Progress) =>
-      contrasts
-        .filter((each) => each.corpus === ground.corpus.name && ground.queries.includes(each.query))
+    const comparisons = compareSlices(
+      corpora.flatMap(({ pairs }) => pairs),
+      change,
+    );
+    // No more builds are spent on a query that already fails.
+    const failing = regressionFindings(comparisons, change)
+      .filter(isError)
+      .map(({ query }) => query);
+    const isUndecided = (query: string) => !failing.includes(query);
+    const openSlices = ({ corpus, queries, baseError }: CorpusState) =>
+      comparisons
         .filter(
-          (each) => !ground.failure && sliceStatus(each) === 'open' && nextCheckpoint(each.pairs.length),
+          (each) => each.corpus === corpus.name && queries.includes(each.query) && isUndecided(each.query),
         )
-        .filter(({ query }) => isUndecided(query));
+        .filter((each) => !baseError && sliceStatus(each) === 'open' && nextCheckpoint(each.pairs.length));
 
-    // Suspects are taken once for each corpus, so that no scope is picked from the builds that then judge it.
-    const next = largestFirst.findLast((each) => unsuspected.has(each));
-    if (next) {
-      unsuspected.delete(next);
-      if (followSuspects(next, next.ground.compared.filter(isUndecided), contest)) {
-        await runMore(next, FOLLOW_UP_BUILDS, openIn(next));
-      }
+    // Suspects are picked only once for each corpus, so that the builds which test a scope are not those that picked it.
+    const smallest = awaitingSuspects.pop();
+    if (smallest) {
+      const hasNew = followSuspects(smallest, smallest.baseQueries.filter(isUndecided), change);
+      if (hasNew && !smallest.baseError)
+        await runExtraBuilds(smallest, FOLLOW_UP_BUILDS, openSlices(smallest));
       continue;
     }
 
-    const open = largestFirst.filter((each) => openIn(each).length > 0);
-    if (open.length === 0) return { contrasts, grounds };
-    // One proven fall is enough. So the likeliest goes first, and of those that are as likely, the smallest corpus.
-    const on = minBy(
-      open.toReversed(),
-      (each) => -Math.max(...openScores(openIn(each)).map(({ promise }) => promise)),
+    const undecided = largestFirst.filter((each) => openSlices(each).length > 0);
+    if (undecided.length === 0) return { comparisons, corpora };
+    // One proven regression is enough, so the corpus that is closest to a proof goes first. The smallest wins a tie.
+    const next = minBy(
+      undecided.toReversed(),
+      (each) =>
+        -Math.max(
+          ...openSlices(each)
+            .flatMap(openScores)
+            .map(({ progress }) => progress),
+        ),
     );
-    const wanted = openIn(on).map(({ pairs }) => (nextCheckpoint(pairs.length) ?? Infinity) - pairs.length);
-    await runMore(on, Math.min(...wanted), openIn(on));
+    const open = openSlices(next);
+    const missingBuilds = open.map(({ pairs }) => (nextCheckpoint(pairs.length) ?? Infinity) - pairs.length);
+    await runExtraBuilds(next, Math.min(...missingBuilds), open);
   }
 }
 
-/** Returns whether there is a suspect that was not followed already. */
-function followSuspects(
-  { ground, screenings, followed }: Progress,
-  queries: readonly string[],
-  { suspects }: ComparisonPlan,
-): boolean {
-  const additions = queries.flatMap((query) => {
-    const known = followed.get(query) ?? [];
-    const own = screenings.filter(
-      (each) => each.query === query && !known.some((scope) => isDeepStrictEqual(scope, each.scope)),
-    );
-    const more = suspects(query, own);
-    followed.set(query, [...known, ...more]);
-    return more;
-  });
-  return additions.length > 0 && !ground.failure;
-}
-
-function openScores(contrasts: readonly SliceComparison[]) {
-  return contrasts.flatMap(({ scores }) => scores.filter(({ standing }) => standing === 'open'));
-}
-
-/** A fall that could cross a bar may be a few rows in a hundred probes, which one round of them cannot show. */
-function hangsOnBar(contrast: SliceComparison, query: string, slice: string): boolean {
-  return (
-    contrast.query === query &&
-    contrast.pairs[0].head.result.slice.name === slice &&
-    openScores([contrast]).some(({ isNearBar }) => isNearBar)
-  );
-}
-
-async function groundsOf(contest: ComparisonPlan): Promise<{ runner: Runner; grounds: ComparedCorpus[] }> {
-  const { head, base, queries: names, seed, builds, profile } = contest;
+async function openComparedCorpora(
+  { head, base }: PullRequest,
+  plan: ComparisonPlan,
+): Promise<{ runner: Runner; corpora: CorpusState[] }> {
+  const { queries: names, seed, builds, profile } = plan;
   for (const name of names) {
-    const query = head.prepared.get(name);
+    const query = head.preparedQueries.get(name);
     if (query instanceof AdvisorError) throw query;
   }
   const isReady = (query: Query | AdvisorError | undefined): query is Query =>
@@ -171,27 +140,31 @@ async function groundsOf(contest: ComparisonPlan): Promise<{ runner: Runner; gro
     project: head.project,
     schema: head.schema,
     empty: head.empty,
-    queries: [...head.prepared.values()].filter(isReady),
+    queries: [...head.preparedQueries.values()].filter(isReady),
     seed,
     leadingPredicates: new Map(names.map((name) => [name, leadingPredicates(name, head, base)])),
   };
 
-  const runner = await Runner.open([prepared], contest);
-  const sides = base && base.schema !== head.schema ? 2 : 1;
-  await runner.announce({ builds: sides * builds });
-  const grounds = runner.corpora.flatMap((corpus): ComparedCorpus[] => {
+  const runner = await Runner.open([prepared], plan);
+  const buildsPerPair = base && base.schema !== head.schema ? 2 : 1;
+  await runner.announce({ builds: buildsPerPair * builds });
+  const corpora = runner.corpora.flatMap((corpus): CorpusState[] => {
     const queries = corpus.queries.map(({ name }) => name).filter((name) => names.includes(name));
-    const ready = queries.map((name) => base?.prepared.get(name)).filter(isReady);
-    const counterpart =
-      base && ready.length > 0 ? new BaseBuilder(corpus, prepared, base, ready, profile) : undefined;
-    return queries.length > 0
-      ? [{ corpus, queries, compared: ready.map(({ name }) => name), counterpart }]
-      : [];
+    if (queries.length === 0) return [];
+    const inBase = queries.map((name) => base?.preparedQueries.get(name)).filter(isReady);
+    const baseQueries = inBase.map(({ name }) => name);
+    const baseBuilder =
+      base && inBase.length > 0 ? new BaseBuilder(corpus, prepared, base, inBase, profile) : undefined;
+    const followed = new Map(baseQueries.map((name) => [name, scopesFollowedFromStart(name, head, base)]));
+    return [{ corpus, queries, baseQueries, baseBuilder, pairs: [], screenings: [], followed, builds }];
   });
-  return { runner, grounds };
+  return { runner, corpora };
 }
 
-/** Both sides get the same scopes, and those whose own index changes are the largest, so that they surely have rows. */
+/**
+ * Lists the predicates of the partial indexes whose scopes a generated corpus must have, so that both sides get the same
+ * scopes. Those of changed indexes come first, which makes their scopes the largest, and so certain to have rows.
+ */
 function leadingPredicates(name: string, head: Side, base: Side | undefined): string[] {
   const [before = [], after = []] = [base, head].map((side) => {
     const table = side?.queries.find((query) => query.name === name)?.table.oid;
@@ -204,4 +177,36 @@ function leadingPredicates(name: string, head: Side, base: Side | undefined): st
     ...after.filter((index) => base && !hasIndex(before, index)),
   ];
   return unique([...changed, ...after].flatMap(({ predicate }) => predicate ?? []));
+}
+
+/** Adds the scopes that the screenings make suspect to those that are followed. Returns whether any was added. */
+function followSuspects(
+  { screenings, followed }: CorpusState,
+  queries: readonly string[],
+  change: PullRequest,
+): boolean {
+  let hasNew = false;
+  for (const query of queries) {
+    const known = followed.get(query) ?? [];
+    const others = screenings.filter(
+      (each) => each.query === query && !known.some((scope) => isDeepStrictEqual(scope, each.scope)),
+    );
+    const suspects = suspectScopes(others, change.differencesIn(query), change.head.project.bars);
+    followed.set(query, [...known, ...suspects]);
+    hasNew ||= suspects.length > 0;
+  }
+  return hasNew;
+}
+
+function openScores({ scores }: SliceComparison): ScoreChange[] {
+  return scores.filter(({ status }) => status === 'open');
+}
+
+/** Close to a bar, a drop of a few rows in a hundred probes matters, and one round of probes is too few to show it. */
+function needsAllProbes(comparison: SliceComparison, query: string, slice: string): boolean {
+  return (
+    comparison.query === query &&
+    comparison.pairs[0].head.result.slice.name === slice &&
+    openScores(comparison).some(({ isNearBar }) => isNearBar)
+  );
 }

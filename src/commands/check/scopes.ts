@@ -1,7 +1,8 @@
-// A change can ruin one scope and hardly move the mean of its size class. So the first builds give each scope
-// a few probes on both sides. A scope that seems to have fallen gets slices of its own in further builds, and
-// only those decide, since the worst of many scopes looks bad by luck alone.
-import { groupBy, mean, meetsBar, minBy, standardError, unique, uniqueBy } from '../../core/index.js';
+// Looks for regressions in single scopes, which can hardly move the mean of their size class. The first builds
+// screen each scope with a few probes on both sides. A scope that seems to have regressed is then followed: it gets
+// slices of its own in further builds. Only those builds decide, since the worst of many scopes looks bad by chance
+// alone.
+import { groupBy, mean, meetsBar, standardError, unique, uniqueBy } from '../../core/index.js';
 import {
   MAX_PROBES,
   PROBE_KINDS,
@@ -26,10 +27,10 @@ import {
 import type { Database, Scope } from '../../postgres/index.js';
 import type { Bars } from '../../project/index.js';
 import { hasIndex } from '../../sql/index.js';
-import { affectsSearch, gradeBothSides, type PairedProbes } from './contrast.js';
 import type { Difference } from './differences.js';
 import { MIN_DROP } from './noise.js';
-import type { Side } from './side.js';
+import type { Side } from './pull-request.js';
+import { affectsSearch, gradeBothSides, type PairedProbes } from './slice-comparison.js';
 
 /** One scope's probes of one kind in one build, on both sides. */
 export interface Screening extends PairedProbes {
@@ -38,27 +39,33 @@ export interface Screening extends PairedProbes {
   readonly kind: ProbeKind;
 }
 
-/** The head's answers to one scope's probes of one kind, before the base is asked. */
+/** The head's results for one scope's probes of one kind, before the base has run them. */
 export interface HeadScreening extends ScopeSample {
   readonly subject: Subject;
   readonly origin: ScopeProbes;
-  readonly readings: readonly ProbeResult[];
+  readonly results: readonly ProbeResult[];
 }
 
 /** One side's statement on one build. */
-export interface ProbedStatement {
+interface ProbedStatement {
   readonly subject: Subject;
   readonly workload: Workload;
   readonly bars: Bars;
   readonly build: number;
 }
 
-/** Any fall of this size and this many standard errors is followed up. One that ends under a bar needs fewer. */
-const SUSPECT = { fall: 0.05, errors: 3, errorsUnderBar: 2 };
-/** If more scopes than this have fallen, the worst of them show it. */
-const MOST_FOLLOWED = 5;
+/**
+ * A drop of this size and this many standard errors makes a scope suspect. One that ends below a bar needs fewer
+ * errors.
+ */
+const SUSPECT = { drop: 0.05, errors: 3, errorsUnderBar: 2 };
+/**
+ * At most this many suspects are followed. If more scopes have regressed, the worst of them are enough to fail the
+ * check.
+ */
+const MAX_FOLLOWED = 5;
 
-/** The scopes whose own index the change adds, drops or builds differently. */
+/** The scopes whose own partial index or partition index the pull request adds, drops or redefines. */
 export function scopesWithChangedIndex(query: string, head: Side, base: Side | undefined): Scope[] {
   const [before = [], after = []] = [base, head].map((side) =>
     side?.reviews.filter((review) => review.query === query).flatMap(({ indexes }) => indexes),
@@ -73,30 +80,35 @@ export function scopesWithChangedIndex(query: string, head: Side, base: Side | u
   );
 }
 
-/** A few touched scopes need no screening to be worth slices of their own. */
-export function followedFromStart(touched: readonly Scope[]): readonly Scope[] {
-  return touched.length <= MOST_FOLLOWED ? touched : [];
+/** If only a few scopes have a changed index, they are followed from the first build, without waiting for the screening. */
+export function scopesFollowedFromStart(query: string, head: Side, base: Side | undefined): readonly Scope[] {
+  const changed = scopesWithChangedIndex(query, head, base);
+  return changed.length <= MAX_FOLLOWED ? changed : [];
 }
 
+/** Runs a few probes of each chosen scope on the head, under each kind of plan that the statement can get. */
 export async function screenHead(
   { subject: own, workload, bars, build }: ProbedStatement,
   review: StatementReview,
-  touched: readonly Scope[],
+  changedScopes: readonly Scope[],
 ): Promise<HeadScreening[]> {
   const probes = workload.scopeProbes;
   if (!probes) return [];
   const samples = [];
   for (const subject of planVariants(own)) {
     const sampler = new ScopeSampler(subject, workload, probes, { bars, build, onlyIfNear: true });
-    for (const sample of await sampler.screen(await chooseScopes(subject, probes, review, touched))) {
-      const readings = sample.observations.map((each) => toProbeResult(each, workload.floats));
-      samples.push({ ...sample, subject, origin: probes, readings });
+    for (const sample of await sampler.screen(await chooseScopes(subject, probes, review, changedScopes))) {
+      const results = sample.observations.map((each) => toProbeResult(each, workload.floats));
+      samples.push({ ...sample, subject, origin: probes, results });
     }
   }
   return samples;
 }
 
-/** Asks the base the same probes. Where the head got them all right it cannot have fallen, so the base is spared. */
+/**
+ * Runs the same probes on the base. Where the head's results are perfect it cannot have regressed, so the base is
+ * skipped.
+ */
 export async function screenBase(
   { subject: own, workload, bars, build }: ProbedStatement,
   samples: readonly HeadScreening[],
@@ -104,28 +116,28 @@ export async function screenBase(
   const probes = workload.scopeProbes;
   if (!probes) return [];
   const screenings = [];
-  for (const alike of groupBy(samples, ({ subject }) => subject.generic)) {
-    const [{ subject: head }] = alike;
+  for (const samePlanKind of groupBy(samples, ({ subject }) => subject.generic)) {
+    const [{ subject: head }] = samePlanKind;
     const subject = planVariants(own).find(({ generic }) => generic === head.generic) ?? own;
     const sampler = new ScopeSampler(subject, workload, probes, { bars, build, onlyIfNear: false });
-    for (const sample of alike) {
+    for (const sample of samePlanKind) {
       const { scope, origin, kind, drawn } = sample;
       const found = probes.find(scope, origin);
       if (!found) continue;
       const before = isPerfect(sample)
-        ? sample.readings
+        ? sample.results
         : (await sampler.sample(found, kind, drawn)).observations.map((each) =>
             toProbeResult(each, workload.floats),
           );
-      const readings = sample.readings.flatMap((reading) => {
-        const partner = before.find(({ probe }) => probe.number === reading.probe.number);
-        return partner ? { base: partner, head: reading } : [];
+      const paired = sample.results.flatMap((after) => {
+        const match = before.find(({ probe }) => probe.number === after.probe.number);
+        return match ? { base: match, head: after } : [];
       });
       screenings.push({
         query: head.query.name,
         scope,
         kind,
-        readings,
+        probes: paired,
         head: head.catalog,
         base: own.catalog,
       });
@@ -134,29 +146,31 @@ export async function screenBase(
   return screenings;
 }
 
-/** Of one statement's screenings, the scopes that seem to have fallen furthest. Those that miss a bar go first. */
+/** Picks the scopes of one statement that seem to have regressed most. New leaks come first, and then missed bars. */
 export function suspectScopes(
   screenings: readonly Screening[],
   differences: readonly Difference[],
   bars: Bars,
 ): Scope[] {
   const suspects = groupBy(screenings, ({ scope }) => JSON.stringify(scope)).flatMap((own) => {
-    const leaks = own.some(({ readings }) =>
-      readings.some(({ base, head }) => head.chosen.leaks > base.chosen.leaks),
+    const leaks = own.some(({ probes }) =>
+      probes.some(({ base, head }) => head.chosen.leaks > base.chosen.leaks),
     );
-    const gravities = [own, ...groupBy(own, ({ kind }) => kind)].flatMap((some) =>
-      suspiciousFalls(some, differences, bars).map(({ fall, misses }) => fall + Number(misses)),
+    const priorities = [own, ...groupBy(own, ({ kind }) => kind)].flatMap((some) =>
+      suspiciousDrops(some, differences, bars).map(({ drop, misses }) => drop + Number(misses)),
     );
-    if (leaks) gravities.push(Number.MAX_VALUE);
-    return gravities.length > 0 ? { scope: own[0].scope, gravity: Math.max(...gravities) } : [];
+    if (leaks) priorities.push(Number.MAX_VALUE);
+    return priorities.length > 0 ? { scope: own[0].scope, priority: Math.max(...priorities) } : [];
   });
   return suspects
-    .sort((a, b) => b.gravity - a.gravity)
-    .slice(0, MOST_FOLLOWED)
+    .sort((a, b) => b.priority - a.priority)
+    .slice(0, MAX_FOLLOWED)
     .map(({ scope }) => scope);
 }
 
-/** The probes that both sides answer in one build, for a scope that is followed up. The head's statement names the slice. */
+/**
+ * The probes that both sides run in one build for a followed scope. Both use the slice name that the head gives it.
+ */
 export interface ScopeRound {
   readonly name: string;
   readonly scope: Scope;
@@ -165,7 +179,10 @@ export interface ScopeRound {
   readonly numbers: readonly number[];
 }
 
-/** `isExhaustive` tells from a slice's name whether it gets all the probes that a slice can have. */
+/**
+ * Chooses one build's probes for the followed scopes. `isExhaustive` says whether a slice gets the most probes that
+ * it can have.
+ */
 export function scopeRounds(
   { scopeProbes: probes }: Workload,
   followed: readonly Scope[],
@@ -200,40 +217,27 @@ export async function drawScopeSlices(
   return slices;
 }
 
-/** The scope of some pairs' readings whose score fell furthest. */
-export function mostRegressedScope(
-  pairs: readonly PairedProbes[],
-  measure: 'fill' | 'recall',
-): Scope | undefined {
-  const scopes = groupBy(
-    pairs.flatMap(({ readings }) => readings),
-    ({ head }) => JSON.stringify(head.probe.scope),
-  );
-  const change = (own: PairedProbes['readings']) =>
-    mean(own.map(({ base, head }) => head.chosen[measure] - base.chosen[measure]));
-  return scopes.length > 1 ? minBy(scopes, change)[0].head.probe.scope : undefined;
-}
-
-function suspiciousFalls(screenings: readonly Screening[], differences: readonly Difference[], bars: Bars) {
-  const hasCause = differences.some((each) => affectsSearch(each) || each.kind === 'statement');
+function suspiciousDrops(screenings: readonly Screening[], differences: readonly Difference[], bars: Bars) {
+  const isAffected = differences.some((each) => affectsSearch(each) || each.kind === 'statement');
   return [false, true].flatMap((isFlipped) => {
     const grades = screenings.flatMap((each) =>
       gradeBothSides(each, differences, isFlipped ? bars.planMargin : undefined),
     );
-    return (['fill', 'recall'] as const).flatMap((measure) => {
-      const falls = grades.map(({ base, head }) => base[measure] - head[measure]);
-      const [fall, error] = [mean(falls), standardError(falls)];
-      const after = mean(grades.map(({ head }) => head[measure]));
-      const misses = !meetsBar(after, bars[measure]);
-      const crosses = misses && meetsBar(after + fall, bars[measure]);
-      const isLikely = fall >= SUSPECT.errorsUnderBar * error;
-      // A few empty results cross a bar and are not many standard errors. Following up every such scope
-      // costs builds, so that is done only for a change that bears on the search.
+    return (['fill', 'recall'] as const).flatMap((metric) => {
+      const drops = grades.map(({ base, head }) => base[metric] - head[metric]);
+      const drop = mean(drops);
+      const error = standardError(drops);
+      const after = mean(grades.map(({ head }) => head[metric]));
+      const misses = !meetsBar(after, bars[metric]);
+      const crosses = misses && meetsBar(after + drop, bars[metric]);
+      const isLikely = drop >= SUSPECT.errorsUnderBar * error;
+      // A few empty results can cross a bar without reaching many standard errors. Following every such scope costs
+      // builds, so it is done only if the pull request affects the search.
       const isSuspect =
-        (crosses && (hasCause || isLikely)) ||
-        (misses && hasCause && isLikely && fall >= MIN_DROP) ||
-        ((misses || !isFlipped) && fall >= SUSPECT.fall && fall >= SUSPECT.errors * error);
-      return isSuspect ? { fall, misses } : [];
+        (crosses && (isAffected || isLikely)) ||
+        (misses && isAffected && isLikely && drop >= MIN_DROP) ||
+        ((misses || !isFlipped) && drop >= SUSPECT.drop && drop >= SUSPECT.errors * error);
+      return isSuspect ? { drop, misses } : [];
     });
   });
 }

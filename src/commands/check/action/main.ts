@@ -1,11 +1,11 @@
-// The comment step of action.yml. It is a process of its own, so that the token is never in the
-// environment of a migration. It fails no job: the verdict is the check's, and the summary has it too.
+// The step of action.yml that posts the comment. It is a separate process, so that the token is never in the
+// environment of a migration. It never fails the job: the check's own step does that, and the job's summary has the
+// result too.
 import { readFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { messageOf } from '../../../core/index.js';
 import { workflowCommand } from '../../../report/index.js';
-import { upsertComment } from './comment.js';
-import { GitHub, GitHubError } from './github.js';
+import { GitHub, GitHubError, upsertComment } from './comment.js';
 
 const {
   GITHUB_API_URL = '',
@@ -17,7 +17,7 @@ const {
 } = process.env;
 
 try {
-  // A check that was killed has left none.
+  // A check that was killed has not written this file.
   const json = await readFile(join(OUT, 'check.json'), 'utf8').catch(() => '{}');
   const { outcome } = JSON.parse(json) as { outcome?: string };
   const done = await upsertComment(new GitHub(GITHUB_API_URL, TOKEN), {
@@ -25,7 +25,7 @@ try {
     pullRequest: Number(PULL_REQUEST),
     config: CONFIG,
     markdown: await readFile(join(OUT, 'check.md'), 'utf8'),
-    isNews: outcome !== 'unchanged',
+    mayCreate: outcome !== 'unchanged',
   });
   console.log(done === 'left' ? 'No comment was needed.' : `The comment was ${done}.`);
 } catch (error) {

@@ -1,10 +1,11 @@
+// coverage-reduced: the pull request removes a statement or a corpus from the config, or has less of one measured.
 import { isDeepStrictEqual } from 'node:util';
 import type { FindingDraft } from '../../../measure/index.js';
 import { positionOfKey, type CorpusConfig } from '../../../project/index.js';
 import type { ProjectChangeRule } from '../base.js';
 
 export const coverageReduced: ProjectChangeRule = (base, head) => {
-  const fault = (path: readonly string[], cause: string, query: string | null = null): FindingDraft => ({
+  const finding = (path: readonly string[], cause: string, query: string | null = null): FindingDraft => ({
     rule: 'coverage-reduced',
     severity: 'warning',
     query,
@@ -14,28 +15,29 @@ export const coverageReduced: ProjectChangeRule = (base, head) => {
     ...positionOfKey(head, path),
   });
 
-  const ofQueries = base.queries.flatMap(({ name, prepared, role, bypassRls }) => {
+  const forQueries = base.queries.flatMap(({ name, prepared, role, bypassRls }) => {
     const now = head.queries.find((each) => each.name === name);
-    if (!now) return fault(['queries'], `The statement ${name} is taken out of the config`, name);
+    if (!now) return finding(['queries'], `The statement ${name} is taken out of the config`, name);
     if (role !== undefined && !bypassRls && now.bypassRls) {
-      return fault(['queries', name, 'bypassRls'], `${name} now bypasses row-level security`, name);
+      return finding(['queries', name, 'bypassRls'], `${name} now bypasses row-level security`, name);
     }
     return prepared && !now.prepared
-      ? fault(['queries', name, 'prepared'], `${name} is no longer measured under its generic plan`, name)
+      ? finding(['queries', name, 'prepared'], `${name} is no longer measured under its generic plan`, name)
       : [];
   });
   const kept = Object.values(head.config.corpora);
-  const ofCorpora = Object.entries(base.config.corpora)
+  const forCorpora = Object.entries(base.config.corpora)
     .filter(([, before]) => !kept.some((after) => isAtLeast(after, before)))
     .map(([name]) =>
-      fault(
+      finding(
         ['corpora', name],
         `The corpus ${name} is ${name in head.config.corpora ? 'made smaller or replaced' : 'taken out'}`,
       ),
     );
-  return [...ofQueries, ...ofCorpora];
+  return [...forQueries, ...forCorpora];
 };
 
+/** Whether a corpus has the same options as before, except that any number may have grown. */
 function isAtLeast(after: CorpusConfig, before: CorpusConfig): boolean {
   return Object.entries(before).every(([key, value]) => {
     const now = (after as Record<string, unknown>)[key];

@@ -1,3 +1,4 @@
+// migration-edited: the pull request edits, renames or deletes a migration that is already merged.
 import type { FindingDraft } from '../../../measure/index.js';
 import { changedLines, findFileVersion, type SchemaPlan } from '../../../project/index.js';
 import type { ProjectChangeRule } from '../base.js';
@@ -5,11 +6,15 @@ import type { ProjectChangeRule } from '../base.js';
 export const migrationEdited: ProjectChangeRule = (base, head) => {
   const filesOf = ({ migrations }: SchemaPlan) => migrations?.list.map(({ file }) => file) ?? [];
   if (!head.schema.migrations) return [];
-  const [before, after] = [filesOf(base.schema), filesOf(head.schema)];
-  const within = (file: string, { migrations }: SchemaPlan) => file.slice(migrations?.folder.file.length);
+  const before = filesOf(base.schema);
+  const after = filesOf(head.schema);
+  const pathInFolder = (file: string, { migrations }: SchemaPlan) =>
+    file.slice(migrations?.folder.file.length);
 
   return before.flatMap((old): FindingDraft[] => {
-    const now = after.find(({ file }) => within(file, head.schema) === within(old.file, base.schema));
+    const now = after.find(
+      ({ file }) => pathInFolder(file, head.schema) === pathInFolder(old.file, base.schema),
+    );
     if (now?.text === old.text) return [];
     const renamed = now ? undefined : findFileVersion(after, old);
     const cause = `${old.file} is already merged, and this change ${now ? 'edits it' : renamed ? `renames it to ${renamed.file}` : 'deletes it'}`;

@@ -1,49 +1,58 @@
+// plan-changed: Postgres chooses a different plan for a statement in the head than in the base.
 import { count, groupBy, list, unique } from '../../../core/index.js';
 import type { FindingDraft, QueryPlan } from '../../../measure/index.js';
 import { hasIndex, indexKey, isVectorIndex, type Index } from '../../../sql/index.js';
-import type { SliceComparison } from '../contrast.js';
 import type { SlicePair } from '../pairs.js';
+import type { SliceComparison } from '../slice-comparison.js';
 
-/** One finding for each statement, with the index that is responsible. */
+/** Returns at most one finding for each statement, together with the index that is most likely responsible. */
 export function planChanged(
-  contrasts: readonly SliceComparison[],
-): { fault: FindingDraft; index: Index | undefined }[] {
-  return groupBy(contrasts, ({ query }) => query).flatMap((own) => {
-    // Where two plans are costed almost alike, the size of one build's graph can tip the choice.
-    const changed = own.filter(({ pairs }) => pairs.every((pair) => changesIn(pair).length > 0));
-    const examples = changed.flatMap(({ pairs: [pair] }) => changesIn(pair));
-    const example = examples.find(({ blame }) => blame?.isCertain) ?? examples[0];
+  comparisons: readonly SliceComparison[],
+): { finding: FindingDraft; index: Index | undefined }[] {
+  return groupBy(comparisons, ({ query }) => query).flatMap((own) => {
+    // A change counts only if every build shows it. Between plans of nearly equal cost, the size of one build's
+    // index can decide.
+    const changed = own.filter(({ pairs }) => pairs.every((pair) => findPlanChanges(pair).length > 0));
+    const examples = changed.flatMap(({ pairs: [pair] }) => findPlanChanges(pair));
+    const example = examples.find(({ responsibleIndex }) => responsibleIndex?.isCertain) ?? examples[0];
     if (!example) return [];
 
     const [{ query, pairs }] = own;
-    const { before, after, blame } = example;
-    const [from, to] = [describe(before), describe(after)];
+    const { before, after, responsibleIndex } = example;
+    const from = describePlan(before);
+    const to = describePlan(after);
     const cause =
       from === to
         ? `The plan of ${query} changes around ${to}`
         : `The plan of ${query} goes from ${from} to ${to}`;
-    const fault: FindingDraft = {
+    const finding: FindingDraft = {
       rule: 'plan-changed',
       severity: 'warning',
       query,
       cause,
-      message: `${cause}, on ${changed.length} of ${count(own.length, 'slice')}${blame ? `: ${blame.text}` : ''}.`,
+      message: `${cause}, on ${changed.length} of ${count(own.length, 'slice')}${responsibleIndex ? `: ${responsibleIndex.text}` : ''}.`,
       help: 'check that the new plan suits a table of the size that production has',
       ...pairs[0].head.trial.position,
     };
-    return { fault, index: blame?.index };
+    return { finding, index: responsibleIndex?.index };
   });
 }
 
-function changesIn(pair: SlicePair) {
-  return pair.readings
+function findPlanChanges(pair: SlicePair) {
+  return pair.probes
     .map(({ base, head }) => ({ before: base.plan, after: head.plan }))
-    .filter(({ before, after }) => before.shape !== after.shape && unnamed(before) !== unnamed(after))
-    .map((plans) => ({ ...plans, blame: responsible(plans, pair) }));
+    .filter(
+      ({ before, after }) =>
+        before.shape !== after.shape && shapeWithoutNames(before) !== shapeWithoutNames(after),
+    )
+    .map((plans) => ({ ...plans, responsibleIndex: findResponsibleIndex(plans, pair) }));
 }
 
-/** An index or a table that is only renamed changes no plan. */
-function unnamed({ shape, indexes }: QueryPlan): string {
+/**
+ * The shape of a plan with its indexes identified by definition, so that renaming an index or a table is no change
+ * of plan.
+ */
+function shapeWithoutNames({ shape, indexes }: QueryPlan): string {
   const keyOf = (name: string) =>
     indexes
       .filter((index) => index.name === name)
@@ -53,7 +62,11 @@ function unnamed({ shape, indexes }: QueryPlan): string {
   return steps.join();
 }
 
-function responsible({ before, after }: Record<'before' | 'after', QueryPlan>, { base, head }: SlicePair) {
+/** `isCertain` is true if the index exists on only one side, so that the pull request must have added or dropped it. */
+function findResponsibleIndex(
+  { before, after }: Record<'before' | 'after', QueryPlan>,
+  { base, head }: SlicePair,
+) {
   const vectorFirst = ({ vectorIndexes, indexes }: QueryPlan) => unique([...vectorIndexes, ...indexes]);
   const taken = vectorFirst(after).filter((index) => !hasIndex(before.indexes, index));
   const left = vectorFirst(before).filter((index) => !hasIndex(after.indexes, index));
@@ -68,7 +81,7 @@ function responsible({ before, after }: Record<'before' | 'after', QueryPlan>, {
   return index && { index, text: `${index.name} ${what}`, isCertain };
 }
 
-function describe({ indexes, vectorIndexes }: QueryPlan): string {
+function describePlan({ indexes, vectorIndexes }: QueryPlan): string {
   const names = (some: QueryPlan['indexes']) => {
     const all = unique(some.map(({ name }) => name));
     return all.length > 3 ? count(all.length, 'index', 'indexes') : list(all);

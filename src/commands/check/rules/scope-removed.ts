@@ -1,32 +1,35 @@
+// scope-removed: a statement that was confined to one scope, such as a tenant, no longer is. Measuring cannot show
+// this, because the true answer is derived from the statement itself, so a statement without its filter scores
+// perfectly.
 import { list } from '../../../core/index.js';
 import type { FindingDraft } from '../../../measure/index.js';
 import type { BoundQuery, ScopeExpression } from '../../../postgres/index.js';
 import { columnsIn, parametersIn, subterms, withoutCasts, type Term } from '../../../sql/index.js';
-import type { Side } from '../side.js';
+import type { Side } from '../pull-request.js';
 
-/** Inequalities, ranges and patterns. */
+/** Matches the operators that many values satisfy: inequalities, ranges and patterns. */
 const LOOSE_OPERATOR = /^(?:<>|[<>]=?|\^@|!?~~?\*?)$/;
 
-/** Each statement is its own truth, so one that has lost its tenant filter would measure as perfect. */
 export function scopeRemoved(base: Side, head: Side): FindingDraft[] {
   return head.queries.flatMap((now): FindingDraft[] => {
     const old = base.queries.find(({ name }) => name === now.name);
     if (!old) return [];
-    const required = old.scopes.filter((scope) => isBound(old, scope, { isSwitchable: false }));
+    const required = old.scopes.filter((scope) => isConfinedTo(old, scope, { allowsOptional: false }));
     const isKept = (scope: ScopeExpression) => {
-      const isExact = isBound(old, scope, { isSwitchable: false, isExact: true });
+      const isExact = isConfinedTo(old, scope, { allowsOptional: false, isExact: true });
       return now.scopes.some(
-        (each) => isAlike(each, scope) && isBound(now, each, { isSwitchable: true, isExact }),
+        (each) => isSameScope(each, scope) && isConfinedTo(now, each, { allowsOptional: true, isExact }),
       );
     };
     const lost = required.filter((scope) => !isKept(scope));
-    const arrivals = now.scopes.filter(
+    const added = now.scopes.filter(
       (scope) =>
-        isBound(now, scope, { isSwitchable: true }) && !old.scopes.some((each) => isAlike(each, scope)),
+        isConfinedTo(now, scope, { allowsOptional: true }) &&
+        !old.scopes.some((each) => isSameScope(each, scope)),
     );
-    // Nothing shows that another filter keeps the same tenants apart, unless it is on the same column under a new name.
+    // A new filter is accepted in place of a lost one only if the old column is gone, which suggests a rename.
     const isRenamed = ({ column }: ScopeExpression) => column && !hasColumn(now, column.name);
-    if (lost.length <= arrivals.length && lost.every(isRenamed)) return [];
+    if (lost.length <= added.length && lost.every(isRenamed)) return [];
 
     const cause = `${now.name} is no longer bound to one ${list(lost.map(({ label }) => label))}`;
     return [
@@ -44,31 +47,35 @@ export function scopeRemoved(base: Side, head: Side): FindingDraft[] {
 }
 
 /**
- * Whether a row must meet the scope in every branch of an OR. A branch that reads no column, as in
- * `$2 IS NULL OR`, is a switch. A scope that is not seen in the conditions, as in a join's ON, is taken to bind.
- * With `isExact`, a comparison that many values meet, such as `>=` or `LIKE`, does not, nor does one with a fixed value.
+ * Whether a statement's conditions confine it to one value of a scope, in every branch of an OR. A scope that does
+ * not appear in the conditions, such as one in a join's ON, is assumed to confine it.
+ *
+ * `allowsOptional` accepts a branch that reads no column, as in `$2 IS NULL OR tenant = $2`. `isExact` rejects a
+ * comparison that many values satisfy, such as `>=` or `LIKE`, and one that admits a fixed value.
  */
-function isBound(
+function isConfinedTo(
   { conditions, parameters }: BoundQuery,
   { sql, column }: ScopeExpression,
-  { isSwitchable, isExact = false }: { isSwitchable: boolean; isExact?: boolean },
+  { allowsOptional, isExact = false }: { allowsOptional: boolean; isExact?: boolean },
 ): boolean {
   const givesScope = (number: number) => {
     const parameter = parameters[number - 1];
     return parameter?.kind === 'scope' && parameter.scope.sql === sql;
   };
-  // A scope such as a JSON field is no column, and is known by its parameter.
+  // A scope that is not a plain column, such as a JSON field, is recognised by its parameter.
   const reads = (term: Term) =>
     column
       ? columnsIn(term).some((each) => each.column.name === column.name)
       : columnsIn(term).length > 0 && parametersIn(term).some(givesScope);
-  const binds = (term: Term): boolean => {
-    if (term.kind === 'and') return term.operands.some(binds);
+  const confines = (term: Term): boolean => {
+    if (term.kind === 'and') return term.operands.some(confines);
     if (term.kind !== 'or') return reads(term) && !(isExact && (isLoose(term) || admitsFixedValue(term)));
-    return term.operands.every((branch) => binds(branch) || (isSwitchable && columnsIn(branch).length === 0));
+    return term.operands.every(
+      (branch) => confines(branch) || (allowsOptional && columnsIn(branch).length === 0),
+    );
   };
   const own = conditions.map(({ term }) => term).filter(reads);
-  return own.length === 0 || own.some(binds);
+  return own.length === 0 || own.some(confines);
 }
 
 function isLoose(term: Term): boolean {
@@ -77,7 +84,9 @@ function isLoose(term: Term): boolean {
   return 'operands' in term && (term.name === 'is distinct from' || LOOSE_OPERATOR.test(term.name));
 }
 
-/** As in `tenant = 'acme'`, `tenant IS NULL` and `tenant IN ($2, 'acme')`. */
+/**
+ * Whether a condition admits a fixed value, as in `tenant = 'acme'`, `tenant IS NULL` and `tenant IN ($2, 'acme')`.
+ */
 function admitsFixedValue(term: Term): boolean {
   const parts = subterms(term);
   const lists = parts.filter(({ kind }) => kind === 'in' || kind === 'array');
@@ -90,8 +99,8 @@ function admitsFixedValue(term: Term): boolean {
   );
 }
 
-/** A filter may move to a joined table, or to a policy. */
-function isAlike(a: ScopeExpression, b: ScopeExpression): boolean {
+/** Table qualifiers are ignored, because a filter may move to a joined table or to a policy. */
+function isSameScope(a: ScopeExpression, b: ScopeExpression): boolean {
   const unqualified = ({ label }: ScopeExpression) => label.replace(/\b\w+\./g, '').replace(/\s/g, '');
   return unqualified(a) === unqualified(b);
 }

@@ -1,3 +1,4 @@
+// waiver-added: the pull request waives a rule that the base does not.
 import type { FindingDraft } from '../../../measure/index.js';
 import { positionOfKey } from '../../../project/index.js';
 import type { ProjectChangeRule } from '../base.js';

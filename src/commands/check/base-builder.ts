@@ -1,4 +1,4 @@
-// Finds the base something to be measured on that is as near as can be to the head's build.
+// Makes a build of the base that is as much like the head's build as possible, with matching probes.
 import { isDeepStrictEqual } from 'node:util';
 import { AdvisorError, at, isGeneratedCorpus, type Profile } from '../../core/index.js';
 import {
@@ -14,36 +14,44 @@ import {
 import type { Database, Query } from '../../postgres/index.js';
 import { loadCorpora, withProfile, type Project } from '../../project/index.js';
 import type { Pairing } from './noise.js';
-import { catchProjectError, type Side } from './side.js';
+import { catchProjectError, type Side } from './pull-request.js';
 
-/** The base's workload, with its probe for each of the head's. */
+/** The base's workload for one of the head's workloads. */
 export interface WorkloadMatch {
   readonly workload: Workload;
-  readonly partners: ReadonlyMap<Probe, Probe>;
+  /** The base's probe for each of the head's probes. */
+  readonly baseProbes: ReadonlyMap<Probe, Probe>;
   readonly pairing: Pairing;
 }
 
-export interface BaseBuild {
+interface BaseBuild {
   readonly database: Database;
   /** One for each of the head's workloads. */
   readonly matches: readonly WorkloadMatch[];
 }
 
 type HeadBuild = Pick<SeededDatabase, 'database' | 'workloads'>;
-type Way = (head: HeadBuild) => Promise<BaseBuild>;
+type BuildStrategy = (head: HeadBuild) => Promise<BaseBuild>;
 
+/**
+ * Tries up to three strategies, from the least noisy to the most: share the head's build if the schemas are the
+ * same, seed the base's schema with the head's rows, or seed it with the rows of the base's own config.
+ */
 export class BaseBuilder {
-  /** Set once it has come to the base's own corpus. */
-  hasOwnRows = false;
-  /** Best first. One that fails is not tried again. */
-  private ways: Way[];
+  /** Whether the head's rows did not fit, so that the base's own config is used for the rows. */
+  usesOwnRows = false;
+  /** The strategies that are left, best first. One that fails is not tried again. */
+  private strategies: BuildStrategy[];
   private failure: AdvisorError | undefined;
   private readonly matches = new WeakMap<
     Workload,
     { rows: Workload; match: Promise<WorkloadMatch | undefined> }
   >();
 
-  /** `head` is the groundwork of `corpus`, and `queries` are the base's versions of those to be measured on it. */
+  /**
+   * `head` is the project that `corpus` belongs to. `queries` are the base's versions of the queries to measure on
+   * it.
+   */
   constructor(
     private readonly corpus: Corpus,
     private readonly head: PreparedProject,
@@ -51,41 +59,47 @@ export class BaseBuilder {
     private readonly queries: readonly Query[],
     private readonly profile: Profile,
   ) {
-    this.ways = [
-      ...(base.schema === head.schema ? [(build: HeadBuild) => this.shared(build)] : []),
-      this.seeded(() => Promise.resolve(head.project)),
-      this.seeded(() => this.ownRows()),
+    this.strategies = [
+      ...(base.schema === head.schema ? [(build: HeadBuild) => this.shareBuild(build)] : []),
+      this.seedingStrategy(() => Promise.resolve(head.project)),
+      this.seedingStrategy(() => this.loadOwnRows()),
     ];
   }
 
-  /** Takes over the head's build once that has been measured: it is either used again or closed. */
-  async build(head: HeadBuild): Promise<BaseBuild | AdvisorError> {
-    for (const way of this.ways) {
-      const result = await way(head).catch(catchProjectError);
+  /**
+   * Takes over the head's build, which must already have been measured. That build is either reused or closed.
+   *
+   * @throws AdvisorError if every strategy fails.
+   */
+  async build(head: HeadBuild): Promise<BaseBuild> {
+    for (const strategy of this.strategies) {
+      const result = await strategy(head).catch(catchProjectError);
       if (!(result instanceof AdvisorError)) return result;
       this.failure = result;
-      this.ways = this.ways.filter((each) => each !== way);
+      this.strategies = this.strategies.filter((each) => each !== strategy);
     }
-    return this.failure ?? this.noRows();
+    throw this.failure ?? this.noRowsError();
   }
 
-  /** The same schema, so the very same graph: no difference is then owed to the luck of a build. */
-  private async shared({ database, workloads }: HeadBuild): Promise<BaseBuild> {
+  /**
+   * Measures the base on the head's own indexes, so that no difference comes from the randomness of an index build.
+   */
+  private async shareBuild({ database, workloads }: HeadBuild): Promise<BaseBuild> {
     const matches = [];
     for (const head of workloads) {
-      const isSameColumn = this.versionOf(head).column === head.query.column;
-      const match = isSameColumn && (await this.sameProbes(database, head, head));
-      if (!match) throw this.noRows();
+      const isSameColumn = this.baseQuery(head).column === head.query.column;
+      const match = isSameColumn && (await this.reuseProbes(database, head, head));
+      if (!match) throw this.noRowsError();
       matches.push(match);
     }
     return { database, matches };
   }
 
-  /** The base's own schema, seeded as one project or the other says. */
-  private seeded(rowsOf: () => Promise<Pick<Project, 'corpora' | 'columns'>>): Way {
+  /** Makes a strategy that seeds the base's schema with the corpus and columns that `loadRowConfig` gives. */
+  private seedingStrategy(loadRowConfig: () => Promise<Pick<Project, 'corpora' | 'columns'>>): BuildStrategy {
     let corpus: Promise<Corpus> | undefined;
     const open = async () => {
-      const { corpora, columns } = await rowsOf();
+      const { corpora, columns } = await loadRowConfig();
       const { project, schema, empty } = this.base;
       const named = corpora.filter(({ name }) => name === this.corpus.name);
       const seeding = { ...project, bars: this.head.project.bars, corpora: named, columns };
@@ -101,17 +115,20 @@ export class BaseBuilder {
       for (const each of head.workloads) {
         const own = workloads.find(({ query }) => query.name === each.query.name) as Workload;
         matches.push(
-          isAlike(own, each)
-            ? inOrder(own, each, 'paired')
-            : ((await this.sameProbes(database, each, own)) ?? inOrder(own, each, 'unpaired')),
+          hasSameProbes(own, each)
+            ? matchByPosition(own, each, 'paired')
+            : ((await this.reuseProbes(database, each, own)) ?? matchByPosition(own, each, 'unpaired')),
         );
       }
       return { database, matches };
     };
   }
 
-  /** The head's script, file or `columns` may name a column that the base lacks. */
-  private async ownRows(): Promise<Pick<Project, 'corpora' | 'columns'>> {
+  /**
+   * Loads the base's own config for the rows, since the head's script, file or `columns` may name a column that the
+   * base lacks.
+   */
+  private async loadOwnRows(): Promise<Pick<Project, 'corpora' | 'columns'>> {
     const { name, kind } = this.corpus;
     const { project } = this.base;
     const { corpora } = isGeneratedCorpus(this.corpus)
@@ -122,16 +139,24 @@ export class BaseBuilder {
       [this.head.project.corpora, this.head.project.columns],
     );
     if (isTheSame || !corpora.some((each) => each.name === name && each.kind === kind)) {
-      throw this.failure ?? this.noRows();
+      throw this.failure ?? this.noRowsError();
     }
-    this.hasOwnRows = true;
+    this.usesOwnRows = true;
     return { corpora, columns: project.columns };
   }
 
-  /** Undefined where the base has nothing to find for some slice. `rows` stands for what `database` holds. */
-  private sameProbes(database: Database, head: Workload, rows: Workload): Promise<WorkloadMatch | undefined> {
+  /**
+   * Works out the base's true answers to the head's probes. Returns undefined if the vectors are incompatible, or
+   * if some slice has no rows in the base. `rows` is the workload that `database` was seeded for, and the result is
+   * cached for it.
+   */
+  private reuseProbes(
+    database: Database,
+    head: Workload,
+    rows: Workload,
+  ): Promise<WorkloadMatch | undefined> {
     const ask = async (): Promise<WorkloadMatch | undefined> => {
-      const query = this.versionOf(head);
+      const query = this.baseQuery(head);
       if (query.column.sqlType !== head.query.column.sqlType || rows.dimensions !== head.dimensions) {
         return undefined;
       }
@@ -147,15 +172,15 @@ export class BaseBuilder {
         catchProjectError,
       );
       if (workload instanceof AdvisorError || workload.slices.length < head.slices.length) return undefined;
-      const partners = head.slices.flatMap(({ probes }, index) =>
+      const baseProbes = head.slices.flatMap(({ probes }, index) =>
         probes.flatMap((probe) => {
-          const partner = workload.slices[index]?.probes.find(
+          const baseProbe = workload.slices[index]?.probes.find(
             ({ origin }) => origin.point === probe.origin.point,
           );
-          return partner ? [[probe, partner] as const] : [];
+          return baseProbe ? [[probe, baseProbe] as const] : [];
         }),
       );
-      return { workload, partners: new Map(partners), pairing: rows === head ? 'shared' : 'paired' };
+      return { workload, baseProbes: new Map(baseProbes), pairing: rows === head ? 'shared' : 'paired' };
     };
     const known = this.matches.get(head);
     const match = known?.rows === rows ? known.match : ask();
@@ -163,25 +188,26 @@ export class BaseBuilder {
     return match;
   }
 
-  private versionOf({ query }: Workload): Query {
+  private baseQuery({ query }: Workload): Query {
     return this.queries.find(({ name }) => name === query.name) as Query;
   }
 
-  private noRows(): AdvisorError {
+  private noRowsError(): AdvisorError {
     return new AdvisorError(`the ${this.corpus.name} corpus has no rows for it`, { help: 'add them' });
   }
 }
 
-function isAlike(a: Workload, b: Workload): boolean {
+function hasSameProbes(a: Workload, b: Workload): boolean {
   const vectorsOf = ({ slices }: Workload) =>
     slices.map(({ name, probes }) => [name, probes.map(({ vector }) => vector)]);
   return isDeepStrictEqual(vectorsOf(a), vectorsOf(b));
 }
 
-function inOrder(workload: Workload, head: Workload, pairing: Pairing): WorkloadMatch {
-  const partners = head.slices.flatMap(({ name, probes }) => {
+/** Matches the first probe of each slice with the first of the base's slice of that name, and so on. */
+function matchByPosition(workload: Workload, head: Workload, pairing: Pairing): WorkloadMatch {
+  const baseProbes = head.slices.flatMap(({ name, probes }) => {
     const own = workload.slices.find((slice) => slice.name === name)?.probes ?? [];
-    return own.flatMap((partner, index) => (probes[index] ? [[probes[index], partner] as const] : []));
+    return own.flatMap((baseProbe, index) => (probes[index] ? [[probes[index], baseProbe] as const] : []));
   });
-  return { workload, partners: new Map(partners), pairing };
+  return { workload, baseProbes: new Map(baseProbes), pairing };
 }

@@ -1,0 +1,296 @@
+// Turns the measurements of both sides into findings: regressions, new leaks, missed bars and changed plans.
+import {
+  capitalised,
+  count,
+  formatScore,
+  groupBy,
+  list,
+  mean,
+  meetsBar,
+  minBy,
+  percentile,
+  qualityRank,
+  unique,
+} from '../../core/index.js';
+import {
+  applyWaiver,
+  describeShortfall,
+  describeWorstProbe,
+  judgeSlice,
+  missesInEveryBuild,
+  recallHelp,
+  sliceFindings,
+  usableIndexes,
+  type FindingDraft,
+  type JudgedSlice,
+  type JudgingCriteria,
+  type RuleId,
+} from '../../measure/index.js';
+import { describeScope, type Scope } from '../../postgres/index.js';
+import type { Bars } from '../../project/index.js';
+import { hasIndex } from '../../sql/index.js';
+import { isWrittenByAdvisor } from '../generate/header.js';
+import { asExisting, attributeToChange, isError } from './findings.js';
+import type { SideResult, SlicePair } from './pairs.js';
+import type { PullRequest, Side } from './pull-request.js';
+import { planChanged } from './rules/plan-changed.js';
+import type { ScoreChange, SliceComparison } from './slice-comparison.js';
+
+type QueryComparisons = readonly [SliceComparison, ...SliceComparison[]];
+
+/** A drop in one score of one slice that is proven to be more than noise. */
+interface Regression extends ScoreChange {
+  readonly comparison: SliceComparison;
+  readonly rule: RuleId;
+}
+
+/** The rules that a regression can break, most severe first. */
+const REGRESSION_RULES: readonly RuleId[] = ['starvation', 'low-recall', 'latent-starvation', 'quality-fell'];
+/** Latency is noisy, so a newly slow query is reported only if its median is this many times the base's. */
+const MUCH_SLOWER = 2;
+
+/** Judges slices that were measured on both sides. */
+export function judgeAgainstBase(
+  comparisons: readonly SliceComparison[],
+  change: PullRequest,
+): FindingDraft[] {
+  const regressions = regressionFindings(comparisons, change);
+  const others = groupBy(comparisons, ({ query }) => query).flatMap((own) => [
+    ...findNewLeaks(own, change),
+    ...findMissedBars(own, regressions, change),
+  ]);
+  return [...others, ...regressions];
+}
+
+/** Judges slices that only the head was measured on. As in evaluate, a miss is an error only if every build has one. */
+export function judgeWithoutBase(
+  comparisons: readonly SliceComparison[],
+  standards: JudgingCriteria,
+): FindingDraft[] {
+  return groupBy(comparisons, ({ query }) => query).flatMap((own) => {
+    const cells = cellsForSide(own, 'head', standards);
+    const untimed = keepMisses(cells, (rule) => rule !== 'slow-query');
+    return sliceFindings(cells, standards).map((finding) => {
+      const isCertain =
+        finding.rule === 'scope-leak' || (finding.rule !== 'slow-query' && missesInEveryBuild(untimed));
+      return isError(finding) && !isCertain ? { ...finding, severity: 'warning' as const } : finding;
+    });
+  });
+}
+
+/** Reports changed plans. Where the pull request changes the index that is responsible, the finding points at that change. */
+export function planChangeFindings(
+  comparisons: readonly SliceComparison[],
+  change: PullRequest,
+): FindingDraft[] {
+  return planChanged(comparisons).map(({ finding, index }) => {
+    const all = change.differencesIn(finding.query);
+    const ofIndex = all.filter((each) => index && each.index && hasIndex([each.index], index));
+    return applyWaiver(
+      attributeToChange(finding, ofIndex.length > 0 ? ofIndex : all),
+      change.head.project.waivers,
+    );
+  });
+}
+
+/** Returns one finding for each statement and rule, which describes the slice whose score dropped the most. */
+export function regressionFindings(
+  comparisons: readonly SliceComparison[],
+  change: PullRequest,
+): FindingDraft[] {
+  const { bars, waivers } = change.head.project;
+  const regressions = comparisons.flatMap((comparison) => findRegression(comparison, bars) ?? []);
+  const groups = groupBy(
+    REGRESSION_RULES.flatMap((rule) => regressions.filter((each) => each.rule === rule)),
+    ({ comparison, rule }) => JSON.stringify([comparison.query, rule]),
+  );
+  const findings: FindingDraft[] = [];
+  for (const group of groups) {
+    const worst = minBy(group, ({ before, after }) => after - before);
+    const { query } = worst.comparison;
+    // Once a statement has an error, its less severe regressions are left out, since they have the same cause.
+    if (findings.some((each) => each.query === query && isError(each))) continue;
+    const benefit = worst.rule === 'quality-fell' ? findBenefit(query, comparisons, change) : undefined;
+    const finding = describeRegression(worst, group.length - 1, bars, benefit);
+    findings.push(applyWaiver(attributeToChange(finding, change.differencesIn(query)), waivers));
+  }
+  return findings;
+}
+
+/** The finding for a statement that now returns the same rows for every value of the scopes in `labels`. */
+export function scopeLeakFinding(
+  query: string,
+  labels: readonly string[],
+  { head, differencesIn }: PullRequest,
+): FindingDraft {
+  const cause = `${query} returns the same rows whatever the value of ${list(labels)}`;
+  const finding: FindingDraft = {
+    rule: 'scope-leak',
+    severity: 'error',
+    query,
+    cause,
+    message: `${cause}, so each scope sees the others' rows.`,
+    help: 'restore the filter or the policy that kept scopes apart',
+    ...head.reviews.find((review) => review.query === query)?.position,
+  };
+  return attributeToChange(finding, differencesIn(query));
+}
+
+function findRegression(comparison: SliceComparison, bars: Bars): Regression | undefined {
+  const dropped = comparison.scores.filter(({ status }) => status === 'fell');
+  const missed = dropped.find(({ metric, after }) => !meetsBar(after, bars[metric]));
+  if (!missed) return dropped[0] && { ...dropped[0], comparison, rule: 'quality-fell' };
+  if (missed.ifFlipped) return { ...missed, comparison, rule: 'latent-starvation' };
+  return { ...missed, comparison, rule: missed.metric === 'fill' ? 'starvation' : 'low-recall' };
+}
+
+/** Describes what the pull request gains in return for a regression that stays within the bars, if anything. */
+function findBenefit(
+  query: string,
+  comparisons: readonly SliceComparison[],
+  { base, head, files }: PullRequest,
+): string | undefined {
+  const { bars } = head.project;
+  const meetsBars = ({ scores }: SliceComparison, side: 'before' | 'after') =>
+    scores.every((each) => meetsBar(each[side], bars[each.metric]));
+  const canUseIndex = (side: Side | undefined) =>
+    side?.reviews.some((review) => review.query === query && usableIndexes(review).length > 0);
+  if (
+    comparisons.some((each) => each.query === query && !meetsBars(each, 'before') && meetsBars(each, 'after'))
+  ) {
+    return 'mending a slice that missed its bars';
+  }
+  if (canUseIndex(head) && !canUseIndex(base)) return 'a vector index, which it had none of';
+  return files.some(({ isNew, source }) => isNew && source && isWrittenByAdvisor(source.text))
+    ? 'a migration that advisor measured and wrote'
+    : undefined;
+}
+
+function describeRegression(
+  { rule, metric, ifFlipped, before, after, comparison }: Regression,
+  otherSlices: number,
+  bars: Bars,
+  benefit: string | undefined,
+): FindingDraft {
+  const { query, corpus, name, pairs } = comparison;
+  const { trial, result, workload } = minBy(pairs, ({ head }) =>
+    qualityRank(ifFlipped ? head.result.ifFlipped : head.result.chosen),
+  ).head;
+  const example = (ifFlipped ? result.worstIfFlipped : undefined) ?? result.worst;
+  const shortfall = metric === 'fill' && example.shortfall ? describeShortfall(example.shortfall) : undefined;
+
+  const cause = `${metric === 'fill' ? 'fill' : `recall@${bars.k}`} falls from ${formatScore(before)} to ${formatScore(after)}`;
+  const worstScope = shortfall || ifFlipped ? undefined : mostRegressedScope(pairs, metric);
+  const sentences = [
+    `${ifFlipped ? `Once the planner takes the vector index, as it is near to doing, ${cause}` : capitalised(cause)}, ${rule === 'quality-fell' ? 'which still meets its' : 'against a'} bar of ${bars[metric]}.`,
+    shortfall && `The worst probe returned ${describeWorstProbe(example)}: ${shortfall.cause}.`,
+    worstScope && `It falls furthest for ${describeScope(workload.query, worstScope)}.`,
+    `Seen on "${name}" of ${corpus} over ${count(pairs.length, 'build')}${otherSlices > 0 ? `, and on ${count(otherSlices, 'more slice')}` : ''}.`,
+    benefit && `That is the price of ${benefit}.`,
+  ];
+  const help = shortfall?.help ?? recallHelp(example.index?.method);
+  return {
+    rule,
+    severity: benefit ? 'warning' : 'error',
+    query,
+    cause,
+    message: sentences.filter(Boolean).join(' '),
+    help:
+      rule === 'quality-fell' && !benefit
+        ? `${help}; to accept any fall within the bars, waive this rule`
+        : help,
+    ...trial.position,
+  };
+}
+
+/** Returns the scope whose mean score dropped the most, or undefined if the probes were all of one scope. */
+function mostRegressedScope(pairs: readonly SlicePair[], metric: 'fill' | 'recall'): Scope | undefined {
+  const scopes = groupBy(
+    pairs.flatMap(({ probes }) => probes),
+    ({ head }) => JSON.stringify(head.probe.scope),
+  );
+  const meanChange = (own: SlicePair['probes']) =>
+    mean(own.map(({ base, head }) => head.chosen[metric] - base.chosen[metric]));
+  return scopes.length > 1 ? minBy(scopes, meanChange)[0].head.probe.scope : undefined;
+}
+
+function findNewLeaks(comparisons: QueryComparisons, change: PullRequest): FindingDraft[] {
+  const pairs = comparisons.flatMap((each) => each.pairs);
+  const idleIn = (side: 'base' | 'head') => pairs.flatMap((pair) => pair[side]?.workload.idleScopes ?? []);
+  const idle = unique(idleIn('head')).filter((label) => !idleIn('base').includes(label));
+  return idle.length > 0 ? [scopeLeakFinding(comparisons[0].query, idle, change)] : [];
+}
+
+/**
+ * Reports the bars that one statement misses without a proven regression. A miss that the base has too is marked as
+ * existing. A miss that only the head has is a warning, unless it is a leak.
+ */
+function findMissedBars(
+  comparisons: QueryComparisons,
+  allRegressions: readonly FindingDraft[],
+  change: PullRequest,
+): FindingDraft[] {
+  const { project } = change.head;
+  const [{ query }] = comparisons;
+  const regressions = allRegressions.filter((each) => each.query === query);
+  const brokenRules = (slices: readonly SliceComparison[], side: 'base' | 'head') =>
+    sliceFindings(cellsForSide(slices, side, project), project).map(({ rule }) => rule);
+  // Except for a leak, a miss counts only if every build has it. Otherwise it would come and go from run to run.
+  const consistentMisses = (rule: RuleId, slices: readonly SliceComparison[]) => {
+    const unwaived = cellsForSide(slices, 'head', { ...project, waivers: [] });
+    if (rule !== 'scope-leak' && !missesInEveryBuild(keepMisses(unwaived, (each) => each === rule)))
+      return [];
+    return sliceFindings(cellsForSide(slices, 'head', project), project).filter((each) => each.rule === rule);
+  };
+
+  return brokenRules(comparisons, 'head').flatMap((rule) => {
+    if (regressions.some((each) => each.rule === rule)) return [];
+    const isLeak = rule === 'scope-leak';
+    const inBaseToo =
+      isLeak && brokenRules(comparisons, 'base').includes(rule)
+        ? comparisons
+        : comparisons.filter((each) => brokenRules([each], 'base').includes(rule));
+    const inHeadOnly = comparisons.filter((each) => !inBaseToo.includes(each));
+    const isReported =
+      isLeak || (!regressions.some(isError) && (rule !== 'slow-query' || inHeadOnly.some(isMuchSlower)));
+    const added = (isReported ? consistentMisses(rule, inHeadOnly) : []).map((finding) =>
+      isLeak
+        ? attributeToChange(finding, change.differencesIn(query))
+        : downgradeToWarning(finding, brokenRules(inHeadOnly, 'base')),
+    );
+    return [...added, ...consistentMisses(rule, inBaseToo).map(asExisting)];
+  });
+}
+
+/** Adds the reason why a new miss does not fail the check. `baseRules` are those that the base breaks on the same slices. */
+function downgradeToWarning(finding: FindingDraft, baseRules: readonly RuleId[]): FindingDraft {
+  let reason = 'The base meets that bar, but by no more than noise or a near tie of plans.';
+  if (finding.rule === 'slow-query') reason = 'Timing fails no check.';
+  else if (baseRules.includes('latent-starvation') && finding.rule !== 'latent-starvation') {
+    reason = 'That was latent in the base, where only a cost estimate kept the planner off the index.';
+  }
+  const severity = isError(finding) ? 'warning' : finding.severity;
+  return { ...finding, severity, message: `${finding.message} ${reason}` };
+}
+
+function cellsForSide(
+  comparisons: readonly SliceComparison[],
+  side: 'base' | 'head',
+  standards: JudgingCriteria,
+): JudgedSlice[] {
+  return comparisons
+    .flatMap(({ pairs }) => pairs)
+    .flatMap(({ corpus, build, [side]: own }) =>
+      own ? judgeSlice({ corpus, build, trial: own.trial, result: own.result }, standards) : [],
+    );
+}
+
+function keepMisses(cells: readonly JudgedSlice[], isKept: (rule: RuleId) => boolean): JudgedSlice[] {
+  return cells.map((cell) => ({ ...cell, misses: cell.misses.filter(({ rule }) => isKept(rule)) }));
+}
+
+function isMuchSlower({ pairs }: SliceComparison): boolean {
+  const median = (side: SideResult | undefined) =>
+    side ? percentile(side.result.latenciesMs, 50) : Infinity;
+  return pairs.every(({ base, head }) => median(head) >= MUCH_SLOWER * median(base));
+}

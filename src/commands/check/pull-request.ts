@@ -1,0 +1,124 @@
+// Applies the schemas of the base and the head, and reviews their statements. No rows are seeded yet.
+import { AdvisorError, SandboxError } from '../../core/index.js';
+import { allowBuildMemory, withProductionSettings } from '../../corpus/index.js';
+import { inspectStatements, type Inspection } from '../../measure/index.js';
+import {
+  applySchema,
+  preloadMigrationRunner,
+  prepareQuery,
+  type Database,
+  type Query,
+  type Sandbox,
+  type Schema,
+  type Snapshot,
+} from '../../postgres/index.js';
+import { changedFiles, type ChangedFile, type ConfiguredProject } from '../../project/index.js';
+import { withSandbox, type RunOptions } from '../run.js';
+import type { BaseProject } from './base.js';
+import { findDifferences, type Difference } from './differences.js';
+
+/** The base or the head, with its schema applied and its statements reviewed. */
+export interface Side extends Inspection {
+  readonly project: ConfiguredProject;
+  readonly schema: Schema;
+  /** A snapshot of the schema with no rows. */
+  readonly empty: Snapshot;
+  /** Each query by name, ready to be measured, or the error that says why it cannot be. */
+  readonly preparedQueries: ReadonlyMap<string, Query | AdvisorError>;
+}
+
+/** What is known about a pull request before any rows are seeded. */
+export interface PullRequest {
+  readonly head: Side;
+  /** Absent if there is no base to compare with, so that the head is judged by the bars alone. */
+  readonly base?: Side;
+  /** Set if the base has a config, but that config or its schema failed. */
+  readonly baseError?: AdvisorError;
+  /** The schema files that the pull request adds, edits or deletes. */
+  readonly files: readonly ChangedFile[];
+  /** The migrations that the base lacks. */
+  readonly newFiles: ReadonlySet<string>;
+  readonly differencesIn: (query: string | null) => readonly Difference[];
+}
+
+/**
+ * Keeps both sides open in sandboxes while `work` runs. A base that fails to open is no error in itself, since the pull
+ * request may be what repairs it.
+ */
+export function withPullRequest<T>(
+  project: ConfiguredProject,
+  base: BaseProject,
+  options: RunOptions,
+  work: (change: PullRequest) => Promise<T>,
+): Promise<T> {
+  const { project: baseProject, failure, sameSchema, unmerged } = base;
+  preloadMigrationRunner(project.schema);
+  return withSandbox(options, async (sandbox) => {
+    options.onProgress?.('applying the schema');
+    const head = await openSide(sandbox, project, project);
+    const withoutBase = (baseError?: AdvisorError) =>
+      work({ head, baseError, files: [], newFiles: unmerged, differencesIn: () => [] });
+    const withBase = async (opening: Promise<Side>) => {
+      const side = await opening.catch(catchProjectError);
+      return side instanceof AdvisorError ? withoutBase(side) : work(diffSides(side, head));
+    };
+    if (!baseProject) return withoutBase(failure);
+    if (sameSchema) return withBase(openOnHeadSchema(head, baseProject));
+
+    options.onProgress?.("applying the base's schema");
+    // Roles belong to a whole cluster, so the base gets a sandbox of its own.
+    return withSandbox({ ...options, onProgress: undefined }, (other) =>
+      withBase(openSide(other, baseProject, project)),
+    );
+  });
+}
+
+/** A handler for `catch`. It returns an error that the user's project caused, and throws any other again. */
+export function catchProjectError(error: unknown): AdvisorError {
+  if (error instanceof AdvisorError && !(error instanceof SandboxError)) return error;
+  throw error;
+}
+
+/** `head` is the project whose corpora both sides are measured on. */
+function openSide(sandbox: Sandbox, project: ConfiguredProject, head: ConfiguredProject): Promise<Side> {
+  return sandbox.empty.withCopy(async (database) => {
+    const schema = await applySchema(database, project.schema);
+    const reviewed = await reviewSide(database, project, schema, head);
+    await allowBuildMemory(database, project);
+    return { ...reviewed, empty: await database.snapshot() };
+  });
+}
+
+/** Opens a base that has the head's schema. Its statements are bound to the head's database, so the two can share builds. */
+function openOnHeadSchema({ schema, empty, project: head }: Side, base: ConfiguredProject): Promise<Side> {
+  return empty.withCopy(async (database) => ({ ...(await reviewSide(database, base, schema, head)), empty }));
+}
+
+async function reviewSide(
+  database: Database,
+  given: ConfiguredProject,
+  schema: Schema,
+  head: ConfiguredProject,
+) {
+  const project = await withProductionSettings(database, given, schema, head);
+  const inspection = await inspectStatements(database, project, schema);
+  const preparedQueries = new Map<string, Query | AdvisorError>();
+  for (const query of inspection.queries) {
+    preparedQueries.set(query.name, await prepareQuery(database, query).catch(catchProjectError));
+  }
+  return { ...inspection, project, schema, preparedQueries };
+}
+
+function diffSides(base: Side, head: Side): PullRequest {
+  const files = changedFiles(base.project.schema.sources, head.project.schema.sources);
+  const differences = new Map(
+    head.queries.map(({ name }) => [name, findDifferences(name, base, head, files)]),
+  );
+  return {
+    head,
+    base,
+    files,
+    newFiles: new Set(files.filter(({ isNew }) => isNew).map(({ file }) => file)),
+    differencesIn: (query) => differences.get(query ?? '') ?? [],
+  };
+}
