@@ -1,5 +1,5 @@
 import { writeFileSync } from 'node:fs';
-import { REPORT_SCHEMA_FILE } from '../dist/commands/report/stored.js';
+import { REPORT_SCHEMA_FILE } from '../dist/commands/report.js';
 import { JSON_SCHEMA_FILE, jsonSchema } from '../dist/project/json-schema.js';
 import { reportSchema } from './report-schema.js';
 

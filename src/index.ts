@@ -27,7 +27,7 @@ export type {
   Report,
   Verdict,
 } from './core/index.js';
-export { readReport } from './commands/report/stored.js';
+export { readReport } from './commands/report.js';
 export type { SuggestReport } from './core/index.js';
-export { writeReport } from './commands/report/write.js';
+export { writeReport } from './commands/report.js';
 export type { SuggestOptions } from './commands/suggest/suggest.js';

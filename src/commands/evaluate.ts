@@ -1,3 +1,4 @@
+// The `evaluate` command: its job, which the library exports too, and its command line.
 import type { Profile, Report } from '../core/index.js';
 import {
   assembleReport,
@@ -6,6 +7,7 @@ import {
   prepareOnServers,
   Runner,
 } from '../measure/index.js';
+import { masked } from '../postgres/index.js';
 import {
   BUILDS_BY_PROFILE,
   checkCoverage,
@@ -14,6 +16,16 @@ import {
   withProfile,
   withUncovered,
 } from '../project/index.js';
+import { formatReport } from '../report/index.js';
+import { runCliCommand, type CliCommand } from './cli/command.js';
+import {
+  addSharedFlags,
+  EFFORT_HELP,
+  REPORT_FOLDER_OPTION,
+  RESUME_OPTION,
+  type SharedFlags,
+} from './cli/options.js';
+import { checkReportFolder, storeReport } from './report.js';
 import { collectTimings, resolveEffort, withSandboxes, type RunOptions } from './run.js';
 
 export interface EvaluateOptions extends RunOptions {
@@ -27,12 +39,12 @@ export interface EvaluateOptions extends RunOptions {
   readonly jobs?: number;
   /** Fixes the rows and the probes. Index builds stay random. Default: 1. */
   readonly seed?: number;
-  /** Take over the builds that an earlier run with the same inputs finished. */
+  /** Reuse the builds that an earlier run with the same inputs finished. */
   readonly resume?: boolean;
 }
 
 /**
- * Measures the project as it stands and each candidate, and recommends one. It writes no file of the project's.
+ * Measures the project as it stands and each candidate, and recommends one. It writes no file in the project.
  *
  * @throws AdvisorError when it cannot measure.
  */
@@ -57,6 +69,7 @@ export async function evaluate(options: EvaluateOptions = {}): Promise<Report> {
   });
 }
 
+/** Checks the options that `evaluate` and `suggest` share, and fills in their defaults. */
 export function resolveEvaluateOptions(options: EvaluateOptions) {
   const { config = 'advisor.yaml', onProgress = () => undefined, onNotice = () => undefined } = options;
   const profile = parseProfile(options.profile);
@@ -64,3 +77,37 @@ export function resolveEvaluateOptions(options: EvaluateOptions) {
   const schedule = { ...effort, progress: onProgress, notice: onNotice };
   return { config, profile, effort, schedule };
 }
+
+type EvaluateFlags = SharedFlags & { readonly resume?: boolean; readonly out?: string };
+
+export const evaluateCommand: CliCommand = {
+  name: 'evaluate',
+  description: 'measure the baseline and each candidate, and recommend one',
+  examples: [
+    { purpose: 'Measure the schema as it is, and each fix in a folder', line: 'evaluate candidates/' },
+    { purpose: 'Take a quick look, on few rows and one build', line: 'evaluate --profile smoke' },
+    {
+      purpose: 'Measure on a throwaway server, and go on from where an earlier run stopped',
+      line: 'evaluate --server postgres://postgres@localhost/postgres --resume',
+    },
+  ],
+  configure(command, signal) {
+    addSharedFlags(command, { effortHelp: EFFORT_HELP })
+      .argument(
+        '[dir]',
+        'the folder of candidate files (default: candidates/ beside the config, if it is there)',
+      )
+      .option(...RESUME_OPTION)
+      .option(...REPORT_FOLDER_OPTION)
+      .action((candidates: string | undefined, flags: EvaluateFlags) =>
+        runCliCommand(flags, signal, {
+          work: (shared) => {
+            checkReportFolder(flags);
+            return masked(evaluate)({ ...shared, candidates, resume: flags.resume });
+          },
+          render: (report, text) => formatReport(report, flags.format, text),
+          finish: (report) => storeReport(report, flags),
+        }),
+      );
+  },
+};

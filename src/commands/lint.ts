@@ -1,3 +1,5 @@
+// The `lint` command: its job, which the library exports too, and its command line.
+import { setFlagsFromString } from 'node:v8';
 import { groupBy, unique, type LintReport } from '../core/index.js';
 import { withProductionSettings } from '../corpus/index.js';
 import {
@@ -9,14 +11,17 @@ import {
   toFinding,
   usableIndexes,
 } from '../measure/index.js';
-import { applySchema, preloadMigrationRunner } from '../postgres/index.js';
+import { applySchema, masked, preloadMigrationRunner } from '../postgres/index.js';
 import { baseline, checkCoverage, loadWithoutCorpora, withUncovered } from '../project/index.js';
+import { formatReport } from '../report/index.js';
+import { EXIT_CODE, runCliCommand, type CliCommand } from './cli/command.js';
+import { addSharedFlags, type SharedFlags } from './cli/options.js';
 import { withSandbox, type RunOptions } from './run.js';
 
 export type LintOptions = RunOptions;
 
 /**
- * Checks that each statement can use its vector index. It applies the schema, and seeds nothing.
+ * Checks that each statement can use its vector index. It applies the schema, and loads no rows.
  *
  * @throws AdvisorError when it cannot check.
  */
@@ -36,18 +41,18 @@ export async function lint(options: LintOptions = {}): Promise<LintReport> {
         schema,
       );
       const newFiles = await findUncommittedMigrations(project);
-      const faults = [
+      const findings = [
         ...statementFindings(reviews, project),
         ...schemaFindings({ schema, reviews, newFiles }, project),
       ];
       return {
         version: 1,
         kind: 'lint',
-        findings: faults.map((fault) => toFinding(fault, baseline)),
-        queries: groupBy(reviews, ({ query }) => query).map((own) => ({
-          name: own[0].query,
-          indexes: unique(own.flatMap(usableIndexes).map(({ index }) => index)),
-          exactOnPurpose: own.every(({ exactOnPurpose }) => exactOnPurpose),
+        findings: findings.map((finding) => toFinding(finding, baseline)),
+        queries: groupBy(reviews, ({ query }) => query).map((queryReviews) => ({
+          name: queryReviews[0].query,
+          indexes: unique(queryReviews.flatMap(usableIndexes).map(({ index }) => index)),
+          exactOnPurpose: queryReviews.every(({ exactOnPurpose }) => exactOnPurpose),
         })),
         caveats: [...project.caveats, ...caveats],
       };
@@ -55,3 +60,24 @@ export async function lint(options: LintOptions = {}): Promise<LintReport> {
   );
   return withUncovered(report, uncovered);
 }
+
+export const lintCommand: CliCommand = {
+  name: 'lint',
+  description: 'check that each statement can use its vector index, without seeding any rows',
+  examples: [
+    { purpose: 'Find the statements that cannot use their vector index', line: 'lint' },
+    { purpose: 'Give the findings to a script', line: 'lint --format json' },
+  ],
+  configure(command, signal) {
+    addSharedFlags(command).action((flags: SharedFlags) => {
+      // This keeps V8 from spending a second on optimising the embedded engine, which so short a run never earns back.
+      setFlagsFromString('--wasm-tiering-budget=100000000');
+      return runCliCommand(flags, signal, {
+        work: masked(lint),
+        render: (report, text) => formatReport(report, flags.format, text),
+        finish: ({ findings }) =>
+          findings.some(({ severity }) => severity === 'error') ? EXIT_CODE.no : EXIT_CODE.yes,
+      });
+    });
+  },
+};

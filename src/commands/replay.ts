@@ -1,3 +1,4 @@
+// The `replay` command, which runs one probe again and shows its SQL and its plan.
 import { basename } from 'node:path';
 import { AdvisorError, at, didYouMean, list, type Profile, type ReplayReport } from '../core/index.js';
 import { prepareProject, PROBE_KINDS, type Probe, type Workload } from '../corpus/index.js';
@@ -13,21 +14,24 @@ import {
   type Build,
   type Subject,
 } from '../measure/index.js';
-import { currentMasking, describeScope, STAND_IN_PREFIX } from '../postgres/index.js';
+import { currentMasking, describeScope, masked, STAND_IN_PREFIX } from '../postgres/index.js';
 import { loadProject, parseProfile, withProfile, type Candidate } from '../project/index.js';
+import { formatReport } from '../report/index.js';
+import { EXIT_CODE, runCliCommand, type CliCommand } from './cli/command.js';
+import { addSharedFlags, EFFORT_HELP, parseWholeNumber, type SharedFlags } from './cli/options.js';
 import { checkWholeNumber, resolveEffort, withSandbox, type RunOptions } from './run.js';
 
-/** Where a name is left out, the first is taken. */
-export interface ReplayOptions extends RunOptions {
+/** If the candidate, query, corpus or slice is not named, the first one is used. */
+interface ReplayOptions extends RunOptions {
   readonly candidate?: string;
-  /** The folder of candidate files. Their predicates shape the generated scopes, so it matters to the baseline too. */
+  /** The folder of candidate files. It matters for the baseline too, as their predicates shape the generated scopes. */
   readonly candidates?: string;
   readonly query?: string;
   readonly corpus?: string;
   readonly slice?: string;
-  /** Its number in the slice, from 1. */
+  /** The probe's number in the slice, from 1. */
   readonly probe?: number;
-  /** Run it with the vector index forced. */
+  /** Run the probe with the vector index forced. */
   readonly forced?: boolean;
   readonly profile?: Profile;
   readonly seed?: number;
@@ -48,30 +52,66 @@ export async function replay(options: ReplayOptions): Promise<ReplayReport> {
   const { config = 'advisor.yaml', onProgress: progress = () => undefined } = options;
   const effort = resolveEffort({ seed: options.seed, jobs: 1 }, { builds: 1, seed: 1 });
   const project = withProfile(await loadProject(config, options.candidates), parseProfile(options.profile));
-  const wanted = options.candidate && basename(options.candidate).replace(/\.sql$/i, '');
-  const candidate = choose('candidate', project.candidates, wanted);
+  const candidateName = options.candidate && basename(options.candidate).replace(/\.sql$/i, '');
+  const candidate = chooseByName('candidate', project.candidates, candidateName);
   if (candidate.problem) throw candidate.problem;
-  const { name } = choose('query', project.queries, options.query);
-  const isAsked = (query: { name: string }) => query.name === name;
+  const { name } = chooseByName('query', project.queries, options.query);
 
   return withSandbox(options, async ({ empty }) => {
     progress('applying the schema');
     const prepared = await empty.withCopy((database) => prepareProject(database, project, effort.seed));
     const runner = await Runner.open([prepared], { ...effort, progress, notice: options.onNotice });
-    const corpora = runner.corpora.filter(({ queries }) => queries.some(isAsked));
-    const corpus = choose('corpus', corpora, options.corpus);
+    const corpora = runner.corpora.filter(({ queries }) => queries.some((query) => query.name === name));
+    const corpus = chooseByName('corpus', corpora, options.corpus);
     await runner.announce({ corpora: [corpus] });
-    return at(
-      await runner.run(runner.plan([corpus]), (build) => replayOn(build, candidate, name, options)),
-      0,
+    const reports = await runner.run(runner.plan([corpus]), (build) =>
+      replayProbe(build, candidate, name, options),
     );
+    return at(reports, 0);
   });
 }
 
-async function replayOn(
+type ReplayFlags = SharedFlags &
+  Pick<ReplayOptions, 'candidates' | 'query' | 'corpus' | 'slice' | 'probe' | 'forced'>;
+
+export const replayCommand: CliCommand = {
+  name: 'replay',
+  description: 'run one probe on a fresh build, and print its SQL and its plan',
+  examples: [
+    { purpose: "Print the SQL and the plan of the baseline's first probe", line: 'replay' },
+    {
+      purpose: 'Replay a probe that report.html names',
+      line: 'replay partial-hnsw --corpus typical --probe 7 --forced',
+    },
+  ],
+  configure(command, signal) {
+    addSharedFlags(command, { effortHelp: EFFORT_HELP });
+    // This command makes exactly one build, so --builds and --jobs do not apply.
+    for (const option of command.options) option.hideHelp(['builds', 'jobs'].includes(option.name()));
+    command
+      .argument('[candidate]', "a candidate's name (default: baseline)")
+      .option('--candidates <dir>', 'the folder of candidate files (default: candidates/ beside the config)')
+      .option('--query <name>', 'the statement (default: the first)')
+      .option('--corpus <name>', 'the corpus (default: the first)')
+      .option('--slice <name>', 'the slice, as the report names it (default: the first)')
+      .option('--probe <n>', 'its number in the slice (default: 1)', parseWholeNumber)
+      .option('--forced', 'run it with the vector index forced')
+      .action((candidate: string | undefined, flags: ReplayFlags) => {
+        const { candidates, query, corpus, slice, probe, forced } = flags;
+        return runCliCommand(flags, signal, {
+          work: (shared) =>
+            masked(replay)({ ...shared, candidate, candidates, query, corpus, slice, probe, forced }),
+          render: (result, text) => formatReport(result, flags.format, text),
+          finish: () => EXIT_CODE.yes,
+        });
+      });
+  },
+};
+
+async function replayProbe(
   build: Build,
   candidate: Candidate,
-  name: string,
+  queryName: string,
   options: ReplayOptions,
 ): Promise<ReplayReport> {
   const { prepared, corpus, workloads } = build.facts;
@@ -79,11 +119,11 @@ async function replayOn(
   const applied = await build.apply(candidate);
   const workload = at(
     workloads,
-    corpus.queries.findIndex((query) => query.name === name),
+    corpus.queries.findIndex(({ name }) => name === queryName),
   );
   const reviewed = await reviewWorkload(workload, applied, { candidate, project, history: schema.history });
   const slice = chooseSlice(reviewed, workload, corpus.name, options.slice);
-  const { subject, name: title } = slice;
+  const { subject } = slice;
   const number = options.probe ?? 1;
   const probe = await slice.findProbe(number);
 
@@ -95,10 +135,19 @@ async function replayOn(
     version: 1,
     kind: 'replay',
     findings: [],
-    ...{ candidate: candidate.name, query: name, corpus: corpus.name, slice: title, probe: number },
+    candidate: candidate.name,
+    query: queryName,
+    corpus: corpus.name,
+    slice: slice.name,
+    probe: number,
     scope: describeScope(subject.query, probe.scope),
     forced: outcome !== chosen,
-    ...{ rows, trueRows: probe.truth.rows, k: probe.truth.k, fill, recall, leaks },
+    rows,
+    trueRows: probe.truth.rows,
+    k: probe.truth.k,
+    fill,
+    recall,
+    leaks,
     passes: await makeTranscript(subject, outcome, corpus.name),
     caveats: [
       ...subject.query.caveats,
@@ -115,29 +164,30 @@ interface ReplayableSlice {
   readonly findProbe: (number: number) => Promise<Probe>;
 }
 
-/** A report may name a slice of the workload or one of a single scope, and either by a stand-in. */
+/** Finds a slice by the name that a report gave it. That may be a single scope's slice, and the name may be masked. */
 function chooseSlice(
   { subject, review }: Awaited<ReturnType<typeof reviewWorkload>>,
   workload: Workload,
   corpus: string,
   name: string | undefined,
 ): ReplayableSlice {
-  const usual = slicesToMeasure(subject, workload, review).map(({ subject, slice }) => ({
+  const workloadSlices = slicesToMeasure(subject, workload, review).map(({ subject, slice }) => ({
     subject,
     name: sliceName(subject, slice),
     findProbe: (number: number) =>
       Promise.resolve(at(slice.probes, checkWholeNumber('probe', number, 1, slice.probes.length) - 1)),
   }));
   const mask = name?.includes(STAND_IN_PREFIX) ? currentMasking()?.mask : undefined;
-  const found = [...usual, ...singleScopeSlices(subject, workload)].find(
+  const found = [...workloadSlices, ...singleScopeSlices(subject, workload)].find(
     (slice) => slice.name === name || (mask && mask.text(slice.name, corpus) === name),
   );
-  if (found || !mask) return found ?? choose('slice', usual, name);
+  if (found || !mask) return found ?? chooseByName('slice', workloadSlices, name);
   throw new AdvisorError(`there is no slice named ${name ?? ''}`, {
     help: 'set ADVISOR_MASK_KEY to the key that the report was made with',
   });
 }
 
+/** Lists the slices that a report can have for single scopes: one for each scope and kind of probe. */
 function singleScopeSlices(reviewed: Subject, { scopeProbes }: Workload): ReplayableSlice[] {
   if (!scopeProbes) return [];
   return planVariants(reviewed).flatMap((subject) =>
@@ -158,7 +208,11 @@ function singleScopeSlices(reviewed: Subject, { scopeProbes }: Workload): Replay
   );
 }
 
-function choose<T extends { name: string }>(kind: string, items: readonly T[], name: string | undefined): T {
+function chooseByName<T extends { name: string }>(
+  kind: string,
+  items: readonly T[],
+  name: string | undefined,
+): T {
   const found = name === undefined ? items[0] : items.find((item) => item.name === name);
   if (found) return found;
   const names = items.map((item) => item.name);

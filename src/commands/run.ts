@@ -1,3 +1,4 @@
+// What the jobs of all commands share: their common options, and the opening and closing of their sandboxes.
 import { availableParallelism } from 'node:os';
 import { AdvisorError, at, formatInteger, SandboxError, sum, type Report } from '../core/index.js';
 import { rethrowWithServer } from '../measure/index.js';
@@ -11,7 +12,7 @@ import {
   type Sandbox,
 } from '../postgres/index.js';
 
-/** What every command takes. */
+/** The options that every command takes. */
 export interface RunOptions {
   /** The config file. Default: `advisor.yaml`. */
   readonly config?: string;
@@ -26,11 +27,11 @@ export interface RunOptions {
   readonly timeoutSeconds?: number;
   /** Show the values that are read from a live database, and not their stand-ins. */
   readonly names?: boolean;
-  /** Ends the run and removes its databases. */
+  /** Aborting this ends the run and removes its databases. */
   readonly signal?: AbortSignal;
-  /** Gets each step as it begins. */
+  /** Is called with each step as it begins. */
   readonly onProgress?: (message: string) => void;
-  /** Gets what is worth knowing before the run ends, such as how long it will take. */
+  /** Is called with anything that the user should know before the run ends, such as how long it will take. */
   readonly onNotice?: (message: string) => void;
 }
 
@@ -40,7 +41,7 @@ export function withSandbox<T>(options: RunOptions, work: (sandbox: Sandbox) => 
   return withSandboxes({ ...options, server }, (sandboxes) => work(at(sandboxes, 0)));
 }
 
-/** The same, with a sandbox on each server. */
+/** Like `withSandbox`, but with a sandbox on each of the servers. */
 export async function withSandboxes<T>(
   options: RunOptions,
   work: (sandboxes: readonly Sandbox[]) => Promise<T>,
@@ -55,13 +56,17 @@ export async function withSandboxes<T>(
   onProgress?.('starting Postgres');
   await removeOrphanedFiles();
   signal?.throwIfAborted();
-  // Several servers may be on one machine, and all of them keep this process busy, so they share a gate.
-  const [sandboxes, gate] = [[] as Sandbox[], new TimingGate()];
+  // The sandboxes share one gate, because work in any of them disturbs a timing: they all keep this process busy,
+  // and their servers may be on one machine.
+  const gate = new TimingGate();
+  const sandboxes: Sandbox[] = [];
   const close = async () => {
     const closing = sandboxes.map((sandbox) => sandbox.close());
-    await Promise.allSettled(closing).then(() => Promise.all(closing));
+    // Every sandbox gets to finish closing before the first failure is thrown.
+    await Promise.allSettled(closing);
+    await Promise.all(closing);
   };
-  // A failure to close is reported by the call in `finally`, which gets the same promises.
+  // A failure to close is ignored here, because the second call of `close`, in `finally`, gets it again.
   const abort = () => void close().catch(() => undefined);
   signal?.addEventListener('abort', abort);
   try {
@@ -76,10 +81,10 @@ export async function withSandboxes<T>(
     return await work(sandboxes);
   } catch (error) {
     signal?.throwIfAborted();
-    throw explained(error);
+    throw explainFailure(error);
   } finally {
     signal?.removeEventListener('abort', abort);
-    // What is left on a server is worth telling, but not worth the result, or the error that led to it.
+    // Databases that could not be dropped are only a notice, so that the run's result or its own error is not lost.
     await close().catch((error: unknown) => {
       if (!(error instanceof SandboxError)) throw error;
       options.onNotice?.(`${error.message}: ${error.help}.`);
@@ -87,9 +92,9 @@ export async function withSandboxes<T>(
   }
 }
 
-/** Two failures can come from almost anywhere, and are no fault in advisor. */
-function explained(error: unknown): unknown {
-  // Statements have a limit of depth. What Postgres prints of the schema has none but the stack's.
+/** Explains a stack overflow or a failure of the server. Either can happen almost anywhere, and is no bug in advisor. */
+function explainFailure(error: unknown): unknown {
+  // The depth of the user's statements is checked, so an overflow comes from a definition read from the catalog.
   if (error instanceof RangeError && error.message.includes('call stack')) {
     return new AdvisorError(
       'a policy, constraint, view or function of the schema is nested too deeply to follow',
@@ -111,7 +116,7 @@ export function collectTimings(started: number, sandboxes: readonly Sandbox[]): 
   };
 }
 
-/** How much is measured, and how. */
+/** How many builds to measure, how many at once, and from which random seed. */
 export interface Effort {
   readonly builds: number;
   readonly jobs: number;
@@ -126,6 +131,7 @@ export function resolveEffort(given: Partial<Effort>, defaults: Omit<Effort, 'jo
   };
 }
 
+/** Returns the value of an option, after checking its range. */
 export function checkWholeNumber(name: string, value: number, least: number, most: number): number {
   if (Number.isInteger(value) && value >= least && value <= most) return value;
   throw new AdvisorError(`${name} cannot be ${value}`, {

@@ -45,7 +45,7 @@ export {
   type MigrationSection,
   type TransactionMode,
 } from './layouts/layout.js';
-export { JS_MIGRATION, MIGRATION_EXTENSIONS } from './layouts/node-pg-migrate.js';
+export { JS_MIGRATION } from './layouts/node-pg-migrate.js';
 export { NUMBERED_SQL } from './layouts/versions.js';
 export { detectLayout, readMigrations, type Migrations } from './migrations.js';
 export { scopeGroup, sharesByGroup, type Traffic } from './production-config.js';

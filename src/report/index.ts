@@ -6,14 +6,10 @@ export { oneLine } from './document.js';
 export {
   CHECK_FORMATS,
   CHECK_RENDERERS,
-  formatDiffHtml,
   formatHtml,
   formatReport,
-  renderDiffMarkdown,
-  renderDiffText,
-  renderReplayMarkdown,
-  renderReplayText,
   REPORT_FORMATS,
+  withKind,
   type CheckFormat,
   type ReportFormat,
 } from './format.js';

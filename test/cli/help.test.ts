@@ -1,15 +1,16 @@
 import { afterEach, expect, test, vi } from 'vitest';
-import { EXAMPLES } from '../../src/commands/cli/examples.js';
-import { createProgram } from '../../src/commands/cli/program.js';
+import { COMMANDS, createProgram } from '../../src/cli/program.js';
 import { advisor } from '../support/cli.js';
 
 const program = () => createProgram(new AbortController().signal);
 const NAMES = program().commands.map((command) => command.name());
+const EXAMPLES = Object.fromEntries(COMMANDS.map(({ name, examples }) => [name, examples]));
 
 afterEach(() => vi.unstubAllEnvs());
 
 test('every command has examples, and nothing else has', () => {
   expect(Object.keys(EXAMPLES).sort()).toEqual(NAMES.toSorted());
+  for (const examples of Object.values(EXAMPLES)) expect(examples).not.toEqual([]);
 });
 
 test.each(Object.entries(EXAMPLES).flatMap(([name, examples]) => examples.map(({ line }) => [line, name])))(

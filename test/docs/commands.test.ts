@@ -2,7 +2,7 @@
 import { existsSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { createProgram } from '../../src/commands/cli/program.js';
+import { createProgram } from '../../src/cli/program.js';
 import { ROOT } from '../support/cli.js';
 import { PAGES, SHELL_LINES } from './manual.js';
 

@@ -2,7 +2,7 @@ import { execFileSync } from 'node:child_process';
 import { readFileSync, symlinkSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
-import { readReport } from '../../src/commands/report/stored.js';
+import { readReport } from '../../src/commands/report.js';
 import { range } from '../../src/core/collections.js';
 import { LIMITS, MEGABYTE } from '../../src/core/limits.js';
 import { formatInteger } from '../../src/core/words.js';

@@ -109,8 +109,12 @@ onEachEngine('a candidate that never returns', (engine) => {
 });
 
 onFastestEngine('a run', (engine) => {
-  test('gives up on a JS migration that never returns', () => {
-    const files = { 'migrations/1_a.cjs': 'exports.up = () => new Promise(() => {});' };
+  test.each([
+    ['never returns', 'exports.up = () => new Promise(() => {});'],
+    ['loops for ever', 'exports.up = () => { for (;;); };'],
+    ['loops for ever as it loads', 'for (;;); exports.up = () => {};'],
+  ])('gives up on a JS migration that %s', (_, code) => {
+    const files = { 'migrations/1_a.cjs': code };
     return inFolder(
       projectFiles({ config: { schema: { migrations: 'migrations' } }, files }),
       async (root) => {
@@ -123,6 +127,33 @@ onFastestEngine('a run', (engine) => {
         });
       },
     );
+  });
+
+  const lintAfter = (code) => {
+    const files = { 'migrations/1_a.sql': schemaSql(), 'migrations/2_b.mjs': code };
+    return inFolder(projectFiles({ config: { schema: { migrations: 'migrations' } }, files }), (root) =>
+      lint({ ...engine, config: join(root, 'advisor.yaml') }),
+    );
+  };
+
+  test('survives a JS migration that exits, and names the line', async () => {
+    expect(await failureOf(lintAfter('export function up() {\n  process.exit(0);\n}'))).toMatchObject({
+      file: 'migrations/2_b.mjs',
+      line: 2,
+      message: 'the migration failed: it calls process.exit',
+    });
+  });
+
+  test("passes a JS migration's values, rows, errors and console output between threads", async () => {
+    const log = vi.spyOn(console, 'log').mockImplementation(() => undefined);
+    await lintAfter(`export async function up({ db }) {
+      const values = [Buffer.from('ab'), { toPostgres: () => 'own' }];
+      const [{ bytes, text }] = await db.select('SELECT $1::bytea AS bytes, $2::text AS text', values);
+      console.log(bytes.toString('hex'), text);
+      console.log('%s', await db.query('SELECT 1 / $1', [0]).catch(({ code }) => code), '100%');
+    }`);
+    expect(log.mock.calls).toEqual([['6162 own'], ['22012 100%']]);
+    log.mockRestore();
   });
 
   test('says once that its builds cannot be saved, and goes on', () =>

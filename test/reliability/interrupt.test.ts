@@ -1,11 +1,12 @@
 // @module-tag slow
-import { readdirSync } from 'node:fs';
 import { once } from 'node:events';
+import { readdirSync } from 'node:fs';
 import { createServer } from 'node:net';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { describe, expect, test } from 'vitest';
+import { describe, expect, test, vi } from 'vitest';
 import { lint } from '../../src/index.js';
+import { ROOT } from '../support/cli.js';
 import { pgBin } from '../support/engines.js';
 import { edit, git, startRepository } from '../support/git.js';
 import { inFolder, projectFiles, RECALL, schemaSql } from '../support/project.js';
@@ -70,7 +71,7 @@ describe.skipIf(!canWatch)('Ctrl-C leaves nothing', () => {
         ),
       ));
 
-    test('in a loop that never lets Node take a turn', () =>
+    test('in an endless loop of a JS migration', () =>
       inWorld(LOOPS, (world) => interrupt(world, ['lint', ...flags[engine]()], said('hanging'))));
   });
 
@@ -86,6 +87,22 @@ describe.skipIf(!canWatch)('Ctrl-C leaves nothing', () => {
     inWorld(WAITS, (world) =>
       interrupt(world, ['lint', '--pg-bin', pgBin], said('hanging'), { signal: 'SIGTERM', status: 143 }),
     ));
+
+  test('nor does SIGTERM in an endless loop of a JS migration', () =>
+    inWorld(LOOPS, (world) =>
+      interrupt(world, ['lint', '--pg-bin', pgBin], said('hanging'), { signal: 'SIGTERM', status: 143 }),
+    ));
+
+  // A migration's console.log is called on the main thread, so the preloaded one blocks that in mid-run.
+  test.each(Object.keys(flags))('in a loop that never lets the main thread take a turn, %s', (engine) => {
+    const block = `console.Console.prototype.log = () => { require('node:fs').writeSync(2, 'blocked'); for (;;); };`;
+    const preload = `if (require('node:worker_threads').isMainThread) ${block}`;
+    return inWorld({ ...migrating('console.log()'), 'block.cjs': preload }, (world) => {
+      const start = (...args) =>
+        world.node(['--require', './block.cjs', join(ROOT, 'dist/cli/main.js'), ...args]);
+      return interrupt({ ...world, start }, ['lint', ...flags[engine]()], said('blocked'));
+    });
+  });
 
   test('in initdb', () =>
     inWorld(WAITS, (world) => interrupt(world, ['lint', '--pg-bin', pgBin], started('initdb'))));
@@ -142,9 +159,11 @@ describe.skipIf(!canWatch)('Ctrl-C leaves nothing', () => {
   });
 
   test("nor does a library's signal, while a JS migration waits for ever", () => {
-    const files = migrating('globalThis.cutShort.abort(new Error("enough")); await new Promise(() => {});');
+    const files = migrating('console.log("now"); await new Promise(() => {});');
     return inFolder(files, async (root) => {
-      const { signal } = (globalThis.cutShort = new AbortController());
+      const controller = new AbortController();
+      const { signal } = controller;
+      vi.spyOn(console, 'log').mockImplementationOnce(() => controller.abort(new Error('enough')));
       await expect(
         lint({ config: join(root, 'advisor.yaml'), server: server.url(), signal }),
       ).rejects.toThrow('enough');

@@ -1,7 +1,7 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { Ajv } from 'ajv';
-import { REPORT_SCHEMA_FILE } from '../../src/commands/report/stored.js';
+import { REPORT_SCHEMA_FILE } from '../../src/commands/report.js';
 
 /** Reports as a released version wrote them. They are never renewed. */
 export const VERSION_1 = join(import.meta.dirname, '../report/version-1');

@@ -1,64 +1,65 @@
+// The layout of --help and of usage errors.
 import { Help, type Command } from 'commander';
 import wrapAnsi from 'wrap-ansi';
 import { withoutPasswords } from '../../core/index.js';
 import { printable } from '../../report/index.js';
-import { detectDisplay } from './display.js';
-import { EXAMPLES } from './examples.js';
-import { EXIT } from './exit-code.js';
+import { EXIT_CODE, type HelpExample } from './command.js';
+import { detectDisplay } from './output.js';
 
 const PIPE_WIDTH = 80;
 const MIN_DESCRIPTION_WIDTH = 40;
 
-const EXIT_CODES = [
-  [EXIT.fine, 'it is done, and the answer is yes'],
+const EXIT_CODE_MEANINGS = [
+  [EXIT_CODE.yes, 'it is done, and the answer is yes'],
   [
-    EXIT.no,
+    EXIT_CODE.no,
     'the answer is no: nothing passes, lint finds an error, a rehearsal fails or check finds a regression',
   ],
-  [EXIT.couldNotMeasure, 'it could not measure, and says why'],
+  [EXIT_CODE.couldNotMeasure, 'it could not measure, and says why'],
 ] as const;
 
-/** Gives a command help that has examples and fits the terminal, and usage errors that point to it. */
-export function withHelp(command: Command): Command {
+/** Fits a command's help to the terminal, adds examples and exit codes, and has usage errors point to --help. */
+export function addHelp(command: Command, examples: readonly HelpExample[]): Command {
   const name = [command.parent?.name(), command.name()].filter(Boolean).join(' ');
   return command
     .configureHelp({ formatItem, minWidthToWrap: 0 })
     .configureOutput({
-      getOutHelpWidth: () => widthOf(process.stdout),
-      getErrHelpWidth: () => widthOf(process.stderr),
+      getOutHelpWidth: () => helpWidth(process.stdout),
+      getErrHelpWidth: () => helpWidth(process.stderr),
       outputError: (text, write) =>
         write(wrapAnsi(printable(withoutPasswords(text)), detectDisplay(process.stderr).width)),
     })
     .showHelpAfterError(`See ${name} --help.`)
-    .addHelpText('after', ({ error }) => epilogue(command, widthOf(error ? process.stderr : process.stdout)));
+    .addHelpText('after', ({ error }) =>
+      formatEpilogue(examples, helpWidth(error ? process.stderr : process.stdout)),
+    );
 }
 
-function widthOf(stream: NodeJS.WriteStream): number {
+function helpWidth(stream: NodeJS.WriteStream): number {
   const { width } = detectDisplay(stream);
   return Number.isFinite(width) ? width : PIPE_WIDTH;
 }
 
-/** Where there is no room for two columns, a description goes under its term. */
+/** Formats one flag or argument. If there is no room for two columns, its description goes on the next line. */
 function formatItem(term: string, termWidth: number, description: string, help: Help): string {
   const width = help.helpWidth ?? PIPE_WIDTH;
   return width - termWidth - 4 >= MIN_DESCRIPTION_WIDTH
     ? Help.prototype.formatItem.call(help, term, termWidth, description, help)
-    : `  ${term}\n${wrapped(description, '      ', width)}`;
+    : `  ${term}\n${wrapWithPrefix(description, '      ', width)}`;
 }
 
-function epilogue(command: Command, width: number): string {
-  const examples = command.parent
-    ? (EXAMPLES[command.name()] ?? [])
-    : command.commands.flatMap((each) => EXAMPLES[each.name()]?.[0] ?? []);
+function formatEpilogue(examples: readonly HelpExample[], width: number): string {
   return [
     '',
     'Examples:',
-    ...examples.map(({ purpose, line }) => `${wrapped(purpose, '  # ', width)}\n  advisor ${line}\n`),
+    ...examples.map(({ purpose, line }) => `${wrapWithPrefix(purpose, '  # ', width)}\n  advisor ${line}\n`),
     'Exit codes:',
-    ...EXIT_CODES.map(([code, meaning]) => `  ${code}  ${wrapped(meaning, '     ', width).trimStart()}`),
+    ...EXIT_CODE_MEANINGS.map(
+      ([code, meaning]) => `  ${code}  ${wrapWithPrefix(meaning, '     ', width).trimStart()}`,
+    ),
   ].join('\n');
 }
 
-function wrapped(text: string, prefix: string, width: number): string {
+function wrapWithPrefix(text: string, prefix: string, width: number): string {
   return wrapAnsi(text, width - prefix.length).replace(/^/gm, prefix);
 }

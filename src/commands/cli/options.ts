@@ -1,11 +1,12 @@
+// The flags that several commands share.
 import { InvalidArgumentError, Option, type Command } from 'commander';
 import { PROFILES, type Profile } from '../../core/index.js';
 import { REPORT_FORMATS, type ReportFormat } from '../../report/index.js';
-import type { RunOptions } from '../run.js';
 
-export interface SharedOptions<F = ReportFormat> {
+/** The parsed values of the flags that every command accepts. */
+export interface SharedFlags<Format = ReportFormat> {
   readonly config: string;
-  readonly format: F;
+  readonly format: Format;
   readonly server?: readonly string[];
   readonly pgBin?: string;
   readonly profile?: Profile;
@@ -16,22 +17,34 @@ export interface SharedOptions<F = ReportFormat> {
   readonly names?: boolean;
 }
 
-export const DEFAULT_EFFORT = { profile: 'standard', builds: '1, 3 or 5, by the profile', seed: '1' };
+interface SharedFlagSettings {
+  /** How the help describes these flags' defaults. Without it, the help hides them and `--jobs`. */
+  readonly effortHelp?: Readonly<Record<'profile' | 'builds' | 'seed', string>>;
+  readonly formats?: readonly string[];
+}
+
+export const EFFORT_HELP = { profile: 'standard', builds: '1, 3 or 5, by the profile', seed: '1' };
 
 export const RESUME_OPTION = [
   '--resume',
   'take over the builds that an earlier run with the same inputs finished',
 ] as const;
 
-/** Every command takes them all, so that one set of flags serves a script. Its help lists those that it uses. */
-export function withSharedOptions(
+export const REPORT_FOLDER_OPTION = [
+  '--out <dir>',
+  'where to write the report (default: reports/<run>/ beside the config)',
+] as const;
+
+/** Every command accepts all of these, even those it ignores, so that a script can pass the same flags to each. */
+export function addSharedFlags(
   command: Command,
-  defaults?: { profile: string; builds: string; seed: string },
-  formats: readonly string[] = REPORT_FORMATS,
+  { effortHelp, formats = REPORT_FORMATS }: SharedFlagSettings = {},
 ): Command {
-  const { profile = '', builds = '', seed = '' } = defaults ?? {};
-  const ofMeasuring = (flags: string, description: string) =>
-    new Option(flags, description).argParser(digits).hideHelp(!defaults);
+  const { profile, builds, seed } = effortHelp ?? EFFORT_HELP;
+  const effortOption = (flags: string, description: string) =>
+    new Option(flags, description).hideHelp(!effortHelp);
+  const countOption = (flags: string, description: string) =>
+    effortOption(flags, description).argParser(parseWholeNumber);
   return command
     .option('--config <file>', 'the config file; paths in it are relative to it', 'advisor.yaml')
     .addOption(new Option('--format <format>', 'what to print on stdout').choices(formats).default('text'))
@@ -42,29 +55,22 @@ export function withSharedOptions(
     )
     .option('--pg-bin <dir>', 'start a throwaway cluster from these Postgres binaries')
     .addOption(
-      new Option('--profile <name>', `how many rows and builds (default: ${profile})`)
-        .choices(PROFILES)
-        .hideHelp(!defaults),
+      effortOption('--profile <name>', `how many rows and builds (default: ${profile})`).choices(PROFILES),
     )
-    .addOption(ofMeasuring('--builds <n>', `fresh index builds for each corpus (default: ${builds})`))
-    .addOption(ofMeasuring('--jobs <n>', 'builds to run side by side (default: one for each core, up to 4)'))
+    .addOption(countOption('--builds <n>', `fresh index builds for each corpus (default: ${builds})`))
+    .addOption(countOption('--jobs <n>', 'builds to run side by side (default: one for each core, up to 4)'))
     .addOption(
-      ofMeasuring('--seed <n>', `fixes the rows and probes; index builds stay random (default: ${seed})`),
+      countOption('--seed <n>', `fixes the rows and probes; index builds stay random (default: ${seed})`),
     )
     .option(
       '--timeout <seconds>',
       'the longest that one statement may run (default: 600, or more for a large corpus)',
-      digits,
+      parseWholeNumber,
     )
     .option('--names', 'show the values that are read from a live database, and not their stand-ins');
 }
 
-/** A flag outranks the environment, and a variable that is set but empty is not set. */
-export function serverUrls({ server, pgBin }: SharedOptions<string>): RunOptions['server'] {
-  return server ?? (pgBin === undefined ? process.env.ADVISOR_SERVER_URL || undefined : undefined);
-}
-
-export function digits(text: string): number {
+export function parseWholeNumber(text: string): number {
   if (!/^\d+$/.test(text)) throw new InvalidArgumentError('Give a whole number.');
   return Number(text);
 }

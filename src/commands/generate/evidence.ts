@@ -12,7 +12,7 @@ import {
   type Report,
 } from '../../core/index.js';
 import { errorIn, fileRef, listFolder, type Project } from '../../project/index.js';
-import { readReport } from '../report/stored.js';
+import { readReport } from '../report.js';
 
 export type SourceReport = Report & { readonly file: string };
 export type ReportEntry = CandidateReport;

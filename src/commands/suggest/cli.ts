@@ -1,0 +1,71 @@
+// The command line of `advisor suggest`.
+import { dirname, join } from 'node:path';
+import { InvalidArgumentError } from 'commander';
+import { masked } from '../../postgres/index.js';
+import { formatReport } from '../../report/index.js';
+import { runCliCommand, type CliCommand } from '../cli/command.js';
+import {
+  addSharedFlags,
+  EFFORT_HELP,
+  REPORT_FOLDER_OPTION,
+  RESUME_OPTION,
+  type SharedFlags,
+} from '../cli/options.js';
+import { checkReportFolder, storeReport } from '../report.js';
+import { suggest } from './suggest.js';
+
+type SuggestFlags = SharedFlags & {
+  readonly resume?: boolean;
+  readonly out?: string;
+  readonly budget?: number;
+};
+
+const SECONDS_PER_UNIT: Partial<Record<string, number>> = { '': 1, s: 1, m: 60, min: 60, h: 3600 };
+
+export const suggestCommand: CliCommand = {
+  name: 'suggest',
+  description: 'search for the best fix, say how long it will hold, and write it as a candidate file',
+  examples: [
+    { purpose: 'Search for a fix, and write it to candidates/suggested/', line: 'suggest' },
+    { purpose: 'Take the best that can be found in five minutes', line: 'suggest --budget 5m' },
+  ],
+  configure(command, signal) {
+    addSharedFlags(command, { effortHelp: EFFORT_HELP })
+      .argument(
+        '[dir]',
+        'where to write the candidate files (default: candidates/suggested/ beside the config)',
+      )
+      .option(
+        '--budget <time>',
+        'the longest that the run may take, as 90, 90s, 5m or 1h (default: no limit)',
+        parseSeconds,
+      )
+      .option(...RESUME_OPTION)
+      .option(...REPORT_FOLDER_OPTION)
+      .action((candidates: string | undefined, flags: SuggestFlags) =>
+        runCliCommand(flags, signal, {
+          work: (shared) => {
+            checkReportFolder(flags);
+            return masked(suggest)({
+              ...shared,
+              candidates,
+              resume: flags.resume,
+              budgetSeconds: flags.budget,
+            });
+          },
+          render: (report, text) => formatReport(report, flags.format, text),
+          finish: (report) => {
+            const candidateFiles = report.files.map((file) => join(dirname(flags.config), file));
+            return storeReport(report, flags, candidateFiles);
+          },
+        }),
+      );
+  },
+};
+
+function parseSeconds(text: string): number {
+  const [, amount, unit = ''] = /^(\d+(?:\.\d+)?) ?([a-z]*)$/.exec(text.toLowerCase()) ?? [];
+  const seconds = Number(amount) * (SECONDS_PER_UNIT[unit] ?? NaN);
+  if (Number.isNaN(seconds)) throw new InvalidArgumentError('Give a time such as 90s, 5m or 1h.');
+  return Math.ceil(seconds);
+}
