@@ -1,9 +1,9 @@
 // The method without advisor: a fresh database for each candidate and build, with text inserts into the live index.
 import { randomBytes } from 'node:crypto';
 import pg from 'pg';
-import { generateAdversarial } from '../../dist/corpus/adversarial.js';
+import { generateAdversarial } from '../../dist/corpus/generate/adversarial.js';
 import { Random } from '../../dist/corpus/random.js';
-import { vectorText } from '../../dist/corpus/vectors.js';
+import { vectorText } from '../../dist/corpus/vectors/dense.js';
 import { parseServerAddress } from '../../dist/postgres/server.js';
 import { BTREE, partialSql, RECALL, schemaSql } from './project.js';
 

@@ -1,17 +1,21 @@
+// Makes one build of a corpus: a database with the corpus's rows, fresh indexes, and the workloads to measure.
 import {
   AdvisorError,
   count,
+  formatInteger,
   isGeneratedCorpus,
   isGraphMethod,
   isListMethod,
   list,
   SelfCheckError,
   unique,
+  type OddVectors,
 } from '../core/index.js';
 import {
   buildPerScopeIndexes,
   countRows,
   describePostgresError,
+  describeScope,
   PostgresError,
   readIndexOids,
   runScript,
@@ -22,68 +26,118 @@ import {
 } from '../postgres/index.js';
 import type { IndexHistory, ProjectCorpus } from '../project/index.js';
 import { isDeclared, isVectorIndex, type Index } from '../sql/index.js';
-import { describeOddVectors } from './census.js';
-import { blameUnfollowed, checkDecoys } from './check-decoys.js';
 import { addDeadTuples } from './churn.js';
 import { loadRows, type SeedData } from './load.js';
 import type { PreparedProject } from './prepare.js';
+import { createWorkload, type Workload } from './probes/workload.js';
 import { Random } from './random.js';
-import { createWorkload, type Workload } from './slices.js';
+import { USE_AN_SQL_CORPUS } from './seed/column-expressions.js';
+import { describeFilters } from './seed/decoys.js';
 
 /** A seeded, analyzed database with one fresh set of the baseline's indexes. */
 export interface SeededDatabase {
   readonly database: Database;
   readonly workloads: readonly Workload[];
-  /** The time that the vector indexes took, or null where rows were inserted into them. */
+  /** The time taken to build the vector indexes. It is null if the rows were inserted into existing indexes. */
   readonly indexMs: number | null;
 }
 
-/** A corpus that advisor loads itself, with the way to its rows for one query. */
-type Loaded = Exclude<ProjectCorpus, { kind: 'sql' }> & {
+/** A corpus that advisor loads itself, with the function that gives its rows for one query. */
+type LoadedCorpus = Exclude<ProjectCorpus, { kind: 'sql' }> & {
   readonly seed: (database: Database, random: Random) => Promise<SeedData>;
 };
 
-/** Rows are seeded once for all builds, unless they go into a live graph, or into lists that were chosen before there were any. */
+/**
+ * Returns a function that makes one build on each call. The rows are normally seeded once and shared by all builds.
+ * They are seeded again for each build if they are inserted into an existing index: an incrementally built HNSW
+ * graph, or an IVFFlat index that was created on an empty table.
+ */
 export function createCorpusBuilder(
-  corpus: Loaded,
+  corpus: LoadedCorpus,
   query: Query,
   prepared: PreparedProject,
 ): () => Promise<SeededDatabase> {
   const { catalog, builtEmpty } = prepared.schema;
-  const isSeededAnew =
+  const seedsEachBuild =
     buildMode(corpus, query, prepared.schema) === 'incremental' ||
     catalog.indexes.some(({ oid, table }) => builtEmpty.has(oid) && table === query.table.oid);
-  let shared: ReturnType<typeof seedOnce> | undefined;
+  let shared: ReturnType<typeof seedSnapshot> | undefined;
   return async () => {
-    const seeded = await (isSeededAnew
-      ? seedOnce(corpus, query, prepared)
-      : (shared ??= seedOnce(corpus, query, prepared)));
+    const seeded = await (seedsEachBuild
+      ? seedSnapshot(corpus, query, prepared)
+      : (shared ??= seedSnapshot(corpus, query, prepared)));
     const build = await buildFromRows(seeded, corpus, prepared);
-    if (isSeededAnew) await seeded.snapshot.discard();
+    if (seedsEachBuild) await seeded.snapshot.discard();
     return build;
   };
 }
 
-/** How a corpus is in fact built. Only an HNSW index that the schema spells out can take the rows as they come. */
+/** The build mode that applies. `incremental` needs an HNSW index that the schema itself declares on the table. */
 export function buildMode({ build }: IndexHistory, { table }: Query, schema: Schema): IndexHistory['build'] {
-  const hasGraph = rebuildable(schema).some(
+  const hasGraph = rebuildableIndexes(schema).some(
     (index) => index.table === table.oid && isGraphMethod(index.method),
   );
   return hasGraph ? build : 'bulk';
 }
 
-/** A bulk load has the vector indexes off, which is several times faster, and leaves them for each build to make. */
-function seedOnce(corpus: Loaded, query: Query, prepared: PreparedProject) {
+/**
+ * Makes one build of an `sql` corpus. The script inserts into the existing indexes, so each build runs the script
+ * again, and gets its own true answers.
+ */
+export async function buildFromScript(
+  { name, source }: Extract<ProjectCorpus, { kind: 'sql' }>,
+  prepared: PreparedProject,
+): Promise<SeededDatabase> {
+  const { schema, empty, queries, seed } = prepared;
+  const database = await empty.open();
+  await dropIndexes(database, standInIndexes(schema));
+  await reindexEmptyLists(database, schema);
+  await database.query('SELECT setseed($1)', [new Random(seed, name).fraction()]);
+  await runScript(database, source);
+  await database.resetSession();
+
+  for (const { sqlName } of unique(queries.map(({ table }) => table))) {
+    if ((await countRows(database, sqlName)) > 0) continue;
+    throw new AdvisorError(`the script left ${sqlName} empty`, {
+      position: { file: source.file },
+      help: 'insert rows for each table that is searched',
+    });
+  }
+  const present = await readIndexOids(database);
+  for (const index of rebuildableIndexes(schema)) {
+    if (isListMethod(index.method) && present.has(index.oid)) {
+      await database.query(`REINDEX INDEX ${index.sqlName}`);
+    }
+  }
+  await buildPerScopeIndexes(database, schema.perScope);
+  await database.query('ANALYZE');
+
+  const workloads = [];
+  for (const query of queries)
+    workloads.push(await createWorkload(database, workloadContext(name, query, prepared)));
+  return { database, workloads, indexMs: null };
+}
+
+/** Each query has its own random stream in each corpus. */
+export function randomFor(seed: number, corpus: string, query: Query): Random {
+  return new Random(seed, `${corpus}/${query.name}`);
+}
+
+/**
+ * Loads the rows into a copy of the empty database, makes the workload, and takes a snapshot. A bulk load drops the
+ * vector indexes first, which is several times faster, and each build then creates them again.
+ */
+function seedSnapshot(corpus: LoadedCorpus, query: Query, prepared: PreparedProject) {
   const { schema, empty } = prepared;
   return empty.withCopy(async (database) => {
     const { table } = query;
-    const context = contextOf(corpus.name, query, prepared);
+    const context = workloadContext(corpus.name, query, prepared);
     const { random } = context;
-    const indexes = rebuildable(schema).filter(
+    const indexes = rebuildableIndexes(schema).filter(
       (index) => index.table === table.oid && (corpus.build === 'bulk' || isListMethod(index.method)),
     );
     await dropIndexes(database, [...indexes, ...standInIndexes(schema)]);
-    await redrawLists(database, schema);
+    await reindexEmptyLists(database, schema);
 
     const rows = await corpus.seed(database, random);
     const before = await countRows(database, table.sqlName);
@@ -104,12 +158,12 @@ function seedOnce(corpus: Loaded, query: Query, prepared: PreparedProject) {
         query.source.file,
       );
     }
-    const probed = await createWorkload(database, context, rows).catch(blameUnfollowed(rows));
+    const probed = await createWorkload(database, context, rows).catch(explainNoEligibleRows(rows));
     const odd = isGeneratedCorpus(corpus) ? [] : describeOddVectors(probed.oddVectors, corpus.name, query);
     const caveats = [
       ...probed.caveats,
       ...odd,
-      ...builtInBulk(corpus, [
+      ...describeBulkFallback(corpus, [
         ...indexes,
         ...standInIndexes(schema).filter((index) => index.table === table.oid),
       ]),
@@ -121,22 +175,16 @@ function seedOnce(corpus: Loaded, query: Query, prepared: PreparedProject) {
   });
 }
 
-function builtInBulk({ name, build }: Loaded, indexes: readonly Index[]): string[] {
-  if (build === 'bulk' || indexes.length === 0) return [];
-  return [
-    `The ${name} corpus asks for an incremental build, but IVFFlat lists and per-scope indexes are chosen from the rows. So these were built after the load: ${list(indexes.map((index) => index.name))}.`,
-  ];
-}
-
+/** Opens the snapshot of the seeded rows, creates the indexes that were dropped, and adds any dead tuples. */
 async function buildFromRows(
-  { snapshot, workload, indexes, model }: Awaited<ReturnType<typeof seedOnce>>,
-  corpus: Loaded,
+  { snapshot, workload, indexes, model }: Awaited<ReturnType<typeof seedSnapshot>>,
+  corpus: LoadedCorpus,
   { project, schema }: PreparedProject,
 ): Promise<SeededDatabase> {
   const database = await snapshot.open();
   let indexMs = 0;
   for (const { name, definition } of indexes) {
-    // A partitioned index prints as ON ONLY, which would leave its partitions without one.
+    // The definition of a partitioned index says ON ONLY, which would leave the partitions without an index.
     const { elapsedMs } = await database
       .send({ text: definition.replace(' ON ONLY ', ' ON ') })
       .catch((error: unknown) => {
@@ -165,47 +213,7 @@ async function buildFromRows(
   };
 }
 
-/** A script inserts into the live indexes, so a fresh build means running it again, and a fresh truth. */
-export async function buildFromScript(
-  { name, source }: Extract<ProjectCorpus, { kind: 'sql' }>,
-  prepared: PreparedProject,
-): Promise<SeededDatabase> {
-  const { schema, empty, queries, seed } = prepared;
-  const database = await empty.open();
-  await dropIndexes(database, standInIndexes(schema));
-  await redrawLists(database, schema);
-  await database.query('SELECT setseed($1)', [new Random(seed, name).fraction()]);
-  await runScript(database, source);
-  await database.resetSession();
-
-  for (const { sqlName } of unique(queries.map(({ table }) => table))) {
-    if ((await countRows(database, sqlName)) > 0) continue;
-    throw new AdvisorError(`the script left ${sqlName} empty`, {
-      position: { file: source.file },
-      help: 'insert rows for each table that is searched',
-    });
-  }
-  const present = await readIndexOids(database);
-  for (const index of rebuildable(schema)) {
-    if (isListMethod(index.method) && present.has(index.oid)) {
-      await database.query(`REINDEX INDEX ${index.sqlName}`);
-    }
-  }
-  await buildPerScopeIndexes(database, schema.perScope);
-  await database.query('ANALYZE');
-
-  const workloads = [];
-  for (const query of queries)
-    workloads.push(await createWorkload(database, contextOf(name, query, prepared)));
-  return { database, workloads, indexMs: null };
-}
-
-/** Each query has its own random stream in each corpus. */
-export function randomFor(seed: number, corpus: string, query: Query): Random {
-  return new Random(seed, `${corpus}/${query.name}`);
-}
-
-function contextOf(corpus: string, query: Query, { project, schema, seed }: PreparedProject) {
+function workloadContext(corpus: string, query: Query, { project, schema, seed }: PreparedProject) {
   const random = randomFor(seed, corpus, query);
   return {
     corpus,
@@ -217,8 +225,11 @@ function contextOf(corpus: string, query: Query, { project, schema, seed }: Prep
   };
 }
 
-/** Migrations run on empty tables here, but in production an IVFFlat index added later saw rows. */
-function rebuildable(schema: Schema): Index[] {
+/**
+ * The vector indexes to build again once there are rows. Migrations run on empty tables here, but in production a
+ * later migration built its index on existing rows, which matters for IVFFlat.
+ */
+function rebuildableIndexes(schema: Schema): Index[] {
   return schema.catalog.indexes.filter(
     (index) =>
       isVectorIndex(index) &&
@@ -232,9 +243,67 @@ async function dropIndexes(database: Database, indexes: readonly Index[]): Promi
   for (const { sqlName } of indexes) await database.query(`DROP INDEX ${sqlName}`);
 }
 
-/** Lists that are chosen without rows are random too, so each build gets its own. */
-async function redrawLists(database: Database, { catalog, builtEmpty }: Schema): Promise<void> {
+/** An IVFFlat index that is built on an empty table has random lists, so it is rebuilt to give each build its own. */
+async function reindexEmptyLists(database: Database, { catalog, builtEmpty }: Schema): Promise<void> {
   for (const { oid, sqlName } of catalog.indexes) {
     if (builtEmpty.has(oid)) await database.query(`REINDEX INDEX ${sqlName}`);
   }
+}
+
+/** Returns a caveat that names the indexes that could not be built incrementally, as the corpus asked. */
+function describeBulkFallback({ name, build }: LoadedCorpus, indexes: readonly Index[]): string[] {
+  if (build === 'bulk' || indexes.length === 0) return [];
+  return [
+    `The ${name} corpus asks for an incremental build, but IVFFlat lists and per-scope indexes are chosen from the rows. So these were built after the load: ${list(indexes.map((index) => index.name))}.`,
+  ];
+}
+
+/**
+ * Checks that the statement really filters out the decoys, which were chosen from an analysis of its conditions.
+ * Returns a caveat if it lets some of them through, and refuses the corpus if it lets all through.
+ */
+function checkDecoys(
+  corpus: string,
+  { plannedRows, model }: SeedData,
+  workload: Workload,
+  rowsBefore: number,
+): string[] {
+  const { query, slices, rows } = workload;
+  if (!plannedRows) return [];
+  const probes = slices.flatMap((slice) => slice.probes);
+  const leaky = probes.find(({ scope, truth }) => truth.eligible.size > plannedRows(scope) + rowsBefore);
+  if (!leaky) return [];
+
+  if (probes.every(({ truth }) => truth.eligible.size >= rows - rowsBefore)) {
+    throw model.refuse('the rows that were made to fail its filters meet them after all', USE_AN_SQL_CORPUS);
+  }
+  const where = query.scopes.length > 0 ? ` for ${describeScope(query, leaky.scope)}` : '';
+  return [
+    `${query.name} lets ${count(leaky.truth.eligible.size, 'row')} of ${corpus} through${where}, where ${formatInteger(plannedRows(leaky.scope))} were meant to pass, so that corpus is milder than intended.`,
+  ];
+}
+
+/** Rethrows an error. If no row was eligible, it names the conditions that seeding could not analyse as the cause. */
+function explainNoEligibleRows({ model }: SeedData): (error: unknown) => never {
+  return (error) => {
+    const unanalysed = describeFilters(model, []);
+    const isEmpty = error instanceof SelfCheckError && error.message.includes('true-answers');
+    throw isEmpty && unanalysed
+      ? model.refuse(`no row could be made to meet ${unanalysed}`, USE_AN_SQL_CORPUS)
+      : error;
+  };
+}
+
+/** Returns a caveat that counts the NULL, zero and duplicate vectors among the user's rows. */
+function describeOddVectors(odd: OddVectors, corpus: string, { table, metric }: Query): string[] {
+  const zeros =
+    metric.operator === '<=>'
+      ? 'without a cosine distance, so never indexed or owed'
+      : 'ranked like any other';
+  const parts = [
+    ...(odd.null > 0 ? [`${count(odd.null, 'NULL vector')} (never indexed or owed)`] : []),
+    ...(odd.zero > 0 ? [`${count(odd.zero, 'zero vector')} (${zeros})`] : []),
+    ...(odd.duplicate > 0 ? [`${count(odd.duplicate, 'duplicate vector')} (any of tied rows is a hit)`] : []),
+  ];
+  return parts.length > 0 ? [`In the ${corpus} corpus, ${table.name} has ${list(parts)}.`] : [];
 }

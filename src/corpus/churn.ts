@@ -1,11 +1,12 @@
-import { describePostgresError, PostgresError, type Database, type Query } from '../postgres/index.js';
+// The `churn` of a corpus: dead tuples such as a table in production collects between vacuums.
+import { describePostgresError, PostgresError, type Database } from '../postgres/index.js';
 import { identifier, literal, type Column } from '../sql/index.js';
+import { readTriggers } from './load.js';
 import type { SeedModel } from './seed/model.js';
-import { readTriggers } from './seed/safeguards.js';
 
 /**
- * Leaves `share` of a table's tuples dead, in it and in its indexes, as updates do until a vacuum.
- * Rows are written again and that is rolled back, so the live rows and their truth stay as they are.
+ * Makes `share` of the searched table's tuples dead, in the heap and in its indexes. It updates rows and rolls the
+ * update back, so the live rows and their true answers do not change.
  */
 export async function addDeadTuples(
   database: Database,
@@ -16,44 +17,42 @@ export async function addDeadTuples(
   const source = query.column.generated ? model.source : query.column;
   const setup = [
     `SET LOCAL search_path = ${model.searchPath}`,
-    ...(await readTriggers(database, [query.table], 'update')).map(({ off }) => off),
+    ...(await readTriggers(database, [query.table], 'update')).map(({ disableSql }) => disableSql),
   ];
   const column = identifier(source.name);
-  let owed = Math.round((rows * share) / (1 - share));
-  for (let round = 1; owed > 0; round++) {
-    const text = `UPDATE ${query.table.sqlName} SET ${column} = ${nudged(source, model.vectorSchema, round)}
-      WHERE (tableoid, ctid) IN (${someRows(query, column, round)} LIMIT ${owed})`;
+  let remaining = Math.round((rows * share) / (1 - share));
+  for (let round = 1; remaining > 0; round++) {
+    const text = `UPDATE ${query.table.sqlName} SET ${column} = ${changedVectorSql(source, model.vectorSchema, round)}
+      WHERE (tableoid, ctid) IN (SELECT tableoid, ctid FROM ${query.table.sqlName} WHERE ${column} IS NOT NULL
+        ORDER BY md5(ctid::text || ${round}) LIMIT ${remaining})`;
     const { rowCount } = await database
       .inRolledBackTransaction(() => database.send({ text }), setup.join('; '))
       .catch((error: unknown) => {
         throw error instanceof PostgresError ? refuse(describePostgresError(error)) : error;
       });
     if (rowCount === 0) throw refuse('no row could be updated');
-    owed -= rowCount;
+    remaining -= rowCount;
   }
 }
 
-function someRows({ table }: Query, column: string, round: number): string {
-  return `SELECT tableoid, ctid FROM ${table.sqlName} WHERE ${column} IS NOT NULL ORDER BY md5(ctid::text || ${round})`;
-}
-
 /**
- * A graph keeps equal values in one entry, which takes one place in a scan. So each round turns another
- * dimension's sign, which shows in a binary index of the vector too.
+ * Returns SQL for a slightly changed copy of the vector. HNSW stores equal vectors in one element, so a dead copy
+ * of the same vector would not use up a scan's `ef_search`. Each round therefore changes the vector in another way.
+ * In a dense vector it flips the sign of one entry, which also changes the vector's binary quantisation.
  */
-function nudged(source: Column, vectorSchema: string, round: number): string {
+function changedVectorSql(source: Column, vectorSchema: string, round: number): string {
   const column = identifier(source.name);
   if (source.type === 'bit' || source.type === 'varbit') {
-    const place = `${round} % length(${column})`;
-    return `set_bit(${column}, ${place}, 1 - get_bit(${column}, ${place}))`;
+    const position = `${round} % length(${column})`;
+    return `set_bit(${column}, ${position}, 1 - get_bit(${column}, ${position}))`;
   }
   if (source.type === 'sparsevec') {
     return `regexp_replace(${column}::text, ':([^,}]*)', ${literal(`:${round / 1000}`)})::${source.sqlType}`;
   }
   const entries = `${column}::${vectorSchema}.vector::real[]`;
-  const turned = `(CASE WHEN entry > 0 THEN -entry ELSE 0.001 - entry END)::real`;
-  // A small entry moves the vector least, and an early one is in any subvector that is indexed.
-  return `(SELECT whole[:place - 1] || ${turned} || whole[place + 1:]
+  const flipped = `(CASE WHEN entry > 0 THEN -entry ELSE 0.001 - entry END)::real`;
+  // The smallest entries move the vector least, and the first 32 are likely to be part of any indexed subvector.
+  return `(SELECT whole[:place - 1] || ${flipped} || whole[place + 1:]
     FROM (SELECT ${entries} OFFSET 0) AS own (whole), unnest(whole[:32]) WITH ORDINALITY AS early (entry, place)
     ORDER BY abs(entry), place LIMIT 1 OFFSET ${round - 1} % least(32, ${vectorSchema}.vector_dims(${column})))::${source.sqlType}`;
 }

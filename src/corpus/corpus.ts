@@ -1,41 +1,46 @@
+// Turns the corpora of the config into objects that can each build a seeded database.
 import { AdvisorError, isGeneratedCorpus, type CorpusReport } from '../core/index.js';
 import type { Database, Query } from '../postgres/index.js';
 import type { ProjectCorpus } from '../project/index.js';
 import { buildFromScript, buildMode, createCorpusBuilder, type SeededDatabase } from './build.js';
 import { openFileImporter } from './files/importer.js';
 import { ensureCapacity } from './forecast.js';
-import { generatedExtent, generateSeed, type CorpusContext } from './generate.js';
-import { generatedRowCount } from './generated.js';
+import { generatedExtent, generatedRowCount, generateSeed, type CorpusContext } from './generate/generate.js';
 import type { Extent } from './import.js';
 import { databaseImporter } from './live/importer.js';
 import type { SeedData } from './load.js';
 import type { PreparedProject } from './prepare.js';
 import type { Random } from './random.js';
-import { parseColumnExpressions } from './seed/settled.js';
+import { parseColumnExpressions } from './seed/column-expressions.js';
 
+/** A set of rows to measure some queries on. */
 export interface Corpus {
   readonly name: string;
   readonly kind: ProjectCorpus['kind'];
   readonly queries: readonly Query[];
-  /** A guess at its rows, for scheduling. */
+  /** The number of rows, for scheduling. A corpus of the user's own rows counts as the largest possible. */
   readonly size: number;
+  /** How its indexes are built, and the share of its tuples that are dead. */
   readonly upkeep: Required<Pick<CorpusReport, 'build' | 'churn'>>;
-  /** About what it will load. A script's rows are not known until it has run. */
+  /** Estimates what will be loaded. It is undefined for a script, whose rows are not known until it has run. */
   readonly extent: () => Promise<Extent | undefined>;
-  /** Tells its rows from others that the same config could give. */
+  /** Identifies the input that the config alone does not fix, such as the contents of a file or a sample. */
   readonly fingerprint: () => Promise<string>;
   build(): Promise<SeededDatabase>;
 }
 
-interface Source extends Pick<Corpus, 'extent' | 'fingerprint'> {
+interface RowSource extends Pick<Corpus, 'extent' | 'fingerprint'> {
   readonly seed: (database: Database, random: Random) => Promise<SeedData>;
 }
 
-/** Generated and imported rows are fitted to one query's filters, so each query gets its own. */
+/**
+ * Opens the project's corpora. Generated and imported rows are fitted to one query's filters, so such an entry of
+ * the config gives one `Corpus` for each query. A script gives one for all queries.
+ */
 export async function openCorpora(prepared: PreparedProject): Promise<Corpus[]> {
   const { project, schema, queries } = prepared;
   const signal = prepared.empty.host.closed;
-  // A mistake in it should show even while no corpus is generated.
+  // This reports a mistake under `columns` even if no corpus uses them.
   parseColumnExpressions(project, schema.catalog);
   const corpora: Corpus[] = [];
   for (const corpus of project.corpora) {
@@ -43,7 +48,7 @@ export async function openCorpora(prepared: PreparedProject): Promise<Corpus[]> 
       corpora.push({
         ...corpus,
         queries,
-        size: sizeOf(corpus),
+        size: sizeForScheduling(corpus),
         upkeep: { build: 'incremental', churn: null },
         extent: () => Promise.resolve(undefined),
         fingerprint: () => Promise.resolve(''),
@@ -55,7 +60,7 @@ export async function openCorpora(prepared: PreparedProject): Promise<Corpus[]> 
     for (const query of queries) {
       const leadingPredicates = prepared.leadingPredicates?.get(query.name);
       const context = { project, schema, query, leadingPredicates, seed: prepared.seed, signal };
-      const source = await sourceOf(corpus, context);
+      const source = await openRowSource(corpus, context);
       if (source instanceof AdvisorError) {
         refusal ??= source;
         continue;
@@ -65,7 +70,7 @@ export async function openCorpora(prepared: PreparedProject): Promise<Corpus[]> 
       corpora.push({
         ...corpus,
         queries: [query],
-        size: sizeOf(corpus),
+        size: sizeForScheduling(corpus),
         upkeep: { build: buildMode(corpus, query, schema), churn: corpus.churn },
         extent,
         fingerprint,
@@ -87,11 +92,11 @@ export async function openCorpora(prepared: PreparedProject): Promise<Corpus[]> 
   return corpora;
 }
 
-/** The error says why the user's rows do not suit this query. They may suit another. */
-async function sourceOf(
+/** Returns an error, without throwing it, if the user's rows do not suit this query: they may suit another. */
+async function openRowSource(
   corpus: Exclude<ProjectCorpus, { kind: 'sql' }>,
   context: CorpusContext,
-): Promise<Source | AdvisorError> {
+): Promise<RowSource | AdvisorError> {
   if (isGeneratedCorpus(corpus)) {
     return {
       seed: (database, random) => generateSeed(database, corpus, context, random),
@@ -117,6 +122,6 @@ async function sourceOf(
   };
 }
 
-function sizeOf(corpus: ProjectCorpus): number {
+function sizeForScheduling(corpus: ProjectCorpus): number {
   return isGeneratedCorpus(corpus) ? generatedRowCount(corpus) : Number.MAX_SAFE_INTEGER;
 }

@@ -1,4 +1,5 @@
-// What a run will take, before any row is seeded. The rates are fitted to `npm run bench`.
+// Estimates the time, memory and disk that a run will take, before any row is seeded. The rates in the formulas are
+// fitted to the results of `npm run bench`.
 import { totalmem } from 'node:os';
 import {
   AdvisorError,
@@ -17,46 +18,50 @@ import type { Corpus } from './corpus.js';
 import type { Extent } from './import.js';
 import type { PreparedProject } from './prepare.js';
 
-interface Needs extends Extent {
+/** The estimated cost of one corpus. */
+interface CorpusCost extends Extent {
   readonly name: string;
   readonly seedMs: number;
-  /** Of one graph over all rows. */
+  /** The time to build one HNSW graph over all rows. */
   readonly graphMs: number;
   readonly graphBytes: number;
-  /** Of one candidate's probes. */
+  /** The time to run one candidate's probes. */
   readonly probeMs: number;
-  /** Of the table with that graph. */
+  /** The size of the table together with one graph. */
   readonly bytes: number;
   readonly tableBytes: number;
 }
 
-export interface ForecastOptions {
+interface ForecastOptions {
   readonly builds: number;
-  /** How many builds run at once, on each of how many servers. */
+  /** How many builds run at once on each server. */
   readonly jobs: number;
   readonly servers?: number;
 }
 
 const EMBEDDED_BYTES = 2e9;
-/** Its files are in memory, and each copy passes through an archive of them. */
+/**
+ * The embedded engine needs this multiple of a database's size: its files are in memory, and are copied as
+ * archives.
+ */
 const EMBEDDED_COPIES = 6;
 const EMBEDDED_SLOWDOWN = 2;
-/** A machine may be this many times slower than the rates say before a build runs into the time limit. */
+/** A build times out only if it takes this many times its estimate. */
 const TIME_MARGIN = 10;
 const LONG_RUN_MS = 120_000;
 
-/** Refuses a corpus that the engine cannot hold, and gives the builds of a large one the time that they need. */
+/** Refuses a corpus that is too large for the embedded engine, and raises the timeout to fit large index builds. */
 export async function ensureCapacity(
   corpora: readonly Corpus[],
   { project, empty: { host } }: PreparedProject,
 ): Promise<void> {
-  const held = Math.min(EMBEDDED_BYTES, totalmem() / EMBEDDED_COPIES);
-  for (const { name, rows, dimensions, bytes, graphMs } of await needsOf(corpora, host)) {
+  const capacity = Math.min(EMBEDDED_BYTES, totalmem() / EMBEDDED_COPIES);
+  for (const { name, rows, dimensions, bytes, graphMs } of await estimateCosts(corpora, host)) {
     host.allow({ timeoutMs: TIME_MARGIN * graphMs });
-    if (host.engine === 'server' || bytes <= held) continue;
+    if (host.engine === 'server' || bytes <= capacity) continue;
     const { message, position, excerpt } = project.configError(
       ['corpora', name],
-      `${count(rows, 'row')} of ${formatInteger(dimensions)} dimensions take about ${formatBytes(bytes)} with their index, and the embedded engine holds ${formatBytes(held)}${held < EMBEDDED_BYTES ? " in this machine's memory" : ''}`,
+      `${count(rows, 'row')} of ${formatInteger(dimensions)} dimensions take about ${formatBytes(bytes)} with their index, and the embedded engine holds ${formatBytes(capacity)}${capacity < EMBEDDED_BYTES ? " in this machine's memory" : ''}`,
       '',
     );
     throw new AdvisorError(message, {
@@ -67,30 +72,31 @@ export async function ensureCapacity(
   }
 }
 
-/** What to tell the user before a long run. Nothing for a short one. */
+/** Returns the estimate to print before a long run, with a warning if a graph outgrows the build memory. */
 export async function forecastRun(
   corpora: readonly Corpus[],
   prepared: PreparedProject,
-  plan: ForecastOptions,
+  { builds, jobs, servers = 1 }: ForecastOptions,
 ): Promise<string[]> {
   const { host } = prepared.empty;
-  const { builds, jobs, servers = 1 } = plan;
-  const needs = await needsOf(corpora, host);
-  if (needs.length === 0) return [];
+
+  const costs = await estimateCosts(corpora, host);
+  if (costs.length === 0) return [];
   const { candidates } = prepared.project;
   const graphs = 1 + groupBy(candidates.filter(buildsGraph), ddlKey).length;
-  const buildMs = ({ graphMs, probeMs }: Needs) => graphs * graphMs + candidates.length * probeMs;
-  const largest = minBy(needs, ({ bytes }) => -bytes);
-  const lanes = Math.min(jobs * servers, builds * needs.length);
+  const buildMs = ({ graphMs, probeMs }: CorpusCost) => graphs * graphMs + candidates.length * probeMs;
+  const largest = minBy(costs, ({ bytes }) => -bytes);
+  const parallelBuilds = Math.min(jobs * servers, builds * costs.length);
   const ms =
-    sum(needs.map(({ seedMs }) => seedMs)) +
-    Math.max((builds * sum(needs.map(buildMs))) / lanes, buildMs(largest));
+    sum(costs.map(({ seedMs }) => seedMs)) +
+    Math.max((builds * sum(costs.map(buildMs))) / parallelBuilds, buildMs(largest));
   if (ms < LONG_RUN_MS) return [];
 
-  // The seeded rows are kept, and each build has a spare copy beside the one that is being measured.
+  // The seeded rows are kept throughout, and each running build has a spare copy beside the one being measured.
   const copies = host.engine === 'embedded' ? EMBEDDED_COPIES - 1 : 2;
   const bytes =
-    sum(needs.map(({ tableBytes }) => tableBytes)) + Math.ceil(lanes / servers) * copies * largest.bytes;
+    sum(costs.map(({ tableBytes }) => tableBytes)) +
+    Math.ceil(parallelBuilds / servers) * copies * largest.bytes;
   const where = host.engine === 'embedded' ? 'memory' : `disk${servers > 1 ? ' on each server' : ''}`;
   const time = ms < 90 * 60_000 ? count(ms / 60_000, 'minute') : count(ms / 3_600_000, 'hour');
   const wanted = `${Math.ceil((1.25 * largest.graphBytes) / 2 ** 30)}GB`;
@@ -104,26 +110,29 @@ export async function forecastRun(
   ];
 }
 
-async function needsOf(corpora: readonly Corpus[], { engine }: SandboxHost): Promise<Needs[]> {
+async function estimateCosts(corpora: readonly Corpus[], { engine }: SandboxHost): Promise<CorpusCost[]> {
   const slowdown = engine === 'embedded' ? EMBEDDED_SLOWDOWN : 1;
-  const needs = [];
+  const costs = [];
   for (const { name, extent } of corpora) {
     const known = await extent();
     if (!known) continue;
     const { rows, dimensions } = known;
     const vectorBytes = 4 * dimensions;
     const tableBytes = rows * (1.33 * vectorBytes + 400);
-    needs.push({
-      ...{ name, rows, dimensions, tableBytes },
+    costs.push({
+      name,
+      rows,
+      dimensions,
+      tableBytes,
       seedMs: slowdown * rows * (0.2 + dimensions / 4000),
-      // A larger graph takes more steps for each row, and more of them miss the processor's cache.
+      // In a larger graph each insert takes more steps, and more of the steps miss the CPU cache.
       graphMs: slowdown * rows * (0.27 + dimensions / 4000) * Math.max(1, rows / 4000) ** 0.25,
       probeMs: slowdown * (1500 + rows * (0.03 + dimensions / 8000)),
       graphBytes: rows * (vectorBytes + 750),
       bytes: tableBytes + rows * (1.25 * vectorBytes + 300),
     });
   }
-  return needs;
+  return costs;
 }
 
 function buildsGraph({ ddl }: Candidate): boolean {

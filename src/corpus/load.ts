@@ -1,37 +1,40 @@
+// Loads the rows of a corpus into a sandbox's tables.
 import { at, list, range, unique } from '../core/index.js';
 import { describePostgresError, int32, PostgresError, type Database, type Scope } from '../postgres/index.js';
-import type { Point } from './points.js';
-import type { SliceDraft } from './probes.js';
+import type { Table } from '../sql/index.js';
+import type { SliceDraft } from './probes/drafts.js';
 import type { SeedModel } from './seed/model.js';
-import { readTriggers } from './seed/safeguards.js';
 import type { Staging } from './seed/staging.js';
-import { vectorSpaceFor, type VectorSpace } from './space.js';
+import type { Point } from './vectors/points.js';
+import { vectorSpaceFor, type Refuse, type VectorSpace } from './vectors/space.js';
 
 export interface SeedRow {
-  /** Rises from row to row: a file's line, or a count. */
+  /** The row's line in its file, or its ordinal. It increases from row to row. */
   readonly number: number;
   readonly vector: Point | null;
+  /** The row's other values, as text. */
   readonly cells: readonly (string | null)[];
 }
 
+/** A search that the application really sent. */
 export interface RealQuery {
-  /** Of the searched column's type and width. */
+  /** The query vector, in the type and width of the searched column. */
   readonly vector: Point;
-  /** Values for the query's scopes, as Postgres prints them. Those that it lacks are drawn from the rows. */
+  /** The values of the query's scopes, as Postgres prints them. Missing values are drawn from the rows. */
   readonly scope: Scope | undefined;
 }
 
-/** Rows for a query's table, and with them the rows of the tables that it joins or refers to. */
+/** The rows to load into a query's table, and into the tables that it joins or references. */
 export interface SeedData {
   readonly model: SeedModel;
   readonly staging: Staging;
   readonly rows: AsyncIterable<SeedRow>;
-  /** Where the rows are built around their probes. Otherwise probes are drawn from the rows. */
+  /** The probes, if the rows were generated around them. Otherwise probes are drawn from the rows. */
   readonly slices?: readonly SliceDraft[];
-  /** The application's real queries, to be probes beside those that are drawn. */
+  /** The application's real queries, which become probes in addition to the drawn ones. */
   readonly queries?: readonly RealQuery[];
   readonly caveats: readonly string[];
-  /** Once the rows are loaded: how many were meant to be eligible in a scope, if that is known. */
+  /** Says how many rows were meant to be eligible in a scope. It is valid once the rows are loaded. */
   readonly plannedRows?: (scope: Scope) => number;
   /** Runs once the rows are loaded. */
   readonly finish?: () => Promise<void>;
@@ -39,9 +42,31 @@ export interface SeedData {
   readonly rejected: (row: number, cause: string) => Error;
 }
 
+/** A trigger, with the statements that disable it and restore it. */
+interface Trigger {
+  readonly name: string;
+  readonly table: number;
+  readonly disableSql: string;
+  readonly enableSql: string;
+}
+
 const BATCH_BYTES = 16 * 2 ** 20;
 const COPY_HEADER = Buffer.from('PGCOPY\n\xff\r\n\0\0\0\0\0\0\0\0\0', 'latin1');
 const COPY_TRAILER = Buffer.from([0xff, 0xff]);
+
+const TRIGGERS = `
+  SELECT tgname AS name, tgrelid AS table,
+    format('ALTER TABLE ONLY %s DISABLE TRIGGER %I', name, tgname) AS "disableSql",
+    format('ALTER TABLE ONLY %s ENABLE %s TRIGGER %I', name, CASE tgenabled WHEN 'A' THEN 'ALWAYS' END, tgname) AS "enableSql"
+  FROM pg_trigger JOIN pg_class c ON c.oid = tgrelid, format('%s.%I', relnamespace::regnamespace, relname) AS name
+  WHERE tgrelid = ANY ($1) AND NOT tgisinternal AND tgenabled IN ('O', 'A') AND tgtype & $2 > 0`;
+
+/** The bits of `tgtype`. */
+const EVENTS = { insert: 4, update: 16 };
+
+const UNLOADABLE_TABLES = `
+  SELECT relname AS name, row_security_active(oid) AS bound FROM pg_class
+  WHERE oid = ANY ($1) AND (row_security_active(oid) OR NOT pg_has_role(relowner, 'USAGE'))`;
 
 /**
  * Sends the rows by binary COPY to a staging table, and inserts them from there, so that Postgres
@@ -56,7 +81,7 @@ export async function loadRows(
   const space = vectorSpaceFor(model.source.type);
   const cells = range(staging.cells).map((index) => `, cell${index} text`);
   const triggers = await readTriggers(database, model.tables);
-  for (const { off } of triggers) await database.query(off);
+  for (const { disableSql } of triggers) await database.query(disableSql);
   await database.query(`SET search_path = ${model.searchPath}`);
   await database.query(
     `CREATE TEMP TABLE advisor_staging (n int4, vector ${space.wireType(model.vectorSchema)}${cells.join('')})`,
@@ -68,7 +93,7 @@ export async function loadRows(
     await database.copy('advisor_staging', Buffer.concat([COPY_HEADER, ...tuples, COPY_TRAILER]));
     await database.query(insert, [numbers.at(-1)]).catch(async (error: unknown) => {
       if (!(error instanceof PostgresError)) throw error;
-      const first = await firstRejected(database, insert, numbers, error);
+      const first = await findFirstRejected(database, insert, numbers, error);
       throw seed.rejected(first.number, describePostgresError(first.error));
     });
     await database.query('TRUNCATE advisor_staging');
@@ -78,24 +103,63 @@ export async function loadRows(
   await database.query('DROP TABLE advisor_staging');
   await database.resetSession();
   await seed.finish?.();
-  for (const { on } of triggers) await database.query(on);
-  const own = list(
+  for (const { enableSql } of triggers) await database.query(enableSql);
+  const searchedTriggers = list(
     unique(triggers.filter((each) => table.partitions.includes(each.table)).map(({ name }) => name)),
   );
   return {
     rows,
-    caveats: own ? [`The triggers of ${table.name} were off while it was seeded: ${own}.`] : [],
+    caveats: searchedTriggers
+      ? [`The triggers of ${table.name} were off while it was seeded: ${searchedTriggers}.`]
+      : [],
   };
 }
 
-/** Postgres does not say which row of an INSERT failed, so it is found by bisection. */
-async function firstRejected(
+/**
+ * Reads the enabled triggers that fire on an event, so that they can be disabled while rows are written. They
+ * expect an application around them, and could overwrite chosen values, add rows or call out of the database.
+ */
+export function readTriggers(
+  database: Database,
+  tables: readonly Table[],
+  event: keyof typeof EVENTS = 'insert',
+): Promise<Trigger[]> {
+  return database.query<Trigger>(TRIGGERS, [tables.flatMap(({ partitions }) => partitions), EVENTS[event]]);
+}
+
+/**
+ * Refuses a table that the current role does not own, or whose row-level security applies to that role. Loading
+ * must be able to write every row and read it back.
+ */
+export async function checkMayLoad(
+  database: Database,
+  tables: readonly Table[],
+  refuse: Refuse,
+): Promise<void> {
+  const [table] = await database.query<{ name: string; bound: boolean }>(UNLOADABLE_TABLES, [
+    tables.map(({ oid }) => oid),
+  ]);
+  if (!table) return;
+  const cause = table.bound
+    ? `the row-level security of ${table.name} binds`
+    : `${table.name} does not belong to`;
+  const right = table.bound ? 'BYPASSRLS' : "its owner's role";
+  throw refuse(
+    `${cause} the role that advisor connects as`,
+    `give that role ${right}, connect as a superuser, or leave out --server`,
+  );
+}
+
+/** Finds the first row that an INSERT rejects. Postgres does not say which row failed, so this bisects the batch. */
+async function findFirstRejected(
   database: Database,
   insert: string,
   numbers: readonly number[],
   failure: PostgresError,
 ) {
-  let [low, high, error] = [0, numbers.length - 1, failure];
+  let low = 0;
+  let high = numbers.length - 1;
+  let error = failure;
   while (low < high) {
     const middle = (low + high) >> 1;
     try {
@@ -103,7 +167,8 @@ async function firstRejected(
       low = middle + 1;
     } catch (thrown) {
       if (!(thrown instanceof PostgresError)) throw thrown;
-      [high, error] = [middle, thrown];
+      high = middle;
+      error = thrown;
     }
   }
   return { number: at(numbers, high), error };
@@ -112,7 +177,7 @@ async function firstRejected(
 async function* batches(rows: SeedData['rows'], space: VectorSpace) {
   let batch = { numbers: [] as number[], tuples: [] as Buffer[], bytes: 0 };
   for await (const row of rows) {
-    const tuple = encode(row, space);
+    const tuple = encodeTuple(row, space);
     batch.numbers.push(row.number);
     batch.tuples.push(tuple);
     batch.bytes += tuple.length;
@@ -123,8 +188,8 @@ async function* batches(rows: SeedData['rows'], space: VectorSpace) {
   if (batch.bytes > 0) yield batch;
 }
 
-/** One tuple of COPY's binary format: a field count, then each field's length and bytes. */
-function encode({ number, vector, cells }: SeedRow, space: VectorSpace): Buffer {
+/** Encodes one tuple in COPY's binary format: the number of fields, then each field's length and bytes. */
+function encodeTuple({ number, vector, cells }: SeedRow, space: VectorSpace): Buffer {
   const fields = [
     int32(number),
     vector && space.toWire(vector),

@@ -1,3 +1,4 @@
+// The steps that come before any corpus: applying the schema, and binding each statement to it.
 import {
   applySchema,
   bindStatement,
@@ -11,15 +12,15 @@ import {
 import type { Project } from '../project/index.js';
 import { withProductionSettings } from './live/server.js';
 
-/** What every corpus starts from. */
+/** A project whose schema has been applied and whose statements have been bound. Every corpus starts from one. */
 export interface PreparedProject {
   readonly project: Project;
   readonly schema: Schema;
-  /** The schema with no rows. */
+  /** A snapshot of the database after the migrations, before any corpus is loaded. */
   readonly empty: Snapshot;
   readonly queries: readonly Query[];
   readonly seed: number;
-  /** For each query, predicates whose values are to be the largest generated scopes. */
+  /** By query name: index predicates whose constants should become the largest generated scopes. */
   readonly leadingPredicates?: ReadonlyMap<string, readonly string[]>;
 }
 
@@ -41,7 +42,10 @@ export async function prepareProject(
   return { project, schema, queries, seed, empty: await database.snapshot() };
 }
 
-/** Binding a statement has shown the settings to be valid. */
+/**
+ * Lets index builds use the config's `maintenance_work_mem`, if it sets one. Postgres converts the value to bytes.
+ * An invalid value needs no handling here, because binding a statement has already checked the settings.
+ */
 export async function allowBuildMemory(database: Database, { plannerSettings }: Project): Promise<void> {
   const given = Object.entries(plannerSettings).find(([name]) => name.toLowerCase() === BUILD_MEMORY);
   if (!given) return;

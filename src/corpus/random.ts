@@ -3,7 +3,7 @@ import { uniformFloat64 } from 'pure-rand/distribution/uniformFloat64';
 import { xoroshiro128plus } from 'pure-rand/generator/xoroshiro128plus';
 import { at } from '../core/index.js';
 
-/** A seeded stream of random numbers. Each purpose has its own, so that one use cannot shift another. */
+/** A seeded stream of random numbers. Each purpose has its own stream, so one use cannot shift another's draws. */
 export class Random {
   private readonly generator;
 
@@ -13,16 +13,16 @@ export class Random {
   ) {
     const digest = createHash('sha256').update(`${seed}:${purpose}`).digest();
     this.generator = xoroshiro128plus(digest.readInt32BE(0));
-    // The generator's first numbers follow its seed too closely.
+    // The generator's first numbers are correlated with its seed, so they are skipped.
     this.generator.jump();
   }
 
-  /** A stream for a part of this one's purpose. */
+  /** Returns an independent stream for a part of this stream's purpose. */
   fork(part: string): Random {
     return new Random(this.seed, `${this.purpose}/${part}`);
   }
 
-  /** From 0 up to, and not including, 1. */
+  /** Draws a number that is at least 0 and less than 1. */
   fraction(): number {
     return uniformFloat64(this.generator);
   }
@@ -35,7 +35,7 @@ export class Random {
     return at(items, this.below(items.length));
   }
 
-  /** Normally distributed, by the Box-Muller transform. */
+  /** Draws standard normal numbers, by the Box-Muller transform. */
   normals(length: number): Float32Array {
     return new Float32Array(length).map(
       () => Math.sqrt(-2 * Math.log(1 - this.fraction())) * Math.cos(2 * Math.PI * this.fraction()),

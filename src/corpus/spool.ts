@@ -5,16 +5,17 @@ import { temporaryPathIn } from '../postgres/index.js';
 
 const MEMORY_BYTES = 64 * 2 ** 20;
 
-const forgotten = new FinalizationRegistry<number>(closeSync);
+/** Closes the file of a spool that is garbage-collected without a call to `close`. */
+const finalizer = new FinalizationRegistry<number>(closeSync);
 
 /**
- * A list of byte strings, of which all but the first few megabytes lie on disk. The file has no name,
- * so it goes with the process however that ends.
+ * An append-only list of byte strings. The first 64 MB stay in memory, and later items go to a temporary file. That
+ * file is unlinked as soon as it is opened, so it disappears with the process, however the process ends.
  */
 export class Spool {
-  /** One buffer, since a million small ones would cost more than their contents. */
-  private held = new Uint8Array();
-  /** Where each item ends. Those past `memoryBytes` are in the file, at the same offsets. */
+  /** The items in memory share one buffer, since a million small buffers would cost more than their contents. */
+  private memory = new Uint8Array();
+  /** The end offset of each item. An item that ends past `memoryBytes` is in the file, at the same offset. */
   private ends: number[] = [];
   private file: number | undefined;
 
@@ -28,44 +29,47 @@ export class Spool {
   add(bytes: Uint8Array): number {
     const start = this.startOf(this.length);
     const end = start + bytes.length;
-    if (end <= this.memoryBytes) this.hold(bytes, start);
-    else this.write(bytes, start);
+    if (end <= this.memoryBytes) this.writeToMemory(bytes, start);
+    else this.writeToFile(bytes, start);
     return this.ends.push(end) - 1;
   }
 
-  /** The bytes must not be changed. */
+  /** The result may be a view of the spool's own memory, so the caller must not change it. */
   get(position: number): Uint8Array {
-    const [start, end] = [this.startOf(position), at(this.ends, position)];
-    if (end <= this.memoryBytes || this.file === undefined) return this.held.subarray(start, end);
+    const start = this.startOf(position);
+    const end = at(this.ends, position);
+    if (end <= this.memoryBytes || this.file === undefined) return this.memory.subarray(start, end);
     const bytes = Buffer.allocUnsafe(end - start);
     readSync(this.file, bytes, 0, bytes.length, start);
     return bytes;
   }
 
-  /** Frees the space at once. Otherwise that happens when the spool is no longer referred to. */
+  /** Frees the memory and the file now, instead of when the spool is garbage-collected. */
   close(): void {
     if (this.file !== undefined) closeSync(this.file);
-    forgotten.unregister(this);
-    [this.held, this.ends, this.file] = [new Uint8Array(), [], undefined];
+    finalizer.unregister(this);
+    this.memory = new Uint8Array();
+    this.ends = [];
+    this.file = undefined;
   }
 
-  /** At a multiple of four, so that an item can be read in place as floats. */
+  /** Each item starts at a multiple of four bytes, so that it can be read in place as floats. */
   private startOf(position: number): number {
     return 4 * Math.ceil((this.ends[position - 1] ?? 0) / 4);
   }
 
-  private hold(bytes: Uint8Array, start: number): void {
-    if (start + bytes.length > this.held.length) {
+  private writeToMemory(bytes: Uint8Array, start: number): void {
+    if (start + bytes.length > this.memory.length) {
       const larger = new Uint8Array(Math.min(this.memoryBytes, 2 * (start + bytes.length)));
-      larger.set(this.held);
-      this.held = larger;
+      larger.set(this.memory);
+      this.memory = larger;
     }
-    this.held.set(bytes, start);
+    this.memory.set(bytes, start);
   }
 
-  private write(bytes: Uint8Array, start: number): void {
+  private writeToFile(bytes: Uint8Array, start: number): void {
     try {
-      this.file ??= this.open();
+      this.file ??= this.openFile();
       for (let done = 0; done < bytes.length;) {
         done += writeSync(this.file, bytes, done, bytes.length - done, start + done);
       }
@@ -76,10 +80,10 @@ export class Spool {
     }
   }
 
-  private open(): number {
+  private openFile(): number {
     const path = temporaryPathIn(tmpdir());
     const file = openSync(path, 'wx+', 0o600);
-    forgotten.register(this, file, this);
+    finalizer.register(this, file, this);
     unlinkSync(path);
     return file;
   }

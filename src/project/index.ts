@@ -65,7 +65,6 @@ export { readSchemaPlan, type SchemaPlan } from './schema-plan.js';
 export {
   cannotRead,
   decodeText,
-  encodingOf,
   errorIn,
   fileRef,
   hashText,

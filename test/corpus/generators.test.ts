@@ -1,9 +1,9 @@
 import { describe, expect, test } from 'vitest';
 import { groupBy } from '../../src/core/collections.js';
-import { generateAdversarial } from '../../src/corpus/adversarial.js';
+import { generateAdversarial } from '../../src/corpus/generate/adversarial.js';
+import { generateRealistic } from '../../src/corpus/generate/realistic.js';
 import { Random } from '../../src/corpus/random.js';
-import { generateRealistic } from '../../src/corpus/realistic.js';
-import { DISTANCES } from '../../src/corpus/vectors.js';
+import { DISTANCES } from '../../src/corpus/vectors/dense.js';
 
 const cosine = DISTANCES['<=>'];
 const VARIETY = {

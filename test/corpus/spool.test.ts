@@ -1,7 +1,7 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { hashPoint, packPoint, unpackPoint } from '../../src/corpus/packed.js';
 import { Spool } from '../../src/corpus/spool.js';
+import { hashPoint, packPoint, unpackPoint } from '../../src/corpus/vectors/points.js';
 
 const values = fc.float32Array({ noNaN: true, minLength: 1, maxLength: 9 });
 const sparse = values.map((each) => ({

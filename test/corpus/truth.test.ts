@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { rankRows } from '../../src/corpus/truth.js';
+import { rankRows } from '../../src/corpus/truth/ranking.js';
 import { gradeResult } from '../../src/measure/score.js';
 import { onEachEngine, useDatabase } from '../support/engines.js';
 

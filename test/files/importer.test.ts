@@ -1,7 +1,7 @@
 import { gzipSync } from 'node:zlib';
 import { expect, test } from 'vitest';
-import { extentOf } from '../../src/corpus/files/extent.js';
-import { openTable } from '../../src/corpus/files/open.js';
+import { estimateExtent } from '../../src/corpus/files/importer.js';
+import { openTable } from '../../src/corpus/files/table.js';
 import { fileRef } from '../../src/project/text-file.js';
 import { inFolder } from '../support/project.js';
 import { chunks, nearest, useSeeding } from '../support/seeding.js';
@@ -91,7 +91,7 @@ test.each([
 ])('the extent of %s is told from its start', async (name, content) => {
   const { rows, dimensions } = await inFolder({ [name]: content() }, async (root) => {
     const ref = fileRef(root, name);
-    return extentOf(ref, await openTable(ref, 'start'), EMBEDDING, 0);
+    return estimateExtent(ref, await openTable(ref, 'start'), EMBEDDING, 0);
   });
   expect(dimensions).toBe(8);
   expect(rows / MANY.length).toBeCloseTo(1, 1);

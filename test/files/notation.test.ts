@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
 import { firstOf } from '../../src/core/collections.js';
-import { readColumnValues } from '../../src/corpus/files/column-values.js';
+import { readColumnValues } from '../../src/corpus/files/importer.js';
 import { fileRef } from '../../src/project/text-file.js';
 import { inFolder } from '../support/project.js';
 import { chunks, nearest, useSeeding } from '../support/seeding.js';

@@ -2,7 +2,7 @@ import { gzipSync } from 'node:zlib';
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { AdvisorError } from '../../src/core/errors.js';
-import { readLines } from '../../src/corpus/files/lines.js';
+import { readLines } from '../../src/corpus/files/stream.js';
 import { fileRef } from '../../src/project/text-file.js';
 import { inFolder } from '../support/project.js';
 import { fvecs, jsonLines, npy, rowsOf } from './support.js';

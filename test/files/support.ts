@@ -1,5 +1,5 @@
 import { range } from '../../src/core/collections.js';
-import { openRows } from '../../src/corpus/files/open.js';
+import { openRows } from '../../src/corpus/files/table.js';
 import { readTypedRows, selectVector } from '../../src/corpus/files/values.js';
 import { Random } from '../../src/corpus/random.js';
 import { fileRef } from '../../src/project/text-file.js';

@@ -1,7 +1,7 @@
 // @module-tag integration
 import { describe, expect, test } from 'vitest';
 import { parse } from 'yaml';
-import { checkMayLoad } from '../../src/corpus/seed/safeguards.js';
+import { checkMayLoad } from '../../src/corpus/load.js';
 import { server, useDatabase } from '../support/engines.js';
 import { containing, failureOf } from '../support/project.js';
 import { chunks, expectSeeded, nearest, READER, useSeeding, WORST } from '../support/seeding.js';

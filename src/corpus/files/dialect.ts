@@ -1,24 +1,40 @@
-// Tells which form of delimited text a file is in.
+// Detects the dialect of a delimited file: where its header is, what its delimiter is, and how it quotes fields.
+import { minBy } from '../../core/index.js';
 import type { FileRef } from '../../project/index.js';
 import { closingQuote, type CsvStyle } from './csv.js';
-import { findHeader, type Header } from './header.js';
-import { readLines } from './lines.js';
 import { COPY_NULL, END_OF_COPY, parseFooterCount, type UnquotedFormat } from './psql.js';
-import type { ReadDepth, ReadOptions } from './table.js';
+import { readLines, type TextLine } from './stream.js';
+import { errorOnLine, looseName, type ReadDepth, type ReadOptions } from './table.js';
 
 export interface DelimitedDialect extends CsvStyle {
   /** A file with tabs is `undecided` if it fits both CSV and COPY's text format. */
-  readonly form: 'csv' | 'undecided' | UnquotedFormat;
-  /** The lines above the header. */
-  readonly skip: number;
+  readonly format: 'csv' | 'undecided' | UnquotedFormat;
+  /** The number of lines above the header. */
+  readonly linesAbove: number;
 }
 
-/** What a field can show. The first two speak for COPY's text format, and the others against it. */
-type Sign = 'null' | 'strayQuote' | 'quotedVector' | 'doubledQuote' | 'strayBackslash' | 'otherWidth';
+interface Header extends TextLine {
+  readonly delimiter: string;
+  /** Whether a `sep=` line gave the delimiter. */
+  readonly isDeclared: boolean;
+}
 
-/** No line holds it, so each line is one field. */
+/** Evidence of a file's format. `null` and `strayQuote` suggest COPY's text format, and the others suggest CSV. */
+type Evidence = 'null' | 'strayQuote' | 'quotedVector' | 'doubledQuote' | 'strayBackslash' | 'otherWidth';
+
+/** A delimiter that no line can contain, so that each line is one field. */
 const NO_DELIMITER = '\n';
+
+/** A header with a single name gets the first of these, so that an unquoted vector is not split at its commas. */
+const DELIMITERS = ['\t', ',', ';', '|'];
+
+const MAX_TITLE_LINES = 50;
+
+/** Matches a vector. A line that holds one is a row, and is never skipped as a title. */
+const VECTOR = /[[{]\s*-?[\d.]+(?:e[-+]?\d+)?[,;:\s]\s*-?[\d.]/i;
+
 const COPY_ESCAPE = /\\(?:[\\bfnrtv]|[0-3][0-7]{2}|x[\da-f]{2})/g;
+
 const QUOTED_VECTOR = /^"(array\(|tensor\()?[[{] *-?\d/;
 
 export async function detectDialect(
@@ -28,70 +44,93 @@ export async function detectDialect(
 ): Promise<DelimitedDialect> {
   const header = await findHeader(ref, options.columns ?? []);
   const names = header.text.split(header.delimiter);
-  const form = await formOf(ref, header, depth, options);
+  const format = await detectFormat(ref, header, depth, options);
   return {
-    form,
-    delimiter: form === 'csv' && names.length === 1 && !header.isDeclared ? NO_DELIMITER : header.delimiter,
-    skip: header.number - 1,
+    format,
+    delimiter: format === 'csv' && names.length === 1 && !header.isDeclared ? NO_DELIMITER : header.delimiter,
+    linesAbove: header.number - 1,
     nullText: options.nullText,
     isPadded: isPadded(names),
   };
 }
 
-/** Whether there is a space beside every delimiter of a header. One stray space says nothing about the rows. */
+/** Finds the header below any title. Of the lines above the first row, it is the first that names the most columns. */
+async function findHeader(ref: FileRef, columns: readonly string[]): Promise<Header> {
+  const known = new Set(columns.map(looseName));
+  let declared: string | undefined;
+  let best: { header: Header; matches: number } | undefined;
+  for await (const line of readLines(ref)) {
+    const separator = /^"?sep=(.)/i.exec(line.text)?.[1];
+    declared ??= separator;
+    if (separator !== undefined || /^[\s,;|]*$/.test(line.text)) continue;
+    if (best && (line.number > MAX_TITLE_LINES || VECTOR.test(line.text))) break;
+
+    const delimiter = declared ?? minBy(DELIMITERS, (each) => -line.text.split(each).length);
+    const names = line.text.split(delimiter).map((name) => name.replaceAll('"', ''));
+    const matches = names.filter((name) => known.has(looseName(name))).length;
+    if (!best || matches > best.matches) {
+      best = { header: { ...line, delimiter, isDeclared: declared !== undefined }, matches };
+    }
+    if (VECTOR.test(line.text) || names.every((name) => columns.includes(name))) break;
+  }
+  if (best) return best.header;
+  throw errorOnLine(ref, 1, 'the file is empty', 'give it a header of column names, and then the rows');
+}
+
+/** Whether there is a space beside every delimiter of a header. A single stray space does not show padding. */
 function isPadded(names: readonly string[]): boolean {
   const hasSpaceBefore = (name: string, index: number) => name.startsWith(' ') || names[index]?.endsWith(' ');
   return names.length > 1 && names.slice(1).every(hasSpaceBefore);
 }
 
-async function formOf(
+async function detectFormat(
   ref: FileRef,
   header: Header,
   depth: ReadDepth,
   { tabFormat }: ReadOptions,
-): Promise<DelimitedDialect['form']> {
+): Promise<DelimitedDialect['format']> {
   const { delimiter } = header;
   if (header.isDeclared || !'\t|'.includes(delimiter) || header.text.includes('"')) return 'csv';
 
   const width = header.text.split(delimiter).length;
-  const signs = new Set<Sign>();
+  const evidence = new Set<Evidence>();
   let last = '';
   for await (const { number, text } of readLines(ref, depth)) {
     if (number <= header.number || text.trim() === '') continue;
     last = text;
     if (delimiter !== '\t' || text === END_OF_COPY) continue;
     const fields = text.split(delimiter);
-    if (fields.length !== width) signs.add('otherWidth');
-    for (const sign of fields.flatMap(signsIn)) signs.add(sign);
+    if (fields.length !== width) evidence.add('otherWidth');
+    for (const item of fields.flatMap(evidenceIn)) evidence.add(item);
   }
   if (parseFooterCount(last) !== undefined) return 'unaligned';
 
   const isNamedCsv = /\.csv(\.gz)?$/i.test(ref.file);
   if (delimiter !== '\t' || (isNamedCsv && width === 1)) return 'csv';
-  return tabFormat ?? formFrom(signs) ?? (isNamedCsv ? 'csv' : 'undecided');
+  return tabFormat ?? formatFromEvidence(evidence) ?? (isNamedCsv ? 'csv' : 'undecided');
 }
 
-function formFrom(signs: ReadonlySet<Sign>): 'csv' | 'copy' | undefined {
-  // Split at every tab and line end, a quoted field that holds one leaves a stray quote and a row of another width.
-  const isCsv = signs.has('quotedVector') || (signs.has('strayQuote') && signs.has('otherWidth'));
-  if (isCsv || signs.has('strayBackslash')) return 'csv';
-  if (signs.has('null')) {
-    return signs.has('doubledQuote') && !signs.has('strayQuote') && !signs.has('otherWidth')
+function formatFromEvidence(evidence: ReadonlySet<Evidence>): 'csv' | 'copy' | undefined {
+  // A quoted field that holds a tab or a line ending shows up here as a stray quote and a row of another width.
+  const isCsv = evidence.has('quotedVector') || (evidence.has('strayQuote') && evidence.has('otherWidth'));
+  if (isCsv || evidence.has('strayBackslash')) return 'csv';
+  if (evidence.has('null')) {
+    return evidence.has('doubledQuote') && !evidence.has('strayQuote') && !evidence.has('otherWidth')
       ? undefined
       : 'copy';
   }
-  if (signs.has('doubledQuote') || signs.has('otherWidth')) return 'csv';
-  return signs.has('strayQuote') ? 'copy' : undefined;
+  if (evidence.has('doubledQuote') || evidence.has('otherWidth')) return 'csv';
+  return evidence.has('strayQuote') ? 'copy' : undefined;
 }
 
-function signsIn(field: string): Sign[] {
+function evidenceIn(field: string): Evidence[] {
   if (field === COPY_NULL) return ['null'];
-  const signs: Sign[] = [];
-  if (field.includes('\\') && field.replace(COPY_ESCAPE, '').includes('\\')) signs.push('strayBackslash');
-  if (!field.startsWith('"')) return signs;
+  const evidence: Evidence[] = [];
+  if (field.includes('\\') && field.replace(COPY_ESCAPE, '').includes('\\')) evidence.push('strayBackslash');
+  if (!field.startsWith('"')) return evidence;
   const isClosed = closingQuote(field, 1) === field.trimEnd().length - 1;
-  if (!isClosed) signs.push('strayQuote');
-  if (QUOTED_VECTOR.test(field)) signs.push('quotedVector');
-  if (isClosed && field.slice(1, -1).includes('""')) signs.push('doubledQuote');
-  return signs;
+  if (!isClosed) evidence.push('strayQuote');
+  if (QUOTED_VECTOR.test(field)) evidence.push('quotedVector');
+  if (isClosed && field.slice(1, -1).includes('""')) evidence.push('doubledQuote');
+  return evidence;
 }

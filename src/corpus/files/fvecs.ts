@@ -1,8 +1,8 @@
-// In .fvecs each row is its width and then its values, as little-endian int32 and float32.
+// The .fvecs format, in which each row is its width as a little-endian int32, followed by its values as float32.
 import { count, LIMITS } from '../../core/index.js';
 import { errorIn, type FileRef } from '../../project/index.js';
-import { readFirstBytes } from './bytes.js';
 import type { MatrixShape } from './matrix.js';
+import { readFirstBytes } from './stream.js';
 
 const HELP = 'write each vector as its width in a little-endian int32, and then that many float32 values';
 

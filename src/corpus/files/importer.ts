@@ -1,15 +1,17 @@
-import { AdvisorError } from '../../core/index.js';
-import type { FileCorpus } from '../../project/index.js';
-import { createSeedContext, type CorpusContext } from '../generate.js';
-import { ASSUMED_ROWS, importRows, type Importer } from '../import.js';
-import { findVectorSource } from '../seed/vector-source.js';
-import { matchFileColumns } from './columns.js';
-import { extentOf } from './extent.js';
-import { openRows } from './open.js';
+// The `file` corpus: matches a file's headings to the searched table's columns, and imports its rows.
+import { AdvisorError, didYouMean, list } from '../../core/index.js';
+import type { FileCorpus, FileRef } from '../../project/index.js';
+import type { Column } from '../../sql/index.js';
+import { createSeedContext, type CorpusContext } from '../generate/generate.js';
+import { ASSUMED_ROWS, importRows, type Extent, type Importer } from '../import.js';
+import { findVectorSource, type VectorContext } from '../seed/vector-source.js';
+import { entriesOf } from '../vectors/points.js';
 import { readRealQueries } from './queries.js';
-import type { FileTable } from './table.js';
-import { givenColumns, readSeedRows } from './values.js';
+import { readUnpackedSize, START_BYTES } from './stream.js';
+import { indexOfName, openRows, type FileTable } from './table.js';
+import { givenColumns, readSeedRows, readTypedRows, selectVector } from './values.js';
 
+/** Returns an error, without throwing it, if the file's headings do not suit the query. */
 export async function openFileImporter(
   corpus: FileCorpus,
   context: CorpusContext,
@@ -18,21 +20,22 @@ export async function openFileImporter(
   const source = findVectorSource(seedContext);
   const names = context.query.table.columns.map(({ name }) => name);
   let opened: Promise<FileTable> | undefined;
-  const whole = () => (opened ??= openRows(corpus, 'whole', names));
+  const openWhole = () => (opened ??= openRows(corpus, 'whole', names));
   const columnsIn = (file: FileTable) => {
     const columns = matchFileColumns(file, source, seedContext);
     if (columns instanceof AdvisorError) throw columns;
     return columns;
   };
-  const measure = (file: FileTable) => extentOf(corpus.data, file, source, columnsIn(file).indexOf(source));
+  const measure = (file: FileTable) =>
+    estimateExtent(corpus.data, file, source, columnsIn(file).indexOf(source));
 
-  // A file's start is enough to accept it, but only the whole can refuse it: a key may come late.
+  // A file's start is enough to accept it. Only the whole file can rule it out, since a JSON key may first appear late.
   let start = await openRows(corpus, 'start', names);
-  if (matchFileColumns(start, source, seedContext) instanceof AdvisorError) start = await whole();
-  const suited = matchFileColumns(start, source, seedContext);
-  if (suited instanceof AdvisorError) return suited;
+  if (matchFileColumns(start, source, seedContext) instanceof AdvisorError) start = await openWhole();
+  const matched = matchFileColumns(start, source, seedContext);
+  if (matched instanceof AdvisorError) return matched;
 
-  const extent = () => measure(start).catch(async () => measure(await whole()));
+  const extent = () => measure(start).catch(async () => measure(await openWhole()));
   return {
     extent,
     fingerprint: () => {
@@ -41,32 +44,112 @@ export async function openFileImporter(
       return Promise.resolve(JSON.stringify([hashes, corpus.hints]));
     },
     seed: async (database, share) => {
-      const file = await whole();
+      const file = await openWhole();
       const columns = columnsIn(file);
       const records = () => readSeedRows(file, columns, source);
       const given = givenColumns(columns, source);
-      const { refuse } = file;
-      const seed = await importRows(database, corpus, context, {
-        name: file.file,
-        given,
-        records,
-        share,
-        refuse,
-      });
-      const real =
-        corpus.realQueries &&
-        (await readRealQueries(
-          database,
-          corpus.realQueries,
-          { ...corpus.hints, columns: names },
-          seed.model,
-          records,
-        ));
-      return {
-        ...seed,
-        queries: real?.queries,
-        caveats: [...seed.caveats, ...(real?.caveats ?? [])],
-      };
+      const imported = { name: file.file, given, records, share, refuse: file.refuse };
+      const seed = await importRows(database, corpus, context, imported);
+      if (!corpus.realQueries) return seed;
+      const options = { ...corpus.hints, columns: names };
+      const real = await readRealQueries(database, corpus.realQueries, options, seed.model, records);
+      return { ...seed, queries: real.queries, caveats: [...seed.caveats, ...real.caveats] };
     },
   };
+}
+
+/** Reads the `wanted` columns of each row of a corpus, as they would be loaded. It yields nothing if one is missing. */
+export async function* readColumnValues(
+  corpus: FileCorpus,
+  columns: readonly Column[],
+  wanted: readonly string[],
+): AsyncGenerator<readonly (string | null)[]> {
+  const file = await openRows(
+    corpus,
+    'whole',
+    columns.map(({ name }) => name),
+  );
+  const headings = file.headings.map(({ name }) => name);
+  const cells = wanted.map((name) => indexOfName(headings, name));
+  if (cells.includes(-1)) return;
+  const targets = wanted.map(
+    (name) => columns.find((column) => column.name === name) ?? { name, type: 'text' },
+  );
+  for await (const row of readTypedRows(file, { cells }, targets)) yield row.cells;
+}
+
+/**
+ * Returns the column for each heading, or undefined for one that has no name or is a generated column. If the file
+ * does not suit the query, it returns the error.
+ */
+function matchFileColumns(
+  file: FileTable,
+  source: Column,
+  context: VectorContext,
+): (Column | undefined)[] | AdvisorError {
+  const { query, settled } = context;
+  const { table } = query;
+  const names = table.columns.map(({ name }) => name);
+
+  const columns: (Column | undefined)[] = [];
+  for (const { name, line } of file.headings) {
+    const column = name ? table.columns[indexOfName(names, name)] : undefined;
+    // pandas gives such a name to an index column that it has read back from a file.
+    if (name && !column && !/^Unnamed: \d+$/.test(name)) {
+      const shown = name.slice(0, 60);
+      const isHeader = file.headings.some((each) => each.name && indexOfName(names, each.name) >= 0);
+      const skip = `give the corpus ignoreColumns: [${JSON.stringify(shown)}]`;
+      const guess = didYouMean(shown, names);
+      const help = guess
+        ? `${guess} If it is an extra column, ${skip}`
+        : isHeader
+          ? `it is an extra column, so delete it or ${skip}, or else rename it to one of ${list(names)}`
+          : `the file needs a header that names its columns, from among ${list(names)}`;
+      return file.refuse(line, `${table.name} has no column ${shown}`, help);
+    }
+    if (column && (columns.includes(column) || (file.matrix && column === source))) {
+      return file.refuse(line, `${column.name} is given twice`, 'keep one of them');
+    }
+    columns.push(column?.generated ? undefined : column);
+  }
+
+  const scopes = query.scopes.flatMap(({ column }) =>
+    column && !column.generated && !settled.has(column) ? column : [],
+  );
+  const missing = [...(file.matrix ? [] : [source]), ...scopes].find((column) => !columns.includes(column));
+  if (!missing) return columns;
+  const lack = `lacks ${missing.name}, which ${query.name} searches by`;
+  return file.headings.length > 0
+    ? file.refuse(undefined, `the header ${lack}`, 'export that column too')
+    : file.refuse(
+        undefined,
+        `a file of vectors alone ${lack}`,
+        'name a file with that column under metadata',
+      );
+}
+
+/** Counts the rows of a small file. For a large one, it scales up the count in its start by the file's size. */
+export async function estimateExtent(
+  ref: FileRef,
+  file: FileTable,
+  source: Column,
+  position: number,
+): Promise<Extent> {
+  let rows = 0;
+  let vectors = 0;
+  let entries = 0;
+  const dimensions = () => (vectors > 0 ? Math.round(entries / vectors) : (source.width ?? 0));
+  for await (const { vector, offset } of file.rows({ cells: [], vector: selectVector(position, source) })) {
+    rows++;
+    if (vector) {
+      vectors++;
+      entries += entriesOf(vector).length;
+    }
+    if (file.matrix) return { rows: file.matrix.rows, dimensions: dimensions() };
+    if (offset > START_BYTES) {
+      const { bytes } = await readUnpackedSize(ref);
+      return { rows: Math.round(rows * Math.max(1, bytes / offset)), dimensions: dimensions() };
+    }
+  }
+  return { rows, dimensions: dimensions() };
 }

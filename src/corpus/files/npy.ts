@@ -1,15 +1,15 @@
-// The header of numpy's .npy format. The libraries for it read a whole array into memory.
+// Reads the header of numpy's .npy format. No library is used, because those for it read the whole array into memory.
 import { getFloat16 } from '@petamoriken/float16';
 import { LIMITS, overLimit } from '../../core/index.js';
 import { errorIn, type FileRef } from '../../project/index.js';
-import { readFirstBytes } from './bytes.js';
 import type { MatrixShape } from './matrix.js';
+import { readFirstBytes } from './stream.js';
 
 export const NPY_MAGIC = '\x93NUMPY';
 
-type Read = (view: DataView, at: number, isLittle: boolean) => number;
+type ValueReader = (view: DataView, at: number, isLittle: boolean) => number;
 
-const DTYPES: Partial<Record<string, Read>> = {
+const DTYPES: Partial<Record<string, ValueReader>> = {
   f2: getFloat16,
   f4: (view, at, isLittle) => view.getFloat32(at, isLittle),
   f8: (view, at, isLittle) => view.getFloat64(at, isLittle),
@@ -52,12 +52,13 @@ export async function readNpyShape(ref: FileRef): Promise<MatrixShape> {
     const message = 'this array is in Fortran order, which cannot be read row by row';
     throw errorIn(ref, message, saveAs('np.ascontiguousarray(array)'));
   }
-  const [itemBytes, isLittle] = [Number(size), order !== '>'];
+  const itemBytes = Number(size);
+  const isLittle = order !== '>';
   const valueAt: MatrixShape['valueAt'] = (row, index) => read(row, index * itemBytes, isLittle);
   return { headerBytes, rowBytes: width * itemBytes, width, rows, valueAt };
 }
 
-/** After the magic come the version, the length of the rest, and a Python dict. */
+/** The magic string is followed by the version, the length of the rest of the header, and a Python dict. */
 async function readHeader(ref: FileRef) {
   const start = await readFirstBytes(ref, MAX_HEADER_BYTES);
   const damaged = () => errorIn(ref, 'the header of this .npy file is damaged or cut short', saveAs('array'));

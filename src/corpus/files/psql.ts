@@ -1,11 +1,11 @@
-// The two forms of psql's that have no quoting: COPY's text format, and unaligned output.
+// The two formats of psql that have no quoting: COPY's text format, and the unaligned output of `psql -A`.
 import type { TextRecord } from './csv.js';
-import type { TextLine } from './lines.js';
+import type { TextLine } from './stream.js';
 
 export type UnquotedFormat = 'copy' | 'unaligned';
 
 export const COPY_NULL = '\\N';
-/** Ends the data in a dump. */
+/** The line that ends the data of a COPY in a dump. */
 export const END_OF_COPY = '\\.';
 
 const ESCAPES: Partial<Record<string, string>> = { b: '\b', f: '\f', n: '\n', r: '\r', t: '\t', v: '\v' };
@@ -17,25 +17,25 @@ export async function* readUnquotedRecords(
   delimiter: string,
   form: UnquotedFormat,
 ): AsyncGenerator<TextRecord> {
-  const valueOf = form === 'copy' ? copyValue : (field: string) => field || null;
+  const decodeField = form === 'copy' ? decodeCopyField : (field: string) => field || null;
   for await (const { number, offset, text } of lines) {
     const isBlank = text.trim() === '' || (form === 'copy' && text === END_OF_COPY);
-    yield { line: number, offset, fields: isBlank ? [] : text.split(delimiter).map(valueOf) };
+    yield { line: number, offset, fields: isBlank ? [] : text.split(delimiter).map(decodeField) };
   }
 }
 
-/** The number in a footer such as `(12 rows)`, in any of psql's languages. */
+/** Parses the number in a footer such as `(12 rows)`, in any of psql's languages. */
 export function parseFooterCount(text: string): number | undefined {
   const rows = /^\((\d{1,12}) ?\p{L}{1,20}\)$/u.exec(text)?.[1];
   return rows === undefined ? undefined : Number(rows);
 }
 
-function copyValue(field: string): string | null {
-  return field === COPY_NULL ? null : field.replace(ESCAPE, unescaped);
+function decodeCopyField(field: string): string | null {
+  return field === COPY_NULL ? null : field.replace(ESCAPE, decodeEscape);
 }
 
-/** A run of octal and hexadecimal escapes spells the bytes of UTF-8. */
-function unescaped(escape: string, lastByte: string | undefined): string {
+/** Decodes one escape, or a run of octal and hexadecimal escapes that spells bytes of UTF-8. */
+function decodeEscape(escape: string, lastByte: string | undefined): string {
   if (lastByte === undefined) return ESCAPES[escape.slice(1)] ?? escape.slice(1);
   const bytes = Array.from(escape.matchAll(BYTE), ([, code = '']) =>
     code.startsWith('x') ? parseInt(code.slice(1), 16) : parseInt(code, 8),

@@ -1,26 +1,24 @@
-// Turns what a file holds into what its columns take.
+// Converts the cells of a file to the text that Postgres expects for their columns.
 import * as lossless from 'lossless-json';
 import { at, count } from '../../core/index.js';
 import { arrayLiteral } from '../../postgres/index.js';
 import type { Column } from '../../sql/index.js';
 import type { SeedRow } from '../load.js';
-import { vectorSpaceFor, type RefuseSpace } from '../space.js';
-import { DATE_NOTATION, DATE_TYPE } from './dates.js';
-import { decimalNotation, NUMBER_TYPE } from './decimals.js';
-import { chooseCellParser, type CellParser } from './notation.js';
+import { vectorSpaceFor, type Refuse } from '../vectors/space.js';
+import { chooseCellParser, notationFor, type CellParser } from './notation.js';
 import type { FileRow, FileSelection, FileTable } from './table.js';
 
-/** What a file's field is read for. */
+/** The column that a field is read for. */
 export type TargetColumn = Pick<Column, 'name' | 'type' | 'labels'>;
 
-/** No value of these is empty, so an export that quotes every field means NULL by "". */
+/** These types have no empty value, so for them "" means NULL, as in an export that quotes every field. */
 const NEVER_EMPTY =
   /^(int\d|float\d|numeric|money|bool|uuid|date|time(stamp)?(tz)?|interval|inet|cidr|jsonb?|\w+range|.*\[\])$/;
 
-/** Choosing one reads the whole file, so it is done once for each column, and only when a value needs it. */
-const readings = new WeakMap<FileTable, Map<number, Promise<CellParser>>>();
+/** The parser of each column. Choosing one reads the whole file, so it is done once, and only when a value needs it. */
+const parsers = new WeakMap<FileTable, Map<number, Promise<CellParser>>>();
 
-/** The rows of a file, given the column for each of its headings. `source` takes the vector. */
+/** Reads a file's rows for loading, given the column for each of its headings. `source` takes the vector. */
 export function readSeedRows(
   file: FileTable,
   columns: readonly (Column | undefined)[],
@@ -30,35 +28,37 @@ export function readSeedRows(
   const selection = {
     cells: given.map((column) => columns.indexOf(column)),
     vector: selectVector(columns.indexOf(source), source),
-    // Where the table can hold a row of NULLs, an export can have one.
+    // An empty row is a row of NULLs if the table can hold one.
     keepsEmptyRows: [source, ...given].every(({ notNull }) => !notNull),
   };
   return readTypedRows(file, selection, given);
 }
 
-/** A file's rows, with each selected cell written as Postgres reads it for its target. */
+/** Reads a file's rows, and converts each selected cell for its target column. */
 export async function* readTypedRows(
   file: FileTable,
   selection: FileSelection,
   targets: readonly TargetColumn[],
 ): AsyncGenerator<FileRow> {
   const neverEmpty = selection.cells.filter((_, index) => isNeverEmpty(at(targets, index)));
-  const notations = targets.map(({ type }) =>
-    DATE_TYPE.test(type) ? DATE_NOTATION : NUMBER_TYPE.test(type) ? decimalNotation(file, type) : undefined,
-  );
-  const chosen = readings.get(file) ?? new Map<number, Promise<CellParser>>();
-  readings.set(file, chosen);
+  const notations = targets.map(({ type }) => notationFor(file, type));
+  const chosen = parsers.get(file) ?? new Map<number, Promise<CellParser>>();
+  parsers.set(file, chosen);
 
   for await (const row of file.rows({ ...selection, neverEmpty })) {
-    const refuse: RefuseSpace = (message, help) => file.refuse(row.number, message, help);
+    const refuse: Refuse = (message, help) => file.refuse(row.number, message, help);
     const cells = [];
     for (const [index, cell] of row.cells.entries()) {
-      const [target, position, notation] = [at(targets, index), at(selection.cells, index), notations[index]];
-      if (cell && notation?.needsReading(cell)) {
-        const reading = chosen.get(position) ?? chooseCellParser(file, position, target.name, notation);
-        chosen.set(position, reading);
-        cells.push(cellFor(target, (await reading)(cell) ?? cell, refuse));
-      } else cells.push(cellFor(target, cell, refuse));
+      const target = at(targets, index);
+      const notation = notations[index];
+      let value = cell;
+      if (cell && notation?.needsParser(cell)) {
+        const position = at(selection.cells, index);
+        const parser = chosen.get(position) ?? chooseCellParser(file, position, target.name, notation);
+        chosen.set(position, parser);
+        value = (await parser)(cell) ?? cell;
+      }
+      cells.push(normaliseCell(target, value, refuse));
     }
     yield { ...row, cells };
   }
@@ -68,7 +68,7 @@ export function givenColumns(columns: readonly (Column | undefined)[], source: C
   return columns.filter((column): column is Column => column !== undefined && column !== source);
 }
 
-/** Reads vectors for a column. Where that has no width, the first vector sets it. */
+/** Selects a field as the vector for a column. If the column has no width, the first vector sets it. */
 export function selectVector(
   position: number,
   column: Column,
@@ -90,19 +90,20 @@ export function selectVector(
   };
 }
 
-/** Respells what other programs write and Postgres would refuse, where it can mean only one thing. */
-function cellFor(column: TargetColumn, cell: string | null, refuse: RefuseSpace): string | null {
-  // An escape can spell one that the line itself does not hold.
+/** Rewrites a cell that other programs write and Postgres would reject, if it can mean only one thing. */
+function normaliseCell(column: TargetColumn, cell: string | null, refuse: Refuse): string | null {
+  // Lines are checked for NUL as they are read, but an escape sequence can still produce one.
   if (cell?.includes('\0')) {
     throw refuse('this row holds a NUL character', 'remove it: Postgres cannot store one');
   }
   if (cell === null || (isNeverEmpty(column) && cell.trim() === '')) return null;
   if (column.type === 'uuid') return cell.trim();
-  // pandas turns a column of integers into floats once one is missing. A longer one may have been rounded.
+  // pandas writes integers as floats if one is missing. A number of over 15 digits may have been rounded, and is left
+  // to fail.
   if (/^int\d$/.test(column.type)) return cell.trim().replace(/^(-?\d{1,15})\.0+$/, '$1');
   if (!cell.trimStart().startsWith('[') || !column.type.endsWith('[]')) return cell;
   try {
-    return literalOf(lossless.parse(cell) as unknown[]);
+    return toArrayLiteral(lossless.parse(cell) as unknown[]);
   } catch {
     return cell;
   }
@@ -112,8 +113,8 @@ function isNeverEmpty({ type, labels }: TargetColumn): boolean {
   return NEVER_EMPTY.test(type) || (labels?.every((label) => label.trim()) ?? false);
 }
 
-function literalOf(items: readonly unknown[]): string {
-  if (items.every((item) => Array.isArray(item))) return `{${items.map(literalOf).join()}}`;
+function toArrayLiteral(items: readonly unknown[]): string {
+  if (items.every((item) => Array.isArray(item))) return `{${items.map(toArrayLiteral).join()}}`;
   return arrayLiteral(
     items.map((item) =>
       item === null || typeof item === 'string' ? item : (lossless.stringify(item) ?? null),

@@ -9,7 +9,7 @@ import {
 } from '../../postgres/index.js';
 import type { DatabaseCorpus } from '../../project/index.js';
 import { printName, type Column } from '../../sql/index.js';
-import type { CorpusContext } from '../generate.js';
+import type { CorpusContext } from '../generate/generate.js';
 import type { TableSampling } from './plan.js';
 
 /** The live database of a corpus. */

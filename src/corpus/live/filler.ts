@@ -2,7 +2,7 @@
 // and filler with the same sizes takes its place, so that rows take as much space in the sandbox.
 import { createHash } from 'node:crypto';
 import { identifier, type Column } from '../../sql/index.js';
-import { isJson, isTextual } from '../seed/filler.js';
+import { isJson, isTextual } from '../seed/options.js';
 
 /** The bytes that pglz stores for one byte that it cannot compress. */
 const LITERAL_COST = 9 / 8;

@@ -4,7 +4,7 @@ import { isDeepStrictEqual } from 'node:util';
 import pLimit, { type LimitFunction } from 'p-limit';
 import { at, count, formatInteger, list } from '../../core/index.js';
 import type { DatabaseCorpus } from '../../project/index.js';
-import { createSeedContext, type CorpusContext } from '../generate.js';
+import { createSeedContext, type CorpusContext } from '../generate/generate.js';
 import type { Extent, Importer } from '../import.js';
 import { Random } from '../random.js';
 import { findVectorSource, findVectorWidth } from '../seed/vector-source.js';

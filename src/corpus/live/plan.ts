@@ -20,9 +20,9 @@ import {
   type JoinLink,
   type Table,
 } from '../../sql/index.js';
-import type { CorpusContext } from '../generate.js';
-import { isTextual } from '../seed/filler.js';
+import type { CorpusContext } from '../generate/generate.js';
 import type { SeedContext } from '../seed/model.js';
+import { isTextual } from '../seed/options.js';
 import { findVectorSource } from '../seed/vector-source.js';
 import { UsedColumns } from './used-columns.js';
 

@@ -19,7 +19,7 @@ import {
   type StoredSetting,
 } from '../../postgres/index.js';
 import type { Project } from '../../project/index.js';
-import type { CorpusContext } from '../generate.js';
+import type { CorpusContext } from '../generate/generate.js';
 import { withSampleSource, type SampleSource } from './access.js';
 
 export interface LiveServer extends ServerVersions {

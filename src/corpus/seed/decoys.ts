@@ -1,51 +1,188 @@
-import { filterConstraint, isConstantKey } from './demands.js';
-import type { SeedFilter } from './filters.js';
+// Decoys are generated rows that a filter rules out. A filter that rules out no row cannot starve an index scan, so
+// without decoys it would always measure as healthy.
+import { at, sum, unique } from '../../core/index.js';
+import type { Scope } from '../../postgres/index.js';
+import { literal, restorePlaceholders } from '../../sql/index.js';
+import type { ScopeNumbers } from '../generate/generate.js';
+import { USE_AN_SQL_CORPUS } from './column-expressions.js';
+import { evaluateScope, filterConstraint, isConstantKey, type Constraint } from './constraints.js';
 import { groupAndAncestors } from './groups.js';
 import type { Choices } from './layout.js';
-import type { SeedSolver } from './puzzle.js';
-import type { Constraint } from './solve.js';
+import { scopeValueSlots, type SeedFilter, type SeedModel } from './model.js';
+import type { ScopePlan } from './scope-plan.js';
+import { exampleConfigLine, type SeedSolver } from './solver.js';
 
 /** A row that the schema allows and one filter rules out. */
-export interface Decoy {
+interface Decoy {
   readonly filter: SeedFilter;
   readonly choices: Choices;
-  /** What makes it so, for finding its like in another scope. */
-  readonly demands: readonly Constraint[];
+  /** The constraints that make a row such a decoy, which are used to find the same decoy in another scope. */
+  readonly constraints: readonly Constraint[];
 }
 
-/** A decoy for each filter that a row in scope can be made to fail. */
-export async function findDecoys(puzzle: SeedSolver, passing: Choices): Promise<Decoy[]> {
-  const { model, filterDemands } = puzzle;
-  const pinned = pinnedDemands(puzzle, passing);
+/** The generated rows that are in one scope and fail the same filter, or fail none. */
+interface RowKind {
+  readonly choices: Choices;
+  readonly given: readonly (string | null)[];
+  readonly scope: Scope;
+  readonly passes: boolean;
+  rows: number;
+}
+
+/** Finds a decoy for each filter that a row in scope can be made to fail. */
+export async function findDecoys(solver: SeedSolver, passing: Choices): Promise<Decoy[]> {
+  const { model, filterConstraints } = solver;
+  const sharedParents = sharedParentConstraints(solver, passing);
   const decoys: Decoy[] = [];
-  for (const filter of filterDemands.keys()) {
+  for (const filter of filterConstraints.keys()) {
     const open = filter.slots.filter((slot) => !model.given.includes(slot));
-    if (filter.kind !== 'filter' || comparesScope(puzzle, filter)) continue;
-    // Where another filter implies this one, a row has to fail both.
-    const overlapping = [...filterDemands.keys()].filter(
-      (other) => !comparesScope(puzzle, other) && other.slots.some((slot) => open.includes(slot)),
+    if (filter.kind !== 'filter' || comparesScope(solver, filter)) continue;
+    // If another filter implies this one, a row has to fail both. So the second attempt waives the overlapping filters.
+    const overlapping = [...filterConstraints.keys()].filter(
+      (other) => !comparesScope(solver, other) && other.slots.some((slot) => open.includes(slot)),
     );
     for (const waived of [[filter], overlapping]) {
-      const kept = puzzle.demands.filter(
-        (demand) => !waived.some((each) => filterDemands.get(each) === demand),
+      const kept = solver.constraints.filter(
+        (constraint) => !waived.some((each) => filterConstraints.get(each) === constraint),
       );
-      const demands = [...kept, filterConstraint(model, filter, 'none')];
-      const choices = await puzzle.near(passing, [...pinned, ...demands]);
+      const constraints = [...kept, filterConstraint(model, filter, 'none')];
+      const choices = await solver.solveNear(passing, [...sharedParents, ...constraints]);
       if (!choices) continue;
-      decoys.push({ filter, choices, demands });
+      decoys.push({ filter, choices, constraints });
       break;
     }
   }
   return decoys;
 }
 
-/** Whether a filter compares a scope with the probe's, and so has the other scopes' rows for decoys. */
-export function comparesScope({ model }: SeedSolver, { readsProbe, slots }: SeedFilter): boolean {
+/**
+ * Returns a caveat for each filter or scope that has no decoys. If nothing is filtered at all, it refuses the
+ * corpus.
+ */
+export function checkFiltersAreTested(
+  corpus: string,
+  solver: SeedSolver,
+  scopes: ScopePlan,
+  decoys: readonly Decoy[],
+  wanted: number,
+): string[] {
+  const { model } = solver;
+  const { query, layout, refuse } = model;
+  const varied = scopes.slots.filter((_, index) => at(scopes.columns, index).values > 1);
+  const singleValued = layout.graph.scopes
+    .map((scope, index) => ({ label: at(query.scopes, index).label, slots: scopeValueSlots(scope, layout) }))
+    .filter(({ slots }) => wanted > 1 && !slots.some((slot) => varied.includes(slot)));
+  const missed = model.filters.filter(
+    (filter) =>
+      filter.kind === 'filter' &&
+      !comparesScope(solver, filter) &&
+      !decoys.some((decoy) => decoy.filter === filter),
+  );
+  const untested = describeFilters(
+    model,
+    missed.filter((filter) => !solver.isDecidedByUser(filter)),
+  );
+  const userDecided = missed.filter((filter) => solver.isDecidedByUser(filter));
+
+  if (varied.length + decoys.length + userDecided.length === 0) {
+    const [slot] = singleValued.flatMap(({ slots }) => slots);
+    const nothing = 'so nothing would be filtered out';
+    if (slot) {
+      const help = `give it a value for each n, as in ${exampleConfigLine(model, slot)}`;
+      throw refuse(`only one value was found for the scope ${at(singleValued, 0).label}, ${nothing}`, help);
+    }
+    if (untested) throw refuse(`no row could be made to fail ${untested}, ${nothing}`, USE_AN_SQL_CORPUS);
+  }
+  return [
+    ...(untested
+      ? [
+          `No row of ${corpus} could be made to fail ${untested}, so that filter of ${query.name} starved nothing.`,
+        ]
+      : []),
+    ...singleValued.map(
+      ({ label }) =>
+        `${corpus} has only one value of ${label}, so that scope of ${query.name} starved nothing.`,
+    ),
+    ...userDecided.map(
+      ({ text }) =>
+        `The config's columns decide ${text}, so ${corpus} has no decoys for that filter of ${query.name}.`,
+    ),
+  ];
+}
+
+/** Joins some filters, and the conditions that seeding could not analyse, into one phrase for a message. */
+export function describeFilters({ layout, query }: SeedModel, filters: readonly SeedFilter[]): string {
+  const unanalysed = layout.graph.conditions.filter(({ sql, outer }) => sql === undefined && !outer);
+  return unique(
+    [...filters, ...unanalysed].map(({ text }) =>
+      restorePlaceholders(text, query.placeholders).replace(/\s+/g, ' '),
+    ),
+  ).join(', or ');
+}
+
+/** Chooses values for each kind of row as it is first needed, since a CHECK may treat scopes differently. */
+export class RowKinds {
+  private readonly kinds = new Map<string, RowKind>();
+
+  constructor(
+    private readonly solver: SeedSolver,
+    private readonly scopes: ScopePlan,
+    private readonly decoys: readonly Decoy[],
+  ) {}
+
+  async addRow(numbers: ScopeNumbers, fails: number | undefined): Promise<RowKind> {
+    const kind = await this.find(numbers, fails);
+    kind.rows++;
+    return kind;
+  }
+
+  async find(numbers: ScopeNumbers, fails?: number): Promise<RowKind> {
+    const id = JSON.stringify([numbers, fails]);
+    const kind = this.kinds.get(id) ?? (await this.choose(numbers, fails));
+    this.kinds.set(id, kind);
+    return kind;
+  }
+
+  /** The most rows that should be eligible for a probe. A NULL in the probe or in a row may match every scope. */
+  countPassing(probe: Scope): number {
+    const isIn = ({ scope }: RowKind) =>
+      Object.entries(scope).every(([sql, value]) => value === null || (probe[sql] ?? value) === value);
+    return sum(unique(this.kinds.values()).map((kind) => (kind.passes && isIn(kind) ? kind.rows : 0)));
+  }
+
+  private async choose(numbers: ScopeNumbers, fails: number | undefined): Promise<RowKind> {
+    const { solver, scopes } = this;
+    const decoy = this.decoys[fails ?? -1];
+    const given = scopes.valuesOf(numbers);
+    const values = solver.model.given.map((slot, index) => [slot, literal(given[index] ?? null)] as const);
+    const start = new Map([...(decoy?.choices ?? scopes.passing), ...values]);
+    const choices = await solver.solveNear(start, decoy?.constraints ?? solver.constraints);
+
+    // If the schema allows no such row, a decoy becomes a passing row, and a passing row moves to a scope nearer the
+    // first.
+    const last = numbers.findLastIndex((number) => number !== 0);
+    if (!choices && decoy) return this.find(numbers);
+    if (!choices && last >= 0) return this.find(numbers.with(last, 0));
+    return {
+      choices: choices ?? start,
+      given,
+      scope: await evaluateScope(solver.model, choices ?? start),
+      passes: !decoy,
+      rows: 0,
+    };
+  }
+}
+
+/** Whether a filter compares the row's scope with the probe's. The rows of other scopes are then its decoys. */
+function comparesScope({ model }: SeedSolver, { readsProbe, slots }: SeedFilter): boolean {
   return readsProbe && slots.some((slot) => model.given.includes(slot));
 }
 
-/** A decoy that shares a parent with the passing rows cannot have that parent differ: a tenant is active or not. */
-function pinnedDemands({ model, groups }: SeedSolver, passing: Choices): Constraint[] {
+/**
+ * Keeps a decoy from changing a parent row that it shares with the passing rows: one tenant cannot be both active
+ * and inactive.
+ */
+function sharedParentConstraints({ model, groups }: SeedSolver, passing: Choices): Constraint[] {
   return model.keys
     .filter((key) => isConstantKey(key, passing))
     .flatMap((key) =>

@@ -1,3 +1,4 @@
+// Works out which seeded tables get one row for each searched row, and which are parents that many rows share.
 import { groupBy, minBy, unique } from '../../core/index.js';
 import {
   findJoinRoutes,
@@ -6,26 +7,26 @@ import {
   ROW_PRESENT_COLUMN,
   SEARCHED_MENTION,
 } from '../../sql/index.js';
-import { placesOfColumns } from './graph.js';
+import { columnsOfMention } from './join-graph.js';
 import type { RowLayout, Slot } from './layout.js';
 
-/** Values that tell a mention's rows apart: a unique index, or the columns that it is joined by. */
+/** Values that must differ between a mention's rows: a unique index, or the columns that the mention is joined by. */
 export interface UniqueKey {
   readonly name: string;
   readonly mention: number;
-  /** As flat SQL. */
+  /** The key's columns or expressions, as flat SQL. */
   readonly parts: readonly string[];
   readonly predicate: string | null;
   readonly nullsDistinct: boolean;
   readonly slots: readonly Slot[];
 }
 
-/** Mentions that are one to one: they get their rows together, under one number. */
+/** Mentions whose rows correspond one to one. They get their rows together, under one row number. */
 export interface TableGroup {
   readonly mentions: readonly number[];
   readonly slots: readonly Slot[];
-  /** The other groups of which each of its rows has one row. */
-  readonly above: readonly TableGroup[];
+  /** The groups that this one depends on, directly or not. Each of its rows belongs to one row of each of them. */
+  readonly ancestors: readonly TableGroup[];
 }
 
 export function findUniqueKeys(layout: RowLayout): UniqueKey[] {
@@ -37,10 +38,10 @@ export function findUniqueKeys(layout: RowLayout): UniqueKey[] {
       const parts = links.flatMap(([, to]) =>
         to.mention === mention && to.path.length === 0 ? flatName(mention, to.column) : [],
       );
-      // A table that nothing joins has no key but the empty one: it has one row for all.
-      const isLoose = !routes.has(mention) && layout.mayBeAbsent(mention);
+      // A table that nothing joins gets an empty key, which means that it has one row for the whole corpus.
+      const isUnjoined = !routes.has(mention) && layout.mayBeAbsent(mention);
       const name = `the join to ${table.name}`;
-      return parts.length > 0 || isLoose
+      return parts.length > 0 || isUnjoined
         ? { name, mention, parts, predicate: null, nullsDistinct: true }
         : [];
     });
@@ -60,59 +61,67 @@ export function findUniqueKeys(layout: RowLayout): UniqueKey[] {
 }
 
 /**
- * Groups the mentions, those highest above the searched table first. A key with no value of its own,
- * or a `tight` one, can only tell rows apart if each has a parent to itself.
+ * Groups the mentions, with ancestors before their descendants. A key that has no slot of its own can be unique
+ * only if each row has its own parent, so its table joins that parent's group. The same is done for the `oneToOne`
+ * keys, which the solver could not otherwise make unique.
  */
 export function groupTables(
   layout: RowLayout,
   keys: readonly UniqueKey[],
   given: readonly Slot[],
-  tight: readonly UniqueKey[],
+  oneToOne: readonly UniqueKey[],
 ): TableGroup[] {
   const { mentions, links } = layout.graph;
-  const slotsOf = new Map(
+  const slotsByMention = new Map(
     [...mentions].map(([mention, { table }]) => [
       mention,
       unique(
-        [{ mention, column: ROW_PRESENT_COLUMN, path: [] }, ...placesOfColumns(table, mention)].flatMap(
-          (place) => layout.slotsAt(place),
+        [{ mention, column: ROW_PRESENT_COLUMN, path: [] }, ...columnsOfMention(table, mention)].flatMap(
+          (flatColumn) => layout.slotsAt(flatColumn),
         ),
       ),
     ]),
   );
-  const homesOf = (slots: readonly Slot[]) =>
-    slots.filter((slot) => slot.kind === 'value' && !given.includes(slot)).map(({ home }) => home.mention);
+  const owningMentions = (slots: readonly Slot[]) =>
+    slots.filter((slot) => slot.kind === 'value' && !given.includes(slot)).map(({ owner }) => owner.mention);
+  // An edge leads from a mention to one that it depends on. Mentions that reach each other form a group.
   const edges = [
     ...[...links, ...layout.parents.references].map(([from, to]) => [from.mention, to.mention] as const),
-    ...[...slotsOf].flatMap(([mention, slots]) => homesOf(slots).map((home) => [mention, home] as const)),
+    ...[...slotsByMention].flatMap(([mention, slots]) =>
+      owningMentions(slots).map((owner) => [mention, owner] as const),
+    ),
   ];
-  const reach = (start: number) => {
+  const reachableFrom = (start: number) => {
     const reached = new Set([start]);
     for (const each of reached) for (const [from, to] of edges) if (from === each) reached.add(to);
     return reached;
   };
 
   for (const key of keys) {
-    const homes = homesOf(key.slots).filter((home) => home !== key.mention || !tight.includes(key));
-    if (homes.length === 0 || homes.some((home) => reach(home).has(key.mention))) continue;
-    edges.push([minBy(homes, (home) => -reach(home).size), key.mention]);
+    const owners = owningMentions(key.slots).filter(
+      (owner) => owner !== key.mention || !oneToOne.includes(key),
+    );
+    if (owners.length === 0 || owners.some((owner) => reachableFrom(owner).has(key.mention))) continue;
+    edges.push([minBy(owners, (owner) => -reachableFrom(owner).size), key.mention]);
   }
 
   const groups: TableGroup[] = [];
-  const highestFirst = [...mentions.keys()].sort((a, b) => reach(a).size - reach(b).size);
-  for (const members of groupBy(highestFirst, (mention) => [...reach(mention)].sort().join())) {
+  const ancestorsFirst = [...mentions.keys()].sort((a, b) => reachableFrom(a).size - reachableFrom(b).size);
+  for (const members of groupBy(ancestorsFirst, (mention) => [...reachableFrom(mention)].sort().join())) {
     groups.push({
       mentions: members,
-      slots: unique(members.flatMap((mention) => slotsOf.get(mention) ?? [])),
-      above: groups.filter((group) => group.mentions.some((mention) => reach(members[0]).has(mention))),
+      slots: unique(members.flatMap((mention) => slotsByMention.get(mention) ?? [])),
+      ancestors: groups.filter((group) =>
+        group.mentions.some((mention) => reachableFrom(members[0]).has(mention)),
+      ),
     });
   }
   return groups;
 }
 
-/** A mention's group, and those above it. */
+/** Returns a mention's group, followed by that group's ancestors. */
 export function groupAndAncestors(groups: readonly TableGroup[], mention: number): TableGroup[] {
   return groups
     .filter(({ mentions }) => mentions.includes(mention))
-    .flatMap((group) => [group, ...group.above]);
+    .flatMap((group) => [group, ...group.ancestors]);
 }

@@ -1,204 +1,357 @@
+// Works out which values of a row are free to choose (the slots), and how every column follows from them.
 import { at, groupBy, minBy, unique, uniqueBy } from '../../core/index.js';
 import {
+  columnsReadBy,
+  conjunctTexts,
+  equalitySides,
   findColumnReads,
   flatColumnId,
   flatColumnsIn,
+  flatName,
+  flattenOverTable,
   literal,
+  namesOf,
+  parseExpression,
   replaceFlatNames,
   ROW_NUMBER_COLUMN,
   ROW_PRESENT_COLUMN,
+  SEARCHED_MENTION,
+  textOf,
+  uncastNode,
   type Column,
   type FlatColumn,
+  type Table,
 } from '../../sql/index.js';
-import { isJson, isTextual } from './filler.js';
-import { columnAt, placesOfKeys, tableAt, type JoinGraph } from './graph.js';
-import type { ForeignKeyPlan } from './parents.js';
+import type { ColumnExpression } from './column-expressions.js';
+import {
+  addParents,
+  columnAt,
+  keysOfMention,
+  tableAt,
+  type ForeignKeyPlan,
+  type JoinGraph,
+} from './join-graph.js';
+import type { SeedContext } from './model.js';
+import { isJson, isTextual } from './options.js';
 
-/** One value that can be chosen: that of some equal columns, of a path into JSON, or of a switch. */
+/** One value that the solver chooses: that of a set of equal columns, of a path into a JSON column, or of a switch. */
 export interface Slot {
-  /** A switch says whether a mention has a row, or whether a foreign key is set. */
+  /** A switch is a boolean that says whether a mention has a row, or whether a nullable foreign key is set. */
   readonly kind: 'value' | 'switch';
-  /** The place that the others copy it from. */
-  readonly home: FlatColumn;
+  /** The column that holds the value. Any equal columns copy it from there. */
+  readonly owner: FlatColumn;
   readonly column: Column;
   readonly sqlType: string;
   readonly isNullable: boolean;
 }
 
-/** The flat SQL that each slot has been given. */
+/** The value that has been chosen for each slot, as flat SQL. */
 export type Choices = ReadonlyMap<Slot, string>;
 
-/** What flat SQL comes down to. */
+/** The SQL that stands for each slot, for each mention's row number, and for the vector, when flat SQL is expanded. */
 export interface SlotBindings {
   slot(slot: Slot): string | undefined;
   number(mention: number): string;
   readonly vector: string;
 }
 
-export interface Fixings {
+/** The columns that are not free to choose, and the JSON paths that need slots. */
+interface FixedColumns {
   /** The column that takes each row's vector. */
   readonly vector: FlatColumn;
-  /** The flat SQL that a column follows from, if it is not free. */
-  definitionOf(place: FlatColumn): string | undefined;
-  /** Whether its values come from the user, and so other columns must copy it. */
-  isGiven(place: FlatColumn): boolean;
-  /** The JSON paths that anything reads. */
+  /** The flat SQL that computes a column from others, if there is any. */
+  definitionOf(flatColumn: FlatColumn): string | undefined;
+  /** Whether the user gives a column's values, so that equal columns must copy them. */
+  isGiven(flatColumn: FlatColumn): boolean;
+  /** The JSON paths that any condition, constraint or scope reads. */
   readonly paths: readonly FlatColumn[];
 }
 
 /** How each column of the wide row follows from the slots. */
 export class RowLayout {
   private readonly slots = new Map<string, Slot>();
-  private readonly readings = new Map<string, Slot[]>();
-  private readonly homes = new Map<string, FlatColumn>();
+  private readonly slotsBySql = new Map<string, Slot[]>();
+  private readonly owners = new Map<string, FlatColumn>();
 
   constructor(
     readonly graph: JoinGraph,
     readonly parents: ForeignKeyPlan,
-    private readonly fixings: Fixings,
+    private readonly fixed: FixedColumns,
   ) {}
 
-  /** Makes SQL that Postgres can evaluate. A slot that has no value is NULL. */
-  expand(flat: string, leaves: SlotBindings): string {
-    return replaceFlatNames(flat, (place) => this.valueAt(place, leaves));
+  /** Expands flat SQL into SQL that Postgres can evaluate. A slot that has no binding is NULL. */
+  expand(flatSql: string, bindings: SlotBindings): string {
+    return replaceFlatNames(flatSql, (flatColumn) => this.valueAt(flatColumn, bindings));
   }
 
   /** The slots that flat SQL depends on. */
-  slotsIn(flat: string): Slot[] {
-    if (flatColumnsIn(flat).every(({ column }) => column === ROW_NUMBER_COLUMN)) return [];
+  slotsIn(flatSql: string): Slot[] {
+    if (flatColumnsIn(flatSql).every(({ column }) => column === ROW_NUMBER_COLUMN)) return [];
     const slots =
-      this.readings.get(flat) ?? unique(findColumnReads(flat).flatMap((place) => this.slotsAt(place)));
-    this.readings.set(flat, slots);
+      this.slotsBySql.get(flatSql) ??
+      unique(findColumnReads(flatSql).flatMap((flatColumn) => this.slotsAt(flatColumn)));
+    this.slotsBySql.set(flatSql, slots);
     return slots;
   }
 
-  slotsAt(place: FlatColumn): Slot[] {
-    if (place.column < 0) {
-      return place.column === ROW_PRESENT_COLUMN && this.mayBeAbsent(place.mention)
-        ? [this.slot('switch', place)]
+  /** The slots that one column, or one path into it, depends on. */
+  slotsAt(flatColumn: FlatColumn): Slot[] {
+    if (flatColumn.column < 0) {
+      return flatColumn.column === ROW_PRESENT_COLUMN && this.mayBeAbsent(flatColumn.mention)
+        ? [this.slot('switch', flatColumn)]
         : [];
     }
-    const whole = { ...place, path: [] };
-    const isAlong = ({ path }: FlatColumn) => path.every((key, index) => key === (place.path[index] ?? key));
+    const whole = { ...flatColumn, path: [] };
+    const isAlong = ({ path }: FlatColumn) =>
+      path.every((key, index) => key === (flatColumn.path[index] ?? key));
     const sources = [whole, ...this.pathsOf(whole).filter(isAlong)].flatMap((each) => {
-      const home = this.homeOf(each);
-      if (this.isVector(home) || includes(this.parents.unset, home)) return [];
-      const definition = this.fixings.definitionOf(home);
-      return definition === undefined ? this.slot('value', home) : this.slotsIn(definition);
+      const owner = this.ownerOf(each);
+      if (this.isVector(owner) || includes(this.parents.unset, owner)) return [];
+      const definition = this.fixed.definitionOf(owner);
+      return definition === undefined ? this.slot('value', owner) : this.slotsIn(definition);
     });
     return [...(this.isOptional(whole) ? [this.slot('switch', whole)] : []), ...sources];
   }
 
   /** The paths of a JSON column that have slots of their own. */
-  pathsOf(place: FlatColumn): FlatColumn[] {
-    const isFree = !this.fixings.isGiven(place) && this.fixings.definitionOf(place) === undefined;
-    if (!isFree || !isJson(columnAt(this.graph, place))) return [];
-    const paths = this.fixings.paths.filter(
-      ({ mention, column }) => mention === place.mention && column === place.column,
+  pathsOf(flatColumn: FlatColumn): FlatColumn[] {
+    const isFree = !this.fixed.isGiven(flatColumn) && this.fixed.definitionOf(flatColumn) === undefined;
+    if (!isFree || !isJson(columnAt(this.graph, flatColumn))) return [];
+    const paths = this.fixed.paths.filter(
+      ({ mention, column }) => mention === flatColumn.mention && column === flatColumn.column,
     );
-    const isAbove = (a: FlatColumn, b: FlatColumn) =>
+    const isPrefix = (a: FlatColumn, b: FlatColumn) =>
       a.path.length < b.path.length && a.path.every((key, index) => key === b.path[index]);
-    return uniqueBy(paths, flatColumnId).filter((each) => !paths.some((other) => isAbove(each, other)));
+    return uniqueBy(paths, flatColumnId).filter((each) => !paths.some((other) => isPrefix(each, other)));
   }
 
+  /** Whether a mention may lack a row. The searched table and the parents of foreign keys may not. */
   mayBeAbsent(mention: number): boolean {
     return (
-      mention !== this.fixings.vector.mention &&
+      mention !== this.fixed.vector.mention &&
       !this.parents.references.some(([, to]) => to.mention === mention)
     );
   }
 
-  /** Among equal places, the one whose row decides the value: a parent's key, unless the user decides. */
-  homeOf(place: FlatColumn): FlatColumn {
-    if (this.fixings.isGiven(place)) return place;
+  /**
+   * Picks, among equal columns, the one that decides their value. A column that the user gives or that is computed
+   * comes first, then a unique key, then any other column, then a foreign key, and last a JSON path.
+   */
+  ownerOf(flatColumn: FlatColumn): FlatColumn {
+    if (this.fixed.isGiven(flatColumn)) return flatColumn;
     const rank = (each: FlatColumn) => {
       if (each.path.length > 0) return 5;
-      if (this.fixings.isGiven(each) || this.fixings.definitionOf(each) !== undefined) return 0;
+      if (this.fixed.isGiven(each) || this.fixed.definitionOf(each) !== undefined) return 0;
       if (this.parents.references.some(([from]) => flatColumnId(from) === flatColumnId(each))) return 4;
-      const keys = placesOfKeys(tableAt(this.graph, each.mention), each.mention).filter((key) =>
+      const keys = keysOfMention(tableAt(this.graph, each.mention), each.mention).filter((key) =>
         includes(key, each),
       );
       return keys.some(({ length }) => length === 1) ? 1 : keys.length > 0 ? 2 : 3;
     };
-    const home = this.homes.get(flatColumnId(place)) ?? minBy(this.graph.equal.of(place).toReversed(), rank);
-    this.homes.set(flatColumnId(place), home);
-    return home;
+    const owner =
+      this.owners.get(flatColumnId(flatColumn)) ?? minBy(this.graph.equal.of(flatColumn).toReversed(), rank);
+    this.owners.set(flatColumnId(flatColumn), owner);
+    return owner;
   }
 
-  /** A column's value, for an INSERT. An explicit cast would cut a user's long text short in silence. */
-  valueAt(place: FlatColumn, leaves: SlotBindings, isCast = true): string {
-    if (place.column === ROW_NUMBER_COLUMN) return leaves.number(place.mention);
-    if (place.column === ROW_PRESENT_COLUMN) {
-      return this.mayBeAbsent(place.mention) ? this.chosen('switch', place, leaves) : 'true';
+  /**
+   * Returns the SQL for a column's value. An INSERT passes `isCast: false`, because an explicit cast would silently
+   * truncate text that is too long for the column.
+   */
+  valueAt(flatColumn: FlatColumn, bindings: SlotBindings, isCast = true): string {
+    if (flatColumn.column === ROW_NUMBER_COLUMN) return bindings.number(flatColumn.mention);
+    if (flatColumn.column === ROW_PRESENT_COLUMN) {
+      return this.mayBeAbsent(flatColumn.mention) ? this.slotSql('switch', flatColumn, bindings) : 'true';
     }
 
-    const column = columnAt(this.graph, place);
-    const home = this.homeOf(place);
-    let sql = this.sourceAt(home, leaves);
-    if (home.path.length > 0) sql = `${sql} #>> '{}'`;
-    else if (columnAt(this.graph, home).type !== column.type) sql = `${sql}::text`;
-    const paths = this.pathsOf(place);
-    if (paths.length > 0) sql = `${sql}::jsonb || jsonb_strip_nulls(${this.objectOf(paths, 0, leaves)})`;
-    if (this.isOptional(place)) sql = `CASE WHEN ${this.chosen('switch', place, leaves)} THEN ${sql} END`;
+    const column = columnAt(this.graph, flatColumn);
+    const owner = this.ownerOf(flatColumn);
+    let sql = this.ownerSql(owner, bindings);
+    if (owner.path.length > 0) sql = `${sql} #>> '{}'`;
+    else if (columnAt(this.graph, owner).type !== column.type) sql = `${sql}::text`;
+    const paths = this.pathsOf(flatColumn);
+    if (paths.length > 0)
+      sql = `${sql}::jsonb || jsonb_strip_nulls(${this.jsonObjectSql(paths, 0, bindings)})`;
+    if (this.isOptional(flatColumn))
+      sql = `CASE WHEN ${this.slotSql('switch', flatColumn, bindings)} THEN ${sql} END`;
     return isCast || !isTextual(column) ? `((${sql})::${column.sqlType})` : sql;
   }
 
-  private sourceAt(home: FlatColumn, leaves: SlotBindings): string {
-    if (this.isVector(home)) return leaves.vector;
-    if (includes(this.parents.unset, home)) return 'NULL';
-    const definition = this.fixings.definitionOf(home);
-    return definition === undefined ? this.chosen('value', home, leaves) : this.expand(definition, leaves);
+  private ownerSql(owner: FlatColumn, bindings: SlotBindings): string {
+    if (this.isVector(owner)) return bindings.vector;
+    if (includes(this.parents.unset, owner)) return 'NULL';
+    const definition = this.fixed.definitionOf(owner);
+    return definition === undefined
+      ? this.slotSql('value', owner, bindings)
+      : this.expand(definition, bindings);
   }
 
-  private objectOf(paths: readonly FlatColumn[], depth: number, leaves: SlotBindings): string {
+  private jsonObjectSql(paths: readonly FlatColumn[], depth: number, bindings: SlotBindings): string {
     const entries = groupBy(paths, ({ path }) => path[depth]).map((group) => {
       const [first] = group;
       const isLeaf = first.path.length === depth + 1;
       const value = isLeaf
-        ? `to_jsonb(${this.sourceAt(this.homeOf(first), leaves)})`
-        : this.objectOf(group, depth + 1, leaves);
+        ? `to_jsonb(${this.ownerSql(this.ownerOf(first), bindings)})`
+        : this.jsonObjectSql(group, depth + 1, bindings);
       return `${literal(at(first.path, depth))}, ${value}`;
     });
     return `jsonb_build_object(${entries.join(', ')})`;
   }
 
-  private chosen(kind: Slot['kind'], home: FlatColumn, leaves: SlotBindings): string {
-    const slot = this.slot(kind, home);
-    const sql = leaves.slot(slot) ?? 'NULL';
-    // An option may repeat a scope that lies in the same JSON column, and must not take in itself.
+  private slotSql(kind: Slot['kind'], owner: FlatColumn, bindings: SlotBindings): string {
+    const slot = this.slot(kind, owner);
+    const sql = bindings.slot(slot) ?? 'NULL';
+    // A path's value may copy a scope in the same JSON column. Binding only the slots that it reads ends the recursion.
     const read = this.slotsIn(sql);
     const inner: SlotBindings = {
-      ...leaves,
-      slot: (each) => (read.includes(each) ? leaves.slot(each) : undefined),
+      ...bindings,
+      slot: (each) => (read.includes(each) ? bindings.slot(each) : undefined),
     };
     return `((${this.expand(sql, inner)})::${slot.sqlType})`;
   }
 
-  private slot(kind: Slot['kind'], home: FlatColumn): Slot {
-    const id = kind + flatColumnId(home);
-    const column = columnAt(this.graph, { ...home, column: Math.max(0, home.column) });
-    const isUsers = kind === 'value' && isTextual(column) && this.fixings.isGiven(home);
+  private slot(kind: Slot['kind'], owner: FlatColumn): Slot {
+    const id = kind + flatColumnId(owner);
+    const column = columnAt(this.graph, { ...owner, column: Math.max(0, owner.column) });
+    const isGivenText = kind === 'value' && isTextual(column) && this.fixed.isGiven(owner);
     const slot = this.slots.get(id) ?? {
       kind,
-      home,
+      owner,
       column,
       sqlType:
-        kind === 'switch' ? 'bool' : home.path.length > 0 ? 'jsonb' : isUsers ? 'text' : column.sqlType,
-      isNullable: !column.notNull && this.graph.equal.of(home).length === 1,
+        kind === 'switch' ? 'bool' : owner.path.length > 0 ? 'jsonb' : isGivenText ? 'text' : column.sqlType,
+      isNullable: !column.notNull && !this.graph.equal.isShared(owner),
     };
     this.slots.set(id, slot);
     return slot;
   }
 
-  private isOptional(place: FlatColumn): boolean {
-    return includes(this.parents.optional, place) && !this.fixings.isGiven(place);
+  private isOptional(flatColumn: FlatColumn): boolean {
+    return includes(this.parents.optional, flatColumn) && !this.fixed.isGiven(flatColumn);
   }
 
-  private isVector(place: FlatColumn): boolean {
-    return flatColumnId(place) === flatColumnId(this.fixings.vector);
+  private isVector(flatColumn: FlatColumn): boolean {
+    return flatColumnId(flatColumn) === flatColumnId(this.fixed.vector);
   }
 }
 
-function includes(places: readonly FlatColumn[], place: FlatColumn): boolean {
-  return places.some((each) => flatColumnId(each) === flatColumnId(place));
+/** Adds the parents that a graph needs, and decides which columns are given, which are computed and which are free. */
+export function makeLayout(graph: JoinGraph, source: Column, context: SeedContext): RowLayout {
+  const { catalog, settled, file = [], copying } = context;
+  const known = new Map<Table, Map<Column, string>>();
+  const definitionsIn = (table: Table) => {
+    const definitions = known.get(table) ?? findComputedColumns(table, settled, [source, ...file]);
+    known.set(table, definitions);
+    return definitions;
+  };
+  const schemaSql = (mention: number) => {
+    const table = tableAt(graph, mention);
+    const indexed = table.unique.flatMap(({ parts }) => parts.filter((part) => part.includes('(')));
+    return [...table.checks, ...table.bounds, ...indexed, ...definitionsIn(table).values()].map((sql) =>
+      flattenOverTable(sql, table, mention),
+    );
+  };
+  const statementSql = [...graph.conditions.flatMap(({ sql }) => sql ?? []), ...graph.scopes];
+  const isGiven = (flatColumn: FlatColumn) =>
+    [...settled.keys(), ...file].includes(columnAt(graph, flatColumn));
+  const isRead = (flatColumn: FlatColumn) =>
+    isGiven(flatColumn) ||
+    [...statementSql, ...schemaSql(flatColumn.mention)].some((sql) =>
+      sql.includes(flatName(flatColumn.mention, flatColumn.column)),
+    );
+
+  const parents = addParents(
+    graph,
+    catalog.tables.filter((table) => !copying?.among.includes(table)),
+    isRead,
+  );
+  const flatColumns = [
+    ...[...statementSql, ...[...graph.mentions.keys()].flatMap(schemaSql)].flatMap(findColumnReads),
+    ...graph.links.flat(),
+  ];
+  const wholeScopes = graph.scopes.flatMap(findColumnReads).map(flatColumnId);
+  const flatDefinitions = new Map<string, string | undefined>();
+  return new RowLayout(graph, parents, {
+    vector: {
+      mention: SEARCHED_MENTION,
+      column: tableAt(graph, SEARCHED_MENTION).columns.indexOf(source),
+      path: [],
+    },
+    isGiven,
+    paths: flatColumns
+      .filter(
+        (flatColumn) =>
+          flatColumn.path.length > 0 && !wholeScopes.includes(flatColumnId({ ...flatColumn, path: [] })),
+      )
+      .map(({ mention, column, path }) => ({ mention, column, path })),
+    definitionOf(flatColumn) {
+      if (!flatDefinitions.has(flatColumnId(flatColumn))) {
+        const table = tableAt(graph, flatColumn.mention);
+        const sql = definitionsIn(table).get(columnAt(graph, flatColumn));
+        flatDefinitions.set(
+          flatColumnId(flatColumn),
+          sql && flattenOverTable(sql, table, flatColumn.mention),
+        );
+      }
+      return flatDefinitions.get(flatColumnId(flatColumn));
+    },
+  });
+}
+
+/** Splits a table's CHECKs at each AND. */
+export function splitChecks({ checks }: Table): string[] {
+  return checks.flatMap((check) => conjunctTexts(check));
+}
+
+/**
+ * Finds the columns that are computed from a table's other columns, each with its SQL. These are generated columns,
+ * those that the config's `columns` compute from others, and those that a CHECK equates with an expression. The
+ * `given` columns are never computed, unless they are generated.
+ */
+function findComputedColumns(
+  table: Table,
+  settled: ReadonlyMap<Column, ColumnExpression>,
+  given: readonly Column[],
+) {
+  const definitions = new Map<Column, string>();
+  const sourcesOf = (sql: string) => columnsReadBy(sql, table);
+  const reads = (sql: string, column: Column): boolean =>
+    sourcesOf(sql).some((source) => source === column || reads(definitions.get(source) ?? 'NULL', column));
+
+  for (const column of table.columns) if (column.generated) definitions.set(column, column.generated);
+  const open = table.columns.filter((column) => !given.includes(column) && !column.generated);
+  for (const column of open) {
+    const entry = settled.get(column);
+    if (!entry || sourcesOf(entry.sql).length === 0) continue;
+    if (reads(entry.sql, column)) {
+      throw entry.error('this column is made from itself', 'use n and the other columns');
+    }
+    definitions.set(column, entry.sql);
+  }
+  for (const [name, sql] of splitChecks(table).flatMap(parseEquation)) {
+    const column = open.find((each) => each.name === name);
+    const isFree = column && !settled.has(column) && !definitions.has(column);
+    if (isFree && sourcesOf(sql).length > 0 && !reads(sql, column)) definitions.set(column, sql);
+  }
+  return definitions;
+}
+
+/** For a CHECK of the form `column = expression`, either way round, returns the column's name and the expression. */
+function parseEquation(check: string): [string, string][] {
+  const { script, node, span } = parseExpression(check);
+  if (!node || !('A_Expr' in node) || node.A_Expr.kind !== 'AEXPR_OP') return [];
+  const sign = node.A_Expr.location ?? 0;
+  const texts = [
+    { start: sign + 1, end: span.end },
+    { start: span.start, end: sign },
+  ].map((side) => textOf(script.source, side));
+  return equalitySides(node)
+    .map(uncastNode)
+    .flatMap((side, index): [string, string][] =>
+      side && 'ColumnRef' in side ? [[namesOf(side.ColumnRef.fields).join(), texts[index] ?? '']] : [],
+    );
+}
+
+function includes(flatColumns: readonly FlatColumn[], flatColumn: FlatColumn): boolean {
+  return flatColumns.some((each) => flatColumnId(each) === flatColumnId(flatColumn));
 }

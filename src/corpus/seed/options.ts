@@ -1,5 +1,7 @@
-// The values that are tried for a slot, likeliest first. Each is flat SQL, and Postgres judges them.
-import { unique } from '../../core/index.js';
+// The values that the solver tries for a slot, with the likeliest first. Each is flat SQL, in which `n` is the row's
+// number. A guess may be invalid for the column, since Postgres tests each one.
+import RandExp from 'randexp';
+import { at, range, unique } from '../../core/index.js';
 import {
   findNodes,
   flatName,
@@ -12,185 +14,340 @@ import {
   tryParseJson,
   type Column,
 } from '../../sql/index.js';
-import { fillerFor, isJson, isProse, isTextual } from './filler.js';
+import { Random } from '../random.js';
+import type { ValueHints } from './hints.js';
 import type { Slot } from './layout.js';
-import { cycle, textForms } from './patterns.js';
 
-/** How a generated scope's UUID starts. Unlike filler, so that no other column falls in a scope by chance. */
+/** The prefix of a generated scope's UUID. Filler never has it, so no other column matches a scope by chance. */
 export const INVENTED_UUID = '00000000-0000-4000-8000-';
 
-/** What the schema and the statement suggest for one slot. */
-export interface ValueHints {
-  readonly words: readonly string[];
-  /** JSON that a filter looks for in it. */
-  readonly sought: readonly string[];
-  /** A value in each partition, if it is a partition key. */
-  readonly landings: readonly string[];
-  /** Its values in the rows that migrations inserted. */
-  readonly existing: readonly string[];
-  /** Those rows are to be referred to, in preference to new ones. */
-  readonly isLookup: boolean;
-  /** The flat SQL of each scope that it might have to repeat. */
-  readonly scopes: readonly string[];
-  readonly isKey: boolean;
-  /** Whether any condition reads it. */
-  readonly isRead: boolean;
-}
-
 const NUMERIC = /^-?\d+(\.\d+)?$/;
-/** `now()` itself, once rounded, can lie ahead of the clock in a trial and behind it by the first probe. */
+
+/**
+ * A moment just before now. `now()` itself, once rounded, can be in the future in a trial and in the past by the
+ * first probe.
+ */
 const JUST_NOW = `(now() - interval '7 seconds')`;
 
-export function optionsFor({ column, home, isNullable }: Slot, clues: ValueHints): string[] {
-  const n = flatName(home.mention, ROW_NUMBER_COLUMN);
-  if (home.path.length > 0) return unique([...clues.sought.map(literal), ...jsonOptions(clues, n), 'NULL']);
+const PROSE = /content|body|text|chunk|document|description|summary|passage|message/i;
+
+const IDENTIFIER = /(^|_)(id|key|hash|type)$|[a-z](Id|Key|Hash|Type)$/;
+
+/** JavaScript ranges for the POSIX character classes. */
+const POSIX_CLASSES = {
+  alnum: 'a-z0-9',
+  alpha: 'a-z',
+  lower: 'a-z',
+  upper: 'A-Z',
+  digit: '0-9',
+  xdigit: 'a-f0-9',
+  space: ' ',
+};
+
+const MAX_REPEATS = 8;
+
+const MAX_LENGTH = 10_000;
+
+const SAMPLES = 64;
+
+/** Lists the values to try for a slot. */
+export function likelyValues({ column, owner, isNullable }: Slot, hints: ValueHints): string[] {
+  const n = flatName(owner.mention, ROW_NUMBER_COLUMN);
+  if (owner.path.length > 0)
+    return unique([...hints.soughtJson.map(literal), ...jsonOptions(hints, n), 'NULL']);
 
   const { defaultSql } = column;
-  // Trials see few rows, and a number that counts up could meet a condition in just one of the others.
-  const isCounted = isNumericType(column.type) && clues.isRead && !clues.isKey;
-  const isTimed = isTimeType(column.type) && clues.isRead;
-  const existing = clues.existing.map(literal);
-  const landings = clues.landings.map((value) => `${literal(value)}::${column.sqlType}`);
+  // Filler for a number counts up. Trials see few rows, and would miss a condition that only some later row meets.
+  const skipsFiller = isNumericType(column.type) && hints.isRead && !hints.isKey;
+  const isReadTime = isTimeType(column.type) && hints.isRead;
+  const existing = hints.existing.map(literal);
+  const partitionValues = hints.partitionValues.map((value) => `${literal(value)}::${column.sqlType}`);
   return unique([
-    ...(clues.isLookup ? existing : []),
-    ...(landings.length > 1 ? [cycle(landings, n)] : []),
-    ...(defaultSql && !clues.isKey && !isTimed && isSteady(defaultSql) ? [defaultSql] : []),
-    ...(isCounted ? [] : [fillerFor(column, n) ?? (isNullable ? 'NULL' : [])].flat()),
-    ...clues.scopes.map((scope) => `${scope}::text`),
-    ...byType(column, clues, n),
+    ...(hints.isLookup ? existing : []),
+    ...(partitionValues.length > 1 ? [cycleSql(partitionValues, n)] : []),
+    ...(defaultSql && !hints.isKey && !isReadTime && isStableDefault(defaultSql) ? [defaultSql] : []),
+    ...(skipsFiller ? [] : [fillerFor(column, n) ?? (isNullable ? 'NULL' : [])].flat()),
+    ...hints.scopes.map((scope) => `${scope}::text`),
+    ...optionsByType(column, hints, n),
     ...existing,
     ...(isNullable ? ['NULL'] : []),
-    ...(defaultSql && !clues.isKey ? [defaultSql] : []),
+    ...(defaultSql && !hints.isKey ? [defaultSql] : []),
   ]);
 }
 
-/** Forms that give a scope one value for each `n`. */
-export function scopeExpressions({ column, home }: Slot, clues: ValueHints): string[] {
-  const n = flatName(home.mention, ROW_NUMBER_COLUMN);
-  const name = home.path.at(-1) ?? column.name;
+/** Lists expressions that give a scope a different value for each `n`. */
+export function scopeExpressions({ column, owner }: Slot, hints: ValueHints): string[] {
+  const n = flatName(owner.mention, ROW_NUMBER_COLUMN);
+  const name = owner.path.at(-1) ?? column.name;
   const named = `${literal(`${name}-`)} || ${n}`;
   const uuid = `('${INVENTED_UUID}' || lpad(to_hex(${n}), 12, '0'))::uuid`;
   const scalars = [named, n, uuid];
 
-  if (home.path.length > 0) {
+  if (owner.path.length > 0) {
     return [...scalars, ...scalars.map((each) => `ARRAY[${each}]`)].map((each) => `to_jsonb(${each})`);
   }
   if (isJson(column)) return [`jsonb_build_object('scope', ${named})`];
   if (column.type.endsWith('[]')) {
-    return [...scalars, ...labelForms(column, n)].map((each) => `ARRAY[${each}]::text[]`);
+    return [...scalars, ...labelOptions(column, n)].map((each) => `ARRAY[${each}]::text[]`);
   }
-  if (column.labels) return labelForms(column, n);
+  if (column.labels) return labelOptions(column, n);
   if (column.type === 'uuid') return [uuid];
   if (column.type === 'bool') return [`${n} = 1`];
   if (isTimeType(column.type)) return [`date '2024-01-01' + ${n}`, `current_date - ${n}`];
   if (isNumericType(column.type)) {
-    return [n, ...clues.words.filter((word) => NUMERIC.test(word)).map((word) => `${word} + ${n}`)];
+    return [
+      n,
+      ...hints.constants.filter((constant) => NUMERIC.test(constant)).map((constant) => `${constant} + ${n}`),
+    ];
   }
   const fits = name.length + 8 <= (column.width ?? Infinity);
-  return [...(fits ? [named] : []), `to_hex(${n})`, uuid, ...textForms(clues.words, n)];
+  return [...(fits ? [named] : []), `to_hex(${n})`, uuid, ...textOptions(hints.constants, n)];
 }
 
-/** Values just above and below another slot's, if both are numbers or both are times. */
-export function optionsNear({ column }: Slot, { column: other, home }: Slot): string[] {
+/** Lists values just above and below another slot's value, if both slots are numbers or both are times. */
+export function optionsNear({ column }: Slot, { column: other, owner }: Slot): string[] {
   const both = (test: (type: string) => boolean) => test(column.type) && test(other.type);
   const step = both(isNumericType) ? '1' : both(isTimeType) ? `interval '1 day'` : undefined;
-  return step ? ['+', '-'].map((sign) => `${flatName(home.mention, home.column)} ${sign} ${step}`) : [];
+  return step ? ['+', '-'].map((sign) => `${flatName(owner.mention, owner.column)} ${sign} ${step}`) : [];
 }
 
-function labelForms({ labels }: Column, n: string): string[] {
-  return labels ? [cycle(labels.map(literal), `(${n} - 1)`)] : [];
+/** Returns filler for a column: a value of realistic width, as SQL over the row's number `n`. */
+function fillerFor(column: Column, n: string): string | undefined {
+  const { type, sqlType, labels, notNull } = column;
+  const width = column.width ?? 1;
+  const hash = `md5(${n}::text)`;
+  // This is about 330 characters that do not compress. A row's width decides whether its vector is TOASTed.
+  const paragraph = `(SELECT string_agg(md5(${n} || ':' || word), ' ') FROM generate_series(1, 10) AS word)`;
+  const moment = `timestamptz '2024-01-01' + ${n} * interval '1 minute'`;
+
+  if (type.endsWith('[]')) return `'{}'`;
+  if (labels?.[0] !== undefined) return literal(labels[0]);
+  if (isTextual(column)) {
+    return isProse(column) ? paragraph : `to_hex(${n}) || '-' || left(${hash}, 16)`;
+  }
+  if (isJson(column)) return `jsonb_build_object('source', ${hash})`;
+  if (type === 'numeric' && sqlType.includes('(')) return '0';
+  if (type === 'int2') return `${n} % 32767`;
+  if (isNumericType(type)) return n;
+
+  const vectors: Partial<Record<string, string>> = {
+    vector: `array_fill(1, ARRAY[${width}])`,
+    halfvec: `array_fill(1, ARRAY[${width}])`,
+    sparsevec: `'{1:1}/${width}'`,
+    bit: `repeat('1', ${width})`,
+  };
+  const others: Partial<Record<string, string>> = {
+    bool: 'false',
+    uuid: hash,
+    date: moment,
+    timestamp: moment,
+    timestamptz: moment,
+    time: `'12:00'`,
+    timetz: `'12:00'`,
+    interval: `'1 day'`,
+    bytea: `decode(${hash}, 'hex')`,
+    tsvector: `to_tsvector('simple', ${paragraph})`,
+    inet: `inet '10.0.0.0' + ${n}`,
+    int4range: `int4range(${n}, ${n} + 1)`,
+    int8range: `int8range(${n}, ${n} + 1)`,
+    tstzrange: `tstzrange(${moment}, ${moment} + interval '1 minute')`,
+  };
+  return others[type] ?? (vectors[type] && (notNull ? vectors[type] : 'NULL'));
 }
 
-function byType(column: Column, { words, scopes, isRead }: ValueHints, n: string): string[] {
+/** Returns an example expression of a column's type, to show in an error's help. */
+export function exampleFor(column: Column, path: readonly string[]): string {
+  const text = `'value-' || n`;
+  if (isJson(column)) {
+    const keys = path.length > 0 ? path : ['key'];
+    return keys.reduceRight((inner, key) => `jsonb_build_object(${literal(key)}, ${inner})`, text);
+  }
+  return isTextual(column) ? text : (fillerFor(column, 'n') ?? `'...'`);
+}
+
+export function isTextual({ type }: Pick<Column, 'type'>): boolean {
+  return ['text', 'varchar', 'bpchar', 'citext', 'name'].includes(type);
+}
+
+export function isJson({ type }: Pick<Column, 'type'>): boolean {
+  return type === 'json' || type === 'jsonb';
+}
+
+function labelOptions({ labels }: Column, n: string): string[] {
+  return labels ? [cycleSql(labels.map(literal), `(${n} - 1)`)] : [];
+}
+
+function optionsByType(column: Column, { constants, scopes, isRead }: ValueHints, n: string): string[] {
   const { type, labels } = column;
   if (type.endsWith('[]')) {
-    const items = (labels ?? words).filter((word) => !word.startsWith('{')).map(literal);
+    const items = (labels ?? constants).filter((constant) => !constant.startsWith('{')).map(literal);
     const sets = items.flatMap((_, index) => [items.slice(0, index + 1), items.toSpliced(index, 1)]);
     const lists = [...items, ...scopes, ...sets.map((set) => set.join(', ')), n, `md5(${n}::text)`];
     return [
-      ...words.filter((word) => word.startsWith('{')).map(literal),
+      ...constants.filter((constant) => constant.startsWith('{')).map(literal),
       ...lists.map((each) => `ARRAY[${each}]::text[]`),
     ];
   }
   if (labels) return labels.map(literal);
   if (type === 'bool') return ['true'];
-  if (type === 'uuid') return words.filter((word) => /^[\da-f-]{32,36}$/i.test(word)).map(literal);
+  if (type === 'uuid')
+    return constants.filter((constant) => /^[\da-f-]{32,36}$/i.test(constant)).map(literal);
   if (isNumericType(type)) {
-    const numbers = words.filter((word) => NUMERIC.test(word));
-    return [...nearNumbers(numbers), '1', '0', n, `${n} + 1`, ...numbers.map((word) => `${word} + ${n}`)];
+    const numbers = constants.filter((constant) => NUMERIC.test(constant));
+    return [
+      ...nearNumbers(numbers),
+      '1',
+      '0',
+      n,
+      `${n} + 1`,
+      ...numbers.map((constant) => `${constant} + ${n}`),
+    ];
   }
   if (isTimeType(type)) {
-    const moments = words
-      .filter((word) => /^\d{4}-\d\d/.test(word))
-      .map((word) => `${literal(word)}::timestamptz`);
+    const moments = constants
+      .filter((constant) => /^\d{4}-\d\d/.test(constant))
+      .map((constant) => `${literal(constant)}::timestamptz`);
     const far = ['+', '-'].map((sign) => `now() ${sign} interval '50 years'`);
     return [
-      ...moments.flatMap((moment) => [...around(moment), `${moment} + ${n} * interval '1 second'`]),
-      ...around(JUST_NOW),
+      ...moments.flatMap((moment) => [...daysAround(moment), `${moment} + ${n} * interval '1 second'`]),
+      ...daysAround(JUST_NOW),
       ...far,
       ...[JUST_NOW, ...far].map((moment) => `${moment} - ${n} * interval '1 millisecond'`),
     ];
   }
   if (isJson(column)) {
     return [
-      ...words.filter((word) => tryParseJson(word) !== undefined),
+      ...constants.filter((constant) => tryParseJson(constant) !== undefined),
       '{}',
       '[]',
       '["item"]',
       '"text"',
     ].map(literal);
   }
-  if (type === 'tsvector') return [`to_tsvector(${literal(words.join(' '))})`, literal(words.join(' '))];
+  if (type === 'tsvector')
+    return [`to_tsvector(${literal(constants.join(' '))})`, literal(constants.join(' '))];
   const prefixed = scopes.flatMap((scope) =>
-    words
-      .filter((word) => word.endsWith('%'))
-      .map((word) => `${scope} || ${literal(word.slice(0, -1))} || ${n}`),
+    constants
+      .filter((constant) => constant.endsWith('%'))
+      .map((constant) => `${scope} || ${literal(constant.slice(0, -1))} || ${n}`),
   );
   const unknownType = isTextual(column) ? [] : ['0', 'empty', '(0,0)', ''].map(literal);
   return [
     ...(isProse(column)
-      ? words.map((word) => `${fillerFor(column, n) ?? ''} || ${literal(` ${word}`)}`)
+      ? constants.map((constant) => `${fillerFor(column, n) ?? ''} || ${literal(` ${constant}`)}`)
       : []),
-    ...words.map(literal),
+    ...constants.map(literal),
     ...prefixed,
-    ...(isRead || !isTextual(column) ? textForms(words, n) : [n]),
+    ...(isRead || !isTextual(column) ? textOptions(constants, n) : [n]),
     ...unknownType,
   ];
 }
 
-function around(moment: string): string[] {
+function daysAround(moment: string): string[] {
   return ['', ` + interval '2 days'`, ` - interval '2 days'`].map((step) => moment + step);
 }
 
-function jsonOptions({ words, scopes }: ValueHints, n: string): string[] {
-  const numbers = nearNumbers(words.filter((word) => NUMERIC.test(word)));
+function jsonOptions({ constants, scopes }: ValueHints, n: string): string[] {
+  const numbers = nearNumbers(constants.filter((constant) => NUMERIC.test(constant)));
   const json = [
-    ...words.flatMap((word) => (tryParseJson(word) === undefined ? [] : word)),
+    ...constants.flatMap((constant) => (tryParseJson(constant) === undefined ? [] : constant)),
     ...numbers,
-    ...words.flatMap((word) => [word, [word]]).map((value) => JSON.stringify(value)),
+    ...constants.flatMap((constant) => [constant, [constant]]).map((value) => JSON.stringify(value)),
   ];
   return [
     ...json.map(literal),
     ...scopes.map((scope) => `to_jsonb(${scope})`),
     `to_jsonb('value-' || ${n})`,
-    ...words
-      .filter((word) => word.includes('%'))
-      .map((word) => literal(JSON.stringify(word.replaceAll('%', '')))),
+    ...constants
+      .filter((constant) => constant.includes('%'))
+      .map((constant) => literal(JSON.stringify(constant.replaceAll('%', '')))),
     ...['true', 'false', '0', '{}', '[]'].map(literal),
     ...['+', '-'].map((sign) => `to_jsonb(now() ${sign} interval '50 years')`),
   ];
 }
 
-/** Each number, its neighbours, and the middle of it and the next. */
-function nearNumbers(words: readonly string[]): string[] {
-  const numbers = words.map(Number);
+/** Returns each number, the numbers 1 above and below it, and the midpoint between it and the next. */
+function nearNumbers(constants: readonly string[]): string[] {
+  const numbers = constants.map(Number);
   const middles = numbers.slice(1).map((number, index) => (number + (numbers[index] ?? 0)) / 2);
-  return [...words, ...[...numbers.flatMap((number) => [number + 1, number - 1]), ...middles].map(String)];
+  return [
+    ...constants,
+    ...[...numbers.flatMap((number) => [number + 1, number - 1]), ...middles].map(String),
+  ];
 }
 
-/** Whether a default is the same in a trial as in the load, as one that reads a setting is not. */
-function isSteady(sql: string): boolean {
+/**
+ * Whether a default gives the same value in a trial as in the load. One that reads a setting, for example, does
+ * not.
+ */
+function isStableDefault(sql: string): boolean {
   return findNodes(parseExpression(sql).node, 'FuncCall').every(({ funcname }) =>
     ['now', 'timezone'].includes(lastNameOf(funcname)),
   );
+}
+
+/**
+ * Lists text that might match a LIKE pattern, a regular expression or a length among the conditions' `constants`.
+ * Expressions that differ from row to row come first.
+ */
+function textOptions(constants: readonly string[], n: string): string[] {
+  const digits = `lpad(${n}::text, greatest(4, length(${n}::text)), '0')`;
+  const letters = `translate(${digits}, '0123456789', 'abcdefghij')`;
+  const tails = [digits, letters, `upper(${letters})`];
+  const lengths = constants.filter(
+    (constant) => /^\d+$/.test(constant) && Number(constant) > 0 && Number(constant) < MAX_LENGTH,
+  );
+  const likes = constants
+    .filter((constant) => constant.includes('%'))
+    .map((constant) => constant.replace(/\\(.)/g, '$1').split('%'));
+  const matches = constants
+    .filter((constant) => /[\^$[\\+*|]/.test(constant))
+    .map(samplePattern)
+    .filter(({ length }) => length > 0);
+
+  return [
+    ...likes.map((parts) => parts.map(literal).join(` || ${digits} || `)),
+    ...matches.flatMap((samples) => {
+      const sample = literal(at(samples, 0));
+      return [
+        ...tails.map((tail) => `left(${sample}, -length(${digits})) || ${tail}`),
+        ...tails.flatMap((tail) => [`${sample} || ${tail}`, `${tail} || ${sample}`]),
+      ];
+    }),
+    ...lengths.flatMap((length) => [0, 1].map((more) => `rpad(${letters}, ${Number(length) + more}, 'x')`)),
+    ...tails,
+    `md5(${n}::text)::uuid`,
+    `${letters} || '@example.com'`,
+    `'https://example.com/' || ${letters}`,
+    ...matches.flatMap((samples) => [cycleSql(samples.map(literal), n), literal(at(samples, 0))]),
+  ];
+}
+
+/** Returns SQL that cycles through the values as `n` rises. */
+function cycleSql(values: readonly string[], n: string): string {
+  return `(ARRAY[${values.join(', ')}])[1 + ${n} % ${values.length}]`;
+}
+
+/** Generates strings that match a regular expression. A pattern with a huge repeat count gets none. */
+function samplePattern(pattern: string): string[] {
+  if (/\d{5}/.test(pattern)) return [];
+  const source = pattern.replace(
+    /\[:(\w+):\]/g,
+    (all, name: string) => new Map(Object.entries(POSIX_CLASSES)).get(name) ?? all,
+  );
+  const random = new Random(0, pattern);
+  try {
+    const generator = new RandExp(source);
+    generator.max = MAX_REPEATS;
+    generator.randInt = (least, most) => least + random.below(1 + most - least);
+    return unique(range(SAMPLES).map(() => generator.gen()));
+  } catch {
+    // The constant is not a regular expression, or uses syntax that only Postgres has.
+    return [];
+  }
+}
+
+/** Whether a column's name suggests that it holds a paragraph of text. */
+function isProse(column: Column): boolean {
+  return isTextual(column) && PROSE.test(column.name) && !IDENTIFIER.test(column.name);
 }

@@ -1,62 +1,94 @@
+// Turns the solver's choices into the rows of a staging table, and into the INSERT that fills the real tables from it.
 import { createHash } from 'node:crypto';
 import { at, unique } from '../../core/index.js';
-import { flatName, identifier, ROW_PRESENT_COLUMN, SEARCHED_MENTION, type Table } from '../../sql/index.js';
-import { isConstantKey } from './demands.js';
-import { columnAt, placesOfColumns } from './graph.js';
+import {
+  flatColumnId,
+  flatColumnNamed,
+  flatName,
+  flattenOverTable,
+  identifier,
+  literal,
+  ROW_PRESENT_COLUMN,
+  SEARCHED_MENTION,
+  type Column,
+  type Table,
+} from '../../sql/index.js';
+import { isConstantKey } from './constraints.js';
 import { groupAndAncestors, type TableGroup } from './groups.js';
-import type { Choices, Slot, SlotBindings } from './layout.js';
-import { bindWithheldColumns, type WithheldColumn } from './lookalikes.js';
-import type { SeedModel } from './model.js';
-import type { SeedSolver } from './puzzle.js';
+import { columnAt, columnsOfMention, tableAt } from './join-graph.js';
+import { splitChecks, type Choices, type RowLayout, type Slot, type SlotBindings } from './layout.js';
+import { configuredExpression, type SeedModel } from './model.js';
+import type { SeedSolver } from './solver.js';
 
-/** One way of filling the slots that are not given. */
+/**
+ * A column of a live database whose values are not sampled. It gets filler that is as wide as the real value, and
+ * NULL where that is NULL. Each staged row has one cell for it.
+ */
+interface WithheldColumn {
+  readonly slot: Slot;
+  /** Whether the cell holds the filler. Otherwise it only marks NULLs, and other rows get the slot's chosen value. */
+  readonly isSized: boolean;
+}
+
+/** One set of choices for the slots that are not given. Each staged row names its variant by number. */
 interface Variant {
   readonly number: number;
   readonly choices: Choices;
-  /** For each group: its choices as text, the given slots that its rows hold, and whether like rows are one. */
   readonly groups: readonly {
+    /** A hash of the choices for the group's slots. */
     readonly id: string;
+    /** The indexes of the given slots that the group's rows depend on. */
     readonly given: readonly number[];
-    readonly isOne: boolean;
+    /** Whether all wide rows that agree on those must share a single row of the group. */
+    readonly isSingleRow: boolean;
   }[];
 }
 
-/** A parent has about this many times the rows of the table below it. */
+/** About this many rows share one parent row. */
 const FAN_OUT = 10;
 
 /**
- * Turns wide rows into the cells of a staging table, and makes the SQL that inserts every table's
- * rows from there. The cells are the variant, the given values, and for each group the place of the
- * row's parent and whether this row is the first to need it. The caller adds one for each lookalike.
+ * Encodes wide rows as the text cells of the staging table. The cells of a row are the number of its variant, its
+ * given values, and two cells for each group: the position of the group's row, and whether this wide row is the
+ * first to need that row. The caller appends one cell for each withheld column.
  */
 export class Staging {
+  /** The number of cells in a row. */
   readonly cells: number;
   private readonly model: SeedModel;
   private readonly groups: readonly TableGroup[];
   private readonly variants = new Map<string, Variant>();
-  private readonly known = new WeakMap<Choices, Variant>();
-  /** For each group, the place of each of its rows, and how many wide rows of each kind there have been. */
+  private readonly variantByChoices = new WeakMap<Choices, Variant>();
+  /**
+   * For each group: the position of each of its rows, how many wide rows of each kind it has seen, and how many
+   * share a row.
+   */
   private readonly tallies: readonly {
-    places: Map<string, number>;
+    positions: Map<string, number>;
     seen: Map<string, number>;
-    size: number;
+    rowsPerParent: number;
   }[];
 
   constructor(
     { model, groups }: SeedSolver,
-    private readonly lookalikes: readonly WithheldColumn[] = [],
+    private readonly withheld: readonly WithheldColumn[] = [],
   ) {
-    [this.model, this.groups] = [model, groups];
-    this.cells = 1 + model.given.length + 2 * groups.length + lookalikes.length;
+    this.model = model;
+    this.groups = groups;
+    this.cells = 1 + model.given.length + 2 * groups.length + withheld.length;
     const depthOf = (group: TableGroup): number =>
-      Math.max(0, ...groups.filter(({ above }) => above.includes(group)).map((below) => 1 + depthOf(below)));
+      Math.max(
+        0,
+        ...groups.filter(({ ancestors }) => ancestors.includes(group)).map((below) => 1 + depthOf(below)),
+      );
     this.tallies = groups.map((group) => ({
-      places: new Map(),
+      positions: new Map(),
       seen: new Map(),
-      size: FAN_OUT ** depthOf(group),
+      rowsPerParent: FAN_OUT ** depthOf(group),
     }));
   }
 
+  /** Assigns a wide row its parent rows, and returns its cells. It must be called once for each row, in order. */
   cellsOf(number: number, choices: Choices, given: readonly (string | null)[]): (string | null)[] {
     const variant = this.variantOf(choices);
     const placed = new Map<TableGroup, number>();
@@ -65,27 +97,30 @@ export class Staging {
         placed.set(group, number);
         return [String(number), 'first'];
       }
-      const { id, given: held, isOne } = at(variant.groups, index);
-      const { places, seen, size } = at(this.tallies, index);
+      const { id, given: held, isSingleRow } = at(variant.groups, index);
+      const { positions, seen, rowsPerParent } = at(this.tallies, index);
       const kind = JSON.stringify([
         id,
         held.map((each) => given[each]),
-        group.above.map((each) => placed.get(each)),
+        group.ancestors.map((each) => placed.get(each)),
       ]);
       const before = seen.get(kind) ?? 0;
       seen.set(kind, before + 1);
 
-      const row = isOne ? kind : kind + String(Math.floor(before / size));
-      const isFirst = !places.has(row);
-      const place = places.get(row) ?? places.size + 1;
-      places.set(row, place);
-      placed.set(group, place);
-      return [String(place), isFirst ? 'first' : null];
+      const row = isSingleRow ? kind : kind + String(Math.floor(before / rowsPerParent));
+      const isFirst = !positions.has(row);
+      const position = positions.get(row) ?? positions.size + 1;
+      positions.set(row, position);
+      placed.set(group, position);
+      return [String(position), isFirst ? 'first' : null];
     });
     return [String(variant.number), ...given, ...cells];
   }
 
-  /** It is one statement, so foreign keys are checked once all tables have their rows, and cycles need no order. */
+  /**
+   * Returns the SQL that inserts the staged rows up to number `$1` into every table. It is one statement, so
+   * foreign keys are checked only when all tables have their rows, and cycles among them need no special order.
+   */
   insertSql(): string {
     const { mentions } = this.model.layout.graph;
     const [searched = '', ...others] = [...mentions].map(([mention, { table }]) =>
@@ -96,17 +131,17 @@ export class Staging {
   }
 
   private insertInto(table: Table, mention: number): string {
-    const { layout, given, numberOf } = this.model;
+    const { layout, given, rowNumberSql } = this.model;
     const cellOf = (each: number) =>
       1 + given.length + 2 * this.groups.findIndex(({ mentions }) => mentions.includes(each));
     const chosen: SlotBindings = {
       slot: (slot) => (given.includes(slot) ? `cell${1 + given.indexOf(slot)}` : this.choiceSql(slot)),
-      number: (each) => numberOf(each, `cell${cellOf(each)}::int4`),
+      number: (each) => rowNumberSql(each, `cell${cellOf(each)}::int4`),
       vector: 'advisor_staging.vector',
     };
-    const leaves = bindWithheldColumns(layout, chosen, this.lookalikes, this.cells - this.lookalikes.length);
-    const places = placesOfColumns(table, mention).filter(
-      (place) => !columnAt(layout.graph, place).generated,
+    const bindings = bindWithheldColumns(layout, chosen, this.withheld, this.cells - this.withheld.length);
+    const flatColumns = columnsOfMention(table, mention).filter(
+      (flatColumn) => !columnAt(layout.graph, flatColumn).generated,
     );
     const referred = layout.parents.references.flatMap(([, to]) =>
       to.mention === mention ? flatName(mention, to.column) : [],
@@ -116,12 +151,12 @@ export class Staging {
       flatName(mention, ROW_PRESENT_COLUMN),
       ...(isParent ? unique(referred) : []).map((name) => `${name} IS NOT NULL`),
     ];
-    // A parent may be there already, from a migration or from another mention of its table.
+    // A parent row may exist already, from a migration or from another mention of its table.
     const mayRepeat = isParent && table.unique.every(({ immediate }) => immediate);
 
-    return `INSERT INTO ${table.sqlName} (${places.map((place) => identifier(columnAt(layout.graph, place).name)).join(', ')})
-      OVERRIDING SYSTEM VALUE SELECT ${places.map((place) => layout.valueAt(place, leaves, false)).join(', ')}
-      FROM advisor_staging WHERE n <= $1 AND cell${cellOf(mention) + 1} IS NOT NULL AND ${layout.expand(wanted.join(' AND '), leaves)}
+    return `INSERT INTO ${table.sqlName} (${flatColumns.map((flatColumn) => identifier(columnAt(layout.graph, flatColumn).name)).join(', ')})
+      OVERRIDING SYSTEM VALUE SELECT ${flatColumns.map((flatColumn) => layout.valueAt(flatColumn, bindings, false)).join(', ')}
+      FROM advisor_staging WHERE n <= $1 AND cell${cellOf(mention) + 1} IS NOT NULL AND ${layout.expand(wanted.join(' AND '), bindings)}
       ${mayRepeat ? 'ON CONFLICT DO NOTHING' : ''}`;
   }
 
@@ -136,7 +171,7 @@ export class Staging {
   }
 
   private variantOf(choices: Choices): Variant {
-    const known = this.known.get(choices);
+    const known = this.variantByChoices.get(choices);
     if (known) return known;
     const { layout, given, keys } = this.model;
     const chosen = (slots: readonly Slot[]) =>
@@ -160,12 +195,88 @@ export class Staging {
         return {
           id: createHash('sha1').update(chosen(group.slots).join('\0')).digest('base64'),
           given: held,
-          isOne: single.includes(group),
+          isSingleRow: single.includes(group),
         };
       }),
     };
     this.variants.set(id, variant);
-    this.known.set(choices, variant);
+    this.variantByChoices.set(choices, variant);
     return variant;
   }
+}
+
+/**
+ * Plans how to fill a withheld column. `example` is filler like that in its cells, if its type has a width to
+ * imitate. The result is undefined for a column that is part of a key or a join, or whose value the schema or the
+ * config decides.
+ */
+export async function planWithheldColumn(
+  model: SeedModel,
+  usual: Choices,
+  column: Column,
+  example: string | undefined,
+): Promise<WithheldColumn | undefined> {
+  const { layout, keys, trials } = model;
+  const flatColumn = flatColumnNamed(tableAt(layout.graph, SEARCHED_MENTION), SEARCHED_MENTION, column.name);
+  const slot = layout
+    .slotsAt(flatColumn)
+    .find(({ kind, owner }) => kind === 'value' && flatColumnId(owner) === flatColumnId(flatColumn));
+  if (!slot || configuredExpression(model, slot) || layout.graph.equal.isShared(flatColumn)) return undefined;
+  if (keys.some(({ slots }) => slots.includes(slot))) return undefined;
+  if (example === undefined) return { slot, isSized: false };
+
+  // The INSERT can fall back for a row whose filler fails a CHECK, but not for one whose filler raises an error.
+  const choices = new Map([...usual, [slot, literal(example)]]);
+  const own = `${flatName(SEARCHED_MENTION, flatColumn.column)} IS NULL`;
+  let isSized = column.domainChecks.length === 0;
+  for (const sql of [own, ...relatedChecks(layout, slot)]) {
+    isSized &&= (await trials.test(sql, layout.slotsIn(sql), choices)) !== 'error';
+  }
+  return { slot, isSized };
+}
+
+/** Binds withheld columns to their cells. In a row where that would fail a CHECK, they get the solver's values. */
+function bindWithheldColumns(
+  layout: RowLayout,
+  chosen: SlotBindings,
+  withheld: readonly WithheldColumn[],
+  firstCell: number,
+): SlotBindings {
+  const usual = (slot: Slot) => `(${chosen.slot(slot) ?? 'NULL'})::${slot.sqlType}`;
+  const fromCells = new Map(
+    withheld.map(({ slot, isSized }, index) => {
+      const cell = `cell${firstCell + index}`;
+      const value = isSized ? `${cell}::${slot.sqlType}` : usual(slot);
+      return [
+        slot,
+        `CASE WHEN ${cell} IS NOT NULL THEN ${value} ELSE ${slot.isNullable ? 'NULL' : usual(slot)} END`,
+      ];
+    }),
+  );
+  const unguarded: SlotBindings = { ...chosen, slot: (slot) => fromCells.get(slot) ?? chosen.slot(slot) };
+  return {
+    ...chosen,
+    slot(slot) {
+      const sql = fromCells.get(slot);
+      if (sql === undefined) return chosen.slot(slot);
+      const checks = relatedChecks(layout, slot).map(
+        (check) => `${layout.expand(check, unguarded)} IS NOT FALSE`,
+      );
+      return checks.length > 0
+        ? `CASE WHEN ${checks.join(' AND ')} THEN ${sql} ELSE ${usual(slot)} END`
+        : sql;
+    },
+  };
+}
+
+/** Finds the CHECKs that read a slot, and those that are tied to them through other slots, as flat SQL. */
+function relatedChecks(layout: RowLayout, slot: Slot): string[] {
+  const table = tableAt(layout.graph, SEARCHED_MENTION);
+  const checks = splitChecks(table).map((check) => flattenOverTable(check, table, SEARCHED_MENTION));
+  const reading = (each: Slot) => checks.filter((check) => layout.slotsIn(check).includes(each));
+  const slots = new Set([slot]);
+  for (const each of slots) {
+    for (const other of reading(each).flatMap((check) => layout.slotsIn(check))) slots.add(other);
+  }
+  return unique([...slots].flatMap(reading));
 }

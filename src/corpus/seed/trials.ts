@@ -1,52 +1,54 @@
+// Has Postgres evaluate conditions on candidate values, so that seeding need not understand any operator itself.
 import { range, unique } from '../../core/index.js';
 import {
   PostgresError,
   setConfigSql,
   setupSql,
   type Database,
-  type Query,
   type Scope,
   type TextRow,
 } from '../../postgres/index.js';
 import type { TableGroup, UniqueKey } from './groups.js';
-import type { Choices, RowLayout, Slot } from './layout.js';
+import type { Choices, Slot } from './layout.js';
+import type { SeedModel } from './model.js';
 
-/** For how many of the rows that were tried a condition held. */
+/** For how many of the trial rows a condition held. */
 export type TrialOutcome = 'all' | 'some' | 'none' | 'error';
 
-export interface TrialTable {
+interface TrialContext extends Pick<SeedModel, 'query' | 'layout' | 'searchPath' | 'rows' | 'rowNumberSql'> {
   readonly database: Database;
-  readonly query: Query;
-  readonly layout: RowLayout;
-  /** SQL for a vector such as the rows will have. */
+  /** The SQL for a vector of the rows' type and width. */
   readonly vector: string;
-  readonly searchPath: string;
-  /** About how many rows are wanted. */
-  readonly rows: number;
-  /** SQL for the number of a mention's row, given its place among the new rows. */
-  readonly numberOf: (mention: number, place: string) => string;
 }
 
 const FIRST_ROWS = 12;
 const MAX_DISTINCT_ROWS = 5000;
 
-/** Has Postgres evaluate flat SQL over trial values, so that no operator has to be understood here. */
+/** Evaluates flat SQL for some row numbers, without inserting anything. Every reply is cached. */
 export class TrialRunner {
   private readonly replies = new Map<string, TextRow[] | PostgresError>();
 
-  constructor(private readonly bench: TrialTable) {}
+  constructor(private readonly context: TrialContext) {}
 
-  /** Given a scope, the condition runs as the application would run it for that scope. */
-  async test(flat: string, slots: readonly Slot[], choices: Choices, scope?: Scope): Promise<TrialOutcome> {
-    const { rows } = this.bench;
-    // Rows are numbered, so a number in the condition may single one out.
-    const named = (flat.match(/(?<![:\w-])\d+/g) ?? []).flatMap((word) => [Number(word), Number(word) + 1]);
+  /** Tests a condition. If a scope is given, the condition runs under the application's settings for that scope. */
+  async test(
+    flatSql: string,
+    slots: readonly Slot[],
+    choices: Choices,
+    scope?: Scope,
+  ): Promise<TrialOutcome> {
+    const { rows } = this.context;
+    // Values are made from row numbers, so each number in the condition is also tried as one.
+    const named = (flatSql.match(/(?<![:\w-])\d+/g) ?? []).flatMap((constant) => [
+      Number(constant),
+      Number(constant) + 1,
+    ]);
     const numbers = unique([...range(FIRST_ROWS).map((index) => index + 1), rows, ...named]).filter(
       (n) => n >= 1 && n <= rows,
     );
     const reply = await this.run(
       `SELECT count(*) FILTER (WHERE held) FROM unnest(ARRAY[${numbers.join()}]) AS trial (n),
-        LATERAL (SELECT ${this.expand(flat, slots, choices)} AS held) AS outcome`,
+        LATERAL (SELECT ${this.expand(flatSql, slots, choices)} AS held) AS outcome`,
       scope,
     );
     if (reply instanceof PostgresError) return 'error';
@@ -54,17 +56,18 @@ export class TrialRunner {
     return held === 0 ? 'none' : held === numbers.length ? 'all' : 'some';
   }
 
-  /** Whether a key would tell all of a group's rows apart, or none of them, if parents have several each. */
-  async tellsApart(
+  /** Tests whether a key is distinct for all of a group's rows, or equal for all, if ten rows share each parent. */
+  async testKey(
     key: UniqueKey,
     group: TableGroup,
     slots: readonly Slot[],
     choices: Choices,
   ): Promise<TrialOutcome> {
-    const placeOf = (mention: number) => (group.mentions.includes(mention) ? 'trial.n' : '1 + trial.n / 10');
-    const expand = (flat: string) => this.expand(flat, slots, choices, placeOf);
+    const positionSql = (mention: number) =>
+      group.mentions.includes(mention) ? 'trial.n' : '1 + trial.n / 10';
+    const expand = (flatSql: string) => this.expand(flatSql, slots, choices, positionSql);
     const reply = await this.run(
-      `SELECT count(DISTINCT key), count(*) FROM generate_series(1, ${Math.min(this.bench.rows, MAX_DISTINCT_ROWS)}) AS trial (n),
+      `SELECT count(DISTINCT key), count(*) FROM generate_series(1, ${Math.min(this.context.rows, MAX_DISTINCT_ROWS)}) AS trial (n),
         LATERAL (SELECT ${key.parts.map((part, index) => `${expand(part)} AS part${index}`).join(', ')}) AS key
       WHERE ${expand(key.predicate ?? 'true')} ${key.nullsDistinct ? 'AND key IS NOT NULL' : ''}`,
     );
@@ -73,39 +76,42 @@ export class TrialRunner {
     return distinct === total ? 'all' : distinct === '1' ? 'none' : 'some';
   }
 
-  /** The values of flat SQL for the first rows, or why it has none. */
+  /** Evaluates flat SQL for the first rows. If Postgres raises an error, that error is returned. */
   async values(
-    flat: string,
+    flatSql: string,
     slots: readonly Slot[],
     choices: Choices,
     rows = 1,
   ): Promise<(string | null)[] | PostgresError> {
     const reply = await this.run(
-      `SELECT ${this.expand(flat, slots, choices)} FROM generate_series(1, ${rows}) AS trial (n)`,
+      `SELECT ${this.expand(flatSql, slots, choices)} FROM generate_series(1, ${rows}) AS trial (n)`,
     );
     return reply instanceof PostgresError ? reply : reply.map(([value]) => value ?? null);
   }
 
-  /** Only the slots that matter get their values, so that the same trial is not run twice. */
+  /**
+   * Binds only the slots that the SQL needs. Trials that differ in other slots then have the same text, and run
+   * once.
+   */
   private expand(
-    flat: string,
+    flatSql: string,
     slots: readonly Slot[],
     choices: Choices,
-    placeOf: (mention: number) => string = () => 'trial.n',
+    positionSql: (mention: number) => string = () => 'trial.n',
   ) {
-    const { layout, vector, numberOf } = this.bench;
+    const { layout, vector, rowNumberSql } = this.context;
     const chosen = slots.map((slot) => choices.get(slot) ?? '');
     const needed = [...slots, ...chosen.flatMap((sql) => layout.slotsIn(sql))];
-    return layout.expand(flat, {
+    return layout.expand(flatSql, {
       slot: (slot) => (needed.includes(slot) ? choices.get(slot) : undefined),
-      number: (mention) => numberOf(mention, placeOf(mention)),
+      number: (mention) => rowNumberSql(mention, positionSql(mention)),
       vector,
     });
   }
 
-  /** The statements of one message share a transaction, which ends the settings with it. */
+  /** Sends the settings and the SELECT as one message. They share a transaction, so the settings end with it. */
   private async run(select: string, scope?: Scope): Promise<TextRow[] | PostgresError> {
-    const { database, query, searchPath } = this.bench;
+    const { database, query, searchPath } = this.context;
     const setup = scope ? setupSql({ settings: query.innerSetup.settings }, scope) : '';
     const text = `${setup} SELECT ${setConfigSql('search_path', searchPath)}; ${select}`;
     const reply =

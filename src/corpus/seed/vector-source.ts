@@ -1,3 +1,4 @@
+// Finds the column that a corpus's vectors are written to, and its width.
 import { escapeRegExp, unique } from '../../core/index.js';
 import type { Query } from '../../postgres/index.js';
 import {
@@ -9,34 +10,34 @@ import {
   type Catalog,
   type Column,
 } from '../../sql/index.js';
-import { columnConfigLine, USE_AN_SQL_CORPUS, type ColumnExpression } from './settled.js';
-
-export type Refuse = (cause: string, help: string) => Error;
+import type { Refuse } from '../vectors/space.js';
+import { columnConfigLine, USE_AN_SQL_CORPUS, type ColumnExpression } from './column-expressions.js';
 
 export interface VectorContext {
   readonly query: Query;
   readonly catalog: Catalog;
+  /** The columns that have an expression under the config's `columns`. */
   readonly settled: ReadonlyMap<Column, ColumnExpression>;
   readonly refuse: Refuse;
 }
 
 const WIDTH = String.raw`(?:vector|halfvec|sparsevec|bit)\((\d+)\)`;
 
-/** The column that takes each row's vector: the searched one, or the one that it is made from. */
+/** Finds the column that takes each row's vector: the searched column, or the one from which it is computed. */
 export function findVectorSource(context: VectorContext, column = context.query.column): Column {
-  const [source, other] = sourcesOf(column, context);
+  const [source, other] = inputColumns(column, context);
   if (other) throw context.refuse(`${column.name} is made from more than one column`, USE_AN_SQL_CORPUS);
-  // The config may settle such a column only to give it a width.
+  // The config may give the source column an expression only as a cast that states its width.
   const entry = context.settled.get(column);
   if (!source && entry && !new RegExp(WIDTH, 'i').test(entry.sql)) {
     throw entry.error("the corpus makes this column's values", 'leave it out');
   }
-  return source
-    ? findVectorSource({ ...context, settled: without(context.settled, column) }, source)
-    : column;
+  if (!source) return column;
+  const others = new Map([...context.settled].filter(([each]) => each !== column));
+  return findVectorSource({ ...context, settled: others }, source);
 }
 
-/** A column's own width, or else the one that the config, the statement, an index or a CHECK gives it. */
+/** Finds a column's width: its own, or else one that the config, the statement, an index or a CHECK gives it. */
 export function findVectorWidth(
   column: Column,
   { query, catalog, settled }: VectorContext,
@@ -60,17 +61,21 @@ export function findVectorWidth(
   return column.width ?? widths.filter((width) => width !== undefined).map(Number)[0];
 }
 
-/** Filler in a column that the statement also ranks by would make its shortlist a matter of chance. */
+/**
+ * Refuses a statement that also ranks by a second vector which is neither given nor computed from the source. That
+ * column would get filler, and the shortlist that it selects would be random.
+ */
 export function checkOtherVectors(source: Column, given: readonly Column[], context: VectorContext): void {
   const { query, catalog, settled, refuse } = context;
-  const follows = (column: Column, seen: readonly Column[] = []): boolean =>
+  const isFromSource = (column: Column, seen: readonly Column[] = []): boolean =>
     column === source ||
-    (!seen.includes(column) && sourcesOf(column, context).some((each) => follows(each, [...seen, column])));
+    (!seen.includes(column) &&
+      inputColumns(column, context).some((each) => isFromSource(each, [...seen, column])));
   const ranked = query.search.steps.flatMap(({ sort }) => (sort ? columnsIn(sort.ranking.stored) : []));
 
   for (const term of ranked) {
     const column = term.column as Column;
-    if (follows(column) || given.includes(column)) continue;
+    if (isFromSource(column) || given.includes(column)) continue;
     const cause = `the statement also ranks by ${term.use.table.name}.${column.name}, and nothing says how that follows from ${source.name}`;
     if (term.use.table !== query.table || column.generated) throw refuse(cause, USE_AN_SQL_CORPUS);
     const name = printName(source.name);
@@ -86,11 +91,7 @@ export function checkOtherVectors(source: Column, given: readonly Column[], cont
   }
 }
 
-function sourcesOf(column: Column, { query: { table }, settled }: VectorContext): Column[] {
+function inputColumns(column: Column, { query: { table }, settled }: VectorContext): Column[] {
   const sql = column.generated ?? settled.get(column)?.sql ?? 'NULL';
   return unique(columnsReadBy(sql, table)).filter((each) => each !== column);
-}
-
-function without(settled: ReadonlyMap<Column, ColumnExpression>, column: Column) {
-  return new Map([...settled].filter(([each]) => each !== column));
 }

@@ -1,0 +1,239 @@
+// Connects a generator, which knows only vectors and numbered scopes, to the real tables of a query.
+import { groupBy, isGeneratedCorpus } from '../../core/index.js';
+import {
+  bindParameters,
+  rethrowAtSource,
+  setupSql,
+  standInIndexes,
+  type Database,
+  type Query,
+  type Schema,
+} from '../../postgres/index.js';
+import type { GeneratedCorpus, Project, ProjectCorpus } from '../../project/index.js';
+import {
+  columnsIn,
+  findNodes,
+  identifier,
+  literal,
+  parametersIn,
+  printName,
+  printTerm,
+  readTermOverTable,
+  tableStep,
+  type Column,
+} from '../../sql/index.js';
+import type { Extent } from '../import.js';
+import type { SeedData } from '../load.js';
+import { Random } from '../random.js';
+import { columnConfigLine, parseColumnExpressions } from '../seed/column-expressions.js';
+import { checkFiltersAreTested, findDecoys, RowKinds } from '../seed/decoys.js';
+import { readSeedModel, type SeedContext } from '../seed/model.js';
+import { planScopes } from '../seed/scope-plan.js';
+import { explainRejection, SeedSolver } from '../seed/solver.js';
+import { Staging } from '../seed/staging.js';
+import { findVectorWidth } from '../seed/vector-source.js';
+import { fromCoordinates, orthonormal, type Vector } from '../vectors/dense.js';
+import { vectorSpaceFor } from '../vectors/space.js';
+import { generateAdversarial, IN_SCOPE_ANGLES } from './adversarial.js';
+import { generateRealistic, SUBSCOPES } from './realistic.js';
+
+/** What is needed to make the rows of one corpus for one query. */
+export interface CorpusContext {
+  readonly project: Project;
+  readonly schema: Schema;
+  readonly query: Query;
+  readonly leadingPredicates?: readonly string[];
+  readonly seed: number;
+  readonly signal?: AbortSignal;
+}
+
+/** All that a generator needs to know of a table and its statement. */
+export interface GeneratorSpec {
+  readonly dimensions: number;
+  /** The scope columns, with the main one first. NULL in an optional one turns its filter off. */
+  readonly scopes: readonly { readonly values: number; readonly optional: boolean }[];
+  /** How many fixed filters a row can be made to fail. */
+  readonly filters: number;
+}
+
+/** A generated scope: for each scope column, the index of its value, or null for NULL. */
+export type ScopeNumbers = readonly (number | null)[];
+
+export interface GeneratedRow {
+  readonly vector: Vector;
+  readonly scope: ScopeNumbers;
+  /** The index of the one fixed filter that this row fails, if any. */
+  readonly fails?: number;
+}
+
+export interface GeneratedRows {
+  readonly rows: Iterable<GeneratedRow>;
+  /** The probes, if the rows are generated around them. Otherwise probes are drawn from the rows. */
+  readonly slices?: readonly {
+    readonly name: string;
+    readonly scope: ScopeNumbers;
+    readonly vectors: readonly Vector[];
+  }[];
+}
+
+/** Runs a corpus's generator, and gives each of its rows column values that suit the query's tables. */
+export async function generateSeed(
+  database: Database,
+  corpus: GeneratedCorpus,
+  context: CorpusContext,
+  random: Random,
+): Promise<SeedData> {
+  const { query } = context;
+  const isRealistic = corpus.kind === 'realistic';
+  const seedContext = createSeedContext(corpus, generatedRowCount(corpus), context);
+  const width = requiredWidth(query.column, seedContext);
+  const model = await readSeedModel(database, seedContext);
+  const solver = new SeedSolver(model);
+  const sizes = isRealistic ? { main: corpus.scopes, other: SUBSCOPES } : { main: 2, other: 2 };
+  const scopes = await planScopes(solver, indexPredicates(context), sizes);
+  const decoys = await findDecoys(solver, scopes.passing);
+  const caveats = checkFiltersAreTested(corpus.name, solver, scopes, decoys, sizes.main);
+
+  const space = vectorSpaceFor(query.column.type);
+  const spec = { dimensions: space.dimensions(width), scopes: scopes.columns, filters: decoys.length };
+  const generated = isRealistic
+    ? generateRealistic(corpus, spec, random)
+    : generateAdversarial(
+        { ...corpus, angleScale: await findAngleScale(database, query, width) },
+        spec,
+        random,
+      );
+
+  const kinds = new RowKinds(solver, scopes, decoys);
+  const staging = new Staging(solver);
+  const fit = vectorConverter(model.source, model.source.width ?? width);
+  async function* rows() {
+    let number = 0;
+    for (const { vector, scope, fails } of generated.rows) {
+      const { choices, given } = await kinds.addRow(scope, fails);
+      yield { number: ++number, vector: fit(vector), cells: staging.cellsOf(number, choices, given) };
+    }
+  }
+  const slices = [];
+  for (const { name, scope: numbers, vectors } of generated.slices ?? []) {
+    const { scope } = await kinds.find(numbers);
+    slices.push({ name, probes: vectors.map((vector) => ({ vector: space.fit(vector, width), scope })) });
+  }
+
+  return {
+    model,
+    staging,
+    rows: rows(),
+    slices: generated.slices && slices,
+    caveats,
+    plannedRows: (scope) => kinds.countPassing(scope),
+    rejected: (_, cause) => explainRejection(model, cause),
+  };
+}
+
+export function generatedRowCount(corpus: GeneratedCorpus): number {
+  return corpus.kind === 'realistic' ? corpus.rows : corpus.inScope + corpus.decoys;
+}
+
+export function generatedExtent(corpus: GeneratedCorpus, context: CorpusContext): Extent {
+  const { column } = context.query;
+  const rows = generatedRowCount(corpus);
+  const width = requiredWidth(column, createSeedContext(corpus, rows, context));
+  return { rows, dimensions: vectorSpaceFor(column.type).dimensions(width) };
+}
+
+export function createSeedContext(
+  corpus: ProjectCorpus,
+  rows: number,
+  { project, schema, query }: CorpusContext,
+): SeedContext {
+  const { catalog, vectorSchema } = schema;
+  const lead = `the ${corpus.name} corpus cannot be ${isGeneratedCorpus(corpus) ? 'generated' : 'loaded'} for ${query.name}`;
+  return {
+    query,
+    catalog,
+    vectorSchema,
+    rows,
+    settled: parseColumnExpressions(project, catalog),
+    refuse: (cause, help) => project.configError(['corpora', corpus.name], `${lead}: ${cause}`, help),
+  };
+}
+
+function requiredWidth(column: Column, context: SeedContext): number {
+  const width = findVectorWidth(column, context) ?? 0;
+  if (width >= 2) return width;
+  const line = columnConfigLine(
+    context.query.table,
+    column,
+    `${printName(column.name)}::${column.type}(1536)`,
+    context.catalog,
+  );
+  throw context.refuse(
+    `${column.name} has no fixed width of 2 or more`,
+    `give the width of your embeddings, as in ${line}`,
+  );
+}
+
+/**
+ * Returns a function that converts a generated vector for a column. If the searched column is a subvector of this
+ * one, this one is wider, and is padded with zeros.
+ */
+function vectorConverter({ type }: Column, width: number) {
+  const space = vectorSpaceFor(type);
+  return (vector: Vector) => {
+    const whole = new Float32Array(Math.max(vector.length, space.dimensions(width)));
+    whole.set(vector);
+    return space.fit(whole, width);
+  };
+}
+
+/**
+ * Lists the predicates of the table's partial indexes, and of those that candidates create. Their constants become
+ * scopes. There may be more predicates than scopes, so indexes with a rarer definition come first.
+ */
+function indexPredicates({ project, schema, query, leadingPredicates = [] }: CorpusContext): string[] {
+  const existing = schema.catalog.indexes.filter(
+    (index) =>
+      index.table === query.table.oid && !standInIndexes(schema).some(({ oid }) => oid === index.root),
+  );
+  const proposed = project.candidates.flatMap(({ ddl }) =>
+    ddl.filter(({ forEach }) => !forEach).map(({ node }) => node),
+  );
+  return [
+    ...leadingPredicates,
+    ...groupBy(existing, ({ definition }) => / USING (.*?)(?: WHERE |$)/s.exec(definition)?.[1])
+      .sort((a, b) => a.length - b.length)
+      .flatMap((alike) => alike.map(({ predicate }) => predicate)),
+    ...findNodes(proposed, 'IndexStmt').map(({ whereClause }) =>
+      printTerm(readTermOverTable(whereClause, query.search.column.use)),
+    ),
+  ].flatMap((predicate) => predicate ?? []);
+}
+
+/** Finds the largest `angleScale` at which the farthest row in scope still passes the statement's similarity floor. */
+async function findAngleScale(database: Database, query: Query, width: number): Promise<number> {
+  const { column, conditions, parameters, search, innerSetup } = query;
+  const floors = conditions.filter(
+    ({ term }) =>
+      columnsIn(term).every((each) => each.column === column) &&
+      parametersIn(term).some((number) => parameters[number - 1]?.kind === 'vector'),
+  );
+  const space = vectorSpaceFor(column.type);
+  const plane = orthonormal(2, space.dimensions(width), new Random(0, 'floor'));
+  const atAngle = (angle: number) =>
+    space.text(space.fit(fromCoordinates([Math.cos(angle), Math.sin(angle)], plane), width));
+  const alias = identifier(tableStep(search).through.alias);
+
+  for (let scale = 1; floors.length > 0 && scale > 0.01; scale *= 0.8) {
+    const text = `SELECT FROM (SELECT ${literal(atAngle(IN_SCOPE_ANGLES.to * scale))}::${column.sqlType} AS ${identifier(column.name)}) AS ${alias}
+      WHERE ${floors.map((floor) => `(${floor.text})`).join(' AND ')}`;
+    const { rowCount } = await database
+      .inRolledBackTransaction(
+        () => database.queryText({ text, ...bindParameters(query, { vector: atAngle(0), scope: {} }) }),
+        setupSql({ settings: innerSetup.settings }, {}),
+      )
+      .catch(rethrowAtSource(query.source, 'seed the table yourself, with an sql corpus', null));
+    if (rowCount > 0) return scale;
+  }
+  return 1;
+}

@@ -1,0 +1,212 @@
+// Makes a workload: the slices of probes, with true answers, on which one query is measured in one corpus.
+import {
+  AdvisorError,
+  at,
+  count,
+  groupBy,
+  list,
+  SelfCheckError,
+  unique,
+  uniqueBy,
+  type OddVectors,
+} from '../../core/index.js';
+import { liveValues, type Query, type Session } from '../../postgres/index.js';
+import type { Traffic } from '../../project/index.js';
+import { errorAt } from '../../sql/index.js';
+import type { SeedData } from '../load.js';
+import type { Random } from '../random.js';
+import { openTruthSource, type Eligibility, type Probe } from '../truth/source.js';
+import { entriesOf } from '../vectors/points.js';
+import {
+  countScopes,
+  draftSlices,
+  ProbeMaker,
+  PROBES_PER_ROUND,
+  redraftSlices,
+  type SliceDraft,
+} from './drafts.js';
+import { draftRealQuerySlices } from './real-queries.js';
+import { ScopeProbes } from './scope-probes.js';
+import { readPlacement, readStoredRows, type StoredRow, type StoredRows } from './stored-rows.js';
+
+/** Probes of one kind, for one statement on one corpus. */
+export interface Slice extends Pick<SliceDraft, 'name' | 'group'> {
+  readonly probes: readonly Probe[];
+  /** True for the slice of a single scope, which is run in addition to the slices of that scope's size class. */
+  readonly isSingledOut?: boolean;
+  /** Whether to run every probe, even when fewer would decide the score. */
+  readonly isExhaustive?: boolean;
+}
+
+/** What one query is measured on in one corpus. */
+export interface Workload {
+  readonly query: Query;
+  readonly slices: readonly Slice[];
+  readonly rows: number;
+  readonly oddVectors: OddVectors;
+  /** For a table without a key, the `readPlacement` checksum from when the true answers were computed. */
+  readonly placement: string | undefined;
+  readonly dimensions: number;
+  /** The cost of computing one distance, as the width of a dense vector that costs the same. */
+  readonly floats: number;
+  readonly scopes: { readonly total: number; readonly probed: number };
+  /**
+   * Makes probes for single scopes. It is absent if there is one scope, or if the rows were generated around
+   * probes.
+   */
+  readonly scopeProbes: ScopeProbes | undefined;
+  /** The labels of the scopes whose value does not change which rows are eligible. */
+  readonly idleScopes: readonly string[];
+  /** Sentences that say what this corpus leaves untested. */
+  readonly caveats: readonly string[];
+}
+
+export interface WorkloadContext {
+  readonly corpus: string;
+  readonly query: Query;
+  readonly k: number;
+  readonly vectorSchema: string;
+  readonly random: Random;
+  readonly traffic?: Traffic;
+  /** Another statement's workload on equivalent rows. If it is given, its probes are used instead of new ones. */
+  readonly like?: Workload;
+}
+
+type SeededProbes = Pick<SeedData, 'slices' | 'queries' | 'caveats'>;
+
+/** The statement may return the whole table for every scope, as when a policy is bypassed. */
+export class UnscopedError extends AdvisorError {
+  constructor(readonly query: Query) {
+    const refusal = errorAt(
+      query.source,
+      0,
+      `every row is eligible, whatever the value of ${list(query.scopes.map(({ label }) => label))}`,
+      query.innerSetup.role === query.session.role
+        ? "if a policy does the filtering, give the query the application's role"
+        : 'the view or function runs as its owner, whom no policy binds: give it security_invoker, or SECURITY INVOKER',
+    );
+    super(refusal.message, refusal);
+  }
+}
+
+/** Reads a seeded table, drafts its probes, and gets their true answers. */
+export async function createWorkload(
+  session: Session,
+  context: WorkloadContext,
+  seed?: SeededProbes,
+): Promise<Workload> {
+  const stored = await readStoredRows(session, context.query, context.vectorSchema);
+  liveValues()?.noteScopes(context.corpus, stored.rows);
+  let workload: Workload | undefined;
+  try {
+    return (workload = await assembleWorkload(stored, session, context, seed));
+  } finally {
+    // The rows stay open if probes of single scopes may be drawn from them later.
+    if (!workload?.scopeProbes) stored.close();
+  }
+}
+
+async function assembleWorkload(
+  stored: StoredRows,
+  session: Session,
+  context: WorkloadContext,
+  seed: SeededProbes | undefined,
+): Promise<Workload> {
+  const { corpus, query, k, vectorSchema, random, like } = context;
+  const table = { query, k, vectorSchema, stored };
+  const truthSource = openTruthSource(session, table);
+  const { eligibility } = truthSource;
+  const maker = new ProbeMaker(query, stored);
+  const drawn = like
+    ? redraftSlices(like, query, stored)
+    : (seed?.slices ?? (await draftSlices(context, stored, maker, truthSource)));
+  const real = draftRealQuerySlices(seed?.queries ?? [], drawn, stored, context);
+  const drafts = [...drawn, ...real.slices];
+  const answered = await truthSource.answer(drafts.flatMap(({ probes }) => probes));
+  const nothingToFind = (where: string) => {
+    const help =
+      "check that the corpus has rows with vectors that meet the statement's filters, and that its role may see them";
+    return new SelfCheckError(
+      'true-answers',
+      `${query.name} has no row to find in ${where}`,
+      help,
+      query.source.file,
+    );
+  };
+  // With a similarity floor or an OFFSET, a drawn slice may rightly have no row to find.
+  const mayBeEmpty = like ?? (!seed?.slices && (eligibility?.variesWithVector === true || query.offset > 0));
+
+  const slices: Slice[] = [];
+  const caveats = [...(seed?.caveats ?? []), ...real.caveats];
+  for (const draft of drafts) {
+    const { name, group, probes: drafted } = draft;
+    const probes = drafted.flatMap((each) => answered.get(each) ?? []);
+    const [first] = probes;
+    if (first) await truthSource.selfCheck(first);
+
+    const title = `"${name}" of the ${corpus} corpus`;
+    if (probes.length === 0 && !mayBeEmpty && drawn.includes(draft)) throw nothingToFind(title);
+    if (probes.length >= Math.min(PROBES_PER_ROUND, drafted.length)) slices.push({ name, group, probes });
+    else {
+      caveats.push(
+        `${title} was not scored: ${query.name} had a row to find for only ${probes.length} of ${count(drafted.length, 'probe')}.`,
+      );
+    }
+  }
+  if (slices.length === 0) throw nothingToFind(`most probes of the ${corpus} corpus`);
+
+  const probes = slices.flatMap((slice) => slice.probes);
+  const scopes = {
+    total: unique(stored.rows.map(({ scope }) => scope)).length,
+    probed: countScopes(probes.map(({ scope }) => scope)),
+  };
+  if (scopes.probed > 1 && !like) checkScopeFilters(query, stored.rows, probes);
+  const hasScopeProbes = like ? like.scopeProbes !== undefined : !seed?.slices && maker.groups.length > 1;
+  const realQueries = seed?.queries ?? like?.scopeProbes?.realQueries ?? [];
+  return {
+    query,
+    slices,
+    rows: stored.rows.length,
+    oddVectors: stored.countOddVectors(),
+    placement: await readPlacement(session, query),
+    dimensions: at(at(drafts, 0).probes, 0).vector.length,
+    floats: entriesOf(at(probes, 0).asked).length / (query.metric.type.endsWith('bit') ? 32 : 1),
+    scopes,
+    scopeProbes: hasScopeProbes
+      ? new ScopeProbes(table, maker, realQueries, random.fork('scopes'))
+      : undefined,
+    idleScopes: eligibility ? await findIdleScopes(query, eligibility, probes) : [],
+    caveats,
+  };
+}
+
+/** Refuses a statement whose scopes filter out no row, because it would measure as perfectly healthy. */
+function checkScopeFilters(query: Query, stored: readonly StoredRow[], probes: readonly Probe[]): void {
+  const eligibleSets = unique(probes.map(({ truth }) => truth.eligible));
+  const filters = eligibleSets.some((eligible) =>
+    stored.some(({ key, vector }) => vector !== 'null' && !eligible.has(key)),
+  );
+  if (!filters) throw new UnscopedError(query);
+}
+
+/** Finds the scopes for which two different values make exactly the same rows eligible, and returns their labels. */
+async function findIdleScopes(
+  { scopes }: Query,
+  eligibility: Eligibility,
+  probes: readonly Probe[],
+): Promise<string[]> {
+  const distinct = uniqueBy(probes, ({ scope }) => JSON.stringify(scope));
+  const idle = [];
+  for (const { sql, label } of scopes) {
+    const [one, other] =
+      groupBy(
+        distinct.filter(({ scope }) => scope[sql] !== null),
+        ({ scope }) => JSON.stringify({ ...scope, [sql]: null }),
+      ).find(({ length }) => length > 1) ?? [];
+    if (!one || !other) continue;
+    const own = await eligibility.list(one);
+    const others = await eligibility.list({ ...one, scope: other.scope });
+    if (own.equals(others)) idle.push(label);
+  }
+  return idle;
+}
