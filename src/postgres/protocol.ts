@@ -1,16 +1,15 @@
-import type { Writable } from 'node:stream';
+// Requests to Postgres, with their replies and errors. They are plain data, so they can cross to a worker thread.
 import type pg from 'pg';
-import type { WireMessage } from './bridge/messages.js';
 
-/** One round trip to Postgres. Requests and replies are plain data, so they can cross to a worker thread. */
+/** One round trip to Postgres. */
 export interface QueryRequest {
   readonly text: string;
   readonly values?: readonly unknown[];
   /** The OID of each parameter's type. */
   readonly types?: readonly number[];
-  /** Return each row as an array of Postgres's own text, not as a parsed object. */
+  /** Whether each row comes back as an array of Postgres's own text, and not as a parsed object. */
   readonly raw?: boolean;
-  /** Lets it change a shared server's catalogs. Only for advisor's own changes to its own roles. */
+  /** Whether the request skips the commit guard of a shared server. Only advisor's changes to its own roles may. */
   readonly isUnchecked?: boolean;
 }
 
@@ -47,43 +46,7 @@ export class PostgresError extends Error {
   }
 }
 
-/** What an engine provides: one connection to one database. */
-export interface Connection {
-  /** The name of the database. */
-  readonly name: string;
-  /** The role that is logged in. */
-  readonly user: string;
-  send(request: QueryRequest): Promise<QueryReply>;
-  /** Loads bytes with COPY. `options` is the SQL that follows the source. */
-  copy(table: string, data: Uint8Array, options: string): Promise<void>;
-  /** Opens a session for another program, and runs `setup` in it. Postgres's answers go to `client`. */
-  openWire(setup: string, client: Writable): Promise<Wire>;
-  /** Copies the database as it stands. The session may start anew. */
-  capture(): Promise<DatabaseImage>;
-  /** Ends the connection and the database at once, even in the middle of a statement. */
-  destroy(): Promise<void>;
-}
-
-/** A session that is logged in, and takes a client's messages as they come. */
-export interface Wire {
-  send(message: WireMessage): Promise<void>;
-  close(): Promise<void>;
-}
-
-/** A frozen database. Each connection to it gets a copy of its own. */
-export interface DatabaseImage {
-  connect(): Promise<Connection>;
-  discard(): Promise<void>;
-}
-
-export interface Engine {
-  readonly kind: 'embedded' | 'server';
-  readonly empty: DatabaseImage;
-  /** Removes everything that the engine made. */
-  stop(): Promise<void>;
-}
-
-/** Runs a request. Where it holds several statements, the reply is that of the last one with columns. */
+/** Runs a request. If it holds several statements, the reply is that of the last one that returns columns. */
 export async function sendRequest(
   client: pg.Client,
   { text, values, types = [], raw }: QueryRequest,
@@ -107,6 +70,7 @@ export async function sendRequest(
   }
 }
 
+/** Turns an error of pg's into plain data. A FATAL error loses its SQLSTATE, because it has ended the session. */
 export function toErrorFields(error: unknown): ErrorFields {
   const {
     message = String(error),
@@ -123,6 +87,7 @@ export function fromErrorFields(fields: ErrorFields): Error {
   return fields.code ? new PostgresError(fields) : new Error(fields.message);
 }
 
+/** Throws an error of pg's again: as a `PostgresError` if the session is still usable, and else as a plain one. */
 export function rethrowClientError(error: unknown): never {
   throw fromErrorFields(toErrorFields(error));
 }

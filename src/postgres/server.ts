@@ -1,30 +1,45 @@
+// Reads a server's URL and connects to the server, both by libpq's rules.
+// No message here repeats the URL, because it may hold a password.
 import { userInfo } from 'node:os';
 import pg from 'pg';
 import { AdvisorError, messageOf, SandboxError, unique } from '../core/index.js';
-import { parseServerUrl, unreadableUrl, URL_HELP } from './server-url.js';
-import { requireChannelBinding, resolveTls, tlsAttempts, tlsOptions, type TlsSettings } from './tls.js';
+import { readTlsOptions, requireChannelBinding, resolveTls, tlsAttempts, type TlsSettings } from './tls.js';
 
-/** Only `openClient` honours `tls`. Without it, a connection is plain. */
 export interface ServerAddress extends pg.ClientConfig {
+  /** Only `openClient` reads this. If it is absent, the connection does not use TLS. */
   readonly tls?: TlsSettings;
 }
 
-/** A session may idle for as long as another's build takes. Not every version has each of these settings. */
+/**
+ * Turns off the server's timeouts, because a session may sit idle for as long as another takes to build an index.
+ * The names are looked up because not every version of Postgres has all of them.
+ */
 export const NO_TIMEOUTS = `SELECT pg_catalog.set_config(name, '0', false) FROM pg_catalog.pg_settings
   WHERE name IN ('statement_timeout', 'transaction_timeout', 'idle_session_timeout', 'idle_in_transaction_session_timeout')`;
 
 const CONNECT_TIMEOUT_MS = 10_000;
-/** A long build sends nothing, and a router may take the connection for dead. */
+/** A connection is silent during a long build, so without keep-alives a router may drop it. */
 const KEEP_ALIVE_MS = 60_000;
-const GOODBYE_MS = 250;
+const CLOSE_TIMEOUT_MS = 250;
 
-/** pg's words for a server that has TLS turned off. */
+/** The message that pg gives for a server that has TLS turned off. */
 const NO_TLS = 'The server does not support SSL connections';
 const CONNECT_HELP = 'check the URL, and that the server is running and lets this role in';
+const URL_HELP = 'write it as postgres://USER:PASSWORD@HOST:PORT/DATABASE, and percent-encode the password';
 
-/** Reads a server's URL as psql does. No message repeats it, because it may hold a password. */
+const URL_PARTS = new RegExp(
+  [
+    '^postgres(?:ql)?://',
+    '(?:(?<user>[^:/]*)(?::(?<password>[^/]*))?@)?',
+    '(?:\\[(?<ipv6>[^\\]]+)\\]|(?<host>[^:/?]*))(?::(?<port>[^/?]*))?',
+    '(?:/(?<dbname>[^?]*))?(?:\\?(?<query>.*))?$',
+  ].join(''),
+  'is',
+);
+
+/** Reads a server's URL as psql does, except that the URL itself must name the host. */
 export function parseServerAddress(url: string): ServerAddress {
-  const parameters = parseServerUrl(url);
+  const parameters = parseUrlParameters(url);
   // psql would fill gaps from PGHOST, PGPORT, PGDATABASE and PGSERVICE, which often point at production.
   const host = parameters.get('host');
   if (!host) throw new AdvisorError('the server URL names no host', { help: URL_HELP });
@@ -53,7 +68,7 @@ export function parseServerAddress(url: string): ServerAddress {
   };
 }
 
-/** Under sslmode `prefer` and `allow`, a server that refuses one kind of connection is tried with the other. */
+/** Connects to a server. Under sslmode `prefer` and `allow`, a refused connection is tried again with TLS toggled. */
 export async function openClient(address: ServerAddress, signal?: AbortSignal): Promise<pg.Client> {
   const failures: unknown[] = [];
   for (const usesTls of tlsAttempts(address.tls ?? {}, address.host ?? '')) {
@@ -64,10 +79,52 @@ export async function openClient(address: ServerAddress, signal?: AbortSignal): 
       if (signal?.aborted || !dependsOnTls(error)) break;
     }
   }
-  const telling = failures.filter((error) => failures.length === 1 || messageOf(error) !== NO_TLS);
-  throw new SandboxError(`cannot connect to the server: ${unique(telling.map(messageOf)).join('; then ')}`, {
-    help: telling.map(helpFor).find(Boolean) ?? CONNECT_HELP,
+  const relevant = failures.filter((error) => failures.length === 1 || messageOf(error) !== NO_TLS);
+  throw new SandboxError(`cannot connect to the server: ${unique(relevant.map(messageOf)).join('; then ')}`, {
+    help: relevant.map(helpFor).find(Boolean) ?? CONNECT_HELP,
   });
+}
+
+/** Closes a connection, without waiting long for a server that no longer answers. */
+export async function closeClient(client: pg.Client): Promise<void> {
+  const timer = setTimeout(() => client.connection.stream.destroy(), CLOSE_TIMEOUT_MS);
+  await client.end();
+  clearTimeout(timer);
+}
+
+/** Returns a URL's parameters under libpq's names. pg's own parser gives `sslmode` and `+` other meanings. */
+function parseUrlParameters(url: string): Map<string, string> {
+  const groups: Partial<Record<string, string>> | undefined = URL_PARTS.exec(url)?.groups;
+  if (!groups) throw unreadableUrl();
+  const { user, password, ipv6, host = ipv6, port, dbname, query = '' } = groups;
+
+  const parameters = new Map<string, string>();
+  for (const [name, value] of Object.entries({ user, password, host, port, dbname })) {
+    if (value) parameters.set(name, percentDecode(value));
+  }
+  for (const pair of query.split('&').filter(Boolean)) {
+    const equals = pair.indexOf('=');
+    if (equals < 0) throw unreadableUrl();
+    const name = percentDecode(pair.slice(0, equals));
+    const value = percentDecode(pair.slice(equals + 1));
+    // libpq takes these two older spellings as an sslmode.
+    if (name === 'ssl' && value === 'true') parameters.set('sslmode', 'require');
+    else if (name === 'requiressl') parameters.set('sslmode', value.startsWith('1') ? 'require' : 'prefer');
+    else parameters.set(name, value);
+  }
+  return parameters;
+}
+
+function percentDecode(text: string): string {
+  try {
+    return decodeURIComponent(text);
+  } catch {
+    throw unreadableUrl();
+  }
+}
+
+function unreadableUrl(): AdvisorError {
+  return new AdvisorError('the server URL cannot be read', { help: URL_HELP });
 }
 
 async function connect(
@@ -81,27 +138,27 @@ async function connect(
     keepAlive: true,
     keepAliveInitialDelayMillis: KEEP_ALIVE_MS,
     ...config,
-    ssl: usesTls && tlsOptions(tls, config.host ?? ''),
+    ssl: usesTls && readTlsOptions(tls, config.host ?? ''),
     sslnegotiation: usesTls && tls.sslnegotiation === 'direct' ? 'direct' : 'postgres',
     enableChannelBinding: usesTls && tls.channel_binding !== 'disable',
   });
   if (tls.channel_binding === 'require') requireChannelBinding(client, usesTls);
   // A lost connection also fails the statement that is waiting on it, and is reported there.
   client.on('error', () => undefined);
-  const giveUp = () => client.connection.stream.destroy();
-  signal?.addEventListener('abort', giveUp);
+  const abort = () => client.connection.stream.destroy();
+  signal?.addEventListener('abort', abort);
   try {
     await client.connect();
   } catch (error) {
     await closeClient(client);
     throw error;
   } finally {
-    signal?.removeEventListener('abort', giveUp);
+    signal?.removeEventListener('abort', abort);
   }
   return client;
 }
 
-/** Whether the same login could succeed with TLS turned the other way. pg_hba.conf can tell the two apart. */
+/** Whether the same login could succeed with TLS toggled, since pg_hba.conf can have different rules for the two. */
 function dependsOnTls(error: unknown): boolean {
   if (error instanceof pg.DatabaseError) {
     return error.code?.startsWith('28') === true || error.code === '08P01';
@@ -118,11 +175,4 @@ function helpFor(error: unknown): string | undefined {
   return /certificate/.test(messageOf(error)) && !(error instanceof pg.DatabaseError)
     ? "check that sslrootcert names the authority of the server's certificate, and that the URL's host is a name in it"
     : undefined;
-}
-
-/** Ends a session, without waiting long for a server that no longer answers. */
-export async function closeClient(client: pg.Client): Promise<void> {
-  const timer = setTimeout(() => client.connection.stream.destroy(), GOODBYE_MS);
-  await client.end();
-  clearTimeout(timer);
 }

@@ -1,5 +1,6 @@
 import type { QueryReply, QueryRequest } from './protocol.js';
 
+/** A row as Postgres prints it, with no parsing. */
 export type TextRow = (string | null)[];
 
 /**

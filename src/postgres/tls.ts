@@ -10,11 +10,11 @@ import { AdvisorError, didYouMean, messageOf } from '../core/index.js';
 
 const TLS_VERSIONS = ['TLSv1', 'TLSv1.1', 'TLSv1.2', 'TLSv1.3'];
 
-interface Parameter {
-  /** Stands in for the parameter where the URL lacks it. */
+interface TlsParameter {
+  /** The environment variable that is used if the URL lacks the parameter. */
   readonly variable: string;
   readonly values?: readonly string[];
-  /** The default file, in libpq's folder. */
+  /** The default file, in ~/.postgresql. */
   readonly file?: string;
 }
 
@@ -34,15 +34,15 @@ const PARAMETERS = {
   sslcrl: { variable: 'PGSSLCRL', file: 'root.crl' },
   sslcert: { variable: 'PGSSLCERT', file: 'postgresql.crt' },
   sslkey: { variable: 'PGSSLKEY', file: 'postgresql.key' },
-} satisfies Record<string, Parameter>;
+} satisfies Record<string, TlsParameter>;
 
-/** Under libpq's names. It is plain data, because the process that cleans up gets it as JSON. */
+/** TLS parameters under libpq's names. They must stay plain data, because the cleanup process gets them as JSON. */
 export type TlsSettings = Readonly<Partial<Record<keyof typeof PARAMETERS, string>>>;
 
-/** These promise a check that advisor cannot make, so they are refused and not ignored. */
+/** These parameters ask for a check that advisor cannot make, so it refuses them rather than ignore them. */
 const UNSUPPORTED = { require_auth: 'PGREQUIREAUTH', requirepeer: 'PGREQUIREPEER', sslcrldir: 'PGSSLCRLDIR' };
 
-/** Where OpenSSL finds the system's authorities on Debian, Red Hat, SUSE, and Alpine or macOS. */
+/** Where OpenSSL finds the system's root certificates on Debian, Red Hat, SUSE, and Alpine or macOS. */
 const SYSTEM_BUNDLES = [
   '/etc/ssl/certs/ca-certificates.crt',
   '/etc/pki/tls/certs/ca-bundle.crt',
@@ -58,7 +58,7 @@ export function resolveTls(parameters: ReadonlyMap<string, string>): TlsSettings
       ? join(process.env.APPDATA ?? '', 'postgresql')
       : join(homedir(), '.postgresql');
   const settings: Record<string, string | undefined> = {};
-  for (const [name, { variable, values, file }] of Object.entries<Parameter>(PARAMETERS)) {
+  for (const [name, { variable, values, file }] of Object.entries<TlsParameter>(PARAMETERS)) {
     const value = parameters.get(name) ?? (process.env[variable] || undefined);
     if (values && value !== undefined && !values.includes(value)) {
       const help =
@@ -91,41 +91,37 @@ export function resolveTls(parameters: ReadonlyMap<string, string>): TlsSettings
   return { ...settings, sslmode };
 }
 
-/** The variables that give a libpq program the same settings. */
+/** Returns the environment variables that give a libpq program, such as pg_dump, the same settings. */
 export function tlsEnvironment(settings: TlsSettings): NodeJS.ProcessEnv {
   return Object.fromEntries(
     Object.entries(PARAMETERS).map(([name, { variable }]) => [variable, settings[name as keyof TlsSettings]]),
   );
 }
 
-/** For each attempt to connect, in order, whether it uses TLS. A Unix socket never does. */
+/** Lists the attempts to connect, in order, as whether each uses TLS. A Unix socket never does. */
 export function tlsAttempts({ sslmode = 'disable' }: TlsSettings, host: string): boolean[] {
   if (sslmode === 'disable' || host.startsWith('/')) return [false];
   if (sslmode === 'allow') return [false, true];
   return sslmode === 'prefer' ? [true, false] : [true];
 }
 
-/** The chain is verified in every mode once there is a root certificate, and the name only under verify-full. */
-export function tlsOptions(settings: TlsSettings, host: string): ConnectionOptions {
+/**
+ * Reads the certificates, and returns Node's options for them. As in libpq, the server's chain is verified in
+ * every mode if a root certificate exists, and its host name only under verify-full.
+ */
+export function readTlsOptions(settings: TlsSettings, host: string): ConnectionOptions {
   const { sslmode = '', sslrootcert } = settings;
   const ca = sslrootcert === 'system' ? readSystemRoots() : readIfPresent(sslrootcert);
   if (!ca && sslmode.startsWith('verify-')) {
-    throw new AdvisorError(
-      `sslmode=${sslmode} needs a root certificate, and ${sslrootcert ?? ''} does not exist`,
-      {
-        help: "name the file with sslrootcert, or trust the system's authorities with sslrootcert=system",
-      },
-    );
+    const message = `sslmode=${sslmode} needs a root certificate, and ${sslrootcert ?? ''} does not exist`;
+    const help = "name the file with sslrootcert, or trust the system's authorities with sslrootcert=system";
+    throw new AdvisorError(message, { help });
   }
   const cert = settings.sslcertmode === 'disable' ? undefined : readIfPresent(settings.sslcert);
   const key = cert && readIfPresent(settings.sslkey);
   if (cert && !key) {
-    throw new AdvisorError(
-      `there is a client certificate, and its key ${settings.sslkey ?? ''} does not exist`,
-      {
-        help: 'name the file with sslkey',
-      },
-    );
+    const message = `there is a client certificate, and its key ${settings.sslkey ?? ''} does not exist`;
+    throw new AdvisorError(message, { help: 'name the file with sslkey' });
   }
   return {
     ca,
@@ -136,15 +132,15 @@ export function tlsOptions(settings: TlsSettings, host: string): ConnectionOptio
     maxVersion: settings.ssl_max_protocol_version as SecureVersion | undefined,
     rejectUnauthorized: ca !== undefined,
     checkServerIdentity: (_, { raw }) =>
-      sslmode !== 'verify-full' || namesHost(new X509Certificate(raw), host)
+      sslmode !== 'verify-full' || matchesHost(new X509Certificate(raw), host)
         ? undefined
         : new Error(`the server's certificate is not for ${host}`),
   };
 }
 
 /**
- * pg uses channel binding where it is offered, and cannot insist on it. This ends the connection before a
- * password is sent in any other way, and when the server lets the client in without proving itself.
+ * Enforces channel_binding=require, which pg lacks: it only uses channel binding if the server offers it. The
+ * connection is closed if the server asks for the password in any other way, or accepts the login without SCRAM.
  */
 export function requireChannelBinding({ connection }: pg.Client, usesTls: boolean): void {
   let isBound = false;
@@ -166,7 +162,7 @@ export function requireChannelBinding({ connection }: pg.Client, usesTls: boolea
   }
 }
 
-/** Other tools' parameters, such as Prisma's `schema`, are ignored. A misspelt `sslmode` must not be. */
+/** Refuses unknown parameters that look like TLS ones, such as a misspelt `sslmode`. Others, like Prisma's `schema`, pass. */
 function refuseUnsupported(parameters: ReadonlyMap<string, string>): void {
   const names = Object.keys(PARAMETERS);
   for (const name of parameters.keys()) {
@@ -179,8 +175,8 @@ function refuseUnsupported(parameters: ReadonlyMap<string, string>): void {
   if (variable) throw new AdvisorError(`${variable} is not supported`, { help: 'unset it for this command' });
 }
 
-/** Unlike Node, libpq also looks for an IP address among the DNS names and in the common name. */
-function namesHost(certificate: X509Certificate, host: string): boolean {
+/** Whether a certificate is for a host. Unlike Node, libpq also accepts an IP address as a DNS name or common name. */
+function matchesHost(certificate: X509Certificate, host: string): boolean {
   if (!isIP(host)) return certificate.checkHost(host, { partialWildcards: false }) !== undefined;
   const subject = certificate.subjectAltName?.includes('IP Address:') ? 'never' : 'always';
   return (
@@ -188,7 +184,10 @@ function namesHost(certificate: X509Certificate, host: string): boolean {
   );
 }
 
-/** Node 20 cannot ask OpenSSL for these. Where the system has no bundle, as on Windows, Node's own is used. */
+/**
+ * Reads the system's root certificates from OpenSSL's usual places, because Node 20 has no call for them. If the
+ * system has no bundle, as on Windows, Node's built-in roots are used.
+ */
 function readSystemRoots(): (string | Buffer)[] {
   const { SSL_CERT_FILE, SSL_CERT_DIR = '' } = process.env;
   const hashed = SSL_CERT_DIR.split(delimiter)

@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { TimingGate } from '../../src/postgres/sandbox/gate.js';
+import { TimingGate } from '../../src/postgres/sandbox/supervisor.js';
 
 const script = fc.array(
   fc.record({ alone: fc.boolean(), steps: fc.integer({ min: 1, max: 3 }), fails: fc.boolean() }),

@@ -11,7 +11,7 @@ import { anyEngine, withSchema } from '../support/schema.js';
 
 const NODE = `"${process.execPath}"`;
 
-/** A runner of the project's own. It fails if one of its assertions does. */
+/** Makes the script for a `schema.command`. The command fails if an assertion in `body` does. */
 const runner = (body) => ({
   'run.cjs': `const assert = require('node:assert');
     const { Client } = require(${JSON.stringify(createRequire(import.meta.url).resolve('pg'))});
@@ -94,7 +94,7 @@ test('a command that never connects is not taken for a success', async () => {
 });
 
 test('Ctrl-C ends the command and whatever it started', async () => {
-  // The runner holds a connection to this test for as long as it lives.
+  // The runner keeps a socket to this test open, so the socket's end shows that the runner has exited.
   const witness = createServer().listen(0, '127.0.0.1');
   await once(witness, 'listening');
   const files = runner(

@@ -1,7 +1,7 @@
 import { readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { afterEach, expect, test, vi } from 'vitest';
-import { cacheDataDir, readCachedDataDir } from '../../src/postgres/sandbox/initdb-cache.js';
+import { cacheDataDir, readCachedDataDir } from '../../src/postgres/sandbox/embedded.js';
 import { runScript } from '../../src/postgres/schema/script.js';
 import { failureOf, inFolder } from '../support/project.js';
 import { withSchema } from '../support/schema.js';

@@ -1,4 +1,4 @@
-// A cluster of its own, so that every row of every shared catalog can be accounted for.
+// Tests the commit guard. This file starts its own cluster, so that it can account for every row of the shared catalogs.
 // @module-tag integration
 import { execFileSync } from 'node:child_process';
 import { createRequire } from 'node:module';
@@ -36,7 +36,7 @@ const TRIGGER = `${FUNCTION} CREATE TABLE log (a int);
   CREATE CONSTRAINT TRIGGER late AFTER INSERT ON log INITIALLY DEFERRED FOR EACH ROW EXECUTE FUNCTION on_log();`;
 const REFUSAL = 'outside the sandbox';
 
-/** A runner of the project's own, with a client that is connected to the sandbox. */
+/** Makes a project whose `schema.command` runs `body` with a client that is connected to the sandbox. */
 const runner = (body) => [
   { command: `"${process.execPath}" run.cjs` },
   {

@@ -8,13 +8,13 @@ const START = 'CREATE EXTENSION vector; CREATE TABLE steps (at serial, name text
 const step = (name) => `INSERT INTO steps (name) VALUES ('${name}');`;
 const CONCURRENT = 'CREATE INDEX CONCURRENTLY ON steps (name);';
 const NEVER = 'DROP TABLE steps;';
-/** Postgres takes this only inside a transaction. */
+/** Postgres accepts LOCK only inside a transaction, so it shows that there is one. */
 const LOCK = 'LOCK steps;';
 
 const under = (folder, files) =>
   Object.fromEntries(Object.entries(files).map(([name, text]) => [`${folder}/${name}`, text]));
 
-/** Each takes the steps a, b and c, if it is applied as its runner would. */
+/** Each project records the steps a, b and c, if it is applied as its own runner would apply it. */
 const PROJECTS = [
   [
     'sql',

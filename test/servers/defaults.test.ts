@@ -1,4 +1,4 @@
-// A server whose own config gives pgvector other defaults.
+// Tests a server whose configuration changes pgvector's defaults.
 // @module-tag integration
 import { afterAll, beforeAll, describe, expect, it } from 'vitest';
 import { startCluster } from '../../src/postgres/sandbox/cluster.js';
@@ -78,7 +78,7 @@ describe.skipIf(!pgBin)("the server's defaults", () => {
     const report = await inFolder(starving({ config: { allow: ['setting'] } }), (root) =>
       suggestIn(root, {}, engine),
     );
-    // 40 is pgvector's own default, so it would not be set if that were assumed.
+    // 40 is pgvector's built-in default, so advisor would leave it unset if it ignored the server's configuration.
     expect(report.search.steps.map(({ name }) => name)).toContain('strict-scan-ef-40');
   });
 });

@@ -237,7 +237,7 @@ describe.skipIf(!server)('in a live database', () => {
       async ({ url, column, migrate }) => {
         const rolconfig = (role) =>
           column('SELECT unnest(rolconfig) FROM pg_roles WHERE rolname = $1', [role]);
-        // The rehearsal ran on this server too.
+        // The rehearsal ran on this server too, and must have left no setting on its own role.
         expect(await rolconfig('lg_web')).toEqual([]);
         succeeded(await migrate('up'));
         expect(await rolconfig('live_web')).toEqual(['work_mem=9MB']);

@@ -1,4 +1,4 @@
-// One short run from lint to a rehearsed migration on each supported Postgres.
+// Makes one short run, from lint to a rehearsed migration, on each supported version of Postgres.
 // @module-tag integration
 import { join } from 'node:path';
 import { afterAll, beforeAll, describe, expect, it } from 'vitest';

@@ -1,19 +1,22 @@
-// Postgres's wire protocol, as far as the bridge has to read and write it.
+// Postgres's wire protocol, as far as the bridge and the commit guard have to read and write it.
 import type { Readable } from 'node:stream';
 
 export interface WireMessage {
-  /** One letter. It is empty for the messages that open a connection. */
+  /** The protocol's one-letter code, such as Q for Query. It is empty for a startup message, which has none. */
   readonly type: string;
   readonly body: Buffer;
 }
 
-const MAX_OPENING_BYTES = 10_000;
-const MAX_BYTES = 2 ** 30;
-
-export function encodeMessage({ type, body }: WireMessage): Buffer {
-  return Buffer.concat([Buffer.from(type), int32(body.length + 4), body]);
+/** A session in the sandbox that is already logged in, and that is driven by a client's raw protocol messages. */
+export interface Wire {
+  send(message: WireMessage): Promise<void>;
+  close(): Promise<void>;
 }
 
+const MAX_BYTES_BEFORE_LOGIN = 10_000;
+const MAX_BYTES = 2 ** 30;
+
+/** Builds a message. Each string gets a terminating zero byte, and each buffer is copied as it is. */
 export function wireMessage(type: string, ...parts: (string | Buffer)[]): WireMessage {
   const body = Buffer.concat(
     parts.map((part) => (typeof part === 'string' ? Buffer.from(`${part}\0`) : part)),
@@ -21,19 +24,15 @@ export function wireMessage(type: string, ...parts: (string | Buffer)[]): WireMe
   return { type, body };
 }
 
-export function int32(value: number): Buffer {
-  const bytes = Buffer.alloc(4);
-  bytes.writeInt32BE(value);
-  return bytes;
+export function encodeMessage({ type, body }: WireMessage): Buffer {
+  return Buffer.concat([Buffer.from(type), int32(body.length + 4), body]);
 }
 
-/** The string at the start of some bytes, and what follows it. */
-export function takeString(bytes: Buffer): [string, Buffer] {
-  const end = bytes.indexOf(0);
-  return [bytes.toString('utf8', 0, end), bytes.subarray(end + 1)];
+export function encodeMessages(messages: readonly WireMessage[]): Buffer {
+  return Buffer.concat(messages.map(encodeMessage));
 }
 
-/** Splits bytes that hold only whole messages. */
+/** Splits bytes into messages. The bytes must not end in the middle of one. */
 export function decodeMessages(bytes: Buffer): WireMessage[] {
   const messages = [];
   for (let start = 0; start < bytes.length;) {
@@ -44,6 +43,18 @@ export function decodeMessages(bytes: Buffer): WireMessage[] {
   return messages;
 }
 
+export function int32(value: number): Buffer {
+  const bytes = Buffer.alloc(4);
+  bytes.writeInt32BE(value);
+  return bytes;
+}
+
+/** Returns the zero-terminated string at the start of some bytes, and the bytes that follow it. */
+export function takeString(bytes: Buffer): [string, Buffer] {
+  const end = bytes.indexOf(0);
+  return [bytes.toString('utf8', 0, end), bytes.subarray(end + 1)];
+}
+
 export class MessageReader {
   private readonly chunks: AsyncIterator<Buffer, undefined>;
   private unread: Buffer = Buffer.alloc(0);
@@ -52,12 +63,12 @@ export class MessageReader {
     this.chunks = stream[Symbol.asyncIterator]();
   }
 
-  /** The next message, or undefined once the client has gone. */
-  async next(phase?: 'opening' | 'login'): Promise<WireMessage | undefined> {
-    const typeBytes = phase === 'opening' ? 0 : 1;
+  /** Reads the next message. Returns undefined if the stream has ended or the message's length is out of range. */
+  async next(phase?: 'startup' | 'password'): Promise<WireMessage | undefined> {
+    const typeBytes = phase === 'startup' ? 0 : 1;
     const head = await this.take(typeBytes + 4);
     const length = head?.readInt32BE(typeBytes) ?? 0;
-    if (!head || length < 4 || length > (phase ? MAX_OPENING_BYTES : MAX_BYTES)) return undefined;
+    if (!head || length < 4 || length > (phase ? MAX_BYTES_BEFORE_LOGIN : MAX_BYTES)) return undefined;
     const body = await this.take(length - 4);
     return body && { type: head.toString('latin1', 0, typeBytes), body };
   }

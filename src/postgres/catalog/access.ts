@@ -1,12 +1,12 @@
-// The parts of a schema that decide which rows a statement sees, beyond its own text.
+// Reads what decides which rows a statement sees, beyond its own text: row-level security, functions and views.
 import { METHOD_PATTERN } from '../../core/index.js';
 import type { Session } from '../session.js';
 import { USER_SCHEMA } from './tables.js';
 
 export interface RowAccess {
-  /** The role that advisor connects as, which stands in where a query has none. */
+  /** The role that advisor connects as. A query that names no role runs as this one. */
   readonly connectedAs: string;
-  /** One for each table that has row-level security on. */
+  /** One entry for each table that has row-level security enabled. */
   readonly security: readonly TableSecurity[];
   readonly definitions: readonly RoutineDefinition[];
 }
@@ -14,13 +14,15 @@ export interface RowAccess {
 export interface TableSecurity {
   readonly oid: number;
   readonly name: string;
+  /** Whether the table has FORCE ROW LEVEL SECURITY. */
   readonly forced: boolean;
-  /** The roles that no policy binds: superusers, those with BYPASSRLS and, unless it is forced, the owners. */
+  /** The roles that bypass the policies: superusers, roles with BYPASSRLS and, unless `forced`, the table's owners. */
   readonly exempt: readonly string[];
-  /** The policies on reading. `roles` is null for PUBLIC, and otherwise includes the members of each role. */
+  /** The policies that apply to SELECT. */
   readonly policies: readonly {
     readonly condition: string;
     readonly permissive: boolean;
+    /** The roles that the policy names, and their members. Null stands for PUBLIC. */
     readonly roles: readonly string[] | null;
   }[];
 }
@@ -29,9 +31,9 @@ export interface TableSecurity {
 export interface RoutineDefinition {
   readonly name: string;
   readonly body: string;
-  /** Whatever else decides its result, such as its arguments and its search path. */
+  /** Everything but the body that decides its result, such as its arguments and its search path, as one text. */
   readonly traits: string;
-  /** The role that it runs as. Null where it runs as its caller. */
+  /** Its owner, if it runs as its owner. Null if it runs as its caller. */
   readonly runsAs: string | null;
   /** A view's columns. Null for a function. */
   readonly columns: readonly string[] | null;
@@ -67,33 +69,33 @@ const DEFINITIONS = `
   WHERE c.relkind = 'v' AND ${USER_SCHEMA}
   ORDER BY name, traits`;
 
-export async function readAccess(database: Session): Promise<RowAccess> {
-  const [connected] = await database.query<{ name: string }>('SELECT current_user AS name');
+export async function readAccess(session: Session): Promise<RowAccess> {
+  const [connected] = await session.query<{ name: string }>('SELECT current_user AS name');
   return {
     connectedAs: connected?.name ?? '',
-    security: await database.query<TableSecurity>(SECURITY),
-    definitions: await database.query<RoutineDefinition>(DEFINITIONS),
+    security: await session.query<TableSecurity>(SECURITY),
+    definitions: await session.query<RoutineDefinition>(DEFINITIONS),
   };
 }
 
-/** Whether a table has row-level security that binds a role. */
+/** Whether a table has row-level security that a role does not bypass. */
 export function isSubjectToRls(access: RowAccess, table: number, role = access.connectedAs): boolean {
   return access.security.some(({ oid, exempt }) => oid === table && !exempt.includes(role));
 }
 
-/** What row-level security asks of each row of a table that a role reads. */
+/** Returns the conditions that a table's policies put on each row that a role reads. */
 export function policyConditions(access: RowAccess, table: number, role = access.connectedAs): string[] {
   if (!isSubjectToRls(access, table, role)) return [];
-  const own = access.security
+  const applicable = access.security
     .filter(({ oid }) => oid === table)
     .flatMap(({ policies }) => policies)
     .filter(({ roles }) => roles?.includes(role) ?? true);
   const conditions = (permissive: boolean) =>
-    own.filter((policy) => policy.permissive === permissive).map(({ condition }) => condition);
+    applicable.filter((policy) => policy.permissive === permissive).map(({ condition }) => condition);
   // A row must meet one of the permissive policies, and all of the restrictive ones.
-  const either = conditions(true);
+  const permissives = conditions(true);
   return [
-    ...(either.length > 1 ? [either.map((each) => `(${each})`).join(' OR ')] : either),
+    ...(permissives.length > 1 ? [permissives.map((each) => `(${each})`).join(' OR ')] : permissives),
     ...conditions(false),
   ];
 }

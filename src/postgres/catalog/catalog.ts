@@ -1,9 +1,8 @@
+// Reads the indexes, functions and views of a database. Its tables are read in tables.ts.
 import { at } from '../../core/index.js';
-import type { Catalog, Index } from '../../sql/index.js';
+import type { Catalog, Index, Routine } from '../../sql/index.js';
 import { liveValues } from '../mask/boundary.js';
 import type { Session } from '../session.js';
-import { readHelpers } from './helpers.js';
-import { readRoutines, readVolatileNames } from './routines.js';
 import { readTables, USER_SCHEMA } from './tables.js';
 
 const INDEXES = `
@@ -36,24 +35,87 @@ const VIEWS = `
   SELECT relname AS name, pg_get_viewdef(c.oid) AS body FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace
   WHERE relkind = 'v' AND ${USER_SCHEMA} ORDER BY c.oid`;
 
+const IS_VECTOR_TYPE = `t.typname IN ('vector', 'halfvec', 'sparsevec', 'bit')`;
+const VECTOR_WORDS = `'<[-=#+~%]>|_distance|inner_product|vec|embedding'`;
+
+/** The functions that may hold a search: those whose arguments or body have to do with vectors. */
+const SEARCH_FUNCTIONS = `
+  SELECT n.nspname AS schema, p.proname AS name, l.lanname AS language, body,
+    coalesce(p.proconfig, '{}') AS settings, p.prosecdef AS "runsAsOwner",
+    NOT p.proretset AND body !~* '\\mfrom\\M' AS "isExpression",
+    l.lanname = 'sql' AND (p.provolatile <> 'v' OR NOT p.proretset) AND NOT (p.proisstrict OR p.prosecdef) AND p.proconfig IS NULL AS inlinable,
+    nullif(pg_get_userbyid(p.proowner), session_user) AS owner,
+    (SELECT coalesce(json_agg(json_build_object(
+       'name', coalesce(a.name, ''),
+       'sqlType', format('%s.%I', t.typnamespace::regnamespace, t.typname),
+       'default', pg_get_function_arg_default(p.oid, a.position::int)) ORDER BY a.position), '[]')
+     FROM unnest(types, p.proargmodes, p.proargnames) WITH ORDINALITY AS a (type, mode, name, position)
+     JOIN pg_type t ON t.oid = a.type WHERE coalesce(a.mode, 'i') IN ('i', 'b')) AS arguments,
+    coalesce(
+      (SELECT json_agg(a.attname ORDER BY a.attnum) FROM pg_type t JOIN pg_attribute a ON a.attrelid = t.typrelid
+       WHERE t.oid = p.prorettype AND a.attnum > 0 AND NOT a.attisdropped),
+      (SELECT json_agg(a.name ORDER BY a.position)
+       FROM unnest(p.proargmodes, p.proargnames) WITH ORDINALITY AS a (mode, name, position)
+       WHERE a.mode IN ('o', 'b', 't') AND a.name <> ''),
+      '[]') AS outputs
+  FROM pg_proc p JOIN pg_namespace n ON n.oid = p.pronamespace JOIN pg_language l ON l.oid = p.prolang,
+    coalesce(p.proallargtypes, p.proargtypes::oid[]) AS types,
+    coalesce(pg_get_function_sqlbody(p.oid), p.prosrc) AS body
+  WHERE p.oid >= 16384 AND ${USER_SCHEMA} AND p.prokind = 'f' AND l.lanname IN ('sql', 'plpgsql')
+    AND (body ~* ${VECTOR_WORDS} OR EXISTS (SELECT FROM pg_type t WHERE t.oid = ANY (types) AND ${IS_VECTOR_TYPE}))
+  ORDER BY p.oid`;
+
+/** The views that a search may read: those with a vector column. */
+const VECTOR_VIEWS = `
+  SELECT n.nspname AS schema, c.relname AS name, 'view' AS language, pg_get_viewdef(c.oid) AS body,
+    '{}'::text[] AS settings, '[]'::json AS arguments, '[]'::json AS outputs, false AS "isExpression",
+    NOT ${hasViewOption('security_barrier')} AS inlinable,
+    NOT ${hasViewOption('security_invoker')} AS "runsAsOwner",
+    nullif(pg_get_userbyid(c.relowner), session_user) AS owner
+  FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
+  WHERE c.relkind = 'v' AND ${USER_SCHEMA}
+    AND EXISTS (SELECT FROM pg_attribute a JOIN pg_type t ON t.oid = a.atttypid WHERE a.attrelid = c.oid AND ${IS_VECTOR_TYPE})
+  ORDER BY c.oid`;
+
+/** The project's own SQL and PL/pgSQL functions, which a filter or a policy may call. */
+const HELPER_FUNCTIONS = `
+  SELECT n.nspname AS schema, p.proname AS name, p.prosecdef AS definer,
+    to_json(ARRAY(SELECT json_build_object('name', p.proargnames[place], 'sqlType', format_type(type, -1))
+                  FROM unnest(p.proargtypes::oid[]) WITH ORDINALITY AS parameter (type, place) ORDER BY place)) AS parameters,
+    CASE WHEN NOT p.proretset THEN format_type(p.prorettype, -1) END AS "sqlType",
+    coalesce(pg_get_function_sqlbody(p.oid), p.prosrc) AS body,
+    (SELECT substring(setting FROM '=(.*)') FROM unnest(p.proconfig) AS setting WHERE setting ^@ 'search_path=') AS "searchPath"
+  FROM pg_proc p JOIN pg_namespace n ON n.oid = p.pronamespace JOIN pg_language l ON l.oid = p.prolang
+  WHERE ${USER_SCHEMA} AND p.prokind = 'f' AND l.lanname IN ('sql', 'plpgsql')
+    AND NOT EXISTS (SELECT FROM pg_depend WHERE classid = 'pg_proc'::regclass AND objid = p.oid AND deptype = 'e')
+  ORDER BY p.oid`;
+
+const VOLATILE_FUNCTIONS = `SELECT DISTINCT proname AS name FROM pg_proc WHERE provolatile = 'v'`;
 const MAJOR_VERSION = `SELECT current_setting('server_version_num')::int / 10000 AS "majorVersion"`;
 
-/** Indexes can be made inside DO blocks and EXECUTE strings, so only the catalog knows what exists. */
-export async function readCatalog(database: Session): Promise<Catalog> {
+/** Reads what a schema holds. Its files cannot tell, because DO blocks and EXECUTE strings can create indexes. */
+export async function readCatalog(session: Session): Promise<Catalog> {
   const catalog: Catalog = {
-    ...at(await database.query<Pick<Catalog, 'majorVersion'>>(MAJOR_VERSION), 0),
-    tables: await readTables(database),
-    indexes: await database.query<Index>(INDEXES),
-    routines: await readRoutines(database),
-    volatile: await readVolatileNames(database),
-    helpers: await readHelpers(database),
-    views: await database.query(VIEWS),
+    ...at(await session.query<Pick<Catalog, 'majorVersion'>>(MAJOR_VERSION), 0),
+    tables: await readTables(session),
+    indexes: await session.query<Index>(INDEXES),
+    routines: [
+      ...(await session.query<Routine>(SEARCH_FUNCTIONS)),
+      ...(await session.query<Routine>(VECTOR_VIEWS)),
+    ],
+    volatile: (await session.query<{ name: string }>(VOLATILE_FUNCTIONS)).map(({ name }) => name),
+    helpers: await session.query(HELPER_FUNCTIONS),
+    views: await session.query(VIEWS),
   };
   liveValues()?.noteCatalog(catalog);
   return catalog;
 }
 
-export async function readIndexOids(database: Session): Promise<Set<number>> {
-  const rows = await database.query<{ oid: number }>('SELECT indexrelid AS oid FROM pg_index');
+export async function readIndexOids(session: Session): Promise<Set<number>> {
+  const rows = await session.query<{ oid: number }>('SELECT indexrelid AS oid FROM pg_index');
   return new Set(rows.map(({ oid }) => oid));
+}
+
+function hasViewOption(name: string): string {
+  return `EXISTS (SELECT FROM pg_options_to_table(c.reloptions) WHERE CASE option_name WHEN '${name}' THEN option_value::bool END)`;
 }

@@ -1,8 +1,12 @@
+// Reads tables: their columns, keys, constraints and partitions, their row counts, and a valid value for a column.
 import type { Table } from '../../sql/index.js';
+import { PostgresError } from '../protocol.js';
 import type { Session } from '../session.js';
 
+/** A condition on `pg_namespace n` that leaves out the system schemas. */
 export const USER_SCHEMA = `n.nspname !~ '^pg_' AND n.nspname <> 'information_schema'`;
 
+/** The columns of the table `c`. `layers` walks from a column's domain down to its base type. */
 const COLUMNS = `
   SELECT coalesce(json_agg(json_build_object(
       'name', a.attname,
@@ -30,7 +34,7 @@ const COLUMNS = `
   LEFT JOIN pg_type element ON element.oid = base.typelem AND base.typcategory = 'A'
   WHERE a.attrelid = c.oid AND a.attnum > 0 AND NOT a.attisdropped`;
 
-/** indnullsnotdistinct is read by way of JSON because Postgres 14 lacks it. */
+/** `indnullsnotdistinct` is read by way of JSON because Postgres 14 lacks the column. */
 const UNIQUE_INDEXES = `
   SELECT json_build_object(
       'name', (SELECT relname FROM pg_class WHERE oid = i.indexrelid),
@@ -45,7 +49,7 @@ const columnNames = (table: string, numbers: string) => `ARRAY(
   SELECT attname FROM unnest(${numbers}) WITH ORDINALITY AS part (number, place)
   JOIN pg_attribute ON attrelid = ${table} AND attnum = number ORDER BY place)`;
 
-/** A key to a partitioned table is listed again for each of its partitions. */
+/** Postgres repeats a foreign key to a partitioned table for each partition. The repeats are left out. */
 const FOREIGN_KEYS = `
   SELECT json_build_object(
       'columns', ${columnNames('k.conrelid', 'k.conkey')},
@@ -84,6 +88,47 @@ const TABLES = `
   WHERE c.relkind IN ('r', 'p', 'm') AND ${USER_SCHEMA}
   ORDER BY c.oid`;
 
-export function readTables(database: Session): Promise<Table[]> {
-  return database.query<Table>(TABLES);
+const UUID = '00000000-0000-4000-8000-000000000001';
+/** Most built-in types accept one of these. */
+const LIKELY_VALUES = ['1', UUID, '2024-01-01', '{1}', `{${UUID}}`, '192.0.2.1', '{}'];
+
+export function readTables(session: Session): Promise<Table[]> {
+  return session.query<Table>(TABLES);
+}
+
+export async function countRows(session: Session, sqlName: string): Promise<number> {
+  const [row] = await session.query<{ rows: number }>(`SELECT count(*)::float8 AS rows FROM ${sqlName}`);
+  return row?.rows ?? 0;
+}
+
+/**
+ * Finds some value of the type of an expression over a table's row, even if the table is empty. Returns null if
+ * the type accepts none of the values tried. `setup` is SQL to run before the expression is resolved.
+ */
+export async function readSampleValue(
+  session: Session,
+  table: string,
+  expression: string,
+  setup = '',
+): Promise<string | null> {
+  // coalesce with NULL gives a domain's base type, whose values need meet no CHECK.
+  const [type] = await session.inRolledBackTransaction(
+    () =>
+      session.query<{ name: string; label: string | null }>(
+        `SELECT format('%s.%I', typnamespace::regnamespace, typname) AS name,
+           (SELECT enumlabel FROM pg_enum WHERE enumtypid = t.oid ORDER BY enumsortorder LIMIT 1) AS label
+         FROM pg_type t WHERE oid = pg_typeof((SELECT coalesce(${expression}, NULL) FROM ${table} LIMIT 0))`,
+      ),
+    setup,
+  );
+  if (!type || type.label !== null) return type?.label ?? null;
+  for (const value of type.name.includes('json') ? ['{"key": 1}'] : LIKELY_VALUES) {
+    try {
+      await session.query(`SELECT $1::text::${type.name}`, [value]);
+      return value;
+    } catch (error) {
+      if (!(error instanceof PostgresError)) throw error;
+    }
+  }
+  return null;
 }

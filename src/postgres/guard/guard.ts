@@ -1,77 +1,143 @@
-// On a shared server, nothing commits before the shared catalogs have been checked. A statement that
-// would commit by itself runs in a transaction of the guard's. There Postgres also refuses COMMIT in
-// a DO block or a procedure, and whatever cannot be rolled back, such as ALTER SYSTEM.
-import { list } from '../../core/index.js';
+// The commit guard keeps a run from changing anything outside its sandbox on a shared server. It checks the shared
+// catalogs before every commit. A statement that would autocommit is wrapped in a transaction, in which Postgres
+// also refuses a COMMIT in a DO block or a procedure, and whatever cannot be rolled back, such as ALTER SYSTEM.
+import type { Node } from 'libpg-query';
+import { AdvisorError, list } from '../../core/index.js';
+import { parseScript } from '../../sql/index.js';
 import { PostgresError } from '../protocol.js';
 import { USE_A_PRIVATE_SERVER } from '../schema/plpgsql.js';
-import { findEscapes, type GuardedDatabase, type RunSql } from './shared-catalogs.js';
-import type { StepKind } from './steps.js';
+import { isConcurrent } from '../schema/script.js';
+import { findOutsideChanges, type GuardedDatabase, type RunSql } from './shared-catalogs.js';
 
-/** The session that is guarded. */
-export interface GuardedSession {
+/**
+ * What a step does to the transaction. `chain` is COMMIT AND CHAIN, and `prepare` is two-phase commit. An `unchecked`
+ * step either commits nothing, like ROLLBACK, or is maintenance that cannot run in a transaction, like VACUUM.
+ */
+export type StepKind = 'ordinary' | 'begin' | 'commit' | 'chain' | 'prepare' | 'unchecked';
+
+/** One or more statements of a request, which are sent together because the guard need not act between them. */
+export interface GuardStep {
+  readonly kind: StepKind;
+  readonly text: string;
+  /** The offset of `text` in the request. */
+  readonly start: number;
+}
+
+/** The connection that a guard watches. */
+interface GuardedConnection {
   readonly run: RunSql;
-  /** As Postgres last reported it: I is idle, T is in a transaction, and E is in a failed one. */
+  /** The status that Postgres last reported: I is idle, T is in a transaction, and E is in a failed one. */
   status(): string | null;
 }
 
 export const OUTSIDE_THE_SANDBOX = 'outside the sandbox, on a shared server';
-const MAX_NAMED = 3;
+const MAX_CHANGES_NAMED = 3;
+
+/** Some code runs during the commit itself, such as a cursor WITH HOLD. It comes after the check, so it must not write. */
+const READ_ONLY = 'SET TRANSACTION READ ONLY';
+
+/** SQL without any of these words is one ordinary step, and need not be parsed. */
+const KEYWORDS =
+  /\b(BEGIN|START|COMMIT|END|ROLLBACK|ABORT|SAVEPOINT|RELEASE|PREPARE|CONCURRENTLY|REINDEX|VACUUM|ANALY[SZ]E|CLUSTER|DISCARD)\b/i;
 
 export class CommitGuard {
-  /** Whether the open transaction is the guard's and not the client's. */
+  /** Whether the guard, and not the client, began the open transaction. */
   private ownsTransaction = false;
 
   constructor(
-    private readonly session: GuardedSession,
+    private readonly connection: GuardedConnection,
     private readonly database: GuardedDatabase,
   ) {}
 
   /**
-   * Call it before each step of a request.
+   * Must be called before each step of a request.
    *
    * @throws PostgresError if the step must not run. The transaction has then been rolled back.
    */
   async beforeStep(kind: StepKind): Promise<void> {
-    const status = this.session.status();
+    const status = this.connection.status();
     if (kind === 'prepare') {
-      await this.session.run('ROLLBACK');
+      await this.connection.run('ROLLBACK');
       throw refusal(`this would leave a prepared transaction ${OUTSIDE_THE_SANDBOX}`);
     }
     if (status === 'I' || kind === 'begin') this.ownsTransaction = kind === 'ordinary';
-    if (status === 'I' && kind === 'ordinary') await this.session.run('BEGIN');
-    if (status === 'T' && kind === 'commit') await this.check(READ_ONLY);
-    // The next transaction of a chain would be read-only too.
-    if (status === 'T' && kind === 'chain') await this.check();
+    if (status === 'I' && kind === 'ordinary') await this.connection.run('BEGIN');
+    if (status === 'T' && kind === 'commit') await this.checkThenRun(READ_ONLY);
+    // READ_ONLY is left out here, because the next transaction of the chain would inherit it.
+    if (status === 'T' && kind === 'chain') await this.checkThenRun();
   }
 
   /**
-   * Call it when a request has ended, however it ended. It commits where Postgres would have.
+   * Must be called after each request, even a failed one. It ends the transaction if the guard began it.
    *
-   * @throws PostgresError if the transaction was rolled back in place of that.
+   * @throws PostgresError if the transaction could not be committed, and was rolled back.
    */
   async afterRequest(): Promise<void> {
-    const status = this.ownsTransaction ? this.session.status() : 'I';
+    const status = this.ownsTransaction ? this.connection.status() : 'I';
     this.ownsTransaction = false;
-    if (status === 'T') await this.check(READ_ONLY, 'COMMIT');
-    else if (status === 'E') await this.session.run('ROLLBACK');
+    if (status === 'T') await this.checkThenRun(READ_ONLY, 'COMMIT');
+    else if (status === 'E') await this.connection.run('ROLLBACK');
   }
 
-  private async check(...then: string[]): Promise<void> {
+  private async checkThenRun(...statements: string[]): Promise<void> {
     try {
-      const escapes = await findEscapes(this.session.run, this.database);
-      if (escapes.length > 0) {
-        throw refusal(`this would change ${list(escapes.slice(0, MAX_NAMED))} ${OUTSIDE_THE_SANDBOX}`);
+      const changes = await findOutsideChanges(this.connection.run, this.database);
+      if (changes.length > 0) {
+        throw refusal(
+          `this would change ${list(changes.slice(0, MAX_CHANGES_NAMED))} ${OUTSIDE_THE_SANDBOX}`,
+        );
       }
-      if (then.length > 0) await this.session.run(...then);
+      if (statements.length > 0) await this.connection.run(...statements);
     } catch (error) {
-      await this.session.run('ROLLBACK');
+      await this.connection.run('ROLLBACK');
       throw error;
     }
   }
 }
 
-/** What runs during the commit itself, such as a cursor WITH HOLD, comes after the check and so must not write. */
-const READ_ONLY = 'SET TRANSACTION READ ONLY';
+/** Splits a request at the statements that control its transaction. There is always at least one step. */
+export function splitIntoSteps(text: string): GuardStep[] {
+  const statements = KEYWORDS.test(text) ? parseStatements(text) : [];
+  const starts: Omit<GuardStep, 'text'>[] = [];
+  for (const { node, start } of statements) {
+    // Postgres runs the statements of one request in one transaction, so maintenance is exempt only on its own.
+    const kind = statements.length === 1 && isMaintenance(node) ? 'unchecked' : classifyStatement(node);
+    if (kind !== 'ordinary' || starts.at(-1)?.kind !== kind) {
+      starts.push({ kind, start: starts[0] ? start : 0 });
+    }
+  }
+  if (starts.length === 0) return [{ kind: 'ordinary', text, start: 0 }];
+  return starts.map((step, index) => ({ ...step, text: text.slice(step.start, starts[index + 1]?.start) }));
+}
+
+function parseStatements(text: string) {
+  try {
+    return parseScript({ file: '', text }).statements;
+  } catch (error) {
+    if (!(error instanceof AdvisorError)) throw error;
+    // The text is safe to send if Postgres will reject all of it as malformed, or if nothing in it could commit.
+    if (/^(syntax error|unterminated)/.test(error.message) || !/\b(COMMIT|END|PREPARE)\b/i.test(text)) {
+      return [];
+    }
+    const message = `advisor cannot tell whether this commits: ${error.message}`;
+    throw new PostgresError({ code: '54000', message, hint: `${error.help}, or ${USE_A_PRIVATE_SERVER}` });
+  }
+}
+
+function classifyStatement(node: Node): StepKind {
+  if (!('TransactionStmt' in node)) return 'ordinary';
+  const { kind = '', chain } = node.TransactionStmt;
+  if (kind === 'TRANS_STMT_BEGIN' || kind === 'TRANS_STMT_START') return 'begin';
+  if (kind === 'TRANS_STMT_COMMIT') return chain ? 'chain' : 'commit';
+  return kind.includes('PREPARE') ? 'prepare' : 'unchecked';
+}
+
+function isMaintenance(node: Node): boolean {
+  return (
+    isConcurrent(node) ||
+    ['ReindexStmt', 'VacuumStmt', 'ClusterStmt', 'DiscardStmt'].some((kind) => kind in node)
+  );
+}
 
 function refusal(message: string): PostgresError {
   return new PostgresError({ code: '42501', message, hint: USE_A_PRIVATE_SERVER });

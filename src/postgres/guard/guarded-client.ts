@@ -1,3 +1,4 @@
+// Applies the commit guard to advisor's own requests, which run users' code too: triggers, defaults and functions.
 import pLimit from 'p-limit';
 import type pg from 'pg';
 import { at } from '../../core/index.js';
@@ -9,16 +10,14 @@ import {
   type QueryRequest,
 } from '../protocol.js';
 import { USE_A_PRIVATE_SERVER } from '../schema/plpgsql.js';
-import { CommitGuard } from './guard.js';
+import { CommitGuard, splitIntoSteps, type GuardStep } from './guard.js';
 import type { GuardedDatabase, RunSql } from './shared-catalogs.js';
-import { splitIntoSteps, type GuardStep } from './steps.js';
 
 const INVALID_TRANSACTION_TERMINATION = '2D000';
 
-/** Sends advisor's own requests through a guard. They run users' code too, in triggers, defaults and functions. */
 export class GuardedClient {
   private readonly guard: CommitGuard;
-  private readonly inTurn = pLimit(1);
+  private readonly oneAtATime = pLimit(1);
 
   constructor(
     private readonly client: pg.Client,
@@ -30,14 +29,14 @@ export class GuardedClient {
     );
   }
 
-  /** The reply and its time are those of the request alone, without the guard's statements. */
+  /** Runs a request step by step. The reply and its elapsed time leave out the guard's own statements. */
   send(request: QueryRequest): Promise<QueryReply> {
-    return this.request(async () => {
+    return this.guarded(async () => {
       const replies = [];
       for (const step of splitIntoSteps(request.text)) {
         await this.guard.beforeStep(request.isUnchecked ? 'unchecked' : step.kind);
         const reply = sendRequest(this.client, { ...request, text: step.text }).catch(rethrowClientError);
-        replies.push(await reply.catch(explain(request, step)));
+        replies.push(await reply.catch(rethrowForRequest(request, step)));
       }
       return {
         ...(replies.findLast(({ columns }) => columns.length > 0) ?? at(replies, replies.length - 1)),
@@ -48,17 +47,17 @@ export class GuardedClient {
   }
 
   copy(load: () => Promise<void>): Promise<void> {
-    return this.request(() => this.guard.beforeStep('ordinary').then(load));
+    return this.guarded(() => this.guard.beforeStep('ordinary').then(load));
   }
 
-  private request<T>(work: () => Promise<T>): Promise<T> {
-    return this.inTurn(async () => {
+  private guarded<T>(work: () => Promise<T>): Promise<T> {
+    return this.oneAtATime(async () => {
       let result;
       try {
         result = await work();
       } catch (error) {
         if (!(error instanceof PostgresError)) throw error;
-        // pg reports an error before it has read the status that follows it.
+        // pg reports an error before it has read the transaction status that follows. An empty query waits for that.
         await this.client.query('');
         await this.guard.afterRequest();
         throw error;
@@ -78,8 +77,11 @@ export function sqlRunnerFor(client: pg.Client): RunSql {
   };
 }
 
-/** Postgres counts a position from the start of the step, and does not know why a transaction is open. */
-function explain({ text }: QueryRequest, { start }: GuardStep): (error: unknown) => never {
+/**
+ * Makes a `catch` handler that restates a step's error for the whole request. It counts the position from the start
+ * of the request, and adds a hint if Postgres refused a COMMIT inside a DO block or a procedure.
+ */
+function rethrowForRequest({ text }: QueryRequest, { start }: GuardStep): (error: unknown) => never {
   return (error) => {
     if (!(error instanceof PostgresError)) throw error;
     const { position, hint } = error.fields;

@@ -1,41 +1,47 @@
-// Passes another program's messages to a shared server one at a time, so that the guard can run its
-// own statements between them. The program sees only the answers to its own.
+// Applies the commit guard to a program that is connected to the bridge. Its messages go to the server one at a
+// time, so that the guard can run statements between them. The program never sees the replies to those statements.
 import type { Duplex, Writable } from 'node:stream';
 import { at } from '../../core/index.js';
 import {
   encodeMessage,
+  encodeMessages,
   int32,
   MessageReader,
   takeString,
   wireMessage,
+  type Wire,
   type WireMessage,
 } from '../bridge/messages.js';
-import { PostgresError, type Wire } from '../protocol.js';
-import { CommitGuard } from './guard.js';
+import { PostgresError } from '../protocol.js';
+import { CommitGuard, splitIntoSteps, type StepKind } from './guard.js';
 import type { GuardedDatabase } from './shared-catalogs.js';
-import { splitIntoSteps, type StepKind } from './steps.js';
 
 /** The replies that complete a Parse, Bind, Close, Describe and Execute. */
 const LAST_REPLIES: Record<string, string> = { P: '1', B: '2', C: '3', D: 'Tn', E: 'CIs' };
-const [READY, ERROR, COPY_IN, ROW] = ['Z', 'E', 'G', 'D'];
-/** A setting's new value and a notification are the program's, whichever statement they follow. */
-const UNPROMPTED = ['S', 'A'];
-const [SYNC, FLUSH] = [wireMessage('S'), wireMessage('H')];
+const READY = 'Z';
+const ERROR = 'E';
+const COPY_IN = 'G';
+const ROW = 'D';
+/** ParameterStatus and NotificationResponse are passed on to the program, even after a statement of the guard's. */
+const ASYNCHRONOUS = ['S', 'A'];
+const SYNC = wireMessage('S');
+const FLUSH = wireMessage('H');
 /** The guard's statement and portal have a name, so that they leave the program's unnamed ones alone. */
-const OWN_NAME = 'advisor_guard';
+const GUARD_NAME = 'advisor_guard';
 
 export class GuardedWire implements Wire {
   private readonly guard: CommitGuard;
   private readonly replies: MessageReader;
+  /** The kind of each of the program's prepared statements and portals, by name. */
   private readonly statements = new Map<string, StepKind>();
   private readonly portals = new Map<string, StepKind>();
   private status = 'I';
   /** After an error, Postgres ignores all messages up to the next Sync. */
   private isSkipping = false;
-  /** Takes the next message while the program sends the rows of a COPY. */
-  private copying: ((next: WireMessage) => void) | undefined;
-  /** Lets the bridge read the next message, and reports the end of the session to it. */
-  private caller: { resolve(): void; reject(error: unknown): void } | undefined;
+  /** Set during a COPY FROM STDIN, when `forwardRows` is waiting for the program's next message. */
+  private onCopyMessage: ((next: WireMessage) => void) | undefined;
+  /** Settles the latest `send`. The bridge reads the program's next message only after that. */
+  private pendingSend: { resolve(): void; reject(error: unknown): void } | undefined;
 
   constructor(
     private readonly server: Duplex,
@@ -43,18 +49,18 @@ export class GuardedWire implements Wire {
     database: GuardedDatabase,
   ) {
     this.replies = new MessageReader(server);
-    const run = (...statements: string[]) => this.runOwn(statements);
+    const run = (...statements: string[]) => this.runGuardSql(statements);
     this.guard = new CommitGuard({ run, status: () => this.status }, database);
   }
 
   send(next: WireMessage): Promise<void> {
     return new Promise((resolve, reject) => {
-      this.caller = { resolve, reject };
-      if (this.copying) this.copying(next);
+      this.pendingSend = { resolve, reject };
+      if (this.onCopyMessage) this.onCopyMessage(next);
       else {
         this.handle(next).then(
-          () => this.caller?.resolve(),
-          (error: unknown) => this.caller?.reject(error),
+          () => this.pendingSend?.resolve(),
+          (error: unknown) => this.pendingSend?.reject(error),
         );
       }
     });
@@ -80,7 +86,7 @@ export class GuardedWire implements Wire {
     }
   }
 
-  /** A Query, or a FunctionCall. */
+  /** Forwards a Query, step by step, or a FunctionCall. */
   private async forwardSimple(next: WireMessage): Promise<void> {
     const steps = next.type === 'Q' ? splitIntoSteps(takeString(next.body)[0]) : [];
     if (steps.length <= 1) {
@@ -94,6 +100,7 @@ export class GuardedWire implements Wire {
     }
   }
 
+  /** Forwards a message of the extended protocol, and remembers what kind of statement each name stands for. */
   private async forwardExtended(next: WireMessage): Promise<void> {
     const [name, rest] = takeString(next.body);
     const kind = next.type === 'E' ? (this.portals.get(name) ?? 'ordinary') : undefined;
@@ -121,7 +128,7 @@ export class GuardedWire implements Wire {
 
   /** Sends messages, and passes on the replies up to one of the types in `until`. */
   private async forward(messages: readonly WireMessage[], until: string): Promise<void> {
-    this.server.write(Buffer.concat(messages.map(encodeMessage)));
+    this.server.write(encodeMessages(messages));
     for (;;) {
       const reply = await this.nextReply();
       if (reply.type !== READY) this.program.write(encodeMessage(reply));
@@ -131,38 +138,36 @@ export class GuardedWire implements Wire {
     }
   }
 
-  /** Postgres ignores a Sync or a Flush among the rows. Any other message ends them. */
+  /** Forwards the rows of a COPY. As in Postgres, a Sync or a Flush among them is ignored, and any other message ends them. */
   private async forwardRows(): Promise<void> {
     for (;;) {
       const next = await new Promise<WireMessage>((take) => {
-        this.copying = take;
-        this.caller?.resolve();
+        this.onCopyMessage = take;
+        this.pendingSend?.resolve();
       });
       if (next.type === SYNC.type || next.type === FLUSH.type) continue;
       if (next.type !== 'd') {
-        this.copying = undefined;
-        this.server.write(
-          Buffer.concat(
-            [next.type === 'c' ? next : wireMessage('f', 'ended by the client'), FLUSH].map(encodeMessage),
-          ),
-        );
+        this.onCopyMessage = undefined;
+        const end = next.type === 'c' ? next : wireMessage('f', 'ended by the client');
+        this.server.write(encodeMessages([end, FLUSH]));
         return;
       }
       await new Promise((sent) => this.server.write(encodeMessage(next), sent));
     }
   }
 
-  private async runOwn(statements: readonly string[]): Promise<string | undefined> {
-    const noCounts = (count: number) => Buffer.alloc(2 * count);
+  /** Runs the guard's own statements, and returns the value in the last row. */
+  private async runGuardSql(statements: readonly string[]): Promise<string | undefined> {
+    const zeroCounts = (count: number) => Buffer.alloc(2 * count);
     const messages = statements.flatMap((sql) => [
-      wireMessage('C', `S${OWN_NAME}`),
-      wireMessage('C', `P${OWN_NAME}`),
-      wireMessage('P', OWN_NAME, sql, noCounts(1)),
-      wireMessage('B', OWN_NAME, OWN_NAME, noCounts(3)),
-      wireMessage('E', OWN_NAME, int32(0)),
-      wireMessage('C', `P${OWN_NAME}`),
+      wireMessage('C', `S${GUARD_NAME}`),
+      wireMessage('C', `P${GUARD_NAME}`),
+      wireMessage('P', GUARD_NAME, sql, zeroCounts(1)),
+      wireMessage('B', GUARD_NAME, GUARD_NAME, zeroCounts(3)),
+      wireMessage('E', GUARD_NAME, int32(0)),
+      wireMessage('C', `P${GUARD_NAME}`),
     ]);
-    this.server.write(Buffer.concat([...messages, SYNC].map(encodeMessage)));
+    this.server.write(encodeMessages([...messages, SYNC]));
 
     let value, error;
     for (let reply = await this.nextReply(); reply.type !== READY; reply = await this.nextReply()) {
@@ -170,8 +175,8 @@ export class GuardedWire implements Wire {
       if (reply.type === ROW) {
         value = reply.body.readInt32BE(2) < 0 ? undefined : reply.body.toString('utf8', 6);
       }
-      if (reply.type === ERROR) error = readError(reply);
-      if (UNPROMPTED.includes(reply.type)) this.program.write(encodeMessage(reply));
+      if (reply.type === ERROR) error = parseErrorResponse(reply);
+      if (ASYNCHRONOUS.includes(reply.type)) this.program.write(encodeMessage(reply));
     }
     if (error) throw error;
     return value;
@@ -184,7 +189,7 @@ export class GuardedWire implements Wire {
     return reply;
   }
 
-  /** The program gets a refusal of the guard's as it would get an error of Postgres's. */
+  /** Runs `work`, and sends any refusal by the guard to the program as an ordinary ErrorResponse. */
   private async reportingErrors(work: () => Promise<void>): Promise<void> {
     try {
       await work();
@@ -202,7 +207,7 @@ export class GuardedWire implements Wire {
   }
 }
 
-function readError({ body }: WireMessage): PostgresError {
+function parseErrorResponse({ body }: WireMessage): PostgresError {
   const fields = body.toString().split('\0');
   const field = (key: string) => fields.find((each) => each.startsWith(key))?.slice(1);
   return new PostgresError({

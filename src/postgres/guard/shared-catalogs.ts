@@ -1,11 +1,11 @@
 // Finds what an open transaction has changed in the catalogs that all of a server's databases share.
-// Postgres counts the rows that a transaction writes in each of them. Where it has written any, its
-// view is compared with another session's, which cannot see uncommitted changes.
+// Postgres counts the rows that a transaction writes in each catalog. If a count is above zero, the catalog as the
+// transaction sees it is compared with what another session sees, which leaves out uncommitted changes.
 import { literal } from '../../sql/index.js';
 import { IS_ADVISOR_ROLE } from '../cleanup/shared-server.js';
 import { adoptRole } from '../schema/roles.js';
 
-/** Runs statements, and returns the value that the last row holds, if there is a row. */
+/** Runs statements, and returns the first column of the last row, if there is a row. */
 export type RunSql = (...statements: string[]) => Promise<string | undefined>;
 
 export interface GuardedDatabase {
@@ -13,19 +13,17 @@ export interface GuardedDatabase {
   /** The role that advisor logs in as. */
   readonly user: string;
   /** Runs `work` in another session on the same server. */
-  fromOutside<T>(work: (run: RunSql) => Promise<T>): Promise<T>;
+  inOtherSession<T>(work: (run: RunSql) => Promise<T>): Promise<T>;
 }
 
-interface Writes {
+interface CatalogWrites {
   readonly catalog: string;
+  /** Whether rows were updated or deleted, and not only inserted. */
   readonly altersRows: boolean;
 }
 
-/** Compares a query's rows inside and outside. The query gives each row a `name` and a `state`. */
-type Compare = (query: string) => Promise<string[]>;
-
-/** pg_shdepend only mirrors the owners and grants of objects, and a database's rows go with it. */
-const WRITES = `
+/** pg_shdepend is left out: it only mirrors owners and grants, and a database's rows in it are dropped with the database. */
+const CATALOG_WRITES = `
   SELECT json_agg(json_build_object('catalog', relname, 'altersRows', altered > 0) ORDER BY relname)
   FROM pg_catalog.pg_class,
     LATERAL (SELECT pg_stat_get_xact_tuples_updated(oid) + pg_stat_get_xact_tuples_deleted(oid) AS altered) AS counts
@@ -37,21 +35,23 @@ const ROLES = `
   SELECT 'the role ' || rolname AS name,
     (to_jsonb(pg_roles) - 'rolconfig' - 'rolvaliduntil', extract(epoch FROM rolvaliduntil)) AS state
   FROM pg_catalog.pg_roles`;
-const OUR_ROLES = `(SELECT oid FROM pg_catalog.pg_roles WHERE ${IS_ADVISOR_ROLE})`;
+const ADVISOR_ROLES = `(SELECT oid FROM pg_catalog.pg_roles WHERE ${IS_ADVISOR_ROLE})`;
 
 /**
- * Names what the transaction has changed that does not belong to the run. It first fires the deferred
- * triggers, and makes each role that the transaction created one of advisor's.
+ * Describes each thing outside the sandbox that the open transaction has changed. This also fires the deferred
+ * triggers, which could change more, and turns each role that the transaction created into one of advisor's.
  */
-export async function findEscapes(run: RunSql, database: GuardedDatabase): Promise<string[]> {
-  const writes = JSON.parse((await run('SET CONSTRAINTS ALL IMMEDIATE', WRITES)) ?? '[]') as Writes[];
+export async function findOutsideChanges(run: RunSql, database: GuardedDatabase): Promise<string[]> {
+  const writes = JSON.parse(
+    (await run('SET CONSTRAINTS ALL IMMEDIATE', CATALOG_WRITES)) ?? '[]',
+  ) as CatalogWrites[];
   if (writes.length === 0) return [];
 
-  return database.fromOutside(async (outside) => {
-    const compare: Compare = (query) => findDifferences(query, run, outside);
+  return database.inOtherSession(async (outside) => {
+    const compare = (query: string) => findDifferences(query, run, outside);
     const roleWrites = writes.find(({ catalog }) => catalog === 'pg_authid');
     if (roleWrites?.altersRows) {
-      // Only a superuser can read passwords, so the count is the only sign that one has changed.
+      // Only a superuser can read passwords, so a role counts as changed even if no difference can be seen.
       const changed = await compare(ROLES);
       return changed.length > 0 ? changed : ['a role'];
     }
@@ -59,24 +59,30 @@ export async function findEscapes(run: RunSql, database: GuardedDatabase): Promi
     const newRoles = roleWrites ? await compare(ROLE_NAMES) : [];
     // Without the flush, these writes would count against the next transaction too.
     await run(...newRoles.map(adoptRole), 'SELECT pg_catalog.pg_stat_force_next_flush()');
-    const queries = foreignRows(database, newRoles);
-    const escapes = [];
+    const queries = protectedRowQueries(database, newRoles);
+    const changes = [];
     for (const { catalog } of writes.filter((each) => each !== roleWrites)) {
       const query = queries[catalog];
-      escapes.push(...(query ? await compare(query) : [`the catalog ${catalog}`]));
+      changes.push(...(query ? await compare(query) : [`the catalog ${catalog}`]));
     }
-    return escapes;
+    return changes;
   });
 }
 
-/** For each catalog in which a run has rows of its own, all the other rows. No other catalog may be written. */
-function foreignRows({ name, user }: GuardedDatabase, newRoles: readonly string[]): Record<string, string> {
+/**
+ * For each catalog that a run may write to, returns a query for the rows that are not the run's own, and so must
+ * stay as they are. Any write to a catalog that is not listed here is refused.
+ */
+function protectedRowQueries(
+  { name, user }: GuardedDatabase,
+  newRoles: readonly string[],
+): Record<string, string> {
   const sandbox = `(SELECT oid FROM pg_catalog.pg_database WHERE datname = ${literal(name)})`;
   return {
     pg_auth_members: `
       SELECT 'the memberships of the role ' || pg_get_userbyid(member) AS name, (m.ctid, m.xmin) AS state
       FROM pg_catalog.pg_auth_members m
-      WHERE member NOT IN ${OUR_ROLES} AND NOT (pg_get_userbyid(member) = ${literal(user)} AND roleid IN ${OUR_ROLES})`,
+      WHERE member NOT IN ${ADVISOR_ROLES} AND NOT (pg_get_userbyid(member) = ${literal(user)} AND roleid IN ${ADVISOR_ROLES})`,
     // The sandbox may get grants and an owner, but must stay a database that cleanup can find and drop.
     pg_database: `
       SELECT 'the database ' || datname AS name,
@@ -97,8 +103,10 @@ function foreignRows({ name, user }: GuardedDatabase, newRoles: readonly string[
 }
 
 /**
- * Another session may commit between the two reads. A row's version never comes back, so that difference
- * is gone at the second comparison, while the transaction's own changes remain.
+ * Runs a query inside and outside the transaction, and returns the `name` of each row whose `state` differs.
+ *
+ * Somebody else may commit between the two reads, so a difference counts only if a second comparison shows it too.
+ * A row version never comes back, so only the transaction's own changes can show twice.
  */
 async function findDifferences(query: string, inside: RunSql, outside: RunSql): Promise<string[]> {
   const read = async (run: RunSql) => {
@@ -108,7 +116,8 @@ async function findDifferences(query: string, inside: RunSql, outside: RunSql): 
     return new Map(Object.entries(JSON.parse(json ?? '{}') as Record<string, string>));
   };
   const compareOnce = async () => {
-    const [own, others] = [await read(inside), await read(outside)];
+    const own = await read(inside);
+    const others = await read(outside);
     return new Map([
       ...[...own].flatMap(([state, name]) => (others.has(state) ? [] : [[`+${state}`, name] as const])),
       ...[...others].flatMap(([state, name]) => (own.has(state) ? [] : [[`-${state}`, name] as const])),

@@ -3,8 +3,7 @@
 import { resolve } from 'node:path';
 import { AdvisorError, at, messageOf, METHOD_PATTERN } from '../../core/index.js';
 import type { SchemaPlan } from '../../project/index.js';
-import { ROLE_LOGINS, type RoleLogin } from '../catalog/logins.js';
-import { STORED_SETTINGS, type StoredSetting } from '../catalog/stored-settings.js';
+import { ROLE_LOGINS, STORED_SETTINGS, type RoleLogin, type StoredSetting } from '../catalog/roles.js';
 import type { Database } from '../sandbox/database.js';
 import { environmentWithoutPg, runProgram } from '../sandbox/subprocess.js';
 import type { SandboxHost } from '../sandbox/supervisor.js';

@@ -1,8 +1,11 @@
-import { at, uniqueBy, VECTOR_TYPES } from '../../core/index.js';
+// Binds one of the application's statements to the schema: finds its search, its parameters and its settings, and
+// checks the parts of its config that only Postgres can judge.
+import { at, didYouMean, unique, uniqueBy, VECTOR_TYPES } from '../../core/index.js';
 import type { Project, ProjectQuery } from '../../project/index.js';
 import {
   errorAt,
   exactSql,
+  identifier,
   parseScript,
   parseSelect,
   readConjuncts,
@@ -12,23 +15,25 @@ import {
   type Source,
   type Table,
 } from '../../sql/index.js';
-import { policyConditions, readAccess } from '../catalog/access.js';
+import { isSubjectToRls, policyConditions, readAccess, type TableSecurity } from '../catalog/access.js';
+import { describePostgresError } from '../errors.js';
 import { liveValues } from '../mask/boundary.js';
+import { PostgresError } from '../protocol.js';
 import type { Schema } from '../schema/schema.js';
 import type { Session } from '../session.js';
-import { checkRole, checkScopes, checkValues } from './check-config.js';
-import { inlineRoutines, isPreparedByPlpgsql } from './follow.js';
+import { findStatementDependencies, type DependencyContext } from './dependencies.js';
+import { inlineRoutines, isPreparedByPlpgsql, type InlinedStatement } from './inline.js';
 import { ignoredSettingCaveats, resolveLogin } from './login.js';
 import { knownParameterValues, readParameterTypes, resolveParameters } from './parameters.js';
-import { checkPolicies } from './policies.js';
 import type { BoundQuery } from './query.js';
 import { resolveScope } from './scopes.js';
-import { loadPgvector, setupSql } from './session.js';
-import { checkSettings, collectSettings } from './settings.js';
+import { checkSettings, collectSettings, loadPgvector, setupSql } from './settings.js';
 
-/** Checks a statement and its config against the empty schema, so that mistakes show before any seeding. */
+const BYPASS_HELP = 'if the application really bypasses the policies, add bypassRls: true';
+
+/** Binds a statement. The schema needs no rows for this, so mistakes show before any corpus is seeded. */
 export async function bindStatement(
-  database: Session,
+  session: Session,
   query: ProjectQuery,
   project: Project,
   schema: Schema,
@@ -37,41 +42,36 @@ export async function bindStatement(
   const { catalog } = schema;
   parseSelect(source, () => undefined);
   checkHasVectorColumn(project, schema);
-  await loadPgvector(database, schema.vectorSchema);
-  await checkRole(database, query, project);
+  await loadPgvector(session, schema.vectorSchema);
+  await checkRole(session, query, project);
   const login = resolveLogin(query, project, schema);
 
-  // Scope expressions need the table, and finding the table needs the search path that settings give.
-  const unscoped = collectSettings(query, project, schema, (sql) => ({ sql, label: sql }));
-  await checkSettings(database, unscoped, {});
-  const { types, searchPath } = await database.inRolledBackTransaction(
+  // Resolving a scope needs the searched table, and finding that table needs the search path from the settings.
+  // So the settings are collected twice, and this first time their scopes are left unresolved.
+  const unresolved = {
+    role,
+    settings: collectSettings(query, project, schema, (sql) => ({ sql, label: sql })),
+  };
+  await checkSettings(session, unresolved.settings, {});
+  const { types, searchPath } = await session.inRolledBackTransaction(
     async () => ({
-      types: await readParameterTypes(database, query),
-      searchPath: at(
-        await database.query<{ path: string[] }>('SELECT current_schemas(false)::text[] AS path'),
-        0,
-      ).path,
+      types: await readParameterTypes(session, query),
+      searchPath: await readSearchPath(session),
     }),
-    setupSql({ role, settings: unscoped }, {}),
+    setupSql(unresolved, {}),
   );
 
   const files = project.schema.sources;
   const known = knownParameterValues(types, query);
-  const followed = inlineRoutines(source, {
-    catalog,
-    searchPath,
-    known,
-    files,
-    session: { role, settings: unscoped },
-  });
-  const whole = followed.whole ?? refuseWithoutSearch(source);
-  const search = followed.channel?.search ?? whole;
-  const [table, column] = [search.column.use.table as Table, search.column.column as Column];
-  const context = { search, catalog, searchPath: followed.innerPath };
+  const inlined = inlineRoutines(source, { catalog, searchPath, known, files, session: unresolved });
+  const whole = inlined.whole ?? refuseWithoutSearch(source);
+  const search = inlined.channel?.search ?? whole;
+  const table = search.column.use.table as Table;
+  const context = { search, catalog, searchPath: inlined.innerPath };
 
-  const { parameters, assumptions } = resolveParameters(types, { ...context, query, project, whole });
+  const { parameters, assumptions } = resolveParameters(types, query, project, { ...context, whole });
   const settings = collectSettings(query, project, schema, (expression) => resolveScope(expression, context));
-  const inner = followed.innerSetup;
+  const inner = inlined.innerSetup;
   const scopes = uniqueBy(
     [
       ...parameters.flatMap((parameter) => (parameter.kind === 'scope' ? parameter.scope : [])),
@@ -79,11 +79,11 @@ export async function bindStatement(
     ],
     ({ sql }) => sql,
   );
-  const access = await readAccess(database);
-  const bypasses = checkPolicies(query, { ...context, followed, access, project });
+  const access = await readAccess(session);
+  const bypasses = checkPolicies(query, project, inlined, { ...context, access, role });
   const policies = policyConditions(access, table.oid, inner.role);
   const bound: BoundQuery = {
-    ...followed,
+    ...inlined,
     name,
     whole,
     search,
@@ -102,30 +102,32 @@ export async function bindStatement(
     placeholders: query.placeholders,
     scopes,
     table,
-    column,
-    prepared: prepared || isPreparedByPlpgsql(followed),
+    column: search.column.column as Column,
+    prepared: prepared || isPreparedByPlpgsql(inlined),
     fallback: query.fallback === 'exact' ? exactFallback(whole) : query.fallback,
     caveats: [...assumptions, ...bypasses, ...ignoredSettingCaveats(query, login, schema.storedSettings)],
   };
   liveValues()?.noteStatement(bound, project, schema);
-  await checkScopes(database, bound, project);
-  await checkValues(database, bound, query, project);
+  await checkScopes(session, bound, project);
+  await checkParameterValues(session, bound, query, project);
   return bound;
 }
 
+/** Returns the statement for `fallback: exact`: the same search, written so that it cannot use a vector index. */
 export function exactFallback(search: Search): Source {
   return { file: search.script.source.file, text: exactSql(search), generated: true };
 }
 
+async function readSearchPath(session: Session): Promise<string[]> {
+  const rows = await session.query<{ path: string[] }>('SELECT current_schemas(false)::text[] AS path');
+  return at(rows, 0).path;
+}
+
 function refuseWithoutSearch(source: Source): never {
+  const { start } = at(parseScript(source).statements, 0);
   const help =
     "it must sort by the distance to a table's vector column, as in ORDER BY embedding <=> $1, or take its rows from a function that does";
-  throw errorAt(
-    source,
-    at(parseScript(source).statements, 0).start,
-    'no vector search was found in this statement',
-    help,
-  );
+  throw errorAt(source, start, 'no vector search was found in this statement', help);
 }
 
 function checkHasVectorColumn(project: Project, { catalog }: Schema): void {
@@ -133,4 +135,114 @@ function checkHasVectorColumn(project: Project, { catalog }: Schema): void {
   if (types.some((type) => [...VECTOR_TYPES, 'bit', 'varbit'].includes(type))) return;
   const help = 'add the column in a migration, and check that none swallows a failure to create it';
   throw project.configError(['schema'], 'the schema applied, but no table in it has a vector column', help);
+}
+
+async function checkRole(session: Session, { name, role }: ProjectQuery, project: Project): Promise<void> {
+  if (role === undefined) return;
+  const help =
+    'create the role in a migration or under schema.before, and grant it to the role that advisor connects as';
+  await session
+    .inRolledBackTransaction(() => session.query(`SET LOCAL ROLE ${identifier(role)}`))
+    .catch(rethrowAtConfigKey(project, ['queries', name, 'role'], help));
+}
+
+async function checkScopes(session: Session, query: BoundQuery, project: Project): Promise<void> {
+  const { table } = query;
+  const path = ['queries', query.name, 'params'];
+  const columns = table.columns.map(({ name }) => name);
+  for (const { sql } of query.scopes) {
+    const help =
+      didYouMean(sql, columns) ?? `a scope is a column of ${table.name}, or an expression over its row`;
+    await session
+      .query(`SELECT (${sql})::text FROM ${table.sqlName} LIMIT $1`, [0])
+      .catch(rethrowAtConfigKey(project, path, help, `the scope ${sql} cannot be read: `));
+  }
+}
+
+async function checkParameterValues(
+  session: Session,
+  { parameters }: BoundQuery,
+  { name, placeholder }: ProjectQuery,
+  project: Project,
+): Promise<void> {
+  for (const [index, parameter] of parameters.entries()) {
+    if (parameter.kind !== 'value') continue;
+    const path = ['queries', name, 'params', placeholder(index + 1).key];
+    await session
+      .queryText({ text: 'SELECT $1', types: [parameter.typeOid], values: [parameter.value] })
+      .catch(rethrowAtConfigKey(project, path, `give a value of type ${parameter.sqlType}`));
+  }
+}
+
+/** Makes a `catch` handler that turns an error from Postgres into one that points at a key of the config. */
+function rethrowAtConfigKey(
+  project: Project,
+  path: readonly string[],
+  help: string,
+  prefix = '',
+): (error: unknown) => never {
+  return (error) => {
+    throw error instanceof PostgresError
+      ? project.configError(path, prefix + describePostgresError(error), help)
+      : error;
+  };
+}
+
+/**
+ * Refuses a query that would bypass row-level security here, unless the config or the schema says that it does so
+ * in the application too. Such a search would have one filter less, and could measure as healthy when it is not.
+ *
+ * @returns A caveat for each table whose policies the search's own function or view bypasses as its owner.
+ */
+function checkPolicies(
+  { name, role, bypassRls = false, source, fallback }: ProjectQuery,
+  project: Project,
+  { routines }: InlinedStatement,
+  context: DependencyContext,
+): string[] {
+  const { access } = context;
+  const refuse = (key: string[], cause: string, help: string) =>
+    project.configError(['queries', name, ...key], cause, help);
+  const reads = (typeof fallback === 'object' ? [source, fallback] : [source])
+    .flatMap((statement) => findStatementDependencies(statement, context).reads)
+    .filter(({ table }) => hasFilteringPolicy(table));
+
+  for (const { table } of reads.filter(({ reader }) => !reader.ownerOf)) {
+    const isSubject = isSubjectToRls(access, table.oid, role);
+    if (isSubject && bypassRls) {
+      throw refuse(
+        ['bypassRls'],
+        `${name} is said to bypass row-level security, but the policies of ${table.name} bind ${role ?? access.connectedAs}`,
+        'take bypassRls out, or give the role BYPASSRLS in a file under schema.before',
+      );
+    }
+    if (!isSubject && role === undefined && !bypassRls) {
+      throw refuse(
+        [],
+        `${table.name} has row-level security, and without a role ${name} would be checked as if it had none`,
+        `add role: with the name of the application's role; ${BYPASS_HELP}`,
+      );
+    }
+  }
+
+  const caveats = reads.flatMap(({ table, reader: { role: owner, ownerOf } }) => {
+    if (!ownerOf || isSubjectToRls(access, table.oid, owner)) return [];
+    // Forced policies apply to the owner in production, but not to the superuser that owns everything in a sandbox.
+    if (table.forced && owner === access.connectedAs && !bypassRls) {
+      throw refuse(
+        [],
+        `${table.name} forces row-level security, but ${ownerOf.name} runs as its owner, and the schema does not say who that is`,
+        `give ${ownerOf.name} production's owner in a file under schema.after; ${BYPASS_HELP}`,
+      );
+    }
+    return routines.some((routine) => routine.name === ownerOf.name)
+      ? `${ownerOf.name} runs as its owner, so the row-level security of ${table.name} does not bind ${name}.`
+      : [];
+  });
+  return unique(caveats);
+}
+
+/** A table with no policy does not count: it would show the application no rows, so the application must bypass it. */
+function hasFilteringPolicy({ policies }: TableSecurity): boolean {
+  return policies.some(({ condition }) => condition !== 'true');
 }

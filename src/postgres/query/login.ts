@@ -3,15 +3,14 @@
 import { didYouMean, list, methodOfSetting, unique } from '../../core/index.js';
 import type { CandidateSetting, Project } from '../../project/index.js';
 import { errorAt } from '../../sql/index.js';
-import { AUTHENTICATOR, type RoleLogin } from '../catalog/logins.js';
-import type { StoredSetting } from '../catalog/stored-settings.js';
+import { AUTHENTICATOR, type RoleLogin, type StoredSetting } from '../catalog/roles.js';
 import type { Schema } from '../schema/schema.js';
 
 /** How the application connects to run one query. */
 export interface Login {
   /** The roles that it may log in as. Null is the role that applies the schema. */
   readonly roles: readonly (string | null)[];
-  /** Where PostgREST serves the query: the role that it switches to. */
+  /** Set if PostgREST serves the query. `role` is the role that PostgREST switches to. */
   readonly impersonated?: { readonly role: string; readonly preloadsPgvector: boolean };
   /** The roles of the schema that are known not to log in. */
   readonly noLogin: readonly string[];
@@ -23,10 +22,14 @@ interface QueryRoles {
   readonly login?: string;
 }
 
-/** No plan or result depends on these. */
-const HOUSEKEEPING = /^(log_|pgaudit\.|pgrst\.|application_name$)|_preload_libraries$/;
+/** Matches the settings that no plan or result depends on. */
+const IRRELEVANT_SETTING = /^(log_|pgaudit\.|pgrst\.|application_name$)|_preload_libraries$/;
 
-/** @throws AdvisorError where the roles that the application may log in as have different settings. */
+/**
+ * Works out which role the application logs in as to run a query.
+ *
+ * @throws AdvisorError if several roles are possible and their stored settings differ.
+ */
 export function resolveLogin(
   query: QueryRoles,
   project: Pick<Project, 'configError'>,
@@ -65,7 +68,7 @@ export function resolveLogin(
   return { roles: possible, noLogin };
 }
 
-/** The stored settings that are in force, weakest first. A stored timeout would cut the truth short. */
+/** Returns the stored settings that a login gets, weakest first. Timeouts are left out: they could cancel the exact search for the true answer. */
 export function storedSettingsInForce(login: Login, stored: readonly StoredSetting[]): StoredSetting[] {
   const [role = null] = login.roles;
   const byPostgrest = stored.filter((each) => isAppliedByPostgrest(login, each));
@@ -74,7 +77,7 @@ export function storedSettingsInForce(login: Login, stored: readonly StoredSetti
   );
 }
 
-/** What a new connection of one role takes up, weakest first. */
+/** Returns the stored settings that Postgres applies when a role logs in, weakest first. */
 export function storedSettingsAtLogin(
   login: string | null,
   stored: readonly StoredSetting[],
@@ -96,7 +99,7 @@ export function withoutOtherRoles(
   );
 }
 
-/** Says which settings of the query's own role were left out, since its author expects them to apply. */
+/** Reports the settings that are stored for the query's role but do not apply, since their author expects them to. */
 export function ignoredSettingCaveats(
   query: QueryRoles,
   login: Login,
@@ -107,7 +110,7 @@ export function ignoredSettingCaveats(
     (each) =>
       each.role === query.role &&
       !each.name.endsWith('_timeout') &&
-      !HOUSEKEEPING.test(each.name) &&
+      !IRRELEVANT_SETTING.test(each.name) &&
       !applied.some(({ name, value }) => name === each.name && value === each.value),
   );
   if (query.role === undefined || ignored.length === 0) return [];
@@ -130,7 +133,7 @@ export function settingAppliesToQuery(
   const { login } = query;
   if (!setting.queries.includes(query.name)) return false;
   if (typeof role !== 'string' || isAppliedByPostgrest(login, { name, role, isServerWide })) return true;
-  // The role that runs the migrations has no name here, so any role that can log in may be that one.
+  // The name of the role that runs the migrations is not known, so any role that can log in may be that one.
   if (login.roles.includes(role) || (login.roles.includes(null) && !login.noLogin.includes(role))) {
     return true;
   }
@@ -142,6 +145,7 @@ export function settingAppliesToQuery(
   );
 }
 
+/** Lists the roles that the application may log in as: the query's own if it can, or else its members that can. */
 function possibleLogins(
   { role, login }: QueryRoles,
   logins: readonly RoleLogin[],
@@ -151,16 +155,16 @@ function possibleLogins(
   const { canLogIn } = logins.find(({ name }) => name === role) ?? {};
   if (canLogIn) return [role];
 
-  // A set visits the names that are added to it while it is being iterated.
+  // This finds indirect members too, because iterating a Set also visits the names that are added meanwhile.
   const reached = new Set([role]);
   for (const group of reached) {
     for (const { name, groups } of logins) if (groups.includes(group)) reached.add(name);
   }
   const members = logins.filter((each) => each.canLogIn && reached.has(each.name)).map(({ name }) => name);
   if (canLogIn === false) return members.length > 0 ? members : [null];
-  // Nothing says whether the role logs in. That matters only if it has settings, or members that log in.
-  const hasOwn = stored.some((each) => each.role === role);
-  return [role, ...members, ...(hasOwn && members.length === 0 ? [null] : [])];
+  // The schema does not say whether the role can log in. That matters only if it has settings, or members that can.
+  const hasSettings = stored.some((each) => each.role === role);
+  return [role, ...members, ...(hasSettings && members.length === 0 ? [null] : [])];
 }
 
 function differingSettings(roles: readonly (string | null)[], stored: readonly StoredSetting[]): string[] {
@@ -171,7 +175,7 @@ function differingSettings(roles: readonly (string | null)[], stored: readonly S
       ),
   );
   return unique(values.flatMap((each) => [...each.keys()])).filter(
-    (name) => !HOUSEKEEPING.test(name) && new Set(values.map((each) => each.get(name))).size > 1,
+    (name) => !IRRELEVANT_SETTING.test(name) && new Set(values.map((each) => each.get(name))).size > 1,
   );
 }
 

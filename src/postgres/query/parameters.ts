@@ -1,14 +1,35 @@
-import { list } from '../../core/index.js';
+// Works out the type of each parameter of a statement, and where its value comes from. What the config does not
+// say is inferred from the way in which the statement uses the parameter.
+import { list, VECTOR_TYPES } from '../../core/index.js';
 import type { Project, ProjectQuery } from '../../project/index.js';
-import type { KnownParameters } from '../../sql/index.js';
-import { rethrowAtSource } from '../blame.js';
+import {
+  distancesIn,
+  findNodes,
+  findVectorScan,
+  isBestHit,
+  isNumericType,
+  parametersIn,
+  readRanking,
+  subterms,
+  whereConjuncts,
+  type JoinContext,
+  type KnownParameters,
+  type Search,
+  type Term,
+} from '../../sql/index.js';
+import { rethrowAtSource } from '../errors.js';
 import type { Session } from '../session.js';
-import { inferParameter, isQueryVector, type InferenceContext } from './infer.js';
+import { arrayLiteral } from './input.js';
 import type { Parameter } from './query.js';
-import { resolveScope } from './scopes.js';
-import { arrayLiteral } from './session.js';
+import { inferScope, resolveScope } from './scopes.js';
 
-export type ParameterType = Pick<Parameter, 'typeOid' | 'type' | 'sqlType'>;
+type ParameterType = Pick<Parameter, 'typeOid' | 'type' | 'sqlType'>;
+type ConfiguredParameter = ProjectQuery['params'][string];
+
+interface InferenceContext extends JoinContext {
+  /** The whole statement. `search` is the part of it that is scored. */
+  readonly whole: Search;
+}
 
 const PARAMETER_TYPES = `
   SELECT t.oid AS "typeOid", coalesce(element.typname || '[]', t.typname) AS type, format_type(t.oid, -1) AS "sqlType"
@@ -17,8 +38,8 @@ const PARAMETER_TYPES = `
   LEFT JOIN pg_type element ON element.oid = t.typelem AND t.typcategory = 'A'
   WHERE name = 'advisor_types' ORDER BY number`;
 
-/** Has Postgres check the statement and settle the type of each parameter, as it does for the application. */
-export async function readParameterTypes(database: Session, query: ProjectQuery): Promise<ParameterType[]> {
+/** Has Postgres check the statement and decide the type of each parameter, as it does for the application. */
+export async function readParameterTypes(session: Session, query: ProjectQuery): Promise<ParameterType[]> {
   const declared = query.placeholders.map((_, index) => {
     const given = query.params[index + 1];
     return (typeof given === 'object' ? given.type : undefined) ?? 'unknown';
@@ -26,12 +47,13 @@ export async function readParameterTypes(database: Session, query: ProjectQuery)
   const prefix = `PREPARE advisor_types ${declared.length > 0 ? `(${declared.join(', ')})` : ''} AS `;
   const help =
     'correct the statement, or give the parameter a type in the config, so that it runs against this schema';
-  await database.query(prefix + query.source.text).catch(rethrowAtSource(query.source, help, prefix));
-  const types = await database.query<ParameterType>(PARAMETER_TYPES);
-  await database.query('DEALLOCATE advisor_types');
+  await session.query(prefix + query.source.text).catch(rethrowAtSource(query.source, help, prefix));
+  const types = await session.query<ParameterType>(PARAMETER_TYPES);
+  await session.query('DEALLOCATE advisor_types');
   return types;
 }
 
+/** Returns each parameter's type, with its value if the config fixes one. */
 export function knownParameterValues(
   types: readonly ParameterType[],
   { params }: ProjectQuery,
@@ -44,14 +66,13 @@ export function knownParameterValues(
   });
 }
 
-interface Context extends Omit<InferenceContext, 'k'> {
-  readonly query: ProjectQuery;
-  readonly project: Project;
-}
-
-/** Says where each parameter's value comes from, inferring those that the config leaves out. */
-export function resolveParameters(types: readonly ParameterType[], context: Context) {
-  const { query, project, whole } = context;
+/** Decides where each parameter's value comes from. `assumptions` tells the user of values that advisor chose. */
+export function resolveParameters(
+  types: readonly ParameterType[],
+  query: ProjectQuery,
+  project: Project,
+  context: InferenceContext,
+): { parameters: Parameter[]; assumptions: string[] } {
   const path = ['queries', query.name, 'params'];
   const assumed = new Map<string, string>();
   const parameters = types.map((type, index): Parameter => {
@@ -59,14 +80,14 @@ export function resolveParameters(types: readonly ParameterType[], context: Cont
     const { key, label } = query.placeholder(number);
     const given =
       query.params[number] ??
-      inferParameter(number, type.type, { ...context, k: project.bars.k }) ??
+      inferParameter(number, type.type, project.bars.k, context) ??
       query.lastResort?.(number, type.type);
     if (!given) {
       const help = `add ${key}: { value: ... } or ${key}: { scope: COLUMN } under params`;
       throw project.configError(path, `nothing says what ${label} of ${query.source.file} is`, help);
     }
     if (given === 'vector') return { ...type, kind: 'vector' };
-    if (isQueryVector(number, type.type, whole)) {
+    if (isQueryVector(number, type.type, context.whole)) {
       throw project.configError([...path, key], `${label} is the query vector`, `write ${key}: vector`);
     }
     if ('scope' in given) return { ...type, kind: 'scope', scope: resolveScope(given.scope, context) };
@@ -79,11 +100,93 @@ export function resolveParameters(types: readonly ParameterType[], context: Cont
   return { parameters, assumptions: assumed.size > 0 ? [assumption] : [] };
 }
 
-/** A value from the config, as Postgres reads a parameter of that type. */
+/** Writes a value from the config as the text that Postgres expects for a parameter of that type. */
 function parameterText(value: unknown, type: string): string | null {
   if (value === null || typeof value === 'string') return value;
   if (Array.isArray(value) && type.endsWith('[]')) {
     return arrayLiteral(value.map((item) => parameterText(item, '')));
   }
   return JSON.stringify(value);
+}
+
+/** Returns what the config would say of a parameter, if the statement shows it. A LIMIT gets the value `k`. */
+function inferParameter(
+  number: number,
+  type: string,
+  k: number,
+  context: InferenceContext,
+): ConfiguredParameter | undefined {
+  const { search, whole } = context;
+  const isIn = (clause: 'limitCount' | 'limitOffset') =>
+    whole.steps.some(({ level }) => parametersIn(level.term(level.select[clause])).includes(number));
+  if (isQueryVector(number, type, whole) || VECTOR_TYPES.includes(type)) return 'vector';
+  if (isIn('limitCount')) return { value: k };
+  if (isIn('limitOffset')) return { value: 0 };
+
+  const scope = inferScope(number, context);
+  if (scope !== undefined) return { scope };
+  const threshold = isNumericType(type) ? loosestThreshold(number, search) : undefined;
+  if (threshold !== undefined) return { value: threshold };
+
+  // A parameter that is used only outside the scored search, such as the keywords of a hybrid search, cannot change
+  // which rows that search finds. So any value will do.
+  const usesParameter = ({ script }: Search) =>
+    findNodes(script.statements, 'ParamRef').some((each) => each.number === number);
+  if (usesParameter(search) || !usesParameter(whole)) return undefined;
+  if (isNumericType(type)) return { value: 1 };
+  return ['text', 'varchar'].includes(type) ? { value: 'word' } : undefined;
+}
+
+/** Whether a parameter is the vector that distances are measured from. A number in that operand, such as a width, is not. */
+function isQueryVector(number: number, type: string, search: Search): boolean {
+  const distances = [
+    findVectorScan(search).distance ?? [],
+    search.steps.flatMap(({ sort }) => sort?.ranking ?? []),
+  ].flat();
+  return (
+    distances.some(({ query }) => parametersIn(query)[0] === number) &&
+    !isNumericType(type) &&
+    (type !== 'text' || distances.every(({ query }) => !callsOtherFunction(query)))
+  );
+}
+
+/** Text that is passed to a function other than pgvector's, such as one that embeds it, is not itself a vector. */
+function callsOtherFunction(term: Term): boolean {
+  return subterms(term).some(
+    (each) =>
+      each.kind === 'function' && !['l2_normalize', 'binary_quantize', 'subvector'].includes(each.name),
+  );
+}
+
+/**
+ * If a parameter is a threshold on the distance, such as a least similarity or a largest gap from the best hit,
+ * returns a value for it that keeps all but the farthest rows.
+ */
+function loosestThreshold(number: number, search: Search): number | undefined {
+  const comparisons = search.steps
+    .flatMap((step) => whereConjuncts(search, step))
+    .flatMap(({ term }) => subterms(term))
+    .filter((term) => term.kind === 'operator' && /^[<>]=?$/.test(term.name));
+  for (const comparison of comparisons) {
+    if (!('operands' in comparison) || !parametersIn(comparison).includes(number)) continue;
+    const [distance] = distancesIn(comparison);
+    const [left, right] = comparison.operands;
+    if (!distance || !left || !right) continue;
+    const largerIsLooser =
+      (comparison.name.startsWith('<') ? 1 : -1) * (slope(right, number) - slope(left, number)) > 0;
+    const isUnderstood = [left, right].some((side) => readRanking(side) ?? subterms(side).some(isBestHit));
+    if (isUnderstood) return largerIsLooser ? (distance.operator === '<=>' ? 2 : 1_000_000) : 0;
+  }
+  return undefined;
+}
+
+/** Returns 1 if a term grows with a parameter, -1 if it shrinks, and 0 if it does not contain the parameter. */
+function slope(term: Term, number: number): number {
+  if (!('operands' in term)) return Number(term.kind === 'parameter' && term.number === number);
+  const slopes = term.operands.map((operand) => slope(operand, number));
+  const last = slopes.length - 1;
+  return slopes.reduce(
+    (total, each, index) => total + (term.name === '-' && index === last ? -each : each),
+    0,
+  );
 }

@@ -1,3 +1,4 @@
+// Resolves the scope expressions that the config gives, and infers those that it leaves out.
 import type { Node } from 'libpg-query';
 import { at } from '../../core/index.js';
 import {
@@ -25,15 +26,15 @@ import {
 
 /** An expression over the searched table's row, or a row joined to it, whose value varies by probe. */
 export interface ScopeExpression {
-  /** Can be selected from the table by itself. */
+  /** SQL that can be selected from the searched table alone. Joined tables are reached through a subquery. */
   readonly sql: string;
-  /** As messages call it, and as the config could write it. */
+  /** The name that messages use, which is also a way to write the scope in the config. */
   readonly label: string;
-  /** Set when it is a plain column of the searched table. */
+  /** Set if the expression is a plain column of the searched table. */
   readonly column?: Column;
 }
 
-/** Reads a `scope:` of the config. One that cannot be read stays as it is, for Postgres to say why. */
+/** Resolves a `scope:` of the config. One that cannot be resolved is kept as written, so that Postgres reports the error. */
 export function resolveScope(expression: string, context: JoinContext): ScopeExpression {
   const row = new WideRow(context, ({ policies }) => policies);
   const asWritten = { sql: expression, label: expression };
@@ -53,7 +54,7 @@ export function resolveScope(expression: string, context: JoinContext): ScopeExp
   return isSelectable ? asWritten : { ...asWritten, sql: selectableSql(flat, row) ?? expression };
 }
 
-/** What the config would say under `scope:` for a parameter, where the statement shows it. */
+/** If the statement compares a parameter with an expression over the row, returns that expression as a `scope:`. */
 export function inferScope(number: number, context: JoinContext): string | undefined {
   const row = new WideRow(context, () => []);
   const conditions = row.conditions.flatMap(({ sql }) =>
@@ -63,15 +64,15 @@ export function inferScope(number: number, context: JoinContext): string | undef
     const [left, right] = equalitySides({ A_Expr });
     if (holdsParameter(right, number)) return printAsScope(left, row) ?? [];
     const other = holdsParameter(left, number) ? printAsScope(right, row) : undefined;
-    // A row may be in several scopes, and its first will do.
+    // With `$1 = ANY (array)`, a row is in several scopes. The first element serves as its scope.
     return other && A_Expr.kind === 'AEXPR_OP_ANY' ? `(${other})[1]` : (other ?? []);
   });
   return scope;
 }
 
-/** A side of a comparison as the config would write it under `scope:`, if it can be one. */
+/** Prints one side of a comparison as the config would write it under `scope:`, if it can be a scope. */
 export function printAsScope(side: Node | undefined, row: WideRow): string | undefined {
-  const flat = printed(side);
+  const flat = printOverRow(side);
   return (
     flat &&
     replaceFlatNames(flat, ({ mention, column }) => {
@@ -82,7 +83,7 @@ export function printAsScope(side: Node | undefined, row: WideRow): string | und
   );
 }
 
-/** Whether a side of a comparison is the parameter, or a list with it. */
+/** Whether one side of a comparison is the parameter, a COALESCE that starts with it, or a list that contains it. */
 function holdsParameter(side: Node | undefined, number: number): boolean {
   const node = uncastNode(side);
   if (!node) return false;
@@ -95,10 +96,10 @@ function holdsParameter(side: Node | undefined, number: number): boolean {
   );
 }
 
-/** A side of a comparison as flat SQL, if its value comes from the row alone. */
-function printed(side: Node | undefined): string | undefined {
+/** Prints one side of a comparison over the flattened join's columns, if its value depends on the row alone. */
+function printOverRow(side: Node | undefined): string | undefined {
   let node = uncastNode(side);
-  // A column on the far side of an outer join.
+  // Flattening wraps a column from the nullable side of an outer join in a CASE.
   if (node && 'CaseExpr' in node) node = findNodes(node, 'CaseWhen')[0]?.result;
   const use = { table: { name: '', columns: [] }, node: {} };
   const sql = printTerm(

@@ -1,66 +1,67 @@
-import { at, didYouMean, methodOfSetting, newestFeatureIn } from '../../core/index.js';
+// Collects, checks and applies the Postgres settings that a statement runs under.
+import { at, didYouMean, METHOD_PATTERN, methodOfSetting, newestFeatureIn } from '../../core/index.js';
 import type { Project, ProjectQuery } from '../../project/index.js';
-import { describePostgresError } from '../blame.js';
-import { readScanSettings } from '../catalog/scan-settings.js';
+import { identifier, literal } from '../../sql/index.js';
+import { describePostgresError } from '../errors.js';
 import { PostgresError } from '../protocol.js';
 import type { Schema } from '../schema/schema.js';
 import type { Session } from '../session.js';
 import { resolveLogin, storedSettingsInForce } from './login.js';
-import type { QuerySetting, Scope } from './query.js';
+import type { QuerySetting, Scope, StatementSetup } from './query.js';
 import type { ScopeExpression } from './scopes.js';
-import { setConfigSql, settingValue } from './session.js';
 
-/** A query's settings, weakest first: production's, then those that migrations stored, then its own. */
+/** Values, by name, that are applied after a statement's own settings. */
+export type SettingOverrides = Readonly<Record<string, string>>;
+
+const SCAN_SETTINGS = `SELECT name, current_setting(name) AS value FROM pg_settings
+  WHERE name ~ '^${METHOD_PATTERN}[.]' OR name IN ('plan_cache_mode', 'enable_indexscan')`;
+
+/** Collects a query's settings, weakest first: the config's `postgres.settings`, the stored ones, and its own. */
 export function collectSettings(
   query: ProjectQuery,
   project: Project,
   schema: Schema,
-  scopeOf: (expression: string) => ScopeExpression,
+  toScope: (expression: string) => ScopeExpression,
 ): QuerySetting[] {
-  const setting = (
-    name: string,
-    value: QuerySetting['value'],
-    path: string[],
-    mayBeCustom = true,
-  ): QuerySetting => ({
-    name: name.toLowerCase(),
-    value,
-    mayBeCustom,
-    errorAt: (message, help) => project.configError(path, message, help),
-  });
-  return [
-    ...Object.entries(project.plannerSettings).map(([name, value]) =>
-      setting(name, value, ['postgres', 'settings', name], false),
-    ),
-    ...storedSettingsInForce(resolveLogin(query, project, schema), schema.storedSettings).map(
-      ({ name, value }) => setting(name, value, ['schema']),
-    ),
-    ...Object.entries(query.settings).map(([name, value]) =>
-      setting(name, typeof value === 'string' ? value : scopeOf(value.scope), [
-        'queries',
-        query.name,
-        'settings',
-        name,
-      ]),
-    ),
-  ];
+  const settings: QuerySetting[] = [];
+  const add = (name: string, value: QuerySetting['value'], path: string[], mayBeCustom = true) => {
+    const errorAt = (message: string, help: string) => project.configError(path, message, help);
+    settings.push({ name: name.toLowerCase(), value, mayBeCustom, errorAt });
+  };
+  for (const [name, value] of Object.entries(project.plannerSettings)) {
+    add(name, value, ['postgres', 'settings', name], false);
+  }
+  const login = resolveLogin(query, project, schema);
+  for (const { name, value } of storedSettingsInForce(login, schema.storedSettings))
+    add(name, value, ['schema']);
+  for (const [name, value] of Object.entries(query.settings)) {
+    add(name, typeof value === 'string' ? value : toScope(value.scope), [
+      'queries',
+      query.name,
+      'settings',
+      name,
+    ]);
+  }
+  return settings;
 }
 
 /**
- * Checks that Postgres knows and accepts each setting. Postgres itself takes any name with an unknown
- * prefix in silence. Returns the value of each, and the server's own for the scan settings that are left.
+ * Checks that Postgres knows each setting and accepts its value. Left to itself, Postgres silently accepts any name
+ * with an unknown prefix, so a misspelling would go unnoticed.
+ *
+ * @returns The value of each setting, and the session's own value of each scan setting that is not among them.
  */
 export async function checkSettings(
-  database: Session,
+  session: Session,
   settings: readonly QuerySetting[],
   scope: Scope,
 ): Promise<Map<string, string>> {
-  const known = (await database.query<{ name: string }>('SELECT lower(name) AS name FROM pg_settings')).map(
+  const known = (await session.query<{ name: string }>('SELECT lower(name) AS name FROM pg_settings')).map(
     ({ name }) => name,
   );
-  const values = await readScanSettings(database);
+  const values = await readScanSettings(session);
 
-  await database.inRolledBackTransaction(async () => {
+  await session.inRolledBackTransaction(async () => {
     for (const setting of settings) {
       const { name, mayBeCustom, errorAt } = setting;
       const meant = known.find((each) => methodOfSetting(each) && lastPart(each) === lastPart(name));
@@ -74,7 +75,7 @@ export async function checkSettings(
         throw errorAt(`Postgres has no setting ${name}, so it would do nothing`, help);
       }
       try {
-        const rows = await database.query<{ value: string }>(
+        const rows = await session.query<{ value: string }>(
           `SELECT ${setConfigSql(name, settingValue(setting, scope))} AS value`,
         );
         values.set(name, at(rows, 0).value);
@@ -88,6 +89,49 @@ export async function checkSettings(
     }
   });
   return values;
+}
+
+/**
+ * Reads the session's values of the settings that decide how a vector index is scanned. pgvector must be loaded.
+ * A setting that the server's version lacks is absent from the result.
+ */
+export async function readScanSettings(session: Session): Promise<Map<string, string>> {
+  const rows = await session.query<{ name: string; value: string }>(SCAN_SETTINGS);
+  return new Map(rows.map(({ name, value }) => [name, value]));
+}
+
+/** Returns SQL that gives the current transaction the application's role and settings, for one scope. */
+export function setupSql(
+  { role, settings }: StatementSetup,
+  scope: Scope,
+  overrides: SettingOverrides = {},
+): string {
+  const calls = [
+    // Postgres still chooses parallel plans, but runs them in this backend alone, whose counters advisor reads.
+    setConfigSql('max_parallel_workers', '0'),
+    ...settings.map((setting) => setConfigSql(setting.name, settingValue(setting, scope))),
+    ...Object.entries(overrides).map(([name, value]) => setConfigSql(name, value)),
+  ];
+  return `SELECT ${calls.join(', ')};${role === undefined ? '' : ` SET LOCAL ROLE ${identifier(role)};`}`;
+}
+
+/** Returns an expression that changes a setting until the end of the transaction. */
+export function setConfigSql(name: string, value: string | null): string {
+  return `pg_catalog.set_config(${literal(name)}, ${literal(value)}, true)`;
+}
+
+export function settingValue({ value }: QuerySetting, scope: Scope): string | null {
+  return typeof value === 'string' ? value : (scope[value.sql] ?? null);
+}
+
+/** Loads pgvector's library into a session. Until then, the session accepts any `hnsw.*` name and value. */
+export async function loadPgvector(session: Session, vectorSchema: string): Promise<void> {
+  await session.query(`SELECT '[1]'::${vectorSchema}.vector`);
+}
+
+/** Sets the search path for the rest of the session. */
+export async function useSearchPath(session: Session, schemas: readonly string[]): Promise<void> {
+  await session.query(`SET search_path = ${schemas.map(identifier).join(', ') || "''"}`);
 }
 
 function lastPart(name: string): string {

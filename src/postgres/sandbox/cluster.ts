@@ -1,3 +1,4 @@
+// The temporary Postgres cluster that --pg-bin starts.
 import type { ChildProcess } from 'node:child_process';
 import { once } from 'node:events';
 import { existsSync } from 'node:fs';
@@ -8,14 +9,14 @@ import { AdvisorError, messageOf } from '../../core/index.js';
 import { CLUSTER_LAYOUT, CLUSTER_USER, makeTempFolder, TEMP_FOLDER_HELP } from '../cleanup/temp-files.js';
 import { environmentWithoutPg, hasEnded, runProgram, startProgram } from './subprocess.js';
 
-export interface Cluster {
+interface Cluster {
   readonly address: pg.ClientConfig;
   stop(): Promise<void>;
 }
 
-const INITDB = ['-U', 'postgres', '--auth=trust', '--encoding=UTF8', '--locale=C', '--no-sync'];
+const INITDB_OPTIONS = ['-U', 'postgres', '--auth=trust', '--encoding=UTF8', '--locale=C', '--no-sync'];
 
-/** Nothing here is worth keeping after a crash, and nothing may vacuum behind a measurement. */
+/** Durability is off because the data is thrown away. Autovacuum is off because it would change what is measured. */
 const SETTINGS = {
   port: CLUSTER_LAYOUT.port,
   listen_addresses: '',
@@ -28,9 +29,10 @@ const SETTINGS = {
   shared_buffers: '512MB',
 };
 
-/** Starts a throwaway Postgres from a folder of binaries. It listens only on a socket in a private folder. */
+/** Starts a cluster from a folder of binaries. It listens only on a Unix socket in a private folder. */
 export async function startCluster(binFolder: string, signal?: AbortSignal): Promise<Cluster> {
-  const [initdb, postgres] = [resolve(binFolder, 'initdb'), resolve(binFolder, 'postgres')];
+  const initdb = resolve(binFolder, 'initdb');
+  const postgres = resolve(binFolder, 'postgres');
   const position = { file: binFolder };
   if (process.platform === 'win32') {
     const help = 'start that Postgres yourself, and give its URL with --server';
@@ -42,9 +44,9 @@ export async function startCluster(binFolder: string, signal?: AbortSignal): Pro
     throw new AdvisorError('initdb and postgres are not in this folder', { position, help });
   }
 
-  const scratch = makeTempFolder();
-  const home = scratch.path;
-  const data = ['-D', join(home, CLUSTER_LAYOUT.data)];
+  const folder = makeTempFolder();
+  const home = folder.path;
+  const dataOption = ['-D', join(home, CLUSTER_LAYOUT.data)];
   // On macOS, Postgres refuses to start without a locale.
   const options = { ...CLUSTER_USER, cwd: home, env: { ...environmentWithoutPg(), LC_ALL: 'C' } };
   let server: ReturnType<typeof startProgram> | undefined;
@@ -52,23 +54,28 @@ export async function startCluster(binFolder: string, signal?: AbortSignal): Pro
   const stop = async () => {
     server?.kill();
     if (server && !hasEnded(server.child)) await once(server.child, 'exit');
-    await scratch.remove();
+    await folder.remove();
   };
 
-  // Each program gets the signal on which it gives back its shared memory.
+  // Each `killSignal` is one on which that program frees its shared memory. SIGKILL would leak it.
   try {
     if (CLUSTER_USER) await chown(home, CLUSTER_USER.uid, CLUSTER_USER.gid);
-    const { failure, stderr } = await runProgram({ closed: signal }, initdb, [...data, ...INITDB], {
-      ...options,
-      killSignal: 'SIGTERM',
-    });
+    const { failure, stderr } = await runProgram(
+      { closed: signal },
+      initdb,
+      [...dataOption, ...INITDB_OPTIONS],
+      {
+        ...options,
+        killSignal: 'SIGTERM',
+      },
+    );
     if (failure) throw new Error(`initdb ${failure}\n${stderr}`);
     const settings = Object.entries(SETTINGS).flatMap(([name, value]) => ['-c', `${name}=${value}`]);
-    server = startProgram(postgres, [...data, '-k', home, ...settings], {
+    server = startProgram(postgres, [...dataOption, '-k', home, ...settings], {
       ...options,
       killSignal: 'SIGQUIT',
     });
-    await untilReady(server.child);
+    await waitUntilReady(server.child);
   } catch (error) {
     await stop();
     const cause = messageOf(error).trim();
@@ -94,7 +101,7 @@ function helpFor(cause: string): string {
     : 'check that these binaries run here';
 }
 
-function untilReady(server: ChildProcess): Promise<void> {
+function waitUntilReady(server: ChildProcess): Promise<void> {
   return new Promise((ready, failed) => {
     let log = '';
     server.stderr?.on('data', (chunk: Buffer) => {

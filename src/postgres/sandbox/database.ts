@@ -1,21 +1,17 @@
+// The databases of a sandbox, and the snapshots that they are copied from. Both work alike on either engine.
 import type { Writable } from 'node:stream';
 import { AdvisorError } from '../../core/index.js';
 import { identifier, type Index } from '../../sql/index.js';
+import type { Wire } from '../bridge/messages.js';
 import { ConnectionLostError, DISK_FULL, DiskFullError, SandboxClosedError } from '../errors.js';
-import {
-  PostgresError,
-  type Connection,
-  type DatabaseImage,
-  type QueryReply,
-  type QueryRequest,
-  type Wire,
-} from '../protocol.js';
+import { PostgresError, type QueryReply, type QueryRequest } from '../protocol.js';
 import { NO_TIMEOUTS } from '../server.js';
 import type { Session, TextRow } from '../session.js';
+import type { Connection, DatabaseImage } from './sandbox.js';
 import type { SandboxHost, Supervisor } from './supervisor.js';
 
-/** The same on both engines, so that they read and plan alike. */
-const SESSION_SETUP = `
+/** Every session starts with these settings, so that both engines parse values and plan statements alike. */
+const BASE_SETTINGS = `
   SET TimeZone = 'UTC';
   SET DateStyle = 'ISO, MDY';
   SET search_path = "$user", public;
@@ -36,11 +32,11 @@ export class Snapshot {
   }
 
   async open(): Promise<Database> {
-    const connection = await this.supervisor.counted(this, async () => {
+    const connection = await this.supervisor.run(this, async () => {
       if (this.supervisor.closed.aborted) throw new SandboxClosedError();
-      const made = await this.image.connect();
-      this.supervisor.open.add(made);
-      return made;
+      const opened = await this.image.connect();
+      this.supervisor.connections.add(opened);
+      return opened;
     });
     const database = new Database(connection, this.supervisor);
     await database.resetSession();
@@ -58,7 +54,7 @@ export class Snapshot {
   }
 
   discard(): Promise<void> {
-    return this.supervisor.counted(this, () => this.image.discard());
+    return this.supervisor.run(this, () => this.image.discard());
   }
 }
 
@@ -79,7 +75,7 @@ export class Database implements Session {
     return this.connection.user;
   }
 
-  /** The embedded engine ignores RESET SESSION AUTHORIZATION. This does the same on both. */
+  /** SQL to use in place of RESET SESSION AUTHORIZATION, which the embedded engine ignores. */
   get resetAuthorization(): string {
     return `SET SESSION AUTHORIZATION ${identifier(this.user)}`;
   }
@@ -94,14 +90,14 @@ export class Database implements Session {
   }
 
   get isOpen(): boolean {
-    return this.supervisor.open.has(this.connection);
+    return this.supervisor.connections.has(this.connection);
   }
 
   get isAlone(): boolean {
     return this.supervisor.gate.isHeldBy(this);
   }
 
-  /** Runs `work` while every other database of the run stands still, so that its times can be trusted. */
+  /** Runs `work` while every other database of the run is paused, so that the latencies it measures can be trusted. */
   alone<T>(work: () => Promise<T>): Promise<T> {
     return this.supervisor.gate.alone(this, work);
   }
@@ -135,33 +131,35 @@ export class Database implements Session {
     }
   }
 
-  /** Undoes whatever a user's script has left in the session. */
+  /** Resets the role and the settings, which a user's script may have changed. */
   async resetSession(): Promise<void> {
     const memory = `SET maintenance_work_mem = ${Math.floor(this.host.buildMemoryBytes / 1024)}`;
     await this.send({
-      text: `${this.resetAuthorization}; RESET ROLE; RESET ALL; ${SESSION_SETUP}; ${memory}`,
+      text: `${this.resetAuthorization}; RESET ROLE; RESET ALL; ${BASE_SETTINGS}; ${memory}`,
     });
   }
 
-  /** Keeps the database as it stands, and goes on in a fresh session. */
+  /** Takes a snapshot of the database as it stands. The database stays open, with its session reset. */
   async snapshot(): Promise<Snapshot> {
     const image = await this.supervised(() => this.connection.capture());
     await this.resetSession();
     return new Snapshot(image, this.supervisor);
   }
 
+  /** Drops the database, even in the middle of a statement. */
   async close(): Promise<void> {
-    // It stays on the list until its turn comes, so that a sandbox which closes meanwhile still ends it.
-    await this.supervisor.counted(this, async () => {
-      if (this.supervisor.open.delete(this.connection)) await this.connection.destroy();
+    // The connection stays registered while it waits at the gate, so that a sandbox that closes meanwhile destroys it.
+    await this.supervisor.run(this, async () => {
+      if (this.supervisor.connections.delete(this.connection)) await this.connection.destroy();
     });
   }
 
+  /** Makes a call within the time limit. After a timeout or a lost connection, the database is closed. */
   private async supervised<T>(work: () => Promise<T>): Promise<T> {
     try {
-      return await this.supervisor.limited(this, work);
+      return await this.supervisor.runWithTimeout(this, work);
     } catch (error) {
-      // A caller may take a refusal for an answer about its statement, which a full disk is not.
+      // Callers take a PostgresError to mean that their statement is wrong, so a full disk gets another class.
       if (error instanceof PostgresError) throw error.code === DISK_FULL ? new DiskFullError(error) : error;
       await this.close().catch(() => undefined);
       throw error instanceof AdvisorError ? error : new ConnectionLostError(error, this.host.engine);

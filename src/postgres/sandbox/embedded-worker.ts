@@ -1,5 +1,6 @@
 // One PGlite database on a thread of its own. PGlite ignores statement_timeout and blocks its
 // thread, so ending the thread is the only way to stop a statement.
+// Every database loads this file anew, so it imports as little as it can.
 import { on } from 'node:events';
 import { pathToFileURL } from 'node:url';
 import { parentPort } from 'node:worker_threads';
@@ -8,11 +9,15 @@ import { vector } from '@electric-sql/pglite-pgvector';
 import { createPgConfig } from '@electric-sql/pglite/node-postgres';
 import pg from 'pg';
 import { sendRequest, toErrorFields, type ErrorFields, type QueryRequest } from '../protocol.js';
-import { contribBundles } from './embedded-files.js';
 
+/** The first message that the worker gets. Every later one is a `WorkerCommand`. */
 export interface WorkerStart {
+  /** A tar of the data directory to start from. Without one, PGlite runs initdb. */
   readonly dataDir: Blob | undefined;
+  /** Postgres, as a compiled WebAssembly module. */
   readonly module: object;
+  /** The paths of the extensions' archives. */
+  readonly bundles: readonly string[];
 }
 
 export type WorkerCommand =
@@ -23,28 +28,26 @@ export type WorkerCommand =
 
 export type WorkerResult = { readonly result: unknown } | { readonly error: ErrorFields };
 
-/** Compiling every library at the start would take half a second. This leaves each until Postgres loads it. */
+/** Defers compiling each extension's library until Postgres loads it. Compiling all at the start takes half a second. */
 const onDemand: Extension = {
   name: 'on-demand',
   setup: (_, options: object) => Promise.resolve({ emscriptenOpts: { ...options, noWasmDecoding: true } }),
 };
 if (!parentPort) throw new Error('this file runs only as a worker thread');
 const messages = on(parentPort, 'message');
-const contrib = Object.fromEntries((await contribBundles()).map((file) => [file, pathToFileURL(file)]));
-
-// The first message says what to start from.
-const [{ dataDir, module }] = (await messages.next()).value as [WorkerStart];
+const [{ dataDir, module, bundles }] = (await messages.next()).value as [WorkerStart];
+const contrib = Object.fromEntries(bundles.map((file) => [file, pathToFileURL(file)]));
 const database = await PGlite.create({
   extensions: { ...contrib, vector, onDemand },
   loadDataDir: dataDir,
   pgliteWasmModule: module,
-  // One segment of the usual size would be two thirds of every copy.
+  // A WAL segment of the default 16 MB would make up two thirds of every snapshot.
   initDbStartParams: ['--wal-segsize=1'],
 });
 const client = new pg.Client(createPgConfig(database));
 await client.connect();
 
-// The template databases are never used, and would be over a third of every copy.
+// The template databases are never used, and would make up over a third of every snapshot.
 if (!dataDir) {
   await client.query('UPDATE pg_database SET datistemplate = false');
   await client.query('DROP DATABASE template0');

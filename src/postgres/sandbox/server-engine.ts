@@ -1,40 +1,34 @@
+// The server engine. Each database is a real one on a running server, and an image is a template database.
 import { Readable, type Duplex, type Writable } from 'node:stream';
 import { pipeline } from 'node:stream/promises';
 import type pg from 'pg';
 import { from as copyFrom } from 'pg-copy-streams';
 import { AdvisorError } from '../../core/index.js';
-import { encodeMessage, wireMessage } from '../bridge/messages.js';
+import { encodeMessage, wireMessage, type Wire } from '../bridge/messages.js';
 import { GuardedClient, sqlRunnerFor } from '../guard/guarded-client.js';
 import { GuardedWire } from '../guard/guarded-wire.js';
 import type { GuardedDatabase } from '../guard/shared-catalogs.js';
-import {
-  rethrowClientError,
-  sendRequest,
-  type Connection,
-  type DatabaseImage,
-  type Engine,
-  type Wire,
-} from '../protocol.js';
-import { ServerRun, type TenancyTerms } from '../schema/tenancy.js';
+import { rethrowClientError, sendRequest } from '../protocol.js';
 import { closeClient } from '../server.js';
+import type { Connection, DatabaseImage, Engine } from './sandbox.js';
+import { ServerRun, type ServerRunOptions } from './server-run.js';
 
 const OLDEST_POSTGRES = 15;
 
-/** Works in databases of its own on a running server. */
-export async function connectServer(address: pg.ClientConfig, terms: TenancyTerms): Promise<Engine> {
-  const tenancy = await ServerRun.begin(address, terms);
-  await checkVersion(tenancy).catch(async (error: unknown) => {
-    await tenancy.end();
+export async function startServerEngine(
+  address: pg.ClientConfig,
+  options: ServerRunOptions,
+): Promise<Engine> {
+  const run = await ServerRun.begin(address, options);
+  await run.withNewClient(checkVersion).catch(async (error: unknown) => {
+    await run.end();
     throw error;
   });
-  return { kind: 'server', empty: imageOf('template0', tenancy), stop: () => tenancy.end() };
+  return { kind: 'server', empty: templateImage('template0', run), stop: () => run.end() };
 }
 
-async function checkVersion(tenancy: ServerRun): Promise<void> {
-  const client = await tenancy.connect();
-  const { rows } = await client
-    .query<{ server_version: string }>('SHOW server_version')
-    .finally(() => closeClient(client));
+async function checkVersion(client: pg.Client): Promise<void> {
+  const { rows } = await client.query<{ server_version: string }>('SHOW server_version');
   const version = rows[0]?.server_version.replace(/ .*/, '') ?? '';
   if (parseInt(version) >= OLDEST_POSTGRES) return;
   throw new AdvisorError(`this is Postgres ${version}, and advisor needs ${OLDEST_POSTGRES} or later`, {
@@ -42,22 +36,25 @@ async function checkVersion(tenancy: ServerRun): Promise<void> {
   });
 }
 
-function imageOf(template: string, tenancy: ServerRun): DatabaseImage {
-  return { discard: () => tenancy.drop(template), connect: () => connectToCopy(template, tenancy) };
+function templateImage(template: string, run: ServerRun): DatabaseImage {
+  return { discard: () => run.dropDatabase(template), connect: () => connectToCopy(template, run) };
 }
 
-async function connectToCopy(template: string, tenancy: ServerRun): Promise<Connection> {
-  const database = await tenancy.create(template);
-  let client = await tenancy.connect(database);
+/** Copies a template and connects to the copy. On a shared server, every session of the copy has a commit guard. */
+async function connectToCopy(template: string, run: ServerRun): Promise<Connection> {
+  const name = await run.createDatabase(template);
+  let client = await run.connect(name);
   const user = client.user ?? '';
-  const guarded = tenancy.isShared ? guardedDatabase(database, user, tenancy) : undefined;
+  const guarded: GuardedDatabase | undefined = run.isShared
+    ? { name, user, inOtherSession: (work) => run.withNewClient((other) => work(sqlRunnerFor(other))) }
+    : undefined;
   let guard = guarded && new GuardedClient(client, guarded);
   return {
-    name: database,
+    name,
     user,
-    openWire: async (setup, other) => {
-      const stream = await takeOver(await tenancy.connect(database), setup);
-      return guarded ? new GuardedWire(stream, other, guarded) : plainWire(stream, other);
+    openWire: async (setup, program) => {
+      const socket = await detachSocket(await run.connect(name), setup);
+      return guarded ? new GuardedWire(socket, program, guarded) : unguardedWire(socket, program);
     },
     send: (request) => guard?.send(request) ?? sendRequest(client, request).catch(rethrowClientError),
     copy: (table, data, options) => {
@@ -69,25 +66,17 @@ async function connectToCopy(template: string, tenancy: ServerRun): Promise<Conn
     capture: async () => {
       // A database cannot be copied while anyone is connected to it.
       await client.end();
-      const copy = await tenancy.create(database);
-      client = await tenancy.connect(database);
+      const copy = await run.createDatabase(name);
+      client = await run.connect(name);
       guard = guarded && new GuardedClient(client, guarded);
-      return imageOf(copy, tenancy);
+      return templateImage(copy, run);
     },
-    destroy: () => closeClient(client).then(() => tenancy.drop(database)),
+    destroy: () => closeClient(client).then(() => run.dropDatabase(name)),
   };
 }
 
-function guardedDatabase(name: string, user: string, tenancy: ServerRun): GuardedDatabase {
-  return {
-    name,
-    user,
-    fromOutside: (work) => tenancy.inOtherSession((client) => work(sqlRunnerFor(client))),
-  };
-}
-
-/** pg has done the logging in, TLS included. From here on its socket is another client's. */
-async function takeOver(client: pg.Client, setup: string): Promise<Duplex> {
+/** Runs `setup`, and then takes the socket away from pg, which has already negotiated TLS and logged in. */
+async function detachSocket(client: pg.Client, setup: string): Promise<Duplex> {
   await client.query(setup).catch(async (error: unknown) => {
     await client.end();
     throw error;
@@ -95,12 +84,12 @@ async function takeOver(client: pg.Client, setup: string): Promise<Duplex> {
   return client.connection.stream.removeAllListeners('data').pause();
 }
 
-function plainWire(stream: Duplex, other: Writable): Wire {
-  stream.pipe(other);
+function unguardedWire(socket: Duplex, program: Writable): Wire {
+  socket.pipe(program);
   return {
-    send: (next) => new Promise((sent) => stream.write(encodeMessage(next), () => sent())),
+    send: (next) => new Promise((sent) => socket.write(encodeMessage(next), () => sent())),
     close: () => {
-      stream.end(encodeMessage(wireMessage('X')), () => stream.destroy());
+      socket.end(encodeMessage(wireMessage('X')), () => socket.destroy());
       return Promise.resolve();
     },
   };

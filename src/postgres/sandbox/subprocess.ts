@@ -1,3 +1,4 @@
+// Runs other programs so that neither they nor their children outlive this process.
 import { spawn, type ChildProcess, type SpawnOptions } from 'node:child_process';
 import { once } from 'node:events';
 import { HAS_PROCESS_GROUPS, signalGroup } from '../cleanup/processes.js';
@@ -5,18 +6,18 @@ import { registerCleanup } from '../cleanup/registry.js';
 import { SandboxClosedError } from '../errors.js';
 
 export interface ProcessResult {
-  /** How it ended, unless it succeeded. */
+  /** How the program failed, such as "exited with status 1". Absent if it succeeded. */
   readonly failure?: string;
   readonly stdout: string;
   readonly stderr: string;
 }
 
-export interface ProgramOptions extends Pick<SpawnOptions, 'cwd' | 'env' | 'shell' | 'uid' | 'gid'> {
-  /** What ends it. Default: SIGKILL. */
+interface ProgramOptions extends Pick<SpawnOptions, 'cwd' | 'env' | 'shell' | 'uid' | 'gid'> {
+  /** The signal that stops the program. The default is SIGKILL. */
   readonly killSignal?: NodeJS.Signals;
 }
 
-/** Starts a program that does not outlive this process. `kill` ends it, with all that it has started. */
+/** Starts a program in a process group of its own. `kill` signals the whole group. */
 export function startProgram(program: string, args: readonly string[], options: ProgramOptions) {
   const { killSignal: signal = 'SIGKILL' } = options;
   const child = spawn(program, args, {
@@ -27,12 +28,12 @@ export function startProgram(program: string, args: readonly string[], options: 
   const { pid } = child;
   if (pid === undefined) return { child, kill: () => undefined };
 
-  const release = registerCleanup({ kind: 'process', pid, signal });
+  const unregister = registerCleanup({ kind: 'process', pid, signal });
   child.once('exit', () => {
     if (HAS_PROCESS_GROUPS) signalGroup(pid, signal);
-    release();
+    unregister();
   });
-  // Once it has ended, its pid may be another's.
+  // A program that has ended is not signalled, because its pid may have been reused.
   return { child, kill: () => (hasEnded(child) ? undefined : signalGroup(pid, signal)) };
 }
 
@@ -52,7 +53,7 @@ export async function runProgram(
 
   const stop = () => {
     kill();
-    // A daemon that it started may hold these open.
+    // A daemon that the program started may hold the pipes open, and then `close` would never fire.
     child.stdout.destroy();
     child.stderr.destroy();
   };
@@ -78,7 +79,7 @@ export function hasEnded({ pid, exitCode, signalCode }: ChildProcess): boolean {
   return pid === undefined || exitCode !== null || signalCode !== null;
 }
 
-/** The environment without libpq's variables, which often point at production. */
+/** Returns the environment without libpq's PG* variables, which often point at production. */
 export function environmentWithoutPg(): NodeJS.ProcessEnv {
   return Object.fromEntries(Object.entries(process.env).filter(([name]) => !/^PG/i.test(name)));
 }

@@ -1,33 +1,59 @@
-import { formatInteger } from '../../core/index.js';
-import type { Ddl, ForEach } from '../../project/index.js';
-import { applyEdits, errorAt, identifier, literal, type Source } from '../../sql/index.js';
-import { rethrowAtSource } from '../blame.js';
+// Statements under a `for-each` directive, which run once for each scope that is large enough.
+//
+// A candidate may hold one, and so may a migration that `advisor generate` wrote. Such a migration looks for its
+// scopes when it runs, and finds none in an empty sandbox. So it also declares its indexes in a comment. From that
+// comment the schema gets one stand-in index for lint to see, and each corpus gets the real indexes once it has rows.
+import { at, formatInteger } from '../../core/index.js';
+import { parseCandidate, type Ddl, type ForEach } from '../../project/index.js';
+import {
+  applyEdits,
+  errorAt,
+  identifier,
+  literal,
+  memberName,
+  syntheticSource,
+  tokenize,
+  type Source,
+} from '../../sql/index.js';
+import { readSampleValue } from '../catalog/tables.js';
+import { rethrowAtSource } from '../errors.js';
 import { liveValues } from '../mask/boundary.js';
+import type { Database } from '../sandbox/database.js';
 import type { Session } from '../session.js';
-
-/** Each index costs every query a lock and planning time, and near 6,000 the lock table runs out. */
-export const MAX_SCOPES = 2000;
 
 export type ForEachDdl = Ddl & { readonly forEach: ForEach };
 
-/** One value for each column of a for-each. */
+/** One scope of a for-each, as a value for each of its columns. */
 export type ScopeValues = readonly string[];
+
+/** A set of per-scope indexes that a migration declares. */
+export interface PerScopeIndexes {
+  readonly ddl: ForEachDdl;
+  /** The name of the stand-in index. */
+  readonly standIn: string;
+}
+
+/** Each index costs every query on its table a lock and planning time, and at about 6,000 the lock table is full. */
+export const MAX_SCOPES = 2000;
+
+const DECLARATION = /^[ \t]*(?:--|\/\/) (advisor: for-each .*)\n[ \t]*(?:--|\/\/) (CREATE INDEX .*)$/gm;
+const DECLARATION_HELP = 'restore the comment as advisor generate wrote it';
 
 export function hasForEach(ddl: Ddl): ddl is ForEachDdl {
   return ddl.forEach !== undefined;
 }
 
-/** The scopes that are large enough for a for-each statement, largest first. */
+/** Reads the scopes that have enough rows for a for-each statement, largest first. */
 export async function readForEachScopes(
-  database: Session,
+  session: Session,
   { source, forEach }: ForEachDdl,
   table: string,
 ): Promise<ScopeValues[]> {
   const columns = forEach.columns.map(identifier).join(', ');
-  const most = Math.min(forEach.maxScopes ?? Infinity, MAX_SCOPES + 1);
+  const limit = Math.min(forEach.maxScopes ?? Infinity, MAX_SCOPES + 1);
   const text = `SELECT ${columns} FROM ${table} WHERE (${columns}) IS NOT NULL
-    GROUP BY ${columns} HAVING count(*) >= ${forEach.minRows} ORDER BY count(*) DESC, ${columns} LIMIT ${most}`;
-  const { rows } = await database
+    GROUP BY ${columns} HAVING count(*) >= ${forEach.minRows} ORDER BY count(*) DESC, ${columns} LIMIT ${limit}`;
+  const { rows } = await session
     .queryText({ text })
     .catch(rethrowAtSource(source, 'for-each takes columns of the indexed table', null));
   if (rows.length > MAX_SCOPES) {
@@ -39,7 +65,7 @@ export async function readForEachScopes(
   return scopes;
 }
 
-/** The statement for one scope. */
+/** Fills in a for-each statement's variables with one scope's values. */
 export function statementForScope({ source, forEach, variables }: ForEachDdl, values: ScopeValues): Source {
   const edits = variables.map((variable) => {
     const value = values[forEach.columns.indexOf(variable.column)] ?? '';
@@ -49,8 +75,58 @@ export function statementForScope({ source, forEach, variables }: ForEachDdl, va
   return { ...source, text: applyEdits(source.text, edits) };
 }
 
-/** The table that a statement indexes, as it names it. */
+/** Returns the table of a CREATE INDEX, quoted, and qualified only if the statement qualifies it. */
 export function indexedTable({ node }: Ddl): string | undefined {
   const relation = 'IndexStmt' in node ? node.IndexStmt.relation : undefined;
   return relation && [relation.schemaname ?? [], relation.relname ?? []].flat().map(identifier).join('.');
+}
+
+/** Creates a stand-in for each set of per-scope indexes that a file declares. */
+export async function createStandInIndexes(database: Database, file: Source): Promise<PerScopeIndexes[]> {
+  const sets = [];
+  for (const { 1: directive = '', 2: statement = '', index } of file.text.matchAll(DECLARATION)) {
+    const declared = parseCandidate(
+      file.file,
+      syntheticSource(file, index, `-- ${directive}\n${statement}`),
+      [],
+    );
+    for (const ddl of declared.ddl.filter(hasForEach)) {
+      const values = [];
+      for (const column of ddl.forEach.columns) {
+        const sample = readSampleValue(database, indexedTable(ddl) ?? '', identifier(column));
+        values.push((await sample.catch(rethrowAtSource(ddl.source, DECLARATION_HELP, null))) ?? '');
+      }
+      await createScopeIndex(database, ddl, values);
+      sets.push({ ddl, standIn: scopeIndexName(ddl, values) });
+    }
+  }
+  return sets;
+}
+
+/** Builds the per-scope indexes that the migrations would have built on these rows. Returns the milliseconds taken. */
+export async function buildPerScopeIndexes(
+  database: Database,
+  sets: readonly PerScopeIndexes[],
+): Promise<number> {
+  let elapsedMs = 0;
+  for (const { ddl } of sets) {
+    for (const values of await readForEachScopes(database, ddl, indexedTable(ddl) ?? '')) {
+      elapsedMs += await createScopeIndex(database, ddl, values);
+    }
+  }
+  return elapsedMs;
+}
+
+async function createScopeIndex(database: Database, ddl: ForEachDdl, values: ScopeValues): Promise<number> {
+  const statement = statementForScope(ddl, values);
+  const { tokens } = tokenize(statement);
+  const name = at(tokens, tokens.findIndex(({ keyword }) => keyword === 'INDEX') + 1);
+  const text = applyEdits(statement.text, [
+    { ...name, text: `IF NOT EXISTS ${identifier(scopeIndexName(ddl, values))}` },
+  ]);
+  return (await database.send({ text }).catch(rethrowAtSource(ddl.source, DECLARATION_HELP, null))).elapsedMs;
+}
+
+function scopeIndexName({ node }: ForEachDdl, values: ScopeValues): string {
+  return memberName(('IndexStmt' in node && node.IndexStmt.idxname) || '', values);
 }

@@ -1,24 +1,26 @@
 import type { Source } from '../../sql/index.js';
 import type { Session } from '../session.js';
 
-/** One step in the making of a schema. */
+// Records which file created, rebuilt or dropped each table and index while a schema was applied.
+
+/** One step in applying a schema, usually one file. */
 export interface SchemaStep {
   /**
-   * A `script` is a hand-written file. A `dump` is anything that shows the result and not how it
-   * came about: pg_dump's output, a live schema, or another runner's whole run.
+   * A `script` is an SQL file that is not a migration. A `dump` is anything that shows only the end result, and not
+   * the steps to it: pg_dump's output, a live schema, or the whole run of `schema.command`.
    */
   readonly kind: 'script' | 'migration' | 'dump';
-  /** The whole file, where there is one. */
+  /** The step's file, if it has one. */
   readonly source?: Source;
 }
 
-/** An index, as one step left it. */
+/** An index as it was at the end of the step that created it. */
 export interface IndexRecord {
   readonly oid: number;
   readonly name: string;
   readonly method: string;
   readonly definition: string;
-  /** Those that it reads, by the names that they had then. */
+  /** The columns that it depends on, under the names that they had then. */
   readonly columns: readonly { readonly number: number; readonly name: string }[];
   readonly table: number;
   readonly tableName: string;
@@ -29,22 +31,23 @@ export interface IndexRecord {
 export interface SchemaHistory {
   /** The step that made each table and index, by OID. */
   readonly madeIn: ReadonlyMap<number, SchemaStep>;
-  /** Every index that there has been, oldest first. */
+  /** Every index that has existed at the end of a step, oldest first. */
   readonly indexes: readonly (IndexRecord & { readonly droppedIn?: SchemaStep })[];
   readonly rebuilds: readonly Rebuild[];
 }
 
-/** An index that a step built again in its place. REINDEX CONCURRENTLY is none: it makes a new index. */
-export interface Rebuild {
+/** A rebuild of an existing index by a step. REINDEX CONCURRENTLY does not count, because it creates a new index. */
+interface Rebuild {
   readonly index: IndexRecord;
   readonly step: SchemaStep;
-  /** Whether that was part of a rewrite of the table. */
+  /** Whether the rebuild was part of a rewrite of the table. */
   readonly withItsTable: boolean;
 }
 
 const RELATIONS = `SELECT oid, relfilenode AS file FROM pg_catalog.pg_class WHERE oid >= 16384 AND relkind IN ('r', 'p', 'm', 'i', 'I')`;
 
-// Only a concurrent build changes its row of pg_index in a later transaction than the one that made the index.
+// A concurrent build updates its row of pg_index in a later transaction than the one that created the index.
+// So if that row's xmin is still the creating transaction's, the build blocked writes.
 const NEW_INDEXES = `
   SELECT c.oid, c.relname AS name, am.amname AS method, pg_get_indexdef(c.oid) AS definition,
     to_json(ARRAY(SELECT DISTINCT jsonb_build_object('number', a.attnum, 'name', a.attname) FROM pg_depend d
@@ -56,33 +59,35 @@ const NEW_INDEXES = `
   JOIN pg_am am ON am.oid = c.relam
   WHERE c.oid = ANY ($1) AND t.relkind <> 't' ORDER BY c.oid`;
 
-/** Watches the catalog between steps, since an index can come and go inside a DO block or with its column. */
+/** Compares the catalog between steps. Reading the SQL would miss an index that a DO block creates, or that goes with its column. */
 export class HistoryRecorder implements SchemaHistory {
   readonly madeIn = new Map<number, SchemaStep>();
   readonly indexes: (IndexRecord & { droppedIn?: SchemaStep })[] = [];
   readonly rebuilds: Rebuild[] = [];
-  /** The file that held each relation after the last step. */
+  /** Each relation's relfilenode after the last step, by OID. A rebuild or a rewrite changes it. */
   private files = new Map<number, number>();
 
-  /** Call it after each step. `known` is what the catalog would tell wrongly of the new indexes. */
-  async record(database: Session, step: SchemaStep, known: Partial<IndexRecord> = {}): Promise<void> {
-    const relations = await database.query<{ oid: number; file: number }>(RELATIONS);
-    const [former, present] = [this.files, new Map(relations.map(({ oid, file }) => [oid, file]))];
+  /** Must be called after each step. `overrides` replaces what the catalog says about the step's new indexes. */
+  async record(session: Session, step: SchemaStep, overrides: Partial<IndexRecord> = {}): Promise<void> {
+    const relations = await session.query<{ oid: number; file: number }>(RELATIONS);
+    const former = this.files;
+    const present = new Map(relations.map(({ oid, file }) => [oid, file]));
     this.files = present;
-    const hasMoved = (oid: number) => former.get(oid) !== present.get(oid);
+    const hasNewFile = (oid: number) => former.get(oid) !== present.get(oid);
     for (const index of this.indexes) {
       if (!present.has(index.oid)) index.droppedIn ??= step;
-      else if (hasMoved(index.oid)) this.rebuilds.push({ index, step, withItsTable: hasMoved(index.table) });
+      else if (hasNewFile(index.oid))
+        this.rebuilds.push({ index, step, withItsTable: hasNewFile(index.table) });
     }
 
     const made = [...present.keys()].filter((oid) => !this.madeIn.has(oid));
     for (const oid of made) this.madeIn.set(oid, step);
-    const indexes = made.length > 0 ? await database.query<IndexRecord>(NEW_INDEXES, [made]) : [];
-    // Widening a varchar makes its indexes anew around their old files, and builds nothing.
-    const kept = new Set(former.values());
+    const indexes = made.length > 0 ? await session.query<IndexRecord>(NEW_INDEXES, [made]) : [];
+    // Widening a varchar recreates its indexes, but they keep their old files, so nothing is built.
+    const formerFiles = new Set(former.values());
     for (const index of indexes) {
-      const blocking = index.blocking && !kept.has(present.get(index.oid) ?? 0);
-      this.indexes.push({ ...index, blocking, ...known });
+      const blocking = index.blocking && !formerFiles.has(present.get(index.oid) ?? 0);
+      this.indexes.push({ ...index, blocking, ...overrides });
     }
   }
 }

@@ -13,11 +13,11 @@ import {
   MIGRATION_HELP,
   noTransactionErrorHelp,
   rethrowAtSource,
-} from '../blame.js';
-import { SandboxClosedError } from '../errors.js';
+  SandboxClosedError,
+  TransientError,
+} from '../errors.js';
 import { PostgresError, type QueryReply } from '../protocol.js';
 import type { Database } from '../sandbox/database.js';
-import { TransientError } from '../sandbox/supervisor.js';
 import type { ScriptContext } from './confine.js';
 import type {
   FromMigrationWorker,

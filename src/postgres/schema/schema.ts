@@ -1,98 +1,104 @@
+// Applies a project's schema to a sandbox database, from whichever sources the config names, and describes the result.
 import { isListMethod, uniqueBy } from '../../core/index.js';
-import type { SchemaPlan } from '../../project/index.js';
-import { isDeclared, type Catalog, type Index } from '../../sql/index.js';
+import { withFlywayUser, type Migrations, type SchemaPlan } from '../../project/index.js';
+import { isDeclared, type Catalog, type Index, type Source } from '../../sql/index.js';
 import { readCatalog } from '../catalog/catalog.js';
-import { readLogins, type RoleLogin } from '../catalog/logins.js';
-import { readScanSettings } from '../catalog/scan-settings.js';
-import { readStoredSettings, sortWeakestFirst, type StoredSetting } from '../catalog/stored-settings.js';
+import {
+  readLogins,
+  readStoredSettings,
+  sortWeakestFirst,
+  USE_STORED_SEARCH_PATH,
+  type RoleLogin,
+  type StoredSetting,
+} from '../catalog/roles.js';
+import { MIGRATION_HELP, noTransactionErrorHelp } from '../errors.js';
 import { copyLiveSchema, type ServerSetting } from '../live/schema.js';
-import { loadPgvector } from '../query/session.js';
+import { loadPgvector, readScanSettings } from '../query/settings.js';
 import type { Database } from '../sandbox/database.js';
-import type { Session } from '../session.js';
-import { applyFiles, applyScripts, type Making } from './apply-files.js';
 import { runSchemaCommand } from './command.js';
-import { HistoryRecorder, type IndexRecord, type SchemaHistory } from './history.js';
+import { createStandInIndexes, type PerScopeIndexes } from './for-each.js';
+import { HistoryRecorder, type IndexRecord, type SchemaHistory, type SchemaStep } from './history.js';
 import { MissingExtensions } from './missing-extensions.js';
-import type { PerScopeIndexes } from './per-scope.js';
-import { beginRoleChanges, finishRoleChanges } from './settle-roles.js';
+import { beginRoleChanges, finishRoleChanges } from './roles.js';
+import { applyScript, isDump, type ScriptOptions } from './script.js';
+import { isPlatformExtension, SUPABASE_ROLES, SUPABASE_STAND_INS } from './supabase.js';
 
-/** What the project's migrations leave behind. */
 export interface Schema {
   readonly catalog: Catalog;
-  /** The quoted schema in which pgvector is installed. */
+  /** The quoted name of the schema in which pgvector is installed. */
   readonly vectorSchema: string;
-  /** The server's own values of pgvector's settings, and of the planner's that choose a scan. */
+  /** The server's own values of pgvector's settings, and of the planner settings that choose a scan. */
   readonly scanDefaults: ReadonlyMap<string, string>;
   /** Whether pgvector has `halfvec` and `binary_quantize`, which came in 0.7. */
   readonly canQuantize: boolean;
-  /** IVFFlat indexes created together with their table: in production too, they were built without rows. */
+  /** The OIDs of IVFFlat indexes that were created in the same step as their table, and so on no rows in production too. */
   readonly builtEmpty: ReadonlySet<number>;
   readonly history: SchemaHistory;
-  /** Sets of indexes that a migration builds for whichever scopes it finds. */
+  /** The sets of indexes that a migration builds, one index for each scope that it finds. */
   readonly perScope: readonly PerScopeIndexes[];
-  /** INVALID indexes of a live schema, which its copy leaves out. */
+  /** The INVALID indexes of a live schema, which are not copied to the sandbox. */
   readonly leftOut: readonly Pick<IndexRecord, 'name' | 'tableName' | 'definition'>[];
-  /** What a reader of any result should know about how the schema was applied. */
+  /** Notes for every report about how the schema was applied. */
   readonly caveats: readonly string[];
-  /** What ALTER DATABASE and ALTER ROLE ... SET stored, weakest first. A null role is every role. */
+  /** What ALTER DATABASE ... SET and ALTER ROLE ... SET stored, weakest first. */
   readonly storedSettings: readonly StoredSetting[];
-  /** The configuration of a live schema's server. */
+  /** The configuration of the live server, if the schema was copied from one. */
   readonly serverSettings: readonly ServerSetting[];
   readonly logins: readonly RoleLogin[];
 }
 
+/** What is carried from one file to the next while a schema is being applied. */
+interface SchemaInProgress extends ScriptOptions {
+  readonly database: Database;
+  readonly history: HistoryRecorder;
+  readonly perScope: PerScopeIndexes[];
+}
+
+const PGVECTOR = `
+  SELECT extnamespace::regnamespace::text AS schema,
+    EXISTS (SELECT FROM pg_type WHERE typnamespace = extnamespace AND typname = 'halfvec') AS "canQuantize"
+  FROM pg_extension WHERE extname = 'vector'`;
+
 export async function applySchema(database: Database, plan: SchemaPlan): Promise<Schema> {
-  const [history, roles] = [new HistoryRecorder(), await beginRoleChanges(database)];
+  const roles = await beginRoleChanges(database);
   const extensions = await MissingExtensions.read(database);
-  const making: Making = { database, history, roles, extensions, perScope: [] };
-  await applyFiles(making, plan);
-  await runSchemaCommand(database, plan, making);
-  const live = await copyLiveSchema(database, plan, making);
+  const history = new HistoryRecorder();
+  const skips = plan.supabase ? isPlatformExtension : undefined;
+  const progress: SchemaInProgress = { database, history, roles, extensions, skips, perScope: [] };
+
+  if (plan.supabase) await applySupabaseStandIns(progress);
+  await applyScripts(progress, plan.scripts);
+  await startFreshSession(database);
+  if (plan.migrations) await applyMigrations(progress, plan.migrations);
+  await runSchemaCommand(database, plan, { roles, extensions });
+  const live = await copyLiveSchema(database, plan, { roles, extensions });
   await database.resetSession();
   if (plan.command ?? plan.database) await history.record(database, { kind: 'dump' });
-  await applyScripts(making, plan, plan.after);
+  await applyScripts(progress, plan.after);
   await database.resetSession();
   await finishRoleChanges(database, roles);
-  await extensions.refuseIfSearched();
+  await extensions.refuseIfSearchAffected();
 
-  const [extension] = await database.query<{ schema: string; canQuantize: boolean }>(
-    `SELECT extnamespace::regnamespace::text AS schema,
-       EXISTS (SELECT FROM pg_type WHERE typnamespace = extnamespace AND typname = 'halfvec') AS "canQuantize"
-     FROM pg_extension WHERE extname = 'vector'`,
-  );
-  if (!extension) {
+  const [pgvector] = await database.query<{ schema: string; canQuantize: boolean }>(PGVECTOR);
+  if (!pgvector) {
     const help = 'add CREATE EXTENSION vector to a migration, or to a file under schema.before';
     throw plan.configError(['schema'], 'the schema applied, but pgvector is not installed in it', help);
   }
-
-  await loadPgvector(database, extension.schema);
+  await loadPgvector(database, pgvector.schema);
   const catalog = await readCatalog(database);
-  // On a shared server, autovacuum would change a build while it is being measured.
-  const plainTables = await database.query<{ name: string }>(
-    `SELECT oid::regclass::text AS name FROM pg_class WHERE relkind = 'r' AND oid = ANY ($1) AND pg_has_role(relowner, 'USAGE')`,
-    [catalog.tables.map(({ oid }) => oid)],
-  );
-  for (const { name } of plainTables) {
-    await database.query(`ALTER TABLE ${name} SET (autovacuum_enabled = off)`);
-  }
-
-  const builtEmpty = catalog.indexes
-    .filter((index) => {
-      const step = history.madeIn.get(index.oid);
-      const withItsTable = step?.kind !== 'dump' && step === history.madeIn.get(index.table);
-      return isListMethod(index.method) && isDeclared(index) && withItsTable;
-    })
-    .map(({ oid }) => oid);
+  await disableAutovacuum(database, catalog);
   const storedSettings = await readStoredSettings(database, roles.declared);
-  const logins = await readLogins(database, roles.declared, plan.supabase);
+  const logins = await readLogins(database, roles, plan.supabase);
   return {
     catalog,
-    vectorSchema: extension.schema,
+    vectorSchema: pgvector.schema,
     scanDefaults: await readScanSettings(database),
-    canQuantize: extension.canQuantize,
-    builtEmpty: new Set(builtEmpty),
+    canQuantize: pgvector.canQuantize,
+    builtEmpty: new Set(
+      catalog.indexes.filter((index) => isBuiltEmpty(index, history)).map(({ oid }) => oid),
+    ),
     history,
-    perScope: making.perScope.filter(({ standIn }) => catalog.indexes.some(({ name }) => name === standIn)),
+    perScope: progress.perScope.filter(({ standIn }) => catalog.indexes.some(({ name }) => name === standIn)),
     caveats: extensions.caveats,
     leftOut: live?.invalidIndexes ?? [],
     storedSettings: sortWeakestFirst([...storedSettings, ...(live?.settings ?? [])]),
@@ -101,12 +107,90 @@ export async function applySchema(database: Database, plan: SchemaPlan): Promise
   };
 }
 
-/** The indexes that stand for a migration's per-scope ones while there are no rows. */
+/** Starts loading the migration runner that a schema needs. Call it early, so that the runner loads while Postgres starts. */
+export function preloadMigrationRunner(plan: SchemaPlan): void {
+  // A failure to load is reported later, when the runner is used.
+  if (plan.migrations?.layout.id === 'node-pg-migrate') loadRunner().catch(() => undefined);
+}
+
+/** Returns the indexes that stand in for a migration's per-scope indexes while the tables are empty. */
 export function standInIndexes({ catalog, perScope }: Schema): Index[] {
   return catalog.indexes.filter(({ name }) => perScope.some(({ standIn }) => standIn === name));
 }
 
-export async function countRows(database: Session, sqlName: string): Promise<number> {
-  const [row] = await database.query<{ rows: number }>(`SELECT count(*)::float8 AS rows FROM ${sqlName}`);
-  return row?.rows ?? 0;
+async function applySupabaseStandIns({ database, roles, history }: SchemaInProgress): Promise<void> {
+  for (const name of SUPABASE_ROLES) await database.query(roles.standInSql(name));
+  const help = 'use a server on which you are a superuser, or none';
+  await applyScript(database, SUPABASE_STAND_INS, { roles, help });
+  await history.record(database, { kind: 'script' });
+}
+
+async function applyScripts(progress: SchemaInProgress, scripts: readonly Source[]): Promise<void> {
+  for (const source of scripts) {
+    await startFreshSession(progress.database);
+    await applyScript(progress.database, source, progress);
+    await finishFile(progress, source, 'script');
+  }
+}
+
+async function applyMigrations(progress: SchemaInProgress, migrations: Migrations): Promise<void> {
+  const { database } = progress;
+  const { layout, list } = migrations;
+  if (layout.id === 'node-pg-migrate') {
+    const { applyNodePgMigrations } = await loadRunner();
+    return applyNodePgMigrations(database, migrations, progress, (file) =>
+      finishFile(progress, file, 'migration'),
+    );
+  }
+
+  const options = { ...progress, help: MIGRATION_HELP, extraHelp: [noTransactionErrorHelp(layout)] };
+  for (const { file, up } of list) {
+    for (const { sql, transaction } of up) {
+      const script = layout.id === 'flyway' ? withFlywayUser(sql, database.user) : sql;
+      await applyScript(database, script, { ...options, transaction });
+    }
+    await finishFile(progress, file, 'migration');
+    // A dump leaves the search path empty, which would break the next migration.
+    if (layout.resetsSession || isDump(file)) await startFreshSession(database);
+  }
+}
+
+/** Merely importing node-pg-migrate creates a cache folder, so it is imported only for a project that uses it. */
+function loadRunner() {
+  return import('./migrate.js');
+}
+
+/** Puts the session in the state of a new connection. */
+async function startFreshSession(database: Database): Promise<void> {
+  await database.resetSession();
+  await database.query(USE_STORED_SEARCH_PATH);
+}
+
+/** Records a file that has been applied in the history, and creates the stand-in indexes that it declares. */
+async function finishFile(
+  progress: SchemaInProgress,
+  source: Source,
+  kind: SchemaStep['kind'],
+): Promise<void> {
+  const { database, history, perScope } = progress;
+  const step: SchemaStep = { kind: isDump(source) ? 'dump' : kind, source };
+  await history.record(database, step);
+  const declared = await createStandInIndexes(database, source);
+  if (declared.length > 0) await history.record(database, step, { blocking: false });
+  perScope.push(...declared);
+}
+
+/** On a shared server, autovacuum would change a build while it is being measured. */
+async function disableAutovacuum(database: Database, { tables }: Catalog): Promise<void> {
+  const owned = await database.query<{ name: string }>(
+    `SELECT oid::regclass::text AS name FROM pg_class WHERE relkind = 'r' AND oid = ANY ($1) AND pg_has_role(relowner, 'USAGE')`,
+    [tables.map(({ oid }) => oid)],
+  );
+  for (const { name } of owned) await database.query(`ALTER TABLE ${name} SET (autovacuum_enabled = off)`);
+}
+
+function isBuiltEmpty(index: Index, { madeIn }: SchemaHistory): boolean {
+  const step = madeIn.get(index.oid);
+  const isMadeWithTable = step?.kind !== 'dump' && step === madeIn.get(index.table);
+  return isListMethod(index.method) && isDeclared(index) && isMadeWithTable;
 }

@@ -1,6 +1,9 @@
+// Runs a user's SQL file, which may be a migration, a seed script or the output of pg_dump, in a sandbox database.
 import type { Node } from 'libpg-query';
 import type { TransactionMode } from '../../project/index.js';
 import {
+  changesSharedObject,
+  editSource,
   errorAt,
   readPsql,
   rolesNamedIn,
@@ -9,65 +12,67 @@ import {
   type PsqlStatement,
   type Source,
 } from '../../sql/index.js';
-import { rethrowAtSource, type ErrorHelp } from '../blame.js';
+import { rethrowAtSource, type ErrorHelp } from '../errors.js';
 import { PostgresError, type QueryReply } from '../protocol.js';
 import type { Database } from '../sandbox/database.js';
+import type { Session } from '../session.js';
 import { confineStatement, type ScriptContext } from './confine.js';
-import { isDump, restorable } from './dump.js';
-import { SchemaRoles } from './roles.js';
-import { beginRoleChanges, finishRoleChanges } from './settle-roles.js';
-import { needsTransaction } from './transactions.js';
+import { beginRoleChanges, finishRoleChanges, SchemaRoles } from './roles.js';
 
 export interface ScriptOptions extends ScriptContext {
+  /** When the file runs in a transaction. The default is never. */
   readonly transaction?: TransactionMode;
+  /** The fix to suggest for an error that has no more specific one. */
   readonly help?: string;
-  readonly fixes?: readonly ErrorHelp[];
-  /** Statements for which something else stands in. */
+  readonly extraHelp?: readonly ErrorHelp[];
+  /** Picks statements to leave out. */
   readonly skips?: (node: Node) => boolean;
 }
 
 const NO_REPLY: QueryReply = { columns: [], rows: [], rowCount: 0, notices: [], elapsedMs: 0 };
 
-/** Runs a user's SQL file that is no part of the schema. */
+/** Rails and Supabase strip pg_dump's heading, but they keep the line that empties the search path. */
+const DUMP_MARKER =
+  /^(-- PostgreSQL database (cluster )?dump|SELECT pg_catalog\.set_config\('search_path', '', false\);)/m;
+
+/** A dump's values for these settings suit only the server that it came from, and older servers lack some of them. */
+const SOURCE_SERVER_SETTING = /_timeout$|^(client_encoding|default_tablespace|default_with_oids)$/;
+
+/** Runs a file that is not part of the schema, such as a seed script. */
 export async function runScript(database: Database, source: Source): Promise<void> {
   const roles = await beginRoleChanges(database);
   await applyScript(database, source, { roles });
   await finishRoleChanges(database, roles);
 }
 
-/** Runs SQL one statement at a time, as psql does, so that a failure has a line. */
+/** Runs a file one statement at a time, as psql does, so that an error can point at its line. */
 export async function applyScript(database: Database, file: Source, options: ScriptOptions): Promise<void> {
-  const {
-    roles,
-    transaction = 'never',
-    help = 'correct the statement so that it runs here',
-    fixes,
-  } = options;
-  const statements = statementsOf(file).filter(({ node }) => !options.skips?.(node));
-  const failure = (source: Source) => rethrowAtSource(source, help, '', fixes);
-  if (isDump(file)) await makeStandIns(database, statements, roles).catch(failure(file));
+  const { transaction = 'never', help = 'correct the statement so that it runs here' } = options;
+  const statements = statementsToRun(file).filter(({ node }) => !options.skips?.(node));
+  const rethrowAt = (source: Source) => rethrowAtSource(source, help, '', options.extraHelp);
+  if (isDump(file)) await createStandInRoles(database, statements, options.roles).catch(rethrowAt(file));
 
-  const wrapped = needsTransaction(transaction, statements);
-  if (wrapped) await database.query('BEGIN');
+  const isWrapped = needsTransaction(transaction, statements);
+  if (isWrapped) await database.query('BEGIN');
   for (const { source, node, rows, yields } of statements) {
     if (yields) {
-      const made = await database
-        .queryText({ text: confineStatement(source, node, database, options) })
-        .catch(failure(source));
-      for (const text of made.rows.flat()) {
+      // The statement ends in \gexec, so each value that it returns is run as SQL.
+      const sql = confineStatement(source, node, database, options);
+      const generated = await database.queryText({ text: sql }).catch(rethrowAt(source));
+      for (const text of generated.rows.flat()) {
         await applyScript(database, syntheticSource(source, 0, text ?? ''), {
           ...options,
           transaction: 'never',
         });
       }
-      continue;
+    } else if (rows === undefined) {
+      await runStatement(database, source, node, options).catch(rethrowAt(source));
+    } else {
+      await runOrSkip(options, source, node, () => copyRows(database, source, rows)).catch(rethrowAt(source));
     }
-    const copy = (data: string) => attempt(options, source, node, () => copyRows(database, source, data));
-    const done = rows === undefined ? runStatement(database, source, node, options) : copy(rows);
-    await done.catch(failure(source));
   }
-  // A deferred constraint fails only here.
-  if (wrapped) await database.query('COMMIT').catch(failure(file));
+  // The COMMIT can fail too, on a deferred constraint.
+  if (isWrapped) await database.query('COMMIT').catch(rethrowAt(file));
   else await refuseOpenTransaction(database, file);
 }
 
@@ -85,28 +90,83 @@ export async function runStatement(
   const text = confineStatement(source, node, database, context);
   const send = () =>
     database.send({ text }).catch((error: unknown) => {
-      // A position in rewritten text is none in the user's.
+      // An error's position in the rewritten SQL would point at the wrong place in the user's.
       const isRewritten = error instanceof PostgresError && text !== source.text;
       throw isRewritten ? new PostgresError({ ...error.fields, position: undefined }) : error;
     });
-  return (await attempt(context, source, node, send)) ?? NO_REPLY;
+  return (await runOrSkip(context, source, node, send)) ?? NO_REPLY;
 }
 
-function attempt<T>({ extensions }: ScriptContext, source: Source, node: Node, run: () => Promise<T>) {
-  return extensions ? extensions.attempt(source, node, run) : run();
+export function isDump({ text }: Source): boolean {
+  return DUMP_MARKER.test(text);
 }
 
-function statementsOf(file: Source): readonly PsqlStatement[] {
+/** Whether a statement creates or drops an index, or detaches a partition, CONCURRENTLY. */
+export function isConcurrent(node: Node): boolean {
+  if ('IndexStmt' in node) return node.IndexStmt.concurrent === true;
+  if ('DropStmt' in node) return node.DropStmt.concurrent === true;
+  return 'AlterTableStmt' in node && JSON.stringify(node).includes('"concurrent":true');
+}
+
+function runOrSkip<T>({ extensions }: ScriptContext, source: Source, node: Node, run: () => Promise<T>) {
+  return extensions ? extensions.runOrSkip(source, node, run) : run();
+}
+
+function statementsToRun(file: Source): readonly PsqlStatement[] {
   const { statements, connects } = readPsql(file);
-  if (isDump(file)) return restorable(statements);
-  // The sandbox takes the place of the database that the file makes and connects to.
+  if (isDump(file)) return restorableStatements(statements);
+  // If the file creates a database and connects to it, the sandbox database takes that one's place.
   return statements.filter(({ node }) => !(connects && ('CreatedbStmt' in node || 'DropdbStmt' in node)));
 }
 
-/** A dump names owners and grantees, and creates none of them. */
-async function makeStandIns(database: Database, statements: readonly PsqlStatement[], roles: SchemaRoles) {
+/** Keeps the statements of a dump that belong in an empty database of another name, on another server. */
+function restorableStatements(statements: readonly PsqlStatement[]): PsqlStatement[] {
+  const portable = statements.filter(({ node }) => !concernsSourceServer(node));
+  // A dump made with --clean starts by dropping objects, which do not exist here.
+  const firstCreate = portable.findIndex(({ source }) => /^CREATE\s/i.test(source.text));
+  return portable
+    .filter(({ source }, index) => index >= firstCreate || !/^(DROP|ALTER\s[^]*\sDROP)\s/i.test(source.text))
+    .map((statement) => ({ ...statement, source: withSchemaIfNotExists(statement) }));
+}
+
+function concernsSourceServer(node: Node): boolean {
+  if ('VariableSetStmt' in node) return SOURCE_SERVER_SETTING.test(node.VariableSetStmt.name ?? '');
+  if ('AlterOwnerStmt' in node) return node.AlterOwnerStmt.objectType === 'OBJECT_SUBSCRIPTION';
+  // A security label needs its provider's library, and a user mapping holds another server's password.
+  return changesSharedObject(node) || 'SecLabelStmt' in node || 'CreateUserMappingStmt' in node;
+}
+
+/** Some dumps create the schema public, which every database already has. */
+function withSchemaIfNotExists({ source }: PsqlStatement): Source {
+  const end = /^CREATE SCHEMA (?=("[^"]+"|\w+)$)/.exec(source.text)?.[0].length;
+  return end ? editSource(source, [{ start: end, end, text: 'IF NOT EXISTS ' }]) : source;
+}
+
+/** A dump names roles as owners and grantees, but does not create them. */
+async function createStandInRoles(
+  database: Database,
+  statements: readonly PsqlStatement[],
+  roles: SchemaRoles,
+) {
   const names = new Set(statements.flatMap(({ node }) => rolesNamedIn(node)));
-  for (const name of names) await database.query(roles.standIn(name));
+  for (const name of names) await database.query(roles.standInSql(name));
+}
+
+/** Whether a migration runner that follows this rule would run these statements in a transaction. */
+function needsTransaction(rule: TransactionMode, statements: readonly PsqlStatement[]): boolean {
+  if (rule === 'implicit') return statements.length > 1;
+  return rule === 'always' || (rule === 'if-possible' && !statements.some(forbidsTransaction));
+}
+
+function forbidsTransaction({ node, yields }: PsqlStatement): boolean {
+  // The statements that \gexec will run are not known yet, so they may forbid one.
+  if (yields) return true;
+  if (isConcurrent(node)) return true;
+  if ('DoStmt' in node) return /\b(COMMIT|ROLLBACK)\s*;/i.test(JSON.stringify(node));
+  // A new value of an enum cannot be used in the transaction that added it.
+  return ['ReindexStmt', 'VacuumStmt', 'CallStmt', 'AlterEnumStmt', 'TransactionStmt'].some(
+    (kind) => kind in node,
+  );
 }
 
 function copyRows(database: Database, source: Source, rows: string): Promise<void> {
@@ -115,17 +175,11 @@ function copyRows(database: Database, source: Source, rows: string): Promise<voi
   return database.copy(table, Buffer.from(rows), source.text.slice(stdin?.end));
 }
 
-/** Copied or measured with a transaction still open, the script's work would be lost. */
-async function refuseOpenTransaction(database: Database, file: Source): Promise<void> {
-  const [state] = await database.query<{ open: boolean }>(
+/** The work of a transaction that a script leaves open would be lost when the database is copied or measured. */
+async function refuseOpenTransaction(session: Session, file: Source): Promise<void> {
+  const [state] = await session.query<{ open: boolean }>(
     'SELECT pg_current_xact_id_if_assigned() IS NOT NULL AS open',
   );
-  if (state?.open) {
-    throw errorAt(
-      file,
-      file.text.trimEnd().length,
-      'the file ends inside a transaction',
-      'end it with COMMIT',
-    );
-  }
+  if (!state?.open) return;
+  throw errorAt(file, file.text.trimEnd().length, 'the file ends inside a transaction', 'end it with COMMIT');
 }

@@ -1,9 +1,9 @@
-// As much of a Supabase database as migrations and policies usually count on.
+// Stand-ins for the parts of a Supabase database that migrations and policies usually rely on.
 import type { Node } from 'libpg-query';
 import type { Source } from '../../sql/index.js';
 import { extensionsNamedIn } from './missing-extensions.js';
 
-/** These are left out even where the server has them: some call other systems, and some have stand-ins below. */
+/** These extensions are skipped even if the server has them: some call other systems, and some have stand-ins below. */
 const PLATFORM_EXTENSION =
   /^(pg_graphql|pg_net|pg_cron|pgjwt|pgsodium|supabase_vault|pgaudit|hypopg|index_advisor|wrappers|http|plpgsql_check)$/;
 
@@ -12,6 +12,7 @@ export function isPlatformExtension(node: Node): boolean {
   return names.length > 0 && names.every((name) => PLATFORM_EXTENSION.test(name));
 }
 
+/** The platform's own roles, which migrations name as owners and grantees. */
 export const SUPABASE_ROLES = [
   'postgres',
   'authenticator',

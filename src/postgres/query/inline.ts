@@ -1,3 +1,4 @@
+// Finds the vector search of a statement, by inlining the functions and views that it is hidden in.
 import { methodOfSetting, unique } from '../../core/index.js';
 import {
   errorAt,
@@ -23,33 +24,34 @@ import {
 } from '../../sql/index.js';
 import type { QuerySetting, StatementSetup } from './query.js';
 
-/** A statement, followed through the functions and views that hold its search. */
+/** A statement, and what was found by inlining its functions and views. */
 export interface InlinedStatement {
-  /** As the application runs it. */
+  /** The statement as the application runs it. */
   readonly source: Source;
-  /** With those functions and views written out. Absent where there is no search to be found. */
+  /** The search in the inlined statement. Undefined if it has none. */
   readonly whole: Search | undefined;
-  /** Set where only part of the statement can be scored. */
+  /** The vector part of the statement, if only that part can be scored, as in a hybrid search. */
   readonly channel: Channel | undefined;
-  /** Any further searches in it, each as a statement of its own where it can be one. */
+  /** One entry for each further search: that search as a statement of its own, or undefined if it cannot be one. */
   readonly others: readonly (Source | undefined)[];
-  /** Whether `whole` has the statement's own result columns, as it has not for `SELECT search($1)`. */
+  /** Whether `whole` has the same result columns as `source`. It does not for `SELECT search($1)`. */
   readonly keepsColumns: boolean;
-  /** Outermost first. */
+  /** The functions and views that were inlined, outermost first. */
   readonly routines: readonly Routine[];
-  /** In force where the search itself runs, which a function's own settings or owner can change. */
+  /** The role and settings under which the search itself runs. A function's SET clauses or owner can change them. */
   readonly innerSetup: StatementSetup;
+  /** The search path under which the inlined statement resolves its names. */
   readonly innerPath: readonly string[];
-  /** What its functions set. Null for a value that only running them would show. */
+  /** The settings that the inlined functions make. A value is null if it is computed at run time. */
   readonly innerSettings: ReadonlyMap<string, string | null>;
 }
 
-export interface FollowContext {
+interface InlineContext {
   readonly catalog: Catalog;
   readonly session: StatementSetup;
   readonly searchPath: readonly string[];
   readonly known: KnownParameters;
-  /** The files in which a function's body may stand, the newest last. */
+  /** The files that may define a function, oldest first. */
   readonly files: readonly Source[];
 }
 
@@ -57,47 +59,47 @@ const MAX_ROUTINES = 16;
 
 export function inlineRoutines(
   source: Source,
-  { catalog, session, searchPath, known, files }: FollowContext,
+  { catalog, session, searchPath, known, files }: InlineContext,
 ): InlinedStatement {
   const routines: Routine[] = [];
   const settings = new Map<string, string | null>();
-  let [text, path, keepsColumns] = [source, searchPath, true];
+  let statement = source;
+  let path = searchPath;
+  let keepsColumns = true;
   const find = (schema: string | undefined, name: string) => findTable(catalog, path, schema, name);
 
-  // Once there is a search, only a function around its distance still matters.
+  // Once a search has been found, the only functions still worth inlining are those that wrap its distance.
   const wrappers = catalog.routines.filter(isDistanceWrapper);
-  let searches = findSearches(text, find);
+  let searches = findSearches(statement, find);
   while (routines.length < MAX_ROUTINES) {
-    const script = parseScript(text);
+    const script = parseScript(statement);
     const use = findRoutineUse(script, searches.length > 0 ? wrappers : catalog.routines, path, known);
     if (!use) break;
     const { routine, offset } = use;
-    const body = bodyOf(routine, files) ?? syntheticSource(text, offset, routine.body);
+    const body = locateBody(routine, files) ?? syntheticSource(statement, offset, routine.body);
     const context = { routine, body, known, findTable: find, volatile: catalog.volatile };
     routines.push(routine);
     for (const [name, value] of routine.settings.map(splitSetting)) settings.set(name, value);
-    // A view's definition was printed for the public schema.
+    // A view's definition was read with public on the search path, so names in that schema are not qualified.
     path = unique([
       ...parseSearchPath(settings.get('search_path')),
       ...path,
       ...('view' in use ? ['public'] : []),
     ]);
     if ('view' in use) {
-      text = inlineView(script, use.view, context);
+      statement = inlineView(script, use.view, context);
     } else {
       const inlined = inlineCall(script, use, context);
       for (const [name, value] of inlined.settings) settings.set(name, value);
-      [text, keepsColumns] = [
-        inlined.source,
-        keepsColumns && (use.item !== undefined || routine.isExpression),
-      ];
+      statement = inlined.source;
+      keepsColumns &&= use.item !== undefined || routine.isExpression;
     }
-    searches = findSearches(text, find);
+    searches = findSearches(statement, find);
   }
 
   const [whole, ...others] = searches;
   if (path !== searchPath) settings.set('search_path', path.map(identifier).join(', '));
-  const owned = routines.findLast(({ runsAsOwner }) => runsAsOwner);
+  const definer = routines.findLast(({ runsAsOwner }) => runsAsOwner);
   const inner = [...settings].flatMap(([name, value]): QuerySetting[] =>
     value === null || name.endsWith('_timeout')
       ? []
@@ -111,7 +113,7 @@ export function inlineRoutines(
     keepsColumns,
     routines,
     innerSetup: {
-      role: owned ? (owned.owner ?? undefined) : session.role,
+      role: definer ? (definer.owner ?? undefined) : session.role,
       settings: [...session.settings, ...inner],
     },
     innerPath: path,
@@ -119,12 +121,12 @@ export function inlineRoutines(
   };
 }
 
-/** EXPLAIN shows nothing of what happens inside a function. */
+/** Whether the search is inside a function, where a plain EXPLAIN cannot show its plan. */
 export function callsFunction({ routines }: Pick<InlinedStatement, 'routines'>): boolean {
   return routines.some(({ language }) => language !== 'view');
 }
 
-/** PL/pgSQL prepares each query that it does not run with EXECUTE, whatever the application does. */
+/** PL/pgSQL prepares every query that it does not run with EXECUTE, whether or not the application does. */
 export function isPreparedByPlpgsql({ routines }: Pick<InlinedStatement, 'routines'>): boolean {
   return routines.some(
     ({ language, body, isExpression }) =>
@@ -132,12 +134,13 @@ export function isPreparedByPlpgsql({ routines }: Pick<InlinedStatement, 'routin
   );
 }
 
+/** Returns the names of the pgvector settings that a function sets to a value which is computed at run time. */
 export function computedScanSettings({ innerSettings }: InlinedStatement): string[] {
   return [...innerSettings].flatMap(([name, value]) => (value === null && methodOfSetting(name) ? name : []));
 }
 
-/** A function's body where the user wrote it, so that findings point there. */
-function bodyOf({ body }: Routine, files: readonly Source[]): Source | undefined {
+/** Finds a function's body in the user's files, so that findings can point there. */
+function locateBody({ body }: Routine, files: readonly Source[]): Source | undefined {
   const file = files.findLast(({ text }) => text.includes(body));
   const start = file?.text.lastIndexOf(body) ?? 0;
   return file && sliceSource(file, { start, end: start + body.length });
