@@ -1,6 +1,6 @@
 import { writeFileSync } from 'node:fs';
 import { REPORT_SCHEMA_FILE } from '../dist/commands/report.js';
-import { JSON_SCHEMA_FILE, jsonSchema } from '../dist/project/json-schema.js';
+import { JSON_SCHEMA_FILE, jsonSchema } from '../dist/project/config/keys.js';
 import { reportSchema } from './report-schema.js';
 
 const write = (file, schema) => writeFileSync(file, `${JSON.stringify(schema, null, 2)}\n`);

@@ -15,7 +15,8 @@ export type { CheckOptions } from './commands/check/check.js';
 export { AdvisorError } from './core/index.js';
 export type { EvaluateOptions } from './commands/evaluate.js';
 export type { GenerateOptions } from './commands/generate/generate.js';
-export { init, type InitOptions, type InitReport } from './commands/init/init.js';
+export { init, type InitOptions } from './commands/init/init.js';
+export { type InitReport } from './core/index.js';
 export type { LintOptions } from './commands/lint.js';
 export { formatHtml, formatReport } from './report/index.js';
 export type {

@@ -1,3 +1,4 @@
+// Helpers for arrays and iterables.
 /** The item at an index that the caller knows to be in range. */
 export function at<T>(items: ArrayLike<T>, index: number): T {
   const item = items[index];
@@ -18,7 +19,7 @@ export function unique<T>(items: Iterable<T>): T[] {
   return [...new Set(items)];
 }
 
-/** Up to `count` items: the first, the last and some between. */
+/** Picks up to `count` items at even intervals, from the first item to the last. */
 export function evenlySpread<T>(items: readonly T[], count: number): T[] {
   const picks = range(count).map((index) =>
     Math.round((index * (items.length - 1)) / Math.max(1, count - 1)),
@@ -26,7 +27,7 @@ export function evenlySpread<T>(items: readonly T[], count: number): T[] {
   return unique(picks).map((index) => at(items, index));
 }
 
-/** Groups in order of first appearance. */
+/** Groups items by a key. The groups are in the order in which their keys first appear. */
 export function groupBy<T>(items: Iterable<T>, keyOf: (item: T) => unknown): [T, ...T[]][] {
   const groups = new Map<unknown, [T, ...T[]]>();
   for (const item of items) {
@@ -38,6 +39,7 @@ export function groupBy<T>(items: Iterable<T>, keyOf: (item: T) => unknown): [T,
   return [...groups.values()];
 }
 
+/** Keeps the first item for each key. */
 export function uniqueBy<T>(items: Iterable<T>, keyOf: (item: T) => unknown): T[] {
   return groupBy(items, keyOf).map(([first]) => first);
 }

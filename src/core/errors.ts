@@ -1,3 +1,4 @@
+// The errors that advisor shows to users, and the hiding of passwords in their text.
 /** A place in one of the user's files. Lines and columns count from 1. */
 export interface Position {
   readonly file: string;
@@ -12,7 +13,7 @@ export interface ErrorDetails {
   readonly excerpt?: string;
 }
 
-/** Something that advisor cannot measure: the cause, where it lies and how to fix it. */
+/** An error that the user can act on. It carries the cause, the place in their files, and help on how to fix it. */
 export class AdvisorError extends Error {
   override readonly name: string = 'AdvisorError';
   readonly help: string;
@@ -20,21 +21,22 @@ export class AdvisorError extends Error {
   readonly excerpt: string | undefined;
 
   constructor(message: string, details: ErrorDetails) {
-    // A syntax error quotes the word at fault, without the keyword that shows it to be a password.
+    // A syntax error may quote a password without the keyword before it, so passwords are looked for in the
+    // excerpt.
     const secrets = message.includes(' at or near ') ? (details.excerpt?.match(PASSWORD) ?? []) : [];
-    super(withoutPasswords(secrets.reduce((text, secret) => text.replaceAll(secret, hidden), message)));
+    super(withoutPasswords(secrets.reduce((text, secret) => text.replaceAll(secret, asterisks), message)));
     this.help = details.help;
     this.position = details.position;
     this.excerpt = details.excerpt && withoutPasswords(details.excerpt);
   }
 }
 
-/** The sandbox failed. That is no fault of the candidate or statement that happened to be running. */
+/** A failure of the sandbox itself, which is not blamed on the candidate or statement that was running. */
 export class SandboxError extends AdvisorError {}
 
 const PASSWORD = new RegExp(
   [
-    // In SQL, as a setting or variable, and in a URL.
+    // These match a password in SQL, in a setting or variable, and in a URL, in that order.
     String.raw`(?<=\bpassword\s{1,9}e?')(?:[^']|'')+|(?<=\bpassword\s{1,9}")[^"]+`,
     String.raw`(?<=password["']?\s{0,9}[=:]\s{0,9})[^\s'"&]+|(?<=password["']?\s{0,9}[=:]\s{0,9}["'])[^'"\n]+`,
     String.raw`(?<=://[^\s:/@]{0,99}:)\S+(?=@)`,
@@ -42,12 +44,12 @@ const PASSWORD = new RegExp(
   'gi',
 );
 
-/** Hides passwords in the user's SQL and URLs before that text is shown. Its length stays, so a caret still fits. */
+/** Replaces passwords in SQL and URLs with asterisks. The length is kept, so that a caret below still lines up. */
 export function withoutPasswords(text: string): string {
-  return text.replace(PASSWORD, hidden);
+  return text.replace(PASSWORD, asterisks);
 }
 
-function hidden(secret: string): string {
+function asterisks(secret: string): string {
   return '*'.repeat(secret.length);
 }
 
@@ -60,11 +62,21 @@ export function messageOf(error: unknown): string {
   return error instanceof Error ? error.message : String(error);
 }
 
-/** For what may fail and do no harm. */
+/** Runs work whose failure is harmless, and returns undefined if it throws. */
 export function attempt<T>(work: () => T): T | undefined {
   try {
     return work();
   } catch {
     return undefined;
+  }
+}
+
+/** Returns undefined if the work refuses its input with an AdvisorError. Any other error is rethrown. */
+export function unlessRefused<T>(work: () => T): T | undefined {
+  try {
+    return work();
+  } catch (error) {
+    if (error instanceof AdvisorError) return undefined;
+    throw error;
   }
 }

@@ -1,13 +1,13 @@
-// How large and how deep an input may be. docs/limits.md has the same figures, and a test holds them together.
+// How large and how deep an input may be. A test checks that docs/limits.md gives the same figures.
 import { formatInteger } from './words.js';
 
 export const MEGABYTE = 2 ** 20;
 
 export interface InputLimit {
   readonly most: number;
-  /** What is counted, as it reads after the number. */
+  /** The word that follows the number in a message, such as MB or levels. */
   readonly unit: string;
-  /** What to do about an input that is past it. */
+  /** What the user can do about an input that is over the limit. */
   readonly help: string;
 }
 
@@ -55,7 +55,7 @@ export const LIMITS = {
     unit: 'keys',
     help: 'put each vector under one key, and use the same keys on each line',
   },
-  // The widest that pgvector indexes, as bits.
+  // This is the most dimensions that pgvector can index, which it reaches with the bit type.
   dimensions: {
     most: 64_000,
     unit: 'dimensions',
@@ -66,12 +66,15 @@ export const LIMITS = {
   reportDepth: { most: 32, unit: 'levels', help: 'name the report as it was written' },
 } as const satisfies Record<string, InputLimit>;
 
-/** The cause and the fix of a refusal, from a lead such as "the file is larger than". */
+/**
+ * The message and help for an input that is over a limit. `lead` starts the message, as "the file is larger than"
+ * does.
+ */
 export function overLimit(lead: string, { most, unit, help }: InputLimit): [message: string, help: string] {
   return [`${lead} the limit of ${formatInteger(most)} ${unit}`, help];
 }
 
-/** Of parsed JSON. It looks no deeper than it has to. */
+/** Whether parsed JSON nests more than this many levels. It recurses no deeper than that. */
 export function isDeeperThan(levels: number, value: unknown): boolean {
   if (typeof value !== 'object' || value === null) return false;
   const children: unknown[] = Array.isArray(value) ? value : Object.values(value);

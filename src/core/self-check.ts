@@ -1,6 +1,7 @@
+// The checks that advisor makes of its own measurements.
 import { AdvisorError } from './errors.js';
 
-/** What the instrument checks about itself, on every run. */
+/** What each self-check asserts. Every run makes them, and its report lists these sentences. */
 export const SELF_CHECKS = {
   'row-count': 'The table holds as many rows as the corpus gave it.',
   statistics: "The planner's statistics describe those rows.",
@@ -13,7 +14,7 @@ export const SELF_CHECKS = {
   'true-answers': 'Each scored slice has true answers that are not empty.',
 } as const;
 
-/** A measurement that cannot be trusted, and so is not given. */
+/** A self-check failed, so the measurement cannot be trusted and is not reported. */
 export class SelfCheckError extends AdvisorError {
   constructor(check: keyof typeof SELF_CHECKS, found: string, help: string, file: string) {
     super(`self-check ${check} failed: ${found}`, { help, position: { file } });

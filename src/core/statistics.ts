@@ -1,3 +1,4 @@
+// Summary statistics of a list of numbers.
 import { at } from './collections.js';
 
 export function sum(values: readonly number[]): number {
@@ -8,6 +9,7 @@ export function mean(values: readonly number[]): number {
   return sum(values) / values.length;
 }
 
+/** The standard error of the mean. It is 0 for fewer than two values. */
 export function standardError(values: readonly number[]): number {
   if (values.length < 2) return 0;
   const centre = mean(values);

@@ -1,5 +1,7 @@
+// Formats numbers, lists and names for messages and reports.
 import { closest, distance } from 'fastest-levenshtein';
 
+/** Writes an amount with its noun, such as "1 row" or "2,000 rows". */
 export function count(amount: number, noun: string, plural = `${noun}s`): string {
   return `${formatInteger(amount)} ${Math.round(amount) === 1 ? noun : plural}`;
 }
@@ -8,22 +10,23 @@ export function formatInteger(amount: number): string {
   return Math.round(amount).toLocaleString('en-US');
 }
 
-/** A score from 0 to 1. */
+/** Writes a fill, recall or other score from 0 to 1 with two decimals. */
 export function formatScore(value: number): string {
   return (hundredths(value) / 100).toFixed(2);
 }
 
-/** Rounded down, so that a miss never prints as its bar. */
+/** A score in whole hundredths. It is rounded down, so that a score below its bar never prints as equal to it. */
 export function hundredths(value: number): number {
   return Math.floor(value * 100 + 1e-6);
 }
 
+/** Writes items as "a, b and c". */
 export function list(items: readonly string[]): string {
   const last = items.at(-1) ?? '';
   return items.length > 1 ? `${items.slice(0, -1).join(', ')} and ${last}` : last;
 }
 
-/** "did you mean ...?" when one of the known words is a slip of the keyboard away. */
+/** Returns "did you mean ...?" if the word looks like a typo of a known word. */
 export function didYouMean(word: string, known: readonly string[]): string | undefined {
   if (known.length === 0) return undefined;
   const guess = closest(word.toLowerCase(), known);
@@ -38,12 +41,12 @@ export function freeName(name: string, isTaken: (name: string) => boolean): stri
   return free;
 }
 
-/** Text as one word of a POSIX shell. */
+/** Quotes text, where needed, so that a POSIX shell reads it as one word. */
 export function shellWord(text: string): string {
   return /^[\w@%+=:,./-]+$/.test(text) ? text : `'${text.replaceAll("'", `'\\''`)}'`;
 }
 
-/** The whole text of a file or a screen: the sections that are not empty, a blank line apart. */
+/** Joins the sections that are not empty with blank lines, and ends the text with a line break. */
 export function joinSections(sections: readonly (string | false | undefined)[]): string {
   return `${sections.filter(Boolean).join('\n\n')}\n`;
 }

@@ -1,9 +1,10 @@
-import { existsSync } from 'node:fs';
-import { readdir, readFile } from 'node:fs/promises';
+// Walks folders, and lists the files that hold the application's own code.
+import { existsSync, readdir, readFileSync, statSync, type Dirent } from 'node:fs';
 import { join, posix } from 'node:path';
+import type { Entry, Options as WalkOptions } from '@nodelib/fs.walk';
 import ignore, { type Ignore } from 'ignore';
 import pLimit from 'p-limit';
-import { AdvisorError, formatInteger, LIMITS } from '../core/index.js';
+import { AdvisorError, attempt, formatInteger, LIMITS } from '../core/index.js';
 import type { Source } from '../sql/index.js';
 import { fileRef, readText } from './text-file.js';
 
@@ -11,59 +12,75 @@ const MAX_FILES = 200_000;
 const SMALL_FILE = { ...LIMITS.sourceSize, most: 1 };
 const OPEN_FILES = 16;
 
-/** Other people's code, built code and tests: none of it holds the application's statements. */
+/** Dependencies, build output, tests and advisor's own folders, none of which hold the application's statements. */
 const NOT_THE_APPLICATION = ignore().add(
   `node_modules/ vendor/ vendored/ third_party/ site-packages/ venv/ __pycache__/ deps/ _build/ dist/ build/ target/
    coverage/ /candidates/ /reports/ test/ tests/ __tests__/ spec/ testdata/ fixtures/ *.min.js *.d.ts *.test.* *.spec.*
    *_test.* *_spec.rb test_*.py`.split(/\s+/),
 );
 
-interface Narrowing {
-  /** Further patterns, as in .gitignore. */
+interface FileFilters {
+  /** More patterns to ignore, written as in .gitignore. */
   readonly skipped?: readonly string[];
   readonly isWanted?: (file: string) => boolean;
 }
 
-/** The project's own files, relative to its root, the shallowest first. Links are not followed. */
+/**
+ * Lists the project's own files, relative to its root, the shallowest first. It leaves out hidden files,
+ * symbolic links, Python environments, unreadable folders, and whatever a .gitignore at or below the root lists.
+ */
 export async function listProjectFiles(
   root: string,
-  { skipped = [], isWanted = () => true }: Narrowing = {},
+  { skipped = [], isWanted = () => true }: FileFilters = {},
 ): Promise<string[]> {
-  const files: string[] = [];
-  const folders: { folder: string; rules: readonly [string, Ignore][] }[] = [
-    {
-      folder: '.',
-      rules: [
-        ['.', NOT_THE_APPLICATION],
-        ['.', ignore().add(skipped)],
-      ],
-    },
-  ];
-  for (const { folder, rules: inherited } of folders) {
-    if (folder !== '.' && existsSync(join(root, folder, 'pyvenv.cfg'))) continue;
-    const own = await readFile(join(root, folder, '.gitignore'), 'utf8').catch(() => undefined);
-    const rules: typeof inherited =
-      own === undefined ? inherited : [...inherited, [folder, ignore().add(own)]];
-
-    const entries = await readdir(join(root, folder), { withFileTypes: true }).catch(() => []);
-    for (const entry of entries.sort((a, b) => (a.name < b.name ? -1 : 1))) {
-      const path = posix.join(folder, entry.name);
-      const within = (base: string) =>
-        path.slice(base === '.' ? 0 : base.length + 1) + (entry.isDirectory() ? '/' : '');
-      if (entry.name.startsWith('.') || rules.some(([base, rule]) => rule.ignores(within(base)))) continue;
-      if (entry.isDirectory()) folders.push({ folder: path, rules });
-      else if (entry.isFile() && isWanted(path)) files.push(path);
-    }
-    if (files.length > MAX_FILES) {
-      throw new AdvisorError(`there are more than ${formatInteger(MAX_FILES)} files to look through`, {
-        help: 'keep the config in the folder of the one service that searches, or list the others under ignoreSearches',
-      });
-    }
+  const isIgnored = ignoreFilter(root, skipped);
+  const files = await walkFolder(root, MAX_FILES, {
+    deepFilter: (entry) => !isIgnored(entry) && !existsSync(join(root, entry.path, 'pyvenv.cfg')),
+    entryFilter: (entry) => entry.dirent.isFile() && !isIgnored(entry) && isWanted(entry.path),
+    errorFilter: ({ syscall }) => syscall === 'scandir',
+  });
+  if (files.length > MAX_FILES) {
+    throw new AdvisorError(`there are more than ${formatInteger(MAX_FILES)} files to look through`, {
+      help: 'keep the config in the folder of the one service that searches, or list the others under ignoreSearches',
+    });
   }
-  return files;
+  return files.sort((a, b) => a.split('/').length - b.split('/').length);
 }
 
-/** The files whose text matches. One that is huge, or is no text, is passed over. */
+/**
+ * Lists the paths below a folder that pass the filters, sorted by name within each folder. It follows no
+ * symbolic link. It stops as soon as it has more than `most`, so that the caller can refuse a huge folder quickly.
+ */
+export async function walkFolder(
+  folder: string,
+  most: number,
+  filters: Pick<WalkOptions, 'deepFilter' | 'entryFilter' | 'errorFilter'>,
+): Promise<string[]> {
+  // The library is loaded on first use, to keep it out of the CLI's start.
+  const { walkStream } = await import('@nodelib/fs.walk');
+  // The library would split the folder's own path at a backslash, so it is given only relative paths.
+  const readRelative = (
+    path: string,
+    options: { withFileTypes: true },
+    done: (error: Error | null, entries: Dirent[]) => void,
+  ) => readdir(join(folder, path), options, done);
+  const entries: AsyncIterable<Entry> = walkStream('.', {
+    ...filters,
+    basePath: '',
+    pathSegmentSeparator: '/',
+    concurrency: OPEN_FILES,
+    fs: { readdir: readRelative as typeof readdir },
+  });
+
+  const paths: string[] = [];
+  for await (const { path } of entries) {
+    if (paths.push(path) > most) break;
+  }
+  // NUL sorts before every other character, so `a/z` comes before `a-b`, as the folder `a` does.
+  return paths.sort((a, b) => (a.replaceAll('/', '\0') < b.replaceAll('/', '\0') ? -1 : 1));
+}
+
+/** Reads the files whose text matches. A file that is over 1 MB, unreadable or not text is skipped. */
 export async function readMatchingFiles(
   root: string,
   files: readonly string[],
@@ -71,9 +88,29 @@ export async function readMatchingFiles(
 ): Promise<Source[]> {
   const limit = pLimit(OPEN_FILES);
   const read = async (file: string) => {
-    const ref = fileRef(root, file);
-    const source = await readText(ref, SMALL_FILE).catch(() => undefined);
+    const source = await readText(fileRef(root, file), SMALL_FILE).catch(() => undefined);
     return source && pattern.test(source.text) ? [source] : [];
   };
   return (await Promise.all(files.map((file) => limit(read, file)))).flat();
+}
+
+/** Makes a test of whether an entry is hidden, is not the application's, is skipped, or is in a .gitignore above it. */
+function ignoreFilter(root: string, skipped: readonly string[]): (entry: Entry) => boolean {
+  const skippedRules = ignore().add(skipped);
+  const gitignores = new Map<string, Ignore | undefined>();
+  return ({ name, path, dirent }) => {
+    const ending = dirent.isDirectory() ? '/' : '';
+    if (name.startsWith('.')) return true;
+    if (NOT_THE_APPLICATION.ignores(path + ending) || skippedRules.ignores(path + ending)) return true;
+    const segments = path.split('/');
+    return segments.some((_, depth) => {
+      const folder = posix.join(...segments.slice(0, depth));
+      if (!gitignores.has(folder)) gitignores.set(folder, readGitignore(join(root, folder, '.gitignore')));
+      return gitignores.get(folder)?.ignores(segments.slice(depth).join('/') + ending);
+    });
+  };
+}
+
+function readGitignore(path: string): Ignore | undefined {
+  return attempt(() => (statSync(path).isFile() ? ignore().add(readFileSync(path, 'utf8')) : undefined));
 }

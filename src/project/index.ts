@@ -1,23 +1,47 @@
 // Reads the user's files: the config, candidates, migrations, and statements in source code.
-export { isSetByQuery, type CandidateSetting } from './candidate-setting.js';
-export { baseline, ddlKey, parseCandidate, type Candidate, type Ddl } from './candidate.js';
-export { classifyChanges, isHousekeeping } from './changes.js';
-export { configSchema, type Bars, type QueryConfig, type Waiver } from './config.js';
-export type { CorpusConfig } from './corpora/config.js';
-export { MAX_SAMPLED_ROWS, type DatabaseCorpus } from './corpora/database.js';
-export type { FileCorpus, FileHints } from './corpora/file.js';
-export { corpusFiles, type GeneratedCorpus, type ProjectCorpus } from './corpora/read.js';
-export type { IndexHistory } from './corpora/upkeep.js';
-export { checkCoverage, withUncovered } from './coverage/coverage.js';
-export { findProjectSearches } from './coverage/find-searches.js';
-export { isMadeUp, isStarter, MADE_UP_CALL_COMMENT, MADE_UP_COMMENT } from './coverage/made-up.js';
+export {
+  baseline,
+  classifyChanges,
+  ddlKey,
+  isHousekeeping,
+  isSetByQuery,
+  parseCandidate,
+  type Candidate,
+  type CandidateSetting,
+  type Ddl,
+} from './candidates/candidate.js';
 export {
   exactPartitionComment,
   formatForEachDirective,
   hasExactPartitionComment,
   measuredWithoutComment,
   type ForEach,
-} from './directive.js';
+} from './candidates/directives.js';
+export {
+  configSchema,
+  JSON_SCHEMA_FILE,
+  scopeGroup,
+  sharesByGroup,
+  type Bars,
+  type QueryConfig,
+  type Traffic,
+  type Waiver,
+} from './config/keys.js';
+export { positionOfKey } from './config/read.js';
+export {
+  corpusFiles,
+  MAX_SAMPLED_ROWS,
+  type CorpusConfig,
+  type DatabaseCorpus,
+  type FileCorpus,
+  type FileHints,
+  type GeneratedCorpus,
+  type IndexHistory,
+  type ProjectCorpus,
+} from './corpora.js';
+export { checkCoverage, withUncovered } from './coverage/coverage.js';
+export { findProjectSearches, isSearchFunction, isSqlOrSourceFile } from './coverage/find-searches.js';
+export { isMadeUp, isStarter, MADE_UP_CALL_COMMENT, MADE_UP_COMMENT } from './coverage/made-up.js';
 export {
   changedFiles,
   changedLines,
@@ -27,18 +51,17 @@ export {
   isOnChangedLine,
   type ChangedFile,
   type StatementDifference,
-} from './edits.js';
-export { knownLanguage } from './extract/languages.js';
-export { chooseReferenceName, isDescriptiveName } from './extract/reference.js';
+} from './diff.js';
+export { chooseReferenceName, isDescriptiveName } from './extract/names.js';
 export { extractStatements, isSelect, isSqlFile, type FoundStatement } from './extract/statements.js';
 export { listProjectFiles, readMatchingFiles } from './files.js';
 export { findUncommitted, gitErrorMessage, runGit, tryGit } from './git.js';
-export { JSON_SCHEMA_FILE } from './json-schema.js';
 export { MIGRATION_SQL } from './layouts/drizzle.js';
 export { withFlywayUser } from './layouts/flyway.js';
 export { MigrationFolder } from './layouts/folder.js';
 export {
   LAYOUT_IDS,
+  NUMBERED_SQL,
   type LayoutId,
   type Migration,
   type MigrationLayout,
@@ -46,9 +69,7 @@ export {
   type TransactionMode,
 } from './layouts/layout.js';
 export { JS_MIGRATION } from './layouts/node-pg-migrate.js';
-export { NUMBERED_SQL } from './layouts/versions.js';
 export { detectLayout, readMigrations, type Migrations } from './migrations.js';
-export { scopeGroup, sharesByGroup, type Traffic } from './production-config.js';
 export { BUILDS_BY_PROFILE, parseProfile, withProfile } from './profile.js';
 export {
   loadCorpora,
@@ -57,11 +78,8 @@ export {
   type ConfiguredProject,
   type Project,
 } from './project.js';
-export { positionOfKey } from './read-config.js';
-export { readQuery, type ProjectQuery } from './read-query.js';
-export { needsImport } from './read-statement.js';
-export { schemaConfig, type SchemaConfig } from './schema-config.js';
-export { readSchemaPlan, type SchemaPlan } from './schema-plan.js';
+export { needsImport, readQuery, type ProjectQuery } from './query.js';
+export { readSchemaPlan, schemaConfig, type SchemaConfig, type SchemaPlan } from './schema.js';
 export {
   cannotRead,
   decodeText,

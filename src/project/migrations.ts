@@ -1,3 +1,4 @@
+// Detects which runner's layout a folder of migrations has, and reads the folder with that layout.
 import { basename } from 'node:path';
 import { AdvisorError, list } from '../core/index.js';
 import { dbmate } from './layouts/dbmate.js';
@@ -7,6 +8,7 @@ import { MigrationFolder } from './layouts/folder.js';
 import { golangMigrate } from './layouts/golang-migrate.js';
 import { goose } from './layouts/goose.js';
 import {
+  NUMBERED_SQL,
   USE_A_COMMAND,
   type LayoutId,
   type LayoutOptions,
@@ -17,7 +19,6 @@ import { nodePgMigrate } from './layouts/node-pg-migrate.js';
 import { plainSql } from './layouts/plain-sql.js';
 import { prisma } from './layouts/prisma.js';
 import { isInSupabaseFolder, supabase } from './layouts/supabase.js';
-import { NUMBERED_SQL } from './layouts/versions.js';
 import type { FileRef } from './text-file.js';
 
 const LAYOUTS: Readonly<Record<LayoutId, MigrationLayout>> = {
@@ -35,18 +36,18 @@ const LAYOUTS: Readonly<Record<LayoutId, MigrationLayout>> = {
 export interface Migrations {
   readonly folder: FileRef;
   readonly layout: MigrationLayout;
-  /** In the order in which they apply. */
+  /** The migrations, in the order in which they are applied. */
   readonly list: readonly Migration[];
 }
 
-/** Reads a folder as its own runner would. Unless `layout` names one, the files must show which that is. */
+/** Reads a folder as its own runner would. The layout is detected from the files, unless `layout` names it. */
 export async function readMigrations(
   root: string,
   name: string,
   options: LayoutOptions & { readonly layout?: LayoutId } = {},
 ): Promise<Migrations> {
   const folder = await MigrationFolder.open(root, name);
-  const layout = options.layout ? LAYOUTS[options.layout] : await layoutOf(folder);
+  const layout = options.layout ? LAYOUTS[options.layout] : await identifyLayout(folder);
   const list = await layout.read(folder, options);
   if (list.length === 0) {
     const message = `there is no ${options.layout ?? 'SQL, JS or TS'} migration in this folder`;
@@ -55,14 +56,16 @@ export async function readMigrations(
   return { folder: folder.ref, layout, list };
 }
 
-/** The layout of a folder that holds migrations which can be applied. For any other folder, undefined. */
+/** The layout of a folder, or undefined if the folder holds no migrations that can be applied. */
 export async function detectLayout(path: string): Promise<LayoutId | undefined> {
   try {
-    // Flyway searches subfolders, so every parent of its folder would pass for one.
-    const isNamedSo = /migrat/i.test(basename(path));
-    const folder = await MigrationFolder.open(path, '.', isNamedSo ? undefined : 1);
-    const layout = await layoutOf(folder);
-    if (layout === flyway && !isNamedSo && folder.matching(/^[VB]\d[^/]*$/).length === 0) return undefined;
+    // Flyway searches subfolders, so any parent of its folder would match too. Unless the folder is named for
+    // migrations, it must hold a Flyway file itself.
+    const isNamedForMigrations = /migrat/i.test(basename(path));
+    const folder = await MigrationFolder.open(path, '.', isNamedForMigrations ? undefined : 1);
+    const layout = await identifyLayout(folder);
+    if (layout === flyway && !isNamedForMigrations && folder.matching(/^[VB]\d[^/]*$/).length === 0)
+      return undefined;
     return (await layout.read(folder, { placeholders: false })).length > 0 ? layout.id : undefined;
   } catch (error) {
     if (error instanceof AdvisorError) return undefined;
@@ -70,10 +73,10 @@ export async function detectLayout(path: string): Promise<LayoutId | undefined> 
   }
 }
 
-async function layoutOf(folder: MigrationFolder): Promise<MigrationLayout> {
+async function identifyLayout(folder: MigrationFolder): Promise<MigrationLayout> {
   const found = [];
   for (const layout of Object.values(LAYOUTS)) {
-    const file = await layout.evidence(folder);
+    const file = await layout.findDistinctiveFile(folder);
     if (file !== undefined) found.push({ layout, file });
   }
   if (found.length > 1) {
@@ -83,9 +86,9 @@ async function layoutOf(folder: MigrationFolder): Promise<MigrationLayout> {
   }
 
   const layout = found[0]?.layout ?? (isInSupabaseFolder(folder.ref.path) ? supabase : plainSql);
-  // These runners pass over numbered files, which some other runner may well apply.
-  const passesOver = layout === flyway || layout === prisma;
-  const [stray] = passesOver ? folder.matching(NUMBERED_SQL) : [];
+  // Flyway and Prisma ignore plain numbered files, which another runner of the project may well apply.
+  const ignoresNumbered = layout === flyway || layout === prisma;
+  const [stray] = ignoresNumbered ? folder.matching(NUMBERED_SQL) : [];
   if (stray) {
     const help = `move it out of the folder, or set schema.layout to ${layout.id} to leave it out`;
     throw folder.errorIn(stray, `the folder mixes layouts: ${layout.id} would pass over this file`, help);

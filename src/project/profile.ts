@@ -1,17 +1,19 @@
-// How much of a project is measured.
+// A profile (smoke, standard or full) sets how many builds a run makes and how large its corpora are.
 import { AdvisorError, formatInteger, list, PROFILES, type Profile } from '../core/index.js';
-import { MAX_GENERATED_ROWS } from './corpora/config.js';
-import type { ProjectCorpus } from './corpora/read.js';
+import { MAX_GENERATED_ROWS, type ProjectCorpus } from './corpora.js';
 import type { Project } from './project.js';
 
 export const BUILDS_BY_PROFILE: Readonly<Record<Profile, number>> = { smoke: 1, standard: 3, full: 5 };
 
-/** Much below this, Postgres stops choosing a vector index, and little would starve. */
+/**
+ * The most rows in a smoke run. With many fewer, Postgres stops choosing a vector index, so few results come
+ * short.
+ */
 const SMOKE_ROWS = 8000;
-/** Without `productionRows`, how many times its size a corpus grows to. */
+/** The full profile multiplies a corpus's rows by this, unless the config gives `productionRows`. */
 const FULL_FACTOR = 5;
 
-const SMOKE = `This is a smoke run, on at most ${formatInteger(SMOKE_ROWS)} generated or imported rows. Run the standard profile before you act on it.`;
+const SMOKE_CAVEAT = `This is a smoke run, on at most ${formatInteger(SMOKE_ROWS)} generated or imported rows. Run the standard profile before you act on it.`;
 
 export function parseProfile(given: string = 'standard'): Profile {
   const profile = PROFILES.find((each) => each === given);
@@ -19,17 +21,20 @@ export function parseProfile(given: string = 'standard'): Profile {
   throw new AdvisorError(`there is no profile ${given}`, { help: `the profiles are ${list(PROFILES)}` });
 }
 
+/** Resizes a project's corpora for a profile. */
 export function withProfile<P extends Project>(project: P, profile: Profile): P {
   if (profile === 'standard') return project;
   return {
     ...project,
-    corpora: project.corpora.map((corpus) => (profile === 'smoke' ? shrunk(corpus) : grown(corpus, project))),
-    caveats: [...project.caveats, ...(profile === 'smoke' ? [SMOKE] : [])],
+    corpora: project.corpora.map((corpus) =>
+      profile === 'smoke' ? shrinkCorpus(corpus) : growCorpus(corpus, project),
+    ),
+    caveats: [...project.caveats, ...(profile === 'smoke' ? [SMOKE_CAVEAT] : [])],
   };
 }
 
-/** A script has one size. */
-function shrunk(corpus: ProjectCorpus): ProjectCorpus {
+/** Limits a corpus to the size of a smoke run. An SQL script cannot be resized. */
+function shrinkCorpus(corpus: ProjectCorpus): ProjectCorpus {
   switch (corpus.kind) {
     case 'adversarial': {
       const share = Math.min(1, SMOKE_ROWS / (corpus.inScope + corpus.decoys));
@@ -46,8 +51,11 @@ function shrunk(corpus: ProjectCorpus): ProjectCorpus {
   }
 }
 
-/** The worst case starves at any size, and a file or script has no more rows to give. */
-function grown(corpus: ProjectCorpus, { productionRows }: Project): ProjectCorpus {
+/**
+ * Enlarges a realistic or sampled corpus. An adversarial corpus shows its failure at any size, and a file or
+ * script has no more rows to give.
+ */
+function growCorpus(corpus: ProjectCorpus, { productionRows }: Project): ProjectCorpus {
   if (corpus.kind !== 'realistic' && corpus.kind !== 'database') return corpus;
   const wanted = Math.min(MAX_GENERATED_ROWS, productionRows ?? FULL_FACTOR * corpus.rows);
   return { ...corpus, rows: Math.max(corpus.rows, wanted) };

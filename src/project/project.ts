@@ -1,16 +1,14 @@
+// Loads a project: the config, and the schema, statements, corpora and candidates that it names.
 import { existsSync } from 'node:fs';
 import { dirname, resolve } from 'node:path';
 import { AdvisorError, LIMITS, list, type Change } from '../core/index.js';
 import type { Source } from '../sql/index.js';
-import { baseline, type Candidate } from './candidate.js';
-import type { Bars, Config, Waiver } from './config.js';
-import { readCorpus, type ProjectCorpus } from './corpora/read.js';
-import { checkTraffic, type Caps, type Traffic } from './production-config.js';
-import { readCandidates } from './read-candidates.js';
-import { parseConfig, type ConfigError } from './read-config.js';
-import { readQuery, type ProjectQuery } from './read-query.js';
-import { readStatement, type ReadInput } from './read-statement.js';
-import { readSchemaPlan, type SchemaPlan } from './schema-plan.js';
+import { baseline, readCandidates, type Candidate } from './candidates/candidate.js';
+import { checkTraffic, type Bars, type Caps, type Config, type Traffic, type Waiver } from './config/keys.js';
+import { parseConfig, type ConfigError } from './config/read.js';
+import { readCorpus, type ProjectCorpus } from './corpora.js';
+import { readQuery, readStatement, type ProjectQuery, type ReadInput } from './query.js';
+import { readSchemaPlan, type SchemaPlan } from './schema.js';
 import { fileRef, hashText, readText } from './text-file.js';
 
 /** Everything that the user wrote, read and checked as far as is possible without a database. */
@@ -19,9 +17,9 @@ export interface Project {
   readonly schema: SchemaPlan;
   readonly queries: readonly ProjectQuery[];
   readonly corpora: readonly ProjectCorpus[];
-  /** An SQL expression for each column of generated rows that the user has settled, by `table.column`. */
+  /** The SQL expressions that the user gave for columns of generated rows, by `table.column`. */
   readonly columns: Readonly<Record<string, string>>;
-  /** The baseline first. */
+  /** The baseline is always the first candidate. */
   readonly candidates: readonly Candidate[];
   readonly plannerSettings: Readonly<Record<string, string>>;
   readonly bars: Bars;
@@ -30,7 +28,7 @@ export interface Project {
   readonly traffic: Traffic;
   readonly productionRows: number | undefined;
   readonly waivers: readonly Waiver[];
-  /** Production's scopes, by the columns of a for-each. */
+  /** The scope values that production has, keyed by the columns of a for-each. */
   readonly realScopes: Config['generate']['scopes'];
   readonly caveats: readonly string[];
   /** The SHA-256 of each file that was read. */
@@ -43,6 +41,7 @@ export interface ConfiguredProject extends Project {
   readonly config: Config;
 }
 
+/** Loads the whole project. The default `candidates` folder may be missing, but one that is named must exist. */
 export async function loadProject(configFile: string, candidatesFolder?: string): Promise<ConfiguredProject> {
   const project = await loadCorpora(await loadWithoutCorpora(configFile));
   const { root, queries } = project;
@@ -51,15 +50,16 @@ export async function loadProject(configFile: string, candidatesFolder?: string)
   const present = candidatesFolder !== undefined || existsSync(folder.path);
   const candidates = [
     baseline,
-    ...(present ? await readCandidates(folder, queries, readerFor(root, inputs)) : []),
+    ...(present ? await readCandidates(folder, queries, hashingReader(root, inputs)) : []),
   ];
   return { ...project, candidates, inputs };
 }
 
+/** Adds the corpora to a project that was loaded without them. */
 export async function loadCorpora(project: ConfiguredProject): Promise<ConfiguredProject> {
   const { root, config, configError } = project;
   const inputs = { ...project.inputs };
-  const read = readerFor(root, inputs);
+  const read = hashingReader(root, inputs);
   const corpora: ProjectCorpus[] = [];
   for (const [name, corpus] of Object.entries(config.corpora)) {
     corpora.push(await readCorpus(name, corpus, { root, inputs, read, configError }));
@@ -67,7 +67,7 @@ export async function loadCorpora(project: ConfiguredProject): Promise<Configure
   return { ...project, corpora, inputs };
 }
 
-/** The project without its corpora and candidates, whose files may be large, or not checked out. */
+/** Loads the project without its corpora and candidates, whose files may be large or not checked out. */
 export async function loadWithoutCorpora(configFile: string): Promise<ConfiguredProject> {
   const root = dirname(resolve(configFile));
   if (!existsSync(configFile)) {
@@ -77,7 +77,7 @@ export async function loadWithoutCorpora(configFile: string): Promise<Configured
     });
   }
   const inputs: Record<string, string> = {};
-  const read = readerFor(root, inputs);
+  const read = hashingReader(root, inputs);
   const source = await read(resolve(configFile), LIMITS.configSize);
   const { config, configError } = parseConfig(source);
 
@@ -93,11 +93,22 @@ export async function loadWithoutCorpora(configFile: string): Promise<Configured
     );
   }
 
-  const { bars, allow, caps, traffic, productionRows, columns, postgres, waive: waivers } = config;
+  const { bars, allow, caps, traffic, productionRows, columns, postgres } = config;
   return {
-    ...{ root, config, schema, queries, columns, bars, allow, waivers, inputs, configError },
-    ...{ caps, traffic, productionRows },
-    caveats: guessesIn(source),
+    root,
+    config,
+    schema,
+    queries,
+    columns,
+    bars,
+    allow,
+    caps,
+    traffic,
+    productionRows,
+    inputs,
+    configError,
+    waivers: config.waive,
+    caveats: guessCaveats(source),
     corpora: [],
     candidates: [baseline],
     plannerSettings: postgres.settings,
@@ -105,8 +116,8 @@ export async function loadWithoutCorpora(configFile: string): Promise<Configured
   };
 }
 
-/** Reads files by their paths from the root, and notes the hash of each in `inputs`. */
-function readerFor(root: string, inputs: Record<string, string>): ReadInput {
+/** Makes a function that reads files relative to the root, and records the hash of each in `inputs`. */
+function hashingReader(root: string, inputs: Record<string, string>): ReadInput {
   return async (name, limit) => {
     const source = await readText(fileRef(root, name), limit);
     inputs[source.file] = hashText(source.text);
@@ -114,15 +125,14 @@ function readerFor(root: string, inputs: Record<string, string>): ReadInput {
   };
 }
 
-/** A verdict on what init guessed must not pass for one on the application. */
-function guessesIn({ file, text }: Source): string[] {
+/** A caveat if the config still has init's guesses, since a verdict on a guess may not hold for the application. */
+function guessCaveats({ file, text }: Source): string[] {
   const lines = text
     .split('\n')
     .flatMap((line, index) => (/^\s*[^\s#].*\s# guess:/.test(line) ? String(index + 1) : []));
+  if (lines.length === 0) return [];
   const where = `${lines.length > 1 ? 'lines' : 'line'} ${list(lines)}`;
-  return lines.length > 0
-    ? [
-        `${file} still has guesses from init, on ${where}, so this result may not hold for the application. Check each, and delete its comment.`,
-      ]
-    : [];
+  return [
+    `${file} still has guesses from init, on ${where}, so this result may not hold for the application. Check each, and delete its comment.`,
+  ];
 }

@@ -1,3 +1,4 @@
+// Reads the user's files, and turns a failure to read one into an error that names the file and a fix.
 import { isUtf8 } from 'node:buffer';
 import { createHash } from 'node:crypto';
 import { createReadStream, existsSync } from 'node:fs';
@@ -27,21 +28,21 @@ const CANNOT_READ: Partial<Record<string, readonly [message: string, help: strin
   ENAMETOOLONG: ['this name is too long for a file', 'give the path of a file, not its contents'],
 };
 
-/** A file that the user named. `file` is how messages and reports call it. */
+/** One of the user's files. `path` is absolute, and `file` is the relative name that messages and reports show. */
 export interface FileRef {
   readonly path: string;
   readonly file: string;
 }
 
 export function fileRef(root: string, name: string): FileRef {
-  // macOS may store an accent apart from its letter, and a copy on another system keeps that spelling.
+  // A name with an accent has two Unicode forms. macOS may store either, and a copy on another system keeps it.
   const spellings = unique([name, name.normalize('NFC'), name.normalize('NFD')]);
   const stored = spellings.length > 1 ? spellings.find((each) => existsSync(resolve(root, each))) : undefined;
   const path = resolve(root, stored ?? name);
   return { path, file: relative(root, path).split(sep).join('/') || '.' };
 }
 
-/** Reads text as editors save it: any BOM, UTF-16, Windows-1252 and any line end. */
+/** Reads a file in UTF-8, Windows-1252, or UTF-16 with a BOM, and turns every line end into LF. */
 export async function readText(ref: FileRef, limit: InputLimit = LIMITS.scriptSize): Promise<Source> {
   const { path, file } = ref;
   if ((await readFileSize(ref)) > limit.most * MEGABYTE) {
@@ -53,7 +54,7 @@ export async function readText(ref: FileRef, limit: InputLimit = LIMITS.scriptSi
   return { file, text };
 }
 
-/** Refuses all but a regular file: merely opening a pipe can wait for ever, and a device may have no end. */
+/** The size of a regular file. Anything else is refused, as opening a pipe can block and a device may never end. */
 export async function readFileSize(ref: FileRef): Promise<number> {
   const stats = await stat(ref.path).catch(cannotRead(ref.file));
   if (stats.isFile()) return stats.size;
@@ -74,7 +75,7 @@ export function encodingOf(bytes: Uint8Array): string {
   return whatwg.getBOMEncoding(bytes)?.toLowerCase() ?? 'utf-8';
 }
 
-/** What a folder holds, by name, without hidden files. */
+/** The entries of one folder, sorted by name, without hidden ones. */
 export async function listFolder({ path, file }: FileRef): Promise<{ name: string; isFolder: boolean }[]> {
   const entries = await readdir(path, { withFileTypes: true }).catch(cannotRead(file));
   return entries
@@ -98,6 +99,7 @@ export async function hashFile({ path, file }: FileRef): Promise<string> {
   return hash.digest('hex');
 }
 
+/** Makes a `catch` handler that rethrows a file system error as an error about this file. */
 export function cannotRead(file: string): (error: unknown) => never {
   return (error) => {
     const known = CANNOT_READ[(error as NodeJS.ErrnoException).code ?? ''];
@@ -105,7 +107,7 @@ export function cannotRead(file: string): (error: unknown) => never {
   };
 }
 
-/** An error about a file as a whole. */
+/** Makes an error about a file as a whole, with no line number. */
 export function errorIn({ file }: Pick<FileRef, 'file'>, message: string, help: string): AdvisorError {
   return new AdvisorError(message, { position: { file }, help });
 }

@@ -3,7 +3,7 @@ import {
   asJson,
   type CheckReport,
   type GenerateReport,
-  type InitReportCopy,
+  type InitReport,
   type LintReport,
   type ReplayReport,
   type Report,
@@ -35,14 +35,7 @@ export type CheckFormat = (typeof CHECK_FORMATS)[number];
 export const CHECK_RENDERERS = { markdown: renderCheckComment, sarif: renderSarif, junit: renderJunit };
 
 type AnyReport =
-  | Report
-  | SuggestReport
-  | InitReportCopy
-  | LintReport
-  | GenerateReport
-  | CheckReport
-  | ReplayReport
-  | DiffReport;
+  Report | SuggestReport | InitReport | LintReport | GenerateReport | CheckReport | ReplayReport | DiffReport;
 
 /** Formats the report of any command. The JSON is the object as it was given. */
 export function formatReport(

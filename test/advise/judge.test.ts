@@ -1,7 +1,7 @@
 import { expect, test } from 'vitest';
 import { lowRecall } from '../../src/measure/rules/low-recall.js';
 import { judge } from '../../src/measure/verdict/judge.js';
-import { baseline } from '../../src/project/candidate.js';
+import { baseline } from '../../src/project/candidates/candidate.js';
 
 const BARS = { k: 10, recall: 0.9, fill: 0.99, planMargin: 3 };
 const SETTING = { ...baseline, name: 'wide', settings: [{ name: 'hnsw.ef_search', value: '99' }] };

@@ -1,7 +1,7 @@
 // The pages of the manual, and their fenced blocks by the test that covers each.
 import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { configSchema } from '../../src/project/config.js';
+import { configSchema } from '../../src/project/config/keys.js';
 import { ROOT } from '../support/cli.js';
 
 const FENCE = /^( *)```(\w*)\n(.*?)^\1```$/gms;

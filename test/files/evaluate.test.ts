@@ -3,7 +3,7 @@ import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { gzipSync } from 'node:zlib';
 import { describe, expect, test } from 'vitest';
-import { corpusFiles } from '../../src/project/corpora/read.js';
+import { corpusFiles } from '../../src/project/corpora.js';
 import { loadProject } from '../../src/project/project.js';
 import { server } from '../support/engines.js';
 import {

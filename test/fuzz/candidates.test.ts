@@ -1,7 +1,7 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { parseCandidate } from '../../src/project/candidate.js';
-import { formatForEachDirective } from '../../src/project/directive.js';
+import { parseCandidate } from '../../src/project/candidates/candidate.js';
+import { formatForEachDirective } from '../../src/project/candidates/directives.js';
 import { identifier } from '../../src/sql/quote.js';
 import { positionAt } from '../../src/sql/source.js';
 import { answerOrError, holds, hostile, textFrom } from './support.js';

@@ -1,7 +1,7 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { stringify } from 'yaml';
-import { parseConfig } from '../../src/project/read-config.js';
+import { parseConfig } from '../../src/project/config/read.js';
 import { answerOrError, holds, hostile } from './support.js';
 
 const CONFIG = {

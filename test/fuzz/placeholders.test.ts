@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { numberQuery } from '../../src/project/statement-limits.js';
+import { numberQuery } from '../../src/project/query.js';
 import { findNodes, parseScript } from '../../src/sql/parse.js';
 import { positionAt } from '../../src/sql/source.js';
 import { answerOrError, holds, hostile, textFrom } from './support.js';

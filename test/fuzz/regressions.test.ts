@@ -1,11 +1,11 @@
 // Inputs that were once misread, or crashed a reader.
 import { expect, test } from 'vitest';
-import { parseCandidate } from '../../src/project/candidate.js';
+import { parseCandidate } from '../../src/project/candidates/candidate.js';
+import { parseConfig } from '../../src/project/config/read.js';
 import { lex } from '../../src/project/extract/lex.js';
 import { extractStatements } from '../../src/project/extract/statements.js';
 import { readMigrations } from '../../src/project/migrations.js';
-import { parseConfig } from '../../src/project/read-config.js';
-import { numberQuery } from '../../src/project/statement-limits.js';
+import { numberQuery } from '../../src/project/query.js';
 import { readPsql } from '../../src/sql/psql.js';
 import { failureOf, inFolder } from '../support/project.js';
 

@@ -1,9 +1,9 @@
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { lex } from '../../src/project/extract/lex.js';
-import { chooseReferenceName, findStatementsNamed } from '../../src/project/extract/reference.js';
+import { chooseReferenceName, findStatementsNamed } from '../../src/project/extract/names.js';
 import { extractStatements } from '../../src/project/extract/statements.js';
-import { numberQuery } from '../../src/project/statement-limits.js';
+import { numberQuery } from '../../src/project/query.js';
 import { positionAt } from '../../src/sql/source.js';
 import { answerOrError, holds, hostile, soup, textFrom } from './support.js';
 

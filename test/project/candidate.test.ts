@@ -1,6 +1,5 @@
 import { expect, test } from 'vitest';
-import { parseCandidate } from '../../src/project/candidate.js';
-import { classifyChanges } from '../../src/project/changes.js';
+import { classifyChanges, parseCandidate } from '../../src/project/candidates/candidate.js';
 import { containing, failureOf } from '../support/project.js';
 
 const read = (text) =>

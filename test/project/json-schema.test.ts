@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { Ajv } from 'ajv';
 import { expect, test } from 'vitest';
 import { parse } from 'yaml';
-import { JSON_SCHEMA_FILE, jsonSchema } from '../../src/project/json-schema.js';
+import { JSON_SCHEMA_FILE, jsonSchema } from '../../src/project/config/keys.js';
 import { ROOT } from '../support/cli.js';
 
 const shipped = JSON.parse(readFileSync(JSON_SCHEMA_FILE, 'utf8'));

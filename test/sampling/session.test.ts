@@ -13,7 +13,7 @@ import { PostgresError } from '../../src/postgres/protocol.js';
 import { bindStatement } from '../../src/postgres/query/bind.js';
 import { prepareQuery } from '../../src/postgres/query/prepare.js';
 import { parseServerAddress } from '../../src/postgres/server.js';
-import { baseline } from '../../src/project/candidate.js';
+import { baseline } from '../../src/project/candidates/candidate.js';
 import { loadProject } from '../../src/project/project.js';
 import { pgBin, server } from '../support/engines.js';
 import { inFolder, insertRows, projectFiles, schemaSql } from '../support/project.js';

@@ -7,7 +7,7 @@ import {
   writeCandidateFolder,
 } from '../../src/commands/suggest/folder.js';
 import { sqlComment } from '../../src/commands/suggest/parts.js';
-import { parseCandidate } from '../../src/project/candidate.js';
+import { parseCandidate } from '../../src/project/candidates/candidate.js';
 import { containing, failureOf, inFolder } from '../support/project.js';
 
 const QUERIES = [{ name: 'recall' }];

@@ -2,8 +2,7 @@ import pg from 'pg';
 import { AdvisorError } from '../../src/core/errors.js';
 import { openSandbox } from '../../src/postgres/sandbox/sandbox.js';
 import { applySchema } from '../../src/postgres/schema/schema.js';
-import { schemaConfig } from '../../src/project/schema-config.js';
-import { readSchemaPlan } from '../../src/project/schema-plan.js';
+import { readSchemaPlan, schemaConfig } from '../../src/project/schema.js';
 import { server } from './engines.js';
 import { inFolder } from './project.js';
 

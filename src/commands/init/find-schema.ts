@@ -1,5 +1,6 @@
+// Finds how the project creates its schema: a folder of migrations, one SQL file, or a runner's command.
 import { basename, join, posix } from 'node:path';
-import { AdvisorError, METHOD_PATTERN, unique } from '../../core/index.js';
+import { AdvisorError, METHOD_PATTERN, shellWord, unique } from '../../core/index.js';
 import {
   detectLayout,
   isSqlFile,
@@ -8,7 +9,6 @@ import {
   readMigrations,
 } from '../../project/index.js';
 import type { DraftSchema } from './draft.js';
-import { findRunner } from './runners.js';
 
 const MAX_TRIED = 4;
 const RUNS_CODE =
@@ -19,7 +19,7 @@ const VECTOR_TABLE = new RegExp(
   'i',
 );
 
-/** The ways in which the project's schema may be made, the likeliest first. There is always one. */
+/** The ways in which the schema may be created, the likeliest first. If none is found, it guesses schema.sql. */
 export async function findSchemas(
   root: string,
   files: readonly string[],
@@ -27,7 +27,8 @@ export async function findSchemas(
   const mayMigrate = files.filter((file) => isSqlFile(file) || /(?:^|\/)\d[^/]*\.[cm]?[jt]s$/.test(file));
   const aboutVectors = await readMatchingFiles(root, mayMigrate, VECTOR);
 
-  // Some runners give each migration a folder, and Flyway searches below its own.
+  // A file's grandparent folder is tried too, as some runners give each migration a folder and Flyway searches
+  // subfolders.
   const parents = aboutVectors.map(({ file }) => posix.dirname(file));
   const folders: string[] = [];
   for (const folder of unique(parents.flatMap((parent) => [posix.dirname(parent), parent]))) {
@@ -40,7 +41,8 @@ export async function findSchemas(
     .filter(
       (file) => !folders.some((folder) => file.startsWith(`${folder}/`) || posix.dirname(file) === folder),
     );
-  // One migration of a folder that cannot be read is not the schema. Applying the folder says what is wrong with it.
+  // A file in a migrations folder of no known layout is not the whole schema. The folder is tried instead, so that
+  // the user sees why it cannot be applied.
   const unread = unique(scripts.flatMap((file) => /^(?:.*\/)?migrat[^/]*(?=\/)/i.exec(file) ?? []));
   const whole = scripts.filter((file) => !unread.some((folder) => file.startsWith(`${folder}/`)));
 
@@ -63,7 +65,7 @@ export async function findSchemas(
   return [first, ...others];
 }
 
-/** Whether applying a folder would run JS or TS. One that cannot be read runs nothing. */
+/** Whether applying a folder would run JS or TS. A folder that cannot be read runs nothing. */
 async function holdsCode(root: string, folder: string): Promise<boolean> {
   try {
     const { list } = await readMigrations(root, folder);
@@ -72,4 +74,69 @@ async function holdsCode(root: string, folder: string): Promise<boolean> {
     if (error instanceof AdvisorError) return false;
     throw error;
   }
+}
+
+/** A migration runner whose migrations are code, so that only its own command can apply them. */
+interface MigrationRunner {
+  readonly name: string;
+  readonly file: RegExp;
+  /** What that file must contain, if its name alone does not identify the runner. */
+  readonly text?: RegExp;
+  readonly command: string;
+}
+
+const RUNNERS: readonly MigrationRunner[] = [
+  { name: 'Alembic', file: /^alembic\.ini$/, command: 'alembic upgrade head' },
+  { name: 'Django', file: /^manage\.py$/, text: /django/i, command: 'python manage.py migrate' },
+  { name: 'Rails', file: /^Gemfile$/, text: /['"]rails['"]/, command: 'bin/rails db:migrate' },
+  { name: 'Knex', file: /^knexfile\.[cm]?[jt]s$/, command: 'npx --no knex migrate:latest' },
+  {
+    name: 'Sequelize',
+    file: /^package\.json$/,
+    text: /"sequelize-cli"/,
+    command: 'npx --no sequelize-cli db:migrate',
+  },
+  {
+    name: 'Kysely',
+    file: /^package\.json$/,
+    text: /"kysely-ctl"/,
+    command: 'npx --no kysely migrate:latest',
+  },
+  { name: 'MikroORM', file: /^mikro-orm\.config\.[jt]s$/, command: 'npx --no mikro-orm migration:up' },
+  { name: 'TypeORM', file: /^package\.json$/, text: /"migration:run"/, command: 'npm run migration:run' },
+  { name: 'Ecto', file: /^mix\.exs$/, text: /:ecto_sql/, command: 'mix ecto.migrate' },
+  { name: 'Laravel', file: /^artisan$/, command: 'DB_URL="$DATABASE_URL" php artisan migrate' },
+  { name: 'Diesel', file: /^diesel\.toml$/, command: 'diesel migration run' },
+  {
+    name: 'Entity Framework',
+    file: /\.csproj$/,
+    text: /EntityFrameworkCore\.Design/,
+    command: 'dotnet ef database update',
+  },
+];
+
+async function findRunner(
+  root: string,
+  files: readonly string[],
+): Promise<Pick<MigrationRunner, 'name' | 'command'> | undefined> {
+  for (const { name, file, text = /^/, command } of RUNNERS) {
+    const [found] = await readMatchingFiles(
+      root,
+      files.filter((each) => file.test(posix.basename(each))),
+      text,
+    );
+    if (!found) continue;
+    const folder = posix.dirname(found.file);
+    return { name, command: folder === '.' ? command : `cd ${quotePath(`./${folder}`)} && ${command}` };
+  }
+  return undefined;
+}
+
+/**
+ * Quotes a path for a shell. It prefers double quotes, as the config may be used with cmd.exe, which has no
+ * others.
+ */
+function quotePath(path: string): string {
+  const word = shellWord(path);
+  return word === path || /["$`\\%!]/.test(path) ? word : `"${path}"`;
 }

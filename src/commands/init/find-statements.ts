@@ -1,32 +1,42 @@
+// Finds the application's search statements, and makes up starter files where it has none.
 import { posix } from 'node:path';
-import { AdvisorError, escapeRegExp, METHOD_PATTERN, type Position } from '../../core/index.js';
+import { escapeRegExp, METHOD_PATTERN, unlessRefused, type Position } from '../../core/index.js';
 import {
   chooseReferenceName,
   extractStatements,
   isDescriptiveName,
   isSelect,
   isSqlFile,
+  isSqlOrSourceFile,
   isStarter,
-  knownLanguage,
+  MADE_UP_CALL_COMMENT,
+  MADE_UP_COMMENT,
   readMatchingFiles,
   type FoundStatement,
 } from '../../project/index.js';
 import {
   DISTANCE_PATTERN,
+  isVectorIndex,
+  parseExpression,
   positionAt,
+  printName,
+  readConstant,
+  uncastNode,
+  type Catalog,
+  type Column,
   type Routine,
-  type Source,
   type StatementTemplate,
+  type Table,
 } from '../../sql/index.js';
-import type { DraftQuery } from './draft.js';
+import type { DraftQuery, DraftSchema, InitWorkspace } from './draft.js';
 
 /** A statement that may be one of the application's searches. */
 export interface LikelySearch extends Pick<DraftQuery, 'name' | 'sql' | 'starter' | 'guess' | 'settings'> {
   readonly position: Position;
   readonly text: string;
-  /** For a call of a function: each argument's default, where that is a constant. */
+  /** For a call of a function: the default of each argument, if that default is a constant. */
   readonly defaults?: readonly (string | null | undefined)[];
-  /** @throws AdvisorError where the text does not settle the statement. */
+  /** @throws AdvisorError if only running the code would show the statement's full text. */
   readonly read: () => StatementTemplate;
 }
 
@@ -35,13 +45,38 @@ const SCAN_SETTING = new RegExp(
   'gi',
 );
 
-/** The statements that sort by a distance or call one of these functions. Nothing is imported or run. */
+/** The distance operator for each metric, as an operator class such as vector_l2_ops names it. */
+const OPERATORS: Partial<Record<string, string>> = {
+  l2: '<->',
+  ip: '<#>',
+  cosine: '<=>',
+  l1: '<+>',
+  hamming: '<~>',
+  jaccard: '<%>',
+};
+const SCOPE_NAME =
+  /^(?:tenant|org|organi[sz]ation|account|workspace|team|project|user|owner|namespace|collection)_?(?:id)?$/i;
+const STAND_IN_ROLE = 'advisor_app';
+
+/** SQL that supplies what a schema lacks, and runs before it. */
+export const BEFORE_SQL = {
+  extension:
+    '-- The schema counts on pgvector being installed already.\nCREATE EXTENSION IF NOT EXISTS vector;\n',
+  role: `-- The schema has row-level security, but no role that reads under it. This role stands in for the application's.
+-- If the application bypasses the policies, as the tables' owner does, give its queries bypassRls: true and no role.
+CREATE ROLE ${STAND_IN_ROLE};
+ALTER DEFAULT PRIVILEGES GRANT USAGE ON SCHEMAS TO ${STAND_IN_ROLE};
+ALTER DEFAULT PRIVILEGES GRANT SELECT ON TABLES TO ${STAND_IN_ROLE};
+`,
+};
+
+/** Finds the statements that use a vector distance or call one of these functions. Nothing is imported or run. */
 export async function findStatements(
   root: string,
   files: readonly string[],
   functions: readonly Routine[],
 ): Promise<LikelySearch[]> {
-  const readable = files.filter((file) => isSqlFile(file) || knownLanguage(file));
+  const readable = files.filter(isSqlOrSourceFile);
   const pattern = new RegExp(
     [DISTANCE_PATTERN.source, ...functions.map((each) => routineCallPattern(each).source)].join('|'),
     'i',
@@ -49,8 +84,9 @@ export async function findStatements(
 
   const sources = (await readMatchingFiles(root, readable, pattern)).filter((source) => !isStarter(source));
   return sources.flatMap((source) => {
-    const statements = statementsOrNone(source);
-    // In code, a piece of a statement is worth reporting. In an SQL file it would be DDL.
+    // A file in another dialect of SQL may fail to tokenize, and is then skipped.
+    const statements = unlessRefused(() => extractStatements(source)) ?? [];
+    // In code, even a fragment of a search is reported. In an SQL file, anything but a SELECT is likely to be DDL.
     const searches = statements.filter(
       (each) => pattern.test(each.roughText) && (isSelect(each) || !isSqlFile(source.file)),
     );
@@ -79,22 +115,102 @@ export function wordPattern(name: string): string {
   return String.raw`(?<!\w)${escapeRegExp(name)}(?!\w)`;
 }
 
-/** A file of another SQL dialect may not even scan. */
-function statementsOrNone(source: Source): FoundStatement[] {
-  try {
-    return extractStatements(source);
-  } catch (error) {
-    if (error instanceof AdvisorError) return [];
-    throw error;
-  }
+/** Makes up a call of a search function. A client such as Supabase's calls one without any SQL in the application. */
+export function callStarter(
+  { schema, name, arguments: inputs }: Routine,
+  workspace: InitWorkspace,
+): LikelySearch {
+  const isNamed = inputs.every((input) => /^[a-z_]\w*$/i.test(input.name));
+  const values = inputs.map((input, index) =>
+    isNamed ? `  ${printName(input.name)} => :${input.name}` : `  $${index + 1}`,
+  );
+  const call = `SELECT *\nFROM ${printName(schema)}.${printName(name)}(\n${values.join(',\n')}\n)`;
+  return {
+    ...starter(workspace, name, MADE_UP_CALL_COMMENT, call),
+    defaults: inputs.map((input) => constantIn(input.default)),
+  };
 }
 
-/** One that is made elsewhere may not reach this statement, and would turn a failure into a pass. */
-function scanSettingsBeside({ neighbours }: FoundStatement): DraftQuery['settings'] {
+/** Makes up a plain search of one column, with the operator, expression and predicate of its index. */
+export function searchStarter(
+  table: Table,
+  column: Column,
+  { indexes }: Catalog,
+  workspace: InitWorkspace,
+): LikelySearch {
+  const index = indexes.find(
+    (each) => isVectorIndex(each) && each.table === table.oid && each.columns.includes(column.name),
+  );
+  const [, expression, type, metric = 'l2'] =
+    /USING \w+ \((\(.*\)|\S+?)(?: (?:\S+\.)?(\w+?)_([a-z\d]+)_ops)?\)(?: WITH| WHERE|$)/.exec(
+      index?.definition ?? '',
+    ) ?? [];
+  let operator: string | undefined;
+  if (column.type === 'bit') operator = (OPERATORS[metric] ?? '').replace('<->', '<~>');
+  else if (index && type !== 'bit') operator = OPERATORS[metric];
+  const stored = expression && type !== 'bit' ? expression : printName(column.name);
+
+  const scope = table.columns.find(({ name }) => SCOPE_NAME.test(name));
+  const conditions = [
+    ...(scope ? [`${printName(scope.name)} = :${scope.name}`] : []),
+    ...(index?.predicate ? [`(${index.predicate})`] : []),
+  ];
+  const lines = [
+    `SELECT ${(table.key ?? []).map(printName).join(', ') || '*'}`,
+    `FROM ${table.sqlName}`,
+    ...(conditions.length > 0 ? [`WHERE ${conditions.join(' AND ')}`] : []),
+    `ORDER BY ${stored} ${operator ?? '<=>'} :query`,
+    'LIMIT 10',
+  ];
+  return starter(workspace, `${table.name}_${column.name}`, MADE_UP_COMMENT, lines.join('\n'));
+}
+
+/** Makes up a generic search, for when init has found no statement and no schema to base one on. */
+export function exampleStarter(workspace: InitWorkspace): LikelySearch {
+  const sql = 'SELECT id\nFROM items\nWHERE tenant_id = :tenant_id\nORDER BY embedding <=> :query\nLIMIT 10';
+  return starter(workspace, 'recall', MADE_UP_COMMENT, sql);
+}
+
+/** Adds SQL to the starter that runs before the schema. */
+export function withBefore(
+  { value, starter }: DraftSchema,
+  sql: string,
+  { starters }: InitWorkspace,
+): DraftSchema {
+  const file = `${starters}/before.sql`;
+  return {
+    value: { ...value, before: [file] },
+    starter: { file, text: starter ? `${starter.text}\n${sql}` : sql },
+  };
+}
+
+/**
+ * The index scan settings that are made beside a statement. A setting made elsewhere is ignored, because it may
+ * not apply to this statement, and assuming that it does could turn a failure into a pass.
+ */
+function scanSettingsBeside({ nearbySql }: FoundStatement): DraftQuery['settings'] {
   return Object.fromEntries(
-    [...neighbours().join('\n').matchAll(SCAN_SETTING)].map(([, name = '', value = '']) => [
+    [...nearbySql().join('\n').matchAll(SCAN_SETTING)].map(([, name = '', value = '']) => [
       name.toLowerCase(),
       { value, guess: 'it is set beside the statement' },
     ]),
   );
+}
+
+function starter({ starters }: InitWorkspace, name: string, comment: string, sql: string): LikelySearch {
+  const source = { file: `${starters}/${name.replace(/[^\w-]/g, '_')}.sql`, text: `-- ${comment}\n${sql}\n` };
+  return {
+    name,
+    sql: source.file,
+    starter: source,
+    guess: comment,
+    position: source,
+    text: sql,
+    read: () => ({ source }),
+  };
+}
+
+function constantIn(sql: string | null): string | null | undefined {
+  const node = sql === null ? undefined : uncastNode(parseExpression(sql).node);
+  return node && 'A_Const' in node ? readConstant(node.A_Const).value : undefined;
 }

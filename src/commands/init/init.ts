@@ -1,13 +1,22 @@
+// The init command: looks through a project, and writes a first config for it.
 import { existsSync, lstatSync } from 'node:fs';
 import { basename, dirname, join, resolve } from 'node:path';
 import { fileURLToPath } from 'node:url';
-import { AdvisorError, freeName, type Finding } from '../../core/index.js';
-import { fileRef, JSON_SCHEMA_FILE, listProjectFiles, needsImport } from '../../project/index.js';
+import { AdvisorError, freeName, type Finding, type InitReport } from '../../core/index.js';
+import {
+  fileRef,
+  findProjectSearches,
+  isMadeUp,
+  JSON_SCHEMA_FILE,
+  listProjectFiles,
+  needsImport,
+} from '../../project/index.js';
 import { numberPlaceholders } from '../../sql/index.js';
 import { withSandbox, type RunOptions } from '../run.js';
 import { checkWritable, writeFileSet } from '../write-files.js';
-import { formatConfigDraft } from './config-text.js';
+import { draftFromSchema } from './draft-queries.js';
 import {
+  formatConfigDraft,
   leftOutProblem,
   withDistinctNames,
   type ConfigDraft,
@@ -16,22 +25,9 @@ import {
   type InitWorkspace,
 } from './draft.js';
 import { findSchemas } from './find-schema.js';
-import { findStatements } from './find-statements.js';
-import { withMissingStatements } from './missing-statements.js';
-import { draftFromSchema } from './survey.js';
+import { exampleStarter, findStatements } from './find-statements.js';
 
 export type InitOptions = RunOptions;
-
-export interface InitReport {
-  readonly version: 1;
-  readonly kind: 'init';
-  /** What is left to do. */
-  readonly findings: readonly Finding[];
-  /** The paths that were written, the config first. */
-  readonly files: readonly string[];
-  readonly vectorColumns: readonly string[];
-  readonly queries: readonly { readonly name: string; readonly sql: string }[];
-}
 
 const WRITING = { what: 'the config', help: 'make the folder writable' };
 const COMMAND_NOT_RUN = {
@@ -49,7 +45,7 @@ const NOT_FOUND = {
 };
 
 /**
- * Writes a config for the project around it, and any SQL files that the config needs. It overwrites nothing.
+ * Writes a config for the project in the config's folder, and any SQL files that it needs. It overwrites nothing.
  *
  * @throws AdvisorError when the config exists, or cannot be written.
  */
@@ -62,7 +58,7 @@ export async function init(options: InitOptions = {}): Promise<InitReport> {
   onProgress('looking through the project');
   const starters = freeName('advisor', (name) => existsSync(join(root, name)));
   const workspace = { root, files: await listProjectFiles(root), starters, onProgress };
-  const drafted = await markImports(await draftOf(workspace, options), root);
+  const drafted = await markImports(await draftConfig(workspace, options), root);
   const draft = await withMissingStatements(drafted, workspace);
 
   const text = formatConfigDraft(draft, fileRef(root, jsonSchemaPath(root)).file);
@@ -78,20 +74,23 @@ export async function init(options: InitOptions = {}): Promise<InitReport> {
   return {
     version: 1,
     kind: 'init',
-    findings: draft.problems.map(findingOf),
+    findings: draft.problems.map(toFinding),
     files: files.map(({ file }) => join(dirname(config), file)),
     vectorColumns: draft.vectorColumns,
     queries: draft.queries.map(({ name, sql }) => ({ name, sql })),
   };
 }
 
-/** The first schema that applies decides. A command or a JS migration may reach a real database, so it is never run. */
-async function draftOf(workspace: InitWorkspace, options: InitOptions): Promise<ConfigDraft> {
+/**
+ * Drafts the config from the first schema that applies. A command or a JS migration could reach a real database,
+ * so init never runs one.
+ */
+async function draftConfig(workspace: InitWorkspace, options: InitOptions): Promise<ConfigDraft> {
   const schemas = await findSchemas(workspace.root, workspace.files);
   const failures: AdvisorError[] = [];
   const guessed = schemas.find(({ guess }) => guess !== undefined);
   const certain = guessed ? schemas.slice(0, schemas.indexOf(guessed)) : schemas;
-  const surveyed =
+  const drafted =
     certain.length > 0 &&
     (await withSandbox(options, async (sandbox) => {
       for (const schema of certain) {
@@ -106,13 +105,16 @@ async function draftOf(workspace: InitWorkspace, options: InitOptions): Promise<
       }
       return undefined;
     }));
-  if (surveyed) return surveyed;
+  if (drafted) return drafted;
 
-  return unchecked(workspace, guessed ?? schemas[0], guessed ? undefined : failures[0]);
+  return draftWithoutSchema(workspace, guessed ?? schemas[0], guessed ? undefined : failures[0]);
 }
 
-/** Without a schema, statements are only read. Their parameters are inferred on each run. */
-async function unchecked(
+/**
+ * Drafts the config when no schema could be applied. Statements are only read, and each run infers their
+ * parameters.
+ */
+async function draftWithoutSchema(
   workspace: InitWorkspace,
   schema: DraftSchema,
   failure: AdvisorError | undefined,
@@ -134,6 +136,9 @@ async function unchecked(
   return { schema, vectorColumns: [], queries: withDistinctNames(queries), problems };
 }
 
+/**
+ * Marks as a guess each statement that can only be read by importing its module, so that the user must confirm it.
+ */
 async function markImports(draft: ConfigDraft, root: string): Promise<ConfigDraft> {
   const queries = [];
   for (const query of draft.queries) {
@@ -159,14 +164,14 @@ function checkIsNew(config: string): void {
   }
 }
 
-/** Through node_modules where it can be, since that path holds on every machine. */
+/** The path of the JSON Schema. The copy in node_modules is preferred, as that path is the same on every machine. */
 function jsonSchemaPath(root: string): string {
   const own = fileURLToPath(JSON_SCHEMA_FILE);
   const installed = join(root, 'node_modules', 'advisor', basename(own));
   return existsSync(installed) ? installed : own;
 }
 
-function findingOf({ rule, query, message, help, position }: InitProblem): Finding {
+function toFinding({ rule, query, message, help, position }: InitProblem): Finding {
   return {
     rule,
     severity: 'warning',
@@ -176,4 +181,29 @@ function findingOf({ rule, query, message, help, position }: InitProblem): Findi
     help,
     ...position,
   };
+}
+
+/** Adds an example if the draft has no query, and a problem for each ORM call and each made-up statement. */
+async function withMissingStatements(draft: ConfigDraft, workspace: InitWorkspace): Promise<ConfigDraft> {
+  const queries = draft.queries.length > 0 ? draft.queries : [exampleStarter(workspace)];
+  const { searches } = await findProjectSearches(workspace.root, workspace.files, []);
+
+  const calls = searches
+    .filter(({ kind, rpc }) => kind === 'orm' && !rpc?.isPlain)
+    .map(({ file, line, name }): InitProblem => ({
+      rule: 'statement-left-out',
+      message: `${name ?? 'this search'} is left out: an ORM or a client library builds its SQL`,
+      help: 'put the SQL that it sends in a .sql file, and name that under queries',
+      position: { file, line },
+    }));
+  const madeUp = queries
+    .filter(({ starter }) => starter && isMadeUp(starter, searches))
+    .map(({ name, sql }): InitProblem => ({
+      rule: 'statement-guessed',
+      query: name,
+      message: `${name} is made up, so no command will give a verdict until you replace or confirm it`,
+      help: "put the SQL that the application sends in this file, or delete init's comment there if it sends exactly this",
+      position: { file: sql },
+    }));
+  return { ...draft, queries, problems: [...draft.problems, ...calls, ...madeUp] };
 }

@@ -1,4 +1,4 @@
-import { asJson, list, shellWord } from '../../core/index.js';
+import { asJson, list, shellWord, type InitReport } from '../../core/index.js';
 import {
   codeBlock,
   findingItem,
@@ -7,7 +7,6 @@ import {
   type ReportFormat,
   type TextOptions,
 } from '../../report/index.js';
-import type { InitReport } from './init.js';
 
 /** What init found and wrote, and what to run next. */
 export function formatSummary(report: InitReport, format: ReportFormat, options: TextOptions): string {

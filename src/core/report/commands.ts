@@ -2,7 +2,7 @@
 import type { Finding, UncoveredSearch } from './common.js';
 import type { CandidateReport, CorpusReport, PlanReport } from './evaluate.js';
 
-export interface InitReportCopy {
+export interface InitReport {
   readonly version: 1;
   readonly kind: 'init';
   /** What the user still has to check or fill in. */

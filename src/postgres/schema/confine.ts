@@ -16,7 +16,7 @@ import { IS_ADVISOR_ROLE } from '../cleanup/shared-server.js';
 import type { Database } from '../sandbox/database.js';
 import { confineBlock, confineProcedure } from './do-block.js';
 import type { MissingExtensions } from './missing-extensions.js';
-import { block, NOTHING, raise, unlessDone } from './plpgsql.js';
+import { EMPTY_BLOCK, ignoreDuplicates, plpgsqlBlock, raiseException } from './plpgsql.js';
 import { DEFAULT_ATTRIBUTES, type RoleAttributes, type SchemaRoles } from './roles.js';
 
 /** What is remembered from one statement of a script to the next. */
@@ -35,8 +35,8 @@ interface MembershipChange {
   readonly options?: string;
 }
 
-const REFUSAL = block(
-  raise(
+const REFUSAL = plpgsqlBlock(
+  raiseException(
     'this statement reaches outside its own database',
     'advisor writes only to databases that it made, so leave this statement out',
   ),
@@ -52,9 +52,9 @@ export function confineStatement(
   const { roles, extensions } = context;
   roles.declared.record(node);
   const { name } = database;
-  if ('CreatedbStmt' in node && node.CreatedbStmt.dbname === name) return NOTHING;
+  if ('CreatedbStmt' in node && node.CreatedbStmt.dbname === name) return EMPTY_BLOCK;
   if (changesSharedObject(node)) return REFUSAL;
-  if (labelsSharedObject(node) || extensions?.skips(node)) return NOTHING;
+  if (labelsSharedObject(node) || extensions?.skips(node)) return EMPTY_BLOCK;
   if (resetsAuthorization(node)) return database.resetAuthorization;
   if ('DoStmt' in node) {
     const confineInner = (inner: Source, innerNode: Node) =>
@@ -103,18 +103,19 @@ function confineRoleStatement(source: Source, node: Node, roles: SchemaRoles): s
   if ('CreateRoleStmt' in node) {
     const { role: rolename = '', options = [] } = node.CreateRoleStmt;
     const members = [...rolesInOption(options, 'rolemembers'), ...rolesInOption(options, 'adminmembers')];
-    return block(`${roles.createSql(rolename, attributesIn(options), source)};
+    return plpgsqlBlock(`${roles.createSql(rolename, attributesIn(options), source)};
       ${membershipSql(roles, { groups: rolesInOption(options, 'addroleto'), members: [{ rolename }], isGrant: true })}
       ${membershipSql(roles, { groups: [{ rolename }], members, isGrant: true })}`);
   }
   if ('AlterRoleStmt' in node) {
     const { role = {}, options = [], action = 1 } = node.AlterRoleStmt;
-    return block(`${role.rolename ? roles.alterSql(role.rolename, attributesIn(options), source) : NOTHING};
+    return plpgsqlBlock(`${role.rolename ? roles.alterSql(role.rolename, attributesIn(options), source) : EMPTY_BLOCK};
       ${membershipSql(roles, { groups: [role], members: rolesInOption(options, 'rolemembers'), isGrant: action > 0 })}`);
   }
   if (!roles.isShared) return undefined;
-  if ('GrantRoleStmt' in node) return block(membershipSql(roles, parseRoleGrant(node.GrantRoleStmt, source)));
-  if ('DropRoleStmt' in node) return NOTHING;
+  if ('GrantRoleStmt' in node)
+    return plpgsqlBlock(membershipSql(roles, parseRoleGrant(node.GrantRoleStmt, source)));
+  if ('DropRoleStmt' in node) return EMPTY_BLOCK;
   return undefined;
 }
 
@@ -145,8 +146,8 @@ function guardMembershipSql(sql: string, group: RoleSpec, member: RoleSpec, isGr
   const memberName = roleNameSql(member);
   const isOurs = (name: string) =>
     `EXISTS (SELECT FROM pg_roles WHERE rolname = ${name} AND ${IS_ADVISOR_ROLE})`;
-  return `IF ${isOurs(memberName)} THEN ${unlessDone(sql)}
-    ELSIF ${memberName} = session_user AND ${isOurs(groupName)} THEN ${isGrant ? unlessDone(sql) : ''}
+  return `IF ${isOurs(memberName)} THEN ${ignoreDuplicates(sql)}
+    ELSIF ${memberName} = session_user AND ${isOurs(groupName)} THEN ${isGrant ? ignoreDuplicates(sql) : ''}
     ELSIF pg_has_role(${memberName}, ${groupName}, 'MEMBER') <> ${String(isGrant)} THEN ${sql}
     END IF;`;
 }

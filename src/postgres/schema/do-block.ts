@@ -12,7 +12,7 @@ import {
   type Source,
   type Token,
 } from '../../sql/index.js';
-import { unlessDone } from './plpgsql.js';
+import { ignoreDuplicates } from './plpgsql.js';
 
 type Confine = (source: Source, node: Node) => string;
 
@@ -109,7 +109,7 @@ function confineExecute(source: Source, confine: Confine): string {
     }
   }
   // It may use the block's variables, so it cannot move into a block of its own.
-  return CREATES_ROLE.test(source.text) ? unlessDone(`${source.text};`).slice(0, -1) : source.text;
+  return CREATES_ROLE.test(source.text) ? ignoreDuplicates(`${source.text};`).slice(0, -1) : source.text;
 }
 
 function unlessMalformed<T>(read: () => T): T | undefined {

@@ -1,19 +1,19 @@
 // A statement that replaces one of the user's is a DO block, which can stand wherever theirs did.
 import { literal } from '../../sql/index.js';
 
-export function block(body: string): string {
+export function plpgsqlBlock(body: string): string {
   return `DO ${literal(`BEGIN ${body} END`)}`;
 }
 
-export const NOTHING = block('');
+export const EMPTY_BLOCK = plpgsqlBlock('');
 
 /** A refusal is raised by Postgres, so that it counts only in a branch that runs. */
-export function raise(message: string, help: string): string {
+export function raiseException(message: string, help: string): string {
   return `RAISE EXCEPTION USING MESSAGE = ${literal(message)}, HINT = ${literal(help)};`;
 }
 
 /** An earlier run may have done the same, or one that is running now. */
-export function unlessDone(statements: string): string {
+export function ignoreDuplicates(statements: string): string {
   return `BEGIN ${statements} EXCEPTION WHEN duplicate_object OR unique_violation THEN NULL; END;`;
 }
 

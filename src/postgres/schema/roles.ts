@@ -12,7 +12,7 @@ import {
 } from '../cleanup/shared-server.js';
 import { PostgresError } from '../protocol.js';
 import type { Database } from '../sandbox/database.js';
-import { block, NOTHING, unlessDone, USE_A_PRIVATE_SERVER } from './plpgsql.js';
+import { EMPTY_BLOCK, ignoreDuplicates, plpgsqlBlock, USE_A_PRIVATE_SERVER } from './plpgsql.js';
 
 /** The attributes that decide which rows a role may see, with Postgres's defaults. */
 export const DEFAULT_ATTRIBUTES = { superuser: false, bypassrls: false, inherit: true };
@@ -96,23 +96,23 @@ export class SchemaRoles {
   createSql(name: string, given: Partial<RoleAttributes>, source: Source): string {
     const attributes = { ...DEFAULT_ATTRIBUTES, ...given };
     const create = createIfMissingSql(name, this.isShared ? withoutSuperuser(attributes) : attributes);
-    return block(`${create} ${this.alterSql(name, attributes, source)};`);
+    return plpgsqlBlock(`${create} ${this.alterSql(name, attributes, source)};`);
   }
 
   alterSql(name: string, changed: Partial<RoleAttributes>, source: Source): string {
-    if (Object.keys(changed).length === 0) return NOTHING;
+    if (Object.keys(changed).length === 0) return EMPTY_BLOCK;
     if (this.isShared) {
       this.wanted.set(name, { attributes: { ...this.wanted.get(name)?.attributes, ...changed }, source });
-      return NOTHING;
+      return EMPTY_BLOCK;
     }
     const alter = `ALTER ROLE ${identifier(name)} ${attributesSql(changed)};`;
-    return block(`IF session_user <> ${literal(name)} THEN ${alter} END IF;`);
+    return plpgsqlBlock(`IF session_user <> ${literal(name)} THEN ${alter} END IF;`);
   }
 
   /** Creates a stand-in, with the default attributes, for a role that the schema uses but never creates. */
   standInSql(name: string): string {
     if (this.isShared && !this.wanted.has(name)) this.wanted.set(name, { attributes: DEFAULT_ATTRIBUTES });
-    return block(createIfMissingSql(name, DEFAULT_ATTRIBUTES));
+    return plpgsqlBlock(createIfMissingSql(name, DEFAULT_ATTRIBUTES));
   }
 }
 
@@ -218,7 +218,7 @@ async function reconcileRole(database: Database, role: ExistingRole, roles: Sche
     await database.query(pinRoleSql(name));
     if (attributes.superuser) {
       await alter(
-        block(unlessDone(`GRANT ${ALL_DATA_ROLES} TO ${identifier(name)};`)),
+        plpgsqlBlock(ignoreDuplicates(`GRANT ${ALL_DATA_ROLES} TO ${identifier(name)};`)),
         'to read every table',
       );
     }
@@ -271,7 +271,7 @@ function createIfMissingSql(name: string, attributes: Partial<RoleAttributes>): 
   // Unless it is a superuser, advisor's own role must be a member in order to act as the role or give it a table.
   const create = `CREATE ROLE ${role} ${attributesSql(attributes)}; COMMENT ON ROLE ${role} IS ${literal(ROLE_COMMENT)};
     IF current_setting('is_superuser') = 'off' THEN GRANT ${role} TO SESSION_USER; END IF;`;
-  return `IF NOT EXISTS (SELECT FROM pg_roles WHERE rolname = ${literal(name)}) THEN ${unlessDone(create)} END IF;`;
+  return `IF NOT EXISTS (SELECT FROM pg_roles WHERE rolname = ${literal(name)}) THEN ${ignoreDuplicates(create)} END IF;`;
 }
 
 function loginOption(options: readonly Node[] | undefined): boolean | undefined {

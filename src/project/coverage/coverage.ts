@@ -1,25 +1,26 @@
-// Compares the config's queries with the searches that the project really has.
+// Finds the project's vector searches that the config does not list, so that a report can say what it leaves out.
 import { dirname, relative, resolve, sep } from 'node:path';
 import ignore from 'ignore';
 import { count, formatPosition, groupBy, list, type UncoveredSearch } from '../../core/index.js';
 import { errorAt, positionAt, withoutComments, type Source } from '../../sql/index.js';
-import { corpusFiles } from '../corpora/read.js';
-import { findStatementsNamed } from '../extract/reference.js';
+import { corpusFiles } from '../corpora.js';
+import { findStatementsNamed } from '../extract/names.js';
 import { listProjectFiles } from '../files.js';
 import { tryGit } from '../git.js';
 import type { ConfiguredProject } from '../project.js';
 import { fileRef, readText } from '../text-file.js';
 import {
+  calledBy,
   findProjectSearches,
+  isSearchFunction,
   isSqlOrSourceFile,
   type FoundSearch,
   type ProjectSearches,
 } from './find-searches.js';
 import { initCommentOffset, isMadeUp } from './made-up.js';
-import { calledBy, isSearchFunction } from './search-functions.js';
 
 const NOT_COVERED = 'Not covered by the config, so this result says nothing about';
-/** A sentence names this many. The JSON has them all. */
+/** A caveat names at most this many searches. The JSON report lists them all. */
 const MAX_NAMED = 20;
 
 const KINDS: Record<UncoveredSearch['kind'], { noun: string; help: string }> = {
@@ -35,41 +36,45 @@ const KINDS: Record<UncoveredSearch['kind'], { noun: string; help: string }> = {
 };
 
 /**
- * Finds the project's searches that no query of the config stands for.
+ * Finds the project's searches that no query of the config covers.
  *
  * @throws AdvisorError if a query is still the statement that init made up.
  */
 export async function checkCoverage(project: ConfiguredProject): Promise<UncoveredSearch[]> {
-  const found = await findProjectSearches(project.root, await applicationFiles(project), appliedSql(project));
+  const found = await findProjectSearches(
+    project.root,
+    await listApplicationFiles(project),
+    appliedSql(project),
+  );
   const madeUp = [];
   for (const { name, source } of project.queries) {
     if (initCommentOffset(source) < 0) continue;
-    // The query's own text has had its placeholders numbered.
+    // The file is read again, because numbering the placeholders has removed init's `:query` from `source`.
     const file = await readText(fileRef(project.root, source.file));
     if (isMadeUp(file, found.searches)) madeUp.push({ name, file });
   }
   const names = madeUp.map(({ name }) => name);
   const queries = project.queries.filter(({ name }) => !names.includes(name));
-  const uncovered = uncoveredIn(found, { ...project, queries });
+  const uncovered = selectUncovered(found, { ...project, queries });
   if (madeUp[0]) throw madeUpError(madeUp[0].file, names, uncovered);
   return uncovered;
 }
 
-/** Adds the list to a report, in place of the one from any earlier run whose caveats it has taken over. */
+/** Adds the uncovered searches and their caveats to a report, replacing any that came from an earlier run. */
 export function withUncovered<Result extends { readonly caveats: readonly string[] }>(
   report: Result,
   uncovered: readonly UncoveredSearch[],
 ): Result {
   const caveats = groupBy(uncovered, ({ kind }) => kind).map((group) => {
     const { noun, help } = KINDS[group[0].kind];
-    return `${NOT_COVERED} ${count(group.length, noun)}: ${describeAll(group)}. ${help}`;
+    return `${NOT_COVERED} ${count(group.length, noun)}: ${describeSearches(group)}. ${help}`;
   });
   const others = report.caveats.filter((caveat) => !caveat.startsWith(NOT_COVERED));
   return { ...report, caveats: [...caveats, ...others], uncovered };
 }
 
 function madeUpError(file: Source, names: readonly string[], uncovered: readonly UncoveredSearch[]): Error {
-  const real = uncovered.length > 0 ? ` The project has these searches: ${describeAll(uncovered)}` : '';
+  const real = uncovered.length > 0 ? ` The project has these searches: ${describeSearches(uncovered)}` : '';
   return errorAt(
     file,
     initCommentOffset(file),
@@ -78,7 +83,8 @@ function madeUpError(file: Source, names: readonly string[], uncovered: readonly
   );
 }
 
-function uncoveredIn(
+/** The searches and search functions that no query covers and that `ignoreSearches` does not list. */
+function selectUncovered(
   { searches, functions }: ProjectSearches,
   project: ConfiguredProject,
 ): UncoveredSearch[] {
@@ -86,7 +92,7 @@ function uncoveredIn(
   const sources = queries.flatMap(({ source, fallback }) =>
     typeof fallback === 'object' ? [source, fallback] : source,
   );
-  const texts = new Set(sources.map(({ text }) => normalised(text)));
+  const texts = new Set(sources.map(({ text }) => normaliseSql(text)));
   const called = calledBy(
     sources.map(({ text }) => text),
     functions,
@@ -100,7 +106,7 @@ function uncoveredIn(
 
   const isCovered = ({ file, markers, sql, statement, rpc }: FoundSearch) =>
     queries.some(({ name }) => markers.includes(name)) ||
-    (sql !== undefined && texts.has(normalised(sql))) ||
+    (sql !== undefined && texts.has(normaliseSql(sql))) ||
     (rpc?.isPlain && [...called].some(({ name }) => name === rpc.name)) ||
     references.some(
       (each) =>
@@ -128,18 +134,21 @@ function uncoveredIn(
     .filter((search) => !isIgnored(search));
 }
 
-/** The schema's files in order, without their down migrations. */
+/** The SQL that creates the schema, in order, without the down sections of migrations. */
 function appliedSql({ schema }: ConfiguredProject): Source[] {
-  const halves = new Map<Source, Source[]>(
+  const upSql = new Map<Source, Source[]>(
     schema.migrations?.list.map(({ file, up }) => [file, up.map(({ sql }) => sql)]),
   );
-  return schema.sources.flatMap((file) => (halves.get(file)?.length ? (halves.get(file) ?? []) : file));
+  return schema.sources.flatMap((file) => (upSql.get(file)?.length ? (upSql.get(file) ?? []) : file));
 }
 
-/** By their paths from the config's folder. A folder with a config of its own is another project. */
-async function applicationFiles(project: ConfiguredProject): Promise<string[]> {
+/**
+ * The files to look for searches in, relative to the config's folder. A subfolder with its own config is another
+ * project, and is left out.
+ */
+async function listApplicationFiles(project: ConfiguredProject): Promise<string[]> {
   const { root, config, candidates } = project;
-  const top = await projectFolder(project);
+  const top = await findProjectFolder(project);
   const listed = await listProjectFiles(top, {
     skipped: top === root ? config.ignoreSearches : [],
     isWanted: (file) => isSqlOrSourceFile(file) || /advisor\.ya?ml$/.test(file),
@@ -162,8 +171,8 @@ async function applicationFiles(project: ConfiguredProject): Promise<string[]> {
   );
 }
 
-/** The config's folder, or the one above it that holds its statements too, within the same repository. */
-async function projectFolder({ root, queries }: ConfiguredProject): Promise<string> {
+/** The config's folder, or its nearest parent within the repository that also holds all the statements. */
+async function findProjectFolder({ root, queries }: ConfiguredProject): Promise<string> {
   const isOutside = (folder: string, path: string) => relative(folder, path).split(sep)[0] === '..';
   const paths = queries.map(({ source }) => resolve(root, source.file));
   if (!paths.some((path) => isOutside(root, path))) return root;
@@ -174,14 +183,14 @@ async function projectFolder({ root, queries }: ConfiguredProject): Promise<stri
   return folder;
 }
 
-/** A copy of a statement may differ in its layout and comments. */
-function normalised(sql: string): string {
+/** Drops comments and evens out spacing, in which two copies of one statement may differ. */
+function normaliseSql(sql: string): string {
   return withoutComments(sql)
     .replace(/[\s;]+/g, ' ')
     .trim();
 }
 
-function describeAll(searches: readonly UncoveredSearch[]): string {
+function describeSearches(searches: readonly UncoveredSearch[]): string {
   const rest = searches.length - MAX_NAMED;
   const places = searches.slice(0, MAX_NAMED).map(({ file, line, name, reference }) => {
     const label = reference?.includes('#') ? `#${name}` : name;

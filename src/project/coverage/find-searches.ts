@@ -1,5 +1,5 @@
-// Lists the vector searches in a project's files. It reads text, and runs and imports nothing.
-import { AdvisorError, escapeRegExp, groupBy, type UncoveredSearch } from '../../core/index.js';
+// Lists the vector searches in a project's files. It only reads their text, and never runs or imports them.
+import { escapeRegExp, groupBy, unlessRefused, type UncoveredSearch } from '../../core/index.js';
 import {
   DISTANCE_PATTERN,
   numberPlaceholders,
@@ -11,8 +11,8 @@ import {
 } from '../../sql/index.js';
 import { knownLanguage } from '../extract/languages.js';
 import { lex } from '../extract/lex.js';
+import { chooseReferenceName } from '../extract/names.js';
 import { declarationsAround } from '../extract/outline.js';
-import { chooseReferenceName } from '../extract/reference.js';
 import { extractStatements, isSelect, isSqlFile, type FoundStatement } from '../extract/statements.js';
 import { readMatchingFiles } from '../files.js';
 import { isStarter } from './made-up.js';
@@ -23,33 +23,46 @@ import {
   MAY_HAVE_CALL,
   type RpcCall,
 } from './orm-calls.js';
-import { callPattern, functionsIn, isSearchFunction, type SqlFunction } from './search-functions.js';
 
 export interface FoundSearch extends UncoveredSearch {
-  /** What an `advisor: NAME` comment on it says. */
+  /** The names in the `advisor: NAME` comments that belong to this search. */
   readonly markers: readonly string[];
-  /** A statement with numbered placeholders, where its file settles the text. */
+  /** The statement with numbered placeholders, if its whole text can be read from the file. */
   readonly sql?: string;
-  /** Set for a statement: itself, and all those of its file. */
+  /** For an SQL statement: the statement itself, and all the statements of its file. */
   readonly statement?: { readonly own: FoundStatement; readonly all: readonly FoundStatement[] };
   readonly rpc?: RpcCall;
 }
 
 export interface ProjectSearches {
-  /** Statements and calls. */
+  /** The SQL statements, ORM calls and RPC calls that search. */
   readonly searches: readonly FoundSearch[];
   /** Every database function, whether it searches or not. */
   readonly functions: readonly SqlFunction[];
 }
 
-type Unplaced = Span & Omit<FoundSearch, 'file' | 'line' | 'markers'>;
+/** A search that has offsets in its file, but no file name, line or markers yet. */
+type SearchSpan = Span & Omit<FoundSearch, 'file' | 'line' | 'markers'>;
 
 const MARKER = /(?:#|\/\/|--|\*)[ \t]*advisor[ \t]*:[ \t]*([\p{L}\p{N}_-]+)/giu;
 const MAX_LINES_BELOW_MARKER = 10;
-/** Only a candidate file has this directive. */
-const CANDIDATE = /(?:--|\/\*)\s*advisor\s*:\s*replaces\s/i;
+/** Recognises a candidate file by its `replaces` directive. Its statements are not the application's. */
+const CANDIDATE_FILE = /(?:--|\/\*)\s*advisor\s*:\s*replaces\s/i;
 
-/** `schema` holds the files that make the schema, in order. Only their functions count. */
+/** A database function, as found in the text of the file that creates it. */
+interface SqlFunction {
+  readonly name: string;
+  readonly source: Source;
+  readonly offset: number;
+  readonly body: string;
+}
+
+const FUNCTION_DDL =
+  /\b(CREATE\s+(?:OR\s+REPLACE\s+)?|DROP\s+)FUNCTION\s+(?:IF\s+EXISTS\s+)?(?:[\w"]+\.)?"?(\w+)/gi;
+/** A body ends at its closing dollar quote, at the END of BEGIN ATOMIC, or else with its statement. */
+const BODY = /[^;$]*?(?:(\$\w*\$)[^]*?\1|\bBEGIN\s+ATOMIC\b[^]*?;\s*END\b|;|$)/iy;
+
+/** `schema` holds the files that create the schema, in order. Only function definitions are taken from those. */
 export async function findProjectSearches(
   root: string,
   files: readonly string[],
@@ -60,28 +73,50 @@ export async function findProjectSearches(
   const read = async (functions: readonly string[]) => {
     const patterns = [DISTANCE_PATTERN.source, MAY_HAVE_CALL.source, ...functions.map(escapeRegExp)];
     const sources = await readMatchingFiles(root, others, new RegExp(patterns.join('|'), 'i'));
-    return sources.filter((source) => !CANDIDATE.test(source.text) && !isStarter(source));
+    return sources.filter((source) => !CANDIDATE_FILE.test(source.text) && !isStarter(source));
   };
   const searchNames = (functions: readonly SqlFunction[]) =>
     functions.filter(isSearchFunction).map(({ name }) => name);
 
-  const known = searchNames(functionsIn(schema, applied));
+  const known = searchNames(findFunctions(schema, applied));
   const first = await read(known);
   // A function can also be created by a file that the config does not name, such as a migration in code.
-  const functions = functionsIn([...first, ...schema], applied);
+  const functions = findFunctions([...first, ...schema], applied);
   const names = searchNames(functions);
   const sources = names.every((name) => known.includes(name)) ? first : await read(names);
-  return { searches: sources.flatMap((source) => searchesIn(source, names)), functions };
+  return { searches: sources.flatMap((source) => findFileSearches(source, names)), functions };
 }
 
 export function isSqlOrSourceFile(file: string): boolean {
   return isSqlFile(file) || knownLanguage(file) !== undefined;
 }
 
-function searchesIn(source: Source, functions: readonly string[]): FoundSearch[] {
+/** Whether a function's body has both a vector distance and an ORDER BY. */
+export function isSearchFunction({ body }: { readonly body: string }): boolean {
+  return DISTANCE_PATTERN.test(body) && /\bORDER\s+BY\b/i.test(body);
+}
+
+/** The functions that some statements call, directly or through one another. */
+export function calledBy(statements: readonly string[], functions: readonly SqlFunction[]): Set<SqlFunction> {
+  const called = new Set<SqlFunction>();
+  const texts = statements.map(withoutComments);
+  for (const text of texts) {
+    for (const each of functions) {
+      if (called.has(each) || !callPattern(each.name).test(text)) continue;
+      called.add(each);
+      texts.push(each.body);
+    }
+  }
+  return called;
+}
+
+function findFileSearches(source: Source, functions: readonly string[]): FoundSearch[] {
+  // A file in another dialect of SQL may fail to tokenize, and is then skipped.
   const statements = unlessRefused(() => extractStatements(source)) ?? [];
-  const calls = isSqlFile(source.file) ? [] : unlessRefused(() => callsIn(source, statements, functions));
-  const found = [...searchStatements(source, statements, functions), ...(calls ?? [])];
+  const calls = isSqlFile(source.file)
+    ? []
+    : unlessRefused(() => findCallSearches(source, statements, functions));
+  const found = [...findSqlSearches(source, statements, functions), ...(calls ?? [])];
   found.sort((a, b) => a.start - b.start);
 
   const lineOf = (offset: number) => positionAt(source, offset).line;
@@ -98,11 +133,11 @@ function searchesIn(source: Source, functions: readonly string[]): FoundSearch[]
   }));
 }
 
-function searchStatements(
+function findSqlSearches(
   { file }: Source,
   all: readonly FoundStatement[],
   functions: readonly string[],
-): Unplaced[] {
+): SearchSpan[] {
   const patterns = [DISTANCE_PATTERN, ...functions.map(callPattern)];
   return all.flatMap((own) => {
     const text = withoutComments(own.roughText);
@@ -123,38 +158,58 @@ function searchStatements(
   });
 }
 
-/** The distances that one function takes are one search: an ORM often needs one to select and one to sort. */
-function callsIn(
+/**
+ * The ORM and RPC calls that search. All the distances in one function count as one search, because an ORM often
+ * needs one to select and another to sort.
+ */
+function findCallSearches(
   source: Source,
   statements: readonly FoundStatement[],
   functions: readonly string[],
-): Unplaced[] {
+): SearchSpan[] {
   const program = lex(source);
-  const around = ({ start }: Span) => declarationsAround(program, start).find(({ isFunction }) => isFunction);
+  const enclosingFunction = ({ start }: Span) =>
+    declarationsAround(program, start).find(({ isFunction }) => isFunction);
   const fragments = findDistanceFragments(program).filter(
     ({ start }) => !statements.some(({ offset }) => offset === start),
   );
   const spans = [...findDistanceCalls(program), ...fragments].sort((a, b) => a.start - b.start);
-  // Outside any function, each line is a search, except that a table of operators is one.
+  // Outside a function, each line counts as a search, except that all bare operators such as '<=>' count as one.
   const outerKey = (span: Span) =>
     /^.<.>.$/.test(textOf(source, span)) ? 'operators' : `line ${positionAt(source, span.start).line}`;
-  const distances = groupBy(spans, (span) => around(span)?.end ?? outerKey(span)).map((group) => ({
+  const distances = groupBy(spans, (span) => enclosingFunction(span)?.end ?? outerKey(span)).map((group) => ({
     start: group[0].start,
     end: Math.max(...group.map(({ end }) => end)),
-    name: around(group[0])?.name ?? null,
+    name: enclosingFunction(group[0])?.name ?? null,
   }));
   const rpcs = findRpcCalls(program)
     .filter(({ name }) => functions.includes(name))
-    .map((rpc) => ({ start: rpc.start, end: rpc.end, name: around(rpc)?.name ?? null, rpc }));
+    .map((rpc) => ({ start: rpc.start, end: rpc.end, name: enclosingFunction(rpc)?.name ?? null, rpc }));
   return [...distances, ...rpcs].map((call) => ({ ...call, kind: 'orm', reference: null }));
 }
 
-/** A file in another dialect of SQL may not scan, and a statement that code builds cannot be read. */
-function unlessRefused<T>(work: () => T): T | undefined {
-  try {
-    return work();
-  } catch (error) {
-    if (error instanceof AdvisorError) return undefined;
-    throw error;
+/** The last definition of each function, given the files in the order in which they are applied. */
+function findFunctions(sources: readonly Source[], applied: ReadonlySet<string>): SqlFunction[] {
+  const functions = new Map<string, SqlFunction>();
+  for (const source of sources) {
+    const text = withoutComments(source.text);
+    const own = new Set<string>();
+    for (const { 0: head, 1: verb = '', 2: name = '', index } of text.matchAll(FUNCTION_DDL)) {
+      const key = name.toLowerCase();
+      if (/^DROP/i.test(verb)) {
+        // If a file drops a function that it has just created, the DROP is its down migration, and is ignored.
+        if (applied.has(source.file) && !own.has(key)) functions.delete(key);
+        continue;
+      }
+      BODY.lastIndex = index + head.length;
+      functions.set(key, { name, source, offset: index, body: BODY.exec(text)?.[0] ?? '' });
+      own.add(key);
+    }
   }
+  return [...functions.values()];
+}
+
+/** Matches a call of the function with this name in SQL. */
+function callPattern(name: string): RegExp {
+  return new RegExp(String.raw`(?<!\w)${escapeRegExp(name)}"?\s*\(`, 'i');
 }

@@ -1,33 +1,34 @@
-// Recognises the statements that init wrote, for as long as the user has neither replaced nor confirmed them.
+// Recognises the statements that init made up, until the user replaces them or deletes init's comment.
 import { withoutComments, type Source } from '../../sql/index.js';
 import type { FoundSearch } from './find-searches.js';
 
 // Users' files hold these comments, so their wording must not change.
+/** init writes these two comments into users' files, where they are recognised later, so do not reword them. */
 export const MADE_UP_COMMENT = "init made this statement up; replace it with the application's own";
 export const MADE_UP_CALL_COMMENT =
   'init wrote this call; add any filter or LIMIT that the client puts on its result';
 
-/** A statement that still has init's name for the vector has been edited at most, and not replaced. */
-const INVENTED_SHAPE = /(?<!:):query\b/i;
-const CALL_SHAPE = /^\s*SELECT\s+\*\s+FROM\s+(?:[^().]+\.)?"?([^()."]+?)"?\s*\([^()]*\)[\s;]*$/i;
+/** init calls the vector `:query`. A statement that still does so may have been edited, but was not replaced. */
+const MADE_UP_VECTOR = /(?<!:):query\b/i;
+const MADE_UP_CALL = /^\s*SELECT\s+\*\s+FROM\s+(?:[^().]+\.)?"?([^()."]+?)"?\s*\([^()]*\)[\s;]*$/i;
 
 /** Whether a file still has init's comment above a statement of the form that init writes. */
 export function isStarter(file: Source): boolean {
-  const isSearch = file.text.includes(MADE_UP_COMMENT) && INVENTED_SHAPE.test(withoutComments(file.text));
+  const isSearch = file.text.includes(MADE_UP_COMMENT) && MADE_UP_VECTOR.test(withoutComments(file.text));
   return isSearch || functionCalledBy(file) !== undefined;
 }
 
-/** A call of a function is not made up where the application is seen to make that very call. */
+/** Whether a file is still init's invention. A function call is not, if the application makes that very call. */
 export function isMadeUp(file: Source, searches: readonly FoundSearch[]): boolean {
   const called = functionCalledBy(file);
   return isStarter(file) && !searches.some(({ rpc }) => rpc?.isPlain && rpc.name === called);
 }
 
-/** Where init's comment starts, or -1. */
+/** The offset of init's comment in a file, or -1 if it has none. */
 export function initCommentOffset({ text }: Source): number {
   return Math.max(text.indexOf(MADE_UP_COMMENT), text.indexOf(MADE_UP_CALL_COMMENT));
 }
 
 function functionCalledBy({ text }: Source): string | undefined {
-  return text.includes(MADE_UP_CALL_COMMENT) ? CALL_SHAPE.exec(withoutComments(text))?.[1] : undefined;
+  return text.includes(MADE_UP_CALL_COMMENT) ? MADE_UP_CALL.exec(withoutComments(text))?.[1] : undefined;
 }

@@ -1,26 +1,31 @@
 // Finds the places where code builds a vector search without writing it as one SQL statement.
 import { applyEdits, DISTANCE_PATTERN, textOf, type Span } from '../../sql/index.js';
-import type { Program } from '../extract/lex.js';
-import { codeAround, programStrings, roughText, type JoinedString } from '../extract/strings.js';
+import { codeAround, programStrings, roughText, type JoinedString, type Program } from '../extract/lex.js';
 
-/** As pgvector's libraries, Drizzle, EF Core and Hibernate spell them: `l2_distance`, `l2Distance` or `L2Distance`. */
+/**
+ * The distance functions of pgvector's libraries, Drizzle, EF Core and Hibernate, such as `l2_distance` or
+ * `L2Distance`.
+ */
 const DISTANCE_CALL = String.raw`(?:cosine|l1|l2|euclidean|taxicab|hamming|jaccard)_?distance|(?:max_?|negative_?)?inner_?product`;
-/** Rails's neighbor, Laravel and the vector stores of LangChain. */
+/** The search methods of Rails's neighbor gem, Laravel and LangChain's vector stores. */
 const SEARCH_CALL = String.raw`nearest_?neighbors|whereVectorSimilarTo|orderByVectorDistance|similarity_?search\w{0,40}|as_?retriever`;
 const CALL = new RegExp(String.raw`(?<![\w$])(a?(?:${DISTANCE_CALL}|${SEARCH_CALL}))\s{0,9}\(`, 'gi');
 const RPC = /\.\s{0,99}rpc\s{0,9}(?:<[^()\n]{0,200}>)?\(\s*/gi;
 
-/** A file without a match holds none of the calls below. */
+/** A quick test of a whole file: without a match, it has no distance call or search call. */
 export const MAY_HAVE_CALL = new RegExp(`${DISTANCE_CALL}|${SEARCH_CALL}`, 'i');
 
-/** Numerical code has functions of the same names, and LangChain has other stores. */
+/** A call needs these signs in its file, as numerical code uses the same names and LangChain has other stores. */
 const USES_DATABASE = /pg_?vector|drizzle|sqlalchemy|sqlmodel|django|order_?by|\bSupabaseVectorStore/i;
 const USES_PGVECTOR_STORE = /pg_?vector|postgres|\bSupabaseVectorStore/i;
 const DEFINES = /\b(?:defp?|fn|fun|func|function|class|double|float)\s+$/;
 const OWN_METHOD = /\b(?:self|this|np|numpy|torch|tf|math)(?:\.|->)$/i;
-/** An operator beside a placeholder or an interpolation, or one that stands alone, as in `op("<=>")`. */
+/**
+ * Matches a distance operator that is followed by a parameter or an interpolation, or by nothing, as in
+ * `op("<=>")`.
+ */
 const OPERATOR_IN_SQL = /<[-=#+~%]>\s*(?:[?$:%@{(]|#\{|'[[{$%#]|CAST\b|$)/i;
-/** Methods of Supabase's clients that leave a function's rows as they are. */
+/** The methods of Supabase's clients that do not filter, sort or limit a function's rows. */
 const KEEPS_ROWS = /^(?:select|execute|returns|overrideTypes|throwOnError|abortSignal|then)$/i;
 
 /** A call of a database function through a client such as Supabase's. */
@@ -30,7 +35,7 @@ export interface RpcCall extends Span {
   readonly isPlain: boolean;
 }
 
-/** Calls that take a vector distance. */
+/** Finds the library calls that compute a vector distance or run a vector search. */
 export function findDistanceCalls(program: Program): Span[] {
   const { source } = program;
   const code = codeWithInterpolations(program);
@@ -41,7 +46,8 @@ export function findDistanceCalls(program: Program): Span[] {
     before: code.slice(Math.max(0, index - 40), index),
   }));
   const defined = new Set(calls.filter(({ before }) => DEFINES.test(before)).map(({ name }) => name));
-  const [usesDatabase, usesStore] = [USES_DATABASE.test(source.text), USES_PGVECTOR_STORE.test(source.text)];
+  const usesDatabase = USES_DATABASE.test(source.text);
+  const usesStore = USES_PGVECTOR_STORE.test(source.text);
   return calls.filter(({ name, before }) => {
     if (DEFINES.test(before)) return false;
     if (/similarity|retriever/i.test(name)) return usesStore;
@@ -51,7 +57,9 @@ export function findDistanceCalls(program: Program): Span[] {
   });
 }
 
-/** Drizzle's calls usually stand inside a template, as in sql`1 - (${cosineDistance(a, b)})`. */
+/**
+ * The code with its interpolations restored, since Drizzle's calls are often in one: sql`${cosineDistance(a, b)}`.
+ */
 function codeWithInterpolations({ code, source, literals }: Program): string {
   const holes = literals.flatMap(({ holes }) => holes);
   return applyEdits(
@@ -60,22 +68,21 @@ function codeWithInterpolations({ code, source, literals }: Program): string {
   );
 }
 
-/** Strings that give a query builder a distance, such as the one in `orderByRaw('embedding <=> ?')`. */
+/** Finds the strings that pass a distance to a query builder, such as the one in `orderByRaw('embedding <=> ?')`. */
 export function findDistanceFragments(program: Program): JoinedString[] {
   return programStrings(program).filter((string) => {
     const text = roughText(program, string);
-    if (
-      !DISTANCE_PATTERN.test(text) ||
-      !/[(,=:[]\s*[\w$.]*(?:<.*>)?$/.test(codeAround(program, string).before)
-    ) {
-      return false;
-    }
+    if (!DISTANCE_PATTERN.test(text)) return false;
+    const { before } = codeAround(program, string);
+    const isArgumentOrValue = /[(,=:[]\s*[\w$.]*(?:<.*>)?$/.test(before);
+    if (!isArgumentOrValue) return false;
     // A string that spans lines and stands after a colon is a docstring.
-    if (/:\s*\n\s*$/.test(codeAround(program, string).before) && text.includes('\n')) return false;
+    if (/:\s*\n\s*$/.test(before) && text.includes('\n')) return false;
     return OPERATOR_IN_SQL.test(text) || /_(?:distance|product)\s*\([^()]*[?$:%@{]/i.test(text);
   });
 }
 
+/** Finds the calls of the form `.rpc('name', ...)`. */
 export function findRpcCalls(program: Program): RpcCall[] {
   const { code, source, literals } = program;
   const byStart = new Map(literals.map((literal) => [literal.start, literal]));
@@ -100,14 +107,16 @@ export function findRpcCalls(program: Program): RpcCall[] {
 function methodsAfter(code: string, open: number): string[] {
   const methods: string[] = [];
   const next = /[\s\\]*\.\s*([\w$.]+)\s*(?:<[^()]{0,200}>)?\(/y;
-  for (let [offset, depth] = [open, 0]; offset < code.length; offset++) {
+  let depth = 0;
+  for (let offset = open; offset < code.length; offset++) {
     depth += Number(code[offset] === '(') - Number(code[offset] === ')');
     if (depth > 0) continue;
     next.lastIndex = offset + 1;
     const method = next.exec(code)?.[1];
     if (method === undefined) break;
     methods.push(method);
-    [offset, depth] = [next.lastIndex - 1, 1];
+    offset = next.lastIndex - 1;
+    depth = 1;
   }
   return methods;
 }

@@ -1,28 +1,33 @@
-// Turns a program's string into the SQL that it sends, or refuses where only running it would tell.
-import { LIMITS, overLimit } from '../../core/index.js';
+// Turns a string in a program into the SQL that the program sends, or refuses if only running it would tell.
+// An interpolation becomes a parameter if only a value can stand in its place. Any other might be SQL, and is
+// refused.
+import { at, freeName, LIMITS, overLimit } from '../../core/index.js';
 import {
   editSource,
   errorAt,
+  expectsValueAfter,
   sliceSource,
   textOf,
+  tokenize,
   type Source,
   type Span,
   type StatementTemplate,
+  type Token,
 } from '../../sql/index.js';
-import { HOW_TO_SETTLE, standIn, withInterpolations, type Interpolation } from './interpolations.js';
-import type { Hole, Program } from './lex.js';
+import { codeAround, programStrings, type Hole, type JoinedString, type Program } from './lex.js';
 import { assignedVariable } from './names.js';
 import { functionEnd } from './outline.js';
-import { codeAround, programStrings, type JoinedString } from './strings.js';
 
-/** Something done to a string, as the code before it or after it shows. */
-interface Treatment {
+/** An operation on a string, recognised by the code just before the string or just after it. */
+interface StringOperation {
   readonly before?: RegExp;
   readonly after?: RegExp;
 }
 
-/** `slot` matches an escape, or a slot and its name. */
-const FORMATS: readonly (Treatment & { slot: RegExp })[] = [
+/**
+ * Formatting calls, in the `{}` style and the `%s` style. `slot` matches a doubled escape, or a slot and its name.
+ */
+const FORMATS: readonly (StringOperation & { slot: RegExp })[] = [
   {
     before: /(?:\bformat!|\b[sS]tring\.Format|\b(?:From|Execute)SqlRaw|\bSqlQueryRaw<.*>)\(\s*$/,
     after: /^[\s)]*\.format(?:_map)?\(/,
@@ -35,17 +40,19 @@ const FORMATS: readonly (Treatment & { slot: RegExp })[] = [
   },
 ];
 
-const EXTENDED: Treatment = {
+/** Operations that add to a string or edit it, such as `+=`, append, join and replace. */
+const EXTENDS_STRING: StringOperation = {
   before:
     /(?:[+.]=|<<|\b(?:[aA]ppend(?:Line)?|WriteString|push(?:_str)?|concat!?|\w*Builder(?:::new)?|[jJ]oin)\(\s*(?:\0+,|\[)?)\s*$/,
   after:
     /^\s*(?:[+.]=|<<(?![~<-])|,\s*\0+[\s,\0]*\]\s*\.join)|^[\s)]*(?:\+|\.\s+[$\0]|\.(?:[rR]eplace(?:All)?|g?sub!?|concat|push_str|append)\()/,
 };
 
-/** A variable that is given such a call holds the rows, not the SQL. */
-const RUNS_IT = /\.(?:exec|fetch|query|select|find)\w*\(\s*$/i;
+/** Matches a call that runs the string. A variable that is assigned such a call holds rows, and not the SQL. */
+const RUNS_STATEMENT = /\.(?:exec|fetch|query|select|find)\w*\(\s*$/i;
 const CLAUSE = /\b(?:WHERE|AND|ORDER BY|LIMIT|FROM)\b/;
 
+/** @throws AdvisorError if the code builds the statement in steps, or interpolates what may be SQL. */
 export function assembleStatement(program: Program, string: JoinedString): StatementTemplate {
   const holes = string.parts.flatMap((part) => ('body' in part ? part.holes : part));
   const extra = holes[LIMITS.interpolations.most];
@@ -58,25 +65,25 @@ export function assembleStatement(program: Program, string: JoinedString): State
   }
 
   const uses = [string, ...laterUses(program, string)];
-  const useWith = ({ before, after }: Treatment) =>
+  const findUse = ({ before, after }: StringOperation) =>
     uses.find(
       (use) => before?.test(codeAround(program, use).before) || after?.test(codeAround(program, use).after),
     );
-  const extended = useWith(EXTENDED) ?? embedding(program, string);
+  const extended = findUse(EXTENDS_STRING) ?? findEmbeddingString(program, string);
   if (extended) {
     throw errorAt(
       program.source,
       extended.start,
       'the code builds this statement in steps, so its text is not all there',
-      HOW_TO_SETTLE,
+      WRITE_AS_ONE_STRING,
     );
   }
 
   const interpolations: Interpolation[] = [];
   const bound = program.language.binds?.test(codeAround(program, string).before) ?? false;
-  let source = join(program, string, (hole) => {
-    const constant = constantOf(program, hole.expression);
-    // A driver would quote a string that it binds, and a number reads the same either way.
+  let source = joinParts(program, string, (hole) => {
+    const constant = resolveConstant(program, hole.expression);
+    // A number is always inlined. A string constant is inlined only if the driver would not bind it as a value.
     if (typeof constant === 'string' || (constant && !bound)) return constant;
     const label = textOf(program.source, hole);
     return standIn(interpolations, {
@@ -87,7 +94,7 @@ export function assembleStatement(program: Program, string: JoinedString): State
     });
   });
 
-  const format = FORMATS.find(useWith);
+  const format = FORMATS.find(findUse);
   if (format) {
     const edits = [...source.text.matchAll(format.slot)].map(({ 0: label, 1: name, 2: position, index }) => {
       const given = (name ?? position) || String(interpolations.length + 1);
@@ -100,7 +107,8 @@ export function assembleStatement(program: Program, string: JoinedString): State
   return withInterpolations(source, interpolations);
 }
 
-function join({ source }: Program, string: JoinedString, fill: (hole: Hole) => string | Source): Source {
+/** Concatenates a string's parts, with escapes decoded and each hole replaced by what `fill` returns. */
+function joinParts({ source }: Program, string: JoinedString, fill: (hole: Hole) => string | Source): Source {
   const edited = (span: Span, edits: readonly (Span & { text: string | Source })[]) =>
     editSource(
       sliceSource(source, span),
@@ -119,10 +127,10 @@ function join({ source }: Program, string: JoinedString, fill: (hole: Hole) => s
   );
 }
 
-/** Where the string's variable appears again, as far as its function goes. */
+/** The later mentions of the variable that holds the string, up to the end of its function. */
 function laterUses(program: Program, string: JoinedString): Span[] {
   const name = assignedVariable(program, string);
-  if (!name || RUNS_IT.test(codeAround(program, string).before)) return [];
+  if (!name || RUNS_STATEMENT.test(codeAround(program, string).before)) return [];
   const end = functionEnd(program, string.start);
   const word = new RegExp(String.raw`\$?\b${name.replaceAll('$', '\\$')}\b`, 'g');
   return [...program.code.slice(string.end, end).matchAll(word)].map(({ 0: text, index }) => ({
@@ -131,8 +139,8 @@ function laterUses(program: Program, string: JoinedString): Span[] {
   }));
 }
 
-/** Where another string of SQL takes this one in, through its variable. */
-function embedding(program: Program, string: JoinedString): Span | undefined {
+/** The place where a later string of SQL interpolates this string's variable, if there is one. */
+function findEmbeddingString(program: Program, string: JoinedString): Span | undefined {
   const name = assignedVariable(program, string);
   const end = functionEnd(program, string.start) ?? Infinity;
   return program.literals
@@ -143,8 +151,11 @@ function embedding(program: Program, string: JoinedString): Span | undefined {
     .find(({ expression }) => expression.replace(/^\$/, '') === name);
 }
 
-/** The value of a name in capitals that the file assigns once, to a number or a plain string. */
-function constantOf(program: Program, expression: string): string | Source | undefined {
+/**
+ * The value of an upper-case name that the file assigns once. A number comes as text, and a plain string as a
+ * Source.
+ */
+function resolveConstant(program: Program, expression: string): string | Source | undefined {
   const name = /^(?:self::)?([A-Z][A-Z\d_]{1,200})$/.exec(expression)?.[1];
   if (!name) return undefined;
   const assignment = new RegExp(
@@ -156,10 +167,10 @@ function constantOf(program: Program, expression: string): string | Source | und
   if (/\d/.test(only[2])) return only[2];
   const value = programStrings(program).find(({ start }) => start > only.index);
   const isPlain = value?.parts.every((part) => 'body' in part && part.holes.length === 0);
-  return value && isPlain ? join(program, value, () => '') : undefined;
+  return value && isPlain ? joinParts(program, value, () => '') : undefined;
 }
 
-/** Whether an interpolation is a piece of SQL made by the driver's own tag or helpers, here or in its variable. */
+/** Whether an interpolation, or the variable that it names, is SQL made with the driver's own tag or helpers. */
 function isFragment({ source }: Program, { expression }: Hole): boolean {
   const fragment =
     /\w`|(?:^|[^.\w])(?:sql|tx|db)\(|\.(?:raw|unsafe|identifier|fragment|empty|ref|table)\b|\b(?:sql|Prisma)\.join\b/;
@@ -170,4 +181,122 @@ function isFragment({ source }: Program, { expression }: Hole): boolean {
     fragment.test(expression) ||
     (assigned !== null && !/\bawait\b/.test(assigned[0]) && fragment.test(assigned[0]))
   );
+}
+
+interface Interpolation {
+  /** The interpolation as the program writes it, such as `${tenant}`. */
+  readonly label: string;
+  readonly expression: string;
+  /** Whether the driver sends it as a parameter. Otherwise the program pastes it in as text. */
+  readonly bound?: boolean;
+  /** Whether it is a piece of SQL that the driver's own helpers made. */
+  readonly isFragment?: boolean;
+}
+
+const WRITE_AS_ONE_STRING =
+  'keep the whole statement in one string and pass values as parameters, or copy the SQL that is sent into a .sql file';
+
+const STAND_IN = /advisor_hole_(\d+)_/g;
+const COMPARISON = /^(?:[<>]=?|=|<>|!=|<[-=#+~%]>|<%%>|@>|<@|&&|=>|:=)$/;
+const BEFORE_A_PLAIN_VALUE = ['LIMIT', 'OFFSET', 'FIRST', 'NEXT', 'LIKE', 'ILIKE', 'BETWEEN', 'IN'];
+const BEFORE_A_CLAUSE = ['SELECT', 'FROM', 'WHERE', 'AND', 'OR', 'NOT', 'ON', 'HAVING', 'BY'];
+
+/** Records an interpolation, and returns an identifier that holds its place while the SQL is tokenized. */
+export function standIn(interpolations: Interpolation[], interpolation: Interpolation): string {
+  return `advisor_hole_${interpolations.push(interpolation) - 1}_`;
+}
+
+/** Turns each stand-in, or the quoted literal around it, into a named parameter. */
+function withInterpolations(assembled: Source, interpolations: readonly Interpolation[]): StatementTemplate {
+  if (interpolations.length === 0) return { source: assembled };
+  const within = (text: string) =>
+    [...text.matchAll(STAND_IN)].flatMap(([, index]) => interpolations[Number(index)] ?? []);
+  const asWritten = (text: string) =>
+    text.replace(STAND_IN, (word, index) => interpolations[Number(index)]?.label ?? word);
+
+  const { tokens } = tokenize(assembled);
+  const keys = new Map<string, string>();
+  const taken = new Set<string>();
+  const values = tokens.flatMap((token, index) => {
+    const own = within(token.text);
+    const [first] = own;
+    if (!first) return [];
+    if (!isValue(first, tokens, index)) {
+      const cause = `${first.label.replace(/\s+/g, ' ').slice(0, 60)} may build SQL, so only running the code would show the statement`;
+      throw errorAt(assembled, token.start + token.text.search(STAND_IN), cause, WRITE_AS_ONE_STRING);
+    }
+    const identity =
+      token.text.replace(STAND_IN, '').replace(/^''$/, '') + own.map(({ expression }) => expression).join();
+    if (!keys.has(identity)) {
+      const key = freeName(parameterName(first.expression), (each) => taken.has(each));
+      keys.set(identity, key);
+      taken.add(key);
+    }
+    return { token, key: keys.get(identity) ?? '', label: asWritten(token.text) };
+  });
+
+  // Each value is overwritten with underscores, so that nothing in its quotes is read as a placeholder or an
+  // escape.
+  const source = editSource(
+    assembled,
+    values.map(({ token }) => ({ ...token, text: '_'.repeat(token.text.length) })),
+  );
+  return {
+    source,
+    interpolations: values.map(({ token: { start, end }, key, label }) => ({
+      start,
+      end,
+      key,
+      label,
+      style: 'interpolation',
+    })),
+  };
+}
+
+/** Whether the interpolation in the token at `index` can only be a value, judging by the tokens around it. */
+function isValue(
+  { expression, bound, isFragment }: Interpolation,
+  tokens: readonly Token[],
+  index: number,
+): boolean {
+  const { text } = at(tokens, index);
+  const before = tokens[index - 1];
+  const after = tokens[index + 1];
+  if (isFragment || !before || !expectsValueAfter(tokens, index - 1)) return false;
+  if (text.startsWith("'")) return !bound;
+  if (
+    text.replace(STAND_IN, '') !== '' ||
+    after?.text === '.' ||
+    after?.text === '(' ||
+    before.text === '::'
+  ) {
+    return false;
+  }
+
+  const isCompared = COMPARISON.test(before.text) || BEFORE_A_PLAIN_VALUE.includes(before.keyword ?? '');
+  if (!bound) {
+    const isListed =
+      ['(', '['].includes(before.text) &&
+      ['ANY', 'IN', 'CAST', 'ARRAY'].includes(tokens[index - 2]?.keyword ?? '');
+    const choosesText = /['"`]/.test(expression) && /\?|\bif\b/.test(expression);
+    return (isCompared || isListed) && !choosesText;
+  }
+  // A tagged template also accepts columns and conditions, as in `${items.embedding} <=> ${vector}` or `WHERE
+  // ${filter}`.
+  const isOperand = after?.text === '::' || after?.keyword === 'IS' || COMPARISON.test(after?.text ?? '');
+  if (COMPARISON.test(after?.text ?? '') && tokens[index + 2]?.text.search(STAND_IN) === 0) return false;
+  return isCompared || isOperand || !BEFORE_A_CLAUSE.includes(clauseBefore(tokens, index));
+}
+
+function clauseBefore(tokens: readonly Token[], index: number): string {
+  return tokens.slice(0, index).findLast(({ text }) => text !== '(')?.keyword ?? '';
+}
+
+/** Picks a parameter's name from an expression, such as `embedding` from `toSql(input.embedding)`. */
+function parameterName(expression: string): string {
+  const code = expression
+    .replace(/(['"]).*?\1/g, (text) => (/^.\w+.$/.test(text) ? text : ''))
+    .replace(/[!:][\w.]*$/, '');
+  const names = code.match(/\b[a-z_]\w*\b(?!\s*\()/gi) ?? [];
+  return names.findLast((name) => !/^(?:to_\w+|inspect|null|None)$/.test(name)) ?? 'value';
 }

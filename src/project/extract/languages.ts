@@ -1,28 +1,33 @@
-// How each language writes comments and strings: enough to find a string and read it as its program does.
+// How each programming language writes comments and strings, in just enough detail to find and decode a string.
 import { extname } from 'node:path';
 
-/** How to read one string, from just after its opening quote. The patterns are sticky. */
+/** How to read one kind of string, starting just after its opening quote. Each pattern has the sticky flag. */
 export interface Quoting {
   readonly close: string | RegExp;
-  /** A bracket that opens a pair inside the string, whose other half does not close it. */
+  /**
+   * An opening bracket that may nest in the string, as in Ruby's `%q(a (b) c)`. Its partner does not end the
+   * string.
+   */
   readonly nests?: string;
   readonly escape?: RegExp;
-  /** Text that stays as it is, although it holds the closing quote. */
+  /** Matches text that is kept as written and does not end the string, such as `\"` in a raw string. */
   readonly verbatim?: RegExp;
-  /** A whole interpolation, or its start up to a bracket. */
+  /** Matches a whole interpolation such as `$name`, or the opening of one such as `${`. */
   readonly hole?: RegExp;
   readonly oneLine?: boolean;
-  /** The rest of the opening line is code, as after a Ruby heredoc's tag. */
+  /** Whether the body starts on the next line, as that of a Ruby heredoc does. */
   readonly startsBelow?: boolean;
 }
 
 export interface Language {
   readonly comment: RegExp;
-  /** Code whose quotes open no string, such as a regular expression. */
+  /** Matches code in which a quote does not open a string, such as a regular expression or a character literal. */
   readonly opaque?: RegExp;
+  /** Each kind of string: the pattern that opens it, and a function that gives its quoting from that match. */
   readonly strings: readonly (readonly [open: RegExp, quoting: (...match: string[]) => Quoting])[];
   /** The operator that joins strings. Default: `+`. */
   readonly plus?: string;
+  /** Whether two literals side by side are joined without an operator. */
   readonly joinsAdjacent?: boolean;
   /** Matches the code before a string whose interpolations a driver binds as parameters. */
   readonly binds?: RegExp;
@@ -46,7 +51,8 @@ const python: Language = {
     [
       /(?:\b([rbuft]{1,2}))?("""|'''|"|')/iy,
       (_, prefix = '', close = '') => {
-        const [raw, formatted] = [/r/i.test(prefix), /[ft]/i.test(prefix)];
+        const raw = /r/i.test(prefix);
+        const formatted = /[ft]/i.test(prefix);
         const escapes = [
           ...(raw ? [] : [String.raw`\\(?:u\w{4}|x\w\w|[0-7]{1,3}|[\n\\'"bfnrtv])`]),
           ...(formatted ? [String.raw`\{\{|\}\}`] : []),
@@ -65,7 +71,7 @@ const python: Language = {
 export const javascript: Language = {
   comment: SLASHES,
   opaque: REGULAR_EXPRESSION,
-  // A tag, though not one that only tidies the text.
+  // A tagged template binds its values, unless the tag only tidies the text, as `dedent` does.
   binds: /(?<!\b(?:raw|return|await|default|[dD]edent|outdent|stripIndents?|oneLine))(?<=\w|[^=]>|\))[ ]?$/,
   strings: [
     [/(?<=String\.raw)`/y, () => ({ close: '`', verbatim: /\\[^]/y, hole: /\$\{/y })],
@@ -161,7 +167,7 @@ const php: Language = {
   ],
 };
 
-/** Any other language. Whatever may be an interpolation counts as one, so that none passes for SQL. */
+/** The rules for any other language. All that may be an interpolation counts as one, so none is mistaken for SQL. */
 const other: Language = {
   comment: /(?:\/\/|#|--|;;).*|\/\*[^]*?(?:\*\/|$)/y,
   opaque: CHARACTER,

@@ -1,15 +1,98 @@
-// The names by which a string can be asked for: its marker, its variable and its annotation's method.
-import { spansWithin, textOf, type Span } from '../../sql/index.js';
-import type { Program } from './lex.js';
+// Resolves the name in a reference such as `src/store.py#recall`. It can be a marker (a comment such as `advisor:
+// recall`), a variable, an enclosing declaration, or the position of a search in its file.
+import { AdvisorError, didYouMean, list, unique } from '../../core/index.js';
+import {
+  DISTANCE_PATTERN,
+  errorAt,
+  positionAt,
+  spansWithin,
+  textOf,
+  type Source,
+  type Span,
+} from '../../sql/index.js';
+import { codeAround, roughText, type JoinedString, type Program } from './lex.js';
 import type { Declaration } from './outline.js';
-import { codeAround, roughText, type JoinedString } from './strings.js';
+import type { FoundStatement } from './statements.js';
 
-/** Ours, then those of sqlc and aiosql, HugSQL and PgTyped. */
+/** Matches names that say nothing about a statement, and so make a poor reference. */
+const GENERIC_NAME =
+  /^_?(?:sql|query|q|stmt|statement|text|rows?|res|results?|data|cur|cursor)(?:_?(?:sql|text|str|string|query))?$/i;
+
+/** Matches advisor's own marker, and the name comments of sqlc, aiosql, HugSQL and PgTyped. */
 const MARKER = /^[^\w@:\n]*(?:advisor\s*:|name\s*:|:name\s|@name\s)\s*([\p{L}\p{N}_-]+)/imu;
 const ASSIGNMENT =
   /([\w$]+)(?:\s*:[^=\n(),]+?|\s+string)?\s*(?::?=|:)\s*(?:(?:new\s+)?[\w$.:!]*\(\s*)*(?:[\w$.]+(?:<.*>)?)?$/;
-/** A marker further above a string than this belongs to some other code. */
+/** A marker that is more lines of code than this above a string belongs to some other code. */
 const MAX_LINES_BELOW_MARKER = 10;
+
+/**
+ * The statements that a name refers to. Markers are tried first, then variables, declarations and positions. For a
+ * variable or a declaration, vector searches win over other statements.
+ */
+export function findStatementsNamed(name: string, statements: readonly FoundStatement[]): FoundStatement[] {
+  const searches = statements.filter(({ roughText }) => DISTANCE_PATTERN.test(roughText));
+  const isWithin = ({ within }: FoundStatement) => within.some((each) => each.name === name);
+  const assigned = ({ variable }: FoundStatement) => variable === name;
+  const kinds = [
+    statements.filter(({ markers }) =>
+      markers.some((marker) => normaliseMarker(marker) === normaliseMarker(name)),
+    ),
+    searches.filter(assigned),
+    statements.filter(assigned),
+    searches.filter(isWithin),
+    statements.filter(isWithin),
+    searches.filter((_, index) => String(index + 1) === name),
+  ];
+  return kinds.find((kind) => kind.length > 0) ?? [];
+}
+
+/** @throws AdvisorError unless the name refers to exactly one statement. */
+export function requireStatementNamed(
+  name: string,
+  statements: readonly FoundStatement[],
+  file: Source,
+): FoundStatement {
+  const [first, second] = findStatementsNamed(name, statements);
+  const help = `put a comment that says advisor: ${/\D/.test(name) ? name : 'NAME'} just above the statement`;
+  if (first && !second) return first;
+  if (first && second) {
+    const cause = `${name} can mean this statement or the one on line ${positionAt(file, first.offset).line}`;
+    throw errorAt(file, second.offset, cause, `${help} that you mean, and above no other`);
+  }
+  const known = unique(
+    statements.flatMap(({ markers, variable = [], within }) =>
+      [...markers, variable, ...within.map((each) => each.name)].flat(),
+    ),
+  );
+  throw new AdvisorError(`no SELECT in this file is marked, assigned to or inside ${name}`, {
+    position: { file: file.file },
+    help:
+      didYouMean(name, known) ??
+      (known.length > 0 ? `${help}, or name one of ${list(known.slice(0, 8))}` : help),
+  });
+}
+
+/** The most descriptive name that refers to this statement and no other. */
+export function chooseReferenceName(
+  statement: FoundStatement,
+  statements: readonly FoundStatement[],
+): string | undefined {
+  const { markers, variable = '', within } = statement;
+  const functions = within.filter(({ isFunction }) => isFunction).map(({ name }) => name);
+  const others = [variable, ...within.map(({ name }) => name)];
+  const position =
+    statements.filter(({ roughText }) => DISTANCE_PATTERN.test(roughText)).indexOf(statement) + 1;
+  return [...markers, ...functions, ...others.filter(isDescriptiveName), ...others, String(position)].find(
+    (name) => {
+      const meant = findStatementsNamed(name, statements);
+      return meant.length === 1 && meant[0] === statement;
+    },
+  );
+}
+
+export function isDescriptiveName(name: string): boolean {
+  return /\D/.test(name) && !GENERIC_NAME.test(name);
+}
 
 export function parseMarker(comment: string): string | undefined {
   return MARKER.exec(comment)?.[1];
@@ -30,18 +113,23 @@ export function findMarkers(program: Program, string: JoinedString, previous: Sp
   return [...above, ...inside].flatMap((comment) => parseMarker(comment) ?? []);
 }
 
-/** The variable, field or key that is given the string, perhaps through a call such as `text(...)`. */
+/** The variable, field or key that the string is assigned to, perhaps through a call such as `text(...)`. */
 export function assignedVariable(program: Program, string: Span): string | undefined {
   return ASSIGNMENT.exec(codeAround(program, string).before)?.[1]?.replace(/^\$/, '');
 }
 
-/** The method under an annotation that holds the string, such as Spring's `@Query`. */
+/** The method below the annotation that holds the string, such as Spring's `@Query`, if there is one. */
 export function annotatedMethod(program: Program, string: Span): Omit<Declaration, 'end'>[] {
   const { before, after } = codeAround(program, string);
   const name = /@\w+\([^()]*$/.test(before)
     ? /^[^()]*\)(?:\s*@\w+(?:\([^()]*\))?)*[^(@]*?(\w+)\s*\(/.exec(after)?.[1]
     : undefined;
   return name === undefined ? [] : [{ name, isFunction: true }];
+}
+
+/** Markers match in any letter case, and `find-near` matches `find_near`, as it does in aiosql. */
+function normaliseMarker(name: string): string {
+  return name.toLowerCase().replaceAll('-', '_');
 }
 
 function hasMoreLines(code: string, most: number): boolean {

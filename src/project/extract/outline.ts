@@ -1,4 +1,5 @@
-// The declarations around a place in a program. Indentation shows them in every language.
+// Finds the functions and variables whose declarations enclose a place in a program.
+// It goes by indentation, which works in every language without a parser.
 import { at } from '../../core/index.js';
 import { firstSpanFrom } from '../../sql/index.js';
 import { STRING_MASK, type Program } from './lex.js';
@@ -22,25 +23,25 @@ interface Block {
 const FUNCTIONS = [
   /\b(?:defp?|fn|fun|function\*?|func(?:\s*\([^)]*\))?)\s+(?:self\.)?(\w+)/,
   /(\w+)\s*(?::[^=]+)?[=:]\s*(?:async\s*)?(?:function\b|\(.*=>|\w+\s*=>|\(\{?\s*$)/,
-  // A method: modifiers and a type, or a line that opens a block.
+  // These two match a method: by its modifiers, or by a signature that ends with an opening brace.
   /^\s*(?:public|private|protected|internal|static|async)\b[^=(]*?(\w+)\s*(?:<[^(]*>)?\(/,
   /^\s*(?:[\w<>[\],?]+\s+)*(?!(?:if|for|foreach|while|switch|catch|try|using)\b)(\w+)\s*\(.*\)[^()=]*\{\s*$/,
 ];
 const VARIABLE = /(?:\b(?:const|let|var|val)\s+|\bexports\.)(\w+)/;
-/** A declaration is looked for in this much of a line. */
-const HEAD = 300;
+/** Only this many characters at the start of a line are searched for a declaration. */
+const MAX_LINE_START = 300;
 
 const outlines = new WeakMap<Program, Block[]>();
 
-/** Innermost first. */
+/** The declarations that enclose an offset, innermost first. */
 export function declarationsAround(program: Program, offset: number): Declaration[] {
-  const blocks = outlines.get(program) ?? blocksOf(program.code);
+  const blocks = outlines.get(program) ?? findBlocks(program.code);
   outlines.set(program, blocks);
 
   const declarations: Declaration[] = [];
   for (let block = blocks[firstSpanFrom(blocks, offset) - 1]; block; block = block.parent) {
     const { start, line, end } = block;
-    // What follows on the same line is not around it.
+    // On the offset's own line, only the code before the offset can enclose it.
     if (offset < start + line.length) declarations.push(...declaredIn(line.slice(0, offset - start), end));
     else declarations.push(...(block.declarations ??= declaredIn(line, end)));
   }
@@ -52,16 +53,16 @@ export function functionEnd(program: Program, offset: number): number | undefine
   return declarationsAround(program, offset).find(({ isFunction }) => isFunction)?.end;
 }
 
-function blocksOf(code: string): Block[] {
+function findBlocks(code: string): Block[] {
   const blocks: Block[] = [];
   for (const { 0: line, index } of code.matchAll(/[^\n]+/g)) {
     const indent = line.search(/\S/);
-    if (indent < 0 || carriesOn(line.slice(indent))) continue;
+    if (indent < 0 || isContinuation(line.slice(indent))) continue;
     let parent = blocks.at(-1);
     for (; parent && parent.indent >= indent; parent = parent.parent) parent.end = index - 1;
     blocks.push({
       start: index + indent,
-      line: line.slice(indent, indent + HEAD),
+      line: line.slice(indent, indent + MAX_LINE_START),
       indent,
       parent,
       end: code.length,
@@ -70,8 +71,8 @@ function blocksOf(code: string): Block[] {
   return blocks;
 }
 
-/** A line that only carries a signature or a string on neither opens nor ends a block. */
-function carriesOn(line: string): boolean {
+/** Whether a line only continues a signature or a string. Such a line neither opens nor ends a block. */
+function isContinuation(line: string): boolean {
   return (
     `){${STRING_MASK}`.includes(at(line, 0)) || (/^\}\s*[:)]/.test(line) && /[{>]$/.test(line.trimEnd()))
   );
@@ -79,9 +80,9 @@ function carriesOn(line: string): boolean {
 
 function declaredIn(line: string, end: number): Declaration[] {
   const variable = VARIABLE.exec(line)?.[1];
-  const called = FUNCTIONS.map((pattern) => pattern.exec(line)?.[1]).find((name) => name !== undefined);
+  const functionName = FUNCTIONS.map((pattern) => pattern.exec(line)?.[1]).find((name) => name !== undefined);
   return [
-    ...(variable && variable !== called ? [{ name: variable, isFunction: false, end }] : []),
-    ...(called ? [{ name: called, isFunction: true, end }] : []),
+    ...(variable && variable !== functionName ? [{ name: variable, isFunction: false, end }] : []),
+    ...(functionName ? [{ name: functionName, isFunction: true, end }] : []),
   ];
 }

@@ -9,45 +9,49 @@ import {
   textOf,
   tokenize,
   type Source,
-  type Span,
   type StatementTemplate,
   type Token,
 } from '../../sql/index.js';
 import { assembleStatement } from './assemble.js';
-import { lex, matchAt } from './lex.js';
+import { codeAround, lex, matchAt, programStrings, roughText } from './lex.js';
 import { annotatedMethod, assignedVariable, findMarkers, parseMarker } from './names.js';
 import { declarationsAround, functionEnd } from './outline.js';
-import { codeAround, programStrings, roughText } from './strings.js';
 
 export interface FoundStatement {
   readonly offset: number;
   readonly end: number;
   readonly markers: readonly string[];
   readonly variable?: string;
-  /** The declarations around it, innermost first. */
+  /** The declarations that enclose the statement, innermost first. */
   readonly within: readonly { readonly name: string; readonly isFunction: boolean }[];
-  /** As it is written, interpolations and all. */
+  /** The text roughly as it is written, with its interpolations still in it. */
   readonly roughText: string;
-  /** SQL beside it that may make a setting: strings of its function, or the statements of its SQL file. */
-  readonly neighbours: () => string[];
-  /** @throws AdvisorError where the text does not settle the statement. */
+  /**
+   * Nearby SQL that may change a setting: the strings of the same function, or the statements of the same SQL
+   * file.
+   */
+  readonly nearbySql: () => string[];
+  /** @throws AdvisorError if only running the code would show the statement's full text. */
   readonly read: () => StatementTemplate;
 }
 
-/** What may come before a statement's first word. */
+/** Matches the spaces, brackets and comments that may come before a statement's first word. */
 const LEAD = /[\s(]+|--.*|\/\*[^]*?\*\//y;
 const SELECT = /SELECT\b|WITH\s+(?:RECURSIVE\s+)?\S+\s*(?:\(|AS\b)/iy;
 
-/** The code before a string that stands by itself at the start of a file or block. */
+/** Matches the code before a docstring, which is a string by itself at the start of a file or block. */
 const DOCSTRING = /^\s*$|:\s*\n\s*$/;
 
 export function isSqlFile(file: string): boolean {
   return /\.(?:p?g?sql|psql)$/i.test(basename(file));
 }
 
-/** Every statement of an SQL file. In any other file, each string that is a SELECT or part of a search. */
+/**
+ * Lists every statement of an SQL file. In any other file, it lists each string that is a SELECT or part of a
+ * search.
+ */
 export function extractStatements(source: Source): FoundStatement[] {
-  return isSqlFile(source.file) ? blocksIn(source) : stringsIn(source);
+  return isSqlFile(source.file) ? extractFromSql(source) : extractFromCode(source);
 }
 
 export function isSelect({ roughText }: Pick<FoundStatement, 'roughText'>): boolean {
@@ -56,7 +60,7 @@ export function isSelect({ roughText }: Pick<FoundStatement, 'roughText'>): bool
   return matchAt(SELECT, roughText, start) !== undefined;
 }
 
-function stringsIn(source: Source): FoundStatement[] {
+function extractFromCode(source: Source): FoundStatement[] {
   const program = lex(source);
   const all = programStrings(program);
   const strings = all.filter((string) => {
@@ -64,14 +68,15 @@ function stringsIn(source: Source): FoundStatement[] {
     const isPiece = DISTANCE_PATTERN.test(text) && /\b(?:ORDER\s+BY|FROM)\b/i.test(text);
     return isSelect({ roughText: text }) || (isPiece && !DOCSTRING.test(codeAround(program, string).before));
   });
-  checkCount(source, strings);
+  const extra = strings[LIMITS.sourceSelects.most];
+  if (extra) throw errorAt(source, extra.start, ...overLimit('the file has more than', LIMITS.sourceSelects));
   return strings.map((string, index) => ({
     offset: string.start,
     end: string.end,
     markers: findMarkers(program, string, strings[index - 1]),
     variable: assignedVariable(program, string),
     within: [...annotatedMethod(program, string), ...declarationsAround(program, string.start)],
-    neighbours: () =>
+    nearbySql: () =>
       all
         .filter(
           (other) =>
@@ -84,13 +89,8 @@ function stringsIn(source: Source): FoundStatement[] {
   }));
 }
 
-function checkCount(source: Source, selects: readonly Span[]): void {
-  const extra = selects[LIMITS.sourceSelects.most];
-  if (extra) throw errorAt(source, extra.start, ...overLimit('the file has more than', LIMITS.sourceSelects));
-}
-
-/** A statement ends at a semicolon or at the next marker. */
-function blocksIn(source: Source): FoundStatement[] {
+/** Splits an SQL file into statements. Each ends at a semicolon or at the next marker. */
+function extractFromSql(source: Source): FoundStatement[] {
   const { tokens, comments } = tokenize(source);
   const blocks: { markers: string[]; tokens: Token[] }[] = [];
   let block: (typeof blocks)[number] | undefined;
@@ -112,7 +112,7 @@ function blocksIn(source: Source): FoundStatement[] {
         end: span.end,
         markers,
         within: [],
-        neighbours: () =>
+        nearbySql: () =>
           blocks.map((each) =>
             each.tokens
               .map(({ text }) => text)

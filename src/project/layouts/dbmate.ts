@@ -1,13 +1,12 @@
-import type { MigrationLayout } from './layout.js';
-import { upSections } from './markers.js';
-import { NUMBERED_SQL } from './versions.js';
+// dbmate's layout: numbered SQL files with `-- migrate:up` and `-- migrate:down` sections.
+import { NUMBERED_SQL, upSections, type MigrationLayout } from './layout.js';
 
 const MARKER = /^--[ \t]*migrate:(up|down)\b/im;
 
 export const dbmate: MigrationLayout = {
   id: 'dbmate',
   noTransactionHelp: 'put it alone under -- migrate:up transaction:false',
-  evidence: (folder) => folder.findText(folder.matching(NUMBERED_SQL), MARKER),
+  findDistinctiveFile: (folder) => folder.findText(folder.matching(NUMBERED_SQL), MARKER),
   // dbmate sorts by name, not by number.
   read: async (folder) =>
     (await folder.readAll(folder.matching(NUMBERED_SQL))).map((file) => ({

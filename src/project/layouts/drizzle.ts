@@ -1,9 +1,9 @@
+// Drizzle's layout: SQL files that a journal lists or, from Drizzle 1, a folder for each migration.
 import { z } from 'zod';
 import type { MigrationFolder } from './folder.js';
-import type { MigrationLayout } from './layout.js';
-import { replaceInSource } from './markers.js';
+import { replaceInSource, type MigrationLayout } from './layout.js';
 
-/** One folder for each migration, as Prisma and Drizzle 1 keep them. */
+/** Matches the SQL file of a migration that has its own folder, as in Prisma and Drizzle 1. */
 export const MIGRATION_SQL = /^[^/]+\/migration\.sql$/i;
 
 const JOURNAL = 'meta/_journal.json';
@@ -12,7 +12,7 @@ const journal = z.object({ entries: z.array(z.object({ tag: z.string() })) });
 export const drizzle = {
   id: 'drizzle',
   noTransactionHelp: 'Drizzle runs every migration in a transaction, so take it out of this one',
-  evidence: (folder) =>
+  findDistinctiveFile: (folder) =>
     folder.has(JOURNAL)
       ? JOURNAL
       : folder.matching(MIGRATION_SQL).find((name) => folder.has(name.replace(/[^/]+$/, 'snapshot.json'))),

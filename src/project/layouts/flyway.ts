@@ -1,15 +1,28 @@
+// Flyway's layout: versioned (V), baseline (B) and repeatable (R) scripts, with callbacks and placeholders.
 import { basename } from 'node:path';
 import type { Source } from '../../sql/index.js';
 import type { MigrationFolder } from './folder.js';
-import { USE_A_COMMAND, type LayoutOptions, type Migration, type MigrationLayout } from './layout.js';
-import { missingPlaceholder, replaceInSource } from './markers.js';
-import { compareVersions, inVersionOrder, type Version } from './versions.js';
+import {
+  compareVersions,
+  inVersionOrder,
+  missingPlaceholder,
+  replaceInSource,
+  USE_A_COMMAND,
+  type LayoutOptions,
+  type Migration,
+  type MigrationLayout,
+  type Version,
+} from './layout.js';
 
-const named = (start: string, ending = '[sS][qQ][lL]') => new RegExp(`(^|/)${start}(__[^/]*)?\\.${ending}$`);
+const scriptPattern = (start: string, ending = '[sS][qQ][lL]') =>
+  new RegExp(`(^|/)${start}(__[^/]*)?\\.${ending}$`);
 const VERSION = String.raw`\d+([._]\d+)*`;
-/** Stands for the role that applies the migrations, until the sandbox is known. */
+/** Holds the place of the role that applies the migrations, until `withFlywayUser` puts in the sandbox's role. */
 const USER = 'advisor_flyway_user';
-/** A statement that names a database is pointed at the sandbox, whatever the name. */
+/**
+ * Flyway's own placeholders. Any database name will do, as a statement that names one is redirected to the
+ * sandbox.
+ */
 const BUILT_IN = {
   'flyway:defaultSchema': 'public',
   'flyway:table': 'flyway_schema_history',
@@ -24,19 +37,19 @@ export const flyway: MigrationLayout = {
   id: 'flyway',
   noTransactionHelp: 'set executeInTransaction=false in the .conf file beside it',
   resetsSession: true,
-  evidence: (folder) => folder.matching(named(`[VB]${VERSION}`))[0],
+  findDistinctiveFile: (folder) => folder.matching(scriptPattern(`[VB]${VERSION}`))[0],
   async read(folder, options) {
-    const [code] = folder.matching(named(`([VB]${VERSION}|R)`, '(java|kt|scala|sh|ps1|py|bat|cmd)'));
+    const [code] = folder.matching(scriptPattern(`([VB]${VERSION}|R)`, '(java|kt|scala|sh|ps1|py|bat|cmd)'));
     if (code) throw folder.errorIn(code, 'this migration is not SQL', USE_A_COMMAND);
     const misnamed = folder
       .matching(/(^|\/)v\d[^/]*\.sql$/i)
-      .find((name) => !named(`V${VERSION}`).test(name));
+      .find((name) => !scriptPattern(`V${VERSION}`).test(name));
     if (misnamed) {
       throw folder.errorIn(misnamed, 'Flyway would pass over this file', 'name it as V1__title.sql is named');
     }
 
     const migrations = [];
-    for (const name of inOrder(folder)) migrations.push(...(await readScript(folder, name, options)));
+    for (const name of orderScripts(folder)) migrations.push(...(await readScript(folder, name, options)));
     return migrations;
   },
 };
@@ -45,18 +58,22 @@ export function withFlywayUser(sql: Source, user: string): Source {
   return replaceInSource(sql, new RegExp(USER, 'g'), () => user);
 }
 
-/** On an empty database, the newest baseline takes the place of every version up to its own. */
-function inOrder(folder: MigrationFolder): string[] {
+/**
+ * The scripts in the order in which Flyway runs them. On an empty database, the newest baseline replaces every
+ * version up to its own.
+ */
+function orderScripts(folder: MigrationFolder): string[] {
   const versioned = (prefix: string) =>
-    inVersionOrder(folder, folder.matching(named(prefix + VERSION)), versionOf);
+    inVersionOrder(folder, folder.matching(scriptPattern(prefix + VERSION)), parseVersion);
   const described = (start: string) =>
-    folder.matching(named(start)).sort((a, b) => (descriptionOf(a) < descriptionOf(b) ? -1 : 1));
+    folder.matching(scriptPattern(start)).sort((a, b) => (sortKey(a) < sortKey(b) ? -1 : 1));
 
   const baseline = versioned('B').slice(-1);
   const later = versioned('V').filter((name) =>
-    baseline.every((base) => compareVersions(versionOf(name), versionOf(base)) > 0),
+    baseline.every((base) => compareVersions(parseVersion(name), parseVersion(base)) > 0),
   );
-  const [beforeEach, afterEach] = [described('beforeEachMigrate'), described('afterEachMigrate')];
+  const beforeEach = described('beforeEachMigrate');
+  const afterEach = described('afterEachMigrate');
   return [
     ...described('beforeMigrate'),
     ...[...baseline, ...later, ...described('R')].flatMap((name) => [...beforeEach, name, ...afterEach]),
@@ -64,11 +81,11 @@ function inOrder(folder: MigrationFolder): string[] {
   ];
 }
 
-function versionOf(name: string): Version {
+function parseVersion(name: string): Version {
   return (new RegExp(VERSION).exec(basename(name))?.[0] ?? '0').split(/[._]/).map(BigInt);
 }
 
-function descriptionOf(name: string): string {
+function sortKey(name: string): string {
   return basename(name).slice(0, -'.sql'.length).replaceAll('_', ' ');
 }
 
@@ -93,7 +110,7 @@ async function readScript(
   return [{ file, up: [{ sql, transaction }] }];
 }
 
-/** Flyway ignores the case of a placeholder's name. */
+/** Fills in the `${name}` placeholders. Flyway ignores the letter case of their names. */
 function substitute(file: Source, { placeholders = {} }: LayoutOptions): Source {
   if (!placeholders) return file;
   const values = new Map(

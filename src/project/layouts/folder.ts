@@ -1,6 +1,8 @@
+// Lists and reads the files of a migrations folder, for the layouts to examine.
 import { LIMITS, overLimit, type AdvisorError } from '../../core/index.js';
 import type { Source } from '../../sql/index.js';
-import { errorIn, fileRef, listFolder, readText, type FileRef } from '../text-file.js';
+import { walkFolder } from '../files.js';
+import { cannotRead, errorIn, fileRef, readText, type FileRef } from '../text-file.js';
 import type { Migration, TransactionMode } from './layout.js';
 
 const MAX_DEPTH = 3;
@@ -14,7 +16,7 @@ export class MigrationFolder {
   private constructor(
     private readonly root: string,
     readonly ref: FileRef,
-    /** Its files and those of its subfolders, as `sub/name`, by name. */
+    /** The files of the folder and its subfolders, as sorted relative paths such as `sub/name`. */
     readonly names: readonly string[],
   ) {
     this.present = new Set(names);
@@ -22,11 +24,16 @@ export class MigrationFolder {
 
   static async open(root: string, name: string, depth = MAX_DEPTH): Promise<MigrationFolder> {
     const ref = fileRef(root, name);
-    const names = [];
-    for await (const each of namesUnder(root, ref, depth)) {
-      if (names.push(each) > LIMITS.migrationFiles.most) {
-        throw errorIn(ref, ...overLimit('the folder holds more than', LIMITS.migrationFiles));
-      }
+    const names = await walkFolder(ref.path, LIMITS.migrationFiles.most, {
+      deepFilter: ({ name, path }) =>
+        !name.startsWith('.') && !NEVER_MIGRATIONS.includes(name) && path.split('/').length <= depth,
+      entryFilter: ({ name, dirent }) => !name.startsWith('.') && !dirent.isDirectory(),
+    }).catch((error: unknown) => {
+      const { path = ref.path } = error as NodeJS.ErrnoException;
+      return cannotRead(fileRef(root, path).file)(error);
+    });
+    if (names.length > LIMITS.migrationFiles.most) {
+      throw errorIn(ref, ...overLimit('the folder holds more than', LIMITS.migrationFiles));
     }
     return new MigrationFolder(root, ref, names);
   }
@@ -52,12 +59,12 @@ export class MigrationFolder {
     return files;
   }
 
-  /** Migrations whose whole file is the up half. */
+  /** Reads files that have no down section, so that each whole file is an up migration. */
   async readWhole(names: readonly string[], transaction: TransactionMode): Promise<Migration[]> {
     return (await this.readAll(names)).map((file) => ({ file, up: [{ sql: file, transaction }] }));
   }
 
-  /** The first of these files whose text matches. */
+  /** The name of the first of these files whose text matches. */
   async findText(names: readonly string[], pattern: RegExp): Promise<string | undefined> {
     for (const name of names) if (pattern.test((await this.read(name)).text)) return name;
     return undefined;
@@ -69,15 +76,5 @@ export class MigrationFolder {
 
   private refOf(name: string): FileRef {
     return fileRef(this.root, `${this.ref.path}/${name}`);
-  }
-}
-
-async function* namesUnder(root: string, folder: FileRef, depth: number): AsyncGenerator<string> {
-  for (const { name, isFolder } of await listFolder(folder)) {
-    if (!isFolder) yield name;
-    else if (depth > 0 && !NEVER_MIGRATIONS.includes(name)) {
-      const inner = fileRef(root, `${folder.path}/${name}`);
-      for await (const each of namesUnder(root, inner, depth - 1)) yield `${name}/${each}`;
-    }
   }
 }

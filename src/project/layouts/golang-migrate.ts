@@ -1,12 +1,12 @@
-import type { MigrationLayout } from './layout.js';
-import { inVersionOrder, NUMBERED_SQL } from './versions.js';
+// golang-migrate's layout: pairs of files named VERSION_TITLE.up.sql and VERSION_TITLE.down.sql.
+import { inVersionOrder, NUMBERED_SQL, type MigrationLayout } from './layout.js';
 
 const UP = /^\d+_[^/]*\.up\.[a-z]*sql$/i;
 
 export const golangMigrate: MigrationLayout = {
   id: 'golang-migrate',
   noTransactionHelp: 'give it a file of its own; with x-multi-statement, set schema.layout to sql',
-  evidence: (folder) => folder.matching(UP)[0],
+  findDistinctiveFile: (folder) => folder.matching(UP)[0],
   async read(folder) {
     const stray = folder.matching(NUMBERED_SQL).find((name) => !UP.test(name) && !/\.down\.sql$/i.test(name));
     if (stray) {

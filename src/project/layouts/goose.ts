@@ -1,7 +1,15 @@
+// goose's layout: numbered SQL files with `-- +goose Up` and `-- +goose Down` sections.
 import { firstSpanFrom, type Source } from '../../sql/index.js';
-import { USE_A_COMMAND, type LayoutOptions, type MigrationLayout } from './layout.js';
-import { missingPlaceholder, replaceInSource, upSections } from './markers.js';
-import { inVersionOrder, NUMBERED_SQL } from './versions.js';
+import {
+  inVersionOrder,
+  missingPlaceholder,
+  NUMBERED_SQL,
+  replaceInSource,
+  upSections,
+  USE_A_COMMAND,
+  type LayoutOptions,
+  type MigrationLayout,
+} from './layout.js';
 
 const MARKER = /^--[ \t]*\+goose[ \t]+(up|down)\b/im;
 const NO_TRANSACTION = /^--[ \t]*\+goose[ \t]+NO TRANSACTION/im;
@@ -13,7 +21,7 @@ const GO_MIGRATION = /^\d+_[^/]*(?<!_test)\.go$/;
 export const goose: MigrationLayout = {
   id: 'goose',
   noTransactionHelp: 'put -- +goose NO TRANSACTION at the top of the file',
-  evidence: async (folder) =>
+  findDistinctiveFile: async (folder) =>
     (await folder.findText(folder.matching(NUMBERED_SQL), MARKER)) ??
     folder.findText(folder.matching(GO_MIGRATION), /goose\.Add/),
   async read(folder, options) {

@@ -1,10 +1,11 @@
-import { USE_A_COMMAND, type MigrationLayout } from './layout.js';
+// node-pg-migrate's layout: numbered SQL, JS or TS files. They are only listed here, and that library applies them.
+import { NUMBERED_SQL, USE_A_COMMAND, type MigrationLayout } from './layout.js';
 import { refuseUnnumbered } from './plain-sql.js';
-import { NUMBERED_SQL } from './versions.js';
 
 export const MIGRATION_EXTENSIONS = ['.sql', '.js', '.mjs', '.cjs', '.ts', '.mts', '.cts'];
 
 const MARKER = /^[ \t]*--[ \t-]*up[ \t]+migration/im;
+/** Matches a JS or TS file that is directly in the folder, other than a declaration file. */
 export const JS_MIGRATION = /^[^/]+(?<!\.d)\.[cm]?[jt]s$/i;
 const OWN_CODE = /\bpgm\b|node-pg-migrate|\bexports\.up\b|\bexport\s+(async\s+)?(function|const)\s+up\b/;
 const OTHER_RUNNERS =
@@ -13,7 +14,7 @@ const OTHER_RUNNERS =
 export const nodePgMigrate: MigrationLayout = {
   id: 'node-pg-migrate',
   noTransactionHelp: 'move it to a JS or TS migration that calls pgm.noTransaction()',
-  evidence: async (folder) =>
+  findDistinctiveFile: async (folder) =>
     (await folder.findText(folder.matching(NUMBERED_SQL), MARKER)) ??
     folder.findText(
       folder.matching(JS_MIGRATION).filter((name) => /^\d/.test(name)),

@@ -1,23 +1,22 @@
+// The plain layout: numbered SQL files, as a loop over psql or the project's own runner applies them.
 import { groupBy } from '../../core/index.js';
 import { errorAt, type Source } from '../../sql/index.js';
 import type { MigrationFolder } from './folder.js';
-import { USE_A_COMMAND, type MigrationLayout } from './layout.js';
-import { compareVersions, leadingNumber } from './versions.js';
+import { compareVersions, leadingNumber, USE_A_COMMAND, type MigrationLayout } from './layout.js';
 
-/** How sql-migrate, Play, MyBatis and tern start the down half of a file. */
+/** Matches the markers with which sql-migrate, Play, MyBatis and tern start the down section of a file. */
 const DOWN_MARKER =
   /^[ \t]*(--|#)[ \t-]*(\+?(migrate|goose)[: ]+down\b|!downs|\/\/ ?@undo|create above \/ drop below)/im;
-/** A home-made runner's marker, or just a comment. */
+/** Matches a line such as `-- down`, which may be a home-made runner's marker or only a comment. */
 const DOWN_HEADING = /^[ \t]*--[ \t-]*(down|undo|rollback)( migration)?[: \t-]*$/im;
 const DOWN_SUFFIX = /[_-](down|undo|rollback|revert)\.sql$/i;
 
-/** Numbered SQL files, as a loop over psql or a runner of the project's own applies them. */
 export const plainSql: MigrationLayout = {
   id: 'sql',
   noTransactionHelp: 'take it out from between BEGIN and COMMIT',
   resetsSession: true,
-  // It is what remains when nothing points to a runner.
-  evidence: () => undefined,
+  // This layout is the default, for a folder in which no file points to a runner.
+  findDistinctiveFile: () => undefined,
   async read(folder) {
     const [nested] = folder.matching(/^\d[^/]*\/.*\.sql$/i);
     if (nested) throw folder.errorIn(nested, 'this migration is in a folder of its own', USE_A_COMMAND);
@@ -26,10 +25,10 @@ export const plainSql: MigrationLayout = {
 
     const names = folder.matching(/^[^/]+\.sql$/i);
     refuseUnnumbered(folder, names);
-    const numbers = new Map(groupBy(names, numberOf).map((group) => [numberOf(group[0]), group]));
+    const numbers = new Map(groupBy(names, numberPrefix).map((group) => [numberPrefix(group[0]), group]));
     const stems = new Set(names.map((name) => name.replace(/([_-]up)?\.sql$/i, '')));
-    const isShared = (name: string) => numbers.get(numberOf(name))?.length !== 1;
-    const ups = names.filter((name) => !isDownHalf(folder, name, stems, isShared(name))).sort(byNumber);
+    const isShared = (name: string) => numbers.get(numberPrefix(name))?.length !== 1;
+    const ups = names.filter((name) => !isDownMigration(folder, name, stems, isShared(name))).sort(byNumber);
     const migrations = await folder.readWhole(ups, 'if-possible');
     for (const { file } of migrations) refuseDownSection(file);
     return migrations;
@@ -43,8 +42,11 @@ export function refuseUnnumbered(folder: MigrationFolder, names: readonly string
   throw folder.errorIn(name, message, 'number it or move it out of the folder, or use schema.command');
 }
 
-/** 7_scale_down.sql is a migration like any other, unless another file has its number. */
-function isDownHalf(
+/**
+ * Whether a file is a down migration. A name such as 7_scale_down.sql is an ordinary migration, unless another
+ * file has the same number.
+ */
+function isDownMigration(
   folder: MigrationFolder,
   name: string,
   stems: ReadonlySet<string>,
@@ -58,14 +60,15 @@ function isDownHalf(
   throw folder.errorIn(name, 'this may be the down half of another file', help);
 }
 
-function numberOf(name: string): string | undefined {
+function numberPrefix(name: string): string | undefined {
   return /^[\d._-]+/.exec(name)?.[0];
 }
 
+/** Refuses a file that seems to have a down section, because applying the whole file would undo the migration. */
 function refuseDownSection(file: Source): void {
   const hasSql = (text: string) => /^[ \t]*(?!--)\S/m.test(text.replace(/\/\*[^]*?(\*\/|$)/g, ''));
   const heading = DOWN_HEADING.exec(file.text)?.index ?? 0;
-  // Many files describe their way back in comments alone.
+  // The heading counts only with SQL on both sides, since many files describe their rollback in comments alone.
   const divides = hasSql(file.text.slice(0, heading)) && hasSql(file.text.slice(heading));
   const start = DOWN_MARKER.exec(file.text)?.index ?? (divides ? heading : undefined);
   if (start !== undefined) {
@@ -74,8 +77,8 @@ function refuseDownSection(file: Source): void {
 }
 
 function byNumber(a: string, b: string): number {
-  // A date keeps its place among timestamps.
-  const versionOf = (name: string) =>
+  // Dates and timestamps are padded to one length, so that they sort together in time order.
+  const parseVersion = (name: string) =>
     leadingNumber(name.replace(/^20\d{6,}/, (time) => time.padEnd(17, '0')));
-  return compareVersions(versionOf(a), versionOf(b)) || a.localeCompare(b, 'en', { numeric: true });
+  return compareVersions(parseVersion(a), parseVersion(b)) || a.localeCompare(b, 'en', { numeric: true });
 }

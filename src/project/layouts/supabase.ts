@@ -1,11 +1,12 @@
+// The Supabase CLI's layout: numbered SQL files in supabase/migrations.
 import type { MigrationLayout } from './layout.js';
 
 export const supabase: MigrationLayout = {
   id: 'supabase',
   noTransactionHelp: 'take it out from between BEGIN and COMMIT',
   resetsSession: true,
-  // Its files are plain SQL. Only the place of the folder tells.
-  evidence: () => undefined,
+  // The files are plain SQL, so this layout is recognised only by the folder's path.
+  findDistinctiveFile: () => undefined,
   read: (folder) => folder.readWhole(folder.matching(/^\d+_[^/]*\.sql$/i), 'if-possible'),
 };
 

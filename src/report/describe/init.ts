@@ -1,13 +1,8 @@
-import { list, shellWord, type InitReportCopy } from '../../core/index.js';
+import { list, shellWord, type InitReport } from '../../core/index.js';
 import type { DocumentContent, ReportDocument } from '../document.js';
 
 /** Describes what `advisor init` found and wrote, and what to run next. */
-export function describeInitReport({
-  findings,
-  files,
-  vectorColumns,
-  queries,
-}: InitReportCopy): ReportDocument {
+export function describeInitReport({ findings, files, vectorColumns, queries }: InitReport): ReportDocument {
   const [config = ''] = files;
   const found = [
     ...vectorColumns.map((column) => `Vector column: ${column}`),

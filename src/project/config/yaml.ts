@@ -1,9 +1,9 @@
-// Parses YAML, and refuses what would take the parser or its readers too long or too deep.
+// Parses YAML, with clear errors for common mistakes, and with limits on nesting and aliases.
 import { isAlias, isScalar, Lexer, parseDocument, Parser, visit, type Document, type Node } from 'yaml';
-import { LIMITS, overLimit } from '../core/index.js';
-import { errorAt, type Source } from '../sql/index.js';
+import { LIMITS, overLimit } from '../../core/index.js';
+import { errorAt, type Source } from '../../sql/index.js';
 
-/** Pasted from a web page, where YAML needs a plain one: in an indent, or after a key. */
+/** Matches a no-break space in an indent or after a key, as text pasted from a web page often has. */
 const STRAY_SPACE = /^[ -]*(?:[\w.][\w.-]*:)?\u00a0/m;
 const COLLECTIONS = ['block-map', 'block-seq', 'flow-collection'];
 
@@ -16,17 +16,17 @@ export function parseYaml(source: Source): Document {
     prettyErrors: false,
     merge: true,
     logLevel: 'error',
-    // The library compares each key with every other.
+    // The library's own check takes quadratic time, so checkKeys finds duplicate keys instead.
     uniqueKeys: false,
   });
   const [problem] = document.errors;
-  if (problem) throw errorAt(source, problem.pos[0], ...explain(source, problem));
+  if (problem) throw errorAt(source, problem.pos[0], ...explainYamlError(source, problem));
   checkKeys(source, document);
   checkAliases(source, document);
   return document;
 }
 
-function explain({ text }: Source, { code, message }: Document['errors'][number]): [string, string] {
+function explainYamlError({ text }: Source, { code, message }: Document['errors'][number]): [string, string] {
   if (/^```/m.test(text)) return [message, 'remove the ``` lines of Markdown from around the YAML'];
   if (code === 'MULTIPLE_DOCS') {
     return ['a second YAML document starts here', 'keep one document in the file'];
@@ -42,7 +42,7 @@ function checkSpaces(source: Source): void {
   throw errorAt(source, stray.index + stray[0].length - 1, cause, 'type a plain space in its place');
 }
 
-/** Follows the parser a lexeme at a time, since all that comes after it recurses. */
+/** Checks the nesting one lexeme at a time, before parseDocument can overflow the stack by recursing. */
 function checkDepth(source: Source): void {
   const parser = new Parser();
   for (const lexeme of new Lexer().lex(source.text)) {
@@ -62,7 +62,7 @@ function checkKeys(source: Source, document: Document): void {
         if (seen.has(key.value)) {
           throw errorAt(
             source,
-            startOf(key),
+            nodeOffset(key),
             'this key is not unique',
             'correct the YAML: keep one of the two',
           );
@@ -80,7 +80,7 @@ function checkAliases(source: Source, document: Document): void {
     Node(_, node, ancestors) {
       if (node.anchor) anchors.set(node.anchor, node);
       if (!isAlias(node)) return;
-      const refuse = (cause: string, help: string) => errorAt(source, startOf(node), cause, help);
+      const refuse = (cause: string, help: string) => errorAt(source, nodeOffset(node), cause, help);
       const target = anchors.get(node.source);
       if (!target) throw refuse('no anchor above has this name', 'add one, or put the text in quotes');
       if (ancestors.includes(target)) {
@@ -92,6 +92,6 @@ function checkAliases(source: Source, document: Document): void {
   });
 }
 
-function startOf({ range }: Node): number {
+function nodeOffset({ range }: Node): number {
   return range?.[0] ?? 0;
 }

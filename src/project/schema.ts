@@ -1,0 +1,126 @@
+// The config's `schema` key, and the plan for creating the schema that is read from the files it names.
+import { createReadStream, existsSync } from 'node:fs';
+import { buffer } from 'node:stream/consumers';
+import { z } from 'zod';
+import { checkScriptLength, type Source } from '../sql/index.js';
+import type { ConfigError } from './config/read.js';
+import { configPath, urlEnv } from './config/values.js';
+import { LAYOUT_IDS } from './layouts/layout.js';
+import { isInSupabaseFolder } from './layouts/supabase.js';
+import { readMigrations, type Migrations } from './migrations.js';
+import { cannotRead, errorIn, fileRef, readFileSize, readText, type FileRef } from './text-file.js';
+
+const scalar = z.union([z.string(), z.number(), z.boolean()]).transform(String);
+
+export const schemaConfig = z
+  .strictObject({
+    migrations: configPath.optional().describe('A folder of migrations. Its layout is detected.'),
+    file: configPath.optional().describe('One SQL file, written by hand or by pg_dump.'),
+    command: z
+      .string()
+      .min(1)
+      .optional()
+      .describe('A shell command that applies the schema to the database in DATABASE_URL.'),
+    database: z
+      .strictObject({ urlEnv })
+      .optional()
+      .describe('A live database whose schema is copied. It is only read.'),
+    before: z
+      .array(configPath)
+      .default([])
+      .describe('SQL files that run first, such as one that creates roles.'),
+    after: z
+      .array(configPath)
+      .default([])
+      .describe('SQL files that run last, such as one that is applied by hand.'),
+    layout: z.enum(LAYOUT_IDS).optional().describe('The layout of the migrations, where it is unclear.'),
+    placeholders: z
+      .union([z.record(z.string(), scalar), z.literal(false)], 'expected values by name, or false')
+      .optional()
+      .describe('Values for ${name} in Flyway and goose migrations. false leaves such text alone.'),
+    supabase: z
+      .boolean()
+      .optional()
+      .describe("Stand-ins for Supabase's roles and schemas. Default: on for supabase/migrations."),
+  })
+  .refine(
+    ({ migrations, file, command, database }) =>
+      [migrations, file, command, database].filter(Boolean).length === 1,
+    'expected exactly one of migrations, file, command and database',
+  )
+  .refine(({ migrations, layout }) => migrations !== undefined || layout === undefined, {
+    path: ['layout'],
+    error: 'expected only together with migrations',
+  })
+  .refine(({ database, supabase }) => !(database && supabase), {
+    path: ['supabase'],
+    error: 'expected no stand-ins beside a live schema, which has its own',
+  })
+  .describe('How the schema is made.');
+
+export type SchemaConfig = z.infer<typeof schemaConfig>;
+
+/** How to create a project's schema. The parts are applied in the order of these fields. */
+export interface SchemaPlan {
+  /** Whether the schema needs the roles and schemas that Supabase puts in every database. */
+  readonly supabase: boolean;
+  /** Supabase's roles.sql, the files under `before`, and then `file`. */
+  readonly scripts: readonly Source[];
+  readonly migrations?: Migrations;
+  readonly command?: { readonly line: string; readonly folder: string };
+  readonly database?: { readonly urlEnv: string };
+  readonly after: readonly Source[];
+  /** The full text of every file above, in the order in which they are applied. */
+  readonly sources: readonly Source[];
+  readonly configError: ConfigError;
+}
+
+export async function readSchemaPlan(
+  root: string,
+  config: SchemaConfig,
+  configError: ConfigError,
+): Promise<SchemaPlan> {
+  const migrations = config.migrations ? await readMigrations(root, config.migrations, config) : undefined;
+  const { path } = fileRef(root, config.migrations ?? config.file ?? '.');
+  const supabase = config.supabase ?? (config.layout === 'supabase' || isInSupabaseFolder(path));
+
+  // The Supabase CLI runs this file ahead of the migrations.
+  const roles = migrations?.layout.id === 'supabase' ? [`${path}/../roles.sql`] : [];
+  const names = [...roles.filter((file) => existsSync(file)), ...config.before, config.file ?? []].flat();
+  const scripts = [];
+  for (const name of names) scripts.push(await readScript(fileRef(root, name)));
+  const after = [];
+  for (const name of config.after) after.push(await readScript(fileRef(root, name)));
+
+  const sources = [...new Set([...scripts, ...(migrations?.list.map(({ file }) => file) ?? []), ...after])];
+  sources.forEach(checkScriptLength);
+
+  return {
+    supabase,
+    scripts,
+    migrations,
+    command: config.command === undefined ? undefined : { line: config.command, folder: root },
+    database: config.database,
+    after,
+    sources,
+    configError,
+  };
+}
+
+/** Reads an SQL file, and says how to convert one that is a pg_dump archive or is gzipped. */
+async function readScript(ref: FileRef): Promise<Source> {
+  // In pg_dump's directory format, the archive is a folder that holds toc.dat.
+  const start = existsSync(`${ref.path}/toc.dat`) ? 'toc.dat' : await readFirstBytes(ref);
+  if (start.startsWith('PGDMP') || start.startsWith('toc.dat')) {
+    const help = `convert it: pg_restore --schema-only --file=schema.sql ${ref.file}`;
+    throw errorIn(ref, 'this is an archive from pg_dump, not SQL', help);
+  }
+  if (start.startsWith('\x1f\x8b')) throw errorIn(ref, 'this file is compressed', 'unpack it with gunzip');
+  return readText(ref);
+}
+
+async function readFirstBytes(ref: FileRef): Promise<string> {
+  await readFileSize(ref);
+  const start = await buffer(createReadStream(ref.path, { end: 7 })).catch(cannotRead(ref.file));
+  return start.toString('latin1');
+}
