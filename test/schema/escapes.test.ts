@@ -209,6 +209,27 @@ describe.skipIf(!pgBin)('a run leaves a shared server as it found it', () => {
     });
   });
 
+  describe.each([
+    'BEGIN; ROLLBACK; SELECT rotate()',
+    'SELECT 1; ROLLBACK; SELECT rotate()',
+    'BEGIN; SELECT 1; ROLLBACK; ROLLBACK; SELECT rotate()',
+    'BEGIN; SELECT rotate(); COMMIT',
+    'BEGIN; SELECT 1; COMMIT; SELECT rotate()',
+    'SELECT rotate(); SAVEPOINT s',
+    'BEGIN; SAVEPOINT s; SELECT rotate(); RELEASE s; END',
+  ])('the same change is refused in the one request %s', (sql) => {
+    test('from advisor, also when its steps come from the cache', () =>
+      apply(FUNCTION, async ({ database }) => {
+        await expect(database.query(sql)).rejects.toThrow(REFUSAL);
+        await expect(database.query(sql)).rejects.toThrow(REFUSAL);
+      }));
+
+    test('from a runner', async () => {
+      const body = `await client.query(${JSON.stringify(FUNCTION)}); await client.query(${JSON.stringify(sql)})`;
+      expect((await failureOf(using(...runner(body)))).message).toContain(REFUSAL);
+    });
+  });
+
   test('the same change is refused in a seed script', async () => {
     const config = { corpora: { a: { kind: 'sql', file: 'seed.sql' } } };
     const files = { 'seed.sql': `${insertRows(100, 'g % 2')} ${ESCAPE}` };

@@ -17,6 +17,7 @@ export type StepKind = 'ordinary' | 'begin' | 'commit' | 'chain' | 'prepare' | '
 
 /** One or more statements of a request, which are sent together because the guard need not act between them. */
 export interface GuardStep {
+  /** The kind of the first statement. */
   readonly kind: StepKind;
   readonly text: string;
   /** The offset of `text` in the request. */
@@ -39,6 +40,11 @@ const READ_ONLY = 'SET TRANSACTION READ ONLY';
 /** SQL without any of these words is one ordinary step, and need not be parsed. */
 const KEYWORDS =
   /\b(BEGIN|START|COMMIT|END|ROLLBACK|ABORT|SAVEPOINT|RELEASE|PREPARE|CONCURRENTLY|REINDEX|VACUUM|ANALY[SZ]E|CLUSTER|DISCARD)\b/i;
+
+/** Every probe sends the same few texts, and parsing one takes about half a millisecond, so their steps are cached. */
+const stepCache = new Map<string, readonly GuardStep[]>();
+const MAX_CACHED_TEXTS = 500;
+const MAX_CACHED_LENGTH = 8000;
 
 export class CommitGuard {
   /** Whether the guard, and not the client, began the open transaction. */
@@ -95,16 +101,27 @@ export class CommitGuard {
   }
 }
 
-/** Splits a request at the statements that control its transaction. There is always at least one step. */
-export function splitIntoSteps(text: string): GuardStep[] {
-  const statements = KEYWORDS.test(text) ? parseStatements(text) : [];
+/** Splits a request wherever the guard may have to act between two statements. There is always at least one step. */
+export function splitIntoSteps(text: string): readonly GuardStep[] {
+  if (!KEYWORDS.test(text)) return [{ kind: 'ordinary', text, start: 0 }];
+  const steps = stepCache.get(text) ?? parseSteps(text);
+  if (stepCache.size >= MAX_CACHED_TEXTS) stepCache.clear();
+  if (text.length <= MAX_CACHED_LENGTH) stepCache.set(text, steps);
+  return steps;
+}
+
+function parseSteps(text: string): GuardStep[] {
+  const statements = parseStatements(text);
   const starts: Omit<GuardStep, 'text'>[] = [];
+  let isSurelyInTransaction = false;
   for (const { node, start } of statements) {
     // Postgres runs the statements of one request in one transaction, so maintenance is exempt only on its own.
     const kind = statements.length === 1 && isMaintenance(node) ? 'unchecked' : classifyStatement(node);
-    if (kind !== 'ordinary' || starts.at(-1)?.kind !== kind) {
-      starts.push({ kind, start: starts[0] ? start : 0 });
-    }
+    // Inside a transaction block, neither an ordinary statement nor a ROLLBACK, SAVEPOINT or RELEASE can commit.
+    const joinsStep = isSurelyInTransaction && (kind === 'ordinary' || kind === 'unchecked');
+    if (!joinsStep) starts.push({ kind, start: starts[0] ? start : 0 });
+    // An ordinary statement is always in a transaction, because the guard begins one if the client has not.
+    isSurelyInTransaction = kind === 'ordinary' || kind === 'begin';
   }
   if (starts.length === 0) return [{ kind: 'ordinary', text, start: 0 }];
   return starts.map((step, index) => ({ ...step, text: text.slice(step.start, starts[index + 1]?.start) }));
