@@ -35,7 +35,7 @@ export function findRemovals({ query, catalog, access, statement, ddl }: Subject
   ];
   if (targets.length === 0) return [];
   const { searchPath, session } = query;
-  const { tables, passages } = findStatementDependencies(statement.source, {
+  const { tables, dependencies } = findStatementDependencies(statement.source, {
     catalog,
     access,
     searchPath,
@@ -43,7 +43,7 @@ export function findRemovals({ query, catalog, access, statement, ddl }: Subject
   });
   const read = new Set(
     catalog.tables.filter(
-      ({ oid, name }) => tables.includes(oid) || passages.some(({ text }) => mentionsName(text, name)),
+      ({ oid, name }) => tables.includes(oid) || dependencies.some(({ text }) => mentionsName(text, name)),
     ),
   );
   // Rows also go with those of a partition, and with those that a foreign key refers to.

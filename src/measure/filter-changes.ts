@@ -253,8 +253,8 @@ function fingerprint(
   role: string,
   inputs: ReadonlyMap<string, string>,
 ): string {
-  const { passages } = findDependencies(access, role, { names: [name] });
-  const texts = passages.map(({ text, traits = '', caller }) => {
+  const { dependencies } = findDependencies(access, role, { names: [name] });
+  const texts = dependencies.map(({ text, traits = '', caller }) => {
     // Only the spaces outside quotes are free to differ.
     const entry = `${traits} ${text}`.replace(/('[^']*')|\s+/g, (_, quoted?: string) => quoted ?? ' ').trim();
     return /current_(user|role)/i.test(entry) ? `${caller.role} ${entry}` : entry;

@@ -60,7 +60,6 @@ export { MIGRATION_SQL } from './layouts/drizzle.js';
 export { withFlywayUser } from './layouts/flyway.js';
 export { MigrationFolder } from './layouts/folder.js';
 export {
-  LAYOUT_IDS,
   NUMBERED_SQL,
   type LayoutId,
   type Migration,

@@ -64,7 +64,7 @@ export interface TableBlock extends TextTable {
   };
 }
 
-export interface FindingsBlock {
+interface FindingsBlock {
   readonly type: 'findings';
   readonly findings: readonly LabelledFinding[];
   /** Whether Markdown gives each finding paragraphs of its own, in place of one list item. */

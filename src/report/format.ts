@@ -99,10 +99,3 @@ function describeReport(report: AnyReport, form: DocumentForm): ReportDocument {
       return describeDiffReport(report, form);
   }
 }
-
-export const formatDiffHtml = formatHtml;
-export const renderDiffText = (diff: DiffReport, options: TextOptions) => formatReport(diff, 'text', options);
-export const renderDiffMarkdown = (diff: DiffReport) => formatReport(diff, 'markdown');
-export const renderReplayText = (report: ReplayReport, options: TextOptions) =>
-  formatReport(report, 'text', options);
-export const renderReplayMarkdown = (report: ReplayReport) => formatReport(report, 'markdown');

@@ -4,7 +4,7 @@ import { execFileSync } from 'node:child_process';
 import { createRequire } from 'node:module';
 import { join } from 'node:path';
 import { afterAll, afterEach, beforeAll, beforeEach, describe, expect, test } from 'vitest';
-import { applyGeneratedMigration } from '../../src/commands/generate/runner.js';
+import { applyGeneratedMigration } from '../../src/commands/generate/rehearse.js';
 import { startCluster } from '../../src/postgres/sandbox/cluster.js';
 import { SchemaRoles } from '../../src/postgres/schema/roles.js';
 import { inWorld, until } from '../reliability/support.js';

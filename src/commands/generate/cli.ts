@@ -3,7 +3,7 @@ import { masked } from '../../postgres/index.js';
 import { formatReport } from '../../report/index.js';
 import { EXIT_CODE, runCliCommand, type CliCommand } from '../cli/command.js';
 import { addSharedFlags, type SharedFlags } from '../cli/options.js';
-import { FORMAT_IDS } from './formats/format.js';
+import { FORMAT_IDS } from './formats/formats.js';
 import { generate, type GenerateOptions } from './generate.js';
 
 type GenerateFlags = SharedFlags & Pick<GenerateOptions, 'report' | 'as' | 'out' | 'dryRun' | 'force'>;

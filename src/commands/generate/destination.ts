@@ -1,25 +1,36 @@
-// Which runner a migration is written for, and where it goes.
+// Decides a migration's format and folder, and reads the existing migrations that it has to follow.
+import { existsSync, statSync } from 'node:fs';
 import { readFile } from 'node:fs/promises';
-import { join, relative, resolve } from 'node:path';
+import { dirname, join, relative, resolve } from 'node:path';
 import { AdvisorError, didYouMean, list } from '../../core/index.js';
-import { detectLayout, type LayoutId, type Project } from '../../project/index.js';
-import { FORMAT_IDS, type FormatId, type MigrationFormat, type Neighbours } from './formats/format.js';
-import { MIGRATION_FORMATS } from './formats/index.js';
+import {
+  detectLayout,
+  JS_MIGRATION,
+  MigrationFolder,
+  type LayoutId,
+  type Project,
+} from '../../project/index.js';
+import {
+  FORMAT_IDS,
+  MIGRATION_FORMATS,
+  type FormatId,
+  type MigrationFormat,
+  type Neighbours,
+} from './formats/formats.js';
 import { unwrapComment } from './header.js';
-import { listMigrationNames, readNearestPackage, readNeighbours } from './neighbours.js';
 
 export interface Destination {
   readonly format: MigrationFormat;
   readonly folder: string;
   readonly neighbours: Neighbours;
-  /** For the files' names. A runner may put those into SQL as they are. */
+  /** The words for the files' names. They are plain letters and digits, because a tool may put a name into SQL unquoted. */
   readonly words: readonly string[];
-  /** What follows from where it goes. */
+  /** What the user should know about the choice of format and folder. */
   readonly notes: readonly string[];
 }
 
-/** For what the project's own runner must not find among its files. */
-const BY_HAND = 'manual-migrations';
+/** The folder for a migration that the project's own tool cannot run, and so must not find among its files. */
+const MANUAL_FOLDER = 'manual-migrations';
 const MAX_TITLE_LETTERS = 60;
 
 export async function findDestination(
@@ -27,10 +38,10 @@ export async function findDestination(
   title: string,
   options: { readonly as?: string; readonly out?: string },
 ): Promise<Destination> {
-  const own = await ownRunner(project);
-  const id = options.as === undefined ? own.format : formatNamed(options.as);
-  const isOwn = id === own.format;
-  const usual = isOwn ? own.folder : join(project.root, BY_HAND);
+  const detected = await detectProjectFormat(project);
+  const id = options.as === undefined ? detected.format : parseFormatId(options.as);
+  const isOwn = id === detected.format;
+  const usual = isOwn ? detected.folder : join(project.root, MANUAL_FOLDER);
   const folder = options.out === undefined ? usual : resolve(options.out);
   const format = MIGRATION_FORMATS[id];
   const { migrations, scripts, command, database } = project.schema;
@@ -41,30 +52,33 @@ export async function findDestination(
       help: 'name another with --out',
     });
   }
-  const file = (migrations ?? command ?? database) ? undefined : scripts.at(-1)?.file;
+  const schemaFile = (migrations ?? command ?? database) ? undefined : scripts.at(-1)?.file;
   const plain = title.normalize('NFKD').replace(/\p{M}/gu, '').toLowerCase().slice(0, MAX_TITLE_LETTERS);
   return {
     format,
     folder,
-    // A file that is written elsewhere is likely to be moved among the others.
+    // A file that --out puts elsewhere will probably be moved to the usual folder, so it must follow the files there too.
     neighbours: await readNeighbours(isOwn ? [usual, folder] : [folder]),
     words: plain.match(/[a-z\d]+/g) ?? ['advisor'],
     notes: [
-      ...(isOwn && own.why ? [own.why] : []),
-      ...(file
-        ? [`advisor reads the schema from ${file}, so bring that up to date once this is applied.`]
+      ...(isOwn && detected.note ? [detected.note] : []),
+      ...(schemaFile
+        ? [`advisor reads the schema from ${schemaFile}, so bring that up to date once this is applied.`]
         : []),
     ],
   };
 }
 
-/** Where the project's schema does not take in the new file, its report stays fresh, and could yield it twice. */
+/**
+ * Refuses to write the same migration twice. Usually the first copy changes the schema and so outdates
+ * the report, but that does not happen if it was written to a folder that the config does not read.
+ */
 export async function checkNotWritten({ folder, words }: Destination, signature: string): Promise<void> {
   for (const name of await listMigrationNames(folder)) {
     if (!words.every((word) => name.includes(word))) continue;
     const path = join(folder, name);
-    if (!unwrapComment(await readFile(path, 'utf8').catch(() => '')).startsWith(unwrapComment(signature)))
-      continue;
+    const text = await readFile(path, 'utf8').catch(() => '');
+    if (!unwrapComment(text).startsWith(unwrapComment(signature))) continue;
     throw new AdvisorError('this migration has been written already', {
       position: { file: relative('.', path) },
       help: 'use it, or delete it to have it written anew',
@@ -72,31 +86,33 @@ export async function checkNotWritten({ folder, words }: Destination, signature:
   }
 }
 
-async function ownRunner({
+async function detectProjectFormat({
   root,
   schema,
-}: Project): Promise<{ format: FormatId; folder: string; why?: string }> {
-  const byHand = (why: string) => ({
+}: Project): Promise<{ format: FormatId; folder: string; note?: string }> {
+  const manualScript = (why: string) => ({
     format: 'psql' as const,
-    folder: join(root, BY_HAND),
-    why: `${why}, so this is a psql script.`,
+    folder: join(root, MANUAL_FOLDER),
+    note: `${why}, so this is a psql script.`,
   });
-  if (schema.command) return byHand('advisor cannot write for the runner in schema.command');
+  if (schema.command) return manualScript('advisor cannot write for the runner in schema.command');
 
   const folder = schema.migrations?.folder.path ?? join(root, 'migrations');
   const layout: LayoutId | undefined = schema.migrations?.layout.id ?? (await detectLayout(folder));
   if (layout === 'drizzle') {
-    return byHand('Drizzle runs every migration in a transaction, where no index can be built concurrently');
+    return manualScript(
+      'Drizzle runs every migration in a transaction, where no index can be built concurrently',
+    );
   }
   if (layout === undefined && (await listMigrationNames(folder)).length > 0) {
-    return byHand('advisor cannot write for the runner of migrations/');
+    return manualScript('advisor cannot write for the runner of migrations/');
   }
-  // Its SQL files need no marker, and then only the dependency tells.
+  // node-pg-migrate's SQL files need no marker, so only package.json tells them from plain SQL.
   const isUnmarked = layout === 'sql' && 'node-pg-migrate' in (await readNearestPackage(folder)).dependencies;
   return { format: layout === undefined || isUnmarked ? 'node-pg-migrate' : layout, folder };
 }
 
-function formatNamed(name: string): FormatId {
+function parseFormatId(name: string): FormatId {
   const id = FORMAT_IDS.find((each) => each === name.toLowerCase());
   if (id) return id;
   const help =
@@ -104,4 +120,45 @@ function formatNamed(name: string): FormatId {
       ? 'Drizzle cannot leave its transaction: give --as psql'
       : (didYouMean(name, FORMAT_IDS) ?? `the formats are ${list(FORMAT_IDS)}`);
   throw new AdvisorError(`a migration cannot be written as ${name}`, { help });
+}
+
+async function readNeighbours(folders: readonly string[]): Promise<Neighbours> {
+  const names: string[] = [];
+  let code: Neighbours['code'];
+  for (const folder of new Set(folders)) {
+    const inFolder = await listMigrationNames(folder);
+    const name = inFolder.findLast((each) => /^\d/.test(each) && JS_MIGRATION.test(each));
+    if (name) code = { name, text: await readFile(join(folder, name), 'utf8') };
+    names.push(...inFolder);
+  }
+  return { names, code, isModule: (await readNearestPackage(folders[0] ?? '.')).isModule };
+}
+
+/** A folder that does not exist yet has no migrations. */
+async function listMigrationNames(folder: string): Promise<readonly string[]> {
+  if (existsSync(folder) && !statSync(folder).isDirectory()) {
+    const position = { file: relative('.', folder) };
+    throw new AdvisorError('this is a file, and a folder was expected', {
+      position,
+      help: 'name a folder with --out',
+    });
+  }
+  return existsSync(folder) ? (await MigrationFolder.open(process.cwd(), folder)).names : [];
+}
+
+/** Reads the nearest package.json at or above the folder. One that is missing or invalid counts as empty. */
+async function readNearestPackage(folder: string): Promise<{ isModule: boolean; dependencies: object }> {
+  const path = join(folder, 'package.json');
+  if (!existsSync(path) && dirname(folder) !== folder) return readNearestPackage(dirname(folder));
+  try {
+    const text = (await readFile(path, 'utf8')).replace(/^\uFEFF/, '');
+    const { type, dependencies, devDependencies } = JSON.parse(text) as {
+      type?: string;
+      dependencies?: object;
+      devDependencies?: object;
+    };
+    return { isModule: type === 'module', dependencies: { ...dependencies, ...devDependencies } };
+  } catch {
+    return { isModule: false, dependencies: {} };
+  }
 }

@@ -1,6 +1,15 @@
+// `advisor generate`: plans the migration for a measured candidate, writes it out for the project's migration
+// tool, rehearses it in a sandbox, and only then saves it.
 import { existsSync } from 'node:fs';
 import { dirname, isAbsolute, join, relative, resolve } from 'node:path';
-import type { CandidateReport, Finding, GenerateReport, Profile, Verdict } from '../../core/index.js';
+import type {
+  ApplicationChange,
+  CandidateReport,
+  Finding,
+  GenerateReport,
+  Profile,
+  Verdict,
+} from '../../core/index.js';
 import { prepareProject } from '../../corpus/index.js';
 import { checkSameRows, Runner } from '../../measure/index.js';
 import {
@@ -11,26 +20,28 @@ import {
   parseProfile,
   withProfile,
   withUncovered,
+  type Candidate,
+  type Project,
 } from '../../project/index.js';
+import { restorePlaceholders } from '../../sql/index.js';
 import { resolveEffort, withSandbox, type RunOptions } from '../run.js';
 import { checkWritable } from '../write-files.js';
-import { applicationChanges } from './application.js';
-import { composeMigration } from './compose.js';
-import { checkNotWritten, findDestination } from './destination.js';
+import { checkNotWritten, findDestination, type Destination } from './destination.js';
+import type { GeneratedMigration } from './formats/formats.js';
+import { forcedNote, migrationHeader, migrationSignature, type MigrationFacts } from './header.js';
+import { checkSupported, isEmptyPlan, planMigration, reversePlan } from './plan/plan.js';
+import { withPlannedScopes } from './plan/scopes.js';
+import { canBeStored } from './plan/settings.js';
+import { measureIndexSizes, rehearse } from './rehearse.js';
 import {
   checkReportIsCurrent,
   chooseReportedCandidate,
   findCandidatesFolder,
   readSourceReport,
-  type ReportEntry,
-} from './evidence.js';
-import { forcedNote, migrationSignature } from './header.js';
-import { planMigration } from './plan/make-plan.js';
-import { isEmptyPlan } from './plan/plan.js';
-import { withPlannedScopes } from './plan/scopes.js';
-import { checkSupported } from './plan/supported.js';
-import { rehearse } from './rehearse.js';
-import { measureIndexSizes } from './sizing.js';
+} from './source-report.js';
+import { oneLineLiteral } from './sql-text.js';
+import type { BuildMemory } from './steps/settings.js';
+import { planToStages } from './steps/stages.js';
 import { writeMigration } from './write.js';
 
 export interface GenerateOptions extends RunOptions {
@@ -38,15 +49,15 @@ export interface GenerateOptions extends RunOptions {
   readonly candidate?: string;
   /** A `report.json`, or its folder. Default: the newest under `reports` beside the config file. */
   readonly report?: string;
-  /** The runner to write for. Default: the project's own. */
+  /** The format of the migration, named after the tool that will run it. Default: the project's own. */
   readonly as?: string;
-  /** The folder to write in. Default: that of the project's migrations. */
+  /** The folder to write in. Default: the project's migrations folder. */
   readonly out?: string;
   /** Rehearse, but write nothing. */
   readonly dryRun?: boolean;
   /** Accept a candidate that did not pass. */
   readonly force?: boolean;
-  /** For the rehearsal. `profile`, `builds` and `seed` default to the report's. */
+  /** This and the next three options are for the rehearsal. `profile`, `builds` and `seed` default to the report's. */
   readonly profile?: Profile;
   readonly builds?: number;
   readonly jobs?: number;
@@ -54,53 +65,55 @@ export interface GenerateOptions extends RunOptions {
 }
 
 /**
- * Turns a measured candidate into a production migration, rehearses that, and writes it if it holds.
+ * Turns a measured candidate into a production migration, rehearses that, and writes it if the rehearsal passes.
  *
- * @throws AdvisorError when it refuses, or cannot rehearse.
+ * @throws AdvisorError if the report is out of date, no safe migration can be written, or the rehearsal cannot run.
  */
 export async function generate(options: GenerateOptions = {}): Promise<GenerateReport> {
   const { config = 'advisor.yaml', onProgress: progress = () => undefined } = options;
   const root = dirname(resolve(config));
-  // Without a config, its absence is the better thing to report.
+  // If the config is missing, loading it throws. That error is more useful than one about a missing report.
   if (!existsSync(config)) await loadProject(config);
-  const evidence = await readSourceReport(root, options.report);
-  const profile = parseProfile(options.profile ?? evidence.provenance.profile);
+  const report = await readSourceReport(root, options.report);
+  const profile = parseProfile(options.profile ?? report.provenance.profile);
   const effort = resolveEffort(options, {
-    ...evidence.provenance,
+    ...report.provenance,
     ...(options.profile && { builds: BUILDS_BY_PROFILE[profile] }),
   });
-  const project = withProfile(await loadProject(config, findCandidatesFolder(evidence, root)), profile);
+  const project = withProfile(await loadProject(config, findCandidatesFolder(report, root)), profile);
   const uncovered = await checkCoverage(project);
-  checkReportIsCurrent(evidence, project);
+  checkReportIsCurrent(report, project);
 
-  const entry = chooseReportedCandidate(evidence, options.candidate, options.force ?? false);
-  const candidate = project.candidates.find(({ name }) => name === entry.name) ?? baseline;
+  const reported = chooseReportedCandidate(report, options.candidate, options.force ?? false);
+  const candidate = project.candidates.find(({ name }) => name === reported.name) ?? baseline;
   checkSupported(candidate);
-  const destination = await findDestination(project, entry.name, options);
+  const destination = await findDestination(project, reported.name, options);
   const { format, folder } = destination;
-  if (!options.dryRun) await checkNotWritten(destination, migrationSignature(entry, evidence));
-  const application = applicationChanges(candidate, entry, project);
+  if (!options.dryRun) await checkNotWritten(destination, migrationSignature(reported, report));
+  const application = applicationChanges(candidate, reported, project);
 
   const { notes, rehearsed } = await withSandbox(options, async (sandbox) => {
     progress('applying the schema');
-    const laid = await sandbox.empty.withCopy((database) => prepareProject(database, project, effort.seed));
-    const { plan, notes: remarks } = await planMigration(candidate, laid, format);
-    await checkSameRows(candidate, laid);
-    if (isEmptyPlan(plan)) return { notes: remarks };
+    const initial = await sandbox.empty.withCopy((database) =>
+      prepareProject(database, project, effort.seed),
+    );
+    const { plan, notes: planNotes } = await planMigration(candidate, initial, format);
+    await checkSameRows(candidate, initial);
+    if (isEmptyPlan(plan)) return { notes: planNotes };
     if (!options.dryRun) {
       checkWritable(folder, [], { what: 'the migration', help: 'name another folder with --out' });
     }
 
-    const prepared = { ...laid, project: withPlannedScopes(plan, laid.project) };
+    const prepared = { ...initial, project: withPlannedScopes(plan, initial.project) };
     const runner = await Runner.open([prepared], {
       ...effort,
       progress: (step) => progress(`rehearsing on ${step}`),
       notice: options.onNotice,
     });
     await runner.announce();
-    const sizings = await measureIndexSizes(runner, candidate, plan);
+    const indexSizes = await measureIndexSizes(runner, candidate, plan);
     const { migration, notes } = composeMigration(
-      { evidence, entry, candidate, plan, sizings, application, notes: remarks },
+      { report, reported, candidate, plan, indexSizes, application, notes: planNotes },
       destination,
     );
     const outcome = await rehearse(runner, { candidate, format, migration, prepared });
@@ -112,14 +125,14 @@ export async function generate(options: GenerateOptions = {}): Promise<GenerateR
       version: 1,
       kind: 'generate',
       outcome: 'no-migration',
-      candidate: entry.name,
-      report: evidence.id,
+      candidate: reported.name,
+      report: report.id,
       format: null,
       files: [],
       migration: [],
       application,
-      notes: [...forcedNote(entry), ...notes],
-      caveats: evidence.caveats,
+      notes: [...forcedNote(reported), ...notes],
+      caveats: report.caveats,
       rehearsal: null,
       findings: [],
     },
@@ -130,23 +143,84 @@ export async function generate(options: GenerateOptions = {}): Promise<GenerateR
   const { migration, result, findings } = rehearsed;
   const { verdict, reason, recall, fill, p95Ms } = result;
   const rehearsal = { verdict, reason, builds: effort.builds, recall, fill, p95Ms };
-  const known = { ...unwritten, format: format.id, rehearsal, findings };
-  if (!holds(result, findings, entry)) return { ...known, outcome: 'failed', notes: [] };
+  const rehearsedReport = { ...unwritten, format: format.id, rehearsal, findings };
+  if (!rehearsalPassed(result, findings, reported))
+    return { ...rehearsedReport, outcome: 'failed', notes: [] };
 
-  const texts = migration.files.map(({ name, text }) => ({ file: shown(join(folder, name)), text }));
-  if (options.dryRun) return { ...known, outcome: 'dry-run', migration: texts };
+  const texts = migration.files.map(({ name, text }) => ({ file: displayPath(join(folder, name)), text }));
+  if (options.dryRun) return { ...rehearsedReport, outcome: 'dry-run', migration: texts };
   await writeMigration(folder, migration.files);
-  return { ...known, outcome: 'written', files: texts.map(({ file }) => file), migration: texts };
+  return { ...rehearsedReport, outcome: 'written', files: texts.map(({ file }) => file), migration: texts };
 }
 
-/** A forced candidate is known to miss the bars. Nothing excuses a leak. */
-function holds({ verdict }: CandidateReport, findings: readonly Finding[], entry: ReportEntry): boolean {
+/** A candidate that missed the bars in the report, and was forced, may miss them again. No candidate may leak rows. */
+function rehearsalPassed(
+  { verdict }: CandidateReport,
+  findings: readonly Finding[],
+  reported: CandidateReport,
+): boolean {
   if (verdict === 'invalid' || findings.some(({ rule }) => rule === 'scope-leak')) return false;
-  const meetsBars = (each: Verdict) => each === 'pass' || each === 'ineligible';
-  return meetsBars(verdict) || !meetsBars(entry.verdict);
+  const isPassing = (each: Verdict) => each === 'pass' || each === 'ineligible';
+  return isPassing(verdict) || !isPassing(reported.verdict);
 }
 
-function shown(path: string): string {
+/** A path relative to the working directory, or an absolute one if it lies outside that. */
+function displayPath(path: string): string {
   const fromHere = relative(process.cwd(), path);
   return fromHere.startsWith('..') || isAbsolute(fromHere) ? path : fromHere;
+}
+
+/** Turns the plan into the text of the migration's files, and collects the notes for the user. */
+function composeMigration(
+  facts: MigrationFacts,
+  destination: Destination,
+): { migration: GeneratedMigration; notes: string[] } {
+  const { format, neighbours, words } = destination;
+  const up = planToStages(facts.plan, format, buildMemories('builtBytes', facts));
+  const down = planToStages(reversePlan(facts.plan), format, buildMemories('droppedBytes', facts));
+  const notes = [...facts.notes, ...(up.isLongRunning ? format.notes : [])];
+  const rerun = format.isStepwise ? [] : ['If it is interrupted, run it again.'];
+  const header = migrationHeader({ ...facts, notes: [...notes, ...rerun] });
+  return {
+    migration: format.write({ words, header, up, down, neighbours, now: new Date() }),
+    notes: [...destination.notes, ...notes],
+  };
+}
+
+function buildMemories(
+  bytes: 'builtBytes' | 'droppedBytes',
+  { indexSizes, candidate }: MigrationFacts,
+): BuildMemory[] {
+  // maintenance_work_mem reads a bare number as kilobytes, but pg_size_bytes would read it as bytes.
+  const atLeast = candidate.buildMemory?.replace(/^\d+$/, '$&kB');
+  return indexSizes
+    .flatMap(({ tables }) => tables)
+    .filter((sizes) => sizes[bytes] > 0 && sizes.rows > 0)
+    .map((sizes) => ({ table: sizes.table, bytesPerRow: sizes[bytes] / sizes.rows, atLeast }));
+}
+
+/** The parts of the candidate that the application must make, as SQL to paste, in its own style of placeholder. */
+function applicationChanges(
+  candidate: Candidate,
+  reported: CandidateReport,
+  { queries }: Project,
+): ApplicationChange[] {
+  const unstorable = candidate.settings.filter((setting) => !canBeStored(setting, queries));
+  return queries.flatMap(({ name: query, source: { file }, placeholders }) => {
+    const settings = unstorable.filter((setting) => setting.queries.includes(query));
+    const rewritten = candidate.replacements.get(query);
+    const parts = [
+      ['setting', settings.map(({ name, value }) => setLocal(name, value)).join('\n')],
+      ['statement', rewritten && restorePlaceholders(rewritten.text, placeholders)],
+      ['fallback', candidate.fallback && reported.fallbacks.find((each) => each.query === query)?.sql],
+    ] as const;
+    return parts.flatMap(([kind, sql]) => (sql ? { query, file, kind, sql } : []));
+  });
+}
+
+/** Uses set_config for an unusual name or a list of values, because SET would read a quoted list as one item. */
+function setLocal(name: string, value: string): string {
+  const isPlain = /^[a-z_][\w.]*$/.test(name) && !value.includes(',');
+  if (!isPlain) return `SELECT set_config(${oneLineLiteral(name)}, ${oneLineLiteral(value)}, true);`;
+  return `SET LOCAL ${name} = ${/^(\d+(\.\d+)?|on|off|\w+_order)$/.test(value) ? value : oneLineLiteral(value)};`;
 }

@@ -1,3 +1,4 @@
+// The comment at the top of a migration: the measurements behind it, what it does, its locks and its cost.
 import {
   at,
   count,
@@ -12,67 +13,69 @@ import {
   unique,
   uniqueBy,
   type ApplicationChange,
+  type CandidateReport,
 } from '../../core/index.js';
 import type { Candidate } from '../../project/index.js';
 import { oneLine } from '../../report/index.js';
-import type { ReportEntry, SourceReport } from './evidence.js';
 import { indexBody, type IndexSet, type MigrationPlan } from './plan/plan.js';
-import type { IndexSizes } from './sizing.js';
+import type { IndexSizes } from './rehearse.js';
+import type { SourceReport } from './source-report.js';
 
 const WRITTEN_BY = 'written by advisor generate from report';
 
 export interface MigrationFacts {
-  readonly evidence: SourceReport;
-  readonly entry: ReportEntry;
+  readonly report: SourceReport;
+  /** The candidate's results in that report. */
+  readonly reported: CandidateReport;
   readonly candidate: Candidate;
   readonly plan: MigrationPlan;
-  readonly sizings: readonly IndexSizes[];
+  readonly indexSizes: readonly IndexSizes[];
   readonly application: readonly ApplicationChange[];
   readonly notes: readonly string[];
 }
 
 const PROJECTED_ROWS = 1_000_000;
-/** A graph's build time grows with this power of its rows: see docs/benchmarks.md. */
-const GROWTH = 1.25;
+/** The build time of a graph index grows with this power of its rows. docs/benchmarks.md has the measurements. */
+const BUILD_TIME_EXPONENT = 1.25;
 
-/** What a reviewer needs before reading any SQL, as paragraphs. */
+/** The header's paragraphs, without comment marks. */
 export function migrationHeader({
-  evidence,
-  entry,
+  report,
+  reported,
   plan,
-  sizings,
+  indexSizes,
   application,
   notes,
 }: MigrationFacts): string[] {
-  const corpora = uniqueBy(evidence.corpora, ({ name }) => name).map(
+  const corpora = uniqueBy(report.corpora, ({ name }) => name).map(
     ({ name, rows }) => `${name} (${count(rows, 'row')})`,
   );
   const table = [
-    rowOf('', ['recall', 'fill', 'p95']),
-    figuresOf('before', at(evidence.candidates, 0)),
-    figuresOf('after', entry),
+    tableRow('', ['recall', 'fill', 'p95']),
+    figuresRow('before', at(report.candidates, 0)),
+    figuresRow('after', reported),
   ];
   const prose = [
-    `Recall and fill are those of the worst slice in ${count(evidence.provenance.builds, 'build')} of ${list(corpora)}.`,
+    `Recall and fill are those of the worst slice in ${count(report.provenance.builds, 'build')} of ${list(corpora)}.`,
     application.length > 0
-      ? `They hold only once the application changes too: ${list(application.map(inBrief))}.`
+      ? `They hold only once the application changes too: ${list(application.map(summariseChange))}.`
       : [],
-    actionsOf(plan)
+    describeActions(plan)
       .map((action) => `It ${action}.`)
       .join(' '),
-    `Locks: ${locksOf(plan)}`,
-    sizings.flatMap((sizing) => costOf(sizing, plan)),
+    `Locks: ${describeLocks(plan)}`,
+    indexSizes.flatMap((sizes) => describeBuildCost(sizes, plan)),
     notes,
   ];
   return [
-    ...[migrationSignature(entry, evidence), ...forcedNote(entry)].map(oneLine),
+    ...[migrationSignature(reported, report), ...forcedNote(reported)].map(oneLine),
     table.join('\n'),
     ...prose.flat().map(oneLine),
   ];
 }
 
-/** The first words of a migration, by which it is known again. */
-export function migrationSignature({ name }: ReportEntry, { id }: SourceReport): string {
+/** A migration's first sentence, by which advisor recognises it later. */
+export function migrationSignature({ name }: CandidateReport, { id }: SourceReport): string {
   return `The candidate ${name}, ${WRITTEN_BY} ${id}.`;
 }
 
@@ -80,52 +83,52 @@ export function isWrittenByAdvisor(migration: string): boolean {
   return unwrapComment(migration).includes(unwrapComment(WRITTEN_BY));
 }
 
-/** A header's words, without the line ends and comment marks that wrapping has put between them. */
+/** Removes white space and comment marks, so that a header's text can be compared however it was wrapped. */
 export function unwrapComment(text: string): string {
   return text.replace(/[\s/-]/g, '');
 }
 
-export function forcedNote({ verdict, reason }: ReportEntry): string[] {
+export function forcedNote({ verdict, reason }: CandidateReport): string[] {
   return verdict === 'pass' ? [] : [`FORCED: its verdict was ${verdict}, since ${reason}.`];
 }
 
-function figuresOf(title: string, { recall, fill, fillIfFlipped, p95Ms }: ReportEntry): string {
-  const row = rowOf(title, [formatScore(recall ?? 0), formatScore(fill ?? 0), formatDuration(p95Ms ?? 0)]);
+function figuresRow(title: string, { recall, fill, fillIfFlipped, p95Ms }: CandidateReport): string {
+  const row = tableRow(title, [formatScore(recall ?? 0), formatScore(fill ?? 0), formatDuration(p95Ms ?? 0)]);
   const flipped = formatScore(fillIfFlipped ?? 0);
   return flipped === formatScore(fill ?? 0)
     ? row
     : `${row}  (fill ${flipped} once the planner takes the vector index)`;
 }
 
-function rowOf(title: string, cells: readonly string[]): string {
+function tableRow(title: string, cells: readonly string[]): string {
   return title.padEnd(6) + cells.map((cell) => cell.padStart(10)).join('');
 }
 
-function inBrief({ kind, query, sql }: ApplicationChange): string {
+function summariseChange({ kind, query, sql }: ApplicationChange): string {
   if (kind === 'setting') return `${sql.replace(/;$/, '')} before ${query}`;
   return kind === 'statement' ? `${query} rewritten` : `an exact fallback for ${query}`;
 }
 
-function actionsOf({ builds, drops, additions, replacements, settings }: MigrationPlan): string[] {
-  const nameOf = (set: IndexSet) =>
+function describeActions({ builds, drops, additions, replacements, settings }: MigrationPlan): string[] {
+  const setName = (set: IndexSet) =>
     set.kind === 'one' ? set.name : `an index for each large ${set.columns.join(', ')}`;
-  const namesOf = (sets: readonly IndexSet[]) =>
+  const setNames = (sets: readonly IndexSet[]) =>
     sets.length > 4
       ? [count(sets.length, 'index', 'indexes')]
-      : sets.toSorted((a, b) => a.kind.localeCompare(b.kind)).map(nameOf);
+      : sets.toSorted((a, b) => a.kind.localeCompare(b.kind)).map(setName);
   const objects = {
     adds: additions.map(({ name }) => name),
-    builds: namesOf(builds),
+    builds: setNames(builds),
     replaces: replacements.map(({ name }) => name),
     sets: unique(settings.map(({ name, to }) => `${name} to ${to.database ?? ''}`)),
-    drops: namesOf(drops),
+    drops: setNames(drops),
   };
   return Object.entries(objects).flatMap(([verb, names]) =>
     names.length > 0 ? `${verb} ${list(names)}` : [],
   );
 }
 
-function locksOf({ tables, builds, drops }: MigrationPlan): string {
+function describeLocks({ tables, builds, drops }: MigrationPlan): string {
   if (tables.length === 0) return 'none on any table.';
   const usual = `SHARE UPDATE EXCLUSIVE on ${list(tables.map(({ sqlName }) => sqlName))}. Reads and writes go on; other DDL and VACUUM wait.`;
   return [...builds, ...drops].some(({ table }) => table.partitions)
@@ -133,7 +136,7 @@ function locksOf({ tables, builds, drops }: MigrationPlan): string {
     : usual;
 }
 
-function costOf({ tables, buildMs }: IndexSizes, { builds }: MigrationPlan): string[] {
+function describeBuildCost({ tables, buildMs }: IndexSizes, { builds }: MigrationPlan): string[] {
   const bytes = sum(tables.map(({ builtBytes }) => builtBytes));
   const { table, rows } = minBy(tables, ({ builtBytes }) => -builtBytes);
   if (bytes === 0) return [];
@@ -148,7 +151,7 @@ function costOf({ tables, buildMs }: IndexSizes, { builds }: MigrationPlan): str
     ];
   }
   const scale = PROJECTED_ROWS / rows;
-  const minutes = (buildMs * scale ** GROWTH) / 60_000;
+  const minutes = (buildMs * scale ** BUILD_TIME_EXPONENT) / 60_000;
   const time = minutes < 1 ? 'under a minute' : `about ${count(Number(minutes.toPrecision(1)), 'minute')}`;
   const space = formatBytes(Number((bytes * scale).toPrecision(2))).replace('.0 ', ' ');
   return [

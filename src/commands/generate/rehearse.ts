@@ -1,10 +1,25 @@
-// Before a migration is written, its very bytes are applied to seeded copies and measured.
-import { AdvisorError, at, list, unique, type CandidateReport, type Finding } from '../../core/index.js';
+// What `generate` does in the sandbox. It measures the size of the new indexes, for the migration's header
+// and memory settings. Then it applies the finished files to fresh builds, and measures the searches.
+// `Runner` schedules those builds. The program that applies migrations is called the migration tool.
+import {
+  AdvisorError,
+  at,
+  list,
+  minBy,
+  sum,
+  unique,
+  uniqueBy,
+  type CandidateReport,
+  type Finding,
+} from '../../core/index.js';
 import type { PreparedProject } from '../../corpus/index.js';
 import { judge, summariseCandidate, type Build, type Runner, type Trial } from '../../measure/index.js';
 import {
+  applyScript,
+  countRows,
   describePostgresError,
   PostgresError,
+  readCatalog,
   readStoredSettings,
   SchemaRoles,
   sortWeakestFirst,
@@ -13,38 +28,54 @@ import {
   type Database,
   type StoredSetting,
 } from '../../postgres/index.js';
-import { isSetByQuery, type Candidate } from '../../project/index.js';
-import type { GeneratedMigration, MigrationFormat } from './formats/format.js';
-import { describeDefinitions, readDefinitions } from './plan/definitions.js';
+import { isSetByQuery, readMigrations, type Candidate, type MigrationSection } from '../../project/index.js';
+import type { Catalog, Index } from '../../sql/index.js';
+import type { GeneratedMigration, MigrationDirection, MigrationFormat } from './formats/formats.js';
+import { REHEARSAL_SCHEMA } from './formats/node-pg-migrate.js';
+import type { MigrationPlan, PlannedTable } from './plan/plan.js';
+import { describeDefinitions, readDefinitions } from './plan/schema-changes.js';
 import { canBeStored } from './plan/settings.js';
-import { applyGeneratedMigration, REHEARSAL_SCHEMA, type MigrationDirection } from './runner.js';
 import { stageFiles } from './write.js';
 
-export interface Rehearsal {
+interface Rehearsal {
   readonly candidate: Candidate;
   readonly format: MigrationFormat;
   readonly migration: GeneratedMigration;
   readonly prepared: PreparedProject;
 }
 
-type Staged = Rehearsal & { readonly folder: string };
+/** `folder` is a temporary folder that holds the migration's files and nothing else. */
+type StagedRehearsal = Rehearsal & { readonly folder: string };
 
-const REPORT_IT = 'this is a fault in advisor: please report it, with the candidate file';
+/** The time and space that a candidate's DDL took on one corpus. */
+export interface IndexSizes {
+  readonly buildMs: number;
+  readonly tables: readonly TableIndexSizes[];
+}
+
+interface TableIndexSizes {
+  readonly table: PlannedTable;
+  readonly rows: number;
+  readonly builtBytes: number;
+  readonly droppedBytes: number;
+}
+
+const REPORT_BUG = 'this is a fault in advisor: please report it, with the candidate file';
 
 /**
  * Runs `up` on fresh builds of each corpus, and judges the result as `evaluate` would. On the first
- * build of each it then runs `down`, and `up` again.
+ * build of each corpus, it then runs `down`, and `up` again.
  *
  * @throws AdvisorError when the migration fails, or `down` does not restore the catalog.
  */
 export async function rehearse(
   runner: Runner,
-  stage: Rehearsal,
+  rehearsal: Rehearsal,
 ): Promise<{ result: CandidateReport; findings: readonly Finding[] }> {
-  const { candidate, migration, prepared } = stage;
+  const { candidate, migration, prepared } = rehearsal;
   const { path: folder, remove } = await stageFiles(migration.files);
   try {
-    const trials = await runner.run(runner.plan(), (build) => rehearseBuild(build, { ...stage, folder }));
+    const trials = await runner.run(runner.plan(), (build) => rehearseBuild(build, { ...rehearsal, folder }));
     const measured = { candidate, trials, problem: undefined };
     const judgement = judge(measured, prepared.project);
     return {
@@ -56,8 +87,8 @@ export async function rehearse(
   }
 }
 
-async function rehearseBuild(build: Build, stage: Staged): Promise<Trial> {
-  const { schema } = stage.prepared;
+async function rehearseBuild(build: Build, rehearsal: StagedRehearsal): Promise<Trial> {
+  const { schema } = rehearsal.prepared;
   const { database } = build;
   const { number, isTimed, progress } = build.facts;
   const roles = new SchemaRoles(database.host.isShared);
@@ -69,29 +100,29 @@ async function rehearseBuild(build: Build, stage: Staged): Promise<Trial> {
   }
   const run = async (direction: MigrationDirection) => {
     progress(direction);
-    await applyGeneratedMigration(database, direction, stage, roles).catch((error: unknown) => {
+    await applyGeneratedMigration(database, direction, rehearsal, roles).catch((error: unknown) => {
       if (!(error instanceof PostgresError)) throw error;
       throw new AdvisorError(`${direction} failed in the rehearsal: ${describePostgresError(error)}`, {
-        help: error.fields.hint ?? REPORT_IT,
+        help: error.fields.hint ?? REPORT_BUG,
       });
     });
-    return stateOf(database, stage, roles);
+    return readDatabaseState(database, rehearsal, roles);
   };
 
-  const start = await stateOf(database, stage, roles);
+  const start = await readDatabaseState(database, rehearsal, roles);
   const migrated = await run('up');
   progress('measuring');
-  const deployed = asDeployed(stage, await storedIn(database, stage, roles));
+  const deployed = deployedCandidate(rehearsal, await readSettingsInEffect(database, rehearsal, roles));
   const { trial } = await build.measure(deployed, { isTimed });
   if (number === 1) {
-    checkSame('down does not restore the catalog', start, await run('down'));
-    checkSame('a second up ends differently from the first', migrated, await run('up'));
+    checkSameState('down does not restore the catalog', start, await run('down'));
+    checkSameState('a second up ends differently from the first', migrated, await run('up'));
   }
   return trial;
 }
 
-/** The application's own changes, with whatever settings the migration has really stored. */
-function asDeployed(
+/** The candidate as it stands after the migration: no DDL, the application's changes, and the settings that were really stored. */
+function deployedCandidate(
   { candidate, prepared: { project, queries } }: Rehearsal,
   stored: readonly StoredSetting[],
 ): Candidate {
@@ -110,39 +141,117 @@ function asDeployed(
   };
 }
 
-/** A copy of a database does not always bring its stored settings along, so the schema's lie beneath. Weakest first. */
-async function storedIn(
+/**
+ * Reads the stored values of the candidate's settings, lowest precedence first. A copy of a database does
+ * not always keep its stored settings, so the schema's values fill in for those that the copy lacks.
+ */
+async function readSettingsInEffect(
   database: Database,
   { prepared, candidate }: Rehearsal,
   roles: SchemaRoles,
 ): Promise<StoredSetting[]> {
   const all = [...prepared.schema.storedSettings, ...(await readStoredSettings(database, roles.declared))];
-  const own = withoutOtherRoles(all, prepared.queries).filter(({ name }) =>
+  const relevant = withoutOtherRoles(all, prepared.queries).filter(({ name }) =>
     candidate.settings.some((each) => each.name === name),
   );
   const latest = new Map(
-    own.map((setting) => [JSON.stringify([setting.role, setting.isServerWide, setting.name]), setting]),
+    relevant.map((setting) => [JSON.stringify([setting.role, setting.isServerWide, setting.name]), setting]),
   );
   return sortWeakestFirst([...latest.values()]);
 }
 
-async function stateOf(database: Database, stage: Rehearsal, roles: SchemaRoles): Promise<string[]> {
+/** One line for each definition and stored setting, so that two states can be compared. */
+async function readDatabaseState(
+  database: Database,
+  rehearsal: Rehearsal,
+  roles: SchemaRoles,
+): Promise<string[]> {
   const { indexes, objects } = await readDefinitions(database);
   return [
     ...describeDefinitions({ objects, indexes: indexes.filter(({ schema }) => schema !== REHEARSAL_SCHEMA) }),
-    ...(await storedIn(database, stage, roles)).map(
+    ...(await readSettingsInEffect(database, rehearsal, roles)).map(
       ({ role, name, value }) => `${name} = ${value} for ${role ?? 'the database'}`,
     ),
   ];
 }
 
-function checkSame(fault: string, expected: readonly string[], found: readonly string[]): void {
+function checkSameState(problem: string, expected: readonly string[], found: readonly string[]): void {
   const tally = (lines: readonly string[], line: string) => lines.filter((each) => each === line).length;
   const differing = unique([...expected, ...found]).filter(
     (line) => tally(expected, line) !== tally(found, line),
   );
   if (differing.length === 0) return;
-  throw new AdvisorError(`in the rehearsal, ${fault}: it differs in ${list(differing.slice(0, 3))}`, {
-    help: REPORT_IT,
+  throw new AdvisorError(`in the rehearsal, ${problem}: it differs in ${list(differing.slice(0, 3))}`, {
+    help: REPORT_BUG,
   });
+}
+
+/** Applies a migration to a sandbox with its own tool if advisor has that, and otherwise as that tool would. */
+export async function applyGeneratedMigration(
+  database: Database,
+  direction: MigrationDirection,
+  { format, migration, folder }: Pick<StagedRehearsal, 'format' | 'migration' | 'folder'>,
+  roles: SchemaRoles,
+): Promise<void> {
+  await database.resetSession();
+  if (format.runTool) await format.runTool(database, direction, folder, roles);
+  else {
+    const sections = direction === 'up' ? await readUpSections(format, folder) : migration.down;
+    for (const { sql, transaction } of sections) await applyScript(database, sql, { roles, transaction });
+  }
+  await database.resetSession();
+}
+
+async function readUpSections({ layout }: MigrationFormat, folder: string): Promise<MigrationSection[]> {
+  return (await readMigrations(folder, '.', { layout })).list.flatMap(({ up }) => up);
+}
+
+/** Applies the candidate to the largest corpus of each table. The report will not do, as it has only the total of all indexes. */
+export function measureIndexSizes(
+  runner: Runner,
+  candidate: Candidate,
+  plan: MigrationPlan,
+): Promise<IndexSizes[]> {
+  const { corpora } = runner;
+  const corpusFor = ({ sqlName }: PlannedTable) => {
+    const onTable = corpora.filter(({ queries }) => queries.some(({ table }) => table.sqlName === sqlName));
+    return minBy(onTable.length > 0 ? onTable : corpora, ({ size }) => -size);
+  };
+  const indexed = uniqueBy([...plan.builds, ...plan.drops], ({ table }) => table.sqlName).map(
+    ({ table }) => table,
+  );
+
+  const purpose = 'to measure the size of the indexes';
+  const tasks = unique(indexed.map(corpusFor)).map((corpus) => ({ corpus, number: 1, purpose }));
+  return runner.run(tasks, async (build, { corpus }) => {
+    const before = await readCatalog(build.database);
+    const { database, catalog, ddlMs } = await build.apply(candidate);
+    const tables = [];
+    for (const table of indexed.filter((each) => corpusFor(each) === corpus)) {
+      const rows = await countRows(database, table.sqlName);
+      tables.push({ table, rows, ...changedIndexBytes(table, plan, before, catalog) });
+    }
+    return { buildMs: ddlMs, tables };
+  });
+}
+
+function changedIndexBytes(
+  { sqlName }: PlannedTable,
+  { drops }: MigrationPlan,
+  before: Catalog,
+  after: Catalog,
+) {
+  const oid = before.tables.find((table) => table.sqlName === sqlName)?.oid;
+  const totalBytes = (indexes: readonly Index[]) =>
+    sum(indexes.filter(({ table }) => table === oid).map(({ bytes }) => bytes));
+  // REINDEX keeps an index's OID, so the plan's list of drops decides which indexes are the old ones.
+  const oldRoots = before.indexes
+    .filter(({ name }) => drops.some((each) => each.name === name))
+    .map((each) => each.oid);
+  const isOld = ({ root }: Index) => oldRoots.includes(root);
+  const isNew = (index: Index) => isOld(index) || !before.indexes.some((each) => each.oid === index.oid);
+  return {
+    builtBytes: totalBytes(after.indexes.filter(isNew)),
+    droppedBytes: totalBytes(before.indexes.filter(isOld)),
+  };
 }

@@ -1,4 +1,5 @@
-// SQL that reads well in a file, and means the same after any runner, editor or checkout has handled it.
+// Writes the literals and PL/pgSQL of a migration. The text must be readable, and must keep its meaning when it
+// is indented, split by a migration tool, or has its line ends changed by an editor or by git.
 import { applyEdits, printName, tokensOf } from '../../sql/index.js';
 
 const NEEDS_ESCAPE = /[\\\p{Cc}\p{Zl}\p{Zp}]/gu;
@@ -9,7 +10,7 @@ const SHORT_ESCAPES: Partial<Record<string, string>> = {
   '\t': '\\t',
 };
 
-/** A literal on one line, so that no indent, line end or runner's marker can get into the value. */
+/** A string literal on one line, so that indenting cannot change its value and no part of it can pass for a tool's marker. */
 export function oneLineLiteral(value: string): string {
   const escaped = value.replace(
     NEEDS_ESCAPE,
@@ -26,7 +27,7 @@ export function withOneLineLiterals(sql: string): string {
   return applyEdits(sql, edits);
 }
 
-/** SQL as a value, in whichever quotes leave it as it is. */
+/** Quotes SQL as a string value. It uses dollar quotes if single quotes would need escapes. */
 export function inlineSql(sql: string): string {
   return /['\\]/.test(sql) ? dollarQuoted(sql, 'sql') : `'${sql}'`;
 }
@@ -56,4 +57,32 @@ function dollarQuoted(body: string, name: string): string {
     const tag = `$${name}${attempt === 0 ? '' : `_${attempt}`}$`;
     if ((body + tag).indexOf(tag) === body.length) return tag + body + tag;
   }
+}
+
+interface RaisedError {
+  /** Each % in the message is replaced by one of `values`, which are SQL expressions. */
+  readonly message: string;
+  readonly values?: readonly string[];
+  readonly hint: string;
+}
+
+/** PL/pgSQL that stops the migration with an error if the condition holds. */
+export function refuseIf(condition: string, { message, values = [], hint }: RaisedError): string {
+  return `IF ${condition} THEN
+  RAISE EXCEPTION ${[oneLineLiteral(message), ...values].join(', ')}
+    USING HINT = ${oneLineLiteral(hint)};
+END IF;`;
+}
+
+/** A PL/pgSQL block that runs statements and then rolls them back, which also releases their locks. */
+export function rolledBackBlock(why: string, statements: string): string {
+  return `BEGIN -- ${why}
+${indented(statements)}
+  RAISE SQLSTATE 'UNDO0';
+EXCEPTION WHEN SQLSTATE 'UNDO0' THEN NULL;
+END;`;
+}
+
+export function forEachRow(variable: string, query: string, body: string): string {
+  return `FOR ${variable} IN\n${indented(query)}\nLOOP\n${indented(body)}\nEND LOOP;`;
 }

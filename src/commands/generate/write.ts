@@ -4,7 +4,7 @@ import { dirname, join } from 'node:path';
 import { AdvisorError, messageOf } from '../../core/index.js';
 import { makeTempFolder, TEMP_FOLDER_HELP, type TempFolder } from '../../postgres/index.js';
 import { writeFileSet } from '../write-files.js';
-import type { MigrationFile } from './formats/format.js';
+import type { MigrationFile } from './formats/formats.js';
 
 /** Matches the files that go with an up migration: its down migration, and Flyway's settings for a script. */
 const SUPPORTING_FILE = /(^|[/.])down[./]|(^|\/)U\d[^/]*$|\.conf$/i;

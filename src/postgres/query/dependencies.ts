@@ -77,13 +77,13 @@ export function findDependencies(
   access: RowAccess,
   role: string,
   start: { readonly names: readonly string[]; readonly tables?: readonly number[] },
-): { passages: Dependency[]; reads: TableRead[] } {
-  const passages = new Map<string, Dependency>();
+): { dependencies: Dependency[]; reads: TableRead[] } {
+  const dependencies = new Map<string, Dependency>();
   const reads: TableRead[] = [];
   const add = (dependency: Dependency) => {
     const { text, traits, caller, reader } = dependency;
     const roles = [caller, reader].map((each) => [each.role, each.ownerOf?.name]);
-    passages.set(JSON.stringify([text, traits, roles]), dependency);
+    dependencies.set(JSON.stringify([text, traits, roles]), dependency);
   };
   const visit = (
     isNamed: (name: string) => boolean,
@@ -110,7 +110,7 @@ export function findDependencies(
     { caller: { role }, reader: { role } },
   );
   // Iterating a Map also visits the entries that are added meanwhile.
-  for (const dependency of passages.values()) {
+  for (const dependency of dependencies.values()) {
     const text = withoutComments(dependency.text);
     visit(
       (name) => mentionsName(`${dependency.traits ?? ''} ${text}`, name),
@@ -118,7 +118,7 @@ export function findDependencies(
       dependency,
     );
   }
-  return { passages: [...passages.values()], reads };
+  return { dependencies: [...dependencies.values()], reads };
 }
 
 /** Like `policyConditions`, but returns `false` if no policy applies to the role, which then sees no rows. */

@@ -18,7 +18,7 @@ import { formatFigure } from '../figures.js';
 import { describeEvaluateReport } from './evaluate.js';
 
 /** A section holds either measured figures or projected ones, never both. */
-export interface GrowthSection {
+interface GrowthSection {
   readonly title: string;
   readonly tables: readonly TextTable[];
   /** Explains the tables. */

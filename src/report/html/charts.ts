@@ -59,7 +59,8 @@ export function chartPanel(title: HtmlContent, label: string, options: Plot.Plot
 
 /** A logarithmic axis with some room around the values, and ticks that are round and few. */
 export function logAxis(label: string, values: readonly number[], maxTicks: number) {
-  const [low, high] = [Math.max(1, Math.min(...values)) / 1.4, Math.max(1, ...values) * 1.4];
+  const low = Math.max(1, Math.min(...values)) / 1.4;
+  const high = Math.max(1, ...values) * 1.4;
   const decades = Array.from({ length: 16 }, (_, power) => 10 ** power);
   const choices = [[1, 1.5, 2, 3, 5, 7], [1, 2, 5], [1, 3], [1]].map((steps) =>
     decades
@@ -93,7 +94,7 @@ const MARK_STYLES = {
 } as const;
 
 /** `forced` marks a score that was measured with the vector index forced, or a projected limit. */
-export type MarkStyle = Verdict | 'forced';
+type MarkStyle = Verdict | 'forced';
 
 export function withSymbol(style: MarkStyle, text: HtmlContent = style): Markup {
   const { sign, tone } = MARK_STYLES[style];

@@ -1,30 +1,30 @@
-// The number that a new migration gets: in the project's own scheme, and after all that are there.
+// Chooses a new migration's version number: in the project's own scheme, and after every existing one.
 import { AdvisorError, range } from '../../../core/index.js';
 
-/** The shapes of a scheme, for a folder that shows none. */
+/** Stand-ins for the last version when the folder has none. Each selects a numbering scheme by its shape. */
 export const MILLISECONDS = '1000000000000';
 export const DATE_AND_TIME = '20000101000000';
 
 const DATE = /^20\d\d(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])(\d{2}|\d{4}|\d{6}|\d{9})?$/;
-const inOrder = new Intl.Collator('en', { numeric: true });
+const NUMERIC_ORDER = new Intl.Collator('en', { numeric: true });
 
-/** The highest of the versions that a pattern finds in some names. */
+/** The highest version that the pattern finds among the names. */
 export function lastVersion(names: readonly string[], pattern = /^\d+/): string | undefined {
   return names
     .flatMap((name) => pattern.exec(name)?.[0] ?? [])
-    .sort(inOrder.compare)
+    .sort(NUMERIC_ORDER.compare)
     .at(-1);
 }
 
-/** The same where a date may be written with separators, as in 2024-01-31-093000. */
+/** Like `lastVersion`, but the version may also be a date with separators, as in 2024-01-31-093000. */
 export function lastVersionOrDate(names: readonly string[]): string | undefined {
   const last =
     names
       .filter((name) => /^\d/.test(name))
-      .sort(inOrder.compare)
+      .sort(NUMERIC_ORDER.compare)
       .at(-1) ?? '';
   const date = /^20\d\d([-_.]?\d\d){2}([-_.T]?\d\d[-_.]?\d\d([-_.]?\d\d)?)?(?!\d)/.exec(last)?.[0];
-  return date && DATE.test(digitsOf(date)) ? date : lastVersion(names);
+  return date && DATE.test(onlyDigits(date)) ? date : lastVersion(names);
 }
 
 export function versionsAfter(last: string, count: number, now: Date): string[] {
@@ -34,7 +34,7 @@ export function versionsAfter(last: string, count: number, now: Date): string[] 
   );
 }
 
-/** For a runner that sorts by name, where 10 comes before 9. */
+/** Refuses new names that a tool which sorts as text would run too early, as it would run 10 before 9. */
 export function checkSortsLast(names: readonly string[], existing: readonly string[]): void {
   const all = [...existing.toSorted().slice(-1), ...names];
   const wrong = all.findIndex((name, index) => name < (all[index - 1] ?? ''));
@@ -47,24 +47,25 @@ export function checkSortsLast(names: readonly string[], existing: readonly stri
   );
 }
 
+/** For a timestamp, the present time in the same form, if that is later. Otherwise, the last version plus one. */
 export function versionAfter(last: string, now: Date): string {
-  const digits = digitsOf(last);
-  const clock = clockFor(digits, now);
-  if (clock === undefined) return last.replace(/\d+$/, increased);
-  const wanted = (clock > digits ? clock : increased(digits)).split('');
+  const digits = onlyDigits(last);
+  const clock = timeInSameForm(digits, now);
+  if (clock === undefined) return last.replace(/\d+$/, increment);
+  const wanted = (clock > digits ? clock : increment(digits)).split('');
   return last.replace(/\d/g, () => wanted.shift() ?? '');
 }
 
-/** The time, written as these digits write it. Undefined if they only count. */
-function clockFor(digits: string, now: Date): string | undefined {
-  if (DATE.test(digits)) return digitsOf(now.toISOString()).slice(0, digits.length);
+/** The present time in the form of these digits: a date or a Unix time. Undefined if the digits are a plain counter. */
+function timeInSameForm(digits: string, now: Date): string | undefined {
+  if (DATE.test(digits)) return onlyDigits(now.toISOString()).slice(0, digits.length);
   return /^[12](\d{9}|\d{12})$/.test(digits) ? String(now.getTime()).slice(0, digits.length) : undefined;
 }
 
-function increased(digits: string): string {
+function increment(digits: string): string {
   return String(BigInt(digits) + 1n).padStart(digits.length, '0');
 }
 
-function digitsOf(text: string): string {
+function onlyDigits(text: string): string {
   return text.replace(/\D/g, '');
 }

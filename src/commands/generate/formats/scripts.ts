@@ -1,33 +1,33 @@
-// Runners that send a file's statements one by one, outside a transaction.
+// The formats for tools that send a file's statements one by one, outside a transaction.
 import { posix } from 'node:path';
 import { at, joinSections } from '../../../core/index.js';
 import { NUMBERED_SQL, type MigrationSection } from '../../../project/index.js';
-import type { GeneratedMigration, MigrationDraft, MigrationFormat } from './format.js';
+import { commentBlock, printStages } from '../steps/step.js';
+import type { GeneratedMigration, MigrationDraft, MigrationFormat } from './formats.js';
 import { checkSortsLast, DATE_AND_TIME, lastVersion, lastVersionOrDate, versionAfter } from './numbering.js';
-import { commentBlock, printStages } from './print.js';
 
-const STATIC = { canLookUp: false, isStepwise: false };
+const PLAIN_SCRIPT = { canRunQueryResults: false, isStepwise: false };
 
 export const plainSqlFormat: MigrationFormat = {
   id: 'sql',
   layout: 'sql',
-  ...STATIC,
+  ...PLAIN_SCRIPT,
   notes: [
     'Its statements must be sent one by one and outside a transaction, and an error must stop it, as under psql -v ON_ERROR_STOP=1 -f.',
   ],
-  write: (draft) => twoScripts(draft, lastVersionOrDate(draft.neighbours.names) ?? DATE_AND_TIME),
+  write: (draft) => upAndDownScripts(draft, lastVersionOrDate(draft.neighbours.names) ?? DATE_AND_TIME),
 };
 
 export const psqlFormat: MigrationFormat = {
   id: 'psql',
   layout: 'sql',
-  ...STATIC,
-  canLookUp: true,
+  ...PLAIN_SCRIPT,
+  canRunQueryResults: true,
   notes: [
     'Run it with psql -f, without --single-transaction. To have advisor count it in, list it under schema.after.',
   ],
   write: (draft) =>
-    twoScripts(
+    upAndDownScripts(
       draft,
       lastVersionOrDate(draft.neighbours.names) ?? DATE_AND_TIME,
       '\\set ON_ERROR_STOP on\n\\encoding UTF8',
@@ -37,13 +37,13 @@ export const psqlFormat: MigrationFormat = {
 export const supabaseFormat: MigrationFormat = {
   id: 'supabase',
   layout: 'supabase',
-  ...STATIC,
+  ...PLAIN_SCRIPT,
   notes: [
     'It needs a Supabase CLI that runs CONCURRENTLY outside its transaction. An older one stops with an error: then run the file with psql -v ON_ERROR_STOP=1 -f, and record it with supabase migration repair.',
   ],
   write(draft) {
     const { names } = draft.neighbours;
-    const migration = twoScripts(draft, lastVersion(names) ?? DATE_AND_TIME);
+    const migration = upAndDownScripts(draft, lastVersion(names) ?? DATE_AND_TIME);
     checkSortsLast(
       [at(migration.files, 0).name],
       names.filter((name) => NUMBERED_SQL.test(name)),
@@ -55,35 +55,36 @@ export const supabaseFormat: MigrationFormat = {
 export const gooseFormat: MigrationFormat = {
   id: 'goose',
   layout: 'goose',
-  ...STATIC,
+  ...PLAIN_SCRIPT,
   notes: [],
   write({ words, header, up, down, neighbours, now }) {
-    // Left to itself, goose ends a statement at any line that ends with a semicolon before any --.
+    // Without these markers, goose ends a statement at any line that ends with a semicolon, ignoring what follows --.
     const enclose = (statement: string) =>
       /;.|--/s.test(statement) ? `-- +goose StatementBegin\n${statement}\n-- +goose StatementEnd` : statement;
-    const [forth, back] = [printStages(up, enclose), printStages(down, enclose)];
+    const downSql = printStages(down, enclose);
     const version = versionAfter(lastVersion(neighbours.names) ?? DATE_AND_TIME, now);
     const name = `${version}_${words.join('_')}.sql`;
     const text = joinSections([
       commentBlock('--', header),
       '-- +goose NO TRANSACTION\n-- +goose Up',
-      forth,
+      printStages(up, enclose),
       '-- +goose Down',
-      back,
+      downSql,
     ]);
-    return { files: [{ name, text }], down: [section(name, back)] };
+    return { files: [{ name, text }], down: [outsideTransaction(name, downSql)] };
   },
 };
 
 export const flywayFormat: MigrationFormat = {
   id: 'flyway',
   layout: 'flyway',
-  ...STATIC,
+  ...PLAIN_SCRIPT,
   notes: [
     "Set flyway.postgresql.transactional.lock=false, or the build will wait for Flyway's own transaction for ever. After a failure, run flyway repair before the next try.",
   ],
   write({ words, header, up, down, neighbours, now }) {
     const pattern = /(?<=(?:^|\/)[VB])\d+(?:[._]\d+)*(?=__|\.[sS][qQ][lL]$)/;
+    // Flyway reads _ and . in a version alike, so they must sort alike.
     const dotted = neighbours.names.map((name) =>
       name.replace(pattern, (found) => found.replaceAll('_', '.')),
     );
@@ -93,24 +94,24 @@ export const flywayFormat: MigrationFormat = {
     const named = (prefix: string) =>
       posix.join(posix.dirname(neighbour), `${prefix}${version}__${words.join('_')}.sql`);
 
-    const back = { name: named('U'), text: joinSections([printStages(down)]) };
+    const downFile = { name: named('U'), text: joinSections([printStages(down)]) };
     const scripts = [
       { name: named('V'), text: joinSections([commentBlock('--', header), printStages(up)]) },
-      back,
+      downFile,
     ];
     const conf = 'executeInTransaction=false\nplaceholderReplacement=false\n';
     return {
       files: scripts.flatMap((script) => [script, { name: `${script.name}.conf`, text: conf }]),
-      down: [section(back.name, back.text)],
+      down: [outsideTransaction(downFile.name, downFile.text)],
     };
   },
 };
 
-/** The way back goes where the project keeps such files, or else in a folder that no runner looks in. */
-function twoScripts(
+/** The down script is named as the project names its own. If the project has none, it goes in down/, where no tool looks. */
+function upAndDownScripts(
   { words, header, up, down, neighbours: { names }, now }: MigrationDraft,
   last: string,
-  start = '',
+  preamble = '',
 ): GeneratedMigration {
   const separator =
     names
@@ -118,21 +119,21 @@ function twoScripts(
       ?.slice(last.length)
       .match(/^[-_]/)?.[0] ?? '_';
   const stem = [versionAfter(last, now), ...words].join(separator);
-  const endings = endingsOfHalves(names);
+  const endings = upAndDownEndings(names);
   const name = stem + (endings?.up ?? '.sql');
 
-  const back = {
+  const downFile = {
     name: endings ? stem + endings.down : `down/${name}`,
-    text: joinSections([commentBlock('--', [`This undoes ${name}.`]), start, printStages(down)]),
+    text: joinSections([commentBlock('--', [`This undoes ${name}.`]), preamble, printStages(down)]),
   };
   return {
-    files: [{ name, text: joinSections([commentBlock('--', header), start, printStages(up)]) }, back],
-    down: [section(back.name, back.text)],
+    files: [{ name, text: joinSections([commentBlock('--', header), preamble, printStages(up)]) }, downFile],
+    down: [outsideTransaction(downFile.name, downFile.text)],
   };
 }
 
-/** How the project's newest pair of files tells its two halves apart. */
-function endingsOfHalves(names: readonly string[]): { up: string; down: string } | undefined {
+/** The file endings of the project's newest pair of up and down scripts, such as .up.sql and .down.sql. */
+function upAndDownEndings(names: readonly string[]): { up: string; down: string } | undefined {
   const pairs = names.flatMap((name) => {
     const [, stem = '', down = '', mark = ''] =
       /^(.*)(([._-])(?:down|undo|rollback|revert)\.sql)$/.exec(name) ?? [];
@@ -142,6 +143,6 @@ function endingsOfHalves(names: readonly string[]): { up: string; down: string }
   return pairs.at(-1);
 }
 
-function section(file: string, text: string): MigrationSection {
+function outsideTransaction(file: string, text: string): MigrationSection {
   return { sql: { file, text }, transaction: 'never' };
 }

@@ -1,22 +1,21 @@
-// Runners that send a whole file as one query, which Postgres makes a transaction if it holds more than
-// one statement. So each concurrent statement is a migration of its own.
+// The formats for tools that send a whole file as one query. Postgres runs a query of several statements in a
+// transaction, so these formats write a series of migrations, with one for each CONCURRENTLY statement.
 import { at, joinSections } from '../../../core/index.js';
 import { MIGRATION_SQL, NUMBERED_SQL } from '../../../project/index.js';
-import type { MigrationStep } from '../steps/step.js';
-import type { GeneratedMigration, MigrationDraft, MigrationFile, MigrationFormat } from './format.js';
+import { commentBlock, printSql, type MigrationStep } from '../steps/step.js';
+import type { GeneratedMigration, MigrationDraft, MigrationFile, MigrationFormat } from './formats.js';
 import { checkSortsLast, DATE_AND_TIME, lastVersion, versionsAfter } from './numbering.js';
-import { commentBlock, printSql } from './print.js';
 
 /** One migration of the series. */
-interface Part {
+interface SeriesPart {
   readonly stem: string;
   readonly header: string;
   readonly up: string;
   readonly down: string;
 }
 
-const STEPWISE = { canLookUp: false, isStepwise: true };
-const SERIES =
+const STEPWISE = { canRunQueryResults: false, isStepwise: true };
+const SERIES_NOTE =
   'Apply the files in one run: the first sets the timeouts for the rest. An interrupted build fails loudly, and its file says how to go on.';
 
 export const golangMigrateFormat: MigrationFormat = {
@@ -24,11 +23,11 @@ export const golangMigrateFormat: MigrationFormat = {
   layout: 'golang-migrate',
   ...STEPWISE,
   notes: [
-    SERIES,
+    SERIES_NOTE,
     'Leave x-multi-statement off. After a failure, clear the dirty flag with migrate force and the version before.',
   ],
   write: (draft) =>
-    series(draft, lastVersion(draft.neighbours.names), ({ stem, header, up, down }) => [
+    writeSeries(draft, lastVersion(draft.neighbours.names), ({ stem, header, up, down }) => [
       { name: `${stem}.up.sql`, text: joinSections([header, up]) },
       { name: `${stem}.down.sql`, text: joinSections([down]) },
     ]),
@@ -38,18 +37,22 @@ export const dbmateFormat: MigrationFormat = {
   id: 'dbmate',
   layout: 'dbmate',
   ...STEPWISE,
-  notes: [SERIES],
+  notes: [SERIES_NOTE],
   write(draft) {
-    const migration = series(draft, lastVersion(draft.neighbours.names), ({ stem, header, up, down }) => [
-      {
-        name: `${stem}.sql`,
-        text: joinSections([
-          header,
-          `-- migrate:up transaction:false\n${up}`,
-          `-- migrate:down transaction:false\n${down}`,
-        ]),
-      },
-    ]);
+    const migration = writeSeries(
+      draft,
+      lastVersion(draft.neighbours.names),
+      ({ stem, header, up, down }) => [
+        {
+          name: `${stem}.sql`,
+          text: joinSections([
+            header,
+            `-- migrate:up transaction:false\n${up}`,
+            `-- migrate:down transaction:false\n${down}`,
+          ]),
+        },
+      ],
+    );
     checkSortsLast(
       migration.files.map(({ name }) => name),
       draft.neighbours.names.filter((name) => NUMBERED_SQL.test(name)),
@@ -63,12 +66,12 @@ export const prismaFormat: MigrationFormat = {
   layout: 'prisma',
   ...STEPWISE,
   notes: [
-    SERIES,
+    SERIES_NOTE,
     'After a failure, run prisma migrate resolve --rolled-back. Prisma does not run down.sql: use prisma db execute. prisma migrate dev may propose to drop an index that schema.prisma lacks, so read what it writes.',
   ],
   write(draft) {
     const { names } = draft.neighbours;
-    const migration = series(draft, lastVersion(names, /^\d{14}(?=_)/), ({ stem, header, up, down }) => [
+    const migration = writeSeries(draft, lastVersion(names, /^\d{14}(?=_)/), ({ stem, header, up, down }) => [
       { name: `${stem}/migration.sql`, text: joinSections([header, up]) },
       { name: `${stem}/down.sql`, text: joinSections([down]) },
     ]);
@@ -78,12 +81,12 @@ export const prismaFormat: MigrationFormat = {
   },
 };
 
-function series(
+function writeSeries(
   draft: MigrationDraft,
   last: string | undefined,
-  filesOf: (part: Part) => MigrationFile[],
+  partFiles: (part: SeriesPart) => MigrationFile[],
 ): GeneratedMigration {
-  const pairs = pairsOf(draft);
+  const pairs = splitIntoParts(draft);
   const versions = versionsAfter(last ?? DATE_AND_TIME, pairs.length, draft.now);
   const parts = pairs.map(({ title, up, down }, index) => ({
     stem: [at(versions, index), ...draft.words, ...(pairs.length > 1 ? [title] : [])].join('_'),
@@ -95,15 +98,15 @@ function series(
     down: printSql(down, draft.down),
   }));
   return {
-    files: parts.flatMap(filesOf),
+    files: parts.flatMap(partFiles),
     down: parts
       .toReversed()
       .map(({ stem, down }) => ({ sql: { file: stem, text: down }, transaction: 'implicit' })),
   };
 }
 
-/** Each part's way back is the part that mirrors it in the other direction. */
-function pairsOf({ up, down }: MigrationDraft) {
+/** Gives each build and drop a part of its own, and joins the steps between them. A part's down is its mirror in the down migration. */
+function splitIntoParts({ up, down }: MigrationDraft) {
   const alone = (title: string, steps: readonly MigrationStep[], undoing: readonly MigrationStep[]) =>
     steps.map((step, index) => ({
       title,

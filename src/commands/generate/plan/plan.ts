@@ -1,34 +1,51 @@
-import type { ForEach } from '../../../project/index.js';
+// The plan of a migration: what it builds, drops and sets, whatever its format. steps/ turns a plan into SQL.
+import type { Node } from 'libpg-query';
+import { at, count, formatInteger, list, newestFeatureIn, type AdvisorError } from '../../../core/index.js';
+import type { PreparedProject } from '../../../corpus/index.js';
+import { loadPgvector, useSearchPath } from '../../../postgres/index.js';
+import { isHousekeeping, type Candidate, type ForEach } from '../../../project/index.js';
+import { errorAt, findNodes, type Source } from '../../../sql/index.js';
+import type { MigrationFormat } from '../formats/formats.js';
+import { findSchemaChanges } from './schema-changes.js';
+import {
+  checkNothingInvented,
+  checkPerScopeIndexIsNew,
+  listedScopes,
+  noScopesError,
+  readExportedScopes,
+} from './scopes.js';
+import { canBeStored, describeSettingEffect, planStoredSettings } from './settings.js';
 
-/** What a migration does, as plain data. All SQL in it is qualified, so it needs no search path. */
+/** What a migration does, as plain data. All names in its SQL have their schema, so it needs no search path. */
 export interface MigrationPlan {
   readonly builds: readonly IndexSet[];
   readonly drops: readonly IndexSet[];
-  /** Made before the builds, which may need them. */
+  /** Extensions, functions and statistics to create. They come before the builds, which may need them. */
   readonly additions: readonly ReversibleChange[];
-  /** Removed after the drops. */
+  /** Functions and statistics to drop after the indexes. Only a down migration has any. */
   readonly removals: readonly ReversibleChange[];
-  /** Functions that change once the new indexes are there. */
+  /** Functions to redefine once the new indexes exist. */
   readonly replacements: readonly ReversibleChange[];
   readonly settings: readonly StoredSettingChange[];
-  /** Those whose statistics are to be renewed. */
+  /** The tables that the migration affects, and so analyses at its end. */
   readonly tables: readonly PlannedTable[];
   /** The quoted schema in which pgvector is installed. */
   readonly vectorSchema: string;
+  /** The oldest pgvector version that will do, and the feature that needs it. */
   readonly needs?: { readonly pgvector: string; readonly feature: string };
 }
 
 export interface PlannedTable {
-  /** Qualified and quoted. */
+  /** The name with its schema, quoted for SQL. */
   readonly sqlName: string;
-  /** As the project's schema has them, parents first. Undefined if it is not partitioned. */
+  /** The partitions in the project's schema, parents first. Undefined if the table is not partitioned. */
   readonly partitions?: readonly PlannedPartition[];
 }
 
 export interface PlannedPartition {
   readonly schema: string;
   readonly name: string;
-  /** These two are qualified and quoted. */
+  /** `sqlName` and `parent` have their schema, and are quoted for SQL. */
   readonly sqlName: string;
   readonly parent: string;
   readonly isLeaf: boolean;
@@ -41,34 +58,36 @@ export interface SingleIndex {
   readonly schema: string;
   readonly name: string;
   readonly table: PlannedTable;
-  /** Its definition, from USING on. */
+  /** The index's definition, from USING on. */
   readonly body: string;
   readonly comment?: string;
-  /** For a vector index that the candidate drops. `isSole` means that none like it is to stay. */
-  readonly retired?: { readonly isSole: boolean };
+  /** Set on a vector index that the candidate drops. `isOnlyCopy` means that no index with the same definition remains. */
+  readonly retired?: { readonly isOnlyCopy: boolean };
 }
 
-/** An index for each scope that the database turns out to have. */
+/** An index for each large scope that the database has when the migration runs. */
 export interface IndexPerScope extends ForEach {
   readonly kind: 'per-scope';
   readonly schema: string;
-  /** What the name of each starts with. */
+  /** The start of each index's name. */
   readonly name: string;
   readonly table: PlannedTable;
-  /** The definition from USING on, with the position of a column where that column's value goes. */
+  /** The definition from USING on, in parts. A number stands for the scope's value of that entry of `columns`. */
   readonly template: readonly (string | number)[];
 }
 
+/** A change to an extension, a function or a statistics object, with the SQL that undoes it. */
 export interface ReversibleChange {
-  /** What it is of, such as `the function public.search(vector)`. */
+  /** The object in words, such as `the function public.search(vector)`. */
   readonly name: string;
   readonly apply: string;
-  /** Absent for what is left in place. */
+  /** Absent if the down migration leaves the object in place. */
   readonly undo?: string;
-  /** For a function. One that is replaced has the fingerprints of its old form and its new. */
+  /** Set for a function. If the function is replaced, `fingerprints` are those of its old and new definitions. */
   readonly routine?: { readonly signature: string; readonly fingerprints?: readonly string[] };
 }
 
+/** A change to a setting that is stored with ALTER DATABASE or ALTER ROLE. */
 export interface StoredSettingChange {
   readonly name: string;
   readonly holder: SettingHolder;
@@ -76,9 +95,9 @@ export interface StoredSettingChange {
   readonly to: StoredValues;
 }
 
-/** Whom a setting is stored for. A role that turns out unable to log in leaves it to the database. */
+/** What a setting is stored for. `role-or-database` means the role if it can log in, and otherwise the database. */
 export type SettingHolder =
-  /** `logins` and `impersonated` are the roles that it must reach, so none may have a value of its own. */
+  /** `logins` and `impersonated` are the roles that must see the value, so none of them may have its own. */
   | {
       readonly kind: 'database';
       readonly logins: readonly string[];
@@ -86,13 +105,103 @@ export type SettingHolder =
     }
   /** The role that runs the migration. */
   | { readonly kind: 'login' }
-  /** A `server-wide` value is not IN DATABASE, which is the only kind that PostgREST applies for a role. */
+  /** A `server-wide` value is stored without IN DATABASE, because PostgREST applies only such values of a role. */
   | { readonly kind: 'role' | 'role-or-database' | 'server-wide'; readonly role: string };
 
-/** What is stored for a role, and for the database. Null stands for nothing. */
+/** A setting's stored value for the role and for the database. Null means that none is stored. */
 export interface StoredValues {
   readonly role: string | null;
   readonly database: string | null;
+}
+
+/** Works out the plan for a candidate, and the notes that the user should read before running it. */
+export async function planMigration(
+  candidate: Candidate,
+  prepared: PreparedProject,
+  format: MigrationFormat,
+): Promise<{ plan: MigrationPlan; notes: string[] }> {
+  const { project, schema, queries, empty } = prepared;
+  const { vectorSchema } = schema;
+  checkNothingInvented(candidate, prepared);
+  const { renamed, ...changes } = await empty.withCopy(async (database) => {
+    await loadPgvector(database, vectorSchema);
+    await useSearchPath(database, at(queries, 0).searchPath);
+    return findSchemaChanges(database, candidate);
+  });
+
+  const wanted: IndexSet[] = [];
+  const notes = renamed.map(
+    ({ from, to }) =>
+      `${to} takes the place of ${from}, under a name of its own so that both can exist at once.`,
+  );
+  for (const set of changes.builds) {
+    if (set.kind === 'one') {
+      wanted.push(set);
+      continue;
+    }
+    const { sets, note } = await resolveScopes(set, candidate, prepared, format);
+    wanted.push(...sets);
+    notes.push(note);
+  }
+  const tableOid = (set: IndexSet) =>
+    schema.catalog.tables.find(({ sqlName }) => sqlName === set.table.sqlName)?.oid;
+  // Generated names hold a hash of the definition, so an index of the same name is the same index, from an earlier migration.
+  const alreadyExists = (set: IndexSet) =>
+    schema.catalog.indexes.some(({ name, table }) => name === set.name && table === tableOid(set));
+  const builds = wanted.filter((set) => !alreadyExists(set));
+  if (builds.length < wanted.length) {
+    notes.push(`The schema already has ${list(wanted.filter(alreadyExists).map(({ name }) => name))}.`);
+  }
+
+  const stored = candidate.settings.filter((setting) => canBeStored(setting, project.queries));
+  const settings = planStoredSettings(stored, queries, schema);
+  const plan = { ...changes, builds, settings, vectorSchema };
+  return {
+    plan: { ...plan, needs: requiredPgvector(plan, candidate) },
+    notes: [...notes, ...settings.map(describeSettingEffect)],
+  };
+}
+
+/**
+ * Decides which scopes get an index. Those listed in the config come first. Otherwise the migration looks
+ * them up when it runs, if its format can. Failing that, they are read from a corpus of exported rows.
+ */
+async function resolveScopes(
+  set: IndexPerScope,
+  candidate: Candidate,
+  { project, schema }: PreparedProject,
+  format: MigrationFormat,
+) {
+  checkPerScopeIndexIsNew(set, schema);
+  const listed = listedScopes(set, project);
+  if (!listed && format.canRunQueryResults) {
+    const most = set.maxScopes ? `, up to the ${formatInteger(set.maxScopes)} largest` : '';
+    const which = `each ${set.columns.join(', ')} that has ${count(set.minRows, 'row')} or more when it runs${most}`;
+    return {
+      sets: [set],
+      note: `It indexes ${which}. One that grows to that size later gets its index only when this is run again.`,
+    };
+  }
+  const table = schema.catalog.tables.find(({ sqlName }) => sqlName === set.table.sqlName);
+  const known = listed ?? (await readExportedScopes(set, project, table?.columns ?? []));
+  if (!known) throw noScopesError(set, format.id, candidate.source?.file ?? '');
+  return {
+    sets: known.indexes,
+    note: `It indexes ${count(known.indexes.length, 'scope')} from ${known.origin}, and no other.`,
+  };
+}
+
+/** Settings that the application makes count too, because the indexes were measured with them. */
+function requiredPgvector(
+  { builds, additions, replacements }: Omit<MigrationPlan, 'needs'>,
+  { settings }: Candidate,
+): MigrationPlan['needs'] {
+  const words = [
+    ...settings.map(({ name }) => name),
+    ...builds.map(indexBody),
+    ...[...additions, ...replacements].map(({ apply }) => apply.replaceAll('"', '')),
+  ].join(' ');
+  return newestFeatureIn(words);
 }
 
 export function isSingleIndex(set: IndexSet): set is SingleIndex {
@@ -127,12 +236,12 @@ export function reversePlan(plan: MigrationPlan): MigrationPlan {
 
 export function fillIndexTemplate(
   { template }: Pick<IndexPerScope, 'template'>,
-  valueOf: (column: number) => string,
+  scopeValue: (column: number) => string,
 ): string {
-  return template.map((part) => (typeof part === 'string' ? part : valueOf(part))).join('');
+  return template.map((part) => (typeof part === 'string' ? part : scopeValue(part))).join('');
 }
 
-/** With NULL for a scope's values. */
+/** The definition from USING on. In a per-scope index, NULL stands for the scope's values. */
 export function indexBody(set: IndexSet): string {
   return set.kind === 'one' ? set.body : fillIndexTemplate(set, () => 'NULL');
 }
@@ -140,4 +249,69 @@ export function indexBody(set: IndexSet): string {
 export function storageLevels({ kind }: SettingHolder): (keyof StoredValues)[] {
   if (kind === 'role-or-database') return ['role', 'database'];
   return kind === 'database' ? ['database'] : ['role'];
+}
+
+const MANUAL_HELP = 'make this part by hand, add it to the schema, and evaluate the rest again';
+
+const ALWAYS_SUPPORTED = [
+  'CreateExtensionStmt',
+  'CreateStatsStmt',
+  'CreateFunctionStmt',
+  'AlterFunctionStmt',
+  'ReindexStmt',
+];
+
+/** Refuses DDL that cannot run alongside live traffic, or that a down migration could not undo. */
+export function checkSupported({ ddl }: Candidate): void {
+  const created = findNodes(ddl, 'IndexStmt').map(({ idxname }) => idxname);
+  for (const { source, node, forEach } of ddl) {
+    if ('DoStmt' in node) {
+      const help =
+        'write its statements out, with -- advisor: for-each above one that is repeated for each scope';
+      throw unsafeStatementError(
+        source,
+        'what a DO block does depends on the rows, and none of it can be concurrent',
+        help,
+      );
+    }
+    if ('DropStmt' in node && /FUNCTION|ROUTINE/.test(node.DropStmt.removeType ?? '')) {
+      throw unsafeStatementError(
+        source,
+        'a function that is dropped loses its grants',
+        'use CREATE OR REPLACE, or a new name',
+      );
+    }
+    if (forEach && !('IndexStmt' in node)) {
+      throw unsafeStatementError(source, 'only CREATE INDEX can be repeated for each scope');
+    }
+    if ('IndexStmt' in node && node.IndexStmt.unique) {
+      throw unsafeStatementError(source, 'a unique index changes which rows may be written');
+    }
+    const labelsNewIndex =
+      'CommentStmt' in node && created.includes(findNodes(node, 'String').at(-1)?.sval ?? '');
+    if (!isSupported(node) && !labelsNewIndex) {
+      throw unsafeStatementError(
+        source,
+        'only indexes, statistics, functions, extensions and settings can be changed',
+      );
+    }
+  }
+}
+
+export function unsafeStatementError(statement: Source, cause: string, help = MANUAL_HELP): AdvisorError {
+  return errorAt(statement, 0, `no safe migration can be written for this statement: ${cause}`, help);
+}
+
+function isSupported(node: Node): boolean {
+  if ('DropStmt' in node) {
+    return node.DropStmt.removeType === 'OBJECT_INDEX' && node.DropStmt.behavior !== 'DROP_CASCADE';
+  }
+  if ('AlterTableStmt' in node) {
+    // This matches AT_SetRelOptions and AT_ResetRelOptions.
+    const setsOptions = findNodes(node, 'AlterTableCmd').every(({ subtype = '' }) =>
+      subtype.endsWith('etRelOptions'),
+    );
+    return node.AlterTableStmt.objtype === 'OBJECT_INDEX' && setsOptions;
+  }
+  return isHousekeeping(node) || 'IndexStmt' in node || ALWAYS_SUPPORTED.some((kind) => kind in node);
 }

@@ -1,10 +1,19 @@
-// Where a migration's scopes come from. Those of a generated corpus were invented, and must stay out of it.
-import { AdvisorError, at, count, didYouMean, formatInteger, list } from '../../../core/index.js';
-import { readColumnValues } from '../../../corpus/index.js';
+// Finds the scopes that get an index of their own in production. The scopes of a generated corpus were
+// invented by advisor, and must never reach a migration.
+import {
+  AdvisorError,
+  at,
+  count,
+  didYouMean,
+  formatInteger,
+  isGeneratedCorpus,
+  list,
+} from '../../../core/index.js';
+import { INVENTED_UUID, readColumnValues, type PreparedProject } from '../../../corpus/index.js';
 import { MAX_SCOPES, type Schema, type ScopeValues } from '../../../postgres/index.js';
-import { parseCandidate, type Project } from '../../../project/index.js';
-import { errorAt, memberName, type Column } from '../../../sql/index.js';
-import { evaluateAgainHelp } from '../evidence.js';
+import { parseCandidate, type Candidate, type Project } from '../../../project/index.js';
+import { errorAt, memberName, tokenize, type Column } from '../../../sql/index.js';
+import { evaluateAgainHelp } from '../source-report.js';
 import { oneLineLiteral } from '../sql-text.js';
 import {
   fillIndexTemplate,
@@ -14,11 +23,17 @@ import {
   type SingleIndex,
 } from './plan.js';
 
-export interface KnownScopes {
+interface KnownScopes {
   readonly indexes: readonly SingleIndex[];
-  /** Where they were read. */
+  /** The config key or the file from which the scopes were read. */
   readonly origin: string;
 }
+
+/** Matches the two forms of an invented scope: a UUID with advisor's prefix, or a name and a number, as in tenant-3. */
+const LOOKS_INVENTED = new RegExp(
+  String.raw`(?<![\p{L}\p{N}_-])(?:${INVENTED_UUID}[0-9a-f]{12}|(?<name>[\p{L}\p{N}_]+)-\d+)(?![\p{L}\p{N}_-])`,
+  'gu',
+);
 
 /** An index for each scope that the config lists, if it lists any. */
 export function listedScopes(
@@ -29,11 +44,15 @@ export function listedScopes(
   const entry = Object.entries(realScopes).find(([key]) => namesIn(key).join() === set.columns.join());
   if (!entry) {
     const meant = set.columns.join(', ');
-    const slip = Object.keys(realScopes).find((key) =>
+    const misspelt = Object.keys(realScopes).find((key) =>
       didYouMean(namesIn(key).sort().join(), [set.columns.toSorted().join()]),
     );
-    if (slip === undefined) return undefined;
-    throw configError(['generate', 'scopes', slip], `no for-each goes by ${slip}`, `did you mean ${meant}?`);
+    if (misspelt === undefined) return undefined;
+    throw configError(
+      ['generate', 'scopes', misspelt],
+      `no for-each goes by ${misspelt}`,
+      `did you mean ${meant}?`,
+    );
   }
   const [key, listed] = entry;
   const refuse = (message: string, help: string) => configError(['generate', 'scopes', key], message, help);
@@ -50,10 +69,10 @@ export function listedScopes(
       'list only the large ones',
     );
   }
-  return { indexes: indexesFor(set, scopes), origin: 'generate.scopes' };
+  return { indexes: indexesForScopes(set, scopes), origin: 'generate.scopes' };
 }
 
-/** An index for each scope that is large enough in the user's own rows. */
+/** An index for each scope that has enough rows, from the first corpus of exported rows that has any such scope. */
 export async function readExportedScopes(
   set: IndexPerScope,
   { corpora }: Project,
@@ -62,8 +81,8 @@ export async function readExportedScopes(
   for (const corpus of corpora) {
     if (corpus.kind !== 'file') continue;
     const ref = corpus.metadata ?? corpus.data;
-    const scopes = await largeScopesIn(readColumnValues(corpus, columns, set.columns), set);
-    if (scopes.length > 0) return { indexes: indexesFor(set, scopes), origin: ref.file };
+    const scopes = await findLargeScopes(readColumnValues(corpus, columns, set.columns), set);
+    if (scopes.length > 0) return { indexes: indexesForScopes(set, scopes), origin: ref.file };
   }
   return undefined;
 }
@@ -77,7 +96,7 @@ export function noScopesError({ columns }: IndexPerScope, format: string, file: 
   });
 }
 
-/** A second migration's way back would take the first one's indexes along. */
+/** Refuses a second migration for the same per-scope indexes, because its down would also drop those of the first. */
 export function checkPerScopeIndexIsNew({ name }: IndexPerScope, { perScope }: Schema): void {
   const same = perScope.find(({ standIn }) => standIn.startsWith(`${name}_`));
   if (!same) return;
@@ -91,7 +110,7 @@ export function checkPerScopeIndexIsNew({ name }: IndexPerScope, { perScope }: S
   );
 }
 
-function indexesFor(set: IndexPerScope, scopes: readonly ScopeValues[]): SingleIndex[] {
+function indexesForScopes(set: IndexPerScope, scopes: readonly ScopeValues[]): SingleIndex[] {
   const byName = new Map(scopes.map((values) => [memberName(set.name, values), values]));
   return [...byName].map(([name, values]) => {
     const body = fillIndexTemplate(set, (column) => oneLineLiteral(at(values, column)));
@@ -99,7 +118,7 @@ function indexesFor(set: IndexPerScope, scopes: readonly ScopeValues[]): SingleI
   });
 }
 
-async function largeScopesIn(
+async function findLargeScopes(
   rows: AsyncIterable<readonly (string | null)[]>,
   { minRows, maxScopes }: IndexPerScope,
 ): Promise<ScopeValues[]> {
@@ -113,7 +132,10 @@ async function largeScopesIn(
   return taken.map(([key]) => JSON.parse(key) as ScopeValues);
 }
 
-/** Generated rows lead with the scopes that candidates index by name. So the rehearsal uses the real ones. */
+/**
+ * Adds the planned indexes to the project as one more candidate. A generated corpus takes its first scopes
+ * from the values that candidates' indexes name, so the rehearsal then probes the real scopes.
+ */
 export function withPlannedScopes({ builds }: MigrationPlan, project: Project): Project {
   const statements = builds
     .filter(isSingleIndex)
@@ -121,4 +143,47 @@ export function withPlannedScopes({ builds }: MigrationPlan, project: Project): 
   if (statements.length === 0) return project;
   const planned = parseCandidate('', { file: '', text: statements.join('\n') }, []);
   return { ...project, candidates: [...project.candidates, planned] };
+}
+
+/** Refuses a candidate that names an invented scope, as copied from a report. An invented number cannot be detected. */
+export function checkNothingInvented(
+  { ddl, replacements, settings }: Candidate,
+  prepared: PreparedProject,
+): void {
+  const { project } = prepared;
+  if (!project.corpora.some(isGeneratedCorpus)) return;
+  const names = possibleScopeNames(prepared);
+  const listed = Object.values(project.realScopes).flat(2);
+  const projectSources = [...project.schema.sources, ...project.queries.map(({ source }) => source)];
+  const isReal = (value: string) =>
+    listed.includes(value) || projectSources.some(({ text }) => text.includes(`'${value}'`));
+
+  for (const source of [...[...ddl, ...settings].map((each) => each.source), ...replacements.values()]) {
+    for (const token of tokenize(source).tokens.filter(({ text }) => /^(E?'|\$)/i.test(text))) {
+      for (const { 0: value, groups: { name } = {} } of token.text.matchAll(LOOKS_INVENTED)) {
+        if (isReal(value) || (name !== undefined && !names.has(name))) continue;
+        const help = 'use -- advisor: for-each, or list it under generate.scopes if production has it too';
+        throw errorAt(
+          source,
+          token.start,
+          `${value} is a scope that was invented for a generated corpus`,
+          help,
+        );
+      }
+    }
+  }
+}
+
+/** The names that an invented scope can start with: its column or JSON key, or a column that is joined to that one. */
+function possibleScopeNames({ queries, schema }: PreparedProject): Set<string> {
+  const written = queries.flatMap(({ scopes, whole }) => [
+    ...scopes.map(({ sql }) => sql),
+    whole.script.source.text,
+  ]);
+  return new Set([
+    ...written.flatMap((sql) => sql.match(/[\p{L}\p{N}_]+/gu) ?? []),
+    ...schema.catalog.tables.flatMap(({ foreignKeys }) =>
+      foreignKeys.flatMap((key) => [...key.columns, ...key.parentColumns]),
+    ),
+  ]);
 }

@@ -1,4 +1,4 @@
-// Which of a candidate's settings a migration can store, and for whom.
+// Decides which of a candidate's settings a migration can store, and whether for a role or for the database.
 import { METHOD_PATTERN, methodOfSetting, unique, uniqueBy } from '../../../core/index.js';
 import {
   storedSettingsAtLogin,
@@ -9,10 +9,10 @@ import {
 import { isSetByQuery, type CandidateSetting, type ProjectQuery } from '../../../project/index.js';
 import { storageLevels, type SettingHolder, type StoredSettingChange, type StoredValues } from './plan.js';
 
-/** Stored, any other would bend the plans or the meaning of statements that were never measured. */
+/** Storing any other setting could change the plans or the results of statements that were never measured. */
 const SAFE_TO_STORE = new RegExp(`^(${METHOD_PATTERN}[.]|plan_cache_mode$|work_mem$)`);
 
-/** Whether a migration can make a setting. If not, the application must. */
+/** Whether a migration can store the setting. If it cannot, the application must set it. */
 export function canBeStored(setting: CandidateSetting, queries: readonly ProjectQuery[]): boolean {
   if (setting.storedFor !== undefined) return setting.name !== 'search_path';
   const isForAll = queries.every(
@@ -30,14 +30,14 @@ export function planStoredSettings(
     const { name, value } = setting;
     const known = storedSettings.filter((each) => each.name === name);
     const to = { role: value, database: value };
-    return holdersOf(setting, queries, known).map((holder) => ({
+    return chooseHolders(setting, queries, known).map((holder) => ({
       name,
       holder,
-      from: valuesOf(holder, known, logins),
+      from: currentValues(holder, known, logins),
       to,
     }));
   });
-  // Where a file sets a name twice, the last value counts.
+  // If the candidate sets a name twice, the last value counts.
   const last = uniqueBy(changes.toReversed(), ({ name, holder }) =>
     JSON.stringify([name, holder]),
   ).toReversed();
@@ -46,8 +46,8 @@ export function planStoredSettings(
   );
 }
 
-/** As few as reach the queries. A role that has a value of its own would not see the database's. */
-function holdersOf(
+/** The narrowest holders that cover the queries. A role with its own stored value is one, as it ignores the database's. */
+function chooseHolders(
   setting: CandidateSetting,
   queries: readonly BoundQuery[],
   known: readonly StoredSetting[],
@@ -76,13 +76,13 @@ function holdersOf(
     ...impersonated.filter(hasServerWide).map((role): SettingHolder => ({ kind: 'server-wide', role })),
   ];
 
-  const rest = logins.filter((login) => !hasOwn(login));
-  const named = rest.filter((login) => login !== null);
+  const withoutOwn = logins.filter((login) => !hasOwn(login));
+  const named = withoutOwn.filter((login) => login !== null);
   // An application that switches roles may also log in as a role that the schema does not show.
   const logsInAsItsRole = reached.every(({ login, session }) =>
     login.roles.every((role) => role === session.role || hasOwn(role)),
   );
-  if (rest.length === 0 || (logsInAsItsRole && storedFor === undefined)) {
+  if (withoutOwn.length === 0 || (logsInAsItsRole && storedFor === undefined)) {
     return [...overriding, ...named.map((role): SettingHolder => ({ kind: 'role-or-database', role }))];
   }
   return [
@@ -91,7 +91,8 @@ function holdersOf(
   ];
 }
 
-function valuesOf(
+/** The values that the project's schema stores today, which the down migration restores. */
+function currentValues(
   holder: SettingHolder,
   known: readonly StoredSetting[],
   logins: Schema['logins'],
@@ -100,7 +101,8 @@ function valuesOf(
     ('role' in holder ? role === holder.role : isLoginRole) &&
     isServerWide === (holder.kind === 'server-wide');
   const database = known.findLast(({ role, isServerWide }) => role === null && !isServerWide)?.value ?? null;
-  // Unless the schema lets the role log in, an earlier migration gave the database here what it may have given the role there.
+  // If the role cannot log in according to the schema, an earlier migration stored its value for the sandbox's
+  // database. In production the role may be able to log in, and then holds that same value.
   const isUnsure =
     holder.kind === 'role-or-database' &&
     !logins.some(({ name, canLogIn }) => name === holder.role && canLogIn);
@@ -108,7 +110,7 @@ function valuesOf(
   return { role: known.findLast(isHolder)?.value ?? inherited, database };
 }
 
-/** What else a stored setting affects. */
+/** The note that tells the user which statements a stored setting will affect, and from when. */
 export function describeSettingEffect({ name, holder }: StoredSettingChange): string {
   const method = methodOfSetting(name);
   const role = 'role' in holder ? holder.role : '';

@@ -1,30 +1,49 @@
-// Building and dropping indexes beside live traffic.
-import { measuredWithoutComment } from '../../../project/index.js';
-import { hashedIndexName, printName } from '../../../sql/index.js';
-import { isPerScope, isSingleIndex, type IndexSet, type SingleIndex } from '../plan/plan.js';
-import { doBlock, oneLineLiteral, qualifiedIndexName } from '../sql-text.js';
-import { buildOnPartitions, leafIndexes } from './partitions.js';
-import { withBriefTimeout } from './session.js';
+// The steps that build and drop indexes without blocking live traffic.
+//
+// CONCURRENTLY does not work on a partitioned table. There, each partition's index is built concurrently and
+// attached to an empty index made with ON ONLY, which becomes valid when the last one is attached.
+import { formatForEachDirective, measuredWithoutComment } from '../../../project/index.js';
+import {
+  hashedIndexName,
+  indexNamePrefix,
+  memberName,
+  memberNameSql,
+  memberPattern,
+  printName,
+} from '../../../sql/index.js';
+import {
+  fillIndexTemplate,
+  isPerScope,
+  isSingleIndex,
+  type IndexPerScope,
+  type IndexSet,
+  type PlannedPartition,
+  type SingleIndex,
+} from '../plan/plan.js';
+import { doBlock, indented, inlineSql, oneLineLiteral, qualifiedIndexName } from '../sql-text.js';
+import { BRIEF_TIMEOUT, NO_TIMEOUT, withBriefTimeout } from './settings.js';
 import { changeStep, withComment, type FormatCapabilities, type MigrationStep } from './step.js';
-import { memberCondition, scopesTable } from './wanted.js';
 
 const LEFT_INVALID = 'An interrupted build leaves an INVALID index, which IF NOT EXISTS would take for done.';
 const INDEXES = 'pg_index JOIN pg_class ON oid = indexrelid';
 
-export function buildIndexSteps(sets: readonly IndexSet[], abilities: FormatCapabilities): MigrationStep[] {
+export function buildIndexSteps(
+  sets: readonly IndexSet[],
+  capabilities: FormatCapabilities,
+): MigrationStep[] {
   if (sets.length === 0) return [];
-  if (abilities.canLookUp) {
+  if (capabilities.canRunQueryResults) {
     return [dropInvalid(sets), ...withComment('Build what is not there yet.', sets.map(buildSet))];
   }
   const indexes = sets.filter(isSingleIndex).flatMap(leafIndexes);
-  if (abilities.isStepwise) return indexes.map(buildOnce);
+  if (capabilities.isStepwise) return indexes.map(buildOnce);
   return [
     ...setAsideInvalid(indexes),
     ...withComment('Build what is not there yet.', indexes.map(buildIfMissing)),
   ];
 }
 
-/** A partitioned index can go only as a whole, and not concurrently. */
+/** A partitioned index can only be dropped as a whole, and not concurrently. */
 export function dropPartitionedSteps(sets: readonly IndexSet[]): MigrationStep[] {
   const steps = sets
     .filter(({ table }) => table.partitions)
@@ -39,7 +58,7 @@ export function dropPartitionedSteps(sets: readonly IndexSet[]): MigrationStep[]
       return {
         ...changeStep(`DROP INDEX IF EXISTS ${qualifiedIndexName(set)}`),
         waives,
-        declaration: declarationOf(set),
+        declaration: dropDeclaration(set),
       };
     });
   return withBriefTimeout('Dropping a partitioned index', steps);
@@ -49,11 +68,11 @@ export function dropIndexSteps(
   sets: readonly IndexSet[],
   { isStepwise }: FormatCapabilities,
 ): MigrationStep[] {
-  // Where each build has a file, each has a drop to undo it, even one that its parent has taken along.
+  // In a stepwise format, every build's file needs a drop to undo it, even if the index already went with its parent.
   const plain = isStepwise
     ? sets.filter(isSingleIndex).flatMap((index) => leafIndexes(index).toReversed())
     : sets.filter(({ table }) => !table.partitions);
-  return plain.map((set) => (isPerScope(set) ? dropWhere(memberCondition(set)) : drop(set)));
+  return plain.map((set) => (isPerScope(set) ? dropWhere(memberCondition(set)) : dropConcurrently(set)));
 }
 
 export function indexCommentSteps(sets: readonly IndexSet[]): MigrationStep[] {
@@ -83,32 +102,34 @@ function buildIfMissing({ name, table, body }: SingleIndex): MigrationStep {
   };
 }
 
+/** The build for a stepwise format. It has no IF NOT EXISTS, so a rerun fails on the INVALID index of an interrupted build. */
 function buildOnce(index: SingleIndex): MigrationStep {
   const { name, table, body } = index;
   return {
     kind: 'changes',
-    why: `If this is interrupted, wait until pg_stat_progress_create_index shows no build, run ${drop(index).sql}, and apply this file again. That session lacks the first file's settings: if the database has timeouts, turn statement_timeout and lock_timeout off in the connection's options.`,
+    why: `If this is interrupted, wait until pg_stat_progress_create_index shows no build, run ${dropConcurrently(index).sql}, and apply this file again. That session lacks the first file's settings: if the database has timeouts, turn statement_timeout and lock_timeout off in the connection's options.`,
     sql: `CREATE INDEX CONCURRENTLY ${printName(name)}\n  ON ${table.sqlName} ${body}`,
     waives: { rule: 'prefer-robust-stmts', reason: 'IF NOT EXISTS would record an INVALID index as done' },
   };
 }
 
-function drop(index: SingleIndex): MigrationStep {
+function dropConcurrently(index: SingleIndex): MigrationStep {
   return {
     kind: 'changes',
     sql: `DROP INDEX CONCURRENTLY IF EXISTS ${qualifiedIndexName(index)}`,
-    declaration: declarationOf(index),
+    declaration: dropDeclaration(index),
   };
 }
 
-function declarationOf({ name, retired }: SingleIndex): string[] {
+/** Records that a vector index is dropped on purpose, so that advisor does not later report it as lost. */
+function dropDeclaration({ name, retired }: SingleIndex): string[] {
   return retired ? [measuredWithoutComment(name)] : [];
 }
 
-function dropWhere(condition: string, manner = ' CONCURRENTLY'): MigrationStep {
+function dropWhere(condition: string, concurrently = ' CONCURRENTLY'): MigrationStep {
   return {
     kind: 'yields',
-    sql: `SELECT format('DROP INDEX${manner} IF EXISTS %s.%I', relnamespace::regnamespace, relname)
+    sql: `SELECT format('DROP INDEX${concurrently} IF EXISTS %s.%I', relnamespace::regnamespace, relname)
 FROM ${INDEXES}
 WHERE ${condition}`,
   };
@@ -123,7 +144,7 @@ function dropInvalid(sets: readonly IndexSet[]): MigrationStep {
   };
 }
 
-/** A DO block can tell which index is INVALID, but cannot drop it concurrently. So it renames it for a statement that can. */
+/** A DO block can tell whether an index is INVALID, but cannot drop it concurrently. So it renames the index, and a later statement drops that name. */
 function setAsideInvalid(indexes: readonly SingleIndex[]): MigrationStep[] {
   const aside = (index: SingleIndex) => ({
     ...index,
@@ -138,6 +159,159 @@ END IF;`,
   if (renames.length === 0) return [];
   return withComment(`${LEFT_INVALID} Set it aside, and drop it.`, [
     changeStep(doBlock(renames.join('\n'))),
-    ...indexes.map(aside).map(drop),
+    ...indexes.map(aside).map(dropConcurrently),
   ]);
+}
+
+/** A query that returns every statement needed to index the partitions that exist when the migration runs. */
+function buildOnPartitions(set: IndexSet): MigrationStep {
+  const member = memberNameSql(oneLineLiteral(indexNamePrefix(set.name)), [
+    '(parse_ident(wanted.name))[2]',
+    'own.relname',
+  ]);
+  return {
+    kind: 'yields',
+    name: 'BUILD_ON_PARTITIONS',
+    sql: `WITH part AS (
+  SELECT wanted.name AS root, definition, relid, parentrelid, level, isleaf, own.relnamespace::regnamespace AS schema,
+    CASE level WHEN 0 THEN (parse_ident(wanted.name))[2]
+      ELSE ${member} END AS name
+  FROM (
+${indented(indexRowsQuery([set]), 2)}
+  ) AS wanted, pg_partition_tree(on_table::regclass) JOIN pg_class AS own ON own.oid = relid
+)
+SELECT statement
+FROM part LEFT JOIN part AS parent ON parent.root = part.root AND parent.relid = part.parentrelid,
+  unnest(ARRAY[
+    CASE WHEN part.isleaf THEN format('CREATE INDEX CONCURRENTLY IF NOT EXISTS %I ON %s %s', part.name, part.relid, part.definition) END,
+    ${oneLineLiteral(BRIEF_TIMEOUT)},
+    CASE WHEN NOT part.isleaf THEN format('CREATE INDEX IF NOT EXISTS %I ON ONLY %s %s', part.name, part.relid, part.definition) END,
+    CASE WHEN part.level > 0 THEN format('ALTER INDEX %s.%I ATTACH PARTITION %s.%I', parent.schema, parent.name, part.schema, part.name) END,
+    ${oneLineLiteral(NO_TIMEOUT)}
+  ]) WITH ORDINALITY AS step (statement, place)
+WHERE statement IS NOT NULL AND NOT EXISTS (
+  SELECT FROM pg_partition_tree(to_regclass(part.root)) AS done JOIN pg_index ON indexrelid = done.relid
+  WHERE indrelid = part.relid
+)
+ORDER BY part.root, part.level, part.name, place`,
+  };
+}
+
+/** The indexes that hold an index's rows: the index itself, or one on each partition in the schema. */
+function leafIndexes(index: SingleIndex): SingleIndex[] {
+  const { partitions } = index.table;
+  return partitions
+    ? partitions.filter(({ isLeaf }) => isLeaf).map((leaf) => partitionIndex(index, leaf))
+    : [index];
+}
+
+/** Attaches the partitions' indexes to their parents. It is one statement, which locks the tables in the same order as queries do. */
+export function attachPartitionSteps(sets: readonly IndexSet[]): MigrationStep[] {
+  const statements = sets.filter(isSingleIndex).flatMap((index) => {
+    const { sqlName, partitions } = index.table;
+    if (!partitions) return [];
+    const parents = [
+      index,
+      ...partitions.filter(({ isLeaf }) => !isLeaf).map((each) => partitionIndex(index, each)),
+    ];
+    return [
+      `LOCK TABLE ${sqlName};`,
+      ...parents.map(
+        ({ name, table, body }) =>
+          `CREATE INDEX IF NOT EXISTS ${printName(name)} ON ONLY ${table.sqlName} ${body};`,
+      ),
+      ...partitions.map((partition) => {
+        const parent = parents.find(({ table }) => table.sqlName === partition.parent) ?? index;
+        return `ALTER INDEX ${qualifiedIndexName(parent)} ATTACH PARTITION ${qualifiedIndexName(partitionIndex(index, partition))};`;
+      }),
+    ];
+  });
+  return withBriefTimeout(
+    "Joining the partitions' indexes into one",
+    statements.length > 0 ? [changeStep(doBlock(statements.join('\n')))] : [],
+  );
+}
+
+function partitionIndex(index: SingleIndex, partition: PlannedPartition): SingleIndex {
+  return {
+    kind: 'one',
+    schema: partition.schema,
+    name: memberName(indexNamePrefix(index.name), [index.name, partition.name]),
+    table: { sqlName: partition.sqlName },
+    body: index.body,
+  };
+}
+
+/** A query with the columns `name`, `on_table` and `definition`, one row for each index. */
+export function indexRowsQuery(sets: readonly IndexSet[]): string {
+  const rows = sets
+    .filter(isSingleIndex)
+    .map(
+      (index) =>
+        `(${oneLineLiteral(qualifiedIndexName(index))}, ${oneLineLiteral(index.table.sqlName)}, ${inlineSql(index.body)})`,
+    );
+  return [
+    ...(rows.length > 0
+      ? [`SELECT * FROM (VALUES\n${indented(rows.join(',\n'))}\n) AS listed (name, on_table, definition)`]
+      : []),
+    ...sets.filter(isPerScope).map((set) => `SELECT name, on_table, definition FROM ${scopesTable(set)}`),
+  ].join('\nUNION ALL ');
+}
+
+/** The temporary table in which the migration keeps the scopes that it has looked up. */
+export function scopesTable({ name }: IndexPerScope): string {
+  return `pg_temp.${printName(name)}`;
+}
+
+/** The steps that look up the large scopes once, and save them in `scopesTable`. */
+export function findScopesSteps(set: IndexPerScope): MigrationStep[] {
+  const { schema, name, table, minRows, maxScopes } = set;
+  const columns = set.columns.map(printName);
+  const joined = columns.join(', ');
+  const grouped = columns.map((column) => `scope.${column}`).join(', ');
+  const escaped = {
+    template: set.template.map((part) => (typeof part === 'string' ? part.replaceAll('%', '%%') : part)),
+  };
+  return [
+    {
+      kind: 'prepares',
+      why: 'Fail, rather than miss the scopes that row-level security would hide.',
+      sql: 'SET row_security = off',
+    },
+    {
+      kind: 'prepares',
+      why: 'Find the scopes that get an index. advisor reads the next two lines, to give its sandbox the same.',
+      declaration: [
+        formatForEachDirective({ columns, minRows, maxScopes }),
+        `CREATE INDEX ${printName(name)} ON ${table.sqlName} ${fillIndexTemplate(set, (column) => `:'${set.columns[column] ?? ''}'`)};`,
+      ],
+      sql: `CREATE TEMP TABLE IF NOT EXISTS ${printName(name)} AS
+SELECT format('%I.%I', ${oneLineLiteral(schema)}, ${memberNameSql(oneLineLiteral(name), columns)}) AS name,
+  ${oneLineLiteral(table.sqlName)} AS on_table,
+  format(${inlineSql(fillIndexTemplate(escaped, (column) => `%${column + 1}$L`))}, ${joined}) AS definition
+FROM ${table.sqlName} AS scope
+WHERE ${columns.map((column) => `${column} IS NOT NULL`).join(' AND ')}
+GROUP BY ${grouped}
+HAVING count(*) >= ${minRows}${maxScopes ? `\nORDER BY count(*) DESC, ${grouped}\nLIMIT ${maxScopes}` : ''}`,
+    },
+    { kind: 'prepares', sql: 'RESET row_security' },
+  ];
+}
+
+export function dropScopesTableStep(set: IndexPerScope): MigrationStep {
+  return {
+    ...changeStep(`DROP TABLE IF EXISTS ${scopesTable(set)}`),
+    waives: { rule: 'ban-drop-table', reason: "it is this migration's own temporary table" },
+  };
+}
+
+/** A condition on pg_index joined to pg_class. It holds for each index of the set, and for their partitions' indexes. */
+function memberCondition(set: IndexSet): string {
+  const { sqlName, partitions } = set.table;
+  if (set.kind === 'one' && !partitions)
+    return `indexrelid = to_regclass(${oneLineLiteral(qualifiedIndexName(set))})`;
+  const table = partitions
+    ? `IN (SELECT relid FROM pg_partition_tree(${oneLineLiteral(sqlName)}))`
+    : `= ${oneLineLiteral(sqlName)}::regclass`;
+  return `indrelid ${table} AND relname ~ ${oneLineLiteral(memberPattern(indexNamePrefix(set.name)))}`;
 }

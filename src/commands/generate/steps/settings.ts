@@ -1,24 +1,101 @@
+// The steps that change Postgres settings: the session's timeouts and memory for the builds, and the
+// candidate's settings, which are stored for a role or for the database.
 import { unique } from '../../../core/index.js';
 import { identifier } from '../../../sql/index.js';
 import {
   storageLevels,
   type MigrationPlan,
+  type PlannedTable,
   type SettingHolder,
   type StoredSettingChange,
 } from '../plan/plan.js';
-import { doBlock, indented, oneLineLiteral } from '../sql-text.js';
-import { refuseIf, rolledBackBlock } from './plpgsql.js';
-import { changeStep, type MigrationStep } from './step.js';
+import { doBlock, indented, oneLineLiteral, refuseIf, rolledBackBlock } from '../sql-text.js';
+import { changeStep, withComment, type MigrationStep } from './step.js';
+
+/** How much memory the builds on one table should have. */
+export interface BuildMemory {
+  readonly table: PlannedTable;
+  /** The measured size of the indexes, divided by the table's rows. */
+  readonly bytesPerRow: number;
+  /** The maintenance_work_mem that the candidate asks for, in a form that pg_size_bytes reads. */
+  readonly atLeast?: string;
+}
+
+/** This is not lock_timeout, which applies to each lock separately while the locks already taken block other sessions. */
+export const BRIEF_TIMEOUT = `SET statement_timeout = '5s'`;
+export const NO_TIMEOUT = 'SET statement_timeout = 0';
+
+/** A graph index is a little larger in memory than on disk. */
+const MEMORY_HEADROOM = 1.25;
+
+/** The settings are looked up in pg_settings, because transaction_timeout exists only from Postgres 17 on. */
+const FROM_CHANGED_SETTINGS = `FROM pg_settings
+WHERE name IN ('statement_timeout', 'lock_timeout', 'transaction_timeout', 'maintenance_work_mem')`;
 
 const THIS_DATABASE = '(SELECT oid FROM pg_database WHERE datname = current_database())';
 
-/** The database's name differs from one environment to the next, so it is looked up. */
+export function sessionSetupSteps(memories: readonly BuildMemory[]): MigrationStep[] {
+  const timeouts = [
+    NO_TIMEOUT,
+    'SET lock_timeout = 0',
+    `SELECT set_config(name, '0', false) FROM pg_settings WHERE name = 'transaction_timeout'`,
+  ];
+  return [
+    {
+      kind: 'prepares',
+      name: 'SAVE_SETTINGS',
+      why: 'A build may take hours, and ends by waiting for older transactions. A timeout would throw that work away. Its waits hold up no reader or writer.',
+      sql: `SELECT set_config('advisor.' || name, setting, false) ${FROM_CHANGED_SETTINGS}`,
+    },
+    ...timeouts.map((sql): MigrationStep => ({ kind: 'prepares', sql })),
+    ...withComment(
+      'A build that outgrows its memory slows sharply. Ask for the measured size of the index and a quarter more, up to shared_buffers.',
+      memories.map(raiseMemory),
+    ),
+  ];
+}
+
+export const RESTORE_SESSION: MigrationStep = {
+  kind: 'changes',
+  name: 'RESTORE_SETTINGS',
+  why: 'Later migrations may share this session.',
+  sql: `SELECT set_config(name, coalesce(nullif(current_setting('advisor.' || name, true), ''), reset_val), false) ${FROM_CHANGED_SETTINGS}`,
+};
+
+/** Puts a short timeout around statements that block the table. They are quick once they have their locks. */
+export function withBriefTimeout(what: string, steps: readonly MigrationStep[]): MigrationStep[] {
+  if (steps.length === 0) return [];
+  const why = `${what} blocks reads and writes for a moment, so it gives up rather than queue behind a long query.`;
+  return withComment(why, [changeStep(BRIEF_TIMEOUT), ...steps, changeStep(NO_TIMEOUT)]);
+}
+
+function raiseMemory({ table, bytesPerRow, atLeast }: BuildMemory): MigrationStep {
+  const name = oneLineLiteral(table.sqlName);
+  const relations = table.partitions
+    ? `oid IN (SELECT relid FROM pg_partition_tree(${name}) WHERE isleaf)`
+    : `oid = ${name}::regclass`;
+  const floor = atLeast === undefined ? '' : ` pg_size_bytes(${oneLineLiteral(atLeast)}),`;
+  return {
+    kind: 'prepares',
+    name: 'RAISE_MEMORY',
+    sql: `SELECT set_config('maintenance_work_mem', (greatest(
+    pg_size_bytes(current_setting('maintenance_work_mem')),${floor}
+    least(pg_size_bytes(current_setting('shared_buffers')), ${Math.ceil(bytesPerRow * MEMORY_HEADROOM)} * max(reltuples)::bigint)
+  ) / 1024) || 'kB', false)
+FROM pg_class WHERE ${relations}`,
+  };
+}
+
+/** The statements use current_database(), because the database's name differs between environments. */
 export function storeSettingSteps(plan: MigrationPlan): MigrationStep[] {
   if (plan.settings.length === 0) return [];
   const why = plan.settings.some(({ holder }) => holder.kind === 'server-wide')
     ? "PostgREST ignores a role's settings IN DATABASE, so that role's value is changed for the whole server."
     : 'This holds for new connections to this database only.';
-  return [loadPgvectorStep(plan), { ...changeStep(doBlock(plan.settings.map(store).join('\n'))), why }];
+  return [
+    loadPgvectorStep(plan),
+    { ...changeStep(doBlock(plan.settings.map(storeStatement).join('\n'))), why },
+  ];
 }
 
 export function loadPgvectorStep({ vectorSchema }: MigrationPlan): MigrationStep {
@@ -26,8 +103,9 @@ export function loadPgvectorStep({ vectorSchema }: MigrationPlan): MigrationStep
   return { ...changeStep(`SELECT '[1]'::${vectorSchema}.vector`), why };
 }
 
+/** Stores the settings and rolls that back, so that a missing privilege stops the migration before the builds. */
 export function storePrivilegeCheck({ settings, vectorSchema }: MigrationPlan): string {
-  const statements = [`PERFORM '[1]'::${vectorSchema}.vector;`, ...settings.map(store)];
+  const statements = [`PERFORM '[1]'::${vectorSchema}.vector;`, ...settings.map(storeStatement)];
   return rolledBackBlock(
     'Find out now, and not after the build, if this role may not store settings.',
     statements.join('\n'),
@@ -35,21 +113,23 @@ export function storePrivilegeCheck({ settings, vectorSchema }: MigrationPlan): 
 }
 
 /**
- * A value that someone stored by hand would be lost, since the other direction could not restore it.
- * One that is stored for the application's role would override the database's.
+ * Refuses to overwrite a value that someone stored by hand, because the opposite migration could not restore it.
+ * It also refuses if the application's role has a value of its own, which would override the database's.
  */
 export function storedValueCheck({ name, holder, from, to }: StoredSettingChange): string {
   const levels = storageLevels(holder);
-  const roles = levels.map((level) => (level === 'database' ? '0' : oidOf(roleOf(holder))));
+  const roles = levels.map((level) => (level === 'database' ? '0' : roleOidSql(roleNameSql(holder))));
   const places = [
     `setdatabase = ${holder.kind === 'server-wide' ? '0' : THIS_DATABASE} AND setrole IN (${roles.join(', ')})`,
   ];
   if (holder.kind === 'database') {
     places.push(
       ...holder.logins.map(
-        (role) => `setdatabase IN (0, ${THIS_DATABASE}) AND setrole = ${oidOf(oneLineLiteral(role))}`,
+        (role) => `setdatabase IN (0, ${THIS_DATABASE}) AND setrole = ${roleOidSql(oneLineLiteral(role))}`,
       ),
-      ...holder.impersonated.map((role) => `setdatabase = 0 AND setrole = ${oidOf(oneLineLiteral(role))}`),
+      ...holder.impersonated.map(
+        (role) => `setdatabase = 0 AND setrole = ${roleOidSql(oneLineLiteral(role))}`,
+      ),
     );
   }
   const known = unique(levels.flatMap((level) => [from[level] ?? [], to[level] ?? []].flat()));
@@ -74,31 +154,31 @@ export function storedValueCheck({ name, holder, from, to }: StoredSettingChange
   return refusals.join('\n');
 }
 
-function store({ name, holder, to }: StoredSettingChange): string {
+function storeStatement({ name, holder, to }: StoredSettingChange): string {
   if (holder.kind === 'server-wide') {
     const change = to.role === null ? `RESET ${name}` : `SET ${name} = ${oneLineLiteral(to.role)}`;
     return `ALTER ROLE ${identifier(holder.role)} ${change};\nNOTIFY pgrst, 'reload config';`;
   }
   const [first = '', second] = storageLevels(holder).map((level) => {
     const value = to[level];
-    const [target, names] =
-      level === 'role' ? ['ROLE %I IN DATABASE %I', [roleOf(holder)]] : ['DATABASE %I', []];
+    const target = level === 'role' ? 'ROLE %I IN DATABASE %I' : 'DATABASE %I';
+    const names = level === 'role' ? [roleNameSql(holder)] : [];
     const change = value === null ? `RESET ${name}` : `SET ${name} = %L`;
     const values = [...names, 'current_database()', ...(value === null ? [] : [oneLineLiteral(value)])];
     return `EXECUTE format(${oneLineLiteral(`ALTER ${target} ${change}`)}, ${values.join(', ')});`;
   });
   if (second === undefined) return first;
-  return `IF (SELECT rolcanlogin FROM pg_roles WHERE rolname = ${roleOf(holder)}) THEN
+  return `IF (SELECT rolcanlogin FROM pg_roles WHERE rolname = ${roleNameSql(holder)}) THEN
 ${indented(first)}
 ELSE -- SET ROLE does not take up the settings of a role.
 ${indented(second)}
 END IF;`;
 }
 
-function oidOf(roleSql: string): string {
+function roleOidSql(roleSql: string): string {
   return `(SELECT oid FROM pg_roles WHERE rolname = ${roleSql})`;
 }
 
-function roleOf(holder: SettingHolder): string {
+function roleNameSql(holder: SettingHolder): string {
   return 'role' in holder ? oneLineLiteral(holder.role) : 'session_user';
 }

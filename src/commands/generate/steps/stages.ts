@@ -1,10 +1,21 @@
 import { isPerScope, type MigrationPlan, type ReversibleChange } from '../plan/plan.js';
-import { databaseCheckSteps } from './check-database.js';
-import { definitionCheckSteps, validityCheckSteps } from './check-indexes.js';
-import { buildIndexSteps, dropIndexSteps, dropPartitionedSteps, indexCommentSteps } from './indexes.js';
-import { attachPartitionSteps } from './partitions.js';
-import { RESTORE_SESSION, sessionSetupSteps, type BuildMemory } from './session.js';
-import { loadPgvectorStep, storeSettingSteps } from './settings.js';
+import { databaseCheckSteps, definitionCheckSteps, validityCheckSteps } from './checks.js';
+import {
+  attachPartitionSteps,
+  buildIndexSteps,
+  dropIndexSteps,
+  dropPartitionedSteps,
+  dropScopesTableStep,
+  findScopesSteps,
+  indexCommentSteps,
+} from './indexes.js';
+import {
+  loadPgvectorStep,
+  RESTORE_SESSION,
+  sessionSetupSteps,
+  storeSettingSteps,
+  type BuildMemory,
+} from './settings.js';
 import {
   changeStep,
   withComment,
@@ -12,50 +23,49 @@ import {
   type MigrationStages,
   type MigrationStep,
 } from './step.js';
-import { dropScopesTableStep, findScopesSteps } from './wanted.js';
 
-/** A plan as statements. At every point between them, searches have either the old indexes or the new. */
+/** Turns a plan into statements, in an order that always leaves searches with either the old indexes or the new. */
 export function planToStages(
   plan: MigrationPlan,
-  abilities: FormatCapabilities,
+  capabilities: FormatCapabilities,
   memories: readonly BuildMemory[],
 ): MigrationStages {
   const { builds, drops, tables } = plan;
   const perScope = builds.filter(isPerScope);
-  const isLong = tables.length > 0;
-  const analyses = tables.map(({ sqlName }) => changeStep(`ANALYZE ${sqlName}`));
+  const isLongRunning = tables.length > 0;
+  const analyzeSteps = tables.map(({ sqlName }) => changeStep(`ANALYZE ${sqlName}`));
   return {
-    isLong,
+    isLongRunning,
     opening: [
-      ...(isLong ? sessionSetupSteps(memories) : []),
+      ...(isLongRunning ? sessionSetupSteps(memories) : []),
       ...perScope.flatMap(findScopesSteps),
-      ...databaseCheckSteps(plan, abilities),
+      ...databaseCheckSteps(plan, capabilities),
       ...definitionCheckSteps(plan),
-      ...define(plan.additions, plan),
+      ...defineObjects(plan.additions, plan),
     ],
-    builds: buildIndexSteps(builds, abilities),
+    builds: buildIndexSteps(builds, capabilities),
     handover: [
-      ...(abilities.canLookUp ? [] : attachPartitionSteps(builds)),
+      ...(capabilities.canRunQueryResults ? [] : attachPartitionSteps(builds)),
       ...validityCheckSteps(builds),
       ...indexCommentSteps(builds),
-      ...define(plan.replacements, plan),
+      ...defineObjects(plan.replacements, plan),
       ...storeSettingSteps(plan),
       ...dropPartitionedSteps(drops),
     ],
     drops: withComment(
       builds.length > 0 ? 'Only now can the old go.' : 'This lets reads and writes go on.',
-      dropIndexSteps(drops, abilities),
+      dropIndexSteps(drops, capabilities),
     ),
     closing: [
-      ...plan.removals.map(remove),
-      ...withComment('The planner needs fresh statistics.', analyses),
+      ...plan.removals.map(removeObject),
+      ...withComment('The planner needs fresh statistics.', analyzeSteps),
       ...perScope.map(dropScopesTableStep),
-      ...(isLong ? [RESTORE_SESSION] : []),
+      ...(isLongRunning ? [RESTORE_SESSION] : []),
     ],
   };
 }
 
-function define(objects: readonly ReversibleChange[], plan: MigrationPlan): MigrationStep[] {
+function defineObjects(objects: readonly ReversibleChange[], plan: MigrationPlan): MigrationStep[] {
   const steps = objects.map(({ apply, routine }): MigrationStep => ({
     ...changeStep(apply),
     verbatim: routine !== undefined,
@@ -70,7 +80,7 @@ function define(objects: readonly ReversibleChange[], plan: MigrationPlan): Migr
   ];
 }
 
-function remove({ apply, routine }: ReversibleChange): MigrationStep {
+function removeObject({ apply, routine }: ReversibleChange): MigrationStep {
   return {
     ...changeStep(apply),
     waives: routine && { rule: 'ban-drop-function', reason: 'the other direction added it' },

@@ -1,52 +1,113 @@
-/** One statement of a migration. */
+// The steps of a migration, each one SQL statement, and how they are printed with their comments.
+import wrapAnsi from 'wrap-ansi';
+import { oneLine } from '../../../report/index.js';
+
 export interface MigrationStep {
   readonly sql: string;
   /**
-   * - `prepares` changes nothing outside the session, so it may run ahead of the rest.
-   * - `yields` is a query, and each of its rows is a statement to run.
+   * - `prepares` changes nothing outside the session, so it may run before earlier `changes` steps have.
+   * - `changes` is an ordinary statement, which must run in its turn.
+   * - `yields` is a query, and each row that it returns is a statement to run.
    */
   readonly kind: 'prepares' | 'changes' | 'yields';
+  /** The comment above the statement. */
   readonly why?: string;
-  /** For a long one, which code can then keep out of the way. */
+  /** A name for a long statement. A format that writes code makes it a constant at the end of the file. */
   readonly name?: string;
-  /** Lines for programs, which are not to be wrapped. */
+  /** Comment lines that advisor reads back from the migration. They are never wrapped. */
   readonly declaration?: readonly string[];
-  /** A rule of squawk that it breaks on purpose. */
+  /** A rule of squawk, the migration linter, that the statement breaks on purpose. */
   readonly waives?: { readonly rule: string; readonly reason: string };
-  /** It holds the user's own lines, which must not be indented. */
+  /** Whether the SQL holds the body of a user's function, which indenting would change. */
   readonly verbatim?: boolean;
 }
 
-/** What a runner lets a migration do. */
+/** What a migration tool lets a migration do. */
 export interface FormatCapabilities {
-  /** It can run the statements that a query returns. */
-  readonly canLookUp: boolean;
-  /** A concurrent statement must have a file to itself, so a rerun repeats that statement alone. */
+  /** Whether the tool can run the statements that a query returns, as psql's \gexec does. */
+  readonly canRunQueryResults: boolean;
+  /** Whether each CONCURRENTLY statement needs a file to itself. A rerun then repeats only that statement. */
   readonly isStepwise: boolean;
 }
 
-/** One direction of a migration. The other direction mirrors it, part for part. */
+/** One direction of a migration. The other direction mirrors it: its drops undo these builds, and its closing this opening. */
 export interface MigrationStages {
-  /** It works on a table, and so runs outside a transaction and without timeouts. */
-  readonly isLong: boolean;
+  /** Whether the migration works on a table, and so must run outside a transaction and without timeouts. */
+  readonly isLongRunning: boolean;
   readonly opening: readonly MigrationStep[];
-  /** These, and the drops, must each run alone. */
+  /** Each build and each drop must be sent alone, outside a transaction. */
   readonly builds: readonly MigrationStep[];
-  /** Runs when both the new indexes and the old are there. */
+  /** These steps run while both the new and the old indexes exist. */
   readonly handover: readonly MigrationStep[];
   readonly drops: readonly MigrationStep[];
   readonly closing: readonly MigrationStep[];
 }
 
+const WIDTH = 95;
+
+/** A comment line that starts like this would be read as a directive by a migration tool, by squawk or by advisor. */
+const MARKER = /^(\+goose|migrate:|squawk-|advisor:|(up|down|undo|rollback)\b|pg-delta:)/i;
+
+/** squawk treats a timeout of 0 as a missing timeout. */
+const IGNORE_TIMEOUT_RULES =
+  '-- squawk-ignore-file require-lock-timeout, require-statement-timeout -- a timeout would abandon a concurrent build';
+
 export function allSteps({ opening, builds, handover, drops, closing }: MigrationStages): MigrationStep[] {
   return [...opening, ...builds, ...handover, ...drops, ...closing];
 }
 
-/** Gives the first of some steps the comment that explains them all. */
+/** Puts a comment that explains all the steps above the first of them. */
 export function withComment(why: string, steps: readonly MigrationStep[]): MigrationStep[] {
   return steps.map((step, index) => (index === 0 ? { ...step, why } : step));
 }
 
 export function changeStep(sql: string): MigrationStep {
   return { kind: 'changes', sql };
+}
+
+/** Wraps paragraphs as line comments that start with `mark`. No text in them can end the comment or act as a directive. */
+export function commentBlock(mark: string, paragraphs: readonly string[]): string {
+  const wrap = (paragraph: string) =>
+    paragraph.includes('\n')
+      ? paragraph.split('\n').map(oneLine)
+      : wrapAnsi(oneLine(paragraph), WIDTH).split('\n');
+  return paragraphs
+    .map((paragraph) =>
+      wrap(paragraph)
+        .map((line) => `${mark} ${MARKER.test(line) ? '. ' : ''}${line}`.trimEnd())
+        .join('\n'),
+    )
+    .join(`\n${mark}\n`);
+}
+
+/** Prints each step under its comments. A step that has a comment gets a blank line before it. */
+export function printSteps(
+  mark: string,
+  steps: readonly MigrationStep[],
+  print: (step: MigrationStep) => string,
+): string {
+  return steps
+    .flatMap((step, index) => [
+      ...(step.why === undefined ? [] : [...(index > 0 ? [''] : []), commentBlock(mark, [step.why])]),
+      ...(step.declaration ?? []).map((line) => `${mark} ${oneLine(line)}`),
+      print(step),
+    ])
+    .join('\n');
+}
+
+/** Prints steps as a SQL script. `enclose` lets a format put its own markers around each statement. */
+export function printSql(
+  steps: readonly MigrationStep[],
+  { isLongRunning }: Pick<MigrationStages, 'isLongRunning'>,
+  enclose = (statement: string) => statement,
+): string {
+  const statements = printSteps('--', steps, ({ sql, kind, waives }) => {
+    const waiver = waives ? `-- squawk-ignore ${waives.rule} -- ${waives.reason}\n` : '';
+    return enclose(`${waiver}${sql}${kind === 'yields' ? '\n\\gexec' : ';'}`);
+  });
+  return isLongRunning ? `${IGNORE_TIMEOUT_RULES}\n${statements}` : statements;
+}
+
+export function printStages(stages: MigrationStages, enclose?: (statement: string) => string): string {
+  return printSql(allSteps(stages), stages, enclose);
 }

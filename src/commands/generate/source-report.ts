@@ -1,4 +1,4 @@
-// The report that a migration rests on.
+// Finds the stored report that a migration is generated from, checks that it is current, and picks the candidate.
 import { existsSync } from 'node:fs';
 import { readFile, stat } from 'node:fs/promises';
 import { basename, dirname, join, posix, resolve } from 'node:path';
@@ -15,21 +15,20 @@ import { errorIn, fileRef, listFolder, type Project } from '../../project/index.
 import { readReport } from '../report.js';
 
 export type SourceReport = Report & { readonly file: string };
-export type ReportEntry = CandidateReport;
 
 const EVALUATE_AGAIN = 'run advisor evaluate again';
 
-/** Plain `advisor evaluate` reads only `candidates`, and so would pass over what `suggest` wrote. */
+/** Names the candidate's folder if need be: plain `advisor evaluate` reads only candidates/, and would miss what `suggest` wrote. */
 export function evaluateAgainHelp(candidateFile: string | null | undefined): string {
   const folder = candidateFile ? posix.dirname(candidateFile) : 'candidates';
   return folder === 'candidates' ? EVALUATE_AGAIN : `run advisor evaluate ${shellWord(folder)}`;
 }
 
-/** The report that is named, or else the newest under `reports/`. */
+/** Reads the named report, or else the newest under `reports/`. */
 export async function readSourceReport(root: string, named: string | undefined): Promise<SourceReport> {
   if (named !== undefined) {
     const isFolder = (await stat(named).catch(() => undefined))?.isDirectory();
-    return readAt(root, resolve(named, isFolder ? 'report.json' : ''));
+    return readReportInProject(root, resolve(named, isFolder ? 'report.json' : ''));
   }
   const folder = fileRef(root, 'reports');
   const runs = existsSync(folder.path) ? await listFolder(folder) : [];
@@ -44,18 +43,21 @@ export async function readSourceReport(root: string, named: string | undefined):
     );
   }
   const dated = [];
-  for (const path of paths) dated.push({ path, time: await timeOf(path) });
-  return readAt(root, minBy(dated, ({ time }) => -time).path);
+  for (const path of paths) dated.push({ path, time: await readCreationTime(path) });
+  return readReportInProject(root, minBy(dated, ({ time }) => -time).path);
 }
 
-/** A checkout resets file times. They serve only for a damaged report, which must not let an older one pass for it. */
-async function timeOf(path: string): Promise<number> {
+/**
+ * Reads `createdAt`, because a git checkout resets file times. A damaged report is dated by its file time,
+ * so that if it is the newest the user gets an error, and not a migration from an older report.
+ */
+async function readCreationTime(path: string): Promise<number> {
   const text = await readFile(path, 'utf8').catch(() => '');
   return Date.parse(/"createdAt":\s*"([^"]+)"/.exec(text)?.[1] ?? '') || (await stat(path)).mtimeMs;
 }
 
-/** Here errors name the file from the config's folder, and a new run mends whatever is wrong with it. */
-async function readAt(root: string, name: string): Promise<SourceReport> {
+/** Like `readReport`, but errors give the path from the config's folder and advise a new run. */
+async function readReportInProject(root: string, name: string): Promise<SourceReport> {
   const { path, file } = fileRef(root, name);
   try {
     return { ...(await readReport(path)), file };
@@ -73,11 +75,11 @@ export function findCandidatesFolder({ candidates }: SourceReport, root: string)
   return folder !== undefined && existsSync(folder) ? folder : undefined;
 }
 
-/** Refuses a report that was measured on other files than today's. A new candidate file changes nothing in it. */
-export function checkReportIsCurrent(evidence: SourceReport, project: Project): void {
-  const then = evidence.provenance.inputs;
+/** Refuses a report whose input files have changed since. A new candidate file is allowed, as it affects no figure. */
+export function checkReportIsCurrent(report: SourceReport, project: Project): void {
+  const then = report.provenance.inputs;
   const now = project.inputs;
-  const candidates = project.candidates.map(({ source }) => source?.file);
+  const candidates = project.candidates.map((candidate) => candidate.source?.file);
   const differences = [
     ...Object.keys(then).flatMap((name) =>
       then[name] === now[name] ? [] : `${name} ${name in now ? 'has changed' : 'is no longer read'}`,
@@ -91,18 +93,18 @@ export function checkReportIsCurrent(evidence: SourceReport, project: Project): 
     differences.length > 4
       ? [...differences.slice(0, 3), `${differences.length - 3} more files differ`]
       : differences;
-  const help = evaluateAgainHelp(evidence.candidates.find(({ file }) => file !== null)?.file);
-  throw errorIn(evidence, `this report is out of date: ${list(shown)}`, help);
+  const help = evaluateAgainHelp(report.candidates.find(({ file }) => file !== null)?.file);
+  throw errorIn(report, `this report is out of date: ${list(shown)}`, help);
 }
 
-/** The candidate that is asked for by its name or its file, or else the recommended one. */
+/** Picks the candidate that the user named, by name or file, or else the recommended one. Throws if it may not be used. */
 export function chooseReportedCandidate(
-  evidence: SourceReport,
+  report: SourceReport,
   asked: string | undefined,
   force: boolean,
-): ReportEntry {
-  const { candidates, recommendation } = evidence;
-  const refuse = (message: string, help: string) => errorIn(evidence, message, help);
+): CandidateReport {
+  const { candidates, recommendation } = report;
+  const refuse = (message: string, help: string) => errorIn(report, message, help);
 
   const name = asked ?? recommendation.candidate;
   if (name === null) {
@@ -111,27 +113,27 @@ export function chooseReportedCandidate(
     throw refuse('nothing passes in this report, so it recommends nothing', `try other candidates${forced}`);
   }
   const named = (wanted: string) => candidates.find((each) => each.name === wanted);
-  const entry = named(name) ?? named(basename(name).replace(/\.sql$/i, ''));
-  if (!entry) {
+  const reported = named(name) ?? named(basename(name).replace(/\.sql$/i, ''));
+  if (!reported) {
     const names = candidates.map((each) => each.name);
     const help = didYouMean(name, names) ?? `it has ${list(names)}; for another, ${EVALUATE_AGAIN}`;
     throw refuse(`this report has no candidate named ${name}`, help);
   }
-  if (entry.verdict === 'invalid') {
+  if (reported.verdict === 'invalid') {
     throw refuse(
-      `${entry.name} is invalid: ${entry.reason}`,
-      `correct it, and ${evaluateAgainHelp(entry.file)}`,
+      `${reported.name} is invalid: ${reported.reason}`,
+      `correct it, and ${evaluateAgainHelp(reported.file)}`,
     );
   }
-  if (evidence.findings.some(({ rule, candidate }) => rule === 'scope-leak' && candidate === entry.name)) {
+  if (report.findings.some(({ rule, candidate }) => rule === 'scope-leak' && candidate === reported.name)) {
     throw refuse(
-      `${entry.name} returns rows from outside the scope`,
+      `${reported.name} returns rows from outside the scope`,
       'correct its filter: not even --force excuses that',
     );
   }
-  if (entry.verdict !== 'pass' && !force) {
-    const message = `${entry.name} did not pass, its verdict is ${entry.verdict}: ${entry.reason}`;
+  if (reported.verdict !== 'pass' && !force) {
+    const message = `${reported.name} did not pass, its verdict is ${reported.verdict}: ${reported.reason}`;
     throw refuse(message, 'choose a candidate that passed, or give --force');
   }
-  return entry;
+  return reported;
 }
