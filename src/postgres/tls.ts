@@ -162,7 +162,10 @@ export function requireChannelBinding({ connection }: pg.Client, usesTls: boolea
   }
 }
 
-/** Refuses unknown parameters that look like TLS ones, such as a misspelt `sslmode`. Others, like Prisma's `schema`, pass. */
+/**
+ * Refuses unknown parameters that look like TLS ones, such as a misspelt `sslmode`. Others, like Prisma's
+ * `schema`, pass.
+ */
 function refuseUnsupported(parameters: ReadonlyMap<string, string>): void {
   const names = Object.keys(PARAMETERS);
   for (const name of parameters.keys()) {

@@ -4,6 +4,7 @@ import { execFileSync } from 'node:child_process';
 import { createRequire } from 'node:module';
 import { join } from 'node:path';
 import { afterAll, afterEach, beforeAll, beforeEach, describe, expect, test } from 'vitest';
+import { nodePgMigrateFormat } from '../../src/commands/generate/formats/node-pg-migrate.js';
 import { applyGeneratedMigration } from '../../src/commands/generate/rehearse.js';
 import { startCluster } from '../../src/postgres/sandbox/cluster.js';
 import { SchemaRoles } from '../../src/postgres/schema/roles.js';
@@ -253,7 +254,7 @@ describe.skipIf(!pgBin)('a run leaves a shared server as it found it', () => {
         const rehearsal = applyGeneratedMigration(
           database,
           'up',
-          { format: { id: 'node-pg-migrate' }, folder },
+          { format: nodePgMigrateFormat, folder },
           new SchemaRoles(true),
         );
         await expect(rehearsal).rejects.toThrow(REFUSAL);

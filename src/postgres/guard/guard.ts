@@ -34,7 +34,10 @@ interface GuardedConnection {
 export const OUTSIDE_THE_SANDBOX = 'outside the sandbox, on a shared server';
 const MAX_CHANGES_NAMED = 3;
 
-/** Some code runs during the commit itself, such as a cursor WITH HOLD. It comes after the check, so it must not write. */
+/**
+ * Some code runs during the commit itself, such as a cursor WITH HOLD. It comes after the check, so it must
+ * not write.
+ */
 const READ_ONLY = 'SET TRANSACTION READ ONLY';
 
 /** SQL without any of these words is one ordinary step, and need not be parsed. */

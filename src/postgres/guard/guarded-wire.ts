@@ -138,7 +138,10 @@ export class GuardedWire implements Wire {
     }
   }
 
-  /** Forwards the rows of a COPY. As in Postgres, a Sync or a Flush among them is ignored, and any other message ends them. */
+  /**
+   * Forwards the rows of a COPY. As in Postgres, a Sync or a Flush among them is ignored, and any other message
+   * ends them.
+   */
   private async forwardRows(): Promise<void> {
     for (;;) {
       const next = await new Promise<WireMessage>((take) => {

@@ -22,7 +22,10 @@ interface CatalogWrites {
   readonly altersRows: boolean;
 }
 
-/** pg_shdepend is left out: it only mirrors owners and grants, and a database's rows in it are dropped with the database. */
+/**
+ * pg_shdepend is left out: it only mirrors owners and grants, and a database's rows in it are dropped with the
+ * database.
+ */
 const CATALOG_WRITES = `
   SELECT json_agg(json_build_object('catalog', relname, 'altersRows', altered > 0) ORDER BY relname)
   FROM pg_catalog.pg_class,

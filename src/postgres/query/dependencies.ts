@@ -32,7 +32,10 @@ interface Dependency {
 
 interface EffectiveRole {
   readonly role: string;
-  /** The function or view that switched to this role because it runs as its owner. Absent for the statement's own role. */
+  /**
+   * The function or view that switched to this role because it runs as its owner. Absent for the statement's own
+   * role.
+   */
   readonly ownerOf?: RoutineDefinition;
 }
 

@@ -40,7 +40,10 @@ export function prepareAndExecuteSql(
   };
 }
 
-/** Makes up an input to plan a statement with. It avoids NULLs, from which the planner would see that no row matches. */
+/**
+ * Makes up an input to plan a statement with. It avoids NULLs, from which the planner would see that no row
+ * matches.
+ */
 export async function sampleInput(session: Session, query: BoundQuery): Promise<StatementInput> {
   const scope: Record<string, string | null> = {};
   const setup = setupSql({ settings: query.innerSetup.settings }, {});

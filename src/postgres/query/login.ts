@@ -68,7 +68,10 @@ export function resolveLogin(
   return { roles: possible, noLogin };
 }
 
-/** Returns the stored settings that a login gets, weakest first. Timeouts are left out: they could cancel the exact search for the true answer. */
+/**
+ * Returns the stored settings that a login gets, weakest first. Timeouts are left out: they could cancel the
+ * exact search for the true answer.
+ */
 export function storedSettingsInForce(login: Login, stored: readonly StoredSetting[]): StoredSetting[] {
   const [role = null] = login.roles;
   const byPostgrest = stored.filter((each) => isAppliedByPostgrest(login, each));
@@ -87,7 +90,10 @@ export function storedSettingsAtLogin(
   );
 }
 
-/** Leaves out the server-wide settings of roles that no query uses. On a shared server, others may change those at any time. */
+/**
+ * Leaves out the server-wide settings of roles that no query uses. On a shared server, others may change those
+ * at any time.
+ */
 export function withoutOtherRoles(
   stored: readonly StoredSetting[],
   queries: readonly { readonly login: Login }[],

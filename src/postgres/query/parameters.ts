@@ -137,7 +137,10 @@ function inferParameter(
   return ['text', 'varchar'].includes(type) ? { value: 'word' } : undefined;
 }
 
-/** Whether a parameter is the vector that distances are measured from. A number in that operand, such as a width, is not. */
+/**
+ * Whether a parameter is the vector that distances are measured from. A number in that operand, such as a
+ * width, is not.
+ */
 function isQueryVector(number: number, type: string, search: Search): boolean {
   const distances = [
     findVectorScan(search).distance ?? [],

@@ -34,7 +34,10 @@ export interface ScopeExpression {
   readonly column?: Column;
 }
 
-/** Resolves a `scope:` of the config. One that cannot be resolved is kept as written, so that Postgres reports the error. */
+/**
+ * Resolves a `scope:` of the config. One that cannot be resolved is kept as written, so that Postgres reports
+ * the error.
+ */
 export function resolveScope(expression: string, context: JoinContext): ScopeExpression {
   const row = new WideRow(context, ({ policies }) => policies);
   const asWritten = { sql: expression, label: expression };

@@ -32,8 +32,9 @@ export function collectSettings(
     add(name, value, ['postgres', 'settings', name], false);
   }
   const login = resolveLogin(query, project, schema);
-  for (const { name, value } of storedSettingsInForce(login, schema.storedSettings))
+  for (const { name, value } of storedSettingsInForce(login, schema.storedSettings)) {
     add(name, value, ['schema']);
+  }
   for (const [name, value] of Object.entries(query.settings)) {
     add(name, typeof value === 'string' ? value : toScope(value.scope), [
       'queries',

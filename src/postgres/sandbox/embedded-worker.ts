@@ -28,7 +28,10 @@ export type WorkerCommand =
 
 export type WorkerResult = { readonly result: unknown } | { readonly error: ErrorFields };
 
-/** Defers compiling each extension's library until Postgres loads it. Compiling all at the start takes half a second. */
+/**
+ * Defers compiling each extension's library until Postgres loads it. Compiling all at the start takes half a
+ * second.
+ */
 const onDemand: Extension = {
   name: 'on-demand',
   setup: (_, options: object) => Promise.resolve({ emscriptenOpts: { ...options, noWasmDecoding: true } }),

@@ -78,7 +78,8 @@ function createImage(
 
 /** Returns at once, so that the thread loads its code while this one reads the WebAssembly and the data directory. */
 function startWorker(loading: Promise<Blob | undefined>, onInitdb?: (dataDir: Blob) => void): Connection {
-  // The environment is empty so that PG* variables, which are meant for a real server, cannot affect the worker's client.
+  // The environment is empty so that PG* variables, which are meant for a real server, cannot affect the
+  // worker's client.
   const worker = new Worker(WORKER, { env: {}, execArgv: [] });
   const waiting: ((outcome: WorkerResult) => void)[] = [];
   let failure: WorkerResult | undefined;

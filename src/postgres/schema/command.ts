@@ -44,7 +44,10 @@ const CONNECTION_STRING = /^["']?(?:\w+ ?= ?\S+ +)*(?:host|hostaddr|dbname|servi
 const ASSIGNMENT = /^([^\S\n]*(?:export +)?)([A-Za-z_][\w.]*)([ \t]*=[ \t]*|:[ \t]+)(.*)$/gm;
 
 const DATABASE_PREFIX = '(?:^|_)(?:DB|DATABASE_PREFIX|POSTGRES|POSTGRESQL|PG|TYPEORM)_?';
-/** How the names of variables that hold one part of an address end. The user is left as it is: the bridge accepts any. */
+/**
+ * How the names of variables that hold one part of an address end. The user is left as it is: the bridge
+ * accepts any.
+ */
 const PARTS = {
   host: 'HOST|HOSTNAME|SERVER',
   port: 'PORT',
@@ -55,7 +58,10 @@ const PARTS = {
 const OVERRIDES_HOST = /^PG(HOSTADDR|SERVICE)$/;
 
 const ENV_FILE = /^\.env(rc)?([._-].*)?$|\.env$/i;
-/** Templates such as .env.example are rewritten in the copy too, but their variables are not added to the environment. */
+/**
+ * Templates such as .env.example are rewritten in the copy too, but their variables are not added to the
+ * environment.
+ */
 const ENV_TEMPLATE = /[._-](example|sample|template|dist)\b/i;
 /** Folders of installed packages and build output, which are linked and not copied. */
 const LINKED_FOLDER =
@@ -103,7 +109,10 @@ export async function runSchemaCommand(
   }
 }
 
-/** Returns an environment in which each variable that a runner may read its database from, even one of `envFiles`, leads to the bridge. */
+/**
+ * Returns an environment in which each variable that a runner may read its database from, even one of
+ * `envFiles`, leads to the bridge.
+ */
 export function commandEnvironment(envFiles: readonly string[], endpoint: BridgeEndpoint): NodeJS.ProcessEnv {
   const env = environmentWithoutPg();
   const fromFiles = envFiles
@@ -180,8 +189,9 @@ async function runRedirected(
   if (redirected.size === 0) return runProgram(host, line, [], { cwd: folder, env, shell: true });
 
   // The copy links to the original .venv, and a sync by uv would point that environment's packages at the copy.
-  if (listing.entries.some(({ dirent, isInside }) => isInside && dirent.name === '.venv'))
+  if (listing.entries.some(({ dirent, isInside }) => isInside && dirent.name === '.venv')) {
     env.UV_NO_SYNC = '1';
+  }
   const temp = makeTempFolder();
   // The copy repeats the whole absolute path, so that a relative path works however far up it goes.
   const pathInCopy = (path: string) => join(temp.path, 'copy', relative(parse(path).root, path));
@@ -300,8 +310,9 @@ async function copyOrLink(
   if (isInside && dirent.isSymbolicLink()) {
     const link = await readlink(path);
     if (!isAbsolute(link)) return symlink(link, target);
-    if (isWithin(top, link))
+    if (isWithin(top, link)) {
       return symlink(pathInCopy(link), target, stats.isDirectory() ? 'junction' : 'file');
+    }
   }
   // Small files are copied because a script looks for .env beside its real path, so a link would lead it to the
   // original. On Windows large files are copied too, because linking a file needs a privilege there.
@@ -317,7 +328,10 @@ function ignoreUnreadable(error: unknown): void {
   if (!['EACCES', 'ENOENT'].includes((error as NodeJS.ErrnoException).code ?? '')) throw error;
 }
 
-/** Returns '' for anything but a small regular file. A .env may also be a Python environment, or a secret manager's pipe. */
+/**
+ * Returns '' for anything but a small regular file. A .env may also be a Python environment, or a secret
+ * manager's pipe.
+ */
 async function readSmallFile(path: string): Promise<string> {
   const stats = await stat(path).catch(() => undefined);
   return stats?.isFile() && stats.size <= MAX_FILE_BYTES ? readFile(path, 'utf8').catch(() => '') : '';

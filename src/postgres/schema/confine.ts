@@ -113,8 +113,9 @@ function confineRoleStatement(source: Source, node: Node, roles: SchemaRoles): s
       ${membershipSql(roles, { groups: [role], members: rolesInOption(options, 'rolemembers'), isGrant: action > 0 })}`);
   }
   if (!roles.isShared) return undefined;
-  if ('GrantRoleStmt' in node)
+  if ('GrantRoleStmt' in node) {
     return plpgsqlBlock(membershipSql(roles, parseRoleGrant(node.GrantRoleStmt, source)));
+  }
   if ('DropRoleStmt' in node) return EMPTY_BLOCK;
   return undefined;
 }
@@ -129,7 +130,7 @@ function membershipSql(
       const sql = isGrant
         ? `GRANT ${roleSql(group)} TO ${roleSql(member)} ${options};`
         : `REVOKE ${options} ${roleSql(group)} FROM ${roleSql(member)};`;
-      statements.push(roles.isShared ? guardMembershipSql(sql, group, member, isGrant) : sql);
+      statements.push(roles.isShared ? conditionalMembershipSql(sql, group, member, isGrant) : sql);
       if (isGrant) roles.memberships.push({ group: group.rolename ?? '', member: member.rolename ?? '' });
     }
   }
@@ -141,7 +142,7 @@ function membershipSql(
  * that advisor connects as may join one of those, but never leaves it. Any other change runs only if it is not in
  * effect already, in which case the commit guard refuses it.
  */
-function guardMembershipSql(sql: string, group: RoleSpec, member: RoleSpec, isGrant: boolean): string {
+function conditionalMembershipSql(sql: string, group: RoleSpec, member: RoleSpec, isGrant: boolean): string {
   const groupName = roleNameSql(group);
   const memberName = roleNameSql(member);
   const isOurs = (name: string) =>

@@ -59,7 +59,10 @@ const NEW_INDEXES = `
   JOIN pg_am am ON am.oid = c.relam
   WHERE c.oid = ANY ($1) AND t.relkind <> 't' ORDER BY c.oid`;
 
-/** Compares the catalog between steps. Reading the SQL would miss an index that a DO block creates, or that goes with its column. */
+/**
+ * Compares the catalog between steps. Reading the SQL would miss an index that a DO block creates, or that
+ * goes with its column.
+ */
 export class HistoryRecorder implements SchemaHistory {
   readonly madeIn = new Map<number, SchemaStep>();
   readonly indexes: (IndexRecord & { droppedIn?: SchemaStep })[] = [];
@@ -76,8 +79,9 @@ export class HistoryRecorder implements SchemaHistory {
     const hasNewFile = (oid: number) => former.get(oid) !== present.get(oid);
     for (const index of this.indexes) {
       if (!present.has(index.oid)) index.droppedIn ??= step;
-      else if (hasNewFile(index.oid))
+      else if (hasNewFile(index.oid)) {
         this.rebuilds.push({ index, step, withItsTable: hasNewFile(index.table) });
+      }
     }
 
     const made = [...present.keys()].filter((oid) => !this.madeIn.has(oid));

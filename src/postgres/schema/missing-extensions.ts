@@ -50,7 +50,10 @@ export class MissingExtensions {
     return new MissingExtensions(database, new Set([...rows.map(({ name }) => name), ...NEVER_SKIPPED]));
   }
 
-  /** Whether a statement is about an extension that the sandbox does not have. If so, this notes the extension as missing. */
+  /**
+   * Whether a statement is about an extension that the sandbox does not have. If so, this notes the extension as
+   * missing.
+   */
   skips(node: Node): boolean {
     const named = extensionsNamedIn(node);
     if (named.length === 0 || named.some((name) => this.available.has(name))) return false;
@@ -58,7 +61,10 @@ export class MissingExtensions {
     return true;
   }
 
-  /** Runs a statement. If it fails for lack of an object that a missing extension may provide, skips it and returns undefined. */
+  /**
+   * Runs a statement. If it fails for lack of an object that a missing extension may provide, skips it and
+   * returns undefined.
+   */
   async runOrSkip<T>(source: Source, node: Node, run: () => Promise<T>): Promise<T | undefined> {
     if (this.names.size === 0 || 'TransactionStmt' in node || 'VariableSetStmt' in node) return run();
     const { database } = this;
@@ -72,8 +78,9 @@ export class MissingExtensions {
       if (inTransaction) await database.query('RELEASE advisor_attempt');
       return result;
     } catch (error) {
-      if (!(error instanceof PostgresError) || !UNDEFINED_OBJECT_CODES.includes(error.code ?? ''))
+      if (!(error instanceof PostgresError) || !UNDEFINED_OBJECT_CODES.includes(error.code ?? '')) {
         throw error;
+      }
       if (helpForMessage(error.message) !== undefined) throw error;
       if (inTransaction) await database.query('ROLLBACK TO advisor_attempt; RELEASE advisor_attempt');
       const statement = { source, node, error };
@@ -113,7 +120,10 @@ export class MissingExtensions {
     ];
   }
 
-  /** Whether skipping a statement could silently leave an old function, view or policy in place, or other work undone. */
+  /**
+   * Whether skipping a statement could silently leave an old function, view or policy in place, or other work
+   * undone.
+   */
   private async changesWhatExists({ node, error }: SkippedStatement): Promise<boolean> {
     // If the error has no position, it arose inside a function, which may have had other work to do.
     if ('SelectStmt' in node || 'CallStmt' in node) return error.fields.position === undefined;
@@ -144,7 +154,10 @@ function isDefinition(node: Node): boolean {
   return 'CreateFunctionStmt' in node || 'ViewStmt' in node;
 }
 
-/** Returns the qualified name of the function or view that a statement replaces, or of the table whose policy it sets. */
+/**
+ * Returns the qualified name of the function or view that a statement replaces, or of the table whose policy
+ * it sets.
+ */
 function changedObject(node: Node): string[] {
   if ('CreateFunctionStmt' in node) {
     return node.CreateFunctionStmt.replace ? namesOf(node.CreateFunctionStmt.funcname) : [];
@@ -157,7 +170,10 @@ function changedObject(node: Node): string[] {
   return [relation.schemaname ?? [], relation.relname ?? []].flat();
 }
 
-/** Returns the words of a statement, including a name in a string, as in create_hypertable('docs'), and a DO block's code. */
+/**
+ * Returns the words of a statement, including a name in a string, as in create_hypertable('docs'), and a DO
+ * block's code.
+ */
 function wordsIn(source: Source, node: Node): Set<string> {
   const words = tokenize(source).tokens.flatMap(({ text }) => {
     if ('DoStmt' in node) return text.split(/[^\p{L}\p{N}_]+/u);

@@ -31,7 +31,10 @@ export interface Schema {
   readonly scanDefaults: ReadonlyMap<string, string>;
   /** Whether pgvector has `halfvec` and `binary_quantize`, which came in 0.7. */
   readonly canQuantize: boolean;
-  /** The OIDs of IVFFlat indexes that were created in the same step as their table, and so on no rows in production too. */
+  /**
+   * The OIDs of IVFFlat indexes that were created in the same step as their table, and so on no rows in
+   * production too.
+   */
   readonly builtEmpty: ReadonlySet<number>;
   readonly history: SchemaHistory;
   /** The sets of indexes that a migration builds, one index for each scope that it finds. */
@@ -107,10 +110,11 @@ export async function applySchema(database: Database, plan: SchemaPlan): Promise
   };
 }
 
-/** Starts loading the migration runner that a schema needs. Call it early, so that the runner loads while Postgres starts. */
+/** Starts the migration runner that a schema needs. Call it early, so that it loads while Postgres starts. */
 export function preloadMigrationRunner(plan: SchemaPlan): void {
+  if (plan.migrations?.layout.id !== 'node-pg-migrate') return;
   // A failure to load is reported later, when the runner is used.
-  if (plan.migrations?.layout.id === 'node-pg-migrate') loadRunner().catch(() => undefined);
+  import('./migrate.js').then((runner) => runner.prestartMigrationWorker()).catch(() => undefined);
 }
 
 /** Returns the indexes that stand in for a migration's per-scope indexes while the tables are empty. */
@@ -137,7 +141,7 @@ async function applyMigrations(progress: SchemaInProgress, migrations: Migration
   const { database } = progress;
   const { layout, list } = migrations;
   if (layout.id === 'node-pg-migrate') {
-    const { applyNodePgMigrations } = await loadRunner();
+    const { applyNodePgMigrations } = await import('./migrate.js');
     return applyNodePgMigrations(database, migrations, progress, (file) =>
       finishFile(progress, file, 'migration'),
     );
@@ -153,11 +157,6 @@ async function applyMigrations(progress: SchemaInProgress, migrations: Migration
     // A dump leaves the search path empty, which would break the next migration.
     if (layout.resetsSession || isDump(file)) await startFreshSession(database);
   }
-}
-
-/** Merely importing node-pg-migrate creates a cache folder, so it is imported only for a project that uses it. */
-function loadRunner() {
-  return import('./migrate.js');
 }
 
 /** Puts the session in the state of a new connection. */
