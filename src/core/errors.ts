@@ -76,7 +76,13 @@ export function unlessRefused<T>(work: () => T): T | undefined {
   try {
     return work();
   } catch (error) {
-    if (error instanceof AdvisorError) return undefined;
-    throw error;
+    ignoreRefusal(error);
+    return;
   }
+}
+
+/** A `catch` handler that turns an AdvisorError into undefined, and rethrows any other error. */
+export function ignoreRefusal(error: unknown): undefined {
+  if (error instanceof AdvisorError) return undefined;
+  throw error;
 }

@@ -4,6 +4,7 @@ export {
   AdvisorError,
   attempt,
   formatPosition,
+  ignoreRefusal,
   messageOf,
   SandboxError,
   unlessRefused,

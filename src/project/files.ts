@@ -69,7 +69,7 @@ export async function walkFolder(
     basePath: '',
     pathSegmentSeparator: '/',
     concurrency: OPEN_FILES,
-    fs: { readdir: readRelative as typeof readdir },
+    fs: { readdir: readRelative },
   });
 
   const paths: string[] = [];

@@ -40,7 +40,12 @@ export {
   type ProjectCorpus,
 } from './corpora.js';
 export { checkCoverage, withUncovered } from './coverage/coverage.js';
-export { findProjectSearches, isSearchFunction, isSqlOrSourceFile } from './coverage/find-searches.js';
+export {
+  callPattern,
+  findProjectSearches,
+  isSearchFunction,
+  isSqlOrSourceFile,
+} from './coverage/find-searches.js';
 export { isMadeUp, isStarter, MADE_UP_CALL_COMMENT, MADE_UP_COMMENT } from './coverage/made-up.js';
 export {
   changedFiles,

@@ -1,6 +1,6 @@
 // Detects which runner's layout a folder of migrations has, and reads the folder with that layout.
 import { basename } from 'node:path';
-import { AdvisorError, list } from '../core/index.js';
+import { ignoreRefusal, list } from '../core/index.js';
 import { dbmate } from './layouts/dbmate.js';
 import { drizzle } from './layouts/drizzle.js';
 import { flyway } from './layouts/flyway.js';
@@ -64,12 +64,13 @@ export async function detectLayout(path: string): Promise<LayoutId | undefined> 
     const isNamedForMigrations = /migrat/i.test(basename(path));
     const folder = await MigrationFolder.open(path, '.', isNamedForMigrations ? undefined : 1);
     const layout = await identifyLayout(folder);
-    if (layout === flyway && !isNamedForMigrations && folder.matching(/^[VB]\d[^/]*$/).length === 0)
+    if (layout === flyway && !isNamedForMigrations && folder.matching(/^[VB]\d[^/]*$/).length === 0) {
       return undefined;
+    }
     return (await layout.read(folder, { placeholders: false })).length > 0 ? layout.id : undefined;
   } catch (error) {
-    if (error instanceof AdvisorError) return undefined;
-    throw error;
+    ignoreRefusal(error);
+    return;
   }
 }
 

@@ -1,6 +1,14 @@
 // Reads one entry of the config's `queries`: finds its statement in the user's files, and numbers its placeholders.
 import { existsSync } from 'node:fs';
-import { AdvisorError, at, LIMITS, overLimit, unique, type InputLimit } from '../core/index.js';
+import {
+  AdvisorError,
+  at,
+  ignoreRefusal,
+  LIMITS,
+  overLimit,
+  unique,
+  type InputLimit,
+} from '../core/index.js';
 import {
   checkTokenCount,
   DISTANCE_PATTERN,
@@ -120,11 +128,8 @@ export async function needsImport(root: string, reference: string): Promise<bool
     isNeeded = true;
     return Promise.resolve(undefined);
   };
-  await readStatement(root, reference, (name, limit) => readText(fileRef(root, name), limit), note).catch(
-    (error: unknown) => {
-      if (!(error instanceof AdvisorError)) throw error;
-    },
-  );
+  const read: ReadInput = (name, limit) => readText(fileRef(root, name), limit);
+  await readStatement(root, reference, read, note).catch(ignoreRefusal);
   return isNeeded;
 }
 

@@ -70,11 +70,6 @@ export function decodeText(bytes: Buffer): string {
   return whatwg.decode(bytes, isUtf8(bytes) ? 'UTF-8' : 'windows-1252');
 }
 
-/** The encoding that the bytes' BOM names, in lower case. Without a BOM, the answer is `utf-8`. */
-export function encodingOf(bytes: Uint8Array): string {
-  return whatwg.getBOMEncoding(bytes)?.toLowerCase() ?? 'utf-8';
-}
-
 /** The entries of one folder, sorted by name, without hidden ones. */
 export async function listFolder({ path, file }: FileRef): Promise<{ name: string; isFolder: boolean }[]> {
   const entries = await readdir(path, { withFileTypes: true }).catch(cannotRead(file));

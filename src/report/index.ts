@@ -13,5 +13,4 @@ export {
   type CheckFormat,
   type ReportFormat,
 } from './format.js';
-export { codeBlock, findingItem, markdownList } from './markdown.js';
 export { clipToWidth, printable, Terminal, type TextOptions } from './terminal.js';

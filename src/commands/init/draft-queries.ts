@@ -12,6 +12,7 @@ import {
   type Schema,
 } from '../../postgres/index.js';
 import {
+  callPattern,
   configSchema,
   isSearchFunction,
   readQuery,
@@ -46,7 +47,6 @@ import {
   BEFORE_SQL,
   callStarter,
   findStatements,
-  routineCallPattern,
   searchStarter,
   withBefore,
   wordPattern,
@@ -93,13 +93,8 @@ export async function draftFromSchema(
     });
     return result ?? (await retryAfter(BEFORE_SQL.role));
   } catch (error) {
-    if (
-      error instanceof AdvisorError &&
-      LACKS_EXTENSION.test(error.message) &&
-      !starterHas(BEFORE_SQL.extension)
-    ) {
-      return retryAfter(BEFORE_SQL.extension);
-    }
+    const lacksExtension = error instanceof AdvisorError && LACKS_EXTENSION.test(error.message);
+    if (lacksExtension && !starterHas(BEFORE_SQL.extension)) return retryAfter(BEFORE_SQL.extension);
     throw error;
   }
 }
@@ -134,11 +129,8 @@ async function draftQueries(
   const files = workspace.files.filter((file) => !applied.includes(file));
   for (const search of await findStatements(workspace.root, files, functions)) await add(search);
 
-  for (const routine of functions.filter(
-    (each) => !used.some(({ text }) => routineCallPattern(each).test(text)),
-  )) {
-    await add(callStarter(routine, workspace));
-  }
+  const uncalled = functions.filter(({ name }) => !used.some(({ text }) => callPattern(name).test(text)));
+  for (const routine of uncalled) await add(callStarter(routine, workspace));
   for (const { table, column } of queries.length > 0 ? [] : findVectorColumns(catalog)) {
     await add(searchStarter(table, column, catalog, workspace));
   }
@@ -202,17 +194,7 @@ interface DraftingContext {
 }
 
 /** The types to try in turn for a parameter whose type Postgres cannot infer, as in `$1 IS NULL OR kind = $1`. */
-const PARAMETER_TYPES = [
-  'text',
-  'int8',
-  'uuid',
-  'timestamptz',
-  'jsonb',
-  'bool',
-  'text[]',
-  'int8[]',
-  'uuid[]',
-];
+const TYPES_TO_TRY = ['text', 'int8', 'uuid', 'timestamptz', 'jsonb', 'bool', 'text[]', 'int8[]', 'uuid[]'];
 const UNKNOWN_VALUE = 'nothing shows what the application passes';
 
 /**
@@ -253,9 +235,7 @@ async function draftQuery(context: DraftingContext, likely: LikelySearch): Promi
 
 /** The tables that are named in a statement, or in a function that it calls. */
 function findNamedTables({ text }: LikelySearch, { catalog }: Schema): Table[] {
-  const bodies = catalog.routines
-    .filter((routine) => routineCallPattern(routine).test(text))
-    .map(({ body }) => body);
+  const bodies = catalog.routines.filter(({ name }) => callPattern(name).test(text)).map(({ body }) => body);
   return catalog.tables.filter(({ name }) =>
     new RegExp(wordPattern(name), 'i').test([text, ...bodies].join('\n')),
   );
@@ -296,7 +276,7 @@ function alternativeDrafts(
     const entry = (type: string) => ({ value: { value: null, type }, guess: 'NULL turns this filter off' });
     return draft.params?.[key]
       ? []
-      : PARAMETER_TYPES.map((type) => ({ ...draft, params: { ...draft.params, [key]: entry(type) } }));
+      : TYPES_TO_TRY.map((type) => ({ ...draft, params: { ...draft.params, [key]: entry(type) } }));
   }
   if (!message.includes('does not exist') || draft.settings?.search_path) return [];
   const schemas = unique([
@@ -308,10 +288,7 @@ function alternativeDrafts(
   return [{ ...draft, settings: { ...draft.settings, search_path: entry } }];
 }
 
-/**
- * Binds a draft. A parameter that cannot be inferred gets a placeholder value, and its number is added to
- * `unknown`.
- */
+/** Binds a draft. A parameter that cannot be inferred gets a dummy value, and its number goes into `unknown`. */
 async function bindDraft(
   { database, project, schema }: DraftingContext,
   likely: LikelySearch,
@@ -330,7 +307,7 @@ async function bindDraft(
   const lastResort = (number: number, type: string) => {
     unknown?.add(number);
     const own = likely.defaults?.[number - 1];
-    return { value: own === undefined ? placeholderValue(type) : own };
+    return { value: own === undefined ? dummyValue(type) : own };
   };
   return bindStatement(database, { ...query, lastResort }, project, schema);
 }
@@ -351,7 +328,7 @@ function containedScope(
     : undefined;
 }
 
-function placeholderValue(type: string): string | null {
+function dummyValue(type: string): string | null {
   if (isNumericType(type)) return '0';
   if (/^(?:timestamp|date)[a-z]*$/.test(type)) return '2000-01-01';
   return (

@@ -1,6 +1,6 @@
 // Finds how the project creates its schema: a folder of migrations, one SQL file, or a runner's command.
 import { basename, join, posix } from 'node:path';
-import { AdvisorError, METHOD_PATTERN, shellWord, unique } from '../../core/index.js';
+import { ignoreRefusal, METHOD_PATTERN, shellWord, unique } from '../../core/index.js';
 import {
   detectLayout,
   isSqlFile,
@@ -67,13 +67,8 @@ export async function findSchemas(
 
 /** Whether applying a folder would run JS or TS. A folder that cannot be read runs nothing. */
 async function holdsCode(root: string, folder: string): Promise<boolean> {
-  try {
-    const { list } = await readMigrations(root, folder);
-    return list.some(({ file }) => JS_MIGRATION.test(basename(file.path)));
-  } catch (error) {
-    if (error instanceof AdvisorError) return false;
-    throw error;
-  }
+  const migrations = await readMigrations(root, folder).catch(ignoreRefusal);
+  return migrations?.list.some(({ file }) => JS_MIGRATION.test(basename(file.path))) ?? false;
 }
 
 /** A migration runner whose migrations are code, so that only its own command can apply them. */

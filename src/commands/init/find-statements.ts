@@ -2,6 +2,7 @@
 import { posix } from 'node:path';
 import { escapeRegExp, METHOD_PATTERN, unlessRefused, type Position } from '../../core/index.js';
 import {
+  callPattern,
   chooseReferenceName,
   extractStatements,
   isDescriptiveName,
@@ -78,7 +79,7 @@ export async function findStatements(
 ): Promise<LikelySearch[]> {
   const readable = files.filter(isSqlOrSourceFile);
   const pattern = new RegExp(
-    [DISTANCE_PATTERN.source, ...functions.map((each) => routineCallPattern(each).source)].join('|'),
+    [DISTANCE_PATTERN.source, ...functions.map(({ name }) => callPattern(name).source)].join('|'),
     'i',
   );
 
@@ -107,10 +108,7 @@ export async function findStatements(
   });
 }
 
-export function routineCallPattern({ name }: Routine): RegExp {
-  return new RegExp(String.raw`${wordPattern(name)}"?\s*\(`, 'i');
-}
-
+/** The source of a regular expression that matches a name as a whole word. */
 export function wordPattern(name: string): string {
   return String.raw`(?<!\w)${escapeRegExp(name)}(?!\w)`;
 }
@@ -127,7 +125,7 @@ export function callStarter(
   const call = `SELECT *\nFROM ${printName(schema)}.${printName(name)}(\n${values.join(',\n')}\n)`;
   return {
     ...starter(workspace, name, MADE_UP_CALL_COMMENT, call),
-    defaults: inputs.map((input) => constantIn(input.default)),
+    defaults: inputs.map((input) => parseConstant(input.default)),
   };
 }
 
@@ -210,7 +208,7 @@ function starter({ starters }: InitWorkspace, name: string, comment: string, sql
   };
 }
 
-function constantIn(sql: string | null): string | null | undefined {
+function parseConstant(sql: string | null): string | null | undefined {
   const node = sql === null ? undefined : uncastNode(parseExpression(sql).node);
   return node && 'A_Const' in node ? readConstant(node.A_Const).value : undefined;
 }

@@ -136,9 +136,7 @@ async function draftWithoutSchema(
   return { schema, vectorColumns: [], queries: withDistinctNames(queries), problems };
 }
 
-/**
- * Marks as a guess each statement that can only be read by importing its module, so that the user must confirm it.
- */
+/** Marks a statement as a guess if reading it would import its module, so that the user must confirm it. */
 async function markImports(draft: ConfigDraft, root: string): Promise<ConfigDraft> {
   const queries = [];
   for (const query of draft.queries) {

@@ -86,8 +86,9 @@ function checkAliases(source: Source, document: Document): void {
       if (ancestors.includes(target)) {
         throw refuse('this alias is inside its own anchor', 'write the value out');
       }
-      if (++aliases > LIMITS.aliases.most)
+      if (++aliases > LIMITS.aliases.most) {
         throw refuse(...overLimit('the config has more than', LIMITS.aliases));
+      }
     },
   });
 }

@@ -210,6 +210,6 @@ function findFunctions(sources: readonly Source[], applied: ReadonlySet<string>)
 }
 
 /** Matches a call of the function with this name in SQL. */
-function callPattern(name: string): RegExp {
+export function callPattern(name: string): RegExp {
   return new RegExp(String.raw`(?<!\w)${escapeRegExp(name)}"?\s*\(`, 'i');
 }

@@ -42,8 +42,9 @@ export function declarationsAround(program: Program, offset: number): Declaratio
   for (let block = blocks[firstSpanFrom(blocks, offset) - 1]; block; block = block.parent) {
     const { start, line, end } = block;
     // On the offset's own line, only the code before the offset can enclose it.
-    if (offset < start + line.length) declarations.push(...declaredIn(line.slice(0, offset - start), end));
-    else declarations.push(...(block.declarations ??= declaredIn(line, end)));
+    if (offset < start + line.length) {
+      declarations.push(...parseDeclarations(line.slice(0, offset - start), end));
+    } else declarations.push(...(block.declarations ??= parseDeclarations(line, end)));
   }
   return declarations;
 }
@@ -78,7 +79,7 @@ function isContinuation(line: string): boolean {
   );
 }
 
-function declaredIn(line: string, end: number): Declaration[] {
+function parseDeclarations(line: string, end: number): Declaration[] {
   const variable = VARIABLE.exec(line)?.[1];
   const functionName = FUNCTIONS.map((pattern) => pattern.exec(line)?.[1]).find((name) => name !== undefined);
   return [

@@ -2,8 +2,6 @@
 import { NUMBERED_SQL, USE_A_COMMAND, type MigrationLayout } from './layout.js';
 import { refuseUnnumbered } from './plain-sql.js';
 
-export const MIGRATION_EXTENSIONS = ['.sql', '.js', '.mjs', '.cjs', '.ts', '.mts', '.cts'];
-
 const MARKER = /^[ \t]*--[ \t-]*up[ \t]+migration/im;
 /** Matches a JS or TS file that is directly in the folder, other than a declaration file. */
 export const JS_MIGRATION = /^[^/]+(?<!\.d)\.[cm]?[jt]s$/i;
