@@ -1,6 +1,6 @@
 import { expect, it } from 'vitest';
 import { withoutPasswords } from '../src/core/errors.js';
-import { parseScript } from '../src/sql/parse.js';
+import { parseScript } from '../src/sql/syntax/parse.js';
 import { failureOf } from './support/project.js';
 
 it.each([

@@ -1,11 +1,11 @@
 // Parses SQL, finds a statement's vector search, proves implication, and edits statements. It does no I/O.
-export { defineTrueAnswer, findOutputName, hasScoreGap } from './answer.js';
 export {
   findTable,
   hasIndex,
   indexKey,
   isDeclared,
   isVectorIndex,
+  parseSearchPath,
   type Catalog,
   type Column,
   type ForeignKey,
@@ -14,46 +14,38 @@ export {
   type Routine,
   type Table,
 } from './catalog.js';
-export { extractChannel, type Channel } from './channel.js';
-export { sameTerm } from './condition.js';
-export { isNumericType, isTimeType } from './constants.js';
-export { compareNormalForms, type FilterDifferences, type SearchNormalForm } from './equivalence.js';
-export { findSearch, findSearches } from './find-search.js';
+export { compareNormalForms, type FilterDifferences, type SearchNormalForm } from './equivalence/compare.js';
+export { mergeSelfJoins } from './equivalence/normal-form.js';
+export type { SchemaEnvironment } from './equivalence/normalize-expression.js';
+export { normalizeSelect } from './equivalence/normalize-select.js';
 export { hashedIndexName, indexNamePrefix, memberName, memberNameSql, memberPattern } from './index-names.js';
 export {
   columnsReadBy,
+  equalitySides,
+  findColumnReads,
+  findJoinLinks,
+  findJoinRoutes,
   flatColumnId,
   flatColumnNamed,
   flatColumnsIn,
   flatName,
   flattenOverTable,
+  parseArrayLiteral,
   parseExpression,
   replaceFlatNames,
   resolveFlatColumn,
   ROW_NUMBER_COLUMN,
   ROW_PRESENT_COLUMN,
   SEARCHED_MENTION,
-  type FlatColumn,
-} from './joins/flat.js';
-export type { FlatCondition } from './joins/flatten.js';
-export { helpersNamed } from './joins/helper-call.js';
-export {
-  equalitySides,
-  findColumnReads,
-  findJoinLinks,
-  findJoinRoutes,
-  parseArrayLiteral,
   tryParseJson,
   uncastNode,
+  type FlatColumn,
   type JoinLink,
-} from './joins/places.js';
-export { flatScope, selectableSql } from './joins/scope-reading.js';
+} from './joins/flat-sql.js';
+export { helpersNamed, type FlatCondition } from './joins/flatten.js';
+export { flatScope, selectableSql } from './joins/scope-sql.js';
 export { WideRow, type JoinContext, type TableMention } from './joins/wide-row.js';
-export { keyedSql, keyNames, unrankedSql } from './keyed.js';
-export { findLateFilters, type LateFilter } from './late-filters.js';
-export { checkTokenCount } from './lexemes.js';
-export type { SchemaEnvironment } from './name-scope.js';
-export { lastNameOf } from './nodes.js';
+export { expectsValueAfter } from './placeholders/find.js';
 export {
   INLINED_VECTOR,
   numberPlaceholders,
@@ -63,67 +55,62 @@ export {
   unknownParameterHelp,
   type Placeholder,
   type StatementTemplate,
-} from './numbering.js';
-export { findNodes, namesOf, parseScript, spanOf, tokenize, type Token } from './parse.js';
-export { expectsValueAfter } from './placeholders.js';
-export { printName, printTerm } from './print.js';
-export {
-  explainProof,
-  provePredicate,
-  readConjuncts,
-  readTermOverTable,
-  type Proof,
-  type ProofParameters,
-} from './proof.js';
-export { checkScriptLength, readPsql, type PsqlStatement } from './psql.js';
-export { identifier, literal } from './quote.js';
-export {
-  DISTANCE_PATTERN,
-  distancesIn,
-  isBestHit,
-  OPERATOR_CLASS_NAMES,
-  readRanking,
-  type DistanceOperator,
-  type Ranking,
-} from './ranking.js';
-export { changesSharedObject, isServerWide, labelsSharedObject, rolesNamedIn } from './reach.js';
-export { normalizeSelect } from './read-selection.js';
-export { readConstant, readTerm } from './read-term.js';
-export { resortedSql } from './resort.js';
+} from './placeholders/numbering.js';
+export { sameTerm } from './proof/condition.js';
+export { isNumericType, isTimeType } from './proof/constants.js';
+export { explainProof, provePredicate, type Proof, type ProofParameters } from './proof/implication.js';
+export { decideCondition, type KnownParameters } from './routines/evaluate.js';
+export { findRoutineUse, inlineCall, inlineView, isDistanceWrapper } from './routines/inline.js';
+export { listConditionalSteps, type ConditionalStep } from './routines/instructions.js';
+export { findLateFilters, type LateFilter } from './search/late-filters.js';
+export { parseCondition, parseSelect } from './search/query-level.js';
 export {
   editedStatement,
   exactSql,
   filtersOnParameter,
+  keyedSql,
+  keyNames,
   replaceRelation,
+  resortedSql,
   shortlistSql,
+  unrankedSql,
   withConditions,
   withSortKey,
-} from './rewrite.js';
-export { listConditionalSteps, type ConditionalStep } from './routines/branches.js';
-export { decideCondition, type KnownParameters } from './routines/constants.js';
-export { findRoutineUse, isDistanceWrapper } from './routines/find-use.js';
-export { inlineCall, inlineView } from './routines/inline.js';
-export { runnableText } from './runnable-text.js';
-export { parseSearchPath } from './search-path.js';
+} from './search/rewrite.js';
 export {
   clausePosition,
   filterOffset,
   findLimitStep,
+  findOutputName,
+  findSearch,
+  findSearches,
   findVectorScan,
+  hasScoreGap,
   isExactOnPurpose,
   isRoutineResult,
-  parseCondition,
-  parseSelect,
   searchConjuncts,
   sortsByDistance,
   tableFilter,
   tableStep,
   whereConjuncts,
-  type Conjunct,
   type Search,
   type SelectStep,
-} from './search.js';
-export { mergeSelfJoins } from './selection.js';
+} from './search/search.js';
+export { defineTrueAnswer, extractChannel, type Channel } from './search/true-answer.js';
+export { changesSharedObject, isServerWide, labelsSharedObject, rolesNamedIn } from './server-wide.js';
+export { conjunctTexts, spanOf } from './syntax/extents.js';
+export {
+  findNodes,
+  lastNameOf,
+  namesOf,
+  parseScript,
+  tokenize,
+  tokensOf,
+  unlessMalformed,
+  type Token,
+} from './syntax/parse.js';
+export { checkScriptLength, readPsql, type PsqlStatement } from './syntax/psql.js';
+export { checkTokenCount, runnableText, withoutComments } from './syntax/rough-scan.js';
 export {
   applyEdits,
   editSource,
@@ -138,7 +125,24 @@ export {
   type Edit,
   type Source,
   type Span,
-} from './source.js';
+} from './syntax/source.js';
+export { identifier, literal, printName, printTerm } from './terms/print.js';
+export {
+  DISTANCE_PATTERN,
+  distancesIn,
+  isBestHit,
+  OPERATOR_CLASS_NAMES,
+  readRanking,
+  type DistanceOperator,
+  type Ranking,
+} from './terms/ranking.js';
+export {
+  readConjuncts,
+  readConstant,
+  readTerm,
+  readTermOverTable,
+  type Conjunct,
+} from './terms/read-term.js';
 export {
   columnsIn,
   compound,
@@ -156,5 +160,4 @@ export {
   withoutScalars,
   type TableUse,
   type Term,
-} from './term.js';
-export { conjunctTexts, tokensOf, withoutComments } from './tokens.js';
+} from './terms/term.js';

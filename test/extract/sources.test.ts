@@ -2,7 +2,7 @@ import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import { loadProject } from '../../src/project/project.js';
-import { positionAt } from '../../src/sql/source.js';
+import { positionAt } from '../../src/sql/syntax/source.js';
 import { containing, failureOf, inFolder, projectFiles } from '../support/project.js';
 
 const load = (reference, text, files = {}, then = (query) => query) =>

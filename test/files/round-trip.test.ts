@@ -2,7 +2,7 @@
 // @module-tag integration
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
-import { literal } from '../../src/sql/quote.js';
+import { literal } from '../../src/sql/terms/print.js';
 import { pgBin, server } from '../support/engines.js';
 import { runProgram, succeeded, withProduction } from '../support/production.js';
 import { chunks, nearest, useSeeding } from '../support/seeding.js';

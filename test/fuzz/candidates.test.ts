@@ -2,8 +2,8 @@ import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { parseCandidate } from '../../src/project/candidates/candidate.js';
 import { formatForEachDirective } from '../../src/project/candidates/directives.js';
-import { identifier } from '../../src/sql/quote.js';
-import { positionAt } from '../../src/sql/source.js';
+import { positionAt } from '../../src/sql/syntax/source.js';
+import { identifier } from '../../src/sql/terms/print.js';
 import { answerOrError, holds, hostile, textFrom } from './support.js';
 
 const QUERIES = [{ name: 'recall', settings: {}, placeholders: [{ key: 'q', label: ':q' }] }];

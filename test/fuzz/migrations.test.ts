@@ -1,7 +1,7 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { readMigrations } from '../../src/project/migrations.js';
-import { positionAt } from '../../src/sql/source.js';
+import { positionAt } from '../../src/sql/syntax/source.js';
 import { inFolder } from '../support/project.js';
 import { answerOrError, expectInside, holds, hostile, textFrom } from './support.js';
 

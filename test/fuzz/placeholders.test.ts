@@ -1,8 +1,8 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { numberQuery } from '../../src/project/query.js';
-import { findNodes, parseScript } from '../../src/sql/parse.js';
-import { positionAt } from '../../src/sql/source.js';
+import { findNodes, parseScript } from '../../src/sql/syntax/parse.js';
+import { positionAt } from '../../src/sql/syntax/source.js';
 import { answerOrError, holds, hostile, textFrom } from './support.js';
 
 const STYLES = [

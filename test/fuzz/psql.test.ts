@@ -1,9 +1,9 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { RoughScanner } from '../../src/sql/lexemes.js';
-import { tokenize } from '../../src/sql/parse.js';
-import { readPsql } from '../../src/sql/psql.js';
-import { positionAt } from '../../src/sql/source.js';
+import { tokenize } from '../../src/sql/syntax/parse.js';
+import { readPsql } from '../../src/sql/syntax/psql.js';
+import { RoughScanner } from '../../src/sql/syntax/rough-scan.js';
+import { positionAt } from '../../src/sql/syntax/source.js';
 import { answerOrError, expectInside, holds, hostile, soup, textFrom } from './support.js';
 
 const QUOTING = `' '' " $$ $a$ $é$ $😀$ $1 E' e \\' -- /* */ ; \\gexec \\. a 1 1. 1e ( ) , U& x`.split(' ');

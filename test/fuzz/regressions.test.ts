@@ -6,7 +6,7 @@ import { lex } from '../../src/project/extract/lex.js';
 import { extractStatements } from '../../src/project/extract/statements.js';
 import { readMigrations } from '../../src/project/migrations.js';
 import { numberQuery } from '../../src/project/query.js';
-import { readPsql } from '../../src/sql/psql.js';
+import { readPsql } from '../../src/sql/syntax/psql.js';
 import { failureOf, inFolder } from '../support/project.js';
 
 const statementIn = (file, text) => numberQuery(extractStatements({ file, text })[0].read());

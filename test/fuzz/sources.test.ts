@@ -4,7 +4,7 @@ import { lex } from '../../src/project/extract/lex.js';
 import { chooseReferenceName, findStatementsNamed } from '../../src/project/extract/names.js';
 import { extractStatements } from '../../src/project/extract/statements.js';
 import { numberQuery } from '../../src/project/query.js';
-import { positionAt } from '../../src/sql/source.js';
+import { positionAt } from '../../src/sql/syntax/source.js';
 import { answerOrError, holds, hostile, soup, textFrom } from './support.js';
 
 const escaped = (special) => (text) => `"${text.replace(special, '\\$&').replaceAll('\n', '\\n')}"`;

@@ -1,6 +1,6 @@
 // A search with no vector index is exact on purpose only if nothing in the schema shows that one was meant for it.
 import { expect, test } from 'vitest';
-import { runnableText } from '../../src/sql/runnable-text.js';
+import { runnableText } from '../../src/sql/syntax/rough-scan.js';
 import { onFastestEngine } from '../support/engines.js';
 import { fixed, HNSW, lintOf, NEAREST } from '../support/lint.js';
 import { containing } from '../support/project.js';

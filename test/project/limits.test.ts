@@ -7,7 +7,7 @@ import { range } from '../../src/core/collections.js';
 import { LIMITS, MEGABYTE } from '../../src/core/limits.js';
 import { formatInteger } from '../../src/core/words.js';
 import { loadProject } from '../../src/project/project.js';
-import { readPsql } from '../../src/sql/psql.js';
+import { readPsql } from '../../src/sql/syntax/psql.js';
 import { npy, read } from '../files/support.js';
 import { ROOT } from '../support/cli.js';
 import { onFastestEngine } from '../support/engines.js';

@@ -3,7 +3,7 @@ import { chmodSync } from 'node:fs';
 import { join } from 'node:path';
 import { afterAll, beforeAll, describe, expect, test, vi } from 'vitest';
 import { startCluster } from '../../src/postgres/sandbox/cluster.js';
-import { readPsql } from '../../src/sql/psql.js';
+import { readPsql } from '../../src/sql/syntax/psql.js';
 import { pgBin, server } from '../support/engines.js';
 import { containing, failureOf, inFolder } from '../support/project.js';
 import { anyEngine, connect, placeOf, planIn, withSchema } from '../support/schema.js';

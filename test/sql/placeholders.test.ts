@@ -1,6 +1,10 @@
 import { describe, expect, test } from 'vitest';
-import { numberPlaceholders, numberPlaceholdersLike, restorePlaceholders } from '../../src/sql/numbering.js';
-import { positionAt } from '../../src/sql/source.js';
+import {
+  numberPlaceholders,
+  numberPlaceholdersLike,
+  restorePlaceholders,
+} from '../../src/sql/placeholders/numbering.js';
+import { positionAt } from '../../src/sql/syntax/source.js';
 import { containing, failureOf } from '../support/project.js';
 
 const template = (text) => ({ source: { file: 'q.sql', text } });

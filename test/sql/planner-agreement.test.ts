@@ -1,10 +1,10 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { readCatalog } from '../../src/postgres/catalog/catalog.js';
-import { findSearch } from '../../src/sql/find-search.js';
-import { provePredicate, readConjuncts } from '../../src/sql/proof.js';
-import { tableFilter } from '../../src/sql/search.js';
-import { constant } from '../../src/sql/term.js';
+import { provePredicate } from '../../src/sql/proof/implication.js';
+import { findSearch, tableFilter } from '../../src/sql/search/search.js';
+import { readConjuncts } from '../../src/sql/terms/read-term.js';
+import { constant } from '../../src/sql/terms/term.js';
 import { onEachEngine, useDatabase } from '../support/engines.js';
 
 const RUNS = Number(process.env.PROPERTY_RUNS ?? 600);

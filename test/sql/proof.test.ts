@@ -1,8 +1,9 @@
 import { expect, test } from 'vitest';
-import { provePredicate, readConjuncts } from '../../src/sql/proof.js';
-import { filterOffset, tableFilter } from '../../src/sql/search.js';
-import { positionAt } from '../../src/sql/source.js';
-import { constant } from '../../src/sql/term.js';
+import { provePredicate } from '../../src/sql/proof/implication.js';
+import { filterOffset, tableFilter } from '../../src/sql/search/search.js';
+import { positionAt } from '../../src/sql/syntax/source.js';
+import { readConjuncts } from '../../src/sql/terms/read-term.js';
+import { constant } from '../../src/sql/terms/term.js';
 import { searchIn } from '../support/tables.js';
 
 /** $2 varies by probe, and $3 is always 5. Predicates are written as Postgres prints them. */

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { resortedSql } from '../../src/sql/resort.js';
+import { resortedSql } from '../../src/sql/search/rewrite.js';
 import { onFastestEngine, useDatabase } from '../support/engines.js';
 import { searchIn } from '../support/tables.js';
 

@@ -1,9 +1,7 @@
 import { describe, expect, test } from 'vitest';
-import { defineTrueAnswer } from '../../src/sql/answer.js';
-import { extractChannel } from '../../src/sql/channel.js';
-import { keyedSql, unrankedSql } from '../../src/sql/keyed.js';
-import { exactSql, filtersOnParameter } from '../../src/sql/rewrite.js';
-import { isExactOnPurpose, searchConjuncts } from '../../src/sql/search.js';
+import { exactSql, filtersOnParameter, keyedSql, unrankedSql } from '../../src/sql/search/rewrite.js';
+import { isExactOnPurpose, searchConjuncts } from '../../src/sql/search/search.js';
+import { defineTrueAnswer, extractChannel } from '../../src/sql/search/true-answer.js';
 import { findTable, searchIn } from '../support/tables.js';
 
 const NEAREST = 'SELECT id, embedding <=> $1 AS d FROM notes ORDER BY d LIMIT 9';

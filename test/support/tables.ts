@@ -1,4 +1,4 @@
-import { findSearch } from '../../src/sql/find-search.js';
+import { findSearch } from '../../src/sql/search/search.js';
 
 const column = (name, type, notNull = false) => ({ name, type, notNull });
 

@@ -5,7 +5,7 @@ import type { Node } from 'libpg-query';
 import { AdvisorError, list } from '../../core/index.js';
 import { parseScript } from '../../sql/index.js';
 import { PostgresError } from '../protocol.js';
-import { USE_A_PRIVATE_SERVER } from '../schema/plpgsql.js';
+import { USE_A_PRIVATE_SERVER } from '../schema/do-block.js';
 import { isConcurrent } from '../schema/script.js';
 import { findOutsideChanges, type GuardedDatabase, type RunSql } from './shared-catalogs.js';
 

@@ -9,7 +9,7 @@ import {
   type QueryReply,
   type QueryRequest,
 } from '../protocol.js';
-import { USE_A_PRIVATE_SERVER } from '../schema/plpgsql.js';
+import { USE_A_PRIVATE_SERVER } from '../schema/do-block.js';
 import { CommitGuard, splitIntoSteps, type GuardStep } from './guard.js';
 import type { GuardedDatabase, RunSql } from './shared-catalogs.js';
 

@@ -18,8 +18,7 @@ import type { Database } from '../sandbox/database.js';
 import { environmentWithoutPg, runProgram, type ProcessResult } from '../sandbox/subprocess.js';
 import type { SandboxHost } from '../sandbox/supervisor.js';
 import { confineStatement, type ScriptContext } from './confine.js';
-import { confineText } from './do-block.js';
-import { USE_A_PRIVATE_SERVER } from './plpgsql.js';
+import { confineText, USE_A_PRIVATE_SERVER } from './do-block.js';
 
 interface ProjectEntry {
   readonly path: string;

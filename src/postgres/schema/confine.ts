@@ -14,9 +14,15 @@ import {
 } from '../../sql/index.js';
 import { IS_ADVISOR_ROLE } from '../cleanup/shared-server.js';
 import type { Database } from '../sandbox/database.js';
-import { confineBlock, confineProcedure } from './do-block.js';
+import {
+  confineBlock,
+  confineProcedure,
+  EMPTY_BLOCK,
+  ignoreDuplicates,
+  plpgsqlBlock,
+  raiseException,
+} from './do-block.js';
 import type { MissingExtensions } from './missing-extensions.js';
-import { EMPTY_BLOCK, ignoreDuplicates, plpgsqlBlock, raiseException } from './plpgsql.js';
 import { DEFAULT_ATTRIBUTES, type RoleAttributes, type SchemaRoles } from './roles.js';
 
 /** What is remembered from one statement of a script to the next. */

@@ -1,80 +1,88 @@
+// Confines the statements inside the user's DO blocks and procedures, and writes the DO blocks that replace a
+// statement. A replacement is a DO block because that can stand wherever the user's statement did.
 import type { CreateFunctionStmt, DoStmt, Node } from 'libpg-query';
-import { AdvisorError, at } from '../../core/index.js';
+import { at } from '../../core/index.js';
 import {
   applyEdits,
   findNodes,
   literal,
   parseScript,
   spanOf,
+  syntheticSource,
   textOf,
   tokenize,
-  type Edit,
+  unlessMalformed,
   type Source,
   type Token,
 } from '../../sql/index.js';
-import { ignoreDuplicates } from './plpgsql.js';
 
-type Confine = (source: Source, node: Node) => string;
+/** Returns the SQL to run in place of one statement. */
+type ConfineStatement = (source: Source, node: Node) => string;
 
 const BEFORE_A_STATEMENT = /^(;|BEGIN|THEN|ELSE|LOOP)$/i;
 const FIRST_WORD = /^(CREATE|ALTER|DROP|GRANT|REVOKE|REASSIGN|COMMENT|DO|EXECUTE|COMMIT)$/i;
 const CREATES_ROLE = /\bCREATE\s+(ROLE|GROUP|USER(?!\s+MAPPING))\b/i;
 
-/** Confines each statement that is written out in a DO block. */
-export function confineBlock(source: Source, { args }: DoStmt, confine: Confine, isShared: boolean): string {
-  const body = readBody(args, 'plpgsql');
+/** This replaces a statement that is skipped. */
+export const EMPTY_BLOCK = plpgsqlBlock('');
+
+/** The help for a statement that is refused on a shared server. */
+export const USE_A_PRIVATE_SERVER = "leave out --server, or use --pg-bin: there, every role is the run's own";
+
+export function plpgsqlBlock(body: string): string {
+  return `DO ${literal(`BEGIN ${body} END`)}`;
+}
+
+/** Writes a refusal for Postgres to raise, so that it has no effect in a branch that does not run. */
+export function raiseException(message: string, help: string): string {
+  return `RAISE EXCEPTION USING MESSAGE = ${literal(message)}, HINT = ${literal(help)};`;
+}
+
+/** Lets statements succeed when an earlier or concurrent run has already created the same object. */
+export function ignoreDuplicates(statements: string): string {
+  return `BEGIN ${statements} EXCEPTION WHEN duplicate_object OR unique_violation THEN NULL; END;`;
+}
+
+/** Confines each statement that is written out in a DO block. On a shared server, it also removes each COMMIT. */
+export function confineBlock(
+  source: Source,
+  { args }: DoStmt,
+  confine: ConfineStatement,
+  isShared: boolean,
+): string {
+  const body = findPlpgsqlBody(args, 'plpgsql');
   if (body === undefined) return source.text;
 
-  // Whatever is said of a statement in the block points at the block.
-  const inner = (text: string): Source => ({ file: source.file, text, trace: () => ({ source, offset: 0 }) });
-  const edits = statementsIn(inner(body)).flatMap((tokens): Edit[] => {
+  // An error about a statement inside the block is reported at the start of the block.
+  const inBlock = (text: string) => syntheticSource(source, 0, text);
+  const edits = findInnerStatements(inBlock(body)).map((tokens) => {
     const span = spanOf(tokens);
-    const written = textOf({ text: body }, span);
-    const text =
-      at(tokens, 0).keyword === 'EXECUTE'
-        ? confineExecute(inner(written), confine)
-        : confineText(inner(written), confine);
-    return text === written ? [] : [{ ...span, text }];
+    const statement = inBlock(textOf({ text: body }, span));
+    const isExecute = at(tokens, 0).keyword === 'EXECUTE';
+    return {
+      ...span,
+      text: isExecute ? confineExecute(statement, confine) : confineText(statement, confine),
+    };
   });
   const edited = applyEdits(body, edits);
-  const confined = isShared ? withoutCommits(inner(edited)) : edited;
+  const confined = isShared ? withoutCommits(inBlock(edited)) : edited;
   return confined === body ? source.text : `DO ${literal(confined)}`;
 }
 
-/** The statement that creates a procedure, for a shared server. */
+/** Removes each COMMIT from the body in a CREATE PROCEDURE, which a shared server requires. */
 export function confineProcedure(source: Source, { options }: CreateFunctionStmt): string {
-  const body = readBody(options, 'sql');
+  const body = findPlpgsqlBody(options, 'sql');
   const confined = body && withoutCommits({ ...source, text: body });
   if (!confined || confined === body) return source.text;
   const { tokens } = tokenize(source);
-  const quoted = tokens.filter((_, index) => tokens[index - 1]?.keyword === 'AS');
-  return applyEdits(
-    source.text,
-    quoted.map((token) => ({ ...token, text: literal(confined) })),
-  );
+  const edits = tokens
+    .filter((_, index) => tokens[index - 1]?.keyword === 'AS')
+    .map((token) => ({ ...token, text: literal(confined) }));
+  return applyEdits(source.text, edits);
 }
 
-/** The code of a block or a routine, if it is PL/pgSQL. */
-function readBody(options: readonly Node[] | undefined, defaultLanguage: string): string | undefined {
-  const option = (name: string) =>
-    findNodes(
-      findNodes(options, 'DefElem').find(({ defname }) => defname === name),
-      'String',
-    )[0]?.sval;
-  return (option('language') ?? defaultLanguage) === 'plpgsql' ? option('as') : undefined;
-}
-
-/** The guard cannot check a commit inside a statement, so a batched backfill runs as one transaction. */
-function withoutCommits(body: Source): string {
-  const commits = statementsIn(body).filter((tokens) => at(tokens, 0).keyword === 'COMMIT');
-  return applyEdits(
-    body.text,
-    commits.map((tokens) => ({ ...spanOf(tokens), text: 'NULL' })),
-  );
-}
-
-/** Confines each statement of some SQL. What does not parse is left for Postgres to report. */
-export function confineText(source: Source, confine: Confine): string {
+/** Confines each statement of some SQL. Text that does not parse is returned as it is, for Postgres to report. */
+export function confineText(source: Source, confine: ConfineStatement): string {
   const { statements = [] } = unlessMalformed(() => parseScript(source)) ?? {};
   const edits = statements.map((statement) => ({
     ...statement,
@@ -83,40 +91,55 @@ export function confineText(source: Source, confine: Confine): string {
   return applyEdits(source.text, edits);
 }
 
-function statementsIn(body: Source): Token[][] {
-  const { tokens = [] } = unlessMalformed(() => tokenize(body)) ?? {};
-  const statements: Token[][] = [];
-  let open: Token[] | undefined;
-  for (const [index, token] of tokens.entries()) {
-    if (token.text === ';') open = undefined;
-    else if (open) open.push(token);
-    else if (FIRST_WORD.test(token.text) && BEFORE_A_STATEMENT.test(tokens[index - 1]?.text ?? '')) {
-      statements.push((open = [token]));
-    }
-  }
-  return statements;
-}
-
-/** A role that is named only at run time may be there already, from an earlier schema or another run. */
-function confineExecute(source: Source, confine: Confine): string {
-  const [, constant, ...rest] = tokenize(source).tokens;
-  if (constant && rest.length === 0) {
-    const parsed = unlessMalformed(() => parseScript({ ...source, text: `SELECT ${constant.text}` }));
+/** Confines the SQL in an EXECUTE of a constant string. Of SQL that is built at run time, only CREATE ROLE is handled. */
+function confineExecute(source: Source, confine: ConfineStatement): string {
+  const [, argument, ...rest] = tokenize(source).tokens;
+  if (argument && rest.length === 0) {
+    const parsed = unlessMalformed(() => parseScript({ ...source, text: `SELECT ${argument.text}` }));
     const sql = findNodes(parsed?.statements, 'A_Const')[0]?.sval?.sval;
     if (sql !== undefined) {
       const confined = confineText({ ...source, text: sql }, confine);
       return confined === sql ? source.text : `EXECUTE ${literal(confined)}`;
     }
   }
-  // It may use the block's variables, so it cannot move into a block of its own.
+  // The role may exist already, from an earlier schema or another run. The statement may use the block's
+  // variables, so it gets a nested BEGIN and not a DO block of its own.
   return CREATES_ROLE.test(source.text) ? ignoreDuplicates(`${source.text};`).slice(0, -1) : source.text;
 }
 
-function unlessMalformed<T>(read: () => T): T | undefined {
-  try {
-    return read();
-  } catch (error) {
-    if (error instanceof AdvisorError) return undefined;
-    throw error;
+/** The guard cannot check a commit inside a statement, so a batched backfill runs as one transaction. */
+function withoutCommits(body: Source): string {
+  const edits = findInnerStatements(body)
+    .filter((tokens) => at(tokens, 0).keyword === 'COMMIT')
+    .map((tokens) => ({ ...spanOf(tokens), text: 'NULL' }));
+  return applyEdits(body.text, edits);
+}
+
+/** Returns the code of a DO block or a procedure, if its language is PL/pgSQL. */
+function findPlpgsqlBody(options: readonly Node[] | undefined, defaultLanguage: string): string | undefined {
+  const readOption = (name: string) => {
+    const option = findNodes(options, 'DefElem').find(({ defname }) => defname === name);
+    return findNodes(option, 'String')[0]?.sval;
+  };
+  return (readOption('language') ?? defaultLanguage) === 'plpgsql' ? readOption('as') : undefined;
+}
+
+/**
+ * Finds the statements in a PL/pgSQL body that may need confining, by their first word. libpg-query's PL/pgSQL parser
+ * is not used, because a block that it rejects would go unconfined, and it rejects some that Postgres runs. One is a
+ * block with invalid SQL in an untaken branch, under the `check_function_bodies = off` that every dump sets.
+ */
+function findInnerStatements(body: Source): Token[][] {
+  const { tokens = [] } = unlessMalformed(() => tokenize(body)) ?? {};
+  const statements: Token[][] = [];
+  let current: Token[] | undefined;
+  for (const [index, token] of tokens.entries()) {
+    if (token.text === ';') current = undefined;
+    else if (current) current.push(token);
+    else if (FIRST_WORD.test(token.text) && BEFORE_A_STATEMENT.test(tokens[index - 1]?.text ?? '')) {
+      current = [token];
+      statements.push(current);
+    }
   }
+  return statements;
 }

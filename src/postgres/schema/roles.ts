@@ -12,7 +12,7 @@ import {
 } from '../cleanup/shared-server.js';
 import { PostgresError } from '../protocol.js';
 import type { Database } from '../sandbox/database.js';
-import { EMPTY_BLOCK, ignoreDuplicates, plpgsqlBlock, USE_A_PRIVATE_SERVER } from './plpgsql.js';
+import { EMPTY_BLOCK, ignoreDuplicates, plpgsqlBlock, USE_A_PRIVATE_SERVER } from './do-block.js';
 
 /** The attributes that decide which rows a role may see, with Postgres's defaults. */
 export const DEFAULT_ATTRIBUTES = { superuser: false, bypassrls: false, inherit: true };

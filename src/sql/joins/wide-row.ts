@@ -1,42 +1,56 @@
-import type { ColumnRef, SelectStmt } from 'libpg-query';
-import { AdvisorError, at, VECTOR_TYPES } from '../../core/index.js';
+// Builds the wide row of a search: every table that its statement, its policies and their helper functions read,
+// and the conditions on those tables' rows as flat SQL. flat-sql.ts explains both terms.
+import type { ColumnRef, JoinExpr, Node, SelectStmt } from 'libpg-query';
+import { at, VECTOR_TYPES } from '../../core/index.js';
 import { findTable, type Catalog, type Table } from '../catalog.js';
-import { splitClauses } from '../clauses.js';
-import { QueryLevel, type Relation } from '../level.js';
-import { lastNameOf } from '../nodes.js';
-import { isCorrelated } from '../obstacles.js';
-import { findNodes, type Script } from '../parse.js';
-import { printTerm } from '../print.js';
-import type { Search } from '../search.js';
+import { QueryLevel, type Relation } from '../search/query-level.js';
+import { isCorrelated, tableStep, type Search } from '../search/search.js';
+import {
+  conjunctTexts,
+  onClauseTokens,
+  splitClauses,
+  splitList,
+  tokenText,
+  whereSpans,
+  withoutAlias,
+} from '../syntax/extents.js';
+import { findNodes, lastNameOf, namesOf, type Script } from '../syntax/parse.js';
+import { textOf } from '../syntax/source.js';
+import { printTerm } from '../terms/print.js';
 import {
   columnsIn,
   compound,
-  mapTerm,
+  mapColumns,
   parametersIn,
   unknownTerm,
   withoutScalars,
   type TableUse,
   type Term,
-} from '../term.js';
-import { conjunctTexts } from '../tokens.js';
-import { flatColumnNamed, flatName, parseExpression, ROW_PRESENT_COLUMN, SEARCHED_MENTION } from './flat.js';
+} from '../terms/term.js';
 import {
-  flatten,
-  NotFollowed,
+  flatColumnNamed,
+  flatName,
+  parseExpression,
+  ROW_PRESENT_COLUMN,
+  SEARCHED_MENTION,
+} from './flat-sql.js';
+import {
+  CannotFlatten,
+  flattenExpression,
+  tryFlatten,
+  type AddedSubquery,
   type FlatCondition,
   type FlatNames,
-  type Opened,
-  type Subqueries,
+  type FlattenTarget,
 } from './flatten.js';
-import { joinsOf } from './from-clause.js';
-import { firstOutput, isPlain } from './select-parts.js';
 
-/** One mention of a table, in a FROM clause of the statement, of a policy or of a function that they call. */
+/** One occurrence of a table in a FROM clause of the statement, of a policy or of a function that they call. */
 export interface TableMention {
   readonly table: Table;
   readonly alias: string;
-  /** A scalar subquery fails if it finds more than one row. */
+  /** How the table is reached. A scalar subquery differs from others in that it fails if it finds several rows. */
   readonly by: 'join' | 'subquery' | 'scalar subquery';
+  /** False if the table is mentioned in a policy or a function. */
   readonly inStatement: boolean;
 }
 
@@ -46,57 +60,59 @@ export interface JoinContext {
   readonly searchPath: readonly string[];
 }
 
-/** The tables on the way to a search, and all that is asked of their rows. */
-export class WideRow implements Subqueries {
-  /** The searched table first. However often that is named, it is one mention. */
+/** One condition of a join. */
+interface JoinCondition {
+  /** The text of a part of ON, or an equality that USING stands for. */
+  readonly on: string | Term;
+  /** True if the condition only decides which rows an outer join adds, and so rules out none. */
+  readonly outer: boolean;
+}
+
+export class WideRow implements FlattenTarget {
+  /** The searched table comes first. It has only that one mention, however often it is named. */
   readonly mentions: TableMention[];
   readonly conditions: FlatCondition[] = [];
   readonly helpers;
-  private readonly numbers = new Map<TableUse, number>();
-  /** A subquery is parsed by itself, and a CTE that it reads stands in another text. */
+  private readonly mentionByUse = new Map<TableUse, number>();
+  /** The script of each SELECT. A subquery is parsed by itself, so a CTE that it reads is in another script. */
   private readonly scripts = new Map<SelectStmt, Script>();
-  /** Those on the far side of an outer join. */
+  /** The mentions on the nullable side of an outer join. */
   private readonly nullable = new Set<number>();
 
   constructor(
-    private readonly around: JoinContext,
-    private readonly policiesOf: (table: Table) => readonly string[],
+    private readonly context: JoinContext,
+    private readonly policiesFor: (table: Table) => readonly string[],
   ) {
-    const { script, steps, column } = around.search;
-    this.helpers = around.catalog.helpers;
-    this.mentions = [
-      {
-        table: column.use.table as Table,
-        alias: steps.at(-1)?.through.alias ?? '',
-        by: 'join',
-        inStatement: true,
-      },
-    ];
+    const { search, catalog, searchPath } = context;
+    const { script, steps, column } = search;
+    const { alias } = tableStep(search).through;
+    this.helpers = catalog.helpers;
+    this.mentions = [{ table: column.use.table as Table, alias, by: 'join', inStatement: true }];
+    this.mentionByUse.set(column.use, SEARCHED_MENTION);
     const ctes = steps.flatMap(({ level }) => level.select.withClause?.ctes ?? []);
-    const outside: FlatNames = { column: () => undefined, searchPath: around.searchPath, ctes, within: [] };
-    this.numbers.set(column.use, SEARCHED_MENTION);
-    // A LATERAL search reads tables of the steps above it, so those must be known first.
+    const names: FlatNames = { column: () => undefined, searchPath, ctes, expanding: [] };
+    // Inner steps normally go first. A LATERAL search reads the tables of the steps above it, so then those do.
     for (const { level, through } of steps.some(isCorrelated) ? steps : steps.toReversed()) {
-      this.conditions.push(...this.read(script, level, this.inside(level, outside), 'join', through));
+      this.conditions.push(...this.addLevel(script, level, this.namesInside(level, names), 'join', through));
     }
-    this.conditions.push(...this.policies(SEARCHED_MENTION, outside));
+    this.conditions.push(...this.policyConditions(SEARCHED_MENTION, names));
   }
 
-  open(script: Script, select: SelectStmt, outside: FlatNames, isScalar: boolean): Opened {
-    if (select.larg ?? select.groupClause ?? select.havingClause ?? select.valuesLists) {
-      throw new NotFollowed();
-    }
+  addSubquery(script: Script, select: SelectStmt, outside: FlatNames, isScalar: boolean): AddedSubquery {
+    if (select.larg ?? select.groupClause ?? select.havingClause ?? select.valuesLists)
+      throw new CannotFlatten();
     const ctes = [...outside.ctes, ...(select.withClause?.ctes ?? [])];
     const level = QueryLevel.of({ ...select, withClause: { ctes } }, (schema, name) =>
-      findTable(this.around.catalog, outside.searchPath, schema, name),
+      findTable(this.context.catalog, outside.searchPath, schema, name),
     );
-    if (level.relations.some(({ use, level }) => !use && !isPlain(level))) throw new NotFollowed();
-    const names = this.inside(level, { ...outside, ctes });
-    const conditions = this.read(script, level, names, isScalar ? 'scalar subquery' : 'subquery');
-    return { output: firstOutput(script, select), conditions, names };
+    if (level.relations.some(({ use, level }) => !use && !passesRowsOn(level))) throw new CannotFlatten();
+    const names = this.namesInside(level, { ...outside, ctes });
+    const conditions = this.addLevel(script, level, names, isScalar ? 'scalar subquery' : 'subquery');
+    return { output: firstOutputText(script, select), conditions, names };
   }
 
-  private read(
+  /** Adds the tables of one SELECT and returns its conditions. `through` is its relation that leads to the search. */
+  private addLevel(
     script: Script,
     level: QueryLevel,
     names: FlatNames,
@@ -104,113 +120,159 @@ export class WideRow implements Subqueries {
     through?: Relation,
   ): FlatCondition[] {
     for (const select of findNodes(script.statements, 'SelectStmt')) this.scripts.set(select, script);
-    const { conditions: joins, optional } = joinsOf(script, level, through);
+    const { joins, optional } = readJoins(script, level, through);
     const conditions = level.relations.flatMap((relation) => {
+      const { use, alias } = relation;
       const outer = optional.has(relation);
-      if (relation.use) {
-        return this.mention(relation, relation.use, names, by).map((each) => ({ ...each, outer }));
-      }
+      if (use) return this.addMention(use, alias, names, by).map((each) => ({ ...each, outer }));
       const inner = relation === through || outer || level.select.larg ? undefined : relation.level;
-      return isPlain(inner)
-        ? this.read(this.scripts.get(inner.select) ?? script, inner, this.inside(inner, names), by)
-        : [];
+      if (!passesRowsOn(inner)) return [];
+      return this.addLevel(
+        this.scripts.get(inner.select) ?? script,
+        inner,
+        this.namesInside(inner, names),
+        by,
+      );
     });
 
     for (const { on, outer } of joins) {
-      const own = typeof on === 'string' ? this.conditionsOf(on, names) : [this.using(on)];
-      conditions.push(...own.map((each) => ({ ...each, outer })));
+      const flat =
+        typeof on === 'string'
+          ? this.flattenCondition(on, names)
+          : [{ text: printTerm(on) ?? 'USING', sql: this.printFlat(on) }];
+      conditions.push(...flat.map((each) => ({ ...each, outer })));
     }
-    for (const { use } of optional) this.nullable.add((use && this.numbers.get(use)) ?? SEARCHED_MENTION);
-    const where = conjunctTexts(script.source.text, splitClauses(script, level.select).WHERE?.slice(1) ?? []);
-    return [
-      ...conditions,
-      ...where.flatMap((text) => (this.isFloor(text, level) ? [] : this.conditionsOf(text, names))),
-    ];
+    for (const { use } of optional)
+      this.nullable.add((use && this.mentionByUse.get(use)) ?? SEARCHED_MENTION);
+    for (const text of whereSpans(script, level.select).map((span) => textOf(script.source, span))) {
+      if (!this.isDistanceBound(text, level)) conditions.push(...this.flattenCondition(text, names));
+    }
+    return conditions;
   }
 
-  private mention(
-    { alias }: Relation,
+  /** Adds a table, and returns the conditions that it has a row and that its policies allow that row. */
+  private addMention(
     use: TableUse,
+    alias: string,
     names: FlatNames,
     by: TableMention['by'],
   ): FlatCondition[] {
     const table = use.table as Table;
-    const number =
-      table === at(this.mentions, SEARCHED_MENTION).table
-        ? SEARCHED_MENTION
-        : this.mentions.push({ table, alias, by, inStatement: names.within.length === 0 }) - 1;
-    this.numbers.set(use, number);
-    if (number === SEARCHED_MENTION) return [];
+    const isSearched = table === at(this.mentions, SEARCHED_MENTION).table;
+    const mention = isSearched ? SEARCHED_MENTION : this.mentions.length;
+    this.mentionByUse.set(use, mention);
+    if (isSearched) return [];
+    this.mentions.push({ table, alias, by, inStatement: names.expanding.length === 0 });
     const present = {
       text: `the join to ${table.name}`,
-      sql: flatName(number, ROW_PRESENT_COLUMN),
+      sql: flatName(mention, ROW_PRESENT_COLUMN),
       outer: false,
     };
-    return [present, ...this.policies(number, names)];
+    return [present, ...this.policyConditions(mention, names)];
   }
 
-  private policies(number: number, { within, bypassesPolicies }: FlatNames): FlatCondition[] {
-    const { table } = at(this.mentions, number);
-    if (bypassesPolicies === true || within.includes(table)) return [];
+  private policyConditions(mention: number, { expanding, bypassesPolicies }: FlatNames): FlatCondition[] {
+    const { table } = at(this.mentions, mention);
+    if (bypassesPolicies === true || expanding.includes(table)) return [];
     const column = ({ fields }: ColumnRef) => {
-      const place = flatColumnNamed(table, number, lastNameOf(fields));
-      return place.column < 0 ? undefined : flatName(number, place.column);
+      const index = flatColumnNamed(table, mention, lastNameOf(fields)).column;
+      return index < 0 ? undefined : flatName(mention, index);
     };
-    // Postgres printed them for the sandbox's own search path.
-    const names: FlatNames = { column, searchPath: ['public'], ctes: [], within: [...within, table] };
-    return this.policiesOf(table)
+    // Postgres printed the policies under the sandbox's own search path, and not under the statement's.
+    const names: FlatNames = { column, searchPath: ['public'], ctes: [], expanding: [...expanding, table] };
+    return this.policiesFor(table)
       .flatMap((policy) => conjunctTexts(policy))
-      .flatMap((text) => this.conditionsOf(text, names));
+      .flatMap((text) => this.flattenCondition(text, names));
   }
 
-  private conditionsOf(text: string, names: FlatNames): FlatCondition[] {
-    const [known, hoisted] = [this.mentions.length, [] as FlatCondition[]];
-    try {
-      const sql = flatten(text, names, this, hoisted);
-      return [...hoisted, { text, sql, outer: false }];
-    } catch (error) {
-      if (!(error instanceof NotFollowed || error instanceof AdvisorError)) throw error;
-      this.mentions.length = known;
-      return [{ text, sql: undefined, outer: false }];
-    }
+  /** Returns a condition after those hoisted out of it. If it cannot be flattened, the tables it added are removed. */
+  private flattenCondition(text: string, names: FlatNames): FlatCondition[] {
+    const mentionCount = this.mentions.length;
+    const hoisted: FlatCondition[] = [];
+    const sql = tryFlatten(() => flattenExpression(text, names, this, hoisted));
+    if (sql !== undefined) return [...hoisted, { text, sql, outer: false }];
+    this.mentions.length = mentionCount;
+    return [{ text, sql, outer: false }];
   }
 
-  private using(sides: readonly Term[]): FlatCondition {
-    const term = compound('operator', '=', ...sides);
-    return { text: printTerm(term) ?? 'USING', sql: this.print(term), outer: false };
+  private namesInside(level: QueryLevel, outside: FlatNames): FlatNames {
+    const column = (ColumnRef: ColumnRef) =>
+      this.printFlat(level.term({ ColumnRef })) ?? outside.column(ColumnRef);
+    return { ...outside, column };
   }
 
-  private inside(level: QueryLevel, outside: FlatNames): FlatNames {
-    return {
-      ...outside,
-      column: (ColumnRef) => this.print(level.term({ ColumnRef })) ?? outside.column(ColumnRef),
-    };
-  }
-
-  private print(term: Term): string | undefined {
-    const renamed = mapTerm(withoutScalars(term), (each) => {
-      if (each.kind !== 'column') return undefined;
-      const number = this.numbers.get(each.use);
-      if (number === undefined) return unknownTerm();
-      const name = flatName(number, each.use.table.columns.indexOf(each.column)).slice(1, -1);
+  /** Prints a term as flat SQL. A column on the nullable side of an outer join is NULL when its row is absent. */
+  private printFlat(term: Term): string | undefined {
+    const renamed = mapColumns(withoutScalars(term), (each) => {
+      const mention = this.mentionByUse.get(each.use);
+      if (mention === undefined) return unknownTerm();
+      const name = flatName(mention, each.use.table.columns.indexOf(each.column)).slice(1, -1);
       return { ...each, column: { ...each.column, name } };
     });
     const sql = printTerm(renamed);
-    const number = term.kind === 'column' ? this.numbers.get(term.use) : undefined;
-    const mayBeAbsent = number !== undefined && number !== SEARCHED_MENTION && this.nullable.has(number);
+    const mention = term.kind === 'column' ? this.mentionByUse.get(term.use) : undefined;
+    const mayBeAbsent = mention !== undefined && mention !== SEARCHED_MENTION && this.nullable.has(mention);
     return (
-      sql && `(${mayBeAbsent ? `CASE WHEN ${flatName(number, ROW_PRESENT_COLUMN)} THEN ${sql} END` : sql})`
+      sql && `(${mayBeAbsent ? `CASE WHEN ${flatName(mention, ROW_PRESENT_COLUMN)} THEN ${sql} END` : sql})`
     );
   }
 
-  /** A condition on the distance is met by where the vectors lie, and not by other values. */
-  private isFloor(text: string, level: QueryLevel): boolean {
+  /** A bound on the distance is left out of the wide row, because only the choice of vectors can satisfy it. */
+  private isDistanceBound(text: string, level: QueryLevel): boolean {
     const term = level.term(parseExpression(text).node);
-    const { use, column } = this.around.search.column;
+    const { use, column } = this.context.search.column;
     const isVector = (type: string) => type === column.type || VECTOR_TYPES.includes(type);
     return (
       parametersIn(term).length > 0 &&
       columnsIn(term).some((each) => each.use === use && isVector(each.column.type))
     );
   }
+}
+
+/** Reads a SELECT's join conditions, and which of its relations may have no row, given that `through` has one. */
+function readJoins(script: Script, level: QueryLevel, through?: Relation) {
+  const joins: JoinCondition[] = [];
+  const optional = new Set<Relation>();
+  // The level lists its relations in the order in which this walk reaches them.
+  const unvisited = [...level.relations];
+  const { FROM = [] } = splitClauses(script, level.select);
+
+  const visit = (item: Node | undefined): Relation[] => {
+    if (!item || !('JoinExpr' in item)) return unvisited.splice(0, 1);
+    const join = item.JoinExpr;
+    const left = visit(join.larg);
+    const right = visit(join.rarg);
+    const sides = { JOIN_LEFT: [right], JOIN_RIGHT: [left], JOIN_FULL: [left, right] }[String(join.jointype)];
+    const nullable = (sides ?? []).filter((side) => !through || !side.includes(through)).flat();
+    for (const relation of nullable) optional.add(relation);
+    const texts = conjunctTexts(script.source.text, onClauseTokens(join, FROM));
+    for (const on of [...texts, ...usingEqualities(join, left, right)])
+      joins.push({ on, outer: nullable.length > 0 });
+    return [...left, ...right];
+  };
+  for (const item of level.select.fromClause ?? []) visit(item);
+  return { joins, optional };
+}
+
+function usingEqualities({ usingClause, isNatural }: JoinExpr, left: Relation[], right: Relation[]): Term[] {
+  const leftOutputs = left.flatMap(({ outputs }) => outputs);
+  return right
+    .flatMap(({ outputs }) => outputs)
+    .filter(({ name }) => isNatural === true || namesOf(usingClause).includes(name))
+    .flatMap(({ name, term }) => {
+      const other = leftOutputs.find((output) => output.name === name);
+      return other ? compound('operator', '=', other.term, term) : [];
+    });
+}
+
+/** Whether a subquery passes its tables' rows on one by one, without a set operation, grouping or limit. */
+function passesRowsOn(level: QueryLevel | undefined): level is QueryLevel {
+  if (!level) return false;
+  const { larg, groupClause, havingClause, limitCount, limitOffset } = level.select;
+  return !(larg ?? groupClause ?? havingClause ?? limitCount ?? limitOffset);
+}
+
+function firstOutputText(script: Script, select: SelectStmt): string {
+  const [tokens = []] = splitList(splitClauses(script, select).SELECT ?? []);
+  return tokenText(script.source, withoutAlias(tokens, findNodes(select.targetList, 'ResTarget')[0])) || '1';
 }

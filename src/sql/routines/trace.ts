@@ -1,33 +1,62 @@
-// Goes through a function's body as it would run, to find the one query that gives its rows.
-import { identifier } from '../quote.js';
-import { DISTANCE_PATTERN } from '../ranking.js';
-import { syntheticSource, wrapSource, type Source } from '../source.js';
-import { constantIn, decideCondition, dynamicSql, type KnownParameters } from './constants.js';
-import type { Instruction, RowQuery } from './instruction.js';
-import { UnknownValue, type Variables } from './variables.js';
+// Steps through a function's instructions as it would run, to find the one query that gives its rows. A variable
+// holds SQL over the caller's parameters in place of a value, and that SQL is pasted wherever it is used.
+import type { FindTable } from '../search/query-level.js';
+import { nameSpan } from '../syntax/extents.js';
+import { findNodes, lastNameOf, namesOf, parseScript } from '../syntax/parse.js';
+import {
+  editSource,
+  sliceSource,
+  syntheticSource,
+  wrapSource,
+  type Source,
+  type Span,
+} from '../syntax/source.js';
+import { identifier } from '../terms/print.js';
+import { DISTANCE_PATTERN } from '../terms/ranking.js';
+import { decideCondition, evaluateConstant, evaluateDynamicSql, type KnownParameters } from './evaluate.js';
+import type { ConditionalBody, Instruction, LoopInstruction, RowQuery } from './instructions.js';
 
 export interface TraceResult {
-  /** Over the caller's parameters. */
+  /** The query that gives the function's rows, written over the caller's parameters. */
   readonly select: Source;
-  /** What the function sets on the way. Null for a value that cannot be told. */
+  /** The settings that the function changes. A value is null if only running the function would show it. */
   readonly settings: ReadonlyMap<string, string | null>;
 }
 
-interface Context {
+interface TraceContext {
   readonly known: KnownParameters;
   /** The names of the function's result columns. */
   readonly outputs: readonly string[];
   readonly refuse: (cause: string) => Error;
 }
 
-export function trace(body: readonly Instruction[], variables: Variables, context: Context): TraceResult {
+/** What is needed to tell a function's variables from columns, and to paste their values safely. */
+export interface NameRules {
+  readonly functionName: string;
+  readonly findTable: FindTable;
+  /** Whether a column hides a variable of the same name. */
+  readonly prefersColumns: boolean;
+  /** The names of the volatile functions. */
+  readonly volatile: readonly string[];
+}
+
+const SELECT = 'SELECT ';
+
+/** A query needs a variable whose value cannot be worked out from the function's text. The message is its name. */
+class UnknownValue extends Error {}
+
+export function traceFunction(
+  body: readonly Instruction[],
+  variables: Variables,
+  context: TraceContext,
+): TraceResult {
   const tracer = new Tracer(context);
   try {
     tracer.run(body, variables, true);
   } catch (error) {
-    throw error instanceof UnknownValue
-      ? context.refuse(`the value of ${error.message} depends on how it runs`)
-      : error;
+    if (error instanceof UnknownValue)
+      throw context.refuse(`the value of ${error.message} depends on how it runs`);
+    throw error;
   }
   const [select, another] = tracer.selects;
   if (!select) throw context.refuse('no query was found that gives its rows');
@@ -35,88 +64,83 @@ export function trace(body: readonly Instruction[], variables: Variables, contex
   return { select, settings: tracer.settings };
 }
 
+/** In these methods, `isCertain` is false inside a branch or loop that may or may not run. */
 class Tracer {
   readonly selects: Source[] = [];
   readonly settings = new Map<string, string | null>();
 
-  constructor(private readonly context: Context) {}
+  constructor(private readonly context: TraceContext) {}
 
-  /** `isCertain` is false in a branch that may or may not be taken. Returns whether the function has ended. */
+  /** Returns true if the instructions are certain to end the function. */
   run(body: readonly Instruction[], variables: Variables, isCertain: boolean): boolean {
     return body.some((instruction) => this.step(instruction, variables, isCertain));
   }
 
   private step(instruction: Instruction, variables: Variables, isCertain: boolean): boolean {
-    const attempt = (source: Source | undefined) => source && orUnknown(() => variables.inExpression(source));
     switch (instruction.kind) {
       case 'assign': {
         const { name, type, value, isSelect } = instruction;
         const scalar = value && isSelect ? wrapSource('(', value, ')') : value;
-        variables.set(name, attempt(scalar), type);
+        variables.set(name, variables.trySubstitute(scalar), type);
         return false;
       }
       case 'set': {
-        const value = isCertain ? attempt(instruction.value) : undefined;
-        this.settings.set(instruction.name, (value && constantIn(value, this.context.known)) ?? null);
+        const value = isCertain ? variables.trySubstitute(instruction.value) : undefined;
+        this.settings.set(instruction.name, (value && evaluateConstant(value, this.context.known)) ?? null);
         return false;
       }
       case 'query':
-        this.found(this.selectOf(instruction.query, variables), isCertain);
+        this.addSelect(this.resolveQuery(instruction.query, variables), isCertain);
         return false;
       case 'if':
-        return this.branch(instruction.branches, variables, isCertain);
+        return this.runBranches(instruction.branches, variables, isCertain);
       case 'loop':
-        this.loop(instruction, variables, isCertain);
+        this.runLoop(instruction, variables, isCertain);
         return false;
       case 'next':
         return false;
       case 'return': {
-        const value = attempt(instruction.value);
+        const value = variables.trySubstitute(instruction.value);
         if (value && DISTANCE_PATTERN.test(value.text))
-          this.found(wrapSource('SELECT ', value, ''), isCertain);
+          this.addSelect(wrapSource(SELECT, value, ''), isCertain);
         return isCertain;
       }
     }
   }
 
-  private branch(
-    branches: Extract<Instruction, { kind: 'if' }>['branches'],
+  private runBranches(
+    branches: readonly ConditionalBody[],
     variables: Variables,
     isCertain: boolean,
   ): boolean {
     const [first, ...rest] = branches;
     if (!first) return false;
-    const { condition: written, body } = first;
-    const condition = written && orUnknown(() => variables.inExpression(written));
-    const holds = written ? condition && decideCondition(condition, this.context.known) : true;
-    if (holds !== undefined) {
-      return holds ? this.run(body, variables, isCertain) : this.branch(rest, variables, isCertain);
-    }
+    const condition = variables.trySubstitute(first.condition);
+    const holds = first.condition ? condition && decideCondition(condition, this.context.known) : true;
+    if (holds === true) return this.run(first.body, variables, isCertain);
+    if (holds === false) return this.runBranches(rest, variables, isCertain);
 
-    const [taken, passed] = [variables.copy(), variables.copy()];
-    this.run(body, taken, false);
-    this.branch(rest, passed, false);
+    // Both sides are traced, and a variable that either of them changes becomes a CASE of its two values.
+    const ifTrue = variables.copy();
+    const ifFalse = variables.copy();
+    this.run(first.body, ifTrue, false);
+    this.runBranches(rest, ifFalse, false);
     for (const name of variables.names()) {
-      const [a, b] = [taken.get(name), passed.get(name)];
+      const a = ifTrue.get(name);
+      const b = ifFalse.get(name);
       if (a === variables.get(name) && b === a) continue;
       const isKnown = condition && a && b && !/\bfound\b/i.test(condition.text);
-      variables.set(
-        name,
-        isKnown
-          ? syntheticSource(condition, 0, `CASE WHEN ${condition.text} THEN ${a.text} ELSE ${b.text} END`)
-          : undefined,
-      );
+      const merged =
+        isKnown &&
+        syntheticSource(condition, 0, `CASE WHEN ${condition.text} THEN ${a.text} ELSE ${b.text} END`);
+      variables.set(name, merged || undefined);
     }
     return false;
   }
 
-  /** A loop that only hands on each row of a query is that query. Any other leaves its variables unknown. */
-  private loop(
-    { query, targets, body }: Extract<Instruction, { kind: 'loop' }>,
-    variables: Variables,
-    isCertain: boolean,
-  ): void {
-    const [row = '', last] = [targets[0], body.at(-1)];
+  /** A loop that only returns each row of a query is that query. Any other makes the variables it changes unknown. */
+  private runLoop({ query, targets, body }: LoopInstruction, variables: Variables, isCertain: boolean): void {
+    const last = body.at(-1);
     const assignments = body.flatMap((each) =>
       each.kind === 'assign' && each.value && !each.isSelect
         ? { name: each.name, text: each.value.text }
@@ -124,59 +148,131 @@ class Tracer {
     );
     if (query && last?.kind === 'next' && assignments.length === body.length - 1) {
       const { outputs } = this.context;
-      const select = this.selectOf(query, variables);
-      const isWhole =
-        assignments.length === 0 &&
-        (last.value ? last.value.text.toLowerCase() === row : targets.join() === outputs.join());
+      const [row = ''] = targets;
+      const select = this.resolveQuery(query, variables);
+      const returnsTargets = last.value
+        ? last.value.text.toLowerCase() === row
+        : targets.join() === outputs.join();
       const values = last.value
         ? [last.value.text]
         : outputs.map((name) => assignments.findLast((each) => each.name === name)?.text ?? 'NULL');
-      this.found(
-        isWhole
-          ? select
-          : wrapSource(`SELECT ${values.join(', ')} FROM (`, select, `\n) AS ${identifier(row)}`),
-        isCertain,
-      );
+      const projected = wrapSource(`SELECT ${values.join(', ')} FROM (`, select, `\n) AS ${identifier(row)}`);
+      this.addSelect(assignments.length === 0 && returnsTargets ? select : projected, isCertain);
       return;
     }
-    const inside = variables.copy();
-    for (const name of targets) inside.set(name, undefined);
-    this.run(body, inside, false);
+    const inner = variables.copy();
+    for (const name of targets) inner.set(name, undefined);
+    this.run(body, inner, false);
     for (const name of variables.names()) {
-      if (inside.get(name) !== variables.get(name)) variables.set(name, undefined);
+      if (inner.get(name) !== variables.get(name)) variables.set(name, undefined);
     }
   }
 
-  /** A query without a distance in a doubtful branch, such as one for bad input, is left to the self-checks. */
-  private found(select: Source, isCertain: boolean): void {
+  /**
+   * A query that may not run and has no distance, such as one for bad input, is ignored. If it does run, the checks
+   * that compare the function's real rows with the true answer will notice.
+   */
+  private addSelect(select: Source, isCertain: boolean): void {
     if (isCertain) this.selects.push(select);
     else if (DISTANCE_PATTERN.test(select.text)) {
       throw this.context.refuse('which query it runs depends on more than the values in the config');
     }
   }
 
-  private selectOf({ sql, using }: RowQuery, variables: Variables): Source {
-    if (!using) return variables.inSelect(sql);
-    const visible = variables.apart();
-    for (const [index, value] of using.entries()) visible.set(`$${index + 1}`, variables.inExpression(value));
-    const text = dynamicSql(variables.inExpression(sql), this.context.known, (value) => {
+  private resolveQuery({ sql, using }: RowQuery, variables: Variables): Source {
+    if (!using) return variables.substituteInSelect(sql);
+    // The SQL of an EXECUTE sees none of the function's variables, only the values after USING.
+    const visible = new Variables(variables.rules);
+    for (const [index, value] of using.entries()) visible.set(`$${index + 1}`, variables.substitute(value));
+    const text = evaluateDynamicSql(variables.substitute(sql), this.context.known, (value) => {
       const name = `advisor_value_${visible.names().length}`;
       visible.set(name, syntheticSource(sql, 0, value));
       return name;
     });
     if (text === undefined) throw this.context.refuse('it puts its SQL together at run time');
-    // A value may have been given its quotes by hand.
-    return visible.inSelect(
-      syntheticSource(sql, 0, text.replace(/'(advisor_value_\d+)'/g, '$1').replace(/;\s*$/, '')),
-    );
+    // The function may have put quotes around a value itself, and they would hide its name.
+    const unquoted = text.replace(/'(advisor_value_\d+)'/g, '$1');
+    return visible.substituteInSelect(syntheticSource(sql, 0, unquoted.replace(/;\s*$/, '')));
   }
 }
 
-function orUnknown(substitute: () => Source): Source | undefined {
-  try {
-    return substitute();
-  } catch (error) {
-    if (error instanceof UnknownValue) return undefined;
-    throw error;
+/** A function's arguments and variables, each as SQL over the caller's parameters, or undefined if it is unknown. */
+export class Variables {
+  constructor(
+    readonly rules: NameRules,
+    private readonly values = new Map<string, Source | undefined>(),
+    private readonly types = new Map<string, string>(),
+  ) {}
+
+  copy(): Variables {
+    return new Variables(this.rules, new Map(this.values), this.types);
+  }
+
+  names(): string[] {
+    return [...this.values.keys()];
+  }
+
+  get(name: string): Source | undefined {
+    return this.values.get(name);
+  }
+
+  set(name: string, value: Source | undefined, type = this.types.get(name)): void {
+    if (type) this.types.set(name, type);
+    const enclosed =
+      value && (type ? wrapSource('CAST(', value, ` AS ${type})`) : wrapSource('(', value, ')'));
+    this.values.set(name, enclosed && this.evaluatedOnce(enclosed));
+  }
+
+  /** Replaces the variables in a SELECT with their values. It throws `UnknownValue` if one has none. */
+  substituteInSelect(source: Source): Source {
+    const { statements, tokens } = parseScript(source);
+    const { functionName, findTable, prefersColumns } = this.rules;
+    const columns = findNodes(statements, 'RangeVar').flatMap(
+      ({ schemaname, relname = '' }) => findTable(schemaname, relname)?.columns ?? [],
+    );
+    const aliases = findNodes(statements, 'ResTarget').map(({ name }) => name);
+    const sortKeys = findNodes(statements, 'SortBy').flatMap(({ node }) =>
+      node && 'ColumnRef' in node ? node.ColumnRef : [],
+    );
+
+    const edits: (Span & { text: Source })[] = [];
+    const replace = (name: string, location = 0, parts = 1) => {
+      const text = this.values.get(name);
+      if (text) edits.push({ ...nameSpan(tokens, location, parts), text });
+      else if (this.values.has(name)) throw new UnknownValue(name);
+    };
+    for (const { number = 0, location } of findNodes(statements, 'ParamRef')) replace(`$${number}`, location);
+    for (const reference of findNodes(statements, 'ColumnRef')) {
+      const { fields = [], location } = reference;
+      const [name = '', qualifier] = namesOf(fields).reverse();
+      const isOutput = sortKeys.includes(reference) && aliases.includes(name);
+      const isHidden = isOutput || (prefersColumns && columns.some((each) => each.name === name));
+      if (fields.length === 1 ? !isHidden : qualifier === functionName)
+        replace(name, location, fields.length);
+    }
+    return editSource(source, edits);
+  }
+
+  /** Does the same for an expression. */
+  substitute(expression: Source): Source {
+    const result = this.substituteInSelect(wrapSource(SELECT, expression, ''));
+    return sliceSource(result, { start: SELECT.length, end: result.text.length });
+  }
+
+  /** Like `substitute`, but returns undefined if the expression needs an unknown value. */
+  trySubstitute(expression: Source | undefined): Source | undefined {
+    try {
+      return expression && this.substitute(expression);
+    } catch (error) {
+      if (error instanceof UnknownValue) return undefined;
+      throw error;
+    }
+  }
+
+  /** A variable is computed once, but a volatile call that is pasted into a query runs for each row, unless in a subquery. */
+  private evaluatedOnce(value: Source): Source {
+    const calls = findNodes(parseScript(wrapSource(SELECT, value, '')).statements, 'FuncCall');
+    const isVolatile = calls.some(({ funcname }) => this.rules.volatile.includes(lastNameOf(funcname)));
+    return isVolatile ? wrapSource('(SELECT ', value, ')') : value;
   }
 }
