@@ -151,22 +151,16 @@ function seedSnapshot(corpus: LoadedCorpus, query: Query, prepared: PreparedProj
     const found = await countRows(database, table.sqlName);
     if (found !== expected) {
       const cause = `${table.name} was given ${count(expected, 'row')} by the ${corpus.name} corpus, and holds ${count(found, 'row')}`;
-      throw new SelfCheckError(
-        'row-count',
-        cause,
-        'look for a rule that drops or adds rows, or use an sql corpus',
-        query.source.file,
-      );
+      const help = 'look for a rule that drops or adds rows, or use an sql corpus';
+      throw new SelfCheckError('row-count', cause, help, query.source.file);
     }
     const probed = await createWorkload(database, context, rows).catch(explainNoEligibleRows(rows));
     const odd = isGeneratedCorpus(corpus) ? [] : describeOddVectors(probed.oddVectors, corpus.name, query);
+    const perScope = standInIndexes(schema).filter((index) => index.table === table.oid);
     const caveats = [
       ...probed.caveats,
       ...odd,
-      ...describeBulkFallback(corpus, [
-        ...indexes,
-        ...standInIndexes(schema).filter((index) => index.table === table.oid),
-      ]),
+      ...describeBulkFallback(corpus, [...indexes, ...perScope]),
       ...loaded.caveats,
       ...checkDecoys(corpus.name, rows, probed, before),
     ];
@@ -189,11 +183,8 @@ async function buildFromRows(
       .send({ text: definition.replace(' ON ONLY ', ' ON ') })
       .catch((error: unknown) => {
         if (!(error instanceof PostgresError)) throw error;
-        throw project.configError(
-          ['schema'],
-          `${name} cannot be built on this corpus: ${describePostgresError(error)}`,
-          'correct the index or the rows',
-        );
+        const cause = `${name} cannot be built on this corpus: ${describePostgresError(error)}`;
+        throw project.configError(['schema'], cause, 'correct the index or the rows');
       });
     indexMs += elapsedMs;
   }
@@ -206,23 +197,14 @@ async function buildFromRows(
     ),
   );
   await database.query(`ANALYZE ${workload.query.table.sqlName}`);
-  return {
-    database,
-    workloads: [workload],
-    indexMs: buildMode(corpus, workload.query, schema) === 'bulk' ? indexMs : null,
-  };
+  const isBulk = buildMode(corpus, workload.query, schema) === 'bulk';
+  return { database, workloads: [workload], indexMs: isBulk ? indexMs : null };
 }
 
 function workloadContext(corpus: string, query: Query, { project, schema, seed }: PreparedProject) {
+  const { vectorSchema } = schema;
   const random = randomFor(seed, corpus, query);
-  return {
-    corpus,
-    query,
-    k: project.bars.k,
-    traffic: project.traffic,
-    vectorSchema: schema.vectorSchema,
-    random,
-  };
+  return { corpus, query, k: project.bars.k, traffic: project.traffic, vectorSchema, random };
 }
 
 /**

@@ -41,8 +41,8 @@ interface ForecastOptions {
 
 const EMBEDDED_BYTES = 2e9;
 /**
- * The embedded engine needs this multiple of a database's size: its files are in memory, and are copied as
- * archives.
+ * The embedded engine keeps its files in memory and copies them as archives, so it needs this many times their
+ * size.
  */
 const EMBEDDED_COPIES = 6;
 const EMBEDDED_SLOWDOWN = 2;

@@ -64,11 +64,8 @@ export async function* readColumnValues(
   columns: readonly Column[],
   wanted: readonly string[],
 ): AsyncGenerator<readonly (string | null)[]> {
-  const file = await openRows(
-    corpus,
-    'whole',
-    columns.map(({ name }) => name),
-  );
+  const names = columns.map(({ name }) => name);
+  const file = await openRows(corpus, 'whole', names);
   const headings = file.headings.map(({ name }) => name);
   const cells = wanted.map((name) => indexOfName(headings, name));
   if (cells.includes(-1)) return;
@@ -119,13 +116,9 @@ function matchFileColumns(
   const missing = [...(file.matrix ? [] : [source]), ...scopes].find((column) => !columns.includes(column));
   if (!missing) return columns;
   const lack = `lacks ${missing.name}, which ${query.name} searches by`;
-  return file.headings.length > 0
-    ? file.refuse(undefined, `the header ${lack}`, 'export that column too')
-    : file.refuse(
-        undefined,
-        `a file of vectors alone ${lack}`,
-        'name a file with that column under metadata',
-      );
+  if (file.headings.length > 0) return file.refuse(undefined, `the header ${lack}`, 'export that column too');
+  const help = 'name a file with that column under metadata';
+  return file.refuse(undefined, `a file of vectors alone ${lack}`, help);
 }
 
 /** Counts the rows of a small file. For a large one, it scales up the count in its start by the file's size. */

@@ -53,10 +53,7 @@ const INPUT_TYPES = `
   FROM pg_attribute JOIN pg_type own ON own.oid = atttypid LEFT JOIN pg_type base ON base.oid = own.typbasetype
   WHERE attrelid = 'pg_temp.advisor_queries'::regclass AND attnum > 1 ORDER BY attnum`;
 
-/**
- * Reads up to MAX_QUERIES queries, evenly spread through the file. `rows` are the corpus's, whose width they must
- * have.
- */
+/** Reads up to MAX_QUERIES queries, evenly spread through the file. They must be as wide as the corpus's `rows`. */
 export async function readRealQueries(
   database: Database,
   ref: FileRef,
@@ -137,29 +134,20 @@ function findQueryFields(file: FileTable, { query, source }: SeedModel): QueryFi
   return { vector: { position, column }, inputs: [...inputs.values()], scopes };
 }
 
-/**
- * The headings that can name a scope: its label, and the last name in `documents.owner_id` or
- * `metadata->>'tenant'`.
- */
+/** A scope's heading can be its label, or the last name in `documents.owner_id` or `metadata->>'tenant'`. */
 function scopeHeadings({ label }: ScopeExpression): string[] {
   const last = /^[\w"]+(?:\.|\s*->>\s*)['"]?(\w+)['"]?$/.exec(label)?.[1];
   return last ? [label, last] : [label];
 }
 
-/**
- * The columns that a scope is computed from. A scope with a subquery gets none, since other tables are not loaded
- * yet.
- */
+/** The columns that a scope reads. A scope with a subquery gets none, since other tables are not loaded yet. */
 function columnsRead({ sql, column }: ScopeExpression, table: Table): Column[] {
   if (column) return [column];
   if (/\bselect\b/i.test(sql)) return [];
   return columnsReadBy(sql, table);
 }
 
-/**
- * Refuses a heading that looks like a misspelt scope. It would otherwise be ignored, like any other unknown
- * heading.
- */
+/** Refuses a heading that looks like a misspelt scope, which would otherwise be ignored like any unknown heading. */
 function checkSpelling(file: FileTable, lacking: readonly string[], table: Table): void {
   const columns = table.columns.map(({ name }) => name);
   for (const { name, line } of file.headings) {

@@ -28,25 +28,8 @@ const CHUNK_BYTES = 2 ** 18;
 const GZIP_SAMPLE_BYTES = 2 ** 16;
 
 const LF = 0x0a;
-
 const CR = 0x0d;
-
 const BOM = Buffer.from('\uFEFF');
-
-/** Reads a file's bytes, and unpacks them if it is gzipped. */
-async function* readChunks(ref: FileRef): AsyncGenerator<Buffer, undefined> {
-  const isGzipped = isGzip(await readRawStart(ref, 2));
-  const stored = createReadStream(ref.path, { highWaterMark: CHUNK_BYTES });
-  // A failure anywhere in the pipeline also ends the loop below, with the same error.
-  const chunks = isGzipped
-    ? pipeline(stored, createGunzip({ chunkSize: CHUNK_BYTES }), () => undefined)
-    : stored;
-  try {
-    yield* chunks as AsyncIterable<Buffer>;
-  } catch (error) {
-    throwReadError(ref, error);
-  }
-}
 
 /**
  * Reads a file's unpacked size. For a gzipped file it is estimated from the start, since gzip records the size only
@@ -140,6 +123,21 @@ export async function* readUtf8Chunks(ref: FileRef): AsyncGenerator<Buffer> {
   yield Buffer.from(decoder.decode());
 }
 
+/** Reads a file's bytes, and unpacks them if it is gzipped. */
+async function* readChunks(ref: FileRef): AsyncGenerator<Buffer, undefined> {
+  const isGzipped = isGzip(await readRawStart(ref, 2));
+  const stored = createReadStream(ref.path, { highWaterMark: CHUNK_BYTES });
+  // A failure anywhere in the pipeline also ends the loop below, with the same error.
+  const chunks = isGzipped
+    ? pipeline(stored, createGunzip({ chunkSize: CHUNK_BYTES }), () => undefined)
+    : stored;
+  try {
+    yield* chunks as AsyncIterable<Buffer>;
+  } catch (error) {
+    throwReadError(ref, error);
+  }
+}
+
 /** Finds the position and kind of each line ending. A final CR is held back, since the next chunk may start with LF. */
 function* findLineEnds(bytes: Buffer): Generator<[number, string]> {
   let lf = bytes.indexOf(LF);
@@ -169,9 +167,6 @@ function isGzip(start: Buffer): boolean {
 
 function throwReadError(ref: FileRef, error: unknown): never {
   if (!(error as NodeJS.ErrnoException).code?.startsWith('Z_')) cannotRead(ref.file)(error);
-  throw errorIn(
-    ref,
-    `this gzip file is damaged or cut short: ${messageOf(error)}`,
-    'copy or compress it again',
-  );
+  const cause = `this gzip file is damaged or cut short: ${messageOf(error)}`;
+  throw errorIn(ref, cause, 'copy or compress it again');
 }

@@ -50,10 +50,7 @@ export interface Workload {
   /** The cost of computing one distance, as the width of a dense vector that costs the same. */
   readonly floats: number;
   readonly scopes: { readonly total: number; readonly probed: number };
-  /**
-   * Makes probes for single scopes. It is absent if there is one scope, or if the rows were generated around
-   * probes.
-   */
+  /** Makes probes for single scopes. It is absent if there is one scope, or if the corpus brings its own probes. */
   readonly scopeProbes: ScopeProbes | undefined;
   /** The labels of the scopes whose value does not change which rows are eligible. */
   readonly idleScopes: readonly string[];
@@ -124,14 +121,10 @@ async function assembleWorkload(
   const drafts = [...drawn, ...real.slices];
   const answered = await truthSource.answer(drafts.flatMap(({ probes }) => probes));
   const nothingToFind = (where: string) => {
+    const cause = `${query.name} has no row to find in ${where}`;
     const help =
       "check that the corpus has rows with vectors that meet the statement's filters, and that its role may see them";
-    return new SelfCheckError(
-      'true-answers',
-      `${query.name} has no row to find in ${where}`,
-      help,
-      query.source.file,
-    );
+    return new SelfCheckError('true-answers', cause, help, query.source.file);
   };
   // With a similarity floor or an OFFSET, a drawn slice may rightly have no row to find.
   const mayBeEmpty = like ?? (!seed?.slices && (eligibility?.variesWithVector === true || query.offset > 0));

@@ -9,12 +9,13 @@ import {
   type Column,
   type Table,
 } from '../../sql/index.js';
+import type { Refuse } from '../vectors/space.js';
 
 /** One entry of the config's `columns`. */
 export interface ColumnExpression {
   readonly sql: string;
   /** Makes an error that points at this entry of the config. */
-  readonly error: (cause: string, help: string) => AdvisorError;
+  readonly error: Refuse;
 }
 
 export const USE_AN_SQL_CORPUS =
@@ -27,8 +28,7 @@ export function parseColumnExpressions(
 ): Map<Column, ColumnExpression> {
   const expressions = new Map<Column, ColumnExpression>();
   for (const [key, sql] of Object.entries(columns)) {
-    const error: ColumnExpression['error'] = (cause, help) =>
-      configError(['columns', key], `${key}: ${cause}`, help);
+    const error: Refuse = (cause, help) => configError(['columns', key], `${key}: ${cause}`, help);
     const parts = key.replaceAll('"', '').split('.');
     const name = parts.pop() ?? '';
     const tableName = parts.join('.');
@@ -59,7 +59,7 @@ export function columnConfigLine(table: Table, column: Column, sql: string, { ta
   return `columns: { ${/^[\w.]+$/.test(key) ? key : JSON.stringify(key)}: ${JSON.stringify(sql)} }`;
 }
 
-function checkExpression(sql: string, table: Table, error: ColumnExpression['error']): void {
+function checkExpression(sql: string, table: Table, error: Refuse): void {
   let parsed;
   try {
     parsed = parseExpression(sql);

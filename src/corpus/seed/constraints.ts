@@ -26,10 +26,7 @@ export interface Constraint {
   isMet(choices: Choices): Promise<boolean> | boolean;
 }
 
-/**
- * The constraints of the schema: each column's type and NOT NULL, and each table's CHECKs, partitions and existing
- * rows.
- */
+/** The schema's constraints: each column's type and NOT NULL, and each table's CHECKs, partitions and existing rows. */
 export function tableConstraints(model: SeedModel): Constraint[] {
   const { layout, trials, given } = model;
   return [...layout.graph.mentions].flatMap(([mention, { table }]) => {
@@ -90,31 +87,27 @@ export function filterConstraint(
 ): Constraint {
   const { layout, query, trials } = model;
   const { text, sql, readsProbe } = filter;
-  const inScopes = readsProbe ? layout.graph.scopes.flatMap((scope) => layout.slotsIn(scope)) : [];
+  const inScopes = readsProbe ? layout.scopeSlots() : [];
   return {
     text,
     slots: unique([...filter.slots, ...inScopes]),
     async isMet(choices) {
-      const scope = readsProbe ? (probe ?? (await evaluateScope(model, choices))) : {};
-      const bound = readsProbe
-        ? inlineParameters(sql, query, bindParameters(query, { vector: null, scope }).values)
-        : sql;
-      return (await trials.test(bound, filter.slots, choices, readsProbe ? scope : undefined)) === outcome;
+      if (!readsProbe) return (await trials.test(sql, filter.slots, choices)) === outcome;
+      const scope = probe ?? (await evaluateScope(model, choices));
+      const bound = inlineParameters(sql, query, bindParameters(query, { vector: null, scope }).values);
+      return (await trials.test(bound, filter.slots, choices, scope)) === outcome;
     },
   };
 }
 
 /** Has Postgres compute the scope of a row that has these choices. */
 export async function evaluateScope({ layout, query, trials }: SeedModel, choices: Choices): Promise<Scope> {
-  const entries = [];
+  const scope: Record<string, string | null> = {};
   for (const [index, flatSql] of layout.graph.scopes.entries()) {
     const values = await trials.values(flatSql, layout.slotsIn(flatSql), choices);
-    entries.push([
-      at(query.scopes, index).sql,
-      values instanceof PostgresError ? null : (values[0] ?? null),
-    ] as const);
+    scope[at(query.scopes, index).sql] = values instanceof PostgresError ? null : (values[0] ?? null);
   }
-  return Object.fromEntries(entries);
+  return scope;
 }
 
 /** Whether a parent's key is the same for all rows, so that the parent and its ancestors are one row each. */
@@ -141,19 +134,14 @@ function existingRowConditions({ layout, existing }: SeedModel, mention: number)
   if (existing.get(table)?.rows === 0) return [];
   const statementSql = [...graph.conditions.map(({ sql }) => sql ?? ''), ...graph.scopes].join();
   const relevant = columnsOfMention(table, mention).filter(
-    (flatColumn) =>
-      graph.equal.isShared(flatColumn) || statementSql.includes(flatName(mention, flatColumn.column)),
+    (ref) => graph.equal.isShared(ref) || statementSql.includes(flatName(mention, ref.column)),
   );
-  const rows = (flatColumns: readonly FlatColumn[]) => [
-    `ROW(${flatColumns.map((flatColumn) => `taken.${identifier(columnAt(graph, flatColumn).name)}`).join(', ')})::text`,
-    `ROW(${flatColumns.map(({ column }) => flatName(mention, column)).join(', ')})::text`,
-  ];
-  const differs = mention === SEARCHED_MENTION ? 'true' : rows(relevant).join(' <> ');
+  const existingValue = (ref: FlatColumn) => `taken.${identifier(columnAt(graph, ref).name)}`;
+  const newValue = (ref: FlatColumn) => flatName(mention, ref.column);
+  const row = (value: typeof newValue) => `ROW(${relevant.map(value).join(', ')})::text`;
+  const differs = mention === SEARCHED_MENTION ? 'true' : `${row(existingValue)} <> ${row(newValue)}`;
   return keysOfMention(table, mention).map((key) => {
-    const same = key.map(
-      (flatColumn) =>
-        `taken.${identifier(columnAt(graph, flatColumn).name)} = ${flatName(mention, flatColumn.column)}`,
-    );
+    const same = key.map((ref) => `${existingValue(ref)} = ${newValue(ref)}`);
     return `NOT EXISTS (SELECT FROM ${table.sqlName} AS taken WHERE ${[...same, differs].join(' AND ')})`;
   });
 }

@@ -55,34 +55,29 @@ export async function findDecoys(solver: SeedSolver, passing: Choices): Promise<
   return decoys;
 }
 
-/**
- * Returns a caveat for each filter or scope that has no decoys. If nothing is filtered at all, it refuses the
- * corpus.
- */
+/** Returns a caveat for each filter or scope without decoys, and refuses the corpus if nothing is filtered at all. */
 export function checkFiltersAreTested(
   corpus: string,
   solver: SeedSolver,
   scopes: ScopePlan,
   decoys: readonly Decoy[],
-  wanted: number,
+  wantedScopes: number,
 ): string[] {
   const { model } = solver;
   const { query, layout, refuse } = model;
   const varied = scopes.slots.filter((_, index) => at(scopes.columns, index).values > 1);
   const singleValued = layout.graph.scopes
     .map((scope, index) => ({ label: at(query.scopes, index).label, slots: scopeValueSlots(scope, layout) }))
-    .filter(({ slots }) => wanted > 1 && !slots.some((slot) => varied.includes(slot)));
+    .filter(({ slots }) => wantedScopes > 1 && !slots.some((slot) => varied.includes(slot)));
   const missed = model.filters.filter(
     (filter) =>
       filter.kind === 'filter' &&
       !comparesScope(solver, filter) &&
       !decoys.some((decoy) => decoy.filter === filter),
   );
-  const untested = describeFilters(
-    model,
-    missed.filter((filter) => !solver.isDecidedByUser(filter)),
-  );
   const userDecided = missed.filter((filter) => solver.isDecidedByUser(filter));
+  const others = missed.filter((filter) => !userDecided.includes(filter));
+  const untested = describeFilters(model, others);
 
   if (varied.length + decoys.length + userDecided.length === 0) {
     const [slot] = singleValued.flatMap(({ slots }) => slots);
@@ -113,11 +108,8 @@ export function checkFiltersAreTested(
 /** Joins some filters, and the conditions that seeding could not analyse, into one phrase for a message. */
 export function describeFilters({ layout, query }: SeedModel, filters: readonly SeedFilter[]): string {
   const unanalysed = layout.graph.conditions.filter(({ sql, outer }) => sql === undefined && !outer);
-  return unique(
-    [...filters, ...unanalysed].map(({ text }) =>
-      restorePlaceholders(text, query.placeholders).replace(/\s+/g, ' '),
-    ),
-  ).join(', or ');
+  const texts = [...filters, ...unanalysed].map(({ text }) => restorePlaceholders(text, query.placeholders));
+  return unique(texts.map((text) => text.replace(/\s+/g, ' '))).join(', or ');
 }
 
 /** Chooses values for each kind of row as it is first needed, since a CHECK may treat scopes differently. */
@@ -158,8 +150,8 @@ export class RowKinds {
     const start = new Map([...(decoy?.choices ?? scopes.passing), ...values]);
     const choices = await solver.solveNear(start, decoy?.constraints ?? solver.constraints);
 
-    // If the schema allows no such row, a decoy becomes a passing row, and a passing row moves to a scope nearer the
-    // first.
+    // If the schema allows no such row, a decoy becomes a passing row. A passing row falls back, one scope column at a
+    // time, to that column's first value.
     const last = numbers.findLastIndex((number) => number !== 0);
     if (!choices && decoy) return this.find(numbers);
     if (!choices && last >= 0) return this.find(numbers.with(last, 0));

@@ -32,19 +32,15 @@ export interface TableGroup {
 export function findUniqueKeys(layout: RowLayout): UniqueKey[] {
   const { mentions, links } = layout.graph;
   const routes = findJoinRoutes(links);
-  const joins = [...mentions]
-    .filter(([mention]) => mention !== SEARCHED_MENTION)
-    .flatMap(([mention, { table }]) => {
-      const parts = links.flatMap(([, to]) =>
-        to.mention === mention && to.path.length === 0 ? flatName(mention, to.column) : [],
-      );
-      // A table that nothing joins gets an empty key, which means that it has one row for the whole corpus.
-      const isUnjoined = !routes.has(mention) && layout.mayBeAbsent(mention);
-      const name = `the join to ${table.name}`;
-      return parts.length > 0 || isUnjoined
-        ? { name, mention, parts, predicate: null, nullsDistinct: true }
-        : [];
-    });
+  const joins = [...mentions].flatMap(([mention, { table }]) => {
+    const parts = links.flatMap(([, to]) =>
+      to.mention === mention && to.path.length === 0 ? flatName(mention, to.column) : [],
+    );
+    // A table that nothing joins gets an empty key, which means that it has one row for the whole corpus.
+    const isUnjoined = !routes.has(mention) && layout.mayBeAbsent(mention);
+    if (mention === SEARCHED_MENTION || (parts.length === 0 && !isUnjoined)) return [];
+    return { name: `the join to ${table.name}`, mention, parts, predicate: null, nullsDistinct: true };
+  });
   const indexes = [...mentions].flatMap(([mention, { table }]) =>
     table.unique.map(({ name, parts, predicate, nullsDistinct }) => ({
       name,
@@ -72,16 +68,11 @@ export function groupTables(
   oneToOne: readonly UniqueKey[],
 ): TableGroup[] {
   const { mentions, links } = layout.graph;
-  const slotsByMention = new Map(
-    [...mentions].map(([mention, { table }]) => [
-      mention,
-      unique(
-        [{ mention, column: ROW_PRESENT_COLUMN, path: [] }, ...columnsOfMention(table, mention)].flatMap(
-          (flatColumn) => layout.slotsAt(flatColumn),
-        ),
-      ),
-    ]),
-  );
+  const slotsByMention = new Map<number, Slot[]>();
+  for (const [mention, { table }] of mentions) {
+    const refs = [{ mention, column: ROW_PRESENT_COLUMN, path: [] }, ...columnsOfMention(table, mention)];
+    slotsByMention.set(mention, unique(refs.flatMap((ref) => layout.slotsAt(ref))));
+  }
   const owningMentions = (slots: readonly Slot[]) =>
     slots.filter((slot) => slot.kind === 'value' && !given.includes(slot)).map(({ owner }) => owner.mention);
   // An edge leads from a mention to one that it depends on. Mentions that reach each other form a group.
@@ -108,12 +99,11 @@ export function groupTables(
   const groups: TableGroup[] = [];
   const ancestorsFirst = [...mentions.keys()].sort((a, b) => reachableFrom(a).size - reachableFrom(b).size);
   for (const members of groupBy(ancestorsFirst, (mention) => [...reachableFrom(mention)].sort().join())) {
+    const reached = reachableFrom(members[0]);
     groups.push({
       mentions: members,
       slots: unique(members.flatMap((mention) => slotsByMention.get(mention) ?? [])),
-      ancestors: groups.filter((group) =>
-        group.mentions.some((mention) => reachableFrom(members[0]).has(mention)),
-      ),
+      ancestors: groups.filter((group) => group.mentions.some((mention) => reached.has(mention))),
     });
   }
   return groups;

@@ -3,7 +3,6 @@ import { methodOfSetting, unique } from '../../core/index.js';
 import {
   findColumnReads,
   findNodes,
-  flatColumnId,
   flattenOverTable,
   helpersNamed,
   namesOf,
@@ -15,7 +14,7 @@ import {
   tryParseJson,
   type HelperFunction,
 } from '../../sql/index.js';
-import { columnAt, tableAt } from './join-graph.js';
+import { columnAt, isSameColumn, tableAt } from './join-graph.js';
 import { splitChecks, type RowLayout, type Slot } from './layout.js';
 import type { SeedModel } from './model.js';
 
@@ -40,14 +39,8 @@ export interface ValueHints {
 }
 
 /** Returns a function that gives the hints for each slot of a model. */
-export function collectHints({
-  layout,
-  filters,
-  keys,
-  existing,
-  query,
-  catalog,
-}: SeedModel): (slot: Slot) => ValueHints {
+export function collectHints(model: SeedModel): (slot: Slot) => ValueHints {
+  const { layout, filters, keys, existing, query, catalog } = model;
   const { graph } = layout;
   const settings = query.innerSetup.settings.flatMap(({ name, value }) =>
     typeof value === 'string' && name.includes('.') && !methodOfSetting(name) ? value : [],
@@ -66,12 +59,12 @@ export function collectHints({
     sql,
     slots: layout.slotsIn(sql),
   }));
-  const inScopes = graph.scopes.flatMap((scope) => layout.slotsIn(scope));
+  const inScopes = layout.scopeSlots();
 
   return (slot) => {
-    const flatColumns = graph.equal.of(slot.owner).filter(({ path }) => path.length === 0);
+    const refs = graph.equal.of(slot.owner).filter(({ path }) => path.length === 0);
     const readers = conditions.filter(({ slots }) => slots.includes(slot)).map(({ sql }) => sql);
-    const domainChecks = flatColumns.flatMap((flatColumn) => columnAt(graph, flatColumn).domainChecks);
+    const domainChecks = refs.flatMap((ref) => columnAt(graph, ref).domainChecks);
     const rows = existing.get(tableAt(graph, slot.owner.mention))?.rows ?? 0;
     return {
       constants: unique(
@@ -79,19 +72,16 @@ export function collectHints({
       ),
       soughtJson: readers
         .flatMap(findColumnReads)
-        .flatMap(
-          (flatColumn) => (flatColumnId(flatColumn) === flatColumnId(slot.owner) && flatColumn.sought) || [],
-        ),
+        .flatMap((ref) => (isSameColumn(ref, slot.owner) && ref.sought) || []),
       partitionValues: unique(bounds.flatMap((sql) => constantsComparedWith(slot, sql, ['=', '>='], layout))),
       existing: unique(
-        flatColumns.flatMap(
-          (flatColumn) =>
-            existing.get(tableAt(graph, flatColumn.mention))?.values.get(columnAt(graph, flatColumn)) ?? [],
+        refs.flatMap(
+          (ref) => existing.get(tableAt(graph, ref.mention))?.values.get(columnAt(graph, ref)) ?? [],
         ),
       ),
-      isLookup: rows > 1 && slot.owner.mention !== SEARCHED_MENTION && flatColumns.length > 1,
+      isLookup: rows > 1 && slot.owner.mention !== SEARCHED_MENTION && refs.length > 1,
       scopes: inScopes.includes(slot) || readers.length === 0 ? [] : graph.scopes,
-      isKey: flatColumns.length > 1 || keys.some(({ slots }) => slots.includes(slot)),
+      isKey: refs.length > 1 || keys.some(({ slots }) => slots.includes(slot)),
       isRead: readers.length + domainChecks.length > 0,
     };
   };
@@ -105,11 +95,9 @@ export function constantsComparedWith(
   layout: RowLayout,
 ): string[] {
   return findNodes(parseExpression(sql).node, 'A_Expr').flatMap(({ name, lexpr, rexpr }) => {
-    const flatColumns = findNodes(lexpr, 'ColumnRef').flatMap(
-      (reference) => resolveFlatColumn(reference) ?? [],
-    );
+    const refs = findNodes(lexpr, 'ColumnRef').flatMap((reference) => resolveFlatColumn(reference) ?? []);
     const readsSlot =
-      flatColumns.some((flatColumn) => layout.slotsAt(flatColumn).includes(slot)) &&
+      refs.some((ref) => layout.slotsAt(ref).includes(slot)) &&
       slot.owner.path.every((key) => constantsInTree(lexpr).includes(key));
     const values = readsSlot && operators.includes(namesOf(name).join()) ? constantsInTree(rexpr) : [];
     return values.flatMap((value) =>

@@ -48,22 +48,22 @@ class EqualColumns {
   private readonly sets = new Map<string, readonly FlatColumn[]>();
 
   /** Returns a column together with all columns that equal it. */
-  of(flatColumn: FlatColumn): readonly FlatColumn[] {
-    return this.sets.get(flatColumnId(flatColumn)) ?? [flatColumn];
+  of(ref: FlatColumn): readonly FlatColumn[] {
+    return this.sets.get(flatColumnId(ref)) ?? [ref];
   }
 
   /** Whether any other column must equal this one. */
-  isShared(flatColumn: FlatColumn): boolean {
-    return this.of(flatColumn).length > 1;
+  isShared(ref: FlatColumn): boolean {
+    return this.of(ref).length > 1;
   }
 
   has(a: FlatColumn, b: FlatColumn): boolean {
-    return this.of(a).some((each) => flatColumnId(each) === flatColumnId(b));
+    return includesColumn(this.of(a), b);
   }
 
   add(a: FlatColumn, b: FlatColumn): void {
     const joined = uniqueBy([...this.of(a), ...this.of(b)], flatColumnId);
-    for (const flatColumn of joined) this.sets.set(flatColumnId(flatColumn), joined);
+    for (const ref of joined) this.sets.set(flatColumnId(ref), joined);
   }
 }
 
@@ -75,10 +75,11 @@ export function buildJoinGraph(
 ): JoinGraph {
   const found = conditions.map(({ sql }) => (sql === undefined ? undefined : findJoinLinks(sql)));
   const links = found.flatMap((each) => each?.links ?? []);
-  const mergedInto = range(mentions.length);
-  const renamed = (flatColumn: FlatColumn): FlatColumn => ({
-    ...flatColumn,
-    mention: at(mergedInto, flatColumn.mention),
+  // For each mention, this is the number of the mention that it has been merged into, or else its own.
+  let mergedInto = range(mentions.length);
+  const renamed = (ref: FlatColumn): FlatColumn => ({
+    ...ref,
+    mention: at(mergedInto, ref.mention),
   });
   const rewritten = (sql: string) =>
     replaceFlatNames(sql, ({ mention, column }) => flatName(at(mergedInto, mention), column));
@@ -92,9 +93,8 @@ export function buildJoinGraph(
       [...distinct].filter((b) => a[0] < b[0] && isSameRow(a, b, equal)).map((b) => [a[0], b[0]] as const),
     );
     if (duplicates) {
-      mergedInto.forEach(
-        (number, index) => (mergedInto[index] = number === duplicates[1] ? duplicates[0] : number),
-      );
+      const [kept, dropped] = duplicates;
+      mergedInto = mergedInto.map((number) => (number === dropped ? kept : number));
       continue;
     }
 
@@ -118,7 +118,7 @@ export function buildJoinGraph(
 export function addParents(
   graph: JoinGraph,
   tables: readonly Table[],
-  isRead: (flatColumn: FlatColumn) => boolean,
+  isRead: (ref: FlatColumn) => boolean,
 ): ForeignKeyPlan {
   const { mentions, equal } = graph;
   const references: JoinLink[] = [];
@@ -127,8 +127,8 @@ export function addParents(
   const childOf = new Map<number, number>();
   /** Children share a parent whose key nothing reads, so that a diamond of foreign keys does not grow into a tree. */
   const shared = new Map<Table, number>();
-  const matters = (flatColumn: FlatColumn) =>
-    equal.of(flatColumn).some(isRead) || graph.links.flat().some((each) => equal.has(each, flatColumn));
+  const matters = (ref: FlatColumn) =>
+    equal.of(ref).some(isRead) || graph.links.flat().some((each) => equal.has(each, ref));
 
   const parentFor = (child: number, table: Table, from: readonly FlatColumn[]): number => {
     if (table === tableAt(graph, SEARCHED_MENTION)) return SEARCHED_MENTION;
@@ -166,12 +166,10 @@ export function addParents(
           isJoined(graph, parentTable, linksTo(each)),
       );
 
-      const nullable = from.filter(
-        (flatColumn) => !columnAt(graph, flatColumn).notNull && !equal.isShared(flatColumn),
-      );
+      const nullable = from.filter((ref) => !columnAt(graph, ref).notNull && !equal.isShared(ref));
       if (joined === undefined && (key.matchFull ? nullable.length === from.length : nullable.length > 0)) {
         const unread = nullable.filter(
-          (flatColumn) => !isRead(flatColumn) && !isInOtherKey(table, key, columnAt(graph, flatColumn).name),
+          (ref) => !isRead(ref) && !isInOtherKey(table, key, columnAt(graph, ref).name),
         );
         if (unread.length >= (key.matchFull ? from.length : 1)) {
           unset.push(...unread);
@@ -198,6 +196,14 @@ export function columnAt(graph: JoinGraph, { mention, column }: FlatColumn): Col
   return at(tableAt(graph, mention).columns, column);
 }
 
+export function isSameColumn(a: FlatColumn, b: FlatColumn): boolean {
+  return flatColumnId(a) === flatColumnId(b);
+}
+
+export function includesColumn(refs: readonly FlatColumn[], ref: FlatColumn): boolean {
+  return refs.some((each) => isSameColumn(each, ref));
+}
+
 export function columnsOfMention(table: Table, mention: number): FlatColumn[] {
   return table.columns.map((_, column) => ({ mention, column, path: [] }));
 }
@@ -220,11 +226,10 @@ function isSameRow(
   equal: EqualColumns,
 ): boolean {
   if (first.table !== second.table) return false;
-  const isEqualInBoth = (flatColumn: FlatColumn) =>
-    equal.has({ ...flatColumn, mention: a }, { ...flatColumn, mention: b });
+  const isEqualInBoth = (ref: FlatColumn) => equal.has({ ...ref, mention: a }, { ...ref, mention: b });
   const linked = [a, b]
     .flatMap((each) => columnsOfMention(first.table, each))
-    .filter((flatColumn) => equal.isShared(flatColumn));
+    .filter((ref) => equal.isShared(ref));
   const repeats =
     !(first.inStatement && second.inStatement) && linked.length > 0 && linked.every(isEqualInBoth);
   return repeats || keysOfMention(first.table, a).some((key) => key.every(isEqualInBoth));

@@ -6,6 +6,7 @@ import {
   equalitySides,
   findColumnReads,
   flatColumnId,
+  flatColumnNamed,
   flatColumnsIn,
   flatName,
   flattenOverTable,
@@ -26,6 +27,8 @@ import type { ColumnExpression } from './column-expressions.js';
 import {
   addParents,
   columnAt,
+  includesColumn,
+  isSameColumn,
   keysOfMention,
   tableAt,
   type ForeignKeyPlan,
@@ -60,9 +63,9 @@ interface FixedColumns {
   /** The column that takes each row's vector. */
   readonly vector: FlatColumn;
   /** The flat SQL that computes a column from others, if there is any. */
-  definitionOf(flatColumn: FlatColumn): string | undefined;
+  definitionOf(ref: FlatColumn): string | undefined;
   /** Whether the user gives a column's values, so that equal columns must copy them. */
-  isGiven(flatColumn: FlatColumn): boolean;
+  isGiven(ref: FlatColumn): boolean;
   /** The JSON paths that any condition, constraint or scope reads. */
   readonly paths: readonly FlatColumn[];
 }
@@ -81,32 +84,40 @@ export class RowLayout {
 
   /** Expands flat SQL into SQL that Postgres can evaluate. A slot that has no binding is NULL. */
   expand(flatSql: string, bindings: SlotBindings): string {
-    return replaceFlatNames(flatSql, (flatColumn) => this.valueAt(flatColumn, bindings));
+    return replaceFlatNames(flatSql, (ref) => this.valueAt(ref, bindings));
   }
 
   /** The slots that flat SQL depends on. */
   slotsIn(flatSql: string): Slot[] {
     if (flatColumnsIn(flatSql).every(({ column }) => column === ROW_NUMBER_COLUMN)) return [];
     const slots =
-      this.slotsBySql.get(flatSql) ??
-      unique(findColumnReads(flatSql).flatMap((flatColumn) => this.slotsAt(flatColumn)));
+      this.slotsBySql.get(flatSql) ?? unique(findColumnReads(flatSql).flatMap((ref) => this.slotsAt(ref)));
     this.slotsBySql.set(flatSql, slots);
     return slots;
   }
 
+  /** The slots that any of the statement's scopes depends on. */
+  scopeSlots(): Slot[] {
+    return this.graph.scopes.flatMap((scope) => this.slotsIn(scope));
+  }
+
+  /** The slots that the searched table's column of this name depends on. */
+  slotsNamed(name: string): Slot[] {
+    return this.slotsAt(flatColumnNamed(tableAt(this.graph, SEARCHED_MENTION), SEARCHED_MENTION, name));
+  }
+
   /** The slots that one column, or one path into it, depends on. */
-  slotsAt(flatColumn: FlatColumn): Slot[] {
-    if (flatColumn.column < 0) {
-      return flatColumn.column === ROW_PRESENT_COLUMN && this.mayBeAbsent(flatColumn.mention)
-        ? [this.slot('switch', flatColumn)]
+  slotsAt(ref: FlatColumn): Slot[] {
+    if (ref.column < 0) {
+      return ref.column === ROW_PRESENT_COLUMN && this.mayBeAbsent(ref.mention)
+        ? [this.slot('switch', ref)]
         : [];
     }
-    const whole = { ...flatColumn, path: [] };
-    const isAlong = ({ path }: FlatColumn) =>
-      path.every((key, index) => key === (flatColumn.path[index] ?? key));
+    const whole = { ...ref, path: [] };
+    const isAlong = ({ path }: FlatColumn) => path.every((key, index) => key === (ref.path[index] ?? key));
     const sources = [whole, ...this.pathsOf(whole).filter(isAlong)].flatMap((each) => {
       const owner = this.ownerOf(each);
-      if (this.isVector(owner) || includes(this.parents.unset, owner)) return [];
+      if (this.isVector(owner) || includesColumn(this.parents.unset, owner)) return [];
       const definition = this.fixed.definitionOf(owner);
       return definition === undefined ? this.slot('value', owner) : this.slotsIn(definition);
     });
@@ -114,11 +125,11 @@ export class RowLayout {
   }
 
   /** The paths of a JSON column that have slots of their own. */
-  pathsOf(flatColumn: FlatColumn): FlatColumn[] {
-    const isFree = !this.fixed.isGiven(flatColumn) && this.fixed.definitionOf(flatColumn) === undefined;
-    if (!isFree || !isJson(columnAt(this.graph, flatColumn))) return [];
+  pathsOf(ref: FlatColumn): FlatColumn[] {
+    const isFree = !this.fixed.isGiven(ref) && this.fixed.definitionOf(ref) === undefined;
+    if (!isFree || !isJson(columnAt(this.graph, ref))) return [];
     const paths = this.fixed.paths.filter(
-      ({ mention, column }) => mention === flatColumn.mention && column === flatColumn.column,
+      ({ mention, column }) => mention === ref.mention && column === ref.column,
     );
     const isPrefix = (a: FlatColumn, b: FlatColumn) =>
       a.path.length < b.path.length && a.path.every((key, index) => key === b.path[index]);
@@ -137,20 +148,19 @@ export class RowLayout {
    * Picks, among equal columns, the one that decides their value. A column that the user gives or that is computed
    * comes first, then a unique key, then any other column, then a foreign key, and last a JSON path.
    */
-  ownerOf(flatColumn: FlatColumn): FlatColumn {
-    if (this.fixed.isGiven(flatColumn)) return flatColumn;
+  ownerOf(ref: FlatColumn): FlatColumn {
+    if (this.fixed.isGiven(ref)) return ref;
     const rank = (each: FlatColumn) => {
       if (each.path.length > 0) return 5;
       if (this.fixed.isGiven(each) || this.fixed.definitionOf(each) !== undefined) return 0;
-      if (this.parents.references.some(([from]) => flatColumnId(from) === flatColumnId(each))) return 4;
+      if (this.parents.references.some(([from]) => isSameColumn(from, each))) return 4;
       const keys = keysOfMention(tableAt(this.graph, each.mention), each.mention).filter((key) =>
-        includes(key, each),
+        includesColumn(key, each),
       );
       return keys.some(({ length }) => length === 1) ? 1 : keys.length > 0 ? 2 : 3;
     };
-    const owner =
-      this.owners.get(flatColumnId(flatColumn)) ?? minBy(this.graph.equal.of(flatColumn).toReversed(), rank);
-    this.owners.set(flatColumnId(flatColumn), owner);
+    const owner = this.owners.get(flatColumnId(ref)) ?? minBy(this.graph.equal.of(ref).toReversed(), rank);
+    this.owners.set(flatColumnId(ref), owner);
     return owner;
   }
 
@@ -158,28 +168,27 @@ export class RowLayout {
    * Returns the SQL for a column's value. An INSERT passes `isCast: false`, because an explicit cast would silently
    * truncate text that is too long for the column.
    */
-  valueAt(flatColumn: FlatColumn, bindings: SlotBindings, isCast = true): string {
-    if (flatColumn.column === ROW_NUMBER_COLUMN) return bindings.number(flatColumn.mention);
-    if (flatColumn.column === ROW_PRESENT_COLUMN) {
-      return this.mayBeAbsent(flatColumn.mention) ? this.slotSql('switch', flatColumn, bindings) : 'true';
+  valueAt(ref: FlatColumn, bindings: SlotBindings, isCast = true): string {
+    if (ref.column === ROW_NUMBER_COLUMN) return bindings.number(ref.mention);
+    if (ref.column === ROW_PRESENT_COLUMN) {
+      return this.mayBeAbsent(ref.mention) ? this.slotSql('switch', ref, bindings) : 'true';
     }
 
-    const column = columnAt(this.graph, flatColumn);
-    const owner = this.ownerOf(flatColumn);
+    const column = columnAt(this.graph, ref);
+    const owner = this.ownerOf(ref);
     let sql = this.ownerSql(owner, bindings);
     if (owner.path.length > 0) sql = `${sql} #>> '{}'`;
     else if (columnAt(this.graph, owner).type !== column.type) sql = `${sql}::text`;
-    const paths = this.pathsOf(flatColumn);
+    const paths = this.pathsOf(ref);
     if (paths.length > 0)
       sql = `${sql}::jsonb || jsonb_strip_nulls(${this.jsonObjectSql(paths, 0, bindings)})`;
-    if (this.isOptional(flatColumn))
-      sql = `CASE WHEN ${this.slotSql('switch', flatColumn, bindings)} THEN ${sql} END`;
+    if (this.isOptional(ref)) sql = `CASE WHEN ${this.slotSql('switch', ref, bindings)} THEN ${sql} END`;
     return isCast || !isTextual(column) ? `((${sql})::${column.sqlType})` : sql;
   }
 
   private ownerSql(owner: FlatColumn, bindings: SlotBindings): string {
     if (this.isVector(owner)) return bindings.vector;
-    if (includes(this.parents.unset, owner)) return 'NULL';
+    if (includesColumn(this.parents.unset, owner)) return 'NULL';
     const definition = this.fixed.definitionOf(owner);
     return definition === undefined
       ? this.slotSql('value', owner, bindings)
@@ -226,12 +235,12 @@ export class RowLayout {
     return slot;
   }
 
-  private isOptional(flatColumn: FlatColumn): boolean {
-    return includes(this.parents.optional, flatColumn) && !this.fixed.isGiven(flatColumn);
+  private isOptional(ref: FlatColumn): boolean {
+    return includesColumn(this.parents.optional, ref) && !this.fixed.isGiven(ref);
   }
 
-  private isVector(flatColumn: FlatColumn): boolean {
-    return flatColumnId(flatColumn) === flatColumnId(this.fixed.vector);
+  private isVector(ref: FlatColumn): boolean {
+    return isSameColumn(ref, this.fixed.vector);
   }
 }
 
@@ -252,48 +261,35 @@ export function makeLayout(graph: JoinGraph, source: Column, context: SeedContex
     );
   };
   const statementSql = [...graph.conditions.flatMap(({ sql }) => sql ?? []), ...graph.scopes];
-  const isGiven = (flatColumn: FlatColumn) =>
-    [...settled.keys(), ...file].includes(columnAt(graph, flatColumn));
-  const isRead = (flatColumn: FlatColumn) =>
-    isGiven(flatColumn) ||
-    [...statementSql, ...schemaSql(flatColumn.mention)].some((sql) =>
-      sql.includes(flatName(flatColumn.mention, flatColumn.column)),
+  const isGiven = (ref: FlatColumn) => [...settled.keys(), ...file].includes(columnAt(graph, ref));
+  const isRead = (ref: FlatColumn) =>
+    isGiven(ref) ||
+    [...statementSql, ...schemaSql(ref.mention)].some((sql) =>
+      sql.includes(flatName(ref.mention, ref.column)),
     );
 
-  const parents = addParents(
-    graph,
-    catalog.tables.filter((table) => !copying?.among.includes(table)),
-    isRead,
-  );
-  const flatColumns = [
+  const parentTables = catalog.tables.filter((table) => !copying?.among.includes(table));
+  const parents = addParents(graph, parentTables, isRead);
+  const refs = [
     ...[...statementSql, ...[...graph.mentions.keys()].flatMap(schemaSql)].flatMap(findColumnReads),
     ...graph.links.flat(),
   ];
   const wholeScopes = graph.scopes.flatMap(findColumnReads).map(flatColumnId);
+  const sourceIndex = tableAt(graph, SEARCHED_MENTION).columns.indexOf(source);
   const flatDefinitions = new Map<string, string | undefined>();
   return new RowLayout(graph, parents, {
-    vector: {
-      mention: SEARCHED_MENTION,
-      column: tableAt(graph, SEARCHED_MENTION).columns.indexOf(source),
-      path: [],
-    },
+    vector: { mention: SEARCHED_MENTION, column: sourceIndex, path: [] },
     isGiven,
-    paths: flatColumns
-      .filter(
-        (flatColumn) =>
-          flatColumn.path.length > 0 && !wholeScopes.includes(flatColumnId({ ...flatColumn, path: [] })),
-      )
+    paths: refs
+      .filter((ref) => ref.path.length > 0 && !wholeScopes.includes(flatColumnId({ ...ref, path: [] })))
       .map(({ mention, column, path }) => ({ mention, column, path })),
-    definitionOf(flatColumn) {
-      if (!flatDefinitions.has(flatColumnId(flatColumn))) {
-        const table = tableAt(graph, flatColumn.mention);
-        const sql = definitionsIn(table).get(columnAt(graph, flatColumn));
-        flatDefinitions.set(
-          flatColumnId(flatColumn),
-          sql && flattenOverTable(sql, table, flatColumn.mention),
-        );
+    definitionOf(ref) {
+      if (!flatDefinitions.has(flatColumnId(ref))) {
+        const table = tableAt(graph, ref.mention);
+        const sql = definitionsIn(table).get(columnAt(graph, ref));
+        flatDefinitions.set(flatColumnId(ref), sql && flattenOverTable(sql, table, ref.mention));
       }
-      return flatDefinitions.get(flatColumnId(flatColumn));
+      return flatDefinitions.get(flatColumnId(ref));
     },
   });
 }
@@ -314,15 +310,15 @@ function findComputedColumns(
   given: readonly Column[],
 ) {
   const definitions = new Map<Column, string>();
-  const sourcesOf = (sql: string) => columnsReadBy(sql, table);
+  const inputsOf = (sql: string) => columnsReadBy(sql, table);
   const reads = (sql: string, column: Column): boolean =>
-    sourcesOf(sql).some((source) => source === column || reads(definitions.get(source) ?? 'NULL', column));
+    inputsOf(sql).some((source) => source === column || reads(definitions.get(source) ?? 'NULL', column));
 
   for (const column of table.columns) if (column.generated) definitions.set(column, column.generated);
   const open = table.columns.filter((column) => !given.includes(column) && !column.generated);
   for (const column of open) {
     const entry = settled.get(column);
-    if (!entry || sourcesOf(entry.sql).length === 0) continue;
+    if (!entry || inputsOf(entry.sql).length === 0) continue;
     if (reads(entry.sql, column)) {
       throw entry.error('this column is made from itself', 'use n and the other columns');
     }
@@ -331,7 +327,7 @@ function findComputedColumns(
   for (const [name, sql] of splitChecks(table).flatMap(parseEquation)) {
     const column = open.find((each) => each.name === name);
     const isFree = column && !settled.has(column) && !definitions.has(column);
-    if (isFree && sourcesOf(sql).length > 0 && !reads(sql, column)) definitions.set(column, sql);
+    if (isFree && inputsOf(sql).length > 0 && !reads(sql, column)) definitions.set(column, sql);
   }
   return definitions;
 }
@@ -350,8 +346,4 @@ function parseEquation(check: string): [string, string][] {
     .flatMap((side, index): [string, string][] =>
       side && 'ColumnRef' in side ? [[namesOf(side.ColumnRef.fields).join(), texts[index] ?? '']] : [],
     );
-}
-
-function includes(flatColumns: readonly FlatColumn[], flatColumn: FlatColumn): boolean {
-  return flatColumns.some((each) => flatColumnId(each) === flatColumnId(flatColumn));
 }

@@ -1,5 +1,6 @@
 // Describes the rows that must be made for a query, before any value is chosen. The rest of this folder starts here.
-// ¶ Each row of the searched table is planned as one "wide row", which also holds its rows of the joined and parent
+//
+// Each row of the searched table is planned as one "wide row", which also holds its rows of the joined and parent
 // tables (join-graph.ts). Conditions are rewritten over the wide row as "flat SQL". The values that are free to choose
 // are its slots (layout.ts). The solver (solver.ts) tries likely values (options.ts) for each slot until Postgres
 // agrees that all constraints hold (constraints.ts). The choices then become INSERTs (staging.ts).
@@ -9,8 +10,6 @@ import {
   applyEdits,
   decideCondition,
   findNodes,
-  flatColumnId,
-  flatColumnNamed,
   flatColumnsIn,
   flatName,
   flatScope,
@@ -18,7 +17,6 @@ import {
   literal,
   parseExpression,
   ROW_PRESENT_COLUMN,
-  SEARCHED_MENTION,
   tokensOf,
   WideRow,
   type Column,
@@ -29,7 +27,14 @@ import { checkMayLoad } from '../load.js';
 import { vectorSpaceFor } from '../vectors/space.js';
 import { USE_AN_SQL_CORPUS, type ColumnExpression } from './column-expressions.js';
 import { findUniqueKeys, type UniqueKey } from './groups.js';
-import { buildJoinGraph, columnAt, keysOfMention, tableAt, type JoinGraph } from './join-graph.js';
+import {
+  buildJoinGraph,
+  columnAt,
+  includesColumn,
+  keysOfMention,
+  tableAt,
+  type JoinGraph,
+} from './join-graph.js';
 import { makeLayout, type RowLayout, type Slot } from './layout.js';
 import { TrialRunner } from './trials.js';
 import { checkOtherVectors, findVectorSource, findVectorWidth, type VectorContext } from './vector-source.js';
@@ -97,13 +102,7 @@ export async function readSeedModel(database: Database, context: SeedContext): P
   const { query, catalog, file, copying } = context;
   const source = findVectorSource(context);
   if (!copying) checkOtherVectors(source, file ?? [], context);
-  const graph = copying
-    ? buildJoinGraph(
-        [{ table: copying.table, alias: copying.table.name, by: 'join', inStatement: true }],
-        [],
-        [],
-      )
-    : statementGraph(context);
+  const graph = copying ? singleTableGraph(copying.table) : statementGraph(context);
   const layout = makeLayout(graph, source, context);
   const { mentions, scopes } = layout.graph;
 
@@ -136,25 +135,12 @@ export async function readSeedModel(database: Database, context: SeedContext): P
     keys: findUniqueKeys(layout),
     filters: findFilters(layout),
     given: file
-      ? file.map((column) =>
-          at(
-            layout.slotsAt(flatColumnNamed(tableAt(graph, SEARCHED_MENTION), SEARCHED_MENTION, column.name)),
-            0,
-          ),
-        )
+      ? file.map((column) => at(layout.slotsNamed(column.name), 0))
       : unique(scopes.flatMap((scope) => scopeValueSlots(scope, layout))),
     source,
     existing,
     searchPath,
-    trials: new TrialRunner({
-      database,
-      query,
-      layout,
-      vector,
-      searchPath,
-      rows: context.rows,
-      rowNumberSql,
-    }),
+    trials: new TrialRunner({ ...context, database, layout, vector, searchPath, rowNumberSql }),
     rowNumberSql,
   };
 }
@@ -195,6 +181,10 @@ export function inlineParameters(
       : { start, end, text: `(${literal(value)}::${parameter.sqlType})` };
   });
   return applyEdits(sql, edits);
+}
+
+function singleTableGraph(table: Table): JoinGraph {
+  return buildJoinGraph([{ table, alias: table.name, by: 'join', inStatement: true }], [], []);
 }
 
 function statementGraph({ query, catalog, refuse }: SeedContext): JoinGraph {
@@ -239,7 +229,7 @@ async function readExistingRows(database: Database, table: Table): Promise<Exist
 
 function findFilters(layout: RowLayout): SeedFilter[] {
   const holdsScope = (mention: number) =>
-    layout.graph.scopes.flatMap(flatColumnsIn).some((flatColumn) => flatColumn.mention === mention);
+    layout.graph.scopes.flatMap(flatColumnsIn).some((ref) => ref.mention === mention);
   return layout.graph.conditions.flatMap(({ text, sql, outer }): SeedFilter[] => {
     const slots = sql === undefined ? [] : layout.slotsIn(sql);
     if (sql === undefined || slots.length === 0) return [];
@@ -263,10 +253,10 @@ function findFilters(layout: RowLayout): SeedFilter[] {
  */
 function isLookup({ graph, parents }: RowLayout, mention: number): boolean {
   const links = graph.links.filter(([, to]) => to.mention === mention);
-  const coversKey = (flatColumns: readonly FlatColumn[]) =>
-    flatColumns.some(({ mention }) =>
+  const coversKey = (refs: readonly FlatColumn[]) =>
+    refs.some(({ mention }) =>
       keysOfMention(tableAt(graph, mention), mention).some((key) =>
-        key.every((part) => flatColumns.map(flatColumnId).includes(flatColumnId(part))),
+        key.every((part) => includesColumn(refs, part)),
       ),
     );
   const from = links.map((link) => link[0]);
@@ -275,8 +265,6 @@ function isLookup({ graph, parents }: RowLayout, mention: number): boolean {
     ([a, b]) => a.mention === mention && from.some((each) => each.mention === b.mention),
   );
   return (
-    coversKey(to) &&
-    !refersBack &&
-    (!coversKey(from) || to.some((flatColumn) => columnAt(graph, flatColumn).name === 'id'))
+    coversKey(to) && !refersBack && (!coversKey(from) || to.some((ref) => columnAt(graph, ref).name === 'id'))
   );
 }

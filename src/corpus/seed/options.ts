@@ -21,16 +21,11 @@ import type { Slot } from './layout.js';
 /** The prefix of a generated scope's UUID. Filler never has it, so no other column matches a scope by chance. */
 export const INVENTED_UUID = '00000000-0000-4000-8000-';
 
-const NUMERIC = /^-?\d+(\.\d+)?$/;
-
-/**
- * A moment just before now. `now()` itself, once rounded, can be in the future in a trial and in the past by the
- * first probe.
- */
+/** This stands for now. `now()` itself, once rounded, can be in the future in a trial and in the past at a probe. */
 const JUST_NOW = `(now() - interval '7 seconds')`;
 
+/** A column holds prose if its name matches PROSE and does not match IDENTIFIER. */
 const PROSE = /content|body|text|chunk|document|description|summary|passage|message/i;
-
 const IDENTIFIER = /(^|_)(id|key|hash|type)$|[a-z](Id|Key|Hash|Type)$/;
 
 /** JavaScript ranges for the POSIX character classes. */
@@ -44,11 +39,9 @@ const POSIX_CLASSES = {
   space: ' ',
 };
 
-const MAX_REPEATS = 8;
-
-const MAX_LENGTH = 10_000;
-
-const SAMPLES = 64;
+const MAX_PATTERN_REPEATS = 8;
+const PATTERN_SAMPLES = 64;
+const MAX_TEXT_LENGTH = 10_000;
 
 /** Lists the values to try for a slot. */
 export function likelyValues({ column, owner, isNullable }: Slot, hints: ValueHints): string[] {
@@ -95,10 +88,7 @@ export function scopeExpressions({ column, owner }: Slot, hints: ValueHints): st
   if (column.type === 'bool') return [`${n} = 1`];
   if (isTimeType(column.type)) return [`date '2024-01-01' + ${n}`, `current_date - ${n}`];
   if (isNumericType(column.type)) {
-    return [
-      n,
-      ...hints.constants.filter((constant) => NUMERIC.test(constant)).map((constant) => `${constant} + ${n}`),
-    ];
+    return [n, ...numericConstants(hints.constants).map((number) => `${number} + ${n}`)];
   }
   const fits = name.length + 8 <= (column.width ?? Infinity);
   return [...(fits ? [named] : []), `to_hex(${n})`, uuid, ...textOptions(hints.constants, n)];
@@ -109,6 +99,24 @@ export function optionsNear({ column }: Slot, { column: other, owner }: Slot): s
   const both = (test: (type: string) => boolean) => test(column.type) && test(other.type);
   const step = both(isNumericType) ? '1' : both(isTimeType) ? `interval '1 day'` : undefined;
   return step ? ['+', '-'].map((sign) => `${flatName(owner.mention, owner.column)} ${sign} ${step}`) : [];
+}
+
+/** Returns an example expression of a column's type, to show in an error's help. */
+export function exampleFor(column: Column, path: readonly string[]): string {
+  const text = `'value-' || n`;
+  if (isJson(column)) {
+    const keys = path.length > 0 ? path : ['key'];
+    return keys.reduceRight((inner, key) => `jsonb_build_object(${literal(key)}, ${inner})`, text);
+  }
+  return isTextual(column) ? text : (fillerFor(column, 'n') ?? `'...'`);
+}
+
+export function isTextual({ type }: Pick<Column, 'type'>): boolean {
+  return ['text', 'varchar', 'bpchar', 'citext', 'name'].includes(type);
+}
+
+export function isJson({ type }: Pick<Column, 'type'>): boolean {
+  return type === 'json' || type === 'jsonb';
 }
 
 /** Returns filler for a column: a value of realistic width, as SQL over the row's number `n`. */
@@ -155,24 +163,6 @@ function fillerFor(column: Column, n: string): string | undefined {
   return others[type] ?? (vectors[type] && (notNull ? vectors[type] : 'NULL'));
 }
 
-/** Returns an example expression of a column's type, to show in an error's help. */
-export function exampleFor(column: Column, path: readonly string[]): string {
-  const text = `'value-' || n`;
-  if (isJson(column)) {
-    const keys = path.length > 0 ? path : ['key'];
-    return keys.reduceRight((inner, key) => `jsonb_build_object(${literal(key)}, ${inner})`, text);
-  }
-  return isTextual(column) ? text : (fillerFor(column, 'n') ?? `'...'`);
-}
-
-export function isTextual({ type }: Pick<Column, 'type'>): boolean {
-  return ['text', 'varchar', 'bpchar', 'citext', 'name'].includes(type);
-}
-
-export function isJson({ type }: Pick<Column, 'type'>): boolean {
-  return type === 'json' || type === 'jsonb';
-}
-
 function labelOptions({ labels }: Column, n: string): string[] {
   return labels ? [cycleSql(labels.map(literal), `(${n} - 1)`)] : [];
 }
@@ -180,33 +170,25 @@ function labelOptions({ labels }: Column, n: string): string[] {
 function optionsByType(column: Column, { constants, scopes, isRead }: ValueHints, n: string): string[] {
   const { type, labels } = column;
   if (type.endsWith('[]')) {
-    const items = (labels ?? constants).filter((constant) => !constant.startsWith('{')).map(literal);
+    const items = (labels ?? constants).filter((value) => !value.startsWith('{')).map(literal);
     const sets = items.flatMap((_, index) => [items.slice(0, index + 1), items.toSpliced(index, 1)]);
     const lists = [...items, ...scopes, ...sets.map((set) => set.join(', ')), n, `md5(${n}::text)`];
     return [
-      ...constants.filter((constant) => constant.startsWith('{')).map(literal),
+      ...constants.filter((value) => value.startsWith('{')).map(literal),
       ...lists.map((each) => `ARRAY[${each}]::text[]`),
     ];
   }
   if (labels) return labels.map(literal);
   if (type === 'bool') return ['true'];
-  if (type === 'uuid')
-    return constants.filter((constant) => /^[\da-f-]{32,36}$/i.test(constant)).map(literal);
+  if (type === 'uuid') return constants.filter((value) => /^[\da-f-]{32,36}$/i.test(value)).map(literal);
   if (isNumericType(type)) {
-    const numbers = constants.filter((constant) => NUMERIC.test(constant));
-    return [
-      ...nearNumbers(numbers),
-      '1',
-      '0',
-      n,
-      `${n} + 1`,
-      ...numbers.map((constant) => `${constant} + ${n}`),
-    ];
+    const numbers = numericConstants(constants);
+    return [...nearNumbers(numbers), '1', '0', n, `${n} + 1`, ...numbers.map((value) => `${value} + ${n}`)];
   }
   if (isTimeType(type)) {
     const moments = constants
-      .filter((constant) => /^\d{4}-\d\d/.test(constant))
-      .map((constant) => `${literal(constant)}::timestamptz`);
+      .filter((value) => /^\d{4}-\d\d/.test(value))
+      .map((value) => `${literal(value)}::timestamptz`);
     const far = ['+', '-'].map((sign) => `now() ${sign} interval '50 years'`);
     return [
       ...moments.flatMap((moment) => [...daysAround(moment), `${moment} + ${n} * interval '1 second'`]),
@@ -216,25 +198,20 @@ function optionsByType(column: Column, { constants, scopes, isRead }: ValueHints
     ];
   }
   if (isJson(column)) {
-    return [
-      ...constants.filter((constant) => tryParseJson(constant) !== undefined),
-      '{}',
-      '[]',
-      '["item"]',
-      '"text"',
-    ].map(literal);
+    const json = constants.filter((value) => tryParseJson(value) !== undefined);
+    return [...json, '{}', '[]', '["item"]', '"text"'].map(literal);
   }
   if (type === 'tsvector')
     return [`to_tsvector(${literal(constants.join(' '))})`, literal(constants.join(' '))];
   const prefixed = scopes.flatMap((scope) =>
     constants
-      .filter((constant) => constant.endsWith('%'))
-      .map((constant) => `${scope} || ${literal(constant.slice(0, -1))} || ${n}`),
+      .filter((value) => value.endsWith('%'))
+      .map((value) => `${scope} || ${literal(value.slice(0, -1))} || ${n}`),
   );
   const unknownType = isTextual(column) ? [] : ['0', 'empty', '(0,0)', ''].map(literal);
   return [
     ...(isProse(column)
-      ? constants.map((constant) => `${fillerFor(column, n) ?? ''} || ${literal(` ${constant}`)}`)
+      ? constants.map((value) => `${fillerFor(column, n) ?? ''} || ${literal(` ${value}`)}`)
       : []),
     ...constants.map(literal),
     ...prefixed,
@@ -248,38 +225,37 @@ function daysAround(moment: string): string[] {
 }
 
 function jsonOptions({ constants, scopes }: ValueHints, n: string): string[] {
-  const numbers = nearNumbers(constants.filter((constant) => NUMERIC.test(constant)));
+  const numbers = nearNumbers(numericConstants(constants));
   const json = [
-    ...constants.flatMap((constant) => (tryParseJson(constant) === undefined ? [] : constant)),
+    ...constants.flatMap((value) => (tryParseJson(value) === undefined ? [] : value)),
     ...numbers,
-    ...constants.flatMap((constant) => [constant, [constant]]).map((value) => JSON.stringify(value)),
+    ...constants.flatMap((value) => [value, [value]]).map((value) => JSON.stringify(value)),
   ];
   return [
     ...json.map(literal),
     ...scopes.map((scope) => `to_jsonb(${scope})`),
     `to_jsonb('value-' || ${n})`,
     ...constants
-      .filter((constant) => constant.includes('%'))
-      .map((constant) => literal(JSON.stringify(constant.replaceAll('%', '')))),
+      .filter((value) => value.includes('%'))
+      .map((value) => literal(JSON.stringify(value.replaceAll('%', '')))),
     ...['true', 'false', '0', '{}', '[]'].map(literal),
     ...['+', '-'].map((sign) => `to_jsonb(now() ${sign} interval '50 years')`),
   ];
+}
+
+function numericConstants(constants: readonly string[]): string[] {
+  return constants.filter((value) => /^-?\d+(\.\d+)?$/.test(value));
 }
 
 /** Returns each number, the numbers 1 above and below it, and the midpoint between it and the next. */
 function nearNumbers(constants: readonly string[]): string[] {
   const numbers = constants.map(Number);
   const middles = numbers.slice(1).map((number, index) => (number + (numbers[index] ?? 0)) / 2);
-  return [
-    ...constants,
-    ...[...numbers.flatMap((number) => [number + 1, number - 1]), ...middles].map(String),
-  ];
+  const neighbours = numbers.flatMap((number) => [number + 1, number - 1]);
+  return [...constants, ...[...neighbours, ...middles].map(String)];
 }
 
-/**
- * Whether a default gives the same value in a trial as in the load. One that reads a setting, for example, does
- * not.
- */
+/** Whether a default gives the same value in a trial as in the load. One that reads a setting does not. */
 function isStableDefault(sql: string): boolean {
   return findNodes(parseExpression(sql).node, 'FuncCall').every(({ funcname }) =>
     ['now', 'timezone'].includes(lastNameOf(funcname)),
@@ -295,13 +271,13 @@ function textOptions(constants: readonly string[], n: string): string[] {
   const letters = `translate(${digits}, '0123456789', 'abcdefghij')`;
   const tails = [digits, letters, `upper(${letters})`];
   const lengths = constants.filter(
-    (constant) => /^\d+$/.test(constant) && Number(constant) > 0 && Number(constant) < MAX_LENGTH,
+    (value) => /^\d+$/.test(value) && Number(value) > 0 && Number(value) < MAX_TEXT_LENGTH,
   );
   const likes = constants
-    .filter((constant) => constant.includes('%'))
-    .map((constant) => constant.replace(/\\(.)/g, '$1').split('%'));
+    .filter((value) => value.includes('%'))
+    .map((value) => value.replace(/\\(.)/g, '$1').split('%'));
   const matches = constants
-    .filter((constant) => /[\^$[\\+*|]/.test(constant))
+    .filter((value) => /[\^$[\\+*|]/.test(value))
     .map(samplePattern)
     .filter(({ length }) => length > 0);
 
@@ -338,9 +314,9 @@ function samplePattern(pattern: string): string[] {
   const random = new Random(0, pattern);
   try {
     const generator = new RandExp(source);
-    generator.max = MAX_REPEATS;
+    generator.max = MAX_PATTERN_REPEATS;
     generator.randInt = (least, most) => least + random.below(1 + most - least);
-    return unique(range(SAMPLES).map(() => generator.gen()));
+    return unique(range(PATTERN_SAMPLES).map(() => generator.gen()));
   } catch {
     // The constant is not a regular expression, or uses syntax that only Postgres has.
     return [];

@@ -2,7 +2,6 @@
 import { at, unique } from '../../core/index.js';
 import { PostgresError, type Query } from '../../postgres/index.js';
 import {
-  flatColumnNamed,
   flatName,
   flattenOverTable,
   isNumericType,
@@ -50,10 +49,7 @@ export async function planScopes(
 ): Promise<ScopePlan> {
   const { model } = solver;
   const { query, layout, given } = model;
-  const optional = (slot: Slot) =>
-    isOptional(query, (name) =>
-      layout.slotsAt(flatColumnNamed(query.table, SEARCHED_MENTION, name)).includes(slot),
-    );
+  const optional = (slot: Slot) => isOptional(query, (name) => layout.slotsNamed(name).includes(slot));
   const slots = given.toSorted((a, b) => Number(optional(a)) - Number(optional(b)));
   const series = slots.map((slot) => seriesFor(solver, slot, predicates));
   const starts = new Map<Slot, string[]>();
@@ -71,13 +67,13 @@ export async function planScopes(
     values.push(await findScopeValues(solver, slot, at(series, index), first, wanted));
   }
   const valueOf = (slot: Slot, numbers: ScopeNumbers) => {
-    const rowNumberSql = (digit: Slot) => numbers[slots.indexOf(digit)] ?? null;
+    const numberOf = (digit: Slot) => numbers[slots.indexOf(digit)] ?? null;
     const index = digitsOf(slot).reduceRight(
-      (sum, digit) => sum * baseOf(digit, slot) + (rowNumberSql(digit) ?? sizeOf(digit)),
+      (sum, digit) => sum * baseOf(digit, slot) + (numberOf(digit) ?? sizeOf(digit)),
       0,
     );
     const own = at(values, slots.indexOf(slot));
-    return rowNumberSql(slot) === null ? null : at(own, index % own.length);
+    return numberOf(slot) === null ? null : at(own, index % own.length);
   };
 
   // Rows should fail the filter in other scopes. Under `tenant = $2 OR is_public`, that means a row that is not public.
@@ -86,8 +82,8 @@ export async function planScopes(
     const other = at(values, index)[1];
     if (other === undefined) continue;
     const probe = await evaluateScope(model, new Map([...first, [slot, literal(other)]]));
-    const reading = model.filters.filter((filter) => filter.readsProbe && filter.slots.includes(slot));
-    preferences.push(...reading.map((filter) => filterConstraint(model, filter, 'none', probe)));
+    const filters = model.filters.filter((filter) => filter.readsProbe && filter.slots.includes(slot));
+    preferences.push(...filters.map((filter) => filterConstraint(model, filter, 'none', probe)));
   }
 
   return {

@@ -26,10 +26,7 @@ const MAX_STEPS = 5000;
 export class SeedSolver {
   readonly hintsFor: (slot: Slot) => ValueHints;
   readonly tableConstraints: readonly Constraint[];
-  /**
-   * The constraints for the filters that the chosen values must pass, as opposed to those that the user's values
-   * decide.
-   */
+  /** The constraints for the filters that must be passed. A filter that the user's values decide has none. */
   readonly filterConstraints: ReadonlyMap<SeedFilter, Constraint>;
   groups: readonly TableGroup[] = [];
   private keyConstraints = new Map<UniqueKey, Constraint>();
@@ -49,12 +46,8 @@ export class SeedSolver {
     );
     this.regroup([]);
     // An option may copy a scope's value, so the scopes' slots are chosen first.
-    const inScopes = model.layout.graph.scopes.flatMap((scope) => model.layout.slotsIn(scope));
-    const slots = unique([
-      ...model.given,
-      ...inScopes,
-      ...this.groups.toReversed().flatMap((group) => group.slots),
-    ]);
+    const groupSlots = this.groups.toReversed().flatMap((group) => group.slots);
+    const slots = unique([...model.given, ...model.layout.scopeSlots(), ...groupSlots]);
     for (const slot of slots) this.options.set(slot, this.optionsFor(slot));
   }
 
@@ -89,10 +82,7 @@ export class SeedSolver {
     }
   }
 
-  /**
-   * Finds choices that meet the constraints, trying each slot's current value first. The given slots keep their
-   * values.
-   */
+  /** Finds choices that meet the constraints, trying each slot's current value first. Given slots do not change. */
   async solveNear(choices: Choices, constraints: readonly Constraint[]): Promise<Choices | undefined> {
     const options = [...this.options].map(([slot, all]) => {
       const chosen = choices.get(slot) ?? 'NULL';
@@ -128,13 +118,13 @@ export class SeedSolver {
   optionsFor(slot: Slot): string[] {
     const { layout, keys } = this.model;
     const { mention } = slot.owner;
-    // A table that nothing joins is left empty if possible. One row in it, as in a list of administrators, would pass
-    // every row.
+    // A table that nothing joins, such as a list of administrators, is left empty if possible. A single row in it could
+    // let every searched row through.
     const isUnjoined = keys.some((key) => key.mention === mention && key.parts.length === 0);
     if (slot.kind === 'switch') return isUnjoined ? ['false', 'true'] : ['true', 'false'];
-    const settled = configuredExpression(this.model, slot);
-    return settled
-      ? [flattenOverTable(settled.sql, tableAt(layout.graph, mention), mention)]
+    const expression = configuredExpression(this.model, slot);
+    return expression
+      ? [flattenOverTable(expression.sql, tableAt(layout.graph, mention), mention)]
       : [...this.optionsFromCopied(slot), ...likelyValues(slot, this.hintsFor(slot))];
   }
 
@@ -147,10 +137,7 @@ export class SeedSolver {
     );
   }
 
-  /**
-   * Returns options that are computed from a copied column, since no constant meets `last > first` for every
-   * `first`.
-   */
+  /** Returns options computed from a copied column, since no constant meets `last > first` for every `first`. */
   private optionsFromCopied(slot: Slot): string[] {
     const { copying, given, keys } = this.model;
     if (!copying || given.includes(slot) || keys.some(({ slots }) => slots.includes(slot))) return [];
@@ -174,35 +161,26 @@ export class SeedSolver {
   }
 }
 
-/**
- * Makes the error for a row that passed its trials but failed to insert. Postgres's message shows which column to
- * name.
- */
+/** Makes the error for a row that passed its trials but failed to insert, naming the column that Postgres blames. */
 export function explainRejection(model: SeedModel, cause: string): Error {
   const { layout, keys, refuse } = model;
   const isNamed = (name: string) => cause.split(/["(),] ?/).includes(name);
   const columns = [...layout.graph.mentions]
     .toSorted(([, a], [, b]) => Number(isNamed(b.table.name)) - Number(isNamed(a.table.name)))
     .flatMap(([mention, { table }]) =>
-      columnsOfMention(table, mention).flatMap((flatColumn) => layout.slotsAt(flatColumn)),
+      columnsOfMention(table, mention).flatMap((ref) => layout.slotsAt(ref)),
     );
   const slot =
     keys.find(({ name }) => isNamed(name))?.slots.at(-1) ??
     columns.find(({ column }) => isNamed(column.name));
-  return refuse(
-    cause,
-    helpFor(slot ? exampleConfigLine(model, slot) : 'columns: { TABLE.COLUMN: "EXPRESSION" }'),
-  );
+  const line = slot ? exampleConfigLine(model, slot) : 'columns: { TABLE.COLUMN: "EXPRESSION" }';
+  return refuse(cause, helpFor(line));
 }
 
 /** Returns an example of a line under the config's `columns` for a slot. */
 export function exampleConfigLine({ layout, catalog }: SeedModel, { owner, column }: Slot): string {
-  return columnConfigLine(
-    tableAt(layout.graph, owner.mention),
-    column,
-    exampleFor(column, owner.path),
-    catalog,
-  );
+  const table = tableAt(layout.graph, owner.mention);
+  return columnConfigLine(table, column, exampleFor(column, owner.path), catalog);
 }
 
 /**
@@ -253,10 +231,7 @@ function isSolved(outcome: Choices | DeadEnd): outcome is Choices {
   return !('slot' in outcome);
 }
 
-/**
- * Makes the error for a failed search. It blames any expression under `columns` that had a part, or else asks for
- * one.
- */
+/** Makes the error for a failed search. It blames an expression under `columns`, or else asks the user for one. */
 async function explainDeadEnd(model: SeedModel, { slot: last, constraints }: DeadEnd): Promise<Error> {
   const { layout, trials, refuse, settled } = model;
   const slots = [last, ...constraints.flatMap((constraint) => constraint.slots)];
@@ -271,19 +246,14 @@ async function explainDeadEnd(model: SeedModel, { slot: last, constraints }: Dea
   for (const column of table.columns) {
     const entry = settled.get(column);
     if (!entry) continue;
-    const values = await trials.values(
-      `${flattenOverTable(entry.sql, table, slot.owner.mention)}::${column.sqlType}`,
-      [],
-      new Map(),
-    );
+    const sql = `${flattenOverTable(entry.sql, table, slot.owner.mention)}::${column.sqlType}`;
+    const values = await trials.values(sql, [], new Map());
     if (values instanceof PostgresError) {
       return entry.error(describePostgresError(values), `write an SQL expression of type ${column.sqlType}`);
     }
     if (column === slot.column) {
-      return entry.error(
-        `its values do not meet ${unmet}`,
-        'give an expression whose values do, for every n from 1',
-      );
+      const help = 'give an expression whose values do, for every n from 1';
+      return entry.error(`its values do not meet ${unmet}`, help);
     }
   }
   return refuse(

@@ -2,7 +2,6 @@
 import { createHash } from 'node:crypto';
 import { at, unique } from '../../core/index.js';
 import {
-  flatColumnId,
   flatColumnNamed,
   flatName,
   flattenOverTable,
@@ -15,7 +14,7 @@ import {
 } from '../../sql/index.js';
 import { isConstantKey } from './constraints.js';
 import { groupAndAncestors, type TableGroup } from './groups.js';
-import { columnAt, columnsOfMention, tableAt } from './join-graph.js';
+import { columnAt, columnsOfMention, isSameColumn, tableAt } from './join-graph.js';
 import { splitChecks, type Choices, type RowLayout, type Slot, type SlotBindings } from './layout.js';
 import { configuredExpression, type SeedModel } from './model.js';
 import type { SeedSolver } from './solver.js';
@@ -59,12 +58,10 @@ export class Staging {
   private readonly groups: readonly TableGroup[];
   private readonly variants = new Map<string, Variant>();
   private readonly variantByChoices = new WeakMap<Choices, Variant>();
-  /**
-   * For each group: the position of each of its rows, how many wide rows of each kind it has seen, and how many
-   * share a row.
-   */
   private readonly tallies: readonly {
+    /** The position of each of a group's rows so far. */
     positions: Map<string, number>;
+    /** How many wide rows there have been for each combination of the group's values and ancestors. */
     seen: Map<string, number>;
     rowsPerParent: number;
   }[];
@@ -76,11 +73,9 @@ export class Staging {
     this.model = model;
     this.groups = groups;
     this.cells = 1 + model.given.length + 2 * groups.length + withheld.length;
+    const descendants = (group: TableGroup) => groups.filter(({ ancestors }) => ancestors.includes(group));
     const depthOf = (group: TableGroup): number =>
-      Math.max(
-        0,
-        ...groups.filter(({ ancestors }) => ancestors.includes(group)).map((below) => 1 + depthOf(below)),
-      );
+      Math.max(0, ...descendants(group).map((each) => 1 + depthOf(each)));
     this.tallies = groups.map((group) => ({
       positions: new Map(),
       seen: new Map(),
@@ -140,9 +135,7 @@ export class Staging {
       vector: 'advisor_staging.vector',
     };
     const bindings = bindWithheldColumns(layout, chosen, this.withheld, this.cells - this.withheld.length);
-    const flatColumns = columnsOfMention(table, mention).filter(
-      (flatColumn) => !columnAt(layout.graph, flatColumn).generated,
-    );
+    const refs = columnsOfMention(table, mention).filter((ref) => !columnAt(layout.graph, ref).generated);
     const referred = layout.parents.references.flatMap(([, to]) =>
       to.mention === mention ? flatName(mention, to.column) : [],
     );
@@ -154,20 +147,20 @@ export class Staging {
     // A parent row may exist already, from a migration or from another mention of its table.
     const mayRepeat = isParent && table.unique.every(({ immediate }) => immediate);
 
-    return `INSERT INTO ${table.sqlName} (${flatColumns.map((flatColumn) => identifier(columnAt(layout.graph, flatColumn).name)).join(', ')})
-      OVERRIDING SYSTEM VALUE SELECT ${flatColumns.map((flatColumn) => layout.valueAt(flatColumn, bindings, false)).join(', ')}
+    return `INSERT INTO ${table.sqlName} (${refs.map((ref) => identifier(columnAt(layout.graph, ref).name)).join(', ')})
+      OVERRIDING SYSTEM VALUE SELECT ${refs.map((ref) => layout.valueAt(ref, bindings, false)).join(', ')}
       FROM advisor_staging WHERE n <= $1 AND cell${cellOf(mention) + 1} IS NOT NULL AND ${layout.expand(wanted.join(' AND '), bindings)}
       ${mayRepeat ? 'ON CONFLICT DO NOTHING' : ''}`;
   }
 
   private choiceSql(slot: Slot): string {
     const variants = [...this.variants.values()];
-    const [usual = 'NULL', ...others] = unique(variants.map(({ choices }) => choices.get(slot) ?? 'NULL'));
+    const [defaults = 'NULL', ...others] = unique(variants.map(({ choices }) => choices.get(slot) ?? 'NULL'));
     const arms = others.map((sql) => {
       const numbers = variants.filter(({ choices }) => choices.get(slot) === sql).map(({ number }) => number);
       return `WHEN cell0::int4 IN (${numbers.join()}) THEN (${sql})::${slot.sqlType}`;
     });
-    return arms.length > 0 ? `CASE ${arms.join(' ')} ELSE (${usual})::${slot.sqlType} END` : usual;
+    return arms.length > 0 ? `CASE ${arms.join(' ')} ELSE (${defaults})::${slot.sqlType} END` : defaults;
   }
 
   private variantOf(choices: Choices): Variant {
@@ -176,12 +169,10 @@ export class Staging {
     const { layout, given, keys } = this.model;
     const chosen = (slots: readonly Slot[]) =>
       slots.flatMap((slot) => (given.includes(slot) ? [] : (choices.get(slot) ?? 'NULL')));
+    // A given slot does not depend on the row's number, so it counts as a constant here.
+    const withGiven = new Map([...choices, ...given.map((slot) => [slot, 'given'] as const)]);
     const single = [
-      ...keys
-        .filter((key) =>
-          isConstantKey(key, new Map([...choices, ...given.map((slot) => [slot, 'given'] as const)])),
-        )
-        .map(({ mention }) => mention),
+      ...keys.filter((key) => isConstantKey(key, withGiven)).map(({ mention }) => mention),
       ...[...layout.graph.mentions].flatMap(([mention, { by }]) => (by === 'scalar subquery' ? mention : [])),
     ].flatMap((mention) => groupAndAncestors(this.groups, mention));
 
@@ -212,22 +203,20 @@ export class Staging {
  */
 export async function planWithheldColumn(
   model: SeedModel,
-  usual: Choices,
+  defaults: Choices,
   column: Column,
   example: string | undefined,
 ): Promise<WithheldColumn | undefined> {
   const { layout, keys, trials } = model;
-  const flatColumn = flatColumnNamed(tableAt(layout.graph, SEARCHED_MENTION), SEARCHED_MENTION, column.name);
-  const slot = layout
-    .slotsAt(flatColumn)
-    .find(({ kind, owner }) => kind === 'value' && flatColumnId(owner) === flatColumnId(flatColumn));
-  if (!slot || configuredExpression(model, slot) || layout.graph.equal.isShared(flatColumn)) return undefined;
+  const ref = flatColumnNamed(tableAt(layout.graph, SEARCHED_MENTION), SEARCHED_MENTION, column.name);
+  const slot = layout.slotsAt(ref).find(({ kind, owner }) => kind === 'value' && isSameColumn(owner, ref));
+  if (!slot || configuredExpression(model, slot) || layout.graph.equal.isShared(ref)) return undefined;
   if (keys.some(({ slots }) => slots.includes(slot))) return undefined;
   if (example === undefined) return { slot, isSized: false };
 
   // The INSERT can fall back for a row whose filler fails a CHECK, but not for one whose filler raises an error.
-  const choices = new Map([...usual, [slot, literal(example)]]);
-  const own = `${flatName(SEARCHED_MENTION, flatColumn.column)} IS NULL`;
+  const choices = new Map([...defaults, [slot, literal(example)]]);
+  const own = `${flatName(SEARCHED_MENTION, ref.column)} IS NULL`;
   let isSized = column.domainChecks.length === 0;
   for (const sql of [own, ...relatedChecks(layout, slot)]) {
     isSized &&= (await trials.test(sql, layout.slotsIn(sql), choices)) !== 'error';
@@ -242,14 +231,14 @@ function bindWithheldColumns(
   withheld: readonly WithheldColumn[],
   firstCell: number,
 ): SlotBindings {
-  const usual = (slot: Slot) => `(${chosen.slot(slot) ?? 'NULL'})::${slot.sqlType}`;
+  const defaults = (slot: Slot) => `(${chosen.slot(slot) ?? 'NULL'})::${slot.sqlType}`;
   const fromCells = new Map(
     withheld.map(({ slot, isSized }, index) => {
       const cell = `cell${firstCell + index}`;
-      const value = isSized ? `${cell}::${slot.sqlType}` : usual(slot);
+      const value = isSized ? `${cell}::${slot.sqlType}` : defaults(slot);
       return [
         slot,
-        `CASE WHEN ${cell} IS NOT NULL THEN ${value} ELSE ${slot.isNullable ? 'NULL' : usual(slot)} END`,
+        `CASE WHEN ${cell} IS NOT NULL THEN ${value} ELSE ${slot.isNullable ? 'NULL' : defaults(slot)} END`,
       ];
     }),
   );
@@ -263,7 +252,7 @@ function bindWithheldColumns(
         (check) => `${layout.expand(check, unguarded)} IS NOT FALSE`,
       );
       return checks.length > 0
-        ? `CASE WHEN ${checks.join(' AND ')} THEN ${sql} ELSE ${usual(slot)} END`
+        ? `CASE WHEN ${checks.join(' AND ')} THEN ${sql} ELSE ${defaults(slot)} END`
         : sql;
     },
   };

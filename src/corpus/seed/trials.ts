@@ -39,10 +39,7 @@ export class TrialRunner {
   ): Promise<TrialOutcome> {
     const { rows } = this.context;
     // Values are made from row numbers, so each number in the condition is also tried as one.
-    const named = (flatSql.match(/(?<![:\w-])\d+/g) ?? []).flatMap((constant) => [
-      Number(constant),
-      Number(constant) + 1,
-    ]);
+    const named = (flatSql.match(/(?<![:\w-])\d+/g) ?? []).map(Number).flatMap((n) => [n, n + 1]);
     const numbers = unique([...range(FIRST_ROWS).map((index) => index + 1), rows, ...named]).filter(
       (n) => n >= 1 && n <= rows,
     );
@@ -89,10 +86,7 @@ export class TrialRunner {
     return reply instanceof PostgresError ? reply : reply.map(([value]) => value ?? null);
   }
 
-  /**
-   * Binds only the slots that the SQL needs. Trials that differ in other slots then have the same text, and run
-   * once.
-   */
+  /** Binds only the slots that the SQL needs, so that trials which differ in other slots share one cached reply. */
   private expand(
     flatSql: string,
     slots: readonly Slot[],

@@ -84,10 +84,7 @@ function selectAnswer<Row extends Keyed>(
   return { rows: window.length, answer: keysAt(answer), k: top.length, nearest };
 }
 
-/**
- * Returns the `count` smallest values in order, ignoring NaN. Only values that could still be among them are
- * sorted.
- */
+/** Returns the `count` smallest values in order, ignoring NaN. It sorts only values that could be among them. */
 function smallest(values: Float64Array, count: number): number[] {
   const trimmed = (some: readonly number[]) => Array.from(Float64Array.from(some).sort().subarray(0, count));
   let kept: number[] = [];

@@ -5,10 +5,7 @@ import type { Random } from '../random.js';
 
 export type Vector = Float32Array;
 
-/**
- * pgvector's distance operators, in double precision. A bit is 0 or 1. As in pgvector, the cosine distance from a
- * zero vector is NaN.
- */
+/** pgvector's distance operators, in double precision. As in pgvector, a zero vector's cosine distance is NaN. */
 export const DISTANCES: Record<DistanceOperator, (a: Vector, b: Vector) => number> = {
   '<->': (a, b) => Math.sqrt(squaredDistance(a, b)),
   '<+>': taxicab,
