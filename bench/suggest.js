@@ -3,8 +3,8 @@
 import { cpSync, mkdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { withSandbox } from '../dist/commands/run.js';
+import { allProposals } from '../dist/commands/suggest/design.js';
 import { diagnoseBaseline } from '../dist/commands/suggest/diagnosis.js';
-import { allProposals } from '../dist/commands/suggest/space.js';
 import { prepareProject } from '../dist/corpus/prepare.js';
 import { evaluate, suggest } from '../dist/index.js';
 import { Runner } from '../dist/measure/runner/runner.js';

@@ -109,7 +109,7 @@ describe('over 20,000 simulated slices', () => {
     [0.1, 0.03],
     [0.5, 0.15],
   ])(
-    'a drop of %d under noise of %d is found in over 99 of 100, as it is between sides whose search is unaffected under a third less',
+    'a drop of %d under noise of %d is found in over 99 of 100, as it is under a third less noise where the search is unaffected',
     (drop, deviation) => {
       expect(share('fell', normal(drop, deviation))).toBeGreaterThan(0.99);
       expect(share('fell', normal(drop, deviation / 1.5), 'unaffected')).toBeGreaterThan(0.99);

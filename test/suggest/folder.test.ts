@@ -6,7 +6,7 @@ import {
   readCandidateFolder,
   writeCandidateFolder,
 } from '../../src/commands/suggest/folder.js';
-import { sqlComment } from '../../src/commands/suggest/parts.js';
+import { sqlComment } from '../../src/commands/suggest/proposal.js';
 import { parseCandidate } from '../../src/project/candidates/candidate.js';
 import { containing, failureOf, inFolder } from '../support/project.js';
 

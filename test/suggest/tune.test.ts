@@ -1,7 +1,7 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
+import { tuneScanLevel } from '../../src/commands/suggest/attempt.js';
 import { MAX_SCAN_LEVEL } from '../../src/commands/suggest/design.js';
-import { tuneScanLevel } from '../../src/commands/suggest/tune.js';
 
 const START = { layout: { kind: 'as-is' }, graph: 'plain', mode: 'relaxed', level: 0 };
 

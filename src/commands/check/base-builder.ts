@@ -48,10 +48,7 @@ export class BaseBuilder {
     { rows: Workload; match: Promise<WorkloadMatch | undefined> }
   >();
 
-  /**
-   * `head` is the project that `corpus` belongs to. `queries` are the base's versions of the queries to measure on
-   * it.
-   */
+  /** `head` is the project that `corpus` belongs to. `queries` are the base's versions of the queries to measure on it. */
   constructor(
     private readonly corpus: Corpus,
     private readonly head: PreparedProject,
@@ -81,9 +78,7 @@ export class BaseBuilder {
     throw this.failure ?? this.noRowsError();
   }
 
-  /**
-   * Measures the base on the head's own indexes, so that no difference comes from the randomness of an index build.
-   */
+  /** Measures the base on the head's own indexes, so that no difference comes from the randomness of an index build. */
   private async shareBuild({ database, workloads }: HeadBuild): Promise<BaseBuild> {
     const matches = [];
     for (const head of workloads) {

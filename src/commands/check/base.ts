@@ -148,7 +148,7 @@ function isSimilarText(a: string, b: string): boolean {
 }
 
 /** Which of the project's inputs git shows to be the same as at the merge base. */
-export interface UnchangedInputs {
+interface UnchangedInputs {
   /** Every file that the project was loaded from, except those of the corpora. */
   readonly sameInputs: boolean;
   /** The files of the corpora. One that is not committed, such as an ignored file, counts as changed. */
@@ -177,8 +177,7 @@ export async function findUnchangedInputs(
   for (const corpus of Object.values(config.corpora)) {
     for (const file of corpusFiles(corpus)) {
       const blobs = await listBlobs(base, [fromTop(file)]);
-      // A file that is in neither the base nor the working tree, such as one that this job does not download, is
-      // unchanged.
+      // A file that is in neither the base nor the working tree, such as one that this job does not download, is unchanged.
       sameCorpora &&=
         blobs.size > 0 ? await areAsCommitted(base, blobs) : !existsSync(join(base.top, fromTop(file)));
     }
@@ -240,10 +239,7 @@ function mayReadOtherFiles({ command, migrations }: SchemaPlan): boolean {
   );
 }
 
-/**
- * Maps each of the base's files at or under `paths` to its blob id. The map is empty if a path is outside the
- * repository.
- */
+/** Maps each of the base's files at or under `paths` to its blob id. The map is empty if a path is outside the repository. */
 async function listBlobs({ top, commit }: MergeBase, paths: readonly string[]): Promise<Map<string, string>> {
   const listing = await runGit({ cwd: top }, 'ls-tree', '-r', '-z', commit, '--', ...paths).catch(() => '');
   return new Map([...listing.matchAll(/ (\w+)\t([^\0]+)/g)].map(([, id = '', file = '']) => [file, id]));
@@ -255,10 +251,7 @@ async function areAsCommitted({ top }: MergeBase, blobs: ReadonlyMap<string, str
   return (await hashing.catch(() => undefined)) === lines(blobs.values());
 }
 
-/**
- * Whether the whole working tree equals the base. This avoids `git diff`, which rewrites the user's index when it
- * is stale.
- */
+/** Whether the whole working tree equals the base. This avoids `git diff`, which rewrites the user's index when it is stale. */
 async function isTreeAsCommitted({ top, commit }: MergeBase): Promise<boolean> {
   const differences = await Promise.all([
     runGit({ cwd: top }, 'diff-tree', '--name-only', commit, 'HEAD'),

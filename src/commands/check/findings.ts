@@ -26,10 +26,7 @@ const LOST_INDEX_CAUSES: readonly DifferenceKind[] = [
 ];
 const STATEMENT_CAUSES: readonly DifferenceKind[] = ['statement', 'setting'];
 
-/**
- * The kinds of difference that can cause each rule's finding, likeliest first. For a rule that is not listed, any
- * kind can.
- */
+/** The kinds of difference that can cause each rule's finding, likeliest first. For a rule that is not listed, any kind can. */
 const LIKELY_CAUSES: Partial<Record<RuleId, readonly DifferenceKind[]>> = {
   'index-dropped': ['vector-index'],
   'predicate-not-restated': LOST_INDEX_CAUSES,

@@ -59,10 +59,7 @@ function resolveCommit(top: string, ref: string): Promise<string | undefined> {
   return tryGit(top, 'rev-parse', '--verify', '--quiet', '--end-of-options', `${ref}^{commit}`);
 }
 
-/**
- * Whether a shallow clone's history ends before `commit` on some path. A closer merge base could be in the missing
- * part.
- */
+/** Whether a shallow clone's history ends before `commit` on some path. A closer merge base could be in the missing part. */
 async function isHistoryTruncated(top: string, tip: string, commit: string): Promise<boolean> {
   return (
     commit !== tip && (await tryGit(top, 'rev-list', '--max-parents=0', tip, 'HEAD', `^${commit}`)) !== ''
@@ -112,19 +109,13 @@ export interface Checkout {
   readonly workingTree: string;
   /** Every file of the commit, by its path from the top. */
   readonly files: readonly string[];
-  /**
-   * Replaces the links to installed dependencies with copies, so that a schema command cannot change the user's
-   * own.
-   */
+  /** Replaces the links to installed dependencies with copies, so that a schema command cannot change the user's own. */
   detach(): Promise<void>;
 }
 
 type Git = (cwd: string, ...words: string[]) => Promise<string>;
 
-/**
- * Untracked files that the checkout links to in the working tree. Build output is not linked, since it is the
- * head's code.
- */
+/** Untracked files that the checkout links to in the working tree. Build output is not linked, since it is the head's code. */
 const INSTALLED = ['node_modules', '.venv', 'venv', 'vendor', 'bundle', '.bundle', '.env'];
 /** The file mode that git gives to a submodule. */
 const SUBMODULE = '160000';
@@ -155,9 +146,7 @@ export async function withCheckout<T>(
   }
 }
 
-/**
- * A checkout and the filters that it starts can take long, so these git processes are killed if the run is aborted.
- */
+/** A checkout and the filters that it starts can take long, so these git processes are killed if the run is aborted. */
 function gitWithOwnIndex(index: string, signal: AbortSignal | undefined): Git {
   const own = {
     GIT_DIR: undefined,
@@ -192,8 +181,7 @@ async function checkOutTree(
   const links = await linkInstalled(top, target);
 
   for (const [, mode, pinnedCommit = '', path = ''] of entries) {
-    // A submodule that is not cloned, or lacks that commit, stays empty. If the project needs it, loading the base
-    // fails.
+    // A submodule that is not cloned, or lacks that commit, stays empty. If the project needs it, loading the base fails.
     if (mode !== SUBMODULE || !existsSync(join(top, path, '.git'))) continue;
     const inner = await checkOutTree(join(top, path), pinnedCommit, join(target, path), git).catch(
       () => undefined,
@@ -212,8 +200,7 @@ async function linkInstalled(top: string, target: string): Promise<string[]> {
     const original = join(top, name);
     const link = join(target, name);
     if (!existsSync(original) || !existsSync(dirname(link)) || existsSync(link)) continue;
-    // On Windows, a link to a file needs a privilege, so a file is copied. git ends the path of a folder with a
-    // slash.
+    // On Windows, a link to a file needs a privilege, so a file is copied. git ends the path of a folder with a slash.
     if (name === path && process.platform === 'win32') await cp(original, link);
     else {
       await symlink(original, link, 'junction');

@@ -238,8 +238,9 @@ function findMissedBars(
   // Except for a leak, a miss counts only if every build has it. Otherwise it would come and go from run to run.
   const consistentMisses = (rule: RuleId, slices: readonly SliceComparison[]) => {
     const unwaived = cellsForSide(slices, 'head', { ...project, waivers: [] });
-    if (rule !== 'scope-leak' && !missesInEveryBuild(keepMisses(unwaived, (each) => each === rule)))
+    if (rule !== 'scope-leak' && !missesInEveryBuild(keepMisses(unwaived, (each) => each === rule))) {
       return [];
+    }
     return sliceFindings(cellsForSide(slices, 'head', project), project).filter((each) => each.rule === rule);
   };
 

@@ -102,8 +102,9 @@ export async function measureBothSides(
     const smallest = awaitingSuspects.pop();
     if (smallest) {
       const hasNew = followSuspects(smallest, smallest.baseQueries.filter(isUndecided), change);
-      if (hasNew && !smallest.baseError)
+      if (hasNew && !smallest.baseError) {
         await runExtraBuilds(smallest, FOLLOW_UP_BUILDS, openSlices(smallest));
+      }
       continue;
     }
 

@@ -1,7 +1,6 @@
 // Looks for regressions in single scopes, which can hardly move the mean of their size class. The first builds
 // screen each scope with a few probes on both sides. A scope that seems to have regressed is then followed: it gets
-// slices of its own in further builds. Only those builds decide, since the worst of many scopes looks bad by chance
-// alone.
+// slices of its own in further builds. Only those builds decide, since the worst of many scopes looks bad by chance alone.
 import { groupBy, mean, meetsBar, standardError, unique, uniqueBy } from '../../core/index.js';
 import {
   MAX_PROBES,
@@ -54,15 +53,9 @@ interface ProbedStatement {
   readonly build: number;
 }
 
-/**
- * A drop of this size and this many standard errors makes a scope suspect. One that ends below a bar needs fewer
- * errors.
- */
+/** A drop of this size and this many standard errors makes a scope suspect. One that ends below a bar needs fewer errors. */
 const SUSPECT = { drop: 0.05, errors: 3, errorsUnderBar: 2 };
-/**
- * At most this many suspects are followed. If more scopes have regressed, the worst of them are enough to fail the
- * check.
- */
+/** At most this many suspects are followed. If more scopes have regressed, the worst of them are enough to fail the check. */
 const MAX_FOLLOWED = 5;
 
 /** The scopes whose own partial index or partition index the pull request adds, drops or redefines. */
@@ -105,10 +98,7 @@ export async function screenHead(
   return samples;
 }
 
-/**
- * Runs the same probes on the base. Where the head's results are perfect it cannot have regressed, so the base is
- * skipped.
- */
+/** Runs the same probes on the base. Where the head's results are perfect it cannot have regressed, so the base is skipped. */
 export async function screenBase(
   { subject: own, workload, bars, build }: ProbedStatement,
   samples: readonly HeadScreening[],
@@ -168,9 +158,7 @@ export function suspectScopes(
     .map(({ scope }) => scope);
 }
 
-/**
- * The probes that both sides run in one build for a followed scope. Both use the slice name that the head gives it.
- */
+/** The probes that both sides run in one build for a followed scope. Both use the slice name that the head gives it. */
 export interface ScopeRound {
   readonly name: string;
   readonly scope: Scope;

@@ -1,4 +1,5 @@
-// One candidate in the search: a glance, and a closer look only if it could still win.
+// Tries one design: a quick screening first, and a full measurement only if the design could still win. Tuning
+// repeats that to find the narrowest scan that passes.
 import type { SearchStep } from '../../core/index.js';
 import { PROBES_PER_ROUND } from '../../corpus/index.js';
 import {
@@ -10,30 +11,39 @@ import {
   type ProbeBudget,
 } from '../../measure/index.js';
 import type { Bars, Project } from '../../project/index.js';
+import { SCAN_BUDGETS, type Design } from './design.js';
 import type { Proposal } from './proposal.js';
 
 export interface Attempt extends Proposal, Pick<SearchStep, 'outcome' | 'reason'> {
   readonly work: number;
   readonly cells: readonly JudgedSlice[];
-  /** Whether a scan stopped at its budget. */
+  /** Whether a bar was missed because an iterative scan used up its budget of tuples. */
   readonly ranOut: boolean;
 }
 
-const GLANCE_PROBES = 10;
-/** A glance is noisy, so only a score this far under a bar counts as a miss. */
-const GLANCE_SLACK = 0.1;
-/** How much of the way from each bar to 1 a candidate must go, so that it also passes on other builds and probes. */
+const SCREENING_PROBES = 10;
+/** A screening is noisy, so only a score this far below a bar counts as a miss. */
+const SCREENING_TOLERANCE = 0.1;
+/**
+ * A candidate must beat each bar by this share of the gap between the bar and 1, so that it also passes on other
+ * builds and probes.
+ */
 const HEADROOM = 0.3;
-/** Rules that are only warnings, but that nothing should be suggested with. */
-const FLAWS = ['relaxed-order-unsorted'];
-/** A wider scan can mend these. */
-const TUNABLE = ['starvation', 'latent-starvation', 'low-recall', 'limit-exceeds-ef-search'];
+/** These rules only warn, but a candidate that breaks one is never suggested. */
+const DISQUALIFYING_WARNINGS = ['relaxed-order-unsorted'];
+/** A wider scan can fix a failure under these rules. */
+const TUNABLE_RULES = ['starvation', 'latent-starvation', 'low-recall', 'limit-exceeds-ef-search'];
 
 export function screeningBudget({ bars }: Project): ProbeBudget {
   const { recall, fill, p95Ms } = bars;
   return {
-    probes: GLANCE_PROBES,
-    bars: { ...bars, recall: recall - GLANCE_SLACK, fill: fill - GLANCE_SLACK, p95Ms: p95Ms && 2 * p95Ms },
+    probes: SCREENING_PROBES,
+    bars: {
+      ...bars,
+      recall: recall - SCREENING_TOLERANCE,
+      fill: fill - SCREENING_TOLERANCE,
+      p95Ms: p95Ms && 2 * p95Ms,
+    },
   };
 }
 
@@ -46,46 +56,58 @@ export function fullProbeBudget({ bars }: Project): ProbeBudget {
   };
 }
 
-/** `mostWork` is read after the glance, since other attempts may lower it meanwhile. */
+/** `maxWinningWork` is called only after the screening, since attempts that run at the same time may lower it. */
 export async function tryProposal(
   proposal: Proposal,
   measure: MeasureCandidate,
   project: Project,
-  mostWork: () => number,
+  maxWinningWork: () => number,
 ): Promise<Attempt> {
-  const examine = async (look: ProbeBudget) => {
-    const measured = await measure(proposal.candidate, look);
-    const under = (bars: Bars) => judge(measured, { ...project, bars });
-    const judgement = under(look.bars);
+  const measureWith = async (budget: ProbeBudget) => {
+    const measured = await measure(proposal.candidate, budget);
+    const judgeBy = (bars: Bars) => judge(measured, { ...project, bars });
+    const judgement = judgeBy(budget.bars);
     const { cells } = judgement;
     const work = cells.length > 0 ? meanOverTraffic(cells, project.traffic) : Infinity;
     const ranOut = shortfallsIn(cells).includes('budget');
-    return { under, judgement, facts: { ...proposal, work, cells, ranOut } };
+    return { judgeBy, judgement, facts: { ...proposal, work, cells, ranOut } };
   };
 
-  const first = await examine(screeningBudget(project));
-  const loss = lossOf(first.judgement);
-  if (loss?.outcome !== 'hopeless' && loss?.outcome !== 'capped' && first.facts.work > mostWork()) {
-    return { ...first.facts, outcome: 'dearer', reason: 'it is too much work to win' };
+  const screened = await measureWith(screeningBudget(project));
+  const rejection = findRejection(screened.judgement);
+  if (
+    rejection?.outcome !== 'hopeless' &&
+    rejection?.outcome !== 'capped' &&
+    screened.facts.work > maxWinningWork()
+  ) {
+    return { ...screened.facts, outcome: 'dearer', reason: 'it is too much work to win' };
   }
-  if (loss) return { ...first.facts, ...loss };
+  if (rejection) return { ...screened.facts, ...rejection };
 
-  const { under, judgement, facts } = await examine(fullProbeBudget(project));
-  if (!lossOf(judgement)) return { ...facts, outcome: 'passed', reason: 'it meets the bars with headroom' };
+  const { judgeBy, judgement, facts } = await measureWith(fullProbeBudget(project));
+  if (!findRejection(judgement)) {
+    return { ...facts, outcome: 'passed', reason: 'it meets the bars with headroom' };
+  }
   return {
     ...facts,
-    ...(lossOf(under(project.bars)) ?? { outcome: 'narrow', reason: 'it meets the bars without headroom' }),
+    ...(findRejection(judgeBy(project.bars)) ?? {
+      outcome: 'narrow',
+      reason: 'it meets the bars without headroom',
+    }),
   };
 }
 
-function lossOf({
+/** Says why a measured design is rejected, and whether a wider scan could change that. Undefined if it passes. */
+function findRejection({
   verdict,
   reason,
   findings,
   cells,
 }: Judgement): Pick<Attempt, 'outcome' | 'reason'> | undefined {
-  const flaw = findings.find(({ rule, severity }) => FLAWS.includes(rule) && severity === 'warning');
-  if (flaw) return { outcome: 'hopeless', reason: `it would raise ${flaw.rule}` };
+  const warning = findings.find(
+    ({ rule, severity }) => DISQUALIFYING_WARNINGS.includes(rule) && severity === 'warning',
+  );
+  if (warning) return { outcome: 'hopeless', reason: `it would raise ${warning.rule}` };
   if (verdict === 'pass') return undefined;
   if (verdict === 'ineligible') return { outcome: 'capped', reason };
 
@@ -93,7 +115,7 @@ function lossOf({
   if (broken.includes('slow-query')) return { outcome: 'dearer', reason };
   const isTunable =
     broken.length > 0 &&
-    broken.every((rule) => TUNABLE.includes(rule)) &&
+    broken.every((rule) => TUNABLE_RULES.includes(rule)) &&
     !shortfallsIn(cells).some((kind) => kind === 'statement' || kind === 'unreachable');
   return { outcome: isTunable ? 'missed' : 'hopeless', reason };
 }
@@ -103,4 +125,37 @@ function shortfallsIn(cells: readonly JudgedSlice[]): string[] {
     .filter(({ misses }) => misses.length > 0)
     .flatMap(({ result }) => [result.worst, result.worstIfFlipped])
     .flatMap((example) => example?.shortfall?.kind ?? []);
+}
+
+/**
+ * Finds the lowest level at which a design passes, and raises its scan budget only when a scan uses that up. Both
+ * recall and work rise with the level, so it takes doubling steps until a level passes or costs too much, and then
+ * bisects.
+ *
+ * Returns that level, or undefined if there is none. `attempt` returns undefined for a design that is not to be
+ * tried.
+ */
+export async function tuneScanLevel(
+  start: Design,
+  topLevel: number,
+  attempt: (design: Design) => Promise<Pick<Attempt, 'outcome' | 'ranOut'> | undefined>,
+): Promise<number | undefined> {
+  let tooLow = -1;
+  let highEnough = topLevel + 1;
+  let design = start;
+  while (highEnough - tooLow > 1) {
+    const result = await attempt(design);
+    if (result?.outcome === 'hopeless' || result?.outcome === 'capped') return undefined;
+    const isEnough = result?.outcome === 'passed' || result?.outcome === 'dearer';
+    const budget = SCAN_BUDGETS.find((each) => each > (design.budget ?? 0));
+    if (!isEnough && result?.ranOut && budget) {
+      design = { ...design, budget };
+      continue;
+    }
+    if (isEnough) highEnough = design.level;
+    else tooLow = design.level;
+    const stride = Math.min(topLevel, tooLow + Math.max(1, tooLow));
+    design = { ...design, level: highEnough > topLevel ? stride : (tooLow + highEnough) >> 1 };
+  }
+  return highEnough > topLevel ? undefined : highEnough;
 }

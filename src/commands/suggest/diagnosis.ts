@@ -1,9 +1,11 @@
-// Where the search starts: which statements fail, and what lint can mend in them.
-import { unique } from '../../core/index.js';
+// The starting point of the search: measures the baseline, picks the statements to fix, and applies lint's fixes to them.
+import { at, unique, uniqueBy } from '../../core/index.js';
+import type { PreparedProject } from '../../corpus/index.js';
 import {
   countScopeRows,
   judge,
   statementFindings,
+  usableIndexes,
   type BuildSnapshots,
   type Judgement,
   type MeasureCandidate,
@@ -11,23 +13,47 @@ import {
   type ScopeSize,
   type StatementReview,
 } from '../../measure/index.js';
+import type { Query } from '../../postgres/index.js';
 import { baseline } from '../../project/index.js';
+import { findSearch, findTable, identifier, type Index, type Search } from '../../sql/index.js';
 import { fullProbeBudget, screeningBudget } from './attempt.js';
-import { candidateFromParts } from './proposal.js';
-import type { DesignSpace } from './space.js';
-import { replacementParts } from './statement.js';
-import { targetsOf } from './target.js';
+import type { DesignSpace } from './design.js';
+import { findIndexableFilters, type IndexableFilters } from './filters.js';
+import { candidateFromParts, replacementParts } from './proposal.js';
 
 export interface BaselineDiagnosis {
   readonly space: DesignSpace;
   readonly baseline: Judgement;
-  /** Whether the baseline passes, so that only half of its work would be worth a change. */
+  /** Whether the baseline passes. A change is then worth suggesting only if it halves the work. */
   readonly isHealthy: boolean;
   readonly scopes: readonly ScopeSize[];
 }
 
-/** One fix can uncover another. */
-const MAX_REPAIRS = 4;
+/** A statement that the search tries to fix, with the facts that writing a design for it needs. */
+export interface SearchTarget extends IndexableFilters {
+  readonly query: Query;
+  /** The statement's vector search, with lint's fixes applied. */
+  readonly search: Search;
+  /** The cause of each lint finding that was fixed. */
+  readonly lintFixes: readonly string[];
+  /** The vector indexes that the statement can use whatever the scope. */
+  readonly indexes: readonly Index[];
+  /** Whether a statement that is not a target uses one of `indexes` too, so that they must not be dropped. */
+  readonly sharesIndexes: boolean;
+  /** Whether some scopes already have indexes of their own. */
+  readonly isTiered: boolean;
+  /** The settings in force, including the server's defaults. A setting that the server's pgvector lacks is absent. */
+  readonly settings: ReadonlyMap<string, string>;
+  /** Whether the server's pgvector has `halfvec` and `binary_quantize`. */
+  readonly canQuantize: boolean;
+  /** The schema and a dot to put before pgvector's names, or nothing if that schema is on the search path. */
+  readonly prefix: string;
+  /** Parses an edited form of the statement, and finds its vector search. */
+  readonly parse: (sql: string) => Search | undefined;
+}
+
+/** The most lint fixes that are applied to one statement. One fix can reveal the need for another. */
+const MAX_LINT_FIXES = 4;
 
 export async function diagnoseBaseline(snapshots: BuildSnapshots): Promise<BaselineDiagnosis> {
   const { prepared } = snapshots;
@@ -38,15 +64,15 @@ export async function diagnoseBaseline(snapshots: BuildSnapshots): Promise<Basel
     const failing = judgement.findings.flatMap(({ severity, query }) =>
       severity === 'error' ? (query ?? []) : [],
     );
-    // Where all is well, any statement might still be made cheaper.
+    // If nothing fails, every statement is a target, since any of them might be made cheaper.
     const names = failing.length > 0 ? unique(failing) : queries.map(({ name }) => name);
-    const { reviews, repairs } = await repair(snapshots, measure, names, reviewsIn(measured));
-    return { judgement, targets: targetsOf(prepared, reviews, repairs) };
+    const { reviews, lintFixes } = await applyLintFixes(snapshots, measure, names, reviewsIn(measured));
+    return { judgement, targets: describeTargets(prepared, reviews, lintFixes) };
   });
 
   const sizes = [];
   for (const { query, splitBy, isTiered } of targets) {
-    // A for-each cannot name a column that has a quote in it.
+    // A for-each directive cannot name a column that contains a quote, a comma or a control character.
     if (splitBy && !isTiered && !/['"\p{Cc},]/u.test(splitBy.name)) {
       for (const build of snapshots.builds) sizes.push(await countScopeRows(build, query, splitBy));
     }
@@ -59,52 +85,88 @@ export async function diagnoseBaseline(snapshots: BuildSnapshots): Promise<Basel
     project,
     catalog: schema.catalog,
     targets,
-    bystanders: queries.filter((query) => !targets.some((target) => target.query === query)),
+    otherQueries: queries.filter((query) => !targets.some((target) => target.query === query)),
     rows,
     scopeSizes: scopes.map(({ rows }) => rows),
   };
   return { space, baseline: judgement, isHealthy: judgement.verdict === 'pass', scopes };
 }
 
-/** Applies lint's fixes to each statement in turn, and keeps those that leave its meaning as it was. */
-async function repair(
+/** Applies lint's fixes to each statement in turn, and stops at the first one that would change which rows it asks for. */
+async function applyLintFixes(
   { prepared: { project, queries } }: BuildSnapshots,
   measure: MeasureCandidate,
   names: readonly string[],
   before: readonly StatementReview[],
 ) {
-  const repairs = new Map(names.map((name) => [name, [] as string[]]));
+  const lintFixes = new Map(names.map((name) => [name, [] as string[]]));
   let reviews = before;
   for (const query of queries.filter(({ name }) => names.includes(name))) {
     const isOwn = (review: StatementReview) => review.query === query.name;
-    const causes = repairs.get(query.name) ?? [];
-    while (causes.length < MAX_REPAIRS) {
-      // With this, lint also mends a search inside a function, by writing the function out.
+    const causes = lintFixes.get(query.name) ?? [];
+    while (causes.length < MAX_LINT_FIXES) {
+      // With `restate` set, lint also fixes a search inside a function, by inlining that function.
       const editable = reviews.map((review) => ({ ...review, restate: (sql: string) => sql }));
-      const fault = statementFindings(editable, project).find(
+      const finding = statementFindings(editable, project).find(
         (each) => each.query === query.name && each.severity !== 'note' && each.fix?.statement,
       );
-      const sql = fault?.fix?.statement;
+      const sql = finding?.fix?.statement;
       const candidate = sql && candidateFromParts('lint-fixes', replacementParts(query, sql, ''), project);
-      const after = candidate
-        ? reviewsIn(await measure(candidate, { ...screeningBudget(project), probes: 1 })).filter(isOwn)
-        : [];
-      if (
-        !fault ||
-        after.length === 0 ||
-        after.some(
-          ({ search, filterChanges }) => !search || filterChanges.some(({ where }) => where === 'statement'),
-        )
-      ) {
-        break;
-      }
-      causes.push(fault.cause);
+      if (!candidate) break;
+      const after = reviewsIn(await measure(candidate, { ...screeningBudget(project), probes: 1 })).filter(
+        isOwn,
+      );
+      const changesMeaning = after.some(
+        ({ search, filterChanges }) => !search || filterChanges.some(({ where }) => where === 'statement'),
+      );
+      if (after.length === 0 || changesMeaning) break;
+      causes.push(finding.cause);
       reviews = [...reviews.filter((review) => !isOwn(review)), ...after];
     }
   }
-  return { reviews, repairs };
+  return { reviews, lintFixes };
 }
 
 function reviewsIn({ trials }: MeasuredCandidate): StatementReview[] {
   return trials.flatMap(({ queries }) => queries);
+}
+
+/** `reviews` covers every statement. The keys of `lintFixes` are the statements that become targets. */
+function describeTargets(
+  { queries, schema }: PreparedProject,
+  reviews: readonly StatementReview[],
+  lintFixes: ReadonlyMap<string, readonly string[]>,
+): SearchTarget[] {
+  const { catalog, vectorSchema, scanDefaults, canQuantize } = schema;
+  const usedElsewhere = reviews.filter(({ query }) => !lintFixes.has(query)).flatMap(usableIndexes);
+
+  return queries
+    .filter(({ name }) => lintFixes.has(name))
+    .map((query) => {
+      const own = reviews.filter((review) => review.query === query.name);
+      const { search = query.whole, settings = scanDefaults } = at(own, 0);
+      const usable = uniqueBy(own.flatMap(usableIndexes), ({ index }) => index);
+      const isOwnScope = ({ ownScope, planner }: (typeof usable)[number]) =>
+        ownScope ?? planner === 'custom-plan';
+      const indexes = catalog.indexes.filter(({ name }) =>
+        usable.some((each) => each.index === name && !isOwnScope(each)),
+      );
+      const isVisible = query.searchPath.some((name) => [name, identifier(name)].includes(vectorSchema));
+      return {
+        ...findIndexableFilters(query, catalog.indexes),
+        query,
+        search,
+        lintFixes: lintFixes.get(query.name) ?? [],
+        indexes,
+        sharesIndexes: usedElsewhere.some(({ index }) => indexes.some(({ name }) => name === index)),
+        isTiered: usable.some(isOwnScope),
+        settings,
+        canQuantize,
+        prefix: isVisible ? '' : `${vectorSchema}.`,
+        parse: (text) =>
+          findSearch({ file: query.source.file, text }, (schema, name) =>
+            findTable(catalog, query.innerPath, schema, name),
+          ),
+      };
+    });
 }

@@ -1,4 +1,4 @@
-// What a statement's filters offer an index to go by.
+// Analyses a statement's filters for what can be indexed: by a B-tree or GIN index, by a partial index, or scope by scope.
 import { groupBy, unique, uniqueBy } from '../../core/index.js';
 import type { Query } from '../../postgres/index.js';
 import {
@@ -19,20 +19,29 @@ import {
 } from '../../sql/index.js';
 
 export interface IndexableFilters {
-  /** Indexes that would let the filter run first, and that the schema lacks. */
+  /**
+   * The indexes that would let Postgres apply the filter first, and that the schema lacks. `body` follows `CREATE
+   * INDEX ON table`.
+   */
   readonly lookups: readonly { readonly table: Table; readonly body: string; readonly isFixed: boolean }[];
-  /** Conditions that are the same in every search, over the searched table's row. */
+  /** The conditions on the searched table that are the same in every search, and so can be the predicate of a partial index. */
   readonly fixed: readonly { readonly sql: string; readonly columns: readonly string[] }[];
-  /** The column that every search asks for one value of, by a parameter. Only that can prove a scope's own predicate. */
+  /**
+   * The column that every search compares with one parameter. Only such a comparison lets the planner use a scope's
+   * partial index.
+   */
   readonly splitBy: Column | undefined;
 }
 
-/** A comparison of part of one table's row with a value. */
-interface Key {
+/** A comparison of a value with `expression`, which reads the columns of one table, and so could be an index key. */
+interface FilterKey {
   readonly use: TableUse;
-  readonly row: Term;
+  readonly expression: Term;
   readonly method: 'btree' | 'gin';
-  /** `required` and `optional` keys vary by scope. In this order they make up an index. */
+  /**
+   * The values of `required` and `optional` keys vary by scope, and those of `fixed` keys do not. An index lists
+   * them in that order.
+   */
   readonly role: (typeof ROLES)[number];
   readonly isParameter: boolean;
 }
@@ -49,25 +58,25 @@ export function findIndexableFilters(query: Query, indexes: readonly Index[]): I
     .map(withoutScalars)
     .flatMap(conjunctsIn);
   const keys = terms
-    .flatMap((term) => keysIn(term, query))
+    .flatMap((term) => findFilterKeys(term, query))
     .sort((a, b) => ROLES.indexOf(a.role) - ROLES.indexOf(b.role));
   const split = keys.find((key) => key.use === use && key.isParameter && key.role === 'required');
-  const joins = keys.some((key) => key.use !== use) ? terms.flatMap((term) => joinKeysIn(term, use)) : [];
+  const joins = keys.some((key) => key.use !== use) ? terms.flatMap((term) => findJoinKeys(term, use)) : [];
 
   return {
     lookups: [...groupBy(keys, ({ use }) => use), ...joins.map((key) => [key])].flatMap((own) =>
-      lookupsFor(own, indexes),
+      missingIndexFor(own, indexes),
     ),
     fixed: uniqueBy(terms.filter((term) => isFixed(term, query)).flatMap(asPredicate), ({ sql }) => sql),
-    splitBy: split?.row.kind === 'column' ? (split.row.column as Column) : undefined,
+    splitBy: split?.expression.kind === 'column' ? (split.expression.column as Column) : undefined,
   };
 }
 
-function keysIn(term: Term, query: Query): Key[] {
+function findFilterKeys(term: Term, query: Query): FilterKey[] {
   if (term.kind === 'or') {
-    // As in `$3 IS NULL OR project = $3`.
+    // An OR with only one branch that reads a column is an optional filter, as in `$3 IS NULL OR project = $3`.
     const [only, other] = term.operands.filter((each) => columnsIn(each).length > 0);
-    const keys = only && !other ? keysIn(only, query) : [];
+    const keys = only && !other ? findFilterKeys(only, query) : [];
     return keys.flatMap((key) => (key.role === 'fixed' ? [] : { ...key, role: 'optional' as const }));
   }
   if (
@@ -77,24 +86,24 @@ function keysIn(term: Term, query: Query): Key[] {
   ) {
     return [];
   }
-  const [row, other] = term.operands.filter((each) => columnsIn(each).length > 0);
-  const [column, ...more] = row ? columnsIn(row) : [];
+  const [expression, other] = term.operands.filter((each) => columnsIn(each).length > 0);
+  const [column, ...more] = expression ? columnsIn(expression) : [];
   if (
-    !row ||
+    !expression ||
     other ||
     !column ||
     more.some(({ use }) => use !== column.use) ||
-    parametersIn(row).length > 0
+    parametersIn(expression).length > 0
   ) {
     return [];
   }
-  // Only a plain `=` can be turned round.
-  const isSearchable = row === term.operands[0] || equatedBy(term).length > 0;
+  // The column must be on the left, unless the operator is a plain `=`, whose sides can be swapped.
+  const isSearchable = expression === term.operands[0] || equatedBy(term).length > 0;
   if (!isSearchable) return [];
 
-  const values = term.operands.filter((each) => each !== row);
+  const values = term.operands.filter((each) => each !== expression);
   const isScope = (number: number) => query.parameters[number - 1]?.kind === 'scope';
-  // A policy takes its value from a function.
+  // A function counts as varying by scope, since that is how a policy gets its value.
   const varies = values
     .flatMap(subterms)
     .some((each) => each.kind === 'function' || (each.kind === 'parameter' && isScope(each.number)));
@@ -103,29 +112,30 @@ function keysIn(term: Term, query: Query): Key[] {
     term.kind === 'operator' &&
     method === 'btree' &&
     values.every((each) => withoutCasts(each).kind === 'parameter');
-  return [{ use: column.use, row, method, role: varies ? 'required' : 'fixed', isParameter }];
+  return [{ use: column.use, expression, method, role: varies ? 'required' : 'fixed', isParameter }];
 }
 
-/** A filter on another table reaches the searched one only through an index on the join. */
-function joinKeysIn(term: Term, use: TableUse): Key[] {
+/** Finds the searched table's join column. A filter on another table can be applied first only if that column is indexed. */
+function findJoinKeys(term: Term, use: TableUse): FilterKey[] {
   const sides = equatedBy(term);
   if (!sides.every((side) => side.kind === 'column')) return [];
   const own = sides.filter((side) => side.use === use);
   return own.length === 1
-    ? own.map((row) => ({ use, row, method: 'btree', role: 'required', isParameter: false }))
+    ? own.map((expression) => ({ use, expression, method: 'btree', role: 'required', isParameter: false }))
     : [];
 }
 
-function lookupsFor(keys: readonly Key[], indexes: readonly Index[]): IndexableFilters['lookups'] {
+function missingIndexFor(keys: readonly FilterKey[], indexes: readonly Index[]): IndexableFilters['lookups'] {
   const [first] = keys;
   if (!first) return [];
   const table = first.use.table as Table;
   const parts = unique(
     keys
       .filter((key) => key === first || (key.method === 'btree' && first.method === 'btree'))
-      .flatMap(({ row }) => indexKeySql(row) ?? []),
+      .flatMap(({ expression }) => indexKeySql(expression) ?? []),
   );
-  // Postgres prints an index with other casts, parentheses and quotes than are written here.
+  // Casts, parentheses and quotes are ignored, because Postgres prints an index's expression differently than we
+  // write it.
   const plain = (sql = '') => sql.replace(/::text|[\s()"]/g, '');
   const exists = indexes.some(
     (index) =>
@@ -140,7 +150,7 @@ function lookupsFor(keys: readonly Key[], indexes: readonly Index[]): IndexableF
     : [{ table, body: `${using}(${parts.join(', ')})`, isFixed: first.role === 'fixed' }];
 }
 
-/** An expression as one key of an index. */
+/** Prints an expression as a key of an index. */
 export function indexKeySql(term: Term): string | undefined {
   const sql = printTerm(term);
   return sql && (term.kind === 'column' ? sql : `(${sql})`);
@@ -148,11 +158,11 @@ export function indexKeySql(term: Term): string | undefined {
 
 function isFixed(term: Term, { search }: Query): boolean {
   const columns = columnsIn(term);
-  // Postgres drops IS NOT NULL on a NOT NULL column before it looks at indexes, so it could never be proved.
-  const isIdle =
+  // Postgres removes IS NOT NULL on a NOT NULL column before it looks at indexes, so it could never prove such a predicate.
+  const isAlwaysTrue =
     term.kind === 'is' && term.name === 'not null' && columns.every(({ column }) => column.notNull);
   return (
-    !isIdle &&
+    !isAlwaysTrue &&
     columns.length > 0 &&
     columns.every(({ use, column }) => use === search.column.use && column !== search.column.column) &&
     subterms(term).every(({ kind }) => !['parameter', 'function', 'opaque'].includes(kind))

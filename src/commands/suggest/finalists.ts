@@ -1,61 +1,165 @@
-import { groupBy, minBy, uniqueBy, WORK_TIE_FACTOR } from '../../core/index.js';
-import { recommend } from '../../measure/index.js';
-import { classifyChanges } from '../../project/index.js';
+// Runs the search, picks its finalists, and confirms them by measuring them as advisor evaluate would.
+import { at, groupBy, minBy, uniqueBy, WORK_TIE_FACTOR } from '../../core/index.js';
+import { Random, type PreparedProject } from '../../corpus/index.js';
+import {
+  BuildSnapshots,
+  judge,
+  measureCandidates,
+  recommend,
+  Runner,
+  type RunConditions,
+  type RunnerOptions,
+} from '../../measure/index.js';
+import { baseline, classifyChanges, hashText, type Candidate, type Project } from '../../project/index.js';
 import type { Attempt } from './attempt.js';
-import { growthKind, isIterative, SCAN_BUDGETS, type Design, type ScanMode } from './design.js';
-import type { BaselineDiagnosis } from './diagnosis.js';
+import {
+  growthKind,
+  isIterative,
+  maxScanLevel,
+  SCAN_BUDGETS,
+  type Design,
+  type DesignSpace,
+  type ScanMode,
+} from './design.js';
+import { diagnoseBaseline, type BaselineDiagnosis } from './diagnosis.js';
+import { asCandidateFile, type CandidateFolder } from './folder.js';
 import { propose, type Proposal } from './proposal.js';
-import { maxScanLevel, type DesignSpace } from './space.js';
+import { searchDesigns } from './search.js';
+import type { TimeBudget } from './suggest.js';
 
-/** The reserve scans about twice as wide. */
-const RESERVE_LEVELS = 2;
-/** Of two that do the very same work, the one that asks less of the application wins. */
-const PLAINNESS: readonly ScanMode[] = ['one-pass', 'strict', 'relaxed', 'fallback', 'exact'];
+interface SuggestPlan extends RunnerOptions {
+  readonly resume: boolean | undefined;
+  readonly budget: TimeBudget;
+  readonly folder: CandidateFolder;
+  readonly conditions: RunConditions;
+}
+
+/** A search and its size sweep take about as long as this many builds. It is used only to estimate the run's time. */
+const SEARCH_BUILDS = 12;
+/** A backup is this many levels above its design, which makes its scan about twice as wide. */
+const BACKUP_LEVELS = 2;
+/** Between two designs that do the same work, the one that asks less of the application wins. */
+const SIMPLEST_FIRST: readonly ScanMode[] = ['one-pass', 'strict', 'relaxed', 'fallback', 'exact'];
+
+/** The search runs on the first server, and the finalists are measured on all of them. */
+export async function searchAndConfirm(preparedOnServers: readonly PreparedProject[], plan: SuggestPlan) {
+  let result = await searchAndMeasure(preparedOnServers, plan, true);
+  // If the baseline passed on the search's one build, only far better candidates were kept. If it then fails on fresh
+  // builds and nothing else passes, the search is repeated with the baseline taken to fail.
+  if (result.passing.length === 0 && result.diagnosis.isHealthy) {
+    result = await searchAndMeasure(preparedOnServers, plan, false);
+  }
+  if (result.passing.length === 0 && result.search.ranOutOfTime) throw plan.budget.tooShortError();
+  return result;
+}
+
+async function searchAndMeasure(
+  preparedOnServers: readonly PreparedProject[],
+  plan: SuggestPlan,
+  mayBeHealthy: boolean,
+) {
+  const first = at(preparedOnServers, 0);
+  const { diagnosis, search } = await runSearch(first, plan, mayBeHealthy);
+  const finalists = pickFinalists(search.attempts, diagnosis).map(({ design, candidate }) => ({
+    design,
+    candidate: asCandidateFile(candidate, plan.folder, first.project),
+  }));
+  const project = withCandidates(
+    first.project,
+    finalists.map(({ candidate }) => candidate),
+  );
+  const runner = await Runner.open(
+    preparedOnServers.map((each) => ({ ...each, project })),
+    plan,
+  );
+  const { prepared, corpora } = runner;
+  const measurements = await measureCandidates(runner, plan.conditions, plan);
+  const passing = measurements.candidates
+    .filter((each) => judge(each, project).verdict === 'pass')
+    .map(({ candidate }) => candidate);
+  return { diagnosis, search, finalists, prepared, corpora, measurements, passing };
+}
+
+async function runSearch(prepared: PreparedProject, plan: SuggestPlan, mayBeHealthy: boolean) {
+  const { builds, jobs, progress, notice, budget } = plan;
+  // The search has a seed of its own, so that no finalist is confirmed on the probes that it was tuned to.
+  const seed = new Random(prepared.seed, 'search').below(2 ** 31);
+  const runner = await Runner.open([{ ...prepared, seed }], {
+    builds: 1,
+    jobs,
+    notice,
+    progress: (step) => progress(`searching: ${step}`),
+  });
+  await runner.announce({ builds: builds + SEARCH_BUILDS });
+  const snapshots = await BuildSnapshots.open(runner);
+  progress('searching: baseline');
+  const measured = await diagnoseBaseline(snapshots);
+  const diagnosis = { ...measured, isHealthy: measured.isHealthy && mayBeHealthy };
+  const search = await searchDesigns(snapshots, diagnosis, { progress, deadline: budget.searchDeadline });
+  await snapshots.close();
+  return { diagnosis, search };
+}
 
 /**
- * The few that are worth fresh builds: the search's winner, the least work of each kind, and in reserve
- * the winner with a wider scan. If none passed, the one that came closest, so that the report can say why.
+ * The candidates' hashes join the project's inputs, so that advisor generate can tell that their files are what was
+ * measured.
  */
-export function finalistsOf(
-  attempts: readonly Attempt[],
-  { space, isHealthy }: BaselineDiagnosis,
-): Proposal[] {
-  const plainestFirst = attempts.toSorted(
-    (a, b) => PLAINNESS.indexOf(a.design.mode) - PLAINNESS.indexOf(b.design.mode),
+function withCandidates(project: Project, candidates: readonly Candidate[]): Project {
+  const hashes = candidates.flatMap(({ source }) =>
+    source ? [[source.file, hashText(source.text)] as const] : [],
+  );
+  return {
+    ...project,
+    candidates: [baseline, ...candidates],
+    inputs: { ...project.inputs, ...Object.fromEntries(hashes) },
+  };
+}
+
+/**
+ * Picks the few attempts that are worth fresh builds: the search's winner, the one with the least work in each
+ * group, and as a backup the winner with a wider scan. If none passed, it picks the one that came closest, so that
+ * the report can say why.
+ */
+function pickFinalists(attempts: readonly Attempt[], { space, isHealthy }: BaselineDiagnosis): Proposal[] {
+  const simplestFirst = attempts.toSorted(
+    (a, b) => SIMPLEST_FIRST.indexOf(a.design.mode) - SIMPLEST_FIRST.indexOf(b.design.mode),
   );
   const [passed = [], narrow = [], missed = []] = ['passed', 'narrow', 'missed'].map((outcome) =>
-    plainestFirst.filter((each) => each.outcome === outcome),
+    simplestFirst.filter((each) => each.outcome === outcome),
   );
-  const isForCorpora = space.project.productionRows === undefined;
+  const ranksAtCorpusSize = space.project.productionRows === undefined;
   const contenders = (passed.length > 0 ? passed : narrow).filter(
-    (each) => !(isForCorpora && shunsIndexForNothing(each, passed)),
+    (each) => !(ranksAtCorpusSize && isNeedlesslyExact(each, passed)),
   );
   if (contenders.length === 0) {
-    return missed.length > 0 && !isHealthy ? [minBy(missed, shortfallOf)] : [];
+    return missed.length > 0 && !isHealthy ? [minBy(missed, distanceFromPerfect)] : [];
   }
 
   const { candidate: name } = recommend(contenders.map(asContender), space.project.bars).recommendation;
   const winner = contenders.filter(({ candidate }) => candidate.name === name);
-  // A kind that is too much work at this size may be the least at another, and the ladder will show that.
+  // A kind of design that is too much work at this size may be the cheapest at another, which the size sweep will show.
   const runnersUp = attempts.filter(
     ({ outcome, cells, design }) =>
       outcome === 'dearer' &&
       cells.every(({ misses }) => misses.length === 0) &&
       !contenders.some((each) => growthKind(each.design) === growthKind(design)),
   );
-  const leaders = groupBy([...contenders, ...runnersUp], classOf).map((alike) =>
+  const leaders = groupBy([...contenders, ...runnersUp], finalistGroup).map((alike) =>
     minBy(alike, ({ work }) => work),
   );
-  // For another size than was searched, any kind may turn out to be the winner.
-  const backed = isForCorpora ? winner : leaders;
-  const reserves = backed.flatMap(({ design }) => propose(reserveFor(design, space), space) ?? []);
-  return uniqueBy([...winner, ...leaders, ...reserves], ({ candidate }) => candidate.name).map(
+  // When ranking for `productionRows`, any group's leader may turn out to win, so each gets a backup.
+  const needingBackup = ranksAtCorpusSize ? winner : leaders;
+  const backups = needingBackup.flatMap(({ design }) => propose(backupDesign(design, space), space) ?? []);
+  return uniqueBy([...winner, ...leaders, ...backups], ({ candidate }) => candidate.name).map(
     ({ design, candidate }) => ({ design, candidate }),
   );
 }
 
-/** Whether it is an exact search that ties with a change of the same kind which leaves the planner its index. */
-function shunsIndexForNothing({ design, candidate, work }: Attempt, passed: readonly Attempt[]): boolean {
+/**
+ * Whether an attempt forces an exact search, although one with the same kinds of change and about the same work
+ * leaves the planner free to use the index.
+ */
+function isNeedlesslyExact({ design, candidate, work }: Attempt, passed: readonly Attempt[]): boolean {
   const isRival = (other: Attempt) =>
     other.design.mode === 'one-pass' &&
     other.work <= WORK_TIE_FACTOR * work &&
@@ -63,24 +167,29 @@ function shunsIndexForNothing({ design, candidate, work }: Attempt, passed: read
   return design.mode === 'exact' && passed.some(isRival);
 }
 
-/** Partitions compete apart, so that they never push out a fix that can be a migration. */
-function classOf({ design, candidate }: Attempt): string {
+/** Designs that partition the table form groups of their own, so that they never displace a fix that can be a migration. */
+function finalistGroup({ design, candidate }: Attempt): string {
   return `${growthKind(design)}${classifyChanges(candidate).includes('partition') ? ', partitioned' : ''}`;
 }
 
-function reserveFor(design: Design, space: DesignSpace): Design {
+/**
+ * Widens a design's scan. If production is larger than the corpora, an iterative scan of a shared graph also gets a
+ * budget to match.
+ */
+function backupDesign(design: Design, space: DesignSpace): Design {
   const { productionRows = 0 } = space.project;
   const mayRunOut =
     isIterative(design) && growthKind(design) === 'shared graph' && productionRows > space.rows;
   return {
     ...design,
-    level: Math.min(maxScanLevel(space, design), design.level + RESERVE_LEVELS),
+    level: Math.min(maxScanLevel(space, design), design.level + BACKUP_LEVELS),
     budget: mayRunOut
       ? (SCAN_BUDGETS.find((budget) => budget >= productionRows) ?? Math.max(...SCAN_BUDGETS))
       : design.budget,
   };
 }
 
+/** Converts an attempt to the form that `recommend` takes. All contenders meet the bars, so they get equal scores. */
 function asContender({ candidate, work }: Attempt) {
   const scores = { fillIfFlipped: 1, recallIfFlipped: 1, p50Ms: null };
   return {
@@ -93,6 +202,6 @@ function asContender({ candidate, work }: Attempt) {
   };
 }
 
-function shortfallOf({ cells }: Attempt): number {
+function distanceFromPerfect({ cells }: Attempt): number {
   return Math.max(...cells.map(({ result: { ifFlipped } }) => 2 - ifFlipped.fill - ifFlipped.recall));
 }

@@ -1,4 +1,4 @@
-// The folder of suggested candidates. Each run replaces the last one's files, and keeps any that were edited.
+// The folder of suggested candidates. Each run replaces the files of the previous run, and keeps any that the user edited.
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import { AdvisorError, freeName } from '../../core/index.js';
@@ -15,8 +15,9 @@ import {
 import { checkWritable, writeFileSet } from '../write-files.js';
 
 export interface CandidateFolder extends FileRef {
-  /** File names: those that an earlier run wrote, and all others. */
+  /** The names of the files that an earlier run wrote, and that have not been edited since. */
   readonly stale: readonly string[];
+  /** The names of all other files. These belong to the user. */
   readonly kept: readonly string[];
 }
 
@@ -24,22 +25,23 @@ const SIGNATURE = /^-- Written by advisor suggest \(([\da-f]{8})\)\..*\n\n/;
 
 const CANDIDATE_FILES = { what: 'the candidate', help: 'name a folder that can be written to' };
 
-/** @throws AdvisorError where candidates could not be written to it, so that no search is wasted. */
+/** @throws AdvisorError if the folder cannot be written to. This is checked first, so that a search is not wasted. */
 export async function readCandidateFolder(root: string, path: string): Promise<CandidateFolder> {
   const folder = fileRef(root, path);
   checkWritable(folder.path, [], CANDIDATE_FILES);
-  const [stale, kept]: [string[], string[]] = [[], []];
+  const stale: string[] = [];
+  const kept: string[] = [];
   for (const { name } of existsSync(folder.path) ? await listFolder(folder) : []) {
     const source = await readText(fileRef(root, join(folder.path, name))).catch((error: unknown) => {
       if (!(error instanceof AdvisorError)) throw error;
     });
     const text = source?.text ?? '';
-    (text === signed(name, text.replace(SIGNATURE, '')) ? stale : kept).push(name);
+    (text === withSignature(name, text.replace(SIGNATURE, '')) ? stale : kept).push(name);
   }
   return { ...folder, stale, kept };
 }
 
-/** The candidate as its file will have it, under a name that overwrites nothing of the user's. */
+/** Returns the candidate as it will be read from its file, under a name that overwrites none of the user's files. */
 export function asCandidateFile(
   candidate: Candidate,
   folder: CandidateFolder,
@@ -48,7 +50,11 @@ export function asCandidateFile(
   const isTaken = (name: string) => folder.kept.some((each) => each.toLowerCase() === `${name}.sql`);
   const name = freeName(candidate.name, isTaken);
   const { file } = fileRef(root, join(folder.path, `${name}.sql`));
-  return parseCandidate(name, { file, text: signed(`${name}.sql`, candidate.source?.text ?? '') }, queries);
+  return parseCandidate(
+    name,
+    { file, text: withSignature(`${name}.sql`, candidate.source?.text ?? '') },
+    queries,
+  );
 }
 
 /** Returns the paths that were written. */
@@ -73,7 +79,10 @@ export async function writeCandidateFolder(
   });
 }
 
-/** A copy under another name is the user's. */
-function signed(name: string, text: string): string {
+/**
+ * Adds a first line with a hash that shows later edits. The hash covers the file's name too, so a copy counts as
+ * the user's.
+ */
+function withSignature(name: string, text: string): string {
   return `-- Written by advisor suggest (${hashText(`${name}\n${text}`).slice(0, 8)}). The next run replaces it, unless it has been edited.\n\n${text}`;
 }

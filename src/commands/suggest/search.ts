@@ -1,30 +1,45 @@
-// Goes from the cheapest designs to the dearest, and builds a graph only where what is known so far leaves it a chance.
-import { minBy } from '../../core/index.js';
-import type { BuildSnapshots } from '../../measure/index.js';
-import type { Attempt } from './attempt.js';
-import { breakEvenRows, passesOverGraphs } from './break-even.js';
-import type { GraphVariant, IndexLayout } from './design.js';
-import type { BaselineDiagnosis } from './diagnosis.js';
-import { Searcher, type SearchPlan } from './searcher.js';
+// The search for a design. It goes from the designs that are cheapest to try to the most expensive, and builds a
+// new graph (an HNSW index) only if the results so far leave that design a chance to win.
+import { isGraphMethod, minBy, percentile, sum, uniqueBy, WORK_TIE_FACTOR } from '../../core/index.js';
+import { meanOverTraffic, type BuildSnapshots, type JudgedSlice } from '../../measure/index.js';
+import { tryProposal, tuneScanLevel, type Attempt } from './attempt.js';
 import {
   countScopesReaching,
   graphVariantsFor,
+  growthKind,
+  isIterative,
   layoutsWithoutNewGraph,
+  maxScanLevel,
   partitionLayouts,
   rowThresholds,
+  scanModesFor,
   sharedGraphLayouts,
   tieredLayouts,
-} from './space.js';
+  type Design,
+  type DesignSpace,
+  type GraphVariant,
+  type IndexLayout,
+  type IndexStructure,
+  type ScanMode,
+} from './design.js';
+import type { BaselineDiagnosis } from './diagnosis.js';
+import { propose } from './proposal.js';
 
 export interface DesignSearchResult {
   readonly attempts: readonly Attempt[];
-  /** The scope size at which an exact search is as much work as a graph, where both were measured. */
+  /** The scope size at which an exact search is as much work as a graph scan. Undefined unless both were measured. */
   readonly breakEvenRows: number | undefined;
   readonly ranOutOfTime: boolean;
 }
 
-/** Where the break-even was not measured. */
-const USUAL_THRESHOLD = 1000;
+interface SearchPlan {
+  /** No attempt starts after this moment, which is a value of `performance.now()`. */
+  readonly deadline: number;
+  readonly progress: (message: string) => void;
+}
+
+/** The break-even size that is assumed if it could not be measured. */
+const DEFAULT_BREAK_EVEN_ROWS = 1000;
 
 export async function searchDesigns(
   snapshots: BuildSnapshots,
@@ -35,15 +50,17 @@ export async function searchDesigns(
   const searcher = new Searcher(snapshots, diagnosis, plan);
   const [usual, ...otherGraphs] = graphVariantsFor(space);
 
-  await searcher.explore(layoutsWithoutNewGraph(space), 'plain');
-  await searcher.explore(sharedGraphLayouts(space, usual), usual);
+  await searcher.tryLayouts(layoutsWithoutNewGraph(space), 'plain');
+  await searcher.tryLayouts(sharedGraphLayouts(space, usual), usual);
 
-  const breakEven = breakEvenRows(searcher.attempts, diagnosis.baseline.cells);
+  // Scopes above the break-even size are worth a graph of their own, so the threshold nearest to it is tried first.
+  const breakEven = estimateBreakEven(searcher.attempts, diagnosis.baseline.cells);
   const thresholds = rowThresholds(space);
-  const distance = (minRows: number) => Math.abs(Math.log(minRows / (breakEven ?? USUAL_THRESHOLD)));
+  const distance = (minRows: number) => Math.abs(Math.log(minRows / (breakEven ?? DEFAULT_BREAK_EVEN_ROWS)));
   const threshold = thresholds.length > 0 ? minBy(thresholds, distance) : undefined;
-  if (threshold !== undefined) await searcher.explore(tieredLayouts(space, threshold), usual);
+  if (threshold !== undefined) await searcher.tryLayouts(tieredLayouts(space, threshold), usual);
 
+  // If that design can win, the next lower and next higher thresholds that select other scopes are tried too.
   const tiered = searcher.best(({ layout }) => layout.kind === 'tiered');
   if (tiered?.design.layout.kind === 'tiered' && searcher.canWin(tiered.design)) {
     const { layout, mode } = tiered.design;
@@ -54,39 +71,168 @@ export async function searchDesigns(
       differing.findLast((each) => each < layout.minRows),
       differing.find((each) => each > layout.minRows),
     ];
-    await searcher.explore(
+    await searcher.tryLayouts(
       neighbours.flatMap((minRows) => (minRows ? { ...layout, minRows } : [])),
       usual,
       [mode],
     );
   }
-  // A partition's graph is searched as a partial index is, and the simpler of the two wins if the planner takes it.
-  if (!tiered || passesOverGraphs(tiered, space, breakEven)) {
-    await searcher.explore(partitionLayouts(space, threshold), usual);
+  // A partition's graph performs like a partial index, which is simpler. So partitions are tried only if no design
+  // with partial indexes passed, or if the planner ignored those indexes.
+  if (!tiered || plannerIgnoresGraphs(tiered, space, breakEven)) {
+    await searcher.tryLayouts(partitionLayouts(space, threshold), usual);
   }
 
   for (const graph of otherGraphs) {
-    await searcher.explore(worthRebuilding(searcher, diagnosis, graph, threshold), graph);
+    await searcher.tryLayouts(layoutsToRetry(searcher, diagnosis, graph, threshold), graph);
   }
   return { attempts: searcher.attempts, breakEvenRows: breakEven, ranOutOfTime: searcher.ranOutOfTime };
 }
 
-/** The layouts to try with another kind of graph: the best one's, if that needed a wider scan, or all that failed. */
-function worthRebuilding(
+/**
+ * Chooses the layouts to try with another variant of graph. A smaller variant is tried on the shared layouts and
+ * one tiered layout. A denser one is tried if the best design needed a wide scan, or if nothing has passed.
+ */
+function layoutsToRetry(
   searcher: Searcher,
   { space }: BaselineDiagnosis,
   graph: GraphVariant,
   threshold: number | undefined,
 ): IndexLayout[] {
-  const leader = searcher.best(({ mode }) => mode !== 'exact')?.design;
+  const best = searcher.best(({ mode }) => mode !== 'exact')?.design;
   const fresh = [
     ...sharedGraphLayouts(space, graph),
     ...(threshold === undefined ? [] : tieredLayouts(space, threshold).slice(0, 1)),
   ];
   if (graph !== 'dense') return fresh;
-  if (!leader) return searcher.best(() => true) ? [] : fresh;
-  if (leader.level < 2 || !searcher.canWin(leader)) return [];
-  return [
-    leader.layout.kind === 'tiered' || leader.layout.kind === 'partial' ? leader.layout : { kind: 'global' },
-  ];
+  if (!best) return searcher.best(() => true) ? [] : fresh;
+  if (best.level < 2 || !searcher.canWin(best)) return [];
+  return [best.layout.kind === 'tiered' || best.layout.kind === 'partial' ? best.layout : { kind: 'global' }];
+}
+
+/** Tries the designs that it is given. It keeps every attempt, so that later ones can be dropped once they cannot win. */
+class Searcher {
+  readonly attempts: Attempt[] = [];
+  ranOutOfTime = false;
+
+  constructor(
+    private readonly snapshots: BuildSnapshots,
+    private readonly diagnosis: BaselineDiagnosis,
+    private readonly plan: SearchPlan,
+  ) {}
+
+  /** Builds each layout once, and tunes each scan mode on it. */
+  async tryLayouts(
+    layouts: readonly IndexLayout[],
+    graph: GraphVariant,
+    modes?: readonly ScanMode[],
+  ): Promise<void> {
+    const distinct = uniqueBy(layouts, (layout) => JSON.stringify(layout));
+    await Promise.all(distinct.map((layout) => this.tuneEachMode({ layout, graph }, modes)));
+  }
+
+  /** The attempt with the least work among the wanted designs that passed with headroom. */
+  best(isWanted: (design: Design) => boolean): Attempt | undefined {
+    const passed = this.attempts.filter(({ outcome, design }) => outcome === 'passed' && isWanted(design));
+    return passed.length > 0 ? minBy(passed, ({ work }) => work) : undefined;
+  }
+
+  canWin(design: Design): boolean {
+    return this.attempts.some((each) => each.design === design && each.work <= this.maxWinningWork(design));
+  }
+
+  /**
+   * A design that does more work than this cannot win. When ranking for `productionRows`, which is not the measured
+   * size, a design is compared only with those whose work grows in the same way.
+   */
+  private maxWinningWork(design: Design): number {
+    const { baseline, isHealthy, space } = this.diagnosis;
+    const { productionRows, traffic } = space.project;
+    if (productionRows !== undefined) {
+      return (
+        WORK_TIE_FACTOR * (this.best((other) => growthKind(other) === growthKind(design))?.work ?? Infinity)
+      );
+    }
+    const halfOfBaseline = isHealthy ? meanOverTraffic(baseline.cells, traffic) / 2 : Infinity;
+    return WORK_TIE_FACTOR * Math.min(halfOfBaseline, this.best(() => true)?.work ?? Infinity);
+  }
+
+  private tuneEachMode(
+    structure: IndexStructure,
+    modes: readonly ScanMode[] = scanModesFor(this.diagnosis.space, structure),
+  ): Promise<void> {
+    const { space } = this.diagnosis;
+    return this.snapshots.withCopies(async (measure) => {
+      const tryOne = async (design: Design) => {
+        const proposal = propose(design, space);
+        if (!proposal) return undefined;
+        const { name, source } = proposal.candidate;
+        const known = this.attempts.find(({ candidate }) => candidate.source?.text === source?.text);
+        if (known) return known;
+        this.ranOutOfTime ||= performance.now() > this.plan.deadline;
+        if (this.ranOutOfTime) return undefined;
+        this.plan.progress(`searching: ${name}`);
+        const attempt = await tryProposal(proposal, measure, space.project, () =>
+          this.maxWinningWork(design),
+        );
+        this.attempts.push(attempt);
+        return attempt;
+      };
+      // An iterative scan widens only for the probes that need it. So a scan that does not iterate cannot win at a
+      // higher level than the one at which the strict iterative scan was enough.
+      let ceiling = Infinity;
+      for (const mode of modes) {
+        const top = Math.min(
+          maxScanLevel(space, { ...structure, mode }),
+          isIterative({ mode }) ? Infinity : ceiling,
+        );
+        const enough = await tuneScanLevel({ ...structure, mode, level: 0 }, top, tryOne);
+        if (mode === 'strict') ceiling = enough ?? ceiling;
+      }
+    });
+  }
+}
+
+/**
+ * Estimates the scope size at which an exact search is as much work as one scan of a graph. The work of an exact
+ * search grows with each row and that of a graph scan hardly at all, so this is the work per scan divided by the
+ * work per row.
+ */
+function estimateBreakEven(
+  attempts: readonly Attempt[],
+  baseline: readonly JudgedSlice[],
+): number | undefined {
+  const trials = [baseline, ...attempts.map(({ cells }) => cells)].map((cells) =>
+    cells.flatMap(({ result }) => result.readings),
+  );
+
+  const perRow = trials.flatMap((readings) => {
+    const exact = readings.filter(({ plan }) => plan.vectorIndexes.length === 0);
+    const rows = sum(exact.map(({ probe }) => probe.truth.eligible.size));
+    return rows > 0 ? sum(exact.map(({ spent }) => spent.work)) / rows : [];
+  });
+  // The 25th percentile stands for a scan that the filter did not prolong.
+  const perPass = trials.flatMap((readings) => {
+    const passes = readings.flatMap(({ plan, spent, forced }) =>
+      plan.vectorIndexes.some(({ method }) => isGraphMethod(method))
+        ? spent.work
+        : (forced?.spent.work ?? []),
+    );
+    return passes.length > 0 ? percentile(passes, 25) : [];
+  });
+  return perRow.length > 0 && perPass.length > 0
+    ? Math.round(Math.min(...perPass) / Math.min(...perRow))
+    : undefined;
+}
+
+/**
+ * Whether the planner left a candidate's new graphs unused in every scope where they would beat an exact search.
+ * That happens with wide vectors, since the planner does not count the cost of fetching them from TOAST.
+ */
+function plannerIgnoresGraphs({ cells }: Attempt, { catalog }: DesignSpace, breakEven = Infinity): boolean {
+  const isOld = ({ name }: { name: string }) => catalog.indexes.some((index) => index.name === name);
+  const large = cells
+    .flatMap(({ result }) => result.readings)
+    .filter(({ probe }) => probe.truth.eligible.size > WORK_TIE_FACTOR * breakEven);
+  return large.length > 0 && large.every(({ plan }) => plan.vectorIndexes.every(isOld));
 }

@@ -1,5 +1,18 @@
+// advisor suggest: searches the possible fixes for the one that passes with the least work, and writes it as a candidate.
 import { resolve } from 'node:path';
-import { roundFigures, unique, type SuggestReport } from '../../core/index.js';
+import {
+  AdvisorError,
+  CHANGES,
+  count,
+  groupBy,
+  roundFigures,
+  sum,
+  unique,
+  uniqueBy,
+  type OwnIndexes,
+  type SearchReport,
+  type SuggestReport,
+} from '../../core/index.js';
 import { assembleReport, checkWaivers, prepareOnServers, runSizeSweep } from '../../measure/index.js';
 import {
   baseline,
@@ -10,11 +23,13 @@ import {
   withUncovered,
 } from '../../project/index.js';
 import { resolveEvaluateOptions, type EvaluateOptions } from '../evaluate.js';
-import { collectTimings, withSandboxes } from '../run.js';
-import { TimeBudget } from './budget.js';
-import { searchAndConfirm } from './confirm.js';
+import { checkWholeNumber, collectTimings, withSandboxes } from '../run.js';
+import { maxOwnScopes } from './ddl.js';
+import { allProposals, type Design } from './design.js';
+import type { BaselineDiagnosis } from './diagnosis.js';
+import { searchAndConfirm } from './finalists.js';
 import { readCandidateFolder, writeCandidateFolder } from './folder.js';
-import { searchReport } from './summary.js';
+import type { DesignSearchResult } from './search.js';
 
 export interface SuggestOptions extends EvaluateOptions {
   /** The folder to write candidate files in. Default: `candidates/suggested` beside the config file. */
@@ -26,8 +41,8 @@ export interface SuggestOptions extends EvaluateOptions {
 const CUT_SHORT = 'The search was cut short by the budget, so a better candidate may exist.';
 
 /**
- * Searches for a fix, confirms the best few on fresh builds and probes, measures those at other sizes,
- * and writes them as candidate files.
+ * Searches for a fix, confirms the best few on fresh builds and probes, measures those at other table sizes, and
+ * writes them as candidate files.
  *
  * @throws AdvisorError when it cannot measure, or the budget ends before anything is confirmed.
  */
@@ -55,7 +70,7 @@ export async function suggest(options: SuggestOptions = {}): Promise<SuggestRepo
       const { provenance } = conditions;
       const { engine } = provenance;
 
-      const { diagnosis, findings, finalists, prepared, corpora, measurements, passing } =
+      const { diagnosis, search, finalists, prepared, corpora, measurements, passing } =
         await searchAndConfirm(preparedOnServers, {
           ...schedule,
           budget,
@@ -64,7 +79,7 @@ export async function suggest(options: SuggestOptions = {}): Promise<SuggestRepo
           resume: options.resume,
         });
       const { project } = prepared;
-      const ladder = await runSizeSweep(prepared, {
+      const sweep = await runSizeSweep(prepared, {
         corpora,
         engine,
         jobs,
@@ -79,15 +94,15 @@ export async function suggest(options: SuggestOptions = {}): Promise<SuggestRepo
         measurements,
         { ...provenance, inputs: project.inputs },
         collectTimings(started, sandboxes),
-        ladder,
+        sweep,
       );
       const chosen = finalists.find(({ candidate }) => candidate.name === confirmed.recommendation.candidate);
       const report = roundFigures<SuggestReport>({
         ...confirmed,
         kind: 'suggest',
-        caveats: [...confirmed.caveats, ...(findings.ranOutOfTime ? [CUT_SHORT] : [])],
-        search: searchReport(diagnosis, findings, chosen?.design),
-        growth: ladder.growth,
+        caveats: [...confirmed.caveats, ...(search.ranOutOfTime ? [CUT_SHORT] : [])],
+        search: reportSearch(diagnosis, search, chosen?.design),
+        growth: sweep.growth,
         productionRows: project.productionRows ?? null,
         files: finalists.flatMap(({ candidate }) => candidate.source?.file ?? []),
       });
@@ -96,4 +111,107 @@ export async function suggest(options: SuggestOptions = {}): Promise<SuggestRepo
   );
   await writeCandidateFolder(given.root, folder, candidates);
   return withUncovered(report, uncovered);
+}
+
+/** `chosen` is the design of the recommended candidate. */
+function reportSearch(
+  diagnosis: BaselineDiagnosis,
+  search: DesignSearchResult,
+  chosen: Design | undefined,
+): SearchReport {
+  const { attempts, ranOutOfTime, breakEvenRows } = search;
+  const { space } = diagnosis;
+  const allowed = allProposals(space);
+  const isAllAllowed = CHANGES.every((change) => space.project.allow.includes(change));
+  const all = isAllAllowed
+    ? allowed
+    : allProposals({ ...space, project: { ...space.project, allow: CHANGES } });
+  return {
+    space: new Set([...allowed, ...attempts].map(({ candidate }) => candidate.name)).size,
+    ruledOut: all.length - allowed.length,
+    steps: attempts.map(({ candidate: { name }, outcome, reason, work }) => ({
+      name,
+      outcome,
+      reason,
+      work: Number.isFinite(work) ? work : null,
+    })),
+    ranOutOfTime,
+    breakEvenRows: breakEvenRows ?? null,
+    ownIndexes: chosen ? reportOwnIndexes(chosen, diagnosis) : [],
+  };
+}
+
+/**
+ * Lists the scopes that the design gives an index or a partition of their own. Adversarial corpora are left out,
+ * since their scopes are nothing like the user's.
+ */
+function reportOwnIndexes(design: Design, { space, scopes }: BaselineDiagnosis): OwnIndexes[] {
+  const { layout } = design;
+  const { productionRows } = space.project;
+  if (!('minRows' in layout)) return [];
+  const representative = scopes.filter(({ corpus }) => corpus.kind !== 'adversarial');
+  return groupBy(representative, ({ corpus, column }) => JSON.stringify([corpus.name, column.name])).flatMap(
+    (sameColumn) => {
+      const [{ corpus, column }] = sameColumn;
+      // Statements that share a table each list its scopes, so the duplicates are removed.
+      const all = uniqueBy(sameColumn, ({ value }) => value);
+      const target = space.targets.find(({ splitBy }) => splitBy === column);
+      const scopesWithOwnIndex = (factor: number) =>
+        all
+          .filter(({ rows }) => factor * rows >= layout.minRows)
+          .slice(0, target && maxOwnScopes(design, target, space));
+      const own = scopesWithOwnIndex(1).map(({ value, rows }) => ({ value, rows }));
+      const scopesInProduction = productionRows
+        ? scopesWithOwnIndex(productionRows / sum(all.map(({ rows }) => rows))).length
+        : null;
+      return own.length === 0
+        ? []
+        : {
+            corpus: corpus.name,
+            column: column.name,
+            scopes: own,
+            otherScopes: all.length - own.length,
+            scopesInProduction,
+          };
+    },
+  );
+}
+
+/** The share of the budget that the search may use. The remainder is for confirming the finalists, and for the size sweep. */
+const SEARCH_SHARE = 0.35;
+const MAX_BUDGET_SECONDS = 86_400;
+
+/** The time limit of `--budget`. It starts to run when this object is created. */
+export class TimeBudget {
+  /** Fires when the time is up, or the run is aborted. */
+  readonly signal: AbortSignal | undefined;
+  /** When the search must stop, as a value of `performance.now()`. */
+  readonly searchDeadline: number = Infinity;
+  private readonly timer = new AbortController();
+
+  constructor(
+    private readonly seconds: number | undefined,
+    private readonly runSignal: AbortSignal | undefined,
+  ) {
+    this.signal = runSignal;
+    if (seconds === undefined) return;
+    const ms = 1000 * checkWholeNumber('budget', seconds, 1, MAX_BUDGET_SECONDS);
+    this.searchDeadline = performance.now() + SEARCH_SHARE * ms;
+    setTimeout(() => this.timer.abort(this.tooShortError()), ms).unref();
+    this.signal = AbortSignal.any([this.timer.signal, ...(runSignal ? [runSignal] : [])]);
+  }
+
+  /** Whether the time is up, and the run was not also aborted by the user. */
+  get isSpent(): boolean {
+    return this.timer.signal.aborted && !this.runSignal?.aborted;
+  }
+
+  tooShortError(): AdvisorError {
+    return new AdvisorError(
+      `a budget of ${count(this.seconds ?? 0, 'second')} was too short to find and confirm a fix`,
+      {
+        help: 'raise --budget, or save time with fewer --builds, smaller corpora or --pg-bin',
+      },
+    );
+  }
 }

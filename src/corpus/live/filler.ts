@@ -20,10 +20,7 @@ const ELEMENT_BYTES: Partial<Record<string, number>> = {
   uuid: 16,
 };
 
-/**
- * SQL that returns a value's full size and its stored size after compression, as in "900 312". It returns NULL for
- * NULL.
- */
+/** SQL that returns a value's full size and its stored size after compression, as in "900 312". It returns NULL for NULL. */
 export function valueSizeSql({ name }: Column, liveType: string, majorVersion: number): string {
   const value = identifier(name);
   // For these types, neither function has to fetch a TOASTed value.

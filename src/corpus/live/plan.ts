@@ -88,10 +88,7 @@ export function planSampling(
   });
 }
 
-/**
- * Keeps the columns that belong to `table`, and replaces each generated one with the columns that it is computed
- * from.
- */
+/** Keeps the columns that belong to `table`, and replaces each generated one with the columns that it is computed from. */
 function storedColumns(columns: readonly Column[], table: Table): Column[] {
   const sources = columns
     .filter((column) => table.columns.includes(column))
@@ -116,10 +113,7 @@ function keyColumnNames(table: Table, tables: readonly Table[]): string[] {
   ];
 }
 
-/**
- * Names the columns that the searched table's indexes are built from, and those that candidates index or partition
- * by.
- */
+/** Names the columns that the searched table's indexes are built from, and those that candidates index or partition by. */
 function indexedColumnNames({ project, schema, query }: CorpusContext): string[] {
   const ddl = project.candidates.flatMap((candidate) => candidate.ddl);
   const existing = schema.catalog.indexes

@@ -52,8 +52,7 @@ export async function takeSample(
   const liveRows = await countVisibleRows(live, searched, access);
 
   // BERNOULLI gives each row the same chance, and so keeps each scope's share. SYSTEM would take whole blocks. The
-  // percentage is a little too high and the surplus is dropped at random, since a LIMIT would cut off the newest
-  // rows.
+  // percentage is a little too high and the surplus is dropped at random, since a LIMIT would cut off the newest rows.
   const percent = Math.min(100, (100 * (wanted + 5 * Math.sqrt(wanted) + 20)) / liveRows);
   const clause = `TABLESAMPLE BERNOULLI (${percent}) REPEATABLE (${random.below(2 ** 31)})`;
   const rows = await readRows(live, { plan: searched, access, server, width }, clause);
@@ -208,10 +207,7 @@ export class SampledRows {
   private readonly cells = new Spool(MEMORY_BYTES);
   private kept: number[] = [];
 
-  /**
-   * A row's cells are its values in the `copied` columns, followed by the sizes of its values in the `sized`
-   * columns.
-   */
+  /** A row's cells are its values in the `copied` columns, followed by the sizes of its values in the `sized` columns. */
   constructor(
     readonly copied: readonly string[],
     readonly sized: readonly string[],

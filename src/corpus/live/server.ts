@@ -99,8 +99,7 @@ export async function compareWithLiveServer(
 
   const { query, schema } = context;
   const changed = await findDifferingSettings(database, live, context);
-  // A setting that a migration stores wins over postgres.settings, so it has to be overridden under the query
-  // instead.
+  // A setting that a migration stores wins over postgres.settings, so it has to be overridden under the query instead.
   const isStored = (name: string) =>
     storedSettingsInForce(query.login, schema.storedSettings).some((each) => each.name === name);
   for (const stored of [false, true]) {

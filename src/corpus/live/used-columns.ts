@@ -110,18 +110,16 @@ export class UsedColumns {
     this.aliases.set(alias, known === null || tables.length === 0 ? null : [...(known ?? []), ...tables]);
     for (const table of tables) {
       this.tables.set(table, 1 + (this.tables.get(table) ?? 0));
-      if (this.isFirstVisit(table))
+      if (this.isFirstVisit(table)) {
         this.walk(this.policiesOf(table).map((text) => parseExpression(text).node));
+      }
     }
     for (const view of this.catalog.views.filter((each) => each.name === name && this.isFirstVisit(each))) {
       this.walk(parseScript({ file: name, text: view.body }).statements);
     }
   }
 
-  /**
-   * A function's body may be PL/pgSQL and is not parsed, so each word in it counts as a column, a table and a
-   * function.
-   */
+  /** A function's body may be PL/pgSQL and is not parsed, so each word in it counts as a column, a table and a function. */
   private addFunction(name: string): void {
     for (const { body } of this.catalog.helpers.filter(
       (each) => each.name === name && this.isFirstVisit(each),

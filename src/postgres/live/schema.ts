@@ -39,10 +39,7 @@ export interface ServerSetting {
   readonly value: string;
 }
 
-/**
- * A condition on pg_settings that selects the settings which affect the choice of plan, or what a vector index
- * returns.
- */
+/** A condition on pg_settings that selects the settings which affect the choice of plan, or what a vector index returns. */
 export const IS_PLANNER_SETTING = `(category LIKE 'Query Tuning%' AND name !~ '^jit' OR name ~ '^${METHOD_PATTERN}[.]'
   OR name IN ('work_mem', 'hash_mem_multiplier', 'max_parallel_workers_per_gather'))`;
 
@@ -58,10 +55,7 @@ const VERSIONS = `
     CASE WHEN has_schema_privilege(extnamespace, 'USAGE') THEN extnamespace::regnamespace::text END AS "vectorSchema"
   FROM (SELECT) AS one LEFT JOIN pg_extension ON extname = 'vector'`;
 
-/**
- * Writes the SQL that recreates the roles which this database refers to, and every role linked to them by
- * membership.
- */
+/** Writes the SQL that recreates the roles which this database refers to, and every role linked to them by membership. */
 const ROLES = `
   WITH RECURSIVE here AS (SELECT oid FROM pg_database WHERE datname = current_database()),
   links (one, other) AS (SELECT roleid, member FROM pg_auth_members UNION SELECT member, roleid FROM pg_auth_members),
@@ -82,10 +76,7 @@ const ROLES = `
     AND (m.roleid IN (SELECT oid FROM own) OR m.roleid::regrole::text = 'pg_read_all_data')
   ORDER BY pass, sql`;
 
-/**
- * Selects only the stored settings that affect a plan or a policy. Other settings may name libraries, files or
- * secrets.
- */
+/** Selects only the stored settings that affect a plan or a policy. Other settings may name libraries, files or secrets. */
 const SETTINGS = `
   SELECT * FROM (${STORED_SETTINGS}) AS stored
   WHERE name IN ('search_path', 'row_security', 'work_mem', 'hash_mem_multiplier')
@@ -158,9 +149,7 @@ function readLiveSchema(address: ServerAddress): Promise<LiveSchema> {
   }));
 }
 
-/**
- * pg_dump reads in a read-only transaction. The lock timeout makes it give up rather than queue behind a migration.
- */
+/** pg_dump reads in a read-only transaction. The lock timeout makes it give up rather than queue behind a migration. */
 const PG_DUMP_ARGUMENTS = [
   '--schema-only',
   '--no-password',

@@ -26,10 +26,7 @@ interface MaskOptions {
 
 const current = new AsyncLocalStorage<Masking>();
 
-/**
- * Wraps a command so that live values are replaced by stand-ins in its result, errors and progress, unless `names`
- * is set.
- */
+/** Wraps a command so that live values are replaced by stand-ins in its result, errors and progress, unless `names` is set. */
 export function masked<Command extends (options: never) => Promise<unknown>>(command: Command): Command {
   const run = async (options: MaskOptions = {}) => {
     const { names: showsNames = false, onProgress, onNotice } = options;
@@ -65,10 +62,7 @@ export function currentMasking(): Masking | undefined {
   return current.getStore();
 }
 
-/**
- * An error with nothing to hide is returned as the same object, because callers recognise an abort's reason by
- * identity.
- */
+/** An error with nothing to hide is returned as the same object, because callers recognise an abort's reason by identity. */
 function maskError(error: Error, mask: Mask): Error {
   const message = mask.text(error.message);
   if (error instanceof AdvisorError) {

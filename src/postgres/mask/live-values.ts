@@ -40,10 +40,7 @@ export class LiveValues {
   /** Maps each escaped spelling of a live value to that value. */
   readonly values = new Dictionary<string>();
   readonly phrases = new Dictionary<Phrase>();
-  /**
-   * The words that a scope's value can follow in a message: `tenant` in `tenant = acme`, or a setting that holds
-   * the value.
-   */
+  /** The words that a scope's value can follow in a message: `tenant` in `tenant = acme`, or a setting that holds the value. */
   readonly labels = new Set<string>();
   /** For each corpus by name, whether it is a sample of a live database. */
   readonly corpora = new Map<string, boolean>();
@@ -58,9 +55,7 @@ export class LiveValues {
   private readonly scopeNames = new Set<string>();
   /** The text of the project's own files, in lower case. */
   private readonly ownTexts = new Set<string>();
-  /**
-   * The strings and the comparisons, written as `subject = constant`, in the project's files and fixed parameters.
-   */
+  /** The strings and the comparisons, written as `subject = constant`, in the project's files and fixed parameters. */
   private readonly ownConstants = new Set<string>();
   private readsLiveDatabase = false;
 
@@ -157,10 +152,7 @@ export class LiveValues {
     }
   }
 
-  /**
-   * Records the parts of a Postgres error that may quote a row. They may come from any column, not only from a
-   * scope's.
-   */
+  /** Records the parts of a Postgres error that may quote a row. They may come from any column, not only from a scope's. */
   noteError({ code = '', message, detail = '', hint = '' }: ErrorFields): void {
     if (!this.hasLiveCorpus) return;
     const kind = code.slice(0, 2);

@@ -31,10 +31,7 @@ export const STAND_IN_PREFIX = 'masked-';
 export const HIDDEN_VECTOR = '[...]';
 const STAND_IN_DIGITS = 10;
 
-/**
- * These fields are never masked. They repeat the project's own files and paths, or users paste them into those
- * files.
- */
+/** These fields are never masked. They repeat the project's own files and paths, or users paste them into those files. */
 const VERBATIM_FIELDS = ['sql', 'statement', 'excerpt', 'file', 'files', 'config', 'command', 'provenance'];
 const PLAN_FIELDS = ['text', 'plan'];
 const NAME_FIELDS = ['index', 'indexes', 'vectorIndexes', 'partition', 'partitions'];
@@ -95,8 +92,7 @@ export class Mask {
     const isPlan = PLAN_FIELDS.includes(field);
     const secrets = [
       ...this.inPhrases(text, field),
-      // A fix is SQL for the user to copy, and `tenant_id = 17` in it may be the predicate of the project's own
-      // index.
+      // A fix is SQL for the user to copy, and `tenant_id = 17` in it may be the predicate of the project's own index.
       ...(fields.includes('fix') ? [] : this.afterLabels(text)),
       ...this.inComparisons(text, isPlan),
       ...this.inStrings(text),

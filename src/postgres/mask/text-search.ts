@@ -1,6 +1,5 @@
 // Finds the places in a text where a live value may appear: SQL constants, and whole words that are in a
-// dictionary. The text is not a whole statement but a plan, a predicate or a message, so it is searched and not
-// parsed.
+// dictionary. The text is not a whole statement but a plan, a predicate or a message, so it is searched and not parsed.
 
 export interface SqlConstant {
   /** The constant without its surrounding quotes. Escapes inside it are not decoded. */

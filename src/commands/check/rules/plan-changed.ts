@@ -48,10 +48,7 @@ function findPlanChanges(pair: SlicePair) {
     .map((plans) => ({ ...plans, responsibleIndex: findResponsibleIndex(plans, pair) }));
 }
 
-/**
- * The shape of a plan with its indexes identified by definition, so that renaming an index or a table is no change
- * of plan.
- */
+/** The shape of a plan with its indexes identified by definition, so that renaming an index or a table is no change of plan. */
 function shapeWithoutNames({ shape, indexes }: QueryPlan): string {
   const keyOf = (name: string) =>
     indexes

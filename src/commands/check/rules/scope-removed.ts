@@ -1,6 +1,5 @@
 // scope-removed: a statement that was confined to one scope, such as a tenant, no longer is. Measuring cannot show
-// this, because the true answer is derived from the statement itself, so a statement without its filter scores
-// perfectly.
+// this, because the true answer is derived from the statement itself, so a statement without its filter scores perfectly.
 import { list } from '../../../core/index.js';
 import type { FindingDraft } from '../../../measure/index.js';
 import type { BoundQuery, ScopeExpression } from '../../../postgres/index.js';
@@ -84,9 +83,7 @@ function isLoose(term: Term): boolean {
   return 'operands' in term && (term.name === 'is distinct from' || LOOSE_OPERATOR.test(term.name));
 }
 
-/**
- * Whether a condition admits a fixed value, as in `tenant = 'acme'`, `tenant IS NULL` and `tenant IN ($2, 'acme')`.
- */
+/** Whether a condition admits a fixed value, as in `tenant = 'acme'`, `tenant IS NULL` and `tenant IN ($2, 'acme')`. */
 function admitsFixedValue(term: Term): boolean {
   const parts = subterms(term);
   const lists = parts.filter(({ kind }) => kind === 'in' || kind === 'array');
