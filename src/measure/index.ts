@@ -1,20 +1,27 @@
-// Runs builds and probes, applies the rules, and decides the verdicts.
-export { chooseScopes } from './choose-scopes.js';
-export { runSizeSweep } from './growth/ladder.js';
-export type { IndexReview } from './index-use.js';
-export { inspectStatements, type Inspection } from './inspect.js';
-export { createObserver, ifFlipped, toProbeResult, type ProbeResult } from './observe.js';
-export type { QueryPlan } from './plan.js';
-export { lacksVectorIndex, usableIndexes, type StatementReview } from './review.js';
-export { FULL_SORT } from './rules/lost-index.js';
-export { recallHelp } from './rules/low-recall.js';
-export type { FindingDraft, RuleId } from './rules/rule.js';
-export { describeShortfall, describeWorstProbe } from './rules/shortfall.js';
+// Measures statements and judges them. runner/ makes builds and runs a trial of each candidate on them. A trial reviews
+// each statement (review/) and runs its probes (probe/). rules/ turns both into findings, verdict/ turns those into
+// verdicts and a report, and growth/ repeats the measuring at other table sizes.
+export { runSizeSweep } from './growth/size-sweep.js';
+export type { QueryPlan } from './probe/explain.js';
+export { createObserver, ifFlipped, toProbeResult, type Grade, type ProbeResult } from './probe/observe.js';
+export { checkSettingsHold } from './probe/self-checks.js';
+export { describeShortfall } from './probe/shortfall.js';
+export { chooseScopes, probeNumbers, ScopeSampler, type ScopeSample } from './probe/single-scopes.js';
+export { describeWorstProbe, sliceName, type SliceResult } from './probe/slice.js';
+export { planVariants, type Subject } from './probe/subject.js';
+export { makeTranscript } from './probe/transcript.js';
+export type { IndexReview } from './review/index-use.js';
+export { inspectStatements, type Inspection } from './review/inspect.js';
+export { lacksVectorIndex, usableIndexes, type StatementReview } from './review/review.js';
+export type { RuleId } from './rules/all.js';
+export type { FindingDraft } from './rules/rule.js';
+export { recallHelp } from './rules/slice/low-recall.js';
+export { FULL_SORT } from './rules/statement/unusable-indexes.js';
 export { applyWaiver, checkWaivers } from './rules/waivers.js';
-export { checkSettingsHold } from './run.js';
 export { Build } from './runner/build.js';
 export { measureCandidates, type MeasuredCandidate } from './runner/candidates.js';
 export { Runner, type BuildTask, type RunnerOptions } from './runner/runner.js';
+export { prepareOnServers, rethrowWithServer, type RunConditions } from './runner/servers.js';
 export {
   BuildSnapshots,
   countScopeRows,
@@ -22,16 +29,14 @@ export {
   type ProbeBudget,
   type ScopeSize,
 } from './runner/snapshots.js';
-export { checkSameRows } from './same-rows.js';
-export { probeNumbers, ScopeSampler, type ScopeSample } from './scope-sampler.js';
-export type { Grade } from './score.js';
-export { prepareOnServers, rethrowWithServer, type RunConditions } from './servers.js';
-export { sliceName, type SliceResult } from './slice.js';
-export { planVariants, type Subject } from './subject.js';
-export { assembleReport } from './summary/assemble.js';
-export { summariseCandidate } from './summary/candidate.js';
-export { makeTranscript } from './transcript.js';
-export { reviewWorkload, slicesToMeasure, type QueryTrial, type Trial, type TrialOptions } from './trial.js';
+export {
+  reviewWorkload,
+  slicesToMeasure,
+  type QueryTrial,
+  type Trial,
+  type TrialOptions,
+} from './runner/trial.js';
+export { assembleReport } from './verdict/assemble-report.js';
 export {
   findUncommittedMigrations,
   judgeSlice,
@@ -42,6 +47,7 @@ export {
   type JudgedSlice,
   type JudgingCriteria,
 } from './verdict/findings.js';
-export { judge, missesInEveryBuild, type Judgement } from './verdict/judge.js';
+export { checkSameRows, judge, missesInEveryBuild, type Judgement } from './verdict/judge.js';
 export { recommend } from './verdict/recommend.js';
+export { summariseCandidate } from './verdict/summarise-candidate.js';
 export { meanOverTraffic } from './verdict/traffic.js';

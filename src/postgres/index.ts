@@ -65,7 +65,6 @@ export {
   type BoundQuery,
   type Parameter,
   type Query,
-  type QuerySetting,
   type RowWindow,
   type Scope,
   type StatementSetup,

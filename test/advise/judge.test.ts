@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { lowRecall } from '../../src/measure/rules/low-recall.js';
+import { lowRecall } from '../../src/measure/rules/slice/low-recall.js';
 import { judge } from '../../src/measure/verdict/judge.js';
 import { baseline } from '../../src/project/candidates/candidate.js';
 

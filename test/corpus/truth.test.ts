@@ -1,7 +1,7 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { rankRows } from '../../src/corpus/truth/ranking.js';
-import { gradeResult } from '../../src/measure/score.js';
+import { gradeResult } from '../../src/measure/probe/observe.js';
 import { onEachEngine, useDatabase } from '../support/engines.js';
 
 function truthOf(vectors, asked) {

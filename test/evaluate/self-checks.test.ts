@@ -1,5 +1,5 @@
 import { describe, expect, test } from 'vitest';
-import { checkTable } from '../../src/measure/self-checks.js';
+import { checkTable } from '../../src/measure/probe/self-checks.js';
 import { onEachEngine, useDatabase } from '../support/engines.js';
 import { containing, failureOf, insertRows, RECALL, run, schemaSql } from '../support/project.js';
 

@@ -5,7 +5,7 @@ import { range } from '../../src/core/collections.js';
 import { mean, standardError } from '../../src/core/statistics.js';
 import { Random } from '../../src/corpus/random.js';
 import { evaluate, formatReport } from '../../src/index.js';
-import { isConfirmedFailing, isConfirmedPassing } from '../../src/measure/survey.js';
+import { isConfirmedFailing, isConfirmedPassing } from '../../src/measure/probe/single-scopes.js';
 import { onFastestEngine } from '../support/engines.js';
 import { candidateOf, expectPresentable, findingOf, inFolder } from '../support/project.js';
 import { HNSW, ownGraph, partitioned, sharedGraph, tenantProject, WEAK } from '../support/tenants.js';

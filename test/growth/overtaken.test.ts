@@ -1,7 +1,7 @@
 import { expect, test } from 'vitest';
 import { rankingWarning } from '../../src/report/describe/suggest.js';
 
-const climbed = (candidate, work, projectedWork, { miss = null, turns = [] } = {}) => ({
+const growthOf = (candidate, work, projectedWork, { miss = null, turns = [] } = {}) => ({
   candidate,
   measured: { rungs: [{ rows: 6000, work, miss }] },
   projected: { rows: 600_000, work: projectedWork, turns },
@@ -11,35 +11,40 @@ const BREAKS = { turns: [{ breaks: true }] };
 
 test.each([
   [
-    'is more work on the top rung',
-    climbed('exact', 900, 90_000),
+    'is more work at the largest size',
+    growthOf('exact', 900, 90_000),
     'At 6,000 rows, tiered is less work',
     false,
   ],
   [
-    'fails on the top rung',
-    climbed('exact', 400, 400, { miss: 'slow' }),
+    'fails at the largest size',
+    growthOf('exact', 400, 400, { miss: 'slow' }),
     'tiered passes, unlike exact',
     false,
   ],
   [
     'is projected to be more work',
-    climbed('exact', 450, 45_000),
+    growthOf('exact', 450, 45_000),
     'By 600,000 rows, tiered is projected',
     true,
   ],
-  ['is projected to break', climbed('exact', 400, 400, BREAKS), 'By 600,000 rows, tiered is projected', true],
+  [
+    'is projected to break',
+    growthOf('exact', 400, 400, BREAKS),
+    'By 600,000 rows, tiered is projected',
+    true,
+  ],
 ])('a winner that %s gets a warning', (_, winner, words, isProjected) => {
-  const warning = rankingWarning([winner, climbed('tiered', 400, 700)], report);
+  const warning = rankingWarning([winner, growthOf('tiered', 400, 700)], report);
   expect(warning.text).toContain(words);
   expect(warning.isProjected).toBe(isProjected);
 });
 
 test('a tie, a rival that breaks and a ranking for productionRows get none', () => {
-  const winner = climbed('exact', 450, 45_000);
-  expect(rankingWarning([winner, climbed('tiered', 400, 40_000)], report)).toBeUndefined();
-  expect(rankingWarning([winner, climbed('tiered', 400, 700, BREAKS)], report)).toBeUndefined();
+  const winner = growthOf('exact', 450, 45_000);
+  expect(rankingWarning([winner, growthOf('tiered', 400, 40_000)], report)).toBeUndefined();
+  expect(rankingWarning([winner, growthOf('tiered', 400, 700, BREAKS)], report)).toBeUndefined();
   expect(
-    rankingWarning([winner, climbed('tiered', 1, 1)], { ...report, productionRows: 6000 }),
+    rankingWarning([winner, growthOf('tiered', 1, 1)], { ...report, productionRows: 6000 }),
   ).toBeUndefined();
 });

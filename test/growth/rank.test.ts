@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { rankAtSize } from '../../src/measure/growth/rank.js';
+import { rankAtSize } from '../../src/measure/growth/rank-at-size.js';
 import { containing } from '../support/project.js';
 
 const PROJECT = {
@@ -19,7 +19,7 @@ const candidate = (name, verdict = 'pass') => ({
   fillIfFlipped: 1,
   recallIfFlipped: 1,
 });
-const ladder = (name, work, { miss = null, endsAt, randomPageCost = null } = {}) => ({
+const growthOf = (name, work, { miss = null, endsAt, randomPageCost = null } = {}) => ({
   candidate: name,
   query: 'recall',
   randomPageCost,
@@ -40,7 +40,7 @@ const rank = (growth, rows = MILLION) =>
 const reasonOf = ({ candidates }, name) => candidates.find((each) => each.name === name).reason;
 
 test('work is taken at that size, and said to be projected', () => {
-  const ranking = rank([ladder('a', 900), ladder('b', 300)]);
+  const ranking = rank([growthOf('a', 900), growthOf('b', 300)]);
   expect(ranking.recommendation).toMatchObject({
     candidate: 'b',
     reason: containing('projected to be the best choice at 1,000,000 rows'),
@@ -49,16 +49,16 @@ test('work is taken at that size, and said to be projected', () => {
   expect(reasonOf(ranking, 'baseline')).toBe('it starves');
 });
 
-test('a size that the ladder reaches is ranked by what was measured', () => {
-  const { recommendation } = rank([ladder('a', 900), ladder('b', 300)], 8000);
+test('a size that the size sweep reaches is ranked by what was measured', () => {
+  const { recommendation } = rank([growthOf('a', 900), growthOf('b', 300)], 8000);
   expect(recommendation).toMatchObject({ candidate: 'a', reason: containing('measured at 8,000 rows') });
 });
 
 test('a limit counts under either page cost, and only short of that size', () => {
   const under = (endsAt) => [
-    ladder('a', 900),
-    ladder('b', 300),
-    ladder('b', 300, { endsAt, randomPageCost: 4 }),
+    growthOf('a', 900),
+    growthOf('b', 300),
+    growthOf('b', 300, { endsAt, randomPageCost: 4 }),
   ];
   expect(rank(under(2 * MILLION)).recommendation.candidate).toBe('b');
   const ranking = rank(under(50_000));
@@ -69,16 +69,16 @@ test('a limit counts under either page cost, and only short of that size', () =>
 
 test('when all are projected to break, the last to do so is recommended as no more than that', () => {
   const { recommendation } = rank([
-    ladder('a', 900, { endsAt: 90_000 }),
-    ladder('b', 300, { endsAt: 50_000 }),
+    growthOf('a', 900, { endsAt: 90_000 }),
+    growthOf('b', 300, { endsAt: 50_000 }),
   ]);
   expect(recommendation).toMatchObject({ candidate: 'a', reason: containing('nothing is expected to hold') });
 });
 
 test('what was measured to fail is never recommended', () => {
   const { recommendation } = rank([
-    ladder('a', 900, { miss: 'it is short' }),
-    ladder('b', 300, { miss: 'it is short' }),
+    growthOf('a', 900, { miss: 'it is short' }),
+    growthOf('b', 300, { miss: 'it is short' }),
   ]);
   expect(recommendation).toMatchObject({
     candidate: null,
@@ -86,7 +86,7 @@ test('what was measured to fail is never recommended', () => {
   });
 });
 
-test('without a ladder for each, there is no ranking', () => {
-  expect(rank([ladder('a', 900)])).toBeUndefined();
-  expect(rank([ladder('a', 900), { ...ladder('b', 300), projected: null }])).toBeUndefined();
+test('without a size sweep for each, there is no ranking', () => {
+  expect(rank([growthOf('a', 900)])).toBeUndefined();
+  expect(rank([growthOf('a', 900), { ...growthOf('b', 300), projected: null }])).toBeUndefined();
 });

@@ -1,7 +1,7 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { RULE_IDS } from '../../src/measure/rules/rule.js';
+import { RULE_IDS } from '../../src/measure/rules/all.js';
 import { ROOT } from '../support/cli.js';
 
 test('the manual has one entry for each rule', () => {

@@ -1,4 +1,4 @@
-// A search with no vector index is exact on purpose only if nothing in the schema shows that one was meant for it.
+// A search with no vector index counts as exact on purpose only if nothing in the schema shows that it was meant to have one.
 import { expect, test } from 'vitest';
 import { runnableText } from '../../src/sql/syntax/rough-scan.js';
 import { onFastestEngine } from '../support/engines.js';

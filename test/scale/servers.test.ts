@@ -1,5 +1,5 @@
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
-import { checkServersAlike } from '../../src/measure/servers.js';
+import { checkServersAlike } from '../../src/measure/runner/servers.js';
 import { startCluster } from '../../src/postgres/sandbox/cluster.js';
 import { advisor } from '../support/cli.js';
 import { pgBin, server } from '../support/engines.js';

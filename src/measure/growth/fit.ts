@@ -1,4 +1,4 @@
-// The curves that carry a ladder's figures past its last rung.
+// Fits curves to the figures of a size sweep, to extend them to larger tables.
 import { mean, sum } from '../../core/index.js';
 
 export type SizePoint = readonly [rows: number, value: number];
@@ -6,21 +6,22 @@ export type Curve = (rows: number) => number;
 
 const BISECTIONS = 30;
 
-/** The least-squares slope of the values against `scale` of the rows. Zero for a single size. */
+/** Returns the least-squares slope of the values against `scale` of the rows. It is zero if there is only one size. */
 export function fitSlope(points: readonly SizePoint[], scale: Curve = (rows) => rows): number {
-  const [x, y] = [mean(points.map(([rows]) => scale(rows))), mean(points.map(([, value]) => value))];
+  const x = mean(points.map(([rows]) => scale(rows)));
+  const y = mean(points.map(([, value]) => value));
   const spread = sum(points.map(([rows]) => (scale(rows) - x) ** 2));
   return spread > 1e-12 ? sum(points.map(([rows, value]) => (scale(rows) - x) * (value - y))) / spread : 0;
 }
 
-/** Goes on from the last point, at the slope of all. Nothing that is fitted here shrinks as a table grows. */
+/** Returns a line through the last point, with the slope of all points. It never falls, since no fitted figure shrinks as a table grows. */
 export function fitLine(points: readonly SizePoint[], scale: Curve = (rows) => rows): Curve {
   const [lastRows, lastValue] = points.at(-1) ?? [1, 0];
   const slope = Math.max(0, fitSlope(points, scale));
   return (rows) => lastValue + slope * (scale(rows) - scale(lastRows));
 }
 
-/** The power of the rows that a scan's figure grows by. No scan outgrows its table. */
+/** Returns the power of the row count that a figure grows by. It is from 0 to 1, since no scan grows faster than its table. */
 export function fitExponent(points: readonly SizePoint[]): number {
   const logs = points
     .filter(([, value]) => value > 0)
@@ -28,18 +29,19 @@ export function fitExponent(points: readonly SizePoint[]): number {
   return logs.length > 1 ? Math.min(1, Math.max(0, fitSlope(logs, Math.log))) : 0;
 }
 
-/** The least size in a range at which something has come true for good, to two digits. */
+/** Finds the smallest size in a range at which `holds` is true, to two significant digits. Once true, it must stay true. */
 export function findFirstSize(
-  isPast: (rows: number) => boolean,
+  holds: (rows: number) => boolean,
   from: number,
   to: number,
 ): number | undefined {
-  if (!isPast(to)) return undefined;
-  let [before, after] = [from, to];
+  if (!holds(to)) return undefined;
+  let low = from;
+  let high = to;
   for (let round = 0; round < BISECTIONS; round++) {
-    const middle = Math.sqrt(before * after);
-    if (isPast(middle)) after = middle;
-    else before = middle;
+    const middle = Math.sqrt(low * high);
+    if (holds(middle)) high = middle;
+    else low = middle;
   }
-  return Math.max(from, Number(after.toPrecision(2)));
+  return Math.max(from, Number(high.toPrecision(2)));
 }

@@ -1,28 +1,34 @@
-import { blockingIndexBuild } from './blocking-index-build.js';
-import { filterAfterLimit } from './filter-after-limit.js';
-import { filterNarrowed } from './filter-narrowed.js';
-import { filterWidened } from './filter-widened.js';
-import { indexDropped } from './index-dropped.js';
-import { indexExpressionMismatch } from './index-expression-mismatch.js';
-import { invalidIndex, invalidLiveIndex } from './invalid-index.js';
-import { ivfflatBuiltEmpty } from './ivfflat-built-empty.js';
-import { latentStarvation } from './latent-starvation.js';
-import { limitExceedsEfSearch } from './limit-exceeds-ef-search.js';
-import { lowRecall } from './low-recall.js';
-import { operatorClassMismatch } from './operator-class-mismatch.js';
-import { orderNotIndexable } from './order-not-indexable.js';
-import { predicateNeedsCustomPlan } from './predicate-needs-custom-plan.js';
-import { predicateNotRestated } from './predicate-not-restated.js';
-import { relaxedOrderUnsorted } from './relaxed-order-unsorted.js';
+// Every rule is registered here. To add one:
+//
+// 1. Write it in a file named after its id, in slice/, statement/ or schema/. rule.ts has the type of each kind.
+// 2. Add the function to the list of its kind below, and its id to RULE_IDS.
+// 3. Give it an entry in docs/rules.md. A test checks that every id has one.
+//
+// Each list has the most serious rule first, because a candidate's first error is given as the reason that it lost.
 import type { SchemaRule, SliceRule, StatementRule } from './rule.js';
-import { scopeLeak } from './scope-leak.js';
-import { slowQuery } from './slow-query.js';
-import { starvation } from './starvation.js';
-import { unboundedDistanceSort } from './unbounded-distance-sort.js';
-import { volatileQueryVector } from './volatile-query-vector.js';
+import { blockingIndexBuild } from './schema/blocking-index-build.js';
+import { ivfflatBuiltEmpty } from './schema/ivfflat-built-empty.js';
+import { latentStarvation } from './slice/latent-starvation.js';
+import { lowRecall } from './slice/low-recall.js';
+import { scopeLeak } from './slice/scope-leak.js';
+import { slowQuery } from './slice/slow-query.js';
+import { starvation } from './slice/starvation.js';
+import { filterAfterLimit } from './statement/filter-after-limit.js';
+import { filterNarrowed } from './statement/filter-narrowed.js';
+import { filterWidened } from './statement/filter-widened.js';
+import { indexDropped } from './statement/index-dropped.js';
+import { indexExpressionMismatch } from './statement/index-expression-mismatch.js';
+import { invalidIndex, invalidLiveIndex } from './statement/invalid-index.js';
+import { limitExceedsEfSearch } from './statement/limit-exceeds-ef-search.js';
+import { operatorClassMismatch } from './statement/operator-class-mismatch.js';
+import { orderNotIndexable } from './statement/order-not-indexable.js';
+import { predicateNeedsCustomPlan } from './statement/predicate-needs-custom-plan.js';
+import { predicateNotRestated } from './statement/predicate-not-restated.js';
+import { relaxedOrderUnsorted } from './statement/relaxed-order-unsorted.js';
+import { unboundedDistanceSort } from './statement/unbounded-distance-sort.js';
+import { volatileQueryVector } from './statement/volatile-query-vector.js';
 
-// Gravest first: a candidate's first finding is given as the reason that it lost.
-
+/** These judge what probes measured. */
 export const SLICE_RULES: readonly SliceRule[] = [
   scopeLeak,
   starvation,
@@ -31,6 +37,7 @@ export const SLICE_RULES: readonly SliceRule[] = [
   slowQuery,
 ];
 
+/** These judge a statement and its indexes, and need no rows. */
 export const STATEMENT_RULES: readonly StatementRule[] = [
   filterWidened,
   filterNarrowed,
@@ -48,4 +55,42 @@ export const STATEMENT_RULES: readonly StatementRule[] = [
   predicateNeedsCustomPlan,
 ];
 
+/** These judge the migrations and the state of the schema. */
 export const SCHEMA_RULES: readonly SchemaRule[] = [invalidLiveIndex, blockingIndexBuild, ivfflatBuiltEmpty];
+
+/** The id of every finding that advisor can report. */
+export const RULE_IDS = [
+  'predicate-not-restated',
+  'predicate-needs-custom-plan',
+  'order-not-indexable',
+  'operator-class-mismatch',
+  'index-expression-mismatch',
+  'volatile-query-vector',
+  'limit-exceeds-ef-search',
+  'unbounded-distance-sort',
+  'filter-after-limit',
+  'filter-widened',
+  'filter-narrowed',
+  'fallback-widened',
+  'relaxed-order-unsorted',
+  'ivfflat-built-empty',
+  'index-dropped',
+  'invalid-index',
+  'blocking-index-build',
+  'starvation',
+  'latent-starvation',
+  'low-recall',
+  'slow-query',
+  'scope-leak',
+  // This one is raised in verdict/judge.ts.
+  'invalid-candidate',
+  // These compare two commits, and are raised in commands/check/.
+  'quality-fell',
+  'scope-removed',
+  'plan-changed',
+  'bar-loosened',
+  'waiver-added',
+  'coverage-reduced',
+  'migration-edited',
+] as const;
+export type RuleId = (typeof RULE_IDS)[number];

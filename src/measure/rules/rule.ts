@@ -1,71 +1,51 @@
-import type { Finding } from '../../core/index.js';
-import type { Schema } from '../../postgres/index.js';
+// What a rule is given and what it returns. all.ts says how to add one.
+import type { Finding, Position } from '../../core/index.js';
+import type { Schema, SchemaStep } from '../../postgres/index.js';
 import type { Bars } from '../../project/index.js';
-import type { StatementReview } from '../review.js';
-import type { SliceResult } from '../slice.js';
+import { positionAt } from '../../sql/index.js';
+import type { SliceResult } from '../probe/slice.js';
+import type { StatementReview } from '../review/review.js';
+import type { RuleId } from './all.js';
 
-export const RULE_IDS = [
-  'predicate-not-restated',
-  'predicate-needs-custom-plan',
-  'order-not-indexable',
-  'operator-class-mismatch',
-  'index-expression-mismatch',
-  'volatile-query-vector',
-  'limit-exceeds-ef-search',
-  'unbounded-distance-sort',
-  'filter-after-limit',
-  'filter-widened',
-  'filter-narrowed',
-  'fallback-widened',
-  'relaxed-order-unsorted',
-  'ivfflat-built-empty',
-  'index-dropped',
-  'invalid-index',
-  'blocking-index-build',
-  'starvation',
-  'latent-starvation',
-  'low-recall',
-  'slow-query',
-  'scope-leak',
-  'invalid-candidate',
-  'quality-fell',
-  'scope-removed',
-  'plan-changed',
-  'bar-loosened',
-  'waiver-added',
-  'coverage-reduced',
-  'migration-edited',
-] as const;
-export type RuleId = (typeof RULE_IDS)[number];
-
-/** A bar that one slice missed in one build. */
-export interface Miss {
-  readonly rule: RuleId;
-  /** A few words, for a table. */
-  readonly cause: string;
-  readonly message: string;
-  readonly help: string;
-  /** Lower is worse. Of all the misses of one rule, the worst is the one reported. */
-  readonly score: number;
-}
-
-/** A finding before it is given to a candidate. `cause` is a few words, for a table. */
+/** A finding as a rule returns it, before it is attributed to a candidate. */
 export type FindingDraft = Omit<Finding, 'candidate' | 'rule'> & {
   readonly rule: RuleId;
+  /** The problem in a few words, for a table or as the reason for a verdict. */
   readonly cause: string;
 };
 
+/** A bar that one slice missed in one build. The misses of one rule for one statement become a single finding. */
+export type Miss = Pick<FindingDraft, 'rule' | 'cause' | 'message' | 'help'> & {
+  /** Lower is worse. The finding describes the miss with the lowest score. */
+  readonly score: number;
+};
+
+/** Judges what was measured on one slice in one build. */
 export type SliceRule = (result: SliceResult, bars: Bars) => Miss | undefined;
 
-/** Judges one statement and its indexes, without any rows. `all` holds every statement's, for the same candidate. */
+/** Judges one statement and its indexes, without running it. `all` holds the reviews of every statement under the same candidate. */
 export type StatementRule = (review: StatementReview, all: readonly StatementReview[]) => FindingDraft[];
 
-/** Judges how the schema came about. No candidate can change that, so it has no say in a verdict. */
+/** Judges how the schema was built. No candidate can change that, so these findings do not affect a verdict. */
 export type SchemaRule = (facts: SchemaFacts) => FindingDraft[];
 
 export interface SchemaFacts {
   readonly schema: Schema;
   readonly reviews: readonly StatementReview[];
-  /** The migrations that production has not run. */
+  /** The migrations that production has not run yet. */
   readonly newFiles: ReadonlySet<string>;
+}
+
+/** Returns where the first of `words` that occurs in a schema step's file is. The file can be SQL or a program. */
+export function locateInSchemaFile(
+  { source }: Partial<SchemaStep> = {},
+  words: readonly (string | RegExp)[],
+): Position | undefined {
+  if (!source) return undefined;
+  // Comments are replaced by spaces, so that they do not match and every offset stays the same.
+  const text = source.text.toLowerCase().replace(/--.*/g, (comment) => ' '.repeat(comment.length));
+  const found = words
+    .map((word) => (typeof word === 'string' ? text.indexOf(word.toLowerCase()) : text.search(word)))
+    .find((offset) => offset >= 0);
+  return found === undefined ? { file: source.file } : positionAt(source, found);
 }

@@ -1,17 +1,20 @@
+// A waiver in the config turns a rule's findings into notes, for one query or for all.
 import { didYouMean, list } from '../../core/index.js';
 import type { Project, Waiver } from '../../project/index.js';
-import { RULE_IDS, type FindingDraft, type RuleId } from './rule.js';
+import { RULE_IDS, type RuleId } from './all.js';
+import type { FindingDraft } from './rule.js';
 
 const NEVER_WAIVED: readonly string[] = [
   'scope-leak',
   'filter-widened',
   'invalid-candidate',
-  // A waiver of one of these could hide its own arrival.
+  // A pull request that waived one of these could hide the fact that it did so.
   'bar-loosened',
   'waiver-added',
   'coverage-reduced',
 ] satisfies RuleId[];
 
+/** Refuses a waiver that names an unknown rule or query, or a rule that can never be waived. */
 export function checkWaivers({ waivers, queries, configError }: Project): void {
   const names = queries.map(({ name }) => name);
   for (const [index, { rule, query }] of waivers.entries()) {
@@ -45,8 +48,8 @@ export function findWaiver(
   return waivers.find((each) => each.rule.toLowerCase() === rule && (each.query ?? query) === query);
 }
 
-/** A waived fault is still shown, as a note with the reason. */
-export function applyWaiver(fault: FindingDraft, waivers: readonly Waiver[]): FindingDraft {
-  const waiver = findWaiver(waivers, fault.rule, fault.query);
-  return waiver ? { ...fault, severity: 'note', waived: waiver.reason } : fault;
+/** A waived finding is still shown, as a note with the reason. */
+export function applyWaiver(finding: FindingDraft, waivers: readonly Waiver[]): FindingDraft {
+  const waiver = findWaiver(waivers, finding.rule, finding.query);
+  return waiver ? { ...finding, severity: 'note', waived: waiver.reason } : finding;
 }

@@ -1,15 +1,33 @@
-// One build of one corpus. Every candidate starts from the same build, so that their comparison is paired.
+// One build of one corpus, and how a candidate is applied to it. Every candidate starts from the same build, so a
+// difference between two candidates is not the luck of two builds.
 import { AdvisorError, at, SandboxError } from '../../core/index.js';
 import type { Corpus, PreparedProject, SeededDatabase } from '../../corpus/index.js';
-import { loadPgvector, type Database, type Snapshot } from '../../postgres/index.js';
-import { baseline, ddlKey, type Bars, type Candidate } from '../../project/index.js';
-import { applyCandidate, type AppliedCandidate } from '../apply.js';
-import type { SandboxSubject } from '../subject.js';
-import { runTrial, type Trial, type TrialOptions } from '../trial.js';
+import {
+  hasForEach,
+  indexedTable,
+  loadPgvector,
+  readCatalog,
+  readForEachScopes,
+  readIndexOids,
+  rethrowAtSource,
+  runStatement,
+  sampleInput,
+  statementForScope,
+  useSearchPath,
+  type Database,
+  type Notice,
+  type Query,
+  type Snapshot,
+} from '../../postgres/index.js';
+import { baseline, ddlKey, type Bars, type Candidate, type Ddl } from '../../project/index.js';
+import { errorAt, findNodes, namesOf, type Catalog, type Source } from '../../sql/index.js';
+import { readSubject, type SandboxSubject, type Subject } from '../probe/subject.js';
+import { runTrial, type Trial, type TrialOptions } from './trial.js';
 
-export interface BuildFacts extends Omit<SeededDatabase, 'database'> {
+interface BuildFacts extends Omit<SeededDatabase, 'database'> {
   readonly prepared: Pick<PreparedProject, 'project' | 'schema'>;
   readonly corpus: Corpus;
+  /** Builds of one corpus are numbered from 1. */
   readonly number: number;
   /** Whether this is a build whose latencies are to be reported. */
   readonly isTimed: boolean;
@@ -17,17 +35,32 @@ export interface BuildFacts extends Omit<SeededDatabase, 'database'> {
 }
 
 /** What to measure of a candidate. The default is every workload of the build, against the project's bars. */
-export type MeasureOptions = Partial<Omit<TrialOptions, 'candidate' | 'project' | 'history'>> & {
+type MeasureOptions = Partial<Omit<TrialOptions, 'candidate' | 'project' | 'history'>> & {
   readonly bars?: Bars;
 };
+
+/** A copy of a build, with one candidate's DDL committed and its tables analyzed. */
+export interface AppliedCandidate {
+  readonly database: Database;
+  readonly catalog: Catalog;
+  /** For each index that the DDL created, by OID, the position in `candidate.ddl` of the statement that created it. */
+  readonly added: ReadonlyMap<number, number>;
+  /** How many times each DDL statement ran. A for-each statement runs once for each scope, which may be never. */
+  readonly runs: readonly number[];
+  readonly ddlMs: number;
+}
 
 export interface TrialResult {
   readonly trial: Trial;
   /** The statement of each workload, as the candidate has it. They can be run until the next candidate is applied. */
   readonly subjects: readonly SandboxSubject[];
-  /** Why the candidate is invalid, if it applied and took no effect. */
+  /** Why the candidate is invalid although its DDL ran: it adds an index that no statement can use. */
   readonly problem: AdvisorError | undefined;
 }
+
+const DDL_HELP = 'correct the statement so that it applies to the schema';
+/** The SQLSTATEs for a relation, a column and any other object that exists already. */
+const ALREADY_EXISTS = ['42P07', '42701', '42710'];
 
 /**
  * Gives each candidate a database that has had only its own DDL, and copies the build as seldom as that allows.
@@ -36,7 +69,7 @@ export interface TrialResult {
 export class Build {
   /** The build as it was made. It is needed to go from one candidate's DDL to another's. */
   private snapshot: Snapshot | undefined;
-  /** The DDL that the current copy has had. `suspended` holds that copy while its database is closed. */
+  /** The DDL that has been applied to the current copy. `suspended` holds that copy while its database is closed. */
   private current:
     { readonly ddl: string; readonly applied: AppliedCandidate; suspended?: Snapshot } | undefined;
 
@@ -51,7 +84,7 @@ export class Build {
     this.snapshot ??= await this.database.snapshot();
   }
 
-  /** Runs `work` on a copy of its own, which other jobs do not disturb. It is for a build from `Runner.keep`. */
+  /** Runs `work` on a copy of its own, which other jobs do not disturb. The build must come from `Runner.keep`. */
   async withCopy<T>(work: (copy: Build) => Promise<T>): Promise<T> {
     // This build's database is closed, so the copy opens one from the snapshot when it first needs to.
     const copy = new Build(this.facts, this.database);
@@ -63,6 +96,7 @@ export class Build {
     }
   }
 
+  /** Returns a copy with a candidate's DDL applied. It is valid until a candidate with other DDL is applied. */
   async apply(candidate: Candidate): Promise<AppliedCandidate> {
     const { workloads, prepared } = this.facts;
     const { vectorSchema } = prepared.schema;
@@ -91,7 +125,7 @@ export class Build {
     const { prepared, corpus, number, workloads, indexMs } = this.facts;
     const { project, schema } = prepared;
     const applied = await this.apply(candidate);
-    const { subjects, problem, ...figures } = await runTrial(applied, {
+    const { subjects, problem, figures } = await runTrial(applied, {
       workloads,
       ...options,
       candidate,
@@ -121,7 +155,90 @@ export class Build {
   }
 }
 
-/** Whether an error is the fault of what was being measured, and not of the sandbox or of advisor. */
+/** Whether an error was caused by the candidate that was being measured, and not by the sandbox or a bug in advisor. */
 export function isCandidateError(error: unknown): error is AdvisorError {
   return error instanceof AdvisorError && !(error instanceof SandboxError);
+}
+
+/** Runs a candidate's DDL and commits it. `query` gives the search path, and the default table of a for-each statement. */
+export async function applyCandidate(
+  database: Database,
+  candidate: Candidate,
+  query: Query,
+  vectorSchema: string,
+): Promise<AppliedCandidate> {
+  await loadPgvector(database, vectorSchema);
+  const before = await readIndexOids(database);
+  const added = new Map<number, number>();
+  const runs = [];
+  let ddlMs = 0;
+
+  await useSearchPath(database, query.searchPath);
+  // The scopes of most for-each statements are read first, because earlier DDL may move the rows to another table.
+  // Those of a CREATE INDEX are read in its turn, because it may use a column that earlier DDL adds.
+  const expandedEarly = new Map<Ddl, Source[]>();
+  for (const ddl of candidate.ddl) {
+    if (!('IndexStmt' in ddl.node)) expandedEarly.set(ddl, await expandForEach(database, ddl, query));
+  }
+
+  for (const [position, ddl] of candidate.ddl.entries()) {
+    const statements = expandedEarly.get(ddl) ?? (await expandForEach(database, ddl, query));
+    for (const statement of statements) {
+      const { notices, elapsedMs } = await runStatement(database, statement, ddl.node).catch(
+        rethrowAtSource(ddl.source, DDL_HELP, ddl.forEach ? null : ''),
+      );
+      checkTookEffect(ddl, notices, candidate);
+      ddlMs += elapsedMs;
+    }
+    runs.push(statements.length);
+    for (const oid of await readIndexOids(database)) {
+      if (!before.has(oid) && !added.has(oid)) added.set(oid, position);
+    }
+  }
+  await database.resetSession();
+
+  if (candidate.ddl.length > 0) await database.query('ANALYZE');
+  return { database, catalog: await readCatalog(database), added, runs, ddlMs };
+}
+
+/** Applies a candidate to a copy of the schema that has no corpus, and returns what `inspect` makes of each query there. */
+export function inspectWithoutRows<T>(
+  candidate: Candidate,
+  { project, schema, queries, empty }: PreparedProject,
+  inspect: (subject: Subject) => T,
+): Promise<T[]> {
+  return empty.withCopy(async (database) => {
+    const { catalog } = await applyCandidate(database, candidate, at(queries, 0), schema.vectorSchema);
+    const target = { database, catalog, candidate, files: project.schema.sources };
+    const results = [];
+    for (const query of queries) {
+      const { scope } = await sampleInput(database, query);
+      results.push(inspect(await readSubject(target, query, scope)));
+    }
+    return results;
+  });
+}
+
+/** Repeats a for-each statement for each scope that has enough rows. Any other statement is returned as it is. */
+async function expandForEach(database: Database, ddl: Ddl, query: Query): Promise<Source[]> {
+  if (!hasForEach(ddl)) return [ddl.source];
+  const scopes = await readForEachScopes(database, ddl, indexedTable(ddl) ?? query.table.sqlName);
+  return scopes.map((values) => statementForScope(ddl, values));
+}
+
+/** Refuses a statement that IF EXISTS or IF NOT EXISTS skipped, since the baseline would be measured under the candidate's name. */
+function checkTookEffect({ source, node }: Ddl, notices: readonly Notice[], candidate: Candidate): void {
+  const skipped = notices.find(
+    ({ code = '', message = '' }) => ALREADY_EXISTS.includes(code) || message.endsWith('skipping'),
+  );
+  if (!skipped || 'CreateExtensionStmt' in node || 'CreateSchemaStmt' in node) return;
+
+  const nodes = candidate.ddl.map((ddl) => ddl.node);
+  const created = findNodes(nodes, 'IndexStmt').map(({ idxname }) => idxname);
+  const dropped = 'DropStmt' in node ? findNodes(node, 'List').map(({ items }) => namesOf(items).at(-1)) : [];
+  // A DROP ... IF EXISTS may do nothing if it only frees the name of an index that the candidate creates.
+  if (dropped.length > 0 && dropped.every((name) => created.includes(name))) return;
+  const help =
+    dropped.length > 0 ? 'check the name' : 'give it a name that is not taken, or drop the old one first';
+  throw errorAt(source, 0, `this statement did nothing: ${skipped.message ?? ''}`, help);
 }

@@ -9,14 +9,14 @@ import {
 } from '../../core/index.js';
 import type { Corpus, Workload } from '../../corpus/index.js';
 import type { Query } from '../../postgres/index.js';
-import { baseline, ddlKey, type Candidate } from '../../project/index.js';
-import { measureInsertCost, measureReadPrice } from '../price.js';
-import { SavedBuilds } from '../saved/saved-builds.js';
-import type { RunConditions } from '../servers.js';
-import type { Trial } from '../trial.js';
+import { baseline, ddlKey, type Candidate, type Project } from '../../project/index.js';
+import { usableIndexes } from '../review/review.js';
 import { isCandidateError, type Build, type TrialResult } from './build.js';
-import { BuildResults, type BuildResult } from './results.js';
+import { measureInsertCost, measureReadPrice } from './price.js';
 import type { BuildTask, Runner } from './runner.js';
+import { SavedBuilds } from './saved-builds.js';
+import type { RunConditions } from './servers.js';
+import type { Trial } from './trial.js';
 
 /** Everything that was measured of one candidate. */
 export interface MeasuredCandidate {
@@ -33,6 +33,18 @@ export interface Measurements {
   readonly caveats: readonly string[];
   /** How many builds were taken over from an earlier run. */
   readonly resumed: number;
+}
+
+/** All that one build of one corpus showed. */
+interface BuildResult {
+  readonly trials: ReadonlyMap<Candidate, Trial>;
+  readonly corpora: readonly CorpusReport[];
+  readonly caveats: readonly string[];
+}
+
+export interface FinishedBuild extends BuildResult {
+  /** The candidates that were known to be invalid when the build ended, each with its error. */
+  readonly problems: ReadonlyMap<Candidate, AdvisorError>;
 }
 
 /** Each finished build is saved. With `resume`, those that an earlier run saved are not made again. */
@@ -63,17 +75,97 @@ export async function measureCandidates(
     await saved.write(task, results.finish(task, await measureBuild(build, task, results, isPriced)));
   };
   const isWanted = (task: BuildTask) => prepared.project.candidates.some((each) => results.wants(task, each));
-  await runner.run(remaining, measureAndSave, isWanted).catch(saved.sayHowToGoOn);
+  await runner.run(remaining, measureAndSave, isWanted).catch(saved.rethrowWithResumeHelp);
   return { ...results.measurements(tasks), resumed };
 }
 
-/** The largest corpus that looks like real rows, or else the largest. */
+/** Returns a query's largest corpus that is not adversarial, or its largest if all are. */
 export function mostTypicalCorpus(corpora: readonly Corpus[], query: Query): Corpus {
   const own = corpora.filter(({ queries }) => queries.includes(query));
   const lifelike = own.filter(({ kind }) => kind !== 'adversarial');
   return minBy(lifelike.length > 0 ? lifelike : own, ({ size }) => -size);
 }
 
+/** Collects what the builds of one run have shown so far, and decides from that what is left to measure. */
+class BuildResults {
+  private readonly results = new Map<BuildTask, BuildResult>();
+  /** Candidates known to be invalid. No more builds are spent on them. */
+  private readonly problems = new Map<Candidate, AdvisorError>();
+  /** For each corpus, the candidates that search exactly, so that further builds would give the same answers. */
+  private readonly settled = new Map<Corpus, readonly Candidate[]>();
+
+  constructor(private readonly project: Project) {
+    for (const candidate of project.candidates) {
+      if (candidate.problem) this.problems.set(candidate, candidate.problem);
+    }
+  }
+
+  wants(task: BuildTask, candidate: Candidate): boolean {
+    return !this.problems.has(candidate) && !this.isSettled(task, candidate);
+  }
+
+  recordProblem(candidate: Candidate, problem: AdvisorError): void {
+    this.problems.set(candidate, problem);
+  }
+
+  recordTrial({ corpus, number }: BuildTask, candidate: Candidate, trial: Trial): void {
+    // Even an exact search needs every build if a script may insert other rows each time, or if latency is judged.
+    const mayVary = corpus.kind === 'sql' || this.project.bars.p95Ms !== undefined;
+    if (number > 1 || mayVary || !isExact(trial)) return;
+    this.settled.set(corpus, [...(this.settled.get(corpus) ?? []), candidate]);
+  }
+
+  finish(task: BuildTask, result: BuildResult): FinishedBuild {
+    this.results.set(task, result);
+    return { ...result, problems: new Map(this.problems) };
+  }
+
+  /** Takes over a build of an earlier run. It returns false if that build lacks a candidate that this run still wants. */
+  adopt(task: BuildTask, build: FinishedBuild): boolean {
+    const isMissing = (candidate: Candidate) =>
+      this.wants(task, candidate) && !build.trials.has(candidate) && !build.problems.has(candidate);
+    if (this.project.candidates.some(isMissing)) return false;
+    for (const [candidate, problem] of build.problems) this.recordProblem(candidate, problem);
+    for (const [candidate, trial] of build.trials) this.recordTrial(task, candidate, trial);
+    this.results.set(task, build);
+    return true;
+  }
+
+  /**
+   * A build that ran at the same time as the first may have measured a settled candidate too. That trial is left out,
+   * so that a report does not depend on which build finished first.
+   */
+  measurements(tasks: readonly BuildTask[]): Omit<Measurements, 'resumed'> {
+    const firsts = tasks.filter(({ number }) => number === 1).flatMap((task) => this.results.get(task) ?? []);
+    return {
+      candidates: this.project.candidates.map((candidate) => ({
+        candidate,
+        trials: tasks
+          .filter((task) => !this.isSettled(task, candidate))
+          .flatMap((task) => this.results.get(task)?.trials.get(candidate) ?? []),
+        problem: this.problems.get(candidate),
+      })),
+      corpora: firsts.flatMap(({ corpora }) => corpora),
+      caveats: firsts.flatMap(({ caveats }) => caveats),
+    };
+  }
+
+  private isSettled({ corpus, number }: BuildTask, candidate: Candidate): boolean {
+    return number > 1 && (this.settled.get(corpus) ?? []).includes(candidate);
+  }
+}
+
+/** Whether no plan read a vector index or could be made to. A fallback's plan is not kept, so only advisor's own fallback counts as exact. */
+function isExact({ queries }: Trial): boolean {
+  return queries.every(
+    (query) =>
+      usableIndexes(query).length === 0 &&
+      (query.fallback?.isExact ?? true) &&
+      query.slices.every(({ plans }) => plans.every(({ vectorIndexes }) => vectorIndexes.length === 0)),
+  );
+}
+
+/** Measures the candidates that are still wanted on one build. Candidates with the same DDL run one after another, on one copy. */
 async function measureBuild(
   build: Build,
   task: BuildTask,
@@ -92,12 +184,12 @@ async function measureBuild(
       progress(`measuring ${candidate.name}`);
       try {
         const { trial, problem } = await measureAndPrice(build, candidate, isPriced);
-        if (problem) results.noteProblem(candidate, problem);
+        if (problem) results.recordProblem(candidate, problem);
         trials.set(candidate, trial);
-        results.noteTrial(task, candidate, trial);
+        results.recordTrial(task, candidate, trial);
       } catch (error) {
         if (candidate === baseline || !isCandidateError(error)) throw error;
-        results.noteProblem(candidate, error);
+        results.recordProblem(candidate, error);
         await build.dropCopy();
       }
     }
@@ -105,8 +197,8 @@ async function measureBuild(
     const priced = [...trials].filter(([candidate, { price }]) => price && group.includes(candidate));
     if (!priced[0]) continue;
     // Writes leave dead entries in the indexes, so they are priced last, and the copy is then dropped.
-    const applied = await build.apply(priced[0][0]);
-    const inserts = await applied.database.alone(() => measureInsertCost(applied, workloads));
+    const { database } = await build.apply(priced[0][0]);
+    const inserts = await database.alone(() => measureInsertCost(database, workloads));
     await build.dropCopy();
     for (const [candidate, trial] of priced) {
       trials.set(candidate, { ...trial, price: trial.price && { ...trial.price, inserts } });
@@ -136,7 +228,13 @@ async function measureAndPrice(build: Build, candidate: Candidate, isPriced: boo
 function describeWorkload({ name, kind, upkeep }: Corpus, workload: Workload): CorpusReport {
   const { query, rows, dimensions, scopes, oddVectors } = workload;
   return {
-    ...{ name, kind, query: query.name, rows, dimensions, scopes: scopes.total, scopesProbed: scopes.probed },
+    name,
+    kind,
+    query: query.name,
+    rows,
+    dimensions,
+    scopes: scopes.total,
+    scopesProbed: scopes.probed,
     ...upkeep,
     oddVectors,
   };

@@ -1,4 +1,5 @@
-// The one scheduler of builds. Every command that seeds a corpus does it through a Runner.
+// Schedules builds over a run's servers and jobs. Every command that seeds a corpus does so through a Runner.
+
 import pLimit, { type LimitFunction } from 'p-limit';
 import { at, range } from '../../core/index.js';
 import { forecastRun, openCorpora, type Corpus, type PreparedProject } from '../../corpus/index.js';
@@ -25,12 +26,12 @@ export interface BuildTask {
   readonly corpus: Corpus;
   /** Builds of one corpus are numbered from 1. */
   readonly number: number;
-  /** Why it is made, if it is not one of the planned builds. It is shown in the progress. */
+  /** Why the build is made, if it is not one of the planned builds. Progress messages show this. */
   readonly purpose?: string;
 }
 
 export class Runner {
-  /** One entry for each job that could start now. A faster server comes back sooner, and so gets more of the work. */
+  /** One entry for each job that could start now. A faster server frees its slots sooner, and so gets more of the work. */
   private readonly freeSlots: ServerContext[];
   private readonly limit: LimitFunction;
 
@@ -67,8 +68,8 @@ export class Runner {
   }
 
   /**
-   * The planned builds of some corpora, in the best order. First builds go first, because later ones wait for
-   * their rows. The rest go from largest to smallest, so that all jobs end at about the same time.
+   * Lists the planned builds of some corpora. Each corpus's first build goes first, because its later builds reuse
+   * the rows that it seeds. Those go from largest to smallest, so that all jobs end at about the same time.
    */
   plan(corpora = this.corpora): BuildTask[] {
     const later = range(this.options.builds - 1).map((index) => index + 2);
@@ -110,7 +111,7 @@ export class Runner {
     });
   }
 
-  /** Runs `work` as soon as a job is free. Once any work has failed, no more starts. */
+  /** Runs `work` as soon as a job is free. If any work fails, the work that is still waiting is abandoned and its promises never settle. */
   schedule<T>(work: (server: ServerContext) => Promise<T>): Promise<T> {
     return this.limit(async () => {
       const server = at(this.freeSlots.splice(0, 1), 0);
@@ -131,7 +132,7 @@ export class Runner {
     const progress = (step: string) => this.options.progress(`${title}: ${step}`);
     progress('building');
     const { database, ...seeded } = await corpus.build();
-    // Timing a build holds all others back, so with several jobs only the first build is timed.
+    // Timing a build pauses all others, so with several jobs only the first build is timed.
     const isTimed = task.number === 1 || this.limit.concurrency === 1;
     const facts = { ...seeded, prepared: server.prepared, corpus, number: task.number, isTimed, progress };
     return new Build(facts, database);

@@ -1,4 +1,4 @@
-// One kept build of each corpus, on which a search can try any number of candidates.
+// Keeps one build of each corpus as a snapshot, on which suggest can try any number of candidates.
 import type { Corpus, PreparedProject } from '../../corpus/index.js';
 import type { Query } from '../../postgres/index.js';
 import { baseline, type Bars, type Candidate } from '../../project/index.js';
@@ -19,6 +19,7 @@ export interface ProbeBudget {
 /** Measures a candidate on every corpus. One that does not apply or run comes back with its `problem`. */
 export type MeasureCandidate = (candidate: Candidate, budget: ProbeBudget) => Promise<MeasuredCandidate>;
 
+/** How many rows of a corpus have one value in a scope's column. */
 export interface ScopeSize {
   readonly corpus: Corpus;
   readonly column: Column;
@@ -45,6 +46,7 @@ export class BuildSnapshots {
 
   /** Runs `work` as one of the runner's jobs, with its own copy of each build. */
   withCopies<T>(work: (measure: MeasureCandidate) => Promise<T>): Promise<T> {
+    // Each build's `withCopy` is nested in that of the one before, so all copies are dropped when `work` ends.
     const copyRest = (copies: readonly Build[]): Promise<T> =>
       this.builds[copies.length]?.withCopy((copy) => copyRest([...copies, copy])) ??
       work((candidate, budget) => measureOnEach(copies, candidate, budget));

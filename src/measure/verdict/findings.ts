@@ -1,77 +1,69 @@
-import {
-  count,
-  formatInteger,
-  groupBy,
-  minBy,
-  unique,
-  uniqueBy,
-  type AdvisorError,
-  type Finding,
-} from '../../core/index.js';
+// Runs the rules on what was reviewed and measured, and applies the project's waivers to their findings.
+import { count, groupBy, minBy, unique, uniqueBy, type Finding } from '../../core/index.js';
 import { findUncommitted, type Candidate, type Project } from '../../project/index.js';
-import { errorAt } from '../../sql/index.js';
-import type { StatementReview } from '../review.js';
+import type { SliceResult } from '../probe/slice.js';
+import type { StatementReview } from '../review/review.js';
 import { SCHEMA_RULES, SLICE_RULES, STATEMENT_RULES } from '../rules/all.js';
 import type { FindingDraft, Miss, SchemaFacts } from '../rules/rule.js';
 import { applyWaiver, findWaiver } from '../rules/waivers.js';
-import type { MeasuredCandidate } from '../runner/candidates.js';
-import type { SliceResult } from '../slice.js';
-import { unusedIndexError, type QueryTrial } from '../trial.js';
+import type { QueryTrial, Trial } from '../runner/trial.js';
 
+/** The parts of the config that decide a verdict. */
 export type JudgingCriteria = Pick<Project, 'bars' | 'allow' | 'waivers' | 'caps' | 'productionRows'>;
 
-/** One slice in one build, with the bars that it missed and that are not waived. */
+/** The result of one slice in one build, with the bars that it missed. */
 export interface JudgedSlice {
   readonly corpus: string;
   readonly build: number;
   readonly trial: QueryTrial;
   readonly result: SliceResult;
+  /** Misses of waived rules are left out. */
   readonly misses: readonly Miss[];
 }
 
-export function judgeSlices({ trials }: MeasuredCandidate, standards: JudgingCriteria): JudgedSlice[] {
+export function judgeSlices(trials: readonly Trial[], criteria: JudgingCriteria): JudgedSlice[] {
   return trials.flatMap(({ corpus, build, queries }) =>
     queries.flatMap((trial) =>
-      trial.slices.map((result) => judgeSlice({ corpus, build, trial, result }, standards)),
+      trial.slices.map((result) => judgeSlice({ corpus, build, trial, result }, criteria)),
     ),
   );
 }
 
 export function judgeSlice(
-  measured: Omit<JudgedSlice, 'misses'>,
+  slice: Omit<JudgedSlice, 'misses'>,
   { bars, waivers }: JudgingCriteria,
 ): JudgedSlice {
-  const misses = SLICE_RULES.flatMap((rule) => rule(measured.result, bars) ?? []);
-  return {
-    ...measured,
-    misses: misses.filter(({ rule }) => !findWaiver(waivers, rule, measured.trial.query)),
-  };
+  const misses = SLICE_RULES.flatMap((rule) => rule(slice.result, bars) ?? []);
+  return { ...slice, misses: misses.filter(({ rule }) => !findWaiver(waivers, rule, slice.trial.query)) };
 }
 
-/** One finding for each statement and rule, told from the slice where it is worst. */
+/** Returns a key that is the same for one slice in every build. */
+export function sliceId({ trial, corpus, result }: JudgedSlice): string {
+  return JSON.stringify([trial.query, corpus, result.name]);
+}
+
+/** Returns one finding for each statement and slice rule that it breaks. The finding describes the worst slice. */
 export function sliceFindings(
-  cells: readonly JudgedSlice[],
+  slices: readonly JudgedSlice[],
   { bars, waivers }: JudgingCriteria,
 ): FindingDraft[] {
-  const misses = SLICE_RULES.flatMap((rule) =>
-    cells.flatMap((cell) => {
-      const miss = rule(cell.result, bars);
-      return miss ? { ...cell, miss } : [];
+  // The rules are run again, because a slice's `misses` leave out the waived ones, which are reported as notes.
+  const missed = SLICE_RULES.flatMap((rule) =>
+    slices.flatMap((slice) => {
+      const miss = rule(slice.result, bars);
+      return miss ? { ...slice, miss } : [];
     }),
   );
-  return groupBy(misses, ({ trial, miss }) => `${miss.rule} ${trial.query}`).map((group) => {
+  return groupBy(missed, ({ trial, miss }) => `${miss.rule} ${trial.query}`).map((group) => {
     const worst = minBy(group, ({ miss }) => miss.score);
     const { rule, cause, message, help } = worst.miss;
-    const inSlice = (each: JudgedSlice) => sliceId(each) === sliceId(worst);
-    // A single scope has a slice only in the builds that convicted it.
-    const inCorpus = cells.filter(
-      ({ corpus, trial }) => corpus === worst.corpus && trial.query === worst.trial.query,
-    );
-    const built = unique(inCorpus.map(({ build }) => build)).length;
-    const builds = `${group.filter(inSlice).length} of ${count(built, 'build')}`;
+    const { query, position } = worst.trial;
+    const missedBuilds = group.filter((each) => sliceId(each) === sliceId(worst)).length;
+    // Builds are counted over the whole corpus, because a single scope has a slice only in the builds where it failed.
+    const inCorpus = slices.filter(({ corpus, trial }) => corpus === worst.corpus && trial.query === query);
+    const builds = `${missedBuilds} of ${count(unique(inCorpus.map(({ build }) => build)).length, 'build')}`;
     const others = unique(group.map(sliceId)).length - 1;
     const where = `Seen on "${worst.result.name}" of ${worst.corpus} in ${builds}${others > 0 ? `, and on ${count(others, 'more slice')}` : ''}.`;
-    const { query, position } = worst.trial;
     return applyWaiver(
       { rule, severity: 'error', query, cause, message: `${message} ${where}`, help, ...position },
       waivers,
@@ -79,49 +71,31 @@ export function sliceFindings(
   });
 }
 
-export function sliceId({ trial, corpus, result }: JudgedSlice): string {
-  return JSON.stringify([trial.query, corpus, result.name]);
-}
-
-/** A statement has a review for each build, and a for-each makes other indexes on each corpus. */
+/**
+ * Runs the statement rules. A statement is reviewed in every build, so repeated findings are dropped. They are not
+ * compared by their message, which can name another of a for-each's indexes on each corpus.
+ */
 export function statementFindings(
   reviews: readonly StatementReview[],
   { waivers }: JudgingCriteria,
 ): FindingDraft[] {
-  const faults = STATEMENT_RULES.flatMap((rule) => reviews.flatMap((review) => rule(review, reviews)));
-  return uniqueBy(faults, ({ rule, query, help, fix }) =>
-    JSON.stringify([rule, query, help, fix?.migration]),
-  ).map((fault) => applyWaiver(fault, waivers));
+  const findings = STATEMENT_RULES.flatMap((rule) => reviews.flatMap((review) => rule(review, reviews)));
+  const identity = ({ rule, query, help, fix }: FindingDraft) =>
+    JSON.stringify([rule, query, help, fix?.migration]);
+  return uniqueBy(findings, identity).map((finding) => applyWaiver(finding, waivers));
 }
 
 export function schemaFindings(facts: SchemaFacts, { waivers }: JudgingCriteria): FindingDraft[] {
-  return SCHEMA_RULES.flatMap((rule) => rule(facts)).map((fault) => applyWaiver(fault, waivers));
+  return SCHEMA_RULES.flatMap((rule) => rule(facts)).map((finding) => applyWaiver(finding, waivers));
 }
 
-/** With nothing else to go by, a migration is new if the last commit does not have it. */
+/** Returns the migrations that the last commit does not have. They count as new when there is no base to compare with. */
 export function findUncommittedMigrations({ root, schema }: Project): Promise<Set<string>> {
   return findUncommitted(root, unique(schema.migrations?.list.map(({ file }) => file.file) ?? []));
 }
 
-export function toFinding(fault: FindingDraft, { name: candidate }: Pick<Candidate, 'name'>): Finding {
-  const { rule, severity, query, message, help, fix, waived, file, line, column } = fault;
+/** Turns a rule's draft into a report's finding about one candidate. */
+export function toFinding(draft: FindingDraft, { name: candidate }: Pick<Candidate, 'name'>): Finding {
+  const { rule, severity, query, message, help, fix, waived, file, line, column } = draft;
   return { rule, severity, candidate, query, message, help, fix, waived, file, line, column };
-}
-
-/** Why a candidate is invalid: it did not apply, or it did not take effect. */
-export function invalidity({ candidate, trials, problem }: MeasuredCandidate): AdvisorError | undefined {
-  const reviews = trials.flatMap(({ queries }) => queries.flatMap(({ indexes }) => indexes));
-  const error = problem ?? unusedIndexError(candidate, reviews);
-  if (error) return error;
-  const idle = candidate.ddl.find((_, position) => trials.every(({ ddlRuns }) => ddlRuns[position] === 0));
-  const help = 'lower min-rows, or use a larger corpus';
-  return (
-    idle &&
-    errorAt(
-      idle.source,
-      0,
-      `for-each found no scope of ${formatInteger(idle.forEach?.minRows ?? 1)} rows or more in any corpus`,
-      help,
-    )
-  );
 }

@@ -1,10 +1,29 @@
-import { groupBy, list, type Change, type Finding, type Verdict } from '../../core/index.js';
-import { classifyChanges } from '../../project/index.js';
-import type { FindingDraft } from '../rules/rule.js';
-import type { MeasuredCandidate } from '../runner/candidates.js';
-import { describeCapExcess } from './caps.js';
+// Decides the verdict on one candidate, without regard to the others.
 import {
-  invalidity,
+  AdvisorError,
+  count,
+  formatBytes,
+  formatInteger,
+  groupBy,
+  list,
+  minBy,
+  type Change,
+  type Finding,
+  type Verdict,
+} from '../../core/index.js';
+import type { PreparedProject } from '../../corpus/index.js';
+import { baseline, classifyChanges, type Candidate, type Project } from '../../project/index.js';
+import { errorAt } from '../../sql/index.js';
+import { findFilterChanges } from '../review/filter-changes.js';
+import type { StatementReview } from '../review/review.js';
+import type { FindingDraft } from '../rules/rule.js';
+import { filterNarrowed } from '../rules/statement/filter-narrowed.js';
+import { filterWidened } from '../rules/statement/filter-widened.js';
+import { applyWaiver } from '../rules/waivers.js';
+import { inspectWithoutRows } from '../runner/build.js';
+import type { MeasuredCandidate } from '../runner/candidates.js';
+import { unusedIndexError } from '../runner/trial.js';
+import {
   judgeSlices,
   sliceFindings,
   statementFindings,
@@ -15,73 +34,121 @@ import {
 
 export interface Judgement {
   readonly verdict: Verdict;
-  /** For any verdict but a pass, whose reason depends on the other candidates. */
+  /** Why the candidate did not pass. It is empty for a pass, whose reason depends on the other candidates. */
   readonly reason: string;
   readonly changes: readonly Change[];
   readonly findings: readonly Finding[];
-  /** None for an invalid candidate: its numbers would be those of something else. */
+  /** An invalid candidate has none, because what was measured is not what it meant to change. */
   readonly cells: readonly JudgedSlice[];
 }
 
-export function judge(measured: MeasuredCandidate, standards: JudgingCriteria): Judgement {
-  const { candidate } = measured;
-  const changes = classifyChanges(candidate, addsPerScopeIndexes(measured) ? ['per-scope-index'] : []);
-  const invalid = invalidity(measured);
-  const cells = invalid ? [] : judgeSlices(measured, standards);
-  const ofSlices = sliceFindings(cells, standards);
-  const ofStatements = statementFindings(
-    measured.trials.flatMap(({ queries }) => queries),
-    standards,
-  );
-  const decided = (verdict: Verdict, reason: string, more: readonly FindingDraft[] = []): Judgement => {
-    const findings = [...more, ...ofSlices, ...ofStatements].map((fault) => toFinding(fault, candidate));
-    return { verdict, reason, changes, findings, cells };
+export function judge(measured: MeasuredCandidate, criteria: JudgingCriteria): Judgement {
+  const { candidate, trials } = measured;
+  const reviews = trials.flatMap(({ queries }) => queries);
+  const changes = classifyChanges(candidate, reviews.some(addsPerScopeIndexes) ? ['per-scope-index'] : []);
+  const invalid = findInvalidity(measured);
+  const slices = invalid ? [] : judgeSlices(trials, criteria);
+  const ofSlices = sliceFindings(slices, criteria);
+  const ofStatements = statementFindings(reviews, criteria);
+  const conclude = (verdict: Verdict, reason: string, first: readonly FindingDraft[] = []): Judgement => {
+    const findings = [...first, ...ofSlices, ...ofStatements].map((draft) => toFinding(draft, candidate));
+    return { verdict, reason, changes, findings, cells: slices };
   };
 
   if (invalid) {
     const { message, help, position } = invalid;
-    return decided('invalid', message, [
-      {
-        rule: 'invalid-candidate',
-        severity: 'error',
-        query: null,
-        cause: message,
-        message,
-        help,
-        ...position,
-      },
+    const rule = 'invalid-candidate';
+    return conclude('invalid', message, [
+      { rule, severity: 'error', query: null, cause: message, message, help, ...position },
     ]);
   }
 
-  const [missed, broken] = [ofSlices, ofStatements].map((faults) =>
-    faults.find(({ severity }) => severity === 'error'),
-  );
-  if (missed && (missed.rule === 'scope-leak' || missesInEveryBuild(cells))) {
-    return decided('fail', missed.cause);
-  }
-  if (broken) return decided('fail', broken.cause);
-  if (missed) return decided('flaky', `in some builds, ${missed.cause}`);
+  const sliceError = ofSlices.find(({ severity }) => severity === 'error');
+  const statementError = ofStatements.find(({ severity }) => severity === 'error');
+  if (sliceError && (sliceError.rule === 'scope-leak' || missesInEveryBuild(slices)))
+    return conclude('fail', sliceError.cause);
+  if (statementError) return conclude('fail', statementError.cause);
+  if (sliceError) return conclude('flaky', `in some builds, ${sliceError.cause}`);
 
-  const barred = changes.filter((change) => !standards.allow.includes(change));
-  if (barred.length > 0) return decided('ineligible', `allow rules out ${list(barred)}`);
-  const excess = describeCapExcess(measured, standards);
-  return excess ? decided('ineligible', excess) : decided('pass', '');
+  const disallowed = changes.filter((change) => !criteria.allow.includes(change));
+  if (disallowed.length > 0) return conclude('ineligible', `allow rules out ${list(disallowed)}`);
+  const excess = describeCapExcess(measured, criteria);
+  return excess ? conclude('ineligible', excess) : conclude('pass', '');
 }
 
-/** Builds of different corpora are unrelated, so each corpus is asked by itself. */
-export function missesInEveryBuild(cells: readonly JudgedSlice[]): boolean {
-  return groupBy(cells, ({ corpus, trial }) => JSON.stringify([corpus, trial.query])).some((corpus) =>
+/** Whether some statement misses a bar in every build of some corpus. Builds of different corpora are unrelated. */
+export function missesInEveryBuild(slices: readonly JudgedSlice[]): boolean {
+  return groupBy(slices, ({ corpus, trial }) => JSON.stringify([corpus, trial.query])).some((corpus) =>
     groupBy(corpus, ({ build }) => build).every((build) => build.some(({ misses }) => misses.length > 0)),
   );
 }
 
-/** A DO block can make them too, and only the catalog shows that. */
-function addsPerScopeIndexes({ trials }: MeasuredCandidate): boolean {
-  return trials
-    .flatMap(({ queries }) => queries)
-    .some(
-      ({ indexes }) =>
-        indexes.filter((each) => each.addedBy !== undefined && each.searchesColumn && each.predicate).length >
-        1,
-    );
+/** Says how a candidate exceeds a cap on indexes, if it does. A candidate without DDL adds no index, so it never does. */
+export function describeCapExcess(
+  { candidate, trials }: Pick<MeasuredCandidate, 'candidate' | 'trials'>,
+  { caps, productionRows }: Pick<Project, 'caps' | 'productionRows'>,
+): string | undefined {
+  if (candidate.ddl.length === 0 || trials.length === 0) return undefined;
+  const indexes = Math.max(...trials.map(({ indexCount }) => indexCount));
+  if (caps.indexes !== undefined && indexes > caps.indexes) {
+    return `it leaves ${count(indexes, 'index', 'indexes')}, and the cap is ${formatInteger(caps.indexes)}`;
+  }
+
+  // Bytes are scaled up from the largest table, where each index's fixed overhead distorts the result least.
+  const { rows, indexBytes } = minBy(trials, (trial) => -trial.rows);
+  const bytes = (indexBytes * (productionRows ?? rows)) / rows;
+  if (caps.indexBytes === undefined || bytes <= caps.indexBytes) return undefined;
+  const size =
+    productionRows && productionRows !== rows
+      ? `are projected to take ${formatBytes(bytes)} at ${count(productionRows, 'row')}`
+      : `take ${formatBytes(bytes)}`;
+  return `its indexes ${size}, and the cap is ${formatBytes(caps.indexBytes)}`;
+}
+
+/**
+ * Refuses a candidate that is not proved to ask for the same rows as each statement, unless a waiver allows the change.
+ * A stored report may come from a version of advisor that let a changed filter pass, so generate repeats the proof.
+ */
+export async function checkSameRows(candidate: Candidate, prepared: PreparedProject): Promise<void> {
+  const readFindings = async (each: Candidate) => {
+    const reviews = await inspectWithoutRows(each, prepared, (subject) => ({
+      query: subject.query.name,
+      filterChanges: findFilterChanges(subject),
+    }));
+    return reviews
+      .flatMap((review) => [...filterWidened(review), ...filterNarrowed(review)])
+      .map((finding) => applyWaiver(finding, prepared.project.waivers));
+  };
+  // The application's own fallback may differ from its statement already. The candidate is not blamed for that.
+  const existing = await readFindings(baseline);
+  const finding = (await readFindings(candidate)).find(
+    ({ severity, query, cause }) =>
+      severity === 'error' && !existing.some((old) => old.query === query && old.cause === cause),
+  );
+  if (!finding) return;
+  const { cause, help, file, line, column } = finding;
+  throw new AdvisorError(`${candidate.name} cannot be written, even with --force: ${cause}`, {
+    help,
+    position: file === undefined ? undefined : { file, line, column },
+  });
+}
+
+/** A candidate is invalid if it could not be applied, adds an index that nothing uses, or has a for-each that never ran. */
+function findInvalidity({ candidate, trials, problem }: MeasuredCandidate): AdvisorError | undefined {
+  const reviews = trials.flatMap(({ queries }) => queries.flatMap(({ indexes }) => indexes));
+  const error = problem ?? unusedIndexError(candidate, reviews);
+  if (error) return error;
+  const neverRun = candidate.ddl.find((_, position) =>
+    trials.every(({ ddlRuns }) => ddlRuns[position] === 0),
+  );
+  if (!neverRun) return undefined;
+  const cause = `for-each found no scope of ${formatInteger(neverRun.forEach?.minRows ?? 1)} rows or more in any corpus`;
+  return errorAt(neverRun.source, 0, cause, 'lower min-rows, or use a larger corpus');
+}
+
+/** Per-scope indexes are recognised in the catalog, because a DO block can create them as well as a for-each. */
+function addsPerScopeIndexes({ indexes }: StatementReview): boolean {
+  return (
+    indexes.filter((each) => each.addedBy !== undefined && each.searchesColumn && each.predicate).length > 1
+  );
 }

@@ -1,67 +1,75 @@
+// Averages a figure over statements and scopes, weighted by the shares of the traffic that the config gives them.
 import { groupBy, list, sum } from '../../core/index.js';
 import { PROBES_PER_ROUND } from '../../corpus/index.js';
 import { sharesByGroup, type Traffic } from '../../project/index.js';
-import { isTypical } from '../slice.js';
+import { isTypical } from '../probe/slice.js';
 import type { JudgedSlice } from './findings.js';
 
-interface Part {
+/** The figure of one statement or one slice. */
+interface TrafficPart {
+  /** The name by which the config can give it a share: that of a query, or of a group of scopes. */
   readonly key: string | undefined;
   readonly value: number;
-  /** Its say among the parts that the config gives no share. */
+  /** Its weight among the parts that have the same share, or that have none. */
   readonly probes: number;
 }
 
-/** The mean of a figure for one search, by default its work, with each statement and scope given its share. */
+/** Returns the mean of a figure for one search, which by default is its work. */
 export function meanOverTraffic(
-  cells: readonly JudgedSlice[],
+  slices: readonly JudgedSlice[],
   traffic: Traffic,
   figureOf = ({ result }: JudgedSlice) => result.chosen.work,
 ): number {
-  const common = cells.filter(({ result }) => isTypical(result));
-  const byQuery = groupBy(common, ({ trial }) => trial.query).map((own): Part => {
-    const parts = own.map((cell) => ({
-      key: cell.result.slice.group,
-      value: figureOf(cell),
-      // Extra probes are run only to settle a score, and must not give their slice more say.
-      probes: Math.min(PROBES_PER_ROUND, cell.result.chosen.probes),
+  const typical = slices.filter(({ result }) => isTypical(result));
+  const byQuery = groupBy(typical, ({ trial }) => trial.query).map((group): TrafficPart => {
+    const parts = group.map((slice) => ({
+      key: slice.result.slice.group,
+      value: figureOf(slice),
+      // Probes after the first round are run only to settle a score, so they give their slice no more weight.
+      probes: Math.min(PROBES_PER_ROUND, slice.result.chosen.probes),
     }));
-    return { key: own[0].trial.query, value: shared(parts, sharesByGroup(traffic)), probes: probesIn(parts) };
+    return {
+      key: group[0].trial.query,
+      value: meanByShare(parts, sharesByGroup(traffic)),
+      probes: totalProbes(parts),
+    };
   });
-  return shared(byQuery, new Map(Object.entries(traffic.queries)));
+  return meanByShare(byQuery, new Map(Object.entries(traffic.queries)));
 }
 
-/** The mean of one figure for each statement. Those without a share of their own count alike. */
+/** Returns the mean of one figure for each statement. The statements that have no share of their own count equally. */
 export function meanOverQueries(
   figures: readonly { query: string; value: number }[],
   traffic: Traffic,
 ): number {
   const parts = figures.map(({ query, value }) => ({ key: query, value, probes: 1 }));
-  return shared(parts, new Map(Object.entries(traffic.queries)));
+  return meanByShare(parts, new Map(Object.entries(traffic.queries)));
 }
 
-/** A caveat, where the config gives a share to scopes that no corpus has. */
-export function unusedShareCaveats(cells: readonly JudgedSlice[], traffic: Traffic): string[] {
+/** Returns a caveat if the config gives a share of the traffic to scopes that no corpus has. */
+export function unusedShareCaveats(slices: readonly JudgedSlice[], traffic: Traffic): string[] {
   const unused = [...sharesByGroup(traffic).keys()].filter(
-    (group) => !cells.some(({ result }) => result.slice.group === group),
+    (group) => !slices.some(({ result }) => result.slice.group === group),
   );
   const named = list(unused.map((group) => (group in traffic.sizes ? `${group} scopes` : group)));
   return named ? [`No corpus has ${named}, so that share of the traffic was spread over the rest.`] : [];
 }
 
-function shared(parts: readonly Part[], shares: ReadonlyMap<string | undefined, number>): number {
-  const rest = Math.max(0, 1 - sum([...shares.values()]));
+/** The parts that have no share in the config divide what is left of the traffic between them. */
+function meanByShare(parts: readonly TrafficPart[], shares: ReadonlyMap<string | undefined, number>): number {
+  const remainder = Math.max(0, 1 - sum([...shares.values()]));
   const pools = groupBy(parts, ({ key }) => (shares.has(key) ? key : undefined)).map((pool) => ({
-    weight: shares.get(pool[0].key) ?? rest,
-    value: meanOver(pool),
+    weight: shares.get(pool[0].key) ?? remainder,
+    value: meanByProbes(pool),
   }));
   const total = sum(pools.map(({ weight }) => weight));
-  return total > 1e-9 ? sum(pools.map(({ weight, value }) => weight * value)) / total : meanOver(parts);
+  return total > 1e-9 ? sum(pools.map(({ weight, value }) => weight * value)) / total : meanByProbes(parts);
 }
 
-function meanOver(parts: readonly Part[]): number {
-  return sum(parts.map(({ value, probes }) => value * probes)) / probesIn(parts);
+function meanByProbes(parts: readonly TrafficPart[]): number {
+  return sum(parts.map(({ value, probes }) => value * probes)) / totalProbes(parts);
 }
 
-function probesIn(parts: readonly Part[]): number {
+function totalProbes(parts: readonly TrafficPart[]): number {
   return sum(parts.map(({ probes }) => probes));
 }

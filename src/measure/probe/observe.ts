@@ -1,0 +1,206 @@
+// Runs one probe and scores it, under the plan that Postgres chooses and, if that is an exact search, under the vector
+// index too. A plan "flips" when the planner changes from the exact search to the index, as it may when a table grows.
+import { mean, percentile, sum, unique, type Scores } from '../../core/index.js';
+import type { Probe, Truth, Workload } from '../../corpus/index.js';
+import type { SettingOverrides } from '../../postgres/index.js';
+import type { Bars } from '../../project/index.js';
+import { explain, FORCE_INDEX, type QueryPlan } from './explain.js';
+import { computeWork, runPass, type Pass, type WorkCounts } from './pass.js';
+import { checkSearchIsVisible } from './self-checks.js';
+import type { Subject } from './subject.js';
+
+/** How one result compares with the true answer. */
+export interface Grade {
+  readonly rows: number;
+  /** The eligible rows that were returned, over the rows in the true answer. */
+  readonly fill: number;
+  /** The share of the k nearest rows that came back. */
+  readonly recall: number;
+  /** The share of the result that belongs in the true answer. It is 1 for an empty result. */
+  readonly precision: number;
+  /** How many returned rows the statement's filters rule out. */
+  readonly leaks: number;
+}
+
+/** What the application gets for one probe under one plan. */
+export interface ProbeRun {
+  readonly probe: Probe;
+  /** The settings that forced the plan of the first pass, if any. */
+  readonly overrides: SettingOverrides;
+  readonly first: Pass;
+  /** The fallback's pass, if the fallback ran. */
+  readonly second: Pass | undefined;
+  readonly grade: Grade;
+}
+
+export interface Observation {
+  /** The run under the plan that Postgres chose. */
+  readonly chosen: ProbeRun;
+  /** The run with the vector index forced. It is set only if the chosen plan avoids a vector index that it could use. */
+  readonly forced?: ProbeRun & {
+    /** The planner's cost for the forced plan, over its cost for the chosen one. */
+    readonly costRatio: number;
+    /** The share of the table's rows that are in the probe's scope. */
+    readonly tableShare: number;
+    /** Whether the plan is close to flipping. */
+    readonly near: boolean;
+  };
+}
+
+/** The part of an observation that is kept, to compare the same probe between candidates, commits or table sizes. */
+export interface ProbeResult {
+  readonly probe: Probe;
+  readonly plan: QueryPlan;
+  readonly chosen: Grade;
+  readonly spent: ProbeCost;
+  readonly forced?: {
+    readonly plan: QueryPlan;
+    readonly grade: Grade;
+    readonly spent: ProbeCost;
+    readonly costRatio: number;
+    readonly near: boolean;
+  };
+}
+
+export interface ProbeCost {
+  readonly work: number;
+  /** The part of the work that went into exact searches, whether in the first pass or in the fallback. */
+  readonly exactWork: number;
+  readonly scannedRows: number;
+  readonly elapsedMs: number;
+}
+
+type ProbePlans = { readonly chosen: QueryPlan; readonly forced?: QueryPlan; readonly fallback?: QueryPlan };
+
+/** For a scope with this share of the table, growth alone will flip the plan, whatever the costs are today. */
+const LARGE_SHARE = 0.1;
+
+/** Returns a function that runs a probe. With `onlyIfNear`, it forces the index only where the plan is close to flipping. */
+export function createObserver(
+  subject: Subject,
+  workload: Workload,
+  bars: Bars,
+  { onlyIfNear = false } = {},
+): (probe: Probe) => Promise<Observation> {
+  const { statement, fallback, query } = subject;
+  // A plan depends on the scope's values and not on the query vector, so each scope is planned once.
+  const plansByScope = new Map<string, ProbePlans>();
+
+  return async (probe) => {
+    const id = JSON.stringify(probe.scope);
+    const plans = plansByScope.get(id) ?? (await explainProbe(subject, probe));
+    plansByScope.set(id, plans);
+
+    let fallbackPass: Pass | undefined;
+    const runUnder = async (plan: QueryPlan, overrides: SettingOverrides): Promise<ProbeRun> => {
+      const first = await runPass(subject, statement, probe, plan, overrides);
+      // The application does not know the true answer, so it falls back whenever a result is shorter than its LIMIT.
+      const fallsBack = fallback && plans.fallback && first.keys.length < query.limit;
+      const second = fallsBack
+        ? (fallbackPass ??= await runPass(subject, fallback, probe, plans.fallback, {}))
+        : undefined;
+      return { probe, overrides, first, second, grade: gradeResult((second ?? first).keys, probe.truth) };
+    };
+
+    const chosen = await runUnder(plans.chosen, {});
+    if (!plans.forced) return { chosen };
+    const costRatio = plans.forced.cost / plans.chosen.cost;
+    const tableShare = probe.truth.eligible.size / workload.rows;
+    const near = costRatio <= bars.planMargin || tableShare >= LARGE_SHARE;
+    if (onlyIfNear && !near) return { chosen };
+    return {
+      chosen,
+      forced: { ...(await runUnder(plans.forced, FORCE_INDEX)), costRatio, tableShare, near },
+    };
+  };
+}
+
+/** Plans a probe's statement and its fallback. If Postgres avoids a usable vector index, the plan that uses it is returned too. */
+export async function explainProbe(subject: Subject, probe: Probe): Promise<ProbePlans> {
+  const { fallback, exactOnPurpose } = subject;
+  const chosen = await explain(subject, probe, {});
+  checkSearchIsVisible(subject, chosen);
+  const forced =
+    chosen.vectorIndexes.length > 0 || exactOnPurpose
+      ? undefined
+      : await explain(subject, probe, FORCE_INDEX);
+  return {
+    chosen,
+    forced: forced?.vectorIndexes.length ? forced : undefined,
+    fallback: fallback && (await explain({ ...subject, statement: fallback }, probe, {})),
+  };
+}
+
+/** Returns the forced run if the plan is close to flipping, and otherwise the chosen run. */
+export function ifFlipped({ chosen, forced }: Observation): ProbeRun {
+  return forced?.near ? forced : chosen;
+}
+
+export function toProbeResult({ chosen, forced }: Observation, dimensions: number): ProbeResult {
+  const costOf = (run: ProbeRun): ProbeCost => {
+    const { work, scannedRows, p50Ms } = scoreRuns([run], dimensions);
+    const exact = [run.first, run.second ?? []].flat().filter(({ plan }) => plan.vectorIndexes.length === 0);
+    const exactWork = sum(exact.map((pass) => computeWork(pass, dimensions)));
+    return { work, exactWork, scannedRows, elapsedMs: p50Ms };
+  };
+  return {
+    probe: chosen.probe,
+    plan: chosen.first.plan,
+    chosen: chosen.grade,
+    spent: costOf(chosen),
+    forced: forced && {
+      plan: forced.first.plan,
+      grade: forced.grade,
+      spent: costOf(forced),
+      costRatio: forced.costRatio,
+      near: forced.near,
+    },
+  };
+}
+
+export function gradeResult(keys: readonly string[], truth: Truth): Grade {
+  // A row that is returned twice counts as found once.
+  const distinct = unique(keys);
+  const countIn = (rows: { has(key: string): boolean }) => distinct.filter((key) => rows.has(key)).length;
+  return {
+    rows: keys.length,
+    fill: Math.min(1, countIn(truth.eligible) / truth.rows),
+    recall: Math.min(1, countIn(truth.nearest) / truth.k),
+    precision: keys.length === 0 ? 1 : countIn(truth.answer) / keys.length,
+    leaks: distinct.length - countIn(truth.eligible),
+  };
+}
+
+/** Sums up the grades, work and latency of several runs. */
+export function scoreRuns(runs: readonly ProbeRun[], dimensions: number): Scores {
+  const average = (value: (run: ProbeRun) => number) => mean(runs.map(value));
+  const averageCount = (kind: keyof WorkCounts) =>
+    average(({ first, second }) => first[kind] + (second?.[kind] ?? 0));
+  const counts = {
+    buffers: averageCount('buffers'),
+    rowsRead: averageCount('rowsRead'),
+    distances: averageCount('distances'),
+  };
+  const latencies = runs.map(latencyOf);
+  return {
+    probes: runs.length,
+    rows: average((run) => run.grade.rows),
+    trueRows: average((run) => run.probe.truth.rows),
+    firstPassRows: average((run) => run.first.keys.length),
+    fill: average((run) => run.grade.fill),
+    recall: average((run) => run.grade.recall),
+    precision: average((run) => run.grade.precision),
+    leaks: sum(runs.map((run) => run.grade.leaks)),
+    emptyProbes: runs.filter((run) => run.grade.rows === 0).length,
+    fallbacksFired: runs.filter((run) => run.second).length,
+    scannedRows: average((run) => run.first.scannedRows),
+    ...counts,
+    work: computeWork(counts, dimensions),
+    p50Ms: percentile(latencies, 50),
+    p95Ms: percentile(latencies, 95),
+  };
+}
+
+export function latencyOf({ first, second }: ProbeRun): number {
+  return first.elapsedMs + (second?.elapsedMs ?? 0);
+}

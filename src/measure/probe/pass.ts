@@ -1,0 +1,277 @@
+// Runs a statement once, and finds out which rows it returned and how much work that took.
+import { count, formatInteger, indexMethod, SelfCheckError, sum } from '../../core/index.js';
+import { rowKey, type Probe } from '../../corpus/index.js';
+import {
+  bindParameters,
+  callsFunction,
+  refuseSecondSearch,
+  rethrowAtSource,
+  type InlinedStatement,
+  type Query,
+  type QueryReply,
+  type SettingOverrides,
+  type StatementInput,
+  type TextRow,
+} from '../../postgres/index.js';
+import {
+  defineTrueAnswer,
+  errorAt,
+  isVectorIndex,
+  keyedSql,
+  keyNames,
+  type Index,
+  type Source,
+  type Table,
+} from '../../sql/index.js';
+import { FORCE_INDEX, STATEMENT_HELP, type QueryPlan } from './explain.js';
+import { subjectSetupSql, type Subject } from './subject.js';
+
+/** What a statement had to do. Work is counted and not timed, so that a noisy machine cannot pick the winner. */
+export interface WorkCounts {
+  readonly buffers: number;
+  readonly rowsRead: number;
+  /** An estimate of how many distances between vectors were computed. */
+  readonly distances: number;
+}
+
+/** One execution of one statement. A probe has a first pass, and a second if its fallback runs. */
+export interface Pass extends WorkCounts {
+  readonly plan: QueryPlan;
+  /** The keys of the rows that are scored. If only one search of a larger statement is scored, they are that search's rows. */
+  readonly keys: readonly string[];
+  readonly returnedRows: number;
+  readonly elapsedMs: number;
+  /** How many rows the vector indexes returned, before any filter. */
+  readonly scannedRows: number;
+}
+
+/** What one execution did to each table and index, by OID, according to Postgres's statistics. */
+type StatCounters = ReadonlyMap<number, { scans: number; rows: number; buffers: number }>;
+
+/** What an execution returned and what it read. */
+interface Execution {
+  readonly result: QueryReply<TextRow>;
+  readonly counters: StatCounters;
+}
+
+/** An execution of the application's own statement, with all that is needed to repeat it. */
+interface MeasuredExecution extends Execution {
+  readonly statement: InlinedStatement;
+  readonly input: StatementInput;
+  readonly overrides: SettingOverrides;
+  readonly plan: QueryPlan;
+}
+
+/** The microseconds that each counted thing takes, as fitted by bench/calibrate.js. */
+export const WORK_WEIGHTS = { buffer: 0.3, rowRead: 0.05, distance: 0.2, dimension: 0.0007 };
+
+const KEY_HELP = "add the table's key to the select list";
+const keyedSqlCache = new WeakMap<InlinedStatement, string>();
+
+/** Runs a statement for one probe, in a transaction of its own, as the application would. */
+export async function runPass(
+  subject: Subject,
+  statement: InlinedStatement,
+  probe: Probe,
+  plan: QueryPlan,
+  overrides: SettingOverrides,
+): Promise<Pass> {
+  const { database, query } = subject;
+  const { source } = statement;
+  const watched = watchedIndexes(subject, plan);
+  const readCounters = countersSql(subject, watched);
+  // This runs thousands of times, so the counters are read in the same round trips as BEGIN and ROLLBACK.
+  const before = await database.queryText({
+    text: `${database.transaction.begin}; ${subjectSetupSql(subject, probe.scope, overrides)} ${readCounters}`,
+  });
+  const result = await database
+    .queryText({ text: source.text, ...bindParameters(query, probe) })
+    .catch(async (error: unknown) => {
+      if (database.isOpen) await database.query(database.transaction.rollback);
+      return rethrowAtSource(source, STATEMENT_HELP)(error);
+    });
+  const after = await database.queryText({ text: `${readCounters}; ${database.transaction.rollback}` });
+  const counters = subtractCounters(before.rows, after.rows);
+  checkScans(subject, plan, { result, counters });
+  checkSameColumns(query, source, result.columns);
+  const keys = await readKeys(subject, { statement, input: probe, overrides, plan, result, counters });
+  checkRowLimit(query, source, keys.length);
+
+  const rowsFrom = (oids: readonly number[]) => sum(oids.map((oid) => counters.get(oid)?.rows ?? 0));
+  const rowsFromTables = (tables: readonly Table[]) => {
+    const indexes = watched.filter((index) => tables.some(({ oid }) => oid === index.table));
+    return rowsFrom([...tables.flatMap(({ partitions }) => partitions), ...indexes.map(({ oid }) => oid)]);
+  };
+  const scannedRows = rowsFrom(plan.vectorIndexes.map(({ oid }) => oid));
+  // A row that did not come from a vector index costs one distance, if it passes the filter.
+  const sortedRows = Math.min(probe.truth.eligible.size, rowsFromTables([subject.table]) - scannedRows);
+  const indexDistances = plan.vectorIndexes.map(
+    ({ oid, method }) =>
+      (counters.get(oid)?.buffers ?? 0) * indexMethod(method).distancesPerBuffer(query.column.width ?? 0),
+  );
+  return {
+    plan,
+    keys,
+    returnedRows: result.rowCount,
+    elapsedMs: result.elapsedMs,
+    scannedRows,
+    buffers: sum([...counters.values()].map(({ buffers }) => buffers)),
+    rowsRead: rowsFromTables(subject.tables),
+    distances: sortedRows + sum(indexDistances),
+  };
+}
+
+/** Weighs the counts into one figure of work, which is roughly the microseconds that they take on a server. */
+export function computeWork({ buffers, rowsRead, distances }: WorkCounts, dimensions: number): number {
+  const { buffer, rowRead, distance, dimension } = WORK_WEIGHTS;
+  return buffers * buffer + rowsRead * rowRead + distances * (distance + dimensions * dimension);
+}
+
+/** Lists the indexes whose counters are read. A table may have thousands of partial vector indexes, so those must be in the plan. */
+function watchedIndexes({ catalog, tables }: Subject, plan: QueryPlan): Index[] {
+  return catalog.indexes.filter((index) => {
+    const onTable = tables.some(({ oid }) => oid === index.table);
+    return plan.indexes.includes(index) || (onTable && !(isVectorIndex(index) && index.predicate));
+  });
+}
+
+function countersSql({ tables }: Subject, watched: readonly Index[]): string {
+  const oids = [...tables.flatMap(({ storage }) => storage), ...watched.map(({ oid }) => oid)];
+  return `SELECT oid, pg_stat_get_xact_numscans(oid), pg_stat_get_xact_tuples_returned(oid), pg_stat_get_xact_blocks_fetched(oid)
+    FROM unnest('{${oids.join(',')}}'::oid[]) AS oid`;
+}
+
+/** The counters carry over from earlier transactions, so only the difference between two readings means anything. */
+function subtractCounters(before: readonly TextRow[], after: readonly TextRow[]): StatCounters {
+  return new Map(
+    after.map((row, index) => {
+      const increase = (column: number) => Number(row[column]) - Number(before[index]?.[column]);
+      return [Number(row[0]), { scans: increase(1), rows: increase(2), buffers: increase(3) }];
+    }),
+  );
+}
+
+/** Checks against the scan counters that the plan which is reported is the plan that ran. */
+function checkScans(subject: Subject, plan: QueryPlan, { result, counters }: Execution): void {
+  const failure = (cause: string, help = 'check that track_counts is on') =>
+    new SelfCheckError('scan-counter', cause, help, subject.statement.source.file);
+  const scanned = watchedIndexes(subject, plan).filter(({ oid }) => (counters.get(oid)?.scans ?? 0) > 0);
+
+  const unplanned = scanned.find((index) => isVectorIndex(index) && !plan.indexes.includes(index));
+  if (unplanned) {
+    const cause = `${unplanned.name} was scanned, and the plan does not name it`;
+    throw failure(cause, 'take the search out of the function that hides it');
+  }
+  // With an empty result, a btree on the inner side of a join may never be read, so only vector indexes must have been.
+  const expected = plan.vectorIndexes.length > 0 || result.rowCount === 0 ? plan.vectorIndexes : plan.indexes;
+  if (expected[0] && !expected.some((index) => scanned.includes(index))) {
+    const help =
+      subject.query.channel &&
+      'fill the other tables of the statement with an sql corpus, so that it runs this channel';
+    throw failure(`the plan names ${expected[0].name}, and its scan counter did not move`, help);
+  }
+  if (result.rowCount > 0 && [...counters.values()].every(({ buffers }) => buffers === 0)) {
+    throw failure(`rows came back, and no counter of ${subject.table.name} moved`);
+  }
+}
+
+/** A rewritten statement or a fallback must return the original's columns. Otherwise it could cost less by returning less. */
+function checkSameColumns(query: Query, source: Source, columns: readonly string[]): void {
+  if (source === query.source || !query.keepsColumns) return;
+  const missing = query.whole.steps[0].level.outputs.find(
+    ({ name }) => name !== '?column?' && !columns.includes(name),
+  );
+  if (!missing) return;
+  const cause = `this statement does not return ${missing.name}, as ${query.name} does`;
+  throw errorAt(source, 0, cause, 'keep the same select list');
+}
+
+/** A statement must keep to the original's LIMIT. Otherwise it could get a perfect recall by returning every row. */
+function checkRowLimit(query: Query, source: Source, rows: number): void {
+  if (rows <= query.limit) return;
+  const cause = `this statement returned ${count(rows, 'row')}, and ${query.name} returns at most ${formatInteger(query.limit)}`;
+  throw errorAt(source, 0, cause, 'keep the same LIMIT');
+}
+
+/**
+ * Finds the key of each row that an execution returned. If the select list lacks the key, the search is run again
+ * with the key added. The same kind of plan on the same index gives the same rows, and the counters confirm that.
+ */
+async function readKeys(subject: Subject, original: MeasuredExecution): Promise<string[]> {
+  const { query } = subject;
+  if (query.keyOutputs) return extractKeys(original.result, query.keyOutputs);
+
+  // The key makes rows wider, which can change the plan. These settings steer the planner back to the original's.
+  const attempts = original.plan.vectorIndexes.length > 0 ? [{}, FORCE_INDEX] : [{ enable_indexscan: 'off' }];
+  let mismatch: string | undefined;
+  for (const steering of attempts) {
+    const keyedRerun = await rerunWithKey(subject, original, steering);
+    mismatch = describeMismatch(subject, original, keyedRerun);
+    if (!mismatch) return extractKeys(keyedRerun.result, keyNames(query.key));
+  }
+  const cause = `with its key added, ${mismatch ?? ''}`;
+  throw new SelfCheckError('stand-in', cause, KEY_HELP, original.statement.source.file);
+}
+
+function extractKeys({ rows, columns }: QueryReply<TextRow>, names: readonly string[]): string[] {
+  const positions = names.map((name) => columns.indexOf(name));
+  const keys = rows.map((row) => positions.map((position) => row[position] ?? null));
+  // An outer join can return rows that match no row of the table. Their key is NULL.
+  return keys.filter(([first]) => first !== null).map(rowKey);
+}
+
+async function rerunWithKey(
+  subject: Subject,
+  { statement, input, overrides, plan }: MeasuredExecution,
+  steering: SettingOverrides,
+): Promise<Execution> {
+  const { database, query } = subject;
+  const text = keyedSqlCache.get(statement) ?? addKeyToSearch(query, statement);
+  keyedSqlCache.set(statement, text);
+  const readCounters = { text: countersSql(subject, watchedIndexes(subject, plan)) };
+  return database.inRolledBackTransaction(
+    async () => {
+      const before = await database.queryText(readCounters);
+      const result = await database
+        .queryText({ text, ...bindParameters(query, input) })
+        .catch(rethrowAtSource(statement.source, KEY_HELP, null));
+      const after = await database.queryText(readCounters);
+      return { result, counters: subtractCounters(before.rows, after.rows) };
+    },
+    subjectSetupSql(subject, input.scope, { ...overrides, ...steering }, statement.innerSetup),
+  );
+}
+
+function addKeyToSearch(query: Query, statement: InlinedStatement): string {
+  const { whole, channel, source } = statement;
+  refuseSecondSearch(statement);
+  const search = (query.channel && channel?.search) ?? whole;
+  if (!search) {
+    const cause = 'the rows of this statement cannot be told apart';
+    throw errorAt(source, 0, cause, 'keep it a search of the same table');
+  }
+  // This throws if the search has a shape that cannot be scored.
+  defineTrueAnswer(search);
+  return keyedSql(search, query.key);
+}
+
+function describeMismatch(
+  subject: Subject,
+  original: MeasuredExecution,
+  rerun: Execution,
+): string | undefined {
+  const { channel } = subject.query;
+  if (!channel && rerun.result.rowCount !== original.result.rowCount) {
+    return `the statement returned ${count(rerun.result.rowCount, 'row')}, and without it ${formatInteger(original.result.rowCount)}`;
+  }
+  for (const { oid, name } of watchedIndexes(subject, original.plan).filter(isVectorIndex)) {
+    const originalRows = original.counters.get(oid)?.rows ?? 0;
+    const rerunRows = rerun.counters.get(oid)?.rows ?? 0;
+    // The counts can differ for good reasons. A function reads all of its rows even if its caller wants fewer,
+    // and a larger statement may stop reading one of its searches early.
+    const mayDiffer = originalRows > 0 && (channel !== undefined || callsFunction(original.statement));
+    if (mayDiffer ? rerunRows > 0 : rerunRows === originalRows) continue;
+    return `the search read ${count(rerunRows, 'row')} from ${name}, and without it ${formatInteger(originalRows)}`;
+  }
+  return undefined;
+}

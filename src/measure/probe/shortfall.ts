@@ -1,0 +1,234 @@
+// Explains why a probe returned fewer rows than its true answer has.
+import {
+  canIterate,
+  count,
+  formatInteger,
+  indexMethod,
+  list,
+  meetsBar,
+  minBy,
+  type Starvation,
+} from '../../core/index.js';
+import { rowKey, type Probe, type Workload } from '../../corpus/index.js';
+import {
+  bindParameters,
+  describeScope,
+  PostgresError,
+  setupSql,
+  type SettingOverrides,
+} from '../../postgres/index.js';
+import type { Bars } from '../../project/index.js';
+import { identifier, literal, type Index } from '../../sql/index.js';
+import { explain, planActuals } from './explain.js';
+import { createObserver, ifFlipped, type ProbeRun } from './observe.js';
+import { runPass, type Pass } from './pass.js';
+import type { SliceResult } from './slice.js';
+import type { Subject } from './subject.js';
+
+export type Shortfall =
+  /** The statement returns too few rows even as an exact search, so no index is to blame. */
+  | { readonly kind: 'statement' }
+  | {
+      readonly kind:
+        | 'filter' // The scan ended, and the filter had discarded some of its rows.
+        | 'dead-rows' // The scan ended, and some of its rows had been deleted.
+        | 'scan-too-short' // The scan ended too soon, although all of its rows were kept.
+        | 'budget' // An iterative scan stopped at its limit.
+        | 'strict-order' // An iterative scan dropped rows that it found out of order.
+        | 'unreachable'; // Even a scan with no limits does not find enough rows in this index.
+      readonly index: string;
+      readonly method: string;
+      /** Whether iterative scans are available. They came with pgvector 0.8. */
+      readonly canIterate: boolean;
+      readonly scannedRows: number;
+      readonly keptRows: number;
+    };
+
+/** A slice's result, with the subject that it was measured on. */
+export interface MeasuredSlice {
+  readonly subject: Subject;
+  readonly result: SliceResult;
+}
+
+/** Where a starved probe's rows lie among all indexed rows, in order of distance. The HTML report draws this. */
+export type StarvationTrace = Omit<Starvation, 'query' | 'corpus'>;
+
+const FETCH_ROWS = 5000;
+
+/** Finds the cause by experiment: the probe is run again with one limit lifted at a time. */
+export async function diagnoseShortfall(measured: Subject, run: ProbeRun): Promise<Shortfall> {
+  const { probe } = run;
+  // If the fallback ran, its result is the one that was short.
+  const fallback = run.second && measured.fallback;
+  const subject = fallback ? { ...measured, statement: fallback } : measured;
+  const overrides = fallback ? {} : run.overrides;
+  const pass = run.second ?? run.first;
+  const { database, statement } = subject;
+  const [index] = pass.plan.vectorIndexes;
+  if (!index) return { kind: 'statement' };
+  const method = indexMethod(index.method);
+
+  const countFilteredOut = async () =>
+    planActuals(await explain(subject, probe, overrides, { analyze: true })).rowsRemovedByFilter;
+  // Rows that an OFFSET skips did pass the filter, though they are not in the result.
+  const keptRows =
+    subject.query.offset > 0 ? pass.scannedRows - (await countFilteredOut()) : pass.keys.length;
+  const facts = {
+    index: index.name,
+    method: method.name,
+    canIterate: canIterate(method, subject.settings),
+    scannedRows: pass.scannedRows,
+    keptRows,
+  };
+
+  const rerunWith = async (more: SettingOverrides) => {
+    const changed = { ...overrides, ...more };
+    return runPass(subject, statement, probe, await explain(subject, probe, changed), changed);
+  };
+  const isFull = ({ keys }: Pass) => keys.length >= probe.truth.rows;
+  if (!isFull(await rerunWith({ enable_indexscan: 'off', enable_sort: 'on' }))) return { kind: 'statement' };
+
+  const { setting, limits } = method.iteration;
+  const [current] = await database.inRolledBackTransaction(
+    () => database.query<{ mode: string | null }>('SELECT current_setting($1, true) AS mode', [setting]),
+    setupSql(statement.innerSetup, probe.scope),
+  );
+  if (!facts.canIterate || current?.mode === 'off') {
+    if (pass.scannedRows <= keptRows) return { kind: 'scan-too-short', ...facts };
+    // A join can discard rows without the plan counting them, so a plan with a join is taken to filter.
+    const isUnfiltered = !/Join|Nested Loop/.test(pass.plan.shape) && (await countFilteredOut()) === 0;
+    return { kind: isUnfiltered ? 'dead-rows' : 'filter', ...facts };
+  }
+  if (isFull(await rerunWith(limits))) return { kind: 'budget', ...facts };
+  const relaxed = await rerunWith({ ...limits, [setting]: 'relaxed_order' });
+  if (isFull(relaxed)) return { kind: 'strict-order', ...facts };
+  return { kind: 'unreachable', ...facts, scannedRows: relaxed.scannedRows, keptRows: relaxed.keys.length };
+}
+
+/** Says in words why a probe came back short, and what to try. */
+export function describeShortfall(shortfall: Shortfall): { cause: string; help: string } {
+  if (shortfall.kind === 'statement') {
+    return {
+      cause: 'the statement is short even as an exact search',
+      help: 'keep its LIMIT and its filters as they were, and filter before the nearest rows are chosen',
+    };
+  }
+  const { kind, method, scannedRows, keptRows } = shortfall;
+  const { width, iteration } = indexMethod(method);
+  const scanned = count(scannedRows, 'row');
+  const iterate = shortfall.canIterate
+    ? `SET LOCAL ${iteration.setting} = relaxed_order`
+    : 'the iterative scans of pgvector 0.8';
+  switch (kind) {
+    case 'filter':
+      return {
+        cause: `the filter discarded ${keptRows === 0 ? '' : `${formatInteger(scannedRows - keptRows)} of `}the scan's ${scanned}`,
+        help: `try ${iterate}, an index for each scope, or an exact fallback`,
+      };
+    case 'dead-rows':
+      return {
+        cause: `deleted rows took up ${formatInteger(scannedRows - keptRows)} of the scan's ${scanned}`,
+        help: `vacuum the table more often, or try ${iterate}`,
+      };
+    case 'scan-too-short':
+      return {
+        cause: `the scan ends after ${scanned}, short of the true answer`,
+        help: `raise ${width.setting}, or try ${iterate}`,
+      };
+    case 'budget':
+      return {
+        cause: `the scan budget ran out after ${scanned}`,
+        help: `raise ${list(Object.keys(iteration.limits))}, or add an exact fallback`,
+      };
+    case 'strict-order':
+      return {
+        cause: 'strict_order dropped rows that the scan found late',
+        help: `try ${iterate}, and sort the result again`,
+      };
+    case 'unreachable':
+      return {
+        cause: `the scope is unreachable in the graph: with no budget, the scan finds ${count(keptRows, 'row')} of it`,
+        help: 'no scan setting can reach it; add an exact fallback, or an index for each scope',
+      };
+  }
+}
+
+/** Traces the emptiest probe of the slices that starve. A slice that starves today is preferred to one that would after a flip. */
+export async function traceStarvation(
+  slices: readonly MeasuredSlice[],
+  workload: Workload,
+  bars: Bars,
+): Promise<StarvationTrace | undefined> {
+  const starved = slices.flatMap(({ subject, result }) => {
+    const isLatent = meetsBar(result.chosen.fill, bars.fill);
+    if (isLatent && meetsBar(result.ifFlipped.fill, bars.fill)) return [];
+    return result.readings.map(({ probe, chosen, forced }) => {
+      const { fill } = isLatent && forced?.near ? forced.grade : chosen;
+      return { subject, slice: result.name, probe, isLatent, fill };
+    });
+  });
+  if (starved.length === 0) return undefined;
+  const { subject, slice, probe, isLatent } = minBy(starved, (each) => 2 * Number(each.isLatent) + each.fill);
+
+  const observation = await createObserver(subject, workload, bars)(probe);
+  const run = isLatent ? ifFlipped(observation) : observation.chosen;
+  const shortfall = await diagnoseShortfall(subject, run);
+  if (shortfall.kind === 'statement') return undefined;
+
+  const { plan, keys, scannedRows } = run.second ?? run.first;
+  const places = await readEligibleRanks(subject, probe, plan.vectorIndexes, scannedRows);
+  if (!places) return undefined;
+  return {
+    slice,
+    scope: describeScope(subject.query, probe.scope),
+    indexes: plan.vectorIndexes.map(({ name }) => name),
+    forced: isLatent,
+    kind: shortfall.kind,
+    cause: describeShortfall(shortfall).cause,
+    scannedRows,
+    rows: keys.filter((key) => probe.truth.eligible.has(key)).length,
+    trueRows: probe.truth.rows,
+    offset: subject.query.offset,
+    places,
+  };
+}
+
+/**
+ * Sorts all rows of the indexes by their exact distance, and returns the ranks of those that pass the probe's filter.
+ * It reads on until it is past both the true answer and the length of the scan.
+ */
+async function readEligibleRanks(
+  { database, query }: Subject,
+  probe: Probe,
+  indexes: readonly Index[],
+  scannedRows: number,
+) {
+  const { table, key, metric, innerSetup, offset } = query;
+  const distance = `${metric.storedSql} ${metric.operatorSql} ${metric.querySql}`;
+  const isIndexed = indexes.map(
+    ({ predicate, partition }) =>
+      `(${predicate ?? 'true'})${partition === null ? '' : ` AND tableoid = ${literal(partition)}::regclass`}`,
+  );
+  const text = `DECLARE nearest CURSOR FOR SELECT ${key.map(identifier).join(', ')} FROM ${table.sqlName}
+    WHERE ${isIndexed.join(' OR ')} ORDER BY (${distance}) + 0`;
+  const wanted = offset + probe.truth.rows;
+
+  const readRanks = async () => {
+    await database.queryText({ text, ...bindParameters(query, probe) });
+    const ranks: number[] = [];
+    for (let passed = 0; ranks.length < wanted || passed < scannedRows; passed += FETCH_ROWS) {
+      const { rows } = await database.queryText({ text: `FETCH ${FETCH_ROWS} FROM nearest` });
+      for (const [index, row] of rows.entries()) {
+        if (probe.truth.eligible.has(rowKey(row))) ranks.push(passed + index + 1);
+      }
+      if (rows.length < FETCH_ROWS) break;
+    }
+    return ranks.filter((rank, index) => index < wanted || rank <= scannedRows);
+  };
+  const setup = setupSql({ settings: innerSetup.settings }, probe.scope, { row_security: 'off' });
+  // An index's predicate may not resolve on the application's search path. No verdict needs the trace, so it is then left out.
+  return database.inRolledBackTransaction(readRanks, setup).catch((error: unknown) => {
+    if (!(error instanceof PostgresError)) throw error;
+    return undefined;
+  });
+}

@@ -1,0 +1,159 @@
+// The statement under test, with the database and the settings that it is tested with.
+import { unique } from '../../core/index.js';
+import {
+  callsFunction,
+  checkSettings,
+  exactFallback,
+  inlineRoutines,
+  isPreparedByPlpgsql,
+  readAccess,
+  settingAppliesToQuery,
+  setupSql,
+  type BoundQuery,
+  type Database,
+  type InlinedStatement,
+  type Query,
+  type RowAccess,
+  type Scope,
+  type Session,
+  type SettingOverrides,
+  type StatementSetup,
+} from '../../postgres/index.js';
+import type { Candidate } from '../../project/index.js';
+import {
+  errorAt,
+  findNodes,
+  findTable,
+  isExactOnPurpose,
+  parseScript,
+  type Catalog,
+  type Source,
+  type Table,
+} from '../../sql/index.js';
+
+/**
+ * One query as the application would run it under one candidate, on a database that has that candidate's DDL.
+ * Probing needs nothing more, and only reads from the database.
+ */
+export interface Subject<Q extends BoundQuery = Query> {
+  readonly database: Session;
+  readonly catalog: Catalog;
+  readonly access: RowAccess;
+  /** The files that made the schema. */
+  readonly files: readonly Source[];
+  readonly ddl: Candidate['ddl'];
+  /** The query as the project has it, before the candidate changed anything. */
+  readonly query: Q;
+  /** The table that is searched. */
+  readonly table: Table;
+  /** Every table that the statement or its fallback names. */
+  readonly tables: readonly Table[];
+  /** The query's statement, or the candidate's replacement for it. */
+  readonly statement: InlinedStatement;
+  /** The statement that the application runs next if the first returns fewer rows than its LIMIT. */
+  readonly fallback: InlinedStatement | undefined;
+  /** The query's role and settings, followed by the candidate's settings. */
+  readonly session: StatementSetup;
+  /** The settings in force where the search runs, including the server's defaults for those that affect a scan. */
+  readonly settings: ReadonlyMap<string, string>;
+  /** Whether the statement or its settings deliberately avoid a vector index. */
+  readonly exactOnPurpose: boolean;
+  /** Whether the statement runs under a generic plan, which is made without knowing any parameter's value. */
+  readonly generic: boolean;
+  /** Set when scopes are measured as if they were new. It gives SQL that drops a scope's own indexes, which needs a sandbox. */
+  readonly dropOwnIndexesSql?: (scope: Scope) => string;
+}
+
+/** A subject on a throwaway database. Code that runs DDL takes this, so it cannot be given a live session. */
+export interface SandboxSubject<Q extends BoundQuery = Query> extends Subject<Q> {
+  readonly database: Database;
+}
+
+/** A database with one candidate's DDL applied. */
+export interface CandidateDatabase<S extends Session = Database> {
+  readonly database: S;
+  readonly catalog: Catalog;
+  readonly candidate: Candidate;
+  /** The files that made the schema. */
+  readonly files: readonly Source[];
+}
+
+/** Applies a candidate's statement, fallback and settings to a query. Settings are tried out with the values of `scope`. */
+export async function readSubject<Q extends BoundQuery, S extends Session>(
+  { database, catalog, candidate, files }: CandidateDatabase<S>,
+  query: Q,
+  scope: Scope,
+): Promise<Subject<Q> & { readonly database: S }> {
+  const source = candidate.replacements.get(query.name) ?? query.source;
+  const fallbackSource = candidate.fallback ? exactFallback(query.whole) : query.fallback;
+  const table = findTable(catalog, [], query.table.schema, query.table.name);
+  if (!table) {
+    const cause = `the candidate leaves no table ${query.table.name}`;
+    throw errorAt(candidate.source ?? source, 0, cause, 'keep its name');
+  }
+
+  const addedSettings = candidate.settings
+    .filter((setting) => settingAppliesToQuery(setting, query))
+    .map(({ name, value, source }) => ({
+      name,
+      value,
+      mayBeCustom: query.session.settings.some((setting) => setting.name === name),
+      errorAt: (message: string, help: string) => errorAt(source, 0, message, help),
+    }));
+  const session = { ...query.session, settings: [...query.session.settings, ...addedSettings] };
+  const { searchPath, known } = query;
+  const context = { catalog, session, searchPath, known, files: [...files, candidate.source ?? []].flat() };
+  const statement = inlineRoutines(source, context);
+  const fallback = fallbackSource && inlineRoutines(fallbackSource, context);
+  const settings = await checkSettings(database, statement.innerSetup.settings, scope);
+
+  const namedTables = [statement, fallback ?? []]
+    .flat()
+    .flatMap(({ whole, source, innerPath }) =>
+      findNodes((whole?.script ?? parseScript(source)).statements, 'RangeVar').flatMap(
+        ({ schemaname, relname = '' }) => findTable(catalog, innerPath, schemaname, relname) ?? [],
+      ),
+    );
+  return {
+    database,
+    catalog,
+    access: candidate.ddl.length > 0 ? await readAccess(database) : query.access,
+    files,
+    ddl: candidate.ddl,
+    query,
+    table,
+    tables: unique([table, ...namedTables]),
+    statement,
+    fallback,
+    session,
+    settings,
+    exactOnPurpose:
+      settings.get('enable_indexscan') === 'off' ||
+      (statement.whole !== undefined && isExactOnPurpose(statement.whole)),
+    generic: settings.get('plan_cache_mode') === 'force_generic_plan',
+  };
+}
+
+/** Returns the subject, and also a copy under a generic plan if Postgres may switch the prepared statement to one. */
+export function planVariants<S extends Subject>(subject: S): S[] {
+  const isPrepared = subject.query.prepared || isPreparedByPlpgsql(subject.statement);
+  const maySwitch = isPrepared && (subject.settings.get('plan_cache_mode') ?? 'auto') === 'auto';
+  return maySwitch ? [subject, { ...subject, generic: true }] : [subject];
+}
+
+/** Returns SQL that gives a transaction the application's role and settings. The caller must roll the transaction back. */
+export function subjectSetupSql(
+  { generic, statement, fallback, dropOwnIndexesSql, session: usual }: Subject<BoundQuery>,
+  scope: Scope,
+  overrides: SettingOverrides,
+  session = usual,
+): string {
+  const drops = dropOwnIndexesSql?.(scope) ?? '';
+  // A function keeps a cached generic plan whatever the settings become, so cached plans are discarded.
+  if (generic) {
+    return `${drops} DISCARD PLANS; ${setupSql(session, scope, { plan_cache_mode: 'force_generic_plan', ...overrides })}`;
+  }
+  // Left alone, a function may switch to a generic plan on its sixth call.
+  const cachesPlans = [statement, fallback ?? []].flat().some(callsFunction);
+  return `${drops} ${setupSql(session, scope, cachesPlans ? { plan_cache_mode: 'force_custom_plan', ...overrides } : overrides)}`;
+}

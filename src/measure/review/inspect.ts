@@ -1,0 +1,92 @@
+// Reviews all statements of a project on its empty schema, as lint and check do.
+import { list } from '../../core/index.js';
+import {
+  bindStatement,
+  computedScanSettings,
+  inlineRoutines,
+  sampleInput,
+  type BoundQuery,
+  type Database,
+  type Schema,
+} from '../../postgres/index.js';
+import { baseline, type Project } from '../../project/index.js';
+import type { Column, Table } from '../../sql/index.js';
+import { readSubject, type CandidateDatabase } from '../probe/subject.js';
+import { reviewStatement, type StatementReview } from './review.js';
+
+export interface Inspection {
+  readonly queries: readonly BoundQuery[];
+  /** There is one review for each vector search of each statement. */
+  readonly reviews: readonly StatementReview[];
+  readonly caveats: readonly string[];
+}
+
+export async function inspectStatements(
+  database: Database,
+  project: Project,
+  schema: Schema,
+): Promise<Inspection> {
+  const { catalog, history } = schema;
+  const target = { database, catalog, candidate: baseline, files: project.schema.sources };
+  const review = async (query: BoundQuery) => {
+    const input = await sampleInput(database, query);
+    const subject = await readSubject(target, query, input.scope);
+    return reviewStatement(subject, { inputs: [input], added: new Map(), history });
+  };
+
+  const queries: BoundQuery[] = [];
+  const reviews: StatementReview[] = [];
+  for (const each of project.queries) {
+    const query = await bindStatement(database, each, project, schema);
+    queries.push(query);
+    reviews.push(await review(query));
+    for (const other of otherSearches(query, target)) {
+      // No rewritten statement is offered as a fix, because it would hold only this search.
+      reviews.push({ ...(await review(other)), restate: undefined });
+    }
+  }
+  const caveats = [
+    ...schema.caveats,
+    ...schema.perScope.map(
+      ({ standIn, ddl }) => `${standIn} stands for the per-scope indexes that ${ddl.source.file} builds.`,
+    ),
+    ...queries.flatMap((query) => [...query.caveats, ...describeUnchecked(query)]),
+  ];
+  return { queries, reviews, caveats };
+}
+
+/** Turns each further vector search of a statement into a query of its own, with the same parameters. */
+function otherSearches(query: BoundQuery, { catalog, files }: CandidateDatabase): BoundQuery[] {
+  const { innerSetup: session, innerPath: searchPath, known } = query;
+  return query.others.flatMap((source) => {
+    const inlined = source && inlineRoutines(source, { catalog, session, searchPath, known, files });
+    const search = inlined?.whole;
+    if (!search) return [];
+    return {
+      ...query,
+      ...inlined,
+      whole: search,
+      search,
+      session,
+      searchPath,
+      table: search.column.use.table as Table,
+      column: search.column.column as Column,
+      fallback: undefined,
+    };
+  });
+}
+
+function describeUnchecked(query: BoundQuery): string[] {
+  const { name, others } = query;
+  const computed = computedScanSettings(query);
+  const caveats = [];
+  if (others.includes(undefined)) {
+    caveats.push(`${name} has a further vector search that cannot stand by itself, and was not checked.`);
+  }
+  if (computed.length > 0) {
+    caveats.push(
+      `${name} computes ${list(computed)} in a function, so its LIMIT was not checked against that.`,
+    );
+  }
+  return caveats;
+}

@@ -1,0 +1,26 @@
+import { list } from '../../../core/index.js';
+import type { StatementReview } from '../../review/review.js';
+import type { FindingDraft } from '../rule.js';
+
+/**
+ * Reports a rewrite or fallback with a stricter filter. It can measure as perfect, if the corpus has none of the
+ * rows that it loses.
+ */
+export const filterNarrowed = ({
+  query,
+  filterChanges,
+}: Pick<StatementReview, 'query' | 'filterChanges'>): FindingDraft[] =>
+  filterChanges
+    .filter(({ lost }) => lost.length === 0)
+    .map(({ where, added, position }) => {
+      const cause = `the ${where === 'fallback' ? 'fallback' : 'changed search'} asks for ${list(added)}, which ${query} does not`;
+      return {
+        rule: 'filter-narrowed',
+        severity: 'error',
+        query,
+        cause,
+        message: `Rows may be lost: ${cause}. The figures show that only where the corpus has such rows.`,
+        help: `keep the original conditions and rows in the ${where}; if the application should no longer find those rows, waive filter-narrowed`,
+        ...position,
+      };
+    });

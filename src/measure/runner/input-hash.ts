@@ -1,0 +1,104 @@
+// Hashes all that a build's results depend on, apart from chance. A saved build is resumed only under the same hash.
+import { createHash } from 'node:crypto';
+import { readdirSync, readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { fileURLToPath } from 'node:url';
+import type { PreparedProject } from '../../corpus/index.js';
+import { USER_SCHEMA, withoutOtherRoles, type Database } from '../../postgres/index.js';
+import type { ServerContext } from './runner.js';
+import { serverTraits, type RunConditions } from './servers.js';
+
+const CODE_FOLDER = fileURLToPath(new URL('../..', import.meta.url));
+
+/** Lists everything in a schema that can affect a query's plan or rows. Objects go by name, since OIDs differ between runs. */
+const DEFINITIONS = `
+  WITH own AS (SELECT c.* FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace WHERE ${USER_SCHEMA})
+  SELECT (oid::regclass, relkind, relowner::regrole, relacl, reloptions, relrowsecurity, relforcerowsecurity,
+    pg_get_partkeydef(oid), pg_get_expr(relpartbound, oid), pg_get_indexdef(oid), pg_get_viewdef(oid))::text FROM own
+  UNION ALL SELECT (attrelid::regclass, attnum, attname, format_type(atttypid, atttypmod), attnotnull, attacl, attstorage,
+    attcompression, attstattarget, ARRAY(SELECT option FROM unnest(attoptions) option WHERE option ~ '^n_distinct'),
+    attcollation::regcollation, pg_get_expr(adbin, adrelid))::text
+    FROM pg_attribute JOIN own ON own.oid = attrelid LEFT JOIN pg_attrdef ON (adrelid, adnum) = (attrelid, attnum)
+  UNION ALL SELECT (conrelid::regclass, contypid::regtype, pg_get_constraintdef(c.oid))::text
+    FROM pg_constraint c JOIN pg_namespace n ON n.oid = connamespace WHERE ${USER_SCHEMA}
+  UNION ALL SELECT (pg_get_functiondef(p.oid), proowner::regrole, proacl)::text
+    FROM pg_proc p JOIN pg_namespace n ON n.oid = pronamespace WHERE ${USER_SCHEMA} AND prokind IN ('f', 'p')
+  UNION ALL SELECT (pg_get_triggerdef(oid), tgenabled)::text FROM pg_trigger WHERE NOT tgisinternal
+  UNION ALL SELECT policy::text FROM pg_policies policy
+  UNION ALL SELECT rule::text FROM pg_rules rule
+  UNION ALL SELECT pg_get_statisticsobjdef(oid) FROM pg_statistic_ext
+  UNION ALL SELECT (enumtypid::regtype, enumsortorder, enumlabel)::text FROM pg_enum
+  UNION ALL SELECT (rolname, rolsuper, rolbypassrls)::text FROM pg_roles
+    WHERE EXISTS (SELECT FROM pg_roles asking WHERE asking.rolname = ANY ($1) AND pg_has_role(asking.oid, pg_roles.oid, 'USAGE'))
+  ORDER BY 1`;
+
+let codeHash: string | undefined;
+
+export async function hashBuildInputs(
+  { prepared, corpora }: ServerContext,
+  { provenance, schemaHash }: RunConditions,
+): Promise<string> {
+  const { project, queries, seed } = prepared;
+  const rows = [];
+  for (const corpus of corpora) rows.push(await corpus.fingerprint());
+  const inputs = {
+    engine: provenance.engine,
+    profile: provenance.profile,
+    seed,
+    rows,
+    code: (codeHash ??= hashOwnCode()),
+    server: serverTraits(provenance),
+    files: project.inputs,
+    candidates: project.candidates.map(({ name }) => name),
+    statements: queries.map(({ source, fallback }) => [source.text, fallback?.text]),
+    schema: schemaHash,
+  };
+  return createHash('sha256').update(JSON.stringify(inputs)).digest('hex');
+}
+
+/**
+ * Hashes the schema in a database that holds no corpus yet. The files' hashes are not enough, because a command, a live
+ * database or a JS migration can make another schema from the same files.
+ */
+export async function readSchemaHash(
+  database: Database,
+  { project, schema, queries }: PreparedProject,
+): Promise<string> {
+  const roles = queries.flatMap(({ session, innerSetup }) =>
+    [session.role ?? [], innerSetup.role ?? []].flat(),
+  );
+  const { rows } = await database.queryText({ text: DEFINITIONS, values: [roles] });
+  // Whether a live role can log in decides which stored settings apply, and no file shows that.
+  const logins = queries.map(({ login }) => [login.roles, login.impersonated]);
+  const stored = withoutOtherRoles(schema.storedSettings, queries);
+  const hash = createHash('sha256').update(JSON.stringify([rows, stored, logins]));
+
+  // Rows that SQL files insert are covered by those files' hashes. Hashing the rows would differ with each now().
+  const { command, database: live, sources } = project.schema;
+  if (!command && !live && sources.every(({ file }) => /\.sql$/i.test(file))) return hash.digest('hex');
+
+  // Otherwise the rows are hashed, in each table that a statement, policy, function or view mentions.
+  const { tables, routines, helpers, views } = schema.catalog;
+  const statements = queries.map(({ source, fallback }) => [source.text, fallback?.text]);
+  const allSql = JSON.stringify([
+    statements,
+    tables.map(({ policies }) => policies),
+    routines,
+    helpers,
+    views,
+  ]);
+  for (const { sqlName } of tables.filter(({ name }) => allSql.toLowerCase().includes(name.toLowerCase()))) {
+    const text = `SELECT md5(string_agg(ROW(t.*)::text, '' ORDER BY ROW(t.*)::text)) FROM ${sqlName} AS t`;
+    hash.update(JSON.stringify((await database.queryText({ text })).rows));
+  }
+  return hash.digest('hex');
+}
+
+/** Hashes advisor's own source files, because two checkouts can have the same version number. */
+function hashOwnCode(): string {
+  const hash = createHash('sha256');
+  for (const name of readdirSync(CODE_FOLDER, { recursive: true, encoding: 'utf8' }).sort()) {
+    if (/(?<!\.d)\.[jt]s$/.test(name)) hash.update(readFileSync(join(CODE_FOLDER, name)));
+  }
+  return hash.digest('hex');
+}

@@ -1,0 +1,186 @@
+// Judges every candidate, chooses the one to recommend, and puts together the report of evaluate or suggest.
+import { randomBytes } from 'node:crypto';
+import {
+  at,
+  count,
+  formatInteger,
+  groupBy,
+  isGeneratedCorpus,
+  list,
+  minBy,
+  roundFigures,
+  SELF_CHECKS,
+  unique,
+  withoutPasswords,
+  type CandidateReport,
+  type CorpusReport,
+  type Growth,
+  type Provenance,
+  type Report,
+  type Starvation,
+} from '../../core/index.js';
+import type { PreparedProject } from '../../corpus/index.js';
+import type { Project } from '../../project/index.js';
+import { restorePlaceholders } from '../../sql/index.js';
+import { rankAtSize } from '../growth/rank-at-size.js';
+import type { SizeSweep } from '../growth/size-sweep.js';
+import { lacksVectorIndex, type StatementReview } from '../review/review.js';
+import type { MeasuredCandidate, Measurements } from '../runner/candidates.js';
+import { findUncommittedMigrations, schemaFindings, toFinding } from './findings.js';
+import { judge } from './judge.js';
+import { RANKING_RULE, recommend } from './recommend.js';
+import { summariseCandidate } from './summarise-candidate.js';
+import { unusedShareCaveats } from './traffic.js';
+
+export async function assembleReport(
+  { project, schema, queries }: PreparedProject,
+  measurements: Measurements,
+  provenance: Provenance,
+  timings: Report['timings'],
+  sizeSweep?: SizeSweep,
+): Promise<Report> {
+  const { bars, allow, traffic } = project;
+  const judged = measurements.candidates.map((measured) => ({
+    measured,
+    judgement: judge(measured, project),
+  }));
+  const baseline = at(judged, 0);
+  const reviews = baseline.measured.trials.flatMap((trial) => trial.queries);
+  const ofSchema = schemaFindings(
+    { schema, reviews, newFiles: await findUncommittedMigrations(project) },
+    project,
+  );
+  const summaries = judged.map(({ measured, judgement }) =>
+    summariseCandidate(measured, judgement, { traffic, baseline }),
+  );
+  const { recommendation, candidates, rule, caveats } = rankCandidates(summaries, project, sizeSweep?.growth);
+  const chosen =
+    judged.find(({ measured }) => measured.candidate.name === recommendation.candidate) ?? baseline;
+  const corpora = measurements.corpora.map((corpus) => withScopesProbed(corpus, chosen.measured));
+  const createdAt = new Date().toISOString();
+
+  return roundFigures<Report>({
+    version: 1,
+    kind: 'evaluate',
+    // An id starts with the time, so that ids sort in the order of their runs.
+    id: `${createdAt.slice(0, 19).replace(/[-:]/g, '').replace('T', '-')}-${randomBytes(2).toString('hex')}`,
+    createdAt,
+    recommendation,
+    candidates,
+    findings: [
+      ...ofSchema.map((draft) => toFinding(draft, baseline.measured.candidate)),
+      ...judged.flatMap(({ judgement }) => judgement.findings),
+    ],
+    queries: queries.map(({ name, source, placeholders }) => ({
+      name,
+      file: source.file,
+      sql: withoutPasswords(restorePlaceholders(source.text, placeholders).trim()),
+    })),
+    starvation: worstStarvations(baseline.measured),
+    corpora,
+    bars,
+    allow,
+    rule,
+    caveats: [
+      ...project.caveats,
+      ...schema.caveats,
+      ...queries.flatMap((query) => query.caveats),
+      ...unique(reviews.filter(lacksVectorIndex).map(exactBaselineCaveat)),
+      ...unique(measurements.caveats),
+      ...freshIndexCaveats(measurements),
+      ...unusedShareCaveats(baseline.judgement.cells, traffic),
+      ...(sizeSweep?.caveats ?? []),
+      ...caveats,
+    ],
+    limits: describeLimits(corpora, provenance),
+    selfChecks: Object.entries(SELF_CHECKS).map(([name, description]) => ({ name, description })),
+    timings,
+    provenance: { ...provenance, resumed: measurements.resumed },
+  });
+}
+
+/** Ranks the candidates at `productionRows` if the size sweep reaches that size, and otherwise at the size of the corpora. */
+function rankCandidates(
+  summaries: readonly CandidateReport[],
+  project: Project,
+  growth: readonly Growth[] | undefined,
+) {
+  const { recommendation, reasons } = recommend(summaries, project.bars);
+  const candidates = summaries.map((each) => ({ ...each, reason: reasons.get(each.name) ?? each.reason }));
+  const forCorpora = { recommendation, candidates, rule: RANKING_RULE, caveats: [] };
+  const { productionRows } = project;
+  if (productionRows === undefined || (growth && recommendation.candidate === null)) return forCorpora;
+
+  const size = count(productionRows, 'row');
+  const ranking = growth && rankAtSize(productionRows, forCorpora, growth, project);
+  if (!ranking) {
+    const caveat = `This ranking is for the size of the corpora. At ${size}, another candidate may be the better one.`;
+    return { ...forCorpora, caveats: [caveat] };
+  }
+  const rule = `${RANKING_RULE} Work is taken at ${size}, and a candidate that is to miss a bar by that size is passed over.`;
+  return { ...ranking, rule, caveats: [] };
+}
+
+/** Probing stops early for a candidate that has failed, so candidates differ in how many scopes were probed. This gives one's count. */
+function withScopesProbed(corpus: CorpusReport, { trials }: MeasuredCandidate): CorpusReport {
+  const counts = trials
+    .filter((trial) => trial.corpus === corpus.name)
+    .flatMap(({ queries }) => queries.filter(({ query }) => query === corpus.query))
+    .map(({ scopesProbed }) => scopesProbed);
+  return { ...corpus, scopesProbed: Math.max(0, ...counts) };
+}
+
+/** Returns the trace from the worst build, for each query and corpus that starves. */
+function worstStarvations({ trials }: MeasuredCandidate): Starvation[] {
+  const all = trials.flatMap(({ corpus, queries }) =>
+    queries.flatMap(({ query, starvation }) => (starvation ? { query, corpus, ...starvation } : [])),
+  );
+  return groupBy(all, ({ query, corpus }) => JSON.stringify([query, corpus])).map((builds) =>
+    minBy(builds, ({ forced, rows, trueRows }) => 2 * Number(forced) + rows / trueRows),
+  );
+}
+
+function exactBaselineCaveat({ query, indexes }: StatementReview): string {
+  const names = indexes.filter(({ searchesColumn }) => searchesColumn).map(({ index }) => index);
+  const lack = names.length > 0 ? `cannot use ${list(names)}` : 'has no vector index';
+  return `${query} ${lack}, so the baseline was measured as an exact search, whose work grows with the table.`;
+}
+
+/** Warns if a candidate's freshly built index is compared with a baseline index that grew row by row or has dead tuples. */
+function freshIndexCaveats({ candidates, corpora }: Measurements): string[] {
+  const isAged = corpora.some(
+    ({ kind, build, churn }) => kind !== 'sql' && (build === 'incremental' || churn),
+  );
+  const addsVectorIndex = ({ indexes }: StatementReview) =>
+    indexes.some(({ addedBy, searchesColumn }) => addedBy !== undefined && searchesColumn);
+  const names = candidates
+    .filter(({ trials }) => trials.some(({ queries }) => queries.some(addsVectorIndex)))
+    .map(({ candidate }) => candidate.name);
+  if (!isAged || names.length === 0) return [];
+  return [
+    `The vector indexes of ${list(names)} are new: built in bulk, with no dead tuples. The baseline's are not, so a gain may be only that of a rebuild, and may not last.`,
+  ];
+}
+
+/** Says what the run cannot show. Unlike caveats, these are not printed in the terminal. */
+function describeLimits(corpora: readonly CorpusReport[], { engine, builds }: Provenance): string[] {
+  const sizes = unique(corpora.map(({ rows }) => rows)).sort((a, b) => a - b);
+  const limits = [
+    `Only tables of ${list(sizes.map(formatInteger))} rows were tried. Plans, recall and work all change with size.`,
+  ];
+  const generated = unique(corpora.filter(isGeneratedCorpus).map(({ name }) => name));
+  if (generated.length > 0)
+    limits.push(`The vectors and scope names of ${list(generated)} are generated, not real.`);
+  for (const { query, name, scopes, scopesProbed } of corpora) {
+    if (scopesProbed >= scopes) continue;
+    limits.push(
+      `${query} was probed in ${formatInteger(scopesProbed)} of the ${formatInteger(scopes)} scopes of ${name}.`,
+    );
+  }
+  limits.push(
+    `Builds are random. A candidate that fails one build in five still passes ${count(builds, 'build')} ${Math.round(100 * 0.8 ** builds)}% of the time.`,
+  );
+  if (engine === 'embedded')
+    limits.push('Times are those of Postgres in WebAssembly, which is slower than a server.');
+  return limits;
+}
