@@ -68,9 +68,9 @@ export function judgeWithoutBase(
   standards: JudgingCriteria,
 ): FindingDraft[] {
   return groupBy(comparisons, ({ query }) => query).flatMap((own) => {
-    const cells = cellsForSide(own, 'head', standards);
-    const untimed = keepMisses(cells, (rule) => rule !== 'slow-query');
-    return sliceFindings(cells, standards).map((finding) => {
+    const slices = slicesForSide(own, 'head', standards);
+    const untimed = keepMisses(slices, (rule) => rule !== 'slow-query');
+    return sliceFindings(slices, standards).map((finding) => {
       const isCertain =
         finding.rule === 'scope-leak' || (finding.rule !== 'slow-query' && missesInEveryBuild(untimed));
       return isError(finding) && !isCertain ? { ...finding, severity: 'warning' as const } : finding;
@@ -234,14 +234,16 @@ function findMissedBars(
   const [{ query }] = comparisons;
   const regressions = allRegressions.filter((each) => each.query === query);
   const brokenRules = (slices: readonly SliceComparison[], side: 'base' | 'head') =>
-    sliceFindings(cellsForSide(slices, side, project), project).map(({ rule }) => rule);
+    sliceFindings(slicesForSide(slices, side, project), project).map(({ rule }) => rule);
   // Except for a leak, a miss counts only if every build has it. Otherwise it would come and go from run to run.
   const consistentMisses = (rule: RuleId, slices: readonly SliceComparison[]) => {
-    const unwaived = cellsForSide(slices, 'head', { ...project, waivers: [] });
+    const unwaived = slicesForSide(slices, 'head', { ...project, waivers: [] });
     if (rule !== 'scope-leak' && !missesInEveryBuild(keepMisses(unwaived, (each) => each === rule))) {
       return [];
     }
-    return sliceFindings(cellsForSide(slices, 'head', project), project).filter((each) => each.rule === rule);
+    return sliceFindings(slicesForSide(slices, 'head', project), project).filter(
+      (each) => each.rule === rule,
+    );
   };
 
   return brokenRules(comparisons, 'head').flatMap((rule) => {
@@ -274,7 +276,7 @@ function downgradeToWarning(finding: FindingDraft, baseRules: readonly RuleId[])
   return { ...finding, severity, message: `${finding.message} ${reason}` };
 }
 
-function cellsForSide(
+function slicesForSide(
   comparisons: readonly SliceComparison[],
   side: 'base' | 'head',
   standards: JudgingCriteria,
@@ -286,8 +288,8 @@ function cellsForSide(
     );
 }
 
-function keepMisses(cells: readonly JudgedSlice[], isKept: (rule: RuleId) => boolean): JudgedSlice[] {
-  return cells.map((cell) => ({ ...cell, misses: cell.misses.filter(({ rule }) => isKept(rule)) }));
+function keepMisses(slices: readonly JudgedSlice[], isKept: (rule: RuleId) => boolean): JudgedSlice[] {
+  return slices.map((slice) => ({ ...slice, misses: slice.misses.filter(({ rule }) => isKept(rule)) }));
 }
 
 function isMuchSlower({ pairs }: SliceComparison): boolean {

@@ -205,7 +205,7 @@ function splitBySlice(
 ): SideResult[] {
   const scopes = [
     ...screened.map(({ scope }) => scope),
-    ...trial.slices.flatMap(({ readings }) => readings.map(({ probe }) => probe.scope)),
+    ...trial.slices.flatMap(({ probeResults }) => probeResults.map(({ probe }) => probe.scope)),
   ];
   const counted = { ...trial, scopesProbed: Math.max(trial.scopesProbed, countScopes(scopes)) };
   const { indexes } = subject.catalog;
@@ -222,8 +222,8 @@ function pairWithBase(head: SideResult, { matches, results }: BaseMeasurement) {
   );
   // If the statement is newly prepared, the base has no generic plan, so the head's is compared with its custom plan.
   const base = sameSlice.find(({ result }) => result.generic === generic) ?? sameSlice[0];
-  const probes = head.result.readings.flatMap((after) => {
-    const before = base?.result.readings.find(({ probe }) =>
+  const probes = head.result.probeResults.flatMap((after) => {
+    const before = base?.result.probeResults.find(({ probe }) =>
       slice.isSingledOut ? probe.number === after.probe.number : probe === match?.baseProbes.get(after.probe),
     );
     return before ? { base: before, head: after } : [];

@@ -16,7 +16,7 @@ import type { Proposal } from './proposal.js';
 
 export interface Attempt extends Proposal, Pick<SearchStep, 'outcome' | 'reason'> {
   readonly work: number;
-  readonly cells: readonly JudgedSlice[];
+  readonly slices: readonly JudgedSlice[];
   /** Whether a bar was missed because an iterative scan used up its budget of tuples. */
   readonly ranOut: boolean;
 }
@@ -67,10 +67,10 @@ export async function tryProposal(
     const measured = await measure(proposal.candidate, budget);
     const judgeBy = (bars: Bars) => judge(measured, { ...project, bars });
     const judgement = judgeBy(budget.bars);
-    const { cells } = judgement;
-    const work = cells.length > 0 ? meanOverTraffic(cells, project.traffic) : Infinity;
-    const ranOut = shortfallsIn(cells).includes('budget');
-    return { judgeBy, judgement, facts: { ...proposal, work, cells, ranOut } };
+    const { slices } = judgement;
+    const work = slices.length > 0 ? meanOverTraffic(slices, project.traffic) : Infinity;
+    const ranOut = shortfallsIn(slices).includes('budget');
+    return { judgeBy, judgement, facts: { ...proposal, work, slices, ranOut } };
   };
 
   const screened = await measureWith(screeningBudget(project));
@@ -102,7 +102,7 @@ function findRejection({
   verdict,
   reason,
   findings,
-  cells,
+  slices,
 }: Judgement): Pick<Attempt, 'outcome' | 'reason'> | undefined {
   const warning = findings.find(
     ({ rule, severity }) => DISQUALIFYING_WARNINGS.includes(rule) && severity === 'warning',
@@ -116,12 +116,12 @@ function findRejection({
   const isTunable =
     broken.length > 0 &&
     broken.every((rule) => TUNABLE_RULES.includes(rule)) &&
-    !shortfallsIn(cells).some((kind) => kind === 'statement' || kind === 'unreachable');
+    !shortfallsIn(slices).some((kind) => kind === 'statement' || kind === 'unreachable');
   return { outcome: isTunable ? 'missed' : 'hopeless', reason };
 }
 
-function shortfallsIn(cells: readonly JudgedSlice[]): string[] {
-  return cells
+function shortfallsIn(slices: readonly JudgedSlice[]): string[] {
+  return slices
     .filter(({ misses }) => misses.length > 0)
     .flatMap(({ result }) => [result.worst, result.worstIfFlipped])
     .flatMap((example) => example?.shortfall?.kind ?? []);

@@ -88,9 +88,10 @@ async function runSearch(prepared: PreparedProject, plan: SuggestPlan, mayBeHeal
     builds: 1,
     jobs,
     notice,
-    progress: (step) => progress(`searching: ${step}`),
+    progress: () => undefined,
   });
   await runner.announce({ builds: builds + SEARCH_BUILDS });
+  progress('searching: building');
   const snapshots = await BuildSnapshots.open(runner);
   progress('searching: baseline');
   const measured = await diagnoseBaseline(snapshots);
@@ -139,9 +140,9 @@ function pickFinalists(attempts: readonly Attempt[], { space, isHealthy }: Basel
   const winner = contenders.filter(({ candidate }) => candidate.name === name);
   // A kind of design that is too much work at this size may be the cheapest at another, which the size sweep will show.
   const runnersUp = attempts.filter(
-    ({ outcome, cells, design }) =>
+    ({ outcome, slices, design }) =>
       outcome === 'dearer' &&
-      cells.every(({ misses }) => misses.length === 0) &&
+      slices.every(({ misses }) => misses.length === 0) &&
       !contenders.some((each) => growthKind(each.design) === growthKind(design)),
   );
   const leaders = groupBy([...contenders, ...runnersUp], finalistGroup).map((alike) =>
@@ -202,6 +203,6 @@ function asContender({ candidate, work }: Attempt) {
   };
 }
 
-function distanceFromPerfect({ cells }: Attempt): number {
-  return Math.max(...cells.map(({ result: { ifFlipped } }) => 2 - ifFlipped.fill - ifFlipped.recall));
+function distanceFromPerfect({ slices }: Attempt): number {
+  return Math.max(...slices.map(({ result: { ifFlipped } }) => 2 - ifFlipped.fill - ifFlipped.recall));
 }

@@ -54,7 +54,7 @@ export async function searchDesigns(
   await searcher.tryLayouts(sharedGraphLayouts(space, usual), usual);
 
   // Scopes above the break-even size are worth a graph of their own, so the threshold nearest to it is tried first.
-  const breakEven = estimateBreakEven(searcher.attempts, diagnosis.baseline.cells);
+  const breakEven = estimateBreakEven(searcher.attempts, diagnosis.baseline.slices);
   const thresholds = rowThresholds(space);
   const distance = (minRows: number) => Math.abs(Math.log(minRows / (breakEven ?? DEFAULT_BREAK_EVEN_ROWS)));
   const threshold = thresholds.length > 0 ? minBy(thresholds, distance) : undefined;
@@ -153,7 +153,7 @@ class Searcher {
         WORK_TIE_FACTOR * (this.best((other) => growthKind(other) === growthKind(design))?.work ?? Infinity)
       );
     }
-    const halfOfBaseline = isHealthy ? meanOverTraffic(baseline.cells, traffic) / 2 : Infinity;
+    const halfOfBaseline = isHealthy ? meanOverTraffic(baseline.slices, traffic) / 2 : Infinity;
     return WORK_TIE_FACTOR * Math.min(halfOfBaseline, this.best(() => true)?.work ?? Infinity);
   }
 
@@ -202,18 +202,18 @@ function estimateBreakEven(
   attempts: readonly Attempt[],
   baseline: readonly JudgedSlice[],
 ): number | undefined {
-  const trials = [baseline, ...attempts.map(({ cells }) => cells)].map((cells) =>
-    cells.flatMap(({ result }) => result.readings),
+  const trials = [baseline, ...attempts.map(({ slices }) => slices)].map((slices) =>
+    slices.flatMap(({ result }) => result.probeResults),
   );
 
-  const perRow = trials.flatMap((readings) => {
-    const exact = readings.filter(({ plan }) => plan.vectorIndexes.length === 0);
+  const perRow = trials.flatMap((probeResults) => {
+    const exact = probeResults.filter(({ plan }) => plan.vectorIndexes.length === 0);
     const rows = sum(exact.map(({ probe }) => probe.truth.eligible.size));
     return rows > 0 ? sum(exact.map(({ spent }) => spent.work)) / rows : [];
   });
   // The 25th percentile stands for a scan that the filter did not prolong.
-  const perPass = trials.flatMap((readings) => {
-    const passes = readings.flatMap(({ plan, spent, forced }) =>
+  const perPass = trials.flatMap((probeResults) => {
+    const passes = probeResults.flatMap(({ plan, spent, forced }) =>
       plan.vectorIndexes.some(({ method }) => isGraphMethod(method))
         ? spent.work
         : (forced?.spent.work ?? []),
@@ -229,10 +229,10 @@ function estimateBreakEven(
  * Whether the planner left a candidate's new graphs unused in every scope where they would beat an exact search.
  * That happens with wide vectors, since the planner does not count the cost of fetching them from TOAST.
  */
-function plannerIgnoresGraphs({ cells }: Attempt, { catalog }: DesignSpace, breakEven = Infinity): boolean {
+function plannerIgnoresGraphs({ slices }: Attempt, { catalog }: DesignSpace, breakEven = Infinity): boolean {
   const isOld = ({ name }: { name: string }) => catalog.indexes.some((index) => index.name === name);
-  const large = cells
-    .flatMap(({ result }) => result.readings)
+  const large = slices
+    .flatMap(({ result }) => result.probeResults)
     .filter(({ probe }) => probe.truth.eligible.size > WORK_TIE_FACTOR * breakEven);
   return large.length > 0 && large.every(({ plan }) => plan.vectorIndexes.every(isOld));
 }

@@ -68,7 +68,7 @@ export function createProjection(
   const ownIndexCost = example && modelOwnIndex(example, curvesFor(example, true));
 
   return (slice, rows) =>
-    slice.result.readings.map((result) => {
+    slice.result.probeResults.map((result) => {
       const { probe, forced } = result;
       const factor = rows / largest.rows;
       const scope = describeScope(query, probe.scope);
@@ -90,7 +90,7 @@ function indexPlanMisses(slices: readonly JudgedSlice[], group: string | undefin
     .filter(({ result }) => isTypical(result))
     .map(({ result }) => ({
       group: result.slice.group,
-      grades: result.readings.flatMap(({ plan, chosen, forced }) =>
+      grades: result.probeResults.flatMap(({ plan, chosen, forced }) =>
         plan.vectorIndexes.length > 0 ? chosen : (forced?.grade ?? []),
       ),
     }))
@@ -150,7 +150,7 @@ function fitScanCurves(steps: readonly SizeStep[], sliceName: string, isOwn: boo
 
 /** Returns a slice's scans of scopes' own indexes, or those of shared indexes, whether the planner chose them or was forced. */
 function indexScans(slice: JudgedSlice, isOwn: boolean): Pick<ProbeResult, 'probe' | 'spent'>[] {
-  return slice.result.readings.flatMap((result) => {
+  return slice.result.probeResults.flatMap((result) => {
     const scan = result.plan.vectorIndexes.length > 0 ? result : result.forced;
     return scan && usesOwnIndex(slice, scan.plan) === isOwn ? { probe: result.probe, spent: scan.spent } : [];
   });

@@ -63,8 +63,9 @@ export function summariseGrowth(
 
   const limits = [scanBudgetLimit(bars.fill, largest, projection)];
   if (bars.p95Ms !== undefined) limits.push(latencyLimit(bars.p95Ms, largest, projection, msPerWork));
-  if (caps.indexBytes !== undefined && largest.candidate.ddl.length > 0)
+  if (caps.indexBytes !== undefined && largest.candidate.ddl.length > 0) {
     limits.push(indexBytesLimit(caps.indexBytes, largest));
+  }
   for (const { kind, isHitAt, isProjectedAt } of limits) {
     const step = steps.find(isHitAt);
     const rows = step?.rows ?? findFirstSize(isProjectedAt, largest.rows, horizonRows);
@@ -97,7 +98,7 @@ export function reachesSize(rows: number, wanted: number): boolean {
 
 /** Estimates the time that one more unit of work takes, from the exact searches, or from all searches if no exact one is large. */
 export function fitMsPerWork(steps: readonly SizeStep[]): number {
-  const results = steps.flatMap(({ slices }) => slices.flatMap(({ result }) => result.readings));
+  const results = steps.flatMap(({ slices }) => slices.flatMap(({ result }) => result.probeResults));
   const all = results.map(({ spent }) => spent);
   const exact = all.filter(({ work, exactWork }) => exactWork === work);
   const searches = exact.some(({ work }) => work >= MIN_TIMEABLE_WORK) ? exact : all;
@@ -151,14 +152,15 @@ function latencyLimit(
   };
   const projectWithLatency = (slice: JudgedSlice, rows: number) =>
     projection(slice, rows).map((later, index) => {
-      const { work, elapsedMs } = at(slice.result.readings, index).spent;
+      const { work, elapsedMs } = at(slice.result.probeResults, index).spent;
       return { ...later, elapsedMs: elapsedMs + msPerWork * (later.work - work) };
     });
   // A new scope starts small however large the table is, so its slices are not projected.
   const established = largest.slices.filter(({ result }) => !result.asNew);
   return {
     kind: 'exact-too-slow',
-    isHitAt: ({ slices }) => slices.some(({ result }) => isSlow(result.readings.map(({ spent }) => spent))),
+    isHitAt: ({ slices }) =>
+      slices.some(({ result }) => isSlow(result.probeResults.map(({ spent }) => spent))),
     isProjectedAt: (rows) => established.some((slice) => isSlow(projectWithLatency(slice, rows))),
   };
 }

@@ -162,7 +162,7 @@ export async function traceStarvation(
   const starved = slices.flatMap(({ subject, result }) => {
     const isLatent = meetsBar(result.chosen.fill, bars.fill);
     if (isLatent && meetsBar(result.ifFlipped.fill, bars.fill)) return [];
-    return result.readings.map(({ probe, chosen, forced }) => {
+    return result.probeResults.map(({ probe, chosen, forced }) => {
       const { fill } = isLatent && forced?.near ? forced.grade : chosen;
       return { subject, slice: result.name, probe, isLatent, fill };
     });

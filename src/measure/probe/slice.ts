@@ -62,7 +62,7 @@ export interface SliceResult {
   /** Whether nothing else ran on the server meanwhile, so that the latencies can be trusted. */
   readonly isTimed: boolean;
   readonly latenciesMs: readonly number[];
-  readonly readings: readonly ProbeResult[];
+  readonly probeResults: readonly ProbeResult[];
 }
 
 /** Runs a slice's probes round by round, until it is clear whether the slice meets the bars. */
@@ -126,7 +126,7 @@ export async function summariseSlice(
     scopes: scoresByScope(subject, chosen),
     isTimed: subject.database.isAlone,
     latenciesMs: chosen.map(latencyOf),
-    readings: observations.map((each) => toProbeResult(each, floats)),
+    probeResults: observations.map((each) => toProbeResult(each, floats)),
   };
 }
 

@@ -124,8 +124,9 @@ function compareVersions(
   const after = rewrite.statement;
   const identity = ({ source, innerSetup }: InlinedStatement) =>
     JSON.stringify([source.text, innerSetup.role, [...customSettings(innerSetup)]]);
-  if (original.access === rewrite.access && identity(before) === identity(after))
+  if (original.access === rewrite.access && identity(before) === identity(after)) {
     return { lost: [], added: [] };
+  }
 
   const oldSchema = createEnvironment(original, query);
   const newSchema = createEnvironment(rewrite, query);
@@ -203,8 +204,9 @@ function compareBranches(
     const newBranches = listConditionalSteps(routine);
     const outline = (branches: readonly ConditionalStep[]) =>
       JSON.stringify(branches.map(({ outline }) => outline));
-    if (outline(oldBranches) !== outline(newBranches))
+    if (outline(oldBranches) !== outline(newBranches)) {
       return [{ lost: [`the branches of ${routine.name}`], added: [] }];
+    }
     return oldBranches.flatMap(({ query }, index) => {
       const rewritten = newBranches[index]?.query;
       return query && rewritten

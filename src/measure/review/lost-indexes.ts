@@ -83,8 +83,9 @@ export async function findLostIndexes(
       isOnColumn ? undefined : list([...currentNames.values()]),
     );
     if (!lost) {
-      if (old.droppedIn ?? (old.table === table.oid || !history.madeIn.has(table.oid)))
+      if (old.droppedIn ?? (old.table === table.oid || !history.madeIn.has(table.oid))) {
         accountedFor.push(definition);
+      }
       continue;
     }
     const usable = await canUseIfCreated(subject, definition, input);

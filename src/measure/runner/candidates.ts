@@ -67,8 +67,9 @@ export async function measureCandidates(
     if (!found || !results.adopt(task, found)) remaining.push(task);
   }
   const resumed = tasks.length - remaining.length;
-  if (resume)
+  if (resume) {
     notice(`Resuming: ${formatInteger(resumed)} of ${count(tasks.length, 'build')} had been finished.`);
+  }
 
   const measureAndSave = async (build: Build, task: BuildTask) => {
     const isPriced = task.number === 1 && priced.includes(task.corpus);

@@ -46,8 +46,9 @@ export class Runner {
   /** Makes a runner for the project's own corpora, given the project as it was prepared on each server. */
   static async open(preparedOnServers: readonly PreparedProject[], options: RunnerOptions): Promise<Runner> {
     const servers = [];
-    for (const prepared of preparedOnServers)
+    for (const prepared of preparedOnServers) {
       servers.push({ prepared, corpora: await openCorpora(prepared) });
+    }
     return new Runner(servers, options);
   }
 
@@ -111,7 +112,7 @@ export class Runner {
     });
   }
 
-  /** Runs `work` as soon as a job is free. If any work fails, the work that is still waiting is abandoned and its promises never settle. */
+  /** Runs `work` as soon as a job is free. If any work fails, all that is still waiting is dropped, and never settles. */
   schedule<T>(work: (server: ServerContext) => Promise<T>): Promise<T> {
     return this.limit(async () => {
       const server = at(this.freeSlots.splice(0, 1), 0);

@@ -139,7 +139,7 @@ function toPlainData(trial: Trial): Trial {
     slices: query.slices.map((result) => ({
       ...result,
       slice: { ...result.slice, probes: [] },
-      readings: [],
+      probeResults: [],
     })),
   }));
   return { ...trial, queries };

@@ -182,7 +182,7 @@ async function probeWorkload(
   await (isTimed ? subject.database.alone(measureAll) : measureAll());
 
   // No latency is taken from the probes of single scopes, so other builds can go on meanwhile.
-  const scopes = slices.flatMap(({ result }) => result.readings.map(({ probe }) => probe.scope));
+  const scopes = slices.flatMap(({ result }) => result.probeResults.map(({ probe }) => probe.scope));
   const build = options.surveyBuild?.(review.query);
   if (build !== undefined) {
     for (const variant of planVariants(subject)) {

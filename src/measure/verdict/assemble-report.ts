@@ -88,7 +88,7 @@ export async function assembleReport(
       ...unique(reviews.filter(lacksVectorIndex).map(exactBaselineCaveat)),
       ...unique(measurements.caveats),
       ...freshIndexCaveats(measurements),
-      ...unusedShareCaveats(baseline.judgement.cells, traffic),
+      ...unusedShareCaveats(baseline.judgement.slices, traffic),
       ...(sizeSweep?.caveats ?? []),
       ...caveats,
     ],
@@ -169,8 +169,9 @@ function describeLimits(corpora: readonly CorpusReport[], { engine, builds }: Pr
     `Only tables of ${list(sizes.map(formatInteger))} rows were tried. Plans, recall and work all change with size.`,
   ];
   const generated = unique(corpora.filter(isGeneratedCorpus).map(({ name }) => name));
-  if (generated.length > 0)
+  if (generated.length > 0) {
     limits.push(`The vectors and scope names of ${list(generated)} are generated, not real.`);
+  }
   for (const { query, name, scopes, scopesProbed } of corpora) {
     if (scopesProbed >= scopes) continue;
     limits.push(
@@ -180,7 +181,8 @@ function describeLimits(corpora: readonly CorpusReport[], { engine, builds }: Pr
   limits.push(
     `Builds are random. A candidate that fails one build in five still passes ${count(builds, 'build')} ${Math.round(100 * 0.8 ** builds)}% of the time.`,
   );
-  if (engine === 'embedded')
+  if (engine === 'embedded') {
     limits.push('Times are those of Postgres in WebAssembly, which is slower than a server.');
+  }
   return limits;
 }

@@ -39,7 +39,7 @@ export interface Judgement {
   readonly changes: readonly Change[];
   readonly findings: readonly Finding[];
   /** An invalid candidate has none, because what was measured is not what it meant to change. */
-  readonly cells: readonly JudgedSlice[];
+  readonly slices: readonly JudgedSlice[];
 }
 
 export function judge(measured: MeasuredCandidate, criteria: JudgingCriteria): Judgement {
@@ -52,7 +52,7 @@ export function judge(measured: MeasuredCandidate, criteria: JudgingCriteria): J
   const ofStatements = statementFindings(reviews, criteria);
   const conclude = (verdict: Verdict, reason: string, first: readonly FindingDraft[] = []): Judgement => {
     const findings = [...first, ...ofSlices, ...ofStatements].map((draft) => toFinding(draft, candidate));
-    return { verdict, reason, changes, findings, cells: slices };
+    return { verdict, reason, changes, findings, slices };
   };
 
   if (invalid) {
@@ -65,8 +65,9 @@ export function judge(measured: MeasuredCandidate, criteria: JudgingCriteria): J
 
   const sliceError = ofSlices.find(({ severity }) => severity === 'error');
   const statementError = ofStatements.find(({ severity }) => severity === 'error');
-  if (sliceError && (sliceError.rule === 'scope-leak' || missesInEveryBuild(slices)))
+  if (sliceError && (sliceError.rule === 'scope-leak' || missesInEveryBuild(slices))) {
     return conclude('fail', sliceError.cause);
+  }
   if (statementError) return conclude('fail', statementError.cause);
   if (sliceError) return conclude('flaky', `in some builds, ${sliceError.cause}`);
 

@@ -33,7 +33,7 @@ interface SummaryOptions {
 
 export function summariseCandidate(
   { candidate, trials }: MeasuredCandidate,
-  { verdict, reason, changes, cells: slices }: Judgement,
+  { verdict, reason, changes, slices }: Judgement,
   { traffic, baseline }: SummaryOptions,
 ): CandidateReport {
   const queries = trials.flatMap((trial) => trial.queries);
@@ -45,7 +45,7 @@ export function summariseCandidate(
     isTypical(result) ? result.latenciesMs.slice(0, PROBES_PER_ROUND) : [],
   );
   const indexes = queries.flatMap((query) => query.indexes);
-  const baselineSlices = baseline?.judgement.cells ?? [];
+  const baselineSlices = baseline?.judgement.slices ?? [];
 
   return {
     name: candidate.name,
