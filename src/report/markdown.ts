@@ -60,7 +60,7 @@ function printBlock(block: DocumentBlock): string {
   }
 }
 
-export function markdownList(items: readonly string[]): string {
+function markdownList(items: readonly string[]): string {
   return items.map((item) => `- ${escapeMarkdown(item)}`).join('\n');
 }
 
@@ -71,7 +71,7 @@ function printTable({ header, rows }: TextTable): string {
   return lines.map((cells) => `| ${cells.join(' | ')} |`).join('\n');
 }
 
-export function findingItem(finding: Finding): string {
+function findingItem(finding: Finding): string {
   const place = finding.file ? ` (${escapeMarkdown(formatPosition(finding))})` : '';
   const message = escapeMarkdown(finding.message.replace(/\.?$/, '.'));
   return `- ${findingTitle(finding)}${place}: ${message} ${printAdvice(finding)}`;

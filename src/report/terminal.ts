@@ -80,18 +80,18 @@ export class Terminal {
     return texts.filter(Boolean).join('\n');
   }
 
-  paragraph(text: string, indent = ''): string {
+  private paragraph(text: string, indent = ''): string {
     const width = this.options.proseWidth ?? this.options.width;
     return wrapAnsi(oneLine(text), width - indent.length).replace(/^/gm, indent);
   }
 
   /** Code is never wrapped, because users copy it. */
-  code(text: string): string {
+  private code(text: string): string {
     return printable(text).replace(/^(?=.)/gm, '    ');
   }
 
-  finding(finding: LabelledFinding, label = finding.label ?? finding.query): string {
-    const { severity, rule, message } = finding;
+  private finding(finding: LabelledFinding): string {
+    const { severity, rule, message, query, label = query } = finding;
     const heading = [
       this.paint(SEVERITY_STYLES[severity], severity),
       this.paint('bold', oneLine(rule)),

@@ -135,7 +135,7 @@ describe.skipIf(!executablePath)('report.html', () => {
     expect(Math.min(...scales)).toBeGreaterThan(0.8);
   });
 
-  test('a report of advisor suggest has the ladder', async () => {
+  test('a report of advisor suggest charts the growth of the table', async () => {
     const suggested = storedReport('suggest');
     const page = await open(saved('suggest.html', await formatHtml(suggested)));
     expect(await page.locator('#ladder figcaption').allInnerTexts()).toEqual(

@@ -4,14 +4,15 @@ import { expect, test } from 'vitest';
 import { withoutPasswords } from '../../src/core/errors.js';
 import { formatScore } from '../../src/core/words.js';
 import { formatReport } from '../../src/index.js';
-import { codeBlock, escapeMarkdown } from '../../src/report/markdown.js';
+import { codeBlock, escapeMarkdown, printMarkdown } from '../../src/report/markdown.js';
+import { Terminal } from '../../src/report/terminal.js';
 import { ROOT } from '../support/cli.js';
 
 const stored = readFileSync(join(ROOT, 'reports/example/report.json'), 'utf8');
 const report = JSON.parse(stored);
 const recommending = (candidate) => ({ ...report, recommendation: { ...report.recommendation, candidate } });
 
-test("the terminal shows every verdict, the baseline's fault and the winner's SQL", () => {
+test("the terminal shows every verdict, the baseline's finding and the winner's SQL", () => {
   const text = formatReport(recommending('composite-btree'), 'text');
   for (const { name, verdict } of report.candidates) {
     expect(text).toMatch(new RegExp(`^${name} +${verdict} `, 'm'));
@@ -50,4 +51,27 @@ test.each([
   ["dblink('host=db password=abc user=me')", "dblink('host=db password=*** user=me')"],
 ])('the password in %s is hidden', (text, hidden) => {
   expect(withoutPasswords(text)).toBe(hidden);
+});
+
+test('both printers escape every block, and put the conclusion at opposite ends', () => {
+  const hostile = '<b>\u001b[2J';
+  const finding = { severity: 'error', rule: hostile, message: hostile, help: hostile, query: hostile };
+  const document = {
+    conclusion: { type: 'heading', level: 1, text: 'Verdict' },
+    body: [
+      { type: 'heading', level: 2, text: hostile },
+      { type: 'paragraph', text: hostile, isSmall: true },
+      { type: 'list', items: [hostile] },
+      { type: 'caveats', items: [hostile] },
+      { type: 'group', content: { type: 'table', header: [hostile], rows: [[hostile]] } },
+      [false, true].map((isExpanded) => ({ type: 'findings', findings: [finding], isExpanded })),
+      { type: 'details', title: 'Empty', content: { type: 'code', language: 'sql', text: '' } },
+    ],
+  };
+  const markdown = printMarkdown(document);
+  expect(markdown).toMatch(/^# Verdict\n/);
+  expect(markdown).not.toMatch(/<b>|Empty/);
+  const text = new Terminal({ width: 80, colour: false }).print(document);
+  expect(text).toMatch(/\nVerdict\n$/);
+  expect(text + markdown).not.toContain('\u001b');
 });

@@ -144,8 +144,9 @@ export async function generate(options: GenerateOptions = {}): Promise<GenerateR
   const { verdict, reason, recall, fill, p95Ms } = result;
   const rehearsal = { verdict, reason, builds: effort.builds, recall, fill, p95Ms };
   const rehearsedReport = { ...unwritten, format: format.id, rehearsal, findings };
-  if (!rehearsalPassed(result, findings, reported))
+  if (!rehearsalPassed(result, findings, reported)) {
     return { ...rehearsedReport, outcome: 'failed', notes: [] };
+  }
 
   const texts = migration.files.map(({ name, text }) => ({ file: displayPath(join(folder, name)), text }));
   if (options.dryRun) return { ...rehearsedReport, outcome: 'dry-run', migration: texts };

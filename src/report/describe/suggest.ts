@@ -96,8 +96,9 @@ export function ownIndexLines({ search, productionRows }: SuggestReport): string
     const named = scopes
       .slice(0, MAX_NAMED_SCOPES)
       .map(({ value, rows }) => `${value} (${count(rows, 'row')})`);
-    if (scopes.length > MAX_NAMED_SCOPES)
+    if (scopes.length > MAX_NAMED_SCOPES) {
       named.push(`${formatInteger(scopes.length - MAX_NAMED_SCOPES)} more`);
+    }
     const share = `${formatInteger(scopes.length)} of ${count(scopes.length + otherScopes, 'value')} of ${column}`;
     const projection =
       scopesInProduction === null
@@ -240,8 +241,9 @@ function measuredLines({ measured }: Growth): string[] {
     text: `by ${count(turn.rows, 'row')}, ${describeTurningPoint(turn)}`,
   }));
   const failed = measured.rungs.find(({ miss }) => miss !== null);
-  if (failed)
+  if (failed) {
     events.push({ rows: failed.rows, text: `at ${count(failed.rows, 'row')}, ${failed.miss ?? ''}` });
+  }
   return events.sort((a, b) => a.rows - b.rows).map(({ text }) => text);
 }
 

@@ -121,8 +121,9 @@ function comparisonRows(sides: readonly CandidateReport[], { bars }: Report): Co
 
 /** The latency bar applies to each slice of each build, so with a bar the row shows the worst of those. */
 function latencyRow(bar: number | undefined): Omit<ComparisonRow, 'title'> {
-  if (bar === undefined)
+  if (bar === undefined) {
     return { detail: 'p95 latency', cell: ({ p95Ms }) => formatFigure(p95Ms, formatDuration) };
+  }
   return {
     detail: `p95 latency, worst case; must stay within ${bar} ms`,
     cell: ({ slices }) => {

@@ -193,8 +193,9 @@ function buildsChart(
       const x = Math.min(...build.map(({ chosen }) => chosen[score]));
       const title = `${name}, ${build[0].corpus}, build ${build[0].build}`;
       all.push({ x, y, style: meetsBar(x, bar) ? 'pass' : 'fail', title: `${title}: ${scorePercent(x)}` });
-      if (forced < x)
+      if (forced < x) {
         all.push({ x: forced, y, style: 'forced', title: `${title}, forced: ${scorePercent(forced)}` });
+      }
     }
     top += LABEL_PIXELS + step * builds.length + 6;
   }

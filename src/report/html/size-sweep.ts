@@ -38,7 +38,7 @@ export function noSizeSweepSection(): Markup {
     'ladder',
     TITLE,
     paragraph(
-      html`This run measured one size of each corpus. <code>advisor suggest</code> also measures a ladder of
+      html`This run measured one size of each corpus. <code>advisor suggest</code> also measures a series of
         sizes, and projects past it.`,
     ),
   );

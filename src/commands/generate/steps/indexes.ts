@@ -308,8 +308,9 @@ export function dropScopesTableStep(set: IndexPerScope): MigrationStep {
 /** A condition on pg_index joined to pg_class. It holds for each index of the set, and for their partitions' indexes. */
 function memberCondition(set: IndexSet): string {
   const { sqlName, partitions } = set.table;
-  if (set.kind === 'one' && !partitions)
+  if (set.kind === 'one' && !partitions) {
     return `indexrelid = to_regclass(${oneLineLiteral(qualifiedIndexName(set))})`;
+  }
   const table = partitions
     ? `IN (SELECT relid FROM pg_partition_tree(${oneLineLiteral(sqlName)}))`
     : `= ${oneLineLiteral(sqlName)}::regclass`;
