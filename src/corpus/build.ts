@@ -113,8 +113,9 @@ export async function buildFromScript(
   await database.query('ANALYZE');
 
   const workloads = [];
-  for (const query of queries)
+  for (const query of queries) {
     workloads.push(await createWorkload(database, workloadContext(name, query, prepared)));
+  }
   return { database, workloads, indexMs: null };
 }
 
@@ -280,10 +281,10 @@ function explainNoEligibleRows({ model }: SeedData): (error: unknown) => never {
 function describeOddVectors(odd: OddVectors, corpus: string, { table, metric }: Query): string[] {
   const zeros =
     metric.operator === '<=>'
-      ? 'without a cosine distance, so never indexed or owed'
+      ? 'without a cosine distance, so never indexed or in a true answer'
       : 'ranked like any other';
   const parts = [
-    ...(odd.null > 0 ? [`${count(odd.null, 'NULL vector')} (never indexed or owed)`] : []),
+    ...(odd.null > 0 ? [`${count(odd.null, 'NULL vector')} (never indexed or in a true answer)`] : []),
     ...(odd.zero > 0 ? [`${count(odd.zero, 'zero vector')} (${zeros})`] : []),
     ...(odd.duplicate > 0 ? [`${count(odd.duplicate, 'duplicate vector')} (any of tied rows is a hit)`] : []),
   ];

@@ -66,7 +66,7 @@ export async function importRows(
     let position = 0;
     for await (const { number, vector, cells } of records()) {
       if (!isInShare(position++, share)) continue;
-      yield { number, vector, cells: staging.cellsOf(number, await complete(cells), cells) };
+      yield { number, vector, cells: staging.stageRow(number, await complete(cells), cells) };
     }
   }
 

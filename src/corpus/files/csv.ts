@@ -60,8 +60,9 @@ export async function* readCsvRecords(
       throw errorOnLine(ref, first.number, cause, HELP);
     }
   }
-  if (record)
+  if (record) {
     throw errorOnLine(ref, record.first.number, 'this is not valid CSV: a quote is never closed', HELP);
+  }
 }
 
 /** Adds a line's fields to a record. Returns false if text follows a closing quote. */

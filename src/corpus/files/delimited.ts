@@ -108,8 +108,9 @@ async function* readRows(file: DelimitedFile, selection: FileSelection): AsyncGe
     yield { number: line, offset, vector, cells, totalsLabel: label };
   }
   if (pendingTotalsError) throw pendingTotalsError;
-  if (rows === 0)
+  if (rows === 0) {
     throw errorOnLine(ref, linesAbove + 1, 'there are no rows under the header', 'export the rows too');
+  }
 }
 
 /** A spreadsheet writes empty rows between and below its data, and COPY's CSV has one for a row of NULLs. */

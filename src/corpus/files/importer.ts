@@ -84,7 +84,7 @@ function matchFileColumns(
   source: Column,
   context: VectorContext,
 ): (Column | undefined)[] | AdvisorError {
-  const { query, settled } = context;
+  const { query, expressions } = context;
   const { table } = query;
   const names = table.columns.map(({ name }) => name);
 
@@ -111,7 +111,7 @@ function matchFileColumns(
   }
 
   const scopes = query.scopes.flatMap(({ column }) =>
-    column && !column.generated && !settled.has(column) ? column : [],
+    column && !column.generated && !expressions.has(column) ? column : [],
   );
   const missing = [...(file.matrix ? [] : [source]), ...scopes].find((column) => !columns.includes(column));
   if (!missing) return columns;

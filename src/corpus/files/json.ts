@@ -37,8 +37,9 @@ export async function openJson(
   const firstRows = new Map<string, number>();
   for await (const { number, members, refuse } of readObjects(container, depth)) {
     for (const key of members.keys()) if (!firstRows.has(key)) firstRows.set(key, number);
-    if (firstRows.size > LIMITS.keys.most)
+    if (firstRows.size > LIMITS.keys.most) {
       throw refuse(...overLimit('the objects have more than', LIMITS.keys));
+    }
   }
   const headings = [...firstRows].map(([name, line]) => ({ name, line }));
   const [first] = headings;

@@ -216,7 +216,7 @@ function withNormaliser(
 function computedSql(source: Column, column: Column, model: SeedModel): string {
   if (column === source) return identifier(source.name);
   const { table } = model.query;
-  const sql = column.generated ?? model.settled.get(column)?.sql ?? 'NULL';
+  const sql = column.generated ?? model.expressions.get(column)?.sql ?? 'NULL';
   const read = flatColumnsIn(flattenOverTable(sql, table, SEARCHED_MENTION)).map(
     (place) => table.columns[place.column],
   );

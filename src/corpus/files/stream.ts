@@ -110,8 +110,9 @@ export async function* readLines(
     rest = bytes.subarray(from);
     checkLength(rest);
   }
-  if (rest.length > 0)
+  if (rest.length > 0) {
     yield rest.at(-1) === CR ? decodeLine(rest.subarray(0, -1), '\r') : decodeLine(rest, '');
+  }
 }
 
 /** Reads a text file's bytes with UTF-16 converted to UTF-8, so that ASCII characters can be found by their bytes. */

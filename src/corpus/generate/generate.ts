@@ -111,7 +111,7 @@ export async function generateSeed(
     let number = 0;
     for (const { vector, scope, fails } of generated.rows) {
       const { choices, given } = await kinds.addRow(scope, fails);
-      yield { number: ++number, vector: fit(vector), cells: staging.cellsOf(number, choices, given) };
+      yield { number: ++number, vector: fit(vector), cells: staging.stageRow(number, choices, given) };
     }
   }
   const slices = [];
@@ -154,7 +154,7 @@ export function createSeedContext(
     catalog,
     vectorSchema,
     rows,
-    settled: parseColumnExpressions(project, catalog),
+    expressions: parseColumnExpressions(project, catalog),
     refuse: (cause, help) => project.configError(['corpora', corpus.name], `${lead}: ${cause}`, help),
   };
 }

@@ -82,7 +82,7 @@ export function planSampling(
       table,
       vector: isSearched ? source : undefined,
       copied: stored([...needed, ...table.columns.filter(({ name }) => useful.includes(name))]),
-      needed: stored(needed).filter((column) => !seedContext.settled.has(column)),
+      needed: stored(needed).filter((column) => !seedContext.expressions.has(column)),
       joinPaths: isSearched ? undefined : findJoinPaths(table, row, uses.get(table) ?? Infinity),
     };
   });

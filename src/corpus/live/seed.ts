@@ -105,7 +105,7 @@ async function prepareTableRows(
       yield {
         number,
         vector,
-        cells: [...staging.cellsOf(number, await complete(values), values), ...fillers],
+        cells: [...staging.stageRow(number, await complete(values), values), ...fillers],
       };
     }
   }

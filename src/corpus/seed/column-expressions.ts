@@ -41,8 +41,9 @@ export function parseColumnExpressions(
     if (!table) throw error(`there is no table ${tableName}`, suggestName(tableName, tables, 'tables'));
     if (other) throw error(`several schemas have a table ${tableName}`, `write ${table.schema}.${key}`);
     const [column] = findByName(table.columns, name, (each) => [each.name]);
-    if (!column)
+    if (!column) {
       throw error(`${table.name} has no column ${name}`, suggestName(name, table.columns, 'columns'));
+    }
     if (column.generated) {
       throw error('Postgres generates this column', 'settle the columns that it is made from');
     }

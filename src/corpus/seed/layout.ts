@@ -180,8 +180,9 @@ export class RowLayout {
     if (owner.path.length > 0) sql = `${sql} #>> '{}'`;
     else if (columnAt(this.graph, owner).type !== column.type) sql = `${sql}::text`;
     const paths = this.pathsOf(ref);
-    if (paths.length > 0)
+    if (paths.length > 0) {
       sql = `${sql}::jsonb || jsonb_strip_nulls(${this.jsonObjectSql(paths, 0, bindings)})`;
+    }
     if (this.isOptional(ref)) sql = `CASE WHEN ${this.slotSql('switch', ref, bindings)} THEN ${sql} END`;
     return isCast || !isTextual(column) ? `((${sql})::${column.sqlType})` : sql;
   }
@@ -246,10 +247,10 @@ export class RowLayout {
 
 /** Adds the parents that a graph needs, and decides which columns are given, which are computed and which are free. */
 export function makeLayout(graph: JoinGraph, source: Column, context: SeedContext): RowLayout {
-  const { catalog, settled, file = [], copying } = context;
+  const { catalog, expressions, file = [], copying } = context;
   const known = new Map<Table, Map<Column, string>>();
   const definitionsIn = (table: Table) => {
-    const definitions = known.get(table) ?? findComputedColumns(table, settled, [source, ...file]);
+    const definitions = known.get(table) ?? findComputedColumns(table, expressions, [source, ...file]);
     known.set(table, definitions);
     return definitions;
   };
@@ -261,7 +262,7 @@ export function makeLayout(graph: JoinGraph, source: Column, context: SeedContex
     );
   };
   const statementSql = [...graph.conditions.flatMap(({ sql }) => sql ?? []), ...graph.scopes];
-  const isGiven = (ref: FlatColumn) => [...settled.keys(), ...file].includes(columnAt(graph, ref));
+  const isGiven = (ref: FlatColumn) => [...expressions.keys(), ...file].includes(columnAt(graph, ref));
   const isRead = (ref: FlatColumn) =>
     isGiven(ref) ||
     [...statementSql, ...schemaSql(ref.mention)].some((sql) =>
@@ -306,7 +307,7 @@ export function splitChecks({ checks }: Table): string[] {
  */
 function findComputedColumns(
   table: Table,
-  settled: ReadonlyMap<Column, ColumnExpression>,
+  expressions: ReadonlyMap<Column, ColumnExpression>,
   given: readonly Column[],
 ) {
   const definitions = new Map<Column, string>();
@@ -317,7 +318,7 @@ function findComputedColumns(
   for (const column of table.columns) if (column.generated) definitions.set(column, column.generated);
   const open = table.columns.filter((column) => !given.includes(column) && !column.generated);
   for (const column of open) {
-    const entry = settled.get(column);
+    const entry = expressions.get(column);
     if (!entry || inputsOf(entry.sql).length === 0) continue;
     if (reads(entry.sql, column)) {
       throw entry.error('this column is made from itself', 'use n and the other columns');
@@ -326,7 +327,7 @@ function findComputedColumns(
   }
   for (const [name, sql] of splitChecks(table).flatMap(parseEquation)) {
     const column = open.find((each) => each.name === name);
-    const isFree = column && !settled.has(column) && !definitions.has(column);
+    const isFree = column && !expressions.has(column) && !definitions.has(column);
     if (isFree && inputsOf(sql).length > 0 && !reads(sql, column)) definitions.set(column, sql);
   }
   return definitions;

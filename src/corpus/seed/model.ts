@@ -147,10 +147,10 @@ export async function readSeedModel(database: Database, context: SeedContext): P
 
 /** Returns the expression that the config's `columns` give a slot, if any. */
 export function configuredExpression(
-  { settled }: SeedModel,
+  { expressions }: SeedModel,
   { kind, column }: Slot,
 ): ColumnExpression | undefined {
-  return kind === 'value' ? settled.get(column) : undefined;
+  return kind === 'value' ? expressions.get(column) : undefined;
 }
 
 /** The slots that a scope's value comes from. In a JSON column those are its paths, not the object around them. */

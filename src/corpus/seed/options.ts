@@ -46,8 +46,9 @@ const MAX_TEXT_LENGTH = 10_000;
 /** Lists the values to try for a slot. */
 export function likelyValues({ column, owner, isNullable }: Slot, hints: ValueHints): string[] {
   const n = flatName(owner.mention, ROW_NUMBER_COLUMN);
-  if (owner.path.length > 0)
+  if (owner.path.length > 0) {
     return unique([...hints.soughtJson.map(literal), ...jsonOptions(hints, n), 'NULL']);
+  }
 
   const { defaultSql } = column;
   // Filler for a number counts up. Trials see few rows, and would miss a condition that only some later row meets.
@@ -201,8 +202,9 @@ function optionsByType(column: Column, { constants, scopes, isRead }: ValueHints
     const json = constants.filter((value) => tryParseJson(value) !== undefined);
     return [...json, '{}', '[]', '["item"]', '"text"'].map(literal);
   }
-  if (type === 'tsvector')
+  if (type === 'tsvector') {
     return [`to_tsvector(${literal(constants.join(' '))})`, literal(constants.join(' '))];
+  }
   const prefixed = scopes.flatMap((scope) =>
     constants
       .filter((value) => value.endsWith('%'))

@@ -233,7 +233,7 @@ function isSolved(outcome: Choices | DeadEnd): outcome is Choices {
 
 /** Makes the error for a failed search. It blames an expression under `columns`, or else asks the user for one. */
 async function explainDeadEnd(model: SeedModel, { slot: last, constraints }: DeadEnd): Promise<Error> {
-  const { layout, trials, refuse, settled } = model;
+  const { layout, trials, refuse, expressions } = model;
   const slots = [last, ...constraints.flatMap((constraint) => constraint.slots)];
   const slot =
     slots.find((each) => configuredExpression(model, each)) ??
@@ -244,7 +244,7 @@ async function explainDeadEnd(model: SeedModel, { slot: last, constraints }: Dea
   const unmet = list(unique((informative.length > 0 ? informative : constraints).map(({ text }) => text)));
 
   for (const column of table.columns) {
-    const entry = settled.get(column);
+    const entry = expressions.get(column);
     if (!entry) continue;
     const sql = `${flattenOverTable(entry.sql, table, slot.owner.mention)}::${column.sqlType}`;
     const values = await trials.values(sql, [], new Map());

@@ -84,7 +84,7 @@ export class Staging {
   }
 
   /** Assigns a wide row its parent rows, and returns its cells. It must be called once for each row, in order. */
-  cellsOf(number: number, choices: Choices, given: readonly (string | null)[]): (string | null)[] {
+  stageRow(number: number, choices: Choices, given: readonly (string | null)[]): (string | null)[] {
     const variant = this.variantOf(choices);
     const placed = new Map<TableGroup, number>();
     const cells = this.groups.flatMap((group, index) => {

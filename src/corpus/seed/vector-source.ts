@@ -17,7 +17,7 @@ export interface VectorContext {
   readonly query: Query;
   readonly catalog: Catalog;
   /** The columns that have an expression under the config's `columns`. */
-  readonly settled: ReadonlyMap<Column, ColumnExpression>;
+  readonly expressions: ReadonlyMap<Column, ColumnExpression>;
   readonly refuse: Refuse;
 }
 
@@ -28,19 +28,19 @@ export function findVectorSource(context: VectorContext, column = context.query.
   const [source, other] = inputColumns(column, context);
   if (other) throw context.refuse(`${column.name} is made from more than one column`, USE_AN_SQL_CORPUS);
   // The config may give the source column an expression only as a cast that states its width.
-  const entry = context.settled.get(column);
+  const entry = context.expressions.get(column);
   if (!source && entry && !new RegExp(WIDTH, 'i').test(entry.sql)) {
     throw entry.error("the corpus makes this column's values", 'leave it out');
   }
   if (!source) return column;
-  const others = new Map([...context.settled].filter(([each]) => each !== column));
-  return findVectorSource({ ...context, settled: others }, source);
+  const others = new Map([...context.expressions].filter(([each]) => each !== column));
+  return findVectorSource({ ...context, expressions: others }, source);
 }
 
 /** Finds a column's width: its own, or else one that the config, the statement, an index or a CHECK gives it. */
 export function findVectorWidth(
   column: Column,
-  { query, catalog, settled }: VectorContext,
+  { query, catalog, expressions }: VectorContext,
 ): number | undefined {
   const casts = query.search.steps
     .flatMap(({ sort }) => (sort ? [sort.ranking.stored, sort.ranking.query] : []))
@@ -54,7 +54,7 @@ export function findVectorWidth(
     ...query.table.checks,
   ];
   const widths = [
-    ...[settled.get(column)?.sql ?? '', ...casts].map((text) => new RegExp(WIDTH, 'i').exec(text)?.[1]),
+    ...[expressions.get(column)?.sql ?? '', ...casts].map((text) => new RegExp(WIDTH, 'i').exec(text)?.[1]),
     ...definitions.map((text) => new RegExp(`${name}::[\\w."]*?${WIDTH}`).exec(text)?.[1]),
     ...definitions.map((text) => new RegExp(`vector_dims\\("?${name} = (\\d+)`).exec(text)?.[1]),
   ];
@@ -66,7 +66,7 @@ export function findVectorWidth(
  * column would get filler, and the shortlist that it selects would be random.
  */
 export function checkOtherVectors(source: Column, given: readonly Column[], context: VectorContext): void {
-  const { query, catalog, settled, refuse } = context;
+  const { query, catalog, expressions, refuse } = context;
   const isFromSource = (column: Column, seen: readonly Column[] = []): boolean =>
     column === source ||
     (!seen.includes(column) &&
@@ -87,11 +87,14 @@ export function checkOtherVectors(source: Column, given: readonly Column[], cont
       column.type === 'bit' ? `binary_quantize(${narrowed})` : narrowed,
       catalog,
     );
-    throw (settled.get(column)?.error ?? refuse)(cause, `say how the application computes it, as in ${line}`);
+    throw (expressions.get(column)?.error ?? refuse)(
+      cause,
+      `say how the application computes it, as in ${line}`,
+    );
   }
 }
 
-function inputColumns(column: Column, { query: { table }, settled }: VectorContext): Column[] {
-  const sql = column.generated ?? settled.get(column)?.sql ?? 'NULL';
+function inputColumns(column: Column, { query: { table }, expressions }: VectorContext): Column[] {
+  const sql = column.generated ?? expressions.get(column)?.sql ?? 'NULL';
   return unique(columnsReadBy(sql, table)).filter((each) => each !== column);
 }
