@@ -6,7 +6,7 @@ import { basename, dirname, join, relative, resolve } from 'node:path';
 import { AdvisorError, at, attempt, messageOf } from '../core/index.js';
 import { registerCleanup, removeOrphanedPathsIn, temporaryPathIn } from '../postgres/index.js';
 
-export interface WriteOptions {
+interface WriteOptions {
   /** What the files are and what to do about a failure, for the error message. */
   readonly what: string;
   readonly help: string;
@@ -78,10 +78,14 @@ function writeAll(folder: string, files: FileTexts, options: WriteOptions): void
 
   const writeVia = (place: string) =>
     withTemporaryPath(place, (staging) => stageAndMove(staging, folder, files, options));
-  if (!fs.existsSync(folder)) return writeVia(parent);
+  if (!fs.existsSync(folder)) {
+    writeVia(parent);
+    return;
+  }
   if (options.stagesOutside) {
     try {
-      return writeVia(parent);
+      writeVia(parent);
+      return;
     } catch (error) {
       if (!UNUSABLE_PARENT.includes((error as NodeJS.ErrnoException).code ?? '')) throw error;
     }

@@ -7,7 +7,8 @@ import { gunzip, gzip } from 'node:zlib';
 import envPaths from 'env-paths';
 import { messageOf } from '../core/index.js';
 
-// The package has no type declarations.
+// write-file-atomic is not used, because it reports no error when a full disk cuts a write short.
+// This package has no type declarations.
 const writeAtomic = createRequire(import.meta.url)('fast-write-atomic') as {
   promise(path: string, bytes: Buffer): Promise<void>;
 };

@@ -35,7 +35,10 @@ export function registerCleanup(task: CleanupTask): () => void {
  */
 function updateCleanupProcess(): void {
   const localTasks = [...tasks].filter(({ kind }) => kind !== 'databases');
-  if (localTasks.length === 0) return stopCleanupProcess();
+  if (localTasks.length === 0) {
+    stopCleanupProcess();
+    return;
+  }
   cleanupProcess ??= startCleanupProcess();
   cleanupProcess.stdin?.write(`${JSON.stringify(localTasks)}\n`);
 }

@@ -75,8 +75,9 @@ parentPort?.on('message', (message: ToMigrationWorker) => {
 async function runMigrations(folder: string, files: readonly MigrationText[]): Promise<void> {
   const loader = async (paths: string[]) => {
     const loaded = [];
-    for (const file of files.filter(({ path }) => paths.includes(path)))
+    for (const file of files.filter(({ path }) => paths.includes(path))) {
       loaded.push(await loadMigration(file));
+    }
     return loaded;
   };
   await runner({

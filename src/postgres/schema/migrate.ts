@@ -70,7 +70,9 @@ class MigrationRun {
   /** Where in the current file to look for the next statement, so that a repeated one gets the right line. */
   private searchFrom = 0;
   private timer: NodeJS.Timeout | undefined;
-  private readonly requestErrors = new Map<number | undefined, unknown>();
+  /** The errors that were sent to the worker, by request. One that comes back uncaught is thrown in its original form. */
+  private readonly requestErrors = new Map<number | undefined, Error>();
+  /** Ends the run with an error. */
   private fail: (error: unknown) => void = () => undefined;
 
   constructor(
@@ -121,7 +123,7 @@ class MigrationRun {
       // Unlike a plain message, `serialize` keeps a bytea value a Buffer.
       this.post({ kind: 'result', id, serialized: serialize(await this.answer(request)) });
     } catch (error) {
-      this.requestErrors.set(id, error);
+      if (error instanceof Error) this.requestErrors.set(id, error);
       // A migration may catch the error and look at its SQLSTATE.
       const fields = error instanceof PostgresError ? error.fields : {};
       this.post({ kind: 'error', id, error: { ...fields, message: messageOf(error) } });
