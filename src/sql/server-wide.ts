@@ -6,7 +6,9 @@ const SERVER_STATEMENT =
 const ROLE_STATEMENT = /^((Create|Alter|Drop|Grant)Role|(Drop|Reassign)Owned)Stmt$/;
 const SHARED_OBJECT = /^OBJECT_(DATABASE|ROLE|TABLESPACE|PARAMETER_ACL)$/;
 
-/** Whether a statement changes something that all databases share. Of changes to roles, only a rename counts. */
+/**
+ * Whether a statement changes something that all databases share. Of changes to roles, only a rename counts.
+ */
 export function changesSharedObject(node: Node): boolean {
   if ('RenameStmt' in node) return SHARED_OBJECT.test(node.RenameStmt.renameType ?? '');
   if ('AlterOwnerStmt' in node) return node.AlterOwnerStmt.objectType === 'OBJECT_TABLESPACE';
@@ -25,7 +27,10 @@ export function labelsSharedObject(node: Node): boolean {
   return 'SecLabelStmt' in node && SHARED_OBJECT.test(node.SecLabelStmt.objtype ?? '');
 }
 
-/** The roles that a statement names as an owner, as a grantee, in a policy or in SET ROLE, except built-in ones. */
+/**
+ * The roles that a statement names as an owner, as a grantee, in a policy or in SET ROLE, except built-in
+ * ones.
+ */
 export function rolesNamedIn(node: Node): string[] {
   const names: string[] = [];
   const setsRole =

@@ -41,7 +41,7 @@ test.each([
   ['a field of %ROWTYPE', 'r notes%ROWTYPE', 'r.id := 1; SELECT 1 INTO r.rank'],
   ['a domain in GET DIAGNOSTICS', 'n app.counter', 'GET DIAGNOSTICS n = ROW_COUNT'],
   ['a name that the function qualifies', 'n int', 'near.owner := owner'],
-  ['cursors', 'c CURSOR (v vector) FOR SELECT v; d refcursor', 'OPEN c(probe); OPEN d FOR SELECT 1'],
+  ['cursors', 'c CURSOR (v vector) FOR SELECT v; d refcursor', 'OPEN c(probe); OPEN near.d FOR SELECT 1'],
   ['an alias of a result column', 'a ALIAS FOR $3', 'a := 1'],
   ['a message of two lines', 'n int', "RAISE NOTICE 'é %\n%', 1, 2"],
   ['an exception handler', 'n int', 'BEGIN n := 1; EXCEPTION WHEN others THEN RETURN; END'],

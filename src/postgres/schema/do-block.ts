@@ -43,7 +43,9 @@ export function ignoreDuplicates(statements: string): string {
   return `BEGIN ${statements} EXCEPTION WHEN duplicate_object OR unique_violation THEN NULL; END;`;
 }
 
-/** Confines each statement that is written out in a DO block. On a shared server, it also removes each COMMIT. */
+/**
+ * Confines each statement that is written out in a DO block. On a shared server, it also removes each COMMIT.
+ */
 export function confineBlock(
   source: Source,
   { args }: DoStmt,
@@ -81,7 +83,9 @@ export function confineProcedure(source: Source, { options }: CreateFunctionStmt
   return applyEdits(source.text, edits);
 }
 
-/** Confines each statement of some SQL. Text that does not parse is returned as it is, for Postgres to report. */
+/**
+ * Confines each statement of some SQL. Text that does not parse is returned as it is, for Postgres to report.
+ */
 export function confineText(source: Source, confine: ConfineStatement): string {
   const { statements = [] } = unlessMalformed(() => parseScript(source)) ?? {};
   const edits = statements.map((statement) => ({
@@ -91,7 +95,10 @@ export function confineText(source: Source, confine: ConfineStatement): string {
   return applyEdits(source.text, edits);
 }
 
-/** Confines the SQL in an EXECUTE of a constant string. Of SQL that is built at run time, only CREATE ROLE is handled. */
+/**
+ * Confines the SQL in an EXECUTE of a constant string. Of SQL that is built at run time, only CREATE ROLE is
+ * handled.
+ */
 function confineExecute(source: Source, confine: ConfineStatement): string {
   const [, argument, ...rest] = tokenize(source).tokens;
   if (argument && rest.length === 0) {
@@ -125,9 +132,10 @@ function findPlpgsqlBody(options: readonly Node[] | undefined, defaultLanguage: 
 }
 
 /**
- * Finds the statements in a PL/pgSQL body that may need confining, by their first word. libpg-query's PL/pgSQL parser
- * is not used, because a block that it rejects would go unconfined, and it rejects some that Postgres runs. One is a
- * block with invalid SQL in an untaken branch, under the `check_function_bodies = off` that every dump sets.
+ * Finds the statements in a PL/pgSQL body that may need confining, by their first word. libpg-query's
+ * PL/pgSQL parser is not used, because a block that it rejects would go unconfined, and it rejects some that
+ * Postgres runs. One is a block with invalid SQL in an untaken branch, under the
+ * `check_function_bodies = off` that every dump sets.
  */
 function findInnerStatements(body: Source): Token[][] {
   const { tokens = [] } = unlessMalformed(() => tokenize(body)) ?? {};

@@ -60,8 +60,9 @@ function compareBothWays(original: SearchNormalForm, rewrite: SearchNormalForm):
 }
 
 /**
- * Tries to prove that every row of `given` is a row of `wanted`. That is so if, under some mapping of their row
- * sources, the conditions of `given` imply those of `wanted`. Returns the attempt that leaves the least unproved.
+ * Tries to prove that every row of `given` is a row of `wanted`. That is so if, under some mapping of their
+ * row sources, the conditions of `given` imply those of `wanted`. Returns the attempt that leaves the least
+ * unproved.
  */
 function proveContainment(given: SearchNormalForm, wanted: SearchNormalForm) {
   const stated = given.conditions.map(({ term }) => prepareForProver(term));
@@ -82,7 +83,10 @@ function proveContainment(given: SearchNormalForm, wanted: SearchNormalForm) {
   return minBy(attempts, ({ unproved }) => unproved.length);
 }
 
-/** Lists the ways to map the row sources of `wanted` to those of `given`. One searched table maps only to the other. */
+/**
+ * Lists the ways to map the row sources of `wanted` to those of `given`. One searched table maps only to the
+ * other.
+ */
 function listMappings(given: SearchNormalForm, wanted: SearchNormalForm): SourceMapping[] {
   let mappings: SourceMapping[] = [new Map()];
   for (const { use, identity } of wanted.members) {
@@ -102,7 +106,8 @@ function applyMapping(term: Term, mapping: SourceMapping): Term {
   return mapColumns(term, (each) => {
     const use = mapping.get(each.use)?.use;
     const column = use?.table.columns.find(({ name }) => name === each.column.name);
-    // A column that is altered, or that only one schema has, is not mapped, and so equals nothing in the other form.
+    // A column that is altered, or that only one schema has, is not mapped, and so equals nothing in the
+    // other form.
     return use && column && !column.isAltered && !each.column.isAltered
       ? { ...each, use, column }
       : undefined;
@@ -127,8 +132,9 @@ function normalizeType(type: string): string {
 }
 
 /**
- * Rewrites `x IS FALSE` as `NOT x`, and the other truth tests likewise. That keeps the rows if x is a NOT NULL
- * column. It also does if IS TRUE or IS FALSE is the whole condition, because a NULL rejects the row either way.
+ * Rewrites `x IS FALSE` as `NOT x`, and the other truth tests likewise. That keeps the rows if x is a NOT
+ * NULL column. It also does if IS TRUE or IS FALSE is the whole condition, because a NULL rejects the row
+ * either way.
  */
 function withoutTruthTests(condition: Term): Term {
   return mapTerm(condition, (each) => {
@@ -141,8 +147,9 @@ function withoutTruthTests(condition: Term): Term {
 }
 
 /**
- * Rewrites `1 - distance > 0.2` as `distance < 0.8`, and returns any other condition as it is. This is safe only
- * for the original statement: a zero vector's cosine distance is NaN, which passes the first form but not the second.
+ * Rewrites `1 - distance > 0.2` as `distance < 0.8`, and returns any other condition as it is. This is safe
+ * only for the original statement: a zero vector's cosine distance is NaN, which passes the first form but
+ * not the second.
  */
 function asDistanceBound(condition: Term): Term {
   if (condition.kind !== 'operator' || !['>', '>='].includes(condition.name)) return condition;
@@ -191,8 +198,8 @@ function transitiveEqualities(conditions: readonly Term[]): Term[] {
 }
 
 /**
- * Whether the rewrite may return a row several times, because it joins a table that the original only tests with
- * EXISTS or joins less often. That cannot happen if equalities fix a unique key of the table.
+ * Whether the rewrite may return a row several times, because it joins a table that the original only tests
+ * with EXISTS or joins less often. That cannot happen if equalities fix a unique key of the table.
  */
 function canRepeatRows(
   { use, isJoined }: RowSource,

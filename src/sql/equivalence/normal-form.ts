@@ -22,7 +22,9 @@ import {
   type Term,
 } from '../terms/term.js';
 
-/** In a normal form, an opaque term's name holds all that decides its value. Equal names mean equal functions. */
+/**
+ * In a normal form, an opaque term's name holds all that decides its value. Equal names mean equal functions.
+ */
 export interface NormalForm {
   readonly members: RowSource[];
   readonly conditions: Conjunct[];
@@ -30,7 +32,9 @@ export interface NormalForm {
   readonly sortedBy: string[];
 }
 
-/** One occurrence of a table, or of something that is only compared as a whole, such as a grouped subquery. */
+/**
+ * One occurrence of a table, or of something that is only compared as a whole, such as a grouped subquery.
+ */
 export interface RowSource {
   readonly use: TableUse;
   /** Two sources with the same identity can stand for each other. */
@@ -82,8 +86,8 @@ export function withoutVectorTests({ conditions, sortedBy }: NormalForm): Conjun
 }
 
 /**
- * Turns the normal form of a subquery into one term, `rows`. In it, the subquery's own columns have names that do
- * not depend on their aliases. `localize` gives the same names to those columns in any other term.
+ * Turns the normal form of a subquery into one term, `rows`. In it, the subquery's own columns have names
+ * that do not depend on their aliases. `localize` gives the same names to those columns in any other term.
  */
 export function formToTerm(form: NormalForm): { rows: Term; localize: (term: Term) => Term } {
   const conditions = withoutVectorTests(form).map(({ term }) => term);
@@ -152,7 +156,9 @@ function isAlwaysTrue(term: Term): boolean {
   return left?.kind === 'column' && left.column.notNull && right !== undefined && sameColumn(left, right);
 }
 
-/** A term's structure as text, ignoring casts. It serves to sort terms, and to find those that may be equal. */
+/**
+ * A term's structure as text, ignoring casts. It serves to sort terms, and to find those that may be equal.
+ */
 function termKey(term: Term): string {
   if (term.kind === 'column') return qualifiedColumnName(term);
   if (term.kind === 'parameter') return `$${term.number}`;

@@ -18,7 +18,10 @@ import {
 export interface SchemaEnvironment {
   findTable(schema: string | undefined, name: string): SecuredTable | undefined;
   viewColumns(name: string): readonly string[] | undefined;
-  /** Returns text that changes whenever the function, view or setting of this name does. It is empty for a built-in. */
+  /**
+   * Returns text that changes whenever the function, view or setting of this name does. It is empty for a
+   * built-in.
+   */
   fingerprint(name: string): string;
   parameter(number: number): Term;
   readonly role: string;
@@ -37,7 +40,9 @@ export interface Namespace {
   readonly relations: readonly (readonly NamespaceItem[])[];
   /** Each CTE has the namespace in which it is defined. Inside a recursive CTE, its own entry has none. */
   readonly ctes: readonly { readonly cte: CommonTableExpr; readonly namespace?: Namespace }[];
-  /** The tables whose policies are being read. A policy that reads such a table does not expand them again. */
+  /**
+   * The tables whose policies are being read. A policy that reads such a table does not expand them again.
+   */
   readonly insidePolicies: readonly string[];
   /** The statement, from which conditions are quoted. It is absent inside a policy. */
   readonly script?: Script;
@@ -80,7 +85,10 @@ export class ExpressionNormalizer {
     );
   }
 
-  /** Reads any part of a parse tree as an opaque term. Its name is the tree's JSON, and its operands the expressions in it. */
+  /**
+   * Reads any part of a parse tree as an opaque term. Its name is the tree's JSON, and its operands the
+   * expressions in it.
+   */
   verbatim(tree: object, namespace: Namespace): Term {
     const operands: Term[] = [];
     const name = JSON.stringify(tree, (key, value: unknown) => {
@@ -147,8 +155,8 @@ export function resolveInNamespace({ fields }: ColumnRef, items: readonly Namesp
   const visible = items.filter((item) => alias === undefined || item.alias === alias);
   const output = visible.flatMap(({ outputs }) => outputs).find((each) => each.name === name);
   if (output) return output.term;
-  // The name is a whole row, a system column, a column of a function or a function's variable. The term for it
-  // depends on each row that it may come from.
+  // The name is a whole row, a system column, a column of a function or a function's variable. The term for
+  // it depends on each row that it may come from.
   const rows = visible.flatMap((item) => {
     const anyColumn = item.alias === name || alias !== undefined ? item.outputs[0]?.term : undefined;
     return item.row ?? anyColumn ?? [];

@@ -41,7 +41,9 @@ import {
   type SecuredTable,
 } from './normalize-expression.js';
 
-/** `excluded` is a SELECT inside the statement that is compared separately. A fixed placeholder stands for it. */
+/**
+ * `excluded` is a SELECT inside the statement that is compared separately. A fixed placeholder stands for it.
+ */
 export function normalizeSelect(
   script: Script,
   select: SelectStmt,
@@ -56,7 +58,10 @@ export function normalizeSelect(
   return form;
 }
 
-/** Each `add` method adds a part of a statement to the form `into`, and returns the names that this part provides. */
+/**
+ * Each `add` method adds a part of a statement to the form `into`, and returns the names that this part
+ * provides.
+ */
 class SelectNormalizer {
   private readonly expressions: ExpressionNormalizer;
 
@@ -69,7 +74,9 @@ class SelectNormalizer {
     );
   }
 
-  /** A SELECT that passes rows on one by one adds its tables and conditions. One that combines rows is opaque. */
+  /**
+   * A SELECT that passes rows on one by one adds its tables and conditions. One that combines rows is opaque.
+   */
   addSelect(select: SelectStmt, outer: Namespace, into: NormalForm): NamespaceItem {
     if (select === this.excluded) {
       return { alias: '', outputs: [], row: addOpaqueSource(into, opaque('search'), 'the search') };
@@ -141,7 +148,10 @@ class SelectNormalizer {
     return { alias: '', outputs, isOrdered, row: items.find(({ row }) => row)?.row };
   }
 
-  /** Whether a SELECT without ORDER BY gives the nearest rows first, because its windows or its only source do. */
+  /**
+   * Whether a SELECT without ORDER BY gives the nearest rows first, because its windows or its only source
+   * do.
+   */
   private keepsOrder(select: SelectStmt, items: readonly NamespaceItem[], namespace: Namespace): boolean {
     if (select.groupClause ?? select.distinctClause ?? select.windowClause) return false;
     const windows = findNodes(select.targetList, 'FuncCall').filter(
@@ -166,7 +176,10 @@ class SelectNormalizer {
     return ascendingKey(output?.term ?? this.expressions.term(sortBy.node, namespace), sortBy);
   }
 
-  /** `lateral` is what the item can see if it is LATERAL or a function, and `base` is what it can see otherwise. */
+  /**
+   * `lateral` is what the item can see if it is LATERAL or a function, and `base` is what it can see
+   * otherwise.
+   */
   private addFromItem(
     item: Node | undefined,
     lateral: Namespace,
@@ -181,8 +194,9 @@ class SelectNormalizer {
         ? [withAlias({ alias: '', outputs: items.flatMap(({ outputs }) => outputs) }, alias)]
         : items;
     }
-    if ('RangeVar' in item)
+    if ('RangeVar' in item) {
       return [withAlias(this.addRelation(item.RangeVar, base, into), item.RangeVar.alias)];
+    }
     const { subquery, alias, lateral: isLateral } = 'RangeSubselect' in item ? item.RangeSubselect : {};
     if (subquery && 'SelectStmt' in subquery) {
       return [withAlias(this.addSelect(subquery.SelectStmt, isLateral ? lateral : base, into), alias)];
@@ -281,7 +295,10 @@ class SelectNormalizer {
   }
 }
 
-/** Adds the nullable side of an outer join as one opaque source, and returns its items as they look from outside. */
+/**
+ * Adds the nullable side of an outer join as one opaque source, and returns its items as they look from
+ * outside.
+ */
 function addNullableSide(
   into: NormalForm,
   side: NormalForm,

@@ -1,6 +1,7 @@
-// A search's filters may reach other tables through joins, subqueries and policies. To reason about them, one row
-// of each such table is laid side by side in a "wide row". "Flat SQL" is an expression over that row. Each column
-// in it has a unique name, so it can be evaluated without any table. This file names and finds those columns.
+// A search's filters may reach other tables through joins, subqueries and policies. To reason about them, one
+// row of each such table is laid side by side in a "wide row". "Flat SQL" is an expression over that row.
+// Each column in it has a unique name, so it can be evaluated without any table. This file names and finds
+// those columns.
 import type { ColumnRef, Node } from 'libpg-query';
 import { parse as parseArray } from 'postgres-array';
 import { at } from '../../core/index.js';
@@ -78,7 +79,10 @@ export function parseExpression(text: string): { script: Script; node: Node | un
   };
 }
 
-/** Turns an expression over one table, such as a CHECK, into flat SQL. `n` is the row's number, unless it is a column. */
+/**
+ * Turns an expression over one table, such as a CHECK, into flat SQL. `n` is the row's number, unless it is a
+ * column.
+ */
 export function flattenOverTable(text: string, table: Table, mention: number): string {
   const { script, node, span } = parseExpression(text);
   const edits = findNodes(node, 'ColumnRef').flatMap((reference) => {
@@ -114,7 +118,10 @@ export function findJoinLinks(sql: string): { links: JoinLink[]; isLink: boolean
   return { links: nodes.flatMap(readLinks), isLink: node !== undefined && readLinks(node).length > 0 };
 }
 
-/** Follows links outwards from the searched table, breadth first. It maps each mention to the one that leads to it. */
+/**
+ * Follows links outwards from the searched table, breadth first. It maps each mention to the one that leads
+ * to it.
+ */
 export function findJoinRoutes(links: readonly JoinLink[]): Map<number, number> {
   const routes = new Map([[SEARCHED_MENTION, SEARCHED_MENTION]]);
   for (const from of routes.keys()) {
@@ -162,7 +169,9 @@ export function tryParseJson(text: string | undefined): unknown {
   }
 }
 
-/** The items of a one-dimensional array literal, without NULLs. Any other text, including JSON, gives none. */
+/**
+ * The items of a one-dimensional array literal, without NULLs. Any other text, including JSON, gives none.
+ */
 export function parseArrayLiteral(text = ''): string[] {
   const items = /^\{[^{]*\}$/.test(text) && tryParseJson(text) === undefined ? parseArray(text) : [];
   return (items as (string | null)[]).filter((item) => item !== null);
@@ -241,7 +250,9 @@ function jsonLeaves(json: unknown, column: FlatColumn): ColumnRead[] {
   );
 }
 
-/** Appends keys to a column's JSON path. It returns undefined if there are none, or if any is not a constant. */
+/**
+ * Appends keys to a column's JSON path. It returns undefined if there are none, or if any is not a constant.
+ */
 function extendPath(
   column: FlatColumn | undefined,
   keys: readonly (string | undefined)[],

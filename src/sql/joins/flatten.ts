@@ -1,5 +1,5 @@
-// Turns an expression into flat SQL. Its columns get flat names, its subqueries lose their FROM clauses to the
-// wide row, and the helper functions that it calls are inlined.
+// Turns an expression into flat SQL. Its columns get flat names, its subqueries lose their FROM clauses to
+// the wide row, and the helper functions that it calls are inlined.
 import type { ColumnRef, FuncCall, Node, SelectStmt } from 'libpg-query';
 import { at } from '../../core/index.js';
 import { parseSearchPath, type HelperFunction, type Table } from '../catalog.js';
@@ -76,8 +76,8 @@ export class CannotFlatten extends Error {}
 const LENIENT_KEYWORDS = ['OR', 'AND', 'NOT', 'CASE', 'IS', 'COALESCE', 'ALL', 'FALSE'];
 
 /**
- * Returns an expression as flat SQL. If `hoisted` is given, the conditions of each subquery that must find a row
- * are moved into it, so that seeding can satisfy or violate them one at a time.
+ * Returns an expression as flat SQL. If `hoisted` is given, the conditions of each subquery that must find a
+ * row are moved into it, so that seeding can satisfy or violate them one at a time.
  */
 export function flattenExpression(
   text: string,
@@ -87,7 +87,8 @@ export function flattenExpression(
 ): string {
   const { script, node, span } = parseExpression(fillEmptySelectLists(text));
   const edits: Edit[] = [];
-  // Subqueries and calls are flattened last, because whether to hoist depends on the tokens outside all of them.
+  // Subqueries and calls are flattened last, because whether to hoist depends on the tokens outside all of
+  // them.
   const subqueries: (Span & { flatten: (into?: FlatCondition[]) => string })[] = [];
 
   const visit = (tree: unknown): void => {
@@ -153,7 +154,10 @@ function readsOnlyFunctions(select: Node | undefined): boolean {
   return findNodes(select, 'RangeVar').length === 0 && findNodes(select, 'RangeFunction').length > 0;
 }
 
-/** Writes a subquery as `(SELECT value WHERE conditions)`, with no FROM. `array_agg(value)` becomes an ARRAY of that. */
+/**
+ * Writes a subquery as `(SELECT value WHERE conditions)`, with no FROM. `array_agg(value)` becomes an ARRAY
+ * of that.
+ */
 function flattenSubquery(subquery: AddedSubquery, row: FlattenTarget, hoisted?: FlatCondition[]): string {
   const { output, conditions, names } = subquery;
   const arrayItem = /^array_agg\s*\((?:distinct\b)?(.*)\)$/is.exec(output)?.[1];
@@ -213,7 +217,10 @@ function readHelperCall(
   return { helper, span, values, body, select: statement.node.SelectStmt };
 }
 
-/** Strips BEGIN, END and RETURN, and parses the rest as SQL. A PL/pgSQL body that does more than return fails to parse. */
+/**
+ * Strips BEGIN, END and RETURN, and parses the rest as SQL. A PL/pgSQL body that does more than return fails
+ * to parse.
+ */
 function parseHelperBody(body: string): Script | undefined {
   const text = body
     .replace(/^\s*--.*$/gm, '')

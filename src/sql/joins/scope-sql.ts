@@ -80,6 +80,7 @@ export function selectableSql(flat: string, row: WideRow): string | undefined {
       const [leftType, rightType] = link.map((column) => columnAt(column).type.replace(/^int\d$/, 'int'));
       return link.map((column) => valueSql(column) + (leftType === rightType ? '' : '::text')).join(' = ');
     });
-  // A row may be in several scopes, as when its team has many members. Any of them can see it, so the least is taken.
+  // A row may be in several scopes, as when its team has many members. Any of them can see it, so the least
+  // is taken.
   return `(SELECT ${replaceFlatNames(flat, valueSql)} FROM ${tables.join(', ')} WHERE ${equalities.join(' AND ')} ORDER BY 1 LIMIT 1)`;
 }

@@ -1,5 +1,5 @@
-// Builds the wide row of a search: every table that its statement, its policies and their helper functions read,
-// and the conditions on those tables' rows as flat SQL. flat-sql.ts explains both terms.
+// Builds the wide row of a search: every table that its statement, its policies and their helper functions
+// read, and the conditions on those tables' rows as flat SQL. flat-sql.ts explains both terms.
 import type { ColumnRef, JoinExpr, Node, SelectStmt } from 'libpg-query';
 import { at, VECTOR_TYPES } from '../../core/index.js';
 import { findTable, type Catalog, type Table } from '../catalog.js';
@@ -44,11 +44,16 @@ import {
   type FlattenTarget,
 } from './flatten.js';
 
-/** One occurrence of a table in a FROM clause of the statement, of a policy or of a function that they call. */
+/**
+ * One occurrence of a table in a FROM clause of the statement, of a policy or of a function that they call.
+ */
 export interface TableMention {
   readonly table: Table;
   readonly alias: string;
-  /** How the table is reached. A scalar subquery differs from others in that it fails if it finds several rows. */
+  /**
+   * How the table is reached. A scalar subquery differs from others in that it fails if it finds several
+   * rows.
+   */
   readonly by: 'join' | 'subquery' | 'scalar subquery';
   /** False if the table is mentioned in a policy or a function. */
   readonly inStatement: boolean;
@@ -74,7 +79,9 @@ export class WideRow implements FlattenTarget {
   readonly conditions: FlatCondition[] = [];
   readonly helpers;
   private readonly mentionByUse = new Map<TableUse, number>();
-  /** The script of each SELECT. A subquery is parsed by itself, so a CTE that it reads is in another script. */
+  /**
+   * The script of each SELECT. A subquery is parsed by itself, so a CTE that it reads is in another script.
+   */
   private readonly scripts = new Map<SelectStmt, Script>();
   /** The mentions on the nullable side of an outer join. */
   private readonly nullable = new Set<number>();
@@ -91,7 +98,8 @@ export class WideRow implements FlattenTarget {
     this.mentionByUse.set(column.use, SEARCHED_MENTION);
     const ctes = steps.flatMap(({ level }) => level.select.withClause?.ctes ?? []);
     const names: FlatNames = { column: () => undefined, searchPath, ctes, expanding: [] };
-    // Inner steps normally go first. A LATERAL search reads the tables of the steps above it, so then those do.
+    // Inner steps normally go first. A LATERAL search reads the tables of the steps above it, so then those
+    // do.
     for (const { level, through } of steps.some(isCorrelated) ? steps : steps.toReversed()) {
       this.conditions.push(...this.addLevel(script, level, this.namesInside(level, names), 'join', through));
     }
@@ -99,8 +107,9 @@ export class WideRow implements FlattenTarget {
   }
 
   addSubquery(script: Script, select: SelectStmt, outside: FlatNames, isScalar: boolean): AddedSubquery {
-    if (select.larg ?? select.groupClause ?? select.havingClause ?? select.valuesLists)
+    if (select.larg ?? select.groupClause ?? select.havingClause ?? select.valuesLists) {
       throw new CannotFlatten();
+    }
     const ctes = [...outside.ctes, ...(select.withClause?.ctes ?? [])];
     const level = QueryLevel.of({ ...select, withClause: { ctes } }, (schema, name) =>
       findTable(this.context.catalog, outside.searchPath, schema, name),
@@ -111,7 +120,10 @@ export class WideRow implements FlattenTarget {
     return { output: firstOutputText(script, select), conditions, names };
   }
 
-  /** Adds the tables of one SELECT and returns its conditions. `through` is its relation that leads to the search. */
+  /**
+   * Adds the tables of one SELECT and returns its conditions. `through` is its relation that leads to the
+   * search.
+   */
   private addLevel(
     script: Script,
     level: QueryLevel,
@@ -142,8 +154,9 @@ export class WideRow implements FlattenTarget {
           : [{ text: printTerm(on) ?? 'USING', sql: this.printFlat(on) }];
       conditions.push(...flat.map((each) => ({ ...each, outer })));
     }
-    for (const { use } of optional)
+    for (const { use } of optional) {
       this.nullable.add((use && this.mentionByUse.get(use)) ?? SEARCHED_MENTION);
+    }
     for (const text of whereSpans(script, level.select).map((span) => textOf(script.source, span))) {
       if (!this.isDistanceBound(text, level)) conditions.push(...this.flattenCondition(text, names));
     }
@@ -185,7 +198,10 @@ export class WideRow implements FlattenTarget {
       .flatMap((text) => this.flattenCondition(text, names));
   }
 
-  /** Returns a condition after those hoisted out of it. If it cannot be flattened, the tables it added are removed. */
+  /**
+   * Returns a condition after those hoisted out of it. If it cannot be flattened, the tables it added are
+   * removed.
+   */
   private flattenCondition(text: string, names: FlatNames): FlatCondition[] {
     const mentionCount = this.mentions.length;
     const hoisted: FlatCondition[] = [];
@@ -201,7 +217,9 @@ export class WideRow implements FlattenTarget {
     return { ...outside, column };
   }
 
-  /** Prints a term as flat SQL. A column on the nullable side of an outer join is NULL when its row is absent. */
+  /**
+   * Prints a term as flat SQL. A column on the nullable side of an outer join is NULL when its row is absent.
+   */
   private printFlat(term: Term): string | undefined {
     const renamed = mapColumns(withoutScalars(term), (each) => {
       const mention = this.mentionByUse.get(each.use);
@@ -217,7 +235,9 @@ export class WideRow implements FlattenTarget {
     );
   }
 
-  /** A bound on the distance is left out of the wide row, because only the choice of vectors can satisfy it. */
+  /**
+   * A bound on the distance is left out of the wide row, because only the choice of vectors can satisfy it.
+   */
   private isDistanceBound(text: string, level: QueryLevel): boolean {
     const term = level.term(parseExpression(text).node);
     const { use, column } = this.context.search.column;
@@ -229,7 +249,9 @@ export class WideRow implements FlattenTarget {
   }
 }
 
-/** Reads a SELECT's join conditions, and which of its relations may have no row, given that `through` has one. */
+/**
+ * Reads a SELECT's join conditions, and which of its relations may have no row, given that `through` has one.
+ */
 function readJoins(script: Script, level: QueryLevel, through?: Relation) {
   const joins: JoinCondition[] = [];
   const optional = new Set<Relation>();
@@ -246,8 +268,9 @@ function readJoins(script: Script, level: QueryLevel, through?: Relation) {
     const nullable = (sides ?? []).filter((side) => !through || !side.includes(through)).flat();
     for (const relation of nullable) optional.add(relation);
     const texts = conjunctTexts(script.source.text, onClauseTokens(join, FROM));
-    for (const on of [...texts, ...usingEqualities(join, left, right)])
+    for (const on of [...texts, ...usingEqualities(join, left, right)]) {
       joins.push({ on, outer: nullable.length > 0 });
+    }
     return [...left, ...right];
   };
   for (const item of level.select.fromClause ?? []) visit(item);

@@ -1,6 +1,6 @@
-// Finds the placeholders that database drivers use, such as `?`, `%s` and `:name`. They are spelt with the same
-// characters as Postgres's operators, so position tells them apart: a placeholder stands where a value is
-// expected, and an operator follows a value.
+// Finds the placeholders that database drivers use, such as `?`, `%s` and `:name`. They are spelt with the
+// same characters as Postgres's operators, so position tells them apart: a placeholder stands where a value
+// is expected, and an operator follows a value.
 import { tokenize, type Token } from '../syntax/parse.js';
 import { errorAt, firstSpanFrom, type Edit, type Source, type Span } from '../syntax/source.js';
 import type { Placeholder } from './numbering.js';
@@ -72,7 +72,8 @@ function scanTokens(source: Source, tokens: readonly Token[]): PlaceholderUse[] 
   const uses: PlaceholderUse[] = [];
   for (const [index, token] of tokens.entries()) {
     if (DOLLAR_QUOTED.test(token.text)) continue;
-    // The scanner joins a placeholder to the operator before it, as in `<=>%s`, so an operator is searched throughout.
+    // The scanner joins a placeholder to the operator before it, as in `<=>%s`, so an operator is searched
+    // throughout.
     const end = OPERATOR.test(token.text) ? token.end : token.start + 1;
     for (let start = token.start; start < end; start++) {
       const lastEnd = uses.at(-1)?.end ?? -1;

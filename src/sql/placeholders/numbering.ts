@@ -23,7 +23,10 @@ export interface Placeholder {
   readonly label: string;
 }
 
-/** A statement as the application has it. Each interpolation is one value that the application's code splices in. */
+/**
+ * A statement as the application has it. Each interpolation is one value that the application's code splices
+ * in.
+ */
 export interface StatementTemplate {
   readonly source: Source;
   readonly interpolations?: readonly PlaceholderUse[];
@@ -107,7 +110,9 @@ export function unknownParameterHelp(key: string, placeholders: readonly Placeho
   );
 }
 
-/** Writes each $n in the application's own style. `?` and `%s` stay numbered if a rewrite has reordered them. */
+/**
+ * Writes each $n in the application's own style. `?` and `%s` stay numbered if a rewrite has reordered them.
+ */
 export function restorePlaceholders(sql: string, placeholders: readonly Placeholder[]): string {
   const uses = tokensOf(sql).filter(({ text }) => /^\$\d+$/.test(text));
   const isInOrder =
@@ -162,7 +167,10 @@ function replaceInlinedVector(source: Source, number: number): Source {
   return edits.length === 0 ? source : editSource(source, edits);
 }
 
-/** Finds each literal that is the query vector. Logs have such literals, and so does code that builds SQL strings. */
+/**
+ * Finds each literal that is the query vector. Logs have such literals, and so does code that builds SQL
+ * strings.
+ */
 function findInlinedVector(script: Script): Span[] {
   const { source, statements } = script;
   const calls = findNodes(statements, 'FuncCall');
@@ -191,7 +199,8 @@ function findInlinedVector(script: Script): Span[] {
     return VECTOR_TEXT.test(text) && !mayBeIds;
   };
 
-  // An operand of a distance is the best evidence, then a cast to a vector type, then an argument of any call.
+  // An operand of a distance is the best evidence, then a cast to a vector type, then an argument of any
+  // call.
   const best = [distanceOperands, castOperands].find(
     (nodes) => nodes.some(isParameter) || literalsIn(nodes).length > 0,
   );

@@ -95,7 +95,8 @@ export function sameTerm(a: Term, b: Term): boolean {
   if (a.kind === 'parameter') return b.kind === 'parameter' && a.number === b.number;
   if (a.kind === 'constant') {
     if (b.kind !== 'constant' || a.value !== b.value) return false;
-    // Postgres prints `'a'::text` where people write `'a'`, so an untyped literal matches any type but a number.
+    // Postgres prints `'a'::text` where people write `'a'`, so an untyped literal matches any type but a
+    // number.
     const types = [a.type, b.type];
     return a.type === b.type || (types.includes('unknown') && !types.some(isNumericType));
   }

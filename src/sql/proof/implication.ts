@@ -24,7 +24,9 @@ import { compareConstants, type ConstantOrder } from './constants.js';
 export interface Proof {
   /** The kinds of plan in which the filter implies the predicate. */
   readonly implied: Applicability;
-  /** The predicate's conditions that are not implied in a custom plan or, if there are none, in a generic one. */
+  /**
+   * The predicate's conditions that are not implied in a custom plan or, if there are none, in a generic one.
+   */
   readonly missing: readonly string[];
   /** The parameter values under which the fewest conditions are missing. */
   readonly bindings: Bindings;
@@ -43,7 +45,10 @@ export interface ProofParameters {
 }
 
 const MAX_BINDINGS_TRIED = 256;
-/** From this version on, Postgres drops IS NOT NULL on a NOT NULL column from a statement, and then cannot prove it. */
+/**
+ * From this version on, Postgres drops IS NOT NULL on a NOT NULL column from a statement, and then cannot
+ * prove it.
+ */
 const DROPS_NOT_NULL_SINCE = 17;
 
 /** These operators and functions are known to return NULL for a NULL operand. */
@@ -176,7 +181,10 @@ function isRedundantNotNull(condition: Condition): boolean {
   return condition.subject.kind === 'column' && condition.subject.column.notNull;
 }
 
-/** Turns `(a AND b) OR (a AND c)` into `a AND (b OR c)`. The planner does so first, which changes what it can prove. */
+/**
+ * Turns `(a AND b) OR (a AND c)` into `a AND (b OR c)`. The planner does so first, which changes what it can
+ * prove.
+ */
 function factorOut(condition: Condition): Condition {
   if (!isJunction(condition) || condition.list) return condition;
   const flat = junction(condition.kind, condition.parts.map(factorOut));
@@ -217,7 +225,9 @@ function atomsIn(condition: Condition): Atom[] {
   return isJunction(condition) ? condition.parts.flatMap(atomsIn) : [condition];
 }
 
-/** For `tenant = $2` in the filter and `tenant = 'a'` in the predicate, `$2` is tried both unbound and as 'a'. */
+/**
+ * For `tenant = $2` in the filter and `tenant = 'a'` in the predicate, `$2` is tried both unbound and as 'a'.
+ */
 function bindingsToTry(
   given: Condition,
   wanted: readonly Atom[],
@@ -242,7 +252,9 @@ function bindingsToTry(
   return all;
 }
 
-/** Whether each atom of `wanted` is `x = constant`, while `given` equates that x with a different constant. */
+/**
+ * Whether each atom of `wanted` is `x = constant`, while `given` equates that x with a different constant.
+ */
 function asksForOtherValue(given: Condition, wanted: Condition): boolean {
   const comparisons = (given.kind === 'and' ? given.parts : [given]).filter(
     (part) => part.kind === 'compare',

@@ -7,7 +7,10 @@ import { identifier, printTerm } from '../terms/print.js';
 import { readTerm } from '../terms/read-term.js';
 import { constant, mapTerm, unknownTerm, withoutCasts, type Term } from '../terms/term.js';
 
-/** The type of each of the caller's parameters, and its value if the config fixes one. Any other is taken as not NULL. */
+/**
+ * The type of each of the caller's parameters, and its value if the config fixes one. Any other is taken as
+ * not NULL.
+ */
 export type KnownParameters = readonly { readonly type: string; readonly value?: string | null }[];
 
 /** Returns whether a condition holds, or undefined if that may differ from probe to probe. */
@@ -28,8 +31,9 @@ export function evaluateConstant(expression: Source, known: KnownParameters): st
 }
 
 /**
- * Returns the SQL that an expression builds from strings, `||` and format(), or undefined if only running it could
- * tell. Each value that is written into the SQL is passed to `nameFor`, and the name it returns takes the value's place.
+ * Returns the SQL that an expression builds from strings, `||` and format(), or undefined if only running it
+ * could tell. Each value that is written into the SQL is passed to `nameFor`, and the name it returns takes
+ * the value's place.
  */
 export function evaluateDynamicSql(
   expression: Source,
@@ -81,7 +85,10 @@ function readWithKnownValues({ text }: Source, known: KnownParameters): Term {
   });
 }
 
-/** Text that is pasted in without quoting could be any SQL, while a parameter of another type can only be a value. */
+/**
+ * Text that is pasted in without quoting could be any SQL, while a parameter of another type can only be a
+ * value.
+ */
 function mayHoldSql(term: Term, known: KnownParameters): boolean {
   return (
     term.kind !== 'parameter' || ['text', 'varchar', 'name'].includes(known[term.number - 1]?.type ?? 'text')

@@ -44,7 +44,10 @@ interface InlineContext extends Pick<NameRules, 'findTable' | 'volatile'> {
 export const USE_A_SQL_FILE =
   'give advisor the SELECT itself, in a .sql file, with its variables as parameters';
 
-/** Finds the first of `routines` that a statement uses. Distance wrappers come first, then functions, then views. */
+/**
+ * Finds the first of `routines` that a statement uses. Distance wrappers come first, then functions, then
+ * views.
+ */
 export function findRoutineUse(
   script: Script,
   routines: readonly Routine[],
@@ -111,7 +114,8 @@ export function inlineCall(
 
   if (routine.isExpression && !item) {
     const value = sliceSource(select, { start: 'SELECT'.length, end: select.text.length });
-    // An index cannot serve a function that Postgres does not inline. `* 1` hides the distance in the same way.
+    // An index cannot serve a function that Postgres does not inline. `* 1` hides the distance in the same
+    // way.
     return { settings, source: replaceCall(wrapSource('((', value, routine.inlinable ? '))' : ') * 1)')) };
   }
 
@@ -122,7 +126,10 @@ export function inlineCall(
   return { settings, source: item ? replaceCall(subquery) : wrapSource('SELECT * FROM ', subquery, '') };
 }
 
-/** Finds the calls that give a statement its rows: that of a plain `SELECT f(...)`, or else those in FROM clauses. */
+/**
+ * Finds the calls that give a statement its rows: that of a plain `SELECT f(...)`, or else those in FROM
+ * clauses.
+ */
 function findRowSourceCalls({ statements }: Script): RoutineCall[] {
   const {
     fromClause,
@@ -149,7 +156,10 @@ function acceptsArguments({ language, arguments: declared }: Routine, { args = [
   );
 }
 
-/** This tells overloads apart. Postgres has given each uncast parameter the type that the overload it chose declares. */
+/**
+ * This tells overloads apart. Postgres has given each uncast parameter the type that the overload it chose
+ * declares.
+ */
 function matchesTypes(
   { arguments: declared }: Routine,
   { args = [] }: FuncCall,
@@ -192,7 +202,9 @@ function bindArguments(
   return variables;
 }
 
-/** Wraps a routine's query in a CTE. It is MATERIALIZED if Postgres plans the routine apart from its caller. */
+/**
+ * Wraps a routine's query in a CTE. It is MATERIALIZED if Postgres plans the routine apart from its caller.
+ */
 function asResultCte(
   select: Source,
   { inlinable }: Routine,

@@ -31,7 +31,9 @@ export interface ConditionalBody {
   readonly body: readonly Instruction[];
 }
 
-/** Any loop. `targets` are the variables after FOR, and `query` is set if it loops over the rows of a SELECT. */
+/**
+ * Any loop. `targets` are the variables after FOR, and `query` is set if it loops over the rows of a SELECT.
+ */
 export interface LoopInstruction {
   readonly kind: 'loop';
   readonly targets: readonly string[];
@@ -39,13 +41,18 @@ export interface LoopInstruction {
   readonly body: readonly Instruction[];
 }
 
-/** A SELECT. If `using` is set, this is an EXECUTE, and `sql` is the expression that gives the SELECT's text. */
+/**
+ * A SELECT. If `using` is set, this is an EXECUTE, and `sql` is the expression that gives the SELECT's text.
+ */
 export interface RowQuery {
   readonly sql: Source;
   readonly using?: readonly Source[];
 }
 
-/** An instruction that can affect a function's rows, in a form that can be compared between two versions of it. */
+/**
+ * An instruction that can affect a function's rows, in a form that can be compared between two versions of
+ * it.
+ */
 export interface ConditionalStep {
   /** The conditions that lead to the instruction, and all of the instruction but its `query`, as text. */
   readonly outline: string;
@@ -57,8 +64,8 @@ export function readInstructions(body: Source, routine: Routine): Instruction[] 
 }
 
 /**
- * Lists the instructions in every branch of a function, because inlining it shows only the branch that one set of
- * arguments takes. The list is empty if none of them is conditional.
+ * Lists the instructions in every branch of a function, because inlining it shows only the branch that one
+ * set of arguments takes. The list is empty if none of them is conditional.
  */
 export function listConditionalSteps(routine: Routine): ConditionalStep[] {
   const steps: ConditionalStep[] = [];
@@ -88,7 +95,10 @@ export function listConditionalSteps(routine: Routine): ConditionalStep[] {
   return isConditional ? steps : [];
 }
 
-/** Reads the setting that one statement changes with SET or `set_config`, or the index settings that EXECUTE mentions. */
+/**
+ * Reads the setting that one statement changes with SET or `set_config`, or the index settings that EXECUTE
+ * mentions.
+ */
 export function readSettingChanges(body: Source, tokens: readonly Token[]): Instruction[] {
   if (isWord(tokens[0], 'set')) {
     const sign = tokens.findIndex((token) => isAssignment(token) || isWord(token, 'to'));
@@ -112,7 +122,10 @@ export function sliceTokens(source: Source, tokens: readonly Span[]): Source {
   return sliceSource(source, tokens.length > 0 ? spanOf(tokens) : { start: 0, end: 0 });
 }
 
-/** Compares a token with lower-case words. `Token.keyword` would not do, since most words of PL/pgSQL are not SQL's. */
+/**
+ * Compares a token with lower-case words. `Token.keyword` would not do, since most words of PL/pgSQL are not
+ * SQL's.
+ */
 export function isWord(token: Pick<Token, 'text'> | undefined, ...words: string[]): boolean {
   return token !== undefined && words.includes(token.text.toLowerCase());
 }
@@ -126,7 +139,10 @@ export function unquoteName(token: Token | undefined): string {
   return text.startsWith('"') ? text.slice(1, -1).replaceAll('""', '"') : text.toLowerCase();
 }
 
-/** In a SQL function, the last statement gives the result. Those before it matter only if they change settings. */
+/**
+ * In a SQL function, the last statement gives the result. Those before it matter only if they change
+ * settings.
+ */
 function readSqlBody(body: Source): Instruction[] {
   const { tokens } = tokenize(body);
   const parts: Token[][] = [[]];

@@ -1,7 +1,7 @@
 // Reads the body of a PL/pgSQL function as instructions, with Postgres's own parser from libpg-query.
 //
-// That parser runs without a catalog, and reports lines but no columns. So it is given a simplified copy of the
-// body, with one token on each line, and the SQL of each instruction is then cut from the original.
+// That parser runs without a catalog, and reports lines but no columns. So it is given a simplified copy of
+// the body, with one token on each line, and the SQL of each instruction is then cut from the original.
 import { parsePlPgSQLSync } from 'libpg-query';
 import { at, messageOf } from '../../core/index.js';
 import type { Routine } from '../catalog.js';
@@ -21,7 +21,10 @@ import {
   type RowQuery,
 } from './instructions.js';
 
-/** These types describe the parts of the parser's tree that are read here. The library ships none for PL/pgSQL. */
+/**
+ * These types describe the parts of the parser's tree that are read here. The library ships none for
+ * PL/pgSQL.
+ */
 type TreeStatement = Record<string, TreeFields>;
 
 interface TreeFields {
@@ -70,7 +73,7 @@ interface Declaration {
   readonly blockStart: number;
 }
 
-/** In the copy, this variable stands for every dotted name. */
+/** In the copy, this variable stands for dotted names. */
 const DOTTED_NAME = 'advisor_dotted_name';
 const WORD = /^(?:[a-z_\x80-\uffff][\w$\x80-\uffff]*|".*")$/is;
 /** This stands for a condition that only running the function could decide. */
@@ -223,8 +226,8 @@ class TreeReader {
 function readInto(body: Source, tokens: readonly Token[], { target, strict }: TreeFields): Instruction[] {
   const names = variableNames(target);
   const into = tokens.findIndex((token) => isWord(token, 'into'));
-  // The INTO of an INSERT ... RETURNING is skipped, so a function that logs each search and returns the log's id
-  // can still be followed. A record's field is skipped too.
+  // The INTO of an INSERT ... RETURNING is skipped, so a function that logs each search and returns the log's
+  // id can still be followed. A record's field is skipped too.
   if (isWord(tokens[into - 1], 'insert') || names.join() === DOTTED_NAME) return [];
   if (names.length !== 1 || !isWord(tokens[0], 'select', 'with')) {
     return names.map((name) => ({ kind: 'assign', name }));
@@ -243,8 +246,9 @@ function variableNames(variables: TreeVariables = {}): string[] {
 }
 
 /**
- * Finds each `name [CONSTANT] type [NOT NULL] [:= value]`. This one part of the grammar is read here, because the
- * types must be replaced before the parser runs, and its tree does not say which block declares a variable.
+ * Finds each `name [CONSTANT] type [NOT NULL] [:= value]`. This one part of the grammar is read here, because
+ * the types must be replaced before the parser runs, and its tree does not say which block declares a
+ * variable.
  */
 function findDeclarations(tokens: readonly Token[]): Declaration[] {
   const declarations: Declaration[] = [];
@@ -270,7 +274,10 @@ function findDeclarations(tokens: readonly Token[]): Declaration[] {
   return declarations;
 }
 
-/** A variable without a value starts as NULL, if its type can be written in a cast. Otherwise it starts unknown. */
+/**
+ * A variable without a value starts as NULL, if its type can be written in a cast. Otherwise it starts
+ * unknown.
+ */
 function readDeclaration(body: Source, { tokens, type, value }: Declaration): Instruction {
   const isCastable = !type.some((token) => isWord(token, '%', 'record', 'alias', 'cursor'));
   const initial = isCastable ? { file: body.file, text: 'NULL' } : undefined;
@@ -283,17 +290,22 @@ function readDeclaration(body: Source, { tokens, type, value }: Declaration): In
 }
 
 /**
- * Makes the tokens of the copy, each with its span in the body. Without a catalog, libpg-query 18.3 takes any type
- * that is not built in for a record, and `%ROWTYPE` for a scalar. It then rejects `INTO a, b` if `a` is a vector or
- * an enum, and `r.id := 1` if `r` is `docs%ROWTYPE`. So every type becomes text, and every dotted name one variable.
+ * Makes the tokens of the copy, each with its span in the body. Without a catalog, libpg-query 18.3 takes any
+ * type that is not built in for a record, and `%ROWTYPE` for a scalar. It then rejects `INTO a, b` if `a` is
+ * a vector or an enum, and `r.id := 1` if `r` is `docs%ROWTYPE`. So every type becomes text, and every dotted
+ * name one variable.
  */
 function simplifyTokens(tokens: readonly Token[], declarations: readonly Declaration[]): Edit[] {
-  const types = declarations
-    .map(({ type }) => type)
-    .filter(
-      (type) => type.length > 0 && !type.some((token) => isWord(token, 'alias', 'cursor', 'refcursor')),
-    );
-  const typeSpans = new Map(types.map(spanOf).map((span) => [span.start, span]));
+  const cursors = declarations.filter(({ type }) =>
+    type.some((token) => isWord(token, 'cursor', 'refcursor')),
+  );
+  const retyped = declarations.filter(
+    (each) => each.type.length > 0 && !isWord(each.type[0], 'alias') && !cursors.includes(each),
+  );
+  const typeSpans = new Map(retyped.map(({ type }) => [at(type, 0).start, spanOf(type)]));
+  // OPEN and FETCH accept only a cursor, so `label.cursor` just loses its label.
+  const dottedName = (last: Token) =>
+    cursors.some((each) => unquoteName(each.tokens[0]) === unquoteName(last)) ? last.text : DOTTED_NAME;
   const words: Edit[] = [];
   for (const [index, token] of tokens.entries()) {
     if (token.start < (words.at(-1)?.end ?? 0)) continue;
@@ -304,15 +316,16 @@ function simplifyTokens(tokens: readonly Token[], declarations: readonly Declara
     const isBareNext =
       isWord(tokens[index - 1], 'return') && isWord(token, 'next') && tokens[index + 1]?.text === ';';
     if (type) words.push({ ...type, text: 'text' });
-    else if (endsDottedName) words.push({ ...spanOf([...words.splice(-2), token]), text: DOTTED_NAME });
+    else if (endsDottedName) words.push({ ...spanOf([...words.splice(-2), token]), text: dottedName(token) });
     else words.push(isBareNext ? { ...token, text: 'NEXT NULL' } : token);
   }
   return words;
 }
 
 /**
- * Wraps the copy in a CREATE FUNCTION that defines every name and `$n` that the body may assign to. The result
- * columns are declared in an outer block, because with 126 parameters the parser silently returns an empty body.
+ * Wraps the copy in a CREATE FUNCTION that defines every name and `$n` that the body may assign to. The
+ * result columns are declared in an outer block, because with 126 parameters the parser silently returns an
+ * empty body.
  */
 function functionDefinition(words: readonly Edit[], { arguments: inputs, outputs }: Routine): string {
   const parameters = inputs.map(

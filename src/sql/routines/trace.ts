@@ -1,5 +1,6 @@
-// Steps through a function's instructions as it would run, to find the one query that gives its rows. A variable
-// holds SQL over the caller's parameters in place of a value, and that SQL is pasted wherever it is used.
+// Steps through a function's instructions as it would run, to find the one query that gives its rows. A
+// variable holds SQL over the caller's parameters in place of a value, and that SQL is pasted wherever it is
+// used.
 import type { FindTable } from '../search/query-level.js';
 import { nameSpan } from '../syntax/extents.js';
 import { findNodes, lastNameOf, namesOf, parseScript } from '../syntax/parse.js';
@@ -42,7 +43,10 @@ export interface NameRules {
 
 const SELECT = 'SELECT ';
 
-/** A query needs a variable whose value cannot be worked out from the function's text. The message is its name. */
+/**
+ * A query needs a variable whose value cannot be worked out from the function's text. The message is its
+ * name.
+ */
 class UnknownValue extends Error {}
 
 export function traceFunction(
@@ -54,8 +58,9 @@ export function traceFunction(
   try {
     tracer.run(body, variables, true);
   } catch (error) {
-    if (error instanceof UnknownValue)
+    if (error instanceof UnknownValue) {
       throw context.refuse(`the value of ${error.message} depends on how it runs`);
+    }
     throw error;
   }
   const [select, another] = tracer.selects;
@@ -101,8 +106,9 @@ class Tracer {
         return false;
       case 'return': {
         const value = variables.trySubstitute(instruction.value);
-        if (value && DISTANCE_PATTERN.test(value.text))
+        if (value && DISTANCE_PATTERN.test(value.text)) {
           this.addSelect(wrapSource(SELECT, value, ''), isCertain);
+        }
         return isCertain;
       }
     }
@@ -138,7 +144,10 @@ class Tracer {
     return false;
   }
 
-  /** A loop that only returns each row of a query is that query. Any other makes the variables it changes unknown. */
+  /**
+   * A loop that only returns each row of a query is that query. Any other makes the variables it changes
+   * unknown.
+   */
   private runLoop({ query, targets, body }: LoopInstruction, variables: Variables, isCertain: boolean): void {
     const last = body.at(-1);
     const assignments = body.flatMap((each) =>
@@ -169,8 +178,8 @@ class Tracer {
   }
 
   /**
-   * A query that may not run and has no distance, such as one for bad input, is ignored. If it does run, the checks
-   * that compare the function's real rows with the true answer will notice.
+   * A query that may not run and has no distance, such as one for bad input, is ignored. If it does run, the
+   * checks that compare the function's real rows with the true answer will notice.
    */
   private addSelect(select: Source, isCertain: boolean): void {
     if (isCertain) this.selects.push(select);
@@ -196,7 +205,10 @@ class Tracer {
   }
 }
 
-/** A function's arguments and variables, each as SQL over the caller's parameters, or undefined if it is unknown. */
+/**
+ * A function's arguments and variables, each as SQL over the caller's parameters, or undefined if it is
+ * unknown.
+ */
 export class Variables {
   constructor(
     readonly rules: NameRules,
@@ -247,8 +259,9 @@ export class Variables {
       const [name = '', qualifier] = namesOf(fields).reverse();
       const isOutput = sortKeys.includes(reference) && aliases.includes(name);
       const isHidden = isOutput || (prefersColumns && columns.some((each) => each.name === name));
-      if (fields.length === 1 ? !isHidden : qualifier === functionName)
+      if (fields.length === 1 ? !isHidden : qualifier === functionName) {
         replace(name, location, fields.length);
+      }
     }
     return editSource(source, edits);
   }
@@ -269,7 +282,10 @@ export class Variables {
     }
   }
 
-  /** A variable is computed once, but a volatile call that is pasted into a query runs for each row, unless in a subquery. */
+  /**
+   * A variable is computed once, but a volatile call that is pasted into a query runs for each row, unless in
+   * a subquery.
+   */
   private evaluatedOnce(value: Source): Source {
     const calls = findNodes(parseScript(wrapSource(SELECT, value, '')).statements, 'FuncCall');
     const isVolatile = calls.some(({ funcname }) => this.rules.volatile.includes(lastNameOf(funcname)));

@@ -43,7 +43,8 @@ export function findLateFilters(search: Search, describeParameter: DescribeParam
     const isLate = ({ term }: Conjunct) => {
       if (!isContentFilter(term, search) || applied.has(keyFor(term))) return false;
       if (columnsIn(term).every(({ use }) => outerUses.includes(use))) return false;
-      // If the search is on the nullable side of an outer join, most conditions are about the other side's rows.
+      // If the search is on the nullable side of an outer join, most conditions are about the other side's
+      // rows.
       return !through.optional || ('name' in term && term.name === '=');
     };
     return stepConditions(search, step)
@@ -72,7 +73,9 @@ function stepConditions(search: Search, step: SelectStep): Conjunct[] {
   ];
 }
 
-/** Returns the condition and, for an optional filter such as `$2 IS NULL OR tenant = $2`, also `tenant = $2`. */
+/**
+ * Returns the condition and, for an optional filter such as `$2 IS NULL OR tenant = $2`, also `tenant = $2`.
+ */
 function withOptionalPart(term: Term): Term[] {
   const onColumns = term.kind === 'or' ? term.operands.filter((each) => columnsIn(each).length > 0) : [];
   return onColumns.length === 1 ? [term, ...onColumns] : [term];

@@ -27,7 +27,10 @@ import {
 export type FindTable = (schema: string | undefined, name: string) => TableShape | undefined;
 
 interface OutputColumn extends NamedTerm {
-  /** The item of a select list that gives the column. For a star, that item is in an inner SELECT, if anywhere. */
+  /**
+   * The item of a select list that gives the column. For a star, that item is in an inner SELECT, if
+   * anywhere.
+   */
   readonly target?: ResTarget;
 }
 

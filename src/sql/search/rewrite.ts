@@ -1,4 +1,5 @@
-// Writes variants of a search's statement. Each edits the user's own text, so the rest of it stays as written.
+// Writes variants of a search's statement. Each edits the user's own text, so the rest of it stays as
+// written.
 import type { RangeVar } from 'libpg-query';
 import { at, freeName, unique } from '../../core/index.js';
 import {
@@ -47,18 +48,23 @@ export function filtersOnParameter({ script, steps }: Search, parameter: number)
   return filtersOnOutput || countUses(script.statements) > countUses(outputsAndSorts);
 }
 
-/** Rewrites the statement as an exact search: the filter runs first, and no vector index can serve the sort. */
+/**
+ * Rewrites the statement as an exact search: the filter runs first, and no vector index can serve the sort.
+ */
 export function exactSql(search: Search): string {
   const step = search.steps.findLast((each) => each.sort) ?? search.steps[0];
   if (canFence(search, step)) return editedStatement(search, [addFence(search, step, 'OFFSET 0')]);
-  // A fence cannot hold a join without renaming its columns, so `+ 0` hides the distance from the index instead.
-  // If the sort key is a window's rank, adding 0 inside the window is enough.
+  // A fence cannot hold a join without renaming its columns, so `+ 0` hides the distance from the index
+  // instead. If the sort key is a window's rank, adding 0 inside the window is enough.
   const [key] = step.level.sortKeys();
   const sortEdits = key && !isWindow(key.term) ? [addZeroToSortKey(search, step)] : [];
   return editedStatement(search, [...sortEdits, ...addZeroToWindows(search, step)]);
 }
 
-/** Makes the statement rank only the first `rows` rows by another sort key. Undefined if the sorted step joins or nests. */
+/**
+ * Makes the statement rank only the first `rows` rows by another sort key. Undefined if the sorted step joins
+ * or nests.
+ */
 export function shortlistSql(search: Search, key: string, rows: number): string | undefined {
   const step = search.steps.findLast((each) => each.sort);
   if (!step || !canFence(search, step)) return undefined;
@@ -106,7 +112,8 @@ export function resortedSql(search: Search): string | undefined {
   const isKnown = level.relations.every(({ outputs }) => outputs.length > 0);
   if (step !== search.steps[0] || !ORDER || !isKnown || unique(names).length < names.length) return undefined;
 
-  // A sort key that is not an output becomes one. Its name must be new, or in ORDER BY it would hide an input.
+  // A sort key that is not an output becomes one. Its name must be new, or in ORDER BY it would hide an
+  // input.
   const inputs = level.relations.flatMap(({ outputs }) => outputs.map(({ name }) => name));
   const columns = [...names];
   const isTaken = (name: string) => columns.includes(name) || inputs.includes(name);
@@ -125,7 +132,8 @@ export function resortedSql(search: Search): string | undefined {
   });
 
   const inner = editedStatement(search, [insertAfter(SELECT, added)]);
-  // The name that Postgres gives to an unnamed expression may differ from ours, so the CTE then lists its columns.
+  // The name that Postgres gives to an unnamed expression may differ from ours, so the CTE then lists its
+  // columns.
   const areAllNamed = level.outputs.every(({ target, term }) => target?.name ?? term.kind === 'column');
   return `WITH nearest${areAllNamed ? '' : ` (${columns.map(printName).join(', ')})`} AS MATERIALIZED (
 ${canIndent(tokens) ? inner.replace(/^/gm, '  ') : inner}
@@ -160,7 +168,10 @@ export function unrankedSql(search: Search, key: readonly string[], { withoutGap
   return `SELECT ${keyNames(key).join(', ')} FROM (${eligible}\n) AS eligible`;
 }
 
-/** Passes the key up through every step. It goes last, so positions and lists of column aliases keep their meaning. */
+/**
+ * Passes the key up through every step. It goes last, so positions and lists of column aliases keep their
+ * meaning.
+ */
 function addKeyOutputs(search: Search, key: readonly string[]): Edit[] {
   const names = keyNames(key);
   return search.steps.flatMap((step) => {
@@ -190,7 +201,9 @@ function canFence(search: Search, step: SelectStep): boolean {
   return step === tableStep(search) && step.level.relations.length === 1 && !namesSchema;
 }
 
-/** Moves a step's FROM and WHERE into a subquery. `ending` is the clause that makes it an optimization fence. */
+/**
+ * Moves a step's FROM and WHERE into a subquery. `ending` is the clause that makes it an optimization fence.
+ */
 function addFence({ script }: Search, { level, through }: SelectStep, ending: string): Edit {
   const { FROM = [], WHERE = [] } = splitClauses(script, level.select);
   const tokens = [...FROM, ...WHERE];
@@ -201,7 +214,10 @@ function addFence({ script }: Search, { level, through }: SelectStep, ending: st
   return { ...spanOf(tokens), text: `FROM (\n  SELECT *\n  ${body}\n  ${ending}\n) AS ${alias}` };
 }
 
-/** If the key is an output's name or number, which `+ 0` would change the meaning of, its expression is written out. */
+/**
+ * If the key is an output's name or number, which `+ 0` would change the meaning of, its expression is
+ * written out.
+ */
 function addZeroToSortKey({ script }: Search, { level, sort }: SelectStep): Edit {
   const { SELECT = [], ORDER = [] } = splitClauses(script, level.select);
   const key = firstSortKey(ORDER);

@@ -29,7 +29,9 @@ import {
   type Relation,
 } from './query-level.js';
 
-/** A statement's vector search: the column that it searches, and the nested SELECTs that lead to its table. */
+/**
+ * A statement's vector search: the column that it searches, and the nested SELECTs that lead to its table.
+ */
 export interface Search {
   readonly script: Script;
   readonly column: ColumnTerm;
@@ -48,7 +50,9 @@ export interface SelectStep {
 
 type Steps = [SelectStep, ...SelectStep[]];
 
-/** The prefix of the CTEs that stand for inlined functions and views. It tells them from the user's own CTEs. */
+/**
+ * The prefix of the CTEs that stand for inlined functions and views. It tells them from the user's own CTEs.
+ */
 export const RESULT_PREFIX = 'advisor_result_';
 
 /**
@@ -112,7 +116,9 @@ export function clausePosition(
   return positionAt(script.source, (clauses[name] ?? clauses.SELECT)?.[0]?.start ?? 0);
 }
 
-/** The offset at which to report a missing condition: the WHERE of the step that reads the table, or near it. */
+/**
+ * The offset at which to report a missing condition: the WHERE of the step that reads the table, or near it.
+ */
 export function filterOffset(search: Search): number {
   const { WHERE, ORDER, FROM } = splitClauses(search.script, tableStep(search).level.select);
   return (WHERE ?? ORDER ?? FROM)?.[0]?.start ?? 0;
@@ -151,7 +157,10 @@ export function searchConjuncts(search: Search): Conjunct[] {
   );
 }
 
-/** A score gap is a condition that compares a row with the best hit, such as `distance < min(distance) OVER () + 0.1`. */
+/**
+ * A score gap is a condition that compares a row with the best hit, such as
+ * `distance < min(distance) OVER () + 0.1`.
+ */
 export function isScoreGap({ term }: Conjunct): boolean {
   return subterms(term).some(isBestHit);
 }
@@ -197,7 +206,10 @@ export function isCorrelated({ level }: Pick<SelectStep, 'level'>): boolean {
     });
 }
 
-/** Finds the result column that carries a column of the searched table, or a column that the filter equates with it. */
+/**
+ * Finds the result column that carries a column of the searched table, or a column that the filter equates
+ * with it.
+ */
 export function findOutputName(search: Search, column: ColumnTerm): string | undefined {
   const equals = conjunctsIn(tableFilter(search))
     .map(equatedBy)
@@ -244,7 +256,9 @@ function distancesUsedBy(level: QueryLevel): Ranking[] {
   return [...keys, level.term(level.select.whereClause), ...outputs].flatMap(distancesIn);
 }
 
-/** Makes one search of a shortlist and of the outer SELECT that joins it back to its table to rank it again. */
+/**
+ * Makes one search of a shortlist and of the outer SELECT that joins it back to its table to rank it again.
+ */
 function mergeReranking(outer: Search, shortlist: Search): Search | undefined {
   const innerUse = shortlist.column.use;
   const outerUse = outer.column.use;

@@ -48,7 +48,10 @@ export interface Channel {
 
 const USE_THE_INNER_SELECT = 'point advisor at the SELECT that finds the nearest rows, by itself';
 
-/** Returns the distance that ranks the true answer. It throws, with the reason, if the search has no true answer. */
+/**
+ * Returns the distance that ranks the true answer. It throws, with the reason, if the search has no true
+ * answer.
+ */
 export function defineTrueAnswer(
   search: Search,
   isVector: (parameter: number) => boolean = () => true,
@@ -88,8 +91,9 @@ export function defineTrueAnswer(
 }
 
 /**
- * Extracts the channel of a statement that fuses, groups or re-scores rows which a LIMIT has already picked by
- * distance. Those later steps would hide a search that came back short, so the channel is scored by itself.
+ * Extracts the channel of a statement that fuses, groups or re-scores rows which a LIMIT has already picked
+ * by distance. Those later steps would hide a search that came back short, so the channel is scored by
+ * itself.
  */
 export function extractChannel(whole: Search, findTable: FindTable): Channel | undefined {
   const { script, steps } = whole;
@@ -164,8 +168,8 @@ function describeObstacle(
 }
 
 /**
- * Whether something else reads a step's CTE, and so would be affected when the CTE's LIMIT is removed. A score
- * gap does not count, because the best of the nearest rows is also the best of all rows.
+ * Whether something else reads a step's CTE, and so would be affected when the CTE's LIMIT is removed. A
+ * score gap does not count, because the best of the nearest rows is also the best of all rows.
  */
 function isCteReadAgain({ script }: Search, { through: { cte } }: SelectStep, bestHits: number): boolean {
   const countReads = (tree: unknown) =>
@@ -191,7 +195,10 @@ function runsRepeatedly(search: Search): boolean {
   return search.steps.slice(1).some(isCorrelated) && !above.every((step) => hasOneOuterRow(search, step));
 }
 
-/** Whether each relation before a step's `through` is a constant row, or a table with a unique key fixed by WHERE. */
+/**
+ * Whether each relation before a step's `through` is a constant row, or a table with a unique key fixed by
+ * WHERE.
+ */
 function hasOneOuterRow(search: Search, step: SelectStep): boolean {
   const fixed = whereConjuncts(search, step)
     .flatMap(({ term }) => (columnsIn(term).length === 1 ? equatedBy(term) : []))
@@ -212,8 +219,9 @@ function hasOneOuterRow(search: Search, step: SelectStep): boolean {
 function neededCtes({ select, outerCtes }: QueryLevel): CommonTableExpr[] {
   const needed: CommonTableExpr[] = [];
   for (const cte of outerCtes.toReversed()) {
-    if (findNodes([select, needed], 'RangeVar').some(({ relname }) => relname === cte.ctename))
+    if (findNodes([select, needed], 'RangeVar').some(({ relname }) => relname === cte.ctename)) {
       needed.unshift(cte);
+    }
   }
   return needed;
 }

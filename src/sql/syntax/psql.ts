@@ -48,8 +48,8 @@ export function checkScriptLength(file: Source): void {
 }
 
 /**
- * Finds the meta-commands and COPY rows in a file. `sql` is the file with spaces in their place, so its offsets
- * are the file's. `copyRows` is keyed by the offset of each COPY statement.
+ * Finds the meta-commands and COPY rows in a file. `sql` is the file with spaces in their place, so its
+ * offsets are the file's. `copyRows` is keyed by the offset of each COPY statement.
  */
 function separateSql(file: Source) {
   const { text } = file;

@@ -13,7 +13,10 @@ const TOKEN = [
 ].join('|');
 
 const STRING = String.raw`(?:'[^']*')+`;
-/** Matches a `#` or `//` comment, but not `#{` or `#>`. It captures strings, so a `#` in one starts no comment. */
+/**
+ * Matches a `#` or `//` comment, but not `#{` or `#>`. It captures strings, so a `#` in one starts no
+ * comment.
+ */
 const PROGRAM_COMMENT = /('[^'\n]*'|"[^"\n]*")|(?:#(?![{>])|\/\/).*/g;
 const MESSAGE = new RegExp(
   String.raw`\b(?:COMMENT\s+ON\s[^;]{1,300}?\sIS|RAISE(?:\s+\w+)?)\s+(?:E?${STRING}|(\$\w*\$)[^]*?\1)`,
@@ -59,8 +62,9 @@ export function checkTokenCount(source: Source, subject: string, limit: InputLim
   if (source.text.length <= limit.most) return;
   const scanner = new RoughScanner(source.text);
   for (let count = 1, token; (token = scanner.next()); count++) {
-    if (count > limit.most)
+    if (count > limit.most) {
       throw errorAt(source, token.start, ...overLimit(`${subject} is longer than`, limit));
+    }
   }
 }
 
@@ -98,7 +102,10 @@ function endOfNestedComment(text: string, start: number): number {
   return text.length;
 }
 
-/** Steps from escape to escape, because one pattern for a whole long string overflows the regex engine's stack. */
+/**
+ * Steps from escape to escape, because one pattern for a whole long string overflows the regex engine's
+ * stack.
+ */
 function endOfEscapedString(text: string, from: number): number {
   const marks = /\\[^]|''?/g;
   marks.lastIndex = from;

@@ -94,7 +94,10 @@ function isInfix({ name }: Compound): boolean {
   return name === 'is distinct from';
 }
 
-/** Unlike `printName`, this leaves keywords unquoted, because `coalesce` and `bit` change their meaning in quotes. */
+/**
+ * Unlike `printName`, this leaves keywords unquoted, because `coalesce` and `bit` change their meaning in
+ * quotes.
+ */
 function printFunctionOrType(name: string): string {
   return PLAIN_NAME.test(name) ? name : identifier(name);
 }

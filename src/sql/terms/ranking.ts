@@ -45,11 +45,14 @@ export interface Ranking {
   readonly plusZero: boolean;
 }
 
-/** Reads a sort key as a distance that may be cast, shifted or scaled. It returns undefined for anything else. */
+/**
+ * Reads a sort key as a distance that may be cast, shifted or scaled. It returns undefined for anything else.
+ */
 export function readRanking(key: Term): Ranking | undefined {
   const term = isFloatCast(key) ? withoutCasts(key) : key;
-  if (term.kind === 'opaque' && term.name === 'rank' && term.operands[0])
+  if (term.kind === 'opaque' && term.name === 'rank' && term.operands[0]) {
     return readRanking(term.operands[0]);
+  }
   if (term.kind !== 'operator' && term.kind !== 'function') return undefined;
   const [left, right] = term.operands;
   if (!left) return undefined;

@@ -83,7 +83,9 @@ export function readTermOverTable(node: Node | undefined, use: TableUse): Term {
   });
 }
 
-/** Splits a condition on one table, such as an index predicate or a CHECK, at each AND, and reads the parts. */
+/**
+ * Splits a condition on one table, such as an index predicate or a CHECK, at each AND, and reads the parts.
+ */
 export function readConjuncts(sql: string, use: TableUse): Conjunct[] {
   const { tokens } = tokenize({ file: use.table.name, text: sql });
   return conjunctTexts(sql, tokens).map((text) => ({
@@ -132,7 +134,9 @@ function readOperation(node: A_Expr, read: ReadNode): Term | undefined {
   }
 }
 
-/** Reads a window function as one of the opaque terms `rank`, `min` and `window`, which `Compound` describes. */
+/**
+ * Reads a window function as one of the opaque terms `rank`, `min` and `window`, which `Compound` describes.
+ */
 function readWindow({ funcname, args = [], over = {}, agg_filter }: FuncCall, read: ReadNode): Term {
   const name = lastNameOf(funcname);
   const [key] = findNodes(over.orderClause, 'SortBy').map((sortBy) =>

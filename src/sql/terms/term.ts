@@ -24,7 +24,9 @@ export interface ColumnShape {
   readonly isAltered?: boolean;
 }
 
-/** One occurrence of a table in a FROM clause. A self-join has two, which are told apart by object identity. */
+/**
+ * One occurrence of a table in a FROM clause. A self-join has two, which are told apart by object identity.
+ */
 export interface TableUse {
   readonly table: TableShape;
   readonly node: RangeVar;
@@ -136,7 +138,10 @@ export function withoutCasts(term: Term): Term {
   return term.kind === 'cast' && term.operands[0] ? withoutCasts(term.operands[0]) : term;
 }
 
-/** Replaces each subterm for which `replace` returns a term, outermost first. A replacement is not searched again. */
+/**
+ * Replaces each subterm for which `replace` returns a term, outermost first. A replacement is not searched
+ * again.
+ */
 export function mapTerm(term: Term, replace: (term: Term) => Term | undefined): Term {
   const replaced = replace(term);
   if (replaced || !('operands' in term)) return replaced ?? term;
