@@ -57,7 +57,7 @@ export async function ensureCapacity(
 ): Promise<void> {
   const capacity = Math.min(EMBEDDED_BYTES, totalmem() / EMBEDDED_COPIES);
   for (const { name, rows, dimensions, bytes, graphMs } of await estimateCosts(corpora, host)) {
-    host.allow({ timeoutMs: TIME_MARGIN * graphMs });
+    host.raiseLimits({ timeoutMs: TIME_MARGIN * graphMs });
     if (host.engine === 'server' || bytes <= capacity) continue;
     const { message, position, excerpt } = project.configError(
       ['corpora', name],

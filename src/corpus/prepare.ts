@@ -57,5 +57,5 @@ export async function allowBuildMemory(database: Database, { plannerSettings }: 
       ),
     `SELECT ${setConfigSql(...given)}`,
   );
-  database.host.allow({ buildMemoryBytes: row?.bytes });
+  database.host.raiseLimits({ buildMemoryBytes: row?.bytes });
 }

@@ -22,8 +22,8 @@ function maskOf(tenants, { generated = [], key = 'key', indexes = [] } = {}) {
     inputs: {},
   };
   const scope = { label: 'tenant' };
-  const session = { settings: [{ name: 'app.tenant', value: scope }] };
-  known.noteStatement({ parameters: [], scopes: [scope], session }, project, {});
+  const setup = { settings: [{ name: 'app.tenant', value: scope }] };
+  known.noteStatement({ parameters: [], scopes: [scope], setup }, project, {});
   const rowsOf = (values) => values.map((tenant) => ({ scope: { tenant } }));
   known.noteScopes('live', rowsOf(tenants));
   known.noteScopes('typical', rowsOf(generated));

@@ -140,8 +140,8 @@ function diffSettings(versions: QueryVersions): Difference[] {
         atKey('settings'),
     };
   });
-  const { role } = after.session;
-  if (before.session.role !== role) {
+  const { role } = after.setup;
+  if (before.setup.role !== role) {
     changed.push({ text: `runs ${after.name} as ${role ?? 'no role'}`, position: atKey('role') });
   }
   if (after.prepared && !before.prepared) {
@@ -202,7 +202,7 @@ function diffPolicies({ before, after, files }: QueryVersions): Difference[] {
   const [old, now] = [before, after].map(({ conditions }) =>
     JSON.stringify(conditions.map(({ text }) => text)),
   );
-  if (old === now || before.session.role !== after.session.role) return [];
+  if (old === now || before.setup.role !== after.setup.role) return [];
   const position = findChangedLine(files, [
     /policy|row level security|security.(definer|invoker)|bypassrls|superuser/i,
   ]);

@@ -218,7 +218,7 @@ interface Partitioning {
  * constraints and incoming foreign keys would stay with the old table.
  */
 export function canPartition({ query, splitBy }: SearchTarget, { tables }: Catalog): boolean {
-  const { table, session, routines } = query;
+  const { table, setup, routines } = query;
   return (
     splitBy?.notNull === true &&
     !splitBy.generated &&
@@ -226,7 +226,7 @@ export function canPartition({ query, splitBy }: SearchTarget, { tables }: Catal
     table.key !== null &&
     table.unique.length === 1 &&
     table.policies.length === 0 &&
-    session.role === undefined &&
+    setup.role === undefined &&
     routines.length === 0 &&
     !tables.some(({ foreignKeys }) => foreignKeys.some(({ parent }) => parent === table.oid))
   );

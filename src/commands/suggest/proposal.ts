@@ -164,8 +164,8 @@ function settingParts(
   { targets, otherQueries }: Pick<DesignInputs, 'targets' | 'otherQueries'>,
 ): CandidatePart[] {
   const sql = `SET LOCAL ${name} = ${value}`;
-  const isSetByOthers = otherQueries.some(({ session }) =>
-    session.settings.some((each) => each.name.toLowerCase() === name),
+  const isSetByOthers = otherQueries.some(({ setup }) =>
+    setup.settings.some((each) => each.name.toLowerCase() === name),
   );
   if (!isSetByOthers) return [{ why, sql }];
   return targets.map(({ query }, index) => ({

@@ -124,7 +124,7 @@ async function findDifferingSettings(
   const wanted = new Map(
     storedSettingsInForce(query.login, live.settings).map(({ name, value }) => [name, value]),
   );
-  const settings = query.session.settings.filter(({ value }) => typeof value === 'string');
+  const settings = query.setup.settings.filter(({ value }) => typeof value === 'string');
   await loadPgvector(database, schema.vectorSchema);
   const current = await database.inRolledBackTransaction(
     () =>

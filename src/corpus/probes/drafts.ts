@@ -196,8 +196,8 @@ export function classifyScope(
 }
 
 /** A setting cannot be NULL, so a scope that is passed in a setting can be probed only if it has a value. */
-export function canProbeScope({ session }: Query, scope: Scope): boolean {
-  return session.settings.every((each) => settingValue(each, scope) !== null);
+export function canProbeScope({ setup }: Query, scope: Scope): boolean {
+  return setup.settings.every((each) => settingValue(each, scope) !== null);
 }
 
 export function countScopes(scopes: readonly Scope[]): number {

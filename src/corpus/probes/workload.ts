@@ -78,7 +78,7 @@ export class UnscopedError extends AdvisorError {
       query.source,
       0,
       `every row is eligible, whatever the value of ${list(query.scopes.map(({ label }) => label))}`,
-      query.innerSetup.role === query.session.role
+      query.innerSetup.role === query.setup.role
         ? "if a policy does the filtering, give the query the application's role"
         : 'the view or function runs as its owner, whom no policy binds: give it security_invoker, or SECURITY INVOKER',
     );

@@ -189,7 +189,7 @@ export class RankedTruth implements TruthSource {
     const help = 'give advisor the SELECT itself, in a .sql file';
     const runExactly = (text: string, setup: StatementSetup) =>
       this.run(text, probe, setupSql(setup, probe.scope, NO_INDEX_SCANS), help);
-    const called = await runExactly(source.text, query.session);
+    const called = await runExactly(source.text, query.setup);
     const inlined = await runExactly(whole.script.source.text, query.innerSetup);
 
     const names = list(routines.map(({ name }) => name));

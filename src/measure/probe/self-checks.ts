@@ -52,10 +52,10 @@ export async function checkTable(
 
 /** Runs the statement once without measuring it, and checks that it has changed none of the settings that were made for it. */
 export async function checkSettingsHold(subject: Subject, probe: Probe): Promise<void> {
-  const { database, query, session } = subject;
+  const { database, query, setup } = subject;
   const { source } = subject.statement;
-  const values = await checkSettings(database, session.settings, probe.scope);
-  const expected = [...values].filter(([name]) => session.settings.some((each) => each.name === name));
+  const values = await checkSettings(database, setup.settings, probe.scope);
+  const expected = [...values].filter(([name]) => setup.settings.some((each) => each.name === name));
   const text = `SELECT ${expected.map(([name]) => `current_setting(${literal(name)})`).join(', ')}`;
   const { rows } = await database.inRolledBackTransaction(
     async () => {
@@ -65,7 +65,7 @@ export async function checkSettingsHold(subject: Subject, probe: Probe): Promise
       await database.query('SET LOCAL ROLE NONE');
       return database.queryText({ text });
     },
-    setupSql(session, probe.scope),
+    setupSql(setup, probe.scope),
   );
   for (const [index, [name, value]] of expected.entries()) {
     const found = rows[0]?.[index];

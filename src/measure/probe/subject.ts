@@ -53,7 +53,7 @@ export interface Subject<Q extends BoundQuery = Query> {
   /** The statement that the application runs next if the first returns fewer rows than its LIMIT. */
   readonly fallback: InlinedStatement | undefined;
   /** The query's role and settings, followed by the candidate's settings. */
-  readonly session: StatementSetup;
+  readonly setup: StatementSetup;
   /** The settings in force where the search runs, including the server's defaults for those that affect a scan. */
   readonly settings: ReadonlyMap<string, string>;
   /** Whether the statement or its settings deliberately avoid a vector index. */
@@ -97,12 +97,12 @@ export async function readSubject<Q extends BoundQuery, S extends Session>(
     .map(({ name, value, source }) => ({
       name,
       value,
-      mayBeCustom: query.session.settings.some((setting) => setting.name === name),
+      mayBeCustom: query.setup.settings.some((setting) => setting.name === name),
       errorAt: (message: string, help: string) => errorAt(source, 0, message, help),
     }));
-  const session = { ...query.session, settings: [...query.session.settings, ...addedSettings] };
+  const setup = { ...query.setup, settings: [...query.setup.settings, ...addedSettings] };
   const { searchPath, known } = query;
-  const context = { catalog, session, searchPath, known, files: [...files, candidate.source ?? []].flat() };
+  const context = { catalog, setup, searchPath, known, files: [...files, candidate.source ?? []].flat() };
   const statement = inlineRoutines(source, context);
   const fallback = fallbackSource && inlineRoutines(fallbackSource, context);
   const settings = await checkSettings(database, statement.innerSetup.settings, scope);
@@ -125,7 +125,7 @@ export async function readSubject<Q extends BoundQuery, S extends Session>(
     tables: unique([table, ...namedTables]),
     statement,
     fallback,
-    session,
+    setup,
     settings,
     exactOnPurpose:
       settings.get('enable_indexscan') === 'off' ||
@@ -143,17 +143,17 @@ export function planVariants<S extends Subject>(subject: S): S[] {
 
 /** Returns SQL that gives a transaction the application's role and settings. The caller must roll the transaction back. */
 export function subjectSetupSql(
-  { generic, statement, fallback, dropOwnIndexesSql, session: usual }: Subject<BoundQuery>,
+  { generic, statement, fallback, dropOwnIndexesSql, setup: usual }: Subject<BoundQuery>,
   scope: Scope,
   overrides: SettingOverrides,
-  session = usual,
+  setup = usual,
 ): string {
   const drops = dropOwnIndexesSql?.(scope) ?? '';
   // A function keeps a cached generic plan whatever the settings become, so cached plans are discarded.
   if (generic) {
-    return `${drops} DISCARD PLANS; ${setupSql(session, scope, { plan_cache_mode: 'force_generic_plan', ...overrides })}`;
+    return `${drops} DISCARD PLANS; ${setupSql(setup, scope, { plan_cache_mode: 'force_generic_plan', ...overrides })}`;
   }
   // Left alone, a function may switch to a generic plan on its sixth call.
   const cachesPlans = [statement, fallback ?? []].flat().some(callsFunction);
-  return `${drops} ${setupSql(session, scope, cachesPlans ? { plan_cache_mode: 'force_custom_plan', ...overrides } : overrides)}`;
+  return `${drops} ${setupSql(setup, scope, cachesPlans ? { plan_cache_mode: 'force_custom_plan', ...overrides } : overrides)}`;
 }

@@ -63,10 +63,10 @@ function psqlScript(
 ): string {
   const { source } = subject.statement;
   // Once a password is an argument of set_config, withoutPasswords cannot recognise it, so it is hidden here.
-  const settings = subject.session.settings.map((each) =>
+  const settings = subject.setup.settings.map((each) =>
     /password/i.test(each.name) ? { ...each, value: '***' } : each,
   );
-  const setup = subjectSetupSql(subject, input.scope, overrides, { ...subject.session, settings });
+  const setup = subjectSetupSql(subject, input.scope, overrides, { ...subject.setup, settings });
   const { prefix, call } = prepareAndExecuteSql('probe', query, input);
   // The statement is cut after its last token, which drops any semicolon or comment at its end.
   const end = parseScript(source).tokens.findLast(({ text }) => text !== ';')?.end;

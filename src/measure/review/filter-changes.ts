@@ -99,7 +99,7 @@ function isConfiguredExactFallback(source: Source, { fallback, whole }: BoundQue
 
 /** A rewrite that replaces a function call by plain SQL must match the function for any arguments, and not only the config's. */
 function compareWithOriginal(rewrite: StatementVersion, query: BoundQuery): FilterComparison {
-  const { catalog, access, session, searchPath, source } = query;
+  const { catalog, access, setup, searchPath, source } = query;
   const replaced = query.routines.find(
     ({ name }) => !rewrite.statement.routines.some((each) => each.name === name),
   );
@@ -107,7 +107,7 @@ function compareWithOriginal(rewrite: StatementVersion, query: BoundQuery): Filt
   const typesOnly = query.known.map(({ type }) => ({ type }));
   let statement;
   try {
-    statement = inlineRoutines(source, { catalog, session, searchPath, known: typesOnly, files: [] });
+    statement = inlineRoutines(source, { catalog, setup, searchPath, known: typesOnly, files: [] });
   } catch (error) {
     if (!(error instanceof AdvisorError)) throw error;
     return { lost: [`what ${replaced.name} does for other arguments than the config's`], added: [] };
@@ -161,8 +161,8 @@ function compareVersions(
 }
 
 /** If the query sets a role or a custom setting, any expression that is not understood is assumed to read it. */
-function maySeparateScopes(condition: Term, { parameters, scopes, session }: BoundQuery): boolean {
-  const hasIdentity = session.role !== undefined || customSettings(session).size > 0;
+function maySeparateScopes(condition: Term, { parameters, scopes, setup }: BoundQuery): boolean {
+  const hasIdentity = setup.role !== undefined || customSettings(setup).size > 0;
   return subterms(condition).some((term) => {
     if (term.kind === 'parameter') return parameters[term.number - 1]?.kind === 'scope';
     if (term.kind === 'column') return scopes.some(({ column }) => column?.name === term.column.name);
@@ -313,7 +313,7 @@ function findDeletions({ query, catalog, access, statement, ddl }: Subject<Bound
     ...findNodes(findNodes(nodes, 'TruncateStmt'), 'RangeVar'),
   ];
   if (targets.length === 0) return [];
-  const context = { catalog, access, searchPath: query.searchPath, role: query.session.role };
+  const context = { catalog, access, searchPath: query.searchPath, role: query.setup.role };
   const { tables, dependencies } = findStatementDependencies(statement.source, context);
   const read = new Set(
     catalog.tables.filter(

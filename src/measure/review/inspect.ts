@@ -57,9 +57,9 @@ export async function inspectStatements(
 
 /** Turns each further vector search of a statement into a query of its own, with the same parameters. */
 function otherSearches(query: BoundQuery, { catalog, files }: CandidateDatabase): BoundQuery[] {
-  const { innerSetup: session, innerPath: searchPath, known } = query;
+  const { innerSetup: setup, innerPath: searchPath, known } = query;
   return query.others.flatMap((source) => {
-    const inlined = source && inlineRoutines(source, { catalog, session, searchPath, known, files });
+    const inlined = source && inlineRoutines(source, { catalog, setup, searchPath, known, files });
     const search = inlined?.whole;
     if (!search) return [];
     return {
@@ -67,7 +67,7 @@ function otherSearches(query: BoundQuery, { catalog, files }: CandidateDatabase)
       ...inlined,
       whole: search,
       search,
-      session,
+      setup,
       searchPath,
       table: search.column.use.table as Table,
       column: search.column.column as Column,

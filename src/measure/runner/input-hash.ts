@@ -64,9 +64,7 @@ export async function readSchemaHash(
   database: Database,
   { project, schema, queries }: PreparedProject,
 ): Promise<string> {
-  const roles = queries.flatMap(({ session, innerSetup }) =>
-    [session.role ?? [], innerSetup.role ?? []].flat(),
-  );
+  const roles = queries.flatMap(({ setup, innerSetup }) => [setup.role ?? [], innerSetup.role ?? []].flat());
   const { rows } = await database.queryText({ text: DEFINITIONS, values: [roles] });
   // Whether a live role can log in decides which stored settings apply, and no file shows that.
   const logins = queries.map(({ login }) => [login.roles, login.impersonated]);

@@ -77,7 +77,7 @@ export class LiveValues {
       this.labels.add(label);
       this.noteScopeName(label);
     }
-    for (const { name, value } of query.session.settings) {
+    for (const { name, value } of query.setup.settings) {
       if (typeof value !== 'string') this.labels.add(name);
     }
     if (!schema.database) return;

@@ -63,7 +63,7 @@ export async function bindStatement(
 
   const files = project.schema.sources;
   const known = knownParameterValues(types, query);
-  const inlined = inlineRoutines(source, { catalog, searchPath, known, files, session: unresolved });
+  const inlined = inlineRoutines(source, { catalog, searchPath, known, files, setup: unresolved });
   const whole = inlined.whole ?? refuseWithoutSearch(source);
   const search = inlined.channel?.search ?? whole;
   const table = search.column.use.table as Table;
@@ -94,7 +94,7 @@ export async function bindStatement(
     catalog,
     access,
     login,
-    session: { role, settings },
+    setup: { role, settings },
     innerSetup: { ...inner, settings: [...settings, ...inner.settings.slice(settings.length)] },
     searchPath,
     parameters,

@@ -48,7 +48,7 @@ export interface InlinedStatement {
 
 interface InlineContext {
   readonly catalog: Catalog;
-  readonly session: StatementSetup;
+  readonly setup: StatementSetup;
   readonly searchPath: readonly string[];
   readonly known: KnownParameters;
   /** The files that may define a function, oldest first. */
@@ -59,7 +59,7 @@ const MAX_ROUTINES = 16;
 
 export function inlineRoutines(
   source: Source,
-  { catalog, session, searchPath, known, files }: InlineContext,
+  { catalog, setup, searchPath, known, files }: InlineContext,
 ): InlinedStatement {
   const routines: Routine[] = [];
   const settings = new Map<string, string | null>();
@@ -113,8 +113,8 @@ export function inlineRoutines(
     keepsColumns,
     routines,
     innerSetup: {
-      role: definer ? (definer.owner ?? undefined) : session.role,
-      settings: [...session.settings, ...inner],
+      role: definer ? (definer.owner ?? undefined) : setup.role,
+      settings: [...setup.settings, ...inner],
     },
     innerPath: path,
     innerSettings: settings,

@@ -56,7 +56,7 @@ export interface BoundQuery extends InlinedStatement {
   readonly catalog: Catalog;
   readonly access: RowAccess;
   readonly login: Login;
-  readonly session: StatementSetup;
+  readonly setup: StatementSetup;
   readonly searchPath: readonly string[];
   readonly parameters: readonly Parameter[];
   /** Each parameter's type, and its value where the config fixes one. */

@@ -16,7 +16,7 @@ export interface SandboxHost {
   /** Aborts when the sandbox closes. */
   readonly closed: AbortSignal;
   /** Raises the limits of later statements and sessions. It never changes a time limit that the user gave. */
-  allow(needs: { readonly timeoutMs?: number; readonly buildMemoryBytes?: number }): void;
+  raiseLimits(needs: { readonly timeoutMs?: number; readonly buildMemoryBytes?: number }): void;
 }
 
 export const MAX_TIMEOUT_SECONDS = 86_400;
@@ -50,7 +50,7 @@ export class Supervisor implements SandboxHost {
     this.buildMemoryBytes = BUILD_MEMORY_BYTES[engine];
   }
 
-  allow({ timeoutMs = 0, buildMemoryBytes = 0 }: Parameters<SandboxHost['allow']>[0]): void {
+  raiseLimits({ timeoutMs = 0, buildMemoryBytes = 0 }: Parameters<SandboxHost['raiseLimits']>[0]): void {
     const seconds = Math.min(MAX_TIMEOUT_SECONDS, Math.ceil(timeoutMs / 1000));
     this.timeoutMs = this.options.timeoutMs ?? Math.max(this.timeoutMs, 1000 * seconds);
     if (this.engine === 'server') this.buildMemoryBytes = Math.max(this.buildMemoryBytes, buildMemoryBytes);

@@ -79,8 +79,8 @@ function chooseHolders(
   const withoutOwn = logins.filter((login) => !hasOwn(login));
   const named = withoutOwn.filter((login) => login !== null);
   // An application that switches roles may also log in as a role that the schema does not show.
-  const logsInAsItsRole = reached.every(({ login, session }) =>
-    login.roles.every((role) => role === session.role || hasOwn(role)),
+  const logsInAsItsRole = reached.every(({ login, setup }) =>
+    login.roles.every((role) => role === setup.role || hasOwn(role)),
   );
   if (withoutOwn.length === 0 || (logsInAsItsRole && storedFor === undefined)) {
     return [...overriding, ...named.map((role): SettingHolder => ({ kind: 'role-or-database', role }))];
