@@ -3,8 +3,9 @@
 import { cpSync, mkdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { withSandbox } from '../dist/commands/run.js';
-import { allProposals } from '../dist/commands/suggest/design.js';
+import { draftAllDesigns } from '../dist/commands/suggest/design.js';
 import { diagnoseBaseline } from '../dist/commands/suggest/diagnosis.js';
+import { parseIfAllowed } from '../dist/commands/suggest/proposal.js';
 import { prepareProject } from '../dist/corpus/prepare.js';
 import { evaluate, suggest } from '../dist/index.js';
 import { Runner } from '../dist/measure/runner/runner.js';
@@ -84,6 +85,6 @@ function everyCandidate(options) {
     const { space } = await diagnoseBaseline(
       await BuildSnapshots.open(await Runner.open([prepared], { builds: 1, jobs: 1, progress() {} })),
     );
-    return allProposals(space).map(({ candidate }) => candidate);
+    return draftAllDesigns(space).flatMap((draft) => parseIfAllowed(draft, space.project) ?? []);
   });
 }

@@ -16,7 +16,7 @@ import type { Project } from '../../project/index.js';
 import type { Catalog } from '../../sql/index.js';
 import { canPartition, canUseQuantizedGraph } from './ddl.js';
 import type { SearchTarget } from './diagnosis.js';
-import { propose, type Proposal } from './proposal.js';
+import { draftCandidate, type CandidateDraft } from './proposal.js';
 
 /**
  * Which indexes there are, or how the table is partitioned.
@@ -171,8 +171,8 @@ export function maxScanLevel({ targets }: DesignSpace, design: Pick<Design, 'lay
   return design.mode === 'exact' || scannedMethods(design, targets).length === 0 ? 0 : MAX_SCAN_LEVEL;
 }
 
-/** Writes out every design in the space. Designs that give the same candidate appear once. */
-export function allProposals(space: DesignSpace): Proposal[] {
+/** Drafts every design in the space, whatever `allow` says. Designs that give the same candidate appear once. */
+export function draftAllDesigns(space: DesignSpace): CandidateDraft[] {
   const thresholds = uniqueBy(rowThresholds(space), (minRows) => countScopesReaching(space, minRows));
   const [usual] = graphVariantsFor(space);
   const structures: IndexStructure[] = [
@@ -202,8 +202,8 @@ export function allProposals(space: DesignSpace): Proposal[] {
     ),
   );
   return uniqueBy(
-    designs.flatMap((design) => propose(design, space) ?? []),
-    ({ candidate }) => candidate.name,
+    designs.flatMap((design) => draftCandidate(design, space) ?? []),
+    ({ name }) => name,
   );
 }
 

@@ -19,7 +19,7 @@ import { findSearch, findTable, identifier, type Index, type Search } from '../.
 import { fullProbeBudget, screeningBudget } from './attempt.js';
 import type { DesignSpace } from './design.js';
 import { findIndexableFilters, type IndexableFilters } from './filters.js';
-import { candidateFromParts, replacementParts } from './proposal.js';
+import { parseIfAllowed, replacementParts } from './proposal.js';
 
 export interface BaselineDiagnosis {
   readonly space: DesignSpace;
@@ -111,7 +111,8 @@ async function applyLintFixes(
         (each) => each.query === query.name && each.severity !== 'note' && each.fix?.statement,
       );
       const sql = finding?.fix?.statement;
-      const candidate = sql && candidateFromParts('lint-fixes', replacementParts(query, sql, ''), project);
+      const candidate =
+        sql && parseIfAllowed({ name: 'lint-fixes', parts: replacementParts(query, sql, '') }, project);
       if (!candidate) break;
       const after = reviewsIn(await measure(candidate, { ...screeningBudget(project), probes: 1 })).filter(
         isOwn,

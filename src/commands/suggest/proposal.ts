@@ -25,7 +25,6 @@ import {
   literal,
   resortedSql,
   restorePlaceholders,
-  type Search,
 } from '../../sql/index.js';
 import { designDdl, quantizedSearchSql } from './ddl.js';
 import {
@@ -89,9 +88,22 @@ const SETTING_NAMES: Partial<Record<string, string>> = {
   [PROPOSED_METHOD.iteration.budget.rows]: 'budget',
 };
 
-/** Returns undefined if the design cannot be written for these statements, changes nothing, or is ruled out by `allow`. */
+/** A candidate that has not been printed and parsed yet. */
+export interface CandidateDraft {
+  readonly name: string;
+  readonly parts: readonly CandidatePart[];
+}
+
+/** Returns undefined if the design has no draft, or is ruled out by `allow`. */
 export function propose(design: Design, inputs: DesignInputs): Proposal | undefined {
-  const { project, targets } = inputs;
+  const draft = draftCandidate(design, inputs);
+  const candidate = draft && parseIfAllowed(draft, inputs.project);
+  return candidate && { design, candidate };
+}
+
+/** Returns undefined if the design cannot be written for these statements, or changes nothing. */
+export function draftCandidate(design: Design, inputs: DesignInputs): CandidateDraft | undefined {
+  const { targets } = inputs;
   const efSearch = efSearchFor(design, targets);
   const ddl = targets.map((target) => designDdl(design, target, inputs));
   const statements = targets.map((target) => statementParts(design, target, efSearch));
@@ -101,17 +113,14 @@ export function propose(design: Design, inputs: DesignInputs): Proposal | undefi
   const parts = [...ddl, settings.flatMap((setting) => settingParts(setting, inputs)), ...statements].flatMap(
     (each) => each ?? [],
   );
-  const candidate = candidateFromParts(candidateName(design, settings), parts, project);
-  return candidate && { design, candidate };
+  return parts.length > 0 ? { name: candidateName(design, settings), parts } : undefined;
 }
 
-/** Returns undefined if there are no parts, or if the config's `allow` rules them out. */
-export function candidateFromParts(
-  name: string,
-  parts: readonly CandidatePart[],
+/** Returns undefined if the config's `allow` rules the candidate out. */
+export function parseIfAllowed(
+  { name, parts }: CandidateDraft,
   { queries, allow }: Project,
 ): Candidate | undefined {
-  if (parts.length === 0) return undefined;
   const source = { file: `${name}.sql`, text: printParts(parts) };
   try {
     const candidate = parseCandidate(name, source, queries);
@@ -246,11 +255,9 @@ function statementParts(
   efSearch: number,
 ): CandidatePart[] | undefined {
   const reasons = target.lintFixes.map((cause) => `Mends what lint found: ${cause}.`);
-  let search: Search | undefined = target.search;
-  let sql = editedStatement(search, []);
+  let sql = editedStatement(target.search, []);
   const rewrite = (text: string, why: string) => {
     sql = text;
-    search = target.parse(text);
     reasons.push(why);
   };
 
@@ -270,7 +277,8 @@ function statementParts(
       'Apply the filter first and rank every row that passes, so that no vector index is involved.',
     );
   }
-  const resorted = mode === 'relaxed' && graph !== 'binary' && resortedSql(search);
+  const search = graph === 'halfvec' ? target.parse(sql) : target.search;
+  const resorted = mode === 'relaxed' && graph !== 'binary' && search && resortedSql(search);
   if (resorted) {
     rewrite(
       resorted,

@@ -25,10 +25,11 @@ import {
 import { resolveEvaluateOptions, type EvaluateOptions } from '../evaluate.js';
 import { checkWholeNumber, collectTimings, withSandboxes } from '../run.js';
 import { maxOwnScopes } from './ddl.js';
-import { allProposals, type Design } from './design.js';
+import { draftAllDesigns, type Design } from './design.js';
 import type { BaselineDiagnosis } from './diagnosis.js';
 import { searchAndConfirm } from './finalists.js';
 import { readCandidateFolder, writeCandidateFolder } from './folder.js';
+import { parseIfAllowed } from './proposal.js';
 import type { DesignSearchResult } from './search.js';
 
 export interface SuggestOptions extends EvaluateOptions {
@@ -121,13 +122,12 @@ function reportSearch(
 ): SearchReport {
   const { attempts, ranOutOfTime, breakEvenRows } = search;
   const { space } = diagnosis;
-  const allowed = allProposals(space);
+  const all = draftAllDesigns(space);
+  // Parsing hundreds of candidates is slow, and is needed only to see which of them `allow` rules out.
   const isAllAllowed = CHANGES.every((change) => space.project.allow.includes(change));
-  const all = isAllAllowed
-    ? allowed
-    : allProposals({ ...space, project: { ...space.project, allow: CHANGES } });
+  const allowed = isAllAllowed ? all : all.filter((draft) => parseIfAllowed(draft, space.project));
   return {
-    space: new Set([...allowed, ...attempts].map(({ candidate }) => candidate.name)).size,
+    space: new Set([...allowed, ...attempts.map(({ candidate }) => candidate)].map(({ name }) => name)).size,
     ruledOut: all.length - allowed.length,
     steps: attempts.map(({ candidate: { name }, outcome, reason, work }) => ({
       name,
