@@ -182,3 +182,15 @@ JDBC=jdbc:postgresql://h:1/d?password=p\nDATABASE_URL=postgresql://u:p@h:1/d\n`)
     DATABASE_URL: 'postgresql://u:p@h:1/d',
   });
 });
+
+test.each(['DB', 'DATABASE', 'POSTGRES', 'POSTGRESQL', 'PG', 'TYPEORM', 'APP_DATABASE'])(
+  'each part of an address whose name starts with %s is redirected',
+  (prefix) => {
+    const endpoint = { host: 'h', port: 1, user: 'u', password: 'p', database: 'd' };
+    const parts = { HOST: 'h', PORT: '1', PASSWORD: 'p', NAME: 'd', DATABASE: 'd', DB: 'd' };
+    for (const [ending, value] of Object.entries(parts)) {
+      const name = `${prefix}_${ending}`;
+      expect(redirectEnvFile(`${name}=prod`, endpoint)).toBe(`${name}=${value}`);
+    }
+  },
+);

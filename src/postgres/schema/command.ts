@@ -42,7 +42,7 @@ const POSTGRES_URL = /\b(jdbc:postgresql:|postgres(?:ql)?(?:\+\w+)?(?=:\/\/))(?:
 const CONNECTION_STRING = /^["']?(?:\w+ ?= ?\S+ +)*(?:host|hostaddr|dbname|service) ?=/;
 const ASSIGNMENT = /^([^\S\n]*(?:export +)?)([A-Za-z_][\w.]*)([ \t]*=[ \t]*|:[ \t]+)(.*)$/gm;
 
-const DATABASE_PREFIX = '(?:^|_)(?:DB|DATABASE_PREFIX|POSTGRES|POSTGRESQL|PG|TYPEORM)_?';
+const DATABASE_PREFIX = '(?:^|_)(?:DB|DATABASE|POSTGRES|POSTGRESQL|PG|TYPEORM)_?';
 /**
  * How the names of variables that hold one part of an address end. The user is left as it is: the bridge
  * accepts any.
@@ -51,7 +51,7 @@ const PARTS = {
   host: 'HOST|HOSTNAME|SERVER',
   port: 'PORT',
   password: 'PASS|PASSWORD',
-  database: 'NAME|DATABASE_PREFIX|DB',
+  database: 'NAME|DATABASE|DB',
 };
 /** libpq prefers these variables to PGHOST, so they are removed. */
 const OVERRIDES_HOST = /^PG(HOSTADDR|SERVICE)$/;
