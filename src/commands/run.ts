@@ -6,6 +6,7 @@ import {
   MAX_TIMEOUT_SECONDS,
   openSandbox,
   PostgresError,
+  removeOrphanedCacheFiles,
   removeOrphanedFiles,
   SERVER_FAILURE_CODES,
   TimingGate,
@@ -55,6 +56,7 @@ export async function withSandboxes<T>(
 
   onProgress?.('starting Postgres');
   await removeOrphanedFiles();
+  removeOrphanedCacheFiles();
   signal?.throwIfAborted();
   // The sandboxes share one gate, because work in any of them disturbs a timing: they all keep this process busy,
   // and their servers may be on one machine.

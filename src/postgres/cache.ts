@@ -1,19 +1,12 @@
 // The cache of files that are kept between runs. A failure of the cache is never an error: the work is done again.
-import { mkdir, readdir, readFile, rm, stat } from 'node:fs/promises';
-import { createRequire } from 'node:module';
+import { mkdirSync, renameSync, rmSync, writeFileSync } from 'node:fs';
+import { readdir, readFile, rm, stat } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
 import { promisify } from 'node:util';
 import { gunzip, gzip } from 'node:zlib';
 import envPaths from 'env-paths';
-import { messageOf } from '../core/index.js';
-
-// write-file-atomic is not used, because it reports no error when a full disk cuts a write short.
-// This package has no type declarations.
-const writeAtomic = createRequire(import.meta.url)('fast-write-atomic') as {
-  promise(path: string, bytes: Buffer): Promise<void>;
-};
-/** The names of that package's temporary files, one of which a killed run can leave behind. */
-const TEMPORARY_NAME = /^\.\d+\.\d+$/;
+import { attempt, messageOf } from '../core/index.js';
+import { removeOrphanedPathsIn, temporaryPathIn } from './cleanup/temp-files.js';
 
 /** Returns undefined for a file that is missing or damaged. gzip's checksum detects the damage. */
 export async function readCached(name: string): Promise<Buffer | undefined> {
@@ -25,21 +18,32 @@ export async function readCached(name: string): Promise<Buffer | undefined> {
   }
 }
 
-/** Writes a file so that another run sees all of it or none. Returns the reason if that fails. */
+/**
+ * Writes a file that only this user can read, and that another run sees whole or not at all. Returns the reason
+ * if that fails. The libraries for this either cannot set the mode, or miss a write that a full disk cuts short.
+ */
 export async function writeCached(
   name: string,
   bytes: ArrayBuffer | Uint8Array,
 ): Promise<string | undefined> {
   const file = cachePath(name);
   const compressed = await promisify(gzip)(bytes, { level: 1 });
-  await pruneCached(dirname(name), TEMPORARY_NAME, { files: Infinity, days: 1 });
+  const temporary = temporaryPathIn(cachePath(''));
   try {
-    await mkdir(dirname(file), { recursive: true, mode: 0o700 });
-    await writeAtomic.promise(file, compressed);
+    // The writing is synchronous, so that a signal handler runs before it or after it.
+    mkdirSync(dirname(file), { recursive: true, mode: 0o700 });
+    writeFileSync(temporary, compressed, { mode: 0o600 });
+    renameSync(temporary, file);
     return undefined;
   } catch (error) {
+    attempt(() => rmSync(temporary));
     return `${dirname(file)} could not be written to (${messageOf(error)})`;
   }
+}
+
+/** Removes the temporary files that killed runs left in the cache. */
+export function removeOrphanedCacheFiles(): void {
+  removeOrphanedPathsIn(cachePath(''));
 }
 
 /** Among the files whose names match, keeps the newest `keep.files` that are under `keep.days` old. */

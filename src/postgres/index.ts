@@ -1,6 +1,6 @@
 // Talks to Postgres: sessions, the catalog, sandboxes, live databases, and binding a statement to a schema.
 export { int32 } from './bridge/messages.js';
-export { pruneCached, readCached, writeCached } from './cache.js';
+export { pruneCached, readCached, removeOrphanedCacheFiles, writeCached } from './cache.js';
 export { policyConditions, readAccess, type RowAccess } from './catalog/access.js';
 export { readCatalog, readIndexOids } from './catalog/catalog.js';
 export {

@@ -1,9 +1,9 @@
 // @module-tag integration
-import { mkdirSync, readdirSync, utimesSync, writeFileSync } from 'node:fs';
+import { mkdirSync, readdirSync, statSync, utimesSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { describe, expect, test, vi } from 'vitest';
-import { writeCached } from '../../src/postgres/cache.js';
+import { removeOrphanedCacheFiles, writeCached } from '../../src/postgres/cache.js';
 import { connectionLimitMarker, databasePrefix, newRunId } from '../../src/postgres/cleanup/shared-server.js';
 import { OWNER_TAG } from '../../src/postgres/cleanup/temp-files.js';
 import { openSandbox } from '../../src/postgres/sandbox/sandbox.js';
@@ -174,12 +174,15 @@ describe.skipIf(!canWatch)('on this machine', () => {
     }));
 });
 
-test('a write to the cache removes the temporary files that are over a day old', () =>
-  inWorld({}, async ({ cache }) => {
-    mkdirSync(cache);
-    for (const name of ['.1.0', '.2.0', 'kept']) writeFileSync(join(cache, name), '');
-    for (const name of ['.1.0', 'kept']) utimesSync(join(cache, name), 0, 0);
-    vi.stubEnv('ADVISOR_CACHE_DIR', cache);
+test.skipIf(process.platform === 'win32')("the cache's files are private, and a dead run's are removed", () =>
+  inWorld({}, async (world) => {
+    const gone = await world.node(['--version']).ended;
+    mkdirSync(world.cache);
+    writeFileSync(join(world.cache, `.advisor-draft-${OWNER_TAG.replace(/\d+$/, gone.child.pid)}-0`), '');
+    vi.stubEnv('ADVISOR_CACHE_DIR', world.cache);
+    removeOrphanedCacheFiles();
     await writeCached('new', Buffer.from('bytes')).finally(() => vi.unstubAllEnvs());
-    expect(readdirSync(cache).sort()).toEqual(['.2.0', 'kept', 'new']);
-  }));
+    expect(readdirSync(world.cache)).toEqual(['new']);
+    expect(statSync(join(world.cache, 'new')).mode & 0o777).toBe(0o600);
+  }),
+);
