@@ -2,16 +2,18 @@
 import { AdvisorError, isGeneratedCorpus, type CorpusReport } from '../core/index.js';
 import type { Database, Query } from '../postgres/index.js';
 import type { ProjectCorpus } from '../project/index.js';
+import type { Catalog, Column } from '../sql/index.js';
 import { buildFromScript, buildMode, createCorpusBuilder, type SeededDatabase } from './build.js';
 import { openFileImporter } from './files/importer.js';
 import { ensureCapacity } from './forecast.js';
-import { generatedExtent, generatedRowCount, generateSeed, type CorpusContext } from './generate/generate.js';
+import { generatedExtent, generatedRowCount, generateSeed } from './generate/generate.js';
 import type { Extent } from './import.js';
 import { databaseImporter } from './live/importer.js';
 import type { SeedData } from './load.js';
 import type { PreparedProject } from './prepare.js';
 import type { Random } from './random.js';
-import { parseColumnExpressions } from './seed/column-expressions.js';
+import { parseColumnExpressions, type ColumnExpression } from './seed/column-expressions.js';
+import type { Refuse } from './vectors/space.js';
 
 /** A set of rows to measure some queries on. */
 export interface Corpus {
@@ -29,6 +31,17 @@ export interface Corpus {
   build(): Promise<SeededDatabase>;
 }
 
+/** What is needed to make the rows of one corpus for one query. */
+export interface CorpusContext extends PreparedProject {
+  readonly catalog: Catalog;
+  readonly vectorSchema: string;
+  readonly query: Query;
+  /** The columns that have an expression under the config's `columns`. */
+  readonly expressions: ReadonlyMap<Column, ColumnExpression>;
+  /** Makes the error that says why this corpus cannot be made for this query. */
+  readonly refuse: Refuse;
+}
+
 interface RowSource extends Pick<Corpus, 'extent' | 'fingerprint'> {
   readonly seed: (database: Database, random: Random) => Promise<SeedData>;
 }
@@ -39,16 +52,15 @@ interface RowSource extends Pick<Corpus, 'extent' | 'fingerprint'> {
  */
 export async function openCorpora(prepared: PreparedProject): Promise<Corpus[]> {
   const { project, schema, queries } = prepared;
-  const signal = prepared.empty.host.closed;
-  // This reports a mistake under `columns` even if no corpus uses them.
-  parseColumnExpressions(project, schema.catalog);
+  const { catalog, vectorSchema } = schema;
+  const expressions = parseColumnExpressions(project, catalog);
   const corpora: Corpus[] = [];
   for (const corpus of project.corpora) {
     if (corpus.kind === 'sql') {
       corpora.push({
         ...corpus,
         queries,
-        size: sizeForScheduling(corpus),
+        size: Number.MAX_SAFE_INTEGER,
         upkeep: { build: 'incremental', churn: null },
         extent: () => Promise.resolve(undefined),
         fingerprint: () => Promise.resolve(''),
@@ -58,23 +70,30 @@ export async function openCorpora(prepared: PreparedProject): Promise<Corpus[]> 
     }
     let refusal: AdvisorError | undefined;
     for (const query of queries) {
-      const leadingPredicates = prepared.leadingPredicates?.get(query.name);
-      const context = { project, schema, query, leadingPredicates, seed: prepared.seed, signal };
-      const source = await openRowSource(corpus, context);
+      const lead = `the ${corpus.name} corpus cannot be ${isGeneratedCorpus(corpus) ? 'generated' : 'loaded'} for ${query.name}`;
+      const refuse: Refuse = (cause, help) =>
+        project.configError(['corpora', corpus.name], `${lead}: ${cause}`, help);
+      const source = await openRowSource(corpus, {
+        ...prepared,
+        catalog,
+        vectorSchema,
+        query,
+        expressions,
+        refuse,
+      });
       if (source instanceof AdvisorError) {
         refusal ??= source;
         continue;
       }
-      const { seed, extent, fingerprint } = source;
-      const build = createCorpusBuilder({ ...corpus, seed }, query, prepared);
+
       corpora.push({
         ...corpus,
         queries: [query],
-        size: sizeForScheduling(corpus),
+        size: isGeneratedCorpus(corpus) ? generatedRowCount(corpus) : Number.MAX_SAFE_INTEGER,
         upkeep: { build: buildMode(corpus, query, schema), churn: corpus.churn },
-        extent,
-        fingerprint,
-        build,
+        extent: source.extent,
+        fingerprint: source.fingerprint,
+        build: createCorpusBuilder({ ...corpus, seed: source.seed }, query, prepared),
       });
     }
     if (refusal && !corpora.some(({ name }) => name === corpus.name)) throw refusal;
@@ -82,11 +101,8 @@ export async function openCorpora(prepared: PreparedProject): Promise<Corpus[]> 
 
   const unserved = queries.find((query) => !corpora.some((corpus) => corpus.queries.includes(query)));
   if (unserved) {
-    throw project.configError(
-      ['corpora'],
-      `no corpus has rows for ${unserved.name}`,
-      `add one for ${unserved.table.name}`,
-    );
+    const help = `add one for ${unserved.table.name}`;
+    throw project.configError(['corpora'], `no corpus has rows for ${unserved.name}`, help);
   }
   await ensureCapacity(corpora, prepared);
   return corpora;
@@ -120,8 +136,4 @@ async function openRowSource(
     extent,
     fingerprint: () => importer.fingerprint(),
   };
-}
-
-function sizeForScheduling(corpus: ProjectCorpus): number {
-  return isGeneratedCorpus(corpus) ? generatedRowCount(corpus) : Number.MAX_SAFE_INTEGER;
 }

@@ -1,16 +1,7 @@
 // Estimates the time, memory and disk that a run will take, before any row is seeded. The rates in the formulas are
 // fitted to the results of `npm run bench`.
 import { totalmem } from 'node:os';
-import {
-  AdvisorError,
-  count,
-  formatBytes,
-  formatInteger,
-  groupBy,
-  isGraphMethod,
-  minBy,
-  sum,
-} from '../core/index.js';
+import { count, formatBytes, formatInteger, groupBy, isGraphMethod, minBy, sum } from '../core/index.js';
 import type { SandboxHost } from '../postgres/index.js';
 import { ddlKey, type Candidate } from '../project/index.js';
 import { findNodes } from '../sql/index.js';
@@ -40,10 +31,7 @@ interface ForecastOptions {
 }
 
 const EMBEDDED_BYTES = 2e9;
-/**
- * The embedded engine keeps its files in memory and copies them as archives, so it needs this many times their
- * size.
- */
+/** The embedded engine keeps its files in memory and copies them as archives, which takes this many times their size. */
 const EMBEDDED_COPIES = 6;
 const EMBEDDED_SLOWDOWN = 2;
 /** A build times out only if it takes this many times its estimate. */
@@ -59,16 +47,11 @@ export async function ensureCapacity(
   for (const { name, rows, dimensions, bytes, graphMs } of await estimateCosts(corpora, host)) {
     host.raiseLimits({ timeoutMs: TIME_MARGIN * graphMs });
     if (host.engine === 'server' || bytes <= capacity) continue;
-    const { message, position, excerpt } = project.configError(
+    throw project.configError(
       ['corpora', name],
       `${count(rows, 'row')} of ${formatInteger(dimensions)} dimensions take about ${formatBytes(bytes)} with their index, and the embedded engine holds ${formatBytes(capacity)}${capacity < EMBEDDED_BYTES ? " in this machine's memory" : ''}`,
-      '',
+      'run it on a real Postgres, with --server or --pg-bin, or use --profile smoke',
     );
-    throw new AdvisorError(message, {
-      position,
-      excerpt,
-      help: 'run it on a real Postgres, with --server or --pg-bin, or use --profile smoke',
-    });
   }
 }
 
@@ -79,7 +62,6 @@ export async function forecastRun(
   { builds, jobs, servers = 1 }: ForecastOptions,
 ): Promise<string[]> {
   const { host } = prepared.empty;
-
   const costs = await estimateCosts(corpora, host);
   if (costs.length === 0) return [];
   const { candidates } = prepared.project;
@@ -100,14 +82,10 @@ export async function forecastRun(
   const where = host.engine === 'embedded' ? 'memory' : `disk${servers > 1 ? ' on each server' : ''}`;
   const time = ms < 90 * 60_000 ? count(ms / 60_000, 'minute') : count(ms / 3_600_000, 'hour');
   const wanted = `${Math.ceil((1.25 * largest.graphBytes) / 2 ** 30)}GB`;
-  return [
-    `Estimate: about ${time} and ${formatBytes(bytes)} of ${where}, for ${count(builds, 'build')} of up to ${count(largest.rows, 'row')}.`,
-    ...(largest.graphBytes > host.buildMemoryBytes
-      ? [
-          `The graph of ${largest.name} outgrows the ${formatBytes(host.buildMemoryBytes)} that a build gets, which makes it many times slower than that. If the server has the memory for each job, put maintenance_work_mem: ${wanted} under postgres.settings.`,
-        ]
-      : []),
-  ];
+  const estimate = `Estimate: about ${time} and ${formatBytes(bytes)} of ${where}, for ${count(builds, 'build')} of up to ${count(largest.rows, 'row')}.`;
+  if (largest.graphBytes <= host.buildMemoryBytes) return [estimate];
+  const warning = `The graph of ${largest.name} outgrows the ${formatBytes(host.buildMemoryBytes)} that a build gets, which makes it many times slower than that. If the server has the memory for each job, put maintenance_work_mem: ${wanted} under postgres.settings.`;
+  return [estimate, warning];
 }
 
 async function estimateCosts(corpora: readonly Corpus[], { engine }: SandboxHost): Promise<CorpusCost[]> {
@@ -136,9 +114,5 @@ async function estimateCosts(corpora: readonly Corpus[], { engine }: SandboxHost
 }
 
 function buildsGraph({ ddl }: Candidate): boolean {
-  const indexes = findNodes(
-    ddl.map(({ node }) => node),
-    'IndexStmt',
-  );
-  return indexes.some(({ accessMethod }) => isGraphMethod(accessMethod));
+  return findNodes(ddl, 'IndexStmt').some(({ accessMethod }) => isGraphMethod(accessMethod));
 }

@@ -92,6 +92,7 @@ export {
   hashText,
   listFolder,
   readFileSize,
+  readRawStart,
   readText,
   type FileRef,
 } from './text-file.js';

@@ -1,14 +1,14 @@
 // The config's `schema` key, and the plan for creating the schema that is read from the files it names.
-import { createReadStream, existsSync } from 'node:fs';
-import { buffer } from 'node:stream/consumers';
+import { existsSync } from 'node:fs';
 import { z } from 'zod';
+import { unique } from '../core/index.js';
 import { checkScriptLength, type Source } from '../sql/index.js';
 import type { ConfigError } from './config/read.js';
 import { configPath, urlEnv } from './config/values.js';
 import { LAYOUT_IDS } from './layouts/layout.js';
 import { isInSupabaseFolder } from './layouts/supabase.js';
 import { readMigrations, type Migrations } from './migrations.js';
-import { cannotRead, errorIn, fileRef, readFileSize, readText, type FileRef } from './text-file.js';
+import { errorIn, fileRef, readFileSize, readRawStart, readText, type FileRef } from './text-file.js';
 
 const scalar = z.union([z.string(), z.number(), z.boolean()]).transform(String);
 
@@ -92,7 +92,7 @@ export async function readSchemaPlan(
   const after = [];
   for (const name of config.after) after.push(await readScript(fileRef(root, name)));
 
-  const sources = [...new Set([...scripts, ...(migrations?.list.map(({ file }) => file) ?? []), ...after])];
+  const sources = unique([...scripts, ...(migrations?.list.map(({ file }) => file) ?? []), ...after]);
   sources.forEach(checkScriptLength);
 
   return {
@@ -110,17 +110,13 @@ export async function readSchemaPlan(
 /** Reads an SQL file, and says how to convert one that is a pg_dump archive or is gzipped. */
 async function readScript(ref: FileRef): Promise<Source> {
   // In pg_dump's directory format, the archive is a folder that holds toc.dat.
-  const start = existsSync(`${ref.path}/toc.dat`) ? 'toc.dat' : await readFirstBytes(ref);
+  const isFolder = existsSync(`${ref.path}/toc.dat`);
+  if (!isFolder) await readFileSize(ref);
+  const start = isFolder ? 'toc.dat' : (await readRawStart(ref, 8)).toString('latin1');
   if (start.startsWith('PGDMP') || start.startsWith('toc.dat')) {
     const help = `convert it: pg_restore --schema-only --file=schema.sql ${ref.file}`;
     throw errorIn(ref, 'this is an archive from pg_dump, not SQL', help);
   }
   if (start.startsWith('\x1f\x8b')) throw errorIn(ref, 'this file is compressed', 'unpack it with gunzip');
   return readText(ref);
-}
-
-async function readFirstBytes(ref: FileRef): Promise<string> {
-  await readFileSize(ref);
-  const start = await buffer(createReadStream(ref.path, { end: 7 })).catch(cannotRead(ref.file));
-  return start.toString('latin1');
 }

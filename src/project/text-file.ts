@@ -4,6 +4,7 @@ import { createHash } from 'node:crypto';
 import { createReadStream, existsSync } from 'node:fs';
 import { readdir, readFile, stat } from 'node:fs/promises';
 import { relative, resolve, sep } from 'node:path';
+import { buffer } from 'node:stream/consumers';
 import whatwg from 'whatwg-encoding';
 import {
   AdvisorError,
@@ -60,6 +61,11 @@ export async function readFileSize(ref: FileRef): Promise<number> {
   if (stats.isFile()) return stats.size;
   if (stats.isDirectory()) cannotRead(ref.file)({ code: 'EISDIR' });
   throw errorIn(ref, 'this is a pipe, a socket or a device', 'save its contents in a file, and name that');
+}
+
+/** Reads the first `length` bytes as they are stored, without unpacking or decoding them. */
+export function readRawStart({ path, file }: FileRef, length: number): Promise<Buffer> {
+  return buffer(createReadStream(path, { end: length - 1 })).catch(cannotRead(file));
 }
 
 /**

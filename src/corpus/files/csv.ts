@@ -45,12 +45,8 @@ export async function* readCsvRecords(
     const { first, fields } = record;
     if (!addLine(record, line, style)) {
       const where = line === first ? '' : ` on line ${line.number}`;
-      throw errorOnLine(
-        ref,
-        first.number,
-        `this is not valid CSV: text follows a closing quote${where}`,
-        HELP,
-      );
+      const cause = `this is not valid CSV: text follows a closing quote${where}`;
+      throw errorOnLine(ref, first.number, cause, HELP);
     }
     if (record.quoted === undefined) {
       yield { line: first.number, offset: line.offset, fields };

@@ -114,11 +114,9 @@ function formatFromEvidence(evidence: ReadonlySet<Evidence>): 'csv' | 'copy' | u
   // A quoted field that holds a tab or a line ending shows up here as a stray quote and a row of another width.
   const isCsv = evidence.has('quotedVector') || (evidence.has('strayQuote') && evidence.has('otherWidth'));
   if (isCsv || evidence.has('strayBackslash')) return 'csv';
-  if (evidence.has('null')) {
-    return evidence.has('doubledQuote') && !evidence.has('strayQuote') && !evidence.has('otherWidth')
-      ? undefined
-      : 'copy';
-  }
+  const quotesLikeCsv =
+    evidence.has('doubledQuote') && !evidence.has('strayQuote') && !evidence.has('otherWidth');
+  if (evidence.has('null')) return quotesLikeCsv ? undefined : 'copy';
   if (evidence.has('doubledQuote') || evidence.has('otherWidth')) return 'csv';
   return evidence.has('strayQuote') ? 'copy' : undefined;
 }

@@ -1,28 +1,35 @@
 // The `file` corpus: matches a file's headings to the searched table's columns, and imports its rows.
-import { AdvisorError, didYouMean, list } from '../../core/index.js';
+import { AdvisorError, didYouMean, firstOf, list } from '../../core/index.js';
 import type { FileCorpus, FileRef } from '../../project/index.js';
 import type { Column } from '../../sql/index.js';
-import { createSeedContext, type CorpusContext } from '../generate/generate.js';
-import { ASSUMED_ROWS, importRows, type Extent, type Importer } from '../import.js';
-import { findVectorSource, type VectorContext } from '../seed/vector-source.js';
+import type { CorpusContext } from '../corpus.js';
+import { createRowCompleter, isInShare, type Extent, type Importer } from '../import.js';
+import type { SeedData, SeedRow } from '../load.js';
+import { describeFilters } from '../seed/decoys.js';
+import { configuredExpression, readSeedModel, scopeValueSlots, type SeedModel } from '../seed/model.js';
+import { exampleConfigLine, SeedSolver } from '../seed/solver.js';
+import { Staging } from '../seed/staging.js';
+import { findVectorSource } from '../seed/vector-source.js';
 import { entriesOf } from '../vectors/points.js';
 import { readRealQueries } from './queries.js';
 import { readUnpackedSize, START_BYTES } from './stream.js';
 import { indexOfName, openRows, type FileTable } from './table.js';
-import { givenColumns, readSeedRows, readTypedRows, selectVector } from './values.js';
+import { readTypedRows, selectVector } from './values.js';
+
+/** The number of rows is unknown until they are read, so generated columns are made to suit this many. */
+const ASSUMED_ROWS = 1_000_000;
 
 /** Returns an error, without throwing it, if the file's headings do not suit the query. */
 export async function openFileImporter(
   corpus: FileCorpus,
   context: CorpusContext,
 ): Promise<Importer | AdvisorError> {
-  const seedContext = createSeedContext(corpus, ASSUMED_ROWS, context);
-  const source = findVectorSource(seedContext);
+  const source = findVectorSource(context);
   const names = context.query.table.columns.map(({ name }) => name);
   let opened: Promise<FileTable> | undefined;
   const openWhole = () => (opened ??= openRows(corpus, 'whole', names));
   const columnsIn = (file: FileTable) => {
-    const columns = matchFileColumns(file, source, seedContext);
+    const columns = matchFileColumns(file, source, context);
     if (columns instanceof AdvisorError) throw columns;
     return columns;
   };
@@ -31,13 +38,12 @@ export async function openFileImporter(
 
   // A file's start is enough to accept it. Only the whole file can rule it out, since a JSON key may first appear late.
   let start = await openRows(corpus, 'start', names);
-  if (matchFileColumns(start, source, seedContext) instanceof AdvisorError) start = await openWhole();
-  const matched = matchFileColumns(start, source, seedContext);
+  if (matchFileColumns(start, source, context) instanceof AdvisorError) start = await openWhole();
+  const matched = matchFileColumns(start, source, context);
   if (matched instanceof AdvisorError) return matched;
 
-  const extent = () => measure(start).catch(async () => measure(await openWhole()));
   return {
-    extent,
+    extent: () => measure(start).catch(async () => measure(await openWhole())),
     fingerprint: () => {
       const files = [corpus.data, corpus.metadata, corpus.realQueries];
       const hashes = files.flatMap((ref) => (ref && context.project.inputs[ref.file]) ?? []);
@@ -46,13 +52,19 @@ export async function openFileImporter(
     seed: async (database, share) => {
       const file = await openWhole();
       const columns = columnsIn(file);
-      const records = () => readSeedRows(file, columns, source);
-      const given = givenColumns(columns, source);
-      const imported = { name: file.file, given, records, share, refuse: file.refuse };
-      const seed = await importRows(database, corpus, context, imported);
+      const given = columns.filter((column): column is Column => column !== undefined && column !== source);
+      const selection = {
+        cells: given.map((column) => columns.indexOf(column)),
+        vector: selectVector(columns.indexOf(source), source),
+        // An empty row is a row of NULLs if the table can hold one.
+        keepsEmptyRows: [source, ...given].every(({ notNull }) => !notNull),
+      };
+      const records = () => readTypedRows(file, selection, given);
+      const model = await readSeedModel(database, { ...context, rows: ASSUMED_ROWS, file: given });
+      const seed = await completeRows(model, file, records, share);
       if (!corpus.realQueries) return seed;
       const options = { ...corpus.hints, columns: names };
-      const real = await readRealQueries(database, corpus.realQueries, options, seed.model, records);
+      const real = await readRealQueries(database, corpus.realQueries, options, model, records);
       return { ...seed, queries: real.queries, caveats: [...seed.caveats, ...real.caveats] };
     },
   };
@@ -75,6 +87,56 @@ export async function* readColumnValues(
   for await (const row of readTypedRows(file, { cells }, targets)) yield row.cells;
 }
 
+/** Completes a file's records. Missing columns and parent rows get values that pass the statement's filters. */
+async function completeRows(
+  model: SeedModel,
+  { file, refuse }: FileTable,
+  records: () => AsyncIterable<SeedRow>,
+  share: number,
+): Promise<SeedData> {
+  const { query } = model;
+  const solver = new SeedSolver(model);
+  checkScopes(model, refuse);
+
+  const complete = await createRowCompleter(solver, (await firstOf(records()))?.cells ?? []);
+  const staging = new Staging(solver);
+  async function* rows(): AsyncGenerator<SeedRow> {
+    let position = 0;
+    for await (const { number, vector, cells } of records()) {
+      if (!isInShare(position++, share)) continue;
+      yield { number, vector, cells: staging.stageRow(number, await complete(cells), cells) };
+    }
+  }
+
+  const passed = model.filters.filter(
+    (filter) => filter.kind === 'filter' && !solver.isDecidedByUser(filter),
+  );
+  const untested = describeFilters(model, passed);
+  const help = 'correct the row, or add the column that it lacks';
+  return {
+    model,
+    staging,
+    rows: rows(),
+    caveats: untested
+      ? [`${file} lacks the columns to fail ${untested}, so that filter of ${query.name} starved nothing.`]
+      : [],
+    rejected: (number, cause) => refuse(number, `${query.table.name} refused this row: ${cause}`, help),
+  };
+}
+
+/** Refuses a file that lacks a scope's column, since generated scopes would be unrelated to the user's vectors. */
+function checkScopes(model: SeedModel, refuse: FileTable['refuse']): void {
+  const { layout, given, query } = model;
+  const missing = layout.graph.scopes
+    .flatMap((scope) => scopeValueSlots(scope, layout))
+    .find((slot) => !given.includes(slot) && !configuredExpression(model, slot));
+  if (!missing) return;
+  const help = query.table.columns.includes(missing.column)
+    ? 'export that column too'
+    : `say how that table's rows fall into scopes, as in ${exampleConfigLine(model, missing)}`;
+  throw refuse(undefined, `the header lacks ${missing.column.name}, which ${query.name} searches by`, help);
+}
+
 /**
  * Returns the column for each heading, or undefined for one that has no name or is a generated column. If the file
  * does not suit the query, it returns the error.
@@ -82,7 +144,7 @@ export async function* readColumnValues(
 function matchFileColumns(
   file: FileTable,
   source: Column,
-  context: VectorContext,
+  context: CorpusContext,
 ): (Column | undefined)[] | AdvisorError {
   const { query, expressions } = context;
   const { table } = query;

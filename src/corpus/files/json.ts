@@ -1,10 +1,18 @@
 // Reads JSON Lines, or one JSON array of objects, as a `FileTable`. Its headings are all the keys that its objects
 // have.
 import * as lossless from 'lossless-json';
-import { at, formatInteger, isDeeperThan, LIMITS, messageOf, overLimit } from '../../core/index.js';
+import {
+  at,
+  formatInteger,
+  isDeeperThan,
+  LIMITS,
+  messageOf,
+  overLimit,
+  type AdvisorError,
+} from '../../core/index.js';
 import { decodeText, type FileRef } from '../../project/index.js';
 import type { Refuse } from '../vectors/space.js';
-import { MAX_ROW_BYTES, readLines, readUtf8Chunks, START_BYTES } from './stream.js';
+import { MAX_ROW_BYTES, readLines, readUtf8Chunks, START_BYTES, type TextLine } from './stream.js';
 import {
   errorOnLine,
   type FileRow,
@@ -21,8 +29,8 @@ interface Container {
   /** What messages call the text of one object. */
   readonly noun: string;
   readonly help: string;
-  readonly readTexts: (depth: ReadDepth) => AsyncIterable<{ number: number; offset: number; text: string }>;
-  readonly refuse: (number: number, message: string, help: string) => ReturnType<typeof errorOnLine>;
+  readonly readTexts: (depth: ReadDepth) => AsyncIterable<Omit<TextLine, 'end'>>;
+  readonly refuse: (number: number, message: string, help: string) => AdvisorError;
 }
 
 const EXAMPLE = '{"tenant": "a", "embedding": [0.1, 0.2]}';
@@ -64,17 +72,12 @@ function linesContainer(ref: FileRef): Container {
 
 /** A whole array may be on one line, so its rows are numbered by their position in the array. */
 function arrayContainer(ref: FileRef): Container {
+  /** The line that each element starts on, as far as the array has been read. */
   const lines: number[] = [];
   return {
     noun: 'element',
     help: `write each row as an object, as in [${EXAMPLE}]`,
-    async *readTexts(depth) {
-      let number = 0;
-      for await (const { line, offset, text } of readElements(ref, depth)) {
-        lines[number++] = line;
-        yield { number, offset, text };
-      }
-    },
+    readTexts: (depth) => readElements(ref, depth, lines),
     refuse: (number, message, help) =>
       errorOnLine(ref, lines[number - 1] ?? 1, `element ${formatInteger(number)}: ${message}`, help),
   };
@@ -89,7 +92,7 @@ async function* readRows(
   const { help } = container;
   for await (const { number, offset, text, members, refuse } of readObjects(container, 'whole')) {
     const value = vector && members.get(at(keys, vector.position));
-    const raw = isNumbers(value) ? value : orRefuse(() => valueText(value), refuse, help);
+    const raw = isNumbers(value) ? value : orRefuse(() => jsonValueText(value), refuse, help);
     yield {
       number,
       offset,
@@ -122,7 +125,7 @@ function exactCells(text: string, members: Members, keys: readonly string[]): (s
   const exact = keys.some((key) => mayBeRounded(members.get(key)))
     ? toMembers(lossless.parse(text, null, { onDuplicateKey: ({ newValue }) => newValue }))
     : members;
-  return keys.map((key) => valueText(exact.get(key)));
+  return keys.map((key) => jsonValueText(exact.get(key)));
 }
 
 function mayBeRounded(value: unknown): boolean {
@@ -130,7 +133,8 @@ function mayBeRounded(value: unknown): boolean {
   return typeof value === 'object' && value !== null && Object.values(value).some(mayBeRounded);
 }
 
-function valueText(value: unknown): string | null {
+/** Returns a JSON value as the text of a cell. A string loses its quotes. */
+export function jsonValueText(value: unknown): string | null {
   if (value === null || value === undefined) return null;
   return typeof value === 'string' ? value : (lossless.stringify(value) ?? null);
 }
@@ -156,14 +160,7 @@ function orRefuse<T>(work: () => T, refuse: Refuse, usualHelp: string): T {
   }
 }
 
-interface ArrayElement {
-  /** The line that the element starts on. */
-  readonly line: number;
-  readonly offset: number;
-  readonly text: string;
-}
-
-const ARRAY_HELP = 'write one array of objects, as in [{"tenant": "a", "embedding": [0.1, 0.2]}]';
+const ARRAY_HELP = `write one array of objects, as in [${EXAMPLE}]`;
 const LF = 0x0a;
 const SPACE = 0x20;
 const QUOTE = 0x22;
@@ -176,14 +173,16 @@ const CLOSE_OBJECT = 0x7d;
 
 /**
  * Splits a JSON array into the text of its elements, so that a file of any size can be streamed. It tracks only
- * strings and brackets. Each element is validated later, when it is parsed.
+ * strings and brackets. Each element is validated later, when it is parsed. Its first line is noted in `lines`.
  */
-async function* readElements(ref: FileRef, depth: ReadDepth): AsyncGenerator<ArrayElement> {
+async function* readElements(ref: FileRef, depth: ReadDepth, lines: number[]) {
   const scanner = new ArrayScanner(ref);
+  let number = 0;
   for await (const chunk of readUtf8Chunks(ref)) {
-    for (const element of scanner.elementsIn(chunk)) {
-      yield element;
-      if (depth === 'start' && element.offset > START_BYTES) return;
+    for (const { line, offset, text } of scanner.elementsIn(chunk)) {
+      lines[number++] = line;
+      yield { number, offset, text };
+      if (depth === 'start' && offset > START_BYTES) return;
     }
   }
   scanner.checkIsClosed();
@@ -202,7 +201,7 @@ class ArrayScanner {
 
   constructor(private readonly ref: FileRef) {}
 
-  *elementsIn(chunk: Buffer): Generator<ArrayElement> {
+  *elementsIn(chunk: Buffer) {
     let from = 0;
     for (let index = 0; index < chunk.length; index++) {
       const byte = chunk[index] ?? 0;
@@ -211,19 +210,16 @@ class ArrayScanner {
         this.isInString = this.isEscaped || byte !== QUOTE;
         this.isEscaped = !this.isEscaped && byte === BACKSLASH;
       } else if (this.state !== 'inside') {
-        if (this.state === 'after' && byte > SPACE) throw this.invalid('text follows the end of the array');
+        if (this.state === 'after' && byte > SPACE)
+          throw this.error('this is not valid JSON: text follows the end of the array');
         if (byte === OPEN_ARRAY) this.state = 'inside';
       } else if (this.open === 0 && (byte === COMMA || byte === CLOSE_ARRAY)) {
         if (byte === CLOSE_ARRAY) this.state = 'after';
-        const element = this.append(chunk.subarray(from, index));
+        if (!this.element) continue;
+        this.append(chunk.subarray(from, index));
+        const { line, pieces } = this.element;
         this.element = undefined;
-        if (element) {
-          yield {
-            line: element.line,
-            offset: this.offset + index,
-            text: decodeText(Buffer.concat(element.pieces)),
-          };
-        }
+        yield { line, offset: this.offset + index, text: decodeText(Buffer.concat(pieces)) };
       } else if (byte > SPACE) {
         if (!this.element) {
           this.element = { line: this.line, bytes: 0, pieces: [] };
@@ -239,29 +235,20 @@ class ArrayScanner {
   }
 
   checkIsClosed(): void {
-    if (this.state !== 'after') throw this.invalid('the array is never closed, so the file may be cut short');
+    if (this.state === 'after') return;
+    throw this.error('this is not valid JSON: the array is never closed, so the file may be cut short');
   }
 
-  private append(piece: Buffer): ArrayScanner['element'] {
+  private append(piece: Buffer): void {
     const { element } = this;
-    if (!element) return undefined;
+    if (!element) return;
     element.pieces.push(piece);
     element.bytes += piece.length;
-    if (element.bytes <= MAX_ROW_BYTES) return element;
-    throw errorOnLine(
-      this.ref,
-      element.line,
-      overLimit('this object is longer than', LIMITS.rowSize)[0],
-      ARRAY_HELP,
-    );
+    if (element.bytes <= MAX_ROW_BYTES) return;
+    throw this.error(overLimit('this object is longer than', LIMITS.rowSize)[0]);
   }
 
-  private invalid(cause: string): Error {
-    return errorOnLine(
-      this.ref,
-      this.element?.line ?? this.line,
-      `this is not valid JSON: ${cause}`,
-      ARRAY_HELP,
-    );
+  private error(message: string): Error {
+    return errorOnLine(this.ref, this.element?.line ?? this.line, message, ARRAY_HELP);
   }
 }

@@ -4,7 +4,7 @@ import { errorIn, type FileRef } from '../../project/index.js';
 import type { Refuse } from '../vectors/space.js';
 import { totalsError } from './delimited.js';
 import { readFixedChunks, readUnpackedSize } from './stream.js';
-import { countItems, type FileRow, type FileSelection, type FileTable } from './table.js';
+import { countFileRows, type FileRow, type FileSelection, type FileTable } from './table.js';
 
 export interface MatrixShape {
   readonly headerBytes: number;
@@ -47,7 +47,7 @@ export async function openMatrix(ref: FileRef, shape: MatrixShape): Promise<File
     if (number < (shape.rows ?? 0)) throw cutShort(number + 1);
   }
   // If the size does not add up, some row is malformed. Finding it now is far quicker than loading up to it.
-  if (isExact && storedRows !== (shape.rows ?? Math.floor(storedRows))) await countItems(rows({ cells: [] }));
+  if (isExact && storedRows !== (shape.rows ?? Math.floor(storedRows))) await countFileRows({ rows });
 
   const matrix = { rows: shape.rows ?? Math.max(1, Math.round(storedRows)) };
   return { file: ref.file, headings: [], matrix, hints: {}, rows, refuse };
@@ -88,8 +88,11 @@ async function* readPaired(
   // A row of NULLs looks like a blank row. Such rows are kept if that makes the number of rows equal that of vectors.
   let keepsEmptyRows: boolean | undefined;
   const countsEmptyRows = async () =>
-    (await countItems(metadata.rows({ cells: [], keepsEmptyRows: true }))) ===
-    (await countItems(vectors.rows({ cells: [] })));
+    (await countFileRows(metadata, { keepsEmptyRows: true })) === (await countFileRows(vectors));
+  const mismatch = async (line: number | undefined) => {
+    const cause = `this file has ${count(await countFileRows(metadata), 'row')}, and ${vectors.file} has ${count(await countFileRows(vectors), 'vector')}`;
+    return metadata.refuse(line, cause, 'give it one row for each vector, in the same order');
+  };
   try {
     for await (const row of metadata.rows({ cells, neverEmpty, keepsEmptyRows: true })) {
       if (row.isEmpty && !(keepsEmptyRows ??= await countsEmptyRows())) continue;
@@ -97,25 +100,11 @@ async function* readPaired(
       if (point.done && row.totalsLabel !== undefined) {
         throw totalsError(row.totalsLabel, (message, help) => metadata.refuse(row.number, message, help));
       }
-      if (point.done) throw await rowCountError(vectors, metadata, row.number);
+      if (point.done) throw await mismatch(row.number);
       yield { ...row, vector: point.value.vector };
     }
-    if (!(await points.next()).done) throw await rowCountError(vectors, metadata, undefined);
+    if (!(await points.next()).done) throw await mismatch(undefined);
   } finally {
     await points.return?.();
   }
-}
-
-async function rowCountError(
-  vectors: FileTable,
-  metadata: FileTable,
-  line: number | undefined,
-): Promise<Error> {
-  const rows = await countItems(metadata.rows({ cells: [] }));
-  const points = await countItems(vectors.rows({ cells: [] }));
-  return metadata.refuse(
-    line,
-    `this file has ${count(rows, 'row')}, and ${vectors.file} has ${count(points, 'vector')}`,
-    'give it one row for each vector, in the same order',
-  );
 }

@@ -87,11 +87,8 @@ export async function chooseCellParser(
       const other = decisive
         ? `is not written the same way as ${excerpt(decisive.cell)} above it`
         : `does not fit ${printSetting(key, given ?? '')}`;
-      throw file.refuse(
-        number,
-        `${excerpt(cell)} in ${column} ${other}`,
-        `write the whole column ${plainForm}`,
-      );
+      const help = `write the whole column ${plainForm}`;
+      throw file.refuse(number, `${excerpt(cell)} in ${column} ${other}`, help);
     }
     if (left.length < fitting.length) {
       fitting = left;

@@ -33,11 +33,8 @@ export async function readNpyShape(ref: FileRef): Promise<MatrixShape> {
   const read = DTYPES[kind + size];
   if (!read) {
     const what = descr.endsWith('O') ? 'Python objects' : descr ? `values of type ${descr}` : 'records';
-    throw errorIn(
-      ref,
-      `this array holds ${what}, and not numbers`,
-      saveAs('np.stack(vectors).astype("float32")'),
-    );
+    const message = `this array holds ${what}, and not numbers`;
+    throw errorIn(ref, message, saveAs('np.stack(vectors).astype("float32")'));
   }
   const [rows = 0, width = 0] = shape;
   if (shape.length !== 2) {

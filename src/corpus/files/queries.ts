@@ -8,20 +8,12 @@ import {
   type ScopeExpression,
 } from '../../postgres/index.js';
 import type { FileRef } from '../../project/index.js';
-import {
-  columnsReadBy,
-  flatColumnsIn,
-  flattenOverTable,
-  identifier,
-  SEARCHED_MENTION,
-  type Column,
-  type Table,
-} from '../../sql/index.js';
+import { columnsReadBy, identifier, type Column, type Table } from '../../sql/index.js';
 import type { RealQuery, SeedRow } from '../load.js';
 import type { SeedModel } from '../seed/model.js';
 import type { Point } from '../vectors/points.js';
 import { vectorSpaceFor, type Refuse } from '../vectors/space.js';
-import { countItems, indexOfName, openTable, type FileTable, type ReadOptions } from './table.js';
+import { countFileRows, indexOfName, openTable, type FileTable, type ReadOptions } from './table.js';
 import { readTypedRows, selectVector, type TargetColumn } from './values.js';
 
 /** A field of the file that is read: a column of the searched table, or the value of a scope that is not a column. */
@@ -70,7 +62,7 @@ export async function readRealQueries(
     vector: selectVector(position, column, width),
   };
 
-  const total = await countItems(file.rows({ cells: [] }));
+  const total = await countFileRows(file);
   const used = Math.min(total, MAX_QUERIES);
   const picked = new Set(range(used).map((index) => Math.floor((index * total) / used)));
   const queries: RealQuery[] = [];
@@ -143,8 +135,7 @@ function scopeHeadings({ label }: ScopeExpression): string[] {
 /** The columns that a scope reads. A scope with a subquery gets none, since other tables are not loaded yet. */
 function columnsRead({ sql, column }: ScopeExpression, table: Table): Column[] {
   if (column) return [column];
-  if (/\bselect\b/i.test(sql)) return [];
-  return columnsReadBy(sql, table);
+  return /\bselect\b/i.test(sql) ? [] : columnsReadBy(sql, table);
 }
 
 /** Refuses a heading that looks like a misspelt scope, which would otherwise be ignored like any unknown heading. */
@@ -215,11 +206,8 @@ function withNormaliser(
 /** Returns SQL that computes `column` from `source`, by its generation expression or the config's `columns`. */
 function computedSql(source: Column, column: Column, model: SeedModel): string {
   if (column === source) return identifier(source.name);
-  const { table } = model.query;
+
   const sql = column.generated ?? model.expressions.get(column)?.sql ?? 'NULL';
-  const read = flatColumnsIn(flattenOverTable(sql, table, SEARCHED_MENTION)).map(
-    (place) => table.columns[place.column],
-  );
-  const from = read.find((each) => each !== column) ?? source;
+  const from = columnsReadBy(sql, model.query.table).find((each) => each !== column) ?? source;
   return `(SELECT (${sql})::${column.sqlType} FROM (SELECT ${computedSql(source, from, model)} AS ${identifier(from.name)}) AS step)`;
 }

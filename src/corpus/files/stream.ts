@@ -1,11 +1,17 @@
 // Streams a file, gzipped or not, as chunks of bytes or as lines of text.
 import { createReadStream } from 'node:fs';
 import { pipeline } from 'node:stream';
-import { buffer } from 'node:stream/consumers';
 import { constants, createGunzip, gunzipSync } from 'node:zlib';
 import whatwg from 'whatwg-encoding';
 import { LIMITS, MEGABYTE, messageOf, overLimit } from '../../core/index.js';
-import { cannotRead, decodeText, errorIn, readFileSize, type FileRef } from '../../project/index.js';
+import {
+  cannotRead,
+  decodeText,
+  errorIn,
+  readFileSize,
+  readRawStart,
+  type FileRef,
+} from '../../project/index.js';
 import { errorOnLine, type ReadDepth } from './table.js';
 
 export interface TextLine {
@@ -156,10 +162,6 @@ function* findLineEnds(bytes: Buffer): Generator<[number, string]> {
 /** Reads which UTF-16 encoding a file's byte order mark names, if any. UTF-8's mark does not fit in two bytes. */
 async function readUtf16Mark(ref: FileRef): Promise<string | null> {
   return whatwg.getBOMEncoding(await readFirstBytes(ref, 2));
-}
-
-function readRawStart({ path, file }: FileRef, length: number): Promise<Buffer> {
-  return buffer(createReadStream(path, { end: length - 1 })).catch(cannotRead(file));
 }
 
 function isGzip(start: Buffer): boolean {

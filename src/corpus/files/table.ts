@@ -133,8 +133,11 @@ export function errorOnLine({ file }: FileRef, line: number, message: string, he
   return new AdvisorError(message, { position: { file, line }, help });
 }
 
-export async function countItems(rows: AsyncIterable<unknown>): Promise<number> {
-  const iterator = rows[Symbol.asyncIterator]();
+export async function countFileRows(
+  file: Pick<FileTable, 'rows'>,
+  { keepsEmptyRows = false } = {},
+): Promise<number> {
+  const iterator = file.rows({ cells: [], keepsEmptyRows })[Symbol.asyncIterator]();
   let total = 0;
   while (!(await iterator.next()).done) total++;
   return total;

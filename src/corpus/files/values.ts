@@ -1,10 +1,10 @@
 // Converts the cells of a file to the text that Postgres expects for their columns.
 import * as lossless from 'lossless-json';
-import { at, count } from '../../core/index.js';
+import { at, attempt, count } from '../../core/index.js';
 import { arrayLiteral } from '../../postgres/index.js';
 import type { Column } from '../../sql/index.js';
-import type { SeedRow } from '../load.js';
 import { vectorSpaceFor, type Refuse } from '../vectors/space.js';
+import { jsonValueText } from './json.js';
 import { chooseCellParser, notationFor, type CellParser } from './notation.js';
 import type { FileRow, FileSelection, FileTable } from './table.js';
 
@@ -17,22 +17,6 @@ const NEVER_EMPTY =
 
 /** The parser of each column. Choosing one reads the whole file, so it is done once, and only when a value needs it. */
 const parsers = new WeakMap<FileTable, Map<number, Promise<CellParser>>>();
-
-/** Reads a file's rows for loading, given the column for each of its headings. `source` takes the vector. */
-export function readSeedRows(
-  file: FileTable,
-  columns: readonly (Column | undefined)[],
-  source: Column,
-): AsyncIterable<SeedRow> {
-  const given = givenColumns(columns, source);
-  const selection = {
-    cells: given.map((column) => columns.indexOf(column)),
-    vector: selectVector(columns.indexOf(source), source),
-    // An empty row is a row of NULLs if the table can hold one.
-    keepsEmptyRows: [source, ...given].every(({ notNull }) => !notNull),
-  };
-  return readTypedRows(file, selection, given);
-}
 
 /** Reads a file's rows, and converts each selected cell for its target column. */
 export async function* readTypedRows(
@@ -62,10 +46,6 @@ export async function* readTypedRows(
     }
     yield { ...row, cells };
   }
-}
-
-export function givenColumns(columns: readonly (Column | undefined)[], source: Column): Column[] {
-  return columns.filter((column): column is Column => column !== undefined && column !== source);
 }
 
 /** Selects a field as the vector for a column. If the column has no width, the first vector sets it. */
@@ -102,11 +82,7 @@ function normaliseCell(column: TargetColumn, cell: string | null, refuse: Refuse
   // to fail.
   if (/^int\d$/.test(column.type)) return cell.trim().replace(/^(-?\d{1,15})\.0+$/, '$1');
   if (!cell.trimStart().startsWith('[') || !column.type.endsWith('[]')) return cell;
-  try {
-    return toArrayLiteral(lossless.parse(cell) as unknown[]);
-  } catch {
-    return cell;
-  }
+  return attempt(() => toArrayLiteral(lossless.parse(cell) as unknown[])) ?? cell;
 }
 
 function isNeverEmpty({ type, labels }: TargetColumn): boolean {
@@ -115,9 +91,5 @@ function isNeverEmpty({ type, labels }: TargetColumn): boolean {
 
 function toArrayLiteral(items: readonly unknown[]): string {
   if (items.every((item) => Array.isArray(item))) return `{${items.map(toArrayLiteral).join()}}`;
-  return arrayLiteral(
-    items.map((item) =>
-      item === null || typeof item === 'string' ? item : (lossless.stringify(item) ?? null),
-    ),
-  );
+  return arrayLiteral(items.map(jsonValueText));
 }

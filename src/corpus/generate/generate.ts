@@ -1,5 +1,5 @@
 // Connects a generator, which knows only vectors and numbered scopes, to the real tables of a query.
-import { groupBy, isGeneratedCorpus } from '../../core/index.js';
+import { groupBy } from '../../core/index.js';
 import {
   bindParameters,
   rethrowAtSource,
@@ -7,9 +7,8 @@ import {
   standInIndexes,
   type Database,
   type Query,
-  type Schema,
 } from '../../postgres/index.js';
-import type { GeneratedCorpus, Project, ProjectCorpus } from '../../project/index.js';
+import type { GeneratedCorpus } from '../../project/index.js';
 import {
   columnsIn,
   findNodes,
@@ -22,12 +21,13 @@ import {
   tableStep,
   type Column,
 } from '../../sql/index.js';
+import type { CorpusContext } from '../corpus.js';
 import type { Extent } from '../import.js';
 import type { SeedData } from '../load.js';
 import { Random } from '../random.js';
-import { columnConfigLine, parseColumnExpressions } from '../seed/column-expressions.js';
+import { columnConfigLine } from '../seed/column-expressions.js';
 import { checkFiltersAreTested, findDecoys, RowKinds } from '../seed/decoys.js';
-import { readSeedModel, type SeedContext } from '../seed/model.js';
+import { readSeedModel } from '../seed/model.js';
 import { planScopes } from '../seed/scope-plan.js';
 import { explainRejection, SeedSolver } from '../seed/solver.js';
 import { Staging } from '../seed/staging.js';
@@ -36,16 +36,6 @@ import { fromCoordinates, orthonormal, type Vector } from '../vectors/dense.js';
 import { vectorSpaceFor } from '../vectors/space.js';
 import { generateAdversarial, IN_SCOPE_ANGLES } from './adversarial.js';
 import { generateRealistic, SUBSCOPES } from './realistic.js';
-
-/** What is needed to make the rows of one corpus for one query. */
-export interface CorpusContext {
-  readonly project: Project;
-  readonly schema: Schema;
-  readonly query: Query;
-  readonly leadingPredicates?: readonly string[];
-  readonly seed: number;
-  readonly signal?: AbortSignal;
-}
 
 /** All that a generator needs to know of a table and its statement. */
 export interface GeneratorSpec {
@@ -85,9 +75,8 @@ export async function generateSeed(
 ): Promise<SeedData> {
   const { query } = context;
   const isRealistic = corpus.kind === 'realistic';
-  const seedContext = createSeedContext(corpus, generatedRowCount(corpus), context);
-  const width = requiredWidth(query.column, seedContext);
-  const model = await readSeedModel(database, seedContext);
+  const width = requiredWidth(context);
+  const model = await readSeedModel(database, { ...context, rows: generatedRowCount(corpus) });
   const solver = new SeedSolver(model);
   const sizes = isRealistic ? { main: corpus.scopes, other: SUBSCOPES } : { main: 2, other: 2 };
   const scopes = await planScopes(solver, indexPredicates(context), sizes);
@@ -96,13 +85,10 @@ export async function generateSeed(
 
   const space = vectorSpaceFor(query.column.type);
   const spec = { dimensions: space.dimensions(width), scopes: scopes.columns, filters: decoys.length };
+  const angleScale = isRealistic ? 1 : await findAngleScale(database, query, width);
   const generated = isRealistic
     ? generateRealistic(corpus, spec, random)
-    : generateAdversarial(
-        { ...corpus, angleScale: await findAngleScale(database, query, width) },
-        spec,
-        random,
-      );
+    : generateAdversarial({ ...corpus, angleScale }, spec, random);
 
   const kinds = new RowKinds(solver, scopes, decoys);
   const staging = new Staging(solver);
@@ -136,42 +122,17 @@ export function generatedRowCount(corpus: GeneratedCorpus): number {
 }
 
 export function generatedExtent(corpus: GeneratedCorpus, context: CorpusContext): Extent {
-  const { column } = context.query;
-  const rows = generatedRowCount(corpus);
-  const width = requiredWidth(column, createSeedContext(corpus, rows, context));
-  return { rows, dimensions: vectorSpaceFor(column.type).dimensions(width) };
+  const space = vectorSpaceFor(context.query.column.type);
+  return { rows: generatedRowCount(corpus), dimensions: space.dimensions(requiredWidth(context)) };
 }
 
-export function createSeedContext(
-  corpus: ProjectCorpus,
-  rows: number,
-  { project, schema, query }: CorpusContext,
-): SeedContext {
-  const { catalog, vectorSchema } = schema;
-  const lead = `the ${corpus.name} corpus cannot be ${isGeneratedCorpus(corpus) ? 'generated' : 'loaded'} for ${query.name}`;
-  return {
-    query,
-    catalog,
-    vectorSchema,
-    rows,
-    expressions: parseColumnExpressions(project, catalog),
-    refuse: (cause, help) => project.configError(['corpora', corpus.name], `${lead}: ${cause}`, help),
-  };
-}
-
-function requiredWidth(column: Column, context: SeedContext): number {
+function requiredWidth(context: CorpusContext): number {
+  const { table, column } = context.query;
   const width = findVectorWidth(column, context) ?? 0;
   if (width >= 2) return width;
-  const line = columnConfigLine(
-    context.query.table,
-    column,
-    `${printName(column.name)}::${column.type}(1536)`,
-    context.catalog,
-  );
-  throw context.refuse(
-    `${column.name} has no fixed width of 2 or more`,
-    `give the width of your embeddings, as in ${line}`,
-  );
+  const example = `${printName(column.name)}::${column.type}(1536)`;
+  const help = `give the width of your embeddings, as in ${columnConfigLine(table, column, example, context.catalog)}`;
+  throw context.refuse(`${column.name} has no fixed width of 2 or more`, help);
 }
 
 /**
@@ -191,7 +152,7 @@ function vectorConverter({ type }: Column, width: number) {
  * Lists the predicates of the table's partial indexes, and of those that candidates create. Their constants become
  * scopes. There may be more predicates than scopes, so indexes with a rarer definition come first.
  */
-function indexPredicates({ project, schema, query, leadingPredicates = [] }: CorpusContext): string[] {
+function indexPredicates({ project, schema, query, leadingPredicates }: CorpusContext): string[] {
   const existing = schema.catalog.indexes.filter(
     (index) =>
       index.table === query.table.oid && !standInIndexes(schema).some(({ oid }) => oid === index.root),
@@ -200,7 +161,7 @@ function indexPredicates({ project, schema, query, leadingPredicates = [] }: Cor
     ddl.filter(({ forEach }) => !forEach).map(({ node }) => node),
   );
   return [
-    ...leadingPredicates,
+    ...(leadingPredicates?.get(query.name) ?? []),
     ...groupBy(existing, ({ definition }) => / USING (.*?)(?: WHERE |$)/s.exec(definition)?.[1])
       .sort((a, b) => a.length - b.length)
       .flatMap((alike) => alike.map(({ predicate }) => predicate)),

@@ -7,9 +7,8 @@ import {
   type LiveSessionOptions,
   type ServerAddress,
 } from '../../postgres/index.js';
-import type { DatabaseCorpus } from '../../project/index.js';
-import { printName, type Column } from '../../sql/index.js';
-import type { CorpusContext } from '../generate/generate.js';
+import type { DatabaseCorpus, Project } from '../../project/index.js';
+import { printName, type Column, type Table } from '../../sql/index.js';
 import type { TableSampling } from './plan.js';
 
 /** The live database of a corpus. */
@@ -19,8 +18,8 @@ export interface SampleSource {
   readonly refuse: (message: string, help: string) => AdvisorError;
 }
 
-/** What the sampling role can see of one live table. */
-export interface TableAccess {
+/** What to read of one live table, and what the sampling role can see of it. */
+export interface LiveTable extends TableSampling {
   /** The live type of each column that the role may select. */
   readonly types: ReadonlyMap<string, string>;
   /** The columns that the role may not select. */
@@ -33,7 +32,7 @@ export interface TableAccess {
   readonly estimate: number | null;
 }
 
-interface Relation extends Omit<TableAccess, 'types' | 'denied'> {
+interface Relation extends Pick<LiveTable, 'role' | 'isFiltered' | 'estimate'> {
   readonly isSampleable: boolean;
   readonly mayUseSchema: boolean;
   readonly columns: readonly { name: string; type: string; maySelect: boolean }[];
@@ -66,10 +65,7 @@ const RELATION = `
   FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace WHERE n.nspname = $1 AND c.relname = $2`;
 
 /** Parses the URL in the corpus's environment variable. */
-export function corpusDatabaseAddress(
-  { name, urlEnv }: DatabaseCorpus,
-  { project }: Pick<CorpusContext, 'project'>,
-): ServerAddress {
+export function corpusDatabaseAddress({ name, urlEnv }: DatabaseCorpus, project: Project): ServerAddress {
   const refuse = (message: string, help: string) =>
     project.configError(['corpora', name, 'urlEnv'], message, help);
   const url = process.env[urlEnv]?.trim();
@@ -84,16 +80,17 @@ export function corpusDatabaseAddress(
 /** Connects for as long as `work` runs. The connection is closed early at the corpus's timeout, or if the run is aborted. */
 export async function withSampleSource<T>(
   corpus: DatabaseCorpus,
-  context: Pick<CorpusContext, 'project' | 'signal'>,
+  project: Project,
+  signal: AbortSignal,
   work: (source: SampleSource) => Promise<T>,
 ): Promise<T> {
   const { name, urlEnv, timeoutSeconds } = corpus;
-  const { project, signal } = context;
+
   const refuse: SampleSource['refuse'] = (message, help) =>
     project.configError(['corpora', name], `the database at ${urlEnv} cannot be sampled: ${message}`, help);
   const timeoutMs = 1000 * timeoutSeconds;
   const options: LiveSessionOptions = {
-    address: corpusDatabaseAddress(corpus, context),
+    address: corpusDatabaseAddress(corpus, project),
     signal,
     timeouts: {
       statementMs: timeoutMs,
@@ -104,16 +101,12 @@ export async function withSampleSource<T>(
     explainFailure(error, timeout) {
       if (error instanceof AdvisorError) return refuse(error.message, error.help);
       if (timeout === 'lock') {
-        return refuse(
-          'another session holds a lock on a table',
-          'try again once that migration has finished',
-        );
+        const help = 'try again once that migration has finished';
+        return refuse('another session holds a lock on a table', help);
       }
       if (timeout === 'duration') {
-        return refuse(
-          `it took more than ${timeoutSeconds} s`,
-          'raise timeoutSeconds, or sample a smaller copy',
-        );
+        const help = 'raise timeoutSeconds, or sample a smaller copy';
+        return refuse(`it took more than ${timeoutSeconds} s`, help);
       }
       const help = 'check that the server stays up, and that this role can select from the tables';
       return refuse(messageOf(error), help);
@@ -127,30 +120,32 @@ export async function withSampleSource<T>(
  *
  * @throws AdvisorError if a needed table or column cannot be read. The one error lists every missing grant.
  */
-export async function readTableAccess(
+export async function readLiveTables(
   live: SampleSource,
   plans: readonly TableSampling[],
-): Promise<TableAccess[]> {
-  const accesses: TableAccess[] = [];
+): Promise<LiveTable[]> {
+  const tables: LiveTable[] = [];
   const unreadable: string[] = [];
   const grants = new Set<string>();
   for (const plan of plans) {
     const { schema, sqlName } = plan.table;
     const needed = [plan.vector ?? [], plan.needed].flat();
-    const { columns, mayUseSchema, role, isFiltered, estimate } = await readRelation(live, plan, needed);
+    const { columns, mayUseSchema, role, isFiltered, estimate } = await readRelation(
+      live,
+      plan.table,
+      needed,
+    );
     const denied = columns.flatMap(({ name, maySelect }) => (maySelect ? [] : name));
     const maySelect = denied.length < columns.length && !needed.some(({ name }) => denied.includes(name));
     if (!mayUseSchema) grants.add(`GRANT USAGE ON SCHEMA ${printName(schema)} TO ${role};`);
     if (!maySelect) grants.add(`GRANT SELECT ON ${sqlName} TO ${role};`);
     if (!mayUseSchema || !maySelect) unreadable.push(sqlName);
     const types = new Map(columns.flatMap(({ name, type, maySelect }) => (maySelect ? [[name, type]] : [])));
-    accesses.push({ types, denied, role, isFiltered, estimate });
+    tables.push({ ...plan, types, denied, role, isFiltered, estimate });
   }
-  if (unreadable.length === 0) return accesses;
-  throw live.refuse(
-    `${at(accesses, 0).role} may not read ${list(unreadable)}`,
-    `run ${[...grants].join(' ')}`,
-  );
+  if (unreadable.length === 0) return tables;
+  const help = `run ${[...grants].join(' ')}`;
+  throw live.refuse(`${at(tables, 0).role} may not read ${list(unreadable)}`, help);
 }
 
 /**
@@ -160,47 +155,38 @@ export async function readTableAccess(
  */
 export async function countVisibleRows(
   live: SampleSource,
-  plan: TableSampling,
-  access: TableAccess,
+  target: LiveTable,
   limit?: number,
 ): Promise<number> {
-  const { sqlName } = plan.table;
+  const { vector, role, isFiltered, estimate } = target;
+  const { sqlName } = target.table;
   const from = limit === undefined ? sqlName : `(SELECT FROM ${sqlName} LIMIT ${limit}) AS first`;
   const counted = await live.session
     .query<{ rows: number }>(`SELECT count(*)::float8 AS rows FROM ${from}`)
     .catch((error: unknown) => {
-      if (!(error instanceof PostgresError) || !access.isFiltered) throw error;
+      if (!(error instanceof PostgresError) || !isFiltered) throw error;
       // A policy that reads one of the application's settings may raise an error when that setting is missing.
-      throw live.refuse(error.message, `if a policy is the cause, run ALTER ROLE ${access.role} BYPASSRLS`);
+      throw live.refuse(error.message, `if a policy is the cause, run ALTER ROLE ${role} BYPASSRLS`);
     });
   const { rows } = at(counted, 0);
   if (rows > 0) return rows;
-  if (access.isFiltered && (plan.vector ?? access.estimate) !== null) {
-    throw live.refuse(
-      `row-level security hides every row of ${sqlName} from ${access.role}`,
-      bypassRlsHelp(sqlName, access),
-    );
+  if (isFiltered && (vector ?? estimate) !== null) {
+    throw live.refuse(`row-level security hides every row of ${sqlName} from ${role}`, bypassRlsHelp(target));
   }
-  if (plan.vector) throw live.refuse(`${sqlName} is empty there`, 'sample a database that has rows');
+  if (vector) throw live.refuse(`${sqlName} is empty there`, 'sample a database that has rows');
   return rows;
 }
 
 /** Tells the user how to let the sampling role see every row of a table. */
-export function bypassRlsHelp(sqlName: string, { role }: TableAccess): string {
-  return `run ALTER ROLE ${role} BYPASSRLS, or CREATE POLICY advisor ON ${sqlName} FOR SELECT TO ${role} USING (true)`;
+export function bypassRlsHelp({ table, role }: LiveTable): string {
+  return `run ALTER ROLE ${role} BYPASSRLS, or CREATE POLICY advisor ON ${table.sqlName} FOR SELECT TO ${role} USING (true)`;
 }
 
-async function readRelation(
-  live: SampleSource,
-  { table }: TableSampling,
-  needed: readonly Column[],
-): Promise<Relation> {
+async function readRelation(live: SampleSource, table: Table, needed: readonly Column[]): Promise<Relation> {
   const [relation] = await live.session.query<Relation>(RELATION, [table.schema, table.name]);
   if (!relation) {
-    throw live.refuse(
-      `it has no table ${table.sqlName}`,
-      "check that the URL names the application's database",
-    );
+    const help = "check that the URL names the application's database";
+    throw live.refuse(`it has no table ${table.sqlName}`, help);
   }
   if (!relation.isSampleable) {
     throw live.refuse(

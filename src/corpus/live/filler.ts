@@ -59,11 +59,8 @@ export function makeFiller(column: Column, size: string, salt: string): string |
   if (isTextual({ type: element })) return bytes < OVERHEAD.array ? '{}' : `{"${words(OVERHEAD.array)}"}`;
   const elementBytes = ELEMENT_BYTES[element];
   if (elementBytes === undefined) return undefined;
-  const items = randomHexStrings(
-    Math.max(0, stored - OVERHEAD.array + 4) / elementBytes,
-    2 * elementBytes,
-    salt,
-  );
+  const elements = Math.max(0, stored - OVERHEAD.array + 4) / elementBytes;
+  const items = randomHexStrings(elements, 2 * elementBytes, salt);
   const printed = (hex: string) => (element === 'uuid' ? hex : String(BigInt(`0x${hex}`) >> 1n));
   return `{${items.map(printed).join()}}`;
 }

@@ -3,14 +3,20 @@ import { createHash } from 'node:crypto';
 import { isDeepStrictEqual } from 'node:util';
 import pLimit, { type LimitFunction } from 'p-limit';
 import { at, count, formatInteger, list } from '../../core/index.js';
-import type { DatabaseCorpus } from '../../project/index.js';
-import { createSeedContext, type CorpusContext } from '../generate/generate.js';
+import type { DatabaseCorpus, Project } from '../../project/index.js';
+import type { CorpusContext } from '../corpus.js';
 import type { Extent, Importer } from '../import.js';
 import { Random } from '../random.js';
-import { findVectorSource, findVectorWidth } from '../seed/vector-source.js';
-import { bypassRlsHelp, corpusDatabaseAddress, withSampleSource } from './access.js';
+import { findVectorSource } from '../seed/vector-source.js';
+import { bypassRlsHelp, corpusDatabaseAddress, withSampleSource, type SampleSource } from './access.js';
 import { planSampling, type TableSampling } from './plan.js';
-import { readSampleExtent, takeSample, type LiveSample, type SampledTable } from './sample.js';
+import {
+  findSampledTable,
+  readSampleExtent,
+  takeSample,
+  type LiveSample,
+  type SampledTable,
+} from './sample.js';
 import { seedFromSample } from './seed.js';
 import { compareWithLiveServer } from './server.js';
 
@@ -29,11 +35,11 @@ const caches = new WeakMap<object, SampleCache>();
 /** The importer does not connect until its rows, or their count and width, are first asked for. */
 export function databaseImporter(corpus: DatabaseCorpus, context: CorpusContext): Importer {
   // A missing or malformed URL is reported now, before any work is done.
-  corpusDatabaseAddress(corpus, context);
-  const seedContext = createSeedContext(corpus, corpus.rows, context);
-  const plans = planSampling(corpus, context, seedContext);
-  const source = findVectorSource(seedContext);
-  const request = { plans, rows: corpus.rows, width: findVectorWidth(source, seedContext) };
+  corpusDatabaseAddress(corpus, context.project);
+  const plans = planSampling(corpus, context);
+  const source = findVectorSource(context);
+  const connect = <T>(work: (live: SampleSource) => Promise<T>) =>
+    withSampleSource(corpus, context.project, context.empty.host.closed, work);
   const cache = caches.get(corpus.identity) ?? {
     seed: context.seed,
     samples: [],
@@ -49,8 +55,8 @@ export function databaseImporter(corpus: DatabaseCorpus, context: CorpusContext)
       const known = cache.samples.find((sample) => coversPlans(sample, plans));
       if (known) return known;
       const random = new Random(cache.seed, `${corpus.name}/sample`);
-      const sample = await withSampleSource(corpus, context, (live) => takeSample(live, request, random));
-      checkNothingHidden(corpus, sample, context);
+      const sample = await connect((live) => takeSample(live, plans, corpus.rows, random));
+      checkNothingHidden(corpus, sample, context.project);
       cache.samples.push(sample);
       return sample;
     }));
@@ -61,7 +67,7 @@ export function databaseImporter(corpus: DatabaseCorpus, context: CorpusContext)
         const id = `${context.query.table.sqlName}.${source.name}`;
         const extent =
           cache.extents.get(id) ??
-          (await withSampleSource(corpus, context, (live) => readSampleExtent(live, request, source)));
+          (await connect((live) => readSampleExtent(live, plans, corpus.rows, source)));
         cache.extents.set(id, extent);
         return extent;
       }),
@@ -80,7 +86,7 @@ export function databaseImporter(corpus: DatabaseCorpus, context: CorpusContext)
         ...sampleCaveats(corpus, sample, plans, context),
         ...(await compareWithLiveServer(database, sample.server, label, context)),
       ];
-      return { ...(await seedFromSample(database, sample, plans, share, seedContext)), caveats };
+      return { ...(await seedFromSample(database, sample, plans, share, context)), caveats };
     },
   };
 }
@@ -88,11 +94,12 @@ export function databaseImporter(corpus: DatabaseCorpus, context: CorpusContext)
 /** Whether a sample has every row and column that `plans` ask for, so that it can be reused. */
 function coversPlans(sample: LiveSample, plans: readonly TableSampling[]): boolean {
   const { table, vector } = at(plans, 0);
-  if (at(sample.tables, 0).sqlName !== table.sqlName || sample.vector !== vector?.name) return false;
+  const searched = at(sample.tables, 0);
+  if (searched.table.sqlName !== table.sqlName || searched.vector?.name !== vector?.name) return false;
   return plans.every(({ table, copied, needed, joinPaths }) => {
-    const sampled = sample.tables.find(({ sqlName }) => sqlName === table.sqlName);
+    const sampled = findSampledTable(sample, table);
     if (!sampled || (sampled.joinPaths && !isDeepStrictEqual(sampled.joinPaths, joinPaths))) return false;
-    const readable = copied.filter(({ name }) => sampled.access.types.has(name));
+    const readable = copied.filter(({ name }) => sampled.types.has(name));
     return [...needed, ...readable].every(({ name }) => sampled.rows.copied.includes(name));
   });
 }
@@ -109,14 +116,26 @@ function sampleCaveats(
   plans: readonly TableSampling[],
   context: CorpusContext,
 ): string[] {
-  return [
-    ...sizeCaveats(corpus, sample, context),
-    ...plans.flatMap((plan) => {
-      const index = sample.tables.findIndex(({ sqlName }) => sqlName === plan.table.sqlName);
-      const sampled = at(sample.tables, index);
-      return [...hiddenRowCaveats(corpus, sampled), ...missingColumnCaveats(corpus, plan, sampled)];
-    }),
-  ];
+  const caveats = sizeCaveats(corpus, sample, context);
+  for (const { table } of plans) {
+    const sampled = findSampledTable(sample, table) as SampledTable;
+    const { role, isFiltered, types, denied } = sampled;
+    if (isFiltered) {
+      caveats.push(
+        `Row-level security on ${table.sqlName} binds ${role}, and may hide rows. Hidden rows are not in ${corpus.name}. To sample them too, ${bypassRlsHelp(sampled)}.`,
+      );
+    }
+    const missing = table.columns.filter(({ name, generated }) => !generated && !types.has(name));
+    for (const [lead, columns] of [
+      [`${role} may not read`, missing.filter(({ name }) => denied.includes(name))],
+      ['The live database lacks', missing.filter(({ name }) => !denied.includes(name))],
+    ] as const) {
+      const names = list(columns.map(({ name }) => `${table.name}.${name}`));
+      if (names)
+        caveats.push(`${lead} ${names}, so ${corpus.name} has made-up values there, of another width.`);
+    }
+  }
+  return caveats;
 }
 
 function sizeCaveats(
@@ -124,10 +143,10 @@ function sizeCaveats(
   { tables, liveRows }: LiveSample,
   { project, query }: CorpusContext,
 ): string[] {
-  const { rows, access } = at(tables, 0);
+  const { rows, isFiltered, estimate } = at(tables, 0);
   if (rows.length === liveRows) return [];
   const size = `${name} is a sample of ${formatInteger(rows.length)} of the ${count(liveRows, 'live row')} of ${query.table.name}. Each scope keeps about its share and is smaller, so the planner may choose otherwise there.`;
-  const total = access.isFiltered ? Math.max(liveRows, access.estimate ?? 0) : liveRows;
+  const total = isFiltered ? Math.max(liveRows, estimate ?? 0) : liveRows;
   const { productionRows } = project;
   const line = `productionRows: ${Math.round(total)}`;
   if (productionRows === undefined) {
@@ -144,39 +163,14 @@ function sizeCaveats(
 function checkNothingHidden(
   corpus: DatabaseCorpus,
   { tables, liveRows }: LiveSample,
-  { project }: CorpusContext,
+  project: Project,
 ): void {
-  const { sqlName, access } = at(tables, 0);
-  const { isFiltered, estimate, role } = access;
+  const searched = at(tables, 0);
+  const { table, isFiltered, estimate, role } = searched;
   if (!isFiltered || estimate === null || liveRows >= (1 - STATISTICS_TOLERANCE) * estimate) return;
   throw project.configError(
     ['corpora', corpus.name],
-    `row-level security hides rows of ${sqlName} from ${role}, who sees ${formatInteger(liveRows)} of about ${formatInteger(estimate)}, so a sample would lack the rows that starve a search`,
-    bypassRlsHelp(sqlName, access),
+    `row-level security hides rows of ${table.sqlName} from ${role}, who sees ${formatInteger(liveRows)} of about ${formatInteger(estimate)}, so a sample would lack the rows that starve a search`,
+    bypassRlsHelp(searched),
   );
-}
-
-function hiddenRowCaveats({ name }: DatabaseCorpus, { sqlName, access }: SampledTable): string[] {
-  if (!access.isFiltered) return [];
-  return [
-    `Row-level security on ${sqlName} binds ${access.role}, and may hide rows. Hidden rows are not in ${name}. To sample them too, ${bypassRlsHelp(sqlName, access)}.`,
-  ];
-}
-
-function missingColumnCaveats(
-  { name }: DatabaseCorpus,
-  { table }: TableSampling,
-  { access }: SampledTable,
-): string[] {
-  const missing = table.columns.filter((column) => !column.generated && !access.types.has(column.name));
-  const reasons = [
-    [`${access.role} may not read`, missing.filter((column) => access.denied.includes(column.name))],
-    ['The live database lacks', missing.filter((column) => !access.denied.includes(column.name))],
-  ] as const;
-  return reasons
-    .filter(([, columns]) => columns.length > 0)
-    .map(([lead, columns]) => {
-      const names = list(columns.map((column) => `${table.name}.${column.name}`));
-      return `${lead} ${names}, so ${name} has made-up values there, of another width.`;
-    });
 }

@@ -20,10 +20,9 @@ import {
   type JoinLink,
   type Table,
 } from '../../sql/index.js';
-import type { CorpusContext } from '../generate/generate.js';
-import type { SeedContext } from '../seed/model.js';
+import type { CorpusContext } from '../corpus.js';
 import { isTextual } from '../seed/options.js';
-import { findVectorSource } from '../seed/vector-source.js';
+import { findVectorSource, findVectorWidth } from '../seed/vector-source.js';
 import { UsedColumns } from './used-columns.js';
 
 /** What to read of one table. */
@@ -31,6 +30,8 @@ export interface TableSampling {
   readonly table: Table;
   /** The column that the vectors are read from. Only the searched table has one. */
   readonly vector: Column | undefined;
+  /** The number of dimensions that the schema requires of those vectors, if it declares one. */
+  readonly width: number | undefined;
   /** The columns whose values are copied. Of the other columns, only the sizes are read. */
   readonly copied: readonly Column[];
   /** The copied columns without which the statement cannot be measured. */
@@ -40,16 +41,8 @@ export interface TableSampling {
 }
 
 /** Returns a plan for each table that the statement or one of its rewrites reads. The searched table comes first. */
-export function planSampling(
-  corpus: DatabaseCorpus,
-  context: CorpusContext,
-  seedContext: SeedContext,
-): TableSampling[] {
-  const {
-    query,
-    project,
-    schema: { catalog },
-  } = context;
+export function planSampling(corpus: DatabaseCorpus, context: CorpusContext): TableSampling[] {
+  const { query, project, catalog } = context;
   // No policy applies to a statement that has no role.
   const policiesOf = ({ policies }: Table) => (query.innerSetup.role === undefined ? [] : policies);
   const used = new UsedColumns(catalog, query.innerPath, policiesOf);
@@ -64,11 +57,13 @@ export function planSampling(
   used.add(query.scopes.map(({ sql }) => parseExpression(sql).node));
 
   const tables = unique([query.table, ...used.tables.keys()]);
-  const listedInConfig = corpus.copy.flatMap((name, index) => resolveCopyEntry(name, index, corpus, context));
+  const listedInConfig = corpus.copy.flatMap((name, index) =>
+    resolveCopyEntry(name, ['corpora', corpus.name, 'copy', index], context),
+  );
   const inConditions = row.conditions
     .flatMap(({ sql }) => flatColumnsIn(sql ?? ''))
     .flatMap(({ mention, column }) => row.mentions[mention]?.table.columns[column] ?? []);
-  const source = findVectorSource(seedContext);
+  const source = findVectorSource(context);
 
   return tables.map((table) => {
     const isSearched = table === query.table;
@@ -81,8 +76,9 @@ export function planSampling(
     return {
       table,
       vector: isSearched ? source : undefined,
+      width: isSearched ? findVectorWidth(source, context) : undefined,
       copied: stored([...needed, ...table.columns.filter(({ name }) => useful.includes(name))]),
-      needed: stored(needed).filter((column) => !seedContext.expressions.has(column)),
+      needed: stored(needed).filter((column) => !context.expressions.has(column)),
       joinPaths: isSearched ? undefined : findJoinPaths(table, row, uses.get(table) ?? Infinity),
     };
   });
@@ -137,14 +133,9 @@ function indexedColumnNames({ project, schema, query }: CorpusContext): string[]
 }
 
 /** Resolves one entry of the corpus's `copy` list. The entry may name a column of another query's table. */
-function resolveCopyEntry(
-  name: string,
-  index: number,
-  corpus: DatabaseCorpus,
-  context: CorpusContext,
-): Column[] {
-  const { project, schema, query } = context;
-  const all = schema.catalog.tables.flatMap((table) =>
+function resolveCopyEntry(name: string, keyPath: readonly PropertyKey[], context: CorpusContext): Column[] {
+  const { project, catalog, query } = context;
+  const all = catalog.tables.flatMap((table) =>
     table.columns.map((column) => {
       const qualified = `${table.name}.${column.name}`;
       return { table, column, names: [column.name, qualified, `${table.schema}.${qualified}`] };
@@ -156,16 +147,10 @@ function resolveCopyEntry(
       column.name !== name || table === query.table ? column : [],
     );
   }
-  const help =
-    didYouMean(
-      name,
-      all.flatMap(({ names }) => names),
-    ) ?? `${query.table.name} has ${list(query.table.columns.map((column) => column.name))}`;
-  throw project.configError(
-    ['corpora', corpus.name, 'copy', index],
-    `there is no column ${name} to copy`,
-    help,
-  );
+  const known = all.flatMap(({ names }) => names);
+  const own = query.table.columns.map((column) => column.name);
+  const help = didYouMean(name, known) ?? `${query.table.name} has ${list(own)}`;
+  throw project.configError(keyPath, `there is no column ${name} to copy`, help);
 }
 
 /** A chain of equality joins from the searched table to another table. In the last join, `columns` equal `from`. */

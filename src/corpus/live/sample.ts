@@ -3,75 +3,60 @@ import type { Hash } from 'node:crypto';
 import { at, count, formatInteger, range, unique, type AdvisorError } from '../../core/index.js';
 import type { TextRow } from '../../postgres/index.js';
 import { MAX_SAMPLED_ROWS } from '../../project/index.js';
-import { identifier, type Column } from '../../sql/index.js';
+import { identifier, type Column, type Table } from '../../sql/index.js';
 import type { Extent } from '../import.js';
 import type { Random } from '../random.js';
 import { Spool } from '../spool.js';
 import { entriesOf, packPoint, unpackPoint, type Point } from '../vectors/points.js';
 import { vectorSpaceFor } from '../vectors/space.js';
-import { countVisibleRows, readTableAccess, type SampleSource, type TableAccess } from './access.js';
+import { countVisibleRows, readLiveTables, type LiveTable, type SampleSource } from './access.js';
 import { valueSizeSql } from './filler.js';
 import { joinPathCondition, type JoinPath, type TableSampling } from './plan.js';
 import { readLiveServer, type LiveServer } from './server.js';
 
-export interface SampledTable {
-  readonly sqlName: string;
-  readonly access: TableAccess;
+export interface SampledTable extends LiveTable {
   readonly rows: SampledRows;
   /** Set if the table was not read whole, but only the rows that these joins reach from the sampled rows. */
-  readonly joinPaths?: readonly JoinPath[];
+  readonly joinPaths: readonly JoinPath[] | undefined;
 }
 
 export interface LiveSample {
   readonly server: LiveServer;
-  /** The column that the vectors came from. */
-  readonly vector: string | undefined;
+
   /** How many rows of the searched table the role can see. */
   readonly liveRows: number;
   /** The searched table comes first. */
   readonly tables: readonly SampledTable[];
 }
 
-interface SampleRequest {
-  readonly plans: readonly TableSampling[];
-  readonly rows: number;
-  /** The number of dimensions that the schema requires, if it declares one. */
-  readonly width: number | undefined;
-}
-
+/** Samples up to `wanted` rows of the searched table, and reads the rows of the other tables that they need. */
 export async function takeSample(
   live: SampleSource,
-  request: SampleRequest,
+  plans: readonly TableSampling[],
+  wanted: number,
   random: Random,
 ): Promise<LiveSample> {
-  const { plans, rows: wanted, width } = request;
-  const accesses = await readTableAccess(live, plans);
+  const liveTables = await readLiveTables(live, plans);
   const server = await readLiveServer(live.session);
-  const searched = at(plans, 0);
-  const access = at(accesses, 0);
-  const liveRows = await countVisibleRows(live, searched, access);
+  const searched = at(liveTables, 0);
+  const liveRows = await countVisibleRows(live, searched);
 
   // BERNOULLI gives each row the same chance, and so keeps each scope's share. SYSTEM would take whole blocks. The
   // percentage is a little too high and the surplus is dropped at random, since a LIMIT would cut off the newest rows.
   const percent = Math.min(100, (100 * (wanted + 5 * Math.sqrt(wanted) + 20)) / liveRows);
   const clause = `TABLESAMPLE BERNOULLI (${percent}) REPEATABLE (${random.below(2 ** 31)})`;
-  const rows = await readRows(live, { plan: searched, access, server, width }, clause);
+  const rows = await readRows(live, server, searched, clause);
   rows.keepAtMost(wanted, random);
 
-  const tables: SampledTable[] = [{ sqlName: searched.table.sqlName, access, rows }];
-  for (const [index, plan] of plans.entries()) {
-    if (plan === searched) continue;
-    const read = { plan, access: at(accesses, index), server, width };
-    tables.push(await readJoinedTable(live, read, rows, wanted));
-  }
-  return { server, vector: searched.vector?.name, liveRows, tables };
+  const tables: SampledTable[] = [{ ...searched, rows }];
+  for (const joined of liveTables.slice(1))
+    tables.push(await readJoinedTable(live, server, joined, rows, wanted));
+  return { server, liveRows, tables };
 }
 
-interface TableRead {
-  readonly plan: TableSampling;
-  readonly access: TableAccess;
-  readonly server: LiveServer;
-  readonly width: number | undefined;
+/** Finds a table in a sample. It is matched by name, since the sample may be from another version of the schema. */
+export function findSampledTable({ tables }: LiveSample, { sqlName }: Table): SampledTable | undefined {
+  return tables.find(({ table }) => table.sqlName === sqlName);
 }
 
 /**
@@ -80,22 +65,25 @@ interface TableRead {
  */
 async function readJoinedTable(
   live: SampleSource,
-  read: TableRead,
+  server: LiveServer,
+  joined: LiveTable,
   searched: SampledRows,
   wanted: number,
 ): Promise<SampledTable> {
-  const { plan, access } = read;
-  const { sqlName } = plan.table;
-  const isSmall = (await countVisibleRows(live, plan, access, wanted + 1)) <= wanted;
-  const joinPaths =
-    isSmall || !plan.joinPaths?.every((path) => startsFromCopiedColumns(path, searched))
-      ? undefined
-      : plan.joinPaths;
+  const isSmall = (await countVisibleRows(live, joined, wanted + 1)) <= wanted;
+  const canFollowJoins = joined.joinPaths?.every((path) => startsFromCopiedColumns(path, searched));
+  const joinPaths = !isSmall && canFollowJoins ? joined.joinPaths : undefined;
   const { sql, values } = joinPathCondition(joinPaths ?? [], (column) => searched.valuesOf(column));
-  const rows = await readRows(live, read, `WHERE ${sql || 'true'} LIMIT ${MAX_SAMPLED_ROWS + 1}`, values);
-  if (rows.length <= MAX_SAMPLED_ROWS) return { sqlName, access, rows, joinPaths };
+  const rows = await readRows(
+    live,
+    server,
+    joined,
+    `WHERE ${sql || 'true'} LIMIT ${MAX_SAMPLED_ROWS + 1}`,
+    values,
+  );
+  if (rows.length <= MAX_SAMPLED_ROWS) return { ...joined, rows, joinPaths };
   throw live.refuse(
-    `${count(searched.length, 'sampled row')} may depend on more than ${formatInteger(MAX_SAMPLED_ROWS)} of ${sqlName}`,
+    `${count(searched.length, 'sampled row')} may depend on more than ${formatInteger(MAX_SAMPLED_ROWS)} of ${joined.table.sqlName}`,
     joinPaths
       ? 'lower rows'
       : 'use a file or sql corpus, since the statement does not join that table by a plain equality',
@@ -110,21 +98,20 @@ function startsFromCopiedColumns({ from, via }: JoinPath, searched: SampledRows)
 
 async function readRows(
   live: SampleSource,
-  { plan, access, server, width }: TableRead,
+  server: LiveServer,
+  target: LiveTable,
   clause: string,
   values?: readonly unknown[],
 ) {
-  const { table, vector } = plan;
-  const readable = table.columns.filter(
-    (each) => access.types.has(each.name) && !each.generated && each !== vector,
-  );
-  const copied = readable.filter((column) => plan.copied.includes(column));
-  const sized = readable.filter((column) => !plan.copied.includes(column));
-  const reader = vector && vectorReader(live, server, vector, access.types.get(vector.name), width);
+  const { table, vector, types } = target;
+  const readable = table.columns.filter((each) => types.has(each.name) && !each.generated && each !== vector);
+  const copied = readable.filter((column) => target.copied.includes(column));
+  const sized = readable.filter((column) => !target.copied.includes(column));
+  const reader = vector && vectorReader(live, server, target, vector);
   const outputs = [
     reader?.sql ?? 'NULL',
     ...copied.map(({ name }) => identifier(name)),
-    ...sized.map((column) => valueSizeSql(column, access.types.get(column.name) ?? '', server.majorVersion)),
+    ...sized.map((column) => valueSizeSql(column, types.get(column.name) ?? '', server.majorVersion)),
   ];
   const rows = new SampledRows(
     copied.map(({ name }) => name),
@@ -143,49 +130,47 @@ async function readRows(
  */
 export async function readSampleExtent(
   live: SampleSource,
-  { plans, rows: most, width }: SampleRequest,
+  plans: readonly TableSampling[],
+  most: number,
   source: Column,
 ): Promise<Extent> {
-  const plan = at(plans, 0);
-  const access = at(await readTableAccess(live, plans), 0);
-  const estimate = access.isFiltered ? null : access.estimate;
-  const rows = Math.min(most, Math.round(estimate ?? (await countVisibleRows(live, plan, access, most))));
+  const searched = at(await readLiveTables(live, plans), 0);
+  const { table, width, isFiltered } = searched;
+  const estimate = isFiltered ? null : searched.estimate;
+  const rows = Math.min(most, Math.round(estimate ?? (await countVisibleRows(live, searched, most))));
   if (width !== undefined && source.type !== 'sparsevec') return { rows, dimensions: width };
 
-  const server = await readLiveServer(live.session);
-  const reader = vectorReader(live, server, source, access.types.get(source.name), width);
+  const reader = vectorReader(live, await readLiveServer(live.session), searched, source);
   const [first] = await live.session.query<{ vector: string }>(
-    `SELECT (${reader.sql})::text AS vector FROM ${plan.table.sqlName} WHERE ${identifier(source.name)} IS NOT NULL LIMIT 1`,
+    `SELECT (${reader.sql})::text AS vector FROM ${table.sqlName} WHERE ${identifier(source.name)} IS NOT NULL LIMIT 1`,
   );
   const vector = reader.read(first?.vector ?? null);
   return { rows, dimensions: vector ? entriesOf(vector).length : 0 };
 }
 
-/** The SQL that selects a vector column, and the parser for what that SQL returns. */
-interface VectorReader {
-  readonly sql: string;
-  read(text: string | null): Point | null;
-}
-
-/** Every vector must have `width` dimensions or, if that is undefined, as many as the first vector. */
+/**
+ * Returns the SQL that selects a vector column, and the parser for what that SQL returns. Every vector must have the
+ * table's `width` or, if that is undefined, the width of the first vector.
+ */
 function vectorReader(
   live: SampleSource,
   { vectorSchema }: LiveServer,
+  { types, width }: LiveTable,
   column: Column,
-  liveType: string | undefined,
-  width: number | undefined,
-): VectorReader {
+) {
   const space = vectorSpaceFor(column.type);
   const name = identifier(column.name);
   // pgvector's own types cannot hold NaN, so they are read in binary. An array can, so it is read as text and each
   // number is checked.
   const isBinary =
-    vectorSchema !== null && liveType === column.type && ['vector', 'halfvec'].includes(liveType);
+    vectorSchema !== null &&
+    types.get(column.name) === column.type &&
+    ['vector', 'halfvec'].includes(column.type);
   const malformed = (message: string): AdvisorError =>
     live.refuse(`in ${column.name}, ${message}`, 'correct that row in the live database');
   return {
     sql: isBinary ? space.outputSql(name, vectorSchema) : name,
-    read(text) {
+    read(text: string | null): Point | null {
       if (text === null) return null;
       const vector = isBinary ? space.fromOutput(text) : space.parse(text, malformed);
       width ??= vector.length;

@@ -1,7 +1,8 @@
 // Loads a sample of a live database into the sandbox. Columns that were not copied get filler of the same size.
-import { at, unique } from '../../core/index.js';
+import { unique } from '../../core/index.js';
 import { countRows, PostgresError, type Database, type TextRow } from '../../postgres/index.js';
 import type { Column, Table } from '../../sql/index.js';
+import type { CorpusContext } from '../corpus.js';
 import { createRowCompleter, isInShare } from '../import.js';
 import { checkMayLoad, loadRows, type SeedData, type SeedRow } from '../load.js';
 import { USE_AN_SQL_CORPUS } from '../seed/column-expressions.js';
@@ -11,7 +12,7 @@ import { planWithheldColumn, Staging } from '../seed/staging.js';
 import type { Refuse } from '../vectors/space.js';
 import { makeFiller } from './filler.js';
 import type { TableSampling } from './plan.js';
-import type { LiveSample, SampledRows } from './sample.js';
+import { findSampledTable, type LiveSample, type SampledRows, type SampledTable } from './sample.js';
 
 /** A size in the format of `valueSizeSql`, for testing whether a column accepts filler. */
 const EXAMPLE_SIZE = '64 64';
@@ -25,16 +26,12 @@ export async function seedFromSample(
   sample: LiveSample,
   plans: readonly TableSampling[],
   share: number,
-  context: SeedContext,
+  context: CorpusContext,
 ): Promise<SeedData> {
   const among = plans.map(({ table }) => table);
   await checkMayLoad(database, among, context.refuse);
   const finish = await clearTables(database, among, context.refuse);
-  const rowsOf = (table: Table) =>
-    at(
-      sample.tables.filter(({ sqlName }) => sqlName === table.sqlName),
-      0,
-    ).rows;
+  const rowsOf = (table: Table) => (findSampledTable(sample, table) as SampledTable).rows;
   const seedOf = (table: Table, part: number) =>
     prepareTableRows(database, table, rowsOf(table), part, { ...context, copying: { table, among } });
 
@@ -57,7 +54,7 @@ async function prepareTableRows(
   table: Table,
   sampled: SampledRows,
   share: number,
-  context: SeedContext,
+  context: Omit<SeedContext, 'rows'>,
 ): Promise<SeedData> {
   // The sample may have been taken for another version of the schema.
   const columnsFor = (names: readonly string[], offset: number) =>
@@ -67,11 +64,8 @@ async function prepareTableRows(
   const copied = columnsFor(sampled.copied, 0);
   const valuesIn = (cells: TextRow) => copied.map(({ cell }) => cells[cell] ?? null);
 
-  const model = await readSeedModel(database, {
-    ...context,
-    rows: sampled.length,
-    file: copied.map(({ column }) => column),
-  });
+  const file = copied.map(({ column }) => column);
+  const model = await readSeedModel(database, { ...context, rows: sampled.length, file });
   const solver = new SeedSolver(model);
   const [first] = sampled;
   const firstValues = valuesIn(first?.cells ?? []);
@@ -81,12 +75,8 @@ async function prepareTableRows(
   const sized: { column: Column; cell: number }[] = [];
   const withheld = [];
   for (const each of columnsFor(sampled.sized, sampled.copied.length)) {
-    const planned = await planWithheldColumn(
-      model,
-      typicalRow,
-      each.column,
-      makeFiller(each.column, EXAMPLE_SIZE, ''),
-    );
+    const example = makeFiller(each.column, EXAMPLE_SIZE, '');
+    const planned = await planWithheldColumn(model, typicalRow, each.column, example);
     if (!planned) continue;
     sized.push(each);
     withheld.push(planned);
@@ -102,11 +92,8 @@ async function prepareTableRows(
         const size = cells[cell] ?? null;
         return size && (makeFiller(column, size, `${column.name}/${number}`) ?? '');
       });
-      yield {
-        number,
-        vector,
-        cells: [...staging.stageRow(number, await complete(values), values), ...fillers],
-      };
+      const staged = staging.stageRow(number, await complete(values), values);
+      yield { number, vector, cells: [...staged, ...fillers] };
     }
   }
   return {

@@ -19,13 +19,15 @@ import {
   type StoredSetting,
 } from '../../postgres/index.js';
 import type { Project } from '../../project/index.js';
-import type { CorpusContext } from '../generate/generate.js';
+import type { CorpusContext } from '../corpus.js';
 import { withSampleSource, type SampleSource } from './access.js';
 
 export interface LiveServer extends ServerVersions {
   /** The planner settings as the sampling role sees them, followed by those stored for each role. Later ones win. */
   readonly settings: readonly StoredSetting[];
 }
+
+const CURRENT_SETTINGS = 'SELECT name, current_setting(name) AS value FROM pg_settings';
 
 const SETTINGS = `
   WITH planner AS (SELECT name FROM pg_settings WHERE ${IS_PLANNER_SETTING})
@@ -48,13 +50,11 @@ export async function withProductionSettings<P extends Project>(
     return readServerSettings(session);
   };
   const live = corpus
-    ? await withSampleSource(corpus, { project: sampled, signal: database.host.closed }, readSettings)
+    ? await withSampleSource(corpus, sampled, database.host.closed, readSettings)
     : schema.serverSettings;
   if (live.length === 0) return project;
 
-  const own = await database.query<ServerSetting>(
-    'SELECT name, current_setting(name) AS value FROM pg_settings',
-  );
+  const own = await database.query<ServerSetting>(CURRENT_SETTINGS);
   const configured = Object.keys(project.plannerSettings).map((name) => name.toLowerCase());
   const adopted: Record<string, string> = {};
   for (const { name, value } of live) {
@@ -127,15 +127,12 @@ async function findDifferingSettings(
   const settings = query.setup.settings.filter(({ value }) => typeof value === 'string');
   await loadPgvector(database, schema.vectorSchema);
   const current = await database.inRolledBackTransaction(
-    () =>
-      database.query<{ name: string; here: string }>(
-        'SELECT name, current_setting(name) AS here FROM pg_settings',
-      ),
+    () => database.query<ServerSetting>(CURRENT_SETTINGS),
     setupSql({ settings }, {}),
   );
 
   const changed = [];
-  for (const { name, here } of current) {
+  for (const { name, value: here } of current) {
     const value = wanted.get(name);
     if (value === undefined || value === here || byApplication.some((each) => each.toLowerCase() === name)) {
       continue;

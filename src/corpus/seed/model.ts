@@ -23,6 +23,7 @@ import {
   type FlatColumn,
   type Table,
 } from '../../sql/index.js';
+import type { CorpusContext } from '../corpus.js';
 import { checkMayLoad } from '../load.js';
 import { vectorSpaceFor } from '../vectors/space.js';
 import { USE_AN_SQL_CORPUS, type ColumnExpression } from './column-expressions.js';
@@ -37,10 +38,9 @@ import {
 } from './join-graph.js';
 import { makeLayout, type RowLayout, type Slot } from './layout.js';
 import { TrialRunner } from './trials.js';
-import { checkOtherVectors, findVectorSource, findVectorWidth, type VectorContext } from './vector-source.js';
+import { checkOtherVectors, findVectorSource, findVectorWidth } from './vector-source.js';
 
-export interface SeedContext extends VectorContext {
-  readonly vectorSchema: string;
+export interface SeedContext extends CorpusContext {
   /** About how many rows are wanted. */
   readonly rows: number;
   /** The columns that come with the rows, if those are imported from a file or a live database. */

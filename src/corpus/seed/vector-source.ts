@@ -1,30 +1,13 @@
 // Finds the column that a corpus's vectors are written to, and its width.
 import { escapeRegExp, unique } from '../../core/index.js';
-import type { Query } from '../../postgres/index.js';
-import {
-  columnsIn,
-  columnsReadBy,
-  printName,
-  subterms,
-  withoutCasts,
-  type Catalog,
-  type Column,
-} from '../../sql/index.js';
-import type { Refuse } from '../vectors/space.js';
-import { columnConfigLine, USE_AN_SQL_CORPUS, type ColumnExpression } from './column-expressions.js';
-
-export interface VectorContext {
-  readonly query: Query;
-  readonly catalog: Catalog;
-  /** The columns that have an expression under the config's `columns`. */
-  readonly expressions: ReadonlyMap<Column, ColumnExpression>;
-  readonly refuse: Refuse;
-}
+import { columnsIn, columnsReadBy, printName, subterms, withoutCasts, type Column } from '../../sql/index.js';
+import type { CorpusContext } from '../corpus.js';
+import { columnConfigLine, USE_AN_SQL_CORPUS } from './column-expressions.js';
 
 const WIDTH = String.raw`(?:vector|halfvec|sparsevec|bit)\((\d+)\)`;
 
 /** Finds the column that takes each row's vector: the searched column, or the one from which it is computed. */
-export function findVectorSource(context: VectorContext, column = context.query.column): Column {
+export function findVectorSource(context: CorpusContext, column = context.query.column): Column {
   const [source, other] = inputColumns(column, context);
   if (other) throw context.refuse(`${column.name} is made from more than one column`, USE_AN_SQL_CORPUS);
   // The config may give the source column an expression only as a cast that states its width.
@@ -40,7 +23,7 @@ export function findVectorSource(context: VectorContext, column = context.query.
 /** Finds a column's width: its own, or else one that the config, the statement, an index or a CHECK gives it. */
 export function findVectorWidth(
   column: Column,
-  { query, catalog, expressions }: VectorContext,
+  { query, catalog, expressions }: CorpusContext,
 ): number | undefined {
   const casts = query.search.steps
     .flatMap(({ sort }) => (sort ? [sort.ranking.stored, sort.ranking.query] : []))
@@ -65,7 +48,7 @@ export function findVectorWidth(
  * Refuses a statement that also ranks by a second vector which is neither given nor computed from the source. That
  * column would get filler, and the shortlist that it selects would be random.
  */
-export function checkOtherVectors(source: Column, given: readonly Column[], context: VectorContext): void {
+export function checkOtherVectors(source: Column, given: readonly Column[], context: CorpusContext): void {
   const { query, catalog, expressions, refuse } = context;
   const isFromSource = (column: Column, seen: readonly Column[] = []): boolean =>
     column === source ||
@@ -81,20 +64,13 @@ export function checkOtherVectors(source: Column, given: readonly Column[], cont
     const name = printName(source.name);
     const isNarrower = column.width !== null && column.width < (source.width ?? 0);
     const narrowed = isNarrower ? `subvector(${name}, 1, ${column.width})` : name;
-    const line = columnConfigLine(
-      query.table,
-      column,
-      column.type === 'bit' ? `binary_quantize(${narrowed})` : narrowed,
-      catalog,
-    );
-    throw (expressions.get(column)?.error ?? refuse)(
-      cause,
-      `say how the application computes it, as in ${line}`,
-    );
+    const sql = column.type === 'bit' ? `binary_quantize(${narrowed})` : narrowed;
+    const help = `say how the application computes it, as in ${columnConfigLine(query.table, column, sql, catalog)}`;
+    throw (expressions.get(column)?.error ?? refuse)(cause, help);
   }
 }
 
-function inputColumns(column: Column, { query: { table }, expressions }: VectorContext): Column[] {
+function inputColumns(column: Column, { query: { table }, expressions }: CorpusContext): Column[] {
   const sql = column.generated ?? expressions.get(column)?.sql ?? 'NULL';
   return unique(columnsReadBy(sql, table)).filter((each) => each !== column);
 }

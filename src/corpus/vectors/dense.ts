@@ -18,14 +18,6 @@ export const DISTANCES: Record<DistanceOperator, (a: Vector, b: Vector) => numbe
   '<=>': (a, b) => 1 - dot(a, b) / (norm(a) * norm(b)),
 };
 
-/** Estimates how far Postgres's distance can be from ours. It sums in float32, whose error grows as a random walk. */
-export function float32Error(operator: DistanceOperator, query: Vector, row: Vector): number {
-  if (operator === '<~>' || operator === '<%>') return 1e-12;
-  const magnitude =
-    operator === '<=>' ? 1 : operator === '<#>' ? norm(query) * norm(row) : DISTANCES[operator](query, row);
-  return 2 ** -22 * Math.sqrt(query.length) * magnitude;
-}
-
 export function norm(vector: Vector): number {
   return Math.sqrt(dot(vector, vector));
 }

@@ -1,15 +1,6 @@
 // A point is a value of any of pgvector's types, dense or sparse. This file has their arithmetic and their packing.
 import type { DistanceOperator } from '../../sql/index.js';
-import {
-  addScaled,
-  DISTANCES,
-  dot,
-  float32Error,
-  norm,
-  squaredDistance,
-  withLength,
-  type Vector,
-} from './dense.js';
+import { addScaled, DISTANCES, dot, norm, squaredDistance, withLength, type Vector } from './dense.js';
 
 /** A sparsevec can be a billion wide, so only its entries are kept. The indices start at 0 and ascend. */
 interface SparseVector {
@@ -57,10 +48,13 @@ export function distanceToNearest(from: Point, others: readonly Point[]): number
   return least < Infinity ? Math.sqrt(least) : 0;
 }
 
-/** Estimates how far Postgres's distance between two points can be from ours. */
+/** Estimates how far Postgres's distance can be from ours. It sums in float32, whose error grows as a random walk. */
 export function distanceTolerance(operator: DistanceOperator, a: Point, b: Point): number {
+  if (operator === '<~>' || operator === '<%>') return 1e-12;
   const { left, right } = aligned(a, b);
-  return float32Error(operator, left, right);
+  const magnitude =
+    operator === '<=>' ? 1 : operator === '<#>' ? norm(left) * norm(right) : DISTANCES[operator](left, right);
+  return 2 ** -22 * Math.sqrt(left.length) * magnitude;
 }
 
 /** Returns `a + factor * b`. */

@@ -1,5 +1,6 @@
 // How each of pgvector's types is generated, parsed, printed and sent to Postgres.
 import { count, formatInteger, range } from '../../core/index.js';
+import { tryParseJson } from '../../sql/index.js';
 import type { Random } from '../random.js';
 import { toNineDigits, vectorFromBinary, vectorText, vectorToBinary, type Vector } from './dense.js';
 import { addPoints, entriesOf, scaledTo, toSparse, type Point } from './points.js';
@@ -76,10 +77,8 @@ const BITS: VectorSpace = sentAsText({
   from(numbers, refuse) {
     const bits = toFiniteVector(numbers, refuse);
     if (bits.every((bit) => bit === 0 || bit === 1)) return bits;
-    throw refuse(
-      'this vector holds numbers other than 0 and 1',
-      'give one for each bit, as np.unpackbits does',
-    );
+    const help = 'give one for each bit, as np.unpackbits does';
+    throw refuse('this vector holds numbers other than 0 and 1', help);
   },
 });
 
@@ -97,10 +96,8 @@ const SPARSE: VectorSpace = sentAsText({
     const entries = (body?.trim() ? body.split(',') : [])
       .map((entry) => entry.split(':'))
       .sort(([a], [b]) => Number(a) - Number(b));
-    if (
-      body === undefined ||
-      entries.some((entry) => entry.length !== 2 || !/^\s*\d+\s*$/.test(entry[0] ?? ''))
-    ) {
+    const isEntry = (entry: string[]) => entry.length === 2 && /^\s*\d+\s*$/.test(entry[0] ?? '');
+    if (body === undefined || !entries.every(isEntry)) {
       throw refuse(`${excerpt(text)} is not a sparsevec`, 'write each value as "{1:0.5,3:2}/5"');
     }
     return {
@@ -183,12 +180,8 @@ export function excerpt(text: string): string {
 
 /** Nearly every vector is valid JSON, and `JSON.parse` is by far the quickest way to parse one. */
 function parseAsJson(body: string): number[] | undefined {
-  try {
-    const items = JSON.parse(`[${body}]`) as unknown[];
-    return items.every((item) => typeof item === 'number') ? items : undefined;
-  } catch {
-    return undefined;
-  }
+  const items = tryParseJson(`[${body}]`) as unknown[] | undefined;
+  return items?.every((item) => typeof item === 'number') ? items : undefined;
 }
 
 function notFiniteError(text: string, refuse: Refuse): Error {

@@ -14,7 +14,7 @@ import { describeScope, type Query, type Scope } from '../../postgres/index.js';
 import { ddlKey, type Candidate, type Project, type ProjectCorpus } from '../../project/index.js';
 import { explainProbe } from '../probe/observe.js';
 import type { Subject } from '../probe/subject.js';
-import { isCandidateError, type Build } from '../runner/build.js';
+import { isProjectError, type Build } from '../runner/build.js';
 import { mostTypicalCorpus } from '../runner/candidates.js';
 import { Runner, type RunnerOptions } from '../runner/runner.js';
 import { countScopeRows } from '../runner/snapshots.js';
@@ -110,7 +110,7 @@ export async function runSizeSweep(prepared: PreparedProject, options: SizeSweep
         onSizeDone: (more) => steps.push(...more),
       });
     } catch (error) {
-      const cause = options.isOutOfTime() ? 'the budget ran out' : isCandidateError(error) && error.message;
+      const cause = options.isOutOfTime() ? 'the budget ran out' : isProjectError(error) && error.message;
       if (!cause) throw error;
       caveats.push(
         `The ladder of sizes for ${query.name} is ${steps.length > 0 ? 'incomplete' : 'missing'}: ${cause}.`,

@@ -156,7 +156,7 @@ export class Build {
 }
 
 /** Whether an error was caused by the candidate that was being measured, and not by the sandbox or a bug in advisor. */
-export function isCandidateError(error: unknown): error is AdvisorError {
+export function isProjectError(error: unknown): error is AdvisorError {
   return error instanceof AdvisorError && !(error instanceof SandboxError);
 }
 

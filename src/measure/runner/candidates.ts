@@ -11,7 +11,7 @@ import type { Corpus, Workload } from '../../corpus/index.js';
 import type { Query } from '../../postgres/index.js';
 import { baseline, ddlKey, type Candidate, type Project } from '../../project/index.js';
 import { usableIndexes } from '../review/review.js';
-import { isCandidateError, type Build, type TrialResult } from './build.js';
+import { isProjectError, type Build, type TrialResult } from './build.js';
 import { measureInsertCost, measureReadPrice } from './price.js';
 import type { BuildTask, Runner } from './runner.js';
 import { SavedBuilds } from './saved-builds.js';
@@ -189,7 +189,7 @@ async function measureBuild(
         trials.set(candidate, trial);
         results.recordTrial(task, candidate, trial);
       } catch (error) {
-        if (candidate === baseline || !isCandidateError(error)) throw error;
+        if (candidate === baseline || !isProjectError(error)) throw error;
         results.recordProblem(candidate, error);
         await build.dropCopy();
       }

@@ -17,7 +17,7 @@ import {
 import type { Candidate } from '../../project/index.js';
 import type { Subject } from '../probe/subject.js';
 import { reviewSyntax, type ReviewSyntax } from '../review/review.js';
-import { inspectWithoutRows, isCandidateError } from './build.js';
+import { inspectWithoutRows, isProjectError } from './build.js';
 import type { FinishedBuild } from './candidates.js';
 import { hashBuildInputs } from './input-hash.js';
 import type { BuildTask, ServerContext } from './runner.js';
@@ -151,7 +151,7 @@ async function readSyntax(candidate: Candidate, prepared: PreparedProject) {
     const parse = (subject: Subject) => [subject.query.name, reviewSyntax(subject)] as const;
     return new Map(await inspectWithoutRows(candidate, prepared, parse));
   } catch (error) {
-    if (isCandidateError(error)) return undefined;
+    if (isProjectError(error)) return undefined;
     throw error;
   }
 }

@@ -3,7 +3,7 @@ import type { Corpus, PreparedProject } from '../../corpus/index.js';
 import type { Query } from '../../postgres/index.js';
 import { baseline, type Bars, type Candidate } from '../../project/index.js';
 import { identifier, type Column } from '../../sql/index.js';
-import { isCandidateError, type Build } from './build.js';
+import { isProjectError, type Build } from './build.js';
 import type { MeasuredCandidate } from './candidates.js';
 import type { Runner } from './runner.js';
 
@@ -89,7 +89,7 @@ async function measureOnEach(
     }
     return { candidate, trials, problem: undefined };
   } catch (error) {
-    if (candidate === baseline || !isCandidateError(error)) throw error;
+    if (candidate === baseline || !isProjectError(error)) throw error;
     for (const copy of copies) await copy.dropCopy();
     return { candidate, trials: [], problem: error };
   }
