@@ -11,6 +11,8 @@ export interface Catalog {
   readonly routines: readonly Routine[];
   /** The names of the volatile functions. */
   readonly volatile: readonly string[];
+  /** The names of the procedures that have an OUT or INOUT parameter. */
+  readonly outProcedures: readonly string[];
   readonly helpers: readonly HelperFunction[];
   readonly views: readonly { readonly name: string; readonly body: string }[];
 }

@@ -227,6 +227,12 @@ onFastestEngine('starvation is seen through', (engine) => {
     });
   });
 
+  test('a function that passes its limit to an INOUT parameter is refused', async () => {
+    const shape = inPlpgsql(`CALL halve(wanted); RETURN QUERY ${BODY}`);
+    const schema = `${shape.schema}; CREATE PROCEDURE halve(INOUT n int) LANGUAGE sql AS 'SELECT n / 2';`;
+    expect((await failureOf(measure(engine, { ...shape, schema }))).message).toContain('the value of wanted');
+  });
+
   test('a second search is refused, and not passed over', async () => {
     const sql = `(${NEAREST.replace('tenant = $2', 'true')}) UNION ALL (${NEAREST})`;
     const query = { params: { 2: { scope: 'tenant' } } };

@@ -90,20 +90,24 @@ const HELPER_FUNCTIONS = `
     AND NOT EXISTS (SELECT FROM pg_depend WHERE classid = 'pg_proc'::regclass AND objid = p.oid AND deptype = 'e')
   ORDER BY p.oid`;
 
-const VOLATILE_FUNCTIONS = `SELECT DISTINCT proname AS name FROM pg_proc WHERE provolatile = 'v'`;
-const MAJOR_VERSION = `SELECT current_setting('server_version_num')::int / 10000 AS "majorVersion"`;
+const VERSION_AND_NAMES = `
+  SELECT current_setting('server_version_num')::int / 10000 AS "majorVersion",
+    ARRAY(SELECT DISTINCT proname::text FROM pg_proc WHERE provolatile = 'v') AS volatile,
+    ARRAY(SELECT proname::text FROM pg_proc WHERE prokind = 'p' AND proargmodes && '{o,b}') AS "outProcedures"`;
 
 /** Reads what a schema holds. Its files cannot tell, because DO blocks and EXECUTE strings can create indexes. */
 export async function readCatalog(session: Session): Promise<Catalog> {
   const catalog: Catalog = {
-    ...at(await session.query<Pick<Catalog, 'majorVersion'>>(MAJOR_VERSION), 0),
+    ...at(
+      await session.query<Pick<Catalog, 'majorVersion' | 'volatile' | 'outProcedures'>>(VERSION_AND_NAMES),
+      0,
+    ),
     tables: await readTables(session),
     indexes: await session.query<Index>(INDEXES),
     routines: [
       ...(await session.query<Routine>(SEARCH_FUNCTIONS)),
       ...(await session.query<Routine>(VECTOR_VIEWS)),
     ],
-    volatile: (await session.query<{ name: string }>(VOLATILE_FUNCTIONS)).map(({ name }) => name),
     helpers: await session.query(HELPER_FUNCTIONS),
     views: await session.query(VIEWS),
   };

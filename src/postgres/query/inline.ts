@@ -77,7 +77,7 @@ export function inlineRoutines(
     if (!use) break;
     const { routine, offset } = use;
     const body = locateBody(routine, files) ?? syntheticSource(statement, offset, routine.body);
-    const context = { routine, body, known, findTable: find, volatile: catalog.volatile };
+    const context = { ...catalog, routine, body, known, findTable: find };
     routines.push(routine);
     for (const [name, value] of routine.settings.map(splitSetting)) settings.set(name, value);
     // A view's definition was read with public on the search path, so names in that schema are not qualified.

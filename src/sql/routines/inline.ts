@@ -2,7 +2,7 @@
 // subquery that it stands for.
 import type { FuncCall, RangeFunction, RangeVar } from 'libpg-query';
 import { at } from '../../core/index.js';
-import type { Routine } from '../catalog.js';
+import type { Catalog, Routine } from '../catalog.js';
 import { replaceRelation } from '../search/rewrite.js';
 import { RESULT_PREFIX } from '../search/search.js';
 import { argumentsAt, spanOf, throughParentheses } from '../syntax/extents.js';
@@ -38,6 +38,7 @@ interface InlineContext extends Pick<NameRules, 'findTable' | 'volatile'> {
   /** The routine's body, with its position in the user's files. */
   readonly body: Source;
   readonly known: KnownParameters;
+  readonly outProcedures: Catalog['outProcedures'];
 }
 
 /** The help for a function that cannot be followed. */
@@ -107,7 +108,7 @@ export function inlineCall(
   const span = spanOf(throughParentheses(script, call.location ?? 0));
   const refuse = (cause: string) =>
     errorAt(script.source, span.start, `${name} cannot be followed: ${cause}`, USE_A_SQL_FILE);
-  const instructions = readInstructions(body, routine);
+  const instructions = readInstructions(body, routine, context.outProcedures);
   const variables = bindArguments(script, call, context);
   const { select, settings } = traceFunction(instructions, variables, { known, outputs, refuse });
   const replaceCall = (text: Source) => editSource(script.source, [{ ...span, text }]);
@@ -197,7 +198,7 @@ function bindArguments(
     const value = tokens
       ? sliceTokens(script.source, tokens)
       : syntheticSource(script.source, location, fallback ?? 'NULL');
-    for (const key of [name, `$${position + 1}`]) variables.set(key, value, sqlType);
+    for (const key of [name, `$${position + 1}`]) variables.set(key, value, { sql: sqlType });
   }
   return variables;
 }

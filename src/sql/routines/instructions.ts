@@ -8,14 +8,7 @@ import { literal } from '../terms/print.js';
 import { readPlpgsql } from './plpgsql.js';
 
 export type Instruction =
-  /** Sets a variable. Without `value`, the variable gets one in a way that cannot be followed. */
-  | {
-      readonly kind: 'assign';
-      readonly name: string;
-      readonly type?: string;
-      readonly value?: Source;
-      readonly isSelect?: boolean;
-    }
+  | Assignment
   /** Changes a setting of the session. Without `value`, the new value is not known. */
   | { readonly kind: 'set'; readonly name: string; readonly value?: Source }
   /** Returns the rows of a query. */
@@ -24,6 +17,24 @@ export type Instruction =
   | LoopInstruction
   /** RETURN NEXT and RETURN. */
   | { readonly kind: 'next' | 'return'; readonly value?: Source };
+
+/** Sets a variable. Without `value`, the variable gets one in a way that cannot be followed. */
+export interface Assignment {
+  readonly kind: 'assign';
+  readonly name: string;
+  /** Only a declaration has this. */
+  readonly type?: VariableType;
+  readonly value?: Source;
+  readonly isSelect?: boolean;
+  /** True if only a field or an array element of the variable is set. */
+  readonly isPartial?: boolean;
+}
+
+export interface VariableType {
+  /** The type as it is written in a cast. It is absent for one that cannot be, such as `docs%ROWTYPE`. */
+  readonly sql?: string;
+  readonly collation?: string;
+}
 
 /** One branch of an IF or CASE. An ELSE has no condition. */
 export interface ConditionalBody {
@@ -59,8 +70,22 @@ export interface ConditionalStep {
   readonly query?: Source;
 }
 
-export function readInstructions(body: Source, routine: Routine): Instruction[] {
-  return routine.language === 'sql' ? readSqlBody(body) : readPlpgsql(body, routine);
+/** `outProcedures` names the procedures that have OUT parameters, and so assign to the arguments of a CALL. */
+export function readInstructions(
+  body: Source,
+  routine: Routine,
+  outProcedures: readonly string[] = [],
+): Instruction[] {
+  return routine.language === 'sql' ? readSqlBody(body) : readPlpgsql(body, routine, outProcedures);
+}
+
+/** The names of the variables that instructions may set, in any branch. */
+export function assignedNames(instructions: readonly Instruction[]): string[] {
+  return instructions.flatMap((each) => {
+    if (each.kind === 'if') return assignedNames(each.branches.flatMap(({ body }) => body));
+    if (each.kind === 'loop') return [...each.targets, ...assignedNames(each.body)];
+    return each.kind === 'assign' ? each.name : [];
+  });
 }
 
 /**

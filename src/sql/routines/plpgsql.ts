@@ -11,15 +11,18 @@ import { editSource, errorAt, firstSpanFrom, type Edit, type Source } from '../s
 import { identifier, literal } from '../terms/print.js';
 import { USE_A_SQL_FILE } from './inline.js';
 import {
+  assignedNames,
   isAssignment,
   isWord,
   readSettingChanges,
   sliceTokens,
   unquoteName,
+  type Assignment,
   type ConditionalBody,
   type Instruction,
   type RowQuery,
 } from './instructions.js';
+import { findInto, TargetReader } from './targets.js';
 
 /**
  * These types describe the parts of the parser's tree that are read here. The library ships none for
@@ -44,29 +47,27 @@ interface TreeFields {
   readonly query?: TreeExpression;
   readonly dynquery?: TreeExpression;
   readonly params?: TreeExpression[];
-  /** The variables after FOR. */
-  readonly var?: TreeVariables;
-  /** The variables after INTO. */
-  readonly target?: TreeVariables;
+  /** This is set if the statement has an INTO with variables. */
+  readonly target?: unknown;
   readonly strict?: boolean;
+  readonly label?: string;
+  readonly exceptions?: { readonly PLpgSQL_exception_block: { readonly exc_list: TreeStatement[] } };
+  /** The statements of one exception handler. */
+  readonly action?: TreeStatement[];
 }
 
 interface TreeExpression {
   readonly PLpgSQL_expr: { readonly query: string };
 }
 
-type TreeVariables = Record<
-  string,
-  { readonly refname: string; readonly fields?: { readonly name: string }[] }
->;
-
 interface Tree {
   readonly plpgsql_funcs: { readonly PLpgSQL_function: { readonly action: TreeStatement } }[];
 }
 
-interface Declaration {
+export interface PlpgsqlDeclaration {
   /** All of its tokens, up to the semicolon. */
   readonly tokens: readonly Token[];
+  /** The type, with its COLLATE clause if it has one. */
   readonly type: readonly Token[];
   readonly value?: readonly Token[];
   /** The offset of the BEGIN of its block. */
@@ -79,8 +80,7 @@ const WORD = /^(?:[a-z_\x80-\uffff][\w$\x80-\uffff]*|".*")$/is;
 /** This stands for a condition that only running the function could decide. */
 const UNDECIDED: Source = { file: '', text: 'FOUND' };
 
-/** Exception handlers are skipped, because a statement that fails is reported when the function is run. */
-export function readPlpgsql(body: Source, routine: Routine): Instruction[] {
+export function readPlpgsql(body: Source, routine: Routine, outProcedures: readonly string[]): Instruction[] {
   const all = tokenize(body).tokens;
   // Options such as `#variable_conflict` come before the outermost block, and do not affect parsing.
   const tokens = all.slice(all.findIndex((token) => isWord(token, '<<', 'declare', 'begin')));
@@ -94,7 +94,8 @@ export function readPlpgsql(body: Source, routine: Routine): Instruction[] {
     throw errorAt(body, 0, cause, USE_A_SQL_FILE);
   }
   const { action } = at(tree.plpgsql_funcs, 0).PLpgSQL_function;
-  return new TreeReader(body, tokens, words, declarations).readAll([action]);
+  const targets = new TargetReader(tokens, declarations, routine, outProcedures);
+  return new TreeReader(body, tokens, words, declarations, targets).readAll([action]);
 }
 
 /** Turns the parser's tree into instructions. Here a line is an index into `lines`, and so counts from 0. */
@@ -106,7 +107,8 @@ class TreeReader {
     private readonly body: Source,
     private readonly tokens: readonly Token[],
     words: readonly Edit[],
-    private readonly declarations: readonly Declaration[],
+    private readonly declarations: readonly PlpgsqlDeclaration[],
+    private readonly targets: TargetReader,
   ) {
     this.lines = words.flatMap((word) => word.text.split('\n').map((text) => ({ ...word, text })));
   }
@@ -121,12 +123,8 @@ class TreeReader {
   private read(kind: string, fields: TreeFields, line: number): Instruction[] {
     const { body } = this;
     switch (kind) {
-      case 'block': {
-        const declared = this.declarations.filter(
-          ({ blockStart }) => blockStart === at(this.lines, line).start,
-        );
-        return [...declared.map((each) => readDeclaration(body, each)), ...this.readAll(fields.body)];
-      }
+      case 'block':
+        return this.readBlock(fields, line);
       case 'if':
       case 'case':
         return [{ kind: 'if', branches: this.readBranches(fields) }];
@@ -140,10 +138,12 @@ class TreeReader {
         const query = fields.query && this.readQuery(line, fields.query, kind === 'dynfors', fields.params);
         // A loop may also run over the rows of a statement such as UPDATE ... RETURNING, which is no search.
         const isSelect = query && (query.using ?? /^(select\b|with\b|\()/i.test(query.sql.text));
-        const targets = variableNames(fields.var);
-        return [
-          { kind: 'loop', targets, query: isSelect ? query : undefined, body: this.readAll(fields.body) },
-        ];
+        const targets = this.targets
+          .assignedBy(kind, this.statementTokens(line), false)
+          .map(({ name }) => name);
+        const loop = { targets, query: isSelect ? query : undefined, body: this.readAll(fields.body) };
+        // A target also changes under its other names.
+        return [{ kind: 'loop', ...loop }, ...this.targets.otherNames(targets).map(forget)];
       }
       case 'return_query': {
         const query = fields.dynquery ?? fields.query;
@@ -159,15 +159,35 @@ class TreeReader {
       }
       default: {
         const tokens = this.statementTokens(line);
-        // An assignment to a field or to an array element is not followed.
-        if (kind === 'assign' && isAssignment(tokens[1])) {
-          return [
-            { kind: 'assign', name: unquoteName(tokens[0]), value: sliceTokens(body, tokens.slice(2)) },
-          ];
-        }
-        return [...readSettingChanges(body, tokens), ...readInto(body, tokens, fields)];
+        const assigned = this.targets.assignedBy(kind, tokens, fields.target !== undefined);
+        const value = readAssignedValue(kind, body, tokens, fields);
+        return [
+          ...(kind === 'assign' && value ? [] : readSettingChanges(body, tokens)),
+          ...assigned.map((each) => ({ ...each, ...value })),
+          ...this.targets.otherNames(assigned.map(({ name }) => name)).map(forget),
+        ];
       }
     }
+  }
+
+  /** Exception handlers are not followed, but the variables that they set are unknown after the block. */
+  private readBlock({ body, label, exceptions }: TreeFields, line: number): Instruction[] {
+    const declarations = this.declarations.filter(
+      ({ blockStart }) => blockStart === at(this.lines, line).start,
+    );
+    const declared = declarations.map((each) => readDeclaration(this.body, each));
+    const instructions = this.readAll(body);
+    const handlers = exceptions?.PLpgSQL_exception_block.exc_list.flatMap(Object.values<TreeFields>) ?? [];
+    const mayExitEarly = this.tokens.some(
+      (token, index) => isWord(token, 'exit') && unquoteName(this.tokens[index + 1]) === label,
+    );
+    const unknown = [
+      ...assignedNames(this.readAll(handlers.flatMap(({ action = [] }) => action))),
+      ...assignedNames(mayExitEarly ? instructions : []),
+      // After the block, the name of a variable that hid another one means that other one again.
+      ...declared.map(({ name }) => name).filter((name) => this.targets.isDeclaredTwice(name)),
+    ];
+    return [...declared, ...instructions, ...unknown.map(forget)];
   }
 
   private readBranches(fields: TreeFields): ConditionalBody[] {
@@ -222,27 +242,27 @@ class TreeReader {
   }
 }
 
-/** `SELECT value INTO name` is followed as an assignment. Any other INTO leaves its variables unknown. */
-function readInto(body: Source, tokens: readonly Token[], { target, strict }: TreeFields): Instruction[] {
-  const names = variableNames(target);
-  const into = tokens.findIndex((token) => isWord(token, 'into'));
-  // The INTO of an INSERT ... RETURNING is skipped, so a function that logs each search and returns the log's
-  // id can still be followed. A record's field is skipped too.
-  if (isWord(tokens[into - 1], 'insert') || names.join() === DOTTED_NAME) return [];
-  if (names.length !== 1 || !isWord(tokens[0], 'select', 'with')) {
-    return names.map((name) => ({ kind: 'assign', name }));
-  }
-  const clause = spanOf(tokens.slice(into, into + (strict ? 3 : 2)));
+/** Only `name := value` and `SELECT value INTO name` are followed. Other statements give no value. */
+function readAssignedValue(
+  kind: string,
+  body: Source,
+  tokens: readonly Token[],
+  { target, strict }: TreeFields,
+): Pick<Assignment, 'value' | 'isSelect'> | undefined {
+  if (kind === 'assign')
+    return isAssignment(tokens[1]) ? { value: sliceTokens(body, tokens.slice(2)) } : undefined;
+  const isSelect = isWord(tokens[0], 'select', 'with') && !tokens.some((token) => isWord(token, 'returning'));
+  const into = findInto(tokens);
+  const end = into + (strict ? 3 : 2);
+  if (!target || !isSelect || isWord(tokens[end], ',', '.')) return undefined;
+  const clause = spanOf(tokens.slice(into, end));
   const { start } = spanOf(tokens);
   const removal = { start: clause.start - start, end: clause.end - start, text: '' };
-  const value = editSource(sliceTokens(body, tokens), [removal]);
-  return [{ kind: 'assign', name: at(names, 0), value, isSelect: true }];
+  return { value: editSource(sliceTokens(body, tokens), [removal]), isSelect };
 }
 
-function variableNames(variables: TreeVariables = {}): string[] {
-  return Object.values(variables).flatMap(
-    ({ refname, fields }) => fields?.map(({ name }) => name) ?? refname,
-  );
+function forget(name: string): Assignment {
+  return { kind: 'assign', name };
 }
 
 /**
@@ -250,9 +270,9 @@ function variableNames(variables: TreeVariables = {}): string[] {
  * the types must be replaced before the parser runs, and its tree does not say which block declares a
  * variable.
  */
-function findDeclarations(tokens: readonly Token[]): Declaration[] {
-  const declarations: Declaration[] = [];
-  let section: Omit<Declaration, 'blockStart'>[] | undefined;
+function findDeclarations(tokens: readonly Token[]): PlpgsqlDeclaration[] {
+  const declarations: PlpgsqlDeclaration[] = [];
+  let section: Omit<PlpgsqlDeclaration, 'blockStart'>[] | undefined;
   let start = 0;
   for (const [index, token] of tokens.entries()) {
     if (isWord(token, 'declare') && !precedesName(tokens[index - 1])) {
@@ -278,13 +298,21 @@ function findDeclarations(tokens: readonly Token[]): Declaration[] {
  * A variable without a value starts as NULL, if its type can be written in a cast. Otherwise it starts
  * unknown.
  */
-function readDeclaration(body: Source, { tokens, type, value }: Declaration): Instruction {
-  const isCastable = !type.some((token) => isWord(token, '%', 'record', 'alias', 'cursor'));
+function readDeclaration(body: Source, { tokens, type, value }: PlpgsqlDeclaration): Assignment {
+  const name = unquoteName(tokens[0]);
+  // An `=` in a cursor's query is not the start of a value.
+  if (type.some((token) => isWord(token, 'alias', 'cursor'))) return forget(name);
+  const collate = type.findIndex((token) => isWord(token, 'collate'));
+  const bare = collate < 0 ? type : type.slice(0, collate);
+  const isCastable = !bare.some((token) => isWord(token, '%', 'record'));
   const initial = isCastable ? { file: body.file, text: 'NULL' } : undefined;
   return {
     kind: 'assign',
-    name: unquoteName(tokens[0]),
-    type: isCastable ? tokenText(body, type) : undefined,
+    name,
+    type: {
+      sql: isCastable ? tokenText(body, bare) : undefined,
+      collation: tokenText(body, type.slice(bare.length + 1)),
+    },
     value: value ? sliceTokens(body, value) : initial,
   };
 }
@@ -295,7 +323,7 @@ function readDeclaration(body: Source, { tokens, type, value }: Declaration): In
  * a vector or an enum, and `r.id := 1` if `r` is `docs%ROWTYPE`. So every type becomes text, and every dotted
  * name one variable.
  */
-function simplifyTokens(tokens: readonly Token[], declarations: readonly Declaration[]): Edit[] {
+function simplifyTokens(tokens: readonly Token[], declarations: readonly PlpgsqlDeclaration[]): Edit[] {
   const cursors = declarations.filter(({ type }) =>
     type.some((token) => isWord(token, 'cursor', 'refcursor')),
   );

@@ -3,7 +3,7 @@
 // used.
 import type { FindTable } from '../search/query-level.js';
 import { nameSpan } from '../syntax/extents.js';
-import { findNodes, lastNameOf, namesOf, parseScript } from '../syntax/parse.js';
+import { findNodes, lastNameOf, namesOf, parseScript, tokensOf } from '../syntax/parse.js';
 import {
   editSource,
   sliceSource,
@@ -15,7 +15,16 @@ import {
 import { identifier } from '../terms/print.js';
 import { DISTANCE_PATTERN } from '../terms/ranking.js';
 import { decideCondition, evaluateConstant, evaluateDynamicSql, type KnownParameters } from './evaluate.js';
-import type { ConditionalBody, Instruction, LoopInstruction, RowQuery } from './instructions.js';
+import {
+  assignedNames,
+  unquoteName,
+  type Assignment,
+  type ConditionalBody,
+  type Instruction,
+  type LoopInstruction,
+  type RowQuery,
+  type VariableType,
+} from './instructions.js';
 
 export interface TraceResult {
   /** The query that gives the function's rows, written over the caller's parameters. */
@@ -148,33 +157,43 @@ class Tracer {
    * A loop that only returns each row of a query is that query. Any other makes the variables it changes
    * unknown.
    */
-  private runLoop({ query, targets, body }: LoopInstruction, variables: Variables, isCertain: boolean): void {
-    const last = body.at(-1);
-    const assignments = body.flatMap((each) =>
-      each.kind === 'assign' && each.value && !each.isSelect
-        ? { name: each.name, text: each.value.text }
-        : [],
-    );
-    if (query && last?.kind === 'next' && assignments.length === body.length - 1) {
-      const { outputs } = this.context;
-      const [row = ''] = targets;
-      const select = this.resolveQuery(query, variables);
-      const returnsTargets = last.value
-        ? last.value.text.toLowerCase() === row
-        : targets.join() === outputs.join();
-      const values = last.value
-        ? [last.value.text]
-        : outputs.map((name) => assignments.findLast((each) => each.name === name)?.text ?? 'NULL');
-      const projected = wrapSource(`SELECT ${values.join(', ')} FROM (`, select, `\n) AS ${identifier(row)}`);
-      this.addSelect(assignments.length === 0 && returnsTargets ? select : projected, isCertain);
-      return;
-    }
+  private runLoop(loop: LoopInstruction, variables: Variables, isCertain: boolean): void {
+    const select = this.readRowLoop(loop, variables);
+    // They are unknown inside the loop too, since a later pass sees what an earlier one has set.
     const inner = variables.copy();
-    for (const name of targets) inner.set(name, undefined);
-    this.run(body, inner, false);
-    for (const name of variables.names()) {
-      if (inner.get(name) !== variables.get(name)) variables.set(name, undefined);
+    for (const name of assignedNames([loop])) {
+      inner.set(name, undefined);
+      if (variables.get(name)) variables.set(name, undefined);
     }
+    if (select) this.addSelect(select, isCertain);
+    else this.run(loop.body, inner, false);
+  }
+
+  /** If a loop only returns each row of its query, this gives the SELECT that does the same. */
+  private readRowLoop({ query, targets, body }: LoopInstruction, variables: Variables): Source | undefined {
+    const last = body.at(-1);
+    const assignments = body.filter((each) => each.kind === 'assign');
+    if (!query || last?.kind !== 'next' || assignments.length < body.length - 1) return undefined;
+
+    const { outputs } = this.context;
+    const values = last.value
+      ? [last.value.text]
+      : outputs.map(
+          (name) => assignments.findLast((each) => each.name === name && each.value)?.value?.text ?? 'NULL',
+        );
+    // A value that cannot be followed does no harm, unless it is returned.
+    const returned = [...outputs, ...values.flatMap((text) => tokensOf(text).map(unquoteName))];
+    const isUnknown = ({ name, value, isSelect, isPartial }: Assignment) =>
+      isSelect ?? (!value && !isPartial && returned.includes(name));
+    if (assignments.some(isUnknown)) return undefined;
+
+    const [row = ''] = targets;
+    const select = this.resolveQuery(query, variables);
+    const returnsTargets = last.value
+      ? last.value.text.toLowerCase() === row
+      : targets.join() === outputs.join();
+    if (returnsTargets && !assignments.some(({ value }) => value)) return select;
+    return wrapSource(`SELECT ${values.join(', ')} FROM (`, select, `\n) AS ${identifier(row)}`);
   }
 
   /**
@@ -213,7 +232,7 @@ export class Variables {
   constructor(
     readonly rules: NameRules,
     private readonly values = new Map<string, Source | undefined>(),
-    private readonly types = new Map<string, string>(),
+    private readonly types = new Map<string, VariableType>(),
   ) {}
 
   copy(): Variables {
@@ -230,8 +249,9 @@ export class Variables {
 
   set(name: string, value: Source | undefined, type = this.types.get(name)): void {
     if (type) this.types.set(name, type);
-    const enclosed =
-      value && (type ? wrapSource('CAST(', value, ` AS ${type})`) : wrapSource('(', value, ')'));
+    const { sql, collation } = type ?? {};
+    const cast = value && (sql ? wrapSource('CAST(', value, ` AS ${sql})`) : wrapSource('(', value, ')'));
+    const enclosed = cast && collation ? wrapSource('(', cast, ` COLLATE ${collation})`) : cast;
     this.values.set(name, enclosed && this.evaluatedOnce(enclosed));
   }
 
