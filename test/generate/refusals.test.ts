@@ -196,7 +196,11 @@ it('the command names what it wrote, and says when there is nothing to write', {
 
 it('overwrites nothing, and takes back the files before the one that is taken', () =>
   inFolder({ 'b.sql': 'mine' }, async (root) => {
-    const files = ['down/a.sql', 'a.sql', 'b.sql'].map((name) => ({ name, text: 'new' }));
+    const files = ['down/a.sql', 'a.sql', 'b.sql'].map((name) => ({
+      name,
+      text: 'new',
+      isSupporting: name.startsWith('down'),
+    }));
     expect((await failureOf(writeMigration(root, files))).message).toContain('already exists');
     expect(readdirSync(root)).toEqual(['b.sql']);
     expect(readFileSync(join(root, 'b.sql'), 'utf8')).toBe('mine');

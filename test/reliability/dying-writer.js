@@ -20,7 +20,11 @@ for (const name of ['mkdirSync', 'writeFileSync', 'renameSync', 'linkSync', 'unl
   };
 }
 
-const listed = Object.entries(files).map(([name, text]) => ({ name, text }));
+const listed = Object.entries(files).map(([name, text]) => ({
+  name,
+  text,
+  isSupporting: name.includes('down'),
+}));
 await (isMigration ? writeMigration(folder, listed) : writeFileSet(folder, files)).catch(
   ({ message, help }) => {
     console.error(`${message}; ${help}`);

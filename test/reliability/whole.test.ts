@@ -133,7 +133,7 @@ describe.skipIf(process.platform === 'win32')('a migration', () => {
   const write = (world) =>
     writeMigration(
       join(world.project, 'out'),
-      Object.entries(set.files).map(([name, text]) => ({ name, text })),
+      Object.entries(set.files).map(([name, text]) => ({ name, text, isSupporting: name.includes('down') })),
     );
   const failWith = (code) => {
     throw Object.assign(new Error(code), { code });

@@ -2,7 +2,7 @@
 import { existsSync, statSync } from 'node:fs';
 import { readFile } from 'node:fs/promises';
 import { dirname, join, relative, resolve } from 'node:path';
-import { AdvisorError, didYouMean, list } from '../../core/index.js';
+import { AdvisorError, didYouMean, list, type Report } from '../../core/index.js';
 import {
   detectLayout,
   JS_MIGRATION,
@@ -17,7 +17,9 @@ import {
   type MigrationFormat,
   type Neighbours,
 } from './formats/formats.js';
-import { unwrapComment } from './header.js';
+import { NUMERIC_ORDER } from './formats/numbering.js';
+import { FIRST_PART_NAME, LAST_PART_HEADER } from './formats/stepwise.js';
+import { isWrittenByAdvisor, unwrapComment } from './header.js';
 
 export interface Destination {
   readonly format: MigrationFormat;
@@ -84,6 +86,21 @@ export async function checkNotWritten({ folder, words }: Destination, signature:
       help: 'use it, or delete it to have it written anew',
     });
   }
+}
+
+/** Refuses a folder that has only the first parts of a series from this report, as a killed `generate` can leave. */
+export async function checkSeriesIsComplete(folder: string, report: Pick<Report, 'id'>): Promise<void> {
+  const read = (name: string) => readFile(join(folder, name), 'utf8').catch(() => '');
+  let unfinished: string | undefined;
+  for (const name of (await listMigrationNames(folder)).toSorted(NUMERIC_ORDER.compare)) {
+    if (FIRST_PART_NAME.test(name) && isWrittenByAdvisor(await read(name), report)) unfinished = name;
+    else if (unfinished && LAST_PART_HEADER.test(await read(name))) unfinished = undefined;
+  }
+  if (unfinished === undefined) return;
+  throw new AdvisorError('this migration is incomplete: its last part is missing', {
+    position: { file: relative('.', join(folder, unfinished)) },
+    help: 'delete this part and the later ones, with their down files, to have it written anew',
+  });
 }
 
 async function detectProjectFormat({

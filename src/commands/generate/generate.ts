@@ -26,7 +26,7 @@ import {
 import { restorePlaceholders } from '../../sql/index.js';
 import { resolveEffort, withSandbox, type RunOptions } from '../run.js';
 import { checkWritable } from '../write-files.js';
-import { checkNotWritten, findDestination, type Destination } from './destination.js';
+import { checkNotWritten, checkSeriesIsComplete, findDestination, type Destination } from './destination.js';
 import type { GeneratedMigration } from './formats/formats.js';
 import { forcedNote, migrationHeader, migrationSignature, type MigrationFacts } from './header.js';
 import { checkSupported, isEmptyPlan, planMigration, reversePlan } from './plan/plan.js';
@@ -82,6 +82,8 @@ export async function generate(options: GenerateOptions = {}): Promise<GenerateR
   });
   const project = withProfile(await loadProject(config, findCandidatesFolder(report, root)), profile);
   const uncovered = await checkCoverage(project);
+  // An incomplete series also outdates the report, but a new evaluation would take it for a part of the schema.
+  if (project.schema.migrations) await checkSeriesIsComplete(project.schema.migrations.folder.path, report);
   checkReportIsCurrent(report, project);
 
   const reported = chooseReportedCandidate(report, options.candidate, options.force ?? false);
@@ -89,7 +91,10 @@ export async function generate(options: GenerateOptions = {}): Promise<GenerateR
   checkSupported(candidate);
   const destination = await findDestination(project, reported.name, options);
   const { format, folder } = destination;
-  if (!options.dryRun) await checkNotWritten(destination, migrationSignature(reported, report));
+  if (!options.dryRun) {
+    await checkSeriesIsComplete(folder, report);
+    await checkNotWritten(destination, migrationSignature(reported, report));
+  }
   const application = applicationChanges(candidate, reported, project);
 
   const { notes, rehearsed } = await withSandbox(options, async (sandbox) => {

@@ -14,6 +14,7 @@ import {
   uniqueBy,
   type ApplicationChange,
   type CandidateReport,
+  type Report,
 } from '../../core/index.js';
 import type { Candidate } from '../../project/index.js';
 import { oneLine } from '../../report/index.js';
@@ -79,8 +80,11 @@ export function migrationSignature({ name }: CandidateReport, { id }: SourceRepo
   return `The candidate ${name}, ${WRITTEN_BY} ${id}.`;
 }
 
-export function isWrittenByAdvisor(migration: string): boolean {
-  return unwrapComment(migration).includes(unwrapComment(WRITTEN_BY));
+/** Whether `generate` wrote a migration, from the given report or else from any. */
+export function isWrittenByAdvisor(migration: string, report?: Pick<Report, 'id'>): boolean {
+  return unwrapComment(migration).includes(
+    unwrapComment(report ? `${WRITTEN_BY} ${report.id}.` : WRITTEN_BY),
+  );
 }
 
 /** Removes white space and comment marks, so that a header's text can be compared however it was wrapped. */

@@ -6,14 +6,14 @@ import { makeTempFolder, TEMP_FOLDER_HELP, type TempFolder } from '../../postgre
 import { writeFileSet } from '../write-files.js';
 import type { MigrationFile } from './formats/formats.js';
 
-/** Matches the files that go with an up migration: its down migration, and Flyway's settings for a script. */
-const SUPPORTING_FILE = /(^|[/.])down[./]|(^|\/)U\d[^/]*$|\.conf$/i;
-
 /** Writes the files without overwriting any. If that fails, none of them is left. */
 export async function writeMigration(folder: string, files: readonly MigrationFile[]): Promise<void> {
-  // The up migrations appear last and in the runner's order, so that a kill never leaves one without its down.
-  const isSupporting = ({ name }: MigrationFile) => SUPPORTING_FILE.test(name);
-  const inOrder = [...files.filter(isSupporting), ...files.filter((file) => !isSupporting(file))];
+  // The up migrations appear last and in the order in which they run. A kill therefore never leaves one without
+  // its down, nor a part of a series, such as the drop, without the parts before it.
+  const inOrder = [
+    ...files.filter((file) => file.isSupporting),
+    ...files.filter((file) => !file.isSupporting),
+  ];
   await writeFileSet(folder, Object.fromEntries(inOrder.reverse().map(({ name, text }) => [name, text])), {
     what: 'the migration',
     help: 'name another folder with --out',

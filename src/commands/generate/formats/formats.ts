@@ -82,4 +82,6 @@ export interface MigrationFile {
   /** The path, relative to the migrations folder. */
   readonly name: string;
   readonly text: string;
+  /** Set for a down migration or a settings file, which only goes with an up migration. */
+  readonly isSupporting?: boolean;
 }

@@ -1,12 +1,13 @@
 // Chooses a new migration's version number: in the project's own scheme, and after every existing one.
 import { AdvisorError, range } from '../../../core/index.js';
+import type { GeneratedMigration, Neighbours } from './formats.js';
 
 /** Stand-ins for the last version when the folder has none. Each selects a numbering scheme by its shape. */
 export const MILLISECONDS = '1000000000000';
 export const DATE_AND_TIME = '20000101000000';
 
 const DATE = /^20\d\d(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])(\d{2}|\d{4}|\d{6}|\d{9})?$/;
-const NUMERIC_ORDER = new Intl.Collator('en', { numeric: true });
+export const NUMERIC_ORDER = new Intl.Collator('en', { numeric: true });
 
 /** The highest version that the pattern finds among the names. */
 export function lastVersion(names: readonly string[], pattern = /^\d+/): string | undefined {
@@ -34,17 +35,21 @@ export function versionsAfter(last: string, count: number, now: Date): string[] 
   );
 }
 
-/** Refuses new names that a tool which sorts as text would run too early, as it would run 10 before 9. */
-export function checkSortsLast(names: readonly string[], existing: readonly string[]): void {
-  const all = [...existing.toSorted().slice(-1), ...names];
+/** Refuses new migrations that a tool which sorts as text would run too early, as it would run 10 before 9. */
+export function checkSortsLast(
+  migration: GeneratedMigration,
+  { names }: Neighbours,
+  pattern: RegExp,
+): GeneratedMigration {
+  const existing = names.filter((name) => pattern.test(name)).sort();
+  const added = migration.files.filter((file) => !file.isSupporting).map(({ name }) => name);
+  const all = [...existing.slice(-1), ...added];
   const wrong = all.findIndex((name, index) => name < (all[index - 1] ?? ''));
-  if (wrong < 0) return;
-  throw new AdvisorError(
-    `the runner sorts by name, so it would put ${all[wrong] ?? ''} before ${all[wrong - 1] ?? ''}`,
-    {
-      help: 'write a script with --as psql, or rename the migrations so that they sort by their numbers',
-    },
-  );
+  if (wrong < 0) return migration;
+  const message = `the runner sorts by name, so it would put ${all[wrong] ?? ''} before ${all[wrong - 1] ?? ''}`;
+  throw new AdvisorError(message, {
+    help: 'write a script with --as psql, or rename the migrations so that they sort by their numbers',
+  });
 }
 
 /** For a timestamp, the present time in the same form, if that is later. Otherwise, the last version plus one. */

@@ -1,6 +1,6 @@
 // The formats for tools that send a file's statements one by one, outside a transaction.
 import { posix } from 'node:path';
-import { at, joinSections } from '../../../core/index.js';
+import { joinSections } from '../../../core/index.js';
 import { NUMBERED_SQL, type MigrationSection } from '../../../project/index.js';
 import { commentBlock, printStages } from '../steps/step.js';
 import type { GeneratedMigration, MigrationDraft, MigrationFormat } from './formats.js';
@@ -15,7 +15,7 @@ export const plainSqlFormat: MigrationFormat = {
   notes: [
     'Its statements must be sent one by one and outside a transaction, and an error must stop it, as under psql -v ON_ERROR_STOP=1 -f.',
   ],
-  write: (draft) => upAndDownScripts(draft, lastVersionOrDate(draft.neighbours.names) ?? DATE_AND_TIME),
+  write: (draft) => upAndDownScripts(draft, lastVersionOrDate(draft.neighbours.names)),
 };
 
 export const psqlFormat: MigrationFormat = {
@@ -29,7 +29,7 @@ export const psqlFormat: MigrationFormat = {
   write: (draft) =>
     upAndDownScripts(
       draft,
-      lastVersionOrDate(draft.neighbours.names) ?? DATE_AND_TIME,
+      lastVersionOrDate(draft.neighbours.names),
       '\\set ON_ERROR_STOP on\n\\encoding UTF8',
     ),
 };
@@ -42,13 +42,8 @@ export const supabaseFormat: MigrationFormat = {
     'It needs a Supabase CLI that runs CONCURRENTLY outside its transaction. An older one stops with an error: then run the file with psql -v ON_ERROR_STOP=1 -f, and record it with supabase migration repair.',
   ],
   write(draft) {
-    const { names } = draft.neighbours;
-    const migration = upAndDownScripts(draft, lastVersion(names) ?? DATE_AND_TIME);
-    checkSortsLast(
-      [at(migration.files, 0).name],
-      names.filter((name) => NUMBERED_SQL.test(name)),
-    );
-    return migration;
+    const migration = upAndDownScripts(draft, lastVersion(draft.neighbours.names));
+    return checkSortsLast(migration, draft.neighbours, NUMBERED_SQL);
   },
 };
 
@@ -94,14 +89,17 @@ export const flywayFormat: MigrationFormat = {
     const named = (prefix: string) =>
       posix.join(posix.dirname(neighbour), `${prefix}${version}__${words.join('_')}.sql`);
 
-    const downFile = { name: named('U'), text: joinSections([printStages(down)]) };
+    const downFile = { name: named('U'), text: joinSections([printStages(down)]), isSupporting: true };
     const scripts = [
       { name: named('V'), text: joinSections([commentBlock('--', header), printStages(up)]) },
       downFile,
     ];
     const conf = 'executeInTransaction=false\nplaceholderReplacement=false\n';
     return {
-      files: scripts.flatMap((script) => [script, { name: `${script.name}.conf`, text: conf }]),
+      files: scripts.flatMap((script) => [
+        script,
+        { name: `${script.name}.conf`, text: conf, isSupporting: true },
+      ]),
       down: [outsideTransaction(downFile.name, downFile.text)],
     };
   },
@@ -110,7 +108,7 @@ export const flywayFormat: MigrationFormat = {
 /** The down script is named as the project names its own. If the project has none, it goes in down/, where no tool looks. */
 function upAndDownScripts(
   { words, header, up, down, neighbours: { names }, now }: MigrationDraft,
-  last: string,
+  last = DATE_AND_TIME,
   preamble = '',
 ): GeneratedMigration {
   const separator =
@@ -125,6 +123,7 @@ function upAndDownScripts(
   const downFile = {
     name: endings ? stem + endings.down : `down/${name}`,
     text: joinSections([commentBlock('--', [`This undoes ${name}.`]), preamble, printStages(down)]),
+    isSupporting: true,
   };
   return {
     files: [{ name, text: joinSections([commentBlock('--', header), preamble, printStages(up)]) }, downFile],

@@ -14,6 +14,10 @@ interface SeriesPart {
   readonly down: string;
 }
 
+/** The name of a series' first up file, and the header of its last. */
+export const FIRST_PART_NAME = /_prepare(\.up|\/migration)?\.sql$/;
+export const LAST_PART_HEADER = /^-- Part (\d+) of \1\./;
+
 const STEPWISE = { canRunQueryResults: false, isStepwise: true };
 const SERIES_NOTE =
   'Apply the files in one run: the first sets the timeouts for the rest. An interrupted build fails loudly, and its file says how to go on.';
@@ -29,7 +33,7 @@ export const golangMigrateFormat: MigrationFormat = {
   write: (draft) =>
     writeSeries(draft, lastVersion(draft.neighbours.names), ({ stem, header, up, down }) => [
       { name: `${stem}.up.sql`, text: joinSections([header, up]) },
-      { name: `${stem}.down.sql`, text: joinSections([down]) },
+      { name: `${stem}.down.sql`, text: joinSections([down]), isSupporting: true },
     ]),
 };
 
@@ -42,22 +46,15 @@ export const dbmateFormat: MigrationFormat = {
     const migration = writeSeries(
       draft,
       lastVersion(draft.neighbours.names),
-      ({ stem, header, up, down }) => [
-        {
-          name: `${stem}.sql`,
-          text: joinSections([
-            header,
-            `-- migrate:up transaction:false\n${up}`,
-            `-- migrate:down transaction:false\n${down}`,
-          ]),
-        },
-      ],
+      ({ stem, header, up, down }) => {
+        const sections = [
+          `-- migrate:up transaction:false\n${up}`,
+          `-- migrate:down transaction:false\n${down}`,
+        ];
+        return [{ name: `${stem}.sql`, text: joinSections([header, ...sections]) }];
+      },
     );
-    checkSortsLast(
-      migration.files.map(({ name }) => name),
-      draft.neighbours.names.filter((name) => NUMBERED_SQL.test(name)),
-    );
-    return migration;
+    return checkSortsLast(migration, draft.neighbours, NUMBERED_SQL);
   },
 };
 
@@ -73,11 +70,9 @@ export const prismaFormat: MigrationFormat = {
     const { names } = draft.neighbours;
     const migration = writeSeries(draft, lastVersion(names, /^\d{14}(?=_)/), ({ stem, header, up, down }) => [
       { name: `${stem}/migration.sql`, text: joinSections([header, up]) },
-      { name: `${stem}/down.sql`, text: joinSections([down]) },
+      { name: `${stem}/down.sql`, text: joinSections([down]), isSupporting: true },
     ]);
-    const isMigration = (name: string) => MIGRATION_SQL.test(name);
-    checkSortsLast(migration.files.map(({ name }) => name).filter(isMigration), names.filter(isMigration));
-    return migration;
+    return checkSortsLast(migration, draft.neighbours, MIGRATION_SQL);
   },
 };
 
