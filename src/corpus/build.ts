@@ -1,6 +1,5 @@
 // Makes one build of a corpus: a database with the corpus's rows, fresh indexes, and the workloads to measure.
 import {
-  AdvisorError,
   count,
   formatInteger,
   isGeneratedCorpus,
@@ -24,7 +23,7 @@ import {
   type Query,
   type Schema,
 } from '../postgres/index.js';
-import type { IndexHistory, ProjectCorpus } from '../project/index.js';
+import { errorIn, type IndexHistory, type ProjectCorpus } from '../project/index.js';
 import { isDeclared, isVectorIndex, type Index } from '../sql/index.js';
 import { addDeadTuples } from './churn.js';
 import { loadRows, type SeedData } from './load.js';
@@ -98,10 +97,7 @@ export async function buildFromScript(
 
   for (const { sqlName } of unique(queries.map(({ table }) => table))) {
     if ((await countRows(database, sqlName)) > 0) continue;
-    throw new AdvisorError(`the script left ${sqlName} empty`, {
-      position: { file: source.file },
-      help: 'insert rows for each table that is searched',
-    });
+    throw errorIn(source, `the script left ${sqlName} empty`, 'insert rows for each table that is searched');
   }
   const present = await readIndexOids(database);
   for (const index of rebuildableIndexes(schema)) {

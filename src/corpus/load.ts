@@ -104,14 +104,11 @@ export async function loadRows(
   await database.resetSession();
   await seed.finish?.();
   for (const { enableSql } of triggers) await database.query(enableSql);
-  const searchedTriggers = list(
-    unique(triggers.filter((each) => table.partitions.includes(each.table)).map(({ name }) => name)),
-  );
+  const onSearched = triggers.filter((each) => table.partitions.includes(each.table));
+  const names = list(unique(onSearched.map(({ name }) => name)));
   return {
     rows,
-    caveats: searchedTriggers
-      ? [`The triggers of ${table.name} were off while it was seeded: ${searchedTriggers}.`]
-      : [],
+    caveats: names ? [`The triggers of ${table.name} were off while it was seeded: ${names}.`] : [],
   };
 }
 

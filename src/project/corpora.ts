@@ -64,8 +64,6 @@ const fileCorpus = z.strictObject({
   ...indexHistoryKeys,
 });
 
-type FileCorpusConfig = z.infer<typeof fileCorpus>;
-
 export interface FileCorpus extends IndexHistory {
   readonly name: string;
   readonly kind: 'file';
@@ -94,9 +92,7 @@ const databaseCorpus = z.strictObject({
   ...indexHistoryKeys,
 });
 
-type DatabaseCorpusConfig = z.infer<typeof databaseCorpus>;
-
-export interface DatabaseCorpus extends Readonly<DatabaseCorpusConfig> {
+export interface DatabaseCorpus extends Readonly<z.infer<typeof databaseCorpus>> {
   readonly name: string;
   /** Copies of this corpus share this object, so it serves as the key under which a run caches its samples. */
   readonly identity: object;
@@ -197,7 +193,7 @@ export function corpusFiles(corpus: CorpusConfig): string[] {
 /** Hashes the corpus's files and checks a pinned hash. The rows are not parsed until they are loaded. */
 async function readFileCorpus(
   name: string,
-  entry: FileCorpusConfig,
+  entry: z.infer<typeof fileCorpus>,
   options: CorpusReadOptions,
 ): Promise<FileCorpus> {
   const { kind, path, sha256, metadata, queries, build, churn } = entry;

@@ -18,8 +18,8 @@ export interface StatementDifference {
 
 export interface ChangedFile {
   readonly file: string;
-  /** The new text, or undefined if the file was deleted. */
-  readonly source: Source | undefined;
+  /** The new text. It is absent if the file was deleted. */
+  readonly source?: Source;
   readonly isNew: boolean;
   readonly lines: readonly ChangedLine[];
 }
@@ -44,12 +44,7 @@ export function changedFiles(base: readonly Source[], head: readonly Source[]): 
   });
   const deleted = base
     .filter((source) => !findFileVersion(head, source))
-    .map(({ file, text }) => ({
-      file,
-      source: undefined,
-      isNew: false,
-      lines: changedLines(text, undefined),
-    }));
+    .map(({ file, text }) => ({ file, isNew: false, lines: changedLines(text, undefined) }));
   return [...present, ...deleted];
 }
 
@@ -120,8 +115,6 @@ function diffHunks<T>(before: readonly T[], after: readonly T[], keyOf: (item: T
 
 /** The text's words in lower case, with one space around each. */
 function spacedWords(text: string): string {
-  return ` ${text
-    .toLowerCase()
-    .replace(/[^\p{L}\p{N}_]+/gu, ' ')
-    .trim()} `;
+  const words = text.toLowerCase().match(/[\p{L}\p{N}_]+/gu) ?? [];
+  return ` ${words.join(' ')} `;
 }

@@ -12,15 +12,11 @@ interface GitCall {
   readonly input?: string;
 }
 
-/**
- * Runs git and returns its output. Optional locks are off, so that a command that only reads never rewrites the
- * index.
- */
+/** Runs git and returns its output. Optional locks are off, so that reading never rewrites the index. */
 export async function runGit({ cwd, env, input }: GitCall, ...args: string[]): Promise<string> {
   const running = promisify(execFile)('git', ['--no-optional-locks', '--literal-pathspecs', ...args], {
     cwd,
-    // Git sets these variables for its hooks. If they were inherited, git would take `cwd` for the top of the work
-    // tree.
+    // Git sets these variables for its hooks. With them, it would take `cwd` for the top of the work tree.
     env: { ...process.env, GIT_DIR: undefined, GIT_WORK_TREE: undefined, GIT_INDEX_FILE: undefined, ...env },
     maxBuffer: 2 ** 28,
   });

@@ -78,12 +78,13 @@ export { BUILDS_BY_PROFILE, parseProfile, withProfile } from './profile.js';
 export {
   loadCorpora,
   loadProject,
+  loadSchemaOnly,
   loadWithoutCorpora,
   type ConfiguredProject,
   type Project,
 } from './project.js';
 export { needsImport, readQuery, type ProjectQuery } from './query.js';
-export { readSchemaPlan, schemaConfig, type SchemaConfig, type SchemaPlan } from './schema.js';
+export type { SchemaConfig, SchemaPlan } from './schema.js';
 export {
   cannotRead,
   decodeText,

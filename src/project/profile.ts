@@ -5,10 +5,7 @@ import type { Project } from './project.js';
 
 export const BUILDS_BY_PROFILE: Readonly<Record<Profile, number>> = { smoke: 1, standard: 3, full: 5 };
 
-/**
- * The most rows in a smoke run. With many fewer, Postgres stops choosing a vector index, so few results come
- * short.
- */
+/** The most rows in a smoke run. With many fewer, Postgres stops choosing a vector index. */
 const SMOKE_ROWS = 8000;
 /** The full profile multiplies a corpus's rows by this, unless the config gives `productionRows`. */
 const FULL_FACTOR = 5;
@@ -24,13 +21,9 @@ export function parseProfile(given: string = 'standard'): Profile {
 /** Resizes a project's corpora for a profile. */
 export function withProfile<P extends Project>(project: P, profile: Profile): P {
   if (profile === 'standard') return project;
-  return {
-    ...project,
-    corpora: project.corpora.map((corpus) =>
-      profile === 'smoke' ? shrinkCorpus(corpus) : growCorpus(corpus, project),
-    ),
-    caveats: [...project.caveats, ...(profile === 'smoke' ? [SMOKE_CAVEAT] : [])],
-  };
+  const { corpora, caveats } = project;
+  if (profile === 'full') return { ...project, corpora: corpora.map((each) => growCorpus(each, project)) };
+  return { ...project, corpora: corpora.map(shrinkCorpus), caveats: [...caveats, SMOKE_CAVEAT] };
 }
 
 /** Limits a corpus to the size of a smoke run. An SQL script cannot be resized. */

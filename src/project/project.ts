@@ -4,7 +4,7 @@ import { dirname, resolve } from 'node:path';
 import { AdvisorError, LIMITS, list, type Change } from '../core/index.js';
 import type { Source } from '../sql/index.js';
 import { baseline, readCandidates, type Candidate } from './candidates/candidate.js';
-import { checkTraffic, type Bars, type Caps, type Config, type Traffic, type Waiver } from './config/keys.js';
+import { checkTraffic, type Bars, type Config, type Traffic, type Waiver } from './config/keys.js';
 import { parseConfig, type ConfigError } from './config/read.js';
 import { readCorpus, type ProjectCorpus } from './corpora.js';
 import { readQuery, readStatement, type ProjectQuery, type ReadInput } from './query.js';
@@ -24,7 +24,7 @@ export interface Project {
   readonly plannerSettings: Readonly<Record<string, string>>;
   readonly bars: Bars;
   readonly allow: readonly Change[];
-  readonly caps: Caps;
+  readonly caps: Config['caps'];
   readonly traffic: Traffic;
   readonly productionRows: number | undefined;
   readonly waivers: readonly Waiver[];
@@ -83,32 +83,38 @@ export async function loadWithoutCorpora(configFile: string): Promise<Configured
 
   checkTraffic(config, configError);
 
-  const schema = await readSchemaPlan(root, config.schema, configError);
-  for (const { file, text } of schema.sources) inputs[file] = hashText(text);
+  const project = await loadSchemaOnly(root, config, configError);
+  for (const { file, text } of project.schema.sources) inputs[file] = hashText(text);
 
+  const readReference = (reference: string) => readStatement(root, reference, read);
   const queries: ProjectQuery[] = [];
   for (const [name, query] of Object.entries(config.queries)) {
-    queries.push(
-      await readQuery(name, query, (reference) => readStatement(root, reference, read), configError),
-    );
+    queries.push(await readQuery(name, query, readReference, configError));
   }
+  return { ...project, config, queries, inputs, caveats: guessCaveats(source) };
+}
 
+/** Loads a project that has a config's schema and settings, but no queries, corpora or candidates. */
+export async function loadSchemaOnly(
+  root: string,
+  config: Omit<Config, 'queries'>,
+  configError: ConfigError,
+): Promise<Project> {
   const { bars, allow, caps, traffic, productionRows, columns, postgres } = config;
   return {
     root,
-    config,
-    schema,
-    queries,
+    schema: await readSchemaPlan(root, config.schema, configError),
     columns,
     bars,
     allow,
     caps,
     traffic,
     productionRows,
-    inputs,
     configError,
     waivers: config.waive,
-    caveats: guessCaveats(source),
+    caveats: [],
+    inputs: {},
+    queries: [],
     corpora: [],
     candidates: [baseline],
     plannerSettings: postgres.settings,

@@ -11,7 +11,6 @@ import {
 } from '../core/index.js';
 import {
   checkTokenCount,
-  DISTANCE_PATTERN,
   errorAt,
   findNodes,
   INLINED_VECTOR,
@@ -29,7 +28,12 @@ import type { QueryConfig } from './config/keys.js';
 import type { ConfigError } from './config/read.js';
 import { javascript, knownLanguage } from './extract/languages.js';
 import { loadExport } from './extract/load-export.js';
-import { chooseReferenceName, findStatementsNamed, requireStatementNamed } from './extract/names.js';
+import {
+  chooseReferenceName,
+  findStatementsNamed,
+  hasDistance,
+  requireStatementNamed,
+} from './extract/names.js';
 import { extractStatements } from './extract/statements.js';
 import { errorIn, fileRef, readText } from './text-file.js';
 
@@ -48,10 +52,7 @@ export interface ProjectQuery extends Pick<
   readonly fallback?: 'exact' | Source;
   /** Whether the text came from running a module, in which case it may depend on any other file. */
   readonly isImported?: boolean;
-  /**
-   * Supplies a parameter that is not in the config and cannot be inferred. Without it, such a parameter is an
-   * error.
-   */
+  /** Supplies a parameter that is neither in the config nor inferred, which would otherwise be an error. */
   readonly lastResort?: (number: number, type: string) => QueryConfig['params'][string];
 }
 
@@ -105,7 +106,7 @@ export async function readStatement(
   );
   const canLoad = knownLanguage(path) === javascript && !inFunction && isExported(name, file);
   const load = async () => {
-    const text = canLoad ? await importExport(fileRef(root, path).path, file.file, name) : undefined;
+    const text = canLoad ? await importExport(fileRef(root, path), name) : undefined;
     return text === undefined ? undefined : { source: { file: file.file, text, generated: true } };
   };
 
@@ -138,7 +139,7 @@ export async function needsImport(root: string, reference: string): Promise<bool
  * because a statement is analysed recursively and many times over.
  */
 export function numberQuery(template: StatementTemplate): ReturnType<typeof numberPlaceholders> {
-  checkStatementLength(template.source);
+  checkTokenCount(template.source, 'the statement', LIMITS.statementTokens);
   const numbered = numberPlaceholders(template);
   checkComplexity(numbered.source);
   return numbered;
@@ -150,7 +151,7 @@ export function numberRewrite(
   placeholders: readonly Placeholder[],
   owner: string,
 ): Source {
-  checkStatementLength(template.source);
+  checkTokenCount(template.source, 'the statement', LIMITS.statementTokens);
   const source = numberPlaceholdersLike(template, placeholders, owner);
   checkComplexity(source);
   return source;
@@ -181,7 +182,7 @@ function keyParamsByNumber(
 function checkIsSql(file: Source): Source {
   if (!knownLanguage(file.file)) return file;
   const statements = extractStatements(file);
-  const likeliest = statements.find(({ roughText }) => DISTANCE_PATTERN.test(roughText)) ?? statements[0];
+  const likeliest = statements.find(hasDistance) ?? statements[0];
   const name = (likeliest && chooseReferenceName(likeliest, statements)) ?? 'NAME';
   const cause = 'this is a source file, and nothing says which of its strings is the statement';
   throw errorIn(file, cause, `name it in the config, as in ${file.file}#${name}`);
@@ -194,25 +195,12 @@ function isExported(name: string, { text }: Source): boolean {
   return new RegExp(String.raw`\b(?:${forms})\b${name}\b`).test(text);
 }
 
-function checkStatementLength(written: Source): void {
-  checkTokenCount(written, 'the statement', LIMITS.statementTokens);
-}
-
 function checkComplexity(numbered: Source): void {
   const { statements, tokens } = parseScript(numbered, LIMITS.statementDepth);
+  const refuse = (offset: number, limit: InputLimit) =>
+    errorAt(numbered, offset, ...overLimit('the statement has more than', limit));
   const extra = tokens.filter(({ keyword }) => keyword === 'SELECT')[LIMITS.statementSelects.most];
-  if (extra) {
-    throw errorAt(
-      numbered,
-      extra.start,
-      ...overLimit('the statement has more than', LIMITS.statementSelects),
-    );
-  }
-  if (unique(findNodes(statements, 'ParamRef').map(({ number }) => number)).length > LIMITS.parameters.most) {
-    throw errorAt(
-      numbered,
-      tokens[0]?.start ?? 0,
-      ...overLimit('the statement has more than', LIMITS.parameters),
-    );
-  }
+  if (extra) throw refuse(extra.start, LIMITS.statementSelects);
+  const parameters = unique(findNodes(statements, 'ParamRef').map(({ number }) => number));
+  if (parameters.length > LIMITS.parameters.most) throw refuse(tokens[0]?.start ?? 0, LIMITS.parameters);
 }

@@ -1,9 +1,10 @@
 // Applies a schema in a sandbox, and drafts the config of each statement that searches it. Each statement is bound
 // just as lint and evaluate will bind it, so that the config that init writes is known to work.
-import { AdvisorError, at, unique, VECTOR_TYPES } from '../../core/index.js';
+import { AdvisorError, at, ignoreRefusal, unique, VECTOR_TYPES } from '../../core/index.js';
 import {
   applySchema,
   bindStatement,
+  mentionsName,
   prepareQuery,
   type BoundQuery,
   type Database,
@@ -15,9 +16,8 @@ import {
   callPattern,
   configSchema,
   isSearchFunction,
+  loadSchemaOnly,
   readQuery,
-  readSchemaPlan,
-  schemaConfig,
   type Project,
 } from '../../project/index.js';
 import {
@@ -49,7 +49,6 @@ import {
   findStatements,
   searchStarter,
   withBefore,
-  wordPattern,
   type LikelySearch,
 } from './find-statements.js';
 import { guessRole, guessSettings, lacksRole } from './guess-session.js';
@@ -67,7 +66,8 @@ export async function draftFromSchema(
   workspace: InitWorkspace,
   draft: DraftSchema,
 ): Promise<ConfigDraft> {
-  const retryAfter = (sql: string) => draftFromSchema(sandbox, workspace, withBefore(draft, sql, workspace));
+  const retryAfter = (sql: string) =>
+    draftFromSchema(sandbox, workspace, withBefore(draft, sql, workspace.starters));
   const starterHas = (sql: string) => draft.starter?.text.includes(sql) ?? false;
   const project = await loadEmptyProject(workspace, draft);
   try {
@@ -75,11 +75,8 @@ export async function draftFromSchema(
       const schema = await applySchema(database, project.schema);
       const columns = findVectorColumns(schema.catalog);
       if (columns.length === 0) {
-        throw project.configError(
-          [],
-          'the schema applied, but no table in it has a vector column',
-          'name the schema that has one',
-        );
+        const help = 'name the schema that has one';
+        throw new AdvisorError('the schema applied, but no table in it has a vector column', { help });
       }
       const tables = columns.map(({ table }) => table);
       if (!starterHas(BEFORE_SQL.role) && (await lacksRole(database, tables))) return undefined;
@@ -130,9 +127,9 @@ async function draftQueries(
   for (const search of await findStatements(workspace.root, files, functions)) await add(search);
 
   const uncalled = functions.filter(({ name }) => !used.some(({ text }) => callPattern(name).test(text)));
-  for (const routine of uncalled) await add(callStarter(routine, workspace));
+  for (const routine of uncalled) await add(callStarter(routine, workspace.starters));
   for (const { table, column } of queries.length > 0 ? [] : findVectorColumns(catalog)) {
-    await add(searchStarter(table, column, catalog, workspace));
+    await add(searchStarter(table, column, catalog, workspace.starters));
   }
   const named = withDistinctNames(queries);
   return { queries: named, problems: [...problems, ...named.flatMap(unknownValueProblems)] };
@@ -164,25 +161,11 @@ function findVectorColumns({ tables, indexes }: Catalog) {
 /** Reads the drafted schema into a project that has no queries yet. */
 async function loadEmptyProject({ root }: InitWorkspace, { value, starter }: DraftSchema): Promise<Project> {
   const configError = (_: unknown, message: string, help: string) => new AdvisorError(message, { help });
-  const plan = await readSchemaPlan(root, schemaConfig.parse({ ...value, before: [] }), configError);
+  const config = configSchema.omit({ queries: true }).parse({ schema: { ...value, before: [] } });
+  const { schema, ...project } = await loadSchemaOnly(root, config, configError);
   return {
-    root,
-    schema: { ...plan, scripts: starter ? [starter, ...plan.scripts] : plan.scripts },
-    queries: [],
-    corpora: [],
-    columns: {},
-    candidates: [],
-    realScopes: {},
-    plannerSettings: {},
-    bars: configSchema.shape.bars.parse(undefined),
-    allow: [],
-    caps: {},
-    traffic: configSchema.shape.traffic.parse(undefined),
-    productionRows: undefined,
-    waivers: [],
-    caveats: [],
-    inputs: {},
-    configError,
+    ...project,
+    schema: { ...schema, scripts: starter ? [starter, ...schema.scripts] : schema.scripts },
   };
 }
 
@@ -204,15 +187,11 @@ const UNKNOWN_VALUE = 'nothing shows what the application passes';
  */
 async function draftQuery(context: DraftingContext, likely: LikelySearch): Promise<DraftQuery> {
   const { database, schema } = context;
-  const { name, sql, starter, guess } = likely;
+  const { name, sql, starter, guess, settings } = likely;
   const role = await guessRole(database, findNamedTables(likely, schema));
   const unknown = new Set<number>();
-  const { draft, bound } = await bindWithRetries(
-    context,
-    likely,
-    { name, sql, starter, guess, role, settings: likely.settings },
-    unknown,
-  );
+  const initial = { name, sql, starter, guess, role, settings };
+  const { draft, bound } = await bindWithRetries(context, likely, initial, unknown);
 
   const { placeholders } = numberPlaceholders(likely.read());
   const inferred = bound.parameters.map((parameter, index) => {
@@ -236,9 +215,7 @@ async function draftQuery(context: DraftingContext, likely: LikelySearch): Promi
 /** The tables that are named in a statement, or in a function that it calls. */
 function findNamedTables({ text }: LikelySearch, { catalog }: Schema): Table[] {
   const bodies = catalog.routines.filter(({ name }) => callPattern(name).test(text)).map(({ body }) => body);
-  return catalog.tables.filter(({ name }) =>
-    new RegExp(wordPattern(name), 'i').test([text, ...bodies].join('\n')),
-  );
+  return catalog.tables.filter(({ name }) => mentionsName([text, ...bodies].join('\n'), name));
 }
 
 /** Binds a statement. If that fails, it tries again with what the application's driver or connection might supply. */
@@ -253,11 +230,8 @@ async function bindWithRetries(
   } catch (error) {
     if (!(error instanceof AdvisorError)) throw error;
     for (const alternative of alternativeDrafts(error, context, likely, draft)) {
-      try {
-        return await bindWithRetries(context, likely, alternative, unknown);
-      } catch (next) {
-        if (!(next instanceof AdvisorError)) throw next;
-      }
+      const result = await bindWithRetries(context, likely, alternative, unknown).catch(ignoreRefusal);
+      if (result) return result;
     }
     throw error;
   }
@@ -322,10 +296,9 @@ function containedScope(
     .filter((term) => term.kind === 'operator' && term.name === '@>' && parametersIn(term).includes(number))
     .flatMap(columnsIn)
     .filter(({ use, column }) => use === search.column.use && column.type === 'jsonb');
-  const scope = column && `jsonb_build_object('tenant', ${printName(column.column.name)} -> 'tenant')`;
-  return scope
-    ? { value: { scope }, guess: 'put the key that the application filters on in place of tenant' }
-    : undefined;
+  if (!column) return undefined;
+  const scope = `jsonb_build_object('tenant', ${printName(column.column.name)} -> 'tenant')`;
+  return { value: { scope }, guess: 'put the key that the application filters on in place of tenant' };
 }
 
 function dummyValue(type: string): string | null {
@@ -344,8 +317,6 @@ function parameterEntry(parameter: Parameter, isUnknown: boolean): DraftEntry<Dr
   let typed: string | number | boolean | null = value;
   if (type === 'bool' && value !== null) typed = value === 'true';
   else if (isNumericType(type) && String(Number(value)) === value) typed = Number(value);
-  return {
-    value: { value: typed },
-    guess: isUnknown ? UNKNOWN_VALUE : "put the application's own value here",
-  };
+  const guess = isUnknown ? UNKNOWN_VALUE : "put the application's own value here";
+  return { value: { value: typed }, guess };
 }

@@ -98,10 +98,8 @@ export function withDistinctNames(queries: readonly DraftQuery[]): DraftQuery[] 
   });
 }
 
-export function leftOutProblem(
-  { name, sql, starter, position }: LikelySearch,
-  error: AdvisorError,
-): InitProblem {
+export function leftOutProblem(search: LikelySearch, error: AdvisorError): InitProblem {
+  const { name, sql, starter, position } = search;
   // A starter that is left out is never written, so the problem must not point into that file.
   const place = [error.position, position].find((each) => each && each.file !== starter?.file);
   const message = `${starter ? name : sql} is left out: ${error.message}`;
@@ -179,10 +177,7 @@ function queryConfig({ sql, params, role, settings }: DraftQuery): object {
   };
 }
 
-/**
- * Makes the text of a YAML comment. Each line is flattened, as a line break in a name or error would end the
- * comment.
- */
+/** Makes the text of a YAML comment. Each line is flattened, as a line break would end the comment. */
 function comment(lines: readonly string[]): string {
   return lines.map((line) => line && ` ${oneLine(line)}`).join('\n');
 }

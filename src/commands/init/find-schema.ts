@@ -110,16 +110,11 @@ const RUNNERS: readonly MigrationRunner[] = [
   },
 ];
 
-async function findRunner(
-  root: string,
-  files: readonly string[],
-): Promise<Pick<MigrationRunner, 'name' | 'command'> | undefined> {
+/** Finds the project's migration runner, and the command that runs it from the root. */
+async function findRunner(root: string, files: readonly string[]) {
   for (const { name, file, text = /^/, command } of RUNNERS) {
-    const [found] = await readMatchingFiles(
-      root,
-      files.filter((each) => file.test(posix.basename(each))),
-      text,
-    );
+    const named = files.filter((each) => file.test(posix.basename(each)));
+    const [found] = await readMatchingFiles(root, named, text);
     if (!found) continue;
     const folder = posix.dirname(found.file);
     return { name, command: folder === '.' ? command : `cd ${quotePath(`./${folder}`)} && ${command}` };
@@ -127,10 +122,7 @@ async function findRunner(
   return undefined;
 }
 
-/**
- * Quotes a path for a shell. It prefers double quotes, as the config may be used with cmd.exe, which has no
- * others.
- */
+/** Quotes a path for a shell. It prefers double quotes, since cmd.exe has no others. */
 function quotePath(path: string): string {
   const word = shellWord(path);
   return word === path || /["$`\\%!]/.test(path) ? word : `"${path}"`;

@@ -1,6 +1,6 @@
 // Finds the application's search statements, and makes up starter files where it has none.
 import { posix } from 'node:path';
-import { escapeRegExp, METHOD_PATTERN, unlessRefused, type Position } from '../../core/index.js';
+import { METHOD_PATTERN, unlessRefused, type Position } from '../../core/index.js';
 import {
   callPattern,
   chooseReferenceName,
@@ -18,6 +18,7 @@ import {
 import {
   DISTANCE_PATTERN,
   isVectorIndex,
+  OPERATOR_CLASS_NAMES,
   parseExpression,
   positionAt,
   printName,
@@ -29,7 +30,7 @@ import {
   type StatementTemplate,
   type Table,
 } from '../../sql/index.js';
-import type { DraftQuery, DraftSchema, InitWorkspace } from './draft.js';
+import type { DraftQuery, DraftSchema } from './draft.js';
 
 /** A statement that may be one of the application's searches. */
 export interface LikelySearch extends Pick<DraftQuery, 'name' | 'sql' | 'starter' | 'guess' | 'settings'> {
@@ -46,15 +47,6 @@ const SCAN_SETTING = new RegExp(
   'gi',
 );
 
-/** The distance operator for each metric, as an operator class such as vector_l2_ops names it. */
-const OPERATORS: Partial<Record<string, string>> = {
-  l2: '<->',
-  ip: '<#>',
-  cosine: '<=>',
-  l1: '<+>',
-  hamming: '<~>',
-  jaccard: '<%>',
-};
 const SCOPE_NAME =
   /^(?:tenant|org|organi[sz]ation|account|workspace|team|project|user|owner|namespace|collection)_?(?:id)?$/i;
 const STAND_IN_ROLE = 'advisor_app';
@@ -78,10 +70,8 @@ export async function findStatements(
   functions: readonly Routine[],
 ): Promise<LikelySearch[]> {
   const readable = files.filter(isSqlOrSourceFile);
-  const pattern = new RegExp(
-    [DISTANCE_PATTERN.source, ...functions.map(({ name }) => callPattern(name).source)].join('|'),
-    'i',
-  );
+  const patterns = [DISTANCE_PATTERN, ...functions.map(({ name }) => callPattern(name))];
+  const pattern = new RegExp(patterns.map(({ source }) => source).join('|'), 'i');
 
   const sources = (await readMatchingFiles(root, readable, pattern)).filter((source) => !isStarter(source));
   return sources.flatMap((source) => {
@@ -108,23 +98,15 @@ export async function findStatements(
   });
 }
 
-/** The source of a regular expression that matches a name as a whole word. */
-export function wordPattern(name: string): string {
-  return String.raw`(?<!\w)${escapeRegExp(name)}(?!\w)`;
-}
-
 /** Makes up a call of a search function. A client such as Supabase's calls one without any SQL in the application. */
-export function callStarter(
-  { schema, name, arguments: inputs }: Routine,
-  workspace: InitWorkspace,
-): LikelySearch {
+export function callStarter({ schema, name, arguments: inputs }: Routine, folder: string): LikelySearch {
   const isNamed = inputs.every((input) => /^[a-z_]\w*$/i.test(input.name));
   const values = inputs.map((input, index) =>
     isNamed ? `  ${printName(input.name)} => :${input.name}` : `  $${index + 1}`,
   );
   const call = `SELECT *\nFROM ${printName(schema)}.${printName(name)}(\n${values.join(',\n')}\n)`;
   return {
-    ...starter(workspace, name, MADE_UP_CALL_COMMENT, call),
+    ...starter(folder, name, MADE_UP_CALL_COMMENT, call),
     defaults: inputs.map((input) => parseConstant(input.default)),
   };
 }
@@ -134,7 +116,7 @@ export function searchStarter(
   table: Table,
   column: Column,
   { indexes }: Catalog,
-  workspace: InitWorkspace,
+  folder: string,
 ): LikelySearch {
   const index = indexes.find(
     (each) => isVectorIndex(each) && each.table === table.oid && each.columns.includes(column.name),
@@ -143,9 +125,10 @@ export function searchStarter(
     /USING \w+ \((\(.*\)|\S+?)(?: (?:\S+\.)?(\w+?)_([a-z\d]+)_ops)?\)(?: WITH| WHERE|$)/.exec(
       index?.definition ?? '',
     ) ?? [];
+  const [indexed] = Object.entries(OPERATOR_CLASS_NAMES).find(([, name]) => name === metric) ?? [];
   let operator: string | undefined;
-  if (column.type === 'bit') operator = (OPERATORS[metric] ?? '').replace('<->', '<~>');
-  else if (index && type !== 'bit') operator = OPERATORS[metric];
+  if (column.type === 'bit') operator = indexed?.replace('<->', '<~>');
+  else if (index && type !== 'bit') operator = indexed;
   const stored = expression && type !== 'bit' ? expression : printName(column.name);
 
   const scope = table.columns.find(({ name }) => SCOPE_NAME.test(name));
@@ -160,22 +143,18 @@ export function searchStarter(
     `ORDER BY ${stored} ${operator ?? '<=>'} :query`,
     'LIMIT 10',
   ];
-  return starter(workspace, `${table.name}_${column.name}`, MADE_UP_COMMENT, lines.join('\n'));
+  return starter(folder, `${table.name}_${column.name}`, MADE_UP_COMMENT, lines.join('\n'));
 }
 
 /** Makes up a generic search, for when init has found no statement and no schema to base one on. */
-export function exampleStarter(workspace: InitWorkspace): LikelySearch {
+export function exampleStarter(folder: string): LikelySearch {
   const sql = 'SELECT id\nFROM items\nWHERE tenant_id = :tenant_id\nORDER BY embedding <=> :query\nLIMIT 10';
-  return starter(workspace, 'recall', MADE_UP_COMMENT, sql);
+  return starter(folder, 'recall', MADE_UP_COMMENT, sql);
 }
 
 /** Adds SQL to the starter that runs before the schema. */
-export function withBefore(
-  { value, starter }: DraftSchema,
-  sql: string,
-  { starters }: InitWorkspace,
-): DraftSchema {
-  const file = `${starters}/before.sql`;
+export function withBefore({ value, starter }: DraftSchema, sql: string, folder: string): DraftSchema {
+  const file = `${folder}/before.sql`;
   return {
     value: { ...value, before: [file] },
     starter: { file, text: starter ? `${starter.text}\n${sql}` : sql },
@@ -195,8 +174,8 @@ function scanSettingsBeside({ nearbySql }: FoundStatement): DraftQuery['settings
   );
 }
 
-function starter({ starters }: InitWorkspace, name: string, comment: string, sql: string): LikelySearch {
-  const source = { file: `${starters}/${name.replace(/[^\w-]/g, '_')}.sql`, text: `-- ${comment}\n${sql}\n` };
+function starter(folder: string, name: string, comment: string, sql: string): LikelySearch {
+  const source = { file: `${folder}/${name.replace(/[^\w-]/g, '_')}.sql`, text: `-- ${comment}\n${sql}\n` };
   return {
     name,
     sql: source.file,

@@ -1,12 +1,13 @@
 // Guesses the role and the settings that a statement needs in order to see its scope's rows, from the row-level
 // security policies and the filters that read settings.
 import type { FuncCall, Node } from 'libpg-query';
-import { groupBy, list, uniqueBy } from '../../core/index.js';
+import { escapeRegExp, groupBy, list, uniqueBy } from '../../core/index.js';
 import { printAsScope, resolveScope, type Database } from '../../postgres/index.js';
 import {
   equalitySides,
   findNodes,
   helpersNamed,
+  lastNameOf,
   literal,
   namesOf,
   parseExpression,
@@ -18,7 +19,6 @@ import {
   type Table,
 } from '../../sql/index.js';
 import type { DraftEntry, DraftSetting } from './draft.js';
-import { wordPattern } from './find-statements.js';
 
 /** A call of `current_setting`. */
 interface SettingRead {
@@ -74,17 +74,10 @@ export function guessSettings(
   ];
   const matches = bothWays(comparisons).flatMap(([side, other]): ScopeComparison[] => {
     const [setting] = findSettingReads(uncastNode(side), helpers);
-    const scope =
-      setting && findSettingReads(other, helpers).length === 0 ? printAsScope(other, row) : undefined;
-    return setting && scope
-      ? [
-          {
-            name: setting.name,
-            path: findJsonPath(side, setting.name),
-            scope: resolveScope(scope, context).label,
-          },
-        ]
-      : [];
+    if (!setting || findSettingReads(other, helpers).length > 0) return [];
+    const { name } = setting;
+    const scope = printAsScope(other, row);
+    return scope ? [{ name, path: findJsonPath(side, name), scope: resolveScope(scope, context).label }] : [];
   });
 
   const settings: Record<string, DraftEntry<DraftSetting>> = {};
@@ -102,10 +95,8 @@ export function guessSettings(
   // Columns of the searched table come first. A joined table's policy often reads the same setting, less directly.
   matches.sort((a, b) => Number(a.scope.includes('.')) - Number(b.scope.includes('.')));
   for (const own of groupBy(matches, ({ name }) => name)) {
-    settings[own[0].name] = {
-      value: { scope: scopeExpression(own) },
-      guess: `it is compared with ${own[0].scope}`,
-    };
+    const [{ name, scope }] = own;
+    settings[name] = { value: { scope: scopeExpression(own) }, guess: `it is compared with ${scope}` };
   }
   return settings;
 }
@@ -116,9 +107,8 @@ export async function guessRole(
   tables: readonly Table[],
 ): Promise<DraftEntry<string> | undefined> {
   for (const table of tables.filter(({ policies }) => policies.length > 0)) {
-    const [value, ...others] = (await database.query<{ name: string }>(READERS, [table.oid])).map(
-      ({ name }) => name,
-    );
+    const readers = await database.query<{ name: string }>(READERS, [table.oid]);
+    const [value, ...others] = readers.map(({ name }) => name);
     const also = others.length > 0 ? `, as can ${list(others.slice(0, 3))}` : '';
     if (value !== undefined) return { value, guess: `it can read ${table.name} under its policies${also}` };
   }
@@ -146,7 +136,7 @@ function bothWays(pairs: readonly (Node | undefined)[][]): [Node, Node][] {
 /** The custom settings (those with a dot) that an expression reads, directly or through helper functions. */
 function findSettingReads(tree: unknown, helpers: readonly HelperFunction[]): SettingRead[] {
   const reads = findNodes(tree, 'FuncCall').flatMap((call) => {
-    const [name, missingOk] = namesOf(call.funcname).at(-1) === 'current_setting' ? (call.args ?? []) : [];
+    const [name, missingOk] = lastNameOf(call.funcname) === 'current_setting' ? (call.args ?? []) : [];
     if (name) return { name: firstString(name), isRequired: !missingOk };
     return findReadsInHelpers(call, helpers);
   });
@@ -157,7 +147,8 @@ function findReadsInHelpers(call: FuncCall, helpers: readonly HelperFunction[]):
   const reached = new Set(helpersNamed(call, helpers));
   for (const { body } of reached) {
     for (const helper of helpers) {
-      if (new RegExp(`${wordPattern(helper.name)}\\s*\\(`, 'i').test(body)) reached.add(helper);
+      if (new RegExp(String.raw`(?<!\w)${escapeRegExp(helper.name)}\s*\(`, 'i').test(body))
+        reached.add(helper);
     }
   }
   return [...reached]

@@ -4,6 +4,7 @@ import { basename, dirname, join, resolve } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { AdvisorError, freeName, type Finding, type InitReport } from '../../core/index.js';
 import {
+  errorIn,
   fileRef,
   findProjectSearches,
   isMadeUp,
@@ -110,10 +111,7 @@ async function draftConfig(workspace: InitWorkspace, options: InitOptions): Prom
   return draftWithoutSchema(workspace, guessed ?? schemas[0], guessed ? undefined : failures[0]);
 }
 
-/**
- * Drafts the config when no schema could be applied. Statements are only read, and each run infers their
- * parameters.
- */
+/** Drafts the config without a schema. Statements are only read, and each run infers their parameters. */
 async function draftWithoutSchema(
   workspace: InitWorkspace,
   schema: DraftSchema,
@@ -149,16 +147,12 @@ async function markImports(draft: ConfigDraft, root: string): Promise<ConfigDraf
 }
 
 function checkIsNew(config: string): void {
-  const position = { file: config };
   if (!existsSync(dirname(resolve(config)))) {
-    throw new AdvisorError('there is no such folder', {
-      position,
-      help: "name a config file in the project's folder",
-    });
+    throw errorIn({ file: config }, 'there is no such folder', "name a config file in the project's folder");
   }
   if (lstatSync(config, { throwIfNoEntry: false })) {
     const help = 'edit it, or move it away, or name a new file with --config';
-    throw new AdvisorError('this file exists, and init overwrites nothing', { position, help });
+    throw errorIn({ file: config }, 'this file exists, and init overwrites nothing', help);
   }
 }
 
@@ -183,7 +177,7 @@ function toFinding({ rule, query, message, help, position }: InitProblem): Findi
 
 /** Adds an example if the draft has no query, and a problem for each ORM call and each made-up statement. */
 async function withMissingStatements(draft: ConfigDraft, workspace: InitWorkspace): Promise<ConfigDraft> {
-  const queries = draft.queries.length > 0 ? draft.queries : [exampleStarter(workspace)];
+  const queries = draft.queries.length > 0 ? draft.queries : [exampleStarter(workspace.starters)];
   const { searches } = await findProjectSearches(workspace.root, workspace.files, []);
 
   const calls = searches

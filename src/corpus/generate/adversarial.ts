@@ -43,20 +43,14 @@ export function generateAdversarial(
   ) =>
     range(total).map((index) => {
       const share = index / total;
-      return {
-        axis: index % axes,
-        angle: (from + share * (to - from)) * options.angleScale,
-        kind: kindAt(share),
-      };
+      const angle = (from + share * (to - from)) * options.angleScale;
+      return { axis: index % axes, angle, kind: kindAt(share) };
     });
   // Each kind of decoy has its own band of angles. The first kind is nearest, so its scope is the healthy one.
+  const decoyKindAt = (share: number) => kinds[Math.floor(share * kinds.length)] ?? { scope: target };
   const placements = random.shuffled([
     ...spread(options.inScope, IN_SCOPE_ANGLES, () => ({ scope: target })),
-    ...spread(
-      options.decoys,
-      DECOY_ANGLES,
-      (share) => kinds[Math.floor(share * kinds.length)] ?? { scope: target },
-    ),
+    ...spread(options.decoys, DECOY_ANGLES, decoyKindAt),
   ]);
 
   // The axes point in random directions. Along the coordinate axes most entries would be 0, which quantises badly.

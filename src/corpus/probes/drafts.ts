@@ -97,7 +97,12 @@ export class ProbeMaker {
     const vector = this.readPoint(row);
     const scopeMates = this.scopeMates.get(row.scope) ?? [];
     const neighbours = scopeMates.length >= 10 ? scopeMates : this.usableRows;
-    const { direction, length } = chooseStep(vector, neighbours, this.readPoint, random);
+    // The query should pass for another row. So the step is most of the way to a near neighbour, and its direction
+    // is one along which the data varies.
+    const pick = () => random.pick(neighbours);
+    const sample = neighbours.length > NEIGHBOUR_SAMPLE ? range(NEIGHBOUR_SAMPLE).map(pick) : neighbours;
+    const direction = addPoints(this.readPoint(pick()), this.readPoint(pick()), -1);
+    const length = QUERY_STEP * distanceToNearest(vector, sample.map(this.readPoint));
     const stretched = (factor: number) => this.space.moved(vector, direction, factor * length, random);
     return { scope, own: { key: row.key, vector, stretched }, vector: stretched(1) };
   }
@@ -116,7 +121,7 @@ export async function draftSlices(
   truthSource: TruthSource,
 ): Promise<SliceDraft[]> {
   const { groups } = maker;
-  const nameOf = (scope: Scope) => trafficGroup(traffic, query, scope);
+
   const classOf = (scope: Scope, rows: number) =>
     classifyScope({ query, traffic }, scope, rows / stored.rows.length);
 
@@ -140,11 +145,9 @@ export async function draftSlices(
     const scopes = evenlySpread(inClass, SCOPES_PER_CLASS);
     const [{ scope, inside }] = inClass;
     const group = classOf(scope, inside.length);
-    const size = nameOf(scope) ?? (groups.length > 1 ? `${group} scopes` : 'one scope');
-    const far = draw(
-      scopes.filter(({ outside }) => outside.length > 0),
-      'outside',
-    );
+    const size = trafficGroup(traffic, query, scope) ?? (groups.length > 1 ? `${group} scopes` : 'one scope');
+    const withOutside = scopes.filter(({ outside }) => outside.length > 0);
+    const far = draw(withOutside, 'outside');
     return [
       { name: `${size}, near`, group, probes: draw(scopes, 'inside') },
       ...(far.length > 0 ? [{ name: `${size}, far`, group, probes: far }] : []),
@@ -192,7 +195,8 @@ export function classifyScope(
   scope: Scope,
   shareOfTable: number,
 ): string {
-  return trafficGroup(traffic, query, scope) ?? sizeClassOf(shareOfTable);
+  const [size = 'small'] = Object.entries(SIZE_CLASSES).find(([, least]) => shareOfTable >= least) ?? [];
+  return trafficGroup(traffic, query, scope) ?? size;
 }
 
 /** A setting cannot be NULL, so a scope that is passed in a setting can be probed only if it has a value. */
@@ -207,10 +211,6 @@ export function countScopes(scopes: readonly Scope[]): number {
 /** Whether `scope` has the values of `asked`. A NULL in `asked` matches any value, since it can turn a filter off. */
 export function scopeMatches(scope: Scope, asked: Scope): boolean {
   return Object.entries(asked).every(([sql, value]) => value === null || scope[sql] === value);
-}
-
-function sizeClassOf(shareOfTable: number): string {
-  return Object.entries(SIZE_CLASSES).find(([, least]) => shareOfTable >= least)?.[0] ?? 'small';
 }
 
 /** Returns the name of a scope's own group, if the config's `traffic` names that scope. */
@@ -232,25 +232,5 @@ function splitRows(
   return {
     inside: { length: inside.length, at: (index) => at(rows, at(inside, index)) },
     outside: { length: rows.length - inside.length, at: (index) => at(rows, outsideAt(index)) },
-  };
-}
-
-/**
- * Chooses the step from a row to a query vector that could plausibly be another row. Its length is most of the
- * distance to a near neighbour, and its direction is one along which the data varies.
- */
-function chooseStep(
-  from: Point,
-  scopeMates: readonly StoredRow[],
-  readPoint: (row: StoredRow) => Point,
-  random: Random,
-) {
-  const sample =
-    scopeMates.length > NEIGHBOUR_SAMPLE
-      ? range(NEIGHBOUR_SAMPLE).map(() => random.pick(scopeMates))
-      : scopeMates;
-  return {
-    direction: addPoints(readPoint(random.pick(scopeMates)), readPoint(random.pick(scopeMates)), -1),
-    length: QUERY_STEP * distanceToNearest(from, sample.map(readPoint)),
   };
 }

@@ -128,18 +128,9 @@ export async function readStoredRows(
     }
   };
   // With row_security off, a policy that would hide rows from this role raises an error instead.
-  await session
-    .inRolledBackTransaction(
-      readAll,
-      setupSql({ settings: innerSetup.settings }, {}, { row_security: 'off' }),
-    )
-    .catch(
-      rethrowAtSource(
-        query.source,
-        'advisor must be able to read every row of the table, with its scope',
-        null,
-      ),
-    );
+  const setup = setupSql({ settings: innerSetup.settings }, {}, { row_security: 'off' });
+  const help = 'advisor must be able to read every row of the table, with its scope';
+  await session.inRolledBackTransaction(readAll, setup).catch(rethrowAtSource(query.source, help, null));
   return stored;
 }
 

@@ -191,11 +191,9 @@ async function findIdleScopes(
   const distinct = uniqueBy(probes, ({ scope }) => JSON.stringify(scope));
   const idle = [];
   for (const { sql, label } of scopes) {
-    const [one, other] =
-      groupBy(
-        distinct.filter(({ scope }) => scope[sql] !== null),
-        ({ scope }) => JSON.stringify({ ...scope, [sql]: null }),
-      ).find(({ length }) => length > 1) ?? [];
+    const withValue = distinct.filter(({ scope }) => scope[sql] !== null);
+    const otherwiseAlike = groupBy(withValue, ({ scope }) => JSON.stringify({ ...scope, [sql]: null }));
+    const [one, other] = otherwiseAlike.find(({ length }) => length > 1) ?? [];
     if (!one || !other) continue;
     const own = await eligibility.list(one);
     const others = await eligibility.list({ ...one, scope: other.scope });

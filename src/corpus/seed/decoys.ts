@@ -88,15 +88,13 @@ export function checkFiltersAreTested(
     }
     if (untested) throw refuse(`no row could be made to fail ${untested}, ${nothing}`, USE_AN_SQL_CORPUS);
   }
+  const starvedNothing = (kind: string) => `so that ${kind} of ${query.name} starved nothing.`;
   return [
     ...(untested
-      ? [
-          `No row of ${corpus} could be made to fail ${untested}, so that filter of ${query.name} starved nothing.`,
-        ]
+      ? [`No row of ${corpus} could be made to fail ${untested}, ${starvedNothing('filter')}`]
       : []),
     ...singleValued.map(
-      ({ label }) =>
-        `${corpus} has only one value of ${label}, so that scope of ${query.name} starved nothing.`,
+      ({ label }) => `${corpus} has only one value of ${label}, ${starvedNothing('scope')}`,
     ),
     ...userDecided.map(
       ({ text }) =>
@@ -155,13 +153,8 @@ export class RowKinds {
     const last = numbers.findLastIndex((number) => number !== 0);
     if (!choices && decoy) return this.find(numbers);
     if (!choices && last >= 0) return this.find(numbers.with(last, 0));
-    return {
-      choices: choices ?? start,
-      given,
-      scope: await evaluateScope(solver.model, choices ?? start),
-      passes: !decoy,
-      rows: 0,
-    };
+    const scope = await evaluateScope(solver.model, choices ?? start);
+    return { choices: choices ?? start, given, scope, passes: !decoy, rows: 0 };
   }
 }
 

@@ -77,10 +77,7 @@ export function buildJoinGraph(
   const links = found.flatMap((each) => each?.links ?? []);
   // For each mention, this is the number of the mention that it has been merged into, or else its own.
   let mergedInto = range(mentions.length);
-  const renamed = (ref: FlatColumn): FlatColumn => ({
-    ...ref,
-    mention: at(mergedInto, ref.mention),
-  });
+  const renamed = (ref: FlatColumn): FlatColumn => ({ ...ref, mention: at(mergedInto, ref.mention) });
   const rewritten = (sql: string) =>
     replaceFlatNames(sql, ({ mention, column }) => flatName(at(mergedInto, mention), column));
 

@@ -146,11 +146,8 @@ export async function readSeedModel(database: Database, context: SeedContext): P
 }
 
 /** Returns the expression that the config's `columns` give a slot, if any. */
-export function configuredExpression(
-  { expressions }: SeedModel,
-  { kind, column }: Slot,
-): ColumnExpression | undefined {
-  return kind === 'value' ? expressions.get(column) : undefined;
+export function configuredExpression(model: SeedModel, slot: Slot): ColumnExpression | undefined {
+  return slot.kind === 'value' ? model.expressions.get(slot.column) : undefined;
 }
 
 /** The slots that a scope's value comes from. In a JSON column those are its paths, not the object around them. */
@@ -195,10 +192,8 @@ function statementGraph({ query, catalog, refuse }: SeedContext): JoinGraph {
   const scopes = query.scopes.map(({ label }) => {
     const flat = flatScope(label, row, searchPath);
     if (flat !== undefined && flatColumnsIn(flat).length > 0) return flat;
-    throw refuse(
-      `the scope ${label} does not come from a table that the statement or its policies read`,
-      USE_AN_SQL_CORPUS,
-    );
+    const cause = `the scope ${label} does not come from a table that the statement or its policies read`;
+    throw refuse(cause, USE_AN_SQL_CORPUS);
   });
   const fixed = parameters.map((parameter) => (parameter.kind === 'value' ? parameter.value : undefined));
   const conditions = row.conditions.map((each) => ({
@@ -238,12 +233,8 @@ function findFilters(layout: RowLayout): SeedFilter[] {
     const joined = flatColumnsIn(sql).find(({ mention }) => sql === flatName(mention, ROW_PRESENT_COLUMN));
     const { node } = parseExpression(sql);
     const readsProbe = [...findNodes(node, 'ParamRef'), ...findNodes(node, 'FuncCall')].length > 0;
-    const kind = outer
-      ? 'outer'
-      : joined && (holdsScope(joined.mention) || isLookup(layout, joined.mention))
-        ? 'lookup'
-        : 'filter';
-    return [{ text, sql, slots, readsProbe, kind }];
+    const isLookupJoin = joined && (holdsScope(joined.mention) || isLookup(layout, joined.mention));
+    return [{ text, sql, slots, readsProbe, kind: outer ? 'outer' : isLookupJoin ? 'lookup' : 'filter' }];
   });
 }
 

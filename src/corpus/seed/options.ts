@@ -21,7 +21,7 @@ import type { Slot } from './layout.js';
 /** The prefix of a generated scope's UUID. Filler never has it, so no other column matches a scope by chance. */
 export const INVENTED_UUID = '00000000-0000-4000-8000-';
 
-/** This stands for now. `now()` itself, once rounded, can be in the future in a trial and in the past at a probe. */
+/** A moment just past. `now()` itself, once a column rounds it, can be in the future in a trial and in the past at a probe. */
 const JUST_NOW = `(now() - interval '7 seconds')`;
 
 /** A column holds prose if its name matches PROSE and does not match IDENTIFIER. */

@@ -72,10 +72,9 @@ export class SeedSolver {
     for (;;) {
       const outcome = await solve(new Map([...this.options, ...starts]), [...this.constraints, ...more]);
       if (isSolved(outcome)) return outcome;
-      const keys = [...this.keyConstraints]
-        .filter(([, constraint]) => outcome.constraints.includes(constraint))
+      const untried = [...this.keyConstraints]
+        .filter(([key, constraint]) => outcome.constraints.includes(constraint) && !oneToOne.includes(key))
         .map(([key]) => key);
-      const untried = keys.filter((key) => !oneToOne.includes(key));
       if (untried.length === 0) throw await explainDeadEnd(this.model, outcome);
       oneToOne.push(...untried);
       this.regroup(oneToOne);

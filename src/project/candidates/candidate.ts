@@ -74,7 +74,6 @@ const BUILD_SETTINGS = [
 
 /** @throws AdvisorError if the file is not a valid candidate for these queries. */
 export function parseCandidate(name: string, source: Source, outlines: readonly QueryOutline[]): Candidate {
-  const queries = outlines.map((query) => query.name);
   const { statements, fallback } = parseCandidateStatements(source);
 
   const ddl: Ddl[] = [];
@@ -86,12 +85,8 @@ export function parseCandidate(name: string, source: Source, outlines: readonly 
 
     if (directive?.kind === 'only') {
       if (!node || !('VariableSetStmt' in node)) {
-        throw errorAt(
-          source,
-          directive.offset,
-          'this only is not above a SET',
-          'put it just before a SET LOCAL',
-        );
+        const help = 'put it just before a SET LOCAL';
+        throw errorAt(source, directive.offset, 'this only is not above a SET', help);
       }
       settings.push(...parseSetting(statement, node, [findQuery(source, directive, outlines)]));
     } else if (directive?.kind === 'replaces') {
@@ -103,19 +98,12 @@ export function parseCandidate(name: string, source: Source, outlines: readonly 
     } else if (node && findSetClause(node)) {
       settings.push(...parseSetting(statement, node, outlines));
     } else if (node && !('TransactionStmt' in node)) {
-      ddl.push(checkDdl({ source: statement, node, forEach, variables }, queries));
+      ddl.push(checkDdl({ source: statement, node, forEach, variables }, outlines));
     }
   }
 
-  const candidate = {
-    name,
-    source,
-    ddl,
-    settings,
-    buildMemory: statements.flatMap(({ node }) => (node && findBuildMemory(node)) ?? []).at(-1),
-    replacements,
-    fallback,
-  };
+  const buildMemory = statements.flatMap(({ node }) => (node && findBuildMemory(node)) ?? []).at(-1);
+  const candidate = { name, source, ddl, settings, buildMemory, replacements, fallback };
   if (classifyChanges(candidate).length === 0) {
     throw errorAt(source, 0, 'the file changes nothing', 'add DDL, a SET LOCAL or a directive');
   }
@@ -219,9 +207,9 @@ function findQuery(
   throw errorAt(source, offset, `there is no query named ${query}`, help);
 }
 
-function checkDdl(ddl: Ddl, queries: readonly string[]): Ddl {
+function checkDdl(ddl: Ddl, queries: readonly QueryOutline[]): Ddl {
   if ('SelectStmt' in ddl.node) {
-    const help = `put -- advisor: replaces ${queries[0] ?? 'QUERY'} above a rewritten statement`;
+    const help = `put -- advisor: replaces ${queries[0]?.name ?? 'QUERY'} above a rewritten statement`;
     throw errorAt(ddl.source, 0, 'this SELECT replaces nothing', help);
   }
   if (isServerWide(ddl.node)) {
@@ -261,12 +249,9 @@ function parseSetting(source: Source, node: Node, queries: readonly QueryOutline
   });
   if (affected.length === 0) {
     const cause = `this stored setting would do nothing: each query sets ${name} itself, or runs as another role`;
-    throw errorAt(
-      source,
-      0,
-      cause,
-      "write it as SET LOCAL, to measure a change to the application's own setting, or name this role as the query's login",
-    );
+    const help =
+      "write it as SET LOCAL, to measure a change to the application's own setting, or name this role as the query's login";
+    throw errorAt(source, 0, cause, help);
   }
   const isServerWide = 'AlterRoleSetStmt' in node && node.AlterRoleSetStmt.database === undefined;
   const stored = 'VariableSetStmt' in node ? {} : { storedFor: storedFor ?? null, isServerWide };

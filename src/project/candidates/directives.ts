@@ -1,6 +1,6 @@
 // Divides a candidate file into statements, and parses the `-- advisor:` directives above them.
 import type { Node } from 'libpg-query';
-import { didYouMean, escapeRegExp, unique } from '../../core/index.js';
+import { didYouMean, escapeRegExp, list, unique } from '../../core/index.js';
 import {
   applyEdits,
   errorAt,
@@ -167,9 +167,8 @@ function parseDirective(source: Source, comment: Token): Directive | undefined {
   const word = (prefix[1] ?? '').toLowerCase();
   const rest = body.slice(prefix[0].length);
   if (!Object.hasOwn(DIRECTIVE_SYNTAX, word)) {
-    const help =
-      didYouMean(word, Object.keys(DIRECTIVE_SYNTAX)) ??
-      'the directives are for-each, fallback, replaces and only';
+    const known = Object.keys(DIRECTIVE_SYNTAX);
+    const help = didYouMean(word, known) ?? `the directives are ${list(known)}`;
     throw errorAt(source, offset, `there is no directive "${word}"`, help);
   }
 
@@ -177,12 +176,8 @@ function parseDirective(source: Source, comment: Token): Directive | undefined {
   if (forEach) return { kind: 'for-each', offset, forEach };
   if (word === 'fallback' && rest.toLowerCase() === 'exact') return { kind: 'fallback', offset };
   if ((word === 'replaces' || word === 'only') && rest !== '') return { kind: word, offset, query: rest };
-  throw errorAt(
-    source,
-    offset,
-    `this ${word} directive cannot be read`,
-    `write -- advisor: ${DIRECTIVE_SYNTAX[word as keyof typeof DIRECTIVE_SYNTAX]}`,
-  );
+  const help = `write -- advisor: ${DIRECTIVE_SYNTAX[word as keyof typeof DIRECTIVE_SYNTAX]}`;
+  throw errorAt(source, offset, `this ${word} directive cannot be read`, help);
 }
 
 function parseForEach(text: string): ForEach | undefined {

@@ -180,7 +180,7 @@ export type Config = z.infer<typeof configSchema>;
 export type QueryConfig = z.infer<typeof query>;
 export type Waiver = z.infer<typeof waiver>;
 export type Bars = z.infer<typeof bars>;
-export type Caps = z.infer<typeof caps>;
+
 export type Traffic = z.infer<typeof traffic>;
 
 /** Where the package keeps the schema that `npm run schema` writes. */

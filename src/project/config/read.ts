@@ -71,11 +71,8 @@ export function parseConfig(source: Source): { config: Config; configError: Conf
 }
 
 /** The position of a key in the config file, or of its nearest parent if the key is absent. */
-export function positionOfKey(
-  { configError }: { configError: ConfigError },
-  path: KeyPath,
-): Position | undefined {
-  return configError(path, '', '').position;
+export function positionOfKey(project: { configError: ConfigError }, path: KeyPath): Position | undefined {
+  return project.configError(path, '', '').position;
 }
 
 /** Converts the document to plain values, after normalising letter case, empty keys and numbers. */

@@ -60,12 +60,8 @@ function checkKeys(source: Source, document: Document): void {
       const seen = new Set<unknown>();
       for (const key of items.map((pair) => pair.key).filter(isScalar)) {
         if (seen.has(key.value)) {
-          throw errorAt(
-            source,
-            nodeOffset(key),
-            'this key is not unique',
-            'correct the YAML: keep one of the two',
-          );
+          const help = 'correct the YAML: keep one of the two';
+          throw errorAt(source, nodeOffset(key), 'this key is not unique', help);
         }
         seen.add(key.value);
       }

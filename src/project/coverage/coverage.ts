@@ -41,11 +41,8 @@ const KINDS: Record<UncoveredSearch['kind'], { noun: string; help: string }> = {
  * @throws AdvisorError if a query is still the statement that init made up.
  */
 export async function checkCoverage(project: ConfiguredProject): Promise<UncoveredSearch[]> {
-  const found = await findProjectSearches(
-    project.root,
-    await listApplicationFiles(project),
-    appliedSql(project),
-  );
+  const files = await listApplicationFiles(project);
+  const found = await findProjectSearches(project.root, files, appliedSql(project));
   const madeUp = [];
   for (const { name, source } of project.queries) {
     if (initCommentOffset(source) < 0) continue;
@@ -93,10 +90,7 @@ function selectUncovered(
     typeof fallback === 'object' ? [source, fallback] : source,
   );
   const texts = new Set(sources.map(({ text }) => normaliseSql(text)));
-  const called = calledBy(
-    sources.map(({ text }) => text),
-    functions,
-  );
+  const called = calledBy(sources, functions);
   const references = queries
     .flatMap(({ name }) => [config.queries[name]?.sql, config.queries[name]?.fallback])
     .flatMap((reference) => {
@@ -154,10 +148,9 @@ async function listApplicationFiles(project: ConfiguredProject): Promise<string[
     isWanted: (file) => isSqlOrSourceFile(file) || /advisor\.ya?ml$/.test(file),
   });
   const files = listed.map((file) => fileRef(root, resolve(top, file)).file);
+  const rowFiles = Object.values(config.corpora).flatMap(corpusFiles);
   const skipped = new Set([
-    ...Object.values(config.corpora).flatMap((corpus) =>
-      corpusFiles(corpus).map((file) => fileRef(root, file).file),
-    ),
+    ...rowFiles.map((file) => fileRef(root, file).file),
     ...candidates.flatMap(({ source }) => source?.file ?? []),
   ]);
   const otherProjects = files

@@ -11,7 +11,7 @@ import {
 } from '../../sql/index.js';
 import { knownLanguage } from '../extract/languages.js';
 import { lex } from '../extract/lex.js';
-import { chooseReferenceName } from '../extract/names.js';
+import { chooseReferenceName, MAX_LINES_BELOW_MARKER } from '../extract/names.js';
 import { declarationsAround } from '../extract/outline.js';
 import { extractStatements, isSelect, isSqlFile, type FoundStatement } from '../extract/statements.js';
 import { readMatchingFiles } from '../files.js';
@@ -45,7 +45,7 @@ export interface ProjectSearches {
 type SearchSpan = Span & Omit<FoundSearch, 'file' | 'line' | 'markers'>;
 
 const MARKER = /(?:#|\/\/|--|\*)[ \t]*advisor[ \t]*:[ \t]*([\p{L}\p{N}_-]+)/giu;
-const MAX_LINES_BELOW_MARKER = 10;
+
 /** Recognises a candidate file by its `replaces` directive. Its statements are not the application's. */
 const CANDIDATE_FILE = /(?:--|\/\*)\s*advisor\s*:\s*replaces\s/i;
 
@@ -97,9 +97,9 @@ export function isSearchFunction({ body }: { readonly body: string }): boolean {
 }
 
 /** The functions that some statements call, directly or through one another. */
-export function calledBy(statements: readonly string[], functions: readonly SqlFunction[]): Set<SqlFunction> {
+export function calledBy(statements: readonly Source[], functions: readonly SqlFunction[]): Set<SqlFunction> {
   const called = new Set<SqlFunction>();
-  const texts = statements.map(withoutComments);
+  const texts = statements.map(({ text }) => withoutComments(text));
   for (const text of texts) {
     for (const each of functions) {
       if (called.has(each) || !callPattern(each.name).test(text)) continue;

@@ -2,7 +2,6 @@
 import { withoutComments, type Source } from '../../sql/index.js';
 import type { FoundSearch } from './find-searches.js';
 
-// Users' files hold these comments, so their wording must not change.
 /** init writes these two comments into users' files, where they are recognised later, so do not reword them. */
 export const MADE_UP_COMMENT = "init made this statement up; replace it with the application's own";
 export const MADE_UP_CALL_COMMENT =

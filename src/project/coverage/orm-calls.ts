@@ -2,10 +2,7 @@
 import { applyEdits, DISTANCE_PATTERN, textOf, type Span } from '../../sql/index.js';
 import { codeAround, programStrings, roughText, type JoinedString, type Program } from '../extract/lex.js';
 
-/**
- * The distance functions of pgvector's libraries, Drizzle, EF Core and Hibernate, such as `l2_distance` or
- * `L2Distance`.
- */
+/** The distance functions of pgvector's libraries, Drizzle, EF Core and Hibernate, such as `l2_distance`. */
 const DISTANCE_CALL = String.raw`(?:cosine|l1|l2|euclidean|taxicab|hamming|jaccard)_?distance|(?:max_?|negative_?)?inner_?product`;
 /** The search methods of Rails's neighbor gem, Laravel and LangChain's vector stores. */
 const SEARCH_CALL = String.raw`nearest_?neighbors|whereVectorSimilarTo|orderByVectorDistance|similarity_?search\w{0,40}|as_?retriever`;
@@ -20,10 +17,7 @@ const USES_DATABASE = /pg_?vector|drizzle|sqlalchemy|sqlmodel|django|order_?by|\
 const USES_PGVECTOR_STORE = /pg_?vector|postgres|\bSupabaseVectorStore/i;
 const DEFINES = /\b(?:defp?|fn|fun|func|function|class|double|float)\s+$/;
 const OWN_METHOD = /\b(?:self|this|np|numpy|torch|tf|math)(?:\.|->)$/i;
-/**
- * Matches a distance operator that is followed by a parameter or an interpolation, or by nothing, as in
- * `op("<=>")`.
- */
+/** Matches a distance operator before a parameter or an interpolation, or alone, as in `op("<=>")`. */
 const OPERATOR_IN_SQL = /<[-=#+~%]>\s*(?:[?$:%@{(]|#\{|'[[{$%#]|CAST\b|$)/i;
 /** The methods of Supabase's clients that do not filter, sort or limit a function's rows. */
 const KEEPS_ROWS = /^(?:select|execute|returns|overrideTypes|throwOnError|abortSignal|then)$/i;
@@ -37,8 +31,12 @@ export interface RpcCall extends Span {
 
 /** Finds the library calls that compute a vector distance or run a vector search. */
 export function findDistanceCalls(program: Program): Span[] {
-  const { source } = program;
-  const code = codeWithInterpolations(program);
+  const { source, literals } = program;
+  // Interpolations count as code, since Drizzle's calls are often in one: sql`${cosineDistance(a, b)}`.
+  const holes = literals
+    .flatMap(({ holes }) => holes)
+    .map((hole) => ({ ...hole, text: textOf(source, hole) }));
+  const code = applyEdits(program.code, holes);
   const calls = [...code.matchAll(CALL)].map(({ 0: text, 1: name = '', index }) => ({
     name,
     start: index,
@@ -55,17 +53,6 @@ export function findDistanceCalls(program: Program): Span[] {
     if (isMethod) return !OWN_METHOD.test(before);
     return !defined.has(name) && (usesDatabase || /neighbors/i.test(name));
   });
-}
-
-/**
- * The code with its interpolations restored, since Drizzle's calls are often in one: sql`${cosineDistance(a, b)}`.
- */
-function codeWithInterpolations({ code, source, literals }: Program): string {
-  const holes = literals.flatMap(({ holes }) => holes);
-  return applyEdits(
-    code,
-    holes.map((hole) => ({ ...hole, text: textOf(source, hole) })),
-  );
 }
 
 /** Finds the strings that pass a distance to a query builder, such as the one in `orderByRaw('embedding <=> ?')`. */
@@ -97,7 +84,7 @@ export function findRpcCalls(program: Program): RpcCall[] {
     return {
       start: index,
       end: literal.end,
-      name: source.text.slice(literal.body.start, literal.body.end),
+      name: textOf(source, literal.body),
       isPlain: isRun && methods.every((method) => KEEPS_ROWS.test(method)),
     };
   });

@@ -24,9 +24,7 @@ interface StringOperation {
   readonly after?: RegExp;
 }
 
-/**
- * Formatting calls, in the `{}` style and the `%s` style. `slot` matches a doubled escape, or a slot and its name.
- */
+/** Formatting calls in the `{}` and `%s` styles. `slot` matches a doubled escape, or a slot and its name. */
 const FORMATS: readonly (StringOperation & { slot: RegExp })[] = [
   {
     before: /(?:\bformat!|\b[sS]tring\.Format|\b(?:From|Execute)SqlRaw|\bSqlQueryRaw<.*>)\(\s*$/,
@@ -57,11 +55,8 @@ export function assembleStatement(program: Program, string: JoinedString): State
   const holes = string.parts.flatMap((part) => ('body' in part ? part.holes : part));
   const extra = holes[LIMITS.interpolations.most];
   if (extra) {
-    throw errorAt(
-      program.source,
-      extra.start,
-      ...overLimit('the statement has more than', LIMITS.interpolations),
-    );
+    const tooMany = overLimit('the statement has more than', LIMITS.interpolations);
+    throw errorAt(program.source, extra.start, ...tooMany);
   }
 
   const uses = [string, ...laterUses(program, string)];
@@ -71,27 +66,19 @@ export function assembleStatement(program: Program, string: JoinedString): State
     );
   const extended = findUse(EXTENDS_STRING) ?? findEmbeddingString(program, string);
   if (extended) {
-    throw errorAt(
-      program.source,
-      extended.start,
-      'the code builds this statement in steps, so its text is not all there',
-      WRITE_AS_ONE_STRING,
-    );
+    const cause = 'the code builds this statement in steps, so its text is not all there';
+    throw errorAt(program.source, extended.start, cause, WRITE_AS_ONE_STRING);
   }
 
   const interpolations: Interpolation[] = [];
   const bound = program.language.binds?.test(codeAround(program, string).before) ?? false;
   let source = joinParts(program, string, (hole) => {
-    const constant = resolveConstant(program, hole.expression);
+    const { expression } = hole;
+    const constant = resolveConstant(program, expression);
     // A number is always inlined. A string constant is inlined only if the driver would not bind it as a value.
     if (typeof constant === 'string' || (constant && !bound)) return constant;
     const label = textOf(program.source, hole);
-    return standIn(interpolations, {
-      label,
-      expression: hole.expression,
-      bound,
-      isFragment: isFragment(program, hole),
-    });
+    return standIn(interpolations, { label, expression, bound, isFragment: isFragment(program, hole) });
   });
 
   const format = FORMATS.find(findUse);
@@ -151,10 +138,7 @@ function findEmbeddingString(program: Program, string: JoinedString): Span | und
     .find(({ expression }) => expression.replace(/^\$/, '') === name);
 }
 
-/**
- * The value of an upper-case name that the file assigns once. A number comes as text, and a plain string as a
- * Source.
- */
+/** The value of an upper-case name that the file assigns once: a number's text, or a plain string's Source. */
 function resolveConstant(program: Program, expression: string): string | Source | undefined {
   const name = /^(?:self::)?([A-Z][A-Z\d_]{1,200})$/.exec(expression)?.[1];
   if (!name) return undefined;
@@ -202,7 +186,7 @@ const BEFORE_A_PLAIN_VALUE = ['LIMIT', 'OFFSET', 'FIRST', 'NEXT', 'LIKE', 'ILIKE
 const BEFORE_A_CLAUSE = ['SELECT', 'FROM', 'WHERE', 'AND', 'OR', 'NOT', 'ON', 'HAVING', 'BY'];
 
 /** Records an interpolation, and returns an identifier that holds its place while the SQL is tokenized. */
-export function standIn(interpolations: Interpolation[], interpolation: Interpolation): string {
+function standIn(interpolations: Interpolation[], interpolation: Interpolation): string {
   return `advisor_hole_${interpolations.push(interpolation) - 1}_`;
 }
 
@@ -232,25 +216,14 @@ function withInterpolations(assembled: Source, interpolations: readonly Interpol
       keys.set(identity, key);
       taken.add(key);
     }
-    return { token, key: keys.get(identity) ?? '', label: asWritten(token.text) };
+    const { start, end } = token;
+    const key = keys.get(identity) ?? '';
+    return { start, end, key, label: asWritten(token.text), style: 'interpolation' as const };
   });
 
-  // Each value is overwritten with underscores, so that nothing in its quotes is read as a placeholder or an
-  // escape.
-  const source = editSource(
-    assembled,
-    values.map(({ token }) => ({ ...token, text: '_'.repeat(token.text.length) })),
-  );
-  return {
-    source,
-    interpolations: values.map(({ token: { start, end }, key, label }) => ({
-      start,
-      end,
-      key,
-      label,
-      style: 'interpolation',
-    })),
-  };
+  // Each value is overwritten with underscores, so that nothing in it is read as a placeholder or an escape.
+  const blanks = values.map(({ start, end }) => ({ start, end, text: '_'.repeat(end - start) }));
+  return { source: editSource(assembled, blanks), interpolations: values };
 }
 
 /** Whether the interpolation in the token at `index` can only be a value, judging by the tokens around it. */
@@ -264,14 +237,8 @@ function isValue(
   const after = tokens[index + 1];
   if (isFragment || !before || !expectsValueAfter(tokens, index - 1)) return false;
   if (text.startsWith("'")) return !bound;
-  if (
-    text.replace(STAND_IN, '') !== '' ||
-    after?.text === '.' ||
-    after?.text === '(' ||
-    before.text === '::'
-  ) {
-    return false;
-  }
+  const isPartOfName = text.replace(STAND_IN, '') !== '' || after?.text === '.' || after?.text === '(';
+  if (isPartOfName || before.text === '::') return false;
 
   const isCompared = COMPARISON.test(before.text) || BEFORE_A_PLAIN_VALUE.includes(before.keyword ?? '');
   if (!bound) {
@@ -281,8 +248,7 @@ function isValue(
     const choosesText = /['"`]/.test(expression) && /\?|\bif\b/.test(expression);
     return (isCompared || isListed) && !choosesText;
   }
-  // A tagged template also accepts columns and conditions, as in `${items.embedding} <=> ${vector}` or `WHERE
-  // ${filter}`.
+  // A tagged template also accepts a column, as in `${items.embedding} <=> ${vector}`, or a whole condition.
   const isOperand = after?.text === '::' || after?.keyword === 'IS' || COMPARISON.test(after?.text ?? '');
   if (COMPARISON.test(after?.text ?? '') && tokens[index + 2]?.text.search(STAND_IN) === 0) return false;
   return isCompared || isOperand || !BEFORE_A_CLAUSE.includes(clauseBefore(tokens, index));

@@ -4,10 +4,7 @@ import { extname } from 'node:path';
 /** How to read one kind of string, starting just after its opening quote. Each pattern has the sticky flag. */
 export interface Quoting {
   readonly close: string | RegExp;
-  /**
-   * An opening bracket that may nest in the string, as in Ruby's `%q(a (b) c)`. Its partner does not end the
-   * string.
-   */
+  /** An opening bracket that may nest, with its partner, inside the string, as in Ruby's `%q(a (b) c)`. */
   readonly nests?: string;
   readonly escape?: RegExp;
   /** Matches text that is kept as written and does not end the string, such as `\"` in a raw string. */

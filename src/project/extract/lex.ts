@@ -1,7 +1,6 @@
-// Divides a source file into code, comments and string literals, and joins the literals that the program
-// concatenates.
+// Divides a source file into code, comments and string literals, and joins concatenated literals.
 import { at, lastOf } from '../../core/index.js';
-import { errorAt, type Edit, type Source, type Span } from '../../sql/index.js';
+import { errorAt, textOf, type Edit, type Source, type Span } from '../../sql/index.js';
 import { languageOf, type Language, type Quoting } from './languages.js';
 
 /** The character that masks string literals in `Program.code`. It is NUL, which `readText` never returns. */
@@ -23,9 +22,7 @@ interface Literal extends Span {
 export interface Program {
   readonly source: Source;
   readonly language: Language;
-  /**
-   * The text with comments blanked and strings masked, so that a pattern matches only code. Offsets are unchanged.
-   */
+  /** The text with comments blanked and strings masked, at the same offsets, so that a pattern matches only code. */
   readonly code: string;
   readonly comments: readonly Span[];
   readonly literals: readonly Literal[];
@@ -33,10 +30,7 @@ export interface Program {
 
 const CONTROLS: Partial<Record<string, string>> = { n: '\n', r: '\r', t: '\t', b: '\b', f: '\f', v: '\v' };
 const MAX_NESTING = 20;
-/**
- * Limits the work to this many passes over the text. Real code takes about one, but each unclosed quote starts
- * another.
- */
+/** The most passes over the text. Real code takes about one, but each unclosed quote starts another. */
 const MAX_PASSES = 5;
 const SPARE_STEPS = 1_000_000;
 
@@ -119,13 +113,10 @@ export function codeAround({ code }: Program, { start, end }: Span): { before: s
   };
 }
 
-/**
- * A string's text without decoding it, except that `\n` and `\t` become line breaks. It shows what the string is
- * for.
- */
+/** A string's undecoded text, with `\n` and `\t` as line breaks. That is enough to tell what it is for. */
 export function roughText({ source }: Program, { parts }: JoinedString): string {
   return parts
-    .map((part) => ('body' in part ? source.text.slice(part.body.start, part.body.end) : ' '))
+    .map((part) => ('body' in part ? textOf(source, part.body) : ' '))
     .join('')
     .replace(/\\[nt\n]/g, '\n');
 }
@@ -245,17 +236,14 @@ function joinLiterals(program: Program): JoinedString[] {
 function operandBefore(program: Program, literal: Literal): Hole[] {
   const { before } = codeAround(program, literal);
   const rest = before.trimEnd();
-  if (!rest.endsWith(program.language.plus ?? '+')) return [];
+  const plus = program.language.plus ?? '+';
+  if (!rest.endsWith(plus)) return [];
   const operand = /[\w$.:>+-]*[\w)\]]\s*$/.exec(rest.slice(0, -1))?.[0] ?? '';
   const start = literal.start - before.length + rest.length - 1 - operand.length;
   // If yet another operand comes before this one, the expression is marked as incomplete with "...".
-  const isWhole = !program.code
-    .slice(0, start)
-    .trimEnd()
-    .endsWith(program.language.plus ?? '+');
-  return [
-    { start, end: start + operand.trimEnd().length, expression: (isWhole ? '' : '... ') + operand.trim() },
-  ];
+  const isWhole = !program.code.slice(0, start).trimEnd().endsWith(plus);
+  const expression = (isWhole ? '' : '... ') + operand.trim();
+  return [{ start, end: start + operand.trimEnd().length, expression }];
 }
 
 /** The next literal or expression that is concatenated to these parts, if there is one. */
@@ -279,10 +267,8 @@ function partAfter(
 
   const start = skipSpace(code, next + 1);
   const end = operandEnd(code, start, language.plus === '.' ? /[\w$&]+|->|::/y : /[\w$&@.]+|::/y);
-  return (
-    literals.get(start) ??
-    (end > start ? { start, end, expression: source.text.slice(start, end) } : undefined)
-  );
+  const operand = end > start ? { start, end, expression: source.text.slice(start, end) } : undefined;
+  return literals.get(start) ?? operand;
 }
 
 function skipSpace(code: string, from: number): number {

@@ -1,6 +1,6 @@
 // Resolves the name in a reference such as `src/store.py#recall`. It can be a marker (a comment such as `advisor:
 // recall`), a variable, an enclosing declaration, or the position of a search in its file.
-import { AdvisorError, didYouMean, list, unique } from '../../core/index.js';
+import { didYouMean, list, unique } from '../../core/index.js';
 import {
   DISTANCE_PATTERN,
   errorAt,
@@ -10,6 +10,7 @@ import {
   type Source,
   type Span,
 } from '../../sql/index.js';
+import { errorIn } from '../text-file.js';
 import { codeAround, roughText, type JoinedString, type Program } from './lex.js';
 import type { Declaration } from './outline.js';
 import type { FoundStatement } from './statements.js';
@@ -23,14 +24,14 @@ const MARKER = /^[^\w@:\n]*(?:advisor\s*:|name\s*:|:name\s|@name\s)\s*([\p{L}\p{
 const ASSIGNMENT =
   /([\w$]+)(?:\s*:[^=\n(),]+?|\s+string)?\s*(?::?=|:)\s*(?:(?:new\s+)?[\w$.:!]*\(\s*)*(?:[\w$.]+(?:<.*>)?)?$/;
 /** A marker that is more lines of code than this above a string belongs to some other code. */
-const MAX_LINES_BELOW_MARKER = 10;
+export const MAX_LINES_BELOW_MARKER = 10;
 
 /**
  * The statements that a name refers to. Markers are tried first, then variables, declarations and positions. For a
  * variable or a declaration, vector searches win over other statements.
  */
 export function findStatementsNamed(name: string, statements: readonly FoundStatement[]): FoundStatement[] {
-  const searches = statements.filter(({ roughText }) => DISTANCE_PATTERN.test(roughText));
+  const searches = statements.filter(hasDistance);
   const isWithin = ({ within }: FoundStatement) => within.some((each) => each.name === name);
   const assigned = ({ variable }: FoundStatement) => variable === name;
   const kinds = [
@@ -64,12 +65,9 @@ export function requireStatementNamed(
       [...markers, variable, ...within.map((each) => each.name)].flat(),
     ),
   );
-  throw new AdvisorError(`no SELECT in this file is marked, assigned to or inside ${name}`, {
-    position: { file: file.file },
-    help:
-      didYouMean(name, known) ??
-      (known.length > 0 ? `${help}, or name one of ${list(known.slice(0, 8))}` : help),
-  });
+  const listed = known.length > 0 ? `${help}, or name one of ${list(known.slice(0, 8))}` : help;
+  const cause = `no SELECT in this file is marked, assigned to or inside ${name}`;
+  throw errorIn(file, cause, didYouMean(name, known) ?? listed);
 }
 
 /** The most descriptive name that refers to this statement and no other. */
@@ -80,14 +78,16 @@ export function chooseReferenceName(
   const { markers, variable = '', within } = statement;
   const functions = within.filter(({ isFunction }) => isFunction).map(({ name }) => name);
   const others = [variable, ...within.map(({ name }) => name)];
-  const position =
-    statements.filter(({ roughText }) => DISTANCE_PATTERN.test(roughText)).indexOf(statement) + 1;
-  return [...markers, ...functions, ...others.filter(isDescriptiveName), ...others, String(position)].find(
-    (name) => {
-      const meant = findStatementsNamed(name, statements);
-      return meant.length === 1 && meant[0] === statement;
-    },
-  );
+  const position = statements.filter(hasDistance).indexOf(statement) + 1;
+  const names = [...markers, ...functions, ...others.filter(isDescriptiveName), ...others, String(position)];
+  return names.find((name) => {
+    const meant = findStatementsNamed(name, statements);
+    return meant.length === 1 && meant[0] === statement;
+  });
+}
+
+export function hasDistance({ roughText }: FoundStatement): boolean {
+  return DISTANCE_PATTERN.test(roughText);
 }
 
 export function isDescriptiveName(name: string): boolean {

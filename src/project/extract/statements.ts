@@ -1,5 +1,4 @@
 // Lists the statements in one of the application's files, whatever its language.
-import { basename } from 'node:path';
 import { LIMITS, overLimit } from '../../core/index.js';
 import {
   DISTANCE_PATTERN,
@@ -26,10 +25,7 @@ export interface FoundStatement {
   readonly within: readonly { readonly name: string; readonly isFunction: boolean }[];
   /** The text roughly as it is written, with its interpolations still in it. */
   readonly roughText: string;
-  /**
-   * Nearby SQL that may change a setting: the strings of the same function, or the statements of the same SQL
-   * file.
-   */
+  /** SQL that may change a setting: the strings of the same function, or the statements of the same file. */
   readonly nearbySql: () => string[];
   /** @throws AdvisorError if only running the code would show the statement's full text. */
   readonly read: () => StatementTemplate;
@@ -43,13 +39,10 @@ const SELECT = /SELECT\b|WITH\s+(?:RECURSIVE\s+)?\S+\s*(?:\(|AS\b)/iy;
 const DOCSTRING = /^\s*$|:\s*\n\s*$/;
 
 export function isSqlFile(file: string): boolean {
-  return /\.(?:p?g?sql|psql)$/i.test(basename(file));
+  return /\.(?:p?g?sql|psql)$/i.test(file);
 }
 
-/**
- * Lists every statement of an SQL file. In any other file, it lists each string that is a SELECT or part of a
- * search.
- */
+/** Lists every statement of an SQL file, or each string of a program that is a SELECT or part of a search. */
 export function extractStatements(source: Source): FoundStatement[] {
   return isSqlFile(source.file) ? extractFromSql(source) : extractFromCode(source);
 }
@@ -70,20 +63,18 @@ function extractFromCode(source: Source): FoundStatement[] {
   });
   const extra = strings[LIMITS.sourceSelects.most];
   if (extra) throw errorAt(source, extra.start, ...overLimit('the file has more than', LIMITS.sourceSelects));
+  const settingStringsIn = (end: number | undefined) =>
+    all.flatMap((other) => {
+      const text = roughText(program, other);
+      return /\bset/i.test(text) && functionEnd(program, other.start) === end ? text : [];
+    });
   return strings.map((string, index) => ({
     offset: string.start,
     end: string.end,
     markers: findMarkers(program, string, strings[index - 1]),
     variable: assignedVariable(program, string),
     within: [...annotatedMethod(program, string), ...declarationsAround(program, string.start)],
-    nearbySql: () =>
-      all
-        .filter(
-          (other) =>
-            /\bset/i.test(roughText(program, other)) &&
-            functionEnd(program, other.start) === functionEnd(program, string.start),
-        )
-        .map((other) => roughText(program, other)),
+    nearbySql: () => settingStringsIn(functionEnd(program, string.start)),
     roughText: roughText(program, string),
     read: () => assembleStatement(program, string),
   }));
@@ -103,6 +94,7 @@ function extractFromSql(source: Source): FoundStatement[] {
     else if (token.text === ';') block = undefined;
     else block.tokens.push(token);
   }
+  const joinTokens = (some: readonly Token[]) => some.map(({ text }) => text).join(' ');
   return blocks
     .filter((each) => each.tokens.length > 0)
     .map(({ markers, tokens }) => {
@@ -112,13 +104,7 @@ function extractFromSql(source: Source): FoundStatement[] {
         end: span.end,
         markers,
         within: [],
-        nearbySql: () =>
-          blocks.map((each) =>
-            each.tokens
-              .map(({ text }) => text)
-              .join(' ')
-              .replaceAll(' . ', '.'),
-          ),
+        nearbySql: () => blocks.map((each) => joinTokens(each.tokens).replaceAll(' . ', '.')),
         roughText: textOf(source, span),
         read: () => ({ source: sliceSource(source, span) }),
       };

@@ -1,5 +1,6 @@
 // Drizzle's layout: SQL files that a journal lists or, from Drizzle 1, a folder for each migration.
 import { z } from 'zod';
+import { tryParseJson } from '../../sql/index.js';
 import type { MigrationFolder } from './folder.js';
 import { replaceInSource, type MigrationLayout } from './layout.js';
 
@@ -29,19 +30,12 @@ export const drizzle = {
 /** Drizzle applies what the journal lists, in the order listed, whatever else is in the folder. */
 async function readJournal(folder: MigrationFolder): Promise<string[]> {
   const { text } = await folder.read(JOURNAL);
-  let names;
-  try {
-    names = journal.parse(JSON.parse(text)).entries.map(({ tag }) => `${tag}.sql`);
-  } catch {
+  const parsed = journal.safeParse(tryParseJson(text)).data;
+  if (!parsed)
     throw folder.errorIn(JOURNAL, 'this is not a Drizzle journal', 'look for a merge conflict in it');
-  }
+  const names = parsed.entries.map(({ tag }) => `${tag}.sql`);
   const missing = names.find((name) => !folder.has(name));
-  if (missing) {
-    throw folder.errorIn(
-      JOURNAL,
-      `it lists ${missing}, which is not there`,
-      'restore the file, or remove its entry',
-    );
-  }
-  return names;
+  if (!missing) return names;
+  const help = 'restore the file, or remove its entry';
+  throw folder.errorIn(JOURNAL, `it lists ${missing}, which is not there`, help);
 }

@@ -19,10 +19,7 @@ const scriptPattern = (start: string, ending = '[sS][qQ][lL]') =>
 const VERSION = String.raw`\d+([._]\d+)*`;
 /** Holds the place of the role that applies the migrations, until `withFlywayUser` puts in the sandbox's role. */
 const USER = 'advisor_flyway_user';
-/**
- * Flyway's own placeholders. Any database name will do, as a statement that names one is redirected to the
- * sandbox.
- */
+/** Flyway's own placeholders. Any database name will do, since it is redirected to the sandbox. */
 const BUILT_IN = {
   'flyway:defaultSchema': 'public',
   'flyway:table': 'flyway_schema_history',
