@@ -50,7 +50,7 @@ export interface EvaluateOptions extends RunOptions {
  */
 export async function evaluate(options: EvaluateOptions = {}): Promise<Report> {
   const started = performance.now();
-  const { config, profile, effort, schedule } = resolveEvaluateOptions(options);
+  const { config, profile, effort, schedule } = resolveRunOptions(options);
   const project = withProfile(await loadProject(config, options.candidates), profile);
   checkWaivers(project);
   const uncovered = await checkCoverage(project);
@@ -70,7 +70,7 @@ export async function evaluate(options: EvaluateOptions = {}): Promise<Report> {
 }
 
 /** Checks the options that `evaluate` and `suggest` share, and fills in their defaults. */
-export function resolveEvaluateOptions(options: EvaluateOptions) {
+export function resolveRunOptions(options: EvaluateOptions) {
   const { config = 'advisor.yaml', onProgress = () => undefined, onNotice = () => undefined } = options;
   const profile = parseProfile(options.profile);
   const effort = resolveEffort(options, { builds: BUILDS_BY_PROFILE[profile], seed: 1 });

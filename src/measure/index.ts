@@ -6,19 +6,20 @@ export type { QueryPlan } from './probe/explain.js';
 export { createObserver, ifFlipped, toProbeResult, type Grade, type ProbeResult } from './probe/observe.js';
 export { checkSettingsHold } from './probe/self-checks.js';
 export { describeShortfall } from './probe/shortfall.js';
-export { chooseScopes, probeNumbers, ScopeSampler, type ScopeSample } from './probe/single-scopes.js';
+export { probeNumbers, ScopeSampler, type ScopeSample } from './probe/single-scopes.js';
 export { describeWorstProbe, sliceName, type SliceResult } from './probe/slice.js';
 export { planVariants, type Subject } from './probe/subject.js';
 export { makeTranscript } from './probe/transcript.js';
 export type { IndexReview } from './review/index-use.js';
 export { inspectStatements, type Inspection } from './review/inspect.js';
+export { usingClause } from './review/lost-indexes.js';
 export { lacksVectorIndex, usableIndexes, type StatementReview } from './review/review.js';
 export type { RuleId } from './rules/all.js';
 export type { FindingDraft } from './rules/rule.js';
 export { recallHelp } from './rules/slice/low-recall.js';
 export { FULL_SORT } from './rules/statement/unusable-indexes.js';
 export { applyWaiver, checkWaivers } from './rules/waivers.js';
-export { Build } from './runner/build.js';
+export { Build, catchProjectError } from './runner/build.js';
 export { measureCandidates, type MeasuredCandidate } from './runner/candidates.js';
 export { Runner, type BuildTask, type RunnerOptions } from './runner/runner.js';
 export { prepareOnServers, rethrowWithServer, type RunConditions } from './runner/servers.js';
@@ -29,23 +30,21 @@ export {
   type ProbeBudget,
   type ScopeSize,
 } from './runner/snapshots.js';
-export {
-  reviewWorkload,
-  slicesToMeasure,
-  type QueryTrial,
-  type Trial,
-  type TrialOptions,
-} from './runner/trial.js';
+export { reviewWorkload, slicesToMeasure, type Trial, type TrialOptions } from './runner/trial.js';
 export { assembleReport } from './verdict/assemble-report.js';
 export {
   findUncommittedMigrations,
+  isError,
   judgeSlice,
   schemaFindings,
+  shortfallKinds,
   sliceFindings,
+  sliceId,
   statementFindings,
   toFinding,
   type JudgedSlice,
   type JudgingCriteria,
+  type SliceInBuild,
 } from './verdict/findings.js';
 export { checkSameRows, judge, missesInEveryBuild, type Judgement } from './verdict/judge.js';
 export { recommend } from './verdict/recommend.js';

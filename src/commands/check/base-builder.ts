@@ -11,10 +11,11 @@ import {
   type SeededDatabase,
   type Workload,
 } from '../../corpus/index.js';
+import { Build, catchProjectError } from '../../measure/index.js';
 import type { Database, Query } from '../../postgres/index.js';
 import { loadCorpora, withProfile, type Project } from '../../project/index.js';
 import type { Pairing } from './noise.js';
-import { catchProjectError, type Side } from './pull-request.js';
+import type { Side } from './pull-request.js';
 
 /** The base's workload for one of the head's workloads. */
 export interface WorkloadMatch {
@@ -64,14 +65,19 @@ export class BaseBuilder {
   }
 
   /**
-   * Takes over the head's build, which must already have been measured. That build is either reused or closed.
+   * Takes over the head's build, which must already have been measured. Its database is either reused or closed.
+   * `workloads` are those of the head's that the base is to match.
    *
    * @throws AdvisorError if every strategy fails.
    */
-  async build(head: HeadBuild): Promise<BaseBuild> {
+  async build({ database, facts }: Build, workloads: readonly Workload[]) {
     for (const strategy of this.strategies) {
-      const result = await strategy(head).catch(catchProjectError);
-      if (!(result instanceof AdvisorError)) return result;
+      const result = await strategy({ database, workloads }).catch(catchProjectError);
+      if (!(result instanceof AdvisorError)) {
+        const { matches } = result;
+        const own = { ...facts, prepared: this.base, workloads: matches.map(({ workload }) => workload) };
+        return { build: new Build(own, result.database), matches };
+      }
       this.failure = result;
       this.strategies = this.strategies.filter((each) => each !== strategy);
     }
@@ -155,17 +161,14 @@ export class BaseBuilder {
       if (query.column.sqlType !== head.query.column.sqlType || rows.dimensions !== head.dimensions) {
         return undefined;
       }
-      const { name: corpus } = this.corpus;
-      const context = {
-        corpus,
+      const workload = await createWorkload(database, {
+        corpus: this.corpus.name,
         query,
         k: this.head.project.bars.k,
-        random: randomFor(this.head.seed, corpus, query),
-      };
-      const { vectorSchema } = this.base.schema;
-      const workload = await createWorkload(database, { ...context, vectorSchema, like: head }).catch(
-        catchProjectError,
-      );
+        random: randomFor(this.head.seed, this.corpus.name, query),
+        vectorSchema: this.base.schema.vectorSchema,
+        like: head,
+      }).catch(catchProjectError);
       if (workload instanceof AdvisorError || workload.slices.length < head.slices.length) return undefined;
       const baseProbes = head.slices.flatMap(({ probes }, index) =>
         probes.flatMap((probe) => {

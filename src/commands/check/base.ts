@@ -5,7 +5,7 @@ import { join, posix } from 'node:path';
 import { isDeepStrictEqual } from 'node:util';
 import { distance } from 'fastest-levenshtein';
 import { AdvisorError, list } from '../../core/index.js';
-import { applyWaiver, type FindingDraft } from '../../measure/index.js';
+import { applyWaiver, catchProjectError, type FindingDraft } from '../../measure/index.js';
 import {
   corpusFiles,
   fileRef,
@@ -17,7 +17,6 @@ import {
   type SchemaPlan,
 } from '../../project/index.js';
 import type { Checkout, MergeBase } from './git.js';
-import { catchProjectError } from './pull-request.js';
 import { barLoosened } from './rules/bar-loosened.js';
 import { coverageReduced } from './rules/coverage-reduced.js';
 import { migrationEdited } from './rules/migration-edited.js';
@@ -207,27 +206,21 @@ function isSameSchema(base: SchemaPlan, head: SchemaPlan): boolean {
 
 /** Whether the config keys that affect every statement are the same. */
 function isSameSetup(base: ConfiguredProject, head: ConfiguredProject): boolean {
-  const relevantParts = ({
-    config: { corpora, columns, postgres, bars, waive, traffic },
-  }: ConfiguredProject) => [corpora, columns, postgres, bars, waive, traffic.scopes] as const;
+  const keys = ['corpora', 'columns', 'postgres', 'bars', 'waive'] as const;
+  const relevantParts = ({ config }: ConfiguredProject) => [
+    keys.map((key) => config[key]),
+    config.traffic.scopes,
+  ];
   return isDeepStrictEqual(relevantParts(base), relevantParts(head));
 }
 
 /** Compares a statement's text and options. The rest of the file that it comes from may change freely. */
 function isSameQuery(base: ProjectQuery | undefined, head: ProjectQuery): boolean {
-  const relevantParts = ({
-    source,
-    fallback,
-    params,
-    role,
-    login,
-    bypassRls,
-    settings,
-    prepared,
-  }: ProjectQuery) => [
-    [source.text, typeof fallback === 'object' ? fallback.text : fallback],
-    [params, role, login, bypassRls, settings, prepared],
-  ];
+  const relevantParts = (query: ProjectQuery) => {
+    const { source, fallback, params, role, login, bypassRls, settings, prepared } = query;
+    const fallbackText = typeof fallback === 'object' ? fallback.text : fallback;
+    return [source.text, fallbackText, params, role, login, bypassRls, settings, prepared];
+  };
   return base !== undefined && isDeepStrictEqual(relevantParts(base), relevantParts(head));
 }
 

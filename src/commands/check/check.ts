@@ -10,39 +10,33 @@ import {
   unique,
   withoutPasswords,
   type CheckReport,
-  type Profile,
   type SliceChange,
   type SliceFigures,
 } from '../../core/index.js';
-import { checkWaivers, toFinding, type SliceResult } from '../../measure/index.js';
+import { checkWaivers, isError, toFinding, type SliceResult } from '../../measure/index.js';
 import {
   baseline,
-  BUILDS_BY_PROFILE,
   checkCoverage,
   loadCorpora,
   loadWithoutCorpora,
-  parseProfile,
   withProfile,
   withUncovered,
   type Project,
 } from '../../project/index.js';
-import { resolveEffort, type RunOptions } from '../run.js';
+import { resolveRunOptions, type EvaluateOptions } from '../evaluate.js';
 import { findUnchangedInputs, readBase } from './base.js';
 import { compareWithBase, type CheckResult } from './compare.js';
-import { isError, SEVERITIES } from './findings.js';
+import { severityRank } from './findings.js';
 import { findMergeBase, withCheckout, type MergeBase } from './git.js';
 import type { SideResult } from './pairs.js';
 import { withPullRequest } from './pull-request.js';
 import { sliceStatus, type SliceComparison } from './slice-comparison.js';
 
-export interface CheckOptions extends RunOptions {
+export interface CheckOptions extends Omit<EvaluateOptions, 'candidates' | 'resume'> {
   /** A git ref. The working tree is compared with the merge base of that ref and HEAD. */
   readonly base: string;
-  readonly profile?: Profile;
   /** Fresh builds of each corpus to start with. More follow where a difference is within the noise. Default: by the profile. */
   readonly builds?: number;
-  readonly jobs?: number;
-  readonly seed?: number;
 }
 
 /** The facts about a run that every report has, whether or not anything was measured. */
@@ -62,9 +56,7 @@ interface CheckRun {
  */
 export async function check(options: CheckOptions): Promise<CheckReport> {
   const started = performance.now();
-  const { config: file = 'advisor.yaml', onProgress: progress = () => undefined, onNotice: notice } = options;
-  const profile = parseProfile(options.profile);
-  const effort = resolveEffort(options, { builds: BUILDS_BY_PROFILE[profile], seed: 1 });
+  const { config: file, profile, schedule } = resolveRunOptions(options);
   const head = await loadWithoutCorpora(file);
   checkWaivers(head);
   const uncovered = await checkCoverage(head);
@@ -77,14 +69,14 @@ export async function check(options: CheckOptions): Promise<CheckReport> {
     return withUncovered(buildReport(run), uncovered);
   }
 
-  progress('reading the base');
+  schedule.progress('reading the base');
   const report = await withCheckout(mergeBase, options.signal, async (checkout) => {
     const base = await readBase(checkout, config, head, unchanged);
     if (base.affected.length + base.findings.length === 0) return buildReport(run);
 
     const project = withProfile(await loadCorpora(head), profile);
     return withPullRequest(project, base, options, async (change) => {
-      const plan = { ...effort, queries: base.affected, profile, progress, notice };
+      const plan = { ...schedule, queries: base.affected, profile };
       const { findings, comparisons, caveats } = await compareWithBase(change, plan);
       return buildReport(run, {
         compared: change.base !== undefined,
@@ -125,9 +117,7 @@ function buildReport(
   result?: CheckResult & { readonly compared: boolean },
 ): CheckReport {
   const { findings = [], comparisons = [], caveats = [], compared = true } = result ?? {};
-  const mostSevereFirst = SEVERITIES.flatMap((severity) =>
-    findings.filter((each) => each.severity === severity),
-  );
+  const mostSevereFirst = findings.toSorted((a, b) => severityRank(a) - severityRank(b));
   return roundFigures<CheckReport>({
     version: 1,
     kind: 'check',

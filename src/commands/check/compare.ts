@@ -1,17 +1,12 @@
 // Collects the head's findings, and decides what they mean when one of the sides cannot be measured.
 import { AdvisorError, formatPosition, groupBy, list, unique } from '../../core/index.js';
 import { UnscopedError } from '../../corpus/index.js';
-import type { FindingDraft } from '../../measure/index.js';
-import { isError } from './findings.js';
-import {
-  judgeAgainstBase,
-  judgeWithoutBase,
-  planChangeFindings,
-  scopeLeakFinding,
-} from './measured-findings.js';
+import { catchProjectError, isError, type FindingDraft } from '../../measure/index.js';
+import { judgeAgainstBase, judgeWithoutBase, scopeLeakFinding } from './measured-findings.js';
 import { MIN_UNPAIRED_DROP } from './noise.js';
 import type { ComparedCorpus } from './pairs.js';
-import { catchProjectError, type PullRequest } from './pull-request.js';
+import type { PullRequest } from './pull-request.js';
+import { planChanged } from './rules/plan-changed.js';
 import { measureBothSides, type ComparisonPlan } from './schedule.js';
 import { sliceStatus, type SliceComparison } from './slice-comparison.js';
 import { findStaticFindings } from './static-findings.js';
@@ -22,6 +17,9 @@ export interface CheckResult {
   readonly caveats: readonly string[];
 }
 
+/** `baseError` is set if the base could not be measured, so that it is unknown whether the finding is new. */
+type HeadFinding = FindingDraft & { readonly baseError?: AdvisorError };
+
 /**
  * Finds what is wrong with the head, and which of that is new.
  *
@@ -30,15 +28,11 @@ export interface CheckResult {
  */
 export async function compareWithBase(change: PullRequest, plan: ComparisonPlan): Promise<CheckResult> {
   const { head, base } = change;
-  // A finding is in this map if the base could not be measured, so that it is unknown whether the finding is new.
-  const baseErrors = new Map<FindingDraft, AdvisorError | undefined>();
-  const isNewError = (finding: FindingDraft) => isError(finding) && !baseErrors.get(finding);
-
-  const findings = findStaticFindings(change);
-  for (const finding of findings) {
-    // A finding with no query is about a migration, and git knows whether that is new even if the base is broken.
-    if (finding.query !== null) baseErrors.set(finding, change.baseError);
-  }
+  const isNewError = (finding: HeadFinding) => isError(finding) && !finding.baseError;
+  // A finding with no query is about a migration, and git knows whether that is new even if the base is broken.
+  const findings = findStaticFindings(change).map((finding): HeadFinding =>
+    finding.query === null ? finding : { ...finding, baseError: change.baseError },
+  );
 
   const measured = await measureBothSides(change, plan).catch(catchProjectError);
   if (measured instanceof AdvisorError) {
@@ -49,26 +43,22 @@ export async function compareWithBase(change: PullRequest, plan: ComparisonPlan)
 
   const { comparisons, corpora } = measured;
   const baseErrorFor = ({ query, corpus }: SliceComparison) => {
-    const baseQuery = base?.preparedQueries.get(query);
     const own = corpora.find((each) => each.corpus.name === corpus && each.baseQueries.includes(query));
-    return change.baseError ?? (baseQuery instanceof AdvisorError ? baseQuery : own?.baseError);
+    return change.baseError ?? base?.queryErrors.get(query) ?? own?.baseError;
   };
   const withBase = comparisons.filter(({ scores }) => scores.length > 0);
   const withoutBase = comparisons.filter(({ scores }) => scores.length === 0);
   findings.push(...judgeAgainstBase(withBase, change));
   for (const group of groupBy(withoutBase, baseErrorFor)) {
-    for (const finding of judgeWithoutBase(group, head.project)) {
-      findings.push(finding);
-      baseErrors.set(finding, baseErrorFor(group[0]));
-    }
+    const baseError = baseErrorFor(group[0]);
+    findings.push(...judgeWithoutBase(group, head.project).map((finding) => ({ ...finding, baseError })));
   }
-  findings.push(...planChangeFindings(withBase, change));
+  findings.push(...planChanged(withBase, change));
 
   const error = findings.find(isError);
-  const baseError = error && baseErrors.get(error);
-  if (baseError && !findings.some(isNewError)) {
+  if (error?.baseError && !findings.some(isNewError)) {
     throw new AdvisorError(
-      `${error.rule} is found in ${error.query ?? 'the schema'}, and whether that is new cannot be told, since the base cannot be measured: ${asSentence(baseError)}`,
+      `${error.rule} is found in ${error.query ?? 'the schema'}, and whether that is new cannot be told, since the base cannot be measured: ${asSentence(error.baseError)}`,
       { help: `mend the base, or name an older one that works with --base; or ${error.help}` },
     );
   }

@@ -68,6 +68,14 @@ export function findDifferences(
   ];
 }
 
+/** Compares two lists of indexes by their definitions, so that a renamed index is neither dropped nor built. */
+export function diffIndexLists<T extends Index>(before: readonly T[], after: readonly T[]) {
+  return {
+    dropped: before.filter((index) => !hasIndex(after, index)),
+    built: after.filter((index) => !hasIndex(before, index)),
+  };
+}
+
 function diffStatement(versions: QueryVersions): Difference[] {
   const { before, after } = versions;
   const own = diffStatements(before.source, after.source);
@@ -170,10 +178,7 @@ function diffParameters({ head, before, after }: QueryVersions): Difference[] {
 function diffIndexes({ base, head, before, after, files }: QueryVersions): Difference[] {
   const indexesOn = ({ schema }: Side, { table }: BoundQuery) =>
     schema.catalog.indexes.filter((index) => index.table === table.oid && isDeclared(index));
-  const old = indexesOn(base, before);
-  const now = indexesOn(head, after);
-  const dropped = old.filter((index) => !hasIndex(now, index));
-  const built = now.filter((index) => !hasIndex(old, index));
+  const { dropped, built } = diffIndexLists(indexesOn(base, before), indexesOn(head, after));
 
   const difference = (verb: string, index: Index, patterns: (string | RegExp)[]): Difference => ({
     kind: isVectorIndex(index) ? 'vector-index' : 'index',
@@ -186,11 +191,8 @@ function diffIndexes({ base, head, before, after, files }: QueryVersions): Diffe
   return [
     ...built.map((index) => {
       const keywords = isVectorIndex(index) ? [index.operatorClass, index.method] : [];
-      return difference(isRebuilt(index) ? 'redefines' : 'builds', index, [
-        ...keywords,
-        index.name,
-        /index/i,
-      ]);
+      const verb = isRebuilt(index) ? 'redefines' : 'builds';
+      return difference(verb, index, [...keywords, index.name, /index/i]);
     }),
     ...dropped
       .filter((index) => !isRebuilt(index))

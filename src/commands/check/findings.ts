@@ -3,16 +3,14 @@ import { count, list, minBy, unique } from '../../core/index.js';
 import type { FindingDraft, RuleId } from '../../measure/index.js';
 import type { Difference } from './differences.js';
 
-/** The most severe comes first. */
-export const SEVERITIES = ['error', 'warning', 'note'] as const;
+/** The lower the rank, the more severe the finding. */
+export function severityRank({ severity }: FindingDraft): number {
+  return ['error', 'warning', 'note'].indexOf(severity);
+}
 
 /** Marks a finding that the base has too, so that it fails no check. */
 export function asExisting(finding: FindingDraft): FindingDraft {
   return { ...finding, severity: 'note', existing: true };
-}
-
-export function isError({ severity }: Pick<FindingDraft, 'severity'>): boolean {
-  return severity === 'error';
 }
 
 type DifferenceKind = Difference['kind'];
@@ -58,9 +56,10 @@ export function attributeToChange(finding: FindingDraft, differences: readonly D
 
   // A statement may be edited in several places. The finding points at the start of the offending clause, so the
   // nearest edit after that point is preferred to any edit before it.
+  const { file, line, column = 0 } = finding.position ?? {};
   const distance = ({ position }: Difference) => {
-    if (position?.file !== finding.file || !position?.line || !finding.line) return Infinity;
-    const ahead = (position.line - finding.line) * 1000 + (position.column ?? 0) - (finding.column ?? 0);
+    if (position?.file !== file || !position?.line || !line) return Infinity;
+    const ahead = (position.line - line) * 1000 + (position.column ?? 0) - column;
     return ahead >= 0 ? ahead : 1e9 - ahead;
   };
   const likeliest = minBy(
@@ -73,6 +72,6 @@ export function attributeToChange(finding: FindingDraft, differences: readonly D
   return {
     ...finding,
     message: `${finding.message} This change ${list([...texts.slice(0, MAX_EDITS_NAMED), ...more])}.`,
-    ...(likeliest.position && { line: undefined, column: undefined, ...likeliest.position }),
+    position: likeliest.position ?? finding.position,
   };
 }

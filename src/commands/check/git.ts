@@ -22,15 +22,9 @@ const SHALLOW_CI_HELP =
 
 /** @throws AdvisorError if git cannot find the merge base. Its help has the command that fetches what is missing. */
 export async function findMergeBase(root: string, ref: string): Promise<MergeBase> {
-  const [top = '', prefix = '', shallow] = (
-    await runGit(
-      { cwd: root },
-      'rev-parse',
-      '--show-toplevel',
-      '--show-prefix',
-      '--is-shallow-repository',
-    ).catch(throwNoRepository)
-  ).split('\n');
+  const questions = ['--show-toplevel', '--show-prefix', '--is-shallow-repository'];
+  const answers = await runGit({ cwd: root }, 'rev-parse', ...questions).catch(throwNoRepository);
+  const [top = '', prefix = '', shallow] = answers.split('\n');
   const isShallow = shallow === 'true';
 
   if (!(await resolveCommit(top, 'HEAD'))) {
@@ -157,12 +151,8 @@ function gitWithOwnIndex(index: string, signal: AbortSignal | undefined): Git {
   const plain = ['splitIndex', 'sparseCheckout', 'fsmonitor'].flatMap((key) => ['-c', `core.${key}=false`]);
   return async (cwd, ...words) => {
     const options = { cwd, env: { ...process.env, ...own } };
-    const { failure, stdout, stderr } = await runProgram(
-      { closed: signal },
-      'git',
-      [...plain, ...words],
-      options,
-    );
+    const args = [...plain, ...words];
+    const { failure, stdout, stderr } = await runProgram({ closed: signal }, 'git', args, options);
     if (failure) throw new Error(stderr.trim() || `git ${failure}`);
     return stdout;
   };

@@ -1,4 +1,4 @@
-// Turns the measurements of both sides into findings: regressions, new leaks, missed bars and changed plans.
+// Turns the measurements of both sides into findings: regressions, new leaks and missed bars.
 import {
   capitalised,
   count,
@@ -16,6 +16,7 @@ import {
   applyWaiver,
   describeShortfall,
   describeWorstProbe,
+  isError,
   judgeSlice,
   missesInEveryBuild,
   recallHelp,
@@ -28,12 +29,10 @@ import {
 } from '../../measure/index.js';
 import { describeScope, type Scope } from '../../postgres/index.js';
 import type { Bars } from '../../project/index.js';
-import { hasIndex } from '../../sql/index.js';
 import { isWrittenByAdvisor } from '../generate/header.js';
-import { asExisting, attributeToChange, isError } from './findings.js';
+import { asExisting, attributeToChange } from './findings.js';
 import type { SideResult, SlicePair } from './pairs.js';
-import type { PullRequest, Side } from './pull-request.js';
-import { planChanged } from './rules/plan-changed.js';
+import { reviewsOf, type PullRequest, type Side } from './pull-request.js';
 import type { ScoreChange, SliceComparison } from './slice-comparison.js';
 
 type QueryComparisons = readonly [SliceComparison, ...SliceComparison[]];
@@ -65,31 +64,15 @@ export function judgeAgainstBase(
 /** Judges slices that only the head was measured on. As in evaluate, a miss is an error only if every build has one. */
 export function judgeWithoutBase(
   comparisons: readonly SliceComparison[],
-  standards: JudgingCriteria,
+  criteria: JudgingCriteria,
 ): FindingDraft[] {
   return groupBy(comparisons, ({ query }) => query).flatMap((own) => {
-    const slices = slicesForSide(own, 'head', standards);
-    const untimed = keepMisses(slices, (rule) => rule !== 'slow-query');
-    return sliceFindings(slices, standards).map((finding) => {
-      const isCertain =
-        finding.rule === 'scope-leak' || (finding.rule !== 'slow-query' && missesInEveryBuild(untimed));
+    const slices = slicesForSide(own, 'head', criteria);
+    const alwaysMisses = missesInEveryBuild(slices, ({ rule }) => rule !== 'slow-query');
+    return sliceFindings(slices, criteria).map((finding) => {
+      const isCertain = finding.rule === 'scope-leak' || (finding.rule !== 'slow-query' && alwaysMisses);
       return isError(finding) && !isCertain ? { ...finding, severity: 'warning' as const } : finding;
     });
-  });
-}
-
-/** Reports changed plans. Where the pull request changes the index that is responsible, the finding points at that change. */
-export function planChangeFindings(
-  comparisons: readonly SliceComparison[],
-  change: PullRequest,
-): FindingDraft[] {
-  return planChanged(comparisons).map(({ finding, index }) => {
-    const all = change.differencesIn(finding.query);
-    const ofIndex = all.filter((each) => index && each.index && hasIndex([each.index], index));
-    return applyWaiver(
-      attributeToChange(finding, ofIndex.length > 0 ? ofIndex : all),
-      change.head.project.waivers,
-    );
   });
 }
 
@@ -131,7 +114,7 @@ export function scopeLeakFinding(
     cause,
     message: `${cause}, so each scope sees the others' rows.`,
     help: 'restore the filter or the policy that kept scopes apart',
-    ...head.reviews.find((review) => review.query === query)?.position,
+    position: reviewsOf(head, query)[0]?.position,
   };
   return attributeToChange(finding, differencesIn(query));
 }
@@ -153,8 +136,7 @@ function findBenefit(
   const { bars } = head.project;
   const meetsBars = ({ scores }: SliceComparison, side: 'before' | 'after') =>
     scores.every((each) => meetsBar(each[side], bars[each.metric]));
-  const canUseIndex = (side: Side | undefined) =>
-    side?.reviews.some((review) => review.query === query && usableIndexes(review).length > 0);
+  const canUseIndex = (side: Side | undefined) => reviewsOf(side, query).flatMap(usableIndexes).length > 0;
   if (
     comparisons.some((each) => each.query === query && !meetsBars(each, 'before') && meetsBars(each, 'after'))
   ) {
@@ -199,7 +181,7 @@ function describeRegression(
       rule === 'quality-fell' && !benefit
         ? `${help}; to accept any fall within the bars, waive this rule`
         : help,
-    ...trial.position,
+    position: trial.position,
   };
 }
 
@@ -233,17 +215,15 @@ function findMissedBars(
   const { project } = change.head;
   const [{ query }] = comparisons;
   const regressions = allRegressions.filter((each) => each.query === query);
+  const findingsOn = (slices: readonly SliceComparison[], side: 'base' | 'head') =>
+    sliceFindings(slicesForSide(slices, side, project), project);
   const brokenRules = (slices: readonly SliceComparison[], side: 'base' | 'head') =>
-    sliceFindings(slicesForSide(slices, side, project), project).map(({ rule }) => rule);
+    findingsOn(slices, side).map(({ rule }) => rule);
   // Except for a leak, a miss counts only if every build has it. Otherwise it would come and go from run to run.
   const consistentMisses = (rule: RuleId, slices: readonly SliceComparison[]) => {
     const unwaived = slicesForSide(slices, 'head', { ...project, waivers: [] });
-    if (rule !== 'scope-leak' && !missesInEveryBuild(keepMisses(unwaived, (each) => each === rule))) {
-      return [];
-    }
-    return sliceFindings(slicesForSide(slices, 'head', project), project).filter(
-      (each) => each.rule === rule,
-    );
+    if (rule !== 'scope-leak' && !missesInEveryBuild(unwaived, (miss) => miss.rule === rule)) return [];
+    return findingsOn(slices, 'head').filter((each) => each.rule === rule);
   };
 
   return brokenRules(comparisons, 'head').flatMap((rule) => {
@@ -279,17 +259,10 @@ function downgradeToWarning(finding: FindingDraft, baseRules: readonly RuleId[])
 function slicesForSide(
   comparisons: readonly SliceComparison[],
   side: 'base' | 'head',
-  standards: JudgingCriteria,
+  criteria: JudgingCriteria,
 ): JudgedSlice[] {
-  return comparisons
-    .flatMap(({ pairs }) => pairs)
-    .flatMap(({ corpus, build, [side]: own }) =>
-      own ? judgeSlice({ corpus, build, trial: own.trial, result: own.result }, standards) : [],
-    );
-}
-
-function keepMisses(slices: readonly JudgedSlice[], isKept: (rule: RuleId) => boolean): JudgedSlice[] {
-  return slices.map((slice) => ({ ...slice, misses: slice.misses.filter(({ rule }) => isKept(rule)) }));
+  const results = comparisons.flatMap(({ pairs }) => pairs.flatMap((pair) => pair[side] ?? []));
+  return results.map((each) => judgeSlice(each, criteria));
 }
 
 function isMuchSlower({ pairs }: SliceComparison): boolean {

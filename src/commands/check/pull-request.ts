@@ -1,7 +1,12 @@
 // Applies the schemas of the base and the head, and reviews their statements. No rows are seeded yet.
-import { AdvisorError, SandboxError } from '../../core/index.js';
+import { AdvisorError } from '../../core/index.js';
 import { allowBuildMemory, withProductionSettings } from '../../corpus/index.js';
-import { inspectStatements, type Inspection } from '../../measure/index.js';
+import {
+  catchProjectError,
+  inspectStatements,
+  type Inspection,
+  type StatementReview,
+} from '../../measure/index.js';
 import {
   applySchema,
   preloadMigrationRunner,
@@ -23,8 +28,10 @@ export interface Side extends Inspection {
   readonly schema: Schema;
   /** A snapshot of the schema with no rows. */
   readonly empty: Snapshot;
-  /** Each query by name, ready to be measured, or the error that says why it cannot be. */
-  readonly preparedQueries: ReadonlyMap<string, Query | AdvisorError>;
+  /** The queries that can be measured. */
+  readonly measurable: readonly Query[];
+  /** For each other query, by name, the error that says why it cannot be. */
+  readonly queryErrors: ReadonlyMap<string, AdvisorError>;
 }
 
 /** What is known about a pull request before any rows are seeded. */
@@ -73,10 +80,9 @@ export function withPullRequest<T>(
   });
 }
 
-/** A handler for `catch`. It returns an error that the user's project caused, and throws any other again. */
-export function catchProjectError(error: unknown): AdvisorError {
-  if (error instanceof AdvisorError && !(error instanceof SandboxError)) return error;
-  throw error;
+/** Returns one side's review of each vector search in a statement. */
+export function reviewsOf(side: Side | undefined, query: string): StatementReview[] {
+  return side?.reviews.filter((review) => review.query === query) ?? [];
 }
 
 /** `head` is the project whose corpora both sides are measured on. */
@@ -102,11 +108,14 @@ async function reviewSide(
 ) {
   const project = await withProductionSettings(database, given, schema, head);
   const inspection = await inspectStatements(database, project, schema);
-  const preparedQueries = new Map<string, Query | AdvisorError>();
+  const measurable = [];
+  const queryErrors = new Map<string, AdvisorError>();
   for (const query of inspection.queries) {
-    preparedQueries.set(query.name, await prepareQuery(database, query).catch(catchProjectError));
+    const result = await prepareQuery(database, query).catch(catchProjectError);
+    if (result instanceof AdvisorError) queryErrors.set(query.name, result);
+    else measurable.push(result);
   }
-  return { ...inspection, project, schema, preparedQueries };
+  return { ...inspection, project, schema, measurable, queryErrors };
 }
 
 function diffSides(base: Side, head: Side): PullRequest {

@@ -1,14 +1,13 @@
 // Decides which builds a check makes. Every corpus gets the planned number, and more follow only while a single scope is
 // suspected of a regression, or a drop cannot yet be told from noise.
 import { isDeepStrictEqual } from 'node:util';
-import { AdvisorError, minBy, range, unique, type Profile } from '../../core/index.js';
+import { minBy, range, unique, type Profile } from '../../core/index.js';
 import type { PreparedProject } from '../../corpus/index.js';
-import { Runner, type BuildTask } from '../../measure/index.js';
-import { standInIndexes, type Query, type Scope } from '../../postgres/index.js';
-import { hasIndex } from '../../sql/index.js';
+import { isError, Runner, type BuildTask, type RunnerOptions } from '../../measure/index.js';
+import { standInIndexes } from '../../postgres/index.js';
 import type { Effort } from '../run.js';
 import { BaseBuilder } from './base-builder.js';
-import { isError } from './findings.js';
+import { diffIndexLists } from './differences.js';
 import { regressionFindings } from './measured-findings.js';
 import { nextCheckpoint } from './noise.js';
 import { measurePairs, type ComparedCorpus, type ProbeSelection, type SlicePair } from './pairs.js';
@@ -16,20 +15,16 @@ import type { PullRequest, Side } from './pull-request.js';
 import { scopesFollowedFromStart, suspectScopes, type Screening } from './scopes.js';
 import { compareSlices, sliceStatus, type ScoreChange, type SliceComparison } from './slice-comparison.js';
 
-export interface ComparisonPlan extends Effort {
+export interface ComparisonPlan extends Effort, RunnerOptions {
   /** The names of the queries to measure. */
   readonly queries: readonly string[];
   readonly profile: Profile;
-  readonly progress: (message: string) => void;
-  readonly notice?: (message: string) => void;
 }
 
 /** A corpus, with all that has been measured on it so far. */
 interface CorpusState extends ComparedCorpus {
   pairs: SlicePair[];
   readonly screenings: Screening[];
-  /** For each query, the scopes that get slices of their own. */
-  readonly followed: Map<string, readonly Scope[]>;
   builds: number;
 }
 
@@ -48,7 +43,6 @@ export async function measureBothSides(
       const state = corpora.find((each) => each.corpus === corpus) as CorpusState;
       const selection: ProbeSelection = {
         screensScopes: number <= plan.builds,
-        followed: (query) => state.followed.get(query) ?? [],
         isExhaustive: (query, slice) => open.some((each) => needsAllProbes(each, query, slice)),
       };
       return { state, ...(await measurePairs(state, build, selection, change)) };
@@ -62,11 +56,8 @@ export async function measureBothSides(
     runBuilds(runner.plan(states.map(({ corpus }) => corpus)));
   const runExtraBuilds = async (state: CorpusState, count: number, open: readonly SliceComparison[]) => {
     const purpose = 'to tell a regression from noise';
-    const tasks = range(count).map((index) => ({
-      corpus: state.corpus,
-      number: state.builds + index + 1,
-      purpose,
-    }));
+    const numbers = range(count).map((index) => state.builds + index + 1);
+    const tasks = numbers.map((number) => ({ corpus: state.corpus, number, purpose }));
     await runBuilds(tasks, open);
     state.builds += count;
   };
@@ -82,21 +73,18 @@ export async function measureBothSides(
 
   const awaitingSuspects = [...largestFirst];
   for (;;) {
-    const comparisons = compareSlices(
-      corpora.flatMap(({ pairs }) => pairs),
-      change,
-    );
+    const allPairs = corpora.flatMap(({ pairs }) => pairs);
+    const comparisons = compareSlices(allPairs, change);
     // No more builds are spent on a query that already fails.
     const failing = regressionFindings(comparisons, change)
       .filter(isError)
       .map(({ query }) => query);
     const isUndecided = (query: string) => !failing.includes(query);
+    const testable = comparisons.filter(
+      (each) => isUndecided(each.query) && sliceStatus(each) === 'open' && nextCheckpoint(each.pairs.length),
+    );
     const openSlices = ({ corpus, queries, baseError }: CorpusState) =>
-      comparisons
-        .filter(
-          (each) => each.corpus === corpus.name && queries.includes(each.query) && isUndecided(each.query),
-        )
-        .filter((each) => !baseError && sliceStatus(each) === 'open' && nextCheckpoint(each.pairs.length));
+      baseError ? [] : testable.filter((each) => each.corpus === corpus.name && queries.includes(each.query));
 
     // Suspects are picked only once for each corpus, so that the builds which test a scope are not those that picked it.
     const smallest = awaitingSuspects.pop();
@@ -111,15 +99,7 @@ export async function measureBothSides(
     const undecided = largestFirst.filter((each) => openSlices(each).length > 0);
     if (undecided.length === 0) return { comparisons, corpora };
     // One proven regression is enough, so the corpus that is closest to a proof goes first. The smallest wins a tie.
-    const next = minBy(
-      undecided.toReversed(),
-      (each) =>
-        -Math.max(
-          ...openSlices(each)
-            .flatMap(openScores)
-            .map(({ progress }) => progress),
-        ),
-    );
+    const next = minBy(undecided.toReversed(), (each) => -bestProgress(openSlices(each)));
     const open = openSlices(next);
     const missingBuilds = open.map(({ pairs }) => (nextCheckpoint(pairs.length) ?? Infinity) - pairs.length);
     await runExtraBuilds(next, Math.min(...missingBuilds), open);
@@ -131,17 +111,13 @@ async function openComparedCorpora(
   plan: ComparisonPlan,
 ): Promise<{ runner: Runner; corpora: CorpusState[] }> {
   const { queries: names, seed, builds, profile } = plan;
-  for (const name of names) {
-    const query = head.preparedQueries.get(name);
-    if (query instanceof AdvisorError) throw query;
-  }
-  const isReady = (query: Query | AdvisorError | undefined): query is Query =>
-    !!query && !(query instanceof AdvisorError);
+  const [error] = names.flatMap((name) => head.queryErrors.get(name) ?? []);
+  if (error) throw error;
   const prepared: PreparedProject = {
     project: head.project,
     schema: head.schema,
     empty: head.empty,
-    queries: [...head.preparedQueries.values()].filter(isReady),
+    queries: head.measurable,
     seed,
     leadingPredicates: new Map(names.map((name) => [name, leadingPredicates(name, head, base)])),
   };
@@ -152,7 +128,7 @@ async function openComparedCorpora(
   const corpora = runner.corpora.flatMap((corpus): CorpusState[] => {
     const queries = corpus.queries.map(({ name }) => name).filter((name) => names.includes(name));
     if (queries.length === 0) return [];
-    const inBase = queries.map((name) => base?.preparedQueries.get(name)).filter(isReady);
+    const inBase = queries.flatMap((name) => base?.measurable.find((query) => query.name === name) ?? []);
     const baseQueries = inBase.map(({ name }) => name);
     const baseBuilder =
       base && inBase.length > 0 ? new BaseBuilder(corpus, prepared, base, inBase, profile) : undefined;
@@ -173,10 +149,8 @@ function leadingPredicates(name: string, head: Side, base: Side | undefined): st
       (index) => index.table === table && !standInIndexes(side.schema).some(({ oid }) => oid === index.root),
     );
   });
-  const changed = [
-    ...before.filter((index) => !hasIndex(after, index)),
-    ...after.filter((index) => base && !hasIndex(before, index)),
-  ];
+  const { dropped, built } = diffIndexLists(before, after);
+  const changed = base ? [...dropped, ...built] : [];
   return unique([...changed, ...after].flatMap(({ predicate }) => predicate ?? []));
 }
 
@@ -201,6 +175,10 @@ function followSuspects(
 
 function openScores({ scores }: SliceComparison): ScoreChange[] {
   return scores.filter(({ status }) => status === 'open');
+}
+
+function bestProgress(comparisons: readonly SliceComparison[]): number {
+  return Math.max(...comparisons.flatMap(openScores).map(({ progress }) => progress));
 }
 
 /** Close to a bar, a drop of a few rows in a hundred probes matters, and one round of probes is too few to show it. */

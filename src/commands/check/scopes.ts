@@ -12,24 +12,20 @@ import {
   type Workload,
 } from '../../corpus/index.js';
 import {
-  chooseScopes,
   ifFlipped,
   planVariants,
   probeNumbers,
   ScopeSampler,
   toProbeResult,
-  type ProbeResult,
   type ScopeSample,
-  type StatementReview,
-  type Subject,
 } from '../../measure/index.js';
 import type { Database, Scope } from '../../postgres/index.js';
 import type { Bars } from '../../project/index.js';
-import { hasIndex } from '../../sql/index.js';
-import type { Difference } from './differences.js';
+import { diffIndexLists, type Difference } from './differences.js';
 import { MIN_DROP } from './noise.js';
-import type { Side } from './pull-request.js';
-import { affectsSearch, gradeBothSides, type PairedProbes } from './slice-comparison.js';
+import type { MeasuredStatement } from './pairs.js';
+import { reviewsOf, type Side } from './pull-request.js';
+import { affectsSearch, gradeBothSides, pairProbes, type PairedProbes } from './slice-comparison.js';
 
 /** One scope's probes of one kind in one build, on both sides. */
 export interface Screening extends PairedProbes {
@@ -38,19 +34,9 @@ export interface Screening extends PairedProbes {
   readonly kind: ProbeKind;
 }
 
-/** The head's results for one scope's probes of one kind, before the base has run them. */
+/** One scope's probes of one kind on the head, before the base has run them. */
 export interface HeadScreening extends ScopeSample {
-  readonly subject: Subject;
-  readonly origin: ScopeProbes;
-  readonly results: readonly ProbeResult[];
-}
-
-/** One side's statement on one build. */
-interface ProbedStatement {
-  readonly subject: Subject;
-  readonly workload: Workload;
-  readonly bars: Bars;
-  readonly build: number;
+  readonly sampler: ScopeSampler;
 }
 
 /** A drop of this size and this many standard errors makes a scope suspect. One that ends below a bar needs fewer errors. */
@@ -60,17 +46,10 @@ const MAX_FOLLOWED = 5;
 
 /** The scopes whose own partial index or partition index the pull request adds, drops or redefines. */
 export function scopesWithChangedIndex(query: string, head: Side, base: Side | undefined): Scope[] {
-  const [before = [], after = []] = [base, head].map((side) =>
-    side?.reviews.filter((review) => review.query === query).flatMap(({ indexes }) => indexes),
-  );
-  const changed = [
-    ...before.filter((index) => !hasIndex(after, index)),
-    ...after.filter((index) => !hasIndex(before, index)),
-  ];
-  return uniqueBy(
-    changed.flatMap(({ ownScope }) => (ownScope ? [ownScope] : [])),
-    (scope) => JSON.stringify(scope),
-  );
+  const indexesOn = (side: Side | undefined) => reviewsOf(side, query).flatMap(({ indexes }) => indexes);
+  const { dropped, built } = diffIndexLists(indexesOn(base), indexesOn(head));
+  const scopes = [...dropped, ...built].flatMap(({ ownScope }) => (ownScope ? [ownScope] : []));
+  return uniqueBy(scopes, (scope) => JSON.stringify(scope));
 }
 
 /** If only a few scopes have a changed index, they are followed from the first build, without waiting for the screening. */
@@ -81,56 +60,45 @@ export function scopesFollowedFromStart(query: string, head: Side, base: Side | 
 
 /** Runs a few probes of each chosen scope on the head, under each kind of plan that the statement can get. */
 export async function screenHead(
-  { subject: own, workload, bars, build }: ProbedStatement,
-  review: StatementReview,
+  { subject, workload, trial, build }: MeasuredStatement,
+  bars: Bars,
   changedScopes: readonly Scope[],
 ): Promise<HeadScreening[]> {
   const probes = workload.scopeProbes;
   if (!probes) return [];
   const samples = [];
-  for (const subject of planVariants(own)) {
-    const sampler = new ScopeSampler(subject, workload, probes, { bars, build, onlyIfNear: true });
-    for (const sample of await sampler.screen(await chooseScopes(subject, probes, review, changedScopes))) {
-      const results = sample.observations.map((each) => toProbeResult(each, workload.floats));
-      samples.push({ ...sample, subject, origin: probes, results });
-    }
+  for (const variant of planVariants(subject)) {
+    const sampler = new ScopeSampler(variant, workload, probes, { bars, build, onlyIfNear: true });
+    for (const sample of await sampler.screen(trial, changedScopes)) samples.push({ ...sample, sampler });
   }
   return samples;
 }
 
 /** Runs the same probes on the base. Where the head's results are perfect it cannot have regressed, so the base is skipped. */
 export async function screenBase(
-  { subject: own, workload, bars, build }: ProbedStatement,
+  { subject, workload, trial, build }: MeasuredStatement,
+  bars: Bars,
   samples: readonly HeadScreening[],
 ): Promise<Screening[]> {
   const probes = workload.scopeProbes;
   if (!probes) return [];
+  const resultsOf = ({ observations }: ScopeSample, { floats }: Workload) =>
+    observations.map((each) => toProbeResult(each, floats));
   const screenings = [];
-  for (const samePlanKind of groupBy(samples, ({ subject }) => subject.generic)) {
-    const [{ subject: head }] = samePlanKind;
-    const subject = planVariants(own).find(({ generic }) => generic === head.generic) ?? own;
-    const sampler = new ScopeSampler(subject, workload, probes, { bars, build, onlyIfNear: false });
+  for (const samePlanKind of groupBy(samples, ({ sampler }) => sampler)) {
+    const [{ sampler: head }] = samePlanKind;
+    const variant = planVariants(subject).find(({ generic }) => generic === head.subject.generic) ?? subject;
+    const sampler = new ScopeSampler(variant, workload, probes, { bars, build, onlyIfNear: false });
+    const catalogs = { base: subject.catalog, head: head.subject.catalog };
     for (const sample of samePlanKind) {
-      const { scope, origin, kind, drawn } = sample;
-      const found = probes.find(scope, origin);
+      const { scope, kind, drawn } = sample;
+      const found = probes.find(scope, head.probes);
       if (!found) continue;
+      const after = resultsOf(sample, head.workload);
       const before = isPerfect(sample)
-        ? sample.results
-        : (await sampler.sample(found, kind, drawn)).observations.map((each) =>
-            toProbeResult(each, workload.floats),
-          );
-      const paired = sample.results.flatMap((after) => {
-        const match = before.find(({ probe }) => probe.number === after.probe.number);
-        return match ? { base: match, head: after } : [];
-      });
-      screenings.push({
-        query: head.query.name,
-        scope,
-        kind,
-        probes: paired,
-        head: head.catalog,
-        base: own.catalog,
-      });
+        ? after
+        : resultsOf(await sampler.sample(found, kind, drawn), workload);
+      screenings.push({ ...catalogs, query: trial.query, scope, kind, probes: pairProbes(before, after) });
     }
   }
   return screenings;
@@ -178,16 +146,13 @@ export function scopeRounds(
   isExhaustive: (slice: string) => boolean,
 ): ScopeRound[] {
   if (!probes) return [];
-  return unique(followed.map((scope) => probes.find(scope)).filter((scope) => scope !== undefined)).flatMap(
-    (scope) =>
-      PROBE_KINDS.map((kind) => {
-        const name = probes.nameOf(scope, kind);
-        const size = Math.min(
-          isExhaustive(name) ? MAX_PROBES : PROBES_PER_ROUND,
-          probes.supplyOf(scope, kind),
-        );
-        return { name, scope, origin: probes, kind, numbers: probeNumbers(build, size) };
-      }),
+  const scopes = unique(followed.map((scope) => probes.find(scope))).filter((scope) => scope !== undefined);
+  return scopes.flatMap((scope) =>
+    PROBE_KINDS.map((kind) => {
+      const name = probes.nameOf(scope, kind);
+      const size = Math.min(isExhaustive(name) ? MAX_PROBES : PROBES_PER_ROUND, probes.supplyOf(scope, kind));
+      return { name, scope, origin: probes, kind, numbers: probeNumbers(build, size) };
+    }),
   );
 }
 

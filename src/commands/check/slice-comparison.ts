@@ -1,6 +1,7 @@
 // Compares the two sides on one slice over all of its builds: what each side scored, and whether the head regressed.
 import { groupBy, mean, meetsBar } from '../../core/index.js';
-import type { Grade, ProbeResult } from '../../measure/index.js';
+import type { Probe } from '../../corpus/index.js';
+import { sliceId, type Grade, type ProbeResult } from '../../measure/index.js';
 import type { Bars } from '../../project/index.js';
 import { hasIndex, type Index } from '../../sql/index.js';
 import type { Difference } from './differences.js';
@@ -64,15 +65,25 @@ export function compareSlices(
   pairs: readonly SlicePair[],
   { head, differencesIn }: PullRequest,
 ): SliceComparison[] {
-  const sliceId = (pair: SlicePair) =>
-    JSON.stringify([pair.head.trial.query, pair.corpus, pair.head.result.name]);
-  return groupBy(pairs, sliceId).map((own) => {
-    const [first] = own;
-    const { query } = first.head.trial;
+  return groupBy(pairs, (pair) => sliceId(pair.head)).map((own) => {
+    const { corpus, trial, result } = own[0].head;
+    const { query } = trial;
     const withBase = own.filter(({ probes }) => probes.length > 0);
     const scores =
       withBase.length > 0 ? compareScores(withBase, differencesIn(query), head.project.bars) : [];
-    return { query, corpus: first.corpus, name: first.head.result.name, pairs: own, scores };
+    return { query, corpus, name: result.name, pairs: own, scores };
+  });
+}
+
+/** Pairs each of the head's results with the base's result for the same probe. One that the base did not run is left out. */
+export function pairProbes(
+  base: readonly ProbeResult[],
+  head: readonly ProbeResult[],
+  isSame = (before: Probe, after: Probe) => before.number === after.number,
+): ProbePair[] {
+  return head.flatMap((after) => {
+    const before = base.find(({ probe }) => isSame(probe, after.probe));
+    return before ? { base: before, head: after } : [];
   });
 }
 

@@ -3,6 +3,7 @@ import { list } from '../../core/index.js';
 import {
   applyWaiver,
   FULL_SORT,
+  isError,
   lacksVectorIndex,
   schemaFindings,
   statementFindings,
@@ -19,8 +20,8 @@ import {
   positionOfKey,
 } from '../../project/index.js';
 import { hasIndex } from '../../sql/index.js';
-import { asExisting, attributeToChange, isError, SEVERITIES } from './findings.js';
-import type { PullRequest, Side } from './pull-request.js';
+import { asExisting, attributeToChange, severityRank } from './findings.js';
+import { reviewsOf, type PullRequest, type Side } from './pull-request.js';
 import { scopeRemoved } from './rules/scope-removed.js';
 
 /** A finding that the base has too is marked as existing. Any other is attributed to the edit that caused it. */
@@ -36,11 +37,11 @@ export function findStaticFindings(change: PullRequest): FindingDraft[] {
         // A finding about the schema or a dropped index must have the same cause too. One partition that the base
         // leaves unindexed does not excuse another.
         ((finding.query !== null && finding.rule !== 'index-dropped') || old.cause === finding.cause) &&
-        SEVERITIES.indexOf(old.severity) <= SEVERITIES.indexOf(finding.severity),
+        severityRank(old) <= severityRank(finding),
     );
   const compared = base
     ? [
-        ...findLostIndexes(change, base, linted),
+        ...findIndexesLostSinceBase(change, base, linted),
         ...scopeRemoved(base, head),
         ...findBlockingBuilds(head, base),
       ]
@@ -57,11 +58,11 @@ export function findStaticFindings(change: PullRequest): FindingDraft[] {
   });
 }
 
-function lintSide({ project, schema, reviews }: Side, newFiles: ReadonlySet<string>): FindingDraft[] {
-  const standards = { ...project, waivers: [] };
+function lintSide({ schema, reviews }: Side, newFiles: ReadonlySet<string>): FindingDraft[] {
+  const unwaived = { waivers: [] };
   return [
-    ...statementFindings(reviews, standards),
-    ...schemaFindings({ schema, reviews, newFiles }, standards),
+    ...statementFindings(reviews, unwaived),
+    ...schemaFindings({ schema, reviews, newFiles }, unwaived),
   ];
 }
 
@@ -88,7 +89,7 @@ function findBlockingBuilds(head: Side, base: Side): FindingDraft[] {
       cause: `the build of ${name} blocks writes`,
       message: `${name} is new, and the command built it without CONCURRENTLY. If production builds it so too, every write to ${tableName} will wait until that ends.`,
       help: 'have the migration use CREATE INDEX CONCURRENTLY, outside a transaction',
-      ...positionOfKey(head.project, ['schema', 'command']),
+      position: positionOfKey(head.project, ['schema', 'command']),
     }));
 }
 
@@ -107,7 +108,7 @@ const LOST_INDEX_RULES: readonly RuleId[] = [
  * Finds the vector indexes that the base's statements could use and the head's cannot. Lint alone misses an index
  * that no migration drops, such as one deleted from a schema file. `linted` are lint's findings for the head.
  */
-function findLostIndexes(
+function findIndexesLostSinceBase(
   { head, files }: PullRequest,
   base: Side,
   linted: readonly FindingDraft[],
@@ -115,8 +116,8 @@ function findLostIndexes(
   const isDroppedOnPurpose = ({ index }: IndexReview) =>
     files.some(({ source }) => source?.text.includes(`${measuredWithoutComment(index)}\n`));
   return head.queries.flatMap(({ name }) => {
-    const before = base.reviews.filter(({ query }) => query === name);
-    const after = head.reviews.filter(({ query }) => query === name);
+    const before = reviewsOf(base, name);
+    const after = reviewsOf(head, name);
     const usedBefore = before.flatMap(usableIndexes);
     const isExplained = linted.some(
       (finding) => finding.query === name && isError(finding) && LOST_INDEX_RULES.includes(finding.rule),
@@ -143,7 +144,7 @@ function allIndexesLost(
       : missing
         ? ['predicate-not-restated', `have the statement imply ${missing} again`]
         : ['order-not-indexable', 'sort by the bare distance, with nothing between that sort and the table'];
-  return { rule, severity: 'error', query, cause, message: `${cause}. ${FULL_SORT}.`, help, ...position };
+  return { rule, severity: 'error', query, cause, message: `${cause}. ${FULL_SORT}.`, help, position };
 }
 
 /**
@@ -182,6 +183,6 @@ function someIndexesLost(
     help: isOfPartition
       ? `keep the index; if an exact search is meant, write -- ${exactPartitionComment('PARTITION')} in a file of the schema`
       : 'check that those scopes are small in production',
-    ...review.position,
+    position: review.position,
   };
 }

@@ -3,8 +3,10 @@
 import type { SearchStep } from '../../core/index.js';
 import { PROBES_PER_ROUND } from '../../corpus/index.js';
 import {
+  isError,
   judge,
   meanOverTraffic,
+  shortfallKinds,
   type JudgedSlice,
   type Judgement,
   type MeasureCandidate,
@@ -35,16 +37,9 @@ const DISQUALIFYING_WARNINGS = ['relaxed-order-unsorted'];
 const TUNABLE_RULES = ['starvation', 'latent-starvation', 'low-recall', 'limit-exceeds-ef-search'];
 
 export function screeningBudget({ bars }: Project): ProbeBudget {
-  const { recall, fill, p95Ms } = bars;
-  return {
-    probes: SCREENING_PROBES,
-    bars: {
-      ...bars,
-      recall: recall - SCREENING_TOLERANCE,
-      fill: fill - SCREENING_TOLERANCE,
-      p95Ms: p95Ms && 2 * p95Ms,
-    },
-  };
+  const recall = bars.recall - SCREENING_TOLERANCE;
+  const fill = bars.fill - SCREENING_TOLERANCE;
+  return { probes: SCREENING_PROBES, bars: { ...bars, recall, fill, p95Ms: bars.p95Ms && 2 * bars.p95Ms } };
 }
 
 export function fullProbeBudget({ bars }: Project): ProbeBudget {
@@ -69,17 +64,13 @@ export async function tryProposal(
     const judgement = judgeBy(budget.bars);
     const { slices } = judgement;
     const work = slices.length > 0 ? meanOverTraffic(slices, project.traffic) : Infinity;
-    const ranOut = shortfallsIn(slices).includes('budget');
+    const ranOut = shortfallKinds(slices).includes('budget');
     return { judgeBy, judgement, facts: { ...proposal, work, slices, ranOut } };
   };
 
   const screened = await measureWith(screeningBudget(project));
   const rejection = findRejection(screened.judgement);
-  if (
-    rejection?.outcome !== 'hopeless' &&
-    rejection?.outcome !== 'capped' &&
-    screened.facts.work > maxWinningWork()
-  ) {
+  if (!isBeyondTuning(rejection) && screened.facts.work > maxWinningWork()) {
     return { ...screened.facts, outcome: 'dearer', reason: 'it is too much work to win' };
   }
   if (rejection) return { ...screened.facts, ...rejection };
@@ -88,22 +79,17 @@ export async function tryProposal(
   if (!findRejection(judgement)) {
     return { ...facts, outcome: 'passed', reason: 'it meets the bars with headroom' };
   }
-  return {
-    ...facts,
-    ...(findRejection(judgeBy(project.bars)) ?? {
-      outcome: 'narrow',
-      reason: 'it meets the bars without headroom',
-    }),
-  };
+  const narrow = { outcome: 'narrow', reason: 'it meets the bars without headroom' } as const;
+  return { ...facts, ...(findRejection(judgeBy(project.bars)) ?? narrow) };
+}
+
+function isBeyondTuning(attempt: Pick<Attempt, 'outcome'> | undefined): boolean {
+  return attempt?.outcome === 'hopeless' || attempt?.outcome === 'capped';
 }
 
 /** Says why a measured design is rejected, and whether a wider scan could change that. Undefined if it passes. */
-function findRejection({
-  verdict,
-  reason,
-  findings,
-  slices,
-}: Judgement): Pick<Attempt, 'outcome' | 'reason'> | undefined {
+function findRejection(judgement: Judgement): Pick<Attempt, 'outcome' | 'reason'> | undefined {
+  const { verdict, reason, findings, slices } = judgement;
   const warning = findings.find(
     ({ rule, severity }) => DISQUALIFYING_WARNINGS.includes(rule) && severity === 'warning',
   );
@@ -111,20 +97,13 @@ function findRejection({
   if (verdict === 'pass') return undefined;
   if (verdict === 'ineligible') return { outcome: 'capped', reason };
 
-  const broken = findings.filter(({ severity }) => severity === 'error').map(({ rule }) => rule);
+  const broken = findings.filter(isError).map(({ rule }) => rule);
   if (broken.includes('slow-query')) return { outcome: 'dearer', reason };
   const isTunable =
     broken.length > 0 &&
     broken.every((rule) => TUNABLE_RULES.includes(rule)) &&
-    !shortfallsIn(slices).some((kind) => kind === 'statement' || kind === 'unreachable');
+    !shortfallKinds(slices).some((kind) => kind === 'statement' || kind === 'unreachable');
   return { outcome: isTunable ? 'missed' : 'hopeless', reason };
-}
-
-function shortfallsIn(slices: readonly JudgedSlice[]): string[] {
-  return slices
-    .filter(({ misses }) => misses.length > 0)
-    .flatMap(({ result }) => [result.worst, result.worstIfFlipped])
-    .flatMap((example) => example?.shortfall?.kind ?? []);
 }
 
 /**
@@ -145,7 +124,7 @@ export async function tuneScanLevel(
   let design = start;
   while (highEnough - tooLow > 1) {
     const result = await attempt(design);
-    if (result?.outcome === 'hopeless' || result?.outcome === 'capped') return undefined;
+    if (isBeyondTuning(result)) return undefined;
     const isEnough = result?.outcome === 'passed' || result?.outcome === 'dearer';
     const budget = SCAN_BUDGETS.find((each) => each > (design.budget ?? 0));
     if (!isEnough && result?.ranOut && budget) {

@@ -8,6 +8,7 @@ import {
   range,
   unique,
 } from '../../core/index.js';
+import { usingClause } from '../../measure/index.js';
 import { formatForEachDirective } from '../../project/index.js';
 import {
   findVectorScan,
@@ -76,10 +77,11 @@ export function designDdl(
   const maxScopes = maxOwnScopes(structure, target, inputs);
   if (maxScopes < 1) return undefined;
   if (layout.kind !== 'tiered') {
-    return partitionParts({ layout, target, splitBy, maxScopes, catalog: inputs.catalog }, [
+    return [
+      ...partitionParts(layout, { ...target, splitBy }, maxScopes, inputs.catalog),
       create('Each partition gets a graph of its own.', []),
       ...filterIndexParts(target),
-    ]);
+    ];
   }
   const column = printName(splitBy.name);
   const why =
@@ -205,13 +207,7 @@ export function quantizedSearchSql(
 
 const HASH_PARTITIONS = 16;
 
-interface Partitioning {
-  readonly layout: IndexLayout;
-  readonly target: SearchTarget;
-  readonly splitBy: Column;
-  readonly maxScopes: number;
-  readonly catalog: Catalog;
-}
+type SplitTarget = SearchTarget & { readonly splitBy: Column };
 
 /**
  * Whether a partitioned copy can replace the table with no other change. Policies, grants, views, unique
@@ -236,8 +232,13 @@ export function canPartition({ query, splitBy }: SearchTarget, { tables }: Catal
  * Partitions the table by moving the sandbox's rows into a new one. That is too slow for production, so the comments
  * describe a procedure to follow there.
  */
-function partitionParts(partitioning: Partitioning, newIndexes: readonly CandidatePart[]): CandidatePart[] {
-  const { layout, target, splitBy, catalog } = partitioning;
+function partitionParts(
+  layout: IndexLayout,
+  target: SplitTarget,
+  maxScopes: number,
+  catalog: Catalog,
+): CandidatePart[] {
+  const { splitBy } = target;
   const { table } = target.query;
   const old = printName(`${table.name}_unpartitioned`);
   const partitionSchema = printName(`${table.name}_partitions`);
@@ -253,23 +254,17 @@ function partitionParts(partitioning: Partitioning, newIndexes: readonly Candida
     (index) => index.table === table.oid && !index.enforcesConstraint && !target.indexes.includes(index),
   );
 
+  const procedure = [
+    'This file moves every row under a lock, which suits only the sandbox, so advisor generate refuses it. In production:',
+    `1. Create the new table, its partitions and its primary key as below, under another name. Give it the foreign keys, triggers and grants of ${table.name}.`,
+    `2. Add a trigger to ${table.name} that repeats each insert, update and delete on the new table.`,
+    '3. Copy the old rows in batches by key, with ON CONFLICT DO NOTHING. Compare the two tables.',
+    `4. Build each index ON ONLY the new table, then CONCURRENTLY on each partition${others.some(isVectorIndex) ? '' : ', the graphs last'}. Attach them, and ANALYZE.`,
+    '5. In one short transaction, drop the trigger, swap the names, and hand over the sequences at their current values.',
+  ];
+
   return [
-    {
-      why: 'This file moves every row under a lock, which suits only the sandbox, so advisor generate refuses it. In production:',
-    },
-    {
-      why: `1. Create the new table, its partitions and its primary key as below, under another name. Give it the foreign keys, triggers and grants of ${table.name}.`,
-    },
-    {
-      why: `2. Add a trigger to ${table.name} that repeats each insert, update and delete on the new table.`,
-    },
-    { why: '3. Copy the old rows in batches by key, with ON CONFLICT DO NOTHING. Compare the two tables.' },
-    {
-      why: `4. Build each index ON ONLY the new table, then CONCURRENTLY on each partition${others.some(isVectorIndex) ? '' : ', the graphs last'}. Attach them, and ANALYZE.`,
-    },
-    {
-      why: '5. In one short transaction, drop the trigger, swap the names, and hand over the sequences at their current values.',
-    },
+    ...procedure.map((why) => ({ why })),
     {
       why: `The key must include ${splitBy.name}, so it no longer keeps the rest of it unique across scopes.`,
       sql: `ALTER TABLE ${table.sqlName} RENAME TO ${old}`,
@@ -279,37 +274,33 @@ function partitionParts(partitioning: Partitioning, newIndexes: readonly Candida
   PARTITION BY ${layout.kind.toUpperCase()} (${printName(splitBy.name)})`,
     },
     { sql: `CREATE SCHEMA ${partitionSchema}` },
-    ...createPartitionParts(partitioning, partitionSchema),
+    ...createPartitionParts(layout, target, maxScopes, partitionSchema),
     {
       why: 'Move the rows.',
       sql: `INSERT INTO ${table.sqlName} (${columns})\n  OVERRIDING SYSTEM VALUE SELECT ${columns} FROM ${source}`,
     },
-    ...others.map(({ definition }) => ({
-      sql: `CREATE INDEX ON ${table.sqlName}${definition.slice(definition.indexOf(' USING '))}`,
-    })),
-    ...newIndexes,
+    ...others.map((index) => ({ sql: `CREATE INDEX ON ${table.sqlName} ${usingClause(index)}` })),
   ];
 }
 
 function createPartitionParts(
-  { layout, target, splitBy, maxScopes }: Partitioning,
+  layout: IndexLayout,
+  { query, splitBy }: SplitTarget,
+  maxScopes: number,
   partitionSchema: string,
 ): CandidatePart[] {
-  const of = `PARTITION OF ${target.query.table.sqlName}`;
+  const of = `PARTITION OF ${query.table.sqlName}`;
   if (layout.kind !== 'list') {
     const modulus = Math.min(HASH_PARTITIONS, maxScopes + 1);
     return range(modulus).map((remainder) => ({
       sql: `CREATE TABLE ${partitionSchema}.part_${remainder} ${of} FOR VALUES WITH (MODULUS ${modulus}, REMAINDER ${remainder})`,
     }));
   }
+  const { minRows } = layout;
   return [
     {
-      why: `A partition for each ${splitBy.name} of ${count(layout.minRows, 'row')} or more, and one for all others.`,
-      directive: formatForEachDirective({
-        columns: [printName(splitBy.name)],
-        minRows: layout.minRows,
-        maxScopes,
-      }),
+      why: `A partition for each ${splitBy.name} of ${count(minRows, 'row')} or more, and one for all others.`,
+      directive: formatForEachDirective({ columns: [printName(splitBy.name)], minRows, maxScopes }),
       sql: `CREATE TABLE ${partitionSchema}.:"${splitBy.name}" ${of} FOR VALUES IN (:'${splitBy.name}')`,
     },
     { sql: `CREATE TABLE ${partitionSchema}."(others)" ${of} DEFAULT` },

@@ -7,7 +7,6 @@ import {
   PROPOSED_METHOD,
   range,
   scanBudget,
-  unique,
   uniqueBy,
   type IndexMethod,
 } from '../../core/index.js';
@@ -189,22 +188,17 @@ export function draftAllDesigns(space: DesignSpace): CandidateDraft[] {
   ];
   const mayRunOut = space.targets.some(({ settings }) => space.rows > scanBudget(PROPOSED_METHOD, settings));
   const enough = mayRunOut ? SCAN_BUDGETS.find((budget) => budget >= space.rows) : undefined;
-  const designs = structures.flatMap((structure) =>
-    scanModesFor(space, structure).flatMap((mode) =>
-      range(maxScanLevel(space, { ...structure, mode }) + 1).flatMap((level) =>
-        unique([undefined, isIterative({ mode }) ? enough : undefined]).map((budget) => ({
-          ...structure,
-          mode,
-          level,
-          budget,
-        })),
-      ),
-    ),
-  );
-  return uniqueBy(
-    designs.flatMap((design) => draftCandidate(design, space) ?? []),
-    ({ name }) => name,
-  );
+  const drafts = [];
+  for (const structure of structures) {
+    for (const mode of scanModesFor(space, structure)) {
+      const budgets = enough && isIterative({ mode }) ? [undefined, enough] : [undefined];
+      for (const level of range(maxScanLevel(space, { ...structure, mode }) + 1)) {
+        for (const budget of budgets)
+          drafts.push(draftCandidate({ ...structure, mode, level, budget }, space) ?? []);
+      }
+    }
+  }
+  return uniqueBy(drafts.flat(), ({ name }) => name);
 }
 
 /** The methods of the vector indexes that the statements may scan. */

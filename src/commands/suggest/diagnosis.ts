@@ -3,6 +3,7 @@ import { at, unique, uniqueBy } from '../../core/index.js';
 import type { PreparedProject } from '../../corpus/index.js';
 import {
   countScopeRows,
+  isError,
   judge,
   statementFindings,
   usableIndexes,
@@ -61,12 +62,10 @@ export async function diagnoseBaseline(snapshots: BuildSnapshots): Promise<Basel
   const { judgement, targets } = await snapshots.withCopies(async (measure) => {
     const measured = await measure(baseline, { ...fullProbeBudget(project), bars: project.bars });
     const judgement = judge(measured, project);
-    const failing = judgement.findings.flatMap(({ severity, query }) =>
-      severity === 'error' ? (query ?? []) : [],
-    );
+    const failing = judgement.findings.filter(isError).flatMap(({ query }) => query ?? []);
     // If nothing fails, every statement is a target, since any of them might be made cheaper.
     const names = failing.length > 0 ? unique(failing) : queries.map(({ name }) => name);
-    const { reviews, lintFixes } = await applyLintFixes(snapshots, measure, names, reviewsIn(measured));
+    const { reviews, lintFixes } = await applyLintFixes(prepared, measure, names, reviewsIn(measured));
     return { judgement, targets: describeTargets(prepared, reviews, lintFixes) };
   });
 
@@ -94,7 +93,7 @@ export async function diagnoseBaseline(snapshots: BuildSnapshots): Promise<Basel
 
 /** Applies lint's fixes to each statement in turn, and stops at the first one that would change which rows it asks for. */
 async function applyLintFixes(
-  { prepared: { project, queries } }: BuildSnapshots,
+  { project, queries }: PreparedProject,
   measure: MeasureCandidate,
   names: readonly string[],
   before: readonly StatementReview[],
@@ -114,9 +113,8 @@ async function applyLintFixes(
       const candidate =
         sql && parseIfAllowed({ name: 'lint-fixes', parts: replacementParts(query, sql, '') }, project);
       if (!candidate) break;
-      const after = reviewsIn(await measure(candidate, { ...screeningBudget(project), probes: 1 })).filter(
-        isOwn,
-      );
+      const measured = await measure(candidate, { ...screeningBudget(project), probes: 1 });
+      const after = reviewsIn(measured).filter(isOwn);
       const changesMeaning = after.some(
         ({ search, filterChanges }) => !search || filterChanges.some(({ where }) => where === 'statement'),
       );

@@ -64,30 +64,25 @@ async function searchAndMeasure(
     design,
     candidate: asCandidateFile(candidate, plan.folder, first.project),
   }));
-  const project = withCandidates(
-    first.project,
-    finalists.map(({ candidate }) => candidate),
-  );
-  const runner = await Runner.open(
-    preparedOnServers.map((each) => ({ ...each, project })),
-    plan,
-  );
+  const candidates = finalists.map(({ candidate }) => candidate);
+  const project = withCandidates(first.project, candidates);
+  const withFinalists = preparedOnServers.map((each) => ({ ...each, project }));
+  const runner = await Runner.open(withFinalists, plan);
   const { prepared, corpora } = runner;
   const measurements = await measureCandidates(runner, plan.conditions, plan);
   const passing = measurements.candidates
     .filter((each) => judge(each, project).verdict === 'pass')
     .map(({ candidate }) => candidate);
-  return { diagnosis, search, finalists, prepared, corpora, measurements, passing };
+  return { diagnosis, search, finalists, candidates, prepared, corpora, measurements, passing };
 }
 
 async function runSearch(prepared: PreparedProject, plan: SuggestPlan, mayBeHealthy: boolean) {
-  const { builds, jobs, progress, notice, budget } = plan;
+  const { builds, progress, budget } = plan;
   // The search has a seed of its own, so that no finalist is confirmed on the probes that it was tuned to.
   const seed = new Random(prepared.seed, 'search').below(2 ** 31);
   const runner = await Runner.open([{ ...prepared, seed }], {
+    ...plan,
     builds: 1,
-    jobs,
-    notice,
     progress: () => undefined,
   });
   await runner.announce({ builds: builds + SEARCH_BUILDS });
@@ -151,9 +146,7 @@ function pickFinalists(attempts: readonly Attempt[], { space, isHealthy }: Basel
   // When ranking for `productionRows`, any group's leader may turn out to win, so each gets a backup.
   const needingBackup = ranksAtCorpusSize ? winner : leaders;
   const backups = needingBackup.flatMap(({ design }) => propose(backupDesign(design, space), space) ?? []);
-  return uniqueBy([...winner, ...leaders, ...backups], ({ candidate }) => candidate.name).map(
-    ({ design, candidate }) => ({ design, candidate }),
-  );
+  return uniqueBy([...winner, ...leaders, ...backups], ({ candidate }) => candidate.name);
 }
 
 /**
@@ -192,15 +185,8 @@ function backupDesign(design: Design, space: DesignSpace): Design {
 
 /** Converts an attempt to the form that `recommend` takes. All contenders meet the bars, so they get equal scores. */
 function asContender({ candidate, work }: Attempt) {
-  const scores = { fillIfFlipped: 1, recallIfFlipped: 1, p50Ms: null };
-  return {
-    name: candidate.name,
-    verdict: 'pass' as const,
-    reason: '',
-    changes: classifyChanges(candidate),
-    work,
-    ...scores,
-  };
+  const passes = { verdict: 'pass', reason: '', fillIfFlipped: 1, recallIfFlipped: 1, p50Ms: null } as const;
+  return { ...passes, name: candidate.name, changes: classifyChanges(candidate), work };
 }
 
 function distanceFromPerfect({ slices }: Attempt): number {

@@ -1,7 +1,7 @@
 // The folder of suggested candidates. Each run replaces the files of the previous run, and keeps any that the user edited.
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
-import { AdvisorError, freeName } from '../../core/index.js';
+import { AdvisorError, freeName, ignoreRefusal } from '../../core/index.js';
 import {
   fileRef,
   hashText,
@@ -32,9 +32,7 @@ export async function readCandidateFolder(root: string, path: string): Promise<C
   const stale: string[] = [];
   const kept: string[] = [];
   for (const { name } of existsSync(folder.path) ? await listFolder(folder) : []) {
-    const source = await readText(fileRef(root, join(folder.path, name))).catch((error: unknown) => {
-      if (!(error instanceof AdvisorError)) throw error;
-    });
+    const source = await readText(fileRef(root, join(folder.path, name))).catch(ignoreRefusal);
     const text = source?.text ?? '';
     (text === withSignature(name, text.replace(SIGNATURE, '')) ? stale : kept).push(name);
   }
@@ -50,11 +48,8 @@ export function asCandidateFile(
   const isTaken = (name: string) => folder.kept.some((each) => each.toLowerCase() === `${name}.sql`);
   const name = freeName(candidate.name, isTaken);
   const { file } = fileRef(root, join(folder.path, `${name}.sql`));
-  return parseCandidate(
-    name,
-    { file, text: withSignature(`${name}.sql`, candidate.source?.text ?? '') },
-    queries,
-  );
+  const text = withSignature(`${name}.sql`, candidate.source?.text ?? '');
+  return parseCandidate(name, { file, text }, queries);
 }
 
 /** Returns the paths that were written. */

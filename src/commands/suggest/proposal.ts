@@ -170,7 +170,7 @@ function settingsFor(design: Design, targets: readonly SearchTarget[]): ScanSett
 /** If a statement that is not a target has its own value for the setting, the new value is limited to the targets. */
 function settingParts(
   { name, value, why }: ScanSetting,
-  { targets, otherQueries }: Pick<DesignInputs, 'targets' | 'otherQueries'>,
+  { targets, otherQueries }: DesignInputs,
 ): CandidatePart[] {
   const sql = `SET LOCAL ${name} = ${value}`;
   const isSetByOthers = otherQueries.some(({ setup }) =>
@@ -201,6 +201,7 @@ function efSearchFor(design: Design, targets: readonly SearchTarget[]): number {
 
 function scanSettings(method: IndexMethod, design: Design, targets: readonly SearchTarget[]): ScanSetting[] {
   const { structure, width, iteration } = method;
+  const value = structure === 'graph' ? efSearchFor(design, targets) : probesFor(method, design, targets);
   const order = SCAN_ORDERS[design.mode];
   const isSupported = design.mode !== 'strict' || iteration.hasStrictOrder;
   return [
@@ -209,13 +210,7 @@ function scanSettings(method: IndexMethod, design: Design, targets: readonly Sea
       value: order && isSupported ? order : 'off',
       why: order && 'Keep scanning until enough rows have passed the filter.',
     },
-    {
-      name: width.setting,
-      value: String(
-        structure === 'graph' ? efSearchFor(design, targets) : probesFor(method, design, targets),
-      ),
-      why: width.meaning,
-    },
+    { name: width.setting, value: String(value), why: width.meaning },
   ];
 }
 

@@ -67,15 +67,10 @@ export async function searchDesigns(
     const differing = thresholds.filter(
       (minRows) => countScopesReaching(space, minRows) !== countScopesReaching(space, layout.minRows),
     );
-    const neighbours = [
-      differing.findLast((each) => each < layout.minRows),
-      differing.find((each) => each > layout.minRows),
-    ];
-    await searcher.tryLayouts(
-      neighbours.flatMap((minRows) => (minRows ? { ...layout, minRows } : [])),
-      usual,
-      [mode],
-    );
+    const lower = differing.findLast((each) => each < layout.minRows);
+    const higher = differing.find((each) => each > layout.minRows);
+    const neighbours = [lower, higher].flatMap((minRows) => (minRows ? { ...layout, minRows } : []));
+    await searcher.tryLayouts(neighbours, usual, [mode]);
   }
   // A partition's graph performs like a partial index, which is simpler. So partitions are tried only if no design
   // with partial indexes passed, or if the planner ignored those indexes.
@@ -84,7 +79,7 @@ export async function searchDesigns(
   }
 
   for (const graph of otherGraphs) {
-    await searcher.tryLayouts(layoutsToRetry(searcher, diagnosis, graph, threshold), graph);
+    await searcher.tryLayouts(layoutsToRetry(searcher, space, graph, threshold), graph);
   }
   return { attempts: searcher.attempts, breakEvenRows: breakEven, ranOutOfTime: searcher.ranOutOfTime };
 }
@@ -95,7 +90,7 @@ export async function searchDesigns(
  */
 function layoutsToRetry(
   searcher: Searcher,
-  { space }: BaselineDiagnosis,
+  space: DesignSpace,
   graph: GraphVariant,
   threshold: number | undefined,
 ): IndexLayout[] {
@@ -149,9 +144,8 @@ class Searcher {
     const { baseline, isHealthy, space } = this.diagnosis;
     const { productionRows, traffic } = space.project;
     if (productionRows !== undefined) {
-      return (
-        WORK_TIE_FACTOR * (this.best((other) => growthKind(other) === growthKind(design))?.work ?? Infinity)
-      );
+      const best = this.best((other) => growthKind(other) === growthKind(design));
+      return WORK_TIE_FACTOR * (best?.work ?? Infinity);
     }
     const halfOfBaseline = isHealthy ? meanOverTraffic(baseline.slices, traffic) / 2 : Infinity;
     return WORK_TIE_FACTOR * Math.min(halfOfBaseline, this.best(() => true)?.work ?? Infinity);
@@ -182,10 +176,8 @@ class Searcher {
       // higher level than the one at which the strict iterative scan was enough.
       let ceiling = Infinity;
       for (const mode of modes) {
-        const top = Math.min(
-          maxScanLevel(space, { ...structure, mode }),
-          isIterative({ mode }) ? Infinity : ceiling,
-        );
+        const limit = isIterative({ mode }) ? Infinity : ceiling;
+        const top = Math.min(maxScanLevel(space, { ...structure, mode }), limit);
         const enough = await tuneScanLevel({ ...structure, mode, level: 0 }, top, tryOne);
         if (mode === 'strict') ceiling = enough ?? ceiling;
       }

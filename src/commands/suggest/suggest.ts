@@ -14,6 +14,7 @@ import {
   type SuggestReport,
 } from '../../core/index.js';
 import { assembleReport, checkWaivers, prepareOnServers, runSizeSweep } from '../../measure/index.js';
+import type { Sandbox } from '../../postgres/index.js';
 import {
   baseline,
   checkCoverage,
@@ -22,7 +23,7 @@ import {
   withProfile,
   withUncovered,
 } from '../../project/index.js';
-import { resolveEvaluateOptions, type EvaluateOptions } from '../evaluate.js';
+import { resolveRunOptions, type EvaluateOptions } from '../evaluate.js';
 import { checkWholeNumber, collectTimings, withSandboxes } from '../run.js';
 import { maxOwnScopes } from './ddl.js';
 import { draftAllDesigns, type Design } from './design.js';
@@ -50,66 +51,49 @@ const CUT_SHORT = 'The search was cut short by the budget, so a better candidate
 export async function suggest(options: SuggestOptions = {}): Promise<SuggestReport> {
   const started = performance.now();
   const budget = new TimeBudget(options.budgetSeconds, options.signal);
-  const { config, profile, schedule } = resolveEvaluateOptions(options);
-  const { builds, jobs, seed, progress } = schedule;
+  const { config, profile, effort, schedule } = resolveRunOptions(options);
+  const { jobs, progress } = schedule;
   const given = withProfile(await loadCorpora(await loadWithoutCorpora(config)), profile);
   checkWaivers(given);
   const uncovered = await checkCoverage(given);
   const path = options.candidates === undefined ? 'candidates/suggested' : resolve(options.candidates);
   const folder = await readCandidateFolder(given.root, path);
 
-  const { report, candidates } = await withSandboxes(
-    { ...options, signal: budget.signal },
-    async (sandboxes) => {
-      progress('applying the schema');
-      const { preparedOnServers, conditions } = await prepareOnServers(sandboxes, given, {
-        profile,
-        seed,
-        builds,
-        jobs,
-      });
-      const { provenance } = conditions;
-      const { engine } = provenance;
+  const run = async (sandboxes: readonly Sandbox[]) => {
+    progress('applying the schema');
+    const { preparedOnServers, conditions } = await prepareOnServers(sandboxes, given, {
+      profile,
+      ...effort,
+    });
+    const plan = { ...schedule, budget, folder, conditions, resume: options.resume };
+    const result = await searchAndConfirm(preparedOnServers, plan);
+    const { diagnosis, search, finalists, candidates, prepared, measurements } = result;
+    const sweep = await runSizeSweep(prepared, {
+      corpora: result.corpora,
+      engine: conditions.provenance.engine,
+      jobs,
+      progress,
+      candidates: unique([baseline, ...result.passing]),
+      measured: measurements.corpora,
+      isOutOfTime: () => budget.isSpent,
+    });
 
-      const { diagnosis, search, finalists, prepared, corpora, measurements, passing } =
-        await searchAndConfirm(preparedOnServers, {
-          ...schedule,
-          budget,
-          folder,
-          conditions,
-          resume: options.resume,
-        });
-      const { project } = prepared;
-      const sweep = await runSizeSweep(prepared, {
-        corpora,
-        engine,
-        jobs,
-        progress,
-        candidates: unique([baseline, ...passing]),
-        measured: measurements.corpora,
-        isOutOfTime: () => budget.isSpent,
-      });
-
-      const confirmed = await assembleReport(
-        prepared,
-        measurements,
-        { ...provenance, inputs: project.inputs },
-        collectTimings(started, sandboxes),
-        sweep,
-      );
-      const chosen = finalists.find(({ candidate }) => candidate.name === confirmed.recommendation.candidate);
-      const report = roundFigures<SuggestReport>({
-        ...confirmed,
-        kind: 'suggest',
-        caveats: [...confirmed.caveats, ...(search.ranOutOfTime ? [CUT_SHORT] : [])],
-        search: reportSearch(diagnosis, search, chosen?.design),
-        growth: sweep.growth,
-        productionRows: project.productionRows ?? null,
-        files: finalists.flatMap(({ candidate }) => candidate.source?.file ?? []),
-      });
-      return { report, candidates: finalists.map(({ candidate }) => candidate) };
-    },
-  );
+    const provenance = { ...conditions.provenance, inputs: prepared.project.inputs };
+    const timings = collectTimings(started, sandboxes);
+    const confirmed = await assembleReport(prepared, measurements, provenance, timings, sweep);
+    const chosen = finalists.find(({ candidate }) => candidate.name === confirmed.recommendation.candidate);
+    const report = roundFigures<SuggestReport>({
+      ...confirmed,
+      kind: 'suggest',
+      caveats: [...confirmed.caveats, ...(search.ranOutOfTime ? [CUT_SHORT] : [])],
+      search: reportSearch(diagnosis, search, chosen?.design),
+      growth: sweep.growth,
+      productionRows: prepared.project.productionRows ?? null,
+      files: candidates.flatMap(({ source }) => source?.file ?? []),
+    });
+    return { report, candidates };
+  };
+  const { report, candidates } = await withSandboxes({ ...options, signal: budget.signal }, run);
   await writeCandidateFolder(given.root, folder, candidates);
   return withUncovered(report, uncovered);
 }
@@ -164,15 +148,9 @@ function reportOwnIndexes(design: Design, { space, scopes }: BaselineDiagnosis):
       const scopesInProduction = productionRows
         ? scopesWithOwnIndex(productionRows / sum(all.map(({ rows }) => rows))).length
         : null;
-      return own.length === 0
-        ? []
-        : {
-            corpus: corpus.name,
-            column: column.name,
-            scopes: own,
-            otherScopes: all.length - own.length,
-            scopesInProduction,
-          };
+      if (own.length === 0) return [];
+      const otherScopes = all.length - own.length;
+      return { corpus: corpus.name, column: column.name, scopes: own, otherScopes, scopesInProduction };
     },
   );
 }
@@ -207,11 +185,8 @@ export class TimeBudget {
   }
 
   tooShortError(): AdvisorError {
-    return new AdvisorError(
-      `a budget of ${count(this.seconds ?? 0, 'second')} was too short to find and confirm a fix`,
-      {
-        help: 'raise --budget, or save time with fewer --builds, smaller corpora or --pg-bin',
-      },
-    );
+    const cause = `a budget of ${count(this.seconds ?? 0, 'second')} was too short to find and confirm a fix`;
+    const help = 'raise --budget, or save time with fewer --builds, smaller corpora or --pg-bin';
+    return new AdvisorError(cause, { help });
   }
 }

@@ -103,12 +103,8 @@ export async function runSizeSweep(prepared: PreparedProject, options: SizeSweep
     const steps: SizeStep[] = [];
     try {
       const corpora = resizeCorpus(typical, project, options.engine);
-      await measureSizeSteps(prepared, {
-        ...options,
-        query,
-        corpora,
-        onSizeDone: (more) => steps.push(...more),
-      });
+      const onSizeDone = (more: readonly SizeStep[]) => steps.push(...more);
+      await measureSizeSteps(prepared, { ...options, query, corpora, onSizeDone });
     } catch (error) {
       const cause = options.isOutOfTime() ? 'the budget ran out' : isProjectError(error) && error.message;
       if (!cause) throw error;
@@ -224,14 +220,14 @@ async function measureGroup(
     ({ name }) => name.toLowerCase() === 'random_page_cost',
   );
   // Only the largest size can rule a candidate out, so only there are scopes probed one by one.
-  const surveyBuild = () => (isLargest ? 1 : undefined);
+  const surveysScopes = () => isLargest;
   const steps = [];
   for (const candidate of group) {
     progress(`ladder (${query.name}), ${count(rows, 'row')}: measuring ${candidate.name}`);
     const ownIndexCoverage = await readOwnIndexCoverage(build, candidate, query);
     for (const randomPageCost of setsPageCost ? [null] : RANDOM_PAGE_COSTS) {
       const variant = randomPageCost === null ? candidate : withPageCost(candidate, query, randomPageCost);
-      const { trial, subjects } = await copy.measure(variant, { surveyBuild });
+      const { trial, subjects } = await copy.measure(variant, { surveysScopes });
       const subject = at(subjects, 0);
       const perScope = trial.queries.flatMap(({ indexes }) => indexes).filter(({ ownScope }) => ownScope);
       const ownIndexes = subject.catalog.indexes.filter(({ root }) =>
@@ -247,10 +243,7 @@ async function measureGroup(
         ownIndexCoverage,
         indexBytes: trial.indexBytes,
         ownIndexBytes: sum(ownIndexes.map(({ bytes }) => bytes)),
-        capExcess: describeCapExcess(
-          { candidate, trials: [trial] },
-          { caps: project.caps, productionRows: undefined },
-        ),
+        capExcess: describeCapExcess({ candidate, trials: [trial] }, { caps: project.caps }),
       });
     }
   }

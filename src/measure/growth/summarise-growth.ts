@@ -17,7 +17,7 @@ import {
 import type { Query } from '../../postgres/index.js';
 import type { Project, Traffic } from '../../project/index.js';
 import type { ProbeCost } from '../probe/observe.js';
-import type { JudgedSlice } from '../verdict/findings.js';
+import { shortfallKinds, type JudgedSlice } from '../verdict/findings.js';
 import { lowestScores } from '../verdict/summarise-candidate.js';
 import { meanOverTraffic } from '../verdict/traffic.js';
 import { findFirstSize, fitSlope, type SizePoint } from './fit.js';
@@ -119,9 +119,6 @@ function stepReport({ rows, slices, capExcess }: SizeStep, traffic: Traffic): Si
 
 /** This limit is hit when an iterative scan needs more rows than its budget allows, so that results come back short. */
 function scanBudgetLimit(fillBar: number, largest: SizeStep, projection: Projection): GrowthLimit {
-  const ranOut = ({ misses, result }: JudgedSlice) =>
-    misses.length > 0 &&
-    [result.worst, result.worstIfFlipped].some((each) => each?.shortfall?.kind === 'budget');
   const projectFill = (slice: JudgedSlice, rows: number) => {
     // Only an iterative scan has a budget, and a fallback makes up for running out of it.
     const { settings, fallback } = slice.trial;
@@ -134,7 +131,7 @@ function scanBudgetLimit(fillBar: number, largest: SizeStep, projection: Project
   };
   return {
     kind: 'budget-runs-out',
-    isHitAt: ({ slices }) => slices.some(ranOut),
+    isHitAt: ({ slices }) => shortfallKinds(slices).includes('budget'),
     isProjectedAt: (rows) => largest.slices.some((slice) => projectFill(slice, rows) < fillBar),
   };
 }

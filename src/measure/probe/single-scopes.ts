@@ -111,7 +111,7 @@ export async function surveyScopes(
   const criteria = inForce.filter(({ under }) => under === 'chosen' || missed.length === 0);
 
   const sampler = new ScopeSampler(subject, workload, probes, { bars, build, onlyIfNear: true });
-  const samples = await sampler.screen(await chooseScopes(subject, probes, review));
+  const samples = await sampler.screen(review);
   return {
     failing: await confirmFailures(sampler, samples, criteria, bars),
     probed: samples.map(({ scope }) => scope),
@@ -122,11 +122,11 @@ export async function surveyScopes(
  * Chooses the scopes to probe: all of them, if there are few enough. Otherwise it takes each scope that has its own
  * index or is in `touched`, and a spread of sizes for each shape of plan, so that every index and partition is probed.
  */
-export async function chooseScopes(
+async function chooseScopes(
   subject: Subject,
   probes: ScopeProbes,
-  { indexes }: Pick<StatementReview, 'indexes'>,
-  touched: readonly Scope[] = [],
+  { indexes }: StatementReview,
+  touched: readonly Scope[],
 ): Promise<readonly Scope[]> {
   const { scopes } = probes;
   if (scopes.length <= MAX_PROBED_SCOPES) return scopes;
@@ -162,8 +162,9 @@ export class ScopeSampler {
     this.observe = createObserver(subject, workload, options.bars, options);
   }
 
-  /** Runs the first few probes of each scope. A scope that is searched exactly, and gets its first probe right, needs no more. */
-  async screen(scopes: readonly Scope[]): Promise<ScopeSample[]> {
+  /** Runs the first few probes of each chosen scope. One that is searched exactly, and gets its first probe right, needs no more. */
+  async screen(review: StatementReview, touched: readonly Scope[] = []): Promise<ScopeSample[]> {
+    const scopes = await chooseScopes(this.subject, this.probes, review, touched);
     const samples = [];
     for (const scope of scopes) samples.push(await this.sample(scope, 'near', 1));
     const undecided = samples.filter(({ observations }) => !observations.some(isExactAndRight));

@@ -2,7 +2,7 @@
 // because a corpus shows a changed filter only if it happens to hold a row that the two filters disagree on.
 import { createHash } from 'node:crypto';
 import type { ColumnDef, Node, RangeVar } from 'libpg-query';
-import { AdvisorError, methodOfSetting, unique, VECTOR_TYPES, type Position } from '../../core/index.js';
+import { methodOfSetting, unique, unlessRefused, VECTOR_TYPES, type Position } from '../../core/index.js';
 import {
   exactFallback,
   findDependencies,
@@ -105,13 +105,10 @@ function compareWithOriginal(rewrite: StatementVersion, query: BoundQuery): Filt
   );
   if (!replaced) return compareVersions({ statement: query, catalog, access }, rewrite, query);
   const typesOnly = query.known.map(({ type }) => ({ type }));
-  let statement;
-  try {
-    statement = inlineRoutines(source, { catalog, setup, searchPath, known: typesOnly, files: [] });
-  } catch (error) {
-    if (!(error instanceof AdvisorError)) throw error;
+  const context = { catalog, setup, searchPath, known: typesOnly, files: [] };
+  const statement = unlessRefused(() => inlineRoutines(source, context));
+  if (!statement)
     return { lost: [`what ${replaced.name} does for other arguments than the config's`], added: [] };
-  }
   return compareVersions({ statement, catalog, access }, rewrite, query);
 }
 

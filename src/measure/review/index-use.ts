@@ -31,11 +31,7 @@ import {
 import { explainInTransaction, FORCE_INDEX, type QueryPlan } from '../probe/explain.js';
 import type { SandboxSubject, Subject } from '../probe/subject.js';
 
-export interface IndexReview
-  extends
-    IndexUse,
-    Pick<Proof, 'otherScope' | 'redundant'>,
-    Pick<Index, 'oid' | 'method' | 'expression' | 'operator' | 'operatorClass' | 'valid' | 'partition'> {
+export interface IndexReview extends Index, IndexUse, Pick<Proof, 'otherScope' | 'redundant'> {
   /** Whether it is a vector index on the column that the statement searches. */
   readonly searchesColumn: boolean;
   /** Whether the plan that uses the index sorts its rows again. */
@@ -83,17 +79,9 @@ export async function reviewIndexes(
     const servesOneScope =
       searchesColumn && proof?.implied === 'custom-plan' && Object.keys(needed).length > 0;
     reviews.push({
+      ...index,
       query: query.name,
       index: index.name,
-      oid,
-      method: index.method,
-      definition: index.definition,
-      predicate,
-      expression: index.expression,
-      operator: index.operator,
-      operatorClass: index.operatorClass,
-      valid: index.valid,
-      partition: index.partition,
       implied: proof?.implied ?? null,
       missing: proof?.missing ?? [],
       proof: search && proof ? explainProof((given ??= writtenConditions(search, query)), wanted, proof) : [],

@@ -44,6 +44,12 @@ export type LostIndex = {
   | { readonly how: 'other-column'; readonly holder: string; readonly isNamedForIt: boolean }
 );
 
+/** A statement, with the history of its schema and one input to ask the planner about. */
+export interface SubjectWithHistory extends SandboxSubject<BoundQuery> {
+  readonly history: SchemaHistory;
+  readonly input: StatementInput;
+}
+
 type HistoricIndex = SchemaHistory['indexes'][number];
 
 const NAME = String.raw`(?:"[^"]+"|[\w$]+)`;
@@ -58,12 +64,8 @@ const CREATE_INDEX = new RegExp(
  * For a statement that can use no vector index, returns the last index that it lost. If it lost none, the vector
  * indexes on its table's other columns are returned, since one of them may have been put on the wrong column.
  */
-export async function findLostIndexes(
-  subject: SandboxSubject<BoundQuery>,
-  history: SchemaHistory,
-  input: StatementInput,
-): Promise<LostIndex[]> {
-  const { table, catalog } = subject;
+export async function findLostIndexes(subject: SubjectWithHistory): Promise<LostIndex[]> {
+  const { table, catalog, history } = subject;
   const columns = searchedColumns(subject);
   const newestFirst = history.indexes
     .filter((old) => isVectorIndex(old) && (old.table === table.oid || old.tableName === table.name))
@@ -76,22 +78,17 @@ export async function findLostIndexes(
     const isOnColumn = columns.some((name) => [...currentNames.values()].includes(name));
     if (!isOnColumn && !columns.some((name) => currentNames.has(name))) continue;
     const definition = `ON ${table.sqlName} ${usingClause(old, isOnColumn ? currentNames : undefined)}`;
-    const lost = classifyLoss(
-      subject,
-      history,
-      old,
-      isOnColumn ? undefined : list([...currentNames.values()]),
-    );
+    const lost = classifyLoss(subject, old, isOnColumn ? undefined : list([...currentNames.values()]));
     if (!lost) {
       if (old.droppedIn ?? (old.table === table.oid || !history.madeIn.has(table.oid))) {
         accountedFor.push(definition);
       }
       continue;
     }
-    const usable = await canUseIfCreated(subject, definition, input);
+    const usable = await canUseIfCreated(subject, definition);
     if (usable === false) continue;
     // If a newer index would serve the statement and was given up on purpose, the older one is not missed.
-    for (const newer of accountedFor) if (await canUseIfCreated(subject, newer, input)) return [];
+    for (const newer of accountedFor) if (await canUseIfCreated(subject, newer)) return [];
     const name = lost.how === 'dropped' ? `${printName(old.name)} ` : '';
     return [{ ...lost, restoration: usable && name + definition }];
   }
@@ -101,8 +98,7 @@ export async function findLostIndexes(
   );
   const hasOneOnColumn = existing.some((index) => index.columns.some((name) => columns.includes(name)));
   if (accountedFor.length > 0 || hasOneOnColumn) return [];
-  const intended =
-    (await findUnbuiltIndex(subject, history, input)) ?? (await findReplacedIndex(subject, history, input));
+  const intended = (await findUnbuiltIndex(subject)) ?? (await findReplacedIndex(subject));
   if (intended) return [intended];
   return existing.map(({ name, expression }) => {
     const isInName = (word: string) =>
@@ -134,12 +130,8 @@ export function usingClause(
  * Creates an index in a transaction that is rolled back, and asks the planner whether the statement can use it.
  * It returns undefined if the index cannot be created, as when its column has become too wide.
  */
-export async function canUseIfCreated(
-  subject: SandboxSubject<BoundQuery>,
-  definition: string,
-  input: StatementInput,
-) {
-  const { database, table, statement } = subject;
+export async function canUseIfCreated(subject: SubjectWithHistory, definition: string) {
+  const { database, table, statement, input } = subject;
   const { whole, source, innerSetup } = statement;
   try {
     return await database.inRolledBackTransaction(async () => {
@@ -157,8 +149,7 @@ export async function canUseIfCreated(
 
 /** Says how an index was lost, if it was. `renamedTo` is its column's new name, if the searched column took the old one. */
 function classifyLoss(
-  { table, catalog, files }: Subject<BoundQuery>,
-  history: SchemaHistory,
+  { table, catalog, files, history }: SubjectWithHistory,
   old: HistoricIndex,
   renamedTo: string | undefined,
 ): LostIndex | undefined {
@@ -180,12 +171,8 @@ function classifyLoss(
 }
 
 /** Finds the last index that was dropped with a vector column of the table, or with another table that had the searched column. */
-async function findReplacedIndex(
-  subject: SandboxSubject<BoundQuery>,
-  history: SchemaHistory,
-  input: StatementInput,
-): Promise<LostIndex | undefined> {
-  const { table, catalog } = subject;
+async function findReplacedIndex(subject: SubjectWithHistory): Promise<LostIndex | undefined> {
+  const { table, catalog, history } = subject;
   const [searched] = searchedColumns(subject);
   for (const old of history.indexes.filter(isVectorIndex).toReversed()) {
     const key = keyColumn(old);
@@ -204,7 +191,7 @@ async function findReplacedIndex(
     if (hasSuccessor) continue;
     if (wasDroppedOnPurpose(old)) return undefined;
     const definition = `ON ${table.sqlName} ${usingClause(old, names.set(key, searched))}`;
-    const usable = await canUseIfCreated(subject, definition, input);
+    const usable = await canUseIfCreated(subject, definition);
     if (usable === false && !isSameTable) continue;
     const dropped = isSameTable ? key : old.tableName;
     return {
@@ -227,12 +214,8 @@ function keyColumn(index: IndexRecord): string | undefined {
 }
 
 /** Finds a statement in the schema's files that should have built a vector index on the searched column, and did not. */
-async function findUnbuiltIndex(
-  subject: SandboxSubject<BoundQuery>,
-  history: SchemaHistory,
-  input: StatementInput,
-): Promise<LostIndex | undefined> {
-  const { table, files, catalog } = subject;
+async function findUnbuiltIndex(subject: SubjectWithHistory): Promise<LostIndex | undefined> {
+  const { table, files, catalog, history } = subject;
   // If another table of the same name has had a vector index, the statement may have built that one.
   const isAmbiguous = history.indexes.some(
     (old) => isVectorIndex(old) && old.tableName === table.name && old.table !== table.oid,
@@ -253,18 +236,12 @@ async function findUnbuiltIndex(
       if (/%[ILs]|\|\||:['"]/.test(using)) continue;
 
       const definition = `ON ${table.sqlName} ${using.trim().replace(/\)\s*['"].*$/s, ')')}`;
-      const usable = await canUseIfCreated(subject, definition, input);
+      const usable = await canUseIfCreated(subject, definition);
       if (usable === false) continue;
       const name = unquote(groups.name ?? '');
       const isNameTaken = catalog.indexes.some((index) => index.name === name);
-      return {
-        how: 'not-built',
-        name,
-        isNameTaken,
-        source,
-        words: [text, name],
-        restoration: usable && definition,
-      };
+      const restoration = usable && definition;
+      return { how: 'not-built', name, isNameTaken, source, words: [text, name], restoration };
     }
   }
   return undefined;

@@ -91,12 +91,10 @@ export async function reviewStatement(
   const { catalog, query, table, statement, fallback, exactOnPurpose } = subject;
   const { whole: search, source } = statement;
   const indexes = await reviewIndexes(subject, inputs, added);
-  const input = at(inputs, 0);
+  const withHistory = { ...subject, history, input: at(inputs, 0) };
   const spansPartitions = table.bounds.length > 1 && !(search && pinsPartition(search, table));
   const invalid = catalog.indexes.filter((index) => index.table === table.oid && !index.valid);
-  const lostIndexes = lacksVectorIndex({ exactOnPurpose, indexes })
-    ? await findLostIndexes(subject, history, input)
-    : [];
+  const lostIndexes = lacksVectorIndex({ exactOnPurpose, indexes }) ? await findLostIndexes(withHistory) : [];
   // If there is a reason why the whole table goes without an index, its partitions are not reported as well.
   const isExplained =
     exactOnPurpose || invalid.length > 0 || lostIndexes.some(({ how }) => how !== 'other-column');
@@ -125,7 +123,7 @@ export async function reviewStatement(
     lostIndexes,
     unindexedPartitions: isExplained
       ? []
-      : await findUnindexedPartitions(subject, { indexes, spansPartitions, history, input }),
+      : await findUnindexedPartitions(withHistory, { indexes, spansPartitions }),
   };
 }
 

@@ -1,12 +1,6 @@
 // Finds partitions that lack a vector index. A statement can use an index on one partition and still sort every row of another.
 import { at } from '../../core/index.js';
-import {
-  setupSql,
-  type BoundQuery,
-  type IndexRecord,
-  type SchemaHistory,
-  type StatementInput,
-} from '../../postgres/index.js';
+import { setupSql, type IndexRecord } from '../../postgres/index.js';
 import { hasExactPartitionComment } from '../../project/index.js';
 import {
   columnsIn,
@@ -20,9 +14,13 @@ import {
   type Search,
   type Source,
 } from '../../sql/index.js';
-import type { SandboxSubject, Subject } from '../probe/subject.js';
 import { searchedColumns } from './index-use.js';
-import { canUseIfCreated, usingClause, wasDroppedOnPurpose } from './lost-indexes.js';
+import {
+  canUseIfCreated,
+  usingClause,
+  wasDroppedOnPurpose,
+  type SubjectWithHistory,
+} from './lost-indexes.js';
 import type { StatementReview } from './review.js';
 
 export interface UnindexedPartition {
@@ -42,11 +40,6 @@ interface Partition {
   readonly isDefault: boolean;
 }
 
-type PartitionInputs = Pick<StatementReview, 'indexes' | 'spansPartitions'> & {
-  history: SchemaHistory;
-  input: StatementInput;
-};
-
 const PARTITIONS = `
   SELECT c.oid, c.relname AS name, format('%I.%I', n.nspname, c.relname) AS "sqlName",
     pg_get_expr(c.relpartbound, c.oid) = 'DEFAULT' AS "isDefault"
@@ -55,10 +48,10 @@ const PARTITIONS = `
 
 /** Returns the partitions that a statement can reach and has no vector index on, where the schema suggests that it should. */
 export async function findUnindexedPartitions(
-  subject: SandboxSubject<BoundQuery>,
-  { indexes, spansPartitions, history, input }: PartitionInputs,
+  subject: SubjectWithHistory,
+  { indexes, spansPartitions }: Pick<StatementReview, 'indexes' | 'spansPartitions'>,
 ): Promise<UnindexedPartition[]> {
-  const { database, catalog, table, statement, files } = subject;
+  const { database, catalog, table, statement, files, history } = subject;
   if (table.partitions.length < 2 || !statement.whole) return [];
   const columns = searchedColumns(subject);
   const usable = indexes.filter(({ searchesColumn, planner }) => searchesColumn && planner !== 'never');
@@ -89,13 +82,12 @@ export async function findUnindexedPartitions(
     (each) =>
       !usableIndexOn(each) && history.madeIn.has(each.oid) && !hasExactPartitionComment(each.name, files),
   );
-  const reachable =
-    unindexed.length > 0 ? await readReachablePartitions(subject, statement.whole, input) : [];
+  const reachable = unindexed.length > 0 ? await readReachablePartitions(subject, statement.whole) : [];
 
   const answers = new Map<string, boolean | undefined>();
   const wouldServe = async (old: IndexRecord) => {
     const definition = `ON ${table.sqlName} ${usingClause(old)}`;
-    if (!answers.has(definition)) answers.set(definition, await canUseIfCreated(subject, definition, input));
+    if (!answers.has(definition)) answers.set(definition, await canUseIfCreated(subject, definition));
     return answers.get(definition) !== false;
   };
   const siblingIndex = indexed[0] && usableIndexOn(indexed[0]);
@@ -130,9 +122,8 @@ export async function findUnindexedPartitions(
 
 /** Returns the names of the partitions that Postgres does not prune, given only the conditions that are the same in every call. */
 async function readReachablePartitions(
-  { database, table, statement }: Subject<BoundQuery>,
+  { database, table, statement, input }: SubjectWithHistory,
   search: Search,
-  { scope }: StatementInput,
 ): Promise<string[]> {
   const fixed = searchConjuncts(search).flatMap(({ text, term }) => {
     const columns = columnsIn(term);
@@ -153,7 +144,7 @@ async function readReachablePartitions(
   const where = ['true', ...fixed].map((sql) => `(${sql}\n)`).join(' AND ');
   const { rows } = await database.inRolledBackTransaction(
     () => database.queryText({ text: `EXPLAIN (FORMAT JSON) SELECT FROM ${table.sqlName} WHERE ${where}` }),
-    setupSql({ settings: statement.innerSetup.settings }, scope),
+    setupSql({ settings: statement.innerSetup.settings }, input.scope),
   );
   const names: string[] = [];
   JSON.parse(at(rows, 0)[0] ?? '[]', (key, value: unknown) => {

@@ -8,8 +8,9 @@ import type { StatementReview } from '../review/review.js';
 import type { RuleId } from './all.js';
 
 /** A finding as a rule returns it, before it is attributed to a candidate. */
-export type FindingDraft = Omit<Finding, 'candidate' | 'rule'> & {
+export type FindingDraft = Omit<Finding, 'candidate' | 'rule' | keyof Position> & {
   readonly rule: RuleId;
+  readonly position?: Position;
   /** The problem in a few words, for a table or as the reason for a verdict. */
   readonly cause: string;
 };
@@ -23,8 +24,17 @@ export type Miss = Pick<FindingDraft, 'rule' | 'cause' | 'message' | 'help'> & {
 /** Judges what was measured on one slice in one build. */
 export type SliceRule = (result: SliceResult, bars: Bars) => Miss | undefined;
 
+/** A finding about the statement under review. If it gives no position, it points at the statement's filter. */
+export type StatementFinding = Omit<FindingDraft, 'query'>;
+
 /** Judges one statement and its indexes, without running it. `all` holds the reviews of every statement under the same candidate. */
-export type StatementRule = (review: StatementReview, all: readonly StatementReview[]) => FindingDraft[];
+export type StatementRule = (
+  review: StatementReview,
+  all: readonly StatementReview[],
+) => StatementFinding | StatementFinding[];
+
+/** A statement rule that needs so little of a review that generate can run it too. */
+export type FilterRule = (review: Pick<StatementReview, 'query' | 'filterChanges'>) => StatementFinding[];
 
 /** Judges how the schema was built. No candidate can change that, so these findings do not affect a verdict. */
 export type SchemaRule = (facts: SchemaFacts) => FindingDraft[];

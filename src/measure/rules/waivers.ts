@@ -24,18 +24,12 @@ export function checkWaivers({ waivers, queries, configError }: Project): void {
       throw refuse('rule', `${rule} can never be waived`, 'take this waiver out');
     }
     if (!RULE_IDS.some((id) => id === rule.toLowerCase())) {
-      throw refuse(
-        'rule',
-        `there is no rule ${rule}`,
-        didYouMean(rule, RULE_IDS) ?? 'docs/rules.md lists them',
-      );
+      const help = didYouMean(rule, RULE_IDS) ?? 'docs/rules.md lists them';
+      throw refuse('rule', `there is no rule ${rule}`, help);
     }
     if (query !== undefined && !names.includes(query)) {
-      throw refuse(
-        'query',
-        `there is no query named ${query}`,
-        didYouMean(query, names) ?? `the config has ${list(names)}`,
-      );
+      const help = didYouMean(query, names) ?? `the config has ${list(names)}`;
+      throw refuse('query', `there is no query named ${query}`, help);
     }
   }
 }

@@ -19,10 +19,10 @@ import {
   type Query,
   type Snapshot,
 } from '../../postgres/index.js';
-import { baseline, ddlKey, type Bars, type Candidate, type Ddl } from '../../project/index.js';
+import { ddlKey, type Candidate, type Ddl } from '../../project/index.js';
 import { errorAt, findNodes, namesOf, type Catalog, type Source } from '../../sql/index.js';
-import { readSubject, type SandboxSubject, type Subject } from '../probe/subject.js';
-import { runTrial, type Trial, type TrialOptions } from './trial.js';
+import { readSubject, type Subject } from '../probe/subject.js';
+import { runTrial, type TrialOptions, type TrialResult } from './trial.js';
 
 interface BuildFacts extends Omit<SeededDatabase, 'database'> {
   readonly prepared: Pick<PreparedProject, 'project' | 'schema'>;
@@ -34,11 +34,6 @@ interface BuildFacts extends Omit<SeededDatabase, 'database'> {
   readonly progress: (step: string) => void;
 }
 
-/** What to measure of a candidate. The default is every workload of the build, against the project's bars. */
-type MeasureOptions = Partial<Omit<TrialOptions, 'candidate' | 'project' | 'history'>> & {
-  readonly bars?: Bars;
-};
-
 /** A copy of a build, with one candidate's DDL committed and its tables analyzed. */
 export interface AppliedCandidate {
   readonly database: Database;
@@ -48,14 +43,6 @@ export interface AppliedCandidate {
   /** How many times each DDL statement ran. A for-each statement runs once for each scope, which may be never. */
   readonly runs: readonly number[];
   readonly ddlMs: number;
-}
-
-export interface TrialResult {
-  readonly trial: Trial;
-  /** The statement of each workload, as the candidate has it. They can be run until the next candidate is applied. */
-  readonly subjects: readonly SandboxSubject[];
-  /** Why the candidate is invalid although its DDL ran: it adds an index that no statement can use. */
-  readonly problem: AdvisorError | undefined;
 }
 
 const DDL_HELP = 'correct the statement so that it applies to the schema';
@@ -121,19 +108,8 @@ export class Build {
   }
 
   /** Applies a candidate, reviews each statement, and runs its probes. */
-  async measure(candidate: Candidate, { bars, ...options }: MeasureOptions = {}): Promise<TrialResult> {
-    const { prepared, corpus, number, workloads, indexMs } = this.facts;
-    const { project, schema } = prepared;
-    const applied = await this.apply(candidate);
-    const { subjects, problem, figures } = await runTrial(applied, {
-      workloads,
-      ...options,
-      candidate,
-      project: { ...project, bars: bars ?? project.bars },
-      history: schema.history,
-    });
-    const buildMs = candidate === baseline ? indexMs : applied.ddlMs;
-    return { trial: { ...figures, corpus: corpus.name, build: number, buildMs }, subjects, problem };
+  measure(candidate: Candidate, options: TrialOptions): Promise<TrialResult> {
+    return runTrial(this, candidate, options);
   }
 
   /** Closes the current copy to save memory, and keeps it for the next candidate that has the same DDL. */
@@ -155,9 +131,15 @@ export class Build {
   }
 }
 
-/** Whether an error was caused by the candidate that was being measured, and not by the sandbox or a bug in advisor. */
+/** Whether an error was caused by the user's project or by a candidate, and not by the sandbox or a bug in advisor. */
 export function isProjectError(error: unknown): error is AdvisorError {
   return error instanceof AdvisorError && !(error instanceof SandboxError);
+}
+
+/** A handler for `catch`. It returns an error that the user's project caused, and throws any other again. */
+export function catchProjectError(error: unknown): AdvisorError {
+  if (isProjectError(error)) return error;
+  throw error;
 }
 
 /** Runs a candidate's DDL and commits it. `query` gives the search path, and the default table of a for-each statement. */

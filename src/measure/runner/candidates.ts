@@ -11,12 +11,12 @@ import type { Corpus, Workload } from '../../corpus/index.js';
 import type { Query } from '../../postgres/index.js';
 import { baseline, ddlKey, type Candidate, type Project } from '../../project/index.js';
 import { usableIndexes } from '../review/review.js';
-import { isProjectError, type Build, type TrialResult } from './build.js';
+import { isProjectError, type Build } from './build.js';
 import { measureInsertCost, measureReadPrice } from './price.js';
 import type { BuildTask, Runner } from './runner.js';
 import { SavedBuilds } from './saved-builds.js';
 import type { RunConditions } from './servers.js';
-import type { Trial } from './trial.js';
+import type { Trial, TrialResult } from './trial.js';
 
 /** Everything that was measured of one candidate. */
 export interface MeasuredCandidate {
@@ -36,13 +36,10 @@ export interface Measurements {
 }
 
 /** All that one build of one corpus showed. */
-interface BuildResult {
+export interface FinishedBuild {
   readonly trials: ReadonlyMap<Candidate, Trial>;
   readonly corpora: readonly CorpusReport[];
   readonly caveats: readonly string[];
-}
-
-export interface FinishedBuild extends BuildResult {
   /** The candidates that were known to be invalid when the build ended, each with its error. */
   readonly problems: ReadonlyMap<Candidate, AdvisorError>;
 }
@@ -73,7 +70,9 @@ export async function measureCandidates(
 
   const measureAndSave = async (build: Build, task: BuildTask) => {
     const isPriced = task.number === 1 && priced.includes(task.corpus);
-    await saved.write(task, results.finish(task, await measureBuild(build, task, results, isPriced)));
+    const finished = await measureBuild(build, task, results, isPriced);
+    results.finished.set(task, finished);
+    await saved.write(task, finished);
   };
   const isWanted = (task: BuildTask) => prepared.project.candidates.some((each) => results.wants(task, each));
   await runner.run(remaining, measureAndSave, isWanted).catch(saved.rethrowWithResumeHelp);
@@ -89,9 +88,9 @@ export function mostTypicalCorpus(corpora: readonly Corpus[], query: Query): Cor
 
 /** Collects what the builds of one run have shown so far, and decides from that what is left to measure. */
 class BuildResults {
-  private readonly results = new Map<BuildTask, BuildResult>();
+  readonly finished = new Map<BuildTask, FinishedBuild>();
   /** Candidates known to be invalid. No more builds are spent on them. */
-  private readonly problems = new Map<Candidate, AdvisorError>();
+  readonly problems = new Map<Candidate, AdvisorError>();
   /** For each corpus, the candidates that search exactly, so that further builds would give the same answers. */
   private readonly settled = new Map<Corpus, readonly Candidate[]>();
 
@@ -105,10 +104,6 @@ class BuildResults {
     return !this.problems.has(candidate) && !this.isSettled(task, candidate);
   }
 
-  recordProblem(candidate: Candidate, problem: AdvisorError): void {
-    this.problems.set(candidate, problem);
-  }
-
   recordTrial({ corpus, number }: BuildTask, candidate: Candidate, trial: Trial): void {
     // Even an exact search needs every build if a script may insert other rows each time, or if latency is judged.
     const mayVary = corpus.kind === 'sql' || this.project.bars.p95Ms !== undefined;
@@ -116,19 +111,14 @@ class BuildResults {
     this.settled.set(corpus, [...(this.settled.get(corpus) ?? []), candidate]);
   }
 
-  finish(task: BuildTask, result: BuildResult): FinishedBuild {
-    this.results.set(task, result);
-    return { ...result, problems: new Map(this.problems) };
-  }
-
   /** Takes over a build of an earlier run. It returns false if that build lacks a candidate that this run still wants. */
   adopt(task: BuildTask, build: FinishedBuild): boolean {
     const isMissing = (candidate: Candidate) =>
       this.wants(task, candidate) && !build.trials.has(candidate) && !build.problems.has(candidate);
     if (this.project.candidates.some(isMissing)) return false;
-    for (const [candidate, problem] of build.problems) this.recordProblem(candidate, problem);
+    for (const [candidate, problem] of build.problems) this.problems.set(candidate, problem);
     for (const [candidate, trial] of build.trials) this.recordTrial(task, candidate, trial);
-    this.results.set(task, build);
+    this.finished.set(task, build);
     return true;
   }
 
@@ -137,13 +127,15 @@ class BuildResults {
    * so that a report does not depend on which build finished first.
    */
   measurements(tasks: readonly BuildTask[]): Omit<Measurements, 'resumed'> {
-    const firsts = tasks.filter(({ number }) => number === 1).flatMap((task) => this.results.get(task) ?? []);
+    const firsts = tasks
+      .filter(({ number }) => number === 1)
+      .flatMap((task) => this.finished.get(task) ?? []);
     return {
       candidates: this.project.candidates.map((candidate) => ({
         candidate,
         trials: tasks
           .filter((task) => !this.isSettled(task, candidate))
-          .flatMap((task) => this.results.get(task)?.trials.get(candidate) ?? []),
+          .flatMap((task) => this.finished.get(task)?.trials.get(candidate) ?? []),
         problem: this.problems.get(candidate),
       })),
       corpora: firsts.flatMap(({ corpora }) => corpora),
@@ -172,7 +164,7 @@ async function measureBuild(
   task: BuildTask,
   results: BuildResults,
   isPriced: boolean,
-): Promise<BuildResult> {
+): Promise<FinishedBuild> {
   const { prepared, corpus, workloads, progress } = build.facts;
   const wanted = prepared.project.candidates.filter((candidate) => results.wants(task, candidate));
   if (wanted.length > 1) await build.keepSnapshot();
@@ -185,12 +177,12 @@ async function measureBuild(
       progress(`measuring ${candidate.name}`);
       try {
         const { trial, problem } = await measureAndPrice(build, candidate, isPriced);
-        if (problem) results.recordProblem(candidate, problem);
+        if (problem) results.problems.set(candidate, problem);
         trials.set(candidate, trial);
         results.recordTrial(task, candidate, trial);
       } catch (error) {
         if (candidate === baseline || !isProjectError(error)) throw error;
-        results.recordProblem(candidate, error);
+        results.problems.set(candidate, error);
         await build.dropCopy();
       }
     }
@@ -209,15 +201,16 @@ async function measureBuild(
     trials,
     corpora: workloads.map((workload) => describeWorkload(corpus, workload)),
     caveats: workloads.flatMap(({ caveats }) => caveats),
+    problems: new Map(results.problems),
   };
 }
 
 async function measureAndPrice(build: Build, candidate: Candidate, isPriced: boolean): Promise<TrialResult> {
-  const { prepared, corpus, number, workloads, isTimed } = build.facts;
+  const { prepared, corpus, workloads, isTimed } = build.facts;
   const result = await build.measure(candidate, {
     isTimed,
     hasEveryQuery: corpus.queries.length === prepared.project.queries.length,
-    surveyBuild: () => number,
+    surveysScopes: () => true,
     tracesStarvation: candidate === baseline,
   });
   const { trial, subjects, problem } = result;

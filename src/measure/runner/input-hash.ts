@@ -4,7 +4,7 @@ import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import type { PreparedProject } from '../../corpus/index.js';
-import { USER_SCHEMA, withoutOtherRoles, type Database } from '../../postgres/index.js';
+import { USER_SCHEMA, withoutOtherRoles, type Database, type Query } from '../../postgres/index.js';
 import type { ServerContext } from './runner.js';
 import { serverTraits, type RunConditions } from './servers.js';
 
@@ -50,7 +50,7 @@ export async function hashBuildInputs(
     server: serverTraits(provenance),
     files: project.inputs,
     candidates: project.candidates.map(({ name }) => name),
-    statements: queries.map(({ source, fallback }) => [source.text, fallback?.text]),
+    statements: statementTexts(queries),
     schema: schemaHash,
   };
   return createHash('sha256').update(JSON.stringify(inputs)).digest('hex');
@@ -77,19 +77,17 @@ export async function readSchemaHash(
 
   // Otherwise the rows are hashed, in each table that a statement, policy, function or view mentions.
   const { tables, routines, helpers, views } = schema.catalog;
-  const statements = queries.map(({ source, fallback }) => [source.text, fallback?.text]);
-  const allSql = JSON.stringify([
-    statements,
-    tables.map(({ policies }) => policies),
-    routines,
-    helpers,
-    views,
-  ]);
+  const policies = tables.map((table) => table.policies);
+  const allSql = JSON.stringify([statementTexts(queries), policies, routines, helpers, views]);
   for (const { sqlName } of tables.filter(({ name }) => allSql.toLowerCase().includes(name.toLowerCase()))) {
     const text = `SELECT md5(string_agg(ROW(t.*)::text, '' ORDER BY ROW(t.*)::text)) FROM ${sqlName} AS t`;
     hash.update(JSON.stringify((await database.queryText({ text })).rows));
   }
   return hash.digest('hex');
+}
+
+function statementTexts(queries: readonly Query[]) {
+  return queries.map(({ source, fallback }) => [source.text, fallback?.text]);
 }
 
 /** Hashes advisor's own source files, because two checkouts can have the same version number. */

@@ -12,6 +12,7 @@ import {
 import { identifier, literal } from '../../sql/index.js';
 import { STATEMENT_HELP } from '../probe/explain.js';
 import { subjectSetupSql, type SandboxSubject } from '../probe/subject.js';
+import { usingClause } from '../review/lost-indexes.js';
 import type { QueryTrial } from './trial.js';
 
 export interface CandidatePrice {
@@ -83,9 +84,8 @@ export async function measureInsertCost(
         WHERE tableoid = ${literal(tableoid)} AND ctid = ${literal(ctid)}`;
       try {
         const setup = 'SET LOCAL enable_seqscan = off';
-        updates.push(
-          parseSummary(await database.inRolledBackTransaction(() => database.queryText({ text }), setup)),
-        );
+        const reply = await database.inRolledBackTransaction(() => database.queryText({ text }), setup);
+        updates.push(parseSummary(reply));
       } catch (error) {
         if (error instanceof PostgresError) return undefined;
         throw error;
@@ -136,10 +136,9 @@ async function measureSafeScopes(
   { planningMs, locks }: PlanningCost,
 ): Promise<PriceReport['safeScopes']> {
   const perScope = indexes.filter(({ ownScope, partition }) => ownScope && partition === null);
-  if (!perScope[0]) return null;
-  const { definition, predicate } = perScope[0];
-  const body = definition.slice(definition.indexOf(' USING '));
-  const emptyIndex = `CREATE INDEX ON ${subject.table.sqlName} ${body} AND NOT (${predicate ?? ''}); `;
+  const [model] = perScope;
+  if (!model) return null;
+  const emptyIndex = `CREATE INDEX ON ${subject.table.sqlName} ${usingClause(model)} AND NOT (${model.predicate ?? ''}); `;
   const slowed = await measurePlanning(subject, probe, emptyIndex.repeat(EXTRA_INDEXES));
 
   const latencies = slices.flatMap(({ latenciesMs }) => latenciesMs);

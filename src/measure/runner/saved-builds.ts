@@ -17,7 +17,7 @@ import {
 import type { Candidate } from '../../project/index.js';
 import type { Subject } from '../probe/subject.js';
 import { reviewSyntax, type ReviewSyntax } from '../review/review.js';
-import { inspectWithoutRows, isProjectError } from './build.js';
+import { catchProjectError, inspectWithoutRows } from './build.js';
 import type { FinishedBuild } from './candidates.js';
 import { hashBuildInputs } from './input-hash.js';
 import type { BuildTask, ServerContext } from './runner.js';
@@ -147,13 +147,9 @@ function toPlainData(trial: Trial): Trial {
 
 /** Parses a candidate's statements against its schema. It returns undefined if the candidate does not apply without rows. */
 async function readSyntax(candidate: Candidate, prepared: PreparedProject) {
-  try {
-    const parse = (subject: Subject) => [subject.query.name, reviewSyntax(subject)] as const;
-    return new Map(await inspectWithoutRows(candidate, prepared, parse));
-  } catch (error) {
-    if (isProjectError(error)) return undefined;
-    throw error;
-  }
+  const parse = (subject: Subject) => [subject.query.name, reviewSyntax(subject)] as const;
+  const parsed = await inspectWithoutRows(candidate, prepared, parse).catch(catchProjectError);
+  return parsed instanceof AdvisorError ? undefined : new Map(parsed);
 }
 
 function encrypt(bytes: Uint8Array, hash: string): Buffer {

@@ -73,7 +73,7 @@ export async function countScopeRows(build: Build, query: Query, column: Column)
 async function measureOnEach(
   copies: readonly Build[],
   candidate: Candidate,
-  { probes, bars, surveysScopes }: ProbeBudget,
+  { probes, bars, surveysScopes = false }: ProbeBudget,
 ): Promise<MeasuredCandidate> {
   if (candidate.problem) return { candidate, trials: [], problem: candidate.problem };
   const trials = [];
@@ -83,8 +83,12 @@ async function measureOnEach(
         ...workload,
         slices: workload.slices.map((slice) => ({ ...slice, probes: slice.probes.slice(0, probes) })),
       }));
-      const surveyBuild = () => (surveysScopes ? 1 : undefined);
-      trials.push((await copy.measure(candidate, { workloads, bars, surveyBuild })).trial);
+      const { trial } = await copy.measure(candidate, {
+        workloads,
+        bars,
+        surveysScopes: () => surveysScopes,
+      });
+      trials.push(trial);
       if (copies.length > MAX_OPEN) await copy.suspend();
     }
     return { candidate, trials, problem: undefined };

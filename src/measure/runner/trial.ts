@@ -2,7 +2,7 @@
 import { at, minBy, sum, uniqueBy, type AdvisorError } from '../../core/index.js';
 import { countScopes, type Slice, type Workload } from '../../corpus/index.js';
 import type { Query, SchemaHistory, Scope } from '../../postgres/index.js';
-import type { Candidate, Project } from '../../project/index.js';
+import { baseline, type Bars, type Candidate, type Project } from '../../project/index.js';
 import { columnsIn, errorAt } from '../../sql/index.js';
 import { checkTable } from '../probe/self-checks.js';
 import { traceStarvation, type MeasuredSlice, type StarvationTrace } from '../probe/shortfall.js';
@@ -16,7 +16,7 @@ import {
   unusedIndexes,
   type StatementReview,
 } from '../review/review.js';
-import type { AppliedCandidate } from './build.js';
+import type { AppliedCandidate, Build } from './build.js';
 import type { CandidatePrice } from './price.js';
 
 export interface Trial {
@@ -44,16 +44,16 @@ export interface QueryTrial extends StatementReview {
 }
 
 export interface TrialOptions {
-  readonly candidate: Candidate;
-  readonly workloads: readonly Workload[];
-  readonly project: Project;
-  readonly history: SchemaHistory;
+  /** Default: every workload of the build. */
+  readonly workloads?: readonly Workload[];
+  /** Default: the project's bars. */
+  readonly bars?: Bars;
   /** Whether the workloads cover all of the project's queries. Only then does an index that none of them uses count as unused. */
   readonly hasEveryQuery?: boolean;
   /** Names the slices of a query that are also run as a new scope. By default they are chosen by `slicesToMeasure`. */
   readonly newScopeSlices?: (query: string) => readonly string[];
-  /** Returns the build's number if a query's scopes are also to be probed one by one. The number selects the probes. */
-  readonly surveyBuild?: (query: string) => number | undefined;
+  /** Whether a query's scopes are also probed one by one. */
+  readonly surveysScopes?: (query: string) => boolean;
   /** Whether other builds are paused while slices run, so that latencies can be trusted. With a latency bar they always are. */
   readonly isTimed?: boolean;
   /** Whether to find out where a starved probe's rows lie, which takes a sort of the whole table. */
@@ -66,26 +66,43 @@ interface ReviewedWorkload {
   readonly review: StatementReview;
 }
 
-/** Runs a trial. If the candidate adds an index that no statement can use, that is returned as `problem` and nothing is probed. */
-export async function runTrial(applied: AppliedCandidate, options: TrialOptions) {
-  const { candidate, workloads, hasEveryQuery } = options;
+export interface TrialResult {
+  readonly trial: Trial;
+  /** The statement of each workload, as the candidate has it. They can be run until the next candidate is applied. */
+  readonly subjects: readonly SandboxSubject[];
+  /** Why the candidate is invalid although its DDL ran: it adds an index that no statement can use. Nothing is then probed. */
+  readonly problem: AdvisorError | undefined;
+}
+
+export async function runTrial(
+  build: Build,
+  candidate: Candidate,
+  options: TrialOptions,
+): Promise<TrialResult> {
+  const { prepared, corpus, number, indexMs } = build.facts;
+  const { workloads = build.facts.workloads, bars = prepared.project.bars, hasEveryQuery } = options;
+  const project = { ...prepared.project, bars };
+  const applied = await build.apply(candidate);
+  const context = { candidate, project, history: prepared.schema.history };
   const reviewed = [];
-  for (const workload of workloads) reviewed.push(await reviewWorkload(workload, applied, options));
+  for (const workload of workloads) reviewed.push(await reviewWorkload(workload, applied, context));
 
   const indexReviews = reviewed.flatMap(({ review }) => review.indexes);
   const problem = hasEveryQuery ? unusedIndexError(candidate, indexReviews) : undefined;
   const queries: QueryTrial[] = [];
   for (const each of reviewed) {
-    queries.push(
-      problem ? { ...each.review, slices: [], scopesProbed: 0 } : await probeWorkload(each, options),
-    );
+    if (problem) queries.push({ ...each.review, slices: [], scopesProbed: 0 });
+    else queries.push(await probeWorkload(each, number, project, options));
   }
 
   const subjects = reviewed.map(({ subject }) => subject);
   const indexes = applied.catalog.indexes.filter((index) =>
     subjects.some(({ table }) => table.oid === index.table),
   );
-  const figures = {
+  const trial = {
+    corpus: corpus.name,
+    build: number,
+    buildMs: candidate === baseline ? indexMs : applied.ddlMs,
     queries,
     rows: Math.max(...workloads.map(({ rows }) => rows)),
     indexBytes: sum(indexes.map(({ bytes }) => bytes)),
@@ -93,14 +110,14 @@ export async function runTrial(applied: AppliedCandidate, options: TrialOptions)
     indexCount: indexes.filter(({ bytes }) => bytes > 0).length,
     ddlRuns: applied.runs,
   };
-  return { figures, problem, subjects };
+  return { trial, problem, subjects };
 }
 
 /** Reviews a workload's statement as the candidate has it. The planner is asked about the first scope of each slice. */
 export async function reviewWorkload(
   workload: Workload,
   { database, catalog, added }: AppliedCandidate,
-  { candidate, project, history }: Pick<TrialOptions, 'candidate' | 'project' | 'history'>,
+  { candidate, project, history }: { candidate: Candidate; project: Project; history: SchemaHistory },
 ): Promise<ReviewedWorkload> {
   const { query, slices } = workload;
   const firstProbes = slices.flatMap(({ probes }) => probes.slice(0, 1));
@@ -122,13 +139,11 @@ export function slicesToMeasure(
   { indexes }: StatementReview,
   newScopeNames?: readonly string[],
 ): { subject: SandboxSubject; slice: Slice }[] {
-  const perScope = indexes.flatMap(({ oid, ownScope, partition }) =>
-    ownScope && partition === null ? { oid, values: Object.entries(ownScope) } : [],
+  const perScope = indexes.flatMap((index) =>
+    index.ownScope && index.partition === null ? { ...index, values: Object.entries(index.ownScope) } : [],
   );
-  const ownIndexes = (scope: Scope) => {
-    const own = perScope.filter(({ values }) => values.every(([sql, value]) => scope[sql] === value));
-    return subject.catalog.indexes.filter(({ oid }) => own.some((each) => each.oid === oid));
-  };
+  const ownIndexes = (scope: Scope) =>
+    perScope.filter(({ values }) => values.every(([sql, value]) => scope[sql] === value));
   const dropOwnIndexesSql = (scope: Scope) => subject.database.dropIndexesSql(ownIndexes(scope));
 
   let asNew: Slice[] = [];
@@ -168,9 +183,10 @@ export function unusedIndexError(
 
 async function probeWorkload(
   { subject, workload, review }: ReviewedWorkload,
+  build: number,
+  project: Project,
   options: TrialOptions,
 ): Promise<QueryTrial> {
-  const { project } = options;
   const slices: MeasuredSlice[] = [];
   const measureAll = async () => {
     for (const each of slicesToMeasure(subject, workload, review, options.newScopeSlices?.(review.query))) {
@@ -183,8 +199,7 @@ async function probeWorkload(
 
   // No latency is taken from the probes of single scopes, so other builds can go on meanwhile.
   const scopes = slices.flatMap(({ result }) => result.probeResults.map(({ probe }) => probe.scope));
-  const build = options.surveyBuild?.(review.query);
-  if (build !== undefined) {
+  if (options.surveysScopes?.(review.query)) {
     for (const variant of planVariants(subject)) {
       const measured = slices.map(({ result }) => result);
       const { failing, probed } = await surveyScopes(variant, workload, { review, measured, build }, project);

@@ -1,6 +1,7 @@
 // Runs the rules on what was reviewed and measured, and applies the project's waivers to their findings.
 import { count, groupBy, minBy, unique, uniqueBy, type Finding } from '../../core/index.js';
 import { findUncommitted, type Candidate, type Project } from '../../project/index.js';
+import type { Shortfall } from '../probe/shortfall.js';
 import type { SliceResult } from '../probe/slice.js';
 import type { StatementReview } from '../review/review.js';
 import { SCHEMA_RULES, SLICE_RULES, STATEMENT_RULES } from '../rules/all.js';
@@ -11,13 +12,16 @@ import type { QueryTrial, Trial } from '../runner/trial.js';
 /** The parts of the config that decide a verdict. */
 export type JudgingCriteria = Pick<Project, 'bars' | 'allow' | 'waivers' | 'caps' | 'productionRows'>;
 
-/** The result of one slice in one build, with the bars that it missed. */
-export interface JudgedSlice {
+/** The result of one slice in one build. */
+export interface SliceInBuild {
   readonly corpus: string;
   readonly build: number;
   readonly trial: QueryTrial;
   readonly result: SliceResult;
-  /** Misses of waived rules are left out. */
+}
+
+export interface JudgedSlice extends SliceInBuild {
+  /** The bars that the slice missed, leaving out those of waived rules. */
   readonly misses: readonly Miss[];
 }
 
@@ -29,17 +33,22 @@ export function judgeSlices(trials: readonly Trial[], criteria: JudgingCriteria)
   );
 }
 
-export function judgeSlice(
-  slice: Omit<JudgedSlice, 'misses'>,
-  { bars, waivers }: JudgingCriteria,
-): JudgedSlice {
+export function judgeSlice(slice: SliceInBuild, { bars, waivers }: JudgingCriteria): JudgedSlice {
   const misses = SLICE_RULES.flatMap((rule) => rule(slice.result, bars) ?? []);
   return { ...slice, misses: misses.filter(({ rule }) => !findWaiver(waivers, rule, slice.trial.query)) };
 }
 
 /** Returns a key that is the same for one slice in every build. */
-export function sliceId({ trial, corpus, result }: JudgedSlice): string {
+export function sliceId({ trial, corpus, result }: SliceInBuild): string {
   return JSON.stringify([trial.query, corpus, result.name]);
+}
+
+/** Returns why the worst probes came back short, for each slice that misses a bar. */
+export function shortfallKinds(slices: readonly JudgedSlice[]): Shortfall['kind'][] {
+  return slices
+    .filter(({ misses }) => misses.length > 0)
+    .flatMap(({ result }) => [result.worst, result.worstIfFlipped])
+    .flatMap((example) => example?.shortfall?.kind ?? []);
 }
 
 /** Returns one finding for each statement and slice rule that it breaks. The finding describes the worst slice. */
@@ -65,7 +74,7 @@ export function sliceFindings(
     const others = unique(group.map(sliceId)).length - 1;
     const where = `Seen on "${worst.result.name}" of ${worst.corpus} in ${builds}${others > 0 ? `, and on ${count(others, 'more slice')}` : ''}.`;
     return applyWaiver(
-      { rule, severity: 'error', query, cause, message: `${message} ${where}`, help, ...position },
+      { rule, severity: 'error', query, cause, message: `${message} ${where}`, help, position },
       waivers,
     );
   });
@@ -77,15 +86,21 @@ export function sliceFindings(
  */
 export function statementFindings(
   reviews: readonly StatementReview[],
-  { waivers }: JudgingCriteria,
+  { waivers }: Pick<Project, 'waivers'>,
 ): FindingDraft[] {
-  const findings = STATEMENT_RULES.flatMap((rule) => reviews.flatMap((review) => rule(review, reviews)));
+  const findings = STATEMENT_RULES.flatMap((rule) =>
+    reviews.flatMap((review) => {
+      const { query, position } = review;
+      const found = [rule(review, reviews)].flat();
+      return found.map((each) => ({ ...each, query, position: each.position ?? position }));
+    }),
+  );
   const identity = ({ rule, query, help, fix }: FindingDraft) =>
     JSON.stringify([rule, query, help, fix?.migration]);
   return uniqueBy(findings, identity).map((finding) => applyWaiver(finding, waivers));
 }
 
-export function schemaFindings(facts: SchemaFacts, { waivers }: JudgingCriteria): FindingDraft[] {
+export function schemaFindings(facts: SchemaFacts, { waivers }: Pick<Project, 'waivers'>): FindingDraft[] {
   return SCHEMA_RULES.flatMap((rule) => rule(facts)).map((finding) => applyWaiver(finding, waivers));
 }
 
@@ -96,6 +111,11 @@ export function findUncommittedMigrations({ root, schema }: Project): Promise<Se
 
 /** Turns a rule's draft into a report's finding about one candidate. */
 export function toFinding(draft: FindingDraft, { name: candidate }: Pick<Candidate, 'name'>): Finding {
-  const { rule, severity, query, message, help, fix, waived, file, line, column } = draft;
+  const { rule, severity, query, message, help, fix, waived, position } = draft;
+  const { file, line, column } = position ?? {};
   return { rule, severity, candidate, query, message, help, fix, waived, file, line, column };
+}
+
+export function isError({ severity }: Pick<Finding, 'severity'>): boolean {
+  return severity === 'error';
 }

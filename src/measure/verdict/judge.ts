@@ -16,7 +16,7 @@ import { baseline, classifyChanges, type Candidate, type Project } from '../../p
 import { errorAt } from '../../sql/index.js';
 import { findFilterChanges } from '../review/filter-changes.js';
 import type { StatementReview } from '../review/review.js';
-import type { FindingDraft } from '../rules/rule.js';
+import type { FindingDraft, Miss } from '../rules/rule.js';
 import { filterNarrowed } from '../rules/statement/filter-narrowed.js';
 import { filterWidened } from '../rules/statement/filter-widened.js';
 import { applyWaiver } from '../rules/waivers.js';
@@ -24,6 +24,7 @@ import { inspectWithoutRows } from '../runner/build.js';
 import type { MeasuredCandidate } from '../runner/candidates.js';
 import { unusedIndexError } from '../runner/trial.js';
 import {
+  isError,
   judgeSlices,
   sliceFindings,
   statementFindings,
@@ -59,12 +60,12 @@ export function judge(measured: MeasuredCandidate, criteria: JudgingCriteria): J
     const { message, help, position } = invalid;
     const rule = 'invalid-candidate';
     return conclude('invalid', message, [
-      { rule, severity: 'error', query: null, cause: message, message, help, ...position },
+      { rule, severity: 'error', query: null, cause: message, message, help, position },
     ]);
   }
 
-  const sliceError = ofSlices.find(({ severity }) => severity === 'error');
-  const statementError = ofStatements.find(({ severity }) => severity === 'error');
+  const sliceError = ofSlices.find(isError);
+  const statementError = ofStatements.find(isError);
   if (sliceError && (sliceError.rule === 'scope-leak' || missesInEveryBuild(slices))) {
     return conclude('fail', sliceError.cause);
   }
@@ -78,16 +79,19 @@ export function judge(measured: MeasuredCandidate, criteria: JudgingCriteria): J
 }
 
 /** Whether some statement misses a bar in every build of some corpus. Builds of different corpora are unrelated. */
-export function missesInEveryBuild(slices: readonly JudgedSlice[]): boolean {
+export function missesInEveryBuild(
+  slices: readonly JudgedSlice[],
+  counts: (miss: Miss) => boolean = () => true,
+): boolean {
   return groupBy(slices, ({ corpus, trial }) => JSON.stringify([corpus, trial.query])).some((corpus) =>
-    groupBy(corpus, ({ build }) => build).every((build) => build.some(({ misses }) => misses.length > 0)),
+    groupBy(corpus, ({ build }) => build).every((build) => build.some(({ misses }) => misses.some(counts))),
   );
 }
 
 /** Says how a candidate exceeds a cap on indexes, if it does. A candidate without DDL adds no index, so it never does. */
 export function describeCapExcess(
   { candidate, trials }: Pick<MeasuredCandidate, 'candidate' | 'trials'>,
-  { caps, productionRows }: Pick<Project, 'caps' | 'productionRows'>,
+  { caps, productionRows }: { caps: Project['caps']; productionRows?: number },
 ): string | undefined {
   if (candidate.ddl.length === 0 || trials.length === 0) return undefined;
   const indexes = Math.max(...trials.map(({ indexCount }) => indexCount));
@@ -112,26 +116,21 @@ export function describeCapExcess(
  */
 export async function checkSameRows(candidate: Candidate, prepared: PreparedProject): Promise<void> {
   const readFindings = async (each: Candidate) => {
-    const reviews = await inspectWithoutRows(each, prepared, (subject) => ({
-      query: subject.query.name,
-      filterChanges: findFilterChanges(subject),
-    }));
-    return reviews
-      .flatMap((review) => [...filterWidened(review), ...filterNarrowed(review)])
-      .map((finding) => applyWaiver(finding, prepared.project.waivers));
+    const findings = await inspectWithoutRows(each, prepared, (subject) => {
+      const review = { query: subject.query.name, filterChanges: findFilterChanges(subject) };
+      return [...filterWidened(review), ...filterNarrowed(review)].map((finding) =>
+        applyWaiver({ ...finding, query: review.query }, prepared.project.waivers),
+      );
+    });
+    return findings.flat();
   };
   // The application's own fallback may differ from its statement already. The candidate is not blamed for that.
   const existing = await readFindings(baseline);
-  const finding = (await readFindings(candidate)).find(
-    ({ severity, query, cause }) =>
-      severity === 'error' && !existing.some((old) => old.query === query && old.cause === cause),
-  );
+  const finding = (await readFindings(candidate))
+    .filter(isError)
+    .find(({ query, cause }) => !existing.some((old) => old.query === query && old.cause === cause));
   if (!finding) return;
-  const { cause, help, file, line, column } = finding;
-  throw new AdvisorError(`${candidate.name} cannot be written, even with --force: ${cause}`, {
-    help,
-    position: file === undefined ? undefined : { file, line, column },
-  });
+  throw new AdvisorError(`${candidate.name} cannot be written, even with --force: ${finding.cause}`, finding);
 }
 
 /** A candidate is invalid if it could not be applied, adds an index that nothing uses, or has a for-each that never ran. */

@@ -13,20 +13,18 @@ const IS_LOOSER: Record<keyof Bars, (before: number, after: number) => boolean> 
 };
 
 export const barLoosened: ProjectChangeRule = (base, head) =>
-  (Object.keys(IS_LOOSER) as (keyof Bars)[]).flatMap((bar): FindingDraft[] => {
+  (Object.keys(IS_LOOSER) as (keyof Bars)[]).flatMap((bar): FindingDraft | [] => {
     const before = base.bars[bar];
     const after = head.bars[bar];
     if (!IS_LOOSER[bar](before ?? Infinity, after ?? Infinity)) return [];
     const cause = `bars.${bar} goes from ${before ?? 'none'} to ${after ?? 'none'}`;
-    return [
-      {
-        rule: 'bar-loosened',
-        severity: 'warning',
-        query: null,
-        cause,
-        message: `${cause}. This check and every later one go by the new value.`,
-        help: 'make sure that the reviewer agrees',
-        ...positionOfKey(head, ['bars', bar]),
-      },
-    ];
+    return {
+      rule: 'bar-loosened',
+      severity: 'warning',
+      query: null,
+      cause,
+      message: `${cause}. This check and every later one go by the new value.`,
+      help: 'make sure that the reviewer agrees',
+      position: positionOfKey(head, ['bars', bar]),
+    };
   });

@@ -12,7 +12,7 @@ export const coverageReduced: ProjectChangeRule = (base, head) => {
     cause,
     message: `${cause}, so checks may now see less.`,
     help: 'make sure that the reviewer agrees',
-    ...positionOfKey(head, path),
+    position: positionOfKey(head, path),
   });
 
   const forQueries = base.queries.flatMap(({ name, prepared, role, bypassRls }) => {

@@ -11,24 +11,24 @@ export const migrationEdited: ProjectChangeRule = (base, head) => {
   const pathInFolder = (file: string, { migrations }: SchemaPlan) =>
     file.slice(migrations?.folder.file.length);
 
-  return before.flatMap((old): FindingDraft[] => {
+  return before.flatMap((old): FindingDraft | [] => {
     const now = after.find(
       ({ file }) => pathInFolder(file, head.schema) === pathInFolder(old.file, base.schema),
     );
     if (now?.text === old.text) return [];
     const renamed = now ? undefined : findFileVersion(after, old);
     const cause = `${old.file} is already merged, and this change ${now ? 'edits it' : renamed ? `renames it to ${renamed.file}` : 'deletes it'}`;
-    return [
-      {
-        rule: 'migration-edited',
-        severity: 'warning',
-        query: null,
-        cause,
-        message: `${cause}. ${renamed ? 'A runner may take it for a new one, and run it again' : 'A database that has run it will not see that, and so may differ from what was measured here'}.`,
-        help: 'restore the file, and make the change in a new migration',
+    return {
+      rule: 'migration-edited',
+      severity: 'warning',
+      query: null,
+      cause,
+      message: `${cause}. ${renamed ? 'A runner may take it for a new one, and run it again' : 'A database that has run it will not see that, and so may differ from what was measured here'}.`,
+      help: 'restore the file, and make the change in a new migration',
+      position: {
         file: (now ?? renamed ?? old).file,
         line: now && changedLines(old.text, now.text)[0]?.line,
       },
-    ];
+    };
   });
 };

@@ -1,14 +1,14 @@
 // plan-changed: Postgres chooses a different plan for a statement in the head than in the base.
 import { count, groupBy, list, unique } from '../../../core/index.js';
-import type { FindingDraft, QueryPlan } from '../../../measure/index.js';
-import { hasIndex, indexKey, isVectorIndex, type Index } from '../../../sql/index.js';
+import { applyWaiver, type FindingDraft, type QueryPlan } from '../../../measure/index.js';
+import { hasIndex, indexKey, isVectorIndex } from '../../../sql/index.js';
+import { attributeToChange } from '../findings.js';
 import type { SlicePair } from '../pairs.js';
+import type { PullRequest } from '../pull-request.js';
 import type { SliceComparison } from '../slice-comparison.js';
 
-/** Returns at most one finding for each statement, together with the index that is most likely responsible. */
-export function planChanged(
-  comparisons: readonly SliceComparison[],
-): { finding: FindingDraft; index: Index | undefined }[] {
+/** Returns at most one finding for each statement. If the pull request changes the responsible index, it points at that change. */
+export function planChanged(comparisons: readonly SliceComparison[], change: PullRequest): FindingDraft[] {
   return groupBy(comparisons, ({ query }) => query).flatMap((own) => {
     // A change counts only if every build shows it. Between plans of nearly equal cost, the size of one build's
     // index can decide.
@@ -32,9 +32,14 @@ export function planChanged(
       cause,
       message: `${cause}, on ${changed.length} of ${count(own.length, 'slice')}${responsibleIndex ? `: ${responsibleIndex.text}` : ''}.`,
       help: 'check that the new plan suits a table of the size that production has',
-      ...pairs[0].head.trial.position,
+      position: pairs[0].head.trial.position,
     };
-    return { finding, index: responsibleIndex?.index };
+    const all = change.differencesIn(query);
+    const ofIndex = all.filter(
+      ({ index }) => index && responsibleIndex && hasIndex([index], responsibleIndex.index),
+    );
+    const causes = ofIndex.length > 0 ? ofIndex : all;
+    return applyWaiver(attributeToChange(finding, causes), change.head.project.waivers);
   });
 }
 

@@ -4,13 +4,13 @@ import { list } from '../../../core/index.js';
 import type { FindingDraft } from '../../../measure/index.js';
 import type { BoundQuery, ScopeExpression } from '../../../postgres/index.js';
 import { columnsIn, parametersIn, subterms, withoutCasts, type Term } from '../../../sql/index.js';
-import type { Side } from '../pull-request.js';
+import { reviewsOf, type Side } from '../pull-request.js';
 
 /** Matches the operators that many values satisfy: inequalities, ranges and patterns. */
 const LOOSE_OPERATOR = /^(?:<>|[<>]=?|\^@|!?~~?\*?)$/;
 
 export function scopeRemoved(base: Side, head: Side): FindingDraft[] {
-  return head.queries.flatMap((now): FindingDraft[] => {
+  return head.queries.flatMap((now): FindingDraft | [] => {
     const old = base.queries.find(({ name }) => name === now.name);
     if (!old) return [];
     const required = old.scopes.filter((scope) => isConfinedTo(old, scope, { allowsOptional: false }));
@@ -31,17 +31,15 @@ export function scopeRemoved(base: Side, head: Side): FindingDraft[] {
     if (lost.length <= added.length && lost.every(isRenamed)) return [];
 
     const cause = `${now.name} is no longer bound to one ${list(lost.map(({ label }) => label))}`;
-    return [
-      {
-        rule: 'scope-removed',
-        severity: 'error',
-        query: now.name,
-        cause,
-        message: `${cause}, so it may return the rows of others.`,
-        help: 'restore the filter, and keep it outside any OR; if the wider search is meant, or another filter takes its place, waive this rule for the statement',
-        ...head.reviews.find(({ query }) => query === now.name)?.position,
-      },
-    ];
+    return {
+      rule: 'scope-removed',
+      severity: 'error',
+      query: now.name,
+      cause,
+      message: `${cause}, so it may return the rows of others.`,
+      help: 'restore the filter, and keep it outside any OR; if the wider search is meant, or another filter takes its place, waive this rule for the statement',
+      position: reviewsOf(head, now.name)[0]?.position,
+    };
   });
 }
 

@@ -24,7 +24,7 @@ export const blockingIndexBuild: SchemaRule = ({ schema: { history }, newFiles }
       ...common(name),
       message: `This new migration builds ${name} without CONCURRENTLY, and ${tableName} is already in use. ${WRITES_WAIT}`,
       help: 'use CREATE INDEX CONCURRENTLY, in a migration that runs outside a transaction',
-      ...locateInSchemaFile(history.madeIn.get(oid), indexBuildPatterns(name, tableName)),
+      position: locateInSchemaFile(history.madeIn.get(oid), indexBuildPatterns(name, tableName)),
     }));
   const rebuilt = history.rebuilds.flatMap(({ index, step, withItsTable }): FindingDraft | [] => {
     const { name, tableName } = index;
@@ -34,7 +34,7 @@ export const blockingIndexBuild: SchemaRule = ({ schema: { history }, newFiles }
         ...common(name),
         message: `This new migration rebuilds ${name} without CONCURRENTLY, and ${tableName} is already in use. ${WRITES_WAIT}`,
         help: 'use REINDEX CONCURRENTLY, in a migration that runs outside a transaction',
-        ...locateInSchemaFile(step, ['reindex', name]),
+        position: locateInSchemaFile(step, ['reindex', name]),
       };
     }
     // A table rewrite cannot be done concurrently. It is reported only for a vector index, which makes it take far longer.
@@ -44,7 +44,7 @@ export const blockingIndexBuild: SchemaRule = ({ schema: { history }, newFiles }
       severity: 'warning',
       message: `This new migration rewrites ${tableName}, and with it rebuilds ${name}. Reads and writes will wait until that ends.`,
       help: 'add a column with no volatile default, fill it in batches, and then switch to it',
-      ...locateInSchemaFile(step, [/\btype\b/, /\b(default|generated|cluster|vacuum)\b/, tableName]),
+      position: locateInSchemaFile(step, [/\btype\b/, /\b(default|generated|cluster|vacuum)\b/, tableName]),
     };
   });
   return [...built, ...rebuilt];

@@ -6,25 +6,23 @@ export const ivfflatBuiltEmpty: SchemaRule = ({ schema: { builtEmpty, history },
   const searched = reviews
     .flatMap(({ indexes }) => indexes)
     .filter(({ searchesColumn, method }) => searchesColumn && isListMethod(method));
-  return uniqueBy(searched, ({ oid }) => oid).flatMap(({ oid, index, query, method }): FindingDraft[] => {
+  return uniqueBy(searched, ({ oid }) => oid).flatMap(({ oid, index, query, method }): FindingDraft | [] => {
     const step = history.madeIn.get(oid);
     const isCertain = builtEmpty.has(oid);
     if (!isCertain && step?.kind !== 'dump') return [];
     const cause = isCertain
       ? `${index} is created together with its table`
       : `nothing here shows when ${index} was built`;
-    return [
-      {
-        rule: 'ivfflat-built-empty',
-        severity: isCertain ? 'warning' : 'note',
-        query,
-        cause,
-        message: isCertain
-          ? `${cause}, so its lists are chosen without rows. Its scans will often miss the nearest rows.`
-          : `An IVFFlat index that is built on an empty table has poor recall, and ${cause}. It is taken to have seen rows.`,
-        help: 'run REINDEX INDEX CONCURRENTLY on it once the table has its rows, or use HNSW, which needs none',
-        ...locateInSchemaFile(step, [index, method]),
-      },
-    ];
+    return {
+      rule: 'ivfflat-built-empty',
+      severity: isCertain ? 'warning' : 'note',
+      query,
+      cause,
+      message: isCertain
+        ? `${cause}, so its lists are chosen without rows. Its scans will often miss the nearest rows.`
+        : `An IVFFlat index that is built on an empty table has poor recall, and ${cause}. It is taken to have seen rows.`,
+      help: 'run REINDEX INDEX CONCURRENTLY on it once the table has its rows, or use HNSW, which needs none',
+      position: locateInSchemaFile(step, [index, method]),
+    };
   });
 };

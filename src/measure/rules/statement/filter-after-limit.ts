@@ -2,7 +2,7 @@ import { clausePosition, columnsIn, printTerm, tableStep, withConditions } from 
 import type { StatementRule } from '../rule.js';
 
 /** Reports a filter that is applied only after a LIMIT has chosen the nearest rows. */
-export const filterAfterLimit: StatementRule = ({ query, search, restate, fallback, lateFilters: late }) => {
+export const filterAfterLimit: StatementRule = ({ search, restate, fallback, lateFilters: late }) => {
   // The application's own fallback may make up for the lost rows. The exact fallback cannot, as it has the same late filter.
   if (!search || (fallback && !fallback.isExact)) return [];
   const [first] = late;
@@ -17,18 +17,15 @@ export const filterAfterLimit: StatementRule = ({ query, search, restate, fallba
   const canMove = restate && moved.every((sql) => sql !== undefined);
   const conditions = late.map(({ text }) => restate?.(text) ?? text).join(' AND ');
   const cause = `${conditions} is applied only after a LIMIT has chosen the nearest rows`;
-  return [
-    {
-      rule: 'filter-after-limit',
-      severity: 'error',
-      query,
-      cause,
-      message: `${cause}. Rows that fail it use up places, so the result comes back short whatever the index or its settings.`,
-      help: restate
-        ? 'apply the filter inside the subquery, before its LIMIT'
-        : 'pass the value to the function or view, and apply the filter inside it, before its LIMIT',
-      fix: canMove ? { statement: restate(withConditions(search, moved)) } : undefined,
-      ...clausePosition(search, first.step, 'WHERE'),
-    },
-  ];
+  return {
+    rule: 'filter-after-limit',
+    severity: 'error',
+    cause,
+    message: `${cause}. Rows that fail it use up places, so the result comes back short whatever the index or its settings.`,
+    help: restate
+      ? 'apply the filter inside the subquery, before its LIMIT'
+      : 'pass the value to the function or view, and apply the filter inside it, before its LIMIT',
+    fix: canMove ? { statement: restate(withConditions(search, moved)) } : undefined,
+    position: clausePosition(search, first.step, 'WHERE'),
+  };
 };

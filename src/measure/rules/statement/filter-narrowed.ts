@@ -1,15 +1,11 @@
 import { list } from '../../../core/index.js';
-import type { StatementReview } from '../../review/review.js';
-import type { FindingDraft } from '../rule.js';
+import type { FilterRule } from '../rule.js';
 
 /**
  * Reports a rewrite or fallback with a stricter filter. It can measure as perfect, if the corpus has none of the
  * rows that it loses.
  */
-export const filterNarrowed = ({
-  query,
-  filterChanges,
-}: Pick<StatementReview, 'query' | 'filterChanges'>): FindingDraft[] =>
+export const filterNarrowed: FilterRule = ({ query, filterChanges }) =>
   filterChanges
     .filter(({ lost }) => lost.length === 0)
     .map(({ where, added, position }) => {
@@ -17,10 +13,9 @@ export const filterNarrowed = ({
       return {
         rule: 'filter-narrowed',
         severity: 'error',
-        query,
         cause,
         message: `Rows may be lost: ${cause}. The figures show that only where the corpus has such rows.`,
         help: `keep the original conditions and rows in the ${where}; if the application should no longer find those rows, waive filter-narrowed`,
-        ...position,
+        position,
       };
     });

@@ -1,15 +1,11 @@
 import { list } from '../../../core/index.js';
-import type { StatementReview } from '../../review/review.js';
-import type { FindingDraft } from '../rule.js';
+import type { FilterRule } from '../rule.js';
 
 /**
  * Reports a rewrite or fallback with a looser filter. It can measure as perfect, if the corpus has none of the
  * rows that it leaks.
  */
-export const filterWidened = ({
-  query,
-  filterChanges,
-}: Pick<StatementReview, 'query' | 'filterChanges'>): FindingDraft[] =>
+export const filterWidened: FilterRule = ({ query, filterChanges }) =>
   filterChanges
     .filter(({ lost }) => lost.length > 0)
     .map(({ where, lost, added, position, mayBeMeant }) => {
@@ -21,12 +17,11 @@ export const filterWidened = ({
       return {
         rule: mayBeMeant ? 'fallback-widened' : 'filter-widened',
         severity: 'error',
-        query,
         cause,
         message: `Rows that ${query} rules out may come back: ${cause}.${why}`,
         help: mayBeMeant
           ? `keep each condition of ${query} in the fallback; if it is meant to find more rows, waive fallback-widened`
           : `keep each condition of ${query} in the ${where} as it is written; to search other rows, change the application's statement or the schema itself`,
-        ...position,
+        position,
       };
     });

@@ -2,7 +2,7 @@ import { count, groupBy, list } from '../../../core/index.js';
 import { exactPartitionComment } from '../../../project/index.js';
 import type { LostIndex } from '../../review/lost-indexes.js';
 import type { StatementReview } from '../../review/review.js';
-import { locateInSchemaFile, type FindingDraft, type StatementRule } from '../rule.js';
+import { locateInSchemaFile, type StatementFinding, type StatementRule } from '../rule.js';
 import { createIndexSql, FULL_SORT } from './unusable-indexes.js';
 
 const MAX_NAMED = 5;
@@ -14,23 +14,21 @@ export const indexDropped: StatementRule = (review) => [
   ...partitionFindings(review),
 ];
 
-function tableFinding(review: StatementReview, lost: LostIndex): FindingDraft | [] {
-  const { query, position } = review;
+function tableFinding(review: StatementReview, lost: LostIndex): StatementFinding | [] {
   const { restoration, words } = lost;
-  const description = describeLoss(lost, query);
+  const description = describeLoss(lost, review.query);
   if (!description) return [];
   return {
     rule: 'index-dropped',
     severity: 'error',
-    query,
     ...description,
     message: `${description.cause}. Nothing fails, but ${FULL_SORT}.`,
     fix: restoration ? { migration: createIndexSql(review, restoration) } : undefined,
-    ...(locateInSchemaFile(lost, words) ?? position),
+    position: locateInSchemaFile(lost, words),
   };
 }
 
-function describeLoss(lost: LostIndex, query: string): Pick<FindingDraft, 'cause' | 'help'> | undefined {
+function describeLoss(lost: LostIndex, query: string): Pick<StatementFinding, 'cause' | 'help'> | undefined {
   const { name, restoration } = lost;
   const file = lost.source?.file ?? 'a migration';
   switch (lost.how) {
@@ -65,9 +63,9 @@ function describeLoss(lost: LostIndex, query: string): Pick<FindingDraft, 'cause
 }
 
 /** Returns one finding for each file that left partitions without an index. */
-function partitionFindings({ query, position, unindexedPartitions }: StatementReview): FindingDraft[] {
+function partitionFindings({ query, unindexedPartitions }: StatementReview): StatementFinding[] {
   return groupBy(unindexedPartitions, ({ source, dropped }) => JSON.stringify([source?.file, !dropped])).map(
-    (group): FindingDraft => {
+    (group): StatementFinding => {
       const [{ name, dropped, source }] = group;
       const more = group.length > MAX_NAMED ? [count(group.length - MAX_NAMED, 'more partition')] : [];
       const names = list([...group.slice(0, MAX_NAMED).map((each) => each.name), ...more]);
@@ -77,14 +75,13 @@ function partitionFindings({ query, position, unindexedPartitions }: StatementRe
       return {
         rule: 'index-dropped',
         severity: 'error',
-        query,
         cause,
         message: `${cause}. Nothing fails, but Postgres will compute the distance of every row in scope there.`,
         help: `create the index on ${names}; if an exact search is meant, write -- ${exactPartitionComment(name)} in a file of the schema`,
         fix: {
           migration: group.map(({ restoration }) => `CREATE INDEX CONCURRENTLY ${restoration};`).join('\n'),
         },
-        ...(locateInSchemaFile({ source }, dropped ? [dropped, /drop\s*index/, name] : [name]) ?? position),
+        position: locateInSchemaFile({ source }, dropped ? [dropped, /drop\s*index/, name] : [name]),
       };
     },
   );

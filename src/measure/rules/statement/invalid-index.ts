@@ -3,18 +3,16 @@ import type { SchemaRule, StatementRule } from '../rule.js';
 const CONSEQUENCE = 'Writes may still pay for it, but no statement can rely on it';
 
 /** Reports each INVALID index on a statement's table. */
-export const invalidIndex: StatementRule = ({ query, invalid, partitioned, position }) =>
+export const invalidIndex: StatementRule = ({ invalid, partitioned }) =>
   invalid.map(({ name, sqlName, definition }) => ({
     rule: 'invalid-index',
     severity: 'error',
-    query,
     cause: `${name} is INVALID`,
     message: `${name} is INVALID, as ${partitioned ? 'some partition has no index attached to it' : 'its build did not finish'}. ${CONSEQUENCE}.`,
     help: partitioned
       ? 'build the index on each partition, and attach each with ALTER INDEX ... ATTACH PARTITION'
       : 'drop it and build it again',
     fix: { migration: `DROP INDEX ${sqlName};\n${definition.replace(' ON ONLY ', ' ON ')};` },
-    ...position,
   }));
 
 /**

@@ -12,7 +12,7 @@ import type { StatementRule } from '../rule.js';
 
 /** Reports a statement that asks for more rows than its settings let a scan of a graph index return. */
 export const limitExceedsEfSearch: StatementRule = (review) => {
-  const { query, search, settings, rowsWanted, fallback, spansPartitions, innerSettings } = review;
+  const { search, settings, rowsWanted, fallback, spansPartitions, innerSettings } = review;
   const index = usableIndexes(review).find(({ method }) => isGraphMethod(method));
   if (!search || !index || !settings || !rowsWanted || rowsWanted === Infinity || fallback) return [];
 
@@ -30,19 +30,16 @@ export const limitExceedsEfSearch: StatementRule = (review) => {
       : [iteration.setting, 'strict_order'];
   const isPossible = name === limitingSetting || canIterate(method, settings);
   const cause = `the statement needs ${count(rowsWanted, 'row')} from ${index.index}, and ${limitingSetting} ends the scan after ${formatInteger(maxRows)}`;
-  return [
-    {
-      rule: 'limit-exceeds-ef-search',
-      // Each partition has a scan of its own, and together they may be enough.
-      severity: spansPartitions ? 'warning' : 'error',
-      query,
-      cause,
-      message: `The result ${spansPartitions ? 'may' : 'will'} be short: ${cause}.`,
-      help: !isPossible
-        ? `ask for at most ${formatInteger(width.max)} rows, or upgrade to pgvector 0.8 for iterative scans`
-        : `${innerSettings.includes(name) ? 'have the function set' : 'SET LOCAL'} ${name} = ${value}${name === limitingSetting ? ', or more where a filter thins the rows' : ''}`,
-      fix: !isPossible || innerSettings.includes(name) ? undefined : { settings: { [name]: value } },
-      ...clausePosition(search, findLimitStep(search) ?? search.steps[0], 'LIMIT'),
-    },
-  ];
+  return {
+    rule: 'limit-exceeds-ef-search',
+    // Each partition has a scan of its own, and together they may be enough.
+    severity: spansPartitions ? 'warning' : 'error',
+    cause,
+    message: `The result ${spansPartitions ? 'may' : 'will'} be short: ${cause}.`,
+    help: !isPossible
+      ? `ask for at most ${formatInteger(width.max)} rows, or upgrade to pgvector 0.8 for iterative scans`
+      : `${innerSettings.includes(name) ? 'have the function set' : 'SET LOCAL'} ${name} = ${value}${name === limitingSetting ? ', or more where a filter thins the rows' : ''}`,
+    fix: !isPossible || innerSettings.includes(name) ? undefined : { settings: { [name]: value } },
+    position: clausePosition(search, findLimitStep(search) ?? search.steps[0], 'LIMIT'),
+  };
 };

@@ -21,16 +21,13 @@ export const operatorClassMismatch: StatementRule = (review) => {
     `ON ${table} USING ${PROPOSED_METHOD.name} (${key} ${needed})${predicate ? ` WHERE ${predicate}` : ''}`,
   );
   const cause = `${index.index} is built with ${operatorClass}, for ${index.operator ?? 'another operator'}, and this statement sorts by ${distance.operator}`;
-  return [
-    {
-      rule: 'operator-class-mismatch',
-      severity: unusable.severity,
-      query: review.query,
-      cause,
-      message: `${cause}. ${FULL_SORT}.`,
-      help: `build the index with ${needed}; another operator in the statement would change its ranking`,
-      fix: { migration },
-      ...unusable.position,
-    },
-  ];
+  return {
+    rule: 'operator-class-mismatch',
+    severity: unusable.severity,
+    cause,
+    message: `${cause}. ${FULL_SORT}.`,
+    help: `build the index with ${needed}; another operator in the statement would change its ranking`,
+    fix: { migration },
+    position: unusable.position,
+  };
 };

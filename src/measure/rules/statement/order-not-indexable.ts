@@ -19,17 +19,14 @@ export const orderNotIndexable: StatementRule = (review) => {
   const problem = unusable && (sortKeyProblem(review, unusable) ?? queryShapeProblem(review, unusable));
   if (!problem) return [];
   const { index } = unusable.onExpression[0] ?? unusable.indexes[0];
-  return [
-    {
-      rule: 'order-not-indexable',
-      severity: unusable.severity,
-      query: review.query,
-      ...problem,
-      cause: `${problem.cause}, so it cannot use ${index}`,
-      message: `${index} can only give rows by the bare distance, ascending, and ${problem.cause}. ${FULL_SORT}.`,
-      ...unusable.position,
-    },
-  ];
+  return {
+    rule: 'order-not-indexable',
+    severity: unusable.severity,
+    ...problem,
+    cause: `${problem.cause}, so it cannot use ${index}`,
+    message: `${index} can only give rows by the bare distance, ascending, and ${problem.cause}. ${FULL_SORT}.`,
+    position: unusable.position,
+  };
 };
 
 function sortKeyProblem(review: StatementReview, unusable: UnusableIndexes) {

@@ -27,7 +27,7 @@ const REDUNDANT_HELP =
  * or a candidate added this one in vain.
  */
 export const predicateNotRestated: StatementRule = (statement, all) => {
-  const { query, position, indexes, search } = statement;
+  const { query, indexes, search } = statement;
   const everyReview = all.flatMap((each) => each.indexes);
   const unused = unusedIndexes(everyReview);
   const lacksIndex = lacksVectorIndex(statement);
@@ -57,7 +57,6 @@ export const predicateNotRestated: StatementRule = (statement, all) => {
       return {
         rule: 'predicate-not-restated',
         severity: 'error',
-        query,
         cause: `${query} does not imply ${conditions}, so it cannot use ${index}`,
         message: `${index} covers rows WHERE ${predicate ?? ''}, and this statement does not imply ${conditions}. ${consequence}.${others}`,
         help: redundant
@@ -66,7 +65,6 @@ export const predicateNotRestated: StatementRule = (statement, all) => {
             ? `compare the bare ${bound} with its parameter, with no cast or subquery around either`
             : `add AND ${conditions}, or take that out of the index's predicate`,
         fix: redundant || bound ? undefined : restatingFix(statement, missing),
-        ...position,
       };
     },
   );

@@ -5,7 +5,7 @@ import type { StatementRule } from '../rule.js';
 
 /** Reports an iterative scan in relaxed order whose rows are not sorted again, and so can come back out of order. */
 export const relaxedOrderUnsorted: StatementRule = (review) => {
-  const { query, search, settings } = review;
+  const { search, settings } = review;
   const index = usableIndexes(review).find(
     ({ method, resorted }) =>
       !resorted && settings?.get(indexMethod(method).iteration.setting) === 'relaxed_order',
@@ -14,19 +14,16 @@ export const relaxedOrderUnsorted: StatementRule = (review) => {
 
   const { setting, hasStrictOrder } = indexMethod(index.method).iteration;
   const cause = `${setting} is relaxed_order, and the plan does not sort the rows again`;
-  return [
-    {
-      rule: 'relaxed-order-unsorted',
-      severity: 'warning',
-      query,
-      cause,
-      message: `Rows can come back out of order: ${cause}. Postgres drops an outer sort by the same distance.`,
-      help: `put the search in a MATERIALIZED CTE and ORDER BY distance + 0 outside it${hasStrictOrder ? ', or use strict_order' : ''}`,
-      fix:
-        hasStrictOrder && !review.innerSettings.includes(setting)
-          ? { settings: { [setting]: 'strict_order' } }
-          : undefined,
-      ...clausePosition(search, findVectorScan(search).step, 'ORDER'),
-    },
-  ];
+  return {
+    rule: 'relaxed-order-unsorted',
+    severity: 'warning',
+    cause,
+    message: `Rows can come back out of order: ${cause}. Postgres drops an outer sort by the same distance.`,
+    help: `put the search in a MATERIALIZED CTE and ORDER BY distance + 0 outside it${hasStrictOrder ? ', or use strict_order' : ''}`,
+    fix:
+      hasStrictOrder && !review.innerSettings.includes(setting)
+        ? { settings: { [setting]: 'strict_order' } }
+        : undefined,
+    position: clausePosition(search, findVectorScan(search).step, 'ORDER'),
+  };
 };

@@ -9,20 +9,14 @@ export const volatileQueryVector: StatementRule = (review) => {
   if (!unusable || review.volatile.length === 0) return [];
   const names = list(review.volatile.map((name) => `${name}()`));
   const cause = `the query vector comes from ${names}, which is volatile`;
-  return [
-    {
-      rule: 'volatile-query-vector',
-      severity: unusable.severity,
-      query: review.query,
-      cause,
-      message: `${unusable.indexes[0].index} needs one query vector for the whole scan, and ${cause}. ${FULL_SORT}, with a call for each.`,
-      help: 'wrap the call in (SELECT ...) so that it runs once, or declare the function STABLE if it is',
-      fix: sortFix(
-        review,
-        unusable,
-        sortKeySql(unusable, { query: compound('opaque', 'scalar', unusable.distance.query) }),
-      ),
-      ...unusable.position,
-    },
-  ];
+  const key = sortKeySql(unusable, { query: compound('opaque', 'scalar', unusable.distance.query) });
+  return {
+    rule: 'volatile-query-vector',
+    severity: unusable.severity,
+    cause,
+    message: `${unusable.indexes[0].index} needs one query vector for the whole scan, and ${cause}. ${FULL_SORT}, with a call for each.`,
+    help: 'wrap the call in (SELECT ...) so that it runs once, or declare the function STABLE if it is',
+    fix: sortFix(review, unusable, key),
+    position: unusable.position,
+  };
 };
