@@ -76,6 +76,17 @@ export class ConnectionLostError extends SandboxError {
   }
 }
 
+/** Makes a `catch` handler that passes a PostgresError to `handle`, and rethrows any other error. */
+export function onPostgresError<T>(handle: (error: PostgresError) => T): (error: unknown) => T {
+  return (error) => {
+    if (error instanceof PostgresError) return handle(error);
+    throw error;
+  };
+}
+
+/** A `catch` handler that gives undefined if Postgres refused the statement, and rethrows any other error. */
+export const ignorePostgresError = onPostgresError(() => undefined);
+
 /**
  * Makes a `catch` handler that turns a failure of the user's SQL into an error that points into their file.
  * Other errors are thrown unchanged.

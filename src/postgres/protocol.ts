@@ -72,14 +72,8 @@ export async function sendRequest(
 
 /** Turns an error of pg's into plain data. A FATAL error loses its SQLSTATE, because it has ended the session. */
 export function toErrorFields(error: unknown): ErrorFields {
-  const {
-    message = String(error),
-    code,
-    detail,
-    hint,
-    position,
-    severity,
-  } = error as Partial<pg.DatabaseError>;
+  const { code, detail, hint, position, severity } = error as Partial<pg.DatabaseError>;
+  const { message = String(error) } = error as Partial<Error>;
   return severity === 'ERROR' ? { message, code, detail, hint, position } : { message };
 }
 

@@ -31,7 +31,6 @@ export {
   flatName,
   flattenOverTable,
   parseArrayLiteral,
-  parseExpression,
   replaceFlatNames,
   resolveFlatColumn,
   ROW_NUMBER_COLUMN,
@@ -63,7 +62,7 @@ export { decideCondition, type KnownParameters } from './routines/evaluate.js';
 export { findRoutineUse, inlineCall, inlineView, isDistanceWrapper } from './routines/inline.js';
 export { listConditionalSteps, type ConditionalStep } from './routines/instructions.js';
 export { findLateFilters, type LateFilter } from './search/late-filters.js';
-export { parseCondition, parseSelect } from './search/query-level.js';
+export { parseSelect } from './search/query-level.js';
 export {
   editedStatement,
   exactSql,
@@ -103,10 +102,12 @@ export {
   findNodes,
   lastNameOf,
   namesOf,
+  nodeKind,
+  parseCondition,
+  parseExpression,
   parseScript,
   tokenize,
   tokensOf,
-  unlessMalformed,
   type Token,
 } from './syntax/parse.js';
 export { checkScriptLength, readPsql, type PsqlStatement } from './syntax/psql.js';

@@ -9,6 +9,7 @@ import { literal } from '../../sql/index.js';
 import { USE_STORED_SEARCH_PATH } from '../catalog/roles.js';
 import type { Database } from '../sandbox/database.js';
 import {
+  encodeError,
   encodeMessage,
   encodeMessages,
   int32,
@@ -167,8 +168,8 @@ function rewriteMessage(original: WireMessage, rewrite: (sql: string) => string)
   return changed === sql ? original : wireMessage(type, body.subarray(0, start), changed, rest);
 }
 
-function endWithError(socket: Socket, code: string, reason: string): void {
-  socket.end(encodeMessage(wireMessage('E', 'SFATAL', 'VFATAL', `C${code}`, `M${reason}`, '')));
+function endWithError(socket: Socket, code: string, message: string): void {
+  socket.end(encodeError('FATAL', { code, message }));
 }
 
 /** Returns the two groups of each match of a pattern. */

@@ -1,5 +1,6 @@
 // Postgres's wire protocol, as far as the bridge and the commit guard have to read and write it.
-import type { Readable } from 'node:stream';
+import type { Duplex, Readable } from 'node:stream';
+import type { ErrorFields } from '../protocol.js';
 
 export interface WireMessage {
   /** The protocol's one-letter code, such as Q for Query. It is empty for a startup message, which has none. */
@@ -41,6 +42,27 @@ export function decodeMessages(bytes: Buffer): WireMessage[] {
     start = end;
   }
   return messages;
+}
+
+/** Encodes an ErrorResponse. A FATAL one tells the client that its session has ended. */
+export function encodeError(
+  severity: 'ERROR' | 'FATAL',
+  { code, message, detail, hint }: ErrorFields,
+): Buffer {
+  const fields = Object.entries({ S: severity, V: severity, C: code, M: message, D: detail, H: hint });
+  return encodeMessage(wireMessage('E', ...fields.flatMap(([key, value]) => (value ? key + value : [])), ''));
+}
+
+export function decodeError({ body }: WireMessage): ErrorFields {
+  const fields = body.toString().split('\0');
+  const field = (key: string) => fields.find((each) => each.startsWith(key))?.slice(1);
+  return { code: field('C'), message: field('M') ?? '', detail: field('D'), hint: field('H') };
+}
+
+/** Sends Terminate, and closes the socket without waiting for the server. */
+export function closeServerSocket(socket: Duplex): Promise<void> {
+  socket.end(encodeMessage(wireMessage('X')), () => socket.destroy());
+  return Promise.resolve();
 }
 
 export function int32(value: number): Buffer {

@@ -1,6 +1,7 @@
 // Reads what decides which rows a statement sees, beyond its own text: row-level security, functions and views.
 import { METHOD_PATTERN } from '../../core/index.js';
 import type { Session } from '../session.js';
+import { hasViewOption } from './catalog.js';
 import { USER_SCHEMA } from './tables.js';
 
 export interface RowAccess {
@@ -61,9 +62,7 @@ const DEFINITIONS = `
     AND NOT EXISTS (SELECT FROM pg_depend WHERE classid = 'pg_proc'::regclass AND objid = p.oid AND deptype = 'e')
   UNION ALL
   SELECT c.relname, pg_get_viewdef(c.oid), n.nspname,
-    CASE WHEN NOT EXISTS (SELECT FROM pg_options_to_table(c.reloptions)
-                          WHERE CASE option_name WHEN 'security_invoker' THEN option_value::bool END)
-         THEN pg_get_userbyid(c.relowner) END,
+    CASE WHEN NOT ${hasViewOption('security_invoker')} THEN pg_get_userbyid(c.relowner) END,
     (SELECT coalesce(json_agg(attname ORDER BY attnum), '[]') FROM pg_attribute WHERE attrelid = c.oid AND attnum > 0)
   FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
   WHERE c.relkind = 'v' AND ${USER_SCHEMA}

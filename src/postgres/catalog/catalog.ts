@@ -120,6 +120,7 @@ export async function readIndexOids(session: Session): Promise<Set<number>> {
   return new Set(rows.map(({ oid }) => oid));
 }
 
-function hasViewOption(name: string): string {
+/** A condition on `pg_class c` that holds if the view has turned this option on. */
+export function hasViewOption(name: string): string {
   return `EXISTS (SELECT FROM pg_options_to_table(c.reloptions) WHERE CASE option_name WHEN '${name}' THEN option_value::bool END)`;
 }

@@ -1,6 +1,6 @@
 // Reads tables: their columns, keys, constraints and partitions, their row counts, and a valid value for a column.
 import type { Table } from '../../sql/index.js';
-import { PostgresError } from '../protocol.js';
+import { ignorePostgresError } from '../errors.js';
 import type { Session } from '../session.js';
 
 /** A condition on `pg_namespace n` that leaves out the system schemas. */
@@ -123,12 +123,8 @@ export async function readSampleValue(
   );
   if (!type || type.label !== null) return type?.label ?? null;
   for (const value of type.name.includes('json') ? ['{"key": 1}'] : LIKELY_VALUES) {
-    try {
-      await session.query(`SELECT $1::text::${type.name}`, [value]);
+    if (await session.query(`SELECT $1::text::${type.name}`, [value]).catch(ignorePostgresError))
       return value;
-    } catch (error) {
-      if (!(error instanceof PostgresError)) throw error;
-    }
   }
   return null;
 }

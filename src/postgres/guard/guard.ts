@@ -3,7 +3,7 @@
 // also refuses a COMMIT in a DO block or a procedure, and whatever cannot be rolled back, such as ALTER SYSTEM.
 import type { Node } from 'libpg-query';
 import { AdvisorError, list } from '../../core/index.js';
-import { parseScript } from '../../sql/index.js';
+import { nodeKind, parseScript } from '../../sql/index.js';
 import { PostgresError } from '../protocol.js';
 import { USE_A_PRIVATE_SERVER } from '../schema/do-block.js';
 import { isConcurrent } from '../schema/script.js';
@@ -22,13 +22,6 @@ export interface GuardStep {
   readonly text: string;
   /** The offset of `text` in the request. */
   readonly start: number;
-}
-
-/** The connection that a guard watches. */
-interface GuardedConnection {
-  readonly run: RunSql;
-  /** The status that Postgres last reported: I is idle, T is in a transaction, and E is in a failed one. */
-  status(): string | null;
 }
 
 export const OUTSIDE_THE_SANDBOX = 'outside the sandbox, on a shared server';
@@ -54,7 +47,9 @@ export class CommitGuard {
   private ownsTransaction = false;
 
   constructor(
-    private readonly connection: GuardedConnection,
+    private readonly run: RunSql,
+    /** The status that Postgres last reported: I is idle, T is in a transaction, and E is in a failed one. */
+    private readonly status: () => string | null,
     private readonly database: GuardedDatabase,
   ) {}
 
@@ -64,13 +59,13 @@ export class CommitGuard {
    * @throws PostgresError if the step must not run. The transaction has then been rolled back.
    */
   async beforeStep(kind: StepKind): Promise<void> {
-    const status = this.connection.status();
+    const status = this.status();
     if (kind === 'prepare') {
-      await this.connection.run('ROLLBACK');
+      await this.run('ROLLBACK');
       throw refusal(`this would leave a prepared transaction ${OUTSIDE_THE_SANDBOX}`);
     }
     if (status === 'I' || kind === 'begin') this.ownsTransaction = kind === 'ordinary';
-    if (status === 'I' && kind === 'ordinary') await this.connection.run('BEGIN');
+    if (status === 'I' && kind === 'ordinary') await this.run('BEGIN');
     if (status === 'T' && kind === 'commit') await this.checkThenRun(READ_ONLY);
     // READ_ONLY is left out here, because the next transaction of the chain would inherit it.
     if (status === 'T' && kind === 'chain') await this.checkThenRun();
@@ -82,23 +77,22 @@ export class CommitGuard {
    * @throws PostgresError if the transaction could not be committed, and was rolled back.
    */
   async afterRequest(): Promise<void> {
-    const status = this.ownsTransaction ? this.connection.status() : 'I';
+    const status = this.ownsTransaction ? this.status() : 'I';
     this.ownsTransaction = false;
     if (status === 'T') await this.checkThenRun(READ_ONLY, 'COMMIT');
-    else if (status === 'E') await this.connection.run('ROLLBACK');
+    else if (status === 'E') await this.run('ROLLBACK');
   }
 
   private async checkThenRun(...statements: string[]): Promise<void> {
     try {
-      const changes = await findOutsideChanges(this.connection.run, this.database);
+      const changes = await findOutsideChanges(this.run, this.database);
       if (changes.length > 0) {
-        throw refusal(
-          `this would change ${list(changes.slice(0, MAX_CHANGES_NAMED))} ${OUTSIDE_THE_SANDBOX}`,
-        );
+        const named = list(changes.slice(0, MAX_CHANGES_NAMED));
+        throw refusal(`this would change ${named} ${OUTSIDE_THE_SANDBOX}`);
       }
-      if (statements.length > 0) await this.connection.run(...statements);
+      if (statements.length > 0) await this.run(...statements);
     } catch (error) {
-      await this.connection.run('ROLLBACK');
+      await this.run('ROLLBACK');
       throw error;
     }
   }
@@ -153,10 +147,7 @@ function classifyStatement(node: Node): StepKind {
 }
 
 function isMaintenance(node: Node): boolean {
-  return (
-    isConcurrent(node) ||
-    ['ReindexStmt', 'VacuumStmt', 'ClusterStmt', 'DiscardStmt'].some((kind) => kind in node)
-  );
+  return isConcurrent(node) || /^(Reindex|Vacuum|Cluster|Discard)Stmt$/.test(nodeKind(node));
 }
 
 function refusal(message: string): PostgresError {

@@ -1,7 +1,8 @@
 // Applies the commit guard to advisor's own requests, which run users' code too: triggers, defaults and functions.
 import pLimit from 'p-limit';
 import type pg from 'pg';
-import { at } from '../../core/index.js';
+import { lastOf } from '../../core/index.js';
+import { onPostgresError } from '../errors.js';
 import {
   PostgresError,
   rethrowClientError,
@@ -10,6 +11,7 @@ import {
   type QueryRequest,
 } from '../protocol.js';
 import { USE_A_PRIVATE_SERVER } from '../schema/do-block.js';
+import type { TextRow } from '../session.js';
 import { CommitGuard, splitIntoSteps, type GuardStep } from './guard.js';
 import type { GuardedDatabase, RunSql } from './shared-catalogs.js';
 
@@ -23,10 +25,7 @@ export class GuardedClient {
     private readonly client: pg.Client,
     database: GuardedDatabase,
   ) {
-    this.guard = new CommitGuard(
-      { run: sqlRunnerFor(client), status: () => client.getTransactionStatus() },
-      database,
-    );
+    this.guard = new CommitGuard(sqlRunnerFor(client), () => client.getTransactionStatus(), database);
   }
 
   /** Runs a request step by step. The reply and its elapsed time leave out the guard's own statements. */
@@ -39,7 +38,7 @@ export class GuardedClient {
         replies.push(await reply.catch(rethrowForRequest(request, step)));
       }
       return {
-        ...(replies.findLast(({ columns }) => columns.length > 0) ?? at(replies, replies.length - 1)),
+        ...(replies.findLast(({ columns }) => columns.length > 0) ?? lastOf(replies)),
         notices: replies.flatMap(({ notices }) => notices),
         elapsedMs: replies.reduce((sum, { elapsedMs }) => sum + elapsedMs, 0),
       };
@@ -70,10 +69,9 @@ export class GuardedClient {
 
 export function sqlRunnerFor(client: pg.Client): RunSql {
   return async (...statements) => {
-    const { rows } = await sendRequest(client, { text: statements.join(';'), raw: true }).catch(
-      rethrowClientError,
-    );
-    return (rows as (string | null)[][]).at(-1)?.[0] ?? undefined;
+    const text = statements.join(';');
+    const { rows } = await sendRequest(client, { text, raw: true }).catch(rethrowClientError);
+    return (rows as TextRow[]).at(-1)?.[0] ?? undefined;
   };
 }
 
@@ -81,14 +79,13 @@ export function sqlRunnerFor(client: pg.Client): RunSql {
  * Makes a `catch` handler that restates a step's error for the whole request. It counts the position from the start
  * of the request, and adds a hint if Postgres refused a COMMIT inside a DO block or a procedure.
  */
-function rethrowForRequest({ text }: QueryRequest, { start }: GuardStep): (error: unknown) => never {
-  return (error) => {
-    if (!(error instanceof PostgresError)) throw error;
+function rethrowForRequest({ text }: QueryRequest, { start }: GuardStep) {
+  return onPostgresError((error): never => {
     const { position, hint } = error.fields;
     throw new PostgresError({
       ...error.fields,
       position: position && String(Number(position) + Array.from(text.slice(0, start)).length),
       hint: error.code === INVALID_TRANSACTION_TERMINATION ? USE_A_PRIVATE_SERVER : hint,
     });
-  };
+  });
 }

@@ -3,6 +3,9 @@
 import type { Duplex, Writable } from 'node:stream';
 import { at } from '../../core/index.js';
 import {
+  closeServerSocket,
+  decodeError,
+  encodeError,
   encodeMessage,
   encodeMessages,
   int32,
@@ -50,7 +53,7 @@ export class GuardedWire implements Wire {
   ) {
     this.replies = new MessageReader(server);
     const run = (...statements: string[]) => this.runGuardSql(statements);
-    this.guard = new CommitGuard({ run, status: () => this.status }, database);
+    this.guard = new CommitGuard(run, () => this.status, database);
   }
 
   send(next: WireMessage): Promise<void> {
@@ -67,8 +70,7 @@ export class GuardedWire implements Wire {
   }
 
   close(): Promise<void> {
-    this.server.end(encodeMessage(wireMessage('X')), () => this.server.destroy());
-    return Promise.resolve();
+    return closeServerSocket(this.server);
   }
 
   private async handle(next: WireMessage): Promise<void> {
@@ -178,7 +180,7 @@ export class GuardedWire implements Wire {
       if (reply.type === ROW) {
         value = reply.body.readInt32BE(2) < 0 ? undefined : reply.body.toString('utf8', 6);
       }
-      if (reply.type === ERROR) error = parseErrorResponse(reply);
+      if (reply.type === ERROR) error = new PostgresError(decodeError(reply));
       if (ASYNCHRONOUS.includes(reply.type)) this.program.write(encodeMessage(reply));
     }
     if (error) throw error;
@@ -198,25 +200,8 @@ export class GuardedWire implements Wire {
       await work();
     } catch (error) {
       if (!(error instanceof PostgresError)) throw error;
-      const { code, message: text, detail, hint } = error.fields;
-      const fields = Object.entries({ S: 'ERROR', V: 'ERROR', C: code, M: text, D: detail, H: hint });
-      this.program.write(
-        encodeMessage(
-          wireMessage(ERROR, ...fields.flatMap(([key, value]) => (value ? key + value : [])), ''),
-        ),
-      );
+      this.program.write(encodeError('ERROR', error.fields));
       this.isSkipping = true;
     }
   }
-}
-
-function parseErrorResponse({ body }: WireMessage): PostgresError {
-  const fields = body.toString().split('\0');
-  const field = (key: string) => fields.find((each) => each.startsWith(key))?.slice(1);
-  return new PostgresError({
-    code: field('C'),
-    message: field('M') ?? '',
-    detail: field('D'),
-    hint: field('H'),
-  });
 }

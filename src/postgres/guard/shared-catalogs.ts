@@ -1,6 +1,7 @@
 // Finds what an open transaction has changed in the catalogs that all of a server's databases share.
 // Postgres counts the rows that a transaction writes in each catalog. If a count is above zero, the catalog as the
 // transaction sees it is compared with what another session sees, which leaves out uncommitted changes.
+import { unique } from '../../core/index.js';
 import { literal } from '../../sql/index.js';
 import { IS_ADVISOR_ROLE } from '../cleanup/shared-server.js';
 import { adoptRole } from '../schema/roles.js';
@@ -128,5 +129,5 @@ async function findDifferences(query: string, inside: RunSql, outside: RunSql): 
   };
   const first = await compareOnce();
   const second = first.size > 0 ? await compareOnce() : first;
-  return [...new Set([...second].flatMap(([key, name]) => (first.has(key) ? name : [])))];
+  return unique([...second].flatMap(([key, name]) => (first.has(key) ? name : [])));
 }

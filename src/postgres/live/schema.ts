@@ -4,11 +4,12 @@ import { resolve } from 'node:path';
 import { AdvisorError, at, messageOf, METHOD_PATTERN } from '../../core/index.js';
 import type { SchemaPlan } from '../../project/index.js';
 import { ROLE_LOGINS, STORED_SETTINGS, type RoleLogin, type StoredSetting } from '../catalog/roles.js';
+import { loadPgvector } from '../query/settings.js';
 import type { Database } from '../sandbox/database.js';
 import { environmentWithoutPg, runProgram } from '../sandbox/subprocess.js';
 import type { SandboxHost } from '../sandbox/supervisor.js';
 import type { ScriptContext } from '../schema/confine.js';
-import type { IndexRecord } from '../schema/history.js';
+import type { Schema } from '../schema/schema.js';
 import { applyScript } from '../schema/script.js';
 import { parseServerAddress, type ServerAddress } from '../server.js';
 import type { Session } from '../session.js';
@@ -23,7 +24,7 @@ interface LiveSchema {
   readonly logins: readonly RoleLogin[];
   readonly settings: readonly StoredSetting[];
   readonly serverSettings: readonly ServerSetting[];
-  readonly invalidIndexes: readonly Pick<IndexRecord, 'name' | 'tableName' | 'definition'>[];
+  readonly invalidIndexes: Schema['leftOut'];
 }
 
 export interface ServerVersions {
@@ -124,7 +125,7 @@ export async function copyLiveSchema(
 /** Reads a server's versions. This also loads pgvector, whose settings are missing from pg_settings until then. */
 export async function readServerVersions(session: Session): Promise<ServerVersions> {
   const versions = at(await session.query<ServerVersions>(VERSIONS), 0);
-  if (versions.vectorSchema !== null) await session.query(`SELECT '[1]'::${versions.vectorSchema}.vector`);
+  if (versions.vectorSchema !== null) await loadPgvector(session, versions.vectorSchema);
   return versions;
 }
 
@@ -145,7 +146,7 @@ function readLiveSchema(address: ServerAddress): Promise<LiveSchema> {
     logins: await session.query<RoleLogin>(ROLE_LOGINS),
     settings: await session.query<StoredSetting>(SETTINGS),
     serverSettings: await readServerSettings(session),
-    invalidIndexes: await session.query<LiveSchema['invalidIndexes'][number]>(INVALID_INDEXES),
+    invalidIndexes: await session.query(INVALID_INDEXES),
   }));
 }
 

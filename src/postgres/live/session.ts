@@ -1,6 +1,7 @@
 // The one way to connect to a live database: a session inside a single READ ONLY transaction.
 import type pg from 'pg';
 import type { AdvisorError } from '../../core/index.js';
+import { ignorePostgresError } from '../errors.js';
 import {
   PostgresError,
   rethrowClientError,
@@ -134,12 +135,9 @@ export class LiveSession implements Session {
       SET LOCAL idle_in_transaction_session_timeout = ${statementMs};
       ${lockMs === undefined ? '' : `SET LOCAL lock_timeout = ${lockMs};`}
       ${setup}; ${this.transaction.begin}`);
-    try {
-      // This makes the server stop a scan whose client has gone. Not every server supports it.
-      await this.query(`SET LOCAL client_connection_check_interval = 500; ${this.transaction.begin}`);
-    } catch (error) {
-      if (!(error instanceof PostgresError)) throw error;
-    }
+    // This makes the server stop a scan whose client has gone. Not every server supports it.
+    const checkConnection = `SET LOCAL client_connection_check_interval = 500; ${this.transaction.begin}`;
+    await this.query(checkConnection).catch(ignorePostgresError);
   }
 
   private async send(request: QueryRequest): Promise<QueryReply> {

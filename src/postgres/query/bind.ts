@@ -16,14 +16,13 @@ import {
   type Table,
 } from '../../sql/index.js';
 import { isSubjectToRls, policyConditions, readAccess, type TableSecurity } from '../catalog/access.js';
-import { describePostgresError } from '../errors.js';
+import { describePostgresError, onPostgresError } from '../errors.js';
 import { liveValues } from '../mask/boundary.js';
-import { PostgresError } from '../protocol.js';
 import type { Schema } from '../schema/schema.js';
 import type { Session } from '../session.js';
 import { findStatementDependencies, type DependencyContext } from './dependencies.js';
 import { inlineRoutines, isPreparedByPlpgsql, type InlinedStatement } from './inline.js';
-import { ignoredSettingCaveats, resolveLogin } from './login.js';
+import { ignoredSettingCaveats, resolveLogin, storedSettingsInForce } from './login.js';
 import { knownParameterValues, readParameterTypes, resolveParameters } from './parameters.js';
 import type { BoundQuery } from './query.js';
 import { resolveScope } from './scopes.js';
@@ -45,13 +44,12 @@ export async function bindStatement(
   await loadPgvector(session, schema.vectorSchema);
   await checkRole(session, query, project);
   const login = resolveLogin(query, project, schema);
+  const stored = storedSettingsInForce(login, schema.storedSettings);
 
   // Resolving a scope needs the searched table, and finding that table needs the search path from the settings.
   // So the settings are collected twice, and this first time their scopes are left unresolved.
-  const unresolved = {
-    role,
-    settings: collectSettings(query, project, schema, (sql) => ({ sql, label: sql })),
-  };
+  const asWritten = (sql: string) => ({ sql, label: sql });
+  const unresolved = { role, settings: collectSettings(query, project, stored, asWritten) };
   await checkSettings(session, unresolved.settings, {});
   const { types, searchPath } = await session.inRolledBackTransaction(
     async () => ({
@@ -70,7 +68,7 @@ export async function bindStatement(
   const context = { search, catalog, searchPath: inlined.innerPath };
 
   const { parameters, assumptions } = resolveParameters(types, query, project, { ...context, whole });
-  const settings = collectSettings(query, project, schema, (expression) => resolveScope(expression, context));
+  const settings = collectSettings(query, project, stored, (expression) => resolveScope(expression, context));
   const inner = inlined.innerSetup;
   const scopes = uniqueBy(
     [
@@ -175,17 +173,10 @@ async function checkParameterValues(
 }
 
 /** Makes a `catch` handler that turns an error from Postgres into one that points at a key of the config. */
-function rethrowAtConfigKey(
-  project: Project,
-  path: readonly string[],
-  help: string,
-  prefix = '',
-): (error: unknown) => never {
-  return (error) => {
-    throw error instanceof PostgresError
-      ? project.configError(path, prefix + describePostgresError(error), help)
-      : error;
-  };
+function rethrowAtConfigKey(project: Project, path: readonly string[], help: string, prefix = '') {
+  return onPostgresError((error): never => {
+    throw project.configError(path, prefix + describePostgresError(error), help);
+  });
 }
 
 /**

@@ -12,8 +12,7 @@ import {
   type Search,
   type SelectStep,
 } from '../../sql/index.js';
-import { rethrowAtSource } from '../errors.js';
-import { PostgresError } from '../protocol.js';
+import { ignorePostgresError, rethrowAtSource } from '../errors.js';
 import type { Session } from '../session.js';
 import type { InlinedStatement } from './inline.js';
 import { bindParameters } from './input.js';
@@ -85,24 +84,15 @@ export async function readStepWindows(
   if (!expressions.every((sql) => sql !== undefined)) return undefined;
 
   const text = `SELECT ${expressions.map((sql) => `(${sql})::int8`).join(', ')}`;
-  try {
-    const { rows } = await session.inRolledBackTransaction(
-      () => session.queryText({ text, ...bindParameters(query, { vector: null, scope: {} }) }),
-      setupSql({ settings }, {}),
-    );
-    const [values = []] = rows;
-    if (values.some((value) => Number(value) < 0)) return undefined;
-    return steps
-      .map((step, index) => ({
-        step,
-        limit: Number(values[2 * index] ?? Infinity),
-        offset: Number(values[2 * index + 1] ?? 0),
-      }))
-      .reverse();
-  } catch (error) {
-    if (error instanceof PostgresError) return undefined;
-    throw error;
-  }
+  const values = await readRow(session, query, settings, text).catch(ignorePostgresError);
+  if (!values || values.some((value) => Number(value) < 0)) return undefined;
+  return steps
+    .map((step, index) => ({
+      step,
+      limit: Number(values[2 * index] ?? Infinity),
+      offset: Number(values[2 * index + 1] ?? 0),
+    }))
+    .reverse();
 }
 
 /** Returns the one window that has the same effect as several that are applied in order. */
@@ -125,13 +115,10 @@ async function readMetric(session: Session, query: BoundQuery): Promise<Metric> 
   // If the two operands differ in type, Postgres converts one of them. coalesce resolves to the same type.
   const text = `SELECT typname, format('%s.%I', typnamespace::regnamespace, typname) FROM pg_type
     WHERE oid = pg_typeof((SELECT coalesce(${storedSql}, ${querySql}) FROM ${table.sqlName} LIMIT 0))`;
-  const { rows } = await session
-    .inRolledBackTransaction(
-      () => session.queryText({ text, ...bindParameters(query, { vector: null, scope: {} }) }),
-      setupSql({ settings: innerSetup.settings }, {}),
-    )
-    .catch(rethrowAtSource(query.source, 'compare two values of one vector type', null));
-  const [type, sqlType] = at(rows, 0) as [string, string];
+  const row = await readRow(session, query, innerSetup.settings, text).catch(
+    rethrowAtSource(query.source, 'compare two values of one vector type', null),
+  );
+  const [type, sqlType] = row as [string, string];
 
   const number = /^\$(\d+)(::[\w."]+(\(\d+\))?)*$/.exec(querySql)?.[1];
   const isProbeVector =
@@ -147,6 +134,17 @@ async function readMetric(session: Session, query: BoundQuery): Promise<Metric> 
       query: type === column.type && isProbeVector,
     },
   };
+}
+
+/** Runs a SELECT of one row that may use the statement's parameters. Those that vary by probe are NULL. */
+async function readRow(
+  session: Session,
+  query: BoundQuery,
+  settings: StatementSetup['settings'],
+  text: string,
+) {
+  const read = () => session.queryText({ text, ...bindParameters(query, { vector: null, scope: {} }) });
+  return at((await session.inRolledBackTransaction(read, setupSql({ settings }, {}))).rows, 0);
 }
 
 function channelCaveats({ name, channel }: BoundQuery): string[] {

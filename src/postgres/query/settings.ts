@@ -2,11 +2,9 @@
 import { at, didYouMean, METHOD_PATTERN, methodOfSetting, newestFeatureIn } from '../../core/index.js';
 import type { Project, ProjectQuery } from '../../project/index.js';
 import { identifier, literal } from '../../sql/index.js';
-import { describePostgresError } from '../errors.js';
-import { PostgresError } from '../protocol.js';
-import type { Schema } from '../schema/schema.js';
+import type { StoredSetting } from '../catalog/roles.js';
+import { describePostgresError, onPostgresError } from '../errors.js';
 import type { Session } from '../session.js';
-import { resolveLogin, storedSettingsInForce } from './login.js';
 import type { QuerySetting, Scope, StatementSetup } from './query.js';
 import type { ScopeExpression } from './scopes.js';
 
@@ -20,7 +18,7 @@ const SCAN_SETTINGS = `SELECT name, current_setting(name) AS value FROM pg_setti
 export function collectSettings(
   query: ProjectQuery,
   project: Project,
-  schema: Schema,
+  stored: readonly StoredSetting[],
   toScope: (expression: string) => ScopeExpression,
 ): QuerySetting[] {
   const settings: QuerySetting[] = [];
@@ -31,17 +29,10 @@ export function collectSettings(
   for (const [name, value] of Object.entries(project.plannerSettings)) {
     add(name, value, ['postgres', 'settings', name], false);
   }
-  const login = resolveLogin(query, project, schema);
-  for (const { name, value } of storedSettingsInForce(login, schema.storedSettings)) {
-    add(name, value, ['schema']);
-  }
+  for (const { name, value } of stored) add(name, value, ['schema']);
   for (const [name, value] of Object.entries(query.settings)) {
-    add(name, typeof value === 'string' ? value : toScope(value.scope), [
-      'queries',
-      query.name,
-      'settings',
-      name,
-    ]);
+    const path = ['queries', query.name, 'settings', name];
+    add(name, typeof value === 'string' ? value : toScope(value.scope), path);
   }
   return settings;
 }
@@ -57,9 +48,8 @@ export async function checkSettings(
   settings: readonly QuerySetting[],
   scope: Scope,
 ): Promise<Map<string, string>> {
-  const known = (await session.query<{ name: string }>('SELECT lower(name) AS name FROM pg_settings')).map(
-    ({ name }) => name,
-  );
+  const listed = await session.query<{ name: string }>('SELECT lower(name) AS name FROM pg_settings');
+  const known = listed.map(({ name }) => name);
   const values = await readScanSettings(session);
 
   await session.inRolledBackTransaction(async () => {
@@ -75,18 +65,14 @@ export async function checkSettings(
             : (didYouMean(name, known) ?? (meant ? `did you mean ${meant}?` : 'check its spelling'));
         throw errorAt(`Postgres has no setting ${name}, so it would do nothing`, help);
       }
-      try {
-        const rows = await session.query<{ value: string }>(
-          `SELECT ${setConfigSql(name, settingValue(setting, scope))} AS value`,
-        );
-        values.set(name, at(rows, 0).value);
-      } catch (error) {
-        if (!(error instanceof PostgresError)) throw error;
+      const refuse = onPostgresError((error): never => {
         throw errorAt(
           describePostgresError(error),
           error.fields.hint ?? 'give it a value that a session may set',
         );
-      }
+      });
+      const sql = `SELECT ${setConfigSql(name, settingValue(setting, scope))} AS value`;
+      values.set(name, at(await session.query<{ value: string }>(sql).catch(refuse), 0).value);
     }
   });
   return values;

@@ -60,15 +60,9 @@ export async function startCluster(binFolder: string, signal?: AbortSignal): Pro
   // Each `killSignal` is one on which that program frees its shared memory. SIGKILL would leak it.
   try {
     if (CLUSTER_USER) await chown(home, CLUSTER_USER.uid, CLUSTER_USER.gid);
-    const { failure, stderr } = await runProgram(
-      { closed: signal },
-      initdb,
-      [...dataOption, ...INITDB_OPTIONS],
-      {
-        ...options,
-        killSignal: 'SIGTERM',
-      },
-    );
+    const args = [...dataOption, ...INITDB_OPTIONS];
+    const initdbOptions = { ...options, killSignal: 'SIGTERM' } as const;
+    const { failure, stderr } = await runProgram({ closed: signal }, initdb, args, initdbOptions);
     if (failure) throw new Error(`initdb ${failure}\n${stderr}`);
     const settings = Object.entries(SETTINGS).flatMap(([name, value]) => ['-c', `${name}=${value}`]);
     server = startProgram(postgres, [...dataOption, '-k', home, ...settings], {
@@ -81,14 +75,8 @@ export async function startCluster(binFolder: string, signal?: AbortSignal): Pro
     const cause = messageOf(error).trim();
     throw new AdvisorError(`Postgres did not start: ${cause}`, { position, help: helpFor(cause) });
   }
-  const address = {
-    host: home,
-    port: CLUSTER_LAYOUT.port,
-    user: 'postgres',
-    database: 'postgres',
-    ssl: false,
-  };
-  return { address, stop };
+  const { port } = CLUSTER_LAYOUT;
+  return { address: { host: home, port, user: 'postgres', database: 'postgres', ssl: false }, stop };
 }
 
 function helpFor(cause: string): string {

@@ -4,7 +4,7 @@ import { pipeline } from 'node:stream/promises';
 import type pg from 'pg';
 import { from as copyFrom } from 'pg-copy-streams';
 import { AdvisorError } from '../../core/index.js';
-import { encodeMessage, wireMessage, type Wire } from '../bridge/messages.js';
+import { closeServerSocket, encodeMessage, type Wire } from '../bridge/messages.js';
 import { GuardedClient, sqlRunnerFor } from '../guard/guarded-client.js';
 import { GuardedWire } from '../guard/guarded-wire.js';
 import type { GuardedDatabase } from '../guard/shared-catalogs.js';
@@ -88,9 +88,6 @@ function unguardedWire(socket: Duplex, program: Writable): Wire {
   socket.pipe(program);
   return {
     send: (next) => new Promise((sent) => socket.write(encodeMessage(next), () => sent())),
-    close: () => {
-      socket.end(encodeMessage(wireMessage('X')), () => socket.destroy());
-      return Promise.resolve();
-    },
+    close: () => closeServerSocket(socket),
   };
 }

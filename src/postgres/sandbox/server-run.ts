@@ -33,7 +33,6 @@ const BACKEND_EXIT_MS = 2000;
 const POLL_MS = 50;
 
 export class ServerRun {
-  readonly isShared: boolean;
   private readonly id = newRunId();
   private readonly clients = new Set<pg.Client>();
   private readonly ending = new AbortController();
@@ -47,17 +46,16 @@ export class ServerRun {
 
   private constructor(
     private readonly address: pg.ClientConfig,
-    private readonly options: ServerRunOptions,
-  ) {
-    this.isShared = options.isShared;
-  }
+    readonly isShared: boolean,
+    private readonly signal: AbortSignal | undefined,
+  ) {}
 
-  static async begin(address: pg.ClientConfig, options: ServerRunOptions): Promise<ServerRun> {
-    const run = new ServerRun(address, options);
+  static async begin(address: pg.ClientConfig, { isShared, signal }: ServerRunOptions): Promise<ServerRun> {
+    const run = new ServerRun(address, isShared, signal);
     const disconnect = () => void run.disconnect();
-    options.signal?.addEventListener('abort', disconnect);
+    signal?.addEventListener('abort', disconnect);
     try {
-      options.signal?.throwIfAborted();
+      signal?.throwIfAborted();
       const started = performance.now();
       run.copyStrategy = await run.withAdmin(chooseCopyStrategy);
       run.firstConnectMs = performance.now() - started;
@@ -67,7 +65,7 @@ export class ServerRun {
       await run.disconnect();
       throw error;
     } finally {
-      options.signal?.removeEventListener('abort', disconnect);
+      signal?.removeEventListener('abort', disconnect);
     }
   }
 
@@ -110,7 +108,7 @@ export class ServerRun {
 
   /** Closes every connection and, on a shared server, drops every database of the run. */
   async end(): Promise<void> {
-    const isInterrupted = this.options.signal?.aborted;
+    const isInterrupted = this.signal?.aborted;
     // A run that was killed just before this one began may still have looked alive then.
     if (!isInterrupted) await this.dropOrphans();
     await this.disconnect();
@@ -136,7 +134,7 @@ export class ServerRun {
   private async dropOrphans(): Promise<void> {
     if (!this.isShared) return;
     await this.withAdmin(async (client) => {
-      await dropOrphanedDatabases(client, this.options.signal);
+      await dropOrphanedDatabases(client, this.signal);
       await dropUnusedRoles(client);
     }).catch(() => undefined);
   }

@@ -43,10 +43,7 @@ const CONNECTION_STRING = /^["']?(?:\w+ ?= ?\S+ +)*(?:host|hostaddr|dbname|servi
 const ASSIGNMENT = /^([^\S\n]*(?:export +)?)([A-Za-z_][\w.]*)([ \t]*=[ \t]*|:[ \t]+)(.*)$/gm;
 
 const DATABASE_PREFIX = '(?:^|_)(?:DB|DATABASE|POSTGRES|POSTGRESQL|PG|TYPEORM)_?';
-/**
- * How the names of variables that hold one part of an address end. The user is left as it is: the bridge
- * accepts any.
- */
+/** The endings of the names of variables that hold part of an address. The bridge accepts any user. */
 const PARTS = {
   host: 'HOST|HOSTNAME|SERVER',
   port: 'PORT',

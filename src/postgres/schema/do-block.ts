@@ -1,7 +1,7 @@
 // Confines the statements inside the user's DO blocks and procedures, and writes the DO blocks that replace a
 // statement. A replacement is a DO block because that can stand wherever the user's statement did.
 import type { CreateFunctionStmt, DoStmt, Node } from 'libpg-query';
-import { at } from '../../core/index.js';
+import { at, unlessRefused } from '../../core/index.js';
 import {
   applyEdits,
   findNodes,
@@ -11,7 +11,6 @@ import {
   syntheticSource,
   textOf,
   tokenize,
-  unlessMalformed,
   type Source,
   type Token,
 } from '../../sql/index.js';
@@ -43,9 +42,7 @@ export function ignoreDuplicates(statements: string): string {
   return `BEGIN ${statements} EXCEPTION WHEN duplicate_object OR unique_violation THEN NULL; END;`;
 }
 
-/**
- * Confines each statement that is written out in a DO block. On a shared server, it also removes each COMMIT.
- */
+/** Confines each statement that is written out in a DO block. On a shared server, it removes each COMMIT. */
 export function confineBlock(
   source: Source,
   { args }: DoStmt,
@@ -83,11 +80,9 @@ export function confineProcedure(source: Source, { options }: CreateFunctionStmt
   return applyEdits(source.text, edits);
 }
 
-/**
- * Confines each statement of some SQL. Text that does not parse is returned as it is, for Postgres to report.
- */
+/** Confines each statement of some SQL. Text that does not parse is left for Postgres to report. */
 export function confineText(source: Source, confine: ConfineStatement): string {
-  const { statements = [] } = unlessMalformed(() => parseScript(source)) ?? {};
+  const { statements = [] } = unlessRefused(() => parseScript(source)) ?? {};
   const edits = statements.map((statement) => ({
     ...statement,
     text: confine({ ...source, text: textOf(source, statement) }, statement.node),
@@ -102,7 +97,7 @@ export function confineText(source: Source, confine: ConfineStatement): string {
 function confineExecute(source: Source, confine: ConfineStatement): string {
   const [, argument, ...rest] = tokenize(source).tokens;
   if (argument && rest.length === 0) {
-    const parsed = unlessMalformed(() => parseScript({ ...source, text: `SELECT ${argument.text}` }));
+    const parsed = unlessRefused(() => parseScript({ ...source, text: `SELECT ${argument.text}` }));
     const sql = findNodes(parsed?.statements, 'A_Const')[0]?.sval?.sval;
     if (sql !== undefined) {
       const confined = confineText({ ...source, text: sql }, confine);
@@ -138,7 +133,7 @@ function findPlpgsqlBody(options: readonly Node[] | undefined, defaultLanguage: 
  * `check_function_bodies = off` that every dump sets.
  */
 function findInnerStatements(body: Source): Token[][] {
-  const { tokens = [] } = unlessMalformed(() => tokenize(body)) ?? {};
+  const { tokens = [] } = unlessRefused(() => tokenize(body)) ?? {};
   const statements: Token[][] = [];
   let current: Token[] | undefined;
   for (const [index, token] of tokens.entries()) {

@@ -85,12 +85,8 @@ export function indexedTable({ node }: Ddl): string | undefined {
 export async function createStandInIndexes(database: Database, file: Source): Promise<PerScopeIndexes[]> {
   const sets = [];
   for (const { 1: directive = '', 2: statement = '', index } of file.text.matchAll(DECLARATION)) {
-    const declared = parseCandidate(
-      file.file,
-      syntheticSource(file, index, `-- ${directive}\n${statement}`),
-      [],
-    );
-    for (const ddl of declared.ddl.filter(hasForEach)) {
+    const declaration = syntheticSource(file, index, `-- ${directive}\n${statement}`);
+    for (const ddl of parseCandidate(file.file, declaration, []).ddl.filter(hasForEach)) {
       const values = [];
       for (const column of ddl.forEach.columns) {
         const sample = readSampleValue(database, indexedTable(ddl) ?? '', identifier(column));

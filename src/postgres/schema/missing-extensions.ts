@@ -2,9 +2,9 @@
 // statements that then fail. If a skipped statement could affect a search, the schema is refused instead.
 import type { Node } from 'libpg-query';
 import { count, list, VECTOR_TYPES, type AdvisorError } from '../../core/index.js';
-import { errorAt, findNodes, namesOf, tokenize, type Source } from '../../sql/index.js';
+import { errorAt, findNodes, namesOf, nodeKind, tokenize, type Source } from '../../sql/index.js';
 import { USER_SCHEMA } from '../catalog/tables.js';
-import { describePostgresError, helpForMessage } from '../errors.js';
+import { describePostgresError, helpForMessage, ignorePostgresError } from '../errors.js';
 import { PostgresError } from '../protocol.js';
 import type { Database } from '../sandbox/database.js';
 
@@ -20,6 +20,7 @@ const SAFE_TO_SKIP =
 /** A DO block may compute the names of the tables that it changes, so one with any of these words is never skipped. */
 const RISKY_IN_A_BLOCK = ['alter', 'drop', 'index', 'policy', 'replace'];
 
+const AVAILABLE_EXTENSIONS = 'SELECT name FROM pg_catalog.pg_available_extensions';
 const VECTOR_COLUMNS = `
   SELECT c.relname AS table, a.attname AS column
   FROM pg_attribute a JOIN pg_class c ON c.oid = a.attrelid JOIN pg_type t ON t.oid = a.atttypid
@@ -44,9 +45,7 @@ export class MissingExtensions {
   ) {}
 
   static async read(database: Database): Promise<MissingExtensions> {
-    const rows = await database.query<{ name: string }>(
-      'SELECT name FROM pg_catalog.pg_available_extensions',
-    );
+    const rows = await database.query<{ name: string }>(AVAILABLE_EXTENSIONS);
     return new MissingExtensions(database, new Set([...rows.map(({ name }) => name), ...NEVER_SKIPPED]));
   }
 
@@ -69,10 +68,8 @@ export class MissingExtensions {
     if (this.names.size === 0 || 'TransactionStmt' in node || 'VariableSetStmt' in node) return run();
     const { database } = this;
     // SAVEPOINT fails outside a transaction, where a failed statement does no harm to later ones.
-    const inTransaction = await database.query('SAVEPOINT advisor_attempt').then(
-      () => true,
-      (error: unknown) => (error instanceof PostgresError ? false : Promise.reject(error as Error)),
-    );
+    const inTransaction =
+      (await database.query('SAVEPOINT advisor_attempt').catch(ignorePostgresError)) !== undefined;
     try {
       const result = await run();
       if (inTransaction) await database.query('RELEASE advisor_attempt');
@@ -101,7 +98,7 @@ export class MissingExtensions {
       VECTOR_TYPES,
     ]);
     const needed = statements.find(({ source, node }) => {
-      if (Object.keys(node).some((kind) => SAFE_TO_SKIP.test(kind)) || isDefinition(node)) return false;
+      if (SAFE_TO_SKIP.test(nodeKind(node)) || isDefinition(node)) return false;
       // An index matters only if it is on a vector column. On others, it serves just the missing extension's operators.
       const watched = columns.map(({ table, column }) => ('IndexStmt' in node ? column : table));
       const words = wordsIn(source, node);

@@ -5,6 +5,7 @@ import {
   changesSharedObject,
   editSource,
   errorAt,
+  nodeKind,
   readPsql,
   rolesNamedIn,
   syntheticSource,
@@ -60,10 +61,8 @@ export async function applyScript(database: Database, file: Source, options: Scr
       const sql = confineStatement(source, node, database, options);
       const generated = await database.queryText({ text: sql }).catch(rethrowAt(source));
       for (const text of generated.rows.flat()) {
-        await applyScript(database, syntheticSource(source, 0, text ?? ''), {
-          ...options,
-          transaction: 'never',
-        });
+        const script = syntheticSource(source, 0, text ?? '');
+        await applyScript(database, script, { ...options, transaction: 'never' });
       }
     } else if (rows === undefined) {
       await runStatement(database, source, node, options).catch(rethrowAt(source));
@@ -160,13 +159,10 @@ function needsTransaction(rule: TransactionMode, statements: readonly PsqlStatem
 
 function forbidsTransaction({ node, yields }: PsqlStatement): boolean {
   // The statements that \gexec will run are not known yet, so they may forbid one.
-  if (yields) return true;
-  if (isConcurrent(node)) return true;
+  if (yields || isConcurrent(node)) return true;
   if ('DoStmt' in node) return /\b(COMMIT|ROLLBACK)\s*;/i.test(JSON.stringify(node));
   // A new value of an enum cannot be used in the transaction that added it.
-  return ['ReindexStmt', 'VacuumStmt', 'CallStmt', 'AlterEnumStmt', 'TransactionStmt'].some(
-    (kind) => kind in node,
-  );
+  return /^(Reindex|Vacuum|Call|AlterEnum|Transaction)Stmt$/.test(nodeKind(node));
 }
 
 function copyRows(database: Database, source: Source, rows: string): Promise<void> {

@@ -83,10 +83,7 @@ function proveContainment(given: SearchNormalForm, wanted: SearchNormalForm) {
   return minBy(attempts, ({ unproved }) => unproved.length);
 }
 
-/**
- * Lists the ways to map the row sources of `wanted` to those of `given`. One searched table maps only to the
- * other.
- */
+/** Lists the ways to map the row sources of `wanted` to those of `given`, keeping the searched tables paired. */
 function listMappings(given: SearchNormalForm, wanted: SearchNormalForm): SourceMapping[] {
   let mappings: SourceMapping[] = [new Map()];
   for (const { use, identity } of wanted.members) {

@@ -22,9 +22,7 @@ import {
   type Term,
 } from '../terms/term.js';
 
-/**
- * In a normal form, an opaque term's name holds all that decides its value. Equal names mean equal functions.
- */
+/** In a normal form, two opaque terms are equal if their names and their operands are. */
 export interface NormalForm {
   readonly members: RowSource[];
   readonly conditions: Conjunct[];
@@ -32,9 +30,7 @@ export interface NormalForm {
   readonly sortedBy: string[];
 }
 
-/**
- * One occurrence of a table, or of something that is only compared as a whole, such as a grouped subquery.
- */
+/** One occurrence of a table, or of something that is only compared whole, such as a grouped subquery. */
 export interface RowSource {
   readonly use: TableUse;
   /** Two sources with the same identity can stand for each other. */
@@ -156,9 +152,7 @@ function isAlwaysTrue(term: Term): boolean {
   return left?.kind === 'column' && left.column.notNull && right !== undefined && sameColumn(left, right);
 }
 
-/**
- * A term's structure as text, ignoring casts. It serves to sort terms, and to find those that may be equal.
- */
+/** A term's structure as text, without casts. It is used to sort terms and to find those that may be equal. */
 function termKey(term: Term): string {
   if (term.kind === 'column') return qualifiedColumnName(term);
   if (term.kind === 'parameter') return `$${term.number}`;

@@ -2,7 +2,7 @@
 // what is not understood becomes an opaque term whose name holds the whole construct.
 import type { ColumnRef, CommonTableExpr, FuncCall, Node, SelectStmt, SubLink } from 'libpg-query';
 import { at } from '../../core/index.js';
-import { findNodes, lastNameOf, namesOf, type Script } from '../syntax/parse.js';
+import { findNodes, lastNameOf, namesOf, nodeKind, type Script } from '../syntax/parse.js';
 import { RANK_FUNCTIONS, readConstant, readTerm } from '../terms/read-term.js';
 import {
   ascendingKey,
@@ -18,10 +18,7 @@ import {
 export interface SchemaEnvironment {
   findTable(schema: string | undefined, name: string): SecuredTable | undefined;
   viewColumns(name: string): readonly string[] | undefined;
-  /**
-   * Returns text that changes whenever the function, view or setting of this name does. It is empty for a
-   * built-in.
-   */
+  /** Returns text that changes with the function, view or setting of this name, or '' for a built-in. */
   fingerprint(name: string): string;
   parameter(number: number): Term;
   readonly role: string;
@@ -40,9 +37,7 @@ export interface Namespace {
   readonly relations: readonly (readonly NamespaceItem[])[];
   /** Each CTE has the namespace in which it is defined. Inside a recursive CTE, its own entry has none. */
   readonly ctes: readonly { readonly cte: CommonTableExpr; readonly namespace?: Namespace }[];
-  /**
-   * The tables whose policies are being read. A policy that reads such a table does not expand them again.
-   */
+  /** The tables whose policies are being read. They are not expanded again inside themselves. */
   readonly insidePolicies: readonly string[];
   /** The statement, from which conditions are quoted. It is absent inside a policy. */
   readonly script?: Script;
@@ -115,9 +110,7 @@ export class ExpressionNormalizer {
         ? this.term(lexpr, namespace)
         : undefined;
     }
-    return Object.keys(node).some((kind) => LOSSLESS_NODES.test(kind))
-      ? undefined
-      : this.verbatim(node, namespace);
+    return LOSSLESS_NODES.test(nodeKind(node)) ? undefined : this.verbatim(node, namespace);
   }
 
   private readCall({ funcname, args = [], ...rest }: FuncCall, namespace: Namespace): Term {
@@ -139,10 +132,8 @@ export class ExpressionNormalizer {
 
   private readSubLink(link: SubLink, namespace: Namespace): Term {
     const { subLinkType = 'EXPR_SUBLINK', subselect, testexpr, operName } = link;
-    const { rows, outputs, isConstant } = this.readSubquery(
-      at(findNodes(subselect, 'SelectStmt'), 0),
-      namespace,
-    );
+    const select = at(findNodes(subselect, 'SelectStmt'), 0);
+    const { rows, outputs, isConstant } = this.readSubquery(select, namespace);
     const values = subLinkType === 'EXISTS_SUBLINK' ? [] : outputs.map(({ term }) => term);
     if (isConstant && subLinkType === 'EXPR_SUBLINK' && values[0]) return values[0];
     const tested = testexpr ? [this.term(testexpr, namespace)] : [];

@@ -2,15 +2,17 @@
 // nothing that could change the rows.
 import type { JoinExpr, Node, RangeVar, SelectStmt, SubLink } from 'libpg-query';
 import { at, VECTOR_TYPES } from '../../core/index.js';
-import {
-  parseCondition,
-  readSelectList,
-  renameColumns,
-  sortedOutputIndex,
-  tableColumns,
-} from '../search/query-level.js';
+import { readSelectList, renameColumns, sortedOutputIndex, tableColumns } from '../search/query-level.js';
 import { conjunctTexts, whereSpans } from '../syntax/extents.js';
-import { aggregatesIn, findNodes, lastNameOf, namesOf, ownCtes, type Script } from '../syntax/parse.js';
+import {
+  aggregatesIn,
+  findNodes,
+  lastNameOf,
+  namesOf,
+  ownCtes,
+  parseCondition,
+  type Script,
+} from '../syntax/parse.js';
 import { textOf } from '../syntax/source.js';
 import { distancesIn, isNearestFirst } from '../terms/ranking.js';
 import {
@@ -41,9 +43,7 @@ import {
   type SecuredTable,
 } from './normalize-expression.js';
 
-/**
- * `excluded` is a SELECT inside the statement that is compared separately. A fixed placeholder stands for it.
- */
+/** `excluded` is an inner SELECT that is compared separately. A fixed placeholder stands for it. */
 export function normalizeSelect(
   script: Script,
   select: SelectStmt,
@@ -58,10 +58,7 @@ export function normalizeSelect(
   return form;
 }
 
-/**
- * Each `add` method adds a part of a statement to the form `into`, and returns the names that this part
- * provides.
- */
+/** Each `add` method adds a part of a statement to the form `into`, and returns the names that it provides. */
 class SelectNormalizer {
   private readonly expressions: ExpressionNormalizer;
 
@@ -125,18 +122,9 @@ class SelectNormalizer {
     };
 
     if (combinesRows) {
-      const row = addOpaqueSource(
-        into,
-        wholeSelect(),
-        'a grouping, DISTINCT or UNION with the conditions inside it',
-      );
-      return {
-        alias: '',
-        outputs: columnsOfRow(
-          row,
-          outputs.map(({ name }) => name),
-        ),
-      };
+      const text = 'a grouping, DISTINCT or UNION with the conditions inside it';
+      const names = outputs.map(({ name }) => name);
+      return { alias: '', outputs: columnsOfRow(addOpaqueSource(into, wholeSelect(), text), names) };
     }
     addForm(into, own);
     if (hasOtherLimit) {
@@ -148,10 +136,7 @@ class SelectNormalizer {
     return { alias: '', outputs, isOrdered, row: items.find(({ row }) => row)?.row };
   }
 
-  /**
-   * Whether a SELECT without ORDER BY gives the nearest rows first, because its windows or its only source
-   * do.
-   */
+  /** Whether a SELECT without ORDER BY inherits nearest-first order from its windows or its only source. */
   private keepsOrder(select: SelectStmt, items: readonly NamespaceItem[], namespace: Namespace): boolean {
     if (select.groupClause ?? select.distinctClause ?? select.windowClause) return false;
     const windows = findNodes(select.targetList, 'FuncCall').filter(
@@ -176,10 +161,7 @@ class SelectNormalizer {
     return ascendingKey(output?.term ?? this.expressions.term(sortBy.node, namespace), sortBy);
   }
 
-  /**
-   * `lateral` is what the item can see if it is LATERAL or a function, and `base` is what it can see
-   * otherwise.
-   */
+  /** A LATERAL item or a function sees the names in `lateral`. Any other item sees those in `base`. */
   private addFromItem(
     item: Node | undefined,
     lateral: Namespace,
@@ -295,10 +277,7 @@ class SelectNormalizer {
   }
 }
 
-/**
- * Adds the nullable side of an outer join as one opaque source, and returns its items as they look from
- * outside.
- */
+/** Adds an outer join's nullable side as one opaque source, and returns its items as seen from outside. */
 function addNullableSide(
   into: NormalForm,
   side: NormalForm,
@@ -338,12 +317,7 @@ function usingConditions(
   const shared = columnNames(right).filter((name) => columnNames(left).includes(name));
   return (isNatural ? shared : namesOf(usingClause)).map((name) => {
     const reference = { fields: [{ String: { sval: name } }] };
-    return compound(
-      'operator',
-      '=',
-      resolveInNamespace(reference, left),
-      resolveInNamespace(reference, right),
-    );
+    return compound('operator', '=', ...[left, right].map((side) => resolveInNamespace(reference, side)));
   });
 }
 

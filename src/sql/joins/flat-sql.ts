@@ -4,11 +4,11 @@
 // those columns.
 import type { ColumnRef, Node } from 'libpg-query';
 import { parse as parseArray } from 'postgres-array';
-import { at } from '../../core/index.js';
+import { at, attempt } from '../../core/index.js';
 import type { Column, Table } from '../catalog.js';
 import { referenceSpan } from '../syntax/extents.js';
-import { findNodes, lastNameOf, namesOf, parseScript, type Script } from '../syntax/parse.js';
-import { applyEdits, type Span } from '../syntax/source.js';
+import { findNodes, lastNameOf, namesOf, parseExpression } from '../syntax/parse.js';
+import { applyEdits } from '../syntax/source.js';
 
 /** A column of the wide row, or a path into its JSON. */
 export interface FlatColumn {
@@ -69,16 +69,6 @@ export function resolveFlatColumn(reference: ColumnRef): FlatColumn | undefined 
   return flatColumnsIn(`"${namesOf(reference.fields).join('.')}"`)[0];
 }
 
-/** Parses one expression by wrapping it in a SELECT. `span` says where the expression is in that script. */
-export function parseExpression(text: string): { script: Script; node: Node | undefined; span: Span } {
-  const script = parseScript({ file: '', text: `SELECT (${text}\n)` });
-  return {
-    script,
-    node: findNodes(script.statements, 'ResTarget')[0]?.val,
-    span: { start: 'SELECT ('.length, end: script.source.text.length - '\n)'.length },
-  };
-}
-
 /**
  * Turns an expression over one table, such as a CHECK, into flat SQL. `n` is the row's number, unless it is a
  * column.
@@ -118,10 +108,7 @@ export function findJoinLinks(sql: string): { links: JoinLink[]; isLink: boolean
   return { links: nodes.flatMap(readLinks), isLink: node !== undefined && readLinks(node).length > 0 };
 }
 
-/**
- * Follows links outwards from the searched table, breadth first. It maps each mention to the one that leads
- * to it.
- */
+/** Follows links breadth first from the searched table, and maps each mention to the one before it. */
 export function findJoinRoutes(links: readonly JoinLink[]): Map<number, number> {
   const routes = new Map([[SEARCHED_MENTION, SEARCHED_MENTION]]);
   for (const from of routes.keys()) {
@@ -162,16 +149,10 @@ export function uncastNode(node: Node | undefined): Node | undefined {
 }
 
 export function tryParseJson(text: string | undefined): unknown {
-  try {
-    return JSON.parse(text ?? '');
-  } catch {
-    return undefined;
-  }
+  return attempt<unknown>(() => JSON.parse(text ?? ''));
 }
 
-/**
- * The items of a one-dimensional array literal, without NULLs. Any other text, including JSON, gives none.
- */
+/** The items of a one-dimensional array literal, without NULLs. Other text, even JSON, gives none. */
 export function parseArrayLiteral(text = ''): string[] {
   const items = /^\{[^{]*\}$/.test(text) && tryParseJson(text) === undefined ? parseArray(text) : [];
   return (items as (string | null)[]).filter((item) => item !== null);
@@ -250,9 +231,7 @@ function jsonLeaves(json: unknown, column: FlatColumn): ColumnRead[] {
   );
 }
 
-/**
- * Appends keys to a column's JSON path. It returns undefined if there are none, or if any is not a constant.
- */
+/** Appends keys to a column's JSON path. It returns undefined unless there are keys, all of them constant. */
 function extendPath(
   column: FlatColumn | undefined,
   keys: readonly (string | undefined)[],

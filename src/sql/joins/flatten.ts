@@ -1,7 +1,7 @@
 // Turns an expression into flat SQL. Its columns get flat names, its subqueries lose their FROM clauses to
 // the wide row, and the helper functions that it calls are inlined.
 import type { ColumnRef, FuncCall, Node, SelectStmt } from 'libpg-query';
-import { at } from '../../core/index.js';
+import { at, unlessRefused } from '../../core/index.js';
 import { parseSearchPath, type HelperFunction, type Table } from '../catalog.js';
 import {
   argumentsAt,
@@ -15,13 +15,12 @@ import {
   findNodes,
   isAggregate,
   namesOf,
+  parseExpression,
   parseScript,
   tokensOf,
-  unlessMalformed,
   type Script,
 } from '../syntax/parse.js';
 import { applyEdits, spansWithin, type Edit, type Span } from '../syntax/source.js';
-import { parseExpression } from './flat-sql.js';
 
 /** One condition on the wide row. */
 export interface FlatCondition {
@@ -104,11 +103,8 @@ export function flattenExpression(
       const select = at(findNodes(subselect, 'SelectStmt'), 0);
       const flatten = (into?: FlatCondition[]) => {
         const added = row.addSubquery(script, select, names, subLinkType === 'EXPR_SUBLINK');
-        return flattenSubquery(
-          subLinkType === 'EXISTS_SUBLINK' ? { ...added, output: '1' } : added,
-          row,
-          into,
-        );
+        const output = subLinkType === 'EXISTS_SUBLINK' ? '1' : added.output;
+        return flattenSubquery({ ...added, output }, row, into);
       };
       subqueries.push({ ...spanOf(parenthesesAfter(script, location)), flatten });
     } else if ('ColumnRef' in each) {
@@ -137,7 +133,7 @@ export function flattenExpression(
 /** Returns what `flatten` gives, or undefined if the SQL cannot be parsed or flattened. */
 export function tryFlatten(flatten: () => string): string | undefined {
   try {
-    return unlessMalformed(flatten);
+    return unlessRefused(flatten);
   } catch (error) {
     if (error instanceof CannotFlatten) return undefined;
     throw error;
@@ -227,7 +223,7 @@ function parseHelperBody(body: string): Script | undefined {
     .replace(/^\s*BEGIN(?:\s+ATOMIC)?\b(.*)\bEND[\s;]*$/is, '$1')
     .replace(/^\s*RETURN\s+QUERY\b/i, '')
     .replace(/^\s*RETURN\b/i, 'SELECT');
-  return unlessMalformed(() => parseScript({ file: '', text: fillEmptySelectLists(text) }));
+  return unlessRefused(() => parseScript({ file: '', text: fillEmptySelectLists(text) }));
 }
 
 /** Turns `SELECT FROM` into `SELECT 1 FROM`, because `splitClauses` needs a select list. */

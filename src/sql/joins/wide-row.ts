@@ -14,7 +14,7 @@ import {
   whereSpans,
   withoutAlias,
 } from '../syntax/extents.js';
-import { findNodes, lastNameOf, namesOf, type Script } from '../syntax/parse.js';
+import { findNodes, lastNameOf, namesOf, parseExpression, type Script } from '../syntax/parse.js';
 import { textOf } from '../syntax/source.js';
 import { printTerm } from '../terms/print.js';
 import {
@@ -27,13 +27,7 @@ import {
   type TableUse,
   type Term,
 } from '../terms/term.js';
-import {
-  flatColumnNamed,
-  flatName,
-  parseExpression,
-  ROW_PRESENT_COLUMN,
-  SEARCHED_MENTION,
-} from './flat-sql.js';
+import { flatColumnNamed, flatName, ROW_PRESENT_COLUMN, SEARCHED_MENTION } from './flat-sql.js';
 import {
   CannotFlatten,
   flattenExpression,
@@ -44,16 +38,11 @@ import {
   type FlattenTarget,
 } from './flatten.js';
 
-/**
- * One occurrence of a table in a FROM clause of the statement, of a policy or of a function that they call.
- */
+/** One occurrence of a table in the statement, in a policy or in a function that they call. */
 export interface TableMention {
   readonly table: Table;
   readonly alias: string;
-  /**
-   * How the table is reached. A scalar subquery differs from others in that it fails if it finds several
-   * rows.
-   */
+  /** How the table is reached. Only a scalar subquery fails if it finds several rows. */
   readonly by: 'join' | 'subquery' | 'scalar subquery';
   /** False if the table is mentioned in a policy or a function. */
   readonly inStatement: boolean;
@@ -79,9 +68,7 @@ export class WideRow implements FlattenTarget {
   readonly conditions: FlatCondition[] = [];
   readonly helpers;
   private readonly mentionByUse = new Map<TableUse, number>();
-  /**
-   * The script of each SELECT. A subquery is parsed by itself, so a CTE that it reads is in another script.
-   */
+  /** The script of each SELECT. A subquery is parsed by itself, so its CTEs may be in another script. */
   private readonly scripts = new Map<SelectStmt, Script>();
   /** The mentions on the nullable side of an outer join. */
   private readonly nullable = new Set<number>();
@@ -120,10 +107,7 @@ export class WideRow implements FlattenTarget {
     return { output: firstOutputText(script, select), conditions, names };
   }
 
-  /**
-   * Adds the tables of one SELECT and returns its conditions. `through` is its relation that leads to the
-   * search.
-   */
+  /** Adds a SELECT's tables and returns its conditions. `through` is the relation that leads to the search. */
   private addLevel(
     script: Script,
     level: QueryLevel,
@@ -139,12 +123,8 @@ export class WideRow implements FlattenTarget {
       if (use) return this.addMention(use, alias, names, by).map((each) => ({ ...each, outer }));
       const inner = relation === through || outer || level.select.larg ? undefined : relation.level;
       if (!passesRowsOn(inner)) return [];
-      return this.addLevel(
-        this.scripts.get(inner.select) ?? script,
-        inner,
-        this.namesInside(inner, names),
-        by,
-      );
+      const innerScript = this.scripts.get(inner.select) ?? script;
+      return this.addLevel(innerScript, inner, this.namesInside(inner, names), by);
     });
 
     for (const { on, outer } of joins) {
@@ -176,11 +156,8 @@ export class WideRow implements FlattenTarget {
     this.mentionByUse.set(use, mention);
     if (isSearched) return [];
     this.mentions.push({ table, alias, by, inStatement: names.expanding.length === 0 });
-    const present = {
-      text: `the join to ${table.name}`,
-      sql: flatName(mention, ROW_PRESENT_COLUMN),
-      outer: false,
-    };
+    const text = `the join to ${table.name}`;
+    const present = { text, sql: flatName(mention, ROW_PRESENT_COLUMN), outer: false };
     return [present, ...this.policyConditions(mention, names)];
   }
 
@@ -217,9 +194,7 @@ export class WideRow implements FlattenTarget {
     return { ...outside, column };
   }
 
-  /**
-   * Prints a term as flat SQL. A column on the nullable side of an outer join is NULL when its row is absent.
-   */
+  /** Prints a term as flat SQL. A column on an outer join's nullable side is NULL if its row is absent. */
   private printFlat(term: Term): string | undefined {
     const renamed = mapColumns(withoutScalars(term), (each) => {
       const mention = this.mentionByUse.get(each.use);
@@ -235,9 +210,7 @@ export class WideRow implements FlattenTarget {
     );
   }
 
-  /**
-   * A bound on the distance is left out of the wide row, because only the choice of vectors can satisfy it.
-   */
+  /** A bound on the distance stays out of the wide row, because only the choice of vectors can meet it. */
   private isDistanceBound(text: string, level: QueryLevel): boolean {
     const term = level.term(parseExpression(text).node);
     const { use, column } = this.context.search.column;
@@ -249,9 +222,7 @@ export class WideRow implements FlattenTarget {
   }
 }
 
-/**
- * Reads a SELECT's join conditions, and which of its relations may have no row, given that `through` has one.
- */
+/** Reads a SELECT's join conditions, and which relations may have no row even though `through` has one. */
 function readJoins(script: Script, level: QueryLevel, through?: Relation) {
   const joins: JoinCondition[] = [];
   const optional = new Set<Relation>();

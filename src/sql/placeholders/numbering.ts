@@ -23,10 +23,7 @@ export interface Placeholder {
   readonly label: string;
 }
 
-/**
- * A statement as the application has it. Each interpolation is one value that the application's code splices
- * in.
- */
+/** A statement as the application has it. An interpolation is a value that its code splices in. */
 export interface StatementTemplate {
   readonly source: Source;
   readonly interpolations?: readonly PlaceholderUse[];
@@ -79,12 +76,8 @@ export function numberPlaceholdersLike(
   const numbered = writeNumbers(source, found, ({ key, label, start }) => {
     const number = parameterNumber(key, placeholders);
     if (number !== undefined) return number;
-    throw errorAt(
-      source,
-      start,
-      `${owner} has no parameter ${label}`,
-      unknownParameterHelp(key, placeholders),
-    );
+    const help = unknownParameterHelp(key, placeholders);
+    throw errorAt(source, start, `${owner} has no parameter ${label}`, help);
   });
   const inlined = placeholders.findIndex(({ label }) => label === INLINED_VECTOR);
   // Either way the statement is parsed, so that a syntax error is reported here.
@@ -110,9 +103,7 @@ export function unknownParameterHelp(key: string, placeholders: readonly Placeho
   );
 }
 
-/**
- * Writes each $n in the application's own style. `?` and `%s` stay numbered if a rewrite has reordered them.
- */
+/** Writes each $n in the application's style. `?` and `%s` stay numbered if a rewrite has reordered them. */
 export function restorePlaceholders(sql: string, placeholders: readonly Placeholder[]): string {
   const uses = tokensOf(sql).filter(({ text }) => /^\$\d+$/.test(text));
   const isInOrder =
@@ -167,10 +158,7 @@ function replaceInlinedVector(source: Source, number: number): Source {
   return edits.length === 0 ? source : editSource(source, edits);
 }
 
-/**
- * Finds each literal that is the query vector. Logs have such literals, and so does code that builds SQL
- * strings.
- */
+/** Finds each literal that is the query vector, as in a log or in SQL that code has put together. */
 function findInlinedVector(script: Script): Span[] {
   const { source, statements } = script;
   const calls = findNodes(statements, 'FuncCall');

@@ -98,18 +98,13 @@ function readFloat(value: string, type: string): number {
   return type === 'float4' ? Math.fround(Number(value)) : Number(value);
 }
 
-/**
- * Reads a decimal exactly, times 10^40, because bigint and numeric values can differ past a double's
- * precision.
- */
+/** Reads a decimal exactly, times 10^40, because a double cannot tell all bigints and numerics apart. */
 function readDecimal(value: string): bigint | undefined {
   const match = /^([-+]?\d+)(?:\.(\d{0,40}))?$/.exec(value.replace(/^([-+]?)\./, '$10.'));
   return match ? BigInt(`${match[1] ?? ''}${(match[2] ?? '').padEnd(40, '0')}`) : undefined;
 }
 
-/**
- * Reads an ISO date or time as milliseconds. Without a zone it is taken as UTC, which the sandbox runs in.
- */
+/** Reads an ISO date or time as milliseconds. The default zone is UTC, as it is in the sandbox. */
 function readInstant(value: string, type: string): number | undefined {
   const match = /^(\d{4}-\d\d-\d\d)(?:[ T](\d\d:\d\d(?::\d\d)?)(?:Z|([-+]\d\d):?(\d\d)?)?)?$/.exec(value);
   if (!match) return undefined;

@@ -24,9 +24,7 @@ import { compareConstants, type ConstantOrder } from './constants.js';
 export interface Proof {
   /** The kinds of plan in which the filter implies the predicate. */
   readonly implied: Applicability;
-  /**
-   * The predicate's conditions that are not implied in a custom plan or, if there are none, in a generic one.
-   */
+  /** The predicate's conditions that a custom plan cannot prove, or else those that a generic plan cannot. */
   readonly missing: readonly string[];
   /** The parameter values under which the fewest conditions are missing. */
   readonly bindings: Bindings;
@@ -100,12 +98,8 @@ export function explainProof(given: readonly Conjunct[], predicate: readonly Con
       return implies(toCondition(filter, bindings), wanted, proof.dropsNotNull);
     };
     const bindings = [new Map(), proof.bindings].find((each) => suffice(given, each));
-    const implied: Applicability = !bindings
-      ? 'never'
-      : bindings === proof.bindings
-        ? 'custom-plan'
-        : 'always';
-    if (!bindings) return { condition: text, implied, from: [] };
+    if (!bindings) return { condition: text, implied: 'never' as const, from: [] };
+    const implied: Applicability = bindings === proof.bindings ? 'custom-plan' : 'always';
     let needed = given;
     for (const conjunct of given.toReversed()) {
       const others = needed.filter((each) => each !== conjunct);
@@ -225,9 +219,7 @@ function atomsIn(condition: Condition): Atom[] {
   return isJunction(condition) ? condition.parts.flatMap(atomsIn) : [condition];
 }
 
-/**
- * For `tenant = $2` in the filter and `tenant = 'a'` in the predicate, `$2` is tried both unbound and as 'a'.
- */
+/** With `tenant = $2` in the filter and `tenant = 'a'` in the predicate, `$2` is tried unbound and as 'a'. */
 function bindingsToTry(
   given: Condition,
   wanted: readonly Atom[],
@@ -252,9 +244,7 @@ function bindingsToTry(
   return all;
 }
 
-/**
- * Whether each atom of `wanted` is `x = constant`, while `given` equates that x with a different constant.
- */
+/** Whether each atom of `wanted` is `x = constant`, while `given` equates x with another constant. */
 function asksForOtherValue(given: Condition, wanted: Condition): boolean {
   const comparisons = (given.kind === 'and' ? given.parts : [given]).filter(
     (part) => part.kind === 'compare',

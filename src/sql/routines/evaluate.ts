@@ -1,16 +1,13 @@
 // Evaluates a function's expressions as far as that is possible without running it.
 import { at } from '../../core/index.js';
 import { isJunction, toCondition } from '../proof/condition.js';
-import { parseCondition } from '../search/query-level.js';
+import { parseCondition } from '../syntax/parse.js';
 import type { Source } from '../syntax/source.js';
 import { identifier, printTerm } from '../terms/print.js';
 import { readTerm } from '../terms/read-term.js';
 import { constant, mapTerm, unknownTerm, withoutCasts, type Term } from '../terms/term.js';
 
-/**
- * The type of each of the caller's parameters, and its value if the config fixes one. Any other is taken as
- * not NULL.
- */
+/** Each parameter's type, and its value if the config fixes one. One without a value is taken as not NULL. */
 export type KnownParameters = readonly { readonly type: string; readonly value?: string | null }[];
 
 /** Returns whether a condition holds, or undefined if that may differ from probe to probe. */
@@ -85,10 +82,7 @@ function readWithKnownValues({ text }: Source, known: KnownParameters): Term {
   });
 }
 
-/**
- * Text that is pasted in without quoting could be any SQL, while a parameter of another type can only be a
- * value.
- */
+/** Text that is pasted in without quotes could be any SQL. A parameter of another type is only a value. */
 function mayHoldSql(term: Term, known: KnownParameters): boolean {
   return (
     term.kind !== 'parameter' || ['text', 'varchar', 'name'].includes(known[term.number - 1]?.type ?? 'text')

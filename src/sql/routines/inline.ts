@@ -45,10 +45,7 @@ interface InlineContext extends Pick<NameRules, 'findTable' | 'volatile'> {
 export const USE_A_SQL_FILE =
   'give advisor the SELECT itself, in a .sql file, with its variables as parameters';
 
-/**
- * Finds the first of `routines` that a statement uses. Distance wrappers come first, then functions, then
- * views.
- */
+/** Finds the first of `routines` that a statement uses: a distance wrapper, else a function, else a view. */
 export function findRoutineUse(
   script: Script,
   routines: readonly Routine[],
@@ -127,17 +124,10 @@ export function inlineCall(
   return { settings, source: item ? replaceCall(subquery) : wrapSource('SELECT * FROM ', subquery, '') };
 }
 
-/**
- * Finds the calls that give a statement its rows: that of a plain `SELECT f(...)`, or else those in FROM
- * clauses.
- */
+/** Finds the calls that give a statement its rows: that of a plain `SELECT f(...)`, or else those in FROM. */
 function findRowSourceCalls({ statements }: Script): RoutineCall[] {
-  const {
-    fromClause,
-    whereClause,
-    limitCount,
-    targetList = [],
-  } = findNodes(statements, 'SelectStmt')[0] ?? {};
+  const [select = {}] = findNodes(statements, 'SelectStmt');
+  const { fromClause, whereClause, limitCount, targetList = [] } = select;
   const isPlain = targetList.length === 1 && !(fromClause ?? whereClause ?? limitCount);
   const [call] =
     isPlain && findNodes(targetList, 'SubLink').length === 0 ? findNodes(targetList, 'FuncCall') : [];
@@ -158,8 +148,8 @@ function acceptsArguments({ language, arguments: declared }: Routine, { args = [
 }
 
 /**
- * This tells overloads apart. Postgres has given each uncast parameter the type that the overload it chose
- * declares.
+ * Tells overloads apart by the types of a call's arguments. An uncast parameter has the right type already,
+ * because Postgres took it from the overload that it chose.
  */
 function matchesTypes(
   { arguments: declared }: Routine,
@@ -171,10 +161,8 @@ function matchesTypes(
     const term = readTerm(arg, unknownTerm);
     const type =
       term.kind === 'parameter' ? known[term.number - 1]?.type : term.kind === 'cast' ? term.name : undefined;
-    const wanted = (declared.find((each) => each.name === name) ?? declared[position])?.sqlType.replace(
-      /^.*\.|"/g,
-      '',
-    );
+    const parameter = declared.find((each) => each.name === name) ?? declared[position];
+    const wanted = parameter?.sqlType.replace(/^.*\.|"/g, '');
     return type === undefined || type.replace(/\(.*\)/, '').replace(/^(.*)\[\]$/, '_$1') === wanted;
   });
 }
@@ -203,9 +191,7 @@ function bindArguments(
   return variables;
 }
 
-/**
- * Wraps a routine's query in a CTE. It is MATERIALIZED if Postgres plans the routine apart from its caller.
- */
+/** Wraps a routine's query in a CTE, which is MATERIALIZED if Postgres plans the routine separately. */
 function asResultCte(
   select: Source,
   { inlinable }: Routine,

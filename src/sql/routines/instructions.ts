@@ -42,9 +42,7 @@ export interface ConditionalBody {
   readonly body: readonly Instruction[];
 }
 
-/**
- * Any loop. `targets` are the variables after FOR, and `query` is set if it loops over the rows of a SELECT.
- */
+/** Any loop. `targets` follow FOR or FOREACH, and `query` is set if it loops over the rows of a SELECT. */
 export interface LoopInstruction {
   readonly kind: 'loop';
   readonly targets: readonly string[];
@@ -52,18 +50,13 @@ export interface LoopInstruction {
   readonly body: readonly Instruction[];
 }
 
-/**
- * A SELECT. If `using` is set, this is an EXECUTE, and `sql` is the expression that gives the SELECT's text.
- */
+/** A SELECT. If `using` is set, this is an EXECUTE, and `sql` is the expression that gives its text. */
 export interface RowQuery {
   readonly sql: Source;
   readonly using?: readonly Source[];
 }
 
-/**
- * An instruction that can affect a function's rows, in a form that can be compared between two versions of
- * it.
- */
+/** An instruction that can affect a function's rows, in a form that two versions can be compared by. */
 export interface ConditionalStep {
   /** The conditions that lead to the instruction, and all of the instruction but its `query`, as text. */
   readonly outline: string;
@@ -164,16 +157,12 @@ export function unquoteName(token: Token | undefined): string {
   return text.startsWith('"') ? text.slice(1, -1).replaceAll('""', '"') : text.toLowerCase();
 }
 
-/**
- * In a SQL function, the last statement gives the result. Those before it matter only if they change
- * settings.
- */
+/** A SQL function's last statement gives the result. Earlier ones matter only if they change settings. */
 function readSqlBody(body: Source): Instruction[] {
   const { tokens } = tokenize(body);
   const parts: Token[][] = [[]];
-  for (const token of isWord(tokens[1], 'atomic') && isWord(tokens[0], 'begin')
-    ? tokens.slice(2, -1)
-    : tokens) {
+  const isAtomic = isWord(tokens[0], 'begin') && isWord(tokens[1], 'atomic');
+  for (const token of isAtomic ? tokens.slice(2, -1) : tokens) {
     if (token.text === ';') parts.push([]);
     else lastOf(parts).push(token);
   }

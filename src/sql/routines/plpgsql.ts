@@ -24,10 +24,7 @@ import {
 } from './instructions.js';
 import { findInto, TargetReader } from './targets.js';
 
-/**
- * These types describe the parts of the parser's tree that are read here. The library ships none for
- * PL/pgSQL.
- */
+/** The library has no types for its PL/pgSQL tree, so these describe the parts that are read here. */
 type TreeStatement = Record<string, TreeFields>;
 
 interface TreeFields {
@@ -294,10 +291,7 @@ function findDeclarations(tokens: readonly Token[]): PlpgsqlDeclaration[] {
   return declarations;
 }
 
-/**
- * A variable without a value starts as NULL, if its type can be written in a cast. Otherwise it starts
- * unknown.
- */
+/** A variable without a value starts as NULL if its type can be written in a cast, and else as unknown. */
 function readDeclaration(body: Source, { tokens, type, value }: PlpgsqlDeclaration): Assignment {
   const name = unquoteName(tokens[0]);
   // An `=` in a cursor's query is not the start of a value.

@@ -5,6 +5,7 @@ import type { Token } from '../syntax/parse.js';
 import { isWord, unquoteName, type Assignment } from './instructions.js';
 import type { PlpgsqlDeclaration } from './plpgsql.js';
 
+/** The parser's kinds for FOR over integers, a SELECT, a cursor or an EXECUTE, and for FOREACH. */
 const FOR_LOOPS = ['fori', 'fors', 'forc', 'dynfors', 'foreach_a'];
 
 export class TargetReader {
@@ -35,7 +36,7 @@ export class TargetReader {
     ];
   }
 
-  /** Returns an assignment, without a value, for each target of a statement. `kind` is the parser's for it. */
+  /** Returns an assignment, without a value, for each target of a statement. `kind` comes from the parser. */
   assignedBy(kind: string, tokens: readonly Token[], hasInto: boolean): Assignment[] {
     if (kind === 'assign') return this.readList(tokens);
     if (kind === 'open' || FOR_LOOPS.includes(kind)) return this.readList(tokens.slice(1));

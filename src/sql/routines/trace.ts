@@ -52,10 +52,7 @@ export interface NameRules {
 
 const SELECT = 'SELECT ';
 
-/**
- * A query needs a variable whose value cannot be worked out from the function's text. The message is its
- * name.
- */
+/** A query needs a variable whose value the function's text does not show. The message is its name. */
 class UnknownValue extends Error {}
 
 export function traceFunction(
@@ -224,10 +221,7 @@ class Tracer {
   }
 }
 
-/**
- * A function's arguments and variables, each as SQL over the caller's parameters, or undefined if it is
- * unknown.
- */
+/** A function's arguments and variables, each as SQL over the caller's parameters or else unknown. */
 export class Variables {
   constructor(
     readonly rules: NameRules,
@@ -303,8 +297,8 @@ export class Variables {
   }
 
   /**
-   * A variable is computed once, but a volatile call that is pasted into a query runs for each row, unless in
-   * a subquery.
+   * A variable is computed once, but a volatile call that is pasted into a query would run for each row.
+   * Inside a subquery it runs only once.
    */
   private evaluatedOnce(value: Source): Source {
     const calls = findNodes(parseScript(wrapSource(SELECT, value, '')).statements, 'FuncCall');

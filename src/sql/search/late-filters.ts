@@ -73,9 +73,7 @@ function stepConditions(search: Search, step: SelectStep): Conjunct[] {
   ];
 }
 
-/**
- * Returns the condition and, for an optional filter such as `$2 IS NULL OR tenant = $2`, also `tenant = $2`.
- */
+/** Returns the condition and, if it is like `$2 IS NULL OR tenant = $2`, also `tenant = $2`. */
 function withOptionalPart(term: Term): Term[] {
   const onColumns = term.kind === 'or' ? term.operands.filter((each) => columnsIn(each).length > 0) : [];
   return onColumns.length === 1 ? [term, ...onColumns] : [term];

@@ -27,10 +27,7 @@ import {
 export type FindTable = (schema: string | undefined, name: string) => TableShape | undefined;
 
 interface OutputColumn extends NamedTerm {
-  /**
-   * The item of a select list that gives the column. For a star, that item is in an inner SELECT, if
-   * anywhere.
-   */
+  /** The select list item that gives the column. For a star, it is in an inner SELECT, if anywhere. */
   readonly target?: ResTarget;
 }
 
@@ -183,10 +180,8 @@ export class QueryLevel {
     const cte = this.outer.ctes[index];
     if (cte) {
       const ctes = this.outer.ctes.slice(0, index);
-      return {
-        ...this.readSubquery(cte.ctequery, { ctes }, name, alias?.colnames ?? cte.aliascolnames),
-        cte,
-      };
+      const columns = alias?.colnames ?? cte.aliascolnames;
+      return { ...this.readSubquery(cte.ctequery, { ctes }, name, columns), cte };
     }
     const table = this.outer.findTable(schemaname, relname);
     if (!table) return { alias: name, outputs: [] };
@@ -231,11 +226,6 @@ export function parseSelect(source: Source, findTable: FindTable): { script: Scr
     throw errorAt(source, first.start, 'this statement is not a plain SELECT', help);
   }
   return { script, level: QueryLevel.of(first.node.SelectStmt, findTable) };
-}
-
-/** Parses one condition that Postgres has already accepted. */
-export function parseCondition(text: string): Node | undefined {
-  return parseSelect({ file: '', text: `SELECT WHERE ${text}` }, () => undefined).level.select.whereClause;
 }
 
 /** Reads the result columns of a SELECT, with stars expanded, or those of the first row of a VALUES list. */

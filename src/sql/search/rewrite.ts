@@ -12,12 +12,12 @@ import {
   withoutAlias,
   withoutDirection,
 } from '../syntax/extents.js';
-import { findNodes, starQualifier, type Script, type Token } from '../syntax/parse.js';
+import { findNodes, parseCondition, starQualifier, type Script, type Token } from '../syntax/parse.js';
 import { applyEdits, editSource, textOf, type Edit, type Source, type Span } from '../syntax/source.js';
 import { identifier, printName } from '../terms/print.js';
 import { readRanking } from '../terms/ranking.js';
 import { isWindow, parametersIn } from '../terms/term.js';
-import { parseCondition, sortedOutputIndex } from './query-level.js';
+import { sortedOutputIndex } from './query-level.js';
 import {
   findVectorScan,
   isScoreGap,
@@ -48,9 +48,7 @@ export function filtersOnParameter({ script, steps }: Search, parameter: number)
   return filtersOnOutput || countUses(script.statements) > countUses(outputsAndSorts);
 }
 
-/**
- * Rewrites the statement as an exact search: the filter runs first, and no vector index can serve the sort.
- */
+/** Rewrites the statement as an exact search: the filter runs first, and no vector index serves the sort. */
 export function exactSql(search: Search): string {
   const step = search.steps.findLast((each) => each.sort) ?? search.steps[0];
   if (canFence(search, step)) return editedStatement(search, [addFence(search, step, 'OFFSET 0')]);
@@ -201,9 +199,7 @@ function canFence(search: Search, step: SelectStep): boolean {
   return step === tableStep(search) && step.level.relations.length === 1 && !namesSchema;
 }
 
-/**
- * Moves a step's FROM and WHERE into a subquery. `ending` is the clause that makes it an optimization fence.
- */
+/** Moves a step's FROM and WHERE into a subquery. The clause `ending` makes it an optimization fence. */
 function addFence({ script }: Search, { level, through }: SelectStep, ending: string): Edit {
   const { FROM = [], WHERE = [] } = splitClauses(script, level.select);
   const tokens = [...FROM, ...WHERE];
@@ -215,8 +211,8 @@ function addFence({ script }: Search, { level, through }: SelectStep, ending: st
 }
 
 /**
- * If the key is an output's name or number, which `+ 0` would change the meaning of, its expression is
- * written out.
+ * Adds `+ 0` to the first sort key. A key that is an output's name or number is replaced with that output's
+ * expression, because ORDER BY does not look such a key up once it is part of a sum.
  */
 function addZeroToSortKey({ script }: Search, { level, sort }: SelectStep): Edit {
   const { SELECT = [], ORDER = [] } = splitClauses(script, level.select);

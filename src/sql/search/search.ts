@@ -2,7 +2,7 @@
 import type { SortBy } from 'libpg-query';
 import { lastOf, uniqueBy, type Position } from '../../core/index.js';
 import { splitClauses, whereSpans } from '../syntax/extents.js';
-import { findNodes, namesOf, type Script } from '../syntax/parse.js';
+import { findNodes, namesOf, parseCondition, type Script } from '../syntax/parse.js';
 import { positionAt, textOf, type Source, type Span } from '../syntax/source.js';
 import { printTerm } from '../terms/print.js';
 import { distancesIn, isBestHit, readRanking, type Ranking } from '../terms/ranking.js';
@@ -21,17 +21,9 @@ import {
   type TableUse,
   type Term,
 } from '../terms/term.js';
-import {
-  parseCondition,
-  parseSelect,
-  type FindTable,
-  type QueryLevel,
-  type Relation,
-} from './query-level.js';
+import { parseSelect, type FindTable, type QueryLevel, type Relation } from './query-level.js';
 
-/**
- * A statement's vector search: the column that it searches, and the nested SELECTs that lead to its table.
- */
+/** A statement's vector search: the searched column, and the nested SELECTs that lead to its table. */
 export interface Search {
   readonly script: Script;
   readonly column: ColumnTerm;
@@ -50,9 +42,7 @@ export interface SelectStep {
 
 type Steps = [SelectStep, ...SelectStep[]];
 
-/**
- * The prefix of the CTEs that stand for inlined functions and views. It tells them from the user's own CTEs.
- */
+/** This prefix tells the CTEs that stand for inlined functions and views from the user's own. */
 export const RESULT_PREFIX = 'advisor_result_';
 
 /**
@@ -116,9 +106,7 @@ export function clausePosition(
   return positionAt(script.source, (clauses[name] ?? clauses.SELECT)?.[0]?.start ?? 0);
 }
 
-/**
- * The offset at which to report a missing condition: the WHERE of the step that reads the table, or near it.
- */
+/** The offset at which to report a missing condition: at or near the WHERE of the table's step. */
 export function filterOffset(search: Search): number {
   const { WHERE, ORDER, FROM } = splitClauses(search.script, tableStep(search).level.select);
   return (WHERE ?? ORDER ?? FROM)?.[0]?.start ?? 0;
@@ -206,10 +194,7 @@ export function isCorrelated({ level }: Pick<SelectStep, 'level'>): boolean {
     });
 }
 
-/**
- * Finds the result column that carries a column of the searched table, or a column that the filter equates
- * with it.
- */
+/** Finds the result column that carries a column of the searched table, or one that is equated with it. */
 export function findOutputName(search: Search, column: ColumnTerm): string | undefined {
   const equals = conjunctsIn(tableFilter(search))
     .map(equatedBy)
@@ -256,9 +241,7 @@ function distancesUsedBy(level: QueryLevel): Ranking[] {
   return [...keys, level.term(level.select.whereClause), ...outputs].flatMap(distancesIn);
 }
 
-/**
- * Makes one search of a shortlist and of the outer SELECT that joins it back to its table to rank it again.
- */
+/** Makes one search of a shortlist and the outer SELECT that joins it back to its table to rank it again. */
 function mergeReranking(outer: Search, shortlist: Search): Search | undefined {
   const innerUse = shortlist.column.use;
   const outerUse = outer.column.use;

@@ -48,10 +48,7 @@ export interface Channel {
 
 const USE_THE_INNER_SELECT = 'point advisor at the SELECT that finds the nearest rows, by itself';
 
-/**
- * Returns the distance that ranks the true answer. It throws, with the reason, if the search has no true
- * answer.
- */
+/** Returns the distance that ranks the true answer, or throws with the reason why there is none. */
 export function defineTrueAnswer(
   search: Search,
   isVector: (parameter: number) => boolean = () => true,

@@ -46,9 +46,7 @@ export function selectListOffset(select: SelectStmt): number | undefined {
   return findNodes(select.targetList, 'ResTarget')[0]?.location;
 }
 
-/**
- * Splits a SELECT into its clauses. They are found from the select list, so a SELECT without one has none.
- */
+/** Splits a SELECT into its clauses. The search starts at the select list, so without one there are none. */
 export function splitClauses(script: Script, select: SelectStmt): Clauses {
   const start = selectListOffset(select);
   if (start === undefined) return {};
@@ -96,9 +94,7 @@ export function onClauseTokens({ quals }: JoinExpr, from: readonly Token[]): Tok
   return end < 0 ? rest : rest.slice(0, end);
 }
 
-/**
- * The tokens from `start` to the end of the first pair of parentheses that opens at `opensAfter` or later.
- */
+/** The tokens from `start` through the first pair of parentheses that opens at `opensAfter` or later. */
 export function throughParentheses({ tokens }: Script, start: number, opensAfter = start): Token[] {
   const rest = spansWithin(tokens, { start, end: Infinity });
   let depth = 0;
@@ -127,10 +123,7 @@ export function splitList(tokens: readonly Token[]): Token[][] {
   return splitAtTopLevel(tokens, (token) => token.text === ',');
 }
 
-/**
- * Splits a condition at each AND, including those in parentheses. A condition with a top-level OR stays
- * whole.
- */
+/** Splits a condition at each AND, even in parentheses. A condition with a top-level OR stays whole. */
 function splitConjuncts(tokens: readonly Token[]): Span[] {
   if (tokens.length === 0) return [];
   if (splitAtTopLevel(tokens, (token) => token.keyword === 'OR').length > 1) return [spanOf(tokens)];

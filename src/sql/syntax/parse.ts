@@ -87,14 +87,21 @@ export function tokensOf(sql: string): readonly Token[] {
   return tokenize({ file: '', text: sql }).tokens;
 }
 
-/** Returns what `parse` gives, or undefined if the SQL that it reads is invalid or too large. */
-export function unlessMalformed<T>(parse: () => T): T | undefined {
-  try {
-    return parse();
-  } catch (error) {
-    if (error instanceof AdvisorError) return undefined;
-    throw error;
-  }
+/** Parses one expression by wrapping it in a SELECT. `span` says where the expression is in that script. */
+export function parseExpression(text: string): { script: Script; node: Node | undefined; span: Span } {
+  const script = parseScript({ file: '', text: `SELECT (${text}\n)` });
+  const span = { start: 'SELECT ('.length, end: script.source.text.length - '\n)'.length };
+  return { script, node: findNodes(script.statements, 'ResTarget')[0]?.val, span };
+}
+
+/** Parses one expression, for a caller that needs no positions in it. */
+export function parseCondition(text: string): Node | undefined {
+  return parseExpression(text).node;
+}
+
+/** The kind of a node, such as `SelectStmt`. */
+export function nodeKind(node: Node): string {
+  return Object.keys(node)[0] ?? '';
 }
 
 /** Every node of one kind in a parse tree, at any depth. */

@@ -102,10 +102,7 @@ function endOfNestedComment(text: string, start: number): number {
   return text.length;
 }
 
-/**
- * Steps from escape to escape, because one pattern for a whole long string overflows the regex engine's
- * stack.
- */
+/** Steps from escape to escape, because one pattern for a whole long string would overflow the stack. */
 function endOfEscapedString(text: string, from: number): number {
   const marks = /\\[^]|''?/g;
   marks.lastIndex = from;

@@ -45,9 +45,7 @@ export interface Ranking {
   readonly plusZero: boolean;
 }
 
-/**
- * Reads a sort key as a distance that may be cast, shifted or scaled. It returns undefined for anything else.
- */
+/** Reads a sort key as a distance that may be cast, shifted or scaled. Anything else gives undefined. */
 export function readRanking(key: Term): Ranking | undefined {
   const term = isFloatCast(key) ? withoutCasts(key) : key;
   if (term.kind === 'opaque' && term.name === 'rank' && term.operands[0]) {

@@ -1,8 +1,7 @@
 // Turns expressions from the parse tree into terms.
 import type { A_Const, A_Expr, ColumnRef, FuncCall, Node, TypeName } from 'libpg-query';
-import { parseCondition } from '../search/query-level.js';
 import { conjunctTexts } from '../syntax/extents.js';
-import { findNodes, lastNameOf, namesOf, tokenize } from '../syntax/parse.js';
+import { findNodes, lastNameOf, namesOf, parseCondition } from '../syntax/parse.js';
 import {
   ascendingKey,
   compound,
@@ -83,15 +82,9 @@ export function readTermOverTable(node: Node | undefined, use: TableUse): Term {
   });
 }
 
-/**
- * Splits a condition on one table, such as an index predicate or a CHECK, at each AND, and reads the parts.
- */
+/** Reads the parts that AND joins in a condition on one table, such as an index predicate or a CHECK. */
 export function readConjuncts(sql: string, use: TableUse): Conjunct[] {
-  const { tokens } = tokenize({ file: use.table.name, text: sql });
-  return conjunctTexts(sql, tokens).map((text) => ({
-    text,
-    term: readTermOverTable(parseCondition(text), use),
-  }));
+  return conjunctTexts(sql).map((text) => ({ text, term: readTermOverTable(parseCondition(text), use) }));
 }
 
 export function readConstant({ isnull, ival, fval, boolval, sval, bsval }: A_Const): Constant {
@@ -134,9 +127,7 @@ function readOperation(node: A_Expr, read: ReadNode): Term | undefined {
   }
 }
 
-/**
- * Reads a window function as one of the opaque terms `rank`, `min` and `window`, which `Compound` describes.
- */
+/** Reads a window function as an opaque `rank`, `min` or `window` term. `Compound` describes them. */
 function readWindow({ funcname, args = [], over = {}, agg_filter }: FuncCall, read: ReadNode): Term {
   const name = lastNameOf(funcname);
   const [key] = findNodes(over.orderClause, 'SortBy').map((sortBy) =>

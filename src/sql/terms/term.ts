@@ -24,9 +24,7 @@ export interface ColumnShape {
   readonly isAltered?: boolean;
 }
 
-/**
- * One occurrence of a table in a FROM clause. A self-join has two, which are told apart by object identity.
- */
+/** One occurrence of a table in a FROM clause. The two of a self-join are told apart by object identity. */
 export interface TableUse {
   readonly table: TableShape;
   readonly node: RangeVar;
