@@ -5,8 +5,8 @@ import { once } from 'node:events';
 import { readdirSync } from 'node:fs';
 import { isDeepStrictEqual } from 'node:util';
 import { Random } from '../dist/corpus/random.js';
-import { onStage } from './kill/stage.js';
-import { COMMANDS, outputFaults, PHASES, strike } from './kill/victim.js';
+import { withEnvironment } from './kill/environment.js';
+import { COMMANDS, killRun, outputProblems, PHASES } from './kill/kill-run.js';
 import { flags, printTable } from './support.js';
 
 const SIGNALS = [
@@ -19,12 +19,12 @@ const SIGNALS = [
 const VERDICTS = { baseline: 'fail', broken: 'invalid', exact: 'pass' };
 const AT_ONCE = 4;
 
-const faults = [];
-await onStage(flags['pg-bin'] ?? '.', async (stage) => {
-  const before = stage.checksums();
-  await finished(stage.start(['evaluate', '--builds', '1']));
+const problems = [];
+await withEnvironment(flags['pg-bin'] ?? '.', async (environment) => {
+  const before = environment.checksums();
+  await finished(environment.start(['evaluate', '--builds', '1']));
   const intended = {};
-  for (const command of Object.keys(COMMANDS)) intended[command] = await undisturbed(stage, command);
+  for (const command of Object.keys(COMMANDS)) intended[command] = await runToEnd(environment, command);
 
   const random = new Random(Number(flags.seed), 'kill');
   const kills = [];
@@ -32,59 +32,64 @@ await onStage(flags['pg-bin'] ?? '.', async (stage) => {
     const command = random.fraction() < 0.25 ? 'generate' : 'evaluate';
     const signal = SIGNALS[kills.length % SIGNALS.length];
     const plan = { command, signal, isInWriting: random.fraction() < 0.2, moment: random.fraction() };
-    const kill = await killOne(stage, plan, intended[command]);
-    // One that came too late does not count.
-    if (kill.isHit) kills.push(kill);
+    const kill = await killOne(environment, plan, intended[command]);
+    // A signal that came after the run had ended does not count.
+    if (kill.wasKilled) kills.push(kill);
   }
   printKills(kills);
 
-  const { orphans, right } = await sideBySide(stage);
+  const { orphans, right } = await sideBySide(environment);
   console.log(
     `${AT_ONCE} runs at once, beside ${orphans} orphaned databases: ${right} gave the right verdicts.`,
   );
-  const isUnchanged = isDeepStrictEqual(stage.checksums(), before);
-  console.log(`The bystanders' dumps ${isUnchanged ? 'are unchanged' : 'have changed'}.`);
-  if (!isUnchanged) faults.push('a bystander has changed');
+  const isUnchanged = isDeepStrictEqual(environment.checksums(), before);
+  console.log(`The other databases' dumps ${isUnchanged ? 'are unchanged' : 'have changed'}.`);
+  if (!isUnchanged) problems.push('another database has changed');
 });
-for (const fault of faults) {
-  console.error(fault);
+for (const problem of problems) {
+  console.error(problem);
   process.exitCode = 1;
 }
 
-/** Shows what is to be written, and how long there is to interrupt. */
-async function undisturbed(stage, command) {
-  const run = stage.start(COMMANDS[command]);
-  const lifeMs = (await finished(run)) - run.startedAt;
-  const files = stage.output();
-  stage.clearOutput();
-  return { lifeMs, files };
+/** Runs a command to its end, to learn which files it writes and how long it takes. */
+async function runToEnd(environment, command) {
+  const run = environment.start(COMMANDS[command]);
+  const durationMs = (await finished(run)) - run.startedAt;
+  const files = environment.output();
+  environment.clearOutput();
+  return { durationMs, files };
 }
 
-async function killOne(stage, plan, { lifeMs, files }) {
-  const kill = await strike(stage, { ...plan, lifeMs });
-  const left = await leftovers(stage);
-  kill.faults.push(...outputFaults(stage.output(), files));
-  // Ctrl-C gets no next run. The shortest one there is follows a kill.
-  if (plan.signal !== 'SIGINT') await finished(stage.start(['lint']));
+async function killOne(environment, plan, { durationMs, files }) {
+  const kill = await killRun(environment, { ...plan, durationMs });
+  const left = await listOrphans(environment);
+  kill.problems.push(...outputProblems(environment.output(), files));
+  // After Ctrl-C nothing may be left. After a kill the next run cleans up, and lint is the shortest.
+  if (plan.signal !== 'SIGINT') await finished(environment.start(['lint']));
   // Without its cleanup process, a killed run's staged output stays until the next write to that folder.
-  const mayStay = plan.signal.includes('cleanup process') ? readdirSync(stage.out) : [];
-  const still = Object.values(await leftovers(stage))
+  const mayStay = plan.signal.includes('cleanup process') ? readdirSync(environment.out) : [];
+  const still = Object.values(await listOrphans(environment))
     .flat()
     .filter((name) => !mayStay.includes(name));
-  kill.faults.push(...outputFaults(stage.output(), files), ...still.map((name) => `${name} is left`));
-  stage.clearOutput();
-  faults.push(...kill.faults.map((fault) => `${plan.command}, ${plan.signal}, ${kill.phase}: ${fault}`));
+  kill.problems.push(
+    ...outputProblems(environment.output(), files),
+    ...still.map((name) => `${name} is left`),
+  );
+  environment.clearOutput();
+  problems.push(
+    ...kill.problems.map((problem) => `${plan.command}, ${plan.signal}, ${kill.phase}: ${problem}`),
+  );
   return { ...plan, ...kill, left };
 }
 
-async function sideBySide(stage) {
-  const killed = stage.start(['evaluate', '--builds', '1000']);
+async function sideBySide(environment) {
+  const killed = environment.start(['evaluate', '--builds', '1000']);
   while (!killed.stderr.includes(': measuring')) await once(killed.child.stderr, 'data');
   killed.child.kill('SIGKILL');
   await killed.ended;
-  const orphans = (await stage.databases()).length;
+  const orphans = (await environment.databases()).length;
   const runs = Array.from({ length: AT_ONCE }, (_, index) =>
-    stage.start(['evaluate', '--builds', '2', '--format', 'json', '--out', `out/${index}`]),
+    environment.start(['evaluate', '--builds', '2', '--format', 'json', '--out', `out/${index}`]),
   );
   await Promise.all(runs.map(finished));
   const isRight = ({ stdout }) =>
@@ -93,15 +98,15 @@ async function sideBySide(stage) {
       VERDICTS,
     );
   const right = runs.filter(isRight).length;
-  if (right < AT_ONCE) faults.push('side by side: a verdict is wrong');
-  for (const name of Object.values(await leftovers(stage)).flat()) {
-    faults.push(`side by side: ${name} is left`);
+  if (right < AT_ONCE) problems.push('side by side: a verdict is wrong');
+  for (const name of Object.values(await listOrphans(environment)).flat()) {
+    problems.push(`side by side: ${name} is left`);
   }
   return { orphans, right };
 }
 
-async function leftovers(stage) {
-  return { databases: await stage.databases(), files: stage.files() };
+async function listOrphans(environment) {
+  return { databases: await environment.databases(), files: environment.files() };
 }
 
 async function finished(run) {
@@ -117,7 +122,7 @@ function printKills(kills) {
     'of generate': ({ command }) => command === 'generate',
     'orphaned a database': ({ left }) => left.databases.length > 0,
     'orphaned a file': ({ left }) => left.files.length > 0,
-    'wrong afterwards': (kill) => kill.faults.length > 0,
+    'wrong afterwards': (kill) => kill.problems.length > 0,
   };
   const row = (name, some) => [name, ...Object.values(tests).map((test) => some.filter(test).length)];
   printTable(

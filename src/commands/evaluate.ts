@@ -1,5 +1,5 @@
 // The `evaluate` command: its job, which the library exports too, and its command line.
-import type { Profile, Report } from '../core/index.js';
+import type { Report } from '../core/index.js';
 import {
   assembleReport,
   checkWaivers,
@@ -8,15 +8,7 @@ import {
   Runner,
 } from '../measure/index.js';
 import { masked } from '../postgres/index.js';
-import {
-  BUILDS_BY_PROFILE,
-  checkCoverage,
-  loadProject,
-  parseProfile,
-  withProfile,
-  withUncovered,
-} from '../project/index.js';
-import { formatReport } from '../report/index.js';
+import { checkCoverage, loadProject, withProfile, withUncovered } from '../project/index.js';
 import { runCliCommand, type CliCommand } from './cli/command.js';
 import {
   addSharedFlags,
@@ -26,19 +18,17 @@ import {
   type SharedFlags,
 } from './cli/options.js';
 import { checkReportFolder, storeReport } from './report.js';
-import { collectTimings, resolveEffort, withSandboxes, type RunOptions } from './run.js';
+import {
+  collectTimings,
+  resolveRunOptions,
+  withSandboxes,
+  type EffortOptions,
+  type RunOptions,
+} from './run.js';
 
-export interface EvaluateOptions extends RunOptions {
+export interface EvaluateOptions extends RunOptions, EffortOptions {
   /** The folder of candidate files. Default: `candidates` beside the config file, if it is there. */
   readonly candidates?: string;
-  /** How large the corpora are, and how many builds they get. Default: `standard`. */
-  readonly profile?: Profile;
-  /** Fresh index builds for each corpus. Default: 1, 3 or 5, by the profile. */
-  readonly builds?: number;
-  /** Builds to run side by side, on each server. Default: one for each core, up to 4. */
-  readonly jobs?: number;
-  /** Fixes the rows and the probes. Index builds stay random. Default: 1. */
-  readonly seed?: number;
   /** Reuse the builds that an earlier run with the same inputs finished. */
   readonly resume?: boolean;
 }
@@ -69,15 +59,6 @@ export async function evaluate(options: EvaluateOptions = {}): Promise<Report> {
   });
 }
 
-/** Checks the options that `evaluate` and `suggest` share, and fills in their defaults. */
-export function resolveRunOptions(options: EvaluateOptions) {
-  const { config = 'advisor.yaml', onProgress = () => undefined, onNotice = () => undefined } = options;
-  const profile = parseProfile(options.profile);
-  const effort = resolveEffort(options, { builds: BUILDS_BY_PROFILE[profile], seed: 1 });
-  const schedule = { ...effort, progress: onProgress, notice: onNotice };
-  return { config, profile, effort, schedule };
-}
-
 type EvaluateFlags = SharedFlags & { readonly resume?: boolean; readonly out?: string };
 
 export const evaluateCommand: CliCommand = {
@@ -103,9 +84,8 @@ export const evaluateCommand: CliCommand = {
         runCliCommand(flags, signal, {
           work: (shared) => {
             checkReportFolder(flags);
-            return masked(evaluate)({ ...shared, candidates, resume: flags.resume });
+            return masked(evaluate)({ ...shared, candidates });
           },
-          render: (report, text) => formatReport(report, flags.format, text),
           finish: (report) => storeReport(report, flags),
         }),
       );

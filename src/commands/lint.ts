@@ -13,7 +13,6 @@ import {
 } from '../measure/index.js';
 import { applySchema, masked, preloadMigrationRunner } from '../postgres/index.js';
 import { baseline, checkCoverage, loadWithoutCorpora, withUncovered } from '../project/index.js';
-import { formatReport } from '../report/index.js';
 import { EXIT_CODE, runCliCommand, type CliCommand } from './cli/command.js';
 import { addSharedFlags, type SharedFlags } from './cli/options.js';
 import { withSandbox, type RunOptions } from './run.js';
@@ -74,7 +73,6 @@ export const lintCommand: CliCommand = {
       setFlagsFromString('--wasm-tiering-budget=100000000');
       return runCliCommand(flags, signal, {
         work: masked(lint),
-        render: (report, text) => formatReport(report, flags.format, text),
         finish: ({ findings }) =>
           findings.some(({ severity }) => severity === 'error') ? EXIT_CODE.no : EXIT_CODE.yes,
       });

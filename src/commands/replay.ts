@@ -1,7 +1,7 @@
 // The `replay` command, which runs one probe again and shows its SQL and its plan.
 import { basename } from 'node:path';
-import { AdvisorError, at, didYouMean, list, type Profile, type ReplayReport } from '../core/index.js';
-import { prepareProject, PROBE_KINDS, type Probe, type Workload } from '../corpus/index.js';
+import { AdvisorError, at, didYouMean, list, type ReplayReport } from '../core/index.js';
+import { PROBE_KINDS, type Probe, type Workload } from '../corpus/index.js';
 import {
   checkSettingsHold,
   createObserver,
@@ -15,14 +15,19 @@ import {
   type Subject,
 } from '../measure/index.js';
 import { currentMasking, describeScope, masked, STAND_IN_PREFIX } from '../postgres/index.js';
-import { loadProject, parseProfile, withProfile, type Candidate } from '../project/index.js';
-import { formatReport } from '../report/index.js';
+import { loadProject, withProfile, type Candidate } from '../project/index.js';
 import { EXIT_CODE, runCliCommand, type CliCommand } from './cli/command.js';
 import { addSharedFlags, EFFORT_HELP, parseWholeNumber, type SharedFlags } from './cli/options.js';
-import { checkWholeNumber, resolveEffort, withSandbox, type RunOptions } from './run.js';
+import {
+  checkWholeNumber,
+  resolveRunOptions,
+  withPreparedProject,
+  type EffortOptions,
+  type RunOptions,
+} from './run.js';
 
 /** If the candidate, query, corpus or slice is not named, the first one is used. */
-interface ReplayOptions extends RunOptions {
+interface ReplayOptions extends RunOptions, Pick<EffortOptions, 'profile' | 'seed'> {
   readonly candidate?: string;
   /** The folder of candidate files. It matters for the baseline too, as their predicates shape the generated scopes. */
   readonly candidates?: string;
@@ -33,8 +38,6 @@ interface ReplayOptions extends RunOptions {
   readonly probe?: number;
   /** Run the probe with the vector index forced. */
   readonly forced?: boolean;
-  readonly profile?: Profile;
-  readonly seed?: number;
 }
 
 const FRESH_BUILD =
@@ -49,18 +52,15 @@ const NOTHING_TO_FORCE =
  * @throws AdvisorError when it cannot measure.
  */
 export async function replay(options: ReplayOptions): Promise<ReplayReport> {
-  const { config = 'advisor.yaml', onProgress: progress = () => undefined } = options;
-  const effort = resolveEffort({ seed: options.seed, jobs: 1 }, { builds: 1, seed: 1 });
-  const project = withProfile(await loadProject(config, options.candidates), parseProfile(options.profile));
+  const { config, profile, schedule } = resolveRunOptions({ ...options, builds: 1, jobs: 1 });
+  const project = withProfile(await loadProject(config, options.candidates), profile);
   const candidateName = options.candidate && basename(options.candidate).replace(/\.sql$/i, '');
   const candidate = chooseByName('candidate', project.candidates, candidateName);
   if (candidate.problem) throw candidate.problem;
   const { name } = chooseByName('query', project.queries, options.query);
 
-  return withSandbox(options, async ({ empty }) => {
-    progress('applying the schema');
-    const prepared = await empty.withCopy((database) => prepareProject(database, project, effort.seed));
-    const runner = await Runner.open([prepared], { ...effort, progress, notice: options.onNotice });
+  return withPreparedProject(options, project, schedule.seed, async (prepared) => {
+    const runner = await Runner.open([prepared], schedule);
     const corpora = runner.corpora.filter(({ queries }) => queries.some((query) => query.name === name));
     const corpus = chooseByName('corpus', corpora, options.corpus);
     await runner.announce({ corpora: [corpus] });
@@ -70,9 +70,6 @@ export async function replay(options: ReplayOptions): Promise<ReplayReport> {
     return at(reports, 0);
   });
 }
-
-type ReplayFlags = SharedFlags &
-  Pick<ReplayOptions, 'candidates' | 'query' | 'corpus' | 'slice' | 'probe' | 'forced'>;
 
 export const replayCommand: CliCommand = {
   name: 'replay',
@@ -96,15 +93,9 @@ export const replayCommand: CliCommand = {
       .option('--slice <name>', 'the slice, as the report names it (default: the first)')
       .option('--probe <n>', 'its number in the slice (default: 1)', parseWholeNumber)
       .option('--forced', 'run it with the vector index forced')
-      .action((candidate: string | undefined, flags: ReplayFlags) => {
-        const { candidates, query, corpus, slice, probe, forced } = flags;
-        return runCliCommand(flags, signal, {
-          work: (shared) =>
-            masked(replay)({ ...shared, candidate, candidates, query, corpus, slice, probe, forced }),
-          render: (result, text) => formatReport(result, flags.format, text),
-          finish: () => EXIT_CODE.yes,
-        });
-      });
+      .action((candidate: string | undefined, flags: SharedFlags) =>
+        runCliCommand({ ...flags, candidate }, signal, { work: masked(replay), finish: () => EXIT_CODE.yes }),
+      );
   },
 };
 
@@ -117,10 +108,8 @@ async function replayProbe(
   const { prepared, corpus, workloads } = build.facts;
   const { project, schema } = prepared;
   const applied = await build.apply(candidate);
-  const workload = at(
-    workloads,
-    corpus.queries.findIndex(({ name }) => name === queryName),
-  );
+  const queryIndex = corpus.queries.findIndex(({ name }) => name === queryName);
+  const workload = at(workloads, queryIndex);
   const reviewed = await reviewWorkload(workload, applied, { candidate, project, history: schema.history });
   const slice = chooseSlice(reviewed, workload, corpus.name, options.slice);
   const { subject } = slice;

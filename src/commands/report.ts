@@ -2,16 +2,8 @@
 import { existsSync } from 'node:fs';
 import { readFile, stat } from 'node:fs/promises';
 import { basename, dirname, extname, join, resolve } from 'node:path';
-import {
-  AdvisorError,
-  isDeeperThan,
-  LIMITS,
-  list,
-  overLimit,
-  type Report,
-  type StoredReport,
-} from '../core/index.js';
-import { readText } from '../project/index.js';
+import { isDeeperThan, LIMITS, list, overLimit, type Report, type StoredReport } from '../core/index.js';
+import { errorIn, readText } from '../project/index.js';
 import {
   diffReports,
   formatHtml,
@@ -76,8 +68,7 @@ export const reportCommand: CliCommand = {
 export async function readReport(name: string): Promise<StoredReport> {
   const isFolder = (await stat(name).catch(() => undefined))?.isDirectory();
   const file = isFolder ? join(name, 'report.json') : name;
-  const refuse = (message: string, help = READ_HELP) =>
-    new AdvisorError(message, { position: { file }, help });
+  const refuse = (message: string, help = READ_HELP) => errorIn({ file }, message, help);
 
   const { text } = await readText({ path: file, file }, LIMITS.reportSize);
   let json: unknown;
@@ -179,9 +170,10 @@ function runReportCommand(
 
 function checkIsNotInput(out: string, inputs: readonly string[]): void {
   if (inputs.some((input) => [resolve(input), resolve(input, 'report.json')].includes(resolve(out)))) {
-    throw new AdvisorError('this is what is being read, and it would be overwritten', {
-      position: { file: out },
-      help: 'name another file with --out',
-    });
+    throw errorIn(
+      { file: out },
+      'this is what is being read, and it would be overwritten',
+      'name another file with --out',
+    );
   }
 }

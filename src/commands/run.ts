@@ -1,6 +1,15 @@
 // What the jobs of all commands share: their common options, and the opening and closing of their sandboxes.
 import { availableParallelism } from 'node:os';
-import { AdvisorError, at, formatInteger, SandboxError, sum, type Report } from '../core/index.js';
+import {
+  AdvisorError,
+  at,
+  formatInteger,
+  SandboxError,
+  sum,
+  type Profile,
+  type Report,
+} from '../core/index.js';
+import { prepareProject, type PreparedProject } from '../corpus/index.js';
 import { rethrowWithServer } from '../measure/index.js';
 import {
   MAX_TIMEOUT_SECONDS,
@@ -12,6 +21,7 @@ import {
   TimingGate,
   type Sandbox,
 } from '../postgres/index.js';
+import { BUILDS_BY_PROFILE, parseProfile, type Project } from '../project/index.js';
 
 /** The options that every command takes. */
 export interface RunOptions {
@@ -34,6 +44,39 @@ export interface RunOptions {
   readonly onProgress?: (message: string) => void;
   /** Is called with anything that the user should know before the run ends, such as how long it will take. */
   readonly onNotice?: (message: string) => void;
+}
+
+/** The options of the commands that make builds. */
+export interface EffortOptions {
+  /** How large the corpora are, and how many builds they get. Default: `standard`. */
+  readonly profile?: Profile;
+  /** Fresh index builds for each corpus. Default: 1, 3 or 5, by the profile. */
+  readonly builds?: number;
+  /** Builds to run side by side, on each server. Default: one for each core, up to 4. */
+  readonly jobs?: number;
+  /** Fixes the rows and the probes. Index builds stay random. Default: 1. */
+  readonly seed?: number;
+}
+
+/** Checks the options of a command that makes builds, and fills in their defaults. `schedule` is for a `Runner`. */
+export function resolveRunOptions(options: RunOptions & EffortOptions) {
+  const { config = 'advisor.yaml', onProgress = () => undefined, onNotice = () => undefined } = options;
+  const profile = parseProfile(options.profile);
+  const effort = resolveEffort(options, { builds: BUILDS_BY_PROFILE[profile], seed: 1 });
+  return { config, profile, effort, schedule: { ...effort, progress: onProgress, notice: onNotice } };
+}
+
+/** Applies the project's schema in a sandbox, and runs `work` on the result. */
+export function withPreparedProject<T>(
+  options: RunOptions,
+  project: Project,
+  seed: number,
+  work: (prepared: PreparedProject) => Promise<T>,
+): Promise<T> {
+  return withSandbox(options, async ({ empty }) => {
+    options.onProgress?.('applying the schema');
+    return work(await empty.withCopy((database) => prepareProject(database, project, seed)));
+  });
 }
 
 /** Runs `work` in a sandbox that is removed afterwards, or as soon as the run is aborted. */
@@ -73,11 +116,8 @@ export async function withSandboxes<T>(
   signal?.addEventListener('abort', abort);
   try {
     for (const [index, server] of (servers.length > 0 ? servers : [undefined]).entries()) {
-      sandboxes.push(
-        await openSandbox({ server, pgBin, timeoutMs, signal, gate }).catch(
-          rethrowWithServer(index, servers),
-        ),
-      );
+      const opening = openSandbox({ server, pgBin, timeoutMs, signal, gate });
+      sandboxes.push(await opening.catch(rethrowWithServer(index, servers)));
       signal?.throwIfAborted();
     }
     return await work(sandboxes);
@@ -98,12 +138,8 @@ export async function withSandboxes<T>(
 function explainFailure(error: unknown): unknown {
   // The depth of the user's statements is checked, so an overflow comes from a definition read from the catalog.
   if (error instanceof RangeError && error.message.includes('call stack')) {
-    return new AdvisorError(
-      'a policy, constraint, view or function of the schema is nested too deeply to follow',
-      {
-        help: 'flatten its longest chain of operators or subqueries',
-      },
-    );
+    const message = 'a policy, constraint, view or function of the schema is nested too deeply to follow';
+    return new AdvisorError(message, { help: 'flatten its longest chain of operators or subqueries' });
   }
   if (!(error instanceof PostgresError && SERVER_FAILURE_CODES.test(error.code ?? ''))) return error;
   return new SandboxError(`Postgres gave up on a statement: ${error.message}`, {

@@ -3,8 +3,9 @@
 // fills, make a folder appear with its files, or refuse to overwrite, so this writes all first and then renames.
 import fs from 'node:fs';
 import { basename, dirname, join, relative, resolve } from 'node:path';
-import { AdvisorError, at, attempt, messageOf } from '../core/index.js';
+import { at, attempt, messageOf, type AdvisorError } from '../core/index.js';
 import { registerCleanup, removeOrphanedPathsIn, temporaryPathIn } from '../postgres/index.js';
+import { errorIn } from '../project/index.js';
 
 interface WriteOptions {
   /** What the files are and what to do about a failure, for the error message. */
@@ -78,16 +79,13 @@ function writeAll(folder: string, files: FileTexts, options: WriteOptions): void
 
   const writeVia = (place: string) =>
     withTemporaryPath(place, (staging) => stageAndMove(staging, folder, files, options));
-  if (!fs.existsSync(folder)) {
-    writeVia(parent);
-    return;
-  }
-  if (options.stagesOutside) {
+  const isNewFolder = !fs.existsSync(folder);
+  if (isNewFolder || options.stagesOutside) {
     try {
       writeVia(parent);
       return;
     } catch (error) {
-      if (!UNUSABLE_PARENT.includes((error as NodeJS.ErrnoException).code ?? '')) throw error;
+      if (isNewFolder || !UNUSABLE_PARENT.includes((error as NodeJS.ErrnoException).code ?? '')) throw error;
     }
   }
   writeVia(folder);
@@ -164,8 +162,6 @@ function writeError(error: unknown, file: string, { what, help }: WriteOptions):
   const isDiskFull = code === 'ENOSPC' || code === 'EDQUOT';
   // A system error names the temporary path, which means nothing to the user.
   const cause = messageOf(error).replace(/, \w+ '.*\.advisor-draft-.*/s, '');
-  return new AdvisorError(`${what} could not be written: ${cause}`, {
-    position: { file },
-    help: isDiskFull ? `make room on its disk, or ${help}` : help,
-  });
+  const advice = isDiskFull ? `make room on its disk, or ${help}` : help;
+  return errorIn({ file }, `${what} could not be written: ${cause}`, advice);
 }

@@ -33,6 +33,7 @@ export { isDeeperThan, LIMITS, MEGABYTE, overLimit, type InputLimit } from './li
 export type {
   ApplicationChange,
   CheckReport,
+  CommandReport,
   GenerateReport,
   InitReport,
   LintReport,
@@ -107,5 +108,6 @@ export {
   hundredths,
   joinSections,
   list,
+  shellFlags,
   shellWord,
 } from './words.js';

@@ -76,3 +76,10 @@ export function formatBytes(bytes: number): string {
 export function formatPercent(share: number): string {
   return `${formatInteger(100 * share)}%`;
 }
+
+/** Writes each option that has a value as `--name value`, quoted for a shell. */
+export function shellFlags(options: Readonly<Record<string, string | number | undefined>>): string[] {
+  return Object.entries(options).flatMap(([name, value]) =>
+    value === undefined ? [] : `--${name} ${shellWord(String(value))}`,
+  );
+}

@@ -5,6 +5,7 @@ import {
   meetsBar,
   uniqueBy,
   type CandidateReport,
+  type CommandReport,
   type Report,
   type SliceBuild,
   type SliceReport,
@@ -13,9 +14,7 @@ import {
 } from '../core/index.js';
 import { describeBars, SCORE_NAMES, scoreIfFlipped, sliceStanding, type ScoreName } from './figures.js';
 
-export interface DiffReport {
-  readonly version: 1;
-  readonly kind: 'diff';
+export interface DiffReport extends CommandReport<'diff'> {
   /** Always empty: no rule judges a comparison. */
   readonly findings: readonly [];
   readonly before: ComparedRun;

@@ -20,30 +20,40 @@ export interface ReportDocument {
 export type DocumentContent = DocumentBlock | false | undefined | readonly DocumentContent[];
 
 export type DocumentBlock =
-  | {
-      readonly type: 'heading';
-      readonly level: 1 | 2;
-      readonly text: string;
-      readonly style?: TerminalStyle;
-    }
-  | {
-      readonly type: 'paragraph';
-      readonly text: string;
-      readonly style?: TerminalStyle;
-      /** Whether the terminal indents the paragraph. */
-      readonly isIndented?: boolean;
-      /** Whether Markdown sets the paragraph in small print. */
-      readonly isSmall?: boolean;
-    }
-  | { readonly type: 'list'; readonly items: readonly string[] }
-  | { readonly type: 'caveats'; readonly items: readonly string[] }
-  | { readonly type: 'code'; readonly language: string; readonly text: string }
-  | TableBlock
-  | FindingsBlock
-  /** Content that Markdown folds away under a title. The title is not escaped, so it must be our own words. */
+  | ReturnType<(typeof TEXT_BLOCKS)[keyof typeof TEXT_BLOCKS]>
   | { readonly type: 'details'; readonly title: string; readonly content: DocumentContent }
-  /** Blocks that the terminal prints with no blank line between them. */
   | { readonly type: 'group'; readonly content: DocumentContent };
+
+/** Makes the blocks that hold no other blocks. */
+const TEXT_BLOCKS = {
+  heading: (level: 1 | 2, text: string, style?: TerminalStyle) =>
+    ({ type: 'heading', level, text, style }) as const,
+  paragraph: (text: string, look?: ParagraphLook) => ({ type: 'paragraph', text, ...look }) as const,
+  list: (items: readonly string[]) => ({ type: 'list', items }) as const,
+  caveats: (items: readonly string[]) => ({ type: 'caveats', items }) as const,
+  code: (language: string, text: string) => ({ type: 'code', language, text }) as const,
+  table: (table: StyledTable) => ({ type: 'table', ...table }) as const,
+  /** With `isExpanded`, Markdown gives each finding paragraphs of its own, in place of one list item. */
+  findings: (findings: readonly LabelledFinding[], { isExpanded = false } = {}) =>
+    ({ type: 'findings', findings, isExpanded }) as const,
+};
+
+/** Makes each kind of block. */
+export const doc = {
+  ...TEXT_BLOCKS,
+  /** Content that Markdown folds away under a title. The title is not escaped, so it must be our own words. */
+  details: (title: string, content: DocumentContent): DocumentBlock => ({ type: 'details', title, content }),
+  /** Blocks that the terminal prints with no blank line between them. */
+  group: (...content: DocumentContent[]): DocumentBlock => ({ type: 'group', content }),
+};
+
+interface ParagraphLook {
+  readonly style?: TerminalStyle;
+  /** Whether the terminal indents the paragraph. */
+  readonly isIndented?: boolean;
+  /** Whether Markdown sets the paragraph in small print. */
+  readonly isSmall?: boolean;
+}
 
 /** Colour and weight in the terminal. Markdown ignores them. */
 export type TerminalStyle = 'bold' | 'dim' | 'red' | 'green' | 'yellow';
@@ -53,8 +63,7 @@ export interface TextTable {
   readonly rows: readonly (readonly string[])[];
 }
 
-export interface TableBlock extends TextTable {
-  readonly type: 'table';
+export interface StyledTable extends TextTable {
   /** The terminal aligns this column and all later ones to the right. */
   readonly firstFigureColumn?: number;
   /** A column whose cells the terminal colours, and the style for each value. */
@@ -62,13 +71,6 @@ export interface TableBlock extends TextTable {
     readonly column: number;
     readonly styles: Readonly<Partial<Record<string, TerminalStyle>>>;
   };
-}
-
-interface FindingsBlock {
-  readonly type: 'findings';
-  readonly findings: readonly LabelledFinding[];
-  /** Whether Markdown gives each finding paragraphs of its own, in place of one list item. */
-  readonly isExpanded?: boolean;
 }
 
 export interface LabelledFinding extends Finding {

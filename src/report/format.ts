@@ -34,7 +34,7 @@ export type CheckFormat = (typeof CHECK_FORMATS)[number];
 /** The formats that CI reads. They can also show a check that could not measure. */
 export const CHECK_RENDERERS = { markdown: renderCheckComment, sarif: renderSarif, junit: renderJunit };
 
-type AnyReport =
+export type AnyReport =
   Report | SuggestReport | InitReport | LintReport | GenerateReport | CheckReport | ReplayReport | DiffReport;
 
 /** Formats the report of any command. The JSON is the object as it was given. */

@@ -10,6 +10,7 @@ export {
   formatReport,
   REPORT_FORMATS,
   withKind,
+  type AnyReport,
   type CheckFormat,
   type ReportFormat,
 } from './format.js';

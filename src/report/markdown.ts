@@ -20,9 +20,9 @@ export function printMarkdown({ conclusion, body }: ReportDocument): string {
   return `${printContent([conclusion, body])}\n`;
 }
 
-/** Escapes text for a paragraph, a heading or a table cell. */
+/** Escapes text for a paragraph, a heading or a table cell. Leading spaces could hide a marker, or start a code block. */
 export function escapeMarkdown(text: string): string {
-  return oneLine(text).replace(SYNTAX, '\\$&').replace(REFERENCE, '$&&#8203;');
+  return oneLine(text).trimStart().replace(SYNTAX, '\\$&').replace(REFERENCE, '$&&#8203;');
 }
 
 export function codeBlock(language: string, code: string): string {
@@ -42,7 +42,7 @@ function printBlock(block: DocumentBlock): string {
       return block.isSmall ? `<sub>${escapeMarkdown(block.text)}</sub>` : escapeMarkdown(block.text);
     case 'list':
     case 'caveats':
-      return markdownList(block.items);
+      return block.items.map((item) => `- ${escapeMarkdown(item)}`).join('\n');
     case 'code':
       return block.text && codeBlock(block.language, block.text);
     case 'table':
@@ -58,10 +58,6 @@ function printBlock(block: DocumentBlock): string {
     case 'group':
       return printContent(block.content);
   }
-}
-
-function markdownList(items: readonly string[]): string {
-  return items.map((item) => `- ${escapeMarkdown(item)}`).join('\n');
 }
 
 function printTable({ header, rows }: TextTable): string {

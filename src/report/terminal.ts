@@ -4,6 +4,7 @@ import stringWidth from 'string-width';
 import wrapAnsi from 'wrap-ansi';
 import { formatPosition, joinSections } from '../core/index.js';
 import {
+  doc,
   findingAdvice,
   flattenBlocks,
   oneLine,
@@ -11,7 +12,7 @@ import {
   type DocumentContent,
   type LabelledFinding,
   type ReportDocument,
-  type TableBlock,
+  type StyledTable,
   type TerminalStyle,
 } from './document.js';
 
@@ -64,7 +65,7 @@ export class Terminal {
       case 'findings':
         return block.findings.map((finding) => this.finding(finding)).join('\n\n');
       case 'details':
-        return this.group([{ type: 'heading', level: 2, text: block.title }, block.content]);
+        return this.group([doc.heading(2, block.title), block.content]);
       case 'group':
         return this.group(block.content);
     }
@@ -105,7 +106,7 @@ export class Terminal {
     ].join('\n');
   }
 
-  private table({ header, rows, firstFigureColumn = Infinity, highlight }: TableBlock): string {
+  private table({ header, rows, firstFigureColumn = Infinity, highlight }: StyledTable): string {
     if (rows.length === 0) return '';
     const titles = header.map((title) => this.paint('bold', oneLine(title)));
     const cell = (text: string, column: number) =>
@@ -139,10 +140,8 @@ export function tabulate(
   alignments: readonly Alignment[],
   width: number,
 ): string {
-  const [names = [], ...figures] = alignments.map((alignment, column) => {
-    const cells = rows.map((row) => row[column] ?? '');
-    return padColumn(cells, alignment);
-  });
+  const cellsIn = (column: number) => rows.map((row) => row[column] ?? '');
+  const [names = [], ...figures] = alignments.map((align, column) => padColumn(cellsIn(column), align));
   const draw = (columns: readonly string[][]) =>
     names.map((name, row) => [name, ...columns.map((cells) => cells[row])].join(GAP).trimEnd());
   const fits = (columns: readonly string[][]) => draw(columns).every((line) => stringWidth(line) <= width);

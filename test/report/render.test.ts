@@ -38,6 +38,7 @@ test("the user's text stays text", () => {
 
 test('Markdown escapes only what it must', () => {
   expect(escapeMarkdown('memories_hnsw is 0.75 *or* _so_')).toBe('memories_hnsw is 0.75 \\*or\\* \\_so\\_');
+  expect(['\n# name', '     - name'].map(escapeMarkdown)).toEqual(['\\# name', '\\- name']);
   expect(codeBlock('sql', "'```'")).toBe("````sql\n'```'\n````");
 });
 

@@ -23,7 +23,8 @@ import {
   withUncovered,
   type Project,
 } from '../../project/index.js';
-import { resolveRunOptions, type EvaluateOptions } from '../evaluate.js';
+import type { EvaluateOptions } from '../evaluate.js';
+import { resolveRunOptions } from '../run.js';
 import { findUnchangedInputs, readBase } from './base.js';
 import { compareWithBase, type CheckResult } from './compare.js';
 import { severityRank } from './findings.js';

@@ -2,8 +2,14 @@
 import type { Command } from 'commander';
 import type { AdvisorError } from '../../core/index.js';
 import { removeOrphanedFiles } from '../../postgres/index.js';
-import { printable, type TextOptions } from '../../report/index.js';
-import type { Effort, RunOptions } from '../run.js';
+import {
+  formatReport,
+  printable,
+  type AnyReport,
+  type ReportFormat,
+  type TextOptions,
+} from '../../report/index.js';
+import type { RunOptions } from '../run.js';
 import type { SharedFlags } from './options.js';
 import { detectDisplay, printFailure, startProgress, toAdvisorError } from './output.js';
 
@@ -31,11 +37,11 @@ export const EXIT_CODE = {
   couldNotMeasure: 2,
 } as const;
 
-interface CommandSteps<Result> {
-  /** Does the job, given the shared flags as the library's options. */
-  readonly work: (options: RunOptions & Pick<SharedFlags, 'profile' | keyof Effort>) => Promise<Result>;
-  /** Returns what to print on stdout. */
-  readonly render: (result: Result, options: TextOptions) => string | Promise<string>;
+interface CommandSteps<Flags, Result> {
+  /** Does the job. It is given the flags as the library's options. */
+  readonly work: (options: Flags & RunOptions) => Promise<Result>;
+  /** Returns what to print on stdout. Default: the report, as `--format` asks. */
+  readonly render?: (result: Result, options: TextOptions) => string | Promise<string>;
   /** Writes any files and returns the exit code. The result is printed first, so a failed write does not lose it. */
   readonly finish: (result: Result) => number | Promise<number>;
   /** Runs when there is no result, after the error has been printed. */
@@ -43,33 +49,28 @@ interface CommandSteps<Result> {
 }
 
 /** Runs a command's steps: shows progress on stderr, prints the result on stdout, and sets the exit code. */
-export async function runCliCommand<Result>(
-  flags: SharedFlags<string>,
+export async function runCliCommand<Flags extends SharedFlags<string>, Result extends AnyReport>(
+  flags: Flags,
   interruption: AbortSignal,
-  steps: CommandSteps<Result>,
+  steps: CommandSteps<Flags, Result>,
 ): Promise<void> {
-  const { config, format, pgBin, profile, builds, jobs, seed, names } = flags;
+  const { format } = flags;
+  const { render = (result, text) => formatReport(result, format as ReportFormat, text) } = steps;
   const progress = startProgress();
   let isPrinted = false;
   try {
     await removeOrphanedFiles();
     const result = await abortOnUncaughtError(interruption, (signal) =>
       steps.work({
-        config,
-        profile,
-        builds,
-        jobs,
-        seed,
-        names,
+        ...flags,
         server: serverUrls(flags),
-        pgBin,
         timeoutSeconds: flags.timeout,
         signal,
         onProgress: progress.showStep,
         onNotice: progress.showNotice,
       }),
     ).finally(progress.clear);
-    const text = await steps.render(result, detectDisplay(process.stdout));
+    const text = await render(result, detectDisplay(process.stdout));
     // Only the text format escapes control characters in the user's SQL. On a terminal, the others need that too.
     process.stdout.write(format !== 'text' && process.stdout.isTTY ? printable(text) : text);
     isPrinted = true;

@@ -1,18 +1,15 @@
 // The flags that several commands share.
 import { InvalidArgumentError, Option, type Command } from 'commander';
-import { PROFILES, type Profile } from '../../core/index.js';
+import { PROFILES } from '../../core/index.js';
 import { REPORT_FORMATS, type ReportFormat } from '../../report/index.js';
+import type { EffortOptions } from '../run.js';
 
 /** The parsed values of the flags that every command accepts. */
-export interface SharedFlags<Format = ReportFormat> {
+export interface SharedFlags<Format = ReportFormat> extends EffortOptions {
   readonly config: string;
   readonly format: Format;
   readonly server?: readonly string[];
   readonly pgBin?: string;
-  readonly profile?: Profile;
-  readonly builds?: number;
-  readonly jobs?: number;
-  readonly seed?: number;
   readonly timeout?: number;
   readonly names?: boolean;
 }

@@ -1,12 +1,9 @@
 // The command line of `advisor generate`.
 import { masked } from '../../postgres/index.js';
-import { formatReport } from '../../report/index.js';
 import { EXIT_CODE, runCliCommand, type CliCommand } from '../cli/command.js';
 import { addSharedFlags, type SharedFlags } from '../cli/options.js';
 import { FORMAT_IDS } from './formats/formats.js';
-import { generate, type GenerateOptions } from './generate.js';
-
-type GenerateFlags = SharedFlags & Pick<GenerateOptions, 'report' | 'as' | 'out' | 'dryRun' | 'force'>;
+import { generate } from './generate.js';
 
 export const generateCommand: CliCommand = {
   name: 'generate',
@@ -28,13 +25,11 @@ export const generateCommand: CliCommand = {
       .option('--out <dir>', "where to write (default: the project's migrations)")
       .option('--dry-run', 'rehearse and print it, but write nothing')
       .option('--force', 'accept a candidate that did not pass')
-      .action((candidate: string | undefined, flags: GenerateFlags) => {
-        const { report, as, out, dryRun, force } = flags;
-        return runCliCommand(flags, signal, {
-          work: (shared) => masked(generate)({ ...shared, candidate, report, as, out, dryRun, force }),
-          render: (result, text) => formatReport(result, flags.format, text),
+      .action((candidate: string | undefined, flags: SharedFlags) =>
+        runCliCommand({ ...flags, candidate }, signal, {
+          work: masked(generate),
           finish: ({ outcome }) => (outcome === 'failed' ? EXIT_CODE.no : EXIT_CODE.yes),
-        });
-      });
+        }),
+      );
   },
 };

@@ -5,6 +5,7 @@ import { dirname, join, relative, resolve } from 'node:path';
 import { AdvisorError, didYouMean, list, type Report } from '../../core/index.js';
 import {
   detectLayout,
+  errorIn,
   JS_MIGRATION,
   MigrationFolder,
   type LayoutId,
@@ -12,6 +13,7 @@ import {
 } from '../../project/index.js';
 import {
   FORMAT_IDS,
+  layoutForFormat,
   MIGRATION_FORMATS,
   type FormatId,
   type MigrationFormat,
@@ -47,12 +49,9 @@ export async function findDestination(
   const folder = options.out === undefined ? usual : resolve(options.out);
   const format = MIGRATION_FORMATS[id];
   const { migrations, scripts, command, database } = project.schema;
-  if (migrations?.folder.path === folder && !isOwn && format.layout !== migrations.layout.id) {
+  if (migrations?.folder.path === folder && !isOwn && layoutForFormat(format) !== migrations.layout.id) {
     const message = `a ${id} file would break this folder, whose layout is ${migrations.layout.id}`;
-    throw new AdvisorError(message, {
-      position: { file: migrations.folder.file },
-      help: 'name another with --out',
-    });
+    throw errorIn(migrations.folder, message, 'name another with --out');
   }
   const schemaFile = (migrations ?? command ?? database) ? undefined : scripts.at(-1)?.file;
   const plain = title.normalize('NFKD').replace(/\p{M}/gu, '').toLowerCase().slice(0, MAX_TITLE_LETTERS);
@@ -81,10 +80,8 @@ export async function checkNotWritten({ folder, words }: Destination, signature:
     const path = join(folder, name);
     const text = await readFile(path, 'utf8').catch(() => '');
     if (!unwrapComment(text).startsWith(unwrapComment(signature))) continue;
-    throw new AdvisorError('this migration has been written already', {
-      position: { file: relative('.', path) },
-      help: 'use it, or delete it to have it written anew',
-    });
+    const help = 'use it, or delete it to have it written anew';
+    throw errorIn({ file: relative('.', path) }, 'this migration has been written already', help);
   }
 }
 
@@ -97,10 +94,9 @@ export async function checkSeriesIsComplete(folder: string, report: Pick<Report,
     else if (unfinished && LAST_PART_HEADER.test(await read(name))) unfinished = undefined;
   }
   if (unfinished === undefined) return;
-  throw new AdvisorError('this migration is incomplete: its last part is missing', {
-    position: { file: relative('.', join(folder, unfinished)) },
-    help: 'delete this part and the later ones, with their down files, to have it written anew',
-  });
+  const file = relative('.', join(folder, unfinished));
+  const help = 'delete this part and the later ones, with their down files, to have it written anew';
+  throw errorIn({ file }, 'this migration is incomplete: its last part is missing', help);
 }
 
 async function detectProjectFormat({
@@ -153,14 +149,10 @@ async function readNeighbours(folders: readonly string[]): Promise<Neighbours> {
 
 /** A folder that does not exist yet has no migrations. */
 async function listMigrationNames(folder: string): Promise<readonly string[]> {
-  if (existsSync(folder) && !statSync(folder).isDirectory()) {
-    const position = { file: relative('.', folder) };
-    throw new AdvisorError('this is a file, and a folder was expected', {
-      position,
-      help: 'name a folder with --out',
-    });
-  }
-  return existsSync(folder) ? (await MigrationFolder.open(process.cwd(), folder)).names : [];
+  if (!existsSync(folder)) return [];
+  if (statSync(folder).isDirectory()) return (await MigrationFolder.open(process.cwd(), folder)).names;
+  const file = relative('.', folder);
+  throw errorIn({ file }, 'this is a file, and a folder was expected', 'name a folder with --out');
 }
 
 /** Reads the nearest package.json at or above the folder. One that is missing or invalid counts as empty. */

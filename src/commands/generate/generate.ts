@@ -7,24 +7,20 @@ import type {
   CandidateReport,
   Finding,
   GenerateReport,
-  Profile,
   Verdict,
 } from '../../core/index.js';
-import { prepareProject } from '../../corpus/index.js';
 import { checkSameRows, Runner } from '../../measure/index.js';
 import {
   baseline,
-  BUILDS_BY_PROFILE,
   checkCoverage,
   loadProject,
-  parseProfile,
   withProfile,
   withUncovered,
   type Candidate,
   type Project,
 } from '../../project/index.js';
 import { restorePlaceholders } from '../../sql/index.js';
-import { resolveEffort, withSandbox, type RunOptions } from '../run.js';
+import { resolveRunOptions, withPreparedProject, type EffortOptions, type RunOptions } from '../run.js';
 import { checkWritable } from '../write-files.js';
 import { checkNotWritten, checkSeriesIsComplete, findDestination, type Destination } from './destination.js';
 import type { GeneratedMigration } from './formats/formats.js';
@@ -42,9 +38,10 @@ import {
 import { oneLineLiteral } from './sql-text.js';
 import type { BuildMemory } from './steps/settings.js';
 import { planToStages } from './steps/stages.js';
-import { writeMigration } from './write.js';
+import { MIGRATION_WRITE_OPTIONS, writeMigration } from './write.js';
 
-export interface GenerateOptions extends RunOptions {
+/** `profile`, `builds`, `jobs` and `seed` are for the rehearsal. All but `jobs` default to the report's. */
+export interface GenerateOptions extends RunOptions, EffortOptions {
   /** A candidate's name or file. Default: the one that the report recommends. */
   readonly candidate?: string;
   /** A `report.json`, or its folder. Default: the newest under `reports` beside the config file. */
@@ -57,11 +54,6 @@ export interface GenerateOptions extends RunOptions {
   readonly dryRun?: boolean;
   /** Accept a candidate that did not pass. */
   readonly force?: boolean;
-  /** This and the next three options are for the rehearsal. `profile`, `builds` and `seed` default to the report's. */
-  readonly profile?: Profile;
-  readonly builds?: number;
-  readonly jobs?: number;
-  readonly seed?: number;
 }
 
 /**
@@ -70,15 +62,16 @@ export interface GenerateOptions extends RunOptions {
  * @throws AdvisorError if the report is out of date, no safe migration can be written, or the rehearsal cannot run.
  */
 export async function generate(options: GenerateOptions = {}): Promise<GenerateReport> {
-  const { config = 'advisor.yaml', onProgress: progress = () => undefined } = options;
+  const { config = 'advisor.yaml' } = options;
   const root = dirname(resolve(config));
   // If the config is missing, loading it throws. That error is more useful than one about a missing report.
   if (!existsSync(config)) await loadProject(config);
   const report = await readSourceReport(root, options.report);
-  const profile = parseProfile(options.profile ?? report.provenance.profile);
-  const effort = resolveEffort(options, {
-    ...report.provenance,
-    ...(options.profile && { builds: BUILDS_BY_PROFILE[profile] }),
+  const { profile, effort, schedule } = resolveRunOptions({
+    ...options,
+    profile: options.profile ?? report.provenance.profile,
+    builds: options.builds ?? (options.profile ? undefined : report.provenance.builds),
+    seed: options.seed ?? report.provenance.seed,
   });
   const project = withProfile(await loadProject(config, findCandidatesFolder(report, root)), profile);
   const uncovered = await checkCoverage(project);
@@ -97,24 +90,15 @@ export async function generate(options: GenerateOptions = {}): Promise<GenerateR
   }
   const application = applicationChanges(candidate, reported, project);
 
-  const { notes, rehearsed } = await withSandbox(options, async (sandbox) => {
-    progress('applying the schema');
-    const initial = await sandbox.empty.withCopy((database) =>
-      prepareProject(database, project, effort.seed),
-    );
+  const { notes, rehearsed } = await withPreparedProject(options, project, effort.seed, async (initial) => {
     const { plan, notes: planNotes } = await planMigration(candidate, initial, format);
     await checkSameRows(candidate, initial);
     if (isEmptyPlan(plan)) return { notes: planNotes };
-    if (!options.dryRun) {
-      checkWritable(folder, [], { what: 'the migration', help: 'name another folder with --out' });
-    }
+    if (!options.dryRun) checkWritable(folder, [], MIGRATION_WRITE_OPTIONS);
 
     const prepared = { ...initial, project: withPlannedScopes(plan, initial.project) };
-    const runner = await Runner.open([prepared], {
-      ...effort,
-      progress: (step) => progress(`rehearsing on ${step}`),
-      notice: options.onNotice,
-    });
+    const progress = (step: string) => schedule.progress(`rehearsing on ${step}`);
+    const runner = await Runner.open([prepared], { ...schedule, progress });
     await runner.announce();
     const indexSizes = await measureIndexSizes(runner, candidate, plan);
     const { migration, notes } = composeMigration(
@@ -125,31 +109,29 @@ export async function generate(options: GenerateOptions = {}): Promise<GenerateR
     return { notes, rehearsed: { migration, ...outcome } };
   });
 
-  const unwritten = withUncovered<GenerateReport>(
-    {
-      version: 1,
-      kind: 'generate',
-      outcome: 'no-migration',
-      candidate: reported.name,
-      report: report.id,
-      format: null,
-      files: [],
-      migration: [],
-      application,
-      notes: [...forcedNote(reported), ...notes],
-      caveats: report.caveats,
-      rehearsal: null,
-      findings: [],
-    },
-    uncovered,
-  );
+  const result: GenerateReport = {
+    version: 1,
+    kind: 'generate',
+    outcome: 'no-migration',
+    candidate: reported.name,
+    report: report.id,
+    format: null,
+    files: [],
+    migration: [],
+    application,
+    notes: [...forcedNote(reported), ...notes],
+    caveats: report.caveats,
+    rehearsal: null,
+    findings: [],
+  };
+  const unwritten = withUncovered(result, uncovered);
   if (!rehearsed) return unwritten;
 
-  const { migration, result, findings } = rehearsed;
-  const { verdict, reason, recall, fill, p95Ms } = result;
+  const { migration, findings } = rehearsed;
+  const { verdict, reason, recall, fill, p95Ms } = rehearsed.result;
   const rehearsal = { verdict, reason, builds: effort.builds, recall, fill, p95Ms };
   const rehearsedReport = { ...unwritten, format: format.id, rehearsal, findings };
-  if (!rehearsalPassed(result, findings, reported)) {
+  if (!rehearsalPassed(verdict, findings, reported)) {
     return { ...rehearsedReport, outcome: 'failed', notes: [] };
   }
 
@@ -160,11 +142,7 @@ export async function generate(options: GenerateOptions = {}): Promise<GenerateR
 }
 
 /** A candidate that missed the bars in the report, and was forced, may miss them again. No candidate may leak rows. */
-function rehearsalPassed(
-  { verdict }: CandidateReport,
-  findings: readonly Finding[],
-  reported: CandidateReport,
-): boolean {
+function rehearsalPassed(verdict: Verdict, findings: readonly Finding[], reported: CandidateReport): boolean {
   if (verdict === 'invalid' || findings.some(({ rule }) => rule === 'scope-leak')) return false;
   const isPassing = (each: Verdict) => each === 'pass' || each === 'ineligible';
   return isPassing(verdict) || !isPassing(reported.verdict);

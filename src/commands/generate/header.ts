@@ -40,14 +40,8 @@ const PROJECTED_ROWS = 1_000_000;
 const BUILD_TIME_EXPONENT = 1.25;
 
 /** The header's paragraphs, without comment marks. */
-export function migrationHeader({
-  report,
-  reported,
-  plan,
-  indexSizes,
-  application,
-  notes,
-}: MigrationFacts): string[] {
+export function migrationHeader(facts: MigrationFacts): string[] {
+  const { report, reported, plan, indexSizes, application, notes } = facts;
   const corpora = uniqueBy(report.corpora, ({ name }) => name).map(
     ({ name, rows }) => `${name} (${count(rows, 'row')})`,
   );
@@ -61,9 +55,7 @@ export function migrationHeader({
     application.length > 0
       ? `They hold only once the application changes too: ${list(application.map(summariseChange))}.`
       : [],
-    describeActions(plan)
-      .map((action) => `It ${action}.`)
-      .join(' '),
+    describeActions(plan).join(' '),
     `Locks: ${describeLocks(plan)}`,
     indexSizes.flatMap((sizes) => describeBuildCost(sizes, plan)),
     notes,
@@ -128,7 +120,7 @@ function describeActions({ builds, drops, additions, replacements, settings }: M
     drops: setNames(drops),
   };
   return Object.entries(objects).flatMap(([verb, names]) =>
-    names.length > 0 ? `${verb} ${list(names)}` : [],
+    names.length > 0 ? `It ${verb} ${list(names)}.` : [],
   );
 }
 

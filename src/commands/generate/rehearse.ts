@@ -30,7 +30,12 @@ import {
 } from '../../postgres/index.js';
 import { isSetByQuery, readMigrations, type Candidate, type MigrationSection } from '../../project/index.js';
 import type { Catalog, Index } from '../../sql/index.js';
-import type { GeneratedMigration, MigrationDirection, MigrationFormat } from './formats/formats.js';
+import {
+  layoutForFormat,
+  type GeneratedMigration,
+  type MigrationDirection,
+  type MigrationFormat,
+} from './formats/formats.js';
 import { REHEARSAL_SCHEMA } from './formats/node-pg-migrate.js';
 import type { MigrationPlan, PlannedTable } from './plan/plan.js';
 import { describeDefinitions, readDefinitions } from './plan/schema-changes.js';
@@ -202,8 +207,10 @@ export async function applyGeneratedMigration(
   await database.resetSession();
 }
 
-async function readUpSections({ layout }: MigrationFormat, folder: string): Promise<MigrationSection[]> {
-  return (await readMigrations(folder, '.', { layout })).list.flatMap(({ up }) => up);
+async function readUpSections(format: MigrationFormat, folder: string): Promise<MigrationSection[]> {
+  return (await readMigrations(folder, '.', { layout: layoutForFormat(format) })).list.flatMap(
+    ({ up }) => up,
+  );
 }
 
 /** Applies the candidate to the largest corpus of each table. The report will not do, as it has only the total of all indexes. */
@@ -217,33 +224,27 @@ export function measureIndexSizes(
     const onTable = corpora.filter(({ queries }) => queries.some(({ table }) => table.sqlName === sqlName));
     return minBy(onTable.length > 0 ? onTable : corpora, ({ size }) => -size);
   };
-  const indexed = uniqueBy([...plan.builds, ...plan.drops], ({ table }) => table.sqlName).map(
-    ({ table }) => table,
-  );
+  const tables = [...plan.builds, ...plan.drops].map(({ table }) => table);
+  const indexed = uniqueBy(tables, ({ sqlName }) => sqlName);
 
   const purpose = 'to measure the size of the indexes';
   const tasks = unique(indexed.map(corpusFor)).map((corpus) => ({ corpus, number: 1, purpose }));
   return runner.run(tasks, async (build, { corpus }) => {
     const before = await readCatalog(build.database);
     const { database, catalog, ddlMs } = await build.apply(candidate);
-    const tables = [];
+    const sizes = [];
     for (const table of indexed.filter((each) => corpusFor(each) === corpus)) {
       const rows = await countRows(database, table.sqlName);
-      tables.push({ table, rows, ...changedIndexBytes(table, plan, before, catalog) });
+      sizes.push({ table, rows, ...changedIndexBytes(table.sqlName, plan, before, catalog) });
     }
-    return { buildMs: ddlMs, tables };
+    return { buildMs: ddlMs, tables: sizes };
   });
 }
 
-function changedIndexBytes(
-  { sqlName }: PlannedTable,
-  { drops }: MigrationPlan,
-  before: Catalog,
-  after: Catalog,
-) {
-  const oid = before.tables.find((table) => table.sqlName === sqlName)?.oid;
+function changedIndexBytes(table: string, { drops }: MigrationPlan, before: Catalog, after: Catalog) {
+  const oid = before.tables.find(({ sqlName }) => sqlName === table)?.oid;
   const totalBytes = (indexes: readonly Index[]) =>
-    sum(indexes.filter(({ table }) => table === oid).map(({ bytes }) => bytes));
+    sum(indexes.filter((index) => index.table === oid).map(({ bytes }) => bytes));
   // REINDEX keeps an index's OID, so the plan's list of drops decides which indexes are the old ones.
   const oldRoots = before.indexes
     .filter(({ name }) => drops.some((each) => each.name === name))

@@ -36,11 +36,8 @@ export async function readSourceReport(root: string, named: string | undefined):
     .map(({ name }) => join(folder.path, name, 'report.json'))
     .filter((path) => existsSync(path));
   if (paths.length === 0) {
-    throw errorIn(
-      folder,
-      'there is no report to write a migration from',
-      'run advisor evaluate first, or name a report.json with --report',
-    );
+    const help = 'run advisor evaluate first, or name a report.json with --report';
+    throw errorIn(folder, 'there is no report to write a migration from', help);
   }
   const dated = [];
   for (const path of paths) dated.push({ path, time: await readCreationTime(path) });
@@ -120,16 +117,12 @@ export function chooseReportedCandidate(
     throw refuse(`this report has no candidate named ${name}`, help);
   }
   if (reported.verdict === 'invalid') {
-    throw refuse(
-      `${reported.name} is invalid: ${reported.reason}`,
-      `correct it, and ${evaluateAgainHelp(reported.file)}`,
-    );
+    const help = `correct it, and ${evaluateAgainHelp(reported.file)}`;
+    throw refuse(`${reported.name} is invalid: ${reported.reason}`, help);
   }
   if (report.findings.some(({ rule, candidate }) => rule === 'scope-leak' && candidate === reported.name)) {
-    throw refuse(
-      `${reported.name} returns rows from outside the scope`,
-      'correct its filter: not even --force excuses that',
-    );
+    const help = 'correct its filter: not even --force excuses that';
+    throw refuse(`${reported.name} returns rows from outside the scope`, help);
   }
   if (reported.verdict !== 'pass' && !force) {
     const message = `${reported.name} did not pass, its verdict is ${reported.verdict}: ${reported.reason}`;

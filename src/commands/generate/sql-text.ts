@@ -1,6 +1,7 @@
 // Writes the literals and PL/pgSQL of a migration. The text must be readable, and must keep its meaning when it
 // is indented, split by a migration tool, or has its line ends changed by an editor or by git.
 import { applyEdits, printName, tokensOf } from '../../sql/index.js';
+import type { IndexSet, SingleIndex } from './plan/plan.js';
 
 const NEEDS_ESCAPE = /[\\\p{Cc}\p{Zl}\p{Zp}]/gu;
 const SHORT_ESCAPES: Partial<Record<string, string>> = {
@@ -38,14 +39,13 @@ export function doBlock(body: string, variables: readonly string[] = []): string
   return `DO ${dollarQuoted(`\n${declarations}BEGIN\n${indented(body)}\nEND `, '')}`;
 }
 
-export function qualifiedIndexName({
-  schema,
-  name,
-}: {
-  readonly schema: string;
-  readonly name: string;
-}): string {
+export function qualifiedIndexName({ schema, name }: Pick<SingleIndex, 'schema' | 'name'>): string {
   return `${printName(schema)}.${printName(name)}`;
+}
+
+/** An index's qualified name as a string value, as to_regclass takes it. */
+export function indexLiteral(index: IndexSet): string {
+  return oneLineLiteral(qualifiedIndexName(index));
 }
 
 export function indented(lines: string, depth = 1): string {

@@ -6,6 +6,14 @@ import { makeTempFolder, TEMP_FOLDER_HELP, type TempFolder } from '../../postgre
 import { writeFileSet } from '../write-files.js';
 import type { MigrationFile } from './formats/formats.js';
 
+export const MIGRATION_WRITE_OPTIONS = {
+  what: 'the migration',
+  help: 'name another folder with --out',
+  isNew: true,
+  // Prisma takes every folder among its migrations for one, even a hidden folder.
+  stagesOutside: true,
+};
+
 /** Writes the files without overwriting any. If that fails, none of them is left. */
 export async function writeMigration(folder: string, files: readonly MigrationFile[]): Promise<void> {
   // The up migrations appear last and in the order in which they run. A kill therefore never leaves one without
@@ -14,13 +22,8 @@ export async function writeMigration(folder: string, files: readonly MigrationFi
     ...files.filter((file) => file.isSupporting),
     ...files.filter((file) => !file.isSupporting),
   ];
-  await writeFileSet(folder, Object.fromEntries(inOrder.reverse().map(({ name, text }) => [name, text])), {
-    what: 'the migration',
-    help: 'name another folder with --out',
-    isNew: true,
-    // Prisma takes every folder among its migrations for one, even a hidden folder.
-    stagesOutside: true,
-  });
+  const texts = Object.fromEntries(inOrder.reverse().map(({ name, text }) => [name, text]));
+  await writeFileSet(folder, texts, MIGRATION_WRITE_OPTIONS);
 }
 
 /** Writes the files into a temporary folder, where a migration runner can read them. */

@@ -23,8 +23,8 @@ import {
   withProfile,
   withUncovered,
 } from '../../project/index.js';
-import { resolveRunOptions, type EvaluateOptions } from '../evaluate.js';
-import { checkWholeNumber, collectTimings, withSandboxes } from '../run.js';
+import type { EvaluateOptions } from '../evaluate.js';
+import { checkWholeNumber, collectTimings, resolveRunOptions, withSandboxes } from '../run.js';
 import { maxOwnScopes } from './ddl.js';
 import { draftAllDesigns, type Design } from './design.js';
 import type { BaselineDiagnosis } from './diagnosis.js';

@@ -2,9 +2,19 @@
 import type { Finding, UncoveredSearch } from './common.js';
 import type { CandidateReport, CorpusReport, PlanReport } from './evaluate.js';
 
-export interface InitReport {
+export interface CommandReport<Kind> {
   readonly version: 1;
-  readonly kind: 'init';
+  readonly kind: Kind;
+}
+
+interface Caveats {
+  /** The assumptions and omissions that affect what the result means. `generate` repeats those of its source report. */
+  readonly caveats: readonly string[];
+  /** The project's searches that the config does not cover. The caveats name them too. */
+  readonly uncovered?: readonly UncoveredSearch[];
+}
+
+export interface InitReport extends CommandReport<'init'> {
   /** What the user still has to check or fill in. */
   readonly findings: readonly Finding[];
   /** The paths that were written, with the config first. */
@@ -13,9 +23,7 @@ export interface InitReport {
   readonly queries: readonly { readonly name: string; readonly sql: string }[];
 }
 
-export interface LintReport {
-  readonly version: 1;
-  readonly kind: 'lint';
+export interface LintReport extends CommandReport<'lint'>, Caveats {
   readonly findings: readonly Finding[];
   /** Each statement, with the vector indexes that the planner can use for it. */
   readonly queries: readonly {
@@ -23,14 +31,9 @@ export interface LintReport {
     readonly indexes: readonly string[];
     readonly exactOnPurpose: boolean;
   }[];
-  readonly caveats: readonly string[];
-  /** The project's searches that the config does not cover. The caveats name them too. */
-  readonly uncovered?: readonly UncoveredSearch[];
 }
 
-export interface GenerateReport {
-  readonly version: 1;
-  readonly kind: 'generate';
+export interface GenerateReport extends CommandReport<'generate'>, Caveats {
   /** `failed` means that the migration failed its rehearsal. Files exist only if this is `written`. */
   readonly outcome: 'written' | 'dry-run' | 'no-migration' | 'failed';
   readonly candidate: string;
@@ -44,10 +47,6 @@ export interface GenerateReport {
   readonly application: readonly ApplicationChange[];
   /** What the user should know before running the migration. */
   readonly notes: readonly string[];
-  /** The caveats of the report in which the candidate was measured. */
-  readonly caveats: readonly string[];
-  /** The project's searches that the config does not cover. The caveats name them too. */
-  readonly uncovered?: readonly UncoveredSearch[];
   readonly rehearsal:
     | (Pick<CandidateReport, 'verdict' | 'reason' | 'recall' | 'fill' | 'p95Ms'> & {
         readonly builds: number;
@@ -57,9 +56,7 @@ export interface GenerateReport {
   readonly findings: readonly Finding[];
 }
 
-export interface CheckReport {
-  readonly version: 1;
-  readonly kind: 'check';
+export interface CheckReport extends CommandReport<'check'>, Caveats {
   /** `unchanged` means that no input differs from the base's, so nothing was run. */
   readonly outcome: 'pass' | 'fail' | 'unchanged';
   /** The merge base. If `compared` is false, the head was judged alone. */
@@ -73,9 +70,6 @@ export interface CheckReport {
   readonly slices: readonly SliceChange[];
   /** How many scopes of each corpus were probed in the head. */
   readonly corpora: readonly Pick<CorpusReport, 'name' | 'query' | 'scopes' | 'scopesProbed'>[];
-  readonly caveats: readonly string[];
-  /** The project's searches that the config does not cover. The caveats name them too. */
-  readonly uncovered?: readonly UncoveredSearch[];
   /** The shell command that repeats this check, when run at the top of the repository. */
   readonly command: string;
   readonly timings: { readonly wallMs: number };
@@ -113,9 +107,7 @@ export interface ApplicationChange {
   readonly sql: string;
 }
 
-export interface ReplayReport {
-  readonly version: 1;
-  readonly kind: 'replay';
+export interface ReplayReport extends CommandReport<'replay'> {
   /** Always empty: no rule judges a single probe. */
   readonly findings: readonly [];
   readonly candidate: string;

@@ -4,8 +4,8 @@ import { AsyncResource } from 'node:async_hooks';
 import { basename } from 'node:path';
 import { serialize } from 'node:v8';
 import { SHARE_ENV, Worker } from 'node:worker_threads';
-import { AdvisorError, at, escapeRegExp, messageOf } from '../../core/index.js';
-import type { Migration, Migrations } from '../../project/index.js';
+import { AdvisorError, escapeRegExp, messageOf } from '../../core/index.js';
+import { errorIn, type Migration, type Migrations } from '../../project/index.js';
 import { parseScript, sliceSource, textOf, type Source } from '../../sql/index.js';
 import {
   describePostgresError,
@@ -99,11 +99,8 @@ class MigrationRun {
         this.worker.on('message', AsyncResource.bind(onMessage)).on('error', reject);
         this.worker.on('exit', () => reject(new Error('its thread ended')));
         const { folder, list } = this.migrations;
-        this.post({
-          kind: 'start',
-          folder: folder.path,
-          files: list.map(({ file: { path, text } }) => ({ path, text })),
-        });
+        const files = list.map(({ file: { path, text } }) => ({ path, text }));
+        this.post({ kind: 'start', folder: folder.path, files });
         if (closed.aborted) onClosed();
       });
       if (failure) throw this.requestErrors.get(failure.requestId) ?? this.explainFailure(failure);
@@ -134,10 +131,8 @@ class MigrationRun {
     if (request.kind === 'query') return this.runQuery(request.text, request.values);
     clearTimeout(this.timer);
     if (request.kind === 'returned') return undefined;
-    const { file } = at(
-      this.migrations.list.filter(({ file }) => file.path === request.path),
-      0,
-    );
+    const file = this.migrations.list.find((each) => each.file.path === request.path)?.file;
+    if (!file) throw new Error(`${request.path} is not among the migrations`);
     if (request.kind === 'up') {
       if (this.lastStarted) await this.afterEach(this.lastStarted);
       this.lastStarted = file;
@@ -180,9 +175,8 @@ class MigrationRun {
     if (!(error instanceof PostgresError)) {
       return this.explainFailure({ message: messageOf(error), isUncaught: false });
     }
-    const { file } = this.current ?? this.migrations.folder;
     const help = helpForError(error) ?? MIGRATION_HELP;
-    return new AdvisorError(describePostgresError(error), { position: { file }, help });
+    return errorIn(this.current ?? this.migrations.folder, describePostgresError(error), help);
   }
 
   /** Explains an error of the user's JS, at the line that its stack gives for the current file. */

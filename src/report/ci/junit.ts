@@ -62,11 +62,7 @@ function testCase(query: string | null, report: CheckReport): TestCase {
   return { name: query === null ? 'schema' : `query ${query}`, content };
 }
 
-function element(
-  tag: string,
-  attributes: Readonly<Record<string, string | number>>,
-  content: string,
-): string {
+function element(tag: string, attributes: Record<string, string | number>, content: string): string {
   const written = Object.entries(attributes).map(([name, value]) => ` ${name}="${escapeXml(String(value))}"`);
   return `<${tag}${written.join('')}>${content}</${tag}>`;
 }

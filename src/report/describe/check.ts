@@ -15,6 +15,7 @@ import {
   type SliceFigures,
 } from '../../core/index.js';
 import {
+  doc,
   findingAdvice,
   type DocumentBlock,
   type DocumentContent,
@@ -96,30 +97,21 @@ export function describeCheckReport(
     limitItems(slices.length > limits.items ? worstFirst : slices, 'slice', limits, (shown) =>
       describeSlices(shown, form, limits),
     ),
-    limitItems(caveats, 'caveat', limits, (shown) => ({ type: 'caveats', items: shown.map(clip) })),
+    limitItems(caveats, 'caveat', limits, (shown) => doc.caveats(shown.map(clip))),
     isLong
-      ? {
-          type: 'details',
-          title: `${count(existing.length, 'fault')} that the base has too`,
-          content: existingBlocks,
-        }
+      ? doc.details(`${count(existing.length, 'fault')} that the base has too`, existingBlocks)
       : existingBlocks,
   ];
-  const base: DocumentBlock = { type: 'paragraph', text: clip(describeBase(report)), isIndented: true };
+  const rerun = [doc.paragraph('To run this again:'), doc.code('sh', clip(command))];
   return {
-    conclusion: { type: 'group', content: [checkHeading(report, form), base] },
+    conclusion: doc.group(
+      checkHeading(report, form),
+      doc.paragraph(clip(describeBase(report)), { isIndented: true }),
+    ),
     body: [
       isLong ? sections : sections.toReversed(),
-      isLong && {
-        type: 'details',
-        title: 'Plans',
-        content: { type: 'code', language: 'text', text: plans.filter(Boolean).join('\n\n') },
-      },
-      isLong &&
-        outcome !== 'unchanged' && [
-          { type: 'paragraph', text: 'To run this again:' },
-          { type: 'code', language: 'sh', text: clip(command) },
-        ],
+      isLong && doc.details('Plans', doc.code('text', plans.filter(Boolean).join('\n\n'))),
+      isLong && outcome !== 'unchanged' && rerun,
     ],
   };
 }
@@ -155,13 +147,8 @@ export function repositoryPosition(check: AnyCheck, position: Partial<Position>)
 /** Why a check could not measure, as plain text. */
 export function failureLines(check: FailedCheck): string {
   const { message, position, excerpt } = check.error;
-  return [
-    position && repositoryPosition(check, position),
-    message,
-    excerpt?.trim() && `    ${excerpt.trim()}`,
-  ]
-    .filter(Boolean)
-    .join('\n');
+  const place = position && repositoryPosition(check, position);
+  return [place, message, excerpt?.trim() && `    ${excerpt.trim()}`].filter(Boolean).join('\n');
 }
 
 export function findingAsPlainText(report: CheckReport, finding: Finding): string {
@@ -172,8 +159,8 @@ function describeFailedCheck(check: FailedCheck, limits: SizeLimits): ReportDocu
   return {
     conclusion: checkHeading(check, { isLong: true }),
     body: [
-      { type: 'code', language: 'text', text: truncate(failureLines(check), limits) },
-      { type: 'paragraph', text: `Help: ${truncate(check.error.help, limits)}` },
+      doc.code('text', truncate(failureLines(check), limits)),
+      doc.paragraph(`Help: ${truncate(check.error.help, limits)}`),
     ],
   };
 }
@@ -182,7 +169,7 @@ function describeFailedCheck(check: FailedCheck, limits: SizeLimits): ReportDocu
 function checkHeading(check: AnyCheck, { isLong }: DocumentForm): DocumentBlock {
   const headline = checkHeadline(check);
   const text = isLong ? `advisor check: ${headline.replace(':', ',').toLowerCase()}` : headline;
-  return { type: 'heading', level: 2, text, style: check.outcome === 'fail' ? 'red' : 'green' };
+  return doc.heading(2, text, check.outcome === 'fail' ? 'red' : 'green');
 }
 
 function describeBase({ base: { ref, commit, compared }, corpora, queries }: CheckReport): string {
@@ -217,8 +204,8 @@ function describeFindings(
     const fix = fixSql(finding);
     const isRepeat = isLong && findings.find((each) => fixSql(each) === fix) !== finding;
     return [
-      { type: 'findings', findings: [isLong ? inComment : { ...finding, label }], isExpanded: true },
-      !existing && !isRepeat && fix.length <= limits.text && { type: 'code', language: 'sql', text: fix },
+      doc.findings([isLong ? inComment : { ...finding, label }], { isExpanded: true }),
+      !existing && !isRepeat && fix.length <= limits.text && doc.code('sql', fix),
     ];
   });
 }
@@ -249,13 +236,10 @@ function describeSlices(
     ];
   });
   const header = ['slice', 'fill', 'recall', 'if flipped', 'work', 'plan', ''];
-  return {
-    type: 'group',
-    content: [
-      { type: 'table', header, rows, highlight: { column: header.length - 1, styles: { fell: 'red' } } },
-      { type: 'paragraph', text: TABLE_KEY, style: 'dim', isSmall: true },
-    ],
-  };
+  return doc.group(
+    doc.table({ header, rows, highlight: { column: header.length - 1, styles: { fell: 'red' } } }),
+    doc.paragraph(TABLE_KEY, { style: 'dim', isSmall: true }),
+  );
 }
 
 function slicePlans({ query, corpus, name, base, head }: SliceChange): string {
@@ -281,7 +265,7 @@ function limitItems<T>(
   const omitted = items.length - limits.items;
   return [
     items.length > 0 && describe(items.slice(0, limits.items)),
-    omitted > 0 && { type: 'paragraph', text: `And ${count(omitted, `more ${noun}`)}, which the log has.` },
+    omitted > 0 && doc.paragraph(`And ${count(omitted, `more ${noun}`)}, which the log has.`),
   ];
 }
 

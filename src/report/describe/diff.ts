@@ -15,7 +15,7 @@ import {
   type SliceDiff,
   type SliceSide,
 } from '../diff.js';
-import type { DocumentContent, DocumentForm, ReportDocument, TextTable } from '../document.js';
+import { doc, type DocumentForm, type ReportDocument } from '../document.js';
 import { SCORE_NAMES, sliceTitle, type ScoreName } from '../figures.js';
 
 export const DIFF_KEY = `Recall and fill are of the worst build, and in brackets with the index forced. Recalls at two values of k are not compared. Builds are random, so a slice is better or worse only where one of those differs by ${CLEAR_GAP} between every build of one run and every build of the other. A smaller move is unclear: advisor check measures two versions side by side, until it can tell.`;
@@ -25,23 +25,13 @@ export function describeDiffReport(diff: DiffReport, form: DocumentForm): Report
   const hidden = diff.candidates.flatMap(({ slices }) => slices).filter((slice) => !hasChanged(slice)).length;
   const omission =
     hidden > 0 ? `Not shown: ${count(hidden, 'slice')} with the same scores and about the same work. ` : '';
-  const runs: DocumentContent = [
-    { type: 'paragraph', text: describeComparedRuns(diff) },
-    { type: 'list', items: diff.differences },
-  ];
   return {
-    conclusion: { type: 'heading', level: 1, text: diffHeadline(diff) },
+    conclusion: doc.heading(1, diffHeadline(diff)),
     body: [
-      { type: 'group', content: runs },
-      isLong && { type: 'paragraph', text: DIFF_KEY },
-      diffTables(diff, form).map(({ title, header, rows }) => ({
-        type: 'group',
-        content: [
-          { type: 'heading', level: 2, text: title },
-          { type: 'table', header, rows },
-        ],
-      })),
-      !isLong && { type: 'paragraph', text: omission + DIFF_KEY, style: 'dim' },
+      doc.group(doc.paragraph(describeComparedRuns(diff)), doc.list(diff.differences)),
+      isLong && doc.paragraph(DIFF_KEY),
+      diffTables(diff, form).map((table) => doc.group(doc.heading(2, table.title), doc.table(table))),
+      !isLong && doc.paragraph(omission + DIFF_KEY, { style: 'dim' }),
     ],
   };
 }
@@ -59,10 +49,7 @@ export function describeComparedRuns({ before, after }: DiffReport): string {
 }
 
 /** A table of slices for each candidate. */
-export function diffTables(
-  { candidates }: DiffReport,
-  { isLong }: DocumentForm,
-): (TextTable & { title: string })[] {
+export function diffTables({ candidates }: DiffReport, { isLong }: DocumentForm) {
   const shownColumns = (cells: string[]) => (isLong ? cells : cells.slice(0, -1));
   return candidates.map((candidate) => ({
     title: candidateTitle(candidate),

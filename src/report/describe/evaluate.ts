@@ -11,7 +11,13 @@ import {
   type IndexUse,
   type Report,
 } from '../../core/index.js';
-import type { DocumentBlock, DocumentContent, DocumentForm, ReportDocument } from '../document.js';
+import {
+  doc,
+  type DocumentBlock,
+  type DocumentContent,
+  type DocumentForm,
+  type ReportDocument,
+} from '../document.js';
 import {
   CANDIDATE_TABLE_KEY,
   candidateTable,
@@ -42,28 +48,25 @@ export function describeEvaluateReport(
 ): ReportDocument {
   const { isLong } = form;
   const { recommendation, candidates, caveats, limits, selfChecks } = report;
-  const headline: DocumentContent = [
-    { type: 'heading', level: 1, text: recommendationHeadline(report) },
-    { type: 'paragraph', text: `${isLong ? 'Why: ' : ''}${recommendation.reason}.`, isIndented: true },
-  ];
+  const headline = doc.group(
+    doc.heading(1, recommendationHeadline(report)),
+    doc.paragraph(`${isLong ? 'Why: ' : ''}${recommendation.reason}.`, { isIndented: true }),
+  );
   return {
-    conclusion: [
-      { type: 'group', content: headline },
-      { type: 'code', language: 'sql', text: recommendedSql(report) },
-    ],
+    conclusion: [headline, doc.code('sql', recommendedSql(report))],
     body: [
-      !isLong && [mainFindings(report), { type: 'caveats', items: caveats }],
+      !isLong && [mainFindings(report), doc.caveats(caveats)],
       candidatesSection(report, form),
       priceSection(report, form),
       !isLong && losersReasons(report),
       additions,
       isLong && [
-        { type: 'heading', level: 2, text: 'What this run cannot show' },
-        { type: 'list', items: [...caveats, ...limits] },
+        doc.heading(2, 'What this run cannot show'),
+        doc.list([...caveats, ...limits]),
         candidates.map((candidate) => candidateSection(candidate, report)),
-        { type: 'heading', level: 2, text: 'Self-checks' },
-        { type: 'paragraph', text: 'Every figure above has passed these.' },
-        { type: 'list', items: selfChecks.map(({ description }) => description) },
+        doc.heading(2, 'Self-checks'),
+        doc.paragraph('Every figure above has passed these.'),
+        doc.list(selfChecks.map(({ description }) => description)),
         provenanceSection(report),
       ],
     ],
@@ -77,30 +80,20 @@ function mainFindings({ findings, recommendation, corpora }: Report): DocumentBl
     candidate === BASELINE || candidate === recommendation.candidate || rule === 'invalid-candidate';
   const label = ({ candidate, query }: Finding) =>
     hasSeveralQueries && query ? `${candidate}, ${query}` : candidate;
-  return {
-    type: 'findings',
-    findings: findings.filter(isShown).map((each) => ({ ...each, label: label(each) })),
-  };
+  return doc.findings(findings.filter(isShown).map((each) => ({ ...each, label: label(each) })));
 }
 
 function candidatesSection(report: Report, { isLong }: DocumentForm): DocumentBlock {
   const { builds, engine } = report.provenance;
   const key = `${CANDIDATE_TABLE_KEY} Bars: ${describeBars(report)}.`;
   const setup = `${count(builds, 'build')} of ${unique(report.corpora.map(describeCorpus)).join(', ')}, ${engine}.`;
-  return {
-    type: 'group',
-    content: [
-      isLong && { type: 'heading', level: 2, text: 'Candidates' },
-      {
-        type: 'table',
-        ...candidateTable(report, { hasReasons: isLong }),
-        firstFigureColumn: 2,
-        highlight: { column: 1, styles: VERDICT_STYLES },
-      },
-      { type: 'paragraph', text: isLong ? key : `${key} ${setup}`, style: 'dim' },
-      isLong && { type: 'paragraph', text: report.rule },
-    ],
-  };
+  const table = candidateTable(report, { hasReasons: isLong });
+  return doc.group(
+    isLong && doc.heading(2, 'Candidates'),
+    doc.table({ ...table, firstFigureColumn: 2, highlight: { column: 1, styles: VERDICT_STYLES } }),
+    doc.paragraph(isLong ? key : `${key} ${setup}`, { style: 'dim' }),
+    isLong && doc.paragraph(report.rule),
+  );
 }
 
 /** Names only what is unusual. The default is a bulk build with no dead tuples, and a SQL script does its own loading. */
@@ -124,21 +117,16 @@ function priceSection({ candidates }: Report, { isLong }: DocumentForm): Documen
   );
   const prices = isLong ? priceTable(candidates) : priceTable(compared, 'price');
   if (prices.rows.length < (isLong ? 1 : 2)) return [];
-  return {
-    type: 'group',
-    content: [
-      isLong && { type: 'heading', level: 2, text: 'The price' },
-      { type: 'table', ...prices, firstFigureColumn: 1 },
-      { type: 'paragraph', text: PRICE_TABLE_KEY, style: 'dim' },
-    ],
-  };
+  return doc.group(
+    isLong && doc.heading(2, 'The price'),
+    doc.table({ ...prices, firstFigureColumn: 1 }),
+    doc.paragraph(PRICE_TABLE_KEY, { style: 'dim' }),
+  );
 }
 
 function losersReasons({ candidates, recommendation }: Report): DocumentContent {
   const losers = candidates.filter(({ name }) => name !== recommendation.candidate);
-  return (
-    candidates.length > 1 && { type: 'list', items: losers.map(({ name, reason }) => `${name}: ${reason}`) }
-  );
+  return candidates.length > 1 && doc.list(losers.map(({ name, reason }) => `${name}: ${reason}`));
 }
 
 function candidateSection(candidate: CandidateReport, { findings }: Report): DocumentContent {
@@ -147,20 +135,15 @@ function candidateSection(candidate: CandidateReport, { findings }: Report): Doc
     slice.plans.map((plan) => `-- ${planTitle(slice, plan)}\n${plan.text}`),
   );
   return [
-    { type: 'heading', level: 2, text: `${name}: ${verdict}` },
-    { type: 'code', language: 'sql', text: sql?.trim() ?? '' },
-    { type: 'findings', findings: findings.filter((each) => each.candidate === name) },
-    { type: 'table', ...sliceTable(slices) },
-    {
-      type: 'table',
+    doc.heading(2, `${name}: ${verdict}`),
+    doc.code('sql', sql?.trim() ?? ''),
+    doc.findings(findings.filter((each) => each.candidate === name)),
+    doc.table(sliceTable(slices)),
+    doc.table({
       header: ['partial index', 'predicate', 'query', 'implied', 'planner can use it', 'missing'],
       rows: indexes.filter(({ predicate }) => predicate).map(partialIndexRow),
-    },
-    {
-      type: 'details',
-      title: 'Plans',
-      content: { type: 'code', language: 'text', text: plans.join('\n\n') },
-    },
+    }),
+    doc.details('Plans', doc.code('text', plans.join('\n\n'))),
   ];
 }
 
@@ -170,16 +153,14 @@ function partialIndexRow({ index, predicate, query, implied, planner, missing }:
 
 function provenanceSection(report: Report): DocumentContent {
   const { plannerSettings, inputs } = report.provenance;
-  const foldedTable = (title: string, header: string[], values: Record<string, string>): DocumentBlock => ({
-    type: 'details',
-    title,
-    content: { type: 'table', header, rows: Object.entries(values) },
-  });
   return [
-    { type: 'heading', level: 2, text: 'Provenance' },
-    { type: 'list', items: provenanceLines(report) },
-    { type: 'table', ...corpusTable(report) },
-    foldedTable('Planner settings', ['setting', 'value'], plannerSettings),
-    foldedTable('Inputs', ['file', 'SHA-256'], inputs),
+    doc.heading(2, 'Provenance'),
+    doc.list(provenanceLines(report)),
+    doc.table(corpusTable(report)),
+    doc.details(
+      'Planner settings',
+      doc.table({ header: ['setting', 'value'], rows: Object.entries(plannerSettings) }),
+    ),
+    doc.details('Inputs', doc.table({ header: ['file', 'SHA-256'], rows: Object.entries(inputs) })),
   ];
 }

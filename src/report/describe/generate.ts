@@ -7,33 +7,32 @@ import {
   type ApplicationChange,
   type GenerateReport,
 } from '../../core/index.js';
-import type { DocumentContent, DocumentForm, ReportDocument } from '../document.js';
+import { doc, type DocumentForm, type ReportDocument } from '../document.js';
 
 export function describeGenerateReport(report: GenerateReport, { isLong }: DocumentForm): ReportDocument {
   const { outcome, files, migration, application, notes, caveats, findings } = report;
   const isFailed = outcome === 'failed';
-  const migrationTexts = migration.map(({ file, text }): DocumentContent => [
-    { type: 'heading', level: 2, text: file },
-    { type: 'code', language: extname(file).slice(1), text: text.trimEnd() },
+  const migrationTexts = migration.map(({ file, text }) => [
+    doc.heading(2, file),
+    doc.code(extname(file).slice(1), text.trimEnd()),
   ]);
-  const headline: DocumentContent = [
-    { type: 'heading', level: 1, text: describeOutcome(report), style: isFailed ? 'red' : 'green' },
-    !isLong && files.map((file) => ({ type: 'paragraph', text: file, isIndented: true })),
-  ];
+  const changes = application.map((change) => [
+    doc.paragraph(instruction(change), { style: 'bold' }),
+    doc.code('sql', change.sql),
+  ]);
   return {
     conclusion: [
-      { type: 'group', content: headline },
-      [describeRehearsal(report), ...notes].map((text) => ({ type: 'paragraph', text })),
-      !isFailed &&
-        application.map((change) => [
-          { type: 'paragraph', text: instruction(change), style: 'bold' },
-          { type: 'code', language: 'sql', text: change.sql },
-        ]),
+      doc.group(
+        doc.heading(1, describeOutcome(report), isFailed ? 'red' : 'green'),
+        !isLong && files.map((file) => doc.paragraph(file, { isIndented: true })),
+      ),
+      [describeRehearsal(report), ...notes].map((text) => doc.paragraph(text)),
+      !isFailed && changes,
     ],
     body: [
       !isLong && outcome === 'dry-run' && migrationTexts,
-      { type: 'findings', findings },
-      { type: 'caveats', items: caveats },
+      doc.findings(findings),
+      doc.caveats(caveats),
       isLong && migrationTexts,
     ],
   };

@@ -1,5 +1,5 @@
 import { list, shellWord, type InitReport } from '../../core/index.js';
-import type { DocumentContent, ReportDocument } from '../document.js';
+import { doc, type ReportDocument } from '../document.js';
 
 /** Describes what `advisor init` found and wrote, and what to run next. */
 export function describeInitReport({ findings, files, vectorColumns, queries }: InitReport): ReportDocument {
@@ -10,15 +10,9 @@ export function describeInitReport({ findings, files, vectorColumns, queries }: 
   ];
   const marks = findings.some(({ rule }) => !rule.endsWith('-guessed')) ? '"guess" or "To do"' : '"guess"';
   const flag = config === 'advisor.yaml' ? '' : ` --config ${shellWord(config)}`;
-  const next: DocumentContent = [
-    { type: 'paragraph', text: `Check the lines of ${config} that are marked ${marks}, then run:` },
-    { type: 'code', language: 'sh', text: `advisor lint${flag}\nadvisor evaluate${flag}` },
-  ];
-  return {
-    body: [
-      { type: 'findings', findings },
-      { type: 'list', items: [...found, `Wrote ${list(files)}.`] },
-      { type: 'group', content: next },
-    ],
-  };
+  const next = doc.group(
+    doc.paragraph(`Check the lines of ${config} that are marked ${marks}, then run:`),
+    doc.code('sh', `advisor lint${flag}\nadvisor evaluate${flag}`),
+  );
+  return { body: [doc.findings(findings), doc.list([...found, `Wrote ${list(files)}.`]), next] };
 }

@@ -1,26 +1,20 @@
 // Describes the report of `advisor lint`.
 import { count, list, type Finding, type LintReport } from '../../core/index.js';
-import type { DocumentForm, ReportDocument } from '../document.js';
+import { doc, type DocumentForm, type ReportDocument } from '../document.js';
 
 const NEXT_STEP = 'Whether enough rows come back depends on the data: advisor evaluate measures that.';
 
 export function describeLintReport(report: LintReport, { isLong }: DocumentForm): ReportDocument {
   const { findings, caveats, queries } = report;
   return {
-    conclusion: {
-      type: 'group',
-      content: [
-        { type: 'heading', level: 1, text: countBySeverity(findings) },
-        { type: 'paragraph', text: NEXT_STEP, style: 'dim' },
-      ],
-    },
+    conclusion: doc.group(
+      doc.heading(1, countBySeverity(findings)),
+      doc.paragraph(NEXT_STEP, { style: 'dim' }),
+    ),
     body: [
-      findings.map((finding) => [
-        { type: 'findings', findings: [finding] },
-        { type: 'code', language: 'sql', text: fixSql(finding) },
-      ]),
-      isLong ? { type: 'heading', level: 2, text: 'Statements' } : { type: 'caveats', items: caveats },
-      { type: 'list', items: [...queries.map(describeUsableIndexes), ...(isLong ? caveats : [])] },
+      findings.map((finding) => [doc.findings([finding]), doc.code('sql', fixSql(finding))]),
+      isLong ? doc.heading(2, 'Statements') : doc.caveats(caveats),
+      doc.list([...queries.map(describeUsableIndexes), ...(isLong ? caveats : [])]),
     ],
   };
 }

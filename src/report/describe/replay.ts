@@ -1,6 +1,6 @@
 // Describes the report of `advisor replay`. The short form abbreviates the query vector.
 import { count, formatInteger, formatScore, type ReplayedPass, type ReplayReport } from '../../core/index.js';
-import type { DocumentForm, ReportDocument } from '../document.js';
+import { doc, type DocumentForm, type ReportDocument } from '../document.js';
 
 /** A long dense or sparse vector literal. The groups are its first characters and its end. */
 const LONG_VECTOR = /'([[{][-+\d.,e:]{24})[-+\d.,e:]{40,}([\]}][/\d]*)'/g;
@@ -11,20 +11,14 @@ export function describeReplayReport(report: ReplayReport, { isLong }: DocumentF
   const notes = hasLongVector ? [...caveats, '--format markdown prints the query vector whole.'] : caveats;
   return {
     body: [
-      { type: 'heading', level: 1, text: describeProbe(report) },
+      doc.heading(1, describeProbe(report)),
       passes.map((pass, index) => [
-        {
-          type: 'code',
-          language: 'sql',
-          text: isLong ? pass.sql : pass.sql.replace(LONG_VECTOR, "'$1...$2'"),
-        },
-        { type: 'paragraph', text: describePass(pass, index === 0 ? 'statement' : 'fallback') },
-        { type: 'code', language: 'text', text: pass.plan },
+        doc.code('sql', isLong ? pass.sql : pass.sql.replace(LONG_VECTOR, "'$1...$2'")),
+        doc.paragraph(describePass(pass, index === 0 ? 'statement' : 'fallback')),
+        doc.code('text', pass.plan),
       ]),
-      { type: 'paragraph', text: describeResult(report), style: 'bold' },
-      isLong
-        ? { type: 'caveats', items: caveats }
-        : { type: 'paragraph', text: notes.join(' '), style: 'dim' },
+      doc.paragraph(describeResult(report), { style: 'bold' }),
+      isLong ? doc.caveats(caveats) : doc.paragraph(notes.join(' '), { style: 'dim' }),
     ],
   };
 }

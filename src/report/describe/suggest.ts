@@ -13,7 +13,7 @@ import {
   type Growth,
   type SuggestReport,
 } from '../../core/index.js';
-import type { DocumentBlock, DocumentForm, ReportDocument, TextTable } from '../document.js';
+import { doc, type DocumentForm, type ReportDocument, type TextTable } from '../document.js';
 import { formatFigure } from '../figures.js';
 import { describeEvaluateReport } from './evaluate.js';
 
@@ -40,26 +40,21 @@ const SET_PRODUCTION_ROWS = 'Set productionRows in the config to rank for your s
 
 export function describeSuggestReport(report: SuggestReport, form: DocumentForm): ReportDocument {
   const { isLong } = form;
-  const summary: DocumentBlock = { type: 'paragraph', text: searchSummary(report) };
-  const growth = growthSections(report, form).map(({ title, tables, key, lines }): DocumentBlock => ({
-    type: 'group',
-    content: [
-      { type: 'heading', level: 2, text: title },
-      tables.map((table) => ({ type: 'table', ...table, firstFigureColumn: 1 })),
-      { type: 'paragraph', text: key, style: 'dim' },
-      { type: 'list', items: lines },
-    ],
-  }));
+  const summary = doc.paragraph(searchSummary(report));
+  const growth = growthSections(report, form).map(({ title, tables, key, lines }) =>
+    doc.group(
+      doc.heading(2, title),
+      tables.map((table) => doc.table({ ...table, firstFigureColumn: 1 })),
+      doc.paragraph(key, { style: 'dim' }),
+      doc.list(lines),
+    ),
+  );
   return describeEvaluateReport(report, form, [
     !isLong && summary,
     growth,
-    isLong && [{ type: 'heading', level: 2, text: 'The search' }, summary],
-    { type: 'list', items: ownIndexLines(report) },
-    isLong && {
-      type: 'details',
-      title: 'What was tried, on one build',
-      content: { type: 'table', ...searchStepTable(report) },
-    },
+    isLong && [doc.heading(2, 'The search'), summary],
+    doc.list(ownIndexLines(report)),
+    isLong && doc.details('What was tried, on one build', doc.table(searchStepTable(report))),
   ]);
 }
 
@@ -79,26 +74,21 @@ export function searchSummary({ search, candidates }: SuggestReport): string {
 }
 
 export function searchStepTable({ search }: SuggestReport): TextTable {
-  return {
-    header: ['candidate', 'outcome', 'work', 'why'],
-    rows: search.steps.map(({ name, outcome, work, reason }) => [
-      name,
-      outcome,
-      formatFigure(work, formatInteger),
-      reason,
-    ]),
-  };
+  const rows = search.steps.map(({ name, outcome, work, reason }) => [
+    name,
+    outcome,
+    formatFigure(work, formatInteger),
+    reason,
+  ]);
+  return { header: ['candidate', 'outcome', 'work', 'why'], rows };
 }
 
 /** Says which scopes the recommended candidate gives an index of their own. */
 export function ownIndexLines({ search, productionRows }: SuggestReport): string[] {
   return search.ownIndexes.map(({ corpus, column, scopes, otherScopes, scopesInProduction }) => {
-    const named = scopes
-      .slice(0, MAX_NAMED_SCOPES)
-      .map(({ value, rows }) => `${value} (${count(rows, 'row')})`);
-    if (scopes.length > MAX_NAMED_SCOPES) {
-      named.push(`${formatInteger(scopes.length - MAX_NAMED_SCOPES)} more`);
-    }
+    const named = scopes.map(({ value, rows }) => `${value} (${count(rows, 'row')})`);
+    const unnamed = named.splice(MAX_NAMED_SCOPES).length;
+    if (unnamed > 0) named.push(`${formatInteger(unnamed)} more`);
     const share = `${formatInteger(scopes.length)} of ${count(scopes.length + otherScopes, 'value')} of ${column}`;
     const projection =
       scopesInProduction === null

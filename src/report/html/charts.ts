@@ -4,8 +4,8 @@ import { createRequire } from 'node:module';
 import * as Plot from '@observablehq/plot';
 import {
   count,
-  formatInteger,
   hundredths,
+  range,
   type CandidateReport,
   type Report,
   type Verdict,
@@ -32,10 +32,7 @@ export const SCORE_AXIS = { domain: [0, 1], ticks: [0, 0.25, 0.5, 0.75, 1], tick
 
 /** `label` is what a screen reader says in place of the chart. */
 function drawSvg(label: string, options: Plot.PlotOptions): Markup {
-  const drawing = Plot.plot({
-    ...options,
-    document: createDocument(),
-  }) as SvgElement;
+  const drawing = Plot.plot({ ...options, document: createDocument() }) as SvgElement;
   drawing.setAttribute('font-size', '12');
   drawing.setAttribute('role', 'img');
   drawing.setAttribute('aria-label', oneLine(label));
@@ -57,11 +54,12 @@ export function chartPanel(title: HtmlContent, label: string, options: Plot.Plot
   </figure>`;
 }
 
-/** A logarithmic axis with some room around the values, and ticks that are round and few. */
-export function logAxis(label: string, values: readonly number[], maxTicks: number) {
+/** A logarithmic axis with some room around one coordinate of the points, and ticks that are round and few. */
+export function logAxis(label: string, points: readonly ChartPoint[], axis: 'x' | 'y', maxTicks: number) {
+  const values = points.map((point) => point[axis]);
   const low = Math.max(1, Math.min(...values)) / 1.4;
   const high = Math.max(1, ...values) * 1.4;
-  const decades = Array.from({ length: 16 }, (_, power) => 10 ** power);
+  const decades = range(16).map((power) => 10 ** power);
   const choices = [[1, 1.5, 2, 3, 5, 7], [1, 2, 5], [1, 3], [1]].map((steps) =>
     decades
       .flatMap((decade) => steps.map((step) => step * decade))
@@ -108,9 +106,12 @@ export function legend(entries: Partial<Record<MarkStyle, string>>): Markup {
   return html`<p class="note key">${items}</p>`;
 }
 
-export interface Dot {
+export interface ChartPoint {
   readonly x: number;
   readonly y: number;
+}
+
+export interface Dot extends ChartPoint {
   readonly style: MarkStyle;
   /** The tooltip. */
   readonly title: string;
@@ -142,25 +143,16 @@ export function chartedCandidates({ candidates, recommendation }: Report): Candi
   const leading = [candidates[0]?.name, recommendation.candidate, recommendation.closest];
   const rank = ({ name, verdict }: CandidateReport) =>
     leading.includes(name) ? 0 : verdict === 'pass' ? 1 : 2;
-  const best = measured
-    .toSorted(
-      (a, b) =>
-        rank(a) - rank(b) ||
-        (rank(a) === 1 ? (a.work ?? 0) - (b.work ?? 0) : (b.recall ?? 0) - (a.recall ?? 0)),
-    )
-    .slice(0, MAX_CHARTED);
+  const cost = (each: CandidateReport) => (rank(each) === 1 ? (each.work ?? 0) : -(each.recall ?? 0));
+  const best = measured.toSorted((a, b) => rank(a) - rank(b) || cost(a) - cost(b)).slice(0, MAX_CHARTED);
   return measured.filter((each) => best.includes(each));
 }
 
 /** Tells the reader if `chartedCandidates` left any out. */
 export function omittedNote(report: Report): HtmlContent {
   const { length } = report.candidates.filter(({ slices }) => slices.length > 0);
-  return (
-    length > MAX_CHARTED &&
-    note(
-      `These are the best ${formatInteger(MAX_CHARTED)} of ${count(length, 'candidate')}. The figures of all are under "Check every number".`,
-    )
-  );
+  const text = `These are the best ${MAX_CHARTED} of ${count(length, 'candidate')}. The figures of all are under "Check every number".`;
+  return length > MAX_CHARTED && note(text);
 }
 
 export function isOnAdversarialCorpus({ corpus }: { readonly corpus: string }, { corpora }: Report): boolean {

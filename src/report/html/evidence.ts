@@ -7,6 +7,7 @@ import {
   formatPosition,
   groupBy,
   list,
+  shellFlags,
   shellWord,
   unique,
   type CandidateReport,
@@ -105,7 +106,7 @@ export function replayCommandLine(
 ): string {
   const { config = 'advisor.yaml', profile = 'standard', seed } = provenance;
   const folder = posix.dirname(candidates.find(({ file }) => file !== null)?.file ?? 'candidates/*');
-  const options = {
+  const flags = shellFlags({
     config: config === 'advisor.yaml' ? undefined : config,
     candidates: folder === 'candidates' ? undefined : folder,
     query: slice.query,
@@ -114,10 +115,7 @@ export function replayCommandLine(
     probe,
     profile: profile === 'standard' ? undefined : profile,
     seed,
-  };
-  const flags = Object.entries(options).flatMap(([flag, value]) =>
-    value === undefined ? [] : `--${flag} ${shellWord(String(value))}`,
-  );
+  });
   if (kind === 'forced') flags.push('--forced');
   const words = name.startsWith('-') ? [...flags, '--', shellWord(name)] : [shellWord(name), ...flags];
   return `advisor replay ${words.join(' ')}`;
@@ -140,6 +138,8 @@ function findingMarkup({ severity, rule, candidate, message, help, waived, ...po
       >${waived === undefined ? `Help: ${help}` : `Waived: ${waived}`}</span
     >`;
 }
+
+type CandidateIndexUse = IndexUse & { readonly candidate: string };
 
 const MAX_UNFOLDED_PROOFS = 6;
 const MAX_NAMED_CANDIDATES = 4;
@@ -169,36 +169,29 @@ export function proofsSection({ candidates, queries = [] }: Report): HtmlContent
       proofSteps(use).map((step) => ({ ...step, condition: withoutValues(step) })),
     ]),
   ).map(proofTable);
-  return (
-    proofs.length > 0 &&
-    section(
-      'proofs',
-      'Can the statement use each partial index?',
-      paragraph(
-        "A partial index holds only some rows. Postgres uses it only if the statement's own filter proves that no other row is wanted.",
-      ),
-      queries.map(({ name, file, sql }) => folded(`The statement ${name}, in ${file}`, code(sql))),
-      proofs.slice(0, MAX_UNFOLDED_PROOFS),
-      proofs.length > MAX_UNFOLDED_PROOFS &&
-        folded(`${proofs.length - MAX_UNFOLDED_PROOFS} more`, proofs.slice(MAX_UNFOLDED_PROOFS)),
-    )
+  if (proofs.length === 0) return undefined;
+  return section(
+    'proofs',
+    'Can the statement use each partial index?',
+    paragraph(
+      "A partial index holds only some rows. Postgres uses it only if the statement's own filter proves that no other row is wanted.",
+    ),
+    queries.map(({ name, file, sql }) => folded(`The statement ${name}, in ${file}`, code(sql))),
+    proofs.slice(0, MAX_UNFOLDED_PROOFS),
+    proofs.length > MAX_UNFOLDED_PROOFS &&
+      folded(`${proofs.length - MAX_UNFOLDED_PROOFS} more`, proofs.slice(MAX_UNFOLDED_PROOFS)),
   );
 }
 
 /** The proof for a group of indexes that share it. */
-function proofTable(
-  alike: readonly [IndexUse & { candidate: string }, ...(IndexUse & { candidate: string })[]],
-): Markup {
+function proofTable(alike: readonly [CandidateIndexUse, ...CandidateIndexUse[]]): Markup {
   const [first] = alike;
   const others = unique(alike.map(({ index }) => index)).length - 1;
-  const candidates = unique(alike.map(({ candidate }) => candidate));
-  const named =
-    candidates.length > MAX_NAMED_CANDIDATES
-      ? [
-          ...candidates.slice(0, MAX_NAMED_CANDIDATES - 1),
-          `${candidates.length - MAX_NAMED_CANDIDATES + 1} more`,
-        ]
-      : candidates;
+  const named = unique(alike.map(({ candidate }) => candidate));
+  if (named.length > MAX_NAMED_CANDIDATES) {
+    const unnamed = named.splice(MAX_NAMED_CANDIDATES - 1);
+    named.push(`${unnamed.length} more`);
+  }
   const row = ({ condition, implied, from }: ProofStep) =>
     html`<tr>
       <td><code>${condition}</code></td>
@@ -235,11 +228,8 @@ function proofTable(
 /** A report of an earlier release has no `proof`, so its steps are made from the overall result. */
 function proofSteps({ proof, predicate, implied, missing }: IndexUse): readonly ProofStep[] {
   if (proof || implied === null) return proof ?? [];
-  return (implied === 'never' ? missing : [predicate ?? '']).map((condition) => ({
-    condition,
-    implied,
-    from: [],
-  }));
+  const conditions = implied === 'never' ? missing : [predicate ?? ''];
+  return conditions.map((condition) => ({ condition, implied, from: [] }));
 }
 
 function withoutValues({ condition, implied }: ProofStep): string {

@@ -55,43 +55,36 @@ export function code(text: string): Markup {
 }
 
 export function bullets(items: readonly HtmlContent[]): HtmlContent {
-  return (
-    items.length > 0 &&
-    html`<ul>
-      ${items.map((item) => html`<li>${item}</li>`)}
-    </ul>`
-  );
+  if (items.length === 0) return undefined;
+  return html`<ul>
+    ${items.map((item) => html`<li>${item}</li>`)}
+  </ul>`;
 }
 
 /** Columns of figures are aligned right. A table that is too wide for the screen scrolls sideways. With no rows, it is left out. */
 export function table({ header, rows }: HtmlTable): HtmlContent {
+  if (rows.length === 0) return undefined;
   const kinds = header.map((_, column) => {
     const cells = rows.map((row) => row[column]);
     if (column > 0 && cells.every((cell) => typeof cell === 'string' && FIGURE.test(cell))) return 'figure';
     return cells.some((cell) => toSource(cell).length > 40) ? 'prose' : 'word';
   });
   const line = (row: readonly HtmlContent[]) =>
-    row.map((cell, column) => html`<td class="${kinds[column]}">${cell}</td>`);
-  return (
-    rows.length > 0 &&
-    html`<div class="scroll" tabindex="0">
-      <table>
-        <thead>
-          <tr>
-            ${header.map((title, column) => html`<th class="${kinds[column]}">${title}</th>`)}
-          </tr>
-        </thead>
-        <tbody>
-          ${rows.map(
-            (row) =>
-              html`<tr>
-                ${line(row)}
-              </tr>`,
-          )}
-        </tbody>
-      </table>
-    </div>`
-  );
+    html`<tr>
+      ${row.map((cell, column) => html`<td class="${kinds[column]}">${cell}</td>`)}
+    </tr>`;
+  return html`<div class="scroll" tabindex="0">
+    <table>
+      <thead>
+        <tr>
+          ${header.map((title, column) => html`<th class="${kinds[column]}">${title}</th>`)}
+        </tr>
+      </thead>
+      <tbody>
+        ${rows.map(line)}
+      </tbody>
+    </table>
+  </div>`;
 }
 
 function toSource(content: HtmlContent): string {

@@ -221,9 +221,9 @@ export function scopeSizesSection(report: Report): HtmlContent {
     candidate,
     points: scopeDots(candidate, bars.recall),
   }));
-  const sizes = panels.flatMap(({ points }) => points.map(({ x }) => x));
-  if (sizes.length === 0) return undefined;
-  const x = logAxis('rows in the scope', sizes, 5);
+  const all = panels.flatMap(({ points }) => points);
+  if (all.length === 0) return undefined;
+  const x = logAxis('rows in the scope', all, 'x', 5);
   return section(
     'scope-sizes',
     'Large scopes and small',

@@ -17,7 +17,7 @@ import {
   searchStepTable,
   searchSummary,
 } from '../describe/suggest.js';
-import { chartPanel, dotMarks, legend, logAxis, type Dot } from './charts.js';
+import { chartPanel, dotMarks, legend, logAxis, type ChartPoint, type Dot } from './charts.js';
 import {
   bullets,
   folded,
@@ -98,19 +98,8 @@ function sweepPanels(sweep: readonly Growth[]): HtmlContent {
   const curves = sweep.map((growth) => ({ name: growth.candidate, ...growthCurve(growth) }));
   const points = curves.flatMap(({ measured, projected }) => [...measured, ...projected]);
   if (points.length === 0) return undefined;
-  const axes = {
-    x: logAxis(
-      'rows in the table',
-      points.map(({ x }) => x),
-      4,
-    ),
-    y: logAxis(
-      'work',
-      points.map(({ y }) => y),
-      5,
-    ),
-  };
-  const line = (curve: readonly { x: number; y: number }[], stroke: string, strokeDasharray?: string) =>
+  const axes = { x: logAxis('rows in the table', points, 'x', 4), y: logAxis('work', points, 'y', 5) };
+  const line = (curve: readonly ChartPoint[], stroke: string, strokeDasharray?: string) =>
     Plot.line(curve, { x: 'x', y: 'y', stroke, strokeDasharray, strokeWidth: 1.5 });
   const others = curves.flatMap(({ measured, projected }) => [
     line(measured, 'var(--line)'),

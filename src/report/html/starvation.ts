@@ -30,23 +30,19 @@ const EXPLANATIONS: Record<Starvation['kind'], string> = {
 
 export function starvationSection(report: Report): HtmlContent {
   const { starvation = [] } = report;
+  if (starvation.length === 0) return undefined;
   // Starvation under today's plan comes before that under a forced one. Within each, adversarial corpora come last.
   const weight = (each: Starvation) => 2 * Number(each.forced) + Number(isOnAdversarialCorpus(each, report));
-  const byQuery = groupBy(
-    starvation.toSorted((a, b) => weight(a) - weight(b)),
-    ({ query }) => query,
-  );
-  return (
-    starvation.length > 0 &&
-    section(
-      'starvation',
-      'Why rows go missing',
-      byQuery.map(([first, ...others]) => [
-        byQuery.length > 1 && html`<h3>${first.query}</h3>`,
-        explainStarvation(first),
-        others.map((each) => folded(`On ${each.corpus}`, explainStarvation(each))),
-      ]),
-    )
+  const sorted = starvation.toSorted((a, b) => weight(a) - weight(b));
+  const byQuery = groupBy(sorted, ({ query }) => query);
+  return section(
+    'starvation',
+    'Why rows go missing',
+    byQuery.map(([first, ...others]) => [
+      byQuery.length > 1 && html`<h3>${first.query}</h3>`,
+      explainStarvation(first),
+      others.map((each) => folded(`On ${each.corpus}`, explainStarvation(each))),
+    ]),
   );
 }
 
@@ -130,7 +126,8 @@ function dotGridChart({ total, reached, inScope, scannedRows }: DotGrid, width: 
     return { dot, x: (place % columns) + 0.5, y: top + Math.floor(place / columns) + 0.5 };
   });
   const lines = scanLines + GAP_LINES + Math.ceil((total - reached) / columns);
-  const position = { x: 'x', y: 'y' };
+  const inside = all.filter(({ dot }) => inScope.has(dot));
+  const outside = all.filter(({ dot }) => !inScope.has(dot));
   return {
     height: (lines * width) / columns,
     margin: 0,
@@ -138,14 +135,8 @@ function dotGridChart({ total, reached, inScope, scannedRows }: DotGrid, width: 
     y: { domain: [lines, 0], axis: null },
     marks: [
       Plot.rect([0], { x1: 0, x2: columns, y1: -0.3, y2: stop, fill: 'var(--panel)' }),
-      Plot.dot(
-        all.filter(({ dot }) => !inScope.has(dot)),
-        { ...position, r: 3, stroke: 'var(--faint)', strokeWidth: 1 },
-      ),
-      Plot.dot(
-        all.filter(({ dot }) => inScope.has(dot)),
-        { ...position, r: 4.75, fill: 'var(--good)' },
-      ),
+      Plot.dot(outside, { x: 'x', y: 'y', r: 3, stroke: 'var(--faint)', strokeWidth: 1 }),
+      Plot.dot(inside, { x: 'x', y: 'y', r: 4.75, fill: 'var(--good)' }),
       Plot.ruleY([stop], { stroke: 'var(--bad)', strokeWidth: 2 }),
       Plot.text([`The scan stopped here, after ${count(scannedRows, 'row')}`], {
         ...LABEL_HALO,

@@ -21,6 +21,7 @@ import {
   scorePercent,
   shortenName,
   withSymbol,
+  type ChartPoint,
   type Dot,
 } from './charts.js';
 import { folded, html, note, paragraph, section, table, type Markup } from './markup.js';
@@ -71,10 +72,10 @@ export function tradeOffSection(report: Report): Markup {
 }
 
 /** `flipped` is a second dot, for a candidate whose recall misses the bar only with the vector index forced. */
-type CandidatePoint = Dot & { readonly name: string; readonly flipped: Dot | undefined };
+type CandidatePoint = Dot & { readonly name: string; readonly flipped?: Dot };
 
 function candidatePoints({ candidates, bars }: Report): CandidatePoint[] {
-  return candidates.flatMap(({ name, verdict, work, recall, recallIfFlipped }) => {
+  return candidates.flatMap(({ name, verdict, work, recall, recallIfFlipped }): CandidatePoint | [] => {
     if (work === null || recall === null) return [];
     const dot = {
       x: Math.max(1, work),
@@ -84,33 +85,23 @@ function candidatePoints({ candidates, bars }: Report): CandidatePoint[] {
     };
     const falls =
       recallIfFlipped !== null && meetsBar(recall, bars.recall) && !meetsBar(recallIfFlipped, bars.recall);
-    const flipped: Dot | undefined = falls
-      ? {
-          x: dot.x,
-          y: recallIfFlipped,
-          style: 'forced',
-          title: `${name}, with the index forced: recall ${scorePercent(recallIfFlipped)}`,
-        }
-      : undefined;
-    return { ...dot, name, flipped };
+    if (!falls) return { ...dot, name };
+    const title = `${name}, with the index forced: recall ${scorePercent(recallIfFlipped)}`;
+    return { ...dot, name, flipped: { x: dot.x, y: recallIfFlipped, style: 'forced', title } };
   });
 }
 
 function tradeOffChart(points: readonly CandidatePoint[], report: Report, width: number): Plot.PlotOptions {
   const { bars, recommendation } = report;
-  const { marginTop, marginRight, marginBottom, marginLeft } = MARGINS;
-  const left = marginLeft;
-  const right = width - marginRight;
-  const bottom = HEIGHT - marginBottom;
+  const left = MARGINS.marginLeft;
+  const right = width - MARGINS.marginRight;
+  const top = MARGINS.marginTop;
+  const bottom = HEIGHT - MARGINS.marginBottom;
   const xAxis = {
-    ...logAxis(
-      'work for a search (log scale)',
-      points.map(({ x }) => x),
-      Math.floor(width / 60),
-    ),
+    ...logAxis('work for a search (log scale)', points, 'x', Math.floor(width / 60)),
     range: [left, right],
   };
-  const yAxis = { ...SCORE_AXIS, label: `recall@${bars.k}, worst case`, range: [bottom - INSET, marginTop] };
+  const yAxis = { ...SCORE_AXIS, label: `recall@${bars.k}, worst case`, range: [bottom - INSET, top] };
   const x = pixelScale(Plot.scale({ x: xAxis }));
   const y = pixelScale(Plot.scale({ y: yAxis }));
 
@@ -121,12 +112,7 @@ function tradeOffChart(points: readonly CandidatePoint[], report: Report, width:
     points
       .filter(({ name }) => named.includes(name))
       .toSorted((a, b) => Number(isWinner(b)) - Number(isWinner(a)))
-      .map((point) => ({
-        name: point.name,
-        text: shortenName(point.name),
-        x: x.to(point.x),
-        y: y.to(point.y),
-      })),
+      .map(({ name, ...dot }) => ({ name, text: shortenName(name), x: x.to(dot.x), y: y.to(dot.y) })),
     { x: (left + right) / 2, y: (18 + bottom) / 2, width: right - left, height: bottom - 18 },
     [barLabel, { x: width / 2, y: y.to(bars.recall), width, height: 2 }],
   );
@@ -184,14 +170,8 @@ function pixelScale(scale: Plot.Scale) {
   };
 }
 
-/** A position in pixels. */
-interface LabelPoint {
-  readonly x: number;
-  readonly y: number;
-}
-
-/** A rectangle, positioned by its centre. */
-interface Box extends LabelPoint {
+/** A rectangle in pixels, positioned by its centre. */
+interface Box extends ChartPoint {
   readonly width: number;
   readonly height: number;
 }
@@ -206,7 +186,7 @@ const CROSSING_WEIGHT = 0.001;
 const VERTICAL_OFFSETS = [-24, 24, ...range(12).map((step) => 46 + 18 * step), -42, -60, -78];
 
 /** Gives each point's label a place where it covers nothing or, failing that, the place where it covers least. */
-export function placeLabels<T extends LabelPoint & { readonly text: string }>(
+export function placeLabels<T extends ChartPoint & { readonly text: string }>(
   points: readonly T[],
   frame: Box,
   obstacles: readonly Box[],
@@ -229,7 +209,7 @@ export function placeLabels<T extends LabelPoint & { readonly text: string }>(
   });
 }
 
-function possiblePlaces(point: LabelPoint, width: number, frame: Box): Box[] {
+function possiblePlaces(point: ChartPoint, width: number, frame: Box): Box[] {
   const beside = (width + DOT_SIZE) / 2 + 1;
   const flush = width / 2 - LETTER_WIDTH;
   const slack = (frame.width - width) / 2;
@@ -247,7 +227,7 @@ function possiblePlaces(point: LabelPoint, width: number, frame: Box): Box[] {
 }
 
 /** The area of the vertical line that joins a label to its point. */
-function leaderLine(label: Box, { x, y }: LabelPoint): Box {
+function leaderLine(label: Box, { x, y }: ChartPoint): Box {
   const length = Math.abs(label.y - y) - (DOT_SIZE + LINE_HEIGHT) / 2;
   return { x, y: (label.y + y) / 2, width: length > 0 ? 4 : 0, height: Math.max(0, length) };
 }

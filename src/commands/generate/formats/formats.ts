@@ -30,13 +30,16 @@ export const FORMAT_IDS = Object.keys(MIGRATION_FORMATS) as FormatId[];
  */
 export type FormatId = Exclude<LayoutId, 'drizzle'> | 'psql';
 
+/** The layout with which advisor reads a format's files back. */
+export function layoutForFormat({ id }: MigrationFormat): LayoutId {
+  return id === 'psql' ? 'sql' : id;
+}
+
 export type MigrationDirection = 'up' | 'down';
 
 /** How a migration is written for one migration tool. */
 export interface MigrationFormat extends FormatCapabilities {
   readonly id: FormatId;
-  /** The layout with which advisor reads the files back. */
-  readonly layout: LayoutId;
   /** Notes for the user, shown if the migration must run outside a transaction. */
   readonly notes: readonly string[];
   /** Returns the names and texts of the files. It saves nothing. */

@@ -31,9 +31,7 @@ await pgm.db.query('COMMIT');`;
 /** This always writes code, because node-pg-migrate runs a SQL file inside a transaction. */
 export const nodePgMigrateFormat: MigrationFormat = {
   id: 'node-pg-migrate',
-  layout: 'node-pg-migrate',
   canRunQueryResults: true,
-  isStepwise: false,
   notes: [],
   runTool: runNodePgMigrate,
   write({ words, header, up, down, neighbours, now }) {
@@ -75,13 +73,10 @@ function moduleStyle({ code, isModule }: Neighbours) {
 /** Maps each long statement to the name of a constant. Those go at the end of the file, so that up and down stay short. */
 function nameConstants(up: MigrationStages, down: MigrationStages): Map<string, string> {
   const constants = new Map<string, string>();
+  const isTaken = (name: string) => [...constants.values()].includes(name);
   const undoing = allSteps(down).map((step) => ({ ...step, name: step.name && `${step.name}_FOR_DOWN` }));
   for (const { sql, name } of [...allSteps(up), ...undoing]) {
-    if (name === undefined || constants.has(sql)) continue;
-    constants.set(
-      sql,
-      freeName(name, (each) => [...constants.values()].includes(each)),
-    );
+    if (name !== undefined && !constants.has(sql)) constants.set(sql, freeName(name, isTaken));
   }
   return constants;
 }
@@ -111,12 +106,11 @@ async function runNodePgMigrate(
   // Each statement goes through `runStatement`, which confines it to the sandbox like the project's own migrations.
   const query = async (text: string, values?: unknown[]) => {
     if (values?.length) return database.send({ text, values });
-    const whole = { file: 'the migration', text, generated: true };
+    const script = { file: 'the migration', text, generated: true };
     let reply: QueryReply | undefined;
-    for (const statement of parseScript(whole).statements) {
-      reply = await runStatement(database, { ...whole, text: textOf(whole, statement) }, statement.node, {
-        roles,
-      });
+    for (const statement of parseScript(script).statements) {
+      const source = { ...script, text: textOf(script, statement) };
+      reply = await runStatement(database, source, statement.node, { roles });
     }
     return reply ?? { rows: [], rowCount: 0 };
   };

@@ -19,11 +19,7 @@ export function lastVersion(names: readonly string[], pattern = /^\d+/): string 
 
 /** Like `lastVersion`, but the version may also be a date with separators, as in 2024-01-31-093000. */
 export function lastVersionOrDate(names: readonly string[]): string | undefined {
-  const last =
-    names
-      .filter((name) => /^\d/.test(name))
-      .sort(NUMERIC_ORDER.compare)
-      .at(-1) ?? '';
+  const last = lastVersion(names, /^\d.*/s) ?? '';
   const date = /^20\d\d([-_.]?\d\d){2}([-_.T]?\d\d[-_.]?\d\d([-_.]?\d\d)?)?(?!\d)/.exec(last)?.[0];
   return date && DATE.test(onlyDigits(date)) ? date : lastVersion(names);
 }

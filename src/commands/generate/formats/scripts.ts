@@ -6,12 +6,10 @@ import { commentBlock, printStages } from '../steps/step.js';
 import type { GeneratedMigration, MigrationDraft, MigrationFormat } from './formats.js';
 import { checkSortsLast, DATE_AND_TIME, lastVersion, lastVersionOrDate, versionAfter } from './numbering.js';
 
-const PLAIN_SCRIPT = { canRunQueryResults: false, isStepwise: false };
+const PSQL_PREAMBLE = '\\set ON_ERROR_STOP on\n\\encoding UTF8';
 
 export const plainSqlFormat: MigrationFormat = {
   id: 'sql',
-  layout: 'sql',
-  ...PLAIN_SCRIPT,
   notes: [
     'Its statements must be sent one by one and outside a transaction, and an error must stop it, as under psql -v ON_ERROR_STOP=1 -f.',
   ],
@@ -20,24 +18,15 @@ export const plainSqlFormat: MigrationFormat = {
 
 export const psqlFormat: MigrationFormat = {
   id: 'psql',
-  layout: 'sql',
-  ...PLAIN_SCRIPT,
   canRunQueryResults: true,
   notes: [
     'Run it with psql -f, without --single-transaction. To have advisor count it in, list it under schema.after.',
   ],
-  write: (draft) =>
-    upAndDownScripts(
-      draft,
-      lastVersionOrDate(draft.neighbours.names),
-      '\\set ON_ERROR_STOP on\n\\encoding UTF8',
-    ),
+  write: (draft) => upAndDownScripts(draft, lastVersionOrDate(draft.neighbours.names), PSQL_PREAMBLE),
 };
 
 export const supabaseFormat: MigrationFormat = {
   id: 'supabase',
-  layout: 'supabase',
-  ...PLAIN_SCRIPT,
   notes: [
     'It needs a Supabase CLI that runs CONCURRENTLY outside its transaction. An older one stops with an error: then run the file with psql -v ON_ERROR_STOP=1 -f, and record it with supabase migration repair.',
   ],
@@ -49,8 +38,6 @@ export const supabaseFormat: MigrationFormat = {
 
 export const gooseFormat: MigrationFormat = {
   id: 'goose',
-  layout: 'goose',
-  ...PLAIN_SCRIPT,
   notes: [],
   write({ words, header, up, down, neighbours, now }) {
     // Without these markers, goose ends a statement at any line that ends with a semicolon, ignoring what follows --.
@@ -72,8 +59,6 @@ export const gooseFormat: MigrationFormat = {
 
 export const flywayFormat: MigrationFormat = {
   id: 'flyway',
-  layout: 'flyway',
-  ...PLAIN_SCRIPT,
   notes: [
     "Set flyway.postgresql.transactional.lock=false, or the build will wait for Flyway's own transaction for ever. After a failure, run flyway repair before the next try.",
   ],
@@ -111,11 +96,8 @@ function upAndDownScripts(
   last = DATE_AND_TIME,
   preamble = '',
 ): GeneratedMigration {
-  const separator =
-    names
-      .findLast((name) => name.startsWith(last))
-      ?.slice(last.length)
-      .match(/^[-_]/)?.[0] ?? '_';
+  const newest = names.findLast((name) => name.startsWith(last)) ?? '';
+  const separator = newest.charAt(last.length) === '-' ? '-' : '_';
   const stem = [versionAfter(last, now), ...words].join(separator);
   const endings = upAndDownEndings(names);
   const name = stem + (endings?.up ?? '.sql');

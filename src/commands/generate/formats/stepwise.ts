@@ -18,14 +18,12 @@ interface SeriesPart {
 export const FIRST_PART_NAME = /_prepare(\.up|\/migration)?\.sql$/;
 export const LAST_PART_HEADER = /^-- Part (\d+) of \1\./;
 
-const STEPWISE = { canRunQueryResults: false, isStepwise: true };
 const SERIES_NOTE =
   'Apply the files in one run: the first sets the timeouts for the rest. An interrupted build fails loudly, and its file says how to go on.';
 
 export const golangMigrateFormat: MigrationFormat = {
   id: 'golang-migrate',
-  layout: 'golang-migrate',
-  ...STEPWISE,
+  isStepwise: true,
   notes: [
     SERIES_NOTE,
     'Leave x-multi-statement off. After a failure, clear the dirty flag with migrate force and the version before.',
@@ -39,8 +37,7 @@ export const golangMigrateFormat: MigrationFormat = {
 
 export const dbmateFormat: MigrationFormat = {
   id: 'dbmate',
-  layout: 'dbmate',
-  ...STEPWISE,
+  isStepwise: true,
   notes: [SERIES_NOTE],
   write(draft) {
     const migration = writeSeries(
@@ -60,8 +57,7 @@ export const dbmateFormat: MigrationFormat = {
 
 export const prismaFormat: MigrationFormat = {
   id: 'prisma',
-  layout: 'prisma',
-  ...STEPWISE,
+  isStepwise: true,
   notes: [
     SERIES_NOTE,
     'After a failure, run prisma migrate resolve --rolled-back. Prisma does not run down.sql: use prisma db execute. prisma migrate dev may propose to drop an index that schema.prisma lacks, so read what it writes.',

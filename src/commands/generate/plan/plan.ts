@@ -265,35 +265,23 @@ const ALWAYS_SUPPORTED = [
 export function checkSupported({ ddl }: Candidate): void {
   const created = findNodes(ddl, 'IndexStmt').map(({ idxname }) => idxname);
   for (const { source, node, forEach } of ddl) {
+    const refuse = (cause: string, help?: string) => unsafeStatementError(source, cause, help);
     if ('DoStmt' in node) {
       const help =
         'write its statements out, with -- advisor: for-each above one that is repeated for each scope';
-      throw unsafeStatementError(
-        source,
-        'what a DO block does depends on the rows, and none of it can be concurrent',
-        help,
-      );
+      throw refuse('what a DO block does depends on the rows, and none of it can be concurrent', help);
     }
     if ('DropStmt' in node && /FUNCTION|ROUTINE/.test(node.DropStmt.removeType ?? '')) {
-      throw unsafeStatementError(
-        source,
-        'a function that is dropped loses its grants',
-        'use CREATE OR REPLACE, or a new name',
-      );
+      throw refuse('a function that is dropped loses its grants', 'use CREATE OR REPLACE, or a new name');
     }
-    if (forEach && !('IndexStmt' in node)) {
-      throw unsafeStatementError(source, 'only CREATE INDEX can be repeated for each scope');
-    }
+    if (forEach && !('IndexStmt' in node)) throw refuse('only CREATE INDEX can be repeated for each scope');
     if ('IndexStmt' in node && node.IndexStmt.unique) {
-      throw unsafeStatementError(source, 'a unique index changes which rows may be written');
+      throw refuse('a unique index changes which rows may be written');
     }
     const labelsNewIndex =
       'CommentStmt' in node && created.includes(findNodes(node, 'String').at(-1)?.sval ?? '');
     if (!isSupported(node) && !labelsNewIndex) {
-      throw unsafeStatementError(
-        source,
-        'only indexes, statistics, functions, extensions and settings can be changed',
-      );
+      throw refuse('only indexes, statistics, functions, extensions and settings can be changed');
     }
   }
 }

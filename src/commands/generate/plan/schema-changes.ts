@@ -124,50 +124,37 @@ export async function findSchemaChanges(database: Database, { ddl }: Candidate):
   for (const each of ddl) {
     const statement = hasForEach(each) ? withNullScope(each) : each.source;
     await runStatement(database, statement, each.node).catch(rethrowAtSource(each.source, APPLY_HELP, null));
+    const refuse = (cause: string, help: string) => unsafeStatementError(each.source, cause, help);
     const previous = after;
     after = await readDefinitions(database);
     for (const index of indexesMissingFrom(previous, after)) createdBy.set(qualifiedIndexName(index), each);
     if (indexesMissingFrom(after, previous).some(({ isUnique }) => isUnique)) {
-      throw unsafeStatementError(
-        each.source,
-        'it takes away a unique index',
-        'name only the indexes that searches use',
-      );
+      throw refuse('it takes away a unique index', 'name only the indexes that searches use');
     }
     // If an indexed function changes, then for a time some index holds values of one version and is searched with the other.
     const changed = after.objects.find((object) => {
-      const old = previousDefinition(object, before);
+      const old = findObject(before, object);
       return old && old.definition !== object.definition && (old.isIndexed || object.isIndexed);
     });
     if (changed) {
-      throw unsafeStatementError(
-        each.source,
-        `${changed.name} changes, and an index is built on it`,
-        'give the new function a name of its own',
-      );
+      const help = 'give the new function a name of its own';
+      throw refuse(`${changed.name} changes, and an index is built on it`, help);
     }
   }
 
   const drops = indexesMissingFrom(after, before).map((index) => indexToDrop(index, after));
-  const built = indexesMissingFrom(before, after).map((index) => {
+  const builds: IndexSet[] = [];
+  const renamed = [];
+  for (const index of indexesMissingFrom(before, after)) {
     const isTaken = before.indexes.some((old) => qualifiedIndexName(old) === qualifiedIndexName(index));
-    return {
-      index,
-      isTaken,
-      set: indexToBuild(index, createdBy.get(qualifiedIndexName(index)), isTaken, drops),
-    };
-  });
-  const builds = built.map(({ set }) => set);
+    const set = indexToBuild(index, createdBy.get(qualifiedIndexName(index)), isTaken, drops);
+    builds.push(set);
+    if (isTaken) renamed.push({ from: index.name, to: set.name });
+  }
   const objects = objectChanges(before, after);
-  const tables = [...[...builds, ...drops].map(({ table }) => table), ...objects.tables];
-  return {
-    ...objects,
-    builds,
-    drops,
-    removals: [],
-    tables: uniqueBy(tables, ({ sqlName }) => sqlName),
-    renamed: built.flatMap(({ index, isTaken, set }) => (isTaken ? { from: index.name, to: set.name } : [])),
-  };
+  const affected = [...[...builds, ...drops].map(({ table }) => table), ...objects.tables];
+  const tables = uniqueBy(affected, ({ sqlName }) => sqlName);
+  return { ...objects, builds, drops, removals: [], tables, renamed };
 }
 
 /** The indexes of `whole` that `part` lacks, or has with another definition or other files. A partition's attached index is skipped. */
@@ -193,15 +180,8 @@ function indexToBuild(
   let name = hashedIndexName(stem, `${stem} ${index.table} ${one.body}`);
   while (drops.some((old) => old.name === name)) name = hashedIndexName(stem, name);
   if (statement && hasForEach(statement)) {
-    const { schema, table, body } = one;
-    return {
-      kind: 'per-scope',
-      schema,
-      name,
-      table,
-      template: extractIndexTemplate(body, statement),
-      ...statement.forEach,
-    };
+    const template = extractIndexTemplate(one.body, statement);
+    return { kind: 'per-scope', schema: one.schema, name, table: one.table, template, ...statement.forEach };
   }
   return isNamed && !isTaken ? one : { ...one, name };
 }
@@ -215,14 +195,8 @@ function indexToDrop(index: IndexDefinition, after: CatalogDefinitions): SingleI
   return { ...one, retired: { isOnlyCopy: duplicates.length === 0 } };
 }
 
-function toSingleIndex({
-  schema,
-  name,
-  table,
-  partitions,
-  definition,
-  comment,
-}: IndexDefinition): SingleIndex {
+function toSingleIndex(index: IndexDefinition): SingleIndex {
+  const { schema, name, table, partitions, definition, comment } = index;
   const using = tokensOf(definition).find(({ keyword }) => keyword === 'USING');
   return {
     kind: 'one',
@@ -239,7 +213,7 @@ function objectChanges(before: CatalogDefinitions, after: CatalogDefinitions) {
   const replacements: ReversibleChange[] = [];
   const tables: PlannedTable[] = [];
   for (const object of after.objects) {
-    const old = previousDefinition(object, before);
+    const old = findObject(before, object);
     if (old?.definition === object.definition) continue;
     const fingerprints = old && [old.fingerprint, object.fingerprint];
     (old ? replacements : additions).push({
@@ -253,11 +227,8 @@ function objectChanges(before: CatalogDefinitions, after: CatalogDefinitions) {
   return { additions, replacements, tables };
 }
 
-function previousDefinition(
-  object: ObjectDefinition,
-  before: CatalogDefinitions,
-): ObjectDefinition | undefined {
-  return before.objects.find(({ kind, name }) => kind === object.kind && name === object.name);
+function findObject({ objects }: CatalogDefinitions, { kind, name }: ObjectDefinition) {
+  return objects.find((object) => object.kind === kind && object.name === name);
 }
 
 /** An extension is never dropped, because production may have had it before the migration. */

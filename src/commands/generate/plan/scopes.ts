@@ -1,17 +1,17 @@
 // Finds the scopes that get an index of their own in production. The scopes of a generated corpus were
 // invented by advisor, and must never reach a migration.
 import {
-  AdvisorError,
   at,
   count,
   didYouMean,
   formatInteger,
   isGeneratedCorpus,
   list,
+  type AdvisorError,
 } from '../../../core/index.js';
 import { INVENTED_UUID, readColumnValues, type PreparedProject } from '../../../corpus/index.js';
 import { MAX_SCOPES, type Schema, type ScopeValues } from '../../../postgres/index.js';
-import { parseCandidate, type Candidate, type Project } from '../../../project/index.js';
+import { errorIn, parseCandidate, type Candidate, type Project } from '../../../project/index.js';
 import { errorAt, memberName, tokenize, type Column } from '../../../sql/index.js';
 import { evaluateAgainHelp } from '../source-report.js';
 import { oneLineLiteral } from '../sql-text.js';
@@ -41,33 +41,25 @@ export function listedScopes(
   { realScopes, configError }: Project,
 ): KnownScopes | undefined {
   const namesIn = (key: string) => key.split(',').map((name) => name.trim());
+  const refuse = (key: string, message: string, help: string) =>
+    configError(['generate', 'scopes', key], message, help);
   const entry = Object.entries(realScopes).find(([key]) => namesIn(key).join() === set.columns.join());
   if (!entry) {
-    const meant = set.columns.join(', ');
     const misspelt = Object.keys(realScopes).find((key) =>
       didYouMean(namesIn(key).sort().join(), [set.columns.toSorted().join()]),
     );
     if (misspelt === undefined) return undefined;
-    throw configError(
-      ['generate', 'scopes', misspelt],
-      `no for-each goes by ${misspelt}`,
-      `did you mean ${meant}?`,
-    );
+    throw refuse(misspelt, `no for-each goes by ${misspelt}`, `did you mean ${set.columns.join(', ')}?`);
   }
   const [key, listed] = entry;
-  const refuse = (message: string, help: string) => configError(['generate', 'scopes', key], message, help);
   const scopes = listed.map((each) => [each].flat());
   if (scopes.some(({ length }) => length !== set.columns.length)) {
-    throw refuse(
-      `each scope needs ${count(set.columns.length, 'value')}`,
-      `give one for ${list(set.columns)}`,
-    );
+    const message = `each scope needs ${count(set.columns.length, 'value')}`;
+    throw refuse(key, message, `give one for ${list(set.columns)}`);
   }
   if (scopes.length > MAX_SCOPES) {
-    throw refuse(
-      `there are more than the limit of ${formatInteger(MAX_SCOPES)} scopes`,
-      'list only the large ones',
-    );
+    const message = `there are more than the limit of ${formatInteger(MAX_SCOPES)} scopes`;
+    throw refuse(key, message, 'list only the large ones');
   }
   return { indexes: indexesForScopes(set, scopes), origin: 'generate.scopes' };
 }
@@ -90,10 +82,8 @@ export async function readExportedScopes(
 export function noScopesError({ columns }: IndexPerScope, format: string, file: string): AdvisorError {
   const key = columns.join(', ');
   const cause = `the ${format} format cannot look up each ${key} when it runs, and the scopes that were measured are not known to be production's`;
-  return new AdvisorError(cause, {
-    position: { file },
-    help: `give --as psql for a script that can, or list the real ones under generate.scopes in the config and ${evaluateAgainHelp(file)}`,
-  });
+  const help = `give --as psql for a script that can, or list the real ones under generate.scopes in the config and ${evaluateAgainHelp(file)}`;
+  return errorIn({ file }, cause, help);
 }
 
 /** Refuses a second migration for the same per-scope indexes, because its down would also drop those of the first. */
@@ -102,12 +92,8 @@ export function checkPerScopeIndexIsNew({ name }: IndexPerScope, { perScope }: S
   if (!same) return;
   const help =
     'for more scopes, repeat its up in a copy whose down is empty, with a lower threshold if need be';
-  throw errorAt(
-    same.ddl.source,
-    0,
-    'this migration already builds per-scope indexes of that definition',
-    help,
-  );
+  const message = 'this migration already builds per-scope indexes of that definition';
+  throw errorAt(same.ddl.source, 0, message, help);
 }
 
 function indexesForScopes(set: IndexPerScope, scopes: readonly ScopeValues[]): SingleIndex[] {
@@ -163,12 +149,8 @@ export function checkNothingInvented(
       for (const { 0: value, groups: { name } = {} } of token.text.matchAll(LOOKS_INVENTED)) {
         if (isReal(value) || (name !== undefined && !names.has(name))) continue;
         const help = 'use -- advisor: for-each, or list it under generate.scopes if production has it too';
-        throw errorAt(
-          source,
-          token.start,
-          `${value} is a scope that was invented for a generated corpus`,
-          help,
-        );
+        const message = `${value} is a scope that was invented for a generated corpus`;
+        throw errorAt(source, token.start, message, help);
       }
     }
   }

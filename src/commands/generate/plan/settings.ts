@@ -30,20 +30,13 @@ export function planStoredSettings(
     const { name, value } = setting;
     const known = storedSettings.filter((each) => each.name === name);
     const to = { role: value, database: value };
-    return chooseHolders(setting, queries, known).map((holder) => ({
-      name,
-      holder,
-      from: currentValues(holder, known, logins),
-      to,
-    }));
+    const holders = chooseHolders(setting, queries, known);
+    return holders.map((holder) => ({ name, holder, from: currentValues(holder, known, logins), to }));
   });
   // If the candidate sets a name twice, the last value counts.
-  const last = uniqueBy(changes.toReversed(), ({ name, holder }) =>
-    JSON.stringify([name, holder]),
-  ).toReversed();
-  return last.filter(({ holder, from, to }) =>
-    storageLevels(holder).some((level) => from[level] !== to[level]),
-  );
+  return uniqueBy(changes.toReversed(), ({ name, holder }) => JSON.stringify([name, holder]))
+    .toReversed()
+    .filter(({ holder, from, to }) => storageLevels(holder).some((level) => from[level] !== to[level]));
 }
 
 /** The narrowest holders that cover the queries. A role with its own stored value is one, as it ignores the database's. */
@@ -56,12 +49,8 @@ function chooseHolders(
   const impersonated = unique(reached.flatMap(({ login }) => login.impersonated?.role ?? []));
   const { storedFor } = setting;
   if (typeof storedFor === 'string') {
-    return [
-      {
-        kind: setting.isServerWide && impersonated.includes(storedFor) ? 'server-wide' : 'role',
-        role: storedFor,
-      },
-    ];
+    const isServerWide = setting.isServerWide && impersonated.includes(storedFor);
+    return [{ kind: isServerWide ? 'server-wide' : 'role', role: storedFor }];
   }
 
   const logins = unique(reached.flatMap(({ login }) => login.roles));

@@ -16,8 +16,8 @@ import {
   doBlock,
   forEachRow,
   indented,
+  indexLiteral,
   oneLineLiteral,
-  qualifiedIndexName,
   refuseIf,
   rolledBackBlock,
 } from '../sql-text.js';
@@ -60,16 +60,14 @@ function pgvectorVersionCheck({ pgvector, feature }: NonNullable<MigrationPlan['
 }
 
 /** With a schema for each tenant, a tool runs the migration once for each. Every run would change the table in public. */
-function searchPathCheck(table: string): string[] {
+function searchPathCheck(table: string): string | [] {
   const [, bare] = /^public\.(.+)/s.exec(table) ?? [];
   if (bare === undefined) return [];
-  return [
-    refuseIf(`to_regclass(${oneLineLiteral(bare)}) <> ${oneLineLiteral(table)}::regclass`, {
-      message: 'the search path leads to another table than %',
-      values: [oneLineLiteral(table)],
-      hint: 'This migration names its schema. For another schema, edit a copy.',
-    }),
-  ];
+  return refuseIf(`to_regclass(${oneLineLiteral(bare)}) <> ${oneLineLiteral(table)}::regclass`, {
+    message: 'the search path leads to another table than %',
+    values: [oneLineLiteral(table)],
+    hint: 'This migration names its schema. For another schema, edit a copy.',
+  });
 }
 
 /** pg_stat_progress_create_index hides the table of another role's build, so the table is taken from pg_locks. */
@@ -90,22 +88,20 @@ function runningBuildCheck(tables: readonly string[]): string {
 function partitionChecks(index: IndexSet): string[] {
   const { sqlName, partitions } = index.table;
   if (!partitions) return [];
+  const hasOtherCount = `(SELECT count(*) FROM pg_partition_tree(${oneLineLiteral(sqlName)}) WHERE level > 0) <> ${partitions.length}`;
   const hasOtherNames = `EXISTS (
-  SELECT FROM pg_partition_tree(to_regclass(${oneLineLiteral(qualifiedIndexName(index))})) JOIN pg_class ON oid = relid
+  SELECT FROM pg_partition_tree(to_regclass(${indexLiteral(index)})) JOIN pg_class ON oid = relid
   WHERE level > 0 AND relname !~ ${oneLineLiteral(memberPattern(indexNamePrefix(index.name)))}
 )`;
   return [
-    refuseIf(
-      `(SELECT count(*) FROM pg_partition_tree(${oneLineLiteral(sqlName)}) WHERE level > 0) <> ${partitions.length}`,
-      {
-        message: `% has other partitions than the ${partitions.length} that this migration names`,
-        values: [oneLineLiteral(sqlName)],
-        hint: USE_PSQL,
-      },
-    ),
+    refuseIf(hasOtherCount, {
+      message: `% has other partitions than the ${partitions.length} that this migration names`,
+      values: [oneLineLiteral(sqlName)],
+      hint: USE_PSQL,
+    }),
     refuseIf(hasOtherNames, {
       message: "% exists, and its partitions' indexes have other names than this migration gives them",
-      values: [oneLineLiteral(qualifiedIndexName(index))],
+      values: [indexLiteral(index)],
       hint: USE_PSQL,
     }),
   ];
@@ -125,19 +121,17 @@ END IF;`;
 }
 
 /** Refuses to replace a function that was edited by hand, because the opposite migration could not restore the edit. */
-function functionBodyCheck({ routine }: ReversibleChange): string[] {
+function functionBodyCheck({ routine }: ReversibleChange): string | [] {
   if (!routine?.fingerprints) return [];
   const isUnknown = `NOT EXISTS (
   SELECT FROM pg_proc WHERE oid = to_regprocedure(${oneLineLiteral(routine.signature)})
     AND ${FUNCTION_FINGERPRINT_SQL} IN (${routine.fingerprints.map(oneLineLiteral).join(', ')})
 )`;
-  return [
-    refuseIf(isUnknown, {
-      message: '% has another body or other settings than the schema gives it',
-      values: [oneLineLiteral(routine.signature)],
-      hint: 'Put its present definition in a migration, and evaluate again.',
-    }),
-  ];
+  return refuseIf(isUnknown, {
+    message: '% has another body or other settings than the schema gives it',
+    values: [oneLineLiteral(routine.signature)],
+    hint: 'Put its present definition in a migration, and evaluate again.',
+  });
 }
 
 /** How Postgres prints a definition depends on its version and search path, so the target server prints the wanted one itself. */
@@ -193,14 +187,9 @@ export function definitionCheckSteps({ builds, drops }: MigrationPlan): Migratio
           REFUSE_OTHER_DEFINITION,
         ];
   const variables = ['wanted record', 'spelling text', ...(maybeRenamed.length > 0 ? ['twin regclass'] : [])];
-  return [
-    {
-      kind: 'prepares',
-      name: 'CHECK_DEFINITIONS',
-      why: 'An index that has one of these names must be the index that is meant.',
-      sql: doBlock(forEachRow('wanted', indexRowsQuery(sets), body.join('\n')), variables),
-    },
-  ];
+  const why = 'An index that has one of these names must be the index that is meant.';
+  const sql = doBlock(forEachRow('wanted', indexRowsQuery(sets), body.join('\n')), variables);
+  return [{ kind: 'prepares', name: 'CHECK_DEFINITIONS', why, sql }];
 }
 
 /** Checks that every new index is valid. IF NOT EXISTS skips an INVALID index, and a user can tell a tool to skip a failed build. */
@@ -211,25 +200,17 @@ export function validityCheckSteps(builds: readonly IndexSet[]): MigrationStep[]
     ...(listed.length > 0 ? [`SELECT unnest(${nameArray(listed)})`] : []),
     ...builds.filter(isPerScope).map((set) => `SELECT name FROM ${scopesTable(set)}`),
   ];
-  const check = refuseIf(
-    'NOT EXISTS (SELECT FROM pg_index WHERE indexrelid = to_regclass(built) AND indisvalid)',
-    {
-      message: '% is missing or INVALID',
-      values: ['built'],
-      hint: 'Run its build again. If it stays INVALID, drop it first.',
-    },
-  );
-  return [
-    {
-      kind: 'changes',
-      name: 'CHECK_BUILT',
-      why: 'Go on only when every new index is valid.',
-      sql: doBlock(forEachRow('built', names.join('\nUNION ALL '), check), ['built text']),
-    },
-  ];
+  const isInvalid = 'NOT EXISTS (SELECT FROM pg_index WHERE indexrelid = to_regclass(built) AND indisvalid)';
+  const check = refuseIf(isInvalid, {
+    message: '% is missing or INVALID',
+    values: ['built'],
+    hint: 'Run its build again. If it stays INVALID, drop it first.',
+  });
+  const sql = doBlock(forEachRow('built', names.join('\nUNION ALL '), check), ['built text']);
+  return [{ kind: 'changes', name: 'CHECK_BUILT', why: 'Go on only when every new index is valid.', sql }];
 }
 
 function nameArray(indexes: readonly SingleIndex[]): string {
-  const names = indexes.map((index) => oneLineLiteral(qualifiedIndexName(index)));
+  const names = indexes.map(indexLiteral);
   return `ARRAY[${names.length > 2 ? `\n${indented(names.join(',\n'))}\n` : names.join(', ')}]`;
 }

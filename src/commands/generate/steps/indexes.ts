@@ -20,7 +20,14 @@ import {
   type PlannedPartition,
   type SingleIndex,
 } from '../plan/plan.js';
-import { doBlock, indented, inlineSql, oneLineLiteral, qualifiedIndexName } from '../sql-text.js';
+import {
+  doBlock,
+  indented,
+  indexLiteral,
+  inlineSql,
+  oneLineLiteral,
+  qualifiedIndexName,
+} from '../sql-text.js';
 import { BRIEF_TIMEOUT, NO_TIMEOUT, withBriefTimeout } from './settings.js';
 import { changeStep, withComment, type FormatCapabilities, type MigrationStep } from './step.js';
 
@@ -55,11 +62,8 @@ export function dropPartitionedSteps(sets: readonly IndexSet[]): MigrationStep[]
         rule: 'require-concurrent-index-deletion',
         reason: 'Postgres cannot drop a partitioned index concurrently',
       };
-      return {
-        ...changeStep(`DROP INDEX IF EXISTS ${qualifiedIndexName(set)}`),
-        waives,
-        declaration: dropDeclaration(set),
-      };
+      const sql = `DROP INDEX IF EXISTS ${qualifiedIndexName(set)}`;
+      return changeStep(sql, { waives, declaration: dropDeclaration(set) });
     });
   return withBriefTimeout('Dropping a partitioned index', steps);
 }
@@ -76,13 +80,10 @@ export function dropIndexSteps(
 }
 
 export function indexCommentSteps(sets: readonly IndexSet[]): MigrationStep[] {
-  return sets
-    .filter(isSingleIndex)
-    .flatMap((index) =>
-      index.comment === undefined
-        ? []
-        : changeStep(`COMMENT ON INDEX ${qualifiedIndexName(index)} IS ${oneLineLiteral(index.comment)}`),
-    );
+  return sets.filter(isSingleIndex).flatMap(({ comment, ...index }) => {
+    if (comment === undefined) return [];
+    return changeStep(`COMMENT ON INDEX ${qualifiedIndexName(index)} IS ${oneLineLiteral(comment)}`);
+  });
 }
 
 function buildSet(set: IndexSet): MigrationStep {
@@ -96,10 +97,9 @@ FROM ${scopesTable(set)} ORDER BY name`,
 }
 
 function buildIfMissing({ name, table, body }: SingleIndex): MigrationStep {
-  return {
-    kind: 'changes',
-    sql: `CREATE INDEX CONCURRENTLY IF NOT EXISTS ${printName(name)}\n  ON ${table.sqlName} ${body}`,
-  };
+  return changeStep(
+    `CREATE INDEX CONCURRENTLY IF NOT EXISTS ${printName(name)}\n  ON ${table.sqlName} ${body}`,
+  );
 }
 
 /** The build for a stepwise format. It has no IF NOT EXISTS, so a rerun fails on the INVALID index of an interrupted build. */
@@ -114,11 +114,8 @@ function buildOnce(index: SingleIndex): MigrationStep {
 }
 
 function dropConcurrently(index: SingleIndex): MigrationStep {
-  return {
-    kind: 'changes',
-    sql: `DROP INDEX CONCURRENTLY IF EXISTS ${qualifiedIndexName(index)}`,
-    declaration: dropDeclaration(index),
-  };
+  const sql = `DROP INDEX CONCURRENTLY IF EXISTS ${qualifiedIndexName(index)}`;
+  return changeStep(sql, { declaration: dropDeclaration(index) });
 }
 
 /** Records that a vector index is dropped on purpose, so that advisor does not later report it as lost. */
@@ -244,12 +241,9 @@ function partitionIndex(index: SingleIndex, partition: PlannedPartition): Single
 
 /** A query with the columns `name`, `on_table` and `definition`, one row for each index. */
 export function indexRowsQuery(sets: readonly IndexSet[]): string {
-  const rows = sets
-    .filter(isSingleIndex)
-    .map(
-      (index) =>
-        `(${oneLineLiteral(qualifiedIndexName(index))}, ${oneLineLiteral(index.table.sqlName)}, ${inlineSql(index.body)})`,
-    );
+  const row = (index: SingleIndex) =>
+    `(${indexLiteral(index)}, ${oneLineLiteral(index.table.sqlName)}, ${inlineSql(index.body)})`;
+  const rows = sets.filter(isSingleIndex).map(row);
   return [
     ...(rows.length > 0
       ? [`SELECT * FROM (VALUES\n${indented(rows.join(',\n'))}\n) AS listed (name, on_table, definition)`]
@@ -269,9 +263,7 @@ export function findScopesSteps(set: IndexPerScope): MigrationStep[] {
   const columns = set.columns.map(printName);
   const joined = columns.join(', ');
   const grouped = columns.map((column) => `scope.${column}`).join(', ');
-  const escaped = {
-    template: set.template.map((part) => (typeof part === 'string' ? part.replaceAll('%', '%%') : part)),
-  };
+  const template = set.template.map((part) => (typeof part === 'string' ? part.replaceAll('%', '%%') : part));
   return [
     {
       kind: 'prepares',
@@ -288,7 +280,7 @@ export function findScopesSteps(set: IndexPerScope): MigrationStep[] {
       sql: `CREATE TEMP TABLE IF NOT EXISTS ${printName(name)} AS
 SELECT format('%I.%I', ${oneLineLiteral(schema)}, ${memberNameSql(oneLineLiteral(name), columns)}) AS name,
   ${oneLineLiteral(table.sqlName)} AS on_table,
-  format(${inlineSql(fillIndexTemplate(escaped, (column) => `%${column + 1}$L`))}, ${joined}) AS definition
+  format(${inlineSql(fillIndexTemplate({ template }, (column) => `%${column + 1}$L`))}, ${joined}) AS definition
 FROM ${table.sqlName} AS scope
 WHERE ${columns.map((column) => `${column} IS NOT NULL`).join(' AND ')}
 GROUP BY ${grouped}
@@ -299,17 +291,15 @@ HAVING count(*) >= ${minRows}${maxScopes ? `\nORDER BY count(*) DESC, ${grouped}
 }
 
 export function dropScopesTableStep(set: IndexPerScope): MigrationStep {
-  return {
-    ...changeStep(`DROP TABLE IF EXISTS ${scopesTable(set)}`),
-    waives: { rule: 'ban-drop-table', reason: "it is this migration's own temporary table" },
-  };
+  const waives = { rule: 'ban-drop-table', reason: "it is this migration's own temporary table" };
+  return changeStep(`DROP TABLE IF EXISTS ${scopesTable(set)}`, { waives });
 }
 
 /** A condition on pg_index joined to pg_class. It holds for each index of the set, and for their partitions' indexes. */
 function memberCondition(set: IndexSet): string {
   const { sqlName, partitions } = set.table;
   if (set.kind === 'one' && !partitions) {
-    return `indexrelid = to_regclass(${oneLineLiteral(qualifiedIndexName(set))})`;
+    return `indexrelid = to_regclass(${indexLiteral(set)})`;
   }
   const table = partitions
     ? `IN (SELECT relid FROM pg_partition_tree(${oneLineLiteral(sqlName)}))`

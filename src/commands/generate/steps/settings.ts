@@ -92,15 +92,12 @@ export function storeSettingSteps(plan: MigrationPlan): MigrationStep[] {
   const why = plan.settings.some(({ holder }) => holder.kind === 'server-wide')
     ? "PostgREST ignores a role's settings IN DATABASE, so that role's value is changed for the whole server."
     : 'This holds for new connections to this database only.';
-  return [
-    loadPgvectorStep(plan),
-    { ...changeStep(doBlock(plan.settings.map(storeStatement).join('\n'))), why },
-  ];
+  return [loadPgvectorStep(plan), changeStep(doBlock(plan.settings.map(storeStatement).join('\n')), { why })];
 }
 
 export function loadPgvectorStep({ vectorSchema }: MigrationPlan): MigrationStep {
   const why = 'Until pgvector is loaded in this session, only a superuser may store its settings.';
-  return { ...changeStep(`SELECT '[1]'::${vectorSchema}.vector`), why };
+  return changeStep(`SELECT '[1]'::${vectorSchema}.vector`, { why });
 }
 
 /** Stores the settings and rolls that back, so that a missing privilege stops the migration before the builds. */
@@ -123,34 +120,28 @@ export function storedValueCheck({ name, holder, from, to }: StoredSettingChange
     `setdatabase = ${holder.kind === 'server-wide' ? '0' : THIS_DATABASE} AND setrole IN (${roles.join(', ')})`,
   ];
   if (holder.kind === 'database') {
-    places.push(
-      ...holder.logins.map(
-        (role) => `setdatabase IN (0, ${THIS_DATABASE}) AND setrole = ${roleOidSql(oneLineLiteral(role))}`,
-      ),
-      ...holder.impersonated.map(
-        (role) => `setdatabase = 0 AND setrole = ${roleOidSql(oneLineLiteral(role))}`,
-      ),
-    );
+    const forRole = (role: string) => `setrole = ${roleOidSql(oneLineLiteral(role))}`;
+    for (const role of holder.logins)
+      places.push(`setdatabase IN (0, ${THIS_DATABASE}) AND ${forRole(role)}`);
+    for (const role of holder.impersonated) places.push(`setdatabase = 0 AND ${forRole(role)}`);
   }
   const known = unique(levels.flatMap((level) => [from[level] ?? [], to[level] ?? []].flat()));
-  const refusals = places.map((place, index) =>
-    refuseIf(
-      `EXISTS (
+  const refusals = places.map((place, index) => {
+    const isStored = `EXISTS (
   SELECT FROM pg_db_role_setting, unnest(setconfig) AS stored
   WHERE ${place.replace(' AND ', '\n    AND ')}
     AND starts_with(lower(stored), ${oneLineLiteral(`${name}=`)})
     AND split_part(stored, '=', 2) NOT IN (${known.map(oneLineLiteral).join(', ')})
-)`,
-      {
-        message:
-          index === 0
-            ? '% is stored with a value that this migration does not expect'
-            : "% is stored for the application's role, which overrides the database's value",
-        values: [oneLineLiteral(name)],
-        hint: 'See pg_db_role_setting. Reset it, or put it in a migration and evaluate again.',
-      },
-    ),
-  );
+)`;
+    return refuseIf(isStored, {
+      message:
+        index === 0
+          ? '% is stored with a value that this migration does not expect'
+          : "% is stored for the application's role, which overrides the database's value",
+      values: [oneLineLiteral(name)],
+      hint: 'See pg_db_role_setting. Reset it, or put it in a migration and evaluate again.',
+    });
+  });
   return refusals.join('\n');
 }
 

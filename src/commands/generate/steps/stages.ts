@@ -66,23 +66,18 @@ export function planToStages(
 }
 
 function defineObjects(objects: readonly ReversibleChange[], plan: MigrationPlan): MigrationStep[] {
-  const steps = objects.map(({ apply, routine }): MigrationStep => ({
-    ...changeStep(apply),
-    verbatim: routine !== undefined,
-  }));
+  const steps = objects.map(({ apply, routine }) => changeStep(apply, { verbatim: routine !== undefined }));
   if (!objects.some(({ routine }) => routine)) return steps;
   const why = "A function's body is read under its caller's search path, not under this one.";
   return [
     loadPgvectorStep(plan),
-    { ...changeStep('SET check_function_bodies = off'), why },
+    changeStep('SET check_function_bodies = off', { why }),
     ...steps,
     changeStep('RESET check_function_bodies'),
   ];
 }
 
 function removeObject({ apply, routine }: ReversibleChange): MigrationStep {
-  return {
-    ...changeStep(apply),
-    waives: routine && { rule: 'ban-drop-function', reason: 'the other direction added it' },
-  };
+  const waives = routine && { rule: 'ban-drop-function', reason: 'the other direction added it' };
+  return changeStep(apply, { waives });
 }

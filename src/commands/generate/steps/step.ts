@@ -25,9 +25,9 @@ export interface MigrationStep {
 /** What a migration tool lets a migration do. */
 export interface FormatCapabilities {
   /** Whether the tool can run the statements that a query returns, as psql's \gexec does. */
-  readonly canRunQueryResults: boolean;
+  readonly canRunQueryResults?: boolean;
   /** Whether each CONCURRENTLY statement needs a file to itself. A rerun then repeats only that statement. */
-  readonly isStepwise: boolean;
+  readonly isStepwise?: boolean;
 }
 
 /** One direction of a migration. The other direction mirrors it: its drops undo these builds, and its closing this opening. */
@@ -61,8 +61,8 @@ export function withComment(why: string, steps: readonly MigrationStep[]): Migra
   return steps.map((step, index) => (index === 0 ? { ...step, why } : step));
 }
 
-export function changeStep(sql: string): MigrationStep {
-  return { kind: 'changes', sql };
+export function changeStep(sql: string, details?: Omit<MigrationStep, 'kind' | 'sql'>): MigrationStep {
+  return { kind: 'changes', sql, ...details };
 }
 
 /** Wraps paragraphs as line comments that start with `mark`. No text in them can end the comment or act as a directive. */

@@ -22,18 +22,18 @@ CREATE INDEX notes_hnsw ON notes USING hnsw (embedding vector_cosine_ops);`,
   'candidates/broken.sql': 'DROP INDEX missing;',
 };
 
-/** The second is named just as advisor names its own. */
-const BYSTANDERS = ['production', 'advisor_sandbox_0123456789ab_1'];
+/** Databases that no run may change. The second is named just as advisor names its own. */
+const OTHER_DATABASES = ['production', 'advisor_sandbox_0123456789ab_1'];
 
-export async function onStage(pgBin, work) {
+export async function withEnvironment(pgBin, work) {
   const cluster = await startCluster(pgBin);
   const admin = new pg.Client(cluster.address);
   try {
     await admin.connect();
     return await inProject(FILES, async (root) => {
-      const stage = new Stage(root, pgBin, cluster.address.host, admin);
-      await stage.set();
-      return work(stage);
+      const environment = new Environment(root, pgBin, cluster.address.host, admin);
+      await environment.setUp();
+      return work(environment);
     });
   } finally {
     await admin.end();
@@ -41,15 +41,15 @@ export async function onStage(pgBin, work) {
   }
 }
 
-class Stage {
+class Environment {
   constructor(root, pgBin, host, admin) {
     Object.assign(this, { root, pgBin, host, admin });
     [this.temp, this.cache, this.out] = ['tmp', 'cache', 'out'].map((name) => join(root, name));
   }
 
-  async set() {
+  async setUp() {
     for (const folder of [this.temp, this.cache, this.out]) mkdirSync(folder);
-    for (const name of BYSTANDERS) {
+    for (const name of OTHER_DATABASES) {
       await this.admin.query(`CREATE DATABASE ${name}`);
       const rows = 'CREATE TABLE kept AS SELECT g, md5(g::text) FROM generate_series(1, 1000) AS g';
       execFileSync(join(this.pgBin, 'psql'), ['-Xc', rows, this.urlOf(name)]);
@@ -75,15 +75,15 @@ class Stage {
 
   async databases() {
     const { rows } = await this.admin.query(`SELECT datname FROM pg_database WHERE datname LIKE 'advisor%'`);
-    return rows.map(({ datname }) => datname).filter((name) => !BYSTANDERS.includes(name));
+    return rows.map(({ datname }) => datname).filter((name) => !OTHER_DATABASES.includes(name));
   }
 
-  /** Temporary folders and drafts. node-pg-migrate's loader keeps a cache there, for good. */
+  /** Lists temporary files and folders. `jiti` is the lasting cache of node-pg-migrate's loader, so it does not count. */
   files() {
-    const drafts = [this.root, this.cache, this.out, join(this.out, 'run')]
+    const hidden = [this.root, this.cache, this.out, join(this.out, 'run')]
       .filter((folder) => statSync(folder, { throwIfNoEntry: false }))
       .flatMap((folder) => readdirSync(folder).filter((name) => name.startsWith('.')));
-    return [...readdirSync(this.temp).filter((name) => name !== 'jiti'), ...drafts];
+    return [...readdirSync(this.temp).filter((name) => name !== 'jiti'), ...hidden];
   }
 
   /** What a reader finds in the output folder, with each run of digits made alike, as versions are times. */
@@ -98,9 +98,9 @@ class Stage {
     for (const name of readdirSync(this.out)) rmSync(join(this.out, name), { recursive: true });
   }
 
-  /** A checksum of each bystander's dump, without the key that pg_dump draws anew each time. */
+  /** A checksum of each other database's dump, without the key that pg_dump draws anew each time. */
   checksums() {
-    return BYSTANDERS.map((name) => {
+    return OTHER_DATABASES.map((name) => {
       const dump = execFileSync(join(this.pgBin, 'pg_dump'), ['--create', this.urlOf(name)], {
         encoding: 'utf8',
       });

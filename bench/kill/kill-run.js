@@ -10,7 +10,7 @@ export const COMMANDS = {
   generate: ['generate', '--builds', '1', '--as', 'golang-migrate', '--out', 'out/run'],
 };
 
-/** Each with what the run has printed by then. */
+/** The phases of a run, each with the progress message that marks its start. Writing has none. */
 export const PHASES = {
   loading: /^/,
   'connecting and sweeping': /starting Postgres/,
@@ -23,13 +23,13 @@ export const PHASES = {
 /** The writing takes about this long, so few moments of a whole run would fall in it. */
 const WRITING_MS = 8;
 
-/** `moment` is a share of `lifeMs`, or of the writing. Undefined if the run had ended by then. */
-export async function strike(stage, { command, signal, isInWriting, moment, lifeMs }) {
-  const watcher = watch(stage.out);
+/** Starts a run and signals it. `moment` is a share of `durationMs`, or of the writing if `isInWriting`. */
+export async function killRun(environment, { command, signal, isInWriting, moment, durationMs }) {
+  const watcher = watch(environment.out);
   let isWriting = false;
   const writing = new Promise((begun) => watcher.once('change', () => begun((isWriting = true))));
-  const run = stage.start(COMMANDS[command]);
-  const due = isInWriting ? writing.then(() => pause(moment * WRITING_MS)) : sleep(moment * lifeMs);
+  const run = environment.start(COMMANDS[command]);
+  const due = isInWriting ? writing.then(() => pause(moment * WRITING_MS)) : sleep(moment * durationMs);
   await Promise.race([due, run.ended]);
 
   const phase = isWriting
@@ -39,12 +39,17 @@ export async function strike(stage, { command, signal, isInWriting, moment, life
   if (run.child.exitCode === null) send(run.child.pid, signal);
   const ended = await run.ended;
   watcher.close();
-  const isHit = ended.status !== 0;
-  const isOdd = isHit && ended.signal !== signal.split(' ')[0] && ended.status !== 130;
-  return { phase, isHit, endMs: ended.at - sentAt, faults: isOdd ? [`it ended with ${run.stderr}`] : [] };
+  const wasKilled = ended.status !== 0;
+  const isUnexpected = wasKilled && ended.signal !== signal.split(' ')[0] && ended.status !== 130;
+  return {
+    phase,
+    wasKilled,
+    endMs: ended.at - sentAt,
+    problems: isUnexpected ? [`it ended with ${run.stderr}`] : [],
+  };
 }
 
-/** To its group, as a terminal does. When a container is killed, the run's cleanup process goes too. */
+/** Signals the run's process group, as a terminal does. When a container is killed, the run's cleanup process goes too. */
 function send(pid, signal) {
   if (signal === 'SIGKILL with its cleanup process') {
     attempt(() => process.kill(pid, 'SIGSTOP'));
@@ -54,13 +59,13 @@ function send(pid, signal) {
   attempt(() => process.kill(-pid, signal.split(' ')[0]));
 }
 
-/** Finer than a timer. */
+/** Blocks for a time, which may be shorter than a timer can measure. */
 function pause(ms) {
   Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, ms);
 }
 
-/** The output is nothing, or the files of an undisturbed run, each with the same end. */
-export function outputFaults(found, intended) {
+/** The output must be empty, or have the files of an undisturbed run, each with the same ending. */
+export function outputProblems(found, intended) {
   const outline = (files) =>
     files.map(({ name, text }) => [
       name,
