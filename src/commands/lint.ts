@@ -34,11 +34,8 @@ export async function lint(options: LintOptions = {}): Promise<LintReport> {
     sandbox.empty.withCopy(async (database) => {
       options.onProgress?.('applying the schema');
       const schema = await applySchema(database, project.schema);
-      const { reviews, caveats } = await inspectStatements(
-        database,
-        await withProductionSettings(database, project, schema),
-        schema,
-      );
+      const configured = await withProductionSettings(database, project, schema);
+      const { reviews, caveats } = await inspectStatements(database, configured, schema);
       const newFiles = await findUncommittedMigrations(project);
       const findings = [
         ...statementFindings(reviews, project),

@@ -52,10 +52,8 @@ export const reportCommand: CliCommand = {
       .option('--out <file>', 'write there and not to stdout; without --format, its ending sets that')
       .action((file: string, later: string | undefined, flags: ReportFlags) => {
         const isFormatGiven = command.getOptionValueSource('format') !== 'default';
-        const implied = isFormatGiven
-          ? undefined
-          : FORMAT_BY_EXTENSION[extname(flags.out ?? '').toLowerCase()];
-        return runReportCommand(file, later, implied ?? flags.format, flags, signal);
+        const implied = FORMAT_BY_EXTENSION[extname(flags.out ?? '').toLowerCase()] ?? flags.format;
+        return runReportCommand(file, later, isFormatGiven ? flags.format : implied, flags, signal);
       });
   },
 };
@@ -170,10 +168,7 @@ function runReportCommand(
 
 function checkIsNotInput(out: string, inputs: readonly string[]): void {
   if (inputs.some((input) => [resolve(input), resolve(input, 'report.json')].includes(resolve(out)))) {
-    throw errorIn(
-      { file: out },
-      'this is what is being read, and it would be overwritten',
-      'name another file with --out',
-    );
+    const help = 'name another file with --out';
+    throw errorIn({ file: out }, 'this is what is being read, and it would be overwritten', help);
   }
 }

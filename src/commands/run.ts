@@ -58,11 +58,17 @@ export interface EffortOptions {
   readonly seed?: number;
 }
 
+export type Effort = Required<Omit<EffortOptions, 'profile'>>;
+
 /** Checks the options of a command that makes builds, and fills in their defaults. `schedule` is for a `Runner`. */
 export function resolveRunOptions(options: RunOptions & EffortOptions) {
   const { config = 'advisor.yaml', onProgress = () => undefined, onNotice = () => undefined } = options;
   const profile = parseProfile(options.profile);
-  const effort = resolveEffort(options, { builds: BUILDS_BY_PROFILE[profile], seed: 1 });
+  const effort: Effort = {
+    builds: checkWholeNumber('builds', options.builds ?? BUILDS_BY_PROFILE[profile], 1, 1000),
+    jobs: checkWholeNumber('jobs', options.jobs ?? Math.min(4, availableParallelism()), 1, 64),
+    seed: checkWholeNumber('seed', options.seed ?? 1, 0, Number.MAX_SAFE_INTEGER),
+  };
   return { config, profile, effort, schedule: { ...effort, progress: onProgress, notice: onNotice } };
 }
 
@@ -151,21 +157,6 @@ export function collectTimings(started: number, sandboxes: readonly Sandbox[]): 
   return {
     wallMs: Math.round(performance.now() - started),
     postgresMs: Math.round(sum(sandboxes.map((sandbox) => sandbox.postgresMs()))),
-  };
-}
-
-/** How many builds to measure, how many at once, and from which random seed. */
-export interface Effort {
-  readonly builds: number;
-  readonly jobs: number;
-  readonly seed: number;
-}
-
-export function resolveEffort(given: Partial<Effort>, defaults: Omit<Effort, 'jobs'>): Effort {
-  return {
-    builds: checkWholeNumber('builds', given.builds ?? defaults.builds, 1, 1000),
-    jobs: checkWholeNumber('jobs', given.jobs ?? Math.min(4, availableParallelism()), 1, 64),
-    seed: checkWholeNumber('seed', given.seed ?? defaults.seed, 0, Number.MAX_SAFE_INTEGER),
   };
 }
 

@@ -74,7 +74,7 @@ export interface StyledTable extends TextTable {
 }
 
 export interface LabelledFinding extends Finding {
-  /** What the terminal says that the finding is about. Default: the name of its query. */
+  /** What the finding is about, which the terminal shows in brackets. Default: the name of its query. */
   readonly label?: string;
 }
 

@@ -9,14 +9,12 @@ import { detectDisplay } from './output.js';
 const PIPE_WIDTH = 80;
 const MIN_DESCRIPTION_WIDTH = 40;
 
-const EXIT_CODE_MEANINGS = [
-  [EXIT_CODE.yes, 'it is done, and the answer is yes'],
-  [
-    EXIT_CODE.no,
+const EXIT_CODE_MEANINGS = {
+  [EXIT_CODE.yes]: 'it is done, and the answer is yes',
+  [EXIT_CODE.no]:
     'the answer is no: nothing passes, lint finds an error, a rehearsal fails or check finds a regression',
-  ],
-  [EXIT_CODE.couldNotMeasure, 'it could not measure, and says why'],
-] as const;
+  [EXIT_CODE.couldNotMeasure]: 'it could not measure, and says why',
+};
 
 /** Fits a command's help to the terminal, adds examples and exit codes, and has usage errors point to --help. */
 export function addHelp(command: Command, examples: readonly HelpExample[]): Command {
@@ -54,7 +52,7 @@ function formatEpilogue(examples: readonly HelpExample[], width: number): string
     'Examples:',
     ...examples.map(({ purpose, line }) => `${wrapWithPrefix(purpose, '  # ', width)}\n  advisor ${line}\n`),
     'Exit codes:',
-    ...EXIT_CODE_MEANINGS.map(
+    ...Object.entries(EXIT_CODE_MEANINGS).map(
       ([code, meaning]) => `  ${code}  ${wrapWithPrefix(meaning, '     ', width).trimStart()}`,
     ),
   ].join('\n');

@@ -30,24 +30,14 @@ export function detectDisplay({ isTTY = false, columns }: Stream, env = process.
 }
 
 /** Returns undefined if no variable says whether to use colour. An empty variable counts as unset. */
-function colourFromEnvironment({
-  NO_COLOR,
-  NODE_DISABLE_COLORS,
-  FORCE_COLOR,
-}: NodeJS.ProcessEnv): boolean | undefined {
+function colourFromEnvironment(env: NodeJS.ProcessEnv): boolean | undefined {
+  const { NO_COLOR, NODE_DISABLE_COLORS, FORCE_COLOR } = env;
   if (NO_COLOR || NODE_DISABLE_COLORS) return false;
   return FORCE_COLOR ? !['0', 'false'].includes(FORCE_COLOR) : undefined;
 }
 
-interface Progress {
-  readonly showStep: (message: string) => void;
-  /** Prints a line that the next step does not overwrite. */
-  readonly showNotice: (message: string) => void;
-  readonly clear: () => void;
-}
-
 /** Shows progress on stderr. A terminal gets one line that is rewritten in place, and a log gets a line per step. */
-export function startProgress(): Progress {
+export function startProgress() {
   const stream = process.stderr;
   const started = performance.now();
   const { isInteractive } = detectDisplay(stream);
@@ -62,6 +52,7 @@ export function startProgress(): Progress {
     // A line that wraps cannot be cleared, so it is clipped to the window's real width, whatever COLUMNS says.
     stream.write(isInteractive ? clipToWidth(line, (stream.columns || 80) - 1) : `${line}\n`);
   };
+  // The next step does not overwrite a notice.
   const showNotice = (message: string) => {
     clear();
     stream.write(`${wrapAnsi(oneLine(message), detectDisplay(stream).width)}\n`);

@@ -213,7 +213,7 @@ async function readUpSections(format: MigrationFormat, folder: string): Promise<
   );
 }
 
-/** Applies the candidate to the largest corpus of each table. The report will not do, as it has only the total of all indexes. */
+/** Measures the indexes that the candidate builds and drops, on each table's largest corpus. A report has only the total of all indexes. */
 export function measureIndexSizes(
   runner: Runner,
   candidate: Candidate,

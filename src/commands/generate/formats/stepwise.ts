@@ -1,6 +1,6 @@
 // The formats for tools that send a whole file as one query. Postgres runs a query of several statements in a
 // transaction, so these formats write a series of migrations, with one for each CONCURRENTLY statement.
-import { at, joinSections } from '../../../core/index.js';
+import { at, joinSections, lastOf } from '../../../core/index.js';
 import { MIGRATION_SQL, NUMBERED_SQL } from '../../../project/index.js';
 import { commentBlock, printSql, type MigrationStep } from '../steps/step.js';
 import type { GeneratedMigration, MigrationDraft, MigrationFile, MigrationFormat } from './formats.js';
@@ -13,6 +13,8 @@ interface SeriesPart {
   readonly up: string;
   readonly down: string;
 }
+
+type Steps = readonly MigrationStep[];
 
 /** The name of a series' first up file, and the header of its last. */
 export const FIRST_PART_NAME = /_prepare(\.up|\/migration)?\.sql$/;
@@ -98,29 +100,20 @@ function writeSeries(
 
 /** Gives each build and drop a part of its own, and joins the steps between them. A part's down is its mirror in the down migration. */
 function splitIntoParts({ up, down }: MigrationDraft) {
-  const alone = (title: string, steps: readonly MigrationStep[], undoing: readonly MigrationStep[]) =>
-    steps.map((step, index) => ({
-      title,
-      isAlone: true,
-      up: [step],
-      down: [at(undoing, undoing.length - 1 - index)],
-    }));
-  const together = (title: string, steps: readonly MigrationStep[], undoing: readonly MigrationStep[]) => [
-    { title, isAlone: false, up: [...steps], down: [...undoing] },
-  ];
-  const pairs: ReturnType<typeof together> = [];
-  for (const pair of [
-    ...together('prepare', up.opening, down.closing),
-    ...alone('build', up.builds, down.drops),
-    ...together('confirm', up.handover, down.handover),
-    ...alone('drop', up.drops, down.builds),
-    ...together('finish', up.closing, down.opening),
-  ]) {
-    const previous = pairs.at(-1);
-    if (previous && !previous.isAlone && !pair.isAlone) {
-      previous.up.push(...pair.up);
-      previous.down.unshift(...pair.down);
-    } else pairs.push(pair);
-  }
-  return pairs;
+  const parts = [{ title: 'prepare', up: [...up.opening], down: [...down.closing] }];
+  const addEach = (title: string, steps: Steps, undoing: Steps) => {
+    for (const [index, step] of steps.entries()) {
+      parts.push({ title, up: [step], down: [at(undoing, undoing.length - 1 - index)] });
+    }
+  };
+  const addJoined = (title: string, steps: Steps, undoing: Steps) => {
+    if (['build', 'drop'].includes(lastOf(parts).title)) parts.push({ title, up: [], down: [] });
+    lastOf(parts).up.push(...steps);
+    lastOf(parts).down.unshift(...undoing);
+  };
+  addEach('build', up.builds, down.drops);
+  addJoined('confirm', up.handover, down.handover);
+  addEach('drop', up.drops, down.builds);
+  addJoined('finish', up.closing, down.opening);
+  return parts;
 }

@@ -131,7 +131,7 @@ export function withPlannedScopes({ builds }: MigrationPlan, project: Project): 
   return { ...project, candidates: [...project.candidates, planned] };
 }
 
-/** Refuses a candidate that names an invented scope, as copied from a report. An invented number cannot be detected. */
+/** Refuses a candidate that names an invented scope, as copied from a report. A scope that is a number looks the same whether or not it is real, so it is let through. */
 export function checkNothingInvented(
   { ddl, replacements, settings }: Candidate,
   prepared: PreparedProject,

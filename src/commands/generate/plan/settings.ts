@@ -39,7 +39,7 @@ export function planStoredSettings(
     .filter(({ holder, from, to }) => storageLevels(holder).some((level) => from[level] !== to[level]));
 }
 
-/** The narrowest holders that cover the queries. A role with its own stored value is one, as it ignores the database's. */
+/** The narrowest holders that cover the queries. A role that has its own stored value is always among them, as it ignores the database's. */
 function chooseHolders(
   setting: CandidateSetting,
   queries: readonly BoundQuery[],

@@ -5,7 +5,7 @@ import { oneLine } from '../../../report/index.js';
 export interface MigrationStep {
   readonly sql: string;
   /**
-   * - `prepares` changes nothing outside the session, so it may run before earlier `changes` steps have.
+   * - `prepares` changes nothing outside the session. node-pg-migrate runs it at once, ahead of all other kinds.
    * - `changes` is an ordinary statement, which must run in its turn.
    * - `yields` is a query, and each row that it returns is a statement to run.
    */
