@@ -123,8 +123,9 @@ export async function readSampleValue(
   );
   if (!type || type.label !== null) return type?.label ?? null;
   for (const value of type.name.includes('json') ? ['{"key": 1}'] : LIKELY_VALUES) {
-    if (await session.query(`SELECT $1::text::${type.name}`, [value]).catch(ignorePostgresError))
+    if (await session.query(`SELECT $1::text::${type.name}`, [value]).catch(ignorePostgresError)) {
       return value;
+    }
   }
   return null;
 }

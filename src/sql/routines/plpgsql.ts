@@ -246,8 +246,9 @@ function readAssignedValue(
   tokens: readonly Token[],
   { target, strict }: TreeFields,
 ): Pick<Assignment, 'value' | 'isSelect'> | undefined {
-  if (kind === 'assign')
+  if (kind === 'assign') {
     return isAssignment(tokens[1]) ? { value: sliceTokens(body, tokens.slice(2)) } : undefined;
+  }
   const isSelect = isWord(tokens[0], 'select', 'with') && !tokens.some((token) => isWord(token, 'returning'));
   const into = findInto(tokens);
   const end = into + (strict ? 3 : 2);
