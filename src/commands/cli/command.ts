@@ -55,7 +55,7 @@ export async function runCliCommand<Flags extends SharedFlags<string>, Result ex
   steps: CommandSteps<Flags, Result>,
 ): Promise<void> {
   const { format } = flags;
-  const { render = (result, text) => formatReport(result, format as ReportFormat, text) } = steps;
+  const render = steps.render ?? ((result, text) => formatReport(result, format as ReportFormat, text));
   const progress = startProgress();
   let isPrinted = false;
   try {

@@ -121,8 +121,9 @@ export function storedValueCheck({ name, holder, from, to }: StoredSettingChange
   ];
   if (holder.kind === 'database') {
     const forRole = (role: string) => `setrole = ${roleOidSql(oneLineLiteral(role))}`;
-    for (const role of holder.logins)
+    for (const role of holder.logins) {
       places.push(`setdatabase IN (0, ${THIS_DATABASE}) AND ${forRole(role)}`);
+    }
     for (const role of holder.impersonated) places.push(`setdatabase = 0 AND ${forRole(role)}`);
   }
   const known = unique(levels.flatMap((level) => [from[level] ?? [], to[level] ?? []].flat()));
