@@ -6,7 +6,7 @@ import {
   minBy,
   qualityRank,
   roundFigures,
-  shellWord,
+  shellFlags,
   unique,
   withoutPasswords,
   type CheckReport,
@@ -23,8 +23,7 @@ import {
   withUncovered,
   type Project,
 } from '../../project/index.js';
-import type { EvaluateOptions } from '../evaluate.js';
-import { resolveRunOptions } from '../run.js';
+import { resolveRunOptions, type EffortOptions, type RunOptions } from '../run.js';
 import { findUnchangedInputs, readBase } from './base.js';
 import { compareWithBase, type CheckResult } from './compare.js';
 import { severityRank } from './findings.js';
@@ -33,7 +32,7 @@ import type { SideResult } from './pairs.js';
 import { withPullRequest } from './pull-request.js';
 import { sliceStatus, type SliceComparison } from './slice-comparison.js';
 
-export interface CheckOptions extends Omit<EvaluateOptions, 'candidates' | 'resume'> {
+export interface CheckOptions extends RunOptions, EffortOptions {
   /** A git ref. The working tree is compared with the merge base of that ref and HEAD. */
   readonly base: string;
   /** Fresh builds of each corpus to start with. More follow where a difference is within the noise. Default: by the profile. */
@@ -99,17 +98,8 @@ function rerunCommand(
   config: string,
   { profile, builds, seed }: CheckOptions,
 ): string {
-  const flags = {
-    base: commit,
-    config: config === 'advisor.yaml' ? undefined : config,
-    profile,
-    builds,
-    seed,
-  };
-  const words = Object.entries(flags).flatMap(([name, value]) =>
-    value === undefined ? [] : `--${name} ${shellWord(String(value))}`,
-  );
-  return `advisor check ${words.join(' ')}`;
+  const path = config === 'advisor.yaml' ? undefined : config;
+  return `advisor check ${shellFlags({ base: commit, config: path, profile, builds, seed }).join(' ')}`;
 }
 
 /** `result` is absent when no input has changed, so that nothing was measured. */

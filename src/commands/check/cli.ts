@@ -40,16 +40,15 @@ export const checkCommand: CliCommand = {
 };
 
 function runCheckCommand(flags: CheckFlags, signal: AbortSignal): Promise<void> {
-  const { config, format, base, out } = flags;
+  const { config, format, out } = flags;
   // This stays undefined if --out is not writable, so that the error about that is not written there.
   let writableOut: string | undefined;
   return runCliCommand(flags, signal, {
     work: (shared) => {
       if (out !== undefined) checkWritable(out, ['check.json', 'check.md', 'check.sarif', 'check.xml']);
       writableOut = out;
-      return masked(check)({ ...shared, base });
+      return masked(check)(shared);
     },
-    render: (report, text) => formatReport(report, format, text),
     finish: async (report) => {
       await publish(report, formatReport(report, 'json'), writableOut);
       return report.outcome === 'fail' ? EXIT_CODE.no : EXIT_CODE.yes;

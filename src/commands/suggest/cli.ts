@@ -2,7 +2,6 @@
 import { dirname, join } from 'node:path';
 import { InvalidArgumentError } from 'commander';
 import { masked } from '../../postgres/index.js';
-import { formatReport } from '../../report/index.js';
 import { runCliCommand, type CliCommand } from '../cli/command.js';
 import {
   addSharedFlags,
@@ -46,14 +45,8 @@ export const suggestCommand: CliCommand = {
         runCliCommand(flags, signal, {
           work: (shared) => {
             checkReportFolder(flags);
-            return masked(suggest)({
-              ...shared,
-              candidates,
-              resume: flags.resume,
-              budgetSeconds: flags.budget,
-            });
+            return masked(suggest)({ ...shared, candidates, budgetSeconds: flags.budget });
           },
-          render: (report, text) => formatReport(report, flags.format, text),
           finish: (report) => {
             const candidateFiles = report.files.map((file) => join(dirname(flags.config), file));
             return storeReport(report, flags, candidateFiles);

@@ -272,8 +272,9 @@ function statementParts(
       'Apply the filter first and rank every row that passes, so that no vector index is involved.',
     );
   }
-  const search = graph === 'halfvec' ? target.parse(sql) : target.search;
-  const resorted = mode === 'relaxed' && graph !== 'binary' && search && resortedSql(search);
+  const needsResorting = mode === 'relaxed' && graph !== 'binary';
+  const search = needsResorting && (graph === 'halfvec' ? target.parse(sql) : target.search);
+  const resorted = search && resortedSql(search);
   if (resorted) {
     rewrite(
       resorted,
