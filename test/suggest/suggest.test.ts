@@ -92,12 +92,8 @@ test('without leave for DDL, none is tried or written', async () => {
 });
 
 test('5,000 scopes do not get 5,000 indexes', async () => {
-  const config = {
-    corpora: realistic(8000, 5000),
-    productionRows: 8000,
-    allow: ['setting', 'index', 'per-scope-index'],
-  };
-  const report = await suggestFor({ config });
+  const config = { productionRows: 7000, allow: ['index', 'per-scope-index'] };
+  const report = await suggestFor(withRows([1500, 502, ...Array(4998).fill(1)], { config }));
   expect(report.corpora[0].scopes).toBe(5000);
   expect(winnerOf(report).verdict).toBe('pass');
   expect(namesOf(report).join()).toContain('tiered');
@@ -105,7 +101,7 @@ test('5,000 scopes do not get 5,000 indexes', async () => {
     expect(price.indexes).toBeLessThan(20);
     if (changes.includes('per-scope-index')) expect(sql).toContain('max-scopes=100');
   }
-}, 600_000);
+});
 
 test('it names the scopes that get a graph, within the cap on indexes', async () => {
   const config = {
@@ -220,7 +216,7 @@ test('vectors too wide for HNSW get a halfvec or a binary graph', async () => {
   expect(graphs.filter(({ work }) => work === null)).toEqual([]);
 });
 
-test('the ladder runs under both page costs, unless the project sets one', async () => {
+test('the size sweep runs under both page costs, unless the project sets one', async () => {
   const allow = ['setting'];
   const costsIn = (report) => growthOf(report, 'baseline').map(({ randomPageCost }) => randomPageCost);
   const [unset, set] = [
