@@ -19,7 +19,14 @@ export {
   temporaryPathIn,
   type TempFolder,
 } from './cleanup/temp-files.js';
-export { describePostgresError, rethrowAtSource, SERVER_FAILURE_CODES, TransientError } from './errors.js';
+export {
+  describePostgresError,
+  ignorePostgresError,
+  onPostgresError,
+  rethrowAtSource,
+  SERVER_FAILURE_CODES,
+  TransientError,
+} from './errors.js';
 export {
   IS_PLANNER_SETTING,
   readServerSettings,

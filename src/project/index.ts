@@ -47,16 +47,6 @@ export {
   isSqlOrSourceFile,
 } from './coverage/find-searches.js';
 export { isMadeUp, isStarter, MADE_UP_CALL_COMMENT, MADE_UP_COMMENT } from './coverage/made-up.js';
-export {
-  changedFiles,
-  changedLines,
-  diffStatements,
-  findChangedLine,
-  findFileVersion,
-  isOnChangedLine,
-  type ChangedFile,
-  type StatementDifference,
-} from './diff.js';
 export { chooseReferenceName, isDescriptiveName } from './extract/names.js';
 export { extractStatements, isSelect, isSqlFile, type FoundStatement } from './extract/statements.js';
 export { listProjectFiles, readMatchingFiles } from './files.js';

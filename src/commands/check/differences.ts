@@ -1,14 +1,7 @@
 // Lists what a pull request changes about one statement, so that a finding can point at the line that caused it.
 import { unique, type Position } from '../../core/index.js';
 import type { BoundQuery } from '../../postgres/index.js';
-import {
-  diffStatements,
-  findChangedLine,
-  isOnChangedLine,
-  positionOfKey,
-  type ChangedFile,
-  type StatementDifference,
-} from '../../project/index.js';
+import { positionOfKey } from '../../project/index.js';
 import {
   hasIndex,
   isDeclared,
@@ -18,6 +11,13 @@ import {
   type Index,
 } from '../../sql/index.js';
 import type { Side } from './pull-request.js';
+import {
+  diffStatements,
+  findChangedLine,
+  isOnChangedLine,
+  type ChangedFile,
+  type StatementDifference,
+} from './text-diff.js';
 
 export interface Difference {
   readonly kind:

@@ -17,10 +17,11 @@ import {
   type Schema,
   type Snapshot,
 } from '../../postgres/index.js';
-import { changedFiles, type ChangedFile, type ConfiguredProject } from '../../project/index.js';
+import type { ConfiguredProject } from '../../project/index.js';
 import { withSandbox, type RunOptions } from '../run.js';
 import type { BaseProject } from './base.js';
 import { findDifferences, type Difference } from './differences.js';
+import { changedFiles, type ChangedFile } from './text-diff.js';
 
 /** The base or the head, with its schema applied and its statements reviewed. */
 export interface Side extends Inspection {

@@ -1,5 +1,4 @@
 // The command line of `advisor init`.
-import { formatReport } from '../../report/index.js';
 import { EXIT_CODE, runCliCommand, type CliCommand } from '../cli/command.js';
 import { addSharedFlags, type SharedFlags } from '../cli/options.js';
 import { init } from './init.js';
@@ -15,7 +14,6 @@ export const initCommand: CliCommand = {
     addSharedFlags(command).action((flags: SharedFlags) =>
       runCliCommand(flags, signal, {
         work: init,
-        render: (report, text) => formatReport(report, flags.format, text),
         finish: () => EXIT_CODE.yes,
       }),
     );

@@ -147,8 +147,9 @@ function findReadsInHelpers(call: FuncCall, helpers: readonly HelperFunction[]):
   const reached = new Set(helpersNamed(call, helpers));
   for (const { body } of reached) {
     for (const helper of helpers) {
-      if (new RegExp(String.raw`(?<!\w)${escapeRegExp(helper.name)}\s*\(`, 'i').test(body))
+      if (new RegExp(String.raw`(?<!\w)${escapeRegExp(helper.name)}\s*\(`, 'i').test(body)) {
         reached.add(helper);
+      }
     }
   }
   return [...reached]

@@ -60,7 +60,7 @@ export async function openFileImporter(
         keepsEmptyRows: [source, ...given].every(({ notNull }) => !notNull),
       };
       const records = () => readTypedRows(file, selection, given);
-      const model = await readSeedModel(database, { ...context, rows: ASSUMED_ROWS, file: given });
+      const model = await readSeedModel(database, { ...context, rows: ASSUMED_ROWS, imported: given });
       const seed = await completeRows(model, file, records, share);
       if (!corpus.realQueries) return seed;
       const options = { ...corpus.hints, columns: names };

@@ -210,8 +210,9 @@ class ArrayScanner {
         this.isInString = this.isEscaped || byte !== QUOTE;
         this.isEscaped = !this.isEscaped && byte === BACKSLASH;
       } else if (this.state !== 'inside') {
-        if (this.state === 'after' && byte > SPACE)
+        if (this.state === 'after' && byte > SPACE) {
           throw this.error('this is not valid JSON: text follows the end of the array');
+        }
         if (byte === OPEN_ARRAY) this.state = 'inside';
       } else if (this.open === 0 && (byte === COMMA || byte === CLOSE_ARRAY)) {
         if (byte === CLOSE_ARRAY) this.state = 'after';

@@ -131,8 +131,9 @@ function sampleCaveats(
       ['The live database lacks', missing.filter(({ name }) => !denied.includes(name))],
     ] as const) {
       const names = list(columns.map(({ name }) => `${table.name}.${name}`));
-      if (names)
+      if (names) {
         caveats.push(`${lead} ${names}, so ${corpus.name} has made-up values there, of another width.`);
+      }
     }
   }
   return caveats;

@@ -49,8 +49,9 @@ export async function takeSample(
   rows.keepAtMost(wanted, random);
 
   const tables: SampledTable[] = [{ ...searched, rows }];
-  for (const joined of liveTables.slice(1))
+  for (const joined of liveTables.slice(1)) {
     tables.push(await readJoinedTable(live, server, joined, rows, wanted));
+  }
   return { server, liveRows, tables };
 }
 

@@ -64,8 +64,8 @@ async function prepareTableRows(
   const copied = columnsFor(sampled.copied, 0);
   const valuesIn = (cells: TextRow) => copied.map(({ cell }) => cells[cell] ?? null);
 
-  const file = copied.map(({ column }) => column);
-  const model = await readSeedModel(database, { ...context, rows: sampled.length, file });
+  const imported = copied.map(({ column }) => column);
+  const model = await readSeedModel(database, { ...context, rows: sampled.length, imported });
   const solver = new SeedSolver(model);
   const [first] = sampled;
   const firstValues = valuesIn(first?.cells ?? []);

@@ -1,10 +1,10 @@
 // A live server's versions and settings decide its plans. The sandbox adopts its planner settings where the config
 // sets none, and any difference that remains becomes a caveat.
-import { at, list } from '../../core/index.js';
+import { list } from '../../core/index.js';
 import {
+  ignorePostgresError,
   IS_PLANNER_SETTING,
   loadPgvector,
-  PostgresError,
   readServerSettings,
   readServerVersions,
   setConfigSql,
@@ -149,11 +149,7 @@ async function findDifferingSettings(
  * value, as another version of Postgres or pgvector may.
  */
 async function trySetting(database: Database, name: string, value: string): Promise<string | undefined> {
-  try {
-    return at(await database.query<{ value: string }>(`SELECT ${setConfigSql(name, value)} AS value`), 0)
-      .value;
-  } catch (error) {
-    if (error instanceof PostgresError) return undefined;
-    throw error;
-  }
+  const sql = `SELECT ${setConfigSql(name, value)} AS value`;
+  const rows = await database.query<{ value: string }>(sql).catch(ignorePostgresError);
+  return rows?.[0]?.value;
 }

@@ -247,10 +247,10 @@ export class RowLayout {
 
 /** Adds the parents that a graph needs, and decides which columns are given, which are computed and which are free. */
 export function makeLayout(graph: JoinGraph, source: Column, context: SeedContext): RowLayout {
-  const { catalog, expressions, file = [], copying } = context;
+  const { catalog, expressions, imported = [], copying } = context;
   const known = new Map<Table, Map<Column, string>>();
   const definitionsIn = (table: Table) => {
-    const definitions = known.get(table) ?? findComputedColumns(table, expressions, [source, ...file]);
+    const definitions = known.get(table) ?? findComputedColumns(table, expressions, [source, ...imported]);
     known.set(table, definitions);
     return definitions;
   };
@@ -262,7 +262,7 @@ export function makeLayout(graph: JoinGraph, source: Column, context: SeedContex
     );
   };
   const statementSql = [...graph.conditions.flatMap(({ sql }) => sql ?? []), ...graph.scopes];
-  const isGiven = (ref: FlatColumn) => [...expressions.keys(), ...file].includes(columnAt(graph, ref));
+  const isGiven = (ref: FlatColumn) => [...expressions.keys(), ...imported].includes(columnAt(graph, ref));
   const isRead = (ref: FlatColumn) =>
     isGiven(ref) ||
     [...statementSql, ...schemaSql(ref.mention)].some((sql) =>

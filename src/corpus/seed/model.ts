@@ -44,7 +44,7 @@ export interface SeedContext extends CorpusContext {
   /** About how many rows are wanted. */
   readonly rows: number;
   /** The columns that come with the rows, if those are imported from a file or a live database. */
-  readonly file?: readonly Column[];
+  readonly imported?: readonly Column[];
   /**
    * Set when sampled tables are copied one by one. `table` then takes the searched table's place and has no filters
    * to pass, and no parents are generated in the tables that are `among` the copied ones.
@@ -99,9 +99,9 @@ const SAMPLE_ROWS = 50;
 const MAX_NUMBER = 1e9;
 
 export async function readSeedModel(database: Database, context: SeedContext): Promise<SeedModel> {
-  const { query, catalog, file, copying } = context;
+  const { query, catalog, imported, copying } = context;
   const source = findVectorSource(context);
-  if (!copying) checkOtherVectors(source, file ?? [], context);
+  if (!copying) checkOtherVectors(source, imported ?? [], context);
   const graph = copying ? singleTableGraph(copying.table) : statementGraph(context);
   const layout = makeLayout(graph, source, context);
   const { mentions, scopes } = layout.graph;
@@ -134,8 +134,8 @@ export async function readSeedModel(database: Database, context: SeedContext): P
     layout,
     keys: findUniqueKeys(layout),
     filters: findFilters(layout),
-    given: file
-      ? file.map((column) => at(layout.slotsNamed(column.name), 0))
+    given: imported
+      ? imported.map((column) => at(layout.slotsNamed(column.name), 0))
       : unique(scopes.flatMap((scope) => scopeValueSlots(scope, layout))),
     source,
     existing,

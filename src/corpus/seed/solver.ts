@@ -36,7 +36,7 @@ export class SeedSolver {
     this.hintsFor = collectHints(model);
     // Constraints on imported columns alone are left out, since Postgres checks those on each row as it is loaded.
     this.tableConstraints = tableConstraints(model).filter(
-      ({ slots }) => !model.file || slots.some((slot) => !model.given.includes(slot)),
+      ({ slots }) => !model.imported || slots.some((slot) => !model.given.includes(slot)),
     );
     const required = model.filters.filter(
       (filter) => filter.kind !== 'outer' && !this.isDecidedByUser(filter),
@@ -53,9 +53,9 @@ export class SeedSolver {
 
   get constraints(): Constraint[] {
     // A key with an imported column is left out, since the imported values may be what makes it unique.
-    const { file, given } = this.model;
+    const { imported, given } = this.model;
     const keys = [...this.keyConstraints.values()].filter(
-      ({ slots }) => !file || !slots.some((slot) => given.includes(slot)),
+      ({ slots }) => !imported || !slots.some((slot) => given.includes(slot)),
     );
     return [...this.tableConstraints, ...this.filterConstraints.values(), ...keys];
   }
@@ -129,8 +129,8 @@ export class SeedSolver {
 
   /** Whether the user's own values, imported or under `columns`, decide a filter or a key. */
   isDecidedByUser({ slots }: Pick<SeedFilter, 'slots'>): boolean {
-    const { file, given } = this.model;
-    if (file && slots.some((slot) => given.includes(slot))) return true;
+    const { imported, given } = this.model;
+    if (imported && slots.some((slot) => given.includes(slot))) return true;
     return slots.every(
       (slot) => configuredExpression(this.model, slot) !== undefined && !given.includes(slot),
     );

@@ -1,6 +1,7 @@
 // Has Postgres evaluate conditions on candidate values, so that seeding need not understand any operator itself.
 import { range, unique } from '../../core/index.js';
 import {
+  onPostgresError,
   PostgresError,
   setConfigSql,
   setupSql,
@@ -108,15 +109,9 @@ export class TrialRunner {
     const { database, query, searchPath } = this.context;
     const setup = scope ? setupSql({ settings: query.innerSetup.settings }, scope) : '';
     const text = `${setup} SELECT ${setConfigSql('search_path', searchPath)}; ${select}`;
+    const asResult = onPostgresError((error) => error);
     const reply =
-      this.replies.get(text) ??
-      (await database.queryText({ text }).then(
-        ({ rows }) => rows,
-        (error: unknown) => {
-          if (error instanceof PostgresError) return error;
-          throw error;
-        },
-      ));
+      this.replies.get(text) ?? (await database.queryText({ text }).then(({ rows }) => rows, asResult));
     this.replies.set(text, reply);
     return reply;
   }

@@ -31,8 +31,9 @@ export const drizzle = {
 async function readJournal(folder: MigrationFolder): Promise<string[]> {
   const { text } = await folder.read(JOURNAL);
   const parsed = journal.safeParse(tryParseJson(text)).data;
-  if (!parsed)
+  if (!parsed) {
     throw folder.errorIn(JOURNAL, 'this is not a Drizzle journal', 'look for a merge conflict in it');
+  }
   const names = parsed.entries.map(({ tag }) => `${tag}.sql`);
   const missing = names.find((name) => !folder.has(name));
   if (!missing) return names;

@@ -1,7 +1,8 @@
 // migration-edited: the pull request edits, renames or deletes a migration that is already merged.
 import type { FindingDraft } from '../../../measure/index.js';
-import { changedLines, findFileVersion, type SchemaPlan } from '../../../project/index.js';
+import type { SchemaPlan } from '../../../project/index.js';
 import type { ProjectChangeRule } from '../base.js';
+import { changedLines, findFileVersion } from '../text-diff.js';
 
 export const migrationEdited: ProjectChangeRule = (base, head) => {
   const filesOf = ({ migrations }: SchemaPlan) => migrations?.list.map(({ file }) => file) ?? [];

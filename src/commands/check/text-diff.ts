@@ -1,7 +1,7 @@
 // Compares two versions of the user's files, so that a finding can point at the line that changed.
 import { diffArrays } from 'diff';
-import type { Position } from '../core/index.js';
-import { positionAt, tokenize, type Source } from '../sql/index.js';
+import type { Position } from '../../core/index.js';
+import { positionAt, tokenize, type Source } from '../../sql/index.js';
 
 /** An added or removed line. `line` is its number in the new text, or for a removed line, where it used to be. */
 interface ChangedLine {
