@@ -193,8 +193,9 @@ export function draftAllDesigns(space: DesignSpace): CandidateDraft[] {
     for (const mode of scanModesFor(space, structure)) {
       const budgets = enough && isIterative({ mode }) ? [undefined, enough] : [undefined];
       for (const level of range(maxScanLevel(space, { ...structure, mode }) + 1)) {
-        for (const budget of budgets)
+        for (const budget of budgets) {
           drafts.push(draftCandidate({ ...structure, mode, level, budget }, space) ?? []);
+        }
       }
     }
   }
