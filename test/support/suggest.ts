@@ -14,7 +14,7 @@ export const starving = ({ config = {}, files = {}, ...rest } = {}) =>
 
 export const realistic = (rows, scopes) => ({ typical: { kind: 'realistic', rows, scopes } });
 
-/** A project whose corpus is a file, which no ladder outgrows. `sizes` are the rows of t0, t1 and so on. */
+/** A project whose corpus is a file, which no size sweep outgrows. `sizes` are the rows of t0, t1 and so on. */
 export function withRows(sizes, { config, files } = {}) {
   const random = new Random(1, 'rows');
   const lines = sizes.flatMap((size, tenant) =>

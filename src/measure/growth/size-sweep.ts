@@ -1,4 +1,4 @@
-// Measures candidates on tables of three sizes, to see how they fare as a table grows. Reports call this the ladder of sizes.
+// Measures candidates on tables of three sizes, to see how they fare as a table grows.
 import {
   at,
   count,
@@ -109,12 +109,12 @@ export async function runSizeSweep(prepared: PreparedProject, options: SizeSweep
       const cause = options.isOutOfTime() ? 'the budget ran out' : isProjectError(error) && error.message;
       if (!cause) throw error;
       caveats.push(
-        `The ladder of sizes for ${query.name} is ${steps.length > 0 ? 'incomplete' : 'missing'}: ${cause}.`,
+        `The size sweep for ${query.name} is ${steps.length > 0 ? 'incomplete' : 'missing'}: ${cause}.`,
       );
     }
     if (kind === 'sql' && steps.length > 0) {
       caveats.push(
-        `The script of ${name} has one size, so the ladder for ${query.name} is of generated rows. A candidate can fare otherwise on those.`,
+        `The script of ${name} has one size, so the size sweep for ${query.name} is of generated rows. A candidate can fare otherwise on those.`,
       );
     }
     const ascending = steps.toSorted((a, b) => a.rows - b.rows);
@@ -129,7 +129,7 @@ export async function runSizeSweep(prepared: PreparedProject, options: SizeSweep
 /** Builds each size once, and measures every candidate on it for one query. */
 export async function measureSizeSteps(prepared: PreparedProject, options: SizeStepOptions): Promise<void> {
   const { query, candidates, jobs } = options;
-  options.progress(`ladder (${query.name}): building`);
+  options.progress(`size sweep (${query.name}): building`);
   const forQuery = { ...prepared, queries: [query] };
   const sizes: Corpus[] = [];
   for (const corpus of options.corpora) {
@@ -223,7 +223,7 @@ async function measureGroup(
   const surveysScopes = () => isLargest;
   const steps = [];
   for (const candidate of group) {
-    progress(`ladder (${query.name}), ${count(rows, 'row')}: measuring ${candidate.name}`);
+    progress(`size sweep (${query.name}), ${count(rows, 'row')}: measuring ${candidate.name}`);
     const ownIndexCoverage = await readOwnIndexCoverage(build, candidate, query);
     for (const randomPageCost of setsPageCost ? [null] : RANDOM_PAGE_COSTS) {
       const variant = randomPageCost === null ? candidate : withPageCost(candidate, query, randomPageCost);
