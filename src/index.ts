@@ -1,3 +1,4 @@
+// The library: what a program gets from `import ... from 'advisor'`.
 import { check as checkInClear } from './commands/check/check.js';
 import { evaluate as evaluateInClear } from './commands/evaluate.js';
 import { generate as generateInClear } from './commands/generate/generate.js';

@@ -1,8 +1,8 @@
 // The `evaluate` command: its job, which the library exports too, and its command line.
 import type { Report } from '../core/index.js';
 import {
-  assembleReport,
   checkWaivers,
+  judgeAndReport,
   measureCandidates,
   prepareOnServers,
   Runner,
@@ -40,21 +40,21 @@ export interface EvaluateOptions extends RunOptions, EffortOptions {
  */
 export async function evaluate(options: EvaluateOptions = {}): Promise<Report> {
   const started = performance.now();
-  const { config, profile, effort, schedule } = resolveRunOptions(options);
+  const { config, profile, effort, runnerOptions } = resolveRunOptions(options);
   const project = withProfile(await loadProject(config, options.candidates), profile);
   checkWaivers(project);
   const uncovered = await checkCoverage(project);
 
   return withSandboxes(options, async (sandboxes) => {
-    schedule.progress('applying the schema');
-    const { preparedOnServers, conditions } = await prepareOnServers(sandboxes, project, {
+    runnerOptions.progress('applying the schema');
+    const { preparedOnServers, environment } = await prepareOnServers(sandboxes, project, {
       profile,
       ...effort,
     });
-    const runner = await Runner.open(preparedOnServers, schedule);
-    const measurements = await measureCandidates(runner, conditions, options);
+    const runner = await Runner.open(preparedOnServers, runnerOptions);
+    const measurements = await measureCandidates(runner, environment, options);
     const timings = collectTimings(started, sandboxes);
-    const report = await assembleReport(runner.prepared, measurements, conditions.provenance, timings);
+    const report = await judgeAndReport(runner.prepared, measurements, environment.provenance, timings);
     return withUncovered(report, uncovered);
   });
 }

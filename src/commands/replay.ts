@@ -52,15 +52,15 @@ const NOTHING_TO_FORCE =
  * @throws AdvisorError when it cannot measure.
  */
 export async function replay(options: ReplayOptions): Promise<ReplayReport> {
-  const { config, profile, schedule } = resolveRunOptions({ ...options, builds: 1, jobs: 1 });
+  const { config, profile, runnerOptions } = resolveRunOptions({ ...options, builds: 1, jobs: 1 });
   const project = withProfile(await loadProject(config, options.candidates), profile);
   const candidateName = options.candidate && basename(options.candidate).replace(/\.sql$/i, '');
   const candidate = chooseByName('candidate', project.candidates, candidateName);
   if (candidate.problem) throw candidate.problem;
   const { name } = chooseByName('query', project.queries, options.query);
 
-  return withPreparedProject(options, project, schedule.seed, async (prepared) => {
-    const runner = await Runner.open([prepared], schedule);
+  return withPreparedProject(options, project, runnerOptions.seed, async (prepared) => {
+    const runner = await Runner.open([prepared], runnerOptions);
     const corpora = runner.corpora.filter(({ queries }) => queries.some((query) => query.name === name));
     const corpus = chooseByName('corpus', corpora, options.corpus);
     await runner.announce({ corpora: [corpus] });

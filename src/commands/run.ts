@@ -60,7 +60,7 @@ export interface EffortOptions {
 
 export type Effort = Required<Omit<EffortOptions, 'profile'>>;
 
-/** Checks the options of a command that makes builds, and fills in their defaults. `schedule` is for a `Runner`. */
+/** Checks the options of a command that makes builds, and fills in their defaults. */
 export function resolveRunOptions(options: RunOptions & EffortOptions) {
   const { config = 'advisor.yaml', onProgress = () => undefined, onNotice = () => undefined } = options;
   const profile = parseProfile(options.profile);
@@ -69,7 +69,7 @@ export function resolveRunOptions(options: RunOptions & EffortOptions) {
     jobs: checkWholeNumber('jobs', options.jobs ?? Math.min(4, availableParallelism()), 1, 64),
     seed: checkWholeNumber('seed', options.seed ?? 1, 0, Number.MAX_SAFE_INTEGER),
   };
-  return { config, profile, effort, schedule: { ...effort, progress: onProgress, notice: onNotice } };
+  return { config, profile, effort, runnerOptions: { ...effort, progress: onProgress, notice: onNotice } };
 }
 
 /** Applies the project's schema in a sandbox, and runs `work` on the result. */

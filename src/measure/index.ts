@@ -22,7 +22,7 @@ export { applyWaiver, checkWaivers } from './rules/waivers.js';
 export { Build, catchProjectError } from './runner/build.js';
 export { measureCandidates, type MeasuredCandidate } from './runner/candidates.js';
 export { Runner, type BuildTask, type RunnerOptions } from './runner/runner.js';
-export { prepareOnServers, rethrowWithServer, type RunConditions } from './runner/servers.js';
+export { prepareOnServers, rethrowWithServer, type RunEnvironment } from './runner/servers.js';
 export {
   BuildSnapshots,
   countScopeRows,
@@ -31,7 +31,7 @@ export {
   type ScopeSize,
 } from './runner/snapshots.js';
 export { reviewWorkload, slicesToMeasure, type Trial, type TrialOptions } from './runner/trial.js';
-export { assembleReport } from './verdict/assemble-report.js';
+export { judgeAndReport } from './verdict/assemble-report.js';
 export {
   findUncommittedMigrations,
   isError,
@@ -46,7 +46,8 @@ export {
   type JudgingCriteria,
   type SliceInBuild,
 } from './verdict/findings.js';
-export { checkSameRows, judge, missesInEveryBuild, type Judgement } from './verdict/judge.js';
+export { judge, missesInEveryBuild, type Judgement } from './verdict/judge.js';
 export { recommend } from './verdict/recommend.js';
+export { checkSameRows } from './verdict/same-rows.js';
 export { summariseCandidate } from './verdict/summarise-candidate.js';
 export { meanOverTraffic } from './verdict/traffic.js';

@@ -39,7 +39,7 @@ export { currentMasking, liveValues, masked } from './mask/boundary.js';
 export type { SavedValues } from './mask/live-values.js';
 export { HIDDEN_VECTOR, STAND_IN_PREFIX } from './mask/mask.js';
 export { PostgresError, type Notice, type QueryReply } from './protocol.js';
-export { bindStatement, exactFallback } from './query/bind.js';
+export { bindStatement, exactFallback, isExactFallback } from './query/bind.js';
 export {
   findDependencies,
   findStatementDependencies,

@@ -1,3 +1,5 @@
+// The read-only connection that measuring runs on.
+
 import type { QueryReply, QueryRequest } from './protocol.js';
 
 /** A row as Postgres prints it, with no parsing. */

@@ -30,6 +30,15 @@ onFastestEngine('builds', (engine) => {
     expect(steps.filter((step) => step.endsWith('building'))).toEqual(['tiny, build 1 of 3: building']);
   });
 
+  test("the application's own fallback gets them all, even if it is imported from a module", async () => {
+    const files = {
+      'recall.sql': RECALL.replace('embedding <=> $1', '(embedding <=> $1) + 0'),
+      'store.mjs': `export const second = atob('${btoa(RECALL)}');`,
+    };
+    const query = { fallback: 'store.mjs#second' };
+    expect(numbersOf(await run({ ...engine, builds: 2 }, { files, query }), 'baseline')).toEqual([1, 2]);
+  });
+
   test('a script, whose rows may differ each time, gets them all', async () => {
     const config = { corpora: { own: { kind: 'sql', file: 'seed.sql' } } };
     const files = { 'seed.sql': insertRows(200, `'t' || g % 2`) };

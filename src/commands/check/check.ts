@@ -56,7 +56,7 @@ interface CheckRun {
  */
 export async function check(options: CheckOptions): Promise<CheckReport> {
   const started = performance.now();
-  const { config: file, profile, schedule } = resolveRunOptions(options);
+  const { config: file, profile, runnerOptions } = resolveRunOptions(options);
   const head = await loadWithoutCorpora(file);
   checkWaivers(head);
   const uncovered = await checkCoverage(head);
@@ -69,14 +69,14 @@ export async function check(options: CheckOptions): Promise<CheckReport> {
     return withUncovered(buildReport(run), uncovered);
   }
 
-  schedule.progress('reading the base');
+  runnerOptions.progress('reading the base');
   const report = await withCheckout(mergeBase, options.signal, async (checkout) => {
     const base = await readBase(checkout, config, head, unchanged);
     if (base.affected.length + base.findings.length === 0) return buildReport(run);
 
     const project = withProfile(await loadCorpora(head), profile);
     return withPullRequest(project, base, options, async (change) => {
-      const plan = { ...schedule, queries: base.affected, profile };
+      const plan = { ...runnerOptions, queries: base.affected, profile };
       const { findings, comparisons, caveats } = await compareWithBase(change, plan);
       return buildReport(run, {
         compared: change.base !== undefined,

@@ -26,7 +26,7 @@ import {
 } from './scopes.js';
 import { pairProbes, type PairedProbes } from './slice-comparison.js';
 
-/** One side's trial of one statement in one build. */
+/** The results of one statement in one build, for the base or for the head. */
 export interface MeasuredStatement extends Omit<SliceInBuild, 'result'> {
   readonly workload: Workload;
   readonly subject: Subject;
@@ -96,8 +96,8 @@ export async function measurePairs(
     hasBase(workload) ? selectRound(workload, build, target, selection) : { workload, scopes: [] },
   );
   // A statement that has no base is measured as evaluate measures it, with a survey of its scopes.
-  const surveysScopes = (query: string) => !baseQueries.includes(query);
-  const measuredHead = await measureSide(headBuild, rounds, { surveysScopes });
+  const probesEachScope = (query: string) => !baseQueries.includes(query);
+  const measuredHead = await measureSide(headBuild, rounds, { probesEachScope });
   const screened = new Map<string, HeadScreening[]>();
   const headResults: SideResult[] = [];
   for (const statement of measuredHead) {

@@ -82,8 +82,8 @@ export async function screenBase(
 ): Promise<Screening[]> {
   const probes = workload.scopeProbes;
   if (!probes) return [];
-  const resultsOf = ({ observations }: ScopeSample, { floats }: Workload) =>
-    observations.map((each) => toProbeResult(each, floats));
+  const resultsOf = ({ observations }: ScopeSample, { costDimensions }: Workload) =>
+    observations.map((each) => toProbeResult(each, costDimensions));
   const screenings = [];
   for (const samePlanKind of groupBy(samples, ({ sampler }) => sampler)) {
     const [{ sampler: head }] = samePlanKind;

@@ -67,7 +67,7 @@ export async function generate(options: GenerateOptions = {}): Promise<GenerateR
   // If the config is missing, loading it throws. That error is more useful than one about a missing report.
   if (!existsSync(config)) await loadProject(config);
   const report = await readSourceReport(root, options.report);
-  const { profile, effort, schedule } = resolveRunOptions({
+  const { profile, effort, runnerOptions } = resolveRunOptions({
     ...options,
     profile: options.profile ?? report.provenance.profile,
     builds: options.builds ?? (options.profile ? undefined : report.provenance.builds),
@@ -97,8 +97,8 @@ export async function generate(options: GenerateOptions = {}): Promise<GenerateR
     if (!options.dryRun) checkWritable(folder, [], MIGRATION_WRITE_OPTIONS);
 
     const prepared = { ...initial, project: withPlannedScopes(plan, initial.project) };
-    const progress = (step: string) => schedule.progress(`rehearsing on ${step}`);
-    const runner = await Runner.open([prepared], { ...schedule, progress });
+    const progress = (step: string) => runnerOptions.progress(`rehearsing on ${step}`);
+    const runner = await Runner.open([prepared], { ...runnerOptions, progress });
     await runner.announce();
     const indexSizes = await measureIndexSizes(runner, candidate, plan);
     const { migration, notes } = composeMigration(

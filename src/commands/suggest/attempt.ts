@@ -46,7 +46,7 @@ export function fullProbeBudget({ bars }: Project): ProbeBudget {
   const raised = (bar: number) => bar + HEADROOM * (1 - bar);
   return {
     probes: 2 * PROBES_PER_ROUND,
-    surveysScopes: true,
+    probesEachScope: true,
     bars: { ...bars, recall: raised(bars.recall), fill: raised(bars.fill) },
   };
 }

@@ -7,7 +7,7 @@ import {
   measureCandidates,
   recommend,
   Runner,
-  type RunConditions,
+  type RunEnvironment,
   type RunnerOptions,
 } from '../../measure/index.js';
 import { baseline, classifyChanges, hashText, type Candidate, type Project } from '../../project/index.js';
@@ -31,7 +31,7 @@ interface SuggestPlan extends RunnerOptions {
   readonly resume: boolean | undefined;
   readonly budget: TimeBudget;
   readonly folder: CandidateFolder;
-  readonly conditions: RunConditions;
+  readonly environment: RunEnvironment;
 }
 
 /** A search and its size sweep take about as long as this many builds. It is used only to estimate the run's time. */
@@ -69,7 +69,7 @@ async function searchAndMeasure(
   const withFinalists = preparedOnServers.map((each) => ({ ...each, project }));
   const runner = await Runner.open(withFinalists, plan);
   const { prepared, corpora } = runner;
-  const measurements = await measureCandidates(runner, plan.conditions, plan);
+  const measurements = await measureCandidates(runner, plan.environment, plan);
   const passing = measurements.candidates
     .filter((each) => judge(each, project).verdict === 'pass')
     .map(({ candidate }) => candidate);

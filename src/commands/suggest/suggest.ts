@@ -13,7 +13,7 @@ import {
   type SearchReport,
   type SuggestReport,
 } from '../../core/index.js';
-import { assembleReport, checkWaivers, prepareOnServers, runSizeSweep } from '../../measure/index.js';
+import { checkWaivers, judgeAndReport, prepareOnServers, runSizeSweep } from '../../measure/index.js';
 import type { Sandbox } from '../../postgres/index.js';
 import {
   baseline,
@@ -51,8 +51,8 @@ const CUT_SHORT = 'The search was cut short by the budget, so a better candidate
 export async function suggest(options: SuggestOptions = {}): Promise<SuggestReport> {
   const started = performance.now();
   const budget = new TimeBudget(options.budgetSeconds, options.signal);
-  const { config, profile, effort, schedule } = resolveRunOptions(options);
-  const { jobs, progress } = schedule;
+  const { config, profile, effort, runnerOptions } = resolveRunOptions(options);
+  const { jobs, progress } = runnerOptions;
   const given = withProfile(await loadCorpora(await loadWithoutCorpora(config)), profile);
   checkWaivers(given);
   const uncovered = await checkCoverage(given);
@@ -61,16 +61,16 @@ export async function suggest(options: SuggestOptions = {}): Promise<SuggestRepo
 
   const run = async (sandboxes: readonly Sandbox[]) => {
     progress('applying the schema');
-    const { preparedOnServers, conditions } = await prepareOnServers(sandboxes, given, {
+    const { preparedOnServers, environment } = await prepareOnServers(sandboxes, given, {
       profile,
       ...effort,
     });
-    const plan = { ...schedule, budget, folder, conditions, resume: options.resume };
+    const plan = { ...runnerOptions, budget, folder, environment, resume: options.resume };
     const result = await searchAndConfirm(preparedOnServers, plan);
     const { diagnosis, search, finalists, candidates, prepared, measurements } = result;
     const sweep = await runSizeSweep(prepared, {
       corpora: result.corpora,
-      engine: conditions.provenance.engine,
+      engine: environment.provenance.engine,
       jobs,
       progress,
       candidates: unique([baseline, ...result.passing]),
@@ -78,9 +78,9 @@ export async function suggest(options: SuggestOptions = {}): Promise<SuggestRepo
       isOutOfTime: () => budget.isSpent,
     });
 
-    const provenance = { ...conditions.provenance, inputs: prepared.project.inputs };
+    const provenance = { ...environment.provenance, inputs: prepared.project.inputs };
     const timings = collectTimings(started, sandboxes);
-    const confirmed = await assembleReport(prepared, measurements, provenance, timings, sweep);
+    const confirmed = await judgeAndReport(prepared, measurements, provenance, timings, sweep);
     const chosen = finalists.find(({ candidate }) => candidate.name === confirmed.recommendation.candidate);
     const report = roundFigures<SuggestReport>({
       ...confirmed,

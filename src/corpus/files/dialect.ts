@@ -111,7 +111,8 @@ async function detectFormat(
 }
 
 function formatFromEvidence(evidence: ReadonlySet<Evidence>): 'csv' | 'copy' | undefined {
-  // A quoted field that holds a tab or a line ending shows up here as a stray quote and a row of another width.
+  // The sample was split without regard to quotes. So a CSV field that holds a tab or a line ending leaves an
+  // unclosed quote and a row of the wrong width, and those two together mean CSV.
   const isCsv = evidence.has('quotedVector') || (evidence.has('strayQuote') && evidence.has('otherWidth'));
   if (isCsv || evidence.has('strayBackslash')) return 'csv';
   const quotesLikeCsv =

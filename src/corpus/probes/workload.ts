@@ -32,7 +32,7 @@ import { readPlacement, readStoredRows, type StoredRow, type StoredRows } from '
 /** Probes of one kind, for one statement on one corpus. */
 export interface Slice extends Pick<SliceDraft, 'name' | 'group'> {
   readonly probes: readonly Probe[];
-  /** True for the slice of a single scope, which is run in addition to the slices of that scope's size class. */
+  /** True for an extra slice that probes one scope, such as one tenant. The other slices pool scopes of similar size. */
   readonly isSingledOut?: boolean;
   /** Whether to run every probe, even when fewer would decide the score. */
   readonly isExhaustive?: boolean;
@@ -48,7 +48,7 @@ export interface Workload {
   readonly placement: string | undefined;
   readonly dimensions: number;
   /** The cost of computing one distance, as the width of a dense vector that costs the same. */
-  readonly floats: number;
+  readonly costDimensions: number;
   readonly scopes: { readonly total: number; readonly probed: number };
   /** Makes probes for single scopes. It is absent if there is one scope, or if the corpus brings its own probes. */
   readonly scopeProbes: ScopeProbes | undefined;
@@ -163,7 +163,7 @@ async function assembleWorkload(
     oddVectors: stored.countOddVectors(),
     placement: await readPlacement(session, query),
     dimensions: at(at(drafts, 0).probes, 0).vector.length,
-    floats: entriesOf(at(probes, 0).asked).length / (query.metric.type.endsWith('bit') ? 32 : 1),
+    costDimensions: entriesOf(at(probes, 0).asked).length / (query.metric.type.endsWith('bit') ? 32 : 1),
     scopes,
     scopeProbes: hasScopeProbes
       ? new ScopeProbes(table, maker, realQueries, random.fork('scopes'))

@@ -70,7 +70,7 @@ export interface SeedModel extends SeedContext {
   readonly rowNumberSql: (mention: number, position: string) => string;
 }
 
-/** A condition of the statement or of a policy, whose outcome depends on the chosen values. */
+/** A condition of the statement or of a policy, which seeding makes true or false by its choice of values for `slots`. */
 export interface SeedFilter {
   readonly text: string;
   readonly sql: string;

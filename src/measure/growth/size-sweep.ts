@@ -220,14 +220,14 @@ async function measureGroup(
     ({ name }) => name.toLowerCase() === 'random_page_cost',
   );
   // Only the largest size can rule a candidate out, so only there are scopes probed one by one.
-  const surveysScopes = () => isLargest;
+  const probesEachScope = () => isLargest;
   const steps = [];
   for (const candidate of group) {
     progress(`size sweep (${query.name}), ${count(rows, 'row')}: measuring ${candidate.name}`);
     const ownIndexCoverage = await readOwnIndexCoverage(build, candidate, query);
     for (const randomPageCost of setsPageCost ? [null] : RANDOM_PAGE_COSTS) {
       const variant = randomPageCost === null ? candidate : withPageCost(candidate, query, randomPageCost);
-      const { trial, subjects } = await copy.measure(variant, { surveysScopes });
+      const { trial, subjects } = await copy.measure(variant, { probesEachScope });
       const subject = at(subjects, 0);
       const perScope = trial.queries.flatMap(({ indexes }) => indexes).filter(({ ownScope }) => ownScope);
       const ownIndexes = subject.catalog.indexes.filter(({ root }) =>

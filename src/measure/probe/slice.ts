@@ -91,7 +91,7 @@ export async function measureSlice(
 /** Scores the probes that were run, and explains and diagnoses the worst of them. */
 export async function summariseSlice(
   subject: Subject,
-  { floats }: Workload,
+  { costDimensions }: Workload,
   slice: Slice,
   observations: readonly Observation[],
   bars: Bars,
@@ -99,8 +99,8 @@ export async function summariseSlice(
   const chosen = observations.map((each) => each.chosen);
   const forced = observations.flatMap((each) => each.forced ?? []);
   const near = forced.filter((each) => each.near);
-  const chosenScores = scoreRuns(chosen, floats);
-  const flippedScores = scoreRuns(observations.map(ifFlipped), floats);
+  const chosenScores = scoreRuns(chosen, costDimensions);
+  const flippedScores = scoreRuns(observations.map(ifFlipped), costDimensions);
   const full = chosen.filter(({ grade }) => grade.fill === 1);
   const worstNear = near.length > 0 ? worstRun(near) : undefined;
   const costRatio = Math.min(...forced.map((each) => each.costRatio));
@@ -112,7 +112,8 @@ export async function summariseSlice(
     chosen: chosenScores,
     ifFlipped: flippedScores,
     recallWhenFull: full.length > chosen.length / 2 ? mean(full.map(({ grade }) => grade.recall)) : undefined,
-    forced: forced.length > 0 ? { ...scoreRuns(forced, floats), costRatio, nearProbes: near.length } : null,
+    forced:
+      forced.length > 0 ? { ...scoreRuns(forced, costDimensions), costRatio, nearProbes: near.length } : null,
     worst: await diagnoseWorst(subject, worstRun(chosen), !meetsBar(chosenScores.fill, bars.fill)),
     worstIfFlipped: worstNear && {
       ...(await diagnoseWorst(subject, worstNear, !meetsBar(flippedScores.fill, bars.fill))),
@@ -126,7 +127,7 @@ export async function summariseSlice(
     scopes: scoresByScope(subject, chosen),
     isTimed: subject.database.isAlone,
     latenciesMs: chosen.map(latencyOf),
-    probeResults: observations.map((each) => toProbeResult(each, floats)),
+    probeResults: observations.map((each) => toProbeResult(each, costDimensions)),
   };
 }
 

@@ -4,10 +4,10 @@ import { createHash } from 'node:crypto';
 import type { ColumnDef, Node, RangeVar } from 'libpg-query';
 import { methodOfSetting, unique, unlessRefused, VECTOR_TYPES, type Position } from '../../core/index.js';
 import {
-  exactFallback,
   findDependencies,
   findStatementDependencies,
   inlineRoutines,
+  isExactFallback,
   mentionsName,
   visibleRowConditions,
   type BoundQuery,
@@ -93,8 +93,8 @@ export function findFilterChanges(subject: Subject<BoundQuery>): FilterChange[] 
 }
 
 /** `fallback: exact` in the config says that the application repeats its own search, so there is nothing to compare. */
-function isConfiguredExactFallback(source: Source, { fallback, whole }: BoundQuery): boolean {
-  return source === fallback && source.generated === true && source.text === exactFallback(whole).text;
+function isConfiguredExactFallback(source: Source, query: BoundQuery): boolean {
+  return source === query.fallback && isExactFallback(source, query);
 }
 
 /** A rewrite that replaces a function call by plain SQL must match the function for any arguments, and not only the config's. */

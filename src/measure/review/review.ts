@@ -3,6 +3,7 @@ import { at, unique, type Position } from '../../core/index.js';
 import {
   combineWindows,
   computedScanSettings,
+  isExactFallback,
   readStepWindows,
   type BoundQuery,
   type Parameter,
@@ -110,7 +111,7 @@ export async function reviewStatement(
     partitioned: table.partitions.length > 1,
     fallback: fallback && {
       sql: restorePlaceholders(fallback.source.text, query.placeholders),
-      isExact: fallback.source.generated === true,
+      isExact: isExactFallback(fallback.source, query),
     },
     spansPartitions,
     settings: computedScanSettings(statement).length > 0 ? undefined : subject.settings,

@@ -1,4 +1,5 @@
-// Every rule is registered here. To add one:
+// The rules that judge one project are listed here. Those about a pull request are in commands/check/, and only
+// their ids are here. To add a rule:
 //
 // 1. Write it in a file named after its id, in slice/, statement/ or schema/. rule.ts has the type of each kind.
 // 2. Add the function to the list of its kind below, and its id to RULE_IDS.

@@ -96,8 +96,8 @@ export class Build {
       return { ...this.current.applied, database: this.database };
     }
 
-    const isUnchanged = this.database.isOpen && !this.current?.applied.runs.length;
-    if (!isUnchanged && this.snapshot) {
+    const hasHadNoDdl = this.database.isOpen && !this.current?.applied.runs.length;
+    if (!hasHadNoDdl && this.snapshot) {
       await this.dropCopy();
       this.database = await this.snapshot.open();
     }

@@ -15,7 +15,7 @@ import { isProjectError, type Build } from './build.js';
 import { measureInsertCost, measureReadPrice } from './price.js';
 import type { BuildTask, Runner } from './runner.js';
 import { SavedBuilds } from './saved-builds.js';
-import type { RunConditions } from './servers.js';
+import type { RunEnvironment } from './servers.js';
 import type { Trial, TrialResult } from './trial.js';
 
 /** Everything that was measured of one candidate. */
@@ -47,16 +47,16 @@ export interface FinishedBuild {
 /** Each finished build is saved. With `resume`, those that an earlier run saved are not made again. */
 export async function measureCandidates(
   runner: Runner,
-  conditions: RunConditions,
+  environment: RunEnvironment,
   { resume = false } = {},
 ): Promise<Measurements> {
   const { prepared, corpora } = runner;
   const { notice = () => undefined } = runner.options;
   await runner.announce();
-  const saved = await SavedBuilds.open({ prepared, corpora }, conditions, notice);
+  const saved = await SavedBuilds.open({ prepared, corpora }, environment, notice);
   const results = new BuildResults(prepared.project);
   const tasks = runner.plan();
-  const priced = prepared.queries.map((query) => mostTypicalCorpus(corpora, query));
+  const corporaToPrice = prepared.queries.map((query) => mostTypicalCorpus(corpora, query));
 
   const remaining = [];
   for (const task of tasks) {
@@ -69,7 +69,7 @@ export async function measureCandidates(
   }
 
   const measureAndSave = async (build: Build, task: BuildTask) => {
-    const isPriced = task.number === 1 && priced.includes(task.corpus);
+    const isPriced = task.number === 1 && corporaToPrice.includes(task.corpus);
     const finished = await measureBuild(build, task, results, isPriced);
     results.finished.set(task, finished);
     await saved.write(task, finished);
@@ -92,7 +92,7 @@ class BuildResults {
   /** Candidates known to be invalid. No more builds are spent on them. */
   readonly problems = new Map<Candidate, AdvisorError>();
   /** For each corpus, the candidates that search exactly, so that further builds would give the same answers. */
-  private readonly settled = new Map<Corpus, readonly Candidate[]>();
+  private readonly exactCandidates = new Map<Corpus, readonly Candidate[]>();
 
   constructor(private readonly project: Project) {
     for (const candidate of project.candidates) {
@@ -108,7 +108,7 @@ class BuildResults {
     // Even an exact search needs every build if a script may insert other rows each time, or if latency is judged.
     const mayVary = corpus.kind === 'sql' || this.project.bars.p95Ms !== undefined;
     if (number > 1 || mayVary || !isExact(trial)) return;
-    this.settled.set(corpus, [...(this.settled.get(corpus) ?? []), candidate]);
+    this.exactCandidates.set(corpus, [...(this.exactCandidates.get(corpus) ?? []), candidate]);
   }
 
   /** Takes over a build of an earlier run. It returns false if that build lacks a candidate that this run still wants. */
@@ -144,7 +144,7 @@ class BuildResults {
   }
 
   private isSettled({ corpus, number }: BuildTask, candidate: Candidate): boolean {
-    return number > 1 && (this.settled.get(corpus) ?? []).includes(candidate);
+    return number > 1 && (this.exactCandidates.get(corpus) ?? []).includes(candidate);
   }
 }
 
@@ -187,19 +187,19 @@ async function measureBuild(
       }
     }
 
-    const priced = [...trials].filter(([candidate, { price }]) => price && group.includes(candidate));
-    if (!priced[0]) continue;
+    const pricedTrials = [...trials].filter(([candidate, { price }]) => price && group.includes(candidate));
+    if (!pricedTrials[0]) continue;
     // Writes leave dead entries in the indexes, so they are priced last, and the copy is then dropped.
-    const { database } = await build.apply(priced[0][0]);
+    const { database } = await build.apply(pricedTrials[0][0]);
     const inserts = await database.alone(() => measureInsertCost(database, workloads));
     await build.dropCopy();
-    for (const [candidate, trial] of priced) {
+    for (const [candidate, trial] of pricedTrials) {
       trials.set(candidate, { ...trial, price: trial.price && { ...trial.price, inserts } });
     }
   }
   return {
     trials,
-    corpora: workloads.map((workload) => describeWorkload(corpus, workload)),
+    corpora: workloads.map((workload) => toCorpusReport(corpus, workload)),
     caveats: workloads.flatMap(({ caveats }) => caveats),
     problems: new Map(results.problems),
   };
@@ -210,7 +210,7 @@ async function measureAndPrice(build: Build, candidate: Candidate, isPriced: boo
   const result = await build.measure(candidate, {
     isTimed,
     hasEveryQuery: corpus.queries.length === prepared.project.queries.length,
-    surveysScopes: () => true,
+    probesEachScope: () => true,
     tracesStarvation: candidate === baseline,
   });
   const { trial, subjects, problem } = result;
@@ -219,7 +219,7 @@ async function measureAndPrice(build: Build, candidate: Candidate, isPriced: boo
   return { ...result, trial: { ...trial, price } };
 }
 
-function describeWorkload({ name, kind, upkeep }: Corpus, workload: Workload): CorpusReport {
+function toCorpusReport({ name, kind, upkeep }: Corpus, workload: Workload): CorpusReport {
   const { query, rows, dimensions, scopes, oddVectors } = workload;
   return {
     name,

@@ -6,7 +6,7 @@ import { fileURLToPath } from 'node:url';
 import type { PreparedProject } from '../../corpus/index.js';
 import { USER_SCHEMA, withoutOtherRoles, type Database, type Query } from '../../postgres/index.js';
 import type { ServerContext } from './runner.js';
-import { serverTraits, type RunConditions } from './servers.js';
+import { serverTraits, type RunEnvironment } from './servers.js';
 
 const CODE_FOLDER = fileURLToPath(new URL('../..', import.meta.url));
 
@@ -36,7 +36,7 @@ let codeHash: string | undefined;
 
 export async function hashBuildInputs(
   { prepared, corpora }: ServerContext,
-  { provenance, schemaHash }: RunConditions,
+  { provenance, schemaHash }: RunEnvironment,
 ): Promise<string> {
   const { project, queries, seed } = prepared;
   const rows = [];

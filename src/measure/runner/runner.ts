@@ -133,7 +133,7 @@ export class Runner {
     const progress = (step: string) => this.options.progress(`${title}: ${step}`);
     progress('building');
     const { database, ...seeded } = await corpus.build();
-    // Timing a build pauses all others, so with several jobs only the first build is timed.
+    // Timing a build pauses all others, so with several jobs only the first build is timed, unless there is a latency bar.
     const isTimed = task.number === 1 || this.limit.concurrency === 1;
     const facts = { ...seeded, prepared: server.prepared, corpus, number: task.number, isTimed, progress };
     return new Build(facts, database);

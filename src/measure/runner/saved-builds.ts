@@ -21,7 +21,7 @@ import { catchProjectError, inspectWithoutRows } from './build.js';
 import type { FinishedBuild } from './candidates.js';
 import { hashBuildInputs } from './input-hash.js';
 import type { BuildTask, ServerContext } from './runner.js';
-import type { RunConditions } from './servers.js';
+import type { RunEnvironment } from './servers.js';
 import type { Trial } from './trial.js';
 
 /** A finished build as plain data. Each candidate is given by its position in the project. */
@@ -54,11 +54,11 @@ export class SavedBuilds {
 
   static async open(
     server: ServerContext,
-    conditions: RunConditions,
+    environment: RunEnvironment,
     notice: (message: string) => void,
   ): Promise<SavedBuilds> {
     await pruneCached(FOLDER, /^[0-9a-f]{64}-/, KEEP);
-    return new SavedBuilds(server, await hashBuildInputs(server, conditions), notice);
+    return new SavedBuilds(server, await hashBuildInputs(server, environment), notice);
   }
 
   /** Throws the error again. If it might not recur and some builds are saved, its help now mentions --resume. */

@@ -7,7 +7,7 @@ import { tryGit, type Project } from '../../project/index.js';
 import { readSchemaHash } from './input-hash.js';
 
 /** What a build's results depend on, apart from the project's files. */
-export interface RunConditions {
+export interface RunEnvironment {
   readonly provenance: Provenance;
   /** A hash of the schema as it stands in the database. */
   readonly schemaHash: string;
@@ -29,7 +29,7 @@ export async function prepareOnServers(
   sandboxes: readonly Sandbox[],
   project: Project,
   run: Omit<RunFacts, 'engine' | 'servers'>,
-): Promise<{ preparedOnServers: PreparedProject[]; conditions: RunConditions }> {
+): Promise<{ preparedOnServers: PreparedProject[]; environment: RunEnvironment }> {
   const servers = [];
   // The servers are prepared one at a time, because two URLs may lead to one cluster, and so to one set of roles.
   for (const [index, { empty, engine }] of sandboxes.entries()) {
@@ -48,7 +48,7 @@ export async function prepareOnServers(
   const { provenance, schemaHash } = at(servers, 0);
   return {
     preparedOnServers: servers.map(({ prepared }) => prepared),
-    conditions: { provenance, schemaHash },
+    environment: { provenance, schemaHash },
   };
 }
 

@@ -13,7 +13,7 @@ export interface ProbeBudget {
   readonly probes: number;
   readonly bars: Bars;
   /** Whether single scopes are judged too, and not only the means of their size classes. */
-  readonly surveysScopes?: boolean;
+  readonly probesEachScope?: boolean;
 }
 
 /** Measures a candidate on every corpus. One that does not apply or run comes back with its `problem`. */
@@ -73,7 +73,7 @@ export async function countScopeRows(build: Build, query: Query, column: Column)
 async function measureOnEach(
   copies: readonly Build[],
   candidate: Candidate,
-  { probes, bars, surveysScopes = false }: ProbeBudget,
+  { probes, bars, probesEachScope = false }: ProbeBudget,
 ): Promise<MeasuredCandidate> {
   if (candidate.problem) return { candidate, trials: [], problem: candidate.problem };
   const trials = [];
@@ -86,7 +86,7 @@ async function measureOnEach(
       const { trial } = await copy.measure(candidate, {
         workloads,
         bars,
-        surveysScopes: () => surveysScopes,
+        probesEachScope: () => probesEachScope,
       });
       trials.push(trial);
       if (copies.length > MAX_OPEN) await copy.suspend();

@@ -53,7 +53,7 @@ export interface TrialOptions {
   /** Names the slices of a query that are also run as a new scope. By default they are chosen by `slicesToMeasure`. */
   readonly newScopeSlices?: (query: string) => readonly string[];
   /** Whether a query's scopes are also probed one by one. */
-  readonly surveysScopes?: (query: string) => boolean;
+  readonly probesEachScope?: (query: string) => boolean;
   /** Whether other builds are paused while slices run, so that latencies can be trusted. With a latency bar they always are. */
   readonly isTimed?: boolean;
   /** Whether to find out where a starved probe's rows lie, which takes a sort of the whole table. */
@@ -199,7 +199,7 @@ async function probeWorkload(
 
   // No latency is taken from the probes of single scopes, so other builds can go on meanwhile.
   const scopes = slices.flatMap(({ result }) => result.probeResults.map(({ probe }) => probe.scope));
-  if (options.surveysScopes?.(review.query)) {
+  if (options.probesEachScope?.(review.query)) {
     for (const variant of planVariants(subject)) {
       const measured = slices.map(({ result }) => result);
       const { failing, probed } = await surveyScopes(variant, workload, { review, measured, build }, project);

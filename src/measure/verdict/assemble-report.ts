@@ -32,7 +32,7 @@ import { RANKING_RULE, recommend } from './recommend.js';
 import { summariseCandidate } from './summarise-candidate.js';
 import { unusedShareCaveats } from './traffic.js';
 
-export async function assembleReport(
+export async function judgeAndReport(
   { project, schema, queries }: PreparedProject,
   measurements: Measurements,
   provenance: Provenance,
@@ -121,7 +121,7 @@ function rankCandidates(
   return { ...ranking, rule, caveats: [] };
 }
 
-/** Probing stops early for a candidate that has failed, so candidates differ in how many scopes were probed. This gives one's count. */
+/** Sets a corpus's count of probed scopes to that of the given candidate. Counts differ, because probing stops once a candidate has failed. */
 function withScopesProbed(corpus: CorpusReport, { trials }: MeasuredCandidate): CorpusReport {
   const counts = trials
     .filter((trial) => trial.corpus === corpus.name)

@@ -1,26 +1,20 @@
 // Decides the verdict on one candidate, without regard to the others.
 import {
-  AdvisorError,
   count,
   formatBytes,
   formatInteger,
   groupBy,
   list,
   minBy,
+  type AdvisorError,
   type Change,
   type Finding,
   type Verdict,
 } from '../../core/index.js';
-import type { PreparedProject } from '../../corpus/index.js';
-import { baseline, classifyChanges, type Candidate, type Project } from '../../project/index.js';
+import { classifyChanges, type Project } from '../../project/index.js';
 import { errorAt } from '../../sql/index.js';
-import { findFilterChanges } from '../review/filter-changes.js';
 import type { StatementReview } from '../review/review.js';
 import type { FindingDraft, Miss } from '../rules/rule.js';
-import { filterNarrowed } from '../rules/statement/filter-narrowed.js';
-import { filterWidened } from '../rules/statement/filter-widened.js';
-import { applyWaiver } from '../rules/waivers.js';
-import { inspectWithoutRows } from '../runner/build.js';
 import type { MeasuredCandidate } from '../runner/candidates.js';
 import { unusedIndexError } from '../runner/trial.js';
 import {
@@ -64,6 +58,7 @@ export function judge(measured: MeasuredCandidate, criteria: JudgingCriteria): J
     ]);
   }
 
+  // A leak, a miss in every build of a corpus, or an error in the statement fails. Any other miss is flaky.
   const sliceError = ofSlices.find(isError);
   const statementError = ofStatements.find(isError);
   if (sliceError && (sliceError.rule === 'scope-leak' || missesInEveryBuild(slices))) {
@@ -108,29 +103,6 @@ export function describeCapExcess(
       ? `are projected to take ${formatBytes(bytes)} at ${count(productionRows, 'row')}`
       : `take ${formatBytes(bytes)}`;
   return `its indexes ${size}, and the cap is ${formatBytes(caps.indexBytes)}`;
-}
-
-/**
- * Refuses a candidate that is not proved to ask for the same rows as each statement, unless a waiver allows the change.
- * A stored report may come from a version of advisor that let a changed filter pass, so generate repeats the proof.
- */
-export async function checkSameRows(candidate: Candidate, prepared: PreparedProject): Promise<void> {
-  const readFindings = async (each: Candidate) => {
-    const findings = await inspectWithoutRows(each, prepared, (subject) => {
-      const review = { query: subject.query.name, filterChanges: findFilterChanges(subject) };
-      return [...filterWidened(review), ...filterNarrowed(review)].map((finding) =>
-        applyWaiver({ ...finding, query: review.query }, prepared.project.waivers),
-      );
-    });
-    return findings.flat();
-  };
-  // The application's own fallback may differ from its statement already. The candidate is not blamed for that.
-  const existing = await readFindings(baseline);
-  const finding = (await readFindings(candidate))
-    .filter(isError)
-    .find(({ query, cause }) => !existing.some((old) => old.query === query && old.cause === cause));
-  if (!finding) return;
-  throw new AdvisorError(`${candidate.name} cannot be written, even with --force: ${finding.cause}`, finding);
 }
 
 /** A candidate is invalid if it could not be applied, adds an index that nothing uses, or has a for-each that never ran. */

@@ -116,6 +116,11 @@ export function exactFallback(search: Search): Source {
   return { file: search.script.source.file, text: exactSql(search), generated: true };
 }
 
+/** Whether a fallback is the one that `exactFallback` writes. `generated` alone does not tell, as an imported one has it too. */
+export function isExactFallback(fallback: Source, { whole }: BoundQuery): boolean {
+  return fallback.generated === true && fallback.text === exactFallback(whole).text;
+}
+
 async function readSearchPath(session: Session): Promise<string[]> {
   const rows = await session.query<{ path: string[] }>('SELECT current_schemas(false)::text[] AS path');
   return at(rows, 0).path;

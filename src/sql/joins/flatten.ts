@@ -86,8 +86,8 @@ export function flattenExpression(
 ): string {
   const { script, node, span } = parseExpression(fillEmptySelectLists(text));
   const edits: Edit[] = [];
-  // Subqueries and calls are flattened last, because whether to hoist depends on the tokens outside all of
-  // them.
+  // Subqueries and helper calls are collected now and flattened last. Their conditions can move to `hoisted`
+  // only if none of `LENIENT_KEYWORDS` stands outside them, which is known once all have been found.
   const subqueries: (Span & { flatten: (into?: FlatCondition[]) => string })[] = [];
 
   const visit = (tree: unknown): void => {

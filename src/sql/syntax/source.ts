@@ -13,7 +13,7 @@ export interface Source {
   readonly text: string;
   /** The position at which `text` starts, when it is only part of the file. */
   readonly origin?: { readonly line: number; readonly column: number };
-  /** True if running the file's code produced the text, so that errors can name the file but no line. */
+  /** True if the text is not written in `file`, because code, a database or advisor produced it. Errors then give no line. */
   readonly generated?: boolean;
   /** Maps an offset in edited text to the source and offset that it was taken from. */
   readonly trace?: (offset: number) => SourceOffset;

@@ -2,7 +2,8 @@
 // 1. Write a `MigrationFormat`: in scripts.ts if the tool sends statements one by one, in stepwise.ts if it
 //    sends a whole file as one query, and otherwise in a new file.
 // 2. Add it to MIGRATION_FORMATS. `--as` and its help text take their choices from there.
-// 3. If the tool has its own file layout, add that in project/layouts/. The rehearsal reads the files back with it.
+// 3. Its id is that of a layout in project/layouts/, with which the rehearsal reads the files back, so add the layout
+//    too. A format without one needs an entry in `FormatId` and `layoutForFormat`, and `runTool` if its files are code.
 import type { Database, SchemaRoles } from '../../../postgres/index.js';
 import type { LayoutId, MigrationSection } from '../../../project/index.js';
 import type { FormatCapabilities, MigrationStages } from '../steps/step.js';
