@@ -12,6 +12,8 @@ export default defineConfig({
     // Files share a process, and with it the embedded engine's slow first start.
     isolate: false,
     maxWorkers: 2,
+    // Probing makes many short-lived objects, which a larger young generation collects less often.
+    execArgv: ['--max-semi-space-size=64'],
     // The cache orders files by their last duration, which one tier gives wrongly for the next. Without it, the largest go first.
     cache: false,
     testTimeout: 300_000,

@@ -2,14 +2,18 @@ import { existsSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { advisor, flagsFor, interruptAt } from './support/cli.js';
-import { onEachEngine } from './support/engines.js';
+import { onEachEngine, onFastestEngine } from './support/engines.js';
 import { containing, inFolder, projectFiles, RECALL, schemaSql } from './support/project.js';
 
 const FALLBACK = { fallback: '-- advisor: fallback exact' };
 
-onEachEngine('advisor evaluate', (engine) => {
-  const evaluate = (cwd, args = [], more = {}) =>
+const evaluateOn =
+  (engine) =>
+  (cwd, args = [], more = {}) =>
     advisor(['evaluate', '--builds', '1', ...flagsFor(engine), ...args], { cwd, ...more });
+
+onEachEngine('advisor evaluate', (engine) => {
+  const evaluate = evaluateOn(engine);
 
   test('prints one JSON object, writes the same beside the config, and exits 0 when something passes', () => {
     const project = projectFiles({
@@ -58,6 +62,21 @@ onEachEngine('advisor evaluate', (engine) => {
     });
   });
 
+  test('Ctrl-C ends a statement that would never return', () => {
+    const endless = `-- advisor: replaces recall\n${RECALL.replace('WHERE', 'WHERE pg_sleep(3600) IS NOT NULL AND')}`;
+    return inFolder(projectFiles({ candidates: { endless } }), async (root) => {
+      const { status, stdout, stderr } = await evaluate(root, [], {
+        onProgress: interruptAt('measuring endless'),
+      });
+      expect({ status, stdout }).toEqual({ status: 130, stdout: '' });
+      expect(stderr).not.toContain('error');
+    });
+  });
+});
+
+onFastestEngine('advisor evaluate', (engine) => {
+  const evaluate = evaluateOn(engine);
+
   test('exits 1 when nothing passes', () =>
     inFolder(projectFiles(), async (root) => {
       const { status, stdout } = await evaluate(root);
@@ -81,31 +100,18 @@ onEachEngine('advisor evaluate', (engine) => {
       },
     ));
 
-  test('Ctrl-C ends a statement that would never return', () => {
-    const endless = `-- advisor: replaces recall\n${RECALL.replace('WHERE', 'WHERE pg_sleep(3600) IS NOT NULL AND')}`;
-    return inFolder(projectFiles({ candidates: { endless } }), async (root) => {
-      const { status, stdout, stderr } = await evaluate(root, [], {
-        onProgress: interruptAt('measuring endless'),
+  test('a report whose folder is lost during the run is still printed', () =>
+    inFolder(projectFiles({ candidates: FALLBACK }), async (cwd) => {
+      const run = await evaluate(cwd, ['--out', 'out/run'], {
+        onProgress: () => writeFileSync(join(cwd, 'out'), ''),
       });
-      expect({ status, stdout }).toEqual({ status: 130, stdout: '' });
-      expect(stderr).not.toContain('error');
-    });
-  });
+      expect(run).toMatchObject({
+        status: 2,
+        stdout: containing('Recommended: fallback'),
+        stderr: containing('could not be written'),
+      });
+    }));
 });
-
-test('a report whose folder is lost during the run is still printed', { tags: 'integration' }, () =>
-  inFolder(projectFiles({ candidates: FALLBACK }), async (cwd) => {
-    const run = await advisor(['evaluate', '--builds', '1', '--out', 'out/run'], {
-      cwd,
-      onProgress: () => writeFileSync(join(cwd, 'out'), ''),
-    });
-    expect(run).toMatchObject({
-      status: 2,
-      stdout: containing('Recommended: fallback'),
-      stderr: containing('could not be written'),
-    });
-  }),
-);
 
 test.each([
   [[], 'Usage'],

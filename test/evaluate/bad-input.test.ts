@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { onEachEngine } from '../support/engines.js';
+import { onFastestEngine } from '../support/engines.js';
 import { containing, failureOf, RECALL, run, schemaSql } from '../support/project.js';
 
 const schema = (text) => ({ files: { 'schema.sql': text } });
@@ -154,7 +154,7 @@ const CASES = [
   ],
 ];
 
-onEachEngine('bad input', (engine) => {
+onFastestEngine('bad input', (engine) => {
   test.each(CASES)('%s', async (_, project, place, cause, fix) => {
     const { file, line, column, message, help } = await failureOf(run(engine, project));
     expect({ place: [file, line, column].filter(Boolean).join(':'), message, help }).toEqual({

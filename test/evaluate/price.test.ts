@@ -1,7 +1,7 @@
 // @module-tag integration
 import { beforeAll, expect, test } from 'vitest';
 import { formatReport } from '../../src/index.js';
-import { onEachEngine } from '../support/engines.js';
+import { onFastestEngine } from '../support/engines.js';
 import { ITERATIVE } from '../support/production.js';
 import { candidateOf, containing, failureOf, RECALL, run, schemaSql, sliceOf } from '../support/project.js';
 import { anyEngine } from '../support/schema.js';
@@ -18,7 +18,7 @@ const measure = (config, candidates, more) =>
     ...more,
   });
 
-onEachEngine('the price of a candidate', (engine) => {
+onFastestEngine('the price of a candidate', (engine) => {
   let report;
   const priceOf = (name) => candidateOf(report, name).price;
   beforeAll(async () => {

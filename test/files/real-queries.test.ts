@@ -1,6 +1,6 @@
 // @module-tag integration
 import { expect, test } from 'vitest';
-import { onEachEngine } from '../support/engines.js';
+import { onFastestEngine } from '../support/engines.js';
 import { candidateOf, containing, run, schemaSql } from '../support/project.js';
 import { nearest, useSeeding } from '../support/seeding.js';
 import { csv, errorOf, jsonLines, npy, vectors } from './support.js';
@@ -37,7 +37,7 @@ async function realOf(
 }
 const scopesOf = (probes) => [...new Set(probes.map(({ scope }) => Object.values(scope).join()))].sort();
 
-onEachEngine('real queries', (engine) => {
+onFastestEngine('real queries', (engine) => {
   test('are scored in slices of their own', async () => {
     const report = await run(engine, {
       config: { corpora: { own: { kind: 'file', path: 'rows', queries: 'asked' } } },

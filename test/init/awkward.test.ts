@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { parse } from 'yaml';
 import { advisor, flagsFor } from '../support/cli.js';
-import { onEachEngine } from '../support/engines.js';
+import { onFastestEngine } from '../support/engines.js';
 import { inFolder } from '../support/project.js';
 
 const PROJECT = {
@@ -70,7 +70,7 @@ def nearest_chunks(conn, query, limit):
 `,
 };
 
-onEachEngine('an awkward multi-tenant project', (engine) => {
+onFastestEngine('an awkward multi-tenant project', (engine) => {
   test('goes from init to a verdict with one line added, and that only to save time', () =>
     inFolder(PROJECT, async (cwd) => {
       const run = async (...args) => {

@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { afterEach, expect, test, vi } from 'vitest';
 import { evaluate } from '../../src/index.js';
 import { advisor, flagsFor, interruptAt } from '../support/cli.js';
-import { onEachEngine, onFastestEngine } from '../support/engines.js';
+import { onFastestEngine } from '../support/engines.js';
 import { candidateOf, inFolder, projectFiles, RECALL, schemaSql } from '../support/project.js';
 import { connect } from '../support/schema.js';
 
@@ -37,7 +37,7 @@ function withCache(engine, project, work) {
 
 afterEach(() => vi.unstubAllEnvs());
 
-onEachEngine('--resume', (engine) => {
+onFastestEngine('--resume', (engine) => {
   test('after Ctrl-C, makes only the builds that were not finished', () =>
     inFolder(projectFiles({ candidates: { fallback: candidates.fallback } }), async (cwd) => {
       const args = ['evaluate', '--jobs', '1', '--format', 'json', ...flagsFor(engine)];

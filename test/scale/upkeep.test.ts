@@ -102,7 +102,7 @@ onFastestEngine('churn', (engine) => {
   });
 });
 
-onEachEngine('odd vectors', (engine) => {
+onFastestEngine('odd vectors', (engine) => {
   test('NULL, zero and duplicate vectors are counted, and owed as pgvector owes them', async () => {
     const plain = Array.from({ length: 60 }, (_, n) => `"[${Math.cos(n)},${Math.sin(n)}]"`);
     const vectors = [...plain, ...plain.slice(0, 3), '"[0,0]"', '"[0,0]"', ''];

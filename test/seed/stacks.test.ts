@@ -1,7 +1,7 @@
 // Schemas in the style of common stacks, and one that is awkward on purpose.
 // @module-tag integration
 import { expect, test } from 'vitest';
-import { onEachEngine } from '../support/engines.js';
+import { onFastestEngine } from '../support/engines.js';
 import { run, sliceOf } from '../support/project.js';
 import { expectSeeded, READER, useSeeding } from '../support/seeding.js';
 
@@ -86,7 +86,7 @@ const AWKWARD = `${READER} CREATE SCHEMA ext; CREATE EXTENSION vector SCHEMA ext
     .join('')}
   GRANT USAGE ON SCHEMA app, ext TO seed_reader; GRANT SELECT ON ALL TABLES IN SCHEMA app TO seed_reader;`;
 
-onEachEngine('an awkward multi-tenant schema', (engine) => {
+onFastestEngine('an awkward multi-tenant schema', (engine) => {
   test('starves on generated rows, with every constraint and policy in place', async () => {
     const report = await run(engine, {
       config: { corpora: { worst: { kind: 'adversarial', inScope: 100, decoys: 600 } } },

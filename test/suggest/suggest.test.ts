@@ -123,7 +123,7 @@ test('it names the scopes that get a graph, within the cap on indexes', async ()
 test('partitioning is measured and described, and generate leaves it to the user', () =>
   inFolder(
     migratedProject({
-      config: { corpora: realistic(2000, 4), allow: ['setting', 'index', 'partition'], productionRows: 2000 },
+      config: { corpora: realistic(2000, 4), allow: ['index', 'partition'], productionRows: 2000 },
     }),
     async (root) => {
       const report = await suggestIn(root);

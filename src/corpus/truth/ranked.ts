@@ -25,6 +25,7 @@ const NO_INDEX_SCANS = { enable_indexscan: 'off' };
 
 export class RankedTruth implements TruthSource {
   readonly eligibility: Eligibility;
+  private readonly hasScoreGap: boolean;
   private readonly eligibleByScope = new Map<string, RowSet>();
 
   constructor(
@@ -32,9 +33,10 @@ export class RankedTruth implements TruthSource {
     private readonly table: ProbedTable,
   ) {
     const { search, parameters } = table.query;
+    this.hasScoreGap = hasScoreGap(search);
     this.eligibility = {
       variesWithVector:
-        hasScoreGap(search) ||
+        this.hasScoreGap ||
         parameters.some(({ kind }, index) => kind === 'vector' && filtersOnParameter(search, index + 1)),
       list: (input) => this.listEligible(input),
     };
@@ -58,7 +60,7 @@ export class RankedTruth implements TruthSource {
           continue;
         }
         // A search that misses the best hit lets more rows through a score gap, and those rows are not leaks.
-        const eligible = hasScoreGap(this.table.query.search)
+        const eligible = this.hasScoreGap
           ? await this.queryEligible(probe, { withoutGap: true })
           : truth.eligible;
         probes.set(draft, { ...probe, truth: { ...truth, eligible } });
