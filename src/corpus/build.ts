@@ -11,6 +11,7 @@ import {
   type OddVectors,
 } from '../core/index.js';
 import {
+  analyzeTables,
   buildPerScopeIndexes,
   countRows,
   describePostgresError,
@@ -106,7 +107,7 @@ export async function buildFromScript(
     }
   }
   await buildPerScopeIndexes(database, schema.perScope);
-  await database.query('ANALYZE');
+  await analyzeTables(database);
 
   const workloads = [];
   for (const query of queries) {
@@ -143,7 +144,7 @@ function seedSnapshot(corpus: LoadedCorpus, query: Query, prepared: PreparedProj
     const loaded = await loadRows(database, rows);
     const expected = before + loaded.rows;
     await database.query(`VACUUM ${rows.model.tables.map(({ sqlName }) => sqlName).join(', ')}`);
-    await database.query('ANALYZE');
+    await analyzeTables(database);
 
     const found = await countRows(database, table.sqlName);
     if (found !== expected) {

@@ -9,7 +9,7 @@ export {
   STORED_SETTINGS,
   type StoredSetting,
 } from './catalog/roles.js';
-export { countRows, USER_SCHEMA } from './catalog/tables.js';
+export { analyzeTables, countRows, USER_SCHEMA } from './catalog/tables.js';
 export { registerCleanup } from './cleanup/registry.js';
 export {
   makeTempFolder,

@@ -3,6 +3,7 @@
 import { AdvisorError, at, SandboxError } from '../../core/index.js';
 import type { Corpus, PreparedProject, SeededDatabase } from '../../corpus/index.js';
 import {
+  analyzeTables,
   hasForEach,
   indexedTable,
   loadPgvector,
@@ -179,7 +180,7 @@ export async function applyCandidate(
   }
   await database.resetSession();
 
-  if (candidate.ddl.length > 0) await database.query('ANALYZE');
+  if (candidate.ddl.length > 0) await analyzeTables(database);
   return { database, catalog: await readCatalog(database), added, runs, ddlMs };
 }
 

@@ -1,6 +1,7 @@
 // Reads tables: their columns, keys, constraints and partitions, their row counts, and a valid value for a column.
 import type { Table } from '../../sql/index.js';
 import { ignorePostgresError } from '../errors.js';
+import type { Database } from '../sandbox/database.js';
 import type { Session } from '../session.js';
 
 /** A condition on `pg_namespace n` that leaves out the system schemas. */
@@ -94,6 +95,17 @@ const LIKELY_VALUES = ['1', UUID, '2024-01-01', '{1}', `{${UUID}}`, '192.0.2.1',
 
 export function readTables(session: Session): Promise<Table[]> {
   return session.query<Table>(TABLES);
+}
+
+/**
+ * Analyzes every table of the schema. A bare ANALYZE would also sample the system catalogs, which takes longer than a
+ * small corpus does. Partitions are not listed, because Postgres analyzes them along with their parent.
+ */
+export async function analyzeTables(database: Database): Promise<void> {
+  const tables = await database.query<{ name: string }>(`
+    SELECT format('%I.%I', n.nspname, c.relname) AS name FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
+    WHERE ${USER_SCHEMA} AND c.relkind IN ('r', 'p', 'm') AND NOT c.relispartition`);
+  await database.query(`ANALYZE ${tables.map(({ name }) => name).join(', ')}`);
 }
 
 export async function countRows(session: Session, sqlName: string): Promise<number> {
