@@ -27,8 +27,12 @@ const WRITING_MS = 8;
 export async function killRun(environment, { command, signal, isInWriting, moment, durationMs }) {
   const watcher = watch(environment.out);
   let isWriting = false;
-  const writing = new Promise((begun) => watcher.once('change', () => begun((isWriting = true))));
   const run = environment.start(COMMANDS[command]);
+  // A run also touches the folder before it measures, to check that it will be able to write there.
+  const hasMeasured = () => PHASES['measuring and closing'].test(run.stderr);
+  const writing = new Promise((begun) =>
+    watcher.on('change', () => hasMeasured() && begun((isWriting = true))),
+  );
   const due = isInWriting ? writing.then(() => pause(moment * WRITING_MS)) : sleep(moment * durationMs);
   await Promise.race([due, run.ended]);
 
