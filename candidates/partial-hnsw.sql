@@ -8,3 +8,6 @@ DROP INDEX memories_embedding_hnsw;
 
 -- The optional scope is still filtered after the scan.
 SET LOCAL hnsw.iterative_scan = strict_order;
+
+-- The default of 40 is enough on a few thousand rows, and may not be on 100,000.
+SET LOCAL hnsw.ef_search = 200;

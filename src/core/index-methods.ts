@@ -41,7 +41,10 @@ export interface IndexMethod {
   distancesPerBuffer(dimensions: number): number;
 }
 
-const PAGE_BYTES = 8192;
+export const PAGE_BYTES = 8192;
+const MEMORY_UNITS = ['B', 'kB', 'MB', 'GB', 'TB'];
+/** An iterative scan of a graph keeps this much memory for each row that it has visited, whatever the vectors' width. */
+const SCAN_BYTES_PER_ROW = 200;
 
 const HNSW = {
   name: 'hnsw',
@@ -137,9 +140,13 @@ export function scansIteratively(method: IndexMethod, settings: ReadonlyMap<stri
   return canIterate(method, settings) && settings.get(method.iteration.setting) !== 'off';
 }
 
-/** The most rows that an iterative scan may visit under these settings. */
+/** The most rows that an iterative scan may visit under these settings, before it reaches its limit on rows or on memory. */
 export function scanBudget({ iteration }: IndexMethod, settings: ReadonlyMap<string, string>): number {
-  return Number((iteration.budget && settings.get(iteration.budget.rows)) ?? Infinity);
+  if (!iteration.budget || !settings.has(iteration.budget.rows)) return Infinity;
+  const [, amount, unit = 'kB'] = /^(\d+)(\w+)?$/.exec(settings.get('work_mem') ?? '') ?? [];
+  const workBytes = Number(amount ?? Infinity) * 1024 ** MEMORY_UNITS.indexOf(unit);
+  const fitting = (workBytes * Number(settings.get(iteration.budget.memory))) / SCAN_BYTES_PER_ROW;
+  return Math.min(Number(settings.get(iteration.budget.rows)), fitting);
 }
 
 /** pgvector's own types. It can also index Postgres's `bit`. */
@@ -159,10 +166,28 @@ const FEATURES = [
   { pgvector: '0.5', pattern: /\bhnsw\b/ },
 ];
 
-/** The newest feature that some SQL names, and the version of pgvector that introduced it. */
-export function newestFeatureIn(sql: string): { pgvector: string; feature: string } | undefined {
+/** A part of pgvector, and the version that introduced it. */
+export interface PgvectorFeature {
+  readonly pgvector: string;
+  readonly feature: string;
+}
+
+/** The newest feature that some SQL names. */
+export function newestFeatureIn(sql: string): PgvectorFeature | undefined {
   return FEATURES.flatMap(({ pgvector, pattern }) => {
     const feature = pattern.exec(sql)?.[0];
     return feature ? { pgvector, feature } : [];
   })[0];
+}
+
+/** Whether an installed version of pgvector lacks a feature. */
+export function lacksFeature(
+  installed: string,
+  feature: PgvectorFeature | undefined,
+): feature is PgvectorFeature {
+  return feature !== undefined && isOlderVersion(installed, feature.pgvector);
+}
+
+export function isOlderVersion(version: string, other: string): boolean {
+  return version.localeCompare(other, 'en', { numeric: true }) < 0;
 }

@@ -7,7 +7,6 @@ import {
   isListMethod,
   list,
   SelfCheckError,
-  unique,
   type OddVectors,
 } from '../core/index.js';
 import {
@@ -31,6 +30,7 @@ import { loadRows, type SeedData } from './load.js';
 import type { PreparedProject } from './prepare.js';
 import { createWorkload, type Workload } from './probes/workload.js';
 import { Random } from './random.js';
+import { scaleOf, tableGrowth } from './scale.js';
 import { USE_AN_SQL_CORPUS } from './seed/column-expressions.js';
 import { describeFilters } from './seed/decoys.js';
 
@@ -45,6 +45,7 @@ export interface SeededDatabase {
 /** A corpus that advisor loads itself, with the function that gives its rows for one query. */
 type LoadedCorpus = Exclude<ProjectCorpus, { kind: 'sql' }> & {
   readonly seed: (database: Database, random: Random) => Promise<SeedData>;
+  readonly isEvidence: boolean;
 };
 
 /**
@@ -85,10 +86,11 @@ export function buildMode({ build }: IndexHistory, { table }: Query, schema: Sch
  * again, and gets its own true answers.
  */
 export async function buildFromScript(
-  { name, source }: Extract<ProjectCorpus, { kind: 'sql' }>,
+  corpus: Extract<ProjectCorpus, { kind: 'sql' }>,
   prepared: PreparedProject,
 ): Promise<SeededDatabase> {
-  const { schema, empty, queries, seed } = prepared;
+  const { name, source } = corpus;
+  const { project, schema, empty, queries, seed } = prepared;
   const database = await empty.open();
   await dropIndexes(database, standInIndexes(schema));
   await reindexEmptyLists(database, schema);
@@ -96,9 +98,18 @@ export async function buildFromScript(
   await runScript(database, source);
   await database.resetSession();
 
-  for (const { sqlName } of unique(queries.map(({ table }) => table))) {
-    if ((await countRows(database, sqlName)) > 0) continue;
-    throw errorIn(source, `the script left ${sqlName} empty`, 'insert rows for each table that is searched');
+  const scales = [];
+  for (const query of queries) {
+    const { sqlName } = query.table;
+    const rows = await countRows(database, sqlName);
+    if (rows === 0) {
+      throw errorIn(
+        source,
+        `the script left ${sqlName} empty`,
+        'insert rows for each table that is searched',
+      );
+    }
+    scales.push({ query, scale: scaleOf(corpus, query, project, { rows }) });
   }
   const present = await readIndexOids(database);
   for (const index of rebuildableIndexes(schema)) {
@@ -106,12 +117,12 @@ export async function buildFromScript(
       await database.query(`REINDEX INDEX ${index.sqlName}`);
     }
   }
-  await buildPerScopeIndexes(database, schema.perScope);
+  await buildPerScopeIndexes(database, schema.perScope, tableGrowth(scales));
   await analyzeTables(database);
 
   const workloads = [];
-  for (const query of queries) {
-    workloads.push(await createWorkload(database, workloadContext(name, query, prepared)));
+  for (const { query, scale } of scales) {
+    workloads.push(await createWorkload(database, { ...workloadContext(name, query, prepared), scale }));
   }
   return { database, workloads, indexMs: null };
 }
@@ -152,7 +163,13 @@ function seedSnapshot(corpus: LoadedCorpus, query: Query, prepared: PreparedProj
       const help = 'look for a rule that drops or adds rows, or use an sql corpus';
       throw new SelfCheckError('row-count', cause, help, query.source.file);
     }
-    const probed = await createWorkload(database, context, rows).catch(explainNoEligibleRows(rows));
+    const sourceRows = rows.live?.rows ?? Math.round(found / (rows.share ?? 1));
+    const scale = corpus.isEvidence
+      ? scaleOf(corpus, query, prepared.project, { rows: found, sourceRows })
+      : undefined;
+    const probed = await createWorkload(database, { ...context, scale }, rows).catch(
+      explainNoEligibleRows(rows),
+    );
     const odd = isGeneratedCorpus(corpus) ? [] : describeOddVectors(probed.oddVectors, corpus.name, query);
     const perScope = standInIndexes(schema).filter((index) => index.table === table.oid);
     const caveats = [
@@ -186,7 +203,7 @@ async function buildFromRows(
       });
     indexMs += elapsedMs;
   }
-  indexMs += await buildPerScopeIndexes(database, schema.perScope);
+  indexMs += await buildPerScopeIndexes(database, schema.perScope, tableGrowth([workload]));
   await addDeadTuples(database, { model, rows: workload.rows, share: corpus.churn }, (cause) =>
     project.configError(
       ['corpora', corpus.name, 'churn'],

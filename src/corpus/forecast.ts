@@ -69,9 +69,14 @@ export async function forecastRun(
   const buildMs = ({ graphMs, probeMs }: CorpusCost) => graphs * graphMs + candidates.length * probeMs;
   const largest = minBy(costs, ({ bytes }) => -bytes);
   const parallelBuilds = Math.min(jobs * servers, builds * costs.length);
+  const hardCosts = await estimateCosts(
+    corpora.flatMap(({ hard }) => hard ?? []),
+    host,
+  );
+  const allBuildsMs = builds * sum(costs.map(buildMs)) + sum(hardCosts.map(buildMs));
   const ms =
-    sum(costs.map(({ seedMs }) => seedMs)) +
-    Math.max((builds * sum(costs.map(buildMs))) / parallelBuilds, buildMs(largest));
+    sum([...costs, ...hardCosts].map(({ seedMs }) => seedMs)) +
+    Math.max(allBuildsMs / parallelBuilds, buildMs(largest));
   if (ms < LONG_RUN_MS) return [];
 
   // The seeded rows are kept throughout, and each running build has a spare copy beside the one being measured.

@@ -2,6 +2,7 @@
 import { at, list, range, unique } from '../core/index.js';
 import { describePostgresError, int32, PostgresError, type Database, type Scope } from '../postgres/index.js';
 import type { Table } from '../sql/index.js';
+import type { LiveTableAccess } from './live/access.js';
 import type { SliceDraft } from './probes/drafts.js';
 import type { SeedModel } from './seed/model.js';
 import type { Staging } from './seed/staging.js';
@@ -34,6 +35,10 @@ export interface SeedData {
   /** The application's real queries, which become probes in addition to the drawn ones. */
   readonly queries?: readonly RealQuery[];
   readonly caveats: readonly string[];
+  /** The share of a file or a sample that these rows are. */
+  readonly share?: number;
+  /** The live database that the rows were sampled from. */
+  readonly live?: LiveTableAccess;
   /** Says how many rows were meant to be eligible in a scope. It is valid once the rows are loaded. */
   readonly plannedRows?: (scope: Scope) => number;
   /** Runs once the rows are loaded. */

@@ -1,6 +1,7 @@
 // Measures statements and judges them. runner/ makes builds and runs a trial of each candidate on them. A trial reviews
 // each statement (review/) and runs its probes (probe/). rules/ turns both into findings, verdict/ turns those into
 // verdicts and a report, and growth/ repeats the measuring at other table sizes.
+export { usesIndexAt } from './growth/projection.js';
 export { runSizeSweep } from './growth/size-sweep.js';
 export type { QueryPlan } from './probe/explain.js';
 export { createObserver, ifFlipped, toProbeResult, type Grade, type ProbeResult } from './probe/observe.js';
@@ -20,8 +21,8 @@ export { recallHelp } from './rules/slice/low-recall.js';
 export { FULL_SORT } from './rules/statement/unusable-indexes.js';
 export { applyWaiver, checkWaivers } from './rules/waivers.js';
 export { Build, catchProjectError } from './runner/build.js';
-export { measureCandidates, type MeasuredCandidate } from './runner/candidates.js';
-export { Runner, type BuildTask, type RunnerOptions } from './runner/runner.js';
+export { measureCandidates, measureOnHardVectors, type MeasuredCandidate } from './runner/candidates.js';
+export { hardTask, Runner, type BuildTask, type RunnerOptions } from './runner/runner.js';
 export { prepareOnServers, rethrowWithServer, type RunEnvironment } from './runner/servers.js';
 export {
   BuildSnapshots,
@@ -32,6 +33,7 @@ export {
 } from './runner/snapshots.js';
 export { reviewWorkload, slicesToMeasure, type Trial, type TrialOptions } from './runner/trial.js';
 export { judgeAndReport } from './verdict/assemble-report.js';
+export { judgeAtSize, type SizeJudgement } from './verdict/at-size.js';
 export {
   findUncommittedMigrations,
   isError,
@@ -46,8 +48,7 @@ export {
   type JudgingCriteria,
   type SliceInBuild,
 } from './verdict/findings.js';
-export { judge, missesInEveryBuild, type Judgement } from './verdict/judge.js';
-export { recommend } from './verdict/recommend.js';
+export { judge, missesInEveryBuild, sizeFinding, type Judgement } from './verdict/judge.js';
+export { baselineStands, recommend, type Contender } from './verdict/recommend.js';
 export { checkSameRows } from './verdict/same-rows.js';
 export { summariseCandidate } from './verdict/summarise-candidate.js';
-export { meanOverTraffic } from './verdict/traffic.js';

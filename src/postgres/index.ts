@@ -29,7 +29,7 @@ export {
 } from './errors.js';
 export {
   IS_PLANNER_SETTING,
-  readServerSettings,
+  readProductionFacts,
   readServerVersions,
   type ServerSetting,
   type ServerVersions,
@@ -95,6 +95,7 @@ export {
   hasForEach,
   indexedTable,
   MAX_SCOPES,
+  parseDeclaredIndexes,
   readForEachScopes,
   statementForScope,
   type ForEachDdl,

@@ -100,6 +100,8 @@ export interface DatabaseCorpus extends Readonly<z.infer<typeof databaseCorpus>>
 
 export const MAX_GENERATED_ROWS = 1_000_000;
 
+const DEFAULT_SCOPES = 40;
+
 const rows = z.int().max(MAX_GENERATED_ROWS);
 
 export const corpusConfig = z.discriminatedUnion(
@@ -120,7 +122,10 @@ export const corpusConfig = z.discriminatedUnion(
     z.strictObject({
       kind: z.literal('realistic').describe('Clustered vectors, in scopes whose sizes have a long tail.'),
       rows: rows.min(1).default(8000).describe('Rows in all.'),
-      scopes: rows.min(1).default(40).describe('How many scopes share them.'),
+      scopes: rows
+        .min(1)
+        .optional()
+        .meta({ description: 'How many scopes share them.', default: DEFAULT_SCOPES }),
       ...indexHistoryKeys,
     }),
     z.strictObject({
@@ -144,10 +149,17 @@ interface CorpusReadOptions {
   readonly configError: ConfigError;
 }
 
-export type GeneratedCorpus = { readonly name: string } & Extract<
-  CorpusConfig,
-  { kind: 'adversarial' | 'realistic' }
->;
+export type GeneratedCorpus = { readonly name: string } & (
+  Extract<CorpusConfig, { kind: 'adversarial' }> | RealisticCorpus
+);
+
+export interface RealisticCorpus extends Extract<CorpusConfig, { kind: 'realistic' }> {
+  readonly scopes: number;
+  /** Whether the config gives `scopes`. If it does not, production may have many more. */
+  readonly knowsScopes: boolean;
+  /** Whether the vectors are to be as hard to search as the hardest real ones. */
+  readonly isHard?: boolean;
+}
 
 interface ScriptCorpus {
   readonly name: string;
@@ -178,7 +190,14 @@ export async function readCorpus(
       return readFileCorpus(name, corpus, options);
     case 'database':
       return { name, ...corpus, identity: {} };
-    default:
+    case 'realistic':
+      return {
+        name,
+        ...corpus,
+        scopes: corpus.scopes ?? DEFAULT_SCOPES,
+        knowsScopes: corpus.scopes !== undefined,
+      };
+    case 'adversarial':
       return { name, ...corpus };
   }
 }

@@ -3,6 +3,7 @@ export {
   baseline,
   classifyChanges,
   ddlKey,
+  findMissingFeature,
   isHousekeeping,
   isSetByQuery,
   parseCandidate,
@@ -38,6 +39,7 @@ export {
   type GeneratedCorpus,
   type IndexHistory,
   type ProjectCorpus,
+  type RealisticCorpus,
 } from './corpora.js';
 export { checkCoverage, withUncovered } from './coverage/coverage.js';
 export {

@@ -1,7 +1,7 @@
 // Loads a project: the config, and the schema, statements, corpora and candidates that it names.
 import { existsSync } from 'node:fs';
 import { dirname, resolve } from 'node:path';
-import { AdvisorError, LIMITS, list, type Change } from '../core/index.js';
+import { AdvisorError, LIMITS, list, type Change, type Provenance } from '../core/index.js';
 import type { Source } from '../sql/index.js';
 import { baseline, readCandidates, type Candidate } from './candidates/candidate.js';
 import { checkTraffic, type Bars, type Config, type Traffic, type Waiver } from './config/keys.js';
@@ -27,6 +27,10 @@ export interface Project {
   readonly caps: Config['caps'];
   readonly traffic: Traffic;
   readonly productionRows: number | undefined;
+  /** The rows of each table of the live database, by SQL name. It is empty until one has been read. */
+  readonly liveRows: ReadonlyMap<string, number>;
+  /** Production's versions. Those that the config leaves out are added when a live database is read. */
+  readonly productionVersions: NonNullable<Provenance['production']>;
   readonly waivers: readonly Waiver[];
   /** The scope values that production has, keyed by the columns of a for-each. */
   readonly realScopes: Config['generate']['scopes'];
@@ -110,6 +114,11 @@ export async function loadSchemaOnly(
     caps,
     traffic,
     productionRows,
+    liveRows: new Map(),
+    productionVersions: {
+      postgres: postgres.version === undefined ? undefined : Number.parseInt(postgres.version),
+      pgvector: postgres.pgvector,
+    },
     configError,
     waivers: config.waive,
     caveats: [],

@@ -10,10 +10,13 @@ import {
   minBy,
   qualityRank,
   unique,
+  type AtSize,
   type CandidateReport,
+  type Evidence,
   type PlanReport,
   type PriceReport,
   type Report,
+  type ScoreRange,
   type SliceBuild,
   type SliceReport,
 } from '../core/index.js';
@@ -23,7 +26,7 @@ export const SCORE_NAMES = ['recall', 'fill'] as const;
 export type ScoreName = (typeof SCORE_NAMES)[number];
 
 export const CANDIDATE_TABLE_KEY =
-  'recall and fill: worst slice of the worst build. if flipped: fill with the vector index forced, wherever Postgres is near to taking it.';
+  'recall and fill: worst slice of the worst build. if flipped: the worst fill with the vector index forced.';
 
 export const PRICE_TABLE_KEY =
   "At the size of the corpus. insert: the buffers that a written row touches, against the baseline's. planning and locks: for one query. safe up to: projected, for an index for each scope.";
@@ -45,9 +48,69 @@ const SLICE_HEADER = [
   'work',
 ];
 
-export function recommendationHeadline({ recommendation: { candidate } }: Report): string {
+export const AT_SIZE_TABLE_KEY =
+  'Verdicts go by the low end of each range, and candidates are ranked by this work. holds up to: the largest table at which the low ends meet the bars.';
+
+const EVIDENCE_NAMES: Record<Evidence, string> = {
+  generated: 'generated rows',
+  script: "your script's rows",
+  file: "your file's rows",
+  sample: 'a sample of your database',
+  production: 'your database',
+};
+
+export function recommendationHeadline({ recommendation: { candidate, proven } }: Report): string {
   if (candidate === null) return 'Nothing passes';
-  return candidate === BASELINE ? 'Recommended: no change' : `Recommended: ${candidate}`;
+  return `Recommended${proven === false ? ', but unproven' : ''}: ${candidate === BASELINE ? 'no change' : candidate}`;
+}
+
+/** The sentences that follow the reason for a recommendation: how far it holds, and what else would be worth having. */
+export function recommendationNotes(report: Report): string[] {
+  const { candidate, cheaper, toSettle, upgrade } = report.recommendation;
+  const find = (name: string | null | undefined) => report.candidates.find((each) => each.name === name);
+  const winner = find(candidate);
+  const rival = find(cheaper);
+  const share = (rival?.atSize?.work ?? 0) / (winner?.atSize?.work ?? 1);
+  return [
+    winner ? describeAtSize(winner, report) : [],
+    rival
+      ? `${rival.name} would do ${share.toFixed(2)} times the work, but it is unproven: ${rival.reason}.`
+      : [],
+    toSettle ? `To settle that, ${toSettle}.` : [],
+    upgrade
+      ? `An upgrade to pgvector ${upgrade.pgvector} would be the better fix: ${upgrade.candidate} would then be recommended.`
+      : [],
+  ].flat();
+}
+
+/** Says what to expect of a candidate in production, and to what size. A report of the first release does not know. */
+export function describeAtSize({ atSize }: CandidateReport, { judgedRows, evidence }: Report): string[] {
+  if (!atSize || judgedRows === undefined || evidence === undefined) return [];
+  const { recall, fill, holdsUpTo } = atSize;
+  const expected = `At ${count(judgedRows, 'row')}, going by ${EVIDENCE_NAMES[evidence]}, expect recall ${formatRange(recall)} and fill ${formatRange(fill)}.`;
+  if (holdsUpTo === null) return [`${expected} No growth makes it miss the bars.`];
+  return [
+    holdsUpTo > 0 ? `${expected} Past about ${count(holdsUpTo, 'row')}, it may miss the bars.` : expected,
+  ];
+}
+
+/** The table has a row for each candidate that was measured. Its first title says what the figures are about. */
+export function atSizeTable({ candidates, judgedRows = 0 }: Report): TextTable {
+  const row = (name: string, { recall, fill, work, holdsUpTo }: AtSize) => [
+    name,
+    formatRange(recall),
+    formatRange(fill),
+    formatInteger(work),
+    holdsUpTo === null ? 'any size' : formatFigure(holdsUpTo || null, (rows) => `~${count(rows, 'row')}`),
+  ];
+  return {
+    header: [`at ${count(judgedRows, 'row')}`, 'recall', 'fill', 'work', 'holds up to'],
+    rows: candidates.flatMap(({ name, atSize }) => (atSize ? [row(name, atSize)] : [])),
+  };
+}
+
+function formatRange({ low, high }: ScoreRange): string {
+  return unique([low, high].map(formatScore)).join(' to ');
 }
 
 /** The winner's file, followed by each fallback statement that the winner adds. Empty if the winner has no file. */

@@ -94,6 +94,10 @@ export interface Index {
   readonly valid: boolean;
   readonly enforcesConstraint: boolean;
   readonly bytes: number;
+  /** How many rows it holds, by the statistics. */
+  readonly rows: number;
+  /** The size of the table or partition that it is on, without the values that are stored out of line. */
+  readonly tableBytes: number;
 }
 
 /** One of the project's own functions, which a filter or a policy may call. */

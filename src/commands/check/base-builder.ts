@@ -49,13 +49,17 @@ export class BaseBuilder {
     { rows: Workload; match: Promise<WorkloadMatch | undefined> }
   >();
 
-  /** `head` is the project that `corpus` belongs to. `queries` are the base's versions of the queries to measure on it. */
+  /**
+   * `head` is the project that `corpus` belongs to. `queries` are the base's versions of the queries to measure on it.
+   * With `isHard`, the builds are those of the corpus's hard variant.
+   */
   constructor(
     private readonly corpus: Corpus,
     private readonly head: PreparedProject,
     private readonly base: Side,
     private readonly queries: readonly Query[],
     private readonly profile: Profile,
+    private readonly isHard = false,
   ) {
     this.strategies = [
       ...(base.schema === head.schema ? [(build: HeadBuild) => this.shareBuild(build)] : []),
@@ -103,11 +107,11 @@ export class BaseBuilder {
       const { corpora, columns } = await loadRowConfig();
       const { project, schema, empty } = this.base;
       const named = corpora.filter(({ name }) => name === this.corpus.name);
-      const seeding = { ...project, bars: this.head.project.bars, corpora: named, columns };
-      return at(
-        await openCorpora({ ...this.head, project: seeding, schema, empty, queries: this.queries }),
-        0,
-      );
+      const { bars, productionRows, liveRows } = this.head.project;
+      const seeding = { ...project, bars, productionRows, liveRows, corpora: named, columns };
+      const prepared = { ...this.head, project: seeding, schema, empty, queries: this.queries };
+      const opened = at(await openCorpora(prepared, this.corpus.isEvidence), 0);
+      return (this.isHard && opened.hard) || opened;
     };
     return async (head) => {
       await head.database.close();

@@ -206,7 +206,7 @@ function isSameSchema(base: SchemaPlan, head: SchemaPlan): boolean {
 
 /** Whether the config keys that affect every statement are the same. */
 function isSameSetup(base: ConfiguredProject, head: ConfiguredProject): boolean {
-  const keys = ['corpora', 'columns', 'postgres', 'bars', 'waive'] as const;
+  const keys = ['corpora', 'columns', 'postgres', 'productionRows', 'bars', 'waive'] as const;
   const relevantParts = ({ config }: ConfiguredProject) => [
     keys.map((key) => config[key]),
     config.traffic.scopes,

@@ -13,6 +13,7 @@ import {
   type SliceChange,
   type SliceFigures,
 } from '../../core/index.js';
+import { summariseScales } from '../../corpus/index.js';
 import { checkWaivers, isError, toFinding, type SliceResult } from '../../measure/index.js';
 import {
   baseline,
@@ -82,7 +83,7 @@ export async function check(options: CheckOptions): Promise<CheckReport> {
         compared: change.base !== undefined,
         findings: [...findings, ...base.findings],
         comparisons,
-        caveats: [...base.caveats, ...caveats, ...project.caveats, ...change.head.caveats],
+        caveats: [...base.caveats, ...caveats, ...change.head.project.caveats, ...change.head.caveats],
       });
     });
   });
@@ -115,6 +116,7 @@ function buildReport(
     outcome: !result ? 'unchanged' : findings.some(isError) ? 'fail' : 'pass',
     base: { ref: mergeBase.ref, commit: mergeBase.commit, compared },
     config,
+    ...summariseScales(comparisons.flatMap(({ pairs }) => pairs[0].head.workload.scale ?? [])),
     findings: mostSevereFirst.map((finding) => ({
       ...toFinding(finding, baseline),
       // The message and the waiver quote the user's own text, which may contain a URL with a password.

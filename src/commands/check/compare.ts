@@ -7,6 +7,7 @@ import { MIN_UNPAIRED_DROP } from './noise.js';
 import type { ComparedCorpus } from './pairs.js';
 import type { PullRequest } from './pull-request.js';
 import { planChanged } from './rules/plan-changed.js';
+import { unproven } from './rules/unproven.js';
 import { measureBothSides, type ComparisonPlan } from './schedule.js';
 import { sliceStatus, type SliceComparison } from './slice-comparison.js';
 import { findStaticFindings } from './static-findings.js';
@@ -41,7 +42,7 @@ export async function compareWithBase(change: PullRequest, plan: ComparisonPlan)
     return { findings, comparisons: [], caveats: [`Nothing was measured: ${asSentence(measured)}`] };
   }
 
-  const { comparisons, corpora } = measured;
+  const { comparisons, corpora, hardPairs } = measured;
   const baseErrorFor = ({ query, corpus }: SliceComparison) => {
     const own = corpora.find((each) => each.corpus.name === corpus && each.baseQueries.includes(query));
     return change.baseError ?? base?.queryErrors.get(query) ?? own?.baseError;
@@ -54,6 +55,19 @@ export async function compareWithBase(change: PullRequest, plan: ComparisonPlan)
     findings.push(...judgeWithoutBase(group, head.project).map((finding) => ({ ...finding, baseError })));
   }
   findings.push(...planChanged(withBase, change));
+  for (const pairs of groupBy(
+    comparisons.flatMap((each) => each.pairs),
+    (pair) => pair.head.trial.query,
+  )) {
+    const { query } = pairs[0].head.trial;
+    if (findings.some((each) => each.query === query && isError(each))) continue;
+    const baseError = comparisons
+      .filter((each) => each.query === query)
+      .map(baseErrorFor)
+      .find(Boolean);
+    const own = hardPairs.filter((pair) => pair.head.trial.query === query);
+    findings.push(...unproven(pairs, own, change).map((finding) => ({ ...finding, baseError })));
+  }
 
   const error = findings.find(isError);
   if (error?.baseError && !findings.some(isNewError)) {

@@ -61,7 +61,7 @@ export interface ComparedCorpus {
 
 /** The probes that a build runs in addition to one round of each slice and of each followed scope. */
 export interface ProbeSelection {
-  /** Whether every scope is screened with a few probes. */
+  /** Whether every scope gets a few probes of its own. */
   readonly screensScopes: boolean;
   /** Whether a slice runs all of its probes, and not only one round. */
   readonly isExhaustive: (query: string, slice: string) => boolean;
@@ -96,7 +96,7 @@ export async function measurePairs(
     hasBase(workload) ? selectRound(workload, build, target, selection) : { workload, scopes: [] },
   );
   // A statement that has no base is measured as evaluate measures it, with a survey of its scopes.
-  const probesEachScope = (query: string) => !baseQueries.includes(query);
+  const probesEachScope = (query: string) => selection.screensScopes && !baseQueries.includes(query);
   const measuredHead = await measureSide(headBuild, rounds, { probesEachScope });
   const screened = new Map<string, HeadScreening[]>();
   const headResults: SideResult[] = [];

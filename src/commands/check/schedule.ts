@@ -3,7 +3,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import { minBy, range, unique, type Profile } from '../../core/index.js';
 import type { PreparedProject } from '../../corpus/index.js';
-import { isError, Runner, type BuildTask, type RunnerOptions } from '../../measure/index.js';
+import { hardTask, isError, Runner, type BuildTask, type RunnerOptions } from '../../measure/index.js';
 import { standInIndexes } from '../../postgres/index.js';
 import type { Effort } from '../run.js';
 import { BaseBuilder } from './base-builder.js';
@@ -13,7 +13,13 @@ import { nextCheckpoint } from './noise.js';
 import { measurePairs, type ComparedCorpus, type ProbeSelection, type SlicePair } from './pairs.js';
 import type { PullRequest, Side } from './pull-request.js';
 import { scopesFollowedFromStart, suspectScopes, type Screening } from './scopes.js';
-import { compareSlices, sliceStatus, type ScoreChange, type SliceComparison } from './slice-comparison.js';
+import {
+  affectsSearch,
+  compareSlices,
+  sliceStatus,
+  type ScoreChange,
+  type SliceComparison,
+} from './slice-comparison.js';
 
 export interface ComparisonPlan extends Effort, RunnerOptions {
   /** The names of the queries to measure. */
@@ -26,6 +32,8 @@ interface CorpusState extends ComparedCorpus {
   pairs: SlicePair[];
   readonly screenings: Screening[];
   builds: number;
+  /** Makes the base's build of the corpus's hard variant. */
+  readonly hardBaseBuilder: BaseBuilder | undefined;
 }
 
 /** The number of builds that a suspect scope gets before it is first tested. */
@@ -34,7 +42,7 @@ const FOLLOW_UP_BUILDS = 3;
 export async function measureBothSides(
   change: PullRequest,
   plan: ComparisonPlan,
-): Promise<{ comparisons: SliceComparison[]; corpora: ComparedCorpus[] }> {
+): Promise<{ comparisons: SliceComparison[]; corpora: ComparedCorpus[]; hardPairs: SlicePair[] }> {
   const { runner, corpora } = await openComparedCorpora(change, plan);
   const largestFirst = corpora.toSorted((a, b) => b.corpus.size - a.corpus.size);
 
@@ -42,7 +50,7 @@ export async function measureBothSides(
     const results = await runner.run(tasks, async (build, { corpus, number }) => {
       const state = corpora.find((each) => each.corpus === corpus) as CorpusState;
       const selection: ProbeSelection = {
-        screensScopes: number <= plan.builds,
+        screensScopes: number <= plan.builds || state.baseError !== undefined,
         isExhaustive: (query, slice) => open.some((each) => needsAllProbes(each, query, slice)),
       };
       return { state, ...(await measurePairs(state, build, selection, change)) };
@@ -97,13 +105,44 @@ export async function measureBothSides(
     }
 
     const undecided = largestFirst.filter((each) => openSlices(each).length > 0);
-    if (undecided.length === 0) return { comparisons, corpora };
+    if (undecided.length === 0) {
+      return {
+        comparisons,
+        corpora,
+        hardPairs: await measureHardPairs(runner, corpora, isUndecided, change),
+      };
+    }
     // One proven regression is enough, so the corpus that is closest to a proof goes first. The smallest wins a tie.
     const next = minBy(undecided.toReversed(), (each) => -bestProgress(openSlices(each)));
     const open = openSlices(next);
     const missingBuilds = open.map(({ pairs }) => (nextCheckpoint(pairs.length) ?? Infinity) - pairs.length);
     await runExtraBuilds(next, Math.min(...missingBuilds), open);
   }
+}
+
+/** Measures both sides on one build of hard vectors, for each wanted statement that is new or whose search has changed. */
+async function measureHardPairs(
+  runner: Runner,
+  corpora: readonly CorpusState[],
+  isWanted: (query: string) => boolean,
+  change: PullRequest,
+): Promise<SlicePair[]> {
+  const isAffected = (query: string, { baseQueries }: CorpusState) =>
+    !baseQueries.includes(query) || change.differencesIn(query).some(affectsSearch);
+  const states = corpora.filter(
+    (state) =>
+      state.corpus.hard && state.queries.some((query) => isWanted(query) && isAffected(query, state)),
+  );
+  const results = await runner.run(
+    states.map(({ corpus }) => hardTask(corpus)),
+    async (build, { corpus }) => {
+      const state = states.find((each) => each.corpus === corpus) as CorpusState;
+      const hard = { ...state, baseBuilder: state.hardBaseBuilder, followed: new Map() };
+      const selection = { screensScopes: false, isExhaustive: () => true };
+      return (await measurePairs(hard, build, selection, change)).pairs;
+    },
+  );
+  return results.flat();
 }
 
 async function openComparedCorpora(
@@ -130,10 +169,25 @@ async function openComparedCorpora(
     if (queries.length === 0) return [];
     const inBase = queries.flatMap((name) => base?.measurable.find((query) => query.name === name) ?? []);
     const baseQueries = inBase.map(({ name }) => name);
-    const baseBuilder =
-      base && inBase.length > 0 ? new BaseBuilder(corpus, prepared, base, inBase, profile) : undefined;
+    const [baseBuilder, hardBaseBuilder] = [false, true].map((isHard) =>
+      base && inBase.length > 0
+        ? new BaseBuilder(corpus, prepared, base, inBase, profile, isHard)
+        : undefined,
+    );
     const followed = new Map(baseQueries.map((name) => [name, scopesFollowedFromStart(name, head, base)]));
-    return [{ corpus, queries, baseQueries, baseBuilder, pairs: [], screenings: [], followed, builds }];
+    return [
+      {
+        corpus,
+        queries,
+        baseQueries,
+        baseBuilder,
+        hardBaseBuilder,
+        pairs: [],
+        screenings: [],
+        followed,
+        builds,
+      },
+    ];
   });
   return { runner, corpora };
 }

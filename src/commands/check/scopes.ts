@@ -82,8 +82,7 @@ export async function screenBase(
 ): Promise<Screening[]> {
   const probes = workload.scopeProbes;
   if (!probes) return [];
-  const resultsOf = ({ observations }: ScopeSample, { costDimensions }: Workload) =>
-    observations.map((each) => toProbeResult(each, costDimensions));
+  const resultsOf = ({ observations }: ScopeSample) => observations.map(toProbeResult);
   const screenings = [];
   for (const samePlanKind of groupBy(samples, ({ sampler }) => sampler)) {
     const [{ sampler: head }] = samePlanKind;
@@ -94,10 +93,8 @@ export async function screenBase(
       const { scope, kind, drawn } = sample;
       const found = probes.find(scope, head.probes);
       if (!found) continue;
-      const after = resultsOf(sample, head.workload);
-      const before = isPerfect(sample)
-        ? after
-        : resultsOf(await sampler.sample(found, kind, drawn), workload);
+      const after = resultsOf(sample);
+      const before = isPerfect(sample) ? after : resultsOf(await sampler.sample(found, kind, drawn));
       screenings.push({ ...catalogs, query: trial.query, scope, kind, probes: pairProbes(before, after) });
     }
   }

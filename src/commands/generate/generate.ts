@@ -24,7 +24,13 @@ import { resolveRunOptions, withPreparedProject, type EffortOptions, type RunOpt
 import { checkWritable } from '../write-files.js';
 import { checkNotWritten, checkSeriesIsComplete, findDestination, type Destination } from './destination.js';
 import type { GeneratedMigration } from './formats/formats.js';
-import { forcedNote, migrationHeader, migrationSignature, type MigrationFacts } from './header.js';
+import {
+  forcedNote,
+  migrationHeader,
+  migrationSignature,
+  unprovenNote,
+  type MigrationFacts,
+} from './header.js';
 import { checkSupported, isEmptyPlan, planMigration, reversePlan } from './plan/plan.js';
 import { withPlannedScopes } from './plan/scopes.js';
 import { canBeStored } from './plan/settings.js';
@@ -88,6 +94,7 @@ export async function generate(options: GenerateOptions = {}): Promise<GenerateR
     await checkSeriesIsComplete(folder, report);
     await checkNotWritten(destination, migrationSignature(reported, report));
   }
+  const reportedDoubt = findDoubt(reported);
   const application = applicationChanges(candidate, reported, project);
 
   const { notes, rehearsed } = await withPreparedProject(options, project, effort.seed, async (initial) => {
@@ -101,25 +108,38 @@ export async function generate(options: GenerateOptions = {}): Promise<GenerateR
     const runner = await Runner.open([prepared], { ...runnerOptions, progress });
     await runner.announce();
     const indexSizes = await measureIndexSizes(runner, candidate, plan);
-    const { migration, notes } = composeMigration(
-      { report, reported, candidate, plan, indexSizes, application, notes: planNotes },
-      destination,
-    );
-    const outcome = await rehearse(runner, { candidate, format, migration, prepared });
-    return { notes, rehearsed: { migration, ...outcome } };
+    const facts = {
+      report,
+      reported,
+      doubt: reportedDoubt,
+      candidate,
+      plan,
+      indexSizes,
+      application,
+      notes: planNotes,
+    };
+    const drafted = composeMigration(facts, destination);
+    const outcome = await rehearse(runner, { candidate, format, migration: drafted.migration, prepared });
+    // If only the rehearsal finds the candidate unproven, the header is written again. The statements stay the same.
+    const doubt = reportedDoubt ?? findDoubt(outcome.result);
+    const { migration, notes } =
+      doubt === reportedDoubt ? drafted : composeMigration({ ...facts, doubt }, destination);
+    return { notes, rehearsed: { migration, doubt, ...outcome } };
   });
 
+  const doubt = rehearsed?.doubt ?? reportedDoubt;
   const result: GenerateReport = {
     version: 1,
     kind: 'generate',
     outcome: 'no-migration',
     candidate: reported.name,
+    proven: [reported, rehearsed?.result ?? reported].every(({ verdict }) => verdict === 'pass'),
     report: report.id,
     format: null,
     files: [],
     migration: [],
     application,
-    notes: [...forcedNote(reported), ...notes],
+    notes: [...unprovenNote(doubt), ...forcedNote(reported), ...notes],
     caveats: report.caveats,
     rehearsal: null,
     findings: [],
@@ -128,8 +148,8 @@ export async function generate(options: GenerateOptions = {}): Promise<GenerateR
   if (!rehearsed) return unwritten;
 
   const { migration, findings } = rehearsed;
-  const { verdict, reason, recall, fill, p95Ms } = rehearsed.result;
-  const rehearsal = { verdict, reason, builds: effort.builds, recall, fill, p95Ms };
+  const { verdict, reason, recall, fill, p95Ms, atSize } = rehearsed.result;
+  const rehearsal = { verdict, reason, builds: effort.builds, recall, fill, p95Ms, atSize };
   const rehearsedReport = { ...unwritten, format: format.id, rehearsal, findings };
   if (!rehearsalPassed(verdict, findings, reported)) {
     return { ...rehearsedReport, outcome: 'failed', notes: [] };
@@ -144,8 +164,12 @@ export async function generate(options: GenerateOptions = {}): Promise<GenerateR
 /** A candidate that missed the bars in the report, and was forced, may miss them again. No candidate may leak rows. */
 function rehearsalPassed(verdict: Verdict, findings: readonly Finding[], reported: CandidateReport): boolean {
   if (verdict === 'invalid' || findings.some(({ rule }) => rule === 'scope-leak')) return false;
-  const isPassing = (each: Verdict) => each === 'pass' || each === 'ineligible';
+  const isPassing = (each: Verdict) => each === 'pass' || each === 'unproven' || each === 'ineligible';
   return isPassing(verdict) || !isPassing(reported.verdict);
+}
+
+function findDoubt({ verdict, reason }: CandidateReport): string | undefined {
+  return verdict === 'unproven' ? reason : undefined;
 }
 
 /** A path relative to the working directory, or an absolute one if it lies outside that. */

@@ -17,7 +17,7 @@ import {
   type Report,
 } from '../../core/index.js';
 import type { Candidate } from '../../project/index.js';
-import { oneLine } from '../../report/index.js';
+import { describeAtSize, oneLine } from '../../report/index.js';
 import { indexBody, type IndexSet, type MigrationPlan } from './plan/plan.js';
 import type { IndexSizes } from './rehearse.js';
 import type { SourceReport } from './source-report.js';
@@ -28,6 +28,8 @@ export interface MigrationFacts {
   readonly report: SourceReport;
   /** The candidate's results in that report. */
   readonly reported: CandidateReport;
+  /** Why the candidate is unproven, if the report or the rehearsal found it so. */
+  readonly doubt: string | undefined;
   readonly candidate: Candidate;
   readonly plan: MigrationPlan;
   readonly indexSizes: readonly IndexSizes[];
@@ -41,7 +43,7 @@ const BUILD_TIME_EXPONENT = 1.25;
 
 /** The header's paragraphs, without comment marks. */
 export function migrationHeader(facts: MigrationFacts): string[] {
-  const { report, reported, plan, indexSizes, application, notes } = facts;
+  const { report, reported, doubt, plan, indexSizes, application, notes } = facts;
   const corpora = uniqueBy(report.corpora, ({ name }) => name).map(
     ({ name, rows }) => `${name} (${count(rows, 'row')})`,
   );
@@ -52,6 +54,7 @@ export function migrationHeader(facts: MigrationFacts): string[] {
   ];
   const prose = [
     `Recall and fill are those of the worst slice in ${count(report.provenance.builds, 'build')} of ${list(corpora)}.`,
+    describeAtSize(reported, report),
     application.length > 0
       ? `They hold only once the application changes too: ${list(application.map(summariseChange))}.`
       : [],
@@ -61,13 +64,13 @@ export function migrationHeader(facts: MigrationFacts): string[] {
     notes,
   ];
   return [
-    ...[migrationSignature(reported, report), ...forcedNote(reported)].map(oneLine),
+    ...[...unprovenNote(doubt), migrationSignature(reported, report), ...forcedNote(reported)].map(oneLine),
     table.join('\n'),
     ...prose.flat().map(oneLine),
   ];
 }
 
-/** A migration's first sentence, by which advisor recognises it later. */
+/** The sentence of a migration by which advisor recognises it later. */
 export function migrationSignature({ name }: CandidateReport, { id }: SourceReport): string {
   return `The candidate ${name}, ${WRITTEN_BY} ${id}.`;
 }
@@ -85,7 +88,13 @@ export function unwrapComment(text: string): string {
 }
 
 export function forcedNote({ verdict, reason }: CandidateReport): string[] {
-  return verdict === 'pass' ? [] : [`FORCED: its verdict was ${verdict}, since ${reason}.`];
+  return verdict === 'pass' || verdict === 'unproven'
+    ? []
+    : [`FORCED: its verdict was ${verdict}, since ${reason}.`];
+}
+
+export function unprovenNote(doubt: string | undefined): string[] {
+  return doubt === undefined ? [] : [`UNPROVEN: it meets every bar on what was measured, but ${doubt}.`];
 }
 
 function figuresRow(title: string, { recall, fill, fillIfFlipped, p95Ms }: CandidateReport): string {

@@ -12,12 +12,21 @@ import {
   type CandidateReport,
   type Finding,
 } from '../../core/index.js';
-import type { PreparedProject } from '../../corpus/index.js';
-import { judge, summariseCandidate, type Build, type Runner, type Trial } from '../../measure/index.js';
+import { tableGrowth, type PreparedProject } from '../../corpus/index.js';
+import {
+  judge,
+  measureOnHardVectors,
+  summariseCandidate,
+  type Build,
+  type Runner,
+  type Trial,
+} from '../../measure/index.js';
 import {
   applyScript,
+  buildPerScopeIndexes,
   countRows,
   describePostgresError,
+  parseDeclaredIndexes,
   PostgresError,
   readCatalog,
   readStoredSettings,
@@ -69,7 +78,7 @@ const REPORT_BUG = 'this is a fault in advisor: please report it, with the candi
 
 /**
  * Runs `up` on fresh builds of each corpus, and judges the result as `evaluate` would. On the first
- * build of each corpus, it then runs `down`, and `up` again.
+ * build of each corpus, `down` and a second `up` come before the measuring.
  *
  * @throws AdvisorError when the migration fails, or `down` does not restore the catalog.
  */
@@ -80,8 +89,13 @@ export async function rehearse(
   const { candidate, migration, prepared } = rehearsal;
   const { path: folder, remove } = await stageFiles(migration.files);
   try {
-    const trials = await runner.run(runner.plan(), (build) => rehearseBuild(build, { ...rehearsal, folder }));
-    const measured = { candidate, trials, problem: undefined };
+    const results = await runner.run(runner.planWithHard(), async (build, { isHard = false }) => ({
+      isHard,
+      trials: await rehearseBuild(build, isHard, { ...rehearsal, folder }),
+    }));
+    const trialsOn = (hard: boolean) =>
+      results.flatMap(({ isHard, trials }) => (isHard === hard ? trials : []));
+    const measured = { candidate, trials: trialsOn(false), lowTrials: trialsOn(true), problem: undefined };
     const judgement = judge(measured, prepared.project);
     return {
       result: summariseCandidate(measured, judgement, { traffic: prepared.project.traffic }),
@@ -92,10 +106,10 @@ export async function rehearse(
   }
 }
 
-async function rehearseBuild(build: Build, rehearsal: StagedRehearsal): Promise<Trial> {
+async function rehearseBuild(build: Build, isHard: boolean, rehearsal: StagedRehearsal): Promise<Trial[]> {
   const { schema } = rehearsal.prepared;
   const { database } = build;
-  const { number, isTimed, progress } = build.facts;
+  const { number, isTimed, progress, workloads } = build.facts;
   const roles = new SchemaRoles(database.host.isShared);
   for (const { name, canLogIn } of schema.logins) if (canLogIn) roles.declared.canLogIn.set(name, true);
   for (const { role, name, isServerWide, value } of schema.storedSettings) {
@@ -116,14 +130,28 @@ async function rehearseBuild(build: Build, rehearsal: StagedRehearsal): Promise<
 
   const start = await readDatabaseState(database, rehearsal, roles);
   const migrated = await run('up');
-  progress('measuring');
-  const deployed = deployedCandidate(rehearsal, await readSettingsInEffect(database, rehearsal, roles));
-  const { trial } = await build.measure(deployed, { isTimed });
-  if (number === 1) {
+  if (number === 1 && !isHard) {
     checkSameState('down does not restore the catalog', start, await run('down'));
     checkSameState('a second up ends differently from the first', migrated, await run('up'));
   }
-  return trial;
+
+  progress('measuring');
+  // In production's larger table, the migration finds more scopes that are large enough for an index of their own.
+  const declared = rehearsal.migration.files.flatMap(({ name, text }) =>
+    parseDeclaredIndexes({ file: name, text }),
+  );
+  if (declared.length > 0 && tableGrowth(workloads) > 1) {
+    await buildPerScopeIndexes(
+      database,
+      declared.map((ddl) => ({ ddl })),
+      tableGrowth(workloads),
+    );
+  }
+  const deployed = deployedCandidate(rehearsal, await readSettingsInEffect(database, rehearsal, roles));
+  const trial = isHard
+    ? await measureOnHardVectors(build, deployed)
+    : (await build.measure(deployed, { isTimed })).trial;
+  return trial ? [trial] : [];
 }
 
 /** The candidate as it stands after the migration: no DDL, the application's changes, and the settings that were really stored. */

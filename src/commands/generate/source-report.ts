@@ -124,7 +124,7 @@ export function chooseReportedCandidate(
     const help = 'correct its filter: not even --force excuses that';
     throw refuse(`${reported.name} returns rows from outside the scope`, help);
   }
-  if (reported.verdict !== 'pass' && !force) {
+  if (reported.verdict !== 'pass' && reported.verdict !== 'unproven' && !force) {
     const message = `${reported.name} did not pass, its verdict is ${reported.verdict}: ${reported.reason}`;
     throw refuse(message, 'choose a candidate that passed, or give --force');
   }

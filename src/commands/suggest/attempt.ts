@@ -5,21 +5,23 @@ import { PROBES_PER_ROUND } from '../../corpus/index.js';
 import {
   isError,
   judge,
-  meanOverTraffic,
   shortfallKinds,
   type JudgedSlice,
   type Judgement,
   type MeasureCandidate,
   type ProbeBudget,
+  type SizeJudgement,
 } from '../../measure/index.js';
 import type { Bars, Project } from '../../project/index.js';
 import { SCAN_BUDGETS, type Design } from './design.js';
 import type { Proposal } from './proposal.js';
 
 export interface Attempt extends Proposal, Pick<SearchStep, 'outcome' | 'reason'> {
+  /** The work at the size that is judged. */
   readonly work: number;
   readonly slices: readonly JudgedSlice[];
-  /** Whether a bar was missed because an iterative scan used up its budget of tuples. */
+  readonly atSize: SizeJudgement | undefined;
+  /** Whether a bar is missed, or may be at that size, because an iterative scan uses up its budget of tuples. */
   readonly ranOut: boolean;
 }
 
@@ -46,7 +48,7 @@ export function fullProbeBudget({ bars }: Project): ProbeBudget {
   const raised = (bar: number) => bar + HEADROOM * (1 - bar);
   return {
     probes: 2 * PROBES_PER_ROUND,
-    probesEachScope: true,
+    isThorough: true,
     bars: { ...bars, recall: raised(bars.recall), fill: raised(bars.fill) },
   };
 }
@@ -63,9 +65,14 @@ export async function tryProposal(
     const judgeBy = (bars: Bars) => judge(measured, { ...project, bars });
     const judgement = judgeBy(budget.bars);
     const { slices } = judgement;
-    const work = slices.length > 0 ? meanOverTraffic(slices, project.traffic) : Infinity;
-    const ranOut = shortfallKinds(slices).includes('budget');
-    return { judgeBy, judgement, facts: { ...proposal, work, slices, ranOut } };
+    const { atSize } = judgeBy(project.bars);
+    const ranOut =
+      shortfallKinds(slices).includes('budget') || Boolean(atSize?.doubts.some(({ mayRunOut }) => mayRunOut));
+    return {
+      judgeBy,
+      judgement,
+      facts: { ...proposal, work: atSize?.work ?? Infinity, slices, atSize, ranOut },
+    };
   };
 
   const screened = await measureWith(screeningBudget(project));
@@ -76,25 +83,28 @@ export async function tryProposal(
   if (rejection) return { ...screened.facts, ...rejection };
 
   const { judgeBy, judgement, facts } = await measureWith(fullProbeBudget(project));
-  if (!findRejection(judgement)) {
+  const [doubt] = facts.atSize?.doubts ?? [];
+  if (!doubt && !findRejection(judgement)) {
     return { ...facts, outcome: 'passed', reason: 'it meets the bars with headroom' };
   }
-  const narrow = { outcome: 'narrow', reason: 'it meets the bars without headroom' } as const;
-  return { ...facts, ...(findRejection(judgeBy(project.bars)) ?? narrow) };
+  // A wider scan would only be slower.
+  const outcome = doubt?.score === 'latency' ? 'dearer' : 'narrow';
+  const reason = doubt ? `it is unproven: ${doubt.cause}` : 'it meets the bars without headroom';
+  return { ...facts, ...(findRejection(judgeBy(project.bars)) ?? { outcome, reason }) };
 }
 
 function isBeyondTuning(attempt: Pick<Attempt, 'outcome'> | undefined): boolean {
   return attempt?.outcome === 'hopeless' || attempt?.outcome === 'capped';
 }
 
-/** Says why a measured design is rejected, and whether a wider scan could change that. Undefined if it passes. */
+/** Says why a measured design is rejected, and whether a wider scan could change that. Undefined if it meets the bars as measured. */
 function findRejection(judgement: Judgement): Pick<Attempt, 'outcome' | 'reason'> | undefined {
   const { verdict, reason, findings, slices } = judgement;
   const warning = findings.find(
     ({ rule, severity }) => DISQUALIFYING_WARNINGS.includes(rule) && severity === 'warning',
   );
   if (warning) return { outcome: 'hopeless', reason: `it would raise ${warning.rule}` };
-  if (verdict === 'pass') return undefined;
+  if (verdict === 'pass' || verdict === 'unproven') return undefined;
   if (verdict === 'ineligible') return { outcome: 'capped', reason };
 
   const broken = findings.filter(isError).map(({ rule }) => rule);
@@ -107,7 +117,8 @@ function findRejection(judgement: Judgement): Pick<Attempt, 'outcome' | 'reason'
 }
 
 /**
- * Finds the lowest level at which a design passes, and raises its scan budget only when a scan uses that up. Both
+ * Finds the lowest level, from that of `start` on, at which a design passes. It moves on to the next of `budgets` only
+ * when a scan uses its budget up. Both
  * recall and work rise with the level, so it takes doubling steps until a level passes or costs too much, and then
  * bisects.
  *
@@ -118,22 +129,23 @@ export async function tuneScanLevel(
   start: Design,
   topLevel: number,
   attempt: (design: Design) => Promise<Pick<Attempt, 'outcome' | 'ranOut'> | undefined>,
+  budgets: readonly number[] = SCAN_BUDGETS,
 ): Promise<number | undefined> {
-  let tooLow = -1;
+  let tooLow = start.level - 1;
   let highEnough = topLevel + 1;
   let design = start;
   while (highEnough - tooLow > 1) {
     const result = await attempt(design);
     if (isBeyondTuning(result)) return undefined;
     const isEnough = result?.outcome === 'passed' || result?.outcome === 'dearer';
-    const budget = SCAN_BUDGETS.find((each) => each > (design.budget ?? 0));
+    const budget = budgets.find((each) => each > (design.budget ?? 0));
     if (!isEnough && result?.ranOut && budget) {
       design = { ...design, budget };
       continue;
     }
     if (isEnough) highEnough = design.level;
     else tooLow = design.level;
-    const stride = Math.min(topLevel, tooLow + Math.max(1, tooLow));
+    const stride = Math.min(topLevel, tooLow + Math.max(1, tooLow - start.level));
     design = { ...design, level: highEnough > topLevel ? stride : (tooLow + highEnough) >> 1 };
   }
   return highEnough > topLevel ? undefined : highEnough;

@@ -64,10 +64,14 @@ export interface DesignInputs {
 
 /** What decides which designs make sense for a project. */
 export interface DesignSpace extends DesignInputs {
-  /** The row count of each scope that could get a graph of its own, in all corpora. */
+  /** The row count of each scope that could get a graph of its own, in all corpora, at the size that is judged. */
   readonly scopeSizes: readonly number[];
-  /** The row count of the largest corpus. */
+  /** The sandbox's own values of the settings that affect a scan. */
+  readonly scanDefaults: ReadonlyMap<string, string>;
+  /** The row count of the largest corpus, at the size that is judged. */
   readonly rows: number;
+  /** Whether that size is larger than what is measured. */
+  readonly isProjected: boolean;
 }
 
 export const MAX_SCAN_LEVEL = 9;
@@ -126,6 +130,18 @@ export function partitionLayouts(
   const [only, other] = targets;
   if (!only || other || !canPartition(only, catalog)) return [];
   return [...(minRows === undefined ? [] : [{ kind: 'list' as const, minRows }]), { kind: 'hash' }];
+}
+
+/**
+ * The scan budgets to try, in order. A smaller table cannot show how much of a budget the larger one needs, so then the
+ * only one is that which covers the whole table.
+ */
+export function scanBudgetsFor({ rows, isProjected }: DesignSpace): number[] {
+  return isProjected ? [budgetCovering(rows)] : SCAN_BUDGETS;
+}
+
+export function budgetCovering(rows: number): number {
+  return SCAN_BUDGETS.find((budget) => budget >= rows) ?? Math.max(...SCAN_BUDGETS);
 }
 
 /** The values of `minRows` that at least one scope reaches. */
@@ -187,7 +203,7 @@ export function draftAllDesigns(space: DesignSpace): CandidateDraft[] {
       .map((layout) => ({ layout, graph: usual })),
   ];
   const mayRunOut = space.targets.some(({ settings }) => space.rows > scanBudget(PROPOSED_METHOD, settings));
-  const enough = mayRunOut ? SCAN_BUDGETS.find((budget) => budget >= space.rows) : undefined;
+  const enough = mayRunOut ? budgetCovering(space.rows) : undefined;
   const drafts = [];
   for (const structure of structures) {
     for (const mode of scanModesFor(space, structure)) {

@@ -1,7 +1,8 @@
 // The starting point of the search: measures the baseline, picks the statements to fix, and applies lint's fixes to them.
-import { at, unique, uniqueBy } from '../../core/index.js';
-import type { PreparedProject } from '../../corpus/index.js';
+import { at, lacksFeature, newestFeatureIn, unique, uniqueBy } from '../../core/index.js';
+import { tableGrowth, type PreparedProject } from '../../corpus/index.js';
 import {
+  baselineStands,
   countScopeRows,
   isError,
   judge,
@@ -25,7 +26,7 @@ import { parseIfAllowed, replacementParts } from './proposal.js';
 export interface BaselineDiagnosis {
   readonly space: DesignSpace;
   readonly baseline: Judgement;
-  /** Whether the baseline passes. A change is then worth suggesting only if it halves the work. */
+  /** Whether the baseline stands. A change is then worth suggesting only if it halves the work. */
   readonly isHealthy: boolean;
   readonly scopes: readonly ScopeSize[];
 }
@@ -43,9 +44,9 @@ export interface SearchTarget extends IndexableFilters {
   readonly sharesIndexes: boolean;
   /** Whether some scopes already have indexes of their own. */
   readonly isTiered: boolean;
-  /** The settings in force, including the server's defaults. A setting that the server's pgvector lacks is absent. */
+  /** The settings in force, including the server's defaults. A setting that production's pgvector lacks is absent. */
   readonly settings: ReadonlyMap<string, string>;
-  /** Whether the server's pgvector has `halfvec` and `binary_quantize`. */
+  /** Whether production's pgvector has `halfvec` and `binary_quantize`. */
   readonly canQuantize: boolean;
   /** The schema and a dot to put before pgvector's names, or nothing if that schema is on the search path. */
   readonly prefix: string;
@@ -78,17 +79,21 @@ export async function diagnoseBaseline(snapshots: BuildSnapshots): Promise<Basel
   }
   const scopes = sizes.flat();
   const rows = Math.max(
-    ...snapshots.builds.flatMap(({ facts }) => facts.workloads.map((workload) => workload.rows)),
+    ...snapshots.builds.flatMap(({ facts }) =>
+      facts.workloads.map(({ rows, scale }) => rows * (scale?.growth ?? 1)),
+    ),
   );
   const space = {
     project,
     catalog: schema.catalog,
+    scanDefaults: schema.scanDefaults,
     targets,
     otherQueries: queries.filter((query) => !targets.some((target) => target.query === query)),
     rows,
-    scopeSizes: scopes.map(({ rows }) => rows),
+    isProjected: snapshots.builds.some(({ facts }) => tableGrowth(facts.workloads) > 1),
+    scopeSizes: scopes.map(({ judgedRows }) => judgedRows),
   };
-  return { space, baseline: judgement, isHealthy: judgement.verdict === 'pass', scopes };
+  return { space, baseline: judgement, isHealthy: baselineStands(judgement, project.bars), scopes };
 }
 
 /** Applies lint's fixes to each statement in turn, and stops at the first one that would change which rows it asks for. */
@@ -136,7 +141,7 @@ function describeTargets(
   reviews: readonly StatementReview[],
   lintFixes: ReadonlyMap<string, readonly string[]>,
 ): SearchTarget[] {
-  const { catalog, vectorSchema, scanDefaults, canQuantize } = schema;
+  const { catalog, vectorSchema, scanDefaults } = schema;
   const usedElsewhere = reviews.filter(({ query }) => !lintFixes.has(query)).flatMap(usableIndexes);
 
   return queries
@@ -160,7 +165,9 @@ function describeTargets(
         sharesIndexes: usedElsewhere.some(({ index }) => indexes.some(({ name }) => name === index)),
         isTiered: usable.some(isOwnScope),
         settings,
-        canQuantize,
+        canQuantize: !Object.values(query.pgvector).some((version) =>
+          lacksFeature(version, newestFeatureIn('halfvec')),
+        ),
         prefix: isVisible ? '' : `${vectorSchema}.`,
         parse: (text) =>
           findSearch({ file: query.source.file, text }, (schema, name) =>

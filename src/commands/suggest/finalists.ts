@@ -1,5 +1,15 @@
 // Runs the search, picks its finalists, and confirms them by measuring them as advisor evaluate would.
-import { at, groupBy, minBy, uniqueBy, WORK_TIE_FACTOR } from '../../core/index.js';
+import {
+  at,
+  groupBy,
+  lacksFeature,
+  minBy,
+  newestFeatureIn,
+  PROPOSED_METHOD,
+  scanBudget,
+  uniqueBy,
+  WORK_TIE_FACTOR,
+} from '../../core/index.js';
 import { Random, type PreparedProject } from '../../corpus/index.js';
 import {
   BuildSnapshots,
@@ -7,21 +17,23 @@ import {
   measureCandidates,
   recommend,
   Runner,
+  type Contender,
   type RunEnvironment,
   type RunnerOptions,
 } from '../../measure/index.js';
 import { baseline, classifyChanges, hashText, type Candidate, type Project } from '../../project/index.js';
 import type { Attempt } from './attempt.js';
 import {
+  budgetCovering,
   growthKind,
   isIterative,
+  layoutsWithoutNewGraph,
   maxScanLevel,
-  SCAN_BUDGETS,
   type Design,
   type DesignSpace,
   type ScanMode,
 } from './design.js';
-import { diagnoseBaseline, type BaselineDiagnosis } from './diagnosis.js';
+import { diagnoseBaseline, type BaselineDiagnosis, type SearchTarget } from './diagnosis.js';
 import { asCandidateFile, type CandidateFolder } from './folder.js';
 import { propose, type Proposal } from './proposal.js';
 import { searchDesigns } from './search.js';
@@ -38,6 +50,8 @@ interface SuggestPlan extends RunnerOptions {
 const SEARCH_BUILDS = 12;
 /** A backup is this many levels above its design, which makes its scan about twice as wide. */
 const BACKUP_LEVELS = 2;
+/** The level of the scan that is tried as the reason for an upgrade, before it is widened as a backup is. */
+const UPGRADE_LEVEL = 3;
 /** Between two designs that do the same work, the one that asks less of the application wins. */
 const SIMPLEST_FIRST: readonly ScanMode[] = ['one-pass', 'strict', 'relaxed', 'fallback', 'exact'];
 
@@ -71,7 +85,7 @@ async function searchAndMeasure(
   const { prepared, corpora } = runner;
   const measurements = await measureCandidates(runner, plan.environment, plan);
   const passing = measurements.candidates
-    .filter((each) => judge(each, project).verdict === 'pass')
+    .filter((each) => ['pass', 'unproven'].includes(judge(each, project).verdict))
     .map(({ candidate }) => candidate);
   return { diagnosis, search, finalists, candidates, prepared, corpora, measurements, passing };
 }
@@ -113,7 +127,7 @@ function withCandidates(project: Project, candidates: readonly Candidate[]): Pro
 
 /**
  * Picks the few attempts that are worth fresh builds: the search's winner, the one with the least work in each
- * group, and as a backup the winner with a wider scan. If none passed, it picks the one that came closest, so that
+ * group, as a backup the winner with a wider scan, and a cheaper one that is unproven. If none passed, it picks the one that came closest, so that
  * the report can say why.
  */
 function pickFinalists(attempts: readonly Attempt[], { space, isHealthy }: BaselineDiagnosis): Proposal[] {
@@ -123,16 +137,20 @@ function pickFinalists(attempts: readonly Attempt[], { space, isHealthy }: Basel
   const [passed = [], narrow = [], missed = []] = ['passed', 'narrow', 'missed'].map((outcome) =>
     simplestFirst.filter((each) => each.outcome === outcome),
   );
-  const ranksAtCorpusSize = space.project.productionRows === undefined;
-  const contenders = (passed.length > 0 ? passed : narrow).filter(
-    (each) => !(ranksAtCorpusSize && isNeedlesslyExact(each, passed)),
-  );
+  const { bars } = space.project;
+  const contenders = (passed.length > 0 ? passed : narrow).filter((each) => !isNeedlesslyExact(each, passed));
+  const upgrade = isHealthy ? [] : (proposeUpgrade(space) ?? []);
   if (contenders.length === 0) {
-    return missed.length > 0 && !isHealthy ? [minBy(missed, distanceFromPerfect)] : [];
+    return [missed.length > 0 && !isHealthy ? minBy(missed, distanceFromPerfect) : [], upgrade].flat();
   }
 
-  const { candidate: name } = recommend(contenders.map(asContender), space.project.bars).recommendation;
-  const winner = contenders.filter(({ candidate }) => candidate.name === name);
+  const unproven = narrow.filter((each) => !contenders.includes(each) && each.atSize?.doubts.length);
+  const { candidate: name, cheaper } = recommend(
+    [...contenders, ...unproven].map(asContender),
+    bars,
+  ).recommendation;
+  const named = (wanted: string | null | undefined) =>
+    simplestFirst.filter(({ candidate }) => candidate.name === wanted);
   // A kind of design that is too much work at this size may be the cheapest at another, which the size sweep will show.
   const runnersUp = attempts.filter(
     ({ outcome, slices, design }) =>
@@ -143,10 +161,31 @@ function pickFinalists(attempts: readonly Attempt[], { space, isHealthy }: Basel
   const leaders = groupBy([...contenders, ...runnersUp], finalistGroup).map((alike) =>
     minBy(alike, ({ work }) => work),
   );
-  // When ranking for `productionRows`, any group's leader may turn out to win, so each gets a backup.
-  const needingBackup = ranksAtCorpusSize ? winner : leaders;
-  const backups = needingBackup.flatMap(({ design }) => propose(backupDesign(design, space), space) ?? []);
-  return uniqueBy([...winner, ...leaders, ...backups], ({ candidate }) => candidate.name);
+  const backups = named(name).flatMap(({ design }) => propose(backupDesign(design, space), space) ?? []);
+  const finalists = [named(name), leaders, backups, named(cheaper), upgrade].flat();
+  return uniqueBy(finalists, ({ candidate }) => candidate.name);
+}
+
+/**
+ * Proposes an iterative scan if only production's pgvector lacks that. It cannot be recommended, but it shows whether an
+ * upgrade would be the better fix.
+ */
+function proposeUpgrade(space: DesignSpace): Proposal | undefined {
+  const { iteration } = PROPOSED_METHOD;
+  const feature = newestFeatureIn(iteration.setting);
+  const onlyProductionLacks = ({ query: { pgvector } }: SearchTarget) =>
+    lacksFeature(pgvector.production, feature) && !lacksFeature(pgvector.sandbox, feature);
+  if (!space.targets.every(onlyProductionLacks)) return undefined;
+  const targets = space.targets.map((target) => ({
+    ...target,
+    settings: new Map([...space.scanDefaults, ...target.settings]),
+  }));
+  // A btree for the small scopes is preferred, if there is one to add and `allow` has room for it.
+  const proposals = layoutsWithoutNewGraph(space).flatMap((layout) => {
+    const design = { layout, graph: 'plain', mode: 'relaxed', level: UPGRADE_LEVEL } as const;
+    return propose(backupDesign(design, space), { ...space, targets }) ?? [];
+  });
+  return proposals.find(({ design }) => design.layout.kind === 'btree') ?? proposals[0];
 }
 
 /**
@@ -166,27 +205,30 @@ function finalistGroup({ design, candidate }: Attempt): string {
   return `${growthKind(design)}${classifyChanges(candidate).includes('partition') ? ', partitioned' : ''}`;
 }
 
-/**
- * Widens a design's scan. If production is larger than the corpora, an iterative scan of a shared graph also gets a
- * budget to match.
- */
+/** Widens a design's scan. An iterative scan of a shared graph also gets a budget to match the size that is judged. */
 function backupDesign(design: Design, space: DesignSpace): Design {
-  const { productionRows = 0 } = space.project;
   const mayRunOut =
-    isIterative(design) && growthKind(design) === 'shared graph' && productionRows > space.rows;
+    isIterative(design) &&
+    growthKind(design) === 'shared graph' &&
+    space.rows > scanBudget(PROPOSED_METHOD, space.scanDefaults);
   return {
     ...design,
     level: Math.min(maxScanLevel(space, design), design.level + BACKUP_LEVELS),
-    budget: mayRunOut
-      ? (SCAN_BUDGETS.find((budget) => budget >= productionRows) ?? Math.max(...SCAN_BUDGETS))
-      : design.budget,
+    budget: mayRunOut ? budgetCovering(space.rows) : design.budget,
   };
 }
 
-/** Converts an attempt to the form that `recommend` takes. All contenders meet the bars, so they get equal scores. */
-function asContender({ candidate, work }: Attempt) {
-  const passes = { verdict: 'pass', reason: '', fillIfFlipped: 1, recallIfFlipped: 1, p50Ms: null } as const;
-  return { ...passes, name: candidate.name, changes: classifyChanges(candidate), work };
+/** Converts an attempt that meets the bars to the form that `recommend` takes. */
+function asContender({ candidate, atSize }: Attempt): Contender {
+  const verdict = atSize?.doubts.length ? 'unproven' : 'pass';
+  return {
+    name: candidate.name,
+    verdict,
+    reason: '',
+    changes: classifyChanges(candidate),
+    atSize,
+    p50Ms: null,
+  };
 }
 
 function distanceFromPerfect({ slices }: Attempt): number {

@@ -1,17 +1,17 @@
-// The search for a design. It goes from the designs that are cheapest to try to the most expensive, and builds a
-// new graph (an HNSW index) only if the results so far leave that design a chance to win.
-import { isGraphMethod, minBy, percentile, sum, uniqueBy, WORK_TIE_FACTOR } from '../../core/index.js';
-import { meanOverTraffic, type BuildSnapshots, type JudgedSlice } from '../../measure/index.js';
+// The search for a design. It starts with an exact search, which holds at any size, and with graphs for the large scopes,
+// which are usually the least work. Most other designs are then dropped after a few probes, for doing more work than those.
+import { minBy, percentile, sum, uniqueBy, WORK_TIE_FACTOR } from '../../core/index.js';
+import { usesIndexAt, type BuildSnapshots, type JudgedSlice } from '../../measure/index.js';
 import { tryProposal, tuneScanLevel, type Attempt } from './attempt.js';
 import {
   countScopesReaching,
   graphVariantsFor,
-  growthKind,
   isIterative,
   layoutsWithoutNewGraph,
   maxScanLevel,
   partitionLayouts,
   rowThresholds,
+  scanBudgetsFor,
   scanModesFor,
   sharedGraphLayouts,
   tieredLayouts,
@@ -50,8 +50,11 @@ export async function searchDesigns(
   const searcher = new Searcher(snapshots, diagnosis, plan);
   const [usual, ...otherGraphs] = graphVariantsFor(space);
 
-  await searcher.tryLayouts(layoutsWithoutNewGraph(space), 'plain');
-  await searcher.tryLayouts(sharedGraphLayouts(space, usual), usual);
+  const unchanged = layoutsWithoutNewGraph(space);
+  const exact = unchanged.filter((layout) =>
+    scanModesFor(space, { layout, graph: 'plain' }).includes('exact'),
+  );
+  await searcher.tryLayouts(exact, 'plain', ['exact']);
 
   // Scopes above the break-even size are worth a graph of their own, so the threshold nearest to it is tried first.
   const breakEven = estimateBreakEven(searcher.attempts, diagnosis.baseline.slices);
@@ -59,18 +62,20 @@ export async function searchDesigns(
   const distance = (minRows: number) => Math.abs(Math.log(minRows / (breakEven ?? DEFAULT_BREAK_EVEN_ROWS)));
   const threshold = thresholds.length > 0 ? minBy(thresholds, distance) : undefined;
   if (threshold !== undefined) await searcher.tryLayouts(tieredLayouts(space, threshold), usual);
+  await searcher.tryLayouts(unchanged, 'plain');
+  await searcher.tryLayouts(sharedGraphLayouts(space, usual), usual);
 
   // If that design can win, the next lower and next higher thresholds that select other scopes are tried too.
   const tiered = searcher.best(({ layout }) => layout.kind === 'tiered');
   if (tiered?.design.layout.kind === 'tiered' && searcher.canWin(tiered.design)) {
-    const { layout, mode } = tiered.design;
+    const { layout, mode, level } = tiered.design;
     const differing = thresholds.filter(
       (minRows) => countScopesReaching(space, minRows) !== countScopesReaching(space, layout.minRows),
     );
     const lower = differing.findLast((each) => each < layout.minRows);
     const higher = differing.find((each) => each > layout.minRows);
     const neighbours = [lower, higher].flatMap((minRows) => (minRows ? { ...layout, minRows } : []));
-    await searcher.tryLayouts(neighbours, usual, [mode]);
+    await searcher.tryLayouts(neighbours, usual, [mode], level);
   }
   // A partition's graph performs like a partial index, which is simpler. So partitions are tried only if no design
   // with partial indexes passed, or if the planner ignored those indexes.
@@ -116,14 +121,15 @@ class Searcher {
     private readonly plan: SearchPlan,
   ) {}
 
-  /** Builds each layout once, and tunes each scan mode on it. */
+  /** Builds each layout once, and tunes each scan mode on it, from the given level on. */
   async tryLayouts(
     layouts: readonly IndexLayout[],
     graph: GraphVariant,
     modes?: readonly ScanMode[],
+    level = 0,
   ): Promise<void> {
     const distinct = uniqueBy(layouts, (layout) => JSON.stringify(layout));
-    await Promise.all(distinct.map((layout) => this.tuneEachMode({ layout, graph }, modes)));
+    await Promise.all(distinct.map((layout) => this.tuneEachMode({ layout, graph }, level, modes)));
   }
 
   /** The attempt with the least work among the wanted designs that passed with headroom. */
@@ -133,26 +139,19 @@ class Searcher {
   }
 
   canWin(design: Design): boolean {
-    return this.attempts.some((each) => each.design === design && each.work <= this.maxWinningWork(design));
+    return this.attempts.some((each) => each.design === design && each.work <= this.maxWinningWork());
   }
 
-  /**
-   * A design that does more work than this cannot win. When ranking for `productionRows`, which is not the measured
-   * size, a design is compared only with those whose work grows in the same way.
-   */
-  private maxWinningWork(design: Design): number {
-    const { baseline, isHealthy, space } = this.diagnosis;
-    const { productionRows, traffic } = space.project;
-    if (productionRows !== undefined) {
-      const best = this.best((other) => growthKind(other) === growthKind(design));
-      return WORK_TIE_FACTOR * (best?.work ?? Infinity);
-    }
-    const halfOfBaseline = isHealthy ? meanOverTraffic(baseline.slices, traffic) / 2 : Infinity;
+  /** A design that does more work than this cannot win. */
+  private maxWinningWork(): number {
+    const { baseline, isHealthy } = this.diagnosis;
+    const halfOfBaseline = isHealthy && baseline.atSize ? baseline.atSize.work / 2 : Infinity;
     return WORK_TIE_FACTOR * Math.min(halfOfBaseline, this.best(() => true)?.work ?? Infinity);
   }
 
   private tuneEachMode(
     structure: IndexStructure,
+    lowestLevel: number,
     modes: readonly ScanMode[] = scanModesFor(this.diagnosis.space, structure),
   ): Promise<void> {
     const { space } = this.diagnosis;
@@ -166,19 +165,23 @@ class Searcher {
         this.ranOutOfTime ||= performance.now() > this.plan.deadline;
         if (this.ranOutOfTime) return undefined;
         this.plan.progress(`searching: ${name}`);
-        const attempt = await tryProposal(proposal, measure, space.project, () =>
-          this.maxWinningWork(design),
-        );
+        const attempt = await tryProposal(proposal, measure, space.project, () => this.maxWinningWork());
         this.attempts.push(attempt);
         return attempt;
       };
-      // An iterative scan widens only for the probes that need it. So a scan that does not iterate cannot win at a
-      // higher level than the one at which the strict iterative scan was enough.
+      // A relaxed scan finds all that a strict one or a single pass would, so those need at least its level. A fallback
+      // can do with less, unless the only graphs are scopes' own, where it seldom runs. An iterative scan widens only
+      // for the probes that need it, so a scan that does not iterate cannot win at a higher level than the strict one.
+      const { layout } = structure;
+      let floor = lowestLevel;
       let ceiling = Infinity;
       for (const mode of modes) {
         const limit = isIterative({ mode }) ? Infinity : ceiling;
         const top = Math.min(maxScanLevel(space, { ...structure, mode }), limit);
-        const enough = await tuneScanLevel({ ...structure, mode, level: 0 }, top, tryOne);
+        const mayNeedLess = mode === 'fallback' && (layout.kind !== 'tiered' || layout.keepsGlobal);
+        const level = Math.min(top, mayNeedLess ? lowestLevel : floor);
+        const enough = await tuneScanLevel({ ...structure, mode, level }, top, tryOne, scanBudgetsFor(space));
+        if (mode === 'relaxed') floor = enough ?? floor;
         if (mode === 'strict') ceiling = enough ?? ceiling;
       }
     });
@@ -195,21 +198,19 @@ function estimateBreakEven(
   baseline: readonly JudgedSlice[],
 ): number | undefined {
   const trials = [baseline, ...attempts.map(({ slices }) => slices)].map((slices) =>
-    slices.flatMap(({ result }) => result.probeResults),
+    slices.flatMap(({ result }) => result.records),
   );
 
-  const perRow = trials.flatMap((probeResults) => {
-    const exact = probeResults.filter(({ plan }) => plan.vectorIndexes.length === 0);
-    const rows = sum(exact.map(({ probe }) => probe.truth.eligible.size));
-    return rows > 0 ? sum(exact.map(({ spent }) => spent.work)) / rows : [];
+  const perRow = trials.flatMap((records) => {
+    const searches = records.flatMap(({ exact, scopeRows }) =>
+      exact ? { work: exact.work, scopeRows } : [],
+    );
+    const rows = sum(searches.map(({ scopeRows }) => scopeRows));
+    return rows > 0 ? sum(searches.map(({ work }) => work)) / rows : [];
   });
   // The 25th percentile stands for a scan that the filter did not prolong.
-  const perPass = trials.flatMap((probeResults) => {
-    const passes = probeResults.flatMap(({ plan, spent, forced }) =>
-      plan.vectorIndexes.some(({ method }) => isGraphMethod(method))
-        ? spent.work
-        : (forced?.spent.work ?? []),
-    );
+  const perPass = trials.flatMap((records) => {
+    const passes = records.flatMap(({ index }) => (index?.scan.isGraph ? index.work : []));
     return passes.length > 0 ? percentile(passes, 25) : [];
   });
   return perRow.length > 0 && perPass.length > 0
@@ -218,13 +219,16 @@ function estimateBreakEven(
 }
 
 /**
- * Whether the planner left a candidate's new graphs unused in every scope where they would beat an exact search.
+ * Whether the planner left a candidate's new graphs unused in every scope where they would beat an exact search, at the size judged.
  * That happens with wide vectors, since the planner does not count the cost of fetching them from TOAST.
  */
 function plannerIgnoresGraphs({ slices }: Attempt, { catalog }: DesignSpace, breakEven = Infinity): boolean {
-  const isOld = ({ name }: { name: string }) => catalog.indexes.some((index) => index.name === name);
-  const large = slices
-    .flatMap(({ result }) => result.probeResults)
-    .filter(({ probe }) => probe.truth.eligible.size > WORK_TIE_FACTOR * breakEven);
-  return large.length > 0 && large.every(({ plan }) => plan.vectorIndexes.every(isOld));
+  const isNew = (name: string | undefined) => !catalog.indexes.some((index) => index.name === name);
+  const large = slices.flatMap(({ result: { records, scale } }) => {
+    const growth = scale?.growth ?? 1;
+    return records
+      .filter(({ scopeRows }) => growth * scopeRows > WORK_TIE_FACTOR * breakEven)
+      .map((record) => usesIndexAt(record, growth) && isNew(record.index?.scan.index));
+  });
+  return large.length > 0 && !large.includes(true);
 }

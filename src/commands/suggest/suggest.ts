@@ -6,7 +6,6 @@ import {
   count,
   groupBy,
   roundFigures,
-  sum,
   unique,
   uniqueBy,
   type OwnIndexes,
@@ -140,14 +139,11 @@ function reportOwnIndexes(design: Design, { space, scopes }: BaselineDiagnosis):
       // Statements that share a table each list its scopes, so the duplicates are removed.
       const all = uniqueBy(sameColumn, ({ value }) => value);
       const target = space.targets.find(({ splitBy }) => splitBy === column);
-      const scopesWithOwnIndex = (factor: number) =>
-        all
-          .filter(({ rows }) => factor * rows >= layout.minRows)
-          .slice(0, target && maxOwnScopes(design, target, space));
-      const own = scopesWithOwnIndex(1).map(({ value, rows }) => ({ value, rows }));
-      const scopesInProduction = productionRows
-        ? scopesWithOwnIndex(productionRows / sum(all.map(({ rows }) => rows))).length
-        : null;
+      const own = all
+        .filter(({ judgedRows }) => judgedRows >= layout.minRows)
+        .slice(0, target && maxOwnScopes(design, target, space))
+        .map(({ value, rows }) => ({ value, rows }));
+      const scopesInProduction = productionRows ? own.length : null;
       if (own.length === 0) return [];
       const otherScopes = all.length - own.length;
       return { corpus: corpus.name, column: column.name, scopes: own, otherScopes, scopesInProduction };

@@ -1,6 +1,6 @@
 // The reports of init, lint, generate, check and replay, which `--format json` prints.
 import type { Finding, UncoveredSearch } from './common.js';
-import type { CandidateReport, CorpusReport, PlanReport } from './evaluate.js';
+import type { CandidateReport, CorpusReport, PlanReport, Report } from './evaluate.js';
 
 export interface CommandReport<Kind> {
   readonly version: 1;
@@ -37,6 +37,8 @@ export interface GenerateReport extends CommandReport<'generate'>, Caveats {
   /** `failed` means that the migration failed its rehearsal. Files exist only if this is `written`. */
   readonly outcome: 'written' | 'dry-run' | 'no-migration' | 'failed';
   readonly candidate: string;
+  /** Whether the candidate passed both in the report and in the rehearsal. */
+  readonly proven: boolean;
   /** The id of the report in which the candidate was measured. */
   readonly report: string;
   readonly format: string | null;
@@ -48,7 +50,7 @@ export interface GenerateReport extends CommandReport<'generate'>, Caveats {
   /** What the user should know before running the migration. */
   readonly notes: readonly string[];
   readonly rehearsal:
-    | (Pick<CandidateReport, 'verdict' | 'reason' | 'recall' | 'fill' | 'p95Ms'> & {
+    | (Pick<CandidateReport, 'verdict' | 'reason' | 'recall' | 'fill' | 'p95Ms' | 'atSize'> & {
         readonly builds: number;
       })
     | null;
@@ -56,7 +58,8 @@ export interface GenerateReport extends CommandReport<'generate'>, Caveats {
   readonly findings: readonly Finding[];
 }
 
-export interface CheckReport extends CommandReport<'check'>, Caveats {
+export interface CheckReport
+  extends CommandReport<'check'>, Caveats, Pick<Report, 'evidence' | 'judgedRows'> {
   /** `unchanged` means that no input differs from the base's, so nothing was run. */
   readonly outcome: 'pass' | 'fail' | 'unchanged';
   /** The merge base. If `compared` is false, the head was judged alone. */

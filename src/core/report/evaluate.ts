@@ -9,6 +9,10 @@ export interface Report {
   readonly id: string;
   readonly createdAt: string;
   readonly recommendation: Recommendation;
+  /** What the verdicts rest on. If the statements differ in that, it is the weakest kind. */
+  readonly evidence?: Evidence;
+  /** The table size that the verdicts are about. If the statements search several tables, it is the largest. */
+  readonly judgedRows?: number;
   /**
    * Every candidate, with the baseline first.
    * @minItems 1
@@ -50,9 +54,40 @@ export interface Recommendation {
   readonly reason: string;
   /** When nothing passes, the candidate that came nearest to the bars. */
   readonly closest: string | null;
+  /** Whether the recommended candidate's verdict is `pass`. It is false if that is `unproven`, or if nothing is recommended. */
+  readonly proven?: boolean;
+  /** An `unproven` candidate that would be chosen if it were proven. */
+  readonly cheaper?: string;
+  /** The step that would settle whether the recommended or the cheaper candidate holds, if either is `unproven`. */
+  readonly toSettle?: string;
+  /** A candidate that would be chosen if production had a newer pgvector, and the version that it needs. */
+  readonly upgrade?: { readonly candidate: string; readonly pgvector: string };
 }
 
-export type Verdict = 'pass' | 'flaky' | 'fail' | 'invalid' | 'ineligible';
+/** Where the rows that stand for production come from, weakest first. */
+export const EVIDENCE = ['generated', 'script', 'file', 'sample', 'production'] as const;
+
+export type Evidence = (typeof EVIDENCE)[number];
+
+export type Verdict = 'pass' | 'unproven' | 'flaky' | 'fail' | 'invalid' | 'ineligible';
+
+export interface ScoreRange {
+  readonly low: number;
+  readonly high: number;
+}
+
+/** What to expect of a candidate in a table of `judgedRows` rows. Recall and fill are those of its worst kind of search. */
+export interface AtSize {
+  readonly recall: ScoreRange;
+  readonly fill: ScoreRange;
+  /** The mean work of a search, by which candidates are ranked. */
+  readonly work: number;
+  /**
+   * The largest table at which the low end of each range meets its bar, with each scope keeping its share of the rows.
+   * It is 0 if no size is proven, and null if there is no limit, as for an exact search.
+   */
+  readonly holdsUpTo: number | null;
+}
 
 /** The results of one candidate. An invalid candidate was not measured, so its figures are null. */
 export interface CandidateReport {
@@ -65,9 +100,10 @@ export interface CandidateReport {
   /** Recall and fill are those of the worst slice in the worst build, under the plan that Postgres chose. */
   readonly recall: number | null;
   readonly fill: number | null;
-  /** The worst fill and recall if the planner took the vector index in every search where it is close to doing so. */
+  /** The worst fill and recall of any slice, under the chosen plan or with the vector index forced. */
   readonly fillIfFlipped: number | null;
   readonly recallIfFlipped: number | null;
+  readonly atSize?: AtSize | null;
   readonly p50Ms: number | null;
   readonly p95Ms: number | null;
   readonly work: number | null;
@@ -217,7 +253,7 @@ export interface Scores {
 export interface ForcedScores extends Scores {
   /** The forced plan's estimated cost as a multiple of the chosen plan's, for the probe where that is least. */
   readonly costRatio: number;
-  /** The number of probes for which the planner is close to choosing the vector index. */
+  /** The number of probes for which the planner is close to choosing the vector index, at the size that is judged. */
   readonly nearProbes: number;
 }
 
@@ -240,6 +276,8 @@ export interface CorpusReport {
   readonly kind: string;
   readonly query: string;
   readonly rows: number;
+  /** The size that its results are projected to. It is absent if a more lifelike corpus stands for production. */
+  readonly judgedRows?: number;
   readonly dimensions: number;
   readonly scopes: number;
   /** How many scopes were probed for the recommended candidate, or for the baseline if none is recommended. */
@@ -267,6 +305,8 @@ export interface Provenance {
     readonly postgres: string;
     readonly pgvector: string;
   };
+  /** Production's versions, as far as the config or a live database gave them. */
+  readonly production?: { readonly postgres?: number; readonly pgvector?: string };
   /** The planner settings in the sandbox, after the config's `postgres.settings` were applied. */
   readonly plannerSettings: Readonly<Record<string, string>>;
   /** The config's file name. */

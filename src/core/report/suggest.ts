@@ -28,24 +28,24 @@ export interface SearchReport {
 export interface SearchStep {
   readonly name: string;
   /**
-   * A `narrow` candidate met the bars without headroom. A `missed` one did not meet them, and a `hopeless`
+   * A `narrow` candidate met the bars without headroom, or is unproven at the size judged. A `missed` one did not meet them, and a `hopeless`
    * one would not meet them with a wider scan either. A `dearer` one was dropped for its work or its
    * latency, and a `capped` one for exceeding one of the config's `caps`.
    */
   readonly outcome: 'passed' | 'narrow' | 'missed' | 'dearer' | 'capped' | 'hopeless';
   readonly reason: string;
-  /** The work measured on one build, often with few probes. Null if the candidate did not run. */
+  /** The work at the size judged, from one build and often few probes. Null if the candidate did not run. */
   readonly work: number | null;
 }
 
 export interface OwnIndexes {
   readonly corpus: string;
   readonly column: string;
-  /** The scopes that get an index or a partition, largest first. */
+  /** The scopes that get an index or a partition at the size judged, largest first, each with its rows in the corpus. */
   readonly scopes: readonly { readonly value: string; readonly rows: number }[];
   /** How many scopes get neither. */
   readonly otherScopes: number;
-  /** A projection of how many scopes get one when the table has `productionRows` rows. */
+  /** How many scopes get one when the table has `productionRows` rows. Null if the config does not give that size. */
   readonly scopesInProduction: number | null;
 }
 

@@ -87,7 +87,11 @@ export async function generateSeed(
   const spec = { dimensions: space.dimensions(width), scopes: scopes.columns, filters: decoys.length };
   const angleScale = isRealistic ? 1 : await findAngleScale(database, query, width);
   const generated = isRealistic
-    ? generateRealistic(corpus, spec, random)
+    ? generateRealistic(
+        { ...corpus, variesLength: corpus.isHard && query.metric.operator === '<#>' },
+        spec,
+        random,
+      )
     : generateAdversarial({ ...corpus, angleScale }, spec, random);
 
   const kinds = new RowKinds(solver, scopes, decoys);

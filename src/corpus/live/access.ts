@@ -18,6 +18,13 @@ export interface SampleSource {
   readonly refuse: (message: string, help: string) => AdvisorError;
 }
 
+/** The live table that a corpus was sampled from. */
+export interface LiveTableAccess {
+  readonly rows: number;
+  /** Runs `work` on a read-only session. It runs only once for each `key`, and one at a time. */
+  ask<T>(key: string, work: (session: LiveSession) => Promise<T>): Promise<T>;
+}
+
 /** What to read of one live table, and what the sampling role can see of it. */
 export interface LiveTable extends TableSampling {
   /** The live type of each column that the role may select. */

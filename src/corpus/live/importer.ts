@@ -3,6 +3,7 @@ import { createHash } from 'node:crypto';
 import { isDeepStrictEqual } from 'node:util';
 import pLimit, { type LimitFunction } from 'p-limit';
 import { at, count, formatInteger, list } from '../../core/index.js';
+import type { LiveSession } from '../../postgres/index.js';
 import type { DatabaseCorpus, Project } from '../../project/index.js';
 import type { CorpusContext } from '../corpus.js';
 import type { Extent, Importer } from '../import.js';
@@ -26,6 +27,7 @@ interface SampleCache {
   readonly seed: number;
   readonly samples: LiveSample[];
   readonly extents: Map<string, Extent>;
+  readonly answers: Map<string, Promise<unknown>>;
   /** Runs reads one after another, so that the live database has only one connection from us at a time. */
   readonly queue: LimitFunction;
 }
@@ -44,6 +46,7 @@ export function databaseImporter(corpus: DatabaseCorpus, context: CorpusContext)
     seed: context.seed,
     samples: [],
     extents: new Map<string, Extent>(),
+    answers: new Map<string, Promise<unknown>>(),
     queue: pLimit(1),
   };
   caches.set(corpus.identity, cache);
@@ -55,11 +58,17 @@ export function databaseImporter(corpus: DatabaseCorpus, context: CorpusContext)
       const known = cache.samples.find((sample) => coversPlans(sample, plans));
       if (known) return known;
       const random = new Random(cache.seed, `${corpus.name}/sample`);
-      const sample = await connect((live) => takeSample(live, plans, corpus.rows, random));
+      const sample = await connect((live) => takeSample(live, plans, corpus.rows, random, context.query));
       checkNothingHidden(corpus, sample, context.project);
       cache.samples.push(sample);
       return sample;
     }));
+
+  const ask = <T>(key: string, work: (session: LiveSession) => Promise<T>) => {
+    const answer = cache.answers.get(key) ?? cache.queue(() => connect(({ session }) => work(session)));
+    cache.answers.set(key, answer);
+    return answer as Promise<T>;
+  };
 
   return {
     extent: () =>
@@ -86,7 +95,8 @@ export function databaseImporter(corpus: DatabaseCorpus, context: CorpusContext)
         ...sampleCaveats(corpus, sample, plans, context),
         ...(await compareWithLiveServer(database, sample.server, label, context)),
       ];
-      return { ...(await seedFromSample(database, sample, plans, share, context)), caveats };
+      const live = { rows: totalLiveRows(sample), ask };
+      return { ...(await seedFromSample(database, sample, plans, share, context)), caveats, live };
     },
   };
 }
@@ -116,7 +126,7 @@ function sampleCaveats(
   plans: readonly TableSampling[],
   context: CorpusContext,
 ): string[] {
-  const caveats = sizeCaveats(corpus, sample, context);
+  const caveats = sizeCaveats(sample, context);
   for (const { table } of plans) {
     const sampled = findSampledTable(sample, table) as SampledTable;
     const { role, isFiltered, types, denied } = sampled;
@@ -139,22 +149,19 @@ function sampleCaveats(
   return caveats;
 }
 
-function sizeCaveats(
-  { name }: DatabaseCorpus,
-  { tables, liveRows }: LiveSample,
-  { project, query }: CorpusContext,
-): string[] {
-  const { rows, isFiltered, estimate } = at(tables, 0);
-  if (rows.length === liveRows) return [];
-  const size = `${name} is a sample of ${formatInteger(rows.length)} of the ${count(liveRows, 'live row')} of ${query.table.name}. Each scope keeps about its share and is smaller, so the planner may choose otherwise there.`;
-  const total = isFiltered ? Math.max(liveRows, estimate ?? 0) : liveRows;
-  const { productionRows } = project;
-  const line = `productionRows: ${Math.round(total)}`;
-  if (productionRows === undefined) {
-    return [`${size} For advisor suggest to rank for that size, set ${line}.`];
-  }
-  const isOff = total > SAME_SIZE_FACTOR * productionRows;
-  return [isOff ? `${size} The config expects ${formatInteger(productionRows)}: set ${line}.` : size];
+/** Warns if the config has verdicts be about a much smaller table than the live one. */
+function sizeCaveats(sample: LiveSample, { project: { productionRows }, query }: CorpusContext): string[] {
+  const rows = totalLiveRows(sample);
+  if (productionRows === undefined || rows <= SAME_SIZE_FACTOR * productionRows) return [];
+  return [
+    `The verdicts are about ${count(productionRows, 'row')}, and the live ${query.table.name} has ${formatInteger(rows)}. Remove productionRows from the config to judge at that size.`,
+  ];
+}
+
+/** The size of the live table. A policy may hide a few of its rows from the count, but not from the statistics. */
+function totalLiveRows({ tables, liveRows }: LiveSample): number {
+  const { isFiltered, estimate } = at(tables, 0);
+  return isFiltered ? Math.max(liveRows, Math.round(estimate ?? 0)) : liveRows;
 }
 
 /**

@@ -1,7 +1,7 @@
 // Reads a random sample of the searched table from a live database, and the rows of other tables that it joins to.
 import type { Hash } from 'node:crypto';
-import { at, count, formatInteger, range, unique, type AdvisorError } from '../../core/index.js';
-import type { TextRow } from '../../postgres/index.js';
+import { at, count, formatInteger, range, sum, unique, type AdvisorError } from '../../core/index.js';
+import { ignorePostgresError, type Query, type ScopeExpression, type TextRow } from '../../postgres/index.js';
 import { MAX_SAMPLED_ROWS } from '../../project/index.js';
 import { identifier, type Column, type Table } from '../../sql/index.js';
 import type { Extent } from '../import.js';
@@ -29,30 +29,75 @@ export interface LiveSample {
   readonly tables: readonly SampledTable[];
 }
 
+/** A scope that would get fewer rows than this by chance gets this many, or all that it has. */
+const ROWS_PER_SMALL_SCOPE = 10;
+/** Small scopes take at most this share of a sample. */
+const SMALL_SCOPES_SHARE = 0.05;
+
 /** Samples up to `wanted` rows of the searched table, and reads the rows of the other tables that they need. */
 export async function takeSample(
   live: SampleSource,
   plans: readonly TableSampling[],
   wanted: number,
   random: Random,
+  { scopes }: Pick<Query, 'scopes'>,
 ): Promise<LiveSample> {
   const liveTables = await readLiveTables(live, plans);
   const server = await readLiveServer(live.session);
   const searched = at(liveTables, 0);
+  const { sqlName } = searched.table;
   const liveRows = await countVisibleRows(live, searched);
 
   // BERNOULLI gives each row the same chance, and so keeps each scope's share. SYSTEM would take whole blocks. The
   // percentage is a little too high and the surplus is dropped at random, since a LIMIT would cut off the newest rows.
   const percent = Math.min(100, (100 * (wanted + 5 * Math.sqrt(wanted) + 20)) / liveRows);
   const clause = `TABLESAMPLE BERNOULLI (${percent}) REPEATABLE (${random.below(2 ** 31)})`;
-  const rows = await readRows(live, server, searched, clause);
-  rows.keepAtMost(wanted, random);
+  const small = await findSmallScopes(live, searched, scopes, { wanted, liveRows });
+  const rows = await readRows(live, server, searched, `${sqlName} ${clause} WHERE ${small.key} <> ALL ($1)`, [
+    small.values,
+  ]);
+  rows.keepAtMost(wanted - small.rows, random);
+  if (small.values.length > 0) {
+    const readable = [...searched.types.keys()].map(identifier).join(', ');
+    const firstRows = `(SELECT ${readable}, row_number() OVER (PARTITION BY ${small.key}) AS advisor_position
+      FROM ${sqlName} WHERE ${small.key} = ANY ($1)) AS small WHERE advisor_position <= ${ROWS_PER_SMALL_SCOPE}`;
+    await readRows(live, server, searched, firstRows, [small.values], rows);
+  }
 
   const tables: SampledTable[] = [{ ...searched, rows }];
   for (const joined of liveTables.slice(1)) {
     tables.push(await readJoinedTable(live, server, joined, rows, wanted));
   }
   return { server, liveRows, tables };
+}
+
+/**
+ * Chooses scopes that a random sample would miss or leave with almost no rows, although they are the likeliest to
+ * starve. `key` is SQL for a row's scope as text, `values` are the chosen scopes, and `rows` is how many rows they add.
+ */
+async function findSmallScopes(
+  { session }: SampleSource,
+  { table, types }: LiveTable,
+  scopes: readonly ScopeExpression[],
+  { wanted, liveRows }: { wanted: number; liveRows: number },
+): Promise<{ key: string; values: string[]; rows: number }> {
+  const none = { key: "''", values: [], rows: 0 };
+  // A scope that is read through a join would cost the live database a subquery for each row.
+  const own = scopes.filter(({ sql, column }) =>
+    column ? types.has(column.name) : !/\bselect\b/i.test(sql),
+  );
+  if (own.length === 0 || liveRows <= wanted) return none;
+  const key = `ROW(${own.map(({ sql }) => sql).join(', ')})::text`;
+  const found = await session
+    .query<{ value: string; rows: number }>(
+      `SELECT ${key} AS value, least(count(*), ${ROWS_PER_SMALL_SCOPE})::int AS rows FROM ${table.sqlName}
+       GROUP BY 1 HAVING count(*) < ${(ROWS_PER_SMALL_SCOPE * liveRows) / wanted}
+       ORDER BY md5(${key}) LIMIT ${Math.floor((SMALL_SCOPES_SHARE * wanted) / ROWS_PER_SMALL_SCOPE)}`,
+    )
+    // An expression may use a column or a function that the live database does not have yet.
+    .catch(ignorePostgresError);
+  if (!found) return none;
+  return { key, values: found.map(({ value }) => value), rows: sum(found.map(({ rows }) => rows)) };
 }
 
 /** Finds a table in a sample. It is matched by name, since the sample may be from another version of the schema. */
@@ -79,7 +124,7 @@ async function readJoinedTable(
     live,
     server,
     joined,
-    `WHERE ${sql || 'true'} LIMIT ${MAX_SAMPLED_ROWS + 1}`,
+    `${joined.table.sqlName} WHERE ${sql || 'true'} LIMIT ${MAX_SAMPLED_ROWS + 1}`,
     values,
   );
   if (rows.length <= MAX_SAMPLED_ROWS) return { ...joined, rows, joinPaths };
@@ -97,12 +142,14 @@ function startsFromCopiedColumns({ from, via }: JoinPath, searched: SampledRows)
     : from.every((name) => searched.copied.includes(name));
 }
 
+/** `from` is the SQL that follows FROM. The rows are added to `into`, if that is given. */
 async function readRows(
   live: SampleSource,
   server: LiveServer,
   target: LiveTable,
-  clause: string,
-  values?: readonly unknown[],
+  from: string,
+  values: readonly unknown[],
+  into?: SampledRows,
 ) {
   const { table, vector, types } = target;
   const readable = table.columns.filter((each) => types.has(each.name) && !each.generated && each !== vector);
@@ -114,11 +161,13 @@ async function readRows(
     ...copied.map(({ name }) => identifier(name)),
     ...sized.map((column) => valueSizeSql(column, types.get(column.name) ?? '', server.majorVersion)),
   ];
-  const rows = new SampledRows(
-    copied.map(({ name }) => name),
-    sized.map(({ name }) => name),
-  );
-  const select = `SELECT ${outputs.join(', ')} FROM ${table.sqlName} ${clause}`;
+  const rows =
+    into ??
+    new SampledRows(
+      copied.map(({ name }) => name),
+      sized.map(({ name }) => name),
+    );
+  const select = `SELECT ${outputs.join(', ')} FROM ${from}`;
   for await (const [text = null, ...cells] of live.session.stream(select, values)) {
     rows.add(reader?.read(text) ?? null, cells);
   }
@@ -187,7 +236,7 @@ function vectorReader(
 /** The memory of one spool. It is small because any number of tables may be sampled, and each has two spools. */
 const MEMORY_BYTES = 4 * 2 ** 20;
 
-/** One table's sampled rows, in the table's physical order. All but the first few megabytes are kept on disk. */
+/** One table's sampled rows, in the order that they were read. All but the first few megabytes are kept on disk. */
 export class SampledRows {
   private readonly vectors = new Spool(MEMORY_BYTES);
   private readonly cells = new Spool(MEMORY_BYTES);

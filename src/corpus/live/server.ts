@@ -5,7 +5,7 @@ import {
   ignorePostgresError,
   IS_PLANNER_SETTING,
   loadPgvector,
-  readServerSettings,
+  readProductionFacts,
   readServerVersions,
   setConfigSql,
   setupSql,
@@ -20,7 +20,7 @@ import {
 } from '../../postgres/index.js';
 import type { Project } from '../../project/index.js';
 import type { CorpusContext } from '../corpus.js';
-import { withSampleSource, type SampleSource } from './access.js';
+import { withSampleSource } from './access.js';
 
 export interface LiveServer extends ServerVersions {
   /** The planner settings as the sampling role sees them, followed by those stored for each role. Later ones win. */
@@ -35,8 +35,8 @@ const SETTINGS = `
   UNION ALL SELECT * FROM (${STORED_SETTINGS}) AS stored WHERE role IS NOT NULL AND name IN (TABLE planner)`;
 
 /**
- * Adds to a project the planner settings of the live server that its rows or its schema come from. A value under
- * `postgres.settings` wins over the server's. `sampled` is the project whose corpora are used.
+ * Adds to a project the planner settings, versions and table sizes of the live database that its rows or its schema
+ * come from. A value under `postgres` wins over the server's. `sampled` is the project whose corpora are used.
  */
 export async function withProductionSettings<P extends Project>(
   database: Database,
@@ -45,25 +45,43 @@ export async function withProductionSettings<P extends Project>(
   sampled: Project = project,
 ): Promise<P> {
   const corpus = sampled.corpora.find((each) => each.kind === 'database');
-  const readSettings = async ({ session }: SampleSource) => {
-    await readServerVersions(session);
-    return readServerSettings(session);
-  };
   const live = corpus
-    ? await withSampleSource(corpus, sampled, database.host.closed, readSettings)
-    : schema.serverSettings;
-  if (live.length === 0) return project;
+    ? await withSampleSource(corpus, sampled, database.host.closed, ({ session }) =>
+        readProductionFacts(session),
+      )
+    : schema.production;
+  const stated = project.productionVersions;
+  const productionVersions = {
+    postgres: stated.postgres ?? live?.majorVersion,
+    pgvector: stated.pgvector ?? live?.pgvector ?? undefined,
+  };
+  const caveats = [...project.caveats, ...versionCaveats(productionVersions, schema)];
+  if (!live) return { ...project, caveats };
 
   const own = await database.query<ServerSetting>(CURRENT_SETTINGS);
   const configured = Object.keys(project.plannerSettings).map((name) => name.toLowerCase());
   const adopted: Record<string, string> = {};
-  for (const { name, value } of live) {
+  for (const { name, value } of live.settings) {
     const differs = own.some((each) => each.name === name && each.value !== value);
     if (differs && !configured.includes(name) && (await trySetting(database, name, value)) !== undefined) {
       adopted[name] = value;
     }
   }
-  return { ...project, plannerSettings: { ...adopted, ...project.plannerSettings } };
+  const plannerSettings = { ...adopted, ...project.plannerSettings };
+  return { ...project, plannerSettings, productionVersions, liveRows: live.tableRows, caveats };
+}
+
+/** A version of pgvector that is given as 0.8 matches any 0.8.x. */
+function versionCaveats({ postgres, pgvector }: Project['productionVersions'], schema: Schema): string[] {
+  const versions = [
+    ['Postgres', postgres, schema.catalog.majorVersion],
+    ['pgvector', pgvector, schema.pgvector],
+  ] as const;
+  return versions.flatMap(([name, there, here]) =>
+    there === undefined || `${here}.`.startsWith(`${there}.`)
+      ? []
+      : `Production has ${name} ${there} and the sandbox ${here}, so plans and results may differ. Use --pg-bin or --server with the same version.`,
+  );
 }
 
 export async function readLiveServer(session: Session): Promise<LiveServer> {
@@ -71,7 +89,7 @@ export async function readLiveServer(session: Session): Promise<LiveServer> {
 }
 
 /**
- * Returns a caveat for each way in which the sandbox differs from the live server. `label` is what the caveats call
+ * Returns a caveat for each way in which the sandbox's settings differ from the live server's. `label` is what the caveats call
  * that server.
  */
 export async function compareWithLiveServer(
@@ -80,17 +98,7 @@ export async function compareWithLiveServer(
   label: string,
   context: CorpusContext,
 ): Promise<string[]> {
-  const own = await readServerVersions(database);
-  const versions = [
-    ['Postgres', live.majorVersion, own.majorVersion],
-    ['pgvector', live.pgvector ?? 'none', own.pgvector ?? 'none'],
-  ] as const;
-  const caveats = versions
-    .filter(([, there, here]) => there !== here)
-    .map(
-      ([name, there, here]) =>
-        `${label} has ${name} ${there} and the sandbox ${here}, so plans and results may differ. Use --pg-bin or --server with the same version.`,
-    );
+  const caveats = [];
   if (live.pgvector !== null && live.vectorSchema === null) {
     caveats.push(
       `${label} did not show pgvector's settings, since the role has no USAGE on the extension's schema.`,

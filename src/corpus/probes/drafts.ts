@@ -4,7 +4,8 @@ import { settingValue, type Query, type Scope, type StatementInput } from '../..
 import { scopeGroup, type Traffic } from '../../project/index.js';
 import type { Random } from '../random.js';
 import type { TruthSource } from '../truth/source.js';
-import { addPoints, distanceToNearest, type Point } from '../vectors/points.js';
+import { norm } from '../vectors/dense.js';
+import { addPoints, distanceToNearest, entriesOf, scaledTo, type Point } from '../vectors/points.js';
 import { vectorSpaceFor } from '../vectors/space.js';
 import type { StoredRow, StoredRows } from './stored-rows.js';
 import type { Workload, WorkloadContext } from './workload.js';
@@ -107,6 +108,13 @@ export class ProbeMaker {
     return { scope, own: { key: row.key, vector, stretched }, vector: stretched(1) };
   }
 
+  /** Drafts a probe that is like no row: the difference of two rows, which lacks all that the rows have in common. */
+  drawUnlike(scope: Scope, random: Random): ProbeDraft {
+    const pick = () => this.readPoint(random.pick(this.usableRows));
+    const row = pick();
+    return { scope, vector: scaledTo(addPoints(row, pick(), -1), norm(entriesOf(row))) };
+  }
+
   private readonly readPoint = (row: StoredRow) => this.stored.readVector(row) as Point;
 }
 
@@ -153,6 +161,23 @@ export async function draftSlices(
       ...(far.length > 0 ? [{ name: `${size}, far`, group, probes: far }] : []),
     ];
   });
+}
+
+/**
+ * Drafts one slice of queries that are unlike the rows for each group of the `drawn` slices. Under inner product, a graph
+ * can answer queries that are made from its rows perfectly, and others poorly.
+ */
+export function draftUnlikeSlices(
+  drawn: readonly SliceDraft[],
+  maker: ProbeMaker,
+  random: Random,
+): SliceDraft[] {
+  return drawn
+    .filter(({ name }) => name.endsWith('near'))
+    .map(({ name, probes }) => ({
+      name: name.replace(/near$/, 'unlike'),
+      probes: probes.map(({ scope }) => maker.drawUnlike(scope, random)),
+    }));
 }
 
 /**

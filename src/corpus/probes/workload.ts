@@ -13,13 +13,16 @@ import {
 import { liveValues, type Query, type Session } from '../../postgres/index.js';
 import type { Traffic } from '../../project/index.js';
 import { errorAt } from '../../sql/index.js';
+import type { LiveTableAccess } from '../live/access.js';
 import type { SeedData } from '../load.js';
 import type { Random } from '../random.js';
+import type { Scale } from '../scale.js';
 import { openTruthSource, type Eligibility, type Probe } from '../truth/source.js';
 import { entriesOf } from '../vectors/points.js';
 import {
   countScopes,
   draftSlices,
+  draftUnlikeSlices,
   ProbeMaker,
   PROBES_PER_ROUND,
   redraftSlices,
@@ -42,7 +45,14 @@ export interface Slice extends Pick<SliceDraft, 'name' | 'group'> {
 export interface Workload {
   readonly query: Query;
   readonly slices: readonly Slice[];
+  /** Queries that are unlike the rows. The application may never send such, so they only lower the low end of a range. */
+  readonly unlikeSlices: readonly Slice[];
   readonly rows: number;
+  /** It is absent if the corpus does not stand for production. */
+  readonly scale: Scale | undefined;
+  readonly live: LiveTableAccess | undefined;
+  /** Whether a filter reads the query vector, as a similarity floor does. */
+  readonly hasFloor: boolean;
   readonly oddVectors: OddVectors;
   /** For a table without a key, the `readPlacement` checksum from when the true answers were computed. */
   readonly placement: string | undefined;
@@ -65,11 +75,12 @@ export interface WorkloadContext {
   readonly vectorSchema: string;
   readonly random: Random;
   readonly traffic?: Traffic;
+  readonly scale?: Scale;
   /** Another statement's workload on equivalent rows. If it is given, its probes are used instead of new ones. */
   readonly like?: Workload;
 }
 
-type SeededProbes = Pick<SeedData, 'slices' | 'queries' | 'caveats'>;
+type SeededProbes = Pick<SeedData, 'slices' | 'queries' | 'caveats' | 'live'>;
 
 /** The statement may return the whole table for every scope, as when a policy is bypassed. */
 export class UnscopedError extends AdvisorError {
@@ -156,10 +167,22 @@ async function assembleWorkload(
   if (scopes.probed > 1 && !like) checkScopeFilters(query, stored.rows, probes);
   const hasScopeProbes = like ? like.scopeProbes !== undefined : !seed?.slices && maker.groups.length > 1;
   const realQueries = seed?.queries ?? like?.scopeProbes?.realQueries ?? [];
+  const scale = context.scale ?? like?.scale;
+  const triesUnlike = scale && !seed?.slices && realQueries.length === 0 && query.metric.operator === '<#>';
+  const unlikeSlices = [];
+  for (const { name, probes: drafted } of triesUnlike
+    ? draftUnlikeSlices(drawn, maker, random.fork('unlike'))
+    : []) {
+    unlikeSlices.push({ name, probes: [...(await truthSource.answer(drafted)).values()] });
+  }
   return {
     query,
     slices,
+    unlikeSlices,
     rows: stored.rows.length,
+    scale,
+    live: seed?.live ?? like?.live,
+    hasFloor: eligibility?.variesWithVector ?? false,
     oddVectors: stored.countOddVectors(),
     placement: await readPlacement(session, query),
     dimensions: at(at(drafts, 0).probes, 0).vector.length,

@@ -1,47 +1,47 @@
-// Fits curves to the figures of a size sweep, to extend them to larger tables.
-import { mean, sum } from '../../core/index.js';
+import { mean, percentile, sum } from '../../core/index.js';
+import type { ProbeRecord, RunRecord } from '../probe/record.js';
+import { projectWork } from './projection.js';
 
-export type SizePoint = readonly [rows: number, value: number];
-export type Curve = (rows: number) => number;
+// Finds the table size at which a projection turns, and projects latency from work.
+const BISECTIONS = 14;
+/** The weights of work are calibrated so that one unit takes a microsecond on a server. */
+const CALIBRATED_MS_PER_WORK = 0.001;
+/** The latency of a search with less work than this is mostly its round trip and noise. */
+const MIN_TIMEABLE_WORK = 300;
 
-const BISECTIONS = 30;
-
-/** Returns the least-squares slope of the values against `scale` of the rows. It is zero if there is only one size. */
-export function fitSlope(points: readonly SizePoint[], scale: Curve = (rows) => rows): number {
-  const x = mean(points.map(([rows]) => scale(rows)));
-  const y = mean(points.map(([, value]) => value));
-  const spread = sum(points.map(([rows]) => (scale(rows) - x) ** 2));
-  return spread > 1e-12 ? sum(points.map(([rows, value]) => (scale(rows) - x) * (value - y))) / spread : 0;
-}
-
-/** Returns a line through the last point, with the slope of all points. It never falls, since no fitted figure shrinks as a table grows. */
-export function fitLine(points: readonly SizePoint[], scale: Curve = (rows) => rows): Curve {
-  const [lastRows, lastValue] = points.at(-1) ?? [1, 0];
-  const slope = Math.max(0, fitSlope(points, scale));
-  return (rows) => lastValue + slope * (scale(rows) - scale(lastRows));
-}
-
-/** Returns the power of the row count that a figure grows by. It is from 0 to 1, since no scan grows faster than its table. */
-export function fitExponent(points: readonly SizePoint[]): number {
-  const logs = points
-    .filter(([, value]) => value > 0)
-    .map(([rows, value]): SizePoint => [rows, Math.log(value)]);
-  return logs.length > 1 ? Math.min(1, Math.max(0, fitSlope(logs, Math.log))) : 0;
-}
-
-/** Finds the smallest size in a range at which `holds` is true, to two significant digits. Once true, it must stay true. */
-export function findFirstSize(
-  holds: (rows: number) => boolean,
-  from: number,
-  to: number,
-): number | undefined {
-  if (!holds(to)) return undefined;
+/**
+ * Finds the largest size at which `holds` is still true, rounded down to two significant digits. It must be true at
+ * `from`, and stay false once it is false. Returns undefined if it is true at `to`.
+ */
+export function findLastSize(holds: (rows: number) => boolean, from: number, to: number): number | undefined {
+  if (holds(to)) return undefined;
   let low = from;
   let high = to;
   for (let round = 0; round < BISECTIONS; round++) {
     const middle = Math.sqrt(low * high);
-    if (holds(middle)) high = middle;
-    else low = middle;
+    if (holds(middle)) low = middle;
+    else high = middle;
   }
-  return Math.max(from, Number(high.toPrecision(2)));
+  const unit = 10 ** Math.max(0, Math.floor(Math.log10(low)) - 1);
+  return Math.max(from, unit * Math.floor(low / unit));
+}
+
+/** Estimates the time that one more unit of work takes, from the exact searches, or from all searches if no exact one is large. */
+export function fitMsPerWork(records: readonly ProbeRecord[]): number {
+  const exact = records.flatMap((record) => record.exact ?? []);
+  const all = [...exact, ...records.flatMap(({ index }) => index ?? [])];
+  const runs = exact.some(({ work }) => work >= MIN_TIMEABLE_WORK) ? exact : all;
+  const meanWork = mean(runs.map(({ work }) => work));
+  const covariance = sum(runs.map(({ work, elapsedMs }) => (work - meanWork) * elapsedMs));
+  const slope = covariance / sum(runs.map(({ work }) => (work - meanWork) ** 2));
+  return slope > 0 && Number.isFinite(slope) ? slope : CALIBRATED_MS_PER_WORK;
+}
+
+/** The p95 latency of some probes in a larger table: what was measured, plus the time of the work that is added. */
+export function projectP95(records: readonly ProbeRecord[], growth: number, msPerWork: number): number {
+  const latencies = records.map((record) => {
+    const { work, elapsedMs } = record.exact ?? (record.index as RunRecord);
+    return elapsedMs + msPerWork * (projectWork(record, growth).work - work);
+  });
+  return percentile(latencies, 95);
 }

@@ -3,27 +3,29 @@ import {
   at,
   count,
   groupBy,
-  sum,
+  lastOf,
   uniqueBy,
   type CorpusReport,
   type Growth,
   type Provenance,
 } from '../../core/index.js';
 import { openCorpora, type Corpus, type PreparedProject, type Workload } from '../../corpus/index.js';
-import { describeScope, type Query, type Scope } from '../../postgres/index.js';
+import { describeScope, type Query } from '../../postgres/index.js';
 import { ddlKey, type Candidate, type Project, type ProjectCorpus } from '../../project/index.js';
-import { explainProbe } from '../probe/observe.js';
+import { explain } from '../probe/explain.js';
 import type { Subject } from '../probe/subject.js';
 import { isProjectError, type Build } from '../runner/build.js';
 import { mostTypicalCorpus } from '../runner/candidates.js';
 import { Runner, type RunnerOptions } from '../runner/runner.js';
-import { countScopeRows } from '../runner/snapshots.js';
+import type { Trial } from '../runner/trial.js';
 import { judgeSlices, type JudgedSlice } from '../verdict/findings.js';
 import { describeCapExcess } from '../verdict/judge.js';
-import { fitMsPerWork, summariseGrowth } from './summarise-growth.js';
+import { summariseGrowth } from './summarise-growth.js';
 
 export interface SizeSweep {
   readonly growth: readonly Growth[];
+  /** Each candidate's trials at the largest size, which count towards the low end of its ranges. */
+  readonly largestTrials: ReadonlyMap<Candidate, readonly Trial[]>;
   readonly caveats: readonly string[];
 }
 
@@ -42,34 +44,21 @@ export interface SizeStep {
   readonly candidate: Candidate;
   /** It is null if the project sets random_page_cost itself. */
   readonly randomPageCost: number | null;
-  readonly corpus: Pick<Corpus, 'name' | 'kind'>;
   readonly rows: number;
+  readonly trial: Trial;
   readonly slices: readonly JudgedSlice[];
   /** Every step has the same scopes here, in the same order. */
-  readonly costs: readonly ScopeCosts[];
-  readonly ownIndexCoverage: OwnIndexCoverage | undefined;
-  readonly indexBytes: number;
-  /** The part of `indexBytes` that is in indexes for single scopes. */
-  readonly ownIndexBytes: number;
+  readonly plans: readonly ScopePlan[];
   /** How the candidate exceeds a cap at this size, if it does. */
   readonly capExcess: string | undefined;
 }
 
 /** How the planner plans the search of one scope. */
-interface ScopeCosts {
+interface ScopePlan {
   readonly scope: string;
   /** The scope's size class. */
   readonly group: string | undefined;
   readonly usesIndex: boolean;
-  /** The planner's costs for both plans, if it chose an exact search over a vector index that it could use. */
-  readonly estimates: { readonly exact: number; readonly index: number } | undefined;
-}
-
-/** Which scopes a candidate's for-each gives an index of their own, once the table has grown by a factor. */
-interface OwnIndexCoverage {
-  hasOwn(scope: Scope, factor: number): boolean;
-  /** Returns how many rows those scopes have now, before the table has grown. */
-  coveredRows(factor: number): number;
 }
 
 interface SizeStepOptions extends Pick<SizeSweepOptions, 'candidates' | 'jobs' | 'progress'> {
@@ -94,6 +83,7 @@ const RANDOM_PAGE_COSTS = [4, 1.1];
 export async function runSizeSweep(prepared: PreparedProject, options: SizeSweepOptions): Promise<SizeSweep> {
   const { project, queries } = prepared;
   const growth: Growth[] = [];
+  const largestTrials = new Map<Candidate, Trial[]>();
   const caveats: string[] = [];
   for (const query of queries) {
     const { name, kind } = mostTypicalCorpus(options.corpora, query);
@@ -104,7 +94,12 @@ export async function runSizeSweep(prepared: PreparedProject, options: SizeSweep
     try {
       const corpora = resizeCorpus(typical, project, options.engine);
       const onSizeDone = (more: readonly SizeStep[]) => steps.push(...more);
-      await measureSizeSteps(prepared, { ...options, query, corpora, onSizeDone });
+      // Every size is a model of the table that is judged, with indexes for the same scopes.
+      const productionRows = typical.judgedRows ?? project.productionRows;
+      await measureSizeSteps(
+        { ...prepared, project: { ...project, productionRows } },
+        { ...options, query, corpora, onSizeDone },
+      );
     } catch (error) {
       const cause = options.isOutOfTime() ? 'the budget ran out' : isProjectError(error) && error.message;
       if (!cause) throw error;
@@ -119,11 +114,13 @@ export async function runSizeSweep(prepared: PreparedProject, options: SizeSweep
     }
     const ascending = steps.toSorted((a, b) => a.rows - b.rows);
     const series = groupBy(ascending, (step) => JSON.stringify([step.candidate.name, step.randomPageCost]));
-    const msPerWork = fitMsPerWork(steps);
-    growth.push(...series.map((each) => summariseGrowth(each, query, project, msPerWork)));
+    growth.push(...series.map((each) => summariseGrowth(each, query, project)));
+    for (const { candidate, trial, rows } of kind === 'sql' ? [] : series.map(lastOf)) {
+      if (rows > typical.rows) largestTrials.set(candidate, [...(largestTrials.get(candidate) ?? []), trial]);
+    }
   }
   const position = ({ candidate }: Growth) => options.candidates.findIndex(({ name }) => name === candidate);
-  return { growth: growth.sort((a, b) => position(a) - position(b)), caveats };
+  return { growth: growth.sort((a, b) => position(a) - position(b)), largestTrials, caveats };
 }
 
 /** Builds each size once, and measures every candidate on it for one query. */
@@ -156,28 +153,6 @@ export async function measureSizeSteps(prepared: PreparedProject, options: SizeS
   await Promise.all(builds.map(measureSize));
 }
 
-/** Reads the sizes of the scopes that a candidate's for-each indexes. It returns undefined if the candidate has no such statement. */
-export async function readOwnIndexCoverage(
-  build: Build,
-  { ddl }: Candidate,
-  query: Query,
-): Promise<OwnIndexCoverage | undefined> {
-  for (const { sql, column } of query.scopes) {
-    if (!column) continue;
-    const forEach = ddl.find(
-      (each) => 'IndexStmt' in each.node && each.forEach?.columns.join() === column.name,
-    )?.forEach;
-    if (!forEach) continue;
-    const largest = (await countScopeRows(build, query, column)).slice(0, forEach.maxScopes);
-    const sizes = new Map(largest.map(({ value, rows }) => [value, rows]));
-    return {
-      hasOwn: (scope, factor) => factor * (sizes.get(scope[sql] ?? '') ?? 0) >= forEach.minRows,
-      coveredRows: (factor) => sum([...sizes.values()].filter((rows) => factor * rows >= forEach.minRows)),
-    };
-  }
-  return undefined;
-}
-
 /** Returns a corpus like `measured` for each size of the sweep. Its scopes keep their shares of the table at every size. */
 function resizeCorpus(
   { name, rows, dimensions, scopes }: CorpusReport,
@@ -201,7 +176,14 @@ function resizeCorpus(
       };
     }
     // An SQL script cannot be run at another size, so generated rows take its place.
-    const generated = { name: 'generated', kind: 'realistic', scopes, build: 'bulk', churn: 0 } as const;
+    const generated = {
+      name: 'generated',
+      kind: 'realistic',
+      scopes,
+      knowsScopes: true,
+      build: 'bulk',
+      churn: 0,
+    } as const;
     return { ...(corpus?.kind === 'realistic' ? corpus : generated), rows: Math.ceil(share * largest) };
   });
 }
@@ -213,7 +195,7 @@ async function measureGroup(
   { build, smallest, isLargest }: { build: Build; smallest: Build; isLargest: boolean },
   { query, progress }: SizeStepOptions,
 ): Promise<SizeStep[]> {
-  const { prepared, corpus, workloads } = build.facts;
+  const { prepared, workloads } = build.facts;
   const { project } = prepared;
   const { rows } = at(workloads, 0);
   const setsPageCost = query.innerSetup.settings.some(
@@ -224,26 +206,17 @@ async function measureGroup(
   const steps = [];
   for (const candidate of group) {
     progress(`size sweep (${query.name}), ${count(rows, 'row')}: measuring ${candidate.name}`);
-    const ownIndexCoverage = await readOwnIndexCoverage(build, candidate, query);
     for (const randomPageCost of setsPageCost ? [null] : RANDOM_PAGE_COSTS) {
       const variant = randomPageCost === null ? candidate : withPageCost(candidate, query, randomPageCost);
       const { trial, subjects } = await copy.measure(variant, { probesEachScope });
-      const subject = at(subjects, 0);
-      const perScope = trial.queries.flatMap(({ indexes }) => indexes).filter(({ ownScope }) => ownScope);
-      const ownIndexes = subject.catalog.indexes.filter(({ root }) =>
-        perScope.some(({ oid }) => oid === root),
-      );
       steps.push({
         candidate,
         randomPageCost,
-        corpus,
         rows,
+        trial,
         slices: judgeSlices([trial], project),
-        costs: await explainScopes(subject, at(smallest.facts.workloads, 0)),
-        ownIndexCoverage,
-        indexBytes: trial.indexBytes,
-        ownIndexBytes: sum(ownIndexes.map(({ bytes }) => bytes)),
-        capExcess: describeCapExcess({ candidate, trials: [trial] }, { caps: project.caps }),
+        plans: await explainScopes(at(subjects, 0), at(smallest.facts.workloads, 0)),
+        capExcess: describeCapExcess({ candidate, trials: [trial] }, project, false),
       });
     }
   }
@@ -251,19 +224,18 @@ async function measureGroup(
 }
 
 /** Each size picks its own scopes to probe. Those of the smallest size exist at every size, so their plans can be compared. */
-async function explainScopes(subject: Subject, smallest: Workload): Promise<ScopeCosts[]> {
+async function explainScopes(subject: Subject, smallest: Workload): Promise<ScopePlan[]> {
   const probes = smallest.slices.flatMap(({ group, probes }) => probes.map((probe) => ({ probe, group })));
-  const costs = [];
+  const plans = [];
   for (const { probe, group } of uniqueBy(probes, ({ probe }) => JSON.stringify(probe.scope))) {
-    const { chosen, forced } = await explainProbe(subject, probe);
-    costs.push({
+    const { vectorIndexes } = await explain(subject, probe, {});
+    plans.push({
       scope: describeScope(subject.query, probe.scope),
       group,
-      usesIndex: chosen.vectorIndexes.length > 0,
-      estimates: forced && { exact: chosen.cost, index: forced.cost },
+      usesIndex: vectorIndexes.length > 0,
     });
   }
-  return costs;
+  return plans;
 }
 
 function withPageCost(candidate: Candidate, { name, source }: Query, cost: number): Candidate {

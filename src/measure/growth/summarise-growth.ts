@@ -1,74 +1,62 @@
 // Sums up one candidate's size sweep for the report, with the sizes at which its plan flips or it hits a limit.
-// What was measured is kept apart from what is projected.
+// What was measured is kept apart from what is projected, which starts from the largest size as a verdict would.
 import {
   at,
   groupBy,
   lastOf,
   mean,
+  meetsBar,
   minBy,
   percentile,
-  PROPOSED_METHOD,
-  scanBudget,
-  scansIteratively,
+  uniqueBy,
   type Growth,
   type SizeStepReport,
   type TurningPoint,
 } from '../../core/index.js';
 import type { Query } from '../../postgres/index.js';
-import type { Project, Traffic } from '../../project/index.js';
-import type { ProbeCost } from '../probe/observe.js';
+import type { Bars, Project, Traffic } from '../../project/index.js';
+import type { ProbeRecord } from '../probe/record.js';
+import { isTypical, type SliceResult } from '../probe/slice.js';
 import { shortfallKinds, type JudgedSlice } from '../verdict/findings.js';
 import { lowestScores } from '../verdict/summarise-candidate.js';
 import { meanOverTraffic } from '../verdict/traffic.js';
-import { findFirstSize, fitSlope, type SizePoint } from './fit.js';
-import { createProjection, findPlanFlips, type Projection } from './projection.js';
+import { findLastSize, fitMsPerWork, projectP95 } from './fit.js';
+import { projectScanLoss, projectWork, usesIndexAt } from './projection.js';
 import type { SizeStep } from './size-sweep.js';
 
 /** A limit, other than a change of plan, that a candidate can hit as the table grows. */
 interface GrowthLimit {
   readonly kind: TurningPoint['kind'];
   readonly isHitAt: (step: SizeStep) => boolean;
-  readonly isProjectedAt: (rows: number) => boolean;
+  /** It takes the factor by which the table has outgrown the largest step. */
+  readonly isProjectedAt: (growth: number) => boolean;
 }
 
 /** Nothing is projected past this multiple of the largest measured size, unless `productionRows` is larger. */
 const HORIZON = 100;
-/** The weights of work are calibrated so that one unit takes a microsecond on a server. */
-const CALIBRATED_MS_PER_WORK = 0.001;
-/** The latency of a search with less work than this is mostly its round trip and noise. */
-const MIN_TIMEABLE_WORK = 300;
 
 /** `steps` are those of one candidate under one planner setting, smallest first. */
-export function summariseGrowth(
-  steps: readonly SizeStep[],
-  query: Query,
-  project: Project,
-  msPerWork: number,
-): Growth {
+export function summariseGrowth(steps: readonly SizeStep[], query: Query, project: Project): Growth {
   const { bars, caps, traffic, productionRows = 0 } = project;
   const largest = lastOf(steps);
   const horizonRows = Math.max(HORIZON * largest.rows, productionRows);
-  const flips = findPlanFlips(steps, bars, horizonRows);
-  const projection = createProjection(steps, flips, query);
-  const targetRows = reachesSize(largest.rows, productionRows) ? horizonRows : productionRows;
-  const projectedWork = (slice: JudgedSlice) => mean(projection(slice, targetRows).map(({ work }) => work));
+  // A sample of a file can come out a few rows short, which still counts as reaching a size.
+  const targetRows = largest.rows >= 0.98 * productionRows ? horizonRows : productionRows;
+  const projectedWork = ({ result }: JudgedSlice) =>
+    mean(result.records.map((record) => projectWork(record, targetRows / largest.rows).work));
+  const findSize = (isProjectedAt: GrowthLimit['isProjectedAt']) =>
+    findLastSize((rows) => !isProjectedAt(rows / largest.rows), largest.rows, horizonRows);
 
-  const measured: TurningPoint[] = [];
-  const projected: TurningPoint[] = [];
-  // Of each size class, only the first measured flip and the first projected flip are reported.
-  for (const alike of groupBy(flips, ({ group, isMeasured }) => JSON.stringify([group, isMeasured]))) {
-    const { rows, scope, breaks, isMeasured } = minBy(alike, (flip) => flip.rows);
-    (isMeasured ? measured : projected).push({ kind: 'plan-flips', rows, scope, breaks });
-  }
-
-  const limits = [scanBudgetLimit(bars.fill, largest, projection)];
-  if (bars.p95Ms !== undefined) limits.push(latencyLimit(bars.p95Ms, largest, projection, msPerWork));
+  const measured = measuredFlips(steps, bars);
+  const projected = projectedFlips(largest, bars, findSize);
+  const limits = [scanBudgetLimit(bars.fill, largest)];
+  if (bars.p95Ms !== undefined) limits.push(latencyLimit(bars.p95Ms, largest));
   if (caps.indexBytes !== undefined && largest.candidate.ddl.length > 0) {
     limits.push(indexBytesLimit(caps.indexBytes, largest));
   }
   for (const { kind, isHitAt, isProjectedAt } of limits) {
     const step = steps.find(isHitAt);
-    const rows = step?.rows ?? findFirstSize(isProjectedAt, largest.rows, horizonRows);
+    const rows = step?.rows ?? findSize(isProjectedAt);
     if (rows !== undefined) (step ? measured : projected).push({ kind, rows, scope: null, breaks: true });
   }
   const bySize = (turns: readonly TurningPoint[]) => turns.toSorted((a, b) => a.rows - b.rows);
@@ -76,7 +64,7 @@ export function summariseGrowth(
   return {
     candidate: largest.candidate.name,
     query: query.name,
-    corpus: largest.corpus.name,
+    corpus: largest.trial.corpus,
     randomPageCost: largest.randomPageCost,
     measured: { rungs: steps.map((step) => stepReport(step, traffic)), turns: bySize(measured) },
     projected:
@@ -91,19 +79,51 @@ export function summariseGrowth(
   };
 }
 
-/** Whether a table is as large as was wanted. A sample of a file can come out a few rows short, which still counts. */
-export function reachesSize(rows: number, wanted: number): boolean {
-  return rows >= 0.98 * wanted;
+/** Returns, for each size class, its first scope that is searched exactly at the smallest size and uses the index at a later one. */
+function measuredFlips(steps: readonly SizeStep[], bars: Bars): TurningPoint[] {
+  const flips = at(steps, 0).plans.flatMap(({ scope, group, usesIndex }, position) => {
+    const step = usesIndex ? undefined : steps.find(({ plans }) => at(plans, position).usesIndex);
+    return step ? { scope, group, step } : [];
+  });
+  return groupBy(flips, ({ group }) => group).map((alike) => {
+    const { scope, group, step } = minBy(alike, (flip) => flip.step.rows);
+    return { kind: 'plan-flips', rows: step.rows, scope, breaks: indexPlanMisses(step, group, bars) };
+  });
 }
 
-/** Estimates the time that one more unit of work takes, from the exact searches, or from all searches if no exact one is large. */
-export function fitMsPerWork(steps: readonly SizeStep[]): number {
-  const results = steps.flatMap(({ slices }) => slices.flatMap(({ result }) => result.probeResults));
-  const all = results.map(({ spent }) => spent);
-  const exact = all.filter(({ work, exactWork }) => exactWork === work);
-  const searches = exact.some(({ work }) => work >= MIN_TIMEABLE_WORK) ? exact : all;
-  const slope = fitSlope(searches.map(({ work, elapsedMs }): SizePoint => [work, elapsedMs]));
-  return slope > 0 ? slope : CALIBRATED_MS_PER_WORK;
+/** Returns, for each size class, the first of its scopes that are still searched exactly to be projected to flip. */
+function projectedFlips(
+  largest: SizeStep,
+  bars: Bars,
+  findSize: (isProjectedAt: GrowthLimit['isProjectedAt']) => number | undefined,
+): TurningPoint[] {
+  return groupBy(typicalResults(largest), ({ slice }) => slice.group).flatMap(
+    (results): TurningPoint | [] => {
+      const exact = results.flatMap(({ records }) => records.filter(({ costs }) => costs));
+      const flips = uniqueBy(exact, ({ scope }) => scope).flatMap((record) => {
+        const rows = findSize((growth) => usesIndexAt(record, growth));
+        return rows === undefined ? [] : { rows, scope: record.scope };
+      });
+      if (flips.length === 0) return [];
+      const breaks = indexPlanMisses(largest, results[0].slice.group, bars);
+      return { kind: 'plan-flips', ...minBy(flips, ({ rows }) => rows), breaks };
+    },
+  );
+}
+
+/** Whether the index plan misses a bar for one size class. If no probe of that class ran on the index, all classes are used. */
+function indexPlanMisses(step: SizeStep, group: string | undefined, bars: Bars): boolean {
+  const onIndex = typicalResults(step)
+    .map(({ slice, records }) => ({ group: slice.group, runs: records.flatMap(({ index }) => index ?? []) }))
+    .filter(({ runs }) => runs.length > 0);
+  const inClass = onIndex.filter((slice) => slice.group === group);
+  return (inClass.length > 0 ? inClass : onIndex).some(({ runs }) =>
+    (['fill', 'recall'] as const).some((bar) => !meetsBar(mean(runs.map((run) => run[bar])), bars[bar])),
+  );
+}
+
+function typicalResults({ slices }: SizeStep): SliceResult[] {
+  return slices.map(({ result }) => result).filter(isTypical);
 }
 
 function stepReport({ rows, slices, capExcess }: SizeStep, traffic: Traffic): SizeStepReport {
@@ -118,62 +138,40 @@ function stepReport({ rows, slices, capExcess }: SizeStep, traffic: Traffic): Si
 }
 
 /** This limit is hit when an iterative scan needs more rows than its budget allows, so that results come back short. */
-function scanBudgetLimit(fillBar: number, largest: SizeStep, projection: Projection): GrowthLimit {
-  const projectFill = (slice: JudgedSlice, rows: number) => {
-    // Only an iterative scan has a budget, and a fallback makes up for running out of it.
-    const { settings, fallback } = slice.trial;
-    const isLimited = settings && scansIteratively(PROPOSED_METHOD, settings) && !fallback;
-    const budget = isLimited ? scanBudget(PROPOSED_METHOD, settings) : Infinity;
-    // A scan that needs twice its budget finds about half of its rows.
-    return mean(
-      projection(slice, rows).map(({ scannedRows }) => (scannedRows > budget ? budget / scannedRows : 1)),
-    );
+function scanBudgetLimit(fillBar: number, largest: SizeStep): GrowthLimit {
+  const keptFill = (record: ProbeRecord, growth: number) => {
+    const scan = usesIndexAt(record, growth) ? record.index?.scan : undefined;
+    return scan?.budget === undefined ? 1 : projectScanLoss(scan, record.scopeRows, growth).fill;
   };
   return {
     kind: 'budget-runs-out',
     isHitAt: ({ slices }) => shortfallKinds(slices).includes('budget'),
-    isProjectedAt: (rows) => largest.slices.some((slice) => projectFill(slice, rows) < fillBar),
+    isProjectedAt: (growth) =>
+      typicalResults(largest).some(
+        ({ records }) => mean(records.map((each) => keptFill(each, growth))) < fillBar,
+      ),
   };
 }
 
 /** This limit is hit when exact searches, including those of a fallback, take longer than the latency bar. */
-function latencyLimit(
-  p95Ms: number,
-  largest: SizeStep,
-  projection: Projection,
-  msPerWork: number,
-): GrowthLimit {
-  const isSlow = (searches: readonly ProbeCost[]) => {
-    const latencies = searches.map(({ exactWork, elapsedMs }) => (exactWork > 0 ? elapsedMs : 0));
-    return percentile(latencies, 95) > p95Ms;
-  };
-  const projectWithLatency = (slice: JudgedSlice, rows: number) =>
-    projection(slice, rows).map((later, index) => {
-      const { work, elapsedMs } = at(slice.result.probeResults, index).spent;
-      return { ...later, elapsedMs: elapsedMs + msPerWork * (later.work - work) };
+function latencyLimit(p95Ms: number, largest: SizeStep): GrowthLimit {
+  const msPerWork = fitMsPerWork(typicalResults(largest).flatMap(({ records }) => records));
+  const isSlow = (step: SizeStep, growth: number) =>
+    typicalResults(step).some(({ records }) => {
+      const exact = records.filter((record) => projectWork(record, growth).exactWork > 0);
+      return exact.length > 0.05 * records.length && projectP95(exact, growth, msPerWork) > p95Ms;
     });
-  // A new scope starts small however large the table is, so its slices are not projected.
-  const established = largest.slices.filter(({ result }) => !result.asNew);
   return {
     kind: 'exact-too-slow',
-    isHitAt: ({ slices }) =>
-      slices.some(({ result }) => isSlow(result.probeResults.map(({ spent }) => spent))),
-    isProjectedAt: (rows) => established.some((slice) => isSlow(projectWithLatency(slice, rows))),
+    isHitAt: (step) => isSlow(step, 1),
+    isProjectedAt: (growth) => isSlow(largest, growth),
   };
 }
 
-/** Indexes grow with the table. Per-scope indexes grow faster, for as long as more scopes become large enough to get one. */
 function indexBytesLimit(cap: number, largest: SizeStep): GrowthLimit {
-  const { ownIndexCoverage: coverage, indexBytes, ownIndexBytes } = largest;
-  const projectBytes = (factor: number) => {
-    const coverageFactor = coverage?.coveredRows(1)
-      ? coverage.coveredRows(factor) / coverage.coveredRows(1)
-      : 1;
-    return factor * (indexBytes + ownIndexBytes * (coverageFactor - 1));
-  };
   return {
     kind: 'bytes-pass-cap',
-    isHitAt: (step) => step.indexBytes > cap,
-    isProjectedAt: (rows) => projectBytes(rows / largest.rows) > cap,
+    isHitAt: ({ trial }) => trial.indexBytes > cap,
+    isProjectedAt: (growth) => growth * largest.trial.indexBytes > cap,
   };
 }

@@ -41,7 +41,9 @@ const DETAILS = [
 
 type PlanNode = Partial<Record<(typeof DETAILS)[number], string | string[]>> & {
   readonly 'Node Type': string;
+  readonly 'Startup Cost': number;
   readonly 'Total Cost': number;
+  readonly 'Plan Rows': number;
   readonly 'Relation Name'?: string;
   readonly 'Index Name'?: string;
   readonly 'Actual Rows'?: number;
@@ -127,6 +129,19 @@ export function planActuals({ root }: QueryPlan) {
     buffers: (root['Shared Hit Blocks'] ?? 0) + (root['Shared Read Blocks'] ?? 0),
     text: formatNode(root).join('\n'),
   };
+}
+
+/** Returns the planner's estimates for each scan by distance, as if all of its rows were read. */
+export function distanceScans({
+  root,
+}: QueryPlan): { startupCost: number; totalCost: number; rows: number }[] {
+  return allNodes(root)
+    .filter((node) => node['Order By'])
+    .map((node) => ({
+      startupCost: node['Startup Cost'],
+      totalCost: node['Total Cost'],
+      rows: node['Plan Rows'],
+    }));
 }
 
 /** EXPLAIN with bound parameters always plans for their values, so a generic plan needs PREPARE and EXECUTE. */

@@ -4,6 +4,7 @@ import { mean, percentile, sum, unique, type Scores } from '../../core/index.js'
 import type { Probe, Truth, Workload } from '../../corpus/index.js';
 import type { SettingOverrides } from '../../postgres/index.js';
 import type { Bars } from '../../project/index.js';
+import { costRatioAt, readPlanCosts, type PlanCosts } from '../growth/plan-cost.js';
 import { explain, FORCE_INDEX, type QueryPlan } from './explain.js';
 import { computeWork, runPass, type Pass, type WorkCounts } from './pass.js';
 import { checkSearchIsVisible } from './self-checks.js';
@@ -38,36 +39,27 @@ export interface Observation {
   readonly chosen: ProbeRun;
   /** The run with the vector index forced. It is set only if the chosen plan avoids a vector index that it could use. */
   readonly forced?: ProbeRun & {
-    /** The planner's cost for the forced plan, over its cost for the chosen one. */
+    readonly costs: PlanCosts;
+    /** The planner's cost for the forced plan, over its cost for the chosen one, at the size that is judged. */
     readonly costRatio: number;
     /** The share of the table's rows that are in the probe's scope. */
     readonly tableShare: number;
-    /** Whether the plan is close to flipping. */
+    /** Whether the plan is close to flipping at that size, or has flipped by then. */
     readonly near: boolean;
   };
 }
 
-/** The part of an observation that is kept, to compare the same probe between candidates, commits or table sizes. */
+/** The part of an observation that is kept, to compare the same probe between commits. */
 export interface ProbeResult {
   readonly probe: Probe;
   readonly plan: QueryPlan;
   readonly chosen: Grade;
-  readonly spent: ProbeCost;
   readonly forced?: {
     readonly plan: QueryPlan;
     readonly grade: Grade;
-    readonly spent: ProbeCost;
     readonly costRatio: number;
     readonly near: boolean;
   };
-}
-
-export interface ProbeCost {
-  readonly work: number;
-  /** The part of the work that went into exact searches, whether in the first pass or in the fallback. */
-  readonly exactWork: number;
-  readonly scannedRows: number;
-  readonly elapsedMs: number;
 }
 
 type ProbePlans = { readonly chosen: QueryPlan; readonly forced?: QueryPlan; readonly fallback?: QueryPlan };
@@ -102,17 +94,35 @@ export function createObserver(
       return { probe, overrides, first, second, grade: gradeResult((second ?? first).keys, probe.truth) };
     };
 
+    if (!plans.forced) return { chosen: await runUnder(plans.chosen, {}) };
+    // The live planner was asked for custom plans, on the indexes that production has.
+    const liveRatio = subject.generic || subject.dropOwnIndexesSql ? undefined : subject.livePlans?.get(id);
+    if (liveRatio === 0) return { chosen: await runUnder(plans.forced, FORCE_INDEX) };
+
     const chosen = await runUnder(plans.chosen, {});
-    if (!plans.forced) return { chosen };
-    const costRatio = plans.forced.cost / plans.chosen.cost;
+    const costs = agreeWithLivePlanner(
+      readPlanCosts(subject, plans.chosen, plans.forced),
+      liveRatio,
+      workload,
+    );
+    const costRatio = costRatioAt(costs, workload.scale?.growth ?? 1);
     const tableShare = probe.truth.eligible.size / workload.rows;
     const near = costRatio <= bars.planMargin || tableShare >= LARGE_SHARE;
     if (onlyIfNear && !near) return { chosen };
     return {
       chosen,
-      forced: { ...(await runUnder(plans.forced, FORCE_INDEX)), costRatio, tableShare, near },
+      forced: { ...(await runUnder(plans.forced, FORCE_INDEX)), costs, costRatio, tableShare, near },
     };
   };
+}
+
+function agreeWithLivePlanner(
+  costs: PlanCosts,
+  liveRatio: number | undefined,
+  { live, rows }: Workload,
+): PlanCosts {
+  if (!live || liveRatio === undefined) return costs;
+  return { ...costs, correction: liveRatio / costRatioAt(costs, Math.max(1, live.rows / rows)) };
 }
 
 /** Plans a probe's statement and its fallback. If Postgres avoids a usable vector index, the plan that uses it is returned too. */
@@ -136,22 +146,14 @@ export function ifFlipped({ chosen, forced }: Observation): ProbeRun {
   return forced?.near ? forced : chosen;
 }
 
-export function toProbeResult({ chosen, forced }: Observation, dimensions: number): ProbeResult {
-  const costOf = (run: ProbeRun): ProbeCost => {
-    const { work, scannedRows, p50Ms } = scoreRuns([run], dimensions);
-    const exact = [run.first, run.second ?? []].flat().filter(({ plan }) => plan.vectorIndexes.length === 0);
-    const exactWork = sum(exact.map((pass) => computeWork(pass, dimensions)));
-    return { work, exactWork, scannedRows, elapsedMs: p50Ms };
-  };
+export function toProbeResult({ chosen, forced }: Observation): ProbeResult {
   return {
     probe: chosen.probe,
     plan: chosen.first.plan,
     chosen: chosen.grade,
-    spent: costOf(chosen),
     forced: forced && {
       plan: forced.first.plan,
       grade: forced.grade,
-      spent: costOf(forced),
       costRatio: forced.costRatio,
       near: forced.near,
     },

@@ -28,6 +28,7 @@ import type { RuleId } from '../rules/all.js';
 import { findWaiver } from '../rules/waivers.js';
 import { explain } from './explain.js';
 import { createObserver, ifFlipped, type Observation, type ProbeRun } from './observe.js';
+import { toProbeRecord, type ProbeRecord } from './record.js';
 import { summariseSlice, type SliceResult } from './slice.js';
 import type { Subject } from './subject.js';
 
@@ -93,21 +94,22 @@ const MAX_FAILING = 3;
 
 /**
  * Probes a workload's scopes one by one. `measured` holds the results of the workload's own slices.
- * It returns the scopes that were probed, and a slice for each scope and kind of probe that misses a bar.
+ * It returns the scopes that were probed, their records, and a slice for each scope and kind of probe that misses a bar.
  */
 export async function surveyScopes(
   subject: Subject,
   workload: Workload,
   { review, measured, build }: { review: StatementReview; measured: readonly SliceResult[]; build: number },
   { bars, waivers }: Pick<Project, 'bars' | 'waivers'>,
-): Promise<{ failing: SliceResult[]; probed: Scope[] }> {
+): Promise<{ failing: SliceResult[]; probed: Scope[]; records: ProbeRecord[] }> {
   const probes = workload.scopeProbes;
   const inForce = CRITERIA.filter(({ rule }) => !findWaiver(waivers, rule, review.query));
   const missed = inForce.filter(({ measure, under }) =>
     measured.some((result) => !meetsBar(result[under][measure], bars[measure])),
   );
   // A slice that fails today settles the verdict. If one fails only after a flip, a scope that fails today is still worth finding.
-  if (!probes || missed.some(({ under }) => under === 'chosen')) return { failing: [], probed: [] };
+  if (!probes || missed.some(({ under }) => under === 'chosen'))
+    return { failing: [], probed: [], records: [] };
   const criteria = inForce.filter(({ under }) => under === 'chosen' || missed.length === 0);
 
   const sampler = new ScopeSampler(subject, workload, probes, { bars, build, onlyIfNear: true });
@@ -115,6 +117,9 @@ export async function surveyScopes(
   return {
     failing: await confirmFailures(sampler, samples, criteria, bars),
     probed: samples.map(({ scope }) => scope),
+    records: samples.flatMap(({ observations }) =>
+      observations.map((each) => toProbeRecord(subject, workload, each)),
+    ),
   };
 }
 

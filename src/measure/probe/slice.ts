@@ -14,9 +14,10 @@ import {
   type ScopeScores,
   type Scores,
 } from '../../core/index.js';
-import { PROBES_PER_ROUND, type Slice, type Workload } from '../../corpus/index.js';
+import { PROBES_PER_ROUND, type Scale, type Slice, type Workload } from '../../corpus/index.js';
 import { describeScope } from '../../postgres/index.js';
 import type { Bars } from '../../project/index.js';
+import { isRangeUndecided } from '../growth/ranges.js';
 import {
   createObserver,
   ifFlipped,
@@ -27,6 +28,7 @@ import {
   type ProbeResult,
   type ProbeRun,
 } from './observe.js';
+import { toProbeRecord, type ProbeRecord } from './record.js';
 import { checkSettingsHold, explainPass } from './self-checks.js';
 import { diagnoseShortfall, type Shortfall } from './shortfall.js';
 import type { Subject } from './subject.js';
@@ -63,39 +65,70 @@ export interface SliceResult {
   readonly isTimed: boolean;
   readonly latenciesMs: readonly number[];
   readonly probeResults: readonly ProbeResult[];
+  readonly records: readonly ProbeRecord[];
+  readonly scale: Scale | undefined;
 }
 
-/** Runs a slice's probes round by round, until it is clear whether the slice meets the bars. */
+/**
+ * Runs a slice's probes round by round, until it is clear whether the slice meets the bars. With `settlesRange`, that
+ * must be clear at the size that is judged too.
+ */
 export async function measureSlice(
   subject: Subject,
   workload: Workload,
   slice: Slice,
   bars: Bars,
+  settlesRange = false,
 ): Promise<SliceResult> {
-  const observe = createObserver(subject, workload, bars);
   await checkSettingsHold(subject, at(slice.probes, 0));
   // If latency is judged, one round warms the cache first.
   if (bars.p95Ms !== undefined) {
+    const observe = createObserver(subject, workload, bars);
     for (const probe of slice.probes.slice(0, PROBES_PER_ROUND)) await observe(probe);
   }
 
+  return summariseSlice(
+    subject,
+    workload,
+    slice,
+    await observeSlice(subject, workload, slice, bars, settlesRange),
+    bars,
+  );
+}
+
+/** Runs a slice's probes, and sums nothing up. */
+export async function observeSlice(
+  subject: Subject,
+  workload: Workload,
+  slice: Slice,
+  bars: Bars,
+  settlesRange: boolean,
+): Promise<Observation[]> {
+  const observe = createObserver(subject, workload, bars);
   const observations: Observation[] = [];
+  const isOpenAtSize = () => {
+    const growth = workload.scale?.growth ?? 1;
+    const records = observations.map((each) => toProbeRecord(subject, workload, each));
+    return isRangeUndecided(records, { growth, planMargin: bars.planMargin }, bars);
+  };
   for (const probe of slice.probes) {
     observations.push(await observe(probe));
     if (slice.isExhaustive || observations.length % PROBES_PER_ROUND > 0) continue;
-    if (isDecided(observations, bars)) break;
+    const standing = compareWithBars(observations, bars);
+    if (standing === 'missed' || (standing === 'met' && !(settlesRange && isOpenAtSize()))) break;
   }
-  return summariseSlice(subject, workload, slice, observations, bars);
+  return observations;
 }
 
 /** Scores the probes that were run, and explains and diagnoses the worst of them. */
 export async function summariseSlice(
   subject: Subject,
-  { costDimensions }: Workload,
+  workload: Workload,
   slice: Slice,
   observations: readonly Observation[],
   bars: Bars,
 ): Promise<SliceResult> {
+  const { costDimensions, scale } = workload;
   const chosen = observations.map((each) => each.chosen);
   const forced = observations.flatMap((each) => each.forced ?? []);
   const near = forced.filter((each) => each.near);
@@ -103,7 +136,7 @@ export async function summariseSlice(
   const flippedScores = scoreRuns(observations.map(ifFlipped), costDimensions);
   const full = chosen.filter(({ grade }) => grade.fill === 1);
   const worstNear = near.length > 0 ? worstRun(near) : undefined;
-  const costRatio = Math.min(...forced.map((each) => each.costRatio));
+  const costRatio = Math.min(...forced.map(({ costs }) => costs.index / costs.exact));
   return {
     name: sliceName(subject, slice),
     asNew: subject.dropOwnIndexesSql !== undefined,
@@ -127,7 +160,9 @@ export async function summariseSlice(
     scopes: scoresByScope(subject, chosen),
     isTimed: subject.database.isAlone,
     latenciesMs: chosen.map(latencyOf),
-    probeResults: observations.map((each) => toProbeResult(each, costDimensions)),
+    probeResults: observations.map(toProbeResult),
+    records: observations.map((each) => toProbeRecord(subject, workload, each)),
+    scale,
   };
 }
 
@@ -144,18 +179,16 @@ export function describeWorstProbe({ scope, rows, trueRows, index }: WorstProbe)
   return `${formatInteger(rows)} of ${count(trueRows, 'row')}${scope ? ` for ${scope}` : ''}${index ? `, through ${index.name}` : ''}`;
 }
 
-/** A slice is decided once one score is two standard errors under its bar, or every score is that far above its bar. */
-function isDecided(observations: readonly Observation[], bars: Bars): boolean {
-  const compareWithBars = (runs: readonly ProbeRun[]) =>
+/** A slice has missed once one score is two standard errors under its bar, and has met the bars once every score is that far above. */
+function compareWithBars(observations: readonly Observation[], bars: Bars): 'met' | 'missed' | 'open' {
+  const compare = (runs: readonly ProbeRun[]) =>
     (['fill', 'recall'] as const).map((measure) => {
       const values = runs.map(({ grade }) => grade[measure]);
       if (Math.abs(mean(values) - bars[measure]) < 2 * standardError(values)) return 'open';
       return meetsBar(mean(values), bars[measure]) ? 'met' : 'missed';
     });
-  const all = [observations.map(({ chosen }) => chosen), observations.map(ifFlipped)].flatMap(
-    compareWithBars,
-  );
-  return all.includes('missed') || !all.includes('open');
+  const all = [observations.map(({ chosen }) => chosen), observations.map(ifFlipped)].flatMap(compare);
+  return all.includes('missed') ? 'missed' : all.includes('open') ? 'open' : 'met';
 }
 
 function worstRun<T extends ProbeRun>(runs: readonly T[]): T {

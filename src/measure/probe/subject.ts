@@ -1,5 +1,5 @@
 // The statement under test, with the database and the settings that it is tested with.
-import { unique } from '../../core/index.js';
+import { lacksFeature, newestFeatureIn, unique } from '../../core/index.js';
 import {
   callsFunction,
   checkSettings,
@@ -19,7 +19,7 @@ import {
   type SettingOverrides,
   type StatementSetup,
 } from '../../postgres/index.js';
-import type { Candidate } from '../../project/index.js';
+import { findMissingFeature, type Candidate } from '../../project/index.js';
 import {
   errorAt,
   findNodes,
@@ -30,6 +30,7 @@ import {
   type Source,
   type Table,
 } from '../../sql/index.js';
+import type { LivePlans } from './live-plans.js';
 
 /**
  * One query as the application would run it under one candidate, on a database that has that candidate's DDL.
@@ -54,12 +55,14 @@ export interface Subject<Q extends BoundQuery = Query> {
   readonly fallback: InlinedStatement | undefined;
   /** The query's role and settings, followed by the candidate's settings. */
   readonly setup: StatementSetup;
-  /** The settings in force where the search runs, including the server's defaults for those that affect a scan. */
+  /** The settings in force where the search runs, including the server's defaults for those that affect a scan and that production has. */
   readonly settings: ReadonlyMap<string, string>;
   /** Whether the statement or its settings deliberately avoid a vector index. */
   readonly exactOnPurpose: boolean;
   /** Whether the statement runs under a generic plan, which is made without knowing any parameter's value. */
   readonly generic: boolean;
+  /** How production's own planner searches some of the scopes, if it could be asked. */
+  readonly livePlans?: LivePlans;
   /** Set when scopes are measured as if they were new. It gives SQL that drops a scope's own indexes, which needs a sandbox. */
   readonly dropOwnIndexesSql?: (scope: Scope) => string;
 }
@@ -106,6 +109,12 @@ export async function readSubject<Q extends BoundQuery, S extends Session>(
   const statement = inlineRoutines(source, context);
   const fallback = fallbackSource && inlineRoutines(fallbackSource, context);
   const settings = await checkSettings(database, statement.innerSetup.settings, scope);
+  // A candidate that needs a newer pgvector is measured as it would run after the upgrade.
+  if (!findMissingFeature(candidate, query.pgvector.production)) {
+    for (const name of settings.keys()) {
+      if (lacksFeature(query.pgvector.production, newestFeatureIn(name))) settings.delete(name);
+    }
+  }
 
   const namedTables = [statement, fallback ?? []]
     .flat()

@@ -87,6 +87,7 @@ export const RULE_IDS = [
   'invalid-candidate',
   // These compare two commits, and are raised in commands/check/.
   'quality-fell',
+  'unproven',
   'scope-removed',
   'plan-changed',
   'bar-loosened',

@@ -1,7 +1,7 @@
 // One build of one corpus, and how a candidate is applied to it. Every candidate starts from the same build, so a
 // difference between two candidates is not the luck of two builds.
 import { AdvisorError, at, SandboxError } from '../../core/index.js';
-import type { Corpus, PreparedProject, SeededDatabase } from '../../corpus/index.js';
+import { tableGrowth, type Corpus, type PreparedProject, type SeededDatabase } from '../../corpus/index.js';
 import {
   analyzeTables,
   hasForEach,
@@ -72,11 +72,17 @@ export class Build {
     this.snapshot ??= await this.database.snapshot();
   }
 
-  /** Runs `work` on a copy of its own, which other jobs do not disturb. The build must come from `Runner.keep`. */
-  async withCopy<T>(work: (copy: Build) => Promise<T>): Promise<T> {
+  /** Returns a copy that other jobs do not disturb. The caller drops it. The build must come from `Runner.keep`. */
+  copy(): Build {
     // This build's database is closed, so the copy opens one from the snapshot when it first needs to.
     const copy = new Build(this.facts, this.database);
     copy.snapshot = this.snapshot;
+    return copy;
+  }
+
+  /** Runs `work` on such a copy, and drops it. */
+  async withCopy<T>(work: (copy: Build) => Promise<T>): Promise<T> {
+    const copy = this.copy();
     try {
       return await work(copy);
     } finally {
@@ -102,7 +108,13 @@ export class Build {
       await this.dropCopy();
       this.database = await this.snapshot.open();
     }
-    const applied = await applyCandidate(this.database, candidate, at(workloads, 0).query, vectorSchema);
+    const applied = await applyCandidate(
+      this.database,
+      candidate,
+      at(workloads, 0).query,
+      vectorSchema,
+      tableGrowth(workloads),
+    );
     await this.current?.suspended?.discard();
     this.current = { ddl, applied };
     return applied;
@@ -143,12 +155,16 @@ export function catchProjectError(error: unknown): AdvisorError {
   throw error;
 }
 
-/** Runs a candidate's DDL and commits it. `query` gives the search path, and the default table of a for-each statement. */
+/**
+ * Runs a candidate's DDL and commits it. `query` gives the search path, and the default table of a for-each statement.
+ * Such a statement runs for the scopes that would have enough rows in a table `growth` times as large.
+ */
 export async function applyCandidate(
   database: Database,
   candidate: Candidate,
   query: Query,
   vectorSchema: string,
+  growth = 1,
 ): Promise<AppliedCandidate> {
   await loadPgvector(database, vectorSchema);
   const before = await readIndexOids(database);
@@ -161,11 +177,11 @@ export async function applyCandidate(
   // Those of a CREATE INDEX are read in its turn, because it may use a column that earlier DDL adds.
   const expandedEarly = new Map<Ddl, Source[]>();
   for (const ddl of candidate.ddl) {
-    if (!('IndexStmt' in ddl.node)) expandedEarly.set(ddl, await expandForEach(database, ddl, query));
+    if (!('IndexStmt' in ddl.node)) expandedEarly.set(ddl, await expandForEach(database, ddl, query, growth));
   }
 
   for (const [position, ddl] of candidate.ddl.entries()) {
-    const statements = expandedEarly.get(ddl) ?? (await expandForEach(database, ddl, query));
+    const statements = expandedEarly.get(ddl) ?? (await expandForEach(database, ddl, query, growth));
     for (const statement of statements) {
       const { notices, elapsedMs } = await runStatement(database, statement, ddl.node).catch(
         rethrowAtSource(ddl.source, DDL_HELP, ddl.forEach ? null : ''),
@@ -203,9 +219,9 @@ export function inspectWithoutRows<T>(
 }
 
 /** Repeats a for-each statement for each scope that has enough rows. Any other statement is returned as it is. */
-async function expandForEach(database: Database, ddl: Ddl, query: Query): Promise<Source[]> {
+async function expandForEach(database: Database, ddl: Ddl, query: Query, growth: number): Promise<Source[]> {
   if (!hasForEach(ddl)) return [ddl.source];
-  const scopes = await readForEachScopes(database, ddl, indexedTable(ddl) ?? query.table.sqlName);
+  const scopes = await readForEachScopes(database, ddl, indexedTable(ddl) ?? query.table.sqlName, growth);
   return scopes.map((values) => statementForScope(ddl, values));
 }
 

@@ -1,27 +1,23 @@
 // Measures every candidate of a project on every planned build, as evaluate and suggest report them.
-import {
-  count,
-  formatInteger,
-  groupBy,
-  minBy,
-  type AdvisorError,
-  type CorpusReport,
-} from '../../core/index.js';
+import { AdvisorError, count, formatInteger, groupBy, minBy, type CorpusReport } from '../../core/index.js';
 import type { Corpus, Workload } from '../../corpus/index.js';
 import type { Query } from '../../postgres/index.js';
 import { baseline, ddlKey, type Candidate, type Project } from '../../project/index.js';
 import { usableIndexes } from '../review/review.js';
-import { isProjectError, type Build } from './build.js';
+import { judgeSlices } from '../verdict/findings.js';
+import { catchProjectError, isProjectError, type Build } from './build.js';
 import { measureInsertCost, measureReadPrice } from './price.js';
 import type { BuildTask, Runner } from './runner.js';
 import { SavedBuilds } from './saved-builds.js';
 import type { RunEnvironment } from './servers.js';
-import type { Trial, TrialResult } from './trial.js';
+import type { Trial, TrialOptions, TrialResult } from './trial.js';
 
 /** Everything that was measured of one candidate. */
 export interface MeasuredCandidate {
   readonly candidate: Candidate;
   readonly trials: readonly Trial[];
+  /** Trials that give only the low end of its ranges: those on hard vectors, and those of a size sweep. */
+  readonly lowTrials?: readonly Trial[];
   /** Why it could not be applied or measured. */
   readonly problem: AdvisorError | undefined;
 }
@@ -55,22 +51,25 @@ export async function measureCandidates(
   await runner.announce();
   const saved = await SavedBuilds.open({ prepared, corpora }, environment, notice);
   const results = new BuildResults(prepared.project);
-  const tasks = runner.plan();
+  const tasks = runner.planWithHard();
   const corporaToPrice = prepared.queries.map((query) => mostTypicalCorpus(corpora, query));
 
-  const remaining = [];
+  const remaining: BuildTask[] = [];
   for (const task of tasks) {
     const found = resume ? await saved.read(task) : undefined;
     if (!found || !results.adopt(task, found)) remaining.push(task);
   }
-  const resumed = tasks.length - remaining.length;
+  const planned = tasks.filter(({ isHard }) => !isHard);
+  const resumed = planned.filter((task) => !remaining.includes(task)).length;
   if (resume) {
-    notice(`Resuming: ${formatInteger(resumed)} of ${count(tasks.length, 'build')} had been finished.`);
+    notice(`Resuming: ${formatInteger(resumed)} of ${count(planned.length, 'build')} had been finished.`);
   }
 
   const measureAndSave = async (build: Build, task: BuildTask) => {
     const isPriced = task.number === 1 && corporaToPrice.includes(task.corpus);
-    const finished = await measureBuild(build, task, results, isPriced);
+    const finished = await (task.isHard
+      ? measureHardBuild(build, task, results)
+      : measureBuild(build, task, results, isPriced));
     results.finished.set(task, finished);
     await saved.write(task, finished);
   };
@@ -101,13 +100,19 @@ class BuildResults {
   }
 
   wants(task: BuildTask, candidate: Candidate): boolean {
-    return !this.problems.has(candidate) && !this.isSettled(task, candidate);
+    if (this.problems.has(candidate) || this.isSettled(task, candidate)) return false;
+    if (!task.isHard) return true;
+    // Hard vectors cannot change the verdict on a candidate that has already missed a bar.
+    const trials = [...this.finished].flatMap(
+      ([{ isHard }, build]) => (!isHard && build.trials.get(candidate)) || [],
+    );
+    return judgeSlices(trials, this.project).every(({ misses }) => misses.length === 0);
   }
 
-  recordTrial({ corpus, number }: BuildTask, candidate: Candidate, trial: Trial): void {
+  recordTrial({ corpus, number, isHard }: BuildTask, candidate: Candidate, trial: Trial): void {
     // Even an exact search needs every build if a script may insert other rows each time, or if latency is judged.
     const mayVary = corpus.kind === 'sql' || this.project.bars.p95Ms !== undefined;
-    if (number > 1 || mayVary || !isExact(trial)) return;
+    if (number > 1 || isHard || mayVary || !isExact(trial)) return;
     this.exactCandidates.set(corpus, [...(this.exactCandidates.get(corpus) ?? []), candidate]);
   }
 
@@ -123,19 +128,26 @@ class BuildResults {
   }
 
   /**
-   * A build that ran at the same time as the first may have measured a settled candidate too. That trial is left out,
+   * A build that ran at the same time as the first may have measured a settled or failed candidate too. That trial is left out,
    * so that a report does not depend on which build finished first.
    */
   measurements(tasks: readonly BuildTask[]): Omit<Measurements, 'resumed'> {
     const firsts = tasks
       .filter(({ number }) => number === 1)
       .flatMap((task) => this.finished.get(task) ?? []);
+    const trialsIn = (some: readonly BuildTask[], candidate: Candidate) =>
+      some.flatMap((task) => this.finished.get(task)?.trials.get(candidate) ?? []);
     return {
       candidates: this.project.candidates.map((candidate) => ({
         candidate,
-        trials: tasks
-          .filter((task) => !this.isSettled(task, candidate))
-          .flatMap((task) => this.finished.get(task)?.trials.get(candidate) ?? []),
+        trials: trialsIn(
+          tasks.filter((task) => !task.isHard && !this.isSettled(task, candidate)),
+          candidate,
+        ),
+        lowTrials: trialsIn(
+          tasks.filter((task) => task.isHard && this.wants(task, candidate)),
+          candidate,
+        ),
         problem: this.problems.get(candidate),
       })),
       corpora: firsts.flatMap(({ corpora }) => corpora),
@@ -143,8 +155,8 @@ class BuildResults {
     };
   }
 
-  private isSettled({ corpus, number }: BuildTask, candidate: Candidate): boolean {
-    return number > 1 && (this.exactCandidates.get(corpus) ?? []).includes(candidate);
+  private isSettled({ corpus, number, isHard = false }: BuildTask, candidate: Candidate): boolean {
+    return (number > 1 || isHard) && (this.exactCandidates.get(corpus) ?? []).includes(candidate);
   }
 }
 
@@ -205,6 +217,38 @@ async function measureBuild(
   };
 }
 
+async function measureHardBuild(
+  build: Build,
+  task: BuildTask,
+  results: BuildResults,
+): Promise<FinishedBuild> {
+  const wanted = build.facts.prepared.project.candidates.filter((candidate) =>
+    results.wants(task, candidate),
+  );
+  if (wanted.length > 1) await build.keepSnapshot();
+  const trials = new Map<Candidate, Trial>();
+  for (const candidate of groupBy(wanted, ddlKey).flat()) {
+    if (!results.wants(task, candidate)) continue;
+    build.facts.progress(`measuring ${candidate.name}`);
+    const trial = await measureOnHardVectors(build, candidate);
+    if (trial) trials.set(candidate, trial);
+  }
+  return { trials, corpora: [], caveats: [], problems: new Map() };
+}
+
+/** Latency is not judged on hard vectors. A candidate that cannot be measured on them gets no trial, and stays unproven. */
+export async function measureOnHardVectors(
+  build: Build,
+  candidate: Candidate,
+  options: TrialOptions = {},
+): Promise<Trial | undefined> {
+  const bars = { ...build.facts.prepared.project.bars, p95Ms: undefined };
+  const result = await build.measure(candidate, { ...options, bars }).catch(catchProjectError);
+  if (!(result instanceof AdvisorError)) return result.trial;
+  await build.dropCopy();
+  return undefined;
+}
+
 async function measureAndPrice(build: Build, candidate: Candidate, isPriced: boolean): Promise<TrialResult> {
   const { prepared, corpus, workloads, isTimed } = build.facts;
   const result = await build.measure(candidate, {
@@ -220,12 +264,13 @@ async function measureAndPrice(build: Build, candidate: Candidate, isPriced: boo
 }
 
 function toCorpusReport({ name, kind, upkeep }: Corpus, workload: Workload): CorpusReport {
-  const { query, rows, dimensions, scopes, oddVectors } = workload;
+  const { query, rows, scale, dimensions, scopes, oddVectors } = workload;
   return {
     name,
     kind,
     query: query.name,
     rows,
+    judgedRows: scale?.judgedRows,
     dimensions,
     scopes: scopes.total,
     scopesProbed: scopes.probed,

@@ -48,6 +48,7 @@ export async function hashBuildInputs(
     rows,
     code: (codeHash ??= hashOwnCode()),
     server: serverTraits(provenance),
+    production: [project.productionVersions, queries.map(({ table }) => project.liveRows.get(table.sqlName))],
     files: project.inputs,
     candidates: project.candidates.map(({ name }) => name),
     statements: statementTexts(queries),

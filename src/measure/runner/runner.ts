@@ -3,7 +3,7 @@
 import pLimit, { type LimitFunction } from 'p-limit';
 import { at, range } from '../../core/index.js';
 import { forecastRun, openCorpora, type Corpus, type PreparedProject } from '../../corpus/index.js';
-import { Build } from './build.js';
+import { Build, isProjectError } from './build.js';
 
 /** A project on one server. Every server of a run has the same corpora, in the same order. */
 export interface ServerContext {
@@ -26,6 +26,8 @@ export interface BuildTask {
   readonly corpus: Corpus;
   /** Builds of one corpus are numbered from 1. */
   readonly number: number;
+  /** Whether it is the one build of the corpus's hard variant. */
+  readonly isHard?: boolean;
   /** Why the build is made, if it is not one of the planned builds. Progress messages show this. */
   readonly purpose?: string;
 }
@@ -82,9 +84,19 @@ export class Runner {
     ];
   }
 
+  /** Adds the build of each hard variant to the planned builds, right after those of its corpus. */
+  planWithHard(): BuildTask[] {
+    const tasks = this.plan();
+    return tasks.flatMap((task) => {
+      const isLast = task === tasks.findLast(({ corpus }) => corpus === task.corpus);
+      return isLast && task.corpus.hard ? [task, hardTask(task.corpus)] : [task];
+    });
+  }
+
   /**
    * Makes each build, hands it to `work`, and drops it. The results are in the order of the tasks.
-   * `isWanted` is asked when a task's turn comes, and a task that is not wanted has no result.
+   * `isWanted` is asked when a task's turn comes, and a task that is not wanted has no result. Nor has a hard variant
+   * that cannot be built, as when its rows are too far apart for the statement's similarity floor.
    */
   async run<T>(
     tasks: readonly BuildTask[],
@@ -93,7 +105,8 @@ export class Runner {
   ): Promise<T[]> {
     const runOne = async (task: BuildTask, server: ServerContext) => {
       if (!isWanted(task)) return [];
-      const build = await this.makeBuild(task, server);
+      const build = await this.makeBuild(task, server).catch(ignoreIfHard(task));
+      if (!build) return [];
       const result = await work(build, task);
       await build.close();
       return [result];
@@ -103,13 +116,13 @@ export class Runner {
   }
 
   /** Makes one build and keeps only its snapshot, for any number of calls to `Build.withCopy`. The caller closes it. */
-  keep(corpus: Corpus): Promise<Build> {
-    return this.schedule(async (server) => {
-      const build = await this.makeBuild({ corpus, number: 1 }, server);
-      await build.keepSnapshot();
-      await build.dropCopy();
-      return build;
-    });
+  async keep(corpus: Corpus): Promise<Build> {
+    return (await this.keepBuild({ corpus, number: 1 })) as Build;
+  }
+
+  /** The same for a corpus's hard variant, if it has one that can be built. */
+  async keepHard(corpus: Corpus): Promise<Build | undefined> {
+    return corpus.hard && this.keepBuild(hardTask(corpus));
   }
 
   /** Runs `work` as soon as a job is free. If any work fails, all that is still waiting is dropped, and never settles. */
@@ -127,14 +140,24 @@ export class Runner {
     });
   }
 
+  private keepBuild(task: BuildTask): Promise<Build | undefined> {
+    return this.schedule(async (server) => {
+      const build = await this.makeBuild(task, server).catch(ignoreIfHard(task));
+      await build?.keepSnapshot();
+      await build?.dropCopy();
+      return build;
+    });
+  }
+
   private async makeBuild(task: BuildTask, server: ServerContext): Promise<Build> {
-    const corpus = at(server.corpora, this.corpora.indexOf(task.corpus));
+    const usual = at(server.corpora, this.corpora.indexOf(task.corpus));
+    const corpus = (task.isHard && usual.hard) || usual;
     const title = this.describe(task, server);
     const progress = (step: string) => this.options.progress(`${title}: ${step}`);
     progress('building');
     const { database, ...seeded } = await corpus.build();
     // Timing a build pauses all others, so with several jobs only the first build is timed, unless there is a latency bar.
-    const isTimed = task.number === 1 || this.limit.concurrency === 1;
+    const isTimed = !task.isHard && (task.number === 1 || this.limit.concurrency === 1);
     const facts = { ...seeded, prepared: server.prepared, corpus, number: task.number, isTimed, progress };
     return new Build(facts, database);
   }
@@ -145,4 +168,15 @@ export class Runner {
     const place = this.servers.length > 1 ? ` on server ${this.servers.indexOf(server) + 1}` : '';
     return `${name}${query}${place}, build ${number}${purpose ? `, ${purpose}` : ` of ${this.options.builds}`}`;
   }
+}
+
+export function hardTask(corpus: Corpus): BuildTask {
+  return { corpus, number: 1, isHard: true, purpose: 'with harder vectors' };
+}
+
+function ignoreIfHard({ isHard }: BuildTask): (error: unknown) => undefined {
+  return (error) => {
+    if (isHard && isProjectError(error)) return undefined;
+    throw error;
+  };
 }

@@ -125,9 +125,9 @@ export class SavedBuilds {
   }
 
   /** The name is derived from the hash, and does not reveal it. */
-  private fileName({ corpus, number }: BuildTask): string {
+  private fileName({ corpus, number, isHard }: BuildTask): string {
     const prefix = deriveFromHash(this.hash, 'name').toString('hex');
-    return `${FOLDER}/${prefix}-${this.server.corpora.indexOf(corpus)}-${number}.gz`;
+    return `${FOLDER}/${prefix}-${this.server.corpora.indexOf(corpus)}-${isHard ? 'hard' : number}.gz`;
   }
 }
 

@@ -102,6 +102,7 @@ async function readProvenance(database: Database, project: Project, run: RunFact
     // The config is the first file that is read.
     config: Object.keys(project.inputs)[0],
     versions: { advisor: VERSION, node: process.versions.node, ...at(versions, 0) },
+    production: project.productionVersions,
     plannerSettings: Object.fromEntries(settings.map(({ name, value }) => [name, value])),
     git: await readGitState(project.root),
     hardware: {

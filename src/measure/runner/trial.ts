@@ -1,13 +1,17 @@
 // A trial measures one candidate on one build: it reviews each statement, and then runs its slices of probes.
-import { at, minBy, sum, uniqueBy, type AdvisorError } from '../../core/index.js';
-import { countScopes, type Slice, type Workload } from '../../corpus/index.js';
+import { at, isOlderVersion, minBy, sum, uniqueBy, type AdvisorError } from '../../core/index.js';
+import { countScopes, type Scale, type Slice, type Workload } from '../../corpus/index.js';
 import type { Query, SchemaHistory, Scope } from '../../postgres/index.js';
 import { baseline, type Bars, type Candidate, type Project } from '../../project/index.js';
 import { columnsIn, errorAt } from '../../sql/index.js';
+import { WIDTH_IS_COSTED_FROM } from '../growth/plan-cost.js';
+import { mayMeetBarsAt } from '../growth/ranges.js';
+import { askLivePlanner } from '../probe/live-plans.js';
+import { toProbeRecord, type ProbeRecord } from '../probe/record.js';
 import { checkTable } from '../probe/self-checks.js';
 import { traceStarvation, type MeasuredSlice, type StarvationTrace } from '../probe/shortfall.js';
 import { surveyScopes } from '../probe/single-scopes.js';
-import { measureSlice, type SliceResult } from '../probe/slice.js';
+import { measureSlice, observeSlice, type SliceResult } from '../probe/slice.js';
 import { planVariants, readSubject, type SandboxSubject } from '../probe/subject.js';
 import type { IndexReview } from '../review/index-use.js';
 import {
@@ -41,6 +45,14 @@ export interface QueryTrial extends StatementReview {
   /** How many scopes had at least one probe. */
   readonly scopesProbed: number;
   readonly starvation?: StarvationTrace;
+  /** The rows of the searched table, and how it relates to production's. */
+  readonly rows: number;
+  readonly scale: Scale | undefined;
+  /** Whether production's pgvector costs a plan otherwise than the sandbox's, so that any plan may be the one chosen. */
+  readonly hasOtherCosts: boolean;
+  /** The probes of single scopes, and those that are unlike the rows. */
+  readonly scopeRecords: readonly ProbeRecord[];
+  readonly unlikeRecords: readonly ProbeRecord[];
 }
 
 export interface TrialOptions {
@@ -91,7 +103,7 @@ export async function runTrial(
   const problem = hasEveryQuery ? unusedIndexError(candidate, indexReviews) : undefined;
   const queries: QueryTrial[] = [];
   for (const each of reviewed) {
-    if (problem) queries.push({ ...each.review, slices: [], scopesProbed: 0 });
+    if (problem) queries.push(unprobedTrial(each));
     else queries.push(await probeWorkload(each, number, project, options));
   }
 
@@ -125,7 +137,8 @@ export async function reviewWorkload(
   const target = { database, catalog, candidate, files: project.schema.sources };
   const subject = await readSubject(target, query, at(inputs, 0).scope);
   await checkTable(database, workload, (candidate.source ?? query.source).file);
-  return { workload, subject, review: await reviewStatement(subject, { inputs, added, history }) };
+  const review = await reviewStatement(subject, { inputs, added, history });
+  return { workload, review, subject: { ...subject, livePlans: await askLivePlanner(subject, workload) } };
 }
 
 /**
@@ -181,16 +194,41 @@ export function unusedIndexError(
   return errorAt(source, 0, `no statement can use ${index}`, help);
 }
 
+function unprobedTrial({
+  subject: { query, livePlans },
+  workload: { rows, scale },
+  review,
+}: ReviewedWorkload): QueryTrial {
+  const isOld = (version: string) => isOlderVersion(version, WIDTH_IS_COSTED_FROM);
+  const hasOtherCosts = !livePlans && isOld(query.pgvector.production) && !isOld(query.pgvector.sandbox);
+  return {
+    ...review,
+    rows,
+    scale,
+    hasOtherCosts,
+    slices: [],
+    scopesProbed: 0,
+    scopeRecords: [],
+    unlikeRecords: [],
+  };
+}
+
 async function probeWorkload(
-  { subject, workload, review }: ReviewedWorkload,
+  reviewed: ReviewedWorkload,
   build: number,
   project: Project,
   options: TrialOptions,
 ): Promise<QueryTrial> {
+  const { subject, workload, review } = reviewed;
   const slices: MeasuredSlice[] = [];
+  // Every build has the same probes, so only the first adds more to narrow a range, and only while it may still be a pass.
+  const { scale } = workload;
+  let settlesRange = build === 1 && scale !== undefined && scale.difficulty !== 'easy';
+  const projection = { growth: scale?.growth ?? 1, planMargin: project.bars.planMargin };
   const measureAll = async () => {
     for (const each of slicesToMeasure(subject, workload, review, options.newScopeSlices?.(review.query))) {
-      const result = await measureSlice(each.subject, workload, each.slice, project.bars);
+      const result = await measureSlice(each.subject, workload, each.slice, project.bars, settlesRange);
+      settlesRange &&= mayMeetBarsAt(result.records, projection, project.bars);
       slices.push({ subject: each.subject, result });
     }
   };
@@ -199,16 +237,30 @@ async function probeWorkload(
 
   // No latency is taken from the probes of single scopes, so other builds can go on meanwhile.
   const scopes = slices.flatMap(({ result }) => result.probeResults.map(({ probe }) => probe.scope));
+  const scopeRecords = [];
   if (options.probesEachScope?.(review.query)) {
     for (const variant of planVariants(subject)) {
       const measured = slices.map(({ result }) => result);
-      const { failing, probed } = await surveyScopes(variant, workload, { review, measured, build }, project);
+      const { failing, probed, records } = await surveyScopes(
+        variant,
+        workload,
+        { review, measured, build },
+        project,
+      );
       slices.push(...failing.map((result) => ({ subject: variant, result })));
       scopes.push(...probed);
+      scopeRecords.push(...records);
     }
   }
+  const unlikeRecords = [];
+  for (const slice of workload.unlikeSlices) {
+    const observations = await observeSlice(subject, workload, slice, project.bars, settlesRange);
+    unlikeRecords.push(...observations.map((each) => toProbeRecord(subject, workload, each)));
+  }
   return {
-    ...review,
+    ...unprobedTrial(reviewed),
+    scopeRecords,
+    unlikeRecords,
     slices: slices.map(({ result }) => result),
     scopesProbed: countScopes(scopes),
     starvation: options.tracesStarvation ? await traceStarvation(slices, workload, project.bars) : undefined,

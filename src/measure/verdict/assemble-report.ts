@@ -14,20 +14,18 @@ import {
   withoutPasswords,
   type CandidateReport,
   type CorpusReport,
-  type Growth,
   type Provenance,
   type Report,
   type Starvation,
 } from '../../core/index.js';
-import type { PreparedProject } from '../../corpus/index.js';
+import { summariseScales, type PreparedProject, type Scale } from '../../corpus/index.js';
 import type { Project } from '../../project/index.js';
 import { restorePlaceholders } from '../../sql/index.js';
-import { rankAtSize } from '../growth/rank-at-size.js';
 import type { SizeSweep } from '../growth/size-sweep.js';
 import { lacksVectorIndex, type StatementReview } from '../review/review.js';
 import type { MeasuredCandidate, Measurements } from '../runner/candidates.js';
 import { findUncommittedMigrations, schemaFindings, toFinding } from './findings.js';
-import { judge } from './judge.js';
+import { judge, type Judgement } from './judge.js';
 import { RANKING_RULE, recommend } from './recommend.js';
 import { summariseCandidate } from './summarise-candidate.js';
 import { unusedShareCaveats } from './traffic.js';
@@ -40,10 +38,13 @@ export async function judgeAndReport(
   sizeSweep?: SizeSweep,
 ): Promise<Report> {
   const { bars, allow, traffic } = project;
-  const judged = measurements.candidates.map((measured) => ({
-    measured,
-    judgement: judge(measured, project),
-  }));
+  const judged = measurements.candidates.map((measured) => {
+    const lowTrials = [
+      ...(measured.lowTrials ?? []),
+      ...(sizeSweep?.largestTrials.get(measured.candidate) ?? []),
+    ];
+    return { measured, judgement: judge({ ...measured, lowTrials }, project) };
+  });
   const baseline = at(judged, 0);
   const reviews = baseline.measured.trials.flatMap((trial) => trial.queries);
   const ofSchema = schemaFindings(
@@ -53,7 +54,13 @@ export async function judgeAndReport(
   const summaries = judged.map(({ measured, judgement }) =>
     summariseCandidate(measured, judgement, { traffic, baseline }),
   );
-  const { recommendation, candidates, rule, caveats } = rankCandidates(summaries, project, sizeSweep?.growth);
+  const scales = reviews.flatMap(({ scale }) => scale ?? []);
+  const { recommendation, candidates } = rankCandidates(
+    summaries,
+    judged.map(({ judgement }) => judgement),
+    scales,
+    project,
+  );
   const chosen =
     judged.find(({ measured }) => measured.candidate.name === recommendation.candidate) ?? baseline;
   const corpora = measurements.corpora.map((corpus) => withScopesProbed(corpus, chosen.measured));
@@ -66,6 +73,7 @@ export async function judgeAndReport(
     id: `${createdAt.slice(0, 19).replace(/[-:]/g, '').replace('T', '-')}-${randomBytes(2).toString('hex')}`,
     createdAt,
     recommendation,
+    ...summariseScales(scales),
     candidates,
     findings: [
       ...ofSchema.map((draft) => toFinding(draft, baseline.measured.candidate)),
@@ -80,7 +88,7 @@ export async function judgeAndReport(
     corpora,
     bars,
     allow,
-    rule,
+    rule: RANKING_RULE,
     caveats: [
       ...project.caveats,
       ...schema.caveats,
@@ -90,35 +98,57 @@ export async function judgeAndReport(
       ...freshIndexCaveats(measurements),
       ...unusedShareCaveats(baseline.judgement.slices, traffic),
       ...(sizeSweep?.caveats ?? []),
-      ...caveats,
     ],
-    limits: describeLimits(corpora, provenance),
+    limits: describeLimits(corpora, scales, provenance),
     selfChecks: Object.entries(SELF_CHECKS).map(([name, description]) => ({ name, description })),
     timings,
     provenance: { ...provenance, resumed: measurements.resumed },
   });
 }
 
-/** Ranks the candidates at `productionRows` if the size sweep reaches that size, and otherwise at the size of the corpora. */
+/** The two lists are in the same order. */
 function rankCandidates(
   summaries: readonly CandidateReport[],
+  judgements: readonly Judgement[],
+  scales: readonly Scale[],
   project: Project,
-  growth: readonly Growth[] | undefined,
-) {
-  const { recommendation, reasons } = recommend(summaries, project.bars);
+): Pick<Report, 'recommendation' | 'candidates'> {
+  const { bars } = project;
+  // Latency is taken to grow as work does.
+  const contenders = summaries.map((each) => ({
+    ...each,
+    p50Ms: each.p50Ms && (each.p50Ms * (each.atSize?.work ?? 0)) / (each.work || 1),
+  }));
+  const { recommendation, reasons } = recommend(contenders, bars);
   const candidates = summaries.map((each) => ({ ...each, reason: reasons.get(each.name) ?? each.reason }));
-  const forCorpora = { recommendation, candidates, rule: RANKING_RULE, caveats: [] };
-  const { productionRows } = project;
-  if (productionRows === undefined || (growth && recommendation.candidate === null)) return forCorpora;
 
-  const size = count(productionRows, 'row');
-  const ranking = growth && rankAtSize(productionRows, forCorpora, growth, project);
-  if (!ranking) {
-    const caveat = `This ranking is for the size of the corpora. At ${size}, another candidate may be the better one.`;
-    return { ...forCorpora, caveats: [caveat] };
+  const upgraded = contenders.map((each, index) => ({ ...each, ...at(judgements, index).afterUpgrade }));
+  const afterUpgrade = recommend(upgraded, bars).recommendation;
+  const { name, pgvector } = upgraded.find((each) => each.name === afterUpgrade.candidate) ?? {};
+  const isInDoubt = recommendation.candidate !== null && (!recommendation.proven || recommendation.cheaper);
+  return {
+    candidates,
+    recommendation: {
+      ...recommendation,
+      toSettle: isInDoubt ? describeStepToSettle(scales, project) : undefined,
+      upgrade: name && pgvector ? { candidate: name, pgvector } : undefined,
+    },
+  };
+}
+
+/** Says how to get better evidence than the weakest that the run had. */
+function describeStepToSettle(scales: readonly Scale[], { productionRows }: Project): string {
+  const { evidence, judgedRows = 0 } = summariseScales(scales);
+  const ownRows = 'corpora: { live: { kind: database, urlEnv: REPLICA_URL } }';
+  if (evidence === 'generated') {
+    return `measure on your own rows: put ${ownRows} or a file corpus in the config, and run advisor evaluate again`;
   }
-  const rule = `${RANKING_RULE} Work is taken at ${size}, and a candidate that is to miss a bar by that size is passed over.`;
-  return { ...ranking, rule, caveats: [] };
+  const runFull = 'run advisor evaluate --profile full';
+  if (scales.every(({ growth }) => growth === 1)) return runFull;
+  if (evidence === 'sample') {
+    return productionRows ? runFull : `put productionRows: ${judgedRows} in the config, and ${runFull}`;
+  }
+  return `give the ${evidence ?? ''} more rows, up to ${formatInteger(judgedRows)}, and run advisor evaluate again`;
 }
 
 /** Sets a corpus's count of probed scopes to that of the given candidate. Counts differ, because probing stops once a candidate has failed. */
@@ -163,14 +193,26 @@ function freshIndexCaveats({ candidates, corpora }: Measurements): string[] {
 }
 
 /** Says what the run cannot show. Unlike caveats, these are not printed in the terminal. */
-function describeLimits(corpora: readonly CorpusReport[], { engine, builds }: Provenance): string[] {
+function describeLimits(
+  corpora: readonly CorpusReport[],
+  scales: readonly Scale[],
+  { engine, builds, versions, production }: Provenance,
+): string[] {
   const sizes = unique(corpora.map(({ rows }) => rows)).sort((a, b) => a - b);
-  const limits = [
-    `Only tables of ${list(sizes.map(formatInteger))} rows were tried. Plans, recall and work all change with size.`,
-  ];
+  const projection = scales.some(({ growth }) => growth > 1)
+    ? 'The ranges at the size judged are projected from those, with each scope keeping its share of the table.'
+    : 'The size up to which a candidate holds is projected from those.';
+  const limits = [`Only tables of ${list(sizes.map(formatInteger))} rows were tried. ${projection}`];
+  if (production?.pgvector === undefined) {
+    limits.push(
+      `Production is taken to have pgvector ${versions.pgvector}. If it has another, give that as postgres.pgvector.`,
+    );
+  }
   const generated = unique(corpora.filter(isGeneratedCorpus).map(({ name }) => name));
   if (generated.length > 0) {
-    limits.push(`The vectors and scope names of ${list(generated)} are generated, not real.`);
+    limits.push(
+      `The vectors and scope names of ${list(generated)} are generated, not real. The low end of a range is from generated vectors that are about as hard to search as word vectors.`,
+    );
   }
   for (const { query, name, scopes, scopesProbed } of corpora) {
     if (scopesProbed >= scopes) continue;

@@ -10,7 +10,10 @@ import { applyWaiver, findWaiver } from '../rules/waivers.js';
 import type { QueryTrial, Trial } from '../runner/trial.js';
 
 /** The parts of the config that decide a verdict. */
-export type JudgingCriteria = Pick<Project, 'bars' | 'allow' | 'waivers' | 'caps' | 'productionRows'>;
+export type JudgingCriteria = Pick<
+  Project,
+  'bars' | 'allow' | 'waivers' | 'caps' | 'traffic' | 'productionVersions'
+>;
 
 /** The result of one slice in one build. */
 export interface SliceInBuild {

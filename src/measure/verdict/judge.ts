@@ -1,6 +1,7 @@
 // Decides the verdict on one candidate, without regard to the others.
 import {
   count,
+  findIndexMethod,
   formatBytes,
   formatInteger,
   groupBy,
@@ -11,12 +12,15 @@ import {
   type Finding,
   type Verdict,
 } from '../../core/index.js';
-import { classifyChanges, type Project } from '../../project/index.js';
+import { tableGrowth } from '../../corpus/index.js';
+import { classifyChanges, findMissingFeature, type Project } from '../../project/index.js';
 import { errorAt } from '../../sql/index.js';
-import type { StatementReview } from '../review/review.js';
+import { usableIndexes, type StatementReview } from '../review/review.js';
 import type { FindingDraft, Miss } from '../rules/rule.js';
+import { recallHelp } from '../rules/slice/low-recall.js';
 import type { MeasuredCandidate } from '../runner/candidates.js';
-import { unusedIndexError } from '../runner/trial.js';
+import { unusedIndexError, type Trial } from '../runner/trial.js';
+import { judgeAtSize, RULE_FOR_SCORE, type SizeDoubt, type SizeJudgement } from './at-size.js';
 import {
   isError,
   judgeSlices,
@@ -35,6 +39,10 @@ export interface Judgement {
   readonly findings: readonly Finding[];
   /** An invalid candidate has none, because what was measured is not what it meant to change. */
   readonly slices: readonly JudgedSlice[];
+  /** It is absent for an invalid candidate. */
+  readonly atSize: SizeJudgement | undefined;
+  /** Set if nothing rules the candidate out but that production's pgvector is too old: the verdict after an upgrade. */
+  readonly afterUpgrade?: { readonly verdict: Verdict; readonly pgvector: string };
 }
 
 export function judge(measured: MeasuredCandidate, criteria: JudgingCriteria): Judgement {
@@ -45,9 +53,10 @@ export function judge(measured: MeasuredCandidate, criteria: JudgingCriteria): J
   const slices = invalid ? [] : judgeSlices(trials, criteria);
   const ofSlices = sliceFindings(slices, criteria);
   const ofStatements = statementFindings(reviews, criteria);
+  const atSize = slices.length > 0 ? judgeAtSize(measured, slices, criteria) : undefined;
   const conclude = (verdict: Verdict, reason: string, first: readonly FindingDraft[] = []): Judgement => {
     const findings = [...first, ...ofSlices, ...ofStatements].map((draft) => toFinding(draft, candidate));
-    return { verdict, reason, changes, findings, slices };
+    return { verdict, reason, changes, findings, slices, atSize };
   };
 
   if (invalid) {
@@ -67,10 +76,42 @@ export function judge(measured: MeasuredCandidate, criteria: JudgingCriteria): J
   if (statementError) return conclude('fail', statementError.cause);
   if (sliceError) return conclude('flaky', `in some builds, ${sliceError.cause}`);
 
+  const doubts = atSize?.doubts ?? [];
+  const certain = doubts.find(({ isCertain }) => isCertain);
+  if (certain) return conclude('fail', certain.cause, [sizeFinding(certain, reviews)]);
+
   const disallowed = changes.filter((change) => !criteria.allow.includes(change));
   if (disallowed.length > 0) return conclude('ineligible', `allow rules out ${list(disallowed)}`);
   const excess = describeCapExcess(measured, criteria);
-  return excess ? conclude('ineligible', excess) : conclude('pass', '');
+  if (excess) return conclude('ineligible', excess);
+
+  const verdict = doubts.length > 0 ? 'unproven' : 'pass';
+  const { pgvector = '' } = criteria.productionVersions;
+  const missing = findMissingFeature(candidate, criteria.productionVersions.pgvector);
+  if (!missing) return conclude(verdict, doubts[0]?.cause ?? '');
+  const reason = `${missing.feature} needs pgvector ${missing.pgvector}, and production has ${pgvector}`;
+  return { ...conclude('ineligible', reason), afterUpgrade: { verdict, pgvector: missing.pgvector } };
+}
+
+/** Reports a bar that is met on what was measured, and that may be missed at the size judged. */
+export function sizeFinding(
+  { query, score, cause, mayRunOut }: SizeDoubt,
+  reviews: readonly StatementReview[],
+): FindingDraft {
+  const review = reviews.find((each) => each.query === query);
+  const method = review && usableIndexes(review)[0]?.method;
+  const limits = Object.keys(findIndexMethod(method)?.iteration.limits ?? {});
+  const widen =
+    score === 'fill' ? 'give the filter an index of its own, or add an exact fallback' : recallHelp(method);
+  return {
+    rule: RULE_FOR_SCORE[score],
+    severity: 'error',
+    query,
+    cause,
+    message: `The bars are met on the rows that were measured. But ${cause}.`,
+    help: mayRunOut ? `raise ${list(limits)}, or give the filter an index of its own` : widen,
+    position: review?.position,
+  };
 }
 
 /** Whether some statement misses a bar in every build of some corpus. Builds of different corpora are unrelated. */
@@ -86,7 +127,8 @@ export function missesInEveryBuild(
 /** Says how a candidate exceeds a cap on indexes, if it does. A candidate without DDL adds no index, so it never does. */
 export function describeCapExcess(
   { candidate, trials }: Pick<MeasuredCandidate, 'candidate' | 'trials'>,
-  { caps, productionRows }: { caps: Project['caps']; productionRows?: number },
+  { caps }: Pick<Project, 'caps'>,
+  isAtSize = true,
 ): string | undefined {
   if (candidate.ddl.length === 0 || trials.length === 0) return undefined;
   const indexes = Math.max(...trials.map(({ indexCount }) => indexCount));
@@ -94,13 +136,13 @@ export function describeCapExcess(
     return `it leaves ${count(indexes, 'index', 'indexes')}, and the cap is ${formatInteger(caps.indexes)}`;
   }
 
-  // Bytes are scaled up from the largest table, where each index's fixed overhead distorts the result least.
-  const { rows, indexBytes } = minBy(trials, (trial) => -trial.rows);
-  const bytes = (indexBytes * (productionRows ?? rows)) / rows;
+  const growthIn = ({ queries }: Trial) => (isAtSize ? tableGrowth(queries) : 1);
+  const largest = minBy(trials, (trial) => -trial.rows * growthIn(trial));
+  const bytes = largest.indexBytes * growthIn(largest);
   if (caps.indexBytes === undefined || bytes <= caps.indexBytes) return undefined;
   const size =
-    productionRows && productionRows !== rows
-      ? `are projected to take ${formatBytes(bytes)} at ${count(productionRows, 'row')}`
+    growthIn(largest) > 1
+      ? `are projected to take ${formatBytes(bytes)} at ${count(largest.rows * growthIn(largest), 'row')}`
       : `take ${formatBytes(bytes)}`;
   return `its indexes ${size}, and the cap is ${formatBytes(caps.indexBytes)}`;
 }
@@ -114,7 +156,7 @@ function findInvalidity({ candidate, trials, problem }: MeasuredCandidate): Advi
     trials.every(({ ddlRuns }) => ddlRuns[position] === 0),
   );
   if (!neverRun) return undefined;
-  const cause = `for-each found no scope of ${formatInteger(neverRun.forEach?.minRows ?? 1)} rows or more in any corpus`;
+  const cause = `for-each found no scope of ${formatInteger(neverRun.forEach?.minRows ?? 1)} rows or more in any corpus, at the size judged`;
   return errorAt(neverRun.source, 0, cause, 'lower min-rows, or use a larger corpus');
 }
 

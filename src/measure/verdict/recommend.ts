@@ -1,4 +1,3 @@
-// Chooses the candidate to recommend from those that have been judged.
 import {
   BASELINE,
   CHANGES,
@@ -6,79 +5,161 @@ import {
   minBy,
   sum,
   WORK_TIE_FACTOR,
+  type AtSize,
   type CandidateReport,
   type Recommendation,
 } from '../../core/index.js';
 import type { Bars } from '../../project/index.js';
 
+// Chooses the candidate to recommend from those that have been judged.
 /** What the choice needs to know about a candidate. */
-export type Contender = Pick<
-  CandidateReport,
-  'name' | 'verdict' | 'reason' | 'changes' | 'work' | 'p50Ms' | 'fillIfFlipped' | 'recallIfFlipped'
->;
+export interface Contender extends Pick<CandidateReport, 'name' | 'verdict' | 'reason' | 'changes'> {
+  readonly atSize?: Omit<AtSize, 'holdsUpTo'> | null;
+  /** The median latency at the size judged. */
+  readonly p50Ms: number | null;
+}
+
+interface Choice {
+  readonly recommendation: Recommendation;
+  /** For each candidate that could have been chosen, why it won or lost. */
+  readonly reasons: Map<string, string>;
+}
 
 export const RANKING_RULE =
-  'A candidate passes if it meets every bar in every slice of every build. Among those that pass, the least ' +
-  'work per query wins, and within 25% the simpler change does: a setting, then a statement, then one index, ' +
-  'then many, then partitioning. A passing baseline stands unless something halves both its work and its median latency.';
+  'A candidate passes if it meets every bar in every slice of every build, and at the low end of its range at the size ' +
+  'judged. Among those that pass, the least work per query at that size wins, and within 25% the simpler change does: a ' +
+  'setting, then a statement, then one index, then many, then partitioning. A baseline that passes, or of which only the ' +
+  'recall is unproven, stands unless something halves both its work and its median latency. If nothing passes, the ' +
+  'unproven candidate that comes nearest to the bars is recommended.';
 
-/** Picks the winner by `RANKING_RULE`. `reasons` says, for each candidate that passed, why it won or lost. */
-export function recommend(
-  candidates: readonly Contender[],
-  bars: Bars,
-): { recommendation: Recommendation; reasons: Map<string, string> } {
-  const passing = candidates.filter(({ verdict }) => verdict === 'pass');
-  const baseline = passing.find(({ name }) => name === BASELINE);
-  const beatsBaseline = (each: Contender) =>
-    !baseline || (workFor(each) <= workFor(baseline) / 2 && (each.p50Ms ?? 0) <= (baseline.p50Ms ?? 0) / 2);
-  const challengers = passing.filter((each) => each !== baseline && beatsBaseline(each));
+/** Unproven candidates whose low ends differ by less than this are equally near to the bars. */
+const GAP_TIE = 0.01;
 
-  const leastWork = Math.min(...challengers.map(workFor));
-  const tied = challengers.filter((each) => workFor(each) <= WORK_TIE_FACTOR * leastWork);
-  const winner =
-    tied.toSorted((a, b) => complexity(a) - complexity(b) || workFor(a) - workFor(b))[0] ?? baseline;
-  if (!winner) return { recommendation: recommendNone(candidates, bars), reasons: new Map() };
+/** Picks the winner by `RANKING_RULE`. */
+export function recommend(candidates: readonly Contender[], bars: Bars): Choice {
+  const baseline = candidates.find((each) => each.name === BASELINE && baselineStands(each, bars));
+  const unproven = candidates.filter((each) => each.verdict === 'unproven' && each !== baseline);
+  const passing = candidates.filter((each) => each.verdict === 'pass' && each !== baseline);
 
-  const needsNoWaiver =
-    meetsBar(winner.fillIfFlipped ?? 1, bars.fill) && meetsBar(winner.recallIfFlipped ?? 1, bars.recall);
-  const met = `meets every bar${needsNoWaiver ? '' : ' that is not waived'}`;
-  const reasonFor = (each: Contender): string => {
-    if (each === winner && each === baseline) {
-      return `it ${met}${candidates.length > 1 ? ', and nothing that passes halves its work and latency' : ''}`;
-    }
-    if (each === winner && passing.length === 1) return `it is the only one that ${met}`;
-    if (each === winner) {
-      return `it ${met}, ${workFor(each) === leastWork ? 'with the least work' : 'and is the simplest within 25% of the least work'}`;
-    }
-    if (each !== baseline && !beatsBaseline(each)) {
-      return "it does not halve both the baseline's work and its median latency";
-    }
-    if (tied.includes(each) && complexity(each) > complexity(winner)) {
-      return `${winner.name} is simpler, and within 25% of the least work`;
-    }
-    return `it does ${(workFor(each) / workFor(winner)).toFixed(2)} times the work of ${winner.name}`;
-  };
+  const ranking = rank(passing, baseline);
+  const { winner } = ranking;
+  if (!winner) return recommendUnproven(unproven, bars) ?? recommendNone(candidates, bars);
+
+  const reasons = new Map(passing.map((each) => [each.name, explainRank(each, ranking, bars)]));
+  if (baseline?.verdict === 'pass')
+    reasons.set(BASELINE, explainRank(baseline, { ...ranking, size: candidates.length }, bars));
+  const proven = winner.verdict === 'pass';
+  const provenRival = passing.length > 0 ? minBy(passing, workFor) : undefined;
+  const reason = proven
+    ? (reasons.get(winner.name) ?? '')
+    : `it returns enough rows, and only its recall is in doubt: ${winner.reason}${provenRival ? `. To be sure of that, take ${provenRival.name}` : ''}`;
+  const hopeful = rank([...passing, ...unproven], baseline).winner;
+  const isCheaper =
+    hopeful && unproven.includes(hopeful) && WORK_TIE_FACTOR * workFor(hopeful) < workFor(winner);
   const { name, changes } = winner;
   return {
-    recommendation: { candidate: name, changes, reason: reasonFor(winner), closest: null },
-    reasons: new Map(passing.map((each) => [each.name, reasonFor(each)])),
+    recommendation: {
+      candidate: name,
+      changes,
+      reason,
+      closest: null,
+      proven,
+      cheaper: isCheaper ? hopeful.name : undefined,
+    },
+    reasons,
+  };
+}
+
+/** Generated vectors can seldom prove recall, and a change should not be asked of a healthy project for that alone. */
+export function baselineStands(
+  { verdict, atSize }: Pick<Contender, 'verdict' | 'atSize'>,
+  bars: Bars,
+): boolean {
+  if (verdict !== 'unproven' || !atSize) return verdict === 'pass';
+  return meetsBar(atSize.fill.low, bars.fill) && !meetsBar(atSize.recall.low, bars.recall);
+}
+
+interface Ranking {
+  readonly winner: Contender | undefined;
+  readonly baseline: Contender | undefined;
+  /** Those that may take the baseline's place, and those of them that tie for the least work. */
+  readonly challengers: readonly Contender[];
+  readonly tied: readonly Contender[];
+  /** How many candidates took part. */
+  readonly size: number;
+}
+
+/** `baseline` is given if it stands. */
+function rank(others: readonly Contender[], baseline: Contender | undefined): Ranking {
+  const challengers = others.filter(
+    (each) =>
+      !baseline || (workFor(each) <= workFor(baseline) / 2 && (each.p50Ms ?? 0) <= (baseline.p50Ms ?? 0) / 2),
+  );
+  const leastWork = Math.min(...challengers.map(workFor));
+  const tied = challengers.filter((each) => workFor(each) <= WORK_TIE_FACTOR * leastWork);
+  const [simplest] = tied.toSorted((a, b) => complexity(a) - complexity(b) || workFor(a) - workFor(b));
+  const size = others.length + Number(baseline?.verdict === 'pass');
+  return { winner: simplest ?? baseline, baseline, challengers, tied, size };
+}
+
+function explainRank(
+  each: Contender,
+  { winner = each, baseline, challengers, tied, size }: Ranking,
+  bars: Bars,
+): string {
+  const met = `meets every bar${gapToBars(winner, bars) > 0 ? ' that is not waived' : ''}`;
+  if (each === winner && each === baseline) {
+    return `it ${met}${size > 1 ? ', and nothing that passes halves its work and latency' : ''}`;
+  }
+  if (each === winner && size === 1) return `it is the only one that ${met}`;
+  if (each === winner) {
+    const isLeast = tied.every((other) => workFor(each) <= workFor(other));
+    return `it ${met}, ${isLeast ? 'with the least work' : 'and is the simplest within 25% of the least work'}`;
+  }
+  if (each !== baseline && !challengers.includes(each)) {
+    return "it does not halve both the baseline's work and its median latency";
+  }
+  if (tied.includes(each) && complexity(each) > complexity(winner)) {
+    return `${winner.name} is simpler, and within 25% of the least work`;
+  }
+  return `it does ${(workFor(each) / workFor(winner)).toFixed(2)} times the work of ${winner.name}`;
+}
+
+function recommendUnproven(unproven: readonly Contender[], bars: Bars): Choice | undefined {
+  const leastGap = Math.min(...unproven.map((each) => gapToBars(each, bars)));
+  const { winner } = rank(
+    unproven.filter((each) => gapToBars(each, bars) <= leastGap + GAP_TIE),
+    undefined,
+  );
+  if (!winner) return undefined;
+  const { name, changes } = winner;
+  const reason = `nothing is proven. This meets every bar on what was measured, but ${winner.reason}`;
+  return {
+    recommendation: { candidate: name, changes, reason, closest: null, proven: false },
+    reasons: new Map(),
   };
 }
 
 /** Names the candidate that came closest to the bars. One that failed ranks behind all that are only flaky or ineligible. */
-function recommendNone(candidates: readonly Contender[], bars: Bars): Recommendation {
-  const gap = ({ verdict, fillIfFlipped, recallIfFlipped }: Contender) =>
-    Math.max(0, bars.fill - (fillIfFlipped ?? 0)) +
-    Math.max(0, bars.recall - (recallIfFlipped ?? 0)) +
-    (verdict === 'fail' ? 2 : 0);
+function recommendNone(candidates: readonly Contender[], bars: Bars): Choice {
   const measured = candidates.filter(({ verdict }) => verdict !== 'invalid');
-  const closest = minBy(measured, gap);
+  const closest = minBy(measured, (each) => gapToBars(each, bars) + (each.verdict === 'fail' ? 2 : 0));
   const reason = measured.length > 1 ? `${closest.name} came closest, but ${closest.reason}` : closest.reason;
-  return { candidate: null, changes: [], reason, closest: closest.name };
+  const recommendation = { candidate: null, changes: [], reason, closest: closest.name, proven: false };
+  return { recommendation, reasons: new Map() };
 }
 
-function workFor({ work }: Contender): number {
-  return work ?? Infinity;
+/** How far the low ends of a candidate's ranges are under the bars. */
+function gapToBars({ atSize }: Contender, bars: Bars): number {
+  const gap = (score: 'fill' | 'recall') => {
+    const low = atSize?.[score].low ?? 0;
+    return meetsBar(low, bars[score]) ? 0 : bars[score] - low;
+  };
+  return gap('fill') + gap('recall');
+}
+
+function workFor({ atSize }: Contender): number {
+  return atSize?.work ?? Infinity;
 }
 
 /** Orders candidates by their most complex kind of change, and then by their next most complex. */

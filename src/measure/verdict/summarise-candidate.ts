@@ -33,7 +33,7 @@ interface SummaryOptions {
 
 export function summariseCandidate(
   { candidate, trials }: MeasuredCandidate,
-  { verdict, reason, changes, slices }: Judgement,
+  { verdict, reason, changes, slices, atSize }: Judgement,
   { traffic, baseline }: SummaryOptions,
 ): CandidateReport {
   const queries = trials.flatMap((trial) => trial.queries);
@@ -45,6 +45,7 @@ export function summariseCandidate(
     isTypical(result) ? result.latenciesMs.slice(0, PROBES_PER_ROUND) : [],
   );
   const indexes = queries.flatMap((query) => query.indexes);
+  const meetsBarsHere = slices.every(({ misses }) => misses.length === 0);
   const baselineSlices = baseline?.judgement.slices ?? [];
 
   return {
@@ -55,8 +56,20 @@ export function summariseCandidate(
     changes,
     recall: lowest(({ result }) => result.chosen.recall),
     fill: lowest(({ result }) => result.chosen.fill),
-    recallIfFlipped: lowest(({ result }) => result.ifFlipped.recall),
-    fillIfFlipped: lowest(({ result }) => result.ifFlipped.fill),
+    recallIfFlipped: lowest(({ result }) =>
+      Math.min(result.chosen.recall, result.ifFlipped.recall, result.forced?.recall ?? 1),
+    ),
+    fillIfFlipped: lowest(({ result }) =>
+      Math.min(result.chosen.fill, result.ifFlipped.fill, result.forced?.fill ?? 1),
+    ),
+    atSize: atSize
+      ? {
+          recall: atSize.recall,
+          fill: atSize.fill,
+          work: atSize.work,
+          holdsUpTo: meetsBarsHere ? atSize.findLimit() : 0,
+        }
+      : null,
     p50Ms: ifMeasured(() => percentile(latencies, 50)),
     p95Ms: ifMeasured(() => percentile(latencies, 95)),
     work: ifMeasured(() => meanOverTraffic(slices, traffic)),

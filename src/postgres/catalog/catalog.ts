@@ -22,7 +22,8 @@ const INDEXES = `
      WHERE amopfamily = class.opcfamily AND amoppurpose = 'o' LIMIT 1) AS operator,
     i.indisvalid AS valid,
     i.indisunique OR i.indisexclusion AS "enforcesConstraint",
-    pg_relation_size(c.oid)::float8 AS bytes
+    pg_relation_size(c.oid)::float8 AS bytes, greatest(c.reltuples, 0)::float8 AS rows,
+    pg_relation_size(i.indrelid)::float8 AS "tableBytes"
   FROM pg_index i
   JOIN pg_class c ON c.oid = i.indexrelid
   JOIN pg_namespace n ON n.oid = c.relnamespace

@@ -4,6 +4,7 @@ import { resolve } from 'node:path';
 import { AdvisorError, at, messageOf, METHOD_PATTERN } from '../../core/index.js';
 import type { SchemaPlan } from '../../project/index.js';
 import { ROLE_LOGINS, STORED_SETTINGS, type RoleLogin, type StoredSetting } from '../catalog/roles.js';
+import { USER_SCHEMA } from '../catalog/tables.js';
 import { loadPgvector } from '../query/settings.js';
 import type { Database } from '../sandbox/database.js';
 import { environmentWithoutPg, runProgram } from '../sandbox/subprocess.js';
@@ -18,12 +19,11 @@ import { LiveSession } from './session.js';
 
 /** What is read from a live database's catalogs, in addition to pg_dump's output. */
 interface LiveSchema {
-  readonly majorVersion: number;
+  readonly production: ProductionFacts;
   /** A script that creates the roles and their memberships. */
   readonly rolesSql: string;
   readonly logins: readonly RoleLogin[];
   readonly settings: readonly StoredSetting[];
-  readonly serverSettings: readonly ServerSetting[];
   readonly invalidIndexes: Schema['leftOut'];
 }
 
@@ -33,6 +33,14 @@ export interface ServerVersions {
   readonly pgvector: string | null;
   /** The quoted name of pgvector's schema, or null if the role may not use that schema. */
   readonly vectorSchema: string | null;
+}
+
+/** What a live database tells of production, apart from its schema and its rows. */
+export interface ProductionFacts extends ServerVersions {
+  /** The server-wide planner settings. */
+  readonly settings: readonly ServerSetting[];
+  /** The rows of each table that has statistics, by SQL name. */
+  readonly tableRows: ReadonlyMap<string, number>;
 }
 
 export interface ServerSetting {
@@ -50,6 +58,13 @@ export const IS_PLANNER_SETTING = `(category LIKE 'Query Tuning%' AND name !~ '^
  */
 const SERVER_SETTINGS = `SELECT name, current_setting(name) AS value FROM pg_settings
   WHERE ${IS_PLANNER_SETTING} AND source IN ('default', 'configuration file', 'command line', 'environment variable')`;
+
+/** A partitioned table's own statistics are often missing, so those of its partitions are added up. */
+const TABLE_ROWS = `
+  SELECT format('%I.%I', n.nspname, root.relname) AS name, round(sum(c.reltuples::float8)) AS rows
+  FROM pg_class c JOIN pg_class root ON root.oid = coalesce(pg_partition_root(c.oid)::oid, c.oid)
+  JOIN pg_namespace n ON n.oid = root.relnamespace
+  WHERE c.relkind IN ('r', 'm') AND c.reltuples > 0 AND ${USER_SCHEMA} GROUP BY 1`;
 
 const VERSIONS = `
   SELECT current_setting('server_version_num')::int / 10000 AS "majorVersion", extversion AS pgvector,
@@ -108,7 +123,7 @@ export async function copyLiveSchema(
   let live, dump;
   try {
     live = await readLiveSchema(parseServerAddress(url));
-    dump = await dumpSchema(database.host, url, live.majorVersion);
+    dump = await dumpSchema(database.host, url, live.production.majorVersion);
   } catch (error) {
     throw error instanceof AdvisorError ? refuse(error.message, error.help) : error;
   }
@@ -129,9 +144,11 @@ export async function readServerVersions(session: Session): Promise<ServerVersio
   return versions;
 }
 
-/** Reads the server-wide planner settings. pgvector's are among them once `readServerVersions` has run. */
-export function readServerSettings(session: Session): Promise<ServerSetting[]> {
-  return session.query<ServerSetting>(SERVER_SETTINGS);
+export async function readProductionFacts(session: Session): Promise<ProductionFacts> {
+  const versions = await readServerVersions(session);
+  const settings = await session.query<ServerSetting>(SERVER_SETTINGS);
+  const tables = await session.query<{ name: string; rows: number }>(TABLE_ROWS);
+  return { ...versions, settings, tableRows: new Map(tables.map(({ name, rows }) => [name, rows])) };
 }
 
 function readLiveSchema(address: ServerAddress): Promise<LiveSchema> {
@@ -141,11 +158,10 @@ function readLiveSchema(address: ServerAddress): Promise<LiveSchema> {
     return new AdvisorError(`the live schema cannot be read: ${messageOf(error)}`, { help });
   };
   return LiveSession.run({ address, timeouts: { statementMs: 60_000 }, explainFailure }, async (session) => ({
-    majorVersion: (await readServerVersions(session)).majorVersion,
+    production: await readProductionFacts(session),
     rolesSql: (await session.query<{ sql: string }>(ROLES)).map(({ sql }) => sql).join('\n'),
     logins: await session.query<RoleLogin>(ROLE_LOGINS),
     settings: await session.query<StoredSetting>(SETTINGS),
-    serverSettings: await readServerSettings(session),
     invalidIndexes: await session.query(INVALID_INDEXES),
   }));
 }

@@ -1,6 +1,14 @@
 // Binds one of the application's statements to the schema: finds its search, its parameters and its settings, and
 // checks the parts of its config that only Postgres can judge.
-import { at, didYouMean, unique, uniqueBy, VECTOR_TYPES } from '../../core/index.js';
+import {
+  at,
+  didYouMean,
+  lacksFeature,
+  newestFeatureIn,
+  unique,
+  uniqueBy,
+  VECTOR_TYPES,
+} from '../../core/index.js';
 import type { Project, ProjectQuery } from '../../project/index.js';
 import {
   errorAt,
@@ -103,9 +111,14 @@ export async function bindStatement(
     column: search.column.column as Column,
     prepared: prepared || isPreparedByPlpgsql(inlined),
     fallback: query.fallback === 'exact' ? exactFallback(whole) : query.fallback,
+    pgvector: {
+      sandbox: schema.pgvector,
+      production: project.productionVersions.pgvector ?? schema.pgvector,
+    },
     caveats: [...assumptions, ...bypasses, ...ignoredSettingCaveats(query, login, schema.storedSettings)],
   };
   liveValues()?.noteStatement(bound, project, schema);
+  checkProductionCanRun(bound);
   await checkScopes(session, bound, project);
   await checkParameterValues(session, bound, query, project);
   return bound;
@@ -131,6 +144,18 @@ function refuseWithoutSearch(source: Source): never {
   const help =
     "it must sort by the distance to a table's vector column, as in ORDER BY embedding <=> $1, or take its rows from a function that does";
   throw errorAt(source, start, 'no vector search was found in this statement', help);
+}
+
+/** Refuses a setting that production's pgvector lacks, since the sandbox would measure a search that production does not run. */
+function checkProductionCanRun({ setup, pgvector }: BoundQuery): void {
+  for (const { name, errorAt } of setup.settings) {
+    const feature = newestFeatureIn(name);
+    if (!lacksFeature(pgvector.production, feature)) continue;
+    throw errorAt(
+      `${name} needs pgvector ${feature.pgvector}, and production has ${pgvector.production}`,
+      'leave it out, or give the version that production will have as postgres.pgvector',
+    );
+  }
 }
 
 function checkHasVectorColumn(project: Project, { catalog }: Schema): void {

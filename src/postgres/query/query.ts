@@ -71,6 +71,8 @@ export interface BoundQuery extends InlinedStatement {
   readonly prepared: boolean;
   /** The statement that the application runs next if this one returns too few rows. */
   readonly fallback?: Source;
+  /** The version of pgvector that it is measured on, and the one in production, which is the same if that is unknown. */
+  readonly pgvector: { readonly sandbox: string; readonly production: string };
   /** Notes for the report, such as what was assumed where the config is silent. */
   readonly caveats: readonly string[];
 }

@@ -12,7 +12,7 @@ import type { ScopeExpression } from './scopes.js';
 export type SettingOverrides = Readonly<Record<string, string>>;
 
 const SCAN_SETTINGS = `SELECT name, current_setting(name) AS value FROM pg_settings
-  WHERE name ~ '^${METHOD_PATTERN}[.]' OR name IN ('plan_cache_mode', 'enable_indexscan')`;
+  WHERE name ~ '^${METHOD_PATTERN}[.]' OR name IN ('plan_cache_mode', 'enable_indexscan', 'work_mem', 'random_page_cost', 'seq_page_cost')`;
 
 /** Collects a query's settings, weakest first: the config's `postgres.settings`, the stored ones, and its own. */
 export function collectSettings(

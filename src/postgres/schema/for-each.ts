@@ -43,16 +43,20 @@ export function hasForEach(ddl: Ddl): ddl is ForEachDdl {
   return ddl.forEach !== undefined;
 }
 
-/** Reads the scopes that have enough rows for a for-each statement, largest first. */
+/**
+ * Reads the scopes that have enough rows for a for-each statement, largest first. `growth` is how many times larger
+ * production's table is than this one, so that the same scopes are chosen here as there.
+ */
 export async function readForEachScopes(
   session: Session,
   { source, forEach }: ForEachDdl,
   table: string,
+  growth: number,
 ): Promise<ScopeValues[]> {
   const columns = forEach.columns.map(identifier).join(', ');
   const limit = Math.min(forEach.maxScopes ?? Infinity, MAX_SCOPES + 1);
   const text = `SELECT ${columns} FROM ${table} WHERE (${columns}) IS NOT NULL
-    GROUP BY ${columns} HAVING count(*) >= ${forEach.minRows} ORDER BY count(*) DESC, ${columns} LIMIT ${limit}`;
+    GROUP BY ${columns} HAVING count(*) >= ${Math.ceil(forEach.minRows / growth)} ORDER BY count(*) DESC, ${columns} LIMIT ${limit}`;
   const { rows } = await session
     .queryText({ text })
     .catch(rethrowAtSource(source, 'for-each takes columns of the indexed table', null));
@@ -81,32 +85,38 @@ export function indexedTable({ node }: Ddl): string | undefined {
   return relation && [relation.schemaname ?? [], relation.relname ?? []].flat().map(identifier).join('.');
 }
 
+/** Reads the sets of per-scope indexes that a migration declares in its comments. */
+export function parseDeclaredIndexes(file: Source): ForEachDdl[] {
+  return [...file.text.matchAll(DECLARATION)].flatMap(({ 1: directive = '', 2: statement = '', index }) => {
+    const declaration = syntheticSource(file, index, `-- ${directive}\n${statement}`);
+    return parseCandidate(file.file, declaration, []).ddl.filter(hasForEach);
+  });
+}
+
 /** Creates a stand-in for each set of per-scope indexes that a file declares. */
 export async function createStandInIndexes(database: Database, file: Source): Promise<PerScopeIndexes[]> {
   const sets = [];
-  for (const { 1: directive = '', 2: statement = '', index } of file.text.matchAll(DECLARATION)) {
-    const declaration = syntheticSource(file, index, `-- ${directive}\n${statement}`);
-    for (const ddl of parseCandidate(file.file, declaration, []).ddl.filter(hasForEach)) {
-      const values = [];
-      for (const column of ddl.forEach.columns) {
-        const sample = readSampleValue(database, indexedTable(ddl) ?? '', identifier(column));
-        values.push((await sample.catch(rethrowAtSource(ddl.source, DECLARATION_HELP, null))) ?? '');
-      }
-      await createScopeIndex(database, ddl, values);
-      sets.push({ ddl, standIn: scopeIndexName(ddl, values) });
+  for (const ddl of parseDeclaredIndexes(file)) {
+    const values = [];
+    for (const column of ddl.forEach.columns) {
+      const sample = readSampleValue(database, indexedTable(ddl) ?? '', identifier(column));
+      values.push((await sample.catch(rethrowAtSource(ddl.source, DECLARATION_HELP, null))) ?? '');
     }
+    await createScopeIndex(database, ddl, values);
+    sets.push({ ddl, standIn: scopeIndexName(ddl, values) });
   }
   return sets;
 }
 
-/** Builds the per-scope indexes that the migrations would have built on these rows. Returns the milliseconds taken. */
+/** Builds the per-scope indexes that the migrations would have built on `growth` times these rows. Returns the milliseconds taken. */
 export async function buildPerScopeIndexes(
   database: Database,
-  sets: readonly PerScopeIndexes[],
+  sets: readonly Pick<PerScopeIndexes, 'ddl'>[],
+  growth: number,
 ): Promise<number> {
   let elapsedMs = 0;
   for (const { ddl } of sets) {
-    for (const values of await readForEachScopes(database, ddl, indexedTable(ddl) ?? '')) {
+    for (const values of await readForEachScopes(database, ddl, indexedTable(ddl) ?? '', growth)) {
       elapsedMs += await createScopeIndex(database, ddl, values);
     }
   }

@@ -12,7 +12,7 @@ import {
   type StoredSetting,
 } from '../catalog/roles.js';
 import { MIGRATION_HELP, noTransactionErrorHelp } from '../errors.js';
-import { copyLiveSchema, type ServerSetting } from '../live/schema.js';
+import { copyLiveSchema, type ProductionFacts } from '../live/schema.js';
 import { loadPgvector, readScanSettings } from '../query/settings.js';
 import type { Database } from '../sandbox/database.js';
 import { runSchemaCommand } from './command.js';
@@ -29,8 +29,8 @@ export interface Schema {
   readonly vectorSchema: string;
   /** The server's own values of pgvector's settings, and of the planner settings that choose a scan. */
   readonly scanDefaults: ReadonlyMap<string, string>;
-  /** Whether pgvector has `halfvec` and `binary_quantize`, which came in 0.7. */
-  readonly canQuantize: boolean;
+  /** The sandbox's version of pgvector. */
+  readonly pgvector: string;
   /**
    * The OIDs of IVFFlat indexes that were created in the same step as their table, and so on no rows in
    * production too.
@@ -45,8 +45,8 @@ export interface Schema {
   readonly caveats: readonly string[];
   /** What ALTER DATABASE ... SET and ALTER ROLE ... SET stored, weakest first. */
   readonly storedSettings: readonly StoredSetting[];
-  /** The configuration of the live server, if the schema was copied from one. */
-  readonly serverSettings: readonly ServerSetting[];
+  /** What is known of the live database, if the schema was copied from one. */
+  readonly production: ProductionFacts | undefined;
   readonly logins: readonly RoleLogin[];
 }
 
@@ -57,10 +57,7 @@ interface SchemaInProgress extends ScriptOptions {
   readonly perScope: PerScopeIndexes[];
 }
 
-const PGVECTOR = `
-  SELECT extnamespace::regnamespace::text AS schema,
-    EXISTS (SELECT FROM pg_type WHERE typnamespace = extnamespace AND typname = 'halfvec') AS "canQuantize"
-  FROM pg_extension WHERE extname = 'vector'`;
+const PGVECTOR = `SELECT extnamespace::regnamespace::text AS schema, extversion AS version FROM pg_extension WHERE extname = 'vector'`;
 
 export async function applySchema(database: Database, plan: SchemaPlan): Promise<Schema> {
   const roles = await beginRoleChanges(database);
@@ -82,7 +79,7 @@ export async function applySchema(database: Database, plan: SchemaPlan): Promise
   await finishRoleChanges(database, roles);
   await extensions.refuseIfSearchAffected();
 
-  const [pgvector] = await database.query<{ schema: string; canQuantize: boolean }>(PGVECTOR);
+  const [pgvector] = await database.query<{ schema: string; version: string }>(PGVECTOR);
   if (!pgvector) {
     const help = 'add CREATE EXTENSION vector to a migration, or to a file under schema.before';
     throw plan.configError(['schema'], 'the schema applied, but pgvector is not installed in it', help);
@@ -96,7 +93,7 @@ export async function applySchema(database: Database, plan: SchemaPlan): Promise
     catalog,
     vectorSchema: pgvector.schema,
     scanDefaults: await readScanSettings(database),
-    canQuantize: pgvector.canQuantize,
+    pgvector: pgvector.version,
     builtEmpty: new Set(
       catalog.indexes.filter((index) => isBuiltEmpty(index, history)).map(({ oid }) => oid),
     ),
@@ -105,7 +102,7 @@ export async function applySchema(database: Database, plan: SchemaPlan): Promise
     caveats: extensions.caveats,
     leftOut: live?.invalidIndexes ?? [],
     storedSettings: sortWeakestFirst([...storedSettings, ...(live?.settings ?? [])]),
-    serverSettings: live?.serverSettings ?? [],
+    production: live?.production,
     logins: uniqueBy([...(live?.logins ?? []), ...logins], ({ name }) => name),
   };
 }

@@ -6,12 +6,15 @@ import {
   CHANGES,
   didYouMean,
   findIndexMethod,
+  lacksFeature,
   LIMITS,
   list,
+  newestFeatureIn,
   overLimit,
   type Change,
+  type PgvectorFeature,
 } from '../../core/index.js';
-import { errorAt, findNodes, isServerWide, readConstant, type Source } from '../../sql/index.js';
+import { errorAt, findNodes, isServerWide, readConstant, tokenize, type Source } from '../../sql/index.js';
 import { numberRewrite, type ProjectQuery, type ReadInput } from '../query.js';
 import { errorIn, listFolder, type FileRef } from '../text-file.js';
 import { parseCandidateStatements, type ForEach, type ForEachVariable } from './directives.js';
@@ -108,6 +111,17 @@ export function parseCandidate(name: string, source: Source, outlines: readonly 
     throw errorAt(source, 0, 'the file changes nothing', 'add DDL, a SET LOCAL or a directive');
   }
   return candidate;
+}
+
+/** Returns the newest feature of pgvector that a candidate uses, if the given version lacks it. */
+export function findMissingFeature(
+  { ddl, settings, replacements }: Candidate,
+  pgvector: string | undefined,
+): PgvectorFeature | undefined {
+  const statements = [...ddl.map(({ source }) => source), ...replacements.values()];
+  const words = statements.flatMap((source) => tokenize(source).tokens.map(({ text }) => text.toLowerCase()));
+  const feature = newestFeatureIn([...settings.map(({ name }) => name), ...words].join(' '));
+  return pgvector !== undefined && lacksFeature(pgvector, feature) ? feature : undefined;
 }
 
 /** A key that is equal for two candidates that run the same DDL. */

@@ -80,6 +80,16 @@ const waiver = z.strictObject({
 });
 
 const postgres = z.strictObject({
+  version: scalar
+    .pipe(z.string().regex(/^\d\d(\.\d+)?$/, 'expected a version of Postgres, such as 17'))
+    .optional()
+    .describe("Production's version of Postgres. Default: the live database's, or else the sandbox's."),
+  pgvector: scalar
+    .pipe(z.string().regex(/^\d+\.\d+(\.\d+)?$/, 'expected a version of pgvector, such as 0.7.4'))
+    .optional()
+    .describe(
+      "Production's version of pgvector. Nothing that it lacks is recommended. Default: as for version.",
+    ),
   settings: z
     .record(z.string(), scalar)
     .default({})
@@ -118,7 +128,9 @@ const productionRows = z
   .int('expected a whole number in digits alone, such as 2000000')
   .min(1)
   .optional()
-  .describe('How many rows the searched table has in production. advisor suggest ranks for that size.');
+  .describe(
+    "The table size that verdicts are about. Default: the live table's, a file's or a script's, or else 100000.",
+  );
 
 const caps = z
   .strictObject({

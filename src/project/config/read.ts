@@ -93,11 +93,13 @@ function normaliseValues(document: Document, configError: ConfigError): unknown 
       return undefined;
     },
     Scalar(place, scalar, ancestors) {
-      // These stay text, because a JavaScript number would round a 64-bit id and turn the scope 007 into 7.
+      // These stay text, because a JavaScript number would round a 64-bit id, and turn the scope 007 into 7 and
+      // the version 0.10 into 0.1.
       const isLong = Number.isInteger(scalar.value) && !Number.isSafeInteger(scalar.value);
-      const [top] = ancestorKeys(ancestors);
+      const [top, key] = ancestorKeys(ancestors);
       const isScope = (top === 'generate' || (top === 'traffic' && place === 'key')) && scalar.value !== null;
-      if (isLong || isScope) scalar.value = scalar.source;
+      const isVersion = top === 'postgres' && key === 'pgvector' && typeof scalar.value === 'number';
+      if (isLong || isScope || isVersion) scalar.value = scalar.source;
     },
   });
   try {

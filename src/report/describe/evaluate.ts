@@ -19,6 +19,8 @@ import {
   type ReportDocument,
 } from '../document.js';
 import {
+  AT_SIZE_TABLE_KEY,
+  atSizeTable,
   CANDIDATE_TABLE_KEY,
   candidateTable,
   corpusTable,
@@ -28,12 +30,14 @@ import {
   priceTable,
   provenanceLines,
   recommendationHeadline,
+  recommendationNotes,
   recommendedSql,
   sliceTable,
 } from '../figures.js';
 
 const VERDICT_STYLES = {
   pass: 'green',
+  unproven: 'yellow',
   flaky: 'yellow',
   ineligible: 'yellow',
   fail: 'red',
@@ -51,12 +55,14 @@ export function describeEvaluateReport(
   const headline = doc.group(
     doc.heading(1, recommendationHeadline(report)),
     doc.paragraph(`${isLong ? 'Why: ' : ''}${recommendation.reason}.`, { isIndented: true }),
+    recommendationNotes(report).map((text) => doc.paragraph(text, { isIndented: true })),
   );
   return {
     conclusion: [headline, doc.code('sql', recommendedSql(report))],
     body: [
       !isLong && [mainFindings(report), doc.caveats(caveats)],
       candidatesSection(report, form),
+      atSizeSection(report, form),
       priceSection(report, form),
       !isLong && losersReasons(report),
       additions,
@@ -96,6 +102,16 @@ function candidatesSection(report: Report, { isLong }: DocumentForm): DocumentBl
   );
 }
 
+function atSizeSection(report: Report, { isLong }: DocumentForm): DocumentContent {
+  const table = atSizeTable(report);
+  if (table.rows.length === 0) return [];
+  return doc.group(
+    isLong && doc.heading(2, 'At the size judged'),
+    doc.table({ ...table, firstFigureColumn: 1 }),
+    doc.paragraph(AT_SIZE_TABLE_KEY, { style: 'dim' }),
+  );
+}
+
 /** Names only what is unusual. The default is a bulk build with no dead tuples, and a SQL script does its own loading. */
 function describeCorpus(corpus: CorpusReport): string {
   const { name, kind, rows, dimensions, build, churn, scopes, scopesProbed } = corpus;
@@ -113,7 +129,7 @@ function describeCorpus(corpus: CorpusReport): string {
 /** The short form compares the baseline's price only with those of the candidates that meet the bars. */
 function priceSection({ candidates }: Report, { isLong }: DocumentForm): DocumentContent {
   const compared = candidates.filter(
-    ({ name, verdict }) => name === BASELINE || verdict === 'pass' || verdict === 'ineligible',
+    ({ name, verdict }) => name === BASELINE || ['pass', 'unproven', 'ineligible'].includes(verdict),
   );
   const prices = isLong ? priceTable(candidates) : priceTable(compared, 'price');
   if (prices.rows.length < (isLong ? 1 : 2)) return [];

@@ -60,7 +60,7 @@ function describeRehearsal({ report, rehearsal }: GenerateReport): string {
     recall === null || fill === null || p95Ms === null
       ? ''
       : ` Recall ${formatScore(recall)}, fill ${formatScore(fill)}, p95 ${formatDuration(p95Ms)}.`;
-  return `${source} Rehearsed on ${count(builds, 'fresh build')} of each corpus: up, measure, down, up again. Verdict: ${verdict}${reason && `, ${reason}`}.${figures}`;
+  return `${source} Rehearsed on ${count(builds, 'fresh build')} of each corpus: up, down, up again, measure. Verdict: ${verdict}${reason && `, ${reason}`}.${figures}`;
 }
 
 function instruction({ kind, query, file }: ApplicationChange): string {

@@ -91,7 +91,7 @@ export function ownIndexLines({ search, productionRows }: SuggestReport): string
     if (unnamed > 0) named.push(`${formatInteger(unnamed)} more`);
     const share = `${formatInteger(scopes.length)} of ${count(scopes.length + otherScopes, 'value')} of ${column}`;
     const projection =
-      scopesInProduction === null
+      scopesInProduction === null || scopesInProduction === scopes.length
         ? ''
         : ` Projected to ${count(productionRows ?? 0, 'row')}, that is ${count(scopesInProduction, 'value')}.`;
     return `In ${corpus}, ${share} ${scopes.length === 1 ? 'gets its' : 'get their'} own graph: ${list(named)}.${projection}`;
@@ -133,7 +133,7 @@ export function growthSections(report: SuggestReport, { isLong }: DocumentForm):
     {
       title: 'As the table grows: projected, not measured',
       tables: distinctTables(sweeps, projectedTable),
-      key: 'A limit is a flip, a scan budget or an exact search that breaks a bar, or a cap. Each scope is taken to keep its share of the table. Recall is not projected, and can fall as a graph grows.',
+      key: 'A limit is a flip, a scan budget or an exact search that breaks a bar, or a cap. Each scope is taken to keep its share of the table. The fall of recall is not among these limits.',
       lines: [...lines((each) => projectedLines(each, report)), ...warnings(true)],
     },
   ];
@@ -142,7 +142,7 @@ export function growthSections(report: SuggestReport, { isLong }: DocumentForm):
 
 /**
  * Warns if another candidate would win at the largest measured size, or else at the projected size.
- * That can happen without `productionRows`, because candidates are then ranked at the size of the corpora.
+ * It is left out if the config gives `productionRows`, since the ranking is then for the size that the user cares about.
  */
 export function rankingWarning(
   sweep: SizeSweep,

@@ -84,6 +84,7 @@ export function shortenName(name: string, maxLength = 32): string {
 /** How each verdict is marked in text (`sign`) and in a chart (`symbol`). Each has its own shape as well as a colour. */
 const MARK_STYLES = {
   pass: { sign: '●', tone: 'good', symbol: 'circle', isFilled: true },
+  unproven: { sign: '◆', tone: 'doubt', symbol: 'diamond', isFilled: true },
   flaky: { sign: '▲', tone: 'doubt', symbol: 'triangle', isFilled: true },
   fail: { sign: '✕', tone: 'bad', symbol: 'times', isFilled: false },
   ineligible: { sign: '○', tone: 'soft', symbol: 'circle', isFilled: false },

@@ -13,7 +13,13 @@ import {
   type CandidateReport,
   type Report,
 } from '../../core/index.js';
-import { formatFigure, recommendationHeadline, recommendedSql, type ScoreName } from '../figures.js';
+import {
+  formatFigure,
+  recommendationHeadline,
+  recommendationNotes,
+  recommendedSql,
+  type ScoreName,
+} from '../figures.js';
 import { barPercent, isOnAdversarialCorpus, scorePercent, withSymbol } from './charts.js';
 import { bullets, code, html, note, paragraph, type HtmlContent, type Markup } from './markup.js';
 
@@ -33,6 +39,7 @@ export function decisionSection(report: Report, warnings: readonly string[]): Ma
     <p class="lead">${describeToday(baseline, report)} ${winner && describeAfterChange(winner, report)}</p>
     ${beforeAndAfter(rival ? [baseline, rival] : [baseline], report)} ${note(describeCorpora(report))}
     ${paragraph(`${winner ? 'Why this one' : 'Why'}: ${recommendation.reason}.`)}
+    ${recommendationNotes(report).map(paragraph)}
     ${sql && [html`<h3>The change</h3>`, code(sql), nextStep(report)]}
     ${
       caveats.length > 0 &&
@@ -85,14 +92,18 @@ function beforeAndAfter(sides: readonly CandidateReport[], report: Report): Mark
   </table>`;
 }
 
-function comparisonRows(sides: readonly CandidateReport[], { bars }: Report): ComparisonRow[] {
+function comparisonRows(sides: readonly CandidateReport[], report: Report): ComparisonRow[] {
+  const { bars } = report;
   const scored = (value: number | null, bar: number) =>
     value === null ? '-' : withSymbol(meetsBar(value, bar) ? 'pass' : 'fail', scorePercent(value));
   const scores = (['fill', 'recall'] as const).flatMap((score): ComparisonRow[] => {
     const title = score === 'fill' ? 'Rows returned' : `${capitalised(nearestRows(bars.k))} found`;
     const flipped = `${score}IfFlipped` as const;
     const willMiss = sides.some(
-      (side) => meetsBar(side[score] ?? 0, bars[score]) && !meetsBar(side[flipped] ?? 1, bars[score]),
+      (side) =>
+        isFlipAtIssue(side, report) &&
+        meetsBar(side[score] ?? 0, bars[score]) &&
+        !meetsBar(side[flipped] ?? 1, bars[score]),
     );
     const detail = `${score}, worst case; must reach ${barPercent(bars[score])}`;
     const later = { title: '… once Postgres takes the index', detail: 'measured by forcing it' };
@@ -117,6 +128,12 @@ function comparisonRows(sides: readonly CandidateReport[], { bars }: Report): Co
       cell: ({ indexBytes }) => formatFigure(indexBytes, formatBytes),
     },
   ];
+}
+
+/** A candidate may score badly on a vector index that the planner is far from choosing, which does not count against it. */
+function isFlipAtIssue({ name, verdict }: CandidateReport, { findings }: Report): boolean {
+  const isLatent = findings.some(({ rule, candidate }) => rule === 'latent-starvation' && candidate === name);
+  return isLatent || verdict === 'fail' || verdict === 'flaky';
 }
 
 /** The latency bar applies to each slice of each build, so with a bar the row shows the worst of those. */
@@ -160,8 +177,9 @@ function describeToday(baseline: CandidateReport, report: Report): string {
   };
   const flipped = { fill: baseline.fillIfFlipped, recall: baseline.recallIfFlipped };
   const now = missed(baseline);
-  const later = missed(flipped);
-  const waived = verdict === 'pass' ? ' The config waives that.' : '';
+  const later = isFlipAtIssue(baseline, report) ? missed(flipped) : undefined;
+  const meetsBars = verdict === 'pass' || verdict === 'unproven';
+  const waived = meetsBars ? ' The config waives that.' : '';
 
   if (now) {
     const problem = `${describeShortfall(now, baseline[now])}, and Postgres reports no error.`;
@@ -178,13 +196,13 @@ function describeToday(baseline: CandidateReport, report: Report): string {
   if (later) {
     return `Searches work today only because Postgres avoids the vector index. If it takes the index, as it may when the table grows, the worst kind ${describeShortfall(later, flipped[later])}.${waived}`;
   }
-  return verdict === 'pass'
+  return meetsBars
     ? 'Today, every kind of search that was measured returns enough of the right rows.'
     : `Today, searches do not pass: ${reason}.`;
 }
 
 function describeAfterChange({ fill, recall }: CandidateReport, { bars }: Report): string {
-  return `With this change, even the worst case returns ${formatFigure(fill, scorePercent)} of its rows, and finds ${formatFigure(recall, scorePercent)} of ${nearestRows(bars.k)}.`;
+  return `With this change, even the worst case that was measured returns ${formatFigure(fill, scorePercent)} of its rows, and finds ${formatFigure(recall, scorePercent)} of ${nearestRows(bars.k)}.`;
 }
 
 function nearestRows(k: number): string {

@@ -19,7 +19,7 @@ const ENTITIES: Partial<Record<string, string>> = {
   "'": '&#39;',
 };
 /** A table cell that holds a number, perhaps with a unit or a remark, or a placeholder for one. */
-const FIGURE = /^(?:[-+~]?[\d.,]+(?:x|%| [a-zA-Z]+)?(?: \(.*\)| of .*)?|-|fails)$/;
+const FIGURE = /^(?:[-+~]?[\d.,]+(?:x|%| [a-zA-Z]+)?(?: \(.*\)| of .*| to [\d.]+)?|-|fails|any size)$/;
 
 /** A template tag that escapes its values and drops the template's indentation. Attribute values must be in quotes. */
 export function html(strings: TemplateStringsArray, ...contents: readonly HtmlContent[]): Markup {

@@ -2,6 +2,8 @@
 import * as Plot from '@observablehq/plot';
 import { formatInteger, meetsBar, minBy, range, sum, type Report } from '../../core/index.js';
 import {
+  AT_SIZE_TABLE_KEY,
+  atSizeTable,
   CANDIDATE_TABLE_KEY,
   candidateTable,
   describeBars,
@@ -32,6 +34,7 @@ const INSET = 14;
 
 const LEGEND = {
   pass: 'passes',
+  unproven: 'passes here, and may not at the size judged',
   flaky: 'passes in some builds only',
   fail: 'fails',
   ineligible: 'passes, but the config rules it out',
@@ -61,6 +64,7 @@ export function tradeOffSection(report: Report): Markup {
       Object.fromEntries(Object.entries(LEGEND).filter(([style]) => styles.some((each) => each === style))),
     ),
     html`<dl>${reasons}</dl>`,
+    candidates.some(({ atSize }) => atSize) && [table(atSizeTable(report)), note(AT_SIZE_TABLE_KEY)],
     folded(
       'The figures, and how the winner is chosen',
       table(candidateTable(report, { hasReasons: false })),
@@ -84,7 +88,10 @@ function candidatePoints({ candidates, bars }: Report): CandidatePoint[] {
       title: `${name}: ${verdict}, recall ${scorePercent(recall)}, work ${formatInteger(work)}`,
     };
     const falls =
-      recallIfFlipped !== null && meetsBar(recall, bars.recall) && !meetsBar(recallIfFlipped, bars.recall);
+      verdict !== 'pass' &&
+      recallIfFlipped !== null &&
+      meetsBar(recall, bars.recall) &&
+      !meetsBar(recallIfFlipped, bars.recall);
     if (!falls) return { ...dot, name };
     const title = `${name}, with the index forced: recall ${scorePercent(recallIfFlipped)}`;
     return { ...dot, name, flipped: { x: dot.x, y: recallIfFlipped, style: 'forced', title } };

@@ -1,5 +1,5 @@
-// bar-loosened: the pull request makes one of the bars easier to meet.
-import type { FindingDraft } from '../../../measure/index.js';
+// bar-loosened: the pull request makes one of the bars easier to meet, or has them judged on a smaller table.
+import { DEFAULT_JUDGED_ROWS } from '../../../corpus/index.js';
 import { positionOfKey, type Bars } from '../../../project/index.js';
 import type { ProjectChangeRule } from '../base.js';
 
@@ -12,12 +12,20 @@ const IS_LOOSER: Record<keyof Bars, (before: number, after: number) => boolean> 
   k: (before, after) => after !== before,
 };
 
-export const barLoosened: ProjectChangeRule = (base, head) =>
-  (Object.keys(IS_LOOSER) as (keyof Bars)[]).flatMap((bar): FindingDraft | [] => {
-    const before = base.bars[bar];
-    const after = head.bars[bar];
-    if (!IS_LOOSER[bar](before ?? Infinity, after ?? Infinity)) return [];
-    const cause = `bars.${bar} goes from ${before ?? 'none'} to ${after ?? 'none'}`;
+export const barLoosened: ProjectChangeRule = (base, head) => {
+  const loosened = (Object.keys(IS_LOOSER) as (keyof Bars)[])
+    .map((bar) => ({
+      path: ['bars', bar],
+      before: base.bars[bar],
+      after: head.bars[bar],
+      isLooser: IS_LOOSER[bar],
+    }))
+    .filter(({ before = Infinity, after = Infinity, isLooser }) => isLooser(before, after));
+  const size = { path: ['productionRows'], before: base.productionRows, after: head.productionRows };
+  const isSmaller = (size.after ?? DEFAULT_JUDGED_ROWS) < (size.before ?? DEFAULT_JUDGED_ROWS);
+
+  return [...loosened, ...(isSmaller ? [size] : [])].map(({ path, before, after }) => {
+    const cause = `${path.join('.')} goes from ${before ?? 'none'} to ${after ?? 'none'}`;
     return {
       rule: 'bar-loosened',
       severity: 'warning',
@@ -25,6 +33,7 @@ export const barLoosened: ProjectChangeRule = (base, head) =>
       cause,
       message: `${cause}. This check and every later one go by the new value.`,
       help: 'make sure that the reviewer agrees',
-      position: positionOfKey(head, ['bars', bar]),
+      position: positionOfKey(head, path),
     };
   });
+};

@@ -67,13 +67,14 @@ export function listedScopes(
 /** An index for each scope that has enough rows, from the first corpus of exported rows that has any such scope. */
 export async function readExportedScopes(
   set: IndexPerScope,
-  { corpora }: Project,
+  { corpora, productionRows, liveRows }: Project,
   columns: readonly Column[],
 ): Promise<KnownScopes | undefined> {
+  const judgedRows = productionRows ?? liveRows.get(set.table.sqlName) ?? 0;
   for (const corpus of corpora) {
     if (corpus.kind !== 'file') continue;
     const ref = corpus.metadata ?? corpus.data;
-    const scopes = await findLargeScopes(readColumnValues(corpus, columns, set.columns), set);
+    const scopes = await findLargeScopes(readColumnValues(corpus, columns, set.columns), set, judgedRows);
     if (scopes.length > 0) return { indexes: indexesForScopes(set, scopes), origin: ref.file };
   }
   return undefined;
@@ -104,16 +105,20 @@ function indexesForScopes(set: IndexPerScope, scopes: readonly ScopeValues[]): S
   });
 }
 
+/** The rows may be a sample, so each scope is scaled to its size in a table of `judgedRows`. */
 async function findLargeScopes(
   rows: AsyncIterable<readonly (string | null)[]>,
   { minRows, maxScopes }: IndexPerScope,
+  judgedRows: number,
 ): Promise<ScopeValues[]> {
   const sizes = new Map<string, number>();
+  let total = 0;
   for await (const cells of rows) {
+    total++;
     const key = JSON.stringify(cells);
     if (!cells.includes(null)) sizes.set(key, (sizes.get(key) ?? 0) + 1);
   }
-  const large = [...sizes].filter(([, rows]) => rows >= minRows);
+  const large = [...sizes].filter(([, rows]) => rows * Math.max(1, judgedRows / total) >= minRows);
   const taken = maxScopes ? large.sort(([, a], [, b]) => b - a).slice(0, maxScopes) : large;
   return taken.map(([key]) => JSON.parse(key) as ScopeValues);
 }

@@ -1,0 +1,114 @@
+import { at, indexMethod, scanBudget, scansIteratively, sum } from '../../core/index.js';
+import { hashPoint, type Workload } from '../../corpus/index.js';
+import { describeScope } from '../../postgres/index.js';
+import type { PlanCosts } from '../growth/plan-cost.js';
+import { latencyOf, type Grade, type Observation, type ProbeRun } from './observe.js';
+import { computeWork, type Pass } from './pass.js';
+import { sliceName } from './slice.js';
+import type { Subject } from './subject.js';
+
+// Reduces an observation to the figures from which it can be projected to a larger table. A record holds no vector and
+// no row, so it can be saved with its build.
+export interface ProbeRecord {
+  /** It is the same for one probe in every build. */
+  readonly id: string;
+  readonly scope: string;
+  /** Records of one kind and similar scopes are averaged. The kind tells near queries from far ones, and custom plans from generic. */
+  readonly kind: string;
+  /** How many rows the filters let through, and what share of the table that is. */
+  readonly scopeRows: number;
+  readonly tableShare: number;
+  /** The run without a vector index. It is absent if the planner chose the index. */
+  readonly exact: RunRecord | undefined;
+  /** The run on a vector index, whether the planner chose it or was forced. */
+  readonly index: (RunRecord & { readonly scan: ScanRecord }) | undefined;
+  /** It is set if there are both runs. */
+  readonly costs: PlanCosts | undefined;
+}
+
+export interface RunRecord extends Pick<Grade, 'fill' | 'recall'> {
+  readonly work: number;
+  /** The part of the work that went into exact searches, whether in the first pass or in the fallback. */
+  readonly exactWork: number;
+  readonly elapsedMs: number;
+}
+
+/** The first pass of a run on a vector index. */
+export interface ScanRecord {
+  readonly index: string;
+  readonly isGraph: boolean;
+  /** How many rows the scanned indexes hold. */
+  readonly indexRows: number;
+  /** About how many of those the scan compared with the query, how many it returned, and how many the filters kept. */
+  readonly visitedRows: number;
+  readonly scannedRows: number;
+  readonly keptRows: number;
+  /** How many rows the statement asks for, with those that it skips. */
+  readonly wantedRows: number;
+  /** The setting that limits one pass, such as `ef_search`. */
+  readonly width: number;
+  /** The most rows that the scan may visit. It is undefined if the scan does not iterate. */
+  readonly budget: number | undefined;
+  /** What makes up for a short result: a fallback that did run or one that would, or nothing. */
+  readonly fallback: 'ran' | 'idle' | undefined;
+  /** Whether a similarity floor, and not the scan, limits the result. */
+  readonly endsAtFloor: boolean;
+}
+
+export function toProbeRecord(subject: Subject, workload: Workload, observation: Observation): ProbeRecord {
+  const { chosen, forced } = observation;
+  const { scope, truth, origin } = chosen.probe;
+  const onIndex = forced ?? (chosen.first.plan.vectorIndexes.length > 0 ? chosen : undefined);
+  const side = origin.own && (truth.eligible.has(origin.own.key) ? 'near' : 'far');
+  const recordRun = (run: ProbeRun) => ({
+    fill: run.grade.fill,
+    recall: run.grade.recall,
+    ...costOf(run, workload.costDimensions),
+  });
+  const name = describeScope(subject.query, scope);
+  return {
+    id: `${name}/${hashPoint(origin.point)}`,
+    scope: name,
+    kind: sliceName(subject, { name: side ?? 'other' }),
+    scopeRows: truth.eligible.size,
+    tableShare: truth.eligible.size / workload.rows,
+    exact: onIndex === chosen ? undefined : recordRun(chosen),
+    index: onIndex && { ...recordRun(onIndex), scan: recordScan(subject, workload, onIndex) },
+    costs: forced?.costs,
+  };
+}
+
+function costOf(run: ProbeRun, dimensions: number): Omit<RunRecord, 'fill' | 'recall'> {
+  const passes = [run.first, run.second ?? []].flat();
+  const workOf = (some: readonly Pass[]) => sum(some.map((pass) => computeWork(pass, dimensions)));
+  return {
+    work: workOf(passes),
+    exactWork: workOf(passes.filter(({ plan }) => plan.vectorIndexes.length === 0)),
+    elapsedMs: latencyOf(run),
+  };
+}
+
+function recordScan(
+  subject: Subject,
+  { hasFloor }: Workload,
+  { probe, first, second }: ProbeRun,
+): ScanRecord {
+  const { query, settings } = subject;
+  const indexes = first.plan.vectorIndexes;
+  const method = indexMethod(at(indexes, 0).method);
+  // Each partition has a scan of its own, with its own limits.
+  const scans = indexes.length;
+  return {
+    index: at(indexes, 0).name,
+    isGraph: method.structure === 'graph',
+    indexRows: Math.max(1, first.scannedRows, sum(indexes.map(({ rows }) => rows))),
+    visitedRows: first.distances,
+    scannedRows: first.scannedRows,
+    keptRows: first.keys.length + (first.keys.length > 0 ? query.offset : 0),
+    wantedRows: query.limit + query.offset,
+    width: scans * Number(settings.get(method.width.setting)),
+    budget: scansIteratively(method, settings) ? scans * scanBudget(method, settings) : undefined,
+    fallback: subject.fallback && (second ? 'ran' : 'idle'),
+    endsAtFloor: hasFloor && probe.truth.rows < query.limit,
+  };
+}
