@@ -1,44 +1,11 @@
 import { expect, test } from 'vitest';
 import { lowRecall } from '../../src/measure/rules/slice/low-recall.js';
-import { judge } from '../../src/measure/verdict/judge.js';
-import { baseline } from '../../src/project/candidates/candidate.js';
-
-const BARS = { k: 10, recall: 0.9, fill: 0.99, planMargin: 3 };
-const SETTING = { ...baseline, name: 'wide', settings: [{ name: 'hnsw.ef_search', value: '99' }] };
+import { BARS, judgeTrials, trialOf } from '../support/records.js';
 
 /** Real builds are random, so a verdict that depends on how they differ is tested on given scores. */
-function verdictOf(builds, { bars = BARS, allow = ['setting'], waivers = [] } = {}) {
-  const trials = builds.map((scores, index) => {
-    const chosen = { fill: 1, recall: 1, leaks: 0, p95Ms: 1, ...scores };
-    const slices = [
-      {
-        name: 'slice',
-        chosen,
-        ifFlipped: chosen,
-        forced: null,
-        worst: {},
-        scopes: [{ scope: 'a', ...chosen }],
-      },
-    ];
-    return {
-      corpus: 'c',
-      build: index + 1,
-      ddlRuns: [],
-      queries: [
-        {
-          query: 'q',
-          indexes: [],
-          invalid: [],
-          filterChanges: [],
-          lostIndexes: [],
-          unindexedPartitions: [],
-          exactOnPurpose: true,
-          slices,
-        },
-      ],
-    };
-  });
-  return judge({ candidate: SETTING, trials }, { bars, allow, waivers }).verdict;
+function verdictOf(builds, criteria) {
+  const trials = builds.map((scores, index) => trialOf({ build: index + 1, ...scores }));
+  return judgeTrials(trials, criteria).verdict;
 }
 
 test('pass means every bar in every build, and a score on the bar meets it', () => {
@@ -69,6 +36,14 @@ test('latency is judged only against a bar that was set', () => {
 test('allow rules out only what would have passed', () => {
   expect(verdictOf([{}], { allow: ['index'] })).toBe('ineligible');
   expect(verdictOf([{ recall: 0 }], { allow: ['index'] })).toBe('fail');
+});
+
+test.each([
+  ['0.7.4', 'ineligible'],
+  ['0.8', 'pass'],
+  ['0.10.0', 'pass'],
+])('an iterative scan for a production on pgvector %s is %s', (pgvector, verdict) => {
+  expect(verdictOf([{}], { setting: 'hnsw.iterative_scan', productionVersions: { pgvector } })).toBe(verdict);
 });
 
 test('a waived rule has no say in the verdict, and the others keep theirs', () => {

@@ -2,18 +2,16 @@ import { expect, test } from 'vitest';
 import { recommend } from '../../src/measure/verdict/recommend.js';
 
 const BARS = { recall: 0.9, fill: 0.99 };
-const entry = (name, verdict, work, changes = [], more = {}) => ({
+const entry = (name, verdict, work, changes = [], { fill = 1, recall = 1, ...more } = {}) => ({
   name,
   verdict,
-  work,
   changes,
   p50Ms: work / 100,
   reason: `${name} starves`,
-  fillIfFlipped: 1,
-  recallIfFlipped: 1,
+  atSize: { work, fill: { low: fill, high: 1 }, recall: { low: recall, high: 1 } },
   ...more,
 });
-const STARVED = entry('baseline', 'fail', 10, [], { fillIfFlipped: 0 });
+const STARVED = entry('baseline', 'fail', 10, [], { fill: 0 });
 const winnerOf = (...candidates) => recommend(candidates, BARS).recommendation.candidate;
 
 test('the least work wins, and the loser is told by how much', () => {
@@ -57,6 +55,49 @@ test.each(['flaky', 'ineligible', 'fail'])(
 );
 
 test('a pass that rests on a waiver says so', () => {
-  const waived = entry('baseline', 'pass', 10, [], { fillIfFlipped: 0.48 });
+  const waived = entry('baseline', 'pass', 10, [], { fill: 0.48 });
   expect(recommend([waived], BARS).recommendation.reason).toBe('it meets every bar that is not waived');
+});
+
+test('a pass wins over an unproven candidate, which is named if it would be cheaper', () => {
+  const choose = (work) =>
+    recommend(
+      [
+        STARVED,
+        entry('sure', 'pass', 100, ['index']),
+        entry('maybe', 'unproven', work, ['setting'], { recall: 0.8 }),
+      ],
+      BARS,
+    ).recommendation;
+  expect(choose(10)).toMatchObject({ candidate: 'sure', proven: true, cheaper: 'maybe' });
+  expect(choose(90).cheaper).toBeUndefined();
+});
+
+test('if nothing passes, the unproven candidate that is nearest to the bars is recommended, and that is said first', () => {
+  const unproven = (name, work, recall) => entry(name, 'unproven', work, ['setting'], { recall });
+  const candidates = [
+    STARVED,
+    unproven('cheap', 1, 0.5),
+    unproven('near', 500, 0.885),
+    unproven('as near', 100, 0.88),
+  ];
+  expect(recommend(candidates, BARS).recommendation).toMatchObject({
+    candidate: 'as near',
+    proven: false,
+    reason: expect.stringMatching(/^nothing is proven/),
+  });
+});
+
+test('an unproven baseline stands if its fill holds, and not otherwise', () => {
+  const exact = entry('exact', 'pass', 900, ['index']);
+  const { recommendation } = recommend(
+    [entry('baseline', 'unproven', 100, [], { recall: 0.8 }), exact],
+    BARS,
+  );
+  expect(recommendation).toMatchObject({
+    candidate: 'baseline',
+    proven: false,
+    reason: expect.stringContaining('take exact'),
+  });
+  expect(winnerOf(entry('baseline', 'unproven', 100, [], { recall: 0.8, fill: 0.9 }), exact)).toBe('exact');
 });

@@ -96,9 +96,6 @@ test.each([
   const report = await measure(config, { index: `${BTREE}\n${EXACT}`, exact: EXACT });
   expect(candidateOf(report, 'index')).toMatchObject({ verdict, reason: containing(reason) });
   expect(candidateOf(report, 'exact').verdict).toBe('pass');
-  expect(report.caveats.join().includes('ranking is for the size of the corpora')).toBe(
-    'productionRows' in config,
-  );
 });
 
 test('work goes by the shares of the traffic', async () => {

@@ -51,12 +51,16 @@ test('a flip is projected to where a larger sweep finds it', async () => {
 
 test("a scan's budget is seen to run out, or projected to", async () => {
   const scan = (tuples) => `SET hnsw.iterative_scan = relaxed_order; SET hnsw.max_scan_tuples = ${tuples};`;
-  const candidates = { tight: scan(100), usual: scan(20_000), ample: scan(10_000_000) };
+  const candidates = {
+    tight: scan(100),
+    usual: scan(20_000),
+    ample: `${scan(10_000_000)} SET hnsw.scan_mem_multiplier = 1000;`,
+  };
   const sweep = await sweepOf(
     {
       candidates,
       query: { settings: { enable_sort: 'off' } },
-      config: { corpora: { tiny: { kind: 'adversarial', inScope: 200, decoys: 300 } } },
+      config: { corpora: { tiny: { kind: 'adversarial', inScope: 200, decoys: 300 } }, productionRows: 2000 },
     },
     500,
   );
@@ -137,5 +141,5 @@ test("a script's sweep is of generated rows, and says so", async () => {
     'content text NOT NULL',
     "content text NOT NULL CHECK (md5(content) = 'x')",
   );
-  expect(await sweepOf(project, 200)).toEqual({ growth: [], caveats: [containing('is missing: ')] });
+  expect(await sweepOf(project, 200)).toMatchObject({ growth: [], caveats: [containing('is missing: ')] });
 });

@@ -60,7 +60,7 @@ describe.skipIf(!pgBin)('sampling a live database', () => {
     expect(report.provenance.engine).toBe('embedded');
     expect(report.corpora).toMatchObject([{ name: 'live', rows: 300, dimensions: 32, scopes: 3 }]);
     expect(candidateOf(report, 'baseline').slices.length).toBeGreaterThan(0);
-    expect(report.caveats).toContainEqual(containing('300 of the 600 live rows'));
+    expect(report).toMatchObject({ evidence: 'sample', judgedRows: 600 });
     expect(JSON.stringify(report)).not.toContain('secret');
   });
 
@@ -97,9 +97,15 @@ describe.skipIf(!pgBin)('sampling a live database', () => {
     expect(await caveatsOf({ config, query: { settings: { 'hnsw.ef_search': 200 } } })).toEqual([]);
   });
 
-  test('so does another version of pgvector', async () => {
+  test("production's version of pgvector is read from it", async () => {
     await live(NOTES, `UPDATE pg_extension SET extversion = '0.5.1' WHERE extname = 'vector'`);
-    expect(await caveatsOf()).toEqual([containing('has pgvector 0.5.1 and the sandbox')]);
+    const candidates = { iterative: 'SET LOCAL hnsw.iterative_scan = relaxed_order;' };
+    const report = await run(
+      { server },
+      { config: { corpora: sampleOf(), bars: { recall: 0.5 } }, candidates },
+    );
+    expect(report.caveats).toEqual([containing('has pgvector 0.5.1 and the sandbox')]);
+    expect(candidateOf(report, 'iterative').verdict).toBe('ineligible');
   });
 
   test("the server's own configuration is taken over, unless the config has a value", async () => {

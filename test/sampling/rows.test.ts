@@ -19,8 +19,18 @@ describe.skipIf(!pgBin)('the rows of a sample', () => {
       expect(Number(await ask('SELECT avg((tenant = 1)::int) FROM chunks'))).toBeCloseTo(0.7, 1);
       expect(Number(await ask('SELECT avg((tenant = 2)::int) FROM chunks'))).toBeCloseTo(0.2, 1);
       expect(workload.scopes.total).toBeGreaterThan(38);
-      expect(workload.caveats).toEqual([containing('2,000 of the 20,000 live rows')]);
-      expect(workload.caveats[0]).toContain('productionRows: 20000');
+      expect(workload.scale).toMatchObject({ evidence: 'sample', judgedRows: 20_000, growth: 10 });
+    });
+  });
+
+  test('scopes that are too small to be drawn by chance are kept', async () => {
+    const schema = chunks('tenant int NOT NULL');
+    await live(`${schema} INSERT INTO chunks (embedding, tenant)
+      SELECT ${VECTOR}, CASE WHEN g <= 3 THEN g WHEN g <= 33 THEN 4 ELSE 0 END FROM generate_series(1, 20000) g`);
+    await seed({ schema, sql: byTenant, corpora: sampleOf({ rows: 1000 }) }, async (_, ask) => {
+      const sizes =
+        'SELECT array_agg(rows ORDER BY tenant) FROM (SELECT tenant, count(*)::int AS rows FROM chunks GROUP BY 1) AS sizes';
+      expect(await ask(sizes)).toEqual([987, 1, 1, 1, 10]);
     });
   });
 

@@ -242,10 +242,7 @@ test('productionRows changes the winner', async () => {
     await suggestFor(withRows(sizes, { config: { allow, traffic, productionRows: 1_000_000 } })),
   ];
   expect(winnerOf(small).name).toMatch(/^btree/);
-  expect(winnerOf(large)).toMatchObject({
-    name: containing('tiered'),
-    reason: containing('projected to be the best choice at 1,000,000 rows'),
-  });
+  expect([winnerOf(large).name, large.judgedRows]).toEqual([containing('tiered'), 1_000_000]);
   expect(growthOf(large, 'btree-exact')[0].projected).toMatchObject({ rows: 1_000_000 });
 
   for (const format of ['text', 'markdown']) {

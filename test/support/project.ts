@@ -29,6 +29,14 @@ export const insertRows = (rows, tenant) => `INSERT INTO notes (tenant, content,
   SELECT ${tenant}, repeat(md5(g::text), 10), (SELECT array_agg(random() - 0.5) FROM generate_series(1, 32) WHERE g > 0)::vector
   FROM generate_series(1, ${rows}) AS g;`;
 
+/** Generated rows are judged at their own size, so that a test of something else does not rest on a projection. */
+function judgedAsSeeded({ corpora = TINY }) {
+  const sizes = Object.values(corpora ?? {}).map(({ kind, rows, inScope, decoys }) =>
+    kind === 'realistic' ? rows : inScope + decoys,
+  );
+  return sizes.length > 0 && sizes.every((size) => size > 0) ? { productionRows: Math.min(...sizes) } : {};
+}
+
 /** The files of a small project, with any of them and any top-level config key replaced. */
 export function projectFiles({ config = {}, query = {}, candidates = {}, files = {} } = {}) {
   return {
@@ -37,6 +45,7 @@ export function projectFiles({ config = {}, query = {}, candidates = {}, files =
       queries: { recall: { sql: 'recall.sql', ...query } },
       corpora: TINY,
       ...config,
+      ...('productionRows' in config ? {} : judgedAsSeeded(config)),
     }),
     'schema.sql': schemaSql(),
     'recall.sql': RECALL,
