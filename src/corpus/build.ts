@@ -163,9 +163,8 @@ function seedSnapshot(corpus: LoadedCorpus, query: Query, prepared: PreparedProj
       const help = 'look for a rule that drops or adds rows, or use an sql corpus';
       throw new SelfCheckError('row-count', cause, help, query.source.file);
     }
-    const sourceRows = rows.live?.rows ?? Math.round(found / (rows.share ?? 1));
     const scale = corpus.isEvidence
-      ? scaleOf(corpus, query, prepared.project, { rows: found, sourceRows })
+      ? scaleOf(corpus, query, prepared.project, { ...rows, rows: found })
       : undefined;
     const probed = await createWorkload(database, { ...context, scale }, rows).catch(
       explainNoEligibleRows(rows),

@@ -1,17 +1,16 @@
 // A verdict is about production's table, which is usually larger than any corpus. This file says which corpora stand
 // for that table, and how much larger it is.
 import { EVIDENCE, isGeneratedCorpus, type Evidence, type Report } from '../core/index.js';
-import type { Query } from '../postgres/index.js';
+import { NO_GROWTH, type Query, type TableGrowth } from '../postgres/index.js';
 import type { Project, ProjectCorpus } from '../project/index.js';
+import type { SeedData } from './load.js';
 import type { Workload } from './probes/workload.js';
 
 /** How a seeded table relates to the production table that it stands for. */
-export interface Scale {
+export interface Scale extends TableGrowth {
   readonly evidence: Evidence;
   /** The table size that verdicts are about. */
   readonly judgedRows: number;
-  /** `judgedRows` over the seeded rows, and at least 1. Each scope is taken to grow by this factor too. */
-  readonly growth: number;
   /** Whether the vectors were generated to be easy or hard to search. It is absent if there is only one kind. */
   readonly difficulty?: 'easy' | 'hard';
 }
@@ -35,26 +34,30 @@ export function standsForProduction({ kind }: ProjectCorpus, all: readonly Proje
   return all.every((other) => KINDS[other.kind].rank <= KINDS[kind].rank);
 }
 
-/** `rows` is the size of the seeded table, and `sourceRows` that of the file or live table that it was taken from. */
+/** `rows` is the size of the seeded table, and `share` the part of a file or a sample that it holds. */
 export function scaleOf(
   corpus: ProjectCorpus,
   { table }: Query,
   { productionRows, liveRows }: Project,
-  { rows, sourceRows = rows }: { rows: number; sourceRows?: number },
+  { rows, share = 1, live }: Pick<SeedData, 'share' | 'live'> & { rows: number },
 ): Scale {
-  const live = corpus.kind === 'database' ? sourceRows : liveRows.get(table.sqlName);
-  const judgedRows = productionRows ?? live ?? (isGeneratedCorpus(corpus) ? DEFAULT_JUDGED_ROWS : sourceRows);
+  const ownRows = isGeneratedCorpus(corpus) ? DEFAULT_JUDGED_ROWS : Math.round(rows / share);
+  const judgedRows = productionRows ?? live?.rows ?? liveRows.get(table.sqlName) ?? ownRows;
   return {
     evidence: KINDS[corpus.kind].evidence,
     judgedRows,
     growth: judgedRows > SAME_SIZE * rows ? judgedRows / rows : 1,
+    inflatedScopes: (live?.smallScopes ?? []).map(({ scope, liveRows, sampledRows }) => ({
+      scope,
+      inflation: (sampledRows / liveRows) * (((live?.rows ?? 0) * share) / rows),
+    })),
     difficulty: corpus.kind === 'realistic' ? (corpus.isHard ? 'hard' : 'easy') : undefined,
   };
 }
 
-/** How many times larger production's table is than a build's. A script's workloads may search several tables, and the first counts. */
-export function tableGrowth(workloads: readonly Pick<Workload, 'scale'>[]): number {
-  return workloads[0]?.scale?.growth ?? 1;
+/** How production's table compares with a build's. A script's workloads may search several tables, and the first counts. */
+export function tableGrowth(workloads: readonly Pick<Workload, 'scale'>[]): TableGrowth {
+  return workloads[0]?.scale ?? NO_GROWTH;
 }
 
 /** Sums up what a run's verdicts rest on. */

@@ -95,11 +95,14 @@ export {
   hasForEach,
   indexedTable,
   MAX_SCOPES,
+  NO_GROWTH,
   parseDeclaredIndexes,
   readForEachScopes,
+  scopeInflation,
   statementForScope,
   type ForEachDdl,
   type ScopeValues,
+  type TableGrowth,
 } from './schema/for-each.js';
 export type { IndexRecord, SchemaHistory, SchemaStep } from './schema/history.js';
 export { SchemaRoles } from './schema/roles.js';

@@ -8,7 +8,12 @@ const entry = (name, verdict, work, changes = [], { fill = 1, recall = 1, ...mor
   changes,
   p50Ms: work / 100,
   reason: `${name} starves`,
-  atSize: { work, fill: { low: fill, high: 1 }, recall: { low: recall, high: 1 } },
+  atSize: {
+    work,
+    fill: { low: fill, high: 1 },
+    recall: { low: recall, high: 1 },
+    doubts: Object.entries({ fill, recall }).flatMap(([score, low]) => (low < BARS[score] ? { score } : [])),
+  },
   ...more,
 });
 const STARVED = entry('baseline', 'fail', 10, [], { fill: 0 });
@@ -100,4 +105,5 @@ test('an unproven baseline stands if its fill holds, and not otherwise', () => {
     reason: expect.stringContaining('take exact'),
   });
   expect(winnerOf(entry('baseline', 'unproven', 100, [], { recall: 0.8, fill: 0.9 }), exact)).toBe('exact');
+  expect(winnerOf(entry('baseline', 'unproven', 100, [], { fill: 0.9 }))).toBeNull();
 });

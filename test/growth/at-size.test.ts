@@ -118,6 +118,34 @@ test('under inner product, queries that are unlike the rows lower the low end', 
   expect([verdict, atSize.recall.low < 0.85]).toEqual(['unproven', true]);
 });
 
+describe('a search that is full in a small table only', () => {
+  const verdictsOf = async (sizes, { files, query }) => {
+    const verdictAt = async (productionRows) => {
+      const rows = withRows(sizes, { config: { productionRows, bars: { recall: 0.5 } }, files });
+      return candidateOf(await run(anyEngine, { ...rows, query: { ...ON_INDEX, ...query } }), 'baseline')
+        .verdict;
+    };
+    return [await verdictAt(undefined), await verdictAt(4000)];
+  };
+
+  test('because few rows are inside its similarity floor', async () => {
+    const sql = BY_TENANT.replace(' ORDER BY', ' AND embedding <=> $1 < 0.25 ORDER BY');
+    const [today, later] = await verdictsOf(Array(10).fill(20), { files: { 'recall.sql': sql } });
+    expect([today, later === 'pass']).toEqual(['pass', false]);
+  });
+
+  test('because the shortlist of its fallback holds the whole table', async () => {
+    const fallback = `SELECT id FROM (SELECT * FROM notes WHERE embedding IS NOT NULL ORDER BY (embedding <=> $1) + 0 LIMIT 200) AS nearest
+      WHERE tenant = $2 ORDER BY embedding <=> $1 LIMIT 10`;
+    const files = { 'recall.sql': BY_TENANT, 'fallback.sql': fallback };
+    const [today, later] = await verdictsOf(Array(20).fill(10), {
+      files,
+      query: { fallback: 'fallback.sql' },
+    });
+    expect([today, later === 'pass']).toEqual(['pass', false]);
+  });
+});
+
 test('check warns of a scan budget that is enough today, and not in production', async () => {
   const { config, files } = withRows([1500, 30], {
     config: { productionRows: 15_000, bars: { recall: 0.5 } },
@@ -197,5 +225,23 @@ describe.skipIf(!pgBin)('a sample of a live database', () => {
     const { message } = findingOf(report, 'baseline', 'starvation');
     expect(starving.filter((name) => message.includes(name))).toEqual(starving);
     expect(report.provenance.production.pgvector).toMatch(/^0\.8/);
+  });
+
+  test('does not take a small tenant for larger than it is, though it keeps all of its rows', async () => {
+    await live(`${schemaSql(8).replace('CREATE EXTENSION vector;', '')} INSERT INTO notes (tenant, content, embedding)
+      SELECT CASE WHEN g <= 20 THEN 't' || g % 2 ELSE 'whale' END, '', ${VECTOR} FROM generate_series(1, 2000) g`);
+    const settings = {
+      enable_sort: 'off',
+      'hnsw.iterative_scan': 'relaxed_order',
+      'hnsw.max_scan_tuples': 1000,
+    };
+    const report = await run(anyEngine, {
+      config: { corpora: sampleOf({ rows: 400 }), bars: { recall: 0.5 } },
+      files: { 'schema.sql': schemaSql(8), 'recall.sql': BY_TENANT },
+      query: { settings },
+      candidates: { tiered: PER_SCOPE.replace('min-rows=100', 'min-rows=40') },
+    });
+    expect(candidateOf(report, 'baseline')).toMatchObject({ verdict: 'unproven', fill: 1 });
+    expect(candidateOf(report, 'tiered').indexes).toHaveLength(2);
   });
 });

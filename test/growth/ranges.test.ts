@@ -109,11 +109,25 @@ describe('the budget of an iterative scan', () => {
 });
 
 test('a plan counts from the size at which it comes near to flipping', () => {
-  const costs = { exact: 100, index: 3000, startup: 3000, fullScan: 0, neededShare: 0.1, correction: 1 };
+  const costs = {
+    exact: 100,
+    index: 3000,
+    startup: 3000,
+    fullScan: 0,
+    neededShare: 0.1,
+    inflation: 1,
+    correction: 1,
+  };
   const records = indexProbes(120, { missing: 120, exact: EXACT_RUN, costs });
   expect([5, 11].map((growth) => judgeAt(growth, records).verdict)).toEqual(['pass', 'unproven']);
   const waivers = [{ rule: 'latent-starvation', reason: 'the plan is pinned' }];
-  expect(judgeAt(11, records, { waivers }).verdict).toBe('pass');
+  const { verdict, atSize } = judgeAt(11, records, { waivers });
+  const unwaived = judgeAt(11, records).atSize;
+  expect([verdict, atSize.recall, atSize.findLimit()]).toEqual([
+    'pass',
+    unwaived.recall,
+    unwaived.findLimit(),
+  ]);
 });
 
 test('generated rows prove a recall only on hard vectors', () => {

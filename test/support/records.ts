@@ -18,6 +18,7 @@ const SCAN = {
   scannedRows: 10,
   keptRows: 10,
   wantedRows: 10,
+  inflation: 1,
   width: 40,
   endsAtFloor: false,
 };
@@ -30,7 +31,11 @@ export function indexProbes(count, { missing = 0, scope = 'a', scopeRows = TABLE
     kind: 'near',
     scopeRows,
     tableShare: scopeRows / TABLE_ROWS,
-    index: { ...RUN, recall: number < missing ? 0.9 : 1, scan: { ...SCAN, ...scan } },
+    index: {
+      ...RUN,
+      recall: number < missing ? 0.9 : 1,
+      scan: { ...SCAN, eligibleRows: scopeRows, scopeRows, ...scan },
+    },
     ...rest,
   }));
 }

@@ -140,7 +140,7 @@ async function rehearseBuild(build: Build, isHard: boolean, rehearsal: StagedReh
   const declared = rehearsal.migration.files.flatMap(({ name, text }) =>
     parseDeclaredIndexes({ file: name, text }),
   );
-  if (declared.length > 0 && tableGrowth(workloads) > 1) {
+  if (declared.length > 0 && tableGrowth(workloads).growth > 1) {
     await buildPerScopeIndexes(
       database,
       declared.map((ddl) => ({ ddl })),

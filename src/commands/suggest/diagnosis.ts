@@ -90,10 +90,10 @@ export async function diagnoseBaseline(snapshots: BuildSnapshots): Promise<Basel
     targets,
     otherQueries: queries.filter((query) => !targets.some((target) => target.query === query)),
     rows,
-    isProjected: snapshots.builds.some(({ facts }) => tableGrowth(facts.workloads) > 1),
+    isProjected: snapshots.builds.some(({ facts }) => tableGrowth(facts.workloads).growth > 1),
     scopeSizes: scopes.map(({ judgedRows }) => judgedRows),
   };
-  return { space, baseline: judgement, isHealthy: baselineStands(judgement, project.bars), scopes };
+  return { space, baseline: judgement, isHealthy: baselineStands(judgement), scopes };
 }
 
 /** Applies lint's fixes to each statement in turn, and stops at the first one that would change which rows it asks for. */

@@ -12,6 +12,7 @@ import {
 } from '../../core/index.js';
 import { Random, type PreparedProject } from '../../corpus/index.js';
 import {
+  baselineStands,
   BuildSnapshots,
   judge,
   measureCandidates,
@@ -85,7 +86,12 @@ async function searchAndMeasure(
   const { prepared, corpora } = runner;
   const measurements = await measureCandidates(runner, plan.environment, plan);
   const passing = measurements.candidates
-    .filter((each) => ['pass', 'unproven'].includes(judge(each, project).verdict))
+    .filter((each) => {
+      const judgement = judge(each, project);
+      return each.candidate === baseline
+        ? baselineStands(judgement)
+        : ['pass', 'unproven'].includes(judgement.verdict);
+    })
     .map(({ candidate }) => candidate);
   return { diagnosis, search, finalists, candidates, prepared, corpora, measurements, passing };
 }

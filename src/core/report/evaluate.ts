@@ -58,7 +58,7 @@ export interface Recommendation {
   readonly proven?: boolean;
   /** An `unproven` candidate that would be chosen if it were proven. */
   readonly cheaper?: string;
-  /** The step that would settle whether the recommended or the cheaper candidate holds, if either is `unproven`. */
+  /** The step that would settle whether the recommended, the closest or the cheaper candidate holds, if one is `unproven`. */
   readonly toSettle?: string;
   /** A candidate that would be chosen if production had a newer pgvector, and the version that it needs. */
   readonly upgrade?: { readonly candidate: string; readonly pgvector: string };

@@ -10,6 +10,7 @@ import {
 import type { DatabaseCorpus, Project } from '../../project/index.js';
 import { printName, type Column, type Table } from '../../sql/index.js';
 import type { TableSampling } from './plan.js';
+import type { SmallScope } from './sample.js';
 
 /** The live database of a corpus. */
 export interface SampleSource {
@@ -21,6 +22,7 @@ export interface SampleSource {
 /** The live table that a corpus was sampled from. */
 export interface LiveTableAccess {
   readonly rows: number;
+  readonly smallScopes: readonly SmallScope[];
   /** Runs `work` on a read-only session. It runs only once for each `key`, and one at a time. */
   ask<T>(key: string, work: (session: LiveSession) => Promise<T>): Promise<T>;
 }

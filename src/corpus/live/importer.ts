@@ -83,7 +83,12 @@ export function databaseImporter(corpus: DatabaseCorpus, context: CorpusContext)
     async fingerprint() {
       const sample = await getSample();
       // A saved build includes its caveats, and those depend on the server as well as on the rows.
-      const metadata = [sample.server, sampleCaveats(corpus, sample, plans, context)];
+      const metadata = [
+        sample.server,
+        sample.liveRows,
+        sample.smallScopes,
+        sampleCaveats(corpus, sample, plans, context),
+      ];
       const hash = createHash('sha256').update(JSON.stringify(metadata));
       for (const { rows } of sample.tables) rows.addTo(hash);
       return hash.digest('hex');
@@ -95,7 +100,7 @@ export function databaseImporter(corpus: DatabaseCorpus, context: CorpusContext)
         ...sampleCaveats(corpus, sample, plans, context),
         ...(await compareWithLiveServer(database, sample.server, label, context)),
       ];
-      const live = { rows: totalLiveRows(sample), ask };
+      const live = { rows: totalLiveRows(sample), smallScopes: sample.smallScopes, ask };
       return { ...(await seedFromSample(database, sample, plans, share, context)), caveats, live };
     },
   };

@@ -1,7 +1,13 @@
 // Reads a random sample of the searched table from a live database, and the rows of other tables that it joins to.
 import type { Hash } from 'node:crypto';
 import { at, count, formatInteger, range, sum, unique, type AdvisorError } from '../../core/index.js';
-import { ignorePostgresError, type Query, type ScopeExpression, type TextRow } from '../../postgres/index.js';
+import {
+  ignorePostgresError,
+  type Query,
+  type Scope,
+  type ScopeExpression,
+  type TextRow,
+} from '../../postgres/index.js';
 import { MAX_SAMPLED_ROWS } from '../../project/index.js';
 import { identifier, type Column, type Table } from '../../sql/index.js';
 import type { Extent } from '../import.js';
@@ -20,19 +26,27 @@ export interface SampledTable extends LiveTable {
   readonly joinPaths: readonly JoinPath[] | undefined;
 }
 
+/** A scope that has more than its share of a sample, so that it can be probed at all. */
+export interface SmallScope {
+  readonly scope: Scope;
+  readonly liveRows: number;
+  readonly sampledRows: number;
+}
+
 export interface LiveSample {
   readonly server: LiveServer;
 
   /** How many rows of the searched table the role can see. */
   readonly liveRows: number;
+  readonly smallScopes: readonly SmallScope[];
   /** The searched table comes first. */
   readonly tables: readonly SampledTable[];
 }
 
 /** A scope that would get fewer rows than this by chance gets this many, or all that it has. */
 const ROWS_PER_SMALL_SCOPE = 10;
-/** Small scopes take at most this share of a sample. */
-const SMALL_SCOPES_SHARE = 0.05;
+/** Small scopes take at most this share of a sample, and are at most this many. */
+const SMALL_SCOPES = { share: 0.05, most: 200 };
 
 /** Samples up to `wanted` rows of the searched table, and reads the rows of the other tables that they need. */
 export async function takeSample(
@@ -52,52 +66,59 @@ export async function takeSample(
   // percentage is a little too high and the surplus is dropped at random, since a LIMIT would cut off the newest rows.
   const percent = Math.min(100, (100 * (wanted + 5 * Math.sqrt(wanted) + 20)) / liveRows);
   const clause = `TABLESAMPLE BERNOULLI (${percent}) REPEATABLE (${random.below(2 ** 31)})`;
-  const small = await findSmallScopes(live, searched, scopes, { wanted, liveRows });
-  const rows = await readRows(live, server, searched, `${sqlName} ${clause} WHERE ${small.key} <> ALL ($1)`, [
-    small.values,
-  ]);
-  rows.keepAtMost(wanted - small.rows, random);
-  if (small.values.length > 0) {
+  const smallScopes = await findSmallScopes(live, searched, scopes, { wanted, liveRows });
+  const isSmall = scopeCondition(smallScopes);
+  const others = `${sqlName} ${clause} WHERE (${isSmall.sql}) IS NOT TRUE`;
+  const rows = await readRows(live, server, searched, others, isSmall.values);
+  rows.keepAtMost(wanted - sum(smallScopes.map(({ sampledRows }) => sampledRows)), random);
+  if (smallScopes[0]) {
     const readable = [...searched.types.keys()].map(identifier).join(', ');
-    const firstRows = `(SELECT ${readable}, row_number() OVER (PARTITION BY ${small.key}) AS advisor_position
-      FROM ${sqlName} WHERE ${small.key} = ANY ($1)) AS small WHERE advisor_position <= ${ROWS_PER_SMALL_SCOPE}`;
-    await readRows(live, server, searched, firstRows, [small.values], rows);
+    const position = `row_number() OVER (PARTITION BY ${Object.keys(smallScopes[0].scope).join(', ')})`;
+    const firstRows = `(SELECT ${readable}, ${position} AS advisor_position FROM ${sqlName} WHERE ${isSmall.sql}) AS small
+      WHERE advisor_position <= ${ROWS_PER_SMALL_SCOPE}`;
+    await readRows(live, server, searched, firstRows, isSmall.values, rows);
   }
 
   const tables: SampledTable[] = [{ ...searched, rows }];
   for (const joined of liveTables.slice(1)) {
     tables.push(await readJoinedTable(live, server, joined, rows, wanted));
   }
-  return { server, liveRows, tables };
+  return { server, liveRows, smallScopes, tables };
 }
 
-/**
- * Chooses scopes that a random sample would miss or leave with almost no rows, although they are the likeliest to
- * starve. `key` is SQL for a row's scope as text, `values` are the chosen scopes, and `rows` is how many rows they add.
- */
+/** Chooses scopes that a random sample would miss or leave with almost no rows, although they are the likeliest to starve. */
 async function findSmallScopes(
   { session }: SampleSource,
   { table, types }: LiveTable,
   scopes: readonly ScopeExpression[],
   { wanted, liveRows }: { wanted: number; liveRows: number },
-): Promise<{ key: string; values: string[]; rows: number }> {
-  const none = { key: "''", values: [], rows: 0 };
+): Promise<SmallScope[]> {
   // A scope that is read through a join would cost the live database a subquery for each row.
-  const own = scopes.filter(({ sql, column }) =>
-    column ? types.has(column.name) : !/\bselect\b/i.test(sql),
+  const own = scopes
+    .filter(({ sql, column }) => (column ? types.has(column.name) : !/\bselect\b/i.test(sql)))
+    .map(({ sql }) => sql);
+  if (own.length === 0 || liveRows <= wanted) return [];
+  const most = Math.min(SMALL_SCOPES.most, Math.floor((SMALL_SCOPES.share * wanted) / ROWS_PER_SMALL_SCOPE));
+  const text = `SELECT count(*), ${own.join(', ')} FROM ${table.sqlName} GROUP BY ${own.join(', ')}
+    HAVING count(*) < ${(ROWS_PER_SMALL_SCOPE * liveRows) / wanted} ORDER BY md5(ROW(${own.join(', ')})::text) LIMIT ${most}`;
+  // An expression may use a column or a function that the live database does not have yet.
+  const found = await session.queryText({ text }).catch(ignorePostgresError);
+  return (found?.rows ?? []).map(([rows, ...values]) => ({
+    scope: Object.fromEntries(own.map((sql, index) => [sql, values[index] ?? null])),
+    liveRows: Number(rows),
+    sampledRows: Math.min(Number(rows), ROWS_PER_SMALL_SCOPE),
+  }));
+}
+
+/** Writes a condition that selects the rows of these scopes, in a form that an index on their columns can serve. */
+function scopeCondition(scopes: readonly SmallScope[]): { sql: string; values: string[] } {
+  const values: string[] = [];
+  const conditions = scopes.map(({ scope }) =>
+    Object.entries(scope)
+      .map(([sql, value]) => `(${sql}) ${value === null ? 'IS NULL' : `= $${values.push(value)}`}`)
+      .join(' AND '),
   );
-  if (own.length === 0 || liveRows <= wanted) return none;
-  const key = `ROW(${own.map(({ sql }) => sql).join(', ')})::text`;
-  const found = await session
-    .query<{ value: string; rows: number }>(
-      `SELECT ${key} AS value, least(count(*), ${ROWS_PER_SMALL_SCOPE})::int AS rows FROM ${table.sqlName}
-       GROUP BY 1 HAVING count(*) < ${(ROWS_PER_SMALL_SCOPE * liveRows) / wanted}
-       ORDER BY md5(${key}) LIMIT ${Math.floor((SMALL_SCOPES_SHARE * wanted) / ROWS_PER_SMALL_SCOPE)}`,
-    )
-    // An expression may use a column or a function that the live database does not have yet.
-    .catch(ignorePostgresError);
-  if (!found) return none;
-  return { key, values: found.map(({ value }) => value), rows: sum(found.map(({ rows }) => rows)) };
+  return { sql: conditions.join(' OR ') || 'false', values };
 }
 
 /** Finds a table in a sample. It is matched by name, since the sample may be from another version of the schema. */

@@ -6,11 +6,12 @@ import {
   groupBy,
   list,
   SelfCheckError,
+  sum,
   unique,
   uniqueBy,
   type OddVectors,
 } from '../../core/index.js';
-import { liveValues, type Query, type Session } from '../../postgres/index.js';
+import { liveValues, type Query, type Scope, type Session } from '../../postgres/index.js';
 import type { Traffic } from '../../project/index.js';
 import { errorAt } from '../../sql/index.js';
 import type { LiveTableAccess } from '../live/access.js';
@@ -26,6 +27,7 @@ import {
   ProbeMaker,
   PROBES_PER_ROUND,
   redraftSlices,
+  scopeMatches,
   type SliceDraft,
 } from './drafts.js';
 import { draftRealQuerySlices } from './real-queries.js';
@@ -51,8 +53,8 @@ export interface Workload {
   /** It is absent if the corpus does not stand for production. */
   readonly scale: Scale | undefined;
   readonly live: LiveTableAccess | undefined;
-  /** Whether a filter reads the query vector, as a similarity floor does. */
-  readonly hasFloor: boolean;
+  /** If a filter reads the query vector, as a similarity floor does, this counts a scope's rows on both sides of that floor. */
+  readonly countBesideFloor: ((scope: Scope) => number) | undefined;
   readonly oddVectors: OddVectors;
   /** For a table without a key, the `readPlacement` checksum from when the true answers were computed. */
   readonly placement: string | undefined;
@@ -182,7 +184,7 @@ async function assembleWorkload(
     rows: stored.rows.length,
     scale,
     live: seed?.live ?? like?.live,
-    hasFloor: eligibility?.variesWithVector ?? false,
+    countBesideFloor: eligibility?.variesWithVector ? scopeCounter(stored) : undefined,
     oddVectors: stored.countOddVectors(),
     placement: await readPlacement(session, query),
     dimensions: at(at(drafts, 0).probes, 0).vector.length,
@@ -194,6 +196,11 @@ async function assembleWorkload(
     idleScopes: eligibility ? await findIdleScopes(query, eligibility, probes) : [],
     caveats,
   };
+}
+
+function scopeCounter({ rows }: StoredRows): (scope: Scope) => number {
+  const sizes = groupBy(rows, ({ scope }) => scope).map((own) => ({ scope: own[0].scope, rows: own.length }));
+  return (asked) => sum(sizes.map(({ scope, rows }) => (scopeMatches(scope, asked) ? rows : 0)));
 }
 
 /** Refuses a statement whose scopes filter out no row, because it would measure as perfectly healthy. */

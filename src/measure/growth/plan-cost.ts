@@ -16,6 +16,9 @@ export interface PlanCosts {
   readonly neededShare: number;
   readonly graph: CostedGraph | undefined;
   readonly hasLists: boolean;
+  /** See `scopeInflation`. It lowers the cost of the exact plan only if that reads no more than the scope's rows. */
+  readonly inflation: number;
+  readonly readsOnlyScope: boolean;
   /** A factor on the projected ratio, which makes it agree with production's own planner where that was asked. */
   readonly correction: number;
 }
@@ -36,7 +39,12 @@ export const WIDTH_IS_COSTED_FROM = '0.8';
 /** The default `cpu_index_tuple_cost` and `cpu_operator_cost` together. */
 const COST_PER_INDEX_ROW = 0.0075;
 
-export function readPlanCosts({ query, settings }: Subject, exact: QueryPlan, forced: QueryPlan): PlanCosts {
+export function readPlanCosts(
+  { query, settings }: Subject,
+  exact: QueryPlan,
+  forced: QueryPlan,
+  inflation: number,
+): PlanCosts {
   const scans = distanceScans(forced);
   const index = at(forced.vectorIndexes, 0);
   const method = indexMethod(index.method);
@@ -49,6 +57,8 @@ export function readPlanCosts({ query, settings }: Subject, exact: QueryPlan, fo
     fullScan: sum(scans.map(({ startupCost, totalCost }) => totalCost - startupCost)),
     neededShare: (query.limit + query.offset) / Math.max(1, sum(scans.map(({ rows }) => rows))),
     hasLists,
+    inflation,
+    readsOnlyScope: !exact.shape.includes('Seq Scan'),
     graph: isCosted
       ? {
           rows: Math.max(2, index.rows),
@@ -68,8 +78,15 @@ export function readPlanCosts({ query, settings }: Subject, exact: QueryPlan, fo
 export function costRatioAt(costs: PlanCosts, growth: number): number {
   const { exact, index, startup, fullScan, neededShare, graph, hasLists, correction } = costs;
   const startupGrowth = graph ? graphStartup(graph, growth) / graphStartup(graph, 1) : hasLists ? growth : 1;
-  const scanGrowth = Math.min(growth, neededShare) - Math.min(1, neededShare);
-  return (correction * (index + startup * (startupGrowth - 1) + fullScan * scanGrowth)) / (exact * growth);
+  const ofScope = scopeGrowth(costs, growth);
+  const scanGrowth = growth * Math.min(1, neededShare / ofScope) - Math.min(1, neededShare);
+  const exactCost = exact * (costs.readsOnlyScope ? ofScope : growth);
+  return (correction * (index + startup * (startupGrowth - 1) + fullScan * scanGrowth)) / exactCost;
+}
+
+/** The factor by which a scope grows when its table grows by `growth`. */
+export function scopeGrowth({ inflation }: { readonly inflation: number }, growth: number): number {
+  return Math.max(1, growth / inflation);
 }
 
 /** pgvector charges for the rows that it expects a scan to visit, and for their share of the index's pages. */

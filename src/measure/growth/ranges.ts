@@ -1,4 +1,4 @@
-import { groupBy, mean, meetsBar, standardError, sum, type ScoreRange } from '../../core/index.js';
+import { groupBy, mean, meetsBar, standardError, type ScoreRange } from '../../core/index.js';
 import { SIZE_CLASSES } from '../../corpus/index.js';
 import type { Bars } from '../../project/index.js';
 import type { ProbeRecord, RunRecord, ScanRecord } from '../probe/record.js';
@@ -23,8 +23,10 @@ export interface RangeOptions {
  * take its place, because those have too few misses.
  */
 const RECALL_EXPONENT = 0.27;
-/** A pool that missed nothing is taken to miss this many probes' worth of rows, plus a fixed share. */
-const UNSEEN_MISSES = { probes: 0.1, share: 0.0005 };
+/** Misses can be too rare to show. So a pool's share of misses is raised by a fixed amount, and by one that is divided by its probes. */
+const UNSEEN_MISSES = { fixed: 0.0005, dividedByProbes: 0.1 };
+/** How many standard errors are taken off a mean. A single scope has few probes, and gets the benefit of the doubt. */
+const MARGINS = { low: 1, hopeful: -1, singleScope: -2 };
 /** A pool of fewer probes joins that of the next larger scopes. */
 const MIN_POOL = 30;
 /** One scope with this many probes is also projected alone, so that the pool cannot hide it. */
@@ -34,24 +36,26 @@ const SURE_FLIP = 1 / 2;
 const PROBE_BIAS = 0.02;
 
 /** One probe's scores, averaged over the builds that ran it. */
-interface PooledProbe extends Pick<ProbeRecord, 'scope' | 'kind' | 'scopeRows' | 'tableShare'> {
+interface PooledProbe extends Pick<ProbeRecord, 'scope' | 'kind' | 'tableShare'> {
   readonly fill: number;
   readonly recall: number;
   readonly scan: ScanRecord | undefined;
 }
 
-/** Returns the low end of each range. `errors` is how many standard errors are taken off. */
+/** Returns the low end of each range. `margin` is one of `MARGINS`. */
 export function lowScoresAt(
   records: readonly ProbeRecord[],
   options: RangeOptions,
-  errors = 1,
+  margin = MARGINS.low,
 ): FillAndRecall {
   const { growth, planMargin } = options;
   const probes = poolBuilds(records, (record) => usesIndexAt(record, growth, planMargin));
   const scopes = groupBy(probes, ({ scope, kind, scan }) => JSON.stringify([scope, kind, !scan]));
   const lows = [
-    ...formPools(probes).map((pool) => projectPool(pool, growth, errors)),
-    ...scopes.filter(({ length }) => length >= MIN_ALONE).map((own) => projectPool(own, growth, -2)),
+    ...formPools(probes).map((pool) => projectPool(pool, growth, margin)),
+    ...scopes
+      .filter(({ length }) => length >= MIN_ALONE)
+      .map((own) => projectPool(own, growth, MARGINS.singleScope)),
   ];
   return {
     fill: Math.min(1, ...lows.map(({ fill }) => fill)),
@@ -70,10 +74,10 @@ export function highScoresAt(
   return formPools(probes).map((pool) => {
     const best = (score: 'fill' | 'recall') => {
       const values = pool.map((probe) => {
-        const { scan, scopeRows } = probe;
+        const { scan } = probe;
         // Lists get longer in a larger table, and a scope with hardly enough rows for one result gets more to choose from.
-        const mayImprove = scan && growth > 1 && (!scan.isGraph || scopeRows < 3 * scan.wantedRows);
-        return mayImprove ? bestFillAt(scan, scopeRows, growth) : probe[score];
+        const mayImprove = scan && growth > 1 && (!scan.isGraph || scan.eligibleRows < 3 * scan.wantedRows);
+        return mayImprove ? bestFillAt(scan, growth) : probe[score];
       });
       return Math.min(1, mean(values) + 2 * standardError(values) + (growth > 1 ? PROBE_BIAS : 0));
     };
@@ -83,7 +87,7 @@ export function highScoresAt(
 
 /** Whether the low ends meet the bars, or could with more probes. */
 export function mayMeetBarsAt(records: readonly ProbeRecord[], options: RangeOptions, bars: Bars): boolean {
-  return meetsBoth(lowScoresAt(records, options, -1), bars);
+  return meetsBoth(lowScoresAt(records, options, MARGINS.hopeful), bars);
 }
 
 /** Whether more probes could decide if the low ends meet the bars. */
@@ -131,23 +135,28 @@ function formPools(probes: readonly PooledProbe[]): PooledProbe[][] {
   });
 }
 
-/** A negative number of `errors` gives the benefit of the doubt. */
-function projectPool(pool: readonly PooledProbe[], growth: number, errors: number): FillAndRecall {
+function projectPool(pool: readonly PooledProbe[], growth: number, margin: number): FillAndRecall {
   const lowMean = (values: readonly number[]) =>
-    Math.min(1, Math.max(0, mean(values) - errors * standardError(values)));
-  const losses = pool.map(({ scan, scopeRows }) => scan && projectScanLoss(scan, scopeRows, growth));
+    Math.min(1, Math.max(0, mean(values) - margin * standardError(values)));
+  const losses = pool.map(({ scan }) => scan && projectScanLoss(scan, growth));
   const fill = lowMean(pool.map((probe, index) => probe.fill * (losses[index]?.fill ?? 1)));
   const withinLimits = mean(losses.map((loss) => loss?.recall ?? 1));
 
-  // A probe that is searched exactly, or whose fallback ran, is as right at any size.
+  // A probe that is searched exactly, or whose exact fallback ran, reads no graph. It can miss rows only through a shortlist.
   const isScanned = ({ scan }: PooledProbe) => scan !== undefined && scan.fallback !== 'ran';
   const scanned = pool.filter(isScanned);
-  const exactRecall = sum(pool.filter((probe) => !isScanned(probe)).map(({ recall }) => recall));
-  if (scanned.length === 0) return { fill, recall: exactRecall / pool.length };
+  const missedAt = (missed: number, factor: number, unseen = 0) =>
+    Math.max(missed, (missed + unseen) ** (factor ** -RECALL_EXPONENT) - unseen);
+  const exact = pool.filter((probe) => !isScanned(probe));
+  const exactMisses =
+    exact.length && exact.length * missedAt(1 - mean(exact.map(({ recall }) => recall)), growth);
+  if (scanned.length === 0) return { fill, recall: 1 - exactMisses / pool.length };
 
-  const logGrowth = mean(scanned.map(({ scan }) => Math.log(graphGrowth(scan as ScanRecord, growth))));
-  const unseen = UNSEEN_MISSES.share + (errors > 0 ? UNSEEN_MISSES.probes / scanned.length : 0);
-  const missed = 1 - lowMean(scanned.map(({ recall }) => recall));
-  const missedLater = Math.max(missed, (missed + unseen) ** Math.exp(-RECALL_EXPONENT * logGrowth) - unseen);
-  return { fill, recall: (withinLimits * (exactRecall + (1 - missedLater) * scanned.length)) / pool.length };
+  const ofGraphs = Math.exp(
+    mean(scanned.map(({ scan }) => Math.log(graphGrowth(scan as ScanRecord, growth)))),
+  );
+  const unseen = UNSEEN_MISSES.fixed + (margin > 0 ? UNSEEN_MISSES.dividedByProbes / scanned.length : 0);
+  const scanMisses =
+    scanned.length * missedAt(1 - lowMean(scanned.map(({ recall }) => recall)), ofGraphs, unseen);
+  return { fill, recall: withinLimits * (1 - (exactMisses + scanMisses) / pool.length) };
 }

@@ -141,7 +141,7 @@ function stepReport({ rows, slices, capExcess }: SizeStep, traffic: Traffic): Si
 function scanBudgetLimit(fillBar: number, largest: SizeStep): GrowthLimit {
   const keptFill = (record: ProbeRecord, growth: number) => {
     const scan = usesIndexAt(record, growth) ? record.index?.scan : undefined;
-    return scan?.budget === undefined ? 1 : projectScanLoss(scan, record.scopeRows, growth).fill;
+    return scan?.budget === undefined ? 1 : projectScanLoss(scan, growth).fill;
   };
   return {
     kind: 'budget-runs-out',

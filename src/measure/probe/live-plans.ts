@@ -9,7 +9,7 @@ import {
   type SettingOverrides,
   type StatementInput,
 } from '../../postgres/index.js';
-import type { Source } from '../../sql/index.js';
+import type { Index, Source } from '../../sql/index.js';
 import { isProjectError } from '../runner/build.js';
 import { explainInTransaction, FORCE_INDEX } from './explain.js';
 import type { Subject } from './subject.js';
@@ -21,11 +21,11 @@ import type { Subject } from './subject.js';
 export type LivePlans = ReadonlyMap<string, number>;
 
 /** Beside the scopes of the slices, this many of the largest are asked about. The plans of all others are projected. */
-const MAX_ASKED_SCOPES = 200;
+const MAX_ASKED_SCOPES = 50;
 
 const LIVE_INDEXES = `
-  SELECT c.relname AS name FROM pg_index JOIN pg_class c ON c.oid = indexrelid
-  WHERE indisvalid AND coalesce(pg_partition_root(indrelid)::oid, indrelid) = to_regclass($1) ORDER BY 1`;
+  SELECT pg_get_indexdef(indexrelid) AS definition FROM pg_index
+  WHERE indisvalid AND coalesce(pg_partition_root(indrelid)::oid, indrelid) = to_regclass($1)`;
 
 /** Returns undefined if there is no live database, or if its plans would not be those of this statement on these indexes. */
 export async function askLivePlanner(subject: Subject, workload: Workload): Promise<LivePlans | undefined> {
@@ -34,11 +34,11 @@ export async function askLivePlanner(subject: Subject, workload: Workload): Prom
   const source = statement.whole?.script.source;
   if (!live || !scale || scale.judgedRows < live.rows || !source || exactOnPurpose) return undefined;
 
-  const readNames = async (session: Session) =>
-    (await session.query<{ name: string }>(LIVE_INDEXES, [table.sqlName])).map(({ name }) => name);
-  const liveNames = await live.ask(`indexes of ${table.sqlName}`, readNames);
+  const liveIndexes = await live.ask(`indexes of ${table.sqlName}`, (session) =>
+    session.query<Pick<Index, 'definition'>>(LIVE_INDEXES, [table.sqlName]),
+  );
   const own = catalog.indexes.filter((index) => index.table === table.oid && index.valid);
-  if (own.length !== liveNames.length || !own.every(({ name }) => liveNames.includes(name))) return undefined;
+  if (describeIndexes(own) !== describeIndexes(liveIndexes)) return undefined;
 
   const inputs = uniqueBy(
     [
@@ -54,6 +54,13 @@ export async function askLivePlanner(subject: Subject, workload: Workload): Prom
   ]);
   // The live database may lack the application's role, or a column or a setting that the statement needs.
   return live.ask(key, (session) => explainOnLive(session, subject, source, inputs).catch(ignoreRefusal));
+}
+
+/** Whether a definition names a schema depends on the search path, so schemas are left out. */
+function describeIndexes(indexes: readonly Pick<Index, 'definition'>[]): string {
+  return JSON.stringify(
+    indexes.map(({ definition }) => definition.replace(/(\w+|"[^"]+")\.(?=\D)/g, '')).sort(),
+  );
 }
 
 async function explainOnLive(

@@ -1,8 +1,8 @@
 // Runs one probe and scores it, under the plan that Postgres chooses and, if that is an exact search, under the vector
 // index too. A plan "flips" when the planner changes from the exact search to the index, as it may when a table grows.
 import { mean, percentile, sum, unique, type Scores } from '../../core/index.js';
-import type { Probe, Truth, Workload } from '../../corpus/index.js';
-import type { SettingOverrides } from '../../postgres/index.js';
+import { tableGrowth, type Probe, type Truth, type Workload } from '../../corpus/index.js';
+import { scopeInflation, type SettingOverrides } from '../../postgres/index.js';
 import type { Bars } from '../../project/index.js';
 import { costRatioAt, readPlanCosts, type PlanCosts } from '../growth/plan-cost.js';
 import { explain, FORCE_INDEX, type QueryPlan } from './explain.js';
@@ -101,7 +101,12 @@ export function createObserver(
 
     const chosen = await runUnder(plans.chosen, {});
     const costs = agreeWithLivePlanner(
-      readPlanCosts(subject, plans.chosen, plans.forced),
+      readPlanCosts(
+        subject,
+        plans.chosen,
+        plans.forced,
+        scopeInflation(tableGrowth([workload]), probe.scope),
+      ),
       liveRatio,
       workload,
     );

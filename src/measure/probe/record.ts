@@ -1,6 +1,6 @@
 import { at, indexMethod, scanBudget, scansIteratively, sum } from '../../core/index.js';
-import { hashPoint, type Workload } from '../../corpus/index.js';
-import { describeScope } from '../../postgres/index.js';
+import { hashPoint, tableGrowth, type Workload } from '../../corpus/index.js';
+import { describeScope, scopeInflation } from '../../postgres/index.js';
 import type { PlanCosts } from '../growth/plan-cost.js';
 import { latencyOf, type Grade, type Observation, type ProbeRun } from './observe.js';
 import { computeWork, type Pass } from './pass.js';
@@ -43,13 +43,18 @@ export interface ScanRecord {
   readonly visitedRows: number;
   readonly scannedRows: number;
   readonly keptRows: number;
+  /** How many rows pass the filters, and how many would without a similarity floor. */
+  readonly eligibleRows: number;
+  readonly scopeRows: number;
+  /** See `scopeInflation`. */
+  readonly inflation: number;
   /** How many rows the statement asks for, with those that it skips. */
   readonly wantedRows: number;
   /** The setting that limits one pass, such as `ef_search`. */
   readonly width: number;
   /** The most rows that the scan may visit. It is undefined if the scan does not iterate. */
   readonly budget: number | undefined;
-  /** What makes up for a short result: a fallback that did run or one that would, or nothing. */
+  /** Whether an exact fallback made up for a short result, or would have. Any other fallback has limits of its own, and does not count. */
   readonly fallback: 'ran' | 'idle' | undefined;
   /** Whether a similarity floor, and not the scan, limits the result. */
   readonly endsAtFloor: boolean;
@@ -88,16 +93,14 @@ function costOf(run: ProbeRun, dimensions: number): Omit<RunRecord, 'fill' | 're
   };
 }
 
-function recordScan(
-  subject: Subject,
-  { hasFloor }: Workload,
-  { probe, first, second }: ProbeRun,
-): ScanRecord {
+function recordScan(subject: Subject, workload: Workload, { probe, first, second }: ProbeRun): ScanRecord {
   const { query, settings } = subject;
   const indexes = first.plan.vectorIndexes;
   const method = indexMethod(at(indexes, 0).method);
   // Each partition has a scan of its own, with its own limits.
   const scans = indexes.length;
+  const eligibleRows = probe.truth.eligible.size;
+  const scopeRows = workload.countBesideFloor?.(probe.scope);
   return {
     index: at(indexes, 0).name,
     isGraph: method.structure === 'graph',
@@ -105,10 +108,13 @@ function recordScan(
     visitedRows: first.distances,
     scannedRows: first.scannedRows,
     keptRows: first.keys.length + (first.keys.length > 0 ? query.offset : 0),
+    eligibleRows,
+    scopeRows: Math.max(eligibleRows, scopeRows ?? 0),
+    inflation: scopeInflation(tableGrowth([workload]), probe.scope),
     wantedRows: query.limit + query.offset,
     width: scans * Number(settings.get(method.width.setting)),
     budget: scansIteratively(method, settings) ? scans * scanBudget(method, settings) : undefined,
-    fallback: subject.fallback && (second ? 'ran' : 'idle'),
-    endsAtFloor: hasFloor && probe.truth.rows < query.limit,
+    fallback: subject.hasExactFallback ? (second ? 'ran' : 'idle') : undefined,
+    endsAtFloor: scopeRows !== undefined && probe.truth.rows < query.limit,
   };
 }

@@ -5,6 +5,7 @@ import {
   checkSettings,
   exactFallback,
   inlineRoutines,
+  isExactFallback,
   isPreparedByPlpgsql,
   readAccess,
   settingAppliesToQuery,
@@ -30,6 +31,7 @@ import {
   type Source,
   type Table,
 } from '../../sql/index.js';
+import { reviewSyntax } from '../review/review.js';
 import type { LivePlans } from './live-plans.js';
 
 /**
@@ -53,6 +55,8 @@ export interface Subject<Q extends BoundQuery = Query> {
   readonly statement: InlinedStatement;
   /** The statement that the application runs next if the first returns fewer rows than its LIMIT. */
   readonly fallback: InlinedStatement | undefined;
+  /** Whether the fallback searches all of the scope exactly, and so is right at any size. */
+  readonly hasExactFallback: boolean;
   /** The query's role and settings, followed by the candidate's settings. */
   readonly setup: StatementSetup;
   /** The settings in force where the search runs, including the server's defaults for those that affect a scan and that production has. */
@@ -134,6 +138,7 @@ export async function readSubject<Q extends BoundQuery, S extends Session>(
     tables: unique([table, ...namedTables]),
     statement,
     fallback,
+    hasExactFallback: fallback !== undefined && searchesWholeScope(fallback, query),
     setup,
     settings,
     exactOnPurpose:
@@ -141,6 +146,16 @@ export async function readSubject<Q extends BoundQuery, S extends Session>(
       (statement.whole !== undefined && isExactOnPurpose(statement.whole)),
     generic: settings.get('plan_cache_mode') === 'force_generic_plan',
   };
+}
+
+function searchesWholeScope(statement: InlinedStatement, query: BoundQuery): boolean {
+  const { source, whole } = statement;
+  if (isExactFallback(source, query)) return true;
+  return (
+    whole !== undefined &&
+    isExactOnPurpose(whole) &&
+    reviewSyntax({ query, statement }).lateFilters.length === 0
+  );
 }
 
 /** Returns the subject, and also a copy under a generic plan if Postgres may switch the prepared statement to one. */

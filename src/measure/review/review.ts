@@ -128,7 +128,10 @@ export async function reviewStatement(
   };
 }
 
-export function reviewSyntax({ query, statement }: Subject<BoundQuery>): ReviewSyntax {
+export function reviewSyntax({
+  query,
+  statement,
+}: Pick<Subject<BoundQuery>, 'query' | 'statement'>): ReviewSyntax {
   const { whole: search, routines } = statement;
   return {
     search,

@@ -7,6 +7,7 @@ import {
   hasForEach,
   indexedTable,
   loadPgvector,
+  NO_GROWTH,
   readCatalog,
   readForEachScopes,
   readIndexOids,
@@ -19,6 +20,7 @@ import {
   type Notice,
   type Query,
   type Snapshot,
+  type TableGrowth,
 } from '../../postgres/index.js';
 import { ddlKey, type Candidate, type Ddl } from '../../project/index.js';
 import { errorAt, findNodes, namesOf, type Catalog, type Source } from '../../sql/index.js';
@@ -157,14 +159,14 @@ export function catchProjectError(error: unknown): AdvisorError {
 
 /**
  * Runs a candidate's DDL and commits it. `query` gives the search path, and the default table of a for-each statement.
- * Such a statement runs for the scopes that would have enough rows in a table `growth` times as large.
+ * Such a statement runs for the scopes that would have enough rows in production's table.
  */
 export async function applyCandidate(
   database: Database,
   candidate: Candidate,
   query: Query,
   vectorSchema: string,
-  growth = 1,
+  production = NO_GROWTH,
 ): Promise<AppliedCandidate> {
   await loadPgvector(database, vectorSchema);
   const before = await readIndexOids(database);
@@ -177,11 +179,12 @@ export async function applyCandidate(
   // Those of a CREATE INDEX are read in its turn, because it may use a column that earlier DDL adds.
   const expandedEarly = new Map<Ddl, Source[]>();
   for (const ddl of candidate.ddl) {
-    if (!('IndexStmt' in ddl.node)) expandedEarly.set(ddl, await expandForEach(database, ddl, query, growth));
+    if (!('IndexStmt' in ddl.node))
+      expandedEarly.set(ddl, await expandForEach(database, ddl, query, production));
   }
 
   for (const [position, ddl] of candidate.ddl.entries()) {
-    const statements = expandedEarly.get(ddl) ?? (await expandForEach(database, ddl, query, growth));
+    const statements = expandedEarly.get(ddl) ?? (await expandForEach(database, ddl, query, production));
     for (const statement of statements) {
       const { notices, elapsedMs } = await runStatement(database, statement, ddl.node).catch(
         rethrowAtSource(ddl.source, DDL_HELP, ddl.forEach ? null : ''),
@@ -219,9 +222,14 @@ export function inspectWithoutRows<T>(
 }
 
 /** Repeats a for-each statement for each scope that has enough rows. Any other statement is returned as it is. */
-async function expandForEach(database: Database, ddl: Ddl, query: Query, growth: number): Promise<Source[]> {
+async function expandForEach(
+  database: Database,
+  ddl: Ddl,
+  query: Query,
+  production: TableGrowth,
+): Promise<Source[]> {
   if (!hasForEach(ddl)) return [ddl.source];
-  const scopes = await readForEachScopes(database, ddl, indexedTable(ddl) ?? query.table.sqlName, growth);
+  const scopes = await readForEachScopes(database, ddl, indexedTable(ddl) ?? query.table.sqlName, production);
   return scopes.map((values) => statementForScope(ddl, values));
 }
 

@@ -90,7 +90,7 @@ export async function countScopeRows(build: Build, query: Query, column: Column)
     column,
     value: value ?? '',
     rows: Number(count),
-    judgedRows: Number(count) * tableGrowth(workloads),
+    judgedRows: Number(count) * tableGrowth(workloads).growth,
   }));
 }
 

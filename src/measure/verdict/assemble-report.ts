@@ -115,8 +115,9 @@ function rankCandidates(
 ): Pick<Report, 'recommendation' | 'candidates'> {
   const { bars } = project;
   // Latency is taken to grow as work does.
-  const contenders = summaries.map((each) => ({
+  const contenders = summaries.map((each, index) => ({
     ...each,
+    atSize: at(judgements, index).atSize,
     p50Ms: each.p50Ms && (each.p50Ms * (each.atSize?.work ?? 0)) / (each.work || 1),
   }));
   const { recommendation, reasons } = recommend(contenders, bars);
@@ -125,7 +126,10 @@ function rankCandidates(
   const upgraded = contenders.map((each, index) => ({ ...each, ...at(judgements, index).afterUpgrade }));
   const afterUpgrade = recommend(upgraded, bars).recommendation;
   const { name, pgvector } = upgraded.find((each) => each.name === afterUpgrade.candidate) ?? {};
-  const isInDoubt = recommendation.candidate !== null && (!recommendation.proven || recommendation.cheaper);
+  const { candidate, closest, cheaper } = recommendation;
+  const isInDoubt = summaries.some(
+    (each) => each.verdict === 'unproven' && [candidate, closest, cheaper].includes(each.name),
+  );
   return {
     candidates,
     recommendation: {
@@ -210,8 +214,11 @@ function describeLimits(
   }
   const generated = unique(corpora.filter(isGeneratedCorpus).map(({ name }) => name));
   if (generated.length > 0) {
+    limits.push(`The vectors and scope names of ${list(generated)} are generated, not real.`);
+  }
+  if (scales.some(({ difficulty }) => difficulty)) {
     limits.push(
-      `The vectors and scope names of ${list(generated)} are generated, not real. The low end of a range is from generated vectors that are about as hard to search as word vectors.`,
+      'The low end of recall is from generated vectors that are about as hard to search as word vectors.',
     );
   }
   for (const { query, name, scopes, scopesProbed } of corpora) {

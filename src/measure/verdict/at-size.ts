@@ -60,7 +60,7 @@ interface ProjectedWorkload {
 export const RULE_FOR_SCORE = { fill: 'starvation', recall: 'low-recall', latency: 'slow-query' } as const;
 /** No limit is looked for past this many rows. */
 const MAX_ROWS = 1e9;
-/** Where a pool misses a bar, its worst scope loses about this many times as much, as odds. */
+/** Where the mean of several scopes misses a bar, the worst of them misses it by up to this many times as much. */
 const WORST_SCOPE_ODDS = 2;
 
 /** `slices` are the judged slices of `measured.trials`, from which work and latency are projected. */
@@ -69,8 +69,15 @@ export function judgeAtSize(
   slices: readonly JudgedSlice[],
   criteria: JudgingCriteria,
 ): SizeJudgement {
-  const byQuery = groupBy(collectWorkloads(measured, criteria), ({ query }) => query);
-  const ranges = byQuery.map((workloads) => ({ workloads, ...rangesFor(workloads, criteria.bars) }));
+  const rangesUnder = (given: JudgingCriteria) =>
+    groupBy(collectWorkloads(measured, given), ({ query }) => query).map((workloads) => ({
+      workloads,
+      ...rangesFor(workloads, given.bars),
+    }));
+  // A waiver excuses a doubt, and changes no figure.
+  const unwaived = { ...criteria, waivers: [] };
+  const ranges = rangesUnder(unwaived);
+  const waivedRanges = criteria.waivers.length > 0 ? rangesUnder(criteria) : ranges;
   const worst = (score: 'fill' | 'recall') => ({
     low: Math.min(1, ...ranges.map((each) => each[score].low)),
     high: Math.min(1, ...ranges.map((each) => each[score].high)),
@@ -81,8 +88,13 @@ export function judgeAtSize(
     recall: worst('recall'),
     fill: worst('fill'),
     work: meanOverTraffic(slices, criteria.traffic, meanWork),
-    doubts: ranges.flatMap(({ workloads, ...own }) => findDoubts(workloads, own, slices, criteria)),
-    findLimit: () => findLimit(byQuery, slices, criteria),
+    doubts: waivedRanges.flatMap(({ workloads, ...own }) => findDoubts(workloads, own, slices, criteria)),
+    findLimit: () =>
+      findLimit(
+        ranges.map(({ workloads }) => workloads),
+        slices,
+        unwaived,
+      ),
   };
 }
 
@@ -212,7 +224,7 @@ function findMissedScores(query: string, scores: FillAndRecall, { bars, waivers 
 function mayUseUpBudget({ records, scale: { growth }, planMargin }: ProjectedWorkload, bars: Bars): boolean {
   const losses = records.flatMap((record) => {
     const scan = usesIndexAt(record, growth, planMargin) ? record.index?.scan : undefined;
-    return scan?.budget === undefined ? [] : 1 - projectScanLoss(scan, record.scopeRows, growth).recall;
+    return scan?.budget === undefined ? [] : 1 - projectScanLoss(scan, growth).recall;
   });
   return losses.length > 0 && mean(losses) > (1 - bars.recall) / 20;
 }

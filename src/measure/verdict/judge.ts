@@ -136,7 +136,7 @@ export function describeCapExcess(
     return `it leaves ${count(indexes, 'index', 'indexes')}, and the cap is ${formatInteger(caps.indexes)}`;
   }
 
-  const growthIn = ({ queries }: Trial) => (isAtSize ? tableGrowth(queries) : 1);
+  const growthIn = ({ queries }: Trial) => (isAtSize ? tableGrowth(queries).growth : 1);
   const largest = minBy(trials, (trial) => -trial.rows * growthIn(trial));
   const bytes = largest.indexBytes * growthIn(largest);
   if (caps.indexBytes === undefined || bytes <= caps.indexBytes) return undefined;

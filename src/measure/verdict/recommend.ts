@@ -5,16 +5,16 @@ import {
   minBy,
   sum,
   WORK_TIE_FACTOR,
-  type AtSize,
   type CandidateReport,
   type Recommendation,
 } from '../../core/index.js';
 import type { Bars } from '../../project/index.js';
+import type { SizeJudgement } from './at-size.js';
 
 // Chooses the candidate to recommend from those that have been judged.
 /** What the choice needs to know about a candidate. */
 export interface Contender extends Pick<CandidateReport, 'name' | 'verdict' | 'reason' | 'changes'> {
-  readonly atSize?: Omit<AtSize, 'holdsUpTo'> | null;
+  readonly atSize: Omit<SizeJudgement, 'findLimit'> | undefined;
   /** The median latency at the size judged. */
   readonly p50Ms: number | null;
 }
@@ -30,15 +30,15 @@ export const RANKING_RULE =
   'judged. Among those that pass, the least work per query at that size wins, and within 25% the simpler change does: a ' +
   'setting, then a statement, then one index, then many, then partitioning. A baseline that passes, or of which only the ' +
   'recall is unproven, stands unless something halves both its work and its median latency. If nothing passes, the ' +
-  'unproven candidate that comes nearest to the bars is recommended.';
+  'unproven change that comes nearest to the bars is recommended.';
 
 /** Unproven candidates whose low ends differ by less than this are equally near to the bars. */
 const GAP_TIE = 0.01;
 
 /** Picks the winner by `RANKING_RULE`. */
 export function recommend(candidates: readonly Contender[], bars: Bars): Choice {
-  const baseline = candidates.find((each) => each.name === BASELINE && baselineStands(each, bars));
-  const unproven = candidates.filter((each) => each.verdict === 'unproven' && each !== baseline);
+  const baseline = candidates.find((each) => each.name === BASELINE && baselineStands(each));
+  const unproven = candidates.filter((each) => each.verdict === 'unproven' && each.name !== BASELINE);
   const passing = candidates.filter((each) => each.verdict === 'pass' && each !== baseline);
 
   const ranking = rank(passing, baseline);
@@ -71,12 +71,10 @@ export function recommend(candidates: readonly Contender[], bars: Bars): Choice 
 }
 
 /** Generated vectors can seldom prove recall, and a change should not be asked of a healthy project for that alone. */
-export function baselineStands(
-  { verdict, atSize }: Pick<Contender, 'verdict' | 'atSize'>,
-  bars: Bars,
-): boolean {
-  if (verdict !== 'unproven' || !atSize) return verdict === 'pass';
-  return meetsBar(atSize.fill.low, bars.fill) && !meetsBar(atSize.recall.low, bars.recall);
+export function baselineStands({ verdict, atSize }: Pick<Contender, 'verdict' | 'atSize'>): boolean {
+  return verdict === 'unproven'
+    ? Boolean(atSize?.doubts.every(({ score }) => score === 'recall'))
+    : verdict === 'pass';
 }
 
 interface Ranking {

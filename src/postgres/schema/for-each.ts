@@ -18,6 +18,7 @@ import {
 import { readSampleValue } from '../catalog/tables.js';
 import { rethrowAtSource } from '../errors.js';
 import { liveValues } from '../mask/boundary.js';
+import type { Scope } from '../query/query.js';
 import type { Database } from '../sandbox/database.js';
 import type { Session } from '../session.js';
 
@@ -33,6 +34,16 @@ export interface PerScopeIndexes {
   readonly standIn: string;
 }
 
+/** How much larger production's table is than a seeded one. */
+export interface TableGrowth {
+  /** It is at least 1. Each scope is taken to grow by this factor too, unless it is among `inflatedScopes`. */
+  readonly growth: number;
+  /** The scopes whose share of the seeded rows is `inflation` times their share in production. */
+  readonly inflatedScopes: readonly { readonly scope: Scope; readonly inflation: number }[];
+}
+
+export const NO_GROWTH: TableGrowth = { growth: 1, inflatedScopes: [] };
+
 /** Each index costs every query on its table a lock and planning time, and at about 6,000 the lock table is full. */
 export const MAX_SCOPES = 2000;
 
@@ -43,20 +54,23 @@ export function hasForEach(ddl: Ddl): ddl is ForEachDdl {
   return ddl.forEach !== undefined;
 }
 
-/**
- * Reads the scopes that have enough rows for a for-each statement, largest first. `growth` is how many times larger
- * production's table is than this one, so that the same scopes are chosen here as there.
- */
+/** How many times its share in production a scope has of the seeded rows. */
+export function scopeInflation({ inflatedScopes }: TableGrowth, scope: Scope): number {
+  const matches = (own: Scope) => Object.entries(own).every(([sql, value]) => scope[sql] === value);
+  return Math.max(1, inflatedScopes.find((each) => matches(each.scope))?.inflation ?? 1);
+}
+
+/** Reads the scopes that would have enough rows for a for-each statement in production's table, largest first. */
 export async function readForEachScopes(
   session: Session,
   { source, forEach }: ForEachDdl,
   table: string,
-  growth: number,
+  production: TableGrowth,
 ): Promise<ScopeValues[]> {
   const columns = forEach.columns.map(identifier).join(', ');
   const limit = Math.min(forEach.maxScopes ?? Infinity, MAX_SCOPES + 1);
-  const text = `SELECT ${columns} FROM ${table} WHERE (${columns}) IS NOT NULL
-    GROUP BY ${columns} HAVING count(*) >= ${Math.ceil(forEach.minRows / growth)} ORDER BY count(*) DESC, ${columns} LIMIT ${limit}`;
+  const text = `SELECT count(*), ${columns} FROM ${table} WHERE (${columns}) IS NOT NULL
+    GROUP BY ${columns} HAVING count(*) >= ${Math.ceil(forEach.minRows / production.growth)} ORDER BY count(*) DESC, ${columns} LIMIT ${limit}`;
   const { rows } = await session
     .queryText({ text })
     .catch(rethrowAtSource(source, 'for-each takes columns of the indexed table', null));
@@ -64,7 +78,14 @@ export async function readForEachScopes(
     const message = `for-each found more than the limit of ${formatInteger(MAX_SCOPES)} scopes`;
     throw errorAt(source, 0, message, 'raise min-rows');
   }
-  const scopes = rows.map((row) => row.map((value) => value ?? ''));
+  const scopes = rows.flatMap(([seeded, ...cells]) => {
+    const values = cells.map((value) => value ?? '');
+    const scope = Object.fromEntries(
+      forEach.columns.map((name, index) => [identifier(name), at(values, index)]),
+    );
+    const growth = Math.max(1, production.growth / scopeInflation(production, scope));
+    return Math.round(growth * Number(seeded)) >= forEach.minRows ? [values] : [];
+  });
   liveValues()?.noteForEach(forEach.columns, scopes);
   return scopes;
 }
@@ -108,15 +129,15 @@ export async function createStandInIndexes(database: Database, file: Source): Pr
   return sets;
 }
 
-/** Builds the per-scope indexes that the migrations would have built on `growth` times these rows. Returns the milliseconds taken. */
+/** Builds the per-scope indexes that the migrations would have built in production's table. Returns the milliseconds taken. */
 export async function buildPerScopeIndexes(
   database: Database,
   sets: readonly Pick<PerScopeIndexes, 'ddl'>[],
-  growth: number,
+  production: TableGrowth,
 ): Promise<number> {
   let elapsedMs = 0;
   for (const { ddl } of sets) {
-    for (const values of await readForEachScopes(database, ddl, indexedTable(ddl) ?? '', growth)) {
+    for (const values of await readForEachScopes(database, ddl, indexedTable(ddl) ?? '', production)) {
       elapsedMs += await createScopeIndex(database, ddl, values);
     }
   }

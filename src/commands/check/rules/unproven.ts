@@ -36,6 +36,7 @@ export function unproven(
         corpus,
         queries: [trial],
       }));
+    // Without slices, latency is not projected. Timing is too noisy to blame on a pull request.
     return judgeAtSize({ trials: trialsIn(pairs), lowTrials: trialsIn(hardPairs) }, [], project);
   };
   const after = judgeSide('head');
@@ -43,11 +44,12 @@ export function unproven(
   const differences = differencesIn(query);
   if (before && differences.every(({ kind }) => kind === 'schema')) return [];
 
-  const doubt = after.doubts.find(({ score }) => {
-    if (!before || score === 'latency') return true;
+  const newDoubts = after.doubts.filter(({ score }) => {
+    if (!before || score === 'latency') return !before;
     const wasProven = !before.doubts.some((each) => each.score === score);
     return before[score].low - after[score].low >= (wasProven ? MIN_DROP : NOISE);
   });
+  const doubt = newDoubts.find(({ isCertain }) => isCertain) ?? newDoubts[0];
   if (!doubt) return [];
   const finding = sizeFinding(doubt, reviewsOf(head, query));
   const fails = doubt.isCertain && !before?.doubts.some(({ isCertain }) => isCertain);
