@@ -59,9 +59,11 @@ async function compare(root) {
   const { candidates, timings } = await evaluate({ ...options, candidates: folder });
 
   const named = (name) => candidates.find((each) => each.name === name);
-  const [best] = candidates.filter(({ verdict }) => verdict === 'pass').sort((a, b) => a.work - b.work);
+  const [best] = candidates
+    .filter(({ verdict }) => verdict === 'pass')
+    .sort((a, b) => a.atSize.work - b.atSize.work);
   const [pick, plain] = [named(suggested.recommendation.candidate), named('plain')];
-  const against = ({ work }) => (work / best.work).toFixed(2);
+  const against = ({ atSize }) => (atSize.work / best.atSize.work).toFixed(2);
   const seconds = ({ wallMs }) => `${Math.round(wallMs / 1000)} s`;
   return [
     `${suggested.search.steps.length} of ${candidates.length - 2}`,
