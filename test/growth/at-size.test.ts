@@ -116,6 +116,10 @@ test('under inner product, queries that are unlike the rows lower the low end', 
   const { verdict, recall, atSize } = candidateOf(report, 'baseline');
   expect(recall).toBeGreaterThan(0.95);
   expect([verdict, atSize.recall.low < 0.85]).toEqual(['unproven', true]);
+  expect(report.recommendation).toMatchObject({
+    candidate: 'baseline',
+    toSettle: expect.stringContaining('real queries'),
+  });
 });
 
 describe('a search that is full in a small table only', () => {

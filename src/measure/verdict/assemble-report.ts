@@ -24,6 +24,7 @@ import { restorePlaceholders } from '../../sql/index.js';
 import type { SizeSweep } from '../growth/size-sweep.js';
 import { lacksVectorIndex, type StatementReview } from '../review/review.js';
 import type { MeasuredCandidate, Measurements } from '../runner/candidates.js';
+import type { QueryTrial } from '../runner/trial.js';
 import { findUncommittedMigrations, schemaFindings, toFinding } from './findings.js';
 import { judge, type Judgement } from './judge.js';
 import { RANKING_RULE, recommend } from './recommend.js';
@@ -58,7 +59,7 @@ export async function judgeAndReport(
   const { recommendation, candidates } = rankCandidates(
     summaries,
     judged.map(({ judgement }) => judgement),
-    scales,
+    describeStepToSettle(reviews, project),
     project,
   );
   const chosen =
@@ -110,7 +111,7 @@ export async function judgeAndReport(
 function rankCandidates(
   summaries: readonly CandidateReport[],
   judgements: readonly Judgement[],
-  scales: readonly Scale[],
+  stepToSettle: string,
   project: Project,
 ): Pick<Report, 'recommendation' | 'candidates'> {
   const { bars } = project;
@@ -134,18 +135,22 @@ function rankCandidates(
     candidates,
     recommendation: {
       ...recommendation,
-      toSettle: isInDoubt ? describeStepToSettle(scales, project) : undefined,
+      toSettle: isInDoubt ? stepToSettle : undefined,
       upgrade: name && pgvector ? { candidate: name, pgvector } : undefined,
     },
   };
 }
 
 /** Says how to get better evidence than the weakest that the run had. */
-function describeStepToSettle(scales: readonly Scale[], { productionRows }: Project): string {
+function describeStepToSettle(trials: readonly QueryTrial[], { productionRows }: Project): string {
+  const scales = trials.flatMap(({ scale }) => scale ?? []);
   const { evidence, judgedRows = 0 } = summariseScales(scales);
   const ownRows = 'corpora: { live: { kind: database, urlEnv: REPLICA_URL } }';
   if (evidence === 'generated') {
     return `measure on your own rows: put ${ownRows} or a file corpus in the config, and run advisor evaluate again`;
+  }
+  if (trials.some(({ unlikeRecords }) => unlikeRecords.length > 0)) {
+    return "give a file corpus the application's real queries, since under inner product recall depends on them, and run advisor evaluate again";
   }
   const runFull = 'run advisor evaluate --profile full';
   if (scales.every(({ growth }) => growth === 1)) return runFull;

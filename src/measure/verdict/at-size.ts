@@ -55,6 +55,7 @@ interface ProjectedWorkload {
   readonly planMargin: number;
   /** Whether it gives only the low end of the range. */
   readonly isLowOnly: boolean;
+  readonly isRecallOnly?: boolean;
 }
 
 export const RULE_FOR_SCORE = { fill: 'starvation', recall: 'low-recall', latency: 'slow-query' } as const;
@@ -129,8 +130,11 @@ function collectWorkloads(
         planMargin: !mayFlip ? 0 : hasOtherCosts ? Infinity : bars.planMargin,
         isLowOnly: lowOnly >= 0,
       };
+      // Queries that are unlike the rows test only recall, since the far probes have tested the length of the scan.
       const unlike = builds.flatMap(({ unlikeRecords }) => unlikeRecords);
-      return unlike.length > 0 ? [workload, { ...workload, records: unlike, isLowOnly: true }] : [workload];
+      return unlike.length > 0
+        ? [workload, { ...workload, records: unlike, isLowOnly: true, isRecallOnly: true }]
+        : [workload];
     },
   );
 }
@@ -167,13 +171,13 @@ function lowScores(
 ): FillAndRecall {
   const hasHard = workloads.some(({ scale }) => scale.difficulty === 'hard');
   const lows = workloads.flatMap((workload) => {
-    const { records, planMargin, measured, isLowOnly, scale } = workload;
+    const { records, planMargin, measured, isLowOnly, isRecallOnly, scale } = workload;
     const options = { growth: growthFor(workload), planMargin };
     const projected = lowScoresAt(records, options);
     // Easy vectors say nothing of the recall of real ones. Without the hard ones, an index scan may miss anything.
     const usesIndex = () => records.some((record) => usesIndexAt(record, options.growth, planMargin));
     const recall = scale.difficulty !== 'easy' ? projected.recall : hasHard || !usesIndex() ? 1 : 0;
-    return [{ fill: projected.fill, recall }, ...(isLowOnly ? [] : [measured])];
+    return [{ fill: isRecallOnly ? 1 : projected.fill, recall }, ...(isLowOnly ? [] : [measured])];
   });
   return {
     fill: Math.min(...lows.map(({ fill }) => fill)),

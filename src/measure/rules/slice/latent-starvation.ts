@@ -12,7 +12,7 @@ export const latentStarvation: SliceRule = ({ chosen, ifFlipped, worstIfFlipped:
     meetsBar(fill, bars.fill) && meetsBar(recall, bars.recall);
   if (!worst || !passes(chosen) || passes(ifFlipped)) return undefined;
 
-  const ratio = `${worst.costRatio.toFixed(1)} times the exact plan`;
+  const ratio = `${worst.costRatio.toFixed(worst.costRatio < 1 ? 2 : 1)} times the exact plan`;
   const nearness =
     worst.costRatio <= bars.planMargin
       ? scale && scale.growth > 1
