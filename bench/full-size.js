@@ -75,11 +75,12 @@ for (const set of SETS.filter(({ name }) => wanted(SETS.map((each) => each.name)
         const { recommendation, candidates } = await run('suggest', suggest);
         const judged = candidates.find(({ name }) => name === recommendation.candidate);
         mkdirSync(join(root, 'pick'));
-        if (judged.sql)
+        if (judged.sql) {
           writeFileSync(
             join(root, 'pick', `${judged.name}.sql`),
             judged.sql.replaceAll(column, layout.column),
           );
+        }
         const pick = (await loadProject(config, join(root, 'pick'))).candidates.slice(-1);
         const [own] = (await readTruth(set, layout, pick)).values();
         picks.push({ set, layout, evidence, judged, truth: own, rivals: [...truth.values()] });

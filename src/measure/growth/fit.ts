@@ -40,7 +40,7 @@ export function fitMsPerWork(records: readonly ProbeRecord[]): number {
 /** The p95 latency of some probes in a larger table: what was measured, plus the time of the work that is added. */
 export function projectP95(records: readonly ProbeRecord[], growth: number, msPerWork: number): number {
   const latencies = records.map((record) => {
-    const { work, elapsedMs } = record.exact ?? (record.index as RunRecord);
+    const { work, elapsedMs } = (record.exact ?? record.index) as RunRecord;
     return elapsedMs + msPerWork * (projectWork(record, growth).work - work);
   });
   return percentile(latencies, 95);

@@ -108,8 +108,9 @@ export async function surveyScopes(
     measured.some((result) => !meetsBar(result[under][measure], bars[measure])),
   );
   // A slice that fails today settles the verdict. If one fails only after a flip, a scope that fails today is still worth finding.
-  if (!probes || missed.some(({ under }) => under === 'chosen'))
+  if (!probes || missed.some(({ under }) => under === 'chosen')) {
     return { failing: [], probed: [], records: [] };
+  }
   const criteria = inForce.filter(({ under }) => under === 'chosen' || missed.length === 0);
 
   const sampler = new ScopeSampler(subject, workload, probes, { bars, build, onlyIfNear: true });

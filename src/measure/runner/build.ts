@@ -179,8 +179,9 @@ export async function applyCandidate(
   // Those of a CREATE INDEX are read in its turn, because it may use a column that earlier DDL adds.
   const expandedEarly = new Map<Ddl, Source[]>();
   for (const ddl of candidate.ddl) {
-    if (!('IndexStmt' in ddl.node))
+    if (!('IndexStmt' in ddl.node)) {
       expandedEarly.set(ddl, await expandForEach(database, ddl, query, production));
+    }
   }
 
   for (const [position, ddl] of candidate.ddl.entries()) {

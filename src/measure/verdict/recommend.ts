@@ -46,8 +46,9 @@ export function recommend(candidates: readonly Contender[], bars: Bars): Choice 
   if (!winner) return recommendUnproven(unproven, bars) ?? recommendNone(candidates, bars);
 
   const reasons = new Map(passing.map((each) => [each.name, explainRank(each, ranking, bars)]));
-  if (baseline?.verdict === 'pass')
+  if (baseline?.verdict === 'pass') {
     reasons.set(BASELINE, explainRank(baseline, { ...ranking, size: candidates.length }, bars));
+  }
   const proven = winner.verdict === 'pass';
   const provenRival = passing.length > 0 ? minBy(passing, workFor) : undefined;
   const reason = proven
