@@ -10,6 +10,8 @@ export const SELF_CHECKS = {
   'scan-counter':
     'The scan counter of the index that the plan names moves, and that of no other vector index.',
   distances: "Postgres's distances match those that the truth was ranked by.",
+  'exact-plan':
+    'A run without vector indexes moves none of their scan counters, and for a plain search it returns the rows that were ranked first.',
   'stand-in': 'Each form of a statement that was run in its place finds what the statement does.',
   'true-answers': 'Each scored slice has true answers that are not empty.',
 } as const;

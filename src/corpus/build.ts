@@ -15,6 +15,7 @@ import {
   countRows,
   describePostgresError,
   describeScope,
+  listVectorTables,
   PostgresError,
   readIndexOids,
   runScript,
@@ -61,7 +62,9 @@ export function createCorpusBuilder(
   const { catalog, builtEmpty } = prepared.schema;
   const seedsEachBuild =
     buildMode(corpus, query, prepared.schema) === 'incremental' ||
-    catalog.indexes.some(({ oid, table }) => builtEmpty.has(oid) && table === query.table.oid);
+    catalog.indexes.some(
+      ({ oid, table }) => builtEmpty.has(oid) && listVectorTables(query).some((each) => each.oid === table),
+    );
   let shared: ReturnType<typeof seedSnapshot> | undefined;
   return async () => {
     const seeded = await (seedsEachBuild
@@ -100,15 +103,15 @@ export async function buildFromScript(
 
   const scales = [];
   for (const query of queries) {
-    const { sqlName } = query.table;
-    const rows = await countRows(database, sqlName);
-    if (rows === 0) {
+    for (const { sqlName } of query.unfollowed ? [query.table] : listVectorTables(query)) {
+      if ((await countRows(database, sqlName)) > 0) continue;
       throw errorIn(
         source,
         `the script left ${sqlName} empty`,
         'insert rows for each table that is searched',
       );
     }
+    const rows = await countRows(database, query.table.sqlName);
     scales.push({ query, scale: scaleOf(corpus, query, project, { rows }) });
   }
   const present = await readIndexOids(database);
@@ -142,8 +145,9 @@ function seedSnapshot(corpus: LoadedCorpus, query: Query, prepared: PreparedProj
     const { table } = query;
     const context = workloadContext(corpus.name, query, prepared);
     const { random } = context;
+    const tables = listVectorTables(query).map(({ oid }) => oid);
     const indexes = rebuildableIndexes(schema).filter(
-      (index) => index.table === table.oid && (corpus.build === 'bulk' || isListMethod(index.method)),
+      (index) => tables.includes(index.table) && (corpus.build === 'bulk' || isListMethod(index.method)),
     );
     await dropIndexes(database, [...indexes, ...standInIndexes(schema)]);
     await reindexEmptyLists(database, schema);
@@ -152,17 +156,13 @@ function seedSnapshot(corpus: LoadedCorpus, query: Query, prepared: PreparedProj
     const before = await countRows(database, table.sqlName);
     // An expression under `columns` may call random().
     await database.query('SELECT setseed($1)', [random.fork('columns').fraction()]);
-    const loaded = await loadRows(database, rows);
-    const expected = before + loaded.rows;
-    await database.query(`VACUUM ${rows.model.tables.map(({ sqlName }) => sqlName).join(', ')}`);
-    await analyzeTables(database);
-
-    const found = await countRows(database, table.sqlName);
-    if (found !== expected) {
-      const cause = `${table.name} was given ${count(expected, 'row')} by the ${corpus.name} corpus, and holds ${count(found, 'row')}`;
-      const help = 'look for a rule that drops or adds rows, or use an sql corpus';
-      throw new SelfCheckError('row-count', cause, help, query.source.file);
+    const loadCaveats = await loadAndCount(database, rows, corpus.name);
+    for await (const part of rows.furtherParts?.() ?? []) {
+      loadCaveats.push(...part.caveats, ...(await loadAndCount(database, part, corpus.name)));
     }
+    await analyzeTables(database);
+    const found = await countRows(database, table.sqlName);
+
     const scale = corpus.isEvidence
       ? scaleOf(corpus, query, prepared.project, { ...rows, rows: found })
       : undefined;
@@ -175,12 +175,26 @@ function seedSnapshot(corpus: LoadedCorpus, query: Query, prepared: PreparedProj
       ...probed.caveats,
       ...odd,
       ...describeBulkFallback(corpus, [...indexes, ...perScope]),
-      ...loaded.caveats,
+      ...loadCaveats,
       ...checkDecoys(corpus.name, rows, probed, before),
     ];
     const workload = { ...probed, caveats };
     return { snapshot: await database.snapshot(), workload, indexes, model: rows.model };
   });
+}
+
+/** Loads rows, checks that their table has gained as many, and returns the caveats of the load. */
+async function loadAndCount(database: Database, seed: SeedData, corpus: string): Promise<string[]> {
+  const { query, tables } = seed.model;
+  const { name, sqlName } = query.table;
+  const before = await countRows(database, sqlName);
+  const { rows, caveats } = await loadRows(database, seed);
+  await database.query(`VACUUM ${tables.map((each) => each.sqlName).join(', ')}`);
+  const found = await countRows(database, sqlName);
+  if (found === before + rows) return caveats;
+  const cause = `${name} was given ${count(before + rows, 'row')} by the ${corpus} corpus, and holds ${count(found, 'row')}`;
+  const help = 'look for a rule that drops or adds rows, or use an sql corpus';
+  throw new SelfCheckError('row-count', cause, help, query.source.file);
 }
 
 /** Opens the snapshot of the seeded rows, creates the indexes that were dropped, and adds any dead tuples. */
@@ -265,7 +279,7 @@ function checkDecoys(
   rowsBefore: number,
 ): string[] {
   const { query, slices, rows } = workload;
-  if (!plannedRows) return [];
+  if (!plannedRows || !query.metric) return [];
   const probes = slices.flatMap((slice) => slice.probes);
   const leaky = probes.find(({ scope, truth }) => truth.eligible.size > plannedRows(scope) + rowsBefore);
   if (!leaky) return [];
@@ -291,9 +305,9 @@ function explainNoEligibleRows({ model }: SeedData): (error: unknown) => never {
 }
 
 /** Returns a caveat that counts the NULL, zero and duplicate vectors among the user's rows. */
-function describeOddVectors(odd: OddVectors, corpus: string, { table, metric }: Query): string[] {
+function describeOddVectors(odd: OddVectors, corpus: string, { table, operator }: Query): string[] {
   const zeros =
-    metric.operator === '<=>'
+    operator === '<=>'
       ? 'without a cosine distance, so never indexed or in a true answer'
       : 'ranked like any other';
   const parts = [

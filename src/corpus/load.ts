@@ -41,6 +41,8 @@ export interface SeedData {
   readonly live?: LiveTableAccess;
   /** Says how many rows were meant to be eligible in a scope. It is valid once the rows are loaded. */
   readonly plannedRows?: (scope: Scope) => number;
+  /** Gives the rows of the statement's further searches, and of its query rows. Each part is loaded before the next is made. */
+  readonly furtherParts?: () => AsyncIterable<SeedData>;
   /** Runs once the rows are loaded. */
   readonly finish?: () => Promise<void>;
   /** Makes the error for a row that a table refused. */

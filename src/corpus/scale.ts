@@ -13,6 +13,8 @@ export interface Scale extends TableGrowth {
   readonly judgedRows: number;
   /** Whether the vectors were generated to be easy or hard to search. It is absent if there is only one kind. */
   readonly difficulty?: 'easy' | 'hard';
+  /** Whether the rows were generated without knowing the statement's filters, so that they may all pass them. */
+  readonly hasUntestedFilters?: boolean;
 }
 
 /** The size that is judged if neither the config nor the user's rows give one. */
@@ -37,7 +39,7 @@ export function standsForProduction({ kind }: ProjectCorpus, all: readonly Proje
 /** `rows` is the size of the seeded table, and `share` the part of a file or a sample that it holds. */
 export function scaleOf(
   corpus: ProjectCorpus,
-  { table }: Query,
+  { table, unfollowed }: Query,
   { productionRows, liveRows }: Project,
   { rows, share = 1, live }: Pick<SeedData, 'share' | 'live'> & { rows: number },
 ): Scale {
@@ -51,6 +53,7 @@ export function scaleOf(
       scope,
       inflation: (sampledRows / liveRows) * (((live?.rows ?? 0) * share) / rows),
     })),
+    hasUntestedFilters: isGeneratedCorpus(corpus) && unfollowed !== undefined,
     difficulty: corpus.kind === 'realistic' ? (corpus.isHard ? 'hard' : 'easy') : undefined,
   };
 }

@@ -2,7 +2,7 @@
 export { int32 } from './bridge/messages.js';
 export { pruneCached, readCached, removeOrphanedCacheFiles, writeCached } from './cache.js';
 export { policyConditions, readAccess, type RowAccess } from './catalog/access.js';
-export { readCatalog, readIndexOids } from './catalog/catalog.js';
+export { IS_VECTOR_INDEX, readCatalog, readIndexOids } from './catalog/catalog.js';
 export {
   readStoredSettings,
   sortWeakestFirst,
@@ -66,10 +66,13 @@ export {
   storedSettingsInForce,
   withoutOtherRoles,
 } from './query/login.js';
-export { combineWindows, prepareQuery, readStepWindows, refuseSecondSearch } from './query/prepare.js';
+export { combineWindows, describeExactPlan, prepareQuery, readStepWindows } from './query/prepare.js';
 export {
+  canEdit,
   describeScope,
+  takesVector,
   type BoundQuery,
+  type Metric,
   type Parameter,
   type Query,
   type RowWindow,
@@ -86,6 +89,7 @@ export {
   useSearchPath,
   type SettingOverrides,
 } from './query/settings.js';
+export { findFurtherParts, listVectorTables } from './query/stand-ins.js';
 export { Database, Snapshot } from './sandbox/database.js';
 export { openSandbox, type Sandbox } from './sandbox/sandbox.js';
 export { runProgram } from './sandbox/subprocess.js';

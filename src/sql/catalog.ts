@@ -1,5 +1,4 @@
 // A database's tables, indexes, functions and views as plain data. src/postgres/ reads them from the server.
-import { findIndexMethod } from '../core/index.js';
 import type { DistanceOperator } from './terms/ranking.js';
 import type { ColumnShape, TableShape } from './terms/term.js';
 
@@ -14,7 +13,7 @@ export interface Catalog {
   /** The names of the procedures that have an OUT or INOUT parameter. */
   readonly outProcedures: readonly string[];
   readonly helpers: readonly HelperFunction[];
-  readonly views: readonly { readonly name: string; readonly body: string }[];
+  readonly views: readonly { readonly schema: string; readonly name: string; readonly body: string }[];
 }
 
 export interface Table extends TableShape {
@@ -91,6 +90,8 @@ export interface Index {
   readonly operatorClass: string;
   /** The distance operator that the index can sort by. */
   readonly operator: DistanceOperator | null;
+  /** Whether it sorts vectors by distance. Whatever its method, such an index is taken to be approximate. */
+  readonly isVector: boolean;
   readonly valid: boolean;
   readonly enforcesConstraint: boolean;
   readonly bytes: number;
@@ -141,8 +142,8 @@ export interface Routine {
 
 type IndexDefinition = Pick<Index, 'definition'> & Partial<Pick<Index, 'partition'>>;
 
-export function isVectorIndex({ method }: Pick<Index, 'method'>): boolean {
-  return findIndexMethod(method) !== undefined;
+export function isVectorIndex({ isVector }: Pick<Index, 'isVector'>): boolean {
+  return isVector;
 }
 
 /** Whether an index stands by itself, as opposed to being attached to a partitioned index. */
@@ -169,6 +170,10 @@ export function findTable(
   return (schema === undefined ? searchPath : [schema])
     .map((each) => catalog.tables.find((table) => table.schema === each && table.name === name))
     .find((table) => table !== undefined);
+}
+
+export function tableFinder(catalog: Catalog, searchPath: readonly string[]) {
+  return (schema: string | undefined, name: string) => findTable(catalog, searchPath, schema, name);
 }
 
 /** Splits a value of `search_path` into schema names, unquoting and lower-casing them as Postgres does. */

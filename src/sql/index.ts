@@ -6,6 +6,7 @@ export {
   isDeclared,
   isVectorIndex,
   parseSearchPath,
+  tableFinder,
   type Catalog,
   type Column,
   type ForeignKey,
@@ -59,28 +60,35 @@ export { sameTerm } from './proof/condition.js';
 export { isNumericType, isTimeType } from './proof/constants.js';
 export { explainProof, provePredicate, type Proof, type ProofParameters } from './proof/implication.js';
 export { decideCondition, type KnownParameters } from './routines/evaluate.js';
-export { findRoutineUse, inlineCall, inlineView, isDistanceWrapper } from './routines/inline.js';
+export {
+  findRoutineUse,
+  inlineCall,
+  inlineView,
+  isDistanceWrapper,
+  type RoutineUse,
+} from './routines/inline.js';
 export { listConditionalSteps, type ConditionalStep } from './routines/instructions.js';
 export { findLateFilters, type LateFilter } from './search/late-filters.js';
 export { parseSelect } from './search/query-level.js';
+export { findQueryRow, findSharedColumns, type QueryRow } from './search/query-row.js';
 export {
   editedStatement,
   exactSql,
   filtersOnParameter,
-  keyedSql,
-  keyNames,
   replaceRelation,
   resortedSql,
   shortlistSql,
-  unrankedSql,
   withConditions,
+  withShortlistSize,
   withSortKey,
 } from './search/rewrite.js';
 export {
   clausePosition,
   filterOffset,
+  findDistanceBounds,
   findLimitStep,
   findOutputName,
+  findResultLimitStep,
   findSearch,
   findSearches,
   findVectorScan,
@@ -95,7 +103,13 @@ export {
   type Search,
   type SelectStep,
 } from './search/search.js';
-export { defineTrueAnswer, extractChannel, type Channel } from './search/true-answer.js';
+export {
+  extractChannel,
+  findAnswerDistance,
+  type AnswerDistance,
+  type Channel,
+} from './search/true-answer.js';
+export { keyedSql, keyNames, referenceSql, unrankedSql } from './search/truth-sql.js';
 export { changesSharedObject, isServerWide, labelsSharedObject, rolesNamedIn } from './server-wide.js';
 export { conjunctTexts, spanOf } from './syntax/extents.js';
 export {
@@ -108,6 +122,7 @@ export {
   parseScript,
   tokenize,
   tokensOf,
+  type Script,
   type Token,
 } from './syntax/parse.js';
 export { checkScriptLength, readPsql, type PsqlStatement } from './syntax/psql.js';
@@ -131,13 +146,16 @@ export { identifier, literal, printName, printTerm } from './terms/print.js';
 export {
   DISTANCE_PATTERN,
   distancesIn,
+  findDistanceOperator,
   isBestHit,
+  isNearestFirst,
   OPERATOR_CLASS_NAMES,
   readRanking,
   type DistanceOperator,
   type Ranking,
 } from './terms/ranking.js';
 export {
+  RANK_FUNCTIONS,
   readConjuncts,
   readConstant,
   readTerm,
@@ -145,20 +163,25 @@ export {
   type Conjunct,
 } from './terms/read-term.js';
 export {
+  ascendingKey,
   columnsIn,
   compound,
   conjunctsIn,
   constant,
   equatedBy,
   isScalar,
+  isVectorColumn,
   isWindow,
   mapTerm,
   parametersIn,
+  readsOtherRows,
   sameColumn,
   subterms,
   unknownTerm,
   withoutCasts,
   withoutScalars,
+  type ColumnShape,
+  type ColumnTerm,
   type TableUse,
   type Term,
 } from './terms/term.js';

@@ -88,6 +88,12 @@ function diffStatement(versions: QueryVersions): Difference[] {
   }
   // An inlined function or view contains SQL that advisor wrote, so an edit to one is located but not quoted.
   const text = `redefines ${after.routines.at(-1)?.name ?? `a view that ${after.name} reads`}`;
+  if (!before.whole || !after.whole) {
+    const bodies = ({ routines }: typeof after) => routines.map(({ body }) => body).join();
+    return bodies(before) === bodies(after)
+      ? []
+      : [{ kind: 'statement', text, position: findRoutineEdit(versions) }];
+  }
   return diffStatements(before.whole.script.source, after.whole.script.source).map(({ position }) => ({
     kind: 'statement',
     text,

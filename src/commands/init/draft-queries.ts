@@ -194,13 +194,14 @@ async function draftQuery(context: DraftingContext, likely: LikelySearch): Promi
   const { draft, bound } = await bindWithRetries(context, likely, initial, unknown);
 
   const { placeholders } = numberPlaceholders(likely.read());
-  const inferred = bound.parameters.map((parameter, index) => {
+  const inferred = bound.parameters.flatMap((parameter, index) => {
+    if (parameter.kind === 'row') return [];
     const own = likely.defaults?.[index];
     const isUnknown = unknown.has(index + 1);
     const entry =
       (isUnknown ? containedScope(bound, index + 1) : undefined) ??
       parameterEntry(parameter.kind === 'value' && own ? { ...parameter, value: own } : parameter, isUnknown);
-    return [at(placeholders, index).key, entry] as const;
+    return [[at(placeholders, index).key, entry] as const];
   });
   const joins = { search: bound.search, catalog: schema.catalog, searchPath: bound.innerPath };
   const whole = {
@@ -310,7 +311,10 @@ function dummyValue(type: string): string | null {
   );
 }
 
-function parameterEntry(parameter: Parameter, isUnknown: boolean): DraftEntry<DraftParameter> {
+function parameterEntry(
+  parameter: Exclude<Parameter, { kind: 'row' }>,
+  isUnknown: boolean,
+): DraftEntry<DraftParameter> {
   if (parameter.kind === 'vector') return { value: 'vector' };
   if (parameter.kind === 'scope') return { value: { scope: parameter.scope.label } };
   const { value, type } = parameter;

@@ -158,7 +158,7 @@ function graphDefinition(target: SearchTarget, graph: GraphVariant): string | un
   const key = {
     halfvec: `(${stored}::${prefix}halfvec(${width})) ${prefix}halfvec_${metric}_ops`,
     binary: `(${prefix}binary_quantize(${stored})::bit(${width})) ${prefix}bit_hamming_ops`,
-    plain: `${stored} ${old?.operatorClass ?? `${prefix}${query.metric.type.replace(/^varbit$/, 'bit')}_${metric}_ops`}`,
+    plain: `${stored} ${old?.operatorClass ?? `${prefix}${(query.metric ?? query.column).type.replace(/^varbit$/, 'bit')}_${metric}_ops`}`,
   }[graph === 'dense' ? 'plain' : graph];
 
   const options = Object.entries(PROPOSED_METHOD.options).flatMap(([name, option]) => {
@@ -175,7 +175,13 @@ export function canUseQuantizedGraph({ query, search, canQuantize }: SearchTarge
   const { step, distance } = findVectorScan(search);
   const isPlain =
     step === tableStep(search) && step.sort?.ranking.bare === true && distance?.stored.kind === 'column';
-  return canQuantize && isPlain && query.column.type === 'vector' && query.column.width !== null;
+  return (
+    canQuantize &&
+    isPlain &&
+    query.metric !== undefined &&
+    query.column.type === 'vector' &&
+    query.column.width !== null
+  );
 }
 
 /** Rewrites the statement to sort by the expression that a `halfvec` or `binary` graph is built on. */

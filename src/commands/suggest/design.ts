@@ -170,15 +170,20 @@ export function graphVariantsFor({ targets, project }: DesignSpace): [GraphVaria
 
 export function scanModesFor({ targets }: DesignSpace, { layout }: IndexStructure): ScanMode[] {
   const methods = scannedMethods({ layout }, targets);
+  const isScanned = methods.length > 0 || targets.some(({ indexes }) => indexes.length > 0);
   return MODES.filter((mode) => {
     if (isIterative({ mode }) && !targets.every(({ settings }) => canIterate(PROPOSED_METHOD, settings))) {
       return false;
     }
+    // The other modes rewrite the statement.
+    if (targets.some(({ query }) => query.unfollowed) && mode !== 'strict' && mode !== 'one-pass') {
+      return false;
+    }
     // An exact search needs no new graph. If there is no vector index to avoid either, the search is exact already.
-    if (mode === 'exact') return layout.kind === 'btree' || (layout.kind === 'as-is' && methods.length > 0);
+    if (mode === 'exact') return layout.kind === 'btree' || (layout.kind === 'as-is' && isScanned);
     if (mode === 'strict') return methods.some(({ iteration }) => iteration.hasStrictOrder);
     // A statement with no vector index still gets `one-pass`, since lint's fixes may be all that it needs.
-    return methods.length > 0 || mode === 'one-pass';
+    return (mode === 'fallback' ? isScanned : methods.length > 0) || mode === 'one-pass';
   });
 }
 

@@ -17,7 +17,14 @@ import {
 } from '../../measure/index.js';
 import type { Query } from '../../postgres/index.js';
 import { baseline } from '../../project/index.js';
-import { findSearch, findTable, identifier, type Index, type Search } from '../../sql/index.js';
+import {
+  findSearch,
+  findSearches,
+  identifier,
+  tableFinder,
+  type Index,
+  type Search,
+} from '../../sql/index.js';
 import { fullProbeBudget, screeningBudget } from './attempt.js';
 import type { DesignSpace } from './design.js';
 import { findIndexableFilters, type IndexableFilters } from './filters.js';
@@ -36,6 +43,10 @@ export interface SearchTarget extends IndexableFilters {
   readonly query: Query;
   /** The statement's vector search, with lint's fixes applied. */
   readonly search: Search;
+  /** Its further searches. */
+  readonly others: readonly Search[];
+  /** Whether the statement's shortlist is too short to fill its result. */
+  readonly needsLongerShortlist: boolean;
   /** The cause of each lint finding that was fixed. */
   readonly lintFixes: readonly string[];
   /** The vector indexes that the statement can use whatever the scope. */
@@ -67,7 +78,7 @@ export async function diagnoseBaseline(snapshots: BuildSnapshots): Promise<Basel
     // If nothing fails, every statement is a target, since any of them might be made cheaper.
     const names = failing.length > 0 ? unique(failing) : queries.map(({ name }) => name);
     const { reviews, lintFixes } = await applyLintFixes(prepared, measure, names, reviewsIn(measured));
-    return { judgement, targets: describeTargets(prepared, reviews, lintFixes) };
+    return { judgement, targets: describeTargets(prepared, reviews, lintFixes, judgement) };
   });
 
   const sizes = [];
@@ -140,6 +151,7 @@ function describeTargets(
   { queries, schema }: PreparedProject,
   reviews: readonly StatementReview[],
   lintFixes: ReadonlyMap<string, readonly string[]>,
+  { slices }: Judgement,
 ): SearchTarget[] {
   const { catalog, vectorSchema, scanDefaults } = schema;
   const usedElsewhere = reviews.filter(({ query }) => !lintFixes.has(query)).flatMap(usableIndexes);
@@ -148,18 +160,25 @@ function describeTargets(
     .filter(({ name }) => lintFixes.has(name))
     .map((query) => {
       const own = reviews.filter((review) => review.query === query.name);
-      const { search = query.whole, settings = scanDefaults } = at(own, 0);
+      const { search = query.search, settings = scanDefaults } = at(own, 0);
       const usable = uniqueBy(own.flatMap(usableIndexes), ({ index }) => index);
       const isOwnScope = ({ ownScope, planner }: (typeof usable)[number]) =>
         ownScope ?? planner === 'custom-plan';
       const indexes = catalog.indexes.filter(({ name }) =>
         usable.some((each) => each.index === name && !isOwnScope(each)),
       );
+      const find = tableFinder(catalog, query.innerPath);
       const isVisible = query.searchPath.some((name) => [name, identifier(name)].includes(vectorSchema));
       return {
         ...findIndexableFilters(query, catalog.indexes),
         query,
         search,
+        others: findSearches(search.script.source, find).slice(1),
+        needsLongerShortlist: slices.some(
+          ({ trial, result }) =>
+            trial.query === query.name &&
+            result.probeResults.some(({ probe }) => probe.truth.exact?.outgrowsShortlist),
+        ),
         lintFixes: lintFixes.get(query.name) ?? [],
         indexes,
         sharesIndexes: usedElsewhere.some(({ index }) => indexes.some(({ name }) => name === index)),
@@ -169,10 +188,7 @@ function describeTargets(
           lacksFeature(version, newestFeatureIn('halfvec')),
         ),
         prefix: isVisible ? '' : `${vectorSchema}.`,
-        parse: (text) =>
-          findSearch({ file: query.source.file, text }, (schema, name) =>
-            findTable(catalog, query.innerPath, schema, name),
-          ),
+        parse: (text) => findSearch({ file: query.source.file, text }, find),
       };
     });
 }

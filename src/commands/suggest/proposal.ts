@@ -21,10 +21,12 @@ import { oneLine } from '../../report/index.js';
 import {
   editedStatement,
   exactSql,
+  findDistanceBounds,
   isExactOnPurpose,
   literal,
   resortedSql,
   restorePlaceholders,
+  withShortlistSize,
 } from '../../sql/index.js';
 import { designDdl, quantizedSearchSql } from './ddl.js';
 import {
@@ -250,34 +252,44 @@ function statementParts(
   efSearch: number,
 ): CandidatePart[] | undefined {
   const reasons = target.lintFixes.map((cause) => `Mends what lint found: ${cause}.`);
-  let sql = editedStatement(target.search, []);
-  const rewrite = (text: string, why: string) => {
-    sql = text;
-    reasons.push(why);
+  let { search } = target;
+  const rewrite = (text: string | undefined, why: string) => {
+    const edited = text === undefined ? undefined : target.parse(text);
+    if (edited) reasons.push(why);
+    search = edited ?? search;
+    return edited;
   };
 
+  if (target.needsLongerShortlist) {
+    const rows = mode === 'exact' ? Infinity : efSearch;
+    const why =
+      rows === Infinity
+        ? 'Group all rows in scope.'
+        : `Draw a shortlist of ${rows} rows, so that enough are left once they are grouped.`;
+    rewrite(withShortlistSize(search, rows), why);
+  }
   if (graph === 'halfvec' || graph === 'binary') {
-    const quantized = quantizedSearchSql(target, graph, efSearch);
-    if (!quantized) return undefined;
-    rewrite(
-      quantized,
+    const why =
       graph === 'binary'
         ? `Draw a shortlist of ${efSearch} rows by the bits, and rank it by the full vectors. For a larger LIMIT than the config's, raise both that and ef_search.`
-        : 'Sort by the expression that the index is on.',
-    );
+        : 'Sort by the expression that the index is on.';
+    if (!rewrite(quantizedSearchSql({ ...target, search }, graph, efSearch), why)) return undefined;
   }
-  if (mode === 'exact' && !isExactOnPurpose(target.search)) {
+  if (mode === 'exact' && ![search, ...target.others].every(isExactOnPurpose)) {
     rewrite(
-      exactSql(target.search),
+      exactSql(search, target.others),
       'Apply the filter first and rank every row that passes, so that no vector index is involved.',
     );
   }
-  const needsResorting = mode === 'relaxed' && graph !== 'binary';
-  const search = needsResorting && (graph === 'halfvec' ? target.parse(sql) : target.search);
-  const resorted = search && resortedSql(search);
-  if (resorted) {
+  const thresholds = isIterative({ mode }) ? findDistanceBounds(search).thresholds : [];
+  if (graph !== 'binary' && thresholds.length > 0) {
     rewrite(
-      resorted,
+      resortedSql(search, thresholds),
+      'Apply the threshold after the LIMIT, or the scan would go on looking for rows that meet it. Then sort again.',
+    );
+  } else if (graph !== 'binary' && mode === 'relaxed') {
+    rewrite(
+      resortedSql(search),
       'A relaxed scan is only roughly in order, so sort again. Without + 0 the planner would drop that sort.',
     );
   }
@@ -287,7 +299,9 @@ function statementParts(
     directive: 'advisor: fallback exact',
   };
   return [
-    ...(reasons.length > 0 ? replacementParts(target.query, sql, reasons.join(' ')) : []),
+    ...(reasons.length > 0
+      ? replacementParts(target.query, editedStatement(search, []), reasons.join(' '))
+      : []),
     ...(mode === 'fallback' ? [fallback] : []),
   ];
 }

@@ -20,7 +20,12 @@ export interface Report {
   readonly candidates: readonly CandidateReport[];
   readonly findings: readonly Finding[];
   /** The statements, as the application has them. */
-  readonly queries?: readonly { readonly name: string; readonly file: string; readonly sql: string }[];
+  readonly queries?: readonly {
+    readonly name: string;
+    readonly file: string;
+    readonly sql: string;
+    readonly truth?: TruthKind;
+  }[];
   /** One entry for each statement and corpus on which the baseline returns too few rows. */
   readonly starvation?: readonly Starvation[];
   readonly corpora: readonly CorpusReport[];
@@ -68,6 +73,12 @@ export interface Recommendation {
 export const EVIDENCE = ['generated', 'script', 'file', 'sample', 'production'] as const;
 
 export type Evidence = (typeof EVIDENCE)[number];
+
+/**
+ * Where the true answers came from. With `ranked`, advisor ranked the eligible rows. With `exact-plan`, the statement ran
+ * again without a vector index, and any single search inside it was ranked as well.
+ */
+export type TruthKind = 'ranked' | 'exact-plan';
 
 export type Verdict = 'pass' | 'unproven' | 'flaky' | 'fail' | 'invalid' | 'ineligible';
 
@@ -287,6 +298,7 @@ export interface CorpusReport {
   /** The share of dead tuples that the config asks for. Null for a corpus from a SQL script, which makes its own. */
   readonly churn?: number | null;
   readonly oddVectors?: OddVectors;
+  readonly truth?: TruthKind;
 }
 
 /** How many rows have a NULL, zero or duplicate vector. Among rows with equal vectors, all but the first count as duplicates. */

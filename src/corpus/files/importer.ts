@@ -9,8 +9,9 @@ import { describeFilters } from '../seed/decoys.js';
 import { configuredExpression, readSeedModel, scopeValueSlots, type SeedModel } from '../seed/model.js';
 import { exampleConfigLine, SeedSolver } from '../seed/solver.js';
 import { Staging } from '../seed/staging.js';
-import { findVectorSource } from '../seed/vector-source.js';
+import { findVectorSource, withCopiedVectors } from '../seed/vector-source.js';
 import { entriesOf } from '../vectors/points.js';
+import { copyToOtherTables } from './other-tables.js';
 import { readRealQueries } from './queries.js';
 import { readUnpackedSize, START_BYTES } from './stream.js';
 import { indexOfName, openRows, type FileTable } from './table.js';
@@ -60,8 +61,12 @@ export async function openFileImporter(
         keepsEmptyRows: [source, ...given].every(({ notNull }) => !notNull),
       };
       const records = () => readTypedRows(file, selection, given);
-      const model = await readSeedModel(database, { ...context, rows: ASSUMED_ROWS, imported: given });
-      const seed = await completeRows(model, file, records, share);
+      const filled = withCopiedVectors(context, given);
+      const model = await readSeedModel(database, { ...filled, rows: ASSUMED_ROWS, imported: given });
+      const seed = {
+        ...(await completeRows(model, file, records, share)),
+        furtherParts: () => copyToOtherTables(database, filled),
+      };
       if (!corpus.realQueries) return seed;
       const options = { ...corpus.hints, columns: names };
       const real = await readRealQueries(database, corpus.realQueries, options, model, records);

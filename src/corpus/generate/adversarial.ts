@@ -10,6 +10,8 @@ interface AdversarialOptions {
   readonly shape: 'cone' | 'plane';
   /** A factor on every angle, which keeps the rows in scope above the statement's similarity floor. */
   readonly angleScale: number;
+  /** Whether rows that are near each other follow each other, and so share a parent row, as the chunks of a document do. */
+  readonly keepsNeighboursTogether?: boolean;
 }
 
 /** The angles from the query vector, in radians. */
@@ -48,10 +50,14 @@ export function generateAdversarial(
     });
   // Each kind of decoy has its own band of angles. The first kind is nearest, so its scope is the healthy one.
   const decoyKindAt = (share: number) => kinds[Math.floor(share * kinds.length)] ?? { scope: target };
-  const placements = random.shuffled([
+  const shuffled = random.shuffled([
     ...spread(options.inScope, IN_SCOPE_ANGLES, () => ({ scope: target })),
     ...spread(options.decoys, DECOY_ANGLES, decoyKindAt),
   ]);
+
+  const placements = options.keepsNeighboursTogether
+    ? shuffled.toSorted((a, b) => a.axis - b.axis || b.angle - a.angle)
+    : shuffled;
 
   // The axes point in random directions. Along the coordinate axes most entries would be 0, which quantises badly.
   const basis = orthonormal(Math.min(MAX_CONE_DIMENSIONS + 1, dimensions), dimensions, random);

@@ -1,12 +1,15 @@
 // Connects a generator, which knows only vectors and numbered scopes, to the real tables of a query.
-import { groupBy } from '../../core/index.js';
+import { groupBy, range, unique } from '../../core/index.js';
 import {
   bindParameters,
+  findFurtherParts,
+  listVectorTables,
   rethrowAtSource,
   setupSql,
   standInIndexes,
   type Database,
   type Query,
+  type Scope,
 } from '../../postgres/index.js';
 import type { GeneratedCorpus } from '../../project/index.js';
 import {
@@ -31,7 +34,7 @@ import { readSeedModel } from '../seed/model.js';
 import { planScopes } from '../seed/scope-plan.js';
 import { explainRejection, SeedSolver } from '../seed/solver.js';
 import { Staging } from '../seed/staging.js';
-import { findVectorWidth } from '../seed/vector-source.js';
+import { findVectorWidth, withCopiedVectors } from '../seed/vector-source.js';
 import { fromCoordinates, orthonormal, type Vector } from '../vectors/dense.js';
 import { vectorSpaceFor } from '../vectors/space.js';
 import { generateAdversarial, IN_SCOPE_ANGLES } from './adversarial.js';
@@ -66,20 +69,70 @@ export interface GeneratedRows {
   }[];
 }
 
-/** Runs a corpus's generator, and gives each of its rows column values that suit the query's tables. */
+/** The rows that one search of a statement gets: every `parts`th, from `index` on. */
+interface RowShare {
+  readonly index: number;
+  readonly parts: number;
+  /** The predicates whose constants become its largest scopes. */
+  readonly predicates: readonly string[];
+}
+
+/**
+ * Generates the rows of a corpus. If a statement has several searches, or reads its query vector from another table,
+ * the rows are dealt out to those parts, so that each has rows that pass its own filters and rows that fail them.
+ */
 export async function generateSeed(
+  database: Database,
+  given: GeneratedCorpus,
+  context: CorpusContext,
+  random: Random,
+): Promise<SeedData> {
+  const further = findFurtherParts(context.query);
+  const corpus = multiplied(given, listVectorTables(context.query).length);
+  const parts = 1 + further.length;
+  // Each part runs the generator on the same random numbers.
+  const stream = () => (parts > 1 ? random.fork('parts') : random);
+  const columns = withCopiedVectors(context);
+  const first = await generatePart(database, corpus, columns, stream(), {
+    index: 0,
+    parts,
+    predicates: indexPredicates(context),
+  });
+  async function* furtherParts() {
+    const scopes = await first.listScopes();
+    for (const [index, { query, origins }] of further.entries()) {
+      const predicates = query.scopes.flatMap(({ sql, column }) => {
+        const values = unique(scopes.flatMap((scope) => scope[origins.get(sql) ?? ''] ?? []));
+        return column ? `${sql} IN (${values.map(literal).join(', ')})` : [];
+      });
+      const share = { index: index + 1, parts, predicates };
+      yield await generatePart(database, corpus, { ...columns, query }, stream(), share);
+    }
+  }
+  return parts > 1 ? { ...first, furtherParts } : first;
+}
+
+function multiplied(corpus: GeneratedCorpus, factor: number): GeneratedCorpus {
+  return corpus.kind === 'realistic'
+    ? { ...corpus, rows: factor * corpus.rows }
+    : { ...corpus, inScope: factor * corpus.inScope, decoys: factor * corpus.decoys };
+}
+
+/** Runs a corpus's generator, and gives each of one part's rows column values that suit its tables. */
+async function generatePart(
   database: Database,
   corpus: GeneratedCorpus,
   context: CorpusContext,
   random: Random,
-): Promise<SeedData> {
+  share: RowShare,
+): Promise<SeedData & { listScopes: () => Promise<Scope[]> }> {
   const { query } = context;
   const isRealistic = corpus.kind === 'realistic';
   const width = requiredWidth(context);
   const model = await readSeedModel(database, { ...context, rows: generatedRowCount(corpus) });
   const solver = new SeedSolver(model);
   const sizes = isRealistic ? { main: corpus.scopes, other: SUBSCOPES } : { main: 2, other: 2 };
-  const scopes = await planScopes(solver, indexPredicates(context), sizes);
+  const scopes = await planScopes(solver, share.predicates, sizes);
   const decoys = await findDecoys(solver, scopes.passing);
   const caveats = checkFiltersAreTested(corpus.name, solver, scopes, decoys, sizes.main);
 
@@ -87,19 +140,21 @@ export async function generateSeed(
   const spec = { dimensions: space.dimensions(width), scopes: scopes.columns, filters: decoys.length };
   const angleScale = isRealistic ? 1 : await findAngleScale(database, query, width);
   const generated = isRealistic
-    ? generateRealistic(
-        { ...corpus, variesLength: corpus.isHard && query.metric.operator === '<#>' },
+    ? generateRealistic({ ...corpus, variesLength: corpus.isHard && query.operator === '<#>' }, spec, random)
+    : generateAdversarial(
+        { ...corpus, angleScale, keepsNeighboursTogether: query.hasShortlist },
         spec,
         random,
-      )
-    : generateAdversarial({ ...corpus, angleScale }, spec, random);
+      );
 
   const kinds = new RowKinds(solver, scopes, decoys);
   const staging = new Staging(solver);
   const fit = vectorConverter(model.source, model.source.width ?? width);
   async function* rows() {
     let number = 0;
+    let position = 0;
     for (const { vector, scope, fails } of generated.rows) {
+      if (position++ % share.parts !== share.index) continue;
       const { choices, given } = await kinds.addRow(scope, fails);
       yield { number: ++number, vector: fit(vector), cells: staging.stageRow(number, choices, given) };
     }
@@ -118,6 +173,17 @@ export async function generateSeed(
     caveats,
     plannedRows: (scope) => kinds.countPassing(scope),
     rejected: (_, cause) => explainRejection(model, cause),
+    async listScopes() {
+      const found = [];
+      for (const [column, { values }] of scopes.columns.entries()) {
+        for (const value of range(values)) {
+          found.push(
+            (await kinds.find(scopes.columns.map((_, each) => (each === column ? value : 0)))).scope,
+          );
+        }
+      }
+      return found;
+    },
   };
 }
 
@@ -127,7 +193,10 @@ export function generatedRowCount(corpus: GeneratedCorpus): number {
 
 export function generatedExtent(corpus: GeneratedCorpus, context: CorpusContext): Extent {
   const space = vectorSpaceFor(context.query.column.type);
-  return { rows: generatedRowCount(corpus), dimensions: space.dimensions(requiredWidth(context)) };
+  return {
+    rows: generatedRowCount(corpus) * listVectorTables(context.query).length,
+    dimensions: space.dimensions(requiredWidth(context)),
+  };
 }
 
 function requiredWidth(context: CorpusContext): number {

@@ -2,6 +2,7 @@
 // a joined table are selected.
 import type { IndexStmt } from 'libpg-query';
 import { at, didYouMean, list, unique, uniqueBy } from '../../core/index.js';
+import { listVectorTables } from '../../postgres/index.js';
 import type { DatabaseCorpus } from '../../project/index.js';
 import {
   columnsReadBy,
@@ -38,6 +39,8 @@ export interface TableSampling {
   readonly needed: readonly Column[];
   /** Every join by which the statement reaches this table. Undefined if some use of the table is not such a join. */
   readonly joinPaths: readonly JoinPath[] | undefined;
+  /** Whether the statement searches it too, or reads its query vector from it, so that a sample of it will do. */
+  readonly holdsVectors: boolean;
 }
 
 /** Returns a plan for each table that the statement or one of its rewrites reads. The searched table comes first. */
@@ -47,7 +50,7 @@ export function planSampling(corpus: DatabaseCorpus, context: CorpusContext): Ta
   const policiesOf = ({ policies }: Table) => (query.innerSetup.role === undefined ? [] : policies);
   const used = new UsedColumns(catalog, query.innerPath, policiesOf);
   const row = new WideRow({ search: query.search, catalog, searchPath: query.innerPath }, policiesOf);
-  used.add(query.whole.script.statements);
+  used.add((query.whole?.script ?? parseScript(query.source)).statements);
   const uses = new Map(used.tables);
   const rewrites = [
     query.fallback,
@@ -79,6 +82,7 @@ export function planSampling(corpus: DatabaseCorpus, context: CorpusContext): Ta
       width: isSearched ? findVectorWidth(source, context) : undefined,
       copied: stored([...needed, ...table.columns.filter(({ name }) => useful.includes(name))]),
       needed: stored(needed).filter((column) => !context.expressions.has(column)),
+      holdsVectors: listVectorTables(query).includes(table),
       joinPaths: isSearched ? undefined : findJoinPaths(table, row, uses.get(table) ?? Infinity),
     };
   });

@@ -62,10 +62,7 @@ export async function takeSample(
   const { sqlName } = searched.table;
   const liveRows = await countVisibleRows(live, searched);
 
-  // BERNOULLI gives each row the same chance, and so keeps each scope's share. SYSTEM would take whole blocks. The
-  // percentage is a little too high and the surplus is dropped at random, since a LIMIT would cut off the newest rows.
-  const percent = Math.min(100, (100 * (wanted + 5 * Math.sqrt(wanted) + 20)) / liveRows);
-  const clause = `TABLESAMPLE BERNOULLI (${percent}) REPEATABLE (${random.below(2 ** 31)})`;
+  const clause = sampleClause(wanted, liveRows, random);
   const smallScopes = await findSmallScopes(live, searched, scopes, { wanted, liveRows });
   const isSmall = scopeCondition(smallScopes);
   const others = `${sqlName} ${clause} WHERE (${isSmall.sql}) IS NOT TRUE`;
@@ -81,7 +78,12 @@ export async function takeSample(
 
   const tables: SampledTable[] = [{ ...searched, rows }];
   for (const joined of liveTables.slice(1)) {
-    tables.push(await readJoinedTable(live, server, joined, rows, wanted));
+    const isThinned = joined.holdsVectors && !joined.joinPaths;
+    tables.push(
+      await (isThinned
+        ? sampleFurtherTable(live, server, joined, wanted, random)
+        : readJoinedTable(live, server, joined, rows, wanted)),
+    );
   }
   return { server, liveRows, smallScopes, tables };
 }
@@ -306,4 +308,26 @@ export class SampledRows {
   private cellsAt(position: number): TextRow {
     return JSON.parse(new TextDecoder().decode(this.cells.get(position))) as TextRow;
   }
+}
+
+async function sampleFurtherTable(
+  live: SampleSource,
+  server: LiveServer,
+  table: LiveTable,
+  wanted: number,
+  random: Random,
+): Promise<SampledTable> {
+  const clause = sampleClause(wanted, await countVisibleRows(live, table), random);
+  const rows = await readRows(live, server, table, `${table.table.sqlName} ${clause}`, []);
+  rows.keepAtMost(wanted, random);
+  return { ...table, rows, joinPaths: undefined };
+}
+
+/**
+ * BERNOULLI gives each row the same chance, and so keeps each scope's share. SYSTEM would take whole blocks. The
+ * percentage is a little too high and the surplus is dropped at random, since a LIMIT would cut off the newest rows.
+ */
+function sampleClause(wanted: number, liveRows: number, random: Random): string {
+  const percent = Math.min(100, (100 * (wanted + 5 * Math.sqrt(wanted) + 20)) / liveRows);
+  return `TABLESAMPLE BERNOULLI (${percent}) REPEATABLE (${random.below(2 ** 31)})`;
 }

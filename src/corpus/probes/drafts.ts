@@ -1,6 +1,12 @@
 // Drafts probes: chooses the scopes to search and the query vectors. A `TruthSource` then gives them true answers.
 import { at, evenlySpread, groupBy, range, unique } from '../../core/index.js';
-import { settingValue, type Query, type Scope, type StatementInput } from '../../postgres/index.js';
+import {
+  settingValue,
+  takesVector,
+  type Query,
+  type Scope,
+  type StatementInput,
+} from '../../postgres/index.js';
 import { scopeGroup, type Traffic } from '../../project/index.js';
 import type { Random } from '../random.js';
 import type { TruthSource } from '../truth/source.js';
@@ -66,7 +72,7 @@ export class ProbeMaker {
   private readonly space;
 
   constructor(
-    query: Query,
+    private readonly query: Query,
     private readonly stored: StoredRows,
   ) {
     this.space = vectorSpaceFor(query.column.type);
@@ -84,7 +90,9 @@ export class ProbeMaker {
       ? undefined
       : await eligibility?.list(this.inputFor(scope));
     const isInside = (row: StoredRow) => eligible?.hasPosition(row.position) ?? row.scope === scope;
-    return { scope, ...splitRows(this.usableRows, isInside) };
+    const { inside, outside } = splitRows(this.usableRows, isInside);
+    // A statement that reads its query vector from a row cannot be asked about a vector far from the scope.
+    return { scope, inside, outside: takesVector(this.query) ? outside : { ...outside, length: 0 } };
   }
 
   /** Pairs a scope with an arbitrary vector, for uses in which the vector makes no difference. */

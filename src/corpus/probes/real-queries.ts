@@ -84,7 +84,7 @@ export function draftRealQuerySlices(
  * that drafts a probe from one. A query that equals a row has that row as its source.
  */
 export function draftRealQueries(queries: readonly RealQuery[], query: Query, stored: StoredRows) {
-  const usable = queries.filter(({ vector }) => query.metric.operator !== '<=>' || !isZeroVector(vector));
+  const usable = queries.filter(({ vector }) => query.operator !== '<=>' || !isZeroVector(vector));
   const byVector = stored.findByVector(usable.map(({ vector }) => vector));
   const toDraft = (vector: Point, scope: Scope): ProbeDraft => {
     const rows = byVector.get(vector) ?? [];

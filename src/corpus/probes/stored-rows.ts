@@ -10,6 +10,7 @@ import {
 } from '../../postgres/index.js';
 import { identifier } from '../../sql/index.js';
 import { Spool } from '../spool.js';
+import type { ResultTable } from '../truth/result-rows.js';
 import { hashPoint, isZeroVector, packPoint, unpackPoint, type Point } from '../vectors/points.js';
 import { vectorSpaceFor } from '../vectors/space.js';
 
@@ -29,6 +30,13 @@ const FETCH_ROWS = 500;
 /** Joins the values of a row's key columns into one string. */
 export function rowKey(parts: Readonly<TextRow>): string {
   return parts.join('\0');
+}
+
+/** Reads the key of each row of a result from these columns. An outer join can return rows that have none. */
+export function readKeys({ rows, columns }: ResultTable, names: readonly string[]): string[] {
+  const positions = names.map((name) => columns.indexOf(name));
+  const keys = rows.map((row) => positions.map((position) => row[position] ?? null));
+  return keys.filter(([first]) => first !== null).map(rowKey);
 }
 
 /** A table's rows. The keys and scopes are held in memory, and the vectors in a `Spool`. */
@@ -96,14 +104,15 @@ export async function readStoredRows(
 ): Promise<StoredRows> {
   const { table, column, key, scopes, metric, innerSetup } = query;
   const space = vectorSpaceFor(column.type);
-  const rankedSpace = vectorSpaceFor(metric.type);
+  const computed = metric?.plain.stored === false ? metric : undefined;
+  const rankedSpace = vectorSpaceFor(computed?.type ?? column.type);
   const outputs = [
     space.outputSql(identifier(column.name), vectorSchema),
-    metric.plain.stored ? 'NULL' : rankedSpace.outputSql(metric.storedSql, vectorSchema),
+    computed ? rankedSpace.outputSql(computed.storedSql, vectorSchema) : 'NULL',
     ...key.map(identifier),
     ...scopes.map(({ sql }) => `(${sql})`),
   ];
-  const stored = new StoredRows(metric.plain.stored);
+  const stored = new StoredRows(!computed);
   const knownScopes = new Map<string, Scope>();
 
   const readAll = async () => {
@@ -146,6 +155,8 @@ export async function readPlacement(session: Session, { table }: Query): Promise
 /** A subset of a table's rows, stored as one bit for each row. */
 export class RowSet {
   size = 0;
+  /** Whether some row was added more than once. */
+  hasRepeats = false;
   private readonly bits: Uint8Array;
 
   /** `positions` maps the key of each of the table's rows to its position. */
@@ -154,7 +165,8 @@ export class RowSet {
   }
 
   add({ position }: StoredRow): void {
-    this.size += Number(!this.hasPosition(position));
+    if (this.hasPosition(position)) this.hasRepeats = true;
+    else this.size++;
     this.bits[position >> 3] = (this.bits[position >> 3] ?? 0) | (1 << (position & 7));
   }
 

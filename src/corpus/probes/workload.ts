@@ -11,9 +11,16 @@ import {
   uniqueBy,
   type OddVectors,
 } from '../../core/index.js';
-import { liveValues, type Query, type Scope, type Session } from '../../postgres/index.js';
+import {
+  describeExactPlan,
+  liveValues,
+  takesVector,
+  type Query,
+  type Scope,
+  type Session,
+} from '../../postgres/index.js';
 import type { Traffic } from '../../project/index.js';
-import { errorAt } from '../../sql/index.js';
+import { errorAt, findDistanceBounds } from '../../sql/index.js';
 import type { LiveTableAccess } from '../live/access.js';
 import type { SeedData } from '../load.js';
 import type { Random } from '../random.js';
@@ -123,7 +130,7 @@ async function assembleWorkload(
   seed: SeededProbes | undefined,
 ): Promise<Workload> {
   const { corpus, query, k, vectorSchema, random, like } = context;
-  const table = { query, k, vectorSchema, stored };
+  const table = { corpus, query, k, vectorSchema, stored };
   const truthSource = openTruthSource(session, table);
   const { eligibility } = truthSource;
   const maker = new ProbeMaker(query, stored);
@@ -139,8 +146,8 @@ async function assembleWorkload(
       "check that the corpus has rows with vectors that meet the statement's filters, and that its role may see them";
     return new SelfCheckError('true-answers', cause, help, query.source.file);
   };
-  // With a similarity floor or an OFFSET, a drawn slice may rightly have no row to find.
-  const mayBeEmpty = like ?? (!seed?.slices && (eligibility?.variesWithVector === true || query.offset > 0));
+  // With a similarity floor, an OFFSET or filters that are not known, a drawn slice may rightly have no row to find.
+  const mayBeEmpty = like ?? (!seed?.slices && (eligibility?.variesWithVector !== false || query.offset > 0));
 
   const slices: Slice[] = [];
   const caveats = [...(seed?.caveats ?? []), ...real.caveats];
@@ -152,8 +159,9 @@ async function assembleWorkload(
 
     const title = `"${name}" of the ${corpus} corpus`;
     if (probes.length === 0 && !mayBeEmpty && drawn.includes(draft)) throw nothingToFind(title);
-    if (probes.length >= Math.min(PROBES_PER_ROUND, drafted.length)) slices.push({ name, group, probes });
-    else {
+    if (probes.length >= Math.min(PROBES_PER_ROUND, drafted.length)) {
+      slices.push({ name, group, probes: unique(probes) });
+    } else {
       caveats.push(
         `${title} was not scored: ${query.name} had a row to find for only ${probes.length} of ${count(drafted.length, 'probe')}.`,
       );
@@ -166,11 +174,20 @@ async function assembleWorkload(
     total: unique(stored.rows.map(({ scope }) => scope)).length,
     probed: countScopes(probes.map(({ scope }) => scope)),
   };
-  if (scopes.probed > 1 && !like) checkScopeFilters(query, stored.rows, probes);
+  if (scopes.probed > 1 && !like && eligibility) checkScopeFilters(query, stored.rows, probes);
+  if (!query.exactPlanReason && probes.some(({ truth }) => truth.exact)) {
+    caveats.push(describeExactPlan(query.name, `a join repeats rows in the ${corpus} corpus`));
+  }
+  if (query.exactPlanReason && !probes.some(({ truth }) => truth.exact)) {
+    caveats.push(
+      `The final result of ${query.name} was empty on the ${corpus} corpus, so only its vector search was scored.`,
+    );
+  }
   const hasScopeProbes = like ? like.scopeProbes !== undefined : !seed?.slices && maker.groups.length > 1;
   const realQueries = seed?.queries ?? like?.scopeProbes?.realQueries ?? [];
   const scale = context.scale ?? like?.scale;
-  const triesUnlike = scale && !seed?.slices && realQueries.length === 0 && query.metric.operator === '<#>';
+  const triesUnlike =
+    scale && !seed?.slices && realQueries.length === 0 && query.operator === '<#>' && takesVector(query);
   const unlikeSlices = [];
   for (const { name, probes: drafted } of triesUnlike
     ? draftUnlikeSlices(drawn, maker, random.fork('unlike'))
@@ -184,11 +201,15 @@ async function assembleWorkload(
     rows: stored.rows.length,
     scale,
     live: seed?.live ?? like?.live,
-    countBesideFloor: eligibility?.variesWithVector ? scopeCounter(stored) : undefined,
+    countBesideFloor:
+      (eligibility?.variesWithVector ?? findDistanceBounds(query.search).thresholds.length > 0)
+        ? scopeCounter(stored)
+        : undefined,
     oddVectors: stored.countOddVectors(),
     placement: await readPlacement(session, query),
     dimensions: at(at(drafts, 0).probes, 0).vector.length,
-    costDimensions: entriesOf(at(probes, 0).asked).length / (query.metric.type.endsWith('bit') ? 32 : 1),
+    costDimensions:
+      entriesOf(at(probes, 0).asked).length / ((query.metric ?? query.column).type.endsWith('bit') ? 32 : 1),
     scopes,
     scopeProbes: hasScopeProbes
       ? new ScopeProbes(table, maker, realQueries, random.fork('scopes'))

@@ -189,6 +189,7 @@ function statementGraph({ query, catalog, refuse }: SeedContext): JoinGraph {
   const row = new WideRow({ search, catalog, searchPath }, ({ oid }) =>
     policyConditions(query.access, oid, innerSetup.role),
   );
+  if (query.channel && query.whole) row.addOuterJoins(query.whole);
   const scopes = query.scopes.map(({ label }) => {
     const flat = flatScope(label, row, searchPath);
     if (flat !== undefined && flatColumnsIn(flat).length > 0) return flat;

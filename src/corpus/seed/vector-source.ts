@@ -1,5 +1,5 @@
 // Finds the column that a corpus's vectors are written to, and its width.
-import { escapeRegExp, unique } from '../../core/index.js';
+import { escapeRegExp, groupBy, unique } from '../../core/index.js';
 import { columnsIn, columnsReadBy, printName, subterms, withoutCasts, type Column } from '../../sql/index.js';
 import type { CorpusContext } from '../corpus.js';
 import { columnConfigLine, USE_AN_SQL_CORPUS } from './column-expressions.js';
@@ -54,20 +54,54 @@ export function checkOtherVectors(source: Column, given: readonly Column[], cont
     column === source ||
     (!seen.includes(column) &&
       inputColumns(column, context).some((each) => isFromSource(each, [...seen, column])));
-  const ranked = query.search.steps.flatMap(({ sort }) => (sort ? columnsIn(sort.ranking.stored) : []));
+  // A sort above a UNION reads a column of each arm, and the other arms are seeded as searches of their own.
+  const { steps } = query.search;
+  const inArm = steps.slice(steps.findLastIndex(({ level }) => level.select.larg) + 1);
+  const ranked = inArm.flatMap(({ sort }) => (sort ? columnsIn(sort.ranking.stored) : []));
 
   for (const term of ranked) {
     const column = term.column as Column;
     if (isFromSource(column) || given.includes(column)) continue;
     const cause = `the statement also ranks by ${term.use.table.name}.${column.name}, and nothing says how that follows from ${source.name}`;
     if (term.use.table !== query.table || column.generated) throw refuse(cause, USE_AN_SQL_CORPUS);
-    const name = printName(source.name);
-    const isNarrower = column.width !== null && column.width < (source.width ?? 0);
-    const narrowed = isNarrower ? `subvector(${name}, 1, ${column.width})` : name;
-    const sql = column.type === 'bit' ? `binary_quantize(${narrowed})` : narrowed;
+    const sql = convertedVectorSql(source, column);
     const help = `say how the application computes it, as in ${columnConfigLine(query.table, column, sql, catalog)}`;
     throw (expressions.get(column)?.error ?? refuse)(cause, help);
   }
+}
+
+/**
+ * A row has one vector. So where a statement searches further columns of a table, or reads its query vector from one,
+ * those are computed from the first, unless the config, the schema or `given` supplies them.
+ */
+export function withCopiedVectors(context: CorpusContext, given: readonly Column[] = []): CorpusContext {
+  const { query, refuse } = context;
+  const terms = [query.search, ...query.furtherSearches].map(({ column }) => column);
+  const expressions = new Map(context.expressions);
+  for (const inTable of groupBy(
+    [...terms, ...(query.queryRow ? [query.queryRow.vector] : [])],
+    ({ use }) => use.table,
+  )) {
+    const [first, ...others] = unique(inTable.map(({ column }) => column as Column));
+    for (const column of others.filter(
+      (each) => !each.generated && !expressions.has(each) && !given.includes(each),
+    )) {
+      expressions.set(column, { sql: convertedVectorSql(first as Column, column), error: refuse });
+    }
+  }
+  return { ...context, expressions };
+}
+
+function convertedVectorSql(from: Column, to: Column): string {
+  const name = printName(from.name);
+  const extra = (to.width ?? 0) - (from.width ?? to.width ?? 0);
+  const fitted =
+    extra === 0 || to.width === null
+      ? name
+      : extra < 0
+        ? `subvector(${name}, 1, ${to.width})`
+        : `${name}::real[] || array_fill(0::real, ARRAY[${extra}])`;
+  return to.type === 'bit' && from.type !== 'bit' ? `binary_quantize(${fitted})` : fitted;
 }
 
 function inputColumns(column: Column, { query: { table }, expressions }: CorpusContext): Column[] {

@@ -4,16 +4,16 @@ import {
   bindParameters,
   rethrowAtSource,
   setupSql,
-  type Session,
+  type Metric,
   type StatementInput,
   type StatementSetup,
-  type TextRow,
 } from '../../postgres/index.js';
 import { errorAt, filtersOnParameter, hasScoreGap, identifier, unrankedSql } from '../../sql/index.js';
 import type { ProbeDraft } from '../probes/drafts.js';
-import { rowKey, RowSet } from '../probes/stored-rows.js';
+import { readKeys, rowKey, RowSet } from '../probes/stored-rows.js';
 import { distanceBetween, distanceTolerance, type Point } from '../vectors/points.js';
 import { vectorSpaceFor } from '../vectors/space.js';
+import { ExactRunner } from './exact-runner.js';
 import { rankRows } from './ranking.js';
 import type { Eligibility, Probe, ProbedTable, TruthSource } from './source.js';
 
@@ -29,8 +29,9 @@ export class RankedTruth implements TruthSource {
   private readonly eligibleByScope = new Map<string, RowSet>();
 
   constructor(
-    private readonly session: Session,
+    private readonly runner: ExactRunner,
     private readonly table: ProbedTable,
+    private readonly metric: Metric,
   ) {
     const { search, parameters } = table.query;
     this.hasScoreGap = hasScoreGap(search);
@@ -52,18 +53,23 @@ export class RankedTruth implements TruthSource {
     for (const stretch of STRETCHES) {
       const tooEasy = [];
       for (const [draft, probe] of await this.rank(pending, stretch)) {
-        const { truth } = probe;
-        if (truth.rows === 0) continue;
-        const hasOtherRows = this.eligibility.variesWithVector || truth.eligible.size > 1;
-        if (draft.own && hasOtherRows && truth.nearest.size === 1 && truth.nearest.has(draft.own.key)) {
+        const { ranked, eligible: rows } = probe.truth;
+        if (ranked.rows === 0) continue;
+        const hasOtherRows = this.eligibility.variesWithVector || rows.size > 1;
+        if (draft.own && hasOtherRows && ranked.nearest.size === 1 && ranked.nearest.has(draft.own.key)) {
           tooEasy.push(draft);
           continue;
         }
         // A search that misses the best hit lets more rows through a score gap, and those rows are not leaks.
-        const eligible = this.hasScoreGap
-          ? await this.queryEligible(probe, { withoutGap: true })
-          : truth.eligible;
-        probes.set(draft, { ...probe, truth: { ...truth, eligible } });
+        const eligible = this.hasScoreGap ? await this.queryEligible(probe, { withoutGap: true }) : rows;
+        // Where a join repeats rows, the LIMIT counts the repeats, so the ranking is not the answer.
+        const truth = {
+          rows: ranked.rows,
+          k: ranked.k,
+          eligible,
+          ranked: rows.hasRepeats ? undefined : ranked,
+        };
+        probes.set(draft, { ...probe, truth });
       }
       pending = tooEasy;
     }
@@ -72,6 +78,7 @@ export class RankedTruth implements TruthSource {
 
   async selfCheck(probe: Probe): Promise<void> {
     await this.checkDistances(probe);
+    await this.checkAgreement(probe);
     await this.checkInlinedFunctions(probe);
   }
 
@@ -82,34 +89,34 @@ export class RankedTruth implements TruthSource {
       const { scope, own } = draft;
       const point = own && stretch > 1 ? own.stretched(stretch) : draft.vector;
       const input = { vector: vectorSpaceFor(query.column.type).text(point), scope };
-      const asked = query.metric.plain.query ? point : await this.evaluateQueryVector(input);
+      const asked = this.metric.plain.query ? point : await this.evaluateQueryVector(input);
       const origin = { point, own: own && { key: own.key, vector: own.vector } };
       unranked.push({ draft, probe: { ...input, asked, origin }, eligible: await this.listEligible(input) });
     }
 
     // Probes with the same eligible rows are ranked together, so that those rows are read once for many probes.
-    const { limit, offset, metric } = query;
+    const { limit, offset, operator } = query;
     return groupBy(unranked, ({ eligible }) => eligible).flatMap((group) => {
       const [{ eligible }] = group;
       const answers = rankRows(
         group.map(({ probe: { asked, origin } }) => {
-          return { limit, offset, k, operator: metric.operator, vector: asked, own: origin.own?.key };
+          return { limit, offset, k, operator, vector: asked, own: origin.own?.key };
         }),
         stored.rows.filter(({ position }) => eligible.hasPosition(position)),
         (row) => stored.readRanked(row),
       );
-      return group.map(({ draft, probe }, index): [ProbeDraft, Probe] => [
-        draft,
-        { ...probe, truth: { ...at(answers, index), eligible } },
-      ]);
+      return group.map(
+        ({ draft, probe }, index) =>
+          [draft, { ...probe, truth: { ranked: at(answers, index), eligible } }] as const,
+      );
     });
   }
 
   /** Has Postgres round, normalise or quantise the query vector, as the statement does. */
   private async evaluateQueryVector(input: StatementInput): Promise<Point> {
     const { query, vectorSchema } = this.table;
-    const space = vectorSpaceFor(query.metric.type);
-    const text = `SELECT ${space.outputSql(query.metric.querySql, vectorSchema)}`;
+    const space = vectorSpaceFor(this.metric.type);
+    const text = `SELECT ${space.outputSql(this.metric.querySql, vectorSchema)}`;
     const help = 'pass the query vector itself as a parameter';
     const setup = setupSql({ settings: query.innerSetup.settings }, input.scope);
     const { rows } = await this.run(text, input, setup, help);
@@ -141,12 +148,14 @@ export class RankedTruth implements TruthSource {
     // An outer join to the table adds rows that have no key.
     for (const keyValues of rows.filter(([first]) => first !== null)) {
       const row = stored.find(rowKey(keyValues));
-      if (!row || eligible.hasPosition(row.position)) {
-        const cause = row
-          ? 'the statement can return one row several times'
-          : `the statement returns a key that ${query.table.name} does not hold`;
-        const help = 'make each join match one row, for example with EXISTS';
-        throw errorAt(query.source, 0, `the true answer cannot be established: ${cause}`, help);
+      if (!row) {
+        const cause = `the statement returns a key that ${query.table.name} does not hold`;
+        throw new SelfCheckError(
+          'stand-in',
+          cause,
+          'take out whatever computes or writes rows of that table',
+          query.source.file,
+        );
       }
       eligible.add(row);
     }
@@ -156,7 +165,8 @@ export class RankedTruth implements TruthSource {
   /** Checks, on a few rows, that the statement's operator computes the same distances as advisor does. */
   private async checkDistances(probe: Probe): Promise<void> {
     const { query, stored } = this.table;
-    const { operator, operatorSql, storedSql, querySql } = query.metric;
+    const { operator } = query;
+    const { operatorSql, storedSql, querySql } = this.metric;
     const text = `SELECT ${storedSql} ${operatorSql} ${querySql}, ${query.key.map(identifier).join(', ')}
       FROM ${query.table.sqlName} WHERE ${storedSql} IS NOT NULL LIMIT ${DISTANCES_CHECKED}`;
     const setup = setupSql({ settings: query.innerSetup.settings }, probe.scope);
@@ -180,17 +190,30 @@ export class RankedTruth implements TruthSource {
     }
   }
 
+  /** Checks that the exact plan of a plain search returns the rows that were ranked first. */
+  private async checkAgreement(probe: Probe): Promise<void> {
+    const { source, setup, whole, keyOutputs } = this.table.query;
+    const { ranked } = probe.truth;
+    if (!ranked || !keyOutputs || whole?.steps.length !== 1 || !whole.steps[0].sort?.ranking.bare) return;
+    const help = 'take out whatever makes its rows differ between runs, such as random()';
+    const result = await this.runner.run(source.text, probe, setup).catch(rethrowAtSource(source, help));
+    const found = readKeys(result, keyOutputs).filter((key) => ranked.answer.has(key)).length;
+    if (found >= ranked.rows) return;
+    const cause = `the exact plan returned ${formatInteger(found)} of the ${count(ranked.rows, 'row')} that were ranked first`;
+    throw new SelfCheckError('exact-plan', cause, help, source.file);
+  }
+
   /**
    * If the search is inside a function, the true answers come from the query that advisor read out of its body.
    * This checks that calling the function returns as many rows as that query, and only eligible ones.
    */
   private async checkInlinedFunctions(probe: Probe): Promise<void> {
     const { query } = this.table;
-    const { source, whole, routines, keyOutputs = [] } = query;
-    if (routines.length === 0) return;
+    const { source, whole, routines, keyOutputs } = query;
+    if (!whole || routines.length === 0) return;
     const help = 'give advisor the SELECT itself, in a .sql file';
     const runExactly = (text: string, setup: StatementSetup) =>
-      this.run(text, probe, setupSql(setup, probe.scope, NO_INDEX_SCANS), help);
+      this.runner.run(text, probe, setup).catch(rethrowAtSource(source, help, null));
     const called = await runExactly(source.text, query.setup);
     const inlined = await runExactly(whole.script.source.text, query.innerSetup);
 
@@ -199,10 +222,7 @@ export class RankedTruth implements TruthSource {
       const cause = `${names} returned ${count(called.rowCount, 'row')}, and the query in it ${formatInteger(inlined.rowCount)}`;
       throw new SelfCheckError('stand-in', cause, help, source.file);
     }
-    const positions = keyOutputs.map((name) => called.columns.indexOf(name));
-    const isEligible = (row: TextRow) =>
-      probe.truth.eligible.has(rowKey(positions.map((position) => row[position] ?? null)));
-    if (positions.length > 0 && !called.rows.every(isEligible)) {
+    if (keyOutputs && !readKeys(called, keyOutputs).every((key) => probe.truth.eligible.has(key))) {
       const cause = `${names} returned rows that the query in it rules out`;
       throw new SelfCheckError('stand-in', cause, help, source.file);
     }
@@ -211,8 +231,9 @@ export class RankedTruth implements TruthSource {
   /** Runs SQL that takes the statement's parameters. An error is reported at the statement's source, with `help`. */
   private run(text: string, input: StatementInput, setup: string, help: string) {
     const { query } = this.table;
-    return this.session
-      .inRolledBackTransaction(() => this.session.queryText({ text, ...bindParameters(query, input) }), setup)
+    const { session } = this.runner;
+    return session
+      .inRolledBackTransaction(() => session.queryText({ text, ...bindParameters(query, input) }), setup)
       .catch(rethrowAtSource(query.source, help, null));
   }
 }

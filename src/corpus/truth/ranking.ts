@@ -3,9 +3,7 @@ import { at } from '../../core/index.js';
 import type { RowWindow } from '../../postgres/index.js';
 import type { DistanceOperator } from '../../sql/index.js';
 import { distancesFrom, distanceTolerance, type Point } from '../vectors/points.js';
-import type { Truth } from './source.js';
-
-type TrueAnswer = Omit<Truth, 'eligible'>;
+import type { Answer } from './source.js';
 
 interface RankRequest extends RowWindow {
   readonly operator: DistanceOperator;
@@ -31,7 +29,7 @@ export function rankRows<Row extends Keyed>(
   requests: readonly RankRequest[],
   rows: readonly Row[],
   readPoint: (row: Row) => Point | null,
-): TrueAnswer[] {
+): Answer[] {
   const batchSize = Math.max(1, Math.min(requests.length, Math.floor(MAX_DISTANCES / rows.length)));
   const distances = new Float64Array(batchSize * rows.length);
   const answers = [];
@@ -61,7 +59,7 @@ function selectAnswer<Row extends Keyed>(
   rows: readonly Row[],
   distances: Float64Array,
   readPoint: (row: Row) => Point | null,
-): TrueAnswer {
+): Answer {
   const window = smallest(distances, offset + limit).slice(offset);
 
   /** Finds all rows in the range of these sorted distances, widened by Postgres's rounding error. */

@@ -3,7 +3,10 @@ import type { Query, Session, StatementInput } from '../../postgres/index.js';
 import type { ProbeDraft } from '../probes/drafts.js';
 import type { RowSet, StoredRows } from '../probes/stored-rows.js';
 import type { Point } from '../vectors/points.js';
+import { ExactPlanTruth } from './exact-plan.js';
+import { ExactRunner } from './exact-runner.js';
 import { RankedTruth } from './ranked.js';
+import type { ResultTable } from './result-rows.js';
 
 /** Gives drafted probes their true answers. A source belongs to one session, and only reads from it. */
 export interface TruthSource {
@@ -24,6 +27,7 @@ export interface Eligibility {
 
 /** A statement, and the seeded rows that it searches. */
 export interface ProbedTable {
+  readonly corpus: string;
   readonly query: Query;
   /** How many of the nearest rows count towards recall. */
   readonly k: number;
@@ -45,20 +49,55 @@ export interface Probe extends StatementInput {
   };
 }
 
-/** One probe's true answer, as sets of row keys. */
-export interface Truth {
+/** What one probe should return, according to one source or both. */
+export interface Truth extends Pick<Answer, 'rows' | 'k'> {
+  /**
+   * The searched table's rows that pass the statement's filters. Any other row in a result is a leak. Without a
+   * `ranked` answer, it is only known which rows are in the probe's scope.
+   */
+  readonly eligible: { readonly size: number; has(key: string): boolean };
+  /** The answer of the vector search, by the keys of the table's rows. */
+  readonly ranked?: Answer;
+  /** The answer of the whole statement, by the values in its result. */
+  readonly exact?: ExactAnswer;
+}
+
+export interface Answer {
   /** How many rows a correct result has. */
   readonly rows: number;
-  /** The rows that a correct result may hold. There are more than `rows` of them if distances are tied. */
+  /** The rows that a correct result may hold. There are more than `rows` of them if some are tied. */
   readonly answer: ReadonlySet<string>;
   /** Full recall needs `k` of the rows in `nearest`. */
   readonly k: number;
   readonly nearest: ReadonlySet<string>;
-  /** The rows that pass the statement's filters. Any other row in a result is a leak. */
-  readonly eligible: { readonly size: number; has(key: string): boolean };
+}
+
+export interface ExactAnswer extends Answer {
+  /** Gives each row of a result the name that it has in this answer. */
+  readonly identify: (result: ResultTable) => string[];
+  /** Whether the statement's shortlist is too short to give all of these rows, even in an exact search. */
+  readonly outgrowsShortlist: boolean;
 }
 
 /** Returns the source of true answers for a statement. This is the only place that names an implementation. */
 export function openTruthSource(session: Session, table: ProbedTable): TruthSource {
-  return new RankedTruth(session, table);
+  const { query } = table;
+  const runner = new ExactRunner(session, query);
+  const exactPlan = new ExactPlanTruth(runner, table);
+  if (!query.metric) return exactPlan;
+  const ranked = new RankedTruth(runner, table, query.metric);
+  return {
+    eligibility: ranked.eligibility,
+    async answer(drafts) {
+      const probes = await ranked.answer(drafts);
+      for (const [draft, probe] of probes) {
+        if (query.exactPlanReason ?? !probe.truth.ranked) probes.set(draft, await exactPlan.addAnswer(probe));
+      }
+      return probes;
+    },
+    async selfCheck(probe) {
+      await ranked.selfCheck(probe);
+      await exactPlan.selfCheck(probe);
+    },
+  };
 }

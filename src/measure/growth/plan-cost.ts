@@ -1,7 +1,7 @@
 // Projects the planner's choice between an exact search and a vector index to a larger table. The cost of the first is
 // in proportion to the table and that of a graph hardly changes, so a plan that is exact today flips at some size.
 // The sandbox's planner cannot be told of a larger table, because it counts the pages that are really there.
-import { at, indexMethod, indexOption, isOlderVersion, PAGE_BYTES, sum } from '../../core/index.js';
+import { at, findIndexMethod, indexOption, isOlderVersion, PAGE_BYTES, sum } from '../../core/index.js';
 import { distanceScans, type QueryPlan } from '../probe/explain.js';
 import type { Subject } from '../probe/subject.js';
 
@@ -47,9 +47,9 @@ export function readPlanCosts(
 ): PlanCosts {
   const scans = distanceScans(forced);
   const index = at(forced.vectorIndexes, 0);
-  const method = indexMethod(index.method);
-  const hasLists = method.structure === 'lists';
-  const isCosted = !hasLists && !isOlderVersion(query.pgvector.sandbox, WIDTH_IS_COSTED_FROM);
+  const method = findIndexMethod(index.method);
+  const hasLists = method?.structure === 'lists';
+  const isCosted = method && !hasLists && !isOlderVersion(query.pgvector.sandbox, WIDTH_IS_COSTED_FROM);
   return {
     exact: exact.cost,
     index: forced.cost,

@@ -1,5 +1,5 @@
 // Runs EXPLAIN on a subject's statement, and parses the plan.
-import { at, formatInteger, sum, unique } from '../../core/index.js';
+import { at, formatInteger, minBy, sum, unique } from '../../core/index.js';
 import {
   bindParameters,
   callsFunction,
@@ -28,6 +28,15 @@ export interface QueryPlan {
   readonly root: PlanNode;
 }
 
+/** A scan whose filter lets far more rows through than the planner expects. */
+export interface Misestimate {
+  readonly alias: string;
+  /** The filter, as the plan prints it. */
+  readonly filter: string;
+  readonly expectedRows: number;
+  readonly actualRows: number;
+}
+
 /** The conditions and keys that are printed under a node. */
 const DETAILS = [
   'Order By',
@@ -45,6 +54,7 @@ type PlanNode = Partial<Record<(typeof DETAILS)[number], string | string[]>> & {
   readonly 'Total Cost': number;
   readonly 'Plan Rows': number;
   readonly 'Relation Name'?: string;
+  readonly Alias?: string;
   readonly 'Index Name'?: string;
   readonly 'Actual Rows'?: number;
   readonly 'Actual Loops'?: number;
@@ -62,7 +72,7 @@ export const STATEMENT_HELP =
   "correct the statement so that it runs with the query's own parameters and role";
 
 /** With these settings, each statement that a function runs sends its plan as a notice. */
-const AUTO_EXPLAIN: SettingOverrides = {
+export const AUTO_EXPLAIN: SettingOverrides = {
   'auto_explain.log_min_duration': '0',
   'auto_explain.log_nested_statements': 'on',
   'auto_explain.log_analyze': 'on',
@@ -89,16 +99,18 @@ export async function explain(
 ): Promise<QueryPlan> {
   const { database, statement, generic } = subject;
   const isInFunction = callsFunction(statement);
-  if (isInFunction) {
-    const help =
-      "a function's plan can be seen only through auto_explain: connect as a superuser, or use the embedded engine";
-    await database.query(LOAD_AUTO_EXPLAIN).catch(rethrowAtSource(statement.source, help, null));
-  }
+  if (isInFunction) await loadAutoExplain(subject);
   return database.inRolledBackTransaction(
     () =>
       explainInTransaction(subject, statement.source, input, { analyze: analyze || isInFunction, generic }),
     subjectSetupSql(subject, input.scope, isInFunction ? { ...overrides, ...AUTO_EXPLAIN } : overrides),
   );
+}
+
+export async function loadAutoExplain({ database, statement }: Subject<BoundQuery>): Promise<void> {
+  const help =
+    "a function's plan can be seen only through auto_explain: connect as a superuser, or use the embedded engine";
+  await database.query(LOAD_AUTO_EXPLAIN).catch(rethrowAtSource(statement.source, help, null));
 }
 
 /** Plans a statement in the transaction that the caller has opened and set up. */
@@ -144,6 +156,22 @@ export function distanceScans({
     }));
 }
 
+/** Finds the scan in an EXPLAIN ANALYZE that was underestimated the most, if that is by a factor of ten or more. */
+export function findMisestimate({ root }: QueryPlan): Misestimate | undefined {
+  const scans = allNodes(root).flatMap((node) => {
+    const filter = [node['Index Cond'] ?? [], node['Recheck Cond'] ?? [], node.Filter ?? []]
+      .flat()
+      .join(' AND ');
+    const { Alias: alias, 'Plan Rows': expectedRows, 'Actual Rows': actualRows = 0 } = node;
+    return alias && filter && actualRows >= 10 * expectedRows
+      ? { alias, filter, expectedRows, actualRows }
+      : [];
+  });
+  return scans.length > 0
+    ? minBy(scans, ({ expectedRows, actualRows }) => expectedRows / actualRows)
+    : undefined;
+}
+
 /** EXPLAIN with bound parameters always plans for their values, so a generic plan needs PREPARE and EXECUTE. */
 async function explainPrepared(
   { database, query }: Subject<BoundQuery>,
@@ -161,11 +189,13 @@ async function explainPrepared(
 
 /** Parses EXPLAIN's JSON. The `nested` plans ran inside functions, and those that read the table become children of the root. */
 function parsePlan(
-  { catalog, table }: Subject<BoundQuery>,
+  { catalog, searchedTables }: Subject<BoundQuery>,
   json: string,
   nested: readonly string[],
 ): QueryPlan {
-  const partitions = catalog.tables.filter(({ oid }) => table.partitions.includes(oid));
+  const partitions = catalog.tables.filter(({ oid }) =>
+    searchedTables.some((table) => table.partitions.includes(oid)),
+  );
   const readsTable = (node: PlanNode) =>
     allNodes(node).some((each) => partitions.some(({ name }) => name === each['Relation Name']));
   const inner = nested.map((text) => (JSON.parse(text) as { Plan: PlanNode }).Plan).filter(readsTable);

@@ -31,7 +31,7 @@ const LIVE_INDEXES = `
 export async function askLivePlanner(subject: Subject, workload: Workload): Promise<LivePlans | undefined> {
   const { live, scale, slices, scopeProbes } = workload;
   const { statement, catalog, table, exactOnPurpose } = subject;
-  const source = statement.whole?.script.source;
+  const source = statement.unfollowed ? undefined : statement.whole?.script.source;
   if (!live || !scale || scale.judgedRows < live.rows || !source || exactOnPurpose) return undefined;
 
   const liveIndexes = await live.ask(`indexes of ${table.sqlName}`, (session) =>

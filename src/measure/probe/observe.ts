@@ -1,11 +1,11 @@
 // Runs one probe and scores it, under the plan that Postgres chooses and, if that is an exact search, under the vector
 // index too. A plan "flips" when the planner changes from the exact search to the index, as it may when a table grows.
 import { mean, percentile, sum, unique, type Scores } from '../../core/index.js';
-import { tableGrowth, type Probe, type Truth, type Workload } from '../../corpus/index.js';
-import { scopeInflation, type SettingOverrides } from '../../postgres/index.js';
+import { tableGrowth, type Answer, type Probe, type Truth, type Workload } from '../../corpus/index.js';
+import { scopeInflation, type Query, type SettingOverrides } from '../../postgres/index.js';
 import type { Bars } from '../../project/index.js';
 import { costRatioAt, readPlanCosts, type PlanCosts } from '../growth/plan-cost.js';
-import { explain, FORCE_INDEX, type QueryPlan } from './explain.js';
+import { distanceScans, explain, FORCE_INDEX, type QueryPlan } from './explain.js';
 import { computeWork, runPass, type Pass, type WorkCounts } from './pass.js';
 import { checkSearchIsVisible } from './self-checks.js';
 import type { Subject } from './subject.js';
@@ -13,6 +13,9 @@ import type { Subject } from './subject.js';
 /** How one result compares with the true answer. */
 export interface Grade {
   readonly rows: number;
+  readonly trueRows: number;
+  /** Whether the counts are those of the vector search inside a larger statement. */
+  readonly isOfInnerSearch?: boolean;
   /** The eligible rows that were returned, over the rows in the true answer. */
   readonly fill: number;
   /** The share of the k nearest rows that came back. */
@@ -86,12 +89,11 @@ export function createObserver(
     let fallbackPass: Pass | undefined;
     const runUnder = async (plan: QueryPlan, overrides: SettingOverrides): Promise<ProbeRun> => {
       const first = await runPass(subject, statement, probe, plan, overrides);
-      // The application does not know the true answer, so it falls back whenever a result is shorter than its LIMIT.
-      const fallsBack = fallback && plans.fallback && first.keys.length < query.limit;
+      const fallsBack = fallback && plans.fallback && looksShort(first, probe, query);
       const second = fallsBack
         ? (fallbackPass ??= await runPass(subject, fallback, probe, plans.fallback, {}))
         : undefined;
-      return { probe, overrides, first, second, grade: gradeResult((second ?? first).keys, probe.truth) };
+      return { probe, overrides, first, second, grade: gradePass(second ?? first, probe.truth, query) };
     };
 
     if (!plans.forced) return { chosen: await runUnder(plans.chosen, {}) };
@@ -121,6 +123,19 @@ export function createObserver(
   };
 }
 
+/**
+ * The application does not know the true answer, so it falls back whenever its result is shorter than its LIMIT. If no
+ * one LIMIT says how many rows it wants, it is taken to know that.
+ */
+function looksShort(
+  { resultKeys, returnedRows }: Pass,
+  { truth: { exact } }: Probe,
+  { resultLimit }: Query,
+): boolean {
+  if (!exact) return resultKeys.length < resultLimit;
+  return resultLimit < Infinity ? returnedRows < resultLimit : resultKeys.length < exact.rows;
+}
+
 function agreeWithLivePlanner(
   costs: PlanCosts,
   liveRatio: number | undefined,
@@ -135,13 +150,14 @@ export async function explainProbe(subject: Subject, probe: Probe): Promise<Prob
   const { fallback, exactOnPurpose } = subject;
   const chosen = await explain(subject, probe, {});
   checkSearchIsVisible(subject, chosen);
-  const forced =
-    chosen.vectorIndexes.length > 0 || exactOnPurpose
-      ? undefined
-      : await explain(subject, probe, FORCE_INDEX);
+  // Of several searches, one may be on its index while another is not yet.
+  const hasSeveral = subject.query.furtherSearches.length > 0;
+  const isSettled = exactOnPurpose || (chosen.vectorIndexes.length > 0 && !hasSeveral);
+  const forced = isSettled ? undefined : await explain(subject, probe, FORCE_INDEX);
+  const scansIn = (plan: QueryPlan) => (plan.vectorIndexes.length > 0 ? distanceScans(plan).length : 0);
   return {
     chosen,
-    forced: forced?.vectorIndexes.length ? forced : undefined,
+    forced: forced && scansIn(forced) > scansIn(chosen) ? forced : undefined,
     fallback: fallback && (await explain({ ...subject, statement: fallback }, probe, {})),
   };
 }
@@ -165,16 +181,41 @@ export function toProbeResult({ chosen, forced }: Observation): ProbeResult {
   };
 }
 
-export function gradeResult(keys: readonly string[], truth: Truth): Grade {
+/** Grades the vector search and the whole result, whichever have an answer. The worse decides each score. */
+export function gradePass(
+  { keys, resultKeys }: Pass,
+  { ranked, exact, eligible }: Truth,
+  { resultLimit }: Query,
+): Grade {
+  const ofSearch = ranked && gradeResult(keys, { ...ranked, eligible });
+  const ofResult = exact && gradeResult(resultKeys, exact);
+  if (!ofSearch || !ofResult) return (ofSearch ?? ofResult) as Grade;
+  // Without a LIMIT, a full search may well give a group fewer than the exact one does.
+  const shorter = resultLimit < Infinity && ofResult.fill < ofSearch.fill ? ofResult : ofSearch;
+  return {
+    ...shorter,
+    recall: Math.min(ofSearch.recall, ofResult.recall),
+    leaks: ofSearch.leaks,
+    isOfInnerSearch: shorter === ofSearch,
+  };
+}
+
+/** Without `eligible`, every row counts as one that the filters let through. */
+export function gradeResult(
+  keys: readonly string[],
+  truth: Answer & Partial<Pick<Truth, 'eligible'>>,
+): Grade {
   // A row that is returned twice counts as found once.
   const distinct = unique(keys);
   const countIn = (rows: { has(key: string): boolean }) => distinct.filter((key) => rows.has(key)).length;
+  const eligible = truth.eligible ? countIn(truth.eligible) : distinct.length;
   return {
     rows: keys.length,
-    fill: Math.min(1, countIn(truth.eligible) / truth.rows),
+    trueRows: truth.rows,
+    fill: Math.min(1, eligible / truth.rows),
     recall: Math.min(1, countIn(truth.nearest) / truth.k),
     precision: keys.length === 0 ? 1 : countIn(truth.answer) / keys.length,
-    leaks: distinct.length - countIn(truth.eligible),
+    leaks: distinct.length - eligible,
   };
 }
 
@@ -192,7 +233,7 @@ export function scoreRuns(runs: readonly ProbeRun[], dimensions: number): Scores
   return {
     probes: runs.length,
     rows: average((run) => run.grade.rows),
-    trueRows: average((run) => run.probe.truth.rows),
+    trueRows: average((run) => run.grade.trueRows),
     firstPassRows: average((run) => run.first.keys.length),
     fill: average((run) => run.grade.fill),
     recall: average((run) => run.grade.recall),

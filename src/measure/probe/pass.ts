@@ -1,10 +1,9 @@
 // Runs a statement once, and finds out which rows it returned and how much work that took.
-import { count, formatInteger, indexMethod, SelfCheckError, sum } from '../../core/index.js';
-import { rowKey, type Probe } from '../../corpus/index.js';
+import { count, findIndexMethod, formatInteger, SelfCheckError, sum } from '../../core/index.js';
+import { readKeys, type Probe } from '../../corpus/index.js';
 import {
   bindParameters,
   callsFunction,
-  refuseSecondSearch,
   rethrowAtSource,
   type InlinedStatement,
   type Query,
@@ -14,8 +13,8 @@ import {
   type TextRow,
 } from '../../postgres/index.js';
 import {
-  defineTrueAnswer,
   errorAt,
+  findAnswerDistance,
   isVectorIndex,
   keyedSql,
   keyNames,
@@ -37,12 +36,16 @@ export interface WorkCounts {
 /** One execution of one statement. A probe has a first pass, and a second if its fallback runs. */
 export interface Pass extends WorkCounts {
   readonly plan: QueryPlan;
-  /** The keys of the rows that are scored. If only one search of a larger statement is scored, they are that search's rows. */
+  /** The keys of the rows that the vector search found. Without a ranked answer, they are the same as `resultKeys`. */
   readonly keys: readonly string[];
+  /** The rows of the whole result, as the exact answer names them. Without one, they are the same as `keys`. */
+  readonly resultKeys: readonly string[];
   readonly returnedRows: number;
   readonly elapsedMs: number;
   /** How many rows the vector indexes returned, before any filter. */
   readonly scannedRows: number;
+  /** How many scans of vector indexes that took. */
+  readonly scans: number;
 }
 
 /** What one execution did to each table and index, by OID, according to Postgres's statistics. */
@@ -94,8 +97,11 @@ export async function runPass(
   const counters = subtractCounters(before.rows, after.rows);
   checkScans(subject, plan, { result, counters });
   checkSameColumns(query, source, result.columns);
-  const keys = await readKeys(subject, { statement, input: probe, overrides, plan, result, counters });
-  checkRowLimit(query, source, keys.length);
+  const { ranked, exact } = probe.truth;
+  const resultKeys = exact?.identify(result);
+  const execution = { statement, input: probe, overrides, plan, result, counters };
+  const keys = ranked || !resultKeys ? await findKeys(subject, execution) : resultKeys;
+  checkRowLimit(query, source, exact ? result.rowCount : keys.length);
 
   const rowsFrom = (oids: readonly number[]) => sum(oids.map((oid) => counters.get(oid)?.rows ?? 0));
   const rowsFromTables = (tables: readonly Table[]) => {
@@ -104,14 +110,22 @@ export async function runPass(
   };
   const scannedRows = rowsFrom(plan.vectorIndexes.map(({ oid }) => oid));
   // A row that did not come from a vector index costs one distance, if it passes the filter.
-  const sortedRows = Math.min(probe.truth.eligible.size, rowsFromTables([subject.table]) - scannedRows);
+  const searches = 1 + query.furtherSearches.length;
+  const sortedRows = Math.min(
+    searches * probe.truth.eligible.size,
+    Math.max(0, rowsFromTables(subject.searchedTables) - scannedRows),
+  );
   const indexDistances = plan.vectorIndexes.map(
     ({ oid, method }) =>
-      (counters.get(oid)?.buffers ?? 0) * indexMethod(method).distancesPerBuffer(query.column.width ?? 0),
+      (counters.get(oid)?.buffers ?? 0) *
+      (findIndexMethod(method)?.distancesPerBuffer(query.column.width ?? 0) ?? 1),
   );
   return {
     plan,
-    keys,
+    // A candidate may draw a longer shortlist, of which the original's length is scored.
+    keys: ranked ? keys.slice(0, query.limit) : keys,
+    resultKeys: resultKeys ?? keys,
+    scans: sum(plan.vectorIndexes.map(({ oid }) => counters.get(oid)?.scans ?? 0)),
     returnedRows: result.rowCount,
     elapsedMs: result.elapsedMs,
     scannedRows,
@@ -178,7 +192,7 @@ function checkScans(subject: Subject, plan: QueryPlan, { result, counters }: Exe
 /** A rewritten statement or a fallback must return the original's columns. Otherwise it could cost less by returning less. */
 function checkSameColumns(query: Query, source: Source, columns: readonly string[]): void {
   if (source === query.source || !query.keepsColumns) return;
-  const missing = query.whole.steps[0].level.outputs.find(
+  const missing = query.whole?.steps[0].level.outputs.find(
     ({ name }) => name !== '?column?' && !columns.includes(name),
   );
   if (!missing) return;
@@ -188,8 +202,8 @@ function checkSameColumns(query: Query, source: Source, columns: readonly string
 
 /** A statement must keep to the original's LIMIT. Otherwise it could get a perfect recall by returning every row. */
 function checkRowLimit(query: Query, source: Source, rows: number): void {
-  if (rows <= query.limit) return;
-  const cause = `this statement returned ${count(rows, 'row')}, and ${query.name} returns at most ${formatInteger(query.limit)}`;
+  if (rows <= query.resultLimit) return;
+  const cause = `this statement returned ${count(rows, 'row')}, and ${query.name} returns at most ${formatInteger(query.resultLimit)}`;
   throw errorAt(source, 0, cause, 'keep the same LIMIT');
 }
 
@@ -197,9 +211,9 @@ function checkRowLimit(query: Query, source: Source, rows: number): void {
  * Finds the key of each row that an execution returned. If the select list lacks the key, the search is run again
  * with the key added. The same kind of plan on the same index gives the same rows, and the counters confirm that.
  */
-async function readKeys(subject: Subject, original: MeasuredExecution): Promise<string[]> {
+async function findKeys(subject: Subject, original: MeasuredExecution): Promise<string[]> {
   const { query } = subject;
-  if (query.keyOutputs) return extractKeys(original.result, query.keyOutputs);
+  if (query.keyOutputs) return readKeys(original.result, query.keyOutputs);
 
   // The key makes rows wider, which can change the plan. These settings steer the planner back to the original's.
   const attempts = original.plan.vectorIndexes.length > 0 ? [{}, FORCE_INDEX] : [{ enable_indexscan: 'off' }];
@@ -207,17 +221,10 @@ async function readKeys(subject: Subject, original: MeasuredExecution): Promise<
   for (const steering of attempts) {
     const keyedRerun = await rerunWithKey(subject, original, steering);
     mismatch = describeMismatch(subject, original, keyedRerun);
-    if (!mismatch) return extractKeys(keyedRerun.result, keyNames(query.key));
+    if (!mismatch) return readKeys(keyedRerun.result, keyNames(query.key));
   }
   const cause = `with its key added, ${mismatch ?? ''}`;
   throw new SelfCheckError('stand-in', cause, KEY_HELP, original.statement.source.file);
-}
-
-function extractKeys({ rows, columns }: QueryReply<TextRow>, names: readonly string[]): string[] {
-  const positions = names.map((name) => columns.indexOf(name));
-  const keys = rows.map((row) => positions.map((position) => row[position] ?? null));
-  // An outer join can return rows that match no row of the table. Their key is NULL.
-  return keys.filter(([first]) => first !== null).map(rowKey);
 }
 
 async function rerunWithKey(
@@ -243,15 +250,22 @@ async function rerunWithKey(
 }
 
 function addKeyToSearch(query: Query, statement: InlinedStatement): string {
-  const { whole, channel, source } = statement;
-  refuseSecondSearch(statement);
+  const { whole, channel, source, others, unfollowed } = statement;
   const search = (query.channel && channel?.search) ?? whole;
-  if (!search) {
-    const cause = 'the rows of this statement cannot be told apart';
-    throw errorAt(source, 0, cause, 'keep it a search of the same table');
+  const distance =
+    unfollowed ??
+    (search && others.length === 0
+      ? findAnswerDistance(search)
+      : 'it does not have exactly one vector search');
+  if (!search || typeof distance === 'string') {
+    const cause = `the rows of this statement cannot be told apart: ${typeof distance === 'string' ? distance : ''}`;
+    throw errorAt(
+      source,
+      0,
+      cause,
+      "keep it a search of the same table, or add the table's key to its select list",
+    );
   }
-  // This throws if the search has a shape that cannot be scored.
-  defineTrueAnswer(search);
   return keyedSql(search, query.key);
 }
 

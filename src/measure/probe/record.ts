@@ -1,6 +1,7 @@
-import { at, indexMethod, scanBudget, scansIteratively, sum } from '../../core/index.js';
+import { at, findIndexMethod, scanBudget, scansIteratively, sum, unique } from '../../core/index.js';
 import { hashPoint, tableGrowth, type Workload } from '../../corpus/index.js';
-import { describeScope, scopeInflation } from '../../postgres/index.js';
+import { describeScope, scopeInflation, type Query } from '../../postgres/index.js';
+import { columnsIn, isVectorColumn, searchConjuncts, type Conjunct, type Search } from '../../sql/index.js';
 import type { PlanCosts } from '../growth/plan-cost.js';
 import { latencyOf, type Grade, type Observation, type ProbeRun } from './observe.js';
 import { computeWork, type Pass } from './pass.js';
@@ -96,25 +97,43 @@ function costOf(run: ProbeRun, dimensions: number): Omit<RunRecord, 'fill' | 're
 function recordScan(subject: Subject, workload: Workload, { probe, first, second }: ProbeRun): ScanRecord {
   const { query, settings } = subject;
   const indexes = first.plan.vectorIndexes;
-  const method = indexMethod(at(indexes, 0).method);
-  // Each partition has a scan of its own, with its own limits.
-  const scans = indexes.length;
+  // Of another extension's method, nothing is known but how far this scan went. It is projected as a graph that goes no further.
+  const method = findIndexMethod(at(indexes, 0).method);
+  // Each partition and each search has a scan of its own, with its own limits. The partitions of a table share one LIMIT.
+  const { ranked } = probe.truth;
+  const scans = ranked ? indexes.length : Math.max(1, first.scans);
+  const searches = ranked ? 1 : (scans * unique(indexes.map(({ root }) => root)).length) / indexes.length;
+  const limit = ranked || query.limit < Infinity ? searches * query.limit : probe.truth.rows;
+  const endsAtFloor = workload.countBesideFloor !== undefined && probe.truth.rows < limit;
+  const fill = Math.min(1, first.keys.length / probe.truth.rows);
+  const returned = ranked || endsAtFloor ? first.keys.length : Math.min(first.scannedRows, fill * limit);
+  // A sort above the scan reads all of its rows. With no filter, those beyond the LIMIT were not needed.
+  const isOverread = fill === 1 && hasNoFilter(query);
+  const keptRows = isOverread ? first.scannedRows : returned + (returned > 0 ? query.offset : 0);
   const eligibleRows = probe.truth.eligible.size;
   const scopeRows = workload.countBesideFloor?.(probe.scope);
   return {
     index: at(indexes, 0).name,
-    isGraph: method.structure === 'graph',
+    isGraph: method?.structure !== 'lists',
     indexRows: Math.max(1, first.scannedRows, sum(indexes.map(({ rows }) => rows))),
     visitedRows: first.distances,
     scannedRows: first.scannedRows,
-    keptRows: first.keys.length + (first.keys.length > 0 ? query.offset : 0),
+    keptRows,
     eligibleRows,
     scopeRows: Math.max(eligibleRows, scopeRows ?? 0),
     inflation: scopeInflation(tableGrowth([workload]), probe.scope),
-    wantedRows: query.limit + query.offset,
-    width: scans * Number(settings.get(method.width.setting)),
-    budget: scansIteratively(method, settings) ? scans * scanBudget(method, settings) : undefined,
+    wantedRows: limit + query.offset,
+    width: method ? scans * Number(settings.get(method.width.setting)) : Math.max(1, first.scannedRows),
+    budget: method && scansIteratively(method, settings) ? scans * scanBudget(method, settings) : undefined,
     fallback: subject.hasExactFallback ? (second ? 'ran' : 'idle') : undefined,
-    endsAtFloor: scopeRows !== undefined && probe.truth.rows < query.limit,
+    endsAtFloor,
   };
+}
+
+function hasNoFilter({ search, furtherSearches, conditions, unfollowed }: Query): boolean {
+  const isAboutVector = ({ term }: Conjunct) =>
+    term.kind === 'is' && columnsIn(term).every(({ column }) => isVectorColumn(column));
+  const readsOneTable = ({ steps }: Search) => steps.every(({ level }) => level.relations.length === 1);
+  const all = [...conditions, ...furtherSearches.flatMap(searchConjuncts)];
+  return !unfollowed && [search, ...furtherSearches].every(readsOneTable) && all.every(isAboutVector);
 }

@@ -2,8 +2,8 @@
 import {
   canIterate,
   count,
+  findIndexMethod,
   formatInteger,
-  indexMethod,
   list,
   meetsBar,
   minBy,
@@ -18,9 +18,9 @@ import {
   type SettingOverrides,
 } from '../../postgres/index.js';
 import type { Bars } from '../../project/index.js';
-import { identifier, literal, type Index } from '../../sql/index.js';
+import { findDistanceBounds, identifier, literal, type Index } from '../../sql/index.js';
 import { explain, planActuals } from './explain.js';
-import { createObserver, ifFlipped, type ProbeRun } from './observe.js';
+import { createObserver, gradePass, ifFlipped, type ProbeRun } from './observe.js';
 import { runPass, type Pass } from './pass.js';
 import type { SliceResult } from './slice.js';
 import type { Subject } from './subject.js';
@@ -28,6 +28,8 @@ import type { Subject } from './subject.js';
 export type Shortfall =
   /** The statement returns too few rows even as an exact search, so no index is to blame. */
   | { readonly kind: 'statement' }
+  /** The statement's shortlist has too few rows to fill the result once they are grouped. */
+  | { readonly kind: 'shortlist'; readonly rows: number }
   | {
       readonly kind:
         | 'filter' // The scan ended, and the filter had discarded some of its rows.
@@ -40,6 +42,8 @@ export type Shortfall =
       readonly method: string;
       /** Whether iterative scans are available. They came with pgvector 0.8. */
       readonly canIterate: boolean;
+      /** Whether the statement pages by distance, so that a scan in relaxed order would skip rows. */
+      readonly hasCursor: boolean;
       readonly scannedRows: number;
       readonly keptRows: number;
     };
@@ -63,31 +67,38 @@ export async function diagnoseShortfall(measured: Subject, run: ProbeRun): Promi
   const subject = fallback ? { ...measured, statement: fallback } : measured;
   const overrides = fallback ? {} : run.overrides;
   const pass = run.second ?? run.first;
-  const { database, statement } = subject;
-  const [index] = pass.plan.vectorIndexes;
-  if (!index) return { kind: 'statement' };
-  const method = indexMethod(index.method);
-
-  const countFilteredOut = async () =>
-    planActuals(await explain(subject, probe, overrides, { analyze: true })).rowsRemovedByFilter;
-  // Rows that an OFFSET skips did pass the filter, though they are not in the result.
-  const keptRows =
-    subject.query.offset > 0 ? pass.scannedRows - (await countFilteredOut()) : pass.keys.length;
-  const facts = {
-    index: index.name,
-    method: method.name,
-    canIterate: canIterate(method, subject.settings),
-    scannedRows: pass.scannedRows,
-    keptRows,
-  };
-
+  const { database, statement, query } = subject;
   const rerunWith = async (more: SettingOverrides) => {
     const changed = { ...overrides, ...more };
     return runPass(subject, statement, probe, await explain(subject, probe, changed), changed);
   };
-  const isFull = ({ keys }: Pass) => keys.length >= probe.truth.rows;
-  if (!isFull(await rerunWith({ enable_indexscan: 'off', enable_sort: 'on' }))) return { kind: 'statement' };
+  const isFull = (rerun: Pass) => gradePass(rerun, probe.truth, query).fill === 1;
 
+  const [index] = pass.plan.vectorIndexes;
+  const exact = index ? await rerunWith({ enable_indexscan: 'off', enable_sort: 'on' }) : pass;
+  // A function may set its own way back to the index.
+  if (!index || (!isFull(exact) && exact.scannedRows === 0)) {
+    return probe.truth.exact?.outgrowsShortlist
+      ? { kind: 'shortlist', rows: exact.resultKeys.length }
+      : { kind: 'statement' };
+  }
+
+  const method = findIndexMethod(index.method);
+  const countFilteredOut = async () =>
+    planActuals(await explain(subject, probe, overrides, { analyze: true })).rowsRemovedByFilter;
+  // Rows that an OFFSET skips or a later step merges did pass the filter, though they are not in the result.
+  const removed = query.offset > 0 || !probe.truth.ranked ? await countFilteredOut() : 0;
+  const keptRows =
+    query.offset > 0 || removed > 0 ? Math.max(0, pass.scannedRows - removed) : pass.keys.length;
+  const facts = {
+    index: index.name,
+    method: index.method,
+    canIterate: method !== undefined && canIterate(method, subject.settings),
+    hasCursor: findDistanceBounds(query.search).cursors.length > 0,
+    scannedRows: pass.scannedRows,
+    keptRows,
+  };
+  if (!method) return { kind: pass.scannedRows <= keptRows ? 'scan-too-short' : 'filter', ...facts };
   const { setting, limits } = method.iteration;
   const [current] = await database.inRolledBackTransaction(
     () => database.query<{ mode: string | null }>('SELECT current_setting($1, true) AS mode', [setting]),
@@ -96,7 +107,8 @@ export async function diagnoseShortfall(measured: Subject, run: ProbeRun): Promi
   if (!facts.canIterate || current?.mode === 'off') {
     if (pass.scannedRows <= keptRows) return { kind: 'scan-too-short', ...facts };
     // A join can discard rows without the plan counting them, so a plan with a join is taken to filter.
-    const isUnfiltered = !/Join|Nested Loop/.test(pass.plan.shape) && (await countFilteredOut()) === 0;
+    const isUnfiltered =
+      probe.truth.ranked && !/Join|Nested Loop/.test(pass.plan.shape) && (await countFilteredOut()) === 0;
     return { kind: isUnfiltered ? 'dead-rows' : 'filter', ...facts };
   }
   if (isFull(await rerunWith(limits))) return { kind: 'budget', ...facts };
@@ -113,12 +125,28 @@ export function describeShortfall(shortfall: Shortfall): { cause: string; help: 
       help: 'keep its LIMIT and its filters as they were, and filter before the nearest rows are chosen',
     };
   }
+  if (shortfall.kind === 'shortlist') {
+    return {
+      cause: `even in an exact search, the shortlist gives only ${count(shortfall.rows, 'row')} of the result`,
+      help: 'raise the inner LIMIT, and the width of the scan with it; advisor suggest finds a size',
+    };
+  }
   const { kind, method, scannedRows, keptRows } = shortfall;
-  const { width, iteration } = indexMethod(method);
   const scanned = count(scannedRows, 'row');
-  const iterate = shortfall.canIterate
-    ? `SET LOCAL ${iteration.setting} = relaxed_order`
-    : 'the iterative scans of pgvector 0.8';
+  const known = findIndexMethod(method);
+  if (!known) {
+    return {
+      cause: `the scan ended after ${scanned}, of which ${formatInteger(keptRows)} passed the filter`,
+      help: `widen the scan with the settings of ${method}, or try an index for each scope, or an exact fallback`,
+    };
+  }
+  const { width, iteration } = known;
+  const order = shortfall.hasCursor ? iteration.hasStrictOrder && 'strict_order' : 'relaxed_order';
+  const iterate = !order
+    ? `a higher ${width.setting}`
+    : shortfall.canIterate
+      ? `SET LOCAL ${iteration.setting} = ${order}`
+      : 'the iterative scans of pgvector 0.8';
   switch (kind) {
     case 'filter':
       return {
@@ -143,7 +171,9 @@ export function describeShortfall(shortfall: Shortfall): { cause: string; help: 
     case 'strict-order':
       return {
         cause: 'strict_order dropped rows that the scan found late',
-        help: `try ${iterate}, and sort the result again`,
+        help: shortfall.hasCursor
+          ? `raise ${width.setting}, or add an exact fallback`
+          : `try ${iterate}, and sort the result again`,
       };
     case 'unreachable':
       return {
@@ -173,7 +203,7 @@ export async function traceStarvation(
   const observation = await createObserver(subject, workload, bars)(probe);
   const run = isLatent ? ifFlipped(observation) : observation.chosen;
   const shortfall = await diagnoseShortfall(subject, run);
-  if (shortfall.kind === 'statement') return undefined;
+  if (shortfall.kind === 'statement' || shortfall.kind === 'shortlist') return undefined;
 
   const { plan, keys, scannedRows } = run.second ?? run.first;
   const places = await readEligibleRanks(subject, probe, plan.vectorIndexes, scannedRows);
@@ -204,6 +234,7 @@ async function readEligibleRanks(
   scannedRows: number,
 ) {
   const { table, key, metric, innerSetup, offset } = query;
+  if (!metric || !probe.truth.ranked) return undefined;
   const distance = `${metric.storedSql} ${metric.operatorSql} ${metric.querySql}`;
   const isIndexed = indexes.map(
     ({ predicate, partition }) =>

@@ -3,8 +3,8 @@
 import {
   at,
   evenlySpread,
+  findIndexMethod,
   groupBy,
-  indexMethod,
   mean,
   meetsBar,
   minBy,
@@ -272,8 +272,12 @@ function isFullButNearLimit({ observations }: ScopeSample, { fallback, settings 
   const isNearLimit = ({ first: { plan, keys, scannedRows } }: ProbeRun) =>
     scannedRows > 2 * keys.length &&
     plan.vectorIndexes.some((index) => {
-      const method = indexMethod(index.method);
-      return !scansIteratively(method, settings) || scannedRows > NEAR_BUDGET * scanBudget(method, settings);
+      const method = findIndexMethod(index.method);
+      return (
+        !method ||
+        !scansIteratively(method, settings) ||
+        scannedRows > NEAR_BUDGET * scanBudget(method, settings)
+      );
     });
   return !fallback && runs.every(({ grade }) => grade.fill === 1) && runs.some(isNearLimit);
 }

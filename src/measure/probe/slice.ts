@@ -18,6 +18,7 @@ import { PROBES_PER_ROUND, type Scale, type Slice, type Workload } from '../../c
 import { describeScope } from '../../postgres/index.js';
 import type { Bars } from '../../project/index.js';
 import { isRangeUndecided } from '../growth/ranges.js';
+import { explain, findMisestimate, type Misestimate } from './explain.js';
 import {
   createObserver,
   ifFlipped,
@@ -38,6 +39,7 @@ interface WorstProbe {
   readonly scope: string;
   readonly rows: number;
   readonly trueRows: number;
+  readonly isOfInnerSearch: boolean | undefined;
   readonly index: { readonly name: string; readonly method: string } | undefined;
   /** Why the probe returned too few rows. It is diagnosed only if the slice misses the bar for fill. */
   readonly shortfall: Shortfall | undefined;
@@ -60,6 +62,8 @@ export interface SliceResult {
   readonly worstIfFlipped:
     (WorstProbe & { readonly costRatio: number; readonly tableShare: number }) | undefined;
   readonly plans: readonly PlanReport[];
+  /** A filter that the planner underestimates, if it passes over an index that would be right at far less work. */
+  readonly misestimate: (Misestimate & { readonly workRatio: number }) | undefined;
   readonly scopes: readonly ScopeScores[];
   /** Whether nothing else ran on the server meanwhile, so that the latencies can be trusted. */
   readonly isTimed: boolean;
@@ -68,6 +72,9 @@ export interface SliceResult {
   readonly records: readonly ProbeRecord[];
   readonly scale: Scale | undefined;
 }
+
+/** An exact plan is looked into if it is this many times the work of the index plan. */
+const COSTLY_FACTOR = 2;
 
 /**
  * Runs a slice's probes round by round, until it is clear whether the slice meets the bars. With `settlesRange`, that
@@ -157,6 +164,7 @@ export async function summariseSlice(
       ...(await explainEachPlan(subject, slice, chosen, 'chosen')),
       ...(await explainEachPlan(subject, slice, forced, 'forced')),
     ],
+    misestimate: await findCostlyMisestimate(subject, observations, costDimensions, bars),
     scopes: scoresByScope(subject, chosen),
     isTimed: subject.database.isAlone,
     latenciesMs: chosen.map(latencyOf),
@@ -175,8 +183,8 @@ export function isTypical({ asNew, slice }: SliceResult): boolean {
   return !asNew && !slice.isSingledOut;
 }
 
-export function describeWorstProbe({ scope, rows, trueRows, index }: WorstProbe): string {
-  return `${formatInteger(rows)} of ${count(trueRows, 'row')}${scope ? ` for ${scope}` : ''}${index ? `, through ${index.name}` : ''}`;
+export function describeWorstProbe({ scope, rows, trueRows, isOfInnerSearch, index }: WorstProbe): string {
+  return `${formatInteger(rows)} of ${count(trueRows, 'row')}${isOfInnerSearch ? ' from its inner vector search' : ''}${scope ? ` for ${scope}` : ''}${index ? `, through ${index.name}` : ''}`;
 }
 
 /** A slice has missed once one score is two standard errors under its bar, and has met the bars once every score is that far above. */
@@ -199,11 +207,43 @@ async function diagnoseWorst(subject: Subject, run: ProbeRun, missesFill: boolea
   const { probe, grade, first, second } = run;
   return {
     scope: describeScope(subject.query, probe.scope),
-    rows: Math.round(grade.fill * probe.truth.rows),
-    trueRows: probe.truth.rows,
+    rows: Math.round(grade.fill * grade.trueRows),
+    trueRows: grade.trueRows,
+    isOfInnerSearch: grade.isOfInnerSearch,
     index: (second ?? first).plan.vectorIndexes[0],
     shortfall: missesFill && grade.fill < 1 ? await diagnoseShortfall(subject, run) : undefined,
   };
+}
+
+async function findCostlyMisestimate(
+  subject: Subject,
+  observations: readonly Observation[],
+  dimensions: number,
+  bars: Bars,
+): Promise<SliceResult['misestimate']> {
+  const avoided = observations.flatMap(({ chosen, forced }) =>
+    forced && forced.costRatio > 1 ? { chosen, forced } : [],
+  );
+  if (avoided.length === 0 || subject.generic) return undefined;
+  const onIndex = scoreRuns(
+    avoided.map(({ forced }) => forced),
+    dimensions,
+  );
+  const workRatio =
+    scoreRuns(
+      avoided.map(({ chosen }) => chosen),
+      dimensions,
+    ).work / onIndex.work;
+  if (
+    workRatio < COSTLY_FACTOR ||
+    !meetsBar(onIndex.fill, bars.fill) ||
+    !meetsBar(onIndex.recall, bars.recall)
+  ) {
+    return undefined;
+  }
+  const { probe } = minBy(avoided, ({ chosen }) => -chosen.first.rowsRead).chosen;
+  const found = findMisestimate(await explain(subject, probe, {}, { analyze: true }));
+  return found && { ...found, workRatio };
 }
 
 function scoresByScope({ query }: Subject, runs: readonly ProbeRun[]): ScopeScores[] {

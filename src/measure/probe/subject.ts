@@ -7,6 +7,7 @@ import {
   inlineRoutines,
   isExactFallback,
   isPreparedByPlpgsql,
+  listVectorTables,
   readAccess,
   settingAppliesToQuery,
   setupSql,
@@ -49,6 +50,8 @@ export interface Subject<Q extends BoundQuery = Query> {
   readonly query: Q;
   /** The table that is searched. */
   readonly table: Table;
+  /** That table, and those of any further searches. */
+  readonly searchedTables: readonly Table[];
   /** Every table that the statement or its fallback names. */
   readonly tables: readonly Table[];
   /** The query's statement, or the candidate's replacement for it. */
@@ -92,7 +95,7 @@ export async function readSubject<Q extends BoundQuery, S extends Session>(
   scope: Scope,
 ): Promise<Subject<Q> & { readonly database: S }> {
   const source = candidate.replacements.get(query.name) ?? query.source;
-  const fallbackSource = candidate.fallback ? exactFallback(query.whole) : query.fallback;
+  const fallbackSource = candidate.fallback ? exactFallback(query) : query.fallback;
   const table = findTable(catalog, [], query.table.schema, query.table.name);
   if (!table) {
     const cause = `the candidate leaves no table ${query.table.name}`;
@@ -127,6 +130,9 @@ export async function readSubject<Q extends BoundQuery, S extends Session>(
         ({ schemaname, relname = '' }) => findTable(catalog, innerPath, schemaname, relname) ?? [],
       ),
     );
+  const searchedTables = listVectorTables(query).flatMap(
+    ({ schema, name }) => findTable(catalog, [], schema, name) ?? [],
+  );
   return {
     database,
     catalog,
@@ -135,27 +141,25 @@ export async function readSubject<Q extends BoundQuery, S extends Session>(
     ddl: candidate.ddl,
     query,
     table,
-    tables: unique([table, ...namedTables]),
+    searchedTables,
+    tables: unique([...searchedTables, ...namedTables]),
     statement,
     fallback,
     hasExactFallback: fallback !== undefined && searchesWholeScope(fallback, query),
     setup,
     settings,
-    exactOnPurpose:
-      settings.get('enable_indexscan') === 'off' ||
-      (statement.whole !== undefined && isExactOnPurpose(statement.whole)),
+    exactOnPurpose: settings.get('enable_indexscan') === 'off' || searchesExactly(statement),
     generic: settings.get('plan_cache_mode') === 'force_generic_plan',
   };
 }
 
 function searchesWholeScope(statement: InlinedStatement, query: BoundQuery): boolean {
-  const { source, whole } = statement;
-  if (isExactFallback(source, query)) return true;
-  return (
-    whole !== undefined &&
-    isExactOnPurpose(whole) &&
-    reviewSyntax({ query, statement }).lateFilters.length === 0
-  );
+  if (isExactFallback(statement.source, query)) return true;
+  return searchesExactly(statement) && reviewSyntax({ query, statement }).lateFilters.length === 0;
+}
+
+function searchesExactly({ whole, others, unfollowed }: InlinedStatement): boolean {
+  return whole !== undefined && !unfollowed && [whole, ...others].every(isExactOnPurpose);
 }
 
 /** Returns the subject, and also a copy under a generic plan if Postgres may switch the prepared statement to one. */

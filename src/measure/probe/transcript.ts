@@ -6,6 +6,7 @@ import {
   HIDDEN_VECTOR,
   prepareAndExecuteSql,
   type BoundQuery,
+  type Scope,
   type SettingOverrides,
   type StatementInput,
 } from '../../postgres/index.js';
@@ -45,15 +46,21 @@ function maskInput(query: BoundQuery, probe: Probe, corpus: string): StatementIn
   const masking = currentMasking();
   if (!masking || masking.showsNames) return { ...probe, query };
   const { mask } = masking;
-  const scope = Object.entries(probe.scope).map(
-    ([sql, value]) => [sql, value && mask.value(value, corpus)] as const,
-  );
+  const maskAll = (values: Scope) =>
+    Object.fromEntries(
+      Object.entries(values).map(([name, value]) => [name, value && mask.value(value, corpus)]),
+    );
   const parameters = query.parameters.map((parameter) =>
     parameter.kind === 'vector' && masking.known.corpora.get(corpus)
       ? { ...parameter, kind: 'value' as const, value: HIDDEN_VECTOR }
       : parameter,
   );
-  return { vector: probe.vector, scope: Object.fromEntries(scope), query: { ...query, parameters } };
+  return {
+    vector: probe.vector,
+    scope: maskAll(probe.scope),
+    row: maskAll(probe.row ?? {}),
+    query: { ...query, parameters },
+  };
 }
 
 function psqlScript(

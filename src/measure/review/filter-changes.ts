@@ -107,7 +107,7 @@ function compareWithOriginal(rewrite: StatementVersion, query: BoundQuery): Filt
   const typesOnly = query.known.map(({ type }) => ({ type }));
   const context = { catalog, setup, searchPath, known: typesOnly, files: [] };
   const statement = unlessRefused(() => inlineRoutines(source, context));
-  if (!statement) {
+  if (!statement || statement.unfollowed) {
     return { lost: [`what ${replaced.name} does for other arguments than the config's`], added: [] };
   }
   return compareVersions({ statement, catalog, access }, rewrite, query);

@@ -1,5 +1,5 @@
 // Finds out which indexes a statement can use, both by proof and by asking the planner.
-import type { IndexUse } from '../../core/index.js';
+import { AdvisorError, type IndexUse } from '../../core/index.js';
 import {
   setupSql,
   type BoundQuery,
@@ -28,8 +28,15 @@ import {
   type ProofParameters,
   type Search,
 } from '../../sql/index.js';
-import { explainInTransaction, FORCE_INDEX, type QueryPlan } from '../probe/explain.js';
+import {
+  AUTO_EXPLAIN,
+  explainInTransaction,
+  FORCE_INDEX,
+  loadAutoExplain,
+  type QueryPlan,
+} from '../probe/explain.js';
 import type { SandboxSubject, Subject } from '../probe/subject.js';
+import { catchProjectError } from '../runner/build.js';
 
 export interface IndexReview extends Index, IndexUse, Pick<Proof, 'otherScope' | 'redundant'> {
   /** Whether it is a vector index on the column that the statement searches. */
@@ -127,7 +134,7 @@ async function askPlanner(
  * The answer is unknown if the planner prefers a constraint's index, which cannot be dropped, or if it sees that no
  * row can match and so does not read the table.
  */
-function forceIndex(
+async function forceIndex(
   subject: SandboxSubject<BoundQuery>,
   statement: InlinedStatement,
   index: Index,
@@ -136,17 +143,27 @@ function forceIndex(
 ): Promise<QueryPlan | 'unusable' | 'unknown'> {
   const { database, catalog } = subject;
   const forcing = isVectorIndex(index) ? FORCE_INDEX : { enable_seqscan: 'off', jit: 'off' };
-  const { whole, channel, innerSetup } = statement;
+  const { whole, channel, others, unfollowed, innerSetup } = statement;
+  const ofSearch =
+    isVectorIndex(index) && index.table === subject.table.oid && others.length === 0
+      ? channel?.search
+      : undefined;
   // An index on a single partition may serve none of the sampled scopes, so the search is pointed at that partition.
   const isOnPartition = whole && index.partition !== null && index.table === subject.table.oid;
   const source = isOnPartition
     ? replaceRelation(whole.script, whole.column.use.node, index.partition)
-    : ((isVectorIndex(index) && channel ? channel.search : whole)?.script.source ?? statement.source);
+    : ((ofSearch ?? whole)?.script.source ?? statement.source);
   const session = isOnPartition ? { settings: innerSetup.settings } : innerSetup;
-  const setup = setupSql(session, input.scope, { ...forcing, ...NO_PARTITION_PRUNING });
-  return database.inRolledBackTransaction(async () => {
+  // The plan inside a function that could not be inlined shows only when the function runs.
+  const analyze = unfollowed !== undefined;
+  if (analyze) await loadAutoExplain(subject);
+  const inFunction = analyze
+    ? { ...AUTO_EXPLAIN, plan_cache_mode: generic ? 'force_generic_plan' : 'force_custom_plan' }
+    : {};
+  const setup = setupSql(session, input.scope, { ...forcing, ...NO_PARTITION_PRUNING, ...inFunction });
+  const planning = database.inRolledBackTransaction<QueryPlan | 'unusable' | 'unknown'>(async () => {
     for (;;) {
-      const plan = await explainInTransaction(subject, source, input, { generic });
+      const plan = await explainInTransaction(subject, source, input, { generic, analyze });
       const used = plan.indexes.filter(({ table }) => table === index.table);
       if (used.some(({ root }) => root === index.oid)) return plan;
       const competitors = used.filter((each) => isVectorIndex(each) || !isVectorIndex(index));
@@ -157,6 +174,10 @@ function forceIndex(
       await database.query(`SET LOCAL ROLE NONE; ${database.dropIndexesSql(droppable)} ${setup}`);
     }
   }, setup);
+  // A function may refuse a made-up input.
+  return analyze
+    ? planning.catch(catchProjectError).then((found) => (found instanceof AdvisorError ? 'unknown' : found))
+    : planning;
 }
 
 /** Returns the WHERE and join conditions on the searched table, with the application's own placeholders. */

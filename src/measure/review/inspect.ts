@@ -10,7 +10,14 @@ import {
   type Schema,
 } from '../../postgres/index.js';
 import { baseline, type Project } from '../../project/index.js';
-import type { Column, Table } from '../../sql/index.js';
+import {
+  extractChannel,
+  tableFinder,
+  type Column,
+  type Search,
+  type Source,
+  type Table,
+} from '../../sql/index.js';
 import { readSubject, type CandidateDatabase } from '../probe/subject.js';
 import { reviewStatement, type StatementReview } from './review.js';
 
@@ -58,7 +65,8 @@ export async function inspectStatements(
 /** Turns each further vector search of a statement into a query of its own, with the same parameters. */
 function otherSearches(query: BoundQuery, { catalog, files }: CandidateDatabase): BoundQuery[] {
   const { innerSetup: setup, innerPath: searchPath, known } = query;
-  return query.others.flatMap((source) => {
+  return query.others.flatMap((other) => {
+    const source = standaloneSource(query, other);
     const inlined = source && inlineRoutines(source, { catalog, setup, searchPath, known, files });
     const search = inlined?.whole;
     if (!search) return [];
@@ -67,6 +75,7 @@ function otherSearches(query: BoundQuery, { catalog, files }: CandidateDatabase)
       ...inlined,
       whole: search,
       search,
+      furtherSearches: [],
       setup,
       searchPath,
       table: search.column.use.table as Table,
@@ -76,11 +85,16 @@ function otherSearches(query: BoundQuery, { catalog, files }: CandidateDatabase)
   });
 }
 
+function standaloneSource({ catalog, innerPath }: BoundQuery, search: Search): Source | undefined {
+  return extractChannel(search, tableFinder(catalog, innerPath))?.search.script.source;
+}
+
 function describeUnchecked(query: BoundQuery): string[] {
-  const { name, others } = query;
+  const { name, others, unfollowed } = query;
   const computed = computedScanSettings(query);
   const caveats = [];
-  if (others.includes(undefined)) {
+  if (unfollowed) caveats.push(`Of ${name}, only the use of indexes was checked: ${unfollowed}.`);
+  if (others.some((other) => !standaloneSource(query, other))) {
     caveats.push(`${name} has a further vector search that cannot stand by itself, and was not checked.`);
   }
   if (computed.length > 0) {

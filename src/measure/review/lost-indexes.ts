@@ -1,6 +1,6 @@
 // A statement with no vector index may be meant as an exact search. This file searches the schema's history and files
 // for signs that it was meant to have an index, and lost it or never got it.
-import { escapeRegExp, list } from '../../core/index.js';
+import { escapeRegExp, findIndexMethod, list } from '../../core/index.js';
 import {
   PostgresError,
   setupSql,
@@ -231,7 +231,7 @@ async function findUnbuiltIndex(subject: SubjectWithHistory): Promise<LostIndex 
       const { schema, using = '', method = '' } = groups;
       const isOnTable =
         unquote(groups.table ?? '') === table.name && (!schema || unquote(schema) === table.schema);
-      if (!isOnTable || !isVectorIndex({ method: method.toLowerCase() }) || !onColumn.test(using)) continue;
+      if (!isOnTable || !findIndexMethod(method.toLowerCase()) || !onColumn.test(using)) continue;
       // Dynamic SQL builds an index for each scope that has rows, so it rightly builds none in an empty schema.
       if (/%[ILs]|\|\||:['"]/.test(using)) continue;
 

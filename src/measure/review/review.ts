@@ -188,6 +188,7 @@ function findVolatileCalls(search: Search, volatile: readonly string[]): string[
 /** Returns a key that is equal for two parameters that are bound to the same value. */
 function valueKey(parameter: Parameter): string {
   if (parameter.kind === 'scope') return JSON.stringify([parameter.scope.sql]);
+  if (parameter.kind === 'row') return JSON.stringify({ row: parameter.column });
   return JSON.stringify(parameter.kind === 'value' ? parameter.value : []);
 }
 

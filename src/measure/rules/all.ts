@@ -1,12 +1,14 @@
 // The rules that judge one project are listed here. Those about a pull request are in commands/check/, and only
 // their ids are here. To add a rule:
 //
-// 1. Write it in a file named after its id, in slice/, statement/ or schema/. rule.ts has the type of each kind.
+// 1. Write it in a file named after its id, in slice/, cost/, statement/ or schema/. rule.ts has the type of each kind.
 // 2. Add the function to the list of its kind below, and its id to RULE_IDS.
 // 3. Give it an entry in docs/rules.md. A test checks that every id has one.
 //
 // Each list has the most serious rule first, because a candidate's first error is given as the reason that it lost.
-import type { SchemaRule, SliceRule, StatementRule } from './rule.js';
+import { indexNotChosen } from './cost/index-not-chosen.js';
+import { thresholdInsideScan } from './cost/threshold-inside-scan.js';
+import type { CostRule, SchemaRule, SliceRule, StatementRule } from './rule.js';
 import { blockingIndexBuild } from './schema/blocking-index-build.js';
 import { ivfflatBuiltEmpty } from './schema/ivfflat-built-empty.js';
 import { latentStarvation } from './slice/latent-starvation.js';
@@ -37,6 +39,9 @@ export const SLICE_RULES: readonly SliceRule[] = [
   lowRecall,
   slowQuery,
 ];
+
+/** These judge what right rows cost. */
+export const COST_RULES: readonly CostRule[] = [indexNotChosen, thresholdInsideScan];
 
 /** These judge a statement and its indexes, and need no rows. */
 export const STATEMENT_RULES: readonly StatementRule[] = [
@@ -82,6 +87,8 @@ export const RULE_IDS = [
   'latent-starvation',
   'low-recall',
   'slow-query',
+  'index-not-chosen',
+  'threshold-inside-scan',
   'scope-leak',
   // This one is raised in verdict/judge.ts.
   'invalid-candidate',

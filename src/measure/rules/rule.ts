@@ -33,6 +33,9 @@ export type StatementRule = (
   all: readonly StatementReview[],
 ) => StatementFinding | StatementFinding[];
 
+/** Judges what one slice's rows cost. Its findings are warnings, since the rows are right. */
+export type CostRule = (result: SliceResult, review: StatementReview) => StatementFinding | undefined;
+
 /** A statement rule that needs so little of a review that generate can run it too. */
 export type FilterRule = (review: Pick<StatementReview, 'query' | 'filterChanges'>) => StatementFinding[];
 

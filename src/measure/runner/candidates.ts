@@ -276,5 +276,8 @@ function toCorpusReport({ name, kind, upkeep }: Corpus, workload: Workload): Cor
     scopesProbed: scopes.probed,
     ...upkeep,
     oddVectors,
+    truth: workload.slices.some(({ probes }) => probes.some(({ truth }) => truth.exact))
+      ? 'exact-plan'
+      : 'ranked',
   };
 }

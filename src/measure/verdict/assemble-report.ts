@@ -84,6 +84,9 @@ export async function judgeAndReport(
       name,
       file: source.file,
       sql: withoutPasswords(restorePlaceholders(source.text, placeholders).trim()),
+      truth: corpora.some(({ query, truth }) => query === name && truth === 'exact-plan')
+        ? 'exact-plan'
+        : 'ranked',
     })),
     starvation: worstStarvations(baseline.measured),
     corpora,

@@ -177,7 +177,8 @@ function lowScores(
     // Easy vectors say nothing of the recall of real ones. Without the hard ones, an index scan may miss anything.
     const usesIndex = () => records.some((record) => usesIndexAt(record, options.growth, planMargin));
     const recall = scale.difficulty !== 'easy' ? projected.recall : hasHard || !usesIndex() ? 1 : 0;
-    return [{ fill: isRecallOnly ? 1 : projected.fill, recall }, ...(isLowOnly ? [] : [measured])];
+    const fill = scale.hasUntestedFilters && usesIndex() ? 0 : projected.fill;
+    return [{ fill: isRecallOnly ? 1 : fill, recall }, ...(isLowOnly ? [] : [measured])];
   });
   return {
     fill: Math.min(...lows.map(({ fill }) => fill)),
@@ -200,7 +201,12 @@ function findDoubts(
       const isCertain = !meetsBar(high, bars[score]);
       const mayRunOut = workloads.some((workload) => mayUseUpBudget(workload, bars));
       const figure = isCertain ? `is at most ${formatScore(high)}` : `may fall to ${formatScore(low)}`;
-      const why = mayRunOut ? ', as the iterative scan can use up its budget there' : '';
+      const isUntested = score === 'fill' && scale.hasUntestedFilters;
+      const why = isUntested
+        ? ', as generated rows cannot test the filters of a function that is not followed'
+        : mayRunOut
+          ? ', as the iterative scan can use up its budget there'
+          : '';
       const name = score === 'fill' ? 'fill' : `recall@${bars.k}`;
       return {
         query,

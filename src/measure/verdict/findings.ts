@@ -4,7 +4,7 @@ import { findUncommitted, type Candidate, type Project } from '../../project/ind
 import type { Shortfall } from '../probe/shortfall.js';
 import type { SliceResult } from '../probe/slice.js';
 import type { StatementReview } from '../review/review.js';
-import { SCHEMA_RULES, SLICE_RULES, STATEMENT_RULES } from '../rules/all.js';
+import { COST_RULES, SCHEMA_RULES, SLICE_RULES, STATEMENT_RULES } from '../rules/all.js';
 import type { FindingDraft, Miss, SchemaFacts } from '../rules/rule.js';
 import { applyWaiver, findWaiver } from '../rules/waivers.js';
 import type { QueryTrial, Trial } from '../runner/trial.js';
@@ -81,6 +81,19 @@ export function sliceFindings(
       waivers,
     );
   });
+}
+
+/** Returns the first finding of each cost rule for each statement. */
+export function costFindings(slices: readonly SliceInBuild[], { waivers }: JudgingCriteria): FindingDraft[] {
+  const findings = COST_RULES.flatMap((rule) =>
+    slices.flatMap(({ result, trial }) => {
+      const found = rule(result, trial);
+      return found ? { ...found, query: trial.query, position: trial.position } : [];
+    }),
+  );
+  return uniqueBy(findings, ({ rule, query }) => `${rule} ${query}`).map((finding) =>
+    applyWaiver(finding, waivers),
+  );
 }
 
 /**

@@ -22,6 +22,7 @@ import type { MeasuredCandidate } from '../runner/candidates.js';
 import { unusedIndexError, type Trial } from '../runner/trial.js';
 import { judgeAtSize, RULE_FOR_SCORE, type SizeDoubt, type SizeJudgement } from './at-size.js';
 import {
+  costFindings,
   isError,
   judgeSlices,
   sliceFindings,
@@ -55,7 +56,9 @@ export function judge(measured: MeasuredCandidate, criteria: JudgingCriteria): J
   const ofStatements = statementFindings(reviews, criteria);
   const atSize = slices.length > 0 ? judgeAtSize(measured, slices, criteria) : undefined;
   const conclude = (verdict: Verdict, reason: string, first: readonly FindingDraft[] = []): Judgement => {
-    const findings = [...first, ...ofSlices, ...ofStatements].map((draft) => toFinding(draft, candidate));
+    const findings = [...first, ...ofSlices, ...ofStatements, ...costFindings(slices, criteria)].map(
+      (draft) => toFinding(draft, candidate),
+    );
     return { verdict, reason, changes, findings, slices, atSize };
   };
 

@@ -5,6 +5,13 @@ import { liveValues } from '../mask/boundary.js';
 import type { Session } from '../session.js';
 import { readTables, USER_SCHEMA } from './tables.js';
 
+const IS_VECTOR_TYPE = `t.typname IN ('vector', 'halfvec', 'sparsevec', 'bit')`;
+
+/** A condition on `pg_index i` that holds if the index can sort vectors by distance, whatever its method. */
+export const IS_VECTOR_INDEX = `EXISTS (
+  SELECT FROM pg_opclass JOIN pg_amop ON amopfamily = opcfamily JOIN pg_type t ON t.oid = amoplefttype
+  WHERE pg_opclass.oid = i.indclass[0] AND amoppurpose = 'o' AND ${IS_VECTOR_TYPE})`;
+
 const INDEXES = `
   SELECT c.oid, c.relname AS name, format('%I.%I', n.nspname, c.relname) AS "sqlName",
     coalesce(pg_partition_root(i.indrelid)::oid, i.indrelid) AS table,
@@ -20,6 +27,7 @@ const INDEXES = `
     CASE WHEN pg_opclass_is_visible(class.oid) THEN '' ELSE class.opcnamespace::regnamespace || '.' END || class.opcname AS "operatorClass",
     (SELECT oprname FROM pg_amop JOIN pg_operator o ON o.oid = amopopr
      WHERE amopfamily = class.opcfamily AND amoppurpose = 'o' LIMIT 1) AS operator,
+    ${IS_VECTOR_INDEX} AS "isVector",
     i.indisvalid AS valid,
     i.indisunique OR i.indisexclusion AS "enforcesConstraint",
     pg_relation_size(c.oid)::float8 AS bytes, greatest(c.reltuples, 0)::float8 AS rows,
@@ -33,10 +41,9 @@ const INDEXES = `
   ORDER BY c.oid`;
 
 const VIEWS = `
-  SELECT relname AS name, pg_get_viewdef(c.oid) AS body FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace
+  SELECT n.nspname AS schema, relname AS name, pg_get_viewdef(c.oid) AS body FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace
   WHERE relkind = 'v' AND ${USER_SCHEMA} ORDER BY c.oid`;
 
-const IS_VECTOR_TYPE = `t.typname IN ('vector', 'halfvec', 'sparsevec', 'bit')`;
 const VECTOR_WORDS = `'<[-=#+~%]>|_distance|inner_product|vec|embedding'`;
 
 /** The functions that may hold a search: those whose arguments or body have to do with vectors. */

@@ -1,23 +1,20 @@
 // Binds one of the application's statements to the schema: finds its search, its parameters and its settings, and
 // checks the parts of its config that only Postgres can judge.
-import {
-  at,
-  didYouMean,
-  lacksFeature,
-  newestFeatureIn,
-  unique,
-  uniqueBy,
-  VECTOR_TYPES,
-} from '../../core/index.js';
+import { at, didYouMean, lacksFeature, newestFeatureIn, unique, uniqueBy } from '../../core/index.js';
 import type { Project, ProjectQuery } from '../../project/index.js';
 import {
   errorAt,
   exactSql,
+  extractChannel,
+  findQueryRow,
+  findSharedColumns,
   identifier,
+  isVectorColumn,
   parseScript,
   parseSelect,
   readConjuncts,
   searchConjuncts,
+  tableFinder,
   type Column,
   type Search,
   type Source,
@@ -35,6 +32,7 @@ import { knownParameterValues, readParameterTypes, resolveParameters } from './p
 import type { BoundQuery } from './query.js';
 import { resolveScope } from './scopes.js';
 import { checkSettings, collectSettings, loadPgvector, setupSql } from './settings.js';
+import { guessHiddenSearches } from './stand-ins.js';
 
 const BYPASS_HELP = 'if the application really bypasses the policies, add bypassRls: true';
 
@@ -70,29 +68,44 @@ export async function bindStatement(
   const files = project.schema.sources;
   const known = knownParameterValues(types, query);
   const inlined = inlineRoutines(source, { catalog, searchPath, known, files, setup: unresolved });
-  const whole = inlined.whole ?? refuseWithoutSearch(source);
-  const search = inlined.channel?.search ?? whole;
+  const access = await readAccess(session);
+  const { whole, channel, others, unfollowed } = inlined;
+  const alone = (each: Search) =>
+    extractChannel(each, tableFinder(catalog, inlined.innerPath))?.search ?? each;
+  const visible = whole ? [channel?.search ?? whole, ...others.map(alone)] : [];
+  const hidden = unfollowed ? guessHiddenSearches(source, known, { catalog, access, searchPath, role }) : [];
+  const [search = refuseWithoutSearch(source), ...furtherSearches] = [
+    ...visible,
+    ...hidden.filter(({ column }) => !visible.some((each) => each.column.column === column.column)),
+  ];
   const table = search.column.use.table as Table;
-  const context = { search, catalog, searchPath: inlined.innerPath };
+  const queryRow = findQueryRow(search);
 
-  const { parameters, assumptions } = resolveParameters(types, query, project, { ...context, whole });
+  const context = { search, catalog, searchPath: inlined.innerPath };
+  const { parameters, assumptions } = await resolveParameters(session, types, query, project, {
+    ...context,
+    inlined,
+    furtherSearches,
+    queryRow,
+  });
   const settings = collectSettings(query, project, stored, (expression) => resolveScope(expression, context));
   const inner = inlined.innerSetup;
   const scopes = uniqueBy(
     [
       ...parameters.flatMap((parameter) => (parameter.kind === 'scope' ? parameter.scope : [])),
       ...settings.flatMap(({ value }) => (typeof value === 'string' ? [] : value)),
+      ...findSharedColumns(search, queryRow).map(({ name }) => resolveScope(name, context)),
     ],
     ({ sql }) => sql,
   );
-  const access = await readAccess(session);
   const bypasses = checkPolicies(query, project, inlined, { ...context, access, role });
   const policies = policyConditions(access, table.oid, inner.role);
   const bound: BoundQuery = {
     ...inlined,
     name,
-    whole,
     search,
+    furtherSearches,
+    queryRow,
     conditions: [
       ...searchConjuncts(search),
       ...policies.flatMap((text) => readConjuncts(text, search.column.use)),
@@ -110,7 +123,7 @@ export async function bindStatement(
     table,
     column: search.column.column as Column,
     prepared: prepared || isPreparedByPlpgsql(inlined),
-    fallback: query.fallback === 'exact' ? exactFallback(whole) : query.fallback,
+    fallback: query.fallback === 'exact' ? exactFallback(inlined) : query.fallback,
     pgvector: {
       sandbox: schema.pgvector,
       production: project.productionVersions.pgvector ?? schema.pgvector,
@@ -125,13 +138,21 @@ export async function bindStatement(
 }
 
 /** Returns the statement for `fallback: exact`: the same search, written so that it cannot use a vector index. */
-export function exactFallback(search: Search): Source {
-  return { file: search.script.source.file, text: exactSql(search), generated: true };
+export function exactFallback({ source, whole, others, unfollowed }: InlinedStatement): Source {
+  if (whole && !unfollowed) {
+    return { file: whole.script.source.file, text: exactSql(whole, others), generated: true };
+  }
+  throw errorAt(
+    source,
+    0,
+    `no exact fallback can be written, as ${unfollowed ?? ''}`,
+    'write the fallback out, in a file of its own',
+  );
 }
 
 /** Whether a fallback is the one that `exactFallback` writes. `generated` alone does not tell, as an imported one has it too. */
-export function isExactFallback(fallback: Source, { whole }: BoundQuery): boolean {
-  return fallback.generated === true && fallback.text === exactFallback(whole).text;
+export function isExactFallback(fallback: Source, query: BoundQuery): boolean {
+  return fallback.generated === true && !query.unfollowed && fallback.text === exactFallback(query).text;
 }
 
 async function readSearchPath(session: Session): Promise<string[]> {
@@ -159,8 +180,7 @@ function checkProductionCanRun({ setup, pgvector }: BoundQuery): void {
 }
 
 function checkHasVectorColumn(project: Project, { catalog }: Schema): void {
-  const types = catalog.tables.flatMap(({ columns }) => columns.map(({ type }) => type));
-  if (types.some((type) => [...VECTOR_TYPES, 'bit', 'varbit'].includes(type))) return;
+  if (catalog.tables.some(({ columns }) => columns.some(isVectorColumn))) return;
   const help = 'add the column in a migration, and check that none swallows a failure to create it';
   throw project.configError(['schema'], 'the schema applied, but no table in it has a vector column', help);
 }

@@ -1,5 +1,5 @@
 // Turns a query vector and a scope into the parameter values for one run of a statement.
-import { findVectorScan, literal, subterms } from '../../sql/index.js';
+import { findVectorScan, isNumericType, literal, subterms } from '../../sql/index.js';
 import { readSampleValue } from '../catalog/tables.js';
 import type { Session } from '../session.js';
 import type { BoundQuery, Scope } from './query.js';
@@ -10,18 +10,23 @@ export interface StatementInput {
   /** The query vector, in pgvector's text form. */
   readonly vector: string | null;
   readonly scope: Scope;
+  /** The values that pick the row which the query vector is read from, by column. */
+  readonly row?: Readonly<Record<string, string | null>>;
 }
 
 /** Returns the parameters of one run. They come with their types, so an edited statement need not use them all. */
 export function bindParameters(
   { parameters }: BoundQuery,
-  { vector, scope }: StatementInput,
+  { vector, scope, row }: StatementInput,
 ): { types: number[]; values: (string | null)[] } {
   const values = parameters.map((parameter) => {
     if (parameter.kind === 'value') return parameter.value;
     if (parameter.kind === 'vector') return vector && convertVector(parameter.type, vector);
     const isArray = parameter.type.endsWith('[]');
-    const value = scope[parameter.scope.sql] ?? null;
+    const value =
+      parameter.kind === 'row'
+        ? (row?.[parameter.column] ?? parameter.example)
+        : (scope[parameter.scope.sql] ?? null);
     return isArray && value !== null && !value.startsWith('{') ? arrayLiteral([value]) : value;
   });
   return { types: parameters.map(({ typeOid }) => typeOid), values };
@@ -62,6 +67,9 @@ export function arrayLiteral(items: readonly (string | null)[]): string {
  * sends an array, or if it quantises on its own side and so sends bits.
  */
 function convertVector(type: string, text: string): string {
+  const element = /^(.*)\[\]$/.exec(type)?.[1];
+  // A statement that searches for several vectors at once is given one at a time.
+  if (element !== undefined && !isNumericType(element)) return arrayLiteral([convertVector(element, text)]);
   if (!text.startsWith('[')) {
     return ['vector', 'halfvec'].includes(type) && !text.startsWith('{')
       ? `[${text.split('').join()}]`
@@ -72,8 +80,8 @@ function convertVector(type: string, text: string): string {
   return (JSON.parse(text) as number[]).map((value) => Number(value > 0)).join('');
 }
 
-function sampleVector({ column, whole }: BoundQuery): string {
-  const { distance } = findVectorScan(whole);
+function sampleVector({ column, whole, search }: BoundQuery): string {
+  const { distance } = findVectorScan(whole ?? search);
   const casts = distance ? [distance.query, distance.stored].flatMap(subterms) : [];
   const [cast] = casts.flatMap((term) =>
     term.kind === 'cast' ? (/\((\d+)\)/.exec(term.name)?.[1] ?? []) : [],

@@ -6,6 +6,7 @@ import {
   distancesIn,
   findNodes,
   findVectorScan,
+  identifier,
   isBestHit,
   isNumericType,
   parametersIn,
@@ -14,11 +15,15 @@ import {
   whereConjuncts,
   type JoinContext,
   type KnownParameters,
+  type QueryRow,
   type Search,
+  type Table,
   type Term,
 } from '../../sql/index.js';
+import { readSampleValue } from '../catalog/tables.js';
 import { rethrowAtSource } from '../errors.js';
 import type { Session } from '../session.js';
+import type { InlinedStatement } from './inline.js';
 import { arrayLiteral } from './input.js';
 import type { Parameter } from './query.js';
 import { inferScope, resolveScope } from './scopes.js';
@@ -27,8 +32,10 @@ type ParameterType = Pick<Parameter, 'typeOid' | 'type' | 'sqlType'>;
 type ConfiguredParameter = ProjectQuery['params'][string];
 
 interface InferenceContext extends JoinContext {
-  /** The whole statement. `search` is the part of it that is scored. */
-  readonly whole: Search;
+  /** The whole statement, of which `search` is a part. */
+  readonly inlined: InlinedStatement;
+  readonly furtherSearches: readonly Search[];
+  readonly queryRow: QueryRow | undefined;
 }
 
 const PARAMETER_TYPES = `
@@ -67,16 +74,21 @@ export function knownParameterValues(
 }
 
 /** Decides where each parameter's value comes from. `assumptions` tells the user of values that advisor chose. */
-export function resolveParameters(
+export async function resolveParameters(
+  session: Session,
   types: readonly ParameterType[],
   query: ProjectQuery,
   project: Project,
   context: InferenceContext,
-): { parameters: Parameter[]; assumptions: string[] } {
+): Promise<{ parameters: Parameter[]; assumptions: string[] }> {
   const path = ['queries', query.name, 'params'];
   const assumed = new Map<string, string>();
+  const picks = await readRowParameters(session, context.queryRow);
   const parameters = types.map((type, index): Parameter => {
     const number = index + 1;
+    // A verdict on the one row that the config may name would say little, so each probe picks its own.
+    const pick = picks.get(number);
+    if (pick) return { ...type, kind: 'row', ...pick };
     const { key, label } = query.placeholder(number);
     const given =
       query.params[number] ??
@@ -87,7 +99,7 @@ export function resolveParameters(
       throw project.configError(path, `nothing says what ${label} of ${query.source.file} is`, help);
     }
     if (given === 'vector') return { ...type, kind: 'vector' };
-    if (isQueryVector(number, type.type, context.whole)) {
+    if (searchesIn(context).some((search) => isQueryVector(number, type.type, search))) {
       throw project.configError([...path, key], `${label} is the query vector`, `write ${key}: vector`);
     }
     if ('scope' in given) return { ...type, kind: 'scope', scope: resolveScope(given.scope, context) };
@@ -97,7 +109,26 @@ export function resolveParameters(
   });
   const used = `${list([...assumed.values()])} ${assumed.size > 1 ? 'were' : 'was'} used`;
   const assumption = `${query.name}: the config gives ${list([...assumed.keys()])} no value, so ${used}.`;
-  return { parameters, assumptions: assumed.size > 0 ? [assumption] : [] };
+  const vectors = parameters.filter(({ kind }) => kind === 'vector').length;
+  const shared = `${query.name} takes ${vectors} query vectors, and each probe gives all of them the same one.`;
+  const mayDiffer = vectors > 1 && context.furtherSearches.length > 0;
+  return {
+    parameters,
+    assumptions: [...(assumed.size > 0 ? [assumption] : []), ...(mayDiffer ? [shared] : [])],
+  };
+}
+
+async function readRowParameters(session: Session, queryRow: QueryRow | undefined) {
+  const picks = new Map<number, { column: string; example: string | null }>();
+  for (const [number, { name }] of queryRow?.parameters ?? []) {
+    const { sqlName } = queryRow?.vector.use.table as Table;
+    picks.set(number, { column: name, example: await readSampleValue(session, sqlName, identifier(name)) });
+  }
+  return picks;
+}
+
+function searchesIn({ inlined: { whole, others } }: InferenceContext): Search[] {
+  return whole ? [whole, ...others] : [];
 }
 
 /** Writes a value from the config as the text that Postgres expects for a parameter of that type. */
@@ -116,23 +147,30 @@ function inferParameter(
   k: number,
   context: InferenceContext,
 ): ConfiguredParameter | undefined {
-  const { search, whole } = context;
+  const searches = searchesIn(context);
   const isIn = (clause: 'limitCount' | 'limitOffset') =>
-    whole.steps.some(({ level }) => parametersIn(level.term(level.select[clause])).includes(number));
-  if (isQueryVector(number, type, whole) || VECTOR_TYPES.includes(type)) return 'vector';
+    searches.some(({ steps }) =>
+      steps.some(({ level }) => parametersIn(level.term(level.select[clause])).includes(number)),
+    );
+  const isVector = VECTOR_TYPES.includes(type.replace(/\[\]$/, ''));
+  if (isVector || searches.some((search) => isQueryVector(number, type, search))) return 'vector';
   if (isIn('limitCount')) return { value: k };
   if (isIn('limitOffset')) return { value: 0 };
 
   const scope = inferScope(number, context);
   if (scope !== undefined) return { scope };
-  const threshold = isNumericType(type) ? loosestThreshold(number, search) : undefined;
+  const [threshold] = isNumericType(type)
+    ? searches.flatMap((search) => loosestThreshold(number, search) ?? [])
+    : [];
   if (threshold !== undefined) return { value: threshold };
 
-  // A parameter that is used only outside the scored search, such as the keywords of a hybrid search, cannot change
+  // A parameter that is used only outside the vector search, such as the keywords of a hybrid search, cannot change
   // which rows that search finds. So any value will do.
+  const { whole, unfollowed } = context.inlined;
   const usesParameter = ({ script }: Search) =>
     findNodes(script.statements, 'ParamRef').some((each) => each.number === number);
-  if (usesParameter(search) || !usesParameter(whole)) return undefined;
+  const channels = [context.search, ...context.furtherSearches];
+  if (!whole || unfollowed || channels.some(usesParameter) || !usesParameter(whole)) return undefined;
   if (isNumericType(type)) return { value: 1 };
   return ['text', 'varchar'].includes(type) ? { value: 'word' } : undefined;
 }

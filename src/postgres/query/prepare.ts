@@ -2,19 +2,23 @@
 import type { Node } from 'libpg-query';
 import { at } from '../../core/index.js';
 import {
-  defineTrueAnswer,
-  errorAt,
+  distancesIn,
+  findAnswerDistance,
+  findLimitStep,
   findOutputName,
+  findResultLimitStep,
+  findVectorScan,
   parametersIn,
   printName,
   printTerm,
+  readsOtherRows,
   withoutScalars,
+  type AnswerDistance,
   type Search,
   type SelectStep,
 } from '../../sql/index.js';
 import { ignorePostgresError, rethrowAtSource } from '../errors.js';
 import type { Session } from '../session.js';
-import type { InlinedStatement } from './inline.js';
 import { bindParameters } from './input.js';
 import type { BoundQuery, Metric, Query, RowWindow, StatementSetup } from './query.js';
 import { setupSql } from './settings.js';
@@ -27,17 +31,33 @@ interface StepWindow extends RowWindow {
 /** Rows of a table without a key are identified by their physical place, which holds until the table is rewritten. */
 const PHYSICAL_KEY = ['tableoid', 'ctid'];
 
-/** @throws AdvisorError if the statement's true answer cannot be established. */
+/** Chooses the sources of a statement's true answer: `ranked` wherever it applies, and `exact-plan` for the rest. */
 export async function prepareQuery(session: Session, query: BoundQuery): Promise<Query> {
-  const { search, table, channel } = query;
-  refuseSecondSearch(query);
-  const metric = await readMetric(session, query);
-  const windows = await readStepWindows(session, query, search, query.innerSetup);
-  if (!windows) {
-    const offset = search.script.tokens.find(({ keyword }) => keyword === 'LIMIT')?.start ?? 0;
-    const help = 'write a number, or a parameter with a value';
-    throw errorAt(search.script.source, offset, 'LIMIT or OFFSET is not a known whole number', help);
-  }
+  const { whole, search, table, channel, others, unfollowed, parameters, innerSetup } = query;
+  const windows = await readStepWindows(session, query, search, innerSetup);
+  const isVector = (number: number) => parameters[number - 1]?.kind === 'vector';
+  const findDistance = (within: Search) =>
+    unfollowed ??
+    (others.length > 0 ? 'it has more than one vector search' : undefined) ??
+    (windows ? findAnswerDistance(within, isVector) : 'its LIMIT or OFFSET is not a known whole number');
+  const distance = findDistance(search);
+  const ofWhole = findDistance(whole ?? search);
+  const exactPlanReason = typeof ofWhole === 'string' ? ofWhole : undefined;
+
+  // Where the search cannot be ranked, only the first LIMIT above its scan is of interest.
+  const limitStep = findLimitStep(search);
+  const { limit, offset } = combineWindows(
+    (windows ?? []).filter(({ step }) => typeof distance !== 'string' || step === limitStep),
+  );
+  const resultStep = whole && findResultLimitStep(whole);
+  const ofResult =
+    resultStep && (await readStepWindows(session, query, { ...whole, steps: [resultStep] }, innerSetup));
+  const resultLimit = exactPlanReason === undefined ? limit : (ofResult?.[0]?.limit ?? Infinity);
+
+  // Groups that are sorted by a count are a vote, and it is no fault if all of the nearest rows agree.
+  const [key] = resultStep?.level.sortKeys() ?? [];
+  const isVote = key !== undefined && readsOtherRows(key.term) && distancesIn(key.term).length === 0;
+  const isOneChannel = channel !== undefined && others.length === 0 && !unfollowed;
 
   const keyColumns = table.columns.filter(({ name }) => table.key?.includes(name));
   const outputs = keyColumns.map((column) => findOutputName(search, { ...search.column, column }));
@@ -45,19 +65,29 @@ export async function prepareQuery(session: Session, query: BoundQuery): Promise
     !channel && query.keepsColumns && outputs.length > 0 && outputs.every((name) => name !== undefined);
   return {
     ...query,
-    ...combineWindows(windows),
-    metric,
+    limit,
+    offset,
+    operator:
+      typeof distance === 'string' ? (findVectorScan(search).distance?.operator ?? '<->') : distance.operator,
+    metric: typeof distance === 'string' ? undefined : await readMetric(session, query, distance),
+    exactPlanReason,
+    resultLimit,
+    hasShortlist: isOneChannel && !isVote && resultLimit <= limit && limit < Infinity,
     key: table.key ? keyColumns.map(({ name }) => name) : PHYSICAL_KEY,
     keyOutputs: returnsKey ? outputs : undefined,
-    caveats: [...query.caveats, ...channelCaveats(query)],
+    caveats:
+      exactPlanReason === undefined
+        ? query.caveats
+        : [...query.caveats, describeExactPlan(query.name, exactPlanReason, typeof distance !== 'string')],
   };
 }
 
-/** Two searches in one statement may scan the same index, so neither could be forced or counted by itself. */
-export function refuseSecondSearch({ others, source }: InlinedStatement): void {
-  if (others.length === 0) return;
-  const cause = 'the true answer cannot be established: the statement has more than one vector search';
-  throw errorAt(others[0] ?? source, 0, cause, 'give each search to advisor as a query of its own');
+/** Says why a statement's true answer is its own exact result, and what that cannot show. */
+export function describeExactPlan(name: string, reason: string, isSearchRanked = false): string {
+  const blind = isSearchRanked
+    ? 'Its vector search was also scored by itself.'
+    : 'That cannot show a leak, or rows that the statement loses even in an exact search.';
+  return `${name} was compared with its own result without a vector index (exact-plan), because ${reason}. ${blind}`;
 }
 
 /**
@@ -106,12 +136,9 @@ export function combineWindows(windows: readonly RowWindow[]): RowWindow {
   );
 }
 
-async function readMetric(session: Session, query: BoundQuery): Promise<Metric> {
-  const { search, table, column, innerSetup, parameters } = query;
-  const { operator, schema, storedSql, querySql } = defineTrueAnswer(
-    search,
-    (number) => parameters[number - 1]?.kind === 'vector',
-  );
+async function readMetric(session: Session, query: BoundQuery, distance: AnswerDistance): Promise<Metric> {
+  const { table, column, innerSetup, parameters } = query;
+  const { operator, schema, storedSql, querySql } = distance;
   // If the two operands differ in type, Postgres converts one of them. coalesce resolves to the same type.
   const text = `SELECT typname, format('%s.%I', typnamespace::regnamespace, typname) FROM pg_type
     WHERE oid = pg_typeof((SELECT coalesce(${storedSql}, ${querySql}) FROM ${table.sqlName} LIMIT 0))`;
@@ -124,7 +151,6 @@ async function readMetric(session: Session, query: BoundQuery): Promise<Metric> 
   const isProbeVector =
     parameters[Number(number) - 1]?.kind === 'vector' && !/halfvec/.test(`${querySql} ${type}`);
   return {
-    operator,
     operatorSql: schema === undefined ? operator : `OPERATOR(${printName(schema)}.${operator})`,
     type,
     storedSql: `(${storedSql})::${sqlType}`,
@@ -145,11 +171,4 @@ async function readRow(
 ) {
   const read = () => session.queryText({ text, ...bindParameters(query, { vector: null, scope: {} }) });
   return at((await session.inRolledBackTransaction(read, setupSql({ settings }, {}))).rows, 0);
-}
-
-function channelCaveats({ name, channel }: BoundQuery): string[] {
-  if (!channel) return [];
-  return [
-    `Only the nearest rows that ${name} picks were scored, and not its final result: ${channel.reason} afterwards, which would hide a short search.`,
-  ];
 }

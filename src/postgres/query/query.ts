@@ -8,6 +8,7 @@ import type {
   DistanceOperator,
   KnownParameters,
   Placeholder,
+  QueryRow,
   Search,
   Source,
   Table,
@@ -20,10 +21,12 @@ import type { ScopeExpression } from './scopes.js';
 /** One probe's scope: the value of each scope expression, keyed by the expression's SQL. */
 export type Scope = Readonly<Record<string, string | null>>;
 
-/** A parameter of a statement. It is given the probe's vector, a value from the probe's scope, or a fixed value. */
+/** A parameter of a statement. It is given the probe's vector, a value from the probe's scope or query row, or a fixed value. */
 export type Parameter = { readonly typeOid: number; readonly type: string; readonly sqlType: string } & (
   | { readonly kind: 'vector' }
   | { readonly kind: 'scope'; readonly scope: ScopeExpression }
+  /** `example` is for planning, where there is no probe. */
+  | { readonly kind: 'row'; readonly column: string; readonly example: string | null }
   | { readonly kind: 'value'; readonly value: string | null }
 );
 
@@ -47,9 +50,12 @@ export interface StatementSetup {
 /** One of the application's statements, checked against the schema and ready to run. */
 export interface BoundQuery extends InlinedStatement {
   readonly name: string;
-  readonly whole: Search;
-  /** The part of the statement that is scored: the search of `channel` if there is one, and otherwise `whole`. */
+  /** The search that rows and probes are made for: that of `channel`, or else `whole`, or else a guess at a function's. */
   readonly search: Search;
+  /** The other searches that need rows, each by itself where it can stand alone, and guesses at those in functions that could not be inlined. */
+  readonly furtherSearches: readonly Search[];
+  /** Set if the query vector is read from a table. */
+  readonly queryRow: QueryRow | undefined;
   /** Every condition that a row must meet, from the WHERE clauses and from row-level security. */
   readonly conditions: readonly Conjunct[];
   /** The catalog of the schema that the statement was bound to, before any candidate was applied. */
@@ -77,9 +83,17 @@ export interface BoundQuery extends InlinedStatement {
   readonly caveats: readonly string[];
 }
 
-/** A statement whose true answer can be established. */
+/** A statement, with what defines its true answer. Its `limit` and `offset` are those of `search`, and the limit is infinite if unknown. */
 export interface Query extends BoundQuery, RowWindow {
-  readonly metric: Metric;
+  readonly operator: DistanceOperator;
+  /** The distance by which the `ranked` truth ranks the rows of `search`. It is absent if that truth does not apply. */
+  readonly metric: Metric | undefined;
+  /** Why the whole result needs the `exact-plan` truth. It is absent if `ranked` covers all of it. */
+  readonly exactPlanReason: string | undefined;
+  /** How many rows the whole statement asks for. It is infinite if no one LIMIT says so. */
+  readonly resultLimit: number;
+  /** Whether `search` draws a shortlist that is meant to fill `resultLimit` once its rows are grouped or fused. */
+  readonly hasShortlist: boolean;
   /** The columns that identify a row of the table. */
   readonly key: readonly string[];
   /** The result columns that carry the key, if the statement returns it. */
@@ -94,7 +108,6 @@ export interface RowWindow {
 
 /** The distance that rows are ranked by. Both of its operands are cast to `type`. */
 export interface Metric {
-  readonly operator: DistanceOperator;
   readonly operatorSql: string;
   readonly type: string;
   /** The stored operand, as an expression over the table's row. */
@@ -105,6 +118,16 @@ export interface Metric {
   readonly plain: { readonly stored: boolean; readonly query: boolean };
 }
 
+/** Whether a probe's vector reaches the statement. It does not if the statement reads or computes its query vector. */
+export function takesVector({ parameters }: BoundQuery): boolean {
+  return parameters.some(({ kind }) => kind === 'vector');
+}
+
 export function describeScope({ scopes }: BoundQuery, scope: Scope): string {
   return scopes.map(({ sql, label }) => `${label} = ${scope[sql] ?? 'NULL'}`).join(', ');
+}
+
+/** Whether the inlined statement can stand in for the application's, because it has all of its searches and its columns. */
+export function canEdit(query: Query): query is Query & { whole: Search } {
+  return query.whole !== undefined && query.keepsColumns && !query.unfollowed;
 }

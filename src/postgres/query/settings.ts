@@ -50,14 +50,22 @@ export async function checkSettings(
 ): Promise<Map<string, string>> {
   const listed = await session.query<{ name: string }>('SELECT lower(name) AS name FROM pg_settings');
   const known = listed.map(({ name }) => name);
+  // The settings of another extension's index method are not listed until its library has been loaded.
+  const methods = await session.query<{ name: string }>(
+    "SELECT amname AS name FROM pg_am WHERE amtype = 'i' AND oid >= 16384",
+  );
+  const isOfOtherMethod = (setting: string) =>
+    !methodOfSetting(setting) &&
+    methods.some(
+      ({ name }) => setting.startsWith(`${name}.`) && !known.some((each) => each.startsWith(`${name}.`)),
+    );
   const values = await readScanSettings(session);
-
   await session.inRolledBackTransaction(async () => {
     for (const setting of settings) {
       const { name, mayBeCustom, errorAt } = setting;
       const meant = known.find((each) => methodOfSetting(each) && lastPart(each) === lastPart(name));
       const isCustom = mayBeCustom && !meant && !methodOfSetting(name) && /.\./.test(name);
-      if (!known.includes(name) && !isCustom) {
+      if (!known.includes(name) && !isCustom && !isOfOtherMethod(name)) {
         const needed = newestFeatureIn(name);
         const help =
           needed?.feature === name

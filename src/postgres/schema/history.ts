@@ -1,4 +1,5 @@
 import type { Source } from '../../sql/index.js';
+import { IS_VECTOR_INDEX } from '../catalog/catalog.js';
 import type { Session } from '../session.js';
 
 // Records which file created, rebuilt or dropped each table and index while a schema was applied.
@@ -19,6 +20,7 @@ export interface IndexRecord {
   readonly oid: number;
   readonly name: string;
   readonly method: string;
+  readonly isVector: boolean;
   readonly definition: string;
   /** The columns that it depends on, under the names that they had then. */
   readonly columns: readonly { readonly number: number; readonly name: string }[];
@@ -49,7 +51,7 @@ const RELATIONS = `SELECT oid, relfilenode AS file FROM pg_catalog.pg_class WHER
 // A concurrent build updates its row of pg_index in a later transaction than the one that created the index.
 // So if that row's xmin is still the creating transaction's, the build blocked writes.
 const NEW_INDEXES = `
-  SELECT c.oid, c.relname AS name, am.amname AS method, pg_get_indexdef(c.oid) AS definition,
+  SELECT c.oid, c.relname AS name, am.amname AS method, ${IS_VECTOR_INDEX} AS "isVector", pg_get_indexdef(c.oid) AS definition,
     to_json(ARRAY(SELECT DISTINCT jsonb_build_object('number', a.attnum, 'name', a.attname) FROM pg_depend d
                   JOIN pg_attribute a ON a.attrelid = d.refobjid AND a.attnum = d.refobjsubid
                   WHERE d.classid = 'pg_class'::regclass AND d.objid = c.oid AND d.refobjid = i.indrelid)) AS columns,

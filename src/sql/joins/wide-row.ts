@@ -1,9 +1,10 @@
 // Builds the wide row of a search: every table that its statement, its policies and their helper functions
 // read, and the conditions on those tables' rows as flat SQL. flat-sql.ts explains both terms.
 import type { ColumnRef, JoinExpr, Node, SelectStmt } from 'libpg-query';
-import { at, VECTOR_TYPES } from '../../core/index.js';
+import { at } from '../../core/index.js';
 import { findTable, type Catalog, type Table } from '../catalog.js';
 import { QueryLevel, type Relation } from '../search/query-level.js';
+import { findQueryRow, readsQueryRow, type QueryRow } from '../search/query-row.js';
 import { isCorrelated, tableStep, type Search } from '../search/search.js';
 import {
   conjunctTexts,
@@ -17,13 +18,19 @@ import {
 import { findNodes, lastNameOf, namesOf, parseExpression, type Script } from '../syntax/parse.js';
 import { textOf } from '../syntax/source.js';
 import { printTerm } from '../terms/print.js';
+import { distancesIn } from '../terms/ranking.js';
 import {
   columnsIn,
   compound,
+  conjunctsIn,
+  equatedBy,
+  isVectorColumn,
   mapColumns,
   parametersIn,
+  readsOtherRows,
   unknownTerm,
   withoutScalars,
+  type ColumnTerm,
   type TableUse,
   type Term,
 } from '../terms/term.js';
@@ -37,6 +44,7 @@ import {
   type FlatNames,
   type FlattenTarget,
 } from './flatten.js';
+import { expandViews } from './views.js';
 
 /** One occurrence of a table in the statement, in a policy or in a function that they call. */
 export interface TableMention {
@@ -67,6 +75,9 @@ export class WideRow implements FlattenTarget {
   readonly mentions: TableMention[];
   readonly conditions: FlatCondition[] = [];
   readonly helpers;
+  private readonly searched: ColumnTerm;
+  /** The row that the query vector is read from is not part of the wide row, since each probe picks its own. */
+  private readonly queryRow: QueryRow | undefined;
   private readonly mentionByUse = new Map<TableUse, number>();
   /** The script of each SELECT. A subquery is parsed by itself, so its CTEs may be in another script. */
   private readonly scripts = new Map<SelectStmt, Script>();
@@ -77,8 +88,11 @@ export class WideRow implements FlattenTarget {
     private readonly context: JoinContext,
     private readonly policiesFor: (table: Table) => readonly string[],
   ) {
-    const { search, catalog, searchPath } = context;
+    const { catalog, searchPath } = context;
+    const search = expandViews(context.search, catalog, searchPath);
     const { script, steps, column } = search;
+    this.searched = column;
+    this.queryRow = findQueryRow(search);
     const { alias } = tableStep(search).through;
     this.helpers = catalog.helpers;
     this.mentions = [{ table: column.use.table as Table, alias, by: 'join', inStatement: true }];
@@ -91,6 +105,46 @@ export class WideRow implements FlattenTarget {
       this.conditions.push(...this.addLevel(script, level, this.namesInside(level, names), 'join', through));
     }
     this.conditions.push(...this.policyConditions(SEARCHED_MENTION, names));
+  }
+
+  /**
+   * Adds the tables that a statement joins to the searched rows only after it has fused or grouped them. `whole` is that
+   * statement, of which the wide row holds the inner search. Without those tables, its result would be empty.
+   */
+  addOuterJoins(whole: Search): void {
+    const { table } = at(this.mentions, SEARCHED_MENTION);
+    const names: FlatNames = {
+      column: () => undefined,
+      searchPath: this.context.searchPath,
+      ctes: [],
+      expanding: [],
+    };
+    // A column of a UNION has that of each arm as its operands.
+    const plainColumns = (side: Term) =>
+      (side.kind === 'opaque' && side.name === '' ? side.operands : [side]).filter(
+        (each) => each.kind === 'column',
+      );
+    for (const { level } of whole.steps) {
+      const equalities = [...level.joinConditions, level.select.whereClause].flatMap((node) =>
+        conjunctsIn(level.term(node)),
+      );
+      for (const { use, alias } of level.relations) {
+        if (!use || this.mentions.some((each) => each.table === use.table)) continue;
+        const links = equalities.flatMap((term) => {
+          const sides = equatedBy(term).flatMap(plainColumns);
+          const [from, to] = [
+            sides.find((each) => each.use.table === table),
+            sides.find((each) => each.use === use),
+          ];
+          return from && to ? compound('operator', '=', { ...from, use: this.searched.use }, to) : [];
+        });
+        if (links.length === 0) continue;
+        this.conditions.push(...this.addMention(use, alias, names, 'join'));
+        this.conditions.push(
+          ...links.map((link) => ({ text: printTerm(link) ?? '', sql: this.printFlat(link), outer: false })),
+        );
+      }
+    }
   }
 
   addSubquery(script: Script, select: SelectStmt, outside: FlatNames, isScalar: boolean): AddedSubquery {
@@ -120,6 +174,7 @@ export class WideRow implements FlattenTarget {
     const conditions = level.relations.flatMap((relation) => {
       const { use, alias } = relation;
       const outer = optional.has(relation);
+      if (use && use.node === this.queryRow?.vector.use.node) return [];
       if (use) return this.addMention(use, alias, names, by).map((each) => ({ ...each, outer }));
       const inner = relation === through || outer || level.select.larg ? undefined : relation.level;
       if (!passesRowsOn(inner)) return [];
@@ -127,7 +182,7 @@ export class WideRow implements FlattenTarget {
       return this.addLevel(innerScript, inner, this.namesInside(inner, names), by);
     });
 
-    for (const { on, outer } of joins) {
+    for (const { on, outer } of joins.filter(({ on }) => this.isRowFilter(on, level))) {
       const flat =
         typeof on === 'string'
           ? this.flattenCondition(on, names)
@@ -138,7 +193,7 @@ export class WideRow implements FlattenTarget {
       this.nullable.add((use && this.mentionByUse.get(use)) ?? SEARCHED_MENTION);
     }
     for (const text of whereSpans(script, level.select).map((span) => textOf(script.source, span))) {
-      if (!this.isDistanceBound(text, level)) conditions.push(...this.flattenCondition(text, names));
+      if (this.isRowFilter(text, level)) conditions.push(...this.flattenCondition(text, names));
     }
     return conditions;
   }
@@ -210,15 +265,14 @@ export class WideRow implements FlattenTarget {
     );
   }
 
-  /** A bound on the distance stays out of the wide row, because only the choice of vectors can meet it. */
-  private isDistanceBound(text: string, level: QueryLevel): boolean {
-    const term = level.term(parseExpression(text).node);
-    const { use, column } = this.context.search.column;
-    const isVector = (type: string) => type === column.type || VECTOR_TYPES.includes(type);
-    return (
-      parametersIn(term).length > 0 &&
-      columnsIn(term).some((each) => each.use === use && isVector(each.column.type))
+  /** Whether the choice of a row's ordinary values can meet a condition. It cannot meet one on a distance, a rank or a group. */
+  private isRowFilter(condition: string | Term, level: QueryLevel): boolean {
+    const term = typeof condition === 'string' ? level.term(parseExpression(condition).node) : condition;
+    const readsVector = columnsIn(term).some(
+      ({ use, column }) => use === this.searched.use && isVectorColumn(column),
     );
+    const isDistanceBound = readsVector && (parametersIn(term).length > 0 || distancesIn(term).length > 0);
+    return !isDistanceBound && !readsOtherRows(term) && !readsQueryRow(term, this.queryRow);
   }
 }
 

@@ -29,7 +29,7 @@ interface RoutineCall {
   readonly item?: RangeFunction;
 }
 
-type RoutineUse = { readonly routine: Routine; readonly offset: number } & (
+export type RoutineUse = { readonly routine: Routine; readonly offset: number } & (
   RoutineCall | { readonly view: RangeVar }
 );
 

@@ -109,7 +109,7 @@ class Tracer {
         this.runLoop(instruction, variables, isCertain);
         return false;
       case 'next':
-        return false;
+        throw this.context.refuse('it makes rows of its own, with RETURN NEXT');
       case 'return': {
         const value = variables.trySubstitute(instruction.value);
         if (value && DISTANCE_PATTERN.test(value.text)) {

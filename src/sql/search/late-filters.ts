@@ -34,9 +34,10 @@ export function findLateFilters(search: Search, describeParameter: DescribeParam
 
   return search.steps.slice(0, depth).flatMap((step) => {
     const { level, through } = step;
-    // A LATERAL search runs once for each row of the relations before it. A filter on those rows only
+    // A LATERAL or correlated search runs once for each row of the relations before it. A filter on those rows only
     // decides which searches run.
-    const before = below.some(isCorrelated) ? level.relations.slice(0, level.relations.indexOf(through)) : [];
+    const position = level.relations.includes(through) ? level.relations.indexOf(through) : Infinity;
+    const before = below.some(isCorrelated) ? level.relations.slice(0, position) : [];
     const outerUses = before
       .flatMap(({ outputs }) => outputs.flatMap(({ term }) => columnsIn(term)))
       .map(({ use }) => use);

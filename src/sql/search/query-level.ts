@@ -13,11 +13,16 @@ import {
   type Script,
 } from '../syntax/parse.js';
 import { errorAt, type Source } from '../syntax/source.js';
+import { distancesIn } from '../terms/ranking.js';
 import { readConstant, readTerm } from '../terms/read-term.js';
 import {
   ascendingKey,
+  columnsIn,
+  isVectorColumn,
+  mapColumns,
   opaque,
   unknownTerm,
+  withoutCasts,
   type NamedTerm,
   type TableShape,
   type TableUse,
@@ -89,11 +94,12 @@ export class QueryLevel {
     );
   }
 
-  /** The subqueries in its select list and WHERE clause, without those that are nested in them. */
+  /** The subqueries in its select list, WHERE clause and sort keys, without those that are nested in them. */
   subqueries(): Relation[] {
-    const selects = findNodes([this.select.targetList, this.select.whereClause], 'SubLink').map(
-      (link) => link.subselect,
-    );
+    const selects = findNodes(
+      [this.select.targetList, this.select.whereClause, this.select.sortClause],
+      'SubLink',
+    ).map((link) => link.subselect);
     const nested = new Set(findNodes(selects, 'SubLink').map((link) => link.subselect));
     return selects
       .filter((select) => !nested.has(select))
@@ -133,20 +139,25 @@ export class QueryLevel {
 
   private resolveColumn(reference: ColumnRef): Term {
     const [name, alias] = namesOf(reference.fields).reverse();
-    const found = this.visibleRelations()
-      .filter((relation) => alias === undefined || relation.alias === alias)
-      .flatMap((relation) => relation.outputs)
-      .find((output) => output.name === name);
-    return found?.term ?? unknownTerm();
+    const findIn = (relations: readonly Relation[]) =>
+      relations
+        .filter((relation) => alias === undefined || relation.alias === alias)
+        .flatMap((relation) => relation.outputs)
+        .find((output) => output.name === name)?.term;
+    return findIn(this.relations) ?? withFixedVectors(findIn(this.outer.relations) ?? unknownTerm());
   }
 
-  /** Reads a scalar subquery over constants or over a CTE, whose columns may come from the searched table. */
+  /** Reads a scalar subquery of constants, of a stored vector, or over a CTE, whose columns may come from the searched table. */
   private readScalarSubquery(node: Node): Term | undefined {
     if (!('SubLink' in node) || node.SubLink.subLinkType !== 'EXPR_SUBLINK') return undefined;
     const { level } = this.readSubquery(node.SubLink.subselect, { relations: this.visibleRelations() });
     const output = level?.outputs[0];
     if (!output) return undefined;
     if (level.isConstant()) return opaque('scalar', output.term);
+    const isVector =
+      columnsIn(output.term).some(({ column }) => isVectorColumn(column)) &&
+      distancesIn(output.term).length === 0;
+    if (isVector) return opaque('subquery', withFixedVectors(output.term));
     if (!level.relations.some(({ cte }) => cte)) return undefined;
     const [key] = level.select.limitCount ? level.sortKeys() : [];
     return key
@@ -186,7 +197,25 @@ export class QueryLevel {
     const table = this.outer.findTable(schemaname, relname);
     if (!table) return { alias: name, outputs: [] };
     const use = { table, node };
-    return { alias: name, use, outputs: renameColumns(tableColumns(use), alias?.colnames) };
+    const isOneRow = this.equatesWithParameter(name, table.key?.join());
+    const columns = tableColumns(use).map((each) =>
+      isOneRow ? { ...each, term: withFixedVectors(each.term) } : each,
+    );
+    return { alias: name, use, outputs: renameColumns(columns, alias?.colnames) };
+  }
+
+  private equatesWithParameter(alias: string, column: string | undefined): boolean {
+    const clauses = [this.select.whereClause, this.select.fromClause];
+    const nested = new Set(findNodes(findNodes(clauses, 'SelectStmt'), 'A_Expr'));
+    return findNodes(clauses, 'A_Expr')
+      .filter((each) => !nested.has(each))
+      .some(({ name, lexpr, rexpr }) => {
+        const [named, qualifier = alias] = namesOf(
+          lexpr && 'ColumnRef' in lexpr ? lexpr.ColumnRef.fields : [],
+        ).reverse();
+        const isParameter = withoutCasts(readTerm(rexpr, unknownTerm)).kind === 'parameter';
+        return lastNameOf(name) === '=' && isParameter && qualifier === alias && named === (column ?? '');
+      });
   }
 
   private readSubquery(
@@ -264,6 +293,11 @@ export function tableColumns(use: TableUse): NamedTerm[] {
 export function renameColumns(outputs: readonly OutputColumn[], aliases: Node[] | undefined): OutputColumn[] {
   const names = namesOf(aliases);
   return outputs.map((output, index) => ({ ...output, name: names[index] ?? output.name }));
+}
+
+function withFixedVectors(term: Term): Term {
+  if (!columnsIn(term).some(({ column }) => isVectorColumn(column))) return term;
+  return mapColumns(term, (each) => (isVectorColumn(each.column) ? { ...each, isFixed: true } : undefined));
 }
 
 function defaultColumnName(node: Node | undefined): string {

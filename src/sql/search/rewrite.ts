@@ -1,7 +1,7 @@
-// Writes variants of a search's statement. Each edits the user's own text, so the rest of it stays as
-// written.
-import type { RangeVar } from 'libpg-query';
-import { at, freeName, unique } from '../../core/index.js';
+// Writes the variants of a search's statement that advisor offers as fixes. Each edits the user's own text, so the
+// rest of it stays as written.
+import type { RangeVar, SelectStmt } from 'libpg-query';
+import { at, freeName, unique, uniqueBy } from '../../core/index.js';
 import {
   nameSpan,
   spanOf,
@@ -12,15 +12,16 @@ import {
   withoutAlias,
   withoutDirection,
 } from '../syntax/extents.js';
-import { findNodes, parseCondition, starQualifier, type Script, type Token } from '../syntax/parse.js';
+import { findNodes, parseCondition, type Script, type Token } from '../syntax/parse.js';
 import { applyEdits, editSource, textOf, type Edit, type Source, type Span } from '../syntax/source.js';
 import { identifier, printName } from '../terms/print.js';
 import { readRanking } from '../terms/ranking.js';
+import type { Conjunct } from '../terms/read-term.js';
 import { isWindow, parametersIn } from '../terms/term.js';
 import { sortedOutputIndex } from './query-level.js';
 import {
+  findLimitStep,
   findVectorScan,
-  isScoreGap,
   tableStep,
   whereConjuncts,
   type Search,
@@ -48,15 +49,28 @@ export function filtersOnParameter({ script, steps }: Search, parameter: number)
   return filtersOnOutput || countUses(script.statements) > countUses(outputsAndSorts);
 }
 
-/** Rewrites the statement as an exact search: the filter runs first, and no vector index serves the sort. */
-export function exactSql(search: Search): string {
-  const step = search.steps.findLast((each) => each.sort) ?? search.steps[0];
-  if (canFence(search, step)) return editedStatement(search, [addFence(search, step, 'OFFSET 0')]);
+/** Rewrites a statement so that each of its searches is exact: the filter runs first, and no vector index serves the sort. */
+export function exactSql(search: Search, others: readonly Search[] = []): string {
+  const sortedStep = ({ steps }: Search) => steps.findLast((each) => each.sort) ?? steps[0];
+  if (others.length === 0 && canFence(search, sortedStep(search))) {
+    return editedStatement(search, [addFence(search, sortedStep(search), 'OFFSET 0')]);
+  }
+
   // A fence cannot hold a join without renaming its columns, so `+ 0` hides the distance from the index
   // instead. If the sort key is a window's rank, adding 0 inside the window is enough.
-  const [key] = step.level.sortKeys();
-  const sortEdits = key && !isWindow(key.term) ? [addZeroToSortKey(search, step)] : [];
-  return editedStatement(search, [...sortEdits, ...addZeroToWindows(search, step)]);
+  const steps = uniqueBy([search, ...others].map(sortedStep), ({ level }) => level.select);
+  const edits = steps.flatMap((step) => {
+    const [key] = step.level.sortKeys();
+    if (step.level.select.larg) return sortOutsideUnion(search, step);
+    const sortEdits = step.sort && key && !isWindow(key.term) ? [addZeroToSortKey(search, step)] : [];
+    return [...sortEdits, ...addZeroToWindows(search, step)];
+  });
+  return editedStatement(search, edits);
+}
+
+/** Gives the SELECT that picks the nearest rows another LIMIT. */
+export function withShortlistSize(search: Search, rows: number): string {
+  return editedStatement(search, resizeShortlist(search, rows));
 }
 
 /**
@@ -71,14 +85,7 @@ export function shortlistSql(search: Search, key: string, rows: number): string 
 
 /** Adds conditions to the SELECT that reads the table. */
 export function withConditions(search: Search, conditions: readonly string[]): string {
-  const { level } = tableStep(search);
-  const { FROM = [], WHERE } = splitClauses(search.script, level.select);
-  const added = conditions.join(' AND ');
-  if (!WHERE) return editedStatement(search, [insertAfter(FROM, `\nWHERE ${added}`)]);
-  const span = spanOf(WHERE.slice(1));
-  const written = textOf(search.script.source, span);
-  const isOr = level.term(level.select.whereClause).kind === 'or';
-  return editedStatement(search, [{ ...span, text: `${isOr ? `(${written})` : written} AND ${added}` }]);
+  return editedStatement(search, addConditions(search, conditions));
 }
 
 /** Replaces the first sort key of one step, including its direction. */
@@ -100,8 +107,12 @@ export function replaceRelation(script: Script, relation: RangeVar, text: Source
 /**
  * Sorts the statement's result a second time, which an iterative scan in relaxed order needs. It returns
  * undefined if the sort is not in the outermost SELECT, or the result's columns are unknown or share a name.
+ * The `postponed` conditions are applied only to the rows that the LIMIT has picked.
  */
-export function resortedSql(search: Search): string | undefined {
+export function resortedSql(
+  search: Search,
+  postponed: readonly (Conjunct & Span)[] = [],
+): string | undefined {
   const { source, tokens } = search.script;
   const { step } = findVectorScan(search);
   const { level } = step;
@@ -129,7 +140,15 @@ export function resortedSql(search: Search): string | undefined {
     return `${printName(name)}${position === 0 ? ' + 0' : ''} ${direction}`.trim();
   });
 
-  const inner = editedStatement(search, [insertAfter(SELECT, added)]);
+  const isKept = postponed.length > 0 ? freeName('is_near', isTaken) : undefined;
+  if (isKept) {
+    columns.push(isKept);
+    added += `, ${postponed.map(({ text }) => text).join(' AND ')} AS ${isKept}`;
+  }
+  const inner = editedStatement(search, [
+    insertAfter(SELECT, added),
+    ...removeConditions(search, step, postponed),
+  ]);
   // The name that Postgres gives to an unnamed expression may differ from ours, so the CTE then lists its
   // columns.
   const areAllNamed = level.outputs.every(({ target, term }) => target?.name ?? term.kind === 'column');
@@ -137,59 +156,53 @@ export function resortedSql(search: Search): string | undefined {
 ${canIndent(tokens) ? inner.replace(/^/gm, '  ') : inner}
 )
 SELECT ${names.map(printName).join(', ')}
-FROM nearest
+FROM nearest${isKept ? `\nWHERE ${isKept}` : ''}
 ORDER BY ${keys.join(', ')}`;
 }
 
-/** The names under which `keyedSql` and `unrankedSql` return the columns of the table's key. */
-export function keyNames(key: readonly string[]): string[] {
-  return key.map((_, index) => `advisor_key_${index + 1}`);
+export function addConditions(search: Search, conditions: readonly string[]): Edit[] {
+  const { level } = tableStep(search);
+  const { FROM = [], WHERE } = splitClauses(search.script, level.select);
+  const added = conditions.join(' AND ');
+  if (!WHERE) return [insertAfter(FROM, `\nWHERE ${added}`)];
+  if (level.term(level.select.whereClause).kind !== 'or') return [insertAfter(WHERE, ` AND ${added}`)];
+  const { start } = spanOf(WHERE.slice(1));
+  return [{ start, end: start, text: '(' }, insertAfter(WHERE, `) AND ${added}`)];
 }
 
-/** Makes the statement also return the key of each row, whatever its select list holds. */
-export function keyedSql(search: Search, key: readonly string[]): string {
-  return editedStatement(search, addKeyOutputs(search, key));
+function removeConditions(search: Search, step: SelectStep, removed: readonly Span[]): Edit[] {
+  const { FROM = [], WHERE } = splitClauses(search.script, step.level.select);
+  if (!WHERE || removed.length === 0) return [];
+  const kept = whereConjuncts(search, step).filter(
+    ({ start }) => !removed.some((each) => each.start === start),
+  );
+  const texts = kept.map(({ text, term }) => (term.kind === 'or' ? `(${text})` : text));
+  if (texts.length > 0) return [{ ...spanOf(WHERE.slice(1)), text: texts.join(' AND ') }];
+  return [{ start: spanOf(FROM).end, end: spanOf(WHERE).end, text: '' }];
 }
 
-/** Removes the sorts and limits, so that the statement returns the key of every eligible row, in no order. */
-export function unrankedSql(search: Search, key: readonly string[], { withoutGap = false } = {}): string {
-  const removals = search.steps.flatMap((step): Edit[] => {
-    const { ORDER, LIMIT, OFFSET, FETCH, FOR } = splitClauses(search.script, step.level.select);
-    const clauses = [ORDER, LIMIT, OFFSET, FETCH, FOR].filter((tokens) => tokens !== undefined);
-    const gaps = withoutGap ? whereConjuncts(search, step).filter(isScoreGap) : [];
-    return [
-      ...clauses.map((tokens) => ({ ...spanOf(tokens), text: '' })),
-      ...gaps.map((gap) => ({ ...gap, text: 'true' })),
-    ];
-  });
-  const eligible = editedStatement(search, [...addKeyOutputs(search, key), ...removals]);
-  return `SELECT ${keyNames(key).join(', ')} FROM (${eligible}\n) AS eligible`;
+export function resizeShortlist(search: Search, rows: number): Edit[] {
+  const step = findLimitStep(search);
+  const { LIMIT, FETCH } = step ? splitClauses(search.script, step.level.select) : {};
+  const clause = LIMIT ?? FETCH;
+  return clause ? [{ ...spanOf(clause), text: `LIMIT ${rows === Infinity ? 'ALL' : rows}` }] : [];
 }
 
-/**
- * Passes the key up through every step. It goes last, so positions and lists of column aliases keep their
- * meaning.
- */
-function addKeyOutputs(search: Search, key: readonly string[]): Edit[] {
-  const names = keyNames(key);
-  return search.steps.flatMap((step) => {
-    const isTable = step === tableStep(search);
-    if (!isTable && passesAllColumns(step)) return [];
-    const { alias, outputs, use } = step.through;
-    const added = key.map((column, index) => {
-      const aliased =
-        outputs[use?.table.columns.findIndex(({ name }) => name === column) ?? -1]?.name ?? column;
-      const name = at(names, index);
-      return `, ${alias && `${identifier(alias)}.`}${isTable ? `${identifier(aliased)} AS ${name}` : name}`;
-    });
-    return insertAfter(splitClauses(search.script, step.level.select).SELECT ?? [], added.join(''));
-  });
+export function withArms(select: SelectStmt): SelectStmt[] {
+  return [select, ...[select.larg, select.rarg].flatMap((arm) => (arm ? withArms(arm) : []))];
 }
 
-function passesAllColumns({ level, through }: SelectStep): boolean {
-  return (level.select.targetList ?? []).some((item) => {
-    const qualifier = 'ResTarget' in item ? starQualifier(item.ResTarget.val) : undefined;
-    return qualifier === '' || qualifier === through.alias;
+/** The ORDER BY of a UNION can only name an output, so each arm gets the `+ 0` on that output. */
+function sortOutsideUnion({ script }: Search, { level, sort }: SelectStep): Edit[] {
+  const index = sortedOutputIndex(sort?.node.node, level.outputs);
+  return withArms(level.select).flatMap((arm) => {
+    const item = splitList(splitClauses(script, arm).SELECT ?? [])[index];
+    const expression = item?.length
+      ? withoutAlias(item, findNodes(arm.targetList?.[index], 'ResTarget')[0])
+      : [];
+    return expression.length > 0
+      ? { ...spanOf(expression), text: `(${tokenText(script.source, expression)}) + 0` }
+      : [];
   });
 }
 
@@ -244,7 +257,7 @@ function firstSortKey(orderBy: readonly Token[]): readonly Token[] {
   return withoutDirection(at(splitList(orderBy.slice(2)), 0));
 }
 
-function insertAfter(tokens: readonly Span[], text: string): Edit {
+export function insertAfter(tokens: readonly Span[], text: string): Edit {
   const { end } = spanOf(tokens);
   return { start: end, end, text };
 }

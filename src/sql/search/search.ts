@@ -2,7 +2,7 @@
 import type { SortBy } from 'libpg-query';
 import { lastOf, uniqueBy, type Position } from '../../core/index.js';
 import { splitClauses, whereSpans } from '../syntax/extents.js';
-import { findNodes, namesOf, parseCondition, type Script } from '../syntax/parse.js';
+import { aggregatesIn, findNodes, namesOf, parseCondition, type Script } from '../syntax/parse.js';
 import { positionAt, textOf, type Source, type Span } from '../syntax/source.js';
 import { printTerm } from '../terms/print.js';
 import { distancesIn, isBestHit, readRanking, type Ranking } from '../terms/ranking.js';
@@ -13,6 +13,7 @@ import {
   conjunctsIn,
   equatedBy,
   mapColumns,
+  parametersIn,
   sameColumn,
   subterms,
   unknownTerm,
@@ -55,11 +56,16 @@ export function findSearches(source: Source, findTable: FindTable): Search[] {
   const searchesWhere = (isWanted: (level: QueryLevel) => unknown) =>
     levels
       .filter(({ level }) => isWanted(level))
-      .flatMap(({ level, above }): Search[] => {
-        const [column] = distancesUsedBy(level).flatMap(({ stored }) => columnsIn(stored));
-        const below = column && stepsDownTo(column, level);
-        return below ? [{ script, column, steps: [...above, ...below] as Steps }] : [];
-      });
+      .flatMap(({ level, above }) =>
+        // A column of a UNION stands for one of each arm.
+        distancesUsedBy(level)
+          .slice(0, 1)
+          .flatMap(({ stored }) => columnsIn(stored))
+          .flatMap((column): Search[] => {
+            const below = stepsDownTo(column, level);
+            return below ? [{ script, column, steps: [...above, ...below] as Steps }] : [];
+          }),
+      );
 
   const sorted = [...searchesWhere(distanceSort), ...searchesWhere((level) => sortsByDistance({ level }))];
   const searches = uniqueBy(sorted, ({ column }) => column.use.node);
@@ -89,6 +95,16 @@ export function findVectorScan(search: Search): { step: SelectStep; distance: Ra
 export function findLimitStep(search: Search): SelectStep | undefined {
   const sorted = search.steps.findLastIndex(sortsByDistance);
   return search.steps.slice(0, sorted + 1).findLast(({ level }) => level.select.limitCount);
+}
+
+/** Finds the step whose LIMIT says how many rows the whole statement should return. */
+export function findResultLimitStep({ steps }: Search): SelectStep | undefined {
+  const step = steps.find(({ level }) => {
+    const { limitCount, groupClause, distinctClause } = level.select;
+    const changesCount = level.relations.length !== 1 || aggregatesIn(level.select).length > 0;
+    return Boolean(limitCount ?? groupClause ?? distinctClause) || changesCount;
+  });
+  return step?.level.select.limitOption === 'LIMIT_OPTION_COUNT' ? step : undefined;
 }
 
 /** Whether any of a step's sort keys has a distance anywhere in it. */
@@ -155,6 +171,39 @@ export function isScoreGap({ term }: Conjunct): boolean {
 
 export function hasScoreGap(search: Search): boolean {
   return search.steps.some((step) => whereConjuncts(search, step).some(isScoreGap));
+}
+
+/**
+ * Finds the conditions that bound the distance of the rows that the scan returns. A threshold bounds it from above, and
+ * a cursor, which starts a page after the last one, from below.
+ */
+export function findDistanceBounds(search: Search): Record<'thresholds' | 'cursors', (Conjunct & Span)[]> {
+  const isOnVector = (term: Term) => columnsIn(term).some((each) => sameColumn(each, search.column));
+  const keepsNearest = (term: Term): boolean | undefined => {
+    if (term.kind !== 'operator' || !/^[<>]=?$/.test(term.name)) return undefined;
+    const [side, other] = term.operands.filter(isOnVector);
+    if (!side || other) return undefined;
+    // A row such as (distance, id) is not read as a ranking, and rises with its first field.
+    const rising = readRanking(side)?.rising ?? (side.kind === 'opaque' || undefined);
+    return rising === undefined
+      ? undefined
+      : rising === (term.name.startsWith('<') === (side === term.operands[0]));
+  };
+  const scanned = search.steps.slice(
+    Math.max(0, search.steps.indexOf(findLimitStep(search) ?? search.steps[0])),
+  );
+  const conjuncts = scanned
+    .flatMap((step) => whereConjuncts(search, step))
+    .filter((each) => !isScoreGap(each));
+  // A constant lower bound only leaves out duplicates of the query.
+  const isCursor = (term: Term) =>
+    keepsNearest(term) === false &&
+    'operands' in term &&
+    term.operands.some((each) => !isOnVector(each) && parametersIn(each).length > 0);
+  return {
+    thresholds: conjuncts.filter(({ term }) => keepsNearest(term)),
+    cursors: conjuncts.filter(({ term }) => subterms(term).some(isCursor)),
+  };
 }
 
 /**

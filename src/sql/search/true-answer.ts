@@ -1,16 +1,10 @@
-// The true answer of a search is the rows that its statement gives without sorts and limits, ranked by exact
+// The `ranked` true answer of a search is the rows that its statement gives without sorts and limits, ranked by exact
 // distance. That definition holds only if each step passes rows through one for one. This file checks that,
 // and extracts the part that can still be scored from a statement that does more.
 import type { CommonTableExpr, SelectStmt } from 'libpg-query';
-import {
-  selectListOffset,
-  selectSpan,
-  splitClauses,
-  throughParentheses,
-  tokenText,
-} from '../syntax/extents.js';
+import { selectSpan, splitClauses, throughParentheses, tokenText } from '../syntax/extents.js';
 import { aggregatesIn, findNodes, type Script } from '../syntax/parse.js';
-import { editSource, errorAt } from '../syntax/source.js';
+import { editSource } from '../syntax/source.js';
 import { identifier, printTerm } from '../terms/print.js';
 import { isBestHit, type DistanceOperator } from '../terms/ranking.js';
 import {
@@ -27,7 +21,7 @@ import type { FindTable, QueryLevel, Relation } from './query-level.js';
 import { findSearch, isCorrelated, whereConjuncts, type Search, type SelectStep } from './search.js';
 
 /** The distance that a search's true answer is ranked by. */
-interface AnswerDistance {
+export interface AnswerDistance {
   readonly operator: DistanceOperator;
   /** The schema that the operator is written with. */
   readonly schema: string | undefined;
@@ -42,55 +36,43 @@ export interface Channel {
   readonly search: Search;
   /** That SELECT in the parse tree of the whole statement. */
   readonly select: SelectStmt;
-  /** Why the whole statement cannot be scored, such as that it groups the rows. */
-  readonly reason: string;
 }
 
-const USE_THE_INNER_SELECT = 'point advisor at the SELECT that finds the nearest rows, by itself';
-
-/** Returns the distance that ranks the true answer, or throws with the reason why there is none. */
-export function defineTrueAnswer(
+/** Returns the distance that ranks the true answer, or else the reason why no distance does. */
+export function findAnswerDistance(
   search: Search,
   isVector: (parameter: number) => boolean = () => true,
-): AnswerDistance {
-  const { script, steps, column } = search;
-  const refuse = (step: SelectStep, reason: string, help = USE_THE_INNER_SELECT) => {
-    const offset = selectListOffset(step.level.select) ?? 0;
-    return errorAt(script.source, offset, `the true answer cannot be established: ${reason}`, help);
-  };
-
-  if (runsRepeatedly(search)) throw refuse(steps[0], 'the search runs once for each row of another table');
+): AnswerDistance | string {
+  const { steps, column } = search;
+  if (runsRepeatedly(search)) return 'the search runs once for each of several rows';
   const obstacle = findObstacle(search);
-  if (obstacle) throw refuse(obstacle.step, obstacle.reason);
+  if (obstacle) return obstacle.reason;
 
   // The outermost LIMIT decides which rows come back. Any sort above it only reorders them.
   const limited = steps.findIndex(({ level }) => level.select.limitCount);
-  const step = steps.slice(Math.max(0, limited)).find((each) => each.sort);
-  if (!step?.sort) {
-    throw refuse(steps[0], 'no sort puts the nearest rows first', 'make the distance the first sort key');
+  const sort = steps.slice(Math.max(0, limited)).find((each) => each.sort)?.sort;
+  if (!sort) return 'no sort puts the nearest rows first';
+  const { operator, schema, stored, query, rising } = sort.ranking;
+  if (rising === (sort.node.sortby_dir === 'SORTBY_DESC')) {
+    return 'the statement puts the farthest rows first';
   }
 
-  const { operator, schema, stored, query, rising } = step.sort.ranking;
-  if (rising === (step.sort.node.sortby_dir === 'SORTBY_DESC')) {
-    throw refuse(step, 'the statement puts the farthest rows first', 'sort by the distance, ascending');
-  }
   const storedSql = printTerm(stored);
   const readsOtherColumns = columnsIn(stored).some((each) => !sameColumn(each, column));
   if (!storedSql || parametersIn(stored).length > 0 || readsOtherColumns) {
-    const reason = 'the distance depends on more of the row than one vector';
-    throw refuse(step, reason, 'rank by the distance to one column');
+    return 'the distance depends on more of the row than one vector';
   }
   const querySql = printTerm(withoutScalars(query));
   if (!querySql || !parametersIn(query).some(isVector) || columnsIn(query).length > 0) {
-    throw refuse(step, 'the query vector is not a parameter', 'pass the query vector as $1');
+    return 'the query vector is not a parameter';
   }
   return { operator, schema, storedSql, querySql };
 }
 
 /**
  * Extracts the channel of a statement that fuses, groups or re-scores rows which a LIMIT has already picked
- * by distance. Those later steps would hide a search that came back short, so the channel is scored by
- * itself.
+ * by distance. Those later steps would hide a search that came back short, so the channel is scored as
+ * well as the result.
  */
 export function extractChannel(whole: Search, findTable: FindTable): Channel | undefined {
   const { script, steps } = whole;
@@ -111,7 +93,7 @@ export function extractChannel(whole: Search, findTable: FindTable): Channel | u
     { start: end, end: script.source.text.length, text: opening ? ') AS channel' : '' },
   ]);
   const search = findSearch(source, findTable);
-  return search && { search, select: top.level.select, reason: obstacle.reason };
+  return search && { search, select: top.level.select };
 }
 
 /** Finds the innermost step that does not pass rows through one for one, and says why. */

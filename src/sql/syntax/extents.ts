@@ -1,6 +1,6 @@
 // Finds where clauses, list items and conditions end. The parse tree only says where a node starts, so the
 // extents are read from the tokens.
-import type { ColumnRef, JoinExpr, ResTarget, SelectStmt } from 'libpg-query';
+import type { ColumnRef, JoinExpr, Node, ResTarget, SelectStmt } from 'libpg-query';
 import { at, lastOf } from '../../core/index.js';
 import { findNodes, ownCtes, tokensOf, type Script, type Token } from './parse.js';
 import { firstSpanFrom, spansWithin, textOf, type Source, type Span } from './source.js';
@@ -49,11 +49,13 @@ export function selectListOffset(select: SelectStmt): number | undefined {
 /** Splits a SELECT into its clauses. The search starts at the select list, so without one there are none. */
 export function splitClauses(script: Script, select: SelectStmt): Clauses {
   const start = selectListOffset(select);
-  if (start === undefined) return {};
+  return start === undefined ? {} : splitClausesFrom(script.tokens, start);
+}
 
+function splitClausesFrom(all: readonly Token[], start: number): Clauses {
   let current: Token[] = [];
   const clauses: Clauses = { SELECT: current };
-  const tokens = spansWithin(script.tokens, { start, end: Infinity });
+  const tokens = spansWithin(all, { start, end: Infinity });
   let depth = 0;
   for (const [index, token] of tokens.entries()) {
     const previous = tokens[index - 1];
@@ -64,6 +66,16 @@ export function splitClauses(script: Script, select: SelectStmt): Clauses {
     current.push(token);
   }
   return clauses;
+}
+
+/** The tokens of the LIMIT or FETCH that holds a count. Unlike `splitClauses`, it also finds that of a UNION. */
+export function limitClauseTokens({ tokens }: Script, count: Node): Token[] {
+  const [{ location = -1 } = {}] = Object.values(count) as { location?: number }[];
+  const keyword = spansWithin(tokens, { start: 0, end: location }).findLast(
+    (each) => each.keyword === 'LIMIT' || each.keyword === 'FETCH',
+  );
+  const { LIMIT, FETCH } = keyword ? splitClausesFrom(tokens, keyword.start) : {};
+  return LIMIT ?? FETCH ?? [];
 }
 
 /** The span of one SELECT, including its WITH clause. */

@@ -136,7 +136,11 @@ export function ownCtes({ withClause }: SelectStmt): CommonTableExpr[] {
 
 /** Guesses from the function's name, because the parser cannot tell an aggregate from any other function. */
 export function isAggregate({ funcname }: FuncCall): boolean {
-  return AGGREGATE_NAME.test(lastNameOf(funcname));
+  return isAggregateName(lastNameOf(funcname));
+}
+
+export function isAggregateName(name: string): boolean {
+  return AGGREGATE_NAME.test(name);
 }
 
 /** The names of the aggregates in a select list, leaving out window functions and subqueries. */

@@ -59,7 +59,7 @@ export function readRanking(key: Term): Ranking | undefined {
   const isSimilarity = term.name === 'inner_product';
   const operator = isSimilarity ? '<#>' : findDistanceOperator(term.name);
   if (operator) {
-    const [stored, query] = columnsIn(left).length > 0 ? [left, right] : [right, left];
+    const [stored, query] = variesBy(left) >= Math.max(1, variesBy(right)) ? [left, right] : [right, left];
     const bare = term.kind === 'operator' && (key === term || typeOf(key) === 'float8');
     return { operator, stored, query, schema: term.schema, bare, rising: !isSimilarity, plusZero: false };
   }
@@ -100,6 +100,11 @@ export function isBestHit(term: Term): boolean {
 /** Finds a distance operator by its symbol, or by the name of its function. */
 export function findDistanceOperator(name: string): DistanceOperator | undefined {
   return DISTANCE_OPERATORS.find((each) => each === name || DISTANCE_FUNCTIONS[each] === name);
+}
+
+/** Ranks the operands of a distance: 2 varies from row to row, 1 is read from a single row, and 0 reads no table. */
+function variesBy(operand: Term): number {
+  return Math.max(0, ...columnsIn(operand).map(({ isFixed }) => (isFixed ? 1 : 2)));
 }
 
 function readScaled(term: Term, factor: number, addsZero = false): Ranking | undefined {

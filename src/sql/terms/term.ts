@@ -1,7 +1,8 @@
 // A term is an expression whose column names have been resolved, through aliases, subqueries and CTEs, to
 // the tables that they come from. Most of sql/ reasons about terms and not about parse trees.
 import type { RangeVar, SortBy } from 'libpg-query';
-import { at } from '../../core/index.js';
+import { at, VECTOR_TYPES } from '../../core/index.js';
+import { isAggregateName } from '../syntax/parse.js';
 
 /** The part of a `Table` that is needed to resolve names and compare conditions. */
 export interface TableShape {
@@ -36,6 +37,8 @@ export interface ColumnTerm {
   readonly kind: 'column';
   readonly use: TableUse;
   readonly column: ColumnShape;
+  /** Whether it has one value for a whole scan: it is of an enclosing SELECT, a scalar subquery, or a row that its key picks. */
+  readonly isFixed?: boolean;
 }
 
 export interface Constant {
@@ -54,7 +57,7 @@ interface ParameterTerm {
  * An operation on other terms. An `opaque` term is an expression that is not understood. It equals no term,
  * not even itself, and its operands are what it depends on. Some opaque terms have a name:
  * - `case` is a CASE. Its conditions and results alternate, and the last operand is the ELSE.
- * - `scalar` is a subquery that reads no table, and `subquery` is one that reads a CTE.
+ * - `scalar` is a subquery that reads no table, and `subquery` is one that reads a CTE or a vector.
  * - `rank` is a row's position when all rows are sorted by the first operand.
  * - `min` is a value from the row in which the first operand is least.
  * - `window` is any other window function.
@@ -127,6 +130,10 @@ export function columnsIn(term: Term): ColumnTerm[] {
   return subterms(term).filter((each) => each.kind === 'column');
 }
 
+export function isVectorColumn({ type }: Pick<ColumnShape, 'type'>): boolean {
+  return [...VECTOR_TYPES, 'bit', 'varbit'].includes(type);
+}
+
 export function parametersIn(term: Term): number[] {
   return subterms(term).flatMap((each) => (each.kind === 'parameter' ? [each.number] : []));
 }
@@ -162,6 +169,13 @@ export function isScalar(term: Term): term is Compound & { name: 'scalar' } {
 
 export function isWindow(term: Term): boolean {
   return term.kind === 'opaque' && ['rank', 'min', 'window'].includes(term.name);
+}
+
+/** Whether a term depends on other rows, through a window function or an aggregate. */
+export function readsOtherRows(term: Term): boolean {
+  return subterms(term).some(
+    (each) => isWindow(each) || (each.kind === 'function' && isAggregateName(each.name)),
+  );
 }
 
 export function sameColumn(a: Term, b: Term): boolean {

@@ -2,6 +2,7 @@
 import { at, uniqueBy } from '../../../core/index.js';
 import {
   hasForEach,
+  IS_VECTOR_INDEX,
   rethrowAtSource,
   runStatement,
   USER_SCHEMA,
@@ -46,7 +47,7 @@ interface IndexDefinition {
   readonly name: string;
   readonly table: string;
   readonly partitions: readonly PlannedPartition[] | null;
-  readonly method: string;
+  readonly isVector: boolean;
   readonly definition: string;
   readonly comment: string | null;
   readonly isUnique: boolean;
@@ -87,7 +88,7 @@ const PARTITIONS = `
 const INDEXES = `
   SELECT n.nspname AS schema, c.relname AS name, i.indrelid::regclass::text AS table,
     CASE WHEN c.relkind = 'I' THEN to_json(ARRAY(${PARTITIONS})) END AS partitions,
-    (SELECT amname FROM pg_am WHERE oid = c.relam) AS method,
+    ${IS_VECTOR_INDEX} AS "isVector",
     pg_get_indexdef(c.oid) AS definition, obj_description(c.oid, 'pg_class') AS comment,
     i.indisunique OR i.indisexclusion AS "isUnique", c.relispartition AS "isAttached", i.indisvalid AS "isValid",
     ARRAY(SELECT pg_relation_filenode(c.oid) UNION SELECT pg_relation_filenode(relid) FROM pg_partition_tree(c.oid)

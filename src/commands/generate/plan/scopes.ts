@@ -163,9 +163,9 @@ export function checkNothingInvented(
 
 /** The names that an invented scope can start with: its column or JSON key, or a column that is joined to that one. */
 function possibleScopeNames({ queries, schema }: PreparedProject): Set<string> {
-  const written = queries.flatMap(({ scopes, whole }) => [
+  const written = queries.flatMap(({ scopes, whole, source }) => [
     ...scopes.map(({ sql }) => sql),
-    whole.script.source.text,
+    (whole?.script.source ?? source).text,
   ]);
   return new Set([
     ...written.flatMap((sql) => sql.match(/[\p{L}\p{N}_]+/gu) ?? []),

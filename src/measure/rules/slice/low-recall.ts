@@ -21,5 +21,6 @@ export const lowRecall: SliceRule = (result, bars) => {
 };
 
 export function recallHelp(method: string | undefined): string {
-  return findIndexMethod(method)?.recallHelp ?? 'rank by the same distance as the statement that it replaces';
+  if (method === undefined) return 'rank by the same distance as the statement that it replaces';
+  return findIndexMethod(method)?.recallHelp ?? `widen the scan with the settings of ${method}`;
 }

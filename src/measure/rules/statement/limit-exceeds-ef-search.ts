@@ -6,7 +6,7 @@ import {
   isGraphMethod,
   scansIteratively,
 } from '../../../core/index.js';
-import { clausePosition, findLimitStep } from '../../../sql/index.js';
+import { clausePosition, findLimitStep, findResultLimitStep } from '../../../sql/index.js';
 import { usableIndexes } from '../../review/review.js';
 import type { StatementRule } from '../rule.js';
 
@@ -35,7 +35,7 @@ export const limitExceedsEfSearch: StatementRule = (review) => {
     // Each partition has a scan of its own, and together they may be enough.
     severity: spansPartitions ? 'warning' : 'error',
     cause,
-    message: `The result ${spansPartitions ? 'may' : 'will'} be short: ${cause}.`,
+    message: `The ${findLimitStep(search) === findResultLimitStep(search) ? 'result' : 'vector search'} ${spansPartitions ? 'may' : 'will'} be short: ${cause}.`,
     help: !isPossible
       ? `ask for at most ${formatInteger(width.max)} rows, or upgrade to pgvector 0.8 for iterative scans`
       : `${innerSettings.includes(name) ? 'have the function set' : 'SET LOCAL'} ${name} = ${value}${name === limitingSetting ? ', or more where a filter thins the rows' : ''}`,

@@ -1,6 +1,6 @@
-import { columnsIn, isRoutineResult, sortsByDistance } from '../../../sql/index.js';
+import { columnsIn, findNodes, isRoutineResult, sortsByDistance, subterms } from '../../../sql/index.js';
 import type { StatementReview } from '../../review/review.js';
-import type { StatementRule } from '../rule.js';
+import type { StatementFinding, StatementRule } from '../rule.js';
 import {
   findUnusableIndexes,
   FULL_SORT,
@@ -15,8 +15,13 @@ const SORTS_TIES_SINCE = 17;
 
 /** Reports a statement whose ORDER BY has a form that no vector index can serve. */
 export const orderNotIndexable: StatementRule = (review) => {
+  if (!review.search) return hiddenSearchProblem(review);
   const unusable = findUnusableIndexes(review);
-  const problem = unusable && (sortKeyProblem(review, unusable) ?? queryShapeProblem(review, unusable));
+  const problem =
+    unusable &&
+    (windowProblem(review, unusable) ??
+      sortKeyProblem(review, unusable) ??
+      queryShapeProblem(review, unusable));
   if (!problem) return [];
   const { index } = unusable.onExpression[0] ?? unusable.indexes[0];
   return {
@@ -28,6 +33,34 @@ export const orderNotIndexable: StatementRule = (review) => {
     position: unusable.position,
   };
 };
+
+/** Of a search in a function that cannot be read, only the planner's answer is known. */
+function hiddenSearchProblem({ indexes, exactOnPurpose }: StatementReview): StatementFinding[] {
+  const own = indexes.filter(({ searchesColumn }) => searchesColumn);
+  if (!own[0] || exactOnPurpose || !own.every(({ planner }) => planner === 'never')) return [];
+  const cause = `the search inside the function cannot use ${own[0].index}`;
+  const help =
+    "sort by the bare distance, ascending, with the index's own operator; for the exact cause, give advisor the SELECT itself";
+  return [
+    { rule: 'order-not-indexable', severity: 'error', cause, message: `${FULL_SORT}: ${cause}.`, help },
+  ];
+}
+
+/** A further ORDER BY or LIMIT does not help where a window first sorts all rows by its partitions. */
+function windowProblem(review: StatementReview, unusable: UnusableIndexes) {
+  const { search, step } = unusable;
+  const isPartitioned = search.steps
+    .slice(search.steps.indexOf(step))
+    .some(({ level }) =>
+      findNodes(level.select.targetList, 'FuncCall').some(({ over }) => over?.partitionClause),
+    );
+  if (!isPartitioned) return undefined;
+  const orderBy = orderByText(review, sortKeySql(unusable) ?? 'the distance');
+  return {
+    cause: 'a window function first sorts the rows by its PARTITION BY',
+    help: `search once for each partition, in a LATERAL subquery with ${orderBy} and a LIMIT; or apply the window to a shortlist that is picked in that way`,
+  };
+}
 
 function sortKeyProblem(review: StatementReview, unusable: UnusableIndexes) {
   const { step } = unusable;
@@ -68,7 +101,10 @@ function queryShapeProblem(
     ({ operator, implied }) => operator === distance.operator && implied !== 'never',
   );
   if (!fits || volatile.length > 0 || severity !== 'error') return undefined;
-  if (columnsIn(distance.query).length > 0) {
+  if (
+    subterms(distance.query).every(({ kind }) => kind !== 'opaque') &&
+    columnsIn(distance.query).length > 0
+  ) {
     return {
       cause: 'the query vector is a column of another row',
       help: 'fetch it in a scalar subquery, as in ORDER BY embedding <=> (SELECT ...), or search in a LATERAL subquery',

@@ -1,0 +1,39 @@
+// Lets seeding see the conditions inside the views that a statement joins.
+import { findTable, type Catalog } from '../catalog.js';
+import { replaceRelation } from '../search/rewrite.js';
+import { findSearches, type Search } from '../search/search.js';
+import { findNodes, parseScript } from '../syntax/parse.js';
+import { positionAt, syntheticSource } from '../syntax/source.js';
+
+const MAX_EXPANDED_VIEWS = 16;
+
+/**
+ * Writes out the views that a search joins or tests, so that their conditions can be read. The result is only for
+ * analysis, because a view may run as its owner.
+ */
+export function expandViews(search: Search, catalog: Catalog, searchPath: readonly string[]): Search {
+  const path = [...searchPath, 'public'];
+  const place = ({ script, column }: Search) =>
+    JSON.stringify([positionAt(script.source, column.use.node.location ?? 0), column.use.table.name]);
+  let { script } = search;
+  for (let expanded = 0; expanded < MAX_EXPANDED_VIEWS; expanded++) {
+    const ctes = findNodes(script.statements, 'CommonTableExpr').map(({ ctename }) => ctename);
+    const [use] = findNodes(script.statements, 'RangeVar').flatMap((node) => {
+      const { schemaname, relname = '' } = node;
+      if (ctes.includes(relname) || findTable(catalog, searchPath, schemaname, relname)) return [];
+      return (schemaname === undefined ? path : [schemaname])
+        .flatMap((schema) => catalog.views.filter((each) => each.schema === schema && each.name === relname))
+        .map(({ body }) => ({ node, body }));
+    });
+    if (!use) break;
+    const subquery = syntheticSource(
+      script.source,
+      use.node.location ?? 0,
+      `(${use.body.replace(/;$/, '')})`,
+    );
+    script = parseScript(replaceRelation(script, use.node, subquery));
+  }
+  if (script === search.script) return search;
+  const searches = findSearches(script.source, (schema, name) => findTable(catalog, path, schema, name));
+  return searches.find((each) => place(each) === place(search)) ?? search;
+}
