@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
 import { onEachEngine, onFastestEngine } from '../support/engines.js';
-import { candidateOf, containing, failureOf, findingsOf, run, sliceOf } from '../support/project.js';
+import { candidateOf, containing, findingsOf, run, sliceOf } from '../support/project.js';
 
 const SCHEMA = `CREATE EXTENSION vector;
 CREATE TABLE notes (id bigserial PRIMARY KEY, tenant text NOT NULL, content text NOT NULL, embedding vector(64));
@@ -63,7 +63,7 @@ const SHAPES = {
     schema: `${SCHEMA} CREATE FUNCTION near(probe vector, owner text) RETURNS json LANGUAGE plpgsql AS $$
       DECLARE found_rows json; BEGIN SELECT json_agg(s) INTO found_rows FROM (${BODY.replace('wanted', '10')}) s; RETURN found_rows; END $$;`,
     sql: 'SELECT near($1, $2)',
-    caveat: 'Only the nearest rows',
+    caveat: 'also scored by itself',
   },
   'a function with branches': inPlpgsql(`IF wanted > 99 THEN wanted := 99; END IF;
     IF owner IS NULL THEN RETURN QUERY ${BODY.replace('tenant = owner', 'true')}; RETURN; END IF; RETURN QUERY ${BODY}`),
@@ -78,13 +78,13 @@ const SHAPES = {
       meaning AS (SELECT id, row_number() OVER (ORDER BY embedding <=> $1) AS place FROM notes WHERE tenant = $2 ORDER BY place LIMIT 10)
       SELECT coalesce(w.id, m.id), coalesce(1.0 / (60 + w.place), 0) + coalesce(1.0 / (60 + m.place), 0) AS score
       FROM words w FULL JOIN meaning m ON m.id = w.id ORDER BY score DESC LIMIT 10`,
-    caveat: 'Only the nearest rows',
+    caveat: 'also scored by itself',
   },
   'rank fusion by a union': {
     sql: `SELECT id, sum(1.0 / (60 + place)) FROM (
         (SELECT id, rank() OVER (ORDER BY embedding <=> $1) AS place FROM notes WHERE tenant = $2 LIMIT 10)
         UNION ALL (SELECT id, id FROM notes WHERE tenant = $2 LIMIT 20)) s GROUP BY id ORDER BY 2 DESC LIMIT 10`,
-    caveat: 'Only the nearest rows',
+    caveat: 'also scored by itself',
   },
   'a view': {
     schema: `${SCHEMA} CREATE VIEW visible AS SELECT content, tenant, embedding FROM notes;`,
@@ -186,16 +186,15 @@ onFastestEngine('starvation is seen through', (engine) => {
     ]);
   });
 
-  test('a query vector that no probe can choose is refused', async () => {
+  test('a query vector that no probe can choose is measured as the one search that it is', async () => {
     const schema = `${SCHEMA} CREATE FUNCTION embed(text) RETURNS vector STABLE RETURN array_fill(1, ARRAY[64]);`;
-    const shape = {
-      schema,
-      sql: NEAREST.replace('$1', 'embed($1)'),
-      query: { params: { 1: { value: 'cats' } } },
-    };
-    expect((await failureOf(measure(engine, shape))).message).toContain(
-      'the query vector is not a parameter',
-    );
+    const query = { params: { 1: { value: 'cats' } } };
+    const report = await measure(engine, { schema, sql: NEAREST.replace('$1', 'embed($1)'), query });
+    expect(report.caveats).toContainEqual(containing('the query vector is not a parameter'));
+    expect(sliceOf(report, 'exact', 'crowded scope').builds[0].chosen).toMatchObject({
+      probes: 1,
+      recall: 1,
+    });
   });
 
   test('a candidate cannot move the rows of a table without a key unnoticed', async () => {
@@ -208,7 +207,7 @@ onFastestEngine('starvation is seen through', (engine) => {
 
   test.each([
     ['two queries', `RETURN QUERY ${BODY}; RETURN QUERY ${BODY}`, 'more than one query'],
-    ['a branch on the scope', `IF owner = 'a' THEN RETURN QUERY ${BODY}; END IF`, 'which query it runs'],
+    ['a branch on the scope', `IF owner <> 'a' THEN RETURN QUERY ${BODY}; END IF`, 'which query it runs'],
     [
       'a variable set in a loop',
       `LOOP wanted := wanted - 1; EXIT; END LOOP; RETURN QUERY ${BODY}`,
@@ -216,29 +215,18 @@ onFastestEngine('starvation is seen through', (engine) => {
     ],
     [
       'text pasted into its SQL',
-      `RETURN QUERY EXECUTE 'SELECT 1, embedding <=> $1 FROM ' || owner`,
+      `RETURN QUERY EXECUTE '${BODY.replaceAll('probe', '$1').replace('wanted', '10').replace('owner', "''' || owner || '''")}' USING probe`,
       'together at run time',
     ],
-    ['rows of its own', `RETURN QUERY ${BODY}; RETURN NEXT`, 'self-check stand-in failed'],
-  ])('a function with %s is refused', async (_, body, message) => {
-    expect(await failureOf(measure(engine, inPlpgsql(body)))).toMatchObject({
-      message: containing(message),
-      file: 'recall.sql',
-    });
-  });
-
-  test('a function that passes its limit to an INOUT parameter is refused', async () => {
-    const shape = inPlpgsql(`CALL halve(wanted); RETURN QUERY ${BODY}`);
+    ['rows of its own', `RETURN QUERY ${BODY}; RETURN NEXT`, 'RETURN NEXT'],
+    ['an INOUT parameter for its limit', `CALL halve(wanted); RETURN QUERY ${BODY}`, 'the value of wanted'],
+  ])('a function with %s, by its exact plan', async (_, body, reason) => {
+    const shape = inPlpgsql(body);
     const schema = `${shape.schema}; CREATE PROCEDURE halve(INOUT n int) LANGUAGE sql AS 'SELECT n / 2';`;
-    expect((await failureOf(measure(engine, { ...shape, schema }))).message).toContain('the value of wanted');
-  });
-
-  test('a second search is refused, and not passed over', async () => {
-    const sql = `(${NEAREST.replace('tenant = $2', 'true')}) UNION ALL (${NEAREST})`;
-    const query = { params: { 2: { scope: 'tenant' } } };
-    expect((await failureOf(measure(engine, { sql, query }))).message).toContain(
-      'more than one vector search',
-    );
+    const report = await measure(engine, { ...shape, schema, query: { params: { 2: { scope: 'tenant' } } } });
+    expect(report.caveats).toContainEqual(containing(reason));
+    expect(candidateOf(report, 'baseline').fillIfFlipped).toBeLessThan(0.5);
+    expect(candidateOf(report, 'exact')).toMatchObject({ verdict: 'pass', fill: 1, recall: 1 });
   });
 
   test('deleted rows are told apart from a filter', async () => {

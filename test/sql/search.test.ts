@@ -1,7 +1,8 @@
 import { describe, expect, test } from 'vitest';
-import { exactSql, filtersOnParameter, keyedSql, unrankedSql } from '../../src/sql/search/rewrite.js';
+import { exactSql, filtersOnParameter } from '../../src/sql/search/rewrite.js';
 import { isExactOnPurpose, searchConjuncts } from '../../src/sql/search/search.js';
-import { defineTrueAnswer, extractChannel } from '../../src/sql/search/true-answer.js';
+import { findAnswerDistance, extractChannel } from '../../src/sql/search/true-answer.js';
+import { keyedSql, unrankedSql } from '../../src/sql/search/truth-sql.js';
 import { findTable, searchIn } from '../support/tables.js';
 
 const NEAREST = 'SELECT id, embedding <=> $1 AS d FROM notes ORDER BY d LIMIT 9';
@@ -22,14 +23,14 @@ test.each([
 ])('%s ranks by %s', (sql, operator) => {
   const search = searchIn(sql);
   expect(search.column.column.name).toBe('embedding');
-  expect(defineTrueAnswer(search)).toMatchObject({
+  expect(findAnswerDistance(search)).toMatchObject({
     operator,
     storedSql: 'embedding',
     querySql: expect.stringMatching(/^\$1/),
   });
 });
 
-describe('a shape whose truth cannot be established is refused', () => {
+describe('a shape that cannot be ranked has its reason', () => {
   test.each([
     ['SELECT id FROM notes ORDER BY embedding <=> $1 DESC LIMIT 5', 'farthest'],
     ['SELECT id FROM notes ORDER BY 1 - (embedding <=> $1) LIMIT 5', 'farthest'],
@@ -61,7 +62,7 @@ describe('a shape whose truth cannot be established is refused', () => {
     ['(SELECT id FROM notes) ORDER BY embedding <=> $1 LIMIT 5', 'outside the parentheses'],
     ['SELECT id FROM notes ORDER BY embedding <=> $1 FETCH FIRST 5 ROWS WITH TIES', 'WITH TIES'],
   ])('%s', (sql, reason) => {
-    expect(() => defineTrueAnswer(searchIn(sql))).toThrow(reason);
+    expect(findAnswerDistance(searchIn(sql))).toContain(reason);
   });
 });
 

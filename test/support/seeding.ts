@@ -43,7 +43,7 @@ export function useSeeding(engine = { server }) {
       for (const corpus of await openCorpora(prepared)) {
         const { database, workloads } = await corpus.build();
         const ask = async (text) => Object.values((await database.query(text))[0])[0];
-        await look(workloads[0], ask, corpus.kind);
+        await look(workloads[0], ask, corpus.kind, database);
         await database.close();
       }
     });
