@@ -89,7 +89,7 @@ export {
   useSearchPath,
   type SettingOverrides,
 } from './query/settings.js';
-export { findFurtherParts, listVectorTables } from './query/stand-ins.js';
+export { findFurtherParts, listVectorTables, toSearchPart } from './query/stand-ins.js';
 export { Database, Snapshot } from './sandbox/database.js';
 export { openSandbox, type Sandbox } from './sandbox/sandbox.js';
 export { runProgram } from './sandbox/subprocess.js';

@@ -1,7 +1,7 @@
 import { expect, test } from 'vitest';
 import { findRoutineUse, inlineCall } from '../../src/sql/routines/inline.js';
 import { clausePosition, findSearch, searchConjuncts, tableStep } from '../../src/sql/search/search.js';
-import { defineTrueAnswer } from '../../src/sql/search/true-answer.js';
+import { findAnswerDistance } from '../../src/sql/search/true-answer.js';
 import { parseScript } from '../../src/sql/syntax/parse.js';
 import { findTable } from '../support/tables.js';
 
@@ -54,7 +54,7 @@ test.each([
   ['an exception handler', 'n int', 'BEGIN n := 1; EXCEPTION WHEN others THEN RETURN; END'],
 ])('a function is followed past %s', (_, declarations, statements) => {
   const { search } = follow(`DECLARE ${declarations}; BEGIN ${statements}; RETURN QUERY ${NEAREST}; END`);
-  expect(defineTrueAnswer(search).operator).toBe('<=>');
+  expect(findAnswerDistance(search).operator).toBe('<=>');
   expect(searchConjuncts(search).map(({ text }) => text)).toEqual(['tenant = CAST($2 AS pg_catalog.text)']);
 });
 
@@ -105,7 +105,7 @@ test('a loop over rows is followed past an unknown value, unless it returns that
   const logging = 'INSERT INTO log VALUES (1) RETURNING id INTO n';
   expect(loop(`${logging}; id := r.id; RETURN NEXT`).search).toBeDefined();
   expect(loop('r.rank := 0; RETURN NEXT r').search).toBeDefined();
-  expect(() => loop(`${logging}; id := n; RETURN NEXT`)).toThrow('no query was found');
+  expect(() => loop(`${logging}; id := n; RETURN NEXT`)).toThrow('rows of its own');
 });
 
 test.each([

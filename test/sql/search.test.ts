@@ -55,7 +55,7 @@ describe('a shape that cannot be ranked has its reason', () => {
     [`WITH s AS (${NEAREST}) SELECT id FROM s WHERE d < (SELECT avg(d) FROM s)`, 'more than once'],
     [
       'SELECT h.id FROM owners o, LATERAL (SELECT id FROM notes WHERE tenant = o.tenant ORDER BY embedding <=> $1 LIMIT 5) h',
-      'once for each row',
+      'once for each of several rows',
     ],
     ["SELECT id FROM notes ORDER BY embedding <=> '[1,2]' LIMIT 5", 'not a parameter'],
     ['SELECT id FROM notes ORDER BY subvector(embedding, 1, rank) <=> $1 LIMIT 5', 'more of the row'],

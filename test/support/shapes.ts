@@ -76,7 +76,7 @@ export const SHAPES = {
   'searches of two tables': {
     sql: `(${nearest()}) UNION ALL (${nearest('mails', 'owner = $2')}) ORDER BY d LIMIT 15`,
   },
-  'a view over two tables': { sql: nearest('everything'), query: { params: { 2: { scope: 'tenant' } } } },
+  'a view over two tables': { sql: nearest('everything') },
   'a fusion of two columns': {
     sql: `SELECT id, sum(1.0 / (60 + place)) AS score FROM ((${ranked('embedding')}) UNION ALL (${ranked('title_embedding')})) s
       GROUP BY id ORDER BY score DESC LIMIT 10`,

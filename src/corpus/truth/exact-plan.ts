@@ -48,7 +48,7 @@ export class ExactPlanTruth implements TruthSource {
   private readonly rowsInScope = new Map<string, RowSet>();
   private readonly queryRows = new Map<string, RowValues[]>();
   private readonly referenceTexts = new Map<string, string>();
-  private readonly columns: ResultColumns;
+  private columns: ResultColumns | undefined;
   /** A zero vector has no cosine distance, so no index holds it. */
   private readonly skipsZeros: boolean;
 
@@ -56,7 +56,6 @@ export class ExactPlanTruth implements TruthSource {
     private readonly runner: ExactRunner,
     private readonly table: ProbedTable,
   ) {
-    this.columns = describeColumns(table.query);
     this.skipsZeros =
       table.query.operator === '<=>' && table.stored.rows.some(({ vector }) => vector === 'zero');
   }
@@ -143,6 +142,7 @@ export class ExactPlanTruth implements TruthSource {
     const liftsShortlist = outgrowsShortlist && (!sortKey || isNearestFirst(sortKey));
     const result = liftsShortlist ? lifted : asWritten;
 
+    this.columns ??= describeColumns(query, result.columns);
     const { identify, readScores } = learnIdentity(result, this.columns);
     const names = identify(result);
     const { own } = probe.origin;

@@ -73,7 +73,9 @@ function chooseUnpacking(
   const guessed = second
     ? []
     : [...first].flatMap(([name, cell]) => (readItems(cell).length > 0 ? name : []));
-  const packed = collections ? [...collections.keys()].filter((name) => first.has(name)) : guessed;
+  const known = collections && [...collections.keys()];
+  // A lone column that has been read as its fields may hold its collection in any of them.
+  const packed = known?.every((name) => first.has(name)) ? known : guessed;
   if (packed.length === 0) return readRows;
   return (result) =>
     readRows(result).flatMap((row) => {
@@ -121,7 +123,8 @@ function toText(value: unknown): string {
   return typeof value === 'string' ? value : JSON.stringify(value);
 }
 
-function numberRepeats(names: readonly string[]): string[] {
+/** Makes names distinct, by putting a number after each that repeats. */
+export function numberRepeats(names: readonly string[]): string[] {
   const seen = new Map<string, number>();
   return names.map((name) => {
     const before = seen.get(name) ?? 0;

@@ -5,19 +5,13 @@ import {
   computedScanSettings,
   inlineRoutines,
   sampleInput,
+  toSearchPart,
   type BoundQuery,
   type Database,
   type Schema,
 } from '../../postgres/index.js';
 import { baseline, type Project } from '../../project/index.js';
-import {
-  extractChannel,
-  tableFinder,
-  type Column,
-  type Search,
-  type Source,
-  type Table,
-} from '../../sql/index.js';
+import { extractChannel, tableFinder, type Search, type Source } from '../../sql/index.js';
 import { readSubject, type CandidateDatabase } from '../probe/subject.js';
 import { reviewStatement, type StatementReview } from './review.js';
 
@@ -70,18 +64,7 @@ function otherSearches(query: BoundQuery, { catalog, files }: CandidateDatabase)
     const inlined = source && inlineRoutines(source, { catalog, setup, searchPath, known, files });
     const search = inlined?.whole;
     if (!search) return [];
-    return {
-      ...query,
-      ...inlined,
-      whole: search,
-      search,
-      furtherSearches: [],
-      setup,
-      searchPath,
-      table: search.column.use.table as Table,
-      column: search.column.column as Column,
-      fallback: undefined,
-    };
+    return { ...toSearchPart(query, search).query, ...inlined, setup, searchPath, fallback: undefined };
   });
 }
 

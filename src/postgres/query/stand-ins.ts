@@ -41,7 +41,7 @@ export function findFurtherParts<Q extends BoundQuery>(query: Q): SearchPart<Q>[
     const conditions = queryRow.conditions.flatMap((term) => printTerm(term) ?? []).map((sql) => `(${sql})`);
     searches.push(writeSearch(source, use.table as Table, column, '<->', conditions));
   }
-  return searches.map((search) => toPart(query, search));
+  return searches.map((search) => toSearchPart(query, search));
 }
 
 /** The tables that hold the statement's searched vectors and its query vector. */
@@ -102,7 +102,7 @@ function writeSearch(
 }
 
 /** A parameter's scope is whatever this search compares it with, or else the expression of the same name, if it has one. */
-function toPart<Q extends BoundQuery>(query: Q, search: Search): SearchPart<Q> {
+export function toSearchPart<Q extends BoundQuery>(query: Q, search: Search): SearchPart<Q> {
   const context = { search, catalog: query.catalog, searchPath: query.innerPath };
   const row = new WideRow(context, ({ policies }) => policies);
   const pairs = query.scopes.flatMap((origin) => {

@@ -26,8 +26,10 @@ import {
   equatedBy,
   isVectorColumn,
   mapColumns,
+  mapTerm,
   parametersIn,
   readsOtherRows,
+  unionArms,
   unknownTerm,
   withoutScalars,
   type ColumnTerm,
@@ -119,11 +121,6 @@ export class WideRow implements FlattenTarget {
       ctes: [],
       expanding: [],
     };
-    // A column of a UNION has that of each arm as its operands.
-    const plainColumns = (side: Term) =>
-      (side.kind === 'opaque' && side.name === '' ? side.operands : [side]).filter(
-        (each) => each.kind === 'column',
-      );
     for (const { level } of whole.steps) {
       const equalities = [...level.joinConditions, level.select.whereClause].flatMap((node) =>
         conjunctsIn(level.term(node)),
@@ -131,7 +128,9 @@ export class WideRow implements FlattenTarget {
       for (const { use, alias } of level.relations) {
         if (!use || this.mentions.some((each) => each.table === use.table)) continue;
         const links = equalities.flatMap((term) => {
-          const sides = equatedBy(term).flatMap(plainColumns);
+          const sides = equatedBy(term)
+            .flatMap(unionArms)
+            .filter((each) => each.kind === 'column');
           const [from, to] = [
             sides.find((each) => each.use.table === table),
             sides.find((each) => each.use === use),
@@ -251,7 +250,12 @@ export class WideRow implements FlattenTarget {
 
   /** Prints a term as flat SQL. A column on an outer join's nullable side is NULL if its row is absent. */
   private printFlat(term: Term): string | undefined {
-    const renamed = mapColumns(withoutScalars(term), (each) => {
+    // Of a UNION, the wide row holds only the arm that leads to the search.
+    const isHeld = (arm: Term) => columnsIn(arm).some(({ use }) => this.mentionByUse.has(use));
+    const inArm = mapTerm(term, (each) =>
+      unionArms(each).length > 1 ? unionArms(each).find(isHeld) : undefined,
+    );
+    const renamed = mapColumns(withoutScalars(inArm), (each) => {
       const mention = this.mentionByUse.get(each.use);
       if (mention === undefined) return unknownTerm();
       const name = flatName(mention, each.use.table.columns.indexOf(each.column)).slice(1, -1);

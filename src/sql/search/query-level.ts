@@ -233,7 +233,7 @@ export class QueryLevel {
     if (this.select.larg) {
       return (this.relations[0]?.outputs ?? []).map(({ name }, index) => ({
         name,
-        term: opaque('', ...this.relations.flatMap(({ outputs }) => outputs[index]?.term ?? [])),
+        term: opaque('union', ...this.relations.flatMap(({ outputs }) => outputs[index]?.term ?? [])),
       }));
     }
     const hasManyRows = (this.select.valuesLists?.length ?? 0) > 1;

@@ -61,6 +61,7 @@ interface ParameterTerm {
  * - `rank` is a row's position when all rows are sorted by the first operand.
  * - `min` is a value from the row in which the first operand is least.
  * - `window` is any other window function.
+ * - `union` is a column of a set operation, and has that of each arm as an operand.
  */
 export interface Compound {
   readonly kind:
@@ -161,6 +162,11 @@ export function mapColumns(term: Term, replace: (column: ColumnTerm) => Term | u
 /** Replaces each subquery that reads no table, such as `(SELECT $1)`, with its value. */
 export function withoutScalars(term: Term): Term {
   return mapTerm(term, (each) => (isScalar(each) ? withoutScalars(at(each.operands, 0)) : undefined));
+}
+
+/** Returns the terms that a column of a set operation takes its values from, or else the term itself. */
+export function unionArms(term: Term): Term[] {
+  return term.kind === 'opaque' && term.name === 'union' ? term.operands.flatMap(unionArms) : [term];
 }
 
 export function isScalar(term: Term): term is Compound & { name: 'scalar' } {
