@@ -71,15 +71,6 @@ const INVALID = {
     'same select list',
   ],
   'no-limit': [replaces('SELECT id, content FROM notes WHERE tenant = $2'), 2, 'returned 200 rows', 'LIMIT'],
-  'hides-in-function': [
-    `CREATE FUNCTION nearest(vector, text) RETURNS TABLE (id bigint, content text) LANGUAGE plpgsql AS $$
-    #variable_conflict use_column
-    BEGIN RETURN QUERY EXECUTE upper('') || '${RECALL.replaceAll('\n', ' ')}' USING $1, $2; END $$;
-    ${replaces('SELECT * FROM nearest($1, $2)')}`,
-    5,
-    'together at run time',
-    'the SELECT itself',
-  ],
   'drops-key': [replaces(RECALL.replace('id, ', '')), 2, 'does not return id', 'same select list'],
   'wrong-column': [
     replaces(RECALL.replace('tenant =', 'tenat =')),
@@ -104,6 +95,11 @@ onFastestEngine('candidates', (engine) => {
         'do-block': `DO $$ BEGIN FOR n IN 1..2 LOOP
           EXECUTE format('CREATE INDEX ${HNSW} WHERE tenant = %L', 'tenant-' || n);
         END LOOP; END $$;`,
+        'hides-in-function': `CREATE FUNCTION nearest(vector, text) RETURNS TABLE (id bigint, content text)
+          LANGUAGE plpgsql AS $$
+          #variable_conflict use_column
+          BEGIN RETURN QUERY EXECUTE upper('') || '${EXACT.replaceAll('\n', ' ')}' USING $1, $2; END $$;
+          ${replaces('SELECT * FROM nearest($1, $2)')}`,
         'lower-limit': replaces(EXACT.replace('50', '25')),
         'other-distance': replaces(EXACT.replace('(embedding <=> $1) + 0', 'id')),
         'loses-predicate': replaces(RECALL.replace('AND embedding IS NOT NULL', '')),
@@ -172,6 +168,11 @@ onFastestEngine('candidates', (engine) => {
         { rule: 'filter-narrowed', severity: 'error', message: containing("content <> ''") },
       ]);
       expect(findingsOf(report, 'exact')).toEqual([]);
+    });
+
+    test('a search in a function that cannot be followed fails, as its filter is not proved', () => {
+      expect(candidateOf(report, 'hides-in-function')).toMatchObject({ verdict: 'fail', fill: 1, recall: 1 });
+      expect(findingOf(report, 'hides-in-function', 'filter-widened')).toMatchObject({ severity: 'error' });
     });
 
     test('losing the predicate fails, though it raises recall', () => {

@@ -82,7 +82,7 @@ describe('columns', () => {
 });
 
 describe('what seeding cannot see into', () => {
-  const schema = `CREATE TABLE docs (id int PRIMARY KEY); CREATE VIEW barred AS SELECT id FROM docs;
+  const schema = `CREATE TABLE docs (id int PRIMARY KEY); CREATE VIEW barred AS SELECT max(id) AS id FROM docs HAVING count(*) < 0;
     CREATE FUNCTION any_rows(int) RETURNS bool LANGUAGE plpgsql AS $$ BEGIN PERFORM FROM chunks; RETURN FOUND; END $$;
     ${chunks('tenant int, state text')}`;
 

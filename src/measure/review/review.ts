@@ -51,6 +51,8 @@ export interface StatementReview extends ReviewSyntax {
   /** Where the statement's filter is in its file. */
   readonly position: Position;
   readonly exactOnPurpose: boolean;
+  /** Whether the statement calls a function that cannot be followed. */
+  readonly hidesSearch: boolean;
   readonly majorVersion: number;
   /** Whether the application runs it as a prepared statement. */
   readonly prepared: boolean;
@@ -106,6 +108,7 @@ export async function reviewStatement(
       : positionAt(source, at(parseScript(source).statements, 0).start),
     ...reviewSyntax(subject),
     exactOnPurpose,
+    hidesSearch: statement.unfollowed !== undefined,
     majorVersion: catalog.majorVersion,
     prepared: query.prepared,
     partitioned: table.partitions.length > 1,

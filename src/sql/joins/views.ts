@@ -1,8 +1,9 @@
 // Lets seeding see the conditions inside the views that a statement joins.
+import type { SelectStmt } from 'libpg-query';
 import { findTable, type Catalog } from '../catalog.js';
 import { replaceRelation } from '../search/rewrite.js';
 import { findSearches, type Search } from '../search/search.js';
-import { findNodes, parseScript } from '../syntax/parse.js';
+import { aggregatesIn, findNodes, parseExpression, parseScript } from '../syntax/parse.js';
 import { positionAt, syntheticSource } from '../syntax/source.js';
 
 const MAX_EXPANDED_VIEWS = 16;
@@ -23,6 +24,7 @@ export function expandViews(search: Search, catalog: Catalog, searchPath: readon
       if (ctes.includes(relname) || findTable(catalog, searchPath, schemaname, relname)) return [];
       return (schemaname === undefined ? path : [schemaname])
         .flatMap((schema) => catalog.views.filter((each) => each.schema === schema && each.name === relname))
+        .filter(({ body }) => isPlainSelect(body))
         .map(({ body }) => ({ node, body }));
     });
     if (!use) break;
@@ -36,4 +38,21 @@ export function expandViews(search: Search, catalog: Catalog, searchPath: readon
   if (script === search.script) return search;
   const searches = findSearches(script.source, (schema, name) => findTable(catalog, path, schema, name));
   return searches.find((each) => place(each) === place(search)) ?? search;
+}
+
+/** A view that groups, limits or unites rows cannot be seeded through. It keeps its name, which messages then show. */
+function isPlainSelect(body: string): boolean {
+  const [select] = findNodes(parseExpression(`(${body.replace(/;$/, '')})`).node, 'SelectStmt');
+  return select !== undefined && keepsEachRow(select) && aggregatesIn(select).length === 0;
+}
+
+/** Whether a SELECT passes its tables' rows on one by one, without a set operation, grouping or limit. */
+export function keepsEachRow({
+  larg,
+  groupClause,
+  havingClause,
+  limitCount,
+  limitOffset,
+}: SelectStmt): boolean {
+  return !(larg ?? groupClause ?? havingClause ?? limitCount ?? limitOffset);
 }

@@ -46,7 +46,7 @@ import {
   type FlatNames,
   type FlattenTarget,
 } from './flatten.js';
-import { expandViews } from './views.js';
+import { expandViews, keepsEachRow } from './views.js';
 
 /** One occurrence of a table in the statement, in a policy or in a function that they call. */
 export interface TableMention {
@@ -317,11 +317,8 @@ function usingEqualities({ usingClause, isNatural }: JoinExpr, left: Relation[],
     });
 }
 
-/** Whether a subquery passes its tables' rows on one by one, without a set operation, grouping or limit. */
 function passesRowsOn(level: QueryLevel | undefined): level is QueryLevel {
-  if (!level) return false;
-  const { larg, groupClause, havingClause, limitCount, limitOffset } = level.select;
-  return !(larg ?? groupClause ?? havingClause ?? limitCount ?? limitOffset);
+  return level !== undefined && keepsEachRow(level.select);
 }
 
 function firstOutputText(script: Script, select: SelectStmt): string {

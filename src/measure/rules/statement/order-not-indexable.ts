@@ -15,7 +15,7 @@ const SORTS_TIES_SINCE = 17;
 
 /** Reports a statement whose ORDER BY has a form that no vector index can serve. */
 export const orderNotIndexable: StatementRule = (review) => {
-  if (!review.search) return hiddenSearchProblem(review);
+  if (!review.search) return review.hidesSearch ? hiddenSearchProblem(review) : [];
   const unusable = findUnusableIndexes(review);
   const problem =
     unusable &&
