@@ -65,10 +65,10 @@ describe.skipIf(!server)('a stored setting', () => {
       query: { role: 'searcher' },
       candidates: { fix: ITERATIVE },
     };
-    return generated(project, async ({ notes }, out) => {
-      expect(notes).toEqual([containing('every HNSW search of searcher in this database')]);
-      await withProduction(schemaSql(), async ({ url, client, settings }) => {
-        await client.query('CREATE ROLE searcher');
+    // The role is made first, because a sandbox's own role may outlive it while other tests use the server.
+    return withProduction(`${schemaSql()} CREATE ROLE searcher;`, async ({ url, client, settings }) => {
+      await generated(project, async ({ notes }, out) => {
+        expect(notes).toEqual([containing('every HNSW search of searcher in this database')]);
         succeeded(await nodePgMigrate(url, out, 'up'));
         expect(await settings()).toEqual(['hnsw.iterative_scan=strict_order']);
         succeeded(await nodePgMigrate(url, out, 'down'));
