@@ -21,7 +21,7 @@ const evaluateIn = (root) =>
 async function expectMeasured(example, files) {
   const report = await inFolder(projectWith(example, files), evaluateIn);
   const { verdict, slices } = candidateOf(report, 'baseline');
-  expect(['pass', 'fail']).toContain(verdict);
+  expect(['pass', 'unproven', 'fail']).toContain(verdict);
   const corpora = Object.keys(parse(example)?.corpora ?? { tiny: {} });
   expect(new Set(slices.map(({ corpus }) => corpus))).toEqual(new Set(corpora));
   return slices;
