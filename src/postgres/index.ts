@@ -89,7 +89,7 @@ export {
   useSearchPath,
   type SettingOverrides,
 } from './query/settings.js';
-export { findFurtherParts, listVectorTables, toSearchPart } from './query/stand-ins.js';
+export { findFurtherParts, listVectorColumns, listVectorTables, toSearchPart } from './query/stand-ins.js';
 export { Database, Snapshot } from './sandbox/database.js';
 export { openSandbox, type Sandbox } from './sandbox/sandbox.js';
 export { runProgram } from './sandbox/subprocess.js';
@@ -102,6 +102,7 @@ export {
   NO_GROWTH,
   parseDeclaredIndexes,
   readForEachScopes,
+  scopeGrowth,
   scopeInflation,
   statementForScope,
   type ForEachDdl,

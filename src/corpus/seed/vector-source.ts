@@ -1,5 +1,6 @@
 // Finds the column that a corpus's vectors are written to, and its width.
 import { escapeRegExp, groupBy, unique } from '../../core/index.js';
+import { listVectorColumns } from '../../postgres/index.js';
 import { columnsIn, columnsReadBy, printName, subterms, withoutCasts, type Column } from '../../sql/index.js';
 import type { CorpusContext } from '../corpus.js';
 import { columnConfigLine, USE_AN_SQL_CORPUS } from './column-expressions.js';
@@ -76,12 +77,8 @@ export function checkOtherVectors(source: Column, given: readonly Column[], cont
  */
 export function withCopiedVectors(context: CorpusContext, given: readonly Column[] = []): CorpusContext {
   const { query, refuse } = context;
-  const terms = [query.search, ...query.furtherSearches].map(({ column }) => column);
   const expressions = new Map(context.expressions);
-  for (const inTable of groupBy(
-    [...terms, ...(query.queryRow ? [query.queryRow.vector] : [])],
-    ({ use }) => use.table,
-  )) {
+  for (const inTable of groupBy(listVectorColumns(query), ({ use }) => use.table)) {
     const [first, ...others] = unique(inTable.map(({ column }) => column as Column));
     for (const column of others.filter(
       (each) => !each.generated && !expressions.has(each) && !given.includes(each),

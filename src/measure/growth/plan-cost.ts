@@ -2,6 +2,7 @@
 // in proportion to the table and that of a graph hardly changes, so a plan that is exact today flips at some size.
 // The sandbox's planner cannot be told of a larger table, because it counts the pages that are really there.
 import { at, findIndexMethod, indexOption, isOlderVersion, PAGE_BYTES, sum } from '../../core/index.js';
+import { scopeGrowth } from '../../postgres/index.js';
 import { distanceScans, type QueryPlan } from '../probe/explain.js';
 import type { Subject } from '../probe/subject.js';
 
@@ -82,11 +83,6 @@ export function costRatioAt(costs: PlanCosts, growth: number): number {
   const scanGrowth = growth * Math.min(1, neededShare / ofScope) - Math.min(1, neededShare);
   const exactCost = exact * (costs.readsOnlyScope ? ofScope : growth);
   return (correction * (index + startup * (startupGrowth - 1) + fullScan * scanGrowth)) / exactCost;
-}
-
-/** The factor by which a scope grows when its table grows by `growth`. */
-export function scopeGrowth({ inflation }: { readonly inflation: number }, growth: number): number {
-  return Math.max(1, growth / inflation);
 }
 
 /** pgvector charges for the rows that it expects a scan to visit, and for their share of the index's pages. */

@@ -1,8 +1,9 @@
 // Projects one probe to a larger table, in which each scope keeps its share of the rows: which plan it would get, how
 // far its scan would have to go, and how much work it would be. The constants were fitted on the sets of
 // bench/full-size.js that are not held out.
+import { scopeGrowth } from '../../postgres/index.js';
 import type { ProbeRecord, RunRecord, ScanRecord } from '../probe/record.js';
-import { costRatioAt, scopeGrowth } from './plan-cost.js';
+import { costRatioAt } from './plan-cost.js';
 
 export interface FillAndRecall {
   readonly fill: number;

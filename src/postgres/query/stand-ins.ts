@@ -15,6 +15,7 @@ import {
   WideRow,
   type Column,
   type ColumnShape,
+  type ColumnTerm,
   type DistanceOperator,
   type KnownParameters,
   type Search,
@@ -44,10 +45,16 @@ export function findFurtherParts<Q extends BoundQuery>(query: Q): SearchPart<Q>[
   return searches.map((search) => toSearchPart(query, search));
 }
 
-/** The tables that hold the statement's searched vectors and its query vector. */
-export function listVectorTables({ table, furtherSearches, queryRow }: BoundQuery): Table[] {
-  const columns = [...furtherSearches.map(({ column }) => column), ...(queryRow ? [queryRow.vector] : [])];
-  return unique([table, ...columns.map(({ use }) => use.table as Table)]);
+/** The columns that hold the statement's searched vectors and its query vector. That of its first search comes first. */
+export function listVectorColumns({ search, furtherSearches, queryRow }: BoundQuery): ColumnTerm[] {
+  return [
+    ...[search, ...furtherSearches].map(({ column }) => column),
+    ...(queryRow ? [queryRow.vector] : []),
+  ];
+}
+
+export function listVectorTables(query: BoundQuery): Table[] {
+  return unique(listVectorColumns(query).map(({ use }) => use.table as Table));
 }
 
 /**

@@ -60,6 +60,11 @@ export function scopeInflation({ inflatedScopes }: TableGrowth, scope: Scope): n
   return Math.max(1, inflatedScopes.find((each) => matches(each.scope))?.inflation ?? 1);
 }
 
+/** The factor by which a scope grows when its table grows by `growth`. */
+export function scopeGrowth({ inflation }: { readonly inflation: number }, growth: number): number {
+  return Math.max(1, growth / inflation);
+}
+
 /** Reads the scopes that would have enough rows for a for-each statement in production's table, largest first. */
 export async function readForEachScopes(
   session: Session,
@@ -83,7 +88,7 @@ export async function readForEachScopes(
     const scope = Object.fromEntries(
       forEach.columns.map((name, index) => [identifier(name), at(values, index)]),
     );
-    const growth = Math.max(1, production.growth / scopeInflation(production, scope));
+    const growth = scopeGrowth({ inflation: scopeInflation(production, scope) }, production.growth);
     return Math.round(growth * Number(seeded)) >= forEach.minRows ? [values] : [];
   });
   liveValues()?.noteForEach(forEach.columns, scopes);

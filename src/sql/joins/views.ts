@@ -1,6 +1,6 @@
 // Lets seeding see the conditions inside the views that a statement joins.
 import type { SelectStmt } from 'libpg-query';
-import { findTable, type Catalog } from '../catalog.js';
+import { findTable, tableFinder, type Catalog } from '../catalog.js';
 import { replaceRelation } from '../search/rewrite.js';
 import { findSearches, type Search } from '../search/search.js';
 import { aggregatesIn, findNodes, parseExpression, parseScript } from '../syntax/parse.js';
@@ -24,25 +24,21 @@ export function expandViews(search: Search, catalog: Catalog, searchPath: readon
       if (ctes.includes(relname) || findTable(catalog, searchPath, schemaname, relname)) return [];
       return (schemaname === undefined ? path : [schemaname])
         .flatMap((schema) => catalog.views.filter((each) => each.schema === schema && each.name === relname))
-        .filter(({ body }) => isPlainSelect(body))
-        .map(({ body }) => ({ node, body }));
+        .map(({ body }) => ({ node, sql: `(${body.replace(/;$/, '')})` }))
+        .filter(({ sql }) => isPlainSelect(sql));
     });
     if (!use) break;
-    const subquery = syntheticSource(
-      script.source,
-      use.node.location ?? 0,
-      `(${use.body.replace(/;$/, '')})`,
-    );
+    const subquery = syntheticSource(script.source, use.node.location ?? 0, use.sql);
     script = parseScript(replaceRelation(script, use.node, subquery));
   }
   if (script === search.script) return search;
-  const searches = findSearches(script.source, (schema, name) => findTable(catalog, path, schema, name));
+  const searches = findSearches(script.source, tableFinder(catalog, path));
   return searches.find((each) => place(each) === place(search)) ?? search;
 }
 
 /** A view that groups, limits or unites rows cannot be seeded through. It keeps its name, which messages then show. */
-function isPlainSelect(body: string): boolean {
-  const [select] = findNodes(parseExpression(`(${body.replace(/;$/, '')})`).node, 'SelectStmt');
+function isPlainSelect(subquery: string): boolean {
+  const [select] = findNodes(parseExpression(subquery).node, 'SelectStmt');
   return select !== undefined && keepsEachRow(select) && aggregatesIn(select).length === 0;
 }
 
