@@ -35,6 +35,24 @@ export {
 } from './index-methods.js';
 export { isDeeperThan, LIMITS, MEGABYTE, overLimit, type InputLimit } from './limits.js';
 export type {
+  AuditCause,
+  AuditComparison,
+  AuditedCandidate,
+  AuditedIndex,
+  AuditedScope,
+  AuditedServer,
+  AuditedStatement,
+  AuditRecommendation,
+  AuditReport,
+  AuditVerdict,
+  ProbeKind,
+  ProbeKindScores,
+  SettingHolder,
+  StoredSettingChange,
+  StoredValues,
+  WorseScope,
+} from './report/audit.js';
+export type {
   ApplicationChange,
   CheckReport,
   CommandReport,

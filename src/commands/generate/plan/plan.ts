@@ -1,6 +1,16 @@
 // The plan of a migration: what it builds, drops and sets, whatever its format. steps/ turns a plan into SQL.
 import type { Node } from 'libpg-query';
-import { at, count, formatInteger, list, newestFeatureIn, type AdvisorError } from '../../../core/index.js';
+import {
+  at,
+  count,
+  formatInteger,
+  list,
+  newestFeatureIn,
+  type AdvisorError,
+  type SettingHolder,
+  type StoredSettingChange,
+  type StoredValues,
+} from '../../../core/index.js';
 import type { PreparedProject } from '../../../corpus/index.js';
 import { loadPgvector, useSearchPath } from '../../../postgres/index.js';
 import { isHousekeeping, type Candidate, type ForEach } from '../../../project/index.js';
@@ -85,33 +95,6 @@ export interface ReversibleChange {
   readonly undo?: string;
   /** Set for a function. If the function is replaced, `fingerprints` are those of its old and new definitions. */
   readonly routine?: { readonly signature: string; readonly fingerprints?: readonly string[] };
-}
-
-/** A change to a setting that is stored with ALTER DATABASE or ALTER ROLE. */
-export interface StoredSettingChange {
-  readonly name: string;
-  readonly holder: SettingHolder;
-  readonly from: StoredValues;
-  readonly to: StoredValues;
-}
-
-/** What a setting is stored for. `role-or-database` means the role if it can log in, and otherwise the database. */
-export type SettingHolder =
-  /** `logins` and `impersonated` are the roles that must see the value, so none of them may have its own. */
-  | {
-      readonly kind: 'database';
-      readonly logins: readonly string[];
-      readonly impersonated: readonly string[];
-    }
-  /** The role that runs the migration. */
-  | { readonly kind: 'login' }
-  /** A `server-wide` value is stored without IN DATABASE, because PostgREST applies only such values of a role. */
-  | { readonly kind: 'role' | 'role-or-database' | 'server-wide'; readonly role: string };
-
-/** A setting's stored value for the role and for the database. Null means that none is stored. */
-export interface StoredValues {
-  readonly role: string | null;
-  readonly database: string | null;
 }
 
 /** Works out the plan for a candidate, and the notes that the user should read before running it. */

@@ -1,5 +1,13 @@
 // Decides which of a candidate's settings a migration can store, and whether for a role or for the database.
-import { METHOD_PATTERN, methodOfSetting, unique, uniqueBy } from '../../../core/index.js';
+import {
+  METHOD_PATTERN,
+  methodOfSetting,
+  unique,
+  uniqueBy,
+  type SettingHolder,
+  type StoredSettingChange,
+  type StoredValues,
+} from '../../../core/index.js';
 import {
   storedSettingsAtLogin,
   type BoundQuery,
@@ -7,7 +15,7 @@ import {
   type StoredSetting,
 } from '../../../postgres/index.js';
 import { isSetByQuery, type CandidateSetting, type ProjectQuery } from '../../../project/index.js';
-import { storageLevels, type SettingHolder, type StoredSettingChange, type StoredValues } from './plan.js';
+import { storageLevels } from './plan.js';
 
 /** Storing any other setting could change the plans or the results of statements that were never measured. */
 const SAFE_TO_STORE = new RegExp(`^(${METHOD_PATTERN}[.]|plan_cache_mode$|work_mem$)`);

@@ -1,14 +1,8 @@
 // The steps that change Postgres settings: the session's timeouts and memory for the builds, and the
 // candidate's settings, which are stored for a role or for the database.
-import { unique } from '../../../core/index.js';
+import { unique, type SettingHolder, type StoredSettingChange } from '../../../core/index.js';
 import { identifier } from '../../../sql/index.js';
-import {
-  storageLevels,
-  type MigrationPlan,
-  type PlannedTable,
-  type SettingHolder,
-  type StoredSettingChange,
-} from '../plan/plan.js';
+import { storageLevels, type MigrationPlan, type PlannedTable } from '../plan/plan.js';
 import { doBlock, indented, oneLineLiteral, refuseIf, rolledBackBlock } from '../sql-text.js';
 import { changeStep, withComment, type MigrationStep } from './step.js';
 
