@@ -1,6 +1,7 @@
 // Turns a report into any of its output formats.
 import {
   asJson,
+  type AuditReport,
   type CheckReport,
   type GenerateReport,
   type InitReport,
@@ -11,7 +12,9 @@ import {
   type SuggestReport,
 } from '../core/index.js';
 import { renderJunit } from './ci/junit.js';
+import { renderPrometheus } from './ci/prometheus.js';
 import { renderSarif } from './ci/sarif.js';
+import { describeAuditReport } from './describe/audit.js';
 import { describeCheckReport, renderCheckComment } from './describe/check.js';
 import { describeDiffReport } from './describe/diff.js';
 import { describeEvaluateReport } from './describe/evaluate.js';
@@ -31,11 +34,22 @@ export type ReportFormat = (typeof REPORT_FORMATS)[number];
 export const CHECK_FORMATS = [...REPORT_FORMATS, 'sarif', 'junit'] as const;
 export type CheckFormat = (typeof CHECK_FORMATS)[number];
 
+export const AUDIT_FORMATS = [...REPORT_FORMATS, 'html', 'prometheus'] as const;
+export type AuditFormat = (typeof AUDIT_FORMATS)[number];
+
 /** The formats that CI reads. They can also show a check that could not measure. */
 export const CHECK_RENDERERS = { markdown: renderCheckComment, sarif: renderSarif, junit: renderJunit };
 
 export type AnyReport =
-  Report | SuggestReport | InitReport | LintReport | GenerateReport | CheckReport | ReplayReport | DiffReport;
+  | Report
+  | SuggestReport
+  | InitReport
+  | LintReport
+  | GenerateReport
+  | CheckReport
+  | ReplayReport
+  | DiffReport
+  | AuditReport;
 
 /** Formats the report of any command. The JSON is the object as it was given. */
 export function formatReport(
@@ -43,10 +57,15 @@ export function formatReport(
   format: CheckFormat,
   options?: Partial<TextOptions>,
 ): string;
+export function formatReport(
+  report: AuditReport,
+  format: Exclude<AuditFormat, 'html'>,
+  options?: Partial<TextOptions>,
+): string;
 export function formatReport(report: AnyReport, format: ReportFormat, options?: Partial<TextOptions>): string;
 export function formatReport(
   given: AnyReport,
-  format: CheckFormat,
+  format: CheckFormat | 'prometheus',
   { width = 100, proseWidth, colour = false }: Partial<TextOptions> = {},
 ): string {
   if (format === 'json') return asJson(given);
@@ -54,14 +73,19 @@ export function formatReport(
   if (format === 'text') {
     return new Terminal({ width, proseWidth, colour }).print(describeReport(report, { isLong: false }));
   }
+  if (format === 'prometheus') {
+    if (report.kind === 'audit') return renderPrometheus(report);
+    throw new TypeError(`Only an audit has the prometheus format, and this is a report of ${report.kind}.`);
+  }
   if (report.kind === 'check') return CHECK_RENDERERS[format](report);
   return printMarkdown(describeReport(report, { isLong: true }));
 }
 
 /** Formats a report as one self-contained page. It is async so that the plotting library is loaded only when it is needed. */
-export async function formatHtml(given: StoredReport | DiffReport): Promise<string> {
-  const { renderDiffHtml, renderHtml } = await import('./html/page.js');
-  const report = withKind<StoredReport | DiffReport>(given);
+export async function formatHtml(given: StoredReport | DiffReport | AuditReport): Promise<string> {
+  const { renderAuditHtml, renderDiffHtml, renderHtml } = await import('./html/page.js');
+  const report = withKind<StoredReport | DiffReport | AuditReport>(given);
+  if (report.kind === 'audit') return renderAuditHtml(report);
   return report.kind === 'diff' ? renderDiffHtml(report) : renderHtml(report);
 }
 
@@ -95,6 +119,8 @@ function describeReport(report: AnyReport, form: DocumentForm): ReportDocument {
       return describeCheckReport(report, form);
     case 'replay':
       return describeReplayReport(report, form);
+    case 'audit':
+      return describeAuditReport(report, form);
     case 'diff':
       return describeDiffReport(report, form);
   }

@@ -5,6 +5,7 @@ export { diffReports, type DiffReport } from './diff.js';
 export { oneLine } from './document.js';
 export { describeAtSize } from './figures.js';
 export {
+  AUDIT_FORMATS,
   CHECK_FORMATS,
   CHECK_RENDERERS,
   formatHtml,
@@ -12,6 +13,7 @@ export {
   REPORT_FORMATS,
   withKind,
   type AnyReport,
+  type AuditFormat,
   type CheckFormat,
   type ReportFormat,
 } from './format.js';

@@ -130,7 +130,15 @@ function splitTable({ header, rows }: TextTable, column: string): TextTable[] {
   ].map((part) => ({ header: part(header), rows: rows.map(part) }));
 }
 
-function findingMarkup({ severity, rule, candidate, message, help, waived, ...position }: Finding): Markup {
+export function findingMarkup({
+  severity,
+  rule,
+  candidate,
+  message,
+  help,
+  waived,
+  ...position
+}: Finding): Markup {
   const tone = SEVERITY_CLASSES[severity];
   const place = [candidate, formatPosition(position)].filter(Boolean).join(', ');
   return html`<strong class="${tone}">${severity}: ${rule}</strong> <small>${place}</small><br />

@@ -1,8 +1,10 @@
-// The HTML page of a report or of a diff: its sections in order, and the shell and stylesheet around them.
-import type { StoredReport, SuggestReport } from '../../core/index.js';
+// The HTML page of a report, an audit or a diff: its sections in order, and the shell and stylesheet around them.
+import type { AuditReport, StoredReport, SuggestReport } from '../../core/index.js';
+import { auditHeadline } from '../audit/summary.js';
 import { describeComparedRuns, DIFF_KEY, diffHeadline, diffTables } from '../describe/diff.js';
 import type { DiffReport } from '../diff.js';
 import { recommendationHeadline } from '../figures.js';
+import { auditSections } from './audit.js';
 import { decisionSection } from './decision.js';
 import { evidenceSection, findingsSection, proofsSection } from './evidence.js';
 import { bullets, html, Markup, note, section, table, type HtmlContent } from './markup.js';
@@ -27,6 +29,10 @@ export function renderHtml(report: StoredReport): string {
     section('limits', 'What this run cannot show', bullets(report.limits)),
     evidenceSection(report),
   );
+}
+
+export function renderAuditHtml(report: AuditReport): string {
+  return page(`${auditHeadline(report)} · advisor`, auditSections(report));
 }
 
 export function renderDiffHtml(diff: DiffReport): string {
@@ -124,6 +130,9 @@ td.word, td.figure { white-space: nowrap; }
 .decision td, .decision thead th + th { width: 24%; padding: .35rem .8rem; text-align: right; }
 .decision td { font-size: 1.25rem; font-weight: 600; white-space: nowrap; }
 .decision .after { background: var(--panel); }
+
+.audit h1 { font-size: clamp(1.3rem, 4vw, 1.8rem); }
+.scopes .prose:nth-child(6), #candidates .prose:nth-child(2) { min-width: 0; white-space: nowrap; }
 
 .proof { width: 100%; table-layout: fixed; }
 .proof th:last-child { width: 24%; }
