@@ -62,6 +62,12 @@ export const LIMITS = {
     help: 'if the vectors are its columns, save it with np.save(path, array.T.copy())',
   },
 
+  logEntrySize: { most: 16, unit: 'MB', help: 'set log_parameter_max_length, or pass less in one statement' },
+  logSessions: { most: 10_000, unit: 'sessions', help: 'turn on log_disconnections' },
+  logSearches: { most: 1000, unit: 'searches', help: 'read the log of a shorter period' },
+  logSamples: { most: 2000, unit: 'calls', help: 'read the log of a shorter period' },
+  logSampleSize: { most: 40, unit: 'MB', help: 'read the log of a shorter period' },
+
   reportSize: { most: 64, unit: 'MB', help: 'evaluate fewer candidates at a time' },
   reportDepth: { most: 32, unit: 'levels', help: 'name the report as it was written' },
 } as const satisfies Record<string, InputLimit>;

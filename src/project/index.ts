@@ -65,6 +65,8 @@ export {
   type TransactionMode,
 } from './layouts/layout.js';
 export { JS_MIGRATION } from './layouts/node-pg-migrate.js';
+export type { LogContents, LoggedCall, LoggedSearch } from './logs/contents.js';
+export { readLogs } from './logs/read.js';
 export { detectLayout, readMigrations, type Migrations } from './migrations.js';
 export { BUILDS_BY_PROFILE, parseProfile, withProfile } from './profile.js';
 export {

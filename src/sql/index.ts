@@ -45,6 +45,8 @@ export {
 export { helpersNamed, type FlatCondition } from './joins/flatten.js';
 export { flatScope, selectableSql } from './joins/scope-sql.js';
 export { WideRow, type JoinContext, type TableMention } from './joins/wide-row.js';
+export { leadingWords, readActions, type Action, type Argument } from './logged/actions.js';
+export { liftConstants, type LiftedStatement } from './logged/lift.js';
 export { expectsValueAfter } from './placeholders/find.js';
 export {
   INLINED_VECTOR,
