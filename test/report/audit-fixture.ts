@@ -132,3 +132,30 @@ export function failingAudit(more: Partial<AuditReport> = {}): AuditReport {
     ...more,
   });
 }
+
+export const PROBLEM = { message: 'permission denied for table notes', help: 'grant SELECT on notes' };
+export const UNMEASURED = statement({ name: 'search_notes', table: undefined, problem: PROBLEM });
+export const NO_STATEMENT = audit({ outcome: 'incomplete', statements: [], scopes: [], judgedRows: 0 });
+export const COMPARISON = {
+  ...{ id: 'earlier', createdAt: '2026-02-28T09:30:00.000Z', stillFailing: 220, mended: 1 },
+  worse: [
+    { ...scope(17, 0.2), before: scope(17, 1, { plan: 'exact' }) },
+    { ...scope(18, 0.5), before: null },
+  ],
+};
+
+export const HOSTILE = '</title></svg><script>x</script>|[a](b)"} 1\n# EOF\\\u001b[2J```';
+
+/** An audit in which every text that a user controls holds `HOSTILE`. */
+export function hostileAudit(): AuditReport {
+  /** The fields whose values are the tool's own words. */
+  const OURS = /^(kind|outcome|verdict|severity|source|plan|cause|truth|createdAt|\d+)$/;
+  const spoil = (key, value) => (typeof value === 'string' && !OURS.test(key) ? value + HOSTILE : value);
+  const plain = failingAudit({
+    statements: [statement({ assumptions: [HOSTILE] }), UNMEASURED],
+    scopes: [scope(17, 0), scope(18, 1, { scope: { [HOSTILE]: '1' } })].reverse(),
+    comparison: COMPARISON,
+    caveats: [HOSTILE],
+  });
+  return JSON.parse(JSON.stringify(plain), spoil);
+}

@@ -49,7 +49,7 @@ export function scopeCharts(scopes: readonly AuditedScope[], report: AuditReport
     probed.some(({ plan }) => plan === 'exact') &&
       'A mark in a grey box is a scope that Postgres sorts exactly. The others go through the vector index.',
     probed.length > limit &&
-      `Of the ${formatInteger(probed.length)} that were probed, the worst are all drawn, and one mark stands for others that lie close together.`,
+      `Of the ${formatInteger(probed.length)} that were probed, the worst are drawn singly, and one mark stands for others that lie close together.`,
     unprobedNote,
   ];
   return [

@@ -69,7 +69,7 @@ function conclusionSection(report: AuditReport): Markup {
   return html`<header id="decision" class="audit">
     ${note(`advisor audit ${report.id}`)}
     <h1>${auditHeadline(report)}</h1>
-    ${report.scopes.length > 1 && note('A scope is the set of rows that one search may see, such as those of one tenant.')}
+    ${report.scopes.length > 1 && note('A scope is usually one tenant.')}
     ${recommendation && html`<p class="lead">${recommendation}</p>`}
     ${fixSteps(report).map(({ text, sql }) => [paragraph(text), code(sql)])}
     ${index && [paragraph(asSentence(index.reason)), index.command && code(index.command)]}

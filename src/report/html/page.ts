@@ -161,6 +161,9 @@ figcaption { font-size: .9rem; font-weight: 600; }
   .decision { font-size: .9rem; }
   .decision td, .decision thead th + th { padding: .35rem .4rem; }
   .decision td { font-size: 1.05rem; }
+  .scopes table { font-size: .72rem; }
+  .scopes th, .scopes td { padding-right: .4rem; }
+  .scopes td:last-child { white-space: nowrap; }
   .heat { font-size: .75rem; }
   .heat thead th + th { width: auto; }
   .heat thead th + th > span { writing-mode: vertical-rl; rotate: 180deg; max-height: 11rem; text-align: left; }
