@@ -124,8 +124,9 @@ export class CallFinder implements EntrySink {
     if (milliseconds === undefined) session.last = query;
     this.pending.push(query);
     this.pendingLength += length;
-    while (this.pending.length > MOST_PENDING || this.pendingLength > MOST_PENDING_LENGTH)
+    while (this.pending.length > MOST_PENDING || this.pendingLength > MOST_PENDING_LENGTH) {
       this.settleOldest();
+    }
   }
 
   private apply(action: Action, binding: Binding, query: PendingQuery): void {

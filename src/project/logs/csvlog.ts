@@ -41,7 +41,8 @@ class CsvlogReader implements EntryReader {
     record.length += text.length + 1;
     if (record.length > MAX_ENTRY_LENGTH) {
       this.record = undefined;
-      return this.sink.addBroken();
+      this.sink.addBroken();
+      return;
     }
 
     for (let from = 0; from <= text.length;) {
@@ -69,7 +70,10 @@ class CsvlogReader implements EntryReader {
     if (!this.record) return;
     const { line, fields, quoted = '' } = this.record;
     this.record = undefined;
-    if (fields.length <= COLUMNS.application) return this.sink.addBroken(fields[COLUMNS.message] ?? quoted);
+    if (fields.length <= COLUMNS.application) {
+      this.sink.addBroken(fields[COLUMNS.message] ?? quoted);
+      return;
+    }
     const field = (name: keyof typeof COLUMNS) => fields[COLUMNS[name]] || undefined;
     this.sink.add({
       line,

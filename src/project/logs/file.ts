@@ -59,7 +59,10 @@ export async function readEntries(
   }
   addLines(splitter.end());
 
-  if (reader) return reader.end();
+  if (reader) {
+    reader.end();
+    return;
+  }
   if (!splitter.hasNul) throw errorIn({ file }, 'this file holds no Postgres log entry', LOG_HELP);
   throw errorIn(
     { file },

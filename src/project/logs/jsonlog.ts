@@ -13,9 +13,15 @@ export const jsonlogFormat: LogFormat = {
 function readLine(text: string, line: number, sink: EntrySink): void {
   const start = OBJECT_START.exec(text);
   if (!start) return;
-  if (text.length > MAX_ENTRY_LENGTH) return sink.addBroken();
+  if (text.length > MAX_ENTRY_LENGTH) {
+    sink.addBroken();
+    return;
+  }
   const object = attempt(() => JSON.parse(text.slice(start[0].length)) as Record<string, unknown>);
-  if (!object) return sink.addBroken(text);
+  if (!object) {
+    sink.addBroken(text);
+    return;
+  }
   const field = (name: string) => {
     const value = object[name];
     return typeof value === 'string' || typeof value === 'number' ? String(value) || undefined : undefined;

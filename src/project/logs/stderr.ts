@@ -56,12 +56,18 @@ class StderrReader implements EntryReader {
   constructor(private readonly sink: EntrySink) {}
 
   addLine(text: string, line: number): void {
-    if (text.startsWith('\t')) return this.append('\n', text.slice(1));
+    if (text.startsWith('\t')) {
+      this.append('\n', text.slice(1));
+      return;
+    }
     const start = text.slice(0, MAX_PREFIX_LENGTH);
     const [wrapper = '', wrapperPid] = WRAPPER.exec(start) ?? [];
     const rest = start.slice(wrapper.length);
     const indent = INDENT.exec(rest);
-    if (indent) return this.append('\n', text.slice(wrapper.length + indent[0].length));
+    if (indent) {
+      this.append('\n', text.slice(wrapper.length + indent[0].length));
+      return;
+    }
     const label = LABEL.exec(rest);
     if (!label) {
       // Journald can drop the indentation. Any other line is another program's output.

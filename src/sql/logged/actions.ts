@@ -50,8 +50,9 @@ function readStatement(script: Script, statement: Statement, isWanted: (sql: str
   const { node } = statement;
   if ('VariableSetStmt' in node) return readSet(node.VariableSetStmt);
   if ('TransactionStmt' in node) return readTransaction(node.TransactionStmt);
-  if ('DiscardStmt' in node)
+  if ('DiscardStmt' in node) {
     return node.DiscardStmt.target === 'DISCARD_ALL' ? [{ kind: 'discard-all' }] : [];
+  }
   if ('PrepareStmt' in node) return readPrepare(script, statement, node.PrepareStmt, isWanted);
   if ('ExecuteStmt' in node) {
     const { name = '', params = [] } = node.ExecuteStmt;

@@ -22,7 +22,7 @@ export interface DataSpan extends Span {
 interface Place {
   /** True for an operand of =, <>, IN or ANY. */
   readonly isCompared?: boolean;
-  /** True where nothing tells Postgres the type of a parameter. */
+  /** True where nothing tells Postgres the type of a parameter. In a comparison it then assumes text. */
   readonly needsType?: boolean;
   /** True for the right side of a comparison, where `= ANY` would bind less tightly than IN does. */
   readonly followsComparison?: boolean;
@@ -79,7 +79,7 @@ class DataFinder {
       this.found.push({ ...this.numberSpan(location), value, type: isInferred ? undefined : type });
     } else if (kind === 'string' || kind === 'bits') {
       const span = this.stringSpan(location);
-      const after = cast ? '' : kind === 'bits' ? '::"bit"' : needsType ? '::text' : '';
+      const after = cast ? '' : kind === 'bits' ? '::"bit"' : needsType && !isCompared ? '::text' : '';
       if (span) this.found.push({ ...span, value, after, castTo: cast && lastNameOf(cast.names) });
     }
   }
@@ -90,7 +90,10 @@ class DataFinder {
     if (constant && STRUCTURAL_TYPE.test(castTo)) return;
     const { location: start = -1 } = typeName;
     const span = constant && start >= 0 && start < constant.location && this.stringSpan(constant.location);
-    if (!span) return this.visit(arg, { isCompared, cast: typeName });
+    if (!span) {
+      this.visit(arg, { isCompared, cast: typeName });
+      return;
+    }
 
     // The type comes first, as in date '2025-01-31'. With no length, char and bit would mean a length of 1 in a cast.
     const written = tokenText(
@@ -104,7 +107,10 @@ class DataFinder {
   private visitOperator(expression: A_Expr, place: Place): void {
     const { kind = '', lexpr, rexpr } = expression;
     const operator = lastNameOf(expression.name);
-    if (JSON_KEY_OPERATORS.includes(operator) && isLiteral(rexpr)) return this.visit(lexpr);
+    if (JSON_KEY_OPERATORS.includes(operator) && isLiteral(rexpr)) {
+      this.visit(lexpr);
+      return;
+    }
     // Query builders write 1 = 1 and 1 = 0 for an empty condition.
     if ([lexpr, rexpr].every((side) => asConstant(side)?.kind === 'number')) return;
 
@@ -144,11 +150,13 @@ class DataFinder {
     const kinds = unique((items ?? []).map(({ kind }) => kind)).filter((kind) => kind !== 'null');
     // The inner brackets of an array of arrays have no keyword, and no parameter can stand there.
     if (!items || at(tokens, first).keyword !== 'ARRAY' || !['number', 'string'].includes(kinds.join())) {
-      for (const element of elements) this.visit(element, { isCompared: place.isCompared, needsType: true });
+      const { isCompared } = place;
+      for (const element of elements) this.visit(element, { isCompared, needsType: isCompared });
       return;
     }
-    const { end } = lastOf(
-      tokens.slice(first, tokens.findIndex((each, i) => i > first && each.text === ']') + 1),
+    const { end } = at(
+      tokens,
+      tokens.findIndex(({ text }, index) => index > first && text === ']'),
     );
     const type = kinds[0] === 'number' ? numberArrayType(items, place) : undefined;
     const cast = kinds[0] === 'string' && !place.cast?.arrayBounds ? 'text[]' : type;
@@ -164,8 +172,9 @@ class DataFinder {
       /^[\w.]+$/.test((first && asConstant(splitCasts(first).inner)?.value) ?? '');
     const keepsFirst =
       hasConfiguration || (['current_setting', 'extract'].includes(name) && isLiteral(first));
-    for (const arg of args.slice(keepsFirst ? 1 : 0))
+    for (const arg of args.slice(keepsFirst ? 1 : 0)) {
       this.visit(arg, { needsType: TAKES_ANY_TYPE.test(name) });
+    }
     this.visit(rest);
   }
 

@@ -121,14 +121,8 @@ function print(
     const replacement = replacements.get(token.start);
     const { text, end } = replacement ?? token;
     const gap = source.text.slice(copiedUpTo, token.start);
-    // A quote can touch a word, as in LIKE'a%', but a parameter cannot.
-    const touches = gap === '' && (replacement || wasReplaced) && !/[(,[]$/.test(pieces.at(-1) ?? '(');
-    const needsSpace =
-      touches && (replacement ? /[\w$]$/.test(pieces.at(-1) ?? '') || text[0] !== '$' : /^\w/.test(text));
-    pieces.push(
-      /\S/.test(gap) ? (/\n *$/.exec(gap)?.[0] ?? ' ') : needsSpace ? ' ' : gap.replaceAll('\r\n', '\n'),
-      text,
-    );
+    const touchesParameter = gap === '' && (replacement !== undefined || wasReplaced);
+    pieces.push(touchesParameter ? spaceBetween(pieces.at(-1) ?? '', text) : withoutComments(gap), text);
     words.push(...(replacement ? (text.match(/::|<>|\$\d+|"[^"]*"|\w+|\S/g) ?? []) : [text]));
     copiedUpTo = end;
     wasReplaced = replacement !== undefined;
@@ -136,4 +130,16 @@ function print(
   // Postgres folds the ASCII letters of every word that is not quoted.
   const key = words.map((word) => (/^\w+$/.test(word) ? word.toLowerCase() : word)).join(' ');
   return { sql: pieces.join(''), key };
+}
+
+/** A quote can touch a word, as in LIKE'a%', but a parameter cannot. The operator that replaces IN is also set apart. */
+function spaceBetween(left: string, right: string): string {
+  return /^[=<]/.test(right) || (/[\w$\x80-\uffff]$/.test(left) && /^[\w$\x80-\uffff]/.test(right))
+    ? ' '
+    : '';
+}
+
+/** The text between two tokens. If it holds a comment, only the indentation of its last line is kept. */
+function withoutComments(gap: string): string {
+  return /\S/.test(gap) ? (/\n[ \t]*$/.exec(gap)?.[0] ?? ' ') : gap.replaceAll('\r\n', '\n');
 }
