@@ -1,6 +1,6 @@
 // Fits the weights of src/measure/probe/pass.ts: how many microseconds each counted thing costs.
 // Usage: node bench/calibrate.js (--pg-bin DIR | --server URL)
-import { WORK_WEIGHTS } from '../dist/measure/probe/pass.js';
+import { WORK_WEIGHTS } from '../dist/measure/probe/counters.js';
 import { evaluateFiles, printTable } from './support.js';
 
 const EXACT = `-- advisor: replaces recall

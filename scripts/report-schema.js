@@ -5,13 +5,7 @@ import { createGenerator } from 'ts-json-schema-generator';
 const root = join(import.meta.dirname, '..');
 
 export function reportSchema() {
-  const generator = createGenerator({
-    path: join(root, 'src/core/report/suggest.ts'),
-    tsconfig: join(root, 'tsconfig.json'),
-    // A report of a later release may have more fields.
-    additionalProperties: true,
-    skipTypeCheck: true,
-  });
+  const generator = generatorFor('suggest.ts');
   const { $schema, definitions } = generator.createSchema('SuggestReport');
   const { SuggestReport, ...parts } = definitions;
   const { Report } = generator.createSchema('Report').definitions;
@@ -31,4 +25,21 @@ export function reportSchema() {
     then: { required: suggestFields },
     definitions: parts,
   };
+}
+
+/** The JSON Schema of the report.json that advisor audit writes. */
+export function auditSchema() {
+  const { $schema, definitions } = generatorFor('audit.ts').createSchema('AuditReport');
+  const { AuditReport, ...parts } = definitions;
+  return { $schema, title: 'report.json of advisor audit', ...AuditReport, definitions: parts };
+}
+
+function generatorFor(file) {
+  return createGenerator({
+    path: join(root, 'src/core/report', file),
+    tsconfig: join(root, 'tsconfig.json'),
+    // A report of a later release may have more fields.
+    additionalProperties: true,
+    skipTypeCheck: true,
+  });
 }

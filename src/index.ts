@@ -1,4 +1,5 @@
 // The library: what a program gets from `import ... from 'advisor'`.
+import { audit as auditInClear } from './commands/audit/audit.js';
 import { check as checkInClear } from './commands/check/check.js';
 import { evaluate as evaluateInClear } from './commands/evaluate.js';
 import { generate as generateInClear } from './commands/generate/generate.js';
@@ -6,12 +7,14 @@ import { lint as lintInClear } from './commands/lint.js';
 import { suggest as suggestInClear } from './commands/suggest/suggest.js';
 import { masked } from './postgres/index.js';
 
+export const audit = masked(auditInClear);
 export const check = masked(checkInClear);
 export const evaluate = masked(evaluateInClear);
 export const generate = masked(generateInClear);
 export const lint = masked(lintInClear);
 export const suggest = masked(suggestInClear);
 
+export type { AuditOptions } from './commands/audit/audit.js';
 export type { CheckOptions } from './commands/check/check.js';
 export { AdvisorError } from './core/index.js';
 export type { EvaluateOptions } from './commands/evaluate.js';
@@ -21,6 +24,7 @@ export { type InitReport } from './core/index.js';
 export type { LintOptions } from './commands/lint.js';
 export { formatHtml, formatReport } from './report/index.js';
 export type {
+  AuditReport,
   CandidateReport,
   CheckReport,
   Finding,
@@ -29,7 +33,7 @@ export type {
   Report,
   Verdict,
 } from './core/index.js';
-export { readReport } from './commands/report.js';
+export { readAuditReport, readReport } from './commands/report.js';
 export type { SuggestReport } from './core/index.js';
 export { writeReport } from './commands/report.js';
 export type { SuggestOptions } from './commands/suggest/suggest.js';

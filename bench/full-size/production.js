@@ -6,7 +6,7 @@ import { from as copyFrom } from 'pg-copy-streams';
 import { mean, sum } from '../../dist/core/statistics.js';
 import { Random } from '../../dist/corpus/random.js';
 import { vectorText } from '../../dist/corpus/vectors/dense.js';
-import { computeWork } from '../../dist/measure/probe/pass.js';
+import { computeWork } from '../../dist/measure/probe/counters.js';
 import { statementForScope } from '../../dist/postgres/schema/for-each.js';
 import { ddlKey } from '../../dist/project/candidates/candidate.js';
 import { flags } from '../support.js';

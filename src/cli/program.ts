@@ -1,5 +1,6 @@
 // The `advisor` program and its list of commands.
 import { Command } from 'commander';
+import { auditCommand } from '../commands/audit/cli.js';
 import { checkCommand } from '../commands/check/cli.js';
 import type { CliCommand } from '../commands/cli/command.js';
 import { addHelp } from '../commands/cli/help.js';
@@ -14,6 +15,7 @@ import { VERSION } from '../core/index.js';
 
 /** Every command, in the order in which the help lists them. */
 export const COMMANDS: readonly CliCommand[] = [
+  auditCommand,
   initCommand,
   lintCommand,
   evaluateCommand,

@@ -2,7 +2,15 @@
 import { existsSync } from 'node:fs';
 import { readFile, stat } from 'node:fs/promises';
 import { basename, dirname, extname, join, resolve } from 'node:path';
-import { isDeeperThan, LIMITS, list, overLimit, type Report, type StoredReport } from '../core/index.js';
+import {
+  isDeeperThan,
+  LIMITS,
+  list,
+  overLimit,
+  type AuditReport,
+  type Report,
+  type StoredReport,
+} from '../core/index.js';
 import { errorIn, readText } from '../project/index.js';
 import {
   diffReports,
@@ -22,7 +30,9 @@ import { checkWritable, writeFileSet } from './write-files.js';
 /** The JSON Schema of a report, which `npm run schema` writes and the package ships. */
 export const REPORT_SCHEMA_FILE = new URL('../../report.schema.json', import.meta.url);
 
-const READ_HELP = 'name the report.json that advisor evaluate or advisor suggest wrote, unedited';
+export const AUDIT_SCHEMA_FILE = new URL('../../audit.schema.json', import.meta.url);
+
+const READ_HELP = 'name the report.json that advisor evaluate, suggest or audit wrote, unedited';
 
 const STORED_FORMATS = [...REPORT_FORMATS, 'html'] as const;
 type StoredFormat = (typeof STORED_FORMATS)[number];
@@ -64,6 +74,28 @@ export const reportCommand: CliCommand = {
  * @throws AdvisorError when the file is not a valid report.
  */
 export async function readReport(name: string): Promise<StoredReport> {
+  const report = await readAnyReport(name);
+  if (report.kind !== 'audit') return report;
+  const help = 'compare audits with advisor audit --baseline, and read one with readAuditReport';
+  throw errorIn({ file: name }, 'this is the report of an audit, and that of an evaluation is needed', help);
+}
+
+/**
+ * Reads the `report.json` of an audit, or the one in a folder.
+ *
+ * @throws AdvisorError when the file is not a valid report of an audit.
+ */
+export async function readAuditReport(name: string): Promise<AuditReport> {
+  const report = await readAnyReport(name);
+  if (report.kind === 'audit') return report;
+  throw errorIn(
+    { file: name },
+    `this is a report of advisor ${report.kind}`,
+    'name the one that advisor audit wrote',
+  );
+}
+
+export async function readAnyReport(name: string): Promise<StoredReport | AuditReport> {
   const isFolder = (await stat(name).catch(() => undefined))?.isDirectory();
   const file = isFolder ? join(name, 'report.json') : name;
   const refuse = (message: string, help = READ_HELP) => errorIn({ file }, message, help);
@@ -79,22 +111,24 @@ export async function readReport(name: string): Promise<StoredReport> {
   if (isDeeperThan(LIMITS.reportDepth.most, json)) {
     throw refuse(...overLimit('it is nested deeper than', LIMITS.reportDepth));
   }
-  const { version, candidates } = Object(json) as Record<string, unknown>;
+  const { version, kind, candidates } = Object(json) as Record<string, unknown>;
   if (typeof version === 'number' && version > 1) {
     throw refuse(`this report is of version ${version}, and this advisor reads version 1`, 'upgrade advisor');
   }
   if (candidates === undefined) throw refuse('this is not the report of an evaluation: it has no candidates');
 
   const { Ajv } = await import('ajv');
-  const schema = JSON.parse(await readFile(REPORT_SCHEMA_FILE, 'utf8')) as object;
+  const schema = JSON.parse(
+    await readFile(kind === 'audit' ? AUDIT_SCHEMA_FILE : REPORT_SCHEMA_FILE, 'utf8'),
+  ) as object;
   const isReport = new Ajv({ allowUnionTypes: true }).compile<Omit<Report, 'kind'>>(schema);
-  if (isReport(json)) return withKind<StoredReport>(json);
+  if (isReport(json)) return withKind<StoredReport>(json) as StoredReport | AuditReport;
   const { instancePath = '', message = '' } = isReport.errors?.[0] ?? {};
   throw refuse(`this report is damaged: ${instancePath.slice(1) || 'it'} ${message}`);
 }
 
 /** Writes the report's files into a folder, each whole or not at all, and returns their paths. */
-export async function writeReport(report: Report, folder: string): Promise<string[]> {
+export async function writeReport(report: Report | AuditReport, folder: string): Promise<string[]> {
   return writeFileSet(folder, {
     'report.json': formatReport(report, 'json'),
     'report.md': formatReport(report, 'markdown'),
@@ -143,7 +177,7 @@ function runReportCommand(
 ): Promise<void> {
   const { out } = flags;
   const writeOptions = { what: 'the report', help: 'name a file that can be written, with --out' };
-  const render = async (result: StoredReport | DiffReport, text: TextOptions) =>
+  const render = async (result: StoredReport | AuditReport | DiffReport, text: TextOptions) =>
     format === 'html' ? formatHtml(result) : formatReport(result, format, text);
   return runCliCommand(flags, signal, {
     work: async () => {
@@ -151,8 +185,9 @@ function runReportCommand(
         checkIsNotInput(out, [file, later ?? file]);
         checkWritable(dirname(out), [basename(out)], writeOptions);
       }
-      const first = await readReport(file);
-      return later === undefined ? first : diffReports(first, await readReport(later));
+      return later === undefined
+        ? readAnyReport(file)
+        : diffReports(await readReport(file), await readReport(later));
     },
     render: (result, text) => (out === undefined ? render(result, text) : ''),
     finish: async (result) => {

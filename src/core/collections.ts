@@ -21,7 +21,7 @@ export function unique<T>(items: Iterable<T>): T[] {
 
 /** Picks up to `count` items at even intervals, from the first item to the last. */
 export function evenlySpread<T>(items: readonly T[], count: number): T[] {
-  const picks = range(count).map((index) =>
+  const picks = range(items.length > 0 ? count : 0).map((index) =>
     Math.round((index * (items.length - 1)) / Math.max(1, count - 1)),
   );
   return unique(picks).map((index) => at(items, index));

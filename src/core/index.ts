@@ -45,7 +45,7 @@ export type {
   AuditRecommendation,
   AuditReport,
   AuditVerdict,
-  ProbeKind,
+  AuditProbeKind,
   ProbeKindScores,
   SettingHolder,
   StoredSettingChange,
@@ -102,6 +102,7 @@ export {
   type SliceReport,
   type SliceSummary,
   type Starvation,
+  type TruthKind,
   type Verdict,
 } from './report/evaluate.js';
 export {

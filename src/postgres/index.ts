@@ -1,7 +1,7 @@
 // Talks to Postgres: sessions, the catalog, sandboxes, live databases, and binding a statement to a schema.
 export { int32 } from './bridge/messages.js';
 export { pruneCached, readCached, removeOrphanedCacheFiles, writeCached } from './cache.js';
-export { policyConditions, readAccess, type RowAccess } from './catalog/access.js';
+export { isSubjectToRls, policyConditions, readAccess, type RowAccess } from './catalog/access.js';
 export { IS_VECTOR_INDEX, readCatalog, readIndexOids } from './catalog/catalog.js';
 export {
   readStoredSettings,
@@ -27,19 +27,22 @@ export {
   SERVER_FAILURE_CODES,
   TransientError,
 } from './errors.js';
+export { LiveFailure, Pacer } from './live/pacer.js';
 export {
   IS_PLANNER_SETTING,
   readProductionFacts,
+  readSchemaInPlace,
   readServerVersions,
+  type ProductionFacts,
   type ServerSetting,
   type ServerVersions,
 } from './live/schema.js';
 export { LiveSession, type LiveSessionOptions } from './live/session.js';
-export { currentMasking, liveValues, masked } from './mask/boundary.js';
+export { currentMasking, liveValues, masked, MASKED_NOTICE } from './mask/boundary.js';
 export type { SavedValues } from './mask/live-values.js';
 export { HIDDEN_VECTOR, STAND_IN_PREFIX } from './mask/mask.js';
 export { PostgresError, type Notice, type QueryReply } from './protocol.js';
-export { bindStatement, exactFallback, isExactFallback } from './query/bind.js';
+export { bindStatement, exactFallback, isExactFallback, NoSearchError } from './query/bind.js';
 export {
   findDependencies,
   findStatementDependencies,
@@ -58,6 +61,7 @@ export {
   bindParameters,
   prepareAndExecuteSql,
   sampleInput,
+  sampleVector,
   type StatementInput,
 } from './query/input.js';
 export {

@@ -1,5 +1,6 @@
 // Reads a server's URL and connects to the server, both by libpq's rules.
 // No message here repeats the URL, because it may hold a password.
+import { createConnection, type Socket } from 'node:net';
 import { userInfo } from 'node:os';
 import pg from 'pg';
 import { AdvisorError, messageOf, SandboxError, unique } from '../core/index.js';
@@ -21,6 +22,7 @@ const CONNECT_TIMEOUT_MS = 10_000;
 /** A connection is silent during a long build, so without keep-alives a router may drop it. */
 const KEEP_ALIVE_MS = 60_000;
 const CLOSE_TIMEOUT_MS = 250;
+const CANCEL_REQUEST_CODE = 80877102;
 
 /** The message that pg gives for a server that has TLS turned off. */
 const NO_TLS = 'The server does not support SSL connections';
@@ -90,6 +92,25 @@ export async function closeClient(client: pg.Client): Promise<void> {
   const timer = setTimeout(() => client.connection.stream.destroy(), CLOSE_TIMEOUT_MS);
   await client.end();
   clearTimeout(timer);
+}
+
+/** Asks the server to cancel the statement that a client is running. It never fails, and does not wait long. */
+export function cancelStatement(client: pg.Client): Promise<void> {
+  const { host, port, processID, secretKey } = client as pg.Client & { processID: number; secretKey: number };
+  const request = Buffer.alloc(16);
+  [request.length, CANCEL_REQUEST_CODE, processID, secretKey].forEach((value, index) =>
+    request.writeInt32BE(value, 4 * index),
+  );
+  // The name of a host may lead to several servers, so the request goes to the address that is connected.
+  const { remoteAddress = host } = client.connection.stream as Socket;
+  const target = host.startsWith('/') ? { path: `${host}/.s.PGSQL.${port}` } : { host: remoteAddress, port };
+  return new Promise((resolve) => {
+    createConnection({ ...target, signal: AbortSignal.timeout(CLOSE_TIMEOUT_MS) })
+      .on('error', () => undefined)
+      .on('close', () => resolve())
+      .resume()
+      .write(request);
+  });
 }
 
 /** Returns a URL's parameters under libpq's names. pg's own parser gives `sslmode` and `+` other meanings. */

@@ -48,6 +48,7 @@ export { WideRow, type JoinContext, type TableMention } from './joins/wide-row.j
 export { leadingWords, readActions, type Action, type Argument } from './logged/actions.js';
 export { liftConstants, type LiftedStatement } from './logged/lift.js';
 export { expectsValueAfter } from './placeholders/find.js';
+export { restoreNormalized, statementShape, withParameterTypes } from './placeholders/normalized.js';
 export {
   INLINED_VECTOR,
   numberPlaceholders,
@@ -111,7 +112,15 @@ export {
   type AnswerDistance,
   type Channel,
 } from './search/true-answer.js';
-export { keyedSql, keyNames, referenceSql, unrankedSql } from './search/truth-sql.js';
+export {
+  keyedSql,
+  keyNames,
+  markedSql,
+  nearestForEachSql,
+  OWN_STATEMENT,
+  referenceSql,
+  unrankedSql,
+} from './search/truth-sql.js';
 export { changesSharedObject, isServerWide, labelsSharedObject, rolesNamedIn } from './server-wide.js';
 export { conjunctTexts, spanOf } from './syntax/extents.js';
 export {

@@ -12,7 +12,7 @@ const MIN_DESCRIPTION_WIDTH = 40;
 const EXIT_CODE_MEANINGS = {
   [EXIT_CODE.yes]: 'it is done, and the answer is yes',
   [EXIT_CODE.no]:
-    'the answer is no: nothing passes, lint finds an error, a rehearsal fails or check finds a regression',
+    'the answer is no: audit finds a scope that fails, nothing passes, lint finds an error, a rehearsal fails or check finds a regression',
   [EXIT_CODE.couldNotMeasure]: 'it could not measure, and says why',
 };
 

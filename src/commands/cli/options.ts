@@ -18,7 +18,11 @@ interface SharedFlagSettings {
   /** How the help describes these flags' defaults. Without it, the help hides them and `--jobs`. */
   readonly effortHelp?: Readonly<Record<'profile' | 'builds' | 'seed', string>>;
   readonly formats?: readonly string[];
+  /** Another description for a flag, by its name, or false to hide it. */
+  readonly help?: Readonly<Partial<Record<string, string | false>>>;
 }
+
+const SECONDS_PER_UNIT: Partial<Record<string, number>> = { '': 1, s: 1, m: 60, min: 60, h: 3600 };
 
 export const EFFORT_HELP = { profile: 'standard', builds: '1, 3 or 5, by the profile', seed: '1' };
 
@@ -35,14 +39,14 @@ export const REPORT_FOLDER_OPTION = [
 /** Every command accepts all of these, even those it ignores, so that a script can pass the same flags to each. */
 export function addSharedFlags(
   command: Command,
-  { effortHelp, formats = REPORT_FORMATS }: SharedFlagSettings = {},
+  { effortHelp, formats = REPORT_FORMATS, help = {} }: SharedFlagSettings = {},
 ): Command {
   const { profile, builds, seed } = effortHelp ?? EFFORT_HELP;
   const effortOption = (flags: string, description: string) =>
     new Option(flags, description).hideHelp(!effortHelp);
   const countOption = (flags: string, description: string) =>
     effortOption(flags, description).argParser(parseWholeNumber);
-  return command
+  command
     .option('--config <file>', 'the config file; paths in it are relative to it', 'advisor.yaml')
     .addOption(new Option('--format <format>', 'what to print on stdout').choices(formats).default('text'))
     .option(
@@ -65,9 +69,22 @@ export function addSharedFlags(
       parseWholeNumber,
     )
     .option('--names', 'show the values that are read from a live database, and not their stand-ins');
+  for (const option of command.options) {
+    const text = help[option.name()];
+    if (text === false) option.hideHelp();
+    else option.description = text ?? option.description;
+  }
+  return command;
 }
 
 export function parseWholeNumber(text: string): number {
   if (!/^\d+$/.test(text)) throw new InvalidArgumentError('Give a whole number.');
   return Number(text);
+}
+
+export function parseSeconds(text: string): number {
+  const [, amount, unit = ''] = /^(\d+(?:\.\d+)?) ?([a-z]*)$/.exec(text.toLowerCase()) ?? [];
+  const seconds = Number(amount) * (SECONDS_PER_UNIT[unit] ?? NaN);
+  if (Number.isNaN(seconds)) throw new InvalidArgumentError('Give a time such as 90s, 5m or 1h.');
+  return Math.ceil(seconds);
 }

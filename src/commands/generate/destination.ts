@@ -1,7 +1,7 @@
 // Decides a migration's format and folder, and reads the existing migrations that it has to follow.
 import { existsSync, statSync } from 'node:fs';
 import { readFile } from 'node:fs/promises';
-import { dirname, join, relative, resolve } from 'node:path';
+import { dirname, isAbsolute, join, relative, resolve } from 'node:path';
 import { AdvisorError, didYouMean, list, type Report } from '../../core/index.js';
 import {
   detectLayout,
@@ -170,4 +170,10 @@ async function readNearestPackage(folder: string): Promise<{ isModule: boolean; 
   } catch {
     return { isModule: false, dependencies: {} };
   }
+}
+
+/** A path relative to the working directory, or an absolute one if it lies outside that. */
+export function displayPath(path: string): string {
+  const fromHere = relative(process.cwd(), path);
+  return fromHere.startsWith('..') || isAbsolute(fromHere) ? path : fromHere;
 }

@@ -1,29 +1,22 @@
 // `advisor generate`: plans the migration for a measured candidate, writes it out for the project's migration
 // tool, rehearses it in a sandbox, and only then saves it.
 import { existsSync } from 'node:fs';
-import { dirname, isAbsolute, join, relative, resolve } from 'node:path';
-import type {
-  ApplicationChange,
-  CandidateReport,
-  Finding,
-  GenerateReport,
-  Verdict,
-} from '../../core/index.js';
+import { dirname, join, resolve } from 'node:path';
+import type { CandidateReport, Finding, GenerateReport, Verdict } from '../../core/index.js';
 import { checkSameRows, Runner } from '../../measure/index.js';
-import {
-  baseline,
-  checkCoverage,
-  loadProject,
-  withProfile,
-  withUncovered,
-  type Candidate,
-  type Project,
-} from '../../project/index.js';
-import { restorePlaceholders } from '../../sql/index.js';
+import { baseline, checkCoverage, loadProject, withProfile, withUncovered } from '../../project/index.js';
 import { resolveRunOptions, withPreparedProject, type EffortOptions, type RunOptions } from '../run.js';
 import { checkWritable } from '../write-files.js';
-import { checkNotWritten, checkSeriesIsComplete, findDestination, type Destination } from './destination.js';
+import { applicationChanges } from './application.js';
+import {
+  checkNotWritten,
+  checkSeriesIsComplete,
+  displayPath,
+  findDestination,
+  type Destination,
+} from './destination.js';
 import type { GeneratedMigration } from './formats/formats.js';
+import { generateFromAudit } from './from-audit.js';
 import {
   forcedNote,
   migrationHeader,
@@ -41,7 +34,6 @@ import {
   findCandidatesFolder,
   readSourceReport,
 } from './source-report.js';
-import { oneLineLiteral } from './sql-text.js';
 import type { BuildMemory } from './steps/settings.js';
 import { planToStages } from './steps/stages.js';
 import { MIGRATION_WRITE_OPTIONS, writeMigration } from './write.js';
@@ -71,8 +63,11 @@ export async function generate(options: GenerateOptions = {}): Promise<GenerateR
   const { config = 'advisor.yaml' } = options;
   const root = dirname(resolve(config));
   // If the config is missing, loading it throws. That error is more useful than one about a missing report.
-  if (!existsSync(config)) await loadProject(config);
-  const report = await readSourceReport(root, options.report);
+  const report = await readSourceReport(root, options.report).catch(async (error: unknown) => {
+    if (!existsSync(config) && options.report === undefined) await loadProject(config);
+    throw error;
+  });
+  if (report.kind === 'audit') return generateFromAudit(report, options);
   const { profile, effort, runnerOptions } = resolveRunOptions({
     ...options,
     profile: options.profile ?? report.provenance.profile,
@@ -95,7 +90,14 @@ export async function generate(options: GenerateOptions = {}): Promise<GenerateR
     await checkNotWritten(destination, migrationSignature(reported, report));
   }
   const reportedDoubt = findDoubt(reported);
-  const application = applicationChanges(candidate, reported, project);
+  const application = applicationChanges(
+    {
+      ...candidate,
+      settings: candidate.settings.filter((setting) => !canBeStored(setting, project.queries)),
+    },
+    reported.fallbacks,
+    project.queries,
+  );
 
   const { notes, rehearsed } = await withPreparedProject(options, project, effort.seed, async (initial) => {
     const { plan, notes: planNotes } = await planMigration(candidate, initial, format);
@@ -172,12 +174,6 @@ function findDoubt({ verdict, reason }: CandidateReport): string | undefined {
   return verdict === 'unproven' ? reason : undefined;
 }
 
-/** A path relative to the working directory, or an absolute one if it lies outside that. */
-function displayPath(path: string): string {
-  const fromHere = relative(process.cwd(), path);
-  return fromHere.startsWith('..') || isAbsolute(fromHere) ? path : fromHere;
-}
-
 /** Turns the plan into the text of the migration's files, and collects the notes for the user. */
 function composeMigration(
   facts: MigrationFacts,
@@ -205,30 +201,4 @@ function buildMemories(
     .flatMap(({ tables }) => tables)
     .filter((sizes) => sizes[bytes] > 0 && sizes.rows > 0)
     .map((sizes) => ({ table: sizes.table, bytesPerRow: sizes[bytes] / sizes.rows, atLeast }));
-}
-
-/** The parts of the candidate that the application must make, as SQL to paste, in its own style of placeholder. */
-function applicationChanges(
-  candidate: Candidate,
-  reported: CandidateReport,
-  { queries }: Project,
-): ApplicationChange[] {
-  const unstorable = candidate.settings.filter((setting) => !canBeStored(setting, queries));
-  return queries.flatMap(({ name: query, source: { file }, placeholders }) => {
-    const settings = unstorable.filter((setting) => setting.queries.includes(query));
-    const rewritten = candidate.replacements.get(query);
-    const parts = [
-      ['setting', settings.map(({ name, value }) => setLocal(name, value)).join('\n')],
-      ['statement', rewritten && restorePlaceholders(rewritten.text, placeholders)],
-      ['fallback', candidate.fallback && reported.fallbacks.find((each) => each.query === query)?.sql],
-    ] as const;
-    return parts.flatMap(([kind, sql]) => (sql ? { query, file, kind, sql } : []));
-  });
-}
-
-/** Uses set_config for an unusual name or a list of values, because SET would read a quoted list as one item. */
-function setLocal(name: string, value: string): string {
-  const isPlain = /^[a-z_][\w.]*$/.test(name) && !value.includes(',');
-  if (!isPlain) return `SELECT set_config(${oneLineLiteral(name)}, ${oneLineLiteral(value)}, true);`;
-  return `SET LOCAL ${name} = ${/^(\d+(\.\d+)?|on|off|\w+_order)$/.test(value) ? value : oneLineLiteral(value)};`;
 }

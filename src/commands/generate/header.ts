@@ -71,7 +71,10 @@ export function migrationHeader(facts: MigrationFacts): string[] {
 }
 
 /** The sentence of a migration by which advisor recognises it later. */
-export function migrationSignature({ name }: CandidateReport, { id }: SourceReport): string {
+export function migrationSignature(
+  { name }: Pick<CandidateReport, 'name'>,
+  { id }: Pick<Report, 'id'>,
+): string {
   return `The candidate ${name}, ${WRITTEN_BY} ${id}.`;
 }
 
@@ -109,7 +112,7 @@ function tableRow(title: string, cells: readonly string[]): string {
   return title.padEnd(6) + cells.map((cell) => cell.padStart(10)).join('');
 }
 
-function summariseChange({ kind, query, sql }: ApplicationChange): string {
+export function summariseChange({ kind, query, sql }: ApplicationChange): string {
   if (kind === 'setting') return `${sql.replace(/;$/, '')} before ${query}`;
   return kind === 'statement' ? `${query} rewritten` : `an exact fallback for ${query}`;
 }

@@ -8,13 +8,15 @@ import {
   list,
   minBy,
   shellWord,
+  type AuditReport,
   type CandidateReport,
   type Report,
 } from '../../core/index.js';
 import { errorIn, fileRef, listFolder, type Project } from '../../project/index.js';
-import { readReport } from '../report.js';
+import { readAnyReport } from '../report.js';
 
 export type SourceReport = Report & { readonly file: string };
+export type SourceAudit = AuditReport & { readonly file: string };
 
 const EVALUATE_AGAIN = 'run advisor evaluate again';
 
@@ -25,7 +27,10 @@ export function evaluateAgainHelp(candidateFile: string | null | undefined): str
 }
 
 /** Reads the named report, or else the newest under `reports/`. */
-export async function readSourceReport(root: string, named: string | undefined): Promise<SourceReport> {
+export async function readSourceReport(
+  root: string,
+  named: string | undefined,
+): Promise<SourceReport | SourceAudit> {
   if (named !== undefined) {
     const isFolder = (await stat(named).catch(() => undefined))?.isDirectory();
     return readReportInProject(root, resolve(named, isFolder ? 'report.json' : ''));
@@ -53,11 +58,11 @@ async function readCreationTime(path: string): Promise<number> {
   return Date.parse(/"createdAt":\s*"([^"]+)"/.exec(text)?.[1] ?? '') || (await stat(path)).mtimeMs;
 }
 
-/** Like `readReport`, but errors give the path from the config's folder and advise a new run. */
-async function readReportInProject(root: string, name: string): Promise<SourceReport> {
+/** Like `readAnyReport`, but errors give the path from the config's folder and advise a new run. */
+async function readReportInProject(root: string, name: string): Promise<SourceReport | SourceAudit> {
   const { path, file } = fileRef(root, name);
   try {
-    return { ...(await readReport(path)), file };
+    return { ...(await readAnyReport(path)), file };
   } catch (error) {
     if (!(error instanceof AdvisorError)) throw error;
     const { message, help } = error;

@@ -177,7 +177,17 @@ interface DraftingContext {
 }
 
 /** The types to try in turn for a parameter whose type Postgres cannot infer, as in `$1 IS NULL OR kind = $1`. */
-const TYPES_TO_TRY = ['text', 'int8', 'uuid', 'timestamptz', 'jsonb', 'bool', 'text[]', 'int8[]', 'uuid[]'];
+export const TYPES_TO_TRY = [
+  'text',
+  'int8',
+  'uuid',
+  'timestamptz',
+  'jsonb',
+  'bool',
+  'text[]',
+  'int8[]',
+  'uuid[]',
+];
 const UNKNOWN_VALUE = 'nothing shows what the application passes';
 
 /**
@@ -302,12 +312,19 @@ function containedScope(
   return { value: { scope }, guess: 'put the key that the application filters on in place of tenant' };
 }
 
-function dummyValue(type: string): string | null {
+export function dummyValue(type: string): string | null {
   if (isNumericType(type)) return '0';
   if (/^(?:timestamp|date)[a-z]*$/.test(type)) return '2000-01-01';
   return (
-    { bool: 'false', jsonb: '{}', json: '{}', text: 'word', varchar: 'word', interval: '1 year' }[type] ??
-    null
+    {
+      bool: 'false',
+      jsonb: '{}',
+      json: '{}',
+      text: 'word',
+      varchar: 'word',
+      interval: '1 year',
+      regconfig: 'simple',
+    }[type] ?? null
   );
 }
 

@@ -55,6 +55,9 @@ const READERS = `
   ORDER BY policy.unfiltered, r.rolname ~* 'admin|migrat|owner|anon|report|analy', NOT policy.named,
     r.rolname !~* 'app|api|authenticated', r.rolname`;
 
+/** The guess for a setting that must have a value, if nothing shows which. */
+export const UNKNOWN_SETTING = '0';
+
 /**
  * Guesses a value for each setting that the conditions read. A comparison with a scope wins over one with a
  * constant, and a required setting with neither gets 0.
@@ -82,7 +85,7 @@ export function guessSettings(
 
   const settings: Record<string, DraftEntry<DraftSetting>> = {};
   for (const { name } of findSettingReads(conditions, helpers).filter(({ isRequired }) => isRequired)) {
-    settings[name] = { value: '0', guess: 'it is read, and nothing shows what it should be' };
+    settings[name] = { value: UNKNOWN_SETTING, guess: 'it is read, and nothing shows what it should be' };
   }
   for (const [side, other] of bothWays(conditions.map(equalitySides))) {
     const [setting] = findSettingReads(side, helpers);

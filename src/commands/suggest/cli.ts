@@ -1,11 +1,11 @@
 // The command line of `advisor suggest`.
 import { dirname, join } from 'node:path';
-import { InvalidArgumentError } from 'commander';
 import { masked } from '../../postgres/index.js';
 import { runCliCommand, type CliCommand } from '../cli/command.js';
 import {
   addSharedFlags,
   EFFORT_HELP,
+  parseSeconds,
   REPORT_FOLDER_OPTION,
   RESUME_OPTION,
   type SharedFlags,
@@ -18,8 +18,6 @@ type SuggestFlags = SharedFlags & {
   readonly out?: string;
   readonly budget?: number;
 };
-
-const SECONDS_PER_UNIT: Partial<Record<string, number>> = { '': 1, s: 1, m: 60, min: 60, h: 3600 };
 
 export const suggestCommand: CliCommand = {
   name: 'suggest',
@@ -55,10 +53,3 @@ export const suggestCommand: CliCommand = {
       );
   },
 };
-
-function parseSeconds(text: string): number {
-  const [, amount, unit = ''] = /^(\d+(?:\.\d+)?) ?([a-z]*)$/.exec(text.toLowerCase()) ?? [];
-  const seconds = Number(amount) * (SECONDS_PER_UNIT[unit] ?? NaN);
-  if (Number.isNaN(seconds)) throw new InvalidArgumentError('Give a time such as 90s, 5m or 1h.');
-  return Math.ceil(seconds);
-}

@@ -168,7 +168,7 @@ export function graphVariantsFor({ targets, project }: DesignSpace): [GraphVaria
   return ['plain', 'dense', ...(isCapped ? smaller : [])];
 }
 
-export function scanModesFor({ targets }: DesignSpace, { layout }: IndexStructure): ScanMode[] {
+export function scanModesFor({ targets }: DesignInputs, { layout }: IndexStructure): ScanMode[] {
   const methods = scannedMethods({ layout }, targets);
   const isScanned = methods.length > 0 || targets.some(({ indexes }) => indexes.length > 0);
   return MODES.filter((mode) => {
@@ -187,7 +187,7 @@ export function scanModesFor({ targets }: DesignSpace, { layout }: IndexStructur
   });
 }
 
-export function maxScanLevel({ targets }: DesignSpace, design: Pick<Design, 'layout' | 'mode'>): number {
+export function maxScanLevel({ targets }: DesignInputs, design: Pick<Design, 'layout' | 'mode'>): number {
   return design.mode === 'exact' || scannedMethods(design, targets).length === 0 ? 0 : MAX_SCAN_LEVEL;
 }
 

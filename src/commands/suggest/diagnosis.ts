@@ -15,7 +15,7 @@ import {
   type ScopeSize,
   type StatementReview,
 } from '../../measure/index.js';
-import type { Query } from '../../postgres/index.js';
+import type { Query, Schema } from '../../postgres/index.js';
 import { baseline } from '../../project/index.js';
 import {
   findSearch,
@@ -153,42 +153,54 @@ function describeTargets(
   lintFixes: ReadonlyMap<string, readonly string[]>,
   { slices }: Judgement,
 ): SearchTarget[] {
-  const { catalog, vectorSchema, scanDefaults } = schema;
   const usedElsewhere = reviews.filter(({ query }) => !lintFixes.has(query)).flatMap(usableIndexes);
-
   return queries
     .filter(({ name }) => lintFixes.has(name))
     .map((query) => {
       const own = reviews.filter((review) => review.query === query.name);
-      const { search = query.search, settings = scanDefaults } = at(own, 0);
-      const usable = uniqueBy(own.flatMap(usableIndexes), ({ index }) => index);
-      const isOwnScope = ({ ownScope, planner }: (typeof usable)[number]) =>
-        ownScope ?? planner === 'custom-plan';
-      const indexes = catalog.indexes.filter(({ name }) =>
-        usable.some((each) => each.index === name && !isOwnScope(each)),
-      );
-      const find = tableFinder(catalog, query.innerPath);
-      const isVisible = query.searchPath.some((name) => [name, identifier(name)].includes(vectorSchema));
+      const target = toSearchTarget(query, own, schema);
       return {
-        ...findIndexableFilters(query, catalog.indexes),
-        query,
-        search,
-        others: findSearches(search.script.source, find).slice(1),
+        ...target,
         needsLongerShortlist: slices.some(
           ({ trial, result }) =>
             trial.query === query.name &&
             result.probeResults.some(({ probe }) => probe.truth.exact?.outgrowsShortlist),
         ),
         lintFixes: lintFixes.get(query.name) ?? [],
-        indexes,
-        sharesIndexes: usedElsewhere.some(({ index }) => indexes.some(({ name }) => name === index)),
-        isTiered: usable.some(isOwnScope),
-        settings,
-        canQuantize: !Object.values(query.pgvector).some((version) =>
-          lacksFeature(version, newestFeatureIn('halfvec')),
-        ),
-        prefix: isVisible ? '' : `${vectorSchema}.`,
-        parse: (text) => findSearch({ file: query.source.file, text }, find),
+        sharesIndexes: usedElsewhere.some(({ index }) => target.indexes.some(({ name }) => name === index)),
       };
     });
+}
+
+/** Describes a statement from its own reviews, as if it were the only one and needed no fix from lint. */
+export function toSearchTarget(
+  query: Query,
+  reviews: readonly StatementReview[],
+  { catalog, vectorSchema, scanDefaults }: Schema,
+): SearchTarget {
+  const { search = query.search, settings = scanDefaults } = at(reviews, 0);
+  const usable = uniqueBy(reviews.flatMap(usableIndexes), ({ index }) => index);
+  const isOwnScope = ({ ownScope, planner }: (typeof usable)[number]) =>
+    ownScope ?? planner === 'custom-plan';
+  const find = tableFinder(catalog, query.innerPath);
+  const isVisible = query.searchPath.some((name) => [name, identifier(name)].includes(vectorSchema));
+  return {
+    ...findIndexableFilters(query, catalog.indexes),
+    query,
+    search,
+    others: findSearches(search.script.source, find).slice(1),
+    needsLongerShortlist: false,
+    lintFixes: [],
+    indexes: catalog.indexes.filter(({ name }) =>
+      usable.some((each) => each.index === name && !isOwnScope(each)),
+    ),
+    sharesIndexes: false,
+    isTiered: usable.some(isOwnScope),
+    settings,
+    canQuantize: !Object.values(query.pgvector).some((version) =>
+      lacksFeature(version, newestFeatureIn('halfvec')),
+    ),
+    prefix: isVisible ? '' : `${vectorSchema}.`,
+    parse: (text) => findSearch({ file: query.source.file, text }, find),
+  };
 }

@@ -67,7 +67,7 @@ export interface AuditedStatement {
   readonly settings?: Readonly<Record<string, string>>;
 }
 
-/** One scope of one statement. Its figures are those of its worst kind of probe, and are null if it was not probed. */
+/** One scope of one statement. Each figure is that of its worst kind of probe, and is null if it was not probed. */
 export interface AuditedScope {
   /** The name of the statement. */
   readonly query: string;
@@ -95,10 +95,10 @@ export type AuditVerdict = 'pass' | 'fail' | 'unproven';
  * Where a probe's query vector came from. A `logged` one was sent by the application for this scope. A `near` one was
  * made from a row of the scope, and a `far` one from anywhere in the table, or was logged for another scope.
  */
-export type ProbeKind = 'logged' | 'near' | 'far';
+export type AuditProbeKind = 'logged' | 'near' | 'far';
 
 export interface ProbeKindScores {
-  readonly kind: ProbeKind;
+  readonly kind: AuditProbeKind;
   readonly probes: number;
   /** Each mean, with the range in which the mean of all such searches lies. */
   readonly recall: ScoreRange & { readonly mean: number };
@@ -112,10 +112,9 @@ export interface ProbeKindScores {
  */
 export type AuditCause = 'filter' | 'dead-rows' | 'scan-too-short' | 'budget' | 'statement' | 'inexact';
 
-/** A change that needs no index build, tried on one statement. */
+/** A change that needs no index build, tried on the statements that fail. */
 export interface AuditedCandidate {
   readonly name: string;
-  readonly query: string;
   readonly changes: readonly Change[];
   readonly settings: Readonly<Record<string, string>>;
   /** Whether a short result is followed by an exact search. */
@@ -125,10 +124,10 @@ export interface AuditedCandidate {
   /** Recall and fill are those of the worst scope. */
   readonly recall: number;
   readonly fill: number;
-  /** The mean work of a search, and its mean time, over the scopes that all candidates were compared on. */
+  /** The mean work of a search, which is about its microseconds on a fast server, and its mean time here. */
   readonly work: number;
   readonly meanMs: number;
-  /** How many of the statement's scopes it was seen to hold for. */
+  /** How many scopes it was seen to hold for. */
   readonly scopesPassed: number;
 }
 
@@ -136,7 +135,7 @@ export interface AuditRecommendation {
   /** The candidate's name. `baseline` means that nothing should change, and null that no fix was found. */
   readonly candidate: string | null;
   readonly changes: readonly Change[];
-  /** The settings that change. If statements need different values, `application` has each. */
+  /** The settings that change. */
   readonly settings: Readonly<Record<string, string>>;
   readonly fallback: boolean;
   /** Whether it was seen to hold for every scope of every statement that it changes. */

@@ -12,7 +12,7 @@ import type { Random } from '../random.js';
 import type { TruthSource } from '../truth/source.js';
 import { norm } from '../vectors/dense.js';
 import { addPoints, distanceToNearest, entriesOf, scaledTo, type Point } from '../vectors/points.js';
-import { vectorSpaceFor } from '../vectors/space.js';
+import { vectorSpaceFor, type VectorSpace } from '../vectors/space.js';
 import type { StoredRow, StoredRows } from './stored-rows.js';
 import type { Workload, WorkloadContext } from './workload.js';
 
@@ -106,13 +106,10 @@ export class ProbeMaker {
     const vector = this.readPoint(row);
     const scopeMates = this.scopeMates.get(row.scope) ?? [];
     const neighbours = scopeMates.length >= 10 ? scopeMates : this.usableRows;
-    // The query should pass for another row. So the step is most of the way to a near neighbour, and its direction
-    // is one along which the data varies.
     const pick = () => random.pick(neighbours);
     const sample = neighbours.length > NEIGHBOUR_SAMPLE ? range(NEIGHBOUR_SAMPLE).map(pick) : neighbours;
     const direction = addPoints(this.readPoint(pick()), this.readPoint(pick()), -1);
-    const length = QUERY_STEP * distanceToNearest(vector, sample.map(this.readPoint));
-    const stretched = (factor: number) => this.space.moved(vector, direction, factor * length, random);
+    const stretched = stepAway(this.space, vector, direction, sample.map(this.readPoint), random);
     return { scope, own: { key: row.key, vector, stretched }, vector: stretched(1) };
   }
 
@@ -124,6 +121,21 @@ export class ProbeMaker {
   }
 
   private readonly readPoint = (row: StoredRow) => this.stored.readVector(row) as Point;
+}
+
+/**
+ * Returns a function that moves a row's vector by a number of steps. One step makes a query that passes for another
+ * row: it goes most of the way to a near neighbour, in a `direction` along which the data varies.
+ */
+export function stepAway(
+  space: VectorSpace,
+  vector: Point,
+  direction: Point,
+  neighbours: readonly Point[],
+  random: Random,
+): (steps: number) => Point {
+  const length = QUERY_STEP * distanceToNearest(vector, neighbours);
+  return (steps) => space.moved(vector, direction, steps * length, random);
 }
 
 /**

@@ -2,55 +2,35 @@
 // the statement. Where there is one, it is used to find tied rows, and a shortlist that is too short.
 import { unique } from '../../core/index.js';
 import {
-  canEdit,
-  ignorePostgresError,
   liveValues,
   rethrowAtSource,
   takesVector,
   type Query,
-  type QueryReply,
   type Scope,
   type StatementInput,
-  type TextRow,
 } from '../../postgres/index.js';
-import {
-  ascendingKey,
-  errorAt,
-  findResultLimitStep,
-  identifier,
-  isNearestFirst,
-  literal,
-  referenceSql,
-  type Search,
-  type Table,
-  type Term,
-} from '../../sql/index.js';
+import { errorAt, identifier, literal, type Table } from '../../sql/index.js';
 import { scopeMatches, type ProbeDraft } from '../probes/drafts.js';
 import { RowSet } from '../probes/stored-rows.js';
 import { hashPoint, type Point } from '../vectors/points.js';
 import { vectorSpaceFor } from '../vectors/space.js';
+import { ExactAnswers, RUN_HELP } from './exact-answers.js';
 import { ExactRunner } from './exact-runner.js';
-import { describeColumns } from './result-columns.js';
-import { learnIdentity, type ResultColumns, type RowIdentity } from './result-rows.js';
 import type { ExactAnswer, Probe, ProbedTable, TruthSource } from './source.js';
 
 type RowValues = NonNullable<StatementInput['row']>;
 
 /** A probe whose whole answer may be the row that it was made from is moved this many times as far from that row. */
 const STRETCH = 3;
-/** A keyword search can tie on every row, so no more tied rows than this are read. */
-const MAX_TIED_ROWS = 2000;
-const HELP = 'correct the statement, its role or its settings so that it runs on this corpus';
 
 export class ExactPlanTruth implements TruthSource {
   /** Without a vector among the parameters, many drafts are the same search. They share one probe. */
   private readonly repeated = new Map<string, Probe | undefined>();
   private readonly rowsInScope = new Map<string, RowSet>();
   private readonly queryRows = new Map<string, RowValues[]>();
-  private readonly referenceTexts = new Map<string, string>();
-  private columns: ResultColumns | undefined;
   /** A zero vector has no cosine distance, so no index holds it. */
   private readonly skipsZeros: boolean;
+  private readonly answers: ExactAnswers;
 
   constructor(
     private readonly runner: ExactRunner,
@@ -58,6 +38,7 @@ export class ExactPlanTruth implements TruthSource {
   ) {
     this.skipsZeros =
       table.query.operator === '<=>' && table.stored.rows.some(({ vector }) => vector === 'zero');
+    this.answers = new ExactAnswers(runner, { query: table.query, k: table.k, skipsZeros: this.skipsZeros });
   }
 
   async answer(drafts: readonly ProbeDraft[]): Promise<Map<ProbeDraft, Probe>> {
@@ -131,75 +112,9 @@ export class ExactPlanTruth implements TruthSource {
     return probe.truth.exact && probe;
   }
 
-  private async readAnswer(probe: Probe): Promise<ExactAnswer> {
-    const { query, k } = this.table;
-    const asWritten = await this.runReference(probe, {});
-    const mayBeCut = query.hasShortlist && asWritten.rowCount < query.resultLimit;
-    const lifted = mayBeCut ? await this.runReference(probe, { liftsShortlist: true }) : asWritten;
-    const outgrowsShortlist = lifted.rowCount > asWritten.rowCount;
-    // A longer shortlist only adds rows if groups are unsorted or sorted by their nearest row. It changes any other order.
-    const sortKey = findResultSortKey(query);
-    const liftsShortlist = outgrowsShortlist && (!sortKey || isNearestFirst(sortKey));
-    const result = liftsShortlist ? lifted : asWritten;
-
-    this.columns ??= describeColumns(query, result.columns);
-    const { identify, readScores } = learnIdentity(result, this.columns);
-    const names = identify(result);
+  private readAnswer(probe: Probe): Promise<ExactAnswer> {
     const { own } = probe.origin;
-    // The row that the probe was made from comes first, and is too easy to find to count towards recall.
-    const counted = own && names.length > 1 && probe.truth.eligible.has(own.key) ? names.slice(1) : names;
-    const nearest = sortKey ? counted.slice(0, k) : counted;
-    const tied = (await this.readTies(probe, liftsShortlist, identify)).filter(
-      (name) => !names.includes(name),
-    );
-    const scores = canEdit(query) ? undefined : readScores(result);
-    return {
-      rows: outgrowsShortlist ? lifted.rowCount : names.length,
-      answer: new Set([...names, ...tied]),
-      k: nearest.length,
-      nearest: new Set([...nearest, ...(nearest.length === counted.length ? tied : [])]),
-      outgrowsShortlist,
-      identify: scores
-        ? (other) => standInForTies(identify(other), readScores(other), names, scores)
-        : identify,
-    };
-  }
-
-  /** Runs the statement with the edits of `referenceSql`, or as it is if it cannot be edited. */
-  private runReference(
-    probe: Probe,
-    options: Parameters<typeof referenceSql>[1],
-  ): Promise<QueryReply<TextRow>> {
-    const { query } = this.table;
-    const running = canEdit(query)
-      ? this.runner.run(this.referenceText(query, options), probe, query.innerSetup)
-      : this.runner.run(query.source.text, probe, query.setup);
-    return running.catch(rethrowAtSource(query.source, HELP, null));
-  }
-
-  /** Lists the rows that some way of breaking ties would return. A statement that fails with ties let through has none. */
-  private async readTies(
-    probe: Probe,
-    liftsShortlist: boolean,
-    identify: RowIdentity['identify'],
-  ): Promise<string[]> {
-    const { query } = this.table;
-    if (!canEdit(query)) return [];
-    const text = `SELECT * FROM (${this.referenceText(query, { keepsTies: true, liftsShortlist })}\n) AS tied LIMIT ${MAX_TIED_ROWS}`;
-    const result = await this.runner.run(text, probe, query.innerSetup).catch(ignorePostgresError);
-    return result ? identify(result) : [];
-  }
-
-  private referenceText(
-    { whole, others }: Query & { whole: Search },
-    options: Parameters<typeof referenceSql>[1],
-  ): string {
-    const id = JSON.stringify(options);
-    const text =
-      this.referenceTexts.get(id) ??
-      referenceSql([whole, ...others], { ...options, skipsZeros: this.skipsZeros });
-    this.referenceTexts.set(id, text);
-    return text;
+    return this.answers.read(probe, own !== undefined && probe.truth.eligible.has(own.key));
   }
 
   private listScope(scope: Scope): RowSet {
@@ -216,46 +131,33 @@ export class ExactPlanTruth implements TruthSource {
   /** Reads the values that pick each row which a search in this scope may take its vector from. */
   private async readQueryRows(scope: Scope): Promise<RowValues[]> {
     const { query } = this.table;
-    const columns = unique(query.parameters.flatMap((each) => (each.kind === 'row' ? each.column : [])));
-    if (!query.queryRow || columns.length === 0) return [{}];
-    const { use, column } = query.queryRow.vector;
-    const table = use.table as Table;
-    const shared = query.scopes.filter(
-      ({ sql, label }) =>
-        scope[sql] !== null && (table === query.table || table.columns.some(({ name }) => name === label)),
-    );
-    const conditions = shared.map(({ sql }) => ` AND (${sql}) = ${literal(scope[sql] ?? null)}`);
-    if (this.skipsZeros) conditions.push(` AND ${identifier(column.name)}::text !~ '^.(0,)*0.$'`);
-    const text = `SELECT DISTINCT ${columns.map(identifier).join(', ')} FROM ${table.sqlName}
-      WHERE ${identifier(column.name)} IS NOT NULL${conditions.join('')} ORDER BY 1`;
+    const listing = queryRowsSql(query, scope, this.skipsZeros);
+    if (!listing) return [{}];
+    const { columns } = listing;
+    const text = `${listing.text} ORDER BY 1`;
     const rows =
       this.queryRows.get(text) ??
       (
-        await this.runner.session.queryText({ text }).catch(rethrowAtSource(query.source, HELP, null))
+        await this.runner.session.queryText({ text }).catch(rethrowAtSource(query.source, RUN_HELP, null))
       ).rows.map((values) => Object.fromEntries(columns.map((name, index) => [name, values[index] ?? null])));
     this.queryRows.set(text, rows);
     return rows;
   }
 }
 
-function findResultSortKey({ whole }: Query): Term | undefined {
-  const [key] = (whole && findResultLimitStep(whole)?.level.sortKeys()) ?? [];
-  return key && ascendingKey(key.term, key.node);
-}
-
-/**
- * Where the statement cannot be edited to list its ties, they show only in the scores. A row with the same scores as the
- * last one of the exact result is given the name of one such row that is missing.
- */
-function standInForTies(
-  names: readonly string[],
-  scores: readonly string[] = [],
-  exactNames: readonly string[],
-  exactScores: readonly string[],
-): string[] {
-  const last = exactScores.at(-1);
-  const missing = exactNames.filter((name, index) => exactScores[index] === last && !names.includes(name));
-  return names.map(
-    (name, index) => (scores[index] === last && !exactNames.includes(name) && missing.pop()) || name,
+/** Writes a SELECT of the values that pick each row which a search in a scope may take its query vector from, if it has any. */
+export function queryRowsSql(query: Query, scope: Scope, skipsZeros: boolean) {
+  const columns = unique(query.parameters.flatMap((each) => (each.kind === 'row' ? each.column : [])));
+  if (!query.queryRow || columns.length === 0) return undefined;
+  const { use, column } = query.queryRow.vector;
+  const table = use.table as Table;
+  const shared = query.scopes.filter(
+    ({ sql, label }) =>
+      scope[sql] !== null && (table === query.table || table.columns.some(({ name }) => name === label)),
   );
+  const conditions = shared.map(({ sql }) => ` AND (${sql}) = ${literal(scope[sql] ?? null)}`);
+  if (skipsZeros) conditions.push(` AND ${identifier(column.name)}::text !~ '^.(0,)*0.$'`);
+  const text = `SELECT DISTINCT ${columns.map(identifier).join(', ')} FROM ${table.sqlName}
+    WHERE ${identifier(column.name)} IS NOT NULL${conditions.join('')}`;
+  return { columns, text };
 }

@@ -54,7 +54,8 @@ export function rankRows<Row extends Keyed>(
   return answers;
 }
 
-function selectAnswer<Row extends Keyed>(
+/** Picks the answer from rows whose distances are known. `readPoint` is asked only for the size of a rounding error. */
+export function selectAnswer<Row extends Keyed>(
   { operator, limit, offset, vector, k, own }: RankRequest,
   rows: readonly Row[],
   distances: Float64Array,

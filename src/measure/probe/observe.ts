@@ -5,8 +5,9 @@ import { tableGrowth, type Answer, type Probe, type Truth, type Workload } from 
 import { scopeInflation, type Query, type SettingOverrides } from '../../postgres/index.js';
 import type { Bars } from '../../project/index.js';
 import { costRatioAt, readPlanCosts, type PlanCosts } from '../growth/plan-cost.js';
+import { computeWork, type WorkCounts } from './counters.js';
 import { distanceScans, explain, FORCE_INDEX, type QueryPlan } from './explain.js';
-import { computeWork, runPass, type Pass, type WorkCounts } from './pass.js';
+import { runPass, type Pass } from './pass.js';
 import { checkSearchIsVisible } from './self-checks.js';
 import type { Subject } from './subject.js';
 
@@ -183,7 +184,7 @@ export function toProbeResult({ chosen, forced }: Observation): ProbeResult {
 
 /** Grades the vector search and the whole result, whichever have an answer. The worse decides each score. */
 export function gradePass(
-  { keys, resultKeys }: Pass,
+  { keys, resultKeys }: Pick<Pass, 'keys' | 'resultKeys'>,
   { ranked, exact, eligible }: Truth,
   { resultLimit }: Query,
 ): Grade {

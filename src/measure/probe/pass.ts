@@ -1,5 +1,5 @@
 // Runs a statement once, and finds out which rows it returned and how much work that took.
-import { count, findIndexMethod, formatInteger, SelfCheckError, sum } from '../../core/index.js';
+import { count, formatInteger, SelfCheckError, sum } from '../../core/index.js';
 import { readKeys, type Probe } from '../../corpus/index.js';
 import {
   bindParameters,
@@ -18,20 +18,18 @@ import {
   isVectorIndex,
   keyedSql,
   keyNames,
-  type Index,
   type Source,
-  type Table,
 } from '../../sql/index.js';
+import {
+  countersSql,
+  countWork,
+  subtractCounters,
+  watchedIndexes,
+  type StatCounters,
+  type WorkCounts,
+} from './counters.js';
 import { FORCE_INDEX, STATEMENT_HELP, type QueryPlan } from './explain.js';
 import { subjectSetupSql, type Subject } from './subject.js';
-
-/** What a statement had to do. Work is counted and not timed, so that a noisy machine cannot pick the winner. */
-export interface WorkCounts {
-  readonly buffers: number;
-  readonly rowsRead: number;
-  /** An estimate of how many distances between vectors were computed. */
-  readonly distances: number;
-}
 
 /** One execution of one statement. A probe has a first pass, and a second if its fallback runs. */
 export interface Pass extends WorkCounts {
@@ -48,9 +46,6 @@ export interface Pass extends WorkCounts {
   readonly scans: number;
 }
 
-/** What one execution did to each table and index, by OID, according to Postgres's statistics. */
-type StatCounters = ReadonlyMap<number, { scans: number; rows: number; buffers: number }>;
-
 /** What an execution returned and what it read. */
 interface Execution {
   readonly result: QueryReply<TextRow>;
@@ -64,9 +59,6 @@ interface MeasuredExecution extends Execution {
   readonly overrides: SettingOverrides;
   readonly plan: QueryPlan;
 }
-
-/** The microseconds that each counted thing takes, as fitted by bench/calibrate.js. */
-export const WORK_WEIGHTS = { buffer: 0.3, rowRead: 0.05, distance: 0.2, dimension: 0.0007 };
 
 const KEY_HELP = "add the table's key to the select list";
 const keyedSqlCache = new WeakMap<InlinedStatement, string>();
@@ -103,23 +95,6 @@ export async function runPass(
   const keys = ranked || !resultKeys ? await findKeys(subject, execution) : resultKeys;
   checkRowLimit(query, source, exact ? result.rowCount : keys.length);
 
-  const rowsFrom = (oids: readonly number[]) => sum(oids.map((oid) => counters.get(oid)?.rows ?? 0));
-  const rowsFromTables = (tables: readonly Table[]) => {
-    const indexes = watched.filter((index) => tables.some(({ oid }) => oid === index.table));
-    return rowsFrom([...tables.flatMap(({ partitions }) => partitions), ...indexes.map(({ oid }) => oid)]);
-  };
-  const scannedRows = rowsFrom(plan.vectorIndexes.map(({ oid }) => oid));
-  // A row that did not come from a vector index costs one distance, if it passes the filter.
-  const searches = 1 + query.furtherSearches.length;
-  const sortedRows = Math.min(
-    searches * probe.truth.eligible.size,
-    Math.max(0, rowsFromTables(subject.searchedTables) - scannedRows),
-  );
-  const indexDistances = plan.vectorIndexes.map(
-    ({ oid, method }) =>
-      (counters.get(oid)?.buffers ?? 0) *
-      (findIndexMethod(method)?.distancesPerBuffer(query.column.width ?? 0) ?? 1),
-  );
   return {
     plan,
     // A candidate may draw a longer shortlist, of which the original's length is scored.
@@ -128,41 +103,8 @@ export async function runPass(
     scans: sum(plan.vectorIndexes.map(({ oid }) => counters.get(oid)?.scans ?? 0)),
     returnedRows: result.rowCount,
     elapsedMs: result.elapsedMs,
-    scannedRows,
-    buffers: sum([...counters.values()].map(({ buffers }) => buffers)),
-    rowsRead: rowsFromTables(subject.tables),
-    distances: sortedRows + sum(indexDistances),
+    ...countWork(subject, watched, plan.vectorIndexes, counters, probe.truth.eligible.size),
   };
-}
-
-/** Weighs the counts into one figure of work, which is roughly the microseconds that they take on a server. */
-export function computeWork({ buffers, rowsRead, distances }: WorkCounts, dimensions: number): number {
-  const { buffer, rowRead, distance, dimension } = WORK_WEIGHTS;
-  return buffers * buffer + rowsRead * rowRead + distances * (distance + dimensions * dimension);
-}
-
-/** Lists the indexes whose counters are read. A table may have thousands of partial vector indexes, so those must be in the plan. */
-function watchedIndexes({ catalog, tables }: Subject, plan: QueryPlan): Index[] {
-  return catalog.indexes.filter((index) => {
-    const onTable = tables.some(({ oid }) => oid === index.table);
-    return plan.indexes.includes(index) || (onTable && !(isVectorIndex(index) && index.predicate));
-  });
-}
-
-function countersSql({ tables }: Subject, watched: readonly Index[]): string {
-  const oids = [...tables.flatMap(({ storage }) => storage), ...watched.map(({ oid }) => oid)];
-  return `SELECT oid, pg_stat_get_xact_numscans(oid), pg_stat_get_xact_tuples_returned(oid), pg_stat_get_xact_blocks_fetched(oid)
-    FROM unnest('{${oids.join(',')}}'::oid[]) AS oid`;
-}
-
-/** The counters carry over from earlier transactions, so only the difference between two readings means anything. */
-function subtractCounters(before: readonly TextRow[], after: readonly TextRow[]): StatCounters {
-  return new Map(
-    after.map((row, index) => {
-      const increase = (column: number) => Number(row[column]) - Number(before[index]?.[column]);
-      return [Number(row[0]), { scans: increase(1), rows: increase(2), buffers: increase(3) }];
-    }),
-  );
 }
 
 /** Checks against the scan counters that the plan which is reported is the plan that ran. */

@@ -3,8 +3,9 @@ import { hashPoint, tableGrowth, type Workload } from '../../corpus/index.js';
 import { describeScope, scopeInflation, type Query } from '../../postgres/index.js';
 import { columnsIn, isVectorColumn, searchConjuncts, type Conjunct, type Search } from '../../sql/index.js';
 import type { PlanCosts } from '../growth/plan-cost.js';
+import { computeWork } from './counters.js';
 import { latencyOf, type Grade, type Observation, type ProbeRun } from './observe.js';
-import { computeWork, type Pass } from './pass.js';
+import type { Pass } from './pass.js';
 import { sliceName } from './slice.js';
 import type { Subject } from './subject.js';
 

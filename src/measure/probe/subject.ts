@@ -3,6 +3,7 @@ import { lacksFeature, newestFeatureIn, unique } from '../../core/index.js';
 import {
   callsFunction,
   checkSettings,
+  Database,
   exactFallback,
   inlineRoutines,
   isExactFallback,
@@ -12,7 +13,6 @@ import {
   settingAppliesToQuery,
   setupSql,
   type BoundQuery,
-  type Database,
   type InlinedStatement,
   type Query,
   type RowAccess,
@@ -77,6 +77,10 @@ export interface Subject<Q extends BoundQuery = Query> {
 /** A subject on a throwaway database. Code that runs DDL takes this, so it cannot be given a live session. */
 export interface SandboxSubject<Q extends BoundQuery = Query> extends Subject<Q> {
   readonly database: Database;
+}
+
+export function isInSandbox<Q extends BoundQuery>(subject: Subject<Q>): subject is SandboxSubject<Q> {
+  return subject.database instanceof Database;
 }
 
 /** A database with one candidate's DDL applied. */

@@ -35,7 +35,7 @@ import {
   loadAutoExplain,
   type QueryPlan,
 } from '../probe/explain.js';
-import type { SandboxSubject, Subject } from '../probe/subject.js';
+import { isInSandbox, type Subject } from '../probe/subject.js';
 import { catchProjectError } from '../runner/build.js';
 
 export interface IndexReview extends Index, IndexUse, Pick<Proof, 'otherScope' | 'redundant'> {
@@ -58,7 +58,7 @@ export const NO_PARTITION_PRUNING = { enable_partition_pruning: 'off', constrain
  * the index. Where they differ, the rules believe the planner.
  */
 export async function reviewIndexes(
-  subject: SandboxSubject<BoundQuery>,
+  subject: Subject<BoundQuery>,
   samples: readonly StatementInput[],
   added: ReadonlyMap<number, number>,
 ): Promise<IndexReview[]> {
@@ -111,7 +111,7 @@ export function searchedColumns({ query, statement }: Subject<BoundQuery>): stri
 
 /** Asks whether the statement or its fallback can use an index for any input, and if so, whether a generic plan can too. */
 async function askPlanner(
-  subject: SandboxSubject<BoundQuery>,
+  subject: Subject<BoundQuery>,
   index: Index,
   inputs: readonly StatementInput[],
 ): Promise<Pick<IndexReview, 'planner' | 'resorted'>> {
@@ -131,11 +131,11 @@ async function askPlanner(
 
 /**
  * Drops competing indexes, in a transaction that is rolled back, until the plan uses `index` or has no competitor left.
- * The answer is unknown if the planner prefers a constraint's index, which cannot be dropped, or if it sees that no
+ * The answer is unknown if the planner prefers an index that cannot be dropped, as on a live database, or if it sees that no
  * row can match and so does not read the table.
  */
 async function forceIndex(
-  subject: SandboxSubject<BoundQuery>,
+  subject: Subject<BoundQuery>,
   statement: InlinedStatement,
   index: Index,
   input: StatementInput,
@@ -156,6 +156,7 @@ async function forceIndex(
   const session = isOnPartition ? { settings: innerSetup.settings } : innerSetup;
   // The plan inside a function that could not be inlined shows only when the function runs.
   const analyze = unfollowed !== undefined;
+  if (analyze && !isInSandbox(subject)) return 'unknown';
   if (analyze) await loadAutoExplain(subject);
   const inFunction = analyze
     ? { ...AUTO_EXPLAIN, plan_cache_mode: generic ? 'force_generic_plan' : 'force_custom_plan' }
@@ -171,7 +172,8 @@ async function forceIndex(
         ({ oid, enforcesConstraint }) => !enforcesConstraint && competitors.some(({ root }) => root === oid),
       );
       if (droppable.length === 0) return competitors.length === 0 && plan.readsTable ? 'unusable' : 'unknown';
-      await database.query(`SET LOCAL ROLE NONE; ${database.dropIndexesSql(droppable)} ${setup}`);
+      if (!isInSandbox(subject)) return 'unknown';
+      await database.query(`SET LOCAL ROLE NONE; ${subject.database.dropIndexesSql(droppable)} ${setup}`);
     }
   }, setup);
   // A function may refuse a made-up input.

@@ -29,7 +29,7 @@ import {
   type Table,
   type Term,
 } from '../../sql/index.js';
-import type { SandboxSubject, Subject } from '../probe/subject.js';
+import { isInSandbox, type Subject } from '../probe/subject.js';
 import { findFilterChanges, type FilterChange } from './filter-changes.js';
 import { reviewIndexes, type IndexReview } from './index-use.js';
 import { findLostIndexes, type LostIndex } from './lost-indexes.js';
@@ -86,18 +86,22 @@ interface ReviewInputs {
   readonly history: SchemaHistory;
 }
 
-/** Reviews a statement. It drops and creates indexes in rolled-back transactions to question the planner, so it needs a sandbox. */
+/**
+ * Reviews a statement. In a sandbox it also drops and creates indexes, in transactions that are rolled back, to question
+ * the planner. On a live database, what only that could show is left unknown.
+ */
 export async function reviewStatement(
-  subject: SandboxSubject<BoundQuery>,
+  subject: Subject<BoundQuery>,
   { inputs, added, history }: ReviewInputs,
 ): Promise<StatementReview> {
   const { catalog, query, table, statement, fallback, exactOnPurpose } = subject;
   const { whole: search, source } = statement;
   const indexes = await reviewIndexes(subject, inputs, added);
-  const withHistory = { ...subject, history, input: at(inputs, 0) };
+  const withHistory = isInSandbox(subject) && { ...subject, history, input: at(inputs, 0) };
   const spansPartitions = table.bounds.length > 1 && !(search && pinsPartition(search, table));
   const invalid = catalog.indexes.filter((index) => index.table === table.oid && !index.valid);
-  const lostIndexes = lacksVectorIndex({ exactOnPurpose, indexes }) ? await findLostIndexes(withHistory) : [];
+  const lostIndexes =
+    withHistory && lacksVectorIndex({ exactOnPurpose, indexes }) ? await findLostIndexes(withHistory) : [];
   // If there is a reason why the whole table goes without an index, its partitions are not reported as well.
   const isExplained =
     exactOnPurpose || invalid.length > 0 || lostIndexes.some(({ how }) => how !== 'other-column');
@@ -125,9 +129,10 @@ export async function reviewStatement(
     indexes,
     invalid,
     lostIndexes,
-    unindexedPartitions: isExplained
-      ? []
-      : await findUnindexedPartitions(withHistory, { indexes, spansPartitions }),
+    unindexedPartitions:
+      isExplained || !withHistory
+        ? []
+        : await findUnindexedPartitions(withHistory, { indexes, spansPartitions }),
   };
 }
 

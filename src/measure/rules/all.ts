@@ -90,6 +90,11 @@ export const RULE_IDS = [
   'index-not-chosen',
   'threshold-inside-scan',
   'scope-leak',
+  // These judge a live database, and are raised by audit.
+  'index-missing',
+  'index-unused',
+  'ivfflat-too-few-lists',
+  'tier-outgrown',
   // This one is raised in verdict/judge.ts.
   'invalid-candidate',
   // These compare two commits, and are raised in commands/check/.

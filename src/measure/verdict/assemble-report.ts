@@ -71,7 +71,7 @@ export async function judgeAndReport(
     version: 1,
     kind: 'evaluate',
     // An id starts with the time, so that ids sort in the order of their runs.
-    id: `${createdAt.slice(0, 19).replace(/[-:]/g, '').replace('T', '-')}-${randomBytes(2).toString('hex')}`,
+    id: makeReportId(createdAt),
     createdAt,
     recommendation,
     ...summariseScales(scales),
@@ -242,4 +242,9 @@ function describeLimits(
     limits.push('Times are those of Postgres in WebAssembly, which is slower than a server.');
   }
   return limits;
+}
+
+/** Makes a name for a run that sorts by its time. */
+export function makeReportId(createdAt: string): string {
+  return `${createdAt.slice(0, 19).replace(/[-:]/g, '').replace('T', '-')}-${randomBytes(2).toString('hex')}`;
 }

@@ -123,13 +123,14 @@ export async function readSampleValue(
   expression: string,
   setup = '',
 ): Promise<string | null> {
-  // coalesce with NULL gives a domain's base type, whose values need meet no CHECK.
+  // coalesce with NULL gives a domain's base type, whose values need meet no CHECK. WHERE false keeps the planner from
+  // evaluating a policy, which may read a setting that is not there.
   const [type] = await session.inRolledBackTransaction(
     () =>
       session.query<{ name: string; label: string | null }>(
         `SELECT format('%s.%I', typnamespace::regnamespace, typname) AS name,
            (SELECT enumlabel FROM pg_enum WHERE enumtypid = t.oid ORDER BY enumsortorder LIMIT 1) AS label
-         FROM pg_type t WHERE oid = pg_typeof((SELECT coalesce(${expression}, NULL) FROM ${table} LIMIT 0))`,
+         FROM pg_type t WHERE oid = pg_typeof((SELECT coalesce(${expression}, NULL) FROM ${table} WHERE false))`,
       ),
     setup,
   );

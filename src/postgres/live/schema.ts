@@ -3,13 +3,21 @@
 import { resolve } from 'node:path';
 import { AdvisorError, at, messageOf, METHOD_PATTERN } from '../../core/index.js';
 import type { SchemaPlan } from '../../project/index.js';
-import { ROLE_LOGINS, STORED_SETTINGS, type RoleLogin, type StoredSetting } from '../catalog/roles.js';
+import { readCatalog } from '../catalog/catalog.js';
+import {
+  ROLE_LOGINS,
+  sortWeakestFirst,
+  STORED_SETTINGS,
+  type RoleLogin,
+  type StoredSetting,
+} from '../catalog/roles.js';
 import { USER_SCHEMA } from '../catalog/tables.js';
-import { loadPgvector } from '../query/settings.js';
+import { loadPgvector, readScanSettings } from '../query/settings.js';
 import type { Database } from '../sandbox/database.js';
 import { environmentWithoutPg, runProgram } from '../sandbox/subprocess.js';
 import type { SandboxHost } from '../sandbox/supervisor.js';
 import type { ScriptContext } from '../schema/confine.js';
+import { HistoryRecorder } from '../schema/history.js';
 import type { Schema } from '../schema/schema.js';
 import { applyScript } from '../schema/script.js';
 import { parseServerAddress, type ServerAddress } from '../server.js';
@@ -142,6 +150,43 @@ export async function readServerVersions(session: Session): Promise<ServerVersio
   const versions = at(await session.query<ServerVersions>(VERSIONS), 0);
   if (versions.vectorSchema !== null) await loadPgvector(session, versions.vectorSchema);
   return versions;
+}
+
+/**
+ * Describes a live database as the schema that statements are bound to, from its catalogs alone. Its history is unknown.
+ *
+ * @throws AdvisorError if the role cannot use pgvector there.
+ */
+export async function readSchemaInPlace(
+  session: LiveSession,
+): Promise<Schema & { production: ProductionFacts }> {
+  const production = await session.inSnapshot(() => readProductionFacts(session));
+  const { pgvector, vectorSchema } = production;
+  if (pgvector === null) {
+    throw new AdvisorError('pgvector is not installed in this database', {
+      help: "check that the URL names the application's database",
+    });
+  }
+  if (vectorSchema === null) {
+    throw new AdvisorError('this role may not use the schema in which pgvector is installed', {
+      help: 'grant it USAGE on that schema',
+    });
+  }
+  await session.keepPgvectorLoaded(vectorSchema);
+  return {
+    catalog: await readCatalog(session),
+    vectorSchema,
+    scanDefaults: await readScanSettings(session),
+    pgvector,
+    builtEmpty: new Set(),
+    history: new HistoryRecorder(),
+    perScope: [],
+    leftOut: await session.query(INVALID_INDEXES),
+    caveats: [],
+    storedSettings: sortWeakestFirst(await session.query<StoredSetting>(SETTINGS)),
+    production,
+    logins: await session.query<RoleLogin>(ROLE_LOGINS),
+  };
 }
 
 export async function readProductionFacts(session: Session): Promise<ProductionFacts> {

@@ -24,6 +24,8 @@ interface MaskOptions {
   readonly onNotice?: (message: string) => void;
 }
 
+export const MASKED_NOTICE = 'Values from the live database are masked. --names shows them.';
+
 const current = new AsyncLocalStorage<Masking>();
 
 /** Wraps a command so that live values are replaced by stand-ins in its result, errors and progress, unless `names` is set. */
@@ -46,7 +48,7 @@ export function masked<Command extends (options: never) => Promise<unknown>>(com
       throw error instanceof Error ? maskError(error, mask) : error;
     });
     const published = mask.data(result);
-    if (mask.isUsed) onNotice?.('Values from the live database are masked. --names shows them.');
+    if (mask.isUsed) onNotice?.(MASKED_NOTICE);
     return published;
   };
   return run as unknown as Command;

@@ -66,6 +66,11 @@ export class Mask {
     return this.standIn({ text: value, value }, this.isLive('', corpus)) ?? value;
   }
 
+  /** Tells whether two reports were masked with the same key, and reveals nothing of it. */
+  keyId(): string {
+    return this.digest('key');
+  }
+
   private walk(data: unknown, location: TextLocation): unknown {
     if (typeof data === 'string') {
       const [field, outer] = location.fields;
@@ -210,10 +215,14 @@ export class Mask {
     const isShared = value !== undefined && this.known.isShared(value);
     if (isShared && isLive === false) return undefined;
     this.isUsed = true;
-    const digest = createHmac('sha256', (this.key ??= this.readKey()))
-      .update(JSON.stringify([text, isShared && isLive === undefined]))
-      .digest('hex');
-    return STAND_IN_PREFIX + digest.slice(0, STAND_IN_DIGITS);
+    return STAND_IN_PREFIX + this.digest([text, isShared && isLive === undefined]);
+  }
+
+  private digest(data: unknown): string {
+    return createHmac('sha256', (this.key ??= this.readKey()))
+      .update(JSON.stringify(data))
+      .digest('hex')
+      .slice(0, STAND_IN_DIGITS);
   }
 }
 

@@ -1,6 +1,14 @@
 // Binds one of the application's statements to the schema: finds its search, its parameters and its settings, and
 // checks the parts of its config that only Postgres can judge.
-import { at, didYouMean, lacksFeature, newestFeatureIn, unique, uniqueBy } from '../../core/index.js';
+import {
+  AdvisorError,
+  at,
+  didYouMean,
+  lacksFeature,
+  newestFeatureIn,
+  unique,
+  uniqueBy,
+} from '../../core/index.js';
 import type { Project, ProjectQuery } from '../../project/index.js';
 import {
   errorAt,
@@ -35,6 +43,9 @@ import { checkSettings, collectSettings, loadPgvector, setupSql } from './settin
 import { guessHiddenSearches } from './stand-ins.js';
 
 const BYPASS_HELP = 'if the application really bypasses the policies, add bypassRls: true';
+
+/** A statement is valid, and searches no vectors. */
+export class NoSearchError extends AdvisorError {}
 
 /** Binds a statement. The schema needs no rows for this, so mistakes show before any corpus is seeded. */
 export async function bindStatement(
@@ -164,7 +175,8 @@ function refuseWithoutSearch(source: Source): never {
   const { start } = at(parseScript(source).statements, 0);
   const help =
     "it must sort by the distance to a table's vector column, as in ORDER BY embedding <=> $1, or take its rows from a function that does";
-  throw errorAt(source, start, 'no vector search was found in this statement', help);
+  const error = errorAt(source, start, 'no vector search was found in this statement', help);
+  throw new NoSearchError(error.message, error);
 }
 
 /** Refuses a setting that production's pgvector lacks, since the sandbox would measure a search that production does not run. */
@@ -202,7 +214,7 @@ async function checkScopes(session: Session, query: BoundQuery, project: Project
     const help =
       didYouMean(sql, columns) ?? `a scope is a column of ${table.name}, or an expression over its row`;
     await session
-      .query(`SELECT (${sql})::text FROM ${table.sqlName} LIMIT $1`, [0])
+      .query(`SELECT (${sql})::text FROM ${table.sqlName} WHERE false LIMIT $1`, [0])
       .catch(rethrowAtConfigKey(project, path, help, `the scope ${sql} cannot be read: `));
   }
 }

@@ -80,7 +80,7 @@ function convertVector(type: string, text: string): string {
   return (JSON.parse(text) as number[]).map((value) => Number(value > 0)).join('');
 }
 
-function sampleVector({ column, whole, search }: BoundQuery): string {
+export function sampleVector({ column, whole, search }: BoundQuery): string {
   const { distance } = findVectorScan(whole ?? search);
   const casts = distance ? [distance.query, distance.stored].flatMap(subterms) : [];
   const [cast] = casts.flatMap((term) =>

@@ -141,7 +141,7 @@ async function readMetric(session: Session, query: BoundQuery, distance: AnswerD
   const { operator, schema, storedSql, querySql } = distance;
   // If the two operands differ in type, Postgres converts one of them. coalesce resolves to the same type.
   const text = `SELECT typname, format('%s.%I', typnamespace::regnamespace, typname) FROM pg_type
-    WHERE oid = pg_typeof((SELECT coalesce(${storedSql}, ${querySql}) FROM ${table.sqlName} LIMIT 0))`;
+    WHERE oid = pg_typeof((SELECT coalesce(${storedSql}, ${querySql}) FROM ${table.sqlName} WHERE false))`;
   const row = await readRow(session, query, innerSetup.settings, text).catch(
     rethrowAtSource(query.source, 'compare two values of one vector type', null),
   );

@@ -14,6 +14,9 @@ export type SettingOverrides = Readonly<Record<string, string>>;
 const SCAN_SETTINGS = `SELECT name, current_setting(name) AS value FROM pg_settings
   WHERE name ~ '^${METHOD_PATTERN}[.]' OR name IN ('plan_cache_mode', 'enable_indexscan', 'work_mem', 'random_page_cost', 'seq_page_cost')`;
 
+/** This column tells advisor's own settings from an application's, in a server's log and in pg_stat_statements. */
+const SETUP_MARK = 'NULL AS advisor_setup';
+
 /** Collects a query's settings, weakest first: the config's `postgres.settings`, the stored ones, and its own. */
 export function collectSettings(
   query: ProjectQuery,
@@ -79,7 +82,7 @@ export async function checkSettings(
           error.fields.hint ?? 'give it a value that a session may set',
         );
       });
-      const sql = `SELECT ${setConfigSql(name, settingValue(setting, scope))} AS value`;
+      const sql = `SELECT ${setConfigSql(name, settingValue(setting, scope))} AS value, ${SETUP_MARK}`;
       values.set(name, at(await session.query<{ value: string }>(sql).catch(refuse), 0).value);
     }
   });
@@ -107,7 +110,7 @@ export function setupSql(
     ...settings.map((setting) => setConfigSql(setting.name, settingValue(setting, scope))),
     ...Object.entries(overrides).map(([name, value]) => setConfigSql(name, value)),
   ];
-  return `SELECT ${calls.join(', ')};${role === undefined ? '' : ` SET LOCAL ROLE ${identifier(role)};`}`;
+  return `SELECT ${calls.join(', ')}, ${SETUP_MARK};${role === undefined ? '' : ` SET LOCAL ROLE ${identifier(role)};`}`;
 }
 
 /** Returns an expression that changes a setting until the end of the transaction. */
@@ -121,7 +124,11 @@ export function settingValue({ value }: QuerySetting, scope: Scope): string | nu
 
 /** Loads pgvector's library into a session. Until then, the session accepts any `hnsw.*` name and value. */
 export async function loadPgvector(session: Session, vectorSchema: string): Promise<void> {
-  await session.query(`SELECT '[1]'::${vectorSchema}.vector`);
+  await session.query(loadPgvectorSql(vectorSchema));
+}
+
+export function loadPgvectorSql(vectorSchema: string): string {
+  return `SELECT '[1]'::${vectorSchema}.vector`;
 }
 
 /** Sets the search path for the rest of the session. */

@@ -1,6 +1,6 @@
 // Plays a log's entries through their sessions, to find each call of a search with the settings that it ran under.
 import { LIMITS, MEGABYTE, type Position } from '../../core/index.js';
-import { leadingWords, type Action, type Argument } from '../../sql/index.js';
+import { leadingWords, OWN_STATEMENT, type Action, type Argument } from '../../sql/index.js';
 import { QueryAnalyzer } from './analyzer.js';
 import type { LogContents, LoggedValue, LogOptions } from './contents.js';
 import { detach, type EntrySink, type LogEntry } from './entry.js';
@@ -52,7 +52,6 @@ interface Binding {
   readonly prepared: boolean;
 }
 
-const OWN_STATEMENT = /advisor_(?:probe|setup|truth|types|generic)/;
 /** A log that holds one of these is not limited to slow statements. COMMIT is not among them, as it can be slow. */
 const FAST_STATEMENTS = ['set', 'reset', 'begin', 'start', 'show'];
 const MOST_PENDING = 200;

@@ -169,7 +169,7 @@ export function triedTable({ candidates, statements }: AuditReport): TextTable {
   return {
     header: ['candidate', 'verdict', 'recall', 'fill', 'work', 'time', 'scopes passed', 'why'],
     rows: candidates.map((each) => [
-      each.name + (statements.length > 1 ? ` for ${each.query}` : ''),
+      each.name,
       each.verdict,
       formatScore(each.recall),
       formatScore(each.fill),

@@ -1,8 +1,8 @@
 // Writes the variants of a statement that advisor runs itself, to learn its true answer and which rows it found.
 import { at, groupBy, lastOf } from '../../core/index.js';
 import { limitClauseTokens, nameSpan, spanOf, splitClauses, tokenText } from '../syntax/extents.js';
-import { findNodes, namesOf, starQualifier } from '../syntax/parse.js';
-import type { Edit } from '../syntax/source.js';
+import { findNodes, namesOf, parseScript, starQualifier, tokensOf } from '../syntax/parse.js';
+import { applyEdits, type Edit } from '../syntax/source.js';
 import { identifier, printTerm } from '../terms/print.js';
 import { compound, constant } from '../terms/term.js';
 import { addConditions, editedStatement, insertAfter, resizeShortlist, withArms } from './rewrite.js';
@@ -38,6 +38,71 @@ export function unrankedSql(search: Search, key: readonly string[], { withoutGap
   });
   const eligible = editedStatement(search, [...addKeyOutputs(search, key), ...removals]);
   return `SELECT ${keyNames(key).join(', ')} FROM (${eligible}\n) AS eligible`;
+}
+
+/** What `nearestForEachSql` needs to know of a statement's search. */
+interface NearestRows {
+  readonly key: readonly string[];
+  /** The distance, over the table's row and the statement's parameters. */
+  readonly distanceSql: string;
+  /** The type of each parameter that is given the query vector, by number. */
+  readonly vectorTypes: ReadonlyMap<number, string>;
+  /** How many parameters the statement has. */
+  readonly parameters: number;
+  /** How many of the nearest rows to return for each vector. */
+  readonly rows: number;
+}
+
+/**
+ * Writes a statement that finds the nearest eligible rows for many query vectors in one pass over the table. Each row of
+ * its result has the number of a vector from 1, a distance and a key. After the statement's own parameters it takes:
+ *
+ * 1. The largest distance of interest for each vector. Only the rows within it are sorted.
+ * 2. The most pairs of a row and a vector to look at, or NULL for all.
+ * 3. The keys that must be returned if they are tied with the nearest rows, with their columns joined by chr(31).
+ * 4. For each of `vectorTypes`, the vectors as text.
+ */
+export function nearestForEachSql(search: Search, nearest: NearestRows): string {
+  const { key, distanceSql, vectorTypes, parameters, rows } = nearest;
+  const keys = keyNames(key).join(', ');
+  const vectors = [...vectorTypes].map(([number, type], index) => {
+    return { name: `advisor_vector_${number}`, type, given: `$${parameters + 4 + index}::text[]` };
+  });
+  const { name } = search.column.column;
+  const ofOneVector = `SELECT ${keys}, ${distanceSql} AS distance
+    FROM (${unrankedSql(search, [...key, name])}) AS eligible (${keys}, ${identifier(name)})`;
+  const uses = tokensOf(ofOneVector).filter(
+    ({ text }) => /^\$\d/.test(text) && vectorTypes.has(Number(text.slice(1))),
+  );
+  const ofEach = applyEdits(
+    ofOneVector,
+    uses.map((token) => ({ ...token, text: `advisor_truth.advisor_vector_${token.text.slice(1)}` })),
+  );
+  return `WITH advisor_truth AS MATERIALIZED (
+    SELECT advisor_number, advisor_bound, ${vectors.map(({ name, type }) => `${name}::${type}`).join(', ')}
+    FROM unnest($${parameters + 1}::float8[], ${vectors.map(({ given }) => given).join(', ')}) WITH ORDINALITY
+      AS given (advisor_bound, ${vectors.map(({ name }) => name).join(', ')}, advisor_number))
+  SELECT advisor_number, distance, ${keys} FROM (
+    SELECT *, row_number() OVER nearest AS place, rank() OVER nearest AS rank
+    FROM (
+      SELECT advisor_number, found.* FROM advisor_truth, LATERAL (${ofEach}) AS found
+      WHERE distance <= advisor_bound LIMIT $${parameters + 2}
+    ) AS pairs
+    WINDOW nearest AS (PARTITION BY advisor_number ORDER BY distance ROWS UNBOUNDED PRECEDING)
+  ) AS ranked
+  WHERE rank <= ${rows} AND (place <= ${rows} OR concat_ws(chr(31), ${keys}) = ANY ($${parameters + 3}::text[]))`;
+}
+
+/** Matches each statement that advisor itself sends to a live database, and that could be taken for an application's. */
+export const OWN_STATEMENT = /advisor_(?:probe|setup|truth|types|generic)/;
+
+/**
+ * Wraps a SELECT so that a server's log and pg_stat_statements show it as advisor's own, apart from the application's
+ * calls of it. Postgres plans it as before.
+ */
+export function markedSql(text: string): string {
+  const { start, end } = at(parseScript({ file: '', text }).statements, 0);
+  return `SELECT * FROM (${text.slice(start, end)}\n) AS advisor_probe`;
 }
 
 /**

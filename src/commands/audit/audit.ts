@@ -1,0 +1,219 @@
+// `advisor audit`: measures every scope of a live database's searches, says why any fail, and tunes what needs no build.
+// It only ever reads.
+import { existsSync } from 'node:fs';
+import { AdvisorError, at, messageOf, type AuditedServer, type AuditReport } from '../../core/index.js';
+import { Random } from '../../corpus/index.js';
+import { checkWaivers } from '../../measure/index.js';
+import {
+  currentMasking,
+  describePostgresError,
+  IS_PLANNER_SETTING,
+  LiveFailure,
+  LiveSession,
+  MAX_TIMEOUT_SECONDS,
+  Pacer,
+  parseServerAddress,
+  PostgresError,
+  readSchemaInPlace,
+  type ServerAddress,
+  type ServerSetting,
+} from '../../postgres/index.js';
+import {
+  configSchema,
+  loadSchemaOnly,
+  loadWithoutCorpora,
+  type DatabaseCorpus,
+  type Project,
+} from '../../project/index.js';
+import { checkWholeNumber, type RunOptions } from '../run.js';
+import { compareWithBaseline, readBaseline } from './compare.js';
+import { draftConfigFiles, LIVE_SOURCES, URL_VARIABLE } from './config-files.js';
+import { findFailing, measureSearches } from './measure.js';
+import { assembleAuditReport, listScopes, unwaived } from './report.js';
+import { findAuditedSearches } from './statements/find.js';
+import { openSearches } from './statements/open-all.js';
+import { LIVE_CORPUS, type AuditSite } from './statements/open.js';
+import { checkSessionFlags } from './statements/session.js';
+
+export interface AuditOptions extends Pick<RunOptions, 'names' | 'signal' | 'onProgress' | 'onNotice'> {
+  /** The database to audit. Default: `$ADVISOR_AUDIT_URL`, and never `$DATABASE_URL`. */
+  readonly url?: string;
+  /** A config whose statements, bars and waivers to use. Default: `advisor.yaml`, if it is there. */
+  readonly config?: string;
+  /** Postgres logs from which to read statements: stderr, csvlog or jsonlog. */
+  readonly log?: string | readonly string[];
+  /** The application's role. Default: the one that the config, the log or pg_stat_statements gives. */
+  readonly role?: string;
+  /** Settings that the application makes, by name. */
+  readonly set?: Readonly<Record<string, string>>;
+  /** The LIMIT of a statement that takes it as a parameter, where neither the config nor a log gives it. */
+  readonly limit?: number;
+  /** Whether the application follows a short result with an exact search. */
+  readonly fallback?: boolean;
+  /** How long the audit may take, apart from reading logs. Default: 120. */
+  readonly budgetSeconds?: number;
+  /** The longest that one statement may run. Default: 30. */
+  readonly timeoutSeconds?: number;
+  /** The report of an earlier audit. The outcome is then `unhealthy` only if a scope is worse than it was. */
+  readonly baseline?: string;
+  /** Fixes which probes are made from the rows that are sampled. Default: 1. */
+  readonly seed?: number;
+}
+
+const SERVER = `
+  SELECT split_part(current_setting('server_version'), ' ', 1) AS postgres, current_user AS role,
+    pg_is_in_recovery() AS "isStandby", current_setting('is_superuser') = 'on' AS "isSuperuser"`;
+const INDEX_SCANS = `SELECT indexrelid AS oid, idx_scan::float8 AS scans FROM pg_stat_all_indexes`;
+/** The settings that are stored for advisor's own role are not the application's, so they are set back. */
+const OWN_SETTINGS = `SELECT name, boot_val AS value FROM pg_settings
+  WHERE source IN ('user', 'database user') AND (${IS_PLANNER_SETTING} OR name = 'search_path')`;
+/** Values are sent back as they were printed, and statements are split as advisor's parser splits them. */
+const SETUP =
+  'SET LOCAL extra_float_digits = 3; SET LOCAL standard_conforming_strings = on; SET LOCAL row_security = on';
+const LOCK_WAIT_MS = 1000;
+const OLDEST_POSTGRES = 14;
+
+/**
+ * Audits a live database. It writes no file.
+ *
+ * @throws AdvisorError when it cannot connect, or cannot read its input.
+ */
+export async function audit(options: AuditOptions = {}): Promise<AuditReport> {
+  return (await runAudit(options)).report;
+}
+
+/** Also returns the files of a config for the statements that were found, if the report advises `suggest` on one. */
+export async function runAudit(
+  options: AuditOptions,
+): Promise<{ report: AuditReport; configFiles: Record<string, string> }> {
+  const { signal, onProgress: progress = () => undefined } = options;
+  const budgetMs = 1000 * checkWholeNumber('budget', options.budgetSeconds ?? 120, 1, MAX_TIMEOUT_SECONDS);
+  const timeoutSeconds = checkWholeNumber('timeout', options.timeoutSeconds ?? 30, 1, MAX_TIMEOUT_SECONDS);
+  const address = { ...readAddress(options.url), application_name: 'advisor audit' };
+  const project = await loadAuditProject(options.config);
+  const baseline = options.baseline === undefined ? undefined : await readBaseline(options.baseline);
+  const timeouts = { statementMs: 1000 * timeoutSeconds, lockMs: LOCK_WAIT_MS };
+
+  return LiveSession.connect({ address, signal, timeouts, setup: SETUP, explainFailure }, async (session) => {
+    const pacer = new Pacer(session, budgetMs, signal);
+    progress('reading the catalog');
+    const { site, server, scans, isSuperuser } = await readSite(pacer, project, options);
+    progress('finding the statements');
+    const sources = {
+      catalog: site.schema.catalog,
+      configured: project.queries,
+      logs: [options.log ?? []].flat(),
+      signal,
+    };
+    const found = await findAuditedSearches(pacer, sources);
+    const { opened, unmeasured } = await openSearches(site, found.searches);
+    const measurements = await measureSearches(site, opened, {
+      progress,
+      needsFix: (searches) => {
+        if (!searches.some((search) => !search.problem && findFailing(search).length > 0)) return false;
+        const scopes = unwaived(listScopes(searches), project);
+        return baseline
+          ? compareWithBaseline(scopes, baseline).worse.length > 0
+          : scopes.some(({ verdict }) => verdict === 'fail');
+      },
+    });
+    const caveats = [
+      ...found.caveats,
+      ...(isSuperuser && found.searches.some((each) => !each.configured) ? [SUPERUSER] : []),
+    ];
+    const report = assembleAuditReport(site, {
+      ...measurements,
+      server,
+      unmeasured,
+      scans,
+      caveats,
+      baseline,
+    });
+    const { mask, showsNames = true } = currentMasking() ?? {};
+    const needsConfig = report.recommendation.index && opened.some(({ found }) => !found.configured);
+    return {
+      report: showsNames ? report : { ...report, maskKeyId: mask?.keyId() },
+      configFiles: needsConfig ? draftConfigFiles(opened, showsNames) : {},
+    };
+  });
+}
+
+const SUPERUSER = 'The audit connected as a superuser. A role that can only SELECT is enough, and is safer.';
+
+async function readSite(pacer: Pacer, project: Project, options: AuditOptions) {
+  const { session } = pacer;
+  const { role, set = {}, limit, fallback, seed = 1 } = options;
+  const { isSuperuser, ...facts } = at(
+    await session.query<Pick<AuditedServer, 'postgres' | 'role' | 'isStandby'> & { isSuperuser: boolean }>(
+      SERVER,
+    ),
+    0,
+  );
+  if (Number.parseInt(facts.postgres) < OLDEST_POSTGRES) {
+    throw new AdvisorError(`this server has Postgres ${facts.postgres}`, {
+      help: `audit needs ${OLDEST_POSTGRES} or later`,
+    });
+  }
+  const schema = await pacer.step(() => readSchemaInPlace(session));
+  const scans = await pacer.step(() => session.query<{ oid: number; scans: number }>(INDEX_SCANS));
+  const ownSettings = await pacer.step(() => session.query<ServerSetting>(OWN_SETTINGS));
+  const lowered = Object.fromEntries(Object.entries(set).map(([name, value]) => [name.toLowerCase(), value]));
+  const flags = {
+    role,
+    set: lowered,
+    fallback,
+    limit: limit === undefined ? limit : checkWholeNumber('limit', limit, 1, 1e6),
+  };
+  await pacer.step(() => checkSessionFlags(session, flags));
+  const plannerSettings = Object.fromEntries(ownSettings.map(({ name, value }) => [name, value]));
+  const site: AuditSite = {
+    pacer,
+    schema,
+    project: { ...project, plannerSettings },
+    connectedAs: facts.role,
+    flags,
+    random: new Random(seed, 'audit'),
+  };
+  const { pgvector, vectorSchema } = schema;
+  return {
+    site,
+    server: { ...facts, pgvector, vectorSchema },
+    scans: new Map(scans.map(({ oid, scans }) => [oid, scans])),
+    isSuperuser,
+  };
+}
+
+/** The server is asked for its schema, versions and settings, so of a config only the statements and the criteria count. */
+async function loadAuditProject(configFile: string | undefined): Promise<Project> {
+  const file = configFile ?? (existsSync('advisor.yaml') ? 'advisor.yaml' : undefined);
+  const configured = file === undefined ? undefined : await loadWithoutCorpora(file);
+  if (configured) checkWaivers(configured);
+  const config = configSchema.omit({ queries: true }).parse(LIVE_SOURCES);
+  const live = await loadSchemaOnly('.', config, (_, message, help) => new AdvisorError(message, { help }));
+  const corpus = { ...config.corpora[LIVE_CORPUS], name: LIVE_CORPUS, identity: {} } as DatabaseCorpus;
+  return { ...(configured ?? live), schema: live.schema, corpora: [corpus], productionVersions: {} };
+}
+
+function readAddress(given: string | undefined): ServerAddress {
+  const url = (given ?? process.env[URL_VARIABLE])?.trim();
+  if (url) return parseServerAddress(url);
+  throw new AdvisorError('no database was named', { help: `give its URL with --url, or in ${URL_VARIABLE}` });
+}
+
+function explainFailure(error: unknown, timeout?: 'lock' | 'duration'): AdvisorError {
+  if (timeout === 'lock') {
+    return new LiveFailure(
+      timeout,
+      'another session holds a lock on a table',
+      'try again once that migration has finished',
+    );
+  }
+  if (timeout) return new LiveFailure(timeout, 'the time ran out', 'raise --budget or --timeout');
+  if (error instanceof AdvisorError) return new LiveFailure(timeout, error.message, error.help);
+  const message = error instanceof PostgresError ? describePostgresError(error) : messageOf(error);
+  return new LiveFailure(
+    timeout,
+    `the database did not answer: ${message}`,
+    'check that the server is up, and try again',
+  );
+}

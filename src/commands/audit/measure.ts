@@ -1,0 +1,121 @@
+// The order of an audit's work, and how its budget is divided: every scope is planned and probed, and if some fail, the
+// rest of the time goes to finding a fix.
+import { count, formatInteger, sum, type AuditVerdict } from '../../core/index.js';
+import { scopeId, type LiveScope } from '../../corpus/index.js';
+import {
+  findNearFlip,
+  isExact,
+  runSurveys,
+  STANDARDS,
+  Survey,
+  type NearFlip,
+  type SurveyedScope,
+} from '../../measure/index.js';
+import { LiveFailure } from '../../postgres/index.js';
+import { throttled } from './progress.js';
+import { explainProblem, type UnmeasuredSearch } from './statements/open-all.js';
+import type { AuditSite, OpenedSearch } from './statements/open.js';
+import { Tuner, type FailingSearch } from './tune.js';
+
+export interface SurveyedSearch {
+  readonly opened: OpenedSearch;
+  readonly survey: Survey;
+  nearFlip?: NearFlip;
+  /** Why the statement could not be run, or not for every scope. */
+  problem?: UnmeasuredSearch['problem'];
+}
+
+export interface AuditMeasurements {
+  readonly searches: readonly SurveyedSearch[];
+  readonly tuning?: { readonly tuner: Tuner; readonly searches: readonly FailingSearch[] };
+  /** What ended the audit early, other than its budget. */
+  readonly interruption?: LiveFailure;
+}
+
+interface MeasureOptions {
+  readonly progress: (message: string) => void;
+  /** Whether a fix is worth searching for. */
+  readonly needsFix: (searches: readonly SurveyedSearch[]) => boolean;
+}
+
+/** The shares of the budget by which each phase ends. The last round must still fit after `end`. */
+const UNTIL = { planning: 0.5, surveyIfFailing: 0.5, end: 0.97 };
+
+export async function measureSearches(
+  site: AuditSite,
+  opened: readonly OpenedSearch[],
+  { progress, needsFix }: MeasureOptions,
+): Promise<AuditMeasurements> {
+  const { pacer } = site;
+  const searches = opened.map((each): SurveyedSearch => {
+    return { opened: each, survey: new Survey(each.prober, each.subject, byExposure(each), STANDARDS.today) };
+  });
+  const refuse = (survey: Survey, error: unknown) => {
+    if (error instanceof LiveFailure) throw error;
+    (searches.find((each) => each.survey === survey) as SurveyedSearch).problem = explainProblem(error);
+  };
+  const live = () => searches.filter(({ problem }) => !problem);
+  const report = throttled(() => progress(describeProgress(live())));
+  const surveyUntil = (isDone: () => boolean) =>
+    runSurveys(
+      pacer,
+      live().map(({ survey }) => survey),
+      {
+        until: UNTIL.end,
+        onRefusal: refuse,
+        afterRound: () => (report(), isDone()),
+      },
+    );
+
+  let tuning;
+  try {
+    progress(`planning ${count(sum(searches.map(({ survey }) => survey.scopes.length)), 'scope')}`);
+    for (const { survey } of searches)
+      await survey.plan(UNTIL.planning).catch((error: unknown) => refuse(survey, error));
+    for (const each of live())
+      each.nearFlip = await findNearFlip(each.survey).catch(
+        (error: unknown) => void refuse(each.survey, error),
+      );
+    progress('probing the most exposed scopes first');
+    await surveyUntil(() => pacer.spent >= UNTIL.surveyIfFailing && needsFix(searches));
+    if (needsFix(searches)) {
+      const failing = live().filter((each) => findFailing(each).length > 0);
+      tuning = { tuner: new Tuner(site, failing, progress), searches: failing };
+      await tuning.tuner.run(UNTIL.end);
+      await surveyUntil(() => false);
+    }
+  } catch (error) {
+    if (!(error instanceof LiveFailure)) throw error;
+    if (error.timeout !== 'duration' || pacer.spent < 1) return { searches, tuning, interruption: error };
+  }
+  return { searches, tuning };
+}
+
+/** A scope's verdict, once the doubts about its statement have been allowed for. */
+export function judgeScope({ opened, survey }: SurveyedSearch, surveyed: SurveyedScope): AuditVerdict {
+  const verdict = survey.verdictOf(surveyed);
+  const isInDoubt = opened.assumptions.doubts.some(
+    ({ covers }) => !isExact(surveyed) && (covers === 'index' || (covers === 'passes' && verdict === 'pass')),
+  );
+  return isInDoubt ? 'unproven' : verdict;
+}
+
+export function findFailing(search: SurveyedSearch): SurveyedScope[] {
+  return search.survey.failing.filter((each) => judgeScope(search, each) === 'fail');
+}
+
+/** The scopes that the log shows in use come first. Then the smallest do, since a filter discards the most for them. */
+function byExposure({ prober, callsByScope }: OpenedSearch): LiveScope[] {
+  const { census, query } = prober.search;
+  const calls = new Map(
+    census.scopes.map((each) => [each, callsByScope.get(scopeId(query, each.scope)) ?? 0]),
+  );
+  const isUsed = (scope: LiveScope) => Math.sign(calls.get(scope) ?? 0);
+  return census.scopes.toSorted((a, b) => isUsed(b) - isUsed(a) || a.rows - b.rows);
+}
+
+function describeProgress(searches: readonly SurveyedSearch[]): string {
+  const verdicts = searches.flatMap(({ survey }) => survey.scopes.map((each) => survey.verdictOf(each)));
+  const having = (verdict: AuditVerdict) => formatInteger(verdicts.filter((each) => each === verdict).length);
+  return `of ${count(verdicts.length, 'scope')}, ${having('fail')} fail and ${having('pass')} pass so far`;
+}

@@ -1,0 +1,279 @@
+// Puts an audit's measurements together as its report.
+import {
+  BASELINE,
+  count,
+  meetsBar,
+  methodOfSetting,
+  qualityRank,
+  roundFigures,
+  sum,
+  type AuditedScope,
+  type AuditedServer,
+  type AuditedStatement,
+  type AuditReport,
+  type AuditVerdict,
+  type Finding,
+} from '../../core/index.js';
+import { totalRows } from '../../corpus/index.js';
+import {
+  applyWaiver,
+  failingScopeFindings,
+  findCause,
+  findWaiver,
+  indexMissing,
+  indexUnused,
+  invalidLiveIndex,
+  isError,
+  isExact,
+  ivfflatTooFewLists,
+  makeReportId,
+  nearFlipFinding,
+  ruleForCause,
+  statementFindings,
+  tierOutgrown,
+  toFinding,
+  type FindingDraft,
+  type IndexUsage,
+} from '../../measure/index.js';
+import type { Bars, Project } from '../../project/index.js';
+import type { Catalog } from '../../sql/index.js';
+import { compareWithBaseline, type Baseline } from './compare.js';
+import { findFailing, judgeScope, type AuditMeasurements, type SurveyedSearch } from './measure.js';
+import { recommendFix, recommendNothing, toAuditedCandidate } from './recommend.js';
+import { LOG_HELP, type ApplicationSearch } from './statements/find.js';
+import type { UnmeasuredSearch } from './statements/open-all.js';
+import type { AuditSite } from './statements/open.js';
+
+export interface AuditResults extends AuditMeasurements {
+  readonly server: AuditedServer;
+  readonly unmeasured: readonly UnmeasuredSearch[];
+  /** How often each vector index had been scanned before the audit, by OID. */
+  readonly scans: ReadonlyMap<number, number>;
+  readonly caveats: readonly string[];
+  readonly baseline: Baseline | undefined;
+}
+
+/** A statement that cannot be measured leaves the audit incomplete, unless it has less than this share of the calls. */
+const RARE = 0.01;
+const VERDICT_ORDER: readonly AuditVerdict[] = ['fail', 'unproven', 'pass'];
+
+export function assembleAuditReport(site: AuditSite, results: AuditResults): AuditReport {
+  const { pacer, project, schema } = site;
+  const { searches, server, baseline, tuning, interruption } = results;
+  const scopes = listScopes(searches);
+  const statements = listStatements(results);
+  const indexes = listIndexes(schema.catalog, results);
+  const comparison = baseline && compareWithBaseline(unwaived(scopes, project), baseline);
+  const isFailing = comparison
+    ? comparison.worse.length > 0
+    : unwaived(scopes, project).some(({ verdict }) => verdict === 'fail');
+  const isComplete =
+    scopes.length > 0 && !interruption && isEachJudged(statements, scopes, project.bars, baseline);
+  const isAlone = searches.every(
+    (each) => tuning?.searches.includes(each) || each.survey.scopes.every(isExact),
+  );
+  const createdAt = new Date().toISOString();
+  const drafts = [
+    ...searches.flatMap(findingsOf),
+    ...[...invalidLiveIndex({ schema, reviews: [], newFiles: new Set() })].map(asWarning),
+    ...ivfflatTooFewLists(indexes),
+    ...indexUnused(indexes, server.isStandby),
+  ];
+  const findings = drafts.map((draft) => toFinding(applyWaiver(draft, project.waivers), { name: BASELINE }));
+  return roundFigures<AuditReport>({
+    version: 1,
+    kind: 'audit',
+    id: makeReportId(createdAt),
+    createdAt,
+    outcome: isFailing ? 'unhealthy' : isComplete ? 'healthy' : 'incomplete',
+    evidence: 'production',
+    judgedRows: Math.max(0, ...searches.map(({ opened }) => totalRows(opened.prober.search.census.scopes))),
+    server,
+    bars: project.bars,
+    statements,
+    scopes,
+    candidates: tuning?.tuner.attempts.map(toAuditedCandidate) ?? [],
+    recommendation: tuning
+      ? recommendFix(tuning.tuner, tuning.searches, site, isAlone && results.unmeasured.length === 0)
+      : recommendNoChange(scopes, isComplete, findings),
+    indexes: indexes.map(({ name, tableName, method, bytes, valid, scans }) => {
+      return { index: name, table: tableName, method, bytes, valid, scans };
+    }),
+    findings,
+    caveats: [
+      ...(interruption ? [`The audit ended early: ${interruption.message}.`] : []),
+      ...results.caveats,
+    ],
+    comparison,
+    timings: {
+      budgetMs: pacer.budgetMs,
+      wallMs: Math.round(pacer.spent * pacer.budgetMs),
+      postgresMs: Math.round(pacer.session.postgresMs),
+    },
+  });
+}
+
+/** Lists the scopes that have a row to find, with the worst first. */
+export function listScopes(searches: readonly SurveyedSearch[]): AuditedScope[] {
+  const scopes = searches.flatMap((search) => {
+    const { subject, prober } = search.opened;
+    const { query } = subject;
+    return search.survey.scopes
+      .filter(({ tally }) => !tally.isEmpty)
+      .map((each): AuditedScope => {
+        const verdict = judgeScope(search, each);
+        return {
+          query: query.name,
+          scope: Object.fromEntries(
+            query.scopes.map(({ sql, label }) => [label, each.scope.scope[sql] ?? null]),
+          ),
+          rows: each.scope.rows,
+          plan: each.plan ? (isExact(each) ? 'exact' : 'index') : null,
+          ...each.tally.summarise(),
+          verdict,
+          cause: verdict === 'fail' ? findCause(each, subject, prober.search.bars) : undefined,
+        };
+      });
+  });
+  const rank = ({ fill, recall }: AuditedScope) => qualityRank({ fill: fill ?? 1, recall: recall ?? 1 });
+  const order = ({ verdict }: AuditedScope) => VERDICT_ORDER.indexOf(verdict);
+  return scopes.sort((a, b) => order(a) - order(b) || rank(a) - rank(b) || b.rows - a.rows);
+}
+
+/** Leaves out the failures that the config waives. */
+export function unwaived(scopes: readonly AuditedScope[], { waivers }: Project): AuditedScope[] {
+  return scopes.filter(({ cause, query }) => !cause || !findWaiver(waivers, ruleForCause(cause), query));
+}
+
+function listStatements({ searches, unmeasured }: AuditResults): AuditedStatement[] {
+  const describe = ({ statement, source, calls }: ApplicationSearch) => ({
+    sql: statement.text,
+    source,
+    calls,
+  });
+  const measured = searches.map((search): AuditedStatement => {
+    const { found, subject, prober, assumptions } = search.opened;
+    const { query, settings } = subject;
+    const methods = search.survey.scopes.flatMap(
+      ({ plan }) => plan?.vectorIndexes.map(({ method }) => method) ?? [],
+    );
+    const isInForce = ([name]: [string, string]) => methods.includes(methodOfSetting(name)?.name ?? '');
+    const problem = findProblem(search);
+    return {
+      name: query.name,
+      ...describe(found),
+      assumptions: assumptions.notes,
+      problem: problem && { message: problem.message, help: problem.help },
+      table: query.table.name,
+      truth: prober.truth,
+      role: query.setup.role ?? query.access.connectedAs,
+      settings: Object.fromEntries([...settings].filter(isInForce)),
+    };
+  });
+  const others = unmeasured.map(({ name, found, problem }) => ({
+    name,
+    ...describe(found),
+    assumptions: [],
+    problem,
+  }));
+  return [...measured, ...others].sort((a, b) => (b.calls ?? Infinity) - (a.calls ?? Infinity) || 0);
+}
+
+function findProblem({ problem, survey, opened }: SurveyedSearch): AuditedStatement['problem'] {
+  if (problem) return problem;
+  if (survey.timeouts > 0) {
+    return {
+      message: `the search or the true answer of ${count(survey.timeouts, 'scope')} took too long`,
+      help: 'raise --timeout',
+    };
+  }
+  const probed = survey.scopes.filter(({ tally }) => tally.cost.searches > 0);
+  if (probed.length > 0 && probed.every(({ tally }) => tally.probes === 0)) {
+    return {
+      message: 'with the values that it was given, it finds no row in any scope that was probed',
+      help: LOG_HELP,
+    };
+  }
+  // An exact search is right whatever the scan settings and the other filters are.
+  return opened.assumptions.doubts.find(
+    ({ covers }) => covers === 'unlisted' || !survey.scopes.every(isExact),
+  );
+}
+
+/**
+ * A scope that was probed and meets the bars may be left unproven. Against a baseline, only what was judged then has to
+ * be judged again, and a large database need not be covered whole.
+ */
+function isEachJudged(
+  statements: readonly AuditedStatement[],
+  scopes: readonly AuditedScope[],
+  bars: Bars,
+  baseline: Baseline | undefined,
+): boolean {
+  const calls = sum(statements.map((each) => each.calls ?? 0));
+  const hadProblem = (name: string) =>
+    baseline?.report.statements.some((each) => each.name === name && each.problem);
+  const hasGap = statements.some(
+    ({ name, problem, calls: own }) => problem && (own ?? calls) >= RARE * calls && !hadProblem(name),
+  );
+  const isOpen = ({ verdict, recall, fill }: AuditedScope) =>
+    verdict === 'unproven' && !(meetsBar(recall ?? 0, bars.recall) && meetsBar(fill ?? 0, bars.fill));
+  return !hasGap && (baseline ? !scopes.every(isOpen) : !scopes.some(isOpen));
+}
+
+function listIndexes({ indexes, tables }: Catalog, { searches, scans }: AuditResults): IndexUsage[] {
+  const planned = new Set(
+    searches.flatMap(({ survey }) => survey.scopes.flatMap(({ plan }) => plan?.vectorIndexes ?? [])),
+  );
+  return indexes
+    .filter(({ oid, isVector }) => isVector && scans.has(oid))
+    .map((index) => ({
+      ...index,
+      scans: scans.get(index.oid) ?? 0,
+      tableName: tables.find(({ oid }) => oid === index.table)?.name ?? '',
+      isPlanned: planned.has(index),
+    }));
+}
+
+/** What was measured decides the exit code, so a rule that only reads the statement gives at most a warning. */
+function findingsOf(search: SurveyedSearch): FindingDraft[] {
+  const { opened, survey, nearFlip } = search;
+  const { review, found, assumptions } = opened;
+  const failing = findFailing(search);
+  const knowsSettings = !assumptions.doubts.some(({ covers }) => covers === 'index');
+  const known = { ...review, invalid: [], settings: knowsSettings ? review.settings : undefined };
+  const drafts = [
+    ...failingScopeFindings(survey, failing),
+    ...(nearFlip && knowsSettings && failing.length === 0 ? [nearFlipFinding(survey, nearFlip)] : []),
+    ...statementFindings([known], { waivers: [] }).map(asWarning),
+    ...indexMissing(survey, review),
+    ...tierOutgrown(survey, review),
+  ];
+  // Only the config's statements are in a file.
+  return drafts.map((each) => ({
+    ...each,
+    position: found.configured && (each.position ?? review.position),
+  }));
+}
+
+function asWarning(draft: FindingDraft): FindingDraft {
+  return isError(draft) ? { ...draft, severity: 'warning' } : draft;
+}
+
+function recommendNoChange(
+  scopes: readonly AuditedScope[],
+  isComplete: boolean,
+  findings: readonly Finding[],
+) {
+  if (scopes.some(({ verdict }) => verdict === 'fail'))
+    return recommendNothing(null, 'no fix was searched for');
+  if (!isComplete) return recommendNothing(null, 'nothing is recommended until that is settled');
+  const isProven = scopes.every(({ verdict }) => verdict === 'pass');
+  const needsIndex = findings.some(
+    ({ rule, waived }) => !waived && ['index-missing', 'latent-starvation'].includes(rule),
+  );
+  return {
+    ...recommendNothing(BASELINE, 'no change is needed today', isProven),
+    ...(needsIndex && { index: { reason: 'to find the indexes that keep it right as the table grows' } }),
+  };
+}

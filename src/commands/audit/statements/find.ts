@@ -1,0 +1,164 @@
+// Finds the statements that an audit measures: those of the config, of the logs, and of pg_stat_statements.
+import { AdvisorError, count, formatPosition, type AuditedStatement } from '../../../core/index.js';
+import { mentionsName, Pacer } from '../../../postgres/index.js';
+import { readLogs, type LogContents, type LoggedCall, type ProjectQuery } from '../../../project/index.js';
+import {
+  DISTANCE_PATTERN,
+  restoreNormalized,
+  statementShape,
+  withoutComments,
+  withParameterTypes,
+  type Catalog,
+  type Source,
+} from '../../../sql/index.js';
+import {
+  findSeenSettings,
+  readStatStatements,
+  type CountedStatement,
+  type SeenSettings,
+  type StatStatements,
+} from './stat-statements.js';
+
+/** One of the application's statements, with all that its source shows of how it is run. */
+export interface ApplicationSearch {
+  readonly source: AuditedStatement['source'];
+  /** Where the statement was found, and its text. The parameters of a logged one are numbered as in `samples`. */
+  readonly statement: Source;
+  readonly calls: number | null;
+  /** The statement as the config has it, if it is from there. */
+  readonly configured?: ProjectQuery;
+  /** The role that logs in, and the one that it then switches to. */
+  readonly user?: string;
+  readonly role?: string;
+  readonly prepared: boolean;
+  readonly samples: readonly LoggedCall[];
+  /** The mean rows that a call returned, if pg_stat_statements has it. */
+  readonly meanRows?: number;
+  /** The settings that pg_stat_statements shows, where the statement's own source may miss some. */
+  readonly seen?: SeenSettings;
+  /** Why the statement cannot be run. */
+  readonly problem?: AdvisorError;
+}
+
+interface Sources {
+  readonly catalog: Catalog;
+  readonly configured: readonly ProjectQuery[];
+  readonly logs: readonly string[];
+  readonly signal?: AbortSignal;
+}
+
+/** Lists the searches with the most called first. A statement that several sources have is taken from the best of them. */
+export async function findAuditedSearches(
+  pacer: Pacer,
+  { catalog, configured, logs, signal }: Sources,
+): Promise<{ searches: ApplicationSearch[]; caveats: string[] }> {
+  const { session } = pacer;
+  const words = catalog.routines.filter(({ language }) => language !== 'view').map(({ name }) => name);
+  const isWanted = (sql: string) =>
+    DISTANCE_PATTERN.test(sql) || words.some((word) => mentionsName(sql, word));
+  const stats = await pacer.step(() => readStatStatements(session, words));
+  const [database] = await session.query<{ name: string }>('SELECT current_database() AS name');
+  const log =
+    logs.length > 0
+      ? await pacer.offTheClock(() => readLogs(logs, { isWanted, database: database?.name, signal }))
+      : undefined;
+
+  const fromConfig = configured.map((query): ApplicationSearch => {
+    const { source: statement, prepared } = query;
+    return { source: 'config', statement, calls: null, configured: query, prepared, samples: [] };
+  });
+  const fromLogs = (log?.searches ?? []).map((search): ApplicationSearch => {
+    const { sql, position, types } = search;
+    const statement = {
+      file: formatPosition(position),
+      text: withParameterTypes(sql, byNumber(types)),
+      generated: true,
+    };
+    // A SET for a whole session may be older than the log.
+    const seen = findSeenSettings(stats, search, { onlyOfSessions: !log?.isPartial });
+    return { ...search, source: 'log', statement, seen };
+  });
+  const fromStats = stats.searches
+    .filter(({ text }) => isWanted(text))
+    .flatMap((each) => toApplicationSearch(each, stats));
+
+  const shapes = new Map([...fromConfig, ...fromLogs, ...fromStats].map((each) => [each, shapeOf(each)]));
+  const twinsIn = (others: readonly ApplicationSearch[], search: ApplicationSearch) =>
+    others.filter((other) => shapes.get(other) === shapes.get(search));
+  const unlessIn = (better: readonly ApplicationSearch[]) => (search: ApplicationSearch) =>
+    twinsIn(better, search).length === 0;
+  const observed = [
+    ...fromLogs
+      .filter(unlessIn(fromConfig))
+      .map((each) => ({ ...each, user: each.user ?? twinsIn(fromStats, each)[0]?.user })),
+    ...fromStats.filter(unlessIn([...fromConfig, ...fromLogs])),
+  ];
+  const searches = [
+    ...fromConfig.map((each) => ({
+      ...each,
+      samples: twinsIn(fromLogs, each).flatMap(({ samples }) => samples),
+    })),
+    ...observed.sort((a, b) => (b.calls ?? 0) - (a.calls ?? 0)),
+  ];
+  const isOnlySource = fromConfig.length + fromLogs.length === 0;
+  return {
+    searches,
+    caveats: [...(isOnlySource && stats.caveat ? [stats.caveat] : []), ...(log ? describeLog(log) : [])],
+  };
+}
+
+export function shapeOf({ statement, problem }: ApplicationSearch): string {
+  return problem ? statement.text : statementShape(statement.text);
+}
+
+/** A statement that is not a SELECT is no search of the application's, and is left out. */
+function toApplicationSearch(counted: CountedStatement, stats: StatStatements): ApplicationSearch | [] {
+  const { user, calls, rows, text } = counted;
+  const source = 'pg_stat_statements';
+  const found = {
+    source,
+    calls,
+    user,
+    samples: [],
+    meanRows: rows / calls,
+    seen: findSeenSettings(stats, counted),
+  } as const;
+  const statement = { file: source, text: withoutComments(text).trim(), generated: true };
+  if (!/^[\s(]*(?:select|with|prepare)\b/i.test(statement.text)) return [];
+  try {
+    const { sql, types } = restoreNormalized({ ...statement, text });
+    if (!/^[\s(]*(?:select|with)\b/i.test(sql)) return [];
+    const typed = withParameterTypes(sql, byNumber(types ?? []));
+    return { ...found, statement: { ...statement, text: typed }, prepared: types !== undefined };
+  } catch (error) {
+    if (!(error instanceof AdvisorError)) throw error;
+    const problem = new AdvisorError(`without its constants it cannot be read: ${error.message}`, {
+      help: LOG_HELP,
+    });
+    return { ...found, statement, prepared: false, problem };
+  }
+}
+
+export const LOG_HELP = 'give --log with a log that has the statement, or name it in advisor.yaml';
+
+function byNumber(types: readonly (string | undefined)[]): Map<number, string> {
+  return new Map(types.flatMap((type, index) => (type && type !== 'unknown' ? [[index + 1, type]] : [])));
+}
+
+function describeLog({ statements, searches, skipped, omittedCalls, isPartial }: LogContents): string[] {
+  const caveats = [
+    statements === 0 &&
+      'The log has no statements of this database. log_min_duration_statement = 0 records them.',
+    statements > 0 &&
+      searches.length === 0 &&
+      `The log has ${count(statements, 'statement')}, and no vector search.`,
+    skipped.writing > 0 &&
+      `${count(skipped.writing, 'logged statement')} with a distance did more than SELECT, and so did not run.`,
+    skipped.unreadable > 0 && `${count(skipped.unreadable, 'logged statement')} could not be read.`,
+    omittedCalls > 0 &&
+      `The log has so many different searches that ${count(omittedCalls, 'call')} were left out.`,
+    isPartial &&
+      "The log holds only slow statements, so it may lack the application's SETs. --set gives them.",
+  ];
+  return caveats.filter((caveat) => caveat !== false);
+}

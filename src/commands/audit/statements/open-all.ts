@@ -1,0 +1,122 @@
+// Opens every statement that an audit found, and keeps the reason for each that cannot be measured.
+import { AdvisorError, freeName } from '../../../core/index.js';
+import {
+  describePostgresError,
+  exactFallback,
+  LiveFailure,
+  mentionsName,
+  NoSearchError,
+  PostgresError,
+  type BoundQuery,
+} from '../../../postgres/index.js';
+import { hashText } from '../../../project/index.js';
+import { isVectorColumn, statementShape, type Catalog } from '../../../sql/index.js';
+import { LOG_HELP, shapeOf, type ApplicationSearch } from './find.js';
+import { bindFound, openSearch, type AuditSite, type OpenedSearch } from './open.js';
+
+export interface UnmeasuredSearch {
+  readonly name: string;
+  readonly found: ApplicationSearch;
+  readonly problem: Pick<AdvisorError, 'message' | 'help'>;
+}
+
+/** So many statements are measured. They share one budget. */
+const MOST_STATEMENTS = 20;
+/** No further statement is opened once this share of the budget is spent. */
+const OPEN_UNTIL = 0.4;
+/** An exact twin is taken for a statement's fallback only if it is called this often, and so is no one's experiment. */
+const LEAST_FALLBACK_SHARE = 0.05;
+
+export async function openSearches(site: AuditSite, all: readonly ApplicationSearch[]) {
+  const { pacer } = site;
+  const opened: OpenedSearch[] = [];
+  const unmeasured: UnmeasuredSearch[] = [];
+  const fallbacks = new Set<ApplicationSearch>();
+  const names = new Set(all.flatMap(({ configured }) => configured?.name ?? []));
+  // An exact twin may be called as often as the statement that it follows, and must be known for one before its turn.
+  const isFenced = ({ statement }: ApplicationSearch) => Number(/\bOFFSET\b|\+ 0\b/i.test(statement.text));
+  for (const found of all.toSorted(
+    (a, b) => Number(!a.configured) * isFenced(a) - Number(!b.configured) * isFenced(b),
+  )) {
+    if (fallbacks.has(found)) continue;
+    const name =
+      found.configured?.name ?? freeName(nameSearch(found, site.schema.catalog), (each) => names.has(each));
+    names.add(name);
+    try {
+      if (found.problem) throw found.problem;
+      if (opened.length >= MOST_STATEMENTS || pacer.spent >= OPEN_UNTIL) throw notReached(opened.length);
+      let binding = await pacer.step(() => bindFound(site, found, name));
+      const fallback = findExactTwin(found, binding.bound, all);
+      if (fallback) {
+        fallbacks.add(fallback);
+        binding = await pacer.step(() =>
+          bindFound({ ...site, flags: { ...site.flags, fallback: true } }, found, name),
+        );
+        binding.assumptions.notes.push(
+          'The application also sends its exact form, which is taken to follow a short result.',
+        );
+      }
+      opened.push(await openSearch(site, found, binding));
+    } catch (error) {
+      // A statement may use one of the operators on text or points, or mention a function without searching.
+      if (!found.configured && error instanceof NoSearchError) continue;
+      if (error instanceof LiveFailure && error.timeout === undefined) throw error;
+      unmeasured.push({ name, found, problem: explainProblem(error) });
+    }
+  }
+  const byCalls = (a: { found: ApplicationSearch }, b: { found: ApplicationSearch }) =>
+    all.indexOf(a.found) - all.indexOf(b.found);
+  return { opened: opened.sort(byCalls), unmeasured: unmeasured.sort(byCalls) };
+}
+
+/** Describes why a statement could not be measured. An error that is no fault of the statement's is thrown again. */
+export function explainProblem(error: unknown): UnmeasuredSearch['problem'] {
+  if (!(error instanceof AdvisorError || error instanceof PostgresError)) throw error;
+  const message = error instanceof PostgresError ? describePostgresError(error) : error.message;
+  const known = PROBLEM_HELP.find(([pattern]) => pattern.test(message))?.[1];
+  return { message, help: known ?? (error instanceof AdvisorError ? error.help : LOG_HELP) };
+}
+
+const PROBLEM_HELP = [
+  [/permission denied to set role/, 'connect as that role, or as a member of it'],
+  [/^role ".*" does not exist/, "give --role the name of the application's role"],
+  [/permission denied/, 'grant this role SELECT on the tables that the statement reads'],
+  [/in a read-only transaction/, 'name the SELECT of its search alone in advisor.yaml'],
+  [/has row-level security, and without a role/, "name the application's role with --role"],
+  [
+    /^relation ".*" does not exist/,
+    'if the application sets a search path, give it with --set search_path=SCHEMAS',
+  ],
+] as const;
+
+function notReached(measured: number): AdvisorError {
+  return measured >= MOST_STATEMENTS
+    ? new AdvisorError(`only the ${MOST_STATEMENTS} most called statements are measured`, {
+        help: 'name it in advisor.yaml',
+      })
+    : new AdvisorError('the budget ran out before its turn', { help: 'raise --budget' });
+}
+
+/** Names a statement after the table or function that it searches and its shape, so that the name is the same in each audit. */
+function nameSearch(found: ApplicationSearch, { tables, routines }: Catalog): string {
+  const searchable = [...routines, ...tables.filter(({ columns }) => columns.some(isVectorColumn))];
+  const subject = searchable.find(({ name }) => mentionsName(found.statement.text, name))?.name ?? 'search';
+  return `${subject.replace(/\W+/g, '_').toLowerCase()}_${hashText(shapeOf(found)).slice(0, 6)}`;
+}
+
+/** Finds the statement that advisor gives as another's exact fallback, if the application sends that too. */
+function findExactTwin(
+  found: ApplicationSearch,
+  bound: BoundQuery,
+  all: readonly ApplicationSearch[],
+): ApplicationSearch | undefined {
+  if (found.configured ?? bound.unfollowed) return undefined;
+  const shape = statementShape(exactFallback(bound).text);
+  return all.find(
+    (other) =>
+      other !== found &&
+      other.user === found.user &&
+      (other.calls ?? 0) >= LEAST_FALLBACK_SHARE * (found.calls ?? 0) &&
+      shapeOf(other) === shape,
+  );
+}

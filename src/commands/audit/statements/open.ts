@@ -1,0 +1,233 @@
+// Turns a statement that was found into one that can be probed: binds it to the live schema, lists its scopes and
+// reads the rows that its probes are made from.
+import { AdvisorError, at, groupBy, list } from '../../../core/index.js';
+import { QueryVectors, Random, scopeId, takeCensus } from '../../../corpus/index.js';
+import {
+  catchProjectError,
+  LiveProber,
+  readSubject,
+  reviewStatement,
+  type StatementReview,
+  type Subject,
+} from '../../../measure/index.js';
+import {
+  bindStatement,
+  describeExactPlan,
+  findStatementDependencies,
+  liveValues,
+  Pacer,
+  prepareQuery,
+  sampleVector,
+  takesVector,
+  type BoundQuery,
+  type ProductionFacts,
+  type Query,
+  type Schema,
+} from '../../../postgres/index.js';
+import { baseline, readQuery, type Project, type ProjectQuery } from '../../../project/index.js';
+import { withParameterTypes } from '../../../sql/index.js';
+import { dummyValue, TYPES_TO_TRY } from '../../init/draft-queries.js';
+import type { ApplicationSearch } from './find.js';
+import {
+  checkSeesSameRows,
+  chooseFilterSettings,
+  chooseRoles,
+  chooseSearchSettings,
+  withReachableOwner,
+  type SessionFlags,
+} from './session.js';
+import { checkOnlyReads } from './side-effects.js';
+import { chooseParameters, narrowScopes, readLoggedCalls, type Assumptions } from './values.js';
+
+/** The live database, with what the user says of it. */
+export interface AuditSite {
+  readonly pacer: Pacer;
+  readonly schema: Schema & { readonly production: ProductionFacts };
+  /** The config's bars and waivers, if there is one. Its schema and its only corpus are the live database. */
+  readonly project: Project;
+  readonly connectedAs: string;
+  readonly flags: SessionFlags & { readonly limit?: number; readonly fallback?: boolean };
+  readonly random: Random;
+}
+
+/** A statement that is ready to be probed. */
+export interface OpenedSearch {
+  readonly found: ApplicationSearch;
+  /** The statement as a config would have it. */
+  readonly projectQuery: ProjectQuery;
+  readonly prober: LiveProber;
+  /** The statement as the application runs it today. */
+  readonly subject: Subject;
+  readonly review: StatementReview;
+  readonly assumptions: Assumptions;
+  /** How many logged calls each scope has, by the JSON of its values. */
+  readonly callsByScope: ReadonlyMap<string, number>;
+}
+
+export const LIVE_CORPUS = 'production';
+/** Counting the scopes of a statement ends when this share of the budget is spent. */
+const CENSUS_UNTIL = 0.3;
+
+/** Binds a statement, and runs nothing of it. */
+export async function bindFound(site: AuditSite, found: ApplicationSearch, name: string) {
+  const { pacer, project, schema, flags, connectedAs } = site;
+  const { session } = pacer;
+  const assumptions: Assumptions = { notes: [], doubts: [] };
+  const own = {
+    ...(await chooseRoles(session, found, flags, connectedAs)),
+    settings: chooseSearchSettings(found, flags, assumptions),
+    ...(flags.fallback && { fallback: 'exact' as const }),
+  };
+  const bind = async (query: ProjectQuery) => {
+    const bound = await bindStatement(session, query, project, schema);
+    return withReachableOwner(session, bound);
+  };
+  if (found.configured) {
+    const query = { ...found.configured, ...own };
+    const bound = await bind(query);
+    assumptions.notes.push(...bound.caveats);
+    return { query, bound, assumptions, bind };
+  }
+
+  const unknown = new Set<number>();
+  const lastResort = (number: number, type: string) => {
+    unknown.add(number);
+    return { value: dummyValue(type) };
+  };
+  const draft = async (text: string): Promise<ProjectQuery> => {
+    const config = { sql: '', params: {}, settings: {}, prepared: found.prepared };
+    const source = { ...found.statement, text };
+    return {
+      ...(await readQuery(name, config, () => Promise.resolve({ source }), project.configError)),
+      ...own,
+      lastResort,
+    };
+  };
+  const first = await bindWithTypes(found.statement.text, draft, bind);
+  const wanted = flags.role ?? found.role ?? found.user;
+  if (wanted !== undefined && wanted !== own.role) checkSeesSameRows(first.bound, wanted);
+  const query = {
+    ...first.query,
+    params: chooseParameters(
+      found,
+      first.bound,
+      unknown,
+      { limit: flags.limit, k: project.bars.k },
+      assumptions,
+    ),
+    settings: { ...own.settings, ...chooseFilterSettings(found, first.bound, flags, assumptions) },
+  };
+  return { query, bound: await bind(query), assumptions, bind };
+}
+
+/** @throws AdvisorError if the statement cannot be measured. */
+export async function openSearch(
+  site: AuditSite,
+  found: ApplicationSearch,
+  binding: Awaited<ReturnType<typeof bindFound>>,
+): Promise<OpenedSearch> {
+  const { pacer, project, schema, flags } = site;
+  const { session } = pacer;
+  const { catalog, vectorSchema, production, history } = schema;
+  const { assumptions } = binding;
+  let { query: projectQuery, bound } = binding;
+  checkOnlyReads(bound);
+  if (findStatementDependencies(bound.source, { ...bound, role: bound.setup.role }).dependencies.length > 0) {
+    session.discardPlansFromNowOn();
+  }
+
+  const given = { samples: [{ values: [], settings: flags.set }] };
+  const known = [given, found].flatMap((each) => readLoggedCalls(each, bound)).map(({ scope }) => scope);
+  const tableRows = production.tableRows.get(bound.table.sqlName) ?? 0;
+  let census = await takeCensus(pacer, bound, { tableRows, known, until: CENSUS_UNTIL });
+  liveValues()?.noteScopes(LIVE_CORPUS, census.scopes);
+  if (census.scopes.length === 0) {
+    const { message = `${bound.table.name} shows this role no row with a vector`, help = EMPTY_HELP } =
+      census.gap ?? {};
+    throw new AdvisorError(message, { help });
+  }
+  if (census.gap) assumptions.doubts.push({ ...census.gap, covers: 'unlisted' });
+  if (!found.configured) {
+    const narrowed = narrowScopes(found, bound, census, assumptions);
+    projectQuery = { ...projectQuery, params: { ...projectQuery.params, ...narrowed.params } };
+    if (Object.keys(narrowed.params).length > 0) bound = await binding.bind(projectQuery);
+    census = narrowed.census;
+  }
+
+  const query = await pacer.step(() => prepareQuery(session, bound));
+  const logged = readLoggedCalls(found, query);
+  const vectors = new QueryVectors(pacer, query, census, {
+    vectorSchema,
+    random: site.random.fork(query.name),
+    logged,
+  });
+  await vectors.load();
+  assumptions.notes.push(...describeProbes(found, query, vectors));
+
+  const { scope } = at(census.scopes, 0);
+  const { subject, review } = await pacer.step(async () => {
+    const subject = await readSubject(
+      { database: session, catalog, candidate: baseline, files: [] },
+      query,
+      scope,
+    );
+    const inputs = [{ vector: sampleVector(query), scope }];
+    const { statement } = subject;
+    const asBound = { ...statement, unfollowed: query.unfollowed, innerSetup: query.innerSetup };
+    return {
+      subject,
+      review: await reviewStatement(
+        { ...subject, statement: asBound },
+        { inputs, added: new Map(), history },
+      ),
+    };
+  });
+  const callsByScope = new Map(
+    groupBy(logged, (call) => scopeId(query, call.scope)).map((calls) => [
+      scopeId(query, calls[0].scope),
+      calls.length,
+    ]),
+  );
+  const prober = new LiveProber(pacer, { query, census, vectors, bars: project.bars });
+  return { found, projectQuery, prober, subject, review, assumptions, callsByScope };
+}
+
+const EMPTY_HELP = "check that the URL names the application's database, and that --role names its role";
+
+/** A driver declares the types that Postgres cannot infer, as in `$1 IS NULL`. Neither a log nor the view shows them. */
+async function bindWithTypes(
+  text: string,
+  draft: (text: string) => Promise<ProjectQuery>,
+  bind: (query: ProjectQuery) => Promise<BoundQuery>,
+): Promise<{ query: ProjectQuery; bound: BoundQuery }> {
+  const query = await draft(text);
+  const result = await bind(query).catch(catchProjectError);
+  if (!(result instanceof AdvisorError)) return { query, bound: result };
+  const untyped = /could not determine data type of parameter \$(\d+)/.exec(result.message)?.[1];
+  for (const type of untyped ? TYPES_TO_TRY : []) {
+    const typed = withParameterTypes(text, new Map([[Number(query.placeholder(Number(untyped)).key), type]]));
+    const retried = typed !== text && (await bindWithTypes(typed, draft, bind).catch(catchProjectError));
+    if (retried && !(retried instanceof AdvisorError)) return retried;
+  }
+  throw result;
+}
+
+function describeProbes(
+  { source }: ApplicationSearch,
+  query: Query,
+  { loggedCount }: QueryVectors,
+): string[] {
+  const { name, scopes, exactPlanReason, metric } = query;
+  const drawn = [
+    ...(loggedCount === 0 && takesVector(query) ? ['query vectors'] : []),
+    ...scopes.map(({ label }) => label),
+  ];
+  return [
+    ...(source === 'pg_stat_statements' && drawn.length > 0
+      ? [`pg_stat_statements has no values, so ${list(drawn)} came from the table.`]
+      : []),
+    ...(exactPlanReason === undefined
+      ? []
+      : [describeExactPlan(name, exactPlanReason, metric !== undefined)]),
+  ];
+}
