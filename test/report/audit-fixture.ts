@@ -93,7 +93,7 @@ export function audit(more: Partial<AuditReport> = {}): AuditReport {
 /** An audit in which 222 of 300 scopes fail, with a setting that fixes them. */
 export function failingAudit(more: Partial<AuditReport> = {}): AuditReport {
   const settings = { 'hnsw.iterative_scan': 'strict_order' };
-  const tried = { query: 'search_chunks', changes: ['setting'], fallback: false } as const;
+  const tried = { changes: ['setting'], fallback: false } as const;
   return audit({
     outcome: 'unhealthy',
     statements: [statement({ assumptions: ['pg_stat_statements hides the LIMIT, so 10 was assumed'] })],

@@ -99,7 +99,7 @@ export function recommendFix(
     stored: isStorable ? planStoredSettings(candidate.settings, asLoggedIn, schema) : [],
     ...(gain >= MUCH_BETTER && {
       index: {
-        reason: `new indexes could cut that work by an estimated ${formatInteger(gain)} times. To find them on a sample`,
+        reason: `new indexes could cut that work by an estimated ${formatInteger(gain)} times, and advisor suggest finds them`,
       },
     }),
   };
@@ -114,7 +114,8 @@ const MODE_WORDS: Record<ScanMode, string> = {
 };
 
 export function toAuditedCandidate(attempt: TriedDesign): AuditedCandidate {
-  const { candidate, verdict, reason, recall, fill, work, meanMs, scopesPassed } = attempt;
+  const { candidate, verdict, reason, recall, fill, scopesPassed, isCosted } = attempt;
+  const [work, meanMs] = isCosted ? [attempt.work, attempt.meanMs] : [null, null];
   const settings = Object.fromEntries(candidate.settings.map(({ name, value }) => [name, value]));
   const { name, fallback } = candidate;
   return {

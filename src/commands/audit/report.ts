@@ -274,6 +274,8 @@ function recommendNoChange(
   );
   return {
     ...recommendNothing(BASELINE, 'no change is needed today', isProven),
-    ...(needsIndex && { index: { reason: 'to find the indexes that keep it right as the table grows' } }),
+    ...(needsIndex && {
+      index: { reason: 'advisor suggest finds the indexes that keep it right as the table grows' },
+    }),
   };
 }

@@ -57,6 +57,8 @@ export interface TriedDesign {
   scopesPassed: number;
   /** Whether it was tried beyond the panel. */
   isVerified: boolean;
+  /** Whether it was tried on all of the panel. If not, `work` is only a floor. */
+  isCosted: boolean;
 }
 
 /** A statement that fails, with the survey of it as it runs today. */
@@ -86,6 +88,9 @@ export class Tuner {
   private readonly inputs: DesignInputs;
   /** The designs of each mode that have not been screened, cheapest first. */
   private readonly untried: Map<ScanMode, Design[]>;
+  private readonly showScreening = throttled(() =>
+    this.progress(`${count(this.attempts.length, 'fix', 'fixes')} tried so far`),
+  );
   private readonly exactCosts = new Map<LiveScope, Pick<TriedDesign, 'work' | 'meanMs'>>();
 
   constructor(
@@ -127,6 +132,7 @@ export class Tuner {
   /** Goes on until a design has held for every scope, none is left, or the budget is spent to `until`. */
   async run(until: number): Promise<void> {
     const { pacer } = this.site;
+    this.progress('trying fixes on the live index');
     while (pacer.spent < until) {
       // Screening may take half of the time that is left, so that there is some in which to prove its winner.
       await this.screenModes((pacer.spent + until) / 2);
@@ -186,7 +192,7 @@ export class Tuner {
   private async screen(design: Design): Promise<TriedDesign | undefined> {
     const attempt = await this.draft(design);
     if (!attempt) return undefined;
-    this.progress(`trying ${attempt.candidate.name}`);
+    this.showScreening();
     const { bars } = this.site.project;
     const costs = new Map<PanelScope, Pick<TriedDesign, 'work' | 'meanMs'>>();
     for (const member of this.panel) {
@@ -205,6 +211,7 @@ export class Tuner {
     // A design that was ruled out early is charged nothing for the scopes that it did not reach.
     attempt.work = this.weigh((member) => costs.get(member)?.work ?? 0);
     attempt.meanMs = this.weigh((member) => costs.get(member)?.meanMs ?? 0);
+    attempt.isCosted = costs.size === this.panel.length;
     this.attempts.push(attempt);
     return attempt;
   }
@@ -231,7 +238,16 @@ export class Tuner {
     }
     const figures = { recall: 1, fill: 1, work: 0, meanMs: 0, scopesPassed: 0 };
     const reason = 'it held for the few scopes that it was screened on';
-    return { design, candidate, subjects, verdict: 'unproven', reason, ...figures, isVerified: false };
+    return {
+      design,
+      candidate,
+      subjects,
+      verdict: 'unproven',
+      reason,
+      ...figures,
+      isVerified: false,
+      isCosted: false,
+    };
   }
 
   /** An exact fallback is not run, so it is charged what the scope's exact search costs, each time that it would be. */

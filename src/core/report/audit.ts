@@ -124,9 +124,9 @@ export interface AuditedCandidate {
   /** Recall and fill are those of the worst scope. */
   readonly recall: number;
   readonly fill: number;
-  /** The mean work of a search, which is about its microseconds on a fast server, and its mean time here. */
-  readonly work: number;
-  readonly meanMs: number;
+  /** The mean work of a search, which is about its microseconds on a fast server, and its mean time here. Null if it failed early. */
+  readonly work: number | null;
+  readonly meanMs: number | null;
   /** How many scopes it was seen to hold for. */
   readonly scopesPassed: number;
 }

@@ -28,7 +28,8 @@ export function failingScopeFindings(survey: Survey, failing: readonly SurveyedS
     (a, b) => b.length - a.length,
   );
   return groups.map((group, index) => {
-    const worst = minBy(group, ({ tally }) => {
+    const largestFirst = group.toSorted((a, b) => b.scope.rows - a.scope.rows);
+    const worst = minBy(largestFirst, ({ tally }) => {
       const { fill, recall } = tally.summarise();
       return qualityRank({ fill: fill ?? 1, recall: recall ?? 1 });
     });
