@@ -1,8 +1,6 @@
 -- Grows the word vectors of the full-size benchmark to 1,000,000 rows, in 1,000 tenants of long-tailed sizes.
 -- Each row is one word's vector plus half of another's.
-SET maintenance_work_mem = '2GB';
 SELECT setseed(0.5);
-BEGIN;
 CREATE TABLE million (id bigserial PRIMARY KEY, tenant text NOT NULL, body text NOT NULL, embedding vector(100) NOT NULL);
 INSERT INTO million (tenant, body, embedding)
 SELECT 't' || drawn.tenant, repeat('x', 200), one.embedding + other.embedding * array_fill(0.5, ARRAY[100])::vector
@@ -14,5 +12,3 @@ JOIN truth.items AS one ON one.id = first
 JOIN truth.items AS other ON other.id = second
 ORDER BY random();
 CREATE INDEX million_hnsw ON million USING hnsw (embedding vector_cosine_ops);
-COMMIT;
-VACUUM ANALYZE million;

@@ -107,7 +107,7 @@ export function measureAtFullSize(set, layout, candidates) {
 }
 
 /** The searches of one layout. Each has a number, from which its query vector follows. */
-class Searches {
+export class Searches {
   answers = new Map();
 
   static async open(client, set, layout) {
@@ -219,7 +219,7 @@ class Searches {
   }
 }
 
-async function connected(connectionString, work) {
+export async function connected(connectionString, work) {
   const client = new pg.Client({ connectionString });
   await client.connect();
   try {

@@ -122,7 +122,7 @@ export async function readAnyReport(name: string): Promise<StoredReport | AuditR
     await readFile(kind === 'audit' ? AUDIT_SCHEMA_FILE : REPORT_SCHEMA_FILE, 'utf8'),
   ) as object;
   const isReport = new Ajv({ allowUnionTypes: true }).compile<Omit<Report, 'kind'>>(schema);
-  if (isReport(json)) return withKind<StoredReport>(json) as StoredReport | AuditReport;
+  if (isReport(json)) return withKind<StoredReport>(json);
   const { instancePath = '', message = '' } = isReport.errors?.[0] ?? {};
   throw refuse(`this report is damaged: ${instancePath.slice(1) || 'it'} ${message}`);
 }

@@ -10,6 +10,9 @@ export interface Baseline {
   readonly find: (scope: Pick<AuditedScope, 'query' | 'scope'>) => AuditedScope | undefined;
 }
 
+/** A range from a few probes is rough, so those of a scope that failed already must be this far apart. */
+const CHANCE = 0.1;
+
 /** @throws AdvisorError if the file is not an audit's report, or its scopes cannot be matched. */
 export async function readBaseline(file: string): Promise<Baseline> {
   const report = await readAuditReport(file);
@@ -64,6 +67,3 @@ function isWorse(now: AuditedScope, before: AuditedScope): boolean {
     });
   });
 }
-
-/** A range from a few probes is rough, so those of a scope that failed already must be this far apart. */
-const CHANCE = 0.1;

@@ -15,7 +15,7 @@ import { LiveFailure } from '../../postgres/index.js';
 import { throttled } from './progress.js';
 import { explainProblem, type UnmeasuredSearch } from './statements/open-all.js';
 import type { AuditSite, OpenedSearch } from './statements/open.js';
-import { Tuner, type FailingSearch } from './tune.js';
+import { Tuner } from './tuning/tuner.js';
 
 export interface SurveyedSearch {
   readonly opened: OpenedSearch;
@@ -27,7 +27,8 @@ export interface SurveyedSearch {
 
 export interface AuditMeasurements {
   readonly searches: readonly SurveyedSearch[];
-  readonly tuning?: { readonly tuner: Tuner; readonly searches: readonly FailingSearch[] };
+  /** It is set if a fix was searched for. */
+  readonly tuner?: Tuner;
   /** What ended the audit early, other than its budget. */
   readonly interruption?: LiveFailure;
 }
@@ -50,45 +51,53 @@ export async function measureSearches(
   const searches = opened.map((each): SurveyedSearch => {
     return { opened: each, survey: new Survey(each.prober, each.subject, byExposure(each), STANDARDS.today) };
   });
-  const refuse = (survey: Survey, error: unknown) => {
-    if (error instanceof LiveFailure) throw error;
-    (searches.find((each) => each.survey === survey) as SurveyedSearch).problem = explainProblem(error);
-  };
   const live = () => searches.filter(({ problem }) => !problem);
   const report = throttled(() => progress(describeProgress(live())));
-  const surveyUntil = (isDone: () => boolean) =>
-    runSurveys(
-      pacer,
-      live().map(({ survey }) => survey),
-      {
-        until: UNTIL.end,
-        onRefusal: refuse,
-        afterRound: () => (report(), isDone()),
+  const surveyUntil = (isDone: () => boolean) => {
+    const bySurvey = new Map(live().map((each) => [each.survey, each]));
+    return runSurveys(pacer, [...bySurvey.keys()], {
+      until: UNTIL.end,
+      probeNext: (survey) =>
+        unlessRefusedIn(bySurvey.get(survey) as SurveyedSearch, () => survey.probeNext()),
+      afterRound: () => {
+        report();
+        return isDone();
       },
-    );
+    });
+  };
 
-  let tuning;
+  let tuner;
   try {
     progress(`planning ${count(sum(searches.map(({ survey }) => survey.scopes.length)), 'scope')}`);
-    for (const { survey } of searches)
-      await survey.plan(UNTIL.planning).catch((error: unknown) => refuse(survey, error));
-    for (const each of live())
-      each.nearFlip = await findNearFlip(each.survey).catch(
-        (error: unknown) => void refuse(each.survey, error),
-      );
+    for (const each of searches) await unlessRefusedIn(each, () => each.survey.plan(UNTIL.planning));
+    for (const each of live()) each.nearFlip = await unlessRefusedIn(each, () => findNearFlip(each.survey));
     progress('probing the most exposed scopes first');
-    await surveyUntil(() => pacer.spent >= UNTIL.surveyIfFailing && needsFix(searches));
-    if (needsFix(searches)) {
-      const failing = live().filter((each) => findFailing(each).length > 0);
-      tuning = { tuner: new Tuner(site, failing, progress), searches: failing };
-      await tuning.tuner.run(UNTIL.end);
+    await surveyUntil(() => pacer.spent >= UNTIL.surveyIfFailing && needsFix(live()));
+    if (needsFix(live())) {
+      tuner = new Tuner(
+        site,
+        live().filter((each) => findFailing(each).length > 0),
+        progress,
+      );
+      await tuner.run(UNTIL.end);
       await surveyUntil(() => false);
     }
   } catch (error) {
     if (!(error instanceof LiveFailure)) throw error;
-    if (error.timeout !== 'duration' || pacer.spent < 1) return { searches, tuning, interruption: error };
+    if (error.timeout !== 'duration' || pacer.spent < 1) return { searches, tuner, interruption: error };
   }
-  return { searches, tuning };
+  return { searches, tuner };
+}
+
+/** If a statement cannot be run, this records why, and the audit goes on without it. */
+async function unlessRefusedIn<T>(search: SurveyedSearch, work: () => Promise<T>): Promise<T | undefined> {
+  try {
+    return await work();
+  } catch (error) {
+    if (error instanceof LiveFailure) throw error;
+    search.problem = explainProblem(error);
+    return undefined;
+  }
 }
 
 /** A scope's verdict, once the doubts about its statement have been allowed for. */

@@ -39,7 +39,7 @@ import type { Bars, Project } from '../../project/index.js';
 import type { Catalog } from '../../sql/index.js';
 import { compareWithBaseline, type Baseline } from './compare.js';
 import { findFailing, judgeScope, type AuditMeasurements, type SurveyedSearch } from './measure.js';
-import { recommendFix, recommendNothing, toAuditedCandidate } from './recommend.js';
+import { recommendFix, recommendNothing, toAuditedCandidate } from './tuning/recommend.js';
 import { LOG_HELP, type ApplicationSearch } from './statements/find.js';
 import type { UnmeasuredSearch } from './statements/open-all.js';
 import type { AuditSite } from './statements/open.js';
@@ -59,7 +59,7 @@ const VERDICT_ORDER: readonly AuditVerdict[] = ['fail', 'unproven', 'pass'];
 
 export function assembleAuditReport(site: AuditSite, results: AuditResults): AuditReport {
   const { pacer, project, schema } = site;
-  const { searches, server, baseline, tuning, interruption } = results;
+  const { searches, server, baseline, tuner, interruption } = results;
   const scopes = listScopes(searches);
   const statements = listStatements(results);
   const indexes = listIndexes(schema.catalog, results);
@@ -70,12 +70,12 @@ export function assembleAuditReport(site: AuditSite, results: AuditResults): Aud
   const isComplete =
     scopes.length > 0 && !interruption && isEachJudged(statements, scopes, project.bars, baseline);
   const isAlone = searches.every(
-    (each) => tuning?.searches.includes(each) || each.survey.scopes.every(isExact),
+    (each) => tuner?.panel.searches.includes(each) || each.survey.scopes.every(isExact),
   );
   const createdAt = new Date().toISOString();
   const drafts = [
     ...searches.flatMap(findingsOf),
-    ...[...invalidLiveIndex({ schema, reviews: [], newFiles: new Set() })].map(asWarning),
+    ...invalidLiveIndex({ schema, reviews: [], newFiles: new Set() }).map(asWarning),
     ...ivfflatTooFewLists(indexes),
     ...indexUnused(indexes, server.isStandby),
   ];
@@ -92,9 +92,9 @@ export function assembleAuditReport(site: AuditSite, results: AuditResults): Aud
     bars: project.bars,
     statements,
     scopes,
-    candidates: tuning?.tuner.attempts.map(toAuditedCandidate) ?? [],
-    recommendation: tuning
-      ? recommendFix(tuning.tuner, tuning.searches, site, isAlone && results.unmeasured.length === 0)
+    candidates: tuner?.fixes.map(toAuditedCandidate) ?? [],
+    recommendation: tuner
+      ? recommendFix(tuner, schema, isAlone && results.unmeasured.length === 0)
       : recommendNoChange(scopes, isComplete, findings),
     indexes: indexes.map(({ name, tableName, method, bytes, valid, scans }) => {
       return { index: name, table: tableName, method, bytes, valid, scans };
@@ -265,8 +265,9 @@ function recommendNoChange(
   isComplete: boolean,
   findings: readonly Finding[],
 ) {
-  if (scopes.some(({ verdict }) => verdict === 'fail'))
+  if (scopes.some(({ verdict }) => verdict === 'fail')) {
     return recommendNothing(null, 'no fix was searched for');
+  }
   if (!isComplete) return recommendNothing(null, 'nothing is recommended until that is settled');
   const isProven = scopes.every(({ verdict }) => verdict === 'pass');
   const needsIndex = findings.some(

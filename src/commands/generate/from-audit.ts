@@ -44,8 +44,9 @@ export async function generateFromAudit(
 ): Promise<GenerateReport> {
   const { recommendation, server } = report;
   const { candidate, stored, proven, reason } = recommendation;
-  if (candidate === null)
+  if (candidate === null) {
     throw errorIn(report, `this audit recommends nothing: ${reason}`, 'run advisor suggest');
+  }
   if ((options.candidate ?? candidate) !== candidate) {
     const help = `leave the name out, or measure ${options.candidate ?? ''} with advisor evaluate`;
     throw errorIn(

@@ -23,8 +23,9 @@ export function findCause({ tally }: SurveyedScope, { settings, query }: Subject
   if (indexes.length === 0) return 'statement';
   if (meetsBar(fill, bars.fill)) return 'inexact';
   const deadShare = deadRows / Math.max(1, scannedRows);
-  if (deadShare >= MOSTLY_DEAD || (deadShare > 0.1 && meetsBar(fill / (1 - deadShare), bars.fill)))
+  if (deadShare >= MOSTLY_DEAD || (deadShare > 0.1 && meetsBar(fill / (1 - deadShare), bars.fill))) {
     return 'dead-rows';
+  }
   const method = findIndexMethod(indexes[0]?.method);
   if (method && scansIteratively(method, settings)) return 'budget';
   return scannedRows / searches < query.limit + query.offset && query.limit < Infinity

@@ -96,18 +96,15 @@ export class Survey {
     return this.scopes.filter(({ tally }) => tally.verdict === 'fail');
   }
 
-  /** Whether some scope that needs probes has had none. */
-  get hasUnprobed(): boolean {
-    return this.queue[0]?.tally.cost.searches === 0;
-  }
-
   /** Runs one round on the scope whose turn it is, and returns that scope. It returns undefined if no round would help. */
   async probeNext(): Promise<SurveyedScope | undefined> {
     if (this.timeouts >= MOST_TIMEOUTS) return undefined;
     const { pacer } = this.prober;
     const wantsFigures = this.standard === STANDARDS.today && this.exactSpent < EXACT_SHARE;
-    if (this.isExactRight !== true)
-      this.queue.push(...(this.isExactRight === false || !this.queue[0] ? this.exactQueue.splice(0) : []));
+    // Unless an exact plan has been seen to be right, those scopes need probes like any other.
+    if (this.isExactRight === false || (this.isExactRight === undefined && this.queue.length === 0)) {
+      this.queue = this.queue.concat(this.exactQueue.splice(0));
+    }
     const next = this.queue.shift() ?? (wantsFigures ? this.exactQueue.shift() : undefined);
     if (!next) return undefined;
     const before = pacer.spent;
@@ -119,8 +116,9 @@ export class Survey {
       return next;
     }
     if (isExact(next)) this.exactSpent += pacer.spent - before;
-    if (isExact(next) && next.tally.probes > 0)
+    if (isExact(next) && next.tally.probes > 0) {
       this.isExactRight = this.isExactRight !== false && next.tally.isPerfect;
+    }
     if (this.verdictOf(next) === 'unproven' && next.tally.inDoubt.length > 0) this.queue.push(next);
     return next;
   }
@@ -145,13 +143,15 @@ export class Survey {
     }
     const probes = batches.flatMap((batch) => batch.probes);
     const round = probes.length > 0 ? await prober.probe(subject, scope, surveyed.plan, probes) : undefined;
-    for (const { kind, probes: own } of batches)
+    for (const { kind, probes: own } of batches) {
       tally.addGrades(kind, round?.grades.splice(0, own.length) ?? []);
+    }
     if (!round) return;
     tally.addCost(round.cost);
     // The counters show the plan that ran, even inside a function. They stay at 0 where track_counts is off.
-    if (round.cost.work > 0)
+    if (round.cost.work > 0) {
       surveyed.plan = { cost: 0, isGeneric: false, ...surveyed.plan, vectorIndexes: tally.cost.indexes };
+    }
   }
 
   /**

@@ -165,7 +165,7 @@ export function worseTable(worse: readonly WorseScope[], { statements }: AuditRe
 export const TRIED_TABLE_KEY =
   'Each change was tried on the live index, and none needs a build. Recall and fill (the share of the rows that came back) are those of the worst scope. Work and time are the means of one search.';
 
-export function triedTable({ candidates, statements }: AuditReport): TextTable {
+export function triedTable({ candidates }: AuditReport): TextTable {
   return {
     header: ['candidate', 'verdict', 'recall', 'fill', 'work', 'time', 'scopes passed', 'why'],
     rows: candidates.map((each) => [
