@@ -2,7 +2,8 @@ import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
-import { reportSchema } from '../../scripts/report-schema.js';
+import { auditSchema, reportSchema } from '../../scripts/report-schema.js';
+import { AUDIT_SCHEMA_FILE } from '../../src/commands/report.js';
 import { AdvisorError, formatHtml, formatReport, readReport, writeReport } from '../../src/index.js';
 import { diffReports } from '../../src/report/diff.js';
 import { advisor } from '../support/cli.js';
@@ -15,6 +16,9 @@ const reading = (content) => inFolder({ 'report.json': content }, (root) => read
 
 test('the published JSON Schema is current; if not, run npm run schema', () => {
   expect(publishedSchema).toEqual(JSON.parse(JSON.stringify(reportSchema())));
+  expect(JSON.parse(readFileSync(AUDIT_SCHEMA_FILE, 'utf8'))).toEqual(
+    JSON.parse(JSON.stringify(auditSchema())),
+  );
 });
 
 describe.each(['evaluate', 'suggest'])('a version 1 report of %s', (name) => {

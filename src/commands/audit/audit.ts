@@ -38,8 +38,8 @@ import { checkSessionFlags } from './statements/session.js';
 export interface AuditOptions extends Pick<RunOptions, 'names' | 'signal' | 'onProgress' | 'onNotice'> {
   /** The database to audit. Default: `$ADVISOR_AUDIT_URL`, and never `$DATABASE_URL`. */
   readonly url?: string;
-  /** A config whose statements, bars and waivers to use. Default: `advisor.yaml`, if it is there. */
-  readonly config?: string;
+  /** A config whose statements, bars and waivers to use, or false for none. Default: `advisor.yaml`, if it is there. */
+  readonly config?: string | false;
   /** Postgres logs from which to read statements: stderr, csvlog or jsonlog. */
   readonly log?: string | readonly string[];
   /** The application's role. Default: the one that the config, the log or pg_stat_statements gives. */
@@ -184,9 +184,9 @@ async function readSite(pacer: Pacer, project: Project, options: AuditOptions) {
 }
 
 /** The server is asked for its schema, versions and settings, so of a config only the statements and the criteria count. */
-async function loadAuditProject(configFile: string | undefined): Promise<Project> {
-  const file = configFile ?? (existsSync('advisor.yaml') ? 'advisor.yaml' : undefined);
-  const configured = file === undefined ? undefined : await loadWithoutCorpora(file);
+async function loadAuditProject(configFile: AuditOptions['config']): Promise<Project> {
+  const file = configFile ?? (existsSync('advisor.yaml') && 'advisor.yaml');
+  const configured = file === false ? undefined : await loadWithoutCorpora(file);
   if (configured) checkWaivers(configured);
   const config = configSchema.omit({ queries: true }).parse(LIVE_SOURCES);
   const live = await loadSchemaOnly('.', config, (_, message, help) => new AdvisorError(message, { help }));
