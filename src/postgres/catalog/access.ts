@@ -1,7 +1,7 @@
 // Reads what decides which rows a statement sees, beyond its own text: row-level security, functions and views.
 import { METHOD_PATTERN } from '../../core/index.js';
-import type { Session } from '../session.js';
 import { hasViewOption } from './catalog.js';
+import { isUnlocked, readLockedOids, type CatalogSession } from './locks.js';
 import { USER_SCHEMA } from './tables.js';
 
 export interface RowAccess {
@@ -10,6 +10,8 @@ export interface RowAccess {
   /** One entry for each table that has row-level security enabled. */
   readonly security: readonly TableSecurity[];
   readonly definitions: readonly RoutineDefinition[];
+  /** The tables, views and functions that were left out, here or from the catalog, because they were locked. */
+  readonly skippedNames?: readonly string[];
 }
 
 export interface TableSecurity {
@@ -50,7 +52,7 @@ const SECURITY = `
         'roles', CASE WHEN 0 <> ALL (polroles) THEN ARRAY(
           SELECT rolname FROM pg_roles r, unnest(polroles) AS role WHERE pg_has_role(r.oid, role, 'USAGE')) END)
       FROM pg_policy WHERE polrelid = c.oid AND polcmd IN ('r', '*') AND polqual IS NOT NULL ORDER BY oid)) AS policies
-  FROM pg_class c WHERE c.relrowsecurity ORDER BY c.oid`;
+  FROM pg_class c WHERE c.relrowsecurity AND ${isUnlocked('c.oid')} ORDER BY c.oid`;
 
 const DEFINITIONS = `
   SELECT p.proname AS name, coalesce(pg_get_function_sqlbody(p.oid), p.prosrc) AS body,
@@ -58,22 +60,24 @@ const DEFINITIONS = `
       ARRAY(SELECT setting FROM unnest(p.proconfig) AS setting WHERE setting !~ '^(${METHOD_PATTERN}[.]|enable_)')) AS traits,
     CASE WHEN p.prosecdef THEN pg_get_userbyid(p.proowner) END AS "runsAs", NULL::json AS columns
   FROM pg_proc p JOIN pg_namespace n ON n.oid = p.pronamespace
-  WHERE ${USER_SCHEMA}
+  WHERE ${USER_SCHEMA} AND ${isUnlocked('p.oid')}
     AND NOT EXISTS (SELECT FROM pg_depend WHERE classid = 'pg_proc'::regclass AND objid = p.oid AND deptype = 'e')
   UNION ALL
   SELECT c.relname, pg_get_viewdef(c.oid), n.nspname,
     CASE WHEN NOT ${hasViewOption('security_invoker')} THEN pg_get_userbyid(c.relowner) END,
     (SELECT coalesce(json_agg(attname ORDER BY attnum), '[]') FROM pg_attribute WHERE attrelid = c.oid AND attnum > 0)
   FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
-  WHERE c.relkind = 'v' AND ${USER_SCHEMA}
+  WHERE c.relkind = 'v' AND ${USER_SCHEMA} AND ${isUnlocked('c.oid')}
   ORDER BY name, traits`;
 
-export async function readAccess(session: Session): Promise<RowAccess> {
+export async function readAccess(session: CatalogSession): Promise<RowAccess> {
+  const locked = await readLockedOids(session);
   const [connected] = await session.query<{ name: string }>('SELECT current_user AS name');
   return {
     connectedAs: connected?.name ?? '',
-    security: await session.query<TableSecurity>(SECURITY),
-    definitions: await session.query<RoutineDefinition>(DEFINITIONS),
+    security: await session.query<TableSecurity>(SECURITY, locked),
+    definitions: await session.query<RoutineDefinition>(DEFINITIONS, locked),
+    ...(session.skippedNames && { skippedNames: [...session.skippedNames] }),
   };
 }
 

@@ -3,6 +3,7 @@ import { at } from '../../core/index.js';
 import type { Catalog, Index, Routine } from '../../sql/index.js';
 import { liveValues } from '../mask/boundary.js';
 import type { Session } from '../session.js';
+import { isUnlocked, readLockedOids } from './locks.js';
 import { readTables, USER_SCHEMA } from './tables.js';
 
 const IS_VECTOR_TYPE = `t.typname IN ('vector', 'halfvec', 'sparsevec', 'bit')`;
@@ -37,12 +38,12 @@ const INDEXES = `
   JOIN pg_namespace n ON n.oid = c.relnamespace
   JOIN pg_am am ON am.oid = c.relam
   JOIN pg_opclass class ON class.oid = i.indclass[0]
-  WHERE ${USER_SCHEMA}
+  WHERE ${USER_SCHEMA} AND ${isUnlocked('i.indrelid')}
   ORDER BY c.oid`;
 
 const VIEWS = `
   SELECT n.nspname AS schema, relname AS name, pg_get_viewdef(c.oid) AS body FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace
-  WHERE relkind = 'v' AND ${USER_SCHEMA} ORDER BY c.oid`;
+  WHERE relkind = 'v' AND ${USER_SCHEMA} AND ${isUnlocked('c.oid')} ORDER BY c.oid`;
 
 const VECTOR_WORDS = `'<[-=#+~%]>|_distance|inner_product|vec|embedding'`;
 
@@ -69,7 +70,7 @@ const SEARCH_FUNCTIONS = `
   FROM pg_proc p JOIN pg_namespace n ON n.oid = p.pronamespace JOIN pg_language l ON l.oid = p.prolang,
     coalesce(p.proallargtypes, p.proargtypes::oid[]) AS types,
     coalesce(pg_get_function_sqlbody(p.oid), p.prosrc) AS body
-  WHERE p.oid >= 16384 AND ${USER_SCHEMA} AND p.prokind = 'f' AND l.lanname IN ('sql', 'plpgsql')
+  WHERE p.oid >= 16384 AND ${USER_SCHEMA} AND ${isUnlocked('p.oid')} AND p.prokind = 'f' AND l.lanname IN ('sql', 'plpgsql')
     AND (body ~* ${VECTOR_WORDS} OR EXISTS (SELECT FROM pg_type t WHERE t.oid = ANY (types) AND ${IS_VECTOR_TYPE}))
   ORDER BY p.oid`;
 
@@ -94,7 +95,7 @@ const HELPER_FUNCTIONS = `
     coalesce(pg_get_function_sqlbody(p.oid), p.prosrc) AS body,
     (SELECT substring(setting FROM '=(.*)') FROM unnest(p.proconfig) AS setting WHERE setting ^@ 'search_path=') AS "searchPath"
   FROM pg_proc p JOIN pg_namespace n ON n.oid = p.pronamespace JOIN pg_language l ON l.oid = p.prolang
-  WHERE ${USER_SCHEMA} AND p.prokind = 'f' AND l.lanname IN ('sql', 'plpgsql')
+  WHERE ${USER_SCHEMA} AND ${isUnlocked('p.oid')} AND p.prokind = 'f' AND l.lanname IN ('sql', 'plpgsql')
     AND NOT EXISTS (SELECT FROM pg_depend WHERE classid = 'pg_proc'::regclass AND objid = p.oid AND deptype = 'e')
   ORDER BY p.oid`;
 
@@ -105,19 +106,20 @@ const VERSION_AND_NAMES = `
 
 /** Reads what a schema holds. Its files cannot tell, because DO blocks and EXECUTE strings can create indexes. */
 export async function readCatalog(session: Session): Promise<Catalog> {
+  const locked = await readLockedOids(session);
   const catalog: Catalog = {
     ...at(
       await session.query<Pick<Catalog, 'majorVersion' | 'volatile' | 'outProcedures'>>(VERSION_AND_NAMES),
       0,
     ),
-    tables: await readTables(session),
-    indexes: await session.query<Index>(INDEXES),
+    tables: await readTables(session, locked),
+    indexes: await session.query<Index>(INDEXES, locked),
     routines: [
-      ...(await session.query<Routine>(SEARCH_FUNCTIONS)),
+      ...(await session.query<Routine>(SEARCH_FUNCTIONS, locked)),
       ...(await session.query<Routine>(VECTOR_VIEWS)),
     ],
-    helpers: await session.query(HELPER_FUNCTIONS),
-    views: await session.query(VIEWS),
+    helpers: await session.query(HELPER_FUNCTIONS, locked),
+    views: await session.query(VIEWS, locked),
   };
   liveValues()?.noteCatalog(catalog);
   return catalog;

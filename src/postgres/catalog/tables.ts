@@ -3,6 +3,7 @@ import type { Table } from '../../sql/index.js';
 import { ignorePostgresError } from '../errors.js';
 import type { Database } from '../sandbox/database.js';
 import type { Session } from '../session.js';
+import { isUnlocked } from './locks.js';
 
 /** A condition on `pg_namespace n` that leaves out the system schemas. */
 export const USER_SCHEMA = `n.nspname !~ '^pg_' AND n.nspname <> 'information_schema'`;
@@ -86,15 +87,15 @@ const TABLES = `
           WHERE p.oid = ANY (tree.partitions) AND part <> 0) AS storage
   FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace,
     LATERAL (SELECT ARRAY(SELECT c.oid UNION SELECT relid::oid FROM pg_partition_tree(c.oid)) AS partitions) AS tree
-  WHERE c.relkind IN ('r', 'p', 'm') AND ${USER_SCHEMA}
+  WHERE c.relkind IN ('r', 'p', 'm') AND ${USER_SCHEMA} AND ${isUnlocked('c.oid')}
   ORDER BY c.oid`;
 
 const UUID = '00000000-0000-4000-8000-000000000001';
 /** Most built-in types accept one of these. */
 const LIKELY_VALUES = ['1', UUID, '2024-01-01', '{1}', `{${UUID}}`, '192.0.2.1', '{}'];
 
-export function readTables(session: Session): Promise<Table[]> {
-  return session.query<Table>(TABLES);
+export function readTables(session: Session, locked: [string]): Promise<Table[]> {
+  return session.query<Table>(TABLES, locked);
 }
 
 /**

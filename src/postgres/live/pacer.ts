@@ -64,8 +64,9 @@ export class Pacer {
         return result;
       } catch (error) {
         const delay = RETRY_DELAYS_MS[attempt];
-        if (!(error instanceof LiveFailure) || error.timeout === 'duration' || delay === undefined)
+        if (!(error instanceof LiveFailure) || error.timeout === 'duration' || delay === undefined) {
           throw error;
+        }
         if (this.spent + delay / this.budgetMs >= 1) throw error;
         await this.wait(delay);
       }

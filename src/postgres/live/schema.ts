@@ -4,6 +4,7 @@ import { resolve } from 'node:path';
 import { AdvisorError, at, messageOf, METHOD_PATTERN } from '../../core/index.js';
 import type { SchemaPlan } from '../../project/index.js';
 import { readCatalog } from '../catalog/catalog.js';
+import { isUnlocked, NONE_LOCKED, readLockedOids } from '../catalog/locks.js';
 import {
   ROLE_LOGINS,
   sortWeakestFirst,
@@ -106,12 +107,13 @@ const SETTINGS = `
   WHERE name IN ('search_path', 'row_security', 'work_mem', 'hash_mem_multiplier')
     OR name IN (SELECT name FROM pg_settings WHERE category LIKE 'Query Tuning%')
     OR name ~ '^(${METHOD_PATTERN}|pg_trgm)[.]'
-    OR EXISTS (SELECT FROM pg_policy WHERE strpos(lower(pg_get_expr(polqual, polrelid)), quote_literal(name)) > 0)`;
+    OR EXISTS (SELECT FROM pg_policy WHERE CASE WHEN ${isUnlocked('polrelid')}
+      THEN strpos(lower(pg_get_expr(polqual, polrelid)), quote_literal(name)) > 0 END)`;
 
 const INVALID_INDEXES = `
   SELECT c.relname AS name, t.relname AS "tableName", pg_get_indexdef(c.oid) AS definition
   FROM pg_index i JOIN pg_class c ON c.oid = i.indexrelid JOIN pg_class t ON t.oid = i.indrelid
-  WHERE NOT i.indisvalid AND c.relkind = 'i' AND t.relkind <> 't' ORDER BY 1`;
+  WHERE NOT i.indisvalid AND c.relkind = 'i' AND t.relkind <> 't' AND ${isUnlocked('t.oid')} ORDER BY 1`;
 
 /** Applies the schema that `schema.database` names, if the config has that key. Nothing is written to the live database. */
 export async function copyLiveSchema(
@@ -173,6 +175,7 @@ export async function readSchemaInPlace(
     });
   }
   await session.keepPgvectorLoaded(vectorSchema);
+  const locked = await readLockedOids(session);
   return {
     catalog: await readCatalog(session),
     vectorSchema,
@@ -181,9 +184,9 @@ export async function readSchemaInPlace(
     builtEmpty: new Set(),
     history: new HistoryRecorder(),
     perScope: [],
-    leftOut: await session.query(INVALID_INDEXES),
+    leftOut: await session.query(INVALID_INDEXES, locked),
     caveats: [],
-    storedSettings: sortWeakestFirst(await session.query<StoredSetting>(SETTINGS)),
+    storedSettings: sortWeakestFirst(await session.query<StoredSetting>(SETTINGS, locked)),
     production,
     logins: await session.query<RoleLogin>(ROLE_LOGINS),
   };
@@ -206,8 +209,8 @@ function readLiveSchema(address: ServerAddress): Promise<LiveSchema> {
     production: await readProductionFacts(session),
     rolesSql: (await session.query<{ sql: string }>(ROLES)).map(({ sql }) => sql).join('\n'),
     logins: await session.query<RoleLogin>(ROLE_LOGINS),
-    settings: await session.query<StoredSetting>(SETTINGS),
-    invalidIndexes: await session.query(INVALID_INDEXES),
+    settings: await session.query<StoredSetting>(SETTINGS, NONE_LOCKED),
+    invalidIndexes: await session.query(INVALID_INDEXES, NONE_LOCKED),
   }));
 }
 

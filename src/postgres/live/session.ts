@@ -57,6 +57,8 @@ export class LiveSession implements Session {
   };
   /** The time spent waiting for statements. */
   postgresMs = 0;
+  /** Once a wait for a lock has timed out, the catalog is read without what is locked, and this names it. */
+  skippedNames: Set<string> | undefined;
 
   private client: pg.Client | undefined;
   private readonly stopped = new AbortController();
@@ -67,6 +69,8 @@ export class LiveSession implements Session {
   /** What each transaction runs after the options' `setup`. It is undefined until the first one has begun. */
   private moreSetup: string[] | undefined;
   private ending = 'ROLLBACK';
+  /** The statement that this transaction has prepared, and has not yet deallocated. */
+  private prepared: string | undefined;
 
   private constructor(private readonly options: LiveSessionOptions) {}
 
@@ -109,8 +113,9 @@ export class LiveSession implements Session {
 
   /** Has each later transaction load pgvector, since behind a pooler each may get another server process. */
   async keepPgvectorLoaded(vectorSchema: string): Promise<void> {
-    await this.query(loadPgvectorSql(vectorSchema));
-    this.moreSetup?.push(loadPgvectorSql(vectorSchema));
+    const sql = loadPgvectorSql(vectorSchema);
+    await this.query(sql);
+    if (!this.moreSetup?.includes(sql)) this.moreSetup?.push(sql);
   }
 
   /**
@@ -132,7 +137,10 @@ export class LiveSession implements Session {
       return await work();
     } finally {
       this.isInSnapshot = false;
-      await this.rollBack(this.ending);
+      // A rollback keeps a prepared statement, and behind a pooler it would stay for as long as the server process.
+      const { prepared } = this;
+      this.prepared = undefined;
+      await this.rollBack(prepared ? `DEALLOCATE ${prepared}; ${this.ending}` : this.ending);
     }
   }
 
@@ -199,7 +207,10 @@ export class LiveSession implements Session {
       const started = performance.now();
       this.isWaiting = true;
       try {
-        return await sendRequest(client, request).catch(rethrowClientError);
+        const reply = await sendRequest(client, request).catch(rethrowClientError);
+        if (request.text.endsWith(`DEALLOCATE ${this.prepared}`)) this.prepared = undefined;
+        else this.prepared = /^PREPARE (\w+)/.exec(request.text)?.[1] ?? this.prepared;
+        return reply;
       } catch (error) {
         // After an error, Postgres accepts nothing but a rollback.
         await this.rollBack(`ROLLBACK TO ${SAVEPOINT}`);
@@ -235,7 +246,10 @@ export class LiveSession implements Session {
     const { signal, explainFailure } = this.options;
     signal?.throwIfAborted();
     const code = error instanceof PostgresError ? error.code : undefined;
-    if (code === LOCK_NOT_AVAILABLE) throw explainFailure(error, 'lock');
+    if (code === LOCK_NOT_AVAILABLE) {
+      this.skippedNames ??= new Set();
+      throw explainFailure(error, 'lock');
+    }
     const isOutOfTime = this.stopped.signal.aborted || code === QUERY_CANCELED;
     throw explainFailure(error, isOutOfTime ? 'duration' : undefined);
   }
