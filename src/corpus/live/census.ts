@@ -1,6 +1,6 @@
 // Lists the scopes of a live table with their sizes. Row-level security may hide all scopes but one from the role, and
 // they are then counted one at a time, from the values that can be learnt elsewhere.
-import { count, formatInteger, sum, uniqueBy } from '../../core/index.js';
+import { count, formatInteger, list, methodOfSetting, sum, unique, uniqueBy } from '../../core/index.js';
 import {
   ignorePostgresError,
   isSubjectToRls,
@@ -46,20 +46,57 @@ interface CensusOptions {
 const MOST_SCOPES = 20_000;
 /** A table that cannot be counted within the statement timeout is counted from a sample of this many rows. */
 const SAMPLED_ROWS = 200_000;
-/** Statistics are rough, so a role is taken to see the whole table if it sees this share of the rows that they give. */
+/** Statistics are rough, so a list of scopes that should be whole is believed if it holds this share of their rows. */
 const WHOLE_TABLE = 0.9;
 const MOST_OTHER_TABLES = 4;
+const GROWTH = `SELECT sum(pg_relation_size(oid))::float8 / current_setting('block_size')::int / nullif(sum(relpages), 0) AS growth
+  FROM pg_class WHERE oid = ANY ($1::oid[]) AND relkind <> 'p'`;
+const HIDDEN_SCOPES_HELP =
+  "give --log with a log that shows the application's settings, or connect as a role with BYPASSRLS and name the application's role with --role";
 
 export async function takeCensus(pacer: Pacer, query: BoundQuery, options: CensusOptions): Promise<Census> {
   const { access, table, innerSetup } = query;
   const asConnected = { settings: innerSetup.settings.filter(({ value }) => typeof value === 'string') };
   if (!isSubjectToRls(access, table.oid)) return countAtOnce(pacer, query, asConnected, options);
-  if (settingScopes(query).length === 0) return countAtOnce(pacer, query, innerSetup, options);
+  if (settingScopes(query).length === 0) {
+    const census = await countAtOnce(pacer, query, innerSetup, options);
+    return {
+      ...census,
+      gap: census.gap ?? findFixedSettingGap(query, census, await estimateRows(pacer, query, options)),
+    };
+  }
 
   // A policy may let this role see every row. One that reads a missing setting raises an error instead.
   const whole = await countAtOnce(pacer, query, asConnected, options).catch(ignorePostgresError);
   if (whole && whole.scopes.length > 1 && coversTable(whole.scopes, options)) return whole;
   return countOneByOne(pacer, query, options);
+}
+
+/** Allows for the pages that the table has gained since its statistics were taken, as the planner does. */
+async function estimateRows(
+  pacer: Pacer,
+  { table }: BoundQuery,
+  { tableRows }: CensusOptions,
+): Promise<number> {
+  const [size] = await pacer.step(() =>
+    pacer.session.query<{ growth: number | null }>(GROWTH, [[table.oid, ...table.partitions]]),
+  );
+  return Math.round(tableRows * Math.max(1, size?.growth ?? 1));
+}
+
+/** A setting that has one fixed value may show the role only one tenant's rows. */
+function findFixedSettingGap(
+  { innerSetup, table }: BoundQuery,
+  { scopes }: Census,
+  tableRows: number,
+): Census['gap'] {
+  const own = innerSetup.settings.filter(({ name }) => name.includes('.') && !methodOfSetting(name));
+  if (own.length === 0 || scopes.length === 0 || totalRows(scopes) >= tableRows) return undefined;
+  const names = list(unique(own.map(({ name }) => name)));
+  return {
+    message: `with the one value of ${names} that was tried, row-level security shows ${formatInteger(totalRows(scopes))} of about ${count(tableRows, 'row')} of ${table.name}`,
+    help: 'name the statement in advisor.yaml, with the scope that the setting stands for',
+  };
 }
 
 async function countAtOnce(
@@ -93,9 +130,8 @@ async function countOneByOne(pacer: Pacer, query: BoundQuery, options: CensusOpt
   const given = options.known
     .filter((scope) => settings.every(({ sql }) => typeof scope[sql] === 'string'))
     .map((scope) => Object.fromEntries(settings.map(({ sql }) => [sql, scope[sql] ?? null])));
-  const values = uniqueBy([...given, ...(await readValuesElsewhere(pacer, query))], (each) =>
-    JSON.stringify(each),
-  );
+  const elsewhere = await readValuesElsewhere(pacer, query);
+  const values = uniqueBy([...given, ...elsewhere.values], (each) => JSON.stringify(each));
   const byValues = new Map<string, LiveScope>();
   let counted = 0;
   for (const value of values) {
@@ -112,11 +148,12 @@ async function countOneByOne(pacer: Pacer, query: BoundQuery, options: CensusOpt
     const message = `the budget ran out after ${formatInteger(counted)} of ${count(values.length, 'scope')} were counted`;
     return { ...census, gap: { message, help: 'raise --budget' } };
   }
-  if (options.tableRows > 0 && coversTable(scopes, options)) return census;
-  const message = `row-level security hides which scopes ${table.name} has, and the ${formatInteger(scopes.length)} that could be named hold ${formatInteger(totalRows(scopes))} of about ${count(options.tableRows, 'row')}`;
-  const help =
-    "give --log with a log that shows the application's settings, or connect as a role with BYPASSRLS and name the application's role with --role";
-  return { ...census, gap: { message, help } };
+  // The scopes that starve are the small ones, so holding most of the rows does not show that none is missing.
+  if (elsewhere.isComplete && coversTable(scopes, options)) return census;
+  const tableRows = await estimateRows(pacer, query, options);
+  if (tableRows > 0 && totalRows(scopes) >= tableRows) return census;
+  const message = `row-level security hides which scopes ${table.name} has, and the ${formatInteger(scopes.length)} that could be named hold ${formatInteger(totalRows(scopes))} of about ${count(tableRows, 'row')}`;
+  return { ...census, gap: { message, help: HIDDEN_SCOPES_HELP } };
 }
 
 /** The scopes that the application passes in a setting, as a policy reads its tenant. */
@@ -125,14 +162,21 @@ function settingScopes({ setup }: BoundQuery): ScopeExpression[] {
   return uniqueBy(scopes, ({ sql }) => sql);
 }
 
-/** Reads the values that a scope's column may have from the table that it refers to, and from tables that have it too. */
-async function readValuesElsewhere(pacer: Pacer, query: BoundQuery): Promise<Scope[]> {
-  const { table, catalog } = query;
+/**
+ * Reads the values that a scope's column may have from the table that it refers to, and from tables that have it too.
+ * They are complete only if a foreign key vouches for them, and no policy hides any.
+ */
+async function readValuesElsewhere(
+  pacer: Pacer,
+  query: BoundQuery,
+): Promise<{ values: Scope[]; isComplete: boolean }> {
+  const { table, catalog, access } = query;
+  const none = { values: [], isComplete: false };
   const settings = settingScopes(query);
   const [column, other] = table.columns.filter(({ name }) =>
     settings.some(({ sql }) => mentionsName(sql, name)),
   );
-  if (!column || other) return [];
+  if (!column || other) return none;
   const parents = table.foreignKeys.flatMap(({ columns, parent, parentColumns }) => {
     const source = catalog.tables.find(({ oid }) => oid === parent);
     const name = parentColumns[columns.indexOf(column.name)];
@@ -150,9 +194,14 @@ async function readValuesElsewhere(pacer: Pacer, query: BoundQuery): Promise<Sco
       SELECT DISTINCT ${identifier(name)} AS ${identifier(column.name)} FROM ${source.sqlName}
       WHERE ${identifier(name)} IS NOT NULL LIMIT ${MOST_SCOPES}) AS ${identifier(table.name)}`;
     const reply = await pacer.step(() => pacer.session.queryText({ text }).catch(ignorePostgresError));
-    if (reply?.rows.length) return reply.rows.map((values) => toScope(settings, values));
+    if (!reply?.rows.length) continue;
+    const isParent = parents.some((parent) => parent.source === source);
+    return {
+      values: reply.rows.map((values) => toScope(settings, values)),
+      isComplete: isParent && !isSubjectToRls(access, source.oid) && reply.rows.length < MOST_SCOPES,
+    };
   }
-  return [];
+  return none;
 }
 
 /** Counts the rows that have a vector and a whole scope. With `share`, it reads only that share of the table. */
@@ -192,7 +241,12 @@ export function totalRows(scopes: readonly LiveScope[]): number {
   return sum(scopes.map(({ rows }) => rows));
 }
 
-/** Identifies a scope by its values, whatever the order of its keys. */
+/** Identifies a scope by its values, whatever the order of its keys and the spacing of the JSON in them. */
 export function scopeId({ scopes }: BoundQuery, scope: Scope): string {
-  return JSON.stringify(scopes.map(({ sql }) => scope[sql]));
+  return JSON.stringify(
+    scopes.map(({ sql }) => {
+      const isJson = sql.startsWith('jsonb_build_object(');
+      return isJson ? scope[sql]?.replace(/("(?:[^"\\]|\\.)*")|\s+/g, '$1') : scope[sql];
+    }),
+  );
 }

@@ -39,7 +39,7 @@ import { ignoredSettingCaveats, resolveLogin, storedSettingsInForce } from './lo
 import { knownParameterValues, readParameterTypes, resolveParameters } from './parameters.js';
 import type { BoundQuery } from './query.js';
 import { resolveScope } from './scopes.js';
-import { checkSettings, collectSettings, loadPgvector, setupSql } from './settings.js';
+import { checkSettings, collectSettings, loadPgvector, readAsEitherRole, setupSql } from './settings.js';
 import { guessHiddenSearches } from './stand-ins.js';
 
 const BYPASS_HELP = 'if the application really bypasses the policies, add bypassRls: true';
@@ -213,9 +213,10 @@ async function checkScopes(session: Session, query: BoundQuery, project: Project
   for (const { sql } of query.scopes) {
     const help =
       didYouMean(sql, columns) ?? `a scope is a column of ${table.name}, or an expression over its row`;
-    await session
-      .query(`SELECT (${sql})::text FROM ${table.sqlName} WHERE false LIMIT $1`, [0])
-      .catch(rethrowAtConfigKey(project, path, help, `the scope ${sql} cannot be read: `));
+    const read = () => session.query(`SELECT (${sql})::text FROM ${table.sqlName} WHERE false LIMIT $1`, [0]);
+    await readAsEitherRole(session, { role: query.setup.role, settings: [] }, read).catch(
+      rethrowAtConfigKey(project, path, help, `the scope ${sql} cannot be read: `),
+    );
   }
 }
 

@@ -27,7 +27,10 @@ export function bindParameters(
       parameter.kind === 'row'
         ? (row?.[parameter.column] ?? parameter.example)
         : (scope[parameter.scope.sql] ?? null);
-    return isArray && value !== null && !value.startsWith('{') ? arrayLiteral([value]) : value;
+    // An expression's type is not known, so its value is taken to be an array if it looks like one.
+    const column = parameter.kind === 'scope' ? parameter.scope.column : undefined;
+    const holdsArray = column ? column.type.endsWith('[]') : value?.startsWith('{');
+    return isArray && value !== null && !holdsArray ? arrayLiteral([value]) : value;
   });
   return { types: parameters.map(({ typeOid }) => typeOid), values };
 }

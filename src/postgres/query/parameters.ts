@@ -10,6 +10,7 @@ import {
   isBestHit,
   isNumericType,
   parametersIn,
+  parseScript,
   readRanking,
   subterms,
   whereConjuncts,
@@ -45,16 +46,24 @@ const PARAMETER_TYPES = `
   LEFT JOIN pg_type element ON element.oid = t.typelem AND t.typcategory = 'A'
   WHERE name = 'advisor_types' ORDER BY number`;
 
+const WRITES = ['InsertStmt', 'UpdateStmt', 'DeleteStmt', 'MergeStmt'] as const;
+
 /** Has Postgres check the statement and decide the type of each parameter, as it does for the application. */
 export async function readParameterTypes(session: Session, query: ProjectQuery): Promise<ParameterType[]> {
   const declared = query.placeholders.map((_, index) => {
     const given = query.params[index + 1];
     return (typeof given === 'object' ? given.type : undefined) ?? 'unknown';
   });
-  const prefix = `PREPARE advisor_types ${declared.length > 0 ? `(${declared.join(', ')})` : ''} AS `;
+  // pg_stat_statements files a PREPARE under the statement inside it, and would show the application's later calls with
+  // advisor's text. Inside a subquery it is another statement. One that writes cannot stand there.
+  const { statements } = parseScript(query.source);
+  const isWrapped = WRITES.every((kind) => findNodes(statements, kind).length === 0);
+  const [open, close] = isWrapped ? ['SELECT FROM (', '\n) AS advisor_types'] : ['', ''];
+  const prefix = `PREPARE advisor_types ${declared.length > 0 ? `(${declared.join(', ')})` : ''} AS ${open}`;
+  const text = prefix + query.source.text.slice(0, statements[0]?.end) + close;
   const help =
     'correct the statement, or give the parameter a type in the config, so that it runs against this schema';
-  await session.query(prefix + query.source.text).catch(rethrowAtSource(query.source, help, prefix));
+  await session.query(text).catch(rethrowAtSource(query.source, help, prefix));
   const types = await session.query<ParameterType>(PARAMETER_TYPES);
   await session.query('DEALLOCATE advisor_types');
   return types;

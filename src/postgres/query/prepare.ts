@@ -21,7 +21,7 @@ import { ignorePostgresError, rethrowAtSource } from '../errors.js';
 import type { Session } from '../session.js';
 import { bindParameters } from './input.js';
 import type { BoundQuery, Metric, Query, RowWindow, StatementSetup } from './query.js';
-import { setupSql } from './settings.js';
+import { readAsEitherRole } from './settings.js';
 
 /** The LIMIT and OFFSET of one step of a search. */
 interface StepWindow extends RowWindow {
@@ -170,5 +170,5 @@ async function readRow(
   text: string,
 ) {
   const read = () => session.queryText({ text, ...bindParameters(query, { vector: null, scope: {} }) });
-  return at((await session.inRolledBackTransaction(read, setupSql({ settings }, {}))).rows, 0);
+  return at((await readAsEitherRole(session, { role: query.setup.role, settings }, read)).rows, 0);
 }

@@ -8,6 +8,8 @@ import type { Session } from '../session.js';
 import type { QuerySetting, Scope, StatementSetup } from './query.js';
 import type { ScopeExpression } from './scopes.js';
 
+const INSUFFICIENT_PRIVILEGE = '42501';
+
 /** Values, by name, that are applied after a statement's own settings. */
 export type SettingOverrides = Readonly<Record<string, string>>;
 
@@ -111,6 +113,23 @@ export function setupSql(
     ...Object.entries(overrides).map(([name, value]) => setConfigSql(name, value)),
   ];
   return `SELECT ${calls.join(', ')}, ${SETUP_MARK};${role === undefined ? '' : ` SET LOCAL ROLE ${identifier(role)};`}`;
+}
+
+/**
+ * Runs `read` as the connected role, or as the application's if that is refused. A role that logs in only to switch to
+ * another, as PostgREST's does, has no privileges of its own.
+ */
+export function readAsEitherRole<T>(
+  session: Session,
+  { role, settings }: StatementSetup,
+  read: () => Promise<T>,
+): Promise<T> {
+  return session.inRolledBackTransaction(read, setupSql({ settings }, {})).catch(
+    onPostgresError((error) => {
+      if (role === undefined || error.code !== INSUFFICIENT_PRIVILEGE) throw error;
+      return session.inRolledBackTransaction(read, setupSql({ role, settings }, {}));
+    }),
+  );
 }
 
 /** Returns an expression that changes a setting until the end of the transaction. */

@@ -1,5 +1,12 @@
 // Finds the statements that an audit measures: those of the config, of the logs, and of pg_stat_statements.
-import { AdvisorError, count, formatPosition, type AuditedStatement } from '../../../core/index.js';
+import {
+  AdvisorError,
+  count,
+  formatPosition,
+  groupBy,
+  sum,
+  type AuditedStatement,
+} from '../../../core/index.js';
 import { mentionsName, Pacer } from '../../../postgres/index.js';
 import { readLogs, type LogContents, type LoggedCall, type ProjectQuery } from '../../../project/index.js';
 import {
@@ -16,7 +23,6 @@ import {
   readStatStatements,
   type CountedStatement,
   type SeenSettings,
-  type StatStatements,
 } from './stat-statements.js';
 
 /** One of the application's statements, with all that its source shows of how it is run. */
@@ -78,13 +84,18 @@ export async function findAuditedSearches(
     const seen = findSeenSettings(stats, search, { onlyOfSessions: !log?.isPartial });
     return { ...search, source: 'log', statement, seen };
   });
-  const fromStats = stats.searches
-    .filter(({ text }) => isWanted(text))
-    .flatMap((each) => toApplicationSearch(each, stats));
+  const counted = stats.searches.filter(({ text }) => isWanted(text)).flatMap(toApplicationSearch);
+  // The view has one entry for each length of an IN list, and for each way in which a driver types the parameters.
+  const fromStats = groupBy(counted, (each) => JSON.stringify([each.user, shapeOf(each)])).map((entries) => {
+    const calls = sum(entries.map((each) => each.calls ?? 0));
+    const rows = sum(entries.map((each) => (each.calls ?? 0) * (each.meanRows ?? 0)));
+    const seen = findSeenSettings(stats, { user: entries[0].user, calls });
+    return { ...entries[0], calls, meanRows: rows / calls, seen };
+  });
 
   const shapes = new Map([...fromConfig, ...fromLogs, ...fromStats].map((each) => [each, shapeOf(each)]));
   const twinsIn = (others: readonly ApplicationSearch[], search: ApplicationSearch) =>
-    others.filter((other) => shapes.get(other) === shapes.get(search));
+    others.filter((other) => shapes.get(other) === shapes.get(search) && mayShareRole(other, search));
   const unlessIn = (better: readonly ApplicationSearch[]) => (search: ApplicationSearch) =>
     twinsIn(better, search).length === 0;
   const observed = [
@@ -107,12 +118,17 @@ export async function findAuditedSearches(
   };
 }
 
+/** Two roles can have different policies and stored settings, so a statement is measured for each role that sends it. */
+function mayShareRole(...searches: ApplicationSearch[]): boolean {
+  return new Set(searches.flatMap(({ role, user }) => role ?? user ?? [])).size <= 1;
+}
+
 export function shapeOf({ statement, problem }: ApplicationSearch): string {
   return problem ? statement.text : statementShape(statement.text);
 }
 
 /** A statement that is not a SELECT is no search of the application's, and is left out. */
-function toApplicationSearch(counted: CountedStatement, stats: StatStatements): ApplicationSearch | [] {
+function toApplicationSearch(counted: CountedStatement): ApplicationSearch | [] {
   const { user, calls, rows, text } = counted;
   const source = 'pg_stat_statements';
   const found = {
@@ -121,7 +137,6 @@ function toApplicationSearch(counted: CountedStatement, stats: StatStatements): 
     user,
     samples: [],
     meanRows: rows / calls,
-    seen: findSeenSettings(stats, counted),
   } as const;
   const statement = { file: source, text: withoutComments(text).trim(), generated: true };
   if (!/^[\s(]*(?:select|with|prepare)\b/i.test(statement.text)) return [];

@@ -1,6 +1,6 @@
 // Turns a statement that was found into one that can be probed: binds it to the live schema, lists its scopes and
 // reads the rows that its probes are made from.
-import { AdvisorError, at, groupBy, list } from '../../../core/index.js';
+import { AdvisorError, at, groupBy, list, unique } from '../../../core/index.js';
 import { QueryVectors, Random, scopeId, takeCensus } from '../../../corpus/index.js';
 import {
   catchProjectError,
@@ -28,6 +28,7 @@ import { baseline, readQuery, type Project, type ProjectQuery } from '../../../p
 import { withParameterTypes } from '../../../sql/index.js';
 import { dummyValue, TYPES_TO_TRY } from '../../init/draft-queries.js';
 import type { ApplicationSearch } from './find.js';
+import { chooseOptionalFilters, narrowScopes, readLoggedCalls } from './scopes.js';
 import {
   checkSeesSameRows,
   chooseFilterSettings,
@@ -37,7 +38,7 @@ import {
   type SessionFlags,
 } from './session.js';
 import { checkOnlyReads } from './side-effects.js';
-import { chooseParameters, narrowScopes, readLoggedCalls, type Assumptions } from './values.js';
+import { chooseParameters, type Assumptions } from './values.js';
 
 /** The live database, with what the user says of it. */
 export interface AuditSite {
@@ -111,7 +112,7 @@ export async function bindFound(site: AuditSite, found: ApplicationSearch, name:
     params: chooseParameters(
       found,
       first.bound,
-      unknown,
+      { unknown, chosen: chooseOptionalFilters(found, first.bound, assumptions) },
       { limit: flags.limit, k: project.bars.k },
       assumptions,
     ),
@@ -189,7 +190,8 @@ export async function openSearch(
     ]),
   );
   const prober = new LiveProber(pacer, { query, census, vectors, bars: project.bars });
-  return { found, projectQuery, prober, subject, review, assumptions, callsByScope };
+  const distinct = { ...assumptions, notes: unique(assumptions.notes) };
+  return { found, projectQuery, prober, subject, review, assumptions: distinct, callsByScope };
 }
 
 const EMPTY_HELP = "check that the URL names the application's database, and that --role names its role";

@@ -1,11 +1,12 @@
 // Chooses what an observed statement's parameters are given: a scope, a logged value, or an assumed one.
 import { AdvisorError, at, groupBy, minBy, percentile, unique } from '../../../core/index.js';
-import { totalRows, type Census, type LiveScope } from '../../../corpus/index.js';
-import { arrayLiteral, type BoundQuery, type Scope, type ScopeExpression } from '../../../postgres/index.js';
+import type { BoundQuery } from '../../../postgres/index.js';
 import type { QueryConfig } from '../../../project/index.js';
 import {
   columnsIn,
+  distancesIn,
   filtersOnParameter,
+  findNodes,
   isNumericType,
   isTimeType,
   literal,
@@ -19,7 +20,7 @@ import {
 import { dummyValue } from '../../init/draft-queries.js';
 import { LOG_HELP, type ApplicationSearch } from './find.js';
 
-type Parameters = QueryConfig['params'];
+export type Parameters = QueryConfig['params'];
 
 /** Why some verdicts cannot be trusted, which makes them `unproven`. */
 export interface Doubt {
@@ -36,8 +37,6 @@ export interface Assumptions {
 }
 
 const USUAL_LIMITS = [1, 3, 4, 5, 8, 10, 15, 20, 25, 30, 50, 100, 200, 250, 500, 1000];
-/** A column with no more values than this, beside one that has more, is taken to be a status and not a tenant. */
-const FEW_VALUES = 10;
 
 /** The values of one of a query's parameters in the logged calls, without those that the log hides. */
 export function loggedValues({ samples }: ApplicationSearch, { placeholders }: BoundQuery, index: number) {
@@ -56,21 +55,22 @@ export function mostCommon<T>(values: readonly T[]): T | undefined {
 
 /**
  * Gives each parameter that is neither the vector nor a scope its value. `unknown` are the numbers of those that binding
- * could not infer.
+ * could not infer, and `chosen` are those that have a value already.
  *
  * @throws AdvisorError if nothing shows a value on which the result depends.
  */
 export function chooseParameters(
   found: ApplicationSearch,
   bound: BoundQuery,
-  unknown: ReadonlySet<number>,
+  { unknown, chosen }: { readonly unknown: ReadonlySet<number>; readonly chosen: Parameters },
   { limit, k }: { readonly limit: number | undefined; readonly k: number },
   { notes, doubts }: Assumptions,
 ): Parameters {
   const { search, whole = search, placeholders } = bound;
-  const params: Parameters = {};
+  const params = { ...chosen };
   for (const [index, parameter] of bound.parameters.entries()) {
     const number = index + 1;
+    if (number in chosen) continue;
     const { label } = at(placeholders, index);
     const logged = loggedValues(found, bound, index);
     if (parameter.kind === 'scope' && logged.length > 0 && logged.every((value) => value === null)) {
@@ -80,15 +80,15 @@ export function chooseParameters(
     const isLimit = whole.steps.some(({ level }) =>
       parametersIn(level.term(level.select.limitCount)).includes(number),
     );
-    const isFilter =
-      unknown.has(number) && (bound.unfollowed !== undefined || filtersOnParameter(search, number));
+    const isFilter = unknown.has(number) && (bound.unfollowed !== undefined || mayFilter(bound, number));
     const contained = isFilter ? findContainedScope(bound, number, mostCommon(logged)) : undefined;
     if (contained) params[number] = { scope: contained };
     else if (isLimit && (limit !== undefined || logged.length === 0)) {
       const value = limit ?? guessLimit(found, k);
       params[number] = { value };
-      if (limit === undefined)
+      if (limit === undefined) {
         notes.push(`The LIMIT is hidden, and was taken to be ${value}. --limit gives another.`);
+      }
     } else if (logged.length > 0) {
       // The larger LIMITs starve first, so one that a tenth of the calls reach is measured.
       const value = isLimit ? percentile(logged.map(Number), 90) || null : (mostCommon(logged) ?? null);
@@ -106,16 +106,51 @@ export function chooseParameters(
         });
       }
     } else if (isFilter) {
-      params[number] = { value: loosestValue(bound, number, parameter.type, label) };
+      const value = loosestValue(bound, number, parameter.type);
+      if (value === undefined) {
+        const cause = `the value of ${label} is hidden, and decides which rows it searches`;
+        throw new AdvisorError(cause, { help: LOG_HELP });
+      }
+      params[number] = { value };
       const message = `the value of ${label} is hidden, so its filter was taken to let every row through`;
-      doubts.push({ message, help: LOG_HELP, covers: 'passes' });
+      doubts.push({ message, help: LOG_HELP, covers: isIndexed(bound, number) ? 'index' : 'passes' });
     } else {
       params[number] = { value: parameter.value };
-      if (!unknown.has(number))
-        notes.push(`${label} is hidden, and was taken to be ${parameter.value ?? 'NULL'}.`);
+      if (!unknown.has(number)) notes.push(describeAssumed(bound, number, label, parameter.value));
     }
   }
   return params;
+}
+
+function describeAssumed(
+  { conditions }: BoundQuery,
+  number: number,
+  label: string,
+  value: string | null,
+): string {
+  const isThreshold = conditions.some(
+    ({ term }) => parametersIn(term).includes(number) && distancesIn(term).length > 0,
+  );
+  const assumed = `${label} is hidden, and was taken to be ${value ?? 'NULL'}.`;
+  return isThreshold
+    ? `${assumed} A stricter threshold leaves fewer rows to miss, and --log shows the real one.`
+    : assumed;
+}
+
+/** A parameter that is only a column of a subquery or of VALUES, and that no condition reads, decides nothing. */
+function mayFilter({ search, conditions }: BoundQuery, number: number): boolean {
+  const { statements } = search.script;
+  const countUses = (tree: unknown) =>
+    findNodes(tree, 'ParamRef').filter((each) => each.number === number).length;
+  const columns = findNodes(statements, 'SelectStmt').flatMap(({ targetList = [], valuesLists = [] }) => [
+    ...targetList.map((item) => ('ResTarget' in item ? item.ResTarget.val : undefined)),
+    ...valuesLists.flatMap((row) => ('List' in row ? (row.List.items ?? []) : [])),
+  ]);
+  const isOnlyColumn =
+    countUses(columns.filter((node) => node && 'ParamRef' in node)) === countUses(statements) &&
+    countUses(findNodes(statements, 'SubLink')) === 0 &&
+    !conditions.some(({ term }) => parametersIn(term).includes(number));
+  return !isOnlyColumn && filtersOnParameter(search, number);
 }
 
 /** A statement that mostly returns its whole LIMIT shows that LIMIT in its mean. One that starves gives only a floor. */
@@ -135,124 +170,68 @@ function findContainedScope(
   number: number,
   logged: string | null | undefined,
 ) {
-  const [column] = comparisonsWith({ conditions }, number)
-    .filter(({ name }) => name === '@>')
+  const [column] = conditions
+    .flatMap(({ term }) => subterms(term))
+    .filter(
+      (term) => term.kind === 'operator' && term.name === '@>' && isParameter(at(term.operands, 1), number),
+    )
     .flatMap(columnsIn)
     .filter(({ use, column }) => use === search.column.use && column.type === 'jsonb');
   const json = tryParseJson(logged ?? undefined);
   const entries =
     typeof json === 'object' && json !== null && !Array.isArray(json) ? Object.entries(json) : [];
-  if (!column || entries.length === 0 || entries.some(([, value]) => typeof value === 'object'))
+  if (!column || entries.length === 0 || entries.some(([, value]) => typeof value === 'object')) {
     return undefined;
+  }
   const pairs = entries.map(
     ([key]) => `${literal(key)}, ${printName(column.column.name)} -> ${literal(key)}`,
   );
   return `jsonb_build_object(${pairs.join(', ')})`;
 }
 
-/** Returns a value with which a comparison such as `created_at > $3` or `id <> $3` keeps about every row. */
-function loosestValue(bound: BoundQuery, number: number, type: string, label: string): string {
-  const [comparison, other] = comparisonsWith(bound, number);
-  const isOnRight = comparison?.operands[1] && parametersIn(comparison.operands[1]).includes(number);
-  const name = other ? '' : (comparison?.name ?? '');
-  if (name === '<>') return dummyValue(type) ?? '00000000-0000-0000-0000-000000000000';
-  if (/^[<>]=?$/.test(name) && isRangeType(type)) {
-    const sign = name.startsWith('>') === Boolean(isOnRight) ? '-' : '';
-    return (
-      sign +
-      (type.startsWith('int') ? String(2 ** (8 * Math.min(4, Number(type.slice(3))) - 1) - 1) : 'infinity')
-    );
-  }
-  throw new AdvisorError(`the value of ${label} is hidden, and decides which rows it searches`, {
-    help: LOG_HELP,
-  });
-}
-
-/** The operators of the statement's conditions that have the parameter itself as an operand. */
-function comparisonsWith({ conditions }: Pick<BoundQuery, 'conditions'>, number: number) {
-  const isParameter = (term: Term) => term.kind === 'parameter' && term.number === number;
-  return conditions
+/** Returns a value with which a condition such as `created_at > $3` or `id <> $3` keeps about every row. */
+function loosestValue(bound: BoundQuery, number: number, type: string): string | undefined {
+  const [term, other] = bound.conditions
     .flatMap(({ term }) => subterms(term))
-    .flatMap((term) =>
-      term.kind === 'operator' && term.operands.map(withoutCasts).some(isParameter) ? term : [],
-    );
+    .filter((each) => 'operands' in each && each.operands.some((operand) => isParameter(operand, number)))
+    .filter(({ kind }) => kind !== 'cast');
+  if (!term || other || !('operands' in term)) return undefined;
+  const { kind, name, operands } = term;
+  const isOnRight = operands[1] !== undefined && isParameter(operands[1], number);
+  if (kind === 'or') return 'true';
+  if (kind === 'all' && name === '<>') return '{}';
+  if (kind !== 'operator') return undefined;
+  if (name === '<>') return dummyValue(type) ?? '00000000-0000-0000-0000-000000000000';
+  if (type === 'interval') return isAgeLimit(bound, term) ? '1000 years' : undefined;
+  if (!/^[<>]=?$/.test(name) || !isRangeType(type)) return undefined;
+  const sign = name.startsWith('>') === isOnRight ? '-' : '';
+  const bytes = type.startsWith('int') ? Math.min(4, Number(type.slice(3))) : undefined;
+  return sign + (bytes ? String(2 ** (8 * bytes - 1) - 1) : 'infinity');
 }
 
-/**
- * Fixes the scopes that are more likely a flag or a status than a tenant, at the value that the log shows or else the
- * table's most common one. Otherwise rows that the application never asks for would raise alarms.
- */
-export function narrowScopes(
-  found: ApplicationSearch,
-  query: BoundQuery,
-  census: Census,
-  { notes }: Assumptions,
-): { params: Parameters; census: Census } {
-  const countValues = ({ sql }: ScopeExpression) =>
-    unique(census.scopes.map(({ scope }) => scope[sql])).length;
-  const mostValues = Math.max(...query.scopes.map(countValues));
-  const params: Parameters = {};
-  let { scopes } = census;
-  for (const expression of query.scopes) {
-    const { sql, label, column } = expression;
-    const uses = query.parameters.flatMap((each, index) =>
-      each.kind === 'scope' && each.scope.sql === sql ? index : [],
-    );
-    const logged = uses.map((index) => unique(loggedValues(found, query, index)));
-    const isInSetting = query.setup.settings.some(
-      ({ value }) => typeof value !== 'string' && value.sql === sql,
-    );
-    const values = countValues(expression);
-    const isStatus = column?.type === 'bool' || (values <= FEW_VALUES && values < mostValues);
-    if (!isStatus || isInSetting || uses.length === 0 || logged.some(({ length }) => length > 1)) continue;
-
-    const byValue = groupBy(scopes, ({ scope }) => scope[sql]);
-    const commonest = minBy(byValue, (group) => -totalRows(group))[0].scope[sql] ?? null;
-    const chosen = uses.map((index, position) => {
-      const isArray = at(query.parameters, index).type.endsWith('[]');
-      const value = logged[position]?.[0] ?? (isArray ? arrayLiteral([commonest]) : commonest);
-      params[index + 1] = { value };
-      return value;
-    });
-    if (logged.flat().length === 0) {
-      notes.push(
-        `The value of ${label} is hidden, and the most common was used: ${label} = ${commonest ?? 'NULL'}.`,
-      );
-    }
-    const matching = scopes.filter(({ scope }) => chosen.includes(scope[sql] ?? null));
-    scopes = mergeScopes(matching.length > 0 ? matching : scopes, sql);
-  }
-  return { params, census: { ...census, scopes } };
-}
-
-/** Takes one expression out of the scopes, and adds up those that then have the same values. */
-function mergeScopes(scopes: readonly LiveScope[], removed: string): LiveScope[] {
-  const narrowed = scopes.map(({ scope, rows }) => {
-    return { rows, scope: Object.fromEntries(Object.entries(scope).filter(([sql]) => sql !== removed)) };
+/** Whether a term is the subtraction in `created_at > now() - $3`. */
+function isAgeLimit({ conditions }: BoundQuery, term: Term): boolean {
+  if (term.kind !== 'operator' || term.name !== '-' || columnsIn(term).length > 0) return false;
+  return conditions.some(({ term: outer }) => {
+    const side = outer.kind === 'operator' ? { '>': 1, '<': 0 }[outer.name.replace(/=$/, '')] : undefined;
+    return side !== undefined && 'operands' in outer && withoutCasts(at(outer.operands, side)) === term;
   });
-  return groupBy(narrowed, ({ scope }) => JSON.stringify(scope))
-    .map((group) => ({ scope: group[0].scope, rows: totalRows(group) }))
-    .sort((a, b) => b.rows - a.rows);
 }
 
-/** Returns each logged call's scope, as far as its values and settings show it, with its query vector. */
-export function readLoggedCalls(
-  { samples }: Pick<ApplicationSearch, 'samples'>,
-  { parameters, placeholders, setup }: BoundQuery,
-) {
-  return samples.map(({ values, settings }) => {
-    const valueAt = (index: number) => values[(Number(placeholders[index]?.key) || index + 1) - 1];
-    const pairs = [
-      ...parameters.flatMap((each, index) =>
-        each.kind === 'scope'
-          ? [[each.scope.sql, valueAt(index)?.replace(/^\{"?([^",{}]*)"?\}$/, '$1')]]
-          : [],
-      ),
-      ...setup.settings.flatMap(({ name, value }) =>
-        typeof value === 'string' ? [] : [[value.sql, settings[name]]],
-      ),
-    ];
-    const scope = Object.fromEntries(pairs.filter(([, value]) => value !== undefined)) as Scope;
-    return { scope, text: valueAt(parameters.findIndex(({ kind }) => kind === 'vector')) ?? '' };
-  });
+/** Whether an ordinary index could serve a parameter's filter, so that a narrow value may lead to an exact plan. */
+function isIndexed({ conditions, catalog, table }: BoundQuery, number: number): boolean {
+  const filtered = conditions
+    .filter(
+      ({ term }) => term.kind === 'operator' && term.name !== '<>' && parametersIn(term).includes(number),
+    )
+    .flatMap(({ term }) => columnsIn(term).map(({ column }) => column.name));
+  return catalog.indexes.some(
+    (index) =>
+      index.table === table.oid && !index.isVector && index.columns.some((name) => filtered.includes(name)),
+  );
+}
+
+function isParameter(term: Term, number: number): boolean {
+  const inner = withoutCasts(term);
+  return inner.kind === 'parameter' && inner.number === number;
 }
