@@ -4,6 +4,7 @@ import { audit } from '../../src/index.js';
 import { pgBin } from '../support/engines.js';
 import {
   expectMeasured,
+  HNSW,
   NEAREST,
   plainRecall,
   quickAudit,
@@ -127,6 +128,19 @@ describe.skipIf(!pgBin)("an audit's sources", () => {
       );
     });
 
+    test("keeps a prepared statement's constants, which let its generic plan use a partial index", async () => {
+      const partial = await database(`${RICH_CHUNKS.replace(HNSW, `${HNSW} WHERE status = 'live'`)}
+        CREATE INDEX ON chunks (tenant); ANALYZE`);
+      const text = `${OF_TENANT} AND status = 'live' ${NEAREST}`;
+      const log = await run(async (client) => {
+        const search = (tenant) => client.query({ name: 'search', text, values: [tenant, randomVector()] });
+        for (let call = 0; call < 8; call++) await search('whale');
+        expect((await search('acme')).rowCount).toBeLessThan(10);
+      }, partial);
+      expect(verdicts(await quickAudit(partial, { log }))).toEqual(STARVED);
+      expect((await quickAudit(partial)).statements[0].assumptions.join()).toContain('prepared statement');
+    });
+
     test.each([
       ['OR', searching(`${OF_TENANT} OR tenant = 'whale' ${NEAREST}`)],
       [
@@ -194,6 +208,17 @@ describe.skipIf(!pgBin)("an audit's sources", () => {
     test('raises no alarm for a status that the application does not search', async () => {
       await run(searching(`SELECT id FROM chunks WHERE status = $1 ${NEAREST}`, { tenants: ['live'] }));
       expect(await quickAudit(live)).toMatchObject({ outcome: 'healthy', scopes: [{ scope: {} }] });
+    });
+
+    test('shows a PREPARE, whose generic plan depends on its LIMIT being a constant', async () => {
+      const indexed = await database(`${CHUNKS} CREATE INDEX ON chunks (tenant); ANALYZE`);
+      await run(async (client) => {
+        const search = (tenant) => client.query(`EXECUTE search ('${tenant}', '${randomVector()}')`);
+        await client.query(`PREPARE search (text, vector) AS ${SEARCH}`);
+        for (let call = 0; call < 8; call++) await search('whale');
+        expect((await search('acme')).rowCount).toBeLessThan(10);
+      }, indexed);
+      expect(verdicts(await quickAudit(indexed))).toEqual(STARVED);
     });
 
     test('hides a JSON key, so the audit asks for a log', async () => {

@@ -25,7 +25,16 @@ import {
   type TextRow,
 } from '../../postgres/index.js';
 import type { Bars } from '../../project/index.js';
-import { keyedSql, keyNames, markedSql, syntheticSource, type Index, type Source } from '../../sql/index.js';
+import {
+  applyEdits,
+  keyedSql,
+  keyNames,
+  markedSql,
+  syntheticSource,
+  tokensOf,
+  type Index,
+  type Source,
+} from '../../sql/index.js';
 import { computeWork, countersSql, countWork, subtractCounters } from '../probe/counters.js';
 import { explainInTransaction, FORCE_INDEX, STATEMENT_HELP } from '../probe/explain.js';
 import { gradePass, type Grade } from '../probe/observe.js';
@@ -46,6 +55,8 @@ export interface LiveSearch {
   readonly census: Census;
   readonly vectors: QueryVectors;
   readonly bars: Bars;
+  /** SQL for the parameters, such as `$3`, that the application writes as constants. A generic plan depends on that. */
+  readonly constants?: ReadonlyMap<string, string>;
 }
 
 /** What a statement returned for one probe. `result` is kept only if it is to be compared with an exact result. */
@@ -268,7 +279,14 @@ export class LiveProber {
   }
 
   private marked(sql: string): Source {
-    const source = this.texts.get(sql) ?? syntheticSource(this.search.query.source, 0, markedSql(sql));
+    const known = this.texts.get(sql);
+    if (known) return known;
+    const { query, constants } = this.search;
+    const edits = tokensOf(sql).flatMap((token) => {
+      const text = constants?.get(token.text);
+      return text === undefined ? [] : { ...token, text };
+    });
+    const source = syntheticSource(query.source, 0, markedSql(applyEdits(sql, edits)));
     this.texts.set(sql, source);
     return source;
   }

@@ -137,6 +137,9 @@ export class CallFinder implements EntrySink {
         position,
         user: session.user,
         prepared: binding.prepared,
+        lifted: binding.prepared
+          ? action.values.flatMap((value, index) => (value === undefined ? [] : index + 1))
+          : undefined,
         values: action.values.map((value, index) => value ?? binding.values[index]),
         types: action.types.map((type, index) =>
           action.values[index] === undefined ? binding.types[index] : type,

@@ -15,6 +15,8 @@ export interface LoggedSearch {
   readonly prepared: boolean;
   /** The declared type of each parameter, from PREPARE's list or from a lifted constant. Index 0 is $1. */
   readonly types: readonly (string | undefined)[];
+  /** For a prepared statement, the numbers of the parameters that were constants in its text. */
+  readonly lifted?: readonly number[];
   /** A bounded, seeded reservoir sample of the calls. */
   readonly samples: readonly LoggedCall[];
 }

@@ -6,7 +6,7 @@ import type { LoggedCall, LoggedSearch, LoggedValue } from './contents.js';
 import { detach } from './entry.js';
 import { splitRole, type Settings } from './session.js';
 
-export interface Call extends Pick<LoggedSearch, 'sql' | 'user' | 'prepared' | 'types'> {
+export interface Call extends Pick<LoggedSearch, 'sql' | 'user' | 'prepared' | 'types' | 'lifted'> {
   /** The statement's text without its white space and keyword case. */
   readonly key: string;
   readonly position: Position;
@@ -17,6 +17,7 @@ export interface Call extends Pick<LoggedSearch, 'sql' | 'user' | 'prepared' | '
 interface Tally extends Pick<LoggedSearch, 'sql' | 'position' | 'user' | 'role'> {
   calls: number;
   prepared: boolean;
+  lifted?: readonly number[];
   types: readonly (string | undefined)[];
   readonly samples: LoggedCall[];
   /** The most samples to keep. It falls when memory runs short. */
@@ -53,6 +54,7 @@ export class SearchCollector {
     }
     if (++tally.calls === 2) this.calledOnce.delete(key);
     tally.prepared ||= call.prepared;
+    tally.lifted ??= call.lifted;
     tally.types = tally.types.map((type, index) => widerType(type, call.types[index]));
 
     // This is reservoir sampling, in which every call so far has the same chance to be in the sample.
@@ -67,8 +69,8 @@ export class SearchCollector {
   list(): LoggedSearch[] {
     return [...this.tallies.values()]
       .sort((a, b) => b.calls - a.calls)
-      .map(({ sql, position, calls, user, role, prepared, types, samples }) => {
-        return { sql, position, calls, user, role, prepared, types, samples };
+      .map(({ sql, position, calls, user, role, prepared, types, lifted, samples }) => {
+        return { sql, position, calls, user, role, prepared, types, lifted, samples };
       });
   }
 

@@ -37,6 +37,8 @@ export interface ApplicationSearch {
   readonly user?: string;
   readonly role?: string;
   readonly prepared: boolean;
+  /** The numbers of the parameters that are constants in the text which the application prepares. */
+  readonly lifted?: readonly number[];
   readonly samples: readonly LoggedCall[];
   /** The mean rows that a call returned, if pg_stat_statements has it. */
   readonly meanRows?: number;
@@ -144,7 +146,10 @@ function toApplicationSearch(counted: CountedStatement): ApplicationSearch | [] 
     const { sql, types } = restoreNormalized({ ...statement, text });
     if (!/^[\s(]*(?:select|with)\b/i.test(sql)) return [];
     const typed = withParameterTypes(sql, byNumber(types ?? []));
-    return { ...found, statement: { ...statement, text: typed }, prepared: types !== undefined };
+    // The view numbers a statement's constants after the parameters that its PREPARE declares.
+    const numbers = [...sql.matchAll(/\$(\d+)/g)].map(([, number]) => Number(number));
+    const lifted = types && numbers.filter((number) => number > types.length);
+    return { ...found, statement: { ...statement, text: typed }, prepared: types !== undefined, lifted };
   } catch (error) {
     if (!(error instanceof AdvisorError)) throw error;
     const problem = new AdvisorError(`without its constants it cannot be read: ${error.message}`, {

@@ -25,7 +25,7 @@ import {
   type Schema,
 } from '../../../postgres/index.js';
 import { baseline, readQuery, type Project, type ProjectQuery } from '../../../project/index.js';
-import { withParameterTypes } from '../../../sql/index.js';
+import { literal, withParameterTypes } from '../../../sql/index.js';
 import { dummyValue, TYPES_TO_TRY } from '../../init/draft-queries.js';
 import type { ApplicationSearch } from './find.js';
 import { chooseOptionalFilters, narrowScopes, readLoggedCalls } from './scopes.js';
@@ -189,11 +189,32 @@ export async function openSearch(
       calls.length,
     ]),
   );
-  const prober = new LiveProber(pacer, { query, census, vectors, bars: project.bars });
+  const prober = new LiveProber(pacer, {
+    query,
+    census,
+    vectors,
+    bars: project.bars,
+    constants: findConstants(found, query),
+  });
   const distinct = { ...assumptions, notes: unique(assumptions.notes) };
   return { found, projectQuery, prober, subject, review, assumptions: distinct, callsByScope };
 }
 
+/** A function's arguments are parameters of the statement inside it, even if its caller writes them as constants. */
+function findConstants({ lifted = [] }: ApplicationSearch, query: Query): Map<string, string> {
+  const { parameters, placeholders, routines } = query;
+  if (routines.some(({ language }) => language === 'plpgsql')) return new Map();
+  return new Map(
+    parameters.flatMap((each, index) =>
+      each.kind === 'value' && lifted.includes(Number(placeholders[index]?.key))
+        ? [[`$${index + 1}`, `(${literal(each.value)}::${each.sqlType})`]]
+        : [],
+    ),
+  );
+}
+
+const UNPREPARED =
+  'It was taken not to be a named prepared statement, whose generic plan can starve small scopes. --log shows which it is.';
 const EMPTY_HELP = "check that the URL names the application's database, and that --role names its role";
 
 /** A driver declares the types that Postgres cannot infer, as in `$1 IS NULL`. Neither a log nor the view shows them. */
@@ -220,6 +241,10 @@ function describeProbes(
   { loggedCount }: QueryVectors,
 ): string[] {
   const { name, scopes, exactPlanReason, metric } = query;
+  const hasExactPlans = query.catalog.indexes.some(
+    ({ table, isVector, columns }) =>
+      table === query.table.oid && !isVector && scopes.some(({ column }) => column?.name === columns[0]),
+  );
   const drawn = [
     ...(loggedCount === 0 && takesVector(query) ? ['query vectors'] : []),
     ...scopes.map(({ label }) => label),
@@ -228,6 +253,7 @@ function describeProbes(
     ...(source === 'pg_stat_statements' && drawn.length > 0
       ? [`pg_stat_statements has no values, so ${list(drawn)} came from the table.`]
       : []),
+    ...(source === 'pg_stat_statements' && hasExactPlans && !query.prepared ? [UNPREPARED] : []),
     ...(exactPlanReason === undefined
       ? []
       : [describeExactPlan(name, exactPlanReason, metric !== undefined)]),
