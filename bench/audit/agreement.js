@@ -1,5 +1,8 @@
 // Compares each tenant's verdict, and the recommended fix, with plain SQL on queries that are not among the rows.
-import { mean } from '../../dist/core/statistics.js';
+import { createHash } from 'node:crypto';
+import { existsSync, mkdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { mean, sum } from '../../dist/core/statistics.js';
 import { connected, productionUrl, Searches, statementSql } from '../full-size/production.js';
 import { LAYOUTS } from '../full-size/vectors.js';
 import { flags, printTable } from '../support.js';
@@ -9,8 +12,13 @@ const [LAYOUT] = LAYOUTS;
 const BARS = { recall: 0.9, fill: 0.99 };
 /** A tenant whose deciding figure is this close to its bar may get either verdict. */
 const CLOSE = 0.03;
-/** A tenant that is far under a bar on the first queries gets no more. */
-const QUERIES = { ifExact: 2, first: 30, all: 400, farUnder: 0.25 };
+/** A tenant gets more queries of each kind only while its figures are within `margin` of a bar. */
+const STAGES = [
+  { queries: 20, margin: 0.15 },
+  { queries: 80, margin: 0.06 },
+  { queries: 300, margin: 0 },
+];
+const QUERIES_IF_EXACT = 2;
 const ITERATIVE = { 'hnsw.iterative_scan': 'relaxed_order' };
 
 const SETUPS = [
@@ -29,7 +37,7 @@ export async function measureAgreement(set) {
   for (const setup of SETUPS) {
     await withSetup(set, setup, async () => {
       const { report } = await runAudit(set);
-      const truth = await measureByPlainSql(set, setup.settings);
+      const truth = await readTruth(set, setup);
       const pairs = report.scopes.map((scope) => ({ ...scope, truth: truth.get(scope.scope.tenant) }));
       const clear = pairs.filter((each) => !isClose(each.truth));
       const differing = clear.filter(({ verdict, truth }) => verdict !== (holds(truth) ? 'pass' : 'fail'));
@@ -66,7 +74,7 @@ export async function measureAgreement(set) {
 
 export async function measureHealthy(set) {
   await withSetup(set, HEALTHY, async () => {
-    const truth = [...(await measureByPlainSql(set, HEALTHY.settings)).values()];
+    const truth = [...(await readTruth(set, HEALTHY)).values()];
     const runs = [];
     while (runs.length < Number(flags.runs ?? 20)) runs.push(await runAudit(set));
     const countRuns = (isCounted) => runs.filter(isCounted).length;
@@ -106,9 +114,22 @@ function isClose({ recall, fill }) {
 
 async function withSetup(set, { hasBtree, settings }, work) {
   const run = (sql) => connected(productionUrl(set), (client) => client.query(sql));
-  if (hasBtree) await run('CREATE INDEX IF NOT EXISTS items_tenant ON items (tenant)');
+  await run('DROP INDEX IF EXISTS items_tenant');
+  if (hasBtree) await run('CREATE INDEX items_tenant ON items (tenant)');
   await deploy(set, { table: 'items', statement: statementSql(set, LAYOUT), settings });
   await work().finally(() => run('DROP INDEX IF EXISTS items_tenant'));
+}
+
+/** Measures a setup by plain SQL, unless an earlier run has. */
+async function readTruth(set, { hasBtree, settings }) {
+  const name = createHash('sha256')
+    .update(JSON.stringify([hasBtree, settings]))
+    .digest('hex')
+    .slice(0, 12);
+  const path = join(flags.data, 'results', `audit-${name}.json`);
+  mkdirSync(join(flags.data, 'results'), { recursive: true });
+  if (!existsSync(path)) writeFileSync(path, JSON.stringify([...(await measureByPlainSql(set, settings))]));
+  return new Map(JSON.parse(readFileSync(path, 'utf8')));
 }
 
 /** Returns each tenant's recall and fill for its worse kind of query. `statement` is in the audit's own numbering. */
@@ -122,25 +143,25 @@ function measureByPlainSql(set, settings = {}, { statement, fallback = false } =
     for (const tenant of searches.tenants) {
       const plan = await client.query(`EXPLAIN ${text}`, [searches.queries[0].embedding, tenant.name]);
       const usesIndex = plan.rows.some((row) => row['QUERY PLAN'].includes('Order By:'));
-      const run = (count) =>
-        inTurn(['near', 'far'], (kind) =>
-          searches.runGroup({ tenant, kind, usesIndex, text, candidate: { fallback } }, 0, count),
-        );
-      const worst = (groups) => ({
-        recall: Math.min(...groups.map(({ recall }) => recall)),
-        fill: Math.min(...groups.map(({ fill }) => fill)),
-      });
-      let figures = worst(await run(usesIndex ? QUERIES.first : QUERIES.ifExact));
-      const isSettled = figures.recall < BARS.recall - QUERIES.farUnder || (fallback && figures.recall === 1);
-      if (usesIndex && !isSettled) figures = worst(await run(QUERIES.all));
+      const groups = { near: [], far: [] };
+      let done = 0;
+      let figures;
+      for (const { queries, margin } of usesIndex ? STAGES : [{ queries: QUERIES_IF_EXACT, margin: 0 }]) {
+        for (const [kind, own] of Object.entries(groups)) {
+          const group = { tenant, kind, usesIndex, text, candidate: { fallback } };
+          own.push({ ...(await searches.runGroup(group, done, queries - done)), count: queries - done });
+        }
+        done = queries;
+        const worst = (score) =>
+          Math.min(
+            ...Object.values(groups).map((own) => sum(own.map((each) => each[score] * each.count)) / queries),
+          );
+        figures = { recall: worst('recall'), fill: worst('fill') };
+        const isUnder = figures.recall < BARS.recall - margin || figures.fill < BARS.fill - margin;
+        if (isUnder || (figures.fill === 1 && figures.recall >= Math.min(1, BARS.recall + margin))) break;
+      }
       results.set(tenant.name, { ...figures, usesIndex });
     }
     return results;
   });
-}
-
-async function inTurn(items, work) {
-  const results = [];
-  for (const item of items) results.push(await work(item));
-  return results;
 }

@@ -29,15 +29,17 @@ export async function measureMillion(set) {
   let surveyMs;
   const started = performance.now();
   const { report, peakMegabytes } = await runAudit(set, (text) => {
-    if (text.includes('trying fixes'))
+    if (text.includes('trying fixes')) {
       surveyMs = { wall: performance.now() - started, server: readServerCost(set) };
+    }
   });
   const { ms, probes } = await surveyMs.server;
   const exactMs = await connected(applicationUrl(set), async (client) => {
     await client.query('SET max_parallel_workers = 0');
     const times = [];
-    for (let number = 0; number < 50; number++)
+    for (let number = 0; number < 50; number++) {
       times.push(await timed(() => client.query(searchSql(' + 0'), values(number))));
+    }
     return mean(times);
   });
   const exposed = report.scopes.toSorted((a, b) => a.rows - b.rows).slice(0, 100);

@@ -1,7 +1,7 @@
 // An application whose searches an audit has to find, and plain SQL to check the audit's verdicts with.
 import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
-import { dirname, join } from 'node:path';
+import { join } from 'node:path';
 import { expect, onTestFinished, vi } from 'vitest';
 import { Tuner } from '../../src/commands/audit/tuning/tuner.js';
 import { audit } from '../../src/index.js';
@@ -55,15 +55,11 @@ export async function record(server, live, work, user = 'app') {
 
 /** Audits without the search for a fix, so that it ends once the verdicts are in, and has time to spare on a slow machine. */
 export async function quickAudit(live, options = {}) {
-  // In this repository's folder, the audit would read its advisor.yaml.
-  const before = process.cwd();
-  process.chdir(dirname(writeFiles({ empty: '' })));
   const tuning = vi.spyOn(Tuner.prototype, 'run').mockResolvedValue(undefined);
   try {
-    return await audit({ url: live.url(), names: true, budgetSeconds: 60, ...options });
+    return await audit({ url: live.url(), names: true, config: false, budgetSeconds: 60, ...options });
   } finally {
     tuning.mockRestore();
-    process.chdir(before);
   }
 }
 

@@ -62,9 +62,9 @@ function reviewLog(log) {
     else if (!READING_STATEMENTS.some(has) || WRITING_NODES.some(has)) object('is not a read');
     else if (JSON.stringify(statement).includes('"intoClause"') || /^CREATE/i.test(sql)) {
       object('makes a table');
-    } else if (has('TransactionStmt') && !/^(?:SAVEPOINT|ROLLBACK TO|RELEASE) /.test(sql))
+    } else if (has('TransactionStmt') && !/^(?:SAVEPOINT|ROLLBACK TO|RELEASE) /.test(sql)) {
       object('may commit');
-    else if (has('VariableSetStmt') && !sql.startsWith('SET LOCAL ')) object('outlasts its transaction');
+    } else if (has('VariableSetStmt') && !sql.startsWith('SET LOCAL ')) object('outlasts its transaction');
     else if (/EXECUTE advisor_types/.test(sql)) object('runs an unchecked statement');
     else if (/statement_timeout|lock_timeout|read_only/.test(sql)) object('lifts a limit');
     else if (!has('VariableSetStmt') && timeouts.size < 2) object('has no timeouts');

@@ -2,6 +2,7 @@
 import { beforeAll, describe, expect, test } from 'vitest';
 import { audit } from '../../src/index.js';
 import { pgBin } from '../support/engines.js';
+import { containing } from '../support/project.js';
 import {
   expectMeasured,
   HNSW,
@@ -138,7 +139,16 @@ describe.skipIf(!pgBin)("an audit's sources", () => {
         expect((await search('acme')).rowCount).toBeLessThan(10);
       }, partial);
       expect(verdicts(await quickAudit(partial, { log }))).toEqual(STARVED);
-      expect((await quickAudit(partial)).statements[0].assumptions.join()).toContain('prepared statement');
+
+      // pg_stat_statements does not show that it is prepared, but has counted a short result.
+      const unseen = await quickAudit(partial);
+      expect(verdicts(unseen)).toMatchObject({ whale: 'pass', acme: 'unproven' });
+      expect(unseen).toMatchObject({
+        outcome: 'incomplete',
+        statements: [{ problem: { help: containing('--log') } }],
+      });
+      const set = { plan_cache_mode: 'force_generic_plan' };
+      expect(verdicts(await quickAudit(partial, { set }))).toEqual(STARVED);
     });
 
     test.each([

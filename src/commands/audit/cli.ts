@@ -1,6 +1,6 @@
 // The command line of `advisor audit`. Its stdout is the one place that shows live values as they are.
 import { InvalidArgumentError } from 'commander';
-import { readFile } from 'node:fs/promises';
+import { existsSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { PROPOSED_METHOD, shellFlags, shellWord, type AuditReport } from '../../core/index.js';
 import { masked, MASKED_NOTICE } from '../../postgres/index.js';
@@ -17,10 +17,27 @@ import { printFailure } from '../cli/output.js';
 import { checkReportFolder, writeReport } from '../report.js';
 import { writeFileSet } from '../write-files.js';
 import { runAudit, type AuditOptions } from './audit.js';
-import { CONFIG_HEADER, URL_VARIABLE } from './config-files.js';
+import { URL_VARIABLE } from './config-files.js';
 
-type AuditFlags = SharedFlags<AuditFormat> &
-  AuditOptions & { readonly budget?: number; readonly out?: string };
+type AuditFlags = Omit<SharedFlags<AuditFormat>, 'config'> &
+  AuditOptions & { readonly config: string | false; readonly budget?: number; readonly out?: string };
+
+/** What an audit writes to disk, all of it masked. */
+interface AuditFiles {
+  readonly folder: string;
+  readonly report: AuditReport;
+  readonly configFiles: Readonly<Record<string, string>>;
+}
+
+const SHARED_HELP = {
+  config: 'a config with statements and bars; none is needed',
+  timeout: 'the longest that one statement may run (default: 30)',
+  names: 'write the real names of scopes in the report files too',
+  server: false,
+  'pg-bin': false,
+} as const;
+
+const EXIT_CODES = { healthy: EXIT_CODE.yes, unhealthy: EXIT_CODE.no, incomplete: EXIT_CODE.couldNotMeasure };
 
 export const auditCommand: CliCommand = {
   name: 'audit',
@@ -54,74 +71,76 @@ export const auditCommand: CliCommand = {
       .option('--budget <time>', 'how long the audit may take (default: 2m)', parseSeconds)
       .option('--baseline <report>', "an earlier audit's report: fail only on what is worse")
       .option(...REPORT_FOLDER_OPTION);
-    addSharedFlags(command, { formats: AUDIT_FORMATS, help: SHARED_HELP }).action((flags: AuditFlags) => {
-      const config = command.getOptionValueSource('config') === 'default' ? undefined : flags.config;
-      return runAuditCommand(flags, config, signal);
-    });
+    addSharedFlags(command, { formats: AUDIT_FORMATS, help: SHARED_HELP })
+      .option('--no-config', 'do not read advisor.yaml')
+      .action((flags: AuditFlags) => {
+        const isDefault = command.getOptionValueSource('config') === 'default';
+        return runAuditCommand(flags, isDefault ? undefined : flags.config, signal);
+      });
   },
 };
 
-const SHARED_HELP = {
-  config: 'a config with statements and bars; none is needed',
-  timeout: 'the longest that one statement may run (default: 30)',
-  names: 'write the real names of scopes in the report files too',
-  server: false,
-  'pg-bin': false,
-} as const;
-
-function runAuditCommand(flags: AuditFlags, config: string | undefined, signal: AbortSignal) {
+function runAuditCommand(
+  given: AuditFlags,
+  config: AuditOptions['config'],
+  signal: AbortSignal,
+): Promise<void> {
+  const flags = { ...given, config: config || 'advisor.yaml' };
   const { format, out } = flags;
-  let stored: { report: AuditReport; folder: string; configFiles: Record<string, string> };
+  let files: AuditFiles;
   return runCliCommand(flags, signal, {
     work: async (options) => {
       if (out !== undefined) checkReportFolder(flags);
-      let clear!: Awaited<ReturnType<typeof runAudit>>;
-      const published = await masked(async (given: AuditOptions) => (clear = await runAudit(given)).report)({
+      const { clear, published, configFiles } = await auditBothWays({
         ...options,
         config,
         budgetSeconds: flags.budget,
-        onNotice: (message) => message !== MASKED_NOTICE && options.onNotice?.(message),
       });
-      const { configFiles } = clear;
       const folder = out ?? join(dirname(flags.config), 'reports', published.id);
-      const suggestFrom = 'advisor.yaml' in configFiles ? join(folder, 'advisor.yaml') : config;
-      stored = { report: withSuggestCommand(published, suggestFrom), folder, configFiles };
-      return withSuggestCommand({ ...clear.report, maskKeyId: undefined }, suggestFrom);
+      const suggestFrom = 'advisor.yaml' in configFiles ? join(folder, 'advisor.yaml') : config || undefined;
+      files = { folder, report: withSuggestCommand(published, suggestFrom), configFiles };
+      return withSuggestCommand(clear, suggestFrom);
     },
     render: (report, text) => (format === 'html' ? formatHtml(report) : formatReport(report, format, text)),
     finish: async ({ outcome }) => {
       // A folder that the user did not name may be read-only, which must not change the verdict.
-      await store(stored).catch((error: unknown) => {
+      await store(files).catch((error: unknown) => {
         if (out !== undefined) throw error;
         printFailure(error, 'text');
       });
-      return { healthy: EXIT_CODE.yes, unhealthy: EXIT_CODE.no, incomplete: EXIT_CODE.couldNotMeasure }[
-        outcome
-      ];
+      return EXIT_CODES[outcome];
     },
   });
 }
 
-async function store({
-  report,
-  folder,
-  configFiles,
-}: {
-  report: AuditReport;
-  folder: string;
-  configFiles: Record<string, string>;
-}) {
+/** Returns the report both with the live values and masked. Errors and progress are masked. */
+async function auditBothWays(options: AuditOptions) {
+  let result!: Awaited<ReturnType<typeof runAudit>>;
+  const published = await masked(async (given: AuditOptions) => {
+    result = await runAudit(given);
+    return result.report;
+  })({ ...options, onNotice: (message) => message !== MASKED_NOTICE && options.onNotice?.(message) });
+  return { clear: { ...result.report, maskKeyId: undefined }, published, configFiles: result.configFiles };
+}
+
+/** Writes the files, and tells the user what to run next. */
+async function store({ report, folder, configFiles }: AuditFiles): Promise<void> {
   await writeReport(report, folder);
-  // The folder may be the user's own, so a config that they wrote there is kept.
-  const existing = await readFile(join(folder, 'advisor.yaml'), 'utf8').catch(() => CONFIG_HEADER);
-  if (existing.includes(CONFIG_HEADER)) await writeFileSet(folder, configFiles);
-  const masking = report.maskKeyId === undefined ? '' : ', with the names of scopes masked';
-  process.stderr.write(`\nWrote the report to ${oneLine(folder)}${masking}.\n`);
-  if (report.recommendation.stored.length > 0) {
-    process.stderr.write(
-      `To store those settings in a migration, run advisor generate --report ${oneLine(shellWord(folder))}\n`,
-    );
-  }
+  if (!existsSync(join(folder, 'advisor.yaml'))) await writeFileSet(folder, configFiles);
+  const { stored, settings, fallback, changes } = report.recommendation;
+  // pg_stat_statements cannot tell a statement's calls before a change from those after it.
+  const flags = [
+    ...Object.entries(stored.length > 0 ? {} : settings).map(([name, value]) => `--set ${name}=${value}`),
+    ...(fallback ? ['--fallback'] : []),
+  ];
+  const lines = [
+    `Wrote the report to ${folder}${report.maskKeyId === undefined ? '' : ', with the names of scopes masked'}.`,
+    stored.length > 0 &&
+      `To store the settings in a migration, run advisor generate --report ${shellWord(folder)}`,
+    changes.length > 0 &&
+      `Once the fix is live, run the audit again${flags.length > 0 ? ` with ${flags.join(' ')}` : '.'}`,
+  ];
+  process.stderr.write(`\n${lines.flatMap((line) => (line ? `${oneLine(line)}\n` : [])).join('')}`);
 }
 
 function withSuggestCommand(report: AuditReport, config: string | undefined): AuditReport {

@@ -7,7 +7,6 @@ import { isNumericType } from '../../sql/index.js';
 import { LIVE_CORPUS, type OpenedSearch } from './statements/open.js';
 
 export const URL_VARIABLE = 'ADVISOR_AUDIT_URL';
-export const CONFIG_HEADER = 'Written by advisor audit.';
 
 /** The config's schema and its corpus are both the audited database. */
 export const LIVE_SOURCES = {
@@ -24,7 +23,7 @@ export function draftConfigFiles(
     (search) => [search.projectQuery.name, describeQuery(search, showsNames)] as const,
   );
   const document = new Document({ ...LIVE_SOURCES, queries: Object.fromEntries(queries) });
-  document.commentBefore = ` ${CONFIG_HEADER} ${URL_VARIABLE} must hold the URL of the audited database.`;
+  document.commentBefore = ` Written by advisor audit. ${URL_VARIABLE} must hold the URL of the audited database.`;
   const statements = searches.map(
     ({ projectQuery: { name, source } }) => [`queries/${name}.sql`, `${source.text}\n`] as const,
   );

@@ -66,7 +66,7 @@ export async function measureSearches(
     });
   };
 
-  let tuner;
+  let tuner, interruption;
   try {
     progress(`planning ${count(sum(searches.map(({ survey }) => survey.scopes.length)), 'scope')}`);
     for (const each of searches) await unlessRefusedIn(each, () => each.survey.plan(UNTIL.planning));
@@ -84,9 +84,29 @@ export async function measureSearches(
     }
   } catch (error) {
     if (!(error instanceof LiveFailure)) throw error;
-    if (error.timeout !== 'duration' || pacer.spent < 1) return { searches, tuner, interruption: error };
+    if (error.timeout !== 'duration' || pacer.spent < 1) interruption = error;
   }
-  return { searches, tuner };
+  searches.forEach(noteUnseenPreparing);
+  return { searches, tuner, interruption };
+}
+
+/**
+ * pg_stat_statements does not show whether a driver prepares a statement. That matters if its generic plan would take
+ * exact scopes to the index, and is likely if the view has counted short results that no scope explains.
+ */
+function noteUnseenPreparing({ opened: { found, assumptions }, survey }: SurveyedSearch): void {
+  if (!survey.prefersGenericPlan || survey.takesGenericPlan || !survey.scopes.some(isExact)) return;
+  const help =
+    'give --log, or say which plan it gets with --set plan_cache_mode=force_generic_plan or force_custom_plan';
+  if (survey.failing.length === 0 && (found.meanRows ?? 0) < survey.subject.query.resultLimit) {
+    const message =
+      'some of its calls came back short, as they would if a driver prepares it and its generic plan uses the index';
+    assumptions.doubts.push({ message, help, covers: 'exact' });
+  } else {
+    assumptions.notes.push(
+      'It was taken not to be a prepared statement. If it is, every scope gets the index. --log shows which.',
+    );
+  }
 }
 
 /** If a statement cannot be run, this records why, and the audit goes on without it. */
@@ -103,9 +123,8 @@ async function unlessRefusedIn<T>(search: SurveyedSearch, work: () => Promise<T>
 /** A scope's verdict, once the doubts about its statement have been allowed for. */
 export function judgeScope({ opened, survey }: SurveyedSearch, surveyed: SurveyedScope): AuditVerdict {
   const verdict = survey.verdictOf(surveyed);
-  const isInDoubt = opened.assumptions.doubts.some(
-    ({ covers }) => !isExact(surveyed) && (covers === 'index' || (covers === 'passes' && verdict === 'pass')),
-  );
+  const concerns = isExact(surveyed) ? ['exact'] : ['index', ...(verdict === 'pass' ? ['passes'] : [])];
+  const isInDoubt = opened.assumptions.doubts.some(({ covers }) => concerns.includes(covers));
   return isInDoubt ? 'unproven' : verdict;
 }
 

@@ -196,7 +196,7 @@ function findProblem({ problem, survey, opened }: SurveyedSearch): AuditedStatem
   }
   // An exact search is right whatever the scan settings and the other filters are.
   return opened.assumptions.doubts.find(
-    ({ covers }) => covers === 'unlisted' || !survey.scopes.every(isExact),
+    ({ covers }) => ['unlisted', 'exact'].includes(covers) || !survey.scopes.every(isExact),
   );
 }
 
@@ -245,7 +245,12 @@ function findingsOf(search: SurveyedSearch): FindingDraft[] {
   const drafts = [
     ...failingScopeFindings(survey, failing),
     ...(nearFlip && knowsSettings && failing.length === 0 ? [nearFlipFinding(survey, nearFlip)] : []),
-    ...statementFindings([known], { waivers: [] }).map(asWarning),
+    // The review takes each constant that was lifted out of the statement for a parameter.
+    ...statementFindings([known], { waivers: [] })
+      .filter(
+        ({ rule }) => rule !== 'predicate-needs-custom-plan' || opened.prober.search.constants.size === 0,
+      )
+      .map(asWarning),
     ...indexMissing(survey, review),
     ...tierOutgrown(survey, review),
   ];

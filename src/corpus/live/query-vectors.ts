@@ -138,10 +138,12 @@ export class QueryVectors {
       .filter((number) => number < logged.length)
       .map((number) => ({ point: at(logged, (start + number) % logged.length) }));
     const rest = numbers.slice(vectors.length);
-    if (kind === 'far' && this.farRows.length > 0)
+    if (kind === 'far' && this.farRows.length > 0) {
       vectors.push(...rest.map((number) => this.farProbe(start + number)));
-    if (kind === 'near' && rest.length > 0)
+    }
+    if (kind === 'near' && rest.length > 0) {
       vectors.push(...(await this.nearProbes(scope, rest.length, upcoming)));
+    }
 
     const rows = await this.pickQueryRows(scope, vectors.length);
     return (rows?.length === 0 ? [] : vectors).map((vector, index) => ({

@@ -56,7 +56,9 @@ export interface LiveSearch {
   readonly vectors: QueryVectors;
   readonly bars: Bars;
   /** SQL for the parameters, such as `$3`, that the application writes as constants. A generic plan depends on that. */
-  readonly constants?: ReadonlyMap<string, string>;
+  readonly constants: ReadonlyMap<string, string>;
+  /** Whether it is unknown if the application runs it as a prepared statement. */
+  readonly mayBePrepared: boolean;
 }
 
 /** What a statement returned for one probe. `result` is kept only if it is to be compared with an exact result. */
@@ -283,7 +285,7 @@ export class LiveProber {
     if (known) return known;
     const { query, constants } = this.search;
     const edits = tokensOf(sql).flatMap((token) => {
-      const text = constants?.get(token.text);
+      const text = constants.get(token.text);
       return text === undefined ? [] : { ...token, text };
     });
     const source = syntheticSource(query.source, 0, markedSql(applyEdits(sql, edits)));

@@ -31,7 +31,9 @@ export class Survey {
   /** The scopes, with the most exposed first once they have been planned. */
   scopes: SurveyedScope[];
   timeouts = 0;
-  /** Whether the statement is prepared, and Postgres costs its generic plan below its average custom plan. */
+  /** Whether a prepared form of the statement would settle on a generic plan that uses a vector index. */
+  prefersGenericPlan = false;
+  /** Whether the scopes are probed under the generic plan. */
   takesGenericPlan = false;
   private queue: SurveyedScope[] = [];
   private exactQueue: SurveyedScope[] = [];
@@ -59,22 +61,19 @@ export class Survey {
     else if (query.limit === Infinity && query.resultLimit === Infinity) this.isExactRight = true;
   }
 
-  /** Plans the scopes until the budget is spent to `until`. `mayBeGeneric` overrides the comparison of costs. */
-  async plan(until: number, mayBeGeneric?: boolean): Promise<void> {
+  /** Plans the scopes until the budget is spent to `until`. `isGeneric` says whether to probe under a generic plan on the index, if that is decided already. */
+  async plan(until: number, isGeneric?: boolean): Promise<void> {
     const { subject, prober } = this;
     const { pacer } = prober;
-    const planSome = async (scopes: readonly SurveyedScope[], isGeneric: boolean) => {
+    for (let start = 0; start < this.scopes.length && pacer.spent < until; start += PLANS_PER_TRANSACTION) {
+      const some = this.scopes.slice(start, start + PLANS_PER_TRANSACTION);
       const plans = await prober.plan(
         subject,
-        scopes.map(({ scope }) => scope),
-        { isGeneric },
+        some.map(({ scope }) => scope),
       );
-      scopes.forEach((each, index) => (each.plan = plans[index]));
-    };
-    for (let start = 0; start < this.scopes.length && pacer.spent < until; start += PLANS_PER_TRANSACTION) {
-      await planSome(this.scopes.slice(start, start + PLANS_PER_TRANSACTION), false);
+      some.forEach((each, index) => (each.plan = plans[index]));
     }
-    await this.adoptGenericPlan(mayBeGeneric);
+    await this.adoptGenericPlan(isGeneric);
 
     const exact = this.scopes.filter(isExact).sort((a, b) => b.scope.rows - a.scope.rows);
     const others = this.scopes.filter((each) => !isExact(each));
@@ -158,19 +157,21 @@ export class Survey {
    * From its sixth run, a prepared statement keeps to its generic plan if that is costed below the average of its custom
    * plans. A scope that has an exact plan of its own is then searched through the index like any other.
    */
-  private async adoptGenericPlan(mayBeGeneric: boolean | undefined): Promise<void> {
+  private async adoptGenericPlan(isGeneric: boolean | undefined): Promise<void> {
     const { subject, prober } = this;
     const planned = this.scopes.flatMap(({ scope, plan }) => (plan ? { scope, ...plan } : []));
     const [first] = planned;
-    if (!first || mayBeGeneric === false || !planVariants(subject).some(({ generic }) => generic)) return;
+    const isPrepared = planVariants(subject).some(({ generic }) => generic);
+    const maySwitch = prober.search.mayBePrepared && subject.settings.get('plan_cache_mode') === 'auto';
+    if (!first || !(subject.generic || (isGeneric ?? (isPrepared || maySwitch)))) return;
     const [generic] = await prober.plan(subject, [first.scope], { isGeneric: true });
     if (!generic) return;
     // How the calls are spread is unknown, so they may be even, or in proportion to the scopes' rows.
     const byRows =
       sum(planned.map(({ cost, scope }) => cost * scope.rows)) / totalRows(planned.map(({ scope }) => scope));
     const isCheaper = generic.cost < Math.max(byRows, mean(planned.map(({ cost }) => cost)));
-    this.takesGenericPlan =
-      subject.generic || (generic.vectorIndexes.length > 0 && (mayBeGeneric ?? isCheaper));
+    this.prefersGenericPlan = generic.vectorIndexes.length > 0 && (isGeneric ?? isCheaper);
+    this.takesGenericPlan = subject.generic || (this.prefersGenericPlan && (isGeneric ?? isPrepared));
     if (!this.takesGenericPlan) return;
     for (const each of subject.generic ? this.scopes : this.scopes.filter(isExact)) each.plan = generic;
   }

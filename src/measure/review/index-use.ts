@@ -14,11 +14,13 @@ import {
   findVectorScan,
   isDeclared,
   isVectorIndex,
+  markedSql,
   printTerm,
   provePredicate,
   readConjuncts,
   replaceRelation,
   restorePlaceholders,
+  syntheticSource,
   tableFilter,
   tableStep,
   whereConjuncts,
@@ -153,6 +155,7 @@ async function forceIndex(
   const source = isOnPartition
     ? replaceRelation(whole.script, whole.column.use.node, index.partition)
     : ((ofSearch ?? whole)?.script.source ?? statement.source);
+  const planned = isInSandbox(subject) ? source : syntheticSource(source, 0, markedSql(source.text));
   const session = isOnPartition ? { settings: innerSetup.settings } : innerSetup;
   // The plan inside a function that could not be inlined shows only when the function runs.
   const analyze = unfollowed !== undefined;
@@ -164,7 +167,7 @@ async function forceIndex(
   const setup = setupSql(session, input.scope, { ...forcing, ...NO_PARTITION_PRUNING, ...inFunction });
   const planning = database.inRolledBackTransaction<QueryPlan | 'unusable' | 'unknown'>(async () => {
     for (;;) {
-      const plan = await explainInTransaction(subject, source, input, { generic, analyze });
+      const plan = await explainInTransaction(subject, planned, input, { generic, analyze });
       const used = plan.indexes.filter(({ table }) => table === index.table);
       if (used.some(({ root }) => root === index.oid)) return plan;
       const competitors = used.filter((each) => isVectorIndex(each) || !isVectorIndex(index));

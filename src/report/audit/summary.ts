@@ -106,10 +106,12 @@ export function fixSteps({ recommendation, statements }: AuditReport): { text: s
       changes.map(({ query, file }) => (file && configured.has(query) ? `${query} (${file})` : query)),
       Infinity,
     );
+    const isAsWritten = changes.every(({ query }) => configured.has(query));
+    const values = isAsWritten ? '' : ', with its own values for $1 and so on';
     const texts = {
       setting: `Run this before ${where}, in the same transaction:`,
-      statement: `Replace ${where} with:`,
-      fallback: `When ${where} returns fewer rows than its LIMIT, run this exact search:`,
+      statement: `Replace ${where} with this${values}:`,
+      fallback: `When ${where} returns fewer rows than its LIMIT, run this exact search${values}:`,
     };
     return { text: texts[kind], sql: sql.trim() };
   });

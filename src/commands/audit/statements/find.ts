@@ -65,7 +65,9 @@ export async function findAuditedSearches(
   const isWanted = (sql: string) =>
     DISTANCE_PATTERN.test(sql) || words.some((word) => mentionsName(sql, word));
   const stats = await pacer.step(() => readStatStatements(session, words));
-  const [database] = await session.query<{ name: string }>('SELECT current_database() AS name');
+  const [database] = await pacer.step(() =>
+    session.query<{ name: string }>('SELECT current_database() AS name'),
+  );
   const log =
     logs.length > 0
       ? await pacer.offTheClock(() => readLogs(logs, { isWanted, database: database?.name, signal }))

@@ -37,7 +37,7 @@ import {
   withReachableOwner,
   type SessionFlags,
 } from './session.js';
-import { checkOnlyReads } from './side-effects.js';
+import { checkIsPlainSelect, checkOnlyReads } from './side-effects.js';
 import { chooseParameters, type Assumptions } from './values.js';
 
 /** The live database, with what the user says of it. */
@@ -73,6 +73,7 @@ const CENSUS_UNTIL = 0.3;
 export async function bindFound(site: AuditSite, found: ApplicationSearch, name: string) {
   const { pacer, project, schema, flags, connectedAs } = site;
   const { session } = pacer;
+  checkIsPlainSelect(found.statement);
   const assumptions: Assumptions = { notes: [], doubts: [] };
   const own = {
     ...(await chooseRoles(session, found, flags, connectedAs)),
@@ -151,7 +152,9 @@ export async function openSearch(
   if (!found.configured) {
     const narrowed = narrowScopes(found, bound, census, assumptions);
     projectQuery = { ...projectQuery, params: { ...projectQuery.params, ...narrowed.params } };
-    if (Object.keys(narrowed.params).length > 0) bound = await binding.bind(projectQuery);
+    if (Object.keys(narrowed.params).length > 0) {
+      bound = await pacer.step(() => binding.bind(projectQuery));
+    }
     census = narrowed.census;
   }
 
@@ -195,26 +198,27 @@ export async function openSearch(
     vectors,
     bars: project.bars,
     constants: findConstants(found, query),
+    mayBePrepared: found.source === 'pg_stat_statements',
   });
   const distinct = { ...assumptions, notes: unique(assumptions.notes) };
   return { found, projectQuery, prober, subject, review, assumptions: distinct, callsByScope };
 }
 
 /** A function's arguments are parameters of the statement inside it, even if its caller writes them as constants. */
-function findConstants({ lifted = [] }: ApplicationSearch, query: Query): Map<string, string> {
+function findConstants({ lifted, source }: ApplicationSearch, query: Query): Map<string, string> {
   const { parameters, placeholders, routines } = query;
   if (routines.some(({ language }) => language === 'plpgsql')) return new Map();
+  // pg_stat_statements does not tell constants from parameters, and a value that never varies is likely a constant.
+  const isConstant = (number: number) => lifted?.includes(number) ?? source === 'pg_stat_statements';
   return new Map(
     parameters.flatMap((each, index) =>
-      each.kind === 'value' && lifted.includes(Number(placeholders[index]?.key))
+      each.kind === 'value' && isConstant(Number(placeholders[index]?.key))
         ? [[`$${index + 1}`, `(${literal(each.value)}::${each.sqlType})`]]
         : [],
     ),
   );
 }
 
-const UNPREPARED =
-  'It was taken not to be a named prepared statement, whose generic plan can starve small scopes. --log shows which it is.';
 const EMPTY_HELP = "check that the URL names the application's database, and that --role names its role";
 
 /** A driver declares the types that Postgres cannot infer, as in `$1 IS NULL`. Neither a log nor the view shows them. */
@@ -241,10 +245,6 @@ function describeProbes(
   { loggedCount }: QueryVectors,
 ): string[] {
   const { name, scopes, exactPlanReason, metric } = query;
-  const hasExactPlans = query.catalog.indexes.some(
-    ({ table, isVector, columns }) =>
-      table === query.table.oid && !isVector && scopes.some(({ column }) => column?.name === columns[0]),
-  );
   const drawn = [
     ...(loggedCount === 0 && takesVector(query) ? ['query vectors'] : []),
     ...scopes.map(({ label }) => label),
@@ -253,7 +253,6 @@ function describeProbes(
     ...(source === 'pg_stat_statements' && drawn.length > 0
       ? [`pg_stat_statements has no values, so ${list(drawn)} came from the table.`]
       : []),
-    ...(source === 'pg_stat_statements' && hasExactPlans && !query.prepared ? [UNPREPARED] : []),
     ...(exactPlanReason === undefined
       ? []
       : [describeExactPlan(name, exactPlanReason, metric !== undefined)]),

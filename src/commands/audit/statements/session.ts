@@ -148,6 +148,11 @@ export function chooseSearchSettings(
     const values = list(adopted.map(([name, value]) => `${name} = ${value}`));
     assumptions.notes.push(`The application sets ${values}, and is taken to do so for this statement.`);
   }
+  for (const name of (seen?.occasional ?? []).filter(isOpen)) {
+    assumptions.notes.push(
+      `The application sets ${name} at times. If it does so for this statement, give it with --set.`,
+    );
+  }
   return { ...Object.fromEntries(adopted), ...known };
 }
 
@@ -172,16 +177,21 @@ export function chooseFilterSettings(
     const shown = set[name] ?? mostCommon(samples.flatMap((call) => call.settings[name] ?? []));
     const stored = bound.setup.settings.find((each) => each.name === name)?.value;
     if (typeof value !== 'string') settings[name] = value;
-    else if (shown !== undefined || (value !== UNKNOWN_SETTING && stored === undefined))
+    else if (shown !== undefined || (value !== UNKNOWN_SETTING && stored === undefined)) {
       settings[name] = shown ?? value;
-    else if (stored === undefined) {
+    } else if (stored === undefined) {
       const message = `the filters on ${table.name} read ${name}, and nothing shows its value`;
       throw new AdvisorError(message, { help: `give it with --set ${name}=VALUE` });
     }
   }
   // If no filter or policy reads a setting, there is little else that set_config could be for.
   const isExplained = guesses.length > 0 || catalog.tables.some(({ policies }) => policies.length > 0);
-  if (seen?.callsSetConfig && !isExplained && Object.keys(set).length === 0) {
+  const isOpen = seen?.callsSetConfig && !Object.keys(set).some((name) => AFFECTS_SEARCH.test(name));
+  if (isOpen && isExplained) {
+    assumptions.notes.push(
+      "The application's calls of set_config were taken to make no scan setting. --set gives one.",
+    );
+  } else if (isOpen && Object.keys(set).length === 0) {
     assumptions.doubts.push({
       message: 'the application calls set_config, and pg_stat_statements hides which setting that is for',
       help: `give the scan settings that it uses, such as --set ${PROPOSED_METHOD.width.setting}=40, or give --log`,

@@ -2,7 +2,7 @@
 // statement is ever run: a function that takes a lock, signals a server process, or calls another system.
 import { AdvisorError } from '../../../core/index.js';
 import { findStatementDependencies, mentionsName, type BoundQuery } from '../../../postgres/index.js';
-import { findNodes, parseScript, withoutComments, type Catalog } from '../../../sql/index.js';
+import { findNodes, parseScript, withoutComments, type Catalog, type Source } from '../../../sql/index.js';
 
 /** These volatile functions change nothing that outlasts a rollback, or fail in a read-only transaction. */
 const HARMLESS =
@@ -13,6 +13,15 @@ const TAKE_TRANSACTION_ID = ['txid_current', 'pg_current_xact_id'];
 const UNSAFE_COMMAND = /(?:^|[;']|\b(?:begin|then|else|loop)\s)\s*(lock|copy)\s+(?!:?=)[\w"(%]/i;
 const CALL = /([\p{L}\w$]+)"?\s*\(/gu;
 const HELP = 'name the SELECT of its search alone in advisor.yaml';
+
+/** @throws AdvisorError if the statement writes or locks rows. Such a one is not even prepared. */
+export function checkIsPlainSelect(source: Source): void {
+  const { statements } = parseScript(source);
+  const writes = (['InsertStmt', 'UpdateStmt', 'DeleteStmt', 'MergeStmt', 'LockingClause'] as const).some(
+    (kind) => findNodes(statements, kind).length > 0,
+  );
+  if (writes) throw new AdvisorError('it writes or locks rows, so it is never run', { help: HELP });
+}
 
 /** @throws AdvisorError if running the statement could do anything but read. */
 export function checkOnlyReads({
@@ -25,12 +34,6 @@ export function checkOnlyReads({
   innerPath,
   setup,
 }: BoundQuery): void {
-  const { statements } = parseScript(source);
-  const writes = (['InsertStmt', 'UpdateStmt', 'DeleteStmt', 'MergeStmt', 'LockingClause'] as const).some(
-    (kind) => findNodes(statements, kind).length > 0,
-  );
-  if (writes) throw new AdvisorError('it writes or locks rows, so it is never run', { help: HELP });
-
   // A function is still called if writing it out would change the statement's columns, as in `SELECT search($1)`.
   const run = whole && !unfollowed && keepsColumns ? whole.script.source : source;
   const context = { catalog, access, searchPath: innerPath, role: setup.role };

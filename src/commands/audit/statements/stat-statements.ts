@@ -22,8 +22,10 @@ export interface StatStatements {
 /** What pg_stat_statements shows of the settings that a statement runs under. */
 export interface SeenSettings {
   readonly values: Readonly<Record<string, string>>;
-  /** The scan settings that are made with a value that is hidden, or is not the same for all searches. */
+  /** The settings that are made with a value that is hidden, or is not the same for all searches. */
   readonly unknown: readonly string[];
+  /** The planner settings that are made less often than the search, and so are taken to be for other statements. */
+  readonly occasional: readonly string[];
   /** Whether the user calls set_config, whose arguments are all hidden. */
   readonly callsSetConfig: boolean;
 }
@@ -33,7 +35,11 @@ const HIDDEN = '<insufficient privilege>';
 const SET = /^\s*set\s+(local\s+|session\s+)?"?([\w.]+)"?\s*(?:=|\sto\s)\s*'?([^';]*?)'?\s*;?\s*$/i;
 const SET_CONFIG = /^\s*select\s+(?:pg_catalog\.)?set_config\s*\(/i;
 /** Other settings matter too, but one of these is taken to apply only if it is made about as often as the search. */
-const PLANNER_SETTING = /^(?:enable_(?:seqscan|sort|bitmapscan)|random_page_cost|plan_cache_mode|work_mem)$/;
+const PLANNER_SETTING =
+  /^(?:enable_(?:indexscan|seqscan|sort|bitmapscan)|random_page_cost|plan_cache_mode|work_mem)$/;
+
+/** With fewer calls of a search than this, someone's experiment with such a setting could be taken for the application's. */
+const ENOUGH_CALLS = 20;
 
 /** `words` are the names of the functions that may hold a search. */
 export async function readStatStatements(
@@ -57,8 +63,9 @@ export async function readStatStatements(
   const rows = await session
     .query<CountedStatement>(text, [pattern.join('|'), OWN_STATEMENT.source])
     .catch(onPostgresError((error) => error));
-  if (rows instanceof PostgresError)
+  if (rows instanceof PostgresError) {
     return { ...nothing, caveat: `pg_stat_statements cannot be read: ${rows.message}.` };
+  }
 
   const isSetting = ({ text }: CountedStatement) => SET.test(text) || SET_CONFIG.test(text);
   const hiddenUsers = unique(rows.filter(({ text }) => text === HIDDEN).map(({ user }) => user));
@@ -90,17 +97,23 @@ export function findSeenSettings(
       : [];
   });
   const values: Record<string, string> = {};
-  const unknown = [];
+  const unknown: string[] = [];
+  const occasional: string[] = [];
   for (const group of groupBy(sets, ({ name }) => name)) {
     const usual = minBy(group, (each) => -each.calls);
     const { name, value, isLocal } = usual;
     const isClear =
       !/^(?:\$\d+|default)$/i.test(value) && usual.calls >= 0.9 * sum(group.map((each) => each.calls));
     const isPerSearch = usual.calls >= 0.9 * calls;
-    if (methodOfSetting(name) && !(isClear && (isPerSearch || !isLocal))) unknown.push(name);
-    else if (methodOfSetting(name) ?? (isClear && isPerSearch && PLANNER_SETTING.test(name)))
-      values[name] = value;
+    if (methodOfSetting(name)) {
+      if (isClear && (isPerSearch || !isLocal)) values[name] = value;
+      else unknown.push(name);
+    } else if (PLANNER_SETTING.test(name)) {
+      if (!isPerSearch || calls < ENOUGH_CALLS) occasional.push(name);
+      else if (isClear) values[name] = value;
+      else unknown.push(name);
+    }
   }
   const setConfigCalls = sum(own.filter(({ text }) => SET_CONFIG.test(text)).map((each) => each.calls));
-  return { values, unknown, callsSetConfig: !onlyOfSessions && setConfigCalls >= calls / 2 };
+  return { values, unknown, occasional, callsSetConfig: !onlyOfSessions && setConfigCalls >= calls / 2 };
 }

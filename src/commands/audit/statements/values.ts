@@ -26,8 +26,11 @@ export type Parameters = QueryConfig['params'];
 export interface Doubt {
   readonly message: string;
   readonly help: string;
-  /** Which verdicts it concerns: all that rest on a vector index, only the passes among those, or none that is listed. */
-  readonly covers: 'index' | 'passes' | 'unlisted';
+  /**
+   * Which verdicts it concerns: all that rest on a vector index, only the passes among those, those that rest on an exact
+   * plan, or none that is listed.
+   */
+  readonly covers: 'index' | 'passes' | 'exact' | 'unlisted';
 }
 
 /** What has been assumed about a statement so far. */

@@ -56,7 +56,7 @@ export class TriedFix {
       scopes,
       STANDARDS.fix,
     );
-    await survey.plan(until, search.survey.takesGenericPlan);
+    await survey.plan(until, search.survey.prefersGenericPlan);
     return survey;
   }
 

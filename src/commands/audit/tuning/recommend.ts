@@ -34,6 +34,8 @@ const MODE_WORDS: Record<ScanMode, string> = {
   'one-pass': 'widen the scan',
 };
 
+const EXACT_BY_SETTING = 'search each scope exactly, in a transaction that holds no other statement';
+
 export function recommendNothing(
   candidate: string | null,
   reason: string,
@@ -86,9 +88,10 @@ export function recommendFix({ fixes, panel }: Tuner, schema: Schema, isAlone: b
       return { ...query, setup: { ...query.setup, role: found.role ?? found.user ?? query.setup.role } };
     },
   );
+  const { settings } = describeCandidate(candidate);
   const gain = cost.work / estimateWorkWithIndexes(panel);
   const sentences = [
-    MODE_WORDS[design.mode],
+    'enable_indexscan' in settings ? EXACT_BY_SETTING : MODE_WORDS[design.mode],
     `${capitalised(winner.reason)}, at about ${formatDuration(cost.meanMs)} a search`,
     ...describeRunnerUp(winner, winner === proven ? likely : proven),
   ];

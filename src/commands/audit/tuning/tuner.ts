@@ -4,7 +4,7 @@ import { at, count, meetsBar, PROPOSED_METHOD, scanBudget, WORK_TIE_FACTOR } fro
 import { totalRows, type LiveScope } from '../../../corpus/index.js';
 import { readSubject, Survey, type Subject, type SurveyedScope } from '../../../measure/index.js';
 import type { Query } from '../../../postgres/index.js';
-import { classifyChanges } from '../../../project/index.js';
+import { classifyChanges, type Candidate } from '../../../project/index.js';
 import {
   budgetCovering,
   isIterative,
@@ -14,8 +14,8 @@ import {
   type DesignInputs,
   type ScanMode,
 } from '../../suggest/design.js';
-import { toSearchTarget, type SearchTarget } from '../../suggest/diagnosis.js';
-import { propose } from '../../suggest/proposal.js';
+import { toSearchTarget } from '../../suggest/diagnosis.js';
+import { parseIfAllowed, propose } from '../../suggest/proposal.js';
 import { throttled } from '../progress.js';
 import type { AuditSite } from '../statements/open.js';
 import { chooseCheapest, TriedFix, type SearchCost } from './fix.js';
@@ -30,6 +30,7 @@ const SCREENING_MARGIN = 0.02;
 /** The exact search comes first, since its work bounds what is worth trying. */
 const MODE_ORDER: readonly ScanMode[] = ['exact', 'fallback', 'relaxed', 'strict', 'one-pass'];
 const AS_IS = { layout: { kind: 'as-is' }, graph: 'plain' } as const;
+const NO_INDEX_SCAN = { name: 'no-index-scan', parts: [{ sql: 'SET LOCAL enable_indexscan = off' }] };
 
 export class Tuner {
   readonly fixes: TriedFix[] = [];
@@ -133,17 +134,10 @@ export class Tuner {
 
   private async draft(design: Design): Promise<TriedFix | undefined> {
     const { pacer, schema } = this.site;
-    const { candidate } = propose(design, this.inputs) ?? {};
+    const candidate = this.writeCandidate(design);
     if (!candidate || candidate.problem || this.fixes.some((fix) => fix.candidate.name === candidate.name)) {
       return undefined;
     }
-    // Written out, a function that runs as its owner would come under its caller's policies.
-    const losesOwner = ({ query }: SearchTarget) =>
-      query.routines.some(({ runsAsOwner }) => runsAsOwner) && query.table.policies.length > 0;
-    if (classifyChanges(candidate).includes('statement') && this.inputs.targets.some(losesOwner)) {
-      return undefined;
-    }
-
     const target = { database: pacer.session, catalog: schema.catalog, candidate, files: [] };
     const subjects = new Map<FailingSearch, Subject>();
     for (const search of this.panel.searches) {
@@ -154,6 +148,25 @@ export class Tuner {
       );
     }
     return new TriedFix(design, candidate, subjects);
+  }
+
+  private writeCandidate(design: Design): Candidate | undefined {
+    const { targets, project } = this.inputs;
+    // Written out, a function that runs as its owner would come under its caller's policies.
+    const canRewrite = !targets.some(
+      ({ query }) =>
+        query.unfollowed ??
+        (query.routines.some(({ runsAsOwner }) => runsAsOwner) && query.table.policies[0]),
+    );
+    // A statement that was only observed may come from an ORM, where a setting is easier to add than a rewrite.
+    const isConfigured = this.panel.searches.every(({ opened }) => opened.found.configured);
+    if (design.mode === 'exact' && !(canRewrite && isConfigured)) {
+      return parseIfAllowed(NO_INDEX_SCAN, project);
+    }
+    const { candidate } = propose(design, this.inputs) ?? {};
+    return candidate && (canRewrite || !classifyChanges(candidate).includes('statement'))
+      ? candidate
+      : undefined;
   }
 
   /** An exact fallback is not run, so it is charged what one exact search of the scope costs, each time that it would be. */
@@ -187,7 +200,7 @@ export class Tuner {
 function listDesigns(inputs: DesignInputs, rows: number): Design[][] {
   const modes = scanModesFor(inputs, AS_IS);
   const mayRunOut = inputs.targets.some(({ settings }) => rows > scanBudget(PROPOSED_METHOD, settings));
-  return MODE_ORDER.filter((mode) => modes.includes(mode)).map((mode) => {
+  return MODE_ORDER.filter((mode) => mode === 'exact' || modes.includes(mode)).map((mode) => {
     const budget =
       mayRunOut && isIterative({ mode }) ? Math.min(MOST_SCAN_BUDGET, budgetCovering(rows)) : undefined;
     const levels = LEVELS.filter((level) => level <= maxScanLevel(inputs, { ...AS_IS, mode }));
