@@ -25,7 +25,8 @@ const SETUPS = [
   { name: 'Defaults' },
   { name: 'A btree', hasBtree: true },
   { name: 'A btree, iterative scans', hasBtree: true, settings: { ...ITERATIVE, 'hnsw.ef_search': 100 } },
-  { name: 'Iterative scans', settings: { ...ITERATIVE, 'hnsw.ef_search': 100 } },
+  // Each of these searches is slow, so plain SQL measures only every fifth tenant.
+  { name: 'Iterative scans', every: 5, settings: { ...ITERATIVE, 'hnsw.ef_search': 100 } },
 ];
 const HEALTHY = {
   hasBtree: true,
@@ -38,7 +39,9 @@ export async function measureAgreement(set) {
     await withSetup(set, setup, async () => {
       const { report } = await runAudit(set);
       const truth = await readTruth(set, setup);
-      const pairs = report.scopes.map((scope) => ({ ...scope, truth: truth.get(scope.scope.tenant) }));
+      const pairs = report.scopes
+        .map((scope) => ({ ...scope, truth: truth.get(scope.scope.tenant) }))
+        .filter((each) => each.truth);
       const clear = pairs.filter((each) => !isClose(each.truth));
       const differing = clear.filter(({ verdict, truth }) => verdict !== (holds(truth) ? 'pass' : 'fail'));
       for (const { scope, verdict, recall, fill, probes, truth } of differing.slice(0, 20)) {
@@ -121,26 +124,27 @@ async function withSetup(set, { hasBtree, settings }, work) {
 }
 
 /** Measures a setup by plain SQL, unless an earlier run has. */
-async function readTruth(set, { hasBtree, settings }) {
+async function readTruth(set, { hasBtree, settings, every }) {
   const name = createHash('sha256')
     .update(JSON.stringify([hasBtree, settings]))
     .digest('hex')
     .slice(0, 12);
   const path = join(flags.data, 'results', `audit-${name}.json`);
   mkdirSync(join(flags.data, 'results'), { recursive: true });
-  if (!existsSync(path)) writeFileSync(path, JSON.stringify([...(await measureByPlainSql(set, settings))]));
+  if (!existsSync(path))
+    writeFileSync(path, JSON.stringify([...(await measureByPlainSql(set, settings, { every }))]));
   return new Map(JSON.parse(readFileSync(path, 'utf8')));
 }
 
 /** Returns each tenant's recall and fill for its worse kind of query. `statement` is in the audit's own numbering. */
-function measureByPlainSql(set, settings = {}, { statement, fallback = false } = {}) {
+function measureByPlainSql(set, settings = {}, { statement, fallback = false, every = 1 } = {}) {
   const text = statement?.replaceAll('$3', '10') ?? statementSql(set, LAYOUT);
   return connected(productionUrl(set), async (client) => {
     for (const [name, value] of Object.entries(settings)) await client.query(`SET ${name} = '${value}'`);
     await client.query('SET max_parallel_workers = 0; SET jit = off');
     const searches = await Searches.open(client, set, LAYOUT);
     const results = new Map();
-    for (const tenant of searches.tenants) {
+    for (const tenant of searches.tenants.filter((_, index) => index % every === 0)) {
       const plan = await client.query(`EXPLAIN ${text}`, [searches.queries[0].embedding, tenant.name]);
       const usesIndex = plan.rows.some((row) => row['QUERY PLAN'].includes('Order By:'));
       const groups = { near: [], far: [] };

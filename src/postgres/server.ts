@@ -1,6 +1,6 @@
 // Reads a server's URL and connects to the server, both by libpq's rules.
 // No message here repeats the URL, because it may hold a password.
-import { createConnection, type Socket } from 'node:net';
+import { createConnection, Socket } from 'node:net';
 import { userInfo } from 'node:os';
 import pg from 'pg';
 import { AdvisorError, messageOf, SandboxError, unique } from '../core/index.js';
@@ -102,7 +102,8 @@ export function cancelStatement(client: pg.Client): Promise<void> {
     request.writeInt32BE(value, 4 * index),
   );
   // The name of a host may lead to several servers, so the request goes to the address that is connected.
-  const { remoteAddress = host } = client.connection.stream as Socket;
+  const { stream } = client.connection;
+  const remoteAddress = (stream instanceof Socket && stream.remoteAddress) || host;
   const target = host.startsWith('/') ? { path: `${host}/.s.PGSQL.${port}` } : { host: remoteAddress, port };
   return new Promise((resolve) => {
     createConnection({ ...target, signal: AbortSignal.timeout(CLOSE_TIMEOUT_MS) })

@@ -167,6 +167,27 @@ describe.skipIf(!pgBin)('an audit', () => {
     );
   });
 
+  test('masks the names of per-tenant indexes even when it finds no statement', async () => {
+    const own = `CREATE INDEX chunks_acme ON chunks USING hnsw (embedding vector_cosine_ops) WHERE tenant = 'acme'`;
+    const report = await audit({ url: (await database(CHUNKS + own)).url(), config: false });
+    expect(report.indexes).toHaveLength(2);
+    expect(JSON.stringify(report)).not.toContain('acme');
+  });
+
+  test('gives an exact search as a setting that holds even for a plan that is cached', async () => {
+    const { live, report } = await auditOf(CHUNKS);
+    const { candidates } = report;
+    const { settings, verdict } = candidates.find(({ name }) => name === 'no-index-scan');
+    expect(verdict).not.toBe('fail');
+    await live.asApplication(async (client) => {
+      const search = () => client.query({ name: 'search', text: SEARCH, values: ['acme', randomVector()] });
+      await client.query('SET plan_cache_mode = force_generic_plan');
+      expect((await search()).rowCount).toBeLessThan(10);
+      for (const [name, value] of Object.entries(settings)) await client.query(`SET ${name} = ${value}`);
+      expect((await search()).rowCount).toBe(10);
+    });
+  });
+
   test('masks the names of tenants, and of their indexes, unless asked not to', async () => {
     const own = `CREATE INDEX chunks_acme ON chunks USING hnsw (embedding vector_cosine_ops) WHERE tenant = 'acme'`;
     const { report } = await auditOf(CHUNKS + own, { names: false });

@@ -70,7 +70,7 @@ describe.skipIf(!pgBin)('advisor audit', () => {
       for (const [flags, message] of [
         [['--set', 'hnsw.ef_serch=100'], 'did you mean hnsw.ef_search?'],
         [['--set', 'statement_timeout=0'], 'not a setting of the planner'],
-        [['--role', 'nobody_here'], 'cannot switch to the role nobody_here'],
+        [['--role', 'nobody_here'], 'there is no role nobody_here'],
         [['--log', 'missing.log'], 'missing.log'],
         [['--baseline', 'missing.json'], 'missing.json'],
       ]) {

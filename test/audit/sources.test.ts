@@ -114,6 +114,34 @@ describe.skipIf(!pgBin)("an audit's sources", () => {
       expect(report).toMatchObject({ outcome: 'healthy', statements: [{ settings: ITERATIVE }] });
     });
 
+    test('gives its settings to the same statement in the config', async () => {
+      const log = await run(afterSetting('SET LOCAL hnsw.iterative_scan = relaxed_order'));
+      expect(verdicts(await quickAudit(live, { log, config: writeConfig() }))).toEqual(HEALTHY);
+    });
+
+    test('gives the deepest page that is asked for, and pg_stat_statements doubts a hidden one', async () => {
+      const log = await run(async (client) => {
+        for (const offset of [0, 0, 40, 0, 0]) {
+          await client.query(`SELECT id FROM chunks ORDER BY embedding <=> $1 LIMIT 10 OFFSET $2`, [
+            randomVector(),
+            offset,
+          ]);
+        }
+      });
+      expect((await quickAudit(live, { log })).scopes).toMatchObject([{ verdict: 'fail', fill: 0 }]);
+      expect(await quickAudit(live)).toMatchObject({
+        outcome: 'incomplete',
+        scopes: [{ verdict: 'unproven' }],
+      });
+    });
+
+    test('keeps a tenant that only one arm of a UNION finds rows for', async () => {
+      const arms = await database(`${RICH_CHUNKS} UPDATE chunks SET status = 'live' WHERE tenant = 'acme'`);
+      const arm = (status) => `(${OF_TENANT} AND status = '${status}' ${NEAREST})`;
+      const log = await run(searching(`${arm('draft')} UNION ALL ${arm('live')}`), arms);
+      expect(verdicts(await quickAudit(arms, { log })).acme).toBe('fail');
+    });
+
     test('shows that a statement is prepared, so that its generic plan starves tenants', async () => {
       const indexed = await database(`${CHUNKS} CREATE INDEX ON chunks (tenant); ANALYZE`);
       const send = (name) => async (client) => {
@@ -220,6 +248,12 @@ describe.skipIf(!pgBin)("an audit's sources", () => {
       expect(await quickAudit(live)).toMatchObject({ outcome: 'healthy', scopes: [{ scope: {} }] });
     });
 
+    test('has a value that it assumes masked', async () => {
+      await run(searching(`${OF_TENANT} AND language = 'en' ${NEAREST}`));
+      const { statements } = await quickAudit(live, { names: false });
+      expect(statements[0].assumptions.join()).toMatch(/so language = masked-\w+ was used/);
+    });
+
     test('shows a PREPARE, whose generic plan depends on its LIMIT being a constant', async () => {
       const indexed = await database(`${CHUNKS} CREATE INDEX ON chunks (tenant); ANALYZE`);
       await run(async (client) => {
@@ -271,6 +305,28 @@ describe.skipIf(!pgBin)("an audit's sources", () => {
         expect(verdicts(given)).toEqual(STARVED);
       },
     );
+
+    test('prove nothing if only some session made them', async () => {
+      await run(async (client) => {
+        await searching(SEARCH)(client);
+        await client.query('SET hnsw.iterative_scan = relaxed_order');
+      });
+      const report = await quickAudit(live);
+      expect(verdicts(report)).toEqual(UNPROVEN);
+      expect(report.statements[0].problem.help).toContain('--set hnsw.iterative_scan=');
+    });
+
+    test('are asked for by role, if a role has some stored and nothing names the role', async () => {
+      const tuned = await database();
+      await tuned.query(`ALTER ROLE app IN DATABASE ${tuned.name} SET hnsw.iterative_scan = relaxed_order`);
+      const log = writeFiles({
+        log: `LOG:  statement: ${SEARCH.replace('$1', "'acme'").replace('$2', `'${randomVector()}'`)}\n`,
+      });
+      const unnamed = await quickAudit(tuned, { log });
+      expect(verdicts(unnamed)).toEqual(UNPROVEN);
+      expect(unnamed.statements[0].problem.help).toContain('--role');
+      expect(verdicts(await quickAudit(tuned, { log, role: 'app' }))).toEqual(HEALTHY);
+    });
 
     test("are those stored for its role, and not for the auditor's", async () => {
       const stored = await database();

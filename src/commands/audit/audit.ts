@@ -10,6 +10,7 @@ import {
   IS_PLANNER_SETTING,
   LiveFailure,
   LiveSession,
+  liveValues,
   MAX_TIMEOUT_SECONDS,
   Pacer,
   parseServerAddress,
@@ -25,6 +26,7 @@ import {
   type DatabaseCorpus,
   type Project,
 } from '../../project/index.js';
+import type { Index } from '../../sql/index.js';
 import { checkWholeNumber, type RunOptions } from '../run.js';
 import { compareWithBaseline, readBaseline } from './compare.js';
 import { draftConfigFiles, LIVE_SOURCES, URL_VARIABLE } from './config-files.js';
@@ -107,6 +109,8 @@ export async function runAudit(
     };
     const found = await findAuditedSearches(pacer, sources);
     const { opened, unmeasured } = await openSearches(site, found.searches);
+    const isSearched = ({ table }: Index) => opened.some(({ subject }) => subject.table.oid === table);
+    liveValues()?.noteUnknownScopes(site.schema.catalog.indexes.filter((index) => !isSearched(index)));
     const measurements = await measureSearches(site, opened, {
       progress,
       needsFix: (searches) => {
@@ -164,7 +168,7 @@ async function readSite(pacer: Pacer, project: Project, options: AuditOptions) {
     fallback,
     limit: limit === undefined ? limit : checkWholeNumber('limit', limit, 1, 1e6),
   };
-  await pacer.step(() => checkSessionFlags(session, flags));
+  await pacer.step(() => checkSessionFlags(session, flags, schema));
   const plannerSettings = Object.fromEntries(ownSettings.map(({ name, value }) => [name, value]));
   const site: AuditSite = {
     pacer,

@@ -1,5 +1,5 @@
 // Compares an audit with an earlier one, so that a run after a deploy or from cron fails only on what is worse.
-import type { AuditComparison, AuditedScope, AuditReport } from '../../core/index.js';
+import { minBy, type AuditComparison, type AuditedScope, type AuditReport } from '../../core/index.js';
 import { currentMasking } from '../../postgres/index.js';
 import { errorIn } from '../../project/index.js';
 import { readAuditReport } from '../report.js';
@@ -36,7 +36,9 @@ export function compareWithBaseline(
 ): AuditComparison {
   const pairs = scopes.map((now) => ({ now, before: find(now) }));
   const failing = pairs.filter(({ now }) => now.verdict === 'fail');
-  const worse = failing.filter(({ now, before }) => !before || isWorse(now, before));
+  const worse = failing.filter(
+    ({ now, before }) => !before || isWorse(now, orNearestReached(before, report)),
+  );
   return {
     id: report.id,
     createdAt: report.createdAt,
@@ -51,19 +53,27 @@ export function compareWithBaseline(
   };
 }
 
+/** A scope that the earlier audit did not reach is taken to have done as the nearest in size that it did reach. */
+function orNearestReached(before: AuditedScope, { scopes }: AuditReport): AuditedScope {
+  if (before.probes > 0 || before.verdict === 'pass') return before;
+  const alike = scopes.filter(
+    ({ query, plan, probes }) => query === before.query && plan === before.plan && probes > 0,
+  );
+  return alike.length > 0 ? minBy(alike, ({ rows }) => Math.abs(Math.log(rows / before.rows))) : before;
+}
+
 /**
- * A scope that passed is worse if it now falls below the range that it had, so one that stays on a bar does not flap.
- * Among hundreds that failed already, some differ by chance in every run, so their ranges must be apart.
+ * A scope that did not fail is worse if it now falls below the range that it had, so one that stays on a bar does not
+ * flap. Among hundreds that failed already, some differ by chance in every run, so their ranges must be apart.
  */
 function isWorse(now: AuditedScope, before: AuditedScope): boolean {
-  if (before.plan === 'exact' && before.verdict === 'pass') return true;
+  if (before.kinds.length === 0 || (before.plan === 'exact' && before.verdict === 'pass')) return true;
   return now.kinds.some((current) => {
-    const earlier =
-      before.kinds.find(({ kind }) => kind === current.kind) ??
-      (before.verdict === 'pass' ? before.kinds[0] : undefined);
+    const same = before.kinds.filter(({ kind }) => kind === current.kind);
     return (['recall', 'fill'] as const).some((score) => {
       const { mean, high } = current[score];
-      return earlier && (before.verdict === 'pass' ? mean : high + CHANCE) < earlier[score].low;
+      const earlier = Math.min(...(same.length > 0 ? same : before.kinds).map((each) => each[score].low));
+      return (before.verdict === 'fail' ? high + CHANCE : mean) < earlier;
     });
   });
 }

@@ -32,6 +32,7 @@ import {
   statementFindings,
   tierOutgrown,
   toFinding,
+  usableIndexes,
   type FindingDraft,
   type IndexUsage,
 } from '../../measure/index.js';
@@ -201,8 +202,8 @@ function findProblem({ problem, survey, opened }: SurveyedSearch): AuditedStatem
 }
 
 /**
- * A scope that was probed and meets the bars may be left unproven. Against a baseline, only what was judged then has to
- * be judged again, and a large database need not be covered whole.
+ * A scope that was probed and meets the bars may be left unproven. Against a baseline, a large database need not be
+ * covered whole, but at least half as many scopes must be judged as were then.
  */
 function isEachJudged(
   statements: readonly AuditedStatement[],
@@ -218,20 +219,25 @@ function isEachJudged(
   );
   const isOpen = ({ verdict, recall, fill }: AuditedScope) =>
     verdict === 'unproven' && !(meetsBar(recall ?? 0, bars.recall) && meetsBar(fill ?? 0, bars.fill));
-  return !hasGap && (baseline ? !scopes.every(isOpen) : !scopes.some(isOpen));
+  const countJudged = (some: readonly AuditedScope[]) => some.filter((each) => !isOpen(each)).length;
+  const needed = baseline ? Math.max(1, countJudged(baseline.report.scopes) / 2) : Infinity;
+  return !hasGap && countJudged(scopes) >= Math.min(scopes.length, needed);
 }
 
 function listIndexes({ indexes, tables }: Catalog, { searches, scans }: AuditResults): IndexUsage[] {
-  const planned = new Set(
-    searches.flatMap(({ survey }) => survey.scopes.flatMap(({ plan }) => plan?.vectorIndexes ?? [])),
+  const usable = new Set(
+    searches.flatMap(({ opened }) => usableIndexes(opened.review)).map(({ oid }) => oid),
   );
+  for (const { plan } of searches.flatMap(({ survey }) => survey.scopes)) {
+    for (const { oid } of plan?.vectorIndexes ?? []) usable.add(oid);
+  }
   return indexes
     .filter(({ oid, isVector }) => isVector && scans.has(oid))
     .map((index) => ({
       ...index,
       scans: scans.get(index.oid) ?? 0,
       tableName: tables.find(({ oid }) => oid === index.table)?.name ?? '',
-      isPlanned: planned.has(index),
+      isUsable: usable.has(index.oid) || usable.has(index.root),
     }));
 }
 
@@ -274,6 +280,9 @@ function recommendNoChange(
     return recommendNothing(null, 'no fix was searched for');
   }
   if (!isComplete) return recommendNothing(null, 'nothing is recommended until that is settled');
+  if (scopes.some(({ verdict, probes }) => verdict === 'unproven' && probes === 0)) {
+    return recommendNothing(null, 'nothing is worse among the scopes that were reached');
+  }
   const isProven = scopes.every(({ verdict }) => verdict === 'pass');
   const needsIndex = findings.some(
     ({ rule, waived }) => !waived && ['index-missing', 'latent-starvation'].includes(rule),

@@ -17,7 +17,8 @@ export interface SurveyedScope {
 
 const PLANS_PER_TRANSACTION = 100;
 /** How many probes of each kind a scope gets in its first round, and at most in a later one. */
-const ROUND = { first: 8, ifExact: 1, most: 64 };
+const ROUND = { first: 8, ifSlow: 6, ifExact: 1, most: 64 };
+const SLOW_PROBE_MS = 8;
 /** A later round is cut to about this long, to keep its transaction short. */
 const ROUND_MS = 1000;
 /** So many exact scopes are probed first, to see whether an exact plan gives this statement its true answer. */
@@ -38,6 +39,7 @@ export class Survey {
   private queue: SurveyedScope[] = [];
   private exactQueue: SurveyedScope[] = [];
   private exactSpent = 0;
+  private lastProbeMs = 0;
   /** Whether an exact plan has been seen to give the true answer. It is undefined until one has been probed. */
   private isExactRight: boolean | undefined;
 
@@ -125,16 +127,9 @@ export class Survey {
   private async probe(surveyed: SurveyedScope): Promise<void> {
     const { prober, subject } = this;
     const { scope, tally } = surveyed;
-    const { searches, elapsedMs } = tally.cost;
     const upcoming = [...this.queue, ...this.exactQueue].slice(0, 1000).map((each) => each.scope);
-    const first = isExact(surveyed) && this.isExactRight !== false ? ROUND.ifExact : ROUND.first;
-    const affordable = Math.max(ROUND.first, Math.floor((ROUND_MS * searches) / elapsedMs / 2));
     const batches = [];
-    for (const { kind, done, left } of tally.inDoubt) {
-      const count = Math.min(
-        left,
-        searches === 0 ? first : Math.min(Math.max(3 * done, ROUND.first), ROUND.most, affordable),
-      );
+    for (const { kind, done, count } of this.sizeRound(surveyed)) {
       batches.push({
         kind,
         probes: await prober.search.vectors.draw(scope, kind, { done, count }, upcoming),
@@ -147,10 +142,27 @@ export class Survey {
     }
     if (!round) return;
     tally.addCost(round.cost);
+    if (!isExact(surveyed)) this.lastProbeMs = round.cost.elapsedMs / probes.length;
     // The counters show the plan that ran, even inside a function. They stay at 0 where track_counts is off.
     if (round.cost.work > 0) {
       surveyed.plan = { cost: 0, isGeneric: false, ...surveyed.plan, vectorIndexes: tally.cost.indexes };
     }
+  }
+
+  /** Decides how many probes of each kind a scope gets next. */
+  private sizeRound(surveyed: SurveyedScope) {
+    const { cost, inDoubt } = surveyed.tally;
+    const sized = (kinds: typeof inDoubt, sizeOf: (done: number) => number) =>
+      kinds.map(({ kind, done, left }) => ({ kind, done, count: Math.min(left, sizeOf(done)) }));
+    if (cost.searches > 0) {
+      const affordable = Math.floor((ROUND_MS * cost.searches) / cost.elapsedMs / inDoubt.length);
+      return sized(inDoubt, (done) => Math.max(ROUND.first, Math.min(3 * done, ROUND.most, affordable)));
+    }
+    if (isExact(surveyed) && this.isExactRight !== false) return sized(inDoubt, () => ROUND.ifExact);
+    // Where searches are slow, a few of the hardest kind are enough to find the scopes that fail outright.
+    return this.lastProbeMs > SLOW_PROBE_MS
+      ? sized(inDoubt.slice(0, 1), () => ROUND.ifSlow)
+      : sized(inDoubt, () => ROUND.first);
   }
 
   /**

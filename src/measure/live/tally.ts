@@ -157,9 +157,12 @@ export class ScopeTally {
   /** The kinds of which more probes could settle the verdict, each with how many it has had and may still have. */
   get inDoubt(): { kind: AuditProbeKind; done: number; left: number }[] {
     if (this.verdict !== 'unproven') return [];
-    return this.kinds
-      .filter((each) => !each.isExhausted && this.judge(each) === 'unproven')
-      .map(({ kind, tried, available }) => ({ kind, done: tried, left: available - tried }));
+    const open = this.kinds.filter((each) => !each.isExhausted && this.judge(each) === 'unproven');
+    // One kind that fails settles the scope, so while one is under a bar, the others can wait.
+    const missing = open.filter((each) => each.graded > 0 && !this.meetsBars(each));
+    return (missing.length > 0 ? missing : open).map(({ kind, tried, available }) => {
+      return { kind, done: tried, left: available - tried };
+    });
   }
 
   /** Each figure is that of the kind of probe that does worst on it. */
@@ -182,10 +185,15 @@ export class ScopeTally {
     return this.kinds.filter(({ graded }) => graded > 0);
   }
 
-  private judge({ kind, graded, recall, fill, isExhausted }: KindTally): AuditVerdict {
+  private meetsBars({ recall, fill }: KindTally): boolean {
+    return meetsBar(recall.mean, this.bars.recall) && meetsBar(fill.mean, this.bars.fill);
+  }
+
+  private judge(tally: KindTally): AuditVerdict {
+    const { kind, graded, recall, fill, isExhausted } = tally;
     if (graded === 0) return 'unproven';
     const { bars, standard } = this;
-    const meetsBars = meetsBar(recall.mean, bars.recall) && meetsBar(fill.mean, bars.fill);
+    const meetsBars = this.meetsBars(tally);
     // The logged queries are the traffic itself, and not a sample of rows that stands for it.
     if (kind === 'logged' && isExhausted) return meetsBars ? 'pass' : 'fail';
     const { errorsToFail, recallSlack } = standard;

@@ -2,7 +2,7 @@
 // of the project's own files, which is not secret and is left unmasked.
 import { withoutPasswords } from '../../core/index.js';
 import type { Project } from '../../project/index.js';
-import type { Catalog } from '../../sql/index.js';
+import type { Catalog, Index } from '../../sql/index.js';
 import type { ErrorFields } from '../protocol.js';
 import type { BoundQuery, Scope } from '../query/query.js';
 import type { Schema } from '../schema/schema.js';
@@ -150,6 +150,12 @@ export class LiveValues {
       );
       if (!isDefaultName) this.addName(name, this.findScopeValue(predicate ?? ''));
     }
+  }
+
+  /** Records the names of indexes that may each serve one scope, on a table whose scopes are unknown. */
+  noteUnknownScopes(indexes: readonly Index[]): void {
+    for (const { name, partition, predicate } of indexes)
+      if (partition ?? predicate) this.addName(name, name);
   }
 
   /** Records the parts of a Postgres error that may quote a row. They may come from any column, not only from a scope's. */

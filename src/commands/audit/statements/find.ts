@@ -109,10 +109,11 @@ export async function findAuditedSearches(
     ...fromStats.filter(unlessIn([...fromConfig, ...fromLogs])),
   ];
   const searches = [
-    ...fromConfig.map((each) => ({
-      ...each,
-      samples: twinsIn(fromLogs, each).flatMap(({ samples }) => samples),
-    })),
+    ...fromConfig.map((each) => {
+      // The config may leave out what the application is seen to do.
+      const { user, seen } = twinsIn([...fromLogs, ...fromStats], each)[0] ?? {};
+      return { ...each, user, seen, samples: twinsIn(fromLogs, each).flatMap(({ samples }) => samples) };
+    }),
     ...observed.sort((a, b) => (b.calls ?? 0) - (a.calls ?? 0)),
   ];
   const isOnlySource = fromConfig.length + fromLogs.length === 0;

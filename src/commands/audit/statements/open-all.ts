@@ -99,7 +99,12 @@ function notReached(measured: number): AdvisorError {
 
 /** Names a statement after the table or function that it searches and its shape, so that the name is the same in each audit. */
 function nameSearch(found: ApplicationSearch, { tables, routines }: Catalog): string {
-  const searchable = [...routines, ...tables.filter(({ columns }) => columns.some(isVectorColumn))];
+  // A partition's name may hold a tenant's.
+  const partitions = new Set(tables.flatMap((table) => table.partitions.filter((oid) => oid !== table.oid)));
+  const withVectors = tables.filter(
+    ({ oid, columns }) => !partitions.has(oid) && columns.some(isVectorColumn),
+  );
+  const searchable = [...routines, ...withVectors];
   const subject = searchable.find(({ name }) => mentionsName(found.statement.text, name))?.name ?? 'search';
   return `${subject.replace(/\W+/g, '_').toLowerCase()}_${hashText(shapeOf(found)).slice(0, 6)}`;
 }

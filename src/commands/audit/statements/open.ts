@@ -30,6 +30,7 @@ import { dummyValue, TYPES_TO_TRY } from '../../init/draft-queries.js';
 import type { ApplicationSearch } from './find.js';
 import { chooseOptionalFilters, narrowScopes, readLoggedCalls } from './scopes.js';
 import {
+  applicationRole,
   checkSeesSameRows,
   chooseFilterSettings,
   chooseRoles,
@@ -71,17 +72,19 @@ const CENSUS_UNTIL = 0.3;
 
 /** Binds a statement, and runs nothing of it. */
 export async function bindFound(site: AuditSite, found: ApplicationSearch, name: string) {
-  const { pacer, project, schema, flags, connectedAs } = site;
+  const { pacer, project, schema, flags } = site;
   const { session } = pacer;
   checkIsPlainSelect(found.statement);
   const assumptions: Assumptions = { notes: [], doubts: [] };
   const own = {
-    ...(await chooseRoles(session, found, flags, connectedAs)),
+    ...(await chooseRoles(site, found, assumptions)),
     settings: chooseSearchSettings(found, flags, assumptions),
     ...(flags.fallback && { fallback: 'exact' as const }),
   };
   const bind = async (query: ProjectQuery) => {
     const bound = await bindStatement(session, query, project, schema);
+    const wanted = applicationRole(found, flags);
+    if (wanted !== undefined && wanted !== own.role) checkSeesSameRows(bound, wanted);
     return withReachableOwner(session, bound);
   };
   if (found.configured) {
@@ -106,8 +109,6 @@ export async function bindFound(site: AuditSite, found: ApplicationSearch, name:
     };
   };
   const first = await bindWithTypes(found.statement.text, draft, bind);
-  const wanted = flags.role ?? found.role ?? found.user;
-  if (wanted !== undefined && wanted !== own.role) checkSeesSameRows(first.bound, wanted);
   const query = {
     ...first.query,
     params: chooseParameters(

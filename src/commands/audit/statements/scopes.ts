@@ -3,7 +3,7 @@
 import { at, groupBy, list, minBy, sum, unique, uniqueBy } from '../../../core/index.js';
 import { totalRows, type Census, type LiveScope } from '../../../corpus/index.js';
 import { arrayLiteral, type BoundQuery, type Scope, type ScopeExpression } from '../../../postgres/index.js';
-import { parametersIn, subterms, withoutCasts, type Term } from '../../../sql/index.js';
+import { columnsIn, parametersIn, subterms, withoutCasts, type Term } from '../../../sql/index.js';
 import { LOG_HELP, type ApplicationSearch } from './find.js';
 import { loggedValues, type Assumptions, type Parameters } from './values.js';
 
@@ -123,13 +123,16 @@ export function narrowScopes(
 ): { params: Parameters; census: Census } {
   const filters = query.scopes.map((expression) => describeFilter(found, query, census, expression));
   const params: Parameters = {};
+  // Another search or another branch of an OR can find rows in a scope that has none with the fixed value.
+  const mayFindOthers =
+    query.furtherSearches.length > 0 || query.conditions.some(({ term }) => hasBranches(term));
   let { scopes } = census;
   for (const filter of filters.filter(({ indexes }) => indexes.length > 0)) {
     const { sql } = filter.expression;
     const keepAsked = (calls: readonly Call[]) => {
       const asked = new Set(calls.flatMap((call) => call.asked));
       const matching = scopes.filter(({ scope }) => asked.has(scope[sql] ?? null));
-      return matching.length > 0 ? matching : scopes;
+      return matching.length > 0 && !mayFindOthers ? matching : scopes;
     };
     const shared = findSharedValues(filter);
     const own = withoutParameters(filter, shared, query);
@@ -143,6 +146,10 @@ export function narrowScopes(
     } else if (isStatus(filter.expression)) scopes = keepAsked(filter.calls);
   }
   return { params, census: { ...census, scopes } };
+}
+
+function hasBranches(term: Term): boolean {
+  return term.kind === 'or' && unique(columnsIn(term).map(({ column }) => column.name)).length > 1;
 }
 
 /** A scope that is also passed in a setting must stay one, so its filter is given no parameters. */
@@ -255,7 +262,10 @@ function assumeStatus(filter: Filter, query: BoundQuery, { notes, doubts }: Assu
     return isUsual ? usual : at(values, takesList ? position % values.length : 0);
   });
   const call = toCall(query, indexes, given);
-  notes.push(`The value of ${label} is hidden, and was taken to be ${list(call.asked.map(String))}.`);
+  // Masking finds a value by the label before it.
+  notes.push(
+    `The value of ${label} is hidden, so ${list(call.asked.map((value) => `${label} = ${value ?? 'NULL'}`))} was used.`,
+  );
   if (!isUsual && values.length > 1) {
     const message = `the value of ${label} is hidden, and only what keeps the most rows was tried`;
     doubts.push({ message, help: LOG_HELP, covers: 'unlisted' });

@@ -1,6 +1,7 @@
 // Chooses the role and the settings under which an observed statement is run, so that they are the application's.
 import {
   AdvisorError,
+  didYouMean,
   list,
   METHOD_PATTERN,
   methodOfSetting,
@@ -15,12 +16,14 @@ import {
   isSubjectToRls,
   visibleRowConditions,
   type BoundQuery,
+  type Schema,
   type Session,
 } from '../../../postgres/index.js';
 import type { ProjectQuery, QueryConfig } from '../../../project/index.js';
 import { identifier } from '../../../sql/index.js';
 import { guessSettings, UNKNOWN_SETTING } from '../../init/guess-session.js';
 import type { ApplicationSearch } from './find.js';
+import type { AuditSite } from './open.js';
 import { mostCommon, type Assumptions } from './values.js';
 
 /** What the user says of the application's sessions. It overrides every other source. */
@@ -37,7 +40,11 @@ const AFFECTS_SEARCH = new RegExp(
 );
 
 /** @throws AdvisorError if the role or a setting that the user gave cannot be used. */
-export async function checkSessionFlags(session: Session, { role, set }: SessionFlags): Promise<void> {
+export async function checkSessionFlags(
+  session: Session,
+  { role, set }: SessionFlags,
+  { logins }: Schema,
+): Promise<void> {
   const settings = Object.entries(set).map(([name, value]) => {
     const errorAt = (message: string, help: string) =>
       new AdvisorError(`--set ${name}: ${message}`, { help });
@@ -47,10 +54,10 @@ export async function checkSessionFlags(session: Session, { role, set }: Session
     return { name, value, mayBeCustom: true, errorAt };
   });
   await checkSettings(session, settings, {});
-  if (role !== undefined && !(await canSwitchTo(session, role))) {
-    throw new AdvisorError(`this role cannot switch to the role ${role}`, {
-      help: 'check its name, and connect as that role or as a member of it',
-    });
+  const roles = logins.map(({ name }) => name);
+  if (role !== undefined && !roles.includes(role)) {
+    const help = didYouMean(role, roles) ?? `the roles of this database are ${list(roles.slice(0, 10))}`;
+    throw new AdvisorError(`--role: there is no role ${role}`, { help });
   }
 }
 
@@ -61,18 +68,40 @@ async function canSwitchTo(session: Session, role: string): Promise<boolean> {
   return (await switching.catch(ignorePostgresError)) !== undefined;
 }
 
+/** The role that the application runs a statement as, if any source names it. */
+export function applicationRole(
+  { configured, role, user }: ApplicationSearch,
+  flags: SessionFlags,
+): string | undefined {
+  return flags.role ?? (configured ? configured.role : (role ?? user));
+}
+
 /** A role that advisor cannot switch to still gives its stored settings, and `checkSeesSameRows` must then agree. */
 export async function chooseRoles(
-  session: Session,
-  { configured, user, role: switched }: ApplicationSearch,
-  flags: SessionFlags,
-  connectedAs: string,
+  { pacer, flags, schema, connectedAs }: AuditSite,
+  found: ApplicationSearch,
+  { doubts }: Assumptions,
 ): Promise<Pick<ProjectQuery, 'role' | 'login'>> {
-  const given = flags.role ?? configured?.role;
-  if (given !== undefined) return { role: given, login: configured?.login ?? user };
-  const wanted = switched ?? user;
-  if (wanted === undefined) return { login: configured?.login ?? connectedAs };
-  return { role: (await canSwitchTo(session, wanted)) ? wanted : connectedAs, login: user };
+  const login = found.configured?.login ?? found.user;
+  const role = applicationRole(found, flags);
+  if (role !== undefined) {
+    return (await canSwitchTo(pacer.session, role))
+      ? { role, login }
+      : { role: connectedAs, login: login ?? role };
+  }
+  const tuned = unique(
+    schema.storedSettings.flatMap((each) => (methodOfSetting(each.name) && each.role) || []),
+  );
+  if (
+    login === undefined &&
+    tuned.length > 0 &&
+    !tuned.includes(connectedAs) &&
+    !Object.keys(flags.set).some(methodOfSetting)
+  ) {
+    const message = `nothing shows which role sends it, and scan settings are stored for ${list(tuned)}`;
+    doubts.push({ message, help: "name the application's role with --role", covers: 'index' });
+  }
+  return { login: login ?? connectedAs };
 }
 
 /** @throws AdvisorError if the application's role, which advisor cannot switch to, has other policies than advisor's own. */
@@ -121,9 +150,7 @@ export function chooseSearchSettings(
   assumptions: Assumptions,
 ): Settings {
   const { configured, samples, seen } = found;
-  const logged = Object.entries(configured ? {} : (samples[0]?.settings ?? {})).filter(([name]) =>
-    AFFECTS_SEARCH.test(name),
-  );
+  const logged = Object.entries(samples[0]?.settings ?? {}).filter(([name]) => AFFECTS_SEARCH.test(name));
   const known: Settings = {
     ...Object.fromEntries(logged.flatMap(([name, value]) => (value === undefined ? [] : [[name, value]]))),
     ...configured?.settings,
@@ -147,6 +174,14 @@ export function chooseSearchSettings(
   if (adopted.length > 0) {
     const values = list(adopted.map(([name, value]) => `${name} = ${value}`));
     assumptions.notes.push(`The application sets ${values}, and is taken to do so for this statement.`);
+  }
+  const unsure = adopted.filter(([name]) => seen?.perSession.includes(name));
+  if (unsure.length > 0) {
+    assumptions.doubts.push({
+      message: `${list(unsure.map(([name]) => name))} was set in some sessions, and nothing shows that this statement runs in those`,
+      help: `if it does, give ${unsure.map(([name, value]) => `--set ${name}=${value}`).join(' ')}`,
+      covers: 'passes',
+    });
   }
   for (const name of (seen?.occasional ?? []).filter(isOpen)) {
     assumptions.notes.push(

@@ -22,6 +22,8 @@ export interface StatStatements {
 /** What pg_stat_statements shows of the settings that a statement runs under. */
 export interface SeenSettings {
   readonly values: Readonly<Record<string, string>>;
+  /** Those of `values` that are made for whole sessions, so that the view cannot tell whether every session has them. */
+  readonly perSession: readonly string[];
   /** The settings that are made with a value that is hidden, or is not the same for all searches. */
   readonly unknown: readonly string[];
   /** The planner settings that are made less often than the search, and so are taken to be for other statements. */
@@ -98,6 +100,7 @@ export function findSeenSettings(
   });
   const values: Record<string, string> = {};
   const unknown: string[] = [];
+  const perSession: string[] = [];
   const occasional: string[] = [];
   for (const group of groupBy(sets, ({ name }) => name)) {
     const usual = minBy(group, (each) => -each.calls);
@@ -108,6 +111,7 @@ export function findSeenSettings(
     if (methodOfSetting(name)) {
       if (isClear && (isPerSearch || !isLocal)) values[name] = value;
       else unknown.push(name);
+      if (name in values && !isPerSearch) perSession.push(name);
     } else if (PLANNER_SETTING.test(name)) {
       if (!isPerSearch || calls < ENOUGH_CALLS) occasional.push(name);
       else if (isClear) values[name] = value;
@@ -115,5 +119,11 @@ export function findSeenSettings(
     }
   }
   const setConfigCalls = sum(own.filter(({ text }) => SET_CONFIG.test(text)).map((each) => each.calls));
-  return { values, unknown, occasional, callsSetConfig: !onlyOfSessions && setConfigCalls >= calls / 2 };
+  return {
+    values,
+    perSession,
+    unknown,
+    occasional,
+    callsSetConfig: !onlyOfSessions && setConfigCalls >= calls / 2,
+  };
 }

@@ -1,7 +1,7 @@
 // Chooses what an observed statement's parameters are given: a scope, a logged value, or an assumed one.
-import { AdvisorError, at, groupBy, minBy, percentile, unique } from '../../../core/index.js';
+import { AdvisorError, at, groupBy, minBy, percentile, sum, unique } from '../../../core/index.js';
 import type { BoundQuery } from '../../../postgres/index.js';
-import type { QueryConfig } from '../../../project/index.js';
+import type { LoggedCall, QueryConfig } from '../../../project/index.js';
 import {
   columnsIn,
   distancesIn,
@@ -71,18 +71,25 @@ export function chooseParameters(
 ): Parameters {
   const { search, whole = search, placeholders } = bound;
   const params = { ...chosen };
+  const isIn = (clause: 'limitCount' | 'limitOffset', number: number) =>
+    [whole, ...bound.others].some(({ steps }) =>
+      steps.some(({ level }) => parametersIn(level.term(level.select[clause])).includes(number)),
+    );
+  const windowKeys = placeholders.flatMap(({ key }, index) =>
+    isIn('limitCount', index + 1) || isIn('limitOffset', index + 1) ? Number(key) : [],
+  );
+  const deepest = findDeepestCall(found, windowKeys);
   for (const [index, parameter] of bound.parameters.entries()) {
     const number = index + 1;
     if (number in chosen) continue;
-    const { label } = at(placeholders, index);
+    const { key, label } = at(placeholders, index);
     const logged = loggedValues(found, bound, index);
     if (parameter.kind === 'scope' && logged.length > 0 && logged.every((value) => value === null)) {
       params[number] = { value: null };
     }
     if (parameter.kind !== 'value') continue;
-    const isLimit = whole.steps.some(({ level }) =>
-      parametersIn(level.term(level.select.limitCount)).includes(number),
-    );
+    const isLimit = isIn('limitCount', number);
+    const isOffset = isIn('limitOffset', number);
     const isFilter = unknown.has(number) && (bound.unfollowed !== undefined || mayFilter(bound, number));
     const contained = isFilter ? findContainedScope(bound, number, mostCommon(logged)) : undefined;
     if (contained) params[number] = { scope: contained };
@@ -92,13 +99,17 @@ export function chooseParameters(
       if (limit === undefined) {
         notes.push(`The LIMIT is hidden, and was taken to be ${value}. --limit gives another.`);
       }
+      if (limit === undefined && value > k && !returnsWholeLimit(found)) {
+        const message =
+          'its calls return different numbers of rows, so its LIMIT may be larger than the one tried';
+        doubts.push({ message, help: 'give its largest LIMIT with --limit', covers: 'unlisted' });
+      }
     } else if (logged.length > 0) {
-      // The larger LIMITs starve first, so one that a tenth of the calls reach is measured.
-      const value = isLimit ? percentile(logged.map(Number), 90) || null : (mostCommon(logged) ?? null);
+      const value = (isLimit || isOffset ? deepest?.values[Number(key) - 1] : mostCommon(logged)) ?? null;
       params[number] = { value };
       if (unique(logged).length === 1) continue;
       notes.push(
-        `${label} varies in the log, and ${isLimit ? `the LIMIT ${value}` : 'its most common value'} was used.`,
+        `${label} varies in the log, and ${isLimit || isOffset ? `the ${isLimit ? 'LIMIT' : 'OFFSET'} ${value ?? 'NULL'}` : 'its most common value'} was used.`,
       );
       if (isFilter && bound.scopes.length === 0 && !isRangeType(parameter.type)) {
         const help = `name the statement in advisor.yaml, with the scope that ${label} stands for`;
@@ -120,6 +131,10 @@ export function chooseParameters(
     } else {
       params[number] = { value: parameter.value };
       if (!unknown.has(number)) notes.push(describeAssumed(bound, number, label, parameter.value));
+      if (isOffset && !returnsWholeLimit(found, limit ?? guessLimit(found, k))) {
+        const message = 'its OFFSET is hidden, and some calls came back short, as later pages do first';
+        doubts.push({ message, help: LOG_HELP, covers: 'passes' });
+      }
     }
   }
   return params;
@@ -156,11 +171,26 @@ function mayFilter({ search, conditions }: BoundQuery, number: number): boolean 
   return !isOnlyColumn && filtersOnParameter(search, number);
 }
 
+/** The calls that ask for the most rows starve first, so this finds the deepest apart from the top hundredth. */
+function findDeepestCall({ samples }: ApplicationSearch, numbers: readonly number[]): LoggedCall | undefined {
+  const depthOf = ({ values }: LoggedCall) => sum(numbers.map((number) => Number(values[number - 1])));
+  const known = samples.filter((call) => !Number.isNaN(depthOf(call)));
+  const depth = known.length > 0 ? percentile(known.map(depthOf), 99) : undefined;
+  return known.find((call) => depthOf(call) === depth);
+}
+
 /** A statement that mostly returns its whole LIMIT shows that LIMIT in its mean. One that starves gives only a floor. */
-function guessLimit({ meanRows = 0, calls }: ApplicationSearch, k: number): number {
-  const next = USUAL_LIMITS.find((limit) => limit >= meanRows) ?? Math.ceil(meanRows);
-  const isReached = (calls ?? 0) >= 20 && meanRows >= 0.98 * next;
-  return isReached ? next : Math.max(k, next);
+function guessLimit(found: ApplicationSearch, k: number): number {
+  const isShown = (found.calls ?? 0) >= 20 && returnsWholeLimit(found);
+  return isShown ? nextUsualLimit(found) : Math.max(k, nextUsualLimit(found));
+}
+
+function nextUsualLimit({ meanRows = 0 }: ApplicationSearch): number {
+  return USUAL_LIMITS.find((limit) => limit >= meanRows) ?? Math.ceil(meanRows);
+}
+
+function returnsWholeLimit(found: ApplicationSearch, limit = nextUsualLimit(found)): boolean {
+  return (found.meanRows ?? 0) >= 0.98 * limit;
 }
 
 function isRangeType(type: string): boolean {

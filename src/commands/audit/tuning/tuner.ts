@@ -30,7 +30,14 @@ const SCREENING_MARGIN = 0.02;
 /** The exact search comes first, since its work bounds what is worth trying. */
 const MODE_ORDER: readonly ScanMode[] = ['exact', 'fallback', 'relaxed', 'strict', 'one-pass'];
 const AS_IS = { layout: { kind: 'as-is' }, graph: 'plain' } as const;
-const NO_INDEX_SCAN = { name: 'no-index-scan', parts: [{ sql: 'SET LOCAL enable_indexscan = off' }] };
+/** A prepared statement or a function keeps a cached plan on the index, unless it is made to plan again. */
+const NO_INDEX_SCAN = {
+  name: 'no-index-scan',
+  parts: [
+    { sql: 'SET LOCAL enable_indexscan = off' },
+    { sql: 'SET LOCAL plan_cache_mode = force_custom_plan' },
+  ],
+};
 
 export class Tuner {
   readonly fixes: TriedFix[] = [];

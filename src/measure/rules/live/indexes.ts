@@ -16,8 +16,8 @@ import type { FindingDraft } from '../rule.js';
 export interface IndexUsage extends Index {
   readonly scans: number;
   readonly tableName: string;
-  /** Whether the plan of a statement that was audited uses it. */
-  readonly isPlanned: boolean;
+  /** Whether a statement that was audited can use it. */
+  readonly isUsable: boolean;
 }
 
 /** Lists are taken to be made for fewer rows if pgvector's advice for today's rows is this many times as many. */
@@ -26,7 +26,7 @@ const MAX_NAMED = 3;
 
 export function indexUnused(indexes: readonly IndexUsage[], isStandby: boolean): FindingDraft[] {
   const unused = indexes.filter(
-    ({ valid, scans, isPlanned, rows }) => valid && scans === 0 && !isPlanned && rows > 0,
+    ({ valid, scans, isUsable, rows }) => valid && scans === 0 && !isUsable && rows > 0,
   );
   return groupBy(unused, ({ table }) => table).map((group) => {
     const more =
