@@ -73,9 +73,10 @@ export function assembleAuditReport(site: AuditSite, results: AuditResults): Aud
   const isAlone = searches.every(
     (each) => tuner?.panel.searches.includes(each) || each.survey.scopes.every(isExact),
   );
+  const fix = tuner && recommendFix(tuner, schema, isAlone && results.unmeasured.length === 0);
   const createdAt = new Date().toISOString();
   const drafts = [
-    ...searches.flatMap(findingsOf),
+    ...searches.flatMap((search) => findingsOf(search, fix?.candidate ?? null)),
     ...invalidLiveIndex({ schema, reviews: [], newFiles: new Set() }).map(asWarning),
     ...ivfflatTooFewLists(indexes),
     ...indexUnused(indexes, server.isStandby),
@@ -94,9 +95,7 @@ export function assembleAuditReport(site: AuditSite, results: AuditResults): Aud
     statements,
     scopes,
     candidates: tuner?.fixes.map(toAuditedCandidate) ?? [],
-    recommendation: tuner
-      ? recommendFix(tuner, schema, isAlone && results.unmeasured.length === 0)
-      : recommendNoChange(scopes, isComplete, findings),
+    recommendation: fix ?? recommendNoChange(scopes, isComplete, findings),
     indexes: indexes.map(({ name, tableName, method, bytes, valid, scans }) => {
       return { index: name, table: tableName, method, bytes, valid, scans };
     }),
@@ -242,14 +241,14 @@ function listIndexes({ indexes, tables }: Catalog, { searches, scans }: AuditRes
 }
 
 /** What was measured decides the exit code, so a rule that only reads the statement gives at most a warning. */
-function findingsOf(search: SurveyedSearch): FindingDraft[] {
+function findingsOf(search: SurveyedSearch, fix: string | null): FindingDraft[] {
   const { opened, survey, nearFlip } = search;
   const { review, found, assumptions } = opened;
   const failing = findFailing(search);
   const knowsSettings = !assumptions.doubts.some(({ covers }) => covers === 'index');
   const known = { ...review, invalid: [], settings: knowsSettings ? review.settings : undefined };
   const drafts = [
-    ...failingScopeFindings(survey, failing),
+    ...failingScopeFindings(survey, failing, fix),
     ...(nearFlip && knowsSettings && failing.length === 0 ? [nearFlipFinding(survey, nearFlip)] : []),
     // The review takes each constant that was lifted out of the statement for a parameter.
     ...statementFindings([known], { waivers: [] })

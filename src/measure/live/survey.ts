@@ -18,7 +18,9 @@ export interface SurveyedScope {
 const PLANS_PER_TRANSACTION = 100;
 /** How many probes of each kind a scope gets in its first round, and at most in a later one. */
 const ROUND = { first: 8, ifSlow: 6, ifExact: 1, most: 64 };
+/** A search that takes longer than this is slow. */
 const SLOW_PROBE_MS = 8;
+const FAR_UNDER = 0.1;
 /** A later round is cut to about this long, to keep its transaction short. */
 const ROUND_MS = 1000;
 /** So many exact scopes are probed first, to see whether an exact plan gives this statement its true answer. */
@@ -120,7 +122,12 @@ export class Survey {
     if (isExact(next) && next.tally.probes > 0) {
       this.isExactRight = this.isExactRight !== false && next.tally.isPerfect;
     }
-    if (this.verdictOf(next) === 'unproven' && next.tally.inDoubt.length > 0) this.queue.push(next);
+    if (this.verdictOf(next) === 'unproven' && next.tally.inDoubt.length > 0) {
+      // A scope that is far under a bar needs only a few more probes, so it does not wait for all the others.
+      const isFarUnder = (next.tally.summarise().recall ?? 1) < this.prober.search.bars.recall - FAR_UNDER;
+      if (isFarUnder) this.queue.unshift(next);
+      else this.queue.push(next);
+    }
     return next;
   }
 
@@ -155,8 +162,9 @@ export class Survey {
     const sized = (kinds: typeof inDoubt, sizeOf: (done: number) => number) =>
       kinds.map(({ kind, done, left }) => ({ kind, done, count: Math.min(left, sizeOf(done)) }));
     if (cost.searches > 0) {
+      const growth = cost.elapsedMs / cost.searches > SLOW_PROBE_MS ? 1 : 3;
       const affordable = Math.floor((ROUND_MS * cost.searches) / cost.elapsedMs / inDoubt.length);
-      return sized(inDoubt, (done) => Math.max(ROUND.first, Math.min(3 * done, ROUND.most, affordable)));
+      return sized(inDoubt, (done) => Math.max(ROUND.first, Math.min(growth * done, ROUND.most, affordable)));
     }
     if (isExact(surveyed) && this.isExactRight !== false) return sized(inDoubt, () => ROUND.ifExact);
     // Where searches are slow, a few of the hardest kind are enough to find the scopes that fail outright.

@@ -19,8 +19,12 @@ import type { StatementReview } from '../../review/review.js';
 import type { RuleId } from '../all.js';
 import type { FindingDraft } from '../rule.js';
 
-/** Returns one finding for each cause of failure, with the worst scope as its example. */
-export function failingScopeFindings(survey: Survey, failing: readonly SurveyedScope[]): FindingDraft[] {
+/** Returns one finding for each cause of failure, with the worst scope as its example. `fix` names the recommended candidate. */
+export function failingScopeFindings(
+  survey: Survey,
+  failing: readonly SurveyedScope[],
+  fix: string | null,
+): FindingDraft[] {
   const { subject, prober } = survey;
   const { bars } = prober.search;
   const { query } = subject;
@@ -50,7 +54,8 @@ export function failingScopeFindings(survey: Survey, failing: readonly SurveyedS
       query: query.name,
       cause,
       message: `${who} ${kind === 'inexact' ? 'the wrong' : 'too few'} rows. ${example}.${index === 0 ? describePlans(survey) : ''}`,
-      help,
+      // A fix gets around deleted rows, but vacuuming removes them.
+      help: fix === null || kind === 'dead-rows' ? help : `apply the recommended fix, ${fix}`,
     };
   });
 }
