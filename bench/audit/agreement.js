@@ -2,6 +2,7 @@
 import { createHash } from 'node:crypto';
 import { existsSync, mkdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { range } from '../../dist/core/collections.js';
 import { mean, sum } from '../../dist/core/statistics.js';
 import { connected, productionUrl, Searches, statementSql } from '../full-size/production.js';
 import { LAYOUTS } from '../full-size/vectors.js';
@@ -28,10 +29,18 @@ const SETUPS = [
   // Each of these searches is slow, so plain SQL measures only every fifth tenant.
   { name: 'Iterative scans', every: 5, settings: { ...ITERATIVE, 'hnsw.ef_search': 100 } },
 ];
-const HEALTHY = {
-  hasBtree: true,
-  settings: { ...ITERATIVE, 'hnsw.ef_search': 600, 'hnsw.max_scan_tuples': 200_000 },
-};
+/** The ten largest tenants have graphs of their own, and the others are sorted exactly. */
+const HEALTHY = { table: 'tiered', settings: { 'hnsw.ef_search': 200 } };
+const TIERED = `CREATE TABLE IF NOT EXISTS tiered AS TABLE items;
+  CREATE UNIQUE INDEX IF NOT EXISTS tiered_id ON tiered (id); ALTER TABLE tiered ALTER id SET NOT NULL;
+  CREATE INDEX IF NOT EXISTS tiered_tenant ON tiered (tenant);
+  ${range(10)
+    .map(
+      (rank) =>
+        `CREATE INDEX IF NOT EXISTS tiered_${rank + 1} ON tiered USING hnsw (embedding vector_cosine_ops) WHERE tenant = 't${rank + 1}';`,
+    )
+    .join('')}
+  ANALYZE tiered`;
 
 export async function measureAgreement(set) {
   const rows = [];
@@ -76,6 +85,7 @@ export async function measureAgreement(set) {
 }
 
 export async function measureHealthy(set) {
+  await connected(productionUrl(set), (client) => client.query(TIERED));
   await withSetup(set, HEALTHY, async () => {
     const truth = [...(await readTruth(set, HEALTHY)).values()];
     const runs = [];
@@ -107,6 +117,7 @@ export async function measureHealthy(set) {
   });
 }
 
+const searchOf = (set, table) => statementSql(set, LAYOUT).replace('items', table);
 const holds = (truth) => Object.keys(BARS).every((score) => truth[score] >= BARS[score] - 1e-9);
 
 /** A fill cannot be 0.03 above its bar, so a tenant whose every result is full counts as clear of it. */
@@ -115,16 +126,16 @@ function isClose({ recall, fill }) {
   return recall < BARS.recall + CLOSE || fill < 1;
 }
 
-async function withSetup(set, { hasBtree, settings }, work) {
+async function withSetup(set, { table = 'items', hasBtree, settings }, work) {
   const run = (sql) => connected(productionUrl(set), (client) => client.query(sql));
   await run('DROP INDEX IF EXISTS items_tenant');
   if (hasBtree) await run('CREATE INDEX items_tenant ON items (tenant)');
-  await deploy(set, { table: 'items', statement: statementSql(set, LAYOUT), settings });
+  await deploy(set, { table, statement: searchOf(set, table), settings });
   await work().finally(() => run('DROP INDEX IF EXISTS items_tenant'));
 }
 
 /** Measures a setup by plain SQL, unless an earlier run has. */
-async function readTruth(set, { hasBtree, settings, every }) {
+async function readTruth(set, { table = 'items', hasBtree, settings, every }) {
   const name = createHash('sha256')
     .update(JSON.stringify([hasBtree, settings]))
     .digest('hex')
@@ -132,7 +143,12 @@ async function readTruth(set, { hasBtree, settings, every }) {
   const path = join(flags.data, 'results', `audit-${name}.json`);
   mkdirSync(join(flags.data, 'results'), { recursive: true });
   if (!existsSync(path))
-    writeFileSync(path, JSON.stringify([...(await measureByPlainSql(set, settings, { every }))]));
+    writeFileSync(
+      path,
+      JSON.stringify([
+        ...(await measureByPlainSql(set, settings, { statement: searchOf(set, table), every })),
+      ]),
+    );
   return new Map(JSON.parse(readFileSync(path, 'utf8')));
 }
 

@@ -16,30 +16,19 @@ import {
 } from '../../core/index.js';
 import { totalRows } from '../../corpus/index.js';
 import {
-  applyWaiver,
-  failingScopeFindings,
   findCause,
   findWaiver,
-  indexMissing,
-  indexUnused,
-  invalidLiveIndex,
-  isError,
   isExact,
-  ivfflatTooFewLists,
   makeReportId,
-  nearFlipFinding,
   ruleForCause,
-  statementFindings,
-  tierOutgrown,
-  toFinding,
   usableIndexes,
-  type FindingDraft,
   type IndexUsage,
 } from '../../measure/index.js';
 import type { Bars, Project } from '../../project/index.js';
 import type { Catalog } from '../../sql/index.js';
 import { compareWithBaseline, type Baseline } from './compare.js';
-import { findFailing, judgeScope, type AuditMeasurements, type SurveyedSearch } from './measure.js';
+import { collectFindings } from './findings.js';
+import { judgeScope, type AuditMeasurements, type SurveyedSearch } from './measure.js';
 import { recommendFix, recommendNothing, toAuditedCandidate } from './tuning/recommend.js';
 import { LOG_HELP, type ApplicationSearch } from './statements/find.js';
 import type { UnmeasuredSearch } from './statements/open-all.js';
@@ -56,6 +45,7 @@ export interface AuditResults extends AuditMeasurements {
 
 /** A statement that cannot be measured leaves the audit incomplete, unless it has less than this share of the calls. */
 const RARE = 0.01;
+const ENOUGH_PROBES = 32;
 const VERDICT_ORDER: readonly AuditVerdict[] = ['fail', 'unproven', 'pass'];
 
 export function assembleAuditReport(site: AuditSite, results: AuditResults): AuditReport {
@@ -75,13 +65,7 @@ export function assembleAuditReport(site: AuditSite, results: AuditResults): Aud
   );
   const fix = tuner && recommendFix(tuner, schema, isAlone && results.unmeasured.length === 0);
   const createdAt = new Date().toISOString();
-  const drafts = [
-    ...searches.flatMap((search) => findingsOf(search, fix?.candidate ?? null)),
-    ...invalidLiveIndex({ schema, reviews: [], newFiles: new Set() }).map(asWarning),
-    ...ivfflatTooFewLists(indexes),
-    ...indexUnused(indexes, server.isStandby),
-  ];
-  const findings = drafts.map((draft) => toFinding(applyWaiver(draft, project.waivers), { name: BASELINE }));
+  const findings = collectFindings(site, results, indexes, fix?.candidate ?? null);
   return roundFigures<AuditReport>({
     version: 1,
     kind: 'audit',
@@ -201,7 +185,7 @@ function findProblem({ problem, survey, opened }: SurveyedSearch): AuditedStatem
 }
 
 /**
- * A scope that was probed and meets the bars may be left unproven. Against a baseline, a large database need not be
+ * A scope that meets the bars on enough probes may be left unproven. Against a baseline, a large database need not be
  * covered whole, but at least half as many scopes must be judged as were then.
  */
 function isEachJudged(
@@ -216,8 +200,9 @@ function isEachJudged(
   const hasGap = statements.some(
     ({ name, problem, calls: own }) => problem && (own ?? calls) >= RARE * calls && !hadProblem(name),
   );
-  const isOpen = ({ verdict, recall, fill }: AuditedScope) =>
-    verdict === 'unproven' && !(meetsBar(recall ?? 0, bars.recall) && meetsBar(fill ?? 0, bars.fill));
+  const isOpen = ({ verdict, probes, recall, fill }: AuditedScope) =>
+    verdict === 'unproven' &&
+    !(probes >= ENOUGH_PROBES && meetsBar(recall ?? 0, bars.recall) && meetsBar(fill ?? 0, bars.fill));
   const countJudged = (some: readonly AuditedScope[]) => some.filter((each) => !isOpen(each)).length;
   const needed = baseline ? Math.max(1, countJudged(baseline.report.scopes) / 2) : Infinity;
   return !hasGap && countJudged(scopes) >= Math.min(scopes.length, needed);
@@ -238,36 +223,6 @@ function listIndexes({ indexes, tables }: Catalog, { searches, scans }: AuditRes
       tableName: tables.find(({ oid }) => oid === index.table)?.name ?? '',
       isUsable: usable.has(index.oid) || usable.has(index.root),
     }));
-}
-
-/** What was measured decides the exit code, so a rule that only reads the statement gives at most a warning. */
-function findingsOf(search: SurveyedSearch, fix: string | null): FindingDraft[] {
-  const { opened, survey, nearFlip } = search;
-  const { review, found, assumptions } = opened;
-  const failing = findFailing(search);
-  const knowsSettings = !assumptions.doubts.some(({ covers }) => covers === 'index');
-  const known = { ...review, invalid: [], settings: knowsSettings ? review.settings : undefined };
-  const drafts = [
-    ...failingScopeFindings(survey, failing, fix),
-    ...(nearFlip && knowsSettings && failing.length === 0 ? [nearFlipFinding(survey, nearFlip)] : []),
-    // The review takes each constant that was lifted out of the statement for a parameter.
-    ...statementFindings([known], { waivers: [] })
-      .filter(
-        ({ rule }) => rule !== 'predicate-needs-custom-plan' || opened.prober.search.constants.size === 0,
-      )
-      .map(asWarning),
-    ...indexMissing(survey, review),
-    ...tierOutgrown(survey, review),
-  ];
-  // Only the config's statements are in a file.
-  return drafts.map((each) => ({
-    ...each,
-    position: found.configured && (each.position ?? review.position),
-  }));
-}
-
-function asWarning(draft: FindingDraft): FindingDraft {
-  return isError(draft) ? { ...draft, severity: 'warning' } : draft;
 }
 
 function recommendNoChange(

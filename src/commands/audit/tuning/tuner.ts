@@ -2,7 +2,13 @@
 // and the cheapest is then tried on every scope.
 import { at, count, meetsBar, PROPOSED_METHOD, scanBudget, WORK_TIE_FACTOR } from '../../../core/index.js';
 import { totalRows, type LiveScope } from '../../../corpus/index.js';
-import { readSubject, Survey, type Subject, type SurveyedScope } from '../../../measure/index.js';
+import {
+  catchProjectError,
+  readSubject,
+  Survey,
+  type Subject,
+  type SurveyedScope,
+} from '../../../measure/index.js';
 import type { Query } from '../../../postgres/index.js';
 import { classifyChanges, type Candidate } from '../../../project/index.js';
 import {
@@ -97,8 +103,9 @@ export class Tuner {
       while (designs.length > 0 && this.site.pacer.spent < until) {
         const design = designs.shift() as Design;
         const leastOfMode = leastWork(design.mode);
-        const fix = await this.screen(design);
-        if (!fix) continue;
+        // A rewrite that Postgres refuses is passed over.
+        const fix = await this.screen(design).catch(catchProjectError);
+        if (!(fix instanceof TriedFix)) continue;
         // A wider scan saves fallbacks, and so may cost less. In any other mode it only costs more.
         if (design.mode === 'fallback' && fix.cost.work <= leastOfMode) continue;
         if (fix.verdict !== 'fail' || design.mode === 'fallback') break;
