@@ -30,7 +30,7 @@ const SETUPS = [
   { name: 'Iterative scans', every: 5, settings: { ...ITERATIVE, 'hnsw.ef_search': 100 } },
 ];
 /** The ten largest tenants have graphs of their own, and the others are sorted exactly. */
-const HEALTHY = { table: 'tiered', settings: { 'hnsw.ef_search': 200 } };
+const HEALTHY = { table: 'tiered', settings: { 'hnsw.ef_search': 64 } };
 const TIERED = `CREATE TABLE IF NOT EXISTS tiered AS TABLE items;
   CREATE UNIQUE INDEX IF NOT EXISTS tiered_id ON tiered (id); ALTER TABLE tiered ALTER id SET NOT NULL;
   CREATE INDEX IF NOT EXISTS tiered_tenant ON tiered (tenant);
@@ -142,13 +142,14 @@ async function readTruth(set, { table = 'items', hasBtree, settings, every }) {
     .slice(0, 12);
   const path = join(flags.data, 'results', `audit-${name}.json`);
   mkdirSync(join(flags.data, 'results'), { recursive: true });
-  if (!existsSync(path))
+  if (!existsSync(path)) {
     writeFileSync(
       path,
       JSON.stringify([
         ...(await measureByPlainSql(set, settings, { statement: searchOf(set, table), every })),
       ]),
     );
+  }
   return new Map(JSON.parse(readFileSync(path, 'utf8')));
 }
 

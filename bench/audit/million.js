@@ -70,7 +70,7 @@ export async function measureMillion(set) {
 function readServerCost(set) {
   return connected(productionUrl(set), async (client) => {
     const { rows } = await client.query(`
-      SELECT sum(total_exec_time) AS ms, sum(calls) FILTER (WHERE query LIKE 'SELECT * FROM (SELECT id, body%')::int AS probes
+      SELECT sum(total_exec_time) AS ms, sum(calls) FILTER (WHERE query LIKE '%(SELECT id, body%AS advisor_probe' AND query NOT LIKE 'EXPLAIN%')::int AS probes
       FROM pg_stat_statements WHERE userid = 'bench_application'::regrole`);
     return rows[0];
   });
