@@ -33,7 +33,7 @@ export {
   type IndexMethod,
   type PgvectorFeature,
 } from './index-methods.js';
-export { isDeeperThan, LIMITS, MEGABYTE, overLimit, type InputLimit } from './limits.js';
+export { isDeeperThan, LIMITS, LOG_BOUNDS, MEGABYTE, overLimit, type InputLimit } from './limits.js';
 export type {
   AuditCause,
   AuditComparison,

@@ -62,15 +62,18 @@ export const LIMITS = {
     help: 'if the vectors are its columns, save it with np.save(path, array.T.copy())',
   },
 
-  logEntrySize: { most: 16, unit: 'MB', help: 'set log_parameter_max_length, or pass less in one statement' },
-  logSessions: { most: 10_000, unit: 'sessions', help: 'turn on log_disconnections' },
-  logSearches: { most: 1000, unit: 'searches', help: 'read the log of a shorter period' },
-  logSamples: { most: 2000, unit: 'calls', help: 'read the log of a shorter period' },
-  logSampleSize: { most: 40, unit: 'MB', help: 'read the log of a shorter period' },
-
   reportSize: { most: 64, unit: 'MB', help: 'evaluate fewer candidates at a time' },
   reportDepth: { most: 32, unit: 'levels', help: 'name the report as it was written' },
 } as const satisfies Record<string, InputLimit>;
+
+/** How much of a server's log is kept in memory. A log is never refused for its size. */
+export const LOG_BOUNDS = {
+  entryMegabytes: 16,
+  sessions: 10_000,
+  searches: 1000,
+  samples: 2000,
+  sampleMegabytes: 40,
+};
 
 /**
  * The message and help for an input that is over a limit. `lead` starts the message, as "the file is larger than"

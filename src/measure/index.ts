@@ -5,7 +5,7 @@ export { usesIndexAt } from './growth/projection.js';
 export { runSizeSweep } from './growth/size-sweep.js';
 export { findCause } from './live/causes.js';
 export { findNearFlip, type NearFlip } from './live/flips.js';
-export { LiveProber } from './live/prober.js';
+export { hasTrueFallback, LiveProber } from './live/prober.js';
 export { runSurveys } from './live/schedule.js';
 export { isExact, Survey, type SurveyedScope } from './live/survey.js';
 export { STANDARDS } from './live/tally.js';

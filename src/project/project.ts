@@ -72,7 +72,7 @@ export async function loadCorpora(project: ConfiguredProject): Promise<Configure
 }
 
 /** Loads the project without its corpora and candidates, whose files may be large or not checked out. */
-export async function loadWithoutCorpora(configFile: string): Promise<ConfiguredProject> {
+export async function loadWithoutCorpora(configFile: string, defaults?: object): Promise<ConfiguredProject> {
   const root = dirname(resolve(configFile));
   if (!existsSync(configFile)) {
     throw new AdvisorError('there is no such config file', {
@@ -83,7 +83,7 @@ export async function loadWithoutCorpora(configFile: string): Promise<Configured
   const inputs: Record<string, string> = {};
   const read = hashingReader(root, inputs);
   const source = await read(resolve(configFile), LIMITS.configSize);
-  const { config, configError } = parseConfig(source);
+  const { config, configError } = parseConfig(source, defaults);
 
   checkTraffic(config, configError);
 

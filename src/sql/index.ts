@@ -92,6 +92,7 @@ export {
   findLimitStep,
   findOutputName,
   findResultLimitStep,
+  hasNestedLimits,
   findSearch,
   findSearches,
   findVectorScan,

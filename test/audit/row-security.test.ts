@@ -130,6 +130,19 @@ describe.skipIf(!pgBin)('an audit under row-level security', () => {
     });
   });
 
+  test('raises no alarm if results are full and set_config does more than name the tenant', async () => {
+    const withScan = (tenant) => [
+      ['app.tenant', tenant],
+      ['hnsw.iterative_scan', 'relaxed_order'],
+    ];
+    await record(server(), live, searchingAs(Array(5).fill(ALL_TENANTS).flat(), withScan));
+    const report = await auditAs('bypasser');
+    expect(report.outcome).toBe('incomplete');
+    expect(report.statements[0].problem.help).toContain('--set');
+    await run(Array(20).fill('whale'));
+    expect(verdicts(await auditAs('bypasser'))).toEqual(STARVED);
+  });
+
   test('reads the tenant from the claims of a token', async () => {
     const supabase = await database(SECURED + JWT_POLICY);
     const claims = (sub) => [

@@ -3,7 +3,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { gzipSync } from 'node:zlib';
 import { afterAll, describe, expect, test } from 'vitest';
-import { LIMITS, MEGABYTE, range } from '../../src/core/index.js';
+import { LOG_BOUNDS, MEGABYTE, range } from '../../src/core/index.js';
 import { readLogs } from '../../src/project/index.js';
 import { isWanted, parameters, PRINTERS, readLog } from './support.js';
 
@@ -83,7 +83,7 @@ describe('formats', () => {
     )('%s', async (_, content) => expectOneCall(await readLogs([save(name, content)], { isWanted })));
 
     test('an entry over the limit is counted', async () => {
-      const huge = call(['1'.repeat((LIMITS.logEntrySize.most + 1) * MEGABYTE)]);
+      const huge = call(['1'.repeat((LOG_BOUNDS.entryMegabytes + 1) * MEGABYTE)]);
       const log = await readLogs([save(name, print([huge]) + text)], { isWanted });
       expectOneCall(log);
       expect(log.skipped).toEqual({ writing: 0, unreadable: 1 });
@@ -228,20 +228,20 @@ describe('bounds', () => {
   test('a sample is bounded, repeatable and drawn from the whole log', async () => {
     const entries = range(6000).map((index) => call([String(index)]));
     const { searches } = await read(entries);
-    expect(searches[0].samples).toHaveLength(LIMITS.logSamples.most);
+    expect(searches[0].samples).toHaveLength(LOG_BOUNDS.samples);
     expect(searches[0].samples.filter(({ values }) => values[0] >= 3000).length / 2000).toBeCloseTo(0.5, 1);
     expect((await read(entries)).searches).toEqual(searches);
   });
 
   test('large values thin their own sample', async () => {
     const { searches } = await read([...Array(50).fill(call(['1'.repeat(MEGABYTE)])), 'SELECT a <=> b']);
-    expect(searches[0].samples.length).toBeLessThan(LIMITS.logSampleSize.most);
+    expect(searches[0].samples.length).toBeLessThan(LOG_BOUNDS.sampleMegabytes);
     expect(searches[1].samples).toHaveLength(1);
   });
 
   test('a frequent search is found after many rare ones', async () => {
     const log = await read([...range(1100).map((index) => `SELECT a <=> b${index}`), INLINED, INLINED]);
-    expect(log.searches).toHaveLength(LIMITS.logSearches.most);
+    expect(log.searches).toHaveLength(LOG_BOUNDS.searches);
     expect([log.searches[0].calls, log.omittedCalls]).toEqual([2, 101]);
   });
 });

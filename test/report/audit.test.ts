@@ -179,8 +179,10 @@ describe('the terminal', () => {
     };
     const text = terminal(recommending({ application, index, proven: false }));
     expect(text).toContain('Likely fix, not proven for every scope:');
-    expect(text).toContain("Replace search_chunks with:\n    SELECT 'statement'\n    FROM chunks");
-    expect(text).toContain("run this exact search:\n    SELECT 'fallback'");
+    expect(text).toContain("with its own values for $1 and so on:\n    SELECT 'statement'\n    FROM chunks");
+    expect(text).toContain(
+      "run this exact search,\nwith its own values for $1 and so on:\n    SELECT 'fallback'",
+    );
     expect(text).toMatch(/A partial index would do less work.\n {4}advisor suggest --config a.yaml\n$/);
   });
 });

@@ -190,7 +190,8 @@ async function readSite(pacer: Pacer, project: Project, options: AuditOptions) {
 /** The server is asked for its schema, versions and settings, so of a config only the statements and the criteria count. */
 async function loadAuditProject(configFile: AuditOptions['config']): Promise<Project> {
   const file = configFile ?? (existsSync('advisor.yaml') && 'advisor.yaml');
-  const configured = file === false ? undefined : await loadWithoutCorpora(file);
+  const configured =
+    file === false ? undefined : await loadWithoutCorpora(file, { schema: LIVE_SOURCES.schema });
   if (configured) checkWaivers(configured);
   const config = configSchema.omit({ queries: true }).parse(LIVE_SOURCES);
   const live = await loadSchemaOnly('.', config, (_, message, help) => new AdvisorError(message, { help }));

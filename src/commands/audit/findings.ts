@@ -38,7 +38,7 @@ function findingsOf(search: SurveyedSearch, fix: string | null): FindingDraft[] 
   const { opened, survey, nearFlip } = search;
   const { review, found, assumptions } = opened;
   const failing = findFailing(search);
-  const knowsSettings = !assumptions.doubts.some(({ covers }) => covers === 'index');
+  const knowsSettings = !assumptions.doubts.some(({ covers }) => covers === 'index' || covers === 'all');
   const known = { ...review, invalid: [], settings: knowsSettings ? review.settings : undefined };
   const drafts = [
     ...failingScopeFindings(survey, failing, fix),

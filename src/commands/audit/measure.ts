@@ -13,6 +13,8 @@ import {
 } from '../../measure/index.js';
 import { LiveFailure } from '../../postgres/index.js';
 import { throttled } from './progress.js';
+import { concerns } from './statements/assumptions.js';
+import { doubtGuessedLimit } from './statements/limits.js';
 import { explainProblem, type UnmeasuredSearch } from './statements/open-all.js';
 import type { AuditSite, OpenedSearch } from './statements/open.js';
 import { Tuner } from './tuning/tuner.js';
@@ -87,6 +89,7 @@ export async function measureSearches(
     if (error.timeout !== 'duration' || pacer.spent < 1) interruption = error;
   }
   searches.forEach(noteUnseenPreparing);
+  searches.forEach(noteUnseenLimit);
   return { searches, tuner, interruption };
 }
 
@@ -109,6 +112,11 @@ function noteUnseenPreparing({ opened: { found, assumptions }, survey }: Surveye
   }
 }
 
+function noteUnseenLimit({ opened: { found, assumptions }, survey }: SurveyedSearch): void {
+  const doubt = assumptions.isLimitGuessed && survey.failing.length === 0 && doubtGuessedLimit(found, survey);
+  if (doubt) assumptions.doubts.push(doubt);
+}
+
 /** If a statement cannot be run, this records why, and the audit goes on without it. */
 async function unlessRefusedIn<T>(search: SurveyedSearch, work: () => Promise<T>): Promise<T | undefined> {
   try {
@@ -123,8 +131,7 @@ async function unlessRefusedIn<T>(search: SurveyedSearch, work: () => Promise<T>
 /** A scope's verdict, once the doubts about its statement have been allowed for. */
 export function judgeScope({ opened, survey }: SurveyedSearch, surveyed: SurveyedScope): AuditVerdict {
   const verdict = survey.verdictOf(surveyed);
-  const concerns = isExact(surveyed) ? ['exact'] : ['index', ...(verdict === 'pass' ? ['passes'] : [])];
-  const isInDoubt = opened.assumptions.doubts.some(({ covers }) => concerns.includes(covers));
+  const isInDoubt = opened.assumptions.doubts.some((doubt) => concerns(doubt, verdict, isExact(surveyed)));
   return isInDoubt ? 'unproven' : verdict;
 }
 

@@ -30,6 +30,7 @@ import { compareWithBaseline, type Baseline } from './compare.js';
 import { collectFindings } from './findings.js';
 import { judgeScope, type AuditMeasurements, type SurveyedSearch } from './measure.js';
 import { recommendFix, recommendNothing, toAuditedCandidate } from './tuning/recommend.js';
+import { concerns } from './statements/assumptions.js';
 import { LOG_HELP, type ApplicationSearch } from './statements/find.js';
 import type { UnmeasuredSearch } from './statements/open-all.js';
 import type { AuditSite } from './statements/open.js';
@@ -43,8 +44,8 @@ export interface AuditResults extends AuditMeasurements {
   readonly baseline: Baseline | undefined;
 }
 
-/** A statement that cannot be measured leaves the audit incomplete, unless it has less than this share of the calls. */
-const RARE = 0.01;
+/** A statement that cannot be measured leaves the audit incomplete, unless it is so rare as to be someone's experiment. */
+const RARE = { share: 0.01, calls: 10 };
 const ENOUGH_PROBES = 32;
 const VERDICT_ORDER: readonly AuditVerdict[] = ['fail', 'unproven', 'pass'];
 
@@ -178,9 +179,14 @@ function findProblem({ problem, survey, opened }: SurveyedSearch): AuditedStatem
       help: LOG_HELP,
     };
   }
-  // An exact search is right whatever the scan settings and the other filters are.
   return opened.assumptions.doubts.find(
-    ({ covers }) => ['unlisted', 'exact'].includes(covers) || !survey.scopes.every(isExact),
+    (doubt) =>
+      doubt.covers === 'unlisted' ||
+      survey.scopes.some((each) => {
+        // A scope that is left unproven can still let the audit be healthy.
+        const verdict = survey.verdictOf(each) === 'fail' ? 'fail' : 'pass';
+        return concerns(doubt, verdict, isExact(each));
+      }),
   );
 }
 
@@ -198,7 +204,8 @@ function isEachJudged(
   const hadProblem = (name: string) =>
     baseline?.report.statements.some((each) => each.name === name && each.problem);
   const hasGap = statements.some(
-    ({ name, problem, calls: own }) => problem && (own ?? calls) >= RARE * calls && !hadProblem(name),
+    ({ name, problem, calls: own }) =>
+      problem && (own ?? calls) >= Math.min(RARE.share * calls, RARE.calls) && !hadProblem(name),
   );
   const isOpen = ({ verdict, probes, recall, fill }: AuditedScope) =>
     verdict === 'unproven' &&
@@ -244,7 +251,7 @@ function recommendNoChange(
   return {
     ...recommendNothing(BASELINE, 'no change is needed today', isProven),
     ...(needsIndex && {
-      index: { reason: 'advisor suggest finds the indexes that keep it right as the table grows' },
+      index: { reason: 'to keep it right as the table grows, advisor suggest can find indexes' },
     }),
   };
 }

@@ -108,7 +108,7 @@ export interface ProbeKindScores {
 /**
  * `filter`: the filter discards the scan's rows. `dead-rows`: deleted rows take their places. `scan-too-short`: the scan
  * is shorter than the LIMIT. `budget`: an iterative scan stops at its limit. `statement`: the result is short even as an
- * exact search. `inexact`: enough rows come back, but not the nearest.
+ * exact search, or is filtered after a LIMIT. `inexact`: enough rows come back, but not the nearest.
  */
 export type AuditCause = 'filter' | 'dead-rows' | 'scan-too-short' | 'budget' | 'statement' | 'inexact';
 

@@ -15,7 +15,7 @@ import {
   type StatementSetup,
   type TextRow,
 } from '../../postgres/index.js';
-import { identifier } from '../../sql/index.js';
+import { identifier, parametersIn, subterms } from '../../sql/index.js';
 import { scopeMatches } from '../probes/drafts.js';
 
 export interface LiveScope {
@@ -207,13 +207,17 @@ async function readValuesElsewhere(
 /** Counts the rows that have a vector and a whole scope. With `share`, it reads only that share of the table. */
 async function countScopeRows(
   session: Session,
-  { table, column, scopes }: BoundQuery,
+  query: BoundQuery,
   reader: StatementSetup,
   scope: Scope,
   share = 1,
 ): Promise<LiveScope[]> {
+  const { table, column, scopes } = query;
   const values = scopes.map(({ sql }) => `(${sql})`);
-  const tested = [...values, ...(column.notNull ? [] : [identifier(column.name)])];
+  const tested = [
+    ...scopes.filter((each) => !canMatchNull(query, each)).map(({ sql }) => `(${sql})`),
+    ...(column.notNull ? [] : [identifier(column.name)]),
+  ];
   const text = `SELECT ${['count(*)', ...values].join(', ')}
     FROM ${table.sqlName} ${share < 1 ? `TABLESAMPLE SYSTEM (${100 * share})` : ''}
     WHERE ${tested.map((sql) => `${sql} IS NOT NULL`).join(' AND ') || 'true'}
@@ -227,6 +231,16 @@ async function countScopeRows(
     scope: toScope(scopes, rest),
     rows: Math.round(Number(rows) / share),
   }));
+}
+
+/** Under IS NOT DISTINCT FROM, the rows with NULL are a scope like any other. */
+function canMatchNull({ conditions, parameters }: BoundQuery, { sql }: ScopeExpression): boolean {
+  return conditions
+    .flatMap(({ term }) => subterms(term))
+    .filter((term) => term.kind === 'function' && term.name === 'is distinct from')
+    .flatMap(parametersIn)
+    .map((number) => parameters[number - 1])
+    .some((parameter) => parameter?.kind === 'scope' && parameter.scope.sql === sql);
 }
 
 function toScope(scopes: readonly ScopeExpression[], values: Readonly<TextRow>): Scope {

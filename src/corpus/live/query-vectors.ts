@@ -174,7 +174,7 @@ export class QueryVectors {
     // A row may have been moved since its place was picked, and a row of another scope may have taken it.
     const conditions = [
       `ctid = ANY (${literal(arrayLiteral(places.slice(0, wanted)))}::tid[])`,
-      ...query.scopes.map(({ sql }) => `(${sql}) = ${literal(scope.scope[sql] ?? null)}`),
+      ...query.scopes.map(({ sql }) => `(${sql}) IS NOT DISTINCT FROM ${literal(scope.scope[sql] ?? null)}`),
     ];
     const rows = await pacer.step(() =>
       this.readRows(scope.scope, query.table.sqlName, conditions.join(' AND '), wanted),
@@ -202,16 +202,23 @@ export class QueryVectors {
     const scopes = wanting
       .slice(0, PLACES.scopes)
       .filter(({ rows }, index) => (total += rows) <= PLACES.rows || index === 0);
-    const valuesOf = ({ sql }: ScopeExpression) =>
-      literal(arrayLiteral(scopes.map(({ scope }) => scope[sql] ?? null)));
+    const valuesOf = ({ sql }: ScopeExpression) => scopes.map(({ scope }) => scope[sql] ?? null);
+    const isWanted = (each: ScopeExpression) => {
+      const values = valuesOf(each);
+      const orNull = values.includes(null) ? ` OR (${each.sql}) IS NULL` : '';
+      return `((${each.sql}) = ANY (${literal(arrayLiteral(values))})${orNull})`;
+    };
+    // concat makes an empty text of NULL.
+    const textsOf = (each: ScopeExpression) =>
+      literal(arrayLiteral(valuesOf(each).map((value) => value ?? '')));
     const names = expressions.map((_, index) => `value_${index}`);
     const shares = literal(arrayLiteral(scopes.map(({ rows }) => String((1.5 * PLACES.perScope) / rows))));
     const text = `SELECT number, string_agg(ctid::text, ' ' ORDER BY draw) FROM (
         SELECT ${['ctid', 'random() AS draw', ...expressions.map(({ sql }, index) => `concat((${sql})) AS ${at(names, index)}`)].join(', ')}
         FROM ${table.sqlName}
-        WHERE ${[`${identifier(column.name)} IS NOT NULL`, ...expressions.map((each) => `(${each.sql}) = ANY (${valuesOf(each)})`)].join(' AND ')}
+        WHERE ${[`${identifier(column.name)} IS NOT NULL`, ...expressions.map(isWanted)].join(' AND ')}
       ) AS advisor_probe
-      NATURAL JOIN unnest(${[`${shares}::float8[]`, ...expressions.map((each) => `${valuesOf(each)}::text[]`)].join(', ')})
+      NATURAL JOIN unnest(${[`${shares}::float8[]`, ...expressions.map((each) => `${textsOf(each)}::text[]`)].join(', ')})
         WITH ORDINALITY AS wanted (${['share', ...names, 'number'].join(', ')})
       WHERE draw < share GROUP BY number`;
     for (const [number, places] of await this.read(at(scopes, 0).scope, text)) {

@@ -11,17 +11,19 @@ import type { Bars } from '../../project/index.js';
 import { findDistanceBounds } from '../../sql/index.js';
 import { describeShortfall } from '../probe/shortfall.js';
 import type { Subject } from '../probe/subject.js';
+import { reviewSyntax } from '../review/review.js';
 import { recallHelp } from '../rules/slice/low-recall.js';
 import type { SurveyedScope } from './survey.js';
 
 /** Deleted rows are blamed if they take up this share of a scan, or if the result would be full without them. */
 const MOSTLY_DEAD = 0.5;
 
-export function findCause({ tally }: SurveyedScope, { settings, query }: Subject, bars: Bars): AuditCause {
+export function findCause({ tally }: SurveyedScope, subject: Subject, bars: Bars): AuditCause {
+  const { settings, query } = subject;
   const fill = tally.summarise().fill ?? 1;
   const { searches, scannedRows, deadRows, indexes } = tally.cost;
-  if (indexes.length === 0) return 'statement';
   if (meetsBar(fill, bars.fill)) return 'inexact';
+  if (indexes.length === 0 || reviewSyntax(subject).lateFilters.length > 0) return 'statement';
   const deadShare = deadRows / Math.max(1, scannedRows);
   if (deadShare >= MOSTLY_DEAD || (deadShare > 0.1 && meetsBar(fill / (1 - deadShare), bars.fill))) {
     return 'dead-rows';
@@ -41,11 +43,19 @@ export function describeCause(
 ): { cause: string; help: string } {
   const { searches, scannedRows, deadRows, indexes } = tally.cost;
   const [index] = indexes;
-  if (cause === 'statement' || !index) return describeShortfall({ kind: 'statement' });
   if (cause === 'inexact') {
+    return index
+      ? { cause: `${index.name} returns enough rows, but not the nearest`, help: recallHelp(index.method) }
+      : {
+          cause: 'the statement misses the nearest rows even as an exact search',
+          help: 'lengthen its shortlist',
+        };
+  }
+  if (!index) return describeShortfall({ kind: 'statement' });
+  if (cause === 'statement') {
     return {
-      cause: `${index.name} returns enough rows, but not the nearest`,
-      help: recallHelp(index.method),
+      cause: 'the filter discards rows that a LIMIT has already chosen',
+      help: 'apply the filter before that LIMIT, and audit again',
     };
   }
   const method = findIndexMethod(index.method);

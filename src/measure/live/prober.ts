@@ -27,6 +27,7 @@ import {
 import type { Bars } from '../../project/index.js';
 import {
   applyEdits,
+  hasNestedLimits,
   keyedSql,
   keyNames,
   markedSql,
@@ -154,12 +155,13 @@ export class LiveProber {
   /** Returns undefined if it has just found that the statement needs the other source of true answers. */
   private async probeOnce(run: Run, probes: readonly LiveProbe[]) {
     const { subject, scope } = run;
-    const { query, statement, fallback, hasExactFallback } = subject;
+    const { query, statement, fallback } = subject;
+    const skipsFallback = hasTrueFallback(subject);
     // The searches come first. Rows that are written after the snapshot was taken use up places in a scan.
     const { returned, cost: firstCost } = await this.runAll(run, statement, probes);
     const isShort = returned.map(({ rows }) => fallback !== undefined && rows < query.resultLimit);
     let cost = { ...firstCost, fallbacks: isShort.filter(Boolean).length };
-    if (fallback && !hasExactFallback && cost.fallbacks > 0) {
+    if (fallback && !skipsFallback && cost.fallbacks > 0) {
       const short = range(probes.length).filter((index) => isShort[index]);
       const second = await this.runAll(
         run,
@@ -170,8 +172,7 @@ export class LiveProber {
       cost = addCosts(cost, { ...second.cost, searches: 0 });
     }
 
-    // An exact fallback returns the true answer, so it need not be run.
-    const open = range(probes.length).filter((index) => !(hasExactFallback && isShort[index]));
+    const open = range(probes.length).filter((index) => !(skipsFallback && isShort[index]));
     const graded = await this.grade(
       scope,
       open.map((index) => ({ ...at(probes, index), ...at(returned, index) })),
@@ -292,4 +293,9 @@ export class LiveProber {
     this.texts.set(sql, source);
     return source;
   }
+}
+
+/** Whether a fallback returns the true answer, and so need not be run. Even an exact shortlist may lack some of its rows. */
+export function hasTrueFallback({ hasExactFallback, query }: Subject): boolean {
+  return hasExactFallback && !hasNestedLimits(query.search);
 }

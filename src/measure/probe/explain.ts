@@ -5,6 +5,7 @@ import {
   callsFunction,
   prepareAndExecuteSql,
   rethrowAtSource,
+  setupSql,
   type BoundQuery,
   type QueryReply,
   type SettingOverrides,
@@ -182,8 +183,9 @@ async function explainPrepared(
   const { prefix: prepare, call } = prepareAndExecuteSql('advisor_generic', query, input);
   const prefix = `${prepare} `;
   await database.query(prefix + source.text).catch(rethrowAtSource(source, STATEMENT_HELP, prefix));
-  const text = `SET LOCAL plan_cache_mode = force_generic_plan;
-    ${explainPrefix} ${call}; DEALLOCATE advisor_generic`;
+  // A later audit would take a plain SET for the application's.
+  const setup = setupSql({ settings: [] }, {}, { plan_cache_mode: 'force_generic_plan' });
+  const text = `${setup} ${explainPrefix} ${call}; DEALLOCATE advisor_generic`;
   return database.queryText({ text }).catch(rethrowAtSource(source, STATEMENT_HELP, null));
 }
 

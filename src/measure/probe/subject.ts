@@ -158,8 +158,8 @@ export async function readSubject<Q extends BoundQuery, S extends Session>(
 }
 
 function searchesWholeScope(statement: InlinedStatement, query: BoundQuery): boolean {
-  if (isExactFallback(statement.source, query)) return true;
-  return searchesExactly(statement) && reviewSyntax({ query, statement }).lateFilters.length === 0;
+  const isExact = isExactFallback(statement.source, query) || searchesExactly(statement);
+  return isExact && reviewSyntax({ query, statement }).lateFilters.length === 0;
 }
 
 function searchesExactly({ whole, others, unfollowed }: InlinedStatement): boolean {

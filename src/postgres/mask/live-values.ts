@@ -154,8 +154,9 @@ export class LiveValues {
 
   /** Records the names of indexes that may each serve one scope, on a table whose scopes are unknown. */
   noteUnknownScopes(indexes: readonly Index[]): void {
-    for (const { name, partition, predicate } of indexes)
+    for (const { name, partition, predicate } of indexes) {
       if (partition ?? predicate) this.addName(name, name);
+    }
   }
 
   /** Records the parts of a Postgres error that may quote a row. They may come from any column, not only from a scope's. */

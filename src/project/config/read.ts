@@ -40,7 +40,10 @@ interface UnknownKey {
 const JS_EXPORT = /\.[cm]?[jt]sx?#[^#/]+$/i;
 const CONFIRM = 'then delete the "# guess" comment on this line';
 
-export function parseConfig(source: Source): { config: Config; configError: ConfigError } {
+export function parseConfig(
+  source: Source,
+  defaults: object = {},
+): { config: Config; configError: ConfigError } {
   const document = parseYaml(source);
   const configError: ConfigError = (path, message, help) => {
     const error = errorAt(source, findKeyOffset(document, path), message, help);
@@ -57,7 +60,12 @@ export function parseConfig(source: Source): { config: Config; configError: Conf
     const help = didYouMean(key, known) ?? `the keys here are ${list(known)}`;
     throw configError([...path, key], `${formatKeyPath(path)} has an unknown key, ${key}`, help);
   }
-  const result = configSchema.safeParse(values, { reportInput: true });
+  const result = configSchema.safeParse(
+    isMap(document.contents) ? { ...defaults, ...(values as object) } : values,
+    {
+      reportInput: true,
+    },
+  );
   if (!result.success) throw explainIssue(at(result.error.issues, 0), configError);
 
   for (const key of ['queries', 'corpora'] as const) {

@@ -1,5 +1,5 @@
 // Plays a log's entries through their sessions, to find each call of a search with the settings that it ran under.
-import { LIMITS, MEGABYTE, type Position } from '../../core/index.js';
+import { LOG_BOUNDS, MEGABYTE, type Position } from '../../core/index.js';
 import { leadingWords, OWN_STATEMENT, type Action, type Argument } from '../../sql/index.js';
 import { QueryAnalyzer } from './analyzer.js';
 import type { LogContents, LoggedValue, LogOptions } from './contents.js';
@@ -212,7 +212,7 @@ export class CallFinder implements EntrySink {
           preparations: new Map(),
           state: NEW_SESSION,
         };
-    remember(this.sessions, session.id, session, LIMITS.logSessions.most);
+    remember(this.sessions, session.id, session, LOG_BOUNDS.sessions);
     return session;
   }
 

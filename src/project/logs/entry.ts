@@ -1,5 +1,5 @@
 // One entry of a server log, in whichever format it was written.
-import { LIMITS, MEGABYTE } from '../../core/index.js';
+import { LOG_BOUNDS, MEGABYTE } from '../../core/index.js';
 
 export interface LogEntry {
   /** The line that the entry starts on. */
@@ -35,7 +35,7 @@ export interface LogFormat {
   createReader(sink: EntrySink): EntryReader;
 }
 
-export const MAX_ENTRY_LENGTH = LIMITS.logEntrySize.most * MEGABYTE;
+export const MAX_ENTRY_LENGTH = LOG_BOUNDS.entryMegabytes * MEGABYTE;
 
 /** Copies a string that will be kept, because in V8 a slice retains the whole chunk that it was cut from. */
 export function detach<Text extends string | null | undefined>(text: Text): Text {

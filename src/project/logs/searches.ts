@@ -1,7 +1,7 @@
 // Merges calls into searches, and keeps a sample of each search's calls in bounded memory.
 import { uniformFloat64 } from 'pure-rand/distribution/uniformFloat64';
 import { xoroshiro128plus } from 'pure-rand/generator/xoroshiro128plus';
-import { LIMITS, MEGABYTE, methodOfSetting, minBy, sum, type Position } from '../../core/index.js';
+import { LOG_BOUNDS, MEGABYTE, methodOfSetting, minBy, sum, type Position } from '../../core/index.js';
 import type { LoggedCall, LoggedSearch, LoggedValue } from './contents.js';
 import { detach } from './entry.js';
 import { splitRole, type Settings } from './session.js';
@@ -63,7 +63,7 @@ export class SearchCollector {
     const sample = { values: call.values.map(detach), settings: Object.fromEntries(others) };
     this.charge(tally, sizeOf(sample) - sizeOf(tally.samples[slot]));
     tally.samples[slot] = sample;
-    while (this.bytes > LIMITS.logSampleSize.most * MEGABYTE) this.shrinkLargestSample();
+    while (this.bytes > LOG_BOUNDS.sampleMegabytes * MEGABYTE) this.shrinkLargestSample();
   }
 
   list(): LoggedSearch[] {
@@ -79,7 +79,7 @@ export class SearchCollector {
     { sql, position, user, types }: Call,
     role: string | undefined,
   ): Tally | undefined {
-    if (this.tallies.size >= LIMITS.logSearches.most) {
+    if (this.tallies.size >= LOG_BOUNDS.searches) {
       const [oldest] = this.calledOnce;
       if (oldest === undefined) return undefined;
       this.bytes -= this.tallies.get(oldest)?.bytes ?? 0;
@@ -87,7 +87,7 @@ export class SearchCollector {
       this.calledOnce.delete(oldest);
       this.omittedCalls++;
     }
-    const capacity = LIMITS.logSamples.most;
+    const capacity = LOG_BOUNDS.samples;
     const tally = {
       sql,
       position,

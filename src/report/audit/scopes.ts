@@ -126,9 +126,9 @@ export function scopeTable(scopes: readonly AuditedScope[], bars: Bars, isLong: 
 }
 
 /** Says how to read the table. */
-export function scopeTableKey({ recall, fill }: Bars): string {
+export function scopeTableKey({ k, recall, fill }: Bars): string {
   const percent = Number((100 * fill).toPrecision(10));
-  return `A scope is the rows that one search may see. Recall is the share of the nearest rows found. A pass needs a recall of ${recall}, and ${percent}% of the rows returned.`;
+  return `A scope is the rows that one search may see. Recall is the share of the ${k} nearest rows found. A pass needs a recall of ${recall}, and ${percent}% of the rows returned.`;
 }
 
 /** Counts the scopes that a table leaves out, such as "and 212 more fail, 3 are unproven, 75 pass". */

@@ -97,6 +97,11 @@ export function findLimitStep(search: Search): SelectStep | undefined {
   return search.steps.slice(0, sorted + 1).findLast(({ level }) => level.select.limitCount);
 }
 
+/** Whether one LIMIT picks the rows that another then chooses among, as a shortlist for a rerank does. */
+export function hasNestedLimits({ steps }: Search): boolean {
+  return steps.filter(({ level }) => level.select.limitCount).length > 1;
+}
+
 /** Finds the step whose LIMIT says how many rows the whole statement should return. */
 export function findResultLimitStep({ steps }: Search): SelectStep | undefined {
   const step = steps.find(({ level }) => {

@@ -12,12 +12,12 @@ import { readLogs, type LogContents, type LoggedCall, type ProjectQuery } from '
 import {
   DISTANCE_PATTERN,
   restoreNormalized,
-  statementShape,
   withoutComments,
   withParameterTypes,
   type Catalog,
   type Source,
 } from '../../../sql/index.js';
+import { mergeSources, shapeOf } from './merge.js';
 import {
   findSeenSettings,
   readStatStatements,
@@ -44,6 +44,8 @@ export interface ApplicationSearch {
   readonly meanRows?: number;
   /** The settings that pg_stat_statements shows, where the statement's own source may miss some. */
   readonly seen?: SeenSettings;
+  /** If the statement runs under several roles or settings, this tells each way but the plainest from the others. */
+  readonly variant?: string;
   /** Why the statement cannot be run. */
   readonly problem?: AdvisorError;
 }
@@ -97,39 +99,12 @@ export async function findAuditedSearches(
     return { ...entries[0], calls, meanRows: rows / calls, seen };
   });
 
-  const shapes = new Map([...fromConfig, ...fromLogs, ...fromStats].map((each) => [each, shapeOf(each)]));
-  const twinsIn = (others: readonly ApplicationSearch[], search: ApplicationSearch) =>
-    others.filter((other) => shapes.get(other) === shapes.get(search) && mayShareRole(other, search));
-  const unlessIn = (better: readonly ApplicationSearch[]) => (search: ApplicationSearch) =>
-    twinsIn(better, search).length === 0;
-  const observed = [
-    ...fromLogs
-      .filter(unlessIn(fromConfig))
-      .map((each) => ({ ...each, user: each.user ?? twinsIn(fromStats, each)[0]?.user })),
-    ...fromStats.filter(unlessIn([...fromConfig, ...fromLogs])),
-  ];
-  const searches = [
-    ...fromConfig.map((each) => {
-      // The config may leave out what the application is seen to do.
-      const { user, seen } = twinsIn([...fromLogs, ...fromStats], each)[0] ?? {};
-      return { ...each, user, seen, samples: twinsIn(fromLogs, each).flatMap(({ samples }) => samples) };
-    }),
-    ...observed.sort((a, b) => (b.calls ?? 0) - (a.calls ?? 0)),
-  ];
+  const searches = mergeSources(fromConfig, fromLogs, fromStats);
   const isOnlySource = fromConfig.length + fromLogs.length === 0;
   return {
     searches,
     caveats: [...(isOnlySource && stats.caveat ? [stats.caveat] : []), ...(log ? describeLog(log) : [])],
   };
-}
-
-/** Two roles can have different policies and stored settings, so a statement is measured for each role that sends it. */
-function mayShareRole(...searches: ApplicationSearch[]): boolean {
-  return new Set(searches.flatMap(({ role, user }) => role ?? user ?? [])).size <= 1;
-}
-
-export function shapeOf({ statement, problem }: ApplicationSearch): string {
-  return problem ? statement.text : statementShape(statement.text);
 }
 
 /** A statement that is not a SELECT is no search of the application's, and is left out. */
@@ -181,7 +156,7 @@ function describeLog({ statements, searches, skipped, omittedCalls, isPartial }:
     omittedCalls > 0 &&
       `The log has so many different searches that ${count(omittedCalls, 'call')} were left out.`,
     isPartial &&
-      "The log holds only slow statements, so it may lack the application's SETs. --set gives them.",
+      "Every statement in the log took 1 ms or more, so it may lack the application's SETs. --set gives them.",
   ];
   return caveats.filter((caveat) => caveat !== false);
 }

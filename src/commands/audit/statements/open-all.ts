@@ -11,7 +11,8 @@ import {
 } from '../../../postgres/index.js';
 import { hashText } from '../../../project/index.js';
 import { isVectorColumn, statementShape, type Catalog } from '../../../sql/index.js';
-import { LOG_HELP, shapeOf, type ApplicationSearch } from './find.js';
+import { LOG_HELP, type ApplicationSearch } from './find.js';
+import { shapeOf } from './merge.js';
 import { bindFound, openSearch, type AuditSite, type OpenedSearch } from './open.js';
 
 export interface UnmeasuredSearch {
@@ -39,8 +40,10 @@ export async function openSearches(site: AuditSite, all: readonly ApplicationSea
     (a, b) => Number(!a.configured) * isFenced(a) - Number(!b.configured) * isFenced(b),
   )) {
     if (fallbacks.has(found)) continue;
-    const name =
-      found.configured?.name ?? freeName(nameSearch(found, site.schema.catalog), (each) => names.has(each));
+    const { configured, variant } = found;
+    const stem =
+      (configured?.name ?? nameSearch(found, site.schema.catalog)) + (variant ? `_${variant}` : '');
+    const name = stem === configured?.name ? stem : freeName(stem, (each) => names.has(each));
     names.add(name);
     try {
       if (found.problem) throw found.problem;
@@ -82,6 +85,10 @@ const PROBLEM_HELP = [
   [/^role ".*" does not exist/, "give --role the name of the application's role"],
   [/permission denied/, 'grant this role SELECT on the tables that the statement reads'],
   [/in a read-only transaction/, 'name the SELECT of its search alone in advisor.yaml'],
+  [
+    /unrecognized configuration parameter/,
+    "give it under the query's settings in advisor.yaml, or with --set",
+  ],
   [/has row-level security, and without a role/, "name the application's role with --role"],
   [
     /^relation ".*" does not exist/,

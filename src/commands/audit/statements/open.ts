@@ -27,6 +27,7 @@ import {
 import { baseline, readQuery, type Project, type ProjectQuery } from '../../../project/index.js';
 import { literal, withParameterTypes } from '../../../sql/index.js';
 import { dummyValue, TYPES_TO_TRY } from '../../init/draft-queries.js';
+import type { Assumptions } from './assumptions.js';
 import type { ApplicationSearch } from './find.js';
 import { chooseOptionalFilters, narrowScopes, readLoggedCalls } from './scopes.js';
 import {
@@ -39,7 +40,7 @@ import {
   type SessionFlags,
 } from './session.js';
 import { checkIsPlainSelect, checkOnlyReads } from './side-effects.js';
-import { chooseParameters, type Assumptions } from './values.js';
+import { chooseParameters } from './values.js';
 
 /** The live database, with what the user says of it. */
 export interface AuditSite {
@@ -88,7 +89,7 @@ export async function bindFound(site: AuditSite, found: ApplicationSearch, name:
     return withReachableOwner(session, bound);
   };
   if (found.configured) {
-    const query = { ...found.configured, ...own };
+    const query = { ...found.configured, ...own, name };
     const bound = await bind(query);
     assumptions.notes.push(...bound.caveats);
     return { query, bound, assumptions, bind };

@@ -4,8 +4,9 @@ import { at, groupBy, list, minBy, sum, unique, uniqueBy } from '../../../core/i
 import { totalRows, type Census, type LiveScope } from '../../../corpus/index.js';
 import { arrayLiteral, type BoundQuery, type Scope, type ScopeExpression } from '../../../postgres/index.js';
 import { columnsIn, parametersIn, subterms, withoutCasts, type Term } from '../../../sql/index.js';
+import type { Assumptions } from './assumptions.js';
 import { LOG_HELP, type ApplicationSearch } from './find.js';
-import { loggedValues, type Assumptions, type Parameters } from './values.js';
+import { loggedValues, type Parameters } from './values.js';
 
 /** The parameters that one scope expression is compared with, and what the table and the log show of their values. */
 interface Filter {

@@ -22,9 +22,11 @@ import {
 import type { ProjectQuery, QueryConfig } from '../../../project/index.js';
 import { identifier } from '../../../sql/index.js';
 import { guessSettings, UNKNOWN_SETTING } from '../../init/guess-session.js';
+import type { Assumptions } from './assumptions.js';
 import type { ApplicationSearch } from './find.js';
+import { showsLimit } from './limits.js';
 import type { AuditSite } from './open.js';
-import { mostCommon, type Assumptions } from './values.js';
+import { mostCommon } from './values.js';
 
 /** What the user says of the application's sessions. It overrides every other source. */
 export interface SessionFlags {
@@ -73,7 +75,7 @@ export function applicationRole(
   { configured, role, user }: ApplicationSearch,
   flags: SessionFlags,
 ): string | undefined {
-  return flags.role ?? (configured ? configured.role : (role ?? user));
+  return flags.role ?? configured?.role ?? role ?? (user && (configured?.login ?? user));
 }
 
 /** A role that advisor cannot switch to still gives its stored settings, and `checkSeesSameRows` must then agree. */
@@ -143,14 +145,19 @@ export async function withReachableOwner(session: Session, bound: BoundQuery): P
   };
 }
 
+/** The log reader keeps calls apart by the settings that affect a search, so any one call has those of all. */
+export function loggedSettings({ samples }: ApplicationSearch): [string, string | undefined][] {
+  return Object.entries(samples[0]?.settings ?? {}).filter(([name]) => AFFECTS_SEARCH.test(name));
+}
+
 /** Returns the settings that affect the search, from the weakest source to the strongest. */
 export function chooseSearchSettings(
   found: ApplicationSearch,
   { set }: SessionFlags,
   assumptions: Assumptions,
 ): Settings {
-  const { configured, samples, seen } = found;
-  const logged = Object.entries(samples[0]?.settings ?? {}).filter(([name]) => AFFECTS_SEARCH.test(name));
+  const { configured, seen } = found;
+  const logged = loggedSettings(found);
   const known: Settings = {
     ...Object.fromEntries(logged.flatMap(([name, value]) => (value === undefined ? [] : [[name, value]]))),
     ...configured?.settings,
@@ -197,11 +204,12 @@ export function chooseSearchSettings(
  * @throws AdvisorError if one is needed, and nothing shows its value.
  */
 export function chooseFilterSettings(
-  { samples, seen }: ApplicationSearch,
+  found: ApplicationSearch,
   bound: BoundQuery,
   { set }: SessionFlags,
   assumptions: Assumptions,
 ): Settings {
+  const { samples, seen } = found;
   const { search, catalog, innerPath, access, table, innerSetup } = bound;
   const underPolicies = access.security.some(
     ({ exempt }) => !exempt.includes(innerSetup.role ?? access.connectedAs),
@@ -219,19 +227,22 @@ export function chooseFilterSettings(
       throw new AdvisorError(message, { help: `give it with --set ${name}=VALUE` });
     }
   }
-  // If no filter or policy reads a setting, there is little else that set_config could be for.
-  const isExplained = guesses.length > 0 || catalog.tables.some(({ policies }) => policies.length > 0);
-  const isOpen = seen?.callsSetConfig && !Object.keys(set).some((name) => AFFECTS_SEARCH.test(name));
-  if (isOpen && isExplained) {
+  const setConfigs = Object.keys(set).some((name) => AFFECTS_SEARCH.test(name)) ? 0 : (seen?.setConfigs ?? 0);
+  if (setConfigs === 0) return settings;
+  const doubt = {
+    message: 'the application calls set_config, and pg_stat_statements hides which setting that is for',
+    help: `give the scan settings that it uses, such as --set ${PROPOSED_METHOD.width.setting}=40, or give --log`,
+  };
+  if (guesses.length === 0 && !catalog.tables.some(({ policies }) => policies.length > 0)) {
+    // If no filter or policy reads a setting, there is little else that set_config could be for.
+    if (Object.keys(set).length === 0) assumptions.doubts.push({ ...doubt, covers: 'index' });
+  } else if (setConfigs > guesses.length && showsLimit(found)) {
+    // It makes more settings than the filters read, and its results are full, so one of them may be a scan's.
+    assumptions.doubts.push({ ...doubt, covers: 'failures' });
+  } else {
     assumptions.notes.push(
       "The application's calls of set_config were taken to make no scan setting. --set gives one.",
     );
-  } else if (isOpen && Object.keys(set).length === 0) {
-    assumptions.doubts.push({
-      message: 'the application calls set_config, and pg_stat_statements hides which setting that is for',
-      help: `give the scan settings that it uses, such as --set ${PROPOSED_METHOD.width.setting}=40, or give --log`,
-      covers: 'index',
-    });
   }
   return settings;
 }

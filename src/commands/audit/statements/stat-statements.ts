@@ -28,8 +28,8 @@ export interface SeenSettings {
   readonly unknown: readonly string[];
   /** The planner settings that are made less often than the search, and so are taken to be for other statements. */
   readonly occasional: readonly string[];
-  /** Whether the user calls set_config, whose arguments are all hidden. */
-  readonly callsSetConfig: boolean;
+  /** About how many times the user calls set_config for each search. Its arguments are all hidden. */
+  readonly setConfigs: number;
 }
 
 const EXTENSION = `SELECT extnamespace::regnamespace::text AS schema FROM pg_extension WHERE extname = 'pg_stat_statements'`;
@@ -118,12 +118,12 @@ export function findSeenSettings(
       else unknown.push(name);
     }
   }
-  const setConfigCalls = sum(own.filter(({ text }) => SET_CONFIG.test(text)).map((each) => each.calls));
+  const setConfigCalls = sum(own.map((each) => each.calls * (each.text.match(/set_config/gi)?.length ?? 0)));
   return {
     values,
     perSession,
     unknown,
     occasional,
-    callsSetConfig: !onlyOfSessions && setConfigCalls >= calls / 2,
+    setConfigs: onlyOfSessions ? 0 : Math.round(setConfigCalls / calls),
   };
 }

@@ -1,45 +1,23 @@
 // Chooses what an observed statement's parameters are given: a scope, a logged value, or an assumed one.
-import { AdvisorError, at, groupBy, minBy, percentile, sum, unique } from '../../../core/index.js';
+import { AdvisorError, at, groupBy, minBy, sum, unique } from '../../../core/index.js';
 import type { BoundQuery } from '../../../postgres/index.js';
 import type { LoggedCall, QueryConfig } from '../../../project/index.js';
+import { distancesIn, isTimeType, parametersIn } from '../../../sql/index.js';
+import type { Assumptions } from './assumptions.js';
 import {
-  columnsIn,
-  distancesIn,
-  filtersOnParameter,
-  findNodes,
-  isNumericType,
-  isTimeType,
-  literal,
-  parametersIn,
-  printName,
-  subterms,
-  tryParseJson,
-  withoutCasts,
-  type Term,
-} from '../../../sql/index.js';
-import { dummyValue } from '../../init/draft-queries.js';
+  excludesValues,
+  findContainedScope,
+  findRangeSide,
+  isIndexed,
+  loosestValue,
+  mayFilter,
+} from './filters.js';
 import { LOG_HELP, type ApplicationSearch } from './find.js';
+import { findDeepestCall, findHardestCall, guessLimit, returnsWholeLimit, VARYING_ROWS } from './limits.js';
 
 export type Parameters = QueryConfig['params'];
 
-/** Why some verdicts cannot be trusted, which makes them `unproven`. */
-export interface Doubt {
-  readonly message: string;
-  readonly help: string;
-  /**
-   * Which verdicts it concerns: all that rest on a vector index, only the passes among those, those that rest on an exact
-   * plan, or none that is listed.
-   */
-  readonly covers: 'index' | 'passes' | 'exact' | 'unlisted';
-}
-
-/** What has been assumed about a statement so far. */
-export interface Assumptions {
-  readonly notes: string[];
-  readonly doubts: Doubt[];
-}
-
-const USUAL_LIMITS = [1, 3, 4, 5, 8, 10, 15, 20, 25, 30, 50, 100, 200, 250, 500, 1000];
+const DAY_MS = 86_400_000;
 
 /** The values of one of a query's parameters in the logged calls, without those that the log hides. */
 export function loggedValues({ samples }: ApplicationSearch, { placeholders }: BoundQuery, index: number) {
@@ -67,59 +45,69 @@ export function chooseParameters(
   bound: BoundQuery,
   { unknown, chosen }: { readonly unknown: ReadonlySet<number>; readonly chosen: Parameters },
   { limit, k }: { readonly limit: number | undefined; readonly k: number },
-  { notes, doubts }: Assumptions,
+  assumptions: Assumptions,
 ): Parameters {
   const { search, whole = search, placeholders } = bound;
+  const { notes, doubts } = assumptions;
   const params = { ...chosen };
   const isIn = (clause: 'limitCount' | 'limitOffset', number: number) =>
     [whole, ...bound.others].some(({ steps }) =>
       steps.some(({ level }) => parametersIn(level.term(level.select[clause])).includes(number)),
     );
+  const isFilter = (number: number) =>
+    unknown.has(number) &&
+    !(number in chosen) &&
+    (bound.unfollowed !== undefined || mayFilter(bound, number));
   const windowKeys = placeholders.flatMap(({ key }, index) =>
     isIn('limitCount', index + 1) || isIn('limitOffset', index + 1) ? Number(key) : [],
   );
   const deepest = findDeepestCall(found, windowKeys);
+  const narrowest = findNarrowestRange(found, bound, isFilter);
   for (const [index, parameter] of bound.parameters.entries()) {
     const number = index + 1;
     if (number in chosen) continue;
     const { key, label } = at(placeholders, index);
     const logged = loggedValues(found, bound, index);
+    const valueIn = (call: LoggedCall | undefined) => call?.values[Number(key) - 1] ?? null;
     if (parameter.kind === 'scope' && logged.length > 0 && logged.every((value) => value === null)) {
       params[number] = { value: null };
     }
     if (parameter.kind !== 'value') continue;
     const isLimit = isIn('limitCount', number);
     const isOffset = isIn('limitOffset', number);
-    const isFilter = unknown.has(number) && (bound.unfollowed !== undefined || mayFilter(bound, number));
-    const contained = isFilter ? findContainedScope(bound, number, mostCommon(logged)) : undefined;
+    const varies = unique(logged).length > 1;
+    const contained = isFilter(number) ? findContainedScope(bound, number, mostCommon(logged)) : undefined;
     if (contained) params[number] = { scope: contained };
-    else if (isLimit && (limit !== undefined || logged.length === 0)) {
-      const value = limit ?? guessLimit(found, k);
+    else if (isLimit && logged.length === 0 && isShortlistLimit(bound, number)) {
+      params[number] = { value: limit ?? guessLimit(found, k) };
+      const message = 'the LIMIT of its shortlist is hidden, and decides which rows it can find';
+      doubts.push({ message, help: LOG_HELP, covers: 'all' });
+    } else if (isLimit && limit !== undefined && !isShortlistLimit(bound, number)) {
+      params[number] = { value: limit };
+    } else if (isLimit && logged.length === 0) {
+      const value = guessLimit(found, k);
       params[number] = { value };
-      if (limit === undefined) {
-        notes.push(`The LIMIT is hidden, and was taken to be ${value}. --limit gives another.`);
-      }
-      if (limit === undefined && value > k && !returnsWholeLimit(found)) {
-        const message =
-          'its calls return different numbers of rows, so its LIMIT may be larger than the one tried';
-        doubts.push({ message, help: 'give its largest LIMIT with --limit', covers: 'unlisted' });
+      assumptions.isLimitGuessed = true;
+      notes.push(`The LIMIT is hidden, and was taken to be ${value}. --limit gives another.`);
+      if (value > k && !returnsWholeLimit(found)) doubts.push(VARYING_ROWS);
+    } else if (logged.length > 0 && (isLimit || isOffset)) {
+      params[number] = { value: valueIn(deepest) };
+      const used = `the ${isLimit ? 'LIMIT' : 'OFFSET'} ${valueIn(deepest) ?? 'NULL'}`;
+      if (varies) notes.push(`${label} varies in the log, and ${used} was used.`);
+    } else if (narrowest?.numbers.includes(number)) {
+      params[number] = { value: valueIn(narrowest.call) };
+      notes.push(`${label} varies in the log, and the narrowest range was used.`);
+      if (isIndexed(bound, number) && narrowest.isSpread) {
+        const message = `only the narrowest range of ${label} was tried, and a wider one may take the vector index`;
+        doubts.push({ message, help: varyingHelp(label), covers: 'exact' });
       }
     } else if (logged.length > 0) {
-      const value = (isLimit || isOffset ? deepest?.values[Number(key) - 1] : mostCommon(logged)) ?? null;
-      params[number] = { value };
-      if (unique(logged).length === 1) continue;
-      notes.push(
-        `${label} varies in the log, and ${isLimit || isOffset ? `the ${isLimit ? 'LIMIT' : 'OFFSET'} ${value ?? 'NULL'}` : 'its most common value'} was used.`,
-      );
-      if (isFilter && bound.scopes.length === 0 && !isRangeType(parameter.type)) {
-        const help = `name the statement in advisor.yaml, with the scope that ${label} stands for`;
-        doubts.push({
-          message: `${label} may be the tenant, and only one value of it was tried`,
-          help,
-          covers: 'passes',
-        });
-      }
-    } else if (isFilter) {
+      params[number] = { value: mostCommon(logged) ?? null };
+      if (varies && isFilter(number) && !excludesValues(bound, number)) {
+        const message = `${label} varies in the log and decides which rows are searched, and only its most common value was tried`;
+        doubts.push({ message, help: varyingHelp(label), covers: 'passes' });
+      } else if (varies) notes.push(`${label} varies in the log, and its most common value was used.`);
+    } else if (isFilter(number)) {
       const value = loosestValue(bound, number, parameter.type);
       if (value === undefined) {
         const cause = `the value of ${label} is hidden, and decides which rows it searches`;
@@ -140,6 +128,51 @@ export function chooseParameters(
   return params;
 }
 
+function varyingHelp(label: string): string {
+  return `name the statement in advisor.yaml, with a scope or a value for ${label}`;
+}
+
+/** The rows that calls return show only the outermost LIMIT. One inside it picks a shortlist. */
+function isShortlistLimit({ search }: BoundQuery, number: number): boolean {
+  const [outer = [], ...inner] = search.steps.flatMap(({ level }) =>
+    level.select.limitCount ? [parametersIn(level.term(level.select.limitCount))] : [],
+  );
+  return !outer.includes(number) && inner.some((numbers) => numbers.includes(number));
+}
+
+/**
+ * Finds the parameters that bound a range, as in `created_at > $3`, and that vary in the log, with the call whose range is
+ * the narrowest. Ranges of different types cannot be weighed against each other.
+ */
+function findNarrowestRange(
+  found: ApplicationSearch,
+  bound: BoundQuery,
+  isFilter: (number: number) => boolean,
+) {
+  const ends = bound.parameters.flatMap(({ type }, index) => {
+    const side = isFilter(index + 1) ? findRangeSide(bound, index + 1, type) : undefined;
+    const key = Number(bound.placeholders[index]?.key);
+    return side && unique(loggedValues(found, bound, index)).length > 1
+      ? { number: index + 1, type, side, key }
+      : [];
+  });
+  const [type, otherType] = unique(ends.map((each) => each.type));
+  if (type === undefined || otherType !== undefined) return undefined;
+  const parse = isTimeType(type) ? Date.parse : Number.parseFloat;
+  const narrowness = ({ values }: LoggedCall) =>
+    sum(ends.map(({ side, key }) => (side === 'low' ? 1 : -1) * parse(values[key - 1] ?? '')));
+  const call = findHardestCall(found, narrowness);
+  // A bound such as "30 days ago" moves with the clock, and is still the same range.
+  const drift = isTimeType(type) ? DAY_MS : 0;
+  return (
+    call && {
+      call,
+      numbers: ends.map(({ number }) => number),
+      isSpread: found.samples.some((each) => narrowness(each) < narrowness(call) - drift),
+    }
+  );
+}
+
 function describeAssumed(
   { conditions }: BoundQuery,
   number: number,
@@ -153,118 +186,4 @@ function describeAssumed(
   return isThreshold
     ? `${assumed} A stricter threshold leaves fewer rows to miss, and --log shows the real one.`
     : assumed;
-}
-
-/** A parameter that is only a column of a subquery or of VALUES, and that no condition reads, decides nothing. */
-function mayFilter({ search, conditions }: BoundQuery, number: number): boolean {
-  const { statements } = search.script;
-  const countUses = (tree: unknown) =>
-    findNodes(tree, 'ParamRef').filter((each) => each.number === number).length;
-  const columns = findNodes(statements, 'SelectStmt').flatMap(({ targetList = [], valuesLists = [] }) => [
-    ...targetList.map((item) => ('ResTarget' in item ? item.ResTarget.val : undefined)),
-    ...valuesLists.flatMap((row) => ('List' in row ? (row.List.items ?? []) : [])),
-  ]);
-  const isOnlyColumn =
-    countUses(columns.filter((node) => node && 'ParamRef' in node)) === countUses(statements) &&
-    countUses(findNodes(statements, 'SubLink')) === 0 &&
-    !conditions.some(({ term }) => parametersIn(term).includes(number));
-  return !isOnlyColumn && filtersOnParameter(search, number);
-}
-
-/** The calls that ask for the most rows starve first, so this finds the deepest apart from the top hundredth. */
-function findDeepestCall({ samples }: ApplicationSearch, numbers: readonly number[]): LoggedCall | undefined {
-  const depthOf = ({ values }: LoggedCall) => sum(numbers.map((number) => Number(values[number - 1])));
-  const known = samples.filter((call) => !Number.isNaN(depthOf(call)));
-  const depth = known.length > 0 ? percentile(known.map(depthOf), 99) : undefined;
-  return known.find((call) => depthOf(call) === depth);
-}
-
-/** A statement that mostly returns its whole LIMIT shows that LIMIT in its mean. One that starves gives only a floor. */
-function guessLimit(found: ApplicationSearch, k: number): number {
-  const isShown = (found.calls ?? 0) >= 20 && returnsWholeLimit(found);
-  return isShown ? nextUsualLimit(found) : Math.max(k, nextUsualLimit(found));
-}
-
-function nextUsualLimit({ meanRows = 0 }: ApplicationSearch): number {
-  return USUAL_LIMITS.find((limit) => limit >= meanRows) ?? Math.ceil(meanRows);
-}
-
-function returnsWholeLimit(found: ApplicationSearch, limit = nextUsualLimit(found)): boolean {
-  return (found.meanRows ?? 0) >= 0.98 * limit;
-}
-
-function isRangeType(type: string): boolean {
-  return isNumericType(type) || isTimeType(type);
-}
-
-/** For `metadata @> $2` with a logged object, returns the scope that is made of that object's keys. */
-function findContainedScope(
-  { conditions, search }: BoundQuery,
-  number: number,
-  logged: string | null | undefined,
-) {
-  const [column] = conditions
-    .flatMap(({ term }) => subterms(term))
-    .filter(
-      (term) => term.kind === 'operator' && term.name === '@>' && isParameter(at(term.operands, 1), number),
-    )
-    .flatMap(columnsIn)
-    .filter(({ use, column }) => use === search.column.use && column.type === 'jsonb');
-  const json = tryParseJson(logged ?? undefined);
-  const entries =
-    typeof json === 'object' && json !== null && !Array.isArray(json) ? Object.entries(json) : [];
-  if (!column || entries.length === 0 || entries.some(([, value]) => typeof value === 'object')) {
-    return undefined;
-  }
-  const pairs = entries.map(
-    ([key]) => `${literal(key)}, ${printName(column.column.name)} -> ${literal(key)}`,
-  );
-  return `jsonb_build_object(${pairs.join(', ')})`;
-}
-
-/** Returns a value with which a condition such as `created_at > $3` or `id <> $3` keeps about every row. */
-function loosestValue(bound: BoundQuery, number: number, type: string): string | undefined {
-  const [term, other] = bound.conditions
-    .flatMap(({ term }) => subterms(term))
-    .filter((each) => 'operands' in each && each.operands.some((operand) => isParameter(operand, number)))
-    .filter(({ kind }) => kind !== 'cast');
-  if (!term || other || !('operands' in term)) return undefined;
-  const { kind, name, operands } = term;
-  const isOnRight = operands[1] !== undefined && isParameter(operands[1], number);
-  if (kind === 'or') return 'true';
-  if (kind === 'all' && name === '<>') return '{}';
-  if (kind !== 'operator') return undefined;
-  if (name === '<>') return dummyValue(type) ?? '00000000-0000-0000-0000-000000000000';
-  if (type === 'interval') return isAgeLimit(bound, term) ? '1000 years' : undefined;
-  if (!/^[<>]=?$/.test(name) || !isRangeType(type)) return undefined;
-  const sign = name.startsWith('>') === isOnRight ? '-' : '';
-  const bytes = type.startsWith('int') ? Math.min(4, Number(type.slice(3))) : undefined;
-  return sign + (bytes ? String(2 ** (8 * bytes - 1) - 1) : 'infinity');
-}
-
-/** Whether a term is the subtraction in `created_at > now() - $3`. */
-function isAgeLimit({ conditions }: BoundQuery, term: Term): boolean {
-  if (term.kind !== 'operator' || term.name !== '-' || columnsIn(term).length > 0) return false;
-  return conditions.some(({ term: outer }) => {
-    const side = outer.kind === 'operator' ? { '>': 1, '<': 0 }[outer.name.replace(/=$/, '')] : undefined;
-    return side !== undefined && 'operands' in outer && withoutCasts(at(outer.operands, side)) === term;
-  });
-}
-
-/** Whether an ordinary index could serve a parameter's filter, so that a narrow value may lead to an exact plan. */
-function isIndexed({ conditions, catalog, table }: BoundQuery, number: number): boolean {
-  const filtered = conditions
-    .filter(
-      ({ term }) => term.kind === 'operator' && term.name !== '<>' && parametersIn(term).includes(number),
-    )
-    .flatMap(({ term }) => columnsIn(term).map(({ column }) => column.name));
-  return catalog.indexes.some(
-    (index) =>
-      index.table === table.oid && !index.isVector && index.columns.some((name) => filtered.includes(name)),
-  );
-}
-
-function isParameter(term: Term, number: number): boolean {
-  const inner = withoutCasts(term);
-  return inner.kind === 'parameter' && inner.number === number;
 }

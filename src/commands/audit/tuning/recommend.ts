@@ -67,7 +67,7 @@ export function recommendFix({ fixes, panel }: Tuner, schema: Schema, isAlone: b
         : 'no change could be tried in place';
     return {
       ...recommendNothing(null, reason),
-      index: { reason: 'advisor suggest can try new indexes on a sample' },
+      index: { reason: 'new indexes may help, and advisor suggest tries them on a sample' },
     };
   }
 

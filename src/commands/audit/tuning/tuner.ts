@@ -4,6 +4,7 @@ import { at, count, meetsBar, PROPOSED_METHOD, scanBudget, WORK_TIE_FACTOR } fro
 import { totalRows, type LiveScope } from '../../../corpus/index.js';
 import {
   catchProjectError,
+  hasTrueFallback,
   readSubject,
   Survey,
   type Subject,
@@ -183,14 +184,14 @@ export class Tuner {
       : undefined;
   }
 
-  /** An exact fallback is not run, so it is charged what one exact search of the scope costs, each time that it would be. */
+  /** A fallback that is not run is charged what one exact search of the scope costs, each time that it would be. */
   private async measureCost(
     { subject, prober }: Survey,
     { scope }: PanelScope,
     { tally }: SurveyedScope,
   ): Promise<SearchCost> {
     const { searches, work, elapsedMs, fallbacks } = tally.cost;
-    const isCharged = fallbacks > 0 && subject.hasExactFallback;
+    const isCharged = fallbacks > 0 && hasTrueFallback(subject);
     if (isCharged && subject.fallback && !this.exactCosts.has(scope)) {
       const probes = await prober.search.vectors.draw(scope, 'near', { done: 0, count: 1 });
       const second = {
