@@ -7,6 +7,7 @@ import {
   LIMITS,
   list,
   overLimit,
+  shellFlags,
   type AuditReport,
   type Report,
   type StoredReport,
@@ -157,13 +158,14 @@ export async function storeReport(
   const files = await writeReport(report, out ?? join(dirname(config), 'reports', report.id));
   process.stderr.write(`\nWrote ${oneLine(list([...otherFiles, ...files]))}\n`);
   const { candidate, changes } = report.recommendation;
+  const ownConfig = config === 'advisor.yaml' ? undefined : config;
   if (changes.length > 0 && !changes.includes('partition')) {
-    process.stderr.write(
-      `For the migration, run advisor generate${out ? ' with that as its --report' : ''}.\n`,
-    );
+    const command = ['advisor generate', ...shellFlags({ config: ownConfig, report: out })].join(' ');
+    process.stderr.write(`For the migration, run: ${oneLine(command)}\n`);
   }
   if (candidate === null && report.kind === 'evaluate') {
-    process.stderr.write('To search for a fix, run advisor suggest.\n');
+    const command = ['advisor suggest', ...shellFlags({ config: ownConfig })].join(' ');
+    process.stderr.write(`To search for a fix, run: ${oneLine(command)}\n`);
   }
   return candidate === null ? EXIT_CODE.no : EXIT_CODE.yes;
 }

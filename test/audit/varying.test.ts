@@ -17,6 +17,7 @@ import { CHUNKS, randomVector, SEARCH, STARVED, useAuditServer, verdicts } from 
 
 const OF_TENANT = 'SELECT id FROM chunks WHERE tenant = $1';
 const ITERATIVE = 'BEGIN; SET LOCAL hnsw.iterative_scan = relaxed_order';
+const EXACT = `SELECT id, body FROM (SELECT * FROM chunks WHERE tenant = $1 OFFSET 0) AS chunks ${NEAREST}`;
 const whales = (amount) => ({ tenants: Array(amount).fill('whale') });
 const writeConfig = (sql = SEARCH) =>
   writeFiles({ 'advisor.yaml': 'queries: { recall: { sql: recall.sql } }', 'recall.sql': sql });
@@ -59,6 +60,81 @@ describe.skipIf(!pgBin)('an audit of a statement', () => {
       expect(failingStatements(first)).toHaveLength(1);
       expect(failingStatements(second)).toEqual(failingStatements(first));
     });
+  });
+
+  test('that was once run by hand is judged as the application runs it', async () => {
+    const stored = await database();
+    await stored.query(`ALTER ROLE app IN DATABASE ${stored.name} SET hnsw.iterative_scan = relaxed_order`);
+    await run(searching(SEARCH, whales(150)), stored);
+    await stored.asApplication(searching(SEARCH, whales(1)), 'postgres');
+    expect(await quickAudit(stored)).toMatchObject({ outcome: 'healthy', statements: [{ calls: 150 }] });
+  });
+
+  test('raises no alarm for sessions that may have made a setting before the log began', async () => {
+    const log = await run(async (client) => {
+      await searching(SEARCH)(client);
+      await client.query('SET hnsw.iterative_scan = relaxed_order');
+      await searching(SEARCH)(client);
+    });
+    await live.query('SELECT pg_stat_statements_reset()');
+    const report = await quickAudit(live, { log });
+    expect(report.outcome).toBe('incomplete');
+    expect(report.statements.map(({ problem }) => problem?.help)).toContainEqual(containing('--set'));
+  });
+
+  test('asks whether index scans are off, if the view has calls from before and after that fix', async () => {
+    await run(async (client) => {
+      await searching(SEARCH, whales(20))(client);
+      for (let call = 0; call < 20; call++) {
+        await client.query('BEGIN; SET LOCAL enable_indexscan = off');
+        await searching(SEARCH, whales(1))(client);
+        await client.query('COMMIT');
+      }
+    });
+    expect((await quickAudit(live)).statements[0].problem.help).toContain('--set enable_indexscan=');
+    expect((await quickAudit(live, { set: { enable_indexscan: 'off' } })).outcome).toBe('healthy');
+  });
+
+  test('whose calls are short does not pass on a setting that the application makes only for another', async () => {
+    await run(async (client) => {
+      for (let call = 0; call < 5; call++) {
+        await client.query(ITERATIVE);
+        await searching(SEARCH, whales(1))(client);
+        await client.query('COMMIT');
+        await searching(`${OF_TENANT} ${NEAREST}`, { tenants: ['acme'] })(client);
+      }
+    });
+    const { outcome, statements } = await quickAudit(live, {
+      set: { 'hnsw.iterative_scan': 'relaxed_order' },
+    });
+    expect(outcome).toBe('incomplete');
+    expect(statements.filter(({ problem }) => problem).map(({ sql }) => sql)).toEqual([
+      containing(OF_TENANT),
+    ]);
+  });
+
+  test('whose exact form follows only a few of its short results proves no pass', async () => {
+    const log = await run(async (client) => {
+      await searching(SEARCH, { tenants: Array(20).fill('acme') })(client);
+      await searching(EXACT, { tenants: ['acme', 'acme'] })(client);
+    });
+    for (const options of [{}, { log }]) {
+      expect(await quickAudit(live, options)).toMatchObject({
+        outcome: 'incomplete',
+        statements: [{ problem: { help: containing('--fallback') } }],
+      });
+    }
+  });
+
+  test('on an empty table leaves the audit complete', async () => {
+    const young = await database(
+      `${CHUNKS} DROP INDEX chunks_hnsw; CREATE TABLE notes (LIKE chunks); GRANT SELECT ON notes TO app, reader`,
+    );
+    await run(async (client) => {
+      await searching(SEARCH)(client);
+      await searching(SEARCH.replace('chunks', 'notes'))(client);
+    }, young);
+    expect((await quickAudit(young)).outcome).toBe('healthy');
   });
 
   test('that the config names without a role keeps to the policies of the role that sends it', async () => {
@@ -124,6 +200,24 @@ describe.skipIf(!pgBin)('an audit of a statement', () => {
         ]);
       }
     };
+
+    test('takes --limit only if neither a log nor the rows of its calls show a larger one', async () => {
+      const log = await run(unscoped(Array(20).fill(100)));
+      for (const options of [{}, { log }]) {
+        expect((await quickAudit(live, { ...options, limit: 6 })).outcome).toBe('unhealthy');
+      }
+    });
+
+    test('takes a steady number of rows for it', async () => {
+      await run(unscoped(Array(20).fill(6)));
+      expect(await quickAudit(live)).toMatchObject({ outcome: 'healthy', scopes: [{ trueRows: 6 }] });
+    });
+
+    test('names the one that it assumed in its conclusion', async () => {
+      await run(searching(SEARCH));
+      const { recommendation } = await quickAudit(live, { set: { 'hnsw.iterative_scan': 'relaxed_order' } });
+      expect(recommendation.reason).toMatch(/if the LIMIT of \w+ is at most 10$/);
+    });
 
     test.each([
       ['its rows are as many as the scan allows', Array(20).fill(200), '100'],

@@ -48,7 +48,7 @@ export interface AuditOptions extends Pick<RunOptions, 'names' | 'signal' | 'onP
   readonly role?: string;
   /** Settings that the application makes, by name. */
   readonly set?: Readonly<Record<string, string>>;
-  /** The LIMIT of a statement that takes it as a parameter, where neither the config nor a log gives it. */
+  /** The LIMIT of a statement from pg_stat_statements, which hides it. */
   readonly limit?: number;
   /** Whether the application follows a short result with an exact search. */
   readonly fallback?: boolean;

@@ -12,9 +12,9 @@ import {
   type SurveyedScope,
 } from '../../measure/index.js';
 import { LiveFailure } from '../../postgres/index.js';
+import { checkAssumptions } from './cross-check.js';
 import { throttled } from './progress.js';
 import { concerns } from './statements/assumptions.js';
-import { doubtGuessedLimit } from './statements/limits.js';
 import { explainProblem, type UnmeasuredSearch } from './statements/open-all.js';
 import type { AuditSite, OpenedSearch } from './statements/open.js';
 import { Tuner } from './tuning/tuner.js';
@@ -88,33 +88,8 @@ export async function measureSearches(
     if (!(error instanceof LiveFailure)) throw error;
     if (error.timeout !== 'duration' || pacer.spent < 1) interruption = error;
   }
-  searches.forEach(noteUnseenPreparing);
-  searches.forEach(noteUnseenLimit);
+  checkAssumptions(searches);
   return { searches, tuner, interruption };
-}
-
-/**
- * pg_stat_statements does not show whether a driver prepares a statement. That matters if its generic plan would take
- * exact scopes to the index, and is likely if the view has counted short results that no scope explains.
- */
-function noteUnseenPreparing({ opened: { found, assumptions }, survey }: SurveyedSearch): void {
-  if (!survey.prefersGenericPlan || survey.takesGenericPlan || !survey.scopes.some(isExact)) return;
-  const help =
-    'give --log, or say which plan it gets with --set plan_cache_mode=force_generic_plan or force_custom_plan';
-  if (survey.failing.length === 0 && (found.meanRows ?? 0) < survey.subject.query.resultLimit) {
-    const message =
-      'some of its calls came back short, as they would if a driver prepares it and its generic plan uses the index';
-    assumptions.doubts.push({ message, help, covers: 'exact' });
-  } else {
-    assumptions.notes.push(
-      'It was taken not to be a prepared statement. If it is, every scope gets the index. --log shows which.',
-    );
-  }
-}
-
-function noteUnseenLimit({ opened: { found, assumptions }, survey }: SurveyedSearch): void {
-  const doubt = assumptions.isLimitGuessed && survey.failing.length === 0 && doubtGuessedLimit(found, survey);
-  if (doubt) assumptions.doubts.push(doubt);
 }
 
 /** If a statement cannot be run, this records why, and the audit goes on without it. */

@@ -32,6 +32,8 @@ import { judgeScope, type AuditMeasurements, type SurveyedSearch } from './measu
 import { recommendFix, recommendNothing, toAuditedCandidate } from './tuning/recommend.js';
 import { concerns } from './statements/assumptions.js';
 import { LOG_HELP, type ApplicationSearch } from './statements/find.js';
+import { returnsWholeLimit } from './statements/limits.js';
+import { isExperiment } from './statements/merge.js';
 import type { UnmeasuredSearch } from './statements/open-all.js';
 import type { AuditSite } from './statements/open.js';
 
@@ -44,8 +46,6 @@ export interface AuditResults extends AuditMeasurements {
   readonly baseline: Baseline | undefined;
 }
 
-/** A statement that cannot be measured leaves the audit incomplete, unless it is so rare as to be someone's experiment. */
-const RARE = { share: 0.01, calls: 10 };
 const ENOUGH_PROBES = 32;
 const VERDICT_ORDER: readonly AuditVerdict[] = ['fail', 'unproven', 'pass'];
 
@@ -59,8 +59,11 @@ export function assembleAuditReport(site: AuditSite, results: AuditResults): Aud
   const isFailing = comparison
     ? comparison.worse.length > 0
     : unwaived(scopes, project).some(({ verdict }) => verdict === 'fail');
+  const needed = statements.filter(
+    ({ name }) => !results.unmeasured.some((each) => each.name === name && each.hasNoRows),
+  );
   const isComplete =
-    scopes.length > 0 && !interruption && isEachJudged(statements, scopes, project.bars, baseline);
+    scopes.length > 0 && !interruption && isEachJudged(needed, scopes, project.bars, baseline);
   const isAlone = searches.every(
     (each) => tuner?.panel.searches.includes(each) || each.survey.scopes.every(isExact),
   );
@@ -80,7 +83,7 @@ export function assembleAuditReport(site: AuditSite, results: AuditResults): Aud
     statements,
     scopes,
     candidates: tuner?.fixes.map(toAuditedCandidate) ?? [],
-    recommendation: fix ?? recommendNoChange(scopes, isComplete, findings),
+    recommendation: fix ?? recommendNoChange(searches, scopes, isComplete, findings),
     indexes: indexes.map(({ name, tableName, method, bytes, valid, scans }) => {
       return { index: name, table: tableName, method, bytes, valid, scans };
     }),
@@ -204,8 +207,7 @@ function isEachJudged(
   const hadProblem = (name: string) =>
     baseline?.report.statements.some((each) => each.name === name && each.problem);
   const hasGap = statements.some(
-    ({ name, problem, calls: own }) =>
-      problem && (own ?? calls) >= Math.min(RARE.share * calls, RARE.calls) && !hadProblem(name),
+    ({ name, problem, calls: own }) => problem && !isExperiment(own, calls) && !hadProblem(name),
   );
   const isOpen = ({ verdict, probes, recall, fill }: AuditedScope) =>
     verdict === 'unproven' &&
@@ -233,6 +235,7 @@ function listIndexes({ indexes, tables }: Catalog, { searches, scans }: AuditRes
 }
 
 function recommendNoChange(
+  searches: readonly SurveyedSearch[],
   scopes: readonly AuditedScope[],
   isComplete: boolean,
   findings: readonly Finding[],
@@ -248,8 +251,13 @@ function recommendNoChange(
   const needsIndex = findings.some(
     ({ rule, waived }) => !waived && ['index-missing', 'latent-starvation'].includes(rule),
   );
+  const assumed = searches.find(
+    ({ opened: { found, assumptions }, survey }) =>
+      assumptions.isLimitGuessed && !returnsWholeLimit(found) && !survey.scopes.every(isExact),
+  )?.survey.subject.query;
+  const condition = assumed ? `, if the LIMIT of ${assumed.name} is at most ${assumed.limit}` : '';
   return {
-    ...recommendNothing(BASELINE, 'no change is needed today', isProven),
+    ...recommendNothing(BASELINE, `no change is needed today${condition}`, isProven),
     ...(needsIndex && {
       index: { reason: 'to keep it right as the table grows, advisor suggest can find indexes' },
     }),

@@ -17,7 +17,7 @@ const SCAN_SETTINGS = `SELECT name, current_setting(name) AS value FROM pg_setti
   WHERE name ~ '^${METHOD_PATTERN}[.]' OR name IN ('plan_cache_mode', 'enable_indexscan', 'work_mem', 'random_page_cost', 'seq_page_cost')`;
 
 /** This column tells advisor's own settings from an application's, in a server's log and in pg_stat_statements. */
-const SETUP_MARK = 'NULL AS advisor_setup';
+const SETUP_MARK = 'true AS advisor_setup';
 
 /** Collects a query's settings, weakest first: the config's `postgres.settings`, the stored ones, and its own. */
 export function collectSettings(

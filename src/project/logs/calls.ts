@@ -1,5 +1,5 @@
 // Plays a log's entries through their sessions, to find each call of a search with the settings that it ran under.
-import { LOG_BOUNDS, MEGABYTE, type Position } from '../../core/index.js';
+import { LOG_BOUNDS, MEGABYTE, methodOfSetting, type Position } from '../../core/index.js';
 import { leadingWords, OWN_STATEMENT, type Action, type Argument } from '../../sql/index.js';
 import { QueryAnalyzer } from './analyzer.js';
 import type { LogContents, LoggedValue, LogOptions } from './contents.js';
@@ -69,6 +69,7 @@ export class CallFinder implements EntrySink {
   private readonly pending: PendingQuery[] = [];
   private pendingLength = 0;
   private readonly skipped = { writing: 0, unreadable: 0 };
+  private readonly sessionSettings = new Map<string, LogContents['sessionSettings'][number]>();
   private statements = 0;
   private hasDurations = false;
   private hasFastStatements = false;
@@ -98,7 +99,9 @@ export class CallFinder implements EntrySink {
     while (this.pending.length > 0) this.settleOldest();
     const { searches, statements, skipped } = this;
     const isPartial = this.hasDurations && !this.hasFastStatements;
-    return { searches: searches.list(), statements, skipped, omittedCalls: searches.omittedCalls, isPartial };
+    const { omittedCalls } = searches;
+    const sessionSettings = [...this.sessionSettings.values()];
+    return { searches: searches.list(), statements, skipped, omittedCalls, isPartial, sessionSettings };
   }
 
   private addQuery(entry: LogEntry, { sql, isNamed, milliseconds }: LoggedQuery): void {
@@ -155,6 +158,10 @@ export class CallFinder implements EntrySink {
       // If the log hides is_local, the setting is taken to be local, so that it cannot leak into later calls.
       const isLocal = !/^(?:f|n|0|of)/i.test(read(action.isLocal) ?? '');
       if (name) session.state = withSetting(session.state, name, read(action.value), isLocal);
+      if (name && !isLocal && methodOfSetting(name) && read(action.value) !== null) {
+        const made = { user: session.user, name };
+        remember(this.sessionSettings, JSON.stringify(made), made, LOG_BOUNDS.searches);
+      }
     } else if (action.kind === 'prepare') {
       remember(session.preparations, action.name, action, MOST_PREPARATIONS);
     } else if (action.kind === 'execute') {

@@ -44,6 +44,8 @@ export interface LogContents {
   readonly omittedCalls: number;
   /** True if the log records only slow statements, so that SETs may be missing from it. */
   readonly isPartial: boolean;
+  /** The scan settings that were made for a whole session. Sessions that began before the log may have made them too. */
+  readonly sessionSettings: readonly { readonly user: string | undefined; readonly name: string }[];
 }
 
 export interface LogOptions {

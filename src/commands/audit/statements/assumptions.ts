@@ -18,6 +18,8 @@ export interface Assumptions {
   readonly doubts: Doubt[];
   /** Whether its LIMIT was judged from the rows that its calls return. */
   isLimitGuessed?: boolean;
+  /** How often its exact form was called, if that is all that shows it to have a fallback. */
+  fallbackCalls?: number;
 }
 
 export function concerns({ covers }: Doubt, verdict: AuditVerdict, isExact: boolean): boolean {

@@ -88,7 +88,15 @@ export async function findAuditedSearches(
     };
     // A SET for a whole session may be older than the log.
     const seen = findSeenSettings(stats, search, { onlyOfSessions: !log?.isPartial });
-    return { ...search, source: 'log', statement, seen };
+    const ofOthers = (log?.sessionSettings ?? []).flatMap(({ user, name }) =>
+      user === search.user ? name : [],
+    );
+    return {
+      ...search,
+      source: 'log',
+      statement,
+      seen: { ...seen, unknown: [...seen.unknown, ...ofOthers] },
+    };
   });
   const counted = stats.searches.filter(({ text }) => isWanted(text)).flatMap(toApplicationSearch);
   // The view has one entry for each length of an IN list, and for each way in which a driver types the parameters.

@@ -7,14 +7,10 @@ import type { Doubt } from './assumptions.js';
 import type { ApplicationSearch } from './find.js';
 
 const USUAL_LIMITS = [1, 3, 4, 5, 8, 10, 15, 20, 25, 30, 50, 100, 200, 250, 500, 1000];
+/** Up to this, any whole number is a likely LIMIT. */
+const SMALL_LIMIT = 30;
 const ENOUGH_CALLS = 20;
 const LIMIT_HELP = 'give its largest LIMIT with --limit';
-
-export const VARYING_ROWS: Doubt = {
-  message: 'its calls return different numbers of rows, so its LIMIT may be larger than the one tried',
-  help: LIMIT_HELP,
-  covers: 'unlisted',
-};
 
 /** Finds the logged call that scores highest, apart from the top hundredth. A call that scores NaN is left out. */
 export function findHardestCall(
@@ -47,12 +43,17 @@ export function returnsWholeLimit(found: ApplicationSearch, limit = nextUsualLim
   return (found.meanRows ?? 0) >= 0.98 * limit;
 }
 
-function nextUsualLimit({ meanRows = 0 }: ApplicationSearch): number {
+function nextUsualLimit({ meanRows = 0, calls }: ApplicationSearch): number {
+  const isSteady = Number.isInteger(meanRows) && (calls ?? 0) >= ENOUGH_CALLS;
+  if (isSteady && meanRows > 0 && meanRows <= SMALL_LIMIT) return meanRows;
   return USUAL_LIMITS.find((limit) => limit >= meanRows) ?? Math.ceil(meanRows);
 }
 
 /** Holds a guessed LIMIT, under which no scope failed, against what the scans can return and what the calls did return. */
-export function doubtGuessedLimit(found: ApplicationSearch, { subject, scopes }: Survey): Doubt | undefined {
+export function doubtGuessedLimit(
+  found: ApplicationSearch,
+  { subject, scopes, prober }: Survey,
+): Doubt | undefined {
   const { query, settings } = subject;
   const cap = scopes
     .flatMap(({ plan }) => plan?.vectorIndexes ?? [])
@@ -63,7 +64,9 @@ export function doubtGuessedLimit(found: ApplicationSearch, { subject, scopes }:
     const message = `its calls return as many rows as ${cap} allows, so its LIMIT may be larger`;
     return { message, help: LIMIT_HELP, covers: 'passes' };
   }
-  // With several scopes, short results may be those of an empty tenant, or of one that has since been mended.
+  // With several scopes, short results may be those of a small tenant, or of one that has since been mended.
   const isExplained = scopes.length > 1 || query.conditions.some(({ term }) => distancesIn(term).length > 0);
-  return isExplained || returnsWholeLimit(found) ? undefined : { ...VARYING_ROWS, covers: 'passes' };
+  if (returnsWholeLimit(found) || (isExplained && query.limit <= prober.search.bars.k)) return undefined;
+  const message = 'its calls return different numbers of rows, so its LIMIT may be larger than the one tried';
+  return { message, help: LIMIT_HELP, covers: 'passes' };
 }

@@ -1,6 +1,6 @@
 // Merges what the config, the logs and pg_stat_statements show of the same statement. A statement is measured once for
 // each role and each set of settings that it runs under.
-import { groupBy } from '../../../core/index.js';
+import { groupBy, sum } from '../../../core/index.js';
 import { hashText } from '../../../project/index.js';
 import { statementShape } from '../../../sql/index.js';
 import type { ApplicationSearch } from './find.js';
@@ -22,10 +22,11 @@ export function mergeSources(
     others.filter((other) => shape(other) === shape(search) && mayShareRole(other, search));
   const unlessIn = (better: Searches) => (search: ApplicationSearch) => twinsIn(better, search).length === 0;
 
-  const observed = [
+  const seen = [
     ...fromLogs.map((each) => ({ ...each, user: each.user ?? twinsIn(fromStats, each)[0]?.user })),
     ...fromStats.filter(unlessIn(fromLogs)),
   ];
+  const observed = groupBy(seen, shape).flatMap(withoutExperiments);
   const others = groupBy(observed.filter(unlessIn(fromConfig)), shape).flatMap(markVariants);
   return [
     ...fromConfig.flatMap((each) => markVariants(addObserved(each, twinsIn(observed, each)))),
@@ -35,6 +36,24 @@ export function mergeSources(
 
 export function shapeOf({ statement, problem }: ApplicationSearch): string {
   return problem ? statement.text : statementShape(statement.text);
+}
+
+/** Whether a statement has so few of the calls that someone is likely to have run it by hand. */
+export function isExperiment(calls: number | null, allCalls: number): boolean {
+  return calls !== null && calls < Math.min(10, 0.01 * allCalls);
+}
+
+/** Someone who tries the application's statement in psql logs in as another role, with other stored settings. */
+function withoutExperiments(variants: Searches): ApplicationSearch[] {
+  return variants.filter(({ user, source }) => {
+    // The view counts over a longer time than a log, so its calls cannot make a logged role look rare.
+    const comparable = variants.filter((each) => source !== 'log' || each.source === 'log');
+    return !isExperiment(countCalls(comparable.filter((each) => each.user === user)), countCalls(comparable));
+  });
+}
+
+function countCalls(searches: Searches): number {
+  return sum(searches.map(({ calls }) => calls ?? 0));
 }
 
 function mayShareRole(...searches: ApplicationSearch[]): boolean {

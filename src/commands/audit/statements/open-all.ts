@@ -13,12 +13,13 @@ import { hashText } from '../../../project/index.js';
 import { isVectorColumn, statementShape, type Catalog } from '../../../sql/index.js';
 import { LOG_HELP, type ApplicationSearch } from './find.js';
 import { shapeOf } from './merge.js';
-import { bindFound, openSearch, type AuditSite, type OpenedSearch } from './open.js';
+import { bindFound, NoRowsError, openSearch, type AuditSite, type OpenedSearch } from './open.js';
 
 export interface UnmeasuredSearch {
   readonly name: string;
   readonly found: ApplicationSearch;
   readonly problem: Pick<AdvisorError, 'message' | 'help'>;
+  readonly hasNoRows: boolean;
 }
 
 /** So many statements are measured. They share one budget. */
@@ -55,6 +56,7 @@ export async function openSearches(site: AuditSite, all: readonly ApplicationSea
         binding = await pacer.step(() =>
           bindFound({ ...site, flags: { ...site.flags, fallback: true } }, found, name),
         );
+        if (!site.flags.fallback) binding.assumptions.fallbackCalls = fallback.calls ?? 0;
         binding.assumptions.notes.push(
           'The application also sends its exact form, which is taken to follow a short result.',
         );
@@ -64,7 +66,12 @@ export async function openSearches(site: AuditSite, all: readonly ApplicationSea
       // A statement may use one of the operators on text or points, or mention a function without searching.
       if (!found.configured && error instanceof NoSearchError) continue;
       if (error instanceof LiveFailure && error.timeout === undefined) throw error;
-      unmeasured.push({ name, found, problem: explainProblem(error) });
+      unmeasured.push({
+        name,
+        found,
+        problem: explainProblem(error),
+        hasNoRows: error instanceof NoRowsError,
+      });
     }
   }
   const byCalls = (a: { found: ApplicationSearch }, b: { found: ApplicationSearch }) =>

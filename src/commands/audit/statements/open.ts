@@ -14,6 +14,7 @@ import {
   bindStatement,
   describeExactPlan,
   findStatementDependencies,
+  isSubjectToRls,
   liveValues,
   Pacer,
   prepareQuery,
@@ -36,6 +37,7 @@ import {
   chooseFilterSettings,
   chooseRoles,
   chooseSearchSettings,
+  describeVariant,
   withReachableOwner,
   type SessionFlags,
 } from './session.js';
@@ -67,6 +69,9 @@ export interface OpenedSearch {
   readonly callsByScope: ReadonlyMap<string, number>;
 }
 
+/** A statement's table has no rows yet, so nothing can starve. */
+export class NoRowsError extends AdvisorError {}
+
 export const LIVE_CORPUS = 'production';
 /** Counting the scopes of a statement ends when this share of the budget is spent. */
 const CENSUS_UNTIL = 0.3;
@@ -77,6 +82,7 @@ export async function bindFound(site: AuditSite, found: ApplicationSearch, name:
   const { session } = pacer;
   checkIsPlainSelect(found.statement);
   const assumptions: Assumptions = { notes: [], doubts: [] };
+  if (found.variant) assumptions.notes.push(describeVariant(found));
   const own = {
     ...(await chooseRoles(site, found, assumptions)),
     settings: chooseSearchSettings(found, flags, assumptions),
@@ -146,9 +152,14 @@ export async function openSearch(
   let census = await takeCensus(pacer, bound, { tableRows, known, until: CENSUS_UNTIL });
   liveValues()?.noteScopes(LIVE_CORPUS, census.scopes);
   if (census.scopes.length === 0) {
-    const { message = `${bound.table.name} shows this role no row with a vector`, help = EMPTY_HELP } =
-      census.gap ?? {};
-    throw new AdvisorError(message, { help });
+    const { access, table } = bound;
+    if (census.gap) throw new AdvisorError(census.gap.message, census.gap);
+    if (isSubjectToRls(access, table.oid)) {
+      const message = `the table ${table.name} shows this role no row with a vector`;
+      throw new AdvisorError(message, { help: "check that --role names the application's role" });
+    }
+    const help = "if it should have some, check that the URL names the application's database";
+    throw new NoRowsError(`the table ${table.name} has no row for it to find`, { help });
   }
   if (census.gap) assumptions.doubts.push({ ...census.gap, covers: 'unlisted' });
   if (!found.configured) {
@@ -220,8 +231,6 @@ function findConstants({ lifted, source }: ApplicationSearch, query: Query): Map
     ),
   );
 }
-
-const EMPTY_HELP = "check that the URL names the application's database, and that --role names its role";
 
 /** A driver declares the types that Postgres cannot infer, as in `$1 IS NULL`. Neither a log nor the view shows them. */
 async function bindWithTypes(

@@ -150,6 +150,12 @@ export function loggedSettings({ samples }: ApplicationSearch): [string, string 
   return Object.entries(samples[0]?.settings ?? {}).filter(([name]) => AFFECTS_SEARCH.test(name));
 }
 
+export function describeVariant(found: ApplicationSearch): string {
+  const names = loggedSettings(found).map(([name]) => name);
+  const under = names.length > 0 ? ` after setting ${list(names)}` : '';
+  return `This is the same statement as another, as ${found.role ?? found.user ?? 'the application'} runs it${under}.`;
+}
+
 /** Returns the settings that affect the search, from the weakest source to the strongest. */
 export function chooseSearchSettings(
   found: ApplicationSearch,

@@ -28,6 +28,8 @@ export interface SeenSettings {
   readonly unknown: readonly string[];
   /** The planner settings that are made less often than the search, and so are taken to be for other statements. */
   readonly occasional: readonly string[];
+  /** How often each scan setting was made, if that is done for single transactions. */
+  readonly localCalls: Readonly<Record<string, number>>;
   /** About how many times the user calls set_config for each search. Its arguments are all hidden. */
   readonly setConfigs: number;
 }
@@ -99,6 +101,7 @@ export function findSeenSettings(
       : [];
   });
   const values: Record<string, string> = {};
+  const localCalls: Record<string, number> = {};
   const unknown: string[] = [];
   const perSession: string[] = [];
   const occasional: string[] = [];
@@ -108,7 +111,10 @@ export function findSeenSettings(
     const isClear =
       !/^(?:\$\d+|default)$/i.test(value) && usual.calls >= 0.9 * sum(group.map((each) => each.calls));
     const isPerSearch = usual.calls >= 0.9 * calls;
-    if (methodOfSetting(name)) {
+    const made = sum(group.map((each) => each.calls));
+    // Turning index scans off decides a search as much as any scan setting does.
+    if (methodOfSetting(name) || (name === 'enable_indexscan' && made >= ENOUGH_CALLS)) {
+      if (isLocal) localCalls[name] = made;
       if (isClear && (isPerSearch || !isLocal)) values[name] = value;
       else unknown.push(name);
       if (name in values && !isPerSearch) perSession.push(name);
@@ -124,6 +130,7 @@ export function findSeenSettings(
     perSession,
     unknown,
     occasional,
+    localCalls,
     setConfigs: onlyOfSessions ? 0 : Math.round(setConfigCalls / calls),
   };
 }

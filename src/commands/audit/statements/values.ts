@@ -13,7 +13,7 @@ import {
   mayFilter,
 } from './filters.js';
 import { LOG_HELP, type ApplicationSearch } from './find.js';
-import { findDeepestCall, findHardestCall, guessLimit, returnsWholeLimit, VARYING_ROWS } from './limits.js';
+import { findDeepestCall, findHardestCall, guessLimit, returnsWholeLimit } from './limits.js';
 
 export type Parameters = QueryConfig['params'];
 
@@ -62,6 +62,7 @@ export function chooseParameters(
     isIn('limitCount', index + 1) || isIn('limitOffset', index + 1) ? Number(key) : [],
   );
   const deepest = findDeepestCall(found, windowKeys);
+  const hiddenLimit = limit !== undefined && limit >= (found.meanRows ?? 0) ? limit : guessLimit(found, k);
   const narrowest = findNarrowestRange(found, bound, isFilter);
   for (const [index, parameter] of bound.parameters.entries()) {
     const number = index + 1;
@@ -78,18 +79,17 @@ export function chooseParameters(
     const varies = unique(logged).length > 1;
     const contained = isFilter(number) ? findContainedScope(bound, number, mostCommon(logged)) : undefined;
     if (contained) params[number] = { scope: contained };
-    else if (isLimit && logged.length === 0 && isShortlistLimit(bound, number)) {
-      params[number] = { value: limit ?? guessLimit(found, k) };
-      const message = 'the LIMIT of its shortlist is hidden, and decides which rows it can find';
-      doubts.push({ message, help: LOG_HELP, covers: 'all' });
-    } else if (isLimit && limit !== undefined && !isShortlistLimit(bound, number)) {
-      params[number] = { value: limit };
-    } else if (isLimit && logged.length === 0) {
-      const value = guessLimit(found, k);
-      params[number] = { value };
-      assumptions.isLimitGuessed = true;
-      notes.push(`The LIMIT is hidden, and was taken to be ${value}. --limit gives another.`);
-      if (value > k && !returnsWholeLimit(found)) doubts.push(VARYING_ROWS);
+    else if (isLimit && logged.length === 0) {
+      params[number] = { value: hiddenLimit };
+      if (isShortlistLimit(bound, number)) {
+        const message = 'the LIMIT of its shortlist is hidden, and decides which rows it can find';
+        doubts.push({ message, help: LOG_HELP, covers: 'all' });
+      } else if (hiddenLimit !== limit) {
+        assumptions.isLimitGuessed = true;
+        const why =
+          limit === undefined ? '--limit gives another' : 'Its calls return more rows than --limit says';
+        notes.push(`The LIMIT is hidden, and was taken to be ${hiddenLimit}. ${why}.`);
+      }
     } else if (logged.length > 0 && (isLimit || isOffset)) {
       params[number] = { value: valueIn(deepest) };
       const used = `the ${isLimit ? 'LIMIT' : 'OFFSET'} ${valueIn(deepest) ?? 'NULL'}`;
@@ -119,7 +119,7 @@ export function chooseParameters(
     } else {
       params[number] = { value: parameter.value };
       if (!unknown.has(number)) notes.push(describeAssumed(bound, number, label, parameter.value));
-      if (isOffset && !returnsWholeLimit(found, limit ?? guessLimit(found, k))) {
+      if (isOffset && !returnsWholeLimit(found, hiddenLimit)) {
         const message = 'its OFFSET is hidden, and some calls came back short, as later pages do first';
         doubts.push({ message, help: LOG_HELP, covers: 'passes' });
       }
