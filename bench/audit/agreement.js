@@ -63,12 +63,14 @@ export async function measureAgreement(set) {
           await measureByPlainSql(set, { ...setup.settings, ...settings }, { statement, fallback })
         ).values(),
       ];
+      const probed = pairs.filter(({ plan, probes }) => plan === 'index' && probes > 0);
       rows.push([
         setup.name,
         pairs.filter((each) => !holds(each.truth)).length,
         `${clear.length - differing.length} of ${clear.length}`,
         differing.filter(({ verdict }) => verdict === 'unproven').length,
         differing.filter(({ verdict }) => verdict !== 'unproven').length,
+        Number(mean(probed.map(({ recall, truth }) => recall - truth.recall)).toFixed(3)),
         `${candidate}${proven ? '' : ', unproven'}`,
         ...Object.keys(BARS).map((score) =>
           fixed ? Math.min(...fixed.map((each) => each[score])).toFixed(2) : '',
@@ -79,7 +81,18 @@ export async function measureAgreement(set) {
     });
   }
   printTable(
-    ['Setup', 'Fail by plain SQL', 'Agree', 'Unproven', 'Wrong', 'Fix', 'Its recall', 'Its fill', 'Seconds'],
+    [
+      'Setup',
+      'Fail by plain SQL',
+      'Agree',
+      'Unproven',
+      'Wrong',
+      'Mean error',
+      'Fix',
+      'Its recall',
+      'Its fill',
+      'Seconds',
+    ],
     rows,
   );
 }

@@ -68,12 +68,8 @@ function noteSharedSettings(
   const ofUser = all
     .map(({ opened }) => opened.found)
     .filter(({ source, user }) => source === 'pg_stat_statements' && user === found.user);
-  if (
-    ofUser.length < 2 ||
-    !ofUser.includes(found) ||
-    returnsWholeLimit(found, survey.subject.query.resultLimit)
-  )
-    return;
+  const isShort = !returnsWholeLimit(found, survey.subject.query.resultLimit);
+  if (!isShort || ofUser.length < 2 || !ofUser.includes(found)) return;
   const calls = sum(ofUser.map((each) => each.calls ?? 0));
   const rare = Object.entries(found.seen?.localCalls ?? {}).filter(
     ([, made]) => made < ABOUT_AS_OFTEN * calls,

@@ -49,6 +49,11 @@ const ENOUGH_LOGGED = 20;
 export const MOST_PROBES = 600;
 /** Rows on one page are often alike, so the far rows are picked from a sample of pages that holds this many. */
 const SAMPLED_ROWS = 20 * MOST_PROBES;
+/**
+ * How many steps a probe is moved from its row. A query on a row is flattered by that row's links only where the filter
+ * keeps its neighbours, which near probes stand for. Any longer move makes a probe harder than a real query.
+ */
+const STEPS = { near: 0.8, far: 1 / 3 };
 /** A near probe's step is measured against at least this many rows of its scope. */
 const LEAST_NEIGHBOURS = 24;
 /** One pass over the table picks this many rows for each of many scopes, and only their places are kept. */
@@ -156,7 +161,7 @@ export class QueryVectors {
 
   private farProbe(number: number): QueryVector {
     const row = at(this.farRows, number % this.farRows.length);
-    const probe = this.farProbes.get(row) ?? this.moveAway(row, this.farRows);
+    const probe = this.farProbes.get(row) ?? this.moveAway(row, this.farRows, STEPS.far);
     this.farProbes.set(row, probe);
     return probe;
   }
@@ -184,15 +189,15 @@ export class QueryVectors {
     if (scope.rows <= PLACES.perScope) places.push(...used);
     return rows.length === 0
       ? []
-      : range(count).map((index) => this.moveAway(at(rows, index % rows.length), rows));
+      : range(count).map((index) => this.moveAway(at(rows, index % rows.length), rows, STEPS.near));
   }
 
-  private moveAway({ key, point }: SourceRow, mates: readonly SourceRow[]): QueryVector {
+  private moveAway({ key, point }: SourceRow, mates: readonly SourceRow[], steps: number): QueryVector {
     const { random } = this.options;
     const alike = mates.length >= 10 || this.farRows.length === 0 ? mates : this.farRows;
     const direction = addPoints(random.pick(alike).point, random.pick(alike).point, -1);
     const neighbours = unique([...mates, ...this.farRows]).map((row) => row.point);
-    return { point: stepAway(this.space, point, direction, neighbours, random)(1), own: key };
+    return { point: stepAway(this.space, point, direction, neighbours, random)(steps), own: key };
   }
 
   /** Picks random rows of the first scope, and of as many of the others as one pass should read. */

@@ -1,6 +1,6 @@
 // Gives every scope of a statement a verdict on a live database, as far as the budget goes. Each scope is planned, the
 // most exposed are probed first, and those in doubt are probed again.
-import { evenlySpread, mean, sum, type AuditVerdict } from '../../core/index.js';
+import { evenlySpread, mean, minBy, sum, type AuditVerdict } from '../../core/index.js';
 import { totalRows, type LiveScope } from '../../corpus/index.js';
 import { LiveFailure } from '../../postgres/index.js';
 import { planVariants, type Subject } from '../probe/subject.js';
@@ -40,6 +40,8 @@ export class Survey {
   takesGenericPlan = false;
   private queue: SurveyedScope[] = [];
   private exactQueue: SurveyedScope[] = [];
+  /** The scopes that have been probed and are still in doubt, each with how far its recall may be from the bar. */
+  private readonly doubtful = new Map<SurveyedScope, number>();
   private exactSpent = 0;
   private lastProbeMs = 0;
   /** Whether an exact plan has been seen to give the true answer. It is undefined until one has been probed. */
@@ -108,7 +110,8 @@ export class Survey {
     if (this.isExactRight === false || (this.isExactRight === undefined && this.queue.length === 0)) {
       this.queue = this.queue.concat(this.exactQueue.splice(0));
     }
-    const next = this.queue.shift() ?? (wantsFigures ? this.exactQueue.shift() : undefined);
+    const next =
+      this.queue.shift() ?? this.takeDoubtful() ?? (wantsFigures ? this.exactQueue.shift() : undefined);
     if (!next) return undefined;
     const before = pacer.spent;
     try {
@@ -123,18 +126,30 @@ export class Survey {
       this.isExactRight = this.isExactRight !== false && next.tally.isPerfect;
     }
     if (this.verdictOf(next) === 'unproven' && next.tally.inDoubt.length > 0) {
+      const { recall, kinds } = next.tally.summarise();
+      const gap = (recall ?? 1) - this.prober.search.bars.recall;
+      const spread = Math.max(0, ...kinds.map((each) => (each.recall.high - each.recall.low) / 4));
       // A scope that is far under a bar needs only a few more probes, so it does not wait for all the others.
-      const isFarUnder = (next.tally.summarise().recall ?? 1) < this.prober.search.bars.recall - FAR_UNDER;
-      if (isFarUnder) this.queue.unshift(next);
-      else this.queue.push(next);
+      if (gap < -FAR_UNDER) this.queue.unshift(next);
+      else this.doubtful.set(next, Math.abs(gap) + spread);
     }
+    return next;
+  }
+
+  /** A scope that is right on the bar could use up the budget, so those that can be settled sooner go first. */
+  private takeDoubtful(): SurveyedScope | undefined {
+    if (this.doubtful.size === 0) return undefined;
+    const [next] = minBy([...this.doubtful], ([, distance]) => -distance);
+    this.doubtful.delete(next);
     return next;
   }
 
   private async probe(surveyed: SurveyedScope): Promise<void> {
     const { prober, subject } = this;
     const { scope, tally } = surveyed;
-    const upcoming = [...this.queue, ...this.exactQueue].slice(0, 1000).map((each) => each.scope);
+    const upcoming = [...this.queue, ...this.doubtful.keys(), ...this.exactQueue]
+      .slice(0, 1000)
+      .map((each) => each.scope);
     const batches = [];
     for (const { kind, done, count } of this.sizeRound(surveyed)) {
       batches.push({
