@@ -60,12 +60,8 @@ export function parseConfig(
     const help = didYouMean(key, known) ?? `the keys here are ${list(known)}`;
     throw configError([...path, key], `${formatKeyPath(path)} has an unknown key, ${key}`, help);
   }
-  const result = configSchema.safeParse(
-    isMap(document.contents) ? { ...defaults, ...(values as object) } : values,
-    {
-      reportInput: true,
-    },
-  );
+  const whole = isMap(document.contents) ? { ...defaults, ...(values as object) } : values;
+  const result = configSchema.safeParse(whole, { reportInput: true });
   if (!result.success) throw explainIssue(at(result.error.issues, 0), configError);
 
   for (const key of ['queries', 'corpora'] as const) {
