@@ -75,6 +75,7 @@ describe('the package', () => {
       'CHANGELOG.md',
       'package.json',
       'advisor.schema.json',
+      'audit.schema.json',
       'report.schema.json',
     ];
     expect(packed.files.map(({ path }) => path).sort()).toEqual([...code, ...manual, ...rest].sort());
