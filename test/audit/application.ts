@@ -8,6 +8,9 @@ import { audit } from '../../src/index.js';
 import { RANDOM_VECTOR, randomVector } from './support.js';
 
 export const NEAREST = 'ORDER BY embedding <=> $2::vector LIMIT 10';
+export const OF_TENANT = 'SELECT id FROM chunks WHERE tenant = $1';
+/** The exact form of `SEARCH`, as advisor writes it. */
+export const EXACT = `SELECT id, body FROM (SELECT * FROM chunks WHERE tenant = $1 OFFSET 0) AS chunks ${NEAREST}`;
 export const TENANT = "coalesce((ARRAY['acme', 'globex', 'initech'])[g % 50 + 1], 'whale')";
 export const HNSW = 'CREATE INDEX ON chunks USING hnsw (embedding vector_cosine_ops)';
 export const GRANT = 'GRANT SELECT ON ALL TABLES IN SCHEMA public TO app, reader; ANALYZE';

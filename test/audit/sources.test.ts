@@ -4,9 +4,11 @@ import { audit } from '../../src/index.js';
 import { pgBin } from '../support/engines.js';
 import { containing } from '../support/project.js';
 import {
+  EXACT,
   expectMeasured,
   HNSW,
   NEAREST,
+  OF_TENANT,
   plainRecall,
   quickAudit,
   record,
@@ -16,10 +18,8 @@ import {
 } from './application.js';
 import { CHUNKS, HEALTHY, randomVector, SEARCH, STARVED, useAuditServer, verdicts } from './support.js';
 
-const OF_TENANT = 'SELECT id FROM chunks WHERE tenant = $1';
 const ITERATIVE = { 'hnsw.iterative_scan': 'relaxed_order' };
 const UNPROVEN = { whale: 'unproven', acme: 'unproven', globex: 'unproven', initech: 'unproven' };
-const EXACT = `SELECT id, body FROM (SELECT * FROM chunks WHERE tenant = $1 OFFSET 0) AS chunks ${NEAREST}`;
 
 const inlined = (write) => async (client) => {
   for (const tenant of ['whale', 'acme', 'whale']) await client.query(write(tenant, randomVector()));

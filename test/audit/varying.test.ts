@@ -4,8 +4,10 @@ import { audit } from '../../src/index.js';
 import { pgBin } from '../support/engines.js';
 import { containing } from '../support/project.js';
 import {
+  EXACT,
   expectMeasured,
   NEAREST,
+  OF_TENANT,
   plainRecall,
   quickAudit,
   record,
@@ -15,9 +17,7 @@ import {
 } from './application.js';
 import { CHUNKS, randomVector, SEARCH, STARVED, useAuditServer, verdicts } from './support.js';
 
-const OF_TENANT = 'SELECT id FROM chunks WHERE tenant = $1';
 const ITERATIVE = 'BEGIN; SET LOCAL hnsw.iterative_scan = relaxed_order';
-const EXACT = `SELECT id, body FROM (SELECT * FROM chunks WHERE tenant = $1 OFFSET 0) AS chunks ${NEAREST}`;
 const whales = (amount) => ({ tenants: Array(amount).fill('whale') });
 const writeConfig = (sql = SEARCH) =>
   writeFiles({ 'advisor.yaml': 'queries: { recall: { sql: recall.sql } }', 'recall.sql': sql });

@@ -104,8 +104,7 @@ export function assembleAuditReport(site: AuditSite, results: AuditResults): Aud
 /** Lists the scopes that have a row to find, with the worst first. */
 export function listScopes(searches: readonly SurveyedSearch[]): AuditedScope[] {
   const scopes = searches.flatMap((search) => {
-    const { subject, prober } = search.opened;
-    const { query } = subject;
+    const { query } = search.opened.subject;
     return search.survey.scopes
       .filter(({ tally }) => !tally.isEmpty)
       .map((each): AuditedScope => {
@@ -119,7 +118,7 @@ export function listScopes(searches: readonly SurveyedSearch[]): AuditedScope[] 
           plan: each.plan ? (isExact(each) ? 'exact' : 'index') : null,
           ...each.tally.summarise(),
           verdict,
-          cause: verdict === 'fail' ? findCause(each, subject, prober.search.bars) : undefined,
+          cause: verdict === 'fail' ? findCause(each, search.survey) : undefined,
         };
       });
   });

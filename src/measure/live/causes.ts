@@ -7,23 +7,22 @@ import {
   scansIteratively,
   type AuditCause,
 } from '../../core/index.js';
-import type { Bars } from '../../project/index.js';
 import { findDistanceBounds } from '../../sql/index.js';
 import { describeShortfall } from '../probe/shortfall.js';
 import type { Subject } from '../probe/subject.js';
-import { reviewSyntax } from '../review/review.js';
 import { recallHelp } from '../rules/slice/low-recall.js';
-import type { SurveyedScope } from './survey.js';
+import type { Survey, SurveyedScope } from './survey.js';
 
 /** Deleted rows are blamed if they take up this share of a scan, or if the result would be full without them. */
 const MOSTLY_DEAD = 0.5;
 
-export function findCause({ tally }: SurveyedScope, subject: Subject, bars: Bars): AuditCause {
+export function findCause({ tally }: SurveyedScope, { subject, prober, hasLateFilter }: Survey): AuditCause {
+  const { bars } = prober.search;
   const { settings, query } = subject;
   const fill = tally.summarise().fill ?? 1;
   const { searches, scannedRows, deadRows, indexes } = tally.cost;
   if (meetsBar(fill, bars.fill)) return 'inexact';
-  if (indexes.length === 0 || reviewSyntax(subject).lateFilters.length > 0) return 'statement';
+  if (indexes.length === 0 || hasLateFilter) return 'statement';
   const deadShare = deadRows / Math.max(1, scannedRows);
   if (deadShare >= MOSTLY_DEAD || (deadShare > 0.1 && meetsBar(fill / (1 - deadShare), bars.fill))) {
     return 'dead-rows';

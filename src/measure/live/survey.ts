@@ -38,6 +38,8 @@ export class Survey {
   prefersGenericPlan = false;
   /** Whether the scopes are probed under the generic plan. */
   takesGenericPlan = false;
+  /** Whether the statement filters rows that a LIMIT has already chosen. */
+  readonly hasLateFilter: boolean;
   private queue: SurveyedScope[] = [];
   private exactQueue: SurveyedScope[] = [];
   /** The scopes that have been probed and are still in doubt, each with how far its recall may be from the bar. */
@@ -61,8 +63,9 @@ export class Survey {
         tally: new ScopeTally(vectors.kindsFor(scope), bars, standard, subject.hasExactFallback),
       };
     });
+    this.hasLateFilter = reviewSyntax(subject).lateFilters.length > 0;
     // A shortlist or a filter after the LIMIT can lose rows in one scope and not in another, whatever the plan.
-    if (query.unfollowed ?? reviewSyntax(subject).lateFilters[0]) this.isExactRight = false;
+    if (query.unfollowed ?? this.hasLateFilter) this.isExactRight = false;
     // Without any LIMIT, an exact search returns the whole scope.
     else if (query.limit === Infinity && query.resultLimit === Infinity) this.isExactRight = true;
   }

@@ -17,9 +17,9 @@ export function findHardestCall(
   { samples }: ApplicationSearch,
   score: (call: LoggedCall) => number,
 ): LoggedCall | undefined {
-  const known = samples.filter((call) => !Number.isNaN(score(call)));
-  const hardest = known.length > 0 ? percentile(known.map(score), 99) : undefined;
-  return known.find((call) => score(call) === hardest);
+  const scores = samples.map(score);
+  const known = scores.filter((each) => !Number.isNaN(each));
+  return known.length > 0 ? samples[scores.indexOf(percentile(known, 99))] : undefined;
 }
 
 /** The calls that ask for the most rows starve first. `numbers` are those of the LIMITs and OFFSETs. */

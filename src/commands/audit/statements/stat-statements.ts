@@ -108,10 +108,9 @@ export function findSeenSettings(
   for (const group of groupBy(sets, ({ name }) => name)) {
     const usual = minBy(group, (each) => -each.calls);
     const { name, value, isLocal } = usual;
-    const isClear =
-      !/^(?:\$\d+|default)$/i.test(value) && usual.calls >= 0.9 * sum(group.map((each) => each.calls));
-    const isPerSearch = usual.calls >= 0.9 * calls;
     const made = sum(group.map((each) => each.calls));
+    const isClear = !/^(?:\$\d+|default)$/i.test(value) && usual.calls >= 0.9 * made;
+    const isPerSearch = usual.calls >= 0.9 * calls;
     // Turning index scans off decides a search as much as any scan setting does.
     if (methodOfSetting(name) || (name === 'enable_indexscan' && made >= ENOUGH_CALLS)) {
       if (isLocal) localCalls[name] = made;

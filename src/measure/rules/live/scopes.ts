@@ -25,19 +25,16 @@ export function failingScopeFindings(
   failing: readonly SurveyedScope[],
   fix: string | null,
 ): FindingDraft[] {
-  const { subject, prober } = survey;
-  const { bars } = prober.search;
+  const { subject } = survey;
   const { query } = subject;
-  const groups = groupBy(failing, (each) => findCause(each, subject, bars)).sort(
-    (a, b) => b.length - a.length,
-  );
+  const groups = groupBy(failing, (each) => findCause(each, survey)).sort((a, b) => b.length - a.length);
   return groups.map((group, index) => {
     const largestFirst = group.toSorted((a, b) => b.scope.rows - a.scope.rows);
     const worst = minBy(largestFirst, ({ tally }) => {
       const { fill, recall } = tally.summarise();
       return qualityRank({ fill: fill ?? 1, recall: recall ?? 1 });
     });
-    const kind = findCause(worst, subject, bars);
+    const kind = findCause(worst, survey);
     const { cause, help } = describeCause(kind, worst, subject);
     const who =
       group.length > 1
@@ -75,12 +72,10 @@ function describePlans({ scopes, takesGenericPlan }: Survey): string {
   return ` Postgres sorts other scopes exactly, but has flipped to the index for some of as few as ${count(smallest, 'row')}.`;
 }
 
-export function nearFlipFinding(
-  { subject, prober }: Survey,
-  { surveyed, costRatio }: NearFlip,
-): FindingDraft {
+export function nearFlipFinding(survey: Survey, { surveyed, costRatio }: NearFlip): FindingDraft {
+  const { subject } = survey;
   const { query } = subject;
-  const kind = findCause(surveyed, subject, prober.search.bars);
+  const kind = findCause(surveyed, survey);
   const { cause, help } = describeCause(kind, surveyed, subject);
   const { returnedRows, trueRows, recall } = surveyed.tally.summarise();
   const outcome =
