@@ -162,6 +162,11 @@ const traffic = z
 export const configSchema = z.strictObject({
   schema: schemaConfig,
   queries: nonEmptyMap(query).describe("The application's statements, by name."),
+  capture: nonEmptyText
+    .optional()
+    .describe(
+      "A shell command that sends the application's searches, such as its tests. check runs it on both sides.",
+    ),
   ignoreSearches: z
     .array(nonEmptyText)
     .default([])

@@ -60,6 +60,15 @@ export function parseConfig(
     const help = didYouMean(key, known) ?? `the keys here are ${list(known)}`;
     throw configError([...path, key], `${formatKeyPath(path)} has an unknown key, ${key}`, help);
   }
+  // init guesses this command only if it found no statement, so this explains the missing keys too.
+  if (isGuess(document, ['capture'])) {
+    const help = `check that it uses the database in DATABASE_URL and no other, then run advisor capture -- ${String(document.get('capture'))}`;
+    throw configError(
+      ['capture'],
+      'init guessed this command, and the searches have not been captured yet',
+      help,
+    );
+  }
   const whole = isMap(document.contents) ? { ...defaults, ...(values as object) } : values;
   const result = configSchema.safeParse(whole, { reportInput: true });
   if (!result.success) throw explainIssue(at(result.error.issues, 0), configError);
@@ -190,6 +199,12 @@ function possibleShapes(schema: unknown, value: { kind?: unknown }): Record<stri
   return meant.length > 0 ? meant : shapes;
 }
 
+/** Whether the value of a key still has the `# guess:` comment with which init wrote it. */
+export function isGuess(document: Document, path: readonly string[]): boolean {
+  const node = document.getIn(path, true);
+  return isScalar(node) && /^\s*guess:/.test(node.comment ?? '');
+}
+
 /**
  * Refuses a config that would run the project's code on a guess of init's, since that code can reach any database
  * that it knows of. init marks a guess with a `# guess:` comment, and the user confirms it by deleting the
@@ -197,10 +212,7 @@ function possibleShapes(schema: unknown, value: { kind?: unknown }): Record<stri
  */
 function refuseGuessedCode(document: Document, { queries }: Config, configError: ConfigError): void {
   const refuseGuess = (path: readonly string[], message: string, check: string) => {
-    const node = document.getIn(path, true);
-    if (isScalar(node) && /^\s*guess:/.test(node.comment ?? '')) {
-      throw configError(path, message, `check that ${check}, ${CONFIRM}`);
-    }
+    if (isGuess(document, path)) throw configError(path, message, `check that ${check}, ${CONFIRM}`);
   };
   refuseGuess(
     ['schema', 'command'],
