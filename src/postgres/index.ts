@@ -19,6 +19,10 @@ export {
   temporaryPathIn,
   type TempFolder,
 } from './cleanup/temp-files.js';
+export type { SchemaObject } from './dump/object.js';
+export { printSchema } from './dump/print.js';
+export { readSchemaObjects } from './dump/read.js';
+export { selectNeeded } from './dump/select.js';
 export {
   describePostgresError,
   ignorePostgresError,

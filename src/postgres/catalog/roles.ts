@@ -1,4 +1,5 @@
 // Reads which roles can log in, and the settings that are stored for roles and databases.
+import { METHOD_PATTERN } from '../../core/index.js';
 import type { DeclaredRoles, SchemaRoles } from '../schema/roles.js';
 import type { Session } from '../session.js';
 
@@ -43,6 +44,17 @@ export const STORED_SETTINGS = `
   FROM pg_db_role_setting s LEFT JOIN pg_roles r ON r.oid = s.setrole, unnest(setconfig) AS setting
   WHERE setdatabase IN (0, (SELECT oid FROM pg_database WHERE datname = current_database()))
   ORDER BY setrole <> 0, setdatabase <> 0`;
+
+/** A condition on a stored setting's `name` that holds if it affects a plan. Others may name libraries, files or secrets. */
+export const IS_SEARCH_SETTING = `(name IN ('search_path', 'row_security', 'work_mem', 'hash_mem_multiplier')
+  OR name IN (SELECT name FROM pg_settings WHERE category LIKE 'Query Tuning%')
+  OR name ~ '^(${METHOD_PATTERN}|pg_trgm)[.]')`;
+
+/** A condition on a stored setting's `name` that holds if a policy reads it. `isReadable` picks the policies to look at. */
+export function isReadByPolicy(isReadable = 'true'): string {
+  return `EXISTS (SELECT FROM pg_policy WHERE CASE WHEN ${isReadable}
+    THEN strpos(lower(pg_get_expr(polqual, polrelid)), quote_literal(name)) > 0 END)`;
+}
 
 /** Sets the search path to the stored one, as Postgres does for a new connection. */
 export const USE_STORED_SEARCH_PATH = `
