@@ -1,5 +1,6 @@
 // The library: what a program gets from `import ... from 'advisor'`.
 import { audit as auditInClear } from './commands/audit/audit.js';
+import { capture as captureInClear } from './commands/capture/capture.js';
 import { check as checkInClear } from './commands/check/check.js';
 import { evaluate as evaluateInClear } from './commands/evaluate.js';
 import { generate as generateInClear } from './commands/generate/generate.js';
@@ -8,6 +9,7 @@ import { suggest as suggestInClear } from './commands/suggest/suggest.js';
 import { masked } from './postgres/index.js';
 
 export const audit = masked(auditInClear);
+export const capture = masked(captureInClear);
 export const check = masked(checkInClear);
 export const evaluate = masked(evaluateInClear);
 export const generate = masked(generateInClear);
@@ -15,6 +17,7 @@ export const lint = masked(lintInClear);
 export const suggest = masked(suggestInClear);
 
 export type { AuditOptions } from './commands/audit/audit.js';
+export type { CaptureOptions } from './commands/capture/capture.js';
 export type { CheckOptions } from './commands/check/check.js';
 export { AdvisorError } from './core/index.js';
 export type { EvaluateOptions } from './commands/evaluate.js';
@@ -26,6 +29,7 @@ export { formatHtml, formatReport } from './report/index.js';
 export type {
   AuditReport,
   CandidateReport,
+  CaptureReport,
   CheckReport,
   Finding,
   GenerateReport,

@@ -1,6 +1,7 @@
 // The `advisor` program and its list of commands.
 import { Command } from 'commander';
 import { auditCommand } from '../commands/audit/cli.js';
+import { captureCommand } from '../commands/capture/cli.js';
 import { checkCommand } from '../commands/check/cli.js';
 import type { CliCommand } from '../commands/cli/command.js';
 import { addHelp } from '../commands/cli/help.js';
@@ -17,6 +18,7 @@ import { VERSION } from '../core/index.js';
 export const COMMANDS: readonly CliCommand[] = [
   auditCommand,
   initCommand,
+  captureCommand,
   lintCommand,
   evaluateCommand,
   suggestCommand,

@@ -13,6 +13,8 @@ interface WriteOptions {
   readonly help: string;
   /** Fail if one of the files exists already. */
   readonly isNew?: boolean;
+  /** The files do not depend on one another, so each old one stays until its new version replaces it. */
+  readonly keepsOld?: boolean;
   /** Stage the files in the folder's parent if possible, because a program reads even the hidden folders in it. */
   readonly stagesOutside?: boolean;
   /** The names of files to delete once the new ones are in place. */
@@ -92,7 +94,12 @@ function writeAll(folder: string, files: FileTexts, options: WriteOptions): void
 }
 
 /** Writes every file into `staging`, and only then moves them to `folder`. A new folder is moved as a whole. */
-function stageAndMove(staging: string, folder: string, files: FileTexts, { isNew }: WriteOptions): void {
+function stageAndMove(
+  staging: string,
+  folder: string,
+  files: FileTexts,
+  { isNew, keepsOld }: WriteOptions,
+): void {
   for (const [name, text] of Object.entries(files)) {
     fs.mkdirSync(dirname(join(staging, name)), { recursive: true });
     fs.writeFileSync(join(staging, name), text, { flush: true });
@@ -100,7 +107,7 @@ function stageAndMove(staging: string, folder: string, files: FileTexts, { isNew
 
   const names = Object.keys(files);
   // Readers look for the first file, so its old version must never be seen beside new versions of the others.
-  if (!isNew && names.length > 1) fs.rmSync(join(folder, at(names, 0)), { force: true });
+  if (!isNew && !keepsOld && names.length > 1) fs.rmSync(join(folder, at(names, 0)), { force: true });
   const moved: string[] = [];
   try {
     for (const name of names.reverse()) {
@@ -113,7 +120,7 @@ function stageAndMove(staging: string, folder: string, files: FileTexts, { isNew
       moved.push(to);
     }
   } catch (error) {
-    for (const path of moved.reverse()) fs.rmSync(path, { recursive: true, force: true });
+    for (const path of keepsOld ? [] : moved.reverse()) fs.rmSync(path, { recursive: true, force: true });
     throw error;
   }
 }

@@ -54,6 +54,8 @@ export type {
 } from './report/audit.js';
 export type {
   ApplicationChange,
+  CapturedQuery,
+  CaptureReport,
   CheckReport,
   CommandReport,
   GenerateReport,

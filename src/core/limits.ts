@@ -72,6 +72,7 @@ export const LOG_BOUNDS = {
   sessions: 10_000,
   searches: 1000,
   samples: 2000,
+  definitions: 10_000,
   sampleMegabytes: 40,
 };
 

@@ -1,6 +1,8 @@
 // Talks to Postgres: sessions, the catalog, sandboxes, live databases, and binding a statement to a schema.
 export { int32 } from './bridge/messages.js';
+export type { ShellCommand } from './bridge/run-command.js';
 export { pruneCached, readCached, removeOrphanedCacheFiles, writeCached } from './cache.js';
+export { recordCommand, type CommandStart, type Recording } from './capture/record.js';
 export { isSubjectToRls, policyConditions, readAccess, type RowAccess } from './catalog/access.js';
 export { IS_VECTOR_INDEX, readCatalog, readIndexOids } from './catalog/catalog.js';
 export {
@@ -45,6 +47,7 @@ export { LiveSession, type LiveSessionOptions } from './live/session.js';
 export { currentMasking, liveValues, masked, MASKED_NOTICE } from './mask/boundary.js';
 export type { SavedValues } from './mask/live-values.js';
 export { HIDDEN_VECTOR, STAND_IN_PREFIX } from './mask/mask.js';
+export { findComparedConstants } from './mask/text-search.js';
 export { PostgresError, type Notice, type QueryReply } from './protocol.js';
 export { bindStatement, exactFallback, isExactFallback, NoSearchError } from './query/bind.js';
 export {

@@ -28,6 +28,8 @@ export {
   type Traffic,
   type Waiver,
 } from './config/keys.js';
+export { ConfigEditor } from './config/edit.js';
+export { readUnfinishedConfig, type UnfinishedConfig } from './config/unfinished.js';
 export { positionOfKey } from './config/read.js';
 export {
   corpusFiles,
@@ -65,6 +67,7 @@ export {
   type TransactionMode,
 } from './layouts/layout.js';
 export { JS_MIGRATION } from './layouts/node-pg-migrate.js';
+export { CallFinder, type SentRequest } from './logs/calls.js';
 export type { LogContents, LoggedCall, LoggedSearch } from './logs/contents.js';
 export { readLogs } from './logs/read.js';
 export { detectLayout, readMigrations, type Migrations } from './migrations.js';
@@ -77,7 +80,7 @@ export {
   type ConfiguredProject,
   type Project,
 } from './project.js';
-export { needsImport, readQuery, type ProjectQuery } from './query.js';
+export { needsImport, readQuery, readQueryAsText, type ProjectQuery } from './query.js';
 export type { SchemaConfig, SchemaPlan } from './schema.js';
 export {
   cannotRead,

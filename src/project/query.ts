@@ -122,6 +122,19 @@ export async function readStatement(
   return (template.interpolations && (await load())) ?? template;
 }
 
+/** Reads a query without importing any module, and so without running the project's code. */
+export function readQueryAsText(
+  root: string,
+  name: string,
+  query: QueryConfig,
+  configError: ConfigError,
+): Promise<ProjectQuery> {
+  const read: ReadInput = (file, limit) => readText(fileRef(root, file), limit);
+  const readReference = (reference: string) =>
+    readStatement(root, reference, read, () => Promise.resolve(undefined));
+  return readQuery(name, query, readReference, configError);
+}
+
 /** Whether reading a statement would import its module, and so run the project's code. This check runs none. */
 export async function needsImport(root: string, reference: string): Promise<boolean> {
   let isNeeded = false;

@@ -2,6 +2,7 @@
 import {
   asJson,
   type AuditReport,
+  type CaptureReport,
   type CheckReport,
   type GenerateReport,
   type InitReport,
@@ -15,6 +16,7 @@ import { renderJunit } from './ci/junit.js';
 import { renderPrometheus } from './ci/prometheus.js';
 import { renderSarif } from './ci/sarif.js';
 import { describeAuditReport } from './describe/audit.js';
+import { describeCaptureReport } from './describe/capture.js';
 import { describeCheckReport, renderCheckComment } from './describe/check.js';
 import { describeDiffReport } from './describe/diff.js';
 import { describeEvaluateReport } from './describe/evaluate.js';
@@ -44,6 +46,7 @@ export type AnyReport =
   | Report
   | SuggestReport
   | InitReport
+  | CaptureReport
   | LintReport
   | GenerateReport
   | CheckReport
@@ -107,6 +110,8 @@ function describeReport(report: AnyReport, form: DocumentForm): ReportDocument {
   switch (report.kind) {
     case 'init':
       return describeInitReport(report);
+    case 'capture':
+      return describeCaptureReport(report);
     case 'lint':
       return describeLintReport(report, form);
     case 'evaluate':

@@ -3,7 +3,7 @@ import { existsSync, readFileSync, symlinkSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import { init, lint } from '../../src/index.js';
-import { commandEnvironment, redirectEnvFile } from '../../src/postgres/schema/command.js';
+import { commandEnvironment, redirectEnvFile } from '../../src/postgres/bridge/environment.js';
 import { useServer } from '../reliability/support.js';
 import { pgBin } from '../support/engines.js';
 import { containing, failureOf, inFolder, RECALL, schemaSql } from '../support/project.js';

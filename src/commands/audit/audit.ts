@@ -32,10 +32,10 @@ import { compareWithBaseline, readBaseline } from './compare.js';
 import { draftConfigFiles, LIVE_SOURCES, URL_VARIABLE } from './config-files.js';
 import { findFailing, measureSearches } from './measure.js';
 import { assembleAuditReport, listScopes, unwaived } from './report.js';
-import { findAuditedSearches } from './statements/find.js';
+import { findLiveSearches } from '../observed/find.js';
 import { openSearches } from './statements/open-all.js';
 import { LIVE_CORPUS, type AuditSite } from './statements/open.js';
-import { checkSessionFlags } from './statements/session.js';
+import { checkSessionFlags } from '../observed/session.js';
 
 export interface AuditOptions extends Pick<RunOptions, 'names' | 'signal' | 'onProgress' | 'onNotice'> {
   /** The database to audit. Default: `$ADVISOR_AUDIT_URL`, and never `$DATABASE_URL`. */
@@ -107,7 +107,7 @@ export async function runAudit(
       logs: [options.log ?? []].flat(),
       signal,
     };
-    const found = await findAuditedSearches(pacer, sources);
+    const found = await findLiveSearches(pacer, sources);
     const { opened, unmeasured } = await openSearches(site, found.searches);
     const isSearched = ({ table }: Index) => opened.some(({ subject }) => subject.table.oid === table);
     liveValues()?.noteUnknownScopes(site.schema.catalog.indexes.filter((index) => !isSearched(index)));

@@ -8,6 +8,7 @@ import { AUDIT_FORMATS, formatHtml, formatReport, oneLine, type AuditFormat } fr
 import { EXIT_CODE, runCliCommand, type CliCommand } from '../cli/command.js';
 import {
   addSharedFlags,
+  LOG_OPTION,
   parseSeconds,
   parseWholeNumber,
   REPORT_FOLDER_OPTION,
@@ -59,11 +60,7 @@ export const auditCommand: CliCommand = {
   configure(command, signal) {
     command
       .option('--url <url>', `the database to audit (default: $${URL_VARIABLE})`)
-      .option(
-        '--log <file>',
-        'a Postgres log to read statements from; may be repeated',
-        (file, earlier?: string[]) => [...(earlier ?? []), file],
-      )
+      .option(...LOG_OPTION)
       .option('--role <name>', "the application's role")
       .option('--set <name=value>', 'a setting that the application makes; may be repeated', parseSetting)
       .option('--limit <n>', 'the LIMIT, where pg_stat_statements hides it', parseWholeNumber)

@@ -3,8 +3,8 @@ import { list, sum } from '../../core/index.js';
 import { scopeId } from '../../corpus/index.js';
 import { isExact } from '../../measure/index.js';
 import type { SurveyedSearch } from './measure.js';
-import { LOG_HELP } from './statements/find.js';
-import { doubtGuessedLimit, returnsWholeLimit } from './statements/limits.js';
+import { LOG_HELP } from '../observed/find.js';
+import { doubtGuessedLimit, returnsWholeLimit } from '../observed/limits.js';
 
 /** Counts from different sources are rough, so one is too low only if it is under this share of the other. */
 const ABOUT_AS_OFTEN = 0.8;

@@ -14,7 +14,7 @@ import {
 import { LiveFailure } from '../../postgres/index.js';
 import { checkAssumptions } from './cross-check.js';
 import { throttled } from './progress.js';
-import { concerns } from './statements/assumptions.js';
+import { concerns } from '../observed/assumptions.js';
 import { explainProblem, type UnmeasuredSearch } from './statements/open-all.js';
 import type { AuditSite, OpenedSearch } from './statements/open.js';
 import { Tuner } from './tuning/tuner.js';

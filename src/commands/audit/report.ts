@@ -30,10 +30,10 @@ import { compareWithBaseline, type Baseline } from './compare.js';
 import { collectFindings } from './findings.js';
 import { judgeScope, type AuditMeasurements, type SurveyedSearch } from './measure.js';
 import { recommendFix, recommendNothing, toAuditedCandidate } from './tuning/recommend.js';
-import { concerns } from './statements/assumptions.js';
-import { LOG_HELP, type ApplicationSearch } from './statements/find.js';
-import { returnsWholeLimit } from './statements/limits.js';
-import { isExperiment } from './statements/merge.js';
+import { concerns } from '../observed/assumptions.js';
+import { LOG_HELP, type ApplicationSearch } from '../observed/find.js';
+import { returnsWholeLimit } from '../observed/limits.js';
+import { isExperiment } from '../observed/merge.js';
 import type { UnmeasuredSearch } from './statements/open-all.js';
 import type { AuditSite } from './statements/open.js';
 

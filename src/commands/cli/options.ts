@@ -31,6 +31,12 @@ export const RESUME_OPTION = [
   'take over the builds that an earlier run with the same inputs finished',
 ] as const;
 
+export const LOG_OPTION = [
+  '--log <file>',
+  'a Postgres log to read statements from; may be repeated',
+  (file: string, earlier?: readonly string[]) => [...(earlier ?? []), file],
+] as const;
+
 export const REPORT_FOLDER_OPTION = [
   '--out <dir>',
   'where to write the report (default: reports/<run>/ beside the config)',

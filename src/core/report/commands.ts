@@ -1,4 +1,4 @@
-// The reports of init, lint, generate, check and replay, which `--format json` prints.
+// The reports of init, capture, lint, generate, check and replay, which `--format json` prints.
 import type { Finding, UncoveredSearch } from './common.js';
 import type { CandidateReport, CorpusReport, PlanReport, Report } from './evaluate.js';
 
@@ -21,6 +21,29 @@ export interface InitReport extends CommandReport<'init'> {
   readonly files: readonly string[];
   readonly vectorColumns: readonly string[];
   readonly queries: readonly { readonly name: string; readonly sql: string }[];
+}
+
+export interface CaptureReport extends CommandReport<'capture'> {
+  /** `incomplete` means that the command failed or a search was left out, so that a verdict would not cover all. */
+  readonly outcome: 'captured' | 'incomplete';
+  readonly findings: readonly Finding[];
+  /** The config's path. */
+  readonly config: string;
+  /** The paths that were written or deleted. It is empty if everything was up to date. */
+  readonly files: readonly string[];
+  /** The last lines of the command's output, if it failed. */
+  readonly output?: string;
+  readonly queries: readonly CapturedQuery[];
+}
+
+export interface CapturedQuery {
+  readonly name: string;
+  /** The query's `sql` in the config. */
+  readonly sql: string;
+  readonly status: 'added' | 'updated' | 'unchanged' | 'removed';
+  readonly calls: number;
+  /** The expressions that vary from search to search, such as `tenant_id`. */
+  readonly scopes: readonly string[];
 }
 
 export interface LintReport extends CommandReport<'lint'>, Caveats {

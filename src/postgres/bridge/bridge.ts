@@ -1,13 +1,18 @@
-// The bridge is a local port through which another program, such as a migration runner, reaches one sandbox
-// database. It is used on a server too, so that the program never learns the server's password, and so that the
+// The bridge is a local port through which another program, such as a migration runner or a test suite, reaches the
+// sandbox. It is used on a server too, so that the program never learns the server's password, and so that the
 // program's statements are confined to the sandbox like any others.
-import { createHash, randomBytes, timingSafeEqual } from 'node:crypto';
+import { randomBytes } from 'node:crypto';
 import { once } from 'node:events';
 import { createServer, type AddressInfo, type Socket } from 'node:net';
 import { AdvisorError, messageOf } from '../../core/index.js';
 import { literal } from '../../sql/index.js';
 import { USE_STORED_SEARCH_PATH } from '../catalog/roles.js';
+import { ignorePostgresError } from '../errors.js';
+import { PostgresError } from '../protocol.js';
 import type { Database } from '../sandbox/database.js';
+import type { SandboxHost } from '../sandbox/supervisor.js';
+import { decodeClientMessage, type ClientMessage } from './client-messages.js';
+import { logIn, type ClientLogin } from './login.js';
 import {
   encodeError,
   encodeMessage,
@@ -18,6 +23,30 @@ import {
   wireMessage,
   type WireMessage,
 } from './messages.js';
+import { Relay } from './relay.js';
+import type { CompletedRequest } from './requests.js';
+
+/** What lies behind a bridge. */
+export interface BridgeTarget extends Pick<BridgeEndpoint, 'user' | 'database' | 'keepsNames'> {
+  readonly host: SandboxHost;
+  /** Whether a client may log in with a password other than the bridge's own. */
+  knowsPassword?(user: string, password: string): boolean;
+  /** Returns undefined if the client's database does not exist. */
+  connect(login: ClientLogin): Promise<BridgeSession | undefined>;
+  /** Ends every statement that is running, by closing the databases. */
+  stop(): Promise<void>;
+}
+
+/** Where one client's statements go. */
+export interface BridgeSession {
+  readonly database: Database;
+  /** The role that the client acts as. Default: the sandbox's own. */
+  readonly role?: string;
+  /** The SQL of every query passes through this on its way to the database. */
+  rewrite(sql: string): string | Promise<string>;
+  /** Is called after each request. The client's next one waits for it. */
+  onRequest?(request: CompletedRequest, relay: Relay): Promise<void>;
+}
 
 export interface BridgeEndpoint {
   readonly host: string;
@@ -25,6 +54,8 @@ export interface BridgeEndpoint {
   readonly user: string;
   readonly password: string;
   readonly database: string;
+  /** Whether an address that is redirected keeps its own user, database and session options. */
+  readonly keepsNames?: boolean;
 }
 
 interface Bridge {
@@ -33,17 +64,9 @@ interface Bridge {
   logins(): number;
   /** The first error for which the sandbox disconnected a client, if there was one. */
   failure(): AdvisorError | undefined;
-  close(): Promise<void>;
+  /** Disconnects the clients. A statement that one has left running is ended if it takes longer than `waitMs`. */
+  close(waitMs: number): Promise<void>;
 }
-
-/** The codes of SSLRequest and GSSENCRequest. */
-const ENCRYPTION_REQUESTS = [80877103, 80877104];
-const PROTOCOL_MAJOR = 3;
-const AUTHENTICATION_OK = 0;
-const AUTHENTICATION_CLEARTEXT_PASSWORD = 3;
-
-/** Migration runners connect to these to ask whether their own database exists. They get the sandbox database. */
-const MAINTENANCE_DATABASES = ['postgres', 'template1'];
 
 /** The settings that a server reports to each new client. */
 const REPORTED_SETTINGS = `
@@ -51,38 +74,29 @@ const REPORTED_SETTINGS = `
   FROM unnest('{server_version, server_encoding, client_encoding, DateStyle, IntervalStyle, TimeZone,
                 integer_datetimes, standard_conforming_strings, is_superuser}'::text[]) AS name`;
 
-/** Opens a bridge to a database. The SQL of every query passes through `rewrite` on its way there. */
-export async function openBridge(database: Database, rewrite: (sql: string) => string): Promise<Bridge> {
-  const reported = await database.query<{ name: string; value: string }>(REPORTED_SETTINGS);
-  // After a login, a server sends ParameterStatus messages, BackendKeyData and ReadyForQuery.
-  const greeting = encodeMessages([
-    ...reported.map(({ name, value }) => wireMessage('S', name, value)),
-    wireMessage('K', int32(0), int32(0)),
-    wireMessage('Z', Buffer.from('I')),
-  ]);
-  const credentials = {
-    database: database.name,
-    user: database.user,
-    password: randomBytes(24).toString('hex'),
-  };
+/** On a server these return a session to the settings that it began with. Here they undo those too. */
+const RESETS_SESSION = /\b(?:RESET|DISCARD)\s+ALL[\s;]*$/i;
+
+export async function openBridge(target: BridgeTarget): Promise<Bridge> {
+  const password = randomBytes(24).toString('hex');
+  const greetings = new WeakMap<Database, Promise<Buffer>>();
   const clients = new Map<Socket, Promise<void>>();
   let logins = 0;
   let failure: AdvisorError | undefined;
 
   const serve = async (socket: Socket) => {
     const reader = new MessageReader(socket);
-    const parameters = await logIn(socket, reader, credentials);
-    if (!parameters) return;
-    logins++;
-    const wire = await database.openWire(startupSql(parameters), socket);
-    try {
-      socket.write(greeting);
-      for (let next = await reader.next(); next && next.type !== 'X'; next = await reader.next()) {
-        await wire.send(rewriteMessage(next, rewrite));
-      }
-    } finally {
-      await wire.close();
+    const login = await logIn(socket, reader, target, password);
+    if (!login) return;
+    const session = await target.connect(login);
+    if (!session) {
+      throw new PostgresError({ code: '3D000', message: `database "${login.database}" does not exist` });
     }
+    logins++;
+    // A database's greeting is read before it has any client, since on the embedded engine they share one session.
+    const { database } = session;
+    if (!greetings.has(database)) greetings.set(database, readGreeting(database));
+    await relayClient(socket, reader, session, login, (await greetings.get(database)) ?? '');
   };
 
   const server = createServer({ noDelay: true }, (socket) => {
@@ -91,92 +105,84 @@ export async function openBridge(database: Database, rewrite: (sql: string) => s
     const served = serve(socket)
       .catch((error: unknown) => {
         if (error instanceof AdvisorError) failure ??= error;
-        endWithError(socket, '08006', messageOf(error));
+        const code = error instanceof PostgresError ? error.code : '08006';
+        socket.end(encodeError('FATAL', { code, message: messageOf(error) }));
       })
-      .finally(() => socket.end());
+      .finally(() => {
+        socket.end();
+      });
     clients.set(socket, served);
   });
   await once(server.listen(0, '127.0.0.1'), 'listening');
   const { address: host, port } = server.address() as AddressInfo;
+  const { user, database, keepsNames } = target;
 
   return {
-    endpoint: { ...credentials, host, port },
+    endpoint: { host, port, user, password, database, keepsNames },
     logins: () => logins,
     failure: () => failure,
-    close: async () => {
+    close: async (waitMs) => {
       server.close();
       for (const socket of clients.keys()) socket.destroy();
-      // A client may have left a statement running. If that outlasts the time limit, closing the database ends it.
-      const timer = setTimeout(() => void database.close(), database.host.timeoutMs);
+      const timer = setTimeout(() => void target.stop(), waitMs);
       await Promise.all(clients.values());
       clearTimeout(timer);
     },
   };
 }
 
-/** Authenticates a client. Returns the parameters of its startup message, or undefined if it is refused. */
-async function logIn(
+/** Serves a client that has logged in, until it disconnects. */
+async function relayClient(
   socket: Socket,
   reader: MessageReader,
-  credentials: Pick<BridgeEndpoint, 'database' | 'password'>,
-): Promise<Map<string, string> | undefined> {
-  let startup = await reader.next('startup');
-  while (startup && ENCRYPTION_REQUESTS.includes(startup.body.readInt32BE())) {
-    socket.write('N');
-    startup = await reader.next('startup');
+  session: BridgeSession,
+  { settings }: ClientLogin,
+  greeting: Buffer | string,
+): Promise<void> {
+  const calls = [...settings, ...(session.role === undefined ? [] : [['role', session.role] as const])].map(
+    ([name, value]) => `pg_catalog.set_config(${literal(name)}, ${literal(value)}, false)`,
+  );
+  const setup = [USE_STORED_SEARCH_PATH, `SELECT ${calls.join(', ')}`];
+  const relay = await Relay.open(session.database, setup.join('; '), (reply) =>
+    socket.write(encodeMessage(reply)),
+  );
+  try {
+    socket.write(greeting);
+    for (let next = await reader.next(); next && next.type !== 'X'; next = await reader.next()) {
+      const decoded = decodeClientMessage(next);
+      const request = await relay.forward(await rewriteMessage(next, decoded, session), decoded);
+      if (!request) continue;
+      await session.onRequest?.(request, relay);
+      if (request.executions.some(({ sql }) => RESETS_SESSION.test(sql))) {
+        await relay.run(...setup).catch(ignorePostgresError);
+      }
+    }
+  } finally {
+    await relay.close();
   }
-  if (startup?.body.readInt16BE() !== PROTOCOL_MAJOR) return undefined;
-  // A client that asks for a later minor version is told to speak 3.0.
-  if (startup.body.readInt16BE(2) > 0) {
-    socket.write(encodeMessage(wireMessage('v', int32(PROTOCOL_MAJOR << 16), int32(0))));
-  }
-
-  const parameters = new Map(matchPairs(startup.body.toString('utf8', 4), /([^\0]+)\0([^\0]*)\0/g));
-  socket.write(encodeMessage(wireMessage('R', int32(AUTHENTICATION_CLEARTEXT_PASSWORD))));
-  const answer = await reader.next('password');
-  if (answer?.type !== 'p') return undefined;
-
-  const database = parameters.get('database') ?? credentials.database;
-  if (!timingSafeEqual(sha256(takeString(answer.body)[0]), sha256(credentials.password))) {
-    endWithError(socket, '28P01', 'password authentication failed');
-  } else if (![credentials.database, ...MAINTENANCE_DATABASES].includes(database)) {
-    endWithError(socket, '3D000', `database "${database}" does not exist`);
-  } else {
-    socket.write(encodeMessage(wireMessage('R', int32(AUTHENTICATION_OK))));
-    return parameters;
-  }
-  return undefined;
 }
 
-/** SQL that applies the settings which a client asked for in its startup message. */
-function startupSql(parameters: ReadonlyMap<string, string>): string {
-  const options = matchPairs(parameters.get('options') ?? '', /(?:-c\s*|--)([\w.]+)=(\S+)/g);
-  // client_encoding is ignored because the bridge reads statements as UTF-8, as its greeting tells the client.
-  const calls = [...new Map([...options, ...parameters])]
-    .filter(([name]) => !/^(user|database|options|replication|client_encoding|_pq_\..*)$/.test(name))
-    .map(([name, value]) => `pg_catalog.set_config(${literal(name)}, ${literal(value)}, false)`);
-  return `${USE_STORED_SEARCH_PATH}; SELECT ${calls.join(', ')}`;
+/** After a login, a server sends AuthenticationOk, ParameterStatus messages, BackendKeyData and ReadyForQuery. */
+async function readGreeting(database: Database): Promise<Buffer> {
+  const reported = await database.query<{ name: string; value: string }>(REPORTED_SETTINGS);
+  return encodeMessages([
+    wireMessage('R', int32(0)),
+    ...reported.map(({ name, value }) => wireMessage('S', name, value)),
+    wireMessage('K', int32(0), int32(0)),
+    wireMessage('Z', Buffer.from('I')),
+  ]);
 }
 
 /** Rewrites the SQL in a Query, which starts with it, or in a Parse, which has it after the statement's name. */
-function rewriteMessage(original: WireMessage, rewrite: (sql: string) => string): WireMessage {
+async function rewriteMessage(
+  original: WireMessage,
+  decoded: ClientMessage,
+  session: BridgeSession,
+): Promise<WireMessage> {
+  if (!('sql' in decoded)) return original;
+  const changed = await session.rewrite(decoded.sql);
+  if (changed === decoded.sql) return original;
   const { type, body } = original;
-  if (type !== 'Q' && type !== 'P') return original;
-  const start = type === 'P' ? body.indexOf(0) + 1 : 0;
-  const [sql, rest] = takeString(body.subarray(start));
-  const changed = rewrite(sql);
-  return changed === sql ? original : wireMessage(type, body.subarray(0, start), changed, rest);
-}
-
-function endWithError(socket: Socket, code: string, message: string): void {
-  socket.end(encodeError('FATAL', { code, message }));
-}
-
-/** Returns the two groups of each match of a pattern. */
-function matchPairs(text: string, pattern: RegExp): [string, string][] {
-  return [...text.matchAll(pattern)].map(([, name = '', value = '']) => [name, value]);
-}
-
-function sha256(text: string): Buffer {
-  return createHash('sha256').update(text).digest();
+  const start = decoded.kind === 'parse' ? body.indexOf(0) + 1 : 0;
+  return wireMessage(type, body.subarray(0, start), changed, takeString(body.subarray(start))[1]);
 }

@@ -14,6 +14,14 @@ export interface Wire {
   close(): Promise<void>;
 }
 
+/** A statement of advisor's own. Its parameters, if it has any, are in their types' binary formats. */
+export type OwnStatement =
+  | string
+  | {
+      readonly sql: string;
+      readonly parameters: readonly { readonly type: number; readonly bytes: Buffer }[];
+    };
+
 const MAX_BYTES_BEFORE_LOGIN = 10_000;
 const MAX_BYTES = 2 ** 30;
 
@@ -44,6 +52,29 @@ export function decodeMessages(bytes: Buffer): WireMessage[] {
   return messages;
 }
 
+/** The messages that run a statement under a name, and leave no portal open. A Sync must follow them. */
+export function statementMessages(name: string, statement: OwnStatement): WireMessage[] {
+  const { sql, parameters } = typeof statement === 'string' ? { sql: statement, parameters: [] } : statement;
+  const count = int16(parameters.length);
+  const allBinary = [int16(1), int16(1)];
+  const values = parameters.flatMap(({ bytes }) => [int32(bytes.length), bytes]);
+  return [
+    wireMessage('C', `S${name}`),
+    wireMessage('C', `P${name}`),
+    wireMessage('P', name, sql, count, ...parameters.map(({ type }) => int32(type | 0))),
+    wireMessage('B', name, name, ...allBinary, count, ...values, int16(0)),
+    wireMessage('E', name, int32(0)),
+    wireMessage('C', `P${name}`),
+  ];
+}
+
+/** Reads a DataRow of one column. It starts with its number of columns and the value's length, which is -1 for NULL. */
+export function firstColumn({ body }: WireMessage): string | undefined {
+  return body.length < 6 || body.readInt32BE(2) < 0
+    ? undefined
+    : body.toString('utf8', 6, 6 + body.readInt32BE(2));
+}
+
 /** Encodes an ErrorResponse. A FATAL one tells the client that its session has ended. */
 export function encodeError(
   severity: 'ERROR' | 'FATAL',
@@ -68,6 +99,12 @@ export function closeServerSocket(socket: Duplex): Promise<void> {
 export function int32(value: number): Buffer {
   const bytes = Buffer.alloc(4);
   bytes.writeInt32BE(value);
+  return bytes;
+}
+
+function int16(value: number): Buffer {
+  const bytes = Buffer.alloc(2);
+  bytes.writeUInt16BE(value);
   return bytes;
 }
 

@@ -8,8 +8,9 @@ import {
   encodeError,
   encodeMessage,
   encodeMessages,
-  int32,
+  firstColumn,
   MessageReader,
+  statementMessages,
   takeString,
   wireMessage,
   type Wire,
@@ -163,23 +164,12 @@ export class GuardedWire implements Wire {
 
   /** Runs the guard's own statements, and returns the value in the last row. */
   private async runGuardSql(statements: readonly string[]): Promise<string | undefined> {
-    const zeroCounts = (count: number) => Buffer.alloc(2 * count);
-    const messages = statements.flatMap((sql) => [
-      wireMessage('C', `S${GUARD_NAME}`),
-      wireMessage('C', `P${GUARD_NAME}`),
-      wireMessage('P', GUARD_NAME, sql, zeroCounts(1)),
-      wireMessage('B', GUARD_NAME, GUARD_NAME, zeroCounts(3)),
-      wireMessage('E', GUARD_NAME, int32(0)),
-      wireMessage('C', `P${GUARD_NAME}`),
-    ]);
+    const messages = statements.flatMap((sql) => statementMessages(GUARD_NAME, sql));
     this.server.write(encodeMessages([...messages, SYNC]));
 
     let value, error;
     for (let reply = await this.nextReply(); reply.type !== READY; reply = await this.nextReply()) {
-      // A row starts with its number of columns and the length of the first, which is -1 for NULL.
-      if (reply.type === ROW) {
-        value = reply.body.readInt32BE(2) < 0 ? undefined : reply.body.toString('utf8', 6);
-      }
+      if (reply.type === ROW) value = firstColumn(reply);
       if (reply.type === ERROR) error = new PostgresError(decodeError(reply));
       if (ASYNCHRONOUS.includes(reply.type)) this.program.write(encodeMessage(reply));
     }

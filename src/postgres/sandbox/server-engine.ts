@@ -85,7 +85,7 @@ async function detachSocket(client: pg.Client, setup: string): Promise<Duplex> {
 }
 
 function unguardedWire(socket: Duplex, program: Writable): Wire {
-  socket.pipe(program);
+  socket.once('close', () => program.end()).pipe(program, { end: false });
   return {
     send: (next) => new Promise((sent) => socket.write(encodeMessage(next), () => sent())),
     close: () => closeServerSocket(socket),

@@ -44,6 +44,24 @@ export function parseConfig(
   source: Source,
   defaults: object = {},
 ): { config: Config; configError: ConfigError } {
+  const { document, values, configError } = readValues(source);
+  // init guesses this command only if it found no statement, so this explains the missing keys too.
+  if (isGuess(document, ['capture'])) {
+    const help = `check that it uses the database in DATABASE_URL and no other, then run advisor capture -- ${String(document.get('capture'))}`;
+    throw configError(
+      ['capture'],
+      'init guessed this command, and the searches have not been captured yet',
+      help,
+    );
+  }
+  const whole = isMap(document.contents) ? { ...defaults, ...(values as object) } : values;
+  const config = checkValues(configSchema, whole, configError);
+  refuseGuessedCode(document, config, configError);
+  return { config, configError };
+}
+
+/** Parses the YAML, and refuses a key that no config has. */
+export function readValues(source: Source) {
   const document = parseYaml(source);
   const configError: ConfigError = (path, message, help) => {
     const error = errorAt(source, findKeyOffset(document, path), message, help);
@@ -60,27 +78,23 @@ export function parseConfig(
     const help = didYouMean(key, known) ?? `the keys here are ${list(known)}`;
     throw configError([...path, key], `${formatKeyPath(path)} has an unknown key, ${key}`, help);
   }
-  // init guesses this command only if it found no statement, so this explains the missing keys too.
-  if (isGuess(document, ['capture'])) {
-    const help = `check that it uses the database in DATABASE_URL and no other, then run advisor capture -- ${String(document.get('capture'))}`;
-    throw configError(
-      ['capture'],
-      'init guessed this command, and the searches have not been captured yet',
-      help,
-    );
-  }
-  const whole = isMap(document.contents) ? { ...defaults, ...(values as object) } : values;
-  const result = configSchema.safeParse(whole, { reportInput: true });
-  if (!result.success) throw explainIssue(at(result.error.issues, 0), configError);
+  return { document, values, configError };
+}
 
+export function checkValues<Checked extends Partial<Pick<Config, 'queries' | 'corpora'>>>(
+  schema: z.ZodType<Checked>,
+  values: unknown,
+  configError: ConfigError,
+): Checked {
+  const result = schema.safeParse(values, { reportInput: true });
+  if (!result.success) throw explainIssue(at(result.error.issues, 0), configError);
   for (const key of ['queries', 'corpora'] as const) {
-    const extra = Object.keys(result.data[key])[LIMITS[key].most];
+    const extra = Object.keys(result.data[key] ?? {})[LIMITS[key].most];
     if (extra !== undefined) {
       throw configError([key, extra], ...overLimit('the config has more than', LIMITS[key]));
     }
   }
-  refuseGuessedCode(document, result.data, configError);
-  return { config: result.data, configError };
+  return result.data;
 }
 
 /** The position of a key in the config file, or of its nearest parent if the key is absent. */
@@ -141,7 +155,8 @@ function lowerCase(word: unknown): void {
 function explainIssue(issue: z.core.$ZodIssue, configError: ConfigError): AdvisorError {
   const name = formatKeyPath(issue.path);
   if (issue.code === 'invalid_type' && issue.input === undefined) {
-    return configError(issue.path, `${name} is missing`, `add it; ${SEE_DOCS}`);
+    const other = name === 'queries' ? ', or record them with advisor capture' : '';
+    return configError(issue.path, `${name} is missing`, `add it${other}; ${SEE_DOCS}`);
   }
   const cause = issue.message.replace(/^(Invalid input|Invalid option|Too small|Too big): /, '');
   const meant = issue.code === 'invalid_value' && didYouMean(String(issue.input), issue.values.map(String));

@@ -1,4 +1,5 @@
-// Plays a log's entries through their sessions, to find each call of a search with the settings that it ran under.
+// Plays a log's entries, or a client's requests, through their sessions,
+// to find each call of a search with the settings that it ran under.
 import { LOG_BOUNDS, MEGABYTE, methodOfSetting, type Position } from '../../core/index.js';
 import { leadingWords, OWN_STATEMENT, type Action, type Argument } from '../../sql/index.js';
 import { QueryAnalyzer } from './analyzer.js';
@@ -20,6 +21,7 @@ import {
   NEW_SESSION,
   withSetting,
   type SessionState,
+  type Settings,
 } from './session.js';
 
 type Preparation = Extract<Action, { kind: 'prepare' }>;
@@ -30,6 +32,8 @@ interface Session {
   readonly database: string | undefined;
   readonly application: string | undefined;
   readonly preparations: Map<string, Preparation>;
+  /** The settings that the client gave when it connected, to which RESET returns. A log does not show them. */
+  defaults?: Settings;
   state: SessionState;
   /** The session's last query, while an error could still show that it failed. */
   last?: PendingQuery;
@@ -43,17 +47,30 @@ interface PendingQuery {
   readonly position: Position;
   readonly before: SessionState;
   calls: Call[];
+  /** Its text, if it changes the schema and such statements are kept. */
+  definition?: string;
 }
 
 /** How a statement was run. */
 interface Binding {
   readonly values: readonly LoggedValue[];
-  readonly types: readonly string[];
+  readonly types: readonly (string | undefined)[];
   readonly prepared: boolean;
+}
+
+/** The queries that a client sent before it waited for an answer. Outside a block, they are one transaction. */
+export interface SentRequest {
+  readonly session: string;
+  readonly user: string | undefined;
+  readonly defaults: Settings;
+  /** Those that succeeded. */
+  readonly queries: readonly (Binding & { readonly sql: string })[];
+  readonly hasFailed: boolean;
 }
 
 /** A log that holds one of these is not limited to slow statements. COMMIT is not among them, as it can be slow. */
 const FAST_STATEMENTS = ['set', 'reset', 'begin', 'start', 'show'];
+const DEFINITIONS = ['create', 'alter', 'drop', 'grant', 'revoke', 'do'];
 const MOST_PENDING = 200;
 const MOST_PENDING_LENGTH = 4 * MEGABYTE;
 /** An EXECUTE's entry repeats its PREPARE unless the log is terse, so forgetting one seldom loses a call. */
@@ -70,6 +87,8 @@ export class CallFinder implements EntrySink {
   private pendingLength = 0;
   private readonly skipped = { writing: 0, unreadable: 0 };
   private readonly sessionSettings = new Map<string, LogContents['sessionSettings'][number]>();
+  private readonly definitions: string[] = [];
+  private definitionsBeforeSearch = 0;
   private statements = 0;
   private hasDurations = false;
   private hasFastStatements = false;
@@ -91,6 +110,23 @@ export class CallFinder implements EntrySink {
     }
   }
 
+  /** Takes a request that was heard on the wire, in place of a log's entries. Returns the searches that it made. */
+  addRequest({ session: id, user, defaults, queries, hasFailed }: SentRequest): Call[] {
+    const session = Object.assign(this.findSession({ session: id, user }), { defaults });
+    const calls = queries.flatMap(({ sql, ...binding }) => {
+      const words = leadingWords(sql);
+      const query = { session, position: { file: this.file }, calls: [] };
+      this.statements += words.length;
+      for (const action of this.analyze(sql, words)) this.apply(action, binding, query);
+      return query.calls;
+    });
+    const { state } = session;
+    const rolledBack = state.block === 'none' ? afterAction(state, { kind: 'rollback' }) : afterError(state);
+    session.state = hasFailed ? rolledBack : afterQuery(state);
+    for (const call of calls) this.searches.add(call);
+    return calls;
+  }
+
   addBroken(text?: string): void {
     if (text === undefined || this.options.isWanted(text)) this.skipped.unreadable++;
   }
@@ -101,7 +137,16 @@ export class CallFinder implements EntrySink {
     const isPartial = this.hasDurations && !this.hasFastStatements;
     const { omittedCalls } = searches;
     const sessionSettings = [...this.sessionSettings.values()];
-    return { searches: searches.list(), statements, skipped, omittedCalls, isPartial, sessionSettings };
+    const definitions = this.definitions.slice(0, this.definitionsBeforeSearch);
+    return {
+      searches: searches.list(),
+      statements,
+      skipped,
+      omittedCalls,
+      isPartial,
+      sessionSettings,
+      definitions,
+    };
   }
 
   private addQuery(entry: LogEntry, { sql, isNamed, milliseconds }: LoggedQuery): void {
@@ -111,13 +156,14 @@ export class CallFinder implements EntrySink {
     const words = leadingWords(sql);
     this.statements += words.length;
     this.noteCoverage(words, milliseconds);
-    const actions = this.analyzer.analyze(sql, words);
-    if (!actions) this.skipped.unreadable++;
-    if (!actions?.length) return;
+    const actions = this.analyze(sql, words);
+    const isDefinition = this.options.keepsDefinitions && words.some((word) => DEFINITIONS.includes(word));
+    if (actions.length === 0 && !isDefinition) return;
 
     const length = sql.length + (entry.detail?.length ?? 0);
     const position = { file: this.file, line: entry.line };
     const query: PendingQuery = { session, sql, length, position, before: session.state, calls: [] };
+    if (isDefinition) query.definition = detach(sql);
     this.recallPreparation(session, entry);
     const binding = { values: readParameters(entry.detail), types: [], prepared: isNamed };
     for (const action of actions) this.apply(action, binding, query);
@@ -131,7 +177,17 @@ export class CallFinder implements EntrySink {
     }
   }
 
-  private apply(action: Action, binding: Binding, query: PendingQuery): void {
+  private analyze(sql: string, words: readonly string[]): readonly Action[] {
+    const actions = this.analyzer.analyze(sql, words);
+    if (!actions) this.skipped.unreadable++;
+    return actions ?? [];
+  }
+
+  private apply(
+    action: Action,
+    binding: Binding,
+    query: Pick<PendingQuery, 'session' | 'position' | 'calls'>,
+  ): void {
     const { session, position } = query;
     if (action.kind === 'search') {
       query.calls.push({
@@ -140,14 +196,14 @@ export class CallFinder implements EntrySink {
         position,
         user: session.user,
         prepared: binding.prepared,
-        lifted: binding.prepared
-          ? action.values.flatMap((value, index) => (value === undefined ? [] : index + 1))
-          : undefined,
+        lifted: action.values.flatMap((value, index) => (value === undefined ? [] : index + 1)),
         values: action.values.map((value, index) => value ?? binding.values[index]),
         types: action.types.map((type, index) =>
           action.values[index] === undefined ? binding.types[index] : type,
         ),
-        settings: session.state.current,
+        settings: session.defaults?.size
+          ? new Map([...session.defaults, ...session.state.current])
+          : session.state.current,
       });
     } else if (action.kind === 'write') {
       this.skipped.writing++;
@@ -189,6 +245,7 @@ export class CallFinder implements EntrySink {
     // A call that fails while its values are bound is not logged, so the last query is then an earlier call.
     if (last && last.sql === statement && !/portal.{0,70} parameter/.test(context)) {
       last.calls = [];
+      last.definition = undefined;
       // A query that began a block leaves it open. Otherwise nothing that it set survives, and a failed COMMIT ends it.
       if (session.state.block === 'none') session.state = afterAction(last.before, { kind: 'rollback' });
     }
@@ -201,11 +258,19 @@ export class CallFinder implements EntrySink {
     if (!query) return;
     this.pendingLength -= query.length;
     if (query.session.last === query) query.session.last = undefined;
+    if (query.definition && this.definitions.length < LOG_BOUNDS.definitions)
+      this.definitions.push(query.definition);
+    if (query.calls.length > 0) this.definitionsBeforeSearch = this.definitions.length;
     for (const call of query.calls) this.searches.add(call);
   }
 
   /** Another user or database on a known process id means that the id has been reused. */
-  private findSession({ session: id, user, database, application }: LogEntry): Session {
+  private findSession({
+    session: id,
+    user,
+    database,
+    application,
+  }: Pick<LogEntry, 'session' | 'user' | 'database' | 'application'>): Session {
     const known = this.sessions.get(id);
     const isSame =
       known && (user ?? known.user) === known.user && (database ?? known.database) === known.database;

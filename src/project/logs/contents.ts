@@ -15,8 +15,8 @@ export interface LoggedSearch {
   readonly prepared: boolean;
   /** The declared type of each parameter, from PREPARE's list or from a lifted constant. Index 0 is $1. */
   readonly types: readonly (string | undefined)[];
-  /** For a prepared statement, the numbers of the parameters that were constants in its text. */
-  readonly lifted?: readonly number[];
+  /** The numbers of the parameters that were constants in its text. */
+  readonly lifted: readonly number[];
   /** A bounded, seeded reservoir sample of the calls. */
   readonly samples: readonly LoggedCall[];
 }
@@ -46,6 +46,8 @@ export interface LogContents {
   readonly isPartial: boolean;
   /** The scan settings that were made for a whole session. Sessions that began before the log may have made them too. */
   readonly sessionSettings: readonly { readonly user: string | undefined; readonly name: string }[];
+  /** With `keepsDefinitions`, the queries that changed the schema before the last search, in order. */
+  readonly definitions: readonly string[];
 }
 
 export interface LogOptions {
@@ -53,5 +55,6 @@ export interface LogOptions {
   readonly isWanted: (sql: string) => boolean;
   /** If given, entries that name another database are skipped. */
   readonly database?: string;
+  readonly keepsDefinitions?: boolean;
   readonly signal?: AbortSignal;
 }

@@ -17,7 +17,7 @@ export interface Call extends Pick<LoggedSearch, 'sql' | 'user' | 'prepared' | '
 interface Tally extends Pick<LoggedSearch, 'sql' | 'position' | 'user' | 'role'> {
   calls: number;
   prepared: boolean;
-  lifted?: readonly number[];
+  lifted: readonly number[];
   types: readonly (string | undefined)[];
   readonly samples: LoggedCall[];
   /** The most samples to keep. It falls when memory runs short. */
@@ -53,8 +53,8 @@ export class SearchCollector {
       return;
     }
     if (++tally.calls === 2) this.calledOnce.delete(key);
+    if (call.prepared && !tally.prepared) tally.lifted = call.lifted;
     tally.prepared ||= call.prepared;
-    tally.lifted ??= call.lifted;
     tally.types = tally.types.map((type, index) => widerType(type, call.types[index]));
 
     // This is reservoir sampling, in which every call so far has the same chance to be in the sample.
@@ -76,7 +76,7 @@ export class SearchCollector {
 
   private start(
     key: string,
-    { sql, position, user, types }: Call,
+    { sql, position, user, types, lifted }: Call,
     role: string | undefined,
   ): Tally | undefined {
     if (this.tallies.size >= LOG_BOUNDS.searches) {
@@ -94,6 +94,7 @@ export class SearchCollector {
       user,
       role,
       types,
+      lifted,
       capacity,
       calls: 0,
       prepared: false,

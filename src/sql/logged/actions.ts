@@ -2,7 +2,7 @@
 import type { Node, PrepareStmt, TransactionStmt, VariableSetStmt } from 'libpg-query';
 import { LIMITS, VECTOR_TYPES } from '../../core/index.js';
 import { argumentsAt, spanOf, tokenText } from '../syntax/extents.js';
-import { findNodes, lastNameOf, parseScript, type Script } from '../syntax/parse.js';
+import { findNodes, lastNameOf, nodeKind, parseScript, type Script } from '../syntax/parse.js';
 import { checkTokenCount, RoughScanner } from '../syntax/rough-scan.js';
 import { spansWithin, textOf, type Span } from '../syntax/source.js';
 import { printName } from '../terms/print.js';
@@ -24,6 +24,9 @@ export type Action =
   | { readonly kind: 'execute'; readonly name: string; readonly values: (string | null | undefined)[] };
 
 type Statement = Span & { readonly node: Node };
+
+/** Any other statement that takes a distance, such as a function's definition, makes no search. */
+const RUNS_QUERY = /^(?:Select|Insert|Update|Delete|Merge|DeclareCursor|CreateTableAs|Copy|Call)Stmt$/;
 
 /** Reads the actions of a query, in order. Only a statement that `isWanted` accepts is a search or a write. */
 export function readActions(sql: string, isWanted: (sql: string) => boolean): Action[] {
@@ -61,7 +64,7 @@ function readStatement(script: Script, statement: Statement, isWanted: (sql: str
 
   const sets = 'SelectStmt' in node ? readSetConfigs(node) : [];
   if (!isWanted(textOf(script.source, statement))) return sets;
-  if (!isPlainSelect(node)) return [...sets, { kind: 'write' }];
+  if (!isPlainSelect(node)) return RUNS_QUERY.test(nodeKind(node)) ? [...sets, { kind: 'write' }] : sets;
   const lifted = liftStatement(script, statement);
   checkTokenCount({ file: '', text: lifted.sql }, 'the statement', LIMITS.statementTokens);
   return [...sets, { kind: 'search', ...lifted }];

@@ -2,17 +2,16 @@
 import { AdvisorError, freeName } from '../../../core/index.js';
 import {
   describePostgresError,
-  exactFallback,
   LiveFailure,
   mentionsName,
   NoSearchError,
   PostgresError,
-  type BoundQuery,
 } from '../../../postgres/index.js';
 import { hashText } from '../../../project/index.js';
-import { isVectorColumn, statementShape, type Catalog } from '../../../sql/index.js';
-import { LOG_HELP, type ApplicationSearch } from './find.js';
-import { shapeOf } from './merge.js';
+import { isVectorColumn, type Catalog } from '../../../sql/index.js';
+import { findExactTwin } from '../../observed/bind.js';
+import { LOG_HELP, type ApplicationSearch } from '../../observed/find.js';
+import { shapeOf } from '../../observed/merge.js';
 import { bindFound, NoRowsError, openSearch, type AuditSite, type OpenedSearch } from './open.js';
 
 export interface UnmeasuredSearch {
@@ -26,8 +25,6 @@ export interface UnmeasuredSearch {
 const MOST_STATEMENTS = 20;
 /** No further statement is opened once this share of the budget is spent. */
 const OPEN_UNTIL = 0.4;
-/** An exact twin is taken for a statement's fallback only if it is called this often, and so is no one's experiment. */
-const LEAST_FALLBACK_SHARE = 0.05;
 
 export async function openSearches(site: AuditSite, all: readonly ApplicationSearch[]) {
   const { pacer } = site;
@@ -121,21 +118,4 @@ function nameSearch(found: ApplicationSearch, { tables, routines }: Catalog): st
   const searchable = [...routines, ...withVectors];
   const subject = searchable.find(({ name }) => mentionsName(found.statement.text, name))?.name ?? 'search';
   return `${subject.replace(/\W+/g, '_').toLowerCase()}_${hashText(shapeOf(found)).slice(0, 6)}`;
-}
-
-/** Finds the statement that advisor gives as another's exact fallback, if the application sends that too. */
-function findExactTwin(
-  found: ApplicationSearch,
-  bound: BoundQuery,
-  all: readonly ApplicationSearch[],
-): ApplicationSearch | undefined {
-  if (found.configured ?? bound.unfollowed) return undefined;
-  const shape = statementShape(exactFallback(bound).text);
-  return all.find(
-    (other) =>
-      other !== found &&
-      other.user === found.user &&
-      (other.calls ?? 0) >= LEAST_FALLBACK_SHARE * (found.calls ?? 0) &&
-      shapeOf(other) === shape,
-  );
 }

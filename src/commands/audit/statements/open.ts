@@ -3,7 +3,6 @@
 import { AdvisorError, at, groupBy, list, unique } from '../../../core/index.js';
 import { QueryVectors, Random, scopeId, takeCensus } from '../../../corpus/index.js';
 import {
-  catchProjectError,
   LiveProber,
   readSubject,
   reviewStatement,
@@ -25,24 +24,22 @@ import {
   type Query,
   type Schema,
 } from '../../../postgres/index.js';
-import { baseline, readQuery, type Project, type ProjectQuery } from '../../../project/index.js';
-import { literal, withParameterTypes } from '../../../sql/index.js';
-import { dummyValue, TYPES_TO_TRY } from '../../init/draft-queries.js';
-import type { Assumptions } from './assumptions.js';
-import type { ApplicationSearch } from './find.js';
-import { chooseOptionalFilters, narrowScopes, readLoggedCalls } from './scopes.js';
+import { baseline, type Project, type ProjectQuery } from '../../../project/index.js';
+import { literal } from '../../../sql/index.js';
+import type { Assumptions } from '../../observed/assumptions.js';
+import { bindObserved } from '../../observed/bind.js';
+import type { ApplicationSearch } from '../../observed/find.js';
+import { narrowScopes, readLoggedCalls } from '../../observed/scopes.js';
 import {
   applicationRole,
   checkSeesSameRows,
-  chooseFilterSettings,
   chooseRoles,
   chooseSearchSettings,
   describeVariant,
   withReachableOwner,
   type SessionFlags,
-} from './session.js';
+} from '../../observed/session.js';
 import { checkIsPlainSelect, checkOnlyReads } from './side-effects.js';
-import { chooseParameters } from './values.js';
 
 /** The live database, with what the user says of it. */
 export interface AuditSite {
@@ -84,7 +81,7 @@ export async function bindFound(site: AuditSite, found: ApplicationSearch, name:
   const assumptions: Assumptions = { notes: [], doubts: [] };
   if (found.variant) assumptions.notes.push(describeVariant(found));
   const own = {
-    ...(await chooseRoles(site, found, assumptions)),
+    ...(await chooseRoles(session, site, found, assumptions)),
     settings: chooseSearchSettings(found, flags, assumptions),
     ...(flags.fallback && { fallback: 'exact' as const }),
   };
@@ -101,33 +98,8 @@ export async function bindFound(site: AuditSite, found: ApplicationSearch, name:
     return { query, bound, assumptions, bind };
   }
 
-  const unknown = new Set<number>();
-  const lastResort = (number: number, type: string) => {
-    unknown.add(number);
-    return { value: dummyValue(type) };
-  };
-  const draft = async (text: string): Promise<ProjectQuery> => {
-    const config = { sql: '', params: {}, settings: {}, prepared: found.prepared };
-    const source = { ...found.statement, text };
-    return {
-      ...(await readQuery(name, config, () => Promise.resolve({ source }), project.configError)),
-      ...own,
-      lastResort,
-    };
-  };
-  const first = await bindWithTypes(found.statement.text, draft, bind);
-  const query = {
-    ...first.query,
-    params: chooseParameters(
-      found,
-      first.bound,
-      { unknown, chosen: chooseOptionalFilters(found, first.bound, assumptions) },
-      { limit: flags.limit, k: project.bars.k },
-      assumptions,
-    ),
-    settings: { ...own.settings, ...chooseFilterSettings(found, first.bound, flags, assumptions) },
-  };
-  return { query, bound: await bind(query), assumptions, bind };
+  const observed = await bindObserved(found, { ...own, name }, { project, flags, assumptions, bind });
+  return { ...observed, assumptions, bind };
 }
 
 /** @throws AdvisorError if the statement cannot be measured. */
@@ -230,24 +202,6 @@ function findConstants({ lifted, source }: ApplicationSearch, query: Query): Map
         : [],
     ),
   );
-}
-
-/** A driver declares the types that Postgres cannot infer, as in `$1 IS NULL`. Neither a log nor the view shows them. */
-async function bindWithTypes(
-  text: string,
-  draft: (text: string) => Promise<ProjectQuery>,
-  bind: (query: ProjectQuery) => Promise<BoundQuery>,
-): Promise<{ query: ProjectQuery; bound: BoundQuery }> {
-  const query = await draft(text);
-  const result = await bind(query).catch(catchProjectError);
-  if (!(result instanceof AdvisorError)) return { query, bound: result };
-  const untyped = /could not determine data type of parameter \$(\d+)/.exec(result.message)?.[1];
-  for (const type of untyped ? TYPES_TO_TRY : []) {
-    const typed = withParameterTypes(text, new Map([[Number(query.placeholder(Number(untyped)).key), type]]));
-    const retried = typed !== text && (await bindWithTypes(typed, draft, bind).catch(catchProjectError));
-    if (retried && !(retried instanceof AdvisorError)) return retried;
-  }
-  throw result;
 }
 
 function describeProbes(

@@ -7,7 +7,7 @@ import {
   methodOfSetting,
   PROPOSED_METHOD,
   unique,
-} from '../../../core/index.js';
+} from '../../core/index.js';
 import {
   checkSettings,
   computedScanSettings,
@@ -18,14 +18,13 @@ import {
   type BoundQuery,
   type Schema,
   type Session,
-} from '../../../postgres/index.js';
-import type { ProjectQuery, QueryConfig } from '../../../project/index.js';
-import { identifier } from '../../../sql/index.js';
-import { guessSettings, UNKNOWN_SETTING } from '../../init/guess-session.js';
+} from '../../postgres/index.js';
+import type { ProjectQuery, QueryConfig } from '../../project/index.js';
+import { identifier } from '../../sql/index.js';
+import { guessSettings, UNKNOWN_SETTING } from '../init/guess-session.js';
 import type { Assumptions } from './assumptions.js';
 import type { ApplicationSearch } from './find.js';
 import { showsLimit } from './limits.js';
-import type { AuditSite } from './open.js';
 import { mostCommon } from './values.js';
 
 /** What the user says of the application's sessions. It overrides every other source. */
@@ -80,16 +79,15 @@ export function applicationRole(
 
 /** A role that advisor cannot switch to still gives its stored settings, and `checkSeesSameRows` must then agree. */
 export async function chooseRoles(
-  { pacer, flags, schema, connectedAs }: AuditSite,
+  session: Session,
+  { flags, schema, connectedAs }: { flags: SessionFlags; schema: Schema; connectedAs: string },
   found: ApplicationSearch,
   { doubts }: Assumptions,
 ): Promise<Pick<ProjectQuery, 'role' | 'login'>> {
   const login = found.configured?.login ?? found.user;
   const role = applicationRole(found, flags);
   if (role !== undefined) {
-    return (await canSwitchTo(pacer.session, role))
-      ? { role, login }
-      : { role: connectedAs, login: login ?? role };
+    return (await canSwitchTo(session, role)) ? { role, login } : { role: connectedAs, login: login ?? role };
   }
   const tuned = unique(
     schema.storedSettings.flatMap((each) => (methodOfSetting(each.name) && each.role) || []),

@@ -1,10 +1,10 @@
 // Decides which of an observed statement's equality filters are its scope. Binding takes each of them for one, but a
 // status, an optional filter or a list of values would then be probed in ways that the application never calls it.
-import { at, groupBy, list, minBy, sum, unique, uniqueBy } from '../../../core/index.js';
-import { totalRows, type Census, type LiveScope } from '../../../corpus/index.js';
-import { arrayLiteral, type BoundQuery, type Scope, type ScopeExpression } from '../../../postgres/index.js';
-import { columnsIn, parametersIn, subterms, withoutCasts, type Term } from '../../../sql/index.js';
-import type { Assumptions } from './assumptions.js';
+import { at, groupBy, list, minBy, sum, unique, uniqueBy } from '../../core/index.js';
+import { totalRows, type Census, type LiveScope } from '../../corpus/index.js';
+import { arrayLiteral, type BoundQuery, type Scope, type ScopeExpression } from '../../postgres/index.js';
+import { columnsIn, parametersIn, subterms, withoutCasts, type Term } from '../../sql/index.js';
+import { ENOUGH_CALLS, type Assumptions } from './assumptions.js';
 import { LOG_HELP, type ApplicationSearch } from './find.js';
 import { loggedValues, type Parameters } from './values.js';
 
@@ -27,15 +27,13 @@ interface Call {
 
 /** A column with no more values than this, beside one that has more, may be a status and not a tenant. */
 const FEW_VALUES = 10;
-/** A value that stays the same over this many logged calls is taken to be a constant of the application. */
-const ENOUGH_CALLS = 20;
 /** A list is probed one value at a time if this share of the logged calls ask for only one. */
 const SINGLE_SHARE = 0.1;
-const TENANT_NAME =
+export const TENANT_NAME =
   /tenant|org(?:ani[sz]ation|_?id|\b)|account|customer|client|workspace|team|project|user|owner|namespace|collection/i;
 const STATUS_NAME = /(?:status|phase|visibility)\W*$/i;
 /** Applications search the rows that have one of these statuses, or whose flag of such a name is true. */
-const SEARCHED = /^(?:is_?)?(?:active|live|published|ready|current|latest|enabled|visible|approved)$/i;
+export const SEARCHED = /^(?:is_?)?(?:active|live|published|ready|current|latest|enabled|visible|approved)$/i;
 /** Applications search the rows whose flag of such a name is false. */
 const NOT_SEARCHED = /deleted|archived|hidden|disabled|removed|trashed|draft/i;
 
@@ -108,7 +106,7 @@ function isGiven(value: string | null): boolean {
   return value !== null;
 }
 
-function isStatus({ label, column }: ScopeExpression): boolean {
+export function isStatus({ label, column }: ScopeExpression): boolean {
   return column?.type === 'bool' || STATUS_NAME.test(label);
 }
 
@@ -292,7 +290,7 @@ function isList({ parameters }: BoundQuery, index: number): boolean {
 }
 
 /** Returns the values that a parameter holds, spelt as Postgres prints them. */
-function readValues(query: BoundQuery, index: number, text: string | null): (string | null)[] {
+export function readValues(query: BoundQuery, index: number, text: string | null): (string | null)[] {
   if (text === null) return [null];
   if (at(query.parameters, index).type === 'bool') return [/^(?:t|y|on|1)/i.test(text) ? 't' : 'f'];
   if (!isList(query, index)) return [text];

@@ -1,4 +1,4 @@
-// Finds the statements that an audit measures: those of the config, of the logs, and of pg_stat_statements.
+// Finds the statements that a live database is sent: those of the config, of the logs, and of pg_stat_statements.
 import {
   AdvisorError,
   count,
@@ -6,9 +6,15 @@ import {
   groupBy,
   sum,
   type AuditedStatement,
-} from '../../../core/index.js';
-import { mentionsName, Pacer } from '../../../postgres/index.js';
-import { readLogs, type LogContents, type LoggedCall, type ProjectQuery } from '../../../project/index.js';
+} from '../../core/index.js';
+import { mentionsName, Pacer } from '../../postgres/index.js';
+import {
+  readLogs,
+  type LogContents,
+  type LoggedCall,
+  type LoggedSearch,
+  type ProjectQuery,
+} from '../../project/index.js';
 import {
   DISTANCE_PATTERN,
   restoreNormalized,
@@ -16,7 +22,7 @@ import {
   withParameterTypes,
   type Catalog,
   type Source,
-} from '../../../sql/index.js';
+} from '../../sql/index.js';
 import { mergeSources, shapeOf } from './merge.js';
 import {
   findSeenSettings,
@@ -30,6 +36,9 @@ export interface ApplicationSearch {
   readonly source: AuditedStatement['source'];
   /** Where the statement was found, and its text. The parameters of a logged one are numbered as in `samples`. */
   readonly statement: Source;
+  /** The statement's text without the casts that stand for the types which the client declares. */
+  readonly sql?: string;
+  readonly types?: LoggedSearch['types'];
   readonly calls: number | null;
   /** The statement as the config has it, if it is from there. */
   readonly configured?: ProjectQuery;
@@ -37,7 +46,7 @@ export interface ApplicationSearch {
   readonly user?: string;
   readonly role?: string;
   readonly prepared: boolean;
-  /** The numbers of the parameters that are constants in the text which the application prepares. */
+  /** The numbers of the parameters that are constants in the text which the application sends. */
   readonly lifted?: readonly number[];
   readonly samples: readonly LoggedCall[];
   /** The mean rows that a call returned, if pg_stat_statements has it. */
@@ -58,7 +67,7 @@ interface Sources {
 }
 
 /** Lists the searches with the most called first. A statement that several sources have is taken from the best of them. */
-export async function findAuditedSearches(
+export async function findLiveSearches(
   pacer: Pacer,
   { catalog, configured, logs, signal }: Sources,
 ): Promise<{ searches: ApplicationSearch[]; caveats: string[] }> {
@@ -80,21 +89,13 @@ export async function findAuditedSearches(
     return { source: 'config', statement, calls: null, configured: query, prepared, samples: [] };
   });
   const fromLogs = (log?.searches ?? []).map((search): ApplicationSearch => {
-    const { sql, position, types } = search;
-    const statement = {
-      file: formatPosition(position),
-      text: withParameterTypes(sql, byNumber(types)),
-      generated: true,
-    };
     // A SET for a whole session may be older than the log.
     const seen = findSeenSettings(stats, search, { onlyOfSessions: !log?.isPartial });
     const ofOthers = (log?.sessionSettings ?? []).flatMap(({ user, name }) =>
       user === search.user ? name : [],
     );
     return {
-      ...search,
-      source: 'log',
-      statement,
+      ...fromLoggedSearch(search),
       seen: { ...seen, unknown: [...seen.unknown, ...ofOthers] },
     };
   });
@@ -113,6 +114,12 @@ export async function findAuditedSearches(
     searches,
     caveats: [...(isOnlySource && stats.caveat ? [stats.caveat] : []), ...(log ? describeLog(log) : [])],
   };
+}
+
+export function fromLoggedSearch(search: LoggedSearch): ApplicationSearch {
+  const { sql, position, types } = search;
+  const text = withParameterTypes(sql, byNumber(types));
+  return { ...search, source: 'log', statement: { file: formatPosition(position), text, generated: true } };
 }
 
 /** A statement that is not a SELECT is no search of the application's, and is left out. */

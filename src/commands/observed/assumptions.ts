@@ -1,5 +1,8 @@
-// What an audit assumes about a statement, and which verdicts that leaves in doubt.
-import type { AuditVerdict } from '../../../core/index.js';
+// What is assumed about an observed statement, and which verdicts that leaves in doubt.
+import type { AuditVerdict } from '../../core/index.js';
+
+/** What holds over this many calls is taken to be the application's habit, and no accident or experiment. */
+export const ENOUGH_CALLS = 20;
 
 /** Why some verdicts cannot be trusted, which makes them `unproven`. */
 export interface Doubt {

@@ -1,7 +1,8 @@
 // Reads an application's searches, and what can be seen of its settings, from pg_stat_statements.
-import { escapeRegExp, groupBy, list, methodOfSetting, minBy, sum, unique } from '../../../core/index.js';
-import { onPostgresError, PostgresError, type Session } from '../../../postgres/index.js';
-import { OWN_STATEMENT } from '../../../sql/index.js';
+import { escapeRegExp, groupBy, list, methodOfSetting, minBy, sum, unique } from '../../core/index.js';
+import { onPostgresError, PostgresError, type Session } from '../../postgres/index.js';
+import { OWN_STATEMENT } from '../../sql/index.js';
+import { ENOUGH_CALLS } from './assumptions.js';
 
 export interface CountedStatement {
   readonly user: string;
@@ -41,9 +42,6 @@ const SET_CONFIG = /^\s*select\s+(?:pg_catalog\.)?set_config\s*\(/i;
 /** Other settings matter too, but one of these is taken to apply only if it is made about as often as the search. */
 const PLANNER_SETTING =
   /^(?:enable_(?:indexscan|seqscan|sort|bitmapscan)|random_page_cost|plan_cache_mode|work_mem)$/;
-
-/** With fewer calls of a search than this, someone's experiment with such a setting could be taken for the application's. */
-const ENOUGH_CALLS = 20;
 
 /** `words` are the names of the functions that may hold a search. */
 export async function readStatStatements(

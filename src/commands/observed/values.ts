@@ -1,8 +1,8 @@
 // Chooses what an observed statement's parameters are given: a scope, a logged value, or an assumed one.
-import { AdvisorError, at, groupBy, minBy, sum, unique } from '../../../core/index.js';
-import type { BoundQuery } from '../../../postgres/index.js';
-import type { LoggedCall, QueryConfig } from '../../../project/index.js';
-import { distancesIn, isTimeType, parametersIn } from '../../../sql/index.js';
+import { AdvisorError, at, groupBy, minBy, sum, unique } from '../../core/index.js';
+import type { BoundQuery } from '../../postgres/index.js';
+import type { LoggedCall, QueryConfig } from '../../project/index.js';
+import { distancesIn, isTimeType, parametersIn } from '../../sql/index.js';
 import type { Assumptions } from './assumptions.js';
 import {
   excludesValues,

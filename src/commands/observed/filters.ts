@@ -1,6 +1,6 @@
 // Reads what a statement's conditions do with one of its parameters.
-import { at } from '../../../core/index.js';
-import type { BoundQuery } from '../../../postgres/index.js';
+import { at } from '../../core/index.js';
+import type { BoundQuery } from '../../postgres/index.js';
 import {
   columnsIn,
   filtersOnParameter,
@@ -14,8 +14,8 @@ import {
   tryParseJson,
   withoutCasts,
   type Term,
-} from '../../../sql/index.js';
-import { dummyValue } from '../../init/draft-queries.js';
+} from '../../sql/index.js';
+import { dummyValue } from '../init/draft-queries.js';
 
 /** A parameter that is only a column of a subquery or of VALUES, and that no condition reads, decides nothing. */
 export function mayFilter({ search, conditions }: BoundQuery, number: number): boolean {

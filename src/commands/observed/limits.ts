@@ -1,15 +1,14 @@
 // Chooses the LIMIT and the OFFSET of an observed statement, and says when the choice leaves a verdict in doubt.
-import { indexMethod, isGraphMethod, percentile, scansIteratively, sum } from '../../../core/index.js';
-import type { Survey } from '../../../measure/index.js';
-import type { LoggedCall } from '../../../project/index.js';
-import { distancesIn } from '../../../sql/index.js';
-import type { Doubt } from './assumptions.js';
+import { indexMethod, isGraphMethod, percentile, scansIteratively, sum } from '../../core/index.js';
+import type { Survey } from '../../measure/index.js';
+import type { LoggedCall } from '../../project/index.js';
+import { distancesIn } from '../../sql/index.js';
+import { ENOUGH_CALLS, type Doubt } from './assumptions.js';
 import type { ApplicationSearch } from './find.js';
 
 const USUAL_LIMITS = [1, 3, 4, 5, 8, 10, 15, 20, 25, 30, 50, 100, 200, 250, 500, 1000];
 /** Up to this, any whole number is a likely LIMIT. */
 const SMALL_LIMIT = 30;
-const ENOUGH_CALLS = 20;
 const LIMIT_HELP = 'give its largest LIMIT with --limit';
 
 /** Finds the logged call that scores highest, apart from the top hundredth. A call that scores NaN is left out. */

@@ -1,8 +1,8 @@
 // Merges what the config, the logs and pg_stat_statements show of the same statement. A statement is measured once for
 // each role and each set of settings that it runs under.
-import { groupBy, sum } from '../../../core/index.js';
-import { hashText } from '../../../project/index.js';
-import { statementShape } from '../../../sql/index.js';
+import { groupBy, sum } from '../../core/index.js';
+import { hashText } from '../../project/index.js';
+import { statementShape } from '../../sql/index.js';
 import type { ApplicationSearch } from './find.js';
 import { loggedSettings } from './session.js';
 

@@ -1,0 +1,28 @@
+// The command line of `advisor capture`.
+import { masked } from '../../postgres/index.js';
+import { EXIT_CODE, runCliCommand, type CliCommand } from '../cli/command.js';
+import { addSharedFlags, LOG_OPTION, type SharedFlags } from '../cli/options.js';
+import { capture } from './capture.js';
+
+export const captureCommand: CliCommand = {
+  name: 'capture',
+  description:
+    'record the searches and the schema of your tests, or of a log, and write them into the config',
+  examples: [
+    { purpose: 'Run the tests against a sandbox, and record their searches', line: 'capture -- npm test' },
+    { purpose: 'Migrate first, if the tests do not', line: "capture -- 'alembic upgrade head && pytest'" },
+    { purpose: "Read the searches from a server's log", line: 'capture --log postgresql.log' },
+  ],
+  configure(command, signal) {
+    const help = { timeout: 'the longest that the command may run (default: 600)' };
+    command
+      .argument('[command...]', 'what to run, after --; default: capture in the config')
+      .option(...LOG_OPTION);
+    addSharedFlags(command, { help }).action((words: string[], flags: SharedFlags) =>
+      runCliCommand(flags, signal, {
+        work: (options) => masked(capture)({ ...options, command: words }),
+        finish: ({ outcome }) => (outcome === 'captured' ? EXIT_CODE.yes : EXIT_CODE.couldNotMeasure),
+      }),
+    );
+  },
+};
