@@ -93,4 +93,5 @@ export {
   readRawStart,
   readText,
   type FileRef,
+  type UnsavedFiles,
 } from './text-file.js';

@@ -9,7 +9,7 @@ import { parseConfig, type ConfigError } from './config/read.js';
 import { readCorpus, type ProjectCorpus } from './corpora.js';
 import { readQuery, readStatement, type ProjectQuery, type ReadInput } from './query.js';
 import { readSchemaPlan, type SchemaPlan } from './schema.js';
-import { fileRef, hashText, readText } from './text-file.js';
+import { fileRef, findUnsaved, hashText, readText, type UnsavedFiles } from './text-file.js';
 
 /** Everything that the user wrote, read and checked as far as is possible without a database. */
 export interface Project {
@@ -45,6 +45,12 @@ export interface ConfiguredProject extends Project {
   readonly config: Config;
 }
 
+interface LoadOptions {
+  /** The values of top-level keys that the config may leave out. */
+  readonly defaults?: object;
+  readonly unsaved?: UnsavedFiles;
+}
+
 /** Loads the whole project. The default `candidates` folder may be missing, but one that is named must exist. */
 export async function loadProject(configFile: string, candidatesFolder?: string): Promise<ConfiguredProject> {
   const project = await loadCorpora(await loadWithoutCorpora(configFile));
@@ -72,7 +78,10 @@ export async function loadCorpora(project: ConfiguredProject): Promise<Configure
 }
 
 /** Loads the project without its corpora and candidates, whose files may be large or not checked out. */
-export async function loadWithoutCorpora(configFile: string, defaults?: object): Promise<ConfiguredProject> {
+export async function loadWithoutCorpora(
+  configFile: string,
+  { defaults, unsaved }: LoadOptions = {},
+): Promise<ConfiguredProject> {
   const root = dirname(resolve(configFile));
   if (!existsSync(configFile)) {
     throw new AdvisorError('there is no such config file', {
@@ -81,13 +90,13 @@ export async function loadWithoutCorpora(configFile: string, defaults?: object):
     });
   }
   const inputs: Record<string, string> = {};
-  const read = hashingReader(root, inputs);
+  const read = hashingReader(root, inputs, unsaved);
   const source = await read(resolve(configFile), LIMITS.configSize);
   const { config, configError } = parseConfig(source, defaults);
 
   checkTraffic(config, configError);
 
-  const project = await loadSchemaOnly(root, config, configError);
+  const project = await loadSchemaOnly(root, config, configError, unsaved);
   for (const { file, text } of project.schema.sources) inputs[file] = hashText(text);
 
   const readReference = (reference: string) => readStatement(root, reference, read);
@@ -103,11 +112,12 @@ export async function loadSchemaOnly(
   root: string,
   config: Omit<Config, 'queries'>,
   configError: ConfigError,
+  unsaved?: UnsavedFiles,
 ): Promise<Project> {
   const { bars, allow, caps, traffic, productionRows, columns, postgres } = config;
   return {
     root,
-    schema: await readSchemaPlan(root, config.schema, configError),
+    schema: await readSchemaPlan(root, config.schema, configError, unsaved),
     columns,
     bars,
     allow,
@@ -132,9 +142,10 @@ export async function loadSchemaOnly(
 }
 
 /** Makes a function that reads files relative to the root, and records the hash of each in `inputs`. */
-function hashingReader(root: string, inputs: Record<string, string>): ReadInput {
+function hashingReader(root: string, inputs: Record<string, string>, unsaved?: UnsavedFiles): ReadInput {
   return async (name, limit) => {
-    const source = await readText(fileRef(root, name), limit);
+    const ref = fileRef(root, name);
+    const source = findUnsaved(ref, unsaved) ?? (await readText(ref, limit));
     inputs[source.file] = hashText(source.text);
     return source;
   };
@@ -148,6 +159,6 @@ function guessCaveats({ file, text }: Source): string[] {
   if (lines.length === 0) return [];
   const where = `${lines.length > 1 ? 'lines' : 'line'} ${list(lines)}`;
   return [
-    `${file} still has guesses from init, on ${where}, so this result may not hold for the application. Check each, and delete its comment.`,
+    `${file} still has guesses, on ${where}, so this result may not hold for the application. Check each, and delete its comment.`,
   ];
 }

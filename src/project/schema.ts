@@ -8,7 +8,16 @@ import { configPath, urlEnv } from './config/values.js';
 import { LAYOUT_IDS } from './layouts/layout.js';
 import { isInSupabaseFolder } from './layouts/supabase.js';
 import { readMigrations, type Migrations } from './migrations.js';
-import { errorIn, fileRef, readFileSize, readRawStart, readText, type FileRef } from './text-file.js';
+import {
+  errorIn,
+  fileRef,
+  findUnsaved,
+  readFileSize,
+  readRawStart,
+  readText,
+  type FileRef,
+  type UnsavedFiles,
+} from './text-file.js';
 
 const scalar = z.union([z.string(), z.number(), z.boolean()]).transform(String);
 
@@ -79,6 +88,7 @@ export async function readSchemaPlan(
   root: string,
   config: SchemaConfig,
   configError: ConfigError,
+  unsaved?: UnsavedFiles,
 ): Promise<SchemaPlan> {
   const migrations = config.migrations ? await readMigrations(root, config.migrations, config) : undefined;
   const { path } = fileRef(root, config.migrations ?? config.file ?? '.');
@@ -88,7 +98,9 @@ export async function readSchemaPlan(
   const roles = migrations?.layout.id === 'supabase' ? [`${path}/../roles.sql`] : [];
   const names = [...roles.filter((file) => existsSync(file)), ...config.before, config.file ?? []].flat();
   const scripts = [];
-  for (const name of names) scripts.push(await readScript(fileRef(root, name)));
+  for (const ref of names.map((name) => fileRef(root, name))) {
+    scripts.push(findUnsaved(ref, unsaved) ?? (await readScript(ref)));
+  }
   const after = [];
   for (const name of config.after) after.push(await readScript(fileRef(root, name)));
 

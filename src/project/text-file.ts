@@ -43,6 +43,14 @@ export function fileRef(root: string, name: string): FileRef {
   return { path, file: relative(root, path).split(sep).join('/') || '.' };
 }
 
+/** Texts to read in place of the files on disk, by their relative names. */
+export type UnsavedFiles = ReadonlyMap<string, string>;
+
+export function findUnsaved({ file }: FileRef, unsaved: UnsavedFiles | undefined): Source | undefined {
+  const text = unsaved?.get(file);
+  return text === undefined ? undefined : { file, text };
+}
+
 /** Reads a file in UTF-8, Windows-1252, or UTF-16 with a BOM, and turns every line end into LF. */
 export async function readText(ref: FileRef, limit: InputLimit = LIMITS.scriptSize): Promise<Source> {
   const { path, file } = ref;

@@ -191,7 +191,9 @@ async function readSite(pacer: Pacer, project: Project, options: AuditOptions) {
 async function loadAuditProject(configFile: AuditOptions['config']): Promise<Project> {
   const file = configFile ?? (existsSync('advisor.yaml') && 'advisor.yaml');
   const configured =
-    file === false ? undefined : await loadWithoutCorpora(file, { schema: LIVE_SOURCES.schema });
+    file === false
+      ? undefined
+      : await loadWithoutCorpora(file, { defaults: { schema: LIVE_SOURCES.schema } });
   if (configured) checkWaivers(configured);
   const config = configSchema.omit({ queries: true }).parse(LIVE_SOURCES);
   const live = await loadSchemaOnly('.', config, (_, message, help) => new AdvisorError(message, { help }));

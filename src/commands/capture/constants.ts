@@ -38,6 +38,8 @@ export interface ValueSources {
 }
 
 const MAX_WORD_LENGTH = 40;
+/** A longer list of fractions is a vector, and no list of weights. */
+const MOST_NUMBERS = 16;
 const SECRET =
   /secret|passw|token|bearer|credential|api_?key|(?:^|_)key$|(?:^|_)hash$|(?=[a-z]*\d)[a-z\d]{16}/i;
 const TAKES_SECRET = /crypt|hmac|digest/i;
@@ -93,6 +95,7 @@ export class ConstantFinder {
     if (logged.length === 0) {
       return { kind: 'value', value, isInlined: false, guess: "put the application's own value here" };
     }
+    if (this.isQueryVector(value)) return { kind: 'vector' };
     const isInlined = this.isInlined(index) && logged.length === 1 && !isTimeType(type);
     if (value === null || this.mayKeep(index, value, isInlined)) return { kind: 'value', value, isInlined };
     if (excludesValues(this.bound, index + 1)) {
@@ -147,6 +150,13 @@ export class ConstantFinder {
         (isStatus(scope) && (isWord || isCode)) ||
         (isWord && (isBesideVarying || bound.scopes.length > 1));
     return isConstant ? { kind: 'value', value, isInlined } : undefined;
+  }
+
+  /** Binding does not know a vector that a function takes as text or as an array. Its length gives it away. */
+  private isQueryVector(value: string | null): boolean {
+    const { width } = this.bound.column;
+    const length = /^(?=.*\.)[[{][-+\d.e, ]+[\]}]$/i.test(value ?? '') ? (value ?? '').split(',').length : 0;
+    return length === width || length > MOST_NUMBERS;
   }
 
   private mayKeep(index: number, value: string, isInlined: boolean): boolean {

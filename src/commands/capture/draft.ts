@@ -51,7 +51,7 @@ export interface DraftingContext extends ValueSources {
 const MOST_SEARCHES = 100;
 const NO_FLAGS = { set: {} };
 /** Matches what stands before a parameter that is a key of a JSON value. */
-const BEFORE_JSON_KEY = /(?:->>?|#>>?|extract_path(?:_text)?\([\w."]+,)\s*(?:CAST)?\s*\(?\s*$/i;
+const BEFORE_JSON_KEY = /(?:(?<!<)[-#]>>?|extract_path(?:_text)?\([\w."]+,)\s*(?:CAST)?\s*\(?\s*$/i;
 /** Postgres infers these types as well as a driver declares them, and drivers choose an integer's by its size. */
 const INFERRED_TYPE = /^(?:int\d|varchar|text|vector|halfvec|sparsevec)(?:\[\])?$/;
 

@@ -38,7 +38,10 @@ export function writeEntry(
   const values = flatten(entry);
   for (const key of keys ?? values.keys()) {
     const path = ['queries', name, ...key.split(/(?<=^\w+)\./)];
-    if (values.has(key)) editor.set(path, values.get(key), guesses[key] && `guess: ${guesses[key]}`);
+    const value = values.get(key);
+    const isNumber = key.startsWith('settings.') && String(Number(value)) === value;
+    if (values.has(key))
+      editor.set(path, isNumber ? Number(value) : value, guesses[key] && `guess: ${guesses[key]}`);
     else editor.delete(path);
   }
 }

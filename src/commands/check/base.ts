@@ -16,6 +16,8 @@ import {
   type ProjectQuery,
   type SchemaPlan,
 } from '../../project/index.js';
+import type { RunOptions } from '../run.js';
+import { captureAfresh, findCapturing, pairCaptured, type FreshCapture } from './captured.js';
 import type { Checkout, MergeBase } from './git.js';
 import { barLoosened } from './rules/bar-loosened.js';
 import { coverageReduced } from './rules/coverage-reduced.js';
@@ -42,12 +44,18 @@ export interface BaseProject {
   readonly caveats: readonly string[];
 }
 
+interface HeadFacts {
+  readonly unchanged: UnchangedInputs;
+  readonly captured: FreshCapture | undefined;
+  readonly options: RunOptions;
+}
+
 /** `config` is the path of the head's config, from the top of the repository. */
 export async function readBase(
   checkout: Checkout,
   config: string,
   head: ConfiguredProject,
-  unchanged: UnchangedInputs,
+  { unchanged, captured, options }: HeadFacts,
 ): Promise<BaseProject> {
   const names = head.queries.map(({ name }) => name);
   const withoutBase = {
@@ -64,11 +72,11 @@ export async function readBase(
       caveats: [`The base has no ${config}, so the head was judged alone, and every fault counts as new.`],
     };
   }
-  const read = await loadWithoutCorpora(join(checkout.top, path)).catch(catchProjectError);
-  if (read instanceof AdvisorError) return { ...withoutBase, failure: read };
-  if (read.schema.command) await checkout.detach();
+  const loaded = await loadBase(checkout, join(checkout.top, path), options).catch(catchProjectError);
+  options.signal?.throwIfAborted();
+  if (loaded instanceof AdvisorError) return { ...withoutBase, failure: loaded };
 
-  const project = applyQueryRenames(read, head);
+  const project = applyQueryRenames(loaded.project, head, pairCaptured(loaded.captured, captured));
   const sameSchema = unchanged.sameIndirectInputs && isSameSchema(project.schema, head.schema);
   const isAllElseSame = sameSchema && unchanged.sameCorpora && isSameSetup(project, head);
   const baseVersion = ({ name }: ProjectQuery) => project.queries.find((old) => old.name === name);
@@ -92,6 +100,17 @@ export async function readBase(
         : []),
     ],
   };
+}
+
+/** Loads the base's project. If its config has a command to capture, that runs in the checkout first. */
+async function loadBase(checkout: Checkout, file: string, options: RunOptions) {
+  const capturing = await findCapturing(file);
+  if (capturing) await checkout.detach();
+  const onProgress = (message: string) => options.onProgress?.(`${message}, for the base`);
+  const captured = capturing && (await captureAfresh(capturing, { ...options, onProgress }, checkout));
+  const project = await loadWithoutCorpora(file, { unsaved: captured?.unsaved });
+  if (project.schema.command && !capturing) await checkout.detach();
+  return { project, captured };
 }
 
 /**
@@ -119,19 +138,30 @@ function findUnmergedMigrations(
 
 /**
  * Gives each of the base's queries the name that it has in the head. A query counts as renamed if its SQL is
- * similar, or comes from the same place.
+ * similar, or comes from the same place. `paired` has the new names of captured queries, which are known already.
  */
-function applyQueryRenames(base: ConfiguredProject, head: ConfiguredProject): ConfiguredProject {
+function applyQueryRenames(
+  base: ConfiguredProject,
+  head: ConfiguredProject,
+  paired: ReadonlyMap<string, string>,
+): ConfiguredProject {
   const added = head.queries.filter(({ name }) => !base.queries.some((each) => each.name === name));
   const isRenamed = (old: ProjectQuery, now: ProjectQuery) =>
     isSimilarText(old.source.text, now.source.text) ||
     base.config.queries[old.name]?.sql === head.config.queries[now.name]?.sql;
 
-  const names = new Map<string, string>();
-  for (const old of base.queries.filter(({ name }) => !head.queries.some((each) => each.name === name))) {
+  const names = new Map(paired);
+  for (const old of base.queries.filter(
+    ({ name }) => !names.has(name) && !head.queries.some((each) => each.name === name),
+  )) {
     const free = added.filter((each) => isRenamed(old, each) && ![...names.values()].includes(each.name));
     const now = free.find(({ source }) => source.text === old.source.text) ?? free[0];
     if (now) names.set(old.name, now.name);
+  }
+  // A captured query that has no counterpart must not be taken for the one that now has its name.
+  const taken = new Set(names.values());
+  for (const { name } of base.queries) {
+    if (!names.has(name) && taken.has(name)) names.set(name, `${name} of the base`);
   }
   return {
     ...base,
@@ -184,6 +214,7 @@ export async function findUnchangedInputs(
   return {
     sameInputs:
       !queries.some(({ isImported }) => isImported) &&
+      (config.capture === undefined || (await isTreeAsCommitted(base))) &&
       files.every((file) => committed.has(file)) &&
       (await areAsCommitted(base, committed)),
     sameCorpora,

@@ -14,7 +14,14 @@ import {
   type SliceFigures,
 } from '../../core/index.js';
 import { summariseScales } from '../../corpus/index.js';
-import { checkWaivers, isError, toFinding, type SliceResult } from '../../measure/index.js';
+import {
+  applyWaiver,
+  checkWaivers,
+  isError,
+  toFinding,
+  type FindingDraft,
+  type SliceResult,
+} from '../../measure/index.js';
 import {
   baseline,
   checkCoverage,
@@ -22,10 +29,12 @@ import {
   loadWithoutCorpora,
   withProfile,
   withUncovered,
+  type ConfiguredProject,
   type Project,
 } from '../../project/index.js';
 import { resolveRunOptions, type EffortOptions, type RunOptions } from '../run.js';
 import { findUnchangedInputs, readBase } from './base.js';
+import { captureAfresh, findCapturing } from './captured.js';
 import { compareWithBase, type CheckResult } from './compare.js';
 import { severityRank } from './findings.js';
 import { findMergeBase, withCheckout, type MergeBase } from './git.js';
@@ -58,22 +67,35 @@ interface CheckRun {
 export async function check(options: CheckOptions): Promise<CheckReport> {
   const started = performance.now();
   const { config: file, profile, runnerOptions } = resolveRunOptions(options);
-  const head = await loadWithoutCorpora(file);
+  const capturing = await findCapturing(file);
+  // A wrong ref is reported before the tests run, and a wrong config before git is asked.
+  const early = capturing && (await findMergeBase(capturing.root, options.base));
+  const captured = capturing && (await captureAfresh(capturing, options));
+  const head = await loadWithoutCorpora(file, { unsaved: captured?.unsaved });
   checkWaivers(head);
   const uncovered = await checkCoverage(head);
-  const mergeBase = await findMergeBase(head.root, options.base);
+  const mergeBase = early ?? (await findMergeBase(head.root, options.base));
   const config = mergeBase.prefix + basename(file);
   const run = { mergeBase, config, command: rerunCommand(mergeBase, config, options), head, started };
+  const stale = (captured?.findings ?? []).map((finding) => applyWaiver(finding, head.waivers));
+  const captureCaveats = captured?.caveats ?? [];
+  const withoutMeasuring = () =>
+    buildReport(
+      run,
+      stale.length > 0
+        ? { compared: true, findings: stale, comparisons: [], caveats: captureCaveats }
+        : undefined,
+    );
 
   const unchanged = await findUnchangedInputs(head, mergeBase);
   if (unchanged.sameInputs && unchanged.sameCorpora && unchanged.sameIndirectInputs) {
-    return withUncovered(buildReport(run), uncovered);
+    return withUncovered(withoutMeasuring(), uncovered);
   }
 
   runnerOptions.progress('reading the base');
   const report = await withCheckout(mergeBase, options.signal, async (checkout) => {
-    const base = await readBase(checkout, config, head, unchanged);
-    if (base.affected.length + base.findings.length === 0) return buildReport(run);
+    const base = await readBase(checkout, config, head, { unchanged, captured, options });
+    if (base.affected.length + base.findings.length === 0) return withoutMeasuring();
 
     const project = withProfile(await loadCorpora(head), profile);
     return withPullRequest(project, base, options, async (change) => {
@@ -81,9 +103,16 @@ export async function check(options: CheckOptions): Promise<CheckReport> {
       const { findings, comparisons, caveats } = await compareWithBase(change, plan);
       return buildReport(run, {
         compared: change.base !== undefined,
-        findings: [...findings, ...base.findings],
+        findings: [...findings, ...base.findings, ...stale],
+        statements: findChangedStatements(base.project, head, findings),
         comparisons,
-        caveats: [...base.caveats, ...caveats, ...change.head.project.caveats, ...change.head.caveats],
+        caveats: [
+          ...captureCaveats,
+          ...base.caveats,
+          ...caveats,
+          ...change.head.project.caveats,
+          ...change.head.caveats,
+        ],
       });
     });
   });
@@ -106,7 +135,7 @@ function rerunCommand(
 /** `result` is absent when no input has changed, so that nothing was measured. */
 function buildReport(
   { mergeBase, config, command, head, started }: CheckRun,
-  result?: CheckResult & { readonly compared: boolean },
+  result?: CheckResult & Pick<CheckReport, 'statements'> & { readonly compared: boolean },
 ): CheckReport {
   const { findings = [], comparisons = [], caveats = [], compared = true } = result ?? {};
   const mostSevereFirst = findings.toSorted((a, b) => severityRank(a) - severityRank(b));
@@ -125,11 +154,28 @@ function buildReport(
       existing: finding.existing,
     })),
     queries: head.queries.map(({ name }) => name),
+    statements: result?.statements,
     slices: comparisons.map(reportSlice),
     corpora: groupBy(comparisons, ({ query, corpus }) => JSON.stringify([query, corpus])).map(reportCorpus),
     caveats: unique(caveats),
     command,
     timings: { wallMs: Math.round(performance.now() - started) },
+  });
+}
+
+/** Gives both versions of each captured statement that has a new problem, since no diff of the pull request shows them. */
+function findChangedStatements(
+  base: Project | undefined,
+  head: ConfiguredProject,
+  findings: readonly FindingDraft[],
+): CheckReport['statements'] {
+  if (head.config.capture === undefined) return undefined;
+  return head.queries.flatMap(({ name, source }) => {
+    const before = base?.queries.find((each) => each.name === name)?.source.text.trim();
+    const hasProblem = findings.some(({ query, severity }) => query === name && severity !== 'note');
+    return hasProblem && before && before !== source.text.trim()
+      ? { query: name, base: before, head: source.text.trim() }
+      : [];
   });
 }
 

@@ -93,6 +93,8 @@ export interface CheckReport
   readonly findings: readonly Finding[];
   /** The names of the statements. */
   readonly queries: readonly string[];
+  /** With `capture` in the config, both versions of each statement that has changed and has a new finding. */
+  readonly statements?: readonly Readonly<Record<'query' | 'base' | 'head', string>>[];
   readonly slices: readonly SliceChange[];
   /** How many scopes of each corpus were probed in the head. */
   readonly corpora: readonly Pick<CorpusReport, 'name' | 'query' | 'scopes' | 'scopesProbed'>[];

@@ -106,5 +106,6 @@ export const RULE_IDS = [
   'waiver-added',
   'coverage-reduced',
   'migration-edited',
+  'capture-stale',
 ] as const;
 export type RuleId = (typeof RULE_IDS)[number];

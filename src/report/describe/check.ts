@@ -82,7 +82,7 @@ export function describeCheckReport(
   limits = NO_LIMITS,
 ): ReportDocument {
   const { isLong } = form;
-  const { findings, slices, caveats, command, outcome } = report;
+  const { findings, statements = [], slices, caveats, command, outcome } = report;
   const clip = (text: string) => truncate(text, limits);
   const listFindings = (some: Finding[]) => describeFindings(some, report, form, limits);
   const added = findings.filter((each) => !each.existing);
@@ -94,6 +94,14 @@ export function describeCheckReport(
   // The most important section goes next to the verdict, which is first in Markdown and last in the terminal.
   const sections: DocumentContent[] = [
     limitItems(added, 'finding', limits, listFindings),
+    limitItems([...statements], 'statement', limits, (shown) =>
+      shown.map(({ query, base, head }) =>
+        doc.group(
+          doc.paragraph(`What the application sends as ${clip(query)}:`),
+          doc.code('sql', `-- In the base\n${clip(base)}\n-- With this change\n${clip(head)}`),
+        ),
+      ),
+    ),
     limitItems(slices.length > limits.items ? worstFirst : slices, 'slice', limits, (shown) =>
       describeSlices(shown, form, limits),
     ),

@@ -17,7 +17,12 @@ export const coverageReduced: ProjectChangeRule = (base, head) => {
 
   const forQueries = base.queries.flatMap(({ name, prepared, role, bypassRls }) => {
     const now = head.queries.find((each) => each.name === name);
-    if (!now) return finding(['queries'], `The statement ${name} is taken out of the config`, name);
+    if (!now)
+      return finding(
+        ['queries'],
+        `The statement ${name} is ${head.config.capture ? 'no longer captured, or is ' : ''}taken out of the config`,
+        name,
+      );
     if (role !== undefined && !bypassRls && now.bypassRls) {
       return finding(['queries', name, 'bypassRls'], `${name} now bypasses row-level security`, name);
     }
@@ -34,7 +39,17 @@ export const coverageReduced: ProjectChangeRule = (base, head) => {
         `The corpus ${name} is ${name in head.config.corpora ? 'made smaller or replaced' : 'taken out'}`,
       ),
     );
-  return [...forQueries, ...forCorpora];
+  const { capture } = base.config;
+  const forCapture =
+    capture === undefined || capture === head.config.capture
+      ? []
+      : [
+          finding(
+            ['capture'],
+            `The command under capture is ${head.config.capture ? 'replaced' : 'taken out'}`,
+          ),
+        ];
+  return [...forQueries, ...forCorpora, ...forCapture];
 };
 
 /** Whether a corpus has the same options as before, except that any number may have grown. */
