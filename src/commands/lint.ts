@@ -12,7 +12,13 @@ import {
   usableIndexes,
 } from '../measure/index.js';
 import { applySchema, masked, preloadMigrationRunner } from '../postgres/index.js';
-import { baseline, checkCoverage, loadWithoutCorpora, withUncovered } from '../project/index.js';
+import {
+  baseline,
+  checkCoverage,
+  listSchemaUses,
+  loadWithoutCorpora,
+  withUncovered,
+} from '../project/index.js';
 import { EXIT_CODE, runCliCommand, type CliCommand } from './cli/command.js';
 import { addSharedFlags, type SharedFlags } from './cli/options.js';
 import { withSandbox, type RunOptions } from './run.js';
@@ -33,7 +39,7 @@ export async function lint(options: LintOptions = {}): Promise<LintReport> {
   const report = await withSandbox<LintReport>(options, (sandbox) =>
     sandbox.empty.withCopy(async (database) => {
       options.onProgress?.('applying the schema');
-      const schema = await applySchema(database, project.schema);
+      const schema = await applySchema(database, project.schema, listSchemaUses(project));
       const configured = await withProductionSettings(database, project, schema);
       const { reviews, caveats } = await inspectStatements(database, configured, schema);
       const newFiles = await findUncommittedMigrations(project);

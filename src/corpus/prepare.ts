@@ -9,7 +9,7 @@ import {
   type Schema,
   type Snapshot,
 } from '../postgres/index.js';
-import type { Project } from '../project/index.js';
+import { listSchemaUses, type Project } from '../project/index.js';
 import { withProductionSettings } from './live/server.js';
 
 /** A project whose schema has been applied and whose statements have been bound. Every corpus starts from one. */
@@ -32,7 +32,7 @@ export async function prepareProject(
   given: Project,
   seed: number,
 ): Promise<PreparedProject> {
-  const schema = await applySchema(database, given.schema);
+  const schema = await applySchema(database, given.schema, listSchemaUses(given));
   const project = await withProductionSettings(database, given, schema);
   const queries = [];
   for (const query of project.queries) {

@@ -91,13 +91,6 @@ export function resolveTls(parameters: ReadonlyMap<string, string>): TlsSettings
   return { ...settings, sslmode };
 }
 
-/** Returns the environment variables that give a libpq program, such as pg_dump, the same settings. */
-export function tlsEnvironment(settings: TlsSettings): NodeJS.ProcessEnv {
-  return Object.fromEntries(
-    Object.entries(PARAMETERS).map(([name, { variable }]) => [variable, settings[name as keyof TlsSettings]]),
-  );
-}
-
 /** Lists the attempts to connect, in order, as whether each uses TLS. A Unix socket never does. */
 export function tlsAttempts({ sslmode = 'disable' }: TlsSettings, host: string): boolean[] {
   if (sslmode === 'disable' || host.startsWith('/')) return [false];

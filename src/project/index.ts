@@ -81,6 +81,7 @@ export {
   type Project,
 } from './project.js';
 export { needsImport, readQuery, readQueryAsText, type ProjectQuery } from './query.js';
+export { listSchemaUses, type SchemaUses } from './schema-uses.js';
 export type { SchemaConfig, SchemaPlan } from './schema.js';
 export {
   cannotRead,

@@ -45,7 +45,6 @@ describe('the config', () => {
   test.skipIf(!server).each(needing('urlEnv'))('at $place reads a live database', ({ text }) =>
     withProduction(SCHEMA + SEED, ({ url }) => {
       vi.stubEnv(/urlEnv: (\w+)/.exec(text)[1], url);
-      vi.stubEnv('PATH', pgBin + delimiter + process.env.PATH);
       return expectMeasured(text);
     }),
   );

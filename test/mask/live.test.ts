@@ -4,7 +4,7 @@ import { createHash } from 'node:crypto';
 import { readdirSync, readFileSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import { gunzipSync } from 'node:zlib';
-import { describe, expect, test, vi } from 'vitest';
+import { describe, expect, test } from 'vitest';
 import { evaluate, lint } from '../../src/index.js';
 import { sampleOf, useLive, VECTOR } from '../sampling/live.js';
 import { advisor } from '../support/cli.js';
@@ -272,8 +272,6 @@ describe.skipIf(!pgBin)('live values', () => {
   test('are masked where a live schema names them', async () => {
     await live(`${table()} CREATE INDEX notes_zebracorp ON notes USING hnsw (embedding vector_cosine_ops)
       WHERE tenant = 'zebracorp'`);
-    // For a pg_dump of the server's version.
-    vi.stubEnv('PATH', pgBin);
     const files = projectFiles({
       config: { schema: { database: { urlEnv: 'LIVE_URL' } } },
       files: { 'recall.sql': RECALL },

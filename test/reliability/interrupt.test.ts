@@ -112,12 +112,19 @@ describe.skipIf(!canWatch)('Ctrl-C leaves nothing', () => {
       interrupt(world, ['lint', ...flags['--server']()], started('sleep\x001001')),
     ));
 
-  test('in pg_dump', async () => {
+  test('while a live schema waits for a lock', async () => {
     const live = await connect(server.address());
-    await live.query('CREATE EXTENSION vector; CREATE TABLE held (); COMMIT; BEGIN; LOCK held');
+    await live.query(
+      'CREATE EXTENSION vector; CREATE TABLE held (id int CHECK (id > 0)); COMMIT; BEGIN; LOCK held',
+    );
+    const isWaiting = async () => (await live.query('SELECT FROM pg_locks WHERE NOT granted')).rowCount > 0;
     process.env.LIVE_URL = server.url();
-    await inWorld(projectFiles({ config: { schema: { database: { urlEnv: 'LIVE_URL' } } } }), (world) =>
-      interrupt(world, ['lint', '--pg-bin', pgBin], started('--schema-only')),
+    await inWorld(
+      projectFiles({ config: { schema: { database: { urlEnv: 'LIVE_URL' } } } }),
+      async (world) => {
+        await interrupt(world, ['lint', '--pg-bin', pgBin], isWaiting);
+        await until(async () => !(await isWaiting()));
+      },
     ).finally(() => live.end());
     delete process.env.LIVE_URL;
   });

@@ -124,8 +124,6 @@ describe.skipIf(!pgBin)('sampling a live database', () => {
       expect(await measuredWith({})).toEqual(['1.25', 0]);
       expect(await measuredWith({ postgres: { settings: { random_page_cost: 2 } } })).toEqual(['2', 1]);
       const liveSchema = { schema: { database: { urlEnv: 'LIVE_URL' } }, corpora: TINY };
-      vi.stubEnv('PATH', `${pgBin}:${process.env.PATH}`);
-      await client.query('GRANT SELECT ON ALL SEQUENCES IN SCHEMA public TO sampler');
       expect((await measuredWith(liveSchema))[0]).toBe('1.25');
     } finally {
       await configure('ALTER SYSTEM RESET random_page_cost', '4');

@@ -1,5 +1,4 @@
 import { execFileSync } from 'node:child_process';
-import { chmodSync } from 'node:fs';
 import { join } from 'node:path';
 import { afterAll, beforeAll, describe, expect, test, vi } from 'vitest';
 import { startCluster } from '../../src/postgres/sandbox/cluster.js';
@@ -92,7 +91,7 @@ describe.skipIf(!pgBin)('from another server', { tags: 'integration' }, () => {
 
   test('a live schema is copied with its roles and settings, and nothing is written to it', async () => {
     vi.stubEnv('SHOP_URL', url);
-    vi.stubEnv('PATH', pgBin);
+    vi.stubEnv('PATH', '');
     const shop = await connect(url);
     const nextTransaction = async () =>
       (await shop.query('SELECT pg_snapshot_xmax(pg_current_snapshot())')).rows;
@@ -112,21 +111,6 @@ describe.skipIf(!pgBin)('from another server', { tags: 'integration' }, () => {
     expect(await nextTransaction()).toEqual(before);
     await shop.end();
   });
-
-  test.each([
-    ['not found', {}],
-    ['too old', { pg_dump: '#!/bin/sh\necho "pg_dump (PostgreSQL) 9.6.1"' }],
-  ])('pg_dump is %s', (cause, files) =>
-    inFolder(files, async (folder) => {
-      for (const name of Object.keys(files)) chmodSync(join(folder, name), 0o755);
-      vi.stubEnv('SHOP_URL', url);
-      vi.stubEnv('PATH', folder);
-      expect(await failureOf(withSchema({ server }, LIVE, {}))).toMatchObject({
-        message: containing(cause),
-        help: containing('--pg-bin'),
-      });
-    }),
-  );
 
   test('a variable that is not set is named', async () => {
     vi.stubEnv('SHOP_URL', '');

@@ -108,9 +108,10 @@ describe.skipIf(!pgBin)("a host's own extension, on a real server,", () => {
       inspect,
     );
     vi.stubEnv('HOSTED_URL', url);
-    vi.stubEnv('PATH', pgBin);
-    await withSchema(anyEngine, { database: { urlEnv: 'HOSTED_URL' } }, {}, inspect).finally(() =>
-      vi.unstubAllEnvs(),
-    );
+    const live = { database: { urlEnv: 'HOSTED_URL' }, after: ['jobs.sql'] };
+    await withSchema(anyEngine, live, { 'jobs.sql': 'GRANT SELECT ON open_jobs TO PUBLIC' }, (made) => {
+      inspect(made);
+      expect(made.schema.caveats.join()).toContain('pgmq');
+    }).finally(() => vi.unstubAllEnvs());
   });
 });

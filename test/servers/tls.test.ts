@@ -188,7 +188,6 @@ describe.skipIf(!pgBin)('a URL', () => {
     const url = urlOf(as('only_tls', 'sslmode=require&channel_binding=require'));
     vi.stubEnv('HOME', file('empty'));
     vi.stubEnv('LIVE_URL', url);
-    vi.stubEnv('PATH', `${pgBin}:${process.env.PATH}`);
     const config = {
       schema: { database: { urlEnv: 'LIVE_URL' } },
       corpora: { live: { kind: 'database', urlEnv: 'LIVE_URL' } },

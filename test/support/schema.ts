@@ -23,7 +23,10 @@ export function withSchema(engine, config, files, inspect = () => undefined) {
       const database = await sandbox.empty.open();
       // A test's own limit must not count the start of the engine.
       database.host.timeoutMs = engine.timeoutMs ?? database.host.timeoutMs;
-      const schema = await applySchema(database, plan);
+      const schema = await applySchema(database, plan, {
+        texts: plan.sources.map(({ text }) => text),
+        roles: [],
+      });
       const column = async (text) => (await database.queryText({ text })).rows.flat();
       return await inspect({ plan, schema, database, column, root });
     } finally {

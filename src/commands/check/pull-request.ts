@@ -17,7 +17,7 @@ import {
   type Schema,
   type Snapshot,
 } from '../../postgres/index.js';
-import type { ConfiguredProject } from '../../project/index.js';
+import { listSchemaUses, type ConfiguredProject, type SchemaUses } from '../../project/index.js';
 import { withSandbox, type RunOptions } from '../run.js';
 import type { BaseProject } from './base.js';
 import { findDifferences, type Difference } from './differences.js';
@@ -63,7 +63,9 @@ export function withPullRequest<T>(
   preloadMigrationRunner(project.schema);
   return withSandbox(options, async (sandbox) => {
     options.onProgress?.('applying the schema');
-    const head = await openSide(sandbox, project, project);
+    // Both sides get the same part of a live schema, so that they can share it and no difference comes from the copying.
+    const uses = listSchemaUses(project, ...(baseProject ? [baseProject] : []));
+    const head = await openSide(sandbox, project, project, uses);
     const withoutBase = (baseError?: AdvisorError) =>
       work({ head, baseError, files: [], newFiles: unmerged, differencesIn: () => [] });
     const withBase = async (opening: Promise<Side>) => {
@@ -76,7 +78,7 @@ export function withPullRequest<T>(
     options.onProgress?.("applying the base's schema");
     // Roles belong to a whole cluster, so the base gets a sandbox of its own.
     return withSandbox({ ...options, onProgress: undefined }, (other) =>
-      withBase(openSide(other, baseProject, project)),
+      withBase(openSide(other, baseProject, project, uses)),
     );
   });
 }
@@ -87,9 +89,14 @@ export function reviewsOf(side: Side | undefined, query: string): StatementRevie
 }
 
 /** `head` is the project whose corpora both sides are measured on. */
-function openSide(sandbox: Sandbox, project: ConfiguredProject, head: ConfiguredProject): Promise<Side> {
+function openSide(
+  sandbox: Sandbox,
+  project: ConfiguredProject,
+  head: ConfiguredProject,
+  uses: SchemaUses,
+): Promise<Side> {
   return sandbox.empty.withCopy(async (database) => {
-    const schema = await applySchema(database, project.schema);
+    const schema = await applySchema(database, project.schema, uses);
     const reviewed = await reviewSide(database, project, schema, head);
     await allowBuildMemory(database, project);
     return { ...reviewed, empty: await database.snapshot() };

@@ -7,11 +7,15 @@ const STRING = String.raw`[eE]'(?:[^'\\]|\\[^]|'')*'|'[^']*(?:''[^']*)*'`;
 const QUOTED_NAME = String.raw`"[^"]*(?:""[^"]*)*"`;
 const WORD = String.raw`[A-Za-z_\u0080-\uffff][\w\u0080-\uffff]*(?:\$\w+(?![\w$]))*`;
 const OPERATOR = String.raw`(?:(?!--|/\*)[-+*/<>=~!@#%^&|${'`'}?])+`;
-const TOKEN = `(?<name>${QUOTED_NAME}|${WORD})|(?<operator>${OPERATOR})|\\S`;
+/** A whole list of numbers is one token, since a seed script may hold millions of them. */
+const NUMBERS = String.raw`\d[\d.]*(?:, ?-?\d[\d.]*)*`;
+const TOKEN = `(?<name>${QUOTED_NAME}|${WORD})|(?<operator>${OPERATOR})|${NUMBERS}|\\S`;
 
 const CODE_TOKEN = new RegExp(`(?<comment>${COMMENT})|(?<string>${STRING})|${TOKEN}`, 'g');
 /** Inside a string, what looks like a comment or another string may be neither. */
 const STRING_TOKEN = new RegExp(TOKEN, 'g');
+
+const ROUTINE_KEYWORD = /^(function|procedure|routine)$/;
 
 interface Mention {
   readonly word: string;
@@ -62,6 +66,7 @@ export function addTo<T>(lists: Map<string, T[]>, key: string, item: T): void {
 function* listMentions(text: string, pattern: RegExp): Generator<Mention> {
   let last: Mention | undefined;
   let qualifier: string | undefined;
+  let namesRoutine = false;
   for (const { 0: token, groups = {} } of text.matchAll(pattern)) {
     if (groups.comment) continue;
     const before = last;
@@ -73,6 +78,9 @@ function* listMentions(text: string, pattern: RegExp): Generator<Mention> {
         qualifier,
       };
       yield last;
+      // A statement such as ALTER FUNCTION may leave out the arguments.
+      if (qualifier === undefined) namesRoutine = ROUTINE_KEYWORD.test(before?.word ?? '');
+      if (namesRoutine) yield { ...last, word: `${last.word}(` };
       // A stray quote in a string or in another language makes ordinary words look like one quoted name.
       if (isQuoted && /\W/.test(last.word)) yield* listMentions(last.word.replaceAll('"', ' '), STRING_TOKEN);
     } else if (groups.string) {

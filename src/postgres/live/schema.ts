@@ -1,11 +1,11 @@
-// Copies the schema of a live database into the sandbox. pg_dump writes most of it. The roles, the stored settings
-// and the INVALID indexes, which pg_dump leaves out, are read from the catalogs.
-import { resolve } from 'node:path';
-import { AdvisorError, at, messageOf, METHOD_PATTERN } from '../../core/index.js';
-import type { SchemaPlan } from '../../project/index.js';
+// Copies what a project needs of a live database's schema into the sandbox, or describes that schema in place.
+import { AdvisorError, at, list, messageOf, METHOD_PATTERN } from '../../core/index.js';
+import { isSearchFunction, type SchemaPlan, type SchemaUses } from '../../project/index.js';
 import { readCatalog } from '../catalog/catalog.js';
 import { isUnlocked, NONE_LOCKED, readLockedOids } from '../catalog/locks.js';
 import {
+  IS_SEARCH_SETTING,
+  isReadByPolicy,
   ROLE_LOGINS,
   sortWeakestFirst,
   STORED_SETTINGS,
@@ -13,24 +13,25 @@ import {
   type StoredSetting,
 } from '../catalog/roles.js';
 import { USER_SCHEMA } from '../catalog/tables.js';
+import type { SchemaObject } from '../dump/object.js';
+import { printSchema } from '../dump/print.js';
+import { readSchemaObjects } from '../dump/read.js';
+import { selectNeeded } from '../dump/select.js';
 import { loadPgvector, readScanSettings } from '../query/settings.js';
 import type { Database } from '../sandbox/database.js';
-import { environmentWithoutPg, runProgram } from '../sandbox/subprocess.js';
-import type { SandboxHost } from '../sandbox/supervisor.js';
 import type { ScriptContext } from '../schema/confine.js';
 import { HistoryRecorder } from '../schema/history.js';
 import type { Schema } from '../schema/schema.js';
 import { applyScript } from '../schema/script.js';
 import { parseServerAddress, type ServerAddress } from '../server.js';
 import type { Session } from '../session.js';
-import { tlsEnvironment } from '../tls.js';
 import { LiveSession } from './session.js';
 
-/** What is read from a live database's catalogs, in addition to pg_dump's output. */
+/** What is read from a live database's catalogs. */
 interface LiveSchema {
   readonly production: ProductionFacts;
-  /** A script that creates the roles and their memberships. */
-  readonly rolesSql: string;
+  /** The objects that the project needs. */
+  readonly objects: readonly SchemaObject[];
   readonly logins: readonly RoleLogin[];
   readonly settings: readonly StoredSetting[];
   readonly invalidIndexes: Schema['leftOut'];
@@ -80,35 +81,11 @@ const VERSIONS = `
     CASE WHEN has_schema_privilege(extnamespace, 'USAGE') THEN extnamespace::regnamespace::text END AS "vectorSchema"
   FROM (SELECT) AS one LEFT JOIN pg_extension ON extname = 'vector'`;
 
-/** Writes the SQL that recreates the roles which this database refers to, and every role linked to them by membership. */
-const ROLES = `
-  WITH RECURSIVE here AS (SELECT oid FROM pg_database WHERE datname = current_database()),
-  links (one, other) AS (SELECT roleid, member FROM pg_auth_members UNION SELECT member, roleid FROM pg_auth_members),
-  needed (oid) AS (
-    SELECT refobjid FROM pg_shdepend, here WHERE dbid = here.oid OR (dbid = 0 AND objid = here.oid)
-    UNION SELECT setrole FROM pg_db_role_setting, here WHERE setdatabase = here.oid
-    UNION SELECT oid FROM pg_roles WHERE rolname IN (session_user, 'pg_read_all_data')
-    UNION SELECT other FROM needed JOIN links ON one = needed.oid
-  ),
-  own AS (SELECT * FROM pg_roles JOIN needed USING (oid) WHERE rolname !~ '^pg_')
-  SELECT format('CREATE ROLE %I %s %s %s;', rolname, CASE WHEN rolsuper THEN 'SUPERUSER' END,
-      CASE WHEN rolbypassrls THEN 'BYPASSRLS' END, CASE WHEN NOT rolinherit THEN 'NOINHERIT' END) AS sql, 1 AS pass
-  FROM own
-  UNION
-  SELECT format('GRANT %s TO %I;', m.roleid::regrole, own.rolname), 2
-  FROM pg_auth_members m JOIN own ON own.oid = m.member
-  WHERE NOT rolsuper AND pg_has_role(m.member, m.roleid, 'USAGE')
-    AND (m.roleid IN (SELECT oid FROM own) OR m.roleid::regrole::text = 'pg_read_all_data')
-  ORDER BY pass, sql`;
+const SETTINGS = `SELECT * FROM (${STORED_SETTINGS}) AS stored
+  WHERE ${IS_SEARCH_SETTING} OR ${isReadByPolicy(isUnlocked('polrelid'))}`;
 
-/** Selects only the stored settings that affect a plan or a policy. Other settings may name libraries, files or secrets. */
-const SETTINGS = `
-  SELECT * FROM (${STORED_SETTINGS}) AS stored
-  WHERE name IN ('search_path', 'row_security', 'work_mem', 'hash_mem_multiplier')
-    OR name IN (SELECT name FROM pg_settings WHERE category LIKE 'Query Tuning%')
-    OR name ~ '^(${METHOD_PATTERN}|pg_trgm)[.]'
-    OR EXISTS (SELECT FROM pg_policy WHERE CASE WHEN ${isUnlocked('polrelid')}
-      THEN strpos(lower(pg_get_expr(polqual, polrelid)), quote_literal(name)) > 0 END)`;
+/** The lock timeout makes the reading give up rather than queue behind a migration. */
+const TIMEOUTS = { statementMs: 60_000, lockMs: 10_000 };
 
 const INVALID_INDEXES = `
   SELECT c.relname AS name, t.relname AS "tableName", pg_get_indexdef(c.oid) AS definition
@@ -119,8 +96,9 @@ const INVALID_INDEXES = `
 export async function copyLiveSchema(
   database: Database,
   plan: SchemaPlan,
+  uses: SchemaUses,
   context: ScriptContext,
-): Promise<LiveSchema | undefined> {
+): Promise<(LiveSchema & Pick<Schema, 'caveats'>) | undefined> {
   if (!plan.database) return undefined;
   const { urlEnv } = plan.database;
   const refuse = (message: string, help: string) =>
@@ -130,21 +108,26 @@ export async function copyLiveSchema(
     throw refuse(`${urlEnv} is not set`, 'set it to the URL of the database whose schema is to be copied');
   }
 
-  let live, dump;
+  let live, text;
   try {
-    live = await readLiveSchema(parseServerAddress(url));
-    dump = await dumpSchema(database.host, url, live.production.majorVersion);
+    live = await readLiveSchema(parseServerAddress(url), uses, database.host.closed);
+    // The stored settings are returned instead, because only the live database can tell which are the URL's role's.
+    text = printSchema(live.objects.filter(({ kind }) => kind !== 'setting' && kind !== 'server setting'));
   } catch (error) {
     throw error instanceof AdvisorError ? refuse(error.message, error.help) : error;
   }
 
   const help =
     'write the schema to a file with pg_dump, take this statement out, and give that as schema.file';
-  for (const text of [live.rolesSql, dump]) {
-    const source = { file: `the schema at ${urlEnv}`, text, generated: true };
-    await applyScript(database, source, { ...context, help });
-  }
-  return live;
+  await applyScript(
+    database,
+    { file: `the schema at ${urlEnv}`, text, generated: true },
+    { ...context, help },
+  );
+
+  const withheld = live.objects.filter(({ isWithheld }) => isWithheld).map(({ key }) => `the ${key}`);
+  const caveat = `What may hold a secret or call another system was not copied from the live schema: ${list(withheld)}.`;
+  return { ...live, caveats: withheld.length > 0 ? [caveat] : [] };
 }
 
 /** Reads a server's versions. This also loads pgvector, whose settings are missing from pg_settings until then. */
@@ -199,68 +182,44 @@ export async function readProductionFacts(session: Session): Promise<ProductionF
   return { ...versions, settings, tableRows: new Map(tables.map(({ name, rows }) => [name, rows])) };
 }
 
-function readLiveSchema(address: ServerAddress): Promise<LiveSchema> {
-  const explainFailure = (error: unknown) => {
-    if (error instanceof AdvisorError) return error;
-    const help = 'connect as a role that may read the system catalogs';
-    return new AdvisorError(`the live schema cannot be read: ${messageOf(error)}`, { help });
-  };
-  return LiveSession.run({ address, timeouts: { statementMs: 60_000 }, explainFailure }, async (session) => ({
-    production: await readProductionFacts(session),
-    rolesSql: (await session.query<{ sql: string }>(ROLES)).map(({ sql }) => sql).join('\n'),
-    logins: await session.query<RoleLogin>(ROLE_LOGINS),
-    settings: await session.query<StoredSetting>(SETTINGS, NONE_LOCKED),
-    invalidIndexes: await session.query(INVALID_INDEXES, NONE_LOCKED),
-  }));
+async function readLiveSchema(
+  address: ServerAddress,
+  { texts, roles }: SchemaUses,
+  signal: AbortSignal,
+): Promise<LiveSchema> {
+  const { objects, ...live } = await LiveSession.run(
+    { address, signal, timeouts: TIMEOUTS, explainFailure },
+    async (session) => ({
+      production: await readProductionFacts(session),
+      objects: await session.inRolledBackTransaction(
+        () =>
+          readSchemaObjects(async (text) => (await session.queryText({ text })).rows[0]?.[0] ?? undefined),
+        "SET LOCAL search_path = ''",
+      ),
+      logins: await session.query<RoleLogin>(ROLE_LOGINS),
+      settings: await session.query<StoredSetting>(SETTINGS, NONE_LOCKED),
+      invalidIndexes: await session.query<Schema['leftOut'][number]>(INVALID_INDEXES, NONE_LOCKED),
+    }),
+  );
+  return { ...live, objects: selectNeeded(objects, texts, roles, isForSearch) };
 }
 
-/** pg_dump reads in a read-only transaction. The lock timeout makes it give up rather than queue behind a migration. */
-const PG_DUMP_ARGUMENTS = [
-  '--schema-only',
-  '--no-password',
-  '--encoding=UTF8',
-  '--lock-wait-timeout=10s',
-  '--no-tablespaces',
-  '--no-subscriptions',
-  '--no-security-labels',
-  '--no-comments',
-];
-
-async function dumpSchema(host: SandboxHost, url: string, serverVersion: number): Promise<string> {
-  const program = host.pgBin === undefined ? 'pg_dump' : resolve(host.pgBin, 'pg_dump');
-  const run = (args: readonly string[]) =>
-    runProgram(host, program, args, { env: connectionEnvironment(url) });
-  const help = `put pg_dump ${serverVersion} or later on the PATH, or name its folder with --pg-bin`;
-
-  const version = /\d+/.exec((await run(['--version']).catch(() => undefined))?.stdout ?? '')?.[0];
-  if (version === undefined) {
-    throw new AdvisorError('copying a live schema needs pg_dump, which was not found', { help });
-  }
-  if (Number(version) < serverVersion) {
-    throw new AdvisorError(`pg_dump ${version} is too old for Postgres ${serverVersion}`, { help });
-  }
-
-  const { failure, stdout, stderr } = await run(PG_DUMP_ARGUMENTS);
-  if (failure === undefined) return stdout;
-  throw new AdvisorError(`pg_dump ${failure}: ${stderr.trim().split('\n', 1).join('').slice(0, 500)}`, {
-    help: 'connect as a role that may read every table, such as a member of pg_read_all_data',
-  });
+/** These are copied even if the project does not name them, since a statement may compute a name. */
+function isForSearch({ kind, sql, hasVectorColumn, isVectorIndex }: SchemaObject): boolean {
+  if (kind === 'function' || kind === 'view') return isSearchFunction({ body: sql });
+  return hasVectorColumn === true || isVectorIndex === true;
 }
 
-/** The URL is passed to pg_dump in its environment, because other users of the machine can read a command line. */
-function connectionEnvironment(url: string): NodeJS.ProcessEnv {
-  const { host, port, database, user, password, options, tls = {} } = parseServerAddress(url);
-  return {
-    ...environmentWithoutPg(),
-    ...tlsEnvironment(tls),
-    PGHOST: host,
-    PGPORT: String(port),
-    PGDATABASE: database,
-    PGUSER: user,
-    // Where the URL has no options or password, the environment's are used, as the pg driver does.
-    PGOPTIONS: options || process.env.PGOPTIONS,
-    PGPASSWORD: (typeof password === 'string' && password) || process.env.PGPASSWORD,
-    PGPASSFILE: process.env.PGPASSFILE,
-    PGAPPNAME: 'advisor',
-  };
+function explainFailure(error: unknown, timeout?: 'lock' | 'duration'): AdvisorError {
+  if (error instanceof AdvisorError) return error;
+  if (timeout === 'lock') {
+    return new AdvisorError(
+      `the live schema cannot be read: a table stayed locked for ${TIMEOUTS.lockMs / 1000} s`,
+      {
+        help: 'run again once the migration that holds the lock has ended',
+      },
+    );
+  }
+  const help = 'connect as a role that may read the system catalogs';
+  return new AdvisorError(`the live schema cannot be read: ${messageOf(error)}`, { help });
 }

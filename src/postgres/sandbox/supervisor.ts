@@ -8,7 +8,6 @@ export interface SandboxHost {
   readonly engine: Engine['kind'];
   /** Whether the sandbox is on the user's server, which others may use too and whose roles outlast the run. */
   readonly isShared: boolean;
-  readonly pgBin?: string;
   /** The time limit of one statement. */
   readonly timeoutMs: number;
   /** The maintenance_work_mem of an index build. */
@@ -32,7 +31,6 @@ export class Supervisor implements SandboxHost {
   /** The connections that are open. */
   readonly connections = new Set<Connection>();
   readonly isShared: boolean;
-  readonly pgBin: string | undefined;
   timeoutMs: number;
   buildMemoryBytes: number;
   /** Time spent waiting for Postgres so far, summed over all sessions. */
@@ -45,7 +43,6 @@ export class Supervisor implements SandboxHost {
     private readonly options: SandboxOptions,
   ) {
     this.isShared = options.server !== undefined;
-    this.pgBin = options.pgBin;
     this.timeoutMs = options.timeoutMs ?? DEFAULT_TIMEOUT_MS;
     this.buildMemoryBytes = BUILD_MEMORY_BYTES[engine];
   }

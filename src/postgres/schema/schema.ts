@@ -1,6 +1,6 @@
 // Applies a project's schema to a sandbox database, from whichever sources the config names, and describes the result.
 import { isListMethod, uniqueBy } from '../../core/index.js';
-import { withFlywayUser, type Migrations, type SchemaPlan } from '../../project/index.js';
+import { withFlywayUser, type Migrations, type SchemaPlan, type SchemaUses } from '../../project/index.js';
 import { isDeclared, type Catalog, type Index, type Source } from '../../sql/index.js';
 import { readCatalog } from '../catalog/catalog.js';
 import {
@@ -59,7 +59,12 @@ interface SchemaInProgress extends ScriptOptions {
 
 const PGVECTOR = `SELECT extnamespace::regnamespace::text AS schema, extversion AS version FROM pg_extension WHERE extname = 'vector'`;
 
-export async function applySchema(database: Database, plan: SchemaPlan): Promise<Schema> {
+/** `uses` says what to copy of a live schema, beyond its vector tables and searches. Any other schema is applied whole. */
+export async function applySchema(
+  database: Database,
+  plan: SchemaPlan,
+  uses: SchemaUses = { texts: [], roles: [] },
+): Promise<Schema> {
   const roles = await beginRoleChanges(database);
   const extensions = await MissingExtensions.read(database);
   const history = new HistoryRecorder();
@@ -71,7 +76,7 @@ export async function applySchema(database: Database, plan: SchemaPlan): Promise
   await startFreshSession(database);
   if (plan.migrations) await applyMigrations(progress, plan.migrations);
   await runSchemaCommand(database, plan, { roles, extensions });
-  const live = await copyLiveSchema(database, plan, { roles, extensions });
+  const live = await copyLiveSchema(database, plan, uses, { roles, extensions });
   await database.resetSession();
   if (plan.command ?? plan.database) await history.record(database, { kind: 'dump' });
   await applyScripts(progress, plan.after);
@@ -99,7 +104,7 @@ export async function applySchema(database: Database, plan: SchemaPlan): Promise
     ),
     history,
     perScope: progress.perScope.filter(({ standIn }) => catalog.indexes.some(({ name }) => name === standIn)),
-    caveats: extensions.caveats,
+    caveats: [...extensions.caveats, ...(live?.caveats ?? [])],
     leftOut: live?.invalidIndexes ?? [],
     storedSettings: sortWeakestFirst([...storedSettings, ...(live?.settings ?? [])]),
     production: live?.production,
