@@ -17,6 +17,10 @@ export const MIGRATION_HELP = 'correct the migration so that it applies to an em
 
 const MAX_MESSAGE_LENGTH = 200;
 
+/** Matches the errors for an object that is created while the first schemas of search_path do not exist. */
+export const SEARCH_PATH_LACKS_SCHEMA =
+  /permission denied (?:to create "pg_catalog\.|for schema pg_catalog)|no schema has been selected to create in/;
+
 const COMMON_HELP: readonly ErrorHelp[] = [
   [
     /extension "vector" is not available|vector\.control/,
@@ -35,6 +39,10 @@ const COMMON_HELP: readonly ErrorHelp[] = [
   [
     /^(schema "(auth|extensions|storage)"|role "(anon|authenticated|service_role)") does not exist/,
     'if this is a Supabase project, set schema.supabase to true; if not, create it in a file under schema.before',
+  ],
+  [
+    SEARCH_PATH_LACKS_SCHEMA,
+    'search_path names a schema that does not exist; run CREATE SCHEMA for it in a file under schema.before',
   ],
   [/^role ".*" does not exist/, 'create the role in a file under schema.before'],
 ];

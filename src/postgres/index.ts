@@ -30,6 +30,7 @@ export {
   ignorePostgresError,
   onPostgresError,
   rethrowAtSource,
+  SEARCH_PATH_LACKS_SCHEMA,
   SERVER_FAILURE_CODES,
   TransientError,
 } from './errors.js';

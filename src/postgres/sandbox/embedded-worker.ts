@@ -44,6 +44,8 @@ const database = await PGlite.create({
   extensions: { ...contrib, vector, onDemand },
   loadDataDir: dataDir,
   pgliteWasmModule: module,
+  // With -O, a table could be created in pg_catalog, which a real server refuses.
+  startParams: PGlite.defaultStartParams.filter((flag) => flag !== '-O'),
   // A WAL segment of the default 16 MB would make up two thirds of every snapshot.
   initDbStartParams: ['--wal-segsize=1'],
 });
