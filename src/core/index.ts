@@ -125,6 +125,7 @@ export { VERSION } from './version.js';
 export {
   asJson,
   capitalised,
+  commandWords,
   count,
   didYouMean,
   escapeRegExp,

@@ -46,6 +46,12 @@ export function shellWord(text: string): string {
   return /^[\w@%+=:,./-]+$/.test(text) ? text : `'${text.replaceAll("'", `'\\''`)}'`;
 }
 
+/** Writes a shell command to follow `--`. It is quoted as one word if the user's shell would run a part of it. */
+export function commandWords(command: string): string {
+  const isPlain = !/^\w+=/.test(command) && command.split(' ').every((word) => shellWord(word) === word);
+  return isPlain ? command : shellWord(command);
+}
+
 /** Joins the sections that are not empty with blank lines, and ends the text with a line break. */
 export function joinSections(sections: readonly (string | false | undefined)[]): string {
   return `${sections.filter(Boolean).join('\n\n')}\n`;

@@ -7,6 +7,7 @@ import { baseline, readCandidates, type Candidate } from './candidates/candidate
 import { checkTraffic, type Bars, type Config, type Traffic, type Waiver } from './config/keys.js';
 import { parseConfig, type ConfigError } from './config/read.js';
 import { readCorpus, type ProjectCorpus } from './corpora.js';
+import type { HoleTexts } from './extract/interpolations.js';
 import { readQuery, readStatement, type ProjectQuery, type ReadInput } from './query.js';
 import { readSchemaPlan, type SchemaPlan } from './schema.js';
 import { fileRef, findUnsaved, hashText, readText, type UnsavedFiles } from './text-file.js';
@@ -99,7 +100,7 @@ export async function loadWithoutCorpora(
   const project = await loadSchemaOnly(root, config, configError, unsaved);
   for (const { file, text } of project.schema.sources) inputs[file] = hashText(text);
 
-  const readReference = (reference: string) => readStatement(root, reference, read);
+  const readReference = (reference: string, texts: HoleTexts) => readStatement(root, reference, read, texts);
   const queries: ProjectQuery[] = [];
   for (const [name, query] of Object.entries(config.queries)) {
     queries.push(await readQuery(name, query, readReference, configError));

@@ -26,6 +26,7 @@ import {
 } from '../sql/index.js';
 import type { QueryConfig } from './config/keys.js';
 import type { ConfigError } from './config/read.js';
+import type { AssembledStatement, HoleTexts } from './extract/interpolations.js';
 import { javascript, knownLanguage } from './extract/languages.js';
 import { loadExport } from './extract/load-export.js';
 import {
@@ -61,18 +62,24 @@ export type ReadInput = (name: string, limit?: InputLimit) => Promise<Source>;
 
 export async function readQuery(
   name: string,
-  { sql, fallback, params, ...rest }: QueryConfig,
-  read: (reference: string) => Promise<StatementTemplate>,
+  { sql, fallback, params, interpolate = {}, ...rest }: QueryConfig,
+  read: (reference: string, texts: HoleTexts) => Promise<AssembledStatement>,
   configError: ConfigError,
 ): Promise<ProjectQuery> {
-  const statement = await read(sql);
+  const statement = await read(sql, interpolate);
   const { source, placeholders } = numberQuery(statement);
   // An empty file is reported here. Otherwise the error would blame the config for naming unknown parameters.
   if (tokenize(source).tokens.length === 0) {
     throw errorAt(source, 0, 'there is no statement here', "give the application's one SELECT");
   }
   const isExact = fallback?.toLowerCase() === 'exact';
-  const secondPass = fallback === undefined || isExact ? undefined : await read(fallback);
+  const secondPass = fallback === undefined || isExact ? undefined : await read(fallback, interpolate);
+  const filled = [statement, secondPass].flatMap((each) => each?.filled ?? []);
+  const unused = Object.keys(interpolate).find((key) => !filled.includes(key));
+  if (unused !== undefined) {
+    const help = 'delete this entry, and any error that follows will name the hole that needs one';
+    throw configError(['queries', name, 'interpolate', unused], `the statement has no hole ${unused}`, help);
+  }
   return {
     ...rest,
     name,
@@ -92,8 +99,9 @@ export async function readStatement(
   root: string,
   reference: string,
   read: ReadInput,
+  texts: HoleTexts = {},
   importExport = loadExport,
-): Promise<StatementTemplate> {
+): Promise<AssembledStatement> {
   const [, path = reference, name] = existsSync(fileRef(root, reference).path)
     ? []
     : (/^(.+)#([^#/]+)$/.exec(reference) ?? []);
@@ -112,12 +120,13 @@ export async function readStatement(
 
   let template;
   try {
-    template = requireStatementNamed(name, statements, file).read();
+    template = requireStatementNamed(name, statements, file).read(texts);
   } catch (error) {
     const loaded = error instanceof AdvisorError && (await load());
     if (loaded) return loaded;
     throw error;
   }
+  if (template.filled?.length) return template;
   // Outside a function, an interpolation is a constant of the module, so importing the module gives the real text.
   return (template.interpolations && (await load())) ?? template;
 }
@@ -136,14 +145,14 @@ export function readQueryAsText(
 }
 
 /** Whether reading a statement would import its module, and so run the project's code. This check runs none. */
-export async function needsImport(root: string, reference: string): Promise<boolean> {
+export async function needsImport(root: string, reference: string, texts: HoleTexts = {}): Promise<boolean> {
   let isNeeded = false;
   const note = () => {
     isNeeded = true;
     return Promise.resolve(undefined);
   };
   const read: ReadInput = (name, limit) => readText(fileRef(root, name), limit);
-  await readStatement(root, reference, read, note).catch(ignoreRefusal);
+  await readStatement(root, reference, read, texts, note).catch(ignoreRefusal);
   return isNeeded;
 }
 

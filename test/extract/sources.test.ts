@@ -203,7 +203,7 @@ run(recall.format(v, t=t, k=k))`,
 
 describe('code that builds SQL is refused at the place where it does', () => {
   test.each([
-    ['a.py', code`recall = f"SELECT 1 FROM {table} ORDER BY e <=> %s"`, 1, '{table} may build SQL'],
+    ['a.py', code`recall = f"SELECT 1 FROM {table} ORDER BY e <=> %s"`, 1, '{table} stands for a table'],
     [
       'a.py',
       code`recall = f"""SELECT 1 FROM t
@@ -237,7 +237,12 @@ run(f"{recall} LIMIT 5")`,
       'in steps',
     ],
     ['A.java', code`var recall = new StringBuilder("SELECT e <=> ? FROM t");`, 1, 'in steps'],
-    ['a.go', code`recall := fmt.Sprintf("SELECT 1 FROM %s ORDER BY e <=> $1", t)`, 1, '%s may'],
+    [
+      'a.go',
+      code`recall := fmt.Sprintf("SELECT 1 FROM %s ORDER BY e <=> $1", t)`,
+      1,
+      '%s stands for a table',
+    ],
     [
       'a.ts',
       code`recall = sql´SELECT 1 FROM t WHERE a §{k ? sql´AND k = §{k}´ : sql´´} ORDER BY e <=> §{v}´`,

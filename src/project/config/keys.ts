@@ -32,6 +32,10 @@ const setting = z.union([scalar, z.strictObject({ scope })], 'expected a value o
 
 const query = z.strictObject({
   sql: configPath.describe('A .sql file, or FILE#NAME for one statement in any source file.'),
+  interpolate: z
+    .record(z.string(), scalar)
+    .optional()
+    .describe("The text of each hole in the source's string that is not a value, such as a table's name."),
   params: z
     .record(z.string(), parameter)
     .default({})

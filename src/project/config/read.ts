@@ -4,6 +4,7 @@ import { z } from 'zod';
 import {
   AdvisorError,
   at,
+  commandWords,
   didYouMean,
   LIMITS,
   list,
@@ -22,8 +23,9 @@ type KeyPath = readonly PropertyKey[];
 export type ConfigError = (path: KeyPath, message: string, help: string) => AdvisorError;
 
 /** The values below these keys are the user's own data, so they keep their letter case and their nulls. */
-const USER_DATA_KEYS = ['params', 'settings', 'columns', 'placeholders'];
+const USER_DATA_KEYS = ['params', 'interpolate', 'settings', 'columns', 'placeholders'];
 const SEE_DOCS = 'see docs/config.md for each key and its values';
+const RECORD_IT = 'record it with advisor capture -- COMMAND or advisor capture --log FILE';
 /** The values of these keys are advisor's keywords, which are accepted in any letter case. */
 const KEYWORD_KEYS = ['kind', 'shape', 'allow', 'layout', 'rule'];
 
@@ -47,7 +49,7 @@ export function parseConfig(
   const { document, values, configError } = readValues(source);
   // init guesses this command only if it found no statement, so this explains the missing keys too.
   if (isGuess(document, ['capture'])) {
-    const help = `check that it uses the database in DATABASE_URL and no other, then run advisor capture -- ${String(document.get('capture'))}`;
+    const help = `check that it uses the database in DATABASE_URL and no other, then run advisor capture -- ${commandWords(String(document.get('capture')))}`;
     throw configError(
       ['capture'],
       'init guessed this command, and the searches have not been captured yet',
@@ -155,8 +157,8 @@ function lowerCase(word: unknown): void {
 function explainIssue(issue: z.core.$ZodIssue, configError: ConfigError): AdvisorError {
   const name = formatKeyPath(issue.path);
   if (issue.code === 'invalid_type' && issue.input === undefined) {
-    const other = name === 'queries' ? ', or record them with advisor capture' : '';
-    return configError(issue.path, `${name} is missing`, `add it${other}; ${SEE_DOCS}`);
+    const orCapture = ['schema', 'queries'].includes(name) ? `, or ${RECORD_IT}` : '';
+    return configError(issue.path, `${name} is missing`, `add it${orCapture}; ${SEE_DOCS}`);
   }
   const cause = issue.message.replace(/^(Invalid input|Invalid option|Too small|Too big): /, '');
   const meant = issue.code === 'invalid_value' && didYouMean(String(issue.input), issue.values.map(String));

@@ -1,19 +1,14 @@
 // Turns a string in a program into the SQL that the program sends, or refuses if only running it would tell.
-// An interpolation becomes a parameter if only a value can stand in its place. Any other might be SQL, and is
-// refused.
-import { at, freeName, LIMITS, overLimit } from '../../core/index.js';
+import { LIMITS, overLimit } from '../../core/index.js';
+import { editSource, errorAt, sliceSource, textOf, type Source, type Span } from '../../sql/index.js';
 import {
-  editSource,
-  errorAt,
-  expectsValueAfter,
-  sliceSource,
-  textOf,
-  tokenize,
-  type Source,
-  type Span,
-  type StatementTemplate,
-  type Token,
-} from '../../sql/index.js';
+  standIn,
+  withInterpolations,
+  WRITE_AS_ONE_STRING,
+  type AssembledStatement,
+  type HoleTexts,
+  type Interpolation,
+} from './interpolations.js';
 import { codeAround, programStrings, type Hole, type JoinedString, type Program } from './lex.js';
 import { assignedVariable } from './names.js';
 import { functionEnd } from './outline.js';
@@ -51,7 +46,11 @@ const RUNS_STATEMENT = /\.(?:exec|fetch|query|select|find)\w*\(\s*$/i;
 const CLAUSE = /\b(?:WHERE|AND|ORDER BY|LIMIT|FROM)\b/;
 
 /** @throws AdvisorError if the code builds the statement in steps, or interpolates what may be SQL. */
-export function assembleStatement(program: Program, string: JoinedString): StatementTemplate {
+export function assembleStatement(
+  program: Program,
+  string: JoinedString,
+  texts: HoleTexts = {},
+): AssembledStatement {
   const holes = string.parts.flatMap((part) => ('body' in part ? part.holes : part));
   const extra = holes[LIMITS.interpolations.most];
   if (extra) {
@@ -91,7 +90,7 @@ export function assembleStatement(program: Program, string: JoinedString): State
     });
     source = editSource(source, edits);
   }
-  return withInterpolations(source, interpolations);
+  return withInterpolations(source, interpolations, texts);
 }
 
 /** Concatenates a string's parts, with escapes decoded and each hole replaced by what `fill` returns. */
@@ -139,7 +138,7 @@ function findEmbeddingString(program: Program, string: JoinedString): Span | und
 }
 
 /** The value of an upper-case name that the file assigns once: a number's text, or a plain string's Source. */
-function resolveConstant(program: Program, expression: string): string | Source | undefined {
+export function resolveConstant(program: Program, expression: string): string | Source | undefined {
   const name = /^(?:self::)?([A-Z][A-Z\d_]{1,200})$/.exec(expression)?.[1];
   if (!name) return undefined;
   const assignment = new RegExp(
@@ -165,104 +164,4 @@ function isFragment({ source }: Program, { expression }: Hole): boolean {
     fragment.test(expression) ||
     (assigned !== null && !/\bawait\b/.test(assigned[0]) && fragment.test(assigned[0]))
   );
-}
-
-interface Interpolation {
-  /** The interpolation as the program writes it, such as `${tenant}`. */
-  readonly label: string;
-  readonly expression: string;
-  /** Whether the driver sends it as a parameter. Otherwise the program pastes it in as text. */
-  readonly bound?: boolean;
-  /** Whether it is a piece of SQL that the driver's own helpers made. */
-  readonly isFragment?: boolean;
-}
-
-const WRITE_AS_ONE_STRING =
-  'keep the whole statement in one string and pass values as parameters, or copy the SQL that is sent into a .sql file';
-
-const STAND_IN = /advisor_hole_(\d+)_/g;
-const COMPARISON = /^(?:[<>]=?|=|<>|!=|<[-=#+~%]>|<%%>|@>|<@|&&|=>|:=)$/;
-const BEFORE_A_PLAIN_VALUE = ['LIMIT', 'OFFSET', 'FIRST', 'NEXT', 'LIKE', 'ILIKE', 'BETWEEN', 'IN'];
-const BEFORE_A_CLAUSE = ['SELECT', 'FROM', 'WHERE', 'AND', 'OR', 'NOT', 'ON', 'HAVING', 'BY'];
-
-/** Records an interpolation, and returns an identifier that holds its place while the SQL is tokenized. */
-function standIn(interpolations: Interpolation[], interpolation: Interpolation): string {
-  return `advisor_hole_${interpolations.push(interpolation) - 1}_`;
-}
-
-/** Turns each stand-in, or the quoted literal around it, into a named parameter. */
-function withInterpolations(assembled: Source, interpolations: readonly Interpolation[]): StatementTemplate {
-  if (interpolations.length === 0) return { source: assembled };
-  const within = (text: string) =>
-    [...text.matchAll(STAND_IN)].flatMap(([, index]) => interpolations[Number(index)] ?? []);
-  const asWritten = (text: string) =>
-    text.replace(STAND_IN, (word, index) => interpolations[Number(index)]?.label ?? word);
-
-  const { tokens } = tokenize(assembled);
-  const keys = new Map<string, string>();
-  const taken = new Set<string>();
-  const values = tokens.flatMap((token, index) => {
-    const own = within(token.text);
-    const [first] = own;
-    if (!first) return [];
-    if (!isValue(first, tokens, index)) {
-      const cause = `${first.label.replace(/\s+/g, ' ').slice(0, 60)} may build SQL, so only running the code would show the statement`;
-      throw errorAt(assembled, token.start + token.text.search(STAND_IN), cause, WRITE_AS_ONE_STRING);
-    }
-    const identity =
-      token.text.replace(STAND_IN, '').replace(/^''$/, '') + own.map(({ expression }) => expression).join();
-    if (!keys.has(identity)) {
-      const key = freeName(parameterName(first.expression), (each) => taken.has(each));
-      keys.set(identity, key);
-      taken.add(key);
-    }
-    const { start, end } = token;
-    const key = keys.get(identity) ?? '';
-    return { start, end, key, label: asWritten(token.text), style: 'interpolation' as const };
-  });
-
-  // Each value is overwritten with underscores, so that nothing in it is read as a placeholder or an escape.
-  const blanks = values.map(({ start, end }) => ({ start, end, text: '_'.repeat(end - start) }));
-  return { source: editSource(assembled, blanks), interpolations: values };
-}
-
-/** Whether the interpolation in the token at `index` can only be a value, judging by the tokens around it. */
-function isValue(
-  { expression, bound, isFragment }: Interpolation,
-  tokens: readonly Token[],
-  index: number,
-): boolean {
-  const { text } = at(tokens, index);
-  const before = tokens[index - 1];
-  const after = tokens[index + 1];
-  if (isFragment || !before || !expectsValueAfter(tokens, index - 1)) return false;
-  if (text.startsWith("'")) return !bound;
-  const isPartOfName = text.replace(STAND_IN, '') !== '' || after?.text === '.' || after?.text === '(';
-  if (isPartOfName || before.text === '::') return false;
-
-  const isCompared = COMPARISON.test(before.text) || BEFORE_A_PLAIN_VALUE.includes(before.keyword ?? '');
-  if (!bound) {
-    const isListed =
-      ['(', '['].includes(before.text) &&
-      ['ANY', 'IN', 'CAST', 'ARRAY'].includes(tokens[index - 2]?.keyword ?? '');
-    const choosesText = /['"`]/.test(expression) && /\?|\bif\b/.test(expression);
-    return (isCompared || isListed) && !choosesText;
-  }
-  // A tagged template also accepts a column, as in `${items.embedding} <=> ${vector}`, or a whole condition.
-  const isOperand = after?.text === '::' || after?.keyword === 'IS' || COMPARISON.test(after?.text ?? '');
-  if (COMPARISON.test(after?.text ?? '') && tokens[index + 2]?.text.search(STAND_IN) === 0) return false;
-  return isCompared || isOperand || !BEFORE_A_CLAUSE.includes(clauseBefore(tokens, index));
-}
-
-function clauseBefore(tokens: readonly Token[], index: number): string {
-  return tokens.slice(0, index).findLast(({ text }) => text !== '(')?.keyword ?? '';
-}
-
-/** Picks a parameter's name from an expression, such as `embedding` from `toSql(input.embedding)`. */
-function parameterName(expression: string): string {
-  const code = expression
-    .replace(/(['"]).*?\1/g, (text) => (/^.\w+.$/.test(text) ? text : ''))
-    .replace(/[!:][\w.]*$/, '');
-  const names = code.match(/\b[a-z_]\w*\b(?!\s*\()/gi) ?? [];
-  return names.findLast((name) => !/^(?:to_\w+|inspect|null|None)$/.test(name)) ?? 'value';
 }

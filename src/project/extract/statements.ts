@@ -8,10 +8,10 @@ import {
   textOf,
   tokenize,
   type Source,
-  type StatementTemplate,
   type Token,
 } from '../../sql/index.js';
 import { assembleStatement } from './assemble.js';
+import type { AssembledStatement, HoleTexts } from './interpolations.js';
 import { codeAround, lex, matchAt, programStrings, roughText } from './lex.js';
 import { annotatedMethod, assignedVariable, findMarkers, parseMarker } from './names.js';
 import { declarationsAround, functionEnd } from './outline.js';
@@ -28,7 +28,7 @@ export interface FoundStatement {
   /** SQL that may change a setting: the strings of the same function, or the statements of the same file. */
   readonly nearbySql: () => string[];
   /** @throws AdvisorError if only running the code would show the statement's full text. */
-  readonly read: () => StatementTemplate;
+  readonly read: (texts?: HoleTexts) => AssembledStatement;
 }
 
 /** Matches the spaces, brackets and comments that may come before a statement's first word. */
@@ -76,7 +76,7 @@ function extractFromCode(source: Source): FoundStatement[] {
     within: [...annotatedMethod(program, string), ...declarationsAround(program, string.start)],
     nearbySql: () => settingStringsIn(functionEnd(program, string.start)),
     roughText: roughText(program, string),
-    read: () => assembleStatement(program, string),
+    read: (texts) => assembleStatement(program, string, texts),
   }));
 }
 
