@@ -59,6 +59,7 @@ test.each([
   ['a comment', { 'a.py': `# Item.embedding.l2_distance(q)\n# ${OTHER}`, 'a.sql': `SELECT 1 -- a <=> b` }],
   ['a docstring', { 'a.py': 'def f():\n    """Sorts by embedding <=> :q,\n    nearest first."""' }],
   ['prose', { 'a.js': 'log("client <-> server");' }],
+  ['a list of punctuation', { 'a.js': "new Set(':;<=>?@');" }],
   ["Ruby's own operator", { 'a.rb': 'rows.sort { |a, b| a.score <=> b.score }' }],
   ['a function of its own', { 'a.py': 'import django\ndef l2_distance(a, b): pass\nl2_distance(a, b)' }],
   ["another vendor's store", { 'a.py': 'Chroma().similarity_search(q)' }],
@@ -91,6 +92,27 @@ DROP FUNCTION old; CREATE FUNCTION outer_one(q vector) RETURNS SETOF notes AS $x
     'orm b.ts:1',
     'function db/1_a.sql:4',
   ]);
+});
+
+test.each([
+  ['no LIMIT', '', {}, ['orm a.ts:2']],
+  ['another LIMIT', 'LIMIT $2', { 2: { value: 50 } }, ['orm a.ts:2']],
+  ['its LIMIT', 'LIMIT 5', {}, []],
+  ['its LIMIT as a parameter', 'LIMIT $2', { 2: { value: 5 } }, []],
+])('an RPC with a limit is judged against a call with %s', async (_, ending, params, expected) => {
+  for (const comment of ['', '// advisor: recall']) {
+    const files = {
+      'schema.sql': schemaSql() + search('near'),
+      'recall.sql': `SELECT * FROM near($1) ${ending}`,
+      'a.ts': `${comment}\nawait db.rpc('near', { q }).limit(5);`,
+    };
+    expect(await places(files, { query: { params } })).toEqual(expected);
+  }
+});
+
+test('an RPC whose function is not in the project is listed if its names are those of a search', async () => {
+  const code = "await db.rpc('match_docs', { query_embedding });\nawait db.rpc('save_doc', { embedding });";
+  expect(await places({ 'a.ts': code })).toEqual(['orm a.ts:1']);
 });
 
 test('ignoreSearches takes paths, statements and functions', async () => {

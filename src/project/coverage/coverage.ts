@@ -8,9 +8,11 @@ import { findStatementsNamed } from '../extract/names.js';
 import { listProjectFiles } from '../files.js';
 import { tryGit } from '../git.js';
 import type { ConfiguredProject } from '../project.js';
+import type { ProjectQuery } from '../query.js';
 import { fileRef, readText } from '../text-file.js';
 import {
   calledBy,
+  callPattern,
   findProjectSearches,
   isSearchFunction,
   isSqlOrSourceFile,
@@ -18,6 +20,7 @@ import {
   type ProjectSearches,
 } from './find-searches.js';
 import { initCommentOffset, isMadeUp } from './made-up.js';
+import { hasRangeOf, type RpcCall } from './rpc-calls.js';
 
 const NOT_COVERED = 'Not covered by the config, so this result says nothing about';
 /** A caveat names at most this many searches. The JSON report lists them all. */
@@ -27,7 +30,7 @@ const KINDS: Record<UncoveredSearch['kind'], { noun: string; help: string }> = {
   sql: { noun: 'statement', help: 'Add each under queries, or under ignoreSearches.' },
   orm: {
     noun: 'call',
-    help: 'Put the SQL that each sends in a file under queries, and write "advisor: NAME" in a comment above the call, with the name of that query.',
+    help: 'Record the SQL that each sends with "advisor capture -- COMMAND", or with "advisor capture --log FILE" if it goes through an HTTP API.',
   },
   function: {
     noun: 'search function',
@@ -99,9 +102,9 @@ function selectUncovered(
     });
 
   const isCovered = ({ file, markers, sql, statement, rpc }: FoundSearch) =>
-    queries.some(({ name }) => markers.includes(name)) ||
+    queries.some((query) => markers.includes(query.name) && (!rpc?.range || sendsRangeOf(rpc, query))) ||
     (sql !== undefined && texts.has(normaliseSql(sql))) ||
-    (rpc?.isPlain && [...called].some(({ name }) => name === rpc.name)) ||
+    (rpc?.isPlain && queries.some((query) => callsFunctionOf(rpc, query) && sendsRangeOf(rpc, query))) ||
     references.some(
       (each) =>
         each.file === file &&
@@ -126,6 +129,17 @@ function selectUncovered(
   return [...searches.filter((search) => !isCovered(search)), ...uncalled]
     .map(({ kind, file, line, name, reference }) => ({ kind, file, line, name, reference }))
     .filter((search) => !isIgnored(search));
+}
+
+function callsFunctionOf({ name }: RpcCall, { source }: ProjectQuery): boolean {
+  return callPattern(name).test(withoutComments(source.text));
+}
+
+function sendsRangeOf(rpc: RpcCall, { source, params }: ProjectQuery): boolean {
+  return hasRangeOf(rpc, source.text, (placeholder) => {
+    const given = params[placeholder.slice(1)];
+    return typeof given === 'object' && 'value' in given ? given.value : undefined;
+  });
 }
 
 /** The SQL that creates the schema, in order, without the down sections of migrations. */

@@ -16,13 +16,8 @@ import { declarationsAround } from '../extract/outline.js';
 import { extractStatements, isSelect, isSqlFile, type FoundStatement } from '../extract/statements.js';
 import { readMatchingFiles } from '../files.js';
 import { isStarter } from './made-up.js';
-import {
-  findDistanceCalls,
-  findDistanceFragments,
-  findRpcCalls,
-  MAY_HAVE_CALL,
-  type RpcCall,
-} from './orm-calls.js';
+import { findDistanceCalls, findDistanceFragments, MAY_HAVE_CALL } from './orm-calls.js';
+import { findRpcCalls, looksLikeSearch, MAY_HAVE_RPC, type RpcCall } from './rpc-calls.js';
 
 export interface FoundSearch extends UncoveredSearch {
   /** The names in the `advisor: NAME` comments that belong to this search. */
@@ -32,6 +27,8 @@ export interface FoundSearch extends UncoveredSearch {
   /** For an SQL statement: the statement itself, and all the statements of its file. */
   readonly statement?: { readonly own: FoundStatement; readonly all: readonly FoundStatement[] };
   readonly rpc?: RpcCall;
+  /** Whether the search goes to an HTTP API, such as Supabase's, and not over a connection to Postgres. */
+  readonly usesHttp?: boolean;
 }
 
 export interface ProjectSearches {
@@ -71,12 +68,15 @@ export async function findProjectSearches(
   const applied = new Set(schema.map(({ file }) => file));
   const others = files.filter((file) => !applied.has(file) && isSqlOrSourceFile(file));
   const read = async (functions: readonly string[]) => {
-    const patterns = [DISTANCE_PATTERN.source, MAY_HAVE_CALL.source, ...functions.map(escapeRegExp)];
+    const patterns = [
+      DISTANCE_PATTERN.source,
+      MAY_HAVE_CALL.source,
+      MAY_HAVE_RPC.source,
+      ...functions.map(escapeRegExp),
+    ];
     const sources = await readMatchingFiles(root, others, new RegExp(patterns.join('|'), 'i'));
     return sources.filter((source) => !CANDIDATE_FILE.test(source.text) && !isStarter(source));
   };
-  const searchNames = (functions: readonly SqlFunction[]) =>
-    functions.filter(isSearchFunction).map(({ name }) => name);
 
   const known = searchNames(findFunctions(schema, applied));
   const first = await read(known);
@@ -84,7 +84,7 @@ export async function findProjectSearches(
   const functions = findFunctions([...first, ...schema], applied);
   const names = searchNames(functions);
   const sources = names.every((name) => known.includes(name)) ? first : await read(names);
-  return { searches: sources.flatMap((source) => findFileSearches(source, names)), functions };
+  return { searches: sources.flatMap((source) => findFileSearches(source, functions)), functions };
 }
 
 export function isSqlOrSourceFile(file: string): boolean {
@@ -110,13 +110,17 @@ export function calledBy(statements: readonly Source[], functions: readonly SqlF
   return called;
 }
 
-function findFileSearches(source: Source, functions: readonly string[]): FoundSearch[] {
+function searchNames(functions: readonly SqlFunction[]): string[] {
+  return functions.filter(isSearchFunction).map(({ name }) => name);
+}
+
+function findFileSearches(source: Source, functions: readonly SqlFunction[]): FoundSearch[] {
   // A file in another dialect of SQL may fail to tokenize, and is then skipped.
   const statements = unlessRefused(() => extractStatements(source)) ?? [];
   const calls = isSqlFile(source.file)
     ? []
     : unlessRefused(() => findCallSearches(source, statements, functions));
-  const found = [...findSqlSearches(source, statements, functions), ...(calls ?? [])];
+  const found = [...findSqlSearches(source, statements, searchNames(functions)), ...(calls ?? [])];
   found.sort((a, b) => a.start - b.start);
 
   const lineOf = (offset: number) => positionAt(source, offset).line;
@@ -165,7 +169,7 @@ function findSqlSearches(
 function findCallSearches(
   source: Source,
   statements: readonly FoundStatement[],
-  functions: readonly string[],
+  functions: readonly SqlFunction[],
 ): SearchSpan[] {
   const program = lex(source);
   const enclosingFunction = ({ start }: Span) =>
@@ -181,10 +185,21 @@ function findCallSearches(
     start: group[0].start,
     end: Math.max(...group.map(({ end }) => end)),
     name: enclosingFunction(group[0])?.name ?? null,
+    usesHttp: source.text.includes('SupabaseVectorStore'),
   }));
+  const isSearch = (rpc: RpcCall) => {
+    const called = functions.find(({ name }) => name === rpc.name);
+    return called ? isSearchFunction(called) : looksLikeSearch(rpc);
+  };
   const rpcs = findRpcCalls(program)
-    .filter(({ name }) => functions.includes(name))
-    .map((rpc) => ({ start: rpc.start, end: rpc.end, name: enclosingFunction(rpc)?.name ?? null, rpc }));
+    .filter(isSearch)
+    .map((rpc) => ({
+      start: rpc.start,
+      end: rpc.end,
+      name: enclosingFunction(rpc)?.name ?? null,
+      rpc,
+      usesHttp: true,
+    }));
   return [...distances, ...rpcs].map((call) => ({ ...call, kind: 'orm', reference: null }));
 }
 
