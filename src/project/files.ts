@@ -12,16 +12,21 @@ const MAX_FILES = 200_000;
 const SMALL_FILE = { ...LIMITS.sourceSize, most: 1 };
 const OPEN_FILES = 16;
 
-/** Dependencies, build output, tests and advisor's own folders, none of which hold the application's statements. */
-const NOT_THE_APPLICATION = ignore().add(
+/** Dependencies, build output and advisor's own folders, none of which are the project's own files. */
+const NOT_THE_PROJECT = ignore().add(
   `node_modules/ vendor/ vendored/ third_party/ site-packages/ venv/ __pycache__/ deps/ _build/ dist/ build/ target/
-   coverage/ /candidates/ /reports/ test/ tests/ __tests__/ spec/ testdata/ fixtures/ *.min.js *.d.ts *.test.* *.spec.*
-   *_test.* *_spec.rb test_*.py`.split(/\s+/),
+   coverage/ /candidates/ /reports/ *.min.js *.d.ts`.split(/\s+/),
+);
+/** Tests and their data, which do not hold the application's statements. */
+const TESTS = ignore({ allowRelativePaths: true }).add(
+  `test/ tests/ __tests__/ spec/ testdata/ fixtures/ __fixtures__/ __mocks__/ *.Tests/ *.test.* *.spec.* *_test.*
+   *_spec.rb test_*.py tests.py conftest.py`.split(/\s+/),
 );
 
 interface FileFilters {
   /** More patterns to ignore, written as in .gitignore. */
   readonly skipped?: readonly string[];
+  readonly includesTests?: boolean;
   readonly isWanted?: (file: string) => boolean;
 }
 
@@ -31,9 +36,12 @@ interface FileFilters {
  */
 export async function listProjectFiles(
   root: string,
-  { skipped = [], isWanted = () => true }: FileFilters = {},
+  { skipped = [], includesTests = false, isWanted = () => true }: FileFilters = {},
 ): Promise<string[]> {
-  const isIgnored = ignoreFilter(root, skipped);
+  const isIgnored = ignoreFilter(
+    root,
+    includesTests ? ignore().add(skipped) : ignore().add(TESTS).add(skipped),
+  );
   const files = await walkFolder(root, MAX_FILES, {
     deepFilter: (entry) => !isIgnored(entry) && !existsSync(join(root, entry.path, 'pyvenv.cfg')),
     entryFilter: (entry) => entry.dirent.isFile() && !isIgnored(entry) && isWanted(entry.path),
@@ -45,6 +53,11 @@ export async function listProjectFiles(
     });
   }
   return files.sort((a, b) => a.split('/').length - b.split('/').length);
+}
+
+/** Whether a file is a test or a test's data, judging by its path. */
+export function isTestFile(file: string): boolean {
+  return TESTS.ignores(file);
 }
 
 /**
@@ -94,14 +107,13 @@ export async function readMatchingFiles(
   return (await Promise.all(files.map((file) => limit(read, file)))).flat();
 }
 
-/** Makes a test of whether an entry is hidden, is not the application's, is skipped, or is in a .gitignore above it. */
-function ignoreFilter(root: string, skipped: readonly string[]): (entry: Entry) => boolean {
-  const skippedRules = ignore().add(skipped);
+/** Makes a test of whether an entry is hidden, is not the project's, is skipped, or is in a .gitignore above it. */
+function ignoreFilter(root: string, skipped: Ignore): (entry: Entry) => boolean {
   const gitignores = new Map<string, Ignore | undefined>();
   return ({ name, path, dirent }) => {
     const ending = dirent.isDirectory() ? '/' : '';
     if (name.startsWith('.')) return true;
-    if (NOT_THE_APPLICATION.ignores(path + ending) || skippedRules.ignores(path + ending)) return true;
+    if (NOT_THE_PROJECT.ignores(path + ending) || skipped.ignores(path + ending)) return true;
     const segments = path.split('/');
     return segments.some((_, depth) => {
       const folder = posix.join(...segments.slice(0, depth));

@@ -49,11 +49,14 @@ export {
   findProjectSearches,
   isSearchFunction,
   isSqlOrSourceFile,
+  type FoundSearch,
 } from './coverage/find-searches.js';
-export { isMadeUp, isStarter, MADE_UP_CALL_COMMENT, MADE_UP_COMMENT } from './coverage/made-up.js';
+export { isMadeUp, isStarter, MADE_UP_CALL_COMMENT } from './coverage/made-up.js';
+export type { RpcCall, RpcConstant } from './coverage/rpc-calls.js';
+export { MissingNamesError, type HoleTexts, type NameHole } from './extract/interpolations.js';
 export { chooseReferenceName, isDescriptiveName } from './extract/names.js';
 export { extractStatements, isSelect, isSqlFile, type FoundStatement } from './extract/statements.js';
-export { listProjectFiles, readMatchingFiles } from './files.js';
+export { isTestFile, listProjectFiles, readMatchingFiles } from './files.js';
 export { findUncommitted, gitErrorMessage, runGit, tryGit } from './git.js';
 export { MIGRATION_SQL } from './layouts/drizzle.js';
 export { withFlywayUser } from './layouts/flyway.js';

@@ -1,6 +1,6 @@
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
-import { evaluate, generate, init, lint, suggest } from '../../src/index.js';
+import { evaluate, generate, lint, suggest } from '../../src/index.js';
 import { checkCoverage } from '../../src/project/coverage/coverage.js';
 import { loadWithoutCorpora } from '../../src/project/project.js';
 import { advisor } from '../support/cli.js';
@@ -23,19 +23,15 @@ const coverageOf = (files) =>
     checkCoverage(await loadWithoutCorpora(join(root, 'advisor.yaml'))),
   );
 
-test('what init makes up gets no verdict until its comment is deleted', { tags: 'integration' }, () =>
-  inFolder({ 'schema.sql': schemaSql(4), 'app.py': ORM }, async (root) => {
-    const options = { ...anyEngine, config: join(root, 'advisor.yaml') };
-    expect((await init(options)).findings).toMatchObject([
-      { rule: 'statement-left-out', file: 'app.py', line: 2 },
-      { rule: 'statement-guessed', file: 'advisor/notes_embedding.sql' },
-    ]);
+test('what init made up gets no verdict until its comment is deleted', { tags: 'integration' }, () =>
+  inFolder(projectFiles({ files: { 'recall.sql': COMMENT + SEARCH, 'app.py': ORM } }), async (root) => {
     const { status, stdout, stderr } = await advisor(['lint'], { cwd: root });
     expect([status, stdout]).toEqual([2, '']);
-    expect(stderr).toMatch(/init made up notes_embedding[^]*app\.py:2/);
+    expect(stderr).toMatch(/init made up recall[^]*app\.py:2/);
 
-    edit(root, { 'advisor/notes_embedding.sql': (text) => text.replace(/.*\n/, '') });
-    expect(await lint(options)).toMatchObject({ findings: [], uncovered: [{ file: 'app.py' }] });
+    edit(root, { 'recall.sql': (text) => text.replace(/.*\n/, '') });
+    const report = await lint({ ...anyEngine, config: join(root, 'advisor.yaml') });
+    expect(report.uncovered).toMatchObject([{ file: 'app.py' }]);
   }),
 );
 
@@ -89,6 +85,20 @@ describe('a call of a function that init wrote', () => {
     ['the client may filter later', { 'a.ts': "let query = supabase.rpc('match_notes', { q });" }],
   ])('is made up where %s', async (_, client) => {
     expect((await failureOf(withClient(client))).message).toContain('made up');
+  });
+
+  test.each([
+    ['.limit(5)', 'LIMIT 5', true],
+    ['.range(10, 14)', 'LIMIT 5 OFFSET 10', true],
+    ['.limit(k)', 'LIMIT 7', true],
+    ['.limit(5)', 'LIMIT 50', false],
+    ['.range(10, 14)', 'LIMIT 5', false],
+    ['', 'LIMIT 5', false],
+    [".eq('tenant', t).limit(5)", 'LIMIT 5', false],
+  ])("with the client's %s and its own %s stands: %s", async (chain, ending, stands) => {
+    const coverage = withClient({ 'a.ts': `await db.rpc('match_notes', { q })${chain};` }, CALL + ending);
+    if (stands) expect(await coverage).toEqual([]);
+    else expect((await failureOf(coverage)).message).toContain('made up');
   });
 
   test('stands once the user has added to it', async () => {

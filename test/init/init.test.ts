@@ -1,6 +1,6 @@
 // @module-tag integration
 import { existsSync, readFileSync } from 'node:fs';
-import { dirname, join, resolve } from 'node:path';
+import { join, resolve } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import { parse } from 'yaml';
 import { init, lint } from '../../src/index.js';
@@ -8,7 +8,6 @@ import { loadProject } from '../../src/project/project.js';
 import { advisor } from '../support/cli.js';
 import { server } from '../support/engines.js';
 import { containing, failureOf, inFolder, RECALL, schemaSql } from '../support/project.js';
-import { confirmStatements } from './support.js';
 
 /** Runs init, and then `check` on the config that it wrote. */
 const initIn = (files, check = (config) => lint({ config, server })) =>
@@ -27,7 +26,7 @@ const UNFILTERED = 'SELECT id FROM notes WHERE embedding IS NOT NULL ORDER BY em
 describe('init finds', () => {
   test("the application's statements, and says which it leaves out", async () => {
     const { queries, findings, text } = await initIn({
-      'sql/schema.sql': schemaSql(4),
+      'sql/schema.sql': `${schemaSql(4)} CREATE TABLE drafts (LIKE notes);`,
       'sql/recall.sql': RECALL,
       'src/recall.py': `def run(table):
     db.execute("SET LOCAL hnsw.ef_search = 80")
@@ -50,7 +49,7 @@ describe('init finds', () => {
       },
     });
     expect(findings).toMatchObject([
-      { rule: 'statement-left-out', line: 4, message: containing('may build SQL') },
+      { rule: 'statement-left-out', line: 4, message: containing('stands for a table') },
       { rule: 'statement-left-out', line: 5, message: containing('"gone" does not exist') },
       { rule: 'value-guessed', query: 'recall_2' },
     ]);
@@ -96,7 +95,8 @@ def near():
         create function match_docs(query_embedding vector, match_threshold float, match_count int default null, skip int default 7) returns setof docs
         language sql stable as $$ select * from docs where 1 - (embedding <=> query_embedding) > match_threshold and id <> skip
           order by embedding <=> query_embedding limit match_count $$;`,
-      'app.ts': "const { data } = await supabase.rpc('match_docs', { query_embedding, match_threshold });",
+      'app.ts':
+        "const { data } = await supabase.rpc('match_docs', { query_embedding, match_threshold, ...rest });",
     });
     expect(schema).toEqual({ migrations: 'supabase/migrations' });
     expect(queries.match_docs).toEqual({
@@ -148,20 +148,16 @@ def near():
   });
 });
 
-test('init supplies what the schema counts on, and a search that its index serves', async () => {
-  const { schema, queries, starters, checked } = await initIn(
-    {
-      'advisor/mine.txt': 'not to be touched',
-      'schema.sql': `CREATE TABLE "my: items" (id int PRIMARY KEY, org_id int, gone bool, v vector(4));
+test('init supplies what the schema counts on: a role and the extension', async () => {
+  const { schema, queries, starters, checked } = await initIn({
+    'advisor/mine.txt': 'not to be touched',
+    'schema.sql': `CREATE TABLE "my: items" (id int PRIMARY KEY, org_id int, gone bool, v vector(4));
       CREATE INDEX near ON "my: items" USING hnsw ((v::halfvec(4)) halfvec_ip_ops) WHERE NOT gone;
       ALTER TABLE "my: items" ENABLE ROW LEVEL SECURITY, FORCE ROW LEVEL SECURITY;
       CREATE POLICY p ON "my: items" USING (org_id = current_setting('app.org')::int);`,
-    },
-    (config) => {
-      confirmStatements(dirname(config), 'advisor_2');
-      return lint({ config, server });
-    },
-  );
+    'near.sql':
+      'SELECT id FROM "my: items" WHERE org_id = :org_id AND NOT gone ORDER BY v::halfvec(4) <#> :q LIMIT 5',
+  });
   expect(schema).toEqual({ file: 'schema.sql', before: ['advisor_2/before.sql'] });
   expect(Object.values(queries)).toMatchObject([
     { role: 'advisor_app', params: { org_id: { scope: 'org_id' } } },
@@ -179,25 +175,22 @@ describe('without a schema that applies, init still writes the config', () => {
   });
 
   test.each([
-    [{ 'my api/alembic.ini': '' }, 'cd "./my api" && alembic upgrade head'],
-    [{ 'my $api/alembic.ini': '' }, "cd './my $api' && alembic upgrade head"],
+    [{ 'my api/alembic.ini': 'script_location = .' }, 'cd "./my api" && alembic upgrade head'],
+    [{ 'my $api/alembic.ini': 'script_location = .' }, "cd './my $api' && alembic upgrade head"],
     [
       { 'knexfile.js': '', 'migrations/1_a.js': 'exports.up = (knex) => knex.raw("vector");' },
       'npx --no knex migrate:latest',
     ],
   ])('with a command that it does not run: %j', async (files, command) => {
-    const { schema, findings } = await initIn(files, () => undefined);
+    const { schema, findings } = await initIn({ ...files, 'recall.sql': RECALL }, () => undefined);
     expect(schema).toEqual({ command });
-    expect(findings).toMatchObject([
-      { message: containing('has not been run') },
-      { rule: 'statement-guessed' },
-    ]);
+    expect(findings).toMatchObject([{ message: containing('has not been run') }]);
   });
 
-  test('for an empty folder, with the way to the JSON Schema and what to run next', () =>
+  test('for an empty folder, with the way to the JSON Schema', () =>
     inFolder({}, async (cwd) => {
       const { status, stdout } = await advisor(['init', '--config', 'my.yaml'], { cwd });
-      expect([status, stdout]).toEqual([0, expect.stringMatching(/advisor evaluate --config my.yaml\n$/)]);
+      expect([status, stdout]).toEqual([0, containing('found no pgvector search')]);
       const [, path] = /^# yaml-language-server: \$schema=(.*)/.exec(
         readFileSync(join(cwd, 'my.yaml'), 'utf8'),
       );

@@ -1,22 +1,20 @@
-// Applies a schema in a sandbox, and drafts the config of each statement that searches it. Each statement is bound
-// just as lint and evaluate will bind it, so that the config that init writes is known to work.
+// Drafts the config of each statement that searches a schema in a sandbox. Each statement is bound just
+// as lint and evaluate will bind it, so that the config that init writes is known to work.
 import { AdvisorError, at, ignoreRefusal, unique, VECTOR_TYPES } from '../../core/index.js';
 import {
-  applySchema,
   bindStatement,
   mentionsName,
   prepareQuery,
   type BoundQuery,
   type Database,
   type Parameter,
-  type Sandbox,
   type Schema,
 } from '../../postgres/index.js';
 import {
   callPattern,
-  configSchema,
+  isMadeUp,
   isSearchFunction,
-  loadSchemaOnly,
+  MissingNamesError,
   readQuery,
   type Project,
 } from '../../project/index.js';
@@ -39,80 +37,30 @@ import {
   type DraftEntry,
   type DraftParameter,
   type DraftQuery,
-  type DraftSchema,
   type InitProblem,
   type InitWorkspace,
 } from './draft.js';
-import {
-  BEFORE_SQL,
-  callStarter,
-  findStatements,
-  searchStarter,
-  withBefore,
-  type LikelySearch,
-} from './find-statements.js';
-import { guessRole, guessSettings, lacksRole } from './guess-session.js';
-
-const LACKS_EXTENSION = /type "(?:public\.)?(?:vector|halfvec|sparsevec)" does not exist/;
+import { findStatements, type LikelySearch } from './find-statements.js';
+import { callStarters } from './function-calls.js';
+import { possibleFillings } from './guess-names.js';
+import { guessRole, guessSettings } from './guess-session.js';
 
 /**
- * Drafts the whole config for one possible schema. If the schema lacks the extension, or a role that can read
- * under its policies, it is applied again after a starter that supplies one.
- *
- * @throws AdvisorError if the schema does not apply, or has no vector column.
+ * Drafts the application's own statements, then a call of each search function that none of them calls. A call that
+ * the application is not seen to make would stop every command, so it is only written if there is no other query.
  */
-export async function draftFromSchema(
-  sandbox: Sandbox,
-  workspace: InitWorkspace,
-  draft: DraftSchema,
-): Promise<ConfigDraft> {
-  const retryAfter = (sql: string) =>
-    draftFromSchema(sandbox, workspace, withBefore(draft, sql, workspace.starters));
-  const starterHas = (sql: string) => draft.starter?.text.includes(sql) ?? false;
-  const project = await loadEmptyProject(workspace, draft);
-  try {
-    const result = await sandbox.empty.withCopy(async (database) => {
-      const schema = await applySchema(database, project.schema);
-      const columns = findVectorColumns(schema.catalog);
-      if (columns.length === 0) {
-        const help = 'name the schema that has one';
-        throw new AdvisorError('the schema applied, but no table in it has a vector column', { help });
-      }
-      const tables = columns.map(({ table }) => table);
-      if (!starterHas(BEFORE_SQL.role) && (await lacksRole(database, tables))) return undefined;
-      return {
-        schema: draft,
-        vectorColumns: columns.map(
-          ({ table, column }) => `${table.schema}.${table.name}.${column.name} ${column.sqlType}`,
-        ),
-        ...(await draftQueries({ database, schema, project }, workspace)),
-      };
-    });
-    return result ?? (await retryAfter(BEFORE_SQL.role));
-  } catch (error) {
-    const lacksExtension = error instanceof AdvisorError && LACKS_EXTENSION.test(error.message);
-    if (lacksExtension && !starterHas(BEFORE_SQL.extension)) return retryAfter(BEFORE_SQL.extension);
-    throw error;
-  }
-}
-
-/**
- * Drafts the application's own statements, then a call of each search function that none of them calls. If that
- * gives no query at all, it makes up a search of each vector column.
- */
-async function draftQueries(
+export async function draftQueries(
   context: DraftingContext,
   workspace: InitWorkspace,
 ): Promise<Pick<ConfigDraft, 'queries' | 'problems'>> {
   const { catalog } = context.schema;
-  const queries: DraftQuery[] = [];
+  const { root, searches, starters } = workspace;
+  const drafted: DraftQuery[] = [];
   const problems: InitProblem[] = [];
-  const used: LikelySearch[] = [];
   const add = async (search: LikelySearch) => {
     workspace.onProgress(`checking ${search.sql}`);
     try {
-      queries.push(await draftQuery(context, search));
-      used.push(search);
+      drafted.push(await draftWithNames(context, search));
     } catch (error) {
       if (!(error instanceof AdvisorError)) throw error;
       problems.push(leftOutProblem(search, error));
@@ -124,15 +72,46 @@ async function draftQueries(
   );
   const applied = context.project.schema.sources.map(({ file }) => file);
   const files = workspace.files.filter((file) => !applied.includes(file));
-  for (const search of await findStatements(workspace.root, files, functions)) await add(search);
+  const statements = await findStatements(root, files, functions);
+  for (const search of statements) await add(search);
 
-  const uncalled = functions.filter(({ name }) => !used.some(({ text }) => callPattern(name).test(text)));
-  for (const routine of uncalled) await add(callStarter(routine, workspace.starters));
-  for (const { table, column } of queries.length > 0 ? [] : findVectorColumns(catalog)) {
-    await add(searchStarter(table, column, catalog, workspace.starters));
+  const used = statements.filter(({ sql }) => drafted.some((query) => query.sql === sql));
+  for (const routine of functions) {
+    const isCalled =
+      used.some(({ text }) => callPattern(routine.name).test(text)) &&
+      !searches.some(({ rpc }) => rpc?.name === routine.name);
+    for (const call of isCalled ? [] : callStarters(routine, searches, starters)) await add(call);
   }
-  const named = withDistinctNames(queries);
-  return { queries: named, problems: [...problems, ...named.flatMap(unknownValueProblems)] };
+  const real = drafted.filter(({ starter }) => !starter || !isMadeUp(starter, searches));
+  // If code builds a search, that may be what calls the function, and capturing it is better than making up a call.
+  const keepsMadeUp = real.length === 0 && searches.every(({ rpc, file }) => rpc ?? applied.includes(file));
+  const queries = withDistinctNames(keepsMadeUp ? drafted : real);
+  const uncalled = (keepsMadeUp ? [] : drafted)
+    .filter((query) => !real.includes(query) && !searches.some(({ rpc }) => rpc?.name === query.name))
+    .map(({ name }): InitProblem => ({
+      rule: 'statement-left-out',
+      message: `the search function ${name} is left out: no statement that init could read calls it`,
+      help: "add the application's call of it under queries, or its name under ignoreSearches",
+    }));
+  return { queries, problems: [...problems, ...uncalled, ...queries.flatMap(unknownValueProblems)] };
+}
+
+/** Drafts a statement. If its source interpolates a table or a schema, exactly one choice of names must work. */
+async function draftWithNames(context: DraftingContext, likely: LikelySearch): Promise<DraftQuery> {
+  try {
+    return await draftQuery(context, likely);
+  } catch (error) {
+    if (!(error instanceof MissingNamesError)) throw error;
+    const { catalog } = context.schema;
+    const vectorTables = findVectorColumns(catalog).map(({ table }) => table);
+    const drafts = [];
+    for (const filled of possibleFillings(likely, error.holes, catalog.tables, vectorTables)) {
+      const draft = await draftQuery(context, filled).catch(ignoreRefusal);
+      if (draft && drafts.push(draft) > 1) throw error;
+    }
+    if (!drafts[0]) throw error;
+    return drafts[0];
+  }
 }
 
 function unknownValueProblems({ name, params = {} }: DraftQuery): InitProblem[] {
@@ -147,7 +126,7 @@ function unknownValueProblems({ name, params = {} }: DraftQuery): InitProblem[] 
 }
 
 /** The schema's vector columns. A bit column counts only if it has a vector index, since most hold flags. */
-function findVectorColumns({ tables, indexes }: Catalog) {
+export function findVectorColumns({ tables, indexes }: Catalog) {
   return tables.flatMap((table) => {
     const indexed = indexes
       .filter((index) => isVectorIndex(index) && index.table === table.oid)
@@ -156,17 +135,6 @@ function findVectorColumns({ tables, indexes }: Catalog) {
       .filter(({ name, type }) => VECTOR_TYPES.includes(type) || (type === 'bit' && indexed.includes(name)))
       .map((column) => ({ table, column }));
   });
-}
-
-/** Reads the drafted schema into a project that has no queries yet. */
-async function loadEmptyProject({ root }: InitWorkspace, { value, starter }: DraftSchema): Promise<Project> {
-  const configError = (_: unknown, message: string, help: string) => new AdvisorError(message, { help });
-  const config = configSchema.omit({ queries: true }).parse({ schema: { ...value, before: [] } });
-  const { schema, ...project } = await loadSchemaOnly(root, config, configError);
-  return {
-    ...project,
-    schema: { ...schema, scripts: starter ? [starter, ...schema.scripts] : schema.scripts },
-  };
 }
 
 /** A database with the schema applied, and a project for that schema that has no queries yet. */
@@ -197,10 +165,10 @@ const UNKNOWN_VALUE = 'nothing shows what the application passes';
  */
 async function draftQuery(context: DraftingContext, likely: LikelySearch): Promise<DraftQuery> {
   const { database, schema } = context;
-  const { name, sql, starter, guess, settings } = likely;
+  const { name, sql, position, starter, guess, interpolate, params, settings } = likely;
   const role = await guessRole(database, findNamedTables(likely, schema));
   const unknown = new Set<number>();
-  const initial = { name, sql, starter, guess, role, settings };
+  const initial = { name, sql, position, starter, guess, interpolate, params, role, settings };
   const { draft, bound } = await bindWithRetries(context, likely, initial, unknown);
 
   const { placeholders } = numberPlaceholders(likely.read());

@@ -1,16 +1,23 @@
 // The draft of the config that init puts together, and how the draft is written as YAML.
 // A "starter" is an SQL file that init writes, where the project has none that the config could name.
-import { Document, isMap, isNode, isScalar, visit, type Node } from 'yaml';
-import { formatPosition, freeName, type AdvisorError, type Position } from '../../core/index.js';
-import type { QueryConfig, SchemaConfig } from '../../project/index.js';
+import { Document, isMap, visit, type Node } from 'yaml';
+import {
+  formatPosition,
+  freeName,
+  joinSections,
+  type AdvisorError,
+  type Position,
+} from '../../core/index.js';
+import type { FoundSearch, QueryConfig, SchemaConfig } from '../../project/index.js';
 import { oneLine } from '../../report/index.js';
 import type { Source } from '../../sql/index.js';
 import type { LikelySearch } from './find-statements.js';
 
-/** The project that init looks through. `files` are relative to `root`. */
+/** The application that init looks through. `files` are relative to `root`. */
 export interface InitWorkspace {
   readonly root: string;
   readonly files: readonly string[];
+  readonly searches: readonly FoundSearch[];
   /** The new folder for the SQL files that init writes. */
   readonly starters: string;
   readonly onProgress: (message: string) => void;
@@ -30,8 +37,11 @@ export interface DraftQuery {
   readonly sql: string;
   /** The file that `sql` names, if init is to write that file. */
   readonly starter?: Source;
-  /** The comment on `sql`, if init made the statement up or reading it would import a module. */
+  /** The comment on `sql`, if init wrote the call or reading it would import a module. */
   readonly guess?: string;
+  /** Where the statement is in the source. */
+  readonly position?: Position;
+  readonly interpolate?: Readonly<Record<string, DraftEntry<string>>>;
   readonly params?: Readonly<Record<string, DraftEntry<DraftParameter>>>;
   readonly role?: DraftEntry<string>;
   readonly settings?: Readonly<Record<string, DraftEntry<DraftSetting>>>;
@@ -44,7 +54,12 @@ export interface DraftSchema extends DraftEntry<Partial<SchemaConfig>> {
 
 /** Something that the user has yet to do. */
 export interface InitProblem {
-  readonly rule: 'schema-not-applied' | 'statement-left-out' | 'statement-guessed' | 'value-guessed';
+  readonly rule:
+    | 'schema-not-applied'
+    | 'statement-left-out'
+    | 'statement-guessed'
+    | 'value-guessed'
+    | 'application-left-out';
   readonly query?: string;
   readonly message: string;
   readonly help: string;
@@ -52,7 +67,8 @@ export interface InitProblem {
 }
 
 export interface ConfigDraft {
-  readonly schema: DraftSchema;
+  readonly schema?: DraftSchema;
+  readonly capture?: DraftEntry<string>;
   /** Each vector column, written as `schema.table.column type`. */
   readonly vectorColumns: readonly string[];
   readonly queries: readonly DraftQuery[];
@@ -61,6 +77,10 @@ export interface ConfigDraft {
 
 /** Names that a query's starter cannot have: `before` is the schema's, and Windows reserves the rest for devices. */
 const RESERVED_FILE = /\/(?:before|con|prn|aux|nul|(?:com|lpt)\d)$/i;
+
+const ABOUT_QUERIES =
+  "The application's statements. A scope varies from probe to probe, and a value is fixed.";
+const ABOUT_CAPTURE = 'The command for advisor capture, which records the schema and the searches.';
 
 /** The optional keys, which are written as a comment at the end of the config. */
 const OPTIONAL_KEYS = `
@@ -107,25 +127,67 @@ export function leftOutProblem(search: LikelySearch, error: AdvisorError): InitP
 }
 
 /** Writes a draft as YAML, with a comment on each guess and a "To do" for what init could not do. */
-export function formatConfigDraft(
-  { schema, vectorColumns, queries, problems }: ConfigDraft,
-  jsonSchemaPath: string,
-): string {
-  const document = new Document({
-    schema: schema.value,
-    queries: Object.fromEntries(queries.map((query) => [query.name, queryConfig(query)])),
-  });
-  const annotate = (path: readonly string[], { guess }: Pick<DraftEntry<unknown>, 'guess'>) => {
-    const node = document.getIn(path, true) as Node;
+export function formatConfigDraft(draft: ConfigDraft, jsonSchemaPath: string): string {
+  const { schema, capture, vectorColumns, queries, problems } = draft;
+  const toDo = (rule: InitProblem['rule']) =>
+    problems
+      .filter((problem) => problem.rule === rule)
+      .flatMap(({ message, help, position }) => [
+        `To do: ${position ? `${formatPosition(position)}: ` : ''}${message}`,
+        `  ${help}`,
+      ]);
+  const section = (lines: readonly string[], yaml: string | false = false) =>
+    [...lines.map((line) => line && `# ${oneLine(line)}`), ...(yaml ? [yaml] : [])].join('\n');
+
+  return joinSections([
+    section([
+      `yaml-language-server: $schema=${jsonSchemaPath}`,
+      'Written by advisor init. Check each line that is marked as a guess, and then delete its comment.',
+    ]),
+    section(
+      [
+        ...(schema ? ['How the schema is made.'] : []),
+        ...vectorColumns.map((column) => `Vector column: ${column}`),
+        ...toDo('schema-not-applied'),
+      ],
+      schema && formatKey('schema', schema.value, [[Object.keys(schema.value).slice(0, 1), schema]]),
+    ),
+    section(
+      [...(queries.length > 0 ? [ABOUT_QUERIES] : []), ...toDo('statement-left-out')],
+      queries.length > 0 &&
+        formatKey(
+          'queries',
+          Object.fromEntries(queries.map((query) => [query.name, queryConfig(query)])),
+          queries.flatMap(queryEntries),
+        ),
+    ),
+    capture && section([ABOUT_CAPTURE], formatKey('capture', capture.value, [[[], capture]])),
+    section(OPTIONAL_KEYS.trim().split('\n')),
+  ]);
+}
+
+/** A value below a top-level key, by its path from that key. It is written on one line, with any guess after it. */
+type PlacedEntry = readonly [path: readonly string[], entry: Pick<DraftEntry<unknown>, 'guess'>];
+
+function queryEntries(query: DraftQuery): PlacedEntry[] {
+  const { name, role } = query;
+  return [
+    [[name, 'sql'], query],
+    ...(role ? [[[name, 'role'], role] as const] : []),
+    ...(['interpolate', 'params', 'settings'] as const).flatMap((part) =>
+      Object.entries<DraftEntry<unknown>>(query[part] ?? {}).map(
+        ([key, entry]) => [[name, part, key], entry] as const,
+      ),
+    ),
+  ];
+}
+
+function formatKey(key: string, value: unknown, entries: readonly PlacedEntry[]): string {
+  const document = new Document({ [key]: value });
+  for (const [path, { guess }] of entries) {
+    const node = document.getIn([key, ...path], true) as Node;
     if (isMap(node)) node.flow = true;
     if (guess) node.comment = ` guess: ${oneLine(guess)}`;
-  };
-  annotate(['schema', Object.keys(schema.value)[0] ?? ''], schema);
-  for (const { name, params = {}, role, settings = {}, guess } of queries) {
-    annotate(['queries', name, 'sql'], { guess });
-    for (const [key, entry] of Object.entries(params)) annotate(['queries', name, 'params', key], entry);
-    for (const [key, entry] of Object.entries(settings)) annotate(['queries', name, 'settings', key], entry);
-    if (role) annotate(['queries', name, 'role'], role);
   }
 
   // A parameter's position is written as 1 and not as "1", which is easier to read.
@@ -135,49 +197,16 @@ export function formatConfigDraft(
     },
   });
 
-  const toDo = (rule: string) =>
-    problems
-      .filter((problem) => problem.rule === rule)
-      .flatMap(({ message, help, position }) => [
-        `To do: ${position ? `${formatPosition(position)}: ` : ''}${message}`,
-        `  ${help}`,
-      ]);
-  const commentAbove = (key: string, lines: readonly string[]) => {
-    const pair = isMap(document.contents)
-      ? document.contents.items.find((item) => isScalar(item.key) && item.key.value === key)
-      : undefined;
-    if (isNode(pair?.key)) {
-      Object.assign(pair.key, { commentBefore: comment(lines), spaceBefore: key !== 'schema' });
-    }
-  };
-  commentAbove('schema', [
-    'How the schema is made.',
-    ...vectorColumns.map((column) => `Vector column: ${column}`),
-    ...toDo('schema-not-applied'),
-  ]);
-  commentAbove('queries', [
-    "The application's statements. A scope varies from probe to probe, and a value is fixed.",
-    ...toDo('statement-left-out'),
-  ]);
-  document.commentBefore = comment([
-    `yaml-language-server: $schema=${jsonSchemaPath}`,
-    'Written by advisor init. Check each line that is marked as a guess, and then delete its comment.',
-  ]);
-  document.comment = comment(OPTIONAL_KEYS.trim().split('\n'));
-  return document.toString({ lineWidth: 0, commentString: (text) => text.replace(/^(?=.)/gm, '#') });
+  return document.toString({ lineWidth: 0 }).trimEnd();
 }
 
-function queryConfig({ sql, params, role, settings }: DraftQuery): object {
+function queryConfig({ sql, interpolate, params, role, settings }: DraftQuery): object {
   const unlessEmpty = (values: object) => (Object.keys(values).length > 0 ? values : undefined);
   return {
     sql,
+    interpolate: unlessEmpty(entryValues(interpolate)),
     params: unlessEmpty(entryValues(params)),
     role: role?.value,
     settings: unlessEmpty(entryValues(settings)),
   };
-}
-
-/** Makes the text of a YAML comment. Each line is flattened, as a line break would end the comment. */
-function comment(lines: readonly string[]): string {
-  return lines.map((line) => line && ` ${oneLine(line)}`).join('\n');
 }

@@ -1,6 +1,6 @@
 // Finds how the project creates its schema: a folder of migrations, one SQL file, or a runner's command.
 import { basename, join, posix } from 'node:path';
-import { ignoreRefusal, METHOD_PATTERN, shellWord, unique } from '../../core/index.js';
+import { ignoreRefusal, METHOD_PATTERN, unique } from '../../core/index.js';
 import {
   detectLayout,
   isSqlFile,
@@ -9,22 +9,49 @@ import {
   readMigrations,
 } from '../../project/index.js';
 import type { DraftSchema } from './draft.js';
+import { findRunner, VECTOR } from './runners.js';
+import { joinCommands } from './shell.js';
 
 const MAX_TRIED = 4;
 const RUNS_CODE =
   'JS or TS, and not run until you delete this comment. They must open no database connection of their own';
-const VECTOR = new RegExp(String.raw`vector|halfvec|sparsevec|\b${METHOD_PATTERN}\b`, 'i');
 const VECTOR_TABLE = new RegExp(
   String.raw`^(?=[^]*\bCREATE\s+(?:\w+\s+)?TABLE\b)[^]*(?:\b(?:vector|halfvec|sparsevec)\b|\b${METHOD_PATTERN}\b)`,
   'i',
 );
 
-/** The ways in which the schema may be created, the likeliest first. If none is found, it guesses schema.sql. */
-export async function findSchemas(
+/** Matches a path with a word that marks test data, such as `e2e/init.sql` or `schema.fixture.sql`. */
+const TEST_DATA = /(?:^|[/._-])(?:tests?|testing|testutils?|fixtures?|mocks?|e2e)(?:[/._-]|$)/i;
+/** The names under which frameworks dump the whole schema. */
+const DUMP = /(?:^|\/)(?:structure|[\w-]*schema)\.sql$/;
+
+/** The ways in which the schema may be created, the likeliest first. The list is empty if none is found. */
+export async function findSchemas(root: string, files: readonly string[]): Promise<DraftSchema[]> {
+  const runner = await findRunner(root, files);
+  // Beside migrations in code, a loose SQL file is likely to be an old or partial copy of the schema.
+  const isLoose = ({ value: { file } }: DraftSchema) => file !== undefined && !DUMP.test(file);
+  const found = (await findSqlSchemas(root, files, runner === undefined))
+    .filter((schema) => !(runner?.isAboutVectors && isLoose(schema)))
+    .slice(0, MAX_TRIED);
+  if (!runner) return found;
+  const guess = `for ${runner.name}, and not run until you delete this comment. It must migrate the database in DATABASE_URL and no other`;
+  return [...found, { value: { command: joinCommands(runner) }, guess }];
+}
+
+/**
+ * The folders of migrations and the SQL files that mention vectors, without those that are test data.
+ *
+ * @param includesUnread Whether to include folders of migrations whose layout is not known.
+ */
+export async function findSqlSchemas(
   root: string,
   files: readonly string[],
-): Promise<[DraftSchema, ...DraftSchema[]]> {
-  const mayMigrate = files.filter((file) => isSqlFile(file) || /(?:^|\/)\d[^/]*\.[cm]?[jt]s$/.test(file));
+  includesUnread = true,
+): Promise<DraftSchema[]> {
+  const mayMigrate = files
+    .filter((file) => isSqlFile(file) || /(?:^|\/)\d[^/]*\.[cm]?[jt]s$/.test(file))
+    // A migration's own name may well be about tests, as in 7_add_test_runs.sql.
+    .filter((file) => !TEST_DATA.test(file.replace(/(?:^|\/)[VBR]?\d[^/]*(?:\/[^/]*)?$/, '')));
   const aboutVectors = await readMatchingFiles(root, mayMigrate, VECTOR);
 
   // A file's grandparent folder is tried too, as some runners give each migration a folder and Flyway searches
@@ -46,84 +73,19 @@ export async function findSchemas(
   const unread = unique(scripts.flatMap((file) => /^(?:.*\/)?migrat[^/]*(?=\/)/i.exec(file) ?? []));
   const whole = scripts.filter((file) => !unread.some((folder) => file.startsWith(`${folder}/`)));
 
-  const runner = await findRunner(root, files);
   const fromFolder = async (migrations: string): Promise<DraftSchema> => ({
     value: { migrations },
     guess: (await holdsCode(root, migrations)) ? RUNS_CODE : undefined,
   });
-  const found: DraftSchema[] = [
+  return [
     ...(await Promise.all(folders.map(fromFolder))),
     ...whole.map((file) => ({ value: { file } })),
-    ...(runner ? [] : await Promise.all(unread.map(fromFolder))),
-  ].slice(0, MAX_TRIED);
-  if (runner) {
-    const guess = `for ${runner.name}, and not run until you delete this comment. It must migrate the database in DATABASE_URL and no other`;
-    found.push({ value: { command: runner.command }, guess });
-  }
-  const [first = { value: { file: 'schema.sql' }, guess: 'make it with pg_dump --schema-only' }, ...others] =
-    found;
-  return [first, ...others];
+    ...(includesUnread ? await Promise.all(unread.map(fromFolder)) : []),
+  ];
 }
 
 /** Whether applying a folder would run JS or TS. A folder that cannot be read runs nothing. */
 async function holdsCode(root: string, folder: string): Promise<boolean> {
   const migrations = await readMigrations(root, folder).catch(ignoreRefusal);
   return migrations?.list.some(({ file }) => JS_MIGRATION.test(basename(file.path))) ?? false;
-}
-
-/** A migration runner whose migrations are code, so that only its own command can apply them. */
-interface MigrationRunner {
-  readonly name: string;
-  readonly file: RegExp;
-  /** What that file must contain, if its name alone does not identify the runner. */
-  readonly text?: RegExp;
-  readonly command: string;
-}
-
-const RUNNERS: readonly MigrationRunner[] = [
-  { name: 'Alembic', file: /^alembic\.ini$/, command: 'alembic upgrade head' },
-  { name: 'Django', file: /^manage\.py$/, text: /django/i, command: 'python manage.py migrate' },
-  { name: 'Rails', file: /^Gemfile$/, text: /['"]rails['"]/, command: 'bin/rails db:migrate' },
-  { name: 'Knex', file: /^knexfile\.[cm]?[jt]s$/, command: 'npx --no knex migrate:latest' },
-  {
-    name: 'Sequelize',
-    file: /^package\.json$/,
-    text: /"sequelize-cli"/,
-    command: 'npx --no sequelize-cli db:migrate',
-  },
-  {
-    name: 'Kysely',
-    file: /^package\.json$/,
-    text: /"kysely-ctl"/,
-    command: 'npx --no kysely migrate:latest',
-  },
-  { name: 'MikroORM', file: /^mikro-orm\.config\.[jt]s$/, command: 'npx --no mikro-orm migration:up' },
-  { name: 'TypeORM', file: /^package\.json$/, text: /"migration:run"/, command: 'npm run migration:run' },
-  { name: 'Ecto', file: /^mix\.exs$/, text: /:ecto_sql/, command: 'mix ecto.migrate' },
-  { name: 'Laravel', file: /^artisan$/, command: 'DB_URL="$DATABASE_URL" php artisan migrate' },
-  { name: 'Diesel', file: /^diesel\.toml$/, command: 'diesel migration run' },
-  {
-    name: 'Entity Framework',
-    file: /\.csproj$/,
-    text: /EntityFrameworkCore\.Design/,
-    command: 'dotnet ef database update',
-  },
-];
-
-/** Finds the project's migration runner, and the command that runs it from the root. */
-async function findRunner(root: string, files: readonly string[]) {
-  for (const { name, file, text = /^/, command } of RUNNERS) {
-    const named = files.filter((each) => file.test(posix.basename(each)));
-    const [found] = await readMatchingFiles(root, named, text);
-    if (!found) continue;
-    const folder = posix.dirname(found.file);
-    return { name, command: folder === '.' ? command : `cd ${quotePath(`./${folder}`)} && ${command}` };
-  }
-  return undefined;
-}
-
-/** Quotes a path for a shell. It prefers double quotes, since cmd.exe has no others. */
-function quotePath(path: string): string {
-  const word = shellWord(path);
-  return word === path || /["$`\\%!]/.test(path) ? word : `"${path}"`;
 }

@@ -2,21 +2,24 @@
 import { existsSync, lstatSync } from 'node:fs';
 import { basename, dirname, join, resolve } from 'node:path';
 import { fileURLToPath } from 'node:url';
-import { AdvisorError, freeName, type Finding, type InitReport } from '../../core/index.js';
+import { AdvisorError, freeName, list, unique, type Finding, type InitReport } from '../../core/index.js';
+import type { Sandbox } from '../../postgres/index.js';
 import {
   errorIn,
   fileRef,
-  findProjectSearches,
   isMadeUp,
+  isSelect,
   JSON_SCHEMA_FILE,
-  listProjectFiles,
   needsImport,
+  type FoundSearch,
 } from '../../project/index.js';
-import { numberPlaceholders } from '../../sql/index.js';
+import { numberPlaceholders, parseScript } from '../../sql/index.js';
 import { withSandbox, type RunOptions } from '../run.js';
 import { checkWritable, writeFileSet } from '../write-files.js';
-import { draftFromSchema } from './draft-queries.js';
+import { findApplications } from './applications.js';
+import { draftFromSchema } from './draft-schema.js';
 import {
+  entryValues,
   formatConfigDraft,
   leftOutProblem,
   withDistinctNames,
@@ -26,9 +29,12 @@ import {
   type InitWorkspace,
 } from './draft.js';
 import { findSchemas } from './find-schema.js';
-import { exampleStarter, findStatements } from './find-statements.js';
+import { findStatements, type LikelySearch } from './find-statements.js';
+import { chooseNextStep, otherApplicationProblem } from './next-step.js';
 
 export type InitOptions = RunOptions;
+
+type SchemaProblem = Pick<InitProblem, 'message' | 'help' | 'position'>;
 
 const WRITING = { what: 'the config', help: 'make the folder writable' };
 const COMMAND_NOT_RUN = {
@@ -42,7 +48,7 @@ const MIGRATIONS_NOT_RUN = {
 const NOT_IMPORTED = 'reading this runs its module, which is not imported until you delete this comment';
 const NOT_FOUND = {
   message: 'no migrations or schema file with a vector column were found',
-  help: 'name them under schema, or write schema.sql with pg_dump --schema-only',
+  help: 'record the schema and the searches with advisor capture, or name both in the config',
 };
 
 /**
@@ -58,14 +64,26 @@ export async function init(options: InitOptions = {}): Promise<InitReport> {
 
   onProgress('looking through the project');
   const starters = freeName('advisor', (name) => existsSync(join(root, name)));
-  const workspace = { root, files: await listProjectFiles(root), starters, onProgress };
-  const drafted = await markImports(await draftConfig(workspace, options), root);
-  const draft = await withMissingStatements(drafted, workspace);
+  const repository = await findApplications(root);
+  const { files: own, schemaFiles, searches } = repository.chosen;
+  const workspace = { root, files: own, searches, starters, onProgress };
+  const schemas = await findSchemas(root, schemaFiles);
+  const drafted = await markImports(await draftConfig(workspace, schemas, options), root);
+
+  const missed = findMissedSearches(drafted, workspace);
+  const problems = [
+    ...drafted.problems,
+    ...callProblems(drafted, missed, workspace),
+    ...repository.others.map((other) => otherApplicationProblem(other, config)),
+  ];
+  const situation = { root, config, repository, schemas, draft: { ...drafted, problems }, missed };
+  const { capture, advice, next } = await chooseNextStep(situation);
+  const draft = { ...situation.draft, capture };
 
   const text = formatConfigDraft(draft, fileRef(root, jsonSchemaPath(root)).file);
   const files = [
     { file: basename(config), text },
-    ...[draft.schema, ...draft.queries].flatMap(({ starter }) => starter ?? []),
+    ...[draft.schema, ...draft.queries].flatMap((each) => each?.starter ?? []),
   ];
   options.signal?.throwIfAborted();
   await writeFileSet(dirname(config), Object.fromEntries(files.map(({ file, text }) => [file, text])), {
@@ -79,66 +97,121 @@ export async function init(options: InitOptions = {}): Promise<InitReport> {
     files: files.map(({ file }) => join(dirname(config), file)),
     vectorColumns: draft.vectorColumns,
     queries: draft.queries.map(({ name, sql }) => ({ name, sql })),
+    advice,
+    next,
   };
 }
 
 /**
- * Drafts the config from the first schema that applies. A command or a JS migration could reach a real database,
- * so init never runs one.
+ * Drafts the config from the first schema on which a statement works, or else from the first that applies. A command
+ * or a JS migration could reach a real database, so init never runs one.
  */
-async function draftConfig(workspace: InitWorkspace, options: InitOptions): Promise<ConfigDraft> {
-  const schemas = await findSchemas(workspace.root, workspace.files);
-  const failures: AdvisorError[] = [];
+async function draftConfig(
+  workspace: InitWorkspace,
+  schemas: readonly DraftSchema[],
+  options: InitOptions,
+): Promise<ConfigDraft> {
   const guessed = schemas.find(({ guess }) => guess !== undefined);
   const certain = guessed ? schemas.slice(0, schemas.indexOf(guessed)) : schemas;
-  const drafted =
-    certain.length > 0 &&
-    (await withSandbox(options, async (sandbox) => {
-      for (const schema of certain) {
-        workspace.onProgress(`applying ${schema.value.migrations ?? schema.value.file ?? ''}`);
-        try {
-          return await draftFromSchema(sandbox, workspace, schema);
-        } catch (error) {
-          options.signal?.throwIfAborted();
-          if (!(error instanceof AdvisorError)) throw error;
-          failures.push(error);
-        }
+  const drafts: ConfigDraft[] = [];
+  const failures: { schema: DraftSchema; reason: SchemaProblem }[] = [];
+  const tryEach = async (sandbox: Sandbox) => {
+    for (const schema of certain) {
+      workspace.onProgress(`applying ${schemaPath(schema.value)}`);
+      try {
+        const draft = await draftFromSchema(sandbox, workspace, schema);
+        if (draft) drafts.push(draft);
+        if (draft?.queries.length) return;
+      } catch (error) {
+        options.signal?.throwIfAborted();
+        if (!(error instanceof AdvisorError)) throw error;
+        failures.push({ schema, reason: error });
       }
-      return undefined;
-    }));
-  if (drafted) return drafted;
+    }
+  };
+  if (certain.length > 0) await withSandbox(options, tryEach);
+  const drafted = drafts.find(({ queries }) => queries.length > 0) ?? drafts[0];
+  if (drafted?.schema) {
+    // The schema is only a guess if no statement confirms it among several, or if it may be a stale copy of
+    // migrations that failed.
+    const rivals = certain.filter(
+      ({ value }) => schemaPath(value) !== schemaPath(drafted.schema?.value ?? {}),
+    );
+    const failed = failures.find(({ schema }) => schema.value.migrations);
+    const isCopy = failed !== undefined && drafted.schema.value.file !== undefined;
+    if (!isCopy && (drafted.queries.length > 0 || rivals.length === 0)) return drafted;
+    const guess = `it applied, but the project also has ${list(rivals.map(({ value }) => schemaPath(value)))}`;
+    const problems = isCopy ? [notAppliedProblem(failed.reason), ...drafted.problems] : drafted.problems;
+    return { ...drafted, schema: { ...drafted.schema, guess }, problems };
+  }
 
-  return draftWithoutSchema(workspace, guessed ?? schemas[0], guessed ? undefined : failures[0]);
+  const notRun = guessed && {
+    schema: guessed,
+    reason: guessed.value.command ? COMMAND_NOT_RUN : MIGRATIONS_NOT_RUN,
+  };
+  return draftWithoutSandbox(workspace, notRun ?? failures[0] ?? { reason: NOT_FOUND });
 }
 
-/** Drafts the config without a schema. Statements are only read, and each run infers their parameters. */
-async function draftWithoutSchema(
+/**
+ * Drafts the config where no schema has been applied. Statements are only read, and each run infers their parameters.
+ * A schema that has not been seen to apply is written only together with a statement.
+ */
+async function draftWithoutSandbox(
   workspace: InitWorkspace,
-  schema: DraftSchema,
-  failure: AdvisorError | undefined,
+  { schema, reason }: { readonly schema?: DraftSchema; readonly reason: SchemaProblem },
 ): Promise<ConfigDraft> {
-  const { command, migrations } = schema.value;
-  const { message, help, position }: Pick<InitProblem, 'message' | 'help' | 'position'> =
-    failure ?? (command ? COMMAND_NOT_RUN : migrations ? MIGRATIONS_NOT_RUN : NOT_FOUND);
-  const problems: InitProblem[] = [{ rule: 'schema-not-applied', message, help, position }];
+  const problems: InitProblem[] = [];
   const queries = [];
-  for (const likely of await findStatements(workspace.root, workspace.files, [])) {
+  const files = unique(workspace.searches.map(({ file }) => file));
+  for (const likely of await findStatements(workspace.root, files, [])) {
     try {
-      numberPlaceholders(likely.read());
+      checkIsWhole(likely);
+      if (!schema) throw new AdvisorError('there is no schema to try it on', { help: NOT_FOUND.help });
       queries.push(likely);
     } catch (error) {
       if (!(error instanceof AdvisorError)) throw error;
       problems.push(leftOutProblem(likely, error));
     }
   }
-  return { schema, vectorColumns: [], queries: withDistinctNames(queries), problems };
+  const notApplied = notAppliedProblem(reason);
+  if (queries.length > 0) {
+    return {
+      schema,
+      vectorColumns: [],
+      queries: withDistinctNames(queries),
+      problems: [notApplied, ...problems],
+    };
+  }
+  // capture records the schema, so only one that failed needs the user's attention.
+  return {
+    vectorColumns: [],
+    queries,
+    problems: reason instanceof AdvisorError ? [notApplied, ...problems] : problems,
+  };
+}
+
+function schemaPath({ migrations, file }: DraftSchema['value']): string {
+  return migrations ?? file ?? '';
+}
+
+function notAppliedProblem({ message, help, position }: SchemaProblem): InitProblem {
+  return { rule: 'schema-not-applied', message, help, position };
+}
+
+/** @throws AdvisorError unless the source holds the text of a whole SELECT that Postgres can parse. */
+function checkIsWhole(likely: LikelySearch): void {
+  parseScript(numberPlaceholders(likely.read()).source);
+  if (isSelect({ roughText: likely.text })) return;
+  throw new AdvisorError('this is not a SELECT', {
+    help: 'record the SQL that is sent with advisor capture',
+  });
 }
 
 /** Marks a statement as a guess if reading it would import its module, so that the user must confirm it. */
 async function markImports(draft: ConfigDraft, root: string): Promise<ConfigDraft> {
   const queries = [];
   for (const query of draft.queries) {
-    const isImported = !query.starter && (await needsImport(root, query.sql));
+    const isImported = !query.starter && (await needsImport(root, query.sql, entryValues(query.interpolate)));
     // Importing fills in each interpolation, so only the numbered parameters remain.
     const params = Object.entries(query.params ?? {}).filter(([key]) => /^\d+$/.test(key));
     queries.push(isImported ? { ...query, params: Object.fromEntries(params), guess: NOT_IMPORTED } : query);
@@ -175,17 +248,29 @@ function toFinding({ rule, query, message, help, position }: InitProblem): Findi
   };
 }
 
-/** Adds an example if the draft has no query, and a problem for each ORM call and each made-up statement. */
-async function withMissingStatements(draft: ConfigDraft, workspace: InitWorkspace): Promise<ConfigDraft> {
-  const queries = draft.queries.length > 0 ? draft.queries : [exampleStarter(workspace.starters)];
-  const { searches } = await findProjectSearches(workspace.root, workspace.files, []);
+/** The application's searches that no query stands for. A made-up call stands for none. */
+function findMissedSearches({ queries }: ConfigDraft, { searches }: InitWorkspace): FoundSearch[] {
+  const isDrafted = (search: FoundSearch) =>
+    queries.some(({ starter, position }) =>
+      starter
+        ? !isMadeUp(starter, [search])
+        : position?.file === search.file && position.line === search.line,
+    );
+  return searches.filter((search) => !isDrafted(search));
+}
 
-  const calls = searches
-    .filter(({ kind, rpc }) => kind === 'orm' && !rpc?.isPlain)
-    .map(({ file, line, name }): InitProblem => ({
+/** A problem for each call whose SQL a library builds, and for each call of a function that init made up. */
+function callProblems(
+  { queries }: ConfigDraft,
+  missed: readonly FoundSearch[],
+  { searches }: InitWorkspace,
+): InitProblem[] {
+  const calls = missed
+    .filter(({ kind }) => kind === 'orm')
+    .map(({ file, line, name, usesHttp }): InitProblem => ({
       rule: 'statement-left-out',
-      message: `${name ?? 'this search'} is left out: an ORM or a client library builds its SQL`,
-      help: 'put the SQL that it sends in a .sql file, and name that under queries',
+      message: `${name ?? 'this search'} is left out: ${usesHttp ? 'an HTTP API' : 'an ORM or a library'} builds its SQL`,
+      help: `record the SQL that is sent with advisor capture${usesHttp ? ' --log FILE' : ''}`,
       position: { file, line },
     }));
   const madeUp = queries
@@ -197,5 +282,5 @@ async function withMissingStatements(draft: ConfigDraft, workspace: InitWorkspac
       help: "put the SQL that the application sends in this file, or delete init's comment there if it sends exactly this",
       position: { file: sql },
     }));
-  return { ...draft, queries, problems: [...draft.problems, ...calls, ...madeUp] };
+  return [...calls, ...madeUp];
 }

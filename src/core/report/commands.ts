@@ -21,6 +21,10 @@ export interface InitReport extends CommandReport<'init'> {
   readonly files: readonly string[];
   readonly vectorColumns: readonly string[];
   readonly queries: readonly { readonly name: string; readonly sql: string }[];
+  /** What the user has to know before running `next`, in a few sentences. */
+  readonly advice: string;
+  /** The commands to run next, in order. It is empty if the project has no search. */
+  readonly next: readonly string[];
 }
 
 export interface CaptureReport extends CommandReport<'capture'> {

@@ -1,0 +1,117 @@
+// Decides what the user runs after init: a measurement, or a capture of what init could not read.
+import { dirname, join, posix } from 'node:path';
+import { commandWords, shellWord, type InitReport } from '../../core/index.js';
+import { fileRef, type FoundSearch } from '../../project/index.js';
+import type { Application, Repository } from './applications.js';
+import type { ConfigDraft, DraftEntry, DraftSchema, InitProblem } from './draft.js';
+import { findTestCommand } from './find-tests.js';
+import { findRunner } from './runners.js';
+import { joinCommands, quotePath } from './shell.js';
+
+export interface NextStep extends Pick<InitReport, 'advice' | 'next'> {
+  /** The config's `capture` key, which is only written if the config has no query. */
+  readonly capture?: DraftEntry<string>;
+}
+
+interface Situation {
+  readonly root: string;
+  /** The config's path, as the user gave it. */
+  readonly config: string;
+  readonly repository: Repository;
+  readonly schemas: readonly DraftSchema[];
+  readonly draft: ConfigDraft;
+  /** The application's searches that no query of the draft stands for. */
+  readonly missed: readonly FoundSearch[];
+}
+
+const TO_DO_RULES: readonly InitProblem['rule'][] = ['schema-not-applied', 'statement-left-out'];
+const ANY_COMMAND = 'COMMAND';
+const CHECK_COMMAND = 'it must use the database in DATABASE_URL and no other';
+const GIVE_A_SCRIPT = `init found no tests to run, so in place of ${ANY_COMMAND} give a script that makes one search`;
+const NEEDS_A_LOG = 'FILE is a Postgres log that holds the searches';
+const NO_SEARCH =
+  'init found no pgvector search in this project, so there is nothing to measure. If the search is in another folder, run init there.';
+
+export async function chooseNextStep(situation: Situation): Promise<NextStep> {
+  const { config, repository, draft, missed } = situation;
+  const flag = config === 'advisor.yaml' ? '' : ` --config ${shellWord(config)}`;
+  const measure = [`advisor lint${flag}`, `advisor evaluate${flag}`];
+  const hasQueries = draft.queries.length > 0;
+  const marks = draft.problems.some(({ rule }) => TO_DO_RULES.includes(rule))
+    ? '"guess" or "To do"'
+    : '"guess"';
+  const check = `Check the lines of ${config} that are marked ${marks}.`;
+  if (hasQueries && missed.length === 0) return { advice: `${check} Then run:`, next: measure };
+
+  const searchFile =
+    (missed.find(({ usesHttp }) => !usesHttp) ?? missed[0])?.file ?? repository.chosen.searchFile;
+  if (searchFile === undefined) return { advice: NO_SEARCH, next: [] };
+
+  const usesHttp =
+    missed.length > 0 ? missed.every((each) => each.usesHttp) : /(?:^|\/)supabase\//.test(searchFile);
+  if (usesHttp) {
+    const fromLog = `advisor capture${flag} --log FILE`;
+    const why = 'go through an HTTP API, so only the database sees their SQL';
+    if (hasQueries) {
+      const advice = `${check} Some searches ${why}. The first command adds them, where ${NEEDS_A_LOG}:`;
+      return { advice, next: [fromLog, ...measure] };
+    }
+    const advice = `The searches ${why}. To start from a live database, delete ${config} and run advisor init${flag} --url URL. Or run this, where ${NEEDS_A_LOG}:`;
+    return { advice, next: [fromLog] };
+  }
+
+  const { line, hasTests } = await findCaptureCommand(situation, searchFile);
+  const command = `advisor capture${flag} -- ${commandWords(line)}`;
+  const caution = hasTests ? `It runs the project's tests, and ${CHECK_COMMAND}` : GIVE_A_SCRIPT;
+  if (hasQueries) {
+    const advice = `${check} The config lacks some searches, and the first command below adds them. ${caution}:`;
+    return { advice, next: [command, ...measure] };
+  }
+  const why =
+    missed.length > 0
+      ? 'init could not take a statement from the source'
+      : `init can see no statement, but ${searchFile} shows that the project uses pgvector`;
+  return {
+    advice: `${why}. This command records the schema and the SQL that the application sends. ${caution}:`,
+    next: [command],
+    capture: { value: line, guess: hasTests ? `it runs the tests, and ${CHECK_COMMAND}` : GIVE_A_SCRIPT },
+  };
+}
+
+/** Names an application that needs a config of its own. */
+export function otherApplicationProblem({ folder, searchFile }: Application, config: string): InitProblem {
+  return {
+    rule: 'application-left-out',
+    message: `${folder} is another application, so this config says nothing about its searches`,
+    help: `run advisor init --config ${shellWord(join(dirname(config), folder, 'advisor.yaml'))}`,
+    position: searchFile === undefined ? undefined : { file: searchFile },
+  };
+}
+
+/** The tests, after the migrations if those are code that neither capture nor the tests would apply. */
+async function findCaptureCommand(situation: Situation, searchFile: string) {
+  const { root, repository, draft } = situation;
+  const tests = await findTestCommand(root, searchFile, repository.packages);
+  const runner = draft.vectorColumns.length > 0 ? undefined : await findCodeMigrations(situation);
+  const last = tests ?? { folder: runner?.folder ?? '.', line: ANY_COMMAND };
+  const needsRunner = runner && !(tests && runner.runsWithTests);
+  return {
+    line: needsRunner ? joinCommands(runner, last) : joinCommands(last),
+    hasTests: tests !== undefined,
+  };
+}
+
+/** The command that applies the application's migrations, if they are code. */
+async function findCodeMigrations({ root, repository, schemas }: Situation) {
+  // A folder of migrations is only a guess if it holds node-pg-migrate's JS or TS.
+  const migrations = schemas.find(({ guess }) => guess !== undefined)?.value.migrations;
+  const owner = repository.packages.find(({ files }) =>
+    files.some((file) => posix.dirname(file) === migrations),
+  );
+  if (!migrations || !owner?.manifests.some(({ text }) => text.includes('"node-pg-migrate"'))) {
+    return findRunner(root, repository.chosen.schemaFiles);
+  }
+  const path = quotePath(fileRef(owner.folder, join(root, migrations)).file);
+  const line = `npx --no -- node-pg-migrate up --migrations-dir ${path}`;
+  return { folder: fileRef(root, owner.folder).file, line, runsWithTests: false };
+}
