@@ -38,6 +38,14 @@ describe('with no statement to read, init names the tests of the stack', () => {
       },
     ],
     ['pytest', PYTEST],
+    [
+      'pytest',
+      {
+        ...PYTHON,
+        'app/requirements.txt': '',
+        'tests/test_a.py': 'from app.store import near\ndef test_a(): pass',
+      },
+    ],
     ['uv run pytest', { ...PYTEST, 'uv.lock': '' }],
     ['poetry run pytest', { ...PYTEST, 'pyproject.toml': '[tool.poetry]' }],
     ['alembic upgrade head && pytest', { ...PYTEST, ...ALEMBIC, 'alembic.ini': 'script_location = app/db' }],
@@ -85,7 +93,7 @@ test.each([
     'COMMAND',
     {
       ...scripts({ test: 'jest' }),
-      'lint.test.ts': "test('a')",
+      'lint.test.ts': "import './build-web'; test('a')",
       'web/package.json': '{}',
       'web/a.ts': JS['store.ts'],
     },

@@ -96,7 +96,7 @@ export async function findTestCommand(
   const above = packagesAbove(own, packages);
   // The tests of a folder above are about something else, unless they import from this package.
   const importsOwn = new RegExp(
-    String.raw`\b(?:import|from|require)\b.*\b${escapeRegExp(basename(own.folder))}\b`,
+    String.raw`\b(?:import|from|require)[\s('"]+(?:[\w.-]+/)*${escapeRegExp(basename(own.folder))}[\s./'"]`,
   );
 
   for (const each of [own, ...dependents, ...above]) {
