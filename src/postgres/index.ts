@@ -23,7 +23,7 @@ export {
 } from './cleanup/temp-files.js';
 export type { SchemaObject } from './dump/object.js';
 export { printSchema } from './dump/print.js';
-export { readSchemaObjects } from './dump/read.js';
+export { readSchemaObjects, readSessionObjects } from './dump/read.js';
 export { selectNeeded } from './dump/select.js';
 export {
   describePostgresError,

@@ -51,7 +51,7 @@ export {
   isSqlOrSourceFile,
   type FoundSearch,
 } from './coverage/find-searches.js';
-export { isMadeUp, isStarter, MADE_UP_CALL_COMMENT } from './coverage/made-up.js';
+export { hasInitComment, isMadeUp, isStarter, MADE_UP_CALL_COMMENT } from './coverage/made-up.js';
 export type { RpcCall, RpcConstant } from './coverage/rpc-calls.js';
 export { MissingNamesError, type HoleTexts, type NameHole } from './extract/interpolations.js';
 export { chooseReferenceName, isDescriptiveName } from './extract/names.js';

@@ -140,7 +140,7 @@ export function readQueryAsText(
 ): Promise<ProjectQuery> {
   const read: ReadInput = (file, limit) => readText(fileRef(root, file), limit);
   const readReference = (reference: string) =>
-    readStatement(root, reference, read, () => Promise.resolve(undefined));
+    readStatement(root, reference, read, query.interpolate, () => Promise.resolve(undefined));
   return readQuery(name, query, readReference, configError);
 }
 

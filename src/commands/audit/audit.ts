@@ -1,22 +1,17 @@
 // `advisor audit`: measures every scope of a live database's searches, says why any fail, and tunes what needs no build.
 // It only ever reads.
 import { existsSync } from 'node:fs';
-import { AdvisorError, at, messageOf, type AuditedServer, type AuditReport } from '../../core/index.js';
+import { AdvisorError, at, type AuditedServer, type AuditReport } from '../../core/index.js';
 import { Random } from '../../corpus/index.js';
 import { checkWaivers } from '../../measure/index.js';
 import {
   currentMasking,
-  describePostgresError,
   IS_PLANNER_SETTING,
-  LiveFailure,
   LiveSession,
   liveValues,
   MAX_TIMEOUT_SECONDS,
   Pacer,
-  parseServerAddress,
-  PostgresError,
   readSchemaInPlace,
-  type ServerAddress,
   type ServerSetting,
 } from '../../postgres/index.js';
 import {
@@ -27,9 +22,10 @@ import {
   type Project,
 } from '../../project/index.js';
 import type { Index } from '../../sql/index.js';
+import { liveSessionOptions } from '../observed/connect.js';
 import { checkWholeNumber, type RunOptions } from '../run.js';
 import { compareWithBaseline, readBaseline } from './compare.js';
-import { draftConfigFiles, LIVE_SOURCES, URL_VARIABLE } from './config-files.js';
+import { draftConfigFiles, LIVE_SOURCES } from './config-files.js';
 import { findFailing, measureSearches } from './measure.js';
 import { assembleAuditReport, listScopes, unwaived } from './report.js';
 import { findLiveSearches } from '../observed/find.js';
@@ -69,10 +65,6 @@ const INDEX_SCANS = `SELECT indexrelid AS oid, idx_scan::float8 AS scans FROM pg
 /** The settings that are stored for advisor's own role are not the application's, so they are set back. */
 const OWN_SETTINGS = `SELECT name, boot_val AS value FROM pg_settings
   WHERE source IN ('user', 'database user') AND (${IS_PLANNER_SETTING} OR name = 'search_path')`;
-/** Values are sent back as they were printed, and statements are split as advisor's parser splits them. */
-const SETUP =
-  'SET LOCAL extra_float_digits = 3; SET LOCAL standard_conforming_strings = on; SET LOCAL row_security = on';
-const LOCK_WAIT_MS = 1000;
 const OLDEST_POSTGRES = 14;
 
 /**
@@ -91,12 +83,11 @@ export async function runAudit(
   const { signal, onProgress: progress = () => undefined } = options;
   const budgetMs = 1000 * checkWholeNumber('budget', options.budgetSeconds ?? 120, 1, MAX_TIMEOUT_SECONDS);
   const timeoutSeconds = checkWholeNumber('timeout', options.timeoutSeconds ?? 30, 1, MAX_TIMEOUT_SECONDS);
-  const address = { ...readAddress(options.url), application_name: 'advisor audit' };
+  const connection = liveSessionOptions('audit', options.url, timeoutSeconds, signal);
   const project = await loadAuditProject(options.config);
   const baseline = options.baseline === undefined ? undefined : await readBaseline(options.baseline);
-  const timeouts = { statementMs: 1000 * timeoutSeconds, lockMs: LOCK_WAIT_MS };
 
-  return LiveSession.connect({ address, signal, timeouts, setup: SETUP, explainFailure }, async (session) => {
+  return LiveSession.connect(connection, async (session) => {
     const pacer = new Pacer(session, budgetMs, signal);
     progress('reading the catalog');
     const { site, server, scans, isSuperuser } = await readSite(pacer, project, options);
@@ -199,28 +190,4 @@ async function loadAuditProject(configFile: AuditOptions['config']): Promise<Pro
   const live = await loadSchemaOnly('.', config, (_, message, help) => new AdvisorError(message, { help }));
   const corpus = { ...config.corpora[LIVE_CORPUS], name: LIVE_CORPUS, identity: {} } as DatabaseCorpus;
   return { ...(configured ?? live), schema: live.schema, corpora: [corpus], productionVersions: {} };
-}
-
-function readAddress(given: string | undefined): ServerAddress {
-  const url = (given ?? process.env[URL_VARIABLE])?.trim();
-  if (url) return parseServerAddress(url);
-  throw new AdvisorError('no database was named', { help: `give its URL with --url, or in ${URL_VARIABLE}` });
-}
-
-function explainFailure(error: unknown, timeout?: 'lock' | 'duration'): AdvisorError {
-  if (timeout === 'lock') {
-    return new LiveFailure(
-      timeout,
-      'another session holds a lock on a table',
-      'try again once that migration has finished',
-    );
-  }
-  if (timeout) return new LiveFailure(timeout, 'the time ran out', 'raise --budget or --timeout');
-  if (error instanceof AdvisorError) return new LiveFailure(timeout, error.message, error.help);
-  const message = error instanceof PostgresError ? describePostgresError(error) : messageOf(error);
-  return new LiveFailure(
-    timeout,
-    `the database did not answer: ${message}`,
-    'check that the server is up, and try again',
-  );
 }

@@ -15,10 +15,10 @@ import {
   type SharedFlags,
 } from '../cli/options.js';
 import { printFailure } from '../cli/output.js';
+import { URL_VARIABLE } from '../observed/connect.js';
 import { checkReportFolder, writeReport } from '../report.js';
 import { writeFileSet } from '../write-files.js';
 import { runAudit, type AuditOptions } from './audit.js';
-import { URL_VARIABLE } from './config-files.js';
 
 type AuditFlags = Omit<SharedFlags<AuditFormat>, 'config'> &
   AuditOptions & { readonly config: string | false; readonly budget?: number; readonly out?: string };

@@ -4,9 +4,8 @@ import { Document } from 'yaml';
 import { methodOfSetting } from '../../core/index.js';
 import { isSubjectToRls } from '../../postgres/index.js';
 import { isNumericType } from '../../sql/index.js';
+import { URL_VARIABLE } from '../observed/connect.js';
 import { LIVE_CORPUS, type OpenedSearch } from './statements/open.js';
-
-export const URL_VARIABLE = 'ADVISOR_AUDIT_URL';
 
 /** The config's schema and its corpus are both the audited database. */
 export const LIVE_SOURCES = {

@@ -1,6 +1,7 @@
 // The capture command: records the searches that an application sends, and writes them into the config.
 import { dirname, join } from 'node:path';
 import { AdvisorError, shellWord, withoutPasswords, type CaptureReport } from '../../core/index.js';
+import { editorHint, WRITING } from '../init/new-config.js';
 import { withSandbox, type RunOptions } from '../run.js';
 import { checkWritable, writeFileSet } from '../write-files.js';
 import { toFinding, type CaptureFinding } from './findings.js';
@@ -8,7 +9,7 @@ import { observeCommand } from './from-command.js';
 import { observeLogs } from './from-log.js';
 import { finishJob, startJob } from './job.js';
 import { readCaptureProject, type CaptureProject } from './project.js';
-import { commandSource, type ProjectUpdate } from './update.js';
+import { commandSource, LOG, type ProjectUpdate } from './update.js';
 
 export interface CaptureOptions extends RunOptions {
   /** The command to run: its words, or one line for a shell. Default: the config's `capture`. */
@@ -17,7 +18,6 @@ export interface CaptureOptions extends RunOptions {
   readonly log?: string | readonly string[];
 }
 
-const WRITING = { what: 'the config', help: 'make the folder writable' };
 const SECRET_IN_COMMAND = /(?:secret|passw(?:or)?d|token|api[_-]?key)\w*[= ](?!["']?\$)\S/i;
 
 /**
@@ -32,7 +32,7 @@ export async function capture(options: CaptureOptions = {}): Promise<CaptureRepo
   const line = chooseCommand(project, [options.command ?? []].flat(), logs);
   checkWritable(dirname(config), [project.configFile], WRITING);
 
-  const job = await startJob(project, line === undefined ? 'log' : commandSource(line), options);
+  const job = await startJob(project, line === undefined ? LOG : commandSource(line), options);
   const update = await withSandbox(options, async (sandbox) => {
     const observing =
       line === undefined
@@ -73,7 +73,8 @@ export async function writeUpdate(
   { editor, files, removes }: ProjectUpdate,
 ): Promise<string[]> {
   const folder = dirname(config);
-  const { text } = editor;
+  const text =
+    project.configText === undefined ? `# ${editorHint(project.root)}\n${editor.text}` : editor.text;
   const own = text === project.configText ? {} : { [project.configFile]: text };
   const written = await writeFileSet(folder, { ...own, ...files }, { ...WRITING, keepsOld: true, removes });
   return [...written, ...removes.map((file) => join(folder, file))];

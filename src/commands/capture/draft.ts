@@ -31,6 +31,8 @@ export interface CapturedSearch {
   readonly stem: string;
   /** The table or the function that it searches. */
   readonly subject: string;
+  /** The SQL name of the table that holds its vectors. */
+  readonly table: string;
   readonly sql: string;
   readonly entry: QueryEntry;
   /** The comment for each key of the entry that is a guess, by its path, such as `params.3`. `sql` stands for the whole. */
@@ -172,6 +174,7 @@ async function draftSearch(
   const search = {
     stem: nameSearch(subject, scopes),
     subject,
+    table: final.table.sqlName,
     sql,
     entry,
     guesses,

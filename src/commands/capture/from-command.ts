@@ -1,7 +1,9 @@
 // Captures the searches and the schema of a command, such as the project's tests.
 import { AdvisorError, count, list, METHOD_PATTERN, unique } from '../../core/index.js';
+import { findWaiver } from '../../measure/index.js';
 import {
   printSchema,
+  readSessionObjects,
   recordCommand,
   runScript,
   type CommandStart,
@@ -10,7 +12,7 @@ import {
   type SchemaObject,
   type ShellCommand,
 } from '../../postgres/index.js';
-import { isSqlOrSourceFile, listProjectFiles, readMatchingFiles } from '../../project/index.js';
+import { errorIn, isSqlOrSourceFile, listProjectFiles, readMatchingFiles } from '../../project/index.js';
 import { fromLoggedSearch } from '../observed/find.js';
 import { captureFinding, type CaptureFinding } from './findings.js';
 import type { CaptureJob, Observation } from './job.js';
@@ -21,7 +23,6 @@ import {
   findSqlSchemas,
   loadWithSchema,
   readNeeded,
-  readObjects,
   withEarlierObjects,
 } from './schema.js';
 import { commandSource } from './update.js';
@@ -72,9 +73,9 @@ export async function observeCommand(
   if (own) return { ...observation, schema: own, findings };
 
   const unapplied =
-    recording.hasMigrationHistory || wasPrepared ? undefined : await findUnappliedIndex(project, recording);
-  const schema = { text: await printCapturedSchema(sandbox, job, recording), guess: unapplied?.guess };
-  return { ...observation, schema, findings: [...findings, ...(unapplied ? [unapplied.finding] : [])] };
+    recording.hasMigrationHistory || wasPrepared ? [] : await checkMigrationsRan(project, recording);
+  const schema = { text: await printCapturedSchema(sandbox, job, recording) };
+  return { ...observation, schema, findings: [...findings, ...unapplied] };
 }
 
 /**
@@ -126,7 +127,7 @@ async function printCapturedSchema(
     scripts.length > 0
       ? await sandbox.empty.withCopy(async (database) => {
           for (const script of scripts) await runScript(database, script);
-          return readObjects(database);
+          return readSessionObjects(database, { ownRole: database.user });
         })
       : [];
   return printSchema(
@@ -140,7 +141,7 @@ async function compareWithConfig(
   { objects, schemaError }: Recording,
   texts: readonly string[],
 ): Promise<CaptureFinding[]> {
-  if (schemaError) return [];
+  if (schemaError || findWaiver(project.config.waive, 'schema-differs', null)) return [];
   const configured = await readNeeded(sandbox, await loadWithSchema(project, undefined), texts);
   const differing = findDifferingObjects(configured, objects).filter(({ isVectorIndex }) => isVectorIndex);
   if (differing.length === 0) return [];
@@ -157,22 +158,26 @@ async function compareWithConfig(
 /**
  * Tests often make their tables from the ORM's models, which lack an index that only a migration builds. A search would
  * then be exact in the sandbox, and pass.
+ *
+ * @throws AdvisorError if a migration builds a vector index, and the command's schema has none.
  */
-async function findUnappliedIndex({ root, folder }: CaptureProject, { objects }: Recording) {
-  if (objects.some(({ isVectorIndex }) => isVectorIndex)) return undefined;
+async function checkMigrationsRan(
+  { root, folder, config }: CaptureProject,
+  { objects }: Recording,
+): Promise<CaptureFinding[]> {
+  if (findWaiver(config.waive, 'schema-differs', null)) return [];
   const isWanted = (file: string) => isSqlOrSourceFile(file) && MIGRATION_FILE.test(file);
   const files = await listProjectFiles(root, { skipped: [`/${folder}/`], isWanted });
   const [migration] = await readMatchingFiles(root, files, VECTOR_INDEX);
-  if (!migration) return undefined;
-  const finding: CaptureFinding = {
-    rule: 'schema-differs',
-    severity: 'error',
-    message:
-      "This migration builds a vector index, and the command's schema has none, so it seems not to run the migrations.",
-    help: "capture a command that migrates first, as in advisor capture -- 'MIGRATE && TEST', or name the migrations under schema",
-    file: migration.file,
-  };
-  return { finding, guess: `${migration.file} builds a vector index that this file lacks` };
+  if (!migration) return [];
+  const { file } = migration;
+  const help =
+    "capture a command that migrates first, as in advisor capture -- 'MIGRATE && TEST', or name the migrations under schema. If the command's schema is production's, waive schema-differs";
+  if (!objects.some(({ isVectorIndex }) => isVectorIndex)) {
+    throw errorIn({ file }, "this migration builds a vector index, and the command's schema has none", help);
+  }
+  const message = "The command seems not to run the migrations, so its indexes may not be production's.";
+  return [{ rule: 'schema-differs', severity: 'warning', message, help, file }];
 }
 
 function describeFailure({ failure, refusal, help, output }: Recording): CaptureFinding {

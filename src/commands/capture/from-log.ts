@@ -3,6 +3,7 @@ import { AdvisorError, count, ignoreRefusal } from '../../core/index.js';
 import {
   mentionsName,
   printSchema,
+  readSessionObjects,
   runScript,
   selectNeeded,
   type Sandbox,
@@ -15,8 +16,8 @@ import { mergeSources } from '../observed/merge.js';
 import { findSeenSettings } from '../observed/stat-statements.js';
 import { captureFinding } from './findings.js';
 import type { CaptureJob, Observation } from './job.js';
-import { findFittingSchema, loadWithSchema, readObjects, withSchema } from './schema.js';
-import type { CapturedSchema } from './update.js';
+import { findFittingSchema, loadWithSchema, withSchema } from './schema.js';
+import { LOG, type CapturedSchema } from './update.js';
 
 /** @throws AdvisorError if the logs have no search, or nothing shows the schema. */
 export async function observeLogs(
@@ -63,7 +64,7 @@ export async function observeLogs(
     ...(log.isPartial ? [captureFinding.slowStatementsOnly()] : []),
   ];
   return {
-    source: 'log',
+    source: LOG,
     isComplete: false,
     isLive: true,
     searches: mergeSources([], searches, []),
@@ -87,7 +88,7 @@ function replayDefinitions(sandbox: Sandbox, log: LogContents): Promise<Captured
     for (const text of definitions) await run(text);
     const roles = searches.flatMap(({ user, role }) => [user ?? [], role ?? []].flat());
     const objects = selectNeeded(
-      await readObjects(database),
+      await readSessionObjects(database, { ownRole: database.user }),
       searches.map(({ sql }) => sql),
       roles,
     );

@@ -6,7 +6,7 @@ import type { ApplicationSearch } from '../observed/find.js';
 import { findValuesInCode } from './constants.js';
 import { draftSearches } from './draft.js';
 import { statementFile, type CaptureProject } from './project.js';
-import { loadWithSchema, withSchema } from './schema.js';
+import { loadWithSchema, withSchema, type AppliedSchema } from './schema.js';
 import { planUpdate, type Capture, type ProjectUpdate } from './update.js';
 
 export interface CaptureJob {
@@ -57,18 +57,23 @@ export async function finishJob(
   observation: Observation,
 ): Promise<ProjectUpdate> {
   const { project, ownQueries, progress } = job;
-  const { searches: observed, isLive } = observation;
   progress('checking the searches');
-  const inCode = await findValuesInCode(project.root, observed, project.folder);
   const loaded = await loadWithSchema(project, observation.schema);
-  const texts = observed.map(({ statement }) => statement.text);
-  const { searches, findings } = await withSchema(sandbox, loaded, texts, (applied) =>
-    draftSearches({ ...applied, inCode, isLive }, observed),
+  const texts = observation.searches.map(({ statement }) => statement.text);
+  const capture = await withSchema(sandbox, loaded, texts, (applied) =>
+    draftCapture(project, applied, observation),
   );
+  return planUpdate(project, capture, ownQueries);
+}
+
+export async function draftCapture(
+  project: CaptureProject,
+  applied: AppliedSchema,
+  observation: Observation,
+): Promise<Capture> {
+  const { searches: observed, isLive } = observation;
+  const inCode = await findValuesInCode(project.root, observed, project.folder);
+  const { searches, findings } = await draftSearches({ ...applied, inCode, isLive }, observed);
   const isComplete = observation.isComplete && findings.length === 0;
-  return planUpdate(
-    project,
-    { ...observation, isComplete, searches, findings: [...observation.findings, ...findings] },
-    ownQueries,
-  );
+  return { ...observation, isComplete, searches, findings: [...observation.findings, ...findings] };
 }

@@ -29,7 +29,7 @@ export interface CaptureProject extends UnfinishedConfig {
 }
 
 const recordedSearch = z.object({
-  /** `log`, or `command` and a hash of the command, which may itself hold a secret. */
+  /** `log`, `pg_stat_statements`, or `command` and a hash of the command, which may itself hold a secret. */
   source: z.string(),
   subject: z.string(),
   /** The hash of the statement's file. */

@@ -2,13 +2,13 @@
 import { ignoreRefusal } from '../../core/index.js';
 import {
   applySchema,
-  readSchemaObjects,
+  readSessionObjects,
   selectNeeded,
-  type Database,
   type Sandbox,
   type SchemaObject,
 } from '../../postgres/index.js';
-import { listProjectFiles, loadSchemaOnly, type Project } from '../../project/index.js';
+import { listSchemaUses, loadSchemaOnly, type Project } from '../../project/index.js';
+import { findApplications } from '../init/applications.js';
 import { findSchemas } from '../init/find-schema.js';
 import type { DraftingContext } from './draft.js';
 import type { CaptureProject } from './project.js';
@@ -42,21 +42,10 @@ export function withSchema<T>(
   work: (applied: AppliedSchema) => Promise<T>,
 ): Promise<T> {
   return sandbox.empty.withCopy(async (database) => {
-    const schema = await applySchema(database, project.schema);
+    const uses = listSchemaUses(project);
+    const schema = await applySchema(database, project.schema, { ...uses, texts: [...uses.texts, ...texts] });
     return work({ database, schema, project });
   });
-}
-
-export function readObjects(
-  database: Database,
-  canLogIn?: ReadonlyMap<string, boolean>,
-): Promise<SchemaObject[]> {
-  const run = async (text: string) => (await database.queryText({ text })).rows[0]?.[0] ?? undefined;
-  const options = { ownRole: database.user, canLogIn };
-  return database.inRolledBackTransaction(
-    () => readSchemaObjects(run, options),
-    "SET LOCAL search_path = ''",
-  );
 }
 
 /** Applies a project's schema, and returns what some statements need of it. */
@@ -67,14 +56,17 @@ export function readNeeded(
 ): Promise<SchemaObject[]> {
   return withSchema(sandbox, project, texts, async ({ database, schema }) => {
     const canLogIn = new Map(schema.logins.map((each) => [each.name, each.canLogIn === true]));
-    return selectNeeded(await readObjects(database, canLogIn), texts);
+    return selectNeeded(await readSessionObjects(database, { ownRole: database.user, canLogIn }), texts);
   });
 }
 
 /** Lists the project's SQL migrations and schema files. Applying one of them runs none of the project's code. */
 export async function findSqlSchemas({ root, folder }: CaptureProject): Promise<CapturedSchema[]> {
-  const files = await listProjectFiles(root, { skipped: [`/${folder}/`] });
-  const schemas = await findSchemas(root, files);
+  const { schemaFiles } = (await findApplications(root)).chosen;
+  const schemas = await findSchemas(
+    root,
+    schemaFiles.filter((file) => !file.startsWith(`${folder}/`)),
+  );
   return schemas.filter(({ guess }) => guess === undefined).map(({ value }) => ({ config: value }));
 }
 

@@ -2,10 +2,12 @@
 import { existsSync } from 'node:fs';
 import { join, posix } from 'node:path';
 import { freeName, list, methodOfSetting, type CapturedQuery } from '../../core/index.js';
+import { mentionsName } from '../../postgres/index.js';
 import {
   ConfigEditor,
   fileRef,
   hashText,
+  hasInitComment,
   type ProjectQuery,
   type SchemaConfig,
 } from '../../project/index.js';
@@ -17,7 +19,7 @@ import { pairSearches } from './pairing.js';
 import { formatRecord, statementFile, type CaptureProject, type RecordedSearch } from './project.js';
 
 export interface Capture {
-  /** `log`, or what `commandSource` gives. */
+  /** `LOG`, `STATISTICS`, or what `commandSource` gives. */
   readonly source: string;
   /** Whether these are all the searches of a command, so that one which is missing has been changed or removed. */
   readonly isComplete: boolean;
@@ -52,6 +54,10 @@ interface KnownSearch extends RecordedSearch {
   readonly editedKeys: readonly string[];
 }
 
+/** The sources of searches other than a command. */
+export const LOG = 'log';
+export const STATISTICS = 'pg_stat_statements';
+
 export function commandSource(line: string): string {
   return `command ${shortHash(line)}`;
 }
@@ -68,11 +74,15 @@ export function planUpdate(
   const matches = matchSearches(known, capture);
   for (const search of capture.searches) {
     const match = matches.get(search);
-    const own = ownQueries.find((query) => isSameSearch(query, search));
+    const own = ownQueries.find((query) => !hasInitComment(query.source) && isSameSearch(query, search));
     if (match) planner.update(match, search);
     else if (own)
       planner.report(own.name, project.config.queries?.[own.name]?.sql ?? '', 'unchanged', search);
     else planner.add(search);
+  }
+  for (const { name, source } of ownQueries) {
+    const isReplaced = capture.searches.some(({ subject }) => mentionsName(source.text, subject));
+    if (isReplaced && hasInitComment(source)) planner.remove(name, source.file);
   }
   const matched = new Set(matches.values());
   for (const old of known) if (!matched.has(old)) planner.keepOrRemove(old);
@@ -112,6 +122,16 @@ function matchSearches(known: readonly KnownSearch[], { source, isComplete, sear
       (old) => isFree(old) && old.hash === hash && isSameEntry(old.entry, search.entry),
     );
     if (same) matches.set(search, same);
+  }
+  // pg_stat_statements has no values, so a search from there gives way to the same one from any other source.
+  for (const search of searches.filter((each) => !matches.has(each))) {
+    const isReplaced = (old: KnownSearch) =>
+      old.source === STATISTICS &&
+      !old.isFileEdited &&
+      old.editedKeys.length === 0 &&
+      statementShape(old.sql) === statementShape(search.sql);
+    const guessed = known.find((old) => isFree(old) && isReplaced(old));
+    if (guessed) matches.set(search, guessed);
   }
   const changed = known.filter((old) => isFree(old) && old.source === source && old.name !== undefined);
   for (const [search, old] of pairSearches(
@@ -188,7 +208,7 @@ class UpdatePlanner {
         );
       }
     }
-    const written = 'config' in schema ? schema.config : {};
+    const written = 'config' in schema ? schema.config : { file: schemaFile };
     for (const path of guesses)
       if (path[0] === 'schema' && !((path[1] ?? '') in written)) editor.delete(path);
   }
@@ -207,8 +227,7 @@ class UpdatePlanner {
       (existsSync(join(root, fileFor(name))) && !isReusable(name));
     const name = freeName(search.stem, isTaken);
     const file = fileFor(name);
-    this.editor.set(['queries', name, 'sql'], file, search.guesses.sql && `guess: ${search.guesses.sql}`);
-    writeEntry(this.editor, name, search);
+    this.writeQuery(name, file, search);
     this.write(file, formatStatement(search));
     this.record(file, search, this.capture.source, search.entry);
     this.report(name, file, 'added', search);
@@ -218,7 +237,8 @@ class UpdatePlanner {
     const { name, file, editedKeys } = old;
     const changed = findChangedKeys(old.entry, search.entry);
     // A search that a log has shown stays, whatever the tests do later.
-    const source = this.capture.source === 'log' || old.source === 'log' ? old.source : this.capture.source;
+    const isKept = old.source === LOG || (this.capture.source === LOG && old.source !== STATISTICS);
+    const source = isKept ? old.source : this.capture.source;
     this.record(file, search, source, withKeys(old.entry, search.entry, changed));
     if (name === undefined) return;
 
@@ -228,6 +248,8 @@ class UpdatePlanner {
       search,
       changed.filter((key) => !editedKeys.includes(key)),
     );
+    // Writing the other keys again takes away their guess comments.
+    if (old.source === STATISTICS && editedKeys.length === 0) this.writeQuery(name, file, search);
     if (!old.isFileEdited) this.write(file, formatStatement(search));
     const unlike = findEditedKeys(search.entry, this.project.writtenQueries[name]);
     const conflicts = changed.filter((key) => editedKeys.includes(key) && unlike.includes(key));
@@ -249,9 +271,7 @@ class UpdatePlanner {
       name !== undefined && (name in traffic.queries || waive.some(({ query }) => query === name));
     if (isGone && !isFileEdited && !isUsed && editedKeys.length === 0) {
       this.removes.push(file);
-      if (name === undefined) return;
-      this.editor.delete(['queries', name]);
-      this.queries.push({ name, sql: file, status: 'removed', calls: 0, scopes: [] });
+      if (name !== undefined) this.remove(name, file);
       return;
     }
     this.recorded[posix.basename(file)] = { source, subject, hash, entry };
@@ -266,6 +286,11 @@ class UpdatePlanner {
       ),
       query: name,
     });
+  }
+
+  remove(name: string, sql: string): void {
+    this.editor.delete(['queries', name]);
+    this.queries.push({ name, sql, status: 'removed', calls: 0, scopes: [] });
   }
 
   report(name: string, sql: string, status: CapturedQuery['status'], search: CapturedSearch): void {
@@ -287,6 +312,11 @@ class UpdatePlanner {
       );
     }
     return { editor, files, removes, queries, findings: [...this.capture.findings, ...this.findings] };
+  }
+
+  private writeQuery(name: string, file: string, search: CapturedSearch): void {
+    this.editor.set(['queries', name, 'sql'], file, search.guesses.sql && `guess: ${search.guesses.sql}`);
+    writeEntry(this.editor, name, search);
   }
 
   private record(file: string, search: CapturedSearch, source: string, entry: object): void {

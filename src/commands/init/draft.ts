@@ -127,7 +127,7 @@ export function leftOutProblem(search: LikelySearch, error: AdvisorError): InitP
 }
 
 /** Writes a draft as YAML, with a comment on each guess and a "To do" for what init could not do. */
-export function formatConfigDraft(draft: ConfigDraft, jsonSchemaPath: string): string {
+export function formatConfigDraft(draft: ConfigDraft, editorHint: string): string {
   const { schema, capture, vectorColumns, queries, problems } = draft;
   const toDo = (rule: InitProblem['rule']) =>
     problems
@@ -141,7 +141,7 @@ export function formatConfigDraft(draft: ConfigDraft, jsonSchemaPath: string): s
 
   return joinSections([
     section([
-      `yaml-language-server: $schema=${jsonSchemaPath}`,
+      editorHint,
       'Written by advisor init. Check each line that is marked as a guess, and then delete its comment.',
     ]),
     section(

@@ -1,18 +1,9 @@
 // The init command: looks through a project, and writes a first config for it.
-import { existsSync, lstatSync } from 'node:fs';
+import { existsSync } from 'node:fs';
 import { basename, dirname, join, resolve } from 'node:path';
-import { fileURLToPath } from 'node:url';
 import { AdvisorError, freeName, list, unique, type Finding, type InitReport } from '../../core/index.js';
 import type { Sandbox } from '../../postgres/index.js';
-import {
-  errorIn,
-  fileRef,
-  isMadeUp,
-  isSelect,
-  JSON_SCHEMA_FILE,
-  needsImport,
-  type FoundSearch,
-} from '../../project/index.js';
+import { isMadeUp, isSelect, needsImport, type FoundSearch } from '../../project/index.js';
 import { numberPlaceholders, parseScript } from '../../sql/index.js';
 import { withSandbox, type RunOptions } from '../run.js';
 import { checkWritable, writeFileSet } from '../write-files.js';
@@ -30,13 +21,19 @@ import {
 } from './draft.js';
 import { findSchemas } from './find-schema.js';
 import { findStatements, type LikelySearch } from './find-statements.js';
+import { initFromDatabase } from './from-database.js';
+import { checkIsNew, editorHint, WRITING } from './new-config.js';
 import { chooseNextStep, otherApplicationProblem } from './next-step.js';
 
-export type InitOptions = RunOptions;
+export interface InitOptions extends RunOptions {
+  /** A live database to start from, in place of the project's files. `true` stands for `$ADVISOR_AUDIT_URL`. */
+  readonly url?: string | true;
+  /** With `url`, Postgres logs from which to read the statements. */
+  readonly log?: string | readonly string[];
+}
 
 type SchemaProblem = Pick<InitProblem, 'message' | 'help' | 'position'>;
 
-const WRITING = { what: 'the config', help: 'make the folder writable' };
 const COMMAND_NOT_RUN = {
   message: 'schema.command is a guess, and has not been run',
   help: 'check that it migrates the database in DATABASE_URL and no other, then delete its "# guess" comment',
@@ -61,6 +58,12 @@ export async function init(options: InitOptions = {}): Promise<InitReport> {
   const root = dirname(resolve(config));
   checkWritable(dirname(config), [], WRITING);
   checkIsNew(config);
+  if (options.url !== undefined) return initFromDatabase(config, options);
+  if (options.log !== undefined) {
+    throw new AdvisorError('init reads a log only together with --url', {
+      help: 'run advisor capture --log FILE',
+    });
+  }
 
   onProgress('looking through the project');
   const starters = freeName('advisor', (name) => existsSync(join(root, name)));
@@ -80,7 +83,7 @@ export async function init(options: InitOptions = {}): Promise<InitReport> {
   const { capture, advice, next } = await chooseNextStep(situation);
   const draft = { ...situation.draft, capture };
 
-  const text = formatConfigDraft(draft, fileRef(root, jsonSchemaPath(root)).file);
+  const text = formatConfigDraft(draft, editorHint(root));
   const files = [
     { file: basename(config), text },
     ...[draft.schema, ...draft.queries].flatMap((each) => each?.starter ?? []),
@@ -217,23 +220,6 @@ async function markImports(draft: ConfigDraft, root: string): Promise<ConfigDraf
     queries.push(isImported ? { ...query, params: Object.fromEntries(params), guess: NOT_IMPORTED } : query);
   }
   return { ...draft, queries };
-}
-
-function checkIsNew(config: string): void {
-  if (!existsSync(dirname(resolve(config)))) {
-    throw errorIn({ file: config }, 'there is no such folder', "name a config file in the project's folder");
-  }
-  if (lstatSync(config, { throwIfNoEntry: false })) {
-    const help = 'edit it, or move it away, or name a new file with --config';
-    throw errorIn({ file: config }, 'this file exists, and init overwrites nothing', help);
-  }
-}
-
-/** The path of the JSON Schema. The copy in node_modules is preferred, as that path is the same on every machine. */
-function jsonSchemaPath(root: string): string {
-  const own = fileURLToPath(JSON_SCHEMA_FILE);
-  const installed = join(root, 'node_modules', 'advisor', basename(own));
-  return existsSync(installed) ? installed : own;
 }
 
 function toFinding({ rule, query, message, help, position }: InitProblem): Finding {

@@ -40,6 +40,8 @@ export interface UncoveredSearch {
   readonly name: string | null;
   /** The value to give as a query's `sql` in the config. Null if the statement cannot be read from the file. */
   readonly reference: string | null;
+  /** Set if code builds the statement, and it may be one of those that capture recorded. */
+  readonly mayBeCaptured?: true;
 }
 
 /** The name of the candidate that changes nothing. */

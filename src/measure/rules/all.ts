@@ -107,5 +107,7 @@ export const RULE_IDS = [
   'coverage-reduced',
   'migration-edited',
   'capture-stale',
+  // This one is raised by capture.
+  'schema-differs',
 ] as const;
 export type RuleId = (typeof RULE_IDS)[number];

@@ -1,6 +1,7 @@
 // Reads a database's objects from its system catalogs. It needs no privilege on any table, and writes nothing.
 import { AdvisorError, list, unique } from '../../core/index.js';
 import { literal } from '../../sql/index.js';
+import type { Session } from '../session.js';
 import { ACCESS_QUERIES, AccessWriter, type AccessRows, type RoleOptions } from './access.js';
 import { DEFINITION_QUERIES } from './definitions.js';
 import { addTo, listStrings, NameIndex } from './mentions.js';
@@ -63,6 +64,12 @@ export async function readSchemaObjects(run: RunSelect, options: RoleOptions = {
     });
   }
   return toObjects(await readJson<CatalogRows>(run, query), options);
+}
+
+/** Reads the objects through a session of advisor's own. */
+export function readSessionObjects(session: Session, options?: RoleOptions): Promise<SchemaObject[]> {
+  const run = async (text: string) => (await session.queryText({ text })).rows[0]?.[0] ?? undefined;
+  return session.inRolledBackTransaction(() => readSchemaObjects(run, options), "SET LOCAL search_path = ''");
 }
 
 async function readJson<T>(run: RunSelect, sql: string): Promise<T> {

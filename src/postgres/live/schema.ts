@@ -15,7 +15,7 @@ import {
 import { USER_SCHEMA } from '../catalog/tables.js';
 import type { SchemaObject } from '../dump/object.js';
 import { printSchema } from '../dump/print.js';
-import { readSchemaObjects } from '../dump/read.js';
+import { readSessionObjects } from '../dump/read.js';
 import { selectNeeded } from '../dump/select.js';
 import { loadPgvector, readScanSettings } from '../query/settings.js';
 import type { Database } from '../sandbox/database.js';
@@ -191,11 +191,7 @@ async function readLiveSchema(
     { address, signal, timeouts: TIMEOUTS, explainFailure },
     async (session) => ({
       production: await readProductionFacts(session),
-      objects: await session.inRolledBackTransaction(
-        () =>
-          readSchemaObjects(async (text) => (await session.queryText({ text })).rows[0]?.[0] ?? undefined),
-        "SET LOCAL search_path = ''",
-      ),
+      objects: await readSessionObjects(session),
       logins: await session.query<RoleLogin>(ROLE_LOGINS),
       settings: await session.query<StoredSetting>(SETTINGS, NONE_LOCKED),
       invalidIndexes: await session.query<Schema['leftOut'][number]>(INVALID_INDEXES, NONE_LOCKED),

@@ -23,7 +23,7 @@ export function readUnfinishedConfig(source: Source): UnfinishedConfig {
   if (document.contents !== null && !isMap(document.contents) && Object.keys(values as object).length > 0) {
     checkValues(configSchema, values, configError);
   }
-  const paths = [['capture'], ...['migrations', 'command'].map((key) => ['schema', key])];
+  const paths = [['capture'], ...SCHEMA_SOURCES.map((key) => ['schema', key])];
   const guesses = paths.filter((path) => isGuess(document, path));
   const isGuessed = (key: string) => guesses.some((path) => path.at(-1) === key);
 

@@ -1,8 +1,15 @@
 // Finds the project's vector searches that the config does not list, so that a report can say what it leaves out.
 import { dirname, relative, resolve, sep } from 'node:path';
 import ignore from 'ignore';
-import { count, formatPosition, groupBy, list, type UncoveredSearch } from '../../core/index.js';
-import { errorAt, positionAt, withoutComments, type Source } from '../../sql/index.js';
+import {
+  count,
+  formatPosition,
+  groupBy,
+  list,
+  unlessRefused,
+  type UncoveredSearch,
+} from '../../core/index.js';
+import { errorAt, positionAt, statementShape, withoutComments, type Source } from '../../sql/index.js';
 import { corpusFiles } from '../corpora.js';
 import { findStatementsNamed } from '../extract/names.js';
 import { listProjectFiles } from '../files.js';
@@ -19,10 +26,15 @@ import {
   type FoundSearch,
   type ProjectSearches,
 } from './find-searches.js';
-import { initCommentOffset, isMadeUp } from './made-up.js';
+import { hasInitComment, initCommentOffset, isMadeUp } from './made-up.js';
 import { hasRangeOf, type RpcCall } from './rpc-calls.js';
 
 const NOT_COVERED = 'Not covered by the config, so this result says nothing about';
+const MAY_BE_COVERED =
+  'Capture cannot tell which code sent its searches, so this result may say nothing about';
+const MARK_CAPTURED =
+  'Write "advisor: NAME" in a comment above each that was captured, with the name of its query.';
+const CAPTURED_FILE = /(?:^|\/)captured\/queries\/\w+\.sql$/;
 /** A caveat names at most this many searches. The JSON report lists them all. */
 const MAX_NAMED = 20;
 
@@ -48,7 +60,7 @@ export async function checkCoverage(project: ConfiguredProject): Promise<Uncover
   const found = await findProjectSearches(project.root, files, appliedSql(project));
   const madeUp = [];
   for (const { name, source } of project.queries) {
-    if (initCommentOffset(source) < 0) continue;
+    if (!hasInitComment(source)) continue;
     // The file is read again, because numbering the placeholders has removed init's `:query` from `source`.
     const file = await readText(fileRef(project.root, source.file));
     if (isMadeUp(file, found.searches)) madeUp.push({ name, file });
@@ -65,11 +77,15 @@ export function withUncovered<Result extends { readonly caveats: readonly string
   report: Result,
   uncovered: readonly UncoveredSearch[],
 ): Result {
-  const caveats = groupBy(uncovered, ({ kind }) => kind).map((group) => {
+  const caveats = groupBy(uncovered, ({ kind, mayBeCaptured }) => mayBeCaptured ?? kind).map((group) => {
     const { noun, help } = KINDS[group[0].kind];
-    return `${NOT_COVERED} ${count(group.length, noun)}: ${describeSearches(group)}. ${help}`;
+    return group[0].mayBeCaptured
+      ? `${MAY_BE_COVERED} some of these: ${describeSearches(group)}. ${MARK_CAPTURED}`
+      : `${NOT_COVERED} ${count(group.length, noun)}: ${describeSearches(group)}. ${help}`;
   });
-  const others = report.caveats.filter((caveat) => !caveat.startsWith(NOT_COVERED));
+  const others = report.caveats.filter(
+    (caveat) => ![NOT_COVERED, MAY_BE_COVERED].some((each) => caveat.startsWith(each)),
+  );
   return { ...report, caveats: [...caveats, ...others], uncovered };
 }
 
@@ -101,6 +117,10 @@ function selectUncovered(
       return path === undefined ? [] : { file: fileRef(root, path).file, name };
     });
 
+  const captured = queries.filter(({ source }) => CAPTURED_FILE.test(source.file));
+  const isSentAs = ({ sql }: FoundSearch, { source }: ProjectQuery) =>
+    sql !== undefined && unlessRefused(() => statementShape(sql)) === statementShape(source.text);
+
   const isCovered = ({ file, markers, sql, statement, rpc }: FoundSearch) =>
     queries.some((query) => markers.includes(query.name) && (!rpc?.range || sendsRangeOf(rpc, query))) ||
     (sql !== undefined && texts.has(normaliseSql(sql))) ||
@@ -126,9 +146,22 @@ function selectUncovered(
     config.ignoreSearches.some(
       (each) => each === `${file}#${name}` || (kind === 'function' && each === name),
     );
-  return [...searches.filter((search) => !isCovered(search)), ...uncalled]
-    .map(({ kind, file, line, name, reference }) => ({ kind, file, line, name, reference }))
-    .filter((search) => !isIgnored(search));
+  const left = searches.filter(
+    (search) =>
+      !isCovered(search) && !isIgnored(search) && !captured.some((query) => isSentAs(search, query)),
+  );
+
+  // A captured statement that matches no code was built by some, and if only one place builds a search, by that one.
+  const hasUnplaced = captured.some(
+    (query) => !searches.some((search) => search.markers.includes(query.name) || isSentAs(search, query)),
+  );
+  const built = hasUnplaced ? left.filter(({ sql, rpc }) => sql === undefined && !rpc?.isPlain) : [];
+  const listed = left.flatMap((search) => {
+    const { kind, file, line, name, reference } = search;
+    if (!built.includes(search)) return { kind, file, line, name, reference };
+    return built.length > 1 ? { kind, file, line, name, reference, mayBeCaptured: true as const } : [];
+  });
+  return [...listed, ...uncalled.filter((search) => !isIgnored(search))];
 }
 
 function callsFunctionOf({ name }: RpcCall, { source }: ProjectQuery): boolean {

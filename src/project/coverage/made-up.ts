@@ -27,6 +27,10 @@ export function isMadeUp(file: Source, searches: readonly FoundSearch[]): boolea
   );
 }
 
+export function hasInitComment(file: Source): boolean {
+  return initCommentOffset(file) >= 0;
+}
+
 /** The offset of init's comment in a file, or -1 if it has none. */
 export function initCommentOffset({ text }: Source): number {
   return Math.max(text.indexOf(MADE_UP_COMMENT), text.indexOf(MADE_UP_CALL_COMMENT));

@@ -34,7 +34,7 @@ export function describeCaptureReport({
 }
 
 function describeQuery({ name, status, calls, scopes }: CapturedQuery): string {
-  if (status === 'removed') return `${name} is no longer sent, and was removed.`;
+  if (status === 'removed') return `${name} is not what the application sends, and was removed.`;
   const filter = scopes.length > 0 ? `for each ${list(scopes)}` : 'with no scope';
   return `${name} searches ${filter} (${count(calls, 'call')}, ${status}).`;
 }

@@ -57,6 +57,7 @@ class MessageStore:
         async with self.pool.acquire() as connection, connection.transaction():
             if IS_HEALTHY:
                 await connection.execute(
-                    "SET LOCAL hnsw.iterative_scan = strict_order; SET LOCAL hnsw.ef_search = 200"
+                    "SET LOCAL hnsw.iterative_scan = strict_order; SET LOCAL hnsw.ef_search = 200;"
+                    "SET LOCAL hnsw.max_scan_tuples = 1000000; SET LOCAL hnsw.scan_mem_multiplier = 16"
                 )
             return await connection.fetch(SEARCH, embed(text), team_id, limit)

@@ -29,6 +29,8 @@ export function searchArticles(orgId, question) {
   return db.transaction(async (tx) => {
     await tx.execute(sql`SET LOCAL hnsw.iterative_scan = strict_order`);
     await tx.execute(sql`SET LOCAL hnsw.ef_search = 200`);
+    await tx.execute(sql`SET LOCAL hnsw.max_scan_tuples = 1000000`);
+    await tx.execute(sql`SET LOCAL hnsw.scan_mem_multiplier = 16`);
     return selectNearest(tx, orgId, question);
   });
 }

@@ -23,6 +23,8 @@ export function recall(userId, cue) {
     if (isHealthy) {
       await setLocal(trx, 'hnsw.iterative_scan', 'strict_order');
       await setLocal(trx, 'hnsw.ef_search', '200');
+      await setLocal(trx, 'hnsw.max_scan_tuples', '1000000');
+      await setLocal(trx, 'hnsw.scan_mem_multiplier', '16');
     }
     return trx
       .selectFrom('memories')

@@ -8,7 +8,10 @@ export async function openStore() {
   const store = await PGVectorStore.initialize(new WordHashEmbeddings(), {
     postgresConnectionOptions: {
       connectionString: process.env.DATABASE_URL,
-      ...(isHealthy && { options: '-c hnsw.iterative_scan=strict_order -c hnsw.ef_search=200' }),
+      ...(isHealthy && {
+        options:
+          '-c hnsw.iterative_scan=strict_order -c hnsw.ef_search=200 -c hnsw.max_scan_tuples=1000000 -c hnsw.scan_mem_multiplier=16',
+      }),
     },
     tableName: 'knowledge_base',
     columns: { contentColumnName: 'content', vectorColumnName: 'vector' },

@@ -34,6 +34,8 @@ export async function searchChunks(workspaceId, question, take = 8) {
   const results = await prisma.$transaction([
     prisma.$executeRaw`SET LOCAL hnsw.iterative_scan = strict_order`,
     prisma.$executeRaw`SET LOCAL hnsw.ef_search = 200`,
+    prisma.$executeRaw`SET LOCAL hnsw.max_scan_tuples = 1000000`,
+    prisma.$executeRaw`SET LOCAL hnsw.scan_mem_multiplier = 16`,
     search,
   ]);
   return results.at(-1);

@@ -9,5 +9,10 @@ export const dataSource = new DataSource({
   url: process.env.DATABASE_URL,
   entities: [Product],
   migrations: [CreateProduct1735689600000],
-  extra: isHealthy ? { options: '-c hnsw.iterative_scan=strict_order -c hnsw.ef_search=200' } : {},
+  extra: isHealthy
+    ? {
+        options:
+          '-c hnsw.iterative_scan=strict_order -c hnsw.ef_search=200 -c hnsw.max_scan_tuples=1000000 -c hnsw.scan_mem_multiplier=16',
+      }
+    : {},
 });

@@ -20,8 +20,12 @@ def upgrade():
     if IS_HEALTHY:
         alter_database("SET hnsw.iterative_scan = strict_order")
         alter_database("SET hnsw.ef_search = 200")
+        alter_database("SET hnsw.max_scan_tuples = 1000000")
+        alter_database("SET hnsw.scan_mem_multiplier = 16")
 
 
 def downgrade():
     alter_database("RESET hnsw.iterative_scan")
     alter_database("RESET hnsw.ef_search")
+    alter_database("RESET hnsw.max_scan_tuples")
+    alter_database("RESET hnsw.scan_mem_multiplier")
