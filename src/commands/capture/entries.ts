@@ -39,9 +39,12 @@ export function writeEntry(
   for (const key of keys ?? values.keys()) {
     const path = ['queries', name, ...key.split(/(?<=^\w+)\./)];
     const value = values.get(key);
-    const isNumber = key.startsWith('settings.') && String(Number(value)) === value;
     if (values.has(key))
-      editor.set(path, isNumber ? Number(value) : value, guesses[key] && `guess: ${guesses[key]}`);
+      editor.set(
+        path,
+        key.startsWith('settings.') ? asYamlSetting(value) : value,
+        guesses[key] && `guess: ${guesses[key]}`,
+      );
     else editor.delete(path);
   }
 }
@@ -56,6 +59,11 @@ export function withKeys(recorded: object, fresh: object, keys: readonly string[
     entry[outer] = inner === undefined ? kept : { ...(entry[outer] as object), [inner]: kept };
   }
   return entry as Record<string, never>;
+}
+
+/** A setting's value is text, but a number reads better without quotes. */
+export function asYamlSetting(value: unknown): unknown {
+  return String(Number(value)) === value ? Number(value) : value;
 }
 
 function flatten(entry: unknown): Keys {

@@ -192,25 +192,27 @@ function describeFailure({ failure, refusal, help, output }: Recording): Capture
 
 /** Says how far the command got, and gives the help for the first step that it did not take. */
 function explainNoSearch(recording: Recording): AdvisorError {
-  const { failure, refusal, logins, contents, vectorTables, errors, searchError, output } = recording;
+  const { failure, refusal, refusedLogin, logins, contents, vectorTables, errors, searchError, output } =
+    recording;
   const error = searchError ?? errors.at(-1);
   const { writing, unreadable } = contents.skipped;
   const seen = [
     logins > 0 &&
       `It connected ${count(logins, 'time')}, and ran ${count(contents.statements, 'statement')}.`,
-    vectorTables.size > 0 && `It left vectors in ${list([...vectorTables].slice(0, 5))}.`,
+    vectorTables.size > 0 && `It made a vector column in ${list([...vectorTables].slice(0, 5))}.`,
     ...captureFinding.unreadable(writing, unreadable).map(({ message }) => message),
     error && `${searchError ? 'A search failed' : 'Its last error from Postgres was'}: ${error.message}`,
+    refusedLogin && `A login was refused: ${refusedLogin}`,
     refusal && `The sandbox disconnected it: ${refusal.message}`,
     output !== '' && `Its output ends:${output}`,
   ].filter((line) => typeof line === 'string');
-  const what = logins > 0 ? 'sent no vector search' : 'never connected to the sandbox';
+  const what = logins > 0 || refusedLogin ? 'sent no vector search' : 'never connected to the sandbox';
   const message = [`the command ${failure ? `${failure}, and ` : ''}${what}`, ...seen].join('\n  ');
   return new AdvisorError(message, { help: refusal?.help ?? recording.help ?? adviseOn(recording) });
 }
 
-function adviseOn({ logins, failure, errors }: Recording): string {
-  if (logins === 0) {
+function adviseOn({ logins, refusedLogin, failure, errors }: Recording): string {
+  if (logins === 0 || refusedLogin) {
     return 'make it read DATABASE_URL, or PGHOST, PGPORT and PGPASSWORD, and check that it did not use another database, a container or a mock';
   }
   if (failure === undefined) return 'capture the tests that search, or a script that makes one search';

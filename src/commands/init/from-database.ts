@@ -16,6 +16,7 @@ import {
 import type { ConfigEditor } from '../../project/index.js';
 import { isVectorColumn, type Catalog } from '../../sql/index.js';
 import { writeUpdate } from '../capture/capture.js';
+import { asYamlSetting } from '../capture/entries.js';
 import { toFinding, type CaptureFinding } from '../capture/findings.js';
 import { draftCapture } from '../capture/job.js';
 import { readCaptureProject } from '../capture/project.js';
@@ -75,7 +76,7 @@ export async function initFromDatabase(config: string, options: InitOptions): Pr
   editor.set(['postgres', 'version'], schema.production.majorVersion);
   editor.set(['postgres', 'pgvector'], schema.pgvector);
   for (const [name, value] of Object.entries(production.plannerSettings))
-    editor.set(['postgres', 'settings', name], value);
+    editor.set(['postgres', 'settings', name], asYamlSetting(value));
   const findings = [
     ...update.findings,
     ...caveats.map(describeCaveat),

@@ -7,7 +7,7 @@ import { createServer, type AddressInfo, type Socket } from 'node:net';
 import { AdvisorError, messageOf } from '../../core/index.js';
 import { literal } from '../../sql/index.js';
 import { USE_STORED_SEARCH_PATH } from '../catalog/roles.js';
-import { ignorePostgresError } from '../errors.js';
+import { ignorePostgresError, onPostgresError } from '../errors.js';
 import { PostgresError } from '../protocol.js';
 import type { Database } from '../sandbox/database.js';
 import type { SandboxHost } from '../sandbox/supervisor.js';
@@ -62,6 +62,8 @@ interface Bridge {
   readonly endpoint: BridgeEndpoint;
   /** How many clients have logged in. */
   logins(): number;
+  /** Why a client's password was last refused, if one was. */
+  refusedLogin(): string | undefined;
   /** The first error for which the sandbox disconnected a client, if there was one. */
   failure(): AdvisorError | undefined;
   /** Disconnects the clients. A statement that one has left running is ended if it takes longer than `waitMs`. */
@@ -82,11 +84,17 @@ export async function openBridge(target: BridgeTarget): Promise<Bridge> {
   const greetings = new WeakMap<Database, Promise<Buffer>>();
   const clients = new Map<Socket, Promise<void>>();
   let logins = 0;
+  let refusedLogin: string | undefined;
   let failure: AdvisorError | undefined;
 
   const serve = async (socket: Socket) => {
     const reader = new MessageReader(socket);
-    const login = await logIn(socket, reader, target, password);
+    const login = await logIn(socket, reader, target, password).catch(
+      onPostgresError((error): never => {
+        refusedLogin = error.message;
+        throw error;
+      }),
+    );
     if (!login) return;
     const session = await target.connect(login);
     if (!session) {
@@ -120,6 +128,7 @@ export async function openBridge(target: BridgeTarget): Promise<Bridge> {
   return {
     endpoint: { host, port, user, password, database, keepsNames },
     logins: () => logins,
+    refusedLogin: () => refusedLogin,
     failure: () => failure,
     close: async (waitMs) => {
       server.close();

@@ -1,5 +1,6 @@
 // Serves one of the bridge's clients on the embedded engine, whose single backend all clients share.
 import type { Writable } from 'node:stream';
+import { AdvisorError } from '../../core/index.js';
 import { decodeClientMessage } from './client-messages.js';
 import { encodeMessage, encodeMessages, wireMessage, type Wire, type WireMessage } from './messages.js';
 import type { SharedBackend } from './shared-backend.js';
@@ -17,6 +18,11 @@ export function openEmbeddedWire(backend: SharedBackend, setup: string, output: 
   return {
     async send(next) {
       const decoded = decodeClientMessage(next);
+      if (decoded.kind === 'parse' && COPY_FROM_STDIN.test(decoded.sql)) {
+        throw new AdvisorError('the embedded engine cannot run a COPY that is prepared', {
+          help: 'use --pg-bin or --server',
+        });
+      }
       batch.push(next);
       if (decoded.kind === 'query' && COPY_FROM_STDIN.test(decoded.sql)) {
         // PGlite cannot wait for rows in the middle of a COPY, so the client is asked for them first.

@@ -1,5 +1,4 @@
 // Replaces every Postgres address in a command's environment, and in its .env files, with the bridge's.
-import { attempt } from '../../core/index.js';
 import { environmentWithoutPg } from '../sandbox/subprocess.js';
 import type { BridgeEndpoint } from './bridge.js';
 
@@ -86,12 +85,11 @@ function redirectUrl(value: string, endpoint: BridgeEndpoint): string | undefine
 /** `original` is the URL that this one replaces. */
 function bridgeUrl(scheme: string, endpoint: BridgeEndpoint, original = ''): string {
   const { host, port, password, keepsNames } = endpoint;
-  const own = keepsNames ? attempt(() => new URL(original.replace(/^jdbc:/i, ''))) : undefined;
-  // A name that the shell or dotenv would expand is not kept.
-  const plain = (name = '') => (/^[\w.-]+$/.test(name) ? name : undefined);
-  const user = plain(own?.username) ?? encodeURIComponent(endpoint.user);
-  const database = plain(own?.pathname.slice(1)) ?? endpoint.database;
-  const kept = (own?.search.slice(1).split('&') ?? []).filter((each) => SESSION_PARAMETER.test(each));
+  // A name that the shell or dotenv would expand does not match, and so is not kept.
+  const find = (pattern: RegExp) => (keepsNames ? pattern.exec(original)?.[1] : undefined);
+  const user = find(/:\/\/([\w.-]+)(?::.*)?@/) ?? encodeURIComponent(endpoint.user);
+  const database = find(/:\/\/[^?]*\/([\w.-]+)(?:\?|$)/) ?? endpoint.database;
+  const kept = (find(/\?([^@]*)$/)?.split('&') ?? []).filter((each) => SESSION_PARAMETER.test(each));
   return /^jdbc:/i.test(scheme)
     ? `jdbc:postgresql://${host}:${port}/${database}?${[`password=${password}`, ...kept].join('&')}`
     : `${scheme}://${user}:${password}@${host}:${port}/${database}${kept.length > 0 ? '?' : ''}${kept.join('&')}`;

@@ -53,7 +53,7 @@ export async function logIn(
   const user = parameters.get('user') ?? target.user;
   const [given] = takeString(answer.body);
   if (!timingSafeEqual(sha256(given), sha256(password)) && !target.knowsPassword?.(user, given)) {
-    const message = `password authentication failed for user "${user}": the sandbox's password is in PGPASSWORD`;
+    const message = `password authentication failed for user "${user}"`;
     throw new PostgresError({ code: '28P01', message });
   }
   return {

@@ -33,7 +33,11 @@ export class Relay {
   private waiting: { resolve(type: string): void; reject(error: unknown): void } | undefined;
   private failure: Error | undefined;
   private isCopying = false;
-  private isSimpleQuery = false;
+  /** Whether messages of the extended protocol have been sent since the last ReadyForQuery. */
+  private isInBatch = false;
+  /** Whether the client's messages are dropped until its next Sync, as Postgres does after an error. */
+  private isSkipping = false;
+  private hidesReady = false;
 
   private constructor(
     private readonly wire: Wire,
@@ -55,18 +59,21 @@ export class Relay {
   /** Passes a message on. If it ends a request, this waits for the answer, and returns what the request did. */
   async forward(message: WireMessage, decoded: ClientMessage): Promise<CompletedRequest | undefined> {
     const { kind } = decoded;
+    const isWhole = kind === 'query' || kind === 'call';
+    // After an error, Postgres ignores a Query too, and would never answer it. Only a Sync shows whether there was one.
+    if (isWhole && this.isInBatch && !this.isCopying) await this.endBatch();
+    const isStray = (kind === 'copy-data' || kind === 'copy-end') && !this.isCopying;
+    if (isStray || (this.isSkipping && kind !== 'sync')) return undefined;
+    this.isSkipping = false;
+
     // In the middle of a COPY, Postgres ignores a Sync, and only a simple Query is answered when the rows end.
-    const endsRequest = this.isCopying
-      ? kind === 'copy-end' && this.isSimpleQuery
-      : kind === 'query' || kind === 'sync' || kind === 'call';
-    if (!this.isCopying) this.isSimpleQuery = kind === 'query';
+    const endsRequest = this.isCopying ? kind === 'copy-end' && !this.isInBatch : isWhole || kind === 'sync';
+    if (!this.isCopying && !endsRequest) this.isInBatch = true;
     if (kind === 'copy-end') this.isCopying = false;
     this.tracker.addMessage(decoded);
-    if (!endsRequest) {
-      await this.wire.send(message);
-      return undefined;
-    }
-    return (await this.exchange([message])) === READY ? this.tracker.finish() : undefined;
+    if (endsRequest) return (await this.exchange([message])) === READY ? this.tracker.finish() : undefined;
+    await this.wire.send(message);
+    return undefined;
   }
 
   /**
@@ -103,6 +110,14 @@ export class Relay {
     return this.wire.close();
   }
 
+  /** Sends a Sync that the client has not sent, and keeps the ReadyForQuery from it. */
+  private async endBatch(): Promise<void> {
+    this.hidesReady = true;
+    await this.exchange([wireMessage('S')]);
+    this.hidesReady = false;
+    this.isSkipping = this.tracker.hasFailed;
+  }
+
   /** Sends messages, and waits until Postgres is ready for a query or for the rows of a COPY. Returns which. */
   private async exchange(messages: readonly WireMessage[]): Promise<string> {
     if (this.failure) throw this.failure;
@@ -118,11 +133,16 @@ export class Relay {
     for (let message; (message = await reader.next());) {
       const { type, body } = message;
       if (this.ownReplies && type !== NOTIFICATION) this.ownReplies.push(message);
-      else {
+      else if (type !== READY || !this.hidesReady) {
         this.tracker.addReply(message);
         this.reply(message);
       }
-      if (type === READY) this.status = body.toString();
+      if (type === READY) {
+        this.status = body.toString();
+        this.isInBatch = false;
+        // A COPY that fails ends its request while the client is still sending rows.
+        if (this.isCopying) this.tracker.finish();
+      }
       if (type === READY || type === COPY_IN) {
         this.isCopying = type === COPY_IN;
         this.waiting?.resolve(type);

@@ -53,6 +53,10 @@ export class RequestTracker {
   private lastSql: string | undefined;
   private error: ErrorFields | undefined;
 
+  get hasFailed(): boolean {
+    return this.error !== undefined;
+  }
+
   addMessage(message: ClientMessage): void {
     if ('sql' in message) this.lastSql = message.sql;
     if (message.kind === 'query') {

@@ -32,7 +32,8 @@ export interface CommandOutcome {
   /** The last lines of its output, each on a new line and indented, without passwords. */
   readonly output: string;
   readonly logins: number;
-  /** The first reason for which the sandbox refused or disconnected a client, if there was one. */
+  readonly refusedLogin?: string;
+  /** The first reason for which the sandbox disconnected a client, if there was one. */
   readonly refusal?: AdvisorError;
 }
 
@@ -58,6 +59,7 @@ export async function runThroughBridge(command: ShellCommand, target: BridgeTarg
       help: helpFor(result),
       output: outputTail(result, bridge.endpoint.password),
       logins: bridge.logins(),
+      refusedLogin: bridge.refusedLogin(),
       refusal: bridge.failure(),
     };
   } finally {
