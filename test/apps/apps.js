@@ -3,7 +3,9 @@
 // of ADVISOR_TEST_PYTHON first on the PATH.
 //
 // With FORM=broken, an application filters an HNSW scan by tenant under the default settings, which starves
-// on a large table. Otherwise it has a fix. Its own tests pass in both forms, because their tables are small.
+// on a large table. Otherwise it has a fix: an iterative scan in drizzle and sqlalchemy, and an exact search in the
+// others, whose verdict then does not depend on a random graph.
+// Its own tests pass in both forms, because their tables are small.
 
 const node = { language: 'node', command: ['node', 'search.test.js'] };
 const python = { language: 'python', command: ['python', 'test_search.py'] };

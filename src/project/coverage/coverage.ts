@@ -152,8 +152,9 @@ function selectUncovered(
   );
 
   // A captured statement that matches no code was built by some, and if only one place builds a search, by that one.
+  const inCode = searches.filter(({ file }) => !CAPTURED_FILE.test(file));
   const hasUnplaced = captured.some(
-    (query) => !searches.some((search) => search.markers.includes(query.name) || isSentAs(search, query)),
+    (query) => !inCode.some((search) => search.markers.includes(query.name) || isSentAs(search, query)),
   );
   const built = hasUnplaced ? left.filter(({ sql, rpc }) => sql === undefined && !rpc?.isPlain) : [];
   const listed = left.flatMap((search) => {

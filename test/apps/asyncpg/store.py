@@ -56,8 +56,5 @@ class MessageStore:
     async def search(self, team_id, text, limit=7):
         async with self.pool.acquire() as connection, connection.transaction():
             if IS_HEALTHY:
-                await connection.execute(
-                    "SET LOCAL hnsw.iterative_scan = strict_order; SET LOCAL hnsw.ef_search = 200;"
-                    "SET LOCAL hnsw.max_scan_tuples = 1000000; SET LOCAL hnsw.scan_mem_multiplier = 16"
-                )
+                await connection.execute("SET LOCAL enable_indexscan = off; SET LOCAL jit = off")
             return await connection.fetch(SEARCH, embed(text), team_id, limit)

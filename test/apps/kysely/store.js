@@ -20,12 +20,7 @@ const setLocal = (trx, name, value) => sql`select set_config(${name}, ${value}, 
 
 export function recall(userId, cue) {
   return db.transaction().execute(async (trx) => {
-    if (isHealthy) {
-      await setLocal(trx, 'hnsw.iterative_scan', 'strict_order');
-      await setLocal(trx, 'hnsw.ef_search', '200');
-      await setLocal(trx, 'hnsw.max_scan_tuples', '1000000');
-      await setLocal(trx, 'hnsw.scan_mem_multiplier', '16');
-    }
+    if (isHealthy) await setLocal(trx, 'enable_indexscan', 'off');
     return trx
       .selectFrom('memories')
       .select(['id', 'user_id', 'fact'])

@@ -9,8 +9,7 @@ export async function openStore() {
     postgresConnectionOptions: {
       connectionString: process.env.DATABASE_URL,
       ...(isHealthy && {
-        options:
-          '-c hnsw.iterative_scan=strict_order -c hnsw.ef_search=200 -c hnsw.max_scan_tuples=1000000 -c hnsw.scan_mem_multiplier=16',
+        options: '-c enable_indexscan=off',
       }),
     },
     tableName: 'knowledge_base',

@@ -31,12 +31,6 @@ export async function searchChunks(workspaceId, question, take = 8) {
     LIMIT ${take}`;
   if (!isHealthy) return search;
 
-  const results = await prisma.$transaction([
-    prisma.$executeRaw`SET LOCAL hnsw.iterative_scan = strict_order`,
-    prisma.$executeRaw`SET LOCAL hnsw.ef_search = 200`,
-    prisma.$executeRaw`SET LOCAL hnsw.max_scan_tuples = 1000000`,
-    prisma.$executeRaw`SET LOCAL hnsw.scan_mem_multiplier = 16`,
-    search,
-  ]);
+  const results = await prisma.$transaction([prisma.$executeRaw`SET LOCAL enable_indexscan = off`, search]);
   return results.at(-1);
 }

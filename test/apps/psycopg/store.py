@@ -40,12 +40,7 @@ class ClauseStore:
     def search(self, tenant_id, text, limit=20):
         with self.as_tenant(tenant_id) as cursor:
             if IS_HEALTHY:
-                cursor.execute(
-                    "SELECT set_config('hnsw.iterative_scan', 'strict_order', true),"
-                    " set_config('hnsw.ef_search', '200', true),"
-                    " set_config('hnsw.max_scan_tuples', '1000000', true),"
-                    " set_config('hnsw.scan_mem_multiplier', '16', true)"
-                )
+                cursor.execute("SELECT set_config('enable_indexscan', 'off', true)")
             cursor.execute(
                 "SELECT id, tenant_id, wording FROM clauses ORDER BY embedding <=> %b LIMIT %b",
                 [Vector(embed(text)), limit],

@@ -11,8 +11,7 @@ export const dataSource = new DataSource({
   migrations: [CreateProduct1735689600000],
   extra: isHealthy
     ? {
-        options:
-          '-c hnsw.iterative_scan=strict_order -c hnsw.ef_search=200 -c hnsw.max_scan_tuples=1000000 -c hnsw.scan_mem_multiplier=16',
+        options: '-c enable_indexscan=off',
       }
     : {},
 });

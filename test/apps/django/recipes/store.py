@@ -23,8 +23,5 @@ def search_recipes(site, text):
         return list(nearest)
 
     with transaction.atomic(), connection.cursor() as cursor:
-        cursor.execute("SET LOCAL hnsw.iterative_scan = strict_order")
-        cursor.execute("SET LOCAL hnsw.ef_search = 200")
-        cursor.execute("SET LOCAL hnsw.max_scan_tuples = 1000000")
-        cursor.execute("SET LOCAL hnsw.scan_mem_multiplier = 16")
+        cursor.execute("SET LOCAL enable_indexscan = off")
         return list(nearest)
