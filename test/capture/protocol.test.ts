@@ -143,8 +143,9 @@ onEachEngine('the bridge', (engine) => {
   async function withBridge(work) {
     const heard = [];
     const onRequest = async ({ executions }, relay) => {
-      for (const { parameters } of executions)
+      for (const { parameters } of executions) {
         heard.push((await readParameterTexts(parameters, relay)).values);
+      }
     };
     const bridge = await openBridge({
       host: database().host,

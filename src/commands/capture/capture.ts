@@ -42,8 +42,9 @@ export async function capture(options: CaptureOptions = {}): Promise<CaptureRepo
   });
   checkHasQuery(update);
   const findings = [...update.findings, ...(line === undefined ? [] : keepCommand(project, update, line))];
-  for (const path of project.guesses)
+  for (const path of project.guesses) {
     if (path[0] === 'capture' && line === undefined) update.editor.delete(path);
+  }
   update.editor.deleteComments(/^ To do: .*(?:capture|left out|schema)/s);
 
   options.signal?.throwIfAborted();

@@ -86,8 +86,9 @@ export class ConstantFinder {
 
   choose(index: number): ParameterChoice {
     const parameter = at(this.bound.parameters, index);
-    if (parameter.kind === 'scope')
+    if (parameter.kind === 'scope') {
       return this.findConstantFilter(parameter, index) ?? { kind: 'scope', scope: parameter.scope.label };
+    }
     if (parameter.kind !== 'value') return { kind: parameter.kind };
 
     const { value, type } = parameter;
@@ -126,8 +127,9 @@ export class ConstantFinder {
     if (value === undefined && indexed !== undefined && !type.endsWith('[]')) {
       return { kind: 'value', value: indexed, isInlined: false, guess: 'an index is built for this value' };
     }
-    if (value === undefined || value === null || other !== undefined || SECRET.test(scope.label))
+    if (value === undefined || value === null || other !== undefined || SECRET.test(scope.label)) {
       return undefined;
+    }
 
     const isInlined = this.isInlined(index);
     const asked = readValues(bound, index, value).map((each) => each ?? '');
@@ -227,20 +229,23 @@ export class ConstantFinder {
   /** A stand-in has the value's form: its LIKE wildcards, or its JSON keys. */
   private standIn(value: string, type: string): string | null {
     const word = (text: string) => {
-      if (!this.standIns.has(text))
+      if (!this.standIns.has(text)) {
         this.standIns.set(text, this.standIns.size === 0 ? 'word' : `word${this.standIns.size + 1}`);
+      }
       return this.standIns.get(text) ?? '';
     };
     if (type.endsWith('[]')) return `{${this.standIn(value, type.slice(0, -2)) ?? ''}}`;
-    if (type === 'jsonpath')
+    if (type === 'jsonpath') {
       return value.replace(/(?<=(?:[=<>]|like_regex|starts with)\s*")(?:[^"\\]|\\.)*/g, word);
+    }
     if (type.startsWith('json')) {
       const replace = (_: string, each: unknown) =>
         typeof each === 'string' ? word(each) : typeof each === 'number' ? 1 : each;
       return JSON.stringify(tryParseJson(value) ?? {}, replace);
     }
-    if (/^(?:text|varchar|bpchar|citext|name|tsquery|bytea|ltree)$/.test(type))
+    if (/^(?:text|varchar|bpchar|citext|name|tsquery|bytea|ltree)$/.test(type)) {
       return value.replace(/(?<=^%?)[^%][^]*?(?=%?$)/, word);
+    }
     return type === 'uuid' ? NO_UUID : dummyValue(type);
   }
 }

@@ -122,8 +122,9 @@ async function draftSearch(
     guesses[`settings.${name}`] = "a stand-in, as the application's own value may be private";
     return [name, '0'] as const;
   });
-  if (assumptions.doubts.length > 0)
+  if (assumptions.doubts.length > 0) {
     guesses.sql = assumptions.doubts.map(({ message }) => message).join('; ');
+  }
 
   // Each value that is written into the text makes another prepared statement, whose generic plan knows that value.
   const inlinesScope = choices.some(

@@ -39,13 +39,13 @@ export function writeEntry(
   for (const key of keys ?? values.keys()) {
     const path = ['queries', name, ...key.split(/(?<=^\w+)\./)];
     const value = values.get(key);
-    if (values.has(key))
+    if (values.has(key)) {
       editor.set(
         path,
         key.startsWith('settings.') ? asYamlSetting(value) : value,
         guesses[key] && `guess: ${guesses[key]}`,
       );
-    else editor.delete(path);
+    } else editor.delete(path);
   }
 }
 

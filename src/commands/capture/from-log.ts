@@ -83,8 +83,9 @@ function replayDefinitions(sandbox: Sandbox, log: LogContents): Promise<Captured
         ignoreRefusal(error);
         await database.query('ROLLBACK');
       });
-    if (!definitions.some((text) => /\bCREATE\s+EXTENSION\b[^;]*\bvector\b/i.test(text)))
+    if (!definitions.some((text) => /\bCREATE\s+EXTENSION\b[^;]*\bvector\b/i.test(text))) {
       await run('CREATE EXTENSION vector');
+    }
     for (const text of definitions) await run(text);
     const roles = searches.flatMap(({ user, role }) => [user ?? [], role ?? []].flat());
     const objects = selectNeeded(

@@ -76,9 +76,9 @@ export function planUpdate(
     const match = matches.get(search);
     const own = ownQueries.find((query) => !hasInitComment(query.source) && isSameSearch(query, search));
     if (match) planner.update(match, search);
-    else if (own)
+    else if (own) {
       planner.report(own.name, project.config.queries?.[own.name]?.sql ?? '', 'unchanged', search);
-    else planner.add(search);
+    } else planner.add(search);
   }
   for (const { name, source } of ownQueries) {
     const isReplaced = capture.searches.some(({ subject }) => mentionsName(source.text, subject));
@@ -105,8 +105,9 @@ function listKnownSearches({
     const [name] = queries.find(([, { sql }]) => fileRef(root, sql).file === file) ?? [];
     const isFileEdited = text !== undefined && shortHash(text) !== recorded.hash;
     // If the config or the file is gone too, the user has started afresh, and has not chosen to leave this one out.
-    if (name === undefined && (configText === undefined || text === undefined || queries.length === 0))
+    if (name === undefined && (configText === undefined || text === undefined || queries.length === 0)) {
       return [];
+    }
     const editedKeys = name === undefined ? [] : findEditedKeys(recorded.entry, writtenQueries[name]);
     return { ...recorded, file, sql: withoutComments(text ?? '').trim(), name, isFileEdited, editedKeys };
   });
@@ -209,8 +210,9 @@ class UpdatePlanner {
       }
     }
     const written = 'config' in schema ? schema.config : { file: schemaFile };
-    for (const path of guesses)
+    for (const path of guesses) {
       if (path[0] === 'schema' && !((path[1] ?? '') in written)) editor.delete(path);
+    }
   }
 
   add(search: CapturedSearch): void {
@@ -295,8 +297,9 @@ class UpdatePlanner {
 
   report(name: string, sql: string, status: CapturedQuery['status'], search: CapturedSearch): void {
     this.queries.push({ name, sql, status, calls: search.calls, scopes: search.scopes, search });
-    if (status !== 'unchanged')
+    if (status !== 'unchanged') {
       this.findings.push(...search.findings.map((finding) => ({ ...finding, query: name })));
+    }
   }
 
   finish(): ProjectUpdate {

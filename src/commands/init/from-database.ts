@@ -75,8 +75,9 @@ export async function initFromDatabase(config: string, options: InitOptions): Pr
   const { editor } = update;
   editor.set(['postgres', 'version'], schema.production.majorVersion);
   editor.set(['postgres', 'pgvector'], schema.pgvector);
-  for (const [name, value] of Object.entries(production.plannerSettings))
+  for (const [name, value] of Object.entries(production.plannerSettings)) {
     editor.set(['postgres', 'settings', name], asYamlSetting(value));
+  }
   const findings = [
     ...update.findings,
     ...caveats.map(describeCaveat),
@@ -149,12 +150,13 @@ function writeSize(editor: ConfigEditor, { schema }: LiveDatabase, { searches }:
   const sizes = tables.flatMap((table) => schema.production.tableRows.get(table) ?? []);
   const most = Math.max(...sizes);
   const isOneSize = sizes.length === tables.length && Math.min(...sizes) * SIMILAR_SIZE >= most;
-  if (sizes.length > 0)
+  if (sizes.length > 0) {
     editor.set(
       ['productionRows'],
       most,
       isOneSize ? undefined : "guess: this is the largest searched table's size",
     );
+  }
   if (isOneSize) return [];
   const message =
     sizes.length > 0

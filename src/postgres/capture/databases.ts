@@ -68,8 +68,9 @@ export class CommandDatabases {
   /** Does what a client's query asks of other databases, and returns the SQL to run in its own. */
   async rewrite(text: string, { database, name: own, role }: CommandClient): Promise<string> {
     if (PLAIN_QUERY.test(text)) return text;
-    for (const [, name = '', password = ''] of text.matchAll(ROLE_PASSWORD))
+    for (const [, name = '', password = ''] of text.matchAll(ROLE_PASSWORD)) {
       this.passwords.set(name, password);
+    }
     const tasks: (() => Promise<unknown>)[] = [];
     const confined = confineText({ file: 'capture', text, generated: true }, (source, node) => {
       const isAboutRoles =
@@ -81,8 +82,9 @@ export class CommandDatabases {
       else if ('DropdbStmt' in node) tasks.push(() => this.drop(node.DropdbStmt.dbname ?? ''));
       else if (other !== undefined && other !== own && this.byName.has(other)) {
         tasks.push(async () => this.runIn(await this.open(other), source, node));
-      } else if (!('AlterDatabaseStmt' in node))
+      } else if (!('AlterDatabaseStmt' in node)) {
         return confineStatement(source, node, database, this.context);
+      }
       return EMPTY_BLOCK;
     });
     for (const task of tasks) await task();

@@ -120,8 +120,9 @@ function prepareSchema(empty: Snapshot, plan: SchemaPlan, { roles }: ScriptConte
       `SELECT rolname AS name FROM pg_roles WHERE ${IS_ADVISOR_ROLE}`,
     );
     for (const { name, canLogIn } of logins) {
-      if (canLogIn !== undefined && made.some((each) => each.name === name))
+      if (canLogIn !== undefined && made.some((each) => each.name === name)) {
         roles.declared.canLogIn.set(name, canLogIn);
+      }
     }
     return { snapshot: await database.snapshot(), routines: catalog.routines.map(({ name }) => name) };
   });

@@ -258,8 +258,9 @@ export class CallFinder implements EntrySink {
     if (!query) return;
     this.pendingLength -= query.length;
     if (query.session.last === query) query.session.last = undefined;
-    if (query.definition && this.definitions.length < LOG_BOUNDS.definitions)
+    if (query.definition && this.definitions.length < LOG_BOUNDS.definitions) {
       this.definitions.push(query.definition);
+    }
     if (query.calls.length > 0) this.definitionsBeforeSearch = this.definitions.length;
     for (const call of query.calls) this.searches.add(call);
   }

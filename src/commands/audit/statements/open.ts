@@ -19,7 +19,6 @@ import {
   prepareQuery,
   sampleVector,
   takesVector,
-  type BoundQuery,
   type ProductionFacts,
   type Query,
   type Schema,

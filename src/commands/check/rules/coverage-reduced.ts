@@ -17,12 +17,13 @@ export const coverageReduced: ProjectChangeRule = (base, head) => {
 
   const forQueries = base.queries.flatMap(({ name, prepared, role, bypassRls }) => {
     const now = head.queries.find((each) => each.name === name);
-    if (!now)
+    if (!now) {
       return finding(
         ['queries'],
         `The statement ${name} is ${head.config.capture ? 'no longer captured, or is ' : ''}taken out of the config`,
         name,
       );
+    }
     if (role !== undefined && !bypassRls && now.bypassRls) {
       return finding(['queries', name, 'bypassRls'], `${name} now bypasses row-level security`, name);
     }
