@@ -5,7 +5,7 @@ import { afterEach, expect, test, vi } from 'vitest';
 import { formatReport } from '../../src/index.js';
 import { checkIn, commit, edit, findingFor, git, startRepository, summaryOf } from '../support/git.js';
 import { containing, failureOf, inFolder } from '../support/project.js';
-import { captureIn, inApp, lacksLibraries, read, script } from './support.js';
+import { captureIn, inApp, lacksLibraries, read, script, SEARCH } from './support.js';
 
 afterEach(() => vi.unstubAllEnvs());
 
@@ -36,9 +36,9 @@ test.skipIf(lacksLibraries({ language: 'node' }))(
     }),
 );
 
-const app = (setup = '') =>
+const app = (setup = '', sql = SEARCH, values = ['a', '[1,2,3,4,5,6,7,8]', 5]) =>
   script(
-    `await db.query(NOTES.replace('(3)', '(8)') + ${JSON.stringify(setup)}); await db.query(SEARCH, ['a', '[1,2,3,4,5,6,7,8]', 5])`,
+    `await db.query(NOTES.replace('(3)', '(8)') + ${JSON.stringify(setup)}); await db.query(${JSON.stringify(sql)}, ${JSON.stringify(values)})`,
   );
 const SMALL =
   'capture: node tests/run.cjs\nproductionRows: 400\ncorpora: { tiny: { kind: adversarial, inScope: 200, decoys: 200 } }\n';
@@ -62,6 +62,25 @@ test('an index that the code no longer builds fails', async () => {
   const report = await checkCaptured(app(ITERATIVE), app(`${ITERATIVE} DROP INDEX notes_hnsw`));
   expect(errorsOf(report)).toEqual(['index-dropped']);
   expect(findingFor(report, 'capture-stale').message).toContain('makes another schema');
+});
+
+test('a search that is rewritten beyond recognition is still paired, so that its lost filter fails', async () => {
+  const columns = 'id tenant status body meta created_at'.split(' ').map((name) => `"notes"."${name}"`);
+  const sql = `select ${columns.join()} from "notes" order by "notes"."embedding" <=> $1 limit $2`;
+  const report = await checkCaptured(app(ITERATIVE), app(ITERATIVE, sql, ['[1,2,3,4,5,6,7,8]', 5]));
+  expect(errorsOf(report)).toContain('scope-removed');
+  expect(report.statements).toMatchObject([{ base: SEARCH, head: sql }]);
+});
+
+test("a value of the user's does not hide what the change does to it", async () => {
+  const files = { ...app('SET enable_sort = off; SET hnsw.ef_search = 900'), 'advisor.yaml': SMALL };
+  await inFolder(files, async (root) => {
+    await captureIn(root);
+    edit(root, { 'advisor.yaml': (text) => text.replace('900', '1000') });
+    startRepository(root);
+    edit(root, app('SET enable_sort = off; SET hnsw.ef_search = 2'));
+    expect(errorsOf(await checkIn(root))).toContain('limit-exceeds-ef-search');
+  });
 });
 
 test('a change that leaves the searches alone passes without measuring', async () => {

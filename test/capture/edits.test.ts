@@ -119,14 +119,18 @@ test('a failing command removes nothing', () =>
     BOTH,
   ));
 
-test('a statement that the config reads from the source is not copied, unless it runs under other settings', () => {
+test.each([
+  ['under other settings', sending(SEARCH, 'SET hnsw.ef_search = 10')],
+  ['with another LIMIT', sending(SEARCH, '', 200)],
+])('a statement that the config reads from the source is not copied, unless it runs %s', (_, changed) => {
   const files = {
-    'advisor.yaml': 'schema: { file: own.sql }\nqueries: { recall: { sql: recall.sql } }\n',
+    'advisor.yaml':
+      'schema: { file: own.sql }\nqueries: { recall: { sql: recall.sql, params: { 3: { value: 5 } } } }\n',
     'own.sql': NOTES,
     'recall.sql': SEARCH,
   };
   return recapture(
-    sending(SEARCH, 'SET hnsw.ef_search = 10'),
+    changed,
     ({ before, queries }) => {
       expect(before).not.toContain('captured');
       expect(queries.map(({ name }) => name)).toEqual(['recall', 'notes_by_tenant']);
@@ -157,4 +161,47 @@ test("capture completes the config with which init hands over, and covers the co
     edit(root, { 'src/admin.js': files['src/store.js'] });
     expect((await lint(options)).uncovered).toMatchObject([{ mayBeCaptured: true }, { mayBeCaptured: true }]);
   });
+});
+
+test("the user's comment on a value outlasts a new value", () =>
+  recapture(
+    { ...inConfig('value: 5 }', '$& # The size of a page.'), ...sending(SEARCH, '', 8) },
+    ({ root }) => {
+      expect(read(root, 'advisor.yaml')).toContain('{ value: 8 } # The size of a page.');
+    },
+  ));
+
+test.each([
+  ['renamed', inConfig('notes_search:', 'ours:')],
+  ['commented on', inConfig('  notes_search:', '  # Ask the search team.\n$&')],
+])('a query that the user has %s is not removed', (_, edits) =>
+  recapture(
+    { ...sending(), ...edits },
+    ({ report, queries }) =>
+      expect([rulesOf(report), queries.length]).toEqual([['warning capture-stale'], 2]),
+    BOTH,
+  ),
+);
+
+test("an edit of the config's command keeps its searches", () =>
+  recapture({ ...inConfig('node tests', 'node ./tests'), ...sending(WIDER) }, ({ report }) => {
+    expect(statusesOf(report)).toEqual(['notes_by_tenant updated']);
+  }));
+
+test.each([
+  [30, 'unchanged'],
+  [1, 'updated'],
+])('a bound of 30 days ago, captured again as %i days ago, is %s', (days, status) => {
+  const since = (age) =>
+    script(`await db.query(NOTES);
+      await db.query(SEARCH.replace('ORDER', 'AND created_at > $4 ORDER'), ['a', VECTOR, 5, new Date(Date.now() - ${age} * 864e5)])`);
+  return recapture(
+    since(days),
+    ({ report }) =>
+      expect([statusesOf(report), report.files.length > 0]).toEqual([
+        [`notes_by_tenant ${status}`],
+        days === 1,
+      ]),
+    since(30),
+  );
 });

@@ -71,15 +71,43 @@ test('a test that drops the index to compare with an exact search does not hide 
   expect(rulesOf(report)).toEqual(['warning schema-differs']);
 });
 
-test('tests that each make a schema of their own give one search', async () => {
-  const { report } = await captureScript(
-    `await db.query('CREATE EXTENSION vector');
-     for (const name of ['test_3f9a0c41d2', 'test_77b0e1aa90']) {
-       await db.query('CREATE SCHEMA ' + name + '; SET search_path = ' + name + ', public;' + NOTES); await search(db);
+test('tests that each make a schema with a random name give one search, and the same files each time', () =>
+  inFolder(
+    script(`await db.query('CREATE EXTENSION vector');
+      for (const name of [1, 2, 3].map(() => 'test_' + require('node:crypto').randomUUID().replaceAll('-', '_'))) {
+        await db.query('CREATE SCHEMA ' + name + '; SET search_path = ' + name + ', public;' + NOTES); await search(db);
+      }`),
+    async (root) => {
+      expect((await captureIn(root)).queries).toMatchObject([{ calls: 3 }]);
+      expect(read(root, 'advisor/captured/schema.sql').match(/CREATE TABLE/g)).toHaveLength(1);
+      expect((await captureIn(root)).files).toEqual([]);
+    },
+  ));
+
+test("a tenant's id is not kept in a partition's name or bound", async () => {
+  const { written, schema } = await captureScript(
+    `await db.query('CREATE EXTENSION vector; CREATE TABLE notes (id int, tenant uuid, embedding vector(3)) PARTITION BY LIST (tenant)');
+     for (const id of ['deadbeef-7d0e-4a53-9c1e-3f5a8d2b7e01', 'deadbeef-c3b8-4f67-8a20-91d4e6c0f302']) {
+       await db.query('CREATE TABLE notes_' + id.replaceAll('-', '') + " PARTITION OF notes FOR VALUES IN ('" + id + "')");
+       await search(db, id);
      }`,
   );
-  expect(report.queries).toMatchObject([{ calls: 2 }]);
+  expect(schema.match(/FOR VALUES IN/g)).toHaveLength(2);
+  expect(written).not.toContain('deadbeef');
 });
+
+test.each(['20250101 20260101', '3f9a0c41d2 77b0e1aa90'])(
+  'the tables notes_ %s stay apart if their indexes differ',
+  async (ends) => {
+    const { queries } = await captureScript(
+      `for (const [place, end] of '${ends}'.split(' ').entries()) {
+       await db.query(NOTES.replace(place ? '' : /CREATE INDEX.*/, '').replaceAll('notes', 'notes_' + end));
+       await db.query(SEARCH.replace('notes', 'notes_' + end), ['a', VECTOR, 5]);
+     }`,
+    );
+    expect(queries).toHaveLength(2);
+  },
+);
 
 test('a command that needs pgvector installed gets it', async () => {
   const { schema } = await captureScript(`await db.query(NOTES.replace(/^.*?;/, '')); await search(db)`);

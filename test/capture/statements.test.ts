@@ -93,6 +93,18 @@ test.each([
     { 2: { scope: "jsonb_build_object('team', meta -> 'team')" } },
   ],
   [
+    'rows to leave out are no scope',
+    'tenant = $2 AND NOT (id IN ($3, $4))',
+    [['a', 70, 80]],
+    { 3: { value: 0 }, 4: { value: 0 } },
+  ],
+  [
+    'a threshold that varies is the loosest',
+    'embedding <=> $1 < $2',
+    [[0.1], [0.1], [0.9]],
+    { 2: { value: 0.9 } },
+  ],
+  [
     'a threshold is the real one',
     'tenant = $2 AND 1 - (embedding <=> $1) > $3',
     [['a', 0.78]],
@@ -207,10 +219,63 @@ test('a search that bypassed row-level security gets no verdict until the user n
     },
   ));
 
-test('a search that locks rows is reported, and one that failed is not recorded', async () => {
+test('a search that locks rows or always fails is reported, and one that fails once is not', async () => {
   const { report, queries } = await captureScript(
     `await db.query(NOTES); await search(db); await db.query(SEARCH + ' FOR UPDATE', ['a', VECTOR, 5]);
+     await assert.rejects(search(db, 'a', -1));
      await assert.rejects(db.query('SELECT nope FROM notes ORDER BY embedding <=> $1', [VECTOR]))`,
   );
-  expect([rulesOf(report), queries.length]).toEqual([['warning statement-left-out'], 1]);
+  expect(queries).toHaveLength(1);
+  expect(report.findings.map(({ message }) => message)).toEqual([
+    expect.stringContaining('did more than SELECT'),
+    expect.stringContaining('column "nope" does not exist'),
+  ]);
+});
+
+test('each JSON key and each optional filter that is given makes a search of its own', async () => {
+  const sql =
+    'SELECT id FROM notes WHERE meta ->> $2 = $3 AND ($4::text IS NULL OR body = $4) ORDER BY embedding <=> $1 LIMIT 5';
+  const calls = [
+    ['lang', 'en', null],
+    ['lang', 'de', null],
+    ['author', 'kim', null],
+    ['lang', 'en', 'zebra'],
+  ];
+  const { report } = await captureCalls(sql, calls);
+  expect(report.findings).toEqual([]);
+  expect(report.queries.map(({ name, calls }) => `${name} ${calls}`).sort()).toEqual([
+    'notes_by_author 1',
+    'notes_by_lang 2',
+    'notes_by_lang_and_body 1',
+  ]);
+});
+
+test("a user's text is not kept as a JSON key, or because the code interpolates it", async () => {
+  const { written, queries } = await captureCalls(
+    `SELECT id FROM notes WHERE meta ->> $2 = 'read' AND meta ->> 'bob@canary.org' IS NULL AND status = 'Canary Ltd'
+     AND body ILIKE '%canary flu%' ORDER BY embedding <=> $1 LIMIT 5`,
+    [['ann@canary.org'], ['kim@canary.org']],
+  );
+  expect(queries).toHaveLength(1);
+  expect(written).not.toMatch(/canary/i);
+});
+
+test.each([
+  [
+    'a function',
+    "CREATE FUNCTION tune() RETURNS text RETURN set_config('hnsw.ef_search', '5', true); BEGIN; SELECT tune()",
+  ],
+  ['a DO block', 'BEGIN; DO $$ BEGIN SET LOCAL hnsw.ef_search = 5; END $$'],
+])('a setting that %s makes is recorded', async (_, sql) => {
+  const { queries } = await captureScript(
+    `await db.query(NOTES); await db.query(${JSON.stringify(sql)}); await search(db)`,
+  );
+  expect(queries[0].settings).toEqual({ 'hnsw.ef_search': 5 });
+});
+
+test('a search through a cursor is recorded as its SELECT', async () => {
+  const { queries } = await captureScript(
+    `await db.query(NOTES + 'BEGIN'); await db.query('DECLARE page NO SCROLL CURSOR WITH HOLD FOR ' + SEARCH, ['a', VECTOR, 5])`,
+  );
+  expect(queries).toMatchObject([{ text: SEARCH }]);
 });

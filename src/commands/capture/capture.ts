@@ -1,6 +1,6 @@
 // The capture command: records the searches that an application sends, and writes them into the config.
 import { dirname, join } from 'node:path';
-import { AdvisorError, shellWord, withoutPasswords, type CaptureReport } from '../../core/index.js';
+import { AdvisorError, shellWord, type CaptureReport } from '../../core/index.js';
 import { editorHint, WRITING } from '../init/new-config.js';
 import { withSandbox, type RunOptions } from '../run.js';
 import { checkWritable, writeFileSet } from '../write-files.js';
@@ -8,8 +8,8 @@ import { toFinding, type CaptureFinding } from './findings.js';
 import { observeCommand } from './from-command.js';
 import { observeLogs } from './from-log.js';
 import { finishJob, startJob } from './job.js';
-import { readCaptureProject, type CaptureProject } from './project.js';
-import { commandSource, LOG, type ProjectUpdate } from './update.js';
+import { commandSource, LOG, mayHoldSecret, readCaptureProject, type CaptureProject } from './project.js';
+import type { ProjectUpdate } from './update.js';
 
 export interface CaptureOptions extends RunOptions {
   /** The command to run: its words, or one line for a shell. Default: the config's `capture`. */
@@ -17,8 +17,6 @@ export interface CaptureOptions extends RunOptions {
   /** Postgres logs to read in place of running a command: stderr, csvlog or jsonlog. */
   readonly log?: string | readonly string[];
 }
-
-const SECRET_IN_COMMAND = /(?:secret|passw(?:or)?d|token|api[_-]?key)\w*[= ](?!["']?\$)\S/i;
 
 /**
  * Records the searches of a command or a log, and writes or extends the config. It keeps every edit of the user's.
@@ -32,7 +30,7 @@ export async function capture(options: CaptureOptions = {}): Promise<CaptureRepo
   const line = chooseCommand(project, [options.command ?? []].flat(), logs);
   checkWritable(dirname(config), [project.configFile], WRITING);
 
-  const job = await startJob(project, line === undefined ? LOG : commandSource(line), options);
+  const job = await startJob(project, line === undefined ? LOG : commandSource(project, line), options);
   const update = await withSandbox(options, async (sandbox) => {
     const observing =
       line === undefined
@@ -131,7 +129,7 @@ function keepCommand(
 ): CaptureFinding[] {
   if (config.capture !== undefined) return [];
   for (const path of guesses) if (path[0] === 'capture') editor.delete(path);
-  if (withoutPasswords(line) === line && !SECRET_IN_COMMAND.test(line)) {
+  if (!mayHoldSecret(line)) {
     editor.set(['capture'], line);
     return [];
   }

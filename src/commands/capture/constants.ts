@@ -13,7 +13,6 @@ import {
   tryParseJson,
 } from '../../sql/index.js';
 import { dummyValue } from '../init/draft-queries.js';
-import { ENOUGH_CALLS } from '../observed/assumptions.js';
 import { excludesValues, loosestValue, mayFilter } from '../observed/filters.js';
 import type { ApplicationSearch } from '../observed/find.js';
 import { isStatus, readValues, SEARCHED, TENANT_NAME } from '../observed/scopes.js';
@@ -30,14 +29,7 @@ export type ParameterChoice =
       readonly guess?: string;
     };
 
-export interface ValueSources {
-  /** Those of the calls' values that the project's code has in quotes. */
-  readonly inCode: ReadonlySet<string>;
-  /** Whether the calls are production's, and not a test's. */
-  readonly isLive: boolean;
-}
-
-const MAX_WORD_LENGTH = 40;
+const MAX_WORD_LENGTH = 100;
 /** A longer list of fractions is a vector, and no list of weights. */
 const MOST_NUMBERS = 16;
 const SECRET =
@@ -46,6 +38,7 @@ const TAKES_SECRET = /crypt|hmac|digest/i;
 /** Postgres's own functions take these as units, zones, languages or weights. The last form has no letter or digit. */
 const POSTGRES_WORD =
   /^(?:UTC|english|simple|year|quarter|month|week|day|hour|minute|[A-D]|[^\p{L}\p{N}]*)$/u;
+const SMALL_NUMBER = /^-?\d{1,3}$/;
 const STRUCTURAL_TYPES = ['bool', 'interval', 'regconfig'];
 const NO_UUID = '00000000-0000-0000-0000-000000000000';
 
@@ -60,12 +53,17 @@ export async function findValuesInCode(
     .flatMap((value) => (value ? [value, ...parseArrayLiteral(value)] : []))
     .filter(({ length }) => length <= MAX_WORD_LENGTH);
   if (values.length === 0) return new Set();
-  const quoted = `['"\`](${unique(values).map(escapeRegExp).join('|')})(?=['"\`])`;
+  const quoted = `['"\`](${unique(values).map(escapeRegExp).join('|')})(?=\\\\?['"\`])`;
   const files = await listProjectFiles(root, { skipped: [`/${skipped}/`], isWanted: isSqlOrSourceFile });
   const sources = await readMatchingFiles(root, files, new RegExp(quoted));
   return new Set(
     sources.flatMap(({ text }) => [...text.matchAll(new RegExp(quoted, 'g'))].map(([, value = '']) => value)),
   );
+}
+
+/** Whether a text looks like a name that a programmer chose, and not like an address, an id or a secret. */
+export function isPlainName(text: string): boolean {
+  return /^[a-z_][\w-]{0,39}$/i.test(text) && !/(?:\d\D*){5}/.test(text);
 }
 
 export class ConstantFinder {
@@ -78,7 +76,7 @@ export class ConstantFinder {
   constructor(
     private readonly found: ApplicationSearch,
     private readonly bound: BoundQuery,
-    private readonly sources: ValueSources,
+    private readonly inCode: ReadonlySet<string>,
   ) {
     this.schemaText = JSON.stringify(bound.catalog);
     this.bindsData = bound.parameters.some(({ kind }, index) => kind === 'vector' && !this.isInlined(index));
@@ -178,14 +176,18 @@ export class ConstantFinder {
     );
   }
 
-  /** Whether a value is a constant in the SQL of an application that binds its data. */
+  /** Whether a value is a constant in the SQL of an application that binds its data, and was not interpolated there. */
   private isWritten(value: string, isInlined: boolean): boolean {
-    const isHabit = !this.sources.isLive || (this.found.calls ?? 0) >= ENOUGH_CALLS;
-    return isInlined && this.bindsData && isHabit && !SECRET.test(value);
+    const words = value.startsWith('{') ? parseArrayLiteral(value) : [value];
+    return (
+      isInlined &&
+      this.bindsData &&
+      words.every((word) => SMALL_NUMBER.test(word) || this.isApplicationWord(word))
+    );
   }
 
   private isApplicationWord(value: string): boolean {
-    return this.isInSchema(value) || (this.sources.inCode.has(value) && !SECRET.test(value));
+    return this.isInSchema(value) || (this.inCode.has(value) && !SECRET.test(value));
   }
 
   private isInSchema(value: string): boolean {

@@ -1,6 +1,6 @@
 // Turns the searches that were observed into statements and entries for the config. Each is bound to the schema just as
 // evaluate will bind it, so that what is written is known to work.
-import { AdvisorError, at, methodOfSetting, unique } from '../../core/index.js';
+import { AdvisorError, at, groupBy, methodOfSetting, sum, unique } from '../../core/index.js';
 import { catchProjectError } from '../../measure/index.js';
 import {
   bindStatement,
@@ -16,10 +16,10 @@ import type { Assumptions } from '../observed/assumptions.js';
 import { bindObserved, findExactTwin } from '../observed/bind.js';
 import type { ApplicationSearch } from '../observed/find.js';
 import { chooseSearchSettings } from '../observed/session.js';
-import { mostCommon } from '../observed/values.js';
-import { ConstantFinder, type ParameterChoice, type ValueSources } from './constants.js';
+import { ConstantFinder, type ParameterChoice } from './constants.js';
 import { captureFinding, type CaptureFinding } from './findings.js';
 import { mergeRepeats } from './repeats.js';
+import { splitVariants } from './variants.js';
 
 /** A query's entry in the config, without its `sql`. */
 export type QueryEntry = Partial<
@@ -44,7 +44,11 @@ export interface CapturedSearch {
 }
 
 /** A database with the schema applied, and a project for that schema that has no queries. */
-export interface DraftingContext extends ValueSources {
+export interface DraftingContext {
+  /** Those of the calls' values that the project's code has in quotes. */
+  readonly inCode: ReadonlySet<string>;
+  /** Whether the calls are production's, and not a test's. */
+  readonly isLive: boolean;
   readonly database: Database;
   readonly schema: Schema;
   readonly project: Project;
@@ -52,8 +56,6 @@ export interface DraftingContext extends ValueSources {
 
 const MOST_SEARCHES = 100;
 const NO_FLAGS = { set: {} };
-/** Matches what stands before a parameter that is a key of a JSON value. */
-const BEFORE_JSON_KEY = /(?:(?<!<)[-#]>>?|extract_path(?:_text)?\([\w."]+,)\s*(?:CAST)?\s*\(?\s*$/i;
 /** Postgres infers these types as well as a driver declares them, and drivers choose an integer's by its size. */
 const INFERRED_TYPE = /^(?:int\d|varchar|text|vector|halfvec|sparsevec)(?:\[\])?$/;
 
@@ -62,7 +64,7 @@ export async function draftSearches(
   context: DraftingContext,
   observed: readonly ApplicationSearch[],
 ): Promise<{ searches: CapturedSearch[]; findings: CaptureFinding[] }> {
-  const all = mergeRepeats(observed.map(withJsonKeysInlined));
+  const all = mergeRepeats(observed).flatMap((found) => splitVariants(found, context.schema.catalog));
   const mostCalled = all.toSorted((a, b) => (b.calls ?? 0) - (a.calls ?? 0)).slice(0, MOST_SEARCHES);
   const drafts = new Map<ApplicationSearch, CapturedSearch>();
   const fallbacks = [];
@@ -79,7 +81,11 @@ export async function draftSearches(
     }
   }
   for (const fallback of fallbacks) if (fallback) drafts.delete(fallback);
-  return { searches: [...drafts.values()], findings };
+  // Calls that differ only in what is not written down, such as a private JSON key, are one search.
+  const searches = groupBy(drafts.values(), ({ sql, entry }) => JSON.stringify([sql, entry])).map((alike) => {
+    return { ...alike[0], calls: sum(alike.map(({ calls }) => calls)) };
+  });
+  return { searches, findings };
 }
 
 async function draftSearch(
@@ -104,7 +110,7 @@ async function draftSearch(
   const own = { ...session, settings: chooseSearchSettings(found, NO_FLAGS, assumptions) };
   const { query, bound } = await bindObserved(found, own, { project, flags: NO_FLAGS, assumptions, bind });
 
-  const constants = new ConstantFinder(found, bound, context);
+  const constants = new ConstantFinder(found, bound, context.inCode);
   const choices = bound.parameters.map((_, index) => constants.choose(index));
   const { sql, kept } = writeStatement(found, bound, choices);
   const guesses: Record<string, string> = {};
@@ -122,9 +128,8 @@ async function draftSearch(
     guesses[`settings.${name}`] = "a stand-in, as the application's own value may be private";
     return [name, '0'] as const;
   });
-  if (assumptions.doubts.length > 0) {
-    guesses.sql = assumptions.doubts.map(({ message }) => message).join('; ');
-  }
+  const doubts = restateDoubts(assumptions, bound, kept, guesses);
+  if (doubts.length > 0) guesses.sql = doubts.join('; ');
 
   // Each value that is written into the text makes another prepared statement, whose generic plan knows that value.
   const inlinesScope = choices.some(
@@ -168,7 +173,7 @@ async function draftSearch(
     ({ oid, policies }) => oid === final.table.oid && policies.length > 0,
   );
   const findings = [
-    ...assumptions.doubts.map(captureFinding.doubt),
+    ...doubts.map(captureFinding.doubt),
     ...(role === undefined && isUnderPolicies ? [captureFinding.noRole(final.table.name)] : []),
     ...(twin && !isLive ? [captureFinding.exactTwin()] : []),
   ];
@@ -186,26 +191,23 @@ async function draftSearch(
   return { search, fallback: isLive ? twin : undefined };
 }
 
+/** Gives each doubt the parameters' new numbers. One about a parameter that is marked as a guess already is left out. */
+function restateDoubts(
+  { doubts }: Assumptions,
+  { placeholders }: BoundQuery,
+  kept: readonly number[],
+  guesses: CapturedSearch['guesses'],
+): string[] {
+  const renumber = (label: string) =>
+    `$${kept.indexOf(placeholders.findIndex((each) => each.label === label)) + 1}`;
+  return doubts
+    .map(({ message }) => message.replace(/\$\d+/g, renumber))
+    .filter((message) => !(`params.${/^\$(\d+) varies/.exec(message)?.[1] ?? ''}` in guesses));
+}
+
 /** The number that a parameter has in the observed text. Binding numbers the parameters anew, without gaps. */
 function numberOf({ placeholders }: BoundQuery, index: number): number {
   return Number(at(placeholders, index).key);
-}
-
-/** Some ORMs bind the key in `metadata ->> $2`. It is part of the statement, and a scope has to name it. */
-function withJsonKeysInlined(found: ApplicationSearch): ApplicationSearch {
-  const inline = (text: string) =>
-    replaceParameters(text, (number, start) => {
-      const key = mostCommon(found.samples.flatMap(({ values }) => values[number - 1] ?? []).sort());
-      return key !== undefined && BEFORE_JSON_KEY.test(text.slice(Math.max(0, start - 200), start))
-        ? literal(key)
-        : `$${number}`;
-    });
-  if (found.samples.length === 0) return found;
-  return {
-    ...found,
-    sql: found.sql && inline(found.sql),
-    statement: { ...found.statement, text: inline(found.statement.text) },
-  };
 }
 
 /** Returns the statement with its constants back in place, and the indexes of the parameters that remain, in order. */
@@ -246,17 +248,25 @@ function toYamlValue(value: string | null, type: string): string | number | bool
   return isNumericType(type) && String(Number(value)) === value ? Number(value) : value;
 }
 
-function replaceParameters(sql: string, replace: (number: number, start: number) => string): string {
+function replaceParameters(sql: string, replace: (number: number) => string): string {
   const uses = tokensOf(sql).filter(({ text }) => /^\$\d+$/.test(text));
   return applyEdits(
     sql,
-    uses.map((use) => ({ ...use, text: replace(Number(use.text.slice(1)), use.start) })),
+    uses.map((use) => ({ ...use, text: replace(Number(use.text.slice(1))) })),
   );
 }
 
 /** Gives a name such as `documents_by_tenant_id`, which stays the same when the rest of the statement changes. */
 function nameSearch(subject: string, scopes: readonly string[]): string {
-  const words = unique(scopes.flatMap((label) => label.match(/[a-z]\w*/gi)?.at(-1) ?? [])).slice(0, 2);
+  const words = unique(
+    scopes.flatMap(
+      (label) =>
+        label
+          .replace(/::[\w ]+/g, '')
+          .match(/[a-z]\w*/gi)
+          ?.at(-1) ?? [],
+    ),
+  ).slice(0, 2);
   const name = words.length > 0 ? `${subject}_by_${words.join('_and_')}` : `${subject}_search`;
   return name
     .toLowerCase()

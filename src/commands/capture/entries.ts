@@ -1,31 +1,50 @@
-// Merges three versions of a query's entry in the config: what capture last wrote, what the user has made of that, and
-// what was captured now. A key that the user has changed stays as it is.
+// Compares the versions of a query's entry in the config, key by key: what capture last wrote, what the user has made
+// of that, and what was captured now.
 import { isDeepStrictEqual } from 'node:util';
 import { unique } from '../../core/index.js';
 import type { ConfigEditor } from '../../project/index.js';
-import type { CapturedSearch } from './draft.js';
+import type { CapturedSearch, QueryEntry } from './draft.js';
+import type { RecordedSearch } from './project.js';
 
 /** An entry's values by their paths, such as `role` or `params.3`. */
 type Keys = ReadonlyMap<string, unknown>;
 
 const NESTED = ['params', 'settings'];
+const HOUR_MS = 3_600_000;
 const TIME = /^\d{4}-\d\d-\d\d(?:[ T]\d|$)/;
 
-/** The keys in which the config's entry differs from the one that capture wrote. */
-export function findEditedKeys(recorded: object, written: unknown): string[] {
-  return findDifferences(flatten(recorded), flatten(written)).filter((key) => key !== 'sql');
+/** The keys in which two entries differ, apart from `sql`. */
+export function findChangedKeys(before: unknown, after: unknown): string[] {
+  const [a, b] = [flatten(before), flatten(after)];
+  return unique([...a.keys(), ...b.keys()]).filter(
+    (key) => key !== 'sql' && !isDeepStrictEqual(a.get(key), b.get(key)),
+  );
 }
 
-export function isSameEntry(recorded: object, fresh: object): boolean {
-  return findChangedKeys(recorded, fresh).length === 0;
+/** A bound such as "a week ago" moves with the clock, which is no change. This keeps the recorded value of each such time. */
+export function withRecordedTimes(
+  entry: QueryEntry,
+  recorded: Pick<RecordedSearch, 'entry' | 'timesAt'>,
+): QueryEntry {
+  const before = (recorded.entry as QueryEntry).params ?? {};
+  const elapsed = Date.now() - Date.parse(recorded.timesAt ?? '');
+  const times = Object.entries(entry.params ?? {}).filter(
+    ([, parameter]) => readTime(parameter) !== undefined,
+  );
+  const isSameAge = ([key, parameter]: (typeof times)[number]) => {
+    const [then = '', now = ''] = [readTime(before[key]), readTime(parameter)];
+    const tolerance = /[ T](?!00:00:00)\d/.test(now) ? HOUR_MS : 25 * HOUR_MS;
+    return then === now || Math.abs(parseTime(now) - parseTime(then) - elapsed) < tolerance;
+  };
+  if (times.length === 0 || !times.every(isSameAge)) return entry;
+  return {
+    ...entry,
+    params: { ...entry.params, ...Object.fromEntries(times.map(([key, own]) => [key, before[key] ?? own])) },
+  };
 }
 
-/** The keys that the application has changed. A time such as "a week ago" moves with the clock, which is no change. */
-export function findChangedKeys(recorded: object, fresh: object): string[] {
-  const [before, after] = [flatten(recorded), flatten(fresh)];
-  const isTime = (parameter: unknown) =>
-    TIME.test(String((parameter as { value?: unknown } | undefined)?.value));
-  return findDifferences(before, after).filter((key) => !(isTime(before.get(key)) && isTime(after.get(key))));
+export function listTimes({ params = {} }: QueryEntry): string[] {
+  return Object.values(params).flatMap((parameter) => readTime(parameter) ?? []);
 }
 
 /** Writes some keys of a captured entry into the config, or all of them. A key that the entry lacks is deleted. */
@@ -49,18 +68,6 @@ export function writeEntry(
   }
 }
 
-/** Returns the recorded entry with some of its keys taken from the fresh one. */
-export function withKeys(recorded: object, fresh: object, keys: readonly string[]): Record<string, never> {
-  const before = flatten(recorded);
-  const entry: Record<string, unknown> = {};
-  for (const [key, value] of flatten(fresh)) {
-    const [outer = '', inner] = key.split(/(?<=^\w+)\./);
-    const kept = keys.includes(key) ? value : before.get(key);
-    entry[outer] = inner === undefined ? kept : { ...(entry[outer] as object), [inner]: kept };
-  }
-  return entry as Record<string, never>;
-}
-
 /** A setting's value is text, but a number reads better without quotes. */
 export function asYamlSetting(value: unknown): unknown {
   return String(Number(value)) === value ? Number(value) : value;
@@ -80,6 +87,12 @@ function flatten(entry: unknown): Keys {
   );
 }
 
-function findDifferences(a: Keys, b: Keys): string[] {
-  return unique([...a.keys(), ...b.keys()]).filter((key) => !isDeepStrictEqual(a.get(key), b.get(key)));
+function readTime(parameter: unknown): string | undefined {
+  const { value } = (parameter ?? {}) as { value?: unknown };
+  return typeof value === 'string' && TIME.test(value) ? value : undefined;
+}
+
+/** A time without a zone is local, as it was for the application. Postgres writes a zone of whole hours as +02. */
+function parseTime(text: string): number {
+  return Date.parse(text.replace(/(?<=:\d\d(?:\.\d+)?[-+]\d\d)$/, ':00'));
 }

@@ -1,6 +1,12 @@
 // What capture tells the user about a search or a schema that it could not simply write down.
-import { BASELINE, count, list, type AdvisorError, type Finding } from '../../core/index.js';
-import type { Doubt } from '../observed/assumptions.js';
+import {
+  BASELINE,
+  count,
+  list,
+  withoutPasswords,
+  type AdvisorError,
+  type Finding,
+} from '../../core/index.js';
 import type { ApplicationSearch } from '../observed/find.js';
 
 /** An error means that a verdict on the config would not be about all that the application does. */
@@ -37,7 +43,13 @@ export const captureFinding = {
       message: `${cause}, and cannot be measured.`,
       help: 'put the SELECT of each such search in a file, and name that under queries',
     })),
-  doubt: ({ message }: Doubt): CaptureFinding => ({
+  failedSearch: ({ message }: { readonly message: string }): CaptureFinding => ({
+    rule: 'statement-left-out',
+    severity: 'warning',
+    message: `A search failed every time that it was sent, and so is left out: ${withoutPasswords(message)}.`,
+    help: 'if the application does make this search, mend that error, and capture again',
+  }),
+  doubt: (message: string): CaptureFinding => ({
     rule: 'value-guessed',
     severity: 'warning',
     message: `Its entry is a guess: ${message}.`,

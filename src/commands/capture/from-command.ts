@@ -16,7 +16,8 @@ import { errorIn, isSqlOrSourceFile, listProjectFiles, readMatchingFiles } from 
 import { fromLoggedSearch } from '../observed/find.js';
 import { captureFinding, type CaptureFinding } from './findings.js';
 import type { CaptureJob, Observation } from './job.js';
-import type { CaptureProject } from './project.js';
+import { commandSource, type CaptureProject } from './project.js';
+import { withStableNames } from './random-names.js';
 import {
   findDifferingObjects,
   findFittingSchema,
@@ -25,7 +26,6 @@ import {
   readNeeded,
   withEarlierObjects,
 } from './schema.js';
-import { commandSource } from './update.js';
 
 const UNDEFINED_TABLE = '42P01';
 const LACKS_PGVECTOR =
@@ -41,18 +41,20 @@ export async function observeCommand(
   command: ShellCommand,
 ): Promise<Observation> {
   const { project } = job;
-  const { recording, wasPrepared } = await recordWithRetries(sandbox, job, command);
+  const { recording: heard, wasPrepared } = await recordWithRetries(sandbox, job, command);
+  const recording = project.hasOwnSchema || wasPrepared ? heard : withStableNames(heard);
   const { contents, failure, refusal, changedTables } = recording;
   if (contents.searches.length === 0) throw explainNoSearch(recording);
 
   const findings = [
     ...((failure ?? refusal) ? [describeFailure(recording)] : []),
     ...captureFinding.unreadable(contents.skipped.writing, contents.skipped.unreadable),
+    ...recording.failedSearches.map(captureFinding.failedSearch),
     ...(changedTables.size > 0 ? [captureFinding.changedIndexes([...changedTables])] : []),
   ];
   const searches = contents.searches.map(fromLoggedSearch);
   const observation = {
-    source: commandSource(command.line),
+    source: commandSource(project, command.line),
     isComplete: !failure && !refusal,
     isLive: false,
     searches,
@@ -192,8 +194,9 @@ function describeFailure({ failure, refusal, help, output }: Recording): Capture
 
 /** Says how far the command got, and gives the help for the first step that it did not take. */
 function explainNoSearch(recording: Recording): AdvisorError {
-  const { failure, refusal, refusedLogin, logins, contents, vectorTables, errors, searchError, output } =
+  const { failure, refusal, refusedLogin, logins, contents, vectorTables, errors, failedSearches, output } =
     recording;
+  const searchError = failedSearches.at(-1);
   const error = searchError ?? errors.at(-1);
   const { writing, unreadable } = contents.skipped;
   const seen = [

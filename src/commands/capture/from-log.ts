@@ -16,8 +16,9 @@ import { mergeSources } from '../observed/merge.js';
 import { findSeenSettings } from '../observed/stat-statements.js';
 import { captureFinding } from './findings.js';
 import type { CaptureJob, Observation } from './job.js';
+import { LOG } from './project.js';
 import { findFittingSchema, loadWithSchema, withSchema } from './schema.js';
-import { LOG, type CapturedSchema } from './update.js';
+import type { CapturedSchema } from './update.js';
 
 /** @throws AdvisorError if the logs have no search, or nothing shows the schema. */
 export async function observeLogs(

@@ -2,27 +2,35 @@
 import { distance } from 'fastest-levenshtein';
 
 export interface PairedSearch {
-  readonly subject: string;
+  /** The SQL name of the table that holds its vectors. */
+  readonly table: string;
   readonly sql: string;
   readonly entry: object;
 }
 
-/** Statements that differ in a larger share of their text are two searches, and one must not excuse the other's faults. */
-const MOST_CHANGED = 0.4;
-
-/** Maps each new search to the most similar old one on the same table or function, and uses no old one twice. */
+/**
+ * Maps each new search to the most similar old one on the same table, and uses no old one twice.
+ *
+ * @param mostChanged The largest share of their text in which two statements may differ.
+ */
 export function pairSearches<Old extends PairedSearch, New extends PairedSearch>(
   before: readonly Old[],
   after: readonly New[],
+  mostChanged = 1,
 ): Map<New, Old> {
-  const change = (a: string, b: string) => distance(a, b) / Math.max(a.length, b.length);
   const options = after.flatMap((now) =>
-    before.flatMap((old) => {
-      const inText = old.subject === now.subject ? change(old.sql, now.sql) : 1;
-      // The entries tell apart the variants of one statement, which run under different settings.
-      const inEntry = change(JSON.stringify(old.entry), JSON.stringify(now.entry));
-      return inText <= MOST_CHANGED ? { old, now, cost: inText + inEntry / 10 } : [];
-    }),
+    before
+      .filter(({ table }) => table === now.table)
+      .flatMap((old) => {
+        // The columns that an ORM selects can be most of the text, and say the least about the search.
+        const inSearch = shareChanged(withoutColumns(old.sql), withoutColumns(now.sql));
+        const inText = shareChanged(old.sql, now.sql);
+        // The entries tell apart the variants of one statement, which run under different settings.
+        const inEntry = shareChanged(JSON.stringify(old.entry), JSON.stringify(now.entry));
+        return Math.min(inSearch, inText) <= mostChanged
+          ? { old, now, cost: inSearch + (inText + inEntry) / 4 }
+          : [];
+      }),
   );
   const pairs = new Map<New, Old>();
   const taken = new Set<Old>();
@@ -32,4 +40,12 @@ export function pairSearches<Old extends PairedSearch, New extends PairedSearch>
     taken.add(old);
   }
   return pairs;
+}
+
+function shareChanged(a: string, b: string): number {
+  return distance(a, b) / Math.max(a.length, b.length, 1);
+}
+
+function withoutColumns(sql: string): string {
+  return sql.slice(Math.max(0, sql.search(/\bFROM\b/i)));
 }

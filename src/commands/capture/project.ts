@@ -3,10 +3,11 @@
 import { existsSync } from 'node:fs';
 import { basename, dirname, parse, resolve } from 'node:path';
 import { z } from 'zod';
-import { asJson, attempt, LIMITS } from '../../core/index.js';
+import { asJson, attempt, LIMITS, withoutPasswords } from '../../core/index.js';
 import {
   errorIn,
   fileRef,
+  hashText,
   readText,
   readUnfinishedConfig,
   type UnfinishedConfig,
@@ -29,12 +30,15 @@ export interface CaptureProject extends UnfinishedConfig {
 }
 
 const recordedSearch = z.object({
-  /** `log`, `pg_stat_statements`, or `command` and a hash of the command, which may itself hold a secret. */
+  /** `LOG`, `STATISTICS`, or what `commandSource` gives. */
   source: z.string(),
-  subject: z.string(),
+  /** The SQL name of the table that holds its vectors. */
+  table: z.string(),
   /** The hash of the statement's file. */
   hash: z.string(),
   entry: z.record(z.string(), z.json()),
+  /** When the entry's times were captured, if it has any. */
+  timesAt: z.iso.datetime().optional(),
 });
 
 const captureRecord = z.object({
@@ -47,6 +51,10 @@ const captureRecord = z.object({
 
 export type RecordedSearch = z.infer<typeof recordedSearch>;
 export type CaptureRecord = z.infer<typeof captureRecord>;
+
+/** The sources of searches other than a command. */
+export const LOG = 'log';
+export const STATISTICS = 'pg_stat_statements';
 
 const NO_RECORD: CaptureRecord = { version: 1, searches: {} };
 
@@ -89,6 +97,27 @@ export async function readCaptureProject(config: string): Promise<CaptureProject
     record,
     texts,
   };
+}
+
+/** The config's command is one source, however it is edited. Another is known by a hash, as it may hold a secret. */
+export function commandSource({ config }: CaptureProject, line: string): string {
+  const isConfigured = config.capture === undefined ? !mayHoldSecret(line) : config.capture === line;
+  return isConfigured ? 'capture' : `command ${shortHash(line)}`;
+}
+
+export function mayHoldSecret(line: string): boolean {
+  return (
+    withoutPasswords(line) !== line ||
+    /(?:secret|passw(?:or)?d|token|api[_-]?key)\w*[= ](?!["']?\$)\S/i.test(line)
+  );
+}
+
+export function formatStatement({ sql }: { readonly sql: string }): string {
+  return `${sql.replace(/\r\n?/g, '\n')}\n`;
+}
+
+export function shortHash(text: string): string {
+  return hashText(text).slice(0, 16);
 }
 
 export function statementFile(folder: string, name: string): string {

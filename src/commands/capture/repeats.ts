@@ -1,5 +1,5 @@
 // Merges the statements that are one search of the application's: those that differ only in an inlined LIMIT or
-// threshold, in the length of a list, or in the random name of a table or a schema that a test made.
+// threshold, or in the length of a list.
 import { groupBy, minBy, sum } from '../../core/index.js';
 import type { LoggedCall } from '../../project/index.js';
 import { tokensOf } from '../../sql/index.js';
@@ -8,8 +8,6 @@ import { loggedSettings } from '../observed/session.js';
 
 const WINDOW = /^(?:limit|offset|first|next)$/i;
 const COMPARISON = /^[<>]=?$/;
-/** Matches a part of a name that is a hash, a UUID or a timestamp. */
-const RANDOM_PART = /(?=[a-f]*\d)[\da-f]{8,}(?:[-_][\da-f]{4,})*/g;
 /** A longer value is a vector, which differs from run to run. */
 const SHORT_VALUE = 100;
 
@@ -17,13 +15,15 @@ const SHORT_VALUE = 100;
 export function mergeRepeats(searches: readonly ApplicationSearch[]): ApplicationSearch[] {
   const sorted = sortByText(searches, (each) => JSON.stringify([each.statement.text, describeSession(each)]));
   const sameSearch = (each: ApplicationSearch) =>
-    each.problem
-      ? each
-      : (collapseLists(withoutWindow(each)) + describeSession(each)).replace(RANDOM_PART, '?');
+    each.problem ? each : collapseLists(withoutWindow(each)) + describeSession(each);
 
   return groupBy(sorted, sameSearch).map((group) => {
-    // The call that asks for the most rows starves first.
-    const hardest = minBy(group, (each) => -countRowsAsked(each) - (each.calls ?? 0) / 1e9);
+    // The call that is owed the most rows starves first: that with the largest LIMIT, and then the loosest bounds.
+    const most = Math.max(...group.map(countRowsAsked));
+    const hardest = minBy(
+      group.filter((each) => countRowsAsked(each) === most),
+      measureStrictness,
+    );
     const alike = group.filter((each) => withoutWindow(each) === withoutWindow(hardest));
     return {
       ...hardest,
@@ -67,6 +67,11 @@ function countRowsAsked(search: ApplicationSearch): number {
   return sum(
     readWords(search).map((word, index, words) => (WINDOW.test(words[index - 1] ?? '') && Number(word)) || 0),
   );
+}
+
+function measureStrictness(search: ApplicationSearch): number {
+  const sign = (before = '') => (COMPARISON.test(before) ? (before.startsWith('>') ? 1 : -1) : 0);
+  return sum(readWords(search).map((word, index, words) => sign(words[index - 1]) * Number(word) || 0));
 }
 
 function sortByText<Item>(items: readonly Item[], toText: (item: Item) => string): Item[] {

@@ -1,22 +1,24 @@
 // Works out how a project's files change when a capture is added to them. It writes nothing.
 import { existsSync } from 'node:fs';
 import { join, posix } from 'node:path';
-import { freeName, list, methodOfSetting, type CapturedQuery } from '../../core/index.js';
+import { freeName, list, type CapturedQuery } from '../../core/index.js';
 import { mentionsName } from '../../postgres/index.js';
-import {
-  ConfigEditor,
-  fileRef,
-  hashText,
-  hasInitComment,
-  type ProjectQuery,
-  type SchemaConfig,
-} from '../../project/index.js';
-import { statementShape, withoutComments, type Source } from '../../sql/index.js';
-import type { CapturedSearch } from './draft.js';
-import { findChangedKeys, findEditedKeys, isSameEntry, withKeys, writeEntry } from './entries.js';
+import { ConfigEditor, hasInitComment, type ProjectQuery, type SchemaConfig } from '../../project/index.js';
+import type { Source } from '../../sql/index.js';
+import type { CapturedSearch, QueryEntry } from './draft.js';
+import { findChangedKeys, listTimes, withRecordedTimes, writeEntry } from './entries.js';
 import { captureFinding, type CaptureFinding } from './findings.js';
-import { pairSearches } from './pairing.js';
-import { formatRecord, statementFile, type CaptureProject, type RecordedSearch } from './project.js';
+import { isSameSearch, listKnownSearches, matchSearches, type KnownSearch } from './matching.js';
+import {
+  formatRecord,
+  formatStatement,
+  LOG,
+  shortHash,
+  statementFile,
+  STATISTICS,
+  type CaptureProject,
+  type RecordedSearch,
+} from './project.js';
 
 export interface Capture {
   /** `LOG`, `STATISTICS`, or what `commandSource` gives. */
@@ -27,6 +29,8 @@ export interface Capture {
   /** Absent if the config's own schema stays. */
   readonly schema?: CapturedSchema;
   readonly findings: readonly CaptureFinding[];
+  /** Whether a key that both have changed gets the application's value, and not the user's. */
+  readonly overridesEdits?: boolean;
 }
 
 /** Either the text of the captured file, or the project's own migrations with the script that they need first. */
@@ -44,24 +48,6 @@ export interface ProjectUpdate {
   readonly findings: readonly CaptureFinding[];
 }
 
-/** A search that an earlier capture recorded, as the project has it now. */
-interface KnownSearch extends RecordedSearch {
-  readonly file: string;
-  readonly sql: string;
-  /** The name of its query. It has none if the user has taken it out of the config. */
-  readonly name: string | undefined;
-  readonly isFileEdited: boolean;
-  readonly editedKeys: readonly string[];
-}
-
-/** The sources of searches other than a command. */
-export const LOG = 'log';
-export const STATISTICS = 'pg_stat_statements';
-
-export function commandSource(line: string): string {
-  return `command ${shortHash(line)}`;
-}
-
 /** `ownQueries` are the config's queries that capture did not write. */
 export function planUpdate(
   project: CaptureProject,
@@ -71,10 +57,10 @@ export function planUpdate(
   const planner = new UpdatePlanner(project, capture);
   planner.addSchema();
   const known = listKnownSearches(project);
-  const matches = matchSearches(known, capture);
+  const matches = matchSearches(known, capture.searches, capture.isComplete ? capture.source : undefined);
   for (const search of capture.searches) {
     const match = matches.get(search);
-    const own = ownQueries.find((query) => !hasInitComment(query.source) && isSameSearch(query, search));
+    const own = ownQueries.find((query) => isSameSearch(query, search));
     if (match) planner.update(match, search);
     else if (own) {
       planner.report(own.name, project.config.queries?.[own.name]?.sql ?? '', 'unchanged', search);
@@ -87,81 +73,6 @@ export function planUpdate(
   const matched = new Set(matches.values());
   for (const old of known) if (!matched.has(old)) planner.keepOrRemove(old);
   return planner.finish();
-}
-
-function listKnownSearches({
-  root,
-  folder,
-  config,
-  configText,
-  record,
-  texts,
-  writtenQueries,
-}: CaptureProject): KnownSearch[] {
-  const queries = Object.entries(config.queries ?? {});
-  return Object.entries(record.searches).flatMap(([base, recorded]) => {
-    const file = statementFile(folder, base);
-    const text = texts.get(file);
-    const [name] = queries.find(([, { sql }]) => fileRef(root, sql).file === file) ?? [];
-    const isFileEdited = text !== undefined && shortHash(text) !== recorded.hash;
-    // If the config or the file is gone too, the user has started afresh, and has not chosen to leave this one out.
-    if (name === undefined && (configText === undefined || text === undefined || queries.length === 0)) {
-      return [];
-    }
-    const editedKeys = name === undefined ? [] : findEditedKeys(recorded.entry, writtenQueries[name]);
-    return { ...recorded, file, sql: withoutComments(text ?? '').trim(), name, isFileEdited, editedKeys };
-  });
-}
-
-/** Finds the known search that each captured one is: the very same, or else the one that the application has changed. */
-function matchSearches(known: readonly KnownSearch[], { source, isComplete, searches }: Capture) {
-  const matches = new Map<CapturedSearch, KnownSearch>();
-  const isFree = (old: KnownSearch) => ![...matches.values()].includes(old);
-  for (const search of searches) {
-    const hash = shortHash(formatStatement(search));
-    const same = known.find(
-      (old) => isFree(old) && old.hash === hash && isSameEntry(old.entry, search.entry),
-    );
-    if (same) matches.set(search, same);
-  }
-  // pg_stat_statements has no values, so a search from there gives way to the same one from any other source.
-  for (const search of searches.filter((each) => !matches.has(each))) {
-    const isReplaced = (old: KnownSearch) =>
-      old.source === STATISTICS &&
-      !old.isFileEdited &&
-      old.editedKeys.length === 0 &&
-      statementShape(old.sql) === statementShape(search.sql);
-    const guessed = known.find((old) => isFree(old) && isReplaced(old));
-    if (guessed) matches.set(search, guessed);
-  }
-  const changed = known.filter((old) => isFree(old) && old.source === source && old.name !== undefined);
-  for (const [search, old] of pairSearches(
-    changed,
-    searches.filter((each) => !matches.has(each)),
-  )) {
-    const isSameText = old.hash === shortHash(formatStatement(search));
-    const isParameter = (key: string) => key.startsWith('params.');
-    // The user's edits are for the old text, and for its parameters as they were numbered.
-    const losesEdits =
-      old.isFileEdited ||
-      (old.editedKeys.some(isParameter) && findChangedKeys(old.entry, search.entry).some(isParameter));
-    if (isComplete && (isSameText || !losesEdits)) matches.set(search, old);
-  }
-  return matches;
-}
-
-/** Whether the config already has a search, from the application's source, under the same scan settings. */
-function isSameSearch(query: ProjectQuery, { sql, entry }: CapturedSearch): boolean {
-  const scanSettings = (settings: object = {}) =>
-    JSON.stringify(
-      Object.entries(settings)
-        .filter(([name]) => methodOfSetting(name))
-        .sort(),
-    );
-  return (
-    statementShape(query.source.text) === statementShape(sql) &&
-    scanSettings(query.settings) === scanSettings(entry.settings)
-  );
 }
 
 class UpdatePlanner {
@@ -231,34 +142,35 @@ class UpdatePlanner {
     const file = fileFor(name);
     this.writeQuery(name, file, search);
     this.write(file, formatStatement(search));
-    this.record(file, search, this.capture.source, search.entry);
+    this.record(file, search, this.capture.source);
     this.report(name, file, 'added', search);
   }
 
-  update(old: KnownSearch, search: CapturedSearch): void {
+  update(old: KnownSearch, fresh: CapturedSearch): void {
+    const { capture, project, editor } = this;
     const { name, file, editedKeys } = old;
-    const changed = findChangedKeys(old.entry, search.entry);
+    const search = { ...fresh, entry: withRecordedTimes(fresh.entry, old) };
     // A search that a log has shown stays, whatever the tests do later.
-    const isKept = old.source === LOG || (this.capture.source === LOG && old.source !== STATISTICS);
-    const source = isKept ? old.source : this.capture.source;
-    this.record(file, search, source, withKeys(old.entry, search.entry, changed));
+    const keepsSource = old.source === LOG || (capture.source === LOG && old.source !== STATISTICS);
+    this.record(file, search, keepsSource ? old.source : capture.source, old);
     if (name === undefined) return;
 
+    const changed = findChangedKeys(old.entry, search.entry);
+    const unlike = findChangedKeys(search.entry, project.writtenQueries[name]);
+    const conflicts = changed.filter((key) => editedKeys.includes(key) && unlike.includes(key));
     writeEntry(
-      this.editor,
+      editor,
       name,
       search,
-      changed.filter((key) => !editedKeys.includes(key)),
+      changed.filter((key) => capture.overridesEdits ?? !editedKeys.includes(key)),
     );
     // Writing the other keys again takes away their guess comments.
     if (old.source === STATISTICS && editedKeys.length === 0) this.writeQuery(name, file, search);
     if (!old.isFileEdited) this.write(file, formatStatement(search));
-    const unlike = findEditedKeys(search.entry, this.project.writtenQueries[name]);
-    const conflicts = changed.filter((key) => editedKeys.includes(key) && unlike.includes(key));
     if (conflicts.length > 0) {
-      const message = `The application has changed ${list(conflicts)}, and your own value was kept.`;
+      const message = `The application has changed ${list(conflicts)}, for which the config has a value of your own.`;
       this.findings.push({
-        ...captureFinding.stale(message, `compare it with ${this.project.recordFile}`),
+        ...captureFinding.stale(message, `compare it with ${project.recordFile}`),
         query: name,
       });
     }
@@ -266,28 +178,20 @@ class UpdatePlanner {
   }
 
   /** A search that its command no longer sends is removed, unless the user has edited it or refers to it. */
-  keepOrRemove({ file, name, isFileEdited, editedKeys, source, subject, hash, entry }: KnownSearch): void {
-    const { waive, traffic } = this.project.config;
+  keepOrRemove(old: KnownSearch): void {
+    const { file, name, source, table, hash, entry, timesAt } = old;
     const isGone = this.capture.isComplete && source === this.capture.source;
-    const isUsed =
-      name !== undefined && (name in traffic.queries || waive.some(({ query }) => query === name));
-    if (isGone && !isFileEdited && !isUsed && editedKeys.length === 0) {
+    if (isGone && !this.isUsers(old)) {
       this.removes.push(file);
       if (name !== undefined) this.remove(name, file);
       return;
     }
-    this.recorded[posix.basename(file)] = { source, subject, hash, entry };
+    this.recorded[posix.basename(file)] = { source, table, hash, entry, timesAt };
     if (!isGone || name === undefined) return;
     const message =
       'The command no longer sends this search. It was kept because you have edited it or refer to it.';
-    this.findings.push({
-      ...captureFinding.stale(
-        message,
-        'take it out of the config, or move your edits to its successor',
-        file,
-      ),
-      query: name,
-    });
+    const help = 'take it out of the config, or move your edits to its successor';
+    this.findings.push({ ...captureFinding.stale(message, help, file), query: name });
   }
 
   remove(name: string, sql: string): void {
@@ -322,25 +226,35 @@ class UpdatePlanner {
     writeEntry(this.editor, name, search);
   }
 
-  private record(file: string, search: CapturedSearch, source: string, entry: object): void {
+  /** Whether the user has edited a query, renamed it, commented on it, or named it elsewhere in the config. */
+  private isUsers({ file, name, isFileEdited, editedKeys }: KnownSearch): boolean {
+    const { waive, traffic } = this.project.config;
+    if (isFileEdited || name === undefined) return isFileEdited;
+    const isNamed = name in traffic.queries || waive.some(({ query }) => query === name);
+    return (
+      editedKeys.length > 0 ||
+      isNamed ||
+      posix.basename(file) !== `${name}.sql` ||
+      this.editor.hasOwnComment(['queries', name])
+    );
+  }
+
+  private record(file: string, search: CapturedSearch, source: string, old?: KnownSearch): void {
+    const { table, entry } = search;
+    const times = listTimes(entry).join();
+    const isUnchanged = old && times === listTimes(old.entry).join();
+    const timesAt = times === '' ? undefined : isUnchanged ? old.timesAt : new Date().toISOString();
     const hash = shortHash(formatStatement(search));
     this.recorded[posix.basename(file)] = {
       source,
-      subject: search.subject,
+      table,
       hash,
-      entry: entry as RecordedSearch['entry'],
+      entry: entry,
+      timesAt,
     };
   }
 
   private write(file: string, text: string): void {
     if (this.project.texts.get(file) !== text) this.files[file] = text;
   }
-}
-
-function formatStatement({ sql }: CapturedSearch): string {
-  return `${sql.replace(/\r\n?/g, '\n')}\n`;
-}
-
-function shortHash(text: string): string {
-  return hashText(text).slice(0, 16);
 }

@@ -165,7 +165,15 @@ function applyQueryRenames(
   }
   return {
     ...base,
-    queries: base.queries.map((query) => ({ ...query, name: names.get(query.name) ?? query.name })),
+    queries: base.queries.flatMap((query) => {
+      const name = names.get(query.name) ?? query.name;
+      // The user's own query stays in the head beside the captured one that has taken its place.
+      const isKept =
+        name !== query.name &&
+        !taken.has(query.name) &&
+        head.queries.some((each) => each.name === query.name);
+      return [{ ...query, name }, ...(isKept ? [query] : [])];
+    }),
     waivers: base.waivers.map((each) =>
       each.query ? { ...each, query: names.get(each.query) ?? each.query } : each,
     ),

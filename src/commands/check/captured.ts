@@ -9,8 +9,8 @@ import { checkHasQuery } from '../capture/capture.js';
 import { observeCommand } from '../capture/from-command.js';
 import { finishJob, startJob } from '../capture/job.js';
 import { pairSearches, type PairedSearch } from '../capture/pairing.js';
-import { readCaptureProject, type CaptureProject } from '../capture/project.js';
-import { commandSource, type ProjectUpdate } from '../capture/update.js';
+import { commandSource, readCaptureProject, type CaptureProject } from '../capture/project.js';
+import type { ProjectUpdate } from '../capture/update.js';
 import { withSandbox, type RunOptions } from '../run.js';
 import type { Checkout } from './git.js';
 
@@ -41,11 +41,14 @@ export async function captureAfresh(
 ): Promise<FreshCapture> {
   const { config, configError, configFile, schemaFile, root } = project;
   const line = config.capture ?? '';
-  const job = await startJob(project, commandSource(line), options);
+  const job = await startJob(project, commandSource(project, line), options);
   const { schema, update } = await withSandbox(options, async (sandbox) => {
     const command = { line, folder: root, env: checkout && pythonEnvironment(checkout) };
     const observation = await observeCommand(sandbox, job, command);
-    return { schema: observation.schema, update: await finishJob(sandbox, job, observation) };
+    return {
+      schema: observation.schema,
+      update: await finishJob(sandbox, job, { ...observation, overridesEdits: true }),
+    };
   });
   checkHasQuery(update);
   const error = update.findings.find(({ severity }) => severity === 'error');

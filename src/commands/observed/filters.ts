@@ -63,7 +63,7 @@ export function loosestValue(bound: BoundQuery, number: number, type: string): s
   const term = findOnlyUse(bound, number);
   if (term?.kind === 'or') return 'true';
   if (excludesValues(bound, number)) {
-    return term?.kind === 'all' ? '{}' : (dummyValue(type) ?? '00000000-0000-0000-0000-000000000000');
+    return type.endsWith('[]') ? '{}' : (dummyValue(type) ?? '00000000-0000-0000-0000-000000000000');
   }
   if (type === 'interval') return term && isAgeLimit(bound, term) ? '1000 years' : undefined;
   const side = findRangeSide(bound, number, type);
@@ -71,10 +71,14 @@ export function loosestValue(bound: BoundQuery, number: number, type: string): s
   return side && (side === 'low' ? '-' : '') + (bytes ? String(2 ** (8 * bytes - 1) - 1) : 'infinity');
 }
 
-/** Whether a parameter only names rows to leave out, as in `id <> $3` or `id <> ALL ($3)`. */
+/** Whether a parameter only names rows to leave out, as in `id <> $3`, `id <> ALL ($3)` or `NOT (id = $3)`. */
 export function excludesValues(bound: BoundQuery, number: number): boolean {
   const term = findOnlyUse(bound, number);
-  return (term?.kind === 'operator' || term?.kind === 'all') && term.name === '<>';
+  const negations = bound.conditions
+    .flatMap((each) => subterms(each.term))
+    .filter(({ kind }) => kind === 'not');
+  const isNegated = term !== undefined && negations.flatMap(subterms).includes(term);
+  return term?.name === (isNegated ? '=' : '<>');
 }
 
 /** Says which end of a range of numbers or times a parameter is, if it is one. */

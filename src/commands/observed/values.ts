@@ -93,20 +93,26 @@ export function chooseParameters(
     } else if (logged.length > 0 && (isLimit || isOffset)) {
       params[number] = { value: valueIn(deepest) };
       const used = `the ${isLimit ? 'LIMIT' : 'OFFSET'} ${valueIn(deepest) ?? 'NULL'}`;
-      if (varies) notes.push(`${label} varies in the log, and ${used} was used.`);
+      if (varies) notes.push(`${label} varies between calls, and ${used} was used.`);
     } else if (narrowest?.numbers.includes(number)) {
       params[number] = { value: valueIn(narrowest.call) };
-      notes.push(`${label} varies in the log, and the narrowest range was used.`);
+      notes.push(`${label} varies between calls, and the narrowest range was used.`);
       if (isIndexed(bound, number) && narrowest.isSpread) {
         const message = `only the narrowest range of ${label} was tried, and a wider one may take the vector index`;
         doubts.push({ message, help: varyingHelp(label), covers: 'exact' });
       }
+    } else if (varies && !unknown.has(number) && isThreshold(bound, number)) {
+      // Binding has assumed a value that keeps every row, and the nearer a call comes to that, the more rows it is owed.
+      const looseness = ({ values }: LoggedCall) =>
+        -Math.abs(Number(values[Number(key) - 1]) - Number(parameter.value));
+      params[number] = { value: valueIn(findHardestCall(found, looseness)) };
+      notes.push(`${label} varies between calls, and its loosest value was used.`);
     } else if (logged.length > 0) {
       params[number] = { value: mostCommon(logged) ?? null };
       if (varies && isFilter(number) && !excludesValues(bound, number)) {
-        const message = `${label} varies in the log and decides which rows are searched, and only its most common value was tried`;
+        const message = `${label} varies between calls and decides which rows are searched, and only its most common value was tried`;
         doubts.push({ message, help: varyingHelp(label), covers: 'passes' });
-      } else if (varies) notes.push(`${label} varies in the log, and its most common value was used.`);
+      } else if (varies) notes.push(`${label} varies between calls, and its most common value was used.`);
     } else if (isFilter(number)) {
       const value = loosestValue(bound, number, parameter.type);
       if (value === undefined) {
@@ -173,17 +179,13 @@ function findNarrowestRange(
   );
 }
 
-function describeAssumed(
-  { conditions }: BoundQuery,
-  number: number,
-  label: string,
-  value: string | null,
-): string {
-  const isThreshold = conditions.some(
-    ({ term }) => parametersIn(term).includes(number) && distancesIn(term).length > 0,
-  );
+function isThreshold({ conditions }: BoundQuery, number: number): boolean {
+  return conditions.some(({ term }) => parametersIn(term).includes(number) && distancesIn(term).length > 0);
+}
+
+function describeAssumed(bound: BoundQuery, number: number, label: string, value: string | null): string {
   const assumed = `${label} is hidden, and was taken to be ${value ?? 'NULL'}.`;
-  return isThreshold
+  return isThreshold(bound, number)
     ? `${assumed} A stricter threshold leaves fewer rows to miss, and --log shows the real one.`
     : assumed;
 }

@@ -1,7 +1,7 @@
 // Runs a command against a sandbox, and records the searches that it sends and the schema that they run against.
-import type { AdvisorError } from '../../core/index.js';
+import { unlessRefused, type AdvisorError } from '../../core/index.js';
 import { CallFinder, type LogContents, type SchemaPlan, type SentRequest } from '../../project/index.js';
-import { DISTANCE_PATTERN, type Source } from '../../sql/index.js';
+import { DISTANCE_PATTERN, statementShape, withoutComments, type Source } from '../../sql/index.js';
 import type { BridgeSession } from '../bridge/bridge.js';
 import type { ClientLogin } from '../bridge/login.js';
 import { Relay } from '../bridge/relay.js';
@@ -19,7 +19,7 @@ import { applySchema } from '../schema/schema.js';
 import { applyScript } from '../schema/script.js';
 import { CommandDatabases } from './databases.js';
 import { SchemaKeeper } from './schemas.js';
-import { readParameterTexts } from './values.js';
+import { readParameterTexts, readSettingsInForce } from './values.js';
 
 /** What the command finds when it connects. */
 export interface CommandStart {
@@ -40,8 +40,8 @@ export interface Recording
   readonly schemaError?: AdvisorError;
   /** The latest error of each SQLSTATE that Postgres gave, with the last at the end. */
   readonly errors: readonly ErrorFields[];
-  /** The last error that a statement with a search got. */
-  readonly searchError?: ErrorFields;
+  /** The error of each search that never succeeded. */
+  readonly failedSearches: readonly ErrorFields[];
 }
 
 /** Some test suites refuse a database whose name does not say that it is for tests. */
@@ -134,7 +134,8 @@ class Recorder {
   /** The functions and views that may hold a search. */
   private readonly routines: Set<string>;
   private readonly errors = new Map<string | undefined, ErrorFields>();
-  private searchError: ErrorFields | undefined;
+  /** The key is a search's shape, and the value is undefined once it has succeeded. */
+  private readonly searchErrors = new Map<string, ErrorFields | undefined>();
   private clients = 0;
 
   constructor(
@@ -163,15 +164,13 @@ class Recorder {
       if (error) {
         this.errors.delete(error.code);
         this.errors.set(error.code, error);
-        if (this.maySearch(failedSql ?? '')) this.searchError = error;
+        this.noteOutcome(failedSql ?? '', error);
       }
-      for (const call of this.finder.addRequest({
-        session,
-        user,
-        defaults,
-        queries,
-        hasFailed: error !== undefined,
-      })) {
+      const searches = executions.filter(({ sql }) => this.maySearch(sql));
+      for (const { sql } of searches) this.noteOutcome(sql, undefined);
+      const inForce = searches.length > 0 ? await readSettingsInForce(relay, executions, user) : undefined;
+      const request = { session, user, defaults, inForce, queries, hasFailed: error !== undefined };
+      for (const call of this.finder.addRequest(request)) {
         const roles = [user, call.settings.get('role'), call.settings.get('session_authorization')];
         await this.schemas.addSearch(
           database,
@@ -183,12 +182,18 @@ class Recorder {
     };
   }
 
-  finish(): Pick<Recording, 'contents' | 'errors' | 'searchError'> {
+  finish(): Pick<Recording, 'contents' | 'errors' | 'failedSearches'> {
     return {
       contents: this.finder.finish(),
       errors: [...this.errors.values()],
-      searchError: this.searchError,
+      failedSearches: [...this.searchErrors.values()].filter((error) => error !== undefined),
     };
+  }
+
+  private noteOutcome(sql: string, error: ErrorFields | undefined): void {
+    if (!/^[\s(]*(?:select|with|declare)\b/i.test(withoutComments(sql)) || !this.maySearch(sql)) return;
+    const shape = unlessRefused(() => statementShape(sql)) ?? sql;
+    if (!error || !this.searchErrors.has(shape)) this.searchErrors.set(shape, error);
   }
 
   private maySearch(sql: string): boolean {

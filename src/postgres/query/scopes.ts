@@ -63,7 +63,11 @@ export function inferScope(number: number, context: JoinContext): string | undef
   const conditions = row.conditions.flatMap(({ sql }) =>
     sql === undefined ? [] : (parseExpression(sql).node ?? []),
   );
+  // An equality under NOT names the rows to leave out.
+  const negations = findNodes(conditions, 'BoolExpr').filter(({ boolop }) => boolop === 'NOT_EXPR');
+  const negated = findNodes(negations, 'A_Expr');
   const [scope] = findNodes(conditions, 'A_Expr').flatMap((A_Expr) => {
+    if (negated.includes(A_Expr)) return [];
     const [left, right] = equalitySides({ A_Expr });
     if (holdsParameter(right, number)) return printAsScope(left, row) ?? [];
     const other = holdsParameter(left, number) ? printAsScope(right, row) : undefined;

@@ -32,8 +32,6 @@ interface Session {
   readonly database: string | undefined;
   readonly application: string | undefined;
   readonly preparations: Map<string, Preparation>;
-  /** The settings that the client gave when it connected, to which RESET returns. A log does not show them. */
-  defaults?: Settings;
   state: SessionState;
   /** The session's last query, while an error could still show that it failed. */
   last?: PendingQuery;
@@ -62,7 +60,10 @@ interface Binding {
 export interface SentRequest {
   readonly session: string;
   readonly user: string | undefined;
+  /** The settings that the client gave when it connected, to which RESET returns. */
   readonly defaults: Settings;
+  /** The settings that the server showed after the request's search. They override those that its SQL shows. */
+  readonly inForce?: Settings;
   /** Those that succeeded. */
   readonly queries: readonly (Binding & { readonly sql: string })[];
   readonly hasFailed: boolean;
@@ -111,14 +112,17 @@ export class CallFinder implements EntrySink {
   }
 
   /** Takes a request that was heard on the wire, in place of a log's entries. Returns the searches that it made. */
-  addRequest({ session: id, user, defaults, queries, hasFailed }: SentRequest): Call[] {
-    const session = Object.assign(this.findSession({ session: id, user }), { defaults });
+  addRequest({ session: id, user, defaults, inForce = new Map(), queries, hasFailed }: SentRequest): Call[] {
+    const session = this.findSession({ session: id, user });
     const calls = queries.flatMap(({ sql, ...binding }) => {
       const words = leadingWords(sql);
-      const query = { session, position: { file: this.file }, calls: [] };
+      const query = { session, position: { file: this.file }, calls: [] as Call[] };
       this.statements += words.length;
       for (const action of this.analyze(sql, words)) this.apply(action, binding, query);
-      return query.calls;
+      return query.calls.map((call) => ({
+        ...call,
+        settings: new Map([...defaults, ...call.settings, ...inForce]),
+      }));
     });
     const { state } = session;
     const rolledBack = state.block === 'none' ? afterAction(state, { kind: 'rollback' }) : afterError(state);
@@ -201,9 +205,7 @@ export class CallFinder implements EntrySink {
         types: action.types.map((type, index) =>
           action.values[index] === undefined ? binding.types[index] : type,
         ),
-        settings: session.defaults?.size
-          ? new Map([...session.defaults, ...session.state.current])
-          : session.state.current,
+        settings: session.state.current,
       });
     } else if (action.kind === 'write') {
       this.skipped.writing++;

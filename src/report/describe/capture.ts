@@ -12,7 +12,12 @@ export function describeCaptureReport({
 }: CaptureReport): ReportDocument {
   const searches = count(queries.filter(({ status }) => status !== 'removed').length, 'search', 'searches');
   const flag = config === 'advisor.yaml' ? '' : ` --config ${shellWord(config)}`;
-  const saved = files.length > 0 ? `Changed ${list(files)}.` : `${config} is up to date.`;
+  const others = files.filter((file) => file !== config);
+  const changed = [
+    ...(files.includes(config) ? [config] : []),
+    ...(others.length > 0 ? [count(others.length, 'captured file')] : []),
+  ];
+  const saved = changed.length > 0 ? `Changed ${list(changed)}.` : `${config} is up to date.`;
   return {
     conclusion:
       outcome === 'captured'

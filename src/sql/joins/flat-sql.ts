@@ -154,7 +154,9 @@ export function tryParseJson(text: string | undefined): unknown {
 
 /** The items of a one-dimensional array literal, without NULLs. Other text, even JSON, gives none. */
 export function parseArrayLiteral(text = ''): string[] {
-  const items = /^\{[^{]*\}$/.test(text) && tryParseJson(text) === undefined ? parseArray(text) : [];
+  // Postgres ignores the spaces around an item that is not in quotes.
+  const unspaced = text.replace(/("(?:[^"\\]|\\.)*")| *([{,}]) */g, '$1$2');
+  const items = /^\{[^{]*\}$/.test(text) && tryParseJson(text) === undefined ? parseArray(unspaced) : [];
   return (items as (string | null)[]).filter((item) => item !== null);
 }
 

@@ -26,7 +26,7 @@ export type Action =
 type Statement = Span & { readonly node: Node };
 
 /** Any other statement that takes a distance, such as a function's definition, makes no search. */
-const RUNS_QUERY = /^(?:Select|Insert|Update|Delete|Merge|DeclareCursor|CreateTableAs|Copy|Call)Stmt$/;
+const RUNS_QUERY = /^(?:Select|Insert|Update|Delete|Merge|CreateTableAs|Copy|Call)Stmt$/;
 
 /** Reads the actions of a query, in order. Only a statement that `isWanted` accepts is a search or a write. */
 export function readActions(sql: string, isWanted: (sql: string) => boolean): Action[] {
@@ -57,6 +57,10 @@ function readStatement(script: Script, statement: Statement, isWanted: (sql: str
     return node.DiscardStmt.target === 'DISCARD_ALL' ? [{ kind: 'discard-all' }] : [];
   }
   if ('PrepareStmt' in node) return readPrepare(script, statement, node.PrepareStmt, isWanted);
+  if ('DeclareCursorStmt' in node && node.DeclareCursorStmt.query) {
+    const span = spanAfter('FOR', script, statement);
+    return readStatement(script, { ...span, node: node.DeclareCursorStmt.query }, isWanted);
+  }
   if ('ExecuteStmt' in node) {
     const { name = '', params = [] } = node.ExecuteStmt;
     return [{ kind: 'execute', name, values: params.map(readValue) }];
@@ -122,12 +126,17 @@ function readPrepare(
   isWanted: (sql: string) => boolean,
 ): Action[] {
   if (!query) return [];
-  const tokens = spansWithin(script.tokens, statement);
-  const span = spanOf(tokens.slice(tokens.findIndex(({ keyword }) => keyword === 'AS') + 1));
+  const span = spanAfter('AS', script, statement);
   const types = argtypes
     ? argumentsAt(script, statement.start).map((type) => tokenText(script.source, type))
     : [];
   return [{ kind: 'prepare', name, types, body: readStatement(script, { ...span, node: query }, isWanted) }];
+}
+
+/** The rest of a statement after the first use of a keyword. */
+function spanAfter(word: string, script: Script, statement: Span): Span {
+  const tokens = spansWithin(script.tokens, statement);
+  return spanOf(tokens.slice(tokens.findIndex(({ keyword }) => keyword === word) + 1));
 }
 
 /** The text of a constant or of an array of constants, with or without casts. */
