@@ -5,7 +5,7 @@ import { freeName, list, type CapturedQuery } from '../../core/index.js';
 import { mentionsName } from '../../postgres/index.js';
 import { ConfigEditor, hasInitComment, type ProjectQuery, type SchemaConfig } from '../../project/index.js';
 import type { Source } from '../../sql/index.js';
-import type { CapturedSearch, QueryEntry } from './draft.js';
+import type { CapturedSearch } from './draft.js';
 import { findChangedKeys, listTimes, withRecordedTimes, writeEntry } from './entries.js';
 import { captureFinding, type CaptureFinding } from './findings.js';
 import { isSameSearch, listKnownSearches, matchSearches, type KnownSearch } from './matching.js';
