@@ -20,6 +20,7 @@ import { createStandInIndexes, type PerScopeIndexes } from './for-each.js';
 import { HistoryRecorder, type IndexRecord, type SchemaHistory, type SchemaStep } from './history.js';
 import { MissingExtensions } from './missing-extensions.js';
 import { beginRoleChanges, finishRoleChanges } from './roles.js';
+import { runnerTableScript } from './runner-table.js';
 import { applyScript, isDump, type ScriptOptions } from './script.js';
 import { isPlatformExtension, SUPABASE_ROLES, SUPABASE_STAND_INS } from './supabase.js';
 
@@ -74,6 +75,7 @@ export async function applySchema(
   if (plan.supabase) await applySupabaseStandIns(progress);
   await applyScripts(progress, plan.scripts);
   await startFreshSession(database);
+  await createRunnerTable(progress, plan);
   if (plan.migrations) await applyMigrations(progress, plan.migrations);
   await runSchemaCommand(database, plan, { roles, extensions });
   const live = await copyLiveSchema(database, plan, uses, { roles, extensions });
@@ -137,6 +139,16 @@ async function applyScripts(progress: SchemaInProgress, scripts: readonly Source
     await applyScript(progress.database, source, progress);
     await finishFile(progress, source, 'script');
   }
+}
+
+async function createRunnerTable(
+  { database, roles, history }: SchemaInProgress,
+  plan: SchemaPlan,
+): Promise<void> {
+  const script = plan.migrations && runnerTableScript(plan.migrations, plan.after);
+  if (!script) return;
+  await applyScript(database, script, { roles, help: 'create this table in a file under schema.before' });
+  await history.record(database, { kind: 'script' });
 }
 
 async function applyMigrations(progress: SchemaInProgress, migrations: Migrations): Promise<void> {

@@ -6,6 +6,7 @@ const MARKER = /^--[ \t]*migrate:(up|down)\b/im;
 export const dbmate: MigrationLayout = {
   id: 'dbmate',
   noTransactionHelp: 'put it alone under -- migrate:up transaction:false',
+  historyTable: { name: 'schema_migrations', columns: 'version varchar(128) PRIMARY KEY' },
   findDistinctiveFile: (folder) => folder.findText(folder.matching(NUMBERED_SQL), MARKER),
   // dbmate sorts by name, not by number.
   read: async (folder) =>

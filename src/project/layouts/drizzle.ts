@@ -13,6 +13,11 @@ const journal = z.object({ entries: z.array(z.object({ tag: z.string() })) });
 export const drizzle = {
   id: 'drizzle',
   noTransactionHelp: 'Drizzle runs every migration in a transaction, so take it out of this one',
+  historyTable: {
+    schema: 'drizzle',
+    name: '__drizzle_migrations',
+    columns: 'id serial PRIMARY KEY, hash text NOT NULL, created_at bigint',
+  },
   findDistinctiveFile: (folder) =>
     folder.has(JOURNAL)
       ? JOURNAL

@@ -33,6 +33,13 @@ const BUILT_IN = {
 export const flyway: MigrationLayout = {
   id: 'flyway',
   noTransactionHelp: 'set executeInTransaction=false in the .conf file beside it',
+  historyTable: {
+    name: 'flyway_schema_history',
+    columns: `installed_rank integer CONSTRAINT flyway_schema_history_pk PRIMARY KEY, version varchar(50),
+      description varchar(200) NOT NULL, type varchar(20) NOT NULL, script varchar(1000) NOT NULL, checksum integer,
+      installed_by varchar(100) NOT NULL, installed_on timestamp NOT NULL DEFAULT now(),
+      execution_time integer NOT NULL, success boolean NOT NULL`,
+  },
   resetsSession: true,
   findDistinctiveFile: (folder) => folder.matching(scriptPattern(`[VB]${VERSION}`))[0],
   async read(folder, options) {

@@ -6,6 +6,7 @@ const UP = /^\d+_[^/]*\.up\.[a-z]*sql$/i;
 export const golangMigrate: MigrationLayout = {
   id: 'golang-migrate',
   noTransactionHelp: 'give it a file of its own; with x-multi-statement, set schema.layout to sql',
+  historyTable: { name: 'schema_migrations', columns: 'version bigint PRIMARY KEY, dirty boolean NOT NULL' },
   findDistinctiveFile: (folder) => folder.matching(UP)[0],
   async read(folder) {
     const stray = folder.matching(NUMBERED_SQL).find((name) => !UP.test(name) && !/\.down\.sql$/i.test(name));

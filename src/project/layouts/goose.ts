@@ -21,6 +21,11 @@ const GO_MIGRATION = /^\d+_[^/]*(?<!_test)\.go$/;
 export const goose: MigrationLayout = {
   id: 'goose',
   noTransactionHelp: 'put -- +goose NO TRANSACTION at the top of the file',
+  historyTable: {
+    name: 'goose_db_version',
+    columns: `id serial PRIMARY KEY, version_id bigint NOT NULL, is_applied boolean NOT NULL,
+      tstamp timestamp DEFAULT now()`,
+  },
   findDistinctiveFile: async (folder) =>
     (await folder.findText(folder.matching(NUMBERED_SQL), MARKER)) ??
     folder.findText(folder.matching(GO_MIGRATION), /goose\.Add/),

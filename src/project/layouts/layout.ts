@@ -23,10 +23,19 @@ export interface MigrationLayout {
   readonly noTransactionHelp: string;
   /** Whether the runner starts each migration with fresh session settings. */
   readonly resetsSession?: boolean;
+  /** The table that the runner creates before the first migration, under its default name. */
+  readonly historyTable?: HistoryTable;
   /** The name of a file that only this runner would have, if there is one. */
   findDistinctiveFile(folder: MigrationFolder): Promise<string | undefined> | string | undefined;
   /** The migrations that the runner would apply to an empty database, in its order. */
   read(folder: MigrationFolder, options: LayoutOptions): Promise<Migration[]>;
+}
+
+export interface HistoryTable {
+  /** Without a schema, the table is created in the first one of the search path. */
+  readonly schema?: string;
+  readonly name: string;
+  readonly columns: string;
 }
 
 export interface LayoutOptions {

@@ -8,6 +8,12 @@ const LOCK = 'migration_lock.toml';
 export const prisma: MigrationLayout = {
   id: 'prisma',
   noTransactionHelp: 'give it a migration of its own, without BEGIN',
+  historyTable: {
+    name: '_prisma_migrations',
+    columns: `id varchar(36) PRIMARY KEY, checksum varchar(64) NOT NULL, finished_at timestamptz,
+      migration_name varchar(255) NOT NULL, logs text, rolled_back_at timestamptz,
+      started_at timestamptz NOT NULL DEFAULT now(), applied_steps_count integer NOT NULL DEFAULT 0`,
+  },
   findDistinctiveFile(folder) {
     if (folder.has(LOCK)) return LOCK;
     return drizzle.findDistinctiveFile(folder) ? undefined : folder.matching(MIGRATION_SQL)[0];

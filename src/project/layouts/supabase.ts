@@ -4,6 +4,11 @@ import type { MigrationLayout } from './layout.js';
 export const supabase: MigrationLayout = {
   id: 'supabase',
   noTransactionHelp: 'take it out from between BEGIN and COMMIT',
+  historyTable: {
+    schema: 'supabase_migrations',
+    name: 'schema_migrations',
+    columns: 'version text PRIMARY KEY, statements text[], name text',
+  },
   resetsSession: true,
   // The files are plain SQL, so this layout is recognised only by the folder's path.
   findDistinctiveFile: () => undefined,
