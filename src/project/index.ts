@@ -53,6 +53,7 @@ export {
 } from './coverage/find-searches.js';
 export { hasInitComment, isMadeUp, isStarter, MADE_UP_CALL_COMMENT } from './coverage/made-up.js';
 export type { RpcCall, RpcConstant } from './coverage/rpc-calls.js';
+export { MAY_HAVE_DISTANCE, SOURCE_DISTANCE } from './extract/distances.js';
 export { MissingNamesError, type HoleTexts, type NameHole } from './extract/interpolations.js';
 export { chooseReferenceName, isDescriptiveName } from './extract/names.js';
 export { extractStatements, isSelect, isSqlFile, type FoundStatement } from './extract/statements.js';

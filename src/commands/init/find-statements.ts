@@ -10,7 +10,9 @@ import {
   isSqlFile,
   isSqlOrSourceFile,
   isStarter,
+  MAY_HAVE_DISTANCE,
   readMatchingFiles,
+  SOURCE_DISTANCE,
   type FoundStatement,
 } from '../../project/index.js';
 import { DISTANCE_PATTERN, positionAt, type Routine } from '../../sql/index.js';
@@ -19,7 +21,7 @@ import type { DraftQuery } from './draft.js';
 /** A statement that may be one of the application's searches. */
 export interface LikelySearch extends Pick<
   DraftQuery,
-  'name' | 'sql' | 'starter' | 'guess' | 'interpolate' | 'params' | 'settings'
+  'name' | 'sql' | 'starter' | 'guess' | 'interpolate' | 'params' | 'role' | 'settings'
 > {
   readonly position: Position;
   readonly text: string;
@@ -41,11 +43,15 @@ export async function findStatements(
   functions: readonly Routine[],
 ): Promise<LikelySearch[]> {
   const readable = files.filter(isSqlOrSourceFile);
-  const patterns = [DISTANCE_PATTERN, ...functions.map(({ name }) => callPattern(name))];
-  const pattern = new RegExp(patterns.map(({ source }) => source).join('|'), 'i');
+  const calls = functions.map(({ name }) => callPattern(name));
+  const orCall = (distance: RegExp) =>
+    new RegExp([distance, ...calls].map(({ source }) => source).join('|'), 'i');
 
-  const sources = (await readMatchingFiles(root, readable, pattern)).filter((source) => !isStarter(source));
+  const sources = (await readMatchingFiles(root, readable, orCall(MAY_HAVE_DISTANCE))).filter(
+    (source) => !isStarter(source),
+  );
   return sources.flatMap((source) => {
+    const pattern = orCall(isSqlFile(source.file) ? DISTANCE_PATTERN : SOURCE_DISTANCE);
     // A file in another dialect of SQL may fail to tokenize, and is then skipped.
     const statements = unlessRefused(() => extractStatements(source)) ?? [];
     // In code, even a fragment of a search is reported. In an SQL file, anything but a SELECT is likely to be DDL.

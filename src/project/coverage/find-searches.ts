@@ -9,6 +9,7 @@ import {
   type Source,
   type Span,
 } from '../../sql/index.js';
+import { FILLED_IN_DISTANCE, MAY_HAVE_DISTANCE, SOURCE_DISTANCE } from '../extract/distances.js';
 import { knownLanguage } from '../extract/languages.js';
 import { lex } from '../extract/lex.js';
 import { chooseReferenceName, MAX_LINES_BELOW_MARKER } from '../extract/names.js';
@@ -29,6 +30,8 @@ export interface FoundSearch extends UncoveredSearch {
   readonly rpc?: RpcCall;
   /** Whether the search goes to an HTTP API, such as Supabase's, and not over a connection to Postgres. */
   readonly usesHttp?: boolean;
+  /** Whether this is only an operator in a string, such as `'<=>'`, in a file that shows no use for it. */
+  readonly isBareOperator?: boolean;
 }
 
 export interface ProjectSearches {
@@ -42,6 +45,9 @@ export interface ProjectSearches {
 type SearchSpan = Span & Omit<FoundSearch, 'file' | 'line' | 'markers'>;
 
 const MARKER = /(?:#|\/\/|--|\*)[ \t]*advisor[ \t]*:[ \t]*([\p{L}\p{N}_-]+)/giu;
+
+/** Matches a query builder's call that can take an operator by itself, such as `op('<=>')`. */
+const APPLIES_OPERATOR = /\b(?:op|operator|infix\w{0,20}|order_?by\w{0,9})(?:\.new)?\(/i;
 
 /** Recognises a candidate file by its `replaces` directive. Its statements are not the application's. */
 const CANDIDATE_FILE = /(?:--|\/\*)\s*advisor\s*:\s*replaces\s/i;
@@ -69,7 +75,7 @@ export async function findProjectSearches(
   const others = files.filter((file) => !applied.has(file) && isSqlOrSourceFile(file));
   const read = async (functions: readonly string[]) => {
     const patterns = [
-      DISTANCE_PATTERN.source,
+      MAY_HAVE_DISTANCE.source,
       MAY_HAVE_CALL.source,
       MAY_HAVE_RPC.source,
       ...functions.map(escapeRegExp),
@@ -84,7 +90,15 @@ export async function findProjectSearches(
   const functions = findFunctions([...first, ...schema], applied);
   const names = searchNames(functions);
   const sources = names.every((name) => known.includes(name)) ? first : await read(names);
-  return { searches: sources.flatMap((source) => findFileSearches(source, functions)), functions };
+  const searches = sources.flatMap((source) => findFileSearches(source, functions));
+  // Bare operators are the values that a statement fills in. Without such a statement, they are a search's only trace.
+  const fillsInOperator = searches.some(({ statement }) =>
+    FILLED_IN_DISTANCE.test(statement?.own.roughText ?? ''),
+  );
+  return {
+    searches: searches.filter(({ isBareOperator }) => !(isBareOperator && fillsInOperator)),
+    functions,
+  };
 }
 
 export function isSqlOrSourceFile(file: string): boolean {
@@ -117,10 +131,11 @@ function searchNames(functions: readonly SqlFunction[]): string[] {
 function findFileSearches(source: Source, functions: readonly SqlFunction[]): FoundSearch[] {
   // A file in another dialect of SQL may fail to tokenize, and is then skipped.
   const statements = unlessRefused(() => extractStatements(source)) ?? [];
+  const written = findSqlSearches(source, statements, searchNames(functions));
   const calls = isSqlFile(source.file)
     ? []
-    : unlessRefused(() => findCallSearches(source, statements, functions));
-  const found = [...findSqlSearches(source, statements, searchNames(functions)), ...(calls ?? [])];
+    : unlessRefused(() => findCallSearches(source, statements, written, functions));
+  const found = [...written, ...(calls ?? [])];
   found.sort((a, b) => a.start - b.start);
 
   const lineOf = (offset: number) => positionAt(source, offset).line;
@@ -142,7 +157,7 @@ function findSqlSearches(
   all: readonly FoundStatement[],
   functions: readonly string[],
 ): SearchSpan[] {
-  const patterns = [DISTANCE_PATTERN, ...functions.map(callPattern)];
+  const patterns = [isSqlFile(file) ? DISTANCE_PATTERN : SOURCE_DISTANCE, ...functions.map(callPattern)];
   return all.flatMap((own) => {
     const text = withoutComments(own.roughText);
     const isQuery = isSelect(own) || (!isSqlFile(file) && !/^\s*(?:CREATE|ALTER|DROP|DO)\s/i.test(text));
@@ -169,22 +184,32 @@ function findSqlSearches(
 function findCallSearches(
   source: Source,
   statements: readonly FoundStatement[],
+  written: readonly SearchSpan[],
   functions: readonly SqlFunction[],
 ): SearchSpan[] {
   const program = lex(source);
   const enclosingFunction = ({ start }: Span) =>
     declarationsAround(program, start).find(({ isFunction }) => isFunction);
-  const fragments = findDistanceFragments(program).filter(
-    ({ start }) => !statements.some(({ offset }) => offset === start),
+  // In a function that builds a statement in steps, a fragment is one of those steps.
+  const builders = new Set(
+    written.flatMap((each) => (each.sql === undefined ? (enclosingFunction(each)?.end ?? []) : [])),
   );
+  const fragments = findDistanceFragments(program).filter(
+    (span) =>
+      !statements.some(({ offset }) => offset === span.start) &&
+      !builders.has(enclosingFunction(span)?.end ?? -1),
+  );
+  const isOperator = (span: Span) => /^.<.>.$/.test(textOf(source, span));
+  const appliesOperator = APPLIES_OPERATOR.test(program.code);
   const spans = [...findDistanceCalls(program), ...fragments].sort((a, b) => a.start - b.start);
   // Outside a function, each line counts as a search, except that all bare operators such as '<=>' count as one.
   const outerKey = (span: Span) =>
-    /^.<.>.$/.test(textOf(source, span)) ? 'operators' : `line ${positionAt(source, span.start).line}`;
+    isOperator(span) ? 'operators' : `line ${positionAt(source, span.start).line}`;
   const distances = groupBy(spans, (span) => enclosingFunction(span)?.end ?? outerKey(span)).map((group) => ({
     start: group[0].start,
     end: Math.max(...group.map(({ end }) => end)),
     name: enclosingFunction(group[0])?.name ?? null,
+    isBareOperator: !appliesOperator && group.every(isOperator),
     usesHttp: source.text.includes('SupabaseVectorStore'),
   }));
   const isSearch = (rpc: RpcCall) => {

@@ -1,5 +1,6 @@
 // Finds the places where code builds a vector search without writing it as one SQL statement.
 import { applyEdits, DISTANCE_PATTERN, textOf, type Span } from '../../sql/index.js';
+import { SOURCE_DISTANCE } from '../extract/distances.js';
 import { codeAround, programStrings, roughText, type JoinedString, type Program } from '../extract/lex.js';
 
 /** The distance functions of pgvector's libraries, Drizzle, EF Core and Hibernate, such as `l2_distance`. */
@@ -21,6 +22,8 @@ const OWN_METHOD = /\b(?:self|this|np|numpy|torch|tf|math)(?:\.|->)$/i;
  * `<=>?` is only a run of ASCII punctuation.
  */
 const OPERATOR_IN_SQL = /(?<!;)<[-=#+~%]>\s*(?:[?$:%@{(]|#\{|'[[{$%#]|CAST\b|$)/i;
+/** Matches the code before a string that is passed to a sort, or is marked as SQL. */
+const BUILDS_ORDER = /(?:order\w{0,9}|sql|raw|text|literal|fragment)\s{0,9}(?:<[^<>]{0,80}>)?[(:]?\s{0,80}$/i;
 
 /** Finds the library calls that compute a vector distance or run a vector search. */
 export function findDistanceCalls(program: Program): Span[] {
@@ -52,12 +55,14 @@ export function findDistanceCalls(program: Program): Span[] {
 export function findDistanceFragments(program: Program): JoinedString[] {
   return programStrings(program).filter((string) => {
     const text = roughText(program, string);
-    if (!DISTANCE_PATTERN.test(text)) return false;
+    if (!SOURCE_DISTANCE.test(text)) return false;
     const { before } = codeAround(program, string);
     const isArgumentOrValue = /[(,=:[]\s*[\w$.]*(?:<.*>)?$/.test(before);
     if (!isArgumentOrValue) return false;
     // A string that spans lines and stands after a colon is a docstring.
     if (/:\s*\n\s*$/.test(before) && text.includes('\n')) return false;
+    // A message such as "embedding {n} {total}" looks like a filled-in distance, so the code must sort by it.
+    if (!DISTANCE_PATTERN.test(text)) return BUILDS_ORDER.test(before);
     return OPERATOR_IN_SQL.test(text) || /_(?:distance|product)\s*\([^()]*[?$:%@{]/i.test(text);
   });
 }

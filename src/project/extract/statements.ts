@@ -1,16 +1,8 @@
 // Lists the statements in one of the application's files, whatever its language.
 import { LIMITS, overLimit } from '../../core/index.js';
-import {
-  DISTANCE_PATTERN,
-  errorAt,
-  sliceSource,
-  spanOf,
-  textOf,
-  tokenize,
-  type Source,
-  type Token,
-} from '../../sql/index.js';
+import { errorAt, sliceSource, spanOf, textOf, tokenize, type Source, type Token } from '../../sql/index.js';
 import { assembleStatement } from './assemble.js';
+import { SOURCE_DISTANCE } from './distances.js';
 import type { AssembledStatement, HoleTexts } from './interpolations.js';
 import { codeAround, lex, matchAt, programStrings, roughText } from './lex.js';
 import { annotatedMethod, assignedVariable, findMarkers, parseMarker } from './names.js';
@@ -58,7 +50,7 @@ function extractFromCode(source: Source): FoundStatement[] {
   const all = programStrings(program);
   const strings = all.filter((string) => {
     const text = roughText(program, string);
-    const isPiece = DISTANCE_PATTERN.test(text) && /\b(?:ORDER\s+BY|FROM)\b/i.test(text);
+    const isPiece = SOURCE_DISTANCE.test(text) && /\b(?:ORDER\s+BY|FROM)\b/i.test(text);
     return isSelect({ roughText: text }) || (isPiece && !DOCSTRING.test(codeAround(program, string).before));
   });
   const extra = strings[LIMITS.sourceSelects.most];
