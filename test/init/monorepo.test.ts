@@ -53,7 +53,11 @@ test.each([
 });
 
 test("an application without a schema does not get another's", async () => {
-  const files = { ...WORKSPACE, 'apps/api/package.json': manifest('api'), 'apps/api/a.test.ts': "it('a')" };
+  const files = {
+    ...WORKSPACE,
+    'apps/api/package.json': manifest('api'),
+    'apps/api/a.test.ts': "import './store';\nit('a', () => new Pool())",
+  };
   const { keys } = await initOn(files, { config: 'apps/api/advisor.yaml' });
   expect(keys).toEqual({ capture: 'pnpm test' });
 });
@@ -104,4 +108,31 @@ test.each([
 test('a migration may be named after tests', async () => {
   const { keys } = await initOn({ 'db/1_add_test_runs.sql': schemaSql(4), 'store.js': search('near') });
   expect(keys.schema).toEqual({ migrations: 'db' });
+});
+
+const LIBRARY = {
+  'pnpm-workspace.yaml': '',
+  'packages/rag/package.json': manifest('rag'),
+  'packages/rag/store.ts': search('near'),
+  'packages/tools/package.json': manifest('tools', 'rag'),
+  'apps/web/package.json': manifest('web', 'tools'),
+  'apps/web/migrations/1_notes.sql': schemaSql(4),
+  'examples/demo/package.json': manifest('demo', 'rag'),
+  'examples/demo/schema.sql': schemaSql(8),
+};
+
+test('a library takes the schema of the application that depends on it', async () => {
+  const { keys, report } = await initOn(LIBRARY);
+  expect([keys.schema, references(keys), report.findings]).toEqual([
+    { migrations: 'apps/web/migrations' },
+    ['packages/rag/store.ts#near'],
+    [],
+  ]);
+});
+
+test("of a library's two applications, one is taken and the other is named", async () => {
+  const other = { 'apps/work/package.json': manifest('work', 'rag'), 'apps/work/schema.sql': schemaSql(8) };
+  const { keys, report } = await initOn({ ...LIBRARY, ...other });
+  expect(keys.schema).toEqual({ migrations: 'apps/web/migrations' });
+  expect(report.findings).toMatchObject([{ message: containing('apps/work is another application') }]);
 });

@@ -1,9 +1,9 @@
 // Works out whose schema each package uses, and groups the packages that make up one application.
 import { dirname, relative, resolve, sep } from 'node:path';
-import { groupBy, unique } from '../../core/index.js';
-import { isSqlFile, isTestFile, type FoundSearch } from '../../project/index.js';
+import { groupBy, unique, uniqueBy } from '../../core/index.js';
+import { fileRef, isSqlFile, isTestFile, type FoundSearch } from '../../project/index.js';
 import { findSqlSchemas } from './find-schema.js';
-import { dependenciesOf, packagesAbove, type Package } from './packages.js';
+import { dependenciesOf, dependentsOf, packagesAbove, type Package } from './packages.js';
 import { findRunner } from './runners.js';
 
 /** Matches a path whose searches are not what the project runs in production. */
@@ -26,15 +26,26 @@ export class PackageGrouper {
     private readonly functions: readonly { readonly name: string; readonly file: string }[],
   ) {}
 
-  /** The group of each package, except of one that is a member of another's. Of two that need each other, the first stays. */
+  /** The group of each package. A library that has no schema gives way to the applications that use it and have one. */
   async groupAll(starts: readonly Package[]): Promise<PackageGroup[]> {
+    const own: PackageGroup[] = [];
+    for (const start of starts) own.push(await this.group(start));
     const groups: PackageGroup[] = [];
-    for (const start of starts) groups.push(await this.group(start));
-    const isWithin = (group: PackageGroup, other: PackageGroup) => other.members.includes(group.start);
-    return groups.filter(
-      (group, place) =>
-        !groups.some((other, index) => isWithin(group, other) && (index < place || !isWithin(other, group))),
-    );
+    for (const group of outermostGroups(own)) {
+      const users = group.schemaOwner ? [] : await this.groupDependents(group.start);
+      groups.push(...(users.length > 0 ? users : [group]));
+    }
+    return outermostGroups(uniqueBy(groups, ({ start }) => start));
+  }
+
+  /** The groups that have a schema and would run a library's searches on it. Examples do not count. */
+  private async groupDependents(library: Package): Promise<PackageGroup[]> {
+    const groups = [];
+    for (const each of dependentsOf(library, this.packages)) {
+      const isAside = ASIDE.test(`${fileRef(this.root, each.folder).file}/`);
+      if (!isAside && (await this.findSchemaOwner(each))) groups.push(await this.group(each));
+    }
+    return groups.filter(({ members }) => members.includes(library));
   }
 
   /** A package, the one whose schema it uses, and its dependencies that have no other schema. */
@@ -110,4 +121,13 @@ export async function findUndeclaredApplications(
     if (searching.length > 1) homes.push(...searching);
   }
   return homes;
+}
+
+/** Drops each group whose package is a member of another's. Of two that need each other, the first stays. */
+function outermostGroups(groups: readonly PackageGroup[]): PackageGroup[] {
+  const isWithin = (group: PackageGroup, other: PackageGroup) => other.members.includes(group.start);
+  return groups.filter(
+    (group, place) =>
+      !groups.some((other, index) => isWithin(group, other) && (index < place || !isWithin(other, group))),
+  );
 }

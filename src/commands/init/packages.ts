@@ -101,6 +101,20 @@ export function dependenciesOf(own: Package, packages: readonly Package[]): Pack
   return [...reached].slice(1);
 }
 
+/** The packages that depend on one, directly or through one another, the nearest first. */
+export function dependentsOf(own: Package, packages: readonly Package[]): Package[] {
+  const reached = new Set([own]);
+  for (const each of reached) {
+    for (const other of packages) if (!reached.has(other) && dependsOn(other, each)) reached.add(other);
+  }
+  return [...reached].slice(1);
+}
+
+/** The name that each of a package's manifests gives it. */
+export function declaredNames({ manifests }: Package): string[] {
+  return manifests.flatMap(({ file, text }) => NAMES[basename(file)]?.own.exec(text)?.[1] ?? []);
+}
+
 /** The packages whose folders hold this one, the nearest first. */
 export function packagesAbove({ folder }: Package, packages: readonly Package[]): Package[] {
   return foldersUpFrom(folder)
