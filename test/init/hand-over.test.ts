@@ -6,9 +6,10 @@ import { containing, failureOf, inFolder, RECALL, schemaSql } from '../support/p
 import { initOn } from './support.js';
 
 const PYTHON = { 'app/store.py': 'import pgvector\nselect(Note).order_by(Note.embedding.l2_distance(q))' };
-const PYTEST = { ...PYTHON, 'tests/test_store.py': 'def test_near(): pass' };
+const CONNECTS = 'from app.store import near\npsycopg.connect(os.environ["DATABASE_URL"])\n';
+const PYTEST = { ...PYTHON, 'tests/test_store.py': `${CONNECTS}def test_near(): pass` };
 const JS = { 'store.ts': "knex('notes').orderByRaw('embedding <-> ?', [q]);" };
-const JS_TESTS = { ...JS, 'store.test.ts': "test('near', near);" };
+const JS_TESTS = { ...JS, 'store.test.ts': "import './store';\nnew Pool();\ntest('near', near);" };
 const scripts = (all, rest) => ({ 'package.json': JSON.stringify({ scripts: all, ...rest }) });
 const FRAGMENT = 'order("embedding <-> ?")';
 const ALEMBIC = {
@@ -17,7 +18,7 @@ const ALEMBIC = {
 };
 const DJANGO = { ...PYTHON, 'manage.py': 'import django' };
 const RAILS = { Gemfile: "gem 'rails'", 'bin/rails': '', 'app/note.rb': FRAGMENT };
-const JAVA = { 'src/main/A.java': FRAGMENT, 'src/test/ATest.java': '@Test void near() {}' };
+const JAVA = { 'src/main/A.java': FRAGMENT, 'src/test/ATest.java': '@SpringBootTest @Test void near() {}' };
 
 describe('with no statement to read, init names the tests of the stack', () => {
   test.each([
@@ -43,18 +44,38 @@ describe('with no statement to read, init names the tests of the stack', () => {
       {
         ...PYTHON,
         'app/requirements.txt': '',
-        'tests/test_a.py': 'from app.store import near\ndef test_a(): pass',
+        'tests/test_a.py': `${CONNECTS}def test_a(): pass`,
       },
     ],
     ['uv run pytest', { ...PYTEST, 'uv.lock': '' }],
-    ['poetry run pytest', { ...PYTEST, 'pyproject.toml': '[tool.poetry]' }],
+    ['poetry run pytest', { ...PYTEST, 'pyproject.toml': '[tool.poetry]\npytest = "*"' }],
     ['alembic upgrade head && pytest', { ...PYTEST, ...ALEMBIC, 'alembic.ini': 'script_location = app/db' }],
-    ['python manage.py test', { ...DJANGO, 'app/tests.py': 'class A(TestCase):\n  def test_a(self): pass' }],
-    ['bin/rails test', { ...RAILS, 'test/note_test.rb': 'test "near" do end' }],
-    ['bundle exec rspec', { ...RAILS, 'spec/note_spec.rb': 'RSpec.describe Note' }],
-    ['go test -count=1 ./...', { 'go.mod': 'module a', 'a.go': FRAGMENT, 'a_test.go': 'func TestNear() {}' }],
-    ['cargo test', { 'Cargo.toml': '[package]', 'src/lib.rs': `${FRAGMENT};\n#[tokio::test]\nfn near() {}` }],
-    ['mix test', { 'mix.exs': ':ecto_sql', 'lib/a.ex': FRAGMENT, 'test/a_test.exs': 'test "near" do end' }],
+    [
+      'python manage.py test',
+      { ...DJANGO, 'app/tests.py': 'from . import store\nclass A(TestCase):\n  def test_a(self): pass' },
+    ],
+    ['bin/rails test', { ...RAILS, 'test/note_test.rb': 'test "near" do Note.near end' }],
+    [
+      'bundle exec rspec',
+      { ...RAILS, Gemfile: "gem 'rails'\ngem 'rspec-rails'", 'spec/note_spec.rb': 'RSpec.describe Note' },
+    ],
+    [
+      'go test -count=1 ./...',
+      {
+        'go.mod': 'module a',
+        'a.go': `func Near() {\n\t${FRAGMENT}\n}`,
+        'a_test.go': 'func TestNear() { Near(os.Getenv("DATABASE_URL")) }',
+      },
+    ],
+    ['cargo test', { 'Cargo.toml': '[package]', 'src/lib.rs': `${FRAGMENT};\n#[sqlx::test]\nfn near() {}` }],
+    [
+      'mix test',
+      {
+        'mix.exs': ':ecto_sql',
+        'lib/notes.ex': FRAGMENT,
+        'test/a_test.exs': 'test "near" do Notes.near() end',
+      },
+    ],
     ['./mvnw test', { ...JAVA, 'pom.xml': '<project/>', mvnw: '' }],
     ['gradle cleanTest test', { ...JAVA, 'build.gradle': 'plugins {}' }],
     [
@@ -63,7 +84,7 @@ describe('with no statement to read, init names the tests of the stack', () => {
         'Api/Api.csproj': '<Project/>',
         'Api/Store.cs': FRAGMENT,
         'Api.Tests/Api.Tests.csproj': '<ProjectReference Include="..\\Api\\Api.csproj" />',
-        'Api.Tests/Near.cs': '[Fact] void Near() {}',
+        'Api.Tests/Near.cs': '[Fact] void Near() { new Store(new NpgsqlConnection()); }',
       },
     ],
   ])('%s', async (command, files) => {

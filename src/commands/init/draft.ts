@@ -45,6 +45,8 @@ export interface DraftQuery {
   readonly params?: Readonly<Record<string, DraftEntry<DraftParameter>>>;
   readonly role?: DraftEntry<string>;
   readonly settings?: Readonly<Record<string, DraftEntry<DraftSetting>>>;
+  /** The searched column, if nothing shows its width, and the line of config that would give it one. */
+  readonly unknownWidth?: { readonly column: string; readonly configLine: string };
 }
 
 export interface DraftSchema extends DraftEntry<Partial<SchemaConfig>> {
@@ -59,6 +61,7 @@ export interface InitProblem {
     | 'statement-left-out'
     | 'statement-guessed'
     | 'value-guessed'
+    | 'width-unknown'
     | 'application-left-out';
   readonly query?: string;
   readonly message: string;
@@ -161,6 +164,7 @@ export function formatConfigDraft(draft: ConfigDraft, editorHint: string): strin
           queries.flatMap(queryEntries),
         ),
     ),
+    toDo('width-unknown').length > 0 && section(toDo('width-unknown')),
     capture && section([ABOUT_CAPTURE], formatKey('capture', capture.value, [[[], capture]])),
     section(OPTIONAL_KEYS.trim().split('\n')),
   ]);

@@ -1,11 +1,21 @@
-// Finds the command that runs the tests of the package that holds a search. It only names tests that exist.
-import { existsSync } from 'node:fs';
+// Finds the command that runs the tests of the package that holds a search. It only names tests that capture
+// is likely to hear.
+import { existsSync, readdirSync, readFileSync } from 'node:fs';
 import { basename, extname, join, posix } from 'node:path';
-import { attempt, escapeRegExp } from '../../core/index.js';
+import { attempt, escapeRegExp, unique } from '../../core/index.js';
 import { fileRef, isTestFile, readMatchingFiles } from '../../project/index.js';
 import type { Source } from '../../sql/index.js';
-import { dependsOn, foldersUpFrom, packagesAbove, type Package } from './packages.js';
+import {
+  declaredNames,
+  dependsOn,
+  findRepositoryTop,
+  foldersUpFrom,
+  packagesAbove,
+  type Package,
+} from './packages.js';
+import type { SearchPlace } from './search-callers.js';
 import { findPythonPrefix, findScriptCommand, quotePath, type FolderCommand } from './shell.js';
+import { findObstacle, mostTelling, type Obstacle } from './test-evidence.js';
 
 /** A package that has tests in some language. */
 interface TestedPackage {
@@ -24,11 +34,19 @@ interface Stack {
   readonly test: RegExp;
   /** Whether a test can be in any source file, and not only in one that is named for tests. */
   readonly hasInlineTests?: boolean;
+  /** Whether the package has a framework that gives every test the database. */
+  readonly alwaysUsesDatabase?: (tested: TestedPackage) => boolean;
   readonly command: (tested: TestedPackage) => string | undefined;
 }
 
 /** Unit tests often mock the database, so the scripts that are likelier to reach it come first. */
 const TEST_SCRIPTS = [/^test[:-](?:integration|int|db)$/, /^test$/, /^test[:-](?:run|ci|unit|e2e)$/];
+
+/** The files outside the tests' folders that set up a run of the tests. */
+const RUNNER_SETTINGS =
+  /(?:^|\/)(?:(?:vitest|jest)[\w.-]*\.(?:config|setup)\.\w+|setupTests\.\w+|pytest\.ini|phpunit\.xml(?:\.dist)?|settings[/_]test\w*\.py|application-test\.\w+)$/;
+const PYTHON_DEPENDENCIES =
+  /requirements.*\.(?:txt|in)$|^(?:pyproject\.toml|Pipfile|setup\.(?:py|cfg)|tox\.ini|environment\.ya?ml)$/;
 
 const STACKS: readonly Stack[] = [
   {
@@ -36,15 +54,28 @@ const STACKS: readonly Stack[] = [
     test: /\b(?:test|it|describe)(?:\.\w+)?\s*\(/,
     command: javascriptCommand,
   },
-  { extensions: ['py'], test: /^\s*(?:async\s+)?def test/m, command: pythonCommand },
+  {
+    extensions: ['py'],
+    test: /^\s*(?:async\s+)?def test/m,
+    alwaysUsesDatabase: ({ files }) => files.some((file) => posix.basename(file) === 'manage.py'),
+    command: pythonCommand,
+  },
   {
     extensions: ['rb', 'rake'],
     test: /^\s*(?:it|test|def test_|(?:RSpec\.)?describe)/m,
-    command({ tests, files, manifest }) {
+    alwaysUsesDatabase: ({ manifest, tests }) =>
+      /['"](?:rails|railties)['"]/.test(manifest('Gemfile')) ||
+      tests.some(({ text }) => text.includes('rails_helper')),
+    command({ folder, tests, files, manifest }) {
       if (!manifest('Gemfile')) return undefined;
-      if (tests.some(({ file }) => file.endsWith('_spec.rb'))) return 'bundle exec rspec';
+      const gems = readDependencyFiles([folder], /^Gemfile(?:\.lock)?$|\.gemspec$/);
+      const isSpec = ({ file }: Source) => file.endsWith('_spec.rb');
+      if (tests.some(isSpec) && /['" ]rspec(?:-rails|-core)?['" ]/.test(gems)) return 'bundle exec rspec';
+      if (tests.every(isSpec)) return undefined;
       if (files.includes('bin/rails')) return 'bin/rails test';
-      return files.includes('Rakefile') ? 'bundle exec rake test' : undefined;
+      return files.includes('Rakefile') && /['" ](?:rake|rails)['" ]/.test(gems)
+        ? 'bundle exec rake test'
+        : undefined;
     },
   },
   // Without -count=1, Go would repeat a cached result and send no search.
@@ -55,7 +86,12 @@ const STACKS: readonly Stack[] = [
     hasInlineTests: true,
     command: withManifest('Cargo.toml', 'cargo test'),
   },
-  { extensions: ['ex', 'exs'], test: /^\s*test "/m, command: withManifest('mix.exs', 'mix test') },
+  {
+    extensions: ['ex', 'exs'],
+    test: /^\s*test "/m,
+    alwaysUsesDatabase: ({ manifest }) => manifest('mix.exs').includes(':ecto_sql'),
+    command: withManifest('mix.exs', 'mix test'),
+  },
   { extensions: ['java', 'kt', 'scala', 'groovy'], test: /@(?:Parameterized)?Test\b/, command: jvmCommand },
   {
     extensions: ['cs'],
@@ -69,6 +105,7 @@ const STACKS: readonly Stack[] = [
   {
     extensions: ['php'],
     test: /function test|#\[Test\]|@test\b|^(?:it|test)\(/m,
+    alwaysUsesDatabase: ({ files }) => files.includes('artisan'),
     command({ files, manifest }) {
       if (files.includes('artisan')) return 'php artisan test';
       const runner = /"(?:pestphp|phpunit)\/(pest|phpunit)"/.exec(manifest('composer.json'))?.[1];
@@ -78,46 +115,90 @@ const STACKS: readonly Stack[] = [
 ];
 
 /**
- * Finds the tests that may reach the search in a file: those of its package, or else those of a package that depends
- * on it or holds it.
+ * Finds the tests that may send one of these searches to the sandbox: those of the first search's package, or else
+ * those of a package that depends on it or holds it. If there are none, it gives the reason.
  */
 export async function findTestCommand(
   root: string,
-  searchFile: string,
+  places: readonly [SearchPlace, ...SearchPlace[]],
   packages: readonly Package[],
-): Promise<FolderCommand | undefined> {
+): Promise<FolderCommand | Obstacle> {
+  const searchFile = places[0].file;
   const own = packages.find(({ files }) => files.includes(searchFile));
-  if (!own) return undefined;
+  if (!own) return { kind: 'no-tests' };
   const hasExtension = (file: string, { extensions }: Stack) => extensions.includes(extname(file).slice(1));
   // A search in an SQL file can be sent from any language.
   const matching = STACKS.filter((stack) => hasExtension(searchFile, stack));
   const dependents = packages.filter((each) => each !== own && dependsOn(each, own));
-
   const above = packagesAbove(own, packages);
-  // The tests of a folder above are about something else, unless they import from this package.
-  const importsOwn = new RegExp(
-    String.raw`\b(?:import|from|require)[\s('"]+(?:[\w.-]+/)*${escapeRegExp(basename(own.folder))}[\s./'"]`,
-  );
+  const importsOwn = importPattern(root, own, searchFile);
+  const read = (files: readonly string[]) => readMatchingFiles(root, files, /^/);
 
-  for (const each of [own, ...dependents, ...above]) {
+  const obstacles: Obstacle[] = [];
+  for (const each of unique([own, ...dependents, ...above])) {
     const { folder, files, manifests } = each;
+    // The tests of a folder above are about something else, unless they import from this package.
     const isUnrelated = above.includes(each) && !dependents.includes(each) && own.manifests.length > 0;
     for (const stack of matching.length > 0 ? matching : STACKS) {
-      const named = files.filter(
-        (file) => hasExtension(file, stack) && (stack.hasInlineTests ?? isTestFile(file)),
+      const named = await read(
+        files.filter((file) => hasExtension(file, stack) && (stack.hasInlineTests ?? isTestFile(file))),
       );
-      const tests = await readMatchingFiles(root, named, stack.test);
-      if (!tests.some(({ text }) => !isUnrelated || importsOwn.test(text))) continue;
-      const line = stack.command({
+      const tests = named.filter(
+        ({ file, text }) => stack.test.test(text) && basename(file) !== 'conftest.py',
+      );
+      if (tests.length === 0 || (isUnrelated && !named.some(({ text }) => importsOwn.test(text)))) continue;
+      const tested: TestedPackage = {
         folder,
         files: files.map((file) => fileRef(folder, join(root, file)).file),
         tests,
         manifest: (name) => manifests.find(({ file }) => basename(file) === name)?.text ?? '',
-      });
-      if (line) return { folder: fileRef(root, folder).file, line };
+      };
+      const line = stack.command(tested);
+
+      // A .NET test project holds nothing but tests and their helpers, whatever its name.
+      const isTestProject = each !== own && manifests.some(({ file }) => file.endsWith('.csproj'));
+      const helpers = named.filter(
+        (source) =>
+          (isTestFile(source.file) || isTestProject) &&
+          (!tests.includes(source) || source.text.includes('func TestMain(')),
+      );
+      const code = unique([...own.files, ...files]).filter(
+        (file) => hasExtension(file, stack) && !isTestFile(file),
+      );
+      const suite = {
+        tests,
+        support: [...helpers, ...(await read(files.filter((file) => RUNNER_SETTINGS.test(file))))],
+        packageNames: declaredNames(own),
+        code: await read(code),
+        alwaysUsesDatabase: stack.alwaysUsesDatabase?.(tested) ?? false,
+      };
+      const obstacle = findObstacle(suite, places);
+      if (line && !obstacle) return { folder: fileRef(root, folder).file, line };
+      obstacles.push(obstacle ?? { kind: 'no-runner' });
     }
   }
-  return undefined;
+  return mostTelling(obstacles);
+}
+
+/** Matches an import of a package: by its folder, by the name in its manifest, or by the top module of a file in it. */
+function importPattern(root: string, own: Package, file: string): RegExp {
+  const folders = fileRef(own.folder, join(root, file)).file.split('/').slice(0, -1);
+  const module = file.endsWith('.py') ? folders.filter((name) => name !== 'src').slice(0, 1) : [];
+  const declared = declaredNames(own).flatMap((name) => [name, name.replaceAll('-', '_')]);
+  const names = [basename(own.folder), ...declared, ...module].map(escapeRegExp).join('|');
+  return new RegExp(String.raw`\b(?:import|from|require)[\s('"]+(?:[\w.-]+[/.])*(?:${names})[\s./'"]`);
+}
+
+/** The text of the files with such a name in some folders, without comments. They list what the project installs. */
+function readDependencyFiles(folders: readonly string[], name: RegExp): string {
+  const paths = folders.flatMap((folder) =>
+    (attempt(() => readdirSync(folder, { withFileTypes: true })) ?? [])
+      .flatMap((entry) => (entry.isFile() ? entry.name : []))
+      .filter((each) => name.test(each) || (basename(folder) === 'requirements' && each.endsWith('.txt')))
+      .map((each) => join(folder, each)),
+  );
+  const texts = paths.map((path) => attempt(() => readFileSync(path, 'utf8')) ?? '');
+  return texts.join('\n').replace(/^[ \t]*#.*/gm, '');
 }
 
 function withManifest(name: string, line: string): Stack['command'] {
@@ -140,13 +221,17 @@ function javascriptCommand({ folder, tests, manifest }: TestedPackage): string |
   return uses('node:test') ? 'node --test' : undefined;
 }
 
-function pythonCommand({ folder, files, tests, manifest }: TestedPackage): string {
+function pythonCommand({ folder, files, tests }: TestedPackage): string | undefined {
   const prefix = findPythonPrefix(folder);
-  const usesPytest =
+  const above = foldersUpFrom(folder);
+  const folders = above.slice(0, above.indexOf(findRepositoryTop(folder)) + 1);
+  const installed = readDependencyFiles([...folders, join(folder, 'requirements')], PYTHON_DEPENDENCIES);
+  const needsPytest =
     files.some((file) => /(?:^|\/)(?:pytest\.ini|conftest\.py)$/.test(file)) ||
-    ['pyproject.toml', 'requirements.txt', 'Pipfile'].some((name) => manifest(name).includes('pytest')) ||
     tests.some(({ text }) => /\bpytest\b|^(?:async )?def test/m.test(text));
-  if (usesPytest) return `${prefix}pytest`;
+  // A project that lists no dependencies at all can only be judged by its tests.
+  if (installed.includes('pytest') || (needsPytest && installed.trim() === '')) return `${prefix}pytest`;
+  if (needsPytest) return undefined;
 
   const manage = files.find((file) => posix.basename(file) === 'manage.py');
   if (manage === undefined) return `${prefix}python -m unittest discover`;

@@ -6,7 +6,9 @@ import type { Application, Repository } from './applications.js';
 import type { ConfigDraft, DraftEntry, DraftSchema, InitProblem } from './draft.js';
 import { findTestCommand } from './find-tests.js';
 import { findRunner } from './runners.js';
+import type { SearchPlace } from './search-callers.js';
 import { joinCommands, quotePath } from './shell.js';
+import type { Obstacle } from './test-evidence.js';
 
 export interface NextStep extends Pick<InitReport, 'advice' | 'next'> {
   /** The config's `capture` key, which is only written if the config has no query. */
@@ -24,10 +26,21 @@ interface Situation {
   readonly missed: readonly FoundSearch[];
 }
 
-const TO_DO_RULES: readonly InitProblem['rule'][] = ['schema-not-applied', 'statement-left-out'];
+const TO_DO_RULES: readonly InitProblem['rule'][] = [
+  'schema-not-applied',
+  'statement-left-out',
+  'width-unknown',
+];
 const ANY_COMMAND = 'COMMAND';
 const CHECK_COMMAND = 'it must use the database in DATABASE_URL and no other';
-const GIVE_A_SCRIPT = `init found no tests to run, so in place of ${ANY_COMMAND} give a script that makes one search`;
+const WHY_NOT_TESTS: Readonly<Record<Obstacle['kind'], string>> = {
+  'no-tests': 'init found no tests of this code',
+  'no-reach': 'The project has tests, but none seems to reach the search',
+  'no-database': 'Nothing shows that the tests of this code use a Postgres that the environment names',
+  mock: 'The tests of this code mock the database, so they cannot be captured',
+  'own-database': 'The tests of this code start a database of their own, so they cannot be captured',
+  'no-runner': 'The project has tests, but its manifest names no runner for them',
+};
 const NEEDS_A_LOG = 'FILE is a Postgres log that holds the searches';
 const NO_SEARCH =
   'init found no pgvector search in this project, so there is nothing to measure. If the search is in another folder, run init there.';
@@ -40,7 +53,11 @@ export async function chooseNextStep(situation: Situation): Promise<NextStep> {
   const marks = draft.problems.some(({ rule }) => TO_DO_RULES.includes(rule))
     ? '"guess" or "To do"'
     : '"guess"';
-  const check = `Check the lines of ${config} that are marked ${marks}.`;
+  const lacksWidth = draft.problems.some(({ rule }) => rule === 'width-unknown');
+  const addWidth = lacksWidth
+    ? `Add the width of your embeddings to ${config}, as advisor evaluate needs it. `
+    : '';
+  const check = `${addWidth}Check the lines of ${config} that are marked ${marks}.`;
   if (hasQueries && missed.length === 0) return { advice: `${check} Then run:`, next: measure };
 
   const searchFile =
@@ -49,8 +66,8 @@ export async function chooseNextStep(situation: Situation): Promise<NextStep> {
 
   const usesHttp =
     missed.length > 0 ? missed.every((each) => each.usesHttp) : /(?:^|\/)supabase\//.test(searchFile);
+  const fromLog = `advisor capture${flag} --log FILE`;
   if (usesHttp) {
-    const fromLog = `advisor capture${flag} --log FILE`;
     const why = 'go through an HTTP API, so only the database sees their SQL';
     if (hasQueries) {
       const advice = `${check} Some searches ${why}. The first command adds them, where ${NEEDS_A_LOG}:`;
@@ -60,9 +77,15 @@ export async function chooseNextStep(situation: Situation): Promise<NextStep> {
     return { advice, next: [fromLog] };
   }
 
-  const { line, hasTests } = await findCaptureCommand(situation, searchFile);
+  const direct = missed.filter((each) => !each.usesHttp);
+  const [first = { file: searchFile, names: [] }, ...others] = direct.map(toSearchPlace);
+  const { line, obstacle } = await findCaptureCommand(situation, [first, ...others]);
+  const name = direct[0] && findFunctionName(direct[0]);
+  const giveScript = `a script that makes one search through ${name ? `${name} in ` : ''}${searchFile}`;
   const command = `advisor capture${flag} -- ${commandWords(line)}`;
-  const caution = hasTests ? `It runs the project's tests, and ${CHECK_COMMAND}` : GIVE_A_SCRIPT;
+  const caution = obstacle
+    ? `${describeObstacle(obstacle)}. Either run ${fromLog}, where ${NEEDS_A_LOG}, or in place of ${ANY_COMMAND} give ${giveScript}`
+    : `It runs the project's tests, and ${CHECK_COMMAND}`;
   if (hasQueries) {
     const advice = `${check} The config lacks some searches, and the first command below adds them. ${caution}:`;
     return { advice, next: [command, ...measure] };
@@ -74,7 +97,12 @@ export async function chooseNextStep(situation: Situation): Promise<NextStep> {
   return {
     advice: `${why}. This command records the schema and the SQL that the application sends. ${caution}:`,
     next: [command],
-    capture: { value: line, guess: hasTests ? `it runs the tests, and ${CHECK_COMMAND}` : GIVE_A_SCRIPT },
+    capture: {
+      value: line,
+      guess: obstacle
+        ? `in place of ${ANY_COMMAND}, give ${giveScript}`
+        : `it runs the tests, and ${CHECK_COMMAND}`,
+    },
   };
 }
 
@@ -88,16 +116,31 @@ export function otherApplicationProblem({ folder, searchFile }: Application, con
   };
 }
 
+function toSearchPlace({ file, name, statement }: FoundSearch): SearchPlace {
+  const around = statement?.own.within.filter(({ isFunction }) => isFunction).map((each) => each.name) ?? [];
+  // Inside a function, a statement's own name is that of a local variable, which no test can use.
+  return { file, names: around.length > 0 || name === null ? around : [name] };
+}
+
+function findFunctionName({ name, statement }: FoundSearch): string | undefined {
+  return statement ? statement.own.within.find(({ isFunction }) => isFunction)?.name : (name ?? undefined);
+}
+
+function describeObstacle({ kind, file }: Obstacle): string {
+  return `${WHY_NOT_TESTS[kind]}${file === undefined ? '' : ` (see ${file})`}`;
+}
+
 /** The tests, after the migrations if those are code that neither capture nor the tests would apply. */
-async function findCaptureCommand(situation: Situation, searchFile: string) {
+async function findCaptureCommand(situation: Situation, places: readonly [SearchPlace, ...SearchPlace[]]) {
   const { root, repository, draft } = situation;
-  const tests = await findTestCommand(root, searchFile, repository.packages);
+  const found = await findTestCommand(root, places, repository.packages);
+  const tests = 'line' in found ? found : undefined;
   const runner = draft.vectorColumns.length > 0 ? undefined : await findCodeMigrations(situation);
   const last = tests ?? { folder: runner?.folder ?? '.', line: ANY_COMMAND };
   const needsRunner = runner && !(tests && runner.runsWithTests);
   return {
     line: needsRunner ? joinCommands(runner, last) : joinCommands(last),
-    hasTests: tests !== undefined,
+    obstacle: 'line' in found ? undefined : found,
   };
 }
 
