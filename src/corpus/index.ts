@@ -14,6 +14,7 @@ export { createWorkload, UnscopedError, type Slice, type Workload } from './prob
 export { Random } from './random.js';
 export { DEFAULT_JUDGED_ROWS, summariseScales, tableGrowth, type Scale } from './scale.js';
 export { INVENTED_UUID } from './seed/options.js';
+export { findVectorWidth, widthConfigLine } from './seed/vector-source.js';
 export { ExactAnswers } from './truth/exact-answers.js';
 export { ExactRunner } from './truth/exact-runner.js';
 export { OnePassTruth, type LiveProbe } from './truth/one-pass.js';

@@ -1,6 +1,7 @@
 // Drafts the config of each statement that searches a schema in a sandbox. Each statement is bound just
 // as lint and evaluate will bind it, so that the config that init writes is known to work.
-import { AdvisorError, at, ignoreRefusal, unique, VECTOR_TYPES } from '../../core/index.js';
+import { AdvisorError, at, ignoreRefusal, unique, uniqueBy, VECTOR_TYPES } from '../../core/index.js';
+import { findVectorWidth, widthConfigLine } from '../../corpus/index.js';
 import {
   bindStatement,
   mentionsName,
@@ -93,7 +94,15 @@ export async function draftQueries(
       message: `the search function ${name} is left out: no statement that init could read calls it`,
       help: "add the application's call of it under queries, or its name under ignoreSearches",
     }));
-  return { queries, problems: [...problems, ...uncalled, ...queries.flatMap(unknownValueProblems)] };
+  return {
+    queries,
+    problems: [
+      ...problems,
+      ...uncalled,
+      ...queries.flatMap(unknownValueProblems),
+      ...unknownWidthProblems(queries),
+    ],
+  };
 }
 
 /** Drafts a statement. If its source interpolates a table or a schema, exactly one choice of names must work. */
@@ -123,6 +132,15 @@ function unknownValueProblems({ name, params = {} }: DraftQuery): InitProblem[] 
       message: `${UNKNOWN_VALUE} as parameter ${key} of ${name}`,
       help: 'give it a typical value under params',
     }));
+}
+
+function unknownWidthProblems(queries: readonly DraftQuery[]): InitProblem[] {
+  const widths = queries.flatMap(({ unknownWidth }) => unknownWidth ?? []);
+  return uniqueBy(widths, ({ configLine }) => configLine).map(({ column, configLine }) => ({
+    rule: 'width-unknown',
+    message: `${column} has no fixed width, so advisor evaluate cannot generate rows for it`,
+    help: `add the width of your embeddings to the config, as in ${configLine}`,
+  }));
 }
 
 /** The schema's vector columns. A bit column counts only if it has a vector index, since most hold flags. */
@@ -166,7 +184,9 @@ const UNKNOWN_VALUE = 'nothing shows what the application passes';
 async function draftQuery(context: DraftingContext, likely: LikelySearch): Promise<DraftQuery> {
   const { database, schema } = context;
   const { name, sql, position, starter, guess, interpolate, params, settings } = likely;
-  const role = await guessRole(database, findNamedTables(likely, schema));
+  // Only Supabase has the role that a client's key stands for.
+  const keyRole = context.project.schema.supabase ? likely.role : undefined;
+  const role = keyRole ?? (await guessRole(database, findNamedTables(likely, schema)));
   const unknown = new Set<number>();
   const initial = { name, sql, position, starter, guess, interpolate, params, role, settings };
   const { draft, bound } = await bindWithRetries(context, likely, initial, unknown);
@@ -185,10 +205,13 @@ async function draftQuery(context: DraftingContext, likely: LikelySearch): Promi
   const whole = {
     ...draft,
     params: { ...Object.fromEntries(inferred), ...draft.params },
-    settings: { ...guessSettings(joins, bound.innerSetup.role !== undefined), ...draft.settings },
+    settings: { ...guessSettings(joins, !keyRole && bound.innerSetup.role !== undefined), ...draft.settings },
   };
-  await prepareQuery(database, await bindDraft(context, likely, whole));
-  return whole;
+  const query = await prepareQuery(database, await bindDraft(context, likely, whole));
+  const widths = { query, catalog: schema.catalog, expressions: new Map() };
+  if (findVectorWidth(query.column, widths) !== undefined) return whole;
+  const column = `${query.table.name}.${query.column.name}`;
+  return { ...whole, unknownWidth: { column, configLine: widthConfigLine(widths) } };
 }
 
 /** The tables that are named in a statement, or in a function that it calls. */

@@ -4,6 +4,11 @@ import { MADE_UP_CALL_COMMENT, type FoundSearch, type RpcCall } from '../../proj
 import { parseExpression, printName, readConstant, uncastNode, type Routine } from '../../sql/index.js';
 import type { LikelySearch } from './find-statements.js';
 
+const SERVICE_ROLE = {
+  value: 'service_role',
+  guess: 'the client is made with the service role key, which bypasses row-level security',
+};
+
 /** One call for each way in which the client calls a function, or one with every argument if no code calls it. */
 export function callStarters(
   routine: Routine,
@@ -14,7 +19,8 @@ export function callStarters(
   if (calls.length === 0) return [callStarter(routine, undefined, folder)];
   const distinct = uniqueBy(
     calls.filter((call) => fitsArguments(call, routine)),
-    ({ range, names, constants }) => JSON.stringify([range, names, constants]),
+    ({ range, names, constants, usesServiceKey }) =>
+      JSON.stringify([range, names, constants, usesServiceKey]),
   );
   return distinct.map((call) => callStarter(routine, call, folder));
 }
@@ -55,6 +61,7 @@ function callStarter(routine: Routine, rpc: RpcCall | undefined, folder: string)
     starter,
     guess: MADE_UP_CALL_COMMENT,
     params: Object.fromEntries(constants.map(([key, value]) => [key, { value: { value } }])),
+    role: rpc?.usesServiceKey ? SERVICE_ROLE : undefined,
     position: starter,
     text,
     defaults: inputs.map((input) => parseConstant(input.default)),

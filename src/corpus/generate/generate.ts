@@ -18,7 +18,6 @@ import {
   identifier,
   literal,
   parametersIn,
-  printName,
   printTerm,
   readTermOverTable,
   tableStep,
@@ -28,13 +27,12 @@ import type { CorpusContext } from '../corpus.js';
 import type { Extent } from '../import.js';
 import type { SeedData } from '../load.js';
 import { Random } from '../random.js';
-import { columnConfigLine } from '../seed/column-expressions.js';
 import { checkFiltersAreTested, findDecoys, RowKinds } from '../seed/decoys.js';
 import { readSeedModel } from '../seed/model.js';
 import { planScopes } from '../seed/scope-plan.js';
 import { explainRejection, SeedSolver } from '../seed/solver.js';
 import { Staging } from '../seed/staging.js';
-import { findVectorWidth, withCopiedVectors } from '../seed/vector-source.js';
+import { findVectorWidth, widthConfigLine, withCopiedVectors } from '../seed/vector-source.js';
 import { fromCoordinates, orthonormal, type Vector } from '../vectors/dense.js';
 import { vectorSpaceFor } from '../vectors/space.js';
 import { generateAdversarial, IN_SCOPE_ANGLES } from './adversarial.js';
@@ -200,11 +198,10 @@ export function generatedExtent(corpus: GeneratedCorpus, context: CorpusContext)
 }
 
 function requiredWidth(context: CorpusContext): number {
-  const { table, column } = context.query;
+  const { column } = context.query;
   const width = findVectorWidth(column, context) ?? 0;
   if (width >= 2) return width;
-  const example = `${printName(column.name)}::${column.type}(1536)`;
-  const help = `give the width of your embeddings, as in ${columnConfigLine(table, column, example, context.catalog)}`;
+  const help = `give the width of your embeddings, as in ${widthConfigLine(context)}`;
   throw context.refuse(`${column.name} has no fixed width of 2 or more`, help);
 }
 

@@ -5,6 +5,8 @@ import { columnsIn, columnsReadBy, printName, subterms, withoutCasts, type Colum
 import type { CorpusContext } from '../corpus.js';
 import { columnConfigLine, USE_AN_SQL_CORPUS } from './column-expressions.js';
 
+type WidthContext = Pick<CorpusContext, 'query' | 'catalog' | 'expressions'>;
+
 const WIDTH = String.raw`(?:vector|halfvec|sparsevec|bit)\((\d+)\)`;
 
 /** Finds the column that takes each row's vector: the searched column, or the one from which it is computed. */
@@ -24,7 +26,7 @@ export function findVectorSource(context: CorpusContext, column = context.query.
 /** Finds a column's width: its own, or else one that the config, the statement, an index or a CHECK gives it. */
 export function findVectorWidth(
   column: Column,
-  { query, catalog, expressions }: CorpusContext,
+  { query, catalog, expressions }: WidthContext,
 ): number | undefined {
   const casts = query.search.steps
     .flatMap(({ sort }) => (sort ? [sort.ranking.stored, sort.ranking.query] : []))
@@ -43,6 +45,11 @@ export function findVectorWidth(
     ...definitions.map((text) => new RegExp(`vector_dims\\("?${name} = (\\d+)`).exec(text)?.[1]),
   ];
   return column.width ?? widths.filter((width) => width !== undefined).map(Number)[0];
+}
+
+/** The line of config that gives the searched column a width, with a common width as an example. */
+export function widthConfigLine({ query: { table, column }, catalog }: WidthContext): string {
+  return columnConfigLine(table, column, `${printName(column.name)}::${column.type}(1536)`, catalog);
 }
 
 /**

@@ -4,6 +4,7 @@ import { at } from '../../core/index.js';
 import { textOf, withoutComments, type Span } from '../../sql/index.js';
 import { resolveConstant } from '../extract/assemble.js';
 import { STRING_MASK, type Program } from '../extract/lex.js';
+import { usesServiceKey } from './client-key.js';
 
 export type RpcConstant = string | number | boolean | null;
 
@@ -23,6 +24,8 @@ export interface RpcCall extends Span {
   readonly names?: readonly string[];
   /** The arguments whose values are constants. */
   readonly constants: Readonly<Record<string, RpcConstant>>;
+  /** Whether the file shows that the client has Supabase's service role key. */
+  readonly usesServiceKey: boolean;
 }
 
 interface ChainedCall {
@@ -75,6 +78,7 @@ export function findRpcCalls(program: Program): RpcCall[] {
       name,
       isPlain: isRun && keepsRows && given.length <= 1,
       range: given.at(-1),
+      usesServiceKey: usesServiceKey(program, index),
       ...readArguments(program, second),
     };
   });
