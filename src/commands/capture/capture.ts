@@ -39,10 +39,8 @@ export async function capture(options: CaptureOptions = {}): Promise<CaptureRepo
     return finishJob(sandbox, job, await observing);
   });
   checkHasQuery(update);
+  if (isCommandGuessed(project)) update.editor.delete(['capture']);
   const findings = [...update.findings, ...(line === undefined ? [] : keepCommand(project, update, line))];
-  for (const path of project.guesses) {
-    if (path[0] === 'capture' && line === undefined) update.editor.delete(path);
-  }
   update.editor.deleteComments(/^ To do: .*(?:capture|left out|schema)/s);
 
   options.signal?.throwIfAborted();
@@ -52,7 +50,10 @@ export async function capture(options: CaptureOptions = {}): Promise<CaptureRepo
     kind: 'capture',
     outcome: findings.some(({ severity }) => severity === 'error') ? 'incomplete' : 'captured',
     findings: findings.map(toFinding),
-    output: findings.find((each) => each.output)?.output?.replace(/^\n| {4}/gm, ''),
+    output: findings
+      .find((each) => each.output)
+      ?.output?.replaceAll('\n    ', '\n')
+      .trim(),
     config,
     files,
     queries: update.queries.map(({ name, sql, status, calls, scopes }) => ({
@@ -86,17 +87,16 @@ export function checkHasQuery({ queries, findings }: ProjectUpdate): void {
   );
   if (queries.some(({ status }) => status !== 'removed')) return;
   if (leftOut) throw new AdvisorError(leftOut.message, leftOut);
-  throw new AdvisorError('no statement was a vector search that the config wants', {
-    help: "capture a command that sorts a table's rows by a vector distance",
-  });
+  throw new AdvisorError(
+    'no statement with a distance was a vector search, apart from any that you have taken out of the config',
+    {
+      help: "capture a command that sorts a table's rows by a vector distance",
+    },
+  );
 }
 
 /** Returns undefined if logs are to be read. */
-function chooseCommand(
-  { config, guesses, configError }: CaptureProject,
-  words: readonly string[],
-  logs: readonly string[],
-) {
+function chooseCommand(project: CaptureProject, words: readonly string[], logs: readonly string[]) {
   if (words.length > 0 && logs.length > 0) {
     throw new AdvisorError('both a command and a log were given', {
       help: 'capture one, and then the other',
@@ -104,31 +104,31 @@ function chooseCommand(
   }
   if (logs.length > 0) return undefined;
   const line = words.length === 1 ? words[0] : words.map(quoteWord).join(' ');
-  const chosen = line?.trim() || config.capture;
+  const chosen = line?.trim() || project.config.capture;
   if (chosen) return chosen;
   const help = 'give it after --, as in advisor capture -- npm test, or give a log with --log';
-  throw guesses.some(([key]) => key === 'capture')
-    ? configError(['capture'], 'init guessed this command, and it is not run until you confirm it', help)
+  throw isCommandGuessed(project)
+    ? project.configError(
+        ['capture'],
+        'init guessed this command, and it is not run until you confirm it',
+        help,
+      )
     : new AdvisorError('no command was given', { help });
+}
+
+function isCommandGuessed({ guesses }: CaptureProject): boolean {
+  return guesses.some(([key]) => key === 'capture');
 }
 
 /** cmd.exe has only double quotes. */
 function quoteWord(word: string): string {
-  return process.platform === 'win32' && /[\s"&|<>^]/.test(word)
-    ? `"${word.replaceAll('"', '""')}"`
-    : process.platform === 'win32'
-      ? word
-      : shellWord(word);
+  if (process.platform !== 'win32') return shellWord(word);
+  return /[\s"&|<>^]/.test(word) ? `"${word.replaceAll('"', '""')}"` : word;
 }
 
 /** Writes the command under `capture`, unless the config has one or the command may hold a secret. */
-function keepCommand(
-  { config, guesses }: CaptureProject,
-  { editor }: ProjectUpdate,
-  line: string,
-): CaptureFinding[] {
+function keepCommand({ config }: CaptureProject, { editor }: ProjectUpdate, line: string): CaptureFinding[] {
   if (config.capture !== undefined) return [];
-  for (const path of guesses) if (path[0] === 'capture') editor.delete(path);
   if (!mayHoldSecret(line)) {
     editor.set(['capture'], line);
     return [];

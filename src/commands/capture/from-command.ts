@@ -91,8 +91,9 @@ async function recordWithRetries(sandbox: Sandbox, job: CaptureJob, command: She
     progress(step);
     return recordCommand(sandbox.empty, command, { scripts, otherSql, ...start });
   };
-  const lacks = ({ failure, errors, output, contents }: Recording) => {
-    const isStuck = failure !== undefined && contents.searches.length === 0;
+  const lacks = ({ logins, failure, failedSearches, errors, output, contents }: Recording) => {
+    const hasFailed = failure !== undefined || failedSearches.length > 0;
+    const isStuck = logins > 0 && hasFailed && contents.searches.length === 0;
     return {
       tables: isStuck && errors.some(({ code }) => code === UNDEFINED_TABLE),
       pgvector: isStuck && LACKS_PGVECTOR.test([output, ...errors.map(({ message }) => message)].join()),
@@ -214,11 +215,13 @@ function explainNoSearch(recording: Recording): AdvisorError {
   return new AdvisorError(message, { help: refusal?.help ?? recording.help ?? adviseOn(recording) });
 }
 
-function adviseOn({ logins, refusedLogin, failure, errors }: Recording): string {
+function adviseOn({ logins, refusedLogin, failure, failedSearches, errors }: Recording): string {
   if (logins === 0 || refusedLogin) {
     return 'make it read DATABASE_URL, or PGHOST, PGPORT and PGPASSWORD, and check that it did not use another database, a container or a mock';
   }
-  if (failure === undefined) return 'capture the tests that search, or a script that makes one search';
+  if (failure === undefined && failedSearches.length === 0) {
+    return 'capture the tests that search, or a script that makes one search';
+  }
   return errors.some(({ code }) => code === UNDEFINED_TABLE)
     ? "the sandbox starts empty, so have the command migrate first, as in advisor capture -- 'MIGRATE && TEST'"
     : 'check that it works on an empty database, run from the folder of the config';
