@@ -279,3 +279,17 @@ test('a search through a cursor is recorded as its SELECT', async () => {
   );
   expect(queries).toMatchObject([{ text: SEARCH }]);
 });
+
+test("a setting that only the tests name is left out, and one of the application's stays", async () => {
+  const files = {
+    'src/store.js': `export const TUNE = 'SET hnsw.ef_search = 80';\nexport const FIND = '${SEARCH}';`,
+  };
+  const { report, queries, schema } = await captureScript(
+    `await db.query(NOTES + 'ALTER DATABASE app SET hnsw.iterative_scan = strict_order');
+     await db.query('SET enable_indexscan = off; SET hnsw.ef_search = 80'); await search(db)`,
+    { files },
+  );
+  expect(queries[0].settings).toEqual({ 'hnsw.ef_search': 80 });
+  expect(schema).not.toContain('iterative_scan');
+  expect(rulesOf(report)).toEqual(['warning setting-left-out', 'warning setting-left-out']);
+});

@@ -26,6 +26,7 @@ import {
   readNeeded,
   withEarlierObjects,
 } from './schema.js';
+import { withoutTestSettings } from './test-settings.js';
 
 const UNDEFINED_TABLE = '42P01';
 const LACKS_PGVECTOR =
@@ -42,13 +43,15 @@ export async function observeCommand(
 ): Promise<Observation> {
   const { project } = job;
   const { recording: heard, wasPrepared } = await recordWithRetries(sandbox, job, command);
-  const recording = project.hasOwnSchema || wasPrepared ? heard : withStableNames(heard);
+  const named = project.hasOwnSchema || wasPrepared ? heard : withStableNames(heard);
+  const { recording, findings: aboutSettings } = await withoutTestSettings(project, named);
   const { contents, failure, refusal, changedTables } = recording;
   if (contents.searches.length === 0) throw explainNoSearch(recording);
 
   const findings = [
     ...((failure ?? refusal) ? [describeFailure(recording)] : []),
     ...captureFinding.unreadable(contents.skipped.writing, contents.skipped.unreadable),
+    ...aboutSettings,
     ...recording.failedSearches.map(captureFinding.failedSearch),
     ...(changedTables.size > 0 ? [captureFinding.changedIndexes([...changedTables])] : []),
   ];

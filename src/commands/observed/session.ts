@@ -36,7 +36,7 @@ export interface SessionFlags {
 type Settings = QueryConfig['settings'];
 
 /** Any other setting in a log is left out, since it may be one that lifts a timeout or the read-only mode. */
-const AFFECTS_SEARCH = new RegExp(
+export const AFFECTS_SEARCH = new RegExp(
   `^(?:${METHOD_PATTERN}[.]\\w+|pg_trgm[.]\\w+|enable_\\w+|\\w+_cost|search_path|plan_cache_mode|work_mem|effective_cache_size)$`,
 );
 
