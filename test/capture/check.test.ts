@@ -83,6 +83,33 @@ test("a value of the user's does not hide what the change does to it", async () 
   });
 });
 
+test.each([
+  ['config', 'advisor.yaml', app('SET enable_sort = off')],
+  [
+    'statement',
+    'advisor/captured/queries/notes_by_tenant.sql',
+    app(ITERATIVE, SEARCH.replace(/embedding <=> \$2/, '1 - ($&) DESC')),
+  ],
+])('an old %s that is kept beside a new record does not hide the change', (_, file, head) =>
+  inFolder({ ...app(ITERATIVE), 'advisor.yaml': SMALL }, async (root) => {
+    await captureIn(root);
+    startRepository(root);
+    edit(root, head);
+    await captureIn(root);
+    git(root, 'checkout', file);
+    expect((await checkIn(root)).outcome).toBe('fail');
+  }),
+);
+
+test('a search that can no longer be measured is no pass', async () => {
+  const both = (ending) =>
+    script(`await db.query(NOTES); await db.query(SEARCH + '${ending}', ['a', VECTOR, 5]);
+    await db.query('SELECT id FROM notes ORDER BY embedding <=> $1 LIMIT 3', [VECTOR])`);
+  expect((await failureOf(checkCaptured(both(''), both(' FOR SHARE')))).message).toContain(
+    'notes_by_tenant is no longer captured',
+  );
+});
+
 test('a change that leaves the searches alone passes without measuring', async () => {
   expect(await checkCaptured(app(), { 'README.md': 'Hello' })).toMatchObject({
     outcome: 'unchanged',

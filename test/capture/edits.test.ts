@@ -128,6 +128,7 @@ test.each([
       'schema: { file: own.sql }\nqueries: { recall: { sql: recall.sql, params: { 3: { value: 5 } } } }\n',
     'own.sql': NOTES,
     'recall.sql': SEARCH,
+    'src/tune.js': "export const TUNE = 'SET hnsw.ef_search = 10';",
   };
   return recapture(
     changed,
@@ -152,7 +153,7 @@ test("capture completes the config with which init hands over, and covers the co
   };
   return inFolder(files, async (root) => {
     const options = { ...anyEngine, config: join(root, 'advisor.yaml') };
-    expect((await init(options)).next).toEqual([expect.stringMatching(/^advisor capture .*-- npm test$/)]);
+    expect((await init(options)).next).toEqual([expect.stringMatching(/^advisor capture /)]);
     await expect(captureIn(root, { command: [] })).rejects.toThrow('init guessed this command');
     await captureIn(root);
     expect(read(root, 'advisor.yaml')).not.toMatch(/# guess|To do/);

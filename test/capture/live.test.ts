@@ -6,9 +6,20 @@ import { afterAll, afterEach, beforeAll, describe, expect, test, vi } from 'vite
 import { capture, init, lint } from '../../src/index.js';
 import { pgBin } from '../support/engines.js';
 import { startOwnServer } from '../support/own-server.js';
+import { edit } from '../support/git.js';
 import { containing, failureOf, inFolder } from '../support/project.js';
 import { anyEngine } from '../support/schema.js';
-import { NOTES, read, readCaptured, readWritten, SEARCH, VECTOR } from './support.js';
+import {
+  captureIn,
+  NOTES,
+  read,
+  readCaptured,
+  readWritten,
+  rulesOf,
+  script,
+  SEARCH,
+  VECTOR,
+} from './support.js';
 
 const SETUP = `${NOTES}
   CREATE TABLE salaries (amount int);
@@ -118,6 +129,63 @@ describe.skipIf(!pgBin)('a running application', () => {
       expect(readCaptured(root).queries).toMatchObject([LOGGED]);
       expect(read(root, 'advisor.yaml')).not.toContain('guess');
     }));
+
+  test("tests that lack production's index do not replace its schema or its role", () =>
+    inProject(
+      script("await db.query(NOTES.replace(/CREATE INDEX.*/, '')); await search(db)"),
+      async (root, options) => {
+        await init({ ...options, url: server.url('live_observer', 'shop') });
+        expect(rulesOf(await captureIn(root))).toEqual(['warning schema-differs']);
+        expect(readCaptured(root)).toMatchObject({
+          schema: containing('notes_hnsw'),
+          queries: [{ role: 'live_app' }],
+        });
+      },
+    ));
+
+  test('a guess that the user has corrected outlasts a capture, which adds no second query', () =>
+    inProject({}, async (root, options) => {
+      await init({ ...options, url: server.url('live_observer', 'shop') });
+      edit(root, { 'advisor.yaml': (text) => text.replace(/value: 15 }.*/, 'value: 20 }') });
+      await captureLog(root, options, searchesOnly);
+      expect(readCaptured(root).queries).toMatchObject([{ params: { 3: { value: 20 } } }]);
+    }));
+
+  test('a log of several databases needs one to be named', () =>
+    inProject({ 'db/schema.sql': NOTES }, async (root, options) => {
+      const both = searchesOnly + searchesOnly.replaceAll('@shop', '@other');
+      expect((await failureOf(captureLog(root, options, both))).message).toContain('shop and other');
+      expect((await captureLog(root, { ...options, database: 'other' }, both)).queries).toMatchObject([
+        { calls: 25 },
+      ]);
+    }));
+
+  test('an entry from a log of slow statements is a guess', () =>
+    inProject({ 'db/schema.sql': NOTES }, async (root, options) => {
+      await captureLog(
+        root,
+        options,
+        searchesOnly
+          .replaceAll(/^.*statement: .*\n/gm, '')
+          .replaceAll('LOG:  execute', 'LOG:  duration: 52.1 ms  execute'),
+      );
+      expect(read(root, 'advisor.yaml')).toMatch(/\.sql # guess: the log has only slow statements/);
+    }));
+
+  test("a role's settings are in doubt if another login can switch to it, as are those that the reader's hide", async () => {
+    await server.query(
+      'CREATE USER live_gate IN ROLE live_app; CREATE USER live_tuned IN ROLE pg_read_all_stats; ALTER ROLE live_tuned SET random_page_cost = 2',
+    );
+    await runApplication('gated', {
+      setup: 'ALTER ROLE live_app IN DATABASE gated SET hnsw.iterative_scan = strict_order',
+    });
+    await inProject({}, async (root, options) => {
+      const { findings } = await init({ ...options, url: server.url('live_tuned', 'gated') });
+      expect(findings.map(({ message }) => message)).toEqual(
+        expect.arrayContaining([containing('logs in as live_gate'), containing('random_page_cost')]),
+      );
+    });
+  });
 
   test("a schema that holds tenants' names is saved only with --names", async () => {
     await runApplication('tiers', {

@@ -166,6 +166,16 @@ onEachEngine('sessions', (engine) => {
     expect(queries[0].settings).toEqual({ 'app.tenant': { scope: 'tenant' }, 'hnsw.ef_search': 77 });
   });
 
+  test("one connection's settings are not taken for another's", async () => {
+    const { queries } = await captureScript(
+      `await db.query(NOTES); await search(db);
+       await (await connect()).query("SELECT '[1]'::vector; SET hnsw.ef_search = 99"); await search(db)`,
+      {},
+      engine,
+    );
+    expect(queries.map(({ settings }) => settings)).toEqual([undefined]);
+  });
+
   test('a pool keeps the settings and the prepared statements of each connection apart', async () => {
     const { report, queries } = await captureScript(
       `await db.query(NOTES);

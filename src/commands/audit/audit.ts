@@ -6,7 +6,6 @@ import { Random } from '../../corpus/index.js';
 import { checkWaivers } from '../../measure/index.js';
 import {
   currentMasking,
-  IS_PLANNER_SETTING,
   LiveSession,
   liveValues,
   MAX_TIMEOUT_SECONDS,
@@ -22,7 +21,7 @@ import {
   type Project,
 } from '../../project/index.js';
 import type { Index } from '../../sql/index.js';
-import { liveSessionOptions } from '../observed/connect.js';
+import { liveSessionOptions, OWN_SETTINGS } from '../observed/connect.js';
 import { checkWholeNumber, type RunOptions } from '../run.js';
 import { compareWithBaseline, readBaseline } from './compare.js';
 import { draftConfigFiles, LIVE_SOURCES } from './config-files.js';
@@ -62,9 +61,6 @@ const SERVER = `
   SELECT split_part(current_setting('server_version'), ' ', 1) AS postgres, current_user AS role,
     pg_is_in_recovery() AS "isStandby", current_setting('is_superuser') = 'on' AS "isSuperuser"`;
 const INDEX_SCANS = `SELECT indexrelid AS oid, idx_scan::float8 AS scans FROM pg_stat_all_indexes`;
-/** The settings that are stored for advisor's own role are not the application's, so they are set back. */
-const OWN_SETTINGS = `SELECT name, boot_val AS value FROM pg_settings
-  WHERE source IN ('user', 'database user') AND (${IS_PLANNER_SETTING} OR name = 'search_path')`;
 const OLDEST_POSTGRES = 14;
 
 /**
@@ -114,6 +110,7 @@ export async function runAudit(
     });
     const caveats = [
       ...found.caveats,
+      ...(found.isLogPartial ? [SLOW_STATEMENTS_ONLY] : []),
       ...(isSuperuser && found.searches.some((each) => !each.configured) ? [SUPERUSER] : []),
     ];
     const report = assembleAuditReport(site, {
@@ -133,6 +130,8 @@ export async function runAudit(
   });
 }
 
+const SLOW_STATEMENTS_ONLY =
+  "Every statement in the log took 1 ms or more, so it may lack the application's SETs. --set gives them.";
 const SUPERUSER = 'The audit connected as a superuser. A role that can only SELECT is enough, and is safer.';
 
 async function readSite(pacer: Pacer, project: Project, options: AuditOptions) {
@@ -160,6 +159,7 @@ async function readSite(pacer: Pacer, project: Project, options: AuditOptions) {
     limit: limit === undefined ? limit : checkWholeNumber('limit', limit, 1, 1e6),
   };
   await pacer.step(() => checkSessionFlags(session, flags, schema));
+  // The settings that are stored for advisor's own role are not the application's, so they are set back.
   const plannerSettings = Object.fromEntries(ownSettings.map(({ name, value }) => [name, value]));
   const site: AuditSite = {
     pacer,

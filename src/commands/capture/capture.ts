@@ -16,6 +16,8 @@ export interface CaptureOptions extends RunOptions {
   readonly command?: string | readonly string[];
   /** Postgres logs to read in place of running a command: stderr, csvlog or jsonlog. */
   readonly log?: string | readonly string[];
+  /** The database whose searches to read, if the logs have those of several. */
+  readonly database?: string;
 }
 
 /**
@@ -34,7 +36,7 @@ export async function capture(options: CaptureOptions = {}): Promise<CaptureRepo
   const update = await withSandbox(options, async (sandbox) => {
     const observing =
       line === undefined
-        ? observeLogs(sandbox, job, logs)
+        ? observeLogs(sandbox, job, logs, options.database)
         : observeCommand(sandbox, job, { line, folder: project.root });
     return finishJob(sandbox, job, await observing);
   });

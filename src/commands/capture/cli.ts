@@ -17,7 +17,8 @@ export const captureCommand: CliCommand = {
     const help = { timeout: 'the longest that the command may run (default: 600)' };
     command
       .argument('[command...]', 'what to run, after --; default: capture in the config')
-      .option(...LOG_OPTION);
+      .option(...LOG_OPTION)
+      .option('--database <name>', 'the database whose searches to read, if the log has several');
     addSharedFlags(command, { help }).action((words: string[], flags: SharedFlags) =>
       runCliCommand(flags, signal, {
         work: (options) => masked(capture)({ ...options, command: words }),

@@ -12,7 +12,7 @@ import {
 } from '../../postgres/index.js';
 import { readQuery, type Project, type ProjectQuery, type QueryConfig } from '../../project/index.js';
 import { applyEdits, isNumericType, literal, tokensOf } from '../../sql/index.js';
-import type { Assumptions } from '../observed/assumptions.js';
+import type { Assumptions, Doubt } from '../observed/assumptions.js';
 import { bindObserved, findExactTwin } from '../observed/bind.js';
 import type { ApplicationSearch } from '../observed/find.js';
 import { chooseSearchSettings } from '../observed/session.js';
@@ -106,6 +106,7 @@ async function draftSearch(
     login: login === role ? undefined : login,
     bypassRls: role === undefined,
   };
+  if (found.source === 'pg_stat_statements') assumptions.doubts.push(...doubtLogin(role, schema));
   const bind = (query: ProjectQuery) => bindStatement(database, query, project, schema);
   const own = { ...session, settings: chooseSearchSettings(found, NO_FLAGS, assumptions) };
   const { query, bound } = await bindObserved(found, own, { project, flags: NO_FLAGS, assumptions, bind });
@@ -189,6 +190,14 @@ async function draftSearch(
     findings,
   };
   return { search, fallback: isLive ? twin : undefined };
+}
+
+/** pg_stat_statements shows the role that a search ran as. If that came from SET ROLE, its stored settings do not apply. */
+function doubtLogin(role: string | undefined, { logins, storedSettings }: Schema): Doubt[] {
+  const isTuned = storedSettings.some((each) => each.role === role && methodOfSetting(each.name));
+  const other = logins.find(({ canLogIn, groups }) => canLogIn && groups.includes(role ?? ''));
+  const message = `it is taken to log in as ${role ?? ''}, and would lack that role's settings if it logs in as ${other?.name ?? ''} and switches`;
+  return isTuned && other ? [{ message, help: 'give it a login', covers: 'passes' }] : [];
 }
 
 /** Gives each doubt the parameters' new numbers. One about a parameter that is marked as a guess already is left out. */

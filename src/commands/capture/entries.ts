@@ -4,7 +4,6 @@ import { isDeepStrictEqual } from 'node:util';
 import { unique } from '../../core/index.js';
 import type { ConfigEditor } from '../../project/index.js';
 import type { CapturedSearch, QueryEntry } from './draft.js';
-import type { RecordedSearch } from './project.js';
 
 /** An entry's values by their paths, such as `role` or `params.3`. */
 type Keys = ReadonlyMap<string, unknown>;
@@ -24,7 +23,7 @@ export function findChangedKeys(before: unknown, after: unknown): string[] {
 /** A bound such as "a week ago" moves with the clock, which is no change. This keeps the recorded value of each such time. */
 export function withRecordedTimes(
   entry: QueryEntry,
-  recorded: Pick<RecordedSearch, 'entry' | 'timesAt'>,
+  recorded: { readonly entry: object; readonly timesAt?: string },
 ): QueryEntry {
   const before = (recorded.entry as QueryEntry).params ?? {};
   const elapsed = Date.now() - Date.parse(recorded.timesAt ?? '');

@@ -16,6 +16,8 @@ export type CaptureFinding = Pick<Finding, 'rule' | 'severity' | 'message' | 'he
   readonly output?: string;
 };
 
+export const MAY_LACK_SETTINGS =
+  "the log has only slow statements, so the application's settings may be missing";
 const MAX_QUOTE_LENGTH = 200;
 
 export const captureFinding = {
@@ -53,7 +55,7 @@ export const captureFinding = {
     rule: 'value-guessed',
     severity: 'warning',
     message: `Its entry is a guess: ${message}.`,
-    help: 'correct its params and settings in the config, and delete the "# guess" comment',
+    help: 'correct its params, settings or login in the config, and delete the "# guess" comment',
   }),
   noRole: (table: string): CaptureFinding => ({
     rule: 'role-unknown',

@@ -1,5 +1,5 @@
 // Captures the searches of a server's log. Their schema is the config's, the project's, or the one that the log builds.
-import { AdvisorError, count, ignoreRefusal } from '../../core/index.js';
+import { AdvisorError, count, ignoreRefusal, list } from '../../core/index.js';
 import {
   mentionsName,
   printSchema,
@@ -14,7 +14,7 @@ import { DISTANCE_PATTERN } from '../../sql/index.js';
 import { fromLoggedSearch } from '../observed/find.js';
 import { mergeSources } from '../observed/merge.js';
 import { findSeenSettings } from '../observed/stat-statements.js';
-import { captureFinding } from './findings.js';
+import { captureFinding, MAY_LACK_SETTINGS } from './findings.js';
 import type { CaptureJob, Observation } from './job.js';
 import { LOG } from './project.js';
 import { findFittingSchema, loadWithSchema, withSchema } from './schema.js';
@@ -25,17 +25,25 @@ export async function observeLogs(
   sandbox: Sandbox,
   job: CaptureJob,
   files: readonly string[],
+  chosen: string | undefined,
 ): Promise<Observation> {
   const { project, progress, signal } = job;
-  const read = (routines: readonly string[], keepsDefinitions = false) => {
+  let database = chosen;
+  const read = async (routines: readonly string[], keepsDefinitions = false) => {
     progress('reading the log');
     const isWanted = (sql: string) =>
       DISTANCE_PATTERN.test(sql) || routines.some((name) => mentionsName(sql, name));
-    return readLogs(files, { isWanted, keepsDefinitions, signal });
+    const log = await readLogs(files, { isWanted, keepsDefinitions, database, signal });
+    if (log.databases.length <= 1) return log;
+    throw new AdvisorError(`the log has searches of several databases: ${list(log.databases.slice(0, 10))}`, {
+      help: "name the application's with --database",
+    });
   };
 
   let schema: CapturedSchema | undefined;
   if (!project.hasSchema) {
+    // The DDL of the server's other databases must not be taken for this one's.
+    database ??= (await read([])).databases[0];
     const first = await read([], true);
     const texts = first.searches.map(({ sql }) => sql);
     const fits = (needed: readonly SchemaObject[]) =>
@@ -68,6 +76,7 @@ export async function observeLogs(
     source: LOG,
     isComplete: false,
     isLive: true,
+    guess: log.isPartial ? MAY_LACK_SETTINGS : undefined,
     searches: mergeSources([], searches, []),
     schema,
     findings,
@@ -80,10 +89,12 @@ function replayDefinitions(sandbox: Sandbox, log: LogContents): Promise<Captured
   if (searches.length === 0) throw noSearchError(log);
   return sandbox.empty.withCopy(async (database) => {
     const run = (text: string) =>
-      runScript(database, { file: 'the log', text, generated: true }).catch(async (error: unknown) => {
-        ignoreRefusal(error);
-        await database.query('ROLLBACK');
-      });
+      runScript(database, { file: 'the log', text, generated: true }, { lacksRoles: true }).catch(
+        async (error: unknown) => {
+          ignoreRefusal(error);
+          await database.query('ROLLBACK');
+        },
+      );
     if (!definitions.some((text) => /\bCREATE\s+EXTENSION\b[^;]*\bvector\b/i.test(text))) {
       await run('CREATE EXTENSION vector');
     }

@@ -24,6 +24,8 @@ export interface Observation extends Omit<Capture, 'searches'> {
   readonly searches: readonly ApplicationSearch[];
   /** Whether the calls are production's, and not a test's. */
   readonly isLive: boolean;
+  /** Why every search's entry is a guess, if it is. */
+  readonly guess?: string;
 }
 
 /** `source` is the one that the capture will have. */
@@ -71,9 +73,12 @@ export async function draftCapture(
   applied: AppliedSchema,
   observation: Observation,
 ): Promise<Capture> {
-  const { searches: observed, isLive } = observation;
+  const { searches: observed, isLive, guess } = observation;
   const inCode = await findValuesInCode(project.root, observed, project.folder);
-  const { searches, findings } = await draftSearches({ ...applied, inCode, isLive }, observed);
+  const { searches: drafts, findings } = await draftSearches({ ...applied, inCode, isLive }, observed);
+  const searches = drafts.map((each) =>
+    guess ? { ...each, guesses: { sql: guess, ...each.guesses } } : each,
+  );
   const isComplete = observation.isComplete && findings.length === 0;
   return { ...observation, isComplete, searches, findings: [...observation.findings, ...findings] };
 }

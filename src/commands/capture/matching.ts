@@ -69,11 +69,11 @@ export function matchSearches(
   matchBy((old, search) => isSameText(old, search) && changedKeys(old, search).length === 0);
   // pg_stat_statements has no values, so a search from there gives way to the same one from any other source.
   matchBy(
-    (old, { sql }) =>
+    (old, search) =>
       old.source === STATISTICS &&
       !old.isFileEdited &&
-      old.editedKeys.length === 0 &&
-      statementShape(old.sql) === statementShape(sql),
+      statementShape(old.sql) === statementShape(search.sql) &&
+      (old.editedKeys.length === 0 || isSameText(old, search)),
   );
   const changeable = free().filter((old) => old.source === source && old.name !== undefined);
   for (const [search, old] of pairSearches(changeable, unmatched(), MOST_CHANGED)) {

@@ -1,7 +1,7 @@
 // Decides which of two lists' searches are one search before and after a change of the application.
 import { distance } from 'fastest-levenshtein';
 
-export interface PairedSearch {
+interface PairedSearch {
   /** The SQL name of the table that holds its vectors. */
   readonly table: string;
   readonly sql: string;

@@ -26,12 +26,11 @@ export async function loadWithSchema(
   const { before, after } = config.schema;
   const own = 'config' in schema ? schema.config : {};
   const loaded = await loadSchemaOnly(root, { ...config, schema: { ...own, before, after } }, configError);
-  const { scripts } = loaded.schema;
-  const all =
-    'text' in schema
-      ? [...scripts, { file: schemaFile, text: schema.text }]
-      : [schema.starter ?? [], scripts].flat();
-  return { ...loaded, schema: { ...loaded.schema, scripts: all } };
+  const scripts = [
+    ...loaded.schema.scripts,
+    ...('text' in schema ? [{ file: schemaFile, text: schema.text }] : []),
+  ];
+  return { ...loaded, schema: { ...loaded.schema, scripts } };
 }
 
 /** Runs `work` on a database that has a project's schema. `texts` are the statements that will be bound there. */

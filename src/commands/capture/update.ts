@@ -29,14 +29,12 @@ export interface Capture {
   /** Absent if the config's own schema stays. */
   readonly schema?: CapturedSchema;
   readonly findings: readonly CaptureFinding[];
-  /** Whether a key that both have changed gets the application's value, and not the user's. */
-  readonly overridesEdits?: boolean;
 }
 
-/** Either the text of the captured file, or the project's own migrations with the script that they need first. */
+/** Either the text of the captured file, or the keys of a schema that is the project's own, with any new file for that. */
 export type CapturedSchema =
   | { readonly text: string; readonly guess?: string }
-  | { readonly config: Partial<SchemaConfig>; readonly starter?: Source };
+  | { readonly config: Partial<SchemaConfig>; readonly newFile?: Source };
 
 export interface ProjectUpdate {
   /** More keys can be set with it. The config is not among `files`. */
@@ -94,14 +92,12 @@ class UpdatePlanner {
 
   addSchema(): void {
     const { editor, project } = this;
-    const { schemaFile, texts, record, guesses, hasSchema, config } = project;
+    const { schemaFile, texts, record, guesses, hasSchema } = project;
     const { schema } = this.capture;
     if (!schema) return;
     if ('config' in schema) {
-      const before = [...config.schema.before, ...(schema.config.before ?? [])];
-      const keys = Object.entries({ ...schema.config, before: schema.starter && before });
-      for (const [key, value] of keys) if (value !== undefined) editor.set(['schema', key], value);
-      if (schema.starter) this.write(schema.starter.file, schema.starter.text);
+      for (const [key, value] of Object.entries(schema.config)) editor.set(['schema', key], value);
+      if (schema.newFile) this.write(schema.newFile.file, schema.newFile.text);
     } else {
       if (!hasSchema) editor.set(['schema', 'file'], schemaFile, schema.guess && `guess: ${schema.guess}`);
       const text = texts.get(schemaFile);
@@ -140,7 +136,8 @@ class UpdatePlanner {
       (existsSync(join(root, fileFor(name))) && !isReusable(name));
     const name = freeName(search.stem, isTaken);
     const file = fileFor(name);
-    this.writeQuery(name, file, search);
+    this.writeReference(name, file, search);
+    writeEntry(this.editor, name, search);
     this.write(file, formatStatement(search));
     this.record(file, search, this.capture.source);
     this.report(name, file, 'added', search);
@@ -155,17 +152,21 @@ class UpdatePlanner {
     this.record(file, search, keepsSource ? old.source : capture.source, old);
     if (name === undefined) return;
 
-    const changed = findChangedKeys(old.entry, search.entry);
+    // Tests seldom run as production's role, so one that the database has shown stays.
+    const keepsRole = (key: string) =>
+      old.source === STATISTICS && /^(?:role|login)$/.test(key) && !(key in search.entry);
+    const changed = findChangedKeys(old.entry, search.entry).filter((key) => !keepsRole(key));
     const unlike = findChangedKeys(search.entry, project.writtenQueries[name]);
     const conflicts = changed.filter((key) => editedKeys.includes(key) && unlike.includes(key));
+    // Writing a key again takes away its guess comment.
+    const keys = old.source === STATISTICS ? [...changed, ...findChangedKeys({}, search.entry)] : changed;
+    if (old.source === STATISTICS) this.writeReference(name, file, search);
     writeEntry(
       editor,
       name,
       search,
-      changed.filter((key) => capture.overridesEdits ?? !editedKeys.includes(key)),
+      keys.filter((key) => !editedKeys.includes(key)),
     );
-    // Writing the other keys again takes away their guess comments.
-    if (old.source === STATISTICS && editedKeys.length === 0) this.writeQuery(name, file, search);
     if (!old.isFileEdited) this.write(file, formatStatement(search));
     if (conflicts.length > 0) {
       const message = `The application has changed ${list(conflicts)}, for which the config has a value of your own.`;
@@ -221,9 +222,8 @@ class UpdatePlanner {
     return { editor, files, removes, queries, findings: [...this.capture.findings, ...this.findings] };
   }
 
-  private writeQuery(name: string, file: string, search: CapturedSearch): void {
+  private writeReference(name: string, file: string, search: CapturedSearch): void {
     this.editor.set(['queries', name, 'sql'], file, search.guesses.sql && `guess: ${search.guesses.sql}`);
-    writeEntry(this.editor, name, search);
   }
 
   /** Whether the user has edited a query, renamed it, commented on it, or named it elsewhere in the config. */

@@ -17,7 +17,13 @@ import {
   type SchemaPlan,
 } from '../../project/index.js';
 import type { RunOptions } from '../run.js';
-import { captureAfresh, findCapturing, pairCaptured, type FreshCapture } from './captured.js';
+import {
+  captureAfresh,
+  findCapturing,
+  pairCaptured,
+  withChangesSince,
+  type FreshCapture,
+} from './captured.js';
 import type { Checkout, MergeBase } from './git.js';
 import { barLoosened } from './rules/bar-loosened.js';
 import { coverageReduced } from './rules/coverage-reduced.js';
@@ -30,6 +36,8 @@ export type ProjectChangeRule = (base: ConfiguredProject, head: ConfiguredProjec
 const PROJECT_CHANGE_RULES = [barLoosened, waiverAdded, coverageReduced, migrationEdited];
 
 export interface BaseProject {
+  /** The head, in which each captured query has whatever the application has changed since the base. */
+  readonly head: ConfiguredProject;
   /** Absent if the base has no config, or if loading it gave `failure`. */
   readonly project?: ConfiguredProject;
   readonly failure?: AdvisorError;
@@ -54,14 +62,15 @@ interface HeadFacts {
 export async function readBase(
   checkout: Checkout,
   config: string,
-  head: ConfiguredProject,
+  given: ConfiguredProject,
   { unchanged, captured, options }: HeadFacts,
 ): Promise<BaseProject> {
-  const names = head.queries.map(({ name }) => name);
+  const names = given.queries.map(({ name }) => name);
   const withoutBase = {
+    head: given,
     sameSchema: false,
     affected: names,
-    unmerged: findUnmergedMigrations(head, checkout),
+    unmerged: findUnmergedMigrations(given, checkout),
     findings: [],
     caveats: [],
   };
@@ -76,6 +85,10 @@ export async function readBase(
   options.signal?.throwIfAborted();
   if (loaded instanceof AdvisorError) return { ...withoutBase, failure: loaded };
 
+  const current = captured && loaded.captured && withChangesSince(loaded.captured, captured);
+  const head = current
+    ? await loadWithoutCorpora(join(given.root, current.project.configFile), { unsaved: current.unsaved })
+    : given;
   const project = applyQueryRenames(loaded.project, head, pairCaptured(loaded.captured, captured));
   const sameSchema = unchanged.sameIndirectInputs && isSameSchema(project.schema, head.schema);
   const isAllElseSame = sameSchema && unchanged.sameCorpora && isSameSetup(project, head);
@@ -86,6 +99,7 @@ export async function readBase(
     .map(({ name }) => name);
   return {
     ...withoutBase,
+    head,
     project,
     sameSchema,
     affected: names.filter((name) => !unaffected.includes(name)),

@@ -4,20 +4,32 @@ import { existsSync } from 'node:fs';
 import { delimiter, dirname, join } from 'node:path';
 import { list } from '../../core/index.js';
 import type { FindingDraft } from '../../measure/index.js';
-import { positionOfKey, type UnsavedFiles } from '../../project/index.js';
+import { ConfigEditor, positionOfKey, type UnsavedFiles } from '../../project/index.js';
 import { checkHasQuery } from '../capture/capture.js';
+import type { CapturedSearch } from '../capture/draft.js';
+import { findChangedKeys, withRecordedTimes, writeEntry } from '../capture/entries.js';
+import type { CaptureFinding } from '../capture/findings.js';
 import { observeCommand } from '../capture/from-command.js';
 import { finishJob, startJob } from '../capture/job.js';
-import { pairSearches, type PairedSearch } from '../capture/pairing.js';
-import { commandSource, readCaptureProject, type CaptureProject } from '../capture/project.js';
+import { pairSearches } from '../capture/pairing.js';
+import {
+  commandSource,
+  formatStatement,
+  readCaptureProject,
+  type CaptureProject,
+} from '../capture/project.js';
 import type { ProjectUpdate } from '../capture/update.js';
 import { withSandbox, type RunOptions } from '../run.js';
 import type { Checkout } from './git.js';
 
 export interface FreshCapture {
+  readonly project: CaptureProject;
   /** The config and the captured files, as `advisor capture` would write them now. */
   readonly unsaved: UnsavedFiles;
-  readonly searches: readonly (PairedSearch & { readonly name: string })[];
+  /** `file` is the query's `sql` in the config. */
+  readonly searches: readonly (CapturedSearch & { readonly name: string; readonly file: string })[];
+  /** Why some statement with a distance is not among `searches`, if one is not. */
+  readonly leftOut: CaptureFinding | undefined;
   /** These say which of the saved files are stale. */
   readonly findings: readonly FindingDraft[];
   readonly caveats: readonly string[];
@@ -47,7 +59,7 @@ export async function captureAfresh(
     const observation = await observeCommand(sandbox, job, command);
     return {
       schema: observation.schema,
-      update: await finishJob(sandbox, job, { ...observation, overridesEdits: true }),
+      update: await finishJob(sandbox, job, observation),
     };
   });
   checkHasQuery(update);
@@ -60,8 +72,12 @@ export async function captureAfresh(
     ([file, text]) => text !== (update.files[file] ?? project.texts.get(file)),
   );
   return {
+    project,
+    leftOut: update.findings.find(({ rule }) => rule === 'statement-left-out'),
     unsaved: new Map(Object.entries({ ...update.files, ...fresh, [configFile]: update.editor.text })),
-    searches: update.queries.flatMap(({ name, search }) => (search ? { ...search, name } : [])),
+    searches: update.queries.flatMap(({ name, sql, search }) =>
+      search ? { ...search, name, file: sql } : [],
+    ),
     findings: findStale(project, update),
     caveats: [
       ...(isEdited
@@ -81,6 +97,36 @@ export function pairCaptured(
 ): Map<string, string> {
   const pairs = pairSearches(base?.searches ?? [], head?.searches ?? []);
   return new Map([...pairs].map(([now, old]) => [old.name, now.name]));
+}
+
+/**
+ * Makes the head's queries follow each difference between the two sides' captures. The saved files cannot tell that from
+ * an edit of the user's, as when a merge has kept an old config beside a new record.
+ *
+ * @throws AdvisorError if a search of the base may have become one that cannot be measured.
+ */
+export function withChangesSince(base: FreshCapture, head: FreshCapture): FreshCapture {
+  const { project, leftOut } = head;
+  const pairs = pairSearches(base.searches, head.searches);
+  const gone = base.searches.find((search) => ![...pairs.values()].includes(search));
+  if (gone && leftOut) {
+    throw project.configError(
+      ['capture'],
+      `${gone.name} is no longer captured. ${leftOut.message}`,
+      leftOut.help,
+    );
+  }
+
+  const unsaved = new Map(head.unsaved);
+  const editor = new ConfigEditor(unsaved.get(project.configFile) ?? '');
+  for (const [now, old] of pairs) {
+    if (!now.file.startsWith(`${project.folder}/`)) continue;
+    // The two commands ran moments apart, so only a time of another age has changed.
+    const entry = withRecordedTimes(now.entry, { entry: old.entry, timesAt: new Date().toISOString() });
+    writeEntry(editor, now.name, now, findChangedKeys(old.entry, entry));
+    if (now.sql !== old.sql) unsaved.set(now.file, formatStatement(now));
+  }
+  return { ...head, unsaved: unsaved.set(project.configFile, editor.text) };
 }
 
 function findStale(project: CaptureProject, { queries, files, findings }: ProjectUpdate): FindingDraft[] {

@@ -97,14 +97,14 @@ export async function check(options: CheckOptions): Promise<CheckReport> {
     const base = await readBase(checkout, config, head, { unchanged, captured, options });
     if (base.affected.length + base.findings.length === 0) return withoutMeasuring();
 
-    const project = withProfile(await loadCorpora(head), profile);
+    const project = withProfile(await loadCorpora(base.head), profile);
     return withPullRequest(project, base, options, async (change) => {
       const plan = { ...runnerOptions, queries: base.affected, profile };
       const { findings, comparisons, caveats } = await compareWithBase(change, plan);
       return buildReport(run, {
         compared: change.base !== undefined,
         findings: [...findings, ...base.findings, ...stale],
-        statements: findChangedStatements(base.project, head, findings),
+        statements: findChangedStatements(base.project, base.head, findings),
         comparisons,
         caveats: [
           ...captureCaveats,

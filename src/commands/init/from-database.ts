@@ -1,6 +1,8 @@
 // `advisor init --url`: writes a first config from a live database's statements, schema, sizes and settings. It only
 // reads there, and needs no privilege on any table.
-import { formatInteger, shellWord, unique, type InitReport } from '../../core/index.js';
+import { existsSync } from 'node:fs';
+import { join, posix } from 'node:path';
+import { formatInteger, freeName, list, shellWord, unique, type InitReport } from '../../core/index.js';
 import { withProductionSettings } from '../../corpus/index.js';
 import {
   findComparedConstants,
@@ -12,17 +14,18 @@ import {
   readSessionObjects,
   selectNeeded,
   type SchemaObject,
+  type ServerSetting,
 } from '../../postgres/index.js';
 import type { ConfigEditor } from '../../project/index.js';
 import { isVectorColumn, type Catalog } from '../../sql/index.js';
 import { writeUpdate } from '../capture/capture.js';
 import { asYamlSetting } from '../capture/entries.js';
-import { toFinding, type CaptureFinding } from '../capture/findings.js';
+import { captureFinding, MAY_LACK_SETTINGS, toFinding, type CaptureFinding } from '../capture/findings.js';
 import { draftCapture } from '../capture/job.js';
 import { LOG, readCaptureProject, STATISTICS } from '../capture/project.js';
 import { loadWithSchema, withSchema } from '../capture/schema.js';
 import { planUpdate, type Capture } from '../capture/update.js';
-import { liveSessionOptions, URL_VARIABLE } from '../observed/connect.js';
+import { liveSessionOptions, OWN_SETTINGS, URL_VARIABLE } from '../observed/connect.js';
 import { findLiveSearches } from '../observed/find.js';
 import { TENANT_NAME } from '../observed/scopes.js';
 import { checkWholeNumber, withSandbox } from '../run.js';
@@ -53,7 +56,8 @@ export async function initFromDatabase(config: string, options: InitOptions): Pr
     isLive: true,
     searches,
     schema: { text: printSchema(needed) },
-    findings: [],
+    findings: live.isLogPartial ? [captureFinding.slowStatementsOnly()] : [],
+    guess: live.isLogPartial ? MAY_LACK_SETTINGS : undefined,
   };
 
   const { capture, production } = await withSandbox(options, async (sandbox) => {
@@ -71,7 +75,10 @@ export async function initFromDatabase(config: string, options: InitOptions): Pr
   const hasQueries = capture.searches.length > 0;
   const namesTenants = hasQueries && !options.names && holdsScopeValues(needed, schema.catalog, capture);
   const isSchemaLive = !hasQueries || namesTenants;
-  const update = planUpdate(project, isSchemaLive ? { ...capture, schema: LIVE_SCHEMA } : capture, []);
+  // This file is production's, and so is not among those that a later capture replaces.
+  const file = `${freeName(posix.join(project.folder, '../schema'), (stem) => existsSync(join(project.root, `${stem}.sql`)))}.sql`;
+  const saved = { config: { file }, newFile: { file, text: observation.schema.text } };
+  const update = planUpdate(project, { ...capture, schema: isSchemaLive ? LIVE_SCHEMA : saved }, []);
   const { editor } = update;
   editor.set(['postgres', 'version'], schema.production.majorVersion);
   editor.set(['postgres', 'pgvector'], schema.pgvector);
@@ -81,6 +88,7 @@ export async function initFromDatabase(config: string, options: InitOptions): Pr
   const findings = [
     ...update.findings,
     ...caveats.map(describeCaveat),
+    ...describeHiddenSettings(live),
     ...(isSchemaLive ? [] : writeSize(editor, live, capture)),
     ...(namesTenants ? [TENANTS_IN_SCHEMA] : []),
   ];
@@ -113,7 +121,7 @@ function readLiveDatabase({ url, log = [], timeoutSeconds = 60, signal, onProgre
       logs: [log].flat(),
       signal,
     });
-    return { ...found, schema, objects };
+    return { ...found, schema, objects, ownSettings: await session.query<ServerSetting>(OWN_SETTINGS) };
   });
 }
 
@@ -172,6 +180,14 @@ function writeSize(editor: ConfigEditor, { schema }: LiveDatabase, { searches }:
   ];
 }
 
+function describeHiddenSettings({ ownSettings }: LiveDatabase): CaptureFinding[] {
+  const names = ownSettings.map(({ name }) => name).filter((name) => name !== 'search_path');
+  const message = `This role has its own value of ${list(names)}, which hides the server's.`;
+  const help =
+    "put the server's values under postgres.settings, or connect as a role that has none of its own";
+  return names.length > 0 ? [{ rule: 'value-guessed', severity: 'warning', message, help }] : [];
+}
+
 function describeCaveat(message: string): CaptureFinding {
   return {
     rule: 'statement-left-out',
@@ -205,7 +221,9 @@ function chooseNextStep(
   }
   const hasGuesses = searches.some(({ guesses }) => Object.keys(guesses).length > 0);
   const check = hasGuesses ? `Check the lines of ${config} that are marked "guess". ` : '';
-  const missing = findings.length > 0 ? 'The first command adds the searches that were left out. ' : '';
+  const missing = findings.some(({ rule }) => rule === 'statement-left-out')
+    ? 'The first command adds the searches that were left out. '
+    : '';
   return {
     advice: `${check}${url}${missing}Next, run:`,
     next: [...(missing ? [fromLog] : []), `advisor evaluate${flag}`],

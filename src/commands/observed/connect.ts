@@ -2,6 +2,7 @@
 import { AdvisorError, messageOf } from '../../core/index.js';
 import {
   describePostgresError,
+  IS_PLANNER_SETTING,
   LiveFailure,
   parseServerAddress,
   PostgresError,
@@ -11,6 +12,9 @@ import {
 
 export const URL_VARIABLE = 'ADVISOR_AUDIT_URL';
 
+/** Selects the planner settings that are stored for the connecting role, with their built-in defaults. */
+export const OWN_SETTINGS = `SELECT name, boot_val AS value FROM pg_settings
+  WHERE source IN ('user', 'database user') AND (${IS_PLANNER_SETTING} OR name = 'search_path')`;
 /** Values are sent back as they were printed, and statements are split as advisor's parser splits them. */
 const SETUP =
   'SET LOCAL extra_float_digits = 3; SET LOCAL standard_conforming_strings = on; SET LOCAL row_security = on';

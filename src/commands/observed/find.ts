@@ -70,7 +70,7 @@ interface Sources {
 export async function findLiveSearches(
   pacer: Pacer,
   { catalog, configured, logs, signal }: Sources,
-): Promise<{ searches: ApplicationSearch[]; caveats: string[] }> {
+): Promise<{ searches: ApplicationSearch[]; caveats: string[]; isLogPartial: boolean }> {
   const { session } = pacer;
   const words = catalog.routines.filter(({ language }) => language !== 'view').map(({ name }) => name);
   const isWanted = (sql: string) =>
@@ -112,6 +112,7 @@ export async function findLiveSearches(
   const isOnlySource = fromConfig.length + fromLogs.length === 0;
   return {
     searches,
+    isLogPartial: log?.isPartial ?? false,
     caveats: [...(isOnlySource && stats.caveat ? [stats.caveat] : []), ...(log ? describeLog(log) : [])],
   };
 }
@@ -158,7 +159,7 @@ function byNumber(types: readonly (string | undefined)[]): Map<number, string> {
   return new Map(types.flatMap((type, index) => (type && type !== 'unknown' ? [[index + 1, type]] : [])));
 }
 
-function describeLog({ statements, searches, skipped, omittedCalls, isPartial }: LogContents): string[] {
+function describeLog({ statements, searches, skipped, omittedCalls }: LogContents): string[] {
   const caveats = [
     statements === 0 &&
       'The log has no statements of this database. log_min_duration_statement = 0 records them.',
@@ -170,8 +171,6 @@ function describeLog({ statements, searches, skipped, omittedCalls, isPartial }:
     skipped.unreadable > 0 && `${count(skipped.unreadable, 'logged statement')} could not be read.`,
     omittedCalls > 0 &&
       `The log has so many different searches that ${count(omittedCalls, 'call')} were left out.`,
-    isPartial &&
-      "Every statement in the log took 1 ms or more, so it may lack the application's SETs. --set gives them.",
   ];
   return caveats.filter((caveat) => caveat !== false);
 }

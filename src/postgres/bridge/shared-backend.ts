@@ -152,7 +152,7 @@ export class SharedBackend {
     const rows = await this.backend.query(`
       SELECT pg_current_xact_id_if_assigned() IS NOT NULL AS "hasWritten", json_agg(ARRAY[name, value] ORDER BY name = 'role') AS settings
       FROM (SELECT name FROM pg_settings WHERE source = 'session' AND name NOT LIKE 'transaction%'
-            UNION SELECT unnest(ARRAY[${['role', ...this.customSettings].map(literal).join()}])) AS names,
+            UNION (SELECT unnest(ARRAY[${['role', ...this.customSettings].map(literal).join()}]) EXCEPT SELECT name FROM pg_settings)) AS names,
         current_setting(name, true) AS value
       WHERE value <> '' OR name = 'search_path'`);
     return at(rows, 0) as BackendState;

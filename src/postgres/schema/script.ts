@@ -28,6 +28,8 @@ export interface ScriptOptions extends ScriptContext {
   readonly extraHelp?: readonly ErrorHelp[];
   /** Picks statements to leave out. */
   readonly skips?: (node: Node) => boolean;
+  /** Whether it may name roles that were made elsewhere, which then get stand-ins. By default, only a dump may. */
+  readonly lacksRoles?: boolean;
 }
 
 const NO_REPLY: QueryReply = { columns: [], rows: [], rowCount: 0, notices: [], elapsedMs: 0 };
@@ -40,9 +42,13 @@ const DUMP_MARKER =
 const SOURCE_SERVER_SETTING = /_timeout$|^(client_encoding|default_tablespace|default_with_oids)$/;
 
 /** Runs a file that is not part of the schema, such as a seed script. */
-export async function runScript(database: Database, source: Source): Promise<void> {
+export async function runScript(
+  database: Database,
+  source: Source,
+  options: Pick<ScriptOptions, 'lacksRoles'> = {},
+): Promise<void> {
   const roles = await beginRoleChanges(database);
-  await applyScript(database, source, { roles });
+  await applyScript(database, source, { ...options, roles });
   await finishRoleChanges(database, roles);
 }
 
@@ -51,7 +57,9 @@ export async function applyScript(database: Database, file: Source, options: Scr
   const { transaction = 'never', help = 'correct the statement so that it runs here' } = options;
   const statements = statementsToRun(file).filter(({ node }) => !options.skips?.(node));
   const rethrowAt = (source: Source) => rethrowAtSource(source, help, '', options.extraHelp);
-  if (isDump(file)) await createStandInRoles(database, statements, options.roles).catch(rethrowAt(file));
+  if (options.lacksRoles ?? isDump(file)) {
+    await createStandInRoles(database, statements, options.roles).catch(rethrowAt(file));
+  }
 
   const isWrapped = needsTransaction(transaction, statements);
   if (isWrapped) await database.query('BEGIN');
@@ -141,7 +149,6 @@ function withSchemaIfNotExists({ source }: PsqlStatement): Source {
   return end ? editSource(source, [{ start: end, end, text: 'IF NOT EXISTS ' }]) : source;
 }
 
-/** A dump names roles as owners and grantees, but does not create them. */
 async function createStandInRoles(
   database: Database,
   statements: readonly PsqlStatement[],

@@ -88,6 +88,7 @@ export class CallFinder implements EntrySink {
   private pendingLength = 0;
   private readonly skipped = { writing: 0, unreadable: 0 };
   private readonly sessionSettings = new Map<string, LogContents['sessionSettings'][number]>();
+  private readonly databases = new Set<string>();
   private readonly definitions: string[] = [];
   private definitionsBeforeSearch = 0;
   private statements = 0;
@@ -150,6 +151,7 @@ export class CallFinder implements EntrySink {
       isPartial,
       sessionSettings,
       definitions,
+      databases: [...this.databases],
     };
   }
 
@@ -194,6 +196,7 @@ export class CallFinder implements EntrySink {
   ): void {
     const { session, position } = query;
     if (action.kind === 'search') {
+      if (session.database && this.databases.size < LOG_BOUNDS.searches) this.databases.add(session.database);
       query.calls.push({
         sql: action.sql,
         key: action.key,

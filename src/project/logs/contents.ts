@@ -46,6 +46,8 @@ export interface LogContents {
   readonly isPartial: boolean;
   /** The scan settings that were made for a whole session. Sessions that began before the log may have made them too. */
   readonly sessionSettings: readonly { readonly user: string | undefined; readonly name: string }[];
+  /** The databases that were searched, as far as the log names them. */
+  readonly databases: readonly string[];
   /** With `keepsDefinitions`, the queries that changed the schema before the last search, in order. */
   readonly definitions: readonly string[];
 }
