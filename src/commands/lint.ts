@@ -10,6 +10,8 @@ import {
   statementFindings,
   toFinding,
   usableIndexes,
+  lacksVectorIndex,
+  type StatementReview,
 } from '../measure/index.js';
 import { applySchema, masked, preloadMigrationRunner } from '../postgres/index.js';
 import {
@@ -55,12 +57,18 @@ export async function lint(options: LintOptions = {}): Promise<LintReport> {
           name: queryReviews[0].query,
           indexes: unique(queryReviews.flatMap(usableIndexes).map(({ index }) => index)),
           exactOnPurpose: queryReviews.every(({ exactOnPurpose }) => exactOnPurpose),
+          ...(queryReviews.some(isIndexUseUnknown) && { indexUseUnknown: true }),
         })),
         caveats: [...project.caveats, ...caveats],
       };
     }),
   );
   return withUncovered(report, uncovered);
+}
+
+/** Whether the planner was neither seen to use a vector index nor seen to refuse them all. */
+function isIndexUseUnknown(review: StatementReview): boolean {
+  return !review.exactOnPurpose && usableIndexes(review).length === 0 && !lacksVectorIndex(review);
 }
 
 export const lintCommand: CliCommand = {

@@ -51,6 +51,7 @@ export {
   isSqlOrSourceFile,
   type FoundSearch,
 } from './coverage/find-searches.js';
+export { withoutGeneratedCopies } from './coverage/generated.js';
 export { hasInitComment, isMadeUp, isStarter, MADE_UP_CALL_COMMENT } from './coverage/made-up.js';
 export type { RpcCall, RpcConstant } from './coverage/rpc-calls.js';
 export { MAY_HAVE_DISTANCE, SOURCE_DISTANCE } from './extract/distances.js';

@@ -21,12 +21,15 @@ import {
 } from '../../project/index.js';
 import {
   columnsIn,
+  findNodes,
   isNumericType,
   isVectorIndex,
   numberPlaceholders,
   parametersIn,
+  parseScript,
   printName,
   subterms,
+  uncastNode,
   type Catalog,
   type Table,
 } from '../../sql/index.js';
@@ -174,6 +177,7 @@ export const TYPES_TO_TRY = [
   'int8[]',
   'uuid[]',
 ];
+const FILTER_OFF = 'NULL turns this filter off';
 const UNKNOWN_VALUE = 'nothing shows what the application passes';
 
 /**
@@ -196,7 +200,9 @@ async function draftQuery(context: DraftingContext, likely: LikelySearch): Promi
     if (parameter.kind === 'row') return [];
     const own = likely.defaults?.[index];
     const isUnknown = unknown.has(index + 1);
+    const isOff = isUnknown && own === undefined && isOptional(likely, index + 1);
     const entry =
+      (isOff ? { value: { value: null }, guess: FILTER_OFF } : undefined) ??
       (isUnknown ? containedScope(bound, index + 1) : undefined) ??
       parameterEntry(parameter.kind === 'value' && own ? { ...parameter, value: own } : parameter, isUnknown);
     return [[at(placeholders, index).key, entry] as const];
@@ -249,7 +255,7 @@ function alternativeDrafts(
   const untyped = /could not determine data type of parameter \$(\d+)/.exec(message)?.[1];
   if (untyped) {
     const { key } = at(numberPlaceholders(likely.read()).placeholders, Number(untyped) - 1);
-    const entry = (type: string) => ({ value: { value: null, type }, guess: 'NULL turns this filter off' });
+    const entry = (type: string) => ({ value: { value: null, type }, guess: FILTER_OFF });
     return draft.params?.[key]
       ? []
       : TYPES_TO_TRY.map((type) => ({ ...draft, params: { ...draft.params, [key]: entry(type) } }));
@@ -283,9 +289,32 @@ async function bindDraft(
   const lastResort = (number: number, type: string) => {
     unknown?.add(number);
     const own = likely.defaults?.[number - 1];
-    return { value: own === undefined ? dummyValue(type) : own };
+    if (own !== undefined) return { value: own };
+    return { value: isOptional(likely, number) ? null : matchableValue(type) };
   };
   return bindStatement(database, { ...query, lastResort }, project, schema);
+}
+
+/** Whether a statement provides for a parameter being NULL, as `$2 IS NULL OR ...` and `coalesce($2, ...)` do. */
+function isOptional(likely: LikelySearch, number: number): boolean {
+  const { statements } = parseScript(numberPlaceholders(likely.read()).source);
+  const tested = [
+    ...findNodes(statements, 'NullTest').map(({ arg, nulltesttype }) =>
+      nulltesttype === 'IS_NULL' ? arg : undefined,
+    ),
+    ...findNodes(statements, 'CoalesceExpr').map(({ args }) => args?.[0]),
+  ];
+  return tested
+    .map((node) => uncastNode(node))
+    .some((node) => node && 'ParamRef' in node && node.ParamRef.number === number);
+}
+
+/** A value with which a condition can hold, which it cannot with NULL or an empty array. It is null for an unknown type. */
+function matchableValue(type: string): string | null {
+  if (type === 'uuid') return '00000000-0000-0000-0000-000000000000';
+  if (!type.endsWith('[]')) return dummyValue(type);
+  const element = matchableValue(type.slice(0, -2));
+  return element && `{${/^[\w-]+$/.test(element) ? element : `"${element}"`}}`;
 }
 
 /** Guesses a scope for `metadata @> $2`. An empty object would filter nothing, so one JSON key is made the scope. */

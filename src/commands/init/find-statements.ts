@@ -13,6 +13,7 @@ import {
   MAY_HAVE_DISTANCE,
   readMatchingFiles,
   SOURCE_DISTANCE,
+  withoutGeneratedCopies,
   type FoundStatement,
 } from '../../project/index.js';
 import { DISTANCE_PATTERN, positionAt, type Routine } from '../../sql/index.js';
@@ -50,7 +51,7 @@ export async function findStatements(
   const sources = (await readMatchingFiles(root, readable, orCall(MAY_HAVE_DISTANCE))).filter(
     (source) => !isStarter(source),
   );
-  return sources.flatMap((source) => {
+  const found = sources.flatMap((source) => {
     const pattern = orCall(isSqlFile(source.file) ? DISTANCE_PATTERN : SOURCE_DISTANCE);
     // A file in another dialect of SQL may fail to tokenize, and is then skipped.
     const statements = unlessRefused(() => extractStatements(source)) ?? [];
@@ -73,6 +74,11 @@ export async function findStatements(
       };
     });
   });
+  return withoutGeneratedCopies(found, sources, ({ position, name, text, read }) => ({
+    file: position.file,
+    name,
+    statement: { roughText: text, read },
+  }));
 }
 
 /**

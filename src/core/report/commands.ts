@@ -57,6 +57,8 @@ export interface LintReport extends CommandReport<'lint'>, Caveats {
     readonly name: string;
     readonly indexes: readonly string[];
     readonly exactOnPurpose: boolean;
+    /** Set if a search's plan does not show whether it can use a vector index, as when it reads no table. */
+    readonly indexUseUnknown?: true;
   }[];
 }
 

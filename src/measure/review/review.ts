@@ -30,6 +30,7 @@ import {
   type Term,
 } from '../../sql/index.js';
 import { isInSandbox, type Subject } from '../probe/subject.js';
+import { checkValuesCanMatch } from './empty-plan.js';
 import { findFilterChanges, type FilterChange } from './filter-changes.js';
 import { reviewIndexes, type IndexReview } from './index-use.js';
 import { findLostIndexes, type LostIndex } from './lost-indexes.js';
@@ -89,6 +90,8 @@ interface ReviewInputs {
 /**
  * Reviews a statement. In a sandbox it also drops and creates indexes, in transactions that are rolled back, to question
  * the planner. On a live database, what only that could show is left unknown.
+ *
+ * @throws AdvisorError if a parameter's fixed value lets no row match.
  */
 export async function reviewStatement(
   subject: Subject<BoundQuery>,
@@ -97,6 +100,11 @@ export async function reviewStatement(
   const { catalog, query, table, statement, fallback, exactOnPurpose } = subject;
   const { whole: search, source } = statement;
   const indexes = await reviewIndexes(subject, inputs, added);
+  const onColumn = indexes.filter(({ searchesColumn }) => searchesColumn);
+  // An answer about any index shows that the plan reads the table.
+  if (onColumn.every(({ planner }) => planner === null) && (isInSandbox(subject) || onColumn.length > 0)) {
+    await checkValuesCanMatch(subject, at(inputs, 0));
+  }
   const withHistory = isInSandbox(subject) && { ...subject, history, input: at(inputs, 0) };
   const spansPartitions = table.bounds.length > 1 && !(search && pinsPartition(search, table));
   const invalid = catalog.indexes.filter((index) => index.table === table.oid && !index.valid);

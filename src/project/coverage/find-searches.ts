@@ -16,6 +16,7 @@ import { chooseReferenceName, MAX_LINES_BELOW_MARKER } from '../extract/names.js
 import { declarationsAround } from '../extract/outline.js';
 import { extractStatements, isSelect, isSqlFile, type FoundStatement } from '../extract/statements.js';
 import { readMatchingFiles } from '../files.js';
+import { withoutGeneratedCopies } from './generated.js';
 import { isStarter } from './made-up.js';
 import { findDistanceCalls, findDistanceFragments, MAY_HAVE_CALL } from './orm-calls.js';
 import { findRpcCalls, looksLikeSearch, MAY_HAVE_RPC, type RpcCall } from './rpc-calls.js';
@@ -90,7 +91,11 @@ export async function findProjectSearches(
   const functions = findFunctions([...first, ...schema], applied);
   const names = searchNames(functions);
   const sources = names.every((name) => known.includes(name)) ? first : await read(names);
-  const searches = sources.flatMap((source) => findFileSearches(source, functions));
+  const searches = withoutGeneratedCopies(
+    sources.flatMap((source) => findFileSearches(source, functions)),
+    sources,
+    ({ file, name, statement }) => ({ file, name, statement: statement?.own }),
+  );
   // Bare operators are the values that a statement fills in. Without such a statement, they are a search's only trace.
   const fillsInOperator = searches.some(({ statement }) =>
     FILLED_IN_DISTANCE.test(statement?.own.roughText ?? ''),

@@ -24,8 +24,12 @@ export function fixSql({ fix, waived }: Finding): string {
   return waived === undefined ? (fix?.statement ?? fix?.migration ?? '') : '';
 }
 
-function describeUsableIndexes({ name, indexes, exactOnPurpose }: LintReport['queries'][number]): string {
+function describeUsableIndexes(query: LintReport['queries'][number]): string {
+  const { name, indexes, exactOnPurpose, indexUseUnknown } = query;
   if (exactOnPurpose) return `${name} is an exact search on purpose.`;
+  if (indexes.length === 0 && indexUseUnknown) {
+    return `${name} could not be checked: its plan does not show whether it can use a vector index.`;
+  }
   if (indexes.length === 0) return `${name} has no vector index that it can use, so it is an exact search.`;
   return `${name} can use ${indexes.length > 3 ? count(indexes.length, 'vector index', 'vector indexes') : list(indexes)}.`;
 }
