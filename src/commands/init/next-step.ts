@@ -2,6 +2,7 @@
 import { dirname, join, posix } from 'node:path';
 import { commandWords, shellWord, type InitReport } from '../../core/index.js';
 import { fileRef, type FoundSearch } from '../../project/index.js';
+import { findAddressAssignments } from './address-variables.js';
 import type { Application, Repository } from './applications.js';
 import type { ConfigDraft, DraftEntry, DraftSchema, InitProblem } from './draft.js';
 import { findTestCommand } from './find-tests.js';
@@ -138,10 +139,18 @@ async function findCaptureCommand(situation: Situation, places: readonly [Search
   const runner = draft.vectorColumns.length > 0 ? undefined : await findCodeMigrations(situation);
   const last = tests ?? { folder: runner?.folder ?? '.', line: ANY_COMMAND };
   const needsRunner = runner && !(tests && runner.runsWithTests);
+  const line = needsRunner ? joinCommands(runner, last) : joinCommands(last);
+  const assignments = await findAddressAssignments(root, listPackageFiles(repository));
   return {
-    line: needsRunner ? joinCommands(runner, last) : joinCommands(last),
+    line: assignments.length > 0 ? `export ${assignments.join(' ')} && ${line}` : line,
     obstacle: 'line' in found ? undefined : found,
   };
+}
+
+/** The files of the application's packages, with their tests and settings. */
+function listPackageFiles({ packages, chosen }: Repository): string[] {
+  const own = new Set([...chosen.files, ...chosen.schemaFiles]);
+  return packages.flatMap(({ files }) => (files.some((file) => own.has(file)) ? files : []));
 }
 
 /** The command that applies the application's migrations, if they are code. */
