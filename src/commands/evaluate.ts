@@ -8,7 +8,13 @@ import {
   Runner,
 } from '../measure/index.js';
 import { masked } from '../postgres/index.js';
-import { checkCoverage, loadProject, withProfile, withUncovered } from '../project/index.js';
+import {
+  checkCoverage,
+  findCodeIndexCaveats,
+  loadProject,
+  withProfile,
+  withUncovered,
+} from '../project/index.js';
 import { runCliCommand, type CliCommand } from './cli/command.js';
 import {
   addSharedFlags,
@@ -55,7 +61,8 @@ export async function evaluate(options: EvaluateOptions = {}): Promise<Report> {
     const measurements = await measureCandidates(runner, environment, options);
     const timings = collectTimings(started, sandboxes);
     const report = await judgeAndReport(runner.prepared, measurements, environment.provenance, timings);
-    return withUncovered(report, uncovered);
+    const unapplied = await findCodeIndexCaveats(project, runner.prepared.schema.catalog);
+    return withUncovered({ ...report, caveats: [...unapplied, ...report.caveats] }, uncovered);
   });
 }
 

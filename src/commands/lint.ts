@@ -17,6 +17,7 @@ import { applySchema, masked, preloadMigrationRunner } from '../postgres/index.j
 import {
   baseline,
   checkCoverage,
+  findCodeIndexCaveats,
   listSchemaUses,
   loadWithoutCorpora,
   withUncovered,
@@ -59,7 +60,7 @@ export async function lint(options: LintOptions = {}): Promise<LintReport> {
           exactOnPurpose: queryReviews.every(({ exactOnPurpose }) => exactOnPurpose),
           ...(queryReviews.some(isIndexUseUnknown) && { indexUseUnknown: true }),
         })),
-        caveats: [...project.caveats, ...caveats],
+        caveats: [...(await findCodeIndexCaveats(project, schema.catalog)), ...project.caveats, ...caveats],
       };
     }),
   );

@@ -43,7 +43,8 @@ export {
   type ProjectCorpus,
   type RealisticCorpus,
 } from './corpora.js';
-export { checkCoverage, withUncovered } from './coverage/coverage.js';
+export { describeCodeIndex, findCodeIndexes } from './coverage/code-indexes.js';
+export { checkCoverage, findCodeIndexCaveats, withUncovered } from './coverage/coverage.js';
 export {
   callPattern,
   findProjectSearches,

@@ -13,6 +13,8 @@ import {
 } from '../../postgres/index.js';
 import {
   callPattern,
+  describeCodeIndex,
+  findCodeIndexes,
   isMadeUp,
   isSearchFunction,
   MissingNamesError,
@@ -97,9 +99,16 @@ export async function draftQueries(
       message: `the search function ${name} is left out: no statement that init could read calls it`,
       help: "add the application's call of it under queries, or its name under ignoreSearches",
     }));
+  const unapplied = (await findCodeIndexes(root, files, catalog)).map((index): InitProblem => ({
+    rule: 'index-left-out',
+    message: `this code ${describeCodeIndex(index)}`,
+    help: 'add the index under schema.after, or delete the schema key and give advisor capture a script that runs this code',
+    position: index.position,
+  }));
   return {
     queries,
     problems: [
+      ...unapplied,
       ...problems,
       ...uncalled,
       ...queries.flatMap(unknownValueProblems),

@@ -58,6 +58,7 @@ export interface DraftSchema extends DraftEntry<Partial<SchemaConfig>> {
 export interface InitProblem {
   readonly rule:
     | 'schema-not-applied'
+    | 'index-left-out'
     | 'statement-left-out'
     | 'statement-guessed'
     | 'value-guessed'
@@ -152,6 +153,7 @@ export function formatConfigDraft(draft: ConfigDraft, editorHint: string): strin
         ...(schema ? ['How the schema is made.'] : []),
         ...vectorColumns.map((column) => `Vector column: ${column}`),
         ...toDo('schema-not-applied'),
+        ...toDo('index-left-out'),
       ],
       schema && formatKey('schema', schema.value, [[Object.keys(schema.value).slice(0, 1), schema]]),
     ),

@@ -1,6 +1,6 @@
 // Decides what the user runs after init: a measurement, or a capture of what init could not read.
 import { dirname, join, posix } from 'node:path';
-import { commandWords, shellWord, type InitReport } from '../../core/index.js';
+import { commandWords, list, shellWord, type InitReport } from '../../core/index.js';
 import { fileRef, type FoundSearch } from '../../project/index.js';
 import { findAddressAssignments } from './address-variables.js';
 import type { Application, Repository } from './applications.js';
@@ -29,6 +29,7 @@ interface Situation {
 
 const TO_DO_RULES: readonly InitProblem['rule'][] = [
   'schema-not-applied',
+  'index-left-out',
   'statement-left-out',
   'width-unknown',
 ];
@@ -47,8 +48,29 @@ const NO_SEARCH =
   'init found no pgvector search in this project, so there is nothing to measure. If the search is in another folder, run init there.';
 
 export async function chooseNextStep(situation: Situation): Promise<NextStep> {
+  const { config, draft } = situation;
+  const step = await chooseForSearches(situation);
+  const files = draft.problems.flatMap(({ rule, position }) =>
+    rule === 'index-left-out' && position ? position.file : [],
+  );
+  if (files.length === 0 || step.next.length === 0) return step;
+
+  const lack = `The schema lacks vector indexes that the application builds, so it is not ready to be measured. Add them under schema.after in ${config}, or delete its schema key and have capture record them: the command for capture must run the code in ${list(files)} before it searches.`;
+  if (step.next[0]?.startsWith('advisor capture')) return { ...step, advice: `${lack} ${step.advice}` };
+  const line = await withAddress(situation, ANY_COMMAND);
+  return {
+    advice: `${lack} Give such a script in place of ${ANY_COMMAND}. ${step.advice}`,
+    next: [`advisor capture${configFlag(config)} -- ${commandWords(line)}`, ...step.next],
+  };
+}
+
+function configFlag(config: string): string {
+  return config === 'advisor.yaml' ? '' : ` --config ${shellWord(config)}`;
+}
+
+async function chooseForSearches(situation: Situation): Promise<NextStep> {
   const { config, repository, draft, missed } = situation;
-  const flag = config === 'advisor.yaml' ? '' : ` --config ${shellWord(config)}`;
+  const flag = configFlag(config);
   const measure = [`advisor lint${flag}`, `advisor evaluate${flag}`];
   const hasQueries = draft.queries.length > 0;
   const marks = draft.problems.some(({ rule }) => TO_DO_RULES.includes(rule))
@@ -140,11 +162,16 @@ async function findCaptureCommand(situation: Situation, places: readonly [Search
   const last = tests ?? { folder: runner?.folder ?? '.', line: ANY_COMMAND };
   const needsRunner = runner && !(tests && runner.runsWithTests);
   const line = needsRunner ? joinCommands(runner, last) : joinCommands(last);
-  const assignments = await findAddressAssignments(root, listPackageFiles(repository));
   return {
-    line: assignments.length > 0 ? `export ${assignments.join(' ')} && ${line}` : line,
+    line: await withAddress(situation, line),
     obstacle: 'line' in found ? undefined : found,
   };
+}
+
+/** Exports the project's own variables for its Postgres address, so that every part of a line gets them. */
+async function withAddress({ root, repository }: Situation, line: string): Promise<string> {
+  const assignments = await findAddressAssignments(root, listPackageFiles(repository));
+  return assignments.length > 0 ? `export ${assignments.join(' ')} && ${line}` : line;
 }
 
 /** The files of the application's packages, with their tests and settings. */

@@ -9,7 +9,14 @@ import {
   unlessRefused,
   type UncoveredSearch,
 } from '../../core/index.js';
-import { errorAt, positionAt, statementShape, withoutComments, type Source } from '../../sql/index.js';
+import {
+  errorAt,
+  positionAt,
+  statementShape,
+  withoutComments,
+  type Catalog,
+  type Source,
+} from '../../sql/index.js';
 import { corpusFiles } from '../corpora.js';
 import { findStatementsNamed } from '../extract/names.js';
 import { listProjectFiles } from '../files.js';
@@ -17,6 +24,7 @@ import { tryGit } from '../git.js';
 import type { ConfiguredProject } from '../project.js';
 import type { ProjectQuery } from '../query.js';
 import { fileRef, readText } from '../text-file.js';
+import { describeCodeIndex, findCodeIndexes } from './code-indexes.js';
 import {
   calledBy,
   callPattern,
@@ -70,6 +78,16 @@ export async function checkCoverage(project: ConfiguredProject): Promise<Uncover
   const uncovered = selectUncovered(found, { ...project, queries });
   if (madeUp[0]) throw madeUpError(madeUp[0].file, names, uncovered);
   return uncovered;
+}
+
+/** A caveat for each file that builds a vector index which the applied schema lacks. */
+export async function findCodeIndexCaveats(project: ConfiguredProject, catalog: Catalog): Promise<string[]> {
+  const applied = new Set(project.schema.sources.map(({ file }) => file));
+  const files = (await listApplicationFiles(project)).filter((file) => !applied.has(file));
+  return (await findCodeIndexes(project.root, files, catalog)).map(
+    (index) =>
+      `${formatPosition(index.position)} ${describeCodeIndex(index)}, so this result may not hold for the application. Add the index under schema.after, or the file under ignoreSearches.`,
+  );
 }
 
 /** Adds the uncovered searches and their caveats to a report, replacing any that came from an earlier run. */
