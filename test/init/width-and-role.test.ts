@@ -43,3 +43,16 @@ test.each([
   const { role: guessed, settings } = keys.queries.match_notes;
   expect([guessed, settings === undefined]).toEqual([role, role === 'service_role']);
 });
+
+test.each([
+  ['params', true],
+  ['{ q, who }', false],
+])('an argument with a default is a guess unless the code is seen to pass it: %s', async (given, isGuess) => {
+  const { text } = await initOn({
+    'schema.sql': `${TABLE.replace('embedding vector', 'embedding vector(4)')}
+CREATE FUNCTION match_notes(q vector, who uuid DEFAULT NULL) RETURNS SETOF int LANGUAGE sql AS $$
+  SELECT id FROM notes WHERE who IS NULL OR owner = who ORDER BY embedding <=> q LIMIT 5 $$;`,
+    'a.ts': `await db.rpc('match_notes', ${given});`,
+  });
+  expect(text).toContain(`who: { scope: owner }${isGuess ? ' # guess: the code is not seen' : '\n'}`);
+});

@@ -187,6 +187,7 @@ export const TYPES_TO_TRY = [
   'uuid[]',
 ];
 const FILTER_OFF = 'NULL turns this filter off';
+const NOT_SEEN = 'the code is not seen to pass this; if it does not, delete it here and in the call';
 const UNKNOWN_VALUE = 'nothing shows what the application passes';
 
 /**
@@ -214,7 +215,8 @@ async function draftQuery(context: DraftingContext, likely: LikelySearch): Promi
       (isOff ? { value: { value: null }, guess: FILTER_OFF } : undefined) ??
       (isUnknown ? containedScope(bound, index + 1) : undefined) ??
       parameterEntry(parameter.kind === 'value' && own ? { ...parameter, value: own } : parameter, isUnknown);
-    return [[at(placeholders, index).key, entry] as const];
+    const isUnseen = parameter.kind !== 'vector' && likely.unseen?.[index];
+    return [[at(placeholders, index).key, isUnseen ? { guess: NOT_SEEN, ...entry } : entry] as const];
   });
   const joins = { search: bound.search, catalog: schema.catalog, searchPath: bound.innerPath };
   const whole = {

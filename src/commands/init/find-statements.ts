@@ -28,6 +28,8 @@ export interface LikelySearch extends Pick<
   readonly text: string;
   /** For a call of a function: the default of each argument, if that default is a constant. */
   readonly defaults?: readonly (string | null | undefined)[];
+  /** For a call of a function: whether each argument is one with a default that the code is not seen to pass. */
+  readonly unseen?: readonly boolean[];
   /** @throws AdvisorError if only running the code would show the statement's full text. */
   readonly read: FoundStatement['read'];
 }

@@ -65,6 +65,7 @@ function callStarter(routine: Routine, rpc: RpcCall | undefined, folder: string)
     position: starter,
     text,
     defaults: inputs.map((input) => parseConstant(input.default)),
+    unseen: inputs.map((input) => input.default !== null && !rpc?.names?.includes(input.name)),
     read: () => ({ source: starter }),
   };
 }
