@@ -22,6 +22,8 @@ const VECTOR_TABLE = new RegExp(
 
 /** Matches a path with a word that marks test data, such as `e2e/init.sql` or `schema.fixture.sql`. */
 const TEST_DATA = /(?:^|[/._-])(?:tests?|testing|testutils?|fixtures?|mocks?|e2e)(?:[/._-]|$)/i;
+/** Matches Prisma's lock file for migrations that are written for another database. */
+const OTHER_PROVIDER = /^\s*provider\s*=\s*"(?!postgres)/m;
 /** The names under which frameworks dump the whole schema. */
 const DUMP = /(?:^|\/)(?:structure|[\w-]*schema)\.sql$/;
 
@@ -48,7 +50,12 @@ export async function findSqlSchemas(
   files: readonly string[],
   includesUnread = true,
 ): Promise<DraftSchema[]> {
+  const locks = files.filter((file) => posix.basename(file) === 'migration_lock.toml');
+  const foreign = (await readMatchingFiles(root, locks, OTHER_PROVIDER)).map(({ file }) =>
+    file.replace(/[^/]+$/, ''),
+  );
   const mayMigrate = files
+    .filter((file) => !foreign.some((folder) => file.startsWith(folder)))
     .filter((file) => isSqlFile(file) || /(?:^|\/)\d[^/]*\.[cm]?[jt]s$/.test(file))
     // A migration's own name may well be about tests, as in 7_add_test_runs.sql.
     .filter((file) => !TEST_DATA.test(file.replace(/(?:^|\/)[VBR]?\d[^/]*(?:\/[^/]*)?$/, '')));

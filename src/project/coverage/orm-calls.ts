@@ -44,6 +44,8 @@ export function findDistanceCalls(program: Program): Span[] {
   const usesStore = USES_PGVECTOR_STORE.test(source.text);
   return calls.filter(({ name, before }) => {
     if (DEFINES.test(before)) return false;
+    // In Python, this spelling is a class of scikit-learn or of a library that copies its interface.
+    if (name === 'NearestNeighbors' && source.file.endsWith('.py')) return false;
     if (/similarity|retriever/i.test(name)) return usesStore;
     const isMethod = /(?:\.|->|::)\s*$/.test(before);
     if (isMethod) return !OWN_METHOD.test(before);
