@@ -1,5 +1,7 @@
 import { expect, test } from 'vitest';
 import { findAddressAssignments } from '../../src/commands/init/address-variables.js';
+import { findApplications } from '../../src/commands/init/applications.js';
+import { findSchemas } from '../../src/commands/init/find-schema.js';
 import { inFolder } from '../support/project.js';
 import { initOn } from './support.js';
 
@@ -36,3 +38,18 @@ test('the command for capture exports them first', async () => {
   });
   expect(keys.capture).toBe('export POSTGRES_HOST="$PGHOST" && COMMAND');
 });
+
+test('a guessed command for the schema exports them too', () =>
+  inFolder(
+    {
+      'alembic.ini': '[alembic]\nscript_location = alembic',
+      'alembic/env.py': 'from alembic import context\nos.getenv("POSTGRES_HOST")',
+      'alembic/versions/1_notes.py': 'from alembic import op\nop.execute("CREATE EXTENSION vector")',
+      'pyproject.toml': '[project]\ndependencies = ["pgvector"]',
+      'a.py': 'import pgvector\nselect(Note).order_by(Note.embedding.l2_distance(q))',
+    },
+    async (root) => {
+      const [{ value }] = await findSchemas(root, await findApplications(root));
+      expect(value.command).toMatch(/^export POSTGRES_HOST="\$PGHOST" && .*alembic/);
+    },
+  ));

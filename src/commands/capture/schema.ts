@@ -61,11 +61,9 @@ export function readNeeded(
 
 /** Lists the project's SQL migrations and schema files. Applying one of them runs none of the project's code. */
 export async function findSqlSchemas({ root, folder }: CaptureProject): Promise<CapturedSchema[]> {
-  const { schemaFiles } = (await findApplications(root)).chosen;
-  const schemas = await findSchemas(
-    root,
-    schemaFiles.filter((file) => !file.startsWith(`${folder}/`)),
-  );
+  const repository = await findApplications(root);
+  const files = repository.chosen.schemaFiles.filter((file) => !file.startsWith(`${folder}/`));
+  const schemas = await findSchemas(root, repository, files);
   return schemas.filter(({ guess }) => guess === undefined).map(({ value }) => ({ config: value }));
 }
 

@@ -1,8 +1,9 @@
-// Finds the environment variables from which a project reads its Postgres address. capture only redirects those that are
-// already set, so with any other the code would fall back on its default, which is the user's own database.
+// Finds the environment variables from which a project reads its Postgres address. A command only has those redirected
+// that are already set, so with any other the code would fall back on its default, which is the user's own database.
 import { uniqueBy } from '../../core/index.js';
 import { isSqlFile, isSqlOrSourceFile, readMatchingFiles } from '../../project/index.js';
 import type { Source } from '../../sql/index.js';
+import type { Repository } from './applications.js';
 
 interface VariableRead {
   readonly name: string;
@@ -29,6 +30,19 @@ const OTHER_STORE =
   /redis|valkey|mongo|mysql|maria|sqlite|mssql|oracle|neo4j|graph|falkor|surreal|dynamo|cosmos|couch|influx|click_?house|elastic|qdrant|milvus|chroma|weaviate|pinecone|lance|astra|turso|firebase|cache|vector_?db|admin|exporter/i;
 const DEFAULT_SCHEME = /["'`:]\s*((?:jdbc:)?[a-z][\w+]*):\/\//i;
 const DEFAULT_PORT = /\b(\d{4,5})\b/;
+
+/** Starts a command line by exporting the application's variables, so that every part of the line gets them. */
+export async function withAddress(
+  root: string,
+  { packages, chosen }: Repository,
+  line: string,
+): Promise<string> {
+  // A package's tests and settings read such variables too.
+  const own = new Set([...chosen.files, ...chosen.schemaFiles]);
+  const files = packages.flatMap((each) => (each.files.some((file) => own.has(file)) ? each.files : []));
+  const assignments = await findAddressAssignments(root, files);
+  return assignments.length > 0 ? `export ${assignments.join(' ')} && ${line}` : line;
+}
 
 /** The shell assignments that point each such variable at the address that capture provides. */
 export async function findAddressAssignments(root: string, files: readonly string[]): Promise<string[]> {

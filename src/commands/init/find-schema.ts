@@ -8,6 +8,8 @@ import {
   readMatchingFiles,
   readMigrations,
 } from '../../project/index.js';
+import { withAddress } from './address-variables.js';
+import type { Repository } from './applications.js';
 import type { DraftSchema } from './draft.js';
 import { findRunner, VECTOR } from './runners.js';
 import { joinCommands } from './shell.js';
@@ -28,7 +30,11 @@ const OTHER_PROVIDER = /^\s*provider\s*=\s*"(?!postgres)/m;
 const DUMP = /(?:^|\/)(?:structure|[\w-]*schema)\.sql$/;
 
 /** The ways in which the schema may be created, the likeliest first. The list is empty if none is found. */
-export async function findSchemas(root: string, files: readonly string[]): Promise<DraftSchema[]> {
+export async function findSchemas(
+  root: string,
+  repository: Repository,
+  files = repository.chosen.schemaFiles,
+): Promise<DraftSchema[]> {
   const runner = await findRunner(root, files);
   // Beside migrations in code, a loose SQL file is likely to be an old or partial copy of the schema.
   const isLoose = ({ value: { file } }: DraftSchema) => file !== undefined && !DUMP.test(file);
@@ -37,7 +43,7 @@ export async function findSchemas(root: string, files: readonly string[]): Promi
     .slice(0, MAX_TRIED);
   if (!runner) return found;
   const guess = `for ${runner.name}, and not run until you delete this comment. It must migrate the database in DATABASE_URL and no other`;
-  return [...found, { value: { command: joinCommands(runner) }, guess }];
+  return [...found, { value: { command: await withAddress(root, repository, joinCommands(runner)) }, guess }];
 }
 
 /**

@@ -68,9 +68,9 @@ export async function init(options: InitOptions = {}): Promise<InitReport> {
   onProgress('looking through the project');
   const starters = freeName('advisor', (name) => existsSync(join(root, name)));
   const repository = await findApplications(root);
-  const { files: own, schemaFiles, searches } = repository.chosen;
+  const { files: own, searches } = repository.chosen;
   const workspace = { root, files: own, searches, starters, onProgress };
-  const schemas = await findSchemas(root, schemaFiles);
+  const schemas = await findSchemas(root, repository);
   const drafted = await markImports(await draftConfig(workspace, schemas, options), root);
 
   const missed = findMissedSearches(drafted, workspace);

@@ -2,7 +2,7 @@
 import { dirname, join, posix } from 'node:path';
 import { commandWords, list, shellWord, type InitReport } from '../../core/index.js';
 import { fileRef, type FoundSearch } from '../../project/index.js';
-import { findAddressAssignments } from './address-variables.js';
+import { withAddress } from './address-variables.js';
 import type { Application, Repository } from './applications.js';
 import type { ConfigDraft, DraftEntry, DraftSchema, InitProblem } from './draft.js';
 import { findTestCommand } from './find-tests.js';
@@ -57,7 +57,7 @@ export async function chooseNextStep(situation: Situation): Promise<NextStep> {
 
   const lack = `The schema lacks vector indexes that the application builds, so it is not ready to be measured. Add them under schema.after in ${config}, or delete its schema key and have capture record them: the command for capture must run the code in ${list(files)} before it searches.`;
   if (step.next[0]?.startsWith('advisor capture')) return { ...step, advice: `${lack} ${step.advice}` };
-  const line = await withAddress(situation, ANY_COMMAND);
+  const line = await withAddress(situation.root, situation.repository, ANY_COMMAND);
   return {
     advice: `${lack} Give such a script in place of ${ANY_COMMAND}. ${step.advice}`,
     next: [`advisor capture${configFlag(config)} -- ${commandWords(line)}`, ...step.next],
@@ -163,21 +163,9 @@ async function findCaptureCommand(situation: Situation, places: readonly [Search
   const needsRunner = runner && !(tests && runner.runsWithTests);
   const line = needsRunner ? joinCommands(runner, last) : joinCommands(last);
   return {
-    line: await withAddress(situation, line),
+    line: await withAddress(root, repository, line),
     obstacle: 'line' in found ? undefined : found,
   };
-}
-
-/** Exports the project's own variables for its Postgres address, so that every part of a line gets them. */
-async function withAddress({ root, repository }: Situation, line: string): Promise<string> {
-  const assignments = await findAddressAssignments(root, listPackageFiles(repository));
-  return assignments.length > 0 ? `export ${assignments.join(' ')} && ${line}` : line;
-}
-
-/** The files of the application's packages, with their tests and settings. */
-function listPackageFiles({ packages, chosen }: Repository): string[] {
-  const own = new Set([...chosen.files, ...chosen.schemaFiles]);
-  return packages.flatMap(({ files }) => (files.some((file) => own.has(file)) ? files : []));
 }
 
 /** The command that applies the application's migrations, if they are code. */
