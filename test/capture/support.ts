@@ -74,7 +74,12 @@ export function readWritten(root) {
 /** Captures a script once, and returns the report with what was written. */
 export function captureScript(body, { files = {}, ...options } = {}, engine = anyEngine) {
   return inFolder({ ...script(body), ...files }, async (root) => {
-    const report = await capture({ ...engine, config: join(root, 'advisor.yaml'), command: COMMAND, ...options });
+    const report = await capture({
+      ...engine,
+      config: join(root, 'advisor.yaml'),
+      command: COMMAND,
+      ...options,
+    });
     return { report, ...readCaptured(root), written: readWritten(root) };
   });
 }
