@@ -151,7 +151,9 @@ onEachEngine('selecting what statements need', (engine) => {
     const text = printSchema(lists.filter(({ kind }) => kind !== 'schema'));
     await withSchema(engine, { file: 'a.sql' }, { 'a.sql': text }, async ({ column, schema }) => {
       expect(await column('SELECT count(*) FROM orgs, logs')).toEqual(['0']);
-      expect(schema.storedSettings).toMatchObject([{ name: 'enable_sort', isLoginRole: true }]);
+      // The server also holds the settings of other tests' roles.
+      const own = schema.storedSettings.filter(({ isLoginRole }) => isLoginRole);
+      expect(own).toMatchObject([{ name: 'enable_sort', value: 'off' }]);
     });
   });
 });
