@@ -126,6 +126,7 @@ export {
   asJson,
   capitalised,
   commandWords,
+  configFlag,
   count,
   didYouMean,
   escapeRegExp,

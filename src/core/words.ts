@@ -46,6 +46,11 @@ export function shellWord(text: string): string {
   return /^[\w@%+=:,./-]+$/.test(text) ? text : `'${text.replaceAll("'", `'\\''`)}'`;
 }
 
+/** The flag, after a space, with which a printed command names a config. The default config needs none. */
+export function configFlag(config: string): string {
+  return config === 'advisor.yaml' ? '' : ` --config ${shellWord(config)}`;
+}
+
 /** Writes a shell command to follow `--`. It is quoted as one word if the user's shell would run a part of it. */
 export function commandWords(command: string): string {
   const isPlain = !/^\w+=/.test(command) && command.split(' ').every((word) => shellWord(word) === word);

@@ -54,6 +54,7 @@ export { bindStatement, exactFallback, isExactFallback, NoSearchError } from './
 export {
   findDependencies,
   findStatementDependencies,
+  maySearch,
   mentionsName,
   visibleRowConditions,
 } from './query/dependencies.js';

@@ -12,7 +12,7 @@ import {
   subterms,
   tryParseJson,
 } from '../../sql/index.js';
-import { dummyValue } from '../init/draft-queries.js';
+import { dummyValue, NIL_UUID } from '../init/draft-queries.js';
 import { excludesValues, loosestValue, mayFilter } from '../observed/filters.js';
 import type { ApplicationSearch } from '../observed/find.js';
 import { isStatus, readValues, SEARCHED, TENANT_NAME } from '../observed/scopes.js';
@@ -40,7 +40,6 @@ const POSTGRES_WORD =
   /^(?:UTC|english|simple|year|quarter|month|week|day|hour|minute|[A-D]|[^\p{L}\p{N}]*)$/u;
 const SMALL_NUMBER = /^-?\d{1,3}$/;
 const STRUCTURAL_TYPES = ['bool', 'interval', 'regconfig'];
-const NO_UUID = '00000000-0000-0000-0000-000000000000';
 
 /** Finds the values that may be constants, and that are in quotes in the project's code apart from its tests. */
 export async function findValuesInCode(
@@ -248,6 +247,6 @@ export class ConstantFinder {
     if (/^(?:text|varchar|bpchar|citext|name|tsquery|bytea|ltree)$/.test(type)) {
       return value.replace(/(?<=^%?)[^%][^]*?(?=%?$)/, word);
     }
-    return type === 'uuid' ? NO_UUID : dummyValue(type);
+    return type === 'uuid' ? NIL_UUID : dummyValue(type);
   }
 }

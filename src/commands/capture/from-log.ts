@@ -1,7 +1,7 @@
 // Captures the searches of a server's log. Their schema is the config's, the project's, or the one that the log builds.
 import { AdvisorError, count, ignoreRefusal, list } from '../../core/index.js';
 import {
-  mentionsName,
+  maySearch,
   printSchema,
   readSessionObjects,
   runScript,
@@ -10,7 +10,6 @@ import {
   type SchemaObject,
 } from '../../postgres/index.js';
 import { readLogs, type LogContents } from '../../project/index.js';
-import { DISTANCE_PATTERN } from '../../sql/index.js';
 import { fromLoggedSearch } from '../observed/find.js';
 import { mergeSources } from '../observed/merge.js';
 import { findSeenSettings } from '../observed/stat-statements.js';
@@ -31,8 +30,7 @@ export async function observeLogs(
   let database = chosen;
   const read = async (routines: readonly string[], keepsDefinitions = false) => {
     progress('reading the log');
-    const isWanted = (sql: string) =>
-      DISTANCE_PATTERN.test(sql) || routines.some((name) => mentionsName(sql, name));
+    const isWanted = (sql: string) => maySearch(sql, routines);
     const log = await readLogs(files, { isWanted, keepsDefinitions, database, signal });
     if (log.databases.length <= 1) return log;
     throw new AdvisorError(`the log has searches of several databases: ${list(log.databases.slice(0, 10))}`, {

@@ -12,6 +12,7 @@ import {
   readUnfinishedConfig,
   type UnfinishedConfig,
 } from '../../project/index.js';
+import { checkFolderExists } from '../init/new-config.js';
 
 export interface CaptureProject extends UnfinishedConfig {
   readonly root: string;
@@ -59,10 +60,8 @@ export const STATISTICS = 'pg_stat_statements';
 const NO_RECORD: CaptureRecord = { version: 1, searches: {} };
 
 export async function readCaptureProject(config: string): Promise<CaptureProject> {
+  checkFolderExists(config);
   const root = dirname(resolve(config));
-  if (!existsSync(root)) {
-    throw errorIn({ file: config }, 'there is no such folder', "name a config file in the project's folder");
-  }
   const read = async (name: string, limit?: typeof LIMITS.configSize) => {
     const ref = fileRef(root, name);
     return existsSync(ref.path) ? (await readText(ref, limit)).text : undefined;

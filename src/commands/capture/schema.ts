@@ -9,7 +9,8 @@ import {
 } from '../../postgres/index.js';
 import { listSchemaUses, loadSchemaOnly, type Project } from '../../project/index.js';
 import { findApplications } from '../init/applications.js';
-import { findSchemas } from '../init/find-schema.js';
+import { findSchemasBeside } from '../init/find-schema.js';
+import { findRunner } from '../init/runners.js';
 import type { DraftingContext } from './draft.js';
 import type { CaptureProject } from './project.js';
 import type { CapturedSchema } from './update.js';
@@ -61,9 +62,9 @@ export function readNeeded(
 
 /** Lists the project's SQL migrations and schema files. Applying one of them runs none of the project's code. */
 export async function findSqlSchemas({ root, folder }: CaptureProject): Promise<CapturedSchema[]> {
-  const repository = await findApplications(root);
-  const files = repository.chosen.schemaFiles.filter((file) => !file.startsWith(`${folder}/`));
-  const schemas = await findSchemas(root, repository, files);
+  const { schemaFiles } = (await findApplications(root)).chosen;
+  const files = schemaFiles.filter((file) => !file.startsWith(`${folder}/`));
+  const schemas = await findSchemasBeside(await findRunner(root, files), root, files);
   return schemas.filter(({ guess }) => guess === undefined).map(({ value }) => ({ config: value }));
 }
 

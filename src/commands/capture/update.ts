@@ -245,13 +245,7 @@ class UpdatePlanner {
     const isUnchanged = old && times === listTimes(old.entry).join();
     const timesAt = times === '' ? undefined : isUnchanged ? old.timesAt : new Date().toISOString();
     const hash = shortHash(formatStatement(search));
-    this.recorded[posix.basename(file)] = {
-      source,
-      table,
-      hash,
-      entry: entry,
-      timesAt,
-    };
+    this.recorded[posix.basename(file)] = { source, table, hash, entry, timesAt };
   }
 
   private write(file: string, text: string): void {

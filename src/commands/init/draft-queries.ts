@@ -186,6 +186,8 @@ export const TYPES_TO_TRY = [
   'int8[]',
   'uuid[]',
 ];
+export const NIL_UUID = '00000000-0000-0000-0000-000000000000';
+
 const FILTER_OFF = 'NULL turns this filter off';
 const NOT_SEEN = 'the code is not seen to pass this; if it does not, delete it here and in the call';
 const UNKNOWN_VALUE = 'nothing shows what the application passes';
@@ -322,7 +324,7 @@ function isOptional(likely: LikelySearch, number: number): boolean {
 
 /** A value with which a condition can hold, which it cannot with NULL or an empty array. It is null for an unknown type. */
 function matchableValue(type: string): string | null {
-  if (type === 'uuid') return '00000000-0000-0000-0000-000000000000';
+  if (type === 'uuid') return NIL_UUID;
   if (!type.endsWith('[]')) return dummyValue(type);
   const element = matchableValue(type.slice(0, -2));
   return element && `{${/^[\w-]+$/.test(element) ? element : `"${element}"`}}`;

@@ -11,7 +11,7 @@ import {
 import { withAddress } from './address-variables.js';
 import type { Repository } from './applications.js';
 import type { DraftSchema } from './draft.js';
-import { findRunner, VECTOR } from './runners.js';
+import { findRunner, VECTOR, type FoundRunner } from './runners.js';
 import { joinCommands } from './shell.js';
 
 const MAX_TRIED = 4;
@@ -30,20 +30,26 @@ const OTHER_PROVIDER = /^\s*provider\s*=\s*"(?!postgres)/m;
 const DUMP = /(?:^|\/)(?:structure|[\w-]*schema)\.sql$/;
 
 /** The ways in which the schema may be created, the likeliest first. The list is empty if none is found. */
-export async function findSchemas(
-  root: string,
-  repository: Repository,
-  files = repository.chosen.schemaFiles,
-): Promise<DraftSchema[]> {
+export async function findSchemas(root: string, repository: Repository): Promise<DraftSchema[]> {
+  const files = repository.chosen.schemaFiles;
   const runner = await findRunner(root, files);
-  // Beside migrations in code, a loose SQL file is likely to be an old or partial copy of the schema.
-  const isLoose = ({ value: { file } }: DraftSchema) => file !== undefined && !DUMP.test(file);
-  const found = (await findSqlSchemas(root, files, runner === undefined))
-    .filter((schema) => !(runner?.isAboutVectors && isLoose(schema)))
-    .slice(0, MAX_TRIED);
+  const found = await findSchemasBeside(runner, root, files);
   if (!runner) return found;
   const guess = `for ${runner.name}, and not run until you delete this comment. It must migrate the database in DATABASE_URL and no other`;
   return [...found, { value: { command: await withAddress(root, repository, joinCommands(runner)) }, guess }];
+}
+
+/** The likeliest folders of migrations and SQL files, given the project's runner of migrations in code. */
+export async function findSchemasBeside(
+  runner: FoundRunner | undefined,
+  root: string,
+  files: readonly string[],
+): Promise<DraftSchema[]> {
+  // Beside migrations in code, a loose SQL file is likely to be an old or partial copy of the schema.
+  const isLoose = ({ value: { file } }: DraftSchema) => file !== undefined && !DUMP.test(file);
+  return (await findSqlSchemas(root, files, runner === undefined))
+    .filter((schema) => !(runner?.isAboutVectors && isLoose(schema)))
+    .slice(0, MAX_TRIED);
 }
 
 /**

@@ -2,7 +2,7 @@
 // reads there, and needs no privilege on any table.
 import { existsSync } from 'node:fs';
 import { join, posix } from 'node:path';
-import { formatInteger, freeName, list, shellWord, unique, type InitReport } from '../../core/index.js';
+import { configFlag, formatInteger, freeName, list, unique, type InitReport } from '../../core/index.js';
 import { withProductionSettings } from '../../corpus/index.js';
 import {
   findComparedConstants,
@@ -212,7 +212,7 @@ function chooseNextStep(
   { searches, findings }: Capture,
   isSchemaLive: boolean,
 ): Pick<InitReport, 'advice' | 'next'> {
-  const flag = config === 'advisor.yaml' ? '' : ` --config ${shellWord(config)}`;
+  const flag = configFlag(config);
   const fromLog = `advisor capture${flag} --log FILE`;
   const url = isSchemaLive ? `Put the URL in ${URL_VARIABLE}. ` : '';
   if (searches.length === 0) {

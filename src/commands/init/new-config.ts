@@ -6,10 +6,13 @@ import { errorIn, fileRef, JSON_SCHEMA_FILE } from '../../project/index.js';
 
 export const WRITING = { what: 'the config', help: 'make the folder writable' };
 
+export function checkFolderExists(config: string): void {
+  if (existsSync(dirname(resolve(config)))) return;
+  throw errorIn({ file: config }, 'there is no such folder', "name a config file in the project's folder");
+}
+
 export function checkIsNew(config: string): void {
-  if (!existsSync(dirname(resolve(config)))) {
-    throw errorIn({ file: config }, 'there is no such folder', "name a config file in the project's folder");
-  }
+  checkFolderExists(config);
   if (lstatSync(config, { throwIfNoEntry: false })) {
     const help = 'edit it, or move it away, or name a new file with --config';
     throw errorIn({ file: config }, 'this file exists, and init overwrites nothing', help);

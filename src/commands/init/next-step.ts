@@ -1,6 +1,6 @@
 // Decides what the user runs after init: a measurement, or a capture of what init could not read.
 import { dirname, join, posix } from 'node:path';
-import { commandWords, list, shellWord, type InitReport } from '../../core/index.js';
+import { commandWords, configFlag, list, shellWord, type InitReport } from '../../core/index.js';
 import { fileRef, type FoundSearch } from '../../project/index.js';
 import { withAddress } from './address-variables.js';
 import type { Application, Repository } from './applications.js';
@@ -62,10 +62,6 @@ export async function chooseNextStep(situation: Situation): Promise<NextStep> {
     advice: `${lack} Give such a script in place of ${ANY_COMMAND}. ${step.advice}`,
     next: [`advisor capture${configFlag(config)} -- ${commandWords(line)}`, ...step.next],
   };
-}
-
-function configFlag(config: string): string {
-  return config === 'advisor.yaml' ? '' : ` --config ${shellWord(config)}`;
 }
 
 async function chooseForSearches(situation: Situation): Promise<NextStep> {

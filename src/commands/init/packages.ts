@@ -1,6 +1,6 @@
 // Divides a repository into its packages, and reads from their manifests which depends on which.
 import { existsSync, readFileSync } from 'node:fs';
-import { basename, dirname, join, resolve } from 'node:path';
+import { basename, dirname, join, posix, resolve } from 'node:path';
 import { attempt, escapeRegExp } from '../../core/index.js';
 import { isTestFile, readMatchingFiles } from '../../project/index.js';
 import type { Source } from '../../sql/index.js';
@@ -94,20 +94,29 @@ export async function findPackages(
 
 /** The packages that one depends on, directly or through one another, the nearest first. */
 export function dependenciesOf(own: Package, packages: readonly Package[]): Package[] {
-  const reached = new Set([own]);
-  for (const each of reached) {
-    for (const other of packages) if (!reached.has(other) && dependsOn(each, other)) reached.add(other);
-  }
-  return [...reached].slice(1);
+  return reachedFrom(own, packages, dependsOn);
 }
 
 /** The packages that depend on one, directly or through one another, the nearest first. */
 export function dependentsOf(own: Package, packages: readonly Package[]): Package[] {
+  return reachedFrom(own, packages, (from, to) => dependsOn(to, from));
+}
+
+function reachedFrom(
+  own: Package,
+  packages: readonly Package[],
+  leadsTo: (from: Package, to: Package) => boolean,
+): Package[] {
   const reached = new Set([own]);
   for (const each of reached) {
-    for (const other of packages) if (!reached.has(other) && dependsOn(other, each)) reached.add(other);
+    for (const other of packages) if (!reached.has(other) && leadsTo(each, other)) reached.add(other);
   }
   return [...reached].slice(1);
+}
+
+/** Whether a file is in a folder or below it. Both paths are from the config's folder. */
+export function isInFolder(folder: string, file: string): boolean {
+  return !posix.relative(folder, file).startsWith('../');
 }
 
 /** The name that each of a package's manifests gives it. */

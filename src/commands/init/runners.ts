@@ -3,6 +3,7 @@ import { join, posix } from 'node:path';
 import { METHOD_PATTERN } from '../../core/index.js';
 import { isSqlFile, isSqlOrSourceFile, readMatchingFiles } from '../../project/index.js';
 import type { Source } from '../../sql/index.js';
+import { isInFolder } from './packages.js';
 import { findPythonPrefix, findScriptCommand, quotePath, type FolderCommand } from './shell.js';
 
 export interface FoundRunner extends FolderCommand {
@@ -151,8 +152,4 @@ function alembicWithoutConfig(root: string, { file, text }: Source, files: reado
     ? `flask db upgrade --directory ${scripts}`
     : `python -c "${ALEMBIC_WITHOUT_CONFIG}" ${scripts}`;
   return { name: 'Alembic', folder, line: findPythonPrefix(join(root, folder)) + line, runsWithTests: false };
-}
-
-function isInFolder(folder: string, file: string): boolean {
-  return !posix.relative(folder, file).startsWith('../');
 }

@@ -1,6 +1,7 @@
 // Judges from their text whether a package's tests would send a search to the database that capture provides.
 import { posix } from 'node:path';
 import type { Source } from '../../sql/index.js';
+import { isInFolder } from './packages.js';
 import {
   findSearchCallers,
   isImportOf,
@@ -106,7 +107,7 @@ function isSetupOf(test: Source, { file }: Source): boolean {
   if (name.endsWith('.go')) {
     return folder === posix.dirname(test.file) || test.text.includes(`/${posix.basename(folder)}"`);
   }
-  const isAbove = !posix.relative(folder, test.file).startsWith('../');
+  const isAbove = isInFolder(folder, test.file);
   const isAutomatic = AUTOMATIC_SETUP.test(name) && (isAbove || !name.includes('conftest'));
   return isAutomatic || usesFile(test, [file]);
 }

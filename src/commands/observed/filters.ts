@@ -15,7 +15,7 @@ import {
   withoutCasts,
   type Term,
 } from '../../sql/index.js';
-import { dummyValue } from '../init/draft-queries.js';
+import { dummyValue, NIL_UUID } from '../init/draft-queries.js';
 
 /** A parameter that is only a column of a subquery or of VALUES, and that no condition reads, decides nothing. */
 export function mayFilter({ search, conditions }: BoundQuery, number: number): boolean {
@@ -63,7 +63,7 @@ export function loosestValue(bound: BoundQuery, number: number, type: string): s
   const term = findOnlyUse(bound, number);
   if (term?.kind === 'or') return 'true';
   if (excludesValues(bound, number)) {
-    return type.endsWith('[]') ? '{}' : (dummyValue(type) ?? '00000000-0000-0000-0000-000000000000');
+    return type.endsWith('[]') ? '{}' : (dummyValue(type) ?? NIL_UUID);
   }
   if (type === 'interval') return term && isAgeLimit(bound, term) ? '1000 years' : undefined;
   const side = findRangeSide(bound, number, type);

@@ -7,7 +7,7 @@ import {
   sum,
   type AuditedStatement,
 } from '../../core/index.js';
-import { mentionsName, Pacer } from '../../postgres/index.js';
+import { maySearch, Pacer } from '../../postgres/index.js';
 import {
   readLogs,
   type LogContents,
@@ -16,7 +16,6 @@ import {
   type ProjectQuery,
 } from '../../project/index.js';
 import {
-  DISTANCE_PATTERN,
   restoreNormalized,
   withoutComments,
   withParameterTypes,
@@ -73,8 +72,7 @@ export async function findLiveSearches(
 ): Promise<{ searches: ApplicationSearch[]; caveats: string[]; isLogPartial: boolean }> {
   const { session } = pacer;
   const words = catalog.routines.filter(({ language }) => language !== 'view').map(({ name }) => name);
-  const isWanted = (sql: string) =>
-    DISTANCE_PATTERN.test(sql) || words.some((word) => mentionsName(sql, word));
+  const isWanted = (sql: string) => maySearch(sql, words);
   const stats = await pacer.step(() => readStatStatements(session, words));
   const [database] = await pacer.step(() =>
     session.query<{ name: string }>('SELECT current_database() AS name'),

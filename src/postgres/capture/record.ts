@@ -1,7 +1,7 @@
 // Runs a command against a sandbox, and records the searches that it sends and the schema that they run against.
 import { unlessRefused, type AdvisorError } from '../../core/index.js';
 import { CallFinder, type LogContents, type SchemaPlan, type SentRequest } from '../../project/index.js';
-import { DISTANCE_PATTERN, statementShape, withoutComments, type Source } from '../../sql/index.js';
+import { statementShape, withoutComments, type Source } from '../../sql/index.js';
 import type { BridgeSession } from '../bridge/bridge.js';
 import type { ClientLogin } from '../bridge/login.js';
 import { Relay } from '../bridge/relay.js';
@@ -10,7 +10,7 @@ import { runThroughBridge, type CommandOutcome, type ShellCommand } from '../bri
 import { IS_ADVISOR_ROLE } from '../cleanup/shared-server.js';
 import type { SchemaObject } from '../dump/object.js';
 import type { ErrorFields } from '../protocol.js';
-import { mentionsName } from '../query/dependencies.js';
+import { maySearch } from '../query/dependencies.js';
 import type { Database, Snapshot } from '../sandbox/database.js';
 import type { ScriptContext } from '../schema/confine.js';
 import { MissingExtensions } from '../schema/missing-extensions.js';
@@ -152,9 +152,9 @@ class Recorder {
     return async ({ executions, error, failedSql }: CompletedRequest, relay: Relay): Promise<void> => {
       const queries = [];
       for (const { sql, isPrepared, parameters } of executions) {
-        const maySearch = this.maySearch(sql);
-        if (maySearch) for (const [, name = ''] of sql.matchAll(DEFINITION)) this.routines.add(name);
-        const needsValues = /set_config/i.test(sql) || maySearch;
+        const isWanted = this.maySearch(sql);
+        if (isWanted) for (const [, name = ''] of sql.matchAll(DEFINITION)) this.routines.add(name);
+        const needsValues = /set_config/i.test(sql) || isWanted;
         queries.push({
           sql,
           prepared: isPrepared,
@@ -197,6 +197,6 @@ class Recorder {
   }
 
   private maySearch(sql: string): boolean {
-    return DISTANCE_PATTERN.test(sql) || [...this.routines].some((name) => mentionsName(sql, name));
+    return maySearch(sql, [...this.routines]);
   }
 }

@@ -2,6 +2,7 @@
 // This needs no parser, so it sees into every branch of every language, and into the strings that EXECUTE runs.
 import { escapeRegExp } from '../../core/index.js';
 import {
+  DISTANCE_PATTERN,
   findNodes,
   findTable,
   namesOf,
@@ -136,4 +137,9 @@ export function mentionsName(text: string, name: string): boolean {
     text.toLowerCase().includes(name.toLowerCase()) &&
     new RegExp(`(?<!\\w)${escapeRegExp(name)}(?!\\w)`, 'i').test(text)
   );
+}
+
+/** A quick test of whether some SQL has a distance, or names one of the functions or views that may hold a search. */
+export function maySearch(sql: string, routines: readonly string[]): boolean {
+  return DISTANCE_PATTERN.test(sql) || routines.some((name) => mentionsName(sql, name));
 }

@@ -1,5 +1,5 @@
 // Describes what `advisor capture` recorded and wrote, and what to run next.
-import { count, list, shellWord, type CapturedQuery, type CaptureReport } from '../../core/index.js';
+import { configFlag, count, list, type CapturedQuery, type CaptureReport } from '../../core/index.js';
 import { doc, type ReportDocument } from '../document.js';
 
 export function describeCaptureReport({
@@ -11,7 +11,7 @@ export function describeCaptureReport({
   queries,
 }: CaptureReport): ReportDocument {
   const searches = count(queries.filter(({ status }) => status !== 'removed').length, 'search', 'searches');
-  const flag = config === 'advisor.yaml' ? '' : ` --config ${shellWord(config)}`;
+  const flag = configFlag(config);
   const others = files.filter((file) => file !== config);
   const changed = [
     ...(files.includes(config) ? [config] : []),
